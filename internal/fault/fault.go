@@ -1,0 +1,49 @@
+// Package fault sorts errors by who must act, which decides the exit code.
+// It imports nothing else of the project.
+package fault
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Exit codes. Any error that is not marked otherwise is a refusal.
+const (
+	Refused   = 1 // the data or the database refused
+	Misused   = 2 // the call or the spec is wrong
+	Different = 3 // verify or golden found a difference
+)
+
+type coded struct {
+	error
+	code int
+}
+
+func (c coded) Unwrap() error { return c.error }
+
+// Usage marks err as a mistake in the call or the spec. Nil stays nil.
+func Usage(err error) error {
+	if err == nil {
+		return nil
+	}
+	return coded{err, Misused}
+}
+
+// Usagef is Usage of fmt.Errorf.
+func Usagef(format string, args ...any) error { return Usage(fmt.Errorf(format, args...)) }
+
+// Differencef reports that a comparison found a difference.
+func Differencef(format string, args ...any) error {
+	return coded{fmt.Errorf(format, args...), Different}
+}
+
+// ExitCode returns the process's exit code for err.
+func ExitCode(err error) int {
+	if err == nil {
+		return 0
+	}
+	if c, ok := errors.AsType[coded](err); ok {
+		return c.code
+	}
+	return Refused
+}

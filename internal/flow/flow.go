@@ -1,0 +1,152 @@
+// Package flow holds a checked flow: what it means, where its events come
+// from and where its changes go. Package spec makes one from YAML; the
+// compiler and the runner read it. It is plain data, and imports only ir and value.
+package flow
+
+import (
+	"time"
+
+	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+// ReservedPrefix starts the name of every column that scd2c keeps for itself.
+const ReservedPrefix = "__scd2c_"
+
+// Flow is a spec with every name resolved and every type known.
+type Flow struct {
+	Meaning
+	Settings
+}
+
+// Meaning is all that decides what the flow's tables hold. Its JSON form is
+// stored in users' databases: a field's name and sense never change.
+type Meaning struct {
+	Target    TableName    `json:"target"`
+	SCD       int          `json:"scd"`
+	Columns   []Column     `json:"columns"` // only ever appended to, since reserved columns are numbered by place
+	Keys      []string     `json:"keys"`    // names are spelled as in Columns, here and below
+	Sequence  []Expression `json:"sequence_by,omitempty"`
+	ValidTime string       `json:"valid_time,omitempty"`
+
+	DeleteWhen   Expression `json:"delete_when,omitzero"`
+	TruncateWhen Expression `json:"truncate_when,omitzero"`
+	SkipWhen     Expression `json:"skip_when,omitzero"`
+	Where        Expression `json:"where,omitzero"`
+	LastWins     bool       `json:"last_wins,omitempty"` // on_tie: last
+
+	// Envelope is set for change-capture formats, whose messages say what
+	// happened and when, and give the order if Sequence is empty.
+	Envelope bool `json:"envelope,omitempty"`
+	// Unavailable is the placeholder that means "as before" in a text, json or blob column.
+	Unavailable string `json:"unavailable,omitempty"`
+	// Version is the type of a snapshot's version; the zero Type for a change feed.
+	Version value.Type `json:"snapshot_version,omitzero"`
+
+	Output     Output      `json:"output"`
+	Aggregates []Aggregate `json:"aggregates,omitempty"`
+	Logged     bool        `json:"logged,omitempty"` // a sink receives the target's changes
+
+	// The rest is no part of a spec: commands leave it behind.
+
+	Horizon []string `json:"compacted_before,omitempty"` // the leading sequence values, in canonical text, of compact --before
+	Forgets bool     `json:"forgets,omitempty"`          // some key has been forgotten
+}
+
+// TableName is [schema.]table.
+type TableName struct {
+	Schema string `json:"schema,omitempty"`
+	Name   string `json:"name"`
+}
+
+func (n TableName) String() string {
+	if n.Schema == "" {
+		return n.Name
+	}
+	return n.Schema + "." + n.Name
+}
+
+// Column is an input column and its role.
+type Column struct {
+	value.Column
+	Stored     bool `json:"stored,omitempty"`      // in the target; true of keys
+	Tracked    bool `json:"tracked,omitempty"`     // a change opens a version; never true of keys or under scd 1
+	IgnoreNull bool `json:"ignore_null,omitempty"` // NULL means "as before"
+
+	Since   int64 `json:"since_batch,omitempty"` // the first batch that had the column, if it was added later
+	Retired bool  `json:"retired,omitempty"`     // taken out of the spec: still stored, no longer read
+	Found   bool  `json:"found,omitempty"`       // added by on_new_column: neither the spec nor an input need have it
+}
+
+// Expression is a user's expression. The zero Expression is an absent one.
+type Expression struct {
+	Text string  `json:"text"` // canonical: the same for spellings that differ in case, spacing or quoting
+	Expr ir.Expr `json:"-"`
+}
+
+// IsZero reports whether the expression is absent.
+func (e Expression) IsZero() bool { return e.Text == "" }
+
+// Output names the columns that scd2c adds to the target. It is zero under scd 1.
+type Output struct {
+	Start        string `json:"start,omitempty"` // __START_AT unless the spec says otherwise
+	End          string `json:"end,omitempty"`
+	OpenEnd      string `json:"open_end,omitempty"` // canonical text, of the IntervalType; empty for NULL
+	Current      string `json:"current,omitempty"`
+	SurrogateKey string `json:"surrogate_key,omitempty"`
+}
+
+// Aggregate is a GROUP BY over the target's current rows, kept in a table in the target's schema.
+type Aggregate struct {
+	Name     string     `json:"name"`
+	Where    Expression `json:"where,omitzero"`
+	Groups   []Group    `json:"group_by,omitempty"`
+	Measures []Measure  `json:"measures"`
+	Logged   bool       `json:"logged,omitempty"` // a sink receives its changes
+}
+
+// Group is a grouping column.
+type Group struct {
+	Name string     `json:"name"`
+	By   Expression `json:"by"`
+}
+
+// Function is what a measure computes.
+type Function string
+
+// The measures.
+const (
+	Count         Function = "count"
+	CountDistinct Function = "count_distinct"
+	Sum           Function = "sum"
+	Avg           Function = "avg"
+	Min           Function = "min"
+	Max           Function = "max"
+)
+
+// Measure is a computed column of an aggregate.
+type Measure struct {
+	Name     string     `json:"name"`
+	Function Function   `json:"function"`
+	Of       Expression `json:"of,omitzero"` // absent in count(*)
+}
+
+// Settings may differ from one run to the next.
+type Settings struct {
+	SpecPath    string
+	Source      Source
+	Quarantine  bool // on_bad_row: quarantine
+	OnNewColumn NewColumns
+	Sinks       []Sink
+	EmitEvery   map[string]time.Duration // by aggregate; absent when every batch emits
+}
+
+// NewColumns says what becomes of an input column that the flow does not know.
+type NewColumns string
+
+// The values of on_new_column.
+const (
+	RefuseNewColumns NewColumns = "error"
+	AddNewColumns    NewColumns = "add"
+	IgnoreNewColumns NewColumns = "ignore"
+)

@@ -1,0 +1,100 @@
+package flow
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+// Column finds a column by name, without regard to case.
+func (m *Meaning) Column(name string) (Column, bool) {
+	i := slices.IndexFunc(m.Columns, func(c Column) bool { return strings.EqualFold(c.Name, name) })
+	if i < 0 {
+		return Column{}, false
+	}
+	return m.Columns[i], true
+}
+
+// IsKey reports whether the column is part of the key.
+func (m *Meaning) IsKey(c Column) bool { return slices.Contains(m.Keys, c.Name) }
+
+// KeyColumns returns the keys with their types.
+func (m *Meaning) KeyColumns() []value.Column {
+	keys := make([]value.Column, len(m.Keys))
+	for i, name := range m.Keys {
+		c, _ := m.Column(name)
+		keys[i] = c.Column
+	}
+	return keys
+}
+
+// InputColumns returns the columns that are read from the source.
+func (m *Meaning) InputColumns() []Column {
+	return slices.DeleteFunc(slices.Clone(m.Columns), func(c Column) bool { return c.Retired })
+}
+
+// Snapshots reports whether each batch is a whole snapshot.
+func (m *Meaning) Snapshots() bool { return m.Version.Kind != 0 }
+
+// LogOrdered reports whether events are ordered by the log position in their envelopes.
+func (m *Meaning) LogOrdered() bool { return m.Envelope && len(m.Sequence) == 0 }
+
+// TakesPlaceholder reports whether the Unavailable placeholder can stand in the column.
+func (m *Meaning) TakesPlaceholder(c Column) bool {
+	kind := c.Type.Kind
+	return m.Unavailable != "" && c.Stored && !m.IsKey(c) && (kind == value.Text || kind == value.JSON || kind == value.Blob)
+}
+
+// SequenceTypes returns the type of each part of an event's full sequence.
+func (m *Meaning) SequenceTypes() []value.Type {
+	switch {
+	case m.Snapshots():
+		return []value.Type{m.Version}
+	case m.LogOrdered():
+		return slices.Repeat([]value.Type{value.BigInt.Type()}, 4) // the epoch, then a position of three parts
+	}
+	types := make([]value.Type, len(m.Sequence))
+	for i, part := range m.Sequence {
+		types[i] = part.Expr.Type
+	}
+	return types
+}
+
+// Timed reports whether intervals show a time rather than the sequence.
+func (m *Meaning) Timed() bool { return m.ValidTime != "" || m.LogOrdered() }
+
+// IntervalType is the type of a version's start and end.
+func (m *Meaning) IntervalType() value.Type {
+	if c, ok := m.Column(m.ValidTime); ok {
+		return c.Type
+	}
+	if m.LogOrdered() {
+		return value.TimestampTZ.Type()
+	}
+	return m.SequenceTypes()[0]
+}
+
+// Aggregate finds an aggregate by name, without regard to case.
+func (m *Meaning) Aggregate(name string) (Aggregate, bool) {
+	i := slices.IndexFunc(m.Aggregates, func(a Aggregate) bool { return strings.EqualFold(a.Name, name) })
+	if i < 0 {
+		return Aggregate{}, false
+	}
+	return m.Aggregates[i], true
+}
+
+// Type is the type of the measure's column. Exact sums get every digit there
+// is, so that the order of batches cannot decide whether one overflows.
+func (m Measure) Type() value.Type {
+	of := m.Of.Expr.Type
+	switch {
+	case m.Function == Count || m.Function == CountDistinct:
+		return value.BigInt.Type()
+	case m.Function == Avg:
+		return value.Double.Type()
+	case m.Function == Sum && of.Kind != value.Double:
+		return value.DecimalType(value.MaxPrecision, of.Scale)
+	}
+	return of
+}

@@ -1,0 +1,85 @@
+package flow
+
+import "time"
+
+// Source is the spec's source. At most one of Files, Table and Kafka is set.
+type Source struct {
+	Files   []string      // source.files: globs or directories, already joined to the spec's folder
+	Table   TableName     // source.table
+	Cursor  string        // source.cursor: the column by which the table grows
+	Overlap time.Duration // source.overlap: how long a source transaction may stay open
+	Kafka   *Kafka        // source.kafka
+
+	Snapshots bool          // source.snapshots
+	ClockSkew time.Duration // source.clock_skew: how far commit times may step back along a log
+	Reading
+}
+
+// Defaults of the source's durations.
+const (
+	DefaultOverlap   = 5 * time.Minute
+	DefaultClockSkew = 5 * time.Minute
+)
+
+// Format is a value of source.format.
+type Format string
+
+// The formats. The empty Format is taken from the file.
+const (
+	CSV       Format = "csv"
+	JSONLines Format = "jsonl"
+	JSONArray Format = "json"
+	Parquet   Format = "parquet"
+	Debezium  Format = "debezium"
+	Canal     Format = "canal-json"
+	Maxwell   Format = "maxwell"
+)
+
+// HasEnvelope reports whether the format is one of change capture.
+func (f Format) HasEnvelope() bool { return f == Debezium || f == Canal || f == Maxwell }
+
+// DebeziumUnavailable is the default of source.unavailable for the debezium format.
+const DebeziumUnavailable = "__debezium_unavailable_value"
+
+// Reading says how bytes become values. Each zero field is detected from the
+// input, or refused where the input is ambiguous.
+type Reading struct {
+	Format        Format  // source.format
+	Encoding      string  // source.encoding: utf-8, utf-16, utf-16le, utf-16be, windows-1252 or latin-1
+	Delimiter     string  // source.delimiter
+	Headerless    bool    // source.header: false; the fields are the spec's columns, in order
+	Null          *string // source.null: the marker of NULL in CSV
+	DecimalMark   string  // source.decimal_mark: "." or ","
+	ThousandsMark string  // source.thousands_mark: ",", ".", " " or "'"
+	DateOrder     string  // source.date_order: dmy, mdy or ymd
+	TimeUnit      string  // source.time_unit: s, ms, us or ns, for times given as numbers
+	Decimals      string  // source.decimals: base64 or text, for decimals given as JSON strings
+	OnlyTable     string  // source.only_table: [database.]table, for a feed that holds several
+	Epoch         int64   // source.epoch
+}
+
+// Kafka is a topic and the way to reach it.
+type Kafka struct {
+	Brokers     []string // brokers
+	Topic       string   // topic
+	Group       string   // group: where offsets are committed as a courtesy; sources only
+	TLS         bool     // tls
+	CAFile      string   // ca_file, joined to the spec's folder; implies tls
+	SASL        string   // sasl: plain, scram-sha-256 or scram-sha-512
+	UserEnv     string   // user_env: the variable that holds the user; default SCD2C_KAFKA_USER
+	PasswordEnv string   // password_env: default SCD2C_KAFKA_PASSWORD
+}
+
+// Sink is an entry of the spec's sinks. Exactly one of Dir, Table, Kafka and Program is set.
+type Sink struct {
+	Name       string
+	Of         string // of: an aggregate's name; empty for the target
+	Partitions int    // partitions: default 1
+
+	Dir     string    // dir, joined to the spec's folder
+	Table   TableName // table: a mirror in another database
+	DB      string    // db: the mirror's database; a file's path is joined to the spec's folder
+	DBEnv   string    // db_env: the variable that holds it instead
+	Kafka   *Kafka    // kafka
+	Program bool      // program: true; a Go program delivers it
+}

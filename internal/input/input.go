@@ -1,0 +1,84 @@
+package input
+
+import (
+	"io"
+	"strings"
+
+	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+// Source is the bytes of one file or micro-batch. It can be read more than once.
+type Source struct {
+	Name string // shown in messages; its ending hints at the format
+	Data io.ReaderAt
+	Size int64
+	// Place names a line where "name:line" would mislead, as for Kafka messages. It may be nil.
+	Place func(line int64) string
+}
+
+// Config says what to read from a Source.
+type Config struct {
+	flow.Reading
+	Columns       []Column
+	Retired       []string // columns to pass over in silence
+	IgnoreUnknown bool     // pass over every unknown column
+	Unavailable   string   // the "as before" placeholder, if the flow has one
+	Warn          func(message string)
+}
+
+// Column is a column to read.
+type Column struct {
+	value.Column
+	Key      bool
+	Optional bool // reads as NULL where a header lacks it
+	// Placeholder lets Config.Unavailable through whatever the column's length:
+	// as that text, as a JSON string of it, or as its bytes.
+	Placeholder bool
+}
+
+// Row is one decoded row. It is valid until the next is read.
+type Row struct {
+	Values []value.Value // one per Config.Columns, canonical; NULL where unreadable
+	Event  Event         // for formats with an envelope
+	Line   int64         // where the record starts, from 1; the row's number in Parquet
+	Index  int           // the row's place among those of its line, from 0
+
+	// Problem is set on a bad row: the column, the value, what is wrong and what to do. It has no place.
+	Problem string
+	// Unreadable lists the Values that are NULL only because they could not be
+	// read or, as in a row with a field too many, cannot be trusted.
+	Unreadable []int
+	// Record returns the record as it came, as valid UTF-8.
+	Record func() string
+}
+
+// Action is what an envelope says happened.
+type Action string
+
+// The actions.
+const (
+	Upsert   Action = "upsert"
+	Delete   Action = "delete"
+	Truncate Action = "truncate"
+)
+
+// Event is what an envelope adds to a row.
+type Event struct {
+	Action Action
+	Time   value.Value // the commit time, a timestamptz
+	// Position is the place in the log, as three bigints compared left to right.
+	// Without one, the first is Time in microseconds and the others are NULL: arrival decides.
+	Position [3]value.Value
+}
+
+// UnknownColumnsError reports input columns that are not in Config.Columns.
+type UnknownColumnsError struct {
+	Place string
+	Names []string
+	Hint  string
+}
+
+func (e *UnknownColumnsError) Error() string {
+	return e.Place + ": unknown column " + strings.Join(e.Names, ", ") + "\nhint: " + e.Hint
+}

@@ -1,0 +1,157 @@
+package ir
+
+import "github.com/scd2c/scd2c/internal/value"
+
+// Op names what an expression means; a dialect supplies the spelling.
+// Unless noted, a NULL argument gives NULL.
+type Op string
+
+// Leaves.
+const (
+	OpColumn   Op = "column"
+	OpLiteral  Op = "literal"
+	OpVariable Op = "variable" // a value of the batch, set before the statement runs
+)
+
+// Operations that a spec's expressions compile to. The arguments of a
+// comparison, In, Case's results, Coalesce and NullIf are of one kind, or are
+// all exact numbers.
+const (
+	OpAnd       Op = "AND" // two or more arguments, in three-valued logic
+	OpOr        Op = "OR"
+	OpNot       Op = "NOT"
+	OpEq        Op = "="
+	OpNe        Op = "<>"
+	OpLt        Op = "<"
+	OpLe        Op = "<="
+	OpGt        Op = ">"
+	OpGe        Op = ">="
+	OpSame      Op = "same"    // equality in which NULL equals NULL; never NULL
+	OpDiffers   Op = "differs" // NOT same
+	OpIsNull    Op = "IS NULL"
+	OpNotNull   Op = "IS NOT NULL"
+	OpIn        Op = "IN"   // the value, then the list
+	OpLike      Op = "LIKE" // text, then a literal pattern whose escape character is !
+	OpAdd       Op = "+"    // both arguments are doubles, bigints, or exact numbers of which one is a decimal; overflow is an error
+	OpSubtract  Op = "-"
+	OpMultiply  Op = "*"
+	OpDivide    Op = "/"    // of doubles; the divisor is never zero (wrap it in NullIf)
+	OpQuotient  Op = "div"  // of bigints, toward zero; divisor as for Divide
+	OpRemainder Op = "%"    // of bigints, with the dividend's sign; divisor as for Divide
+	OpCase      Op = "CASE" // condition, result, condition, result, ..., otherwise
+	OpCoalesce  Op = "COALESCE"
+	OpNullIf    Op = "NULLIF"
+	OpLower     Op = "LOWER"
+	OpUpper     Op = "UPPER"
+	OpTrim      Op = "trim"      // spaces (U+0020) at both ends
+	OpLength    Op = "length"    // in characters
+	OpSubstring Op = "SUBSTRING" // text, literal position from 1, optional literal length from 0
+	OpConcat    Op = "concat"    // of texts
+	OpAbs       Op = "ABS"
+	OpFloor     Op = "FLOOR" // of a double, giving a double, or a decimal, giving scale 0
+	OpCeil      Op = "CEIL"
+	OpRound     Op = "ROUND" // a decimal and a literal scale; halves go away from zero
+	OpYear      Op = "YEAR"  // of a date or timestamp, in UTC; a bigint
+	OpMonth     Op = "MONTH"
+	OpDay       Op = "DAY"
+	// OpCast gives the expression's Type. The argument widens to it, or is an exact
+	// number made a double, or a timestamp made a date or the other kind of timestamp.
+	OpCast Op = "cast"
+	// OpText is a value as text, the same on every engine for all kinds but double.
+	OpText Op = "text"
+)
+
+// Operations that only the compiler's own steps use.
+const (
+	OpGreatest Op = "GREATEST" // arguments are never NULL
+	OpList     Op = "list"     // a separator, then texts; NULL texts are left out
+	OpSHA256   Op = "sha256"   // of text, as 64 hex digits
+	OpHexValue Op = "hexvalue" // the number that up to 15 hex digits spell
+	OpBucket   Op = "bucket"   // a cheap hash of text, at least 0; differs between engines
+	OpMicros   Op = "micros"   // a timestamp as microseconds since 1970
+	OpNow      Op = "now"      // the time in UTC
+	OpUnique   Op = "unique"   // text that no other call gives
+	OpSchema   Op = "schema"   // the schema of unqualified tables
+	OpRawText  Op = "rawtext"  // a user's column, whatever its type, as text
+	OpFits     Op = "fits"     // whether that text is exactly a value of the second argument's type
+	OpRead     Op = "read"     // that text, which fits, as the expression's Type
+	OpRawBytes Op = "rawbytes" // a user's column as a blob
+)
+
+// Aggregate functions; Count, Sum and Max may also run over a window, from its first row to the current one.
+const (
+	OpCount         Op = "COUNT" // of rows when it has no argument
+	OpCountDistinct Op = "count distinct"
+	OpSum           Op = "SUM"
+	OpMin           Op = "MIN"
+	OpMax           Op = "MAX"
+)
+
+// Window functions.
+const (
+	OpRowNumber Op = "ROW_NUMBER"
+	OpLag       Op = "LAG"
+	OpLead      Op = "LEAD"
+	OpFirst     Op = "FIRST_VALUE"
+)
+
+// Expr is a typed scalar expression. It is never changed once built.
+type Expr struct {
+	Op   Op
+	Type value.Type
+	Args []Expr
+
+	Name  string      // of a column or variable
+	Of    string      // the alias that qualifies a column, if any
+	Value value.Value // of a literal
+	Over  *Frame      // the window of a window function
+}
+
+// Frame is a named window: rows in partitions, in order.
+type Frame struct {
+	Name      string
+	Partition []Expr
+	Order     []Order
+}
+
+// Order is a sort key. Plans never sort by a value that may be NULL in only some of the tied rows.
+type Order struct {
+	By         Expr
+	Descending bool
+}
+
+// Col refers to a column.
+func Col(name string, t value.Type) Expr { return Expr{Op: OpColumn, Name: name, Type: t} }
+
+// Lit is the constant with the given canonical text.
+func Lit(text string, t value.Type) Expr { return Expr{Op: OpLiteral, Value: value.Of(text), Type: t} }
+
+// Null is the NULL of a type.
+func Null(t value.Type) Expr { return Expr{Op: OpLiteral, Type: t} }
+
+// Call applies an operation whose result has type t.
+func Call(op Op, t value.Type, args ...Expr) Expr { return Expr{Op: op, Type: t, Args: args} }
+
+// Exists reports whether e is an expression; the zero Expr stands for none.
+func (e Expr) Exists() bool { return e.Op != "" }
+
+// Walk visits e and everything below it.
+func (e Expr) Walk(visit func(Expr)) {
+	visit(e)
+	for _, arg := range e.Args {
+		arg.Walk(visit)
+	}
+}
+
+// MapColumns returns e with each column replaced.
+func (e Expr) MapColumns(replace func(column Expr) Expr) Expr {
+	if e.Op == OpColumn {
+		return replace(e)
+	}
+	args := make([]Expr, len(e.Args))
+	for i, arg := range e.Args {
+		args[i] = arg.MapColumns(replace)
+	}
+	e.Args = args
+	return e
+}

@@ -1,0 +1,59 @@
+package sink
+
+import (
+	"context"
+
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+// Writer receives one partition of one batch at a time.
+type Writer interface {
+	Open(ctx context.Context, pid string) error
+	Process(ctx context.Context, recID int64, change Change) error
+	// Close is called whenever Open succeeded, with the error if there was one.
+	// The pid is done only once Close returns nil.
+	Close(ctx context.Context, err error) error
+}
+
+// Shape describes the rows of one batch of a change log.
+type Shape struct {
+	Columns []value.Column // as show prints them
+	Key     []int          // the places in Columns of the flow's keys, or of an aggregate's groups
+}
+
+// Change is a row entering, leaving or changing. Old or New is nil, or neither.
+type Change struct {
+	Shape    *Shape
+	Old, New []value.Value
+	// RowID is 64 hex digits that name the row across changes: a key's version,
+	// a key under scd 1, or a group. The shown columns alone may not.
+	RowID string
+}
+
+// Log is the stored change log and each sink's place in it, as delivery sees
+// them. Its methods are safe for concurrent use, and hold no database open between calls.
+type Log interface {
+	// Next returns the sink's oldest undelivered batch, or nil. The first call for
+	// a batch stores partitions with it; later calls return the stored number.
+	Next(ctx context.Context, sink string, partitions int) (*Batch, error)
+	// Read passes each change of the batch to each, in an order that is the same on every engine.
+	Read(ctx context.Context, sink string, batch *Batch, each func(Change) error) error
+	// PartitionDone records that one partition of the batch is delivered.
+	PartitionDone(ctx context.Context, sink string, batch *Batch, partition int) error
+	// BatchDone moves the sink past the batch, clears its failure and trims the log.
+	BatchDone(ctx context.Context, sink string, batch *Batch) error
+	// Failed records why the sink is behind, for status.
+	Failed(ctx context.Context, sink string, reason string) error
+}
+
+// Batch is one batch of the log on its way to one sink.
+type Batch struct {
+	Flow       string // the target's name
+	Number     int64
+	Token      string // hex digits that tell this batch from one of the same number before a reset
+	Partitions int
+	Done       []int // the partitions already delivered
+	// Whole marks a batch that holds every present row, as a sink's first does:
+	// a mirror drops what it had before applying it.
+	Whole bool
+}

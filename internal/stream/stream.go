@@ -1,0 +1,34 @@
+package stream
+
+import (
+	"context"
+	"time"
+
+	"github.com/scd2c/scd2c/internal/input"
+)
+
+// Limits bound a micro-batch.
+type Limits struct {
+	Rows     int           // the most records in a batch
+	Interval time.Duration // the longest that a record waits for its batch; also the pause between polls
+	Follow   bool          // wait for more instead of ending with what is there
+}
+
+// Batch is a micro-batch of undecoded records.
+type Batch struct {
+	Source input.Source
+	// ID is set where the position names the batch; otherwise its content does.
+	ID string
+	// From and To are the source's position before and after the batch. To is
+	// stored in the batch's transaction. Both are empty for a source without one.
+	From, To string
+}
+
+// Stream yields the micro-batches of a live source.
+type Stream interface {
+	// Next waits for a batch. It returns io.EOF when the source has ended.
+	Next(ctx context.Context) (*Batch, error)
+	// Applied says that the batch is committed.
+	Applied(ctx context.Context, batch *Batch)
+	Close() error
+}
