@@ -1,0 +1,166 @@
+package value
+
+import (
+	"errors"
+	"strings"
+	"time"
+)
+
+var errTooFine = errors.New("it is finer than a microsecond")
+
+// clock is a time of day.
+type clock struct{ hour, minute, second, micro int }
+
+// twoDigits reads the two digits at i, or returns -1.
+func twoDigits(text string, i int) int {
+	if i+2 > len(text) || !isDigit(text[i]) || !isDigit(text[i+1]) {
+		return -1
+	}
+	return int(text[i]-'0')*10 + int(text[i+1]-'0')
+}
+
+// cutClock reads hh:mm[:ss[.fraction]] from the start of text.
+func cutClock(text string) (c clock, rest string, err error) {
+	c.hour, c.minute = twoDigits(text, 0), twoDigits(text, 3)
+	if c.hour < 0 || c.minute < 0 || text[2] != ':' {
+		return c, "", ErrSyntax
+	}
+	var fraction string
+	if rest = text[5:]; strings.HasPrefix(rest, ":") {
+		if c.second = twoDigits(rest, 1); c.second < 0 {
+			return c, "", ErrSyntax
+		}
+		if rest = rest[3:]; len(rest) > 1 && rest[0] == '.' && isDigit(rest[1]) {
+			fraction, rest = cutDigits(rest[1:])
+		}
+	}
+	if c.hour > 23 || c.minute > 59 || c.second > 59 {
+		return c, "", errors.New("there is no such time of day")
+	}
+	if len(fraction) > 6 && strings.Trim(fraction[6:], "0") != "" {
+		return c, "", errTooFine
+	}
+	for i := range 6 {
+		if c.micro *= 10; i < len(fraction) {
+			c.micro += int(fraction[i] - '0')
+		}
+	}
+	return c, rest, nil
+}
+
+func appendTwo(dst []byte, n int) []byte { return append(dst, byte('0'+n/10), byte('0'+n%10)) }
+
+func (c clock) append(dst []byte) []byte {
+	dst = append(appendTwo(dst, c.hour), ':')
+	dst = append(appendTwo(dst, c.minute), ':')
+	dst = appendTwo(dst, c.second)
+	if c.micro == 0 {
+		return dst
+	}
+	return appendTwo(appendTwo(appendTwo(append(dst, '.'), c.micro/10000), c.micro/100%100), c.micro%100)
+}
+
+// parseOffset reads nothing, Z, UTC or +hh[[:]mm[:ss]], as seconds east of UTC.
+func parseOffset(text string) (int, error) {
+	switch text {
+	case "", "Z", "z", " UTC", " GMT":
+		return 0, nil
+	}
+	text = strings.TrimPrefix(text, " ")
+	hours, minutes, seconds := twoDigits(text, 1), 0, 0
+	switch {
+	case len(text) == 3:
+	case len(text) == 5:
+		minutes = twoDigits(text, 3)
+	case len(text) == 6 && text[3] == ':':
+		minutes = twoDigits(text, 4)
+	case len(text) == 9 && text[3] == ':' && text[6] == ':':
+		minutes, seconds = twoDigits(text, 4), twoDigits(text, 7)
+	default:
+		return 0, ErrSyntax
+	}
+	if text[0] != '+' && text[0] != '-' || min(hours, minutes, seconds) < 0 || hours > 23 || max(minutes, seconds) > 59 {
+		return 0, ErrSyntax
+	}
+	offset := hours*3600 + minutes*60 + seconds
+	if text[0] == '-' {
+		offset = -offset
+	}
+	return offset, nil
+}
+
+func parseTime(text string) (string, error) {
+	c, rest, err := cutClock(text)
+	if err != nil {
+		return "", err
+	}
+	if offset, err := parseOffset(rest); err != nil {
+		return "", err
+	} else if offset != 0 {
+		return "", errors.New("it has an offset from UTC")
+	}
+	var built [16]byte
+	return reuse(text, c.append(built[:0])), nil
+}
+
+func parseMoment(text string, kind Kind) (string, error) {
+	century, year, month, day := twoDigits(text, 0), twoDigits(text, 2), twoDigits(text, 5), twoDigits(text, 8)
+	if min(century, year, month, day) < 0 || text[4] != '-' || text[7] != '-' {
+		return "", ErrSyntax
+	}
+	year += century * 100
+	var c clock
+	var offset int
+	if rest := text[10:]; rest != "" {
+		if rest[0] != 'T' && rest[0] != 't' && rest[0] != ' ' {
+			return "", ErrSyntax
+		}
+		var err error
+		if c, rest, err = cutClock(rest[1:]); err != nil {
+			return "", err
+		}
+		if offset, err = parseOffset(rest); err != nil {
+			return "", err
+		}
+	}
+	at := time.Date(year, time.Month(month), day, c.hour, c.minute, c.second, c.micro*1000, time.UTC)
+	if month < 1 || month > 12 || day < 1 || day > 28 && at.Day() != day {
+		return "", errors.New("there is no such day")
+	}
+	var built [32]byte
+	canonical, err := appendMoment(built[:0], at.Add(-time.Duration(offset)*time.Second), kind)
+	return reuse(text, canonical), err
+}
+
+func appendMoment(dst []byte, at time.Time, kind Kind) ([]byte, error) {
+	year, month, day := at.Date()
+	c := clock{micro: at.Nanosecond() / 1000}
+	c.hour, c.minute, c.second = at.Clock()
+	switch {
+	case year < 1 || year > 9999:
+		return nil, errors.New("it is outside the years 1 to 9999")
+	case at.Nanosecond()%1000 != 0:
+		return nil, errTooFine
+	case kind == Date && c != clock{}:
+		return nil, errors.New("it has a time of day")
+	}
+	dst = append(appendTwo(appendTwo(dst, year/100), year%100), '-')
+	dst = appendTwo(append(appendTwo(dst, int(month)), '-'), day)
+	if kind != Date {
+		dst = c.append(append(dst, 'T'))
+	}
+	if kind == TimestampTZ {
+		dst = append(dst, 'Z')
+	}
+	return dst, nil
+}
+
+// OfTime returns an instant, read in UTC, as a date, timestamp or timestamptz.
+// It fails where Parse would.
+func OfTime(at time.Time, t Type) (Value, error) {
+	var built [32]byte
+	if text, err := appendMoment(built[:0], at.UTC(), t.Kind); err == nil && t.IsMoment() {
+		return Of(string(text)), nil
+	}
+	return Parse(at.UTC().Format(time.RFC3339Nano), t)
+}

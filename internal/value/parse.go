@@ -1,0 +1,138 @@
+package value
+
+import (
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"strings"
+	"unicode/utf8"
+)
+
+// ErrSyntax is wrapped by Parse's error for a text that is not spelled as a
+// value of the type at all, as opposed to one that is and does not fit.
+var ErrSyntax = errors.New("is not a valid")
+
+// Parse reads text as a value of type t, in canonical form. It takes the ISO
+// and plain spellings, and what MySQL and DuckDB print. The error quotes the
+// text. A text that is already canonical comes back without a copy.
+func Parse(text string, t Type) (Value, error) {
+	canonical, err := canonicalize(text, t)
+	switch {
+	case err == nil:
+		return Of(canonical), nil
+	case errors.Is(err, ErrSyntax):
+		return Value{}, fmt.Errorf("%s %w %s", Quote(text), ErrSyntax, t)
+	default:
+		return Value{}, fmt.Errorf("%s does not fit %s: %w", Quote(text), t, err)
+	}
+}
+
+func canonicalize(text string, t Type) (string, error) {
+	switch t.Kind {
+	case Text:
+		return text, checkText(text, t.Length)
+	case Boolean:
+		return parseBoolean(text)
+	case Int:
+		return parseInteger(text, 32)
+	case BigInt:
+		return parseInteger(text, 64)
+	case Decimal:
+		return parseDecimal(text, t)
+	case Double:
+		return parseDouble(text)
+	case Date, Timestamp, TimestampTZ:
+		return parseMoment(text, t.Kind)
+	case Time:
+		return parseTime(text)
+	case UUID:
+		return parseUUID(text)
+	case JSON:
+		return parseJSON(text)
+	case Blob:
+		if t.Length > 0 && len(text) > t.Length {
+			return "", fmt.Errorf("it has %d bytes, and the limit is %d", len(text), t.Length)
+		}
+		return text, nil
+	}
+	return "", ErrSyntax
+}
+
+func checkText(text string, length int) error {
+	switch {
+	case !utf8.ValidString(text):
+		return errors.New("it is not UTF-8")
+	case strings.IndexByte(text, 0) >= 0:
+		return errors.New("it holds a NUL character")
+	case length > 0 && len(text) > length && utf8.RuneCountInString(text) > length:
+		return fmt.Errorf("it has %d characters", utf8.RuneCountInString(text))
+	}
+	return nil
+}
+
+func parseBoolean(text string) (string, error) {
+	switch {
+	case text == "1" || len(text) == 4 && strings.EqualFold(text, "true"):
+		return "true", nil
+	case text == "0" || len(text) == 5 && strings.EqualFold(text, "false"):
+		return "false", nil
+	}
+	return "", ErrSyntax
+}
+
+func parseUUID(text string) (string, error) {
+	if len(text) == 38 && text[0] == '{' && text[37] == '}' {
+		text = text[1:37]
+	}
+	if len(text) == 32 {
+		text = text[:8] + "-" + text[8:12] + "-" + text[12:16] + "-" + text[16:20] + "-" + text[20:]
+	}
+	if len(text) != 36 {
+		return "", ErrSyntax
+	}
+	for i := range len(text) {
+		c := text[i]
+		hyphen := i == 8 || i == 13 || i == 18 || i == 23
+		if hyphen != (c == '-') || !hyphen && !isDigit(c) && (c|0x20 < 'a' || c|0x20 > 'f') {
+			return "", ErrSyntax
+		}
+	}
+	return strings.ToLower(text), nil
+}
+
+// OfUUID returns the uuid with the given bytes.
+func OfUUID(id [16]byte) Value {
+	text, _ := parseUUID(hex.EncodeToString(id[:]))
+	return Of(text)
+}
+
+// Quote quotes a user's text for a message, and cuts it if it is long.
+func Quote(text string) string {
+	const most = 60
+	count := 0
+	for i := range text {
+		if count++; count > most {
+			return fmt.Sprintf("%q...", text[:i])
+		}
+	}
+	return fmt.Sprintf("%q", text)
+}
+
+// reuse returns original if it equals built, which spares canonical input an allocation.
+func reuse(original string, built []byte) string {
+	if string(built) == original {
+		return original
+	}
+	return string(built)
+}
+
+func isDigit(c byte) bool { return '0' <= c && c <= '9' }
+
+// cutDigits splits text after its leading digits.
+func cutDigits(text string) (digits, rest string) {
+	i := 0
+	for i < len(text) && isDigit(text[i]) {
+		i++
+	}
+	return text[:i], text[i:]
+}
