@@ -71,10 +71,11 @@ const (
 	OpMicros   Op = "micros"   // a timestamp as microseconds since 1970
 	OpNow      Op = "now"      // the time in UTC
 	OpUnique   Op = "unique"   // text that no other call gives
-	OpSchema   Op = "schema"   // the schema of unqualified tables
+	OpLists    Op = "lists"    // whether a catalog row is of the table with this schema (or NULL) and name
 	OpRawText  Op = "rawtext"  // a user's column, whatever its type, as text
 	OpFits     Op = "fits"     // whether that text is exactly a value of the second argument's type
-	OpRead     Op = "read"     // that text, which fits, as the expression's Type
+	OpRead     Op = "read"     // that text, which fits, as the expression's Type; for a double, the column itself
+	OpOverlong Op = "overlong" // whether text is longer than an index of the engine allows, given its share
 	OpRawBytes Op = "rawbytes" // a user's column as a blob
 )
 

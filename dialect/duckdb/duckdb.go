@@ -1,0 +1,92 @@
+// Package duckdb spells plans for DuckDB 1.4 and later.
+//
+// Tables get no index unless a key must be enforced: DuckDB joins by hashing,
+// and its indexes only slow writes. A changed row is deleted and inserted
+// again, which costs one scan where an UPDATE would rewrite whole columns.
+//
+// The package imports no driver.
+package duckdb
+
+import (
+	"strings"
+
+	"github.com/scd2c/scd2c/internal/emit"
+	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/value"
+	"github.com/scd2c/scd2c/plan"
+)
+
+// Dialect returns the dialect of DuckDB.
+func Dialect() plan.Dialect { return plan.Dialect(emit.Seal(dialect{})) }
+
+type dialect struct{}
+
+func (dialect) Name() string   { return "duckdb" }
+func (dialect) Client() string { return "duckdb -bail FILE.duckdb < this.sql" }
+
+func (dialect) Session() []string {
+	return []string{"SET autoinstall_known_extensions = false", "SET TimeZone = 'UTC'"}
+}
+
+// Only one process can have the file open.
+func (dialect) Lock(*ir.Table, int) string { return "" }
+func (dialect) Unlock(*ir.Table) string    { return "" }
+
+func (dialect) Quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
+
+func (dialect) Variable(name string, _ value.Type) string { return "getvariable('" + name + "')" }
+
+func (dialect) Assign(variable, expression string) string {
+	return "SET VARIABLE " + variable + " = " + expression
+}
+
+func (d dialect) Raise(message string) []string {
+	return []string{
+		d.Assign("scd2c_refusal", message),
+		d.Assign("scd2c_refusal", "error(getvariable('scd2c_refusal'))"),
+	}
+}
+
+func (dialect) GroupKeys(column string, _ value.Type) []string { return []string{column} }
+
+func (dialect) ColumnType(_ *ir.Table, c ir.Column) string { return typeName(c.Type) }
+
+func (d dialect) Create(table *ir.Table, name string, definitions []string) []string {
+	if table.Guarded {
+		definitions = append(definitions, emit.Keys(d, table)...)
+	}
+	start := "CREATE TABLE IF NOT EXISTS "
+	if table.Work {
+		start = "CREATE OR REPLACE TEMPORARY TABLE "
+	}
+	return []string{start + name + " (" + emit.Lines(definitions) + "\n)"}
+}
+
+func (dialect) Drop(_ *ir.Table, name string) string { return "DROP TABLE IF EXISTS " + name }
+
+func (dialect) Retype(column, columnType string, _ bool) string {
+	return "ALTER COLUMN " + column + " TYPE " + columnType
+}
+
+func (dialect) Join() string   { return "JOIN" }
+func (dialect) Lookup() string { return "" }
+
+func (dialect) Update(table, given, _ string, set []emit.Assignment, where string) string {
+	assignments := make([]string, len(set))
+	for i, a := range set {
+		assignments[i] = a.Column + " = " + a.Value
+	}
+	if given != "" {
+		given = "\nFROM " + given
+	}
+	return "UPDATE " + table + "\nSET" + emit.Lines(assignments) + given + where
+}
+
+func (dialect) Delete(table, given, _, where string) string {
+	if given != "" {
+		given = "\nUSING " + given
+	}
+	return "DELETE FROM " + table + given + where
+}
+
+func (dialect) Overwrite([]string) string { return "" }

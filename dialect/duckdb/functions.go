@@ -1,0 +1,120 @@
+package duckdb
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/scd2c/scd2c/internal/emit"
+	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+var plainFunctions = map[ir.Op]string{
+	ir.OpLength: "length", ir.OpSHA256: "sha256", ir.OpMicros: "epoch_us",
+}
+
+func (dialect) Call(e ir.Expr, args []emit.Operand) string {
+	if name, ok := plainFunctions[e.Op]; ok {
+		return emit.Function(name, emit.Texts(args)...)
+	}
+	switch e.Op {
+	case ir.OpSame:
+		return args[0].Atom + " IS NOT DISTINCT FROM " + args[1].Atom
+	case ir.OpDiffers:
+		return args[0].Atom + " IS DISTINCT FROM " + args[1].Atom
+	case ir.OpQuotient:
+		return "(" + args[0].Atom + " // " + args[1].Atom + ")"
+	case ir.OpTrim:
+		return "trim(" + args[0].Text + ", ' ')" // by itself it also takes other Unicode spaces
+	case ir.OpConcat:
+		return concat(args)
+	case ir.OpCast:
+		return convert(args[0].Text, e.Args[0].Type, e.Type)
+	case ir.OpText:
+		return asText(args[0].Text, e.Args[0].Type)
+	case ir.OpHexValue:
+		return cast("'0x' || "+args[0].Atom, e.Type)
+	case ir.OpBucket:
+		return cast("hash("+args[0].Text+") >> 1", e.Type)
+	case ir.OpNow:
+		return cast("now()", e.Type)
+	case ir.OpUnique:
+		return cast("uuid()", e.Type)
+	case ir.OpLists:
+		schema := "current_schema()"
+		if e.Args[0].Value.Valid {
+			schema = args[0].Text
+		}
+		return emit.Block("table_catalog = current_database()\nAND lower(table_schema) = lower(" + schema + ")\nAND lower(table_name) = lower(" + args[1].Text + ")")
+	case ir.OpRawText, ir.OpRawBytes:
+		return cast(args[0].Text, e.Type)
+	case ir.OpFits:
+		return fits(args[0].Text, e.Args[1].Type)
+	case ir.OpRead:
+		return read(args[0].Text, e.Type)
+	case ir.OpOverlong:
+		return "FALSE"
+	}
+	panic("duckdb: no spelling for " + string(e.Op))
+}
+
+// concat uses the operator, since the function would pass over a NULL.
+func concat(args []emit.Operand) string {
+	atoms := make([]string, len(args))
+	for i, arg := range args {
+		atoms[i] = arg.Atom
+	}
+	if text := strings.Join(atoms, " || "); len(text) < 80 {
+		return "(" + text + ")"
+	}
+	return emit.Block(strings.Join(atoms, "\n|| "))
+}
+
+func convert(operand string, from, to value.Type) string {
+	// Only by way of text is a wide decimal rounded to the nearest double, as MySQL does.
+	if from.Kind == value.Decimal && to.Kind == value.Double {
+		operand = cast(operand, value.Text.Type())
+	}
+	return cast(operand, to)
+}
+
+func asText(operand string, t value.Type) string {
+	switch t.Kind {
+	case value.Timestamp, value.TimestampTZ:
+		return "strftime(" + cast(operand, value.Timestamp.Type()) + ", '%Y-%m-%d %H:%M:%S.%f')"
+	case value.Time:
+		return "strftime(DATE '2000-01-01' + " + cast(operand, t) + ", '%H:%M:%S.%f')"
+	case value.Blob:
+		return "hex(" + operand + ")"
+	case value.Decimal:
+		operand = cast(operand, value.DecimalType(value.MaxPrecision, t.Scale)) // decimal(2,2) would print as .50
+	}
+	return cast(operand, value.Text.Type())
+}
+
+func fits(text string, t value.Type) string {
+	switch t.Kind {
+	case value.Boolean:
+		return "(lower(" + text + ") IN ('true', 'false', '1', '0'))"
+	case value.Text:
+		return fmt.Sprintf("(length(%s) <= %d)", text, t.Length)
+	case value.JSON:
+		return "json_valid(" + text + ")"
+	}
+	attempt := "TRY_CAST(" + text + " AS " + typeName(t) + ")"
+	inRange := attempt + " IS NOT NULL"
+	if t.Kind == value.Double {
+		inRange = "isfinite(" + attempt + ")"
+	}
+	return emit.Block("regexp_full_match(" + text + ", '" + emit.Pattern(t) + "')\nAND " + inRange)
+}
+
+func read(text string, t value.Type) string {
+	switch t.Kind {
+	case value.Timestamp:
+		return cast(cast(text, value.TimestampTZ.Type()), t) // a direct cast would drop an offset
+	case value.Double:
+		return "(" + cast(text, t) + " + 0)" // which turns -0 into 0
+	}
+	return cast(text, t)
+}

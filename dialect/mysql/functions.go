@@ -1,0 +1,121 @@
+package mysql
+
+import (
+	"fmt"
+	"math"
+	"strings"
+
+	"github.com/scd2c/scd2c/internal/emit"
+	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+var plainFunctions = map[ir.Op]string{
+	ir.OpLength: "CHAR_LENGTH", ir.OpTrim: "TRIM", ir.OpConcat: "CONCAT", ir.OpBucket: "CRC32",
+}
+
+func (d dialect) Call(e ir.Expr, args []emit.Operand) string {
+	if name, ok := plainFunctions[e.Op]; ok {
+		return emit.Function(name, emit.Texts(args)...)
+	}
+	switch e.Op {
+	case ir.OpSame:
+		return args[0].Atom + " <=> " + args[1].Atom
+	case ir.OpDiffers:
+		return "NOT (" + args[0].Atom + " <=> " + args[1].Atom + ")"
+	case ir.OpQuotient:
+		return "(" + args[0].Atom + " DIV " + args[1].Atom + ")"
+	case ir.OpCast, ir.OpRawBytes:
+		return cast(args[0].Text, e.Type)
+	case ir.OpText:
+		return asText(args[0].Text, e.Args[0].Type)
+	case ir.OpSHA256:
+		return emit.Function("SHA2", args[0].Text, "256")
+	case ir.OpHexValue:
+		return cast("CONV("+args[0].Text+", 16, 10)", e.Type)
+	case ir.OpMicros:
+		return "TIMESTAMPDIFF(MICROSECOND, TIMESTAMP '1970-01-01 00:00:00', " + args[0].Text + ")"
+	case ir.OpNow:
+		return "UTC_TIMESTAMP(6)"
+	case ir.OpUnique:
+		return cast("UUID()", e.Type)
+	case ir.OpLists:
+		schema := "DATABASE()"
+		if e.Args[0].Value.Valid {
+			schema = args[0].Text
+		}
+		return "(table_schema = " + schema + " AND table_name = " + args[1].Text + ")"
+	case ir.OpRawText:
+		return cast(args[0].Text, e.Type)
+	case ir.OpFits:
+		return fits(args[0].Text, e.Args[1].Type)
+	case ir.OpRead:
+		return read(args[0].Text, e.Type)
+	case ir.OpOverlong:
+		return "(CHAR_LENGTH(" + args[0].Text + ") > " + args[1].Text + ")"
+	}
+	panic(d.name + ": no spelling for " + string(e.Op))
+}
+
+func asText(operand string, t value.Type) string {
+	switch t.Kind {
+	case value.Boolean:
+		return "ELT((" + operand + ") + 1, 'false', 'true')"
+	case value.Blob:
+		return "HEX(" + operand + ")"
+	case value.Decimal:
+		operand = cast(operand, value.DecimalType(value.MaxPrecision, t.Scale))
+	case value.Time, value.Timestamp, value.TimestampTZ:
+		operand = cast(operand, t) // so that the fraction always has six digits
+	}
+	return cast(operand, value.Text.Type())
+}
+
+// fits tests the pattern before any cast, since a failed cast aborts an INSERT in strict mode.
+func fits(text string, t value.Type) string {
+	inRange := ""
+	switch t.Kind {
+	case value.Boolean:
+		return "(LOWER(" + text + ") IN ('true', 'false', '1', '0'))"
+	case value.Text:
+		return fmt.Sprintf("(CHAR_LENGTH(%s) <= %d)", text, t.Length)
+	case value.JSON:
+		return "JSON_VALID(" + text + ")"
+	case value.Int:
+		inRange = fmt.Sprintf("CAST(%s AS DECIMAL(38,0)) BETWEEN %d AND %d", text, math.MinInt32, math.MaxInt32)
+	case value.BigInt:
+		inRange = fmt.Sprintf("CAST(%s AS DECIMAL(38,0)) BETWEEN %d AND %d", text, int64(math.MinInt64), int64(math.MaxInt64))
+	case value.Decimal:
+		inRange = text + " REGEXP '[0-9]'"
+	case value.Date, value.Timestamp, value.TimestampTZ:
+		inRange = "SUBSTRING(" + text + ", 9, 2) + 0 BETWEEN 1 AND DAY(LAST_DAY(CONCAT(LEFT(" + text + ", 8), '01')))"
+	}
+	matches := text + " REGEXP '^(" + emit.Pattern(t) + ")$'"
+	if inRange == "" {
+		return "(" + matches + ")"
+	}
+	return emit.Function("IF", matches, inRange, "FALSE")
+}
+
+func read(text string, t value.Type) string {
+	switch t.Kind {
+	case value.Boolean:
+		return "(LOWER(" + text + ") IN ('true', '1'))"
+	case value.Int, value.BigInt:
+		return cast(text, value.DecimalType(19, 0))
+	case value.Double:
+		return "(" + text + " + 0e0)"
+	case value.UUID:
+		return "LOWER(" + text + ")"
+	case value.Date:
+		return cast("LEFT("+text+", 10)", t)
+	case value.Timestamp, value.TimestampTZ:
+		return emit.Block(strings.Join([]string{
+			cast("REGEXP_REPLACE("+text+", '"+emit.OffsetPattern+"$', '')", t),
+			"- INTERVAL IF(" + text + " REGEXP ':.*[+-]..:..$', RIGHT(" + text + ", 6), '0:0') HOUR_MINUTE",
+		}, "\n"))
+	case value.Text, value.JSON:
+		return text
+	}
+	return cast(text, t)
+}

@@ -1,0 +1,172 @@
+// Package mysql spells plans for MySQL 8.0 and later, MariaDB and TiDB.
+//
+// Every text column and the connection get a collation that compares code
+// points and does not pad, so a plain = is exact and still uses the index.
+// Joins are fixed to start from the batch and to look rows up by primary key,
+// since temporary tables have no statistics.
+//
+// The package imports no driver.
+package mysql
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/scd2c/scd2c/internal/emit"
+	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/value"
+	"github.com/scd2c/scd2c/plan"
+)
+
+// A window sorts by only the first max_sort_length bytes, and would mix up long keys.
+const sortWholeKeys = "SET SESSION max_sort_length = 16384, sort_buffer_size = 33554432"
+
+// Dialect returns the dialect of MySQL 8.0.17 and later.
+func Dialect() plan.Dialect {
+	return seal(dialect{name: "mysql", client: "mysql", collation: "utf8mb4_0900_bin", settings: []string{
+		sortWholeKeys,
+		"SET SESSION tmp_table_size = 268435456",
+	}})
+}
+
+// MariaDB returns the dialect of MariaDB 10.6 and later.
+func MariaDB() plan.Dialect {
+	return seal(dialect{name: "mariadb", client: "mariadb", collation: "utf8mb4_nopad_bin", settings: []string{
+		sortWholeKeys,
+		"SET SESSION tmp_table_size = 268435456, max_heap_table_size = 268435456",
+	}})
+}
+
+// TiDB returns the dialect of TiDB 7.5 and later.
+func TiDB() plan.Dialect {
+	return seal(dialect{name: "tidb", client: "mysql", collation: "utf8mb4_0900_bin", settings: []string{
+		"SET SESSION tidb_txn_mode = 'pessimistic'",
+		"SET SESSION tidb_tmp_table_max_size = 17179869184", // temporary tables hold 64 MB by default
+	}})
+}
+
+func seal(d dialect) plan.Dialect { return plan.Dialect(emit.Seal(d)) }
+
+type dialect struct {
+	name, client string
+	collation    string // no exact one is shared by MySQL and MariaDB
+	settings     []string
+}
+
+func (d dialect) Name() string { return d.name }
+func (d dialect) Client() string {
+	return d.client + " --batch DATABASE < this.sql    (never with --force)"
+}
+
+func (d dialect) Session() []string {
+	return append([]string{
+		"SET NAMES utf8mb4 COLLATE " + d.collation,
+		"SET SESSION sql_mode = 'STRICT_ALL_TABLES,NO_ZERO_DATE,NO_ZERO_IN_DATE,NO_ENGINE_SUBSTITUTION'",
+		"SET SESSION time_zone = '+00:00', autocommit = 1, sql_safe_updates = 0, sql_select_limit = 18446744073709551615",
+		"SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED",
+	}, d.settings...)
+}
+
+// lockName is hashed because the server allows 64 characters.
+func (d dialect) lockName(target *ir.Table) string {
+	schema := "DATABASE()"
+	if target.Schema != "" {
+		schema = d.quoteText(target.Schema)
+	}
+	return "SHA2(LOWER(CONCAT('scd2c ', " + schema + ", " + d.quoteText("."+target.Name) + ")), 224)"
+}
+
+func (d dialect) Lock(target *ir.Table, seconds int) string {
+	return fmt.Sprintf("GET_LOCK(%s, %d) = 1", d.lockName(target), seconds)
+}
+
+func (d dialect) Unlock(target *ir.Table) string {
+	return "DO RELEASE_LOCK(" + d.lockName(target) + ")"
+}
+
+func (dialect) Quote(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }
+
+// Variable restores the type of a moment, which a user variable holds as text.
+func (dialect) Variable(name string, t value.Type) string {
+	if t.IsMoment() {
+		return cast("@"+name, t)
+	}
+	return "@" + name
+}
+
+func (dialect) Assign(variable, expression string) string {
+	return "SET @" + variable + " = " + expression
+}
+
+// Raise sets sql_mode to the message, since SIGNAL cannot be conditional outside
+// a stored program. The error quotes only the message's start, so it is selected first.
+func (d dialect) Raise(message string) []string {
+	return []string{
+		d.Assign("scd2c_refusal", message),
+		"SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL",
+		"SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode)",
+	}
+}
+
+// GroupKeys adds a digest to a value that may be longer than max_sort_length.
+func (dialect) GroupKeys(column string, t value.Type) []string {
+	if t.Kind == value.JSON || t.Kind == value.Blob || t.Kind == value.Text && (t.Length == 0 || t.Length > 4000) {
+		return []string{"IF(LENGTH(" + column + ") > 4000, SHA2(" + column + ", 256), '')", column}
+	}
+	return []string{column}
+}
+
+func (d dialect) Create(table *ir.Table, name string, definitions []string) []string {
+	body := name + " (" + emit.Lines(append(definitions, emit.Keys(d, table)...)) +
+		"\n) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = " + d.collation
+	if table.Work {
+		return []string{d.Drop(table, name), "CREATE TEMPORARY TABLE " + body}
+	}
+	return []string{"CREATE TABLE IF NOT EXISTS " + body}
+}
+
+func (dialect) Drop(table *ir.Table, name string) string {
+	if table.Work {
+		return "DROP TEMPORARY TABLE IF EXISTS " + name // without TEMPORARY it would commit
+	}
+	return "DROP TABLE IF EXISTS " + name
+}
+
+func (dialect) Retype(column, columnType string, required bool) string {
+	if required {
+		columnType += " NOT NULL"
+	}
+	return "MODIFY COLUMN " + column + " " + columnType
+}
+
+func (dialect) Join() string   { return "STRAIGHT_JOIN" }
+func (dialect) Lookup() string { return " FORCE INDEX (PRIMARY)" }
+
+func (d dialect) joined(table, given, lookup string) string {
+	if given == "" {
+		return table
+	}
+	return given + "\n" + d.Join() + " " + table + lookup
+}
+
+func (d dialect) Update(table, given, lookup string, set []emit.Assignment, where string) string {
+	assignments := make([]string, len(set))
+	for i, a := range set {
+		assignments[i] = ir.Written + "." + a.Column + " = " + a.Value
+	}
+	return "UPDATE " + d.joined(table, given, lookup) + "\nSET" + emit.Lines(assignments) + where
+}
+
+// Delete uses the form for several tables, the only one in which MariaDB takes an alias.
+func (d dialect) Delete(table, given, lookup, where string) string {
+	return "DELETE " + ir.Written + "\nFROM " + d.joined(table, given, lookup) + where
+}
+
+// Overwrite uses VALUES(), the only form that MySQL, MariaDB and TiDB share.
+func (dialect) Overwrite(columns []string) string {
+	assignments := make([]string, len(columns))
+	for i, column := range columns {
+		assignments[i] = column + " = VALUES(" + column + ")"
+	}
+	return "\nON DUPLICATE KEY UPDATE" + emit.Lines(assignments)
+}

@@ -1,0 +1,90 @@
+package mysql
+
+import (
+	"encoding/hex"
+	"fmt"
+	"strings"
+	"unicode"
+
+	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+// The VARCHARs of a row share 65,535 bytes, at four a character. Some are left for keys and other types.
+const varcharBudget = 12000
+
+func (dialect) ColumnType(table *ir.Table, c ir.Column) string {
+	switch c.Type.Kind {
+	case value.Text:
+		return textType(table, c)
+	case value.JSON:
+		return "LONGTEXT" // the JSON type would respell values, and cannot pass through a large sort
+	case value.UUID:
+		return "CHAR(36)"
+	case value.Blob:
+		return "LONGBLOB"
+	case value.Boolean, value.Int, value.BigInt:
+		return strings.ToUpper(c.Type.String())
+	}
+	return castType(c.Type)
+}
+
+func textType(table *ir.Table, c ir.Column) string {
+	length := c.Type.Length
+	switch {
+	case c.Share > 0 && (length == 0 || length > c.Share):
+		length = c.Share
+	case c.Share == 0 && (length == 0 || length*len(table.Columns) > varcharBudget):
+		return "LONGTEXT"
+	}
+	return fmt.Sprintf("VARCHAR(%d)", length)
+}
+
+func castType(t value.Type) string {
+	switch t.Kind {
+	case value.Int, value.BigInt, value.Boolean:
+		return "SIGNED"
+	case value.Text, value.JSON, value.UUID:
+		return "CHAR"
+	case value.Blob:
+		return "BINARY"
+	case value.Time:
+		return "TIME(6)"
+	case value.Timestamp, value.TimestampTZ:
+		return "DATETIME(6)" // TIMESTAMP ends in 2038 and follows the session's zone
+	}
+	return strings.ToUpper(t.String())
+}
+
+func cast(operand string, t value.Type) string { return "CAST(" + operand + " AS " + castType(t) + ")" }
+
+func (dialect) Null(value.Type) string { return "NULL" }
+
+func (d dialect) Literal(text string, t value.Type) string {
+	switch t.Kind {
+	case value.Boolean:
+		return strings.ToUpper(text)
+	case value.Int, value.BigInt, value.Decimal:
+		return text
+	case value.Double:
+		if strings.Contains(text, "e") {
+			return text
+		}
+		return text + "e0" // without an exponent it would be a decimal
+	case value.Blob:
+		return "X'" + hex.EncodeToString([]byte(text)) + "'"
+	case value.Date, value.Time:
+		return strings.ToUpper(t.String()) + " '" + text + "'"
+	case value.Timestamp, value.TimestampTZ:
+		return "TIMESTAMP '" + strings.Replace(strings.TrimSuffix(text, "Z"), "T", " ", 1) + "'"
+	}
+	return d.quoteText(text)
+}
+
+// quoteText avoids backslashes, whose meaning depends on sql_mode and on the client.
+func (d dialect) quoteText(text string) string {
+	if strings.ContainsFunc(text, func(r rune) bool { return r == '\\' || unicode.IsControl(r) }) {
+		return "_utf8mb4 X'" + hex.EncodeToString([]byte(text)) + "' COLLATE " + d.collation
+	}
+	return "'" + strings.ReplaceAll(text, "'", "''") + "'"
+}

@@ -1,0 +1,158 @@
+package emit
+
+import (
+	"strings"
+
+	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+// How tightly an expression binds.
+const (
+	logical = iota
+	negation
+	comparison
+	arithmetic
+	atom
+)
+
+func binding(e ir.Expr) int {
+	switch e.Op {
+	case ir.OpAnd, ir.OpOr:
+		return logical
+	case ir.OpNot, ir.OpDiffers:
+		return negation
+	case ir.OpEq, ir.OpNe, ir.OpLt, ir.OpLe, ir.OpGt, ir.OpGe, ir.OpSame, ir.OpIsNull, ir.OpNotNull, ir.OpIn, ir.OpLike:
+		return comparison
+	case ir.OpAdd, ir.OpSubtract, ir.OpMultiply, ir.OpDivide, ir.OpRemainder:
+		return arithmetic
+	}
+	return atom
+}
+
+type printer struct {
+	Dialect
+	tables []string // those that the present query reads
+}
+
+// operand prints e, in parentheses unless it binds more tightly than its surroundings.
+func (p printer) operand(e ir.Expr, around int) string { return enclose(p.expr(e), e, around) }
+
+func enclose(text string, e ir.Expr, around int) string {
+	switch {
+	case binding(e) > around:
+		return text
+	case strings.Contains(text, "\n"):
+		return Block(text)
+	}
+	return "(" + text + ")"
+}
+
+func (p printer) exprs(list []ir.Expr) []string {
+	texts := make([]string, len(list))
+	for i := range list {
+		texts[i] = p.expr(list[i])
+	}
+	return texts
+}
+
+func (p printer) expr(e ir.Expr) string {
+	switch e.Op {
+	case ir.OpColumn:
+		if e.Of != "" {
+			return e.Of + "." + p.Quote(e.Name)
+		}
+		return p.Quote(e.Name)
+	case ir.OpLiteral:
+		if !e.Value.Valid {
+			return p.Null(e.Type)
+		}
+		return p.Literal(e.Value.Text, e.Type)
+	case ir.OpVariable:
+		return p.Variable(variablePrefix+e.Name, e.Type)
+	case ir.OpAnd, ir.OpOr:
+		return p.chain(e, false)
+	case ir.OpNot:
+		return "NOT " + p.operand(e.Args[0], arithmetic)
+	case ir.OpIsNull, ir.OpNotNull:
+		return p.operand(e.Args[0], comparison) + " " + string(e.Op)
+	case ir.OpEq, ir.OpNe, ir.OpLt, ir.OpLe, ir.OpGt, ir.OpGe:
+		return p.operand(e.Args[0], comparison) + " " + string(e.Op) + " " + p.operand(e.Args[1], comparison)
+	case ir.OpAdd, ir.OpSubtract, ir.OpMultiply, ir.OpDivide, ir.OpRemainder:
+		return p.operand(widened(e, 0), arithmetic) + " " + string(e.Op) + " " + p.operand(widened(e, 1), arithmetic)
+	case ir.OpIn:
+		return p.operand(e.Args[0], comparison) + Function(" IN ", p.exprs(e.Args[1:])...)
+	case ir.OpLike:
+		return p.operand(e.Args[0], comparison) + " LIKE " + p.operand(e.Args[1], arithmetic) + " ESCAPE '!'"
+	case ir.OpCase:
+		return p.cases(e.Args)
+	case ir.OpCountDistinct:
+		return "COUNT(DISTINCT " + p.expr(e.Args[0]) + ")"
+	case ir.OpList:
+		return Function("CONCAT_WS", p.exprs(e.Args)...)
+	case ir.OpCoalesce, ir.OpNullIf, ir.OpLower, ir.OpUpper, ir.OpSubstring, ir.OpAbs, ir.OpFloor, ir.OpCeil, ir.OpRound,
+		ir.OpYear, ir.OpMonth, ir.OpDay, ir.OpGreatest, ir.OpCount, ir.OpSum, ir.OpMin, ir.OpMax,
+		ir.OpRowNumber, ir.OpLag, ir.OpLead, ir.OpFirst:
+		return p.function(e)
+	}
+	operands := make([]Operand, len(e.Args))
+	for i, arg := range e.Args {
+		text := p.expr(arg)
+		operands[i] = Operand{Text: text, Atom: enclose(text, arg, arithmetic)}
+	}
+	return p.Call(e, operands)
+}
+
+// widened gives an operand of decimal arithmetic every digit, since an engine
+// may otherwise compute, and overflow, in the width of the operands.
+func widened(e ir.Expr, i int) ir.Expr {
+	arg := e.Args[i]
+	if e.Type.Kind != value.Decimal || arg.Op == ir.OpLiteral || arg.Type.Precision == value.MaxPrecision {
+		return arg
+	}
+	return ir.Call(ir.OpCast, value.DecimalType(value.MaxPrecision, arg.Type.Scale), arg)
+}
+
+func (p printer) function(e ir.Expr) string {
+	text := Function(string(e.Op), p.exprs(e.Args)...)
+	if e.Op == ir.OpCount && len(e.Args) == 0 {
+		text = "COUNT(*)"
+	}
+	if e.Over != nil {
+		text += " OVER " + e.Over.Name
+	}
+	return text
+}
+
+func (p printer) chain(e ir.Expr, broken bool) string {
+	terms := make([]string, len(e.Args))
+	for i, term := range e.Args {
+		terms[i] = p.operand(term, logical)
+	}
+	if !broken && fitsOneLine(terms) {
+		return strings.Join(terms, " "+string(e.Op)+" ")
+	}
+	return strings.Join(terms, "\n"+string(e.Op)+" ")
+}
+
+// condition prints what follows WHERE or ON, one term a line.
+func (p printer) condition(e ir.Expr) string {
+	if binding(e) == logical {
+		return Indent(p.chain(e, true))
+	}
+	return Indent(p.expr(e))
+}
+
+func (p printer) cases(args []ir.Expr) string {
+	var arms []string
+	for ; len(args) > 1; args = args[2:] {
+		arms = append(arms, "WHEN "+Indent(p.expr(args[0]))+" THEN "+p.expr(args[1]))
+	}
+	if otherwise := args[0]; otherwise.Op != ir.OpLiteral || otherwise.Value.Valid {
+		arms = append(arms, "ELSE "+p.expr(otherwise))
+	}
+	if fitsOneLine(arms) {
+		return "CASE " + strings.Join(arms, " ") + " END"
+	}
+	return "CASE\n  " + Indent(strings.Join(arms, "\n")) + "\nEND"
+}

@@ -1,0 +1,37 @@
+package emit
+
+import (
+	"fmt"
+
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+// OffsetPattern matches the zone at the end of a timestamp that Pattern accepts.
+const OffsetPattern = `(Z|[+]00|[+-][01][0-9]:[0-5][0-9])`
+
+const (
+	day   = `[0-9]{4}-(0[1-9]|1[0-2])-[0-3][0-9]`
+	clock = `([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]{1,6}0*)?`
+)
+
+// Pattern is a regular expression, in the syntax that all engines share, for
+// the texts that a cast to t neither rounds nor cuts. Ranges are left to the dialect.
+func Pattern(t value.Type) string {
+	switch t.Kind {
+	case value.Int, value.BigInt:
+		return `[+-]?[0-9]{1,30}([.]0*)?`
+	case value.Decimal:
+		return fmt.Sprintf(`[+-]?(0*[0-9]{0,%d}[.][0-9]{0,%d}0*|0*[0-9]{0,%[1]d})`, t.WholeDigits(), t.Scale)
+	case value.Double:
+		return `[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][+-]?[0-9]{1,3})?`
+	case value.Date:
+		return day + `([ T]00:00:00([.]0+)?)?`
+	case value.Time:
+		return clock
+	case value.Timestamp, value.TimestampTZ:
+		return day + `([ T]` + clock + OffsetPattern + `?)?`
+	case value.UUID:
+		return `[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}`
+	}
+	panic("emit: no pattern for " + t.String())
+}

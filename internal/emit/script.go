@@ -1,0 +1,76 @@
+package emit
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+const scriptLockSeconds = 60
+
+// Script prints a program for a reviewer to read and for the engine's own client to run.
+func Script(d Dialect, program ir.Program) string {
+	s := script{printer: printer{Dialect: d}, total: map[ir.Phase]int{}, done: map[ir.Phase]int{}}
+	for _, step := range slices.Concat(program.Before, program.Transaction, program.After) {
+		s.total[step.Phase]++
+	}
+	s.WriteString(comment(program.Title + ", for " + d.Name() + ". Written by scd2c."))
+	for _, note := range program.Notes {
+		s.WriteString("--\n" + comment(note))
+	}
+	s.WriteString("--\n" + comment("A client must stop at the first error:") + "--   " + d.Client() + "\n")
+	s.paragraph("the settings that these statements rely on", d.Session()...)
+	if lock := d.Lock(program.Target, scriptLockSeconds); lock != "" {
+		busy := d.Literal("another process is writing to this flow; try again when it has finished", value.Text.Type())
+		s.paragraph("one writer at a time", d.Raise("CASE\n  WHEN "+Indent(lock)+" THEN NULL\n  ELSE "+busy+"\nEND")...)
+	}
+	s.steps(program.Before)
+	if len(program.Transaction) > 0 {
+		s.paragraph("everything up to COMMIT happens whole or not at all", "BEGIN")
+		s.steps(program.Transaction)
+		s.WriteString("\nCOMMIT;\n")
+	}
+	s.steps(program.After)
+	if unlock := d.Unlock(program.Target); unlock != "" {
+		s.WriteString("\n" + unlock + ";\n")
+	}
+	return s.String()
+}
+
+type script struct {
+	printer
+	strings.Builder
+	total, done map[ir.Phase]int
+}
+
+func (s *script) paragraph(purpose string, statements ...string) {
+	s.WriteString("\n" + comment(purpose))
+	for _, statement := range statements {
+		s.WriteString(statement)
+		s.WriteString(";\n")
+	}
+}
+
+func (s *script) steps(steps []ir.Step) {
+	for _, step := range steps {
+		s.done[step.Phase]++
+		purpose := fmt.Sprintf("%s %d/%d: %s", step.Phase, s.done[step.Phase], s.total[step.Phase], step.Purpose)
+		if check, ok := step.Statement.(ir.MustBeEmpty); ok {
+			s.paragraph(purpose, s.Raise(s.refusal(check))...)
+		} else {
+			s.paragraph(purpose, Statement(s.Dialect, step.Statement)...)
+		}
+	}
+}
+
+// refusal is the check's message with its hint, as a scalar subquery.
+func (s *script) refusal(check ir.MustBeEmpty) string {
+	message := ir.Col(ir.OutputsOf(check.Rows)[0].Name, value.Text.Type())
+	return s.scalar(ir.Project{
+		Input:   ir.Named{Name: "refusal", Input: check.Rows},
+		Outputs: []ir.Output{ir.List("; ", message, ir.Str(check.Hint)).As("message")},
+	})
+}

@@ -1,0 +1,133 @@
+package ir
+
+// Relation is a set of rows. Relations nest in the order of a SELECT: sources
+// (Scan, Named) are joined, then filtered, then shaped (Project, Aggregate,
+// Window), then united or sorted. Named starts the order again.
+type Relation interface{ relation() }
+
+// Output is a named result of a Project, Aggregate or Window.
+type Output struct {
+	Name string
+	Expr Expr
+}
+
+// Scan reads a table.
+type Scan struct {
+	Table *Table
+	Alias string
+}
+
+// Named gives a shaped relation a name, so that it can be read like a table.
+type Named struct {
+	Name  string
+	Input Relation
+	Alias string
+}
+
+// Join looks up Right, a Scan or a Named, for each row of Left. Left is the
+// smaller side: an engine without statistics must not turn the join around.
+type Join struct {
+	Left, Right Relation
+	On          Expr // absent for every pair
+	Outer       bool // keep the rows of Left that have no match
+}
+
+// Filter keeps the rows for which Where is true.
+type Filter struct {
+	Input Relation
+	Where Expr
+}
+
+// Project computes outputs from each row, or one row from no Input.
+type Project struct {
+	Input    Relation
+	Outputs  []Output
+	Distinct bool
+}
+
+// Aggregate gives one row for each group, or exactly one row without Groups.
+type Aggregate struct {
+	Input   Relation
+	Groups  Tuple
+	Outputs []Output
+	Having  Expr
+}
+
+// Window is a Project whose outputs may use its frames.
+type Window struct {
+	Input   Relation
+	Frames  []*Frame
+	Outputs []Output
+}
+
+// Union is all the rows of its inputs.
+type Union struct{ Inputs []Relation }
+
+// Sort orders a shaped relation, and keeps its first Limit rows if Limit is set.
+type Sort struct {
+	Input Relation
+	Order []Order
+	Limit int
+}
+
+func (Scan) relation()      {}
+func (Named) relation()     {}
+func (Join) relation()      {}
+func (Filter) relation()    {}
+func (Project) relation()   {}
+func (Aggregate) relation() {}
+func (Window) relation()    {}
+func (Union) relation()     {}
+func (Sort) relation()      {}
+
+// Where filters input, unless the conditions always hold.
+func Where(input Relation, conditions ...Expr) Relation {
+	if all := And(conditions...); !all.Is(True) {
+		return Filter{Input: input, Where: all}
+	}
+	return input
+}
+
+// OutputsOf returns the outputs of a shaped relation.
+func OutputsOf(r Relation) []Output {
+	switch r := r.(type) {
+	case Project:
+		return r.Outputs
+	case Aggregate:
+		return r.Outputs
+	case Window:
+		return r.Outputs
+	case Union:
+		return OutputsOf(r.Inputs[0])
+	case Sort:
+		return OutputsOf(r.Input)
+	}
+	return nil
+}
+
+// InputsOf returns the relations directly below r.
+func InputsOf(r Relation) []Relation {
+	var input Relation
+	switch r := r.(type) {
+	case Join:
+		return []Relation{r.Left, r.Right}
+	case Union:
+		return r.Inputs
+	case Named:
+		input = r.Input
+	case Filter:
+		input = r.Input
+	case Project:
+		input = r.Input
+	case Aggregate:
+		input = r.Input
+	case Window:
+		input = r.Input
+	case Sort:
+		input = r.Input
+	}
+	if input == nil {
+		return nil
+	}
+	return []Relation{input}
+}

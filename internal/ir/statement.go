@@ -1,0 +1,143 @@
+package ir
+
+// Statement is one thing done to the database.
+type Statement interface{ statement() }
+
+// The aliases under which a keyed write sees the table that it changes, and the rows that say how.
+const (
+	Written = "t"
+	Given   = "s"
+)
+
+// CreateSchema makes a schema unless it exists.
+type CreateSchema struct{ Name string }
+
+// Create makes a table unless it exists. A work table is made afresh.
+type Create struct{ Table *Table }
+
+// Drop removes a table if it exists.
+type Drop struct{ Table *Table }
+
+// Alteration is a kind of change to a column.
+type Alteration string
+
+// The alterations.
+const (
+	AddColumn    Alteration = "add"
+	DropColumn   Alteration = "drop"
+	RenameColumn Alteration = "rename"
+	RetypeColumn Alteration = "retype"
+)
+
+// Alter changes one column of a table.
+type Alter struct {
+	Table  *Table
+	Do     Alteration
+	Column Column
+	Was    string // the name before a rename
+}
+
+// Insert adds rows. Outputs go to the columns of the same names; other columns are NULL.
+type Insert struct {
+	Into *Table
+	Rows Relation
+}
+
+// Update sets columns in the rows for which Where holds. From, a Scan or a
+// Named with the alias Given, must match each of them at most once; it may be nil.
+type Update struct {
+	Table *Table
+	From  Relation
+	Where Expr
+	Set   []Output
+}
+
+// Delete removes the rows for which Where holds, together with some row of Using if that is set.
+type Delete struct {
+	From  *Table
+	Using *Table
+	Where Expr
+}
+
+// Replace is a Delete and then an Insert. Overwritten holds for the deleted rows
+// whose key the Insert is sure to bring again, so an engine may change those in place.
+type Replace struct {
+	Old         Delete
+	Overwritten Expr
+	New         Insert
+}
+
+// Let sets a variable to the one output of a relation of at most one row.
+type Let struct {
+	Variable Expr
+	Value    Relation
+}
+
+// MustBeEmpty refuses the batch if Rows has one. The first output of Rows says
+// what is wrong; any others are the arrival numbers of the input rows at fault.
+type MustBeEmpty struct {
+	Rows Relation
+	Hint string
+}
+
+// Query returns rows to the caller.
+type Query struct{ Rows Relation }
+
+func (CreateSchema) statement() {}
+func (Create) statement()       {}
+func (Drop) statement()         {}
+func (Alter) statement()        {}
+func (Insert) statement()       {}
+func (Update) statement()       {}
+func (Delete) statement()       {}
+func (Replace) statement()      {}
+func (Let) statement()          {}
+func (MustBeEmpty) statement()  {}
+func (Query) statement()        {}
+
+// Phase groups steps. Its name is the same in plans, SQL comments and errors.
+type Phase string
+
+// The phases, in the order in which a batch passes them.
+const (
+	Prepare     Phase = "prepare"
+	Read        Phase = "read"
+	Ledger      Phase = "ledger"
+	Reconcile   Phase = "reconcile"
+	Tag         Phase = "tag"
+	MergeAux    Phase = "merge-aux"
+	MergeTarget Phase = "merge-target"
+	Select      Phase = "select"
+	Fold        Phase = "fold"
+	Log         Phase = "log"
+	Summary     Phase = "summary"
+)
+
+// Step is a statement with its reason.
+type Step struct {
+	Phase     Phase
+	Purpose   string
+	Statement Statement
+}
+
+// Program is all that one command does to one flow.
+type Program struct {
+	Title  string
+	Target *Table // whose lock is held throughout
+	Notes  []string
+	// Before runs outside any transaction, since MySQL's DDL would commit it.
+	Before []Step
+	// Transaction runs whole or not at all.
+	Transaction []Step
+	// After runs once the transaction is committed.
+	After []Step
+}
+
+// Sealed carries a Program through a public package without exposing it.
+type Sealed struct{ program Program }
+
+// Seal wraps a program.
+func Seal(p Program) Sealed { return Sealed{p} }
+
+// Open unwraps the program.
+func (s Sealed) Open() Program { return s.program }

@@ -1,0 +1,60 @@
+package ir
+
+import (
+	"slices"
+
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+// Table is a table that a program creates, reads or writes.
+type Table struct {
+	Schema, Name string
+	Purpose      string
+	Columns      []Column
+	// Key is unique, and is how rows are looked up. An engine that joins well without an index may leave it out.
+	Key []string
+	// Guarded tables have their Key, and their Unique column, enforced on every engine.
+	Guarded bool
+	Unique  string
+	Work    bool // private to the session
+	Foreign bool // not ours: only read, and its columns' types are not known for sure
+}
+
+// Column is a column of a Table.
+type Column struct {
+	value.Column
+	Required bool
+	// Share is the most characters that a text column gets on an engine whose index entries are bounded.
+	Share int
+}
+
+// Column finds a column by its exact name.
+func (t *Table) Column(name string) (Column, bool) {
+	i := slices.IndexFunc(t.Columns, func(c Column) bool { return c.Name == name })
+	if i < 0 {
+		return Column{}, false
+	}
+	return t.Columns[i], true
+}
+
+// All refers to every column.
+func (t *Table) All() Tuple {
+	all := make(Tuple, len(t.Columns))
+	for i, c := range t.Columns {
+		all[i] = Col(c.Name, c.Type)
+	}
+	return all
+}
+
+// As reads the table under an alias.
+func (t *Table) As(alias string) Scan { return Scan{Table: t, Alias: alias} }
+
+// Rows reads the table without an alias.
+func (t *Table) Rows() Scan { return Scan{Table: t} }
+
+func (t *Table) String() string {
+	if t.Schema == "" {
+		return t.Name
+	}
+	return t.Schema + "." + t.Name
+}

@@ -1,0 +1,79 @@
+package ir
+
+// Tuple is a list of expressions, such as a key or a full sequence.
+type Tuple []Expr
+
+// Map applies f to each part.
+func (t Tuple) Map(f func(Expr) Expr) Tuple {
+	mapped := make(Tuple, len(t))
+	for i, part := range t {
+		mapped[i] = f(part)
+	}
+	return mapped
+}
+
+// In returns the tuple with its columns qualified by alias.
+func (t Tuple) In(alias string) Tuple { return t.Map(func(e Expr) Expr { return e.In(alias) }) }
+
+// Names returns the names of a tuple of columns.
+func (t Tuple) Names() []string {
+	names := make([]string, len(t))
+	for i, part := range t {
+		names[i] = part.Name
+	}
+	return names
+}
+
+// Outputs passes a tuple of columns on under their own names.
+func (t Tuple) Outputs() []Output { return t.As(t) }
+
+// As names each part after the column in the same place.
+func (t Tuple) As(columns Tuple) []Output {
+	outputs := make([]Output, len(t))
+	for i, part := range t {
+		outputs[i] = part.As(columns[i].Name)
+	}
+	return outputs
+}
+
+// Each applies a test to each part and its counterpart in other.
+func (t Tuple) Each(op Op, other Tuple) Tuple {
+	tests := make(Tuple, len(t))
+	for i, part := range t {
+		tests[i] = Test(op, part, other[i])
+	}
+	return tests
+}
+
+// Eq holds where all parts are equal.
+func (t Tuple) Eq(other Tuple) Expr { return And(t.Each(OpEq, other)...) }
+
+// Match holds where a tuple of columns is equal under two aliases.
+func (t Tuple) Match(left, right string) Expr { return t.In(left).Eq(t.In(right)) }
+
+// Compare orders two tuples from left to right. It is written out part by
+// part, since MySQL uses no index for a row comparison.
+func (t Tuple) Compare(op Op, other Tuple) Expr {
+	if len(t) == 1 {
+		return Test(op, t[0], other[0])
+	}
+	strict := OpLt
+	if op == OpGt || op == OpGe {
+		strict = OpGt
+	}
+	return Or(Test(strict, t[0], other[0]), And(t[0].Eq(other[0]), t[1:].Compare(op, other[1:])))
+}
+
+// Ascending sorts by the tuple.
+func (t Tuple) Ascending() []Order { return t.order(false) }
+
+// Descending sorts by the tuple, greatest first.
+func (t Tuple) Descending() []Order { return t.order(true) }
+
+func (t Tuple) order(descending bool) []Order {
+	order := make([]Order, len(t))
+	for i, part := range t {
+		order[i] = Order{By: part, Descending: descending}
+	}
+	return order
+}

@@ -1,0 +1,226 @@
+package ir
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+// Verify checks the steps against the rules of the package. A failure is a bug in scd2c.
+func Verify(steps ...[]Step) error {
+	for _, step := range slices.Concat(steps...) {
+		v := verifier{}
+		v.statement(step.Statement)
+		if v.problem != "" {
+			return fmt.Errorf("internal error in %s (%s): %s", step.Phase, step.Purpose, v.problem)
+		}
+	}
+	return nil
+}
+
+type verifier struct {
+	problem string
+	used    []*Table
+}
+
+// source is what one alias offers; a scope is all the sources of a FROM.
+type source struct {
+	alias string
+	types map[string]value.Type
+}
+
+type scope []source
+
+func (v *verifier) failf(format string, args ...any) {
+	if v.problem == "" {
+		v.problem = fmt.Sprintf(format, args...)
+	}
+}
+
+func (v *verifier) statement(s Statement) {
+	switch s := s.(type) {
+	case Insert:
+		v.assign(s.Into, v.use(s.Into, ""), v.shaped(s.Rows))
+		for _, c := range s.Into.Columns {
+			if c.Required && !slices.ContainsFunc(OutputsOf(s.Rows), func(o Output) bool { return o.Name == c.Name }) {
+				v.failf("no value for %s.%s", s.Into, c.Name)
+			}
+		}
+	case Update:
+		in := scope{v.use(s.Table, Written)}
+		if s.From != nil {
+			in = append(in, v.from(s.From)...)
+			v.matchesOnce(s)
+		}
+		v.condition(in, s.Where)
+		v.assign(s.Table, in[0], v.outputs(in, s.Set))
+	case Delete:
+		in := scope{v.use(s.From, Written)}
+		if s.Using != nil {
+			in = append(in, v.use(s.Using, Given))
+		}
+		v.condition(in, s.Where)
+	case Replace:
+		s.Old.Where = And(s.Old.Where, Not(s.Overwritten))
+		v.statement(s.Old)
+		v.used = nil
+		v.statement(s.New)
+	case Let:
+		if outputs := v.shaped(s.Value); len(outputs) != 1 || !agree(outputs[0].Expr.Type, s.Variable.Type) {
+			v.failf("variable %s is not given one %s", s.Variable.Name, s.Variable.Type)
+		}
+	case MustBeEmpty:
+		v.shaped(s.Rows)
+	case Query:
+		v.shaped(s.Rows)
+	}
+}
+
+// use notes a reference to a table. MySQL cannot open a temporary table twice in one statement.
+func (v *verifier) use(t *Table, alias string) source {
+	if t.Work && slices.Contains(v.used, t) {
+		v.failf("work table %s is used twice", t)
+	}
+	v.used = append(v.used, t)
+	types := make(map[string]value.Type, len(t.Columns))
+	for _, c := range t.Columns {
+		types[c.Name] = c.Type
+	}
+	return source{alias, types}
+}
+
+func (v *verifier) assign(t *Table, columns source, outputs []Output) {
+	for _, o := range outputs {
+		if want, ok := columns.types[o.Name]; !ok || !agree(want, o.Expr.Type) {
+			v.failf("%s has no column %s of type %s", t, o.Name, o.Expr.Type)
+		}
+	}
+}
+
+// matchesOnce requires an update from a table to compare all of that table's key.
+func (v *verifier) matchesOnce(u Update) {
+	scan, isTable := u.From.(Scan)
+	if !isTable {
+		return
+	}
+	missing := slices.Clone(scan.Table.Key)
+	u.Where.Walk(func(e Expr) {
+		missing = slices.DeleteFunc(missing, func(name string) bool { return e.Of == Given && e.Name == name })
+	})
+	if len(missing) > 0 {
+		v.failf("rows of %s are not matched on %v", scan.Table, missing)
+	}
+}
+
+func (v *verifier) shaped(r Relation) []Output {
+	switch r := r.(type) {
+	case Project:
+		return v.outputs(v.from(r.Input), r.Outputs)
+	case Aggregate:
+		in := v.from(r.Input)
+		v.each(in, r.Groups)
+		v.condition(in, r.Having)
+		return v.outputs(in, r.Outputs)
+	case Window:
+		in := v.from(r.Input)
+		for _, frame := range r.Frames {
+			v.each(in, frame.Partition)
+			for _, order := range frame.Order {
+				v.expr(in, order.By)
+			}
+		}
+		return v.outputs(in, r.Outputs)
+	case Union:
+		first := v.shaped(r.Inputs[0])
+		for _, input := range r.Inputs[1:] {
+			if !slices.EqualFunc(first, v.shaped(input), func(a, b Output) bool { return a.Name == b.Name && agree(a.Expr.Type, b.Expr.Type) }) {
+				v.failf("the inputs of a union do not line up")
+			}
+		}
+		return first
+	case Sort:
+		return v.shaped(r.Input)
+	}
+	v.failf("%T has no outputs", r)
+	return nil
+}
+
+func (v *verifier) from(r Relation) scope {
+	switch r := r.(type) {
+	case nil:
+		return nil
+	case Scan:
+		return scope{v.use(r.Table, r.Alias)}
+	case Named:
+		outputs := v.shaped(r.Input)
+		types := make(map[string]value.Type, len(outputs))
+		for _, o := range outputs {
+			types[o.Name] = o.Expr.Type
+		}
+		if len(types) != len(outputs) {
+			v.failf("%s has two outputs of one name", r.Name)
+		}
+		return scope{{r.Alias, types}}
+	case Join:
+		in := append(v.from(r.Left), v.from(r.Right)...)
+		v.condition(in, r.On)
+		return in
+	case Filter:
+		in := v.from(r.Input)
+		v.condition(in, r.Where)
+		return in
+	}
+	v.failf("%T must be named before it is read", r)
+	return nil
+}
+
+func (v *verifier) outputs(in scope, outputs []Output) []Output {
+	for i := range outputs {
+		v.expr(in, outputs[i].Expr)
+	}
+	return outputs
+}
+
+func (v *verifier) condition(in scope, e Expr) {
+	if !e.Exists() {
+		return
+	}
+	if e.Type.Kind != value.Boolean {
+		v.failf("a condition is of type %s", e.Type)
+	}
+	v.expr(in, e)
+}
+
+func (v *verifier) each(in scope, exprs []Expr) {
+	for i := range exprs {
+		v.expr(in, exprs[i])
+	}
+}
+
+func (v *verifier) expr(in scope, e Expr) {
+	switch e.Op {
+	case "":
+		v.failf("an expression is missing")
+	case OpColumn:
+		found := 0
+		for _, s := range in {
+			if t, ok := s.types[e.Name]; ok && (e.Of == "" || e.Of == s.alias) && agree(t, e.Type) {
+				found++
+			}
+		}
+		if found != 1 {
+			v.failf("column %s.%s of type %s is found %d times", e.Of, e.Name, e.Type, found)
+		}
+	case OpEq, OpNe, OpLt, OpLe, OpGt, OpGe, OpSame, OpDiffers, OpCoalesce:
+		if !agree(e.Args[0].Type, e.Args[1].Type) {
+			v.failf("%s of %s and %s", e.Op, e.Args[0].Type, e.Args[1].Type)
+		}
+	}
+	v.each(in, e.Args)
+}
+
+func agree(a, b value.Type) bool {
+	exact := func(t value.Type) bool { return t.IsInteger() || t.Kind == value.Decimal }
+	return a.Kind == b.Kind || exact(a) && exact(b)
+}
