@@ -2,17 +2,43 @@ package sink
 
 import (
 	"context"
+	"errors"
 
 	"github.com/scd2c/scd2c/internal/value"
 )
 
 // Writer receives one partition of one batch at a time.
 type Writer interface {
+	// Open may return ErrDelivered.
 	Open(ctx context.Context, pid string) error
 	Process(ctx context.Context, recID int64, change Change) error
 	// Close is called whenever Open succeeded, with the error if there was one.
 	// The pid is done only once Close returns nil.
 	Close(ctx context.Context, err error) error
+}
+
+// ErrDelivered is what Open returns for a pid that the sink already has. The pid
+// is then done, without a call of Process or Close.
+var ErrDelivered = errors.New("the sink already has this pid")
+
+// Releaser is a Writer that keeps something, such as a connection, from one pid
+// to the next. Release is called when no more pids will come.
+type Releaser interface {
+	Release()
+}
+
+// Destination is a sink of a flow.
+type Destination struct {
+	Name       string
+	Partitions int // for batches that have no stored number yet; at least 1
+	// NewWriter is called once for each partition that gets changes, so a Writer
+	// need not be safe for concurrent use. Calls for different partitions may overlap.
+	// An older batch may have more partitions than Partitions.
+	NewWriter func(partition int) (Writer, error)
+	// Prepare, if set, is called before any partition of a batch is opened, even
+	// if the batch is empty. It is called again on each retry, when some partitions
+	// may be written, so whatever it does once it must remember by Batch.Name.
+	Prepare func(ctx context.Context, batch *Batch) error
 }
 
 // Shape describes the rows of one batch of a change log.

@@ -1,0 +1,139 @@
+package sink
+
+import (
+	"bufio"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+
+	"github.com/scd2c/scd2c/internal/flow"
+)
+
+// Directory returns the sink that writes each pid to PID.jsonl in spec.Dir. A
+// file appears whole or not at all, and one that exists is never written again.
+func Directory(spec flow.Sink) Destination {
+	return Destination{Name: spec.Name, Partitions: spec.Partitions, NewWriter: func(int) (Writer, error) {
+		return &directoryWriter{dir: spec.Dir}, nil
+	}}
+}
+
+type directoryWriter struct {
+	dir   string
+	swept bool
+
+	pid    string
+	draft  *os.File
+	buffer *bufio.Writer
+}
+
+func (w *directoryWriter) path() string { return filepath.Join(w.dir, w.pid+".jsonl") }
+
+func (w *directoryWriter) Open(_ context.Context, pid string) (err error) {
+	w.pid = pid
+	if err := makeFolder(w.dir); err != nil {
+		return w.explain(err)
+	}
+	w.sweep()
+	if _, err := os.Stat(w.path()); err == nil {
+		// Whoever renamed it may have died before making that durable.
+		if err := syncFolder(w.dir); err != nil {
+			return w.explain(err)
+		}
+		return ErrDelivered
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		return w.explain(err)
+	}
+	// The random part keeps two processes from ever sharing a draft.
+	draft := filepath.Join(w.dir, "."+pid+"."+rand.Text()+".tmp")
+	if w.draft, err = os.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666); err != nil {
+		return w.explain(err)
+	}
+	w.buffer = bufio.NewWriterSize(w.draft, 64<<10)
+	return nil
+}
+
+// sweep removes the drafts of a killed run. They can only be of the first pid
+// that a writer opens, so a folder of many files is listed just once.
+func (w *directoryWriter) sweep() {
+	if w.swept {
+		return
+	}
+	w.swept = true
+	entries, _ := os.ReadDir(w.dir) // a draft left behind does no harm
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), "."+w.pid+".") && strings.HasSuffix(entry.Name(), ".tmp") {
+			_ = os.Remove(filepath.Join(w.dir, entry.Name()))
+		}
+	}
+}
+
+func (w *directoryWriter) Process(_ context.Context, recID int64, change Change) error {
+	_, err := w.buffer.Write(append(appendRecord(w.buffer.AvailableBuffer(), w.pid, recID, change), '\n'))
+	return w.explain(err)
+}
+
+func (w *directoryWriter) Close(_ context.Context, failure error) (err error) {
+	if failure == nil {
+		if err = w.publish(); err == nil {
+			return nil
+		}
+	}
+	_ = w.draft.Close() // the draft is unwanted, and may be closed or renamed already
+	_ = os.Remove(w.draft.Name())
+	return w.explain(err)
+}
+
+func (w *directoryWriter) publish() error {
+	if err := w.buffer.Flush(); err != nil {
+		return err
+	}
+	if err := errors.Join(w.draft.Sync(), w.draft.Close()); err != nil {
+		return err
+	}
+	if err := os.Rename(w.draft.Name(), w.path()); err != nil {
+		return err
+	}
+	return syncFolder(w.dir)
+}
+
+func (w *directoryWriter) explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	if onPath, ok := errors.AsType[*fs.PathError](err); ok {
+		err = onPath.Err // a draft's name would make each retry look like a new failure
+	}
+	return fmt.Errorf("cannot write to %q: %w\nhint: the sink's dir must be a folder that you can write to, with room to spare", w.dir, err)
+}
+
+// makeFolder is os.MkdirAll, but what it makes outlasts a power cut.
+func makeFolder(dir string) error {
+	parent := filepath.Dir(filepath.Clean(dir))
+	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) || parent == dir {
+		return err
+	}
+	if err := makeFolder(parent); err != nil {
+		return err
+	}
+	if err := os.Mkdir(dir, 0o777); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return syncFolder(parent)
+}
+
+func syncFolder(dir string) error {
+	if runtime.GOOS == "windows" { // it cannot sync a folder
+		return nil
+	}
+	folder, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(folder.Sync(), folder.Close())
+}

@@ -1,0 +1,190 @@
+package sink
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/kafka"
+)
+
+const (
+	// transactionTimeout bounds the sending of one pid. Brokers allow 15 minutes by default.
+	transactionTimeout = 10 * time.Minute
+	// The writer flushes before the client's buffer fills, since only a flush can be given a deadline.
+	flushRecords = 5000
+	flushBytes   = 8 << 20
+
+	defaultMessageBytes = 1_000_012
+	mostMessageBytes    = 64 << 20
+)
+
+// Kafka returns the sink that sends each pid to spec.Kafka in one transaction,
+// which also records the pid, so that a read_committed consumer sees it once.
+func Kafka(flowName string, spec flow.Sink) Destination {
+	return Destination{Name: spec.Name, Partitions: spec.Partitions, NewWriter: func(partition int) (Writer, error) {
+		id := fmt.Sprintf("scd2c.%s.%s.%s.%d", safeName(flowName), safeName(spec.Name), spec.Kafka.Topic, partition)
+		return &kafkaWriter{cfg: *spec.Kafka, id: id}, nil
+	}}
+}
+
+type kafkaWriter struct {
+	cfg flow.Kafka
+	// id is the transactional id and the group of the receipts. Being the same in
+	// every run, it makes the broker settle whatever a killed run left open.
+	id     string
+	client *kafka.Client // nil after a failure: a new one starts from a known state
+
+	pid            string
+	recent         []string
+	refusal        *atomic.Pointer[error] // the first record of the pid that failed
+	records, bytes int                    // since the last flush
+}
+
+func (w *kafkaWriter) Open(ctx context.Context, pid string) error {
+	if w.client == nil {
+		if err := w.connect(ctx); err != nil {
+			return err
+		}
+	}
+	w.pid, w.refusal, w.records, w.bytes = pid, new(atomic.Pointer[error]), 0, 0
+	err := w.begin(ctx)
+	if err == nil && slices.Contains(w.recent, pid) {
+		w.abort(ctx)
+		return ErrDelivered
+	}
+	if err != nil {
+		err = w.client.Explain(err)
+		w.Release()
+	}
+	return err
+}
+
+func (w *kafkaWriter) connect(ctx context.Context) (err error) {
+	var limit atomic.Int32
+	limit.Store(defaultMessageBytes)
+	w.client, err = kafka.Connect(ctx, w.cfg,
+		kgo.TransactionalID(w.id), kgo.TransactionTimeout(transactionTimeout), kgo.DefaultProduceTopic(w.cfg.Topic),
+		kgo.MaxBufferedRecords(2*flushRecords), kgo.ProducerBatchMaxBytesFn(func(string) int32 { return limit.Load() }))
+	if err == nil {
+		limit.Store(w.messageLimit(ctx))
+	}
+	return err
+}
+
+// messageLimit returns the topic's max.message.bytes, or Kafka's default if the account may not see it.
+func (w *kafkaWriter) messageLimit(ctx context.Context) int32 {
+	ctx, cancel := context.WithTimeout(ctx, kafka.Patience)
+	defer cancel()
+	const setting = "max.message.bytes"
+	request := kmsg.NewPtrDescribeConfigsRequest()
+	request.Resources = []kmsg.DescribeConfigsRequestResource{
+		{ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: w.cfg.Topic, ConfigNames: []string{setting}},
+	}
+	response, err := request.RequestWith(ctx, w.client)
+	if err != nil || len(response.Resources) == 0 {
+		return defaultMessageBytes
+	}
+	for _, config := range response.Resources[0].Configs {
+		if config.Name == setting && config.Value != nil {
+			if limit, err := strconv.Atoi(*config.Value); err == nil {
+				return int32(min(max(limit, 1024), mostMessageBytes))
+			}
+		}
+	}
+	return defaultMessageBytes
+}
+
+// begin takes over the transactional id before it reads the receipts, so that
+// no earlier producer can add one afterwards.
+func (w *kafkaWriter) begin(ctx context.Context) error {
+	if err := w.client.BeginTransaction(); err != nil {
+		return err
+	}
+	return kafka.Persist(ctx, func(ctx context.Context) (err error) {
+		if _, _, err = w.client.ProducerID(ctx); err == nil {
+			w.recent, err = w.readReceipts(ctx)
+		}
+		return err
+	})
+}
+
+func (w *kafkaWriter) Process(ctx context.Context, recID int64, change Change) error {
+	record := &kgo.Record{
+		Key:   appendKey(nil, change),
+		Value: appendRecord(nil, w.pid, recID, change),
+		Headers: []kgo.RecordHeader{
+			{Key: "pid", Value: []byte(w.pid)},
+			{Key: "rec_id", Value: strconv.AppendInt(nil, recID, 10)},
+		},
+	}
+	w.records, w.bytes = w.records+1, w.bytes+len(record.Value)
+	refusal := w.refusal
+	// The record outlives this call, and only Close decides its fate.
+	w.client.Produce(context.WithoutCancel(ctx), record, func(_ *kgo.Record, err error) {
+		if err != nil {
+			refusal.CompareAndSwap(nil, &err)
+		}
+	})
+	if w.records < flushRecords && w.bytes < flushBytes {
+		return nil
+	}
+	return w.client.Explain(w.flush(ctx))
+}
+
+func (w *kafkaWriter) flush(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, 2*kafka.Patience)
+	defer cancel()
+	w.records, w.bytes = 0, 0
+	err := w.client.Flush(ctx)
+	if refusal := w.refusal.Load(); refusal != nil {
+		return *refusal
+	}
+	return err
+}
+
+func (w *kafkaWriter) Close(ctx context.Context, failure error) (err error) {
+	if failure == nil {
+		if err = w.client.Explain(w.commit(ctx)); err == nil {
+			return nil
+		}
+	}
+	w.abort(ctx)
+	return err
+}
+
+func (w *kafkaWriter) commit(ctx context.Context) error {
+	if err := w.flush(ctx); err != nil {
+		return err
+	}
+	if err := kafka.Persist(ctx, w.writeReceipts); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, kafka.Patience)
+	defer cancel()
+	return w.client.EndTransaction(ctx, kgo.TryCommit)
+}
+
+// abort frees consumers that wait behind the transaction. Should it fail, the
+// broker aborts when the next client takes the id, or at the timeout.
+func (w *kafkaWriter) abort(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, grace)
+	defer cancel()
+	_ = errors.Join(w.client.AbortBufferedRecords(ctx), w.client.EndTransaction(ctx, kgo.TryAbort))
+	w.Release()
+}
+
+func (w *kafkaWriter) Release() {
+	if w.client != nil {
+		w.client.Close()
+		w.client = nil
+	}
+}

@@ -1,0 +1,75 @@
+package sink
+
+import (
+	"context"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// The receipts are the last pids that a writer committed. They are the metadata
+// of a committed offset, the one thing besides messages that a Kafka transaction
+// can write. The offset itself, 0 of partition 0, means nothing.
+
+// receiptsKept fits a broker's default of 4,096 bytes of metadata. A crash needs
+// only the last pid; the others stop a second process that has fallen behind.
+const receiptsKept = 16
+
+func (w *kafkaWriter) readReceipts(ctx context.Context) ([]string, error) {
+	request := kmsg.NewPtrOffsetFetchRequest()
+	request.Group = w.id
+	request.RequireStable = true // wait for a commit that is still being applied
+	request.Topics = []kmsg.OffsetFetchRequestTopic{{Topic: w.cfg.Topic, Partitions: []int32{0}}}
+	response, err := request.RequestWith(ctx, w.client)
+	if err != nil {
+		return nil, err
+	}
+	if err := kerr.ErrorForCode(response.ErrorCode); err != nil {
+		if response.ErrorCode == kerr.GroupIDNotFound.Code {
+			return nil, nil
+		}
+		return nil, err
+	}
+	for _, topic := range response.Topics {
+		for _, partition := range topic.Partitions {
+			if err := kerr.ErrorForCode(partition.ErrorCode); err != nil || partition.Metadata == nil {
+				return nil, err
+			}
+			return strings.Fields(*partition.Metadata), nil
+		}
+	}
+	return nil, nil
+}
+
+// writeReceipts adds the open pid to the receipts, inside its transaction.
+func (w *kafkaWriter) writeReceipts(ctx context.Context) error {
+	producer, epoch, err := w.client.ProducerID(ctx)
+	if err != nil {
+		return err
+	}
+	enlist := kmsg.NewPtrAddOffsetsToTxnRequest()
+	enlist.TransactionalID, enlist.Group, enlist.ProducerID, enlist.ProducerEpoch = w.id, w.id, producer, epoch
+	enlisted, err := enlist.RequestWith(ctx, w.client)
+	if err != nil {
+		return err
+	}
+	if err := kerr.ErrorForCode(enlisted.ErrorCode); err != nil {
+		return err
+	}
+
+	earlier := w.recent[max(0, len(w.recent)-receiptsKept+1):]
+	offset := kmsg.NewTxnOffsetCommitRequestTopicPartition()
+	offset.Metadata = new(strings.Join(earlier, " ") + " " + w.pid)
+	commit := kmsg.NewPtrTxnOffsetCommitRequest()
+	commit.TransactionalID, commit.Group, commit.ProducerID, commit.ProducerEpoch = w.id, w.id, producer, epoch
+	commit.Topics = []kmsg.TxnOffsetCommitRequestTopic{{Topic: w.cfg.Topic, Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{offset}}}
+	committed, err := commit.RequestWith(ctx, w.client)
+	if err != nil {
+		return err
+	}
+	if len(committed.Topics) != 1 || len(committed.Topics[0].Partitions) != 1 {
+		return kerr.UnknownServerError
+	}
+	return kerr.ErrorForCode(committed.Topics[0].Partitions[0].ErrorCode)
+}

@@ -1,0 +1,62 @@
+package sink
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
+	"strings"
+)
+
+// What this file computes is remembered by sinks: it must never change.
+
+const (
+	longestName  = 48
+	longestToken = 32
+)
+
+// Name is the part of a pid that all of the batch's partitions share.
+func (b *Batch) Name() string {
+	return fmt.Sprintf("%s-%012d-%.*s", safeName(b.Flow), b.Number, longestToken, b.Token)
+}
+
+// pid is at most 128 bytes. A flow's pids sort in the order of their delivery.
+func (b *Batch) pid(partition int) string {
+	return fmt.Sprintf("%s-%04dof%04d", b.Name(), partition, b.Partitions)
+}
+
+// safeName fits a name for files and Kafka ids. One that it has to alter gets
+// a hash of the original, so that different names stay different.
+func safeName(name string) string {
+	safe := strings.Map(func(r rune) rune {
+		if r == '.' || 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' {
+			return r
+		}
+		return '_'
+	}, name)
+	safe = strings.TrimLeft(safe, "._") // readers of folders pass over such names
+	if safe == name && len(safe) <= longestName {
+		return name
+	}
+	sum := sha256.Sum256([]byte(name))
+	return fmt.Sprintf("%.*s%x", longestName, safe, sum[:4])
+}
+
+// partitionOf is the first 8 bytes of the key's SHA-256, big-endian, modulo
+// partitions. What is hashed is, for each key column, a zero byte for NULL, or
+// else a one byte, the canonical text's length in 8 bytes, big-endian, and the text.
+func partitionOf(change Change, partitions int) int {
+	if partitions == 1 {
+		return 0
+	}
+	row, key := change.row(), make([]byte, 0, 128)
+	for _, i := range change.Shape.Key {
+		if !row[i].Valid {
+			key = append(key, 0)
+			continue
+		}
+		key = binary.BigEndian.AppendUint64(append(key, 1), uint64(len(row[i].Text)))
+		key = append(key, row[i].Text...)
+	}
+	sum := sha256.Sum256(key)
+	return int(binary.BigEndian.Uint64(sum[:]) % uint64(partitions))
+}

@@ -1,0 +1,40 @@
+package sink
+
+import (
+	"strconv"
+
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+// row returns a side of the change that has its key.
+func (c Change) row() []value.Value {
+	if c.New != nil {
+		return c.New
+	}
+	return c.Old
+}
+
+// appendRecord appends the JSON object that the built-in writers send for a change.
+func appendRecord(dst []byte, pid string, recID int64, change Change) []byte {
+	dst = value.AppendJSON(append(dst, `{"pid":`...), value.Of(pid), value.Text.Type())
+	dst = strconv.AppendInt(append(dst, `,"rec_id":`...), recID, 10)
+	dst = appendKey(append(dst, `,"key":`...), change)
+	dst = appendRow(append(dst, `,"old":`...), change.Shape, change.Old)
+	dst = appendRow(append(dst, `,"new":`...), change.Shape, change.New)
+	return append(dst, '}')
+}
+
+func appendKey(dst []byte, change Change) []byte {
+	columns, values := make([]value.Column, 0, 4), make([]value.Value, 0, 4)
+	for _, i := range change.Shape.Key {
+		columns, values = append(columns, change.Shape.Columns[i]), append(values, change.row()[i])
+	}
+	return value.AppendObject(dst, columns, values)
+}
+
+func appendRow(dst []byte, shape *Shape, row []value.Value) []byte {
+	if row == nil {
+		return append(dst, "null"...)
+	}
+	return value.AppendObject(dst, shape.Columns, row)
+}
