@@ -31,15 +31,14 @@ func (w *kafkaWriter) readReceipts(ctx context.Context) ([]string, error) {
 		}
 		return nil, err
 	}
-	for _, topic := range response.Topics {
-		for _, partition := range topic.Partitions {
-			if err := kerr.ErrorForCode(partition.ErrorCode); err != nil || partition.Metadata == nil {
-				return nil, err
-			}
-			return strings.Fields(*partition.Metadata), nil
-		}
+	if len(response.Topics) == 0 || len(response.Topics[0].Partitions) == 0 {
+		return nil, nil
 	}
-	return nil, nil
+	offset := response.Topics[0].Partitions[0]
+	if err := kerr.ErrorForCode(offset.ErrorCode); err != nil || offset.Metadata == nil {
+		return nil, err
+	}
+	return strings.Fields(*offset.Metadata), nil
 }
 
 // writeReceipts adds the open pid to the receipts, inside its transaction.

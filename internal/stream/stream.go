@@ -12,6 +12,38 @@ type Limits struct {
 	Rows     int           // the most records in a batch
 	Interval time.Duration // the longest that a record waits for its batch; also the pause between polls
 	Follow   bool          // wait for more instead of ending with what is there
+	// Warn, if set, hears of trouble that a followed source waits out.
+	Warn func(message string)
+}
+
+const (
+	defaultRows     = 100_000
+	defaultInterval = time.Second
+	// batchBytes ends a batch whatever its rows, since a batch is held in memory.
+	batchBytes = 32 << 20
+)
+
+func (l Limits) withDefaults() Limits {
+	if l.Rows <= 0 {
+		l.Rows = defaultRows
+	}
+	if l.Interval <= 0 {
+		l.Interval = defaultInterval
+	}
+	if l.Warn == nil {
+		l.Warn = func(string) {}
+	}
+	return l
+}
+
+// sleep returns early, with its error, if ctx ends.
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 // Batch is a micro-batch of undecoded records.
