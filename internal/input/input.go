@@ -1,11 +1,25 @@
 package input
 
 import (
+	"errors"
+	"fmt"
 	"io"
 	"strings"
 
 	"github.com/scd2c/scd2c/internal/flow"
 	"github.com/scd2c/scd2c/internal/value"
+)
+
+// The limits of an input. Nesting is limited by value.MaxDepth.
+const (
+	MaxRecordBytes = 32 << 20
+	MaxColumns     = 4096
+)
+
+// Faults that a caller may get round by reading again with another flow.Reading.
+var (
+	ErrEncoding = errors.New("the text is not valid")
+	ErrNoHeader = errors.New("this line looks like data, not like a header")
 )
 
 // Source is the bytes of one file or micro-batch. It can be read more than once.
@@ -17,6 +31,17 @@ type Source struct {
 	Place func(line int64) string
 }
 
+func (s Source) place(line int64) string {
+	if s.Place != nil {
+		return s.Place(line)
+	}
+	return fmt.Sprintf("%s:%d", s.Name, line)
+}
+
+func (s Source) errorf(line int64, format string, args ...any) error {
+	return fmt.Errorf("%s: %w", s.place(line), fmt.Errorf(format, args...))
+}
+
 // Config says what to read from a Source.
 type Config struct {
 	flow.Reading
@@ -24,7 +49,15 @@ type Config struct {
 	Retired       []string // columns to pass over in silence
 	IgnoreUnknown bool     // pass over every unknown column
 	Unavailable   string   // the "as before" placeholder, if the flow has one
+	OwnOrder      bool     // the flow has sequence_by, so envelopes need no log position
+	DoubtAsText   bool     // Infer warns of an ambiguous column and makes it text, instead of refusing
 	Warn          func(message string)
+}
+
+func (c *Config) warnf(format string, args ...any) {
+	if c.Warn != nil {
+		c.Warn(fmt.Sprintf(format, args...))
+	}
 }
 
 // Column is a column to read.
@@ -35,6 +68,8 @@ type Column struct {
 	// Placeholder lets Config.Unavailable through whatever the column's length:
 	// as that text, as a JSON string of it, or as its bytes.
 	Placeholder bool
+	// OnDelete has the column read from an envelope's delete too, which otherwise gives only its keys.
+	OnDelete bool
 }
 
 // Row is one decoded row. It is valid until the next is read.
@@ -66,6 +101,7 @@ const (
 // Event is what an envelope adds to a row.
 type Event struct {
 	Action Action
+	Table  string      // database.table, or database.schema.table; empty if the message names none
 	Time   value.Value // the commit time, a timestamptz
 	// Position is the place in the log, as three bigints compared left to right.
 	// Without one, the first is Time in microseconds and the others are NULL: arrival decides.
@@ -80,5 +116,18 @@ type UnknownColumnsError struct {
 }
 
 func (e *UnknownColumnsError) Error() string {
-	return e.Place + ": unknown column " + strings.Join(e.Names, ", ") + "\nhint: " + e.Hint
+	return e.Place + ": unknown column " + quoteAll(e.Names) + "\nhint: " + e.Hint
+}
+
+// quoteAll lists names for a message, and only counts those past the first few.
+func quoteAll(names []string) string {
+	const most = 8
+	var quoted []string
+	for _, name := range names[:min(len(names), most)] {
+		quoted = append(quoted, value.Quote(name))
+	}
+	if len(names) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(quoted, ", "), len(names)-most)
+	}
+	return strings.Join(quoted, ", ")
 }
