@@ -1,0 +1,189 @@
+package model
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+)
+
+// Flow is the part of a spec that decides the history.
+type Flow struct {
+	SCD1       bool
+	Stored     []string // the columns of Event.Values that the target has
+	Tracked    []string
+	IgnoreNull []string
+	// Unavailable, if not empty, is a value that means "as before" in every column.
+	Unavailable string
+	// Where, if not nil, judges each upsert as it came, before any value is inherited.
+	Where    func(Row) bool
+	Timed    bool // there is a valid_time
+	LastWins bool // on_tie: last
+}
+
+// Version is a row of the target. Under scd 1 it has only a key and values, and is current.
+type Version struct {
+	Key     string
+	Values  Row
+	Start   int64
+	End     int64 // 0 while Current
+	Current bool
+	First   []int64 // the full sequence of the run's first event
+}
+
+// Conflict is two upserts of one key and sequence that differ.
+type Conflict struct {
+	Key      string
+	Sequence []int64
+	Columns  []string
+}
+
+func (c *Conflict) Error() string {
+	return fmt.Sprintf("key %q has upserts at %v that differ in %q", c.Key, c.Sequence, c.Columns)
+}
+
+// History returns the target's rows, ordered by key and sequence, or a *Conflict.
+func (f Flow) History(received []Event) (history []Version, err error) {
+	byKey := map[string][]Event{}
+	var truncates []Event
+	for _, event := range received {
+		if event.Action == Upsert && f.Where != nil && !f.Where(event.Values) {
+			event.Action = Delete
+		}
+		if event.Action == Truncate {
+			truncates = append(truncates, event)
+		} else {
+			byKey[event.Key] = append(byKey[event.Key], event)
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(byKey)) {
+		ties := groupBySequence(withTruncates(byKey[key], truncates))
+		events := make([]Event, len(ties))
+		for i, tie := range ties {
+			events[i] = f.winner(tie)
+		}
+		for i, tie := range ties {
+			if columns := f.conflicting(tie, events[i+1:]); len(columns) > 0 {
+				return nil, &Conflict{key, tie[0].Sequence, columns}
+			}
+		}
+		history = append(history, f.versions(key, events)...)
+	}
+	return history, nil
+}
+
+// withTruncates adds a delete for each truncate at whose sequence the key has no event of its own.
+func withTruncates(own, truncates []Event) []Event {
+	events := slices.Clone(own)
+	for _, truncate := range truncates {
+		if !slices.ContainsFunc(own, func(e Event) bool { return slices.Equal(e.Sequence, truncate.Sequence) }) {
+			truncate.Action = Delete
+			events = append(events, truncate)
+		}
+	}
+	return events
+}
+
+// groupBySequence returns the events of each sequence, each group in order of arrival.
+func groupBySequence(events []Event) (ties [][]Event) {
+	slices.SortStableFunc(events, func(a, b Event) int { return slices.Compare(a.Sequence, b.Sequence) })
+	for i, event := range events {
+		if i == 0 || !slices.Equal(event.Sequence, events[i-1].Sequence) {
+			ties = append(ties, nil)
+		}
+		ties[len(ties)-1] = append(ties[len(ties)-1], event)
+	}
+	return ties
+}
+
+// winner picks the event that counts: a delete before an upsert, then the greatest time.
+func (f Flow) winner(tie []Event) Event {
+	best := tie[0]
+	for _, event := range tie[1:] {
+		if f.LastWins || event.Action == Delete && best.Action == Upsert || event.Action == best.Action && event.Time > best.Time {
+			best = event
+		}
+	}
+	return best
+}
+
+// conflicting returns the columns in which a tie's upserts differ, if that is an error.
+func (f Flow) conflicting(tie, later []Event) (columns []string) {
+	if f.LastWins {
+		return nil
+	}
+	upserts := slices.DeleteFunc(slices.Clone(tie), func(e Event) bool { return e.Action != Upsert })
+	for _, column := range f.Stored {
+		differs := slices.ContainsFunc(upserts, func(e Event) bool {
+			return len(differences(e.Values, upserts[0].Values, []string{column})) > 0
+		})
+		// Under scd 1 a value matters only if it reaches the present row.
+		superseded := len(upserts) < len(tie) || slices.ContainsFunc(later, func(e Event) bool {
+			return e.Action == Delete || !f.inherits(e, column)
+		})
+		if differs && (!f.SCD1 || !superseded) {
+			columns = append(columns, column)
+		}
+	}
+	return columns
+}
+
+// inherits reports whether an upsert says "as before" of the column.
+func (f Flow) inherits(upsert Event, column string) bool {
+	if text, present := upsert.Values[column]; present {
+		return f.Unavailable != "" && text == f.Unavailable
+	}
+	return slices.Contains(f.IgnoreNull, column)
+}
+
+// fill returns an upsert's stored values, given the row before it, which is nil if there is none.
+func (f Flow) fill(upsert Event, before Row) Row {
+	row := Row{}
+	for _, column := range f.Stored {
+		from := upsert.Values
+		if f.inherits(upsert, column) {
+			from = before
+		}
+		if text, present := from[column]; present {
+			row[column] = text
+		}
+	}
+	return row
+}
+
+// versions forms the runs of one key's events, which have one sequence each and are in order.
+func (f Flow) versions(key string, events []Event) (versions []Version) {
+	var open *Version
+	now := int64(math.MinInt64)
+	for _, event := range events {
+		if f.Timed {
+			now = max(now, event.Time)
+		} else {
+			now = event.Sequence[0]
+		}
+		var before Row
+		if open != nil {
+			before = open.Values
+		}
+		row := f.fill(event, before)
+		if open != nil && (event.Action == Delete || len(differences(before, row, f.Tracked)) > 0) {
+			open.End, open.Current = now, false
+			versions, open = append(versions, *open), nil
+		}
+		if event.Action == Upsert {
+			if open == nil {
+				open = &Version{Key: key, Start: now, Current: true, First: event.Sequence}
+			}
+			open.Values = row
+		}
+	}
+	switch {
+	case f.SCD1 && open == nil:
+		return nil
+	case f.SCD1:
+		return []Version{{Key: key, Values: open.Values, Current: true}}
+	case open == nil:
+		return versions
+	}
+	return append(versions, *open)
+}
