@@ -220,7 +220,7 @@ func (s *topicStream) seal() *Batch {
 	batch.ID = fmt.Sprintf("kafka-%x", sum[:12])
 	name, lines := fmt.Sprintf("topic %q", to.Topic), s.batch.lines
 	batch.Source = input.Source{
-		Name: name, Data: bytes.NewReader(s.batch.data), Size: int64(len(s.batch.data)),
+		Name: to.Topic + jsonEnding, Data: bytes.NewReader(s.batch.data), Size: int64(len(s.batch.data)),
 		Place: func(line int64) string {
 			if line < 1 || line > int64(len(lines)) {
 				return name

@@ -61,9 +61,12 @@ func (l *lines) Next(ctx context.Context) (*Batch, error) {
 		return nil, l.end
 	}
 	l.started = true
-	name := l.records.name
+	name, ending := l.records.name, ""
+	if l.records.format == flow.JSONLines {
+		ending = jsonEnding
+	}
 	return &Batch{Source: input.Source{
-		Name: name, Data: bytes.NewReader(batch.data), Size: int64(len(batch.data)),
+		Name: name + ending, Data: bytes.NewReader(batch.data), Size: int64(len(batch.data)),
 		Place: func(line int64) string {
 			if line > batch.headerLines {
 				line += batch.firstLine - batch.headerLines - 1

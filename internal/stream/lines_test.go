@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/input"
+	"github.com/scd2c/scd2c/internal/kafka/kafkatest"
 )
 
 func must(t *testing.T, err error) {
@@ -60,7 +62,9 @@ func TestLinesCutsBetweenRecords(t *testing.T) {
 		{"nothing", flow.Reading{}, []string{""}},
 		{"JSON", flow.Reading{}, []string{"", utf8Mark + "{\"a\":\"\\\",\\\"\"}\n", "{\"a\":2}\r\n", `{"a":3}`}},
 		{"an envelope", flow.Reading{Format: flow.Debezium}, []string{"", "null\n", "{}\n"}},
-		{"quoted newlines", flow.Reading{}, []string{"id,name\r\n", "1,\"a\r\n\n\"\"b\"\"\nc\"\r\n", "\"2\n\",\"\"\n", "3, \"x\ny\""}},
+		{"quoted newlines", flow.Reading{}, []string{"id,name\r\n", "1,\"a\r\n\n\"\"b\"\"\nc\"\r\n", "\"2\n\",\"\"\n", "3, \"x\n", "4,y"}},
+		{"padded", flow.Reading{}, []string{"id, name\n", "1, \"x\ny\"\n", "2, z\n"}},
+		{"a tombstone first", flow.Reading{}, []string{"", "null\n", "{}\n"}},
 		{"a quote as text", flow.Reading{}, []string{"id;size\n", "1;5\" pipe\n", "2;a,\"b\n", "3;\"c\nd\"\n"}},
 		{"a title", flow.Reading{}, []string{utf8Mark + "\nExport\n\n\"id\"\t\"a,b,c\"\n", "1\t\"x\ny\"\n", "2\tz\n"}},
 		{"a padded title", flow.Reading{}, []string{"Export,,\n,,\nid,a,b\n", "1,2,3\n", "4,5,6\n"}},
@@ -117,6 +121,18 @@ func TestLinesGivesThePipesLineNumbers(t *testing.T) {
 	}
 }
 
+func TestABadFirstLineDoesNotTurnJSONIntoCSV(t *testing.T) {
+	topic := kafkatest.New(t, 1)
+	topic.Produce(0, "{}", "not,json")
+	for _, s := range []Stream{Lines(strings.NewReader("{}\nnot,json\n"), "stdin", flow.Reading{}, Limits{Rows: 1}), open(t, topic, "", Limits{Rows: 1})} {
+		next(t, s)
+		source := next(t, s).Source
+		if format, err := input.Detect(source, flow.Reading{}); err != nil || format != flow.JSONLines {
+			t.Errorf("%s is read as %q: %v", source.Name, format, err)
+		}
+	}
+}
+
 func TestLinesPassesOnAHeaderWithoutRows(t *testing.T) {
 	for _, text := range []string{"id,a\n", "id\r1\r2\r"} {
 		if got, _ := contents(t.Context(), t, Lines(strings.NewReader(text), "stdin", flow.Reading{}, Limits{})); !slices.Equal(got, []string{text}) {
@@ -152,9 +168,9 @@ func TestLinesIsBoundedByTimeAndSurvivesCancellation(t *testing.T) {
 }
 
 func TestLinesIsBoundedByBytes(t *testing.T) {
-	record := "{" + strings.Repeat(" ", batchBytes/2) + "}\n"
-	s := Lines(strings.NewReader(record+record+record), "stdin", flow.Reading{}, Limits{Interval: time.Hour})
-	if got := next(t, s).Source.Size; got != int64(2*len(record)) {
+	record := "{" + strings.Repeat(" ", batchBytes/8) + "}\n"
+	s := Lines(strings.NewReader(strings.Repeat(record, 9)), "stdin", flow.Reading{}, Limits{Interval: time.Hour})
+	if got := next(t, s).Source.Size; got != int64(8*len(record)) {
 		t.Errorf("got %d bytes", got)
 	}
 }
@@ -172,7 +188,7 @@ func TestLinesRefuses(t *testing.T) {
 		{text("[\n{}]"), 0, "cannot follow a JSON array"},
 		{text(`[{"a":1,"b":2}]`), 0, "cannot follow a JSON array"},
 		{text(strings.Repeat("one column\n", 10_000)), 0, "no CSV header"},
-		{text("a,b\n1,2\n3,\"" + strings.Repeat("x", recordBytes)), 1, "stdin:3: the record is longer"},
+		{text("a,b\n1,2\n3,\"" + strings.Repeat("x", input.MaxRecordBytes)), 1, "stdin:3: the record is longer"},
 		{io.MultiReader(text("a,b\n1,2\n3,4"), iotest.ErrReader(errors.New("broken"))), 1, "cannot read stdin: broken"},
 	} {
 		got, err := contents(t.Context(), t, Lines(c.pipe, "stdin", flow.Reading{}, Limits{}))

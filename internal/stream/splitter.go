@@ -6,12 +6,12 @@ import (
 	"strings"
 
 	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/input"
 )
 
 const (
-	recordBytes = 64 << 20
-	titleBytes  = 64 << 10 // the most that may come before a CSV header
-	utf8Mark    = "\xef\xbb\xbf"
+	titleBytes = 64 << 10 // the most that may come before a CSV header
+	utf8Mark   = "\xef\xbb\xbf"
 )
 
 // splitter finds where records end. It decodes nothing else.
@@ -19,6 +19,8 @@ type splitter struct {
 	name      string
 	format    flow.Format // empty until the first line tells
 	delimiter []byte
+	detected  bool // the delimiter was not given
+	padded    bool // as in package input, a space after each delimiter belongs to it
 
 	header     []byte // of CSV: the line of names and all that came before it
 	wantHeader bool
@@ -45,16 +47,16 @@ func (s *splitter) cannotFollow(what string) error {
 	return fmt.Errorf("%s: cannot follow %s\nhint: send uncompressed CSV or JSON Lines in UTF-8, or leave out --follow to read it all as one batch", s.name, what)
 }
 
-// next consumes input up to the end of a record, and returns the record with its
-// line ending, valid until the next call. It returns nil once input is used up.
-func (s *splitter) next(input *[]byte, atEnd bool) ([]byte, error) {
+// next consumes unread up to the end of a record, and returns the record with its
+// line ending, valid until the next call. It returns nil once unread is used up.
+func (s *splitter) next(unread *[]byte, atEnd bool) ([]byte, error) {
 	for s.refusal == nil {
-		end := bytes.IndexByte(*input, '\n') + 1
+		end := bytes.IndexByte(*unread, '\n') + 1
 		lineEnded := end > 0
 		if !lineEnded {
-			end = len(*input)
+			end = len(*unread)
 		}
-		s.record, *input = append(s.record, (*input)[:end]...), (*input)[end:]
+		s.record, *unread = append(s.record, (*unread)[:end]...), (*unread)[end:]
 		if s.refusal = s.inspect(); s.refusal != nil || len(s.record) == 0 || !lineEnded && !atEnd {
 			break
 		}
@@ -73,8 +75,8 @@ func (s *splitter) next(input *[]byte, atEnd bool) ([]byte, error) {
 
 // inspect looks at the record so far for what cannot be cut into lines.
 func (s *splitter) inspect() error {
-	if len(s.record) > recordBytes {
-		return fmt.Errorf("%s:%d: the record is longer than %d MB\nhint: look there for a quote that is never closed", s.name, s.lines+1, recordBytes>>20)
+	if len(s.record) > input.MaxRecordBytes {
+		return fmt.Errorf("%s:%d: the record is longer than %d MB\nhint: look there for a quote that is never closed", s.name, s.lines+1, input.MaxRecordBytes>>20)
 	}
 	if s.lines > 0 {
 		return nil
@@ -106,16 +108,16 @@ func (s *splitter) endLine() {
 		return
 	}
 	if len(s.delimiter) == 0 {
-		s.delimiter = detectDelimiter(line)
+		s.delimiter, s.detected = detectDelimiter(line), true
 	}
-	s.inQuotes = endsInQuotes(line, s.delimiter, s.inQuotes)
+	s.inQuotes = s.endsInQuotes(line)
 }
 
 func (s *splitter) detectFormat(line []byte) {
 	s.format = flow.CSV
 	if rest, ok := bytes.CutPrefix(line, []byte("[")); ok && (isBlank(rest) || bytes.TrimSpace(rest)[0] == '{') {
 		s.refusal = s.cannotFollow("a JSON array")
-	} else if line[0] == '{' {
+	} else if line[0] == '{' || string(line) == "null" { // a feed may open with a tombstone
 		s.format, s.header = flow.JSONLines, nil
 	}
 }
@@ -131,6 +133,8 @@ func (s *splitter) addToHeader(record []byte) {
 			}
 		}
 	}
+	count := func(after string) int { return bytes.Count(record, []byte(string(s.delimiter)+after)) }
+	s.padded = s.detected && names >= 2 && count(" ") == count("")
 	if s.wantHeader = names < 2; s.wantHeader && len(s.header) > titleBytes {
 		s.refusal = fmt.Errorf("%s: found no CSV header with two or more columns\nhint: set source.delimiter, or source.format if this is not CSV", s.name)
 	}
@@ -155,12 +159,9 @@ func detectDelimiter(line []byte) (best []byte) {
 
 // endsInQuotes reports whether a quoted field is open after a line of CSV. A
 // quote opens one only at the start of a field: in 5" pipe it is text.
-func endsInQuotes(line, delimiter []byte, open bool) bool {
-	for {
+func (s *splitter) endsInQuotes(line []byte) bool {
+	for open := s.inQuotes; ; {
 		if !open {
-			for len(line) > 0 && line[0] == ' ' && !bytes.HasPrefix(line, delimiter) {
-				line = line[1:]
-			}
 			line, open = bytes.CutPrefix(line, []byte(`"`))
 		}
 		for open {
@@ -171,8 +172,11 @@ func endsInQuotes(line, delimiter []byte, open bool) bool {
 			line, open = bytes.CutPrefix(after, []byte(`"`)) // a doubled quote is text
 		}
 		var more bool
-		if _, line, more = bytes.Cut(line, delimiter); !more || len(delimiter) == 0 {
+		if _, line, more = bytes.Cut(line, s.delimiter); !more || len(s.delimiter) == 0 {
 			return false
+		}
+		if s.padded {
+			line = bytes.TrimPrefix(line, []byte(" "))
 		}
 	}
 }

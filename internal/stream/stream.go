@@ -21,6 +21,8 @@ const (
 	defaultInterval = time.Second
 	// batchBytes ends a batch whatever its rows, since a batch is held in memory.
 	batchBytes = 32 << 20
+	// jsonEnding on a batch's name keeps one that starts with a bad line from being taken for CSV.
+	jsonEnding = ".jsonl"
 )
 
 func (l Limits) withDefaults() Limits {
