@@ -1,0 +1,73 @@
+package diag
+
+import (
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+// Suggest returns the candidate that name is most likely a slip for, or "" if none is close.
+// Case, spaces, hyphens and underscores count for nothing; the first of equals wins.
+func Suggest(name string, candidates []string) string {
+	typed := letters(name)
+	best, limit := "", min(3, (len(typed)+1)/3)
+	for _, candidate := range candidates {
+		meant := letters(candidate)
+		if len(meant) > len(typed)+limit || len(typed) > len(meant)+limit {
+			continue
+		}
+		if d := distance(typed, meant); d <= limit {
+			best, limit = candidate, d-1
+		}
+	}
+	return best
+}
+
+// Choose is the hint for a name that is not among the candidates: the closest
+// one, or else a list of them that starts with "the <plural> are".
+func Choose(name, plural string, candidates []string) string {
+	const maxListed = 24
+	if meant := Suggest(name, candidates); meant != "" {
+		return "did you mean " + strconv.Quote(meant) + "?"
+	}
+	if len(candidates) == 0 {
+		return "there are no " + plural
+	}
+	list := strings.Join(candidates[:min(len(candidates), maxListed)], ", ")
+	if len(candidates) > maxListed {
+		list += ", ..."
+	}
+	return "the " + plural + " are " + list
+}
+
+func letters(name string) []rune {
+	return []rune(strings.Map(func(r rune) rune {
+		if r == '_' || r == '-' || unicode.IsSpace(r) {
+			return -1
+		}
+		return unicode.ToLower(r)
+	}, name))
+}
+
+// distance counts the insertions, deletions, replacements and swaps of neighbours that turn a into b.
+func distance(a, b []rune) int {
+	older, previous, row := make([]int, len(b)+1), make([]int, len(b)+1), make([]int, len(b)+1)
+	for j := range row {
+		row[j] = j
+	}
+	for i := range a {
+		older, previous, row = previous, row, older
+		row[0] = i + 1
+		for j := range b {
+			replace := previous[j]
+			if a[i] != b[j] {
+				replace++
+			}
+			row[j+1] = min(replace, previous[j+1]+1, row[j]+1)
+			if i > 0 && j > 0 && a[i] == b[j-1] && a[i-1] == b[j] {
+				row[j+1] = min(row[j+1], older[j-1]+1)
+			}
+		}
+	}
+	return row[len(b)]
+}

@@ -1,0 +1,219 @@
+package expr
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+func isNull(e ir.Expr) bool     { return e.Op == ir.OpLiteral && !e.Value.Valid }
+func isConstant(e ir.Expr) bool { return e.Op == ir.OpLiteral && e.Value.Valid }
+func isString(e ir.Expr) bool   { return isConstant(e) && e.Type.Kind == value.Text }
+func isExact(t value.Type) bool { return t.IsInteger() || t.Kind == value.Decimal }
+
+// typed gives a bare NULL the type that its place expects.
+func typed(e ir.Expr, t value.Type) ir.Expr {
+	if e.Type.Kind == 0 {
+		return ir.Null(t)
+	}
+	return e
+}
+
+func literal(n *node) (ir.Expr, *Error) {
+	switch n.form {
+	case booleanForm:
+		return ir.Lit(strings.ToLower(n.text), boolean), nil
+	case stringForm:
+		return ir.Lit(n.text, plainText), nil
+	case exactForm:
+		return exactLiteral(n.text), nil
+	case doubleForm:
+		return readAs(n, n.text, double)
+	case typedForm:
+		kinds := map[string][]value.Type{
+			"DATE":      {value.Date.Type()},
+			"TIME":      {value.Time.Type()},
+			"TIMESTAMP": {value.Timestamp.Type(), value.TimestampTZ.Type()},
+		}
+		return readAs(n, n.args[0].text, kinds[n.text]...)
+	default:
+		return ir.Null(value.Type{}), nil
+	}
+}
+
+// exactLiteral gives a number the narrowest type that holds it.
+func exactLiteral(number string) ir.Expr {
+	if _, err := strconv.ParseInt(number, 10, 32); err == nil {
+		return ir.Lit(number, value.Int.Type())
+	}
+	if _, err := strconv.ParseInt(number, 10, 64); err == nil {
+		return ir.Lit(number, bigint)
+	}
+	whole, fraction, _ := strings.Cut(number, ".")
+	return ir.Lit(number, value.DecimalType(len(strings.TrimLeft(whole, "-0"))+len(fraction), len(fraction)))
+}
+
+var literalExamples = map[value.Kind]string{
+	value.Boolean:     "TRUE or FALSE",
+	value.Date:        "'2025-03-04'",
+	value.Time:        "'05:06:07'",
+	value.Timestamp:   "'2025-03-04 05:06:07'",
+	value.TimestampTZ: "'2025-03-04 05:06:07Z'",
+	value.UUID:        "'123e4567-e89b-12d3-a456-426614174000'",
+	value.JSON:        `'{"a": 1}'`,
+}
+
+// readAs makes a literal of the first of the types that can hold the text.
+func readAs(n *node, text string, types ...value.Type) (ir.Expr, *Error) {
+	for _, t := range types {
+		if v, err := value.Parse(text, t); err == nil && v.Valid {
+			return ir.Lit(v.Text, t), nil
+		}
+	}
+	hint := "write a number that the type can hold"
+	if example, ok := literalExamples[types[0].Kind]; ok {
+		hint = "write it like " + example
+	}
+	return ir.Expr{}, errorAt(n.offset, codeLiteral, hint, "%s is not a value of type %s", value.Quote(text), types[0])
+}
+
+// cast converts e to a type that ir.OpCast allows for it. A literal that fits is just respelled.
+func cast(e ir.Expr, to value.Type) ir.Expr {
+	if e.Type == to {
+		return e
+	}
+	if isNull(e) {
+		return ir.Null(to)
+	}
+	if isConstant(e) {
+		if v, err := value.Parse(e.Value.Text, to); err == nil {
+			return ir.Lit(v.Text, to)
+		}
+	}
+	return ir.Call(ir.OpCast, to, e)
+}
+
+// wholeDigits is the most digits that an exact number has before the point.
+func wholeDigits(e ir.Expr) int {
+	if isConstant(e) {
+		whole, _, _ := strings.Cut(e.Value.Text, ".")
+		return len(strings.TrimLeft(whole, "-0"))
+	}
+	return e.Type.WholeDigits()
+}
+
+// unify brings values to one kind, or leaves them all exact numbers, and returns
+// the type that holds them all. A decimal's precision may be more than any engine has.
+func unify(n *node, verb string, args []ir.Expr) ([]ir.Expr, value.Type, *Error) {
+	args = slices.Clone(args)
+	lead := slices.IndexFunc(args, func(e ir.Expr) bool { return e.Type.Kind != 0 && !isString(e) })
+	if lead < 0 {
+		lead = slices.IndexFunc(args, isString)
+	}
+	if lead < 0 {
+		return nil, value.Type{}, errorAt(n.offset, codeType, "use a column or a value", "nothing here but NULL, which has no type")
+	}
+	common, whole := args[lead].Type, 0
+	for i, arg := range args {
+		arg, err := readString(n, arg, args[lead].Type)
+		if err != nil {
+			return nil, common, err
+		}
+		if args[i] = arg; arg.Type.Kind == 0 {
+			continue
+		}
+		var ok bool
+		if common, ok = wider(common, arg.Type); !ok {
+			return nil, common, errorAt(n.offset, codeType, mixHint(args[lead].Type, arg.Type),
+				"cannot %s %s with %s", verb, describeValue(args[lead]), describeValue(arg))
+		}
+		whole = max(whole, wholeDigits(arg))
+	}
+	if common.Kind == value.Decimal {
+		common.Precision = max(1, whole+common.Scale)
+	}
+	for i, arg := range args {
+		switch {
+		case arg.Type.Kind == 0:
+			args[i] = ir.Null(args[lead].Type)
+			if args[i].Type.Kind != common.Kind && !isExact(common) {
+				args[i] = ir.Null(common)
+			}
+		case arg.Type.Kind != common.Kind && !isExact(common):
+			args[i] = cast(arg, common)
+		}
+	}
+	return args, common, nil
+}
+
+// readString reads a string literal as the type that it stands beside, if strings are how that type is written.
+func readString(n *node, e ir.Expr, beside value.Type) (ir.Expr, *Error) {
+	if _, writtenAsString := literalExamples[beside.Kind]; !writtenAsString || !isString(e) {
+		return e, nil
+	}
+	if beside.IsMoment() {
+		return readAs(n, e.Value.Text, beside, value.Date.Type(), value.Timestamp.Type(), value.TimestampTZ.Type())
+	}
+	return readAs(n, e.Value.Text, beside)
+}
+
+// wider returns the kind and scale that hold both types.
+func wider(a, b value.Type) (value.Type, bool) {
+	switch {
+	case a == b:
+		return a, true
+	case a.IsNumber() && b.IsNumber(), a.IsMoment() && b.IsMoment(), a.Kind == b.Kind:
+		// Within each of these families the kinds are declared from narrow to wide.
+		t := max(a.Kind, b.Kind).Type()
+		if t.Kind == value.Decimal {
+			t.Scale = max(a.Scale, b.Scale)
+		}
+		return t, true
+	}
+	return a, false
+}
+
+func mixHint(a, b value.Type) string {
+	switch {
+	case a.Kind == value.Text && b.IsNumber():
+		return "text never mixes with a number: put the number in single quotes, or give the column another type"
+	case a.IsNumber() && b.Kind == value.Text:
+		return "text never mixes with a number: write the number without quotes, or give the column another type"
+	case a.Kind == value.Boolean:
+		return "write TRUE or FALSE"
+	}
+	return "use values of one type"
+}
+
+// alternatives is unify for values of which one becomes the result.
+func alternatives(n *node, args []ir.Expr) ([]ir.Expr, value.Type, *Error) {
+	args, common, err := unify(n, "mix", args)
+	if err == nil && common.Precision > value.MaxPrecision {
+		err = errorAt(n.offset, codeType, "ROUND the one with more digits after the point", "no decimal of %d digits holds all of these values", value.MaxPrecision)
+	}
+	return args, common, err
+}
+
+func explicitCast(n *node, arg ir.Expr) (ir.Expr, *Error) {
+	to, err := value.ParseType(strings.Replace(n.text, "SIGNED", "bigint", 1))
+	from := arg.Type
+	switch {
+	case err != nil:
+		return mismatch(n, castHint, "%v", err)
+	case from.Kind == 0:
+		return ir.Null(to), nil
+	case to.Kind == value.Text && from.Kind == value.Text:
+		return arg, nil
+	case to.Kind == value.Text && from.Kind != value.Double && from.Kind != value.Blob:
+		return ir.Call(ir.OpText, plainText, arg), nil
+	case to.Kind != value.Text && isString(arg), isConstant(arg) && isExact(from) && isExact(to):
+		return readAs(n, arg.Value.Text, to)
+	case from.WidensTo(to), isExact(from) && to == double, from.IsMoment() && to.IsMoment():
+		return cast(arg, to), nil
+	}
+	return mismatch(n, "a cast may not round, cut or parse: give the column the type that you need, or use ROUND or FLOOR",
+		"cannot cast %s to %s alike on every engine", describeValue(arg), to)
+}

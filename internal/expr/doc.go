@@ -1,0 +1,15 @@
+// Package expr turns the SQL expressions of a spec into typed ir expressions.
+//
+// Parse needs no columns. It screens the text, hands it to the TiDB parser and
+// keeps a small tree of the constructs that mean the same on every engine.
+// Check resolves that tree's names, gives it types, and rewrites it into the
+// operations that package ir lists, with the casts that their arguments need.
+// What cannot be done exactly is refused.
+//
+// Check also gives the canonical text: keywords in upper case, each column in
+// double quotes and spelled as declared, and only the parentheses that matter.
+// That text is stored in users' databases. It does not depend on the columns'
+// types, and parses back to the same expression.
+//
+// The package knows nothing of YAML or of any dialect.
+package expr

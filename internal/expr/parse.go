@@ -1,0 +1,102 @@
+package expr
+
+import (
+	"errors"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/pingcap/tidb/pkg/parser"
+	"github.com/pingcap/tidb/pkg/parser/ast"
+	"github.com/pingcap/tidb/pkg/parser/mysql"
+
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+// The parser reads statements only.
+const statementStart, statementEnd = "SELECT (", ")"
+
+// Parse reads one expression.
+func Parse(text string) (*Syntax, *Error) {
+	parsed, err := parseSQL(text)
+	if err != nil {
+		return nil, err
+	}
+	return newSyntax(parsed)
+}
+
+func newSyntax(parsed ast.ExprNode) (*Syntax, *Error) {
+	root, err := convert(parsed)
+	if err != nil {
+		return nil, err
+	}
+	if depth, size := root.extent(); depth > maxDepth || size > maxSize {
+		return nil, tooLarge()
+	}
+	return &Syntax{root}, nil
+}
+
+func parseSQL(text string) (ast.ExprNode, *Error) {
+	tokens := tokenize(text)
+	if err := screen(text, tokens); err != nil {
+		return nil, err
+	}
+	statement, err := parseStatement(statementStart + text + statementEnd)
+	if err != nil {
+		return nil, syntaxError(text, tokens, err)
+	}
+	query, ok := statement.(*ast.SelectStmt)
+	if !ok || query.Fields == nil || len(query.Fields.Fields) != 1 {
+		return nil, unsupported(0, "a statement")
+	}
+	return query.Fields.Fields[0].Expr, nil
+}
+
+func parseStatement(sql string) (statement ast.StmtNode, err error) {
+	// The parser's stand-alone literal types panic on numbers that they cannot hold.
+	defer func() {
+		if recover() != nil {
+			err = errors.New("unreadable literal")
+		}
+	}()
+	p := parser.New()
+	p.SetSQLMode(mysql.ModeANSIQuotes | mysql.ModeNoBackslashEscapes | mysql.ModeIgnoreSpace)
+	return p.ParseOneStmt(sql, "", "")
+}
+
+// unreadText matches what the parser's message quotes: the statement from the token that stopped it.
+var unreadText = regexp.MustCompile(`(?s)near "(.*)"(?:\(total length (\d+)\))? *$`)
+
+func syntaxError(text string, tokens []token, cause error) *Error {
+	if word, found := reservedWord(tokens); found {
+		return errorAt(word.offset, codeSyntax, "if it is a column, write it in double quotes: "+quote(word.text, `"`)+"; "+supported(),
+			"%s is a reserved word", value.Quote(word.text))
+	}
+	match := unreadText.FindStringSubmatch(cause.Error())
+	if match == nil {
+		return errorAt(0, codeSyntax, supported(), "the expression cannot be read")
+	}
+	unread := len(match[1])
+	if total, err := strconv.Atoi(match[2]); err == nil {
+		unread = total
+	}
+	offset := len(text) + len(statementEnd) - unread
+	for _, t := range tokens {
+		if t.offset >= offset {
+			return errorAt(t.offset, codeSyntax, "a name with spaces or signs goes in double quotes, and text in single quotes; "+supported(),
+				"unexpected %s", value.Quote(t.text))
+		}
+	}
+	return errorAt(tokens[len(tokens)-1].offset, codeSyntax, "finish it, as in op = 'D'", "the expression ends too early")
+}
+
+func offsetOf(e ast.ExprNode) int { return max(0, e.OriginTextPosition()-len(statementStart)) }
+
+func supported() string {
+	return "expressions support = <> < <= > >= <=>, AND, OR, NOT, IS [NOT] NULL/TRUE/FALSE, IN, BETWEEN, LIKE, + - * / DIV %, CASE, CAST, " +
+		strings.Join(functionNames(), ", ")
+}
+
+func unsupported(offset int, what string) *Error {
+	return errorAt(offset, codeUnsupported, supported(), "%s is not supported", what)
+}

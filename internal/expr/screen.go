@@ -1,0 +1,161 @@
+package expr
+
+import (
+	"math/big"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/pingcap/tidb/pkg/parser"
+
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+const (
+	maxDepth = 64
+	maxSize  = 10_000 // operators and operands
+)
+
+const numberPattern = `(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?`
+
+var (
+	tokenSyntax = regexp.MustCompile(`'(?:[^']|'')*'|"(?:[^"]|"")*"|` + "`(?:[^`]|``)*`|" +
+		numberPattern + `|[\w$[:^ascii:]]+|--|/\*|\|\||==|::|!=|\S`)
+	numberSyntax = regexp.MustCompile(`^` + numberPattern + `$`)
+)
+
+type token struct {
+	text   string
+	offset int
+}
+
+func (t token) isString() bool { return strings.HasPrefix(t.text, "'") }
+
+func tokenize(text string) []token {
+	var tokens []token
+	for _, span := range tokenSyntax.FindAllStringIndex(text, 4*maxSize+1) {
+		tokens = append(tokens, token{text[span[0]:span[1]], span[0]})
+	}
+	return tokens
+}
+
+// refusedTokens are those that the parser would skip, or read otherwise than most people mean them.
+var refusedTokens = map[string]struct{ message, hint string }{
+	"'":  {"this quote is never closed", "write a quote inside a string twice, as in 'it''s'; a backslash escapes nothing"},
+	`"`:  {"this quote is never closed", "close the column's name with another double quote"},
+	"`":  {"this quote is never closed", "close the column's name with another backquote"},
+	"--": {"an expression cannot hold a comment", "use a YAML comment, after the value"},
+	"/*": {"an expression cannot hold a comment", "use a YAML comment, after the value"},
+	"#":  {"an expression cannot hold a comment", "use a YAML comment, after the value"},
+	";":  {"an expression cannot hold a semicolon", "write one expression, not a statement"},
+	"||": {"|| means OR on one engine and joins text on another", "write CONCAT(a, b) to join text, or OR"},
+	"==": {"== is not an SQL operator", "write ="},
+	"::": {":: is not supported", "write CAST(x AS type)"},
+	"!":  {"! is not supported", "write NOT"},
+	"{":  {"braces are not supported", "a spec is not a template: write the value itself"},
+}
+
+// screen refuses what the parser would round, skip or join. Since it leaves no
+// comment and no stray parenthesis, the text cannot reach outside the pair that Parse puts around it.
+func screen(text string, tokens []token) *Error {
+	switch {
+	case len(tokens) == 0:
+		return errorAt(0, codeSyntax, "write one, such as op = 'D'", "the expression is empty")
+	case len(tokens) > 4*maxSize:
+		return tooLarge()
+	case !utf8.ValidString(text) || strings.ContainsRune(text, 0):
+		return errorAt(0, codeSyntax, "remove it", "the expression holds a NUL or a byte that is not UTF-8")
+	}
+	for i, t := range tokens {
+		if refusal, refused := refusedTokens[t.text]; refused {
+			return errorAt(t.offset, codeSyntax, refusal.hint, "%s", refusal.message)
+		}
+		if i > 0 && t.isString() && (tokens[i-1].isString() || strings.HasPrefix(tokens[i-1].text, "_")) {
+			return errorAt(t.offset, codeSyntax, "put a comma or an operator before it", "unexpected string")
+		}
+		if numberSyntax.MatchString(t.text) && !exactlyHeld(t.text) {
+			return errorAt(t.offset, codeLiteral, "a decimal has at most 38 digits, 30 of them after the point; a number with an exponent is a double",
+				"the number %s cannot be held exactly", value.Quote(t.text))
+		}
+	}
+	return screenParentheses(tokens)
+}
+
+func screenParentheses(tokens []token) *Error {
+	var open []int
+	for _, t := range tokens {
+		switch {
+		case t.text == "(":
+			open = append(open, t.offset)
+		case t.text == ")" && len(open) == 0:
+			return errorAt(t.offset, codeSyntax, "remove it, or add the ( that it closes", "this ) closes nothing")
+		case t.text == ")":
+			open = open[:len(open)-1]
+		}
+	}
+	if len(open) > 0 {
+		return errorAt(open[0], codeSyntax, "add the )", "this ( is never closed")
+	}
+	return nil
+}
+
+func tooLarge() *Error {
+	return errorAt(0, codeLimit, "work the value out before it reaches the flow",
+		"the expression is nested more than %d deep or has more than %d parts", maxDepth, maxSize)
+}
+
+func exactlyHeld(number string) bool {
+	const maxExponentDigits = 4
+	digits, exponent, isDouble := strings.Cut(strings.ToLower(number), "e")
+	if len(digits) > value.MaxPrecision+2 || len(exponent) > maxExponentDigits {
+		return false
+	}
+	if !isDouble {
+		whole, fraction, _ := strings.Cut(digits, ".")
+		return len(fraction) <= value.MaxScale && len(strings.TrimLeft(whole, "0"))+len(fraction) <= value.MaxPrecision
+	}
+	double, err := strconv.ParseFloat(number, 64)
+	if err != nil {
+		return false
+	}
+	written, _ := new(big.Rat).SetString(number)
+	kept, _ := new(big.Rat).SetString(strconv.FormatFloat(double, 'e', -1, 64))
+	return written.Cmp(kept) == 0
+}
+
+// grammarWords are the reserved words that have a place in a supported expression.
+var grammarWords = strings.Fields("AND OR NOT IS NULL TRUE FALSE IN BETWEEN LIKE CASE WHEN THEN ELSE AS DIV MOD CHAR DOUBLE DECIMAL DISTINCT")
+
+// reservedWord finds a reserved word that stands where a column might.
+func reservedWord(tokens []token) (token, bool) {
+	for i, t := range tokens {
+		word := strings.ToUpper(t.text)
+		called := i+1 < len(tokens) && tokens[i+1].text == "("
+		typeName := i > 0 && strings.EqualFold(tokens[i-1].text, "AS")
+		if called || typeName || slices.Contains(grammarWords, word) {
+			continue
+		}
+		if slices.ContainsFunc(parser.Keywords, func(k parser.KeywordsType) bool { return k.Reserved && k.Word == word }) {
+			return t, true
+		}
+	}
+	return token{}, false
+}
+
+// CutAlias splits "expression AS name". The name is empty if the text has no such ending.
+func CutAlias(text string) (expression, name string, nameOffset int) {
+	tokens := tokenize(text)
+	if len(tokens) < 3 || !strings.EqualFold(tokens[len(tokens)-2].text, "AS") {
+		return text, "", 0
+	}
+	as, last := tokens[len(tokens)-2], tokens[len(tokens)-1]
+	name = last.text
+	if mark := name[:1]; len(name) > 2 && strings.Contains("'\"`", mark) {
+		name = strings.ReplaceAll(name[1:len(name)-1], mark+mark, mark)
+	} else if len(name) == 1 && strings.ContainsAny(name, "()'\"`,;*") {
+		return text, "", 0
+	}
+	return strings.TrimRight(text[:as.offset], " \t\n"), name, last.offset
+}

@@ -1,0 +1,217 @@
+package flow
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+// Need says what it takes to make a change to a live flow. A greater Need takes more.
+type Need int
+
+// The needs.
+const (
+	Safe       Need = iota // run makes the change itself
+	Migration              // migrate makes it
+	Impossible             // the stored events cannot give the new history
+)
+
+func (n Need) String() string { return [...]string{"safe", "migration", "impossible"}[n] }
+
+// Change is one difference between a stored meaning and a spec's.
+type Change struct {
+	Key      string // of the spec
+	Old, New string // for people; "(none)" for an absent value
+	Note     string // what follows from it, or why it cannot be made and what can
+	Needs    Need
+}
+
+const (
+	none        = "(none)"
+	startAfresh = "; undo the change, or give the flow a new target and load its events again"
+)
+
+// evolution compares two meanings whose columns are spelled alike.
+type evolution struct {
+	old, next Meaning
+	changes   []Change
+}
+
+// Evolve compares a stored meaning, whose expressions are compiled, with the next one.
+// renames maps stored names of columns to new ones.
+//
+// It returns the meaning to store once the changes are made: next, with the stored
+// order and spelling of names, retired columns, and what commands left behind. With no
+// changes that is the stored meaning. It is of no use if any change is Impossible.
+func Evolve(stored, next Meaning, renames map[string]string, nextBatch int64) (Meaning, []Change) {
+	e := &evolution{}
+	renamed := e.checkRenames(&stored, &next, renames)
+	e.old = stored.withNames(func(name string) string { return cmp.Or(renamed[name], name) })
+	e.next = next.withNames(func(name string) string {
+		column, _ := e.old.Column(name)
+		return cmp.Or(column.Name, name)
+	})
+	e.compareIdentity()
+	e.compareOrder()
+	e.compareFilters()
+
+	merged := e.next
+	merged.Target = e.mergeTarget()
+	merged.Columns = e.mergeColumns(nextBatch)
+	merged.Output = e.mergeOutput(merged.Columns)
+	merged.Aggregates = e.mergeAggregates()
+	merged.Forgets, merged.Horizon = e.old.Forgets, e.old.Horizon
+	types := merged.SequenceTypes()
+	for i := range min(len(merged.Horizon), len(types)) {
+		merged.Horizon[i] = respell(merged.Horizon[i], types[i])
+	}
+	e.compare(Safe, "sinks", logged(e.old.Logged), logged(e.next.Logged), "the target's changes are logged while a sink receives them")
+	return merged, e.changes
+}
+
+func (e *evolution) note(needs Need, key, old, next, note string) {
+	e.changes = append(e.changes, Change{Key: key, Old: cmp.Or(old, none), New: cmp.Or(next, none), Note: note, Needs: needs})
+}
+
+// compare notes a change if the values differ, and reports whether they do.
+func (e *evolution) compare(needs Need, key, old, next, note string) bool {
+	if old != next {
+		e.note(needs, key, old, next, note)
+	}
+	return old != next
+}
+
+func list(names []string) string { return "[" + strings.Join(names, ", ") + "]" }
+
+func pick(condition bool, then, otherwise string) string {
+	if condition {
+		return then
+	}
+	return otherwise
+}
+
+func logged(is bool) string { return pick(is, "some", none) }
+
+// keepSpelling returns the stored name if the next differs from it only in case.
+func keepSpelling(stored, next string) string {
+	return pick(strings.EqualFold(stored, next), stored, next)
+}
+
+// respell gives a value's canonical text in a wider type.
+func respell(text string, wider value.Type) string {
+	if v, err := value.Parse(text, wider); err == nil && text != "" {
+		return v.Text
+	}
+	return text
+}
+
+func (e *evolution) mergeTarget() TableName {
+	old := e.old.Target
+	next := TableName{keepSpelling(old.Schema, e.next.Target.Schema), keepSpelling(old.Name, e.next.Target.Name)}
+	if old.Name != next.Name {
+		e.note(Impossible, "target", old.String(), next.String(), "another target is another flow"+startAfresh)
+	} else {
+		e.compare(Safe, "target", old.String(), next.String(), "the same table, reached by another name")
+	}
+	return next
+}
+
+func (e *evolution) compareIdentity() {
+	if !slices.Equal(e.old.Keys, e.next.Keys) {
+		e.note(Impossible, "keys", list(e.old.Keys), list(e.next.Keys), "the history is kept by these keys, in this order"+startAfresh)
+	}
+	reason := pick(e.old.SCD == 1, "scd 1 kept no history to show", "scd 1 would discard the history; `show --current` gives the current rows")
+	e.compare(Impossible, "scd", strconv.Itoa(e.old.SCD), strconv.Itoa(e.next.SCD), reason+startAfresh)
+}
+
+func (m *Meaning) describeOrder() string {
+	if m.LogOrdered() {
+		return "the feed's log position"
+	}
+	var parts []string
+	for _, part := range m.Sequence {
+		parts = append(parts, part.Label())
+	}
+	return list(parts)
+}
+
+func (e *evolution) compareOrder() {
+	old, next := &e.old, &e.next
+	if e.compare(Impossible, "source.snapshots", strconv.FormatBool(old.Snapshots()), strconv.FormatBool(next.Snapshots()),
+		"snapshots and a change feed have no order in common"+startAfresh) {
+		return
+	}
+	e.compare(Impossible, "valid_time", old.ValidTime, next.ValidTime, "stored events carry the times that they were given"+startAfresh)
+	if !slices.EqualFunc(old.Sequence, next.Sequence, func(a, b Expression) bool { return a.Text == b.Text }) {
+		e.note(Impossible, "sequence_by", old.describeOrder(), next.describeOrder(), "stored events cannot be placed in another order"+startAfresh)
+		return
+	}
+	const captured, plain = "a change-capture format", "a plain format"
+	e.compare(Migration, "source.format", pick(old.Envelope, captured, plain), pick(next.Envelope, captured, plain), fromNowOn)
+	if old.Version != next.Version {
+		needs, note := e.widening(old.Version, next.Version, false, true)
+		e.note(needs, "source.version_type", old.Version.String(), next.Version.String(), note)
+	}
+	for i, part := range old.Sequence {
+		if from, to := part.Expr.Type, next.Sequence[i].Expr.Type; from != to && part.Expr.Op != ir.OpColumn {
+			needs, note := e.widening(from, to, false, true)
+			e.note(needs, "sequence_by", part.Text+" as "+from.String(), part.Text+" as "+to.String(), note)
+		}
+	}
+}
+
+// widening judges a change of type in something that is stored. Hashes are made from the text of keys and sequences.
+func (e *evolution) widening(from, to value.Type, inKey, inSequence bool) (Need, string) {
+	exact := to.IsInteger() || to.Kind == value.Decimal
+	sameText := to.Kind == value.Text || exact && from.Scale == to.Scale
+	switch {
+	case !from.WidensTo(to):
+		return Impossible, "not every stored value would stay the same in the new type" + startAfresh
+	case sameText:
+	case inKey && e.old.Forgets:
+		return Impossible, "forgotten keys are known by a hash of their text, which the new type spells differently" + startAfresh
+	case (inKey || inSequence) && e.old.Output.SurrogateKey != "" && e.next.Output.SurrogateKey != "":
+		return Impossible, "surrogate keys are made from this value's text, which the new type spells differently" + startAfresh
+	}
+	return Safe, "the type is widened"
+}
+
+const fromNowOn = "applies to events from now on; stored events stay as they were read"
+
+func (e *evolution) compareFilters() {
+	old, next := &e.old, &e.next
+	e.compare(Migration, "delete_when", old.DeleteWhen.Text, next.DeleteWhen.Text, fromNowOn)
+	e.compare(Migration, "truncate_when", old.TruncateWhen.Text, next.TruncateWhen.Text, fromNowOn)
+	e.compare(Migration, "skip_when", old.SkipWhen.Text, next.SkipWhen.Text, fromNowOn)
+	e.compare(Migration, "where", old.Where.Text, next.Where.Text, fromNowOn)
+	e.compare(Migration, "on_tie", pick(old.LastWins, "last", "error"), pick(next.LastWins, "last", "error"), fromNowOn)
+	e.compare(Migration, "source.unavailable", old.Unavailable, next.Unavailable, fromNowOn)
+}
+
+func (e *evolution) mergeOutput(columns []Column) Output {
+	old, next := e.old.Output, e.next.Output
+	if e.old.SCD != 2 || e.next.SCD != 2 {
+		return next
+	}
+	name := func(key, old, next string) string {
+		next = keepSpelling(old, next)
+		if slices.ContainsFunc(columns, func(c Column) bool { return c.Stored && strings.EqualFold(c.Name, next) }) {
+			e.note(Impossible, "output", setting(key, old), setting(key, next), "the target keeps a retired column of that name; choose another")
+		} else {
+			e.compare(Migration, "output", setting(key, old), setting(key, next), "the target's columns change")
+		}
+		return next
+	}
+	next.Start, next.End = name("start", old.Start, next.Start), name("end", old.End, next.End)
+	next.Current, next.SurrogateKey = name("current", old.Current, next.Current), name("surrogate_key", old.SurrogateKey, next.SurrogateKey)
+	if respell(old.OpenEnd, e.next.IntervalType()) != next.OpenEnd {
+		e.note(Migration, "output", setting("open_end", old.OpenEnd), setting("open_end", next.OpenEnd), "the end of every current row is rewritten")
+	}
+	return next
+}
+
+func setting(key, text string) string { return pick(text == "", "", key+": "+text) }

@@ -1,0 +1,100 @@
+package flow
+
+import (
+	"slices"
+
+	"github.com/scd2c/scd2c/internal/ir"
+)
+
+func (c Column) declaration() string { return c.Name + ": " + c.Type.String() }
+
+// mergeColumns keeps every stored column in its place, and appends the new ones.
+func (e *evolution) mergeColumns(nextBatch int64) []Column {
+	var merged []Column
+	for _, old := range e.old.Columns {
+		next, listed := e.next.Column(old.Name)
+		if listed {
+			merged = append(merged, e.mergeColumn(old, next, nextBatch))
+			continue
+		}
+		if !old.Retired {
+			e.note(Safe, "columns", old.declaration(), none, pick(old.Stored, "the column is kept, and is NULL from now on", "the column is no longer read"))
+		}
+		old.Retired = true
+		merged = append(merged, old)
+	}
+	e.compareRoles(merged)
+	for _, next := range e.next.Columns {
+		if _, known := e.old.Column(next.Name); !known {
+			e.note(Safe, "columns", none, next.declaration(), pick(next.Stored, "the column is added, and is NULL in earlier rows", "the column is read, and not stored"))
+			next.Since = nextBatch
+			merged = append(merged, next)
+		}
+	}
+	return merged
+}
+
+func (e *evolution) mergeColumn(old, next Column, nextBatch int64) Column {
+	next.Since = old.Since
+	switch {
+	case old.Retired:
+		next.Since = nextBatch
+		e.note(Safe, "columns", none, next.declaration(), "the column is read again")
+	case old.Found != next.Found:
+		const found = " (found in the input)"
+		e.note(Safe, "columns", old.Name+pick(old.Found, found, ""), next.Name+pick(next.Found, found, ""),
+			pick(next.Found, "an input may now lack the column", "every input must now have the column"))
+	}
+	switch {
+	case old.Stored && !next.Stored:
+		e.note(Migration, "store", old.Name+" is stored", next.Name+" is not stored", "the column is dropped, and its values are lost from the whole history")
+	case next.Stored && !old.Stored:
+		next.Since = nextBatch
+		e.note(Migration, "store", old.Name+" is not stored", next.Name+" is stored", "the column is added, and is NULL in earlier rows")
+	}
+	if old.Type != next.Type {
+		needs, note := e.retyping(old, next)
+		e.note(needs, "columns", old.declaration(), next.declaration(), note)
+	}
+	return next
+}
+
+func (e *evolution) retyping(old, next Column) (Need, string) {
+	inSequence := slices.ContainsFunc(e.old.Sequence, func(part Expression) bool {
+		return part.Expr.Op == ir.OpColumn && part.Expr.Name == old.Name
+	})
+	if old.Stored && next.Stored || inSequence || old.Name == e.old.ValidTime {
+		return e.widening(old.Type, next.Type, e.old.IsKey(old), inSequence)
+	}
+	return Safe, "no stored value has the old type"
+}
+
+// compareRoles compares the columns that were stored and stay so; the others' roles come and go with them.
+func (e *evolution) compareRoles(merged []Column) {
+	if e.old.SCD != e.next.SCD || !slices.Equal(e.old.Keys, e.next.Keys) {
+		return
+	}
+	compare := func(needs Need, key, note string, has func(Column) bool) {
+		var before, after []string
+		for i, old := range e.old.Columns {
+			if next := merged[i]; old.Stored && next.Stored && !next.Retired {
+				if has(old) {
+					before = append(before, old.Name)
+				}
+				if has(next) {
+					after = append(after, next.Name)
+				}
+			}
+		}
+		if !slices.Equal(before, after) {
+			e.note(needs, key, list(before), list(after), note)
+		}
+	}
+	const recomputed = "past history is recomputed from the stored events"
+	compare(Migration, "track", recomputed, func(c Column) bool { return c.Tracked })
+	needs, note := Migration, recomputed
+	if e.old.SCD == 1 {
+		needs, note = Impossible, "scd 1 has not kept the events that values would be inherited from"+startAfresh
+	}
+	compare(needs, "ignore_null_updates", note, func(c Column) bool { return c.IgnoreNull })
+}

@@ -1,0 +1,117 @@
+package flow
+
+import (
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/scd2c/scd2c/internal/ir"
+)
+
+// Expressions returns the meaning's own records of the expressions that it has:
+// those that must be true or false, and the others.
+func (m *Meaning) Expressions() (conditions, values []*Expression) {
+	conditions = []*Expression{&m.DeleteWhen, &m.TruncateWhen, &m.SkipWhen, &m.Where}
+	for i := range m.Sequence {
+		values = append(values, &m.Sequence[i])
+	}
+	for i := range m.Aggregates {
+		a := &m.Aggregates[i]
+		conditions = append(conditions, &a.Where)
+		for j := range a.Groups {
+			values = append(values, &a.Groups[j].By)
+		}
+		for j := range a.Measures {
+			values = append(values, &a.Measures[j].Of)
+		}
+	}
+	absent := func(e *Expression) bool { return e.IsZero() }
+	return slices.DeleteFunc(conditions, absent), slices.DeleteFunc(values, absent)
+}
+
+// Label is the expression as a message shows it: a column by its bare name.
+func (e Expression) Label() string {
+	if e.Expr.Op == ir.OpColumn {
+		return e.Expr.Name
+	}
+	return e.Text
+}
+
+// withNames returns a copy that shares nothing with m, with every mention of a column renamed.
+func (m Meaning) withNames(rename func(string) string) Meaning {
+	m.Columns, m.Keys, m.Horizon = slices.Clone(m.Columns), slices.Clone(m.Keys), slices.Clone(m.Horizon)
+	m.Sequence, m.Aggregates = slices.Clone(m.Sequence), slices.Clone(m.Aggregates)
+	for i, a := range m.Aggregates {
+		m.Aggregates[i].Groups, m.Aggregates[i].Measures = slices.Clone(a.Groups), slices.Clone(a.Measures)
+	}
+	for i, c := range m.Columns {
+		m.Columns[i].Name = rename(c.Name)
+	}
+	for i, key := range m.Keys {
+		m.Keys[i] = rename(key)
+	}
+	if m.ValidTime != "" {
+		m.ValidTime = rename(m.ValidTime)
+	}
+	for _, e := range slices.Concat(m.Expressions()) {
+		*e = e.withNames(rename)
+	}
+	return m
+}
+
+// quoted matches a string or a column in canonical text, where every column is in double quotes.
+var quoted = regexp.MustCompile(`'(?:[^']|'')*'|"(?:[^"]|"")*"`)
+
+func (e Expression) withNames(rename func(string) string) Expression {
+	changed := false
+	text := quoted.ReplaceAllStringFunc(e.Text, func(token string) string {
+		if token[0] == '\'' {
+			return token
+		}
+		name := strings.ReplaceAll(token[1:len(token)-1], `""`, `"`)
+		changed = changed || rename(name) != name
+		return `"` + strings.ReplaceAll(rename(name), `"`, `""`) + `"`
+	})
+	if !changed {
+		return e
+	}
+	return Expression{text, e.Expr.MapColumns(func(column ir.Expr) ir.Expr {
+		column.Name = rename(column.Name)
+		return column
+	})}
+}
+
+// checkRenames reports each rename, and returns the sound ones by the stored spelling of the old name.
+func (e *evolution) checkRenames(stored, next *Meaning, renames map[string]string) map[string]string {
+	sound := map[string]string{}
+	for _, from := range slices.Sorted(maps.Keys(renames)) {
+		to := renames[from]
+		old, isStored := stored.Column(from)
+		renamed, isListed := next.Column(to)
+		_, stillListed := next.Column(from)
+		_, taken := stored.Column(to)
+		var flaw string
+		switch {
+		case !isStored:
+			flaw = "the flow has no column with the old name; if it was renamed already, leave the rename out"
+		case strings.EqualFold(from, to):
+			flaw = "names match without regard to case, so there is nothing to rename"
+		case !isListed:
+			flaw = "the spec has no column with the new name; put it in columns in place of the old"
+		case stillListed:
+			flaw = "the spec still has a column with the old name; rename first, and add that one afterwards"
+		case taken:
+			flaw = "the flow already has a column with the new name; choose another"
+		case sound[old.Name] != "" || slices.Contains(slices.Collect(maps.Values(sound)), renamed.Name):
+			flaw = "one of these columns is in another rename; give each once"
+		}
+		if flaw != "" {
+			e.note(Impossible, "columns", from, to, flaw)
+			continue
+		}
+		sound[old.Name] = renamed.Name
+		e.note(Migration, "columns", old.Name, renamed.Name, "the column is renamed and keeps its values")
+	}
+	return sound
+}

@@ -1,0 +1,128 @@
+package spec
+
+import (
+	"strings"
+	"time"
+
+	"github.com/scd2c/scd2c/internal/expr"
+	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+// named returns the entries of a mapping whose keys are names that the user chose.
+func (c *checker) named(n *node) []entry {
+	if !c.isMapping(n) {
+		return nil
+	}
+	if len(n.entries) > maxColumns {
+		c.fail(n, codeLimit, "split the flow", "%s has more than %d entries", n.label, maxColumns)
+		return nil
+	}
+	return n.entries
+}
+
+func (c *checker) checkAggregates() {
+	var names []string
+	for _, e := range c.named(c.top.get("aggregates")) {
+		c.checkAggregateName(e.key)
+		c.distinct(&names, e.key, e.key.text, "aggregates")
+		aggregate := flow.Aggregate{Name: e.key.text}
+		if section := c.section(e.value, aggregateKeys); section != nil {
+			c.checkAggregate(&aggregate, section)
+		}
+		c.flow.Aggregates = append(c.flow.Aggregates, aggregate)
+	}
+}
+
+func (c *checker) checkAggregateName(name *node) {
+	table := flow.TableName{Schema: c.flow.Target.Schema, Name: name.text}
+	switch {
+	case !c.checkName(name, "table", name.text):
+	case strings.Contains(name.text, "."):
+		c.fail(name, codeBadName, "an aggregate's table is in the target's schema; write its name alone", "the aggregate name %s holds a dot", value.Quote(name.text))
+	case sameTable(table, c.flow.Target):
+		c.fail(name, codeConflict, "an aggregate is a table of its own; choose another name", "the aggregate %s is named like the target", value.Quote(name.text))
+	case sameTable(table, c.flow.Source.Table):
+		c.fail(name, codeConflict, "an aggregate is a table of its own; choose another name", "the aggregate %s is named like the source table", value.Quote(name.text))
+	}
+}
+
+func (c *checker) checkAggregate(aggregate *flow.Aggregate, section *node) {
+	aggregate.Where = c.condition(section.get("where"), storedColumns)
+	var names []string
+	claim := func(at *node, name string) {
+		if c.checkName(at, "column", name) {
+			c.distinct(&names, at, name, section.label)
+		}
+	}
+	aggregate.Groups = c.groups(section.get("group_by"), claim)
+
+	const example = "write them as name: measure, as in measures: {customers: count(*)}"
+	measures := c.require(section, "measures", example)
+	for _, e := range c.named(measures) {
+		claim(e.key, e.key.text)
+		aggregate.Measures = append(aggregate.Measures, c.measure(e.key.text, e.value))
+	}
+	if measures != nil && len(measures.entries) == 0 && (measures.kind == mappingKind || measures.kind == blankKind) {
+		c.fail(measures, codeBadValue, example, "%s is empty", measures.label)
+	}
+	if len(names) > maxColumns {
+		c.fail(section, codeLimit, "split the aggregate", "%s has more than %d columns", section.label, maxColumns)
+	}
+	if period := c.duration(section.get("emit_every"), 0); period > 0 {
+		if c.flow.EmitEvery == nil {
+			c.flow.EmitEvery = map[string]time.Duration{}
+		}
+		c.flow.EmitEvery[aggregate.Name] = period
+	}
+}
+
+func (c *checker) groups(n *node, claim func(at *node, name string)) (groups []flow.Group) {
+	if n != nil && n.kind == mappingKind {
+		for _, e := range c.named(n) {
+			claim(e.key, e.key.text)
+			if c.text(e.value) != "" {
+				by, _ := c.columnOrExpression(e.value, e.value.text, storedColumns)
+				groups = append(groups, flow.Group{Name: e.key.text, By: by})
+			}
+		}
+		return groups
+	}
+	for _, item := range c.bounded(c.list(n)) {
+		text, name, nameOffset := item.text, "", 0
+		if c.find(text) == nil {
+			text, name, nameOffset = expr.CutAlias(text)
+		}
+		by, syntax := c.columnOrExpression(item, text, storedColumns)
+		switch {
+		case by.IsZero():
+			continue
+		case name != "":
+		case by.Expr.Op == ir.OpColumn:
+			name = by.Expr.Name
+		default:
+			derived := []rune(syntax.Name())
+			name = strings.TrimSpace(string(derived[:min(len(derived), maxName)]))
+		}
+		claim(item.at(nameOffset), name)
+		groups = append(groups, flow.Group{Name: name, By: by})
+	}
+	return groups
+}
+
+func (c *checker) measure(name string, n *node) flow.Measure {
+	if c.text(n) == "" {
+		return flow.Measure{}
+	}
+	function, of, err := expr.ParseMeasure(n.text)
+	measure := flow.Measure{Name: name, Function: function}
+	if err != nil {
+		c.expressionError(n, err)
+	} else if of != nil {
+		measure.Of = c.resolve(n, of, storedColumns, func(columns []value.Column) (flow.Expression, *expr.Error) {
+			return of.CheckMeasure(function, columns)
+		})
+	}
+	return measure
+}

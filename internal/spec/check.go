@@ -1,0 +1,194 @@
+package spec
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/scd2c/scd2c/internal/diag"
+	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+// checker builds a flow from a spec's tree. A part that is wrong or not yet known
+// is left zero; so is the type of a column whose declaration is wrong.
+type checker struct {
+	report
+	known *Known // nil while parsing
+	flow  flow.Flow
+
+	top, source *node
+	open        bool // there may be more columns than the flow has so far
+	unsureOrder bool // a mistake in source leaves it open whether sequence_by is needed
+}
+
+func (c *checker) checkFlow(root *node) {
+	c.top = c.section(root, flowKeys)
+	f := &c.flow
+	f.SpecPath = c.path
+	f.Target = c.tableName(c.require(c.top, "target", "name the table to keep, as in target: dim_customer"))
+	f.SCD = 2
+	if c.choice(c.top.get("scd"), "1", "2") == "1" {
+		f.SCD = 1
+	}
+	f.LastWins = c.choice(c.top.get("on_tie"), "error", "last") == "last"
+	f.Quarantine = c.choice(c.top.get("on_bad_row"), "error", "quarantine") == "quarantine"
+	f.OnNewColumn = flow.NewColumns(cmp.Or(c.choice(c.top.get("on_new_column"), "error", "add", "ignore"), "error"))
+
+	c.checkColumns()
+	c.checkSource()
+	c.checkKeys()
+	c.checkOrder()
+	c.checkStored()
+	c.checkTracked()
+	c.checkIgnoreNull()
+	f.DeleteWhen = c.condition(c.top.get("delete_when"), anyColumn)
+	f.TruncateWhen = c.condition(c.top.get("truncate_when"), anyColumn)
+	f.SkipWhen = c.condition(c.top.get("skip_when"), anyColumn)
+	f.Where = c.condition(c.top.get("where"), anyColumn)
+	c.checkOutput()
+	c.checkAggregates()
+	c.checkSinks()
+}
+
+func (c *checker) checkColumns() {
+	listed := c.top.get("columns")
+	c.open = c.known == nil && (listed == nil || c.flow.OnNewColumn == flow.AddNewColumns)
+	if listed != nil {
+		c.checkListedColumns(listed)
+	}
+	if c.known == nil {
+		return
+	}
+	if listed == nil && len(c.known.Columns) == 0 {
+		c.open = true
+		c.fail(nil, codeNoColumns, "add `columns` to the spec; `scd2c init FILE` writes them from a sample", "the columns and their types are not known")
+	}
+	if len(c.known.Columns) > maxColumns {
+		c.open = true
+		c.tooManyColumns(nil, len(c.known.Columns))
+		return
+	}
+	var names []string
+	for _, column := range c.known.Columns {
+		if _, have := c.flow.Column(column.Name); have && listed != nil {
+			continue
+		}
+		if flaw := nameFlaw(column.Name); flaw != "" {
+			c.fail(nil, codeBadName, "rename it there, or list the other columns in `columns` and set on_new_column: ignore",
+				"the name of the input's column %s %s", value.Quote(column.Name), flaw)
+		}
+		if c.distinct(&names, nil, column.Name, "the input's columns") {
+			c.flow.Columns = append(c.flow.Columns, flow.Column{Column: column, Found: listed != nil})
+		}
+	}
+	if len(c.flow.Columns) > maxColumns {
+		c.tooManyColumns(nil, len(c.flow.Columns))
+	}
+}
+
+func (c *checker) tooManyColumns(at *node, count int) {
+	c.fail(at, codeLimit, "list those that you need in `columns`, and set on_new_column: ignore", "the flow has %d columns, and the most is %d", count, maxColumns)
+}
+
+func (c *checker) checkListedColumns(listed *node) {
+	switch {
+	case !c.isMapping(listed):
+	case len(listed.entries) == 0:
+		c.fail(listed, codeBadValue, "list them as name: type, or take the key out to have them inferred", "columns is empty")
+	case len(listed.entries) > maxColumns:
+		c.tooManyColumns(c.top.keyOf("columns"), len(listed.entries))
+	default:
+		var names []string
+		for _, e := range listed.entries {
+			c.checkName(e.key, "column", e.key.text)
+			column := value.Column{Name: e.key.text, Type: c.columnType(e.value)}
+			if c.distinct(&names, e.key, column.Name, "columns") {
+				c.flow.Columns = append(c.flow.Columns, flow.Column{Column: column})
+			}
+		}
+		return
+	}
+	c.open = true
+}
+
+func (c *checker) columnType(n *node) value.Type {
+	if n.kind == blankKind {
+		c.fail(n, codeBadType, "write name: type, with a space after the colon; the types are "+value.TypeNames, "%s has no type", n.label)
+		return value.Type{}
+	}
+	if c.text(n) == "" {
+		return value.Type{}
+	}
+	t, err := value.ParseType(n.text)
+	switch {
+	case errors.Is(err, value.ErrUnknownType):
+		c.fail(n, codeBadType, typeHint(n.text), "unknown type %s", value.Quote(n.text))
+	case err != nil:
+		c.fail(n, codeBadType, "the types are "+value.TypeNames, "%v", err)
+	}
+	return t
+}
+
+func typeHint(text string) string {
+	names := strings.Split(value.TypeNames, ", ")
+	var bare []string
+	for _, name := range names {
+		bare = append(bare, strings.Split(name, "(")[0])
+	}
+	if i := slices.Index(bare, diag.Suggest(strings.Split(text, "(")[0], bare)); i >= 0 {
+		return "did you mean " + value.Quote(names[i]) + "?"
+	}
+	return "the types are " + value.TypeNames
+}
+
+// find returns the flow's own record of a column, or nil.
+func (c *checker) find(name string) *flow.Column {
+	i := slices.IndexFunc(c.flow.Columns, func(column flow.Column) bool { return strings.EqualFold(column.Name, name) })
+	if i < 0 {
+		return nil
+	}
+	return &c.flow.Columns[i]
+}
+
+// column resolves a name, and reports it if it is certainly unknown.
+func (c *checker) column(at *node, name, where string) *flow.Column {
+	column := c.find(name)
+	if column == nil && !c.open {
+		c.fail(at, codeUnknownColumn, c.columnHint(name), "unknown column %s in %s", value.Quote(name), where)
+	}
+	return column
+}
+
+func (c *checker) columnHint(name string) string {
+	var names []string
+	for _, column := range c.flow.Columns {
+		names = append(names, column.Name)
+	}
+	if first, _, several := strings.Cut(name, ","); several && c.find(strings.TrimSpace(first)) != nil {
+		return "put a list in brackets: [a, b]"
+	}
+	return diag.Choose(name, "columns", names)
+}
+
+// eachColumn visits the known columns that a list names.
+func (c *checker) eachColumn(items []*node, visit func(at *node, column *flow.Column)) {
+	var seen []string
+	for _, item := range c.bounded(items) {
+		if !c.distinct(&seen, item, item.text, item.label) {
+			continue
+		}
+		if column := c.column(item, item.text, item.label); column != nil {
+			visit(item, column)
+		}
+	}
+}
+
+func (c *checker) bounded(items []*node) []*node {
+	if len(items) > maxColumns {
+		c.fail(items[maxColumns], codeLimit, "list each column once", "%s has more than %d entries", items[0].label, maxColumns)
+		return nil
+	}
+	return items
+}

@@ -1,0 +1,130 @@
+package spec
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/scd2c/scd2c/internal/diag"
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+// The keys of each section. A test holds docs/flow.schema.json and docs/spec.md to these lists.
+var (
+	flowKeys = []string{
+		"target", "keys", "sequence_by", "scd", "columns", "except", "store", "track", "track_except",
+		"delete_when", "truncate_when", "skip_when", "where", "valid_time", "ignore_null_updates",
+		"on_tie", "on_bad_row", "on_new_column", "output", "source", "aggregates", "sinks",
+	}
+	outputKeys = []string{"start", "end", "open_end", "current", "surrogate_key"}
+	sourceKeys = []string{
+		"files", "table", "cursor", "overlap", "kafka", "snapshots", "version_type", "format", "encoding",
+		"delimiter", "header", "null", "decimal_mark", "thousands_mark", "date_order", "time_unit",
+		"decimals", "only_table", "epoch", "clock_skew", "unavailable",
+	}
+	sinkKafkaKeys   = []string{"brokers", "topic", "tls", "ca_file", "sasl", "user_env", "password_env"}
+	sourceKafkaKeys = append([]string{"group"}, sinkKafkaKeys...)
+	aggregateKeys   = []string{"group_by", "where", "measures", "emit_every"}
+	sinkKeys        = []string{"of", "partitions", "dir", "table", "db", "db_env", "kafka", "program"}
+)
+
+// foreignKeys are the words of dbt and Databricks, and other likely guesses.
+var foreignKeys = map[string]string{
+	"unique_key": "keys", "primary_key": "keys", "updated_at": "sequence_by", "sequence": "sequence_by", "order_by": "sequence_by",
+	"check_cols": "track", "track_history_column_list": "track", "track_history_except_column_list": "track_except",
+	"column_list": "store", "except_column_list": "except", "exclude": "except", "stored_as_scd_type": "scd",
+	"apply_as_deletes": "delete_when", "apply_as_truncates": "truncate_when",
+	"path": "files", "separator": "delimiter", "password": "password_env", "user": "user_env", "username": "user_env",
+}
+
+// section checks a mapping's keys and returns it, or nil if there is none. A misspelt
+// key stands in for the one meant, as a broken value, so that it is not also missed.
+func (r *report) section(n *node, keys []string) *node {
+	if !r.isMapping(n) {
+		return nil
+	}
+	checked := *n
+	checked.entries = nil
+	for _, e := range n.entries {
+		if !slices.Contains(keys, e.key.text) {
+			meant := r.unknownKey(n, e.key, keys)
+			if _, given := n.find(meant); meant == "" || given {
+				continue
+			}
+			key := *e.key
+			key.text = meant
+			e = entry{&key, &node{kind: brokenKind, line: key.line, column: key.column}}
+		}
+		checked.entries = append(checked.entries, e)
+	}
+	return &checked
+}
+
+func (r *report) unknownKey(in, key *node, keys []string) (meant string) {
+	name, _, glued := strings.Cut(key.text, ":") // what follows may be a secret
+	if meant = foreignKeys[name]; !slices.Contains(keys, meant) {
+		meant = diag.Suggest(name, keys)
+	}
+	hint, place := diag.Choose(name, "keys", keys), ""
+	switch {
+	case glued:
+		hint = "put a space after the colon"
+	case in.label == "" && slices.Contains(sourceKeys, name):
+		hint, meant = "it belongs under source", ""
+		if name == "table" {
+			hint = "the table to write is target; one to read belongs under source"
+		}
+	case in.label == "" && slices.Contains(outputKeys, name):
+		hint, meant = "it belongs under output", ""
+	case in.label != "" && slices.Contains(flowKeys, name):
+		hint, meant = "it belongs at the top level, without indentation", ""
+	case meant != "":
+		hint = "did you mean " + value.Quote(meant) + "?"
+	}
+	if in.label != "" {
+		place = " in " + in.label
+	}
+	if glued {
+		name += ":..."
+	}
+	r.fail(key, codeUnknownKey, hint, "unknown key %s%s", value.Quote(name), place)
+	return meant
+}
+
+// require returns the value of a key that a section must have.
+func (r *report) require(section *node, key, hint string) *node {
+	n := section.get(key)
+	if n == nil && section != nil {
+		owner := section.label
+		if owner == "" {
+			owner = "the spec"
+		}
+		r.fail(section, codeMissingKey, hint, "%s has no %s", owner, key)
+	}
+	return n
+}
+
+// atMostOne reports keys that exclude each other, and returns the first that is given.
+func (r *report) atMostOne(section *node, keys ...string) (first string) {
+	if section == nil {
+		return ""
+	}
+	for _, e := range section.entries {
+		switch {
+		case !slices.Contains(keys, e.key.text) || e.value.null:
+		case first == "":
+			first = e.key.text
+		default:
+			r.fail(e.key, codeConflict, "keep one of them", "%s cannot be combined with %s", e.key.text, first)
+		}
+	}
+	return first
+}
+
+// forbid reports each of the keys that the section has. The reason follows the key's name.
+func (r *report) forbid(section *node, reason, hint string, keys ...string) {
+	for _, key := range keys {
+		if n := section.get(key); n != nil && n.kind != brokenKind {
+			r.fail(section.keyOf(key), codeConflict, hint, "%s %s", n.label, reason)
+		}
+	}
+}

@@ -1,0 +1,123 @@
+package spec
+
+import (
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+type kind int
+
+const (
+	scalarKind kind = iota
+	listKind
+	mappingKind
+	blankKind  // a key with nothing after it
+	brokenKind // already reported
+)
+
+// node is a YAML value with its place. A scalar is its text as typed: YAML's own
+// types play no part, so that columns may be called no, 007 or null.
+type node struct {
+	kind    kind
+	text    string
+	null    bool // an unquoted null or ~
+	items   []*node
+	entries []entry
+
+	label        string // the keys that lead here, for messages: source.files
+	line, column int
+	mark         byte   // how a scalar is written: ' or " for quoted, | for a block, 0 for plain
+	source       string // the spec's text from this node on
+	size         int    // nodes, with aliases counted in full
+}
+
+type entry struct{ key, value *node }
+
+// get returns the value of a key, or nil if it is absent or null. A nil node has no keys.
+func (n *node) get(key string) *node {
+	if e, found := n.find(key); found && !e.value.null {
+		return e.value
+	}
+	return nil
+}
+
+// keyOf returns the key itself, to point at.
+func (n *node) keyOf(key string) *node {
+	e, _ := n.find(key)
+	return e.key
+}
+
+func (n *node) find(key string) (entry, bool) {
+	if n != nil {
+		for _, e := range n.entries {
+			if e.key.text == key {
+				return e, true
+			}
+		}
+	}
+	return entry{}, false
+}
+
+// elements returns a list's items; a single scalar is a list of one.
+func (n *node) elements() []*node {
+	switch {
+	case n == nil:
+		return nil
+	case n.kind == scalarKind:
+		return []*node{n}
+	}
+	return n.items
+}
+
+// at returns the place of a byte offset in a scalar's text. Folding and
+// indentation change only white space, so it counts the other characters.
+func (n *node) at(offset int) *node {
+	remaining := 0
+	for _, r := range n.text[:min(offset, len(n.text))] {
+		if !unicode.IsSpace(r) {
+			remaining++
+		}
+	}
+	place, rest := &node{line: n.line, column: n.column}, n.source
+	switch n.mark {
+	case '|':
+		rest = place.advance(rest, strings.IndexByte(rest, '\n')+1)
+	case '\'', '"':
+		rest = place.advance(rest, 1)
+	}
+	for rest != "" {
+		width, space := n.nextCharacter(rest)
+		if !space {
+			if remaining == 0 {
+				return place
+			}
+			remaining--
+		}
+		rest = place.advance(rest, width)
+	}
+	return n
+}
+
+// nextCharacter measures the spelling of one character of the scalar.
+func (n *node) nextCharacter(source string) (width int, space bool) {
+	switch {
+	case n.mark == '\'' && strings.HasPrefix(source, "''"):
+		return 2, false
+	case n.mark == '"' && len(source) > 1 && source[0] == '\\':
+		digits := map[byte]int{'x': 2, 'u': 4, 'U': 8}[source[1]]
+		return 2 + digits, strings.IndexByte("nrtvf \t\n", source[1]) >= 0
+	}
+	r, width := utf8.DecodeRuneInString(source)
+	return width, unicode.IsSpace(r)
+}
+
+func (n *node) advance(source string, bytes int) string {
+	bytes = min(bytes, len(source))
+	for _, r := range source[:bytes] {
+		if n.column++; r == '\n' {
+			n.line, n.column = n.line+1, 1
+		}
+	}
+	return source[bytes:]
+}

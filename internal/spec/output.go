@@ -1,0 +1,81 @@
+package spec
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+func (c *checker) checkOutput() {
+	if c.flow.SCD == 1 {
+		return
+	}
+	section := c.section(c.top.get("output"), outputKeys)
+	var names []string
+	name := func(key, otherwise string) string {
+		n := section.get(key)
+		name := cmp.Or(c.text(n), otherwise)
+		if n == nil { // a default can clash only with something that the spec or the input names
+			n = cmp.Or(c.top.get("columns").keyOf(c.spelling(name)), section)
+		}
+		if name == "" || !c.checkName(n, "column", name) || !c.distinct(&names, n, name, "output") {
+			return name
+		}
+		if column := c.find(name); column != nil && column.Stored {
+			c.fail(n, codeConflict, "give output."+key+" another name, or leave the column out with except",
+				"the target would have two columns named %s: the input's and output.%s", value.Quote(name), key)
+		}
+		return name
+	}
+	c.flow.Output = flow.Output{
+		Start:        name("start", "__START_AT"),
+		End:          name("end", "__END_AT"),
+		Current:      name("current", ""),
+		SurrogateKey: name("surrogate_key", ""),
+		OpenEnd:      c.openEnd(section.get("open_end")),
+	}
+	for _, key := range []string{"current", "surrogate_key"} {
+		if _, isFlag := truth(section.get(key)); isFlag {
+			c.fail(section.get(key), codeBadValue, "write a name such as is_current or version_id, or take it out", "output.%s names a column; it is not a switch", key)
+		}
+	}
+	if slices.ContainsFunc(c.flow.Sequence, func(part flow.Expression) bool { return part.Expr.Type.Kind == value.Double }) {
+		c.forbid(section, "cannot be made from a double, which engines spell differently", "declare the sequence as an integer or a decimal", "surrogate_key")
+	}
+}
+
+func (c *checker) spelling(name string) string {
+	if column := c.find(name); column != nil {
+		return column.Name
+	}
+	return name
+}
+
+// intervalType is the flow's, or the zero Type while that is not known.
+func (c *checker) intervalType() value.Type {
+	f := &c.flow
+	unknownTime := c.top.get("valid_time") != nil && f.ValidTime == ""
+	unknownOrder := len(f.Sequence) == 0 && !f.Snapshots() && (!f.Envelope || c.top.get("sequence_by") != nil)
+	if unknownTime || unknownOrder {
+		return value.Type{}
+	}
+	return f.IntervalType()
+}
+
+func (c *checker) openEnd(n *node) string {
+	text, t := c.text(n), c.intervalType()
+	if text == "" || t.Kind == 0 {
+		return ""
+	}
+	end, err := value.Parse(text, t)
+	if err != nil {
+		hint := "write a value of that type, later than any event's"
+		if t.IsMoment() {
+			hint = `write a far date, such as "9999-12-31"`
+		}
+		c.fail(n, codeBadValue, hint, "open_end %s is not a value of type %s, which is what intervals show", value.Quote(text), t)
+	}
+	return end.Text
+}

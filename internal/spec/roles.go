@@ -1,0 +1,137 @@
+package spec
+
+import (
+	"slices"
+
+	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+const storeHint = "take it out of except, or add it to store"
+
+func (c *checker) checkKeys() {
+	keys := c.require(c.top, "keys", "name the columns that identify a row, as in keys: [id]")
+	c.eachColumn(c.filledList(keys), func(at *node, column *flow.Column) {
+		if kind := column.Type.Kind; kind == value.Double || kind == value.JSON || kind == value.Blob {
+			c.fail(at, codeBadType, "declare it in columns as an integer, a decimal, text or a uuid", "the key %s cannot be of type %s", value.Quote(column.Name), column.Type)
+		}
+		c.flow.Keys = append(c.flow.Keys, column.Name)
+	})
+}
+
+func (c *checker) checkOrder() {
+	if c.flow.Source.Snapshots {
+		const reason, hint = "does not apply to snapshots", "a snapshot's version gives the order, and a key that it lacks is deleted; take this out"
+		c.forbid(c.top, reason, hint, "sequence_by", "valid_time", "delete_when", "truncate_when")
+		if c.flow.LastWins {
+			c.fail(c.top.get("on_tie"), codeConflict, "a snapshot holds each key once; take this out", "on_tie: last %s", reason)
+		}
+		return
+	}
+	if !c.flow.Envelope && !c.unsureOrder {
+		c.require(c.top, "sequence_by", "name the columns that order a key's events, as in sequence_by: [updated_at]; "+
+			"or set source.snapshots, or a change-capture source.format")
+	}
+	for _, item := range c.bounded(c.filledList(c.top.get("sequence_by"))) {
+		c.checkSequencePart(item)
+	}
+	if n := c.top.get("valid_time"); c.text(n) != "" {
+		c.checkValidTime(n)
+	}
+}
+
+func (c *checker) checkSequencePart(n *node) {
+	part, _ := c.columnOrExpression(n, n.text, anyColumn)
+	switch kind := part.Expr.Type.Kind; {
+	case part.IsZero():
+	case kind == value.JSON || kind == value.Blob || kind == value.UUID:
+		c.fail(n, codeBadType, "use a number, a time or text", "%s is of type %s, which cannot order events", value.Quote(n.text), part.Expr.Type)
+	case slices.ContainsFunc(c.flow.Sequence, func(other flow.Expression) bool { return other.Text == part.Text }):
+		c.fail(n, codeDuplicate, "keep one of them", "%s appears twice in the sequence", value.Quote(n.text))
+	}
+	c.flow.Sequence = append(c.flow.Sequence, part)
+}
+
+func (c *checker) checkValidTime(n *node) {
+	column := c.column(n, n.text, n.label)
+	if column == nil {
+		return
+	}
+	c.flow.ValidTime = column.Name
+	if t := column.Type; t.Kind != 0 && !t.IsNumber() && !t.IsMoment() {
+		c.fail(n, codeBadType, "declare it in columns as a date, a timestamp or a number", "valid_time cannot be %s, which is of type %s", value.Quote(column.Name), t)
+	}
+}
+
+// placesEvents reports whether a column says which key or when, rather than what.
+func (c *checker) placesEvents(column flow.Column) bool {
+	return c.flow.IsKey(column) || column.Name == c.flow.ValidTime ||
+		slices.ContainsFunc(c.flow.Sequence, func(part flow.Expression) bool {
+			return part.Expr.Op == ir.OpColumn && part.Expr.Name == column.Name
+		})
+}
+
+func (c *checker) checkStored() {
+	before := len(c.errors)
+	key := c.atMostOne(c.top, "store", "except")
+	listed := c.top.get(key)
+	for i, column := range c.flow.Columns {
+		c.flow.Columns[i].Stored = key != "store" || c.flow.IsKey(column)
+	}
+	c.eachColumn(c.list(listed), func(at *node, column *flow.Column) {
+		if key == "except" && c.flow.IsKey(*column) {
+			c.fail(at, codeConflict, "take it out of except", "the key %s is always stored", value.Quote(column.Name))
+			return
+		}
+		column.Stored = key == "store"
+	})
+	if key == "store" && (len(c.errors) > before || listed.kind == brokenKind) {
+		for i := range c.flow.Columns { // what was meant is unknown, so blame no other key for it
+			c.flow.Columns[i].Stored = true
+		}
+	}
+}
+
+func (c *checker) checkTracked() {
+	if c.flow.SCD == 1 {
+		c.forbid(c.top, "does not apply to scd: 1, which keeps no history", "take it out, or use scd: 2", "track", "track_except", "output")
+		return
+	}
+	key := c.atMostOne(c.top, "track", "track_except")
+	for i, column := range c.flow.Columns {
+		c.flow.Columns[i].Tracked = key != "track" && column.Stored && !c.placesEvents(column)
+	}
+	c.eachColumn(c.list(c.top.get(key)), func(at *node, column *flow.Column) {
+		switch {
+		case key == "track_except":
+			column.Tracked = false
+		case c.flow.IsKey(*column):
+			c.fail(at, codeConflict, "a key never changes; take it out of track", "the key %s cannot be tracked", value.Quote(column.Name))
+		case !column.Stored:
+			c.fail(at, codeNotStored, storeHint, "%s cannot be tracked, since it is not stored", value.Quote(column.Name))
+		default:
+			column.Tracked = true
+		}
+	})
+}
+
+func (c *checker) checkIgnoreNull() {
+	n := c.top.get("ignore_null_updates")
+	if all, ok := truth(n); ok && c.find(n.text) == nil {
+		for i, column := range c.flow.Columns {
+			c.flow.Columns[i].IgnoreNull = all && column.Stored && !c.placesEvents(column)
+		}
+		return
+	}
+	c.eachColumn(c.list(n), func(at *node, column *flow.Column) {
+		switch {
+		case c.placesEvents(*column):
+			c.fail(at, codeConflict, "take it out of ignore_null_updates", "%s identifies or orders events, so it cannot be inherited", value.Quote(column.Name))
+		case !column.Stored:
+			c.fail(at, codeNotStored, storeHint, "%s cannot be inherited, since it is not stored", value.Quote(column.Name))
+		default:
+			column.IgnoreNull = true
+		}
+	})
+}

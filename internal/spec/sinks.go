@@ -1,0 +1,123 @@
+package spec
+
+import (
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/scd2c/scd2c/internal/diag"
+	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+const maxPartitions = 256
+
+var (
+	sinkNameSyntax = regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`)
+	// passwordSyntax finds user:password@ at the start of an address, or a password among its parameters.
+	passwordSyntax = regexp.MustCompile(`(?is)^[^:/\\]*:.+@|[?&;](password|passwd|pwd)=`)
+)
+
+func (c *checker) checkSinks() {
+	var names []string
+	for _, e := range c.named(c.top.get("sinks")) {
+		if !sinkNameSyntax.MatchString(e.key.text) {
+			c.fail(e.key, codeBadName, "use 1 to 64 letters, digits, hyphens and underscores", "a sink cannot be named %s", value.Quote(e.key.text))
+		}
+		c.distinct(&names, e.key, e.key.text, "sinks")
+		if section := c.section(e.value, sinkKeys); section != nil {
+			sink := c.sink(e.key, section)
+			c.checkUnshared(e.key, sink)
+			c.flow.Sinks = append(c.flow.Sinks, sink)
+		}
+	}
+}
+
+func (c *checker) sink(name, section *node) flow.Sink {
+	sink := flow.Sink{
+		Name:       name.text,
+		Of:         c.logChanges(section.get("of")),
+		Partitions: int(c.integer(section.get("partitions"), 1, maxPartitions, 1)),
+		Dir:        c.filePath(section.get("dir")),
+		Table:      c.tableName(section.get("table")),
+		DB:         c.database(section.get("db")),
+		DBEnv:      c.variable(section.get("db_env")),
+		Kafka:      c.kafka(section.get("kafka"), sinkKafkaKeys),
+		Program:    c.boolean(section.get("program"), true) && section.get("program") != nil,
+	}
+	destinations := []string{"dir", "table", "kafka"}
+	if sink.Program {
+		destinations = append(destinations, "program")
+	}
+	destination, database := c.atMostOne(section, destinations...), c.atMostOne(section, "db", "db_env")
+	switch {
+	case destination == "":
+		c.fail(name, codeMissingKey, "give it dir, table, kafka or program: true", "the sink %s has nowhere to write", value.Quote(sink.Name))
+	case section.get("table") == nil:
+		c.forbid(section, "applies only to a table sink", "take it out", "db", "db_env")
+	case destination == "table" && database == "":
+		c.fail(name, codeMissingKey, "give it db, or db_env to name a variable that holds the address", "the sink %s does not say which database its table is in", value.Quote(sink.Name))
+	}
+	return sink
+}
+
+// logChanges marks the table whose changes a sink receives, and returns its name if it is an aggregate.
+func (c *checker) logChanges(of *node) string {
+	if of == nil {
+		c.flow.Logged = true
+	}
+	if c.text(of) == "" {
+		return ""
+	}
+	var names []string
+	for i, aggregate := range c.flow.Aggregates {
+		if strings.EqualFold(aggregate.Name, of.text) {
+			c.flow.Aggregates[i].Logged = true
+			return aggregate.Name
+		}
+		names = append(names, aggregate.Name)
+	}
+	hint := diag.Choose(of.text, "aggregates", names)
+	if strings.EqualFold(of.text, c.flow.Target.Name) {
+		hint = "a sink without of receives the target's changes"
+	}
+	if listed := c.top.get("aggregates"); listed == nil || listed.kind == mappingKind || listed.kind == blankKind {
+		c.fail(of, codeBadValue, hint, "unknown aggregate %s", value.Quote(of.text))
+	}
+	return ""
+}
+
+func (c *checker) database(n *node) string {
+	address := c.text(n)
+	_, rest, isURL := strings.Cut(address, "://")
+	if !isURL {
+		rest = strings.TrimPrefix(address, filepath.VolumeName(address))
+	}
+	switch {
+	case passwordSyntax.MatchString(rest):
+		c.fail(n, codeSecret, "put the whole address in an environment variable, and name that with db_env", "%s holds a password", n.label)
+		return ""
+	case isURL || address == "":
+		return address
+	}
+	return c.filePath(n)
+}
+
+// checkUnshared keeps two sinks from writing the same pids to one place, where each would take the other's for its own.
+func (c *checker) checkUnshared(at *node, sink flow.Sink) {
+	for _, other := range c.flow.Sinks {
+		sameDir := sink.Dir != "" && absolute(sink.Dir) == absolute(other.Dir) && other.Dir != ""
+		sameMirror := sameTable(sink.Table, other.Table) && sink.DB == other.DB && sink.DBEnv == other.DBEnv
+		if sameDir || sameMirror {
+			c.fail(at, codeConflict, "give each sink a folder or table of its own", "the sinks %s and %s write to the same place", value.Quote(other.Name), value.Quote(sink.Name))
+			return
+		}
+	}
+}
+
+func absolute(path string) string {
+	if whole, err := filepath.Abs(path); err == nil {
+		return whole
+	}
+	return path
+}

@@ -1,0 +1,161 @@
+package spec
+
+import (
+	"bytes"
+	"errors"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/goccy/go-yaml"
+	"github.com/goccy/go-yaml/ast"
+	"github.com/goccy/go-yaml/lexer"
+	"github.com/goccy/go-yaml/parser"
+	"github.com/goccy/go-yaml/token"
+	encoding "golang.org/x/text/encoding/unicode"
+)
+
+const (
+	maxNodes   = 50_000 // also after aliases are expanded
+	maxNesting = 32
+)
+
+const starter = "a spec starts with target, keys and sequence_by; `scd2c init FILE` writes one from a sample"
+
+// readYAML returns the spec's one document, or nil after reporting why there is none.
+func (r *report) readYAML(raw []byte) *node {
+	text, ok := r.decode(raw)
+	if !ok {
+		return nil
+	}
+	b := newTreeBuilder(r, text)
+	body := b.parse(text)
+	if body == nil {
+		return nil
+	}
+	root := b.build(body, "")
+	if root.size > maxNodes {
+		r.fail(nil, codeLimit, "use fewer aliases", "the spec has more than %d values once its aliases are expanded", maxNodes)
+		return nil
+	}
+	if root.kind != mappingKind {
+		r.fail(root, codeYAML, starter, "this is not a spec: expected lines of the form key: value")
+		return nil
+	}
+	return root
+}
+
+// decode gives UTF-8 text with plain line ends.
+func (r *report) decode(raw []byte) (string, bool) {
+	if len(raw) > maxSpecBytes {
+		r.fail(nil, codeLimit, "name the spec first, and data files after it", "the spec is larger than 1 MiB")
+		return "", false
+	}
+	if order, wide := utf16Order(raw); wide {
+		decoded, err := encoding.UTF16(order, encoding.UseBOM).NewDecoder().Bytes(raw)
+		if err != nil || bytes.ContainsRune(decoded, utf8.RuneError) {
+			r.fail(nil, codeYAML, "save it as UTF-8", "the spec is neither UTF-8 nor whole UTF-16")
+			return "", false
+		}
+		raw = decoded
+	}
+	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimLeft(string(raw), "\ufeff"))
+	for i, c := range text {
+		invalid := c == utf8.RuneError && !strings.HasPrefix(text[i:], string(utf8.RuneError))
+		if invalid || unicode.IsControl(c) && c != '\n' && c != '\t' {
+			place := &node{line: 1, column: 1}
+			place.advance(text, i)
+			r.fail(place, codeYAML, "save the spec as UTF-8 text", "unexpected byte 0x%02x", text[i])
+			return "", false
+		}
+	}
+	return text, true
+}
+
+func utf16Order(raw []byte) (order encoding.Endianness, wide bool) {
+	switch {
+	case len(raw) < 2:
+		return order, false
+	case raw[0] == 0xfe && raw[1] == 0xff, raw[0] == 0 && raw[1] != 0:
+		return encoding.BigEndian, true
+	}
+	return encoding.LittleEndian, raw[0] == 0xff && raw[1] == 0xfe || raw[0] != 0 && raw[1] == 0
+}
+
+func (b *treeBuilder) parse(text string) (body ast.Node) {
+	defer func() {
+		if recover() != nil { // the library is not proof against every malformed text
+			b.fail(nil, codeYAML, starter, "the spec is not valid YAML")
+			body = nil
+		}
+	}()
+	tokens := lexer.Tokenize(text)
+	if !b.screen(tokens) {
+		return nil
+	}
+	file, err := parser.Parse(tokens, 0, parser.AllowDuplicateMapKey())
+	if err != nil {
+		b.syntaxError(err)
+		return nil
+	}
+	for _, document := range file.Docs {
+		if document.Body != nil && document.Body.Type() != ast.DirectiveType {
+			return document.Body
+		}
+	}
+	b.fail(nil, codeYAML, starter, "the spec is empty")
+	return nil
+}
+
+// screen refuses what the parser would drop, or take very long over.
+func (b *treeBuilder) screen(tokens token.Tokens) bool {
+	if len(tokens) > maxNodes {
+		b.fail(nil, codeLimit, "name the spec first, and data files after it", "the spec has more than %d words and signs", maxNodes)
+		return false
+	}
+	var brackets, dashes, directiveLine int
+	var begun, ended bool
+	for _, t := range tokens {
+		switch t.Type {
+		case token.CommentType:
+			continue
+		case token.DirectiveType:
+			directiveLine = t.Position.Line
+		case token.DocumentHeaderType, token.DocumentEndType:
+			ended = begun
+			continue
+		case token.SequenceStartType, token.MappingStartType:
+			brackets++
+		case token.SequenceEndType, token.MappingEndType:
+			brackets--
+		}
+		if dashes++; t.Type != token.SequenceEntryType && t.Type != token.MappingKeyType {
+			dashes = 0
+		}
+		switch {
+		case ended:
+			b.fail(b.place(t), codeYAML, "keep each flow in a file of its own", "a second YAML document starts here")
+			return false
+		case brackets > maxNesting || dashes > maxNesting:
+			b.fail(b.place(t), codeLimit, starter, "the spec is nested more than %d deep", maxNesting)
+			return false
+		}
+		begun = begun || t.Position.Line != directiveLine
+	}
+	return true
+}
+
+// syntaxError leaves out the library's excerpt of the text, which may hold a secret.
+func (b *treeBuilder) syntaxError(err error) {
+	cause, ok := errors.AsType[yaml.Error](err)
+	if !ok || cause.GetToken() == nil {
+		b.fail(nil, codeYAML, starter, "the spec is not valid YAML")
+		return
+	}
+	at, message := b.place(cause.GetToken()), cause.GetMessage()
+	hint := "check the indentation and brackets; a value that starts with a quote or a sign, or holds \": \", must be quoted as a whole"
+	if strings.Contains(message, "\t") || strings.Contains(message, "tab character") {
+		message, hint = "a tab cannot indent a line", "indent with spaces"
+	}
+	b.fail(at, codeYAML, hint, "not valid YAML: %s", message)
+}
