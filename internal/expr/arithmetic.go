@@ -56,7 +56,7 @@ func arithmetic(n *node, args []ir.Expr) (e ir.Expr, err *Error) {
 }
 
 func decimal(whole, scale int) value.Type {
-	return value.DecimalType(min(max(1, whole+scale), value.MaxPrecision), scale)
+	return capped(value.DecimalType(max(1, whole+scale), scale))
 }
 
 // divide makes division by zero NULL, where engines would give NULL, infinity or an error.

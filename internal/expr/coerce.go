@@ -136,17 +136,16 @@ func unify(n *node, verb string, args []ir.Expr) ([]ir.Expr, value.Type, *Error)
 		common.Precision = max(1, whole+common.Scale)
 	}
 	for i, arg := range args {
-		switch {
-		case arg.Type.Kind == 0:
-			args[i] = ir.Null(args[lead].Type)
-			if args[i].Type.Kind != common.Kind && !isExact(common) {
-				args[i] = ir.Null(common)
-			}
-		case arg.Type.Kind != common.Kind && !isExact(common):
-			args[i] = cast(arg, common)
+		if arg.Type.Kind == 0 || arg.Type.Kind != common.Kind && !isExact(common) {
+			args[i] = cast(arg, capped(common))
 		}
 	}
 	return args, common, nil
+}
+
+func capped(t value.Type) value.Type {
+	t.Precision = min(t.Precision, value.MaxPrecision)
+	return t
 }
 
 // readString reads a string literal as the type that it stands beside, if strings are how that type is written.

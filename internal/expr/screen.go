@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/pingcap/tidb/pkg/parser"
@@ -75,6 +76,9 @@ func screen(text string, tokens []token) *Error {
 		if i > 0 && t.isString() && (tokens[i-1].isString() || strings.HasPrefix(tokens[i-1].text, "_")) {
 			return errorAt(t.offset, codeSyntax, "put a comma or an operator before it", "unexpected string")
 		}
+		if at := strings.IndexFunc(t.text, invisible); at >= 0 && !strings.ContainsAny(t.text[:1], "'\"`") {
+			return errorAt(t.offset+at, codeSyntax, "retype it as an ordinary space", "unexpected invisible character %U", []rune(t.text[at:])[0])
+		}
 		if numberSyntax.MatchString(t.text) && !exactlyHeld(t.text) {
 			return errorAt(t.offset, codeLiteral, "a decimal has at most 38 digits, 30 of them after the point; a number with an exponent is a double",
 				"the number %s cannot be held exactly", value.Quote(t.text))
@@ -82,6 +86,8 @@ func screen(text string, tokens []token) *Error {
 	}
 	return screenParentheses(tokens)
 }
+
+func invisible(r rune) bool { return !unicode.IsPrint(r) }
 
 func screenParentheses(tokens []token) *Error {
 	var open []int

@@ -6,7 +6,6 @@ import (
 
 	"github.com/scd2c/scd2c/internal/expr"
 	"github.com/scd2c/scd2c/internal/flow"
-	"github.com/scd2c/scd2c/internal/ir"
 	"github.com/scd2c/scd2c/internal/value"
 )
 
@@ -99,7 +98,7 @@ func (c *checker) groups(n *node, claim func(at *node, name string)) (groups []f
 		case by.IsZero():
 			continue
 		case name != "":
-		case by.Expr.Op == ir.OpColumn:
+		case by.Text == expr.Column(value.Column{Name: by.Expr.Name}).Text:
 			name = by.Expr.Name
 		default:
 			derived := []rune(syntax.Name())

@@ -79,13 +79,8 @@ func (n *node) at(offset int) *node {
 			remaining++
 		}
 	}
-	place, rest := &node{line: n.line, column: n.column}, n.source
-	switch n.mark {
-	case '|':
-		rest = place.advance(rest, strings.IndexByte(rest, '\n')+1)
-	case '\'', '"':
-		rest = place.advance(rest, 1)
-	}
+	place := &node{line: n.line, column: n.column}
+	rest := place.advance(n.source, n.opening())
 	for rest != "" {
 		width, space := n.nextCharacter(rest)
 		if !space {
@@ -97,6 +92,17 @@ func (n *node) at(offset int) *node {
 		rest = place.advance(rest, width)
 	}
 	return n
+}
+
+// opening measures the quote or the block's header that comes before the scalar's text.
+func (n *node) opening() int {
+	switch n.mark {
+	case 0:
+		return 0
+	case '|':
+		return strings.IndexByte(n.source, '\n') + 1
+	}
+	return min(1, len(n.source))
 }
 
 // nextCharacter measures the spelling of one character of the scalar.

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/scd2c/scd2c/internal/expr"
 	"github.com/scd2c/scd2c/internal/flow"
@@ -27,7 +28,7 @@ func restore(stored []byte) (*flow.Meaning, error) {
 	if err := decoder.Decode(&m); err != nil {
 		return nil, err
 	}
-	if m.SCD != 1 && m.SCD != 2 || len(m.Keys) == 0 || len(m.SequenceTypes()) == 0 {
+	if m.SCD != 1 && m.SCD != 2 || len(m.Keys) == 0 || len(m.SequenceTypes()) == 0 || slices.ContainsFunc(m.Sequence, flow.Expression.IsZero) {
 		return nil, errors.New("it lacks scd, keys or an order")
 	}
 	for _, key := range m.Keys {

@@ -14,12 +14,13 @@ import (
 type treeBuilder struct {
 	*report
 	text    string
+	spaced  string    // the text as the library gets it, of the same length
 	lines   [][]int32 // the offset of each character of each line
 	anchors map[string]*node
 }
 
 func newTreeBuilder(r *report, text string) *treeBuilder {
-	b := &treeBuilder{report: r, text: text, anchors: map[string]*node{}}
+	b := &treeBuilder{report: r, text: text, spaced: withoutTabs(text), anchors: map[string]*node{}}
 	offsets, start := make([]int32, 0, utf8.RuneCountInString(text)+1), 0
 	for i, c := range text + "\n" {
 		if offsets = append(offsets, int32(i)); c == '\n' {
@@ -36,8 +37,24 @@ func (b *treeBuilder) place(t *token.Token) *node {
 		n.line = min(max(t.Position.Line, 1), len(b.lines))
 		n.column = min(max(t.Position.Column, 1), len(b.lines[n.line-1]))
 	}
-	n.source = b.text[b.lines[n.line-1][n.column-1]:]
+	offsets := b.lines[n.line-1]
+	if t != nil && t.Type == token.StringType {
+		n.column = b.startOfPlain(offsets, n.column, t.Value)
+	}
+	n.source = b.text[offsets[n.column-1]:]
 	return n
+}
+
+// startOfPlain corrects the library's column, which the spaces after a plain scalar move to the right.
+func (b *treeBuilder) startOfPlain(offsets []int32, column int, text string) int {
+	line := strings.TrimRight(b.spaced[offsets[0]:offsets[len(offsets)-1]], " ")
+	for start := column; start >= 1; start-- {
+		rest := line[min(int(offsets[start-1]-offsets[0]), len(line)):]
+		if continued := rest != "" && strings.HasPrefix(text, rest); continued || strings.HasPrefix(rest, text) {
+			return start
+		}
+	}
+	return column
 }
 
 func (b *treeBuilder) build(parsed ast.Node, label string) *node {
@@ -72,6 +89,9 @@ func (b *treeBuilder) build(parsed ast.Node, label string) *node {
 		n.text, n.mark = v.Value.Value, '|'
 	default:
 		buildScalar(n, parsed.GetToken())
+	}
+	if parsed.Type() == ast.StringType || parsed.Type() == ast.LiteralType {
+		n.restoreTabs()
 	}
 	return n
 }

@@ -29,7 +29,7 @@ func (r *report) readYAML(raw []byte) *node {
 		return nil
 	}
 	b := newTreeBuilder(r, text)
-	body := b.parse(text)
+	body := b.parse()
 	if body == nil {
 		return nil
 	}
@@ -82,14 +82,14 @@ func utf16Order(raw []byte) (order encoding.Endianness, wide bool) {
 	return encoding.LittleEndian, raw[0] == 0xff && raw[1] == 0xfe || raw[0] != 0 && raw[1] == 0
 }
 
-func (b *treeBuilder) parse(text string) (body ast.Node) {
+func (b *treeBuilder) parse() (body ast.Node) {
 	defer func() {
 		if recover() != nil { // the library is not proof against every malformed text
 			b.fail(nil, codeYAML, starter, "the spec is not valid YAML")
 			body = nil
 		}
 	}()
-	tokens := lexer.Tokenize(text)
+	tokens := lexer.Tokenize(b.spaced)
 	if !b.screen(tokens) {
 		return nil
 	}
@@ -154,8 +154,13 @@ func (b *treeBuilder) syntaxError(err error) {
 	}
 	at, message := b.place(cause.GetToken()), cause.GetMessage()
 	hint := "check the indentation and brackets; a value that starts with a quote or a sign, or holds \": \", must be quoted as a whole"
-	if strings.Contains(message, "\t") || strings.Contains(message, "tab character") {
+	switch {
+	case strings.Contains(message, "\t") || strings.Contains(message, "tab character"):
 		message, hint = "a tab cannot indent a line", "indent with spaces"
+	case strings.HasPrefix(at.source, "```"):
+		hint = "remove the ``` lines that came along with the pasted text"
+	case strings.Contains(b.text, "\u00a0"):
+		hint = "the spec holds a no-break space (U+00A0), which YAML does not take for a space; retype it"
 	}
 	b.fail(at, codeYAML, hint, "not valid YAML: %s", message)
 }
