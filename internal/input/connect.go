@@ -154,11 +154,14 @@ func decimalType(precision, scale int) value.Type {
 
 // variableScaleDecimal reads {"scale":2,"value":"B88="}.
 func variableScaleDecimal(c cell) (string, bool) {
+	if !c.isObject() {
+		return "", false
+	}
 	var parts struct {
 		Scale *int
 		Value string
 	}
-	if !c.isObject() || json.Unmarshal([]byte(c.text), &parts) != nil || parts.Scale == nil {
+	if json.Unmarshal([]byte(c.text), &parts) != nil || parts.Scale == nil {
 		return "", false
 	}
 	return base64Decimal(parts.Value, *parts.Scale)

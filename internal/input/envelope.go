@@ -84,7 +84,7 @@ func (d *envelopeDecoder) wanted(database, schema, table string) (bool, error) {
 		return true, nil
 	}
 	if d.table != "" && d.table != name {
-		return false, d.s.errorf(d.rec.line, "the feed holds rows of both %s and %s\nhint: set source.only_table to the one that this flow reads", value.Quote(d.table), value.Quote(name))
+		return false, &SeveralTablesError{d.s.place(d.rec.line), d.table, name}
 	}
 	d.table = name
 	return true, nil

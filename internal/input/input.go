@@ -18,8 +18,9 @@ const (
 
 // Faults that a caller may get round by reading again with another flow.Reading.
 var (
-	ErrEncoding = errors.New("the text is not valid")
-	ErrNoHeader = errors.New("this line looks like data, not like a header")
+	ErrEncoding    = errors.New("the text is not valid")
+	ErrDecimalMark = errors.New("may have a thousands mark")
+	ErrNoHeader    = errors.New("this line looks like data, not like a header")
 )
 
 // Source is the bytes of one file or micro-batch. It can be read more than once.
@@ -117,6 +118,16 @@ type UnknownColumnsError struct {
 
 func (e *UnknownColumnsError) Error() string {
 	return e.Place + ": unknown column " + quoteAll(e.Names) + "\nhint: " + e.Hint
+}
+
+// SeveralTablesError reports a feed with rows of more than one table.
+type SeveralTablesError struct {
+	Place         string
+	First, Second string // as Event.Table spells them
+}
+
+func (e *SeveralTablesError) Error() string {
+	return fmt.Sprintf("%s: the feed holds rows of both %s and %s\nhint: set source.only_table to the one that this flow reads", e.Place, value.Quote(e.First), value.Quote(e.Second))
 }
 
 // quoteAll lists names for a message, and only counts those past the first few.

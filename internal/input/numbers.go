@@ -37,9 +37,9 @@ func (m *marks) check(src Source, atEnd bool) error {
 	switch {
 	case m.doubtful == "":
 	case m.comma != "":
-		return src.errorf(m.doubtfulLine, "%s may have a thousands mark, since %s has a decimal comma\nhint: %s", value.Quote(m.doubtful), value.Quote(m.comma), marksHint)
+		return src.errorf(m.doubtfulLine, "%s %w, since %s has a decimal comma\nhint: %s", value.Quote(m.doubtful), ErrDecimalMark, value.Quote(m.comma), marksHint)
 	case atEnd && m.semicolons && !m.point:
-		return src.errorf(m.doubtfulLine, "%s may have a thousands mark, as is usual in files with semicolons\nhint: %s", value.Quote(m.doubtful), marksHint)
+		return src.errorf(m.doubtfulLine, "%s %w, as is usual in files with semicolons\nhint: %s", value.Quote(m.doubtful), ErrDecimalMark, marksHint)
 	}
 	return nil
 }

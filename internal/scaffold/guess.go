@@ -1,0 +1,213 @@
+package scaffold
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+// Names of columns by their likely role, the likeliest first. They are matched against words(name).
+var (
+	positionNames = patterns(`(^|_)(lsn|scn|commit_version|commit_ts|change_seq)$`, `^((cdc|change|event|log)_(id|seq|sequence|offset)|seq|seq_(no|num)|sequence(_num(ber)?)?)$`, `^(row_)?(version|revision)$`)
+	timeNames     = patterns(`^(commit_(timestamp|time)|source_ts_[mun]s)$`, `(^|_)(updated?|modified|changed?)(_(at|on|ts|time|date|timestamp))?$`, `^(event|op|cdc|dms|transact)_(time|ts|timestamp)$`, `^(ts|ts_[mun]s|timestamp|at|as_of|valid_from)$`)
+	keyNames      = patterns(`^(id|pk|key|uuid)$`, `_(id|key|uuid)$`, `(^|_)(code|sku|symbol|ticker|isbn|no|number|email)$`)
+)
+
+func patterns(sources ...string) (compiled []*regexp.Regexp) {
+	for _, source := range sources {
+		compiled = append(compiled, regexp.MustCompile(source))
+	}
+	return compiled
+}
+
+var wordStart = regexp.MustCompile(`([a-z])([A-Z])`)
+
+// words spells customerId, "Customer ID" and _customer_id alike.
+func words(name string) string {
+	return strings.Trim(notInAName.ReplaceAllString(strings.ToLower(wordStart.ReplaceAllString(name, "${1}_$2")), "_"), "_")
+}
+
+// named returns the columns whose names match, in the order of the patterns.
+func (d *draft) named(likely []*regexp.Regexp) (found []int) {
+	for _, pattern := range likely {
+		for i, c := range d.columns {
+			if pattern.MatchString(words(c.Name)) && !slices.Contains(found, i) {
+				found = append(found, i)
+			}
+		}
+	}
+	return found
+}
+
+func (d *draft) index(name string) int {
+	return slices.IndexFunc(d.columns, func(c value.Column) bool { return strings.EqualFold(c.Name, name) })
+}
+
+func (d *draft) hasNull(i int) bool {
+	return slices.ContainsFunc(d.rows, func(row []value.Value) bool { return !row[i].Valid })
+}
+
+// all reports whether every value of a column that is not NULL passes.
+func (d *draft) all(i int, passes func(string) bool) bool {
+	return !slices.ContainsFunc(d.rows, func(row []value.Value) bool { return row[i].Valid && !passes(row[i].Text) })
+}
+
+// unique reports whether no two rows agree in all these columns.
+func (d *draft) unique(columns []int) bool {
+	seen := map[string]bool{}
+	for _, row := range d.rows {
+		var key strings.Builder
+		for _, i := range columns {
+			key.WriteString(row[i].Text + "\x00")
+		}
+		if seen[key.String()] {
+			return false
+		}
+		seen[key.String()] = true
+	}
+	return true
+}
+
+func (d *draft) guess() {
+	if slices.ContainsFunc(d.keys, func(key string) bool { return d.index(key) < 0 }) {
+		d.keys = nil
+	}
+	var order []int
+	if !d.source.Format.HasEnvelope() {
+		op := d.guessDeletes()
+		order = d.guessSequence(op)
+		d.keys = slices.DeleteFunc(d.keys, func(key string) bool { return slices.Contains(order, d.index(key)) })
+	}
+	if d.keysAreKnown = len(d.keys) > 0; !d.keysAreKnown {
+		d.guessKeys(order)
+	}
+}
+
+// guessSequence returns the columns that the sequence reads. op is the column that says what happened, or -1.
+func (d *draft) guessSequence(op int) (order []int) {
+	position := d.likelyPosition(op)
+	times := slices.DeleteFunc(d.named(timeNames), func(i int) bool {
+		t := d.columns[i].Type
+		return d.hasNull(i) || !t.IsMoment() && !t.IsInteger()
+	})
+	if first := slices.IndexFunc(d.columns, func(c value.Column) bool { return c.Type.IsMoment() }); len(times)+len(position) == 0 && op >= 0 && first >= 0 && !d.hasNull(first) {
+		times = []int{first}
+	}
+	if len(times) > 0 && strings.HasPrefix(d.columns[times[0]].Name, "__") { // Debezium's, which counts in the unit that ends its name
+		d.columns[times[0]].Type = value.TimestampTZ.Type()
+	}
+	switch {
+	case len(position) > 0:
+		if order = position; len(times) > 0 && d.columns[times[0]].Type.IsMoment() {
+			d.validTime = d.columns[times[0]].Name
+		}
+	case len(times) > 0:
+		order = times[:1]
+	default:
+		d.becomeSnapshots()
+		return nil
+	}
+	for _, i := range order {
+		d.sequence = append(d.sequence, d.sequencePart(i))
+	}
+	if op >= 0 && strings.Contains(words(d.columns[order[0]].Name), "commit") {
+		// A commit can delete a key and insert it again, and the insert must win.
+		d.sequence, order = append(d.sequence, "NOT ("+d.deleteWhen+")"), append(order, op)
+	}
+	return order
+}
+
+func (d *draft) likelyPosition(op int) []int {
+	for _, prefix := range []string{"__", "__source_"} {
+		if binlog := []int{d.index(prefix + "file"), d.index(prefix + "pos"), d.index(prefix + "row")}; !slices.Contains(binlog, -1) {
+			return binlog
+		}
+	}
+	for _, i := range d.named(positionNames) {
+		t := d.columns[i].Type
+		if (t.IsInteger() || t.Kind == value.Decimal && t.Scale == 0) && (op >= 0 || !d.hasNull(i)) || t.Kind == value.Text && op >= 0 && d.all(i, isChangeNumber) {
+			return []int{i}
+		}
+	}
+	// The numbered rows of a table of changes.
+	if len(d.keys) == 1 && op >= 0 && d.columns[d.index(d.keys[0])].Type.IsInteger() && len(d.named(keyNames)) > 1 {
+		return []int{d.index(d.keys[0])}
+	}
+	return nil
+}
+
+// isChangeNumber recognises the 35 digits of AWS DMS, which sort rightly as text.
+var isChangeNumber = regexp.MustCompile(`^\d{35}$`).MatchString
+
+// sequencePart puts first the rows of an initial load, which have no position.
+func (d *draft) sequencePart(i int) string {
+	switch c := d.columns[i]; {
+	case !d.hasNull(i):
+		return c.Name
+	case c.Type.Kind == value.Text:
+		return "coalesce(" + identifier(c.Name) + ", '')"
+	default:
+		return "coalesce(" + identifier(c.Name) + ", 0)"
+	}
+}
+
+func (d *draft) becomeSnapshots() {
+	if d.deleteWhen != "" {
+		d.notes = append(d.notes, "The sample marks deletes ("+d.deleteWhen+"), but no column seems to order its rows.\n"+
+			"If it is a feed of changes, have the producer add a position or a time, and name that in sequence_by instead of source.snapshots.")
+	}
+	d.source.Snapshots, d.deleteWhen, d.truncateWhen, d.except = true, "", "", nil
+}
+
+// guessKeys takes the likeliest columns that, with the sequence, tell the rows apart.
+func (d *draft) guessKeys(order []int) {
+	named := d.named(keyNames)
+	var candidates []int
+	for _, i := range slices.Concat(named, indexes(len(d.columns))) {
+		c := d.columns[i]
+		unfit := slices.Contains([]value.Kind{value.Double, value.JSON, value.Blob}, c.Type.Kind) || c.Type.Scale > 0
+		taken := slices.Contains(order, i) || slices.Contains(d.except, c.Name) || c.Name == d.validTime
+		if !unfit && !taken && !d.hasNull(i) && !slices.Contains(candidates, i) {
+			candidates = append(candidates, i)
+		}
+	}
+	if len(candidates) == 0 {
+		d.keys = []string{d.columns[0].Name}
+		d.except = slices.DeleteFunc(d.except, func(name string) bool { return name == d.keys[0] })
+		d.notes = append(d.notes, "No column of the sample looks like a key: correct keys.")
+		return
+	}
+	first := candidates[0]
+	tries := [][]int{{first}}
+	for _, i := range candidates[1:min(len(candidates), 8)] {
+		if d.source.Snapshots && (slices.Contains(named, i) || !slices.Contains(named, first)) {
+			tries = append(tries, []int{i})
+		}
+	}
+	for _, i := range candidates[1:min(len(candidates), 8)] {
+		if d.source.Snapshots || slices.Contains(named, i) {
+			tries = append(tries, []int{first, i})
+		}
+	}
+	found := slices.IndexFunc(tries, func(try []int) bool {
+		return d.source.Format.HasEnvelope() || d.unique(slices.Concat(try, order))
+	})
+	for _, i := range tries[max(found, 0)] {
+		d.keys = append(d.keys, d.columns[i].Name)
+	}
+	if found < 0 && d.source.Snapshots {
+		d.notes = append(d.notes, "The keys repeat in the sample, which a snapshot may not do: correct keys, or name a sequence_by.")
+	} else if found < 0 {
+		d.notes = append(d.notes, "Some rows of the sample share their keys and sequence. If such rows differ, add to keys or sequence_by, or set on_tie: last.")
+	}
+}
+
+func indexes(n int) []int {
+	all := make([]int, n)
+	for i := range all {
+		all[i] = i
+	}
+	return all
+}

@@ -1,0 +1,174 @@
+package scaffold
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/input"
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+// SampleRows is how many rows the guesses go by. A file's types go by all of its rows.
+const SampleRows = 10_000
+
+// draft is a spec in the making.
+type draft struct {
+	target  flow.TableName
+	source  flow.Source
+	columns []value.Column
+	rows    [][]value.Value
+	notes   []string // what the user should look at
+
+	keys         []string
+	keysAreKnown bool // the source states them
+	sequence     []string
+	validTime    string
+	deleteWhen   string
+	truncateWhen string
+	except       []string
+	unavailable  bool
+}
+
+// FromTable returns a spec that reads a table, given its primary key, if any, and some of its rows.
+func FromTable(table flow.TableName, columns []value.Column, primaryKey []string, sample [][]value.Value) string {
+	d := &draft{
+		target:  flow.TableName{Schema: table.Schema, Name: targetName(table.Name)},
+		source:  flow.Source{Table: table},
+		columns: columns, rows: sample, keys: slices.Clone(primaryKey),
+	}
+	d.guess()
+	return d.yaml()
+}
+
+// FromFile returns a spec for files like src. filesGlob becomes source.files, unless it is empty.
+func FromFile(ctx context.Context, src input.Source, filesGlob string) (string, error) {
+	d := &draft{target: flow.TableName{Name: targetName(fileStem(src.Name))}}
+	if filesGlob != "" {
+		d.source.Files = []string{filesGlob}
+	}
+	for {
+		err := d.sample(ctx, src)
+		if err == nil {
+			break
+		}
+		if !d.adapt(err) {
+			return "", err
+		}
+	}
+	if len(d.columns) == 0 {
+		return "", fmt.Errorf("%s: there are no rows to take columns from\nhint: give a sample with at least one good row", src.Name)
+	}
+	if d.source.Headerless {
+		d.nameColumns()
+	}
+	d.guess()
+	return d.yaml(), nil
+}
+
+// adapt changes the way of reading to get past err, and reports whether it did.
+func (d *draft) adapt(err error) bool {
+	tables, several := errors.AsType[*input.SeveralTablesError](err)
+	switch reading := &d.source.Reading; {
+	case errors.Is(err, input.ErrEncoding) && reading.Encoding == "":
+		reading.Encoding = "windows-1252"
+	case errors.Is(err, input.ErrNoHeader) && !reading.Headerless:
+		reading.Headerless = true
+	case errors.Is(err, errNullMarker):
+		reading.Null = new(nullMarker)
+	case errors.Is(err, input.ErrDecimalMark) && reading.DecimalMark == "":
+		reading.DecimalMark = ","
+	case several && reading.OnlyTable == "":
+		reading.OnlyTable = tables.First
+	default:
+		return false
+	}
+	return true
+}
+
+const nullMarker = `\N`
+
+var (
+	errNullMarker = errors.New("the sample marks NULL as databases do")
+	errEnough     = errors.New("the sample is full")
+)
+
+// sample reads the file's columns and its first rows.
+func (d *draft) sample(ctx context.Context, src input.Source) error {
+	d.source.Format, d.rows, d.notes = "", nil, nil
+	format, err := input.Detect(src, d.source.Reading)
+	if err != nil {
+		return err
+	}
+	if format.HasEnvelope() {
+		d.source.Format = format
+	}
+	cfg := input.Config{Reading: d.source.Reading, DoubtAsText: true, Unavailable: flow.DebeziumUnavailable}
+	cfg.Warn = func(message string) { d.notes = append(d.notes, message) }
+	if d.columns, err = input.Infer(ctx, []input.Source{src}, cfg); err != nil || len(d.columns) == 0 {
+		return err
+	}
+	for _, c := range d.columns {
+		cfg.Columns = append(cfg.Columns, input.Column{Column: c, Placeholder: true})
+	}
+	noted := false
+	err = input.Read(ctx, src, cfg, func(row *input.Row) error {
+		switch {
+		case len(d.rows) == SampleRows:
+			return errEnough
+		case format == flow.CSV && d.source.Null == nil && slices.Contains(row.Values, value.Of(nullMarker)):
+			return errNullMarker
+		case row.Problem != "" && !noted:
+			noted = true
+			d.notes = append(d.notes, fmt.Sprintf("%s:%d: %s, or set on_bad_row: quarantine", src.Name, row.Line, row.Problem))
+		case row.Problem == "" && (row.Event.Action == "" || row.Event.Action == input.Upsert):
+			d.keep(row)
+		}
+		return nil
+	})
+	if errors.Is(err, errEnough) {
+		return nil
+	}
+	return err
+}
+
+func (d *draft) keep(row *input.Row) {
+	if len(d.rows) == 0 && d.source.Format.HasEnvelope() {
+		var stated struct {
+			Canal   []string `json:"pkNames"`
+			Maxwell []string `json:"primary_key_columns"`
+		}
+		if json.Unmarshal([]byte(row.Record()), &stated) == nil {
+			d.keys = append(stated.Canal, stated.Maxwell...)
+		}
+		if table := row.Event.Table; table != "" {
+			d.target.Name = targetName(table[strings.LastIndexByte(table, '.')+1:])
+		}
+	}
+	values := slices.Clone(row.Values)
+	for i, v := range values {
+		d.unavailable = d.unavailable || strings.Trim(v.Text, `"`) == flow.DebeziumUnavailable
+		const enough = 200 // to tell keys apart, and no more, so that a sample of long rows stays small
+		values[i].Text = strings.Clone(v.Text[:min(len(v.Text), enough)])
+	}
+	d.rows = append(d.rows, values)
+}
+
+var notInAName = regexp.MustCompile(`[^a-z0-9]+`)
+
+// fileStem is the file's name without its endings, and without the date or number that tells it from the next.
+func fileStem(path string) string {
+	stem, _, _ := strings.Cut(filepath.Base(path), ".")
+	return strings.Trim(stem, "0123456789-_ ")
+}
+
+func targetName(source string) string {
+	name := strings.Trim(notInAName.ReplaceAllString(strings.ToLower(source), "_"), "_")
+	return strings.TrimPrefix(name[:min(len(name), 30)]+"_history", "_")
+}

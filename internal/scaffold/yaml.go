@@ -1,0 +1,142 @@
+package scaffold
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/scd2c/scd2c/internal/flow"
+)
+
+var (
+	simpleName  = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+	simpleText  = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_./*=<>'() -]*[A-Za-z0-9_*')]$`)
+	yamlKeyword = regexp.MustCompile(`(?i)^(y|n|yes|no|on|off|true|false|null)$`)
+	sqlKeyword  = regexp.MustCompile(`(?i)^change$`) // of the names that a guess can put in an expression
+)
+
+// scalar spells text so that YAML reads it back as that text.
+func scalar(text string) string {
+	if (simpleName.MatchString(text) || simpleText.MatchString(text)) && !yamlKeyword.MatchString(text) {
+		return text
+	}
+	return strconv.Quote(text) // YAML's escapes include Go's
+}
+
+func list(texts []string) string {
+	quoted := make([]string, len(texts))
+	for i, text := range texts {
+		quoted[i] = scalar(text)
+	}
+	return "[" + strings.Join(quoted, ", ") + "]"
+}
+
+// identifier spells a name inside an expression.
+func identifier(name string) string {
+	if simpleName.MatchString(name) && !sqlKeyword.MatchString(name) {
+		return name
+	}
+	return "`" + strings.ReplaceAll(name, "`", "``") + "`"
+}
+
+// writer builds a YAML file.
+type writer struct{ strings.Builder }
+
+func (w *writer) comment(text string) {
+	for line := range strings.SplitSeq(text, "\n") {
+		printable := strings.Map(func(r rune) rune {
+			if unicode.IsPrint(r) {
+				return r
+			}
+			return ' '
+		}, line)
+		w.WriteString("# " + printable + "\n")
+	}
+}
+
+// setting writes a key with its comment, unless it has no value.
+func (w *writer) setting(key, yaml, why string) {
+	if yaml == `""` || yaml == "[]" {
+		return
+	}
+	line := key + ": " + yaml
+	if why != "" {
+		line = fmt.Sprintf("%-34s # %s", line, why)
+	}
+	w.WriteString(line + "\n")
+}
+
+func (d *draft) yaml() string {
+	var w writer
+	w.comment("yaml-language-server: $schema=flow.schema.json")
+	w.comment("Written from a sample. Check the guesses before the first run.")
+	for _, note := range d.notes {
+		w.WriteString("#\n")
+		w.comment(note)
+	}
+	w.WriteString("\n")
+	d.writeMeaning(&w)
+	d.writeColumns(&w)
+	d.writeSource(&w)
+	return w.String()
+}
+
+func (d *draft) writeMeaning(w *writer) {
+	keys := "a guess: what stays the same through a row's life"
+	if d.keysAreKnown {
+		keys = "the source's primary key"
+	}
+	w.setting("target", scalar(d.target.String()), "the table that keeps the history")
+	w.setting("keys", list(d.keys), keys)
+	w.setting("sequence_by", list(d.sequence), "a guess: what orders the changes of one key")
+	w.setting("valid_time", scalar(d.validTime), "the time that each version shows")
+	w.setting("delete_when", scalar(d.deleteWhen), "a guess: every other row is an upsert")
+	w.setting("truncate_when", scalar(d.truncateWhen), "a guess: such a row deletes every key")
+	w.setting("except", list(d.except), "read, but not kept in the target")
+	w.setting("scd", "2", "1 keeps only the current rows")
+}
+
+func (d *draft) writeColumns(w *writer) {
+	w.WriteString("\n")
+	switch {
+	case d.source.Headerless:
+		w.comment("The sample has no header. Rename the columns, here and above, but keep their order.")
+	case d.source.Format == flow.Debezium:
+		w.comment("Without its schema, Debezium writes a date or a time as a number and a decimal as\nbase64 text. Give such a column its real type, and its values are converted.")
+	}
+	w.WriteString("columns:\n")
+	for _, c := range d.columns {
+		w.setting("  "+scalar(c.Name), c.Type.String(), "")
+	}
+}
+
+func (d *draft) writeSource(w *writer) {
+	var body writer
+	s := d.source
+	body.setting("  files", scalar(strings.Join(s.Files, "")), "")
+	body.setting("  table", scalar(s.Table.String()), "")
+	body.setting("  format", scalar(string(s.Format)), "its messages give the order, the time and the deletes")
+	body.setting("  only_table", scalar(s.OnlyTable), "the first of several tables in the sample")
+	body.setting("  encoding", scalar(s.Encoding), "a guess: the sample is not UTF-8")
+	body.setting("  decimal_mark", scalar(s.DecimalMark), "a guess: with it, 1.234 is over a thousand")
+	if s.Headerless {
+		body.setting("  header", "false", "")
+	}
+	if s.Null != nil {
+		body.setting(`  "null"`, "'"+*s.Null+"'", "")
+	}
+	if d.unavailable && s.Format != flow.Debezium {
+		body.setting("  unavailable", flow.DebeziumUnavailable, `means "as before"`)
+	}
+	switch {
+	case s.Snapshots && s.Table.Name != "":
+		body.setting("  snapshots", "true", "a guess: each read is the whole table, and a missing key is deleted")
+	case s.Snapshots:
+		body.setting("  snapshots", "true", "a guess: each file is the whole table, as of the date in its name or --at")
+	}
+	if body.Len() > 0 {
+		w.WriteString("\nsource:\n" + body.String())
+	}
+}
