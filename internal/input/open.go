@@ -49,8 +49,12 @@ func open(src Source, reading flow.Reading) (*stream, error) {
 
 // start makes r the stream's content.
 func (s *stream) start(r io.Reader) error {
-	s.Reader = bufio.NewReaderSize(r, headSize)
-	head, err := s.Peek(headSize)
+	size := int64(headSize)
+	if !s.compressed { // a micro-batch needs no large buffer, even once transcoded
+		size = min(size, 3*s.Source.Size+1)
+	}
+	s.Reader = bufio.NewReaderSize(r, int(size))
+	head, err := s.Peek(int(size))
 	if s.head = string(head); err != nil && err != io.EOF {
 		return unreadable(err)
 	}

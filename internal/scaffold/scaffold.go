@@ -111,19 +111,22 @@ func (d *draft) sample(ctx context.Context, src input.Source) error {
 	}
 	cfg := input.Config{Reading: d.source.Reading, DoubtAsText: true, Unavailable: flow.DebeziumUnavailable}
 	cfg.Warn = func(message string) { d.notes = append(d.notes, message) }
-	if d.columns, err = input.Infer(ctx, []input.Source{src}, cfg); err != nil || len(d.columns) == 0 {
+	if d.columns, err = input.Infer(ctx, []input.Source{src}, cfg); err != nil {
 		return err
 	}
 	for _, c := range d.columns {
 		cfg.Columns = append(cfg.Columns, input.Column{Column: c, Placeholder: true})
 	}
 	noted := false
+	cfg.IgnoreUnknown = true
 	err = input.Read(ctx, src, cfg, func(row *input.Row) error {
 		switch {
 		case len(d.rows) == SampleRows:
 			return errEnough
 		case format == flow.CSV && d.source.Null == nil && slices.Contains(row.Values, value.Of(nullMarker)):
 			return errNullMarker
+		case row.Problem != "" && len(d.columns) == 0:
+			return fmt.Errorf("%s:%d: %s", src.Name, row.Line, row.Problem)
 		case row.Problem != "" && !noted:
 			noted = true
 			d.notes = append(d.notes, fmt.Sprintf("%s:%d: %s, or set on_bad_row: quarantine", src.Name, row.Line, row.Problem))

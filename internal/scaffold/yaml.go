@@ -125,7 +125,7 @@ func (d *draft) writeSource(w *writer) {
 		body.setting("  header", "false", "")
 	}
 	if s.Null != nil {
-		body.setting(`  "null"`, "'"+*s.Null+"'", "")
+		body.setting("  null", "'"+*s.Null+"'", "")
 	}
 	if d.unavailable && s.Format != flow.Debezium {
 		body.setting("  unavailable", flow.DebeziumUnavailable, `means "as before"`)

@@ -1,0 +1,20 @@
+# AWS DMS to S3, with AddColumnName, IncludeOpForFullLoad, TimestampColumnName=changed_at,
+# and a mapping rule that adds AR_H_CHANGE_SEQ as change_seq.
+target: part_history
+keys: [id]
+sequence_by: ["coalesce(change_seq, 0)"]   # the full load has none, and comes first
+valid_time: changed_at
+delete_when: Op = 'D'
+except: [Op, changed_at, change_seq]
+
+columns:
+  Op: text
+  changed_at: timestamp
+  id: bigint
+  name: text
+  price: decimal(9,2)
+  change_seq: decimal(35,0)
+
+source:
+  files: feed/*.csv
+  null: "NULL"   # CsvNullValue
