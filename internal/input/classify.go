@@ -76,6 +76,9 @@ func (n *inferrer) classifyCSV(text string) sighting {
 		return sighting{class: classText}
 	}
 	seen := classifyNumber(plain)
+	if len(text) == len("1.23457E+15") && isSpreadsheetRounded(text) {
+		seen.doubt = doubtf(text, "export the column as text with all its digits, or list it as double", "looks like a long number that a spreadsheet has rounded")
+	}
 	// Marks and brackets also occur in lists, addresses and telephone numbers.
 	grouped := len(plain) < len(text) && seen.class == classFraction
 	commaOutOfPlace := n.delimiter == "," && !strings.Contains(text, ".")

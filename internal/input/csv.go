@@ -1,6 +1,7 @@
 package input
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"regexp"
@@ -42,14 +43,14 @@ func decodeCSV(s *stream, cfg *Config, out consumer) error {
 	for err == nil {
 		d.fill()
 		totals := d.looksLikeTotals()
-		if err = d.nextRow(); totals && err == io.EOF {
+		if err = d.nextRow(); totals && errors.Is(err, io.EOF) {
 			d.rec.problem = "the last row looks like a row of totals\nhint: remove it, or quote its first field if it is data"
 		}
 		if err := out.record(&d.rec); err != nil {
 			return err
 		}
 	}
-	if err == io.EOF {
+	if errors.Is(err, io.EOF) {
 		return nil
 	}
 	return err

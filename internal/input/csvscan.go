@@ -1,6 +1,7 @@
 package input
 
 import (
+	"errors"
 	"io"
 	"strings"
 
@@ -42,7 +43,7 @@ func (c *csvScanner) scan() error {
 	for complete := false; !complete; {
 		more, err := c.lines.next()
 		switch {
-		case err == io.EOF:
+		case errors.Is(err, io.EOF):
 			return c.lines.s.errorf(c.line, "a quote opens here and is never closed\nhint: close it, and double each quote inside a quoted field")
 		case err != nil:
 			return err

@@ -20,6 +20,7 @@ func TestInferredTypes(t *testing.T) {
 		"3.140000104904175|1":            "double",
 		"0.12345678901234567890123|1":    "decimal(38,25)",
 		"1.5e-7|2":                       "double",
+		"1.23457E+15":                    "error: …spreadsheet…",
 		"12E3|14E5":                      "text",
 		"1|n/a":                          "text",
 		"TRUE|false":                     "boolean",

@@ -19,7 +19,7 @@ func (s *stream) eachJSON(each func(line int64, text string) error) error {
 	}
 	for lines := s.lines(); ; {
 		text, err := lines.next()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return nil
 		}
 		if text = strings.TrimPrefix(strings.TrimSpace(text), "\uFEFF"); err == nil && text != "" {
@@ -44,7 +44,7 @@ func (a *arraySplitter) split(each func(line int64, text string) error) error {
 	for {
 		c, err := a.s.ReadByte()
 		switch {
-		case err == io.EOF && !inArray:
+		case errors.Is(err, io.EOF) && !inArray:
 			return nil
 		case err != nil:
 			return a.cutShort(err)
@@ -103,7 +103,7 @@ func (a *arraySplitter) readElement(c byte) (string, error) {
 }
 
 func (a *arraySplitter) cutShort(err error) error {
-	if err == io.EOF {
+	if errors.Is(err, io.EOF) {
 		err = errors.New("the JSON ends before its closing bracket")
 	}
 	return a.s.errorf(a.line, "%w", unreadable(err))

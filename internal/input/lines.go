@@ -40,9 +40,9 @@ func (r *lineReader) next() (string, error) {
 	switch {
 	case len(line) > MaxRecordBytes:
 		return "", r.s.tooLong(r.number)
-	case err == io.EOF && len(line) == 0:
+	case errors.Is(err, io.EOF) && len(line) == 0:
 		return "", io.EOF
-	case err != nil && err != io.EOF:
+	case err != nil && !errors.Is(err, io.EOF):
 		return "", r.s.errorf(r.number, "%w", unreadable(err))
 	}
 	if r.end == '\r' && line[0] == '\n' { // the rest of a CRLF among bare CRs

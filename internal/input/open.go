@@ -55,14 +55,15 @@ func (s *stream) start(r io.Reader) error {
 	}
 	s.Reader = bufio.NewReaderSize(r, int(size))
 	head, err := s.Peek(int(size))
-	if s.head = string(head); err != nil && err != io.EOF {
+	if s.head = string(head); err != nil && !errors.Is(err, io.EOF) {
 		return unreadable(err)
 	}
 	return nil
 }
 
+// unreadable does not wrap err, so that no caller can take it for the end of the input.
 func unreadable(err error) error {
-	return fmt.Errorf("the input is cut short or damaged: %w\nhint: copy or export it again", err)
+	return fmt.Errorf("the input is cut short or damaged: %s\nhint: copy or export it again", err.Error())
 }
 
 func (s *stream) decompress() error {

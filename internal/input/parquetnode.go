@@ -18,7 +18,7 @@ type parquetNode struct {
 	repeated               bool
 	definition, repetition int // the levels at which it is present, and at which it repeats
 	isList, isMap          bool
-	hasVariant             bool
+	unsupported            bool // it is or holds a VARIANT, or a group without fields
 }
 
 // nodeBuilder walks the library's tree and the file's flat schema in step.
@@ -38,10 +38,11 @@ func (b *nodeBuilder) build(column *parquet.Column) *parquetNode {
 		n.parquetLeaf = newParquetLeaf(column.Type(), element)
 		b.leaves++
 	}
-	_, n.hasVariant = element.LogicalType.Value.(*format.VariantType)
+	_, isVariant := element.LogicalType.Value.(*format.VariantType)
+	n.unsupported = isVariant || !column.Leaf() && len(column.Columns()) == 0
 	for _, child := range column.Columns() {
 		node := b.build(child)
-		n.children, n.hasVariant = append(n.children, node), n.hasVariant || node.hasVariant
+		n.children, n.unsupported = append(n.children, node), n.unsupported || node.unsupported
 	}
 	if n.end = b.leaves; len(n.children) == 1 && n.children[0].repeated {
 		_, isList := element.LogicalType.Value.(*format.ListType)
@@ -72,8 +73,8 @@ func (n *parquetNode) read(leaves [][]parquet.Value) (form, string) {
 		return formNull, ""
 	case n.flat():
 		return n.spell(leaves[n.first][0])
-	case n.hasVariant:
-		return formBroken, "Parquet's VARIANT type is not supported"
+	case n.unsupported:
+		return formBroken, "Parquet's VARIANT and groups without fields are not supported"
 	}
 	w := nestedWriter{leaves: leaves}
 	if w.field(n); w.broken != "" {

@@ -27,7 +27,7 @@ func newPlaceholder(unavailable string) placeholder {
 	id[6], id[8] = id[6]&0x0f|0x30, id[8]&0x3f|0x80
 	p.nested = []string{
 		"[" + p.quoted() + "]",
-		strings.ReplaceAll(fmt.Sprint([]byte(p.text)), " ", ","),
+		strings.ReplaceAll(fmt.Sprintf("%d", []byte(p.text)), " ", ","),
 		`["` + value.OfUUID(id).Text + `"]`,
 		"{" + p.quoted() + ":" + p.quoted() + "}",
 	}

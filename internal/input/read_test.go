@@ -102,7 +102,7 @@ func TestFiles(t *testing.T) {
 		{"nameless.csv", "id,name,\n1,a,x\n", flow.Reading{}, "1|NULL bad line 2 [1]: field 3 holds \"x\"…"},
 		{"totals.csv", "name,id,\nTotal,1,\nTotal,3,\n", flow.Reading{}, "1|Total\nNULL|NULL bad line 3…totals…"},
 		{"data-above-header.csv", "1,a\nid,name\n2,b\n", flow.Reading{}, "error: data-above-header.csv:1: missing column…source.header: false…"},
-		{"missing.csv", "id,nmae\n", flow.Reading{}, "error: missing.csv:1: missing column \"name\"\nhint: the input has \"nmae\"…"},
+		{"missing.csv", "id,naem\n", flow.Reading{}, "error: missing.csv:1: missing column \"name\"\nhint: the input has \"naem\"…"},
 		{"twice.csv", "id,name,ID\n", flow.Reading{}, "error: twice.csv:1: column \"ID\" appears twice…"},
 		{"unknown.csv", "id,name,a,b\n", flow.Reading{}, "error: unknown.csv:1: unknown column \"a\", \"b\"…on_new_column…"},
 		{"open-quote.csv", "id,name\n1,\"a\n2,b\n", flow.Reading{}, "error: open-quote.csv:2: a quote opens…"},
