@@ -32,7 +32,7 @@ func binding(e ir.Expr) int {
 
 type printer struct {
 	Dialect
-	tables []string // those that the present query reads
+	tables []*ir.Table // those that the present query reads
 }
 
 // operand prints e, in parentheses unless it binds more tightly than its surroundings.

@@ -11,7 +11,7 @@ import (
 
 // query prints a shaped relation, with each Named below it as a common table expression.
 func (p printer) query(r ir.Relation) string {
-	p.tables = tablesOf(nil, r)
+	p.tables = ir.Scanned(r)
 	definitions := p.definitions(nil, r)
 	if len(definitions) == 0 {
 		return p.selection(r)
@@ -32,20 +32,10 @@ func (p printer) definitions(list []string, r ir.Relation) []string {
 // commonName keeps a name such as "runs" from hiding a user's table of that name.
 func (p printer) commonName(named ir.Named) string {
 	name := named.Name
-	for slices.ContainsFunc(p.tables, func(table string) bool { return strings.EqualFold(table, name) }) {
+	for slices.ContainsFunc(p.tables, func(t *ir.Table) bool { return strings.EqualFold(t.Name, name) }) {
 		name += "_"
 	}
 	return p.Quote(name)
-}
-
-func tablesOf(names []string, r ir.Relation) []string {
-	if scan, ok := r.(ir.Scan); ok {
-		return append(names, scan.Table.Name)
-	}
-	for _, input := range ir.InputsOf(r) {
-		names = tablesOf(names, input)
-	}
-	return names
 }
 
 func (p printer) selection(r ir.Relation) string {

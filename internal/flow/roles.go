@@ -3,6 +3,7 @@ package flow
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/scd2c/scd2c/internal/value"
 )
@@ -97,4 +98,14 @@ func (m Measure) Type() value.Type {
 		return value.DecimalType(value.MaxPrecision, of.Scale)
 	}
 	return of
+}
+
+// EmitPeriod is an aggregate's emit_every, or 0 if every batch emits.
+func (s *Settings) EmitPeriod(aggregate string) time.Duration {
+	for name, period := range s.EmitEvery {
+		if strings.EqualFold(name, aggregate) {
+			return period
+		}
+	}
+	return 0
 }

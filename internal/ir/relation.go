@@ -131,3 +131,15 @@ func InputsOf(r Relation) []Relation {
 	}
 	return []Relation{input}
 }
+
+// Scanned lists the tables that r reads.
+func Scanned(r Relation) []*Table {
+	if scan, ok := r.(Scan); ok {
+		return []*Table{scan.Table}
+	}
+	var tables []*Table
+	for _, input := range InputsOf(r) {
+		tables = append(tables, Scanned(input)...)
+	}
+	return tables
+}

@@ -141,3 +141,27 @@ func Seal(p Program) Sealed { return Sealed{p} }
 
 // Open unwraps the program.
 func (s Sealed) Open() Program { return s.program }
+
+// TablesOf lists the tables whose rows a statement reads or writes.
+func TablesOf(s Statement) []*Table {
+	switch s := s.(type) {
+	case Insert:
+		return append(Scanned(s.Rows), s.Into)
+	case Update:
+		return append(Scanned(s.From), s.Table)
+	case Delete:
+		if s.Using != nil {
+			return []*Table{s.Using, s.From}
+		}
+		return []*Table{s.From}
+	case Replace:
+		return append(TablesOf(s.Old), TablesOf(s.New)...)
+	case Let:
+		return Scanned(s.Value)
+	case MustBeEmpty:
+		return Scanned(s.Rows)
+	case Query:
+		return Scanned(s.Rows)
+	}
+	return nil
+}

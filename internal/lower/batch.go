@@ -1,0 +1,111 @@
+package lower
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/scd2c/scd2c/internal/ir"
+)
+
+// Apply returns the steps that apply the batch in the input table, within one
+// transaction: first those that can refuse it, then those that write it.
+func (l *Flow) Apply() (check, write []ir.Step) {
+	check = slices.Concat(l.enter(Events, ""), l.validate())
+	var touching ir.Relation = l.work.events.Rows()
+	if l.Snapshots() {
+		check = append(check, l.admitSnapshot()...)
+	} else {
+		check = append(check, l.admitFeed()...)
+	}
+	check = append(check, l.turnAway()...)
+	if l.truncates() {
+		cuts, steps := l.admitTruncates()
+		check = append(check, steps...)
+		touching = ir.Named{Name: "touching", Input: ir.Union{Inputs: []ir.Relation{
+			project(touching, l.keys.Outputs(), l.event.seq.Outputs()), l.truncatedKeys(cuts)}}}
+	}
+	check = slices.Concat(check, []ir.Step{l.findAnchors(touching)}, l.gatherStored())
+	if l.Snapshots() {
+		check = append(check, l.restoreNext()...)
+	}
+	check = slices.Concat(check, l.settleTies(), l.refuseConflicts(), l.refuseRestarts())
+	if l.Snapshots() {
+		write = l.dropUnchanged()
+	}
+	return check, slices.Concat(write, l.place(), l.write(), l.countLate(), []ir.Step{l.countTies(), l.countInput()})
+}
+
+// settleTies leaves one event for each key and sequence, the deletes that truncates imply included.
+func (l *Flow) settleTies() []ir.Step {
+	if l.truncates() {
+		return append([]ir.Step{l.gatherTruncates()}, l.findLosers()...)
+	}
+	return l.findLosers()
+}
+
+// place fills the tagged table from the gathered events.
+func (l *Flow) place() []ir.Step {
+	return append(l.fill(), l.tag(), l.discard(l.work.losers, "send the stored events that gave way nowhere"))
+}
+
+// recompute tags every stored event that is not where a fresh computation would put it.
+func (l *Flow) recompute() []ir.Step {
+	return slices.Concat([]ir.Step{l.reachAll()}, l.gatherStored(), l.settleTies(), l.place())
+}
+
+// Program is the whole job of one batch, as plan and compile print it.
+func (l *Flow) Program() ir.Program {
+	check, write := l.Apply()
+	read, batch := l.Read(), slices.Concat(check, write, l.Advance())
+	note := fmt.Sprintf("scd2c run loads each batch into the work table %s, sets the variables, and runs these statements.", l.in.table)
+	if l.options.FromTable {
+		note = fmt.Sprintf("Each run of this script applies the table %s as one batch, and creates what is missing.", l.Source.Table)
+	}
+	return ir.Program{
+		Title:       fmt.Sprintf("The SCD type %d flow %s, keyed by %s", l.SCD, l.Target, strings.Join(l.Keys, ", ")),
+		Target:      l.History,
+		Notes:       []string{note},
+		Before:      slices.Concat(l.Prepare(), l.checkSource(), l.CreateWork(read, batch), l.scriptVariables(), read),
+		Transaction: batch,
+	}
+}
+
+// scriptVariables sets what run would, for a script that runs by itself.
+func (l *Flow) scriptVariables() []ir.Step {
+	source := ir.Null(text)
+	if l.options.FromTable {
+		source = ir.Str("table " + l.Source.Table.String())
+	}
+	steps := []ir.Step{
+		step(ir.Prepare, Assign(VarBatchID, ir.Call(ir.OpUnique, text)), "the batch's id"),
+		step(ir.Prepare, Assign(VarContent, ir.Null(text)), "the digest of its content, if it has one"),
+		step(ir.Prepare, Assign(VarSource, source), "where it comes from"),
+	}
+	if !l.Snapshots() {
+		return steps
+	}
+	version := ir.Call(ir.OpCast, l.Version, ir.Call(ir.OpNow, instant))
+	if !l.Version.IsMoment() {
+		version = nowMicros
+	}
+	return append(steps,
+		step(ir.Prepare, Assign(l.VarVersion(), version), "the snapshot's version"),
+		step(ir.Prepare, Assign(VarAllowEmpty, ir.False), "whether it may be empty"))
+}
+
+// Emit logs the waiting changes of the named aggregates, as a batch of their own.
+func (l *Flow) Emit(aggregates []string) []ir.Step {
+	steps := l.enter(Emission, "")
+	for _, name := range aggregates {
+		steps = append(steps, l.aggregate(name).emit()...)
+	}
+	return steps
+}
+
+// Waiting counts the groups of an aggregate whose changes are still to be emitted.
+func (l *Flow) Waiting(aggregate string) ir.Query { return CountRows(l.aggregate(aggregate).pending) }
+
+func (l *Flow) aggregate(name string) *aggregate {
+	return l.aggregates[slices.IndexFunc(l.aggregates, func(a *aggregate) bool { return strings.EqualFold(a.Name, name) })]
+}

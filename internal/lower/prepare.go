@@ -1,0 +1,116 @@
+package lower
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/ir"
+)
+
+var (
+	catalogTable    = ir.Col("table_name", text)
+	catalogColumn   = ir.Col("column_name", text)
+	catalogPosition = ir.Col("ordinal_position", bigint)
+	catalog         = &ir.Table{Schema: "information_schema", Name: "columns", Foreign: true, Columns: optional(catalogTable, catalogColumn, catalogPosition)}
+)
+
+// lists holds for the catalog's rows about the table.
+func lists(t *ir.Table) ir.Expr {
+	schema := ir.Null(text)
+	if t.Schema != "" {
+		schema = ir.Str(t.Schema)
+	}
+	return ir.Test(ir.OpLists, schema, ir.Str(t.Name))
+}
+
+// ColumnsOf gives the names of the columns of each of the tables that exist, after the table's place in the list.
+func ColumnsOf(tables []*ir.Table) ir.Query {
+	inputs := make([]ir.Relation, len(tables))
+	for i, t := range tables {
+		inputs[i] = project(ir.Where(catalog.Rows(), lists(t)), []ir.Output{ir.Int(int64(i)).As("place"), rawText(catalogColumn).As("name")})
+	}
+	return ir.Query{Rows: ir.Union{Inputs: inputs}}
+}
+
+// Prepare makes sure that the tables are this flow's, and creates those that are missing.
+func (l *Flow) Prepare() []ir.Step {
+	var steps []ir.Step
+	if !l.options.Scratch {
+		steps = append(steps, l.checkOwnership())
+	}
+	if schema := l.History.Schema; schema != "" {
+		steps = append(steps, step(ir.Prepare, ir.CreateSchema{Name: schema}, "the flow's schema"))
+	}
+	steps = append(steps, create(l.Record))
+	if !l.options.Scratch {
+		steps = append(steps, l.checkMeaning()...)
+	}
+	for _, t := range l.Needed() {
+		steps = append(steps, create(t))
+	}
+	return steps
+}
+
+func create(t *ir.Table) ir.Step { return step(ir.Prepare, ir.Create{Table: t}, "%s", t.Purpose) }
+
+// checkOwnership refuses to write into a user's table, or to go on as if a dropped table had been empty.
+func (l *Flow) checkOwnership() ir.Step {
+	tables := []*ir.Table{l.Record, l.Ledger, l.History, l.Aux}
+	for _, a := range l.aggregates {
+		tables = append(tables, a.table)
+	}
+	var inputs []ir.Relation
+	role, marked := ir.Col("role", bigint), ir.Col("marked", boolean)
+	var totals []ir.Output
+	for i, t := range tables {
+		marker, _ := Marker(t)
+		inputs = append(inputs, project(ir.Where(catalog.Rows(), lists(t)), set(role, ir.Int(int64(i))), set(marked, catalogColumn.Eq(ir.Str(marker)))))
+		totals = append(totals, ir.Max(ir.When(role.Eq(ir.Int(int64(i))), marked)).As(fmt.Sprintf("ours_%d", i)))
+	}
+	ours := columnsOf(totals) // NULL where the table does not exist
+	problem := ir.Null(text)
+	for i, t := range slices.Backward(tables[2:]) {
+		found := ours[i+2]
+		if i < 2 {
+			problem = ir.If(ir.And(found.IsNull(), ours[1].NotNull()), ir.Str("the flow's table "+t.String()+" has been dropped"), problem)
+		}
+		if _, named := Marker(t); named {
+			problem = ir.If(ir.Or(ir.Not(found), ir.And(found.NotNull(), ours[0].IsNull())), ir.Str("the table "+t.String()+" exists and is not this flow's"), problem)
+		}
+	}
+	found := ir.Named{Name: "found", Input: ir.Aggregate{Input: ir.Named{Name: "listed", Input: ir.Union{Inputs: inputs}}, Outputs: totals}}
+	message := ir.Col("message", text)
+	rows := ir.Where(ir.Named{Name: "problems", Input: project(found, set(message, problem))}, message.NotNull())
+	hint := "choose another name; scd2c adopt takes over an existing history, and scd2c reset starts a flow again"
+	return step(ir.Prepare, refuse(rows, nil, hint, message), "refuse a table that is not this flow's, and a flow that has lost a table")
+}
+
+func (l *Flow) checkMeaning() []ir.Step {
+	known := ir.Var("known", bigint)
+	fingerprint := ir.Str(l.Fingerprint())
+	first := ir.Named{Name: "meaning", Input: project(nil, set(recordFormat, ir.Int(FormatVersion)), set(recordFingerprint, fingerprint), set(recordMeaning, ir.Str(l.JSON())))}
+	other := ir.Or(ir.Not(recordFormat.Eq(ir.Int(FormatVersion))), ir.Not(recordFingerprint.Eq(fingerprint)), recordMigration.NotNull())
+	return []ir.Step{
+		step(ir.Prepare, let(known, l.Record.Rows(), ir.Count()), "see whether the flow is new"),
+		step(ir.Prepare, insert(l.Record, ir.Where(first, known.Eq(ir.Int(0))), ir.Tuple{recordFormat, recordFingerprint, recordMeaning}.Outputs()), "if so, store its meaning"),
+		step(ir.Prepare, refuse(ir.Where(l.Record.Rows(), other), nil, "run scd2c migrate, then compile again with --db",
+			ir.Str("the stored meaning of "+l.Target.String()+" is not the one that this SQL was compiled for")), "refuse a flow whose stored meaning is another"),
+	}
+}
+
+// checkSource refuses a source table with a column that the flow would pass over. A missing one fails the read.
+func (l *Flow) checkSource() []ir.Step {
+	if !l.options.FromTable || l.OnNewColumn == flow.IgnoreNewColumns {
+		return nil
+	}
+	known := make([]string, len(l.Columns))
+	for i, c := range l.Columns {
+		known[i] = strings.ToLower(c.Name)
+	}
+	source, name := l.foreign(l.Source.Table, nil).table, rawText(catalogColumn)
+	unknown := ir.Where(catalog.Rows(), lists(source), ir.Not(oneOf(ir.Call(ir.OpLower, text, name), known...)))
+	return []ir.Step{step(ir.Prepare, refuse(unknown, ir.Tuple{catalogPosition}, "add it to columns, or set on_new_column: ignore",
+		ir.Concat(ir.Str("table "+source.String()+` has the unknown column "`), name, ir.Str(`"`))), "refuse a source column that the flow does not know")}
+}
