@@ -156,3 +156,6 @@ func (p printer) cases(args []ir.Expr) string {
 	}
 	return "CASE\n  " + Indent(strings.Join(arms, "\n")) + "\nEND"
 }
+
+// Expression prints one expression.
+func Expression(d Dialect, e ir.Expr) string { return printer{Dialect: d}.expr(e) }

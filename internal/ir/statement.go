@@ -123,8 +123,9 @@ type Step struct {
 // Program is all that one command does to one flow.
 type Program struct {
 	Title  string
-	Target *Table // whose lock is held throughout
-	Notes  []string
+	Target *Table   // whose lock is held throughout
+	Facts  []string // what the flow means, for a reader of the plan
+	Notes  []string // how to use the script
 	// Before runs outside any transaction, since MySQL's DDL would commit it.
 	Before []Step
 	// Transaction runs whole or not at all.

@@ -58,3 +58,19 @@ func (t *Table) String() string {
 	}
 	return t.Schema + "." + t.Name
 }
+
+// Listed holds for the rows of information_schema that are about the table.
+func (t *Table) Listed() Expr {
+	schema := Null(value.Text.Type())
+	if t.Schema != "" {
+		schema = Str(t.Schema)
+	}
+	return Test(OpLists, schema, Str(t.Name))
+}
+
+// The standard catalog of columns.
+var (
+	CatalogColumn = Call(OpRawText, value.Text.Type(), Col("column_name", value.Text.Type()))
+	Catalog       = &Table{Schema: "information_schema", Name: "columns", Foreign: true,
+		Columns: []Column{{Column: value.Column{Name: "column_name", Type: value.Text.Type()}}}}
+)

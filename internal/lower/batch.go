@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/scd2c/scd2c/internal/flow"
 	"github.com/scd2c/scd2c/internal/ir"
 )
 
@@ -65,10 +66,46 @@ func (l *Flow) Program() ir.Program {
 	return ir.Program{
 		Title:       fmt.Sprintf("The SCD type %d flow %s, keyed by %s", l.SCD, l.Target, strings.Join(l.Keys, ", ")),
 		Target:      l.History,
+		Facts:       l.facts(),
 		Notes:       []string{note},
 		Before:      slices.Concat(l.Prepare(), l.checkSource(), l.CreateWork(read, batch), l.scriptVariables(), read),
 		Transaction: batch,
 	}
+}
+
+func (l *Flow) facts() []string {
+	listed := func(pick func(field) bool) string {
+		var names []string
+		for _, f := range l.fields {
+			if pick(f) {
+				names = append(names, f.Name)
+			}
+		}
+		return strings.Join(names, ", ")
+	}
+	var facts []string
+	for _, fact := range [][2]string{
+		{"events are ordered by", strings.Join(l.sequenceNames(), ", ")},
+		{"intervals show", l.ValidTime},
+		{"a new version opens on a change to", listed(func(f field) bool { return f.Tracked })},
+		{"the latest value is kept of", listed(func(f field) bool { return !f.Tracked })},
+		{"a value can be left as before in", listed(func(f field) bool { return f.inherited.Exists() })},
+		{"a row is skipped when", l.SkipWhen.Text},
+		{"a row is a delete when", l.DeleteWhen.Text},
+		{"a row is a truncate when", l.TruncateWhen.Text},
+		{"an upsert acts as a delete unless", l.Where.Text},
+	} {
+		if fact[1] != "" {
+			facts = append(facts, fact[0]+": "+fact[1])
+		}
+	}
+	return facts
+}
+
+// Compile is the checked Program of a flow.
+func Compile(f *flow.Flow) (ir.Program, error) {
+	program := New(f, Options{FromTable: f.Source.Table.Name != ""}).Program()
+	return program, ir.Verify(program.Before, program.Transaction)
 }
 
 // scriptVariables sets what run would, for a script that runs by itself.
@@ -102,9 +139,6 @@ func (l *Flow) Emit(aggregates []string) []ir.Step {
 	}
 	return steps
 }
-
-// Waiting counts the groups of an aggregate whose changes are still to be emitted.
-func (l *Flow) Waiting(aggregate string) ir.Query { return CountRows(l.aggregate(aggregate).pending) }
 
 func (l *Flow) aggregate(name string) *aggregate {
 	return l.aggregates[slices.IndexFunc(l.aggregates, func(a *aggregate) bool { return strings.EqualFold(a.Name, name) })]

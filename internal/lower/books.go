@@ -16,6 +16,8 @@ const MaxBatchID = 255
 
 // Books are the stored tables whose layout is the same for every flow.
 type Books struct {
+	target flow.TableName
+
 	Record    *ir.Table // the flow's meaning
 	Ledger    *ir.Table
 	BadRows   *ir.Table
@@ -80,6 +82,7 @@ func newBooks(target flow.TableName, scratch bool) Books {
 		counts[i] = ir.Col(name, bigint)
 	}
 	b := Books{
+		target: target,
 		Record: table("flow", "the flow's meaning, which later runs must share", ir.Tuple{recordFormat},
 			required(recordFingerprint, recordMeaning), optional(recordMigration)),
 		Ledger: table("ledger", "one row for each batch applied", ir.Tuple{ledgerBatch},
@@ -162,4 +165,12 @@ func (l *Flow) tally(rows ir.Relation, purpose string, counts ...ir.Output) ir.S
 		Where: ledgerBatch.In(ir.Written).Eq(varBatch),
 		Set:   columns.In(ir.Given).Outputs(),
 	}, "count %s", purpose)
+}
+
+// LockOf names the lock of the flow's writer, or that of a sink which a Go program delivers.
+func (b Books) LockOf(sink string) *ir.Table {
+	if sink == "" {
+		return &ir.Table{Schema: b.target.Schema, Name: b.target.Name}
+	}
+	return &ir.Table{Schema: b.target.Schema, Name: b.target.Name + flow.ReservedPrefix + sink}
 }

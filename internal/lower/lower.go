@@ -238,3 +238,10 @@ func oneOf(e ir.Expr, words ...string) ir.Expr {
 
 func plus(a, b ir.Expr) ir.Expr  { return ir.Call(ir.OpAdd, a.Type, a, b) }
 func minus(a, b ir.Expr) ir.Expr { return ir.Call(ir.OpSubtract, a.Type, a, b) }
+
+// Sliced is the same flow, for a batch that is split by key over several transactions.
+func (l *Flow) Sliced() *Flow {
+	options := l.options
+	options.Sliced = true
+	return New(l.Flow, options)
+}

@@ -9,36 +9,11 @@ import (
 	"github.com/scd2c/scd2c/internal/ir"
 )
 
-var (
-	catalogTable    = ir.Col("table_name", text)
-	catalogColumn   = ir.Col("column_name", text)
-	catalogPosition = ir.Col("ordinal_position", bigint)
-	catalog         = &ir.Table{Schema: "information_schema", Name: "columns", Foreign: true, Columns: optional(catalogTable, catalogColumn, catalogPosition)}
-)
-
-// lists holds for the catalog's rows about the table.
-func lists(t *ir.Table) ir.Expr {
-	schema := ir.Null(text)
-	if t.Schema != "" {
-		schema = ir.Str(t.Schema)
-	}
-	return ir.Test(ir.OpLists, schema, ir.Str(t.Name))
-}
-
-// ColumnsOf gives the names of the columns of each of the tables that exist, after the table's place in the list.
-func ColumnsOf(tables []*ir.Table) ir.Query {
-	inputs := make([]ir.Relation, len(tables))
-	for i, t := range tables {
-		inputs[i] = project(ir.Where(catalog.Rows(), lists(t)), []ir.Output{ir.Int(int64(i)).As("place"), rawText(catalogColumn).As("name")})
-	}
-	return ir.Query{Rows: ir.Union{Inputs: inputs}}
-}
-
 // Prepare makes sure that the tables are this flow's, and creates those that are missing.
 func (l *Flow) Prepare() []ir.Step {
 	var steps []ir.Step
 	if !l.options.Scratch {
-		steps = append(steps, l.checkOwnership())
+		steps = append(steps, l.CheckOwnership())
 	}
 	if schema := l.History.Schema; schema != "" {
 		steps = append(steps, step(ir.Prepare, ir.CreateSchema{Name: schema}, "the flow's schema"))
@@ -55,8 +30,8 @@ func (l *Flow) Prepare() []ir.Step {
 
 func create(t *ir.Table) ir.Step { return step(ir.Prepare, ir.Create{Table: t}, "%s", t.Purpose) }
 
-// checkOwnership refuses to write into a user's table, or to go on as if a dropped table had been empty.
-func (l *Flow) checkOwnership() ir.Step {
+// CheckOwnership refuses to write into a user's table, or to go on as if a dropped table had been empty.
+func (l *Flow) CheckOwnership() ir.Step {
 	tables := []*ir.Table{l.Record, l.Ledger, l.History, l.Aux}
 	for _, a := range l.aggregates {
 		tables = append(tables, a.table)
@@ -66,7 +41,7 @@ func (l *Flow) checkOwnership() ir.Step {
 	var totals []ir.Output
 	for i, t := range tables {
 		marker, _ := Marker(t)
-		inputs = append(inputs, project(ir.Where(catalog.Rows(), lists(t)), set(role, ir.Int(int64(i))), set(marked, catalogColumn.Eq(ir.Str(marker)))))
+		inputs = append(inputs, project(ir.Where(ir.Catalog.Rows(), t.Listed()), set(role, ir.Int(int64(i))), set(marked, ir.CatalogColumn.Eq(ir.Str(marker)))))
 		totals = append(totals, ir.Max(ir.When(role.Eq(ir.Int(int64(i))), marked)).As(fmt.Sprintf("ours_%d", i)))
 	}
 	ours := columnsOf(totals) // NULL where the table does not exist
@@ -109,8 +84,8 @@ func (l *Flow) checkSource() []ir.Step {
 	for i, c := range l.Columns {
 		known[i] = strings.ToLower(c.Name)
 	}
-	source, name := l.foreign(l.Source.Table, nil).table, rawText(catalogColumn)
-	unknown := ir.Where(catalog.Rows(), lists(source), ir.Not(oneOf(ir.Call(ir.OpLower, text, name), known...)))
-	return []ir.Step{step(ir.Prepare, refuse(unknown, ir.Tuple{catalogPosition}, "add it to columns, or set on_new_column: ignore",
+	source, name := foreignTable(l.Source.Table, nil), ir.CatalogColumn
+	unknown := ir.Where(ir.Catalog.Rows(), source.Listed(), ir.Not(oneOf(ir.Call(ir.OpLower, text, name), known...)))
+	return []ir.Step{step(ir.Prepare, refuse(unknown, ir.Tuple{name}, "add it to columns, or set on_new_column: ignore",
 		ir.Concat(ir.Str("table "+source.String()+` has the unknown column "`), name, ir.Str(`"`))), "refuse a source column that the flow does not know")}
 }

@@ -18,7 +18,7 @@ type foreignRows struct {
 }
 
 func (l *Flow) foreign(name flow.TableName, columns ir.Tuple) foreignRows {
-	return foreignRows{l, &ir.Table{Schema: name.Schema, Name: name.Name, Columns: optional(columns...), Foreign: true}, columns}
+	return foreignRows{l, foreignTable(name, columns), columns}
 }
 
 func rawText(column ir.Expr) ir.Expr {
@@ -124,4 +124,17 @@ func (l *Flow) InputDigest(wanted bool) ir.Query {
 		sum = ir.Call(ir.OpSHA256, text, ir.Call(ir.OpSum, value.DecimalType(value.MaxPrecision, 0), row).Else(ir.Int(0)).AsText())
 	}
 	return ir.Query{Rows: ir.Aggregate{Input: l.in.table.Rows(), Outputs: []ir.Output{ir.Count().As("rows"), sum.As("digest")}}}
+}
+
+// Sample gives some rows of a user's table, as text.
+func Sample(name flow.TableName, columns []value.Column, rows int) ir.Query {
+	all := make(ir.Tuple, len(columns))
+	for i, c := range columns {
+		all[i] = ir.Col(c.Name, c.Type)
+	}
+	return ir.Query{Rows: ir.Sort{Input: project(foreignTable(name, all).Rows(), all.Map(rawText).As(all)), Limit: rows}}
+}
+
+func foreignTable(name flow.TableName, columns ir.Tuple) *ir.Table {
+	return &ir.Table{Schema: name.Schema, Name: name.Name, Columns: optional(columns...), Foreign: true}
 }

@@ -12,6 +12,7 @@ type Subject struct {
 	l       *Flow
 	Table   *ir.Table
 	Log     *ir.Table // nil unless a sink follows it
+	Pending *ir.Table // of an aggregate with a Log: the groups that wait to be emitted
 	Columns []value.Column
 	Key     []string
 
@@ -29,7 +30,7 @@ func (l *Flow) Subject(aggregate string) Subject {
 		return s
 	}
 	a := l.aggregate(aggregate)
-	s := Subject{l: l, Table: a.table, Log: a.changes, Key: a.groups.Names(), hidden: ir.Tuple{groupDigest}}
+	s := Subject{l: l, Table: a.table, Log: a.changes, Pending: a.pending, Key: a.groups.Names(), hidden: ir.Tuple{groupDigest}}
 	for _, c := range a.shown() {
 		s.Columns = append(s.Columns, value.Column{Name: c.Name, Type: c.Type})
 	}
@@ -70,8 +71,8 @@ func (s Subject) Rows(only Selection) ir.Query {
 	var where []ir.Expr
 	shown := s.shown()
 	for i, part := range only.Key {
-		column := shown[slices.Index(shown.Names(), s.Key[i])]
-		where = append(where, column.Eq(ir.Lit(part.Text, column.Type)))
+		c := s.KeyColumns()[i]
+		where = append(where, ir.Col(c.Name, c.Type).Eq(ir.Lit(part.Text, c.Type)))
 	}
 	if only.Current {
 		where = append(where, s.l.isCurrent())
@@ -123,4 +124,23 @@ func (s Subject) Seed(sink string) []ir.Step {
 	return append(s.l.enter(Seeding, sink), step(ir.Log,
 		insert(s.Log, s.Table.Rows(), set(batchColumn, varBatch), set(entering, ir.True), slices.Concat(s.shown(), s.hidden).Outputs()),
 		"log the present rows of %s for the sink %s", s.Table, sink))
+}
+
+// Follows reports whether the flow logs the changes of an aggregate, or of the target for the empty name.
+func (l *Flow) Follows(aggregate string) bool {
+	if aggregate == "" {
+		return l.Logged
+	}
+	a, _ := l.Aggregate(aggregate)
+	return a.Logged
+}
+
+// KeyColumns are the Key's columns.
+func (s Subject) KeyColumns() []value.Column {
+	columns := make([]value.Column, len(s.Key))
+	for i, name := range s.Key {
+		c, _ := s.Table.Column(name)
+		columns[i] = c.Column
+	}
+	return columns
 }

@@ -90,7 +90,7 @@ func (l *Flow) validate() []ir.Step {
 	}
 	where := VarSource
 	if !l.options.FromTable {
-		line := ir.Call(ir.OpQuotient, bigint, l.in.arrival, ir.Int(LineStep))
+		line := ir.Call(ir.OpQuotient, bigint, l.in.arrival, ir.Int(lineStep))
 		where = l.in.place.Else(ir.Concat(VarSource, ir.Str(":"), line.AsText()))
 	}
 	steps := []ir.Step{step(ir.Reconcile, insert(l.BadRows, ir.Where(l.in.table.Rows(), l.kept(), l.bad(), l.inFirstSlice()),

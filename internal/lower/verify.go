@@ -28,13 +28,13 @@ func finding(rows ir.Relation, keys ir.Tuple, problem string, args ...any) ir.St
 }
 
 // Verify checks the stored tables against each other. It writes only work tables.
-func (l *Flow) Verify() []ir.Step {
+func (l *Flow) Verify() ir.Program {
 	steps := append(l.checkIntervals(), l.recompute()...)
 	steps = append(steps, finding(l.work.tagged.Rows(), l.keys, "the target and aux differ from a recomputation from the stored events"))
 	for _, a := range l.aggregates {
 		steps = append(steps, a.verify()...)
 	}
-	return steps
+	return l.program("Verify "+l.Target.String()+": each query gives the keys that fail its check", nil, steps)
 }
 
 func (l *Flow) checkIntervals() []ir.Step {

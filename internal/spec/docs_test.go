@@ -14,7 +14,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 )
 
-const schemaFile, referenceFile = "../../docs/flow.schema.json", "../../docs/spec.md"
+const schemaFile, referenceFile = "flow.schema.json", "../../docs/spec.md"
 
 // sections gives the parser's keys by their path in a spec, where * is a name that the user chose.
 var sections = map[string][]string{

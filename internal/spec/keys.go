@@ -8,7 +8,7 @@ import (
 	"github.com/scd2c/scd2c/internal/value"
 )
 
-// The keys of each section. A test holds docs/flow.schema.json and docs/spec.md to these lists.
+// The keys of each section. A test holds flow.schema.json and docs/spec.md to these lists.
 var (
 	flowKeys = []string{
 		"target", "keys", "sequence_by", "scd", "columns", "except", "store", "track", "track_except",

@@ -1,0 +1,57 @@
+// Package compiler turns a flow spec into a plan.
+//
+// YAML goes in. It is parsed with positions; its names are resolved and its
+// expressions type-checked against the columns; and the flow is lowered into the
+// steps of a plan, which are checked in turn. A spec that compiles means the
+// same on every engine. One that does not gives all its mistakes at once.
+//
+// The spec must list its columns, since no database or input is consulted.
+// The package imports no driver, and builds without cgo.
+package compiler
+
+import (
+	"errors"
+
+	"github.com/scd2c/scd2c/internal/diag"
+	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/lower"
+	"github.com/scd2c/scd2c/internal/spec"
+	"github.com/scd2c/scd2c/plan"
+)
+
+// CompileFile compiles the spec in a file.
+func CompileFile(path string) (plan.Plan, error) { return compile(spec.Load(path)) }
+
+// Compile compiles the text of a spec. The name stands for its file in errors.
+func Compile(name string, text []byte) (plan.Plan, error) { return compile(spec.Parse(name, text)) }
+
+func compile(s *spec.Spec, err error) (plan.Plan, error) {
+	if err != nil {
+		return plan.Plan{}, err
+	}
+	f, err := s.Resolve(spec.Known{})
+	if err != nil {
+		return plan.Plan{}, err
+	}
+	program, err := lower.Compile(f)
+	return plan.Plan(ir.Seal(program)), err
+}
+
+// Mistake is one thing wrong with a spec.
+type Mistake struct {
+	File         string
+	Line, Column int    // from 1, in characters; 0 for the file as a whole
+	Code         string // stays the same between releases, such as unknown-column
+	Message      string
+	Hint         string // what to do
+}
+
+// Mistakes lists, in source order, those that an error of this package reports.
+func Mistakes(err error) []Mistake {
+	list, _ := errors.AsType[diag.List](err)
+	var mistakes []Mistake
+	for _, e := range list {
+		mistakes = append(mistakes, Mistake(e))
+	}
+	return mistakes
+}

@@ -1,0 +1,151 @@
+// Package golden pins the plans and the SQL of flow specs, so that a change to either shows in review.
+//
+// Beside each spec NAME.yaml lie its snapshots: NAME.plan.txt, and
+// NAME.DIALECT.sql for each dialect. For a spec called flow.yaml the names have
+// no prefix. A spec that is meant to be wrong has NAME.errors.txt instead; make
+// that file, empty, to ask for it.
+//
+// Check compares, and never writes. Update writes, and belongs behind a flag that CI does not set.
+package golden
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/scd2c/scd2c/compiler"
+	"github.com/scd2c/scd2c/dialect/duckdb"
+	"github.com/scd2c/scd2c/dialect/mysql"
+	"github.com/scd2c/scd2c/internal/fault"
+	"github.com/scd2c/scd2c/plan"
+)
+
+// Difference is a snapshot that is out of date, missing, or left over.
+type Difference struct {
+	Path string
+	Diff string // unified, from the saved text to the present one
+}
+
+// Check compares each spec in or below dir with its snapshots, for the given dialects or else all.
+func Check(dir string, dialects ...plan.Dialect) ([]Difference, error) {
+	_, differences, err := compare(dir, dialects)
+	return differences, err
+}
+
+// Update rewrites the snapshots that Check would report, and returns what it changed.
+func Update(dir string, dialects ...plan.Dialect) ([]Difference, error) {
+	want, differences, err := compare(dir, dialects)
+	for _, d := range differences {
+		if text, wanted := want[d.Path]; wanted {
+			err = errors.Join(err, os.WriteFile(d.Path, []byte(text), 0o666))
+		} else {
+			err = errors.Join(err, os.Remove(d.Path))
+		}
+	}
+	return differences, err
+}
+
+var (
+	specKey      = regexp.MustCompile(`(?m)(^|[{,]\s*)\x{FEFF}?["']?(target|keys|sequence_by)["']?\s*:`)
+	snapshotName = regexp.MustCompile(`(^|\.)(plan\.txt|errors\.txt|(duckdb|mysql|mariadb|tidb)\.sql)$`)
+	// signature tells a left-over snapshot from a user's file with a like name.
+	signature = regexp.MustCompile(`(Written|Planned)[\s-]+by[\s-]+scd2c\.|\A.*\.ya?ml:.*\([a-z-]+\)\n`)
+)
+
+func compare(dir string, dialects []plan.Dialect) (want map[string]string, differences []Difference, err error) {
+	if len(dialects) == 0 {
+		dialects = []plan.Dialect{duckdb.Dialect(), mysql.Dialect(), mysql.MariaDB(), mysql.TiDB()}
+	}
+	specs, saved, err := collect(dir)
+	if err != nil {
+		return nil, nil, fault.Usage(err)
+	}
+	want = map[string]string{}
+	for _, path := range slices.Sorted(maps.Keys(specs)) {
+		err = errors.Join(err, snapshots(want, path, specs[path], saved, dialects))
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	for path, text := range saved {
+		if _, wanted := want[path]; !wanted && signature.MatchString(text) && !isOtherDialect(path, want) {
+			differences = append(differences, Difference{path, unified(path, text, "")})
+		}
+	}
+	for path, text := range want {
+		if saved[path] != text {
+			differences = append(differences, Difference{path, unified(path, saved[path], text)})
+		}
+	}
+	if len(specs) == 0 && len(differences) == 0 {
+		return nil, nil, fault.Usagef("there is no flow spec in %s\nhint: give the folder that holds the .yaml files", dir)
+	}
+	slices.SortFunc(differences, func(a, b Difference) int { return strings.Compare(a.Path, b.Path) })
+	return want, differences, nil
+}
+
+// isOtherDialect reports whether the file is a living spec's SQL, for a dialect that was not asked for.
+func isOtherDialect(path string, want map[string]string) bool {
+	m := snapshotName.FindStringSubmatch(filepath.Base(path))
+	_, lives := want[strings.TrimSuffix(path, m[2])+"plan.txt"]
+	return lives && m[3] != ""
+}
+
+func collect(dir string) (specs, saved map[string]string, err error) {
+	specs, saved = map[string]string{}, map[string]string{}
+	err = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return err
+		case entry.IsDir() && path != dir && strings.HasPrefix(entry.Name(), "."):
+			return filepath.SkipDir
+		case entry.IsDir():
+			return nil
+		}
+		isYAML := slices.Contains([]string{".yaml", ".yml"}, filepath.Ext(path))
+		if !isYAML && !snapshotName.MatchString(entry.Name()) {
+			return nil
+		}
+		text, err := os.ReadFile(path)
+		if !isYAML {
+			saved[path] = strings.ReplaceAll(string(text), "\r\n", "\n") // as git may check it out
+		} else if specKey.MatchString(strings.ReplaceAll(string(text), "\x00", "")) {
+			specs[path] = string(text)
+		}
+		return err
+	})
+	return specs, saved, err
+}
+
+func snapshots(want map[string]string, path, text string, saved map[string]string, dialects []plan.Dialect) error {
+	name := filepath.Base(path)
+	prefix := strings.TrimSuffix(name, filepath.Ext(name)) + "."
+	if prefix == "flow." {
+		prefix = ""
+	}
+	beside := func(suffix string) string { return filepath.Join(filepath.Dir(path), prefix+suffix) }
+	if _, taken := want[beside("plan.txt")]; taken {
+		return fault.Usage(fmt.Errorf("%s and another spec would share their snapshots\nhint: rename one", path))
+	}
+	if _, meantToFail := saved[beside("errors.txt")]; meantToFail {
+		if _, err := compiler.Compile(name, []byte(text)); err != nil {
+			want[beside("errors.txt")] = err.Error() + "\n"
+			return nil
+		}
+	}
+	compiled, err := compiler.Compile(path, []byte(text))
+	if err != nil {
+		return err
+	}
+	want[beside("plan.txt")] = compiled.String()
+	for _, d := range dialects {
+		want[beside(d.Name()+".sql")] = compiled.SQL(d)
+	}
+	return nil
+}

@@ -1,0 +1,88 @@
+package changelog
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/scd2c/scd2c/internal/engine"
+	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/sink"
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+// Read implements sink.Log.
+func (l *Log) Read(ctx context.Context, name string, batch *sink.Batch, each func(sink.Change) error) error {
+	return l.db.With(ctx, func(c *engine.Conn) error {
+		place, err := l.place(ctx, c, name)
+		if err != nil {
+			return err
+		}
+		subject := l.flow.Subject(place.Aggregate)
+		query := subject.Logged(batch.Number)
+		p := pairer{shape: &sink.Shape{}, each: each}
+		for i, column := range subject.Columns {
+			// A column that came later must not appear in a replay of this batch.
+			if known, _ := l.flow.Column(column.Name); place.Aggregate != "" || known.Since <= batch.Number {
+				p.shown, p.shape.Columns = append(p.shown, i), append(p.shape.Columns, column)
+			}
+		}
+		for _, key := range subject.Key {
+			p.shape.Key = append(p.shape.Key, slices.IndexFunc(p.shape.Columns, func(c value.Column) bool { return c.Name == key }))
+		}
+		for _, part := range subject.Identity() {
+			p.identity = append(p.identity, slices.IndexFunc(ir.OutputsOf(query.Rows), func(o ir.Output) bool { return o.Name == part }))
+		}
+		if err := c.Query(ctx, query, p.add); err != nil {
+			return err
+		}
+		return p.flush()
+	})
+}
+
+// pairer joins a row that left with the one that took its place.
+type pairer struct {
+	shape           *sink.Shape
+	shown, identity []int // places in a logged row
+	each            func(sink.Change) error
+	open            sink.Change
+}
+
+func (p *pairer) add(row []value.Value) error {
+	if id := rowID(row, p.identity); id != p.open.RowID {
+		if err := p.flush(); err != nil {
+			return err
+		}
+		p.open = sink.Change{Shape: p.shape, RowID: id}
+	}
+	values := make([]value.Value, len(p.shown))
+	for i, place := range p.shown {
+		values[i] = row[place]
+	}
+	if entered := row[len(row)-1].Text == "true"; entered {
+		p.open.New = values
+	} else {
+		p.open.Old = values
+	}
+	return nil
+}
+
+func (p *pairer) flush() error {
+	if slices.Equal(p.open.Old, p.open.New) {
+		return nil
+	}
+	return p.each(p.open)
+}
+
+func rowID(row []value.Value, identity []int) string {
+	var text []byte
+	for _, i := range identity {
+		if row[i].Valid {
+			text = append(strconv.AppendInt(text, int64(len(row[i].Text)), 10), ':')
+		}
+		text = append(append(text, row[i].Text...), ',')
+	}
+	return fmt.Sprintf("%x", sha256.Sum256(text))
+}

@@ -1,0 +1,125 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/scd2c/scd2c/internal/fault"
+	"github.com/scd2c/scd2c/internal/runner"
+)
+
+// changing makes a command that shows what it would do, and does it only with --yes.
+func (a *app) changing(command *cobra.Command, do func(ctx context.Context, r *runner.Runner, act bool) (runner.Proposal, error)) *cobra.Command {
+	var yes, printSQL bool
+	command.Flags().BoolVar(&yes, "yes", false, "do it")
+	command.Flags().BoolVar(&printSQL, "sql", false, "print the SQL that --yes would run")
+	return a.onFlow(command, 0, func(ctx context.Context, r *runner.Runner, _ []string) error {
+		if yes && printSQL {
+			return fault.Usagef("give --sql to review, or --yes to act, not both")
+		}
+		proposal, err := do(ctx, r, yes)
+		switch {
+		case err != nil:
+			return err
+		case len(proposal.Lines) == 0 && proposal.SQL == "":
+			a.say("-- there is nothing to do")
+			return nil
+		case printSQL:
+			_, err := fmt.Fprint(a.stdout, proposal.SQL)
+			return err
+		case yes:
+			a.say("done:")
+		default:
+			a.say("nothing is changed yet; with --yes this would:")
+		}
+		for _, line := range proposal.Lines {
+			a.say("  %s", line)
+		}
+		return nil
+	})
+}
+
+func require(command *cobra.Command, flag string) {
+	cobra.CheckErr(command.MarkFlagRequired(flag))
+}
+
+func (a *app) migrateCommand() *cobra.Command {
+	var renames map[string]string
+	command := &cobra.Command{
+		Use:   "migrate SPEC",
+		Short: "Bring the stored flow in line with a changed spec",
+		Long: "Bring the stored flow in line with a changed spec. A different track list recomputes past history from the\n" +
+			"stored events. A migration that is interrupted finishes when it is run again.",
+		Example: "  scd2c migrate flow.yaml\n  scd2c migrate flow.yaml --rename town=city --yes",
+	}
+	command.Flags().StringToStringVar(&renames, "rename", nil, "a column that the spec calls by a new name, as OLD=NEW")
+	command.Flags().Lookup("rename").DefValue = ""
+	return a.changing(command, func(ctx context.Context, r *runner.Runner, act bool) (runner.Proposal, error) {
+		return r.Migrate(ctx, renames, act)
+	})
+}
+
+func (a *app) adoptCommand() *cobra.Command {
+	var adoption runner.Adoption
+	var table string
+	command := &cobra.Command{
+		Use:   "adopt SPEC --table TABLE",
+		Short: "Start a new flow from a history made by another tool",
+		Long: "Start a new flow from a history made by dbt snapshots, Databricks or hand-written SQL.\n" +
+			"Gaps become deletes, overlaps are refused, and the old table is only read.",
+		Example: "  scd2c adopt flow.yaml --table customers_snapshot\n  scd2c adopt flow.yaml --table old_dim --start eff_from --end eff_to --yes",
+	}
+	flags := command.Flags()
+	flags.StringVar(&table, "table", "", "the old history, in --db")
+	flags.StringVar(&adoption.Start, "start", "", "its start column (default: dbt_valid_from, __START_AT or valid_from)")
+	flags.StringVar(&adoption.End, "end", "", "its end column, which is exclusive")
+	flags.StringVar(&adoption.OpenEnd, "open-end", "", "the end from which on a row is current (default: NULL, or the year 9999)")
+	require(command, "table")
+	command.MarkFlagsRequiredTogether("start", "end")
+	return a.changing(command, func(ctx context.Context, r *runner.Runner, act bool) (runner.Proposal, error) {
+		adoption.Table = tableName(table)
+		return r.Adopt(ctx, adoption, act)
+	})
+}
+
+func (a *app) forgetCommand() *cobra.Command {
+	var key string
+	command := &cobra.Command{
+		Use:     "forget SPEC --key V[,V]",
+		Short:   "Erase a key, and drop its later events",
+		Example: "  scd2c forget flow.yaml --key 7 --yes",
+	}
+	command.Flags().StringVar(&key, "key", "", "the key, with one value for each of its columns")
+	require(command, "key")
+	return a.changing(command, func(ctx context.Context, r *runner.Runner, act bool) (runner.Proposal, error) {
+		return r.Forget(ctx, splitValues(key), act)
+	})
+}
+
+func (a *app) compactCommand() *cobra.Command {
+	var before string
+	command := &cobra.Command{
+		Use:     "compact SPEC --before X",
+		Short:   "Drop the aux rows that only events older than X could need",
+		Long:    "Drop the aux rows that only events older than X could need. The target stays as it is.\nFrom then on, such events are counted and skipped.",
+		Example: "  scd2c compact flow.yaml --before 2024-01-01 --yes",
+	}
+	command.Flags().StringVar(&before, "before", "", "a sequence value; X[,X] for a sequence of several columns")
+	require(command, "before")
+	return a.changing(command, func(ctx context.Context, r *runner.Runner, act bool) (runner.Proposal, error) {
+		return r.Compact(ctx, splitValues(before), act)
+	})
+}
+
+func (a *app) resetCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:     "reset SPEC",
+		Short:   "Drop the flow's own tables, and nothing else",
+		Example: "  scd2c reset flow.yaml --yes",
+	}
+	return a.changing(command, func(ctx context.Context, r *runner.Runner, act bool) (runner.Proposal, error) {
+		return r.Reset(ctx, act)
+	})
+}

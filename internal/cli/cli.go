@@ -1,0 +1,190 @@
+// Package cli is the command line: flags go in; results come out on standard
+// output, messages on standard error, and the exit code says who must act.
+// The work itself is done by packages runner, compiler and golden.
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"runtime/debug"
+	"strings"
+	"sync"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/scd2c/scd2c/internal/diag"
+	"github.com/scd2c/scd2c/internal/engine"
+	"github.com/scd2c/scd2c/internal/fault"
+	"github.com/scd2c/scd2c/internal/render"
+	"github.com/scd2c/scd2c/internal/runner"
+	"github.com/scd2c/scd2c/internal/spec"
+)
+
+// version is set by the release script.
+var version string
+
+// app is one call of the program.
+type app struct {
+	stdin          io.Reader
+	stdout, stderr io.Writer
+	db             string
+	options        engine.Options
+
+	printing sync.Mutex
+	progress *progress
+	began    bool // the call was understood, so an error is not cobra's
+}
+
+// Main runs the program, and returns its exit code.
+func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	a := &app{stdin: stdin, stdout: stdout, stderr: stderr}
+	root := a.root()
+	root.SetArgs(args)
+	command, err := root.ExecuteContextC(ctx)
+	if err != nil && !a.began {
+		err = fault.Usagef("%s\nhint: %s --help shows how to call it", strings.TrimSpace(err.Error()), command.CommandPath())
+	}
+	if _, located := errors.AsType[diag.List](err); located {
+		a.note(err.Error())
+	} else if err != nil {
+		a.note("scd2c: " + err.Error())
+	}
+	return fault.ExitCode(err)
+}
+
+func (a *app) root() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "scd2c",
+		Short: "Keep a slowly-changing-dimension history from a change feed",
+		Long: "scd2c compiles a flow spec into SQL that keeps a history on DuckDB, MySQL, MariaDB or TiDB.\n" +
+			"The same events give the same history, in any order, through any crash, on every engine.\n\n" +
+			"Exit codes: 0 done; 1 the data or the database refused; 2 the call or the spec is wrong;\n3 verify or golden found a difference.",
+		Example:       "  scd2c init changes.csv > flow.yaml\n  scd2c run flow.yaml\n  scd2c show flow.yaml",
+		Version:       programVersion(),
+		SilenceUsage:  true,
+		SilenceErrors: true,
+	}
+	root.SetIn(a.stdin)
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+	flags := root.PersistentFlags()
+	flags.StringVar(&a.db, "db", "", "a DuckDB file, or a mysql://, mariadb:// or tidb:// URL (default $SCD2C_DB, or scd2c.duckdb)")
+	flags.DurationVar(&a.options.Wait, "wait", runner.DefaultWait, "how long to wait for another process that holds the flow or the file")
+	flags.StringVar(&a.options.MemoryLimit, "memory-limit", "", "the most memory that DuckDB may use, such as 4GB")
+	a.options.Note = a.note
+
+	for _, group := range []struct {
+		title    string
+		commands []*cobra.Command
+	}{
+		{"Write and review a flow:", []*cobra.Command{a.initCommand(), a.planCommand(), a.compileCommand(), a.goldenCommand()}},
+		{"Run it and look at it:", []*cobra.Command{a.runCommand(), a.showCommand(), a.statusCommand(), a.verifyCommand()}},
+		{"Change a live flow (each acts only with --yes):", []*cobra.Command{a.migrateCommand(), a.adoptCommand(), a.forgetCommand(), a.compactCommand(), a.resetCommand()}},
+	} {
+		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
+		for _, command := range group.commands {
+			command.GroupID = group.title
+			run := command.RunE
+			command.RunE = func(c *cobra.Command, args []string) error {
+				a.began = true
+				return run(c, args)
+			}
+			root.AddCommand(command)
+		}
+	}
+	return root
+}
+
+func init() { cobra.EnableCommandSorting = false }
+
+func programVersion() string {
+	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
+		return info.Main.Version
+	}
+	return version
+}
+
+var passwordInURL = regexp.MustCompile(`(://[^\s:/@]*:)\S*@`)
+
+// note prints a message. It is the one way to standard error, so no password or control character gets there.
+func (a *app) note(message string) {
+	a.printing.Lock()
+	defer a.printing.Unlock()
+	a.progress.clear()
+	fmt.Fprintln(a.stderr, render.Printable(passwordInURL.ReplaceAllString(message, "$1***@"), "\n"))
+}
+
+// say prints a result.
+func (a *app) say(format string, args ...any) {
+	a.printing.Lock()
+	defer a.printing.Unlock()
+	a.progress.clear()
+	fmt.Fprintln(a.stdout, render.Printable(fmt.Sprintf(format, args...), "\n"))
+}
+
+func (a *app) address() string { return cmp.Or(a.db, os.Getenv("SCD2C_DB"), "scd2c.duckdb") }
+
+func (a *app) open(path string) (*runner.Runner, error) {
+	s, err := spec.Load(path)
+	if err != nil {
+		return nil, err
+	}
+	return runner.New(s, a.address(), a.options)
+}
+
+// onFlow makes a command whose first argument is a spec, and which takes up to most more; any number if that is negative.
+func (a *app) onFlow(command *cobra.Command, most int, run func(ctx context.Context, r *runner.Runner, rest []string) error) *cobra.Command {
+	takesSpec(command, most)
+	command.RunE = func(c *cobra.Command, args []string) error {
+		r, err := a.open(args[0])
+		if err != nil {
+			return err
+		}
+		return run(c.Context(), r, args[1:])
+	}
+	return command
+}
+
+func takesSpec(command *cobra.Command, most int) {
+	command.Args = func(_ *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return errors.New("name the flow's spec, a YAML file")
+		} else if most >= 0 && len(args) > most+1 {
+			return fmt.Errorf("%q is one argument too many", args[most+1])
+		}
+		return nil
+	}
+	command.ValidArgsFunction = func(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+		if len(args) == 0 {
+			return []string{"yaml", "yml"}, cobra.ShellCompDirectiveFilterFileExt
+		} else if most >= 0 {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		return nil, cobra.ShellCompDirectiveDefault
+	}
+}
+
+func completeWith(command *cobra.Command, flag string, choices []string) {
+	cobra.CheckErr(command.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)))
+}
+
+func isTerminal(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+func counted(n int64, thing string) string {
+	if n == 1 {
+		return "1 " + thing
+	}
+	if strings.HasSuffix(thing, "ch") {
+		thing += "e"
+	}
+	return fmt.Sprintf("%d %ss", n, thing)
+}

@@ -1,0 +1,132 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/scd2c/scd2c/internal/engine"
+	"github.com/scd2c/scd2c/internal/fault"
+	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/runner"
+	"github.com/scd2c/scd2c/internal/scaffold"
+	"github.com/scd2c/scd2c/internal/spec"
+)
+
+func (a *app) initCommand() *cobra.Command {
+	var table, output string
+	command := &cobra.Command{
+		Use:   "init (FILE | --table TABLE)",
+		Short: "Write a commented spec from a sample file or table",
+		Long: "Write a commented spec from a sample file or table. The types come from the sample, and the keys and the\n" +
+			"sequence are guesses: check them before the first run, since they cannot change afterwards.",
+		Example: "  scd2c init changes.csv > flow.yaml\n  scd2c init changes.csv -o flows/customers.yaml\n  scd2c init --table changes --db mysql://me@localhost/shop -o flow.yaml",
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 1 || (len(args) == 1) == (table != "") {
+				return errors.New("name one sample file, or give --table")
+			}
+			return nil
+		},
+		RunE: func(c *cobra.Command, args []string) error {
+			var text string
+			var err error
+			if table != "" {
+				text, err = a.specFromTable(c.Context(), table)
+			} else {
+				text, err = a.specFromFile(c.Context(), args[0], output)
+			}
+			if err != nil {
+				return err
+			}
+			return a.writeSpec(text, output)
+		},
+	}
+	command.Flags().StringVar(&table, "table", "", "a table in --db to read instead of a file")
+	command.Flags().StringVarP(&output, "output", "o", "", "the file to write, with the spec's JSON Schema beside it for editors (default: standard output)")
+	return command
+}
+
+func tableName(text string) flow.TableName {
+	if schema, name, qualified := strings.Cut(text, "."); qualified {
+		return flow.TableName{Schema: schema, Name: name}
+	}
+	return flow.TableName{Name: text}
+}
+
+func (a *app) specFromTable(ctx context.Context, table string) (string, error) {
+	options, err := runner.WithEnvironment(a.options)
+	if err != nil {
+		return "", err
+	}
+	options.ReadOnly = true
+	db, err := engine.Open(a.address(), options)
+	if err != nil {
+		return "", err
+	}
+	text, err := runner.SpecFromTable(ctx, db, tableName(table))
+	return text, errors.Join(err, db.Close())
+}
+
+func (a *app) specFromFile(ctx context.Context, path, output string) (string, error) {
+	src, release, err := runner.OpenFile(path, a.stdin, "standard input")
+	if err != nil {
+		return "", fault.Usage(err)
+	}
+	defer release()
+	files := ""
+	if path != "-" {
+		if files = path; !filepath.IsAbs(path) {
+			if files, err = relativeTo(filepath.Dir(output), path); err != nil {
+				return "", err
+			}
+		}
+	}
+	return scaffold.FromFile(ctx, src, filepath.ToSlash(files))
+}
+
+func relativeTo(folder, path string) (string, error) {
+	folder, err := filepath.Abs(folder)
+	if err != nil {
+		return "", err
+	}
+	if path, err = filepath.Abs(path); err != nil {
+		return "", err
+	}
+	return filepath.Rel(folder, path)
+}
+
+func (a *app) writeSpec(text, output string) error {
+	if output == "" {
+		_, err := io.WriteString(a.stdout, text)
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(output), 0o777); err != nil {
+		return err
+	}
+	if err := writeNew(output, text); errors.Is(err, fs.ErrExist) {
+		return fault.Usagef("%s exists\nhint: remove it, or choose another name", output)
+	} else if err != nil {
+		return err
+	}
+	if err := writeNew(filepath.Join(filepath.Dir(output), "flow.schema.json"), spec.Schema); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	a.note(fmt.Sprintf("wrote %s; check its keys and sequence, then: scd2c run %[1]s", output))
+	return nil
+}
+
+func writeNew(path, text string) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString(text)
+	return errors.Join(err, file.Close())
+}

@@ -1,0 +1,255 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/scd2c/scd2c/internal/emit"
+	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+// Conn is one session. It is not safe for concurrent use.
+type Conn struct {
+	db      *DB
+	link    *link // nil while suspended
+	dialect emit.Dialect
+
+	inTransaction bool
+	private       bool // it has state that must not pass to the next user of a pool
+	unlock        func()
+	view          *ir.Table // a work table that is at present a view of a file
+}
+
+// Dialect is that of the server at the other end.
+func (c *Conn) Dialect() emit.Dialect { return c.dialect }
+
+func (c *Conn) resume(ctx context.Context) error {
+	if c.link != nil {
+		return nil
+	}
+	err := c.db.patiently(ctx, c.db.Name(), func() (held bool, err error) {
+		c.link, err = c.db.connect(ctx)
+		return errors.Is(err, ErrFileLocked), err
+	})
+	if err != nil {
+		return err
+	}
+	c.dialect = c.link.dialect
+	for _, setting := range c.dialect.Session() {
+		if _, err := c.link.ExecContext(ctx, setting); err != nil {
+			c.private = true
+			return errors.Join(fmt.Errorf("setting up a session on %s: %w", c.db.Name(), err), c.drop())
+		}
+	}
+	return nil
+}
+
+func (c *Conn) drop() error {
+	if c.link == nil {
+		return nil
+	}
+	err := c.link.close(!c.private && !c.inTransaction)
+	c.link, c.view, c.inTransaction = nil, nil, false
+	return err
+}
+
+// Suspend lets go of a DuckDB file until the next statement, but not of the flow's lock. Work tables are lost.
+func (c *Conn) Suspend() error {
+	if !c.db.Embedded() || c.inTransaction {
+		return nil
+	}
+	return c.drop()
+}
+
+// Close ends the session, rolling back what is not committed.
+func (c *Conn) Close() error {
+	c.Rollback()
+	if c.unlock != nil {
+		c.unlock()
+		c.unlock = nil
+	}
+	return c.drop()
+}
+
+// run does one statement's work under the engine's way of being interrupted.
+func (c *Conn) run(ctx context.Context, sql string, do func(context.Context) error) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if err := c.resume(ctx); err != nil {
+		return err
+	}
+	began := time.Now()
+	watched, done := c.link.watch(ctx)
+	err := do(watched)
+	done()
+	switch {
+	case err != nil && ctx.Err() != nil:
+		c.private = true
+		return ctx.Err()
+	case err == nil && c.db.options.AfterStatement != nil:
+		return c.db.options.AfterStatement(sql, time.Since(began))
+	}
+	return explain(err)
+}
+
+func (c *Conn) exec(ctx context.Context, sql string) error {
+	return c.run(ctx, sql, func(ctx context.Context) error {
+		_, err := c.link.ExecContext(ctx, sql)
+		return err
+	})
+}
+
+// Exec runs statements that return no rows.
+func (c *Conn) Exec(ctx context.Context, statements ...ir.Statement) error {
+	for _, s := range statements {
+		if create, ok := s.(ir.Create); ok && create.Table.Work {
+			c.private = true
+			if err := c.dropView(ctx, create.Table); err != nil {
+				return err
+			}
+		}
+		for _, sql := range emit.Statement(c.dialect, s) {
+			if err := c.exec(ctx, sql); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// Query calls each for every row. The row is valid only during the call.
+func (c *Conn) Query(ctx context.Context, q ir.Query, each func([]value.Value) error) error {
+	outputs := ir.OutputsOf(q.Rows)
+	types := make([]value.Type, len(outputs))
+	for i, o := range outputs {
+		types[i] = o.Expr.Type
+	}
+	return c.query(ctx, emit.Statement(c.dialect, q)[0], types, each)
+}
+
+func (c *Conn) query(ctx context.Context, sql string, types []value.Type, each func([]value.Value) error) error {
+	return c.run(ctx, sql, func(ctx context.Context) error {
+		rows, err := c.link.QueryContext(ctx, sql)
+		if err != nil {
+			return err
+		}
+		defer func() { _ = rows.Close() }() // Err reports what matters
+		scanned, targets, row := make([]any, len(types)), make([]any, len(types)), make([]value.Value, len(types))
+		for i := range scanned {
+			targets[i] = &scanned[i]
+		}
+		for rows.Next() {
+			if err := rows.Scan(targets...); err != nil {
+				return err
+			}
+			for i, t := range types {
+				if row[i], err = c.canonical(scanned[i], t); err != nil {
+					return err
+				}
+			}
+			if err := each(row); err != nil {
+				return err
+			}
+		}
+		return rows.Err()
+	})
+}
+
+func (c *Conn) canonical(scanned any, t value.Type) (value.Value, error) {
+	var text string
+	switch v := scanned.(type) {
+	case nil:
+		return value.Value{}, nil
+	case string:
+		text = v
+	case int64:
+		text = strconv.FormatInt(v, 10)
+	case float64:
+		text = strconv.FormatFloat(v, 'g', -1, 64)
+	default:
+		text = c.db.cell(scanned, t)
+	}
+	if t.Kind == value.Text || t.Kind == value.Blob {
+		return value.Of(text), nil
+	}
+	v, err := value.Parse(text, t)
+	switch {
+	case err != nil && t.Kind == value.JSON: // a source table may hold JSON that a file could not
+		return value.Of(text), nil
+	case err != nil:
+		return v, fmt.Errorf("the database holds %.80q where a %s belongs: %w", text, t, err)
+	}
+	return v, nil
+}
+
+// Row returns the first row of a query, or nil.
+func (c *Conn) Row(ctx context.Context, q ir.Query) (first []value.Value, err error) {
+	err = c.Query(ctx, q, func(row []value.Value) error {
+		if first == nil {
+			first = append(first, row...)
+		}
+		return nil
+	})
+	return first, err
+}
+
+// Number returns the integer that a query gives, or 0 for NULL or no row.
+func (c *Conn) Number(ctx context.Context, q ir.Query) (int64, error) {
+	row, err := c.Row(ctx, q)
+	if row == nil {
+		return 0, err
+	}
+	return Integer(row[0]), err
+}
+
+// Integer is the number in an integer cell, or 0 for NULL.
+func Integer(v value.Value) int64 {
+	n, _ := strconv.ParseInt(v.Text, 10, 64) // canonical, or empty
+	return n
+}
+
+// Begin starts a transaction.
+func (c *Conn) Begin(ctx context.Context) error {
+	if err := c.resume(ctx); err != nil {
+		return err
+	}
+	c.inTransaction = true
+	return c.exec(ctx, "BEGIN")
+}
+
+// Commit ends the transaction, and is not interrupted. After an error the outcome is unknown.
+func (c *Conn) Commit(ctx context.Context) error {
+	if err := c.exec(context.WithoutCancel(ctx), "COMMIT"); err != nil {
+		return fmt.Errorf("committing: %w", err)
+	}
+	c.inTransaction = false
+	return nil
+}
+
+// Rollback undoes the open transaction, if there is one.
+func (c *Conn) Rollback() {
+	if !c.inTransaction {
+		return
+	}
+	c.inTransaction = false
+	if _, err := c.link.ExecContext(context.Background(), "ROLLBACK"); err != nil {
+		c.private = true // the connection is gone, and the transaction with it
+	}
+}
+
+// Transaction runs f whole or not at all.
+func (c *Conn) Transaction(ctx context.Context, f func() error) error {
+	defer c.Rollback()
+	if err := c.Begin(ctx); err != nil {
+		return err
+	}
+	if err := f(); err != nil {
+		return err
+	}
+	return c.Commit(ctx)
+}

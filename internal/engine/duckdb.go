@@ -1,0 +1,158 @@
+//go:build cgo
+
+package engine
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/duckdb/duckdb-go/v2"
+
+	spelling "github.com/scd2c/scd2c/dialect/duckdb"
+	"github.com/scd2c/scd2c/internal/emit"
+	"github.com/scd2c/scd2c/internal/fault"
+	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+// storageVersion is the oldest DuckDB that can open the files made here. By
+// default DuckDB 2 writes a format that no 1.x reads.
+const storageVersion = "v1.4.0"
+
+// file is an embedded DuckDB database.
+type file struct {
+	name, path string // path is "" in memory
+	options    Options
+}
+
+// instances are the files that this process has open. DuckDB's lock is the
+// process's, so all connections to a file share one instance, which the last closes.
+var instances = struct {
+	sync.Mutex
+	byPath map[string]*instance
+}{byPath: map[string]*instance{}}
+
+type instance struct {
+	pool  *sql.DB
+	users int
+}
+
+func openFile(name string, options Options) (backend, error) {
+	path, err := filepath.Abs(name)
+	if err != nil || strings.ContainsAny(path, "?#%") || strings.HasPrefix(name, ":memory:") {
+		return nil, fault.Usagef("cannot use %q as a DuckDB file\nhint: give a path without ? # or %%; a database in memory would keep no history", name)
+	}
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		path = resolved
+	} else if options.InMemoryIfMissing {
+		path, options.ReadOnly = "", false
+	} else if options.ReadOnly {
+		return nil, fmt.Errorf("%w %s\nhint: name the database with --db or SCD2C_DB; scd2c run makes a new one", ErrNoFile, name)
+	} else if folder, err := filepath.EvalSymlinks(filepath.Dir(path)); err == nil {
+		path = filepath.Join(folder, filepath.Base(path))
+	}
+	return &file{name: name, path: path, options: options}, nil
+}
+
+func (f *file) Name() string             { return f.name }
+func (f *file) Close() error             { return nil }
+func (f *file) lockFile() (string, bool) { return f.path, true }
+
+func (f *file) connect(ctx context.Context) (*link, error) {
+	instances.Lock()
+	defer instances.Unlock()
+	shared := instances.byPath[f.path]
+	if shared == nil {
+		connector, err := duckdb.NewConnector(f.path+"?"+f.settings().Encode(), nil)
+		if err != nil {
+			return nil, f.refusal(err)
+		}
+		shared = &instance{pool: sql.OpenDB(connector)}
+		shared.pool.SetMaxIdleConns(0) // so that work tables go with their connection
+		instances.byPath[f.path] = shared
+	}
+	shared.users++
+	leave := func() error {
+		if shared.users--; shared.users > 0 {
+			return nil
+		}
+		delete(instances.byPath, f.path)
+		return shared.pool.Close()
+	}
+	conn, err := shared.pool.Conn(ctx)
+	if err != nil {
+		return nil, errors.Join(f.refusal(err), leave())
+	}
+	return &link{
+		Conn: conn, dialect: emit.Sealed(spelling.Dialect()).Open(),
+		watch: func(ctx context.Context) (context.Context, func()) { return ctx, func() {} },
+		close: func(bool) error {
+			err := ignoring(conn.Close(), sql.ErrConnDone)
+			instances.Lock()
+			defer instances.Unlock()
+			return errors.Join(err, leave())
+		},
+	}, nil
+}
+
+func (f *file) settings() url.Values {
+	settings := url.Values{
+		"storage_compatibility_version": {storageVersion},
+		"autoinstall_known_extensions":  {"false"},
+	}
+	if f.options.ReadOnly {
+		settings.Set("access_mode", "read_only")
+	}
+	if f.options.MemoryLimit != "" {
+		settings.Set("memory_limit", f.options.MemoryLimit)
+	}
+	if f.path == "" {
+		settings.Set("temp_directory", filepath.Join(os.TempDir(), fmt.Sprintf("scd2c-%d.tmp", os.Getpid())))
+	}
+	return settings
+}
+
+var lockHolder = regexp.MustCompile(`held in (.*?\(PID \d+\))`)
+
+func (f *file) refusal(err error) error {
+	if !strings.Contains(err.Error(), "Could not set lock") && !strings.Contains(err.Error(), "used by another process") {
+		return fmt.Errorf("cannot open %s as a DuckDB file: %w", f.name, err)
+	}
+	holder := ""
+	if m := lockHolder.FindStringSubmatch(err.Error()); m != nil {
+		holder = ", " + m[1]
+	}
+	return fmt.Errorf("the DuckDB file %s %w%s\nhint: only one process can have the file open to write; close the other, or give --wait more time", f.name, ErrFileLocked, holder)
+}
+
+func (f *file) cell(scanned any, t value.Type) string {
+	switch v := scanned.(type) {
+	case []byte:
+		if t.Kind == value.UUID && len(v) == 16 {
+			return fmt.Sprintf("%x-%x-%x-%x-%x", v[:4], v[4:6], v[6:8], v[8:10], v[10:])
+		}
+		return string(v)
+	case duckdb.Decimal:
+		return fmt.Sprintf("%se-%d", v.Value, v.Scale)
+	case time.Time:
+		if t.Kind == value.Time {
+			return v.Format("15:04:05.000000")
+		}
+		return v.UTC().Format("2006-01-02T15:04:05.000000")
+	}
+	return fmt.Sprint(scanned)
+}
+
+func (f *file) describe(ctx context.Context, c *Conn, t *ir.Table) ([]Column, error) {
+	return c.columns(ctx, "data_type", `EXISTS (SELECT 1 FROM duckdb_constraints() AS k WHERE k.constraint_type = 'PRIMARY KEY'
+AND k.schema_name = c.table_schema AND k.table_name = c.table_name AND list_contains(k.constraint_column_names, c.column_name))`, t)
+}

@@ -1,0 +1,74 @@
+package engine
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/gofrs/flock"
+
+	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+// ConnectAsWriter connects as the only holder of the lock that the table names, until Close.
+func (db *DB) ConnectAsWriter(ctx context.Context, target *ir.Table, what string) (*Conn, error) {
+	c := &Conn{db: db, private: true}
+	err := db.patiently(ctx, what, func() (held bool, err error) {
+		if c.unlock, err = c.lock(ctx, target); err == nil && c.unlock == nil {
+			return true, fmt.Errorf("%w to %s\nhint: wait for it to finish or stop it; --wait sets how long to wait", ErrBusy, what)
+		}
+		return false, err
+	})
+	if err == nil {
+		err = c.resume(ctx)
+	}
+	if err != nil {
+		_ = c.Close() // err says more
+		return nil, err
+	}
+	return c, nil
+}
+
+// lock returns nil if another process holds the lock.
+func (c *Conn) lock(ctx context.Context, target *ir.Table) (unlock func(), err error) {
+	if path, isFile := c.db.lockFile(); isFile {
+		return lockBeside(path, target)
+	}
+	if err := c.resume(ctx); err != nil {
+		return nil, err
+	}
+	err = c.query(ctx, "SELECT "+c.dialect.Lock(target, 0), []value.Type{value.Boolean.Type()}, func(row []value.Value) error {
+		if row[0].Text == "true" {
+			// Closing would release it too, but only once the server has noticed.
+			unlock = func() { _, _ = c.link.ExecContext(context.Background(), c.dialect.Unlock(target)) }
+		}
+		return nil
+	})
+	return unlock, err
+}
+
+// lockBeside locks a small file beside a DuckDB file, which a writer lets go of between batches.
+func lockBeside(database string, target *ir.Table) (unlock func(), err error) {
+	if database == "" {
+		return func() {}, nil
+	}
+	sum := sha256.Sum256([]byte(strings.ToLower(target.String())))
+	lock := flock.New(fmt.Sprintf("%s.%x.lock", database, sum[:4]))
+	if taken, err := lock.TryLock(); err != nil {
+		return nil, fmt.Errorf("cannot write beside %s: %w\nhint: check that its folder exists and is writable", database, err)
+	} else if !taken {
+		return nil, nil
+	}
+	// The last holder may have removed the file just after it was opened here.
+	held, err := lock.Stat()
+	if named, statErr := os.Stat(lock.Path()); err != nil || statErr != nil || !os.SameFile(held, named) {
+		return nil, lock.Unlock()
+	}
+	return func() {
+		_ = os.Remove(lock.Path()) // a file that stays behind does no harm
+		_ = lock.Unlock()
+	}, nil
+}

@@ -1,0 +1,86 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+// Refusal is a must-be-empty step that found a row.
+type Refusal struct {
+	Message  string
+	Hint     string
+	Arrivals []int64 // of the input rows at fault
+}
+
+// Error keeps a value's line breaks from passing for lines of the message.
+func (r *Refusal) Error() string {
+	return strings.NewReplacer("\n", `\n`, "\r", `\r`).Replace(r.Message) + "\nhint: " + r.Hint
+}
+
+// Run executes steps in order and stops at the first error. The rows of a query go to found, if that is set.
+func (c *Conn) Run(ctx context.Context, steps []ir.Step, found func(ir.Step, []value.Value)) error {
+	for _, step := range steps {
+		var err error
+		switch s := step.Statement.(type) {
+		case ir.MustBeEmpty:
+			var row []value.Value
+			if row, err = c.Row(ctx, ir.Query{Rows: s.Rows}); row != nil {
+				return refusal(row, s.Hint)
+			}
+		case ir.Query:
+			err = c.Query(ctx, s, func(row []value.Value) error {
+				if found != nil {
+					found(step, row)
+				}
+				return nil
+			})
+		default:
+			err = c.Exec(ctx, s)
+		}
+		if err != nil {
+			return fmt.Errorf("%s (%s): %w", step.Phase, step.Purpose, err)
+		}
+	}
+	return nil
+}
+
+func refusal(row []value.Value, hint string) *Refusal {
+	r := &Refusal{Message: row[0].Text, Hint: hint}
+	for _, arrival := range row[1:] {
+		if arrival.Valid {
+			r.Arrivals = append(r.Arrivals, Integer(arrival))
+		}
+	}
+	return r
+}
+
+// Catalog is the column names of some tables, as they were when it was read.
+type Catalog map[string][]string
+
+// Columns returns none for a table that does not exist.
+func (c Catalog) Columns(t *ir.Table) []string { return c[t.String()] }
+
+// Has reports whether the table exists.
+func (c Catalog) Has(t *ir.Table) bool { return t != nil && len(c.Columns(t)) > 0 }
+
+// Catalog looks the tables up.
+func (c *Conn) Catalog(ctx context.Context, tables ...*ir.Table) (Catalog, error) {
+	catalog := Catalog{}
+	unique := map[string]bool{}
+	var inputs []ir.Relation
+	for _, t := range tables {
+		if name := t.String(); !unique[name] {
+			unique[name] = true
+			inputs = append(inputs, ir.Project{Input: ir.Where(ir.Catalog.Rows(), t.Listed()), Outputs: []ir.Output{ir.Str(name).As("owner"), ir.CatalogColumn.As("name")}})
+		}
+	}
+	err := c.Query(ctx, ir.Query{Rows: ir.Union{Inputs: inputs}}, func(row []value.Value) error {
+		catalog[row[0].Text] = append(catalog[row[0].Text], row[1].Text)
+		return nil
+	})
+	return catalog, err
+}

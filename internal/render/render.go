@@ -1,0 +1,105 @@
+// Package render prints rows for people and for programs.
+//
+// Canonical values go in. Whatever a value holds, it comes out as text: it
+// cannot steer a terminal, and a spreadsheet does not take it for a formula.
+//
+// The package imports only value.
+package render
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+// Rows prints rows as they come. Errors in writing show at the latest in Close.
+type Rows interface {
+	Add(row []value.Value) error
+	Close() error
+}
+
+// Formats names the formats of New.
+var Formats = []string{"table", "csv", "jsonl"}
+
+// New returns a printer of one of the Formats.
+func New(format string, to io.Writer, columns []value.Column) Rows {
+	out := bufio.NewWriterSize(to, 64<<10)
+	switch format {
+	case "jsonl":
+		return &lines{out: out, spell: func(dst []byte, row []value.Value) []byte { return value.AppendObject(dst, columns, row) }}
+	case "csv":
+		return newCSV(out, columns)
+	}
+	return newTable(out, columns)
+}
+
+type lines struct {
+	out   *bufio.Writer
+	spell func(dst []byte, row []value.Value) []byte
+}
+
+func (l *lines) Add(row []value.Value) error {
+	_, err := l.out.Write(append(l.spell(l.out.AvailableBuffer(), row), '\n'))
+	return err
+}
+
+func (l *lines) Close() error { return l.out.Flush() }
+
+func newCSV(out *bufio.Writer, columns []value.Column) Rows {
+	names := make([]string, len(columns))
+	for i, c := range columns {
+		names[i] = csvText(c.Name)
+	}
+	_, _ = out.WriteString(strings.Join(names, ",") + "\n") // Close reports it
+	return &lines{out: out, spell: func(dst []byte, row []value.Value) []byte {
+		for i, v := range row {
+			if i > 0 {
+				dst = append(dst, ',')
+			}
+			switch t := columns[i].Type; {
+			case !v.Valid:
+			case t.IsNumber():
+				dst = append(dst, v.Text...)
+			default:
+				dst = append(dst, csvText(value.Display(v, t))...)
+			}
+		}
+		return dst
+	}}
+}
+
+// csvText quotes the empty string, which tells it from NULL, and puts an apostrophe before what would be a formula.
+func csvText(text string) string {
+	if start := strings.TrimLeft(text, " \n"); start != "" && strings.ContainsRune("=+-@\t\r", rune(start[0])) {
+		text = "'" + text
+	}
+	if text == "" || strings.ContainsAny(text, ",;\"\t\r\n") || strings.TrimSpace(text) != text {
+		return `"` + strings.ReplaceAll(text, `"`, `""`) + `"`
+	}
+	return text
+}
+
+// Printable escapes what would steer a terminal or reorder its text, except for the characters in keep.
+func Printable(text, keep string) string {
+	unsafe := func(r rune) bool {
+		return (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) || r == utf8.RuneError) && !strings.ContainsRune(keep, r)
+	}
+	if !strings.ContainsFunc(text, unsafe) {
+		return text
+	}
+	var safe strings.Builder
+	for _, r := range text {
+		if unsafe(r) {
+			quoted := fmt.Sprintf("%+q", r)
+			safe.WriteString(quoted[1 : len(quoted)-1])
+		} else {
+			safe.WriteRune(r)
+		}
+	}
+	return safe.String()
+}

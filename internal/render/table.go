@@ -1,0 +1,96 @@
+package render
+
+import (
+	"bufio"
+	"strings"
+
+	"github.com/rivo/uniseg"
+
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+// The first rows decide the columns' widths, so that memory stays bounded. A longer value is never cut.
+const (
+	measuredRows = 2000
+	widestColumn = 60
+)
+
+type table struct {
+	out     *bufio.Writer
+	columns []value.Column
+	held    [][]string
+	widths  []int // set once the header is out
+}
+
+func newTable(out *bufio.Writer, columns []value.Column) *table {
+	header := make([]string, len(columns))
+	for i, c := range columns {
+		header[i] = Printable(c.Name, "")
+	}
+	return &table{out: out, columns: columns, held: [][]string{header}}
+}
+
+// cell quotes a text that would otherwise pass for NULL, for nothing or for another text.
+func cell(v value.Value, t value.Type) string {
+	if !v.Valid {
+		return "NULL"
+	}
+	text := Printable(value.Display(v, t), "")
+	if text == "" || text == "NULL" || strings.TrimSpace(text) != text {
+		return `"` + text + `"`
+	}
+	return text
+}
+
+func (t *table) Add(row []value.Value) error {
+	cells := make([]string, len(row))
+	for i, v := range row {
+		cells[i] = cell(v, t.columns[i].Type)
+	}
+	if t.widths != nil {
+		return t.write(cells)
+	}
+	if t.held = append(t.held, cells); len(t.held) > measuredRows {
+		return t.release()
+	}
+	return nil
+}
+
+func (t *table) release() error {
+	t.widths = make([]int, len(t.columns))
+	rule := make([]string, len(t.columns))
+	for i := range t.columns {
+		for _, cells := range t.held {
+			t.widths[i] = max(t.widths[i], min(uniseg.StringWidth(cells[i]), widestColumn))
+		}
+		rule[i] = strings.Repeat("-", t.widths[i])
+	}
+	for _, cells := range append([][]string{t.held[0], rule}, t.held[1:]...) {
+		if err := t.write(cells); err != nil {
+			return err
+		}
+	}
+	t.held = nil
+	return nil
+}
+
+func (t *table) write(cells []string) error {
+	padded := make([]string, len(cells))
+	for i, text := range cells {
+		padding := strings.Repeat(" ", max(t.widths[i]-uniseg.StringWidth(text), 0))
+		if padded[i] = text + padding; t.columns[i].Type.IsNumber() {
+			padded[i] = padding + text
+		}
+	}
+	_, err := t.out.WriteString(strings.TrimRight(strings.Join(padded, "  "), " ") + "\n")
+	return err
+}
+
+func (t *table) Close() error {
+	if t.widths == nil {
+		if err := t.release(); err != nil {
+			return err
+		}
+	}
+	return t.out.Flush()
+}

@@ -1,0 +1,196 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/scd2c/scd2c/internal/diag"
+	"github.com/scd2c/scd2c/internal/engine"
+	"github.com/scd2c/scd2c/internal/fault"
+	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/lower"
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+// Adoption names a history made by another tool. Empty fields are detected.
+type Adoption struct {
+	Table      flow.TableName
+	Start, End string
+	OpenEnd    string
+}
+
+// The interval columns of dbt, of Databricks, and of most hand-written SQL.
+var usualIntervals = [][2]string{{"dbt_valid_from", "dbt_valid_to"}, {"__START_AT", "__END_AT"}, {"valid_from", "valid_to"}}
+
+// Adopt starts the flow from an old history, which it only reads.
+func (r *Runner) Adopt(ctx context.Context, a Adoption, act bool) (Proposal, error) {
+	return r.changing(ctx, act, func(s *session, p *Proposal) error {
+		if s.born() {
+			return fault.Usagef("the flow %s has batches already, and only a new flow can adopt\nhint: give the spec another target, or scd2c reset this one", r.spec.Target)
+		}
+		if strings.EqualFold(a.Table.String(), r.spec.Target.String()) {
+			return fault.Usagef("the old table is left untouched, so the target must be another\nhint: change target in the spec, or rename the old table")
+		}
+		columns, err := describe(ctx, s.conn, a.Table)
+		if err != nil {
+			return err
+		}
+		next, old, err := s.planAdoption(a, columns, p)
+		if err != nil {
+			return err
+		}
+		f := lower.New(next, lower.Options{})
+		p.SQL = s.script(f.Adopt(old))
+		if act {
+			defer s.abandon(ctx)
+			err = s.clearLeftovers(ctx)
+		} else {
+			f, err = s.trial(ctx, *next, lower.Options{}, nil)
+		}
+		if err != nil {
+			return err
+		}
+		if err := s.adopt(ctx, f, old, p, act); err != nil || !act {
+			return err
+		}
+		return s.handOn(ctx, f)
+	})
+}
+
+func (s *session) adopt(ctx context.Context, f *lower.Flow, old lower.OldHistory, p *Proposal, act bool) error {
+	var overlaps Verdict
+	program := f.Adopt(old)
+	if err := ir.Verify(program.Transaction); err != nil {
+		return err
+	}
+	err := s.rehearse(ctx, program, overlaps.add, func() error {
+		entry, err := s.conn.Row(ctx, f.FindBatch(lower.AdoptionID))
+		if err != nil {
+			return err
+		}
+		var done Summary
+		done.add(entry)
+		p.addf("read the %d rows of %s, from %s to %s, and leave that table as it is", done.Events, old.Table, old.Start, old.End)
+		if done.Skipped > 0 {
+			p.addf("leave out %d of them that have no length", done.Skipped)
+		}
+		if p.addf("write %d rows to %s", done.Opened, f.Target); act {
+			return s.conn.Commit(ctx)
+		}
+		return nil
+	})
+	if refusal, refused := errors.AsType[*engine.Refusal](err); refused && len(overlaps.Findings) > 0 {
+		return fmt.Errorf("%s\nhint: %s", overlaps.Findings[0], refusal.Hint)
+	}
+	return err
+}
+
+// String lists the keys below the problem.
+func (f Finding) String() string {
+	text := f.Problem + ":"
+	for _, key := range f.Keys {
+		text += "\n  " + strings.ReplaceAll(key, "\n", `\n`)
+	}
+	if f.More {
+		text += "\n  and more"
+	}
+	return text
+}
+
+func findColumn(columns []value.Column, name string) (value.Column, bool) {
+	i := slices.IndexFunc(columns, func(c value.Column) bool { return strings.EqualFold(c.Name, name) })
+	if i < 0 {
+		return value.Column{}, false
+	}
+	return columns[i], true
+}
+
+func columnNames(columns []value.Column) []string {
+	names := make([]string, len(columns))
+	for i, c := range columns {
+		names[i] = c.Name
+	}
+	return names
+}
+
+func findInterval(a Adoption, columns []value.Column) (start, end value.Column, err error) {
+	candidates := usualIntervals
+	if a.Start != "" || a.End != "" {
+		candidates = [][2]string{{a.Start, a.End}}
+	}
+	for _, names := range candidates {
+		start, hasStart := findColumn(columns, names[0])
+		if end, hasEnd := findColumn(columns, names[1]); hasStart && hasEnd {
+			return start, end, nil
+		}
+	}
+	return start, end, fault.Usagef("cannot find the interval columns of %s\nhint: name them with --start and --end; its columns are %s", a.Table, strings.Join(columnNames(columns), ", "))
+}
+
+func (s *session) planAdoption(a Adoption, columns []value.Column, p *Proposal) (*flow.Flow, lower.OldHistory, error) {
+	start, end, err := findInterval(a, columns)
+	old := lower.OldHistory{Table: a.Table, Start: start.Name, End: end.Name}
+	if err != nil {
+		return nil, old, err
+	}
+	if deleted, has := findColumn(columns, "dbt_is_deleted"); has {
+		old.Deleted = deleted.Name
+	}
+	found := findings{version: value.BigInt.Type()}
+	if start.Type.IsMoment() {
+		found.version = value.Timestamp.Type()
+	}
+	bookkeeping := func(c value.Column) bool {
+		return c == start || c == end || strings.HasPrefix(strings.ToLower(c.Name), "dbt_")
+	}
+	if !s.spec.HasColumns() {
+		found.columns = slices.DeleteFunc(slices.Clone(columns), bookkeeping)
+	}
+	next, _, err := s.resolve(found)
+	if err != nil {
+		return nil, old, err
+	}
+	if next.ValidTime != "" && (next.LogOrdered() || next.Sequence[0].Label() != next.ValidTime) {
+		return nil, old, fault.Usagef("an old history has times but no sequence, so it cannot be placed among events that valid_time shows and another column orders\n" +
+			"hint: put the time first in sequence_by, and leave out valid_time")
+	}
+	for _, c := range next.Columns {
+		if _, has := findColumn(columns, c.Name); has || !c.Stored {
+			continue
+		}
+		if !slices.ContainsFunc(next.Sequence, func(part flow.Expression) bool { return part.Label() == c.Name }) {
+			return nil, old, fault.Usagef("%s lacks the stored column %q\nhint: %s; to add a column, adopt without it first", a.Table, c.Name, diag.Choose(c.Name, "columns", columnNames(columns)))
+		}
+		old.Absent = append(old.Absent, c.Name)
+	}
+	for _, c := range columns {
+		if known, _ := next.Column(c.Name); !known.Stored && !bookkeeping(c) {
+			p.addf("leave out the column %s, which the flow does not store", c.Name)
+		}
+	}
+	old.OpenEnd, err = openEndOf(a, next)
+	return next, old, err
+}
+
+// openEndOf is the end from which on an old row counts as current.
+func openEndOf(a Adoption, f *flow.Flow) (value.Value, error) {
+	text := a.OpenEnd
+	if text == "" && f.IntervalType().IsMoment() {
+		text = "9999-01-01"
+	}
+	if a.OpenEnd == "" && f.Output.OpenEnd != "" && (text == "" || f.Output.OpenEnd < text) {
+		text = f.Output.OpenEnd
+	}
+	if text == "" {
+		return value.Value{}, nil
+	}
+	end, err := value.Parse(text, f.IntervalType())
+	if err != nil {
+		return end, fault.Usagef("--open-end %q is no %s: %w", text, f.IntervalType(), err)
+	}
+	return end, nil
+}

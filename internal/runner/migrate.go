@@ -1,0 +1,184 @@
+package runner
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/scd2c/scd2c/internal/emit"
+	"github.com/scd2c/scd2c/internal/fault"
+	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/lower"
+	"github.com/scd2c/scd2c/internal/spec"
+)
+
+// Proposal is what a command that changes a live flow does, or would do.
+type Proposal struct {
+	Lines []string
+	SQL   string // empty if there is nothing to do
+}
+
+func (p *Proposal) addf(format string, args ...any) {
+	p.Lines = append(p.Lines, fmt.Sprintf(format, args...))
+}
+
+func (s *session) script(p ir.Program) string { return emit.Script(s.conn.Dialect(), p) }
+
+// changing runs a command that acts only if told to.
+func (r *Runner) changing(ctx context.Context, act bool, f func(*session, *Proposal) error) (p Proposal, err error) {
+	a := trying
+	if act {
+		a = writing
+	}
+	err = r.within(ctx, a, func(s *session) error { return f(s, &p) })
+	return p, err
+}
+
+// Migrate brings the stored flow in line with the spec. Renames maps stored names of columns to the spec's.
+func (r *Runner) Migrate(ctx context.Context, renames map[string]string, act bool) (Proposal, error) {
+	return r.changing(ctx, act, func(s *session, p *Proposal) error {
+		if s.migration != nil {
+			p.addf("finish the migration that was interrupted")
+			program, err := s.remainingMigration(ctx, s.migration)
+			if p.SQL = s.script(program); err != nil || !act {
+				return err
+			}
+			if err := s.finishMigration(ctx); err != nil {
+				return err
+			}
+		}
+		if _, err := s.live(); err != nil {
+			return err
+		}
+		next, changes, err := s.resolve(findings{renames: s.undone(renames)})
+		if err != nil {
+			return err
+		}
+		if err := s.refuseChanges(changes, flow.Migration); err != nil {
+			return err
+		}
+		if next.JSON() != s.meaning.JSON() {
+			if err := s.propose(ctx, p, next, changes, s.undone(renames), act); err != nil {
+				return err
+			}
+		}
+		if !act {
+			return nil
+		}
+		return s.handOn(ctx, lower.New(next, lower.Options{}))
+	})
+}
+
+// undone leaves out the renames that an earlier go at the same command has made.
+func (s *session) undone(renames map[string]string) map[string]string {
+	left := map[string]string{}
+	for from, to := range renames {
+		_, hasOld := s.meaning.Column(from)
+		if _, hasNew := s.meaning.Column(to); hasOld || !hasNew {
+			left[from] = to
+		}
+	}
+	return left
+}
+
+func (s *session) propose(ctx context.Context, p *Proposal, next *flow.Flow, changes []flow.Change, renames map[string]string, act bool) error {
+	for _, c := range changes {
+		p.addf("%s", describeChange(c))
+	}
+	if len(next.Horizon) > 0 {
+		p.addf("history is recomputed only from the last compaction on, at %v", next.Horizon)
+	}
+	planned, err := s.planMigration(ctx, next, renames)
+	if err != nil {
+		return err
+	}
+	for _, sink := range planned.Restart {
+		p.addf("the sink %s begins again with the present rows, since their form changes", sink)
+	}
+	program, err := s.remainingMigration(ctx, planned)
+	if p.SQL = s.script(program); err != nil || !act {
+		return err
+	}
+	return s.migrate(ctx, planned)
+}
+
+func (s *session) planMigration(ctx context.Context, next *flow.Flow, renames map[string]string) (*migration, error) {
+	m := lower.NewMigration(s.storedFlow(), next, renames)
+	if name, clashes := m.Clash(); clashes {
+		return nil, fault.Usagef("the name %q would pass from one column to another\nhint: migrate twice, by way of a name that is free", name)
+	}
+	if added := m.NewAggregates(); len(added) > 0 {
+		catalog, err := s.conn.Catalog(ctx, added...)
+		if err != nil {
+			return nil, err
+		}
+		if i := slices.IndexFunc(added, catalog.Has); i >= 0 {
+			return nil, fmt.Errorf("the table %s exists and is not this flow's\nhint: give the aggregate another name", added[i])
+		}
+	}
+	planned := &migration{From: json.RawMessage(s.meaning.JSON()), To: json.RawMessage(next.JSON()), Renames: renames}
+	places, err := s.places(ctx)
+	for _, place := range places {
+		if m.Reshapes(place.Aggregate) {
+			planned.Restart = append(planned.Restart, place.Sink)
+		}
+	}
+	return planned, err
+}
+
+// migrate notes the migration before its first step, so that a later command can finish it.
+func (s *session) migrate(ctx context.Context, planned *migration) error {
+	if err := s.drain(ctx, planned.Restart, "the form of its rows is about to change"); err != nil {
+		return err
+	}
+	text, err := json.Marshal(planned)
+	if err != nil {
+		return err
+	}
+	if err := s.conn.Exec(ctx, s.books.StoreMigration(string(text))); err != nil {
+		return err
+	}
+	s.migration = planned
+	return s.finishMigration(ctx)
+}
+
+func (s *session) remainingMigration(ctx context.Context, planned *migration) (ir.Program, error) {
+	none := ir.Program{Target: s.books.LockOf("")}
+	from, err := spec.Restore(planned.From)
+	if err != nil {
+		return none, err
+	}
+	to, err := spec.Restore(planned.To)
+	if err != nil {
+		return none, err
+	}
+	m := lower.NewMigration(s.withSettings(*from), s.withSettings(*to), planned.Renames)
+	catalog, err := s.conn.Catalog(ctx, m.Tables()...)
+	return m.Program(catalog.Columns, s.meaning.JSON() == to.JSON(), planned.Restart), err
+}
+
+func (s *session) finishMigration(ctx context.Context) error {
+	program, err := s.remainingMigration(ctx, s.migration)
+	if err != nil {
+		return err
+	}
+	if err := ir.Verify(program.Before, program.Transaction, program.After); err != nil {
+		return err
+	}
+	if err := s.conn.Run(ctx, program.Before, nil); err != nil {
+		return s.interrupted(err)
+	}
+	if err := s.transact(ctx, program.Transaction); err != nil {
+		return s.interrupted(err)
+	}
+	if err := s.conn.Run(ctx, program.After, nil); err != nil {
+		return s.interrupted(err)
+	}
+	return s.load(ctx)
+}
+
+func (s *session) interrupted(err error) error {
+	return fmt.Errorf("migrating %s: %w\nhint: no event is lost; remove the cause, and run the command again to finish the migration", s.spec.Target, err)
+}

@@ -1,0 +1,110 @@
+package runner
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/scd2c/scd2c/internal/fault"
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+// version is a snapshot's version before the flow's type is applied. Eight digits can be a date or a number.
+type version struct {
+	moment, number string // canonical: a timestamp, a bigint
+	natural        value.Kind
+}
+
+func (v version) same(other version) bool {
+	return v.moment != "" && v.moment == other.moment || v.number != "" && v.number == other.number
+}
+
+func (v version) as(t value.Type) (value.Value, error) {
+	text := v.number
+	if t.IsMoment() {
+		text = v.moment
+	}
+	typed, err := value.Parse(text, t)
+	if err != nil {
+		return typed, fault.Usagef("the snapshot's version, %s, is no %s, as the flow's versions are\nhint: give a %[2]s with --at", v, t)
+	}
+	return typed, nil
+}
+
+func (v version) String() string {
+	if v.natural == value.BigInt {
+		return v.number
+	}
+	return strings.TrimSuffix(v.moment, "T00:00:00")
+}
+
+var (
+	// A date, with the time after it if there is one, as file names spell them.
+	momentInName = regexp.MustCompile(`(?:^|\D)((?:19|2\d)\d\d)[-_.]?(0[1-9]|1[0-2])[-_.]?([0-3]\d)` +
+		`(?:[-_T ]?([0-2]\d)[-_:.]?([0-5]\d)(?:[-_:.]?([0-5]\d)(\.\d{1,6})?)?(Z|\+\d\d:?\d\d|-\d\d:\d\d)?)?(?:\D|$)`)
+	datedFolder = regexp.MustCompile(`^(\w+=)?\d{4}-\d\d-\d\d([T_ ].*)?$`)
+	digits      = regexp.MustCompile(`\d+`)
+	endings     = regexp.MustCompile(`(\.[A-Za-z][A-Za-z0-9]*)+$`)
+)
+
+func parseVersion(text string) (v version, err error) {
+	if number, err := value.Parse(text, value.BigInt.Type()); err == nil {
+		if v = momentIn(text); digits.FindString(text) != text {
+			v = version{}
+		}
+		v.number, v.natural = number.Text, value.BigInt
+		return v, nil
+	}
+	moment, err := value.Parse(text, value.Timestamp.Type())
+	if err != nil {
+		return v, fault.Usagef("--at %q is no version\nhint: give a whole number, a date such as 2025-03-04, or a time such as 2025-03-04T05:06:07", text)
+	}
+	if v = (version{moment: moment.Text, natural: value.Timestamp}); len(text) == len("2006-01-02") {
+		v.natural = value.Date
+	}
+	return v, nil
+}
+
+func momentIn(name string) version {
+	m := momentInName.FindStringSubmatch(name)
+	if m == nil {
+		return version{}
+	}
+	text, natural := m[1]+"-"+m[2]+"-"+m[3], value.Date
+	if m[4] != "" {
+		text, natural = fmt.Sprintf("%sT%s:%s:%02s%s%s", text, m[4], m[5], m[6], m[7], m[8]), value.Timestamp
+	}
+	moment, err := value.Parse(text, value.Timestamp.Type())
+	if err != nil {
+		return version{}
+	}
+	return version{moment: moment.Text, natural: natural}
+}
+
+// versionOf is at, or else the date, time or number in the file's name, or the date that names its folder.
+func versionOf(path, at string) (version, error) {
+	if at != "" {
+		return parseVersion(at)
+	}
+	name := endings.ReplaceAllString(filepath.Base(path), "")
+	numbers := digits.FindAllString(name, -1)
+	v := momentIn(name)
+	if folder := filepath.Base(filepath.Dir(path)); v.natural == 0 && datedFolder.MatchString(folder) {
+		return momentIn(folder), nil
+	}
+	if place := momentInName.FindStringIndex(name); v.natural != 0 && momentIn(name[place[1]-1:]).natural != 0 {
+		v, numbers = version{}, nil // two dates
+	}
+	if len(numbers) == 1 {
+		if number, err := parseVersion(strings.TrimLeft(numbers[0][:len(numbers[0])-1], "0") + numbers[0][len(numbers[0])-1:]); err == nil {
+			v.number = number.number
+			v.natural = cmp.Or(v.natural, value.BigInt)
+		}
+	}
+	if v.natural == 0 {
+		return v, fault.Usagef("the name %s does not tell the snapshot's version\nhint: give --at, or put one date (2025-03-04), time or number in the name", path)
+	}
+	return v, nil
+}

@@ -1,0 +1,59 @@
+// Package scratch makes temporary files that a killed process does not leave behind, where the system allows.
+package scratch
+
+import (
+	"fmt"
+	"io"
+	"math"
+	"os"
+	"runtime"
+)
+
+// File is a temporary file.
+type File struct {
+	*os.File
+	named bool
+}
+
+// Create makes an empty file in the system's temporary folder.
+func Create() (*File, error) {
+	file, err := os.CreateTemp("", "scd2c-*")
+	if err != nil {
+		return nil, Explain(err)
+	}
+	return &File{File: file, named: !hasAlias(file) || os.Remove(file.Name()) != nil}, nil
+}
+
+func alias(file *os.File) string { return fmt.Sprintf("/proc/self/fd/%d", file.Fd()) }
+
+func hasAlias(file *os.File) bool {
+	_, err := os.Stat(alias(file))
+	return runtime.GOOS == "linux" && err == nil
+}
+
+// Path is a name by which this process can open the file again.
+func (f *File) Path() string {
+	if f.named {
+		return f.Name()
+	}
+	return alias(f.File)
+}
+
+// FromStart reads the file without moving the place at which it is written.
+func (f *File) FromStart() io.Reader { return io.NewSectionReader(f, 0, math.MaxInt64) }
+
+// Discard closes and removes the file.
+func (f *File) Discard() {
+	_ = f.Close() // its content is not wanted
+	if f.named {
+		_ = os.Remove(f.Name())
+	}
+}
+
+// Explain adds the next step to an error in writing a temporary file. Nil stays nil.
+func Explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("cannot write a temporary file: %w\nhint: set TMPDIR to a folder with room for one batch", err)
+}

@@ -1,0 +1,154 @@
+package plan
+
+import (
+	"strings"
+
+	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/ir"
+)
+
+func tableName(t *ir.Table) string {
+	if t.Work {
+		return "<" + strings.TrimPrefix(t.Name, flow.ReservedPrefix) + ">"
+	}
+	return t.String()
+}
+
+func aliased(name, alias string) string {
+	if alias == "" {
+		return name
+	}
+	return name + " as " + alias
+}
+
+func (t *tree) statement(depth int, s ir.Statement) {
+	switch s := s.(type) {
+	case ir.Insert:
+		t.line(depth, "insert into %s", tableName(s.Into))
+		t.relation(depth+1, s.Rows)
+	case ir.Update:
+		t.line(depth, "update %s%s", aliased(tableName(s.Table), ir.Written), where(s.Where))
+		t.outputs(depth+1, s.Set)
+		t.relation(depth+1, s.From)
+	case ir.Delete:
+		t.line(depth, "delete from %s%s", aliased(tableName(s.From), ir.Written), where(s.Where))
+		if s.Using != nil {
+			t.relation(depth+1, s.Using.As(ir.Given))
+		}
+	case ir.Replace:
+		t.statement(depth, s.Old)
+		t.statement(depth, s.New)
+	case ir.Let:
+		t.line(depth, "let %s", spell(s.Variable))
+		t.relation(depth+1, s.Value)
+	case ir.MustBeEmpty:
+		t.line(depth, "must be empty")
+		t.relation(depth+1, beneathMessage(s.Rows))
+	}
+}
+
+// beneathMessage skips the operators that only word a refusal.
+func beneathMessage(r ir.Relation) ir.Relation {
+	switch r := r.(type) {
+	case ir.Sort:
+		return beneathMessage(r.Input)
+	case ir.Project:
+		return r.Input
+	}
+	return r
+}
+
+func where(condition ir.Expr) string {
+	if !condition.Exists() || condition.Is(ir.True) {
+		return ""
+	}
+	return " where " + spell(condition)
+}
+
+func (t *tree) relation(depth int, r ir.Relation) {
+	switch r := r.(type) {
+	case nil:
+		return
+	case ir.Scan:
+		t.line(depth, "scan %s", aliased(tableName(r.Table), r.Alias))
+	case ir.Named:
+		if r.Alias == "" {
+			t.relation(depth, r.Input)
+			return
+		}
+		t.line(depth, "%s", aliased(r.Name, r.Alias))
+	case ir.Filter:
+		t.line(depth, "filter %s", spell(r.Where))
+	case ir.Join:
+		kind, on := "join", " every pair"
+		if r.Outer {
+			kind = "left join"
+		}
+		if r.On.Exists() {
+			on = " on " + spell(r.On)
+		}
+		t.line(depth, "%s%s", kind, on)
+	case ir.Project:
+		t.line(depth, "project")
+	case ir.Aggregate:
+		text := "aggregate"
+		if len(r.Groups) > 0 {
+			text += " by " + spellAll(r.Groups)
+		}
+		t.line(depth, "%s%s", text, where(r.Having))
+	case ir.Window:
+		for _, frame := range r.Frames {
+			t.line(depth, "window %s: %s", frame.Name, describeFrame(frame))
+		}
+	case ir.Union:
+		t.line(depth, "union all")
+	case ir.Sort:
+		t.line(depth, "first %d by %s", r.Limit, describeOrder(r.Order))
+	}
+	switch r.(type) {
+	case ir.Project, ir.Aggregate, ir.Window:
+		t.outputs(depth+1, ir.OutputsOf(r))
+	}
+	for _, input := range ir.InputsOf(r) {
+		t.relation(depth+1, input)
+	}
+}
+
+// outputs lists on one line the columns that pass through, and on its own each that is computed.
+func (t *tree) outputs(depth int, outputs []ir.Output) {
+	var passed []string
+	for _, o := range outputs {
+		if o.Expr.Op == ir.OpColumn && o.Expr.Name == o.Name {
+			passed = append(passed, name(o.Name))
+		}
+	}
+	if len(passed) > 0 {
+		t.line(depth, "| %s", strings.Join(passed, ", "))
+	}
+	for _, o := range outputs {
+		if o.Expr.Op != ir.OpColumn || o.Expr.Name != o.Name {
+			t.line(depth, "| %s = %s", name(o.Name), spell(o.Expr))
+		}
+	}
+}
+
+func describeFrame(f *ir.Frame) string {
+	text := "all rows"
+	if len(f.Partition) > 0 {
+		text = "each " + spellAll(f.Partition)
+	}
+	if len(f.Order) > 0 {
+		text += " in order of " + describeOrder(f.Order)
+	}
+	return text
+}
+
+func describeOrder(order []ir.Order) string {
+	keys := make([]string, len(order))
+	for i, key := range order {
+		if keys[i] = operand(key.By); key.Descending {
+			keys[i] += " descending"
+		}
+	}
+	return strings.Join(keys, ", ")
+}
