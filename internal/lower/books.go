@@ -61,6 +61,7 @@ var (
 
 	foldGroupDigest = ir.Col("group_digest", digest)
 	foldGroup       = ir.Col("group_name", text)
+	foldRows        = ir.Col("row_count", bigint)
 	foldState       = ir.Col("state", text)
 )
 
@@ -93,7 +94,7 @@ func newBooks(target flow.TableName, scratch bool) Books {
 		Progress: table("sinks", "how far each sink has come", ir.Tuple{sinkName},
 			required(sinkDone), optional(sinkSubject, sinkPinned, sinkPartitions, sinkDelivered, sinkFailure)),
 		Positions: table("positions", "how far each source has been read", ir.Tuple{positionSource}, required(positionText)),
-		Folds:     table("folds", "the states of the folds that Go programs keep", ir.Tuple{sinkName, foldGroupDigest}, required(foldGroup, foldState)),
+		Folds:     table("folds", "the states of the folds that Go programs keep", ir.Tuple{sinkName, foldGroupDigest}, required(foldGroup, foldState, foldRows)),
 	}
 	b.Ledger.Guarded, b.Ledger.Unique = true, ledgerID.Name
 	return b

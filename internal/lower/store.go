@@ -138,23 +138,23 @@ func (b Books) ListBadRows() ir.Query {
 		Input: lookUp(b.BadRows, ir.True, ledgerBatch, badPlace, badReason, badRecord).Rows}}
 }
 
-// FoldStates gives each group of a Go fold and its state, or only the named group's.
+// FoldStates gives each group of a Go fold with its state and its number of rows, or only the named group.
 func (b Books) FoldStates(fold string, only ...string) ir.Query {
 	where := isSink(fold)
 	for _, group := range only {
 		where = ir.And(where, foldGroupDigest.Eq(digestOf(ir.Str(group))))
 	}
-	return lookUp(b.Folds, where, foldGroup, foldState)
+	return lookUp(b.Folds, where, foldGroup, foldState, foldRows)
 }
 
-// StoreFoldState replaces a group's state; the empty state removes the group.
-func (b Books) StoreFoldState(fold, group, state string) []ir.Statement {
+// StoreFoldState replaces a group's state, or removes a group without rows.
+func (b Books) StoreFoldState(fold, group, state string, rows int64) []ir.Statement {
 	key := digestOf(ir.Str(group))
 	statements := []ir.Statement{remove(b.Folds, ir.And(isSink(fold), foldGroupDigest.Eq(key)))}
-	if state == "" {
+	if rows == 0 {
 		return statements
 	}
-	return append(statements, insert(b.Folds, nil, set(sinkName, ir.Str(fold)), set(foldGroupDigest, key), set(foldGroup, ir.Str(group)), set(foldState, ir.Str(state))))
+	return append(statements, insert(b.Folds, nil, set(sinkName, ir.Str(fold)), set(foldGroupDigest, key), set(foldGroup, ir.Str(group)), set(foldState, ir.Str(state)), set(foldRows, ir.Int(rows))))
 }
 
 // ClearFold removes every state of a Go fold.

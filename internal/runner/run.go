@@ -63,7 +63,8 @@ func (r *Runner) Run(ctx context.Context, job Job) error {
 	return err
 }
 
-func (u *run) applyAll(ctx context.Context) error {
+// resume opens a flow that has batches already.
+func (u *run) resume(ctx context.Context) error {
 	if u.migration != nil {
 		if u.DryRun {
 			return errUnfinished
@@ -73,10 +74,15 @@ func (u *run) applyAll(ctx context.Context) error {
 			return err
 		}
 	}
-	if u.born() {
-		if err := u.open(ctx, findings{}); err != nil {
-			return err
-		}
+	if !u.born() {
+		return nil
+	}
+	return u.open(ctx, findings{})
+}
+
+func (u *run) applyAll(ctx context.Context) error {
+	if err := u.resume(ctx); err != nil {
+		return err
 	}
 	source, err := u.openSource(ctx)
 	if err != nil {

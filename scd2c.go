@@ -1,0 +1,70 @@
+// Package scd2c runs flows from a Go program: it applies batches, delivers the
+// changes to the program's own writers, and keeps folds that SQL cannot express.
+//
+// It does what the scd2c command does, on the same tables, so the two can be
+// mixed. To compile a spec without running it, use package compiler.
+//
+// DuckDB files need cgo; MySQL, MariaDB and TiDB do not.
+package scd2c
+
+import (
+	"context"
+	"io"
+
+	"github.com/scd2c/scd2c/internal/engine"
+	"github.com/scd2c/scd2c/internal/runner"
+	"github.com/scd2c/scd2c/internal/spec"
+)
+
+// Flow is a spec together with its database. It is safe for concurrent use, and
+// holds no connection or lock between calls, so it needs no closing.
+type Flow struct{ runner *runner.Runner }
+
+// Open reads the spec in a file. The database is a DuckDB file's path or a
+// server's URL, as for the command's --db. Open does not connect to it.
+func Open(specPath, database string) (*Flow, error) {
+	s, err := spec.Load(specPath)
+	if err != nil {
+		return nil, err
+	}
+	r, err := runner.New(s, database, engine.Options{Wait: runner.DefaultWait})
+	if err != nil {
+		return nil, err
+	}
+	return &Flow{r}, nil
+}
+
+// Batch is events in any format that the command reads.
+type Batch struct {
+	Data io.Reader
+	// Name stands for the batch in errors, and its ending may tell the format.
+	Name string
+	// ID keeps the batch from being applied twice. By default it is a hash of Data.
+	ID string
+	// At is the version of a snapshot, which needs one.
+	At string
+}
+
+// Summary tells what a batch did.
+type Summary struct {
+	Batch   int64 // its number in the flow's ledger
+	Skipped bool  // it had been applied before, so the counts are 0
+
+	Events, Late, Repeated, Quarantined int64
+	Opened, Closed, Corrected           int64
+}
+
+// Apply applies one batch in one transaction, and then delivers to the spec's
+// built-in sinks. If one of those fails, the batch stays, and its Summary comes with the error.
+func (f *Flow) Apply(ctx context.Context, batch Batch) (summary Summary, err error) {
+	if batch.Name == "" {
+		batch.Name = "the batch"
+	}
+	err = f.runner.Run(ctx, runner.Job{
+		Files: []string{"-"}, Stdin: batch.Data, StdinName: batch.Name, BatchID: batch.ID, At: batch.At,
+		Report: func(s runner.Summary) {
+			summary = Summary{s.Batch, s.Outcome == runner.Skipped, s.Events, s.Late, s.Repeated, s.Quarantined, s.Opened, s.Closed, s.Corrected}
+		},
+	})
+	return summary, err
+}
