@@ -1,0 +1,172 @@
+// Package rig gives tests a fresh database on each real engine, and a flow to drive on it.
+//
+// scripts/test starts the servers and names them in SCD2C_TEST_MYSQL and
+// SCD2C_TEST_MARIADB; SCD2C_TEST_TIDB adds a cluster. Without its server an
+// engine is skipped, except in CI, where that fails.
+package rig
+
+import (
+	"crypto/rand"
+	"database/sql"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	_ "github.com/duckdb/duckdb-go/v2" // the driver "duckdb"
+	"github.com/go-sql-driver/mysql"
+)
+
+// The engines.
+const (
+	DuckDB  = "duckdb"
+	MySQL   = "mysql"
+	MariaDB = "mariadb"
+	TiDB    = "tidb"
+)
+
+// T is the part of a test that the rig needs, which rapid's T has too.
+type T interface {
+	Helper()
+	Cleanup(func())
+	Fatalf(format string, args ...any)
+}
+
+// Database is an empty database that goes when its test ends.
+type Database struct {
+	Engine  string
+	Address string // as --db takes it
+}
+
+// Each runs a subtest for each engine, or for each of those named.
+func Each(t *testing.T, test func(t *testing.T, engine string), only ...string) {
+	t.Helper()
+	if len(only) == 0 {
+		only = []string{DuckDB, MySQL, MariaDB, TiDB}
+	}
+	for _, engine := range only {
+		if engine == TiDB && serverURL(TiDB) == "" {
+			continue
+		}
+		t.Run(engine, func(t *testing.T) {
+			if engine != DuckDB && serverURL(engine) == "" {
+				if os.Getenv("CI") != "" {
+					t.Fatalf("there is no %s server; scripts/test starts one", engine)
+				}
+				t.Skipf("there is no %s server; scripts/test starts one", engine)
+			}
+			test(t, engine)
+		})
+	}
+}
+
+func serverURL(engine string) string { return os.Getenv("SCD2C_TEST_" + strings.ToUpper(engine)) }
+
+// TempDir makes a folder that goes when the test ends.
+func TempDir(t T) string {
+	t.Helper()
+	dir, err := os.MkdirTemp("", "scd2c-test-")
+	Must(t, err)
+	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	return dir
+}
+
+// Must ends the test if there is an error.
+func Must(t T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatalf("%v", err)
+	}
+}
+
+// NewDatabase makes a database on an engine.
+func NewDatabase(t T, engine string) Database {
+	t.Helper()
+	if engine == DuckDB {
+		return Database{engine, filepath.Join(TempDir(t), "test.duckdb")}
+	}
+	admin := Database{engine, serverURL(engine)}
+	name := "scd2c_" + strings.ToLower(rand.Text()[:12])
+	admin.Exec(t, "CREATE DATABASE "+name)
+	t.Cleanup(func() { admin.Exec(t, "DROP DATABASE "+name) })
+	u := admin.URL(t)
+	u.Path = "/" + name
+	return Database{engine, u.String()}
+}
+
+// URL is the address of a database on a server.
+func (d Database) URL(t T) *url.URL {
+	t.Helper()
+	u, err := url.Parse(d.Address)
+	Must(t, err)
+	return u
+}
+
+// Open connects with the stock driver, as another user of the database would. Names are quoted with " on every engine.
+// Close it before the flow runs on DuckDB, whose driver keeps one instance, with one configuration, for each file.
+func (d Database) Open(t T) *sql.DB {
+	t.Helper()
+	driver, source := "duckdb", d.Address+"?storage_compatibility_version=v1.4.0"
+	if d.Engine != DuckDB {
+		u, config := d.URL(t), mysql.NewConfig()
+		config.User, config.Net, config.Addr, config.DBName = u.User.Username(), "tcp", u.Host, strings.TrimPrefix(u.Path, "/")
+		config.Passwd, _ = u.User.Password()
+		config.Params = map[string]string{"sql_mode": "'ANSI_QUOTES,STRICT_ALL_TABLES'", "time_zone": "'+00:00'"}
+		driver, source = "mysql", config.FormatDSN()
+	}
+	db, err := sql.Open(driver, source)
+	Must(t, err)
+	return db
+}
+
+// Exec runs statements.
+func (d Database) Exec(t T, statements ...string) {
+	t.Helper()
+	db := d.Open(t)
+	defer func() { Must(t, db.Close()) }()
+	for _, statement := range statements {
+		if _, err := db.Exec(statement); err != nil {
+			t.Fatalf("%s: %v", statement, err)
+		}
+	}
+}
+
+// Query returns each row as its cells joined by |, with NULL as NULL.
+func (d Database) Query(t T, query string) (lines []string) {
+	t.Helper()
+	db := d.Open(t)
+	defer func() { Must(t, db.Close()) }()
+	rows, err := db.Query(query)
+	if err != nil {
+		t.Fatalf("%s: %v", query, err)
+	}
+	defer func() { Must(t, rows.Close()) }()
+	columns, err := rows.Columns()
+	Must(t, err)
+	for rows.Next() {
+		cells, targets, texts := make([]sql.NullString, len(columns)), make([]any, len(columns)), make([]string, len(columns))
+		for i := range cells {
+			targets[i] = &cells[i]
+		}
+		Must(t, rows.Scan(targets...))
+		for i, cell := range cells {
+			if texts[i] = cell.String; !cell.Valid {
+				texts[i] = "NULL"
+			}
+		}
+		lines = append(lines, strings.Join(texts, "|"))
+	}
+	Must(t, rows.Err())
+	return lines
+}
+
+// Tables lists the database's tables by name.
+func (d Database) Tables(t T) []string {
+	t.Helper()
+	schema := "DATABASE()"
+	if d.Engine == DuckDB {
+		schema = "current_schema()"
+	}
+	return d.Query(t, "SELECT table_name FROM information_schema.tables WHERE table_schema = "+schema+" ORDER BY 1")
+}
