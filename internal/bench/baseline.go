@@ -1,0 +1,73 @@
+//go:build cgo
+
+package main
+
+import "strings"
+
+// fill puts a shape's columns into a baseline.
+func (s shape) fill(template, differs string, more ...string) string {
+	return strings.NewReplacer(append(more,
+		"$keys", list(s.keys), "$columns", list(s.stored()), "$definitions", each(s.stored(), "$name $kind", ", "),
+		"$old_columns", each(s.stored(), "old.$name", ", "), "$same_key", each(s.keys, "old.$name = new.$name", " AND "),
+		"$changed_before", each(s.tracked, strings.ReplaceAll(differs, "$step", "lag"), " OR "),
+		"$changed_after", each(s.tracked, strings.ReplaceAll(differs, "$step", "lead"), " OR "),
+	)...).Replace(template)
+}
+
+const (
+	duckdbDiffers = "$step($name) OVER w IS DISTINCT FROM $name"
+	mysqlDiffers  = "NOT ($step($name) OVER w <=> $name)"
+)
+
+// rebuild is the whole history from all events in one query: right, at a cost that grows with the history.
+func (s shape) rebuild(events string) string {
+	return s.fill(`
+SELECT $columns, seq, valid_from, valid_to FROM (
+  SELECT *, max(CASE WHEN opens THEN seq END) OVER (PARTITION BY $keys ORDER BY seq ROWS UNBOUNDED PRECEDING) AS valid_from
+  FROM (
+    SELECT *, lead(seq) OVER w AS valid_to,
+      coalesce(lag(op) OVER w, 'D') = 'D' OR $changed_before AS opens,
+      coalesce(lead(op) OVER w, 'D') = 'D' OR $changed_after AS closes
+    FROM $events WINDOW w AS (PARTITION BY $keys ORDER BY seq)))
+WHERE closes AND op = 'U'`, duckdbDiffers, "$events", events)
+}
+
+// The in-order merge closes each key's current row and inserts the new ones. It
+// is wrong on late events, keeps nothing for them, and checks nothing.
+
+const changesOfBatch = `
+SELECT changes.*, lead(seq) OVER (PARTITION BY $keys ORDER BY seq) AS until FROM (
+  SELECT together.*, coalesce(lag(op) OVER w, 'D') = 'D' OR op = 'D' OR $changed_before AS matters
+  FROM (SELECT $columns, seq, op FROM $batch UNION ALL $current) AS together
+  WINDOW w AS (PARTITION BY $keys ORDER BY seq)
+) AS changes WHERE matters`
+
+const insertChanges = `INSERT INTO merged SELECT $columns, seq, seq, until FROM changes WHERE op = 'U'`
+
+func (s shape) duckdbMerge(file string) []string {
+	current := `SELECT $old_columns, valid_from, 'current' FROM merged AS old SEMI JOIN $batch AS new ON $same_key WHERE valid_to IS NULL`
+	return strings.Split(s.fill(`BEGIN;
+CREATE TEMPORARY TABLE changes AS `+strings.Replace(changesOfBatch, "$current", current, 1)+`;
+UPDATE merged AS old SET valid_to = new.until FROM changes AS new
+WHERE new.op = 'current' AND new.until IS NOT NULL AND $same_key AND old.valid_to IS NULL;
+`+insertChanges+`;
+COMMIT`, duckdbDiffers, "$batch", "'"+file+"'"), ";\n")
+}
+
+func (s shape) mysqlTables() (merged, batch string) {
+	return s.fill(`CREATE TABLE merged ($definitions, seq BIGINT, valid_from BIGINT, valid_to BIGINT, PRIMARY KEY ($keys, valid_from))`, ""),
+		s.fill(`CREATE TEMPORARY TABLE batch ($definitions, seq BIGINT, op VARCHAR(7))`, "")
+}
+
+// mysqlMerge reads the table batch. A late event at the start of a stored version would be a duplicate key; the workload has none.
+func (s shape) mysqlMerge() []string {
+	current := `SELECT $old_columns, valid_from, 'current' FROM touched AS new STRAIGHT_JOIN merged AS old ON $same_key WHERE valid_to IS NULL`
+	return strings.Split(s.fill(`SET SESSION tmp_table_size = 268435456, sort_buffer_size = 33554432;
+BEGIN;
+CREATE TEMPORARY TABLE touched (PRIMARY KEY ($keys)) SELECT DISTINCT $keys FROM batch;
+CREATE TEMPORARY TABLE changes `+strings.Replace(changesOfBatch, "$current", current, 1)+`;
+UPDATE changes AS new STRAIGHT_JOIN merged AS old ON $same_key AND old.valid_from = new.seq
+SET old.valid_to = new.until WHERE new.op = 'current' AND new.until IS NOT NULL;
+`+insertChanges+`;
+COMMIT`, mysqlDiffers, "$batch", "batch"), ";\n")
+}
