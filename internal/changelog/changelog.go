@@ -6,6 +6,7 @@ package changelog
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -13,6 +14,7 @@ import (
 	"sync"
 
 	"github.com/scd2c/scd2c/internal/engine"
+	"github.com/scd2c/scd2c/internal/flow"
 	"github.com/scd2c/scd2c/internal/ir"
 	"github.com/scd2c/scd2c/internal/lower"
 	"github.com/scd2c/scd2c/internal/sink"
@@ -50,7 +52,11 @@ type Log struct {
 	flow *lower.Flow
 	// DuckDB fails the second of two transactions that write one row.
 	writing sync.Mutex
+	trimmed bool
 }
+
+// ErrFlowChanged says that the flow's writer has changed its meaning since the Log was made.
+var ErrFlowChanged = errors.New("the flow changed during the delivery")
 
 // New returns the log of a flow.
 func New(db *engine.DB, flow *lower.Flow) *Log { return &Log{db: db, flow: flow} }
@@ -81,8 +87,10 @@ func (l *Log) Next(ctx context.Context, name string, partitions int) (batch *sin
 				return err
 			}
 			number, err := c.Number(ctx, l.flow.Subject(place.Aggregate).NextLogged(place.Passed))
-			if err != nil || number == 0 {
+			if err != nil {
 				return err
+			} else if number == 0 {
+				return l.trimOnce(ctx, c)
 			}
 			entry, err := c.Row(ctx, l.flow.DescribeBatch(number))
 			switch {
@@ -96,8 +104,11 @@ func (l *Log) Next(ctx context.Context, name string, partitions int) (batch *sin
 				err = c.Exec(ctx, l.flow.PinBatch(name, number, partitions))
 			default:
 				batch = &sink.Batch{Flow: l.flow.Target.String(), Number: number, Token: entry[0].Text[:8],
-					Partitions: place.partitions, Done: place.delivered, Whole: entry[1].Valid || place.Passed == 0}
-				return nil
+					Partitions: place.partitions, Done: place.delivered}
+				if batch.Whole, err = l.isNew(ctx, c, place); err != nil {
+					return err
+				}
+				return l.checkMeaning(ctx, c, name)
 			}
 			if err != nil {
 				return err
@@ -105,6 +116,38 @@ func (l *Log) Next(ctx context.Context, name string, partitions int) (batch *sin
 		}
 	})
 	return batch, err
+}
+
+// isNew reports whether a sink has had no batch since it was added. The batch
+// of the present rows that it got then is not in the log if there were none.
+func (l *Log) isNew(ctx context.Context, c *engine.Conn, place Place) (bool, error) {
+	if place.Passed == 0 {
+		return true, nil
+	}
+	entry, err := c.Row(ctx, l.flow.DescribeBatch(place.Passed+1))
+	return entry != nil && entry[1].Text == place.Sink, err
+}
+
+// checkMeaning keeps a program, which delivers beside the flow's writer, from sending a batch without a column that it has.
+func (l *Log) checkMeaning(ctx context.Context, c *engine.Conn, name string) error {
+	if !slices.ContainsFunc(l.flow.Sinks, func(s flow.Sink) bool { return s.Program && s.Name == name }) {
+		return nil
+	}
+	record, err := c.Row(ctx, l.flow.ReadRecord())
+	if err == nil && (record == nil || record[0].Text != l.flow.JSON()) {
+		return ErrFlowChanged
+	}
+	return err
+}
+
+// trimOnce makes up for a process that ended between a sink's passing a batch and the trim.
+func (l *Log) trimOnce(ctx context.Context, c *engine.Conn) error {
+	if l.trimmed {
+		return nil
+	}
+	err := Trim(ctx, c, l.flow)
+	l.trimmed = err == nil
+	return err
 }
 
 // PartitionDone implements sink.Log.
@@ -118,10 +161,11 @@ func (l *Log) BatchDone(ctx context.Context, name string, batch *sink.Batch) err
 }
 
 func (l *Log) pass(ctx context.Context, c *engine.Conn, name string, batch int64) error {
+	l.trimmed = false
 	if err := c.Exec(ctx, l.flow.SinkPassed(name, batch)); err != nil {
 		return err
 	}
-	return Trim(ctx, c, l.flow)
+	return l.trimOnce(ctx, c)
 }
 
 // Failed implements sink.Log.
@@ -131,8 +175,15 @@ func (l *Log) Failed(ctx context.Context, name, reason string) error {
 	})
 }
 
+// trimming is shared by all of a process's Logs, as a DuckDB file is.
+var trimming sync.Mutex
+
 // Trim removes from each log the batches that all its sinks have passed.
 func Trim(ctx context.Context, c *engine.Conn, flow *lower.Flow) error {
+	if c.Embedded() {
+		trimming.Lock()
+		defer trimming.Unlock()
+	}
 	places, err := Places(ctx, c, flow.Books)
 	if err != nil {
 		return err

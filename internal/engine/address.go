@@ -2,8 +2,6 @@ package engine
 
 import (
 	"cmp"
-	"crypto/tls"
-	"crypto/x509"
 	"fmt"
 	"maps"
 	"net"
@@ -22,7 +20,7 @@ import (
 const addressForms = "give a DuckDB file's path, or mysql://user:password@host:port/database, or the same with mariadb:// or tidb://"
 
 // looksLikeDSN keeps a mistyped URL, with its password, from becoming the name of a file.
-var looksLikeDSN = regexp.MustCompile(`^[^/\\]*:.*@|^[^/\\]*@(tcp|unix)\(|^(?i:mysql|mariadb|tidb):`)
+var looksLikeDSN = regexp.MustCompile(`^[^/\\]*:.*@|^[^/\\]*@(tcp|unix)\(|^(?i:mysql|mariadb|tidb)(:|//)|:[^/\\]*@|(?i:password|pwd)=`)
 
 var (
 	defaultPorts = map[string]string{"mysql": "3306", "mariadb": "3306", "tidb": "4000"}
@@ -37,6 +35,10 @@ func parseURL(scheme, address, password string) (config *mysql.Config, name stri
 	}
 	if err != nil || strings.Contains(u.Path+u.RawQuery+u.Fragment, "@") || u.Fragment != "" {
 		return nil, "", fault.Usagef("the database's URL cannot be read\nhint: %s; percent-encode @ : / ? # and %% in a password, or set SCD2C_DB_PASSWORD", addressForms)
+	}
+	// Without its @, or with its colon encoded, a login would pass for a host or a user, which messages show.
+	if user := u.User.Username(); user == "" || strings.Contains(user, ":") {
+		return nil, "", fault.Usagef("the database's URL names no user\nhint: %s", addressForms)
 	}
 	query, err := url.ParseQuery(u.RawQuery)
 	if err != nil || slices.ContainsFunc(slices.Collect(maps.Keys(query)), func(key string) bool { return !slices.Contains(parameters, key) }) {
@@ -74,46 +76,4 @@ func ReadPassword(path string) (string, error) {
 		return "", fault.Usagef("cannot read the password file: %w", err)
 	}
 	return strings.TrimRight(string(text), "\r\n"), nil
-}
-
-func configureTLS(config *mysql.Config, host string, query url.Values) error {
-	mode, ca, certificate := query.Get("tls"), query.Get("tls_ca"), query.Get("tls_cert")
-	if mode == "" {
-		switch ip := net.ParseIP(host); {
-		case ca != "" || certificate != "":
-			mode = "true"
-		case config.Net == "unix" || host == "localhost" || ip != nil && ip.IsLoopback():
-			mode = "false"
-		default:
-			mode = "preferred"
-		}
-	}
-	secure := &tls.Config{ServerName: host, MinVersion: tls.VersionTLS12}
-	switch mode {
-	case "false":
-		return nil
-	case "true":
-	case "preferred", "skip-verify":
-		secure.InsecureSkipVerify, config.AllowFallbackToPlaintext = true, mode == "preferred"
-	default:
-		return fmt.Errorf("the database's URL has an unknown tls mode\nhint: the modes are true, skip-verify, preferred and false")
-	}
-	if ca != "" {
-		pem, err := os.ReadFile(ca)
-		if err != nil {
-			return fmt.Errorf("cannot read tls_ca: %w", err)
-		}
-		if secure.RootCAs = x509.NewCertPool(); !secure.RootCAs.AppendCertsFromPEM(pem) {
-			return fmt.Errorf("tls_ca %s holds no certificate\nhint: it must be a PEM file", ca)
-		}
-	}
-	if certificate != "" {
-		pair, err := tls.LoadX509KeyPair(certificate, cmp.Or(query.Get("tls_key"), certificate))
-		if err != nil {
-			return fmt.Errorf("cannot read tls_cert and tls_key: %w", err)
-		}
-		secure.Certificates = []tls.Certificate{pair}
-	}
-	config.TLS = secure
-	return nil
 }

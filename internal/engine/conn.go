@@ -27,6 +27,9 @@ type Conn struct {
 // Dialect is that of the server at the other end.
 func (c *Conn) Dialect() emit.Dialect { return c.dialect }
 
+// Embedded reports whether the database is a DuckDB file.
+func (c *Conn) Embedded() bool { return c.db.Embedded() }
+
 func (c *Conn) resume(ctx context.Context) error {
 	if c.link != nil {
 		return nil

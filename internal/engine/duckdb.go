@@ -3,7 +3,9 @@
 package engine
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"database/sql"
 	"errors"
 	"fmt"
@@ -31,6 +33,7 @@ const storageVersion = "v1.4.0"
 // file is an embedded DuckDB database.
 type file struct {
 	name, path string // path is "" in memory
+	key        string // in instances
 	options    Options
 }
 
@@ -42,8 +45,9 @@ var instances = struct {
 }{byPath: map[string]*instance{}}
 
 type instance struct {
-	pool  *sql.DB
-	users int
+	pool     *sql.DB
+	users    int
+	readOnly bool
 }
 
 func openFile(name string, options Options) (backend, error) {
@@ -60,7 +64,7 @@ func openFile(name string, options Options) (backend, error) {
 	} else if folder, err := filepath.EvalSymlinks(filepath.Dir(path)); err == nil {
 		path = filepath.Join(folder, filepath.Base(path))
 	}
-	return &file{name: name, path: path, options: options}, nil
+	return &file{name: name, path: path, key: cmp.Or(path, rand.Text()), options: options}, nil
 }
 
 func (f *file) Name() string             { return f.name }
@@ -70,22 +74,25 @@ func (f *file) lockFile() (string, bool) { return f.path, true }
 func (f *file) connect(ctx context.Context) (*link, error) {
 	instances.Lock()
 	defer instances.Unlock()
-	shared := instances.byPath[f.path]
+	shared := instances.byPath[f.key]
 	if shared == nil {
 		connector, err := duckdb.NewConnector(f.path+"?"+f.settings().Encode(), nil)
 		if err != nil {
 			return nil, f.refusal(err)
 		}
-		shared = &instance{pool: sql.OpenDB(connector)}
+		shared = &instance{pool: sql.OpenDB(connector), readOnly: f.options.ReadOnly}
 		shared.pool.SetMaxIdleConns(0) // so that work tables go with their connection
-		instances.byPath[f.path] = shared
+		instances.byPath[f.key] = shared
+	}
+	if shared.readOnly && !f.options.ReadOnly {
+		return nil, fmt.Errorf("the DuckDB file %s %w, or by a reader in this one", f.name, ErrFileLocked)
 	}
 	shared.users++
 	leave := func() error {
 		if shared.users--; shared.users > 0 {
 			return nil
 		}
-		delete(instances.byPath, f.path)
+		delete(instances.byPath, f.key)
 		return shared.pool.Close()
 	}
 	conn, err := shared.pool.Conn(ctx)

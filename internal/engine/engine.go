@@ -130,6 +130,9 @@ func Pause(ctx context.Context, d time.Duration) error {
 	}
 }
 
+// LongestPoll is the most time between two looks at something that another process holds.
+const LongestPoll = 150 * time.Millisecond
+
 // patiently repeats attempt while it says that something is held by another process.
 func (db *DB) patiently(ctx context.Context, what string, attempt func() (held bool, err error)) error {
 	began, noted := time.Now(), false
@@ -143,7 +146,7 @@ func (db *DB) patiently(ctx context.Context, what string, attempt func() (held b
 			noted = true
 			db.options.Note("waiting for another process to release " + what)
 		}
-		if err := Pause(ctx, min(20*time.Millisecond+waited/10, 250*time.Millisecond)); err != nil {
+		if err := Pause(ctx, min(20*time.Millisecond+waited/10, LongestPoll)); err != nil {
 			return err
 		}
 	}

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"crypto/tls"
 	"database/sql"
 	"database/sql/driver"
 	"errors"
@@ -48,13 +49,15 @@ func Duplicate(err error) bool {
 }
 
 var hints = map[uint16]string{
-	1044: "the account lacks a privilege; docs/engines.md lists those it needs",
+	1044: "the account lacks a privilege; docs/connections.md lists those it needs",
 	1045: "check the user and the password, which may come from SCD2C_DB_PASSWORD or SCD2C_DB_PASSWORD_FILE",
 	1049: "create the database first, with CREATE DATABASE",
 	1118: "InnoDB holds about 190 text columns in a row; store fewer, or give short ones a varchar(n) of up to 60",
-	1142: "the account lacks a privilege; docs/engines.md lists those it needs",
+	1142: "the account lacks a privilege; docs/connections.md lists those it needs",
+	1143: "the account lacks a privilege; docs/connections.md lists those it needs",
 	1153: "raise the server's max_allowed_packet above the size of the largest row",
 	1273: "scd2c needs MySQL 8.0.17, MariaDB 10.6 or TiDB 7.5, or later",
+	3159: "the server requires TLS; docs/connections.md has the URL's tls parameters",
 	8004: "lower --transaction-rows",
 	8175: "lower --transaction-rows, or raise tidb_mem_quota_query",
 }
@@ -63,6 +66,12 @@ var hints = map[uint16]string{
 func explain(err error) error {
 	if server, ok := errors.AsType[*mysql.MySQLError](err); ok && hints[server.Number] != "" && !strings.Contains(err.Error(), "\nhint: ") {
 		return fmt.Errorf("%w\nhint: %s", err, hints[server.Number])
+	}
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return fmt.Errorf("%w\nhint: name the server's authority in tls_ca, and its host as the certificate does; see docs/connections.md", err)
+	}
+	if errors.Is(err, mysql.ErrNoTLS) {
+		return fmt.Errorf("%w\nhint: turn TLS on at the server, or set tls=false in the URL; see docs/connections.md", err)
 	}
 	if errors.Is(err, mysql.ErrPktTooLarge) {
 		return fmt.Errorf("%w\nhint: %s", err, hints[1153])

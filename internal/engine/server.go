@@ -34,7 +34,9 @@ func openServer(scheme, address string, options Options) (backend, error) {
 	if err != nil {
 		return nil, fault.Usagef("%s: %w", name, err)
 	}
-	return &server{name: name, pool: sql.OpenDB(connector)}, nil
+	pool := sql.OpenDB(connector)
+	pool.SetMaxIdleConns(8) // each sink takes one several times for each batch
+	return &server{name: name, pool: pool}, nil
 }
 
 func (s *server) Name() string             { return s.name }
@@ -42,6 +44,8 @@ func (s *server) Close() error             { return s.pool.Close() }
 func (s *server) lockFile() (string, bool) { return "", false }
 
 func (s *server) connect(ctx context.Context) (*link, error) {
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second) // another service's port may never answer
+	defer cancel()
 	conn, err := s.pool.Conn(ctx)
 	if err != nil {
 		return nil, s.refusal(err)

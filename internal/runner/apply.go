@@ -35,7 +35,7 @@ func (u *run) apply(ctx context.Context, b *batch) error {
 	defer b.close()
 	began := time.Now()
 	a := &application{run: u, batch: b}
-	err := u.openFiles(b)
+	err := u.awaitFiles(ctx, b)
 	if err == nil {
 		err = u.retrying(ctx, func() error { return a.attempt(ctx) })
 	}
@@ -84,14 +84,22 @@ func (a *application) locate(err error) error {
 }
 
 func (a *application) attempt(ctx context.Context) error {
+	if a.flow == nil {
+		if err := a.resume(ctx); err != nil {
+			return err
+		}
+	}
 	if err := a.fit(ctx, a.batch); err != nil {
 		return err
 	}
 	if !a.table || a.sent {
-		if done, err := a.identify(ctx); err != nil || done {
+		if done, err := a.identify(ctx); err != nil {
 			return err
+		} else if done {
+			return a.passOver(ctx)
 		}
 	}
+	a.sent = false
 	err := a.fill(ctx)
 	if _, unknown := errors.AsType[*input.UnknownColumnsError](err); unknown && a.flow.OnNewColumn == flow.AddNewColumns && a.access != reading {
 		if err = a.addColumns(ctx, a.batch); err == nil {
@@ -144,7 +152,9 @@ func (a *application) readTable(ctx context.Context) error {
 	if err := a.checkTable(ctx, a.batch); err != nil {
 		return err
 	}
-	a.progress(a.batch, "reading", 0, 0)
+	if !a.Follow || a.flow.Seen == nil { // most polls find nothing, and are no work to show
+		a.progress(a.batch, "reading", 0, 0)
+	}
 	if err := a.conn.Run(ctx, p.read, nil); err != nil {
 		return err
 	}
@@ -164,7 +174,7 @@ func (a *application) readTable(ctx context.Context) error {
 // committed notes that the whole batch is in.
 func (a *application) committed() {
 	a.summary.Outcome, a.summary.ID = a.outcome(), a.id
-	if a.DryRun {
+	if a.tried = a.DryRun; a.DryRun {
 		return
 	}
 	a.lastBatch = a.summary.Batch

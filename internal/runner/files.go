@@ -107,6 +107,26 @@ func (u *run) group(paths []string) (batches []*batch, err error) {
 	return batches, nil
 }
 
+// awaitFiles is openFiles, given up when ctx ends: neither opening a pipe nor reading one can be interrupted.
+func (u *run) awaitFiles(ctx context.Context, b *batch) error {
+	if len(b.paths) == 0 {
+		return nil
+	}
+	opened, done := &batch{paths: b.paths}, make(chan error, 1)
+	go func() { done <- u.openFiles(opened) }()
+	select {
+	case err := <-done:
+		b.sources, b.release, b.content = opened.sources, opened.release, opened.content
+		return err
+	case <-ctx.Done():
+		go func() {
+			<-done
+			opened.close()
+		}()
+		return ctx.Err()
+	}
+}
+
 // openFiles gives the batch its sources and its content.
 func (u *run) openFiles(b *batch) (err error) {
 	for _, path := range b.paths {

@@ -5,97 +5,85 @@ import (
 	"errors"
 	"io"
 	"time"
+
+	"github.com/scd2c/scd2c/internal/engine"
 )
 
-// timers hold when each aggregate with emit_every is next due.
-type timers map[string]time.Time
+// Letting go of a DuckDB file costs a checkpoint, so a run that is behind keeps
+// it for a while, and then leaves a gap in which a waiting process is sure to look.
+const (
+	mayBeBehind = 10 * time.Millisecond
+	longestHold = 3 * time.Second
+	gap         = engine.LongestPoll + 50*time.Millisecond
+)
 
-// emitDue sends out the aggregates whose period is over.
-func (u *run) emitDue(ctx context.Context, due timers) error {
-	if u.courier == nil {
-		return nil
-	}
-	var names []string
-	now := time.Now()
-	for name, period := range u.flow.EmitEvery {
-		at, started := due[name]
-		if started && now.Before(at) {
-			continue
-		}
-		if due[name] = now.Add(period); started {
-			names = append(names, name)
-		}
-	}
-	if len(names) == 0 {
-		return nil
-	}
-	return u.retrying(ctx, func() error {
-		emitted, err := u.emit(ctx, u.flow, names...)
-		if emitted {
-			u.courier.Wake()
-		}
-		return err
-	})
-}
-
-// earliest fires when the next aggregate is due, or never.
-func (due timers) earliest() <-chan time.Time {
-	var first time.Time
-	for _, at := range due {
-		if first.IsZero() || at.Before(first) {
-			first = at
-		}
-	}
-	if first.IsZero() {
-		return nil
-	}
-	return time.After(time.Until(first))
+type arrival struct {
+	batch *batch
+	err   error
 }
 
 // follow applies batches as they come, and keeps the aggregates' time while it waits for one.
 func (u *run) follow(ctx context.Context, source source) error {
-	type arrival struct {
-		batch *batch
-		err   error
-	}
-	arrivals := make(chan arrival, 1)
 	waiting, stop := context.WithCancel(ctx)
 	defer stop()
-	ask := func() {
-		b, err := source.next(waiting)
-		arrivals <- arrival{b, err}
-	}
-	go ask()
+	arrivals, held := make(chan arrival, 1), time.Now()
 	for {
-		err := u.emitDue(ctx, source.timers)
-		if err == nil && u.conn != nil {
-			err = u.conn.Suspend()
-		}
-		if err != nil && ctx.Err() == nil {
+		go func() {
+			b, err := source.next(waiting)
+			arrivals <- arrival{b, err}
+		}()
+		a, err := u.await(ctx, arrivals, source.timers, &held)
+		switch {
+		case err != nil:
 			stop()
 			<-arrivals
 			return err
+		case errors.Is(a.err, io.EOF):
+			return nil
+		case a.err != nil:
+			return a.err
 		}
-		due := source.timers.earliest()
-		if ctx.Err() != nil {
-			due = nil
+		applying := ctx
+		if a.batch.fleeting {
+			applying = context.WithoutCancel(ctx)
 		}
-		select {
-		case <-due:
-		case a := <-arrivals:
-			if errors.Is(a.err, io.EOF) {
-				return nil
-			} else if a.err != nil {
-				return a.err
-			}
-			applying := ctx
-			if a.batch.fleeting {
-				applying = context.WithoutCancel(ctx)
-			}
-			if err := u.apply(applying, a.batch); err != nil {
-				return err
-			}
-			go ask()
+		if err := u.apply(applying, a.batch); err != nil {
+			return err
 		}
 	}
+}
+
+// await returns the source's answer, even after ctx has ended, since a pipe may still have a batch.
+// Held is since when the run has had a DuckDB file open.
+func (u *run) await(ctx context.Context, arrivals <-chan arrival, due timers, held *time.Time) (arrival, error) {
+	for ctx.Err() == nil {
+		if err := u.emitDue(ctx, due); err != nil && ctx.Err() == nil {
+			return arrival{}, err
+		}
+		overdue := time.Since(*held) > longestHold
+		if u.db.Embedded() && u.conn != nil {
+			if !overdue {
+				select {
+				case a := <-arrivals:
+					return a, nil
+				case <-time.After(mayBeBehind):
+				}
+			}
+			if err := u.conn.Suspend(); err != nil {
+				return arrival{}, err
+			}
+			if overdue {
+				_ = engine.Pause(ctx, gap) // the source hears of the end too
+			}
+		}
+		select {
+		case a := <-arrivals:
+			*held = time.Now()
+			return a, nil
+		case <-due.earliest():
+			*held = time.Now()
+		case <-ctx.Done():
+		}
+	}
+	return <-arrivals, nil
 }

@@ -11,8 +11,9 @@ import (
 )
 
 // identifyRead is identify for a table, whose content is known only once it is read.
+// Each read gets an id of its own: the slices that an earlier try committed may lack rows that this one has.
 func (a *application) identifyRead(ctx context.Context) (bool, error) {
-	if a.id == "" && !a.flow.Snapshots() {
+	if a.id = a.BatchID; a.id == "" && !a.flow.Snapshots() {
 		a.id = uniqueID("table")
 	}
 	return a.identify(ctx)
@@ -67,6 +68,7 @@ func (a *application) identifySnapshot(ctx context.Context) (done bool, err erro
 	case stored[0].Text == a.content:
 		a.summary.Outcome = Skipped
 		return true, nil
+	case a.table && a.At == "": // the version is this run's own, and the table changed between two tries
 	case !a.Replace:
 		return false, fmt.Errorf("%s: a snapshot of version %s has been applied, with other content\nhint: give --replace to put this one in its place, or another version with --at; "+
 			"the parts of one snapshot must come in one call", a.name, version.Text)

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/scd2c/scd2c/internal/changelog"
@@ -37,7 +38,15 @@ func (r *Runner) delivering(ctx context.Context, name string, f func(*session, *
 	if err != nil {
 		return err
 	}
-	return r.within(ctx, sharing, func(s *session) error {
+	for {
+		if err := r.deliveringOnce(ctx, spec, f); !errors.Is(err, changelog.ErrFlowChanged) {
+			return err
+		}
+	}
+}
+
+func (r *Runner) deliveringOnce(ctx context.Context, spec flow.Sink, f func(*session, *lower.Flow, flow.Sink) error) error {
+	return r.within(ctx, sharing, func(s *session) (err error) {
 		if !s.born() {
 			return nil
 		}
@@ -47,7 +56,7 @@ func (r *Runner) delivering(ctx context.Context, name string, f func(*session, *
 		if err := s.disconnect(); err != nil {
 			return err
 		}
-		if s.conn, err = s.db.ConnectAsWriter(ctx, s.books.LockOf(name), "the sink "+name); err != nil {
+		if s.conn, err = s.db.ConnectAsWriter(ctx, s.books.LockOf(spec.Name), "the sink "+spec.Name); err != nil {
 			return err
 		}
 		if err := s.load(ctx); err != nil {

@@ -14,15 +14,7 @@ import (
 	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/fault"
 	"github.com/scd2c/scd2c/internal/input"
-	"github.com/scd2c/scd2c/internal/ir"
 	"github.com/scd2c/scd2c/internal/stream"
-)
-
-// The names under which the positions table holds what is known of the source.
-const (
-	kafkaPosition = "kafka"
-	feedTableNote = "feed table"
-	cursorNote    = "cursor"
 )
 
 // batch is one unit of input.
@@ -149,65 +141,4 @@ func digest(sources []input.Source) (string, error) {
 		return sums[0], nil
 	}
 	return fmt.Sprintf("%x", sha256.Sum256([]byte(strings.Join(sums, " ")))), nil
-}
-
-func (s *session) recall(ctx context.Context, name string) (string, error) {
-	row, err := s.conn.Row(ctx, s.books.Position(name))
-	if row == nil {
-		return "", err
-	}
-	return row[0].Text, err
-}
-
-// recallSource reads what earlier runs stored about the source.
-func (u *run) recallSource(ctx context.Context) (err error) {
-	f := u.flow
-	if f.Source.Kafka != nil {
-		if u.position, err = u.recall(ctx, kafkaPosition); err != nil {
-			return err
-		}
-	}
-	if f.Envelope {
-		if u.feedTable, err = u.recall(ctx, feedTableNote); err != nil {
-			return err
-		}
-	}
-	if f.Seen == nil || u.DryRun {
-		return nil
-	}
-	column, _ := f.Column(f.Source.Cursor)
-	cursor := fmt.Sprintf("%s by %s %s", f.Source.Table, column.Name, column.Type)
-	stored, err := u.recall(ctx, cursorNote)
-	if err != nil || stored == cursor {
-		return err
-	}
-	if stored != "" {
-		u.notef("the cursor was on %s and is now on %s, so the table is read from its start", stored, cursor)
-		if err := u.conn.Exec(ctx, ir.Drop{Table: f.Seen}, ir.Create{Table: f.Seen}); err != nil {
-			return err
-		}
-	}
-	return u.conn.Exec(ctx, u.books.StorePosition(cursorNote, cursor)...)
-}
-
-// storePosition moves the source's position in the batch's transaction, unless another writer has moved it.
-func (a *application) storePosition(ctx context.Context) error {
-	u, b := a.run, a.batch
-	if u.DryRun || u.onTrial {
-		return nil
-	}
-	if a.staged != nil && a.staged.feedTable != u.feedTable {
-		if err := u.conn.Exec(ctx, u.books.StorePosition(feedTableNote, a.staged.feedTable)...); err != nil {
-			return err
-		}
-	}
-	if b.position == "" {
-		return nil
-	}
-	if stored, err := u.recall(ctx, kafkaPosition); err != nil {
-		return err
-	} else if stored != u.position {
-		return fmt.Errorf("another process has read on in %s while this one had lost its connection\nhint: run only one", b.name)
-	}
-	return u.conn.Exec(ctx, u.books.StorePosition(kafkaPosition, b.position)...)
 }

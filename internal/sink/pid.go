@@ -21,7 +21,11 @@ func (b *Batch) Name() string {
 
 // pid is at most 128 bytes. A flow's pids sort in the order of their delivery.
 func (b *Batch) pid(partition int) string {
-	return fmt.Sprintf("%s-%04dof%04d", b.Name(), partition, b.Partitions)
+	pid := fmt.Sprintf("%s-%04dof%04d", b.Name(), partition, b.Partitions)
+	if b.Whole {
+		pid += "-whole"
+	}
+	return pid
 }
 
 // safeName fits a name for files and Kafka ids. One that it has to alter gets

@@ -80,6 +80,6 @@ type Batch struct {
 	Partitions int
 	Done       []int // the partitions already delivered
 	// Whole marks a batch that holds every present row, as a sink's first does:
-	// a mirror drops what it had before applying it.
+	// a mirror drops what it had before applying it. Its pids end in -whole.
 	Whole bool
 }

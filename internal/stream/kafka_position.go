@@ -43,6 +43,6 @@ func topicID(id [16]byte) string {
 
 func (p position) lost(what string, args ...any) error {
 	return fmt.Errorf("in Kafka topic %q, %s: %w\n"+
-		"hint: apply the missed events from another copy, then read the topic from its start; repeated events have no effect",
+		"hint: apply the missed events from another copy, then run once with --from-start; repeated events have no effect",
 		p.Topic, fmt.Sprintf(what, args...), ErrPositionLost)
 }

@@ -1,0 +1,134 @@
+package runner
+
+import (
+	"context"
+	"slices"
+
+	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/lower"
+)
+
+// resume opens a flow that has batches already.
+func (u *run) resume(ctx context.Context) error {
+	if u.migration != nil {
+		if u.DryRun {
+			return errUnfinished
+		}
+		u.notef("finishing a migration that was interrupted")
+		if err := u.finishMigration(ctx); err != nil {
+			return err
+		}
+	}
+	if !u.born() {
+		return nil
+	}
+	return u.open(ctx, findings{})
+}
+
+func (u *run) lowering() lower.Options {
+	options := lower.Options{FromTable: len(u.Files) == 0 && u.spec.Settings.Source.Table.Name != ""}
+	if u.Follow {
+		options.BatchRows = u.BatchRows
+	}
+	return options
+}
+
+// open makes the flow ready for batches, taking the safe changes of the spec and of found.
+// If it fails the run has no flow, so that another try starts with resume.
+func (u *run) open(ctx context.Context, found findings) (err error) {
+	if u.born() && !u.DryRun { // sinks and aggregates add batches too, and a new column must come after all
+		if u.lastBatch, err = u.conn.Number(ctx, u.books.LastBatch()); err != nil {
+			return err
+		}
+	}
+	next, changes, err := u.resolve(found)
+	if err != nil {
+		return err
+	}
+	if err := u.refuseChanges(changes, flow.Safe); err != nil {
+		return err
+	}
+	for _, c := range changes {
+		u.notef("%s", describeChange(c))
+	}
+	u.plans = map[bool]*plans{}
+	if u.DryRun {
+		return u.openForTrial(ctx, next)
+	}
+	u.stopCourier()
+	u.flow = nil
+	if u.born() && next.JSON() != u.meaning.JSON() {
+		planned, err := u.planMigration(ctx, next, nil)
+		if err != nil {
+			return err
+		}
+		if err := u.migrate(ctx, planned); err != nil {
+			return err
+		}
+	}
+	if err := u.clearLeftovers(ctx); err != nil {
+		return err
+	}
+	f := lower.New(next, u.lowering())
+	if err := u.prepare(ctx, f.Prepare()); err != nil {
+		return err
+	}
+	u.meaning = &next.Meaning
+	if err := u.enrolSinks(ctx, f); err != nil {
+		return err
+	}
+	if err := u.recallSource(ctx, f); err != nil {
+		return err
+	}
+	u.flow, u.courier = f, u.startCourier(ctx, f, f.Sinks)
+	return nil
+}
+
+// openForTrial readies a dry run: in a transaction that is never committed, on
+// the flow's own tables if they will do as they are, and else on stand-ins.
+func (u *run) openForTrial(ctx context.Context, next *flow.Flow) (err error) {
+	if u.conn.Rollback(); u.tried {
+		u.warn("the dry run starts afresh with the new columns, so the counts from here on leave out the files before")
+	}
+	u.flow = lower.New(next, u.lowering())
+	catalog, err := u.conn.Catalog(ctx, u.flow.Needed()...)
+	if err != nil {
+		return err
+	}
+	if err := u.conn.Run(ctx, []ir.Step{u.flow.CheckOwnership()}, nil); err != nil {
+		return err
+	}
+	if u.born() && catalog.Has(u.books.Positions) {
+		if err := u.recallSource(ctx, u.flow); err != nil {
+			return err
+		}
+	}
+	missing := slices.ContainsFunc(u.flow.Needed(), func(t *ir.Table) bool { return !catalog.Has(t) })
+	if u.onTrial = missing || !u.born() || next.JSON() != u.meaning.JSON(); u.onTrial {
+		if u.flow, err = u.trial(ctx, *next, u.lowering(), func(*lower.Flow, *ir.Table) bool { return true }); err != nil {
+			return err
+		}
+	}
+	return u.conn.Begin(ctx)
+}
+
+// plans are the steps of a batch, made once.
+type plans struct {
+	work, read, check, write, advance []ir.Step
+}
+
+func (u *run) plansFor(sliced bool) (*plans, error) {
+	if p := u.plans[sliced]; p != nil {
+		return p, nil
+	}
+	f := u.flow
+	if sliced {
+		f = f.Sliced()
+	}
+	p := &plans{read: f.Read(), advance: f.Advance()}
+	p.check, p.write = f.Apply()
+	p.work = slices.DeleteFunc(f.CreateWork(p.check, p.write), func(s ir.Step) bool { return s.Statement.(ir.Create).Table == f.Input() })
+	u.plans[sliced] = p
+	return p, ir.Verify(p.read, p.check, p.write, p.advance)
+}
