@@ -25,7 +25,7 @@ func (dialect) Name() string   { return "duckdb" }
 func (dialect) Client() string { return "duckdb -bail FILE.duckdb < this.sql" }
 
 func (dialect) Session() []string {
-	return []string{"SET autoinstall_known_extensions = false", "SET TimeZone = 'UTC'"}
+	return []string{"SET autoinstall_known_extensions = false", "SET TimeZone = 'UTC'", "SET preserve_insertion_order = false"}
 }
 
 // Only one process can have the file open.

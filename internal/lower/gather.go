@@ -30,20 +30,16 @@ func (l *Flow) isCurrent() ir.Expr {
 // findAnchors fills reach for the keys of touching, which lists sequences by key.
 func (l *Flow) findAnchors(touching ir.Relation) ir.Step {
 	e, seq := l.event, l.stored.seq.In("t")
+	if !l.truncates() && !l.Snapshots() { // nothing else needs the keys, and the first batch finds nothing stored
+		touching = ir.Where(touching, ir.Test(ir.OpGt, varBatch, ir.Int(1)))
+	}
 	touched := ir.Named{Name: "touched_keys", Alias: "k", Input: l.extreme(ir.OpMin, touching, l.keys, e.seq, e.seq)}
 	earlier := ir.Join{Left: touched, Right: l.History.As("t"), Outer: true,
 		On: ir.And(l.keys.Match("t", "k"), seq.Compare(ir.OpLt, e.seq.In("k")))}
-	open := ir.And(seq[0].NotNull(), holdsIfNullable(l.isCurrent().In("t")))
+	open := ir.And(seq[0].NotNull(), l.isCurrent().In("t"))
 	anchors := l.extreme(ir.OpMax, earlier, l.keys.In("k"), seq, e.anchor, open.As(e.anchorOpen.Name))
 	return step(ir.Reconcile, ir.Insert{Into: l.work.reach, Rows: anchors},
 		"find each touched key's anchor: its latest target row from before all of its new events")
-}
-
-func holdsIfNullable(condition ir.Expr) ir.Expr {
-	if condition.Op == ir.OpEq {
-		return holds(condition)
-	}
-	return condition
 }
 
 // pastAnchor compares a sequence with the anchor in reach, as r. Without an anchor all is past it.

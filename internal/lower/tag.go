@@ -61,7 +61,7 @@ func (l *Flow) latest() ir.Named {
 }
 
 // runs needs two passes. The first looks ahead to mark the events that end a
-// run. The second sees those alone: each run starts at the event that follows the one before.
+// run. The second sorts those first: each run starts at the event that follows the one before.
 func (l *Flow) runs() ir.Named {
 	e, all := l.event, l.work.events.All().Outputs()
 	next, origin := l.sequenceOf("next", l.workColumn), l.sequenceOf("key_first", l.workColumn)
@@ -77,7 +77,7 @@ func (l *Flow) runs() ir.Named {
 	}
 	marked := slices.Concat(all, e.seq.Map(ahead).As(next), firstOfKey.As(origin), set(endsRun, l.endsRun(ahead)))
 
-	byEnds := &ir.Frame{Name: "run_ends", Partition: slices.Concat(l.keys, ir.Tuple{endsRun}), Order: e.seq.Ascending()}
+	byEnds := &ir.Frame{Name: "run_ends", Partition: l.keys, Order: append(ir.Tuple{endsRun}.Descending(), e.seq.Ascending()...)}
 	after := func(previous, otherwise ir.Expr) ir.Expr { return byEnds.Apply(ir.OpLag, previous).Else(otherwise) }
 	first := make(ir.Tuple, len(e.seq))
 	for i := range e.seq {
