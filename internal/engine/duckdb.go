@@ -76,6 +76,9 @@ func (f *file) connect(ctx context.Context) (*link, error) {
 	defer instances.Unlock()
 	shared := instances.byPath[f.key]
 	if shared == nil {
+		if err := f.checkKind(); err != nil {
+			return nil, err
+		}
 		connector, err := duckdb.NewConnector(f.path+"?"+f.settings().Encode(), nil)
 		if err != nil {
 			return nil, f.refusal(err)
@@ -109,6 +112,27 @@ func (f *file) connect(ctx context.Context) (*link, error) {
 			return errors.Join(err, leave())
 		},
 	}, nil
+}
+
+var dataFileName = regexp.MustCompile(`(?i)\.(csv|tsv|json|jsonl|ndjson|parquet|gz|zst)$`)
+
+// checkKind refuses a file of another kind. DuckDB would open a CSV, JSON or Parquet file as a view in a database
+// in memory, and the history would be lost. Call it only while DuckDB does not have the file: closing it drops the lock.
+func (f *file) checkKind() error {
+	const magicAt, magic = 8, "DUCK"
+	existing, err := os.Open(f.path)
+	if err != nil {
+		return nil // DuckDB makes it, or says why not
+	}
+	defer func() { _ = existing.Close() }() // it was only read
+	found := make([]byte, len(magic))
+	if info, err := existing.Stat(); err == nil && info.Size() == 0 && !dataFileName.MatchString(f.path) {
+		return nil // another process may be making it
+	}
+	if _, err := existing.ReadAt(found, magicAt); err != nil || string(found) != magic {
+		return fmt.Errorf("%s exists and is not a DuckDB file\nhint: --db names the database that keeps the history; input files go after the spec", f.name)
+	}
+	return nil
 }
 
 func (f *file) settings() url.Values {
