@@ -13,7 +13,7 @@ import (
 // changing makes a command that shows what it would do, and does it only with --yes.
 func (a *app) changing(command *cobra.Command, do func(ctx context.Context, r *runner.Runner, act bool) (runner.Proposal, error)) *cobra.Command {
 	var yes, printSQL bool
-	command.Flags().BoolVar(&yes, "yes", false, "do it")
+	command.Flags().BoolVar(&yes, "yes", false, "make the change; without this it is only shown")
 	command.Flags().BoolVar(&printSQL, "sql", false, "print the SQL that --yes would run")
 	return a.onFlow(command, 0, func(ctx context.Context, r *runner.Runner, _ []string) error {
 		if yes && printSQL {
@@ -24,7 +24,7 @@ func (a *app) changing(command *cobra.Command, do func(ctx context.Context, r *r
 		case err != nil:
 			return err
 		case len(proposal.Lines) == 0 && proposal.SQL == "":
-			a.say("-- there is nothing to do")
+			a.note("there is nothing to do")
 			return nil
 		case printSQL:
 			_, err := fmt.Fprint(a.stdout, proposal.SQL)
@@ -54,7 +54,7 @@ func (a *app) migrateCommand() *cobra.Command {
 			"stored events. A migration that is interrupted finishes when it is run again.",
 		Example: "  scd2c migrate flow.yaml\n  scd2c migrate flow.yaml --rename town=city --yes",
 	}
-	command.Flags().StringToStringVar(&renames, "rename", nil, "a column that the spec calls by a new name, as OLD=NEW")
+	command.Flags().StringToStringVar(&renames, "rename", nil, "a column that the spec calls by a new name, as `OLD=NEW`")
 	command.Flags().Lookup("rename").DefValue = ""
 	return a.changing(command, func(ctx context.Context, r *runner.Runner, act bool) (runner.Proposal, error) {
 		return r.Migrate(ctx, renames, act)
@@ -72,10 +72,10 @@ func (a *app) adoptCommand() *cobra.Command {
 		Example: "  scd2c adopt flow.yaml --table customers_snapshot\n  scd2c adopt flow.yaml --table old_dim --start eff_from --end eff_to --yes",
 	}
 	flags := command.Flags()
-	flags.StringVar(&table, "table", "", "the old history, in --db")
-	flags.StringVar(&adoption.Start, "start", "", "its start column (default: dbt_valid_from, __START_AT or valid_from)")
-	flags.StringVar(&adoption.End, "end", "", "its end column, which is exclusive")
-	flags.StringVar(&adoption.OpenEnd, "open-end", "", "the end from which on a row is current (default: NULL, or the year 9999)")
+	flags.StringVar(&table, "table", "", "the `TABLE` in --db that holds the old history")
+	flags.StringVar(&adoption.Start, "start", "", "its start `COLUMN` (default: dbt_valid_from, __START_AT or valid_from)")
+	flags.StringVar(&adoption.End, "end", "", "its end `COLUMN`, which is exclusive")
+	flags.StringVar(&adoption.OpenEnd, "open-end", "", "the `END` from which on a row is current (default: NULL, or the year 9999)")
 	require(command, "table")
 	command.MarkFlagsRequiredTogether("start", "end")
 	return a.changing(command, func(ctx context.Context, r *runner.Runner, act bool) (runner.Proposal, error) {
@@ -87,11 +87,13 @@ func (a *app) adoptCommand() *cobra.Command {
 func (a *app) forgetCommand() *cobra.Command {
 	var key string
 	command := &cobra.Command{
-		Use:     "forget SPEC --key V[,V]",
-		Short:   "Erase a key, and drop its later events",
+		Use:   "forget SPEC --key V[,V]",
+		Short: "Erase a key, and drop its later events",
+		Long: "Erase a key from the target, aux, the quarantine and the aggregates, and drop its later events.\n" +
+			"Input files, backups and what sinks have already received are beyond its reach.",
 		Example: "  scd2c forget flow.yaml --key 7 --yes",
 	}
-	command.Flags().StringVar(&key, "key", "", "the key, with one value for each of its columns")
+	command.Flags().StringVar(&key, "key", "", "the key, as `V[,V]` with one value for each of its columns")
 	require(command, "key")
 	return a.changing(command, func(ctx context.Context, r *runner.Runner, act bool) (runner.Proposal, error) {
 		return r.Forget(ctx, splitValues(key), act)
@@ -106,7 +108,7 @@ func (a *app) compactCommand() *cobra.Command {
 		Long:    "Drop the aux rows that only events older than X could need. The target stays as it is.\nFrom then on, such events are counted and skipped.",
 		Example: "  scd2c compact flow.yaml --before 2024-01-01 --yes",
 	}
-	command.Flags().StringVar(&before, "before", "", "a sequence value; X[,X] for a sequence of several columns")
+	command.Flags().StringVar(&before, "before", "", "a sequence value, as `X[,X]` if the sequence has several columns")
 	require(command, "before")
 	return a.changing(command, func(ctx context.Context, r *runner.Runner, act bool) (runner.Proposal, error) {
 		return r.Compact(ctx, splitValues(before), act)

@@ -48,7 +48,7 @@ func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io
 	root.SetArgs(args)
 	command, err := root.ExecuteContextC(ctx)
 	if err != nil && !a.began {
-		err = fault.Usagef("%s\nhint: %s --help shows how to call it", strings.TrimSpace(err.Error()), command.CommandPath())
+		err = wrongCall(command, err)
 	}
 	if _, located := errors.AsType[diag.List](err); located {
 		a.note(err.Error())
@@ -65,7 +65,7 @@ func (a *app) root() *cobra.Command {
 		Long: "scd2c compiles a flow spec into SQL that keeps a history on DuckDB, MySQL, MariaDB or TiDB.\n" +
 			"The same events give the same history, in any order, through any crash, on every engine.\n\n" +
 			"Exit codes: 0 done; 1 the data or the database refused; 2 the call or the spec is wrong;\n3 verify or golden found a difference.",
-		Example:       "  scd2c init changes.csv > flow.yaml\n  scd2c run flow.yaml\n  scd2c show flow.yaml",
+		Example:       "  scd2c init changes.csv -o flow.yaml\n  scd2c run flow.yaml\n  scd2c show flow.yaml",
 		Version:       programVersion(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
@@ -74,9 +74,9 @@ func (a *app) root() *cobra.Command {
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
 	flags := root.PersistentFlags()
-	flags.StringVar(&a.db, "db", "", "a DuckDB file, or a mysql://, mariadb:// or tidb:// URL (default $SCD2C_DB, or scd2c.duckdb)")
-	flags.DurationVar(&a.options.Wait, "wait", runner.DefaultWait, "how long to wait for another process that holds the flow or the file")
-	flags.StringVar(&a.options.MemoryLimit, "memory-limit", "", "the most memory that DuckDB may use, such as 4GB")
+	flags.StringVar(&a.db, "db", "", "the `DATABASE`: a DuckDB file, or a mysql://, mariadb:// or tidb:// URL (default $SCD2C_DB, or scd2c.duckdb)")
+	flags.DurationVar(&a.options.Wait, "wait", runner.DefaultWait, "the `TIME` to wait for another process that holds the flow or the file")
+	flags.StringVar(&a.options.MemoryLimit, "memory-limit", "", "the `SIZE` of memory that DuckDB may use, such as 4GB")
 	a.options.Note = a.note
 
 	for _, group := range []struct {
@@ -92,12 +92,16 @@ func (a *app) root() *cobra.Command {
 			command.GroupID = group.title
 			run := command.RunE
 			command.RunE = func(c *cobra.Command, args []string) error {
+				if err := a.checkFlags(c); err != nil {
+					return err
+				}
 				a.began = true
 				return run(c, args)
 			}
 			root.AddCommand(command)
 		}
 	}
+	addHelp(root)
 	return root
 }
 
@@ -149,29 +153,6 @@ func (a *app) onFlow(command *cobra.Command, most int, run func(ctx context.Cont
 		return run(c.Context(), r, args[1:])
 	}
 	return command
-}
-
-func takesSpec(command *cobra.Command, most int) {
-	command.Args = func(_ *cobra.Command, args []string) error {
-		if len(args) == 0 {
-			return errors.New("name the flow's spec, a YAML file")
-		} else if most >= 0 && len(args) > most+1 {
-			return fmt.Errorf("%q is one argument too many", args[most+1])
-		}
-		return nil
-	}
-	command.ValidArgsFunction = func(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
-		if len(args) == 0 {
-			return []string{"yaml", "yml"}, cobra.ShellCompDirectiveFilterFileExt
-		} else if most >= 0 {
-			return nil, cobra.ShellCompDirectiveNoFileComp
-		}
-		return nil, cobra.ShellCompDirectiveDefault
-	}
-}
-
-func completeWith(command *cobra.Command, flag string, choices []string) {
-	cobra.CheckErr(command.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(choices, cobra.ShellCompDirectiveNoFileComp)))
 }
 
 func isTerminal(w io.Writer) bool {

@@ -27,7 +27,7 @@ func (a *app) initCommand() *cobra.Command {
 		Short: "Write a commented spec from a sample file or table",
 		Long: "Write a commented spec from a sample file or table. The types come from the sample, and the keys and the\n" +
 			"sequence are guesses: check them before the first run, since they cannot change afterwards.",
-		Example: "  scd2c init changes.csv > flow.yaml\n  scd2c init changes.csv -o flows/customers.yaml\n  scd2c init --table changes --db mysql://me@localhost/shop -o flow.yaml",
+		Example: "  scd2c init changes.csv -o flow.yaml\n  scd2c init --table changes --db mysql://me@localhost/shop -o flow.yaml",
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) > 1 || (len(args) == 1) == (table != "") {
 				return errors.New("name one sample file, or give --table")
@@ -48,8 +48,8 @@ func (a *app) initCommand() *cobra.Command {
 			return a.writeSpec(text, output)
 		},
 	}
-	command.Flags().StringVar(&table, "table", "", "a table in --db to read instead of a file")
-	command.Flags().StringVarP(&output, "output", "o", "", "the file to write, with the spec's JSON Schema beside it for editors (default: standard output)")
+	command.Flags().StringVar(&table, "table", "", "a `TABLE` in --db to read instead of a file")
+	command.Flags().StringVarP(&output, "output", "o", "", "the `FILE` to write, with the spec's JSON Schema beside it for editors (default: standard output)")
 	return command
 }
 
@@ -75,6 +75,9 @@ func (a *app) specFromTable(ctx context.Context, table string) (string, error) {
 }
 
 func (a *app) specFromFile(ctx context.Context, path, output string) (string, error) {
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		return "", fault.Usagef("%s is a folder\nhint: name one file in it; source.files in the spec can then name the folder", path)
+	}
 	src, release, err := runner.OpenFile(path, a.stdin, "standard input")
 	if err != nil {
 		return "", fault.Usage(err)

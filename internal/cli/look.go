@@ -69,10 +69,10 @@ func (a *app) showCommand() *cobra.Command {
 		return rows.Close()
 	})
 	flags := command.Flags()
-	flags.StringVar(&format, "format", "table", "table, csv or jsonl")
-	flags.StringVar(&key, "key", "", "only this key, as V[,V]; on a terminal, drawn as a timeline")
+	flags.StringVar(&format, "format", "table", "the `FORMAT`: table, csv or jsonl")
+	flags.StringVar(&key, "key", "", "only this key, as `V[,V]`; on a terminal, drawn as a timeline")
 	flags.BoolVar(&view.Current, "current", false, "only the current rows")
-	flags.StringVar(&view.AsOf, "as-of", "", "only the rows that held at this time or sequence")
+	flags.StringVar(&view.AsOf, "as-of", "", "only the rows that held at the time or sequence `X`")
 	flags.BoolVar(&view.Quarantine, "quarantine", false, "the bad rows that were set aside")
 	completeWith(command, "format", render.Formats)
 	return command
@@ -83,7 +83,7 @@ func (a *app) statusCommand() *cobra.Command {
 	command := a.onFlow(&cobra.Command{
 		Use:     "status SPEC",
 		Short:   "Print the batches applied, the row counts, and how far each sink lags",
-		Example: "  scd2c status flow.yaml --json",
+		Example: "  scd2c status flow.yaml\n  scd2c status flow.yaml --json",
 	}, 0, func(ctx context.Context, r *runner.Runner, _ []string) error {
 		status, err := r.Status(ctx)
 		if err := a.noFlowYet(err); err != nil {
@@ -148,7 +148,9 @@ func (a *app) verifyCommand() *cobra.Command {
 			"Given the files of the whole feed, also compare the target with a recomputation from those.",
 		Example: "  scd2c verify flow.yaml\n  scd2c verify flow.yaml feed/*.csv",
 	}, -1, func(ctx context.Context, r *runner.Runner, files []string) error {
-		if printSQL {
+		if printSQL && len(files) > 0 {
+			return fault.Usagef("--sql prints the checks of the stored tables, and takes no files")
+		} else if printSQL {
 			sql, err := r.VerifySQL(ctx)
 			fmt.Fprint(a.stdout, sql)
 			return err
@@ -170,7 +172,7 @@ func (a *app) verifyCommand() *cobra.Command {
 		a.say("ok: all %d checks passed", verdict.Checks)
 		return nil
 	})
-	command.Flags().StringVar(&at, "at", "", "the version of the snapshot in the files, if their names do not tell it")
+	command.Flags().StringVar(&at, "at", "", "the `VERSION` of the snapshot in the files, if their names do not tell it")
 	command.Flags().BoolVar(&printSQL, "sql", false, "print the SQL of the checks instead of running it")
 	return command
 }

@@ -3,9 +3,11 @@ package cli
 import (
 	"fmt"
 	"io"
+	"os"
 	"time"
 
 	"github.com/schollz/progressbar/v3"
+	"golang.org/x/term"
 
 	"github.com/scd2c/scd2c/internal/render"
 	"github.com/scd2c/scd2c/internal/runner"
@@ -23,6 +25,7 @@ type progress struct {
 	terminal   bool
 	quietUntil time.Time
 	bar        *progressbar.ProgressBar
+	drawn      string // what the bar shows now
 }
 
 func newProgress(out io.Writer) *progress { return &progress{out: out, terminal: isTerminal(out)} }
@@ -47,12 +50,30 @@ func (p *progress) show(at runner.Progress) {
 		fmt.Fprintln(p.out, label)
 		return
 	}
+	p.draw(label, percent)
+}
+
+// draw shows every change at once, since the next may be long in coming.
+func (p *progress) draw(label string, percent int64) {
+	const barWidth, besideLabel = 24, 36
+	state := fmt.Sprint(label, percent)
 	if p.bar == nil {
-		p.bar = progressbar.NewOptions(101, progressbar.OptionSetWriter(p.out), progressbar.OptionSetWidth(24),
-			progressbar.OptionSetPredictTime(false), progressbar.OptionThrottle(50*time.Millisecond))
+		p.bar = progressbar.NewOptions(101, progressbar.OptionSetWriter(p.out), progressbar.OptionSetWidth(barWidth), progressbar.OptionSetPredictTime(false))
+	} else if state == p.drawn {
+		return
 	}
-	p.bar.Describe(label)
-	_ = p.bar.Set64(percent) // a bar that cannot be drawn is no reason to stop
+	p.drawn = state
+	_ = p.bar.Set64(percent)                                             // a bar that cannot be drawn is no reason to stop
+	p.bar.Describe(render.Tail(label, terminalWidth(p.out)-besideLabel)) // a line that wraps could not be redrawn
+}
+
+func terminalWidth(w io.Writer) int {
+	if file, ok := w.(*os.File); ok {
+		if width, _, err := term.GetSize(int(file.Fd())); err == nil && width > 0 {
+			return width
+		}
+	}
+	return 80
 }
 
 // clear takes the bar off the screen. A nil progress has none.

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"io"
+	"io/fs"
+	"os"
 	"slices"
 	"strings"
 
@@ -32,8 +34,8 @@ func dialectNamed(name string) (plan.Dialect, error) {
 	return plan.Dialect{}, fault.Usagef("unknown dialect %q\nhint: %s", name, diag.Choose(name, "dialects", dialectNames))
 }
 
-// compile consults the database only if it is named, or if the spec leaves types open. It also returns the database's dialect.
-func (a *app) compile(ctx context.Context, path string) (plan.Plan, plan.Dialect, error) {
+// compile consults the database only if told to, or if the spec leaves types open. It also returns the database's dialect.
+func (a *app) compile(ctx context.Context, path string, consult bool) (plan.Plan, plan.Dialect, error) {
 	dialect := duckdb.Dialect()
 	s, err := spec.Load(path)
 	if err != nil {
@@ -43,7 +45,7 @@ func (a *app) compile(ctx context.Context, path string) (plan.Plan, plan.Dialect
 	if err != nil {
 		return plan.Plan{}, dialect, err
 	}
-	f, found, err := r.Flow(ctx, a.db != "" || !s.HasColumns())
+	f, found, err := r.Flow(ctx, consult || !s.HasColumns())
 	if err != nil {
 		return plan.Plan{}, dialect, err
 	}
@@ -58,9 +60,10 @@ func (a *app) planCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "plan SPEC",
 		Short:   "Print the logical plan of a batch",
+		Long:    "Print the steps of a batch as trees of operators, the same for every engine. It changes nothing.",
 		Example: "  scd2c plan flow.yaml",
 		RunE: func(c *cobra.Command, args []string) error {
-			compiled, _, err := a.compile(c.Context(), args[0])
+			compiled, _, err := a.compile(c.Context(), args[0], a.db != "")
 			if err == nil {
 				_, err = io.WriteString(a.stdout, compiled.String())
 			}
@@ -78,13 +81,14 @@ func (a *app) compileCommand() *cobra.Command {
 		Short: "Print the SQL of a batch",
 		Long: "Print the SQL that run executes. With source.table, the script does the whole job in the engine's own client.\n\n" +
 			"A spec with columns needs no database. Give --db for a flow that has been migrated, compacted or erased\nfrom, since its SQL then depends on what is stored.",
-		Example: "  scd2c compile flow.yaml --dialect mysql\n  scd2c compile flow.yaml | duckdb -bail scd2c.duckdb",
+		Example: "  scd2c compile flow.yaml --dialect mysql\n  scd2c compile flow.yaml --dialect duckdb | duckdb -bail scd2c.duckdb",
 		RunE: func(c *cobra.Command, args []string) error {
 			chosen, err := dialectNamed(name)
 			if err != nil && name != "" {
 				return err
 			}
-			compiled, dialect, err := a.compile(c.Context(), args[0])
+			onServer := strings.Contains(a.address(), "://")
+			compiled, dialect, err := a.compile(c.Context(), args[0], a.db != "" || name == "" && onServer)
 			if err != nil {
 				return err
 			}
@@ -96,7 +100,7 @@ func (a *app) compileCommand() *cobra.Command {
 		},
 	}
 	takesSpec(command, 0)
-	command.Flags().StringVar(&name, "dialect", "", "duckdb, mysql, mariadb or tidb (default: that of --db, or duckdb)")
+	command.Flags().StringVar(&name, "dialect", "", "the `ENGINE`: duckdb, mysql, mariadb or tidb (default: that of --db or $SCD2C_DB, or duckdb)")
 	completeWith(command, "dialect", dialectNames)
 	return command
 }
@@ -105,9 +109,12 @@ func (a *app) goldenCommand() *cobra.Command {
 	var update bool
 	var names []string
 	command := &cobra.Command{
-		Use:     "golden DIR",
-		Short:   "Compare each spec's plan and SQL with its saved snapshots",
-		Example: "  scd2c golden flows --update\n  scd2c golden flows",
+		Use:   "golden DIR",
+		Short: "Compare each spec's plan and SQL with its saved snapshots",
+		Long: "Compare the plan and the SQL of each spec in or below DIR with the snapshots beside it, and print the\n" +
+			"differences. Commit the snapshots, and run this in CI. It needs no database, so the specs must list columns.",
+		ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs),
+		Example:           "  scd2c golden flows --update\n  scd2c golden flows",
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 1 {
 				return errors.New("name one folder of specs")
@@ -126,7 +133,7 @@ func (a *app) goldenCommand() *cobra.Command {
 		},
 	}
 	command.Flags().BoolVar(&update, "update", false, "rewrite the snapshots")
-	command.Flags().StringSliceVar(&names, "dialect", nil, "the dialects to pin (default: all)")
+	command.Flags().StringSliceVar(&names, "dialect", nil, "the `ENGINES` whose SQL to pin (default: all)")
 	completeWith(command, "dialect", dialectNames)
 	return command
 }
@@ -141,9 +148,15 @@ func (a *app) golden(dir string, update bool, dialects []plan.Dialect) error {
 		return err
 	}
 	for _, d := range differences {
-		if update {
+		_, err := os.Stat(d.Path)
+		switch absent := errors.Is(err, fs.ErrNotExist); {
+		case update && absent:
+			a.say("removed %s", d.Path)
+		case update:
 			a.say("updated %s", d.Path)
-		} else {
+		case absent: // its diff would be the whole of it
+			a.say("%s is missing", d.Path)
+		default:
 			a.say("%s", strings.TrimSuffix(d.Diff, "\n"))
 		}
 	}

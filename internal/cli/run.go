@@ -32,17 +32,17 @@ func (a *app) runCommand() *cobra.Command {
 		return r.Run(ctx, job)
 	})
 	flags := command.Flags()
-	flags.StringVar(&job.BatchID, "batch-id", "", "the batch's id (default: a hash of its content)")
+	flags.StringVar(&job.BatchID, "batch-id", "", "the batch's `ID` (default: a hash of its content)")
 	flags.BoolVar(&job.DryRun, "dry-run", false, "print the summary and write nothing")
 	flags.BoolVar(&asJSON, "json", false, "print one line of JSON for each batch")
-	flags.StringVar(&job.At, "at", "", "a snapshot's version (default: the date, time or number in the file's name)")
+	flags.StringVar(&job.At, "at", "", "a snapshot's `VERSION` (default: the date, time or number in the file's name)")
 	flags.BoolVar(&job.Replace, "replace", false, "let a snapshot take the place of another of the same version")
 	flags.BoolVar(&job.AllowEmpty, "allow-empty", false, "let an empty snapshot delete every key")
 	flags.BoolVar(&job.Follow, "follow", false, "keep running, and apply what comes")
-	flags.IntVar(&job.BatchRows, "batch-rows", runner.DefaultBatchRows, "the most rows in a batch from a topic, or from a pipe or table that is followed")
-	flags.DurationVar(&job.BatchInterval, "batch-interval", runner.DefaultBatchInterval, "how long such a batch waits for more rows, and the pause between polls")
+	flags.IntVar(&job.BatchRows, "batch-rows", runner.DefaultBatchRows, "the most `ROWS` in a batch from a topic, or from a pipe or table that is followed")
+	flags.DurationVar(&job.BatchInterval, "batch-interval", runner.DefaultBatchInterval, "the `TIME` that such a batch waits for more rows, and the pause between polls")
 	flags.BoolVar(&job.FromStart, "from-start", false, "read the Kafka topic from its earliest messages")
-	flags.Int64Var(&job.TransactionRows, "transaction-rows", 0, "split a batch with more rows than this into several transactions (default: 200000 on TiDB, else never)")
+	flags.Int64Var(&job.TransactionRows, "transaction-rows", 0, "split a batch with more `ROWS` than this into several transactions (default: 200000 on TiDB, else never)")
 	flags.SortFlags = false
 	return command
 }

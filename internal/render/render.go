@@ -14,6 +14,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/rivo/uniseg"
+
 	"github.com/scd2c/scd2c/internal/value"
 )
 
@@ -102,4 +104,15 @@ func Printable(text, keep string) string {
 		}
 	}
 	return safe.String()
+}
+
+// Tail shortens text from its start, until it fits in so many columns of a terminal.
+func Tail(text string, width int) string {
+	if uniseg.StringWidth(text) <= width {
+		return text
+	}
+	for text != "" && uniseg.StringWidth(text) >= width {
+		_, text, _, _ = uniseg.FirstGraphemeClusterInString(text, -1)
+	}
+	return "…" + text
 }

@@ -135,6 +135,8 @@ func (d *draft) writeSource(w *writer) {
 		body.setting("  snapshots", "true", "a guess: each read is the whole table, and a missing key is deleted")
 	case s.Snapshots:
 		body.setting("  snapshots", "true", "a guess: each file is the whole table, as of the date in its name or --at")
+	case s.Table.Name != "":
+		body.WriteString("  # Each run reads the whole table. To read only new rows, add cursor: and a column that grows.\n")
 	}
 	if body.Len() > 0 {
 		w.WriteString("\nsource:\n" + body.String())
