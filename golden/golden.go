@@ -62,7 +62,10 @@ func compare(dir string, dialects []plan.Dialect) (want map[string]string, diffe
 	if len(dialects) == 0 {
 		dialects = []plan.Dialect{duckdb.Dialect(), mysql.Dialect(), mysql.MariaDB(), mysql.TiDB()}
 	}
-	specs, saved, err := collect(dir)
+	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+		return nil, nil, fault.Usagef("there is no folder %s\nhint: give the folder that holds the .yaml files", dir)
+	}
+	specs, saved, err := collect(dir + string(filepath.Separator)) // so that a link to a folder is followed
 	if err != nil {
 		return nil, nil, fault.Usage(err)
 	}

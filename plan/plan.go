@@ -27,6 +27,14 @@ var phaseSummaries = map[ir.Phase]string{
 	ir.Log:         "keep the changes for the sinks",
 }
 
+const legend = `
+how to read it
+  Each operator reads those below it, and the lines with | are the columns that it gives.
+  A name in <> is a work table, private to the batch, and one that starts with _ is a work column.
+  An event is an upsert or a delete. _seq is its sequence, and _origin where it was found: new in the batch, or stored.
+  A run is a key's adjacent upserts with equal tracked values. The target shows its last event, from _first to _end.
+`
+
 // String describes the plan for people: its tables, then each step with its
 // operators. It leaves out the steps that only set up or count.
 func (p Plan) String() string {
@@ -43,7 +51,7 @@ func (p Plan) String() string {
 			t.line(1, "%s: %s", tableName(create.Table), create.Table.Purpose)
 		}
 	}
-	t.line(0, "\nEach operator reads the one below it. A name in <> is a work table, private to the batch.")
+	t.WriteString(legend)
 	var phase ir.Phase
 	for _, step := range steps {
 		summary, shown := phaseSummaries[step.Phase]
@@ -54,11 +62,13 @@ func (p Plan) String() string {
 			phase = step.Phase
 			t.line(0, "\n%s: %s", phase, summary)
 		}
+		if phase == ir.Ledger {
+			t.line(1, "* %s", step.Purpose)
+			continue
+		}
 		t.line(0, "")
 		t.line(1, "* %s", step.Purpose)
-		if phase != ir.Ledger {
-			t.statement(2, step.Statement)
-		}
+		t.statement(2, step.Statement)
 	}
 	return t.String()
 }

@@ -1,0 +1,982 @@
+-- The SCD type 2 flow people, keyed by id, for duckdb. Written by scd2c.
+--
+-- scd2c run loads each batch into the work table __scd2c_input, sets the variables, and runs
+-- these statements.
+--
+-- A client must stop at the first error:
+--   duckdb -bail FILE.duckdb < this.sql
+
+-- the settings that these statements rely on
+SET autoinstall_known_extensions = false;
+SET TimeZone = 'UTC';
+SET preserve_insertion_order = false;
+
+-- prepare 1/24: refuse a table that is not this flow's, and a flow that has lost a table
+SET VARIABLE scd2c_refusal = (
+  WITH "listed" AS (
+    SELECT
+      0 AS "role",
+      CAST("column_name" AS VARCHAR) = '' AS "marked"
+    FROM "information_schema"."columns"
+    WHERE (
+        table_catalog = current_database()
+        AND lower(table_schema) = lower(current_schema())
+        AND lower(table_name) = lower('people__scd2c_flow')
+      )
+    UNION ALL
+    SELECT
+      1 AS "role",
+      CAST("column_name" AS VARCHAR) = '' AS "marked"
+    FROM "information_schema"."columns"
+    WHERE (
+        table_catalog = current_database()
+        AND lower(table_schema) = lower(current_schema())
+        AND lower(table_name) = lower('people__scd2c_ledger')
+      )
+    UNION ALL
+    SELECT
+      2 AS "role",
+      CAST("column_name" AS VARCHAR) = '__scd2c_batch' AS "marked"
+    FROM "information_schema"."columns"
+    WHERE (
+        table_catalog = current_database()
+        AND lower(table_schema) = lower(current_schema())
+        AND lower(table_name) = lower('people')
+      )
+    UNION ALL
+    SELECT
+      3 AS "role",
+      CAST("column_name" AS VARCHAR) = '' AS "marked"
+    FROM "information_schema"."columns"
+    WHERE (
+        table_catalog = current_database()
+        AND lower(table_schema) = lower(current_schema())
+        AND lower(table_name) = lower('people__scd2c_aux')
+      )
+    UNION ALL
+    SELECT
+      4 AS "role",
+      CAST("column_name" AS VARCHAR) = '__scd2c_group' AS "marked"
+    FROM "information_schema"."columns"
+    WHERE (
+        table_catalog = current_database()
+        AND lower(table_schema) = lower(current_schema())
+        AND lower(table_name) = lower('by_city')
+      )
+  ),
+  "found" AS (
+    SELECT
+      MAX(CASE WHEN "role" = 0 THEN "marked" END) AS "ours_0",
+      MAX(CASE WHEN "role" = 1 THEN "marked" END) AS "ours_1",
+      MAX(CASE WHEN "role" = 2 THEN "marked" END) AS "ours_2",
+      MAX(CASE WHEN "role" = 3 THEN "marked" END) AS "ours_3",
+      MAX(CASE WHEN "role" = 4 THEN "marked" END) AS "ours_4"
+    FROM "listed"
+  ),
+  "problems" AS (
+    SELECT
+      CASE
+        WHEN NOT "ours_2" OR ("ours_2" IS NOT NULL AND "ours_0" IS NULL) THEN 'the table people exists and is not this flow''s'
+        WHEN "ours_2" IS NULL AND "ours_1" IS NOT NULL THEN 'the flow''s table people has been dropped'
+        WHEN "ours_3" IS NULL AND "ours_1" IS NOT NULL THEN 'the flow''s table people__scd2c_aux has been dropped'
+        WHEN NOT "ours_4" OR ("ours_4" IS NOT NULL AND "ours_0" IS NULL) THEN 'the table by_city exists and is not this flow''s'
+      END AS "message"
+    FROM "found"
+  ),
+  "refusal" AS (
+    SELECT "message" AS "__scd2c_message"
+    FROM "problems"
+    WHERE "message" IS NOT NULL
+    LIMIT 1
+  )
+  SELECT
+    CONCAT_WS(
+      '; ',
+      "__scd2c_message",
+      'choose another name; scd2c adopt takes over an existing history, and scd2c reset starts a flow again'
+    ) AS "message"
+  FROM "refusal"
+);
+SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
+
+-- prepare 2/24: the flow's meaning, which later runs must share
+CREATE TABLE IF NOT EXISTS "people__scd2c_flow" (
+  "format_version" BIGINT NOT NULL,
+  "fingerprint" VARCHAR NOT NULL,
+  "meaning" VARCHAR NOT NULL,
+  "migration" VARCHAR
+);
+
+-- prepare 3/24: see whether the flow is new
+SET VARIABLE scd2c_known = (
+  SELECT COUNT(*) AS "known"
+  FROM "people__scd2c_flow"
+);
+
+-- prepare 4/24: if so, store its meaning
+INSERT INTO "people__scd2c_flow" (
+  "format_version", "fingerprint", "meaning"
+)
+WITH "meaning" AS (
+  SELECT
+    1 AS "format_version",
+    '8e626638dc3b078f281e0480ed421bc621e1ed5c4b5c80e927c0430dc20c0f02' AS "fingerprint",
+    '{"target":{"name":"people"},"scd":2,"columns":[{"name":"id","type":"bigint","stored":true},{"name":"city","type":"text","stored":true,"tracked":true},{"name":"spend","type":"decimal(12,2)","stored":true,"tracked":true},{"name":"seq","type":"bigint"}],"keys":["id"],"sequence_by":[{"text":"\"seq\""}],"output":{"start":"__START_AT","end":"__END_AT"},"aggregates":[{"name":"by_city","group_by":[{"name":"city","by":{"text":"\"city\""}}],"measures":[{"name":"total","function":"sum","of":{"text":"\"spend\""}},{"name":"top","function":"max","of":{"text":"\"spend\""}},{"name":"levels","function":"count_distinct","of":{"text":"\"spend\""}}],"logged":true}]}' AS "meaning"
+)
+SELECT
+  "format_version",
+  "fingerprint",
+  "meaning"
+FROM "meaning"
+WHERE getvariable('scd2c_known') = 0;
+
+-- prepare 5/24: refuse a flow whose stored meaning is another
+SET VARIABLE scd2c_refusal = (
+  WITH "refusal" AS (
+    SELECT
+      'the stored meaning of people is not the one that this SQL was compiled for' AS "__scd2c_message"
+    FROM "people__scd2c_flow"
+    WHERE "format_version" <> 1
+      OR "fingerprint" <> '8e626638dc3b078f281e0480ed421bc621e1ed5c4b5c80e927c0430dc20c0f02'
+      OR "migration" IS NOT NULL
+    LIMIT 1
+  )
+  SELECT
+    CONCAT_WS('; ', "__scd2c_message", 'run scd2c migrate, then compile again with --db') AS "message"
+  FROM "refusal"
+);
+SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
+
+-- prepare 6/24: one row for each version
+CREATE TABLE IF NOT EXISTS "people" (
+  "id" BIGINT NOT NULL,
+  "city" VARCHAR,
+  "spend" DECIMAL(12,2),
+  "__START_AT" BIGINT NOT NULL,
+  "__END_AT" BIGINT,
+  "__scd2c_seq" BIGINT NOT NULL,
+  "__scd2c_batch" BIGINT NOT NULL
+);
+
+-- prepare 7/24: the events that the target does not show: no-op upserts and tombstones
+CREATE TABLE IF NOT EXISTS "people__scd2c_aux" (
+  "id" BIGINT NOT NULL,
+  "__scd2c_seq" BIGINT NOT NULL,
+  "__scd2c_deleted" BOOLEAN NOT NULL,
+  "city" VARCHAR,
+  "spend" DECIMAL(12,2),
+  "__scd2c_batch" BIGINT NOT NULL
+);
+
+-- prepare 8/24: an aggregate of the current rows
+CREATE TABLE IF NOT EXISTS "by_city" (
+  "city" VARCHAR,
+  "total" DECIMAL(38,2),
+  "top" DECIMAL(12,2),
+  "levels" BIGINT,
+  "__scd2c_group" VARCHAR NOT NULL,
+  "__scd2c_rows" BIGINT NOT NULL,
+  "__scd2c_count_1" BIGINT
+);
+
+-- prepare 9/24: the value last emitted for each group that has changed since
+CREATE TABLE IF NOT EXISTS "by_city__scd2c_pending" (
+  "__scd2c_group" VARCHAR NOT NULL,
+  "__scd2c_existed" BOOLEAN NOT NULL,
+  "city" VARCHAR,
+  "total" DECIMAL(38,2),
+  "top" DECIMAL(12,2),
+  "levels" BIGINT
+);
+
+-- prepare 10/24: the emitted values, until every sink has them
+CREATE TABLE IF NOT EXISTS "by_city__scd2c_changes" (
+  "__scd2c_batch" BIGINT NOT NULL,
+  "__scd2c_group" VARCHAR NOT NULL,
+  "__scd2c_entering" BOOLEAN NOT NULL,
+  "city" VARCHAR,
+  "total" DECIMAL(38,2),
+  "top" DECIMAL(12,2),
+  "levels" BIGINT
+);
+
+-- prepare 11/24: how far each sink has come
+CREATE TABLE IF NOT EXISTS "people__scd2c_sinks" (
+  "name" VARCHAR NOT NULL,
+  "done_through" BIGINT NOT NULL,
+  "aggregate" VARCHAR,
+  "pinned_batch" BIGINT,
+  "partitions" BIGINT,
+  "partitions_done" VARCHAR,
+  "failure" VARCHAR
+);
+
+-- prepare 12/24: one row for each batch applied
+CREATE TABLE IF NOT EXISTS "people__scd2c_ledger" (
+  "batch" BIGINT NOT NULL,
+  "batch_id" VARCHAR NOT NULL,
+  "kind" VARCHAR NOT NULL,
+  "token" VARCHAR NOT NULL,
+  "applied_at" TIMESTAMPTZ NOT NULL,
+  "content" VARCHAR,
+  "source" VARCHAR,
+  "only_for_sink" VARCHAR,
+  "events" BIGINT,
+  "skipped" BIGINT,
+  "quarantined" BIGINT,
+  "too_old" BIGINT,
+  "forgotten" BIGINT,
+  "repeated" BIGINT,
+  "overruled" BIGINT,
+  "late" BIGINT,
+  "opened" BIGINT,
+  "closed" BIGINT,
+  "corrected" BIGINT,
+  PRIMARY KEY ("batch"),
+  UNIQUE ("batch_id")
+);
+
+-- prepare 13/24: a work table for the batch as it came
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_input" (
+  "_arrival" BIGINT NOT NULL,
+  "_problem" VARCHAR,
+  "_unsure" BOOLEAN,
+  "_place" VARCHAR,
+  "_record" VARCHAR,
+  "id" BIGINT,
+  "city" VARCHAR,
+  "spend" DECIMAL(12,2),
+  "seq" BIGINT
+);
+
+-- prepare 14/24: a work table for the batch's events, and the stored ones that they can
+-- affect
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_events" (
+  "id" BIGINT NOT NULL,
+  "_seq" BIGINT NOT NULL,
+  "_origin" VARCHAR NOT NULL,
+  "_arrival" BIGINT NOT NULL,
+  "_deleted" BOOLEAN NOT NULL,
+  "city" VARCHAR,
+  "spend" DECIMAL(12,2),
+  "_old_first" BIGINT,
+  "_old_end" BIGINT
+);
+
+-- prepare 15/24: a work table for how far back each touched key must be read
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_reach" (
+  "id" BIGINT NOT NULL,
+  "_anchor" BIGINT,
+  "_anchor_open" BOOLEAN NOT NULL
+);
+
+-- prepare 16/24: a work table for the keys and sequences that several events share
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_ties" (
+  "id" BIGINT NOT NULL,
+  "_seq" BIGINT NOT NULL
+);
+
+-- prepare 17/24: a work table for the events that give way to another
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_losers" (
+  "id" BIGINT NOT NULL,
+  "_seq" BIGINT NOT NULL,
+  "_origin" VARCHAR NOT NULL,
+  "_arrival" BIGINT NOT NULL,
+  "_deleted" BOOLEAN NOT NULL,
+  "city" VARCHAR,
+  "spend" DECIMAL(12,2),
+  "_old_first" BIGINT,
+  "_old_end" BIGINT,
+  "_fate" VARCHAR NOT NULL,
+  "_differences" VARCHAR,
+  "_rival" BIGINT
+);
+
+-- prepare 18/24: a work table for the events that must be written or removed
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" (
+  "id" BIGINT NOT NULL,
+  "_seq" BIGINT NOT NULL,
+  "_origin" VARCHAR NOT NULL,
+  "_arrival" BIGINT NOT NULL,
+  "_deleted" BOOLEAN NOT NULL,
+  "city" VARCHAR,
+  "spend" DECIMAL(12,2),
+  "_old_first" BIGINT,
+  "_old_end" BIGINT,
+  "_first" BIGINT,
+  "_end" BIGINT,
+  "_goes_to" VARCHAR NOT NULL,
+  "_replaced" BOOLEAN NOT NULL
+);
+
+-- prepare 19/24: a work table for the rows that leave and enter the groups of by_city
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_records_1" (
+  "id" BIGINT NOT NULL,
+  "_sign" INTEGER NOT NULL,
+  "_group_1" VARCHAR,
+  "_value_1" DECIMAL(12,2),
+  "_value_2" DECIMAL(12,2),
+  "_value_3" DECIMAL(12,2)
+);
+
+-- prepare 20/24: a work table for the new values of the groups of by_city
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_folded_1" (
+  "city" VARCHAR,
+  "total" DECIMAL(38,2),
+  "top" DECIMAL(12,2),
+  "levels" BIGINT,
+  "__scd2c_group" VARCHAR NOT NULL,
+  "__scd2c_rows" BIGINT NOT NULL,
+  "__scd2c_count_1" BIGINT,
+  "_stale" BOOLEAN
+);
+
+-- prepare 21/24: a work table for each key's latest stored event, where a new one may be
+-- earlier
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_newest" (
+  "id" BIGINT NOT NULL,
+  "_seq" BIGINT NOT NULL
+);
+
+-- prepare 22/24: the batch's id
+SET VARIABLE scd2c_batch_id = CAST(uuid() AS VARCHAR);
+
+-- prepare 23/24: the digest of its content, if it has one
+SET VARIABLE scd2c_content = CAST(NULL AS VARCHAR);
+
+-- prepare 24/24: where it comes from
+SET VARIABLE scd2c_source = CAST(NULL AS VARCHAR);
+
+-- everything up to COMMIT happens whole or not at all
+BEGIN;
+
+-- ledger 1/3: take the next batch number
+SET VARIABLE scd2c_batch = (
+  SELECT COALESCE(MAX("batch"), 0) + 1 AS "batch"
+  FROM "people__scd2c_ledger"
+);
+
+-- ledger 2/3: chain a token to the last batch's, so that sinks can tell this batch from one
+-- before a reset
+SET VARIABLE scd2c_token = (
+  SELECT
+    sha256(
+      CONCAT_WS(
+        ' ',
+        MAX("token"),
+        '8e626638dc3b078f',
+        getvariable('scd2c_batch_id'),
+        getvariable('scd2c_content')
+      )
+    ) AS "token"
+  FROM "people__scd2c_ledger"
+  WHERE "batch" = getvariable('scd2c_batch') - 1
+);
+
+-- ledger 3/3: enter the batch; the ledger's keys stop a second writer, and a second go at
+-- the same batch
+INSERT INTO "people__scd2c_ledger" (
+  "batch", "batch_id", "kind", "token", "applied_at", "content", "source"
+)
+SELECT
+  getvariable('scd2c_batch') AS "batch",
+  getvariable('scd2c_batch_id') AS "batch_id",
+  'events' AS "kind",
+  getvariable('scd2c_token') AS "token",
+  CAST(now() AS TIMESTAMPTZ) AS "applied_at",
+  getvariable('scd2c_content') AS "content",
+  getvariable('scd2c_source') AS "source";
+
+-- reconcile 1/9: refuse the batch if a row is bad
+SET VARIABLE scd2c_refusal = (
+  WITH "refusal" AS (
+    SELECT
+      CASE
+        WHEN "_problem" IS NOT NULL THEN "_problem"
+        WHEN "id" IS NULL THEN 'the key column "id" is NULL'
+        WHEN "seq" IS NULL THEN 'the sequence column "seq" is NULL'
+      END AS "__scd2c_message",
+      "_arrival" AS "__scd2c_row"
+    FROM "__scd2c_input"
+    WHERE "_problem" IS NOT NULL
+      OR "id" IS NULL
+      OR "seq" IS NULL
+    ORDER BY "_arrival"
+    LIMIT 1
+  )
+  SELECT
+    CONCAT_WS(
+      '; ',
+      "__scd2c_message",
+      'correct the row or the spec, or set on_bad_row: quarantine to apply the other rows'
+    ) AS "message"
+  FROM "refusal"
+);
+SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
+
+-- reconcile 2/9: take the batch's upserts
+INSERT INTO "__scd2c_events" (
+  "id", "_seq", "_origin", "_arrival", "_deleted", "city", "spend"
+)
+SELECT
+  "id",
+  "seq" AS "_seq",
+  'new' AS "_origin",
+  "_arrival",
+  FALSE AS "_deleted",
+  "city",
+  "spend"
+FROM "__scd2c_input";
+
+-- reconcile 3/9: find each touched key's anchor: its latest target row from before all of
+-- its new events
+INSERT INTO "__scd2c_reach" (
+  "id", "_anchor", "_anchor_open"
+)
+WITH "touched_keys" AS (
+  SELECT
+    "id",
+    MIN("_seq") AS "_seq"
+  FROM "__scd2c_events"
+  WHERE getvariable('scd2c_batch') > 1
+  GROUP BY "id"
+)
+SELECT
+  k."id",
+  MAX(t."__scd2c_seq") AS "_anchor",
+  MAX(t."__scd2c_seq" IS NOT NULL AND t."__END_AT" IS NULL) AS "_anchor_open"
+FROM "touched_keys" AS k
+LEFT JOIN "people" AS t
+  ON t."id" = k."id"
+  AND t."__scd2c_seq" < k."_seq"
+GROUP BY k."id";
+
+-- reconcile 4/9: gather the anchors, and the target rows after them
+INSERT INTO "__scd2c_events" (
+  "id", "_seq", "_origin", "_arrival", "_deleted", "city", "spend", "_old_first", "_old_end"
+)
+SELECT
+  t."id",
+  t."__scd2c_seq" AS "_seq",
+  CASE WHEN t."__scd2c_seq" = r."_anchor" THEN 'anchor' ELSE 'target' END AS "_origin",
+  t."__scd2c_batch" AS "_arrival",
+  FALSE AS "_deleted",
+  t."city",
+  t."spend",
+  t."__START_AT" AS "_old_first",
+  t."__END_AT" AS "_old_end"
+FROM "__scd2c_reach" AS r
+JOIN "people" AS t
+  ON t."id" = r."id"
+WHERE r."_anchor" IS NULL
+  OR t."__scd2c_seq" >= r."_anchor";
+
+-- reconcile 5/9: gather the aux rows after the anchors; an anchor that is current has none
+INSERT INTO "__scd2c_events" (
+  "id", "_seq", "_origin", "_arrival", "_deleted", "city", "spend"
+)
+SELECT
+  a."id",
+  a."__scd2c_seq" AS "_seq",
+  'aux' AS "_origin",
+  a."__scd2c_batch" AS "_arrival",
+  a."__scd2c_deleted" AS "_deleted",
+  a."city",
+  a."spend"
+FROM "__scd2c_reach" AS r
+JOIN "people__scd2c_aux" AS a
+  ON a."id" = r."id"
+WHERE NOT r."_anchor_open"
+  AND (r."_anchor" IS NULL OR a."__scd2c_seq" > r."_anchor");
+
+-- reconcile 6/9: find the events that share a key and a sequence
+INSERT INTO "__scd2c_ties" (
+  "id", "_seq"
+)
+SELECT
+  "id",
+  "_seq"
+FROM "__scd2c_events"
+GROUP BY "id", "_seq"
+HAVING COUNT(*) > 1;
+
+-- reconcile 7/9: pick the losers of each tie: a delete beats an upsert, and a stored event
+-- its repeat
+INSERT INTO "__scd2c_losers" (
+  "id", "_seq", "_origin", "_arrival", "_deleted", "city", "spend", "_old_first", "_old_end",
+  "_fate", "_differences", "_rival"
+)
+WITH "ranked" AS (
+  SELECT
+    e."id",
+    e."_seq",
+    e."_origin",
+    e."_arrival",
+    e."_deleted",
+    e."city",
+    e."spend",
+    e."_old_first",
+    e."_old_end",
+    ROW_NUMBER() OVER tie AS "_rank",
+    e."_deleted" = FIRST_VALUE(e."_deleted") OVER tie AS "_same_kind",
+    CONCAT_WS(
+      ', ',
+      CASE WHEN e."city" IS DISTINCT FROM FIRST_VALUE(e."city") OVER tie THEN '"city"' END,
+      CASE WHEN e."spend" IS DISTINCT FROM FIRST_VALUE(e."spend") OVER tie THEN '"spend"' END
+    ) AS "_differences",
+    FIRST_VALUE(CASE WHEN e."_origin" = 'new' THEN e."_arrival" END) OVER tie AS "_rival"
+  FROM "__scd2c_ties" AS t
+  JOIN "__scd2c_events" AS e
+    ON e."id" = t."id"
+    AND e."_seq" = t."_seq"
+  WINDOW tie AS (
+      PARTITION BY e."id", e."_seq"
+      ORDER BY e."_deleted" DESC, e."_origin" = 'new', e."_arrival"
+    )
+)
+SELECT
+  "id",
+  "_seq",
+  "_origin",
+  "_arrival",
+  "_deleted",
+  "city",
+  "spend",
+  "_old_first",
+  "_old_end",
+  CASE
+    WHEN "_same_kind" AND "_differences" = '' THEN 'repeat'
+    WHEN "_same_kind" THEN 'conflict'
+    ELSE 'overruled'
+  END AS "_fate",
+  "_differences",
+  "_rival"
+FROM "ranked"
+WHERE "_rank" > 1;
+
+-- reconcile 8/9: drop them
+DELETE FROM "__scd2c_events" AS t
+USING "__scd2c_losers" AS s
+WHERE t."id" = s."id"
+  AND t."_seq" = s."_seq"
+  AND t."_origin" = s."_origin"
+  AND t."_arrival" = s."_arrival";
+
+-- reconcile 9/9: refuse the batch if two upserts of a tie differ
+SET VARIABLE scd2c_refusal = (
+  WITH "refusal" AS (
+    SELECT
+      (
+        'two upserts for '
+        || ('id = ' || COALESCE(CAST("id" AS VARCHAR), 'NULL'))
+        || ' at '
+        || ('seq = ' || COALESCE(CAST("_seq" AS VARCHAR), 'NULL'))
+        || ' differ in '
+        || "_differences"
+        || CASE
+          WHEN CASE WHEN "_origin" = 'new' THEN "_arrival" END IS NULL OR "_rival" IS NULL THEN ' (one came in an earlier batch)'
+          ELSE ''
+        END
+      ) AS "__scd2c_message",
+      "_rival" AS "__scd2c_row",
+      CASE WHEN "_origin" = 'new' THEN "_arrival" END AS "__scd2c_other_row"
+    FROM "__scd2c_losers"
+    WHERE "_fate" = 'conflict'
+    ORDER BY "id", "_seq", "_origin", "_arrival"
+    LIMIT 1
+  )
+  SELECT
+    CONCAT_WS(
+      '; ',
+      "__scd2c_message",
+      'add a column that orders them to sequence_by, or set on_tie: last to let the later arrival win'
+    ) AS "message"
+  FROM "refusal"
+);
+SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
+
+-- tag 1/2: form runs; send the last event of each to the target with its interval, and all
+-- others to aux; keep only what changes
+INSERT INTO "__scd2c_tagged" (
+  "id", "_seq", "_origin", "_arrival", "_deleted", "city", "spend", "_old_first", "_old_end",
+  "_first", "_end", "_goes_to", "_replaced"
+)
+WITH "marked" AS (
+  SELECT
+    "id",
+    "_seq",
+    "_origin",
+    "_arrival",
+    "_deleted",
+    "city",
+    "spend",
+    "_old_first",
+    "_old_end",
+    LEAD("_seq") OVER by_key AS "_next",
+    FIRST_VALUE(CASE WHEN "_origin" = 'anchor' THEN "_old_first" ELSE "_seq" END) OVER by_key AS "_key_first",
+    "_deleted"
+    OR COALESCE(LEAD("_deleted") OVER by_key, TRUE)
+    OR "city" IS DISTINCT FROM LEAD("city") OVER by_key
+    OR "spend" IS DISTINCT FROM LEAD("spend") OVER by_key AS "_ends_run"
+  FROM "__scd2c_events"
+  WINDOW by_key AS (PARTITION BY "id" ORDER BY "_seq")
+),
+"placed" AS (
+  SELECT
+    "id",
+    "_seq",
+    "_origin",
+    "_arrival",
+    "_deleted",
+    "city",
+    "spend",
+    "_old_first",
+    "_old_end",
+    COALESCE(LAG("_next") OVER run_ends, "_key_first") AS "_first",
+    CASE WHEN "_ends_run" AND NOT "_deleted" THEN 'target' ELSE 'aux' END AS "_goes_to",
+    "_next" AS "_end"
+  FROM "marked"
+  WINDOW run_ends AS (PARTITION BY "id" ORDER BY "_ends_run" DESC, "_seq")
+)
+SELECT
+  "id",
+  "_seq",
+  "_origin",
+  "_arrival",
+  "_deleted",
+  "city",
+  "spend",
+  "_old_first",
+  "_old_end",
+  "_first",
+  "_end",
+  "_goes_to",
+  "_origin" = 'anchor'
+  OR ("_origin" = 'target' AND "_goes_to" = 'target' AND "_first" = "_old_first") AS "_replaced"
+FROM "placed"
+WHERE CASE
+    WHEN "_origin" IN ('anchor', 'target') THEN "_goes_to" <> 'target'
+    OR "_first" IS DISTINCT FROM "_old_first"
+    OR "_end" IS DISTINCT FROM "_old_end"
+    WHEN "_origin" = 'aux' THEN "_goes_to" <> 'aux'
+    ELSE "_goes_to" <> 'nowhere'
+  END;
+
+-- tag 2/2: send the stored events that gave way nowhere
+INSERT INTO "__scd2c_tagged" (
+  "id", "_seq", "_origin", "_arrival", "_deleted", "city", "spend", "_old_first", "_old_end",
+  "_goes_to", "_replaced"
+)
+SELECT
+  "id",
+  "_seq",
+  "_origin",
+  "_arrival",
+  "_deleted",
+  "city",
+  "spend",
+  "_old_first",
+  "_old_end",
+  'nowhere' AS "_goes_to",
+  FALSE AS "_replaced"
+FROM "__scd2c_losers"
+WHERE "_origin" IN ('target', 'aux');
+
+-- merge-aux 1/2: remove the aux rows that are promoted to the target or no longer needed
+DELETE FROM "people__scd2c_aux" AS t
+USING "__scd2c_tagged" AS s
+WHERE s."_origin" = 'aux'
+  AND t."id" = s."id"
+  AND t."__scd2c_seq" = s."_seq";
+
+-- merge-aux 2/2: add the no-op upserts and tombstones, and the rows demoted from the target
+INSERT INTO "people__scd2c_aux" (
+  "id", "__scd2c_deleted", "city", "spend", "__scd2c_seq", "__scd2c_batch"
+)
+SELECT
+  "id",
+  "_deleted" AS "__scd2c_deleted",
+  "city",
+  "spend",
+  "_seq" AS "__scd2c_seq",
+  CASE WHEN "_origin" = 'new' THEN getvariable('scd2c_batch') ELSE "_arrival" END AS "__scd2c_batch"
+FROM "__scd2c_tagged"
+WHERE "_goes_to" = 'aux';
+
+-- merge-target 1/1: take out the rows that are demoted or changed, and write the new and
+-- changed ones
+DELETE FROM "people" AS t
+USING "__scd2c_tagged" AS s
+WHERE s."_origin" IN ('anchor', 'target')
+  AND t."id" = s."id"
+  AND t."__START_AT" = s."_old_first";
+INSERT INTO "people" (
+  "id", "city", "spend", "__START_AT", "__END_AT", "__scd2c_seq", "__scd2c_batch"
+)
+SELECT
+  "id",
+  "city",
+  "spend",
+  "_first" AS "__START_AT",
+  "_end" AS "__END_AT",
+  "_seq" AS "__scd2c_seq",
+  CASE WHEN "_origin" = 'new' THEN getvariable('scd2c_batch') ELSE "_arrival" END AS "__scd2c_batch"
+FROM "__scd2c_tagged"
+WHERE "_goes_to" = 'target';
+
+-- select 1/2: by_city: a removal for each current row that left the target
+INSERT INTO "__scd2c_records_1" (
+  "id", "_sign", "_group_1", "_value_1", "_value_2", "_value_3"
+)
+SELECT
+  "id",
+  -1 AS "_sign",
+  "city" AS "_group_1",
+  "spend" AS "_value_1",
+  "spend" AS "_value_2",
+  "spend" AS "_value_3"
+FROM "__scd2c_tagged"
+WHERE "_origin" IN ('anchor', 'target')
+  AND "_old_end" IS NULL;
+
+-- select 2/2: by_city: an addition for each that entered it
+INSERT INTO "__scd2c_records_1" (
+  "id", "_sign", "_group_1", "_value_1", "_value_2", "_value_3"
+)
+SELECT
+  "id",
+  1 AS "_sign",
+  "city" AS "_group_1",
+  "spend" AS "_value_1",
+  "spend" AS "_value_2",
+  "spend" AS "_value_3"
+FROM "__scd2c_tagged"
+WHERE "_goes_to" = 'target'
+  AND "_end" IS NULL;
+
+-- fold 1/4: by_city: apply the records to their groups (total adds and subtracts; top is
+-- recomputed if its holder leaves; levels is recomputed)
+INSERT INTO "__scd2c_folded_1" (
+  "city", "__scd2c_group", "__scd2c_rows", "total", "__scd2c_count_1", "top", "_stale"
+)
+WITH "net_records" AS (
+  SELECT
+    "_group_1",
+    "_value_1",
+    "_value_2",
+    "_value_3",
+    MIN("_sign") AS "_sign"
+  FROM "__scd2c_records_1"
+  GROUP BY "id", "_group_1", "_value_1", "_value_2", "_value_3"
+  HAVING COUNT(*) = 1
+),
+"changes" AS (
+  SELECT
+    "_group_1",
+    sha256(COALESCE((CAST(length("_group_1") AS VARCHAR) || ':' || "_group_1"), '-')) AS "__scd2c_group",
+    COUNT(CASE WHEN "_sign" = 1 THEN 1 END) - COUNT(CASE WHEN "_sign" = -1 THEN 1 END) AS "_rows",
+    COUNT(CASE WHEN "_sign" = 1 THEN "_value_1" END) - COUNT(CASE WHEN "_sign" = -1 THEN "_value_1" END) AS "_count_1",
+    COALESCE(CAST(SUM(CASE WHEN "_sign" = 1 THEN "_value_1" END) AS DECIMAL(38,2)), 0) - COALESCE(CAST(SUM(CASE WHEN "_sign" = -1 THEN "_value_1" END) AS DECIMAL(38,2)), 0) AS "_sum_1",
+    MAX(CASE WHEN "_sign" = 1 THEN "_value_2" END) AS "_added_2",
+    MAX(CASE WHEN "_sign" = -1 THEN "_value_2" END) AS "_removed_2"
+  FROM "net_records"
+  GROUP BY "_group_1"
+)
+SELECT
+  c."_group_1" AS "city",
+  c."__scd2c_group",
+  COALESCE(a."__scd2c_rows", 0) + c."_rows" AS "__scd2c_rows",
+  CASE
+    WHEN COALESCE(a."__scd2c_count_1", 0) + c."_count_1" > 0 THEN COALESCE(a."total", 0) + c."_sum_1"
+  END AS "total",
+  COALESCE(a."__scd2c_count_1", 0) + c."_count_1" AS "__scd2c_count_1",
+  CASE
+    WHEN a."top" IS NULL OR c."_added_2" >= a."top" THEN c."_added_2"
+    ELSE a."top"
+  END AS "top",
+  COALESCE(a."__scd2c_rows", 0) + c."_rows" > 0 AS "_stale"
+FROM "changes" AS c
+LEFT JOIN "by_city" AS a
+  ON a."__scd2c_group" = c."__scd2c_group";
+
+-- fold 2/4: by_city: count the groups that the records alone cannot settle
+SET VARIABLE scd2c_stale_groups = (
+  SELECT COUNT(*) AS "stale_groups"
+  FROM "__scd2c_folded_1"
+  WHERE "_stale"
+);
+
+-- fold 3/4: by_city: if there are any, recompute them from the current rows
+UPDATE "__scd2c_folded_1" AS t
+SET
+  "top" = s."top",
+  "levels" = s."levels"
+FROM (
+  WITH "current_rows" AS (
+    SELECT
+      "id",
+      "city" AS "_group_1",
+      "spend" AS "_value_1",
+      "spend" AS "_value_2",
+      "spend" AS "_value_3"
+    FROM "people"
+    WHERE getvariable('scd2c_stale_groups') > 0
+      AND "__END_AT" IS NULL
+  )
+  SELECT
+    "_group_1" AS "city",
+    sha256(COALESCE((CAST(length("_group_1") AS VARCHAR) || ':' || "_group_1"), '-')) AS "__scd2c_group",
+    COUNT(*) AS "__scd2c_rows",
+    CASE WHEN COUNT("_value_1") > 0 THEN CAST(SUM("_value_1") AS DECIMAL(38,2)) END AS "total",
+    COUNT("_value_1") AS "__scd2c_count_1",
+    MAX("_value_2") AS "top",
+    COUNT(DISTINCT "_value_3") AS "levels"
+  FROM "current_rows"
+  GROUP BY "_group_1"
+) AS s
+WHERE t."__scd2c_group" = s."__scd2c_group"
+  AND t."_stale";
+
+-- log 1/4: by_city: keep the last emitted value of each changed group that is not waiting
+-- already
+INSERT INTO "by_city__scd2c_pending" (
+  "__scd2c_group", "__scd2c_existed", "city", "total", "top", "levels"
+)
+SELECT
+  f."__scd2c_group",
+  a."__scd2c_group" IS NOT NULL AS "__scd2c_existed",
+  a."city",
+  a."total",
+  a."top",
+  a."levels"
+FROM "__scd2c_folded_1" AS f
+LEFT JOIN "by_city__scd2c_pending" AS p
+  ON p."__scd2c_group" = f."__scd2c_group"
+LEFT JOIN "by_city" AS a
+  ON a."__scd2c_group" = f."__scd2c_group"
+WHERE p."__scd2c_group" IS NULL;
+
+-- fold 4/4: by_city: store the new values, and drop the groups that are empty
+DELETE FROM "by_city" AS t
+USING "__scd2c_folded_1" AS s
+WHERE t."__scd2c_group" = s."__scd2c_group";
+INSERT INTO "by_city" (
+  "city", "total", "top", "levels", "__scd2c_group", "__scd2c_rows", "__scd2c_count_1"
+)
+SELECT
+  "city",
+  "total",
+  "top",
+  "levels",
+  "__scd2c_group",
+  "__scd2c_rows",
+  "__scd2c_count_1"
+FROM "__scd2c_folded_1"
+WHERE "__scd2c_rows" > 0;
+
+-- log 2/4: by_city: log the values last emitted
+INSERT INTO "by_city__scd2c_changes" (
+  "__scd2c_batch", "__scd2c_entering", "__scd2c_group", "city", "total", "top", "levels"
+)
+SELECT
+  getvariable('scd2c_batch') AS "__scd2c_batch",
+  FALSE AS "__scd2c_entering",
+  "__scd2c_group",
+  "city",
+  "total",
+  "top",
+  "levels"
+FROM "by_city__scd2c_pending"
+WHERE "__scd2c_existed";
+
+-- log 3/4: by_city: log the present ones
+INSERT INTO "by_city__scd2c_changes" (
+  "__scd2c_batch", "__scd2c_entering", "__scd2c_group", "city", "total", "top", "levels"
+)
+SELECT
+  getvariable('scd2c_batch') AS "__scd2c_batch",
+  TRUE AS "__scd2c_entering",
+  a."__scd2c_group",
+  a."city",
+  a."total",
+  a."top",
+  a."levels"
+FROM "by_city__scd2c_pending" AS p
+JOIN "by_city" AS a
+  ON a."__scd2c_group" = p."__scd2c_group";
+
+-- log 4/4: by_city: nothing is waiting now
+DELETE FROM "by_city__scd2c_pending" AS t;
+
+-- summary 1/5: count the versions opened, closed and corrected
+UPDATE "people__scd2c_ledger" AS t
+SET
+  "opened" = s."opened",
+  "closed" = s."closed",
+  "corrected" = s."corrected"
+FROM (
+  SELECT
+    GREATEST(
+      COUNT(CASE WHEN "_goes_to" = 'target' THEN 1 END) - COUNT(CASE WHEN "_origin" IN ('anchor', 'target') THEN 1 END),
+      0
+    ) AS "opened",
+    GREATEST(
+      COUNT(CASE WHEN "_goes_to" = 'target' AND "_end" IS NOT NULL THEN 1 END) - COUNT(
+        CASE WHEN "_origin" IN ('anchor', 'target') AND "_old_end" IS NOT NULL THEN 1 END
+      ),
+      0
+    ) AS "closed",
+    COUNT(CASE WHEN "_origin" = 'target' OR "_old_end" IS NOT NULL THEN 1 END) AS "corrected"
+  FROM "__scd2c_tagged"
+) AS s
+WHERE t."batch" = getvariable('scd2c_batch');
+
+-- summary 2/5: find the latest stored event of each key that has one after its anchor
+INSERT INTO "__scd2c_newest" (
+  "id", "_seq"
+)
+SELECT
+  "id",
+  MAX("_seq") AS "_seq"
+FROM "__scd2c_events"
+WHERE "_origin" IN ('target', 'aux')
+GROUP BY "id";
+
+-- summary 3/5: count the late events: those before it
+UPDATE "people__scd2c_ledger" AS t
+SET
+  "late" = s."late"
+FROM (
+  SELECT COUNT(*) AS "late"
+  FROM "__scd2c_newest" AS n
+  JOIN "__scd2c_events" AS e
+    ON e."id" = n."id"
+  WHERE e."_origin" = 'new'
+    AND e."_seq" < n."_seq"
+) AS s
+WHERE t."batch" = getvariable('scd2c_batch');
+
+-- summary 4/5: count the repeats, and the events that lost a tie
+UPDATE "people__scd2c_ledger" AS t
+SET
+  "repeated" = s."repeated",
+  "overruled" = s."overruled"
+FROM (
+  SELECT
+    COUNT(CASE WHEN "_fate" = 'repeat' THEN 1 END) AS "repeated",
+    COUNT(CASE WHEN "_fate" IN ('overruled', 'conflict') THEN 1 END) AS "overruled"
+  FROM "__scd2c_losers"
+) AS s
+WHERE t."batch" = getvariable('scd2c_batch');
+
+-- summary 5/5: count the rows read
+UPDATE "people__scd2c_ledger" AS t
+SET
+  "events" = s."events"
+FROM (
+  SELECT COUNT(*) AS "events"
+  FROM "__scd2c_input"
+) AS s
+WHERE t."batch" = getvariable('scd2c_batch');
+
+COMMIT;

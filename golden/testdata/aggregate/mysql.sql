@@ -1,0 +1,1026 @@
+-- The SCD type 2 flow people, keyed by id, for mysql. Written by scd2c.
+--
+-- scd2c run loads each batch into the work table __scd2c_input, sets the variables, and runs
+-- these statements.
+--
+-- A client must stop at the first error:
+--   mysql --batch DATABASE < this.sql    (never with --force)
+
+-- the settings that these statements rely on
+SET NAMES utf8mb4 COLLATE utf8mb4_0900_bin;
+SET SESSION sql_mode = 'STRICT_ALL_TABLES,NO_ZERO_DATE,NO_ZERO_IN_DATE,NO_ENGINE_SUBSTITUTION';
+SET SESSION time_zone = '+00:00', autocommit = 1, sql_safe_updates = 0, sql_select_limit = 18446744073709551615;
+SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED;
+SET SESSION max_sort_length = 16384, sort_buffer_size = 33554432;
+SET SESSION tmp_table_size = 268435456;
+
+-- one writer at a time
+SET @scd2c_refusal = CASE
+  WHEN GET_LOCK(SHA2(LOWER(CONCAT('scd2c ', DATABASE(), '.people')), 224), 60) = 1 THEN NULL
+  ELSE 'another process is writing to this flow; try again when it has finished'
+END;
+SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
+SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
+
+-- prepare 1/24: refuse a table that is not this flow's, and a flow that has lost a table
+SET @scd2c_refusal = (
+  WITH `listed` AS (
+    SELECT
+      0 AS `role`,
+      CAST(`column_name` AS CHAR) = '' AS `marked`
+    FROM `information_schema`.`columns`
+    WHERE (table_schema = DATABASE() AND table_name = 'people__scd2c_flow')
+    UNION ALL
+    SELECT
+      1 AS `role`,
+      CAST(`column_name` AS CHAR) = '' AS `marked`
+    FROM `information_schema`.`columns`
+    WHERE (table_schema = DATABASE() AND table_name = 'people__scd2c_ledger')
+    UNION ALL
+    SELECT
+      2 AS `role`,
+      CAST(`column_name` AS CHAR) = '__scd2c_batch' AS `marked`
+    FROM `information_schema`.`columns`
+    WHERE (table_schema = DATABASE() AND table_name = 'people')
+    UNION ALL
+    SELECT
+      3 AS `role`,
+      CAST(`column_name` AS CHAR) = '' AS `marked`
+    FROM `information_schema`.`columns`
+    WHERE (table_schema = DATABASE() AND table_name = 'people__scd2c_aux')
+    UNION ALL
+    SELECT
+      4 AS `role`,
+      CAST(`column_name` AS CHAR) = '__scd2c_group' AS `marked`
+    FROM `information_schema`.`columns`
+    WHERE (table_schema = DATABASE() AND table_name = 'by_city')
+  ),
+  `found` AS (
+    SELECT
+      MAX(CASE WHEN `role` = 0 THEN `marked` END) AS `ours_0`,
+      MAX(CASE WHEN `role` = 1 THEN `marked` END) AS `ours_1`,
+      MAX(CASE WHEN `role` = 2 THEN `marked` END) AS `ours_2`,
+      MAX(CASE WHEN `role` = 3 THEN `marked` END) AS `ours_3`,
+      MAX(CASE WHEN `role` = 4 THEN `marked` END) AS `ours_4`
+    FROM `listed`
+  ),
+  `problems` AS (
+    SELECT
+      CASE
+        WHEN NOT `ours_2` OR (`ours_2` IS NOT NULL AND `ours_0` IS NULL) THEN 'the table people exists and is not this flow''s'
+        WHEN `ours_2` IS NULL AND `ours_1` IS NOT NULL THEN 'the flow''s table people has been dropped'
+        WHEN `ours_3` IS NULL AND `ours_1` IS NOT NULL THEN 'the flow''s table people__scd2c_aux has been dropped'
+        WHEN NOT `ours_4` OR (`ours_4` IS NOT NULL AND `ours_0` IS NULL) THEN 'the table by_city exists and is not this flow''s'
+      END AS `message`
+    FROM `found`
+  ),
+  `refusal` AS (
+    SELECT `message` AS `__scd2c_message`
+    FROM `problems`
+    WHERE `message` IS NOT NULL
+    LIMIT 1
+  )
+  SELECT
+    CONCAT_WS(
+      '; ',
+      `__scd2c_message`,
+      'choose another name; scd2c adopt takes over an existing history, and scd2c reset starts a flow again'
+    ) AS `message`
+  FROM `refusal`
+);
+SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
+SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
+
+-- prepare 2/24: the flow's meaning, which later runs must share
+CREATE TABLE IF NOT EXISTS `people__scd2c_flow` (
+  `format_version` BIGINT NOT NULL,
+  `fingerprint` VARCHAR(64) NOT NULL,
+  `meaning` LONGTEXT NOT NULL,
+  `migration` LONGTEXT,
+  PRIMARY KEY (`format_version`)
+) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
+
+-- prepare 3/24: see whether the flow is new
+SET @scd2c_known = (
+  SELECT COUNT(*) AS `known`
+  FROM `people__scd2c_flow`
+);
+
+-- prepare 4/24: if so, store its meaning
+INSERT INTO `people__scd2c_flow` (
+  `format_version`, `fingerprint`, `meaning`
+)
+WITH `meaning` AS (
+  SELECT
+    1 AS `format_version`,
+    '8e626638dc3b078f281e0480ed421bc621e1ed5c4b5c80e927c0430dc20c0f02' AS `fingerprint`,
+    _utf8mb4 X'7b22746172676574223a7b226e616d65223a2270656f706c65227d2c22736364223a322c22636f6c756d6e73223a5b7b226e616d65223a226964222c2274797065223a22626967696e74222c2273746f726564223a747275657d2c7b226e616d65223a2263697479222c2274797065223a2274657874222c2273746f726564223a747275652c22747261636b6564223a747275657d2c7b226e616d65223a227370656e64222c2274797065223a22646563696d616c2831322c3229222c2273746f726564223a747275652c22747261636b6564223a747275657d2c7b226e616d65223a22736571222c2274797065223a22626967696e74227d5d2c226b657973223a5b226964225d2c2273657175656e63655f6279223a5b7b2274657874223a225c227365715c22227d5d2c226f7574707574223a7b227374617274223a225f5f53544152545f4154222c22656e64223a225f5f454e445f4154227d2c2261676772656761746573223a5b7b226e616d65223a2262795f63697479222c2267726f75705f6279223a5b7b226e616d65223a2263697479222c226279223a7b2274657874223a225c22636974795c22227d7d5d2c226d65617375726573223a5b7b226e616d65223a22746f74616c222c2266756e6374696f6e223a2273756d222c226f66223a7b2274657874223a225c227370656e645c22227d7d2c7b226e616d65223a22746f70222c2266756e6374696f6e223a226d6178222c226f66223a7b2274657874223a225c227370656e645c22227d7d2c7b226e616d65223a226c6576656c73222c2266756e6374696f6e223a22636f756e745f64697374696e6374222c226f66223a7b2274657874223a225c227370656e645c22227d7d5d2c226c6f67676564223a747275657d5d7d' COLLATE utf8mb4_0900_bin AS `meaning`
+)
+SELECT
+  `format_version`,
+  `fingerprint`,
+  `meaning`
+FROM `meaning`
+WHERE @scd2c_known = 0;
+
+-- prepare 5/24: refuse a flow whose stored meaning is another
+SET @scd2c_refusal = (
+  WITH `refusal` AS (
+    SELECT
+      'the stored meaning of people is not the one that this SQL was compiled for' AS `__scd2c_message`
+    FROM `people__scd2c_flow`
+    WHERE `format_version` <> 1
+      OR `fingerprint` <> '8e626638dc3b078f281e0480ed421bc621e1ed5c4b5c80e927c0430dc20c0f02'
+      OR `migration` IS NOT NULL
+    LIMIT 1
+  )
+  SELECT
+    CONCAT_WS('; ', `__scd2c_message`, 'run scd2c migrate, then compile again with --db') AS `message`
+  FROM `refusal`
+);
+SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
+SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
+
+-- prepare 6/24: one row for each version
+CREATE TABLE IF NOT EXISTS `people` (
+  `id` BIGINT NOT NULL,
+  `city` LONGTEXT,
+  `spend` DECIMAL(12,2),
+  `__START_AT` BIGINT NOT NULL,
+  `__END_AT` BIGINT,
+  `__scd2c_seq` BIGINT NOT NULL,
+  `__scd2c_batch` BIGINT NOT NULL,
+  PRIMARY KEY (`id`, `__START_AT`)
+) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
+
+-- prepare 7/24: the events that the target does not show: no-op upserts and tombstones
+CREATE TABLE IF NOT EXISTS `people__scd2c_aux` (
+  `id` BIGINT NOT NULL,
+  `__scd2c_seq` BIGINT NOT NULL,
+  `__scd2c_deleted` BOOLEAN NOT NULL,
+  `city` LONGTEXT,
+  `spend` DECIMAL(12,2),
+  `__scd2c_batch` BIGINT NOT NULL,
+  PRIMARY KEY (`id`, `__scd2c_seq`)
+) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
+
+-- prepare 8/24: an aggregate of the current rows
+CREATE TABLE IF NOT EXISTS `by_city` (
+  `city` LONGTEXT,
+  `total` DECIMAL(38,2),
+  `top` DECIMAL(12,2),
+  `levels` BIGINT,
+  `__scd2c_group` VARCHAR(64) NOT NULL,
+  `__scd2c_rows` BIGINT NOT NULL,
+  `__scd2c_count_1` BIGINT,
+  PRIMARY KEY (`__scd2c_group`)
+) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
+
+-- prepare 9/24: the value last emitted for each group that has changed since
+CREATE TABLE IF NOT EXISTS `by_city__scd2c_pending` (
+  `__scd2c_group` VARCHAR(64) NOT NULL,
+  `__scd2c_existed` BOOLEAN NOT NULL,
+  `city` LONGTEXT,
+  `total` DECIMAL(38,2),
+  `top` DECIMAL(12,2),
+  `levels` BIGINT,
+  PRIMARY KEY (`__scd2c_group`)
+) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
+
+-- prepare 10/24: the emitted values, until every sink has them
+CREATE TABLE IF NOT EXISTS `by_city__scd2c_changes` (
+  `__scd2c_batch` BIGINT NOT NULL,
+  `__scd2c_group` VARCHAR(64) NOT NULL,
+  `__scd2c_entering` BOOLEAN NOT NULL,
+  `city` LONGTEXT,
+  `total` DECIMAL(38,2),
+  `top` DECIMAL(12,2),
+  `levels` BIGINT,
+  PRIMARY KEY (`__scd2c_batch`, `__scd2c_group`, `__scd2c_entering`)
+) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
+
+-- prepare 11/24: how far each sink has come
+CREATE TABLE IF NOT EXISTS `people__scd2c_sinks` (
+  `name` VARCHAR(64) NOT NULL,
+  `done_through` BIGINT NOT NULL,
+  `aggregate` VARCHAR(64),
+  `pinned_batch` BIGINT,
+  `partitions` BIGINT,
+  `partitions_done` LONGTEXT,
+  `failure` LONGTEXT,
+  PRIMARY KEY (`name`)
+) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
+
+-- prepare 12/24: one row for each batch applied
+CREATE TABLE IF NOT EXISTS `people__scd2c_ledger` (
+  `batch` BIGINT NOT NULL,
+  `batch_id` VARCHAR(255) NOT NULL,
+  `kind` VARCHAR(9) NOT NULL,
+  `token` VARCHAR(64) NOT NULL,
+  `applied_at` DATETIME(6) NOT NULL,
+  `content` VARCHAR(64),
+  `source` LONGTEXT,
+  `only_for_sink` VARCHAR(64),
+  `events` BIGINT,
+  `skipped` BIGINT,
+  `quarantined` BIGINT,
+  `too_old` BIGINT,
+  `forgotten` BIGINT,
+  `repeated` BIGINT,
+  `overruled` BIGINT,
+  `late` BIGINT,
+  `opened` BIGINT,
+  `closed` BIGINT,
+  `corrected` BIGINT,
+  PRIMARY KEY (`batch`),
+  UNIQUE (`batch_id`)
+) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
+
+-- prepare 13/24: a work table for the batch as it came
+DROP TEMPORARY TABLE IF EXISTS `__scd2c_input`;
+CREATE TEMPORARY TABLE `__scd2c_input` (
+  `_arrival` BIGINT NOT NULL,
+  `_problem` LONGTEXT,
+  `_unsure` BOOLEAN,
+  `_place` LONGTEXT,
+  `_record` LONGTEXT,
+  `id` BIGINT,
+  `city` LONGTEXT,
+  `spend` DECIMAL(12,2),
+  `seq` BIGINT,
+  PRIMARY KEY (`_arrival`)
+) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
+
+-- prepare 14/24: a work table for the batch's events, and the stored ones that they can
+-- affect
+DROP TEMPORARY TABLE IF EXISTS `__scd2c_events`;
+CREATE TEMPORARY TABLE `__scd2c_events` (
+  `id` BIGINT NOT NULL,
+  `_seq` BIGINT NOT NULL,
+  `_origin` VARCHAR(9) NOT NULL,
+  `_arrival` BIGINT NOT NULL,
+  `_deleted` BOOLEAN NOT NULL,
+  `city` LONGTEXT,
+  `spend` DECIMAL(12,2),
+  `_old_first` BIGINT,
+  `_old_end` BIGINT,
+  PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)
+) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
+
+-- prepare 15/24: a work table for how far back each touched key must be read
+DROP TEMPORARY TABLE IF EXISTS `__scd2c_reach`;
+CREATE TEMPORARY TABLE `__scd2c_reach` (
+  `id` BIGINT NOT NULL,
+  `_anchor` BIGINT,
+  `_anchor_open` BOOLEAN NOT NULL,
+  PRIMARY KEY (`id`)
+) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
+
+-- prepare 16/24: a work table for the keys and sequences that several events share
+DROP TEMPORARY TABLE IF EXISTS `__scd2c_ties`;
+CREATE TEMPORARY TABLE `__scd2c_ties` (
+  `id` BIGINT NOT NULL,
+  `_seq` BIGINT NOT NULL,
+  PRIMARY KEY (`id`, `_seq`)
+) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
+
+-- prepare 17/24: a work table for the events that give way to another
+DROP TEMPORARY TABLE IF EXISTS `__scd2c_losers`;
+CREATE TEMPORARY TABLE `__scd2c_losers` (
+  `id` BIGINT NOT NULL,
+  `_seq` BIGINT NOT NULL,
+  `_origin` VARCHAR(9) NOT NULL,
+  `_arrival` BIGINT NOT NULL,
+  `_deleted` BOOLEAN NOT NULL,
+  `city` LONGTEXT,
+  `spend` DECIMAL(12,2),
+  `_old_first` BIGINT,
+  `_old_end` BIGINT,
+  `_fate` VARCHAR(9) NOT NULL,
+  `_differences` LONGTEXT,
+  `_rival` BIGINT,
+  PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)
+) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
+
+-- prepare 18/24: a work table for the events that must be written or removed
+DROP TEMPORARY TABLE IF EXISTS `__scd2c_tagged`;
+CREATE TEMPORARY TABLE `__scd2c_tagged` (
+  `id` BIGINT NOT NULL,
+  `_seq` BIGINT NOT NULL,
+  `_origin` VARCHAR(9) NOT NULL,
+  `_arrival` BIGINT NOT NULL,
+  `_deleted` BOOLEAN NOT NULL,
+  `city` LONGTEXT,
+  `spend` DECIMAL(12,2),
+  `_old_first` BIGINT,
+  `_old_end` BIGINT,
+  `_first` BIGINT,
+  `_end` BIGINT,
+  `_goes_to` VARCHAR(9) NOT NULL,
+  `_replaced` BOOLEAN NOT NULL,
+  PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)
+) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
+
+-- prepare 19/24: a work table for the rows that leave and enter the groups of by_city
+DROP TEMPORARY TABLE IF EXISTS `__scd2c_records_1`;
+CREATE TEMPORARY TABLE `__scd2c_records_1` (
+  `id` BIGINT NOT NULL,
+  `_sign` INT NOT NULL,
+  `_group_1` LONGTEXT,
+  `_value_1` DECIMAL(12,2),
+  `_value_2` DECIMAL(12,2),
+  `_value_3` DECIMAL(12,2),
+  PRIMARY KEY (`id`, `_sign`)
+) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
+
+-- prepare 20/24: a work table for the new values of the groups of by_city
+DROP TEMPORARY TABLE IF EXISTS `__scd2c_folded_1`;
+CREATE TEMPORARY TABLE `__scd2c_folded_1` (
+  `city` LONGTEXT,
+  `total` DECIMAL(38,2),
+  `top` DECIMAL(12,2),
+  `levels` BIGINT,
+  `__scd2c_group` VARCHAR(64) NOT NULL,
+  `__scd2c_rows` BIGINT NOT NULL,
+  `__scd2c_count_1` BIGINT,
+  `_stale` BOOLEAN,
+  PRIMARY KEY (`__scd2c_group`)
+) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
+
+-- prepare 21/24: a work table for each key's latest stored event, where a new one may be
+-- earlier
+DROP TEMPORARY TABLE IF EXISTS `__scd2c_newest`;
+CREATE TEMPORARY TABLE `__scd2c_newest` (
+  `id` BIGINT NOT NULL,
+  `_seq` BIGINT NOT NULL,
+  PRIMARY KEY (`id`)
+) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
+
+-- prepare 22/24: the batch's id
+SET @scd2c_batch_id = CAST(UUID() AS CHAR);
+
+-- prepare 23/24: the digest of its content, if it has one
+SET @scd2c_content = NULL;
+
+-- prepare 24/24: where it comes from
+SET @scd2c_source = NULL;
+
+-- everything up to COMMIT happens whole or not at all
+BEGIN;
+
+-- ledger 1/3: take the next batch number
+SET @scd2c_batch = (
+  SELECT COALESCE(MAX(`batch`), 0) + 1 AS `batch`
+  FROM `people__scd2c_ledger`
+);
+
+-- ledger 2/3: chain a token to the last batch's, so that sinks can tell this batch from one
+-- before a reset
+SET @scd2c_token = (
+  SELECT
+    SHA2(
+      CONCAT_WS(' ', MAX(`token`), '8e626638dc3b078f', @scd2c_batch_id, @scd2c_content),
+      256
+    ) AS `token`
+  FROM `people__scd2c_ledger`
+  WHERE `batch` = @scd2c_batch - 1
+);
+
+-- ledger 3/3: enter the batch; the ledger's keys stop a second writer, and a second go at
+-- the same batch
+INSERT INTO `people__scd2c_ledger` (
+  `batch`, `batch_id`, `kind`, `token`, `applied_at`, `content`, `source`
+)
+SELECT
+  @scd2c_batch AS `batch`,
+  @scd2c_batch_id AS `batch_id`,
+  'events' AS `kind`,
+  @scd2c_token AS `token`,
+  UTC_TIMESTAMP(6) AS `applied_at`,
+  @scd2c_content AS `content`,
+  @scd2c_source AS `source`;
+
+-- reconcile 1/9: refuse the batch if a row is bad
+SET @scd2c_refusal = (
+  WITH `refusal` AS (
+    SELECT
+      CASE
+        WHEN `_problem` IS NOT NULL THEN `_problem`
+        WHEN `id` IS NULL THEN 'the key column "id" is NULL'
+        WHEN `seq` IS NULL THEN 'the sequence column "seq" is NULL'
+      END AS `__scd2c_message`,
+      `_arrival` AS `__scd2c_row`
+    FROM `__scd2c_input`
+    WHERE `_problem` IS NOT NULL
+      OR `id` IS NULL
+      OR `seq` IS NULL
+    ORDER BY `_arrival`
+    LIMIT 1
+  )
+  SELECT
+    CONCAT_WS(
+      '; ',
+      `__scd2c_message`,
+      'correct the row or the spec, or set on_bad_row: quarantine to apply the other rows'
+    ) AS `message`
+  FROM `refusal`
+);
+SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
+SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
+
+-- reconcile 2/9: take the batch's upserts
+INSERT INTO `__scd2c_events` (
+  `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `city`, `spend`
+)
+SELECT
+  `id`,
+  `seq` AS `_seq`,
+  'new' AS `_origin`,
+  `_arrival`,
+  FALSE AS `_deleted`,
+  `city`,
+  `spend`
+FROM `__scd2c_input`;
+
+-- reconcile 3/9: find each touched key's anchor: its latest target row from before all of
+-- its new events
+INSERT INTO `__scd2c_reach` (
+  `id`, `_anchor`, `_anchor_open`
+)
+WITH `touched_keys` AS (
+  SELECT
+    `id`,
+    MIN(`_seq`) AS `_seq`
+  FROM `__scd2c_events`
+  WHERE @scd2c_batch > 1
+  GROUP BY `id`
+)
+SELECT
+  k.`id`,
+  MAX(t.`__scd2c_seq`) AS `_anchor`,
+  MAX(t.`__scd2c_seq` IS NOT NULL AND t.`__END_AT` IS NULL) AS `_anchor_open`
+FROM `touched_keys` AS k
+LEFT JOIN `people` AS t FORCE INDEX (PRIMARY)
+  ON t.`id` = k.`id`
+  AND t.`__scd2c_seq` < k.`_seq`
+GROUP BY k.`id`;
+
+-- reconcile 4/9: gather the anchors, and the target rows after them
+INSERT INTO `__scd2c_events` (
+  `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `city`, `spend`, `_old_first`, `_old_end`
+)
+SELECT
+  t.`id`,
+  t.`__scd2c_seq` AS `_seq`,
+  CASE WHEN t.`__scd2c_seq` = r.`_anchor` THEN 'anchor' ELSE 'target' END AS `_origin`,
+  t.`__scd2c_batch` AS `_arrival`,
+  FALSE AS `_deleted`,
+  t.`city`,
+  t.`spend`,
+  t.`__START_AT` AS `_old_first`,
+  t.`__END_AT` AS `_old_end`
+FROM `__scd2c_reach` AS r
+STRAIGHT_JOIN `people` AS t FORCE INDEX (PRIMARY)
+  ON t.`id` = r.`id`
+WHERE r.`_anchor` IS NULL
+  OR t.`__scd2c_seq` >= r.`_anchor`;
+
+-- reconcile 5/9: gather the aux rows after the anchors; an anchor that is current has none
+INSERT INTO `__scd2c_events` (
+  `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `city`, `spend`
+)
+SELECT
+  a.`id`,
+  a.`__scd2c_seq` AS `_seq`,
+  'aux' AS `_origin`,
+  a.`__scd2c_batch` AS `_arrival`,
+  a.`__scd2c_deleted` AS `_deleted`,
+  a.`city`,
+  a.`spend`
+FROM `__scd2c_reach` AS r
+STRAIGHT_JOIN `people__scd2c_aux` AS a FORCE INDEX (PRIMARY)
+  ON a.`id` = r.`id`
+WHERE NOT r.`_anchor_open`
+  AND (r.`_anchor` IS NULL OR a.`__scd2c_seq` > r.`_anchor`);
+
+-- reconcile 6/9: find the events that share a key and a sequence
+INSERT INTO `__scd2c_ties` (
+  `id`, `_seq`
+)
+SELECT
+  `id`,
+  `_seq`
+FROM `__scd2c_events`
+GROUP BY `id`, `_seq`
+HAVING COUNT(*) > 1;
+
+-- reconcile 7/9: pick the losers of each tie: a delete beats an upsert, and a stored event
+-- its repeat
+INSERT INTO `__scd2c_losers` (
+  `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `city`, `spend`, `_old_first`, `_old_end`,
+  `_fate`, `_differences`, `_rival`
+)
+WITH `ranked` AS (
+  SELECT
+    e.`id`,
+    e.`_seq`,
+    e.`_origin`,
+    e.`_arrival`,
+    e.`_deleted`,
+    e.`city`,
+    e.`spend`,
+    e.`_old_first`,
+    e.`_old_end`,
+    ROW_NUMBER() OVER tie AS `_rank`,
+    e.`_deleted` = FIRST_VALUE(e.`_deleted`) OVER tie AS `_same_kind`,
+    CONCAT_WS(
+      ', ',
+      CASE WHEN NOT (e.`city` <=> FIRST_VALUE(e.`city`) OVER tie) THEN '"city"' END,
+      CASE WHEN NOT (e.`spend` <=> FIRST_VALUE(e.`spend`) OVER tie) THEN '"spend"' END
+    ) AS `_differences`,
+    FIRST_VALUE(CASE WHEN e.`_origin` = 'new' THEN e.`_arrival` END) OVER tie AS `_rival`
+  FROM `__scd2c_ties` AS t
+  STRAIGHT_JOIN `__scd2c_events` AS e FORCE INDEX (PRIMARY)
+    ON e.`id` = t.`id`
+    AND e.`_seq` = t.`_seq`
+  WINDOW tie AS (
+      PARTITION BY e.`id`, e.`_seq`
+      ORDER BY e.`_deleted` DESC, e.`_origin` = 'new', e.`_arrival`
+    )
+)
+SELECT
+  `id`,
+  `_seq`,
+  `_origin`,
+  `_arrival`,
+  `_deleted`,
+  `city`,
+  `spend`,
+  `_old_first`,
+  `_old_end`,
+  CASE
+    WHEN `_same_kind` AND `_differences` = '' THEN 'repeat'
+    WHEN `_same_kind` THEN 'conflict'
+    ELSE 'overruled'
+  END AS `_fate`,
+  `_differences`,
+  `_rival`
+FROM `ranked`
+WHERE `_rank` > 1;
+
+-- reconcile 8/9: drop them
+DELETE t
+FROM `__scd2c_losers` AS s
+STRAIGHT_JOIN `__scd2c_events` AS t FORCE INDEX (PRIMARY)
+WHERE t.`id` = s.`id`
+  AND t.`_seq` = s.`_seq`
+  AND t.`_origin` = s.`_origin`
+  AND t.`_arrival` = s.`_arrival`;
+
+-- reconcile 9/9: refuse the batch if two upserts of a tie differ
+SET @scd2c_refusal = (
+  WITH `refusal` AS (
+    SELECT
+      CONCAT(
+        'two upserts for ',
+        CONCAT('id = ', COALESCE(CAST(`id` AS CHAR), 'NULL')),
+        ' at ',
+        CONCAT('seq = ', COALESCE(CAST(`_seq` AS CHAR), 'NULL')),
+        ' differ in ',
+        `_differences`,
+        CASE
+          WHEN CASE WHEN `_origin` = 'new' THEN `_arrival` END IS NULL OR `_rival` IS NULL THEN ' (one came in an earlier batch)'
+          ELSE ''
+        END
+      ) AS `__scd2c_message`,
+      `_rival` AS `__scd2c_row`,
+      CASE WHEN `_origin` = 'new' THEN `_arrival` END AS `__scd2c_other_row`
+    FROM `__scd2c_losers`
+    WHERE `_fate` = 'conflict'
+    ORDER BY `id`, `_seq`, `_origin`, `_arrival`
+    LIMIT 1
+  )
+  SELECT
+    CONCAT_WS(
+      '; ',
+      `__scd2c_message`,
+      'add a column that orders them to sequence_by, or set on_tie: last to let the later arrival win'
+    ) AS `message`
+  FROM `refusal`
+);
+SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
+SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
+
+-- tag 1/2: form runs; send the last event of each to the target with its interval, and all
+-- others to aux; keep only what changes
+INSERT INTO `__scd2c_tagged` (
+  `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `city`, `spend`, `_old_first`, `_old_end`,
+  `_first`, `_end`, `_goes_to`, `_replaced`
+)
+WITH `marked` AS (
+  SELECT
+    `id`,
+    `_seq`,
+    `_origin`,
+    `_arrival`,
+    `_deleted`,
+    `city`,
+    `spend`,
+    `_old_first`,
+    `_old_end`,
+    LEAD(`_seq`) OVER by_key AS `_next`,
+    FIRST_VALUE(CASE WHEN `_origin` = 'anchor' THEN `_old_first` ELSE `_seq` END) OVER by_key AS `_key_first`,
+    `_deleted`
+    OR COALESCE(LEAD(`_deleted`) OVER by_key, TRUE)
+    OR NOT (`city` <=> LEAD(`city`) OVER by_key)
+    OR NOT (`spend` <=> LEAD(`spend`) OVER by_key) AS `_ends_run`
+  FROM `__scd2c_events`
+  WINDOW by_key AS (PARTITION BY `id` ORDER BY `_seq`)
+),
+`placed` AS (
+  SELECT
+    `id`,
+    `_seq`,
+    `_origin`,
+    `_arrival`,
+    `_deleted`,
+    `city`,
+    `spend`,
+    `_old_first`,
+    `_old_end`,
+    COALESCE(LAG(`_next`) OVER run_ends, `_key_first`) AS `_first`,
+    CASE WHEN `_ends_run` AND NOT `_deleted` THEN 'target' ELSE 'aux' END AS `_goes_to`,
+    `_next` AS `_end`
+  FROM `marked`
+  WINDOW run_ends AS (PARTITION BY `id` ORDER BY `_ends_run` DESC, `_seq`)
+)
+SELECT
+  `id`,
+  `_seq`,
+  `_origin`,
+  `_arrival`,
+  `_deleted`,
+  `city`,
+  `spend`,
+  `_old_first`,
+  `_old_end`,
+  `_first`,
+  `_end`,
+  `_goes_to`,
+  `_origin` = 'anchor'
+  OR (`_origin` = 'target' AND `_goes_to` = 'target' AND `_first` = `_old_first`) AS `_replaced`
+FROM `placed`
+WHERE CASE
+    WHEN `_origin` IN ('anchor', 'target') THEN `_goes_to` <> 'target'
+    OR NOT (`_first` <=> `_old_first`)
+    OR NOT (`_end` <=> `_old_end`)
+    WHEN `_origin` = 'aux' THEN `_goes_to` <> 'aux'
+    ELSE `_goes_to` <> 'nowhere'
+  END;
+
+-- tag 2/2: send the stored events that gave way nowhere
+INSERT INTO `__scd2c_tagged` (
+  `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `city`, `spend`, `_old_first`, `_old_end`,
+  `_goes_to`, `_replaced`
+)
+SELECT
+  `id`,
+  `_seq`,
+  `_origin`,
+  `_arrival`,
+  `_deleted`,
+  `city`,
+  `spend`,
+  `_old_first`,
+  `_old_end`,
+  'nowhere' AS `_goes_to`,
+  FALSE AS `_replaced`
+FROM `__scd2c_losers`
+WHERE `_origin` IN ('target', 'aux');
+
+-- merge-aux 1/2: remove the aux rows that are promoted to the target or no longer needed
+DELETE t
+FROM `__scd2c_tagged` AS s
+STRAIGHT_JOIN `people__scd2c_aux` AS t FORCE INDEX (PRIMARY)
+WHERE s.`_origin` = 'aux'
+  AND t.`id` = s.`id`
+  AND t.`__scd2c_seq` = s.`_seq`;
+
+-- merge-aux 2/2: add the no-op upserts and tombstones, and the rows demoted from the target
+INSERT INTO `people__scd2c_aux` (
+  `id`, `__scd2c_deleted`, `city`, `spend`, `__scd2c_seq`, `__scd2c_batch`
+)
+SELECT
+  `id`,
+  `_deleted` AS `__scd2c_deleted`,
+  `city`,
+  `spend`,
+  `_seq` AS `__scd2c_seq`,
+  CASE WHEN `_origin` = 'new' THEN @scd2c_batch ELSE `_arrival` END AS `__scd2c_batch`
+FROM `__scd2c_tagged`
+WHERE `_goes_to` = 'aux';
+
+-- merge-target 1/1: take out the rows that are demoted or changed, and write the new and
+-- changed ones
+DELETE t
+FROM `__scd2c_tagged` AS s
+STRAIGHT_JOIN `people` AS t FORCE INDEX (PRIMARY)
+WHERE s.`_origin` IN ('anchor', 'target')
+  AND t.`id` = s.`id`
+  AND t.`__START_AT` = s.`_old_first`
+  AND NOT s.`_replaced`;
+INSERT INTO `people` (
+  `id`, `city`, `spend`, `__START_AT`, `__END_AT`, `__scd2c_seq`, `__scd2c_batch`
+)
+SELECT
+  `id`,
+  `city`,
+  `spend`,
+  `_first` AS `__START_AT`,
+  `_end` AS `__END_AT`,
+  `_seq` AS `__scd2c_seq`,
+  CASE WHEN `_origin` = 'new' THEN @scd2c_batch ELSE `_arrival` END AS `__scd2c_batch`
+FROM `__scd2c_tagged`
+WHERE `_goes_to` = 'target'
+ON DUPLICATE KEY UPDATE
+  `city` = VALUES(`city`),
+  `spend` = VALUES(`spend`),
+  `__END_AT` = VALUES(`__END_AT`),
+  `__scd2c_seq` = VALUES(`__scd2c_seq`),
+  `__scd2c_batch` = VALUES(`__scd2c_batch`);
+
+-- select 1/2: by_city: a removal for each current row that left the target
+INSERT INTO `__scd2c_records_1` (
+  `id`, `_sign`, `_group_1`, `_value_1`, `_value_2`, `_value_3`
+)
+SELECT
+  `id`,
+  -1 AS `_sign`,
+  `city` AS `_group_1`,
+  `spend` AS `_value_1`,
+  `spend` AS `_value_2`,
+  `spend` AS `_value_3`
+FROM `__scd2c_tagged`
+WHERE `_origin` IN ('anchor', 'target')
+  AND `_old_end` IS NULL;
+
+-- select 2/2: by_city: an addition for each that entered it
+INSERT INTO `__scd2c_records_1` (
+  `id`, `_sign`, `_group_1`, `_value_1`, `_value_2`, `_value_3`
+)
+SELECT
+  `id`,
+  1 AS `_sign`,
+  `city` AS `_group_1`,
+  `spend` AS `_value_1`,
+  `spend` AS `_value_2`,
+  `spend` AS `_value_3`
+FROM `__scd2c_tagged`
+WHERE `_goes_to` = 'target'
+  AND `_end` IS NULL;
+
+-- fold 1/4: by_city: apply the records to their groups (total adds and subtracts; top is
+-- recomputed if its holder leaves; levels is recomputed)
+INSERT INTO `__scd2c_folded_1` (
+  `city`, `__scd2c_group`, `__scd2c_rows`, `total`, `__scd2c_count_1`, `top`, `_stale`
+)
+WITH `net_records` AS (
+  SELECT
+    `_group_1`,
+    `_value_1`,
+    `_value_2`,
+    `_value_3`,
+    MIN(`_sign`) AS `_sign`
+  FROM `__scd2c_records_1`
+  GROUP BY `id`, IF(LENGTH(`_group_1`) > 4000, SHA2(`_group_1`, 256), ''), `_group_1`, `_value_1`,
+    `_value_2`, `_value_3`
+  HAVING COUNT(*) = 1
+),
+`changes` AS (
+  SELECT
+    `_group_1`,
+    SHA2(
+      COALESCE(CONCAT(CAST(CHAR_LENGTH(`_group_1`) AS CHAR), ':', `_group_1`), '-'),
+      256
+    ) AS `__scd2c_group`,
+    COUNT(CASE WHEN `_sign` = 1 THEN 1 END) - COUNT(CASE WHEN `_sign` = -1 THEN 1 END) AS `_rows`,
+    COUNT(CASE WHEN `_sign` = 1 THEN `_value_1` END) - COUNT(CASE WHEN `_sign` = -1 THEN `_value_1` END) AS `_count_1`,
+    COALESCE(CAST(SUM(CASE WHEN `_sign` = 1 THEN `_value_1` END) AS DECIMAL(38,2)), 0) - COALESCE(CAST(SUM(CASE WHEN `_sign` = -1 THEN `_value_1` END) AS DECIMAL(38,2)), 0) AS `_sum_1`,
+    MAX(CASE WHEN `_sign` = 1 THEN `_value_2` END) AS `_added_2`,
+    MAX(CASE WHEN `_sign` = -1 THEN `_value_2` END) AS `_removed_2`
+  FROM `net_records`
+  GROUP BY IF(LENGTH(`_group_1`) > 4000, SHA2(`_group_1`, 256), ''), `_group_1`
+)
+SELECT
+  c.`_group_1` AS `city`,
+  c.`__scd2c_group`,
+  COALESCE(a.`__scd2c_rows`, 0) + c.`_rows` AS `__scd2c_rows`,
+  CASE
+    WHEN COALESCE(a.`__scd2c_count_1`, 0) + c.`_count_1` > 0 THEN COALESCE(a.`total`, 0) + c.`_sum_1`
+  END AS `total`,
+  COALESCE(a.`__scd2c_count_1`, 0) + c.`_count_1` AS `__scd2c_count_1`,
+  CASE
+    WHEN a.`top` IS NULL OR c.`_added_2` >= a.`top` THEN c.`_added_2`
+    ELSE a.`top`
+  END AS `top`,
+  COALESCE(a.`__scd2c_rows`, 0) + c.`_rows` > 0 AS `_stale`
+FROM `changes` AS c
+LEFT JOIN `by_city` AS a FORCE INDEX (PRIMARY)
+  ON a.`__scd2c_group` = c.`__scd2c_group`;
+
+-- fold 2/4: by_city: count the groups that the records alone cannot settle
+SET @scd2c_stale_groups = (
+  SELECT COUNT(*) AS `stale_groups`
+  FROM `__scd2c_folded_1`
+  WHERE `_stale`
+);
+
+-- fold 3/4: by_city: if there are any, recompute them from the current rows
+UPDATE (
+  WITH `current_rows` AS (
+    SELECT
+      `id`,
+      `city` AS `_group_1`,
+      `spend` AS `_value_1`,
+      `spend` AS `_value_2`,
+      `spend` AS `_value_3`
+    FROM `people`
+    WHERE @scd2c_stale_groups > 0
+      AND `__END_AT` IS NULL
+  )
+  SELECT
+    `_group_1` AS `city`,
+    SHA2(
+      COALESCE(CONCAT(CAST(CHAR_LENGTH(`_group_1`) AS CHAR), ':', `_group_1`), '-'),
+      256
+    ) AS `__scd2c_group`,
+    COUNT(*) AS `__scd2c_rows`,
+    CASE WHEN COUNT(`_value_1`) > 0 THEN CAST(SUM(`_value_1`) AS DECIMAL(38,2)) END AS `total`,
+    COUNT(`_value_1`) AS `__scd2c_count_1`,
+    MAX(`_value_2`) AS `top`,
+    COUNT(DISTINCT `_value_3`) AS `levels`
+  FROM `current_rows`
+  GROUP BY IF(LENGTH(`_group_1`) > 4000, SHA2(`_group_1`, 256), ''), `_group_1`
+) AS s
+STRAIGHT_JOIN `__scd2c_folded_1` AS t FORCE INDEX (PRIMARY)
+SET
+  t.`top` = s.`top`,
+  t.`levels` = s.`levels`
+WHERE t.`__scd2c_group` = s.`__scd2c_group`
+  AND t.`_stale`;
+
+-- log 1/4: by_city: keep the last emitted value of each changed group that is not waiting
+-- already
+INSERT INTO `by_city__scd2c_pending` (
+  `__scd2c_group`, `__scd2c_existed`, `city`, `total`, `top`, `levels`
+)
+SELECT
+  f.`__scd2c_group`,
+  a.`__scd2c_group` IS NOT NULL AS `__scd2c_existed`,
+  a.`city`,
+  a.`total`,
+  a.`top`,
+  a.`levels`
+FROM `__scd2c_folded_1` AS f
+LEFT JOIN `by_city__scd2c_pending` AS p FORCE INDEX (PRIMARY)
+  ON p.`__scd2c_group` = f.`__scd2c_group`
+LEFT JOIN `by_city` AS a FORCE INDEX (PRIMARY)
+  ON a.`__scd2c_group` = f.`__scd2c_group`
+WHERE p.`__scd2c_group` IS NULL;
+
+-- fold 4/4: by_city: store the new values, and drop the groups that are empty
+DELETE t
+FROM `__scd2c_folded_1` AS s
+STRAIGHT_JOIN `by_city` AS t FORCE INDEX (PRIMARY)
+WHERE t.`__scd2c_group` = s.`__scd2c_group`
+  AND NOT (s.`__scd2c_rows` > 0);
+INSERT INTO `by_city` (
+  `city`, `total`, `top`, `levels`, `__scd2c_group`, `__scd2c_rows`, `__scd2c_count_1`
+)
+SELECT
+  `city`,
+  `total`,
+  `top`,
+  `levels`,
+  `__scd2c_group`,
+  `__scd2c_rows`,
+  `__scd2c_count_1`
+FROM `__scd2c_folded_1`
+WHERE `__scd2c_rows` > 0
+ON DUPLICATE KEY UPDATE
+  `city` = VALUES(`city`),
+  `total` = VALUES(`total`),
+  `top` = VALUES(`top`),
+  `levels` = VALUES(`levels`),
+  `__scd2c_rows` = VALUES(`__scd2c_rows`),
+  `__scd2c_count_1` = VALUES(`__scd2c_count_1`);
+
+-- log 2/4: by_city: log the values last emitted
+INSERT INTO `by_city__scd2c_changes` (
+  `__scd2c_batch`, `__scd2c_entering`, `__scd2c_group`, `city`, `total`, `top`, `levels`
+)
+SELECT
+  @scd2c_batch AS `__scd2c_batch`,
+  FALSE AS `__scd2c_entering`,
+  `__scd2c_group`,
+  `city`,
+  `total`,
+  `top`,
+  `levels`
+FROM `by_city__scd2c_pending`
+WHERE `__scd2c_existed`;
+
+-- log 3/4: by_city: log the present ones
+INSERT INTO `by_city__scd2c_changes` (
+  `__scd2c_batch`, `__scd2c_entering`, `__scd2c_group`, `city`, `total`, `top`, `levels`
+)
+SELECT
+  @scd2c_batch AS `__scd2c_batch`,
+  TRUE AS `__scd2c_entering`,
+  a.`__scd2c_group`,
+  a.`city`,
+  a.`total`,
+  a.`top`,
+  a.`levels`
+FROM `by_city__scd2c_pending` AS p
+STRAIGHT_JOIN `by_city` AS a FORCE INDEX (PRIMARY)
+  ON a.`__scd2c_group` = p.`__scd2c_group`;
+
+-- log 4/4: by_city: nothing is waiting now
+DELETE t
+FROM `by_city__scd2c_pending` AS t;
+
+-- summary 1/5: count the versions opened, closed and corrected
+UPDATE (
+  SELECT
+    GREATEST(
+      COUNT(CASE WHEN `_goes_to` = 'target' THEN 1 END) - COUNT(CASE WHEN `_origin` IN ('anchor', 'target') THEN 1 END),
+      0
+    ) AS `opened`,
+    GREATEST(
+      COUNT(CASE WHEN `_goes_to` = 'target' AND `_end` IS NOT NULL THEN 1 END) - COUNT(
+        CASE WHEN `_origin` IN ('anchor', 'target') AND `_old_end` IS NOT NULL THEN 1 END
+      ),
+      0
+    ) AS `closed`,
+    COUNT(CASE WHEN `_origin` = 'target' OR `_old_end` IS NOT NULL THEN 1 END) AS `corrected`
+  FROM `__scd2c_tagged`
+) AS s
+STRAIGHT_JOIN `people__scd2c_ledger` AS t FORCE INDEX (PRIMARY)
+SET
+  t.`opened` = s.`opened`,
+  t.`closed` = s.`closed`,
+  t.`corrected` = s.`corrected`
+WHERE t.`batch` = @scd2c_batch;
+
+-- summary 2/5: find the latest stored event of each key that has one after its anchor
+INSERT INTO `__scd2c_newest` (
+  `id`, `_seq`
+)
+SELECT
+  `id`,
+  MAX(`_seq`) AS `_seq`
+FROM `__scd2c_events`
+WHERE `_origin` IN ('target', 'aux')
+GROUP BY `id`;
+
+-- summary 3/5: count the late events: those before it
+UPDATE (
+  SELECT COUNT(*) AS `late`
+  FROM `__scd2c_newest` AS n
+  STRAIGHT_JOIN `__scd2c_events` AS e FORCE INDEX (PRIMARY)
+    ON e.`id` = n.`id`
+  WHERE e.`_origin` = 'new'
+    AND e.`_seq` < n.`_seq`
+) AS s
+STRAIGHT_JOIN `people__scd2c_ledger` AS t FORCE INDEX (PRIMARY)
+SET
+  t.`late` = s.`late`
+WHERE t.`batch` = @scd2c_batch;
+
+-- summary 4/5: count the repeats, and the events that lost a tie
+UPDATE (
+  SELECT
+    COUNT(CASE WHEN `_fate` = 'repeat' THEN 1 END) AS `repeated`,
+    COUNT(CASE WHEN `_fate` IN ('overruled', 'conflict') THEN 1 END) AS `overruled`
+  FROM `__scd2c_losers`
+) AS s
+STRAIGHT_JOIN `people__scd2c_ledger` AS t FORCE INDEX (PRIMARY)
+SET
+  t.`repeated` = s.`repeated`,
+  t.`overruled` = s.`overruled`
+WHERE t.`batch` = @scd2c_batch;
+
+-- summary 5/5: count the rows read
+UPDATE (
+  SELECT COUNT(*) AS `events`
+  FROM `__scd2c_input`
+) AS s
+STRAIGHT_JOIN `people__scd2c_ledger` AS t FORCE INDEX (PRIMARY)
+SET
+  t.`events` = s.`events`
+WHERE t.`batch` = @scd2c_batch;
+
+COMMIT;
+
+DO RELEASE_LOCK(SHA2(LOWER(CONCAT('scd2c ', DATABASE(), '.people')), 224));

@@ -1,0 +1,942 @@
+-- The SCD type 2 flow people, keyed by id, for duckdb. Written by scd2c.
+--
+-- scd2c run loads each batch into the work table __scd2c_input, sets the variables, and runs
+-- these statements.
+--
+-- A client must stop at the first error:
+--   duckdb -bail FILE.duckdb < this.sql
+
+-- the settings that these statements rely on
+SET autoinstall_known_extensions = false;
+SET TimeZone = 'UTC';
+SET preserve_insertion_order = false;
+
+-- prepare 1/24: refuse a table that is not this flow's, and a flow that has lost a table
+SET VARIABLE scd2c_refusal = (
+  WITH "listed" AS (
+    SELECT
+      0 AS "role",
+      CAST("column_name" AS VARCHAR) = '' AS "marked"
+    FROM "information_schema"."columns"
+    WHERE (
+        table_catalog = current_database()
+        AND lower(table_schema) = lower(current_schema())
+        AND lower(table_name) = lower('people__scd2c_flow')
+      )
+    UNION ALL
+    SELECT
+      1 AS "role",
+      CAST("column_name" AS VARCHAR) = '' AS "marked"
+    FROM "information_schema"."columns"
+    WHERE (
+        table_catalog = current_database()
+        AND lower(table_schema) = lower(current_schema())
+        AND lower(table_name) = lower('people__scd2c_ledger')
+      )
+    UNION ALL
+    SELECT
+      2 AS "role",
+      CAST("column_name" AS VARCHAR) = '__scd2c_batch' AS "marked"
+    FROM "information_schema"."columns"
+    WHERE (
+        table_catalog = current_database()
+        AND lower(table_schema) = lower(current_schema())
+        AND lower(table_name) = lower('people')
+      )
+    UNION ALL
+    SELECT
+      3 AS "role",
+      CAST("column_name" AS VARCHAR) = '' AS "marked"
+    FROM "information_schema"."columns"
+    WHERE (
+        table_catalog = current_database()
+        AND lower(table_schema) = lower(current_schema())
+        AND lower(table_name) = lower('people__scd2c_aux')
+      )
+  ),
+  "found" AS (
+    SELECT
+      MAX(CASE WHEN "role" = 0 THEN "marked" END) AS "ours_0",
+      MAX(CASE WHEN "role" = 1 THEN "marked" END) AS "ours_1",
+      MAX(CASE WHEN "role" = 2 THEN "marked" END) AS "ours_2",
+      MAX(CASE WHEN "role" = 3 THEN "marked" END) AS "ours_3"
+    FROM "listed"
+  ),
+  "problems" AS (
+    SELECT
+      CASE
+        WHEN NOT "ours_2" OR ("ours_2" IS NOT NULL AND "ours_0" IS NULL) THEN 'the table people exists and is not this flow''s'
+        WHEN "ours_2" IS NULL AND "ours_1" IS NOT NULL THEN 'the flow''s table people has been dropped'
+        WHEN "ours_3" IS NULL AND "ours_1" IS NOT NULL THEN 'the flow''s table people__scd2c_aux has been dropped'
+      END AS "message"
+    FROM "found"
+  ),
+  "refusal" AS (
+    SELECT "message" AS "__scd2c_message"
+    FROM "problems"
+    WHERE "message" IS NOT NULL
+    LIMIT 1
+  )
+  SELECT
+    CONCAT_WS(
+      '; ',
+      "__scd2c_message",
+      'choose another name; scd2c adopt takes over an existing history, and scd2c reset starts a flow again'
+    ) AS "message"
+  FROM "refusal"
+);
+SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
+
+-- prepare 2/24: the flow's meaning, which later runs must share
+CREATE TABLE IF NOT EXISTS "people__scd2c_flow" (
+  "format_version" BIGINT NOT NULL,
+  "fingerprint" VARCHAR NOT NULL,
+  "meaning" VARCHAR NOT NULL,
+  "migration" VARCHAR
+);
+
+-- prepare 3/24: see whether the flow is new
+SET VARIABLE scd2c_known = (
+  SELECT COUNT(*) AS "known"
+  FROM "people__scd2c_flow"
+);
+
+-- prepare 4/24: if so, store its meaning
+INSERT INTO "people__scd2c_flow" (
+  "format_version", "fingerprint", "meaning"
+)
+WITH "meaning" AS (
+  SELECT
+    1 AS "format_version",
+    '64228faadff1ee073aab9bc8e69a12383eec9480b429f3088d513c2e236141b1' AS "fingerprint",
+    '{"target":{"name":"people"},"scd":2,"columns":[{"name":"id","type":"bigint","stored":true},{"name":"name","type":"text","stored":true,"tracked":true}],"keys":["id"],"snapshot_version":"date","output":{"start":"__START_AT","end":"__END_AT"}}' AS "meaning"
+)
+SELECT
+  "format_version",
+  "fingerprint",
+  "meaning"
+FROM "meaning"
+WHERE getvariable('scd2c_known') = 0;
+
+-- prepare 5/24: refuse a flow whose stored meaning is another
+SET VARIABLE scd2c_refusal = (
+  WITH "refusal" AS (
+    SELECT
+      'the stored meaning of people is not the one that this SQL was compiled for' AS "__scd2c_message"
+    FROM "people__scd2c_flow"
+    WHERE "format_version" <> 1
+      OR "fingerprint" <> '64228faadff1ee073aab9bc8e69a12383eec9480b429f3088d513c2e236141b1'
+      OR "migration" IS NOT NULL
+    LIMIT 1
+  )
+  SELECT
+    CONCAT_WS('; ', "__scd2c_message", 'run scd2c migrate, then compile again with --db') AS "message"
+  FROM "refusal"
+);
+SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
+
+-- prepare 6/24: one row for each version
+CREATE TABLE IF NOT EXISTS "people" (
+  "id" BIGINT NOT NULL,
+  "name" VARCHAR,
+  "__START_AT" DATE NOT NULL,
+  "__END_AT" DATE,
+  "__scd2c_seq" DATE NOT NULL,
+  "__scd2c_batch" BIGINT NOT NULL
+);
+
+-- prepare 7/24: the events that the target does not show: no-op upserts and tombstones
+CREATE TABLE IF NOT EXISTS "people__scd2c_aux" (
+  "id" BIGINT NOT NULL,
+  "__scd2c_seq" DATE NOT NULL,
+  "__scd2c_deleted" BOOLEAN NOT NULL,
+  "name" VARCHAR,
+  "__scd2c_batch" BIGINT NOT NULL
+);
+
+-- prepare 8/24: the version of every snapshot applied
+CREATE TABLE IF NOT EXISTS "people__scd2c_snapshots" (
+  "__scd2c_version" DATE NOT NULL,
+  "content" VARCHAR
+);
+
+-- prepare 9/24: the keys whose row in a snapshot was quarantined, so that it says nothing of
+-- them
+CREATE TABLE IF NOT EXISTS "people__scd2c_held" (
+  "__scd2c_version" DATE NOT NULL,
+  "id" BIGINT NOT NULL
+);
+
+-- prepare 10/24: one row for each batch applied
+CREATE TABLE IF NOT EXISTS "people__scd2c_ledger" (
+  "batch" BIGINT NOT NULL,
+  "batch_id" VARCHAR NOT NULL,
+  "kind" VARCHAR NOT NULL,
+  "token" VARCHAR NOT NULL,
+  "applied_at" TIMESTAMPTZ NOT NULL,
+  "content" VARCHAR,
+  "source" VARCHAR,
+  "only_for_sink" VARCHAR,
+  "events" BIGINT,
+  "skipped" BIGINT,
+  "quarantined" BIGINT,
+  "too_old" BIGINT,
+  "forgotten" BIGINT,
+  "repeated" BIGINT,
+  "overruled" BIGINT,
+  "late" BIGINT,
+  "opened" BIGINT,
+  "closed" BIGINT,
+  "corrected" BIGINT,
+  PRIMARY KEY ("batch"),
+  UNIQUE ("batch_id")
+);
+
+-- prepare 11/24: a work table for the batch as it came
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_input" (
+  "_arrival" BIGINT NOT NULL,
+  "_problem" VARCHAR,
+  "_unsure" BOOLEAN,
+  "_place" VARCHAR,
+  "_record" VARCHAR,
+  "id" BIGINT,
+  "name" VARCHAR
+);
+
+-- prepare 12/24: a work table for the keys that the snapshot lists
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_listed" (
+  "id" BIGINT NOT NULL,
+  "_copies" BIGINT NOT NULL,
+  "_first_row" BIGINT,
+  "_last_row" BIGINT
+);
+
+-- prepare 13/24: a work table for the batch's events, and the stored ones that they can
+-- affect
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_events" (
+  "id" BIGINT NOT NULL,
+  "_seq" DATE NOT NULL,
+  "_origin" VARCHAR NOT NULL,
+  "_arrival" BIGINT NOT NULL,
+  "_deleted" BOOLEAN NOT NULL,
+  "name" VARCHAR,
+  "_old_first" DATE,
+  "_old_end" DATE
+);
+
+-- prepare 14/24: a work table for how far back each touched key must be read
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_reach" (
+  "id" BIGINT NOT NULL,
+  "_anchor" DATE,
+  "_anchor_open" BOOLEAN NOT NULL
+);
+
+-- prepare 15/24: a work table for what the snapshot after a late one said
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_restored" (
+  "id" BIGINT NOT NULL,
+  "_seq" DATE NOT NULL,
+  "_origin" VARCHAR NOT NULL,
+  "_arrival" BIGINT NOT NULL,
+  "_deleted" BOOLEAN NOT NULL,
+  "name" VARCHAR,
+  "_old_first" DATE,
+  "_old_end" DATE
+);
+
+-- prepare 16/24: a work table for the keys and sequences that several events share
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_ties" (
+  "id" BIGINT NOT NULL,
+  "_seq" DATE NOT NULL
+);
+
+-- prepare 17/24: a work table for the events that give way to another
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_losers" (
+  "id" BIGINT NOT NULL,
+  "_seq" DATE NOT NULL,
+  "_origin" VARCHAR NOT NULL,
+  "_arrival" BIGINT NOT NULL,
+  "_deleted" BOOLEAN NOT NULL,
+  "name" VARCHAR,
+  "_old_first" DATE,
+  "_old_end" DATE,
+  "_fate" VARCHAR NOT NULL,
+  "_differences" VARCHAR,
+  "_rival" BIGINT
+);
+
+-- prepare 18/24: a work table for the events that must be written or removed
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" (
+  "id" BIGINT NOT NULL,
+  "_seq" DATE NOT NULL,
+  "_origin" VARCHAR NOT NULL,
+  "_arrival" BIGINT NOT NULL,
+  "_deleted" BOOLEAN NOT NULL,
+  "name" VARCHAR,
+  "_old_first" DATE,
+  "_old_end" DATE,
+  "_first" DATE,
+  "_end" DATE,
+  "_goes_to" VARCHAR NOT NULL,
+  "_replaced" BOOLEAN NOT NULL
+);
+
+-- prepare 19/24: a work table for each key's latest stored event, where a new one may be
+-- earlier
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_newest" (
+  "id" BIGINT NOT NULL,
+  "_seq" DATE NOT NULL
+);
+
+-- prepare 20/24: the batch's id
+SET VARIABLE scd2c_batch_id = CAST(uuid() AS VARCHAR);
+
+-- prepare 21/24: the digest of its content, if it has one
+SET VARIABLE scd2c_content = CAST(NULL AS VARCHAR);
+
+-- prepare 22/24: where it comes from
+SET VARIABLE scd2c_source = CAST(NULL AS VARCHAR);
+
+-- prepare 23/24: the snapshot's version
+SET VARIABLE scd2c_version = CAST(CAST(now() AS TIMESTAMPTZ) AS DATE);
+
+-- prepare 24/24: whether it may be empty
+SET VARIABLE scd2c_allow_empty = FALSE;
+
+-- everything up to COMMIT happens whole or not at all
+BEGIN;
+
+-- ledger 1/3: take the next batch number
+SET VARIABLE scd2c_batch = (
+  SELECT COALESCE(MAX("batch"), 0) + 1 AS "batch"
+  FROM "people__scd2c_ledger"
+);
+
+-- ledger 2/3: chain a token to the last batch's, so that sinks can tell this batch from one
+-- before a reset
+SET VARIABLE scd2c_token = (
+  SELECT
+    sha256(
+      CONCAT_WS(
+        ' ',
+        MAX("token"),
+        '64228faadff1ee07',
+        getvariable('scd2c_batch_id'),
+        getvariable('scd2c_content')
+      )
+    ) AS "token"
+  FROM "people__scd2c_ledger"
+  WHERE "batch" = getvariable('scd2c_batch') - 1
+);
+
+-- ledger 3/3: enter the batch; the ledger's keys stop a second writer, and a second go at
+-- the same batch
+INSERT INTO "people__scd2c_ledger" (
+  "batch", "batch_id", "kind", "token", "applied_at", "content", "source"
+)
+SELECT
+  getvariable('scd2c_batch') AS "batch",
+  getvariable('scd2c_batch_id') AS "batch_id",
+  'events' AS "kind",
+  getvariable('scd2c_token') AS "token",
+  CAST(now() AS TIMESTAMPTZ) AS "applied_at",
+  getvariable('scd2c_content') AS "content",
+  getvariable('scd2c_source') AS "source";
+
+-- reconcile 1/20: refuse the batch if a row is bad
+SET VARIABLE scd2c_refusal = (
+  WITH "refusal" AS (
+    SELECT
+      CASE
+        WHEN "_problem" IS NOT NULL THEN "_problem"
+        WHEN "id" IS NULL THEN 'the key column "id" is NULL'
+      END AS "__scd2c_message",
+      "_arrival" AS "__scd2c_row"
+    FROM "__scd2c_input"
+    WHERE "_problem" IS NOT NULL
+      OR "id" IS NULL
+    ORDER BY "_arrival"
+    LIMIT 1
+  )
+  SELECT
+    CONCAT_WS(
+      '; ',
+      "__scd2c_message",
+      'correct the row or the spec, or set on_bad_row: quarantine to apply the other rows'
+    ) AS "message"
+  FROM "refusal"
+);
+SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
+
+-- reconcile 2/20: refuse an empty snapshot
+SET VARIABLE scd2c_refusal = (
+  WITH "size" AS (
+    SELECT COUNT(*) AS "_copies"
+    FROM "__scd2c_input"
+  ),
+  "refusal" AS (
+    SELECT 'the snapshot is empty, so it would delete every key' AS "__scd2c_message"
+    FROM "size"
+    WHERE "_copies" = 0
+      AND NOT getvariable('scd2c_allow_empty')
+    LIMIT 1
+  )
+  SELECT
+    CONCAT_WS(
+      '; ',
+      "__scd2c_message",
+      'if the table really is empty, run again with --allow-empty'
+    ) AS "message"
+  FROM "refusal"
+);
+SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
+
+-- reconcile 3/20: list the snapshot's keys
+INSERT INTO "__scd2c_listed" (
+  "id", "_copies", "_first_row", "_last_row"
+)
+SELECT
+  "id",
+  COUNT("_arrival") AS "_copies",
+  MIN("_arrival") AS "_first_row",
+  MAX("_arrival") AS "_last_row"
+FROM "__scd2c_input"
+GROUP BY "id";
+
+-- reconcile 4/20: refuse a key that is listed twice
+SET VARIABLE scd2c_refusal = (
+  WITH "refusal" AS (
+    SELECT
+      (
+        'the snapshot has the key '
+        || ('id = ' || COALESCE(CAST("id" AS VARCHAR), 'NULL'))
+        || ' twice'
+      ) AS "__scd2c_message",
+      "_first_row" AS "__scd2c_row",
+      "_last_row" AS "__scd2c_other_row"
+    FROM "__scd2c_listed"
+    WHERE "_copies" > 1
+    ORDER BY "_first_row", "_last_row"
+    LIMIT 1
+  )
+  SELECT
+    CONCAT_WS(
+      '; ',
+      "__scd2c_message",
+      'a snapshot has one row for each key: remove one, or add the column that tells them apart to keys'
+    ) AS "message"
+  FROM "refusal"
+);
+SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
+
+-- reconcile 5/20: make room for the snapshot's version
+DELETE FROM "people__scd2c_snapshots" AS t
+WHERE t."__scd2c_version" = getvariable('scd2c_version');
+
+-- reconcile 6/20: record it
+INSERT INTO "people__scd2c_snapshots" (
+  "__scd2c_version", "content"
+)
+SELECT
+  getvariable('scd2c_version') AS "__scd2c_version",
+  getvariable('scd2c_content') AS "content";
+
+-- reconcile 7/20: clear the keys that an earlier snapshot of this version held
+DELETE FROM "people__scd2c_held" AS t
+WHERE t."__scd2c_version" = getvariable('scd2c_version');
+
+-- reconcile 8/20: take an upsert for each row that the target does not already show
+INSERT INTO "__scd2c_events" (
+  "id", "_seq", "_origin", "_arrival", "_deleted", "name"
+)
+SELECT
+  i."id",
+  getvariable('scd2c_version') AS "_seq",
+  'new' AS "_origin",
+  i."_arrival",
+  FALSE AS "_deleted",
+  i."name"
+FROM "__scd2c_input" AS i
+LEFT JOIN "people" AS t
+  ON t."id" = i."id"
+  AND t."__START_AT" <= getvariable('scd2c_version')
+  AND (t."__END_AT" IS NULL OR t."__END_AT" > getvariable('scd2c_version'))
+  AND t."__scd2c_seq" <= getvariable('scd2c_version')
+  AND i."name" IS NOT DISTINCT FROM t."name"
+WHERE t."__scd2c_batch" IS NULL;
+
+-- reconcile 9/20: take a delete for each key that had a row and is not listed
+INSERT INTO "__scd2c_events" (
+  "id", "_seq", "_origin", "_arrival", "_deleted"
+)
+SELECT DISTINCT
+  t."id",
+  getvariable('scd2c_version') AS "_seq",
+  'new' AS "_origin",
+  0 AS "_arrival",
+  TRUE AS "_deleted"
+FROM "people" AS t
+LEFT JOIN "__scd2c_listed" AS k
+  ON k."id" = t."id"
+WHERE t."__START_AT" <= getvariable('scd2c_version')
+  AND (t."__END_AT" IS NULL OR t."__END_AT" > getvariable('scd2c_version'))
+  AND k."id" IS NULL;
+
+-- reconcile 10/20: find each touched key's anchor: its latest target row from before all of
+-- its new events
+INSERT INTO "__scd2c_reach" (
+  "id", "_anchor", "_anchor_open"
+)
+WITH "touched_keys" AS (
+  SELECT
+    "id",
+    MIN("_seq") AS "_seq"
+  FROM "__scd2c_events"
+  GROUP BY "id"
+)
+SELECT
+  k."id",
+  MAX(t."__scd2c_seq") AS "_anchor",
+  MAX(t."__scd2c_seq" IS NOT NULL AND t."__END_AT" IS NULL) AS "_anchor_open"
+FROM "touched_keys" AS k
+LEFT JOIN "people" AS t
+  ON t."id" = k."id"
+  AND t."__scd2c_seq" < k."_seq"
+GROUP BY k."id";
+
+-- reconcile 11/20: gather the anchors, and the target rows after them
+INSERT INTO "__scd2c_events" (
+  "id", "_seq", "_origin", "_arrival", "_deleted", "name", "_old_first", "_old_end"
+)
+SELECT
+  t."id",
+  t."__scd2c_seq" AS "_seq",
+  CASE WHEN t."__scd2c_seq" = r."_anchor" THEN 'anchor' ELSE 'target' END AS "_origin",
+  t."__scd2c_batch" AS "_arrival",
+  FALSE AS "_deleted",
+  t."name",
+  t."__START_AT" AS "_old_first",
+  t."__END_AT" AS "_old_end"
+FROM "__scd2c_reach" AS r
+JOIN "people" AS t
+  ON t."id" = r."id"
+WHERE r."_anchor" IS NULL
+  OR t."__scd2c_seq" >= r."_anchor";
+
+-- reconcile 12/20: gather the aux rows after the anchors; an anchor that is current has none
+INSERT INTO "__scd2c_events" (
+  "id", "_seq", "_origin", "_arrival", "_deleted", "name"
+)
+SELECT
+  a."id",
+  a."__scd2c_seq" AS "_seq",
+  'aux' AS "_origin",
+  a."__scd2c_batch" AS "_arrival",
+  a."__scd2c_deleted" AS "_deleted",
+  a."name"
+FROM "__scd2c_reach" AS r
+JOIN "people__scd2c_aux" AS a
+  ON a."id" = r."id"
+WHERE NOT r."_anchor_open"
+  AND (r."_anchor" IS NULL OR a."__scd2c_seq" > r."_anchor");
+
+-- reconcile 13/20: find the next snapshot that speaks of every key
+SET VARIABLE scd2c_next_whole_version = (
+  SELECT MIN(v."__scd2c_version") AS "next_whole_version"
+  FROM "people__scd2c_snapshots" AS v
+  LEFT JOIN "people__scd2c_held" AS h
+    ON h."__scd2c_version" = v."__scd2c_version"
+  WHERE v."__scd2c_version" > getvariable('scd2c_version')
+    AND h."__scd2c_version" IS NULL
+);
+
+-- reconcile 14/20: if the snapshot is late, work out what the next one said of each changed
+-- key
+INSERT INTO "__scd2c_restored" (
+  "id", "_seq", "_origin", "_arrival", "_deleted", "name"
+)
+WITH "next_snapshots" AS (
+  SELECT
+    r."id",
+    MIN(v."__scd2c_version") AS "_seq"
+  FROM "people__scd2c_snapshots" AS v
+  JOIN "__scd2c_reach" AS r ON TRUE
+  LEFT JOIN "people__scd2c_held" AS h
+    ON h."id" = r."id"
+    AND h."__scd2c_version" = v."__scd2c_version"
+  WHERE v."__scd2c_version" > getvariable('scd2c_version')
+    AND h."__scd2c_version" IS NULL
+    AND (
+      getvariable('scd2c_next_whole_version') IS NULL
+      OR v."__scd2c_version" <= getvariable('scd2c_next_whole_version')
+    )
+  GROUP BY r."id"
+),
+"latest_first" AS (
+  SELECT
+    "id",
+    "_deleted",
+    "name",
+    ROW_NUMBER() OVER by_key AS "_rank"
+  FROM "__scd2c_events"
+  WHERE "_origin" IN ('anchor', 'target', 'aux')
+    AND "_seq" <= getvariable('scd2c_version')
+  WINDOW by_key AS (PARTITION BY "id" ORDER BY "_seq" DESC)
+),
+"states" AS (
+  SELECT
+    "id",
+    "_deleted",
+    "name"
+  FROM "latest_first"
+  WHERE "_rank" = 1
+)
+SELECT
+  n."id",
+  n."_seq",
+  'restored' AS "_origin",
+  getvariable('scd2c_batch') AS "_arrival",
+  COALESCE(b."_deleted", TRUE) AS "_deleted",
+  b."name"
+FROM "next_snapshots" AS n
+LEFT JOIN "states" AS b
+  ON b."id" = n."id";
+
+-- reconcile 15/20: add that as an event
+INSERT INTO "__scd2c_events" (
+  "id", "_seq", "_origin", "_arrival", "_deleted", "name", "_old_first", "_old_end"
+)
+SELECT
+  "id",
+  "_seq",
+  "_origin",
+  "_arrival",
+  "_deleted",
+  "name",
+  "_old_first",
+  "_old_end"
+FROM "__scd2c_restored";
+
+-- reconcile 16/20: find the events that share a key and a sequence
+INSERT INTO "__scd2c_ties" (
+  "id", "_seq"
+)
+SELECT
+  "id",
+  "_seq"
+FROM "__scd2c_events"
+GROUP BY "id", "_seq"
+HAVING COUNT(*) > 1;
+
+-- reconcile 17/20: pick the losers of each tie: the last to arrive wins, unless it repeats a
+-- stored event
+INSERT INTO "__scd2c_losers" (
+  "id", "_seq", "_origin", "_arrival", "_deleted", "name", "_old_first", "_old_end", "_fate",
+  "_differences", "_rival"
+)
+WITH "ranked" AS (
+  SELECT
+    e."id",
+    e."_seq",
+    e."_origin",
+    e."_arrival",
+    e."_deleted",
+    e."name",
+    e."_old_first",
+    e."_old_end",
+    ROW_NUMBER() OVER tie AS "_rank",
+    e."_deleted" = FIRST_VALUE(e."_deleted") OVER tie AS "_same_kind",
+    CONCAT_WS(
+      ', ',
+      CASE WHEN e."name" IS DISTINCT FROM FIRST_VALUE(e."name") OVER tie THEN '"name"' END
+    ) AS "_differences",
+    FIRST_VALUE(CASE WHEN e."_origin" = 'new' THEN e."_arrival" END) OVER tie AS "_rival"
+  FROM "__scd2c_ties" AS t
+  JOIN "__scd2c_events" AS e
+    ON e."id" = t."id"
+    AND e."_seq" = t."_seq"
+  WINDOW tie AS (
+      PARTITION BY e."id", e."_seq"
+      ORDER BY e."_origin" = 'restored', e."_origin" = 'new' DESC, e."_arrival" DESC
+    )
+),
+"keeping_stored_repeats" AS (
+  SELECT
+    "id",
+    "_seq",
+    "_origin",
+    "_arrival",
+    "_deleted",
+    "name",
+    "_old_first",
+    "_old_end",
+    "_same_kind",
+    "_differences",
+    "_rival",
+    ROW_NUMBER() OVER tie AS "_final_rank"
+  FROM "ranked"
+  WINDOW tie AS (
+      PARTITION BY "id", "_seq"
+      ORDER BY "_same_kind" AND "_differences" = '' AND "_origin" IN ('target', 'aux') DESC, "_rank"
+    )
+)
+SELECT
+  "id",
+  "_seq",
+  "_origin",
+  "_arrival",
+  "_deleted",
+  "name",
+  "_old_first",
+  "_old_end",
+  CASE
+    WHEN "_origin" = 'restored' THEN 'redundant'
+    WHEN "_same_kind" AND "_differences" = '' THEN 'repeat'
+    ELSE 'overruled'
+  END AS "_fate",
+  "_differences",
+  "_rival"
+FROM "keeping_stored_repeats"
+WHERE "_final_rank" > 1;
+
+-- reconcile 18/20: drop them
+DELETE FROM "__scd2c_events" AS t
+USING "__scd2c_losers" AS s
+WHERE t."id" = s."id"
+  AND t."_seq" = s."_seq"
+  AND t."_origin" = s."_origin"
+  AND t."_arrival" = s."_arrival";
+
+-- reconcile 19/20: find the events that say the same as the one before
+INSERT INTO "__scd2c_losers" (
+  "id", "_seq", "_origin", "_arrival", "_deleted", "name", "_old_first", "_old_end", "_fate"
+)
+WITH "compared" AS (
+  SELECT
+    "id",
+    "_seq",
+    "_origin",
+    "_arrival",
+    "_deleted",
+    "name",
+    "_old_first",
+    "_old_end",
+    "_deleted" = COALESCE(LAG("_deleted") OVER by_key, TRUE)
+    AND ("_deleted" OR "name" IS NOT DISTINCT FROM LAG("name") OVER by_key) AS "_unchanged"
+  FROM "__scd2c_events"
+  WINDOW by_key AS (PARTITION BY "id" ORDER BY "_seq")
+)
+SELECT
+  "id",
+  "_seq",
+  "_origin",
+  "_arrival",
+  "_deleted",
+  "name",
+  "_old_first",
+  "_old_end",
+  'redundant' AS "_fate"
+FROM "compared"
+WHERE "_unchanged";
+
+-- reconcile 20/20: drop them
+DELETE FROM "__scd2c_events" AS t
+USING "__scd2c_losers" AS s
+WHERE t."id" = s."id"
+  AND t."_seq" = s."_seq"
+  AND t."_origin" = s."_origin"
+  AND t."_arrival" = s."_arrival";
+
+-- tag 1/2: form runs; send the last event of each to the target with its interval, and all
+-- others to aux; keep only what changes
+INSERT INTO "__scd2c_tagged" (
+  "id", "_seq", "_origin", "_arrival", "_deleted", "name", "_old_first", "_old_end",
+  "_first", "_end", "_goes_to", "_replaced"
+)
+WITH "marked" AS (
+  SELECT
+    "id",
+    "_seq",
+    "_origin",
+    "_arrival",
+    "_deleted",
+    "name",
+    "_old_first",
+    "_old_end",
+    LEAD("_seq") OVER by_key AS "_next",
+    FIRST_VALUE(CASE WHEN "_origin" = 'anchor' THEN "_old_first" ELSE "_seq" END) OVER by_key AS "_key_first",
+    "_deleted"
+    OR COALESCE(LEAD("_deleted") OVER by_key, TRUE)
+    OR "name" IS DISTINCT FROM LEAD("name") OVER by_key AS "_ends_run"
+  FROM "__scd2c_events"
+  WINDOW by_key AS (PARTITION BY "id" ORDER BY "_seq")
+),
+"placed" AS (
+  SELECT
+    "id",
+    "_seq",
+    "_origin",
+    "_arrival",
+    "_deleted",
+    "name",
+    "_old_first",
+    "_old_end",
+    COALESCE(LAG("_next") OVER run_ends, "_key_first") AS "_first",
+    CASE WHEN "_ends_run" AND NOT "_deleted" THEN 'target' ELSE 'aux' END AS "_goes_to",
+    "_next" AS "_end"
+  FROM "marked"
+  WINDOW run_ends AS (PARTITION BY "id" ORDER BY "_ends_run" DESC, "_seq")
+)
+SELECT
+  "id",
+  "_seq",
+  "_origin",
+  "_arrival",
+  "_deleted",
+  "name",
+  "_old_first",
+  "_old_end",
+  "_first",
+  "_end",
+  "_goes_to",
+  "_origin" = 'anchor'
+  OR ("_origin" = 'target' AND "_goes_to" = 'target' AND "_first" = "_old_first") AS "_replaced"
+FROM "placed"
+WHERE CASE
+    WHEN "_origin" IN ('anchor', 'target') THEN "_goes_to" <> 'target'
+    OR "_first" IS DISTINCT FROM "_old_first"
+    OR "_end" IS DISTINCT FROM "_old_end"
+    WHEN "_origin" = 'aux' THEN "_goes_to" <> 'aux'
+    ELSE "_goes_to" <> 'nowhere'
+  END;
+
+-- tag 2/2: send the stored events that gave way nowhere
+INSERT INTO "__scd2c_tagged" (
+  "id", "_seq", "_origin", "_arrival", "_deleted", "name", "_old_first", "_old_end",
+  "_goes_to", "_replaced"
+)
+SELECT
+  "id",
+  "_seq",
+  "_origin",
+  "_arrival",
+  "_deleted",
+  "name",
+  "_old_first",
+  "_old_end",
+  'nowhere' AS "_goes_to",
+  FALSE AS "_replaced"
+FROM "__scd2c_losers"
+WHERE "_origin" IN ('target', 'aux');
+
+-- merge-aux 1/2: remove the aux rows that are promoted to the target or no longer needed
+DELETE FROM "people__scd2c_aux" AS t
+USING "__scd2c_tagged" AS s
+WHERE s."_origin" = 'aux'
+  AND t."id" = s."id"
+  AND t."__scd2c_seq" = s."_seq";
+
+-- merge-aux 2/2: add the no-op upserts and tombstones, and the rows demoted from the target
+INSERT INTO "people__scd2c_aux" (
+  "id", "__scd2c_deleted", "name", "__scd2c_seq", "__scd2c_batch"
+)
+SELECT
+  "id",
+  "_deleted" AS "__scd2c_deleted",
+  "name",
+  "_seq" AS "__scd2c_seq",
+  CASE WHEN "_origin" = 'new' THEN getvariable('scd2c_batch') ELSE "_arrival" END AS "__scd2c_batch"
+FROM "__scd2c_tagged"
+WHERE "_goes_to" = 'aux';
+
+-- merge-target 1/1: take out the rows that are demoted or changed, and write the new and
+-- changed ones
+DELETE FROM "people" AS t
+USING "__scd2c_tagged" AS s
+WHERE s."_origin" IN ('anchor', 'target')
+  AND t."id" = s."id"
+  AND t."__START_AT" = s."_old_first";
+INSERT INTO "people" (
+  "id", "name", "__START_AT", "__END_AT", "__scd2c_seq", "__scd2c_batch"
+)
+SELECT
+  "id",
+  "name",
+  "_first" AS "__START_AT",
+  "_end" AS "__END_AT",
+  "_seq" AS "__scd2c_seq",
+  CASE WHEN "_origin" = 'new' THEN getvariable('scd2c_batch') ELSE "_arrival" END AS "__scd2c_batch"
+FROM "__scd2c_tagged"
+WHERE "_goes_to" = 'target';
+
+-- summary 1/5: count the versions opened, closed and corrected
+UPDATE "people__scd2c_ledger" AS t
+SET
+  "opened" = s."opened",
+  "closed" = s."closed",
+  "corrected" = s."corrected"
+FROM (
+  SELECT
+    GREATEST(
+      COUNT(CASE WHEN "_goes_to" = 'target' THEN 1 END) - COUNT(CASE WHEN "_origin" IN ('anchor', 'target') THEN 1 END),
+      0
+    ) AS "opened",
+    GREATEST(
+      COUNT(CASE WHEN "_goes_to" = 'target' AND "_end" IS NOT NULL THEN 1 END) - COUNT(
+        CASE WHEN "_origin" IN ('anchor', 'target') AND "_old_end" IS NOT NULL THEN 1 END
+      ),
+      0
+    ) AS "closed",
+    COUNT(CASE WHEN "_origin" = 'target' OR "_old_end" IS NOT NULL THEN 1 END) AS "corrected"
+  FROM "__scd2c_tagged"
+) AS s
+WHERE t."batch" = getvariable('scd2c_batch');
+
+-- summary 2/5: find the latest stored event of each key that has one after its anchor
+INSERT INTO "__scd2c_newest" (
+  "id", "_seq"
+)
+SELECT
+  "id",
+  MAX("_seq") AS "_seq"
+FROM "__scd2c_events"
+WHERE "_origin" IN ('target', 'aux')
+GROUP BY "id";
+
+-- summary 3/5: count the late events: those before it
+UPDATE "people__scd2c_ledger" AS t
+SET
+  "late" = s."late"
+FROM (
+  SELECT COUNT(*) AS "late"
+  FROM "__scd2c_newest" AS n
+  JOIN "__scd2c_events" AS e
+    ON e."id" = n."id"
+  WHERE e."_origin" = 'new'
+    AND e."_seq" < n."_seq"
+) AS s
+WHERE t."batch" = getvariable('scd2c_batch');
+
+-- summary 4/5: count the repeats, and the events that lost a tie
+UPDATE "people__scd2c_ledger" AS t
+SET
+  "repeated" = s."repeated",
+  "overruled" = s."overruled"
+FROM (
+  SELECT
+    COUNT(CASE WHEN "_fate" = 'repeat' THEN 1 END) AS "repeated",
+    COUNT(CASE WHEN "_fate" IN ('overruled', 'conflict') THEN 1 END) AS "overruled"
+  FROM "__scd2c_losers"
+) AS s
+WHERE t."batch" = getvariable('scd2c_batch');
+
+-- summary 5/5: count the rows read
+UPDATE "people__scd2c_ledger" AS t
+SET
+  "events" = s."events"
+FROM (
+  SELECT COUNT(*) AS "events"
+  FROM "__scd2c_input"
+) AS s
+WHERE t."batch" = getvariable('scd2c_batch');
+
+COMMIT;

@@ -1,0 +1,974 @@
+-- The SCD type 2 flow people, keyed by id, for tidb. Written by scd2c.
+--
+-- scd2c run loads each batch into the work table __scd2c_input, sets the variables, and runs
+-- these statements.
+--
+-- A client must stop at the first error:
+--   mysql --batch DATABASE < this.sql    (never with --force)
+
+-- the settings that these statements rely on
+SET NAMES utf8mb4 COLLATE utf8mb4_0900_bin;
+SET SESSION sql_mode = 'STRICT_ALL_TABLES,NO_ZERO_DATE,NO_ZERO_IN_DATE,NO_ENGINE_SUBSTITUTION';
+SET SESSION time_zone = '+00:00', autocommit = 1, sql_safe_updates = 0, sql_select_limit = 18446744073709551615;
+SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED;
+SET SESSION tidb_txn_mode = 'pessimistic';
+SET SESSION tidb_tmp_table_max_size = 17179869184;
+
+-- one writer at a time
+SET @scd2c_refusal = CASE
+  WHEN GET_LOCK(SHA2(LOWER(CONCAT('scd2c ', DATABASE(), '.people')), 224), 60) = 1 THEN NULL
+  ELSE 'another process is writing to this flow; try again when it has finished'
+END;
+SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
+SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
+
+-- prepare 1/24: refuse a table that is not this flow's, and a flow that has lost a table
+SET @scd2c_refusal = (
+  WITH `listed` AS (
+    SELECT
+      0 AS `role`,
+      CAST(`column_name` AS CHAR) = '' AS `marked`
+    FROM `information_schema`.`columns`
+    WHERE (table_schema = DATABASE() AND table_name = 'people__scd2c_flow')
+    UNION ALL
+    SELECT
+      1 AS `role`,
+      CAST(`column_name` AS CHAR) = '' AS `marked`
+    FROM `information_schema`.`columns`
+    WHERE (table_schema = DATABASE() AND table_name = 'people__scd2c_ledger')
+    UNION ALL
+    SELECT
+      2 AS `role`,
+      CAST(`column_name` AS CHAR) = '__scd2c_batch' AS `marked`
+    FROM `information_schema`.`columns`
+    WHERE (table_schema = DATABASE() AND table_name = 'people')
+    UNION ALL
+    SELECT
+      3 AS `role`,
+      CAST(`column_name` AS CHAR) = '' AS `marked`
+    FROM `information_schema`.`columns`
+    WHERE (table_schema = DATABASE() AND table_name = 'people__scd2c_aux')
+  ),
+  `found` AS (
+    SELECT
+      MAX(CASE WHEN `role` = 0 THEN `marked` END) AS `ours_0`,
+      MAX(CASE WHEN `role` = 1 THEN `marked` END) AS `ours_1`,
+      MAX(CASE WHEN `role` = 2 THEN `marked` END) AS `ours_2`,
+      MAX(CASE WHEN `role` = 3 THEN `marked` END) AS `ours_3`
+    FROM `listed`
+  ),
+  `problems` AS (
+    SELECT
+      CASE
+        WHEN NOT `ours_2` OR (`ours_2` IS NOT NULL AND `ours_0` IS NULL) THEN 'the table people exists and is not this flow''s'
+        WHEN `ours_2` IS NULL AND `ours_1` IS NOT NULL THEN 'the flow''s table people has been dropped'
+        WHEN `ours_3` IS NULL AND `ours_1` IS NOT NULL THEN 'the flow''s table people__scd2c_aux has been dropped'
+      END AS `message`
+    FROM `found`
+  ),
+  `refusal` AS (
+    SELECT `message` AS `__scd2c_message`
+    FROM `problems`
+    WHERE `message` IS NOT NULL
+    LIMIT 1
+  )
+  SELECT
+    CONCAT_WS(
+      '; ',
+      `__scd2c_message`,
+      'choose another name; scd2c adopt takes over an existing history, and scd2c reset starts a flow again'
+    ) AS `message`
+  FROM `refusal`
+);
+SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
+SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
+
+-- prepare 2/24: the flow's meaning, which later runs must share
+CREATE TABLE IF NOT EXISTS `people__scd2c_flow` (
+  `format_version` BIGINT NOT NULL,
+  `fingerprint` VARCHAR(64) NOT NULL,
+  `meaning` LONGTEXT NOT NULL,
+  `migration` LONGTEXT,
+  PRIMARY KEY (`format_version`)
+) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
+
+-- prepare 3/24: see whether the flow is new
+SET @scd2c_known = (
+  SELECT COUNT(*) AS `known`
+  FROM `people__scd2c_flow`
+);
+
+-- prepare 4/24: if so, store its meaning
+INSERT INTO `people__scd2c_flow` (
+  `format_version`, `fingerprint`, `meaning`
+)
+WITH `meaning` AS (
+  SELECT
+    1 AS `format_version`,
+    '64228faadff1ee073aab9bc8e69a12383eec9480b429f3088d513c2e236141b1' AS `fingerprint`,
+    '{"target":{"name":"people"},"scd":2,"columns":[{"name":"id","type":"bigint","stored":true},{"name":"name","type":"text","stored":true,"tracked":true}],"keys":["id"],"snapshot_version":"date","output":{"start":"__START_AT","end":"__END_AT"}}' AS `meaning`
+)
+SELECT
+  `format_version`,
+  `fingerprint`,
+  `meaning`
+FROM `meaning`
+WHERE @scd2c_known = 0;
+
+-- prepare 5/24: refuse a flow whose stored meaning is another
+SET @scd2c_refusal = (
+  WITH `refusal` AS (
+    SELECT
+      'the stored meaning of people is not the one that this SQL was compiled for' AS `__scd2c_message`
+    FROM `people__scd2c_flow`
+    WHERE `format_version` <> 1
+      OR `fingerprint` <> '64228faadff1ee073aab9bc8e69a12383eec9480b429f3088d513c2e236141b1'
+      OR `migration` IS NOT NULL
+    LIMIT 1
+  )
+  SELECT
+    CONCAT_WS('; ', `__scd2c_message`, 'run scd2c migrate, then compile again with --db') AS `message`
+  FROM `refusal`
+);
+SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
+SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
+
+-- prepare 6/24: one row for each version
+CREATE TABLE IF NOT EXISTS `people` (
+  `id` BIGINT NOT NULL,
+  `name` LONGTEXT,
+  `__START_AT` DATE NOT NULL,
+  `__END_AT` DATE,
+  `__scd2c_seq` DATE NOT NULL,
+  `__scd2c_batch` BIGINT NOT NULL,
+  PRIMARY KEY (`id`, `__START_AT`)
+) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
+
+-- prepare 7/24: the events that the target does not show: no-op upserts and tombstones
+CREATE TABLE IF NOT EXISTS `people__scd2c_aux` (
+  `id` BIGINT NOT NULL,
+  `__scd2c_seq` DATE NOT NULL,
+  `__scd2c_deleted` BOOLEAN NOT NULL,
+  `name` LONGTEXT,
+  `__scd2c_batch` BIGINT NOT NULL,
+  PRIMARY KEY (`id`, `__scd2c_seq`)
+) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
+
+-- prepare 8/24: the version of every snapshot applied
+CREATE TABLE IF NOT EXISTS `people__scd2c_snapshots` (
+  `__scd2c_version` DATE NOT NULL,
+  `content` VARCHAR(64),
+  PRIMARY KEY (`__scd2c_version`)
+) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
+
+-- prepare 9/24: the keys whose row in a snapshot was quarantined, so that it says nothing of
+-- them
+CREATE TABLE IF NOT EXISTS `people__scd2c_held` (
+  `__scd2c_version` DATE NOT NULL,
+  `id` BIGINT NOT NULL,
+  PRIMARY KEY (`__scd2c_version`, `id`)
+) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
+
+-- prepare 10/24: one row for each batch applied
+CREATE TABLE IF NOT EXISTS `people__scd2c_ledger` (
+  `batch` BIGINT NOT NULL,
+  `batch_id` VARCHAR(255) NOT NULL,
+  `kind` VARCHAR(9) NOT NULL,
+  `token` VARCHAR(64) NOT NULL,
+  `applied_at` DATETIME(6) NOT NULL,
+  `content` VARCHAR(64),
+  `source` LONGTEXT,
+  `only_for_sink` VARCHAR(64),
+  `events` BIGINT,
+  `skipped` BIGINT,
+  `quarantined` BIGINT,
+  `too_old` BIGINT,
+  `forgotten` BIGINT,
+  `repeated` BIGINT,
+  `overruled` BIGINT,
+  `late` BIGINT,
+  `opened` BIGINT,
+  `closed` BIGINT,
+  `corrected` BIGINT,
+  PRIMARY KEY (`batch`),
+  UNIQUE (`batch_id`)
+) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
+
+-- prepare 11/24: a work table for the batch as it came
+DROP TEMPORARY TABLE IF EXISTS `__scd2c_input`;
+CREATE TEMPORARY TABLE `__scd2c_input` (
+  `_arrival` BIGINT NOT NULL,
+  `_problem` LONGTEXT,
+  `_unsure` BOOLEAN,
+  `_place` LONGTEXT,
+  `_record` LONGTEXT,
+  `id` BIGINT,
+  `name` LONGTEXT,
+  PRIMARY KEY (`_arrival`)
+) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
+
+-- prepare 12/24: a work table for the keys that the snapshot lists
+DROP TEMPORARY TABLE IF EXISTS `__scd2c_listed`;
+CREATE TEMPORARY TABLE `__scd2c_listed` (
+  `id` BIGINT NOT NULL,
+  `_copies` BIGINT NOT NULL,
+  `_first_row` BIGINT,
+  `_last_row` BIGINT,
+  PRIMARY KEY (`id`)
+) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
+
+-- prepare 13/24: a work table for the batch's events, and the stored ones that they can
+-- affect
+DROP TEMPORARY TABLE IF EXISTS `__scd2c_events`;
+CREATE TEMPORARY TABLE `__scd2c_events` (
+  `id` BIGINT NOT NULL,
+  `_seq` DATE NOT NULL,
+  `_origin` VARCHAR(9) NOT NULL,
+  `_arrival` BIGINT NOT NULL,
+  `_deleted` BOOLEAN NOT NULL,
+  `name` LONGTEXT,
+  `_old_first` DATE,
+  `_old_end` DATE,
+  PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)
+) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
+
+-- prepare 14/24: a work table for how far back each touched key must be read
+DROP TEMPORARY TABLE IF EXISTS `__scd2c_reach`;
+CREATE TEMPORARY TABLE `__scd2c_reach` (
+  `id` BIGINT NOT NULL,
+  `_anchor` DATE,
+  `_anchor_open` BOOLEAN NOT NULL,
+  PRIMARY KEY (`id`)
+) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
+
+-- prepare 15/24: a work table for what the snapshot after a late one said
+DROP TEMPORARY TABLE IF EXISTS `__scd2c_restored`;
+CREATE TEMPORARY TABLE `__scd2c_restored` (
+  `id` BIGINT NOT NULL,
+  `_seq` DATE NOT NULL,
+  `_origin` VARCHAR(9) NOT NULL,
+  `_arrival` BIGINT NOT NULL,
+  `_deleted` BOOLEAN NOT NULL,
+  `name` LONGTEXT,
+  `_old_first` DATE,
+  `_old_end` DATE,
+  PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)
+) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
+
+-- prepare 16/24: a work table for the keys and sequences that several events share
+DROP TEMPORARY TABLE IF EXISTS `__scd2c_ties`;
+CREATE TEMPORARY TABLE `__scd2c_ties` (
+  `id` BIGINT NOT NULL,
+  `_seq` DATE NOT NULL,
+  PRIMARY KEY (`id`, `_seq`)
+) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
+
+-- prepare 17/24: a work table for the events that give way to another
+DROP TEMPORARY TABLE IF EXISTS `__scd2c_losers`;
+CREATE TEMPORARY TABLE `__scd2c_losers` (
+  `id` BIGINT NOT NULL,
+  `_seq` DATE NOT NULL,
+  `_origin` VARCHAR(9) NOT NULL,
+  `_arrival` BIGINT NOT NULL,
+  `_deleted` BOOLEAN NOT NULL,
+  `name` LONGTEXT,
+  `_old_first` DATE,
+  `_old_end` DATE,
+  `_fate` VARCHAR(9) NOT NULL,
+  `_differences` LONGTEXT,
+  `_rival` BIGINT,
+  PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)
+) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
+
+-- prepare 18/24: a work table for the events that must be written or removed
+DROP TEMPORARY TABLE IF EXISTS `__scd2c_tagged`;
+CREATE TEMPORARY TABLE `__scd2c_tagged` (
+  `id` BIGINT NOT NULL,
+  `_seq` DATE NOT NULL,
+  `_origin` VARCHAR(9) NOT NULL,
+  `_arrival` BIGINT NOT NULL,
+  `_deleted` BOOLEAN NOT NULL,
+  `name` LONGTEXT,
+  `_old_first` DATE,
+  `_old_end` DATE,
+  `_first` DATE,
+  `_end` DATE,
+  `_goes_to` VARCHAR(9) NOT NULL,
+  `_replaced` BOOLEAN NOT NULL,
+  PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)
+) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
+
+-- prepare 19/24: a work table for each key's latest stored event, where a new one may be
+-- earlier
+DROP TEMPORARY TABLE IF EXISTS `__scd2c_newest`;
+CREATE TEMPORARY TABLE `__scd2c_newest` (
+  `id` BIGINT NOT NULL,
+  `_seq` DATE NOT NULL,
+  PRIMARY KEY (`id`)
+) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
+
+-- prepare 20/24: the batch's id
+SET @scd2c_batch_id = CAST(UUID() AS CHAR);
+
+-- prepare 21/24: the digest of its content, if it has one
+SET @scd2c_content = NULL;
+
+-- prepare 22/24: where it comes from
+SET @scd2c_source = NULL;
+
+-- prepare 23/24: the snapshot's version
+SET @scd2c_version = CAST(UTC_TIMESTAMP(6) AS DATE);
+
+-- prepare 24/24: whether it may be empty
+SET @scd2c_allow_empty = FALSE;
+
+-- everything up to COMMIT happens whole or not at all
+BEGIN;
+
+-- ledger 1/3: take the next batch number
+SET @scd2c_batch = (
+  SELECT COALESCE(MAX(`batch`), 0) + 1 AS `batch`
+  FROM `people__scd2c_ledger`
+);
+
+-- ledger 2/3: chain a token to the last batch's, so that sinks can tell this batch from one
+-- before a reset
+SET @scd2c_token = (
+  SELECT
+    SHA2(
+      CONCAT_WS(' ', MAX(`token`), '64228faadff1ee07', @scd2c_batch_id, @scd2c_content),
+      256
+    ) AS `token`
+  FROM `people__scd2c_ledger`
+  WHERE `batch` = @scd2c_batch - 1
+);
+
+-- ledger 3/3: enter the batch; the ledger's keys stop a second writer, and a second go at
+-- the same batch
+INSERT INTO `people__scd2c_ledger` (
+  `batch`, `batch_id`, `kind`, `token`, `applied_at`, `content`, `source`
+)
+SELECT
+  @scd2c_batch AS `batch`,
+  @scd2c_batch_id AS `batch_id`,
+  'events' AS `kind`,
+  @scd2c_token AS `token`,
+  UTC_TIMESTAMP(6) AS `applied_at`,
+  @scd2c_content AS `content`,
+  @scd2c_source AS `source`;
+
+-- reconcile 1/20: refuse the batch if a row is bad
+SET @scd2c_refusal = (
+  WITH `refusal` AS (
+    SELECT
+      CASE
+        WHEN `_problem` IS NOT NULL THEN `_problem`
+        WHEN `id` IS NULL THEN 'the key column "id" is NULL'
+      END AS `__scd2c_message`,
+      `_arrival` AS `__scd2c_row`
+    FROM `__scd2c_input`
+    WHERE `_problem` IS NOT NULL
+      OR `id` IS NULL
+    ORDER BY `_arrival`
+    LIMIT 1
+  )
+  SELECT
+    CONCAT_WS(
+      '; ',
+      `__scd2c_message`,
+      'correct the row or the spec, or set on_bad_row: quarantine to apply the other rows'
+    ) AS `message`
+  FROM `refusal`
+);
+SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
+SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
+
+-- reconcile 2/20: refuse an empty snapshot
+SET @scd2c_refusal = (
+  WITH `size` AS (
+    SELECT COUNT(*) AS `_copies`
+    FROM `__scd2c_input`
+  ),
+  `refusal` AS (
+    SELECT 'the snapshot is empty, so it would delete every key' AS `__scd2c_message`
+    FROM `size`
+    WHERE `_copies` = 0
+      AND NOT @scd2c_allow_empty
+    LIMIT 1
+  )
+  SELECT
+    CONCAT_WS(
+      '; ',
+      `__scd2c_message`,
+      'if the table really is empty, run again with --allow-empty'
+    ) AS `message`
+  FROM `refusal`
+);
+SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
+SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
+
+-- reconcile 3/20: list the snapshot's keys
+INSERT INTO `__scd2c_listed` (
+  `id`, `_copies`, `_first_row`, `_last_row`
+)
+SELECT
+  `id`,
+  COUNT(`_arrival`) AS `_copies`,
+  MIN(`_arrival`) AS `_first_row`,
+  MAX(`_arrival`) AS `_last_row`
+FROM `__scd2c_input`
+GROUP BY `id`;
+
+-- reconcile 4/20: refuse a key that is listed twice
+SET @scd2c_refusal = (
+  WITH `refusal` AS (
+    SELECT
+      CONCAT(
+        'the snapshot has the key ',
+        CONCAT('id = ', COALESCE(CAST(`id` AS CHAR), 'NULL')),
+        ' twice'
+      ) AS `__scd2c_message`,
+      `_first_row` AS `__scd2c_row`,
+      `_last_row` AS `__scd2c_other_row`
+    FROM `__scd2c_listed`
+    WHERE `_copies` > 1
+    ORDER BY `_first_row`, `_last_row`
+    LIMIT 1
+  )
+  SELECT
+    CONCAT_WS(
+      '; ',
+      `__scd2c_message`,
+      'a snapshot has one row for each key: remove one, or add the column that tells them apart to keys'
+    ) AS `message`
+  FROM `refusal`
+);
+SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
+SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
+
+-- reconcile 5/20: make room for the snapshot's version
+DELETE t
+FROM `people__scd2c_snapshots` AS t
+WHERE t.`__scd2c_version` = CAST(@scd2c_version AS DATE);
+
+-- reconcile 6/20: record it
+INSERT INTO `people__scd2c_snapshots` (
+  `__scd2c_version`, `content`
+)
+SELECT
+  CAST(@scd2c_version AS DATE) AS `__scd2c_version`,
+  @scd2c_content AS `content`;
+
+-- reconcile 7/20: clear the keys that an earlier snapshot of this version held
+DELETE t
+FROM `people__scd2c_held` AS t
+WHERE t.`__scd2c_version` = CAST(@scd2c_version AS DATE);
+
+-- reconcile 8/20: take an upsert for each row that the target does not already show
+INSERT INTO `__scd2c_events` (
+  `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`
+)
+SELECT
+  i.`id`,
+  CAST(@scd2c_version AS DATE) AS `_seq`,
+  'new' AS `_origin`,
+  i.`_arrival`,
+  FALSE AS `_deleted`,
+  i.`name`
+FROM `__scd2c_input` AS i
+LEFT JOIN `people` AS t FORCE INDEX (PRIMARY)
+  ON t.`id` = i.`id`
+  AND t.`__START_AT` <= CAST(@scd2c_version AS DATE)
+  AND (t.`__END_AT` IS NULL OR t.`__END_AT` > CAST(@scd2c_version AS DATE))
+  AND t.`__scd2c_seq` <= CAST(@scd2c_version AS DATE)
+  AND i.`name` <=> t.`name`
+WHERE t.`__scd2c_batch` IS NULL;
+
+-- reconcile 9/20: take a delete for each key that had a row and is not listed
+INSERT INTO `__scd2c_events` (
+  `id`, `_seq`, `_origin`, `_arrival`, `_deleted`
+)
+SELECT DISTINCT
+  t.`id`,
+  CAST(@scd2c_version AS DATE) AS `_seq`,
+  'new' AS `_origin`,
+  0 AS `_arrival`,
+  TRUE AS `_deleted`
+FROM `people` AS t
+LEFT JOIN `__scd2c_listed` AS k FORCE INDEX (PRIMARY)
+  ON k.`id` = t.`id`
+WHERE t.`__START_AT` <= CAST(@scd2c_version AS DATE)
+  AND (t.`__END_AT` IS NULL OR t.`__END_AT` > CAST(@scd2c_version AS DATE))
+  AND k.`id` IS NULL;
+
+-- reconcile 10/20: find each touched key's anchor: its latest target row from before all of
+-- its new events
+INSERT INTO `__scd2c_reach` (
+  `id`, `_anchor`, `_anchor_open`
+)
+WITH `touched_keys` AS (
+  SELECT
+    `id`,
+    MIN(`_seq`) AS `_seq`
+  FROM `__scd2c_events`
+  GROUP BY `id`
+)
+SELECT
+  k.`id`,
+  MAX(t.`__scd2c_seq`) AS `_anchor`,
+  MAX(t.`__scd2c_seq` IS NOT NULL AND t.`__END_AT` IS NULL) AS `_anchor_open`
+FROM `touched_keys` AS k
+LEFT JOIN `people` AS t FORCE INDEX (PRIMARY)
+  ON t.`id` = k.`id`
+  AND t.`__scd2c_seq` < k.`_seq`
+GROUP BY k.`id`;
+
+-- reconcile 11/20: gather the anchors, and the target rows after them
+INSERT INTO `__scd2c_events` (
+  `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`, `_old_first`, `_old_end`
+)
+SELECT
+  t.`id`,
+  t.`__scd2c_seq` AS `_seq`,
+  CASE WHEN t.`__scd2c_seq` = r.`_anchor` THEN 'anchor' ELSE 'target' END AS `_origin`,
+  t.`__scd2c_batch` AS `_arrival`,
+  FALSE AS `_deleted`,
+  t.`name`,
+  t.`__START_AT` AS `_old_first`,
+  t.`__END_AT` AS `_old_end`
+FROM `__scd2c_reach` AS r
+STRAIGHT_JOIN `people` AS t FORCE INDEX (PRIMARY)
+  ON t.`id` = r.`id`
+WHERE r.`_anchor` IS NULL
+  OR t.`__scd2c_seq` >= r.`_anchor`;
+
+-- reconcile 12/20: gather the aux rows after the anchors; an anchor that is current has none
+INSERT INTO `__scd2c_events` (
+  `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`
+)
+SELECT
+  a.`id`,
+  a.`__scd2c_seq` AS `_seq`,
+  'aux' AS `_origin`,
+  a.`__scd2c_batch` AS `_arrival`,
+  a.`__scd2c_deleted` AS `_deleted`,
+  a.`name`
+FROM `__scd2c_reach` AS r
+STRAIGHT_JOIN `people__scd2c_aux` AS a FORCE INDEX (PRIMARY)
+  ON a.`id` = r.`id`
+WHERE NOT r.`_anchor_open`
+  AND (r.`_anchor` IS NULL OR a.`__scd2c_seq` > r.`_anchor`);
+
+-- reconcile 13/20: find the next snapshot that speaks of every key
+SET @scd2c_next_whole_version = (
+  SELECT MIN(v.`__scd2c_version`) AS `next_whole_version`
+  FROM `people__scd2c_snapshots` AS v
+  LEFT JOIN `people__scd2c_held` AS h FORCE INDEX (PRIMARY)
+    ON h.`__scd2c_version` = v.`__scd2c_version`
+  WHERE v.`__scd2c_version` > CAST(@scd2c_version AS DATE)
+    AND h.`__scd2c_version` IS NULL
+);
+
+-- reconcile 14/20: if the snapshot is late, work out what the next one said of each changed
+-- key
+INSERT INTO `__scd2c_restored` (
+  `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`
+)
+WITH `next_snapshots` AS (
+  SELECT
+    r.`id`,
+    MIN(v.`__scd2c_version`) AS `_seq`
+  FROM `people__scd2c_snapshots` AS v
+  STRAIGHT_JOIN `__scd2c_reach` AS r ON TRUE
+  LEFT JOIN `people__scd2c_held` AS h FORCE INDEX (PRIMARY)
+    ON h.`id` = r.`id`
+    AND h.`__scd2c_version` = v.`__scd2c_version`
+  WHERE v.`__scd2c_version` > CAST(@scd2c_version AS DATE)
+    AND h.`__scd2c_version` IS NULL
+    AND (
+      CAST(@scd2c_next_whole_version AS DATE) IS NULL
+      OR v.`__scd2c_version` <= CAST(@scd2c_next_whole_version AS DATE)
+    )
+  GROUP BY r.`id`
+),
+`latest_first` AS (
+  SELECT
+    `id`,
+    `_deleted`,
+    `name`,
+    ROW_NUMBER() OVER by_key AS `_rank`
+  FROM `__scd2c_events`
+  WHERE `_origin` IN ('anchor', 'target', 'aux')
+    AND `_seq` <= CAST(@scd2c_version AS DATE)
+  WINDOW by_key AS (PARTITION BY `id` ORDER BY `_seq` DESC)
+),
+`states` AS (
+  SELECT
+    `id`,
+    `_deleted`,
+    `name`
+  FROM `latest_first`
+  WHERE `_rank` = 1
+)
+SELECT
+  n.`id`,
+  n.`_seq`,
+  'restored' AS `_origin`,
+  @scd2c_batch AS `_arrival`,
+  COALESCE(b.`_deleted`, TRUE) AS `_deleted`,
+  b.`name`
+FROM `next_snapshots` AS n
+LEFT JOIN `states` AS b
+  ON b.`id` = n.`id`;
+
+-- reconcile 15/20: add that as an event
+INSERT INTO `__scd2c_events` (
+  `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`, `_old_first`, `_old_end`
+)
+SELECT
+  `id`,
+  `_seq`,
+  `_origin`,
+  `_arrival`,
+  `_deleted`,
+  `name`,
+  `_old_first`,
+  `_old_end`
+FROM `__scd2c_restored`;
+
+-- reconcile 16/20: find the events that share a key and a sequence
+INSERT INTO `__scd2c_ties` (
+  `id`, `_seq`
+)
+SELECT
+  `id`,
+  `_seq`
+FROM `__scd2c_events`
+GROUP BY `id`, `_seq`
+HAVING COUNT(*) > 1;
+
+-- reconcile 17/20: pick the losers of each tie: the last to arrive wins, unless it repeats a
+-- stored event
+INSERT INTO `__scd2c_losers` (
+  `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`, `_old_first`, `_old_end`, `_fate`,
+  `_differences`, `_rival`
+)
+WITH `ranked` AS (
+  SELECT
+    e.`id`,
+    e.`_seq`,
+    e.`_origin`,
+    e.`_arrival`,
+    e.`_deleted`,
+    e.`name`,
+    e.`_old_first`,
+    e.`_old_end`,
+    ROW_NUMBER() OVER tie AS `_rank`,
+    e.`_deleted` = FIRST_VALUE(e.`_deleted`) OVER tie AS `_same_kind`,
+    CONCAT_WS(
+      ', ',
+      CASE WHEN NOT (e.`name` <=> FIRST_VALUE(e.`name`) OVER tie) THEN '"name"' END
+    ) AS `_differences`,
+    FIRST_VALUE(CASE WHEN e.`_origin` = 'new' THEN e.`_arrival` END) OVER tie AS `_rival`
+  FROM `__scd2c_ties` AS t
+  STRAIGHT_JOIN `__scd2c_events` AS e FORCE INDEX (PRIMARY)
+    ON e.`id` = t.`id`
+    AND e.`_seq` = t.`_seq`
+  WINDOW tie AS (
+      PARTITION BY e.`id`, e.`_seq`
+      ORDER BY e.`_origin` = 'restored', e.`_origin` = 'new' DESC, e.`_arrival` DESC
+    )
+),
+`keeping_stored_repeats` AS (
+  SELECT
+    `id`,
+    `_seq`,
+    `_origin`,
+    `_arrival`,
+    `_deleted`,
+    `name`,
+    `_old_first`,
+    `_old_end`,
+    `_same_kind`,
+    `_differences`,
+    `_rival`,
+    ROW_NUMBER() OVER tie AS `_final_rank`
+  FROM `ranked`
+  WINDOW tie AS (
+      PARTITION BY `id`, `_seq`
+      ORDER BY `_same_kind` AND `_differences` = '' AND `_origin` IN ('target', 'aux') DESC, `_rank`
+    )
+)
+SELECT
+  `id`,
+  `_seq`,
+  `_origin`,
+  `_arrival`,
+  `_deleted`,
+  `name`,
+  `_old_first`,
+  `_old_end`,
+  CASE
+    WHEN `_origin` = 'restored' THEN 'redundant'
+    WHEN `_same_kind` AND `_differences` = '' THEN 'repeat'
+    ELSE 'overruled'
+  END AS `_fate`,
+  `_differences`,
+  `_rival`
+FROM `keeping_stored_repeats`
+WHERE `_final_rank` > 1;
+
+-- reconcile 18/20: drop them
+DELETE t
+FROM `__scd2c_losers` AS s
+STRAIGHT_JOIN `__scd2c_events` AS t FORCE INDEX (PRIMARY)
+WHERE t.`id` = s.`id`
+  AND t.`_seq` = s.`_seq`
+  AND t.`_origin` = s.`_origin`
+  AND t.`_arrival` = s.`_arrival`;
+
+-- reconcile 19/20: find the events that say the same as the one before
+INSERT INTO `__scd2c_losers` (
+  `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`, `_old_first`, `_old_end`, `_fate`
+)
+WITH `compared` AS (
+  SELECT
+    `id`,
+    `_seq`,
+    `_origin`,
+    `_arrival`,
+    `_deleted`,
+    `name`,
+    `_old_first`,
+    `_old_end`,
+    `_deleted` = COALESCE(LAG(`_deleted`) OVER by_key, TRUE)
+    AND (`_deleted` OR `name` <=> LAG(`name`) OVER by_key) AS `_unchanged`
+  FROM `__scd2c_events`
+  WINDOW by_key AS (PARTITION BY `id` ORDER BY `_seq`)
+)
+SELECT
+  `id`,
+  `_seq`,
+  `_origin`,
+  `_arrival`,
+  `_deleted`,
+  `name`,
+  `_old_first`,
+  `_old_end`,
+  'redundant' AS `_fate`
+FROM `compared`
+WHERE `_unchanged`;
+
+-- reconcile 20/20: drop them
+DELETE t
+FROM `__scd2c_losers` AS s
+STRAIGHT_JOIN `__scd2c_events` AS t FORCE INDEX (PRIMARY)
+WHERE t.`id` = s.`id`
+  AND t.`_seq` = s.`_seq`
+  AND t.`_origin` = s.`_origin`
+  AND t.`_arrival` = s.`_arrival`;
+
+-- tag 1/2: form runs; send the last event of each to the target with its interval, and all
+-- others to aux; keep only what changes
+INSERT INTO `__scd2c_tagged` (
+  `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`, `_old_first`, `_old_end`,
+  `_first`, `_end`, `_goes_to`, `_replaced`
+)
+WITH `marked` AS (
+  SELECT
+    `id`,
+    `_seq`,
+    `_origin`,
+    `_arrival`,
+    `_deleted`,
+    `name`,
+    `_old_first`,
+    `_old_end`,
+    LEAD(`_seq`) OVER by_key AS `_next`,
+    FIRST_VALUE(CASE WHEN `_origin` = 'anchor' THEN `_old_first` ELSE `_seq` END) OVER by_key AS `_key_first`,
+    `_deleted`
+    OR COALESCE(LEAD(`_deleted`) OVER by_key, TRUE)
+    OR NOT (`name` <=> LEAD(`name`) OVER by_key) AS `_ends_run`
+  FROM `__scd2c_events`
+  WINDOW by_key AS (PARTITION BY `id` ORDER BY `_seq`)
+),
+`placed` AS (
+  SELECT
+    `id`,
+    `_seq`,
+    `_origin`,
+    `_arrival`,
+    `_deleted`,
+    `name`,
+    `_old_first`,
+    `_old_end`,
+    COALESCE(LAG(`_next`) OVER run_ends, `_key_first`) AS `_first`,
+    CASE WHEN `_ends_run` AND NOT `_deleted` THEN 'target' ELSE 'aux' END AS `_goes_to`,
+    `_next` AS `_end`
+  FROM `marked`
+  WINDOW run_ends AS (PARTITION BY `id` ORDER BY `_ends_run` DESC, `_seq`)
+)
+SELECT
+  `id`,
+  `_seq`,
+  `_origin`,
+  `_arrival`,
+  `_deleted`,
+  `name`,
+  `_old_first`,
+  `_old_end`,
+  `_first`,
+  `_end`,
+  `_goes_to`,
+  `_origin` = 'anchor'
+  OR (`_origin` = 'target' AND `_goes_to` = 'target' AND `_first` = `_old_first`) AS `_replaced`
+FROM `placed`
+WHERE CASE
+    WHEN `_origin` IN ('anchor', 'target') THEN `_goes_to` <> 'target'
+    OR NOT (`_first` <=> `_old_first`)
+    OR NOT (`_end` <=> `_old_end`)
+    WHEN `_origin` = 'aux' THEN `_goes_to` <> 'aux'
+    ELSE `_goes_to` <> 'nowhere'
+  END;
+
+-- tag 2/2: send the stored events that gave way nowhere
+INSERT INTO `__scd2c_tagged` (
+  `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`, `_old_first`, `_old_end`,
+  `_goes_to`, `_replaced`
+)
+SELECT
+  `id`,
+  `_seq`,
+  `_origin`,
+  `_arrival`,
+  `_deleted`,
+  `name`,
+  `_old_first`,
+  `_old_end`,
+  'nowhere' AS `_goes_to`,
+  FALSE AS `_replaced`
+FROM `__scd2c_losers`
+WHERE `_origin` IN ('target', 'aux');
+
+-- merge-aux 1/2: remove the aux rows that are promoted to the target or no longer needed
+DELETE t
+FROM `__scd2c_tagged` AS s
+STRAIGHT_JOIN `people__scd2c_aux` AS t FORCE INDEX (PRIMARY)
+WHERE s.`_origin` = 'aux'
+  AND t.`id` = s.`id`
+  AND t.`__scd2c_seq` = s.`_seq`;
+
+-- merge-aux 2/2: add the no-op upserts and tombstones, and the rows demoted from the target
+INSERT INTO `people__scd2c_aux` (
+  `id`, `__scd2c_deleted`, `name`, `__scd2c_seq`, `__scd2c_batch`
+)
+SELECT
+  `id`,
+  `_deleted` AS `__scd2c_deleted`,
+  `name`,
+  `_seq` AS `__scd2c_seq`,
+  CASE WHEN `_origin` = 'new' THEN @scd2c_batch ELSE `_arrival` END AS `__scd2c_batch`
+FROM `__scd2c_tagged`
+WHERE `_goes_to` = 'aux';
+
+-- merge-target 1/1: take out the rows that are demoted or changed, and write the new and
+-- changed ones
+DELETE t
+FROM `__scd2c_tagged` AS s
+STRAIGHT_JOIN `people` AS t FORCE INDEX (PRIMARY)
+WHERE s.`_origin` IN ('anchor', 'target')
+  AND t.`id` = s.`id`
+  AND t.`__START_AT` = s.`_old_first`
+  AND NOT s.`_replaced`;
+INSERT INTO `people` (
+  `id`, `name`, `__START_AT`, `__END_AT`, `__scd2c_seq`, `__scd2c_batch`
+)
+SELECT
+  `id`,
+  `name`,
+  `_first` AS `__START_AT`,
+  `_end` AS `__END_AT`,
+  `_seq` AS `__scd2c_seq`,
+  CASE WHEN `_origin` = 'new' THEN @scd2c_batch ELSE `_arrival` END AS `__scd2c_batch`
+FROM `__scd2c_tagged`
+WHERE `_goes_to` = 'target'
+ON DUPLICATE KEY UPDATE
+  `name` = VALUES(`name`),
+  `__END_AT` = VALUES(`__END_AT`),
+  `__scd2c_seq` = VALUES(`__scd2c_seq`),
+  `__scd2c_batch` = VALUES(`__scd2c_batch`);
+
+-- summary 1/5: count the versions opened, closed and corrected
+UPDATE (
+  SELECT
+    GREATEST(
+      COUNT(CASE WHEN `_goes_to` = 'target' THEN 1 END) - COUNT(CASE WHEN `_origin` IN ('anchor', 'target') THEN 1 END),
+      0
+    ) AS `opened`,
+    GREATEST(
+      COUNT(CASE WHEN `_goes_to` = 'target' AND `_end` IS NOT NULL THEN 1 END) - COUNT(
+        CASE WHEN `_origin` IN ('anchor', 'target') AND `_old_end` IS NOT NULL THEN 1 END
+      ),
+      0
+    ) AS `closed`,
+    COUNT(CASE WHEN `_origin` = 'target' OR `_old_end` IS NOT NULL THEN 1 END) AS `corrected`
+  FROM `__scd2c_tagged`
+) AS s
+STRAIGHT_JOIN `people__scd2c_ledger` AS t FORCE INDEX (PRIMARY)
+SET
+  t.`opened` = s.`opened`,
+  t.`closed` = s.`closed`,
+  t.`corrected` = s.`corrected`
+WHERE t.`batch` = @scd2c_batch;
+
+-- summary 2/5: find the latest stored event of each key that has one after its anchor
+INSERT INTO `__scd2c_newest` (
+  `id`, `_seq`
+)
+SELECT
+  `id`,
+  MAX(`_seq`) AS `_seq`
+FROM `__scd2c_events`
+WHERE `_origin` IN ('target', 'aux')
+GROUP BY `id`;
+
+-- summary 3/5: count the late events: those before it
+UPDATE (
+  SELECT COUNT(*) AS `late`
+  FROM `__scd2c_newest` AS n
+  STRAIGHT_JOIN `__scd2c_events` AS e FORCE INDEX (PRIMARY)
+    ON e.`id` = n.`id`
+  WHERE e.`_origin` = 'new'
+    AND e.`_seq` < n.`_seq`
+) AS s
+STRAIGHT_JOIN `people__scd2c_ledger` AS t FORCE INDEX (PRIMARY)
+SET
+  t.`late` = s.`late`
+WHERE t.`batch` = @scd2c_batch;
+
+-- summary 4/5: count the repeats, and the events that lost a tie
+UPDATE (
+  SELECT
+    COUNT(CASE WHEN `_fate` = 'repeat' THEN 1 END) AS `repeated`,
+    COUNT(CASE WHEN `_fate` IN ('overruled', 'conflict') THEN 1 END) AS `overruled`
+  FROM `__scd2c_losers`
+) AS s
+STRAIGHT_JOIN `people__scd2c_ledger` AS t FORCE INDEX (PRIMARY)
+SET
+  t.`repeated` = s.`repeated`,
+  t.`overruled` = s.`overruled`
+WHERE t.`batch` = @scd2c_batch;
+
+-- summary 5/5: count the rows read
+UPDATE (
+  SELECT COUNT(*) AS `events`
+  FROM `__scd2c_input`
+) AS s
+STRAIGHT_JOIN `people__scd2c_ledger` AS t FORCE INDEX (PRIMARY)
+SET
+  t.`events` = s.`events`
+WHERE t.`batch` = @scd2c_batch;
+
+COMMIT;
+
+DO RELEASE_LOCK(SHA2(LOWER(CONCAT('scd2c ', DATABASE(), '.people')), 224));
