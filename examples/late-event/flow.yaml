@@ -1,0 +1,3 @@
+target: customers
+keys: [id]
+sequence_by: [seq]
