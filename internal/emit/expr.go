@@ -79,7 +79,11 @@ func (p printer) expr(e ir.Expr) string {
 	case ir.OpEq, ir.OpNe, ir.OpLt, ir.OpLe, ir.OpGt, ir.OpGe:
 		return p.operand(e.Args[0], comparison) + " " + string(e.Op) + " " + p.operand(e.Args[1], comparison)
 	case ir.OpAdd, ir.OpSubtract, ir.OpMultiply, ir.OpDivide, ir.OpRemainder:
-		return p.operand(widened(e, 0), arithmetic) + " " + string(e.Op) + " " + p.operand(widened(e, 1), arithmetic)
+		operands, gap := []string{p.operand(widened(e, 0), arithmetic), p.operand(widened(e, 1), arithmetic)}, " "
+		if !fitsOneLine(operands) {
+			gap = "\n  "
+		}
+		return operands[0] + gap + string(e.Op) + " " + operands[1]
 	case ir.OpIn:
 		return p.operand(e.Args[0], comparison) + Function(" IN ", p.exprs(e.Args[1:])...)
 	case ir.OpLike:
@@ -135,6 +139,15 @@ func (p printer) chain(e ir.Expr, broken bool) string {
 	return strings.Join(terms, "\n"+string(e.Op)+" ")
 }
 
+// item prints e where it stands among others, in parentheses if its terms take a line each.
+func (p printer) item(e ir.Expr) string {
+	text := p.expr(e)
+	if binding(e) == logical && strings.Contains(text, "\n") {
+		return Block(text)
+	}
+	return text
+}
+
 // condition prints what follows WHERE or ON, one term a line.
 func (p printer) condition(e ir.Expr) string {
 	if binding(e) == logical {
@@ -146,10 +159,10 @@ func (p printer) condition(e ir.Expr) string {
 func (p printer) cases(args []ir.Expr) string {
 	var arms []string
 	for ; len(args) > 1; args = args[2:] {
-		arms = append(arms, "WHEN "+Indent(p.expr(args[0]))+" THEN "+p.expr(args[1]))
+		arms = append(arms, "WHEN "+Indent(p.expr(args[0]))+" THEN "+p.item(args[1]))
 	}
 	if otherwise := args[0]; otherwise.Op != ir.OpLiteral || otherwise.Value.Valid {
-		arms = append(arms, "ELSE "+p.expr(otherwise))
+		arms = append(arms, "ELSE "+p.item(otherwise))
 	}
 	if fitsOneLine(arms) {
 		return "CASE " + strings.Join(arms, " ") + " END"

@@ -52,7 +52,7 @@ func (p printer) selection(r ir.Relation) string {
 		for i, frame := range r.Frames {
 			frames[i] = p.frame(frame, r.Outputs)
 		}
-		return "SELECT" + p.outputs(r.Outputs) + p.from(r.Input) + "\nWINDOW " + Indent(strings.Join(frames, ",\n"))
+		return "SELECT" + p.outputs(r.Outputs) + p.from(r.Input) + "\nWINDOW " + strings.Join(frames, ",\n")
 	case ir.Union:
 		inputs := make([]string, len(r.Inputs))
 		for i, input := range r.Inputs {
@@ -76,7 +76,7 @@ func (p printer) outputs(outputs []ir.Output) string {
 	items := make([]string, len(outputs))
 	for i := range outputs {
 		o := &outputs[i]
-		items[i] = p.expr(o.Expr)
+		items[i] = p.item(o.Expr)
 		if o.Expr.Op != ir.OpColumn || o.Expr.Name != o.Name {
 			items[i] += " AS " + p.Quote(o.Name)
 		}

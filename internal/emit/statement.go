@@ -99,7 +99,11 @@ func outputNames(r ir.Relation) []string {
 }
 
 func (p printer) insert(s ir.Insert) string {
-	return "INSERT INTO " + p.table(s.Into) + " " + Block(flow(p.names(outputNames(s.Rows)), ",")) + "\n" + p.query(s.Rows)
+	start, columns := "INSERT INTO "+p.table(s.Into)+" ", flow(p.names(outputNames(s.Rows)), ",")
+	if len(start)+len(columns) > lineWidth {
+		return start + Block(columns) + "\n" + p.query(s.Rows)
+	}
+	return start + "(" + columns + ")\n" + p.query(s.Rows)
 }
 
 func (p printer) where(e ir.Expr) string {

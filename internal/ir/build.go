@@ -116,7 +116,24 @@ func If(condition, then, otherwise Expr) Expr {
 func When(condition, then Expr) Expr { return If(condition, then, Null(then.Type)) }
 
 // Concat joins texts; any NULL makes the whole NULL.
-func Concat(parts ...Expr) Expr { return Call(OpConcat, value.Text.Type(), parts...) }
+func Concat(parts ...Expr) Expr {
+	isText := func(e Expr) bool { return e.Op == OpLiteral && e.Value.Valid }
+	var flat []Expr
+	for _, part := range parts {
+		pieces := []Expr{part}
+		if part.Op == OpConcat {
+			pieces = part.Args
+		}
+		for _, piece := range pieces {
+			if last := len(flat) - 1; last >= 0 && isText(flat[last]) && isText(piece) {
+				flat[last] = Str(flat[last].Value.Text + piece.Value.Text)
+			} else {
+				flat = append(flat, piece)
+			}
+		}
+	}
+	return Call(OpConcat, value.Text.Type(), flat...)
+}
 
 // List joins the texts that are not NULL.
 func List(separator string, parts ...Expr) Expr {

@@ -143,8 +143,13 @@ func (l *Flow) clocked() bool { return l.history() && l.Timed() }
 
 func (l *Flow) truncates() bool { return l.Envelope || !l.TruncateWhen.IsZero() }
 
-func (l *Flow) inheriting() []field {
-	return slices.DeleteFunc(slices.Clone(l.fields), func(f field) bool { return !f.inherited.Exists() })
+func (l *Flow) inheriting() (fields []field) {
+	for i := range l.fields {
+		if l.fields[i].inherited.Exists() {
+			fields = append(fields, l.fields[i])
+		}
+	}
+	return fields
 }
 
 // prunes reports whether only each key's latest event is kept. Where values

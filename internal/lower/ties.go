@@ -128,7 +128,7 @@ func (l *Flow) refuseConflicts() []ir.Step {
 	}
 	own := ir.When(l.comesFrom(fromBatch), e.arrival)
 	message := ir.Concat(ir.Str("two upserts for "), l.describedKey(), ir.Str(" at "), l.describedSequence(e.seq), ir.Str(" differ in "), t.differences,
-		ir.If(ir.Or(own.IsNull(), t.rival.IsNull()), ir.Str(" (one came in an earlier batch)"), ir.Str("")))
+		ir.If(ir.Or(ir.Not(l.comesFrom(fromBatch)), t.rival.IsNull()), ir.Str(" (one came in an earlier batch)"), ir.Str("")))
 	hint := "add a column that orders them to sequence_by, or set on_tie: last to let the later arrival win"
 	return []ir.Step{step(ir.Reconcile, refuse(rows, l.identity(), hint, message, t.rival, own), "%s", purpose)}
 }

@@ -114,9 +114,7 @@ SET VARIABLE scd2c_known = (
 );
 
 -- prepare 4/24: if so, store its meaning
-INSERT INTO "people__scd2c_flow" (
-  "format_version", "fingerprint", "meaning"
-)
+INSERT INTO "people__scd2c_flow" ("format_version", "fingerprint", "meaning")
 WITH "meaning" AS (
   SELECT
     1 AS "format_version",
@@ -415,9 +413,7 @@ SET VARIABLE scd2c_refusal = (
 SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
 
 -- reconcile 2/9: take the batch's upserts
-INSERT INTO "__scd2c_events" (
-  "id", "_seq", "_origin", "_arrival", "_deleted", "city", "spend"
-)
+INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "city", "spend")
 SELECT
   "id",
   "seq" AS "_seq",
@@ -430,9 +426,7 @@ FROM "__scd2c_input";
 
 -- reconcile 3/9: find each touched key's anchor: its latest target row from before all of
 -- its new events
-INSERT INTO "__scd2c_reach" (
-  "id", "_anchor", "_anchor_open"
-)
+INSERT INTO "__scd2c_reach" ("id", "_anchor", "_anchor_open")
 WITH "touched_keys" AS (
   SELECT
     "id",
@@ -472,9 +466,7 @@ WHERE r."_anchor" IS NULL
   OR t."__scd2c_seq" >= r."_anchor";
 
 -- reconcile 5/9: gather the aux rows after the anchors; an anchor that is current has none
-INSERT INTO "__scd2c_events" (
-  "id", "_seq", "_origin", "_arrival", "_deleted", "city", "spend"
-)
+INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "city", "spend")
 SELECT
   a."id",
   a."__scd2c_seq" AS "_seq",
@@ -490,9 +482,7 @@ WHERE NOT r."_anchor_open"
   AND (r."_anchor" IS NULL OR a."__scd2c_seq" > r."_anchor");
 
 -- reconcile 6/9: find the events that share a key and a sequence
-INSERT INTO "__scd2c_ties" (
-  "id", "_seq"
-)
+INSERT INTO "__scd2c_ties" ("id", "_seq")
 SELECT
   "id",
   "_seq"
@@ -530,9 +520,9 @@ WITH "ranked" AS (
     ON e."id" = t."id"
     AND e."_seq" = t."_seq"
   WINDOW tie AS (
-      PARTITION BY e."id", e."_seq"
-      ORDER BY e."_deleted" DESC, e."_origin" = 'new', e."_arrival"
-    )
+    PARTITION BY e."id", e."_seq"
+    ORDER BY e."_deleted" DESC, e."_origin" = 'new', e."_arrival"
+  )
 )
 SELECT
   "id",
@@ -567,14 +557,14 @@ SET VARIABLE scd2c_refusal = (
   WITH "refusal" AS (
     SELECT
       (
-        'two upserts for '
-        || ('id = ' || COALESCE(CAST("id" AS VARCHAR), 'NULL'))
-        || ' at '
-        || ('seq = ' || COALESCE(CAST("_seq" AS VARCHAR), 'NULL'))
+        'two upserts for id = '
+        || COALESCE(CAST("id" AS VARCHAR), 'NULL')
+        || ' at seq = '
+        || COALESCE(CAST("_seq" AS VARCHAR), 'NULL')
         || ' differ in '
         || "_differences"
         || CASE
-          WHEN CASE WHEN "_origin" = 'new' THEN "_arrival" END IS NULL OR "_rival" IS NULL THEN ' (one came in an earlier batch)'
+          WHEN "_origin" <> 'new' OR "_rival" IS NULL THEN ' (one came in an earlier batch)'
           ELSE ''
         END
       ) AS "__scd2c_message",
@@ -614,10 +604,12 @@ WITH "marked" AS (
     "_old_end",
     LEAD("_seq") OVER by_key AS "_next",
     FIRST_VALUE(CASE WHEN "_origin" = 'anchor' THEN "_old_first" ELSE "_seq" END) OVER by_key AS "_key_first",
-    "_deleted"
-    OR COALESCE(LEAD("_deleted") OVER by_key, TRUE)
-    OR "city" IS DISTINCT FROM LEAD("city") OVER by_key
-    OR "spend" IS DISTINCT FROM LEAD("spend") OVER by_key AS "_ends_run"
+    (
+      "_deleted"
+      OR COALESCE(LEAD("_deleted") OVER by_key, TRUE)
+      OR "city" IS DISTINCT FROM LEAD("city") OVER by_key
+      OR "spend" IS DISTINCT FROM LEAD("spend") OVER by_key
+    ) AS "_ends_run"
   FROM "__scd2c_events"
   WINDOW by_key AS (PARTITION BY "id" ORDER BY "_seq")
 ),
@@ -651,13 +643,17 @@ SELECT
   "_first",
   "_end",
   "_goes_to",
-  "_origin" = 'anchor'
-  OR ("_origin" = 'target' AND "_goes_to" = 'target' AND "_first" = "_old_first") AS "_replaced"
+  (
+    "_origin" = 'anchor'
+    OR ("_origin" = 'target' AND "_goes_to" = 'target' AND "_first" = "_old_first")
+  ) AS "_replaced"
 FROM "placed"
 WHERE CASE
-    WHEN "_origin" IN ('anchor', 'target') THEN "_goes_to" <> 'target'
-    OR "_first" IS DISTINCT FROM "_old_first"
-    OR "_end" IS DISTINCT FROM "_old_end"
+    WHEN "_origin" IN ('anchor', 'target') THEN (
+      "_goes_to" <> 'target'
+      OR "_first" IS DISTINCT FROM "_old_first"
+      OR "_end" IS DISTINCT FROM "_old_end"
+    )
     WHEN "_origin" = 'aux' THEN "_goes_to" <> 'aux'
     ELSE "_goes_to" <> 'nowhere'
   END;
@@ -710,9 +706,7 @@ USING "__scd2c_tagged" AS s
 WHERE s."_origin" IN ('anchor', 'target')
   AND t."id" = s."id"
   AND t."__START_AT" = s."_old_first";
-INSERT INTO "people" (
-  "id", "city", "spend", "__START_AT", "__END_AT", "__scd2c_seq", "__scd2c_batch"
-)
+INSERT INTO "people" ("id", "city", "spend", "__START_AT", "__END_AT", "__scd2c_seq", "__scd2c_batch")
 SELECT
   "id",
   "city",
@@ -725,9 +719,7 @@ FROM "__scd2c_tagged"
 WHERE "_goes_to" = 'target';
 
 -- select 1/2: by_city: a removal for each current row that left the target
-INSERT INTO "__scd2c_records_1" (
-  "id", "_sign", "_group_1", "_value_1", "_value_2", "_value_3"
-)
+INSERT INTO "__scd2c_records_1" ("id", "_sign", "_group_1", "_value_1", "_value_2", "_value_3")
 SELECT
   "id",
   -1 AS "_sign",
@@ -740,9 +732,7 @@ WHERE "_origin" IN ('anchor', 'target')
   AND "_old_end" IS NULL;
 
 -- select 2/2: by_city: an addition for each that entered it
-INSERT INTO "__scd2c_records_1" (
-  "id", "_sign", "_group_1", "_value_1", "_value_2", "_value_3"
-)
+INSERT INTO "__scd2c_records_1" ("id", "_sign", "_group_1", "_value_1", "_value_2", "_value_3")
 SELECT
   "id",
   1 AS "_sign",
@@ -774,9 +764,12 @@ WITH "net_records" AS (
   SELECT
     "_group_1",
     sha256(COALESCE((CAST(length("_group_1") AS VARCHAR) || ':' || "_group_1"), '-')) AS "__scd2c_group",
-    COUNT(CASE WHEN "_sign" = 1 THEN 1 END) - COUNT(CASE WHEN "_sign" = -1 THEN 1 END) AS "_rows",
-    COUNT(CASE WHEN "_sign" = 1 THEN "_value_1" END) - COUNT(CASE WHEN "_sign" = -1 THEN "_value_1" END) AS "_count_1",
-    COALESCE(CAST(SUM(CASE WHEN "_sign" = 1 THEN "_value_1" END) AS DECIMAL(38,2)), 0) - COALESCE(CAST(SUM(CASE WHEN "_sign" = -1 THEN "_value_1" END) AS DECIMAL(38,2)), 0) AS "_sum_1",
+    COUNT(CASE WHEN "_sign" = 1 THEN 1 END)
+      - COUNT(CASE WHEN "_sign" = -1 THEN 1 END) AS "_rows",
+    COUNT(CASE WHEN "_sign" = 1 THEN "_value_1" END)
+      - COUNT(CASE WHEN "_sign" = -1 THEN "_value_1" END) AS "_count_1",
+    COALESCE(CAST(SUM(CASE WHEN "_sign" = 1 THEN "_value_1" END) AS DECIMAL(38,2)), 0)
+      - COALESCE(CAST(SUM(CASE WHEN "_sign" = -1 THEN "_value_1" END) AS DECIMAL(38,2)), 0) AS "_sum_1",
     MAX(CASE WHEN "_sign" = 1 THEN "_value_2" END) AS "_added_2",
     MAX(CASE WHEN "_sign" = -1 THEN "_value_2" END) AS "_removed_2"
   FROM "net_records"
@@ -917,11 +910,13 @@ SET
 FROM (
   SELECT
     GREATEST(
-      COUNT(CASE WHEN "_goes_to" = 'target' THEN 1 END) - COUNT(CASE WHEN "_origin" IN ('anchor', 'target') THEN 1 END),
+      COUNT(CASE WHEN "_goes_to" = 'target' THEN 1 END)
+        - COUNT(CASE WHEN "_origin" IN ('anchor', 'target') THEN 1 END),
       0
     ) AS "opened",
     GREATEST(
-      COUNT(CASE WHEN "_goes_to" = 'target' AND "_end" IS NOT NULL THEN 1 END) - COUNT(
+      COUNT(CASE WHEN "_goes_to" = 'target' AND "_end" IS NOT NULL THEN 1 END)
+        - COUNT(
         CASE WHEN "_origin" IN ('anchor', 'target') AND "_old_end" IS NOT NULL THEN 1 END
       ),
       0
@@ -932,9 +927,7 @@ FROM (
 WHERE t."batch" = getvariable('scd2c_batch');
 
 -- summary 2/5: find the latest stored event of each key that has one after its anchor
-INSERT INTO "__scd2c_newest" (
-  "id", "_seq"
-)
+INSERT INTO "__scd2c_newest" ("id", "_seq")
 SELECT
   "id",
   MAX("_seq") AS "_seq"

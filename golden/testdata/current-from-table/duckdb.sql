@@ -102,9 +102,7 @@ SET VARIABLE scd2c_known = (
 );
 
 -- prepare 4/19: if so, store its meaning
-INSERT INTO "people__scd2c_flow" (
-  "format_version", "fingerprint", "meaning"
-)
+INSERT INTO "people__scd2c_flow" ("format_version", "fingerprint", "meaning")
 WITH "meaning" AS (
   SELECT
     1 AS "format_version",
@@ -285,9 +283,7 @@ SET VARIABLE scd2c_content = CAST(NULL AS VARCHAR);
 SET VARIABLE scd2c_source = 'table changes';
 
 -- read 1/1: read all of changes, noting each value that does not fit its type
-INSERT INTO "__scd2c_input" (
-  "_arrival", "id", "name", "seq", "_problem", "_record"
-)
+INSERT INTO "__scd2c_input" ("_arrival", "id", "name", "seq", "_problem", "_record")
 WITH "source_rows" AS (
   SELECT
     CAST(s."id" AS VARCHAR) AS "_text_1",
@@ -440,9 +436,7 @@ SET VARIABLE scd2c_refusal = (
 SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
 
 -- reconcile 2/9: take the batch's upserts
-INSERT INTO "__scd2c_events" (
-  "id", "_seq", "_origin", "_arrival", "_deleted", "name", "seq"
-)
+INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "name", "seq")
 SELECT
   "id",
   "seq" AS "_seq",
@@ -455,9 +449,7 @@ FROM "__scd2c_input";
 
 -- reconcile 3/9: find each touched key's anchor: its latest target row from before all of
 -- its new events
-INSERT INTO "__scd2c_reach" (
-  "id", "_anchor", "_anchor_open"
-)
+INSERT INTO "__scd2c_reach" ("id", "_anchor", "_anchor_open")
 WITH "touched_keys" AS (
   SELECT
     "id",
@@ -477,9 +469,7 @@ LEFT JOIN "people" AS t
 GROUP BY k."id";
 
 -- reconcile 4/9: gather the anchors, and the target rows after them
-INSERT INTO "__scd2c_events" (
-  "id", "_seq", "_origin", "_arrival", "_deleted", "name", "seq"
-)
+INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "name", "seq")
 SELECT
   t."id",
   t."__scd2c_seq" AS "_seq",
@@ -495,9 +485,7 @@ WHERE r."_anchor" IS NULL
   OR t."__scd2c_seq" >= r."_anchor";
 
 -- reconcile 5/9: gather the aux rows after the anchors; an anchor that is current has none
-INSERT INTO "__scd2c_events" (
-  "id", "_seq", "_origin", "_arrival", "_deleted", "name", "seq"
-)
+INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "name", "seq")
 SELECT
   a."id",
   a."__scd2c_seq" AS "_seq",
@@ -513,9 +501,7 @@ WHERE NOT r."_anchor_open"
   AND (r."_anchor" IS NULL OR a."__scd2c_seq" > r."_anchor");
 
 -- reconcile 6/9: find the events that share a key and a sequence
-INSERT INTO "__scd2c_ties" (
-  "id", "_seq"
-)
+INSERT INTO "__scd2c_ties" ("id", "_seq")
 SELECT
   "id",
   "_seq"
@@ -551,9 +537,9 @@ WITH "ranked" AS (
     ON e."id" = t."id"
     AND e."_seq" = t."_seq"
   WINDOW tie AS (
-      PARTITION BY e."id", e."_seq"
-      ORDER BY e."_deleted" DESC, e."_origin" = 'new', e."_arrival"
-    )
+    PARTITION BY e."id", e."_seq"
+    ORDER BY e."_deleted" DESC, e."_origin" = 'new', e."_arrival"
+  )
 )
 SELECT
   "id",
@@ -603,14 +589,14 @@ SET VARIABLE scd2c_refusal = (
   "refusal" AS (
     SELECT
       (
-        'two upserts for '
-        || ('id = ' || COALESCE(CAST("id" AS VARCHAR), 'NULL'))
-        || ' at '
-        || ('seq = ' || COALESCE(CAST("_seq" AS VARCHAR), 'NULL'))
+        'two upserts for id = '
+        || COALESCE(CAST("id" AS VARCHAR), 'NULL')
+        || ' at seq = '
+        || COALESCE(CAST("_seq" AS VARCHAR), 'NULL')
         || ' differ in '
         || "_differences"
         || CASE
-          WHEN CASE WHEN "_origin" = 'new' THEN "_arrival" END IS NULL OR "_rival" IS NULL THEN ' (one came in an earlier batch)'
+          WHEN "_origin" <> 'new' OR "_rival" IS NULL THEN ' (one came in an earlier batch)'
           ELSE ''
         END
       ) AS "__scd2c_message",
@@ -715,9 +701,7 @@ DELETE FROM "people" AS t
 USING "__scd2c_tagged" AS s
 WHERE s."_origin" IN ('anchor', 'target')
   AND t."id" = s."id";
-INSERT INTO "people" (
-  "id", "name", "seq", "__scd2c_seq", "__scd2c_batch"
-)
+INSERT INTO "people" ("id", "name", "seq", "__scd2c_seq", "__scd2c_batch")
 SELECT
   "id",
   "name",
@@ -741,9 +725,7 @@ FROM (
 WHERE t."batch" = getvariable('scd2c_batch');
 
 -- summary 2/5: find the latest stored event of each key that has one after its anchor
-INSERT INTO "__scd2c_newest" (
-  "id", "_seq"
-)
+INSERT INTO "__scd2c_newest" ("id", "_seq")
 SELECT
   "id",
   MAX("_seq") AS "_seq"

@@ -99,9 +99,7 @@ SET @scd2c_known = (
 );
 
 -- prepare 4/19: if so, store its meaning
-INSERT INTO `people__scd2c_flow` (
-  `format_version`, `fingerprint`, `meaning`
-)
+INSERT INTO `people__scd2c_flow` (`format_version`, `fingerprint`, `meaning`)
 WITH `meaning` AS (
   SELECT
     1 AS `format_version`,
@@ -292,9 +290,7 @@ SET @scd2c_content = NULL;
 SET @scd2c_source = 'table changes';
 
 -- read 1/1: read all of changes, noting each value that does not fit its type
-INSERT INTO `__scd2c_input` (
-  `_arrival`, `id`, `name`, `seq`, `_problem`, `_record`
-)
+INSERT INTO `__scd2c_input` (`_arrival`, `id`, `name`, `seq`, `_problem`, `_record`)
 WITH `source_rows` AS (
   SELECT
     CAST(s.`id` AS CHAR) AS `_text_1`,
@@ -445,9 +441,7 @@ SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
 SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
 
 -- reconcile 2/9: take the batch's upserts
-INSERT INTO `__scd2c_events` (
-  `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`, `seq`
-)
+INSERT INTO `__scd2c_events` (`id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`, `seq`)
 SELECT
   `id`,
   `seq` AS `_seq`,
@@ -460,9 +454,7 @@ FROM `__scd2c_input`;
 
 -- reconcile 3/9: find each touched key's anchor: its latest target row from before all of
 -- its new events
-INSERT INTO `__scd2c_reach` (
-  `id`, `_anchor`, `_anchor_open`
-)
+INSERT INTO `__scd2c_reach` (`id`, `_anchor`, `_anchor_open`)
 WITH `touched_keys` AS (
   SELECT
     `id`,
@@ -482,9 +474,7 @@ LEFT JOIN `people` AS t FORCE INDEX (PRIMARY)
 GROUP BY k.`id`;
 
 -- reconcile 4/9: gather the anchors, and the target rows after them
-INSERT INTO `__scd2c_events` (
-  `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`, `seq`
-)
+INSERT INTO `__scd2c_events` (`id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`, `seq`)
 SELECT
   t.`id`,
   t.`__scd2c_seq` AS `_seq`,
@@ -500,9 +490,7 @@ WHERE r.`_anchor` IS NULL
   OR t.`__scd2c_seq` >= r.`_anchor`;
 
 -- reconcile 5/9: gather the aux rows after the anchors; an anchor that is current has none
-INSERT INTO `__scd2c_events` (
-  `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`, `seq`
-)
+INSERT INTO `__scd2c_events` (`id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`, `seq`)
 SELECT
   a.`id`,
   a.`__scd2c_seq` AS `_seq`,
@@ -518,9 +506,7 @@ WHERE NOT r.`_anchor_open`
   AND (r.`_anchor` IS NULL OR a.`__scd2c_seq` > r.`_anchor`);
 
 -- reconcile 6/9: find the events that share a key and a sequence
-INSERT INTO `__scd2c_ties` (
-  `id`, `_seq`
-)
+INSERT INTO `__scd2c_ties` (`id`, `_seq`)
 SELECT
   `id`,
   `_seq`
@@ -556,9 +542,9 @@ WITH `ranked` AS (
     ON e.`id` = t.`id`
     AND e.`_seq` = t.`_seq`
   WINDOW tie AS (
-      PARTITION BY e.`id`, e.`_seq`
-      ORDER BY e.`_deleted` DESC, e.`_origin` = 'new', e.`_arrival`
-    )
+    PARTITION BY e.`id`, e.`_seq`
+    ORDER BY e.`_deleted` DESC, e.`_origin` = 'new', e.`_arrival`
+  )
 )
 SELECT
   `id`,
@@ -609,14 +595,14 @@ SET @scd2c_refusal = (
   `refusal` AS (
     SELECT
       CONCAT(
-        'two upserts for ',
-        CONCAT('id = ', COALESCE(CAST(`id` AS CHAR), 'NULL')),
-        ' at ',
-        CONCAT('seq = ', COALESCE(CAST(`_seq` AS CHAR), 'NULL')),
+        'two upserts for id = ',
+        COALESCE(CAST(`id` AS CHAR), 'NULL'),
+        ' at seq = ',
+        COALESCE(CAST(`_seq` AS CHAR), 'NULL'),
         ' differ in ',
         `_differences`,
         CASE
-          WHEN CASE WHEN `_origin` = 'new' THEN `_arrival` END IS NULL OR `_rival` IS NULL THEN ' (one came in an earlier batch)'
+          WHEN `_origin` <> 'new' OR `_rival` IS NULL THEN ' (one came in an earlier batch)'
           ELSE ''
         END
       ) AS `__scd2c_message`,
@@ -725,9 +711,7 @@ STRAIGHT_JOIN `people` AS t FORCE INDEX (PRIMARY)
 WHERE s.`_origin` IN ('anchor', 'target')
   AND t.`id` = s.`id`
   AND NOT s.`_replaced`;
-INSERT INTO `people` (
-  `id`, `name`, `seq`, `__scd2c_seq`, `__scd2c_batch`
-)
+INSERT INTO `people` (`id`, `name`, `seq`, `__scd2c_seq`, `__scd2c_batch`)
 SELECT
   `id`,
   `name`,
@@ -756,9 +740,7 @@ SET
 WHERE t.`batch` = @scd2c_batch;
 
 -- summary 2/5: find the latest stored event of each key that has one after its anchor
-INSERT INTO `__scd2c_newest` (
-  `id`, `_seq`
-)
+INSERT INTO `__scd2c_newest` (`id`, `_seq`)
 SELECT
   `id`,
   MAX(`_seq`) AS `_seq`

@@ -102,9 +102,7 @@ SET VARIABLE scd2c_known = (
 );
 
 -- prepare 4/20: if so, store its meaning
-INSERT INTO "people__scd2c_flow" (
-  "format_version", "fingerprint", "meaning"
-)
+INSERT INTO "people__scd2c_flow" ("format_version", "fingerprint", "meaning")
 WITH "meaning" AS (
   SELECT
     1 AS "format_version",
@@ -386,9 +384,7 @@ FROM "__scd2c_input";
 
 -- reconcile 3/12: find each touched key's anchor: its latest target row from before all of
 -- its new events
-INSERT INTO "__scd2c_reach" (
-  "id", "_anchor", "_anchor_open"
-)
+INSERT INTO "__scd2c_reach" ("id", "_anchor", "_anchor_open")
 WITH "touched_keys" AS (
   SELECT
     "id",
@@ -452,9 +448,7 @@ WHERE NOT r."_anchor_open"
   AND (r."_anchor" IS NULL OR a."__scd2c_seq" > r."_anchor");
 
 -- reconcile 6/12: find the events that share a key and a sequence
-INSERT INTO "__scd2c_ties" (
-  "id", "_seq"
-)
+INSERT INTO "__scd2c_ties" ("id", "_seq")
 SELECT
   "id",
   "_seq"
@@ -499,9 +493,9 @@ WITH "ranked" AS (
     ON e."id" = t."id"
     AND e."_seq" = t."_seq"
   WINDOW tie AS (
-      PARTITION BY e."id", e."_seq"
-      ORDER BY e."_deleted" DESC, e."_time" DESC, e."_origin" = 'new', e."_arrival"
-    )
+    PARTITION BY e."id", e."_seq"
+    ORDER BY e."_deleted" DESC, e."_time" DESC, e."_origin" = 'new', e."_arrival"
+  )
 )
 SELECT
   "id",
@@ -540,14 +534,14 @@ SET VARIABLE scd2c_refusal = (
   WITH "refusal" AS (
     SELECT
       (
-        'two upserts for '
-        || ('id = ' || COALESCE(CAST("id" AS VARCHAR), 'NULL'))
-        || ' at '
-        || ('lsn = ' || COALESCE(CAST("_seq" AS VARCHAR), 'NULL'))
+        'two upserts for id = '
+        || COALESCE(CAST("id" AS VARCHAR), 'NULL')
+        || ' at lsn = '
+        || COALESCE(CAST("_seq" AS VARCHAR), 'NULL')
         || ' differ in '
         || "_differences"
         || CASE
-          WHEN CASE WHEN "_origin" = 'new' THEN "_arrival" END IS NULL OR "_rival" IS NULL THEN ' (one came in an earlier batch)'
+          WHEN "_origin" <> 'new' OR "_rival" IS NULL THEN ' (one came in an earlier batch)'
           ELSE ''
         END
       ) AS "__scd2c_message",
@@ -569,18 +563,14 @@ SET VARIABLE scd2c_refusal = (
 SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
 
 -- reconcile 10/12: find the keys that have a value to inherit
-INSERT INTO "__scd2c_gapped" (
-  "id"
-)
+INSERT INTO "__scd2c_gapped" ("id")
 SELECT DISTINCT "id"
 FROM "__scd2c_events"
 WHERE "_origin" <> 'anchor'
   AND "__scd2c_inherited_2";
 
 -- reconcile 11/12: carry each given value forward, but not past a delete
-INSERT INTO "__scd2c_filled_1" (
-  "id", "_seq", "city"
-)
+INSERT INTO "__scd2c_filled_1" ("id", "_seq", "city")
 WITH "stretches" AS (
   SELECT
     e."id",
@@ -643,9 +633,11 @@ WITH "marked" AS (
     "_old_clock",
     LEAD("_seq") OVER by_key AS "_next",
     FIRST_VALUE(CASE WHEN "_origin" = 'anchor' THEN "_old_first" ELSE "_seq" END) OVER by_key AS "_key_first",
-    "_deleted"
-    OR COALESCE(LEAD("_deleted") OVER by_key, TRUE)
-    OR "city" IS DISTINCT FROM LEAD("city") OVER by_key AS "_ends_run",
+    (
+      "_deleted"
+      OR COALESCE(LEAD("_deleted") OVER by_key, TRUE)
+      OR "city" IS DISTINCT FROM LEAD("city") OVER by_key
+    ) AS "_ends_run",
     MAX(CASE WHEN "_origin" = 'anchor' THEN "_old_clock" ELSE "_time" END) OVER by_key AS "_clock",
     LEAD("_time") OVER by_key AS "_next_time",
     FIRST_VALUE(CASE WHEN "_origin" = 'anchor' THEN "_old_start" ELSE "_time" END) OVER by_key AS "_key_start"
@@ -697,16 +689,20 @@ SELECT
   "_end",
   "_clock",
   "_goes_to",
-  "_origin" = 'anchor'
-  OR ("_origin" = 'target' AND "_goes_to" = 'target' AND "_first" = "_old_first") AS "_replaced"
+  (
+    "_origin" = 'anchor'
+    OR ("_origin" = 'target' AND "_goes_to" = 'target' AND "_first" = "_old_first")
+  ) AS "_replaced"
 FROM "placed"
 WHERE CASE
-    WHEN "_origin" IN ('anchor', 'target') THEN "_goes_to" <> 'target'
-    OR "_first" IS DISTINCT FROM "_old_first"
-    OR "_start" IS DISTINCT FROM "_old_start"
-    OR "_end" IS DISTINCT FROM "_old_end"
-    OR "_clock" IS DISTINCT FROM "_old_clock"
-    OR "city" IS DISTINCT FROM "_was_2"
+    WHEN "_origin" IN ('anchor', 'target') THEN (
+      "_goes_to" <> 'target'
+      OR "_first" IS DISTINCT FROM "_old_first"
+      OR "_start" IS DISTINCT FROM "_old_start"
+      OR "_end" IS DISTINCT FROM "_old_end"
+      OR "_clock" IS DISTINCT FROM "_old_clock"
+      OR "city" IS DISTINCT FROM "_was_2"
+    )
     WHEN "_origin" = 'aux' THEN "_goes_to" <> 'aux'
     ELSE "_goes_to" <> 'nowhere'
   END;
@@ -792,11 +788,13 @@ SET
 FROM (
   SELECT
     GREATEST(
-      COUNT(CASE WHEN "_goes_to" = 'target' THEN 1 END) - COUNT(CASE WHEN "_origin" IN ('anchor', 'target') THEN 1 END),
+      COUNT(CASE WHEN "_goes_to" = 'target' THEN 1 END)
+        - COUNT(CASE WHEN "_origin" IN ('anchor', 'target') THEN 1 END),
       0
     ) AS "opened",
     GREATEST(
-      COUNT(CASE WHEN "_goes_to" = 'target' AND "_end" IS NOT NULL THEN 1 END) - COUNT(
+      COUNT(CASE WHEN "_goes_to" = 'target' AND "_end" IS NOT NULL THEN 1 END)
+        - COUNT(
         CASE WHEN "_origin" IN ('anchor', 'target') AND "_old_end" IS NOT NULL THEN 1 END
       ),
       0
@@ -807,9 +805,7 @@ FROM (
 WHERE t."batch" = getvariable('scd2c_batch');
 
 -- summary 2/5: find the latest stored event of each key that has one after its anchor
-INSERT INTO "__scd2c_newest" (
-  "id", "_seq"
-)
+INSERT INTO "__scd2c_newest" ("id", "_seq")
 SELECT
   "id",
   MAX("_seq") AS "_seq"

@@ -102,9 +102,7 @@ SET VARIABLE scd2c_known = (
 );
 
 -- prepare 4/24: if so, store its meaning
-INSERT INTO "people__scd2c_flow" (
-  "format_version", "fingerprint", "meaning"
-)
+INSERT INTO "people__scd2c_flow" ("format_version", "fingerprint", "meaning")
 WITH "meaning" AS (
   SELECT
     1 AS "format_version",
@@ -391,9 +389,7 @@ SET VARIABLE scd2c_refusal = (
 SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
 
 -- reconcile 3/20: list the snapshot's keys
-INSERT INTO "__scd2c_listed" (
-  "id", "_copies", "_first_row", "_last_row"
-)
+INSERT INTO "__scd2c_listed" ("id", "_copies", "_first_row", "_last_row")
 SELECT
   "id",
   COUNT("_arrival") AS "_copies",
@@ -407,8 +403,8 @@ SET VARIABLE scd2c_refusal = (
   WITH "refusal" AS (
     SELECT
       (
-        'the snapshot has the key '
-        || ('id = ' || COALESCE(CAST("id" AS VARCHAR), 'NULL'))
+        'the snapshot has the key id = '
+        || COALESCE(CAST("id" AS VARCHAR), 'NULL')
         || ' twice'
       ) AS "__scd2c_message",
       "_first_row" AS "__scd2c_row",
@@ -433,9 +429,7 @@ DELETE FROM "people__scd2c_snapshots" AS t
 WHERE t."__scd2c_version" = getvariable('scd2c_version');
 
 -- reconcile 6/20: record it
-INSERT INTO "people__scd2c_snapshots" (
-  "__scd2c_version", "content"
-)
+INSERT INTO "people__scd2c_snapshots" ("__scd2c_version", "content")
 SELECT
   getvariable('scd2c_version') AS "__scd2c_version",
   getvariable('scd2c_content') AS "content";
@@ -445,9 +439,7 @@ DELETE FROM "people__scd2c_held" AS t
 WHERE t."__scd2c_version" = getvariable('scd2c_version');
 
 -- reconcile 8/20: take an upsert for each row that the target does not already show
-INSERT INTO "__scd2c_events" (
-  "id", "_seq", "_origin", "_arrival", "_deleted", "name"
-)
+INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "name")
 SELECT
   i."id",
   getvariable('scd2c_version') AS "_seq",
@@ -465,9 +457,7 @@ LEFT JOIN "people" AS t
 WHERE t."__scd2c_batch" IS NULL;
 
 -- reconcile 9/20: take a delete for each key that had a row and is not listed
-INSERT INTO "__scd2c_events" (
-  "id", "_seq", "_origin", "_arrival", "_deleted"
-)
+INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted")
 SELECT DISTINCT
   t."id",
   getvariable('scd2c_version') AS "_seq",
@@ -483,9 +473,7 @@ WHERE t."__START_AT" <= getvariable('scd2c_version')
 
 -- reconcile 10/20: find each touched key's anchor: its latest target row from before all of
 -- its new events
-INSERT INTO "__scd2c_reach" (
-  "id", "_anchor", "_anchor_open"
-)
+INSERT INTO "__scd2c_reach" ("id", "_anchor", "_anchor_open")
 WITH "touched_keys" AS (
   SELECT
     "id",
@@ -523,9 +511,7 @@ WHERE r."_anchor" IS NULL
   OR t."__scd2c_seq" >= r."_anchor";
 
 -- reconcile 12/20: gather the aux rows after the anchors; an anchor that is current has none
-INSERT INTO "__scd2c_events" (
-  "id", "_seq", "_origin", "_arrival", "_deleted", "name"
-)
+INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "name")
 SELECT
   a."id",
   a."__scd2c_seq" AS "_seq",
@@ -551,9 +537,7 @@ SET VARIABLE scd2c_next_whole_version = (
 
 -- reconcile 14/20: if the snapshot is late, work out what the next one said of each changed
 -- key
-INSERT INTO "__scd2c_restored" (
-  "id", "_seq", "_origin", "_arrival", "_deleted", "name"
-)
+INSERT INTO "__scd2c_restored" ("id", "_seq", "_origin", "_arrival", "_deleted", "name")
 WITH "next_snapshots" AS (
   SELECT
     r."id",
@@ -617,9 +601,7 @@ SELECT
 FROM "__scd2c_restored";
 
 -- reconcile 16/20: find the events that share a key and a sequence
-INSERT INTO "__scd2c_ties" (
-  "id", "_seq"
-)
+INSERT INTO "__scd2c_ties" ("id", "_seq")
 SELECT
   "id",
   "_seq"
@@ -655,9 +637,9 @@ WITH "ranked" AS (
     ON e."id" = t."id"
     AND e."_seq" = t."_seq"
   WINDOW tie AS (
-      PARTITION BY e."id", e."_seq"
-      ORDER BY e."_origin" = 'restored', e."_origin" = 'new' DESC, e."_arrival" DESC
-    )
+    PARTITION BY e."id", e."_seq"
+    ORDER BY e."_origin" = 'restored', e."_origin" = 'new' DESC, e."_arrival" DESC
+  )
 ),
 "keeping_stored_repeats" AS (
   SELECT
@@ -675,9 +657,9 @@ WITH "ranked" AS (
     ROW_NUMBER() OVER tie AS "_final_rank"
   FROM "ranked"
   WINDOW tie AS (
-      PARTITION BY "id", "_seq"
-      ORDER BY "_same_kind" AND "_differences" = '' AND "_origin" IN ('target', 'aux') DESC, "_rank"
-    )
+    PARTITION BY "id", "_seq"
+    ORDER BY "_same_kind" AND "_differences" = '' AND "_origin" IN ('target', 'aux') DESC, "_rank"
+  )
 )
 SELECT
   "id",
@@ -720,8 +702,10 @@ WITH "compared" AS (
     "name",
     "_old_first",
     "_old_end",
-    "_deleted" = COALESCE(LAG("_deleted") OVER by_key, TRUE)
-    AND ("_deleted" OR "name" IS NOT DISTINCT FROM LAG("name") OVER by_key) AS "_unchanged"
+    (
+      "_deleted" = COALESCE(LAG("_deleted") OVER by_key, TRUE)
+      AND ("_deleted" OR "name" IS NOT DISTINCT FROM LAG("name") OVER by_key)
+    ) AS "_unchanged"
   FROM "__scd2c_events"
   WINDOW by_key AS (PARTITION BY "id" ORDER BY "_seq")
 )
@@ -764,9 +748,11 @@ WITH "marked" AS (
     "_old_end",
     LEAD("_seq") OVER by_key AS "_next",
     FIRST_VALUE(CASE WHEN "_origin" = 'anchor' THEN "_old_first" ELSE "_seq" END) OVER by_key AS "_key_first",
-    "_deleted"
-    OR COALESCE(LEAD("_deleted") OVER by_key, TRUE)
-    OR "name" IS DISTINCT FROM LEAD("name") OVER by_key AS "_ends_run"
+    (
+      "_deleted"
+      OR COALESCE(LEAD("_deleted") OVER by_key, TRUE)
+      OR "name" IS DISTINCT FROM LEAD("name") OVER by_key
+    ) AS "_ends_run"
   FROM "__scd2c_events"
   WINDOW by_key AS (PARTITION BY "id" ORDER BY "_seq")
 ),
@@ -798,13 +784,17 @@ SELECT
   "_first",
   "_end",
   "_goes_to",
-  "_origin" = 'anchor'
-  OR ("_origin" = 'target' AND "_goes_to" = 'target' AND "_first" = "_old_first") AS "_replaced"
+  (
+    "_origin" = 'anchor'
+    OR ("_origin" = 'target' AND "_goes_to" = 'target' AND "_first" = "_old_first")
+  ) AS "_replaced"
 FROM "placed"
 WHERE CASE
-    WHEN "_origin" IN ('anchor', 'target') THEN "_goes_to" <> 'target'
-    OR "_first" IS DISTINCT FROM "_old_first"
-    OR "_end" IS DISTINCT FROM "_old_end"
+    WHEN "_origin" IN ('anchor', 'target') THEN (
+      "_goes_to" <> 'target'
+      OR "_first" IS DISTINCT FROM "_old_first"
+      OR "_end" IS DISTINCT FROM "_old_end"
+    )
     WHEN "_origin" = 'aux' THEN "_goes_to" <> 'aux'
     ELSE "_goes_to" <> 'nowhere'
   END;
@@ -836,9 +826,7 @@ WHERE s."_origin" = 'aux'
   AND t."__scd2c_seq" = s."_seq";
 
 -- merge-aux 2/2: add the no-op upserts and tombstones, and the rows demoted from the target
-INSERT INTO "people__scd2c_aux" (
-  "id", "__scd2c_deleted", "name", "__scd2c_seq", "__scd2c_batch"
-)
+INSERT INTO "people__scd2c_aux" ("id", "__scd2c_deleted", "name", "__scd2c_seq", "__scd2c_batch")
 SELECT
   "id",
   "_deleted" AS "__scd2c_deleted",
@@ -855,9 +843,7 @@ USING "__scd2c_tagged" AS s
 WHERE s."_origin" IN ('anchor', 'target')
   AND t."id" = s."id"
   AND t."__START_AT" = s."_old_first";
-INSERT INTO "people" (
-  "id", "name", "__START_AT", "__END_AT", "__scd2c_seq", "__scd2c_batch"
-)
+INSERT INTO "people" ("id", "name", "__START_AT", "__END_AT", "__scd2c_seq", "__scd2c_batch")
 SELECT
   "id",
   "name",
@@ -877,11 +863,13 @@ SET
 FROM (
   SELECT
     GREATEST(
-      COUNT(CASE WHEN "_goes_to" = 'target' THEN 1 END) - COUNT(CASE WHEN "_origin" IN ('anchor', 'target') THEN 1 END),
+      COUNT(CASE WHEN "_goes_to" = 'target' THEN 1 END)
+        - COUNT(CASE WHEN "_origin" IN ('anchor', 'target') THEN 1 END),
       0
     ) AS "opened",
     GREATEST(
-      COUNT(CASE WHEN "_goes_to" = 'target' AND "_end" IS NOT NULL THEN 1 END) - COUNT(
+      COUNT(CASE WHEN "_goes_to" = 'target' AND "_end" IS NOT NULL THEN 1 END)
+        - COUNT(
         CASE WHEN "_origin" IN ('anchor', 'target') AND "_old_end" IS NOT NULL THEN 1 END
       ),
       0
@@ -892,9 +880,7 @@ FROM (
 WHERE t."batch" = getvariable('scd2c_batch');
 
 -- summary 2/5: find the latest stored event of each key that has one after its anchor
-INSERT INTO "__scd2c_newest" (
-  "id", "_seq"
-)
+INSERT INTO "__scd2c_newest" ("id", "_seq")
 SELECT
   "id",
   MAX("_seq") AS "_seq"

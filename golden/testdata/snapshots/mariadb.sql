@@ -99,9 +99,7 @@ SET @scd2c_known = (
 );
 
 -- prepare 4/24: if so, store its meaning
-INSERT INTO `people__scd2c_flow` (
-  `format_version`, `fingerprint`, `meaning`
-)
+INSERT INTO `people__scd2c_flow` (`format_version`, `fingerprint`, `meaning`)
 WITH `meaning` AS (
   SELECT
     1 AS `format_version`,
@@ -408,9 +406,7 @@ SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
 SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
 
 -- reconcile 3/20: list the snapshot's keys
-INSERT INTO `__scd2c_listed` (
-  `id`, `_copies`, `_first_row`, `_last_row`
-)
+INSERT INTO `__scd2c_listed` (`id`, `_copies`, `_first_row`, `_last_row`)
 SELECT
   `id`,
   COUNT(`_arrival`) AS `_copies`,
@@ -424,8 +420,8 @@ SET @scd2c_refusal = (
   WITH `refusal` AS (
     SELECT
       CONCAT(
-        'the snapshot has the key ',
-        CONCAT('id = ', COALESCE(CAST(`id` AS CHAR), 'NULL')),
+        'the snapshot has the key id = ',
+        COALESCE(CAST(`id` AS CHAR), 'NULL'),
         ' twice'
       ) AS `__scd2c_message`,
       `_first_row` AS `__scd2c_row`,
@@ -452,9 +448,7 @@ FROM `people__scd2c_snapshots` AS t
 WHERE t.`__scd2c_version` = CAST(@scd2c_version AS DATE);
 
 -- reconcile 6/20: record it
-INSERT INTO `people__scd2c_snapshots` (
-  `__scd2c_version`, `content`
-)
+INSERT INTO `people__scd2c_snapshots` (`__scd2c_version`, `content`)
 SELECT
   CAST(@scd2c_version AS DATE) AS `__scd2c_version`,
   @scd2c_content AS `content`;
@@ -465,9 +459,7 @@ FROM `people__scd2c_held` AS t
 WHERE t.`__scd2c_version` = CAST(@scd2c_version AS DATE);
 
 -- reconcile 8/20: take an upsert for each row that the target does not already show
-INSERT INTO `__scd2c_events` (
-  `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`
-)
+INSERT INTO `__scd2c_events` (`id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`)
 SELECT
   i.`id`,
   CAST(@scd2c_version AS DATE) AS `_seq`,
@@ -485,9 +477,7 @@ LEFT JOIN `people` AS t FORCE INDEX (PRIMARY)
 WHERE t.`__scd2c_batch` IS NULL;
 
 -- reconcile 9/20: take a delete for each key that had a row and is not listed
-INSERT INTO `__scd2c_events` (
-  `id`, `_seq`, `_origin`, `_arrival`, `_deleted`
-)
+INSERT INTO `__scd2c_events` (`id`, `_seq`, `_origin`, `_arrival`, `_deleted`)
 SELECT DISTINCT
   t.`id`,
   CAST(@scd2c_version AS DATE) AS `_seq`,
@@ -503,9 +493,7 @@ WHERE t.`__START_AT` <= CAST(@scd2c_version AS DATE)
 
 -- reconcile 10/20: find each touched key's anchor: its latest target row from before all of
 -- its new events
-INSERT INTO `__scd2c_reach` (
-  `id`, `_anchor`, `_anchor_open`
-)
+INSERT INTO `__scd2c_reach` (`id`, `_anchor`, `_anchor_open`)
 WITH `touched_keys` AS (
   SELECT
     `id`,
@@ -543,9 +531,7 @@ WHERE r.`_anchor` IS NULL
   OR t.`__scd2c_seq` >= r.`_anchor`;
 
 -- reconcile 12/20: gather the aux rows after the anchors; an anchor that is current has none
-INSERT INTO `__scd2c_events` (
-  `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`
-)
+INSERT INTO `__scd2c_events` (`id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`)
 SELECT
   a.`id`,
   a.`__scd2c_seq` AS `_seq`,
@@ -571,9 +557,7 @@ SET @scd2c_next_whole_version = (
 
 -- reconcile 14/20: if the snapshot is late, work out what the next one said of each changed
 -- key
-INSERT INTO `__scd2c_restored` (
-  `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`
-)
+INSERT INTO `__scd2c_restored` (`id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`)
 WITH `next_snapshots` AS (
   SELECT
     r.`id`,
@@ -637,9 +621,7 @@ SELECT
 FROM `__scd2c_restored`;
 
 -- reconcile 16/20: find the events that share a key and a sequence
-INSERT INTO `__scd2c_ties` (
-  `id`, `_seq`
-)
+INSERT INTO `__scd2c_ties` (`id`, `_seq`)
 SELECT
   `id`,
   `_seq`
@@ -675,9 +657,9 @@ WITH `ranked` AS (
     ON e.`id` = t.`id`
     AND e.`_seq` = t.`_seq`
   WINDOW tie AS (
-      PARTITION BY e.`id`, e.`_seq`
-      ORDER BY e.`_origin` = 'restored', e.`_origin` = 'new' DESC, e.`_arrival` DESC
-    )
+    PARTITION BY e.`id`, e.`_seq`
+    ORDER BY e.`_origin` = 'restored', e.`_origin` = 'new' DESC, e.`_arrival` DESC
+  )
 ),
 `keeping_stored_repeats` AS (
   SELECT
@@ -695,9 +677,9 @@ WITH `ranked` AS (
     ROW_NUMBER() OVER tie AS `_final_rank`
   FROM `ranked`
   WINDOW tie AS (
-      PARTITION BY `id`, `_seq`
-      ORDER BY `_same_kind` AND `_differences` = '' AND `_origin` IN ('target', 'aux') DESC, `_rank`
-    )
+    PARTITION BY `id`, `_seq`
+    ORDER BY `_same_kind` AND `_differences` = '' AND `_origin` IN ('target', 'aux') DESC, `_rank`
+  )
 )
 SELECT
   `id`,
@@ -741,8 +723,10 @@ WITH `compared` AS (
     `name`,
     `_old_first`,
     `_old_end`,
-    `_deleted` = COALESCE(LAG(`_deleted`) OVER by_key, TRUE)
-    AND (`_deleted` OR `name` <=> LAG(`name`) OVER by_key) AS `_unchanged`
+    (
+      `_deleted` = COALESCE(LAG(`_deleted`) OVER by_key, TRUE)
+      AND (`_deleted` OR `name` <=> LAG(`name`) OVER by_key)
+    ) AS `_unchanged`
   FROM `__scd2c_events`
   WINDOW by_key AS (PARTITION BY `id` ORDER BY `_seq`)
 )
@@ -786,9 +770,11 @@ WITH `marked` AS (
     `_old_end`,
     LEAD(`_seq`) OVER by_key AS `_next`,
     FIRST_VALUE(CASE WHEN `_origin` = 'anchor' THEN `_old_first` ELSE `_seq` END) OVER by_key AS `_key_first`,
-    `_deleted`
-    OR COALESCE(LEAD(`_deleted`) OVER by_key, TRUE)
-    OR NOT (`name` <=> LEAD(`name`) OVER by_key) AS `_ends_run`
+    (
+      `_deleted`
+      OR COALESCE(LEAD(`_deleted`) OVER by_key, TRUE)
+      OR NOT (`name` <=> LEAD(`name`) OVER by_key)
+    ) AS `_ends_run`
   FROM `__scd2c_events`
   WINDOW by_key AS (PARTITION BY `id` ORDER BY `_seq`)
 ),
@@ -820,13 +806,17 @@ SELECT
   `_first`,
   `_end`,
   `_goes_to`,
-  `_origin` = 'anchor'
-  OR (`_origin` = 'target' AND `_goes_to` = 'target' AND `_first` = `_old_first`) AS `_replaced`
+  (
+    `_origin` = 'anchor'
+    OR (`_origin` = 'target' AND `_goes_to` = 'target' AND `_first` = `_old_first`)
+  ) AS `_replaced`
 FROM `placed`
 WHERE CASE
-    WHEN `_origin` IN ('anchor', 'target') THEN `_goes_to` <> 'target'
-    OR NOT (`_first` <=> `_old_first`)
-    OR NOT (`_end` <=> `_old_end`)
+    WHEN `_origin` IN ('anchor', 'target') THEN (
+      `_goes_to` <> 'target'
+      OR NOT (`_first` <=> `_old_first`)
+      OR NOT (`_end` <=> `_old_end`)
+    )
     WHEN `_origin` = 'aux' THEN `_goes_to` <> 'aux'
     ELSE `_goes_to` <> 'nowhere'
   END;
@@ -859,9 +849,7 @@ WHERE s.`_origin` = 'aux'
   AND t.`__scd2c_seq` = s.`_seq`;
 
 -- merge-aux 2/2: add the no-op upserts and tombstones, and the rows demoted from the target
-INSERT INTO `people__scd2c_aux` (
-  `id`, `__scd2c_deleted`, `name`, `__scd2c_seq`, `__scd2c_batch`
-)
+INSERT INTO `people__scd2c_aux` (`id`, `__scd2c_deleted`, `name`, `__scd2c_seq`, `__scd2c_batch`)
 SELECT
   `id`,
   `_deleted` AS `__scd2c_deleted`,
@@ -880,9 +868,7 @@ WHERE s.`_origin` IN ('anchor', 'target')
   AND t.`id` = s.`id`
   AND t.`__START_AT` = s.`_old_first`
   AND NOT s.`_replaced`;
-INSERT INTO `people` (
-  `id`, `name`, `__START_AT`, `__END_AT`, `__scd2c_seq`, `__scd2c_batch`
-)
+INSERT INTO `people` (`id`, `name`, `__START_AT`, `__END_AT`, `__scd2c_seq`, `__scd2c_batch`)
 SELECT
   `id`,
   `name`,
@@ -902,11 +888,13 @@ ON DUPLICATE KEY UPDATE
 UPDATE (
   SELECT
     GREATEST(
-      COUNT(CASE WHEN `_goes_to` = 'target' THEN 1 END) - COUNT(CASE WHEN `_origin` IN ('anchor', 'target') THEN 1 END),
+      COUNT(CASE WHEN `_goes_to` = 'target' THEN 1 END)
+        - COUNT(CASE WHEN `_origin` IN ('anchor', 'target') THEN 1 END),
       0
     ) AS `opened`,
     GREATEST(
-      COUNT(CASE WHEN `_goes_to` = 'target' AND `_end` IS NOT NULL THEN 1 END) - COUNT(
+      COUNT(CASE WHEN `_goes_to` = 'target' AND `_end` IS NOT NULL THEN 1 END)
+        - COUNT(
         CASE WHEN `_origin` IN ('anchor', 'target') AND `_old_end` IS NOT NULL THEN 1 END
       ),
       0
@@ -922,9 +910,7 @@ SET
 WHERE t.`batch` = @scd2c_batch;
 
 -- summary 2/5: find the latest stored event of each key that has one after its anchor
-INSERT INTO `__scd2c_newest` (
-  `id`, `_seq`
-)
+INSERT INTO `__scd2c_newest` (`id`, `_seq`)
 SELECT
   `id`,
   MAX(`_seq`) AS `_seq`
