@@ -132,3 +132,13 @@ func (u *run) plansFor(sliced bool) (*plans, error) {
 	u.plans[sliced] = p
 	return p, ir.Verify(p.read, p.check, p.write, p.advance)
 }
+
+// dropEmptyRecord completes abandon, for a flow that failed before its meaning was stored.
+func (u *run) dropEmptyRecord(ctx context.Context) {
+	if u.conn == nil || u.access != writing || u.meaning != nil {
+		return
+	}
+	if rows, err := u.conn.Number(ctx, lower.CountRows(u.books.Record)); err == nil && rows == 0 {
+		_ = u.conn.Exec(ctx, ir.Drop{Table: u.books.Record}) // the next run can use it as it is
+	}
+}

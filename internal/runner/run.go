@@ -104,6 +104,7 @@ func (u *run) stopCourier() {
 
 // finish hands on what is logged or waiting, also after a batch has failed.
 func (u *run) finish(ctx context.Context) error {
+	defer u.dropEmptyRecord(context.WithoutCancel(ctx))
 	defer u.abandon(ctx)
 	defer u.stopCourier()
 	if u.courier == nil || u.conn == nil || !u.born() {

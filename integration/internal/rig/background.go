@@ -1,0 +1,125 @@
+package rig
+
+import (
+	"io"
+	"os"
+	"os/exec"
+	"strings"
+	"sync"
+	"time"
+)
+
+// patience only ends a test that would otherwise hang.
+const patience = 90 * time.Second
+
+// Until waits for a condition.
+func Until(t T, what string, holds func() bool) {
+	t.Helper()
+	for began := time.Now(); !holds(); time.Sleep(10 * time.Millisecond) {
+		if time.Since(began) > patience {
+			t.Fatalf("gave up waiting until %s", what)
+		}
+	}
+}
+
+// Transcript is text that one goroutine writes while another reads it.
+type Transcript struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+func (s *Transcript) Write(p []byte) (int, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.text.Write(p)
+}
+
+// Note adds a line.
+func (s *Transcript) Note(line string) { _, _ = s.Write([]byte(line + "\n")) }
+
+func (s *Transcript) String() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.text.String()
+}
+
+// Background is a process that the test started, and that ends with it.
+type Background struct {
+	Stdin          io.WriteCloser
+	Stdout, Stderr Transcript
+
+	t       T
+	command *exec.Cmd
+	ended   chan struct{}
+}
+
+// Spawn starts a program, with more variables in its environment.
+func Spawn(t T, env []string, program string, args ...string) *Background {
+	t.Helper()
+	b := &Background{t: t, command: exec.Command(program, args...), ended: make(chan struct{})}
+	b.command.Env, b.command.Stdout, b.command.Stderr = append(os.Environ(), env...), &b.Stdout, &b.Stderr
+	var err error
+	b.Stdin, err = b.command.StdinPipe()
+	Must(t, err)
+	Must(t, b.command.Start())
+	go func() {
+		_ = b.command.Wait() // Result has the exit code
+		close(b.ended)
+	}()
+	t.Cleanup(b.Kill)
+	return b
+}
+
+// Spawn starts a command on the flow as a process of its own.
+func (f *Flow) Spawn(command string, args ...string) *Background {
+	f.t.Helper()
+	return Spawn(f.t, nil, "scd2c", f.Args(command, args...)...)
+}
+
+// Ended reports whether the process has.
+func (b *Background) Ended() bool {
+	select {
+	case <-b.ended:
+		return true
+	default:
+		return false
+	}
+}
+
+// Kill ends the process without warning.
+func (b *Background) Kill() {
+	_ = b.command.Process.Kill() // it may have ended
+	<-b.ended
+}
+
+// Stop sends a signal, and waits for the end.
+func (b *Background) Stop(signal os.Signal) Result {
+	b.t.Helper()
+	Must(b.t, b.command.Process.Signal(signal))
+	return b.Result()
+}
+
+// Result waits for the end.
+func (b *Background) Result() Result {
+	b.t.Helper()
+	Until(b.t, "the process ends", b.Ended)
+	return Result{b.command.ProcessState.ExitCode(), b.Stdout.String(), b.Stderr.String()}
+}
+
+// Until waits for a condition, which must come to hold before the process ends.
+func (b *Background) Until(what string, holds func() bool) {
+	b.t.Helper()
+	began := time.Now()
+	for ended := b.Ended(); !holds(); ended = b.Ended() {
+		if ended || time.Since(began) > patience {
+			b.t.Fatalf("waited in vain until %s (ended: %t):\n%s%s", what, ended, &b.Stdout, &b.Stderr)
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
+}
+
+// Says waits for a text on standard error.
+func (b *Background) Says(text string) {
+	b.t.Helper()
+	b.Until("it says "+text, func() bool { return strings.Contains(b.Stderr.String(), text) })
+}

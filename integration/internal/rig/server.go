@@ -1,0 +1,106 @@
+package rig
+
+import (
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/pem"
+	"net"
+	"os"
+	"os/exec"
+	"os/user"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Server is a MySQL or MariaDB server of one test's own, for settings that would disturb the others.
+type Server struct {
+	Database // as root, by TCP
+	Socket   string
+	// CA signed the server's certificate, which is for 127.0.0.1 and serves a client too.
+	CA, Certificate, Key string
+}
+
+// StartServer starts a server with TLS. It needs the programs that scripts/test puts on PATH.
+func StartServer(t T, engine string, settings ...string) Server {
+	t.Helper()
+	dir := TempDir(t)
+	s := Server{Socket: filepath.Join(dir, "socket")}
+	s.CA, s.Certificate, s.Key = NewCertificates(t)
+	me, err := user.Current()
+	Must(t, err)
+	common := []string{"--no-defaults", "--user=" + me.Username, "--datadir=" + filepath.Join(dir, "data"), "--tmpdir=" + dir,
+		"--innodb-flush-log-at-trx-commit=0", "--innodb-doublewrite=OFF"}
+	if engine == MySQL {
+		common = append(common, "--innodb-flush-method=nosync", "--mysqlx=OFF", "--skip-log-bin", "--performance-schema=OFF", "--auto-generate-certs=OFF")
+		if r := Spawn(t, nil, realPath(t, "mysqld"), append(common, "--initialize-insecure")...).Result(); r.Code != 0 {
+			t.Fatalf("mysqld: %s", r.Stderr)
+		}
+	} else if r := Spawn(t, nil, realPath(t, "mariadb-install-db"), common[0], common[2], "--auth-root-authentication-method=normal", "--skip-test-db").Result(); r.Code != 0 {
+		t.Fatalf("mariadb-install-db: %s", r.Stderr)
+	}
+	for range 3 { // another process may take the port first
+		host := ClosedPort(t)
+		_, port, _ := strings.Cut(host, ":")
+		server := Spawn(t, nil, realPath(t, engine+"d"), slices.Concat(common, settings, []string{"--socket=" + s.Socket, "--bind-address=127.0.0.1", "--port=" + port,
+			"--ssl-ca=" + s.CA, "--ssl-cert=" + s.Certificate, "--ssl-key=" + s.Key})...)
+		Until(t, "the server starts", func() bool {
+			return server.Ended() || strings.Contains(server.Stderr.String(), "ready for connections")
+		})
+		if !server.Ended() {
+			s.Database = Database{engine, "mysql://root@" + host + "/"}
+			return s
+		}
+		err = &exec.Error{Name: server.Stderr.String(), Err: os.ErrProcessDone}
+	}
+	Must(t, err)
+	return s
+}
+
+func realPath(t T, program string) string {
+	t.Helper()
+	path, err := exec.LookPath(program)
+	Must(t, err)
+	path, err = filepath.EvalSymlinks(path)
+	Must(t, err)
+	return path
+}
+
+// ClosedPort returns a loopback address at which nothing listens.
+func ClosedPort(t T) string {
+	t.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	Must(t, err)
+	Must(t, listener.Close())
+	return listener.Addr().String()
+}
+
+// NewCertificates writes a new authority's certificate, one that it signed for 127.0.0.1, and the key of that.
+func NewCertificates(t T) (ca, certificate, key string) {
+	t.Helper()
+	dir := TempDir(t)
+	write := func(name, kind string, der []byte, err error) string {
+		Must(t, err)
+		path := filepath.Join(dir, name)
+		Must(t, os.WriteFile(path, pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: der}), 0o600))
+		return path
+	}
+	signer, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	Must(t, err)
+	own, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	Must(t, err)
+	from, until := time.Now().Add(-time.Hour), time.Now().Add(time.Hour)
+	authority := &x509.Certificate{Subject: pkix.Name{CommonName: "authority"}, NotBefore: from, NotAfter: until,
+		IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign}
+	leaf := &x509.Certificate{Subject: pkix.Name{CommonName: "server"}, NotBefore: from, NotAfter: until, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}}
+	der, err := x509.CreateCertificate(rand.Reader, authority, authority, signer.Public(), signer)
+	ca = write("ca.pem", "CERTIFICATE", der, err)
+	der, err = x509.CreateCertificate(rand.Reader, leaf, authority, own.Public(), signer)
+	certificate = write("certificate.pem", "CERTIFICATE", der, err)
+	der, err = x509.MarshalPKCS8PrivateKey(own)
+	return ca, certificate, write("key.pem", "PRIVATE KEY", der, err)
+}

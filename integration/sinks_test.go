@@ -1,0 +1,251 @@
+package integration
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+
+	"github.com/scd2c/scd2c"
+	"github.com/scd2c/scd2c/integration/internal/rig"
+)
+
+// keeper is a program's destination, which stores a pid together with its records.
+type keeper struct {
+	mu      sync.Mutex
+	records []sinkRecord
+	tries   map[string][]string // what each pid's longest try held
+	changed []string            // the pids that a replay gave other records
+	open    int
+
+	// fail is asked at every call, and once more after Close has stored the pid.
+	fail func(call string) error
+}
+
+type keeperWriter struct {
+	*keeper
+	pid     string
+	pending []sinkRecord
+}
+
+func (k *keeper) writer(int) scd2c.Writer { return &keeperWriter{keeper: k} }
+
+func (k *keeper) ask(call string) error {
+	if k.fail == nil {
+		return nil
+	}
+	return k.fail(call)
+}
+
+func (w *keeperWriter) Open(_ context.Context, pid string) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if err := w.ask("open " + pid); err != nil {
+		return err
+	}
+	w.pid, w.pending, w.open = pid, nil, w.open+1
+	return nil
+}
+
+func (w *keeperWriter) Process(_ context.Context, recID int64, change scd2c.Change) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	old, _ := json.Marshal(change.Old)
+	entering, _ := json.Marshal(change.New)
+	w.pending = append(w.pending, sinkRecord{w.pid, recID, old, entering})
+	if w.tries == nil {
+		w.tries = map[string][]string{}
+	}
+	if text := string(old) + string(entering); int(recID) == len(w.tries[w.pid]) {
+		w.tries[w.pid] = append(w.tries[w.pid], text)
+	} else if w.tries[w.pid][recID] != text {
+		w.changed = append(w.changed, w.pid)
+	}
+	return w.ask(fmt.Sprint("process ", w.pid, " ", recID))
+}
+
+func (w *keeperWriter) Close(_ context.Context, failure error) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.open--; failure != nil {
+		return nil
+	}
+	if err := w.ask("close " + w.pid); err != nil {
+		return err
+	}
+	if !slices.ContainsFunc(w.records, func(r sinkRecord) bool { return r.PID == w.pid }) {
+		w.records = append(w.records, w.pending...)
+	}
+	return w.ask("stored " + w.pid)
+}
+
+func (k *keeper) check(p *people) {
+	p.t.Helper()
+	p.same("the program's sink", p.replayed(k.records), p.wantedRows())
+	if k.open != 0 || len(k.changed) > 0 {
+		p.t.Fatalf("%d writers were not closed, and these pids changed: %v", k.open, k.changed)
+	}
+}
+
+func (p *people) asProgram() *scd2c.Flow {
+	flow, err := scd2c.Open(p.SpecPath, p.Address)
+	rig.Must(p.t, err)
+	return flow
+}
+
+func TestFailureAtEverySinkCall(t *testing.T) {
+	t.Parallel()
+	rig.Each(t, func(t *testing.T, on string) {
+		p := newPeople(t, on, peopleFeed+peopleAggregate+peopleSinks+"  mine: {program: true, partitions: 2}\n")
+		p.Do("run", p.Write("1.csv", p.csv(4)), p.Write("2.csv", p.csv(4)))
+		failed := map[string]bool{}
+		k := &keeper{fail: func(call string) error {
+			if failed[call] {
+				return nil
+			}
+			failed[call] = true
+			return errInjected
+		}}
+		for flow := p.asProgram(); ; {
+			if err := flow.Deliver(t.Context(), "mine", k.writer); err == nil {
+				break
+			} else if !errors.Is(err, errInjected) {
+				t.Fatal(err)
+			}
+		}
+		if k.check(p); len(failed) != len(k.records)+3*len(k.tries) {
+			t.Fatalf("%d calls failed, for %d records in %d pids", len(failed), len(k.records), len(k.tries))
+		}
+		p.check()
+	})
+}
+
+func TestPidsOutlastChangesOfTheSpec(t *testing.T) {
+	t.Parallel()
+	rig.Each(t, func(t *testing.T, on string) {
+		spec := peopleFeed + "on_new_column: add\n" + peopleAggregate + peopleSinks
+		p := newPeople(t, on, spec+"  mine: {program: true, partitions: 3}\n")
+		p.Do("run", p.batch())
+		k := &keeper{fail: func(call string) error {
+			if strings.HasPrefix(call, "stored") {
+				return errInjected
+			}
+			return nil
+		}}
+		if err := p.asProgram().Deliver(t.Context(), "mine", k.writer); !errors.Is(err, errInjected) {
+			t.Fatalf("the delivery ended with %v", err)
+		}
+
+		// The column comes in the same run as the batch that starts the sink late.
+		p.SetSpec(spec + "  mine: {program: true, partitions: 2}\n  late: {program: true}\n")
+		p.Do("run", p.widerBatch())
+		k.fail = nil
+		rig.Must(t, p.asProgram().Deliver(t.Context(), "mine", k.writer))
+		k.check(p)
+		late := &keeper{}
+		rig.Must(t, p.asProgram().Deliver(t.Context(), "late", late.writer))
+		late.check(p)
+		for _, r := range slices.Concat(k.records, late.records) {
+			if strings.Contains(string(r.Old)+string(r.New), `"note"`) == strings.HasSuffix(r.PID, "-whole") {
+				t.Fatalf("only batches since the new column may have it: %s has %s", r.PID, r.New)
+			}
+		}
+		p.check()
+	})
+}
+
+func TestRecordsAreTheSameOnEveryEngine(t *testing.T) {
+	t.Parallel()
+	var first []string
+	rig.Each(t, func(t *testing.T, on string) {
+		p := morePeople(t, on, peopleFeed+peopleAggregate+peopleSinks)
+		p.Do("run", p.batch(), p.batch())
+		p.Do("run", p.batch(), "--transaction-rows", "5")
+		if p.check(); first == nil {
+			first = p.written("*")
+		}
+		p.same("the directory", p.written("*"), first)
+	})
+}
+
+func TestAFailingSinkHoldsBackNothing(t *testing.T) {
+	t.Parallel()
+	rig.Each(t, func(t *testing.T, on string) {
+		p := newPeople(t, on, peopleFeed+peopleAggregate+peopleSinks+"  stuck: {dir: out/stuck}\n")
+		obstacle := p.Write("out/stuck", "a file where the folder belongs")
+		p.says(p.Try("run", p.batch()), 1, "every batch is committed")
+
+		run := p.follow("-", "--batch-rows", "2")
+		p.send(run, p.csv(6))
+		awaitEvents(t, run, 6)
+		r := run.Stop(syscall.SIGTERM)
+		if p.says(r, 0, "not all its changes are delivered"); strings.Count(r.Stderr, "the sink stuck failed") != 1 {
+			t.Fatalf("one failure must be told once:\n%s", r.Stderr)
+		}
+		p.same("the other sink", p.replayed(p.records(p.written("audit"))), p.wantedRows())
+		for _, s := range p.status().Sinks {
+			if stuck := s.Name == "stuck"; stuck != (s.LagBatches > 1) || stuck != strings.Contains(s.Failure, "cannot write") {
+				t.Fatalf("status says %+v", s)
+			}
+		}
+
+		rig.Must(t, os.Remove(obstacle))
+		p.Do("run", filepath.Join(p.Dir, "feed"))
+		p.same("the sink that was stuck", p.replayed(p.records(p.written("stuck"))), p.wantedRows())
+		if p.check(); strings.Contains(p.Do("status"), "cannot write") {
+			t.Fatal("status still shows the failure")
+		}
+	})
+}
+
+func TestSinksBeginAgain(t *testing.T) {
+	t.Parallel()
+	rig.Each(t, func(t *testing.T, on string) {
+		p := newPeople(t, on, peopleFeed+peopleAggregate)
+		p.Do("run", p.batch())
+		spec := peopleFeed + peopleAggregate + p.everySink()
+		p.SetSpec(spec)
+		p.Do("run", p.batch())
+		p.check()
+
+		p.SetSpec(spec + "output: {current: is_current}\n")
+		p.Do("migrate", "--yes")
+		p.same("the sink audit", p.replayed(p.records(p.written("audit"))), p.shown())
+		p.same("the mirror's current rows", p.mirror.Query(t, "SELECT id FROM people WHERE is_current ORDER BY id"), p.Query(t, "SELECT id FROM people WHERE is_current ORDER BY id"))
+		p.SetSpec(spec)
+		p.Do("migrate", "--yes")
+		p.check()
+
+		// Batches are numbered from 1 again, so this consumer needs a fresh folder, and cannot sort the topic.
+		p.Do("reset", "--yes")
+		rig.Must(t, os.RemoveAll(filepath.Join(p.Dir, "out")))
+		p.events, p.topic = nil, nil
+		p.Do("run", p.batch())
+		p.check()
+	})
+}
+
+// The sink gets no batch of present rows, since there are none, and must still drop what it had.
+func TestASinkBeginsAgainOnAnEmptyTable(t *testing.T) {
+	t.Parallel()
+	rig.Each(t, func(t *testing.T, on string) {
+		p := newPeople(t, on, "")
+		sinks := p.everySink()
+		p.SetSpec(peopleFeed + peopleAggregate + sinks)
+		p.Do("run", p.batch())
+		p.Do("reset", "--yes")
+		p.SetSpec(peopleFeed + peopleAggregate)
+		p.events = nil
+		p.Do("run", p.Write("nobody.csv", peopleHeader+"99,1,,,,D\n"))
+		p.SetSpec(peopleFeed + peopleAggregate + sinks)
+		p.Do("run", p.batch())
+		p.check()
+	})
+}
