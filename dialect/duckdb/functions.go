@@ -34,8 +34,6 @@ func (dialect) Call(e ir.Expr, args []emit.Operand) string {
 		return asText(args[0].Text, e.Args[0].Type)
 	case ir.OpHexValue:
 		return cast("'0x' || "+args[0].Atom, e.Type)
-	case ir.OpBucket:
-		return cast("hash("+args[0].Text+") >> 1", e.Type)
 	case ir.OpNow:
 		return cast("now()", e.Type)
 	case ir.OpUnique:

@@ -11,7 +11,7 @@ import (
 )
 
 var plainFunctions = map[ir.Op]string{
-	ir.OpLength: "CHAR_LENGTH", ir.OpTrim: "TRIM", ir.OpConcat: "CONCAT", ir.OpBucket: "CRC32",
+	ir.OpLength: "CHAR_LENGTH", ir.OpTrim: "TRIM", ir.OpConcat: "CONCAT",
 }
 
 func (d dialect) Call(e ir.Expr, args []emit.Operand) string {

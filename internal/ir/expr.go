@@ -67,7 +67,6 @@ const (
 	OpList     Op = "list"     // a separator, then texts; NULL texts are left out
 	OpSHA256   Op = "sha256"   // of text, as 64 hex digits
 	OpHexValue Op = "hexvalue" // the number that up to 15 hex digits spell
-	OpBucket   Op = "bucket"   // a cheap hash of text, at least 0; differs between engines
 	OpMicros   Op = "micros"   // a timestamp as microseconds since 1970
 	OpNow      Op = "now"      // the time in UTC
 	OpUnique   Op = "unique"   // text that no other call gives

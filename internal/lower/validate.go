@@ -126,6 +126,7 @@ func (l *Flow) inSlice(keys ir.Tuple, slice ir.Expr) ir.Expr {
 	if !l.options.Sliced {
 		return ir.True
 	}
-	bucket := ir.Call(ir.OpBucket, bigint, ir.List(",", keys.Map(ir.Expr.AsText)...))
+	// An engine's own hash would be cheaper, but a slice's records must be the same on all, and after an upgrade.
+	bucket := ir.Call(ir.OpHexValue, bigint, prefixOf(digestOf(keys...), 7))
 	return ir.Call(ir.OpRemainder, bigint, bucket, VarSlices).Eq(slice)
 }
