@@ -2,6 +2,7 @@ package integration
 
 import (
 	"context"
+	"crypto/sha256"
 	"database/sql"
 	"encoding/json"
 	"errors"
@@ -328,6 +329,10 @@ func TestDryRunWritesNothing(t *testing.T) {
 			return append(p.written("*"), fmt.Sprint(entries, err))
 		}, p.batch(), p.batch())
 		everything := func() (rows []string) {
+			if on == rig.DuckDB {
+				file, err := os.ReadFile(p.Address)
+				return append(p.written("*"), fmt.Sprintf("%x %v", sha256.Sum256(file), err))
+			}
 			for _, table := range p.Tables(t) {
 				rows = append(append(rows, table), slices.Sorted(slices.Values(p.Query(t, "SELECT * FROM "+table)))...)
 			}

@@ -3,9 +3,7 @@
 package engine
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
 	"database/sql"
 	"errors"
 	"fmt"
@@ -33,19 +31,17 @@ const storageVersion = "v1.4.0"
 // file is an embedded DuckDB database.
 type file struct {
 	name, path string // path is "" in memory
-	key        string // in instances
+	shared     *instance
 	options    Options
 }
 
-// instances are the files that this process has open. DuckDB's lock is the
+// instances are the files that this process has used, by path. DuckDB's lock is the
 // process's, so all connections to a file share one instance, which the last closes.
-var instances = struct {
-	sync.Mutex
-	byPath map[string]*instance
-}{byPath: map[string]*instance{}}
+var instances sync.Map
 
 type instance struct {
-	pool     *sql.DB
+	sync.Mutex
+	pool     *sql.DB // nil while it has no users
 	users    int
 	readOnly bool
 }
@@ -64,7 +60,12 @@ func openFile(name string, options Options) (backend, error) {
 	} else if folder, err := filepath.EvalSymlinks(filepath.Dir(path)); err == nil {
 		path = filepath.Join(folder, filepath.Base(path))
 	}
-	return &file{name: name, path: path, key: cmp.Or(path, rand.Text()), options: options}, nil
+	shared := &instance{}
+	if path != "" {
+		known, _ := instances.LoadOrStore(path, shared)
+		shared = known.(*instance)
+	}
+	return &file{name: name, path: path, shared: shared, options: options}, nil
 }
 
 func (f *file) Name() string             { return f.name }
@@ -72,10 +73,10 @@ func (f *file) Close() error             { return nil }
 func (f *file) lockFile() (string, bool) { return f.path, true }
 
 func (f *file) connect(ctx context.Context) (*link, error) {
-	instances.Lock()
-	defer instances.Unlock()
-	shared := instances.byPath[f.key]
-	if shared == nil {
+	shared := f.shared
+	shared.Lock()
+	defer shared.Unlock()
+	if shared.pool == nil {
 		if err := f.checkKind(); err != nil {
 			return nil, err
 		}
@@ -83,9 +84,8 @@ func (f *file) connect(ctx context.Context) (*link, error) {
 		if err != nil {
 			return nil, f.refusal(err)
 		}
-		shared = &instance{pool: sql.OpenDB(connector), readOnly: f.options.ReadOnly}
+		shared.pool, shared.readOnly = sql.OpenDB(connector), f.options.ReadOnly
 		shared.pool.SetMaxIdleConns(0) // so that work tables go with their connection
-		instances.byPath[f.key] = shared
 	}
 	if shared.readOnly && !f.options.ReadOnly {
 		return nil, fmt.Errorf("the DuckDB file %s %w, or by a reader in this one", f.name, ErrFileLocked)
@@ -95,8 +95,9 @@ func (f *file) connect(ctx context.Context) (*link, error) {
 		if shared.users--; shared.users > 0 {
 			return nil
 		}
-		delete(instances.byPath, f.key)
-		return shared.pool.Close()
+		pool := shared.pool
+		shared.pool = nil
+		return pool.Close()
 	}
 	conn, err := shared.pool.Conn(ctx)
 	if err != nil {
@@ -107,8 +108,8 @@ func (f *file) connect(ctx context.Context) (*link, error) {
 		watch: func(ctx context.Context) (context.Context, func()) { return ctx, func() {} },
 		close: func(bool) error {
 			err := ignoring(conn.Close(), sql.ErrConnDone)
-			instances.Lock()
-			defer instances.Unlock()
+			shared.Lock()
+			defer shared.Unlock()
 			return errors.Join(err, leave())
 		},
 	}, nil
