@@ -198,7 +198,7 @@ func TestOnAServerWithOtherSettings(t *testing.T) {
 		p.check()
 
 		t.Log("with values that the defaults would change")
-		p.SetSpec("target: odd\nkeys: [k]\nsequence_by: at\ncolumns: {k: text, at: timestamptz}\ndelete_when: k = '\\\\'\n")
+		p.SetSpec("target: odd\nkeys: [k]\nsequence_by: at\ncolumns: {k: text, at: timestamptz}\ndelete_when: k = '\\'\n")
 		p.Do("run", p.Write("odd.csv", "k,at\n\"a\\'\"\"😀\",2025-03-04T05:06:07+01:00\nA,2025-03-04T05:06:07Z\na,2025-03-04T05:06:07Z\n\\,2025-03-04T05:06:07Z\n"))
 		p.same("the target", p.Query(t, `SELECT k, "at" FROM odd ORDER BY k`),
 			[]string{"A|2025-03-04 05:06:07.000000", "a|2025-03-04 05:06:07.000000", `a\'"😀|2025-03-04 04:06:07.000000`})

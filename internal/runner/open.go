@@ -67,9 +67,13 @@ func (u *run) open(ctx context.Context, found findings) (err error) {
 			return err
 		}
 	}
-	if err := u.clearLeftovers(ctx); err != nil {
-		return err
+	// A second try keeps what the first made, or failures at short intervals would never let it finish.
+	if !u.cleared || u.meaning != nil && u.meaning.JSON() != next.JSON() {
+		if err := u.clearLeftovers(ctx); err != nil {
+			return err
+		}
 	}
+	u.cleared = true
 	f := lower.New(next, u.lowering())
 	if err := u.prepare(ctx, f.Prepare()); err != nil {
 		return err

@@ -21,6 +21,7 @@ type run struct {
 	flow    *lower.Flow     // nil until the columns are known and open has finished
 	plans   map[bool]*plans // by whether they are sliced
 	courier *sink.Courier
+	cleared bool // the tables of an earlier run without a batch are gone
 	tried   bool // a dry run has a batch in its transaction
 	onTrial bool // flow's tables are stand-ins
 
