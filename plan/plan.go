@@ -52,6 +52,9 @@ func (p Plan) String() string {
 		}
 	}
 	t.WriteString(legend)
+	for _, note := range program.Notes[1:] { // the first is about the script
+		t.line(0, "%s", note)
+	}
 	var phase ir.Phase
 	for _, step := range steps {
 		summary, shown := phaseSummaries[step.Phase]

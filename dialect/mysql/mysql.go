@@ -104,7 +104,7 @@ func (d dialect) Raise(message string) []string {
 	return []string{
 		d.Assign("scd2c_refusal", message),
 		"SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL",
-		"SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode)",
+		"-- which fails, as it should, if there is a refusal\nSET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode)",
 	}
 }
 

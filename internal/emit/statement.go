@@ -149,8 +149,12 @@ func (p printer) delete(s ir.Delete) string {
 func (p printer) replace(s ir.Replace) []string {
 	changing := slices.DeleteFunc(outputNames(s.New.Rows), func(name string) bool { return slices.Contains(s.New.Into.Key, name) })
 	overwrite := p.Overwrite(p.names(changing))
-	if overwrite != "" {
-		s.Old.Where = ir.And(s.Old.Where, ir.Not(s.Overwritten))
+	if overwrite == "" {
+		return []string{p.delete(s.Old), p.insert(s.New)}
 	}
-	return []string{p.delete(s.Old), p.insert(s.New) + overwrite}
+	remove, amend, add := s.InPlace()
+	if len(amend.Set) == 0 {
+		return []string{p.delete(remove), p.insert(add) + overwrite}
+	}
+	return []string{p.delete(remove), p.update(amend), p.insert(add) + overwrite}
 }

@@ -143,6 +143,12 @@ func (e Expr) Walk(visit func(Expr)) {
 	}
 }
 
+// Reads reports whether e has a column with the given alias.
+func (e Expr) Reads(alias string) (found bool) {
+	e.Walk(func(part Expr) { found = found || part.Op == OpColumn && part.Of == alias })
+	return found
+}
+
 // MapColumns returns e with each column replaced.
 func (e Expr) MapColumns(replace func(column Expr) Expr) Expr {
 	if e.Op == OpColumn {

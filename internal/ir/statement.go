@@ -1,5 +1,7 @@
 package ir
 
+import "slices"
+
 // Statement is one thing done to the database.
 type Statement interface{ statement() }
 
@@ -59,12 +61,32 @@ type Delete struct {
 	Where Expr
 }
 
-// Replace is a Delete and then an Insert. Overwritten holds for the deleted rows
-// whose key the Insert is sure to bring again, so an engine may change those in place.
+// Replace is a Delete and then an Insert, both from the rows of one table.
+// The other fields tell an engine which rows it may change in place instead.
 type Replace struct {
-	Old         Delete
+	Old Delete
+	New Insert
+	// Overwritten holds for the deleted rows whose key the Insert is sure to bring again.
 	Overwritten Expr
-	New         Insert
+	// Amended, if set, holds for those that come back with a change in only the
+	// columns of Amendment. It reads the giving table alone, without an alias.
+	Amended   Expr
+	Amendment []Output
+}
+
+// InPlace is the same change for an engine on which an Insert can overwrite. The Update is absent if it has no Set.
+func (r Replace) InPlace() (Delete, Update, Insert) {
+	update := Update{Table: r.Old.From, From: r.Old.Using.As(Given), Set: r.Amendment}
+	if r.Amended.Exists() {
+		sameRow := slices.DeleteFunc(slices.Clone(r.Old.Where.Args), func(term Expr) bool { return !term.Reads(Written) })
+		update.Where = And(r.Amended.In(Given), And(sameRow...))
+		rows := r.New.Rows.(Project)
+		filter := rows.Input.(Filter)
+		rows.Input = Where(filter.Input, filter.Where, Not(r.Amended))
+		r.New.Rows = rows
+	}
+	r.Old.Where = And(r.Old.Where, Not(r.Overwritten))
+	return r.Old, update, r.New
 }
 
 // Let sets a variable to the one output of a relation of at most one row.

@@ -66,6 +66,7 @@ func (v *verifier) statement(s Statement) {
 		v.statement(s.Old)
 		v.used = nil
 		v.statement(s.New)
+		v.outputs(scope{v.columns(s.Old.Using, Given)}, s.Amendment)
 	case Let:
 		if outputs := v.shaped(s.Value); len(outputs) != 1 || !agree(outputs[0].Expr.Type, s.Variable.Type) {
 			v.failf("variable %s is not given one %s", s.Variable.Name, s.Variable.Type)
@@ -83,6 +84,10 @@ func (v *verifier) use(t *Table, alias string) source {
 		v.failf("work table %s is used twice", t)
 	}
 	v.used = append(v.used, t)
+	return v.columns(t, alias)
+}
+
+func (v *verifier) columns(t *Table, alias string) source {
 	types := make(map[string]value.Type, len(t.Columns))
 	for _, c := range t.Columns {
 		types[c.Name] = c.Type

@@ -34,7 +34,7 @@ func (l *Flow) Apply() (check, write []ir.Step) {
 	if l.Snapshots() {
 		write = l.dropUnchanged()
 	}
-	return check, slices.Concat(write, l.place(), l.write(), l.countLate(), []ir.Step{l.countTies(), l.countInput()})
+	return check, slices.Concat(write, l.place(), l.write(), []ir.Step{l.countInput(), l.countTies()}, l.countLate())
 }
 
 // settleTies leaves one event for each key and sequence, the deletes that truncates imply included.
@@ -67,10 +67,25 @@ func (l *Flow) Program() ir.Program {
 		Title:       fmt.Sprintf("The SCD type %d flow %s, keyed by %s", l.SCD, l.Target, strings.Join(l.Keys, ", ")),
 		Target:      l.History,
 		Facts:       l.facts(),
-		Notes:       []string{note},
+		Notes:       append([]string{note}, l.legend()...),
 		Before:      slices.Concat(l.Prepare(), l.checkSource(), l.CreateWork(read, batch), l.scriptVariables(), read),
 		Transaction: batch,
 	}
+}
+
+// legend explains the work tables' own columns.
+func (l *Flow) legend() []string {
+	e := l.event
+	notes := []string{fmt.Sprintf("In the work tables, %s says where an event comes from: the batch (new), the target, or aux. "+
+		"The anchor is a key's latest target row from before all its new events, and stands for everything earlier. "+
+		"%s is a new event's place in the batch, and for a stored one the batch that brought it. In a tie, %s is the arrival of the winner. "+
+		"%s is where an event belongs, and %s marks an old row whose primary key a new row takes.",
+		e.origin.Name, e.arrival.Name, l.tieColumns().rival.Name, e.goesTo.Name, e.replaced.Name)}
+	if l.history() {
+		notes = append(notes, fmt.Sprintf("A run is adjacent upserts with equal tracked values. It lasts from %[1]sfirst to %[1]send; %[1]sold_first and %[1]sold_end "+
+			"are what the target held. A run starts at the %[1]snext of the run end before it, or else at the key's start, %[1]skey_first.", l.prefix))
+	}
+	return notes
 }
 
 func (l *Flow) facts() []string {

@@ -66,12 +66,31 @@ func (l *Flow) merge() []ir.Step {
 		step(ir.MergeAux, insert(l.Aux, ir.Where(tagged.Rows(), l.goesTo(aux)),
 			l.keys.Outputs(), set(s.deleted, e.deleted), eachField(l.fields, field.raw).As(l.values()), l.eventDetails()),
 			"add the no-op upserts and tombstones, and the rows demoted from the target"),
-		step(ir.MergeTarget, ir.Replace{
-			Old:         ir.Delete{From: l.History, Using: tagged, Where: ir.And(l.wasInTarget().In(ir.Given), sameKey, s.first.In(ir.Written).Eq(e.oldFirst.In(ir.Given)))},
-			Overwritten: e.replaced.In(ir.Given),
-			New:         insert(l.History, ir.Where(tagged.Rows(), l.goesTo(target)), l.shown(l.entering()), set(s.clock, e.clock), l.eventDetails()),
-		}, "take out the rows that are demoted or changed, and write the new and changed ones"),
+		step(ir.MergeTarget, l.mergeTarget(), "take out the rows that are demoted or changed, and write the new and changed ones"),
 	}
+}
+
+func (l *Flow) mergeTarget() ir.Replace {
+	e, s, tagged := l.event, l.stored, l.work.tagged
+	sameRow := ir.And(l.keys.Match(ir.Written, ir.Given), s.first.In(ir.Written).Eq(e.oldFirst.In(ir.Given)))
+	worked := append(l.shown(l.entering()), set(s.clock, e.clock)...)
+	replace := ir.Replace{
+		Old:         ir.Delete{From: l.History, Using: tagged, Where: ir.And(l.wasInTarget().In(ir.Given), sameRow)},
+		New:         insert(l.History, ir.Where(tagged.Rows(), l.goesTo(target)), worked, l.eventDetails()),
+		Overwritten: e.replaced.In(ir.Given),
+	}
+	if !l.history() {
+		return replace
+	}
+	// Most old rows only get an end. What can change while a row keeps its first and last event is what tag works out.
+	replace.Amended = ir.And(l.wasInTarget(), l.goesTo(target), e.replaced)
+	changing := slices.Concat(present(s.end, s.current, s.clock), eachField(l.inheriting(), func(f field) ir.Expr { return f.value })).Names()
+	for _, o := range worked {
+		if slices.Contains(changing, o.Name) || l.clocked() && o.Name == s.start.Name {
+			replace.Amendment = append(replace.Amendment, o.Expr.In(ir.Given).As(o.Name))
+		}
+	}
+	return replace
 }
 
 // logChanges hands the tagged rows on to the sinks.
@@ -107,10 +126,12 @@ func (l *Flow) countVersions() ir.Step {
 	growth := func(in, out ir.Expr) ir.Expr {
 		return ir.Call(ir.OpGreatest, bigint, minus(ir.CountIf(in), ir.CountIf(out)), ir.Int(0))
 	}
+	// A current row that only gets an end, or a later event of its run, is in order.
+	movedOrLost := ir.Or(l.goesTo(nowhere), ir.And(now.in, ir.Not(now.first.Eq(old.first))))
 	return l.tally(rows, "the versions opened, closed and corrected",
 		growth(now.in, old.in).As("opened"),
 		growth(ir.And(now.in, now.end.NotNull()), ir.And(old.in, old.end.NotNull())).As("closed"),
-		ir.CountIf(ir.Or(l.comesFrom(target), old.end.NotNull())).As("corrected"))
+		ir.CountIf(ir.And(old.in, ir.Or(old.end.NotNull(), movedOrLost))).As("corrected"))
 }
 
 // countLate counts the new events that come before a stored one.

@@ -3,6 +3,12 @@
 -- Each run of this script applies the table changes as one batch, and creates what is
 -- missing.
 --
+-- In the work tables, _origin says where an event comes from: the batch (new), the target,
+-- or aux. The anchor is a key's latest target row from before all its new events, and stands
+-- for everything earlier. _arrival is a new event's place in the batch, and for a stored one
+-- the batch that brought it. In a tie, _rival is the arrival of the winner. _goes_to is
+-- where an event belongs, and _replaced marks an old row whose primary key a new row takes.
+--
 -- A client must stop at the first error:
 --   mysql --batch DATABASE < this.sql    (never with --force)
 
@@ -20,6 +26,7 @@ SET @scd2c_refusal = CASE
   ELSE 'another process is writing to this flow; try again when it has finished'
 END;
 SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
+-- which fails, as it should, if there is a refusal
 SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
 
 -- prepare 1/19: refuse a table that is not this flow's, and a flow that has lost a table
@@ -81,6 +88,7 @@ SET @scd2c_refusal = (
   FROM `refusal`
 );
 SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
+-- which fails, as it should, if there is a refusal
 SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
 
 -- prepare 2/19: the flow's meaning, which later runs must share
@@ -129,6 +137,7 @@ SET @scd2c_refusal = (
   FROM `refusal`
 );
 SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
+-- which fails, as it should, if there is a refusal
 SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
 
 -- prepare 6/19: each key's current row
@@ -193,6 +202,7 @@ SET @scd2c_refusal = (
   FROM `refusal`
 );
 SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
+-- which fails, as it should, if there is a refusal
 SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
 
 -- prepare 10/19: a work table for the batch as it came
@@ -438,6 +448,7 @@ SET @scd2c_refusal = (
   FROM `refusal`
 );
 SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
+-- which fails, as it should, if there is a refusal
 SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
 
 -- reconcile 2/9: take the batch's upserts
@@ -622,6 +633,7 @@ SET @scd2c_refusal = (
   FROM `refusal`
 );
 SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
+-- which fails, as it should, if there is a refusal
 SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
 
 -- tag 1/2: send each key's latest event to the target, or to aux if it is a delete; keep
@@ -739,30 +751,17 @@ SET
   t.`closed` = s.`closed`
 WHERE t.`batch` = @scd2c_batch;
 
--- summary 2/5: find the latest stored event of each key that has one after its anchor
-INSERT INTO `__scd2c_newest` (`id`, `_seq`)
-SELECT
-  `id`,
-  MAX(`_seq`) AS `_seq`
-FROM `__scd2c_events`
-WHERE `_origin` IN ('target', 'aux')
-GROUP BY `id`;
-
--- summary 3/5: count the late events: those before it
+-- summary 2/5: count the rows read
 UPDATE (
-  SELECT COUNT(*) AS `late`
-  FROM `__scd2c_newest` AS n
-  STRAIGHT_JOIN `__scd2c_events` AS e FORCE INDEX (PRIMARY)
-    ON e.`id` = n.`id`
-  WHERE e.`_origin` = 'new'
-    AND e.`_seq` < n.`_seq`
+  SELECT COUNT(*) AS `events`
+  FROM `__scd2c_input`
 ) AS s
 STRAIGHT_JOIN `people__scd2c_ledger` AS t FORCE INDEX (PRIMARY)
 SET
-  t.`late` = s.`late`
+  t.`events` = s.`events`
 WHERE t.`batch` = @scd2c_batch;
 
--- summary 4/5: count the repeats, and the events that lost a tie
+-- summary 3/5: count the repeats, and the events that lost a tie
 UPDATE (
   SELECT
     COUNT(CASE WHEN `_fate` = 'repeat' THEN 1 END) AS `repeated`,
@@ -775,14 +774,27 @@ SET
   t.`overruled` = s.`overruled`
 WHERE t.`batch` = @scd2c_batch;
 
--- summary 5/5: count the rows read
+-- summary 4/5: find the latest stored event of each key that has one after its anchor
+INSERT INTO `__scd2c_newest` (`id`, `_seq`)
+SELECT
+  `id`,
+  MAX(`_seq`) AS `_seq`
+FROM `__scd2c_events`
+WHERE `_origin` IN ('target', 'aux')
+GROUP BY `id`;
+
+-- summary 5/5: count the late events: those before it
 UPDATE (
-  SELECT COUNT(*) AS `events`
-  FROM `__scd2c_input`
+  SELECT COUNT(*) AS `late`
+  FROM `__scd2c_newest` AS n
+  STRAIGHT_JOIN `__scd2c_events` AS e FORCE INDEX (PRIMARY)
+    ON e.`id` = n.`id`
+  WHERE e.`_origin` = 'new'
+    AND e.`_seq` < n.`_seq`
 ) AS s
 STRAIGHT_JOIN `people__scd2c_ledger` AS t FORCE INDEX (PRIMARY)
 SET
-  t.`events` = s.`events`
+  t.`late` = s.`late`
 WHERE t.`batch` = @scd2c_batch;
 
 COMMIT;

@@ -3,6 +3,16 @@
 -- scd2c run loads each batch into the work table __scd2c_input, sets the variables, and runs
 -- these statements.
 --
+-- In the work tables, _origin says where an event comes from: the batch (new), the target,
+-- or aux. The anchor is a key's latest target row from before all its new events, and stands
+-- for everything earlier. _arrival is a new event's place in the batch, and for a stored one
+-- the batch that brought it. In a tie, _rival is the arrival of the winner. _goes_to is
+-- where an event belongs, and _replaced marks an old row whose primary key a new row takes.
+--
+-- A run is adjacent upserts with equal tracked values. It lasts from _first to _end;
+-- _old_first and _old_end are what the target held. A run starts at the _next of the run end
+-- before it, or else at the key's start, _key_first.
+--
 -- A client must stop at the first error:
 --   mysql --batch DATABASE < this.sql    (never with --force)
 
@@ -20,6 +30,7 @@ SET @scd2c_refusal = CASE
   ELSE 'another process is writing to this flow; try again when it has finished'
 END;
 SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
+-- which fails, as it should, if there is a refusal
 SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
 
 -- prepare 1/18: refuse a table that is not this flow's, and a flow that has lost a table
@@ -81,6 +92,7 @@ SET @scd2c_refusal = (
   FROM `refusal`
 );
 SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
+-- which fails, as it should, if there is a refusal
 SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
 
 -- prepare 2/18: the flow's meaning, which later runs must share
@@ -129,6 +141,7 @@ SET @scd2c_refusal = (
   FROM `refusal`
 );
 SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
+-- which fails, as it should, if there is a refusal
 SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
 
 -- prepare 6/18: one row for each version
@@ -344,6 +357,7 @@ SET @scd2c_refusal = (
   FROM `refusal`
 );
 SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
+-- which fails, as it should, if there is a refusal
 SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
 
 -- reconcile 2/10: take the batch's upserts
@@ -531,6 +545,7 @@ SET @scd2c_refusal = (
   FROM `refusal`
 );
 SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
+-- which fails, as it should, if there is a refusal
 SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
 
 -- tag 1/2: form runs; send the last event of each to the target with its interval, and all
@@ -656,6 +671,15 @@ WHERE s.`_origin` IN ('anchor', 'target')
   AND t.`id` = s.`id`
   AND t.`__START_AT` = s.`_old_first`
   AND NOT s.`_replaced`;
+UPDATE `__scd2c_tagged` AS s
+STRAIGHT_JOIN `people` AS t FORCE INDEX (PRIMARY)
+SET
+  t.`__END_AT` = s.`_end`
+WHERE s.`_origin` IN ('anchor', 'target')
+  AND s.`_goes_to` = 'target'
+  AND s.`_replaced`
+  AND t.`id` = s.`id`
+  AND t.`__START_AT` = s.`_old_first`;
 INSERT INTO `people` (`id`, `name`, `city`, `__START_AT`, `__END_AT`, `__scd2c_seq`, `__scd2c_batch`)
 SELECT
   `id`,
@@ -667,6 +691,7 @@ SELECT
   CASE WHEN `_origin` = 'new' THEN @scd2c_batch ELSE `_arrival` END AS `__scd2c_batch`
 FROM `__scd2c_tagged`
 WHERE `_goes_to` = 'target'
+  AND NOT (`_origin` IN ('anchor', 'target') AND `_goes_to` = 'target' AND `_replaced`)
 ON DUPLICATE KEY UPDATE
   `name` = VALUES(`name`),
   `city` = VALUES(`city`),
@@ -689,7 +714,16 @@ UPDATE (
       ),
       0
     ) AS `closed`,
-    COUNT(CASE WHEN `_origin` = 'target' OR `_old_end` IS NOT NULL THEN 1 END) AS `corrected`
+    COUNT(
+      CASE
+        WHEN `_origin` IN ('anchor', 'target')
+          AND (
+            `_old_end` IS NOT NULL
+            OR `_goes_to` = 'nowhere'
+            OR (`_goes_to` = 'target' AND `_first` <> `_old_first`)
+          ) THEN 1
+      END
+    ) AS `corrected`
   FROM `__scd2c_tagged`
 ) AS s
 STRAIGHT_JOIN `people__scd2c_ledger` AS t FORCE INDEX (PRIMARY)
@@ -699,30 +733,17 @@ SET
   t.`corrected` = s.`corrected`
 WHERE t.`batch` = @scd2c_batch;
 
--- summary 2/5: find the latest stored event of each key that has one after its anchor
-INSERT INTO `__scd2c_newest` (`id`, `_seq`)
-SELECT
-  `id`,
-  MAX(`_seq`) AS `_seq`
-FROM `__scd2c_events`
-WHERE `_origin` IN ('target', 'aux')
-GROUP BY `id`;
-
--- summary 3/5: count the late events: those before it
+-- summary 2/5: count the rows read
 UPDATE (
-  SELECT COUNT(*) AS `late`
-  FROM `__scd2c_newest` AS n
-  STRAIGHT_JOIN `__scd2c_events` AS e FORCE INDEX (PRIMARY)
-    ON e.`id` = n.`id`
-  WHERE e.`_origin` = 'new'
-    AND e.`_seq` < n.`_seq`
+  SELECT COUNT(*) AS `events`
+  FROM `__scd2c_input`
 ) AS s
 STRAIGHT_JOIN `people__scd2c_ledger` AS t FORCE INDEX (PRIMARY)
 SET
-  t.`late` = s.`late`
+  t.`events` = s.`events`
 WHERE t.`batch` = @scd2c_batch;
 
--- summary 4/5: count the repeats, and the events that lost a tie
+-- summary 3/5: count the repeats, and the events that lost a tie
 UPDATE (
   SELECT
     COUNT(CASE WHEN `_fate` = 'repeat' THEN 1 END) AS `repeated`,
@@ -735,14 +756,27 @@ SET
   t.`overruled` = s.`overruled`
 WHERE t.`batch` = @scd2c_batch;
 
--- summary 5/5: count the rows read
+-- summary 4/5: find the latest stored event of each key that has one after its anchor
+INSERT INTO `__scd2c_newest` (`id`, `_seq`)
+SELECT
+  `id`,
+  MAX(`_seq`) AS `_seq`
+FROM `__scd2c_events`
+WHERE `_origin` IN ('target', 'aux')
+GROUP BY `id`;
+
+-- summary 5/5: count the late events: those before it
 UPDATE (
-  SELECT COUNT(*) AS `events`
-  FROM `__scd2c_input`
+  SELECT COUNT(*) AS `late`
+  FROM `__scd2c_newest` AS n
+  STRAIGHT_JOIN `__scd2c_events` AS e FORCE INDEX (PRIMARY)
+    ON e.`id` = n.`id`
+  WHERE e.`_origin` = 'new'
+    AND e.`_seq` < n.`_seq`
 ) AS s
 STRAIGHT_JOIN `people__scd2c_ledger` AS t FORCE INDEX (PRIMARY)
 SET
-  t.`events` = s.`events`
+  t.`late` = s.`late`
 WHERE t.`batch` = @scd2c_batch;
 
 COMMIT;

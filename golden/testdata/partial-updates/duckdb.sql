@@ -3,6 +3,16 @@
 -- scd2c run loads each batch into the work table __scd2c_input, sets the variables, and runs
 -- these statements.
 --
+-- In the work tables, _origin says where an event comes from: the batch (new), the target,
+-- or aux. The anchor is a key's latest target row from before all its new events, and stands
+-- for everything earlier. _arrival is a new event's place in the batch, and for a stored one
+-- the batch that brought it. In a tie, _rival is the arrival of the winner. _goes_to is
+-- where an event belongs, and _replaced marks an old row whose primary key a new row takes.
+--
+-- A run is adjacent upserts with equal tracked values. It lasts from _first to _end;
+-- _old_first and _old_end are what the target held. A run starts at the _next of the run end
+-- before it, or else at the key's start, _key_first.
+--
 -- A client must stop at the first error:
 --   duckdb -bail FILE.duckdb < this.sql
 
@@ -799,35 +809,31 @@ FROM (
       ),
       0
     ) AS "closed",
-    COUNT(CASE WHEN "_origin" = 'target' OR "_old_end" IS NOT NULL THEN 1 END) AS "corrected"
+    COUNT(
+      CASE
+        WHEN "_origin" IN ('anchor', 'target')
+          AND (
+            "_old_end" IS NOT NULL
+            OR "_goes_to" = 'nowhere'
+            OR ("_goes_to" = 'target' AND "_first" <> "_old_first")
+          ) THEN 1
+      END
+    ) AS "corrected"
   FROM "__scd2c_tagged"
 ) AS s
 WHERE t."batch" = getvariable('scd2c_batch');
 
--- summary 2/5: find the latest stored event of each key that has one after its anchor
-INSERT INTO "__scd2c_newest" ("id", "_seq")
-SELECT
-  "id",
-  MAX("_seq") AS "_seq"
-FROM "__scd2c_events"
-WHERE "_origin" IN ('target', 'aux')
-GROUP BY "id";
-
--- summary 3/5: count the late events: those before it
+-- summary 2/5: count the rows read
 UPDATE "people__scd2c_ledger" AS t
 SET
-  "late" = s."late"
+  "events" = s."events"
 FROM (
-  SELECT COUNT(*) AS "late"
-  FROM "__scd2c_newest" AS n
-  JOIN "__scd2c_events" AS e
-    ON e."id" = n."id"
-  WHERE e."_origin" = 'new'
-    AND e."_seq" < n."_seq"
+  SELECT COUNT(*) AS "events"
+  FROM "__scd2c_input"
 ) AS s
 WHERE t."batch" = getvariable('scd2c_batch');
 
--- summary 4/5: count the repeats, and the events that lost a tie
+-- summary 3/5: count the repeats, and the events that lost a tie
 UPDATE "people__scd2c_ledger" AS t
 SET
   "repeated" = s."repeated",
@@ -840,13 +846,26 @@ FROM (
 ) AS s
 WHERE t."batch" = getvariable('scd2c_batch');
 
--- summary 5/5: count the rows read
+-- summary 4/5: find the latest stored event of each key that has one after its anchor
+INSERT INTO "__scd2c_newest" ("id", "_seq")
+SELECT
+  "id",
+  MAX("_seq") AS "_seq"
+FROM "__scd2c_events"
+WHERE "_origin" IN ('target', 'aux')
+GROUP BY "id";
+
+-- summary 5/5: count the late events: those before it
 UPDATE "people__scd2c_ledger" AS t
 SET
-  "events" = s."events"
+  "late" = s."late"
 FROM (
-  SELECT COUNT(*) AS "events"
-  FROM "__scd2c_input"
+  SELECT COUNT(*) AS "late"
+  FROM "__scd2c_newest" AS n
+  JOIN "__scd2c_events" AS e
+    ON e."id" = n."id"
+  WHERE e."_origin" = 'new'
+    AND e."_seq" < n."_seq"
 ) AS s
 WHERE t."batch" = getvariable('scd2c_batch');
 
