@@ -42,7 +42,7 @@ type Event struct {
 // Snapshot is a whole table at one version.
 type Snapshot struct {
 	Version int64
-	Rows    map[string]Row // by key
+	Rows    map[string]Row // by key; nil for a quarantined row, which says nothing of its key
 }
 
 // Events spells snapshots out as an upsert for each row and a delete for every
@@ -58,7 +58,9 @@ func Events(snapshots []Snapshot) (events []Event) {
 	for _, version := range slices.Sorted(maps.Keys(versions)) {
 		for _, key := range slices.Sorted(maps.Keys(keys)) {
 			event := Event{Action: Delete, Key: key, Sequence: []int64{version}}
-			if row, present := versions[version].Rows[key]; present {
+			if row, present := versions[version].Rows[key]; present && row == nil {
+				continue
+			} else if present {
 				event.Action, event.Values = Upsert, row
 			}
 			events = append(events, event)

@@ -15,10 +15,12 @@ type Flow struct {
 	IgnoreNull []string
 	// Unavailable, if not empty, is a value that means "as before" in every column.
 	Unavailable string
-	// Where, if not nil, judges each upsert as it came, before any value is inherited.
-	Where    func(Row) bool
-	Timed    bool // there is a valid_time
-	LastWins bool // on_tie: last
+	// Where, if not nil, makes a delete of each upsert that fails it. One that leaves a column of
+	// WhereReads as before is judged once it is filled, and hands its values on even if it fails.
+	Where      func(Row) bool
+	WhereReads []string
+	Timed      bool // there is a valid_time
+	LastWins   bool // on_tie: last
 }
 
 // Version is a row of the target. Under scd 1 it has only a key and values, and is current.
@@ -47,7 +49,7 @@ func (f Flow) History(received []Event) (history []Version, err error) {
 	byKey := map[string][]Event{}
 	var truncates []Event
 	for _, event := range received {
-		if event.Action == Upsert && f.Where != nil && !f.Where(event.Values) {
+		if event.Action == Upsert && f.Where != nil && !f.waits(event) && !f.Where(event.Values) {
 			event.Action = Delete
 		}
 		if event.Action == Truncate {
@@ -136,6 +138,11 @@ func (f Flow) inherits(upsert Event, column string) bool {
 	return slices.Contains(f.IgnoreNull, column)
 }
 
+// waits reports whether the filter cannot judge an upsert until it is filled.
+func (f Flow) waits(upsert Event) bool {
+	return slices.ContainsFunc(f.WhereReads, func(column string) bool { return f.inherits(upsert, column) })
+}
+
 // fill returns an upsert's stored values, given the row before it, which is nil if there is none.
 func (f Flow) fill(upsert Event, before Row) Row {
 	row := Row{}
@@ -154,6 +161,7 @@ func (f Flow) fill(upsert Event, before Row) Row {
 // versions forms the runs of one key's events, which have one sequence each and are in order.
 func (f Flow) versions(key string, events []Event) (versions []Version) {
 	var open *Version
+	var before Row
 	now := int64(math.MinInt64)
 	for _, event := range events {
 		if f.Timed {
@@ -161,16 +169,16 @@ func (f Flow) versions(key string, events []Event) (versions []Version) {
 		} else {
 			now = event.Sequence[0]
 		}
-		var before Row
-		if open != nil {
-			before = open.Values
-		}
 		row := f.fill(event, before)
-		if open != nil && (event.Action == Delete || len(differences(before, row, f.Tracked)) > 0) {
+		gone := event.Action == Delete || f.waits(event) && !f.Where(row)
+		if open != nil && (gone || len(differences(before, row, f.Tracked)) > 0) {
 			open.End, open.Current = now, false
 			versions, open = append(versions, *open), nil
 		}
-		if event.Action == Upsert {
+		if before = row; event.Action == Delete {
+			before = nil
+		}
+		if !gone {
 			if open == nil {
 				open = &Version{Key: key, Start: now, Current: true, First: event.Sequence}
 			}

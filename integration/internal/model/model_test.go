@@ -61,6 +61,7 @@ func TestHistory(t *testing.T) {
 		timed    = Flow{Stored: stored, Tracked: name, Timed: true}
 		partial  = Flow{Stored: stored, Tracked: stored, IgnoreNull: city, Unavailable: "?"}
 		filtered = Flow{Stored: stored, Tracked: name, Where: func(r Row) bool { return r["city"] != "test" }}
+		waiting  = Flow{Stored: stored, Tracked: name, IgnoreNull: city, WhereReads: city, Where: func(r Row) bool { return r["city"] == "a" }}
 		scd1     = Flow{Stored: stored, SCD1: true, IgnoreNull: city}
 	)
 	const conflict = `key "k" has upserts at [1] that differ in ["city"]`
@@ -86,6 +87,7 @@ func TestHistory(t *testing.T) {
 		{partial, "Ann/a@1 Bo@3 Ann/b@2", "Ann/a[1,2) Ann/b[2,3) Bo/b[3,)"},
 		{partial, "Ann/a@1 ?/b@2 -/?@3 truncate@4 ?/c@5", "Ann/a[1,2) Ann/b[2,3) /b[3,4) /c[5,)"},
 		{filtered, "Ann@1 Ann/test@2 Ann@3 Ann/test@4 Ann/a@4", "Ann[1,2) Ann[3,4)"},
+		{waiting, "Ann/a@1 Bo@2 Bo/b@3 Cy@4 Di/a@5", "Ann/a[1,2) Bo/a[2,3) Di/a[5,)"},
 		{scd1, "Ann/a@1 Bo@2", "Bo/a[0,)"},
 		{scd1, "Ann@1 delete@2", ""},
 		{scd1, "Ann/a@1 Bo/a@1 Cy@2", "Cy/a[0,)"},
