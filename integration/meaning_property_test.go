@@ -34,13 +34,14 @@ func TestRandomFlowsMatchTheModel(t *testing.T) {
 
 func playStory(t *testing.T, engine string, steps []story.Step) {
 	f := rig.NewFlow(t, engine, "")
+	f.KeepOpen()
 	for i, step := range steps {
 		if i == 0 || step.Spec != steps[i-1].Spec {
 			t.Logf("the spec:\n%s", step.Spec)
 			f.SetSpec(step.Spec)
 		}
 		t.Logf("%s %q\n%s", step.Command, step.Args, step.Input)
-		playStep(t, f, step)
+		playStep(t, f, step, i == 0)
 		for _, table := range slices.Sorted(maps.Keys(step.Tables)) {
 			if got, want := storyLines(t, f.Show(strings.Fields(table)...)), step.Tables[table]; !slices.Equal(got, want) {
 				t.Fatalf("show %s gave\n%s\nwant\n%s", table, strings.Join(got, "\n"), strings.Join(want, "\n"))
@@ -50,7 +51,7 @@ func playStory(t *testing.T, engine string, steps []story.Step) {
 	}
 }
 
-func playStep(t *testing.T, f *rig.Flow, step story.Step) {
+func playStep(t *testing.T, f *rig.Flow, step story.Step, tryFirst bool) {
 	if step.Command != "run" {
 		f.Do(step.Command, step.Args...)
 		return
@@ -61,6 +62,9 @@ func playStep(t *testing.T, f *rig.Flow, step story.Step) {
 			t.Fatalf("got %+v, want a refusal with %s", r, step.Refusal)
 		}
 		return
+	}
+	if tryFirst {
+		f.Do("run", append(args, "--dry-run")...)
 	}
 	var summary struct {
 		Version   string

@@ -26,6 +26,10 @@ func (dialect) Call(e ir.Expr, args []emit.Operand) string {
 		return "(" + args[0].Atom + " // " + args[1].Atom + ")"
 	case ir.OpTrim:
 		return "trim(" + args[0].Text + ", ' ')" // by itself it also takes other Unicode spaces
+	case ir.OpUpper: // by itself it makes ß a capital, which no other engine does
+		return "array_to_string(list_transform(string_split(" + args[0].Text + ", 'ß'), lambda part: upper(part)), 'ß')"
+	case ir.OpFinite: // an overflow gives infinity
+		return "CASE WHEN NOT isfinite(" + args[0].Text + ") THEN error('a double overflows') ELSE " + args[0].Text + " END"
 	case ir.OpConcat:
 		return concat(args)
 	case ir.OpCast:
@@ -82,6 +86,8 @@ func asText(operand string, t value.Type) string {
 		return "strftime(" + cast(operand, value.Timestamp.Type()) + ", '%Y-%m-%d %H:%M:%S.%f')"
 	case value.Time:
 		return "strftime(DATE '2000-01-01' + " + cast(operand, t) + ", '%H:%M:%S.%f')"
+	case value.Double:
+		operand = "(" + operand + ") + 0" // which turns -0 into 0
 	case value.Blob:
 		return "hex(" + operand + ")"
 	case value.Decimal:
@@ -97,12 +103,17 @@ func fits(text string, t value.Type) string {
 	case value.Text:
 		return fmt.Sprintf("(length(%s) <= %d)", text, t.Length)
 	case value.JSON:
-		return "json_valid(" + text + ")"
+		// json_valid also takes NaN, Infinity and a comma before a closing bracket.
+		outsideStrings := "regexp_replace(" + text + `, '"([^"\\]|\\.)*"', '0', 'g')`
+		return emit.Block("json_valid(" + text + ")\nAND NOT regexp_matches(" + outsideStrings + `, '(?i)inf|nan|,\s*[]}]')`)
 	}
 	attempt := "TRY_CAST(" + text + " AS " + typeName(t) + ")"
 	inRange := attempt + " IS NOT NULL"
 	if t.Kind == value.Double {
 		inRange = "isfinite(" + attempt + ")"
+	}
+	if excluded := emit.Excluded(t); excluded != "" {
+		inRange += "\nAND NOT regexp_matches(" + text + ", '" + excluded + "')"
 	}
 	return emit.Block("regexp_full_match(" + text + ", '" + emit.Pattern(t) + "')\nAND " + inRange)
 }

@@ -11,7 +11,7 @@ import (
 )
 
 var plainFunctions = map[ir.Op]string{
-	ir.OpLength: "CHAR_LENGTH", ir.OpTrim: "TRIM", ir.OpConcat: "CONCAT",
+	ir.OpLength: "CHAR_LENGTH", ir.OpTrim: "TRIM", ir.OpUpper: "UPPER", ir.OpConcat: "CONCAT",
 }
 
 func (d dialect) Call(e ir.Expr, args []emit.Operand) string {
@@ -23,6 +23,8 @@ func (d dialect) Call(e ir.Expr, args []emit.Operand) string {
 		return args[0].Atom + " <=> " + args[1].Atom
 	case ir.OpDiffers:
 		return "NOT (" + args[0].Atom + " <=> " + args[1].Atom + ")"
+	case ir.OpFinite:
+		return args[0].Atom
 	case ir.OpQuotient:
 		return "(" + args[0].Atom + " DIV " + args[1].Atom + ")"
 	case ir.OpCast, ir.OpRawBytes:
@@ -61,6 +63,8 @@ func asText(operand string, t value.Type) string {
 	switch t.Kind {
 	case value.Boolean:
 		return "ELT((" + operand + ") + 1, 'false', 'true')"
+	case value.Double:
+		operand = "(" + operand + ") + 0e0" // which turns -0 into 0
 	case value.Blob:
 		return "HEX(" + operand + ")"
 	case value.Decimal:
@@ -90,7 +94,11 @@ func fits(text string, t value.Type) string {
 	case value.Date, value.Timestamp, value.TimestampTZ:
 		inRange = "SUBSTRING(" + text + ", 9, 2) + 0 BETWEEN 1 AND DAY(LAST_DAY(CONCAT(LEFT(" + text + ", 8), '01')))"
 	}
-	matches := text + " REGEXP '^(" + emit.Pattern(t) + ")$'"
+	excluded := "[^ -~]" // $ also matches before a last line break
+	if more := emit.Excluded(t); more != "" {
+		excluded += "|" + more
+	}
+	matches := text + " REGEXP '^(" + emit.Pattern(t) + ")$' AND " + text + " NOT REGEXP '" + excluded + "'"
 	if inRange == "" {
 		return "(" + matches + ")"
 	}

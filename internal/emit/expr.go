@@ -94,7 +94,7 @@ func (p printer) expr(e ir.Expr) string {
 		return "COUNT(DISTINCT " + p.expr(e.Args[0]) + ")"
 	case ir.OpList:
 		return Function("CONCAT_WS", p.exprs(e.Args)...)
-	case ir.OpCoalesce, ir.OpNullIf, ir.OpLower, ir.OpUpper, ir.OpSubstring, ir.OpAbs, ir.OpFloor, ir.OpCeil, ir.OpRound,
+	case ir.OpCoalesce, ir.OpNullIf, ir.OpLower, ir.OpSubstring, ir.OpAbs, ir.OpFloor, ir.OpCeil, ir.OpRound,
 		ir.OpYear, ir.OpMonth, ir.OpDay, ir.OpGreatest, ir.OpCount, ir.OpSum, ir.OpMin, ir.OpMax,
 		ir.OpRowNumber, ir.OpLag, ir.OpLead, ir.OpFirst:
 		return p.function(e)

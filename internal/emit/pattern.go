@@ -14,6 +14,18 @@ const (
 	clock = `([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9]([.][0-9]{1,6}0*)?`
 )
 
+// Excluded is a regular expression for the texts that match Pattern and still do not fit, or "" if there are none:
+// those out of a double's range, those in the year 0, and those that an offset may take out of the years 1 to 9999.
+func Excluded(t value.Type) string {
+	switch {
+	case t.Kind == value.Double:
+		return `[eE]([+]?(309|3[1-9][0-9])|-(32[5-9]|3[3-9][0-9])|[+-]?[4-9][0-9][0-9])`
+	case t.IsMoment():
+		return `^0000|^0001-01-01.*[+].*[1-9]|^9999-12-31.+-.*[1-9]`
+	}
+	return ""
+}
+
 // Pattern is a regular expression, in the syntax that all engines share, for
 // the texts that a cast to t neither rounds nor cuts. Ranges are left to the dialect.
 func Pattern(t value.Type) string {

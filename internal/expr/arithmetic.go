@@ -34,7 +34,8 @@ func arithmetic(n *node, args []ir.Expr) (e ir.Expr, err *Error) {
 	integers := a.Type.IsInteger() && b.Type.IsInteger()
 	switch {
 	case op == ir.OpDivide:
-		return divide(n, op, double, a, b)
+		quotient, err := divide(n, op, double, unchecked(a), b)
+		return finite(quotient), err
 	case op == ir.OpQuotient || op == ir.OpRemainder:
 		if !integers {
 			return mismatch(n, "use / and FLOOR for other numbers", "%s needs integers, found %s and %s", n.text, a.Type, b.Type)
@@ -43,7 +44,7 @@ func arithmetic(n *node, args []ir.Expr) (e ir.Expr, err *Error) {
 	case integers:
 		return ir.Call(op, bigint, cast(a, bigint), cast(b, bigint)), nil
 	case a.Type == double || b.Type == double:
-		return ir.Call(op, double, cast(a, double), cast(b, double)), nil
+		return finite(ir.Call(op, double, cast(unchecked(a), double), cast(unchecked(b), double))), nil
 	}
 	whole, scale := max(wholeDigits(a), wholeDigits(b))+1, max(a.Type.Scale, b.Type.Scale)
 	if op == ir.OpMultiply {
@@ -53,6 +54,16 @@ func arithmetic(n *node, args []ir.Expr) (e ir.Expr, err *Error) {
 		return mismatch(n, "ROUND a factor first", "the product has %d digits after the point, and the most is %d", scale, value.MaxScale)
 	}
 	return ir.Call(op, decimal(whole, scale), a, b), nil
+}
+
+func finite(e ir.Expr) ir.Expr { return ir.Call(ir.OpFinite, double, e) }
+
+// unchecked leaves the check for overflow to the operation that takes e, whose result would be no finite number either.
+func unchecked(e ir.Expr) ir.Expr {
+	if e.Op == ir.OpFinite {
+		return e.Args[0]
+	}
+	return e
 }
 
 func decimal(whole, scale int) value.Type {
@@ -77,7 +88,9 @@ func negate(n *node, arg ir.Expr) (ir.Expr, *Error) {
 		return arg, err
 	}
 	if !isConstant(arg) {
-		arg = atLeastBigint(arg)
+		if arg.Type.IsInteger() { // MariaDB 10.11 does not see 0 - x overflow
+			return ir.Call(ir.OpMultiply, bigint, cast(arg, bigint), ir.Int(-1)), nil
+		}
 		return ir.Call(ir.OpSubtract, arg.Type, cast(exactLiteral("0"), arg.Type), arg), nil
 	}
 	opposite, negative := strings.CutPrefix(arg.Value.Text, "-")

@@ -210,7 +210,8 @@ func explicitCast(n *node, arg ir.Expr) (ir.Expr, *Error) {
 		return ir.Call(ir.OpText, plainText, arg), nil
 	case to.Kind != value.Text && isString(arg), isConstant(arg) && isExact(from) && isExact(to):
 		return readAs(n, arg.Value.Text, to)
-	case from.WidensTo(to), isExact(from) && to == double, from.IsMoment() && to.IsMoment():
+	case to == bigint && from.Kind == value.Decimal && from.Scale == 0 && from.Precision <= 18, // what ROUND and FLOOR give
+		from.WidensTo(to), isExact(from) && to == double, from.IsMoment() && to.IsMoment():
 		return cast(arg, to), nil
 	}
 	return mismatch(n, "a cast may not round, cut or parse: give the column the type that you need, or use ROUND or FLOOR",

@@ -65,6 +65,7 @@ func Evolve(stored, next Meaning, renames map[string]string, nextBatch int64) (M
 	merged.Output = e.mergeOutput(merged.Columns)
 	merged.Aggregates = e.mergeAggregates()
 	merged.Forgets, merged.Horizon = e.old.Forgets, e.old.Horizon
+	merged.KeepsTruncates = e.old.Truncating() && !e.next.Truncating()
 	types := merged.SequenceTypes()
 	for i := range min(len(merged.Horizon), len(types)) {
 		merged.Horizon[i] = respell(merged.Horizon[i], types[i])

@@ -93,6 +93,9 @@ func (e *evolution) compareRoles(merged []Column) {
 	const recomputed = "past history is recomputed from the stored events"
 	compare(Migration, "track", recomputed, func(c Column) bool { return c.Tracked })
 	needs, note := Migration, recomputed
+	if e.old.Unavailable != "" {
+		note += ", in which a NULL that meant \"as before\" cannot be told from source.unavailable, and still does"
+	}
 	if e.old.SCD == 1 {
 		needs, note = Impossible, "scd 1 has not kept the events that values would be inherited from"+startAfresh
 	}

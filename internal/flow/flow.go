@@ -51,6 +51,8 @@ type Meaning struct {
 
 	Horizon []string `json:"compacted_before,omitempty"` // the leading sequence values, in canonical text, of compact --before
 	Forgets bool     `json:"forgets,omitempty"`          // some key has been forgotten
+	// KeepsTruncates is set once the spec gives no truncates any more, since those that are stored still count.
+	KeepsTruncates bool `json:"keeps_truncates,omitempty"`
 }
 
 // TableName is [schema.]table.

@@ -41,6 +41,11 @@ func (m *Meaning) Snapshots() bool { return m.Version.Kind != 0 }
 // LogOrdered reports whether events are ordered by the log position in their envelopes.
 func (m *Meaning) LogOrdered() bool { return m.Envelope && len(m.Sequence) == 0 }
 
+// Truncating reports whether a truncate can come, or could at one time.
+func (m *Meaning) Truncating() bool {
+	return m.Envelope || !m.TruncateWhen.IsZero() || m.KeepsTruncates
+}
+
 // TakesPlaceholder reports whether the Unavailable placeholder can stand in the column.
 func (m *Meaning) TakesPlaceholder(c Column) bool {
 	kind := c.Type.Kind

@@ -35,10 +35,11 @@ const (
 	OpAdd       Op = "+"    // both arguments are doubles, bigints, or exact numbers of which one is a decimal; overflow is an error
 	OpSubtract  Op = "-"
 	OpMultiply  Op = "*"
-	OpDivide    Op = "/"    // of doubles; the divisor is never zero (wrap it in NullIf)
-	OpQuotient  Op = "div"  // of bigints, toward zero; divisor as for Divide
-	OpRemainder Op = "%"    // of bigints, with the dividend's sign; divisor as for Divide
-	OpCase      Op = "CASE" // condition, result, condition, result, ..., otherwise
+	OpDivide    Op = "/"      // of doubles; the divisor is never zero (wrap it in NullIf)
+	OpQuotient  Op = "div"    // of bigints, toward zero; divisor as for Divide
+	OpRemainder Op = "%"      // of bigints, with the dividend's sign; divisor as for Divide
+	OpFinite    Op = "finite" // a double that arithmetic gave; an error if that overflowed
+	OpCase      Op = "CASE"   // condition, result, condition, result, ..., otherwise
 	OpCoalesce  Op = "COALESCE"
 	OpNullIf    Op = "NULLIF"
 	OpLower     Op = "LOWER"

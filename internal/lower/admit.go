@@ -91,6 +91,9 @@ func (l *Flow) whereCanWait() bool {
 	return true
 }
 
+// filtersLate reports whether aux can hold upserts that failed the filter once they were filled.
+func (l *Flow) filtersLate() bool { return l.gone().Op != ir.OpColumn }
+
 // given is the field's value as the row gives it.
 func (l *Flow) given(f field) ir.Expr {
 	switch {
@@ -154,8 +157,14 @@ func (l *Flow) turnAway() (steps []ir.Step) {
 			l.tally(unwanted.Rows(), "them", ir.Count().As("forgotten")))
 	}
 	if tooOld := l.beforeHorizon(l.event.seq); !tooOld.Is(ir.False) {
+		var old ir.Relation = ir.Where(events.Rows(), tooOld)
+		if l.truncates() {
+			truncates := ir.Where(l.in.table.Rows(), l.usable(), l.isTruncate(), l.beforeHorizon(l.inputSequence()), l.inFirstSlice())
+			old = ir.Named{Name: "old_events", Input: ir.Union{Inputs: []ir.Relation{
+				project(old, set(l.event.arrival, l.event.arrival)), project(truncates, set(l.event.arrival, l.in.arrival))}}}
+		}
 		steps = append(steps,
-			l.tally(ir.Where(events.Rows(), tooOld), "the events from before the last compaction", ir.Count().As("too_old")),
+			l.tally(old, "the events from before the last compaction", ir.Count().As("too_old")),
 			step(ir.Reconcile, ir.Delete{From: events, Where: tooOld.In(ir.Written)}, "drop the events from before the last compaction"))
 	}
 	return steps

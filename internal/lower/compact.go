@@ -4,12 +4,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/scd2c/scd2c/internal/flow"
 	"github.com/scd2c/scd2c/internal/ir"
 )
 
 // Compact drops the aux rows that no event from the flow's Horizon on can need.
 // The query counts them, once the program has run.
-func (l *Flow) Compact() (program ir.Program, spent ir.Query) {
+func (l *Flow) Compact(stored *flow.Meaning) (program ir.Program, spent ir.Query) {
 	e := l.event
 	place := slices.Concat(l.keys, e.seq)
 	doomed := l.workTable("spent", "the aux rows that are no longer needed", place.Names(), l.indexed(place))
@@ -26,15 +27,14 @@ func (l *Flow) Compact() (program ir.Program, spent ir.Query) {
 	steps = append(append(steps, l.gatherStored()...),
 		step(ir.Reconcile, insert(doomed, l.superfluous(), place.Outputs()), "take the old aux rows that add nothing to their neighbours"),
 		step(ir.MergeAux, ir.Delete{From: l.Aux, Using: doomed, Where: ir.And(l.keys.Match(ir.Written, ir.Given), l.stored.seq.In(ir.Written).Eq(e.seq.In(ir.Given)))}, "drop them"))
-	return l.program("Compact "+l.Target.String()+" before "+strings.Join(l.Horizon, ", "), nil, steps), CountRows(doomed)
+	return l.program("Compact "+l.Target.String()+" before "+strings.Join(l.Horizon, ", "), []ir.Step{l.expectMeaning(stored)}, steps), CountRows(doomed)
 }
 
 // superfluous gives the gathered aux rows without which every later event still gives the same history.
 func (l *Flow) superfluous() ir.Relation {
 	e := l.event
-	frame := &ir.Frame{Name: "by_key", Partition: l.keys, Order: e.seq.Ascending()}
-	ahead := func(of ir.Expr) ir.Expr { return frame.Apply(ir.OpLead, of) }
-	behind := func(of ir.Expr) ir.Expr { return frame.Apply(ir.OpLag, of) }
+	around := l.neighbours()
+	ahead, behind := around.ahead, around.behind
 
 	// The next event must take over all that this one hands on.
 	passedOn := []ir.Expr{l.beforeHorizon(e.seq.Map(ahead))}
@@ -53,7 +53,7 @@ func (l *Flow) superfluous() ir.Relation {
 	default:
 		// A run's first event gives its start, and the first delete after it its end.
 		inside := ir.And(ir.Not(e.deleted), behind(ir.And(l.comesFrom(aux), ir.Not(e.deleted))), ir.And(passedOn...))
-		if l.gone().Op != ir.OpColumn { // an upsert in aux may be one that the filter took out
+		if l.filtersLate() { // an upsert in aux may be one that the filter took out
 			inside = ir.False
 		}
 		again := ir.And(e.deleted, behind(e.deleted).Else(ir.True), l.beforeHorizon(e.seq))
@@ -62,8 +62,5 @@ func (l *Flow) superfluous() ir.Relation {
 		}
 		drop = ir.Or(inside, again)
 	}
-	unneeded := l.workColumn("unneeded", boolean)
-	marked := ir.Named{Name: "marked", Input: ir.Window{Input: l.work.events.Rows(), Frames: []*ir.Frame{frame},
-		Outputs: slices.Concat(l.keys.Outputs(), e.seq.Outputs(), set(unneeded, ir.And(l.comesFrom(aux), drop)), set(l.workColumn("rank", bigint), frame.RowNumber()))}}
-	return ir.Where(marked, unneeded)
+	return ir.Where(around.rows("marked", slices.Concat(l.keys, e.seq, present(e.origin, e.deleted, e.time), l.flags())), l.comesFrom(aux), drop)
 }

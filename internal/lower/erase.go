@@ -3,6 +3,7 @@ package lower
 import (
 	"slices"
 
+	"github.com/scd2c/scd2c/internal/flow"
 	"github.com/scd2c/scd2c/internal/ir"
 	"github.com/scd2c/scd2c/internal/value"
 )
@@ -24,8 +25,8 @@ func (l *Flow) CountKey(t *ir.Table, key []value.Value) ir.Query {
 	return totals(ir.Where(t.Rows(), l.keys.Eq(l.keyLiteral(key))), ir.Count())
 }
 
-// Forget erases a key from a flow whose meaning has Forgets set.
-func (l *Flow) Forget(key []value.Value) ir.Program {
+// Forget erases a key from a flow whose meaning is the stored one with Forgets set.
+func (l *Flow) Forget(stored *flow.Meaning, key []value.Value) ir.Program {
 	literal := l.keyLiteral(key)
 	same := erasedKey.Eq(keyDigest(literal))
 	all := l.discard(l.work.events, "send them nowhere")
@@ -39,7 +40,7 @@ func (l *Flow) Forget(key []value.Value) ir.Program {
 	if l.Held != nil {
 		steps = append(steps, step(ir.MergeAux, remove(l.Held, l.keys.Eq(literal)), "erase it from the held keys"))
 	}
-	return l.program("Erase one key from "+l.Target.String(), []ir.Step{create(l.Forgotten), create(l.BadRows)}, append(steps, l.emitWaiting()...))
+	return l.program("Erase one key from "+l.Target.String(), []ir.Step{l.expectMeaning(stored), create(l.Forgotten), create(l.BadRows)}, append(steps, l.emitWaiting()...))
 }
 
 // emitWaiting emits at once the aggregates that would wait.
@@ -54,9 +55,5 @@ func (l *Flow) emitWaiting() (steps []ir.Step) {
 
 // Reset drops the given tables.
 func (l *Flow) Reset(tables []*ir.Table) ir.Program {
-	steps := make([]ir.Step, len(tables))
-	for i, t := range tables {
-		steps[i] = step(ir.Prepare, ir.Drop{Table: t}, "drop %s", t)
-	}
-	return l.program("Drop the tables of "+l.Target.String(), steps, nil)
+	return l.program("Drop the tables of "+l.Target.String(), dropAll(tables), nil)
 }

@@ -133,7 +133,7 @@ func (a *aggregate) recompute() []ir.Step {
 		}
 		if m.recomputed() && m.adds() {
 			largest := ir.Lit(strconv.FormatFloat(math.MaxFloat64, 'g', -1, 64), double)
-			overflows = append(overflows, ir.Test(ir.OpGt, ir.Call(ir.OpAbs, double, m.column), largest))
+			overflows = append(overflows, ir.Test(ir.OpGe, ir.Call(ir.OpAbs, double, m.column), largest)) // MySQL stops at it
 		}
 	}
 	if len(columns) == 0 {

@@ -141,7 +141,7 @@ func (l *Flow) history() bool { return l.SCD == 2 }
 // clocked flows show times, which must never step back.
 func (l *Flow) clocked() bool { return l.history() && l.Timed() }
 
-func (l *Flow) truncates() bool { return l.Envelope || !l.TruncateWhen.IsZero() }
+func (l *Flow) truncates() bool { return l.Truncating() }
 
 func (l *Flow) inheriting() (fields []field) {
 	for i := range l.fields {

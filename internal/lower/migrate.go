@@ -1,7 +1,6 @@
 package lower
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -62,6 +61,9 @@ func (m Migration) Clash() (string, bool) {
 	return "", false
 }
 
+// LeadsTo reports whether the migration ends in the given meaning.
+func (m Migration) LeadsTo(meaning *flow.Meaning) bool { return m.next.JSON() == meaning.JSON() }
+
 // Tables lists every table that the migration may look at.
 func (m Migration) Tables() []*ir.Table { return append(m.old.Owned(), m.next.Owned()...) }
 
@@ -106,7 +108,7 @@ func (m Migration) recomputes() bool {
 			return true
 		}
 	}
-	return m.old.Where.Text != m.next.Where.Text && (m.old.gone().Op != ir.OpColumn || m.next.gone().Op != ir.OpColumn)
+	return m.old.Where.Text != m.next.Where.Text && (m.old.filtersLate() || m.next.filtersLate())
 }
 
 // Program gives the steps that are still to do. Once the new meaning is stored, only tidying up is.
@@ -115,104 +117,19 @@ func (m Migration) Program(catalog Catalog, stored bool, restart []string) ir.Pr
 	next := m.next
 	var before, transaction []ir.Step
 	if !stored {
-		before = append(m.dropObsolete(), m.alter(catalog)...)
-		for _, t := range next.Needed() {
-			if !slices.ContainsFunc(before, drops(t)) && len(catalog(t)) > 0 {
-				continue
-			}
-			before = append(before, create(t))
-		}
+		before = slices.Concat([]ir.Step{m.old.expectMeaning(&m.old.Meaning)}, m.Preflight(), m.reshape(catalog))
 		transaction = m.rewrite()
 		for _, sink := range restart {
 			transaction = append(transaction, step(ir.Log, next.RemoveSink(sink), "let the sink %s begin again with the present rows", sink))
 		}
 	}
 	program := next.program("Migrate "+next.Target.String(), before, transaction)
-	program.After = append(m.dropColumns(catalog), step(ir.Prepare, next.StoreMigration(""), "note that no migration is under way"))
+	program.After = m.tidy(catalog)
 	return program
 }
 
-func drops(t *ir.Table) func(ir.Step) bool {
-	return func(s ir.Step) bool {
-		drop, ok := s.Statement.(ir.Drop)
-		return ok && drop.Table.Name == t.Name
-	}
-}
-
-// dropObsolete drops the tables that go, and those that are made again.
-func (m Migration) dropObsolete() (steps []ir.Step) {
-	drop := func(t *ir.Table) {
-		if t != nil && !slices.ContainsFunc(steps, drops(t)) {
-			steps = append(steps, step(ir.Prepare, ir.Drop{Table: t}, "drop %s", t))
-		}
-	}
-	for _, a := range m.old.aggregates {
-		if m.rebuilds(a.Name) {
-			drop(a.table)
-		}
-		if next, _ := m.next.Aggregate(a.Name); m.rebuilds(a.Name) || !next.Logged {
-			drop(a.pending)
-			drop(a.changes)
-		}
-	}
-	if !m.next.Logged {
-		drop(m.old.Changes)
-	}
-	return steps
-}
-
-// pairs lists the tables that are changed in place, before and after.
-func (m Migration) pairs() [][2]*ir.Table {
-	old, next := m.old, m.next
-	return slices.DeleteFunc([][2]*ir.Table{
-		{old.History, next.History}, {old.Aux, next.Aux}, {old.Changes, next.Changes},
-		{old.Truncates, next.Truncates}, {old.Versions, next.Versions}, {old.Held, next.Held},
-	}, func(pair [2]*ir.Table) bool { return pair[0] == nil || pair[1] == nil })
-}
-
-func (m Migration) renamed(name string) string {
-	if to, ok := m.renames[name]; ok {
-		return to
-	}
-	return name
-}
-
-func (m Migration) alter(catalog Catalog) (steps []ir.Step) {
-	for _, pair := range m.pairs() {
-		old, next := pair[0], pair[1]
-		has := func(name string) bool { return slices.Contains(catalog(next), name) }
-		for _, c := range next.Columns {
-			alter := func(do ir.Alteration, was, format string, args ...any) {
-				steps = append(steps, step(ir.Prepare, ir.Alter{Table: next, Do: do, Column: c, Was: was}, "%s: %s", next, fmt.Sprintf(format, args...)))
-			}
-			i := slices.IndexFunc(old.Columns, func(o ir.Column) bool { return m.renamed(o.Name) == c.Name })
-			if i < 0 {
-				if !has(c.Name) {
-					alter(ir.AddColumn, "", "add %s", c.Name)
-				}
-				continue
-			}
-			if was := old.Columns[i].Name; was != c.Name && has(was) {
-				alter(ir.RenameColumn, was, "rename %s to %s", was, c.Name)
-			}
-			if old.Columns[i].Type != c.Type {
-				alter(ir.RetypeColumn, "", "widen %s to %s", c.Name, c.Type)
-			}
-		}
-	}
-	return steps
-}
-
-func (m Migration) dropColumns(catalog Catalog) (steps []ir.Step) {
-	final := Migration{old: m.old, next: New(m.next.Flow, Options{}), renames: m.renames}
-	for _, pair := range final.pairs() {
-		for _, c := range pair[0].Columns {
-			if _, kept := pair[1].Column(m.renamed(c.Name)); !kept && slices.Contains(catalog(pair[1]), c.Name) {
-				steps = append(steps, step(ir.Prepare, ir.Alter{Table: pair[1], Do: ir.DropColumn, Column: c}, "%s: drop %s", pair[1], c.Name))
-			}
-		}
-	}
-	return steps
+func (m Migration) tidy(catalog Catalog) []ir.Step {
+	return slices.Concat(dropAll(m.obsolete()), m.dropColumns(catalog), []ir.Step{step(ir.Prepare, m.next.StoreMigration(""), "note that no migration is under way")})
 }
 
 // rewrite brings the rows in line with the new meaning, and stores it.

@@ -75,6 +75,13 @@ func (l *Flow) checkMeaning() []ir.Step {
 	}
 }
 
+// expectMeaning keeps a script that was saved for review from undoing a later change to the flow.
+func (l *Flow) expectMeaning(stored *flow.Meaning) ir.Step {
+	changed := ir.Where(l.Record.Rows(), ir.Not(recordFingerprint.Eq(ir.Str(stored.Fingerprint()))))
+	return step(ir.Prepare, refuse(changed, nil, "print the SQL again", ir.Str("the flow "+l.Target.String()+" has changed since this SQL was printed")),
+		"refuse a flow that has changed since")
+}
+
 // checkSource refuses a source table with a column that the flow would pass over. A missing one fails the read.
 func (l *Flow) checkSource() []ir.Step {
 	if !l.options.FromTable || l.OnNewColumn == flow.IgnoreNewColumns {

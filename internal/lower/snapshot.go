@@ -83,10 +83,10 @@ func (l *Flow) snapshotEvents(listed *ir.Table) []ir.Step {
 	}
 
 	var known ir.Relation = l.History.As("t")
-	if !l.history() && !l.prunes() { // a delete also ends what a superseded row hands on
+	if !l.history() && !l.prunes() || l.filtersLate() { // a delete also ends what a row in aux hands on
 		all := l.storedSequences()
 		all.Alias = "t"
-		known = all
+		known, alive = all, ir.True
 	}
 	// The slices that delete come after all that upsert, so that a reader never misses a row that only moved.
 	missing := project(ir.Where(ir.Join{Left: known, Right: listed.As("k"), On: l.keys.Match("k", "t"), Outer: true},
@@ -128,14 +128,13 @@ func (l *Flow) restoreNext() []ir.Step {
 // dropUnchanged keeps storage in proportion to changes, in whatever order snapshots come.
 func (l *Flow) dropUnchanged() []ir.Step {
 	e, all := l.event, l.work.events.All().Outputs()
-	frame := &ir.Frame{Name: "by_key", Partition: l.keys, Order: e.seq.Ascending()}
-	behind := func(of ir.Expr) ir.Expr { return frame.Apply(ir.OpLag, of) }
+	around := l.neighbours()
+	behind := around.behind
 	given := slices.Concat(eachField(l.fields, field.raw), l.flags())
 	same := ir.And(e.deleted.Eq(behind(e.deleted).Else(ir.True)), ir.Or(e.deleted, ir.And(given.Each(ir.OpSame, given.Map(behind))...)))
-	unchanged := l.workColumn("unchanged", boolean)
-	compared := ir.Named{Name: "compared", Input: ir.Window{Input: l.work.events.Rows(), Frames: []*ir.Frame{frame}, Outputs: slices.Concat(all, set(unchanged, same))}}
+	compared := around.rows("compared", l.work.events.All())
 	return []ir.Step{
-		step(ir.Reconcile, insert(l.work.losers, ir.Where(compared, unchanged, ir.Not(l.beforeHorizon(e.seq))), all, set(l.tieColumns().fate, ir.Str(redundant))),
+		step(ir.Reconcile, insert(l.work.losers, ir.Where(compared, same, ir.Not(l.beforeHorizon(e.seq))), all, set(l.tieColumns().fate, ir.Str(redundant))),
 			"find the events that say the same as the one before"),
 		l.dropLosers(),
 	}

@@ -26,13 +26,30 @@ func (l *Flow) admitTruncates() (*ir.Table, []ir.Step) {
 		steps = append(steps, step(ir.Reconcile, ir.Update{Table: cuts, From: l.Truncates.As(ir.Given), Where: known, Set: set(s.time, s.time.In(ir.Given))},
 			"keep the later time of one that is already stored"))
 	}
-	return cuts, append(steps,
+	steps = append(steps,
 		step(ir.Reconcile, ir.Delete{From: l.Truncates, Using: cuts, Where: same}, "make room for them"),
 		step(ir.Reconcile, insert(l.Truncates, cuts.Rows(), cuts.All().Outputs()), "store them"))
+	if l.options.Scratch {
+		pairs := l.pairWithKeys(cuts)
+		pairs.Distinct = true
+		steps = append(steps, step(ir.Reconcile, ir.Insert{Into: l.cutKeys(), Rows: pairs}, "pair them with the target's keys"))
+	}
+	return cuts, steps
 }
 
 // truncatedKeys pairs each of the batch's truncates with each key in the target.
 func (l *Flow) truncatedKeys(cuts *ir.Table) ir.Relation {
+	if l.options.Scratch { // the statement that finds anchors reads the target too, and MySQL opens a temporary table only once
+		return project(l.cutKeys().Rows(), l.keys.Outputs(), l.event.seq.Outputs())
+	}
+	return l.pairWithKeys(cuts)
+}
+
+func (l *Flow) cutKeys() *ir.Table {
+	return l.workTable("truncated", "the keys that the batch's truncates touch", names(l.keys, l.event.seq), l.indexed(l.keys, l.event.seq))
+}
+
+func (l *Flow) pairWithKeys(cuts *ir.Table) ir.Project {
 	keys := l.keys.In("t")
 	return project(ir.Where(ir.Join{Left: cuts.As("c"), Right: l.History.As("t")}, l.inSlice(keys, VarSlice)),
 		keys.Outputs(), l.stored.seq.In("c").As(l.event.seq))

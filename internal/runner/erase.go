@@ -35,7 +35,7 @@ func (r *Runner) Forget(ctx context.Context, parts []string, act bool) (Proposal
 			p.addf("erase the key's %d rows from %s", rows, t)
 		}
 		p.addf("erase it from the quarantine and the aggregates, and drop its later events")
-		program := f.Forget(key)
+		program := f.Forget(s.meaning, key)
 		if p.SQL = s.script(program); !act {
 			return nil
 		}
@@ -87,7 +87,7 @@ func (r *Runner) Compact(ctx context.Context, before []string, act bool) (Propos
 			return fault.Usagef("the flow is already compacted before %s, and what was dropped cannot come back", strings.Join(next.Horizon, ","))
 		}
 		next.Horizon = horizon
-		program, spent := lower.New(next, lower.Options{}).Compact()
+		program, spent := lower.New(next, lower.Options{}).Compact(s.meaning)
 		p.SQL = s.script(program)
 		count := func() error {
 			rows, err := s.conn.Number(ctx, spent)

@@ -11,7 +11,6 @@ import (
 	"github.com/scd2c/scd2c/internal/flow"
 	"github.com/scd2c/scd2c/internal/ir"
 	"github.com/scd2c/scd2c/internal/lower"
-	"github.com/scd2c/scd2c/internal/spec"
 )
 
 // Proposal is what a command that changes a live flow does, or would do.
@@ -40,8 +39,12 @@ func (r *Runner) changing(ctx context.Context, act bool, f func(*session, *Propo
 func (r *Runner) Migrate(ctx context.Context, renames map[string]string, act bool) (Proposal, error) {
 	return r.changing(ctx, act, func(s *session, p *Proposal) error {
 		if s.migration != nil {
-			p.addf("finish the migration that was interrupted")
-			program, err := s.remainingMigration(ctx, s.migration)
+			program, undoes, err := s.settlement(ctx)
+			if undoes {
+				p.addf("call off the migration that was interrupted, since the spec no longer asks for it")
+			} else {
+				p.addf("finish the migration that was interrupted")
+			}
 			if p.SQL = s.script(program); err != nil || !act {
 				return err
 			}
@@ -109,6 +112,9 @@ func (s *session) planMigration(ctx context.Context, next *flow.Flow, renames ma
 	if name, clashes := m.Clash(); clashes {
 		return nil, fault.Usagef("the name %q would pass from one column to another\nhint: migrate twice, by way of a name that is free", name)
 	}
+	if err := s.conn.Run(ctx, m.Preflight(), nil); err != nil {
+		return nil, err
+	}
 	if added := m.NewAggregates(); len(added) > 0 {
 		catalog, err := s.conn.Catalog(ctx, added...)
 		if err != nil {
@@ -141,44 +147,9 @@ func (s *session) migrate(ctx context.Context, planned *migration) error {
 		return err
 	}
 	s.migration = planned
-	return s.finishMigration(ctx)
-}
-
-func (s *session) remainingMigration(ctx context.Context, planned *migration) (ir.Program, error) {
-	none := ir.Program{Target: s.books.LockOf("")}
-	from, err := spec.Restore(planned.From)
-	if err != nil {
-		return none, err
-	}
-	to, err := spec.Restore(planned.To)
-	if err != nil {
-		return none, err
-	}
-	m := lower.NewMigration(s.withSettings(*from), s.withSettings(*to), planned.Renames)
-	catalog, err := s.conn.Catalog(ctx, m.Tables()...)
-	return m.Program(catalog.Columns, s.meaning.JSON() == to.JSON(), planned.Restart), err
-}
-
-func (s *session) finishMigration(ctx context.Context) error {
-	program, err := s.remainingMigration(ctx, s.migration)
+	program, err := s.remainingMigration(ctx, planned)
 	if err != nil {
 		return err
 	}
-	if err := ir.Verify(program.Before, program.Transaction, program.After); err != nil {
-		return err
-	}
-	if err := s.conn.Run(ctx, program.Before, nil); err != nil {
-		return s.interrupted(err)
-	}
-	if err := s.transact(ctx, program.Transaction); err != nil {
-		return s.interrupted(err)
-	}
-	if err := s.conn.Run(ctx, program.After, nil); err != nil {
-		return s.interrupted(err)
-	}
-	return s.load(ctx)
-}
-
-func (s *session) interrupted(err error) error {
-	return fmt.Errorf("migrating %s: %w\nhint: no event is lost; remove the cause, and run the command again to finish the migration", s.spec.Target, err)
+	return s.carryOut(ctx, program)
 }

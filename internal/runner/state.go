@@ -25,7 +25,7 @@ type state struct {
 // born reports whether a batch was ever committed. Until then the flow's tables are only left-overs.
 func (s *state) born() bool { return s.meaning != nil && s.lastBatch > 0 }
 
-// migration is stored while one is under way, so that it can be finished whatever the spec says by then.
+// migration is stored while one is under way, so that it can be finished or undone whatever the spec says by then.
 type migration struct {
 	From    json.RawMessage   `json:"from"`
 	To      json.RawMessage   `json:"to"`

@@ -313,7 +313,7 @@ WITH `source_rows` AS (
     `_text_1`,
     CASE
       WHEN IF(
-          `_text_1` REGEXP '^([+-]?[0-9]{1,30}([.]0*)?)$',
+          `_text_1` REGEXP '^([+-]?[0-9]{1,30}([.]0*)?)$' AND `_text_1` NOT REGEXP '[^ -~]',
           CAST(`_text_1` AS DECIMAL(38,0)) BETWEEN -9223372036854775808 AND 9223372036854775807,
           FALSE
         ) THEN CAST(`_text_1` AS DECIMAL(19,0))
@@ -323,7 +323,7 @@ WITH `source_rows` AS (
     `_text_3`,
     CASE
       WHEN IF(
-          `_text_3` REGEXP '^([+-]?[0-9]{1,30}([.]0*)?)$',
+          `_text_3` REGEXP '^([+-]?[0-9]{1,30}([.]0*)?)$' AND `_text_3` NOT REGEXP '[^ -~]',
           CAST(`_text_3` AS DECIMAL(38,0)) BETWEEN -9223372036854775808 AND 9223372036854775807,
           FALSE
         ) THEN CAST(`_text_3` AS DECIMAL(19,0))

@@ -712,10 +712,8 @@ WITH "compared" AS (
     "name",
     "_old_first",
     "_old_end",
-    (
-      "_deleted" = COALESCE(LAG("_deleted") OVER by_key, TRUE)
-      AND ("_deleted" OR "name" IS NOT DISTINCT FROM LAG("name") OVER by_key)
-    ) AS "_unchanged"
+    LAG("_deleted") OVER by_key AS "_previous_1",
+    LAG("name") OVER by_key AS "_previous_2"
   FROM "__scd2c_events"
   WINDOW by_key AS (PARTITION BY "id" ORDER BY "_seq")
 )
@@ -730,7 +728,8 @@ SELECT
   "_old_end",
   'redundant' AS "_fate"
 FROM "compared"
-WHERE "_unchanged";
+WHERE "_deleted" = COALESCE("_previous_1", TRUE)
+  AND ("_deleted" OR "name" IS NOT DISTINCT FROM "_previous_2");
 
 -- reconcile 20/20: drop them
 DELETE FROM "__scd2c_events" AS t

@@ -739,10 +739,8 @@ WITH `compared` AS (
     `name`,
     `_old_first`,
     `_old_end`,
-    (
-      `_deleted` = COALESCE(LAG(`_deleted`) OVER by_key, TRUE)
-      AND (`_deleted` OR `name` <=> LAG(`name`) OVER by_key)
-    ) AS `_unchanged`
+    LAG(`_deleted`) OVER by_key AS `_previous_1`,
+    LAG(`name`) OVER by_key AS `_previous_2`
   FROM `__scd2c_events`
   WINDOW by_key AS (PARTITION BY `id` ORDER BY `_seq`)
 )
@@ -757,7 +755,8 @@ SELECT
   `_old_end`,
   'redundant' AS `_fate`
 FROM `compared`
-WHERE `_unchanged`;
+WHERE `_deleted` = COALESCE(`_previous_1`, TRUE)
+  AND (`_deleted` OR `name` <=> `_previous_2`);
 
 -- reconcile 20/20: drop them
 DELETE t

@@ -79,7 +79,7 @@ func (w *world) next() {
 		w.migrate()
 	case 2:
 		w.horizon = max(w.horizon, int64(2+w.below(lastSequence-2)))
-		w.record(Step{Command: "compact", Args: []string{"--yes", "--before", w.sequenceText(w.horizon)}})
+		w.record(Step{Command: "compact", Args: []string{"--yes", "--before", w.sequenceText(w.horizon) + choose(w.twoParts, ",9", "")}})
 	case 3:
 		key := pick(w, w.keys...)
 		w.forgotten = append(w.forgotten, key)
@@ -101,10 +101,13 @@ func (w *world) migrate() {
 	} else if w.horizon > 0 || w.oneIn(4) {
 		w.drawOutput()
 	} else if w.track = w.some(valueColumns...); w.oneIn(2) {
-		// An upsert that failed the filter was stored as a delete, so the filter's column keeps its role.
-		read := func(column string) bool { return w.filter != nil && column == "city" }
-		kept := slices.DeleteFunc(slices.Clone(w.ignoreNull), func(column string) bool { return !read(column) })
-		w.ignoreNull = append(slices.DeleteFunc(w.some(valueColumns...), read), kept...)
+		// An upsert that failed the filter was stored as a delete, and a gap does not tell whether a NULL or the placeholder left it.
+		fixed := func(column string) bool {
+			takesPlaceholder := w.unavailable && (column == "name" || column == "city")
+			return w.filter != nil && column == "city" || takesPlaceholder && slices.Contains(w.ignoreNull, column)
+		}
+		kept := slices.DeleteFunc(slices.Clone(w.ignoreNull), func(column string) bool { return !fixed(column) })
+		w.ignoreNull = append(slices.DeleteFunc(w.some(valueColumns...), fixed), kept...)
 	}
 	w.record(Step{Command: "migrate", Args: []string{"--yes"}})
 }

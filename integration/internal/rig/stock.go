@@ -1,0 +1,47 @@
+package rig
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/scd2c/scd2c/internal/engine"
+)
+
+// KeepOpen spares each command the opening of a DuckDB file. No other process or driver can use the file until the test ends.
+func (f *Flow) KeepOpen() {
+	f.t.Helper()
+	db, err := engine.Open(f.Address, engine.Options{})
+	Must(f.t, err)
+	conn, err := db.Connect(context.Background())
+	Must(f.t, err)
+	f.t.Cleanup(func() { Must(f.t, errors.Join(conn.Close(), db.Close())) })
+}
+
+// Pipe runs a script in the engine's own client, as the script's header says to.
+func (d Database) Pipe(t *testing.T, script string) Result {
+	t.Helper()
+	client, args := d.Engine, []string{"-bail", d.Address}
+	if d.Engine != DuckDB {
+		u := d.URL(t)
+		password, _ := u.User.Password()
+		args = []string{"--no-defaults", "--batch", "--protocol=tcp", "--host=" + u.Hostname(), "--port=" + u.Port(),
+			"--user=" + u.User.Username(), "--password=" + password, strings.TrimPrefix(u.Path, "/")}
+	}
+	if d.Engine == TiDB {
+		client = MySQL
+	}
+	if _, err := exec.LookPath(client); err != nil && os.Getenv("CI") == "" {
+		t.Skipf("there is no %s client; scripts/test installs one", client)
+	}
+	var stdout, stderr strings.Builder
+	command := exec.Command(client, args...)
+	command.Stdin, command.Stdout, command.Stderr = strings.NewReader(script), &stdout, &stderr
+	if err := command.Run(); command.ProcessState == nil {
+		t.Fatal(err)
+	}
+	return Result{command.ProcessState.ExitCode(), stdout.String(), stderr.String()}
+}
