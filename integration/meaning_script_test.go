@@ -115,7 +115,9 @@ func TestEveryCommandsScriptRunsInTheStockClient(t *testing.T) {
 		}
 		p.Exec(p.t, "CREATE TABLE old (id INT, name TEXT, spend DECIMAL(6,2), valid_from BIGINT, valid_to BIGINT)",
 			"INSERT INTO old VALUES (1, 'Ann', 1, 1, 2), (1, 'Ann', 2, 2, 3), (1, 'Ann', 3, 3, 4), (1, 'Ann', 4, 4, NULL), (2, 'Bo', 5, 1, NULL)")
-		p.exits(0, script("adopt", "--table", "old"))
+		adoption := p.Do("adopt", "--table", "old", "--sql")
+		p.exits(0, p.Pipe(p.t, adoption))
+		p.exits(1, p.Pipe(p.t, adoption), "only a new flow")
 		stale := p.Do("compact", "--before", "2", "--sql")
 		p.respec("except:", "track: name\noutput: {end: until, open_end: 99}\nexcept:")
 		p.exits(0, script("migrate"))

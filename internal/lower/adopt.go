@@ -31,6 +31,8 @@ func (l *Flow) Adopt(old OldHistory) ir.Program {
 	missing := ir.Or(append(l.keys.Map(ir.Expr.IsNull), start.IsNull())...)
 	overlap := ir.Or(ir.Test(ir.OpLt, end, start), ir.Test(ir.OpLt, next, end), ir.And(end.IsNull(), next.NotNull()))
 	steps := slices.Concat(l.enter(Adopting, ""), []ir.Step{
+		step(ir.Reconcile, refuse(ir.Where(l.Ledger.Rows(), ir.Test(ir.OpGt, ledgerBatch, ir.Int(1))), nil, "give the spec another target, or scd2c reset this one",
+			ir.Str("the flow "+l.Target.String()+" has batches already, and only a new flow can adopt")), "refuse a flow that is not new"),
 		l.readOld(old, versions, start, end),
 		step(ir.Reconcile, refuse(ir.Where(versions.Rows(), ir.Or(problem.NotNull(), missing)), ir.Tuple{l.in.arrival}, "correct the old table, or the types in columns",
 			ir.Concat(ir.Str("table "+old.Table.String()+", at "), l.describedKey(), ir.Str(": "), problem.Else(ir.Str("a key or the start is NULL")))), "refuse a bad row"),
