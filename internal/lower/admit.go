@@ -157,7 +157,7 @@ func (l *Flow) turnAway() (steps []ir.Step) {
 			l.tally(unwanted.Rows(), "them", ir.Count().As("forgotten")))
 	}
 	if tooOld := l.beforeHorizon(l.event.seq); !tooOld.Is(ir.False) {
-		var old ir.Relation = ir.Where(events.Rows(), tooOld)
+		old := ir.Where(events.Rows(), tooOld)
 		if l.truncates() {
 			truncates := ir.Where(l.in.table.Rows(), l.usable(), l.isTruncate(), l.beforeHorizon(l.inputSequence()), l.inFirstSlice())
 			old = ir.Named{Name: "old_events", Input: ir.Union{Inputs: []ir.Relation{
