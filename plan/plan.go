@@ -31,8 +31,6 @@ const legend = `
 how to read it
   Each operator reads those below it, and the lines with | are the columns that it gives.
   A name in <> is a work table, private to the batch, and one that starts with _ is a work column.
-  An event is an upsert or a delete. _seq is its sequence, and _origin where it was found: new in the batch, or stored.
-  A run is a key's adjacent upserts with equal tracked values. The target shows its last event, from _first to _end.
 `
 
 // String describes the plan for people: its tables, then each step with its
@@ -53,7 +51,7 @@ func (p Plan) String() string {
 	}
 	t.WriteString(legend)
 	for _, note := range program.Notes[1:] { // the first is about the script
-		t.line(0, "%s", note)
+		t.line(1, "%s", note)
 	}
 	var phase ir.Phase
 	for _, step := range steps {

@@ -51,6 +51,8 @@ func (dialect) GroupKeys(column string, _ value.Type) []string { return []string
 
 func (dialect) ColumnType(_ *ir.Table, c ir.Column) string { return typeName(c.Type) }
 
+func (dialect) Allow(*ir.Table) []string { return nil }
+
 func (d dialect) Create(table *ir.Table, name string, definitions []string) []string {
 	if table.Guarded {
 		definitions = append(definitions, emit.Keys(d, table)...)

@@ -23,7 +23,7 @@ const sortWholeKeys = "SET SESSION max_sort_length = 16384, sort_buffer_size = 3
 
 // Dialect returns the dialect of MySQL 8.0.17 and later.
 func Dialect() plan.Dialect {
-	return seal(dialect{name: "mysql", client: "mysql", collation: "utf8mb4_0900_bin", settings: []string{
+	return seal(dialect{name: "mysql", client: "mysql", collation: "utf8mb4_0900_bin", innoDB: true, settings: []string{
 		sortWholeKeys,
 		"SET SESSION tmp_table_size = 268435456",
 	}})
@@ -31,7 +31,7 @@ func Dialect() plan.Dialect {
 
 // MariaDB returns the dialect of MariaDB 10.6 and later.
 func MariaDB() plan.Dialect {
-	return seal(dialect{name: "mariadb", client: "mariadb", collation: "utf8mb4_nopad_bin", settings: []string{
+	return seal(dialect{name: "mariadb", client: "mariadb", collation: "utf8mb4_nopad_bin", innoDB: true, settings: []string{
 		sortWholeKeys,
 		"SET SESSION tmp_table_size = 268435456, max_heap_table_size = 268435456",
 	}})
@@ -51,6 +51,7 @@ type dialect struct {
 	name, client string
 	collation    string // no exact one is shared by MySQL and MariaDB
 	settings     []string
+	innoDB       bool
 }
 
 func (d dialect) Name() string { return d.name }
@@ -114,6 +115,15 @@ func (dialect) GroupKeys(column string, t value.Type) []string {
 		return []string{"IF(LENGTH(" + column + ") > 4000, SHA2(" + column + ", 256), '')", column}
 	}
 	return []string{column}
+}
+
+// Allow lets InnoDB make a table whose rows could outgrow half a page, as from about 190
+// text columns on. A row that really does is still refused.
+func (d dialect) Allow(table *ir.Table) []string {
+	if !d.innoDB || widestRow(table) < innoDBRowBytes {
+		return nil
+	}
+	return []string{"SET SESSION innodb_strict_mode = OFF"}
 }
 
 func (d dialect) Create(table *ir.Table, name string, definitions []string) []string {

@@ -40,6 +40,29 @@ func textType(table *ir.Table, c ir.Column) string {
 	return fmt.Sprintf("VARCHAR(%d)", length)
 }
 
+// innoDBRowBytes is a little under the 8,126 that a row has in a page of the default size.
+const innoDBRowBytes = 7800
+
+// widestRow estimates the most bytes of a row that stay in its page. A long value moves out and leaves a pointer.
+func widestRow(table *ir.Table) (bytes int) {
+	for _, c := range table.Columns {
+		short := c.Type.Length > 0 && c.Type.Length < 64 && c.Type.Length*len(table.Columns) <= varcharBudget
+		switch kind := c.Type.Kind; {
+		case c.Share > 0 && kind == value.Text:
+			bytes += 4 * c.Share
+		case kind == value.Text && short:
+			bytes += 4*c.Type.Length + 1
+		case kind == value.UUID:
+			bytes += 4*36 + 1
+		case kind == value.Text || kind == value.JSON || kind == value.Blob:
+			bytes += 42
+		default:
+			bytes += max(8, c.Type.Precision/2)
+		}
+	}
+	return bytes
+}
+
 func castType(t value.Type) string {
 	switch t.Kind {
 	case value.Int, value.BigInt, value.Boolean:

@@ -38,6 +38,8 @@ type Dialect interface {
 	GroupKeys(column string, t value.Type) []string
 
 	ColumnType(table *ir.Table, c ir.Column) string
+	// Allow is the settings that the engine needs before it makes or alters such a table.
+	Allow(table *ir.Table) []string
 	// Create wraps a table's definitions in the statements that make it.
 	Create(table *ir.Table, name string, definitions []string) []string
 	Drop(table *ir.Table, name string) string

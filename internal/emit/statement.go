@@ -18,11 +18,11 @@ func Statement(d Dialect, s ir.Statement) []string {
 	case ir.CreateSchema:
 		return []string{"CREATE SCHEMA IF NOT EXISTS " + d.Quote(s.Name)}
 	case ir.Create:
-		return p.create(s.Table)
+		return append(d.Allow(s.Table), p.create(s.Table)...)
 	case ir.Drop:
 		return []string{d.Drop(s.Table, p.table(s.Table))}
 	case ir.Alter:
-		return []string{"ALTER TABLE " + p.table(s.Table) + " " + p.alteration(s)}
+		return append(d.Allow(s.Table), "ALTER TABLE "+p.table(s.Table)+" "+p.alteration(s))
 	case ir.Insert:
 		return []string{p.insert(s)}
 	case ir.Update:
