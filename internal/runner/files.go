@@ -112,10 +112,14 @@ func (u *run) awaitFiles(ctx context.Context, b *batch) error {
 	if len(b.paths) == 0 {
 		return nil
 	}
-	opened, done := &batch{paths: b.paths}, make(chan error, 1)
-	go func() { done <- u.openFiles(opened) }()
+	opened, done := &batch{paths: b.paths}, make(chan struct{})
+	var err error
+	go func() {
+		defer close(done)
+		err = u.openFiles(opened)
+	}()
 	select {
-	case err := <-done:
+	case <-done:
 		b.sources, b.release, b.content = opened.sources, opened.release, opened.content
 		return err
 	case <-ctx.Done():
