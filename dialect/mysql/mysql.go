@@ -25,7 +25,7 @@ const sortWholeKeys = "SET SESSION max_sort_length = 16384, sort_buffer_size = 3
 func Dialect() plan.Dialect {
 	return seal(dialect{name: "mysql", client: "mysql", collation: "utf8mb4_0900_bin", innoDB: true, settings: []string{
 		sortWholeKeys,
-		"SET SESSION tmp_table_size = 268435456",
+		"SET SESSION completion_type = 0, tmp_table_size = 268435456",
 	}})
 }
 
@@ -33,7 +33,7 @@ func Dialect() plan.Dialect {
 func MariaDB() plan.Dialect {
 	return seal(dialect{name: "mariadb", client: "mariadb", collation: "utf8mb4_nopad_bin", innoDB: true, settings: []string{
 		sortWholeKeys,
-		"SET SESSION tmp_table_size = 268435456, max_heap_table_size = 268435456",
+		"SET SESSION completion_type = 0, tmp_table_size = 268435456, max_heap_table_size = 268435456",
 	}})
 }
 

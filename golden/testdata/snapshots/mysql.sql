@@ -22,7 +22,7 @@ SET SESSION sql_mode = 'STRICT_ALL_TABLES,NO_ZERO_DATE,NO_ZERO_IN_DATE,NO_ENGINE
 SET SESSION time_zone = '+00:00', autocommit = 1, sql_safe_updates = 0, sql_select_limit = 18446744073709551615;
 SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED;
 SET SESSION max_sort_length = 16384, sort_buffer_size = 33554432;
-SET SESSION tmp_table_size = 268435456;
+SET SESSION completion_type = 0, tmp_table_size = 268435456;
 
 -- one writer at a time
 SET @scd2c_refusal = CASE
