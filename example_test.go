@@ -58,7 +58,7 @@ func ExampleFlow_Apply() {
 		if err != nil {
 			log.Fatal(err)
 		}
-		fmt.Printf("batch %d: %d late, skipped: %t\n", summary.Batch, summary.Late, summary.Skipped)
+		fmt.Printf("batch %d: %d late, skipped: %t\n", summary.Batch, summary.Late, summary.AlreadyApplied)
 	}
 	// Output:
 	// batch 1: 0 late, skipped: false

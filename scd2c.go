@@ -47,11 +47,13 @@ type Batch struct {
 
 // Summary tells what a batch did.
 type Summary struct {
-	Batch   int64 // its number in the flow's ledger
-	Skipped bool  // it had been applied before, so the counts are 0
+	Batch          int64 // its number in the flow's ledger
+	AlreadyApplied bool  // if so, the counts are 0
 
-	Events, Late, Repeated, Quarantined int64
-	Opened, Closed, Corrected           int64
+	// The counts are those of the command's summary.
+	Events, Late, Repeated, Overruled       int64
+	Skipped, Quarantined, TooOld, Forgotten int64 // the events that were left out
+	Opened, Closed, Corrected               int64
 }
 
 // Apply applies one batch in one transaction, and then delivers to the spec's
@@ -63,7 +65,12 @@ func (f *Flow) Apply(ctx context.Context, batch Batch) (summary Summary, err err
 	err = f.runner.Run(ctx, runner.Job{
 		Files: []string{"-"}, Stdin: batch.Data, StdinName: batch.Name, BatchID: batch.ID, At: batch.At,
 		Report: func(s runner.Summary) {
-			summary = Summary{s.Batch, s.Outcome == runner.Skipped, s.Events, s.Late, s.Repeated, s.Quarantined, s.Opened, s.Closed, s.Corrected}
+			summary = Summary{
+				Batch: s.Batch, AlreadyApplied: s.Outcome == runner.Skipped,
+				Events: s.Events, Late: s.Late, Repeated: s.Repeated, Overruled: s.Overruled,
+				Skipped: s.Skipped, Quarantined: s.Quarantined, TooOld: s.TooOld, Forgotten: s.Forgotten,
+				Opened: s.Opened, Closed: s.Closed, Corrected: s.Corrected,
+			}
 		},
 	})
 	return summary, err

@@ -56,7 +56,7 @@ func TestApplyDeliverAndFoldAtOnce(t *testing.T) {
 		flow, k, text := p.asProgram(), &keeper{}, p.csv(10)
 		for _, again := range []bool{false, true} {
 			summary, err := flow.Apply(t.Context(), scd2c.Batch{Data: strings.NewReader(text)})
-			if err != nil || summary.Batch != 1 || summary.Skipped != again || (summary.Events == 10) == again {
+			if err != nil || summary.Batch != 1 || summary.AlreadyApplied != again || (summary.Events == 10) == again {
 				t.Fatalf("Apply gave %+v, %v", summary, err)
 			}
 		}

@@ -17,7 +17,9 @@ func TestAFlowOfManyTextColumns(t *testing.T) {
 		for n := range 250 {
 			header += fmt.Sprintf(",c%d", n)
 		}
-		row := func(seq int, last string) string { return fmt.Sprintf("\n1,%d%s,%s", seq, strings.Repeat(",same", 249), last) }
+		row := func(seq int, last string) string {
+			return fmt.Sprintf("\n1,%d%s,%s", seq, strings.Repeat(",same", 249), last)
+		}
 		f.Do("run", f.Write("first.csv", header+row(10, "a")+row(30, "a")))
 		f.Do("run", f.Write("late.csv", header+row(20, "b")))
 		got := strings.Join(f.Query(t, `SELECT c249, "__START_AT", "__END_AT" FROM wide ORDER BY 2`), " ")

@@ -103,7 +103,7 @@ func (l *Log) Next(ctx context.Context, name string, partitions int) (batch *sin
 			case place.pinned != number:
 				err = c.Exec(ctx, l.flow.PinBatch(name, number, partitions))
 			default:
-				batch = &sink.Batch{Flow: l.flow.Target.String(), Number: number, Token: entry[0].Text[:8],
+				batch = &sink.Batch{Flow: l.flow.Subject(place.Aggregate).Table.String(), Number: number, Token: entry[0].Text[:8],
 					Partitions: place.partitions, Done: place.delivered}
 				if batch.Whole, err = l.isNew(ctx, c, place); err != nil {
 					return err

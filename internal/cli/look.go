@@ -107,9 +107,9 @@ func (a *app) sayStatus(s runner.Status) {
 		line("batches", "none applied")
 		return
 	}
-	line("batches", "%d applied, with %s; the last at %s", s.Batches, counted(s.Events, "event"), s.LastApplied[:len("2006-01-02T15:04:05")]+"Z")
-	line("target", "%s, %d current", counted(s.Rows, "row"), s.CurrentRows)
-	line("state", "%s in aux, %d in the change log, %d quarantined", counted(s.AuxRows, "row"), s.LogRows, s.Quarantined)
+	line("batches", "%d applied, with %s; the last at %s", s.Batches, render.Counted(s.Events, "event"), s.LastApplied[:len("2006-01-02T15:04:05")]+"Z")
+	line("target", "%s, %d current", render.Counted(s.Rows, "row"), s.CurrentRows)
+	line("state", "%s in aux, %d in the change log, %d quarantined", render.Counted(s.AuxRows, "row"), s.LogRows, s.Quarantined)
 	if len(s.CompactedBefore) > 0 {
 		line("compacted", "before %s", strings.Join(s.CompactedBefore, ","))
 	}
@@ -117,7 +117,7 @@ func (a *app) sayStatus(s runner.Status) {
 		line("position", "%s", s.Position)
 	}
 	for _, aggregate := range s.Aggregates {
-		line("aggregate", "%s: %s, %d waiting to be emitted", aggregate.Name, counted(aggregate.Groups, "group"), aggregate.Waiting)
+		line("aggregate", "%s: %s, %d waiting to be emitted", aggregate.Name, render.Counted(aggregate.Groups, "group"), aggregate.Waiting)
 	}
 	for _, sink := range s.Sinks {
 		switch {
@@ -126,7 +126,7 @@ func (a *app) sayStatus(s runner.Status) {
 		case sink.LagBatches == 0:
 			line("sink", "%s: up to date", sink.Name)
 		default:
-			line("sink", "%s: %s behind (%s)", sink.Name, counted(sink.LagBatches, "batch"), counted(sink.LagRows, "log row"))
+			line("sink", "%s: %s behind (%s)", sink.Name, render.Counted(sink.LagBatches, "batch"), render.Counted(sink.LagRows, "log row"))
 		}
 		if sink.Failure != "" && sink.LagBatches > 0 {
 			line("", "failing: %s", strings.ReplaceAll(sink.Failure, "\n", "; "))

@@ -19,6 +19,7 @@ import (
 	"github.com/scd2c/scd2c/internal/fault"
 	"github.com/scd2c/scd2c/internal/ir"
 	"github.com/scd2c/scd2c/internal/lower"
+	"github.com/scd2c/scd2c/internal/render"
 	"github.com/scd2c/scd2c/internal/runner"
 	"github.com/scd2c/scd2c/internal/spec"
 	"github.com/scd2c/scd2c/plan"
@@ -163,7 +164,7 @@ func (a *app) golden(dir string, update bool, dialects []plan.Dialect) error {
 	if len(differences) == 0 {
 		a.say("the snapshots in %s are up to date", dir)
 	} else if !update {
-		return fault.Differencef("%s out of date\nhint: if the change is meant, run scd2c golden %s --update", counted(int64(len(differences)), "snapshot"), dir)
+		return fault.Differencef("%s out of date\nhint: if the change is meant, run scd2c golden %s --update", render.Counted(int64(len(differences)), "snapshot"), dir)
 	}
 	return nil
 }

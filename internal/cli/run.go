@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/scd2c/scd2c/internal/render"
 	"github.com/scd2c/scd2c/internal/runner"
 )
 
@@ -78,15 +79,15 @@ func (a *app) report(s runner.Summary, asJSON bool) {
 		a.say("%s: batch %d: %s", name, s.Batch, counts(s))
 	}
 	if s.TooOld > 0 {
-		a.note(fmt.Sprintf("warning: %s: %s from before the last compaction, and left out", name, counted(s.TooOld, "event")))
+		a.note(fmt.Sprintf("warning: %s: %s from before the last compaction, and left out", name, render.Counted(s.TooOld, "event")))
 	}
 	if s.Quarantined > 0 && s.Outcome == runner.Applied {
-		a.note(fmt.Sprintf("warning: %s: %s set aside; scd2c show --quarantine prints them", name, counted(s.Quarantined, "bad row")))
+		a.note(fmt.Sprintf("warning: %s: %s set aside; scd2c show --quarantine prints them", name, render.Counted(s.Quarantined, "bad row")))
 	}
 }
 
 func counts(s runner.Summary) string {
-	events := []string{counted(s.Events, "event") + " read", fmt.Sprintf("%d late", s.Late), fmt.Sprintf("%d repeated", s.Repeated)}
+	events := []string{render.Counted(s.Events, "event") + " read", fmt.Sprintf("%d late", s.Late), fmt.Sprintf("%d repeated", s.Repeated)}
 	for _, rare := range []struct {
 		n    int64
 		what string
@@ -95,5 +96,5 @@ func counts(s runner.Summary) string {
 			events = append(events, fmt.Sprintf("%d %s", rare.n, rare.what))
 		}
 	}
-	return fmt.Sprintf("%s; %s opened, %d closed, %d corrected", strings.Join(events, ", "), counted(s.Opened, "version"), s.Closed, s.Corrected)
+	return fmt.Sprintf("%s; %s opened, %d closed, %d corrected", strings.Join(events, ", "), render.Counted(s.Opened, "version"), s.Closed, s.Corrected)
 }

@@ -11,7 +11,13 @@ func Indent(text string) string { return strings.ReplaceAll(text, "\n", "\n  ") 
 func Block(text string) string { return "(\n  " + Indent(text) + "\n)" }
 
 // Lines puts each item on a line of its own, below a keyword.
-func Lines(items []string) string { return "\n  " + Indent(strings.Join(items, ",\n")) }
+func Lines(items []string) string {
+	indented := make([]string, len(items))
+	for i, item := range items {
+		indented[i] = Indent(item)
+	}
+	return "\n  " + strings.Join(indented, ",\n  ")
+}
 
 // Function spells a call, with one argument a line if they do not fit on one.
 func Function(name string, args ...string) string {

@@ -9,8 +9,9 @@ import (
 
 // Verify checks the steps against the rules of the package. A failure is a bug in scd2c.
 func Verify(steps ...[]Step) error {
+	known := map[*Table]map[string]value.Type{}
 	for _, step := range slices.Concat(steps...) {
-		v := verifier{}
+		v := verifier{known: known}
 		v.statement(step.Statement)
 		if v.problem != "" {
 			return fmt.Errorf("internal error in %s (%s): %s", step.Phase, step.Purpose, v.problem)
@@ -22,6 +23,7 @@ func Verify(steps ...[]Step) error {
 type verifier struct {
 	problem string
 	used    []*Table
+	known   map[*Table]map[string]value.Type
 }
 
 // source is what one alias offers; a scope is all the sources of a FROM.
@@ -88,11 +90,13 @@ func (v *verifier) use(t *Table, alias string) source {
 }
 
 func (v *verifier) columns(t *Table, alias string) source {
-	types := make(map[string]value.Type, len(t.Columns))
-	for _, c := range t.Columns {
-		types[c.Name] = c.Type
+	if v.known[t] == nil {
+		v.known[t] = make(map[string]value.Type, len(t.Columns))
+		for _, c := range t.Columns {
+			v.known[t][c.Name] = c.Type
+		}
 	}
-	return source{alias, types}
+	return source{alias, v.known[t]}
 }
 
 func (v *verifier) assign(t *Table, columns source, outputs []Output) {
@@ -129,6 +133,11 @@ func (v *verifier) shaped(r Relation) []Output {
 		return v.outputs(in, r.Outputs)
 	case Window:
 		in := v.from(r.Input)
+		for i := range r.Outputs {
+			if logicAboveWindow(r.Outputs[i].Expr) > 2 {
+				v.failf("%s has a window function under three levels of AND and OR, which MariaDB 10.11 miscomputes", r.Outputs[i].Name)
+			}
+		}
 		for _, frame := range r.Frames {
 			v.each(in, frame.Partition)
 			for _, order := range frame.Order {
@@ -149,6 +158,21 @@ func (v *verifier) shaped(r Relation) []Output {
 	}
 	v.failf("%T has no outputs", r)
 	return nil
+}
+
+// logicAboveWindow is the most levels of AND and OR above a window function in e, or -1 if it has none.
+func logicAboveWindow(e Expr) int {
+	if e.Over != nil {
+		return 0
+	}
+	levels := -1
+	for i := range e.Args {
+		levels = max(levels, logicAboveWindow(e.Args[i]))
+	}
+	if levels >= 0 && (e.Op == OpAnd || e.Op == OpOr) {
+		levels++
+	}
+	return levels
 }
 
 func (v *verifier) from(r Relation) scope {

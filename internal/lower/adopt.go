@@ -49,7 +49,8 @@ func (l *Flow) Adopt(old OldHistory) ir.Program {
 	steps = append(steps,
 		step(ir.Reconcile, insert(l.work.events, ir.Where(ordered.Rows(), ir.Not(gap)), event(start, ir.False), l.values().Outputs()), "take an upsert at each version's start"),
 		step(ir.Reconcile, insert(l.work.events, ir.Where(ordered.Rows(), gap), event(start, ir.True)), "take a delete for each row that marks one"),
-		step(ir.Reconcile, insert(l.work.events, ir.Where(ordered.Rows(), end.NotNull(), ir.Test(ir.OpDiffers, end, next)), event(end, ir.True)), "take a delete at the start of each gap"))
+		step(ir.Reconcile, insert(l.work.events, ir.Where(ordered.Rows(), end.NotNull(), ir.Test(ir.OpDiffers, end, next)), event(end, ir.True)), "take a delete at the start of each gap"),
+		step(ir.Summary, totals(ordered.Rows(), ir.CountIf(ir.Test(ir.OpLt, end, next))), "count the gaps between versions"))
 	if l.Snapshots() {
 		all := project(l.work.events.Rows(), set(l.stored.version, l.event.seq[0]))
 		all.Distinct = true

@@ -102,9 +102,8 @@ func (l *Flow) reachAll() ir.Step {
 	}
 	frame := &ir.Frame{Name: "by_key", Partition: l.keys, Order: e.seq.Ascending()}
 	settled := l.workColumn("settled", boolean)
-	next := e.seq.Map(func(part ir.Expr) ir.Expr { return frame.Apply(ir.OpLead, part) })
 	marked := ir.Named{Name: "marked", Input: ir.Window{Input: stored, Frames: []*ir.Frame{frame}, Outputs: slices.Concat(
-		l.keys.Outputs(), e.seq.Outputs(), set(settled, ir.And(l.comesFrom(target), holds(l.beforeHorizon(next)))))}}
+		l.keys.Outputs(), e.seq.Outputs(), set(settled, ir.And(l.comesFrom(target), holds(frame.Apply(ir.OpLead, l.beforeHorizon(e.seq))))))}}
 	anchor := e.seq.Map(func(part ir.Expr) ir.Expr { return ir.When(settled, part) })
 	anchors := l.firstOfEach("latest_first", marked, l.keys, slices.Concat(ir.Tuple{settled}, e.seq).Descending(),
 		slices.Concat(l.keys.Outputs(), anchor.As(e.anchor), set(e.anchorOpen, ir.False)))

@@ -38,15 +38,16 @@ type Flow struct {
 	Tables
 	options Options
 
-	keys       ir.Tuple
-	fields     []field
-	share      int // see ir.Column.Share
-	prefix     string
-	stored     storedColumns
-	event      eventColumns
-	in         inputColumns
-	work       workTables
-	aggregates []*aggregate
+	keys         ir.Tuple
+	fields       []field
+	valueColumns ir.Tuple
+	share        int // see ir.Column.Share
+	prefix       string
+	stored       storedColumns
+	event        eventColumns
+	in           inputColumns
+	work         workTables
+	aggregates   []*aggregate
 }
 
 // field is a stored column that is no key.
@@ -78,6 +79,7 @@ func newFlow(f *flow.Flow, options Options, stopInheriting []string) *Flow {
 	for _, key := range f.KeyColumns() {
 		l.keys = append(l.keys, ir.Col(key.Name, key.Type))
 	}
+	l.fields = make([]field, 0, len(f.Columns))
 	for i, c := range f.Columns {
 		if !c.Stored || f.IsKey(c) {
 			continue
@@ -89,6 +91,7 @@ func newFlow(f *flow.Flow, options Options, stopInheriting []string) *Flow {
 		}
 		l.fields = append(l.fields, v)
 	}
+	l.valueColumns = eachField(l.fields, func(f field) ir.Expr { return f.value })
 	l.share = textShare(f)
 	l.layOutStored()
 	l.layOutInput()
@@ -156,9 +159,7 @@ func (l *Flow) inheriting() (fields []field) {
 // are inherited, a late event can make any earlier one matter again.
 func (l *Flow) prunes() bool { return !l.history() && len(l.inheriting()) == 0 }
 
-func (l *Flow) values() ir.Tuple {
-	return eachField(l.fields, func(f field) ir.Expr { return f.value })
-}
+func (l *Flow) values() ir.Tuple { return l.valueColumns }
 
 func (l *Flow) flags() ir.Tuple {
 	return eachField(l.inheriting(), func(f field) ir.Expr { return f.inherited })

@@ -62,9 +62,9 @@ func (m Mirror) FindReceipt(pid string) ir.Query {
 	return totals(ir.Where(m.Receipts.Rows(), receiptPID.Eq(ir.Str(pid))), ir.Count())
 }
 
-// CountReceipts gives the number of all receipts, and of those of the named batch.
-func (m Mirror) CountReceipts(batch string) ir.Query {
-	return totals(m.Receipts.Rows(), ir.Count(), ir.CountIf(prefixOf(receiptPID, int64(len(batch))).Eq(ir.Str(batch))))
+// CountReceipts gives the number of all receipts, and of those whose pid has the given start.
+func (m Mirror) CountReceipts(start string) ir.Query {
+	return totals(m.Receipts.Rows(), ir.Count(), ir.CountIf(prefixOf(receiptPID, int64(len(start))).Eq(ir.Str(start))))
 }
 
 // Expire removes the receipts of batches long before the given one.

@@ -20,7 +20,7 @@ func (l *Flow) Prepare() []ir.Step {
 	}
 	steps = append(steps, create(l.Record))
 	if !l.options.Scratch {
-		steps = append(steps, l.checkMeaning()...)
+		steps = slices.Concat(steps, l.checkMeaning(), l.CheckIntact())
 	}
 	for _, t := range l.Needed() {
 		steps = append(steps, create(t))
@@ -33,16 +33,20 @@ func create(t *ir.Table) ir.Step { return step(ir.Prepare, ir.Create{Table: t}, 
 // CheckOwnership refuses to write into a user's table, or to go on as if a dropped table had been empty.
 func (l *Flow) CheckOwnership() ir.Step {
 	tables := []*ir.Table{l.Record, l.Ledger, l.History, l.Aux}
-	for _, a := range l.aggregates {
-		tables = append(tables, a.table)
+	roles := []string{"flow", "ledger", "target", "aux"}
+	for i, a := range l.aggregates {
+		tables, roles = append(tables, a.table), append(roles, fmt.Sprintf("aggregate_%d", i+1))
 	}
 	var inputs []ir.Relation
-	role, marked := ir.Col("role", bigint), ir.Col("marked", boolean)
+	role, marked := ir.Col("role", text), ir.Col("proves_ours", boolean)
 	var totals []ir.Output
 	for i, t := range tables {
-		marker, _ := Marker(t)
-		inputs = append(inputs, project(ir.Where(ir.Catalog.Rows(), t.Listed()), set(role, ir.Int(int64(i))), set(marked, ir.CatalogColumn.Eq(ir.Str(marker)))))
-		totals = append(totals, ir.Max(ir.When(role.Eq(ir.Int(int64(i))), marked)).As(fmt.Sprintf("ours_%d", i)))
+		proof := ir.True // by its name
+		if marker, named := Marker(t); named {
+			proof = ir.CatalogColumn.Eq(ir.Str(marker))
+		}
+		inputs = append(inputs, project(ir.Where(ir.Catalog.Rows(), t.Listed()), set(role, ir.Str(roles[i])), set(marked, proof)))
+		totals = append(totals, ir.Max(ir.When(oneOf(role, roles[i]), marked)).As(roles[i]+"_is_ours"))
 	}
 	ours := columnsOf(totals) // NULL where the table does not exist
 	problem := ir.Null(text)
@@ -59,7 +63,33 @@ func (l *Flow) CheckOwnership() ir.Step {
 	message := ir.Col("message", text)
 	rows := ir.Where(ir.Named{Name: "problems", Input: project(found, set(message, problem))}, message.NotNull())
 	hint := "choose another name; scd2c adopt takes over an existing history, and scd2c reset starts a flow again"
-	return step(ir.Prepare, refuse(rows, nil, hint, message), "refuse a table that is not this flow's, and a flow that has lost a table")
+	return step(ir.Prepare, refuse(rows, nil, hint, message), "refuse a table that is not this flow's, and a flow that has lost a table; _is_ours is NULL for one that does not exist")
+}
+
+// CheckIntact refuses a flow that has lost one of the other tables that its meaning implies, which would come back empty.
+func (l *Flow) CheckIntact() []ir.Step {
+	tables := []*ir.Table{l.Changes, l.Truncates, l.Versions, l.Held}
+	for _, a := range l.aggregates {
+		tables = append(tables, a.table, a.pending, a.changes)
+	}
+	if l.Forgets {
+		tables = append(tables, l.Forgotten)
+	}
+	if tables = slices.DeleteFunc(tables, func(t *ir.Table) bool { return t == nil }); len(tables) == 0 {
+		return nil
+	}
+	name, columns := ir.Col("name", text), ir.Col("columns_found", bigint)
+	var counted []ir.Relation
+	for _, t := range append(tables, l.Ledger) {
+		counted = append(counted, ir.Aggregate{Input: ir.Where(ir.Catalog.Rows(), t.Listed()), Outputs: slices.Concat(set(name, ir.Str(t.String())), set(columns, ir.Count()))})
+	}
+	missing, hasLedger := ir.Col("missing", text), ir.Col("has_ledger", boolean)
+	found := ir.Named{Name: "found", Input: ir.Aggregate{Input: ir.Named{Name: "tables", Input: ir.Union{Inputs: counted}}, Outputs: slices.Concat(
+		set(missing, ir.Min(ir.When(columns.Eq(ir.Int(0)), name))),
+		set(hasLedger, ir.Max(ir.And(oneOf(name, l.Ledger.String()), ir.Test(ir.OpGt, columns, ir.Int(0))))))}}
+	hint := "restore it; an aggregate is made again if you take it out of the spec for one run, and scd2c reset starts the whole flow again"
+	return []ir.Step{step(ir.Prepare, refuse(ir.Where(found, hasLedger, missing.NotNull()), nil, hint,
+		ir.Concat(ir.Str("the flow's table "), missing, ir.Str(" has been dropped"))), "refuse a flow that has lost another of its tables")}
 }
 
 func (l *Flow) checkMeaning() []ir.Step {

@@ -105,7 +105,11 @@ func (l *Flow) endsRun(ahead func(ir.Expr) ir.Expr) ir.Expr {
 		}
 	}
 	// Before the horizon events are missing, so the runs stay as they were.
-	return ir.Or(l.gone(), ir.If(l.beforeHorizon(l.event.seq.Map(ahead)), l.wasInTarget(), ir.Or(changes...)))
+	frozen := l.beforeHorizon(l.event.seq)
+	if !frozen.Is(ir.False) {
+		frozen = ahead(frozen)
+	}
+	return ir.Or(l.gone(), ir.If(frozen, l.wasInTarget(), ir.Or(changes...)))
 }
 
 // discard tags stored events for removal.

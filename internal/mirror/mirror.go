@@ -6,6 +6,7 @@ package mirror
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -63,10 +64,13 @@ func (m *mirror) prepare(ctx context.Context, batch *sink.Batch) error {
 		if catalog.Has(table) && !slices.Contains(catalog.Columns(table), table.Key[0]) {
 			return fmt.Errorf("%s already has a table %s that is no mirror\nhint: give the sink another table", db.Name(), table)
 		}
-		if !catalog.Has(m.tables.Receipts) {
-			if err := c.Exec(ctx, m.tables.CreateReceipts()...); err != nil {
-				return err
-			}
+		if batch.Whole && !catalog.Has(m.tables.Receipts) {
+			err = c.Exec(ctx, m.tables.CreateReceipts()...)
+		} else {
+			err = m.checkReceipts(ctx, c, catalog, batch)
+		}
+		if err != nil {
+			return fmt.Errorf("the mirror %s in %s: %w", table, db.Name(), err)
 		}
 		if !batch.Whole {
 			return c.Exec(ctx, m.tables.Expire(batch.Number))
@@ -77,6 +81,26 @@ func (m *mirror) prepare(ctx context.Context, batch *sink.Batch) error {
 		}
 		return c.Exec(ctx, ir.Drop{Table: table}, ir.Delete{From: m.tables.Receipts})
 	})
+}
+
+var errNotWhole = errors.New("it lacks the sink's earlier changes, so it would hold only some rows\n" +
+	"hint: give the sink a new name in the spec, and it begins again with the present rows")
+
+// checkReceipts refuses another flow's mirror, and one that was dropped or swapped for an empty one.
+func (m *mirror) checkReceipts(ctx context.Context, c *engine.Conn, catalog engine.Catalog, batch *sink.Batch) error {
+	if !catalog.Has(m.tables.Receipts) {
+		return errNotWhole
+	}
+	counts, err := c.Row(ctx, m.tables.CountReceipts(batch.Origin()))
+	switch {
+	case err != nil:
+		return err
+	case counts[0] != counts[1]:
+		return fmt.Errorf("it is the copy of another table\nhint: give the sink another table, or drop %s to take this one over", m.tables.Receipts)
+	case !batch.Whole && engine.Integer(counts[0]) > 0 && !catalog.Has(m.tables.Table(nil)):
+		return errNotWhole
+	}
+	return nil
 }
 
 // shape creates the table, or adds the columns that it lacks.

@@ -116,3 +116,14 @@ func Tail(text string, width int) string {
 	}
 	return "…" + text
 }
+
+// Counted spells a number of things: 1 row, 2 rows.
+func Counted(n int64, thing string) string {
+	if n == 1 {
+		return "1 " + thing
+	}
+	if strings.HasSuffix(thing, "ch") {
+		thing += "e"
+	}
+	return fmt.Sprintf("%d %ss", n, thing)
+}

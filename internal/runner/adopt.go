@@ -13,6 +13,7 @@ import (
 	"github.com/scd2c/scd2c/internal/flow"
 	"github.com/scd2c/scd2c/internal/ir"
 	"github.com/scd2c/scd2c/internal/lower"
+	"github.com/scd2c/scd2c/internal/render"
 	"github.com/scd2c/scd2c/internal/value"
 )
 
@@ -67,18 +68,29 @@ func (s *session) adopt(ctx context.Context, f *lower.Flow, old lower.OldHistory
 	if err := ir.Verify(program.Transaction); err != nil {
 		return err
 	}
-	err := s.rehearse(ctx, program, overlaps.add, func() error {
+	var gaps int64
+	found := func(step ir.Step, row []value.Value) {
+		if step.Phase == lower.Checking {
+			overlaps.add(step, row)
+		} else {
+			gaps = engine.Integer(row[0])
+		}
+	}
+	err := s.rehearse(ctx, program, found, func() error {
 		entry, err := s.conn.Row(ctx, f.FindBatch(lower.AdoptionID))
 		if err != nil {
 			return err
 		}
 		var done Summary
 		done.add(entry)
-		p.addf("read the %d rows of %s, from %s to %s, and leave that table as it is", done.Events, old.Table, old.Start, old.End)
+		p.addf("read the %s of %s, from %s to %s, and leave that table as it is", render.Counted(done.Events, "row"), old.Table, old.Start, old.End)
+		if gaps > 0 {
+			p.addf("take %s between versions for deletes; that is wrong if %s is the last moment of a version, not the first of the next", render.Counted(gaps, "gap"), old.End)
+		}
 		if done.Skipped > 0 {
 			p.addf("leave out %d of them that have no length", done.Skipped)
 		}
-		if p.addf("write %d rows to %s", done.Opened, f.Target); act {
+		if p.addf("write %s to %s", render.Counted(done.Opened, "row"), f.Target); act {
 			return s.conn.Commit(ctx)
 		}
 		return nil

@@ -10,6 +10,7 @@ import (
 	"github.com/scd2c/scd2c/internal/flow"
 	"github.com/scd2c/scd2c/internal/ir"
 	"github.com/scd2c/scd2c/internal/lower"
+	"github.com/scd2c/scd2c/internal/render"
 	"github.com/scd2c/scd2c/internal/spec"
 	"github.com/scd2c/scd2c/internal/value"
 )
@@ -32,7 +33,7 @@ func (r *Runner) Forget(ctx context.Context, parts []string, act bool) (Proposal
 			if err != nil {
 				return err
 			}
-			p.addf("erase the key's %d rows from %s", rows, t)
+			p.addf("erase the key's %s from %s", render.Counted(rows, "row"), t)
 		}
 		p.addf("erase it from the quarantine and the aggregates, and drop its later events")
 		program := f.Forget(s.meaning, key)
@@ -91,7 +92,7 @@ func (r *Runner) Compact(ctx context.Context, before []string, act bool) (Propos
 		p.SQL = s.script(program)
 		count := func() error {
 			rows, err := s.conn.Number(ctx, spent)
-			p.addf("drop %d aux rows", rows)
+			p.addf("drop %s", render.Counted(rows, "aux row"))
 			p.addf("skip and count events before %s from now on; migrate and verify recompute only from there", strings.Join(horizon, ","))
 			return err
 		}
@@ -157,7 +158,7 @@ func (r *Runner) Reset(ctx context.Context, act bool) (Proposal, error) {
 			if err != nil {
 				return err
 			}
-			p.addf("drop %s (%d rows)", t, rows)
+			p.addf("drop %s (%s)", t, render.Counted(rows, "row"))
 		}
 		program := f.Reset(tables)
 		if p.SQL = s.script(program); !act {

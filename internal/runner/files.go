@@ -62,7 +62,11 @@ func (u *run) listFiles(patterns []string) (paths []string, err error) {
 		}
 		return paths, err
 	}
-	for _, name := range patterns {
+	return namedFiles(patterns)
+}
+
+func namedFiles(names []string) (paths []string, err error) {
+	for _, name := range names {
 		if info, err := os.Stat(name); name == "-" || err == nil && !info.IsDir() {
 			paths = append(paths, name)
 			continue

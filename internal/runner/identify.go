@@ -4,9 +4,9 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/ir"
 	"github.com/scd2c/scd2c/internal/lower"
+	"github.com/scd2c/scd2c/internal/render"
 	"github.com/scd2c/scd2c/internal/value"
 )
 
@@ -37,7 +37,11 @@ func (a *application) identify(ctx context.Context) (done bool, err error) {
 		a.summary.add(entry)
 		a.committed()
 	case entry[1].Text == a.content:
-		a.summary = Summary{Outcome: Skipped, Batch: engine.Integer(entry[0]), ID: a.id}
+		var then Summary
+		if then.add(entry); then.Quarantined > 0 && len(a.Files) > 0 {
+			a.notef("%s had %s when it was applied; to try again after a change to the spec, give a new --batch-id", a.name, render.Counted(then.Quarantined, "bad row"))
+		}
+		a.summary = Summary{Outcome: Skipped, Batch: then.Batch, ID: a.id}
 	default:
 		return false, a.idTaken(entry)
 	}

@@ -36,6 +36,9 @@ func (r *Runner) Run(ctx context.Context, job Job) error {
 	if err := job.check(r); err != nil {
 		return err
 	}
+	if _, err := namedFiles(job.Files); err != nil && !job.Follow { // before a DuckDB file is made for nothing
+		return err
+	}
 	job.BatchRows, job.BatchInterval = cmp.Or(job.BatchRows, DefaultBatchRows), cmp.Or(job.BatchInterval, DefaultBatchInterval)
 	a := writing
 	if job.DryRun {

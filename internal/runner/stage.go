@@ -50,6 +50,9 @@ type staged struct {
 // stage decodes the batch into rows of the input table. A bad row goes in too,
 // with its problem, since it is for the plan to skip, quarantine or refuse it.
 func (u *run) stage(ctx context.Context, b *batch) (*staged, error) {
+	if u.flow.LogOrdered() && u.flow.ValidTime != "" {
+		u.warn("with valid_time, a log that starts again is not noticed; raise source.epoch after each failover")
+	}
 	rows, err := u.conn.NewStage(u.flow.Input())
 	if err != nil {
 		return nil, err

@@ -57,7 +57,7 @@ func (r *Runner) Verify(ctx context.Context, files []string, stdin io.Reader, at
 			return err
 		}
 		program := f.Verify()
-		steps := slices.Concat([]ir.Step{f.CheckOwnership()}, program.Before, program.Transaction)
+		steps := slices.Concat([]ir.Step{f.CheckOwnership()}, f.CheckIntact(), program.Before, program.Transaction)
 		if len(files) > 0 {
 			trial, err := s.recomputeFrom(ctx, Job{Files: files, Stdin: stdin, At: at, AllowEmpty: true, Report: func(Summary) {}})
 			if err != nil {

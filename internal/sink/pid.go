@@ -16,8 +16,11 @@ const (
 
 // Name is the part of a pid that all of the batch's partitions share.
 func (b *Batch) Name() string {
-	return fmt.Sprintf("%s-%012d-%.*s", safeName(b.Flow), b.Number, longestToken, b.Token)
+	return fmt.Sprintf("%s%012d-%.*s", b.Origin(), b.Number, longestToken, b.Token)
 }
+
+// Origin starts every pid of the batch's table, and no pid of a table with another name.
+func (b *Batch) Origin() string { return safeName(b.Flow) + "-" }
 
 // pid is at most 128 bytes. A flow's pids sort in the order of their delivery.
 func (b *Batch) pid(partition int) string {

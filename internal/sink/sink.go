@@ -74,7 +74,7 @@ type Log interface {
 
 // Batch is one batch of the log on its way to one sink.
 type Batch struct {
-	Flow       string // the target's name
+	Flow       string // the name of the target, or of the aggregate
 	Number     int64
 	Token      string // hex digits that tell this batch from one of the same number before a reset
 	Partitions int

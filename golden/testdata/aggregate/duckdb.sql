@@ -21,12 +21,13 @@ SET autoinstall_known_extensions = false;
 SET TimeZone = 'UTC';
 SET preserve_insertion_order = false;
 
--- prepare 1/24: refuse a table that is not this flow's, and a flow that has lost a table
+-- prepare 1/25: refuse a table that is not this flow's, and a flow that has lost a table;
+-- _is_ours is NULL for one that does not exist
 SET VARIABLE scd2c_refusal = (
   WITH "listed" AS (
     SELECT
-      0 AS "role",
-      CAST("column_name" AS VARCHAR) = '' AS "marked"
+      'flow' AS "role",
+      TRUE AS "proves_ours"
     FROM "information_schema"."columns"
     WHERE (
         table_catalog = current_database()
@@ -35,8 +36,8 @@ SET VARIABLE scd2c_refusal = (
       )
     UNION ALL
     SELECT
-      1 AS "role",
-      CAST("column_name" AS VARCHAR) = '' AS "marked"
+      'ledger' AS "role",
+      TRUE AS "proves_ours"
     FROM "information_schema"."columns"
     WHERE (
         table_catalog = current_database()
@@ -45,8 +46,8 @@ SET VARIABLE scd2c_refusal = (
       )
     UNION ALL
     SELECT
-      2 AS "role",
-      CAST("column_name" AS VARCHAR) = '__scd2c_batch' AS "marked"
+      'target' AS "role",
+      CAST("column_name" AS VARCHAR) = '__scd2c_batch' AS "proves_ours"
     FROM "information_schema"."columns"
     WHERE (
         table_catalog = current_database()
@@ -55,8 +56,8 @@ SET VARIABLE scd2c_refusal = (
       )
     UNION ALL
     SELECT
-      3 AS "role",
-      CAST("column_name" AS VARCHAR) = '' AS "marked"
+      'aux' AS "role",
+      TRUE AS "proves_ours"
     FROM "information_schema"."columns"
     WHERE (
         table_catalog = current_database()
@@ -65,8 +66,8 @@ SET VARIABLE scd2c_refusal = (
       )
     UNION ALL
     SELECT
-      4 AS "role",
-      CAST("column_name" AS VARCHAR) = '__scd2c_group' AS "marked"
+      'aggregate_1' AS "role",
+      CAST("column_name" AS VARCHAR) = '__scd2c_group' AS "proves_ours"
     FROM "information_schema"."columns"
     WHERE (
         table_catalog = current_database()
@@ -76,20 +77,22 @@ SET VARIABLE scd2c_refusal = (
   ),
   "found" AS (
     SELECT
-      MAX(CASE WHEN "role" = 0 THEN "marked" END) AS "ours_0",
-      MAX(CASE WHEN "role" = 1 THEN "marked" END) AS "ours_1",
-      MAX(CASE WHEN "role" = 2 THEN "marked" END) AS "ours_2",
-      MAX(CASE WHEN "role" = 3 THEN "marked" END) AS "ours_3",
-      MAX(CASE WHEN "role" = 4 THEN "marked" END) AS "ours_4"
+      MAX(CASE WHEN "role" = 'flow' THEN "proves_ours" END) AS "flow_is_ours",
+      MAX(CASE WHEN "role" = 'ledger' THEN "proves_ours" END) AS "ledger_is_ours",
+      MAX(CASE WHEN "role" = 'target' THEN "proves_ours" END) AS "target_is_ours",
+      MAX(CASE WHEN "role" = 'aux' THEN "proves_ours" END) AS "aux_is_ours",
+      MAX(CASE WHEN "role" = 'aggregate_1' THEN "proves_ours" END) AS "aggregate_1_is_ours"
     FROM "listed"
   ),
   "problems" AS (
     SELECT
       CASE
-        WHEN NOT "ours_2" OR ("ours_2" IS NOT NULL AND "ours_0" IS NULL) THEN 'the table people exists and is not this flow''s'
-        WHEN "ours_2" IS NULL AND "ours_1" IS NOT NULL THEN 'the flow''s table people has been dropped'
-        WHEN "ours_3" IS NULL AND "ours_1" IS NOT NULL THEN 'the flow''s table people__scd2c_aux has been dropped'
-        WHEN NOT "ours_4" OR ("ours_4" IS NOT NULL AND "ours_0" IS NULL) THEN 'the table by_city exists and is not this flow''s'
+        WHEN NOT "target_is_ours"
+          OR ("target_is_ours" IS NOT NULL AND "flow_is_ours" IS NULL) THEN 'the table people exists and is not this flow''s'
+        WHEN "target_is_ours" IS NULL AND "ledger_is_ours" IS NOT NULL THEN 'the flow''s table people has been dropped'
+        WHEN "aux_is_ours" IS NULL AND "ledger_is_ours" IS NOT NULL THEN 'the flow''s table people__scd2c_aux has been dropped'
+        WHEN NOT "aggregate_1_is_ours"
+          OR ("aggregate_1_is_ours" IS NOT NULL AND "flow_is_ours" IS NULL) THEN 'the table by_city exists and is not this flow''s'
       END AS "message"
     FROM "found"
   ),
@@ -109,7 +112,7 @@ SET VARIABLE scd2c_refusal = (
 );
 SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
 
--- prepare 2/24: the flow's meaning, which later runs must share
+-- prepare 2/25: the flow's meaning, which later runs must share
 CREATE TABLE IF NOT EXISTS "people__scd2c_flow" (
   "format_version" BIGINT NOT NULL,
   "fingerprint" VARCHAR NOT NULL,
@@ -117,13 +120,13 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_flow" (
   "migration" VARCHAR
 );
 
--- prepare 3/24: see whether the flow is new
+-- prepare 3/25: see whether the flow is new
 SET VARIABLE scd2c_known = (
   SELECT COUNT(*) AS "known"
   FROM "people__scd2c_flow"
 );
 
--- prepare 4/24: if so, store its meaning
+-- prepare 4/25: if so, store its meaning
 INSERT INTO "people__scd2c_flow" ("format_version", "fingerprint", "meaning")
 WITH "meaning" AS (
   SELECT
@@ -138,7 +141,7 @@ SELECT
 FROM "meaning"
 WHERE getvariable('scd2c_known') = 0;
 
--- prepare 5/24: refuse a flow whose stored meaning is another
+-- prepare 5/25: refuse a flow whose stored meaning is another
 SET VARIABLE scd2c_refusal = (
   WITH "refusal" AS (
     SELECT
@@ -155,7 +158,73 @@ SET VARIABLE scd2c_refusal = (
 );
 SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
 
--- prepare 6/24: one row for each version
+-- prepare 6/25: refuse a flow that has lost another of its tables
+SET VARIABLE scd2c_refusal = (
+  WITH "tables" AS (
+    SELECT
+      'by_city' AS "name",
+      COUNT(*) AS "columns_found"
+    FROM "information_schema"."columns"
+    WHERE (
+        table_catalog = current_database()
+        AND lower(table_schema) = lower(current_schema())
+        AND lower(table_name) = lower('by_city')
+      )
+    UNION ALL
+    SELECT
+      'by_city__scd2c_pending' AS "name",
+      COUNT(*) AS "columns_found"
+    FROM "information_schema"."columns"
+    WHERE (
+        table_catalog = current_database()
+        AND lower(table_schema) = lower(current_schema())
+        AND lower(table_name) = lower('by_city__scd2c_pending')
+      )
+    UNION ALL
+    SELECT
+      'by_city__scd2c_changes' AS "name",
+      COUNT(*) AS "columns_found"
+    FROM "information_schema"."columns"
+    WHERE (
+        table_catalog = current_database()
+        AND lower(table_schema) = lower(current_schema())
+        AND lower(table_name) = lower('by_city__scd2c_changes')
+      )
+    UNION ALL
+    SELECT
+      'people__scd2c_ledger' AS "name",
+      COUNT(*) AS "columns_found"
+    FROM "information_schema"."columns"
+    WHERE (
+        table_catalog = current_database()
+        AND lower(table_schema) = lower(current_schema())
+        AND lower(table_name) = lower('people__scd2c_ledger')
+      )
+  ),
+  "found" AS (
+    SELECT
+      MIN(CASE WHEN "columns_found" = 0 THEN "name" END) AS "missing",
+      MAX("name" = 'people__scd2c_ledger' AND "columns_found" > 0) AS "has_ledger"
+    FROM "tables"
+  ),
+  "refusal" AS (
+    SELECT ('the flow''s table ' || "missing" || ' has been dropped') AS "__scd2c_message"
+    FROM "found"
+    WHERE "has_ledger"
+      AND "missing" IS NOT NULL
+    LIMIT 1
+  )
+  SELECT
+    CONCAT_WS(
+      '; ',
+      "__scd2c_message",
+      'restore it; an aggregate is made again if you take it out of the spec for one run, and scd2c reset starts the whole flow again'
+    ) AS "message"
+  FROM "refusal"
+);
+SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
+
+-- prepare 7/25: one row for each version
 CREATE TABLE IF NOT EXISTS "people" (
   "id" BIGINT NOT NULL,
   "city" VARCHAR,
@@ -166,7 +235,7 @@ CREATE TABLE IF NOT EXISTS "people" (
   "__scd2c_batch" BIGINT NOT NULL
 );
 
--- prepare 7/24: the events that the target does not show: no-op upserts and tombstones
+-- prepare 8/25: the events that the target does not show: no-op upserts and tombstones
 CREATE TABLE IF NOT EXISTS "people__scd2c_aux" (
   "id" BIGINT NOT NULL,
   "__scd2c_seq" BIGINT NOT NULL,
@@ -176,7 +245,7 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_aux" (
   "__scd2c_batch" BIGINT NOT NULL
 );
 
--- prepare 8/24: an aggregate of the current rows
+-- prepare 9/25: an aggregate of the current rows
 CREATE TABLE IF NOT EXISTS "by_city" (
   "city" VARCHAR,
   "total" DECIMAL(38,2),
@@ -187,7 +256,7 @@ CREATE TABLE IF NOT EXISTS "by_city" (
   "__scd2c_count_1" BIGINT
 );
 
--- prepare 9/24: the value last emitted for each group that has changed since
+-- prepare 10/25: the value last emitted for each group that has changed since
 CREATE TABLE IF NOT EXISTS "by_city__scd2c_pending" (
   "__scd2c_group" VARCHAR NOT NULL,
   "__scd2c_existed" BOOLEAN NOT NULL,
@@ -197,7 +266,7 @@ CREATE TABLE IF NOT EXISTS "by_city__scd2c_pending" (
   "levels" BIGINT
 );
 
--- prepare 10/24: the emitted values, until every sink has them
+-- prepare 11/25: the emitted values, until every sink has them
 CREATE TABLE IF NOT EXISTS "by_city__scd2c_changes" (
   "__scd2c_batch" BIGINT NOT NULL,
   "__scd2c_group" VARCHAR NOT NULL,
@@ -208,7 +277,7 @@ CREATE TABLE IF NOT EXISTS "by_city__scd2c_changes" (
   "levels" BIGINT
 );
 
--- prepare 11/24: how far each sink has come
+-- prepare 12/25: how far each sink has come
 CREATE TABLE IF NOT EXISTS "people__scd2c_sinks" (
   "name" VARCHAR NOT NULL,
   "done_through" BIGINT NOT NULL,
@@ -219,7 +288,7 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_sinks" (
   "failure" VARCHAR
 );
 
--- prepare 12/24: one row for each batch applied
+-- prepare 13/25: one row for each batch applied
 CREATE TABLE IF NOT EXISTS "people__scd2c_ledger" (
   "batch" BIGINT NOT NULL,
   "batch_id" VARCHAR NOT NULL,
@@ -244,7 +313,7 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_ledger" (
   UNIQUE ("batch_id")
 );
 
--- prepare 13/24: a work table for the batch as it came
+-- prepare 14/25: a work table for the batch as it came
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_input" (
   "_arrival" BIGINT NOT NULL,
   "_problem" VARCHAR,
@@ -257,7 +326,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_input" (
   "seq" BIGINT
 );
 
--- prepare 14/24: a work table for the batch's events, and the stored ones that they can
+-- prepare 15/25: a work table for the batch's events, and the stored ones that they can
 -- affect
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_events" (
   "id" BIGINT NOT NULL,
@@ -271,20 +340,20 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_events" (
   "_old_end" BIGINT
 );
 
--- prepare 15/24: a work table for how far back each touched key must be read
+-- prepare 16/25: a work table for how far back each touched key must be read
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_reach" (
   "id" BIGINT NOT NULL,
   "_anchor" BIGINT,
   "_anchor_open" BOOLEAN NOT NULL
 );
 
--- prepare 16/24: a work table for the keys and sequences that several events share
+-- prepare 17/25: a work table for the keys and sequences that several events share
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_ties" (
   "id" BIGINT NOT NULL,
   "_seq" BIGINT NOT NULL
 );
 
--- prepare 17/24: a work table for the events that give way to another
+-- prepare 18/25: a work table for the events that give way to another
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_losers" (
   "id" BIGINT NOT NULL,
   "_seq" BIGINT NOT NULL,
@@ -300,7 +369,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_losers" (
   "_rival" BIGINT
 );
 
--- prepare 18/24: a work table for the events that must be written or removed
+-- prepare 19/25: a work table for the events that must be written or removed
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" (
   "id" BIGINT NOT NULL,
   "_seq" BIGINT NOT NULL,
@@ -317,7 +386,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" (
   "_replaced" BOOLEAN NOT NULL
 );
 
--- prepare 19/24: a work table for the rows that leave and enter the groups of by_city
+-- prepare 20/25: a work table for the rows that leave and enter the groups of by_city
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_records_1" (
   "id" BIGINT NOT NULL,
   "_sign" INTEGER NOT NULL,
@@ -327,7 +396,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_records_1" (
   "_value_3" DECIMAL(12,2)
 );
 
--- prepare 20/24: a work table for the new values of the groups of by_city
+-- prepare 21/25: a work table for the new values of the groups of by_city
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_folded_1" (
   "city" VARCHAR,
   "total" DECIMAL(38,2),
@@ -339,20 +408,20 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_folded_1" (
   "_stale" BOOLEAN
 );
 
--- prepare 21/24: a work table for each key's latest stored event, where a new one may be
+-- prepare 22/25: a work table for each key's latest stored event, where a new one may be
 -- earlier
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_newest" (
   "id" BIGINT NOT NULL,
   "_seq" BIGINT NOT NULL
 );
 
--- prepare 22/24: the batch's id
+-- prepare 23/25: the batch's id
 SET VARIABLE scd2c_batch_id = CAST(uuid() AS VARCHAR);
 
--- prepare 23/24: the digest of its content, if it has one
+-- prepare 24/25: the digest of its content, if it has one
 SET VARIABLE scd2c_content = CAST(NULL AS VARCHAR);
 
--- prepare 24/24: where it comes from
+-- prepare 25/25: where it comes from
 SET VARIABLE scd2c_source = CAST(NULL AS VARCHAR);
 
 -- everything up to COMMIT happens whole or not at all

@@ -33,55 +33,58 @@ SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
 -- which fails, as it should, if there is a refusal
 SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
 
--- prepare 1/24: refuse a table that is not this flow's, and a flow that has lost a table
+-- prepare 1/25: refuse a table that is not this flow's, and a flow that has lost a table;
+-- _is_ours is NULL for one that does not exist
 SET @scd2c_refusal = (
   WITH `listed` AS (
     SELECT
-      0 AS `role`,
-      CAST(`column_name` AS CHAR) = '' AS `marked`
+      'flow' AS `role`,
+      TRUE AS `proves_ours`
     FROM `information_schema`.`columns`
     WHERE (table_schema = DATABASE() AND table_name = 'people__scd2c_flow')
     UNION ALL
     SELECT
-      1 AS `role`,
-      CAST(`column_name` AS CHAR) = '' AS `marked`
+      'ledger' AS `role`,
+      TRUE AS `proves_ours`
     FROM `information_schema`.`columns`
     WHERE (table_schema = DATABASE() AND table_name = 'people__scd2c_ledger')
     UNION ALL
     SELECT
-      2 AS `role`,
-      CAST(`column_name` AS CHAR) = '__scd2c_batch' AS `marked`
+      'target' AS `role`,
+      CAST(`column_name` AS CHAR) = '__scd2c_batch' AS `proves_ours`
     FROM `information_schema`.`columns`
     WHERE (table_schema = DATABASE() AND table_name = 'people')
     UNION ALL
     SELECT
-      3 AS `role`,
-      CAST(`column_name` AS CHAR) = '' AS `marked`
+      'aux' AS `role`,
+      TRUE AS `proves_ours`
     FROM `information_schema`.`columns`
     WHERE (table_schema = DATABASE() AND table_name = 'people__scd2c_aux')
     UNION ALL
     SELECT
-      4 AS `role`,
-      CAST(`column_name` AS CHAR) = '__scd2c_group' AS `marked`
+      'aggregate_1' AS `role`,
+      CAST(`column_name` AS CHAR) = '__scd2c_group' AS `proves_ours`
     FROM `information_schema`.`columns`
     WHERE (table_schema = DATABASE() AND table_name = 'by_city')
   ),
   `found` AS (
     SELECT
-      MAX(CASE WHEN `role` = 0 THEN `marked` END) AS `ours_0`,
-      MAX(CASE WHEN `role` = 1 THEN `marked` END) AS `ours_1`,
-      MAX(CASE WHEN `role` = 2 THEN `marked` END) AS `ours_2`,
-      MAX(CASE WHEN `role` = 3 THEN `marked` END) AS `ours_3`,
-      MAX(CASE WHEN `role` = 4 THEN `marked` END) AS `ours_4`
+      MAX(CASE WHEN `role` = 'flow' THEN `proves_ours` END) AS `flow_is_ours`,
+      MAX(CASE WHEN `role` = 'ledger' THEN `proves_ours` END) AS `ledger_is_ours`,
+      MAX(CASE WHEN `role` = 'target' THEN `proves_ours` END) AS `target_is_ours`,
+      MAX(CASE WHEN `role` = 'aux' THEN `proves_ours` END) AS `aux_is_ours`,
+      MAX(CASE WHEN `role` = 'aggregate_1' THEN `proves_ours` END) AS `aggregate_1_is_ours`
     FROM `listed`
   ),
   `problems` AS (
     SELECT
       CASE
-        WHEN NOT `ours_2` OR (`ours_2` IS NOT NULL AND `ours_0` IS NULL) THEN 'the table people exists and is not this flow''s'
-        WHEN `ours_2` IS NULL AND `ours_1` IS NOT NULL THEN 'the flow''s table people has been dropped'
-        WHEN `ours_3` IS NULL AND `ours_1` IS NOT NULL THEN 'the flow''s table people__scd2c_aux has been dropped'
-        WHEN NOT `ours_4` OR (`ours_4` IS NOT NULL AND `ours_0` IS NULL) THEN 'the table by_city exists and is not this flow''s'
+        WHEN NOT `target_is_ours`
+          OR (`target_is_ours` IS NOT NULL AND `flow_is_ours` IS NULL) THEN 'the table people exists and is not this flow''s'
+        WHEN `target_is_ours` IS NULL AND `ledger_is_ours` IS NOT NULL THEN 'the flow''s table people has been dropped'
+        WHEN `aux_is_ours` IS NULL AND `ledger_is_ours` IS NOT NULL THEN 'the flow''s table people__scd2c_aux has been dropped'
+        WHEN NOT `aggregate_1_is_ours`
+          OR (`aggregate_1_is_ours` IS NOT NULL AND `flow_is_ours` IS NULL) THEN 'the table by_city exists and is not this flow''s'
       END AS `message`
     FROM `found`
   ),
@@ -103,7 +106,7 @@ SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
 -- which fails, as it should, if there is a refusal
 SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
 
--- prepare 2/24: the flow's meaning, which later runs must share
+-- prepare 2/25: the flow's meaning, which later runs must share
 CREATE TABLE IF NOT EXISTS `people__scd2c_flow` (
   `format_version` BIGINT NOT NULL,
   `fingerprint` VARCHAR(64) NOT NULL,
@@ -112,13 +115,13 @@ CREATE TABLE IF NOT EXISTS `people__scd2c_flow` (
   PRIMARY KEY (`format_version`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 3/24: see whether the flow is new
+-- prepare 3/25: see whether the flow is new
 SET @scd2c_known = (
   SELECT COUNT(*) AS `known`
   FROM `people__scd2c_flow`
 );
 
--- prepare 4/24: if so, store its meaning
+-- prepare 4/25: if so, store its meaning
 INSERT INTO `people__scd2c_flow` (`format_version`, `fingerprint`, `meaning`)
 WITH `meaning` AS (
   SELECT
@@ -133,7 +136,7 @@ SELECT
 FROM `meaning`
 WHERE @scd2c_known = 0;
 
--- prepare 5/24: refuse a flow whose stored meaning is another
+-- prepare 5/25: refuse a flow whose stored meaning is another
 SET @scd2c_refusal = (
   WITH `refusal` AS (
     SELECT
@@ -152,7 +155,60 @@ SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
 -- which fails, as it should, if there is a refusal
 SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
 
--- prepare 6/24: one row for each version
+-- prepare 6/25: refuse a flow that has lost another of its tables
+SET @scd2c_refusal = (
+  WITH `tables` AS (
+    SELECT
+      'by_city' AS `name`,
+      COUNT(*) AS `columns_found`
+    FROM `information_schema`.`columns`
+    WHERE (table_schema = DATABASE() AND table_name = 'by_city')
+    UNION ALL
+    SELECT
+      'by_city__scd2c_pending' AS `name`,
+      COUNT(*) AS `columns_found`
+    FROM `information_schema`.`columns`
+    WHERE (table_schema = DATABASE() AND table_name = 'by_city__scd2c_pending')
+    UNION ALL
+    SELECT
+      'by_city__scd2c_changes' AS `name`,
+      COUNT(*) AS `columns_found`
+    FROM `information_schema`.`columns`
+    WHERE (table_schema = DATABASE() AND table_name = 'by_city__scd2c_changes')
+    UNION ALL
+    SELECT
+      'people__scd2c_ledger' AS `name`,
+      COUNT(*) AS `columns_found`
+    FROM `information_schema`.`columns`
+    WHERE (table_schema = DATABASE() AND table_name = 'people__scd2c_ledger')
+  ),
+  `found` AS (
+    SELECT
+      MIN(CASE WHEN `columns_found` = 0 THEN `name` END) AS `missing`,
+      MAX(`name` = 'people__scd2c_ledger' AND `columns_found` > 0) AS `has_ledger`
+    FROM `tables`
+  ),
+  `refusal` AS (
+    SELECT
+      CONCAT('the flow''s table ', `missing`, ' has been dropped') AS `__scd2c_message`
+    FROM `found`
+    WHERE `has_ledger`
+      AND `missing` IS NOT NULL
+    LIMIT 1
+  )
+  SELECT
+    CONCAT_WS(
+      '; ',
+      `__scd2c_message`,
+      'restore it; an aggregate is made again if you take it out of the spec for one run, and scd2c reset starts the whole flow again'
+    ) AS `message`
+  FROM `refusal`
+);
+SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
+-- which fails, as it should, if there is a refusal
+SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
+
+-- prepare 7/25: one row for each version
 CREATE TABLE IF NOT EXISTS `people` (
   `id` BIGINT NOT NULL,
   `city` LONGTEXT,
@@ -164,7 +220,7 @@ CREATE TABLE IF NOT EXISTS `people` (
   PRIMARY KEY (`id`, `__START_AT`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 7/24: the events that the target does not show: no-op upserts and tombstones
+-- prepare 8/25: the events that the target does not show: no-op upserts and tombstones
 CREATE TABLE IF NOT EXISTS `people__scd2c_aux` (
   `id` BIGINT NOT NULL,
   `__scd2c_seq` BIGINT NOT NULL,
@@ -175,7 +231,7 @@ CREATE TABLE IF NOT EXISTS `people__scd2c_aux` (
   PRIMARY KEY (`id`, `__scd2c_seq`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 8/24: an aggregate of the current rows
+-- prepare 9/25: an aggregate of the current rows
 CREATE TABLE IF NOT EXISTS `by_city` (
   `city` LONGTEXT,
   `total` DECIMAL(38,2),
@@ -187,7 +243,7 @@ CREATE TABLE IF NOT EXISTS `by_city` (
   PRIMARY KEY (`__scd2c_group`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 9/24: the value last emitted for each group that has changed since
+-- prepare 10/25: the value last emitted for each group that has changed since
 CREATE TABLE IF NOT EXISTS `by_city__scd2c_pending` (
   `__scd2c_group` VARCHAR(64) NOT NULL,
   `__scd2c_existed` BOOLEAN NOT NULL,
@@ -198,7 +254,7 @@ CREATE TABLE IF NOT EXISTS `by_city__scd2c_pending` (
   PRIMARY KEY (`__scd2c_group`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 10/24: the emitted values, until every sink has them
+-- prepare 11/25: the emitted values, until every sink has them
 CREATE TABLE IF NOT EXISTS `by_city__scd2c_changes` (
   `__scd2c_batch` BIGINT NOT NULL,
   `__scd2c_group` VARCHAR(64) NOT NULL,
@@ -210,7 +266,7 @@ CREATE TABLE IF NOT EXISTS `by_city__scd2c_changes` (
   PRIMARY KEY (`__scd2c_batch`, `__scd2c_group`, `__scd2c_entering`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 11/24: how far each sink has come
+-- prepare 12/25: how far each sink has come
 CREATE TABLE IF NOT EXISTS `people__scd2c_sinks` (
   `name` VARCHAR(64) NOT NULL,
   `done_through` BIGINT NOT NULL,
@@ -222,7 +278,7 @@ CREATE TABLE IF NOT EXISTS `people__scd2c_sinks` (
   PRIMARY KEY (`name`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 12/24: one row for each batch applied
+-- prepare 13/25: one row for each batch applied
 CREATE TABLE IF NOT EXISTS `people__scd2c_ledger` (
   `batch` BIGINT NOT NULL,
   `batch_id` VARCHAR(255) NOT NULL,
@@ -247,7 +303,7 @@ CREATE TABLE IF NOT EXISTS `people__scd2c_ledger` (
   UNIQUE (`batch_id`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 13/24: a work table for the batch as it came
+-- prepare 14/25: a work table for the batch as it came
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_input`;
 CREATE TEMPORARY TABLE `__scd2c_input` (
   `_arrival` BIGINT NOT NULL,
@@ -262,7 +318,7 @@ CREATE TEMPORARY TABLE `__scd2c_input` (
   PRIMARY KEY (`_arrival`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 14/24: a work table for the batch's events, and the stored ones that they can
+-- prepare 15/25: a work table for the batch's events, and the stored ones that they can
 -- affect
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_events`;
 CREATE TEMPORARY TABLE `__scd2c_events` (
@@ -278,7 +334,7 @@ CREATE TEMPORARY TABLE `__scd2c_events` (
   PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 15/24: a work table for how far back each touched key must be read
+-- prepare 16/25: a work table for how far back each touched key must be read
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_reach`;
 CREATE TEMPORARY TABLE `__scd2c_reach` (
   `id` BIGINT NOT NULL,
@@ -287,7 +343,7 @@ CREATE TEMPORARY TABLE `__scd2c_reach` (
   PRIMARY KEY (`id`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 16/24: a work table for the keys and sequences that several events share
+-- prepare 17/25: a work table for the keys and sequences that several events share
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_ties`;
 CREATE TEMPORARY TABLE `__scd2c_ties` (
   `id` BIGINT NOT NULL,
@@ -295,7 +351,7 @@ CREATE TEMPORARY TABLE `__scd2c_ties` (
   PRIMARY KEY (`id`, `_seq`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 17/24: a work table for the events that give way to another
+-- prepare 18/25: a work table for the events that give way to another
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_losers`;
 CREATE TEMPORARY TABLE `__scd2c_losers` (
   `id` BIGINT NOT NULL,
@@ -313,7 +369,7 @@ CREATE TEMPORARY TABLE `__scd2c_losers` (
   PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 18/24: a work table for the events that must be written or removed
+-- prepare 19/25: a work table for the events that must be written or removed
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_tagged`;
 CREATE TEMPORARY TABLE `__scd2c_tagged` (
   `id` BIGINT NOT NULL,
@@ -332,7 +388,7 @@ CREATE TEMPORARY TABLE `__scd2c_tagged` (
   PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 19/24: a work table for the rows that leave and enter the groups of by_city
+-- prepare 20/25: a work table for the rows that leave and enter the groups of by_city
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_records_1`;
 CREATE TEMPORARY TABLE `__scd2c_records_1` (
   `id` BIGINT NOT NULL,
@@ -344,7 +400,7 @@ CREATE TEMPORARY TABLE `__scd2c_records_1` (
   PRIMARY KEY (`id`, `_sign`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 20/24: a work table for the new values of the groups of by_city
+-- prepare 21/25: a work table for the new values of the groups of by_city
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_folded_1`;
 CREATE TEMPORARY TABLE `__scd2c_folded_1` (
   `city` LONGTEXT,
@@ -358,7 +414,7 @@ CREATE TEMPORARY TABLE `__scd2c_folded_1` (
   PRIMARY KEY (`__scd2c_group`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 21/24: a work table for each key's latest stored event, where a new one may be
+-- prepare 22/25: a work table for each key's latest stored event, where a new one may be
 -- earlier
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_newest`;
 CREATE TEMPORARY TABLE `__scd2c_newest` (
@@ -367,13 +423,13 @@ CREATE TEMPORARY TABLE `__scd2c_newest` (
   PRIMARY KEY (`id`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 22/24: the batch's id
+-- prepare 23/25: the batch's id
 SET @scd2c_batch_id = CAST(UUID() AS CHAR);
 
--- prepare 23/24: the digest of its content, if it has one
+-- prepare 24/25: the digest of its content, if it has one
 SET @scd2c_content = NULL;
 
--- prepare 24/24: where it comes from
+-- prepare 25/25: where it comes from
 SET @scd2c_source = NULL;
 
 -- everything up to COMMIT happens whole or not at all

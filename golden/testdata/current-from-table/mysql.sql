@@ -29,47 +29,49 @@ SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
 -- which fails, as it should, if there is a refusal
 SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
 
--- prepare 1/19: refuse a table that is not this flow's, and a flow that has lost a table
+-- prepare 1/19: refuse a table that is not this flow's, and a flow that has lost a table;
+-- _is_ours is NULL for one that does not exist
 SET @scd2c_refusal = (
   WITH `listed` AS (
     SELECT
-      0 AS `role`,
-      CAST(`column_name` AS CHAR) = '' AS `marked`
+      'flow' AS `role`,
+      TRUE AS `proves_ours`
     FROM `information_schema`.`columns`
     WHERE (table_schema = DATABASE() AND table_name = 'people__scd2c_flow')
     UNION ALL
     SELECT
-      1 AS `role`,
-      CAST(`column_name` AS CHAR) = '' AS `marked`
+      'ledger' AS `role`,
+      TRUE AS `proves_ours`
     FROM `information_schema`.`columns`
     WHERE (table_schema = DATABASE() AND table_name = 'people__scd2c_ledger')
     UNION ALL
     SELECT
-      2 AS `role`,
-      CAST(`column_name` AS CHAR) = '__scd2c_batch' AS `marked`
+      'target' AS `role`,
+      CAST(`column_name` AS CHAR) = '__scd2c_batch' AS `proves_ours`
     FROM `information_schema`.`columns`
     WHERE (table_schema = DATABASE() AND table_name = 'people')
     UNION ALL
     SELECT
-      3 AS `role`,
-      CAST(`column_name` AS CHAR) = '' AS `marked`
+      'aux' AS `role`,
+      TRUE AS `proves_ours`
     FROM `information_schema`.`columns`
     WHERE (table_schema = DATABASE() AND table_name = 'people__scd2c_aux')
   ),
   `found` AS (
     SELECT
-      MAX(CASE WHEN `role` = 0 THEN `marked` END) AS `ours_0`,
-      MAX(CASE WHEN `role` = 1 THEN `marked` END) AS `ours_1`,
-      MAX(CASE WHEN `role` = 2 THEN `marked` END) AS `ours_2`,
-      MAX(CASE WHEN `role` = 3 THEN `marked` END) AS `ours_3`
+      MAX(CASE WHEN `role` = 'flow' THEN `proves_ours` END) AS `flow_is_ours`,
+      MAX(CASE WHEN `role` = 'ledger' THEN `proves_ours` END) AS `ledger_is_ours`,
+      MAX(CASE WHEN `role` = 'target' THEN `proves_ours` END) AS `target_is_ours`,
+      MAX(CASE WHEN `role` = 'aux' THEN `proves_ours` END) AS `aux_is_ours`
     FROM `listed`
   ),
   `problems` AS (
     SELECT
       CASE
-        WHEN NOT `ours_2` OR (`ours_2` IS NOT NULL AND `ours_0` IS NULL) THEN 'the table people exists and is not this flow''s'
-        WHEN `ours_2` IS NULL AND `ours_1` IS NOT NULL THEN 'the flow''s table people has been dropped'
-        WHEN `ours_3` IS NULL AND `ours_1` IS NOT NULL THEN 'the flow''s table people__scd2c_aux has been dropped'
+        WHEN NOT `target_is_ours`
+          OR (`target_is_ours` IS NOT NULL AND `flow_is_ours` IS NULL) THEN 'the table people exists and is not this flow''s'
+        WHEN `target_is_ours` IS NULL AND `ledger_is_ours` IS NOT NULL THEN 'the flow''s table people has been dropped'
+        WHEN `aux_is_ours` IS NULL AND `ledger_is_ours` IS NOT NULL THEN 'the flow''s table people__scd2c_aux has been dropped'
       END AS `message`
     FROM `found`
   ),

@@ -21,12 +21,13 @@ SET autoinstall_known_extensions = false;
 SET TimeZone = 'UTC';
 SET preserve_insertion_order = false;
 
--- prepare 1/24: refuse a table that is not this flow's, and a flow that has lost a table
+-- prepare 1/25: refuse a table that is not this flow's, and a flow that has lost a table;
+-- _is_ours is NULL for one that does not exist
 SET VARIABLE scd2c_refusal = (
   WITH "listed" AS (
     SELECT
-      0 AS "role",
-      CAST("column_name" AS VARCHAR) = '' AS "marked"
+      'flow' AS "role",
+      TRUE AS "proves_ours"
     FROM "information_schema"."columns"
     WHERE (
         table_catalog = current_database()
@@ -35,8 +36,8 @@ SET VARIABLE scd2c_refusal = (
       )
     UNION ALL
     SELECT
-      1 AS "role",
-      CAST("column_name" AS VARCHAR) = '' AS "marked"
+      'ledger' AS "role",
+      TRUE AS "proves_ours"
     FROM "information_schema"."columns"
     WHERE (
         table_catalog = current_database()
@@ -45,8 +46,8 @@ SET VARIABLE scd2c_refusal = (
       )
     UNION ALL
     SELECT
-      2 AS "role",
-      CAST("column_name" AS VARCHAR) = '__scd2c_batch' AS "marked"
+      'target' AS "role",
+      CAST("column_name" AS VARCHAR) = '__scd2c_batch' AS "proves_ours"
     FROM "information_schema"."columns"
     WHERE (
         table_catalog = current_database()
@@ -55,8 +56,8 @@ SET VARIABLE scd2c_refusal = (
       )
     UNION ALL
     SELECT
-      3 AS "role",
-      CAST("column_name" AS VARCHAR) = '' AS "marked"
+      'aux' AS "role",
+      TRUE AS "proves_ours"
     FROM "information_schema"."columns"
     WHERE (
         table_catalog = current_database()
@@ -66,18 +67,19 @@ SET VARIABLE scd2c_refusal = (
   ),
   "found" AS (
     SELECT
-      MAX(CASE WHEN "role" = 0 THEN "marked" END) AS "ours_0",
-      MAX(CASE WHEN "role" = 1 THEN "marked" END) AS "ours_1",
-      MAX(CASE WHEN "role" = 2 THEN "marked" END) AS "ours_2",
-      MAX(CASE WHEN "role" = 3 THEN "marked" END) AS "ours_3"
+      MAX(CASE WHEN "role" = 'flow' THEN "proves_ours" END) AS "flow_is_ours",
+      MAX(CASE WHEN "role" = 'ledger' THEN "proves_ours" END) AS "ledger_is_ours",
+      MAX(CASE WHEN "role" = 'target' THEN "proves_ours" END) AS "target_is_ours",
+      MAX(CASE WHEN "role" = 'aux' THEN "proves_ours" END) AS "aux_is_ours"
     FROM "listed"
   ),
   "problems" AS (
     SELECT
       CASE
-        WHEN NOT "ours_2" OR ("ours_2" IS NOT NULL AND "ours_0" IS NULL) THEN 'the table people exists and is not this flow''s'
-        WHEN "ours_2" IS NULL AND "ours_1" IS NOT NULL THEN 'the flow''s table people has been dropped'
-        WHEN "ours_3" IS NULL AND "ours_1" IS NOT NULL THEN 'the flow''s table people__scd2c_aux has been dropped'
+        WHEN NOT "target_is_ours"
+          OR ("target_is_ours" IS NOT NULL AND "flow_is_ours" IS NULL) THEN 'the table people exists and is not this flow''s'
+        WHEN "target_is_ours" IS NULL AND "ledger_is_ours" IS NOT NULL THEN 'the flow''s table people has been dropped'
+        WHEN "aux_is_ours" IS NULL AND "ledger_is_ours" IS NOT NULL THEN 'the flow''s table people__scd2c_aux has been dropped'
       END AS "message"
     FROM "found"
   ),
@@ -97,7 +99,7 @@ SET VARIABLE scd2c_refusal = (
 );
 SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
 
--- prepare 2/24: the flow's meaning, which later runs must share
+-- prepare 2/25: the flow's meaning, which later runs must share
 CREATE TABLE IF NOT EXISTS "people__scd2c_flow" (
   "format_version" BIGINT NOT NULL,
   "fingerprint" VARCHAR NOT NULL,
@@ -105,13 +107,13 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_flow" (
   "migration" VARCHAR
 );
 
--- prepare 3/24: see whether the flow is new
+-- prepare 3/25: see whether the flow is new
 SET VARIABLE scd2c_known = (
   SELECT COUNT(*) AS "known"
   FROM "people__scd2c_flow"
 );
 
--- prepare 4/24: if so, store its meaning
+-- prepare 4/25: if so, store its meaning
 INSERT INTO "people__scd2c_flow" ("format_version", "fingerprint", "meaning")
 WITH "meaning" AS (
   SELECT
@@ -126,7 +128,7 @@ SELECT
 FROM "meaning"
 WHERE getvariable('scd2c_known') = 0;
 
--- prepare 5/24: refuse a flow whose stored meaning is another
+-- prepare 5/25: refuse a flow whose stored meaning is another
 SET VARIABLE scd2c_refusal = (
   WITH "refusal" AS (
     SELECT
@@ -143,7 +145,63 @@ SET VARIABLE scd2c_refusal = (
 );
 SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
 
--- prepare 6/24: one row for each version
+-- prepare 6/25: refuse a flow that has lost another of its tables
+SET VARIABLE scd2c_refusal = (
+  WITH "tables" AS (
+    SELECT
+      'people__scd2c_snapshots' AS "name",
+      COUNT(*) AS "columns_found"
+    FROM "information_schema"."columns"
+    WHERE (
+        table_catalog = current_database()
+        AND lower(table_schema) = lower(current_schema())
+        AND lower(table_name) = lower('people__scd2c_snapshots')
+      )
+    UNION ALL
+    SELECT
+      'people__scd2c_held' AS "name",
+      COUNT(*) AS "columns_found"
+    FROM "information_schema"."columns"
+    WHERE (
+        table_catalog = current_database()
+        AND lower(table_schema) = lower(current_schema())
+        AND lower(table_name) = lower('people__scd2c_held')
+      )
+    UNION ALL
+    SELECT
+      'people__scd2c_ledger' AS "name",
+      COUNT(*) AS "columns_found"
+    FROM "information_schema"."columns"
+    WHERE (
+        table_catalog = current_database()
+        AND lower(table_schema) = lower(current_schema())
+        AND lower(table_name) = lower('people__scd2c_ledger')
+      )
+  ),
+  "found" AS (
+    SELECT
+      MIN(CASE WHEN "columns_found" = 0 THEN "name" END) AS "missing",
+      MAX("name" = 'people__scd2c_ledger' AND "columns_found" > 0) AS "has_ledger"
+    FROM "tables"
+  ),
+  "refusal" AS (
+    SELECT ('the flow''s table ' || "missing" || ' has been dropped') AS "__scd2c_message"
+    FROM "found"
+    WHERE "has_ledger"
+      AND "missing" IS NOT NULL
+    LIMIT 1
+  )
+  SELECT
+    CONCAT_WS(
+      '; ',
+      "__scd2c_message",
+      'restore it; an aggregate is made again if you take it out of the spec for one run, and scd2c reset starts the whole flow again'
+    ) AS "message"
+  FROM "refusal"
+);
+SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
+
+-- prepare 7/25: one row for each version
 CREATE TABLE IF NOT EXISTS "people" (
   "id" BIGINT NOT NULL,
   "name" VARCHAR,
@@ -153,7 +211,7 @@ CREATE TABLE IF NOT EXISTS "people" (
   "__scd2c_batch" BIGINT NOT NULL
 );
 
--- prepare 7/24: the events that the target does not show: no-op upserts and tombstones
+-- prepare 8/25: the events that the target does not show: no-op upserts and tombstones
 CREATE TABLE IF NOT EXISTS "people__scd2c_aux" (
   "id" BIGINT NOT NULL,
   "__scd2c_seq" DATE NOT NULL,
@@ -162,20 +220,20 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_aux" (
   "__scd2c_batch" BIGINT NOT NULL
 );
 
--- prepare 8/24: the version of every snapshot applied
+-- prepare 9/25: the version of every snapshot applied
 CREATE TABLE IF NOT EXISTS "people__scd2c_snapshots" (
   "__scd2c_version" DATE NOT NULL,
   "content" VARCHAR
 );
 
--- prepare 9/24: the keys whose row in a snapshot was quarantined, so that it says nothing of
--- them
+-- prepare 10/25: the keys whose row in a snapshot was quarantined, so that it says nothing
+-- of them
 CREATE TABLE IF NOT EXISTS "people__scd2c_held" (
   "__scd2c_version" DATE NOT NULL,
   "id" BIGINT NOT NULL
 );
 
--- prepare 10/24: one row for each batch applied
+-- prepare 11/25: one row for each batch applied
 CREATE TABLE IF NOT EXISTS "people__scd2c_ledger" (
   "batch" BIGINT NOT NULL,
   "batch_id" VARCHAR NOT NULL,
@@ -200,7 +258,7 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_ledger" (
   UNIQUE ("batch_id")
 );
 
--- prepare 11/24: a work table for the batch as it came
+-- prepare 12/25: a work table for the batch as it came
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_input" (
   "_arrival" BIGINT NOT NULL,
   "_problem" VARCHAR,
@@ -211,7 +269,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_input" (
   "name" VARCHAR
 );
 
--- prepare 12/24: a work table for the keys that the snapshot lists
+-- prepare 13/25: a work table for the keys that the snapshot lists
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_listed" (
   "id" BIGINT NOT NULL,
   "_copies" BIGINT NOT NULL,
@@ -219,7 +277,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_listed" (
   "_last_row" BIGINT
 );
 
--- prepare 13/24: a work table for the batch's events, and the stored ones that they can
+-- prepare 14/25: a work table for the batch's events, and the stored ones that they can
 -- affect
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_events" (
   "id" BIGINT NOT NULL,
@@ -232,14 +290,14 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_events" (
   "_old_end" DATE
 );
 
--- prepare 14/24: a work table for how far back each touched key must be read
+-- prepare 15/25: a work table for how far back each touched key must be read
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_reach" (
   "id" BIGINT NOT NULL,
   "_anchor" DATE,
   "_anchor_open" BOOLEAN NOT NULL
 );
 
--- prepare 15/24: a work table for what the snapshot after a late one said
+-- prepare 16/25: a work table for what the snapshot after a late one said
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_restored" (
   "id" BIGINT NOT NULL,
   "_seq" DATE NOT NULL,
@@ -251,13 +309,13 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_restored" (
   "_old_end" DATE
 );
 
--- prepare 16/24: a work table for the keys and sequences that several events share
+-- prepare 17/25: a work table for the keys and sequences that several events share
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_ties" (
   "id" BIGINT NOT NULL,
   "_seq" DATE NOT NULL
 );
 
--- prepare 17/24: a work table for the events that give way to another
+-- prepare 18/25: a work table for the events that give way to another
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_losers" (
   "id" BIGINT NOT NULL,
   "_seq" DATE NOT NULL,
@@ -272,7 +330,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_losers" (
   "_rival" BIGINT
 );
 
--- prepare 18/24: a work table for the events that must be written or removed
+-- prepare 19/25: a work table for the events that must be written or removed
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" (
   "id" BIGINT NOT NULL,
   "_seq" DATE NOT NULL,
@@ -288,26 +346,26 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" (
   "_replaced" BOOLEAN NOT NULL
 );
 
--- prepare 19/24: a work table for each key's latest stored event, where a new one may be
+-- prepare 20/25: a work table for each key's latest stored event, where a new one may be
 -- earlier
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_newest" (
   "id" BIGINT NOT NULL,
   "_seq" DATE NOT NULL
 );
 
--- prepare 20/24: the batch's id
+-- prepare 21/25: the batch's id
 SET VARIABLE scd2c_batch_id = CAST(uuid() AS VARCHAR);
 
--- prepare 21/24: the digest of its content, if it has one
+-- prepare 22/25: the digest of its content, if it has one
 SET VARIABLE scd2c_content = CAST(NULL AS VARCHAR);
 
--- prepare 22/24: where it comes from
+-- prepare 23/25: where it comes from
 SET VARIABLE scd2c_source = CAST(NULL AS VARCHAR);
 
--- prepare 23/24: the snapshot's version
+-- prepare 24/25: the snapshot's version
 SET VARIABLE scd2c_version = CAST(CAST(now() AS TIMESTAMPTZ) AS DATE);
 
--- prepare 24/24: whether it may be empty
+-- prepare 25/25: whether it may be empty
 SET VARIABLE scd2c_allow_empty = FALSE;
 
 -- everything up to COMMIT happens whole or not at all

@@ -1,4 +1,4 @@
--- waiting: people-000000000004-70d9bdc0-0000of0001 people-000000000005-ec32721e-0000of0001
+-- waiting: people-000000000004-e234c6bb-0000of0001 by_city-000000000005-c2fe033c-0000of0001
 CREATE TABLE "by_city" (
   "city" longtext DEFAULT NULL,
   "n" bigint(20) DEFAULT NULL,
@@ -96,7 +96,7 @@ CREATE TABLE "parts__scd2c_ledger" (
   PRIMARY KEY ("batch"),
   UNIQUE KEY "batch_id" ("batch_id")
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_nopad_bin;
-INSERT INTO "parts__scd2c_ledger" VALUES ('1', '2cf42e1bcfa541e6521865bb05a6ab531464954d42ea25965e6a9f0385af9cd7', 'events', 'cd4478babbb69fca454599d1effc2a9d19acc93ab38aa154f7df9cd5336857c6', '2026-12-25 10:13:40.001570', '2cf42e1bcfa541e6521865bb05a6ab531464954d42ea25965e6a9f0385af9cd7', 'parts-1.jsonl', NULL, '2', NULL, NULL, NULL, NULL, '0', '0', '0', '1', '1', '0');
+INSERT INTO "parts__scd2c_ledger" VALUES ('1', '2cf42e1bcfa541e6521865bb05a6ab531464954d42ea25965e6a9f0385af9cd7', 'events', 'cd4478babbb69fca454599d1effc2a9d19acc93ab38aa154f7df9cd5336857c6', '2026-12-25 10:46:47.884754', '2cf42e1bcfa541e6521865bb05a6ab531464954d42ea25965e6a9f0385af9cd7', 'parts-1.jsonl', NULL, '2', NULL, NULL, NULL, NULL, '0', '0', '0', '1', '1', '0');
 CREATE TABLE "parts__scd2c_positions" (
   "source" varchar(64) NOT NULL,
   "position" longtext NOT NULL,
@@ -213,11 +213,11 @@ CREATE TABLE "people__scd2c_ledger" (
   PRIMARY KEY ("batch"),
   UNIQUE KEY "batch_id" ("batch_id")
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_nopad_bin;
-INSERT INTO "people__scd2c_ledger" VALUES ('1', '081f4ec3cc07347bd4e25bb79b255c12fb5aefd0dfa815faf2338f0580020a99', 'events', 'c0af89298acad1f7a1af47a658164e1d8700e4c64e741d1bb04f432667a9b33c', '2026-12-25 10:13:39.052587', '081f4ec3cc07347bd4e25bb79b255c12fb5aefd0dfa815faf2338f0580020a99', 'people-1.csv', NULL, '8', NULL, '1', NULL, NULL, '0', '0', '0', '4', '1', '0');
-INSERT INTO "people__scd2c_ledger" VALUES ('2', 'scd2c emit 2', 'emit', '3d0bb4d020d333f7e64660666099af872f5fbdfcb1a1bd64e48b5807d7da0f21', '2026-12-25 10:13:39.131619', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
-INSERT INTO "people__scd2c_ledger" VALUES ('3', 'scd2c forget 3', 'forget', 'ce9540d046185da597888409174484cc8246862229e64e306a9683b625d5c8bd', '2026-12-25 10:13:39.336973', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, '0', '0', '1');
-INSERT INTO "people__scd2c_ledger" VALUES ('4', 'd7a31cf67956ebd658dfb0c9bb66920829cc36ab70bc307f12ad54c116485aee', 'events', '70d9bdc0a68657d98d4248889b8d48c6383387a0cf7fb76bf96e13b52f041be0', '2026-12-25 10:13:39.641469', 'd7a31cf67956ebd658dfb0c9bb66920829cc36ab70bc307f12ad54c116485aee', 'people-2.csv', NULL, '2', NULL, '0', '0', '0', '0', '0', '0', '1', '1', '0');
-INSERT INTO "people__scd2c_ledger" VALUES ('5', 'scd2c emit 5', 'emit', 'ec32721e89aee7b204f0d105e4a2736b0403cd4eb9a28fd08d43df50f4b33cf6', '2026-12-25 10:13:39.690482', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO "people__scd2c_ledger" VALUES ('1', '081f4ec3cc07347bd4e25bb79b255c12fb5aefd0dfa815faf2338f0580020a99', 'events', 'c0af89298acad1f7a1af47a658164e1d8700e4c64e741d1bb04f432667a9b33c', '2026-12-25 10:46:47.632703', '081f4ec3cc07347bd4e25bb79b255c12fb5aefd0dfa815faf2338f0580020a99', 'people-1.csv', NULL, '8', NULL, '1', NULL, NULL, '0', '0', '0', '4', '1', '0');
+INSERT INTO "people__scd2c_ledger" VALUES ('2', 'scd2c emit 2', 'emit', '3d0bb4d020d333f7e64660666099af872f5fbdfcb1a1bd64e48b5807d7da0f21', '2026-12-25 10:46:47.657284', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO "people__scd2c_ledger" VALUES ('3', 'scd2c forget 3', 'forget', '3c288a2210176c79d42abacb2e5a7e3f16b0fc950c13d15070cbbfefc8d2b655', '2026-12-25 10:46:47.722222', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, '0', '0', '1');
+INSERT INTO "people__scd2c_ledger" VALUES ('4', 'd7a31cf67956ebd658dfb0c9bb66920829cc36ab70bc307f12ad54c116485aee', 'events', 'e234c6bbb8509bcdb6fa8fd2a0ee4d4cee26b93b96ca7d8051e8e8d2b7c90567', '2026-12-25 10:46:47.797704', 'd7a31cf67956ebd658dfb0c9bb66920829cc36ab70bc307f12ad54c116485aee', 'people-2.csv', NULL, '2', NULL, '0', '0', '0', '0', '0', '0', '1', '1', '0');
+INSERT INTO "people__scd2c_ledger" VALUES ('5', 'scd2c emit 5', 'emit', 'c2fe033c4eb2a2548d799b5b0da2bae52ef473bc741588b55b1a72cd59293277', '2026-12-25 10:46:47.817004', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
 CREATE TABLE "people__scd2c_quarantine" (
   "batch" bigint(20) NOT NULL,
   "arrival" bigint(20) NOT NULL,
@@ -298,7 +298,7 @@ CREATE TABLE "prices__scd2c_ledger" (
   PRIMARY KEY ("batch"),
   UNIQUE KEY "batch_id" ("batch_id")
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_nopad_bin;
-INSERT INTO "prices__scd2c_ledger" VALUES ('1', 'table klqtzmu7clccab2gszp56h2t6j', 'events', 'bdefcfec056b44a5e4fb25b79fd3341a7916cc0911caf016c25167fce55ceb87', '2026-12-25 10:13:40.130672', '', 'table price_changes', NULL, '2', NULL, NULL, NULL, NULL, '0', '0', '0', '2', '0', NULL);
+INSERT INTO "prices__scd2c_ledger" VALUES ('1', 'table wlalfb46yib24i5ioklny2q5qw', 'events', '65d402c53b393b536c4e76b9c4bdc74c68af682871937cfcb7103f495416f207', '2026-12-25 10:46:47.916299', '', 'table price_changes', NULL, '2', NULL, NULL, NULL, NULL, '0', '0', '0', '2', '0', NULL);
 CREATE TABLE "prices__scd2c_positions" (
   "source" varchar(64) NOT NULL,
   "position" longtext NOT NULL,
@@ -312,8 +312,8 @@ CREATE TABLE "prices__scd2c_seen" (
   "cursor_value" bigint(20) DEFAULT NULL,
   PRIMARY KEY ("digest")
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_nopad_bin;
-INSERT INTO "prices__scd2c_seen" VALUES ('2edc18ddfc9434fa8ded93ecd44977919dd52b1045b7efb71b46cf2fd713be6f', '1798193620147411', '0', '3');
-INSERT INTO "prices__scd2c_seen" VALUES ('39c29931f134258adf6797d18702b7001992442b99b865f720ce91da67739d37', '1798193620147411', '0', '1');
+INSERT INTO "prices__scd2c_seen" VALUES ('2edc18ddfc9434fa8ded93ecd44977919dd52b1045b7efb71b46cf2fd713be6f', '1798195607922935', '0', '3');
+INSERT INTO "prices__scd2c_seen" VALUES ('39c29931f134258adf6797d18702b7001992442b99b865f720ce91da67739d37', '1798195607922935', '0', '1');
 CREATE TABLE "price_changes" (
   "n" bigint(20) DEFAULT NULL,
   "sku" varchar(10) DEFAULT NULL,
@@ -378,8 +378,8 @@ CREATE TABLE "stock__scd2c_ledger" (
   PRIMARY KEY ("batch"),
   UNIQUE KEY "batch_id" ("batch_id")
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_nopad_bin;
-INSERT INTO "stock__scd2c_ledger" VALUES ('1', 'snapshot 2025-01-01 61135c6b616b2799', 'events', 'b446c400912fdfcabe3ddc366537d8b8b0ac763938a36ac03390c34bfa605c07', '2026-12-25 10:13:39.837477', '61135c6b616b2799ab57a364464c2047ed22133c8513984cbd807fbc025210ed', 'stock-2025-01-01.csv', NULL, '2', NULL, '0', NULL, NULL, '0', '0', '0', '2', '0', '0');
-INSERT INTO "stock__scd2c_ledger" VALUES ('2', 'snapshot 2025-01-03 da015022fe1332ca', 'events', '1dc4174ffeb396fc98907fb41552d8f8a81cfa62df4f1055864cf325eefdd221', '2026-12-25 10:13:39.890378', 'da015022fe1332ca3f3b79a7016cc24aa3102f07b31f660b7d58906f65f334bd', 'stock-2025-01-03.csv', NULL, '2', NULL, '1', NULL, NULL, '0', '0', '0', '0', '0', '0');
+INSERT INTO "stock__scd2c_ledger" VALUES ('1', 'snapshot 2025-01-01 61135c6b616b2799', 'events', 'b446c400912fdfcabe3ddc366537d8b8b0ac763938a36ac03390c34bfa605c07', '2026-12-25 10:46:47.840222', '61135c6b616b2799ab57a364464c2047ed22133c8513984cbd807fbc025210ed', 'stock-2025-01-01.csv', NULL, '2', NULL, '0', NULL, NULL, '0', '0', '0', '2', '0', '0');
+INSERT INTO "stock__scd2c_ledger" VALUES ('2', 'snapshot 2025-01-03 da015022fe1332ca', 'events', '1dc4174ffeb396fc98907fb41552d8f8a81cfa62df4f1055864cf325eefdd221', '2026-12-25 10:46:47.855570', 'da015022fe1332ca3f3b79a7016cc24aa3102f07b31f660b7d58906f65f334bd', 'stock-2025-01-03.csv', NULL, '2', NULL, '1', NULL, NULL, '0', '0', '0', '0', '0', '0');
 CREATE TABLE "stock__scd2c_quarantine" (
   "batch" bigint(20) NOT NULL,
   "arrival" bigint(20) NOT NULL,
