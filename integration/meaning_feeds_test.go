@@ -106,7 +106,7 @@ func TestChangeCaptureOrder(t *testing.T) {
 		p.exits(0, run(message("a", "", 2, 3), message("a", "", 1, 0)))
 		p.equal(hours(), "id,n,__START_AT,__END_AT|1,0,1,2|1,1,2,2|1,2,2,2|1,3,2,")
 		p.exits(1, run(message("a", "000001:9", 2, 4)), "another has none", "source.epoch")
-		p.respec("epoch: 1", "epoch: 2")
+		p.respec("dim", "unplaced", "maxwell", "maxwell, epoch: 2")
 		p.exits(0, run(message("a", "000001:9", 2, 4)))
 		p.equal(hours(), "id,n,__START_AT,__END_AT|1,0,1,2|1,1,2,2|1,2,2,2|1,3,2,2|1,4,2,")
 	})
