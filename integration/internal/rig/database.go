@@ -14,7 +14,6 @@ import (
 	"strings"
 	"testing"
 
-	_ "github.com/duckdb/duckdb-go/v2" // the driver "duckdb"
 	"github.com/go-sql-driver/mysql"
 )
 
@@ -103,7 +102,7 @@ func (d Database) URL(t T) *url.URL {
 	return u
 }
 
-// Open connects with the stock driver, as another user of the database would. Names are quoted with " on every engine.
+// Open connects with the stock driver, which package engine has registered, as another user of the database would. Names are quoted with " on every engine.
 // Close it before the flow runs on DuckDB, whose driver keeps one instance, with one configuration, for each file.
 func (d Database) Open(t T) *sql.DB {
 	t.Helper()
