@@ -122,7 +122,7 @@ func shapes(open func(string) site, events, size int) {
 		s, _ := loaded(open, newWorkload(sh, events, eventsPerKey))
 		s.startMerge(s.workload)
 		ours, theirs := s.race(size)
-		report(fmt.Sprintf("%s, %s, %s", s.site.name(), sh.name, batchOn(size, events)), ours, "in-order merge", theirs, 1.5)
+		report(fmt.Sprintf("%s, %s, %s", s.engine(), sh.name, batchOn(size, events)), ours, "in-order merge", theirs, 1.5)
 		s.finish()
 	}
 }
@@ -145,7 +145,7 @@ func hotKey(open func(string) site) {
 				}))
 			}
 			if n > 0 {
-				report(fmt.Sprintf("%s, one late event for a key with %s events in %s; writes %d versions", s.site.name(), count(events), kind.name, written[1]),
+				report(fmt.Sprintf("%s, one late event for a key with %s events in %s; writes %d versions", s.engine(), count(events), kind.name, written[1]),
 					times[1], fmt.Sprintf("%s events, writing %d", count(sizes[0]), written[0]), times[0], 10)
 			}
 			s.finish()
@@ -178,7 +178,7 @@ func aggregates(open func(string) site, size int) {
 					times.add(s.apply(s.input(s.batch(size))))
 				}
 			}
-			report(fmt.Sprintf("%s, %s events on %s keys, with %s", s.site.name(), count(size), count(rows), measures.name), with, "without", without, measures.target)
+			report(fmt.Sprintf("%s, %s events on %s keys, with %s", s.engine(), count(size), count(rows), measures.name), with, "without", without, measures.target)
 			check(s.program("verify").Run())
 		}
 		s.finish()

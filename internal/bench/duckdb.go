@@ -15,7 +15,7 @@ type duckDB struct{ dir string }
 
 func newDuckDB(dir string) site { return duckDB{dir} }
 
-func (duckDB) name() string                { return "DuckDB" }
+func (duckDB) engine() string              { return "DuckDB" }
 func (d duckDB) address() string           { return filepath.Join(d.dir, "scd2c.duckdb") }
 func (d duckDB) baseline() string          { return filepath.Join(d.dir, "baseline.duckdb") }
 func (duckDB) input(parquet string) string { return parquet }

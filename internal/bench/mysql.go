@@ -31,7 +31,7 @@ func newMySQL(dir string) site {
 	return m
 }
 
-func (mySQL) name() string                { return "MySQL" }
+func (mySQL) engine() string              { return "MySQL" }
 func (m mySQL) address() string           { return m.server.JoinPath(m.database).String() }
 func (mySQL) input(parquet string) string { return asCSV(parquet) }
 func (m mySQL) close()                    { m.session(func(db *sql.DB) { must(db.Exec("DROP DATABASE " + m.database)) }) }

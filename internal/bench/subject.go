@@ -19,7 +19,7 @@ import (
 
 // site is an engine, with one database for scd2c and one for the in-order merge.
 type site interface {
-	name() string
+	engine() string
 	address() string
 	// input is the file that users of this engine would give: Parquet, or CSV.
 	input(parquet string) string
@@ -88,7 +88,7 @@ func trace(sql string, took time.Duration) {
 func (s *subject) apply(file string) time.Duration {
 	var sqlTime time.Duration
 	whole := timed(func() { sqlTime = s.inProcess(runner.Job{Files: []string{file}}) })
-	if s.site.name() == "DuckDB" {
+	if s.engine() == "DuckDB" {
 		return sqlTime
 	}
 	return whole
@@ -114,7 +114,7 @@ func (s *subject) batches(size int) (times samples) {
 // checkHistory compares the number of rows and a sum of their hashes with those of a rebuild.
 func (s *subject) checkHistory() {
 	setUp, history := "ATTACH '"+s.address()+"' AS flow (READ_ONLY)", "flow.history"
-	if s.site.name() != "DuckDB" {
+	if s.engine() != "DuckDB" {
 		shown := must(os.Create(filepath.Join(s.dir, "shown.csv")))
 		show := s.program("show", "--format", "csv")
 		show.Stdout = shown

@@ -57,30 +57,3 @@ func refusal(row []value.Value, hint string) *Refusal {
 	}
 	return r
 }
-
-// Catalog is the column names of some tables, as they were when it was read.
-type Catalog map[string][]string
-
-// Columns returns none for a table that does not exist.
-func (c Catalog) Columns(t *ir.Table) []string { return c[t.String()] }
-
-// Has reports whether the table exists.
-func (c Catalog) Has(t *ir.Table) bool { return t != nil && len(c.Columns(t)) > 0 }
-
-// Catalog looks the tables up.
-func (c *Conn) Catalog(ctx context.Context, tables ...*ir.Table) (Catalog, error) {
-	catalog := Catalog{}
-	unique := map[string]bool{}
-	var inputs []ir.Relation
-	for _, t := range tables {
-		if name := t.String(); !unique[name] {
-			unique[name] = true
-			inputs = append(inputs, ir.Project{Input: ir.Where(ir.Catalog.Rows(), t.Listed()), Outputs: []ir.Output{ir.Str(name).As("owner"), ir.CatalogColumn.As("name")}})
-		}
-	}
-	err := c.Query(ctx, ir.Query{Rows: ir.Union{Inputs: inputs}}, func(row []value.Value) error {
-		catalog[row[0].Text] = append(catalog[row[0].Text], row[1].Text)
-		return nil
-	})
-	return catalog, err
-}
