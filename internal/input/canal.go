@@ -9,15 +9,16 @@ import (
 )
 
 var (
-	canalActions     = map[string]Action{"INSERT": Upsert, "INIT": Upsert, "UPDATE": Upsert, "DELETE": Delete}
-	truncateTable    = regexp.MustCompile(`(?is)^\s*(/\*.*?\*/\s*)*truncate\s`)
-	removesPartition = regexp.MustCompile(`(?i)\b(truncate|drop|exchange)\s+partition\b`)
+	canalActions       = map[string]Action{"INSERT": Upsert, "INIT": Upsert, "UPDATE": Upsert, "DELETE": Delete}
+	truncateTable      = regexp.MustCompile(`(?is)^\s*(/\*.*?\*/\s*)*truncate\s`)
+	removesPartition   = regexp.MustCompile(`(?i)\b(truncate|drop|exchange)\s+partition\b`)
+	exchangesPartition = regexp.MustCompile(`(?i)\bexchange\s+partition\b`)
 )
 
 func (d *envelopeDecoder) canal() error {
 	kind, sql := strings.ToUpper(find(d.message, "type").text), find(d.message, "sql").text
 	isDDL := find(d.message, "isDdl").text == "true"
-	dropsRows := isDDL && removesPartition.MatchString(sql)
+	dropsRows := isDDL && (kind == "ERASE" || removesPartition.MatchString(sql)) // ERASE is DROP TABLE
 	truncates := !dropsRows && (kind == "TRUNCATE" || isDDL && truncateTable.MatchString(sql))
 	switch {
 	case kind == "TIDB_WATERMARK":
@@ -25,7 +26,7 @@ func (d *envelopeDecoder) canal() error {
 	case kind == "" || !has(d.message, "isDdl") && !has(d.message, "es"):
 		return d.foreign()
 	case dropsRows:
-		d.cfg.warnf("%s: passing over %s; the feed does not say which rows it removed", d.s.place(d.rec.line), value.Quote(sql))
+		d.warnOfLostRows()
 		return nil
 	case !truncates && (isDDL || kind == "QUERY"):
 		return nil

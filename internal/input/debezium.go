@@ -81,6 +81,7 @@ func debeziumStamp(message, source []cell, op string) (at stamp, ok bool) {
 	at.time = cmp.Or(
 		timeIn(source, "ts_us", time.Microsecond), timeIn(source, "ts_ms", time.Millisecond), timeIn(source, "ts_sec", time.Second),
 		timeIn(message, "ts_us", time.Microsecond), timeIn(message, "ts_ms", time.Millisecond))
+	var noCommitYet bool
 	switch connector := find(source, "connector").text; {
 	case connector == "mysql", connector == "mariadb", connector == "" && has(source, "file"):
 		file, isFile := binlogNumber(find(source, "file").text)
@@ -89,6 +90,7 @@ func debeziumStamp(message, source []cell, op string) (at stamp, ok bool) {
 		at.position, at.positioned = [3]int64{file, offset, row}, isFile && isOffset
 	case connector == "postgresql", connector == "" && (has(source, "lsn") || has(source, "sequence")):
 		at.position, at.positioned = postgresPosition(source)
+		noCommitYet = at.position[0] == 0
 	default:
 		return at, true
 	}
@@ -97,6 +99,10 @@ func debeziumStamp(message, source []cell, op string) (at stamp, ok bool) {
 		at.position[2] = IncrementalSnapshot
 	case op == "r", op == "c" && snapshot != "" && snapshot != "false":
 		at.position[2] = InitialSnapshot
+		if noCommitYet {
+			// The first transaction after it has no last commit either, and may have begun below the snapshot's LSN.
+			at.position[0] = InitialSnapshot
+		}
 	}
 	return at, at.positioned
 }

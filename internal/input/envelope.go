@@ -2,6 +2,7 @@ package input
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -30,6 +31,8 @@ type envelopeDecoder struct {
 	otherTable string // some table that OnlyTable left out
 	positioned int64  // the line of some event with a log position
 	timed      int64  // the line of some event without one
+
+	warnedOfXOffset bool
 }
 
 func decodeEnvelopes(s *stream, cfg *Config, out consumer) error {
@@ -73,12 +76,9 @@ func (d *envelopeDecoder) wanted(database, schema, table string) (bool, error) {
 			name = outer + "." + name
 		}
 	}
-	if only := d.cfg.OnlyTable; only != "" && name != "" && name != d.table {
-		is := func(spelling string) bool { return strings.EqualFold(only, spelling) }
-		if !is(name) && !is(table) && !is(database+"."+table) && !is(schema+"."+table) {
-			d.otherTable = name
-			return false, nil
-		}
+	if d.cfg.OnlyTable != "" && name != "" && name != d.table && !d.isOnlyTable(name, table, database+"."+table, schema+"."+table) {
+		d.otherTable = name
+		return false, nil
 	}
 	if d.rec.event.Table = name; name == "" {
 		return true, nil
@@ -88,6 +88,22 @@ func (d *envelopeDecoder) wanted(database, schema, table string) (bool, error) {
 	}
 	d.table = name
 	return true, nil
+}
+
+func (d *envelopeDecoder) isOnlyTable(spellings ...string) bool {
+	return slices.ContainsFunc(spellings, func(spelling string) bool { return strings.EqualFold(d.cfg.OnlyTable, spelling) })
+}
+
+// warnOfLostRows tells of DDL that removes rows without an event for each, unless it is plainly about another table.
+func (d *envelopeDecoder) warnOfLostRows() {
+	table := find(d.message, "table").text
+	name := find(d.message, "database").text + "." + table
+	sql := find(d.message, "sql").text
+	another := d.cfg.OnlyTable != "" && !d.isOnlyTable(name, table) || d.table != "" && d.table != name
+	// An exchange of partitions changes two tables, and names only one.
+	if table == "" || !another || exchangesPartition.MatchString(sql) {
+		d.cfg.warnf("%s: passing over %s; the feed does not say which rows it removed, so they stay current", d.s.place(d.rec.line), value.Quote(sql))
+	}
 }
 
 // stamp is when and where in the log an event happened.

@@ -59,8 +59,13 @@ var envelopeCases = []struct {
 			debezium("r", "null", `{"id":7}`, fromPG+`,"sequence":"[null,\"4\"]"`) +
 			debezium("r", "null", `{"id":7}`, fromPG+`,"sequence":"[\"5\",\"9\"]","snapshot":"incremental"`) +
 			debezium("c", "null", `{"id":7}`, fromPG+`,"lsn":9`) + debezium("c", "null", `{"id":7}`, fromPG),
-		"upsert 7|a @5,9,0" + when + "\nupsert 7|NULL @0,4,-1" + when + "\nupsert 7|NULL @5,9,9223372036854775807" + when +
+		"upsert 7|a @5,9,0" + when + "\nupsert 7|NULL @-1,4,-1" + when + "\nupsert 7|NULL @5,9,9223372036854775807" + when +
 			"\nupsert 7|NULL @0,9,0" + when + "\nNULL|NULL bad line 5…log position…"},
+	{"postgresql transaction that was open during the snapshot", flow.Reading{Format: flow.Debezium},
+		debezium("r", "null", `{"id":7,"name":"a"}`, fromPG+`,"lsn":900,"sequence":"[null,\"900\"]","snapshot":"last"`) +
+			debezium("u", "null", `{"id":7,"name":"b"}`, fromPG+`,"lsn":850,"sequence":"[null,\"850\"]","snapshot":"false"`) +
+			debezium("r", "null", `{"id":7,"name":"b"}`, fromPG+`,"lsn":990,"sequence":"[\"950\",\"990\"]","snapshot":"true"`),
+		"upsert 7|a @-1,900,-1" + when + "\nupsert 7|b @0,850,0" + when + "\nupsert 7|b @950,990,-1" + when},
 	{"debezium bad rows", flow.Reading{Format: flow.Debezium},
 		debezium("x", "null", "{}", fromMySQL) + debezium("d", "null", "null", fromMySQL) + `{"id":1}`,
 		"NULL|NULL bad line 1…unknown op \"x\"…bad line 2…\"before\"…bad line 3…not a debezium message…"},
@@ -87,6 +92,9 @@ var envelopeCases = []struct {
 			maxwell("update", `"position":"binlog.000042:9120","xoffset":3,"data":{"id":8,"name":"a"},"old":{"id":7}`) +
 			maxwell("delete", `"position":"binlog.000042:9120","commit":true,"data":{"id":8,"name":"a"}`),
 		"delete 7|NULL @42,9120,3" + when + "\nupsert 8|a @42,9120,3" + when + "\ndelete 8|NULL @42,9120,9223372036854775806" + when},
+	{"maxwell without xoffset", flow.Reading{Format: flow.Maxwell},
+		maxwell("insert", `"position":"b.1:4","data":{"id":7,"name":"a"}`) + maxwell("insert", `"position":"b.1:4","data":{"id":8,"name":"b"}`),
+		"warning: f:1: …output_xoffset=true, and leave output_commit_info on\nupsert 7|a @1,4,0" + when + "\nupsert 8|b @1,4,0" + when},
 	{"positions on only some messages", flow.Reading{Format: flow.Maxwell},
 		maxwell("bootstrap-insert", `"data":{"id":7}`) + maxwell("delete", `"position":"b.1:4","data":{"id":7}`),
 		"warning: …output_binlog_position…error: f:1: …f:2…source.epoch…"},
@@ -97,6 +105,28 @@ func TestEnvelopes(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			expect(t, transcript(source("f", c.content), config(t, "id int; name text", c.reading)), c.want)
 		})
+	}
+}
+
+func TestDDLThatRemovesRowsGivesAWarning(t *testing.T) {
+	const warning = "warning: f:1: passing over …so they stay current"
+	for _, c := range []struct {
+		format                 flow.Format
+		kind, table, sql, want string
+	}{
+		{flow.Canal, "ERASE", "part", "DROP TABLE part", warning},
+		{flow.Canal, "ALTER", "part", "ALTER TABLE part TRUNCATE PARTITION p0", warning},
+		{flow.Canal, "QUERY", "bin", "ALTER TABLE bin EXCHANGE PARTITION p0 WITH TABLE part", warning},
+		{flow.Canal, "ERASE", "bin", "DROP TABLE bin", ""},
+		{flow.Canal, "ALTER", "bin", "ALTER TABLE bin DROP PARTITION p0", ""},
+		{flow.Maxwell, "table-drop", "part", "DROP TABLE part", warning},
+		{flow.Maxwell, "table-drop", "bin", "DROP TABLE bin", ""},
+	} {
+		message := fmt.Sprintf(`"type":%q,"database":"stock","table":%q,"sql":%q`, c.kind, c.table, c.sql)
+		if c.format == flow.Canal {
+			message += `,"isDdl":true,"es":1741064767000`
+		}
+		expect(t, transcript(source("f", "{"+message+"}"), config(t, "id int", flow.Reading{Format: c.format, OnlyTable: "stock.part"})), c.want)
 	}
 }
 
@@ -119,6 +149,7 @@ func TestDebeziumValuesWithoutASchema(t *testing.T) {
 		{"blob", `"AQI="`, "", "AQI="},
 		{"varchar(3)", `"__debezium_unavailable_value"`, "", "__debezium_unavailable_value"},
 		{"json", `["__debezium_unavailable_value"]`, "", `"__debezium_unavailable_value"`},
+		{"json", `["X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ=="]`, "", `"__debezium_unavailable_value"`},
 		{"blob", `"X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ=="`, "", "X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ=="},
 	} {
 		cfg := config(t, "id int; v "+c.typ, flow.Reading{Format: flow.Debezium, Decimals: c.decimals})

@@ -15,6 +15,9 @@ var maxwellActions = map[string]Action{"insert": Upsert, "update": Upsert, "boot
 func (d *envelopeDecoder) maxwell() error {
 	kind := find(d.message, "type").text
 	switch {
+	case kind == "table-drop":
+		d.warnOfLostRows()
+		return nil
 	case kind == "bootstrap-start", kind == "bootstrap-complete", kind == "heartbeat",
 		strings.HasPrefix(kind, "table-"), strings.HasPrefix(kind, "database-"):
 		return nil
@@ -31,6 +34,10 @@ func (d *envelopeDecoder) maxwell() error {
 	at, ok := maxwellStamp(d.message)
 	if !ok {
 		return d.badf("position %s is not like \"binlog.000042:9120\"\nhint: pass messages on as the producer wrote them", value.Quote(find(d.message, "position").text))
+	}
+	if at.positioned && kind != "bootstrap-insert" && !has(d.message, "xoffset") && !has(d.message, "commit") && !d.cfg.OwnOrder && !d.warnedOfXOffset {
+		d.warnedOfXOffset = true
+		d.cfg.warnf("%s: the message has no xoffset, so changes to one key within a statement cannot be ordered\nhint: start Maxwell with output_xoffset=true, and leave output_commit_info on", d.s.place(d.rec.line))
 	}
 	data := find(d.message, "data")
 	data.name = "data"

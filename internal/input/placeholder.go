@@ -17,7 +17,7 @@ type placeholder struct {
 	text     string
 	expected bool // the flow has a placeholder; otherwise text is Debezium's, to be refused
 	encoded  string
-	nested   []string // in place of arrays of text, integers and uuids, and of an hstore
+	nested   []string // in place of arrays of text, bytes, integers and uuids, and of an hstore
 }
 
 func newPlaceholder(unavailable string) placeholder {
@@ -27,6 +27,7 @@ func newPlaceholder(unavailable string) placeholder {
 	id[6], id[8] = id[6]&0x0f|0x30, id[8]&0x3f|0x80
 	p.nested = []string{
 		"[" + p.quoted() + "]",
+		`["` + p.encoded + `"]`,
 		strings.ReplaceAll(fmt.Sprintf("%d", []byte(p.text)), " ", ","),
 		`["` + value.OfUUID(id).Text + `"]`,
 		"{" + p.quoted() + ":" + p.quoted() + "}",
