@@ -8,6 +8,8 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/charmap"
+
+	"github.com/scd2c/scd2c/internal/flow"
 )
 
 // invalidRune stands for bytes that are no character. It is passed on as
@@ -136,6 +138,9 @@ func (t *transcoder) Read(p []byte) (int, error) {
 func (s *stream) checkText(line int64, text string) error {
 	if utf8.ValidString(text) {
 		return nil
+	}
+	if s.format == flow.JSONLines && strings.HasPrefix(text, registryStart) {
+		return s.errorf(line, "%s", registryProblem)
 	}
 	return s.errorf(line, "%w %s\nhint: set source.encoding (windows-1252 for most files saved by Excel), or save the input as UTF-8", ErrEncoding, strings.ToUpper(s.encoding))
 }

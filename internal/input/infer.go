@@ -11,7 +11,8 @@ import (
 
 // Infer returns the columns of the sources, in the order in which they first
 // appear, each with a type that holds all its values exactly. A column of
-// cfg.Columns keeps its type. Bad rows are left for Read to report.
+// cfg.Columns keeps its type. Bad rows are left for Read to report, unless
+// there are no others: no columns would then pass for an empty input.
 func Infer(ctx context.Context, sources []Source, cfg Config) ([]value.Column, error) {
 	quiet := cfg
 	quiet.Warn = nil // Read gives the decoders' warnings
@@ -24,6 +25,9 @@ func Infer(ctx context.Context, sources []Source, cfg Config) ([]value.Column, e
 		if err := n.checkFirstRow(); err != nil {
 			return nil, err
 		}
+	}
+	if len(n.columns) == 0 && len(cfg.Columns) == 0 && n.firstBad != nil {
+		return nil, n.firstBad
 	}
 	var columns []value.Column
 	for _, e := range n.columns {
@@ -43,11 +47,12 @@ func Infer(ctx context.Context, sources []Source, cfg Config) ([]value.Column, e
 
 // inferrer is the consumer that gathers evidence of each column's type.
 type inferrer struct {
-	ctx     context.Context
-	cfg     *Config
-	columns []*evidence
-	byName  map[string]*evidence // by folded name
-	recent  []*evidence          // by place in the last record
+	ctx      context.Context
+	cfg      *Config
+	columns  []*evidence
+	byName   map[string]*evidence // by folded name
+	recent   []*evidence          // by place in the last record
+	firstBad error
 
 	src       Source
 	converter *converter
@@ -92,6 +97,9 @@ func (n *inferrer) record(rec *record) error {
 	}
 	switch {
 	case rec.problem != "":
+		if n.firstBad == nil {
+			n.firstBad = n.src.errorf(rec.line, "%s", rec.problem)
+		}
 	case n.rows == 1 && n.delimiter != "" && !strings.ContainsAny(rec.raw, "0123456789"):
 		n.wordyRow = &record{line: rec.line, raw: rec.raw, cells: slices.Clone(rec.cells)}
 	default:

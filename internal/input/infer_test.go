@@ -59,3 +59,11 @@ func TestInfer(t *testing.T) {
 	expect(t, inferred(Config{}, source("a.jsonl", `{"a":"12","b":[1],"c":1,"d":1}`), source("b.jsonl", `{"e":true,"B":"x","c":"x","d":0.5}`)),
 		"a text; b json; c text; d decimal(18,6); e boolean")
 }
+
+func TestAnInputOfOnlyBadRowsIsNotTakenForEmpty(t *testing.T) {
+	messages := Config{Reading: flow.Reading{Format: flow.Debezium}}
+	expect(t, inferred(Config{}, source("f", "{\"id\":1\n{\"id\":2\n")), "error: f:1: …is not a JSON object…")
+	expect(t, inferred(messages, source("f", `{"id":1}`)), "error: f:1: …source.format: jsonl")
+	expect(t, inferred(Config{}, source("f", "{\"id\":1\n{\"id\":2}\n")), "id bigint")
+	expect(t, inferred(messages, source("f", "null\n"+`{"ts_ms":1}`)), "")
+}

@@ -3,6 +3,7 @@ package input
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/scd2c/scd2c/internal/flow"
 	"github.com/scd2c/scd2c/internal/value"
@@ -45,7 +46,16 @@ func decodeJSON(s *stream, cfg *Config, out consumer) error {
 	})
 }
 
+// A schema registry's serialisers start each message with a zero byte and a 32-bit id.
+const (
+	registryStart   = "\x00\x00"
+	registryProblem = "the message seems to be in a schema registry's binary format\nhint: have the producer write plain JSON, as org.apache.kafka.connect.json.JsonConverter does"
+)
+
 func notAnObject(text string, err error) string {
+	if strings.HasPrefix(text, registryStart) {
+		return registryProblem
+	}
 	return fmt.Sprintf("%s is not a JSON object: %v\nhint: write one whole object on each line, or one array of objects", value.Quote(text), err)
 }
 
