@@ -26,7 +26,7 @@ var (
 var transientCodes = []uint16{
 	1020, 1205, 1213, 3572, // a conflict, a lock timeout or a deadlock
 	1040, 1053, 1317, 1927, 4031, // the server is full or going down, or ended the session or statement
-	8002, 8005, 8022, 8028, 9001, 9002, 9003, 9004, 9005, 9007, // TiDB's conflicts and cluster trouble
+	8002, 8005, 8022, 8027, 8028, 9001, 9002, 9003, 9004, 9005, 9007, // TiDB's conflicts and cluster trouble
 }
 
 const duplicateKey = 1062
@@ -60,7 +60,10 @@ var hints = map[uint16]string{
 	1273: "scd2c needs MySQL 8.0.17, MariaDB 10.6 or TiDB 7.5, or later",
 	3159: "the server requires TLS; docs/connections.md has the URL's tls parameters",
 	8004: "lower --transaction-rows",
+	8025: "a row is larger than TiDB's limit, 6 MiB by default; raise txn-entry-size-limit, or store fewer columns",
 	8175: "lower --transaction-rows, or raise tidb_mem_quota_query",
+	8200: "TiDB cannot make this change to a table; docs/tidb.md says which types it can widen",
+	8229: "the transaction took longer than TiDB allows; lower --transaction-rows",
 }
 
 // explain adds the next step to the server errors that have a usual one.
