@@ -1,5 +1,7 @@
 # AWS DMS to S3, with AddColumnName, IncludeOpForFullLoad, TimestampColumnName=changed_at,
-# and a mapping rule that adds AR_H_CHANGE_SEQ as change_seq.
+# CsvNullValue=NULL, and a mapping rule that adds AR_H_CHANGE_SEQ as change_seq.
+# DMS writes an UPDATE of the key as one U with only the new key, which would leave the
+# old key current. In this feed the bolt is deleted and inserted again.
 target: part_history
 keys: [id]
 sequence_by: ["coalesce(change_seq, 0)"]   # the full load has none, and comes first

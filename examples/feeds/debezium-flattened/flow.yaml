@@ -1,5 +1,7 @@
 # Debezium's PostgreSQL connector after ExtractNewRecordState, with
 # add.fields=lsn,source.ts_ms and delete.tombstone.handling.mode=rewrite.
+# A transaction that is open during the initial snapshot has lower LSNs than the snapshot's rows.
+# If the feed has such rows, add op to add.fields, and order by ["__op <> 'r'", __lsn].
 target: part_history
 keys: [id]
 sequence_by: [__lsn]

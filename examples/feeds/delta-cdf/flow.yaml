@@ -1,4 +1,5 @@
 # An export of Delta's table_changes(...). Reading _change_data/ itself would lose changes.
+# Parquet is the safer export: by default, Spark's CSV escapes a quote with a backslash.
 target: part_history
 keys: [id]
 
