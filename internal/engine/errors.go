@@ -77,6 +77,9 @@ func explain(err error) error {
 	if errors.Is(err, mysql.ErrNoTLS) {
 		return fmt.Errorf("%w\nhint: turn TLS on at the server, or set tls=false in the URL; see docs/connections.md", err)
 	}
+	if errors.Is(err, mysql.ErrCleartextPassword) || errors.Is(err, mysql.ErrOldPassword) { // the driver's text names a parameter that our URLs lack
+		return errors.New("the account needs its password sent in clear text or weakly hashed, which scd2c does not do\nhint: use an account with caching_sha2_password or mysql_native_password")
+	}
 	if errors.Is(err, mysql.ErrPktTooLarge) {
 		return fmt.Errorf("%w\nhint: %s", err, hints[1153])
 	}

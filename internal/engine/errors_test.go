@@ -27,3 +27,11 @@ func TestTiDBErrors(t *testing.T) {
 		}
 	}
 }
+
+func TestNoAdviceToSetTheDriversParameters(t *testing.T) {
+	for _, cause := range []error{mysql.ErrCleartextPassword, mysql.ErrOldPassword} {
+		if text := explain(cause).Error(); strings.Contains(text, "DSN") || !strings.Contains(text, "\nhint: use an account") {
+			t.Errorf("%v: got %q", cause, text)
+		}
+	}
+}
