@@ -36,7 +36,38 @@ func (l *Flow) admitSnapshot() []ir.Step {
 		}}, "list the snapshot's keys"),
 		step(ir.Reconcile, refuse(ir.Where(listed.Rows(), ir.Test(ir.OpGt, copies, ir.Int(1))), rows, "a snapshot has one row for each key: remove one, or add the column that tells them apart to keys",
 			ir.Concat(ir.Str("the snapshot has the key "), l.describedKey(), ir.Str(" twice")), rows...), "refuse a key that is listed twice"))
-	return slices.Concat(steps, l.recordSnapshot(listed, copies, slice), l.snapshotEvents(listed))
+	return slices.Concat(steps, l.recordSnapshot(listed, copies, slice), l.snapshotEvents(listed), l.reachHeld())
+}
+
+// reachHeld deals with what a snapshot that is being replaced said of the keys that are now held.
+// A held key must have no event at that version, or restoreNext would pass over it.
+func (l *Flow) reachHeld() (steps []ir.Step) {
+	if !l.Quarantine {
+		return nil
+	}
+	version, at := l.stored.version, l.VarVersion()
+	if !l.prunes() {
+		return []ir.Step{step(ir.Reconcile, insert(l.work.events, ir.Where(l.Held.Rows(), version.Eq(at), l.inSlice(l.keys, VarSlice)),
+			l.newEvent(l.keys, ir.Tuple{at}, ir.Int(0), ir.True, ir.Expr{}), l.noFlags()), "take a stand-in for each held key, so that its events are gathered")}
+	}
+	for _, t := range []*ir.Table{l.History, l.Aux} { // the event before is gone, so this one has to stay
+		said := ir.And(l.keys.Match(ir.Written, ir.Given), version.In(ir.Written).Eq(at), l.stored.seq[0].In(ir.Given).Eq(at))
+		steps = append(steps, step(ir.Reconcile, ir.Delete{From: l.Held, Using: t, Where: said}, "do not hold a key that has an event of this version in %s", t))
+	}
+	return steps
+}
+
+// dropHeld takes out reachHeld's stand-ins, or the stored events that beat them in a tie.
+func (l *Flow) dropHeld() []ir.Step {
+	if !l.Quarantine || l.prunes() {
+		return nil
+	}
+	at, events := l.VarVersion(), l.work.events
+	held := ir.Where(ir.Join{Left: events.As("e"), Right: l.Held.As("h"), On: l.keys.Match("h", "e")}, l.stored.version.In("h").Eq(at), l.event.seq[0].In("e").Eq(at))
+	return []ir.Step{
+		step(ir.Reconcile, insert(l.work.losers, held, events.All().In("e").Outputs(), set(l.tieColumns().fate, ir.Str(redundant))), "find the events of this version whose keys are held"),
+		l.dropLosers(),
+	}
 }
 
 func (l *Flow) recordSnapshot(listed *ir.Table, copies, slice ir.Expr) []ir.Step {
@@ -133,9 +164,8 @@ func (l *Flow) dropUnchanged() []ir.Step {
 	given := slices.Concat(eachField(l.fields, field.raw), l.flags())
 	same := ir.And(e.deleted.Eq(behind(e.deleted).Else(ir.True)), ir.Or(e.deleted, ir.And(given.Each(ir.OpSame, given.Map(behind))...)))
 	compared := around.rows("compared", l.work.events.All())
-	return []ir.Step{
+	return append(l.dropHeld(),
 		step(ir.Reconcile, insert(l.work.losers, ir.Where(compared, same, ir.Not(l.beforeHorizon(e.seq))), all, set(l.tieColumns().fate, ir.Str(redundant))),
 			"find the events that say the same as the one before"),
-		l.dropLosers(),
-	}
+		l.dropLosers())
 }
