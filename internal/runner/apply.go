@@ -46,6 +46,10 @@ func (u *run) apply(ctx context.Context, b *batch) error {
 		a.summary.Outcome = a.outcome()
 	case err != nil:
 		return a.locate(err)
+	case a.summary.Outcome == Tried:
+		if err := u.keepTried(b); err != nil {
+			return err
+		}
 	}
 	if u.courier != nil {
 		u.courier.Wake()
@@ -84,6 +88,12 @@ func (a *application) locate(err error) error {
 }
 
 func (a *application) attempt(ctx context.Context) error {
+	if a.unproven {
+		if done, err := a.prove(ctx); err != nil || done {
+			return err
+		}
+		a.unproven = false
+	}
 	if a.flow == nil {
 		if err := a.resume(ctx); err != nil {
 			return err
@@ -174,7 +184,8 @@ func (a *application) readTable(ctx context.Context) error {
 // committed notes that the whole batch is in.
 func (a *application) committed() {
 	a.summary.Outcome, a.summary.ID = a.outcome(), a.id
-	if a.tried = a.DryRun; a.DryRun {
+	if a.DryRun {
+		a.dry.lastBatch = a.summary.Batch
 		return
 	}
 	a.lastBatch = a.summary.Batch

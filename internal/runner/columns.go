@@ -12,7 +12,6 @@ import (
 	"github.com/scd2c/scd2c/internal/flow"
 	"github.com/scd2c/scd2c/internal/input"
 	"github.com/scd2c/scd2c/internal/ir"
-	"github.com/scd2c/scd2c/internal/lower"
 	"github.com/scd2c/scd2c/internal/value"
 )
 
@@ -113,43 +112,29 @@ func (u *run) addColumns(ctx context.Context, b *batch) error {
 		return err
 	}
 	var found findings
+	born := u.basis().born()
 	for _, c := range columns {
 		if known, ok := u.flow.Column(c.Name); !ok {
 			found.columns = append(found.columns, c)
-		} else if known.Found && (!u.born() || u.DryRun) {
+		} else if known.Found && !born {
 			found.columns = append(found.columns, known.Column)
 		}
 	}
-	if !u.born() {
+	if !born {
 		found.version = u.flow.Version
 		if !u.spec.HasColumns() {
 			found.columns = columns
 		}
 	} else if !b.table && !u.DryRun {
-		if err := u.tryAlone(ctx, *b, found); err != nil {
+		next, _, err := u.resolve(found)
+		if err != nil {
+			return err
+		}
+		if err := u.tryAlone(ctx, *b, *next); err != nil {
 			return err
 		}
 	}
 	return u.open(ctx, found)
-}
-
-// tryAlone applies a batch to empty stand-ins, so that a bad one does not leave its columns in the flow.
-func (u *run) tryAlone(ctx context.Context, b batch, found findings) error {
-	next, _, err := u.resolve(found)
-	if err != nil {
-		return err
-	}
-	next.Aggregates = nil
-	apart := *u.session
-	apart.access = reading
-	trial, err := apart.trial(ctx, *next, lower.Options{}, func(*lower.Flow, *ir.Table) bool { return false })
-	if err != nil {
-		return err
-	}
-	b.release = nil
-	defer func() { b.close() }()
-	alone := &run{session: &apart, Job: u.Job, flow: trial, plans: map[bool]*plans{}, onTrial: true, warned: u.warned}
-	return (&application{run: alone, batch: &b}).attempt(ctx)
 }
 
 // checkTable holds a source table to the rules of a file's header.

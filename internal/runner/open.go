@@ -42,7 +42,7 @@ func (u *run) open(ctx context.Context, found findings) (err error) {
 			return err
 		}
 	}
-	next, changes, err := u.resolve(found)
+	next, changes, err := u.basis().resolve(found)
 	if err != nil {
 		return err
 	}
@@ -87,34 +87,6 @@ func (u *run) open(ctx context.Context, found findings) (err error) {
 	}
 	u.flow, u.courier = f, u.startCourier(ctx, f, f.Sinks)
 	return nil
-}
-
-// openForTrial readies a dry run: in a transaction that is never committed, on
-// the flow's own tables if they will do as they are, and else on stand-ins.
-func (u *run) openForTrial(ctx context.Context, next *flow.Flow) (err error) {
-	if u.conn.Rollback(); u.tried {
-		u.warn("the dry run starts afresh with the new columns, so the counts from here on leave out the files before")
-	}
-	u.flow = lower.New(next, u.lowering())
-	catalog, err := u.conn.Catalog(ctx, u.flow.Needed()...)
-	if err != nil {
-		return err
-	}
-	if err := u.conn.Run(ctx, []ir.Step{u.flow.CheckOwnership()}, nil); err != nil {
-		return err
-	}
-	if u.born() && catalog.Has(u.books.Positions) {
-		if err := u.recallSource(ctx, u.flow); err != nil {
-			return err
-		}
-	}
-	missing := slices.ContainsFunc(u.flow.Needed(), func(t *ir.Table) bool { return !catalog.Has(t) })
-	if u.onTrial = missing || !u.born() || next.JSON() != u.meaning.JSON(); u.onTrial {
-		if u.flow, err = u.trial(ctx, *next, u.lowering(), func(*lower.Flow, *ir.Table) bool { return true }); err != nil {
-			return err
-		}
-	}
-	return u.conn.Begin(ctx)
 }
 
 // plans are the steps of a batch, made once.

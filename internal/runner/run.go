@@ -18,12 +18,13 @@ const farewell = 10 * time.Second
 type run struct {
 	*session
 	Job
-	flow    *lower.Flow     // nil until the columns are known and open has finished
-	plans   map[bool]*plans // by whether they are sliced
-	courier *sink.Courier
-	cleared bool // the tables of an earlier run without a batch are gone
-	tried   bool // a dry run has a batch in its transaction
-	onTrial bool // flow's tables are stand-ins
+	flow     *lower.Flow     // nil until the columns are known and open has finished
+	plans    map[bool]*plans // by whether they are sliced
+	courier  *sink.Courier
+	cleared  bool // the tables of an earlier run without a batch are gone
+	unproven bool // the spec changes the columns, and waits for a batch that fits them
+	onTrial  bool // flow's tables are stand-ins
+	dry      dryRun
 
 	position  string // the source's, as stored
 	feedTable string // the one table that a change-capture feed has shown
@@ -46,6 +47,7 @@ func (r *Runner) Run(ctx context.Context, job Job) error {
 	}
 	err := r.within(ctx, a, func(s *session) error {
 		u := &run{session: s, Job: job, warned: map[string]bool{}}
+		defer u.dry.close()
 		err := u.applyAll(ctx)
 		if errors.Is(err, context.Canceled) && job.Follow {
 			err = nil
@@ -68,8 +70,11 @@ func (interruption) Error() string {
 }
 
 func (u *run) applyAll(ctx context.Context) error {
-	if err := u.retrying(ctx, func() error { return u.resume(ctx) }); err != nil {
-		return err
+	resume := func() error { return u.retrying(ctx, func() error { return u.resume(ctx) }) }
+	if u.unproven = u.changesColumns(); !u.unproven {
+		if err := resume(); err != nil {
+			return err
+		}
 	}
 	source, err := u.openSource(ctx)
 	if err != nil {
@@ -79,7 +84,10 @@ func (u *run) applyAll(ctx context.Context) error {
 	if u.Follow {
 		return u.follow(ctx, source)
 	}
-	return u.exhaust(ctx, source)
+	if err := u.exhaust(ctx, source); err != nil || !u.unproven {
+		return err
+	}
+	return resume() // no batch was new
 }
 
 func (u *run) exhaust(ctx context.Context, source source) error {

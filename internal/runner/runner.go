@@ -74,7 +74,7 @@ type session struct {
 // within runs f in a session whose state is loaded.
 func (r *Runner) within(ctx context.Context, a access, f func(*session) error) (err error) {
 	options := r.options
-	options.ReadOnly, options.InMemoryIfMissing = a == reading, a == trying || a == sharing
+	options.ReadOnly, options.InMemoryIfMissing = a == reading, options.InMemoryIfMissing || a == trying || a == sharing
 	s := &session{Runner: r, access: a}
 	if s.db, err = engine.Open(r.address, options); err != nil {
 		return err
