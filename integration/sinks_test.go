@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -161,6 +162,8 @@ func TestPidsOutlastChangesOfTheSpec(t *testing.T) {
 	})
 }
 
+var pidToken = regexp.MustCompile(`^(\{"pid":"\w+-\d{12})-[0-9a-f]{8}`)
+
 func TestRecordsAreTheSameOnEveryEngine(t *testing.T) {
 	t.Parallel()
 	var first []string
@@ -168,10 +171,14 @@ func TestRecordsAreTheSameOnEveryEngine(t *testing.T) {
 		p := morePeople(t, on, peopleFeed+peopleAggregate+peopleSinks)
 		p.Do("run", p.batch(), p.batch())
 		p.Do("run", p.batch(), "--transaction-rows", "5")
-		if p.check(); first == nil {
-			first = p.written("*")
+		lines := p.written("*")
+		for i := range lines { // each database draws its own tokens
+			lines[i] = pidToken.ReplaceAllString(lines[i], "$1")
 		}
-		p.same("the directory", p.written("*"), first)
+		if p.check(); first == nil {
+			first = lines
+		}
+		p.same("the directory", lines, first)
 	})
 }
 

@@ -24,7 +24,9 @@ import (
 // Place is how far a sink has come.
 type Place struct {
 	Sink, Aggregate string
+	Destination     string
 	Passed          int64
+	LastSent        int64 // the last batch that had changes for it, or 0
 	Failure         string
 
 	pinned     int64
@@ -36,6 +38,7 @@ type Place struct {
 func Places(ctx context.Context, c *engine.Conn, books lower.Books) (places []Place, err error) {
 	err = c.Query(ctx, books.ListSinks(), func(row []value.Value) error {
 		p := Place{Sink: row[0].Text, Aggregate: row[1].Text, Passed: engine.Integer(row[2]), Failure: row[6].Text,
+			Destination: row[7].Text, LastSent: engine.Integer(row[8]),
 			pinned: engine.Integer(row[3]), partitions: int(engine.Integer(row[4]))}
 		for field := range strings.FieldsSeq(row[5].Text) {
 			p.delivered = append(p.delivered, int(engine.Integer(value.Of(field))))
@@ -99,13 +102,11 @@ func (l *Log) Next(ctx context.Context, name string, partitions int) (batch *sin
 			case entry == nil:
 				return fmt.Errorf("batch %d is in the change log but not in the ledger", number)
 			case entry[1].Valid && entry[1].Text != name:
-				err = l.pass(ctx, c, name, number)
+				err = l.pass(ctx, c, name, number, false)
 			case place.pinned != number:
 				err = c.Exec(ctx, l.flow.PinBatch(name, number, partitions))
 			default:
-				batch = &sink.Batch{Flow: l.flow.Subject(place.Aggregate).Table.String(), Number: number, Token: entry[0].Text[:8],
-					Partitions: place.partitions, Done: place.delivered}
-				if batch.Whole, err = l.isNew(ctx, c, place); err != nil {
+				if batch, err = l.describe(ctx, c, place, entry[0].Text); err != nil {
 					return err
 				}
 				return l.checkMeaning(ctx, c, name)
@@ -118,14 +119,22 @@ func (l *Log) Next(ctx context.Context, name string, partitions int) (batch *sin
 	return batch, err
 }
 
-// isNew reports whether a sink has had no batch since it was added. The batch
-// of the present rows that it got then is not in the log if there were none.
-func (l *Log) isNew(ctx context.Context, c *engine.Conn, place Place) (bool, error) {
-	if place.Passed == 0 {
-		return true, nil
+// A pid has this many digits of its batch's token.
+const tokenDigits = 8
+
+// describe gives the batch that is pinned in a place.
+func (l *Log) describe(ctx context.Context, c *engine.Conn, place Place, token string) (*sink.Batch, error) {
+	table := l.flow.Subject(place.Aggregate).Table.String()
+	batch := &sink.Batch{Flow: table, Number: place.pinned, Token: token[:tokenDigits], Partitions: place.partitions, Done: place.delivered}
+	// The batch of present rows that a sink got when it was added is not in the log if there were none.
+	if batch.Whole = place.LastSent == 0; batch.Whole {
+		return batch, nil
 	}
-	entry, err := c.Row(ctx, l.flow.DescribeBatch(place.Passed+1))
-	return entry != nil && entry[1].Text == place.Sink, err
+	entry, err := c.Row(ctx, l.flow.DescribeBatch(place.LastSent))
+	if entry != nil {
+		batch.Previous = &sink.Batch{Flow: table, Number: place.LastSent, Token: entry[0].Text[:tokenDigits]}
+	}
+	return batch, err
 }
 
 // checkMeaning keeps a program, which delivers beside the flow's writer, from sending a batch without a column that it has.
@@ -157,12 +166,12 @@ func (l *Log) PartitionDone(ctx context.Context, name string, batch *sink.Batch,
 
 // BatchDone implements sink.Log.
 func (l *Log) BatchDone(ctx context.Context, name string, batch *sink.Batch) error {
-	return l.write(ctx, func(c *engine.Conn) error { return l.pass(ctx, c, name, batch.Number) })
+	return l.write(ctx, func(c *engine.Conn) error { return l.pass(ctx, c, name, batch.Number, batch.HasChanges) })
 }
 
-func (l *Log) pass(ctx context.Context, c *engine.Conn, name string, batch int64) error {
+func (l *Log) pass(ctx context.Context, c *engine.Conn, name string, batch int64, sent bool) error {
 	l.trimmed = false
-	if err := c.Exec(ctx, l.flow.SinkPassed(name, batch)); err != nil {
+	if err := c.Exec(ctx, l.flow.SinkPassed(name, batch, sent)); err != nil {
 		return err
 	}
 	return l.trimOnce(ctx, c)

@@ -134,5 +134,5 @@ func (f *folding) store(ctx context.Context) error {
 			return err
 		}
 	}
-	return f.conn.Exec(ctx, f.flow.SinkPassed(f.name, f.batch.Number))
+	return f.conn.Exec(ctx, f.flow.SinkPassed(f.name, f.batch.Number, true))
 }

@@ -50,6 +50,8 @@ var (
 
 	sinkName       = ir.Col("name", digest)
 	sinkSubject    = ir.Col("aggregate", digest)
+	sinkTo         = ir.Col("destination", text)
+	sinkSent       = ir.Col("last_sent_batch", bigint)
 	sinkDone       = ir.Col("done_through", bigint)
 	sinkPinned     = ir.Col("pinned_batch", bigint)
 	sinkPartitions = ir.Col("partitions", bigint)
@@ -92,7 +94,7 @@ func newBooks(target flow.TableName, scratch bool) Books {
 			optional(badPlace, badReason, badRecord, erasedKey)),
 		Forgotten: table("forgotten", "digests of the keys that were erased", ir.Tuple{erasedKey}),
 		Progress: table("sinks", "how far each sink has come", ir.Tuple{sinkName},
-			required(sinkDone), optional(sinkSubject, sinkPinned, sinkPartitions, sinkDelivered, sinkFailure)),
+			required(sinkDone, sinkTo), optional(sinkSubject, sinkSent, sinkPinned, sinkPartitions, sinkDelivered, sinkFailure)),
 		Positions: table("positions", "how far each source has been read", ir.Tuple{positionSource}, required(positionText)),
 		Folds:     table("folds", "the states of the folds that Go programs keep", ir.Tuple{sinkName, foldGroupDigest}, required(foldGroup, foldState, foldRows)),
 	}
@@ -136,20 +138,16 @@ func (l *Flow) enter(kind Kind, audience string) []ir.Step {
 	if kind != Events {
 		id, content, source = ir.Concat(ir.Str("scd2c "+string(kind)+" "), varBatch.AsText()), ir.Null(text), ir.Null(text)
 	}
-	chained := []ir.Expr{ir.Max(ledgerToken), ir.Str(l.Fingerprint()[:16]), id, content}
-	if kind == Adopting || kind == Erasing {
-		chained[3] = ir.Call(ir.OpUnique, text) // nothing else tells two such batches apart
-	}
 	row := slices.Concat(set(ledgerBatch, varBatch), set(ledgerID, id), set(ledgerKind, ir.Str(string(kind))), set(ledgerToken, varToken),
 		set(ledgerTime, ir.Call(ir.OpNow, instant)), set(ledgerContent, content), set(ledgerSource, source))
 	if audience != "" {
 		row = append(row, set(ledgerAudience, ir.Str(audience))...)
 	}
-	previous := ir.Where(l.Ledger.Rows(), ledgerBatch.Eq(minus(varBatch, ir.Int(1))))
 	return []ir.Step{
 		step(ir.Ledger, let(varBatch, l.Ledger.Rows(), plus(ir.Max(ledgerBatch).Else(ir.Int(0)), ir.Int(1))), "take the next batch number"),
-		step(ir.Ledger, let(varToken, previous, ir.Call(ir.OpSHA256, text, ir.List(" ", chained...))),
-			"chain a token to the last batch's, so that sinks can tell this batch from one before a reset"),
+		// The input's digest would not do: the same bytes give other changes when they are read with other settings.
+		step(ir.Ledger, Assign(varToken, ir.Call(ir.OpSHA256, text, ir.Call(ir.OpUnique, text))),
+			"draw a token, by which sinks tell this batch from one of the same number before a reset"),
 		step(ir.Ledger, insert(l.Ledger, nil, row), "enter the batch; the ledger's keys stop a second writer, and a second go at the same batch"),
 	}
 }

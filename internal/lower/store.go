@@ -93,17 +93,23 @@ func (b Books) StorePosition(source, position string) []ir.Statement {
 }
 
 // ListSinks gives each sink's name, its aggregate, the batch that it has
-// passed, the batch on its way with its partitions and those done, and its last failure.
+// passed, the batch on its way with its partitions and those done, its last failure,
+// its destination, and the last batch that had changes for it.
 func (b Books) ListSinks() ir.Query {
 	return ir.Query{Rows: ir.Sort{Order: ir.Tuple{sinkName}.Ascending(),
-		Input: lookUp(b.Progress, ir.True, sinkName, sinkSubject, sinkDone, sinkPinned, sinkPartitions, sinkDelivered, sinkFailure).Rows}}
+		Input: lookUp(b.Progress, ir.True, sinkName, sinkSubject, sinkDone, sinkPinned, sinkPartitions, sinkDelivered, sinkFailure, sinkTo, sinkSent).Rows}}
 }
 
 func isSink(name string) ir.Expr { return sinkName.Eq(ir.Str(name)) }
 
 // AddSink enters a sink that has passed the given batch.
-func (b Books) AddSink(s flow.Sink, passed int64) ir.Insert {
-	return insert(b.Progress, nil, set(sinkName, ir.Str(s.Name)), set(sinkSubject, textOrNull(s.Of)), set(sinkDone, ir.Int(passed)))
+func (b Books) AddSink(s flow.Sink, destination string, passed int64) ir.Insert {
+	return insert(b.Progress, nil, set(sinkName, ir.Str(s.Name)), set(sinkSubject, textOrNull(s.Of)), set(sinkTo, ir.Str(destination)), set(sinkDone, ir.Int(passed)))
+}
+
+// RedirectSink gives a sink another destination, which is offered every partition of the batch on its way.
+func (b Books) RedirectSink(name, destination string) ir.Update {
+	return change(b.Progress, isSink(name), set(sinkTo, ir.Str(destination)), set(sinkDelivered, ir.Str("")))
 }
 
 // RemoveSink forgets a sink's place.
@@ -122,9 +128,13 @@ func (b Books) PartitionDone(sink string, batch int64, partition int) ir.Update 
 		set(sinkDelivered, ir.Concat(sinkDelivered.In(ir.Written), ir.Str(" "), ir.Int(int64(partition)).AsText())))
 }
 
-// SinkPassed moves a sink past a batch.
-func (b Books) SinkPassed(sink string, batch int64) ir.Update {
-	return change(b.Progress, ir.And(isSink(sink), ir.Test(ir.OpLt, sinkDone, ir.Int(batch))), set(sinkDone, ir.Int(batch)), set(sinkFailure, ir.Null(text)))
+// SinkPassed moves a sink past a batch. Sent says whether that had changes for it.
+func (b Books) SinkPassed(sink string, batch int64, sent bool) ir.Update {
+	passed := set(sinkDone, ir.Int(batch))
+	if sent {
+		passed = append(passed, set(sinkSent, ir.Int(batch))...)
+	}
+	return change(b.Progress, ir.And(isSink(sink), ir.Test(ir.OpLt, sinkDone, ir.Int(batch))), passed, set(sinkFailure, ir.Null(text)))
 }
 
 // SinkFailed records why a sink is behind.

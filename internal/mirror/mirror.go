@@ -73,7 +73,7 @@ func (m *mirror) prepare(ctx context.Context, batch *sink.Batch) error {
 			return fmt.Errorf("the mirror %s in %s: %w", table, db.Name(), err)
 		}
 		if !batch.Whole {
-			return c.Exec(ctx, m.tables.Expire(batch.Number))
+			return m.checkPrevious(ctx, c, db, batch.Previous)
 		}
 		counts, err := c.Row(ctx, m.tables.CountReceipts(batch.Name()))
 		if err != nil || engine.Integer(counts[0]) > 0 && counts[0] == counts[1] {
@@ -101,6 +101,21 @@ func (m *mirror) checkReceipts(ctx context.Context, c *engine.Conn, catalog engi
 		return errNotWhole
 	}
 	return nil
+}
+
+// checkPrevious refuses a mirror that has missed a batch: one restored from a backup, or taken over by another flow.
+func (m *mirror) checkPrevious(ctx context.Context, c *engine.Conn, db *engine.DB, previous *sink.Batch) error {
+	if previous == nil {
+		return nil
+	}
+	counts, err := c.Row(ctx, m.tables.CountReceipts(previous.Name()))
+	if err != nil {
+		return err
+	}
+	if engine.Integer(counts[1]) == 0 {
+		return fmt.Errorf("the mirror %s in %s: %w", m.spec.Table, db.Name(), errNotWhole)
+	}
+	return c.Exec(ctx, m.tables.Expire(previous.Number))
 }
 
 // shape creates the table, or adds the columns that it lacks.

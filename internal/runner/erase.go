@@ -160,6 +160,9 @@ func (r *Runner) Reset(ctx context.Context, act bool) (Proposal, error) {
 			}
 			p.addf("drop %s (%s)", t, render.Counted(rows, "row"))
 		}
+		if len(f.Sinks) > 0 {
+			p.addf("leave what sinks have written, and drop what they have yet to receive; move the files of a dir sink away before the next run")
+		}
 		program := f.Reset(tables)
 		if p.SQL = s.script(program); !act {
 			return nil

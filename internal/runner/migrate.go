@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/scd2c/scd2c/internal/changelog"
 	"github.com/scd2c/scd2c/internal/emit"
 	"github.com/scd2c/scd2c/internal/fault"
 	"github.com/scd2c/scd2c/internal/flow"
 	"github.com/scd2c/scd2c/internal/ir"
 	"github.com/scd2c/scd2c/internal/lower"
+	"github.com/scd2c/scd2c/internal/spec"
 )
 
 // Proposal is what a command that changes a live flow does, or would do.
@@ -31,7 +33,9 @@ func (r *Runner) changing(ctx context.Context, act bool, f func(*session, *Propo
 	if act {
 		a = writing
 	}
-	err = r.within(ctx, a, func(s *session) error { return f(s, &p) })
+	existing := *r
+	existing.options.InMemoryIfMissing = true // a mistyped --db must not make a file
+	err = existing.within(ctx, a, func(s *session) error { return f(s, &p) })
 	return p, err
 }
 
@@ -62,6 +66,9 @@ func (r *Runner) Migrate(ctx context.Context, renames map[string]string, act boo
 		if err := s.refuseChanges(changes, flow.Migration); err != nil {
 			return err
 		}
+		if err := s.proposeSinks(ctx, p, next.Sinks); err != nil {
+			return err
+		}
 		if next.JSON() != s.meaning.JSON() {
 			if err := s.propose(ctx, p, next, changes, s.undone(renames), act); err != nil {
 				return err
@@ -72,6 +79,22 @@ func (r *Runner) Migrate(ctx context.Context, renames map[string]string, act boo
 		}
 		return s.handOn(ctx, lower.New(next, lower.Options{}))
 	})
+}
+
+// proposeSinks tells what handOn does to the sinks that are new, gone or moved.
+func (s *session) proposeSinks(ctx context.Context, p *Proposal, sinks []flow.Sink) error {
+	places, err := s.places(ctx)
+	for _, place := range places {
+		if change := sinkChange(sinks, place); change != "" {
+			p.addf("%s", change)
+		}
+	}
+	for _, sink := range sinks {
+		if !slices.ContainsFunc(places, func(place changelog.Place) bool { return place.Sink == sink.Name }) {
+			p.addf("send the present rows to the sink %s", sink.Name)
+		}
+	}
+	return err
 }
 
 // undone leaves out the renames that an earlier go at the same command has made.
@@ -139,6 +162,9 @@ func (s *session) migrate(ctx context.Context, planned *migration) error {
 	if err := s.drain(ctx, planned.Restart, "the form of its rows is about to change"); err != nil {
 		return err
 	}
+	if err := s.drainBeforeReadingAgain(ctx, planned); err != nil {
+		return err
+	}
 	text, err := json.Marshal(planned)
 	if err != nil {
 		return err
@@ -152,4 +178,26 @@ func (s *session) migrate(ctx context.Context, planned *migration) error {
 		return err
 	}
 	return s.carryOut(ctx, program)
+}
+
+// drainBeforeReadingAgain empties the target's log before a column comes back to the spec.
+// It then counts as new, and the batches that wait would lose their values of it.
+func (s *session) drainBeforeReadingAgain(ctx context.Context, planned *migration) error {
+	next, err := spec.Restore(planned.To)
+	if err != nil {
+		return err
+	}
+	for i, was := range s.meaning.Columns {
+		if !was.Stored || was.Since == next.Columns[i].Since {
+			continue
+		}
+		var names []string
+		for _, sink := range s.spec.Settings.Sinks {
+			if sink.Of == "" {
+				names = append(names, sink.Name)
+			}
+		}
+		return s.drain(ctx, names, "the column "+was.Name+" is about to be read again")
+	}
+	return nil
 }

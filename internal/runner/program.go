@@ -76,8 +76,11 @@ func (r *Runner) deliveringOnce(ctx context.Context, spec flow.Sink, f func(*ses
 // ensureEnrolled does what the next run would for a sink that is new in the spec.
 func (s *session) ensureEnrolled(ctx context.Context, spec flow.Sink) error {
 	places, err := s.places(ctx)
-	if err != nil || slices.ContainsFunc(places, isPlaceOf(spec)) {
+	if err != nil {
 		return err
+	}
+	if i := slices.IndexFunc(places, isPlaceOf(spec)); i >= 0 {
+		return s.redirect(ctx, spec, places[i])
 	}
 	return s.within(ctx, writing, func(writer *session) error {
 		u := &run{session: writer, warned: map[string]bool{}}

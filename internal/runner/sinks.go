@@ -2,10 +2,8 @@ package runner
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/scd2c/scd2c/internal/changelog"
 	"github.com/scd2c/scd2c/internal/engine"
@@ -15,60 +13,6 @@ import (
 	"github.com/scd2c/scd2c/internal/mirror"
 	"github.com/scd2c/scd2c/internal/sink"
 )
-
-func (s *session) places(ctx context.Context) ([]changelog.Place, error) {
-	catalog, err := s.conn.Catalog(ctx, s.books.Progress)
-	if err != nil || !catalog.Has(s.books.Progress) {
-		return nil, err
-	}
-	return changelog.Places(ctx, s.conn, s.books)
-}
-
-func isPlaceOf(spec flow.Sink) func(changelog.Place) bool {
-	return func(p changelog.Place) bool { return p.Sink == spec.Name && strings.EqualFold(p.Aggregate, spec.Of) }
-}
-
-// enrolSinks makes the stored sinks those of the spec. A new one gets the present rows as a batch of its own.
-func (s *session) enrolSinks(ctx context.Context, f *lower.Flow) error {
-	places, err := s.places(ctx)
-	if err != nil {
-		return err
-	}
-	for _, place := range places {
-		if slices.ContainsFunc(f.Sinks, func(spec flow.Sink) bool { return isPlaceOf(spec)(place) }) {
-			continue
-		}
-		s.notef("the sink %s is no longer in the spec; if it comes back, it begins again with the present rows", place.Sink)
-		if err := errors.Join(s.conn.Exec(ctx, f.RemoveSink(place.Sink)), changelog.Trim(ctx, s.conn, f)); err != nil {
-			return err
-		}
-	}
-	for _, spec := range f.Sinks {
-		if slices.ContainsFunc(places, isPlaceOf(spec)) {
-			continue
-		}
-		if err := s.enrol(ctx, f, spec); err != nil {
-			return fmt.Errorf("adding the sink %s: %w", spec.Name, err)
-		}
-	}
-	return nil
-}
-
-func (s *session) enrol(ctx context.Context, f *lower.Flow, spec flow.Sink) error {
-	if _, err := s.emit(ctx, f, spec.Of); err != nil { // or its first change would start from a value that it never saw
-		return err
-	}
-	return s.conn.Transaction(ctx, func() error {
-		last, err := s.conn.Number(ctx, f.LastBatch())
-		if err == nil && last > 0 {
-			err = s.conn.Run(ctx, f.Subject(spec.Of).Seed(spec.Name), nil)
-		}
-		if err != nil {
-			return err
-		}
-		return s.conn.Exec(ctx, f.AddSink(spec, last))
-	})
-}
 
 // emit sends out the waiting changes of the named aggregates, and reports whether there were any.
 func (s *session) emit(ctx context.Context, f *lower.Flow, aggregates ...string) (bool, error) {
@@ -152,11 +96,23 @@ func (s *session) drain(ctx context.Context, names []string, why string) error {
 	if err := s.emitAll(ctx, f); err != nil {
 		return err
 	}
-	wanted := slices.DeleteFunc(slices.Clone(f.Sinks), func(spec flow.Sink) bool { return !slices.Contains(names, spec.Name) })
+	places, err := s.places(ctx)
+	if err != nil {
+		return err
+	}
+	// A sink that has moved begins again, and its new destination must not get the end of the old one's changes.
+	wanted := slices.DeleteFunc(slices.Clone(f.Sinks), func(spec flow.Sink) bool {
+		return !slices.Contains(names, spec.Name) || !slices.ContainsFunc(places, isPlaceOf(spec))
+	})
+	for _, spec := range wanted {
+		if err := s.redirect(ctx, spec, places[slices.IndexFunc(places, isPlaceOf(spec))]); err != nil {
+			return err
+		}
+	}
 	if err := s.startCourier(ctx, f, wanted).Drain(ctx); err != nil {
 		return fmt.Errorf("nothing is changed, because a sink must first have all its changes (%s): %w", why, err)
 	}
-	places, err := s.places(ctx)
+	places, err = s.places(ctx)
 	for _, place := range places {
 		if !slices.ContainsFunc(wanted, func(spec flow.Sink) bool { return isPlaceOf(spec)(place) }) {
 			continue

@@ -114,6 +114,9 @@ func (s *session) sinkLags(ctx context.Context, f *lower.Flow, status *Status) e
 			return err
 		}
 		status.Sinks = append(status.Sinks, SinkStatus{place.Sink, true, batches, rows, place.Failure})
+		if change := sinkChange(f.Sinks, place); change != "" {
+			status.SpecChanges = append(status.SpecChanges, change)
+		}
 	}
 	for _, spec := range f.Sinks {
 		if !slices.ContainsFunc(places, func(p changelog.Place) bool { return p.Sink == spec.Name }) {

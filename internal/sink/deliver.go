@@ -99,6 +99,7 @@ func (r *route) deliver(ctx context.Context, batch *Batch) error {
 // split reads the batch into a spool for each partition that has changes still to go.
 func (r *route) split(ctx context.Context, batch *Batch, spools []*spool) error {
 	return r.log.Read(ctx, r.Name, batch, func(change Change) (err error) {
+		batch.HasChanges = true
 		partition := partitionOf(change, batch.Partitions)
 		if spools[partition] == nil {
 			if slices.Contains(batch.Done, partition) {

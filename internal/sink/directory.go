@@ -18,9 +18,26 @@ import (
 // Directory returns the sink that writes each pid to PID.jsonl in spec.Dir. A
 // file appears whole or not at all, and one that exists is never written again.
 func Directory(spec flow.Sink) Destination {
-	return Destination{Name: spec.Name, Partitions: spec.Partitions, NewWriter: func(int) (Writer, error) {
-		return &directoryWriter{dir: spec.Dir}, nil
-	}}
+	return Destination{
+		Name: spec.Name, Partitions: spec.Partitions,
+		Prepare:   func(_ context.Context, batch *Batch) error { return checkOrder(spec.Dir, batch) },
+		NewWriter: func(int) (Writer, error) { return &directoryWriter{dir: spec.Dir}, nil },
+	}
+}
+
+// checkOrder refuses to begin in a folder whose old files would sort among the new, where a reader would take them for later changes.
+func checkOrder(dir string, batch *Batch) error {
+	if !batch.Whole {
+		return nil
+	}
+	entries, _ := os.ReadDir(dir) // the writer says what is wrong with the folder
+	for _, entry := range entries {
+		if number, ours := batch.numberIn(entry.Name()); ours && number >= batch.Number && !strings.HasPrefix(entry.Name(), batch.Name()) {
+			return fmt.Errorf("%q holds %s, from before a reset or from another flow, and new files would sort among the old\n"+
+				"hint: move the old files away, or give the sink another dir", dir, entry.Name())
+		}
+	}
+	return nil
 }
 
 type directoryWriter struct {

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"fmt"
+	"strconv"
 	"strings"
 )
 
@@ -21,6 +22,14 @@ func (b *Batch) Name() string {
 
 // Origin starts every pid of the batch's table, and no pid of a table with another name.
 func (b *Batch) Origin() string { return safeName(b.Flow) + "-" }
+
+// numberIn returns the number of the batch that a pid names, if it is one of this batch's table.
+func (b *Batch) numberIn(pid string) (int64, bool) {
+	rest, same := strings.CutPrefix(pid, b.Origin())
+	digits, _, _ := strings.Cut(rest, "-")
+	number, err := strconv.ParseInt(digits, 10, 64)
+	return number, same && err == nil
+}
 
 // pid is at most 128 bytes. A flow's pids sort in the order of their delivery.
 func (b *Batch) pid(partition int) string {

@@ -82,4 +82,8 @@ type Batch struct {
 	// Whole marks a batch that holds every present row, as a sink's first does:
 	// a mirror drops what it had before applying it. Its pids end in -whole.
 	Whole bool
+	// Previous is the last batch that had changes for the sink, or nil.
+	Previous *Batch
+	// HasChanges is known once the batch has been read.
+	HasChanges bool
 }
