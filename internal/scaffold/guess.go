@@ -112,7 +112,10 @@ func (d *draft) guessSequence(op int) (order []int) {
 	for _, i := range order {
 		d.sequence = append(d.sequence, d.sequencePart(i))
 	}
-	if op >= 0 && strings.Contains(words(d.columns[order[0]].Name), "commit") {
+	if flattened := d.index("__op"); flattened >= 0 && d.validTime != "" && strings.HasSuffix(d.columns[order[0]].Name, "_lsn") {
+		// A transaction that is open during PostgreSQL's snapshot has lower positions than the snapshot's rows.
+		d.sequence, order = slices.Insert(d.sequence, 0, "__op <> 'r'"), append(order, flattened)
+	} else if op >= 0 && strings.Contains(words(d.columns[order[0]].Name), "commit") {
 		// A commit can delete a key and insert it again, and the insert must win.
 		d.sequence, order = append(d.sequence, "NOT ("+d.deleteWhen+")"), append(order, op)
 	}

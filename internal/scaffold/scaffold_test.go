@@ -94,6 +94,7 @@ func TestGuesses(t *testing.T) {
 		"id,type,is_deleted,version\n1,retail,0,1\n":                  {"delete_when: is_deleted = 1", "sequence_by: [version]"},
 		"id,op\n1,D\n": {"no column seems to order", "snapshots: true"},
 		"id;name;price;born\n1;Zo\xeb;1.234;03/04/2025\n2;\\N;2,5;\\N\n":             {"encoding: windows-1252", `decimal_mark: ","`, `null: '\N'`, "born: text", "source.date_order"},
+		`{"id":1,"__lsn":40,"__op":"r","__source_ts_ms":1000}`:                       {`sequence_by: [__op <> 'r', __lsn]`, "valid_time: __source_ts_ms"},
 		`{"id":1,"__file":"b.000001","__pos":4,"__row":0,"__op":"c","__ts_ms":1000}`: {"sequence_by: [__file, __pos, __row]", "delete_when: __op = 'd'"},
 	} {
 		checkFile(t, source("-", content), lines...)
