@@ -44,7 +44,7 @@ func (u *run) fit(ctx context.Context, b *batch) error {
 	return u.open(ctx, found)
 }
 
-// inferFirst also looks at the call's other files, so that their order does not decide a type.
+// inferFirst returns the columns of a flow's first batch, or none if it is empty.
 func (u *run) inferFirst(ctx context.Context, b *batch) ([]value.Column, error) {
 	first, err := u.infer(ctx, b)
 	if err != nil || b.table {
@@ -59,6 +59,15 @@ func (u *run) inferFirst(ctx context.Context, b *batch) ([]value.Column, error) 
 	if err == nil { // a header alone would make every column text
 		return nil, nil
 	}
+	columns, err := u.inferWithLater(ctx, b, first)
+	if err == nil && len(columns) == 0 { // as in a truncate, which must not pass for an empty batch
+		err = fmt.Errorf("%s: its events name no columns, so the flow's tables cannot be made\nhint: list the columns in the spec", b.name)
+	}
+	return columns, err
+}
+
+// inferWithLater also looks at the call's other files, so that their order does not decide a type.
+func (u *run) inferWithLater(ctx context.Context, b *batch, first []value.Column) ([]value.Column, error) {
 	all := &batch{sources: slices.Clone(b.sources)}
 	defer all.close()
 	for _, path := range b.later[:min(len(b.later), mostSampled)] {
