@@ -168,9 +168,12 @@ func (w *kafkaWriter) commit(ctx context.Context) error {
 	if err := kafka.Persist(ctx, w.writeReceipts); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, kafka.Patience)
+	ending, cancel := context.WithTimeout(ctx, kafka.Patience)
 	defer cancel()
-	return w.client.EndTransaction(ctx, kgo.TryCommit)
+	if err := w.client.EndTransaction(ending, kgo.TryCommit); err != nil {
+		return err
+	}
+	return kafka.Persist(ctx, w.confirmReceipt)
 }
 
 // abort frees consumers that wait behind the transaction. Should it fail, the

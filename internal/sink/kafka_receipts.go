@@ -2,6 +2,8 @@ package sink
 
 import (
 	"context"
+	"errors"
+	"slices"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -39,6 +41,15 @@ func (w *kafkaWriter) readReceipts(ctx context.Context) ([]string, error) {
 		return nil, err
 	}
 	return strings.Fields(*offset.Metadata), nil
+}
+
+// confirmReceipt takes the broker's word, not the client's, that the open pid is committed.
+func (w *kafkaWriter) confirmReceipt(ctx context.Context) error {
+	committed, err := w.readReceipts(ctx)
+	if err == nil && !slices.Contains(committed, w.pid) {
+		return errors.New("the transaction ended without being committed")
+	}
+	return err
 }
 
 // writeReceipts adds the open pid to the receipts, inside its transaction.

@@ -200,6 +200,21 @@ func TestKafkaRefusalAtEachRequest(t *testing.T) {
 	}
 }
 
+func TestKafkaSendsAgainWhatOnlySeemedCommitted(t *testing.T) {
+	topic, cluster := kafkatest.Fake(t, 2)
+	log, destination := newLog(2, 4), Kafka("people", flow.Sink{Kafka: &topic.Kafka})
+	cluster.ControlKey(kmsg.EndTxn.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		cluster.DropControl()
+		request.(*kmsg.EndTxnRequest).Commit = false
+		return nil, nil, false
+	})
+	if err := Deliver(t.Context(), log, destination); err == nil || !strings.Contains(err.Error(), "without being committed") {
+		t.Errorf("got %v", err)
+	}
+	must(t, Deliver(t.Context(), log, destination))
+	checkOnce(t, readTopic(t, topic), 2, 4)
+}
+
 func TestKafkaKeepsToTheTopicsMessageLimit(t *testing.T) {
 	topic, cluster := kafkatest.Fake(t, 1)
 	log := newLog(0, 0)
