@@ -1,4 +1,4 @@
--- waiting: people-000000000004-e234c6bb-0000of0001 by_city-000000000005-c2fe033c-0000of0001
+-- waiting: people-000000000004-21d9e275-0000of0001 by_city-000000000005-972d3cde-0000of0001
 CREATE TABLE "by_city" (
   "city" longtext DEFAULT NULL,
   "n" bigint(20) DEFAULT NULL,
@@ -96,7 +96,7 @@ CREATE TABLE "parts__scd2c_ledger" (
   PRIMARY KEY ("batch"),
   UNIQUE KEY "batch_id" ("batch_id")
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_nopad_bin;
-INSERT INTO "parts__scd2c_ledger" VALUES ('1', '2cf42e1bcfa541e6521865bb05a6ab531464954d42ea25965e6a9f0385af9cd7', 'events', 'cd4478babbb69fca454599d1effc2a9d19acc93ab38aa154f7df9cd5336857c6', '2026-12-25 10:46:47.884754', '2cf42e1bcfa541e6521865bb05a6ab531464954d42ea25965e6a9f0385af9cd7', 'parts-1.jsonl', NULL, '2', NULL, NULL, NULL, NULL, '0', '0', '0', '1', '1', '0');
+INSERT INTO "parts__scd2c_ledger" VALUES ('1', '2cf42e1bcfa541e6521865bb05a6ab531464954d42ea25965e6a9f0385af9cd7', 'events', 'c3551eb349a82e3912628203ea235814f9041beea27ea8bb3813fa7cb87acf60', '2026-12-25 15:15:49.328657', '2cf42e1bcfa541e6521865bb05a6ab531464954d42ea25965e6a9f0385af9cd7', 'parts-1.jsonl', NULL, '2', NULL, NULL, NULL, NULL, '0', '0', '0', '1', '1', '0');
 CREATE TABLE "parts__scd2c_positions" (
   "source" varchar(64) NOT NULL,
   "position" longtext NOT NULL,
@@ -213,11 +213,11 @@ CREATE TABLE "people__scd2c_ledger" (
   PRIMARY KEY ("batch"),
   UNIQUE KEY "batch_id" ("batch_id")
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_nopad_bin;
-INSERT INTO "people__scd2c_ledger" VALUES ('1', '081f4ec3cc07347bd4e25bb79b255c12fb5aefd0dfa815faf2338f0580020a99', 'events', 'c0af89298acad1f7a1af47a658164e1d8700e4c64e741d1bb04f432667a9b33c', '2026-12-25 10:46:47.632703', '081f4ec3cc07347bd4e25bb79b255c12fb5aefd0dfa815faf2338f0580020a99', 'people-1.csv', NULL, '8', NULL, '1', NULL, NULL, '0', '0', '0', '4', '1', '0');
-INSERT INTO "people__scd2c_ledger" VALUES ('2', 'scd2c emit 2', 'emit', '3d0bb4d020d333f7e64660666099af872f5fbdfcb1a1bd64e48b5807d7da0f21', '2026-12-25 10:46:47.657284', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
-INSERT INTO "people__scd2c_ledger" VALUES ('3', 'scd2c forget 3', 'forget', '3c288a2210176c79d42abacb2e5a7e3f16b0fc950c13d15070cbbfefc8d2b655', '2026-12-25 10:46:47.722222', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, '0', '0', '1');
-INSERT INTO "people__scd2c_ledger" VALUES ('4', 'd7a31cf67956ebd658dfb0c9bb66920829cc36ab70bc307f12ad54c116485aee', 'events', 'e234c6bbb8509bcdb6fa8fd2a0ee4d4cee26b93b96ca7d8051e8e8d2b7c90567', '2026-12-25 10:46:47.797704', 'd7a31cf67956ebd658dfb0c9bb66920829cc36ab70bc307f12ad54c116485aee', 'people-2.csv', NULL, '2', NULL, '0', '0', '0', '0', '0', '0', '1', '1', '0');
-INSERT INTO "people__scd2c_ledger" VALUES ('5', 'scd2c emit 5', 'emit', 'c2fe033c4eb2a2548d799b5b0da2bae52ef473bc741588b55b1a72cd59293277', '2026-12-25 10:46:47.817004', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO "people__scd2c_ledger" VALUES ('1', '081f4ec3cc07347bd4e25bb79b255c12fb5aefd0dfa815faf2338f0580020a99', 'events', '3a77cf52e17fc255747b64ac4fb614b2d70df1858f113e5dac318d90795b30ea', '2026-12-25 15:15:48.886393', '081f4ec3cc07347bd4e25bb79b255c12fb5aefd0dfa815faf2338f0580020a99', 'people-1.csv', NULL, '8', NULL, '1', NULL, NULL, '0', '0', '0', '4', '1', '0');
+INSERT INTO "people__scd2c_ledger" VALUES ('2', 'scd2c emit 2', 'emit', '482e338317cc4a8dbe3f1a807ec36434b52b33e5797482ce75fa6dd86cf9192f', '2026-12-25 15:15:48.913435', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO "people__scd2c_ledger" VALUES ('3', 'scd2c forget 3', 'forget', '429ac22f623b73193ff84c4f85095f10c2afe26019da83d86ce9b29711023396', '2026-12-25 15:15:49.001202', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, '0', '0', '1');
+INSERT INTO "people__scd2c_ledger" VALUES ('4', 'd7a31cf67956ebd658dfb0c9bb66920829cc36ab70bc307f12ad54c116485aee', 'events', '21d9e2752e85a493568f5ba165eaffc3ca74c35f8bafdbd42f886290afe57092', '2026-12-25 15:15:49.150381', 'd7a31cf67956ebd658dfb0c9bb66920829cc36ab70bc307f12ad54c116485aee', 'people-2.csv', NULL, '2', NULL, '0', '0', '0', '0', '0', '0', '1', '1', '0');
+INSERT INTO "people__scd2c_ledger" VALUES ('5', 'scd2c emit 5', 'emit', '972d3cded11b54208169148761f347b78e6eca8a25d04fce18aa825796db78d4', '2026-12-25 15:15:49.182910', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
 CREATE TABLE "people__scd2c_quarantine" (
   "batch" bigint(20) NOT NULL,
   "arrival" bigint(20) NOT NULL,
@@ -231,16 +231,18 @@ INSERT INTO "people__scd2c_quarantine" VALUES ('1', '2359296', 'people-1.csv:9',
 CREATE TABLE "people__scd2c_sinks" (
   "name" varchar(64) NOT NULL,
   "done_through" bigint(20) NOT NULL,
+  "destination" longtext NOT NULL,
   "aggregate" varchar(64) DEFAULT NULL,
+  "last_sent_batch" bigint(20) DEFAULT NULL,
   "pinned_batch" bigint(20) DEFAULT NULL,
   "partitions" bigint(20) DEFAULT NULL,
   "partitions_done" longtext DEFAULT NULL,
   "failure" longtext DEFAULT NULL,
   PRIMARY KEY ("name")
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_nopad_bin;
-INSERT INTO "people__scd2c_sinks" VALUES ('rows', '3', NULL, '3', '1', '', NULL);
-INSERT INTO "people__scd2c_sinks" VALUES ('tally', '3', NULL, '3', '1', '', NULL);
-INSERT INTO "people__scd2c_sinks" VALUES ('totals', '3', 'by_city', '3', '1', '', NULL);
+INSERT INTO "people__scd2c_sinks" VALUES ('rows', '3', 'program', NULL, '3', '3', '1', '', NULL);
+INSERT INTO "people__scd2c_sinks" VALUES ('tally', '3', 'program', NULL, '3', '3', '1', '', NULL);
+INSERT INTO "people__scd2c_sinks" VALUES ('totals', '3', 'program', 'by_city', '3', '3', '1', '', NULL);
 CREATE TABLE "people__scd2c_truncates" (
   "__scd2c_seq_1" bigint(20) NOT NULL,
   "__scd2c_seq_2" tinyint(1) NOT NULL,
@@ -298,7 +300,7 @@ CREATE TABLE "prices__scd2c_ledger" (
   PRIMARY KEY ("batch"),
   UNIQUE KEY "batch_id" ("batch_id")
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_nopad_bin;
-INSERT INTO "prices__scd2c_ledger" VALUES ('1', 'table wlalfb46yib24i5ioklny2q5qw', 'events', '65d402c53b393b536c4e76b9c4bdc74c68af682871937cfcb7103f495416f207', '2026-12-25 10:46:47.916299', '', 'table price_changes', NULL, '2', NULL, NULL, NULL, NULL, '0', '0', '0', '2', '0', NULL);
+INSERT INTO "prices__scd2c_ledger" VALUES ('1', 'table ppobu3kmqpe6inv7qbg763llft', 'events', '6a25904967dc15afcb3b2ada3bcc008011f3027c549ae2911fb27332f3fee23f', '2026-12-25 15:15:49.413796', '', 'table price_changes', NULL, '2', NULL, NULL, NULL, NULL, '0', '0', '0', '2', '0', NULL);
 CREATE TABLE "prices__scd2c_positions" (
   "source" varchar(64) NOT NULL,
   "position" longtext NOT NULL,
@@ -312,8 +314,8 @@ CREATE TABLE "prices__scd2c_seen" (
   "cursor_value" bigint(20) DEFAULT NULL,
   PRIMARY KEY ("digest")
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_nopad_bin;
-INSERT INTO "prices__scd2c_seen" VALUES ('2edc18ddfc9434fa8ded93ecd44977919dd52b1045b7efb71b46cf2fd713be6f', '1798195607922935', '0', '3');
-INSERT INTO "prices__scd2c_seen" VALUES ('39c29931f134258adf6797d18702b7001992442b99b865f720ce91da67739d37', '1798195607922935', '0', '1');
+INSERT INTO "prices__scd2c_seen" VALUES ('2edc18ddfc9434fa8ded93ecd44977919dd52b1045b7efb71b46cf2fd713be6f', '1798211749422078', '0', '3');
+INSERT INTO "prices__scd2c_seen" VALUES ('39c29931f134258adf6797d18702b7001992442b99b865f720ce91da67739d37', '1798211749422078', '0', '1');
 CREATE TABLE "price_changes" (
   "n" bigint(20) DEFAULT NULL,
   "sku" varchar(10) DEFAULT NULL,
@@ -378,8 +380,8 @@ CREATE TABLE "stock__scd2c_ledger" (
   PRIMARY KEY ("batch"),
   UNIQUE KEY "batch_id" ("batch_id")
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_nopad_bin;
-INSERT INTO "stock__scd2c_ledger" VALUES ('1', 'snapshot 2025-01-01 61135c6b616b2799', 'events', 'b446c400912fdfcabe3ddc366537d8b8b0ac763938a36ac03390c34bfa605c07', '2026-12-25 10:46:47.840222', '61135c6b616b2799ab57a364464c2047ed22133c8513984cbd807fbc025210ed', 'stock-2025-01-01.csv', NULL, '2', NULL, '0', NULL, NULL, '0', '0', '0', '2', '0', '0');
-INSERT INTO "stock__scd2c_ledger" VALUES ('2', 'snapshot 2025-01-03 da015022fe1332ca', 'events', '1dc4174ffeb396fc98907fb41552d8f8a81cfa62df4f1055864cf325eefdd221', '2026-12-25 10:46:47.855570', 'da015022fe1332ca3f3b79a7016cc24aa3102f07b31f660b7d58906f65f334bd', 'stock-2025-01-03.csv', NULL, '2', NULL, '1', NULL, NULL, '0', '0', '0', '0', '0', '0');
+INSERT INTO "stock__scd2c_ledger" VALUES ('1', 'snapshot 2025-01-01 61135c6b616b2799', 'events', 'ff36e8358908dd45faa032c7fde2f5059e1619d918f850133670814803b789da', '2026-12-25 15:15:49.225439', '61135c6b616b2799ab57a364464c2047ed22133c8513984cbd807fbc025210ed', 'stock-2025-01-01.csv', NULL, '2', NULL, '0', NULL, NULL, '0', '0', '0', '2', '0', '0');
+INSERT INTO "stock__scd2c_ledger" VALUES ('2', 'snapshot 2025-01-03 da015022fe1332ca', 'events', '6fb513cee9f300eb3b135daad9f6be8aaeb6ce99e61315f60e03b9dd6bdb7fad', '2026-12-25 15:15:49.257965', 'da015022fe1332ca3f3b79a7016cc24aa3102f07b31f660b7d58906f65f334bd', 'stock-2025-01-03.csv', NULL, '2', NULL, '1', NULL, NULL, '0', '0', '0', '0', '0', '0');
 CREATE TABLE "stock__scd2c_quarantine" (
   "batch" bigint(20) NOT NULL,
   "arrival" bigint(20) NOT NULL,

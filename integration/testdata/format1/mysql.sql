@@ -1,4 +1,4 @@
--- waiting: people-000000000004-18c9f9e7-0000of0001 by_city-000000000005-6fe9ce84-0000of0001
+-- waiting: people-000000000004-7c2ed1e4-0000of0001 by_city-000000000005-5d53dec5-0000of0001
 CREATE TABLE "by_city" (
   "city" longtext COLLATE utf8mb4_0900_bin,
   "n" bigint DEFAULT NULL,
@@ -96,7 +96,7 @@ CREATE TABLE "parts__scd2c_ledger" (
   PRIMARY KEY ("batch"),
   UNIQUE KEY "batch_id" ("batch_id")
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_0900_bin;
-INSERT INTO "parts__scd2c_ledger" VALUES ('1', '2cf42e1bcfa541e6521865bb05a6ab531464954d42ea25965e6a9f0385af9cd7', 'events', 'cd4478babbb69fca454599d1effc2a9d19acc93ab38aa154f7df9cd5336857c6', '2026-12-25 10:46:46.396001', '2cf42e1bcfa541e6521865bb05a6ab531464954d42ea25965e6a9f0385af9cd7', 'parts-1.jsonl', NULL, '2', NULL, NULL, NULL, NULL, '0', '0', '0', '1', '1', '0');
+INSERT INTO "parts__scd2c_ledger" VALUES ('1', '2cf42e1bcfa541e6521865bb05a6ab531464954d42ea25965e6a9f0385af9cd7', 'events', '120d303d4b0768905f79fff2d045f9048d0d5114ba692a160b7558b5735e494d', '2026-12-25 15:15:47.182347', '2cf42e1bcfa541e6521865bb05a6ab531464954d42ea25965e6a9f0385af9cd7', 'parts-1.jsonl', NULL, '2', NULL, NULL, NULL, NULL, '0', '0', '0', '1', '1', '0');
 CREATE TABLE "parts__scd2c_positions" (
   "source" varchar(64) COLLATE utf8mb4_0900_bin NOT NULL,
   "position" longtext COLLATE utf8mb4_0900_bin NOT NULL,
@@ -213,11 +213,11 @@ CREATE TABLE "people__scd2c_ledger" (
   PRIMARY KEY ("batch"),
   UNIQUE KEY "batch_id" ("batch_id")
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_0900_bin;
-INSERT INTO "people__scd2c_ledger" VALUES ('1', '081f4ec3cc07347bd4e25bb79b255c12fb5aefd0dfa815faf2338f0580020a99', 'events', 'c0af89298acad1f7a1af47a658164e1d8700e4c64e741d1bb04f432667a9b33c', '2026-12-25 10:46:45.942584', '081f4ec3cc07347bd4e25bb79b255c12fb5aefd0dfa815faf2338f0580020a99', 'people-1.csv', NULL, '8', NULL, '1', NULL, NULL, '0', '0', '0', '4', '1', '0');
-INSERT INTO "people__scd2c_ledger" VALUES ('2', 'scd2c emit 2', 'emit', '3d0bb4d020d333f7e64660666099af872f5fbdfcb1a1bd64e48b5807d7da0f21', '2026-12-25 10:46:45.966166', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
-INSERT INTO "people__scd2c_ledger" VALUES ('3', 'scd2c forget 3', 'forget', '541ba40d18b43717272b2669fdd0b3fef62260af3efe1189a4068fbe16a257aa', '2026-12-25 10:46:46.058771', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, '0', '0', '1');
-INSERT INTO "people__scd2c_ledger" VALUES ('4', 'd7a31cf67956ebd658dfb0c9bb66920829cc36ab70bc307f12ad54c116485aee', 'events', '18c9f9e7b6f0e6eec1e07ba03545343f3aa6b548380d8e3d1b85abf7a7a3ff3e', '2026-12-25 10:46:46.192933', 'd7a31cf67956ebd658dfb0c9bb66920829cc36ab70bc307f12ad54c116485aee', 'people-2.csv', NULL, '2', NULL, '0', '0', '0', '0', '0', '0', '1', '1', '0');
-INSERT INTO "people__scd2c_ledger" VALUES ('5', 'scd2c emit 5', 'emit', '6fe9ce845cb07decce17a7debe3eebb8f5df2cd58631e514a0b75df9673be883', '2026-12-25 10:46:46.214801', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO "people__scd2c_ledger" VALUES ('1', '081f4ec3cc07347bd4e25bb79b255c12fb5aefd0dfa815faf2338f0580020a99', 'events', '964d4ded6631f3f1c578d751551ae471931df7ca78a906e74a5465374cdb12d8', '2026-12-25 15:15:46.578156', '081f4ec3cc07347bd4e25bb79b255c12fb5aefd0dfa815faf2338f0580020a99', 'people-1.csv', NULL, '8', NULL, '1', NULL, NULL, '0', '0', '0', '4', '1', '0');
+INSERT INTO "people__scd2c_ledger" VALUES ('2', 'scd2c emit 2', 'emit', 'd618afa4f5d3c253fa894fa8a4bf81c248a5a80226b3cd41dc6a914ef65478be', '2026-12-25 15:15:46.616830', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+INSERT INTO "people__scd2c_ledger" VALUES ('3', 'scd2c forget 3', 'forget', 'a005348c17b05f6cc345323040830f8e06a5ca395be91e4176472511ec9a726f', '2026-12-25 15:15:46.746167', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, '0', '0', '1');
+INSERT INTO "people__scd2c_ledger" VALUES ('4', 'd7a31cf67956ebd658dfb0c9bb66920829cc36ab70bc307f12ad54c116485aee', 'events', '7c2ed1e473501c405f02ed1fae62b78ce6fe6bdcd93d44c25a5d8b08c5751d90', '2026-12-25 15:15:46.931081', 'd7a31cf67956ebd658dfb0c9bb66920829cc36ab70bc307f12ad54c116485aee', 'people-2.csv', NULL, '2', NULL, '0', '0', '0', '0', '0', '0', '1', '1', '0');
+INSERT INTO "people__scd2c_ledger" VALUES ('5', 'scd2c emit 5', 'emit', '5d53dec5d17ac68fb3105da37ac5c6447ea786991ad1c69afa1371662f04d96d', '2026-12-25 15:15:46.971813', NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
 CREATE TABLE "people__scd2c_quarantine" (
   "batch" bigint NOT NULL,
   "arrival" bigint NOT NULL,
@@ -231,16 +231,18 @@ INSERT INTO "people__scd2c_quarantine" VALUES ('1', '2359296', 'people-1.csv:9',
 CREATE TABLE "people__scd2c_sinks" (
   "name" varchar(64) COLLATE utf8mb4_0900_bin NOT NULL,
   "done_through" bigint NOT NULL,
+  "destination" longtext COLLATE utf8mb4_0900_bin NOT NULL,
   "aggregate" varchar(64) COLLATE utf8mb4_0900_bin DEFAULT NULL,
+  "last_sent_batch" bigint DEFAULT NULL,
   "pinned_batch" bigint DEFAULT NULL,
   "partitions" bigint DEFAULT NULL,
   "partitions_done" longtext COLLATE utf8mb4_0900_bin,
   "failure" longtext COLLATE utf8mb4_0900_bin,
   PRIMARY KEY ("name")
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_0900_bin;
-INSERT INTO "people__scd2c_sinks" VALUES ('rows', '3', NULL, '3', '1', '', NULL);
-INSERT INTO "people__scd2c_sinks" VALUES ('tally', '3', NULL, '3', '1', '', NULL);
-INSERT INTO "people__scd2c_sinks" VALUES ('totals', '3', 'by_city', '3', '1', '', NULL);
+INSERT INTO "people__scd2c_sinks" VALUES ('rows', '3', 'program', NULL, '3', '3', '1', '', NULL);
+INSERT INTO "people__scd2c_sinks" VALUES ('tally', '3', 'program', NULL, '3', '3', '1', '', NULL);
+INSERT INTO "people__scd2c_sinks" VALUES ('totals', '3', 'program', 'by_city', '3', '3', '1', '', NULL);
 CREATE TABLE "people__scd2c_truncates" (
   "__scd2c_seq_1" bigint NOT NULL,
   "__scd2c_seq_2" tinyint(1) NOT NULL,
@@ -306,7 +308,7 @@ CREATE TABLE "prices__scd2c_ledger" (
   PRIMARY KEY ("batch"),
   UNIQUE KEY "batch_id" ("batch_id")
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_0900_bin;
-INSERT INTO "prices__scd2c_ledger" VALUES ('1', 'table a6tmzn3t4lhiggqdobjpeofpkl', 'events', '91a44cb114cc3c97ee4d9fe29dc79e148f89ff90dde9146f755a02cfcdca1b35', '2026-12-25 10:46:46.505737', '', 'table price_changes', NULL, '2', NULL, NULL, NULL, NULL, '0', '0', '0', '2', '0', NULL);
+INSERT INTO "prices__scd2c_ledger" VALUES ('1', 'table v4bymzj2ir5wny4lkr7ns6hawe', 'events', 'e54dbaa973dda1f5b4d10dd9e1ab359610669254c5ecd6b9397cac4536c86b47', '2026-12-25 15:15:47.293768', '', 'table price_changes', NULL, '2', NULL, NULL, NULL, NULL, '0', '0', '0', '2', '0', NULL);
 CREATE TABLE "prices__scd2c_positions" (
   "source" varchar(64) COLLATE utf8mb4_0900_bin NOT NULL,
   "position" longtext COLLATE utf8mb4_0900_bin NOT NULL,
@@ -320,8 +322,8 @@ CREATE TABLE "prices__scd2c_seen" (
   "cursor_value" bigint DEFAULT NULL,
   PRIMARY KEY ("digest")
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_0900_bin;
-INSERT INTO "prices__scd2c_seen" VALUES ('2edc18ddfc9434fa8ded93ecd44977919dd52b1045b7efb71b46cf2fd713be6f', '1798195606514662', '0', '3');
-INSERT INTO "prices__scd2c_seen" VALUES ('39c29931f134258adf6797d18702b7001992442b99b865f720ce91da67739d37', '1798195606514662', '0', '1');
+INSERT INTO "prices__scd2c_seen" VALUES ('2edc18ddfc9434fa8ded93ecd44977919dd52b1045b7efb71b46cf2fd713be6f', '1798211747308007', '0', '3');
+INSERT INTO "prices__scd2c_seen" VALUES ('39c29931f134258adf6797d18702b7001992442b99b865f720ce91da67739d37', '1798211747308007', '0', '1');
 CREATE TABLE "stock" (
   "sku" varchar(747) COLLATE utf8mb4_0900_bin NOT NULL,
   "qty" int DEFAULT NULL,
@@ -378,8 +380,8 @@ CREATE TABLE "stock__scd2c_ledger" (
   PRIMARY KEY ("batch"),
   UNIQUE KEY "batch_id" ("batch_id")
 ) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4 COLLATE=utf8mb4_0900_bin;
-INSERT INTO "stock__scd2c_ledger" VALUES ('1', 'snapshot 2025-01-01 61135c6b616b2799', 'events', 'b446c400912fdfcabe3ddc366537d8b8b0ac763938a36ac03390c34bfa605c07', '2026-12-25 10:46:46.293590', '61135c6b616b2799ab57a364464c2047ed22133c8513984cbd807fbc025210ed', 'stock-2025-01-01.csv', NULL, '2', NULL, '0', NULL, NULL, '0', '0', '0', '2', '0', '0');
-INSERT INTO "stock__scd2c_ledger" VALUES ('2', 'snapshot 2025-01-03 da015022fe1332ca', 'events', '1dc4174ffeb396fc98907fb41552d8f8a81cfa62df4f1055864cf325eefdd221', '2026-12-25 10:46:46.318625', 'da015022fe1332ca3f3b79a7016cc24aa3102f07b31f660b7d58906f65f334bd', 'stock-2025-01-03.csv', NULL, '2', NULL, '1', NULL, NULL, '0', '0', '0', '0', '0', '0');
+INSERT INTO "stock__scd2c_ledger" VALUES ('1', 'snapshot 2025-01-01 61135c6b616b2799', 'events', '96568c0de0776bcda456a69c84f70a078ad6a88d90212a8da938ceb4a033093a', '2026-12-25 15:15:47.060971', '61135c6b616b2799ab57a364464c2047ed22133c8513984cbd807fbc025210ed', 'stock-2025-01-01.csv', NULL, '2', NULL, '0', NULL, NULL, '0', '0', '0', '2', '0', '0');
+INSERT INTO "stock__scd2c_ledger" VALUES ('2', 'snapshot 2025-01-03 da015022fe1332ca', 'events', 'c9ccbb2360769a307419985d8653329ec7c473fcd91b0016c711567bb1f6ee94', '2026-12-25 15:15:47.089371', 'da015022fe1332ca3f3b79a7016cc24aa3102f07b31f660b7d58906f65f334bd', 'stock-2025-01-03.csv', NULL, '2', NULL, '1', NULL, NULL, '0', '0', '0', '0', '0', '0');
 CREATE TABLE "stock__scd2c_quarantine" (
   "batch" bigint NOT NULL,
   "arrival" bigint NOT NULL,
