@@ -102,7 +102,7 @@ FROM (SELECT i, %s AS k FROM range(%d, %d) AS numbers(i))) TO '%s'`,
 	return path
 }
 
-const sequenceGap = 10_000_000 // so that no late event ties with another
+const sequenceGap = 10 // a late event falls halfway between two others
 
 func (w *workload) history() string {
 	return w.write(0, w.events, w.keys, fmt.Sprintf("i * %d", sequenceGap))
@@ -110,7 +110,7 @@ func (w *workload) history() string {
 
 // batch is the next events: 10% fall anywhere in the history, and 5% are of new keys.
 func (w *workload) batch(size int) string {
-	late := fmt.Sprintf("(hash(i * 8 + 5) %% %d) * %d + 1 + (i - %[1]d)", w.events, sequenceGap)
+	late := fmt.Sprintf("(hash(i * 8 + 5) %% %d) * %d + %d", w.events, sequenceGap, sequenceGap/2)
 	return w.write(w.made, w.made+size, w.keys*105/100, fmt.Sprintf("CASE WHEN i %% 10 = 0 THEN %s ELSE i * %d END", late, sequenceGap))
 }
 

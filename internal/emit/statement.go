@@ -59,12 +59,23 @@ func (p printer) names(names []string) []string {
 func (p printer) create(t *ir.Table) []string {
 	definitions := make([]string, len(t.Columns))
 	for i, c := range t.Columns {
-		definitions[i] = p.Quote(c.Name) + " " + p.ColumnType(t, c)
+		definitions[i] = p.Quote(c.Name) + " " + p.columnType(t, c)
 		if c.Required {
 			definitions[i] += " NOT NULL"
 		}
 	}
 	return p.Create(t, p.table(t), definitions)
+}
+
+func (p printer) columnType(t *ir.Table, c ir.Column) string {
+	if len(c.Choices) == 0 {
+		return p.ColumnType(t, c)
+	}
+	choices := make([]string, len(c.Choices))
+	for i, choice := range c.Choices {
+		choices[i] = p.Literal(choice, c.Type)
+	}
+	return Function("ENUM", choices...)
 }
 
 // Keys spells the constraints on a table's Key and Unique column.

@@ -26,6 +26,8 @@ type Column struct {
 	Required bool
 	// Share is the most characters that a text column gets on an engine whose index entries are bounded.
 	Share int
+	// Choices, if set, are all the values of a text column, in order. An engine stores and compares them as small numbers.
+	Choices []string
 }
 
 // Column finds a column by its exact name.

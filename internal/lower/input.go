@@ -48,15 +48,34 @@ type inputColumns struct {
 	digest ir.Expr // of a row read by cursor
 }
 
-// Input is the table into which a caller loads a batch. Its columns are the
-// arrival number, the problem, unsure, the place and the record; then the
-// flow's input columns; then, with an envelope, the action, the time, the epoch and the position.
+// Input is the table into which a caller loads a batch. Its columns are the arrival number and the
+// Remarks; then the flow's input columns; then, with an envelope, the action, the time, the epoch and the position.
 func (l *Flow) Input() *ir.Table { return l.in.table }
+
+// Remarks are what a reader has to say of an input row.
+type Remarks struct{ Problem, Unsure, Place, Record value.Value }
+
+// AppendRemarks adds to a row those that the input table has a column for.
+func (l *Flow) AppendRemarks(row []value.Value, r Remarks) []value.Value {
+	row = append(row, r.Problem)
+	if l.in.unsure.Exists() {
+		row = append(row, r.Unsure)
+	}
+	if l.in.record.Exists() {
+		row = append(row, r.Place, r.Record)
+	}
+	return row
+}
 
 func (l *Flow) layOutInput() {
 	in := &l.in
-	in.arrival, in.problem, in.unsure = l.workColumn("arrival", bigint), l.workColumn("problem", text), l.workColumn("unsure", boolean)
-	in.place, in.record = l.workColumn("place", text), l.workColumn("record", text)
+	in.arrival, in.problem = l.workColumn("arrival", bigint), l.workColumn("problem", text)
+	if !l.SkipWhen.IsZero() {
+		in.unsure = l.workColumn("unsure", boolean)
+	}
+	if l.Quarantine || l.options.FromTable {
+		in.place, in.record = l.workColumn("place", text), l.workColumn("record", text)
+	}
 	for _, c := range l.InputColumns() {
 		column := ir.Col(c.Name, c.Type)
 		if l.TakesPlaceholder(c) {
@@ -93,7 +112,7 @@ func (l *Flow) InputFrom(columns []value.Column, number ir.Expr) (outputs []ir.O
 		return nil, irregular, false
 	}
 	outputs = set(l.in.arrival, ir.Call(ir.OpMultiply, bigint, plus(number, ir.Int(1)), ir.Int(lineStep)))
-	for _, c := range []ir.Expr{l.in.problem, l.in.unsure, l.in.place, l.in.record} {
+	for _, c := range present(l.in.problem, l.in.unsure, l.in.place, l.in.record) {
 		outputs = append(outputs, set(c, ir.Null(c.Type))...)
 	}
 	var odd []ir.Expr

@@ -80,10 +80,10 @@ func (l *Flow) validate() []ir.Step {
 		reason = ir.If(d.when, d.message, reason)
 	}
 	badRows := ir.Where(l.in.table.Rows(), l.kept(), l.bad())
-	record := l.in.record.Else(described(l.in.values.Names(), l.in.values))
+	record := func() ir.Expr { return l.in.record.Else(described(l.in.values.Names(), l.in.values)) }
 	if !l.Quarantine {
 		if l.options.FromTable {
-			reason = ir.Concat(ir.Str("table "+l.Source.Table.String()+": "), reason, ir.Str(", in the row "), prefixOf(record, 400))
+			reason = ir.Concat(ir.Str("table "+l.Source.Table.String()+": "), reason, ir.Str(", in the row "), prefixOf(record(), 400))
 		}
 		check := refuse(badRows, ir.Tuple{l.in.arrival}, "correct the row or the spec, or set on_bad_row: quarantine to apply the other rows", reason, l.in.arrival)
 		return []ir.Step{step(ir.Reconcile, check, "refuse the batch if a row is bad")}
@@ -94,7 +94,7 @@ func (l *Flow) validate() []ir.Step {
 		where = l.in.place.Else(ir.Concat(VarSource, ir.Str(":"), line.AsText()))
 	}
 	steps := []ir.Step{step(ir.Reconcile, insert(l.BadRows, ir.Where(l.in.table.Rows(), l.kept(), l.bad(), l.inFirstSlice()),
-		set(ledgerBatch, varBatch), set(badArrival, l.in.arrival), set(badPlace, where), set(badReason, reason), set(badRecord, record), set(erasedKey, keyDigest(l.keys)),
+		set(ledgerBatch, varBatch), set(badArrival, l.in.arrival), set(badPlace, where), set(badReason, reason), set(badRecord, record()), set(erasedKey, keyDigest(l.keys)),
 	), "set each bad row aside, with its place and reason")}
 	if l.Forgets {
 		steps = append(steps, step(ir.Reconcile, ir.Delete{From: l.BadRows, Using: l.Forgotten, Where: ir.And(

@@ -73,12 +73,30 @@ func (l *Flow) identity() ir.Tuple {
 	return slices.Concat(l.keys, l.event.seq, ir.Tuple{l.event.origin, l.event.arrival})
 }
 
+func (l *Flow) origins() []string {
+	origins := []string{fromBatch, fromAnchor, target, aux}
+	if l.Snapshots() {
+		origins = append(origins, fromRestore)
+	}
+	if l.truncates() {
+		origins = append(origins, fromTruncate)
+	}
+	return origins
+}
+
+// choice declares a column of a few words. Listing them sorted makes it sort as text does.
+func choice(column ir.Expr, words ...string) []ir.Column {
+	list := required(column)
+	list[0].Choices = slices.Sorted(slices.Values(words))
+	return list
+}
+
 // eventTable lays out a work table of gathered events.
 func (l *Flow) eventTable(name, purpose string, more ...[]ir.Column) *ir.Table {
 	e := l.event
 	was := eachField(l.inheriting(), field.old)
 	return l.workTable(name, purpose, l.identity().Names(),
-		l.indexed(l.keys, e.seq), required(e.origin, e.arrival, e.deleted), optional(l.values()...), optional(e.time),
+		l.indexed(l.keys, e.seq), choice(e.origin, l.origins()...), required(e.arrival, e.deleted), optional(l.values()...), optional(e.time),
 		optional(l.flags()...), optional(was...), l.bounds(e.oldFirst, present(e.oldStart, e.oldEnd, e.oldClock)), slices.Concat(more...))
 }
 
@@ -93,7 +111,7 @@ func (l *Flow) layOutWork() {
 		losers: l.eventTable("losers", "the events that give way to another", required(t.fate), optional(t.differences, t.rival)),
 		newest: l.workTable("newest", "each key's latest stored event, where a new one may be earlier", l.keys.Names(), l.indexed(l.keys, e.seq)),
 		tagged: l.eventTable("tagged", "the events that must be written or removed",
-			l.bounds(e.first, present(e.start, e.end, e.clock)), required(e.goesTo, e.replaced)),
+			l.bounds(e.first, present(e.start, e.end, e.clock)), choice(e.goesTo, aux, nowhere, target), required(e.replaced)),
 	}
 }
 

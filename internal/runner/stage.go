@@ -84,22 +84,22 @@ func (u *run) stage(ctx context.Context, b *batch) (*staged, error) {
 
 // inputRow lays a row out as lower.Flow.Input says.
 func (u *run) inputRow(cells []value.Value, src input.Source, part int, row *input.Row, config input.Config) []value.Value {
-	var problem, unsure, place, record value.Value
+	var remarks lower.Remarks
 	if row.Problem != "" {
-		problem = value.Of(strings.Replace(row.Problem, "\nhint: ", "; ", 1))
+		remarks.Problem = value.Of(strings.Replace(row.Problem, "\nhint: ", "; ", 1))
 		if slices.ContainsFunc(row.Unreadable, func(i int) bool { return u.flow.SkipReads(config.Columns[i].Name) }) {
-			unsure = value.Of("true")
+			remarks.Unsure = value.Of("true")
 		}
 	}
 	// The plan can name the place of a row that it finds bad only in a batch of one plain file.
-	if u.flow.Quarantine && (problem.Valid || part > 0 || src.Place != nil) {
-		place = value.Of(placeIn(src, row.Line))
+	if u.flow.Quarantine && (remarks.Problem.Valid || part > 0 || src.Place != nil) {
+		remarks.Place = value.Of(placeIn(src, row.Line))
 	}
-	if u.flow.Quarantine && (problem.Valid || lacksKey(row, config)) {
-		record = value.Of(strings.ReplaceAll(row.Record(), "\x00", "\uFFFD"))
+	if u.flow.Quarantine && (remarks.Problem.Valid || lacksKey(row, config)) {
+		remarks.Record = value.Of(strings.ReplaceAll(row.Record(), "\x00", "\uFFFD"))
 	}
-	cells = append(cells, value.Of(strconv.FormatInt(lower.Arrival(part, row.Line, row.Index), 10)), problem, unsure, place, record)
-	cells = append(cells, row.Values...)
+	cells = append(cells, value.Of(strconv.FormatInt(lower.Arrival(part, row.Line, row.Index), 10)))
+	cells = append(u.flow.AppendRemarks(cells, remarks), row.Values...)
 	if !u.flow.Envelope {
 		return cells
 	}

@@ -281,7 +281,9 @@ CREATE TABLE IF NOT EXISTS "by_city__scd2c_changes" (
 CREATE TABLE IF NOT EXISTS "people__scd2c_sinks" (
   "name" VARCHAR NOT NULL,
   "done_through" BIGINT NOT NULL,
+  "destination" VARCHAR NOT NULL,
   "aggregate" VARCHAR,
+  "last_sent_batch" BIGINT,
   "pinned_batch" BIGINT,
   "partitions" BIGINT,
   "partitions_done" VARCHAR,
@@ -317,9 +319,6 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_ledger" (
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_input" (
   "_arrival" BIGINT NOT NULL,
   "_problem" VARCHAR,
-  "_unsure" BOOLEAN,
-  "_place" VARCHAR,
-  "_record" VARCHAR,
   "id" BIGINT,
   "city" VARCHAR,
   "spend" DECIMAL(12,2),
@@ -331,7 +330,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_input" (
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_events" (
   "id" BIGINT NOT NULL,
   "_seq" BIGINT NOT NULL,
-  "_origin" VARCHAR NOT NULL,
+  "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL,
   "_arrival" BIGINT NOT NULL,
   "_deleted" BOOLEAN NOT NULL,
   "city" VARCHAR,
@@ -357,7 +356,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_ties" (
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_losers" (
   "id" BIGINT NOT NULL,
   "_seq" BIGINT NOT NULL,
-  "_origin" VARCHAR NOT NULL,
+  "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL,
   "_arrival" BIGINT NOT NULL,
   "_deleted" BOOLEAN NOT NULL,
   "city" VARCHAR,
@@ -373,7 +372,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_losers" (
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" (
   "id" BIGINT NOT NULL,
   "_seq" BIGINT NOT NULL,
-  "_origin" VARCHAR NOT NULL,
+  "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL,
   "_arrival" BIGINT NOT NULL,
   "_deleted" BOOLEAN NOT NULL,
   "city" VARCHAR,
@@ -382,7 +381,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" (
   "_old_end" BIGINT,
   "_first" BIGINT,
   "_end" BIGINT,
-  "_goes_to" VARCHAR NOT NULL,
+  "_goes_to" ENUM('aux', 'nowhere', 'target') NOT NULL,
   "_replaced" BOOLEAN NOT NULL
 );
 
@@ -433,22 +432,9 @@ SET VARIABLE scd2c_batch = (
   FROM "people__scd2c_ledger"
 );
 
--- ledger 2/3: chain a token to the last batch's, so that sinks can tell this batch from one
+-- ledger 2/3: draw a token, by which sinks tell this batch from one of the same number
 -- before a reset
-SET VARIABLE scd2c_token = (
-  SELECT
-    sha256(
-      CONCAT_WS(
-        ' ',
-        MAX("token"),
-        '8e626638dc3b078f',
-        getvariable('scd2c_batch_id'),
-        getvariable('scd2c_content')
-      )
-    ) AS "token"
-  FROM "people__scd2c_ledger"
-  WHERE "batch" = getvariable('scd2c_batch') - 1
-);
+SET VARIABLE scd2c_token = sha256(CAST(uuid() AS VARCHAR));
 
 -- ledger 3/3: enter the batch; the ledger's keys stop a second writer, and a second go at
 -- the same batch

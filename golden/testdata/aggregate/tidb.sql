@@ -270,7 +270,9 @@ CREATE TABLE IF NOT EXISTS `by_city__scd2c_changes` (
 CREATE TABLE IF NOT EXISTS `people__scd2c_sinks` (
   `name` VARCHAR(64) NOT NULL,
   `done_through` BIGINT NOT NULL,
+  `destination` LONGTEXT NOT NULL,
   `aggregate` VARCHAR(64),
+  `last_sent_batch` BIGINT,
   `pinned_batch` BIGINT,
   `partitions` BIGINT,
   `partitions_done` LONGTEXT,
@@ -308,9 +310,6 @@ DROP TEMPORARY TABLE IF EXISTS `__scd2c_input`;
 CREATE TEMPORARY TABLE `__scd2c_input` (
   `_arrival` BIGINT NOT NULL,
   `_problem` LONGTEXT,
-  `_unsure` BOOLEAN,
-  `_place` LONGTEXT,
-  `_record` LONGTEXT,
   `id` BIGINT,
   `city` LONGTEXT,
   `spend` DECIMAL(12,2),
@@ -324,7 +323,7 @@ DROP TEMPORARY TABLE IF EXISTS `__scd2c_events`;
 CREATE TEMPORARY TABLE `__scd2c_events` (
   `id` BIGINT NOT NULL,
   `_seq` BIGINT NOT NULL,
-  `_origin` VARCHAR(9) NOT NULL,
+  `_origin` ENUM('anchor', 'aux', 'new', 'target') NOT NULL,
   `_arrival` BIGINT NOT NULL,
   `_deleted` BOOLEAN NOT NULL,
   `city` LONGTEXT,
@@ -356,7 +355,7 @@ DROP TEMPORARY TABLE IF EXISTS `__scd2c_losers`;
 CREATE TEMPORARY TABLE `__scd2c_losers` (
   `id` BIGINT NOT NULL,
   `_seq` BIGINT NOT NULL,
-  `_origin` VARCHAR(9) NOT NULL,
+  `_origin` ENUM('anchor', 'aux', 'new', 'target') NOT NULL,
   `_arrival` BIGINT NOT NULL,
   `_deleted` BOOLEAN NOT NULL,
   `city` LONGTEXT,
@@ -374,7 +373,7 @@ DROP TEMPORARY TABLE IF EXISTS `__scd2c_tagged`;
 CREATE TEMPORARY TABLE `__scd2c_tagged` (
   `id` BIGINT NOT NULL,
   `_seq` BIGINT NOT NULL,
-  `_origin` VARCHAR(9) NOT NULL,
+  `_origin` ENUM('anchor', 'aux', 'new', 'target') NOT NULL,
   `_arrival` BIGINT NOT NULL,
   `_deleted` BOOLEAN NOT NULL,
   `city` LONGTEXT,
@@ -383,7 +382,7 @@ CREATE TEMPORARY TABLE `__scd2c_tagged` (
   `_old_end` BIGINT,
   `_first` BIGINT,
   `_end` BIGINT,
-  `_goes_to` VARCHAR(9) NOT NULL,
+  `_goes_to` ENUM('aux', 'nowhere', 'target') NOT NULL,
   `_replaced` BOOLEAN NOT NULL,
   PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
@@ -441,17 +440,9 @@ SET @scd2c_batch = (
   FROM `people__scd2c_ledger`
 );
 
--- ledger 2/3: chain a token to the last batch's, so that sinks can tell this batch from one
+-- ledger 2/3: draw a token, by which sinks tell this batch from one of the same number
 -- before a reset
-SET @scd2c_token = (
-  SELECT
-    SHA2(
-      CONCAT_WS(' ', MAX(`token`), '8e626638dc3b078f', @scd2c_batch_id, @scd2c_content),
-      256
-    ) AS `token`
-  FROM `people__scd2c_ledger`
-  WHERE `batch` = @scd2c_batch - 1
-);
+SET @scd2c_token = SHA2(CAST(UUID() AS CHAR), 256);
 
 -- ledger 3/3: enter the batch; the ledger's keys stop a second writer, and a second go at
 -- the same batch

@@ -214,7 +214,6 @@ SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_input" (
   "_arrival" BIGINT NOT NULL,
   "_problem" VARCHAR,
-  "_unsure" BOOLEAN,
   "_place" VARCHAR,
   "_record" VARCHAR,
   "id" BIGINT,
@@ -227,7 +226,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_input" (
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_events" (
   "id" BIGINT NOT NULL,
   "_seq" BIGINT NOT NULL,
-  "_origin" VARCHAR NOT NULL,
+  "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL,
   "_arrival" BIGINT NOT NULL,
   "_deleted" BOOLEAN NOT NULL,
   "name" VARCHAR,
@@ -251,7 +250,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_ties" (
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_losers" (
   "id" BIGINT NOT NULL,
   "_seq" BIGINT NOT NULL,
-  "_origin" VARCHAR NOT NULL,
+  "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL,
   "_arrival" BIGINT NOT NULL,
   "_deleted" BOOLEAN NOT NULL,
   "name" VARCHAR,
@@ -265,12 +264,12 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_losers" (
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" (
   "id" BIGINT NOT NULL,
   "_seq" BIGINT NOT NULL,
-  "_origin" VARCHAR NOT NULL,
+  "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL,
   "_arrival" BIGINT NOT NULL,
   "_deleted" BOOLEAN NOT NULL,
   "name" VARCHAR,
   "seq" BIGINT,
-  "_goes_to" VARCHAR NOT NULL,
+  "_goes_to" ENUM('aux', 'nowhere', 'target') NOT NULL,
   "_replaced" BOOLEAN NOT NULL
 );
 
@@ -368,22 +367,9 @@ SET VARIABLE scd2c_batch = (
   FROM "people__scd2c_ledger"
 );
 
--- ledger 2/3: chain a token to the last batch's, so that sinks can tell this batch from one
+-- ledger 2/3: draw a token, by which sinks tell this batch from one of the same number
 -- before a reset
-SET VARIABLE scd2c_token = (
-  SELECT
-    sha256(
-      CONCAT_WS(
-        ' ',
-        MAX("token"),
-        'bd1f162b8d97b72d',
-        getvariable('scd2c_batch_id'),
-        getvariable('scd2c_content')
-      )
-    ) AS "token"
-  FROM "people__scd2c_ledger"
-  WHERE "batch" = getvariable('scd2c_batch') - 1
-);
+SET VARIABLE scd2c_token = sha256(CAST(uuid() AS VARCHAR));
 
 -- ledger 3/3: enter the batch; the ledger's keys stop a second writer, and a second go at
 -- the same batch

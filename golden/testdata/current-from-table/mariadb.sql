@@ -212,7 +212,6 @@ DROP TEMPORARY TABLE IF EXISTS `__scd2c_input`;
 CREATE TEMPORARY TABLE `__scd2c_input` (
   `_arrival` BIGINT NOT NULL,
   `_problem` LONGTEXT,
-  `_unsure` BOOLEAN,
   `_place` LONGTEXT,
   `_record` LONGTEXT,
   `id` BIGINT,
@@ -227,7 +226,7 @@ DROP TEMPORARY TABLE IF EXISTS `__scd2c_events`;
 CREATE TEMPORARY TABLE `__scd2c_events` (
   `id` BIGINT NOT NULL,
   `_seq` BIGINT NOT NULL,
-  `_origin` VARCHAR(9) NOT NULL,
+  `_origin` ENUM('anchor', 'aux', 'new', 'target') NOT NULL,
   `_arrival` BIGINT NOT NULL,
   `_deleted` BOOLEAN NOT NULL,
   `name` LONGTEXT,
@@ -257,7 +256,7 @@ DROP TEMPORARY TABLE IF EXISTS `__scd2c_losers`;
 CREATE TEMPORARY TABLE `__scd2c_losers` (
   `id` BIGINT NOT NULL,
   `_seq` BIGINT NOT NULL,
-  `_origin` VARCHAR(9) NOT NULL,
+  `_origin` ENUM('anchor', 'aux', 'new', 'target') NOT NULL,
   `_arrival` BIGINT NOT NULL,
   `_deleted` BOOLEAN NOT NULL,
   `name` LONGTEXT,
@@ -273,12 +272,12 @@ DROP TEMPORARY TABLE IF EXISTS `__scd2c_tagged`;
 CREATE TEMPORARY TABLE `__scd2c_tagged` (
   `id` BIGINT NOT NULL,
   `_seq` BIGINT NOT NULL,
-  `_origin` VARCHAR(9) NOT NULL,
+  `_origin` ENUM('anchor', 'aux', 'new', 'target') NOT NULL,
   `_arrival` BIGINT NOT NULL,
   `_deleted` BOOLEAN NOT NULL,
   `name` LONGTEXT,
   `seq` BIGINT,
-  `_goes_to` VARCHAR(9) NOT NULL,
+  `_goes_to` ENUM('aux', 'nowhere', 'target') NOT NULL,
   `_replaced` BOOLEAN NOT NULL,
   PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_nopad_bin;
@@ -381,17 +380,9 @@ SET @scd2c_batch = (
   FROM `people__scd2c_ledger`
 );
 
--- ledger 2/3: chain a token to the last batch's, so that sinks can tell this batch from one
+-- ledger 2/3: draw a token, by which sinks tell this batch from one of the same number
 -- before a reset
-SET @scd2c_token = (
-  SELECT
-    SHA2(
-      CONCAT_WS(' ', MAX(`token`), 'bd1f162b8d97b72d', @scd2c_batch_id, @scd2c_content),
-      256
-    ) AS `token`
-  FROM `people__scd2c_ledger`
-  WHERE `batch` = @scd2c_batch - 1
-);
+SET @scd2c_token = SHA2(CAST(UUID() AS CHAR), 256);
 
 -- ledger 3/3: enter the batch; the ledger's keys stop a second writer, and a second go at
 -- the same batch

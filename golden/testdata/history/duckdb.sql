@@ -195,9 +195,6 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_ledger" (
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_input" (
   "_arrival" BIGINT NOT NULL,
   "_problem" VARCHAR,
-  "_unsure" BOOLEAN,
-  "_place" VARCHAR,
-  "_record" VARCHAR,
   "id" BIGINT,
   "name" VARCHAR,
   "city" VARCHAR,
@@ -210,7 +207,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_input" (
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_events" (
   "id" BIGINT NOT NULL,
   "_seq" BIGINT NOT NULL,
-  "_origin" VARCHAR NOT NULL,
+  "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL,
   "_arrival" BIGINT NOT NULL,
   "_deleted" BOOLEAN NOT NULL,
   "name" VARCHAR,
@@ -236,7 +233,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_ties" (
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_losers" (
   "id" BIGINT NOT NULL,
   "_seq" BIGINT NOT NULL,
-  "_origin" VARCHAR NOT NULL,
+  "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL,
   "_arrival" BIGINT NOT NULL,
   "_deleted" BOOLEAN NOT NULL,
   "name" VARCHAR,
@@ -252,7 +249,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_losers" (
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" (
   "id" BIGINT NOT NULL,
   "_seq" BIGINT NOT NULL,
-  "_origin" VARCHAR NOT NULL,
+  "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL,
   "_arrival" BIGINT NOT NULL,
   "_deleted" BOOLEAN NOT NULL,
   "name" VARCHAR,
@@ -261,7 +258,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" (
   "_old_end" BIGINT,
   "_first" BIGINT,
   "_end" BIGINT,
-  "_goes_to" VARCHAR NOT NULL,
+  "_goes_to" ENUM('aux', 'nowhere', 'target') NOT NULL,
   "_replaced" BOOLEAN NOT NULL
 );
 
@@ -290,22 +287,9 @@ SET VARIABLE scd2c_batch = (
   FROM "people__scd2c_ledger"
 );
 
--- ledger 2/3: chain a token to the last batch's, so that sinks can tell this batch from one
+-- ledger 2/3: draw a token, by which sinks tell this batch from one of the same number
 -- before a reset
-SET VARIABLE scd2c_token = (
-  SELECT
-    sha256(
-      CONCAT_WS(
-        ' ',
-        MAX("token"),
-        '26f5edfbb98c4f87',
-        getvariable('scd2c_batch_id'),
-        getvariable('scd2c_content')
-      )
-    ) AS "token"
-  FROM "people__scd2c_ledger"
-  WHERE "batch" = getvariable('scd2c_batch') - 1
-);
+SET VARIABLE scd2c_token = sha256(CAST(uuid() AS VARCHAR));
 
 -- ledger 3/3: enter the batch; the ledger's keys stop a second writer, and a second go at
 -- the same batch

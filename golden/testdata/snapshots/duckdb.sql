@@ -262,9 +262,6 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_ledger" (
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_input" (
   "_arrival" BIGINT NOT NULL,
   "_problem" VARCHAR,
-  "_unsure" BOOLEAN,
-  "_place" VARCHAR,
-  "_record" VARCHAR,
   "id" BIGINT,
   "name" VARCHAR
 );
@@ -282,7 +279,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_listed" (
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_events" (
   "id" BIGINT NOT NULL,
   "_seq" DATE NOT NULL,
-  "_origin" VARCHAR NOT NULL,
+  "_origin" ENUM('anchor', 'aux', 'new', 'restored', 'target') NOT NULL,
   "_arrival" BIGINT NOT NULL,
   "_deleted" BOOLEAN NOT NULL,
   "name" VARCHAR,
@@ -301,7 +298,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_reach" (
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_restored" (
   "id" BIGINT NOT NULL,
   "_seq" DATE NOT NULL,
-  "_origin" VARCHAR NOT NULL,
+  "_origin" ENUM('anchor', 'aux', 'new', 'restored', 'target') NOT NULL,
   "_arrival" BIGINT NOT NULL,
   "_deleted" BOOLEAN NOT NULL,
   "name" VARCHAR,
@@ -319,7 +316,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_ties" (
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_losers" (
   "id" BIGINT NOT NULL,
   "_seq" DATE NOT NULL,
-  "_origin" VARCHAR NOT NULL,
+  "_origin" ENUM('anchor', 'aux', 'new', 'restored', 'target') NOT NULL,
   "_arrival" BIGINT NOT NULL,
   "_deleted" BOOLEAN NOT NULL,
   "name" VARCHAR,
@@ -334,7 +331,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_losers" (
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" (
   "id" BIGINT NOT NULL,
   "_seq" DATE NOT NULL,
-  "_origin" VARCHAR NOT NULL,
+  "_origin" ENUM('anchor', 'aux', 'new', 'restored', 'target') NOT NULL,
   "_arrival" BIGINT NOT NULL,
   "_deleted" BOOLEAN NOT NULL,
   "name" VARCHAR,
@@ -342,7 +339,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" (
   "_old_end" DATE,
   "_first" DATE,
   "_end" DATE,
-  "_goes_to" VARCHAR NOT NULL,
+  "_goes_to" ENUM('aux', 'nowhere', 'target') NOT NULL,
   "_replaced" BOOLEAN NOT NULL
 );
 
@@ -377,22 +374,9 @@ SET VARIABLE scd2c_batch = (
   FROM "people__scd2c_ledger"
 );
 
--- ledger 2/3: chain a token to the last batch's, so that sinks can tell this batch from one
+-- ledger 2/3: draw a token, by which sinks tell this batch from one of the same number
 -- before a reset
-SET VARIABLE scd2c_token = (
-  SELECT
-    sha256(
-      CONCAT_WS(
-        ' ',
-        MAX("token"),
-        '64228faadff1ee07',
-        getvariable('scd2c_batch_id'),
-        getvariable('scd2c_content')
-      )
-    ) AS "token"
-  FROM "people__scd2c_ledger"
-  WHERE "batch" = getvariable('scd2c_batch') - 1
-);
+SET VARIABLE scd2c_token = sha256(CAST(uuid() AS VARCHAR));
 
 -- ledger 3/3: enter the batch; the ledger's keys stop a second writer, and a second go at
 -- the same batch
