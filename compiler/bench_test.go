@@ -9,12 +9,14 @@ import (
 )
 
 func BenchmarkWideFlow(b *testing.B) {
-	spec := "target: wide\nkeys: id\nsequence_by: seq\ndelete_when: op = 'D'\ncolumns: {id: bigint, seq: bigint, op: text"
+	columns, tracked := "id: bigint, seq: bigint, op: text", ""
 	for n := range 197 {
-		spec += fmt.Sprintf(", c%d: int", n)
+		columns += fmt.Sprintf(", c%d: %s", n, []string{"varchar(12)", "int", "int", "int"}[n%4])
+		tracked += fmt.Sprintf("c%d, ", n)
 	}
+	spec := fmt.Appendf(nil, "target: wide\nkeys: id\nsequence_by: seq\ndelete_when: op = 'D'\ncolumns: {%s}\ntrack: [%sop]\n", columns, tracked)
 	for b.Loop() {
-		compiled, err := compiler.Compile("wide.yaml", []byte(spec+"}\n"))
+		compiled, err := compiler.Compile("wide.yaml", spec)
 		if err != nil {
 			b.Fatal(err)
 		}

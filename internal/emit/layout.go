@@ -12,11 +12,12 @@ func Block(text string) string { return "(\n  " + Indent(text) + "\n)" }
 
 // Lines puts each item on a line of its own, below a keyword.
 func Lines(items []string) string {
-	indented := make([]string, len(items))
-	for i, item := range items {
-		indented[i] = Indent(item)
+	pieces := make([]string, 0, 2*len(items))
+	separator := "\n  "
+	for _, item := range items {
+		pieces, separator = append(pieces, separator, Indent(item)), ",\n  "
 	}
-	return "\n  " + strings.Join(indented, ",\n  ")
+	return strings.Join(pieces, "")
 }
 
 // Function spells a call, with one argument a line if they do not fit on one.

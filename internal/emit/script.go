@@ -17,11 +17,11 @@ func Script(d Dialect, program ir.Program) string {
 	for _, step := range slices.Concat(program.Before, program.Transaction, program.After) {
 		s.total[step.Phase]++
 	}
-	s.WriteString(comment(program.Title + ", for " + d.Name() + ". Written by scd2c."))
+	s.add(comment(program.Title + ", for " + d.Name() + ". Written by scd2c."))
 	for _, note := range program.Notes {
-		s.WriteString("--\n" + comment(note))
+		s.add("--\n" + comment(note))
 	}
-	s.WriteString("--\n" + comment("A client must stop at the first error:") + "--   " + d.Client() + "\n")
+	s.add("--\n" + comment("A client must stop at the first error:") + "--   " + d.Client() + "\n")
 	s.paragraph("the settings that these statements rely on", d.Session()...)
 	if lock := d.Lock(program.Target, scriptLockSeconds); lock != "" {
 		busy := d.Literal("another process is writing to this flow; try again when it has finished", value.Text.Type())
@@ -31,26 +31,27 @@ func Script(d Dialect, program ir.Program) string {
 	if len(program.Transaction) > 0 {
 		s.paragraph("everything up to COMMIT happens whole or not at all", "BEGIN")
 		s.steps(program.Transaction)
-		s.WriteString("\nCOMMIT;\n")
+		s.add("\nCOMMIT;\n")
 	}
 	s.steps(program.After)
 	if unlock := d.Unlock(program.Target); unlock != "" {
-		s.WriteString("\n" + unlock + ";\n")
+		s.add("\n" + unlock + ";\n")
 	}
-	return s.String()
+	return strings.Join(s.pieces, "")
 }
 
 type script struct {
 	printer
-	strings.Builder
+	pieces      []string
 	total, done map[ir.Phase]int
 }
 
+func (s *script) add(pieces ...string) { s.pieces = append(s.pieces, pieces...) }
+
 func (s *script) paragraph(purpose string, statements ...string) {
-	s.WriteString("\n" + comment(purpose))
+	s.add("\n" + comment(purpose))
 	for _, statement := range statements {
-		s.WriteString(statement)
-		s.WriteString(";\n")
+		s.add(statement, ";\n")
 	}
 }
 

@@ -17,9 +17,9 @@ func (l *Flow) gone() ir.Expr {
 
 // tag works out where each event belongs, and keeps those that are not there already.
 func (l *Flow) tag() ir.Step {
-	placed, purpose := l.latest(), "send each key's latest event to the target, or to aux if it is a delete"
+	placed, purpose := l.latest, "send each key's latest event to the target, or to aux if it is a delete"
 	if l.history() {
-		placed, purpose = l.runs(), "form runs; send the last event of each to the target with its interval, and all others to aux"
+		placed, purpose = l.runs, "form runs; send the last event of each to the target with its interval, and all others to aux"
 	}
 	e := l.event
 	differs := ir.Or(slices.Concat(
@@ -33,7 +33,7 @@ func (l *Flow) tag() ir.Step {
 	if l.history() {
 		replaced = ir.Or(l.comesFrom(fromAnchor), ir.And(l.comesFrom(target), l.goesTo(target), e.first.Eq(e.oldFirst)))
 	}
-	return step(ir.Tag, insert(l.work.tagged, ir.Where(placed, moves), outputs, set(e.replaced, replaced)), "%s; keep only what changes", purpose)
+	return step(ir.Tag, insert(l.work.tagged, ir.Where(placed(), moves), outputs, set(e.replaced, replaced)), "%s; keep only what changes", purpose)
 }
 
 // unshown is where an event goes that the target does not show.

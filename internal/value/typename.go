@@ -44,6 +44,9 @@ var kindByName = func() map[string]Kind {
 
 // ParseType reads a type as a spec or an engine's catalog spells it.
 func ParseType(text string) (Type, error) {
+	if kind, plain := kindByName[text]; plain && kind != Decimal {
+		return kind.Type(), nil
+	}
 	m := typeSyntax.FindStringSubmatch(strings.Join(strings.Fields(strings.ToLower(text)), " "))
 	if m == nil {
 		return Type{}, fmt.Errorf("%w %q", ErrUnknownType, text)
