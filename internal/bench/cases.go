@@ -5,6 +5,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"strconv"
 	"time"
 
 	"github.com/scd2c/scd2c/compiler"
@@ -96,6 +97,19 @@ func (s *subject) follow(size int) (times samples) {
 		times.add(time.Duration(done.Seconds * float64(time.Second)))
 	}})
 	return times
+}
+
+// mysqlSplit times a first load that is split as it would be on TiDB.
+func mysqlSplit() {
+	const transactions = 10
+	events := scaled(1_000_000)
+	load := func(flags ...string) samples {
+		s, took := loaded(newMySQL, newWorkload(narrow, events, eventsPerKey), flags...)
+		s.finish()
+		return samples{took}
+	}
+	report(fmt.Sprintf("MySQL, first load of %s in %d transactions, once", count(events), transactions),
+		load("--transaction-rows", strconv.Itoa(events/transactions)), "in one", load(), 0)
 }
 
 func mysqlLarge() {

@@ -42,6 +42,7 @@ var cases = []struct {
 	{"mysql-shapes", func() { shapes(newMySQL, 1_000_000, 20_000) }},
 	{"mysql-hot-key", func() { hotKey(newMySQL) }},
 	{"mysql-aggregates", func() { aggregates(newMySQL, 20_000) }},
+	{"mysql-split", mysqlSplit},
 	{"mysql-large", mysqlLarge},
 }
 
