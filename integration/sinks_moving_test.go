@@ -41,6 +41,18 @@ func TestASinkStaysWhenItsFolderIsSpelledAnotherWay(t *testing.T) {
 	p.check()
 }
 
+func TestASinkStaysWhenTheWholeProjectMoves(t *testing.T) {
+	p := newPeople(t, rig.DuckDB, peopleFeed+peopleAggregate+peopleSinks)
+	p.Do("run", p.batch())
+	moved := filepath.Join(t.TempDir(), "moved")
+	rig.Must(t, os.CopyFS(moved, os.DirFS(p.Dir)))
+	p.Dir, p.SpecPath = moved, filepath.Join(moved, "flow.yaml")
+	if r := p.Try("run", p.batch()); r.Code != 0 || r.Stderr != "" {
+		t.Fatalf("the run gave %+v", r)
+	}
+	p.check()
+}
+
 func TestACorrectedSinkGetsAllThatWaited(t *testing.T) {
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, on string) {

@@ -77,6 +77,7 @@ type Sink struct {
 	Partitions int    // partitions: default 1
 
 	Dir     string    // dir, joined to the spec's folder
+	RawDir  string    // dir, as the spec has it
 	Table   TableName // table: a mirror in another database
 	DB      string    // db: the mirror's database; a file's path is joined to the spec's folder
 	DBEnv   string    // db_env: the variable that holds it instead

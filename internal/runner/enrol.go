@@ -27,7 +27,8 @@ func destinationOf(spec flow.Sink) string {
 	case spec.Program:
 		return "program"
 	case spec.Dir != "":
-		return "dir " + realPath(spec.Dir)
+		// The second way stays when the whole project moves.
+		return "dir " + realPath(spec.Dir) + "\nspelled " + filepath.ToSlash(filepath.Clean(spec.RawDir))
 	case spec.Kafka != nil:
 		var ways []string
 		for _, broker := range spec.Kafka.Brokers {

@@ -45,6 +45,9 @@ func (c *checker) sink(name, section *node) flow.Sink {
 		Kafka:      c.kafka(section.get("kafka"), sinkKafkaKeys),
 		Program:    c.boolean(section.get("program"), true) && section.get("program") != nil,
 	}
+	if sink.Dir != "" {
+		sink.RawDir = section.get("dir").text
+	}
 	destinations := []string{"dir", "table", "kafka"}
 	if sink.Program {
 		destinations = append(destinations, "program")

@@ -148,7 +148,7 @@ func TestFullSettings(t *testing.T) {
 		},
 		EmitEvery: map[string]time.Duration{"by_city": 10 * time.Second},
 		Sinks: []flow.Sink{
-			{Name: "audit", Partitions: 4, Dir: filepath.Join("flows", "out", "audit")},
+			{Name: "audit", Partitions: 4, Dir: filepath.Join("flows", "out", "audit"), RawDir: "out/audit"},
 			{Name: "totals", Partitions: 1, Of: "by_city", Table: flow.TableName{Schema: "m", Name: "totals"}, DB: filepath.Join("flows", "mirror.duckdb")},
 			{Name: "topic", Partitions: 1, Kafka: &out},
 			{Name: "remote", Partitions: 1, Table: flow.TableName{Name: "dim"}, DB: "mysql://app@db:3306/mart"},
