@@ -42,7 +42,7 @@ func Script(d Dialect, program ir.Program) string {
 
 type script struct {
 	printer
-	pieces      []string
+	pieces      []string // joined once, since a growing buffer would copy a wide flow's SQL many times
 	total, done map[ir.Phase]int
 }
 

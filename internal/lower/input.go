@@ -112,7 +112,7 @@ func (l *Flow) InputFrom(columns []value.Column, number ir.Expr) (outputs []ir.O
 		return nil, irregular, false
 	}
 	outputs = set(l.in.arrival, ir.Call(ir.OpMultiply, bigint, plus(number, ir.Int(1)), ir.Int(lineStep)))
-	for _, c := range present(l.in.problem, l.in.unsure, l.in.place, l.in.record) {
+	for _, c := range []ir.Expr{l.in.problem, l.in.unsure, l.in.place, l.in.record} {
 		outputs = append(outputs, set(c, ir.Null(c.Type))...)
 	}
 	var odd []ir.Expr

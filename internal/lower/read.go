@@ -91,10 +91,7 @@ func (l *Flow) Read() []ir.Step {
 	}
 	rows, problem, record := source.converted(from, order, limit, also...)
 	outputs := slices.Concat(present(l.in.arrival, l.in.digest).Outputs(), l.in.values.Outputs(),
-		set(l.in.problem, problem), set(l.in.record, ir.When(problem.NotNull(), record)))
-	if !l.SkipWhen.IsZero() {
-		outputs = append(outputs, set(l.in.unsure, l.skipIsUnsure())...)
-	}
+		set(l.in.problem, problem), set(l.in.record, ir.When(problem.NotNull(), record)), set(l.in.unsure, l.skipIsUnsure()))
 	return append(steps, step(ir.Read, insert(l.in.table, rows, outputs), purpose+", noting each value that does not fit its type", source.table))
 }
 

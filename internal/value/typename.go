@@ -44,7 +44,7 @@ var kindByName = func() map[string]Kind {
 
 // ParseType reads a type as a spec or an engine's catalog spells it.
 func ParseType(text string) (Type, error) {
-	if kind, plain := kindByName[text]; plain && kind != Decimal {
+	if kind, plain := kindByName[text]; plain && kind != Decimal { // spares most columns the slow pattern
 		return kind.Type(), nil
 	}
 	m := typeSyntax.FindStringSubmatch(strings.Join(strings.Fields(strings.ToLower(text)), " "))
