@@ -2,25 +2,35 @@ package golden_test
 
 import (
 	"flag"
-	"os"
 	"path/filepath"
 	"testing"
 
 	"github.com/pingcap/tidb/pkg/parser"
 	_ "github.com/pingcap/tidb/pkg/parser/test_driver" // the parser's literals
 
+	"github.com/scd2c/scd2c/compiler"
+	"github.com/scd2c/scd2c/dialect/duckdb"
+	"github.com/scd2c/scd2c/dialect/mysql"
 	"github.com/scd2c/scd2c/golden"
+	"github.com/scd2c/scd2c/plan"
 )
 
 var update = flag.Bool("update", false, "rewrite the snapshots in testdata")
 
 func TestSnapshots(t *testing.T) {
+	checkSnapshots(t, "testdata", duckdb.Dialect(), mysql.Dialect())
+	// These differ from MySQL's only in settings and collations, so one case shows it.
+	checkSnapshots(t, filepath.Join("testdata", "history"), mysql.MariaDB(), mysql.TiDB())
+}
+
+func checkSnapshots(t *testing.T, dir string, dialects ...plan.Dialect) {
+	t.Helper()
 	if *update {
-		if _, err := golden.Update("testdata"); err != nil {
+		if _, err := golden.Update(dir, dialects...); err != nil {
 			t.Fatal(err)
 		}
 	}
-	differences, err := golden.Check("testdata")
+	differences, err := golden.Check(dir, dialects...)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -30,19 +40,19 @@ func TestSnapshots(t *testing.T) {
 }
 
 // No TiDB cluster is at hand, so its parser is the check of that dialect.
-func TestMySQLAndTiDBSnapshotsParse(t *testing.T) {
-	for _, name := range []string{"mysql.sql", "tidb.sql"} {
-		paths, err := filepath.Glob(filepath.Join("testdata", "*", name))
-		if err != nil || len(paths) == 0 {
-			t.Fatalf("found no %s: %v", name, err)
+func TestMySQLAndTiDBScriptsParse(t *testing.T) {
+	plans, err := filepath.Glob(filepath.Join("testdata", "*", "plan.txt"))
+	if err != nil || len(plans) == 0 {
+		t.Fatalf("found no case: %v", err)
+	}
+	for _, path := range plans {
+		compiled, err := compiler.CompileFile(filepath.Join(filepath.Dir(path), "flow.yaml"))
+		if err != nil {
+			t.Fatal(err)
 		}
-		for _, path := range paths {
-			text, err := os.ReadFile(path)
-			if err != nil {
-				t.Fatal(err)
-			}
-			if statements, _, err := parser.New().ParseSQL(string(text)); err != nil || len(statements) == 0 {
-				t.Errorf("%s: %d statements, %v", path, len(statements), err)
+		for _, d := range []plan.Dialect{mysql.Dialect(), mysql.TiDB()} {
+			if statements, _, err := parser.New().ParseSQL(compiled.SQL(d)); err != nil || len(statements) == 0 {
+				t.Errorf("%s for %s: %d statements, %v", filepath.Dir(path), d.Name(), len(statements), err)
 			}
 		}
 	}

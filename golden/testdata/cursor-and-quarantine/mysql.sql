@@ -1,7 +1,7 @@
--- The SCD type 2 flow people, keyed by id, for tidb. Written by scd2c.
+-- The SCD type 2 flow people, keyed by id, for mysql. Written by scd2c.
 --
--- scd2c run loads each batch into the work table __scd2c_input, sets the variables, and runs
--- these statements.
+-- Each run of this script applies the table changes as one batch, and creates what is
+-- missing.
 --
 -- In the work tables, _origin says where an event comes from: the batch (new), the target,
 -- or aux. The anchor is a key's latest target row from before all its new events, and stands
@@ -21,8 +21,8 @@ SET NAMES utf8mb4 COLLATE utf8mb4_0900_bin;
 SET SESSION sql_mode = 'STRICT_ALL_TABLES,NO_ZERO_DATE,NO_ZERO_IN_DATE,NO_ENGINE_SUBSTITUTION';
 SET SESSION time_zone = '+00:00', autocommit = 1, sql_safe_updates = 0, sql_select_limit = 18446744073709551615;
 SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED;
-SET SESSION tidb_txn_mode = 'pessimistic';
-SET SESSION tidb_tmp_table_max_size = 17179869184;
+SET SESSION max_sort_length = 16384, sort_buffer_size = 33554432;
+SET SESSION completion_type = 0, tmp_table_size = 268435456;
 
 -- one writer at a time
 SET @scd2c_refusal = CASE
@@ -33,7 +33,7 @@ SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
 -- which fails, as it should, if there is a refusal
 SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
 
--- prepare 1/20: refuse a table that is not this flow's, and a flow that has lost a table;
+-- prepare 1/22: refuse a table that is not this flow's, and a flow that has lost a table;
 -- _is_ours is NULL for one that does not exist
 SET @scd2c_refusal = (
   WITH `listed` AS (
@@ -97,7 +97,7 @@ SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
 -- which fails, as it should, if there is a refusal
 SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
 
--- prepare 2/20: the flow's meaning, which later runs must share
+-- prepare 2/22: the flow's meaning, which later runs must share
 CREATE TABLE IF NOT EXISTS `people__scd2c_flow` (
   `format_version` BIGINT NOT NULL,
   `fingerprint` VARCHAR(64) NOT NULL,
@@ -106,19 +106,19 @@ CREATE TABLE IF NOT EXISTS `people__scd2c_flow` (
   PRIMARY KEY (`format_version`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 3/20: see whether the flow is new
+-- prepare 3/22: see whether the flow is new
 SET @scd2c_known = (
   SELECT COUNT(*) AS `known`
   FROM `people__scd2c_flow`
 );
 
--- prepare 4/20: if so, store its meaning
+-- prepare 4/22: if so, store its meaning
 INSERT INTO `people__scd2c_flow` (`format_version`, `fingerprint`, `meaning`)
 WITH `meaning` AS (
   SELECT
     1 AS `format_version`,
-    '3fc0a6b01fd6ade29d6d48ba75359ffde98c9c439c113bf6a39882bb9b4bbbe7' AS `fingerprint`,
-    _utf8mb4 X'7b22746172676574223a7b226e616d65223a2270656f706c65227d2c22736364223a322c22636f6c756d6e73223a5b7b226e616d65223a226964222c2274797065223a22626967696e74222c2273746f726564223a747275657d2c7b226e616d65223a2263697479222c2274797065223a2274657874222c2273746f726564223a747275652c22747261636b6564223a747275652c2269676e6f72655f6e756c6c223a747275657d2c7b226e616d65223a226c736e222c2274797065223a22626967696e74227d2c7b226e616d65223a226174222c2274797065223a2274696d657374616d70227d5d2c226b657973223a5b226964225d2c2273657175656e63655f6279223a5b7b2274657874223a225c226c736e5c22227d5d2c2276616c69645f74696d65223a226174222c226f7574707574223a7b227374617274223a225f5f53544152545f4154222c22656e64223a225f5f454e445f4154227d7d' COLLATE utf8mb4_0900_bin AS `meaning`
+    'f0e2d442b503a9c62270b7ebdb841c20266bdea051122f0f0fc796dbe4169a40' AS `fingerprint`,
+    _utf8mb4 X'7b22746172676574223a7b226e616d65223a2270656f706c65227d2c22736364223a322c22636f6c756d6e73223a5b7b226e616d65223a226964222c2274797065223a22626967696e74222c2273746f726564223a747275657d2c7b226e616d65223a226e616d65222c2274797065223a2274657874222c2273746f726564223a747275652c22747261636b6564223a747275657d2c7b226e616d65223a22736571222c2274797065223a22626967696e74222c2273746f726564223a747275657d5d2c226b657973223a5b226964225d2c2273657175656e63655f6279223a5b7b2274657874223a225c227365715c22227d5d2c226f7574707574223a7b227374617274223a225f5f53544152545f4154222c22656e64223a225f5f454e445f4154227d7d' COLLATE utf8mb4_0900_bin AS `meaning`
 )
 SELECT
   `format_version`,
@@ -127,14 +127,14 @@ SELECT
 FROM `meaning`
 WHERE @scd2c_known = 0;
 
--- prepare 5/20: refuse a flow whose stored meaning is another
+-- prepare 5/22: refuse a flow whose stored meaning is another
 SET @scd2c_refusal = (
   WITH `refusal` AS (
     SELECT
       'the stored meaning of people is not the one that this SQL was compiled for' AS `__scd2c_message`
     FROM `people__scd2c_flow`
     WHERE `format_version` <> 1
-      OR `fingerprint` <> '3fc0a6b01fd6ade29d6d48ba75359ffde98c9c439c113bf6a39882bb9b4bbbe7'
+      OR `fingerprint` <> 'f0e2d442b503a9c62270b7ebdb841c20266bdea051122f0f0fc796dbe4169a40'
       OR `migration` IS NOT NULL
     LIMIT 1
   )
@@ -146,34 +146,57 @@ SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
 -- which fails, as it should, if there is a refusal
 SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
 
--- prepare 6/20: one row for each version
+-- prepare 6/22: one row for each version
 CREATE TABLE IF NOT EXISTS `people` (
   `id` BIGINT NOT NULL,
-  `city` LONGTEXT,
-  `__START_AT` DATETIME(6) NOT NULL,
-  `__END_AT` DATETIME(6),
-  `__scd2c_first` BIGINT NOT NULL,
+  `name` LONGTEXT,
+  `seq` BIGINT,
+  `__START_AT` BIGINT NOT NULL,
+  `__END_AT` BIGINT,
   `__scd2c_seq` BIGINT NOT NULL,
-  `__scd2c_time` DATETIME(6),
-  `__scd2c_clock` DATETIME(6),
-  `__scd2c_inherited_2` BOOLEAN,
   `__scd2c_batch` BIGINT NOT NULL,
-  PRIMARY KEY (`id`, `__scd2c_first`)
+  PRIMARY KEY (`id`, `__START_AT`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 7/20: the events that the target does not show: no-op upserts and tombstones
+-- prepare 7/22: the events that the target does not show: no-op upserts and tombstones
 CREATE TABLE IF NOT EXISTS `people__scd2c_aux` (
   `id` BIGINT NOT NULL,
   `__scd2c_seq` BIGINT NOT NULL,
   `__scd2c_deleted` BOOLEAN NOT NULL,
-  `city` LONGTEXT,
-  `__scd2c_time` DATETIME(6),
-  `__scd2c_inherited_2` BOOLEAN,
+  `name` LONGTEXT,
+  `seq` BIGINT,
   `__scd2c_batch` BIGINT NOT NULL,
   PRIMARY KEY (`id`, `__scd2c_seq`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 8/20: one row for each batch applied
+-- prepare 8/22: digests of the source rows that the cursor may read again
+CREATE TABLE IF NOT EXISTS `people__scd2c_seen` (
+  `digest` VARCHAR(64) NOT NULL,
+  `seen_at_micros` BIGINT NOT NULL,
+  `settled` BOOLEAN NOT NULL,
+  `cursor_value` BIGINT,
+  PRIMARY KEY (`digest`)
+) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
+
+-- prepare 9/22: the bad rows that batches left out
+CREATE TABLE IF NOT EXISTS `people__scd2c_quarantine` (
+  `batch` BIGINT NOT NULL,
+  `arrival` BIGINT NOT NULL,
+  `place` LONGTEXT,
+  `reason` LONGTEXT,
+  `record` LONGTEXT,
+  `key_digest` VARCHAR(64),
+  PRIMARY KEY (`batch`, `arrival`)
+) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
+
+-- prepare 10/22: how far each source has been read
+CREATE TABLE IF NOT EXISTS `people__scd2c_positions` (
+  `source` VARCHAR(64) NOT NULL,
+  `position` LONGTEXT NOT NULL,
+  PRIMARY KEY (`source`)
+) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
+
+-- prepare 11/22: one row for each batch applied
 CREATE TABLE IF NOT EXISTS `people__scd2c_ledger` (
   `batch` BIGINT NOT NULL,
   `batch_id` VARCHAR(255) NOT NULL,
@@ -198,19 +221,40 @@ CREATE TABLE IF NOT EXISTS `people__scd2c_ledger` (
   UNIQUE (`batch_id`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 9/20: a work table for the batch as it came
+-- prepare 12/22: refuse a source column that the flow does not know
+SET @scd2c_refusal = (
+  WITH `refusal` AS (
+    SELECT
+      CONCAT('table changes has the unknown column "', CAST(`column_name` AS CHAR), '"') AS `__scd2c_message`
+    FROM `information_schema`.`columns`
+    WHERE (table_schema = DATABASE() AND table_name = 'changes')
+      AND NOT (LOWER(CAST(`column_name` AS CHAR)) IN ('id', 'name', 'seq'))
+    ORDER BY CAST(`column_name` AS CHAR)
+    LIMIT 1
+  )
+  SELECT
+    CONCAT_WS('; ', `__scd2c_message`, 'add it to columns, or set on_new_column: ignore') AS `message`
+  FROM `refusal`
+);
+SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
+-- which fails, as it should, if there is a refusal
+SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
+
+-- prepare 13/22: a work table for the batch as it came
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_input`;
 CREATE TEMPORARY TABLE `__scd2c_input` (
   `_arrival` BIGINT NOT NULL,
   `_problem` LONGTEXT,
+  `_place` LONGTEXT,
+  `_record` LONGTEXT,
   `id` BIGINT,
-  `city` LONGTEXT,
-  `lsn` BIGINT,
-  `at` DATETIME(6),
+  `name` LONGTEXT,
+  `seq` BIGINT,
+  `_digest` VARCHAR(64),
   PRIMARY KEY (`_arrival`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 10/20: a work table for the batch's events, and the stored ones that they can
+-- prepare 14/22: a work table for the batch's events, and the stored ones that they can
 -- affect
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_events`;
 CREATE TEMPORARY TABLE `__scd2c_events` (
@@ -219,18 +263,14 @@ CREATE TEMPORARY TABLE `__scd2c_events` (
   `_origin` ENUM('anchor', 'aux', 'new', 'target') NOT NULL,
   `_arrival` BIGINT NOT NULL,
   `_deleted` BOOLEAN NOT NULL,
-  `city` LONGTEXT,
-  `_time` DATETIME(6),
-  `__scd2c_inherited_2` BOOLEAN,
-  `_was_2` LONGTEXT,
+  `name` LONGTEXT,
+  `seq` BIGINT,
   `_old_first` BIGINT,
-  `_old_start` DATETIME(6),
-  `_old_end` DATETIME(6),
-  `_old_clock` DATETIME(6),
+  `_old_end` BIGINT,
   PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 11/20: a work table for how far back each touched key must be read
+-- prepare 15/22: a work table for how far back each touched key must be read
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_reach`;
 CREATE TEMPORARY TABLE `__scd2c_reach` (
   `id` BIGINT NOT NULL,
@@ -239,7 +279,7 @@ CREATE TEMPORARY TABLE `__scd2c_reach` (
   PRIMARY KEY (`id`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 12/20: a work table for the keys and sequences that several events share
+-- prepare 16/22: a work table for the keys and sequences that several events share
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_ties`;
 CREATE TEMPORARY TABLE `__scd2c_ties` (
   `id` BIGINT NOT NULL,
@@ -247,7 +287,7 @@ CREATE TEMPORARY TABLE `__scd2c_ties` (
   PRIMARY KEY (`id`, `_seq`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 13/20: a work table for the events that give way to another
+-- prepare 17/22: a work table for the events that give way to another
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_losers`;
 CREATE TEMPORARY TABLE `__scd2c_losers` (
   `id` BIGINT NOT NULL,
@@ -255,37 +295,17 @@ CREATE TEMPORARY TABLE `__scd2c_losers` (
   `_origin` ENUM('anchor', 'aux', 'new', 'target') NOT NULL,
   `_arrival` BIGINT NOT NULL,
   `_deleted` BOOLEAN NOT NULL,
-  `city` LONGTEXT,
-  `_time` DATETIME(6),
-  `__scd2c_inherited_2` BOOLEAN,
-  `_was_2` LONGTEXT,
+  `name` LONGTEXT,
+  `seq` BIGINT,
   `_old_first` BIGINT,
-  `_old_start` DATETIME(6),
-  `_old_end` DATETIME(6),
-  `_old_clock` DATETIME(6),
+  `_old_end` BIGINT,
   `_fate` VARCHAR(9) NOT NULL,
   `_differences` LONGTEXT,
   `_rival` BIGINT,
   PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 14/20: a work table for the keys that have a value to inherit
-DROP TEMPORARY TABLE IF EXISTS `__scd2c_gapped`;
-CREATE TEMPORARY TABLE `__scd2c_gapped` (
-  `id` BIGINT NOT NULL,
-  PRIMARY KEY (`id`)
-) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
-
--- prepare 15/20: a work table for inherited values
-DROP TEMPORARY TABLE IF EXISTS `__scd2c_filled_1`;
-CREATE TEMPORARY TABLE `__scd2c_filled_1` (
-  `id` BIGINT NOT NULL,
-  `_seq` BIGINT NOT NULL,
-  `city` LONGTEXT,
-  PRIMARY KEY (`id`, `_seq`)
-) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
-
--- prepare 16/20: a work table for the events that must be written or removed
+-- prepare 18/22: a work table for the events that must be written or removed
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_tagged`;
 CREATE TEMPORARY TABLE `__scd2c_tagged` (
   `id` BIGINT NOT NULL,
@@ -293,24 +313,18 @@ CREATE TEMPORARY TABLE `__scd2c_tagged` (
   `_origin` ENUM('anchor', 'aux', 'new', 'target') NOT NULL,
   `_arrival` BIGINT NOT NULL,
   `_deleted` BOOLEAN NOT NULL,
-  `city` LONGTEXT,
-  `_time` DATETIME(6),
-  `__scd2c_inherited_2` BOOLEAN,
-  `_was_2` LONGTEXT,
+  `name` LONGTEXT,
+  `seq` BIGINT,
   `_old_first` BIGINT,
-  `_old_start` DATETIME(6),
-  `_old_end` DATETIME(6),
-  `_old_clock` DATETIME(6),
+  `_old_end` BIGINT,
   `_first` BIGINT,
-  `_start` DATETIME(6),
-  `_end` DATETIME(6),
-  `_clock` DATETIME(6),
+  `_end` BIGINT,
   `_goes_to` ENUM('aux', 'nowhere', 'target') NOT NULL,
   `_replaced` BOOLEAN NOT NULL,
   PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 17/20: a work table for each key's latest stored event, where a new one may be
+-- prepare 19/22: a work table for each key's latest stored event, where a new one may be
 -- earlier
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_newest`;
 CREATE TEMPORARY TABLE `__scd2c_newest` (
@@ -319,29 +333,162 @@ CREATE TEMPORARY TABLE `__scd2c_newest` (
   PRIMARY KEY (`id`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 18/20: the batch's id
+-- prepare 20/22: the batch's id
 SET @scd2c_batch_id = CAST(UUID() AS CHAR);
 
--- prepare 19/20: the digest of its content, if it has one
+-- prepare 21/22: the digest of its content, if it has one
 SET @scd2c_content = NULL;
 
--- prepare 20/20: where it comes from
-SET @scd2c_source = NULL;
+-- prepare 22/22: where it comes from
+SET @scd2c_source = 'table changes';
+
+-- read 1/3: note when this read begins
+SET @scd2c_read_at = TIMESTAMPDIFF(MICROSECOND, TIMESTAMP '1970-01-01 00:00:00', UTC_TIMESTAMP(6));
+
+-- read 2/3: find the cursor value below which no row can still appear
+SET @scd2c_cursor = (
+  SELECT MAX(`cursor_value`) AS `cursor`
+  FROM `people__scd2c_seen`
+  WHERE `settled`
+);
+
+-- read 3/3: read the rows of changes that are past the cursor and not seen yet, noting each
+-- value that does not fit its type
+INSERT INTO `__scd2c_input` (`_arrival`, `_digest`, `id`, `name`, `seq`, `_problem`, `_record`)
+WITH `source_rows` AS (
+  SELECT
+    s.`seq` AS `_cursor`,
+    SHA2(
+      CONCAT_WS(
+        ',',
+        COALESCE(
+          CONCAT(CAST(CHAR_LENGTH(CAST(s.`id` AS CHAR)) AS CHAR), ':', CAST(s.`id` AS CHAR)),
+          '-'
+        ),
+        COALESCE(
+          CONCAT(
+            CAST(CHAR_LENGTH(CAST(s.`name` AS CHAR)) AS CHAR),
+            ':',
+            CAST(s.`name` AS CHAR)
+          ),
+          '-'
+        ),
+        COALESCE(
+          CONCAT(CAST(CHAR_LENGTH(CAST(s.`seq` AS CHAR)) AS CHAR), ':', CAST(s.`seq` AS CHAR)),
+          '-'
+        )
+      ),
+      256
+    ) AS `_digest`,
+    CAST(s.`id` AS CHAR) AS `_text_1`,
+    CAST(s.`name` AS CHAR) AS `_text_2`,
+    CAST(s.`seq` AS CHAR) AS `_text_3`
+  FROM `changes` AS s
+  LEFT JOIN `people__scd2c_seen` AS seen FORCE INDEX (PRIMARY)
+    ON seen.`digest` = SHA2(
+      CONCAT_WS(
+        ',',
+        COALESCE(
+          CONCAT(CAST(CHAR_LENGTH(CAST(s.`id` AS CHAR)) AS CHAR), ':', CAST(s.`id` AS CHAR)),
+          '-'
+        ),
+        COALESCE(
+          CONCAT(
+            CAST(CHAR_LENGTH(CAST(s.`name` AS CHAR)) AS CHAR),
+            ':',
+            CAST(s.`name` AS CHAR)
+          ),
+          '-'
+        ),
+        COALESCE(
+          CONCAT(CAST(CHAR_LENGTH(CAST(s.`seq` AS CHAR)) AS CHAR), ':', CAST(s.`seq` AS CHAR)),
+          '-'
+        )
+      ),
+      256
+    )
+  WHERE (@scd2c_cursor IS NULL OR s.`seq` IS NULL OR s.`seq` >= @scd2c_cursor)
+    AND seen.`digest` IS NULL
+),
+`typed` AS (
+  SELECT
+    `_cursor`,
+    `_digest`,
+    `_text_1`,
+    CASE
+      WHEN IF(
+          `_text_1` REGEXP '^([+-]?[0-9]{1,30}([.]0*)?)$' AND `_text_1` NOT REGEXP '[^ -~]',
+          CAST(`_text_1` AS DECIMAL(38,0)) BETWEEN -9223372036854775808 AND 9223372036854775807,
+          FALSE
+        ) THEN CAST(`_text_1` AS DECIMAL(19,0))
+    END AS `id`,
+    `_text_2`,
+    `_text_2` AS `name`,
+    `_text_3`,
+    CASE
+      WHEN IF(
+          `_text_3` REGEXP '^([+-]?[0-9]{1,30}([.]0*)?)$' AND `_text_3` NOT REGEXP '[^ -~]',
+          CAST(`_text_3` AS DECIMAL(38,0)) BETWEEN -9223372036854775808 AND 9223372036854775807,
+          FALSE
+        ) THEN CAST(`_text_3` AS DECIMAL(19,0))
+    END AS `seq`,
+    ROW_NUMBER() OVER as_read AS `_arrival`
+  FROM `source_rows`
+  WINDOW as_read AS (ORDER BY `_cursor`)
+)
+SELECT
+  `_arrival`,
+  `_digest`,
+  `id`,
+  `name`,
+  `seq`,
+  CASE
+    WHEN `id` IS NULL AND `_text_1` IS NOT NULL THEN CONCAT(
+      'column "id": "',
+      SUBSTRING(`_text_1`, 1, 80),
+      '" does not fit the type bigint'
+    )
+    WHEN `seq` IS NULL AND `_text_3` IS NOT NULL THEN CONCAT(
+      'column "seq": "',
+      SUBSTRING(`_text_3`, 1, 80),
+      '" does not fit the type bigint'
+    )
+  END AS `_problem`,
+  CASE
+    WHEN CASE
+        WHEN `id` IS NULL AND `_text_1` IS NOT NULL THEN CONCAT(
+          'column "id": "',
+          SUBSTRING(`_text_1`, 1, 80),
+          '" does not fit the type bigint'
+        )
+        WHEN `seq` IS NULL AND `_text_3` IS NOT NULL THEN CONCAT(
+          'column "seq": "',
+          SUBSTRING(`_text_3`, 1, 80),
+          '" does not fit the type bigint'
+        )
+      END IS NOT NULL THEN CONCAT_WS(
+      ', ',
+      CONCAT('id = ', COALESCE(CONCAT('"', `_text_1`, '"'), 'NULL')),
+      CONCAT('name = ', COALESCE(CONCAT('"', `_text_2`, '"'), 'NULL')),
+      CONCAT('seq = ', COALESCE(CONCAT('"', `_text_3`, '"'), 'NULL'))
+    )
+  END AS `_record`
+FROM `typed`;
 
 -- everything up to COMMIT happens whole or not at all
 BEGIN;
 
--- ledger 1/3: take the next batch number
+-- ledger 1/8: take the next batch number
 SET @scd2c_batch = (
   SELECT COALESCE(MAX(`batch`), 0) + 1 AS `batch`
   FROM `people__scd2c_ledger`
 );
 
--- ledger 2/3: draw a token, by which sinks tell this batch from one of the same number
+-- ledger 2/8: draw a token, by which sinks tell this batch from one of the same number
 -- before a reset
 SET @scd2c_token = SHA2(CAST(UUID() AS CHAR), 256);
 
--- ledger 3/3: enter the batch; the ledger's keys stop a second writer, and a second go at
+-- ledger 3/8: enter the batch; the ledger's keys stop a second writer, and a second go at
 -- the same batch
 INSERT INTO `people__scd2c_ledger` (
   `batch`, `batch_id`, `kind`, `token`, `applied_at`, `content`, `source`
@@ -355,53 +502,53 @@ SELECT
   @scd2c_content AS `content`,
   @scd2c_source AS `source`;
 
--- reconcile 1/12: refuse the batch if a row is bad
-SET @scd2c_refusal = (
-  WITH `refusal` AS (
-    SELECT
-      CASE
-        WHEN `_problem` IS NOT NULL THEN `_problem`
-        WHEN `id` IS NULL THEN 'the key column "id" is NULL'
-        WHEN `lsn` IS NULL THEN 'the sequence column "lsn" is NULL'
-        WHEN `at` IS NULL THEN 'the valid_time "at" is NULL'
-      END AS `__scd2c_message`,
-      `_arrival` AS `__scd2c_row`
-    FROM `__scd2c_input`
-    WHERE `_problem` IS NOT NULL
-      OR `id` IS NULL
-      OR `lsn` IS NULL
-      OR `at` IS NULL
-    ORDER BY `_arrival`
-    LIMIT 1
-  )
-  SELECT
+-- reconcile 1/9: set each bad row aside, with its place and reason
+INSERT INTO `people__scd2c_quarantine` (`batch`, `arrival`, `place`, `reason`, `record`, `key_digest`)
+SELECT
+  @scd2c_batch AS `batch`,
+  `_arrival` AS `arrival`,
+  @scd2c_source AS `place`,
+  CASE
+    WHEN `_problem` IS NOT NULL THEN `_problem`
+    WHEN `id` IS NULL THEN 'the key column "id" is NULL'
+    WHEN `seq` IS NULL THEN 'the sequence column "seq" is NULL'
+  END AS `reason`,
+  COALESCE(
+    `_record`,
     CONCAT_WS(
-      '; ',
-      `__scd2c_message`,
-      'correct the row or the spec, or set on_bad_row: quarantine to apply the other rows'
-    ) AS `message`
-  FROM `refusal`
-);
-SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
--- which fails, as it should, if there is a refusal
-SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
+      ', ',
+      CONCAT('id = ', COALESCE(CAST(`id` AS CHAR), 'NULL')),
+      CONCAT('name = ', COALESCE(CONCAT('"', `name`, '"'), 'NULL')),
+      CONCAT('seq = ', COALESCE(CAST(`seq` AS CHAR), 'NULL'))
+    )
+  ) AS `record`,
+  SHA2(
+    CONCAT_WS(
+      ',',
+      COALESCE(CONCAT(CAST(CHAR_LENGTH('key') AS CHAR), ':key'), '-'),
+      COALESCE(CAST(`id` AS CHAR), '-')
+    ),
+    256
+  ) AS `key_digest`
+FROM `__scd2c_input`
+WHERE `_problem` IS NOT NULL
+  OR `id` IS NULL
+  OR `seq` IS NULL;
 
--- reconcile 2/12: take the batch's upserts
-INSERT INTO `__scd2c_events` (
-  `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `_time`, `city`, `__scd2c_inherited_2`
-)
+-- reconcile 2/9: take the batch's upserts
+INSERT INTO `__scd2c_events` (`id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`, `seq`)
 SELECT
   `id`,
-  `lsn` AS `_seq`,
+  `seq` AS `_seq`,
   'new' AS `_origin`,
   `_arrival`,
   FALSE AS `_deleted`,
-  `at` AS `_time`,
-  `city`,
-  `city` IS NULL AS `__scd2c_inherited_2`
-FROM `__scd2c_input`;
+  `name`,
+  `seq`
+FROM `__scd2c_input`
+WHERE NOT (`_problem` IS NOT NULL OR `id` IS NULL OR `seq` IS NULL);
 
--- reconcile 3/12: find each touched key's anchor: its latest target row from before all of
+-- reconcile 3/9: find each touched key's anchor: its latest target row from before all of
 -- its new events
 INSERT INTO `__scd2c_reach` (`id`, `_anchor`, `_anchor_open`)
 WITH `touched_keys` AS (
@@ -422,10 +569,9 @@ LEFT JOIN `people` AS t FORCE INDEX (PRIMARY)
   AND t.`__scd2c_seq` < k.`_seq`
 GROUP BY k.`id`;
 
--- reconcile 4/12: gather the anchors, and the target rows after them
+-- reconcile 4/9: gather the anchors, and the target rows after them
 INSERT INTO `__scd2c_events` (
-  `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `_time`, `__scd2c_inherited_2`, `city`,
-  `_was_2`, `_old_first`, `_old_start`, `_old_end`, `_old_clock`
+  `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`, `seq`, `_old_first`, `_old_end`
 )
 SELECT
   t.`id`,
@@ -433,40 +579,33 @@ SELECT
   CASE WHEN t.`__scd2c_seq` = r.`_anchor` THEN 'anchor' ELSE 'target' END AS `_origin`,
   t.`__scd2c_batch` AS `_arrival`,
   FALSE AS `_deleted`,
-  t.`__scd2c_time` AS `_time`,
-  t.`__scd2c_inherited_2`,
-  CASE WHEN NOT t.`__scd2c_inherited_2` OR t.`__scd2c_seq` = r.`_anchor` THEN t.`city` END AS `city`,
-  t.`city` AS `_was_2`,
-  t.`__scd2c_first` AS `_old_first`,
-  t.`__START_AT` AS `_old_start`,
-  t.`__END_AT` AS `_old_end`,
-  t.`__scd2c_clock` AS `_old_clock`
+  t.`name`,
+  t.`seq`,
+  t.`__START_AT` AS `_old_first`,
+  t.`__END_AT` AS `_old_end`
 FROM `__scd2c_reach` AS r
 STRAIGHT_JOIN `people` AS t FORCE INDEX (PRIMARY)
   ON t.`id` = r.`id`
 WHERE r.`_anchor` IS NULL
   OR t.`__scd2c_seq` >= r.`_anchor`;
 
--- reconcile 5/12: gather the aux rows after the anchors; an anchor that is current has none
-INSERT INTO `__scd2c_events` (
-  `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `_time`, `__scd2c_inherited_2`, `city`
-)
+-- reconcile 5/9: gather the aux rows after the anchors; an anchor that is current has none
+INSERT INTO `__scd2c_events` (`id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`, `seq`)
 SELECT
   a.`id`,
   a.`__scd2c_seq` AS `_seq`,
   'aux' AS `_origin`,
   a.`__scd2c_batch` AS `_arrival`,
   a.`__scd2c_deleted` AS `_deleted`,
-  a.`__scd2c_time` AS `_time`,
-  a.`__scd2c_inherited_2`,
-  a.`city`
+  a.`name`,
+  a.`seq`
 FROM `__scd2c_reach` AS r
 STRAIGHT_JOIN `people__scd2c_aux` AS a FORCE INDEX (PRIMARY)
   ON a.`id` = r.`id`
 WHERE NOT r.`_anchor_open`
   AND (r.`_anchor` IS NULL OR a.`__scd2c_seq` > r.`_anchor`);
 
--- reconcile 6/12: find the events that share a key and a sequence
+-- reconcile 6/9: find the events that share a key and a sequence
 INSERT INTO `__scd2c_ties` (`id`, `_seq`)
 SELECT
   `id`,
@@ -475,12 +614,11 @@ FROM `__scd2c_events`
 GROUP BY `id`, `_seq`
 HAVING COUNT(*) > 1;
 
--- reconcile 7/12: pick the losers of each tie: a delete beats an upsert, and a stored event
+-- reconcile 7/9: pick the losers of each tie: a delete beats an upsert, and a stored event
 -- its repeat
 INSERT INTO `__scd2c_losers` (
-  `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `city`, `_time`, `__scd2c_inherited_2`,
-  `_was_2`, `_old_first`, `_old_start`, `_old_end`, `_old_clock`, `_fate`, `_differences`,
-  `_rival`
+  `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`, `seq`, `_old_first`, `_old_end`,
+  `_fate`, `_differences`, `_rival`
 )
 WITH `ranked` AS (
   SELECT
@@ -489,22 +627,16 @@ WITH `ranked` AS (
     e.`_origin`,
     e.`_arrival`,
     e.`_deleted`,
-    e.`city`,
-    e.`_time`,
-    e.`__scd2c_inherited_2`,
-    e.`_was_2`,
+    e.`name`,
+    e.`seq`,
     e.`_old_first`,
-    e.`_old_start`,
     e.`_old_end`,
-    e.`_old_clock`,
     ROW_NUMBER() OVER tie AS `_rank`,
     e.`_deleted` = FIRST_VALUE(e.`_deleted`) OVER tie AS `_same_kind`,
     CONCAT_WS(
       ', ',
-      CASE
-        WHEN NOT (e.`city` <=> FIRST_VALUE(e.`city`) OVER tie)
-          OR NOT (e.`__scd2c_inherited_2` <=> FIRST_VALUE(e.`__scd2c_inherited_2`) OVER tie) THEN '"city"'
-      END
+      CASE WHEN NOT (e.`name` <=> FIRST_VALUE(e.`name`) OVER tie) THEN '"name"' END,
+      CASE WHEN NOT (e.`seq` <=> FIRST_VALUE(e.`seq`) OVER tie) THEN '"seq"' END
     ) AS `_differences`,
     FIRST_VALUE(CASE WHEN e.`_origin` = 'new' THEN e.`_arrival` END) OVER tie AS `_rival`
   FROM `__scd2c_ties` AS t
@@ -513,7 +645,7 @@ WITH `ranked` AS (
     AND e.`_seq` = t.`_seq`
   WINDOW tie AS (
     PARTITION BY e.`id`, e.`_seq`
-    ORDER BY e.`_deleted` DESC, e.`_time` DESC, e.`_origin` = 'new', e.`_arrival`
+    ORDER BY e.`_deleted` DESC, e.`_origin` = 'new', e.`_arrival`
   )
 )
 SELECT
@@ -522,14 +654,10 @@ SELECT
   `_origin`,
   `_arrival`,
   `_deleted`,
-  `city`,
-  `_time`,
-  `__scd2c_inherited_2`,
-  `_was_2`,
+  `name`,
+  `seq`,
   `_old_first`,
-  `_old_start`,
   `_old_end`,
-  `_old_clock`,
   CASE
     WHEN `_same_kind` AND `_differences` = '' THEN 'repeat'
     WHEN `_same_kind` THEN 'conflict'
@@ -540,7 +668,7 @@ SELECT
 FROM `ranked`
 WHERE `_rank` > 1;
 
--- reconcile 8/12: drop them
+-- reconcile 8/9: drop them
 DELETE t
 FROM `__scd2c_losers` AS s
 STRAIGHT_JOIN `__scd2c_events` AS t FORCE INDEX (PRIMARY)
@@ -549,14 +677,14 @@ WHERE t.`id` = s.`id`
   AND t.`_origin` = s.`_origin`
   AND t.`_arrival` = s.`_arrival`;
 
--- reconcile 9/12: refuse the batch if two upserts of a tie differ
+-- reconcile 9/9: refuse the batch if two upserts of a tie differ
 SET @scd2c_refusal = (
   WITH `refusal` AS (
     SELECT
       CONCAT(
         'two upserts for id = ',
         COALESCE(CAST(`id` AS CHAR), 'NULL'),
-        ' at lsn = ',
+        ' at seq = ',
         COALESCE(CAST(`_seq` AS CHAR), 'NULL'),
         ' differ in ',
         `_differences`,
@@ -584,59 +712,11 @@ SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
 -- which fails, as it should, if there is a refusal
 SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
 
--- reconcile 10/12: find the keys that have a value to inherit
-INSERT INTO `__scd2c_gapped` (`id`)
-SELECT DISTINCT `id`
-FROM `__scd2c_events`
-WHERE `_origin` <> 'anchor'
-  AND `__scd2c_inherited_2`;
-
--- reconcile 11/12: carry each given value forward, but not past a delete
-INSERT INTO `__scd2c_filled_1` (`id`, `_seq`, `city`)
-WITH `stretches` AS (
-  SELECT
-    e.`id`,
-    e.`_seq`,
-    e.`city`,
-    e.`_origin` <> 'anchor' AND e.`__scd2c_inherited_2` AS `_has_gap`,
-    SUM(
-      CASE WHEN NOT e.`__scd2c_inherited_2` OR e.`_origin` = 'anchor' THEN 1 ELSE 0 END
-    ) OVER by_key AS `_stretch_1`
-  FROM `__scd2c_gapped` AS g
-  STRAIGHT_JOIN `__scd2c_events` AS e FORCE INDEX (PRIMARY)
-    ON e.`id` = g.`id`
-  WINDOW by_key AS (PARTITION BY e.`id` ORDER BY e.`_seq` ROWS UNBOUNDED PRECEDING)
-),
-`carried` AS (
-  SELECT
-    `id`,
-    `_seq`,
-    `_has_gap`,
-    FIRST_VALUE(`city`) OVER stretch_1 AS `_value_1`
-  FROM `stretches`
-  WINDOW stretch_1 AS (PARTITION BY `id`, `_stretch_1` ORDER BY `_seq`)
-)
-SELECT
-  `id`,
-  `_seq`,
-  `_value_1` AS `city`
-FROM `carried`
-WHERE `_has_gap`;
-
--- reconcile 12/12: fill the gaps with them
-UPDATE `__scd2c_filled_1` AS s
-STRAIGHT_JOIN `__scd2c_events` AS t FORCE INDEX (PRIMARY)
-SET
-  t.`city` = s.`city`
-WHERE t.`id` = s.`id`
-  AND t.`_seq` = s.`_seq`;
-
 -- tag 1/2: form runs; send the last event of each to the target with its interval, and all
 -- others to aux; keep only what changes
 INSERT INTO `__scd2c_tagged` (
-  `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `city`, `_time`, `__scd2c_inherited_2`,
-  `_was_2`, `_old_first`, `_old_start`, `_old_end`, `_old_clock`, `_first`, `_start`, `_end`,
-  `_clock`, `_goes_to`, `_replaced`
+  `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`, `seq`, `_old_first`, `_old_end`,
+  `_first`, `_end`, `_goes_to`, `_replaced`
 )
 WITH `marked` AS (
   SELECT
@@ -645,26 +725,19 @@ WITH `marked` AS (
     `_origin`,
     `_arrival`,
     `_deleted`,
-    `city`,
-    `_time`,
-    `__scd2c_inherited_2`,
-    `_was_2`,
+    `name`,
+    `seq`,
     `_old_first`,
-    `_old_start`,
     `_old_end`,
-    `_old_clock`,
     LEAD(`_seq`) OVER by_key AS `_next`,
     FIRST_VALUE(CASE WHEN `_origin` = 'anchor' THEN `_old_first` ELSE `_seq` END) OVER by_key AS `_key_first`,
     (
       `_deleted`
       OR COALESCE(LEAD(`_deleted`) OVER by_key, TRUE)
-      OR NOT (`city` <=> LEAD(`city`) OVER by_key)
-    ) AS `_ends_run`,
-    MAX(CASE WHEN `_origin` = 'anchor' THEN `_old_clock` ELSE `_time` END) OVER by_key AS `_clock`,
-    LEAD(`_time`) OVER by_key AS `_next_time`,
-    FIRST_VALUE(CASE WHEN `_origin` = 'anchor' THEN `_old_start` ELSE `_time` END) OVER by_key AS `_key_start`
+      OR NOT (`name` <=> LEAD(`name`) OVER by_key)
+    ) AS `_ends_run`
   FROM `__scd2c_events`
-  WINDOW by_key AS (PARTITION BY `id` ORDER BY `_seq` ROWS UNBOUNDED PRECEDING)
+  WINDOW by_key AS (PARTITION BY `id` ORDER BY `_seq`)
 ),
 `placed` AS (
   SELECT
@@ -673,22 +746,13 @@ WITH `marked` AS (
     `_origin`,
     `_arrival`,
     `_deleted`,
-    `city`,
-    `_time`,
-    `__scd2c_inherited_2`,
-    `_was_2`,
+    `name`,
+    `seq`,
     `_old_first`,
-    `_old_start`,
     `_old_end`,
-    `_old_clock`,
     COALESCE(LAG(`_next`) OVER run_ends, `_key_first`) AS `_first`,
     CASE WHEN `_ends_run` AND NOT `_deleted` THEN 'target' ELSE 'aux' END AS `_goes_to`,
-    `_clock`,
-    COALESCE(
-      LAG(CASE WHEN `_next_time` < `_clock` THEN `_clock` ELSE `_next_time` END) OVER run_ends,
-      `_key_start`
-    ) AS `_start`,
-    CASE WHEN `_next_time` < `_clock` THEN `_clock` ELSE `_next_time` END AS `_end`
+    `_next` AS `_end`
   FROM `marked`
   WINDOW run_ends AS (PARTITION BY `id` ORDER BY `_ends_run` DESC, `_seq`)
 )
@@ -698,18 +762,12 @@ SELECT
   `_origin`,
   `_arrival`,
   `_deleted`,
-  `city`,
-  `_time`,
-  `__scd2c_inherited_2`,
-  `_was_2`,
+  `name`,
+  `seq`,
   `_old_first`,
-  `_old_start`,
   `_old_end`,
-  `_old_clock`,
   `_first`,
-  `_start`,
   `_end`,
-  `_clock`,
   `_goes_to`,
   (
     `_origin` = 'anchor'
@@ -720,10 +778,7 @@ WHERE CASE
     WHEN `_origin` IN ('anchor', 'target') THEN (
       `_goes_to` <> 'target'
       OR NOT (`_first` <=> `_old_first`)
-      OR NOT (`_start` <=> `_old_start`)
       OR NOT (`_end` <=> `_old_end`)
-      OR NOT (`_clock` <=> `_old_clock`)
-      OR NOT (`city` <=> `_was_2`)
     )
     WHEN `_origin` = 'aux' THEN `_goes_to` <> 'aux'
     ELSE `_goes_to` <> 'nowhere'
@@ -731,8 +786,8 @@ WHERE CASE
 
 -- tag 2/2: send the stored events that gave way nowhere
 INSERT INTO `__scd2c_tagged` (
-  `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `city`, `_time`, `__scd2c_inherited_2`,
-  `_was_2`, `_old_first`, `_old_start`, `_old_end`, `_old_clock`, `_goes_to`, `_replaced`
+  `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`, `seq`, `_old_first`, `_old_end`,
+  `_goes_to`, `_replaced`
 )
 SELECT
   `id`,
@@ -740,14 +795,10 @@ SELECT
   `_origin`,
   `_arrival`,
   `_deleted`,
-  `city`,
-  `_time`,
-  `__scd2c_inherited_2`,
-  `_was_2`,
+  `name`,
+  `seq`,
   `_old_first`,
-  `_old_start`,
   `_old_end`,
-  `_old_clock`,
   'nowhere' AS `_goes_to`,
   FALSE AS `_replaced`
 FROM `__scd2c_losers`
@@ -763,16 +814,14 @@ WHERE s.`_origin` = 'aux'
 
 -- merge-aux 2/2: add the no-op upserts and tombstones, and the rows demoted from the target
 INSERT INTO `people__scd2c_aux` (
-  `id`, `__scd2c_deleted`, `city`, `__scd2c_seq`, `__scd2c_time`, `__scd2c_inherited_2`,
-  `__scd2c_batch`
+  `id`, `__scd2c_deleted`, `name`, `seq`, `__scd2c_seq`, `__scd2c_batch`
 )
 SELECT
   `id`,
   `_deleted` AS `__scd2c_deleted`,
-  CASE WHEN NOT `__scd2c_inherited_2` THEN `city` END AS `city`,
+  `name`,
+  `seq`,
   `_seq` AS `__scd2c_seq`,
-  `_time` AS `__scd2c_time`,
-  `__scd2c_inherited_2`,
   CASE WHEN `_origin` = 'new' THEN @scd2c_batch ELSE `_arrival` END AS `__scd2c_batch`
 FROM `__scd2c_tagged`
 WHERE `_goes_to` = 'aux';
@@ -784,46 +833,34 @@ FROM `__scd2c_tagged` AS s
 STRAIGHT_JOIN `people` AS t FORCE INDEX (PRIMARY)
 WHERE s.`_origin` IN ('anchor', 'target')
   AND t.`id` = s.`id`
-  AND t.`__scd2c_first` = s.`_old_first`
+  AND t.`__START_AT` = s.`_old_first`
   AND NOT s.`_replaced`;
 UPDATE `__scd2c_tagged` AS s
 STRAIGHT_JOIN `people` AS t FORCE INDEX (PRIMARY)
 SET
-  t.`city` = s.`city`,
-  t.`__START_AT` = s.`_start`,
-  t.`__END_AT` = s.`_end`,
-  t.`__scd2c_clock` = s.`_clock`
+  t.`__END_AT` = s.`_end`
 WHERE s.`_origin` IN ('anchor', 'target')
   AND s.`_goes_to` = 'target'
   AND s.`_replaced`
   AND t.`id` = s.`id`
-  AND t.`__scd2c_first` = s.`_old_first`;
-INSERT INTO `people` (
-  `id`, `city`, `__scd2c_first`, `__START_AT`, `__END_AT`, `__scd2c_clock`, `__scd2c_seq`,
-  `__scd2c_time`, `__scd2c_inherited_2`, `__scd2c_batch`
-)
+  AND t.`__START_AT` = s.`_old_first`;
+INSERT INTO `people` (`id`, `name`, `seq`, `__START_AT`, `__END_AT`, `__scd2c_seq`, `__scd2c_batch`)
 SELECT
   `id`,
-  `city`,
-  `_first` AS `__scd2c_first`,
-  `_start` AS `__START_AT`,
+  `name`,
+  `seq`,
+  `_first` AS `__START_AT`,
   `_end` AS `__END_AT`,
-  `_clock` AS `__scd2c_clock`,
   `_seq` AS `__scd2c_seq`,
-  `_time` AS `__scd2c_time`,
-  `__scd2c_inherited_2`,
   CASE WHEN `_origin` = 'new' THEN @scd2c_batch ELSE `_arrival` END AS `__scd2c_batch`
 FROM `__scd2c_tagged`
 WHERE `_goes_to` = 'target'
   AND NOT (`_origin` IN ('anchor', 'target') AND `_goes_to` = 'target' AND `_replaced`)
 ON DUPLICATE KEY UPDATE
-  `city` = VALUES(`city`),
-  `__START_AT` = VALUES(`__START_AT`),
+  `name` = VALUES(`name`),
+  `seq` = VALUES(`seq`),
   `__END_AT` = VALUES(`__END_AT`),
-  `__scd2c_clock` = VALUES(`__scd2c_clock`),
   `__scd2c_seq` = VALUES(`__scd2c_seq`),
-  `__scd2c_time` = VALUES(`__scd2c_time`),
-  `__scd2c_inherited_2` = VALUES(`__scd2c_inherited_2`),
   `__scd2c_batch` = VALUES(`__scd2c_batch`);
 
 -- summary 1/5: count the versions opened, closed and corrected
@@ -862,12 +899,15 @@ WHERE t.`batch` = @scd2c_batch;
 
 -- summary 2/5: count the rows read
 UPDATE (
-  SELECT COUNT(*) AS `events`
+  SELECT
+    COUNT(*) AS `events`,
+    COUNT(CASE WHEN `_problem` IS NOT NULL OR `id` IS NULL OR `seq` IS NULL THEN 1 END) AS `quarantined`
   FROM `__scd2c_input`
 ) AS s
 STRAIGHT_JOIN `people__scd2c_ledger` AS t FORCE INDEX (PRIMARY)
 SET
-  t.`events` = s.`events`
+  t.`events` = s.`events`,
+  t.`quarantined` = s.`quarantined`
 WHERE t.`batch` = @scd2c_batch;
 
 -- summary 3/5: count the repeats, and the events that lost a tie
@@ -905,6 +945,38 @@ STRAIGHT_JOIN `people__scd2c_ledger` AS t FORCE INDEX (PRIMARY)
 SET
   t.`late` = s.`late`
 WHERE t.`batch` = @scd2c_batch;
+
+-- ledger 4/8: find the greatest cursor value first seen more than 5m0s before this read
+SET @scd2c_cursor = (
+  SELECT MAX(`cursor_value`) AS `cursor`
+  FROM `people__scd2c_seen`
+  WHERE `settled`
+    OR `seen_at_micros` + 300000000 < @scd2c_read_at
+);
+
+-- ledger 5/8: note by when this read had seen its rows
+SET @scd2c_read_at = TIMESTAMPDIFF(MICROSECOND, TIMESTAMP '1970-01-01 00:00:00', UTC_TIMESTAMP(6));
+
+-- ledger 6/8: remember the rows just read
+INSERT INTO `people__scd2c_seen` (`digest`, `seen_at_micros`, `settled`, `cursor_value`)
+SELECT DISTINCT
+  `_digest` AS `digest`,
+  @scd2c_read_at AS `seen_at_micros`,
+  FALSE AS `settled`,
+  `seq` AS `cursor_value`
+FROM `__scd2c_input`;
+
+-- ledger 7/8: move the cursor to that value
+UPDATE `people__scd2c_seen` AS t
+SET
+  t.`settled` = TRUE
+WHERE t.`cursor_value` = @scd2c_cursor
+  AND NOT t.`settled`;
+
+-- ledger 8/8: forget the rows that it has passed
+DELETE t
+FROM `people__scd2c_seen` AS t
+WHERE t.`cursor_value` < @scd2c_cursor;
 
 COMMIT;
 
