@@ -114,8 +114,8 @@ func TestImportDirection(t *testing.T) {
 		{`^/(compiler|plan|internal/(lower|emit|spec|expr))/`, `^/dialect/`},
 		{`^/internal/lower/`, `^/internal/(emit|spec)$`},
 		{`^/internal/emit/`, `^/internal/(lower|flow|spec)$`},
-		{`^/internal/(value|ir|flow|diag|fault)/`, `^/(plan|compiler|internal/(spec|expr|lower|emit|input|engine))$`},
-		{`^/internal/(input|stream|sink|render)/`, `^/internal/(lower|emit|engine|runner)$`},
+		{`^/internal/(value|ir|flow|diag|fault)/`, `^/(plan|compiler|internal/(spec|expr|lower|emit|format|engine))$`},
+		{`^/internal/(format|source|sink|render)/`, `^/internal/(lower|emit|engine|runner)$`},
 		{`^/internal/engine/`, `^/internal/(lower|spec|runner)$`},
 		{`^/integration/internal/model/`, `^/`},
 	} {

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/scd2c/scd2c/integration/internal/rig"
-	"github.com/scd2c/scd2c/internal/kafka/kafkatest"
+	"github.com/scd2c/scd2c/internal/kafkaclient/kafkatest"
 )
 
 func TestASinkThatMovesBeginsAgain(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 
 	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/flow"
-	"github.com/scd2c/scd2c/internal/input"
+	"github.com/scd2c/scd2c/internal/format"
 	"github.com/scd2c/scd2c/internal/ir"
 	"github.com/scd2c/scd2c/internal/lower"
 )
@@ -111,7 +111,7 @@ func (a *application) attempt(ctx context.Context) error {
 	}
 	a.sent = false
 	err := a.fill(ctx)
-	if _, unknown := errors.AsType[*input.UnknownColumnsError](err); unknown && a.flow.OnNewColumn == flow.AddNewColumns && a.access != reading {
+	if _, unknown := errors.AsType[*format.UnknownColumnsError](err); unknown && a.flow.OnNewColumn == flow.AddNewColumns && a.access != reading {
 		if err = a.addColumns(ctx, a.batch); err == nil {
 			err = a.fill(ctx)
 		}

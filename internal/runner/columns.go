@@ -10,7 +10,8 @@ import (
 	"github.com/scd2c/scd2c/internal/diag"
 	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/flow"
-	"github.com/scd2c/scd2c/internal/input"
+	"github.com/scd2c/scd2c/internal/format"
+	"github.com/scd2c/scd2c/internal/format/infer"
 	"github.com/scd2c/scd2c/internal/ir"
 	"github.com/scd2c/scd2c/internal/value"
 )
@@ -52,7 +53,7 @@ func (u *run) inferFirst(ctx context.Context, b *batch) ([]value.Column, error) 
 	}
 	rows := errors.New("has a row")
 	for _, src := range b.sources {
-		if err = input.Read(ctx, src, input.Config{Reading: u.spec.Settings.Source.Reading, IgnoreUnknown: true}, func(*input.Row) error { return rows }); err != nil {
+		if err = format.Read(ctx, src, format.Config{Reading: u.spec.Settings.Source.Reading, IgnoreUnknown: true}, func(*format.Row) error { return rows }); err != nil {
 			break
 		}
 	}
@@ -85,7 +86,7 @@ func (u *run) inferWithLater(ctx context.Context, b *batch, first []value.Column
 	if err != nil { // that file's own turn will tell
 		return first, ctx.Err()
 	}
-	if format, _ := input.Detect(b.sources[0], u.spec.Settings.Source.Reading); format == flow.CSV || format == flow.Parquet {
+	if kind, _ := format.Detect(b.sources[0], u.spec.Settings.Source.Reading); kind == flow.CSV || kind == flow.Parquet {
 		return wider[:len(first)], nil
 	}
 	return wider, nil // in JSON, a column may be absent from a whole file
@@ -97,12 +98,12 @@ func (u *run) infer(ctx context.Context, b *batch) ([]value.Column, error) {
 	if b.table {
 		return describe(ctx, u.conn, u.spec.Settings.Source.Table)
 	}
-	config := input.Config{Reading: u.spec.Settings.Source.Reading, Unavailable: u.spec.Unavailable(), Warn: u.warn}
+	config := format.Config{Reading: u.spec.Settings.Source.Reading, Unavailable: u.spec.Unavailable(), Warn: u.warn}
 	if u.flow != nil {
 		config = u.reading()
 	}
 	u.progress(b, "finding the types", 0, 0)
-	return input.Infer(ctx, b.sources, config)
+	return infer.Columns(ctx, b.sources, config)
 }
 
 func describe(ctx context.Context, conn *engine.Conn, name flow.TableName) ([]value.Column, error) {
@@ -165,7 +166,7 @@ func (u *run) checkTable(ctx context.Context, b *batch) error {
 		}
 	}
 	if len(unknown) > 0 && u.flow.OnNewColumn != flow.IgnoreNewColumns {
-		return &input.UnknownColumnsError{Place: b.name, Names: unknown, Hint: "add it to columns, or set on_new_column to add or ignore"}
+		return &format.UnknownColumnsError{Location: b.name, Names: unknown, Hint: "add it to columns, or set on_new_column to add or ignore"}
 	}
 	return nil
 }

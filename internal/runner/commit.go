@@ -90,7 +90,7 @@ func (a *application) sliceContent(slice int64, split slicing) string {
 
 func (a *application) setUp(ctx context.Context, p *plans, slice int64, split slicing) error {
 	source := a.name
-	if len(a.sources) > 0 && a.sources[0].Place == nil {
+	if len(a.sources) > 0 && a.sources[0].Location == nil {
 		source = a.sources[0].Name
 	}
 	variables := []ir.Statement{

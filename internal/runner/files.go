@@ -11,21 +11,22 @@ import (
 	"strings"
 
 	"github.com/scd2c/scd2c/internal/fault"
-	"github.com/scd2c/scd2c/internal/input"
+	"github.com/scd2c/scd2c/internal/format"
 	"github.com/scd2c/scd2c/internal/lower"
 	"github.com/scd2c/scd2c/internal/scratch"
-	"github.com/scd2c/scd2c/internal/stream"
+	"github.com/scd2c/scd2c/internal/source"
+	"github.com/scd2c/scd2c/internal/source/files"
 )
 
-func (u *run) fromFiles(limits stream.Limits) (func(context.Context) (*batch, error), error) {
+func (u *run) fromFiles(limits source.Limits) (func(context.Context) (*batch, error), error) {
 	patterns := u.Files
 	if len(patterns) == 0 {
 		patterns = u.spec.Settings.Source.Files
 	}
 	var queue []*batch
-	var watcher *stream.Watcher
+	var watcher *files.Watcher
 	if u.Follow {
-		watcher = stream.Watch(patterns, limits)
+		watcher = files.Watch(patterns, limits)
 	} else {
 		paths, err := u.listFiles(patterns)
 		if err != nil {
@@ -57,7 +58,7 @@ func (u *run) fromFiles(limits stream.Limits) (func(context.Context) (*batch, er
 // listFiles keeps named files in their order, and finds them all before any is applied.
 func (u *run) listFiles(patterns []string) (paths []string, err error) {
 	if len(u.Files) == 0 {
-		if paths, err = stream.Match(patterns); err == nil && len(paths) == 0 {
+		if paths, err = files.Match(patterns); err == nil && len(paths) == 0 {
 			u.notef("no file matches source.files (%s)", strings.Join(patterns, ", "))
 		}
 		return paths, err
@@ -71,7 +72,7 @@ func namedFiles(names []string) (paths []string, err error) {
 			paths = append(paths, name)
 			continue
 		}
-		matches, err := stream.Match([]string{name})
+		matches, err := files.Match([]string{name})
 		if err != nil {
 			return nil, err
 		}
@@ -151,7 +152,7 @@ func (u *run) openFiles(b *batch) (err error) {
 }
 
 // OpenFile opens a file as a source. Standard input, "-", and other pipes are copied first, since a source is read more than once.
-func OpenFile(path string, stdin io.Reader, stdinName string) (src input.Source, release func(), err error) {
+func OpenFile(path string, stdin io.Reader, stdinName string) (src format.Source, release func(), err error) {
 	if path == "-" {
 		return spool(stdinName, stdin)
 	}
@@ -162,23 +163,23 @@ func OpenFile(path string, stdin io.Reader, stdinName string) (src input.Source,
 	release = func() { _ = file.Close() } // it was only read
 	info, err := file.Stat()
 	if err == nil && info.Mode().IsRegular() {
-		return input.Source{Name: path, Data: stableFile{file, info}, Size: info.Size()}, release, nil
+		return format.Source{Name: path, Data: stableFile{file, info}, Size: info.Size()}, release, nil
 	}
 	defer release()
 	return spool(path, file)
 }
 
-func spool(name string, from io.Reader) (input.Source, func(), error) {
+func spool(name string, from io.Reader) (format.Source, func(), error) {
 	file, err := scratch.Create()
 	if err != nil {
-		return input.Source{}, nil, err
+		return format.Source{}, nil, err
 	}
 	size, err := io.Copy(file, from)
 	if err != nil {
 		file.Discard()
-		return input.Source{}, nil, fmt.Errorf("reading %s: %w", name, err)
+		return format.Source{}, nil, fmt.Errorf("reading %s: %w", name, err)
 	}
-	return input.Source{Name: name, Data: file, Size: size}, file.Discard, nil
+	return format.Source{Name: name, Data: file, Size: size}, file.Discard, nil
 }
 
 // stableFile is a file that must stay as it was when it was opened.
@@ -189,7 +190,7 @@ type stableFile struct {
 
 var errChanged = errors.New("changed while it was being read")
 
-func checkUnchanged(sources []input.Source) error {
+func checkUnchanged(sources []format.Source) error {
 	for _, src := range sources {
 		file, isFile := src.Data.(stableFile)
 		if !isFile {

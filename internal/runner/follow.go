@@ -23,7 +23,7 @@ type arrival struct {
 }
 
 // follow applies batches as they come, and keeps the aggregates' time while it waits for one.
-func (u *run) follow(ctx context.Context, source source) error {
+func (u *run) follow(ctx context.Context, source batchSource) error {
 	waiting, stop := context.WithCancel(ctx)
 	defer stop()
 	arrivals, held := make(chan arrival, 1), time.Now()

@@ -10,7 +10,7 @@ import (
 	"github.com/scd2c/scd2c/internal/ir"
 	"github.com/scd2c/scd2c/internal/lower"
 	"github.com/scd2c/scd2c/internal/scaffold"
-	"github.com/scd2c/scd2c/internal/stream"
+	"github.com/scd2c/scd2c/internal/source/files"
 	"github.com/scd2c/scd2c/internal/value"
 )
 
@@ -59,7 +59,7 @@ func (s *session) sampleSource(ctx context.Context) (found findings, err error) 
 		found.columns, err = describe(ctx, s.conn, source.Table)
 		return found, err
 	}
-	paths, err := stream.Match(source.Files)
+	paths, err := files.Match(source.Files)
 	if err != nil || len(paths) == 0 {
 		return found, err
 	}

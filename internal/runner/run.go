@@ -90,7 +90,7 @@ func (u *run) applyAll(ctx context.Context) error {
 	return resume() // no batch was new
 }
 
-func (u *run) exhaust(ctx context.Context, source source) error {
+func (u *run) exhaust(ctx context.Context, source batchSource) error {
 	for {
 		b, err := source.next(ctx)
 		if errors.Is(err, io.EOF) {

@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/scd2c/scd2c/internal/input"
+	"github.com/scd2c/scd2c/internal/format"
 	"github.com/scd2c/scd2c/internal/value"
 )
 
@@ -20,10 +20,10 @@ func (u *run) checkTextSequence(ctx context.Context, b *batch, found findings) e
 		if !isColumn || column.Type.Kind != value.Text {
 			continue
 		}
-		config := input.Config{Reading: f.Source.Reading, Columns: []input.Column{{Column: column.Column, OnDelete: true}}, IgnoreUnknown: true, OwnOrder: true}
+		config := format.Config{Reading: f.Source.Reading, Columns: []format.Column{{Column: column.Column, OnDelete: true}}, IgnoreUnknown: true, OwnOrder: true}
 		var first value.Value
 		for _, src := range b.sources {
-			err := input.Read(ctx, src, config, func(row *input.Row) error {
+			err := format.Read(ctx, src, config, func(row *format.Row) error {
 				v := row.Values[0]
 				if !first.Valid {
 					first = v

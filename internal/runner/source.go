@@ -13,8 +13,10 @@ import (
 
 	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/fault"
-	"github.com/scd2c/scd2c/internal/input"
-	"github.com/scd2c/scd2c/internal/stream"
+	"github.com/scd2c/scd2c/internal/format"
+	"github.com/scd2c/scd2c/internal/source"
+	"github.com/scd2c/scd2c/internal/source/kafka"
+	"github.com/scd2c/scd2c/internal/source/pipe"
 )
 
 // batch is one unit of input.
@@ -24,9 +26,9 @@ type batch struct {
 	content string
 	version version
 
-	paths   []string       // of files, opened when the batch's turn comes
-	later   []string       // the files of the batches after it, which inference also looks at
-	sources []input.Source // none for a table
+	paths   []string        // of files, opened when the batch's turn comes
+	later   []string        // the files of the batches after it, which inference also looks at
+	sources []format.Source // none for a table
 	table   bool
 
 	position string // the source's, once the batch is applied
@@ -41,23 +43,23 @@ func (b *batch) close() {
 	}
 }
 
-type source struct {
+type batchSource struct {
 	next   func(context.Context) (*batch, error) // io.EOF after the last
 	close  func()
 	timers timers
 }
 
-func (u *run) openSource(ctx context.Context) (source, error) {
+func (u *run) openSource(ctx context.Context) (batchSource, error) {
 	spec := u.spec.Settings.Source
-	limits := stream.Limits{Rows: u.BatchRows, Interval: u.BatchInterval, Follow: u.Follow, Warn: u.options.Note}
-	s := source{close: func() {}, timers: timers{}}
+	limits := source.Limits{Rows: u.BatchRows, Interval: u.BatchInterval, Follow: u.Follow, Warn: u.options.Note}
+	s := batchSource{close: func() {}, timers: timers{}}
 	var err error
 	switch {
 	case u.Follow && slices.Contains(u.Files, "-"):
 		if len(u.Files) > 1 || spec.Snapshots {
 			return s, fault.Usagef("--follow reads standard input only by itself, and only as a change feed")
 		}
-		s.next, s.close = fromStream(stream.Lines(u.Stdin, u.stdinName(), spec.Reading, limits), "")
+		s.next, s.close = fromStream(pipe.Open(u.Stdin, u.stdinName(), spec.Reading, limits), "")
 	case len(u.Files) > 0 || len(spec.Files) > 0:
 		s.next, err = u.fromFiles(limits)
 	case spec.Kafka != nil:
@@ -65,7 +67,7 @@ func (u *run) openSource(ctx context.Context) (source, error) {
 		if u.FromStart {
 			from = ""
 		}
-		topic, err := stream.Kafka(ctx, *spec.Kafka, from, limits)
+		topic, err := kafka.Open(ctx, *spec.Kafka, from, limits)
 		if err != nil {
 			return s, err
 		}
@@ -80,13 +82,13 @@ func (u *run) stdinName() string { return cmp.Or(u.StdinName, "standard input") 
 
 func uniqueID(kind string) string { return kind + " " + strings.ToLower(rand.Text()) }
 
-func fromStream(s stream.Stream, name string) (next func(context.Context) (*batch, error), stop func()) {
+func fromStream(s source.Stream, name string) (next func(context.Context) (*batch, error), stop func()) {
 	return func(ctx context.Context) (*batch, error) {
 		cut, err := s.Next(ctx)
 		if err != nil {
 			return nil, err
 		}
-		b := &batch{name: cmp.Or(name, cut.Source.Name), sources: []input.Source{cut.Source}, position: cut.To, fleeting: cut.ID == ""}
+		b := &batch{name: cmp.Or(name, cut.Source.Name), sources: []format.Source{cut.Source}, position: cut.To, fleeting: cut.ID == ""}
 		if b.content, err = digest(b.sources); err != nil {
 			return nil, err
 		}
@@ -128,7 +130,7 @@ func (u *run) fromTable() func(context.Context) (*batch, error) {
 }
 
 // digest is a hash of the sources' bytes, whatever their order.
-func digest(sources []input.Source) (string, error) {
+func digest(sources []format.Source) (string, error) {
 	sums := make([]string, len(sources))
 	for i, src := range sources {
 		hash := sha256.New()

@@ -11,14 +11,15 @@ import (
 
 	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/flow"
-	"github.com/scd2c/scd2c/internal/input"
+	"github.com/scd2c/scd2c/internal/format"
+	"github.com/scd2c/scd2c/internal/format/parquet"
 	"github.com/scd2c/scd2c/internal/lower"
 	"github.com/scd2c/scd2c/internal/value"
 )
 
-func (u *run) reading() input.Config {
+func (u *run) reading() format.Config {
 	f := u.flow
-	config := input.Config{
+	config := format.Config{
 		Reading: f.Source.Reading, IgnoreUnknown: f.OnNewColumn == flow.IgnoreNewColumns,
 		Unavailable: f.Unavailable, OwnOrder: len(f.Sequence) > 0, Warn: u.warn,
 	}
@@ -27,16 +28,16 @@ func (u *run) reading() input.Config {
 			config.Retired = append(config.Retired, c.Name)
 			continue
 		}
-		config.Columns = append(config.Columns, input.Column{
+		config.Columns = append(config.Columns, format.Column{
 			Column: c.Column, Key: f.IsKey(c), Optional: c.Found, Placeholder: f.TakesPlaceholder(c), OnDelete: f.DeleteReads(c.Name),
 		})
 	}
 	return config
 }
 
-func placeIn(src input.Source, line int64) string {
-	if src.Place != nil {
-		return src.Place(line)
+func placeIn(src format.Source, line int64) string {
+	if src.Location != nil {
+		return src.Location(line)
 	}
 	return src.Name + ":" + strconv.FormatInt(line, 10)
 }
@@ -63,7 +64,7 @@ func (u *run) stage(ctx context.Context, b *batch) (*staged, error) {
 	for part, src := range b.sources {
 		read := &countingReader{ReaderAt: src.Data}
 		src.Data = read
-		err := input.Read(ctx, src, config, func(row *input.Row) error {
+		err := format.Read(ctx, src, config, func(row *format.Row) error {
 			if rows.Rows%8192 == 0 {
 				u.progress(b, "reading", min(read.count.Load(), src.Size), src.Size)
 			}
@@ -83,7 +84,7 @@ func (u *run) stage(ctx context.Context, b *batch) (*staged, error) {
 }
 
 // inputRow lays a row out as lower.Flow.Input says.
-func (u *run) inputRow(cells []value.Value, src input.Source, part int, row *input.Row, config input.Config) []value.Value {
+func (u *run) inputRow(cells []value.Value, src format.Source, part int, row *format.Row, config format.Config) []value.Value {
 	var remarks lower.Remarks
 	if row.Problem != "" {
 		remarks.Problem = value.Of(strings.Replace(row.Problem, "\nhint: ", "; ", 1))
@@ -92,7 +93,7 @@ func (u *run) inputRow(cells []value.Value, src input.Source, part int, row *inp
 		}
 	}
 	// The plan can name the place of a row that it finds bad only in a batch of one plain file.
-	if u.flow.Quarantine && (remarks.Problem.Valid || part > 0 || src.Place != nil) {
+	if u.flow.Quarantine && (remarks.Problem.Valid || part > 0 || src.Location != nil) {
 		remarks.Place = value.Of(placeIn(src, row.Line))
 	}
 	if u.flow.Quarantine && (remarks.Problem.Valid || lacksKey(row, config)) {
@@ -107,7 +108,7 @@ func (u *run) inputRow(cells []value.Value, src input.Source, part int, row *inp
 	return append(cells, row.Event.Position[:]...)
 }
 
-func lacksKey(row *input.Row, config input.Config) bool {
+func lacksKey(row *format.Row, config format.Config) bool {
 	for i, c := range config.Columns {
 		if c.Key && !row.Values[i].Valid {
 			return true
@@ -117,7 +118,7 @@ func lacksKey(row *input.Row, config input.Config) bool {
 }
 
 // checkFeedTable keeps the rows of two tables apart even when they come in different batches.
-func (u *run) checkFeedTable(s *staged, src input.Source, row *input.Row) error {
+func (u *run) checkFeedTable(s *staged, src format.Source, row *format.Row) error {
 	table := row.Event.Table
 	if table == "" || table == s.feedTable {
 		return nil
@@ -150,7 +151,7 @@ func (u *run) viewParquet(ctx context.Context, b *batch) (int64, error) {
 	if _, isFile := b.sources[0].Data.(stableFile); !isFile {
 		return -1, nil
 	}
-	columns, rows, plain := input.ParquetSchema(b.sources[0])
+	columns, rows, plain := parquet.Schema(b.sources[0])
 	if !plain {
 		return -1, nil
 	}

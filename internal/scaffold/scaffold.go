@@ -11,7 +11,9 @@ import (
 	"strings"
 
 	"github.com/scd2c/scd2c/internal/flow"
-	"github.com/scd2c/scd2c/internal/input"
+	"github.com/scd2c/scd2c/internal/format"
+	"github.com/scd2c/scd2c/internal/format/infer"
+	"github.com/scd2c/scd2c/internal/format/record"
 	"github.com/scd2c/scd2c/internal/value"
 )
 
@@ -48,7 +50,7 @@ func FromTable(table flow.TableName, columns []value.Column, primaryKey []string
 }
 
 // FromFile returns a spec for files like src. filesGlob becomes source.files, unless it is empty.
-func FromFile(ctx context.Context, src input.Source, filesGlob string) (string, error) {
+func FromFile(ctx context.Context, src format.Source, filesGlob string) (string, error) {
 	d := &draft{target: flow.TableName{Name: targetName(fileStem(src.Name))}}
 	if filesGlob != "" {
 		d.source.Files = []string{filesGlob}
@@ -74,15 +76,15 @@ func FromFile(ctx context.Context, src input.Source, filesGlob string) (string, 
 
 // adapt changes the way of reading to get past err, and reports whether it did.
 func (d *draft) adapt(err error) bool {
-	tables, several := errors.AsType[*input.SeveralTablesError](err)
+	tables, several := errors.AsType[*format.SeveralTablesError](err)
 	switch reading := &d.source.Reading; {
-	case errors.Is(err, input.ErrEncoding) && reading.Encoding == "":
+	case errors.Is(err, record.ErrEncoding) && reading.Encoding == "":
 		reading.Encoding = "windows-1252"
-	case errors.Is(err, input.ErrNoHeader) && !reading.Headerless:
+	case errors.Is(err, record.ErrNoHeader) && !reading.Headerless:
 		reading.Headerless = true
 	case errors.Is(err, errNullMarker):
 		reading.Null = new(nullMarker)
-	case errors.Is(err, input.ErrDecimalMark) && reading.DecimalMark == "":
+	case errors.Is(err, record.ErrDecimalMark) && reading.DecimalMark == "":
 		reading.DecimalMark = ","
 	case several && reading.OnlyTable == "":
 		reading.OnlyTable = tables.First
@@ -100,37 +102,37 @@ var (
 )
 
 // sample reads the file's columns and its first rows.
-func (d *draft) sample(ctx context.Context, src input.Source) error {
+func (d *draft) sample(ctx context.Context, src format.Source) error {
 	d.source.Format, d.rows, d.notes = "", nil, nil
-	format, err := input.Detect(src, d.source.Reading)
+	kind, err := format.Detect(src, d.source.Reading)
 	if err != nil {
 		return err
 	}
-	if format.HasEnvelope() {
-		d.source.Format = format
+	if kind.HasEnvelope() {
+		d.source.Format = kind
 	}
-	cfg := input.Config{Reading: d.source.Reading, DoubtAsText: true, Unavailable: flow.DebeziumUnavailable}
+	cfg := format.Config{Reading: d.source.Reading, AmbiguousAsText: true, Unavailable: flow.DebeziumUnavailable}
 	cfg.Warn = func(message string) { d.notes = append(d.notes, message) }
-	if d.columns, err = input.Infer(ctx, []input.Source{src}, cfg); err != nil {
+	if d.columns, err = infer.Columns(ctx, []format.Source{src}, cfg); err != nil {
 		return err
 	}
 	for _, c := range d.columns {
-		cfg.Columns = append(cfg.Columns, input.Column{Column: c, Placeholder: true})
+		cfg.Columns = append(cfg.Columns, format.Column{Column: c, Placeholder: true})
 	}
 	noted := false
 	cfg.IgnoreUnknown = true
-	err = input.Read(ctx, src, cfg, func(row *input.Row) error {
+	err = format.Read(ctx, src, cfg, func(row *format.Row) error {
 		switch {
 		case len(d.rows) == SampleRows:
 			return errEnough
-		case format == flow.CSV && d.source.Null == nil && slices.Contains(row.Values, value.Of(nullMarker)):
+		case kind == flow.CSV && d.source.Null == nil && slices.Contains(row.Values, value.Of(nullMarker)):
 			return errNullMarker
 		case row.Problem != "" && len(d.columns) == 0:
 			return fmt.Errorf("%s:%d: %s", src.Name, row.Line, row.Problem)
 		case row.Problem != "" && !noted:
 			noted = true
 			d.notes = append(d.notes, fmt.Sprintf("%s:%d: %s, or set on_bad_row: quarantine", src.Name, row.Line, row.Problem))
-		case row.Problem == "" && (row.Event.Action == "" || row.Event.Action == input.Upsert):
+		case row.Problem == "" && (row.Event.Action == "" || row.Event.Action == format.Upsert):
 			d.keep(row)
 		}
 		return nil
@@ -141,7 +143,7 @@ func (d *draft) sample(ctx context.Context, src input.Source) error {
 	return err
 }
 
-func (d *draft) keep(row *input.Row) {
+func (d *draft) keep(row *format.Row) {
 	if len(d.rows) == 0 && d.source.Format.HasEnvelope() {
 		var stated struct {
 			Canal   []string `json:"pkNames"`

@@ -8,13 +8,13 @@ import (
 	"testing"
 
 	"github.com/scd2c/scd2c/internal/flow"
-	"github.com/scd2c/scd2c/internal/input"
+	"github.com/scd2c/scd2c/internal/format"
 	"github.com/scd2c/scd2c/internal/spec"
 	"github.com/scd2c/scd2c/internal/value"
 )
 
-func source(name, content string) input.Source {
-	return input.Source{Name: name, Data: strings.NewReader(content), Size: int64(len(content))}
+func source(name, content string) format.Source {
+	return format.Source{Name: name, Data: strings.NewReader(content), Size: int64(len(content))}
 }
 
 // check resolves a written spec, and looks for each of the lines in it.
@@ -40,18 +40,18 @@ func check(t *testing.T, text string, lines ...string) *flow.Flow {
 }
 
 // checkFile also reads the sample as the spec says to.
-func checkFile(t *testing.T, src input.Source, lines ...string) *flow.Flow {
+func checkFile(t *testing.T, src format.Source, lines ...string) *flow.Flow {
 	t.Helper()
 	text, err := FromFile(t.Context(), src, "my feed/*")
 	if err != nil {
 		t.Fatal(err)
 	}
 	f := check(t, text, lines...)
-	cfg := input.Config{Reading: f.Source.Reading, Unavailable: f.Unavailable}
+	cfg := format.Config{Reading: f.Source.Reading, Unavailable: f.Unavailable}
 	for _, c := range f.Columns {
-		cfg.Columns = append(cfg.Columns, input.Column{Column: c.Column, Key: f.IsKey(c), Placeholder: f.TakesPlaceholder(c)})
+		cfg.Columns = append(cfg.Columns, format.Column{Column: c.Column, Key: f.IsKey(c), Placeholder: f.TakesPlaceholder(c)})
 	}
-	err = input.Read(t.Context(), src, cfg, func(row *input.Row) error {
+	err = format.Read(t.Context(), src, cfg, func(row *format.Row) error {
 		if row.Problem != "" {
 			return fmt.Errorf("line %d: %s", row.Line, row.Problem)
 		}

@@ -13,7 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/scd2c/scd2c/internal/flow"
-	"github.com/scd2c/scd2c/internal/kafka"
+	"github.com/scd2c/scd2c/internal/kafkaclient"
 )
 
 const (
@@ -41,7 +41,7 @@ type kafkaWriter struct {
 	// id is the transactional id and the group of the receipts. Being the same in
 	// every run, it makes the broker settle whatever a killed run left open.
 	id     string
-	client *kafka.Client // nil after a failure: a new one starts from a known state
+	client *kafkaclient.Client // nil after a failure: a new one starts from a known state
 
 	pid            string
 	recent         []string
@@ -71,7 +71,7 @@ func (w *kafkaWriter) Open(ctx context.Context, pid string) error {
 func (w *kafkaWriter) connect(ctx context.Context) (err error) {
 	var limit atomic.Int32
 	limit.Store(defaultMessageBytes)
-	w.client, err = kafka.Connect(ctx, w.cfg,
+	w.client, err = kafkaclient.Connect(ctx, w.cfg,
 		kgo.TransactionalID(w.id), kgo.TransactionTimeout(transactionTimeout), kgo.DefaultProduceTopic(w.cfg.Topic),
 		kgo.MaxBufferedRecords(2*flushRecords), kgo.ProducerBatchMaxBytesFn(func(string) int32 { return limit.Load() }))
 	if err == nil {
@@ -82,7 +82,7 @@ func (w *kafkaWriter) connect(ctx context.Context) (err error) {
 
 // messageLimit returns the topic's max.message.bytes, or Kafka's default if the account may not see it.
 func (w *kafkaWriter) messageLimit(ctx context.Context) int32 {
-	ctx, cancel := context.WithTimeout(ctx, kafka.Patience)
+	ctx, cancel := context.WithTimeout(ctx, kafkaclient.Patience)
 	defer cancel()
 	const setting = "max.message.bytes"
 	request := kmsg.NewPtrDescribeConfigsRequest()
@@ -109,7 +109,7 @@ func (w *kafkaWriter) begin(ctx context.Context) error {
 	if err := w.client.BeginTransaction(); err != nil {
 		return err
 	}
-	return kafka.Persist(ctx, func(ctx context.Context) (err error) {
+	return kafkaclient.Persist(ctx, func(ctx context.Context) (err error) {
 		if _, _, err = w.client.ProducerID(ctx); err == nil {
 			w.recent, err = w.readReceipts(ctx)
 		}
@@ -141,7 +141,7 @@ func (w *kafkaWriter) Process(ctx context.Context, recID int64, change Change) e
 }
 
 func (w *kafkaWriter) flush(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, 2*kafka.Patience)
+	ctx, cancel := context.WithTimeout(ctx, 2*kafkaclient.Patience)
 	defer cancel()
 	w.records, w.bytes = 0, 0
 	err := w.client.Flush(ctx)
@@ -165,15 +165,15 @@ func (w *kafkaWriter) commit(ctx context.Context) error {
 	if err := w.flush(ctx); err != nil {
 		return err
 	}
-	if err := kafka.Persist(ctx, w.writeReceipts); err != nil {
+	if err := kafkaclient.Persist(ctx, w.writeReceipts); err != nil {
 		return err
 	}
-	ending, cancel := context.WithTimeout(ctx, kafka.Patience)
+	ending, cancel := context.WithTimeout(ctx, kafkaclient.Patience)
 	defer cancel()
 	if err := w.client.EndTransaction(ending, kgo.TryCommit); err != nil {
 		return err
 	}
-	return kafka.Persist(ctx, w.confirmReceipt)
+	return kafkaclient.Persist(ctx, w.confirmReceipt)
 }
 
 // abort frees consumers that wait behind the transaction. Should it fail, the

@@ -17,7 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/scd2c/scd2c/internal/flow"
-	"github.com/scd2c/scd2c/internal/kafka/kafkatest"
+	"github.com/scd2c/scd2c/internal/kafkaclient/kafkatest"
 	"github.com/scd2c/scd2c/internal/value"
 )
 

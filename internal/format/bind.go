@@ -1,0 +1,139 @@
+package format
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/scd2c/scd2c/internal/format/record"
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+// What an input's name stands for, if not for a column.
+const (
+	ignored = -1
+	unknown = -2
+)
+
+// binder matches an input's names with the flow's columns.
+type binder struct {
+	cfg    *Config
+	byName map[string]int
+	recent []binding // by place in the record: most records repeat the names of the one before
+}
+
+type binding struct {
+	name   string
+	column int
+}
+
+func newBinder(cfg *Config) *binder {
+	b := &binder{cfg: cfg, byName: map[string]int{}}
+	for _, name := range cfg.Retired {
+		b.byName[record.NormalizeName(name)] = ignored
+	}
+	for i, c := range cfg.Columns {
+		b.byName[record.NormalizeName(c.Name)] = i
+	}
+	return b
+}
+
+func (b *binder) lookUp(name string) int {
+	if i, known := b.byName[record.NormalizeName(name)]; known {
+		return i
+	}
+	if b.cfg.IgnoreUnknown {
+		return ignored
+	}
+	return unknown
+}
+
+// column binds the name at a position. Positions must be asked for from 0 up.
+func (b *binder) column(position int, name string) int {
+	if position == len(b.recent) {
+		b.recent = append(b.recent, binding{name, b.lookUp(name)})
+	} else if b.recent[position].name != name {
+		b.recent[position] = binding{name, b.lookUp(name)}
+	}
+	return b.recent[position].column
+}
+
+func (b *binder) checkHeader(place string, names []record.Cell, isCSV bool) error {
+	present := make([]bool, len(b.cfg.Columns))
+	var strangers, missing []string
+	for _, c := range names {
+		switch i := b.lookUp(c.Name); {
+		case i < 0:
+			strangers = append(strangers, c.Name)
+		case present[i]:
+			return record.RepeatedColumn(place, c.Name)
+		default:
+			present[i] = true
+		}
+	}
+	for i, c := range b.cfg.Columns {
+		if !present[i] && !c.Optional {
+			missing = append(missing, c.Name)
+		}
+	}
+	if len(missing) == 0 {
+		return b.unknownIn(place, names)
+	}
+	hint := "add it to the input; if the source has dropped it, take it out of columns"
+	if stranger, column := nearMiss(strangers, missing); stranger != "" {
+		hint = fmt.Sprintf("the input has %s; is that %q misspelled?", value.Quote(stranger), column)
+	}
+	if isCSV && !slices.Contains(present, true) {
+		hint = fmt.Sprintf("the line has %s; set source.header: false if it is data, or else check source.delimiter and source.format", record.QuoteAll(strangers))
+	}
+	return fmt.Errorf("%s: missing column %s\nhint: %s", place, record.QuoteAll(missing), hint)
+}
+
+// unknownIn reports the cells that the flow does not know, if there are any.
+func (b *binder) unknownIn(place string, cells []record.Cell) error {
+	var names, absent []string
+	for _, c := range cells {
+		if b.lookUp(c.Name) == unknown {
+			names = append(names, c.Name)
+		}
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	for _, column := range b.cfg.Columns {
+		if !slices.ContainsFunc(cells, func(c record.Cell) bool { return record.NormalizeName(c.Name) == record.NormalizeName(column.Name) }) {
+			absent = append(absent, column.Name)
+		}
+	}
+	hint := "list it in columns, or set on_new_column to add or ignore"
+	if name, column := nearMiss(names, absent); name != "" {
+		hint = fmt.Sprintf("is %s a misspelling of %q? If not, %s", value.Quote(name), column, hint)
+	}
+	return &UnknownColumnsError{Location: place, Names: names, Hint: hint}
+}
+
+// nearMiss finds a name that differs from a column's only in punctuation or by one slip.
+func nearMiss(names, columns []string) (name, column string) {
+	const enough = 50
+	letters := strings.NewReplacer(" ", "", "_", "", "-", "")
+	for _, name := range names[:min(len(names), enough)] {
+		for _, column := range columns[:min(len(columns), enough)] {
+			a, b := letters.Replace(record.NormalizeName(name)), letters.Replace(record.NormalizeName(column))
+			if a == b || len(b) > 2 && oneSlipApart(a, b) {
+				return name, column
+			}
+		}
+	}
+	return "", ""
+}
+
+// oneSlipApart reports whether a letter was added, dropped or changed, or two were swapped.
+func oneSlipApart(a, b string) bool {
+	for a != "" && b != "" && a[0] == b[0] {
+		a, b = a[1:], b[1:]
+	}
+	for a != "" && b != "" && a[len(a)-1] == b[len(b)-1] {
+		a, b = a[:len(a)-1], b[:len(b)-1]
+	}
+	return len(a) <= 1 && len(b) <= 1 || len(a) == 2 && len(b) == 2 && a[0] == b[1] && a[1] == b[0]
+}

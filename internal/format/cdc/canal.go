@@ -1,0 +1,141 @@
+package cdc
+
+import (
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/scd2c/scd2c/internal/format/record"
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+var (
+	canalActions       = map[string]record.Action{"INSERT": record.Upsert, "INIT": record.Upsert, "UPDATE": record.Upsert, "DELETE": record.Delete}
+	truncateTable      = regexp.MustCompile(`(?is)^\s*(/\*.*?\*/\s*)*truncate\s`)
+	removesPartition   = regexp.MustCompile(`(?i)\b(truncate|drop|exchange)\s+partition\b`)
+	exchangesPartition = regexp.MustCompile(`(?i)\bexchange\s+partition\b`)
+)
+
+func (d *decoder) canal() error {
+	kind, sql := strings.ToUpper(record.Find(d.message, "type").Text), record.Find(d.message, "sql").Text
+	isDDL := record.Find(d.message, "isDdl").Text == "true"
+	dropsRows := isDDL && (kind == "ERASE" || removesPartition.MatchString(sql)) // ERASE is DROP TABLE
+	truncates := !dropsRows && (kind == "TRUNCATE" || isDDL && truncateTable.MatchString(sql))
+	switch {
+	case kind == "TIDB_WATERMARK":
+		return nil
+	case kind == "" || !record.Has(d.message, "isDdl") && !record.Has(d.message, "es"):
+		return d.wrongFormat()
+	case dropsRows:
+		d.warnOfLostRows()
+		return nil
+	case !truncates && (isDDL || kind == "QUERY"):
+		return nil
+	}
+	if wanted, err := d.wanted(record.Find(d.message, "database").Text, "", record.Find(d.message, "table").Text); !wanted {
+		return err
+	}
+	d.inner, _ = d.parser.Members(record.Find(d.message, "_tidb").Text, d.inner)
+	at, ok := canalStamp(d.message, d.inner)
+	action, known := canalActions[kind]
+	switch {
+	case !ok:
+		return d.badf("commitTs %s is not a whole number\nhint: it is too large for a tool that reads JSON numbers as doubles; pass messages on unchanged", value.Quote(record.Find(d.inner, "commitTs").Text))
+	case truncates:
+		return d.emit(record.Truncate, at)
+	case !known:
+		return d.badf("unknown type %s\nhint: a row's type is INSERT, UPDATE or DELETE", value.Quote(kind))
+	case action == record.Upsert && (record.Find(d.inner, "onlyHandleKey").Text == "true" || record.Find(d.inner, "claimCheckLocation").Text != ""):
+		return d.badf("the row was too large for TiCDC, which sent only its key (onlyHandleKey)\nhint: raise max-message-bytes, and set large-message-handle-option to none")
+	case action == record.Upsert:
+		at.position[1] = 1 // an insert outranks the delete of its key in the same commit
+	}
+	return d.canalRows(action, at)
+}
+
+func canalStamp(message, tidb []record.Cell) (at logStamp, ok bool) {
+	at.positionHint = "with TiCDC, add enable-tidb-extension=true to the sink's URI; Canal itself writes none"
+	at.time = timeIn(message, "es", time.Millisecond)
+	commit := record.Find(tidb, "commitTs")
+	if at.position[0], at.positioned = integer(commit); at.positioned && at.time.IsZero() {
+		const counterBits = 18
+		at.time = time.UnixMilli(at.position[0] >> counterBits)
+	}
+	return at, at.positioned || commit.Form == record.Null
+}
+
+func (d *decoder) canalRows(action record.Action, at logStamp) error {
+	rows, err := d.parser.Elements(record.Find(d.message, "data").Text, nil)
+	if err != nil {
+		return d.badf("the message has no rows in \"data\"\nhint: have the producer write flat messages with whole rows")
+	}
+	olds, _ := d.parser.Elements(record.Find(d.message, "old").Text, nil)
+	if len(olds) > 0 && len(olds) != len(rows) {
+		return d.badf("the message has %d rows in \"data\" but %d in \"old\"\nhint: pass messages on as the producer wrote them", len(rows), len(olds))
+	}
+	if types := record.Find(d.message, "mysqlType").Text; types != d.mysqlTypesText {
+		d.inner, _ = d.parser.Members(types, d.inner)
+		d.mysqlTypesText, d.mysqlTypes = types, map[string]value.Type{}
+		for _, c := range d.inner {
+			d.mysqlTypes[c.Name] = mysqlType(c.Text)
+		}
+	}
+	for i, row := range rows {
+		var old record.Cell
+		if len(olds) > 0 {
+			old = olds[i]
+		}
+		row.Name, old.Name = "data", "old"
+		if err := d.emitRow(action, at, row, old, d.typeCanalCells); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// typeCanalCells tells apart the values, all of which Canal writes as strings.
+func (d *decoder) typeCanalCells(_ string, cells []record.Cell) {
+	for i := range cells {
+		c := &cells[i]
+		if c.SchemaType = d.mysqlTypes[c.Name]; c.Form != record.String {
+			continue
+		}
+		switch c.Form = record.DatabaseText; {
+		case c.SchemaType.Kind == value.Blob:
+			c.Form, c.Text = latin1Bytes(c.Text)
+		case c.SchemaType.IsNumber():
+			c.Form = record.Number
+			if c.SchemaType == value.Decimal.Type() { // no scale is given, so the values must show it
+				c.SchemaType = value.Type{}
+			}
+		}
+	}
+}
+
+// mysqlType returns the type that holds a MySQL column: a decimal without digits if those are left out.
+func mysqlType(name string) value.Type {
+	name = strings.TrimSuffix(strings.ToLower(name), " zerofill")
+	if !strings.Contains(name, "int") {
+		name = strings.TrimSuffix(name, " unsigned")
+	}
+	t, err := value.ParseType(name)
+	switch {
+	case name == "decimal":
+		return value.Decimal.Type()
+	case err != nil || t.Kind == value.Text:
+		return value.Text.Type()
+	}
+	return t
+}
+
+// latin1Bytes reads binary data that was written as a character for each byte.
+func latin1Bytes(text string) (record.Form, string) {
+	bytes := make([]byte, 0, len(text))
+	for _, char := range text {
+		if char > 0xff {
+			return record.Undecodable, value.Quote(text) + " is not binary data with one Latin-1 character for each byte"
+		}
+		bytes = append(bytes, byte(char))
+	}
+	return record.Bytes, string(bytes)
+}

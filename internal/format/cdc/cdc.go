@@ -1,0 +1,185 @@
+package cdc
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/format/convert"
+	"github.com/scd2c/scd2c/internal/format/json"
+	"github.com/scd2c/scd2c/internal/format/record"
+	"github.com/scd2c/scd2c/internal/format/textio"
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+// decoder holds what the change-capture formats share: a message
+// names a table, a time and perhaps a position, and yields a record per row.
+type decoder struct {
+	s   *textio.Input
+	cfg *record.Config
+	out record.Consumer
+
+	parser  json.Parser
+	schemas json.ConnectSchemas
+	rec     record.Record
+	message []record.Cell // the members of the message at hand
+	inner   []record.Cell // those of an object within it
+
+	mysqlTypesText string // the last mysqlType of canal-json, which every message repeats
+	mysqlTypes     map[string]value.Type
+
+	table            string // the one table whose rows have been read
+	otherTable       string // some table that OnlyTable left out
+	lastPositioned   int64  // the line of some event with a log position
+	lastUnpositioned int64  // the line of some event without one
+
+	warnedOfXOffset bool
+}
+
+func Decode(s *textio.Input, syntax flow.Format, cfg *record.Config, out record.Consumer) error {
+	d := &decoder{s: s, cfg: cfg, out: out}
+	decodeMessage := map[flow.Format]func() error{flow.Debezium: d.debezium, flow.Canal: d.canal, flow.Maxwell: d.maxwell}[cfg.Format]
+	err := json.Each(s, syntax, func(line int64, text string) (err error) {
+		if text == "null" { // a tombstone
+			return nil
+		}
+		d.rec = record.Record{Line: line, Raw: text, Cells: d.rec.Cells[:0], Old: d.rec.Old[:0]}
+		if d.message, err = d.parser.Members(text, d.message); err != nil {
+			return d.badf("%s", json.NotAnObject(text, err))
+		}
+		return decodeMessage()
+	})
+	if err == nil && d.table == "" && d.otherTable != "" {
+		cfg.Warnf("%s: no row is of source.only_table %q; there are rows of %s", s.Name, cfg.OnlyTable, value.Quote(d.otherTable))
+	}
+	return err
+}
+
+// badf yields the message as a bad row.
+func (d *decoder) badf(format string, args ...any) error {
+	d.rec.Problem, d.rec.Cells, d.rec.Old = fmt.Sprintf(format, args...), d.rec.Cells[:0], d.rec.Old[:0]
+	return d.out.Record(&d.rec)
+}
+
+// wrongFormat deals with a message that lacks the marks of the flow's format.
+func (d *decoder) wrongFormat() error {
+	if other := json.EnvelopeFormat(d.message); other != "" && other != d.cfg.Format {
+		return d.s.Errorf(d.rec.Line, "this is a %s message, not %s\nhint: set source.format: %[1]s", other, d.cfg.Format)
+	}
+	return d.badf("%s is not a %s message\nhint: for plain rows, set source.format: jsonl", value.Quote(d.rec.Raw), d.cfg.Format)
+}
+
+// wanted reports whether the flow reads this table, and refuses a second one.
+func (d *decoder) wanted(database, schema, table string) (bool, error) {
+	name := table
+	for _, outer := range []string{schema, database} {
+		if outer != "" && table != "" {
+			name = outer + "." + name
+		}
+	}
+	if d.cfg.OnlyTable != "" && name != "" && name != d.table && !d.isOnlyTable(name, table, database+"."+table, schema+"."+table) {
+		d.otherTable = name
+		return false, nil
+	}
+	if d.rec.Event.Table = name; name == "" {
+		return true, nil
+	}
+	if d.table != "" && d.table != name {
+		return false, &record.SeveralTablesError{Location: d.s.At(d.rec.Line), First: d.table, Second: name}
+	}
+	d.table = name
+	return true, nil
+}
+
+func (d *decoder) isOnlyTable(spellings ...string) bool {
+	return slices.ContainsFunc(spellings, func(spelling string) bool { return strings.EqualFold(d.cfg.OnlyTable, spelling) })
+}
+
+// warnOfLostRows tells of DDL that removes rows without an event for each, unless it is plainly about another table.
+func (d *decoder) warnOfLostRows() {
+	table := record.Find(d.message, "table").Text
+	name := record.Find(d.message, "database").Text + "." + table
+	sql := record.Find(d.message, "sql").Text
+	another := d.cfg.OnlyTable != "" && !d.isOnlyTable(name, table) || d.table != "" && d.table != name
+	// An exchange of partitions changes two tables, and names only one.
+	if table == "" || !another || exchangesPartition.MatchString(sql) {
+		d.cfg.Warnf("%s: passing over %s; the feed does not say which rows it removed, so they stay current", d.s.At(d.rec.Line), value.Quote(sql))
+	}
+}
+
+// logStamp is when and where in the log an event happened.
+type logStamp struct {
+	time         time.Time // zero if the message has none
+	position     [3]int64
+	positioned   bool
+	positionHint string // what makes the producer write a position
+}
+
+// emit yields a row image, which a truncate does not have.
+func (d *decoder) emit(action record.Action, at logStamp) error {
+	event := &d.rec.Event
+	event.Action = action
+	var err error
+	if event.Time, err = value.OfTime(at.time, value.TimestampTZ.Type()); err != nil || at.time.IsZero() {
+		return d.badf("the message has no valid commit time\nhint: pass messages on as the producer wrote them")
+	}
+	if at.positioned {
+		d.lastPositioned = d.rec.Line
+		for i, part := range at.position {
+			event.Position[i] = value.Of(strconv.FormatInt(part, 10))
+		}
+	} else {
+		if d.lastUnpositioned == 0 && !d.cfg.OwnOrder {
+			d.cfg.Warnf("%s: the messages have no log position, so they are ordered by time and then by arrival\nhint: %s", d.s.Name, at.positionHint)
+		}
+		d.lastUnpositioned = d.rec.Line
+		event.Position = [3]value.Value{value.Of(strconv.FormatInt(at.time.UnixMicro(), 10))}
+	}
+	if d.lastPositioned != 0 && d.lastUnpositioned != 0 && !d.cfg.OwnOrder {
+		return d.s.Errorf(d.lastUnpositioned, "this message has no log position but the one at %s has, so they cannot be ordered\nhint: apply the earlier kind first, and raise source.epoch for the later kind", d.s.At(d.lastPositioned))
+	}
+	d.rec.Problem = ""
+	return d.out.Record(&d.rec)
+}
+
+// emitRow yields the row in image, with what an update's old image says of it.
+// prepare makes the cells of either mean what the format means by them.
+func (d *decoder) emitRow(action record.Action, at logStamp, image, old record.Cell, prepare func(image string, cells []record.Cell)) (err error) {
+	if d.rec.Cells, err = d.parser.Members(image.Text, d.rec.Cells); err != nil || !image.IsObject() {
+		return d.badf("the message has no row in %q\nhint: have the producer write whole rows", image.Name)
+	}
+	if d.rec.Old = d.rec.Old[:0]; action == record.Upsert && old.Form != record.Null {
+		if d.rec.Old, err = d.parser.Members(old.Text, d.rec.Old); err != nil {
+			return d.badf("the message has no row in %q\nhint: pass messages on as the producer wrote them", old.Name)
+		}
+	}
+	prepare(image.Name, d.rec.Cells)
+	prepare(old.Name, d.rec.Old)
+	return d.emit(action, at)
+}
+
+// integer reads a JSON number, or a string that holds one.
+func integer(c record.Cell) (int64, bool) {
+	if c.Form == record.Null {
+		return 0, false
+	}
+	n, err := strconv.ParseInt(c.Text, 10, 64)
+	return n, err == nil
+}
+
+// timeIn reads the member as a count of units since 1970. Zero, like none, gives the zero time.
+func timeIn(members []record.Cell, name string, unit time.Duration) time.Time {
+	if count, ok := integer(record.Find(members, name)); ok && count > 0 {
+		return convert.FromEpoch(count, unit)
+	}
+	return time.Time{}
+}
+
+// binlogNumber reads 42 from binlog.000042.
+func binlogNumber(file string) (int64, bool) {
+	n, err := strconv.ParseInt(file[strings.LastIndexByte(file, '.')+1:], 10, 64)
+	return n, err == nil
+}

@@ -1,0 +1,66 @@
+package cdc
+
+import (
+	"strings"
+	"time"
+
+	"github.com/scd2c/scd2c/internal/format/record"
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+// maxwellCommit puts the commit row, which has no xoffset, after the others of its transaction.
+const maxwellCommit = IncrementalSnapshot - 1
+
+var maxwellActions = map[string]record.Action{"insert": record.Upsert, "update": record.Upsert, "bootstrap-insert": record.Upsert, "delete": record.Delete}
+
+func (d *decoder) maxwell() error {
+	kind := record.Find(d.message, "type").Text
+	switch {
+	case kind == "table-drop":
+		d.warnOfLostRows()
+		return nil
+	case kind == "bootstrap-start", kind == "bootstrap-complete", kind == "heartbeat",
+		strings.HasPrefix(kind, "table-"), strings.HasPrefix(kind, "database-"):
+		return nil
+	case kind == "" || !record.Has(d.message, "table") || record.Has(d.message, "isDdl"):
+		return d.wrongFormat()
+	}
+	if wanted, err := d.wanted(record.Find(d.message, "database").Text, "", record.Find(d.message, "table").Text); !wanted {
+		return err
+	}
+	action, known := maxwellActions[kind]
+	if !known {
+		return d.badf("unknown type %s\nhint: a row's type is insert, update, delete or bootstrap-insert", value.Quote(kind))
+	}
+	at, ok := maxwellStamp(d.message)
+	if !ok {
+		return d.badf("position %s is not like \"binlog.000042:9120\"\nhint: pass messages on as the producer wrote them", value.Quote(record.Find(d.message, "position").Text))
+	}
+	if at.positioned && kind != "bootstrap-insert" && !record.Has(d.message, "xoffset") && !record.Has(d.message, "commit") && !d.cfg.OwnOrder && !d.warnedOfXOffset {
+		d.warnedOfXOffset = true
+		d.cfg.Warnf("%s: the message has no xoffset, so changes to one key within a statement cannot be ordered\nhint: start Maxwell with output_xoffset=true, and leave output_commit_info on", d.s.At(d.rec.Line))
+	}
+	data := record.Find(d.message, "data")
+	data.Name = "data"
+	return d.emitRow(action, at, data, record.Find(d.message, "old"), func(string, []record.Cell) {})
+}
+
+func maxwellStamp(message []record.Cell) (at logStamp, ok bool) {
+	at.positionHint = "start Maxwell with output_binlog_position=true and output_xoffset=true"
+	if at.time = timeIn(message, "ts", time.Second); at.time.Year() > 9999 {
+		at.time = timeIn(message, "ts", time.Millisecond)
+	}
+	position := record.Find(message, "position")
+	if position.Form == record.Null {
+		return at, true
+	}
+	name, place, _ := strings.Cut(position.Text, ":")
+	file, isFile := binlogNumber(name)
+	offset, isOffset := integer(record.Cell{Form: record.String, Text: place})
+	row, _ := integer(record.Find(message, "xoffset"))
+	if record.Find(message, "commit").Text == "true" {
+		row = maxwellCommit
+	}
+	at.position, at.positioned = [3]int64{file, offset, row}, isFile && isOffset
+	return at, at.positioned
+}

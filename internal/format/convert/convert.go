@@ -1,0 +1,192 @@
+package convert
+
+import (
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/format/record"
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+// hintedError is the error for a value that can be read in more than one way.
+type hintedError struct{ what, hint string }
+
+func (d *hintedError) Error() string { return d.what }
+
+func Hintf(text, hint, format string, args ...any) error {
+	return &hintedError{value.Quote(text) + " " + fmt.Sprintf(format, args...), hint}
+}
+
+// nullMarkers are what exports commonly put for NULL.
+var nullMarkers = []string{`\n`, "null", "na", "n/a", "nan", "none", "#n/a"}
+
+func IsNullMarker(text string) bool { return slices.Contains(nullMarkers, record.NormalizeName(text)) }
+
+// WithHint adds the next step to the error of a cell.
+func WithHint(err error, c *record.Cell, cfg *record.Config) string {
+	hint := "correct the value, or give the column a type that holds it"
+	if d, ok := errors.AsType[*hintedError](err); ok {
+		hint = d.hint
+	} else if c.Form == record.Untyped && cfg.Null == nil && IsNullMarker(c.Text) {
+		hint = fmt.Sprintf("if it stands for NULL, set source.null: '%s'", strings.TrimSpace(c.Text))
+	}
+	return err.Error() + "\nhint: " + hint
+}
+
+// Converter makes values of cells.
+type Converter struct {
+	cfg         *record.Config
+	marks       numberMarks
+	placeholder placeholder
+	warnedUnit  bool
+}
+
+func New(cfg *record.Config) *Converter {
+	return &Converter{cfg: cfg, marks: newNumberMarks(cfg.Reading), placeholder: newPlaceholder(cfg.Unavailable)}
+}
+
+func (v *Converter) Convert(c *record.Cell, column *record.Column) (value.Value, error) {
+	t := column.Type
+	switch {
+	case c.Form == record.Null:
+		return value.Value{}, nil
+	case c.Form == record.Undecodable:
+		return value.Value{}, &hintedError{c.Text, "have the producer write the column in another way, or take it out of columns"}
+	case v.placeholder.matches(c):
+		return v.placeholder.in(column)
+	case c.Form == record.Bytes && t.Kind == value.UUID && len(c.Text) == 16:
+		return value.OfUUID([16]byte([]byte(c.Text))), nil
+	}
+	switch t.Kind {
+	case value.Text:
+		return toText(c, t)
+	case value.JSON:
+		return toJSON(c, t)
+	case value.Blob:
+		return toBlob(c, t)
+	}
+	text := c.Text
+	switch c.Form {
+	case record.Untyped:
+		if text = strings.TrimSpace(text); text == "" {
+			return value.Value{}, nil
+		}
+	case record.String:
+		text = strings.TrimSpace(text)
+	case record.ISO, record.Boolean:
+		return value.Parse(text, t)
+	}
+	switch {
+	case t.IsNumber():
+		return v.toNumber(c, text, t)
+	case t.IsMoment() || t.Kind == value.Time:
+		return v.toTime(text, column)
+	case t.Kind == value.Boolean:
+		return toBoolean(text, t)
+	}
+	return value.Parse(text, t)
+}
+
+func toText(c *record.Cell, t value.Type) (value.Value, error) {
+	text := c.Text
+	if c.Form == record.Nested || c.Form == record.ISO {
+		// One spelling, so that a producer's spacing or precision cannot open a version.
+		natural := c.SchemaType
+		if c.Form == record.Nested {
+			natural = value.JSON.Type()
+		}
+		if canonical, err := value.Parse(text, natural); err == nil {
+			text = canonical.Text
+		} else if c.Form == record.Nested {
+			return value.Value{}, err
+		}
+	}
+	return value.Parse(text, t)
+}
+
+func toJSON(c *record.Cell, t value.Type) (value.Value, error) {
+	switch {
+	case c.Form == record.Untyped && strings.TrimSpace(c.Text) == "":
+		return value.Value{}, nil
+	case c.Form == record.String, c.Form == record.ISO:
+		return value.Parse(string(c.AppendJSON(nil)), t)
+	}
+	return value.Parse(c.Text, t)
+}
+
+func toBlob(c *record.Cell, t value.Type) (value.Value, error) {
+	if c.Form == record.Bytes || c.Form == record.DatabaseText && c.SchemaType.Kind == value.Text {
+		return value.Parse(c.Text, t)
+	}
+	bytes, err := base64.StdEncoding.DecodeString(strings.TrimSpace(c.Text))
+	if err != nil || c.Form == record.Number || c.Form == record.Boolean {
+		return value.Value{}, Hintf(c.Text, "write a blob as base64, or declare the column as text", "is not base64")
+	}
+	return value.Parse(string(bytes), t)
+}
+
+var booleanWords = map[string]string{
+	"t": "true", "yes": "true", "y": "true", "on": "true", "1.0": "true",
+	"f": "false", "no": "false", "n": "false", "off": "false", "0.0": "false",
+}
+
+func toBoolean(text string, t value.Type) (value.Value, error) {
+	if len(text) <= 3 {
+		if word, ok := booleanWords[strings.ToLower(text)]; ok {
+			return value.Of(word), nil
+		}
+	}
+	return value.Parse(text, t)
+}
+
+func (v *Converter) toNumber(c *record.Cell, text string, t value.Type) (value.Value, error) {
+	if digits, ok := VariableScaleDecimal(*c); ok {
+		return value.Parse(digits, t)
+	}
+	if t.Kind == value.Decimal && c.SchemaType.Kind == 0 && (c.Form == record.String || c.Form == record.DatabaseText) {
+		if digits, isBase64, err := v.encodedDecimal(text, t); err != nil {
+			return value.Value{}, err
+		} else if isBase64 {
+			return value.Parse(digits, t)
+		}
+	}
+	if c.Form == record.Untyped || c.Form == record.String || c.Form == record.DatabaseText && !v.cfg.Format.HasEnvelope() {
+		plain, err := v.marks.normalize(text)
+		if err != nil {
+			return value.Value{}, err
+		}
+		if t.Scale == 0 && t.Kind != value.Double && IsSpreadsheetRounded(text) {
+			return value.Value{}, Hintf(text, "export the column as text, with all its digits", "looks like a long number that a spreadsheet has rounded")
+		}
+		text = plain
+	}
+	return value.Parse(text, t)
+}
+
+// encodedDecimal decides whether a JSON string is one of Kafka Connect's base64 decimals.
+func (v *Converter) encodedDecimal(text string, t value.Type) (digits string, isBase64 bool, err error) {
+	const hint = "set source.decimals to base64 (Debezium's default, read with the column's scale) or text"
+	if v.cfg.Decimals == "text" {
+		return "", false, nil
+	}
+	digits, isBase64 = Base64Decimal(text, t.Scale)
+	isNumber := IsDigits(strings.TrimPrefix(text, "+"))
+	switch debezium := v.cfg.Format == flow.Debezium; {
+	case v.cfg.Decimals == "base64" && !isBase64:
+		return "", false, Hintf(text, "correct source.decimals", "is not a base64 decimal")
+	case v.cfg.Decimals == "base64", !isBase64, debezium && !isNumber:
+		return digits, isBase64, nil
+	case debezium:
+		return "", false, Hintf(text, hint, "is %s if it is base64, and a number as it stands", digits)
+	case !isNumber:
+		return "", false, Hintf(text, hint, "is not a number, unless it is base64")
+	}
+	return "", false, nil
+}
+
+// IsPlaceholder reports whether the cell holds the placeholder for a value that was left out.
+func (v *Converter) IsPlaceholder(c *record.Cell) bool { return v.placeholder.matches(c) }

@@ -1,0 +1,117 @@
+package convert
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/scd2c/scd2c/internal/format/record"
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+func (v *Converter) toTime(text string, column *record.Column) (value.Value, error) {
+	t := column.Type
+	if whole, fraction, _ := strings.Cut(strings.TrimPrefix(text, "-"), "."); IsDigits(whole) && (fraction == "" || IsDigits(fraction)) {
+		return v.fromCount(text, column)
+	}
+	parsed, err := value.Parse(text, t)
+	if !errors.Is(err, value.ErrSyntax) {
+		return parsed, err
+	}
+	iso, ok := isoTime(text)
+	if t.Kind != value.Time {
+		var doubt error
+		if iso, ok, doubt = ISODateTime(text, v.cfg.DateOrder); doubt != nil {
+			return value.Value{}, doubt
+		}
+	}
+	if !ok {
+		return value.Value{}, err
+	}
+	if parsed, err = value.Parse(iso, t); err != nil && v.cfg.DateOrder != "" {
+		return parsed, fmt.Errorf("%s, with source.date_order %s: %w", value.Quote(text), v.cfg.DateOrder, err)
+	} else if err != nil {
+		return parsed, fmt.Errorf("%s: %w", value.Quote(text), err)
+	}
+	return parsed, nil
+}
+
+var (
+	// Three numbers or month names, after a weekday at most, and then perhaps a time.
+	dateParts = regexp.MustCompile(`(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?` +
+		`(\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?([-/. ]|\. )(\d{1,2}|[a-z]{3,9})(?:st|nd|rd|th)?([-/. ]|[.,] )(\d{1,4})(?:(?:T|,? +)(\d.*))?$`)
+	clockParts = regexp.MustCompile(`(?i)^(\d{1,2})(:\d\d(?::\d\d(?:[.,]\d+)?)?)(?:[ \x{202f}]?([ap])m)?(Z| UTC| GMT| ?[-+][\d:]+)?$`)
+)
+
+// isoTime respells 5:06 PM as 17:06.
+func isoTime(text string) (string, bool) {
+	m := clockParts.FindStringSubmatch(text)
+	if m == nil {
+		return "", false
+	}
+	hour, _ := strconv.Atoi(m[1])
+	if m[3] != "" {
+		if hour < 1 || hour > 12 {
+			return "", false
+		}
+		if hour %= 12; strings.EqualFold(m[3], "p") {
+			hour += 12
+		}
+	}
+	return fmt.Sprintf("%02d%s%s", hour, strings.Replace(m[2], ",", ".", 1), m[4]), true
+}
+
+// ISODateTime respells a date, with or without a time, in ISO order.
+func ISODateTime(text, order string) (iso string, ok bool, err error) {
+	m := dateParts.FindStringSubmatch(text)
+	if m == nil {
+		return "", false, nil
+	}
+	year, month, day := m[5], m[3], m[1]
+	numeric := IsDigits(m[1]) && IsDigits(m[3])
+	switch {
+	case numeric && m[2] != m[4], numeric && m[2] == " ":
+		return "", false, nil
+	case len(m[1]) == 4 && IsDigits(m[1]):
+		year, day = m[1], m[5]
+	case !IsDigits(m[1]), numeric && order == "mdy", numeric && order == "" && monthNumber(month) == 0:
+		month, day = m[1], m[3]
+	}
+	dayNumber, _ := strconv.Atoi(day)
+	switch {
+	case len(day) > 2 || dayNumber == 0 || !numeric && monthNumber(month) == 0 || order == "" && monthNumber(month) == 0:
+		return "", false, nil
+	case len(year) == 2 && (m[2] != "." || len(text) >= len("03.04.25")):
+		return "", false, Hintf(text, "export years with four digits; source.date_order settles the day and the month", "does not say its century")
+	case len(year) != 4:
+		return "", false, nil
+	case numeric && year == m[5] && order != "dmy" && order != "mdy" && dayNumber <= 12 && dayNumber != monthNumber(month):
+		return "", false, Hintf(text, "set source.date_order to dmy or mdy", "may have the day or the month first")
+	case numeric:
+		number, _ := strconv.Atoi(month)
+		iso = fmt.Sprintf("%s-%02d-%02d", year, number, dayNumber)
+	default:
+		iso = fmt.Sprintf("%s-%02d-%02d", year, monthNumber(month), dayNumber)
+	}
+	if m[6] == "" {
+		return iso, true, nil
+	}
+	clock, ok := isoTime(m[6])
+	return iso + "T" + clock, ok, nil
+}
+
+// monthNumber reads 3, Mar or March, and gives 0 for what is no month.
+func monthNumber(text string) int {
+	if n, err := strconv.Atoi(text); err == nil && n <= 12 {
+		return n
+	}
+	for month := time.January; month <= time.December; month++ {
+		if name := month.String(); len(text) >= 3 && len(text) <= len(name) && strings.EqualFold(text, name[:len(text)]) {
+			return int(month)
+		}
+	}
+	return 0
+}

@@ -1,0 +1,63 @@
+package convert
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"math/big"
+	"strings"
+
+	"github.com/scd2c/scd2c/internal/format/record"
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+// DecimalType returns the type that holds a source's decimal: text, if no decimal of ours does.
+func DecimalType(precision, scale int) value.Type {
+	if precision < 1 || precision > value.MaxPrecision || scale < 0 || scale > min(precision, value.MaxScale) {
+		return value.Text.Type()
+	}
+	return value.DecimalType(precision, scale)
+}
+
+// VariableScaleDecimal reads {"scale":2,"value":"B88="}.
+func VariableScaleDecimal(c record.Cell) (string, bool) {
+	if !c.IsObject() {
+		return "", false
+	}
+	var parts struct {
+		Scale *int
+		Value string
+	}
+	if json.Unmarshal([]byte(c.Text), &parts) != nil || parts.Scale == nil {
+		return "", false
+	}
+	return Base64Decimal(parts.Value, *parts.Scale)
+}
+
+func Base64Decimal(text string, scale int) (string, bool) {
+	const most = 1000 // far past any type, and short of what would be slow to print
+	bytes, err := base64.StdEncoding.Strict().DecodeString(text)
+	if err != nil || len(bytes) == 0 || len(bytes) > most || scale > most || scale < -most {
+		return "", false
+	}
+	return WithScale(TwosComplement(bytes), scale), true
+}
+
+// TwosComplement spells a big-endian signed integer.
+func TwosComplement(bytes []byte) string {
+	n := new(big.Int).SetBytes(bytes)
+	if len(bytes) > 0 && bytes[0] >= 0x80 {
+		n.Sub(n, new(big.Int).Lsh(big.NewInt(1), uint(8*len(bytes))))
+	}
+	return n.String()
+}
+
+// WithScale puts a point before the last scale digits of an integer.
+func WithScale(integer string, scale int) string {
+	if scale <= 0 {
+		return integer + strings.Repeat("0", -scale)
+	}
+	digits := strings.TrimPrefix(integer, "-")
+	sign := integer[:len(integer)-len(digits)]
+	digits = strings.Repeat("0", max(0, scale+1-len(digits))) + digits
+	return sign + digits[:len(digits)-scale] + "." + digits[len(digits)-scale:]
+}

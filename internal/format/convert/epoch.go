@@ -1,0 +1,114 @@
+package convert
+
+import (
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/format/record"
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+const (
+	Day      = 24 * time.Hour
+	lastDay  = 2932896 // 9999-12-31, in days since 1970
+	unitHint = "set source.time_unit to s, ms, us or ns if it counts from 1970; export a spreadsheet's serial dates as text"
+)
+
+var timeUnits = map[string]time.Duration{"s": time.Second, "ms": time.Millisecond, "us": time.Microsecond, "ns": time.Nanosecond}
+
+// FromEpoch returns the time count units after 1970. One far out of range stays out of range.
+func FromEpoch(count int64, unit time.Duration) time.Time {
+	const far = 1 << 40
+	if unit >= time.Second {
+		return time.Unix(max(-far, min(count, far))*int64(unit/time.Second), 0).UTC()
+	}
+	perSecond := int64(time.Second / unit)
+	return time.Unix(count/perSecond, count%perSecond*int64(unit)).UTC()
+}
+
+// FormatCount spells a count of units since 1970, or since midnight, with every digit that it has.
+func FormatCount(count int64, unit time.Duration, kind value.Kind) string {
+	at := FromEpoch(count, unit)
+	switch kind {
+	case value.Date:
+		return at.Format(time.DateOnly)
+	case value.Time:
+		if count < 0 || at.Unix() >= int64(Day/time.Second) {
+			return strconv.FormatInt(count, 10) + strings.TrimLeft(unit.String(), "1") + " after midnight"
+		}
+		return at.Format("15:04:05.999999999")
+	case value.Timestamp:
+		return at.Format("2006-01-02T15:04:05.999999999")
+	}
+	return at.Format(time.RFC3339Nano)
+}
+
+// fromCount reads a number in a column of dates or times.
+func (v *Converter) fromCount(text string, column *record.Column) (value.Value, error) {
+	t, debezium := column.Type, v.cfg.Format == flow.Debezium
+	whole, fraction, _ := strings.Cut(text, ".")
+	count, err := strconv.ParseInt(whole, 10, 64)
+	if err != nil {
+		return value.Parse(text, t)
+	}
+	unit := v.statedUnit(column.Name)
+	exact := strings.Trim(fraction, "0") == ""
+	switch evident := plausibleUnit(count, t.Kind, debezium); {
+	case t.IsMoment() && len(text) == 8 && count >= 1900_01_01 && count < 3000_00_00 && !debezium && (unit == 0 || t.Kind == value.Date):
+		return value.Parse(text[:4]+"-"+text[4:6]+"-"+text[6:], t)
+	case t.Kind == value.Date && (debezium || unit != 0) && count >= -lastDay && count <= lastDay:
+		unit = Day
+	case unit == 0 && evident == 0:
+		return value.Value{}, Hintf(text, unitHint, "is a number, and does not show which %s it stands for", t)
+	case unit == 0, t.Kind == value.Time && debezium && unit == time.Millisecond && evident != 0:
+		unit = evident
+	case evident != 0 && evident != unit && count != 0 && !v.warnedUnit:
+		v.warnedUnit = true
+		v.cfg.Warnf("column %q: %s is read as %s; if that is wrong, correct source.time_unit", column.Name, text, FormatCount(count, unit, t.Kind))
+	}
+	if !exact { // a fraction of a second, as many programs write it
+		if count, err = strconv.ParseInt(whole+(fraction + "00000")[:6], 10, 64); err != nil || unit != time.Second || len(strings.TrimRight(fraction, "0")) > 6 {
+			return value.Value{}, Hintf(text, "write it as a whole number, or as an ISO 8601 time", "is not a whole number of microseconds")
+		}
+		unit = time.Microsecond
+	}
+	if t.Kind == value.Time {
+		return value.Parse(FormatCount(count, unit, t.Kind), t)
+	}
+	return value.OfTime(FromEpoch(count, unit), t)
+}
+
+// statedUnit is the unit that ends the column's name, as in __source_ts_ms, or else the spec's.
+func (v *Converter) statedUnit(name string) time.Duration {
+	if n := len(name); n > 3 && name[n-3] == '_' && timeUnits[name[n-2:]] != 0 {
+		return timeUnits[name[n-2:]]
+	}
+	return timeUnits[v.cfg.TimeUnit]
+}
+
+// plausibleUnit returns the one plausible unit of a count, or 0. A unit is
+// plausible if it gives a year from 1900 to 2199 so far from 1970 that the next
+// coarser unit gives no valid year, while the next finer lands within weeks of 1970.
+func plausibleUnit(count int64, kind value.Kind, debezium bool) time.Duration {
+	switch {
+	case count == 0 && debezium:
+		return time.Microsecond
+	case kind == value.Time && debezium && count >= Day.Milliseconds() && count < Day.Microseconds():
+		return time.Microsecond
+	case kind == value.Time:
+		return 0
+	}
+	for unit := time.Second; unit > 0; unit /= 1000 {
+		year := FromEpoch(count, unit).Year()
+		near := year >= 1960 && year < 1980
+		if debezium && unit == time.Millisecond { // its coarsest unit, so there is none to rule out
+			near = year == 1969 || year == 1970
+		}
+		if year >= 1900 && year < 2200 && !near && (!debezium || unit != time.Second) {
+			return unit
+		}
+	}
+	return 0
+}

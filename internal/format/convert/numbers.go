@@ -1,0 +1,182 @@
+package convert
+
+import (
+	"regexp"
+	"strings"
+
+	"golang.org/x/text/width"
+
+	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/format/record"
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+const MarksHint = `set source.decimal_mark to "." or ","`
+
+// numberMarks reads numbers as people write them. Each is judged alone. What the
+// others showed is kept only to refuse 1.234, where a point may mark thousands.
+type numberMarks struct {
+	decimal, thousands string
+	semicolons         bool  // the file is of the kind that decimal commas come in
+	line               int64 // being read
+
+	ambiguous     string // a number like 1.234 that was read as a fraction
+	ambiguousLine int64
+	comma         string // a number that has a decimal comma for certain
+	point         bool   // some number has a decimal point for certain
+}
+
+func newNumberMarks(r flow.Reading) numberMarks {
+	m := numberMarks{decimal: r.DecimalMark, thousands: r.ThousandsMark}
+	if m.decimal == "" {
+		m.decimal = map[string]string{".": ",", ",": "."}[m.thousands]
+	}
+	return m
+}
+
+// SetDelimiter tells v the CSV file's delimiter. Files with semicolons often have decimal commas.
+func (v *Converter) SetDelimiter(delimiter string) { v.marks.semicolons = delimiter == ";" }
+
+// SetLine tells v which line the next cells come from.
+func (v *Converter) SetLine(line int64) { v.marks.line = line }
+
+// NormalizeNumber rewrites a number such as 1.234,5 or (12) as value.Parse expects it. Other text comes back unchanged.
+func (v *Converter) NormalizeNumber(text string) (string, error) { return v.marks.normalize(text) }
+
+// CheckNumbers refuses an input in which a number like 1.234 was read as a fraction, once
+// its other numbers or its delimiter suggest that the point marks thousands.
+func (v *Converter) CheckNumbers(src record.Source, atEnd bool) error {
+	switch m := &v.marks; {
+	case m.ambiguous == "":
+	case m.comma != "":
+		return src.Errorf(m.ambiguousLine, "%s %w, since %s has a decimal comma\nhint: %s", value.Quote(m.ambiguous), record.ErrDecimalMark, value.Quote(m.comma), MarksHint)
+	case atEnd && m.semicolons && !m.point:
+		return src.Errorf(m.ambiguousLine, "%s %w, as is usual in files with semicolons\nhint: %s", value.Quote(m.ambiguous), record.ErrDecimalMark, MarksHint)
+	}
+	return nil
+}
+
+var typography = strings.NewReplacer("\u2212", "-", "\u00a0", " ", "\u202f", " ", "\u2009", " ", "\u2019", "'")
+
+// normalize respells a number for value.Parse. What is no number comes back as it is.
+func (m *numberMarks) normalize(text string) (string, error) {
+	if m.decimal != "," && IsPlainNumber(text) {
+		if m.decimal == "" {
+			m.notePoint(text)
+		}
+		return text, nil
+	}
+	sign, body := cutSign(typography.Replace(width.Narrow.String(text)))
+	var exponent string
+	if i := strings.IndexAny(body, "eE"); i >= 0 {
+		body, exponent = body[:i], body[i:]
+	}
+	decimal := m.decimal
+	if decimal == "" {
+		if decimal = likelyDecimalMark(body); decimal == "," && couldBeGrouped(body, ',') {
+			return "", Hintf(text, MarksHint, "may have a decimal comma or a thousands mark")
+		}
+	}
+	whole, fraction, hasFraction := strings.Cut(body, decimal)
+	whole, grouped := m.ungroup(whole)
+	switch {
+	case hasFraction && !IsDigits(fraction), !grouped && (whole != "" || !hasFraction):
+		if m.decimal != "" && IsPlainNumber(text) {
+			return "", Hintf(text, "correct source.decimal_mark or source.thousands_mark", "does not have the marks that the spec names")
+		}
+		return text, nil
+	case m.decimal == "" && decimal == ",":
+		m.comma = text
+	case m.decimal == "":
+		m.notePoint(body)
+	}
+	if hasFraction {
+		whole += "." + fraction
+	}
+	return sign + whole + exponent, nil
+}
+
+func (m *numberMarks) notePoint(text string) {
+	if !couldBeGrouped(strings.TrimLeft(text, "+-"), '.') {
+		m.point = m.point || strings.IndexByte(text, '.') >= 0
+	} else if m.ambiguous == "" {
+		m.ambiguous, m.ambiguousLine = text, m.line
+	}
+}
+
+// cutSign reads -1, +1, and the accountants' (1) and 1-.
+func cutSign(text string) (sign, body string) {
+	switch last := len(text) - 1; {
+	case last < 1:
+		return "", text
+	case text[0] == '-' || text[0] == '+':
+		return text[:1], text[1:]
+	case text[0] == '(' && text[last] == ')':
+		return "-", text[1:last]
+	case text[last] == '-':
+		return "-", text[:last]
+	}
+	return "", text
+}
+
+// likelyDecimalMark takes the last mark as the decimal one, unless it repeats.
+func likelyDecimalMark(body string) string {
+	i := strings.LastIndexAny(body, ".,")
+	if i >= 0 && (body[i] == ',') == (strings.Count(body, body[i:i+1]) == 1) {
+		return ","
+	}
+	return "."
+}
+
+// couldBeGrouped reports whether body is like 1,234, with that mark.
+func couldBeGrouped(body string, mark byte) bool {
+	i := len(body) - 4
+	return i >= 1 && i <= 3 && body[i] == mark && body[0] != '0' && IsDigits(body[:i]) && IsDigits(body[i+1:])
+}
+
+// ungroup removes thousands marks, if they stand where thousands are.
+func (m *numberMarks) ungroup(whole string) (digits string, ok bool) {
+	i := strings.IndexAny(whole, ",. '")
+	if i < 0 {
+		return whole, IsDigits(whole)
+	}
+	mark := whole[i : i+1]
+	groups := strings.Split(whole, mark)
+	for n, group := range groups {
+		lakh := mark == "," && n < len(groups)-1 && len(group) == 2 // 12,34,567
+		if !IsDigits(group) || n == 0 && (len(group) > 3 || group[0] == '0') || n > 0 && len(group) != 3 && !lakh {
+			return whole, false
+		}
+	}
+	return strings.Join(groups, ""), m.thousands == "" || m.thousands == mark
+}
+
+func IsDigits(text string) bool {
+	for i := range len(text) {
+		if text[i] < '0' || text[i] > '9' {
+			return false
+		}
+	}
+	return text != ""
+}
+
+// IsPlainNumber reports whether text needs no respelling, if it is a number at all.
+func IsPlainNumber(text string) bool {
+	points := 0
+	for i := range len(text) {
+		switch c := text[i]; {
+		case c == '.':
+			points++
+		case (c < '0' || c > '9') && (i == len(text)-1 || c != '-' && c != '+' && c != 'e' && c != 'E'):
+			return false
+		}
+	}
+	return points <= 1
+}
+
+var spreadsheetNumber = regexp.MustCompile(`^\d[.,]\d{1,5}E\+(1[1-9]|[2-9]\d)$`)
+
+// IsSpreadsheetRounded recognises what becomes of an id of twelve digits or more: 1.23457E+15.
+func IsSpreadsheetRounded(text string) bool {
+	return len(text) > 6 && text[len(text)-4] == 'E' && spreadsheetNumber.MatchString(text)
+}

@@ -1,0 +1,154 @@
+package csv
+
+import (
+	"bufio"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/scd2c/scd2c/internal/format/record"
+	"github.com/scd2c/scd2c/internal/format/textio"
+)
+
+// layout is how a CSV file is laid out, as judged from its first records.
+type layout struct {
+	delimiter string
+	padded    bool
+	start     int64 // the line of the header, or of the first row if there is no header
+	titles    int   // how many rows above it hold something
+}
+
+// sampleRow is one of the first records that are not blank.
+type sampleRow struct {
+	line   int64
+	fields []field
+}
+
+var separatorLine = regexp.MustCompile(`^"?sep=(.)"?[\r\n]`)
+
+// findLayout tries each delimiter. It prefers the one that shows the most
+// known names in one row, and then the one that gives the most rows one width.
+func findLayout(s *textio.Input, cfg *record.Config) layout {
+	delimiters, first := []string{",", ";", "\t", "|"}, int64(1)
+	if m := separatorLine.FindStringSubmatch(s.Head); m != nil {
+		delimiters, first = m[1:], 2
+	}
+	if cfg.Delimiter != "" {
+		delimiters = []string{cfg.Delimiter}
+	}
+	best, bestScore := layout{delimiter: delimiters[0], start: first}, []int{0, 0, 1}
+	for _, delimiter := range delimiters {
+		rows := sampleRows(s, delimiter, first)
+		if len(rows) == 0 {
+			continue
+		}
+		width, regular := usualWidth(rows)
+		at, known := 0, 0
+		switch {
+		case cfg.Headerless && width == len(cfg.Columns):
+			known = width
+		case !cfg.Headerless:
+			if at, known = headerByNames(rows, cfg); known == 0 {
+				at = headerByShape(rows, width)
+			}
+		}
+		if width == 1 {
+			regular = 0
+		}
+		if score := []int{known, regular, width}; slices.Compare(score, bestScore) > 0 {
+			padded := cfg.Delimiter == "" && !cfg.Headerless && isPadded(rows[at].fields)
+			best, bestScore = layout{delimiter, padded, rows[at].line, at}, score
+			if at == 0 {
+				best.start = first
+			}
+		}
+	}
+	return best
+}
+
+func sampleRows(s *textio.Input, delimiter string, first int64) (rows []sampleRow) {
+	const enough = 60
+	head := *s
+	head.Reader = bufio.NewReader(strings.NewReader(s.Head))
+	scanner := scanner{lines: head.Lines(), delimiter: delimiter}
+	for len(rows) < enough && scanner.scan() == nil {
+		if scanner.line >= first && !scanner.blank() {
+			rows = append(rows, sampleRow{scanner.line, slices.Clone(scanner.fields)})
+		}
+	}
+	return rows
+}
+
+// usualWidth returns the commonest number of fields, and how many rows have it.
+func usualWidth(rows []sampleRow) (width, count int) {
+	counts := map[int]int{}
+	for _, row := range rows {
+		n := len(row.fields)
+		if counts[n]++; counts[n] > count || counts[n] == count && width == 1 {
+			width, count = n, counts[n]
+		}
+	}
+	return width, count
+}
+
+// headerByNames finds the row with the most known names that has only titles above it.
+func headerByNames(rows []sampleRow, cfg *record.Config) (at, known int) {
+	names := map[string]bool{}
+	for _, c := range cfg.Columns {
+		names[record.NormalizeName(c.Name)] = true
+	}
+	for i, row := range rows {
+		found := map[string]bool{}
+		for _, f := range row.fields {
+			if name := record.NormalizeName(headerName(f)); names[name] {
+				found[name] = true
+			}
+		}
+		if len(found) > known && (i == 0 || 2*len(found) > len(names) && allTitles(rows[:i], row)) {
+			at, known = i, len(found)
+		}
+	}
+	return at, known
+}
+
+// allTitles reports whether the rows above a header are too empty to be data that would be lost.
+func allTitles(above []sampleRow, header sampleRow) bool {
+	names := filled(header.fields)
+	return !slices.ContainsFunc(above, func(row sampleRow) bool {
+		n := filled(row.fields)
+		return n >= names || n > max(2, names/2) && len(row.fields) >= len(header.fields)
+	})
+}
+
+// headerByShape takes the first row that is neither nearly empty, nor narrow and set apart by a blank line.
+func headerByShape(rows []sampleRow, width int) int {
+	fullest := 0
+	for _, row := range rows {
+		if len(row.fields) == width {
+			fullest = max(fullest, filled(row.fields))
+		}
+	}
+	at := max(0, slices.IndexFunc(rows, func(row sampleRow) bool { return 2*filled(row.fields) > fullest }))
+	wide := slices.IndexFunc(rows, func(row sampleRow) bool { return len(row.fields) == width })
+	if wide > at && rows[wide].line > rows[wide-1].line+1 {
+		at = wide
+	}
+	if !allTitles(rows[:at], rows[at]) {
+		return 0
+	}
+	return at
+}
+
+// isPadded reports whether a header has a space after each delimiter.
+func isPadded(fields []field) bool {
+	return len(fields) > 1 && !strings.HasPrefix(fields[0].text, " ") &&
+		!slices.ContainsFunc(fields[1:], func(f field) bool { return f.quoted || !strings.HasPrefix(f.text, " ") })
+}
+
+func headerName(f field) string {
+	name := strings.TrimSpace(f.text)
+	if !f.quoted && len(name) > 1 && name[0] == '"' && name[len(name)-1] == '"' { // quoted after a space
+		name = strings.TrimSpace(name[1 : len(name)-1])
+	}
+	return name
+}

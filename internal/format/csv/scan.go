@@ -1,0 +1,130 @@
+package csv
+
+import (
+	"errors"
+	"io"
+	"strings"
+
+	"github.com/scd2c/scd2c/internal/format/record"
+	"github.com/scd2c/scd2c/internal/format/textio"
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+// field is a CSV field. encoding/csv does not say whether one was quoted,
+// which is all that tells NULL from the empty string.
+type field struct {
+	text   string
+	quoted bool
+}
+
+// scanner splits lines into records of fields.
+type scanner struct {
+	lines     *textio.Lines
+	delimiter string
+	padded    bool // a space after a delimiter belongs to it
+
+	line   int64 // where the record starts
+	raw    string
+	fields []field
+}
+
+// scan reads the next record, or returns io.EOF.
+func (c *scanner) scan() error {
+	raw, err := c.lines.Next()
+	if err != nil {
+		return err
+	}
+	c.line, c.fields = c.lines.Number, c.fields[:0]
+	if complete, err := c.split(raw); complete || err != nil {
+		return err
+	}
+	// A quoted field goes on. Every further line starts inside quotes, so it
+	// can be judged alone, and the whole is split just once more.
+	var whole strings.Builder
+	whole.WriteString(raw)
+	for complete := false; !complete; {
+		more, err := c.lines.Next()
+		switch {
+		case errors.Is(err, io.EOF):
+			return c.lines.Errorf(c.line, "a quote opens here and is never closed\nhint: close it, and double each quote inside a quoted field")
+		case err != nil:
+			return err
+		case whole.Len()+len(more) > record.MaxRecordBytes:
+			return c.lines.TooLong(c.line)
+		}
+		whole.WriteString(more)
+		if complete, err = c.split(`"` + more); err != nil {
+			return err
+		}
+	}
+	_, err = c.split(whole.String())
+	return err
+}
+
+// split sets the record from its text, unless that ends inside quotes.
+func (c *scanner) split(raw string) (complete bool, err error) {
+	c.raw, c.fields = textio.TrimLineEnd(raw), c.fields[:0]
+	for rest, more := c.raw, true; more; {
+		var f field
+		if f.quoted = rest != "" && rest[0] == '"'; !f.quoted {
+			f.text, rest, more = strings.Cut(rest, c.delimiter)
+		} else if f.text, rest, complete = cutQuoted(rest); !complete {
+			return false, nil
+		} else if rest, more, err = c.afterQuote(rest); err != nil {
+			return false, err
+		}
+		if c.fields = append(c.fields, f); len(c.fields) > record.MaxColumns {
+			return false, c.lines.TooWide(c.line)
+		}
+		if c.padded {
+			rest = strings.TrimPrefix(rest, " ")
+		}
+	}
+	return true, nil
+}
+
+func cutQuoted(text string) (content, rest string, closed bool) {
+	doubled := false
+	for end := 1; ; end += 2 {
+		i := strings.IndexByte(text[end:], '"')
+		if i < 0 {
+			return "", "", false
+		}
+		if end += i; end+1 < len(text) && text[end+1] == '"' {
+			doubled = true
+			continue
+		}
+		if content = text[1:end]; doubled {
+			content = strings.ReplaceAll(content, `""`, `"`)
+		}
+		return content, text[end+1:], true
+	}
+}
+
+func (c *scanner) afterQuote(text string) (rest string, more bool, err error) {
+	if !strings.HasPrefix(text, c.delimiter) {
+		text = strings.TrimLeft(text, " ")
+	}
+	if rest, more = strings.CutPrefix(text, c.delimiter); !more && rest != "" {
+		err = c.lines.Errorf(c.line, "a quoted field is followed by %s instead of %q\nhint: double each quote inside a quoted field, or set source.delimiter", value.Quote(rest), c.delimiter)
+	}
+	return rest, more, err
+}
+
+// filled counts the fields that hold more than spaces.
+func filled(fields []field) (n int) {
+	for _, f := range fields {
+		if strings.TrimSpace(f.text) != "" {
+			n++
+		}
+	}
+	return n
+}
+
+// blank reports whether the record is an empty line or a row of empty cells.
+func (c *scanner) blank() bool {
+	if len(c.fields) == 1 && c.fields[0].quoted {
+		return false
+	}
+	return strings.TrimSpace(c.fields[0].text) == "" && filled(c.fields) == 0 || c.raw == "\x1a" // DOS's end of file
+}

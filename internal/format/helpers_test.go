@@ -1,0 +1,91 @@
+package format_test
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/format"
+	"github.com/scd2c/scd2c/internal/format/infer"
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+func source(name, content string) format.Source {
+	return format.Source{Name: name, Data: strings.NewReader(content), Size: int64(len(content))}
+}
+
+// config reads columns from "id bigint; name text". The first is the key.
+func config(t testing.TB, columns string, reading flow.Reading) format.Config {
+	cfg := format.Config{Reading: reading}
+	for i, column := range strings.Split(columns, "; ") {
+		name, typeName, _ := strings.Cut(column, " ")
+		typ, err := value.ParseType(typeName)
+		if err != nil {
+			t.Fatal(err)
+		}
+		cfg.Columns = append(cfg.Columns, format.Column{Column: value.Column{Name: name, Type: typ}, Key: i == 0})
+	}
+	return cfg
+}
+
+// transcript reads src and tells what came of it, one line for each row, warning and error.
+func transcript(src format.Source, cfg format.Config) string {
+	var lines []string
+	cfg.Warn = func(message string) { lines = append(lines, "warning: "+message) }
+	err := format.Read(context.Background(), src, cfg, func(row *format.Row) error {
+		lines = append(lines, describe(row, cfg))
+		return nil
+	})
+	if err != nil {
+		lines = append(lines, "error: "+err.Error())
+	}
+	return strings.Join(lines, "\n")
+}
+
+func describe(row *format.Row, cfg format.Config) string {
+	var cells []string
+	for i, v := range row.Values {
+		if cells = append(cells, value.Display(v, cfg.Columns[i].Type)); !v.Valid {
+			cells[i] = "NULL"
+		}
+	}
+	text := strings.Join(cells, "|")
+	if e := row.Event; e.Action != "" {
+		text = fmt.Sprintf("%s %s @%s,%s,%s %s", e.Action, text, e.Position[0].Text, e.Position[1].Text, e.Position[2].Text, e.Time.Text)
+	}
+	if row.Problem != "" {
+		text += fmt.Sprintf(" bad line %d %v: %s", row.Line, row.Unreadable, row.Problem)
+	}
+	return text
+}
+
+// expect compares with want, in which "…" stands for any text.
+func expect(t *testing.T, got, want string) {
+	t.Helper()
+	parts := strings.Split(want, "…")
+	rest, ok := strings.CutPrefix(got, parts[0])
+	for i, part := range parts[1:] {
+		if i == len(parts)-2 {
+			ok, rest = ok && strings.HasSuffix(rest, part), ""
+		} else if ok {
+			_, rest, ok = strings.Cut(rest, part)
+		}
+	}
+	if !ok || rest != "" {
+		t.Errorf("got:\n%s\nwant:\n%s", got, want)
+	}
+}
+
+func inferred(cfg format.Config, sources ...format.Source) string {
+	columns, err := infer.Columns(context.Background(), sources, cfg)
+	if err != nil {
+		return "error: " + err.Error()
+	}
+	var spelled []string
+	for _, c := range columns {
+		spelled = append(spelled, c.Name+" "+c.Type.String())
+	}
+	return strings.Join(spelled, "; ")
+}

@@ -1,0 +1,141 @@
+package infer
+
+import (
+	"strings"
+
+	"github.com/scd2c/scd2c/internal/format/convert"
+	"github.com/scd2c/scd2c/internal/format/record"
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+// evidence is what a column's cells have shown of its type.
+type evidence struct {
+	name      string
+	native    value.Type // holds every cell that came with a schema
+	classes   class      // of the other cells
+	ambiguity error      // the first cell that a setting must settle
+	marker    string     // the first that may stand for NULL
+
+	whole, scale int  // the most digits before and after the point
+	unevenScale  bool // numbers differ in their digits after the point
+	padded       bool // some number ends in a zero that only a fixed scale explains
+	pastBigInt   bool
+	pastDouble   bool
+}
+
+func (e *evidence) noteNative(t value.Type) {
+	if t.Kind != 0 && t != e.native {
+		e.native = widest(e.native, t)
+	}
+}
+
+// widest returns a type that holds the values of both.
+func widest(a, b value.Type) value.Type {
+	exact := func(t value.Type) bool { return t.IsInteger() || t.Kind == value.Decimal }
+	switch {
+	case a.Kind == 0 || a.WidensTo(b):
+		return b
+	case b.WidensTo(a):
+		return a
+	case exact(a) && exact(b):
+		scale := max(a.Scale, b.Scale)
+		return convert.DecimalType(max(a.WholeDigits(), b.WholeDigits())+scale, scale)
+	}
+	return value.Text.Type()
+}
+
+func (e *evidence) note(seen observation, text string) {
+	if seen.class&numbers != 0 && seen.plain != "" {
+		e.unevenScale = e.unevenScale || e.classes&numbers != 0 && seen.scale != e.scale
+		e.padded = e.padded || seen.scale >= 2 && strings.HasSuffix(seen.plain, "0")
+		e.whole, e.scale = max(e.whole, seen.whole), max(e.scale, seen.scale)
+		e.pastBigInt = e.pastBigInt || seen.whole > 18 && !fits(seen.plain, value.BigInt)
+		if !e.pastDouble && seen.whole+seen.scale > 15 {
+			e.pastDouble = !keptByDouble(seen.plain)
+		}
+	}
+	if seen.class == classNullMarker && e.marker == "" {
+		e.marker = strings.Clone(text)
+	}
+	e.classes |= seen.class
+}
+
+// keptByDouble reports whether a double is printed again with the number's own digits.
+func keptByDouble(plain string) bool {
+	digits := func(number string) string {
+		mantissa, _, _ := strings.Cut(strings.ToLower(number), "e")
+		return strings.Trim(strings.Replace(mantissa, ".", "", 1), "-0")
+	}
+	double, err := value.Parse(plain, value.Double.Type())
+	return err == nil && digits(double.Text) == digits(plain)
+}
+
+func (e *evidence) decide(cfg *record.Config) (value.Type, error) {
+	if e.classes == 0 && e.native.Kind != 0 {
+		return e.native, nil
+	}
+	text, t := value.Text.Type(), e.byValues()
+	switch {
+	case e.classes&classNullMarker != 0 && t != text:
+		cfg.Warnf("column %q is text because it holds %s\nhint: if that stands for NULL, set source.null to it", e.name, value.Quote(e.marker))
+		t = text
+	case e.classes&^datetimes == 0 && e.classes != 0 && t == text && e.ambiguity == nil:
+		cfg.Warnf("column %q is text because only some of its times have an offset\nhint: list it as timestamptz to read the others as UTC", e.name)
+	case e.ambiguity != nil && (t != text || e.classes&^datetimes == 0):
+		if !cfg.AmbiguousAsText {
+			return t, e.ambiguity
+		}
+		cfg.Warnf("%s", e.ambiguity)
+		t = text
+	}
+	return widest(e.native, t), nil
+}
+
+func (e *evidence) byValues() value.Type {
+	switch classes := e.classes &^ classNullMarker; {
+	case classes&classNested != 0:
+		return value.JSON.Type()
+	case classes == classBoolean:
+		return value.Boolean.Type()
+	case classes == classInteger && !e.pastBigInt:
+		return value.BigInt.Type()
+	case classes&^numbers == 0 && classes&^classInteger != 0:
+		return e.fractionType()
+	case classes == classDate:
+		return value.Date.Type()
+	case classes&^classDate == classTimestamp:
+		return value.Timestamp.Type()
+	case classes == classTimestampTZ:
+		return value.TimestampTZ.Type()
+	case classes == classTime:
+		return value.Time.Type()
+	case classes == classUUID:
+		return value.UUID.Type()
+	}
+	return value.Text.Type()
+}
+
+// fractionType leaves later batches room on both sides of the point.
+func (e *evidence) fractionType() value.Type {
+	const (
+		longFraction = 10 // digits that only floating point is likely to have left
+		usualScale   = 6
+		spareWhole   = 6
+		fastDigits   = 18 // the most that the engines keep in 64 bits
+	)
+	floating := e.classes&classExponent != 0 || e.scale >= longFraction && (e.unevenScale || !e.padded)
+	switch {
+	case floating && !e.pastDouble:
+		return value.Double.Type()
+	case e.classes&classExponent != 0, e.whole+e.scale > value.MaxPrecision, e.scale > value.MaxScale:
+		return value.Text.Type()
+	}
+	scale := e.scale
+	if !e.padded || e.unevenScale { // the source has no fixed scale to go by
+		scale = min(max(scale+2, usualScale), value.MaxScale, value.MaxPrecision-e.whole)
+	}
+	if e.whole+spareWhole+scale <= fastDigits {
+		return value.DecimalType(fastDigits, scale)
+	}
+	return value.DecimalType(value.MaxPrecision, scale)
+}

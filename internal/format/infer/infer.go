@@ -1,0 +1,149 @@
+package infer
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/scd2c/scd2c/internal/format"
+	"github.com/scd2c/scd2c/internal/format/convert"
+	"github.com/scd2c/scd2c/internal/format/record"
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+// Columns returns the columns of the sources, in the order in which they first
+// appear, each with a type that holds all its values exactly. A column of
+// cfg.Columns keeps its type. Bad rows are left for Read to report, unless
+// there are no others: no columns would then pass for an empty input.
+func Columns(ctx context.Context, sources []record.Source, cfg record.Config) ([]value.Column, error) {
+	quiet := cfg
+	quiet.Warn = nil // Read gives the decoders' warnings
+	n := &inferrer{ctx: ctx, cfg: &quiet, byName: map[string]*evidence{}}
+	for _, src := range sources {
+		n.src, n.rows, n.converter, n.delimiter = src, 0, convert.New(&quiet), ""
+		if err := format.Decode(src, &quiet, n); err != nil {
+			return nil, err
+		}
+		if err := n.checkFirstRow(); err != nil {
+			return nil, err
+		}
+	}
+	if len(n.columns) == 0 && len(cfg.Columns) == 0 && n.firstBad != nil {
+		return nil, n.firstBad
+	}
+	var columns []value.Column
+	for _, e := range n.columns {
+		named := func(name string) bool { return record.NormalizeName(name) == record.NormalizeName(e.name) }
+		if i := slices.IndexFunc(cfg.Columns, func(c record.Column) bool { return named(c.Name) }); i >= 0 {
+			columns = append(columns, cfg.Columns[i].Column)
+		} else if !slices.ContainsFunc(cfg.Retired, named) {
+			t, err := e.decide(&cfg)
+			if err != nil {
+				return nil, err
+			}
+			columns = append(columns, value.Column{Name: e.name, Type: t})
+		}
+	}
+	return columns, ctx.Err()
+}
+
+// inferrer is the consumer that gathers evidence of each column's type.
+type inferrer struct {
+	ctx      context.Context
+	cfg      *record.Config
+	columns  []*evidence
+	byName   map[string]*evidence // by folded name
+	recent   []*evidence          // by place in the last record
+	firstBad error
+
+	src          record.Source
+	converter    *convert.Converter
+	delimiter    string
+	rows         int64
+	heldFirstRow *record.Record // a first row without a digit, held back: it may be a second header
+}
+
+func (n *inferrer) column(position int, name string) *evidence {
+	if position < len(n.recent) && n.recent[position].name == name {
+		return n.recent[position]
+	}
+	e := n.byName[record.NormalizeName(name)]
+	if e == nil {
+		e = &evidence{name: strings.Clone(strings.TrimSpace(name))}
+		n.byName[record.NormalizeName(name)], n.columns = e, append(n.columns, e)
+	}
+	n.recent = append(n.recent[:position], e)
+	return e
+}
+
+func (n *inferrer) Header(place string, names []record.Cell, delimiter string) error {
+	n.delimiter = delimiter
+	seen := map[*evidence]bool{}
+	for position, c := range names {
+		if class := n.classify(&record.Cell{Form: record.Untyped, Text: c.Name}).class; delimiter != "" && len(n.cfg.Columns) == 0 && class&(numbers|datetimes) != 0 {
+			return fmt.Errorf("%s: %w: it holds %s\nhint: list the columns in the spec, with source.header: false if the input has no header", place, record.ErrNoHeader, value.Quote(c.Name))
+		}
+		e := n.column(position, c.Name)
+		if seen[e] {
+			return record.RepeatedColumn(place, c.Name)
+		}
+		seen[e] = true
+		e.noteNative(c.SchemaType)
+	}
+	return nil
+}
+
+func (n *inferrer) Record(rec *record.Record) error {
+	if n.rows++; n.rows%256 == 1 && n.ctx.Err() != nil {
+		return n.ctx.Err()
+	}
+	switch {
+	case rec.Problem != "":
+		if n.firstBad == nil {
+			n.firstBad = n.src.Errorf(rec.Line, "%s", rec.Problem)
+		}
+	case n.rows == 1 && n.delimiter != "" && !strings.ContainsAny(rec.Raw, "0123456789"):
+		n.heldFirstRow = &record.Record{Line: rec.Line, Raw: rec.Raw, Cells: slices.Clone(rec.Cells)}
+	default:
+		n.observe(rec)
+	}
+	if len(n.columns) > record.MaxColumns {
+		return n.src.Errorf(rec.Line, "the records have more than the limit of %d columns between them\nhint: list the columns in the spec, and set on_new_column: ignore", record.MaxColumns)
+	}
+	return nil
+}
+
+func (n *inferrer) observe(rec *record.Record) {
+	for position := range rec.Cells {
+		c := &rec.Cells[position]
+		switch e := n.column(position, c.Name); {
+		case c.SchemaType.Kind != 0:
+			e.noteNative(c.SchemaType)
+		case c.Form == record.Null || e.classes&classText != 0 && c.Form != record.Nested || n.converter.IsPlaceholder(c):
+		default:
+			seen := n.classify(c)
+			if seen.ambiguity != nil && e.ambiguity == nil {
+				e.ambiguity = n.src.Errorf(rec.Line, "column %q: %s", e.name, convert.WithHint(seen.ambiguity, c, n.cfg))
+			}
+			e.note(seen, c.Text)
+		}
+	}
+}
+
+// checkFirstRow refuses a row of units or of further names under the header, which would turn every column into text.
+func (n *inferrer) checkFirstRow() error {
+	rec := n.heldFirstRow
+	if n.heldFirstRow = nil; rec == nil {
+		return nil
+	}
+	for position := range rec.Cells {
+		c := &rec.Cells[position]
+		others := n.column(position, c.Name).classes
+		if n.rows > 2 && !n.cfg.AmbiguousAsText && len(n.cfg.Columns) == 0 && others != 0 && others&^(numbers|datetimes) == 0 && n.classify(c).class == classText {
+			return n.src.Errorf(rec.Line, "this row looks like units or a second header: it has %s in column %q, where the others have numbers or dates\nhint: remove the row, or list the columns in the spec", value.Quote(c.Text), c.Name)
+		}
+	}
+	n.observe(rec)
+	return nil
+}

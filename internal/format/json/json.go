@@ -1,0 +1,75 @@
+package json
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/format/record"
+	"github.com/scd2c/scd2c/internal/format/textio"
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+// Decode reads objects whose members are the row's cells.
+func Decode(s *textio.Input, syntax flow.Format, cfg *record.Config, out record.Consumer) error {
+	declares := func(name string) bool {
+		return slices.ContainsFunc(cfg.Columns, func(c record.Column) bool { return record.NormalizeName(c.Name) == name })
+	}
+	var (
+		parser  Parser
+		schemas ConnectSchemas
+		rec     record.Record
+		// A table of audit records may well have an envelope's fields as its columns.
+		envelopeIsRow = cfg.Format != "" && (declares("after") || declares("data"))
+		// Flattened Debezium marks a delete in a row, and the tombstone after it adds nothing.
+		marksDeletes = declares("__deleted")
+	)
+	return Each(s, syntax, func(line int64, text string) error {
+		cells, err := parser.Members(text, rec.Cells)
+		tombstone := text == "null"
+		if payload, schema, wrapped := UnwrapConnect(cells); wrapped && !declares("payload") {
+			tombstone = payload.Form == record.Null
+			cells, err = parser.Members(payload.Text, cells)
+			schemas.Apply(schema, "", cells)
+		}
+		rec = record.Record{Line: line, Raw: text, Cells: cells}
+		switch envelope := EnvelopeFormat(cells); {
+		case envelope != "" && !envelopeIsRow:
+			return s.Errorf(line, "this is a %s message, not a plain row\nhint: set source.format: %[1]s", envelope)
+		case tombstone && marksDeletes:
+			return nil
+		case tombstone:
+			rec.Problem = "the record is null: a tombstone, which has no key and no sequence\nhint: have Debezium write deletes as rows (delete.tombstone.handling.mode=rewrite), and list __deleted in columns"
+		case err != nil:
+			rec.Problem = NotAnObject(text, err)
+		}
+		return out.Record(&rec)
+	})
+}
+
+// A schema registry's serialisers start each message with a zero byte and a 32-bit id.
+const (
+	registryStart   = "\x00\x00"
+	registryProblem = "the message seems to be in a schema registry's binary format\nhint: have the producer write plain JSON, as org.apache.kafka.connect.json.JsonConverter does"
+)
+
+func NotAnObject(text string, err error) string {
+	if strings.HasPrefix(text, registryStart) {
+		return registryProblem
+	}
+	return fmt.Sprintf("%s is not a JSON object: %v\nhint: write one whole object on each line, or one array of objects", value.Quote(text), err)
+}
+
+// EnvelopeFormat recognises a change-capture message by its members.
+func EnvelopeFormat(members []record.Cell) flow.Format {
+	switch {
+	case record.Has(members, "isDdl") && record.Has(members, "type") && record.Has(members, "es"):
+		return flow.Canal
+	case record.Find(members, "source").IsObject() && record.Has(members, "op") && (record.Has(members, "after") || record.Has(members, "before") || record.Find(members, "op").Text == "t"):
+		return flow.Debezium
+	case record.Find(members, "data").IsObject() && record.Has(members, "database") && record.Has(members, "table") && record.Has(members, "type") && record.Has(members, "ts"):
+		return flow.Maxwell
+	}
+	return ""
+}

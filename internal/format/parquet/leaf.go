@@ -1,0 +1,143 @@
+package parquet
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math"
+	"strconv"
+	"time"
+
+	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/deprecated"
+	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/scd2c/scd2c/internal/format/convert"
+	"github.com/scd2c/scd2c/internal/format/record"
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+// leaf says what the values of a Parquet column mean.
+type leaf struct {
+	typ    value.Type
+	exact  bool // an engine that reads the file gets the same type, with nothing rounded
+	toCell func(parquet.Value) (record.Form, string)
+}
+
+func leafOf(t value.Type, exact bool, f record.Form, spell func(parquet.Value) string) leaf {
+	return leaf{t, exact, func(v parquet.Value) (record.Form, string) { return f, spell(v) }}
+}
+
+func newLeaf(t parquet.Type, element *format.SchemaElement) leaf {
+	logical := element.LogicalType.Value
+	if logical == nil && element.ConvertedType.Valid && t.LogicalType() != nil {
+		logical = t.LogicalType().Value
+	}
+	switch l := logical.(type) {
+	case *format.StringType, *format.EnumType:
+		return leafOf(value.Text.Type(), true, record.DatabaseText, parquetBytes)
+	case *format.JsonType:
+		return leafOf(value.JSON.Type(), false, record.DatabaseText, parquetBytes)
+	case *format.UUIDType:
+		return leafOf(value.UUID.Type(), true, record.ISO, func(v parquet.Value) string { return value.OfUUID([16]byte(v.ByteArray())).Text })
+	case *format.NullType:
+		return leafOf(value.Text.Type(), false, record.Null, func(parquet.Value) string { return "" })
+	case *format.Float16Type:
+		return leafOf(value.Double.Type(), false, record.Number, parquetFloat16)
+	case *format.DecimalType:
+		native := convert.DecimalType(int(l.Precision), int(l.Scale))
+		return leafOf(native, native.Kind == value.Decimal, record.Number, func(v parquet.Value) string { return convert.WithScale(parquetInteger(v), int(int16(l.Scale))) })
+	case *format.DateType:
+		return countLeaf(value.Date, convert.Day, true)
+	case *format.TimeType:
+		return countLeaf(value.Time, l.Unit.Value.Duration(), !l.IsAdjustedToUTC)
+	case *format.TimestampType:
+		// The old annotations cannot say that a time is local, and engines read them as local.
+		if l.IsAdjustedToUTC && element.LogicalType.Value != nil {
+			return countLeaf(value.TimestampTZ, l.Unit.Value.Duration(), true)
+		}
+		return countLeaf(value.Timestamp, l.Unit.Value.Duration(), true)
+	case *format.IntType:
+		if !l.IsSigned && l.BitWidth == 64 {
+			return leafOf(value.DecimalType(20, 0), true, record.Number, func(v parquet.Value) string { return strconv.FormatUint(v.Uint64(), 10) })
+		} else if !l.IsSigned && l.BitWidth == 32 {
+			return leafOf(value.BigInt.Type(), true, record.Number, func(v parquet.Value) string { return strconv.FormatUint(uint64(v.Uint32()), 10) })
+		}
+	}
+	if converted(element, deprecated.Interval) {
+		return leafOf(value.Text.Type(), false, record.String, parquetInterval)
+	}
+	return physicalLeaf(t.Kind(), logical == nil)
+}
+
+func physicalLeaf(kind parquet.Kind, bare bool) leaf {
+	switch kind {
+	case parquet.Boolean:
+		return leafOf(value.Boolean.Type(), true, record.Boolean, func(v parquet.Value) string { return strconv.FormatBool(v.Boolean()) })
+	case parquet.Int32:
+		return leafOf(value.Int.Type(), true, record.Number, parquetInteger)
+	case parquet.Int64:
+		return leafOf(value.BigInt.Type(), true, record.Number, parquetInteger)
+	case parquet.Int96:
+		return leafOf(value.Timestamp.Type(), false, record.ISO, parquetInt96)
+	case parquet.Float:
+		return leafOf(value.Double.Type(), false, record.Number, func(v parquet.Value) string { return formatFloat(float64(v.Float()), 32) })
+	case parquet.Double:
+		return leafOf(value.Double.Type(), true, record.Number, func(v parquet.Value) string { return formatFloat(v.Double(), 64) })
+	}
+	return leafOf(value.Blob.Type(), bare, record.Bytes, parquetBytes)
+}
+
+func countLeaf(kind value.Kind, unit time.Duration, exact bool) leaf {
+	return leafOf(kind.Type(), exact && unit != time.Nanosecond, record.ISO, func(v parquet.Value) string {
+		if v.Kind() == parquet.Int32 {
+			return convert.FormatCount(int64(v.Int32()), unit, kind)
+		}
+		return convert.FormatCount(v.Int64(), unit, kind)
+	})
+}
+
+func parquetBytes(v parquet.Value) string { return string(v.ByteArray()) }
+
+func parquetInteger(v parquet.Value) string {
+	switch v.Kind() {
+	case parquet.Int32:
+		return strconv.Itoa(int(v.Int32()))
+	case parquet.Int64:
+		return strconv.FormatInt(v.Int64(), 10)
+	}
+	return convert.TwosComplement(v.ByteArray())
+}
+
+// formatFloat gives the shortest digits that read back, as a text export of the column would have them.
+func formatFloat(f float64, bits int) string {
+	if size := math.Abs(f); size == 0 || size >= 1e-6 && size < 1e21 {
+		return strconv.FormatFloat(f, 'f', -1, bits)
+	}
+	return strconv.FormatFloat(f, 'e', -1, bits)
+}
+
+func parquetFloat16(v parquet.Value) string {
+	bits := int(binary.LittleEndian.Uint16(v.ByteArray()))
+	sign, exponent, fraction := 1-2*(bits>>15), bits>>10&0x1f, bits&0x3ff
+	switch exponent {
+	case 0x1f:
+		return "NaN or Inf"
+	case 0:
+		return formatFloat(math.Ldexp(float64(sign*fraction), -24), 64)
+	}
+	return formatFloat(math.Ldexp(float64(sign*(fraction|0x400)), exponent-25), 64)
+}
+
+// parquetInt96 reads nanoseconds of a day, and then the Julian day.
+func parquetInt96(v parquet.Value) string {
+	const julian1970 = 2440588
+	parts := v.Int96()
+	midnight := convert.FromEpoch(int64(parts[2])-julian1970, convert.Day)
+	return midnight.Add(time.Duration(int64(parts[1])<<32 | int64(parts[0]))).Format("2006-01-02T15:04:05.999999999")
+}
+
+// parquetInterval spells months, days and milliseconds as an ISO 8601 duration.
+func parquetInterval(v parquet.Value) string {
+	part := func(i int) uint32 { return binary.LittleEndian.Uint32(v.ByteArray()[4*i:]) }
+	return fmt.Sprintf("P%dM%dDT%d.%03dS", part(0), part(1), part(2)/1000, part(2)%1000)
+}

@@ -1,0 +1,156 @@
+package parquet
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/parquet-go/parquet-go"
+
+	"github.com/scd2c/scd2c/internal/format/record"
+	"github.com/scd2c/scd2c/internal/format/textio"
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+// openFile is an open file with its schema as a tree.
+type openFile struct {
+	*parquet.File
+	columns []*node
+	leaves  int
+}
+
+// catchPanic runs a call into the Parquet library, which panics on some damaged files.
+func catchPanic(call func() error) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("%v", cause)
+		}
+	}()
+	return call()
+}
+
+func openParquet(data io.ReaderAt, size int64) (*openFile, error) {
+	f := &openFile{}
+	return f, catchPanic(func() (err error) {
+		f.File, err = parquet.OpenFile(data, size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true), parquet.ReadBufferSize(16<<10))
+		if err != nil {
+			return err
+		}
+		builder := nodeBuilder{elements: f.Metadata().Schema}
+		root := builder.build(f.Root())
+		f.columns, f.leaves = root.children, root.end
+		return nil
+	})
+}
+
+// Schema returns the columns and the row count of a Parquet file that an
+// engine may read by itself: one that is not inside gzip or zstd, and whose
+// columns are flat and hold exactly the values of the types returned.
+func Schema(src record.Source) (columns []value.Column, rows int64, ok bool) {
+	f, err := openParquet(src.Data, src.Size)
+	if err != nil || len(f.columns) == 0 || len(f.columns) > record.MaxColumns {
+		return nil, 0, false
+	}
+	seen := map[string]bool{}
+	for _, node := range f.columns {
+		if !node.flat() || !node.exact || seen[record.NormalizeName(node.name)] {
+			return nil, 0, false
+		}
+		seen[record.NormalizeName(node.name)] = true
+		columns = append(columns, value.Column{Name: node.name, Type: node.typ})
+	}
+	return columns, f.NumRows(), true
+}
+
+func Decode(s *textio.Input, out record.Consumer) error {
+	data, size := s.Data, s.Source.Size
+	if s.Compressed { // Parquet is read from its end, so it needs a file of its own
+		spool, err := os.CreateTemp("", "scd2c-*.parquet")
+		if err != nil {
+			return fmt.Errorf("%s: %w", s.Name, err)
+		}
+		defer func() { _, _ = spool.Close(), os.Remove(spool.Name()) }()
+		if size, err = io.Copy(spool, s.Reader); err != nil {
+			return fmt.Errorf("%s: cannot decompress it into %s: %w", s.Name, os.TempDir(), err)
+		}
+		data = spool
+	}
+	f, err := openParquet(data, size)
+	if err != nil {
+		return fmt.Errorf("%s: cannot read it as Parquet: %w\nhint: copy or export it again, or set source.format", s.Name, err)
+	}
+	if len(f.columns) > record.MaxColumns {
+		return s.TooWide(1)
+	}
+	d := &decoder{s: s, file: f, out: out, leaves: make([][]parquet.Value, f.leaves)}
+	for _, node := range f.columns {
+		d.rec.Cells = append(d.rec.Cells, record.Cell{Name: node.name, SchemaType: node.columnType()})
+	}
+	if err := out.Header(s.Name, d.rec.Cells, ""); err != nil {
+		return err
+	}
+	for _, group := range f.RowGroups() {
+		if err := d.readGroup(group); err != nil {
+			return err
+		}
+	}
+	if d.rec.Line != f.NumRows() {
+		return d.damaged(fmt.Errorf("its footer counts %d rows", f.NumRows()))
+	}
+	return nil
+}
+
+type decoder struct {
+	s      *textio.Input
+	file   *openFile
+	out    record.Consumer
+	rec    record.Record
+	leaves [][]parquet.Value // the values of the row at hand, by leaf column
+}
+
+func (d *decoder) damaged(err error) error {
+	return d.s.Errorf(d.rec.Line+1, "%w", record.Damaged(err))
+}
+
+func (d *decoder) readGroup(group parquet.RowGroup) error {
+	var rows parquet.Rows
+	if err := catchPanic(func() error { rows = group.Rows(); return nil }); err != nil {
+		return d.damaged(err)
+	}
+	defer func() { _ = catchPanic(rows.Close) }()
+	for batch := make([]parquet.Row, 64); ; {
+		var n int
+		err := catchPanic(func() (err error) { n, err = rows.ReadRows(batch); return err })
+		if err != nil && !errors.Is(err, io.EOF) {
+			return d.damaged(err)
+		}
+		for _, row := range batch[:n] {
+			if err := catchPanic(func() error { d.fill(row); return nil }); err != nil {
+				return d.damaged(err)
+			}
+			d.rec.Line++
+			if err := d.out.Record(&d.rec); err != nil {
+				return err
+			}
+		}
+		if err != nil || n == 0 {
+			return nil
+		}
+	}
+}
+
+func (d *decoder) fill(row parquet.Row) {
+	clear(d.leaves)
+	row.Range(func(leaf int, values []parquet.Value) bool {
+		d.leaves[leaf] = values
+		return true
+	})
+	for i, node := range d.file.columns {
+		c := &d.rec.Cells[i]
+		c.Form, c.Text = node.read(d.leaves)
+		if len(c.Text) > record.MaxRecordBytes {
+			c.Form, c.Text = record.Undecodable, fmt.Sprintf("the value is longer than the limit of %d MiB", record.MaxRecordBytes>>20)
+		}
+	}
+}

@@ -1,0 +1,199 @@
+package format
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/format/convert"
+	"github.com/scd2c/scd2c/internal/format/record"
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+// Read calls each with every row of src, in order, and returns each's error as it is.
+// An error may come after some rows: nothing read from src may then be kept.
+func Read(ctx context.Context, src Source, cfg Config, each func(*Row) error) error {
+	r := &reader{
+		ctx: ctx, src: src, cfg: &cfg, each: each,
+		binder:    newBinder(&cfg),
+		converter: convert.New(&cfg),
+		filledAt:  make([]int64, len(cfg.Columns)),
+		row:       Row{Values: make([]value.Value, len(cfg.Columns))},
+	}
+	r.row.Record = func() string { return r.current.Original() }
+	if err := Decode(src, &cfg, r); err != nil {
+		return err
+	}
+	if err := r.converter.CheckNumbers(src, true); err != nil {
+		return err
+	}
+	r.warnOfAbsent()
+	return ctx.Err()
+}
+
+// reader is the consumer that makes rows of records.
+type reader struct {
+	ctx  context.Context
+	src  Source
+	cfg  *Config
+	each func(*Row) error
+
+	binder    *binder
+	converter *convert.Converter
+	current   *record.Record
+	row       Row
+
+	count    int64   // of records
+	filledAt []int64 // for each column, the last record with values that had it
+	upserts  bool    // some record could have had every column
+	tabular  bool
+}
+
+func (r *reader) Header(place string, names []record.Cell, delimiter string) error {
+	r.tabular = true
+	r.converter.SetDelimiter(delimiter)
+	return r.binder.checkHeader(place, names, delimiter != "")
+}
+
+func (r *reader) Record(rec *record.Record) error {
+	if r.count++; r.count%256 == 1 && r.ctx.Err() != nil {
+		return r.ctx.Err()
+	}
+	r.current = rec
+	r.converter.SetLine(rec.Line)
+	if len(rec.Old) > 0 {
+		if err := r.deleteOldKey(rec); err != nil {
+			return err
+		}
+	}
+	r.reset(rec.Event)
+	if rec.Problem != "" {
+		r.readKeysOnly(rec)
+	} else if err := r.fill(rec); err != nil {
+		return err
+	}
+	if err := r.converter.CheckNumbers(r.src, false); err != nil {
+		return err
+	}
+	return r.emit()
+}
+
+func (r *reader) reset(event Event) {
+	clear(r.row.Values)
+	r.row.Event, r.row.Problem, r.row.Unreadable = event, "", r.row.Unreadable[:0]
+}
+
+func (r *reader) emit() error {
+	if r.row.Index++; r.row.Line != r.current.Line {
+		r.row.Line, r.row.Index = r.current.Line, 0
+	}
+	return r.each(&r.row)
+}
+
+func (r *reader) fill(rec *record.Record) error {
+	action := rec.Event.Action
+	whole := action != record.Delete && action != record.Truncate
+	r.upserts = r.upserts || whole
+	for position := range rec.Cells {
+		c := &rec.Cells[position]
+		switch i := r.binder.column(position, c.Name); {
+		case i == unknown && whole:
+			return r.binder.unknownIn(r.src.At(rec.Line), rec.Cells)
+		case i < 0:
+		case !whole:
+			if column := &r.cfg.Columns[i]; column.Key || column.OnDelete {
+				r.set(i, c)
+			}
+		case r.filledAt[i] == r.count:
+			r.fail(i, "the record has it twice\nhint: names are matched without regard to case; keep one")
+		default:
+			r.filledAt[i] = r.count
+			r.set(i, c)
+		}
+	}
+	return nil
+}
+
+func (r *reader) set(i int, c *record.Cell) {
+	var err error
+	if r.row.Values[i], err = r.converter.Convert(c, &r.cfg.Columns[i]); err != nil {
+		r.fail(i, convert.WithHint(err, c, r.cfg))
+	}
+}
+
+func (r *reader) fail(i int, problem string) {
+	if r.row.Values[i] = (value.Value{}); !slices.Contains(r.row.Unreadable, i) {
+		r.row.Unreadable = append(r.row.Unreadable, i)
+	}
+	if r.row.Problem == "" {
+		r.row.Problem = fmt.Sprintf("column %q: %s", r.cfg.Columns[i].Name, problem)
+	}
+}
+
+// readKeysOnly reads the keys of a ragged row, if no field before them can have pushed them aside.
+func (r *reader) readKeysOnly(rec *record.Record) {
+	r.row.Problem = rec.Problem
+	for position := range rec.Cells {
+		i := r.binder.column(position, rec.Cells[position].Name)
+		if i < 0 || !r.cfg.Columns[i].Key {
+			break
+		}
+		r.row.Values[i], _ = r.converter.Convert(&rec.Cells[position], &r.cfg.Columns[i])
+	}
+	for i, c := range r.cfg.Columns {
+		if c.Key && !r.row.Values[i].Valid {
+			clear(r.row.Values)
+		}
+	}
+	for i, v := range r.row.Values {
+		if !v.Valid {
+			r.row.Unreadable = append(r.row.Unreadable, i)
+		}
+	}
+}
+
+// deleteOldKey yields a delete if an update changed the row's key.
+func (r *reader) deleteOldKey(rec *record.Record) error {
+	r.reset(rec.Event)
+	changed := false
+	for position := range rec.Cells {
+		now := &rec.Cells[position]
+		i := r.binder.column(position, now.Name)
+		if i < 0 || !r.cfg.Columns[i].Key && !r.cfg.Columns[i].OnDelete {
+			continue
+		}
+		column, before := &r.cfg.Columns[i], record.Find(rec.Old, now.Name)
+		if !column.Key || before.Name == "" {
+			before = *now
+		}
+		if column.Key && before.Form == record.Null { // the old image leaves the key out
+			return nil
+		}
+		r.set(i, &before)
+		if before.Text != now.Text {
+			after, err := r.converter.Convert(now, column)
+			changed = changed || err != nil || after != r.row.Values[i]
+		}
+	}
+	if !changed {
+		return nil
+	}
+	r.row.Event.Action = record.Delete
+	if r.cfg.Format == flow.Canal && r.row.Event.Position[1].Valid {
+		r.row.Event.Position[1] = value.Of("0") // another row of the commit may take over the key
+	}
+	return r.emit()
+}
+
+func (r *reader) warnOfAbsent() {
+	var absent []string
+	for i, c := range r.cfg.Columns {
+		if r.filledAt[i] == 0 && !c.Optional {
+			absent = append(absent, c.Name)
+		}
+	}
+	if len(absent) > 0 && r.upserts && !r.tabular {
+		r.cfg.Warnf("%s: no record has %s, which is read as NULL", r.src.Name, record.QuoteAll(absent))
+	}
+}

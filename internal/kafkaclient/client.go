@@ -1,0 +1,104 @@
+package kafkaclient
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/scd2c/scd2c/internal/fault"
+	"github.com/scd2c/scd2c/internal/flow"
+)
+
+// Patience is how long one exchange with the brokers may take, retries included.
+const Patience = 30 * time.Second
+
+// Client is a connection to the cluster that holds one topic.
+type Client struct {
+	*kgo.Client
+	cfg flow.Kafka
+}
+
+// Topic is what the cluster says of the topic at one moment.
+type Topic struct {
+	ID      [16]byte // differs for a topic made again under its old name; zero before Kafka 2.8
+	Leaders []int32  // the broker that leads each partition, or -1
+}
+
+// Connect returns a client once a broker has answered and knows the topic.
+func Connect(ctx context.Context, cfg flow.Kafka, extra ...kgo.Opt) (*Client, error) {
+	opts, err := options(cfg)
+	if err != nil {
+		return nil, err
+	}
+	inner, err := kgo.NewClient(append(opts, extra...)...)
+	if err != nil {
+		return nil, fault.Usagef("cannot use the Kafka brokers %q: %w\nhint: write each as host:port", cfg.Brokers, err)
+	}
+	client := &Client{inner, cfg}
+	if err := client.check(ctx); err != nil {
+		client.Close()
+		if ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
+		return nil, client.Explain(err)
+	}
+	return client, nil
+}
+
+func (c *Client) check(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, Patience)
+	defer cancel()
+	if err := c.Ping(ctx); err != nil { // it does not retry, so a wrong setting shows at once
+		return err
+	}
+	_, err := c.Topic(ctx)
+	return err
+}
+
+// Topic asks for the topic's partitions. It never creates the topic.
+func (c *Client) Topic(ctx context.Context) (Topic, error) {
+	request := kmsg.NewPtrMetadataRequest()
+	request.Topics = []kmsg.MetadataRequestTopic{{Topic: &c.cfg.Topic}}
+	response, err := request.RequestWith(ctx, c)
+	if err != nil {
+		return Topic{}, err
+	}
+	if len(response.Topics) != 1 {
+		return Topic{}, errNoTopic
+	}
+	found := response.Topics[0]
+	if err := kerr.ErrorForCode(found.ErrorCode); errors.Is(err, kerr.UnknownTopicOrPartition) {
+		return Topic{}, errNoTopic
+	} else if err != nil {
+		return Topic{}, err
+	}
+	topic := Topic{ID: found.TopicID, Leaders: make([]int32, len(found.Partitions))}
+	for _, partition := range found.Partitions {
+		if partition.Partition < 0 || int(partition.Partition) >= len(topic.Leaders) {
+			return Topic{}, kerr.LeaderNotAvailable // partitions are still being added
+		}
+		topic.Leaders[partition.Partition] = partition.Leader
+	}
+	return topic, nil
+}
+
+// Persist calls exchange until it succeeds, fails for good or has used up Patience.
+func Persist(ctx context.Context, exchange func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, Patience)
+	defer cancel()
+	for pause := 10 * time.Millisecond; ; pause = min(2*pause, time.Second) {
+		err := exchange(ctx)
+		if err == nil || !Transient(err) {
+			return err
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return err
+		}
+	}
+}

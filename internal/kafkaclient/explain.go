@@ -1,0 +1,84 @@
+package kafkaclient
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"strings"
+	"syscall"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+var errNoTopic = errors.New("there is no such topic")
+
+// Transient reports whether trying again may cure err, as when a broker restarts or a leader moves.
+func Transient(err error) bool {
+	return kerr.IsRetriable(err) || errors.Is(err, kerr.ConcurrentTransactions) ||
+		unreachable(err) || hungUp(err) || kgo.IsRetryableBrokerErr(err)
+}
+
+func unreachable(err error) bool {
+	return has[net.Error](err) || errors.Is(err, context.DeadlineExceeded) || errors.Is(err, kgo.ErrRecordTimeout)
+}
+
+func hungUp(err error) bool {
+	return isAny(err, io.EOF, io.ErrUnexpectedEOF, syscall.ECONNRESET) || has[*kgo.ErrFirstReadEOF](err)
+}
+
+// Explain says where err happened, what it means and what to do. Nil stays nil.
+func (c *Client) Explain(err error) error {
+	if err == nil || errors.Is(err, context.Canceled) {
+		return err
+	}
+	place := fmt.Sprintf("Kafka topic %q at %q", c.cfg.Topic, strings.Join(c.cfg.Brokers, ","))
+	meaning, hint := c.diagnose(err)
+	// The cause is flattened: a broker's io.EOF must not pass for the end of a stream.
+	return fmt.Errorf("%s: %s%s\nhint: %s", place, meaning, err.Error(), hint)
+}
+
+func (c *Client) diagnose(err error) (meaning, hint string) {
+	user, password := secretVariables(c.cfg)
+	checkSecrets := fmt.Sprintf("check the user in $%s, the password in $%s, and kafka.sasl", user, password)
+	switch {
+	case errors.Is(err, errNoTopic):
+		return "", "check kafka.topic, or create the topic: scd2c does not"
+	case errors.Is(err, kerr.SaslAuthenticationFailed):
+		return "the broker refused the user or the password: ", checkSecrets
+	case isAny(err, kerr.UnsupportedSaslMechanism, kerr.IllegalSaslState):
+		return "the broker does not take this kind of login: ", "set kafka.sasl to a mechanism that the broker has, or remove it"
+	case isAny(err, kerr.TopicAuthorizationFailed, kerr.GroupAuthorizationFailed, kerr.TransactionalIDAuthorizationFailed):
+		return "the account lacks a permission: ", `a source reads its topic; a sink reads and writes its topic, and uses groups and transactional ids that start with "scd2c."`
+	case isAny(err, kerr.MessageTooLarge, kerr.RecordListTooLarge):
+		return "a change is too large for the topic: ", "raise the topic's max.message.bytes"
+	case has[*tls.CertificateVerificationError](err):
+		return "the broker's certificate is not trusted: ", "name its authority's certificate in kafka.ca_file, and use the host name that it was issued for"
+	case has[tls.RecordHeaderError](err):
+		return "the broker does not speak TLS: ", "remove kafka.tls and kafka.ca_file, or use the broker's TLS port"
+	case hungUp(err) && c.cfg.SASL != "":
+		return "the broker closed the connection, as it does for a wrong user or password: ", checkSecrets + ", and whether the broker needs kafka.tls"
+	case hungUp(err):
+		return "the broker closed the connection: ", "check whether it needs kafka.tls and kafka.sasl"
+	case unreachable(err):
+		return "cannot reach the broker: ", "check that it is running, and its address in kafka.brokers"
+	}
+	return "", "the broker's log may say more"
+}
+
+func has[E error](err error) bool {
+	var target E
+	return errors.As(err, &target)
+}
+
+func isAny(err error, targets ...error) bool {
+	for _, target := range targets {
+		if errors.Is(err, target) {
+			return true
+		}
+	}
+	return false
+}

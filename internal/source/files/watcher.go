@@ -1,0 +1,95 @@
+package files
+
+import (
+	"context"
+	"io/fs"
+	"maps"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/scd2c/scd2c/internal/source"
+)
+
+// settleTime is how long a file must stay as it is to count as complete.
+const settleTime = time.Second
+
+// Watcher reports the files that match some patterns as each becomes complete.
+// It remembers only the files that are present.
+type Watcher struct {
+	patterns []string
+	interval time.Duration
+	files    map[string]*sighting
+}
+
+// sighting is a file as last seen.
+type sighting struct {
+	info     fs.FileInfo
+	since    time.Time // by our clock: a file's own time may be another machine's, or copied
+	reported bool
+}
+
+// Watch returns a Watcher of what Match finds. It looks every limits.Interval.
+func Watch(patterns []string, limits source.Limits) *Watcher {
+	return &Watcher{patterns: patterns, interval: limits.WithDefaults().Interval, files: map[string]*sighting{}}
+}
+
+// Next waits for files that are new or changed since it last returned them, and
+// returns them sorted. Each is not empty, has kept its size and time for a
+// second, and, as far as Linux can tell, is not open for writing.
+func (w *Watcher) Next(ctx context.Context) ([]string, error) {
+	for ctx.Err() == nil {
+		settling, err := w.look()
+		if err != nil {
+			return nil, err
+		}
+		if complete := w.complete(); len(complete) > 0 {
+			return complete, nil
+		}
+		pause := w.interval
+		if settling {
+			pause = min(pause, settleTime)
+		}
+		if err := source.Sleep(ctx, pause); err != nil {
+			return nil, err
+		}
+	}
+	return nil, ctx.Err()
+}
+
+// look brings the sightings up to date, and reports whether any file changed.
+func (w *Watcher) look() (changed bool, err error) {
+	found, err := match(w.patterns)
+	if err != nil {
+		return false, err
+	}
+	maps.DeleteFunc(w.files, func(path string, _ *sighting) bool { return found[path] == nil })
+	now := time.Now() // one time for all, so that files found together are returned together
+	for path, info := range found {
+		if seen := w.files[path]; seen == nil || !unchanged(seen.info, info) {
+			w.files[path], changed = &sighting{info: info, since: now}, true
+		}
+	}
+	return changed, nil
+}
+
+func (w *Watcher) complete() (paths []string) {
+	now := time.Now()
+	var writers writerCheck
+	for path, seen := range w.files {
+		if seen.reported || seen.info.Size() == 0 || now.Sub(seen.since) < settleTime || writers.isOpen(path, seen.info) {
+			continue
+		}
+		// A writer may have added its last bytes and left since the look.
+		if info, err := os.Stat(path); err == nil && unchanged(seen.info, info) {
+			seen.reported = true
+			paths = append(paths, path)
+		}
+	}
+	slices.Sort(paths)
+	return paths
+}
+
+func unchanged(before, now fs.FileInfo) bool {
+	return before.Size() == now.Size() && before.ModTime().Equal(now.ModTime()) && os.SameFile(before, now)
+}

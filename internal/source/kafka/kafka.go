@@ -1,0 +1,280 @@
+package kafka
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/format"
+	"github.com/scd2c/scd2c/internal/kafkaclient"
+	"github.com/scd2c/scd2c/internal/source"
+)
+
+const (
+	longestWait  = 250 * time.Millisecond // of one fetch; an idle broker holds up the others that long
+	longestPause = 5 * time.Second
+	courtesyWait = 2 * time.Second
+)
+
+var errStalled = errors.New("the brokers do not send the messages that they list")
+
+// Open reads the committed messages of every partition of a topic, as JSON Lines.
+//
+// It starts at stored, the To of the last batch applied. If that is empty, or of
+// another topic, it starts at the earliest messages. Without limits.Follow it ends
+// where the topic ends now; with it, it waits out brokers that are down. A batch
+// may be empty, when only tombstones or transaction markers moved the position.
+func Open(ctx context.Context, cfg flow.Kafka, stored string, limits source.Limits) (source.Stream, error) {
+	start, err := parsePosition(stored)
+	if err != nil {
+		return nil, err
+	}
+	client, err := kafkaclient.Connect(ctx, cfg)
+	if err != nil {
+		return nil, err
+	}
+	s := &topicStream{group: cfg.Group, limits: limits.WithDefaults(), from: stored}
+	fresh := start.Topic != cfg.Topic
+	if fresh {
+		start = position{Topic: cfg.Topic}
+	}
+	s.reader = topicReader{client: client, decompressor: kgo.DefaultDecompressor(), fetched: start}
+	if err := kafkaclient.Persist(ctx, func(ctx context.Context) error { return s.locate(ctx, fresh) }); err != nil {
+		client.Close()
+		return nil, s.explain(err)
+	}
+	return s, nil
+}
+
+type topicStream struct {
+	reader topicReader
+	group  string
+	limits source.Limits
+
+	from    string    // the To of the last batch returned
+	taken   []int64   // by partition, the offset after the last message put in a batch
+	pending []message // fetched, but not yet taken
+	batch   topicBatch
+
+	flowing     bool      // the last fetch brought something
+	stuckSince  time.Time // zero while all is well
+	groupWarned bool
+}
+
+// topicBatch is a batch being filled.
+type topicBatch struct {
+	data  []byte
+	lines []message // without their values
+	due   time.Time // zero until the position has moved
+}
+
+func (s *topicStream) locate(ctx context.Context, fresh bool) error {
+	r := &s.reader
+	if err := r.refresh(ctx); err != nil {
+		return err
+	}
+	if fresh {
+		offsets, err := r.offsets(ctx, earliest)
+		if err != nil {
+			return err
+		}
+		r.fetched.Offsets = offsets
+	}
+	s.taken = slices.Clone(r.fetched.Offsets)
+	if s.limits.Follow {
+		return nil
+	}
+	var err error
+	if r.ends, err = r.offsets(ctx, latest); err != nil {
+		return err
+	}
+	for partition, end := range r.ends {
+		if end < s.taken[partition] {
+			return r.fetched.lost("partition %d ends at offset %d, before the stored %d", partition, end, s.taken[partition])
+		}
+	}
+	return nil
+}
+
+func (s *topicStream) Next(ctx context.Context) (*source.Batch, error) {
+	for ctx.Err() == nil {
+		full := s.take()
+		ended := len(s.pending) == 0 && len(s.reader.wanted()) == 0
+		// An empty batch is worth storing, lest retention overtake the position; but
+		// not as a flow's first, from which the types of its columns may be taken.
+		worthStoring := len(s.batch.lines) > 0 || !s.batch.due.IsZero() && s.from != ""
+		switch {
+		case full, worthStoring && ended, worthStoring && s.limits.Follow && !time.Now().Before(s.batch.due):
+			return s.seal(), nil
+		case ended:
+			return nil, io.EOF
+		case !worthStoring:
+			s.batch.due = time.Time{}
+		}
+		if err := s.fetch(ctx); err != nil && ctx.Err() == nil {
+			return nil, s.explain(err)
+		}
+	}
+	return nil, ctx.Err()
+}
+
+// take moves pending messages into the batch, and reports whether it is full.
+func (s *topicStream) take() (full bool) {
+	b := &s.batch
+	s.taken = append(s.taken, make([]int64, len(s.reader.fetched.Offsets)-len(s.taken))...)
+	for ; len(s.pending) > 0 && (!full || s.pending[0].value == nil); s.pending = s.pending[1:] {
+		m := s.pending[0]
+		s.taken[m.partition] = m.next
+		if b.due.IsZero() {
+			b.due = time.Now().Add(s.limits.Interval)
+		}
+		if m.value != nil {
+			b.data = appendLine(b.data, m.value)
+			b.lines = append(b.lines, message{partition: m.partition, next: m.next})
+			full = len(b.lines) >= s.limits.Rows || len(b.data) >= source.MaxBatchBytes
+		}
+	}
+	return full
+}
+
+// appendLine turns line breaks into tabs. JSON allows either in just the same
+// places, so a good message keeps its meaning and a bad one stays bad.
+func appendLine(data, value []byte) []byte {
+	start := len(data)
+	data = append(data, value...)
+	if bytes.ContainsAny(value, "\r\n") {
+		for i := start; i < len(data); i++ {
+			if data[i] == '\n' || data[i] == '\r' {
+				data[i] = '\t'
+			}
+		}
+	}
+	return append(data, '\n')
+}
+
+// fetch fills pending, or pauses. It returns only a failure that ends the stream.
+func (s *topicStream) fetch(ctx context.Context) (err error) {
+	wait := longestWait
+	if s.flowing {
+		wait = 0
+	} else if s.limits.Follow && !s.batch.due.IsZero() {
+		wait = max(min(wait, time.Until(s.batch.due)), time.Millisecond)
+	}
+	s.pending, err = s.reader.fetch(ctx, wait)
+	s.flowing = len(s.pending) > 0
+	switch {
+	case ctx.Err() != nil, err != nil && !kafkaclient.Transient(err):
+		return err
+	case s.flowing && !s.limits.Follow, err == nil && s.limits.Follow:
+		s.stuckSince = time.Time{}
+		return nil
+	case err == nil:
+		err = errStalled
+	}
+	return s.endure(ctx, err)
+}
+
+// endure pauses after a passing failure, for longer as it lasts.
+func (s *topicStream) endure(ctx context.Context, err error) error {
+	if s.stuckSince.IsZero() {
+		s.stuckSince = time.Now()
+		if s.limits.Follow {
+			s.limits.Warn("will keep trying: " + s.explain(err).Error())
+		}
+	}
+	stuck := time.Since(s.stuckSince)
+	if !s.limits.Follow && stuck > kafkaclient.Patience {
+		return err
+	}
+	if s.flowing { // other partitions are well
+		return nil
+	}
+	pause := min(stuck+20*time.Millisecond, longestPause)
+	if s.limits.Follow && !s.batch.due.IsZero() {
+		pause = min(pause, time.Until(s.batch.due))
+	}
+	return source.Sleep(ctx, pause)
+}
+
+func (s *topicStream) explain(err error) error {
+	if errors.Is(err, ErrPositionLost) {
+		return err
+	}
+	return s.reader.client.Explain(err)
+}
+
+func (s *topicStream) seal() *source.Batch {
+	to := s.reader.fetched
+	to.Offsets = s.taken
+	batch := &source.Batch{From: s.from, To: to.String()}
+	sum := sha256.Sum256([]byte(batch.From + "\n" + batch.To))
+	batch.ID = fmt.Sprintf("kafka-%x", sum[:12])
+	name, lines := fmt.Sprintf("topic %q", to.Topic), s.batch.lines
+	batch.Source = format.Source{
+		Name: to.Topic + source.JSONSuffix, Data: bytes.NewReader(s.batch.data), Size: int64(len(s.batch.data)),
+		Location: func(line int64) string {
+			if line < 1 || line > int64(len(lines)) {
+				return name
+			}
+			return fmt.Sprintf("%s, partition %d, offset %d", name, lines[line-1].partition, lines[line-1].next-1)
+		},
+	}
+	s.from, s.batch = batch.To, topicBatch{}
+	return batch
+}
+
+// Applied commits the batch's offsets to the group, for tools that watch lag. Nothing reads them back.
+func (s *topicStream) Applied(ctx context.Context, batch *source.Batch) {
+	if s.group == "" {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), courtesyWait)
+	defer cancel()
+	err := s.commit(ctx, batch.To)
+	if err != nil && !s.groupWarned {
+		s.limits.Warn(fmt.Sprintf("cannot commit offsets to the Kafka group %q, so its lag will look too high: %v", s.group, err))
+	}
+	s.groupWarned = err != nil
+}
+
+func (s *topicStream) commit(ctx context.Context, reached string) error {
+	to, err := parsePosition(reached)
+	if err != nil {
+		return err
+	}
+	topic := kmsg.OffsetCommitRequestTopic{Topic: to.Topic}
+	for partition, offset := range to.Offsets {
+		p := kmsg.NewOffsetCommitRequestTopicPartition()
+		p.Partition, p.Offset = int32(partition), offset
+		topic.Partitions = append(topic.Partitions, p)
+	}
+	request := kmsg.NewPtrOffsetCommitRequest()
+	request.Group, request.Topics = s.group, []kmsg.OffsetCommitRequestTopic{topic}
+	response, err := request.RequestWith(ctx, s.reader.client)
+	if err != nil {
+		return err
+	}
+	for _, topic := range response.Topics {
+		for _, p := range topic.Partitions {
+			if err := kerr.ErrorForCode(p.ErrorCode); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (s *topicStream) Close() error {
+	s.reader.client.Close()
+	return nil
+}

@@ -1,0 +1,48 @@
+package kafka
+
+import (
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+)
+
+// ErrPositionLost marks a stored position from which the topic can no longer be
+// read without a gap. An empty position starts from what the topic still has.
+var ErrPositionLost = errors.New("messages may have been missed")
+
+// position is a place in a topic. Its JSON form is stored in users' databases.
+type position struct {
+	Topic   string  `json:"topic"`
+	TopicID string  `json:"topic_id,omitempty"`
+	Offsets []int64 `json:"offsets"` // by partition: the next to read
+}
+
+func parsePosition(text string) (position, error) {
+	var p position
+	if text == "" {
+		return p, nil
+	}
+	if err := json.Unmarshal([]byte(text), &p); err != nil || p.Topic == "" {
+		return p, fmt.Errorf("the stored position %.80q is not a place in a Kafka topic: %w", text, ErrPositionLost)
+	}
+	return p, nil
+}
+
+func (p position) String() string {
+	text, _ := json.Marshal(p) // strings and integers cannot fail
+	return string(text)
+}
+
+func topicID(id [16]byte) string {
+	if id == [16]byte{} {
+		return ""
+	}
+	return hex.EncodeToString(id[:])
+}
+
+func (p position) lost(what string, args ...any) error {
+	return fmt.Errorf("in Kafka topic %q, %s: %w\n"+
+		"hint: apply the missed events from another copy, then run once with --from-start; repeated events have no effect",
+		p.Topic, fmt.Sprintf(what, args...), ErrPositionLost)
+}

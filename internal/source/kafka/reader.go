@@ -1,0 +1,224 @@
+package kafka
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/scd2c/scd2c/internal/kafkaclient"
+)
+
+const (
+	readCommitted = 1 // an isolation level in Kafka's protocol
+	earliest      = -2
+	latest        = -1 // under readCommitted, the first offset of any open transaction
+
+	brokerBytes    = 8 << 20 // in one fetch
+	partitionBytes = 1 << 20
+	refreshEvery   = 5 * time.Second // how soon a new partition is noticed
+)
+
+// topicReader fetches every partition of a topic. It issues the fetches itself
+// because kgo's consumer does not tell how far it has read past aborted
+// messages, nor that it is cut off from the brokers.
+type topicReader struct {
+	client       *kafkaclient.Client
+	decompressor kgo.Decompressor
+	topic        kafkaclient.Topic
+	refreshed    time.Time
+	fetched      position
+	ends         []int64 // by partition, where to stop; nil when following
+	rounds       int
+}
+
+// message is a step forward in a partition. One without a value passes over
+// tombstones, transaction markers or aborted messages.
+type message struct {
+	partition int32
+	next      int64 // the offset after it
+	value     []byte
+}
+
+func (r *topicReader) refresh(ctx context.Context) error {
+	topic, err := r.client.Topic(ctx)
+	if err != nil {
+		return err
+	}
+	id := topicID(topic.ID)
+	if r.fetched.TopicID != "" && id != "" && id != r.fetched.TopicID {
+		return r.fetched.lost("the offsets start afresh, since it was deleted and made again")
+	}
+	if len(topic.Leaders) < len(r.fetched.Offsets) {
+		return kerr.LeaderNotAvailable // this broker has not heard of the new partitions yet
+	}
+	r.topic, r.refreshed, r.fetched.TopicID = topic, time.Now(), id
+	// A new partition is read from 0, not from its earliest, so that a loss in it shows too.
+	r.fetched.Offsets = append(r.fetched.Offsets, make([]int64, len(topic.Leaders)-len(r.fetched.Offsets))...)
+	return nil
+}
+
+// offsets returns the earliest or latest offset of each partition.
+func (r *topicReader) offsets(ctx context.Context, which int64) ([]int64, error) {
+	wanted := kmsg.ListOffsetsRequestTopic{Topic: r.fetched.Topic}
+	for partition := range r.topic.Leaders {
+		p := kmsg.NewListOffsetsRequestTopicPartition()
+		p.Partition, p.Timestamp = int32(partition), which
+		wanted.Partitions = append(wanted.Partitions, p)
+	}
+	request := kmsg.NewPtrListOffsetsRequest()
+	request.IsolationLevel, request.Topics = readCommitted, []kmsg.ListOffsetsRequestTopic{wanted}
+	response, err := request.RequestWith(ctx, r.client)
+	if err != nil {
+		return nil, err
+	}
+	offsets := slices.Repeat([]int64{-1}, len(r.topic.Leaders))
+	for _, topic := range response.Topics {
+		for _, p := range topic.Partitions {
+			if err := kerr.ErrorForCode(p.ErrorCode); err != nil {
+				return nil, err
+			}
+			if r.has(p.Partition) {
+				offsets[p.Partition] = p.Offset
+			}
+		}
+	}
+	if slices.Contains(offsets, -1) {
+		return nil, kerr.OffsetNotAvailable
+	}
+	return offsets, nil
+}
+
+func (r *topicReader) has(partition int32) bool {
+	return partition >= 0 && int(partition) < len(r.topic.Leaders)
+}
+
+// wanted lists the partitions that are not finished. The order turns with each
+// round, since a broker fills its answer from the front.
+func (r *topicReader) wanted() (partitions []int32) {
+	for i := range r.fetched.Offsets {
+		p := (i + r.rounds) % len(r.fetched.Offsets)
+		if r.ends == nil || p < len(r.ends) && r.fetched.Offsets[p] < r.ends[p] {
+			partitions = append(partitions, int32(p))
+		}
+	}
+	return partitions
+}
+
+// fetch asks each leader once, waiting at most wait for news. It may return
+// both messages and an error; the reader is past the messages either way.
+func (r *topicReader) fetch(ctx context.Context, wait time.Duration) (messages []message, err error) {
+	ctx, cancel := context.WithTimeout(ctx, kafkaclient.Patience)
+	defer cancel()
+	if time.Since(r.refreshed) > refreshEvery {
+		if err := r.refresh(ctx); err != nil {
+			return nil, err
+		}
+	}
+	requests := r.requests(wait)
+	responses, failures := make([]*kmsg.FetchResponse, len(requests)), make([]error, len(requests))
+	var asking sync.WaitGroup
+	for i, request := range requests {
+		asking.Go(func() { responses[i], failures[i] = request.send(ctx, r.client) })
+	}
+	asking.Wait()
+	for _, response := range responses {
+		if response == nil {
+			continue
+		}
+		for _, topic := range response.Topics {
+			for i := range topic.Partitions {
+				messages, err = r.unpack(messages, &topic.Partitions[i])
+				failures = append(failures, err)
+			}
+		}
+	}
+	if err = gravest(failures); err != nil {
+		r.refreshed = time.Time{}
+	}
+	return messages, err
+}
+
+// gravest returns a failure that waiting will not cure, or else any failure.
+func gravest(failures []error) (found error) {
+	for _, err := range failures {
+		if err != nil && (found == nil || kafkaclient.Transient(found)) {
+			found = err
+		}
+	}
+	return found
+}
+
+type leaderRequest struct {
+	leader int32
+	*kmsg.FetchRequest
+}
+
+func (r *topicReader) requests(wait time.Duration) (requests []leaderRequest) {
+	r.rounds++
+	for _, partition := range r.wanted() {
+		leader := r.topic.Leaders[partition]
+		i := slices.IndexFunc(requests, func(q leaderRequest) bool { return q.leader == leader })
+		if i < 0 {
+			request := kmsg.NewPtrFetchRequest()
+			request.ReplicaID, request.IsolationLevel = -1, readCommitted
+			request.MinBytes, request.MaxBytes, request.MaxWaitMillis = 1, brokerBytes, int32(wait.Milliseconds())
+			request.Topics = []kmsg.FetchRequestTopic{{Topic: r.fetched.Topic, TopicID: r.topic.ID}}
+			i, requests = len(requests), append(requests, leaderRequest{leader, request})
+		}
+		p := kmsg.NewFetchRequestTopicPartition()
+		p.Partition, p.FetchOffset, p.PartitionMaxBytes = partition, r.fetched.Offsets[partition], partitionBytes
+		requests[i].Topics[0].Partitions = append(requests[i].Topics[0].Partitions, p)
+	}
+	return requests
+}
+
+func (q leaderRequest) send(ctx context.Context, client *kafkaclient.Client) (*kmsg.FetchResponse, error) {
+	if q.leader < 0 {
+		return nil, kerr.LeaderNotAvailable
+	}
+	response, err := q.RequestWith(ctx, client.Broker(int(q.leader)))
+	if _, refused := errors.AsType[*kerr.Error](err); refused {
+		return nil, err
+	} else if err != nil { // whatever is wrong with this broker, another may lead soon
+		return nil, fmt.Errorf("%w (%w)", err, kerr.BrokerNotAvailable)
+	}
+	return response, kerr.ErrorForCode(response.ErrorCode)
+}
+
+// unpack appends one partition's committed messages, and moves the reader past them.
+func (r *topicReader) unpack(messages []message, answer *kmsg.FetchResponseTopicPartition) ([]message, error) {
+	partition := answer.Partition
+	if !r.has(partition) {
+		return messages, nil
+	}
+	offset := r.fetched.Offsets[partition]
+	found, next := kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{
+		Offset: offset, IsolationLevel: kgo.ReadCommitted(), Topic: r.fetched.Topic, Partition: partition,
+	}, answer, r.decompressor, nil)
+	if errors.Is(found.Err, kerr.OffsetOutOfRange) {
+		return messages, r.fetched.lost("partition %d no longer has offset %d, the next to read", partition, offset)
+	}
+	if r.ends != nil {
+		next = min(next, r.ends[partition])
+	}
+	for _, record := range found.Records {
+		if record.Offset < next && len(bytes.TrimSpace(record.Value)) > 0 {
+			offset = record.Offset + 1
+			messages = append(messages, message{partition, offset, record.Value})
+		}
+	}
+	if next > offset {
+		offset = next
+		messages = append(messages, message{partition, offset, nil})
+	}
+	r.fetched.Offsets[partition] = offset
+	return messages, found.Err
+}

@@ -1,0 +1,145 @@
+package pipe
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/format"
+	"github.com/scd2c/scd2c/internal/source"
+)
+
+// Open cuts CSV or JSON Lines from a pipe into batches, until the pipe ends.
+//
+// A pipe cannot be read again, so nothing is read ahead of a call of Next. Once
+// ctx has ended, Next still returns the whole records already read, and only
+// then ctx's error: a caller that applies them loses nothing.
+func Open(r io.Reader, name string, reading flow.Reading, limits source.Limits) source.Stream {
+	return &lines{reader: r, limits: limits.WithDefaults(), records: newSplitter(name, reading), chunk: make([]byte, 64<<10)}
+}
+
+type lines struct {
+	reader  io.Reader
+	limits  source.Limits
+	records *splitter
+
+	chunk   []byte
+	reading chan readResult // of the read in progress, if there is one
+	unread  []byte          // the part of chunk that records has not seen
+	end     error           // why nothing more will come
+	started bool            // a batch has been returned
+}
+
+type readResult struct {
+	n   int
+	err error
+}
+
+// lineBatch is a batch being filled.
+type lineBatch struct {
+	data        []byte
+	rows        int
+	headerLines int64
+	firstLine   int64 // the pipe's number for the line after the header
+	due         <-chan time.Time
+}
+
+func (l *lines) Next(ctx context.Context) (*source.Batch, error) {
+	var batch lineBatch
+	for l.takeRead(&batch) && l.end == nil && l.read(ctx, batch.due) {
+	}
+	switch {
+	case batch.rows > 0:
+	case l.end == nil:
+		return nil, ctx.Err()
+	case errors.Is(l.end, io.EOF) && !l.started && len(l.records.header) > 0:
+		batch = lineBatch{data: l.records.header, firstLine: 1} // for the decoder to judge
+	default:
+		return nil, l.end
+	}
+	l.started = true
+	name, ending := l.records.name, ""
+	if l.records.format == flow.JSONLines {
+		ending = source.JSONSuffix
+	}
+	return &source.Batch{Source: format.Source{
+		Name: name + ending, Data: bytes.NewReader(batch.data), Size: int64(len(batch.data)),
+		Location: func(line int64) string {
+			if line > batch.headerLines {
+				line += batch.firstLine - batch.headerLines - 1
+			}
+			return fmt.Sprintf("%s:%d", name, line)
+		},
+	}}, nil
+}
+
+// takeRead moves the whole records already read into the batch, and reports whether it has room for more.
+func (l *lines) takeRead(batch *lineBatch) bool {
+	for batch.rows < l.limits.Rows && len(batch.data) < source.MaxBatchBytes {
+		record, err := l.records.next(&l.unread, errors.Is(l.end, io.EOF))
+		if err != nil {
+			l.end = err
+		}
+		switch {
+		case record == nil:
+			return true
+		case isBlank(record):
+			if batch.rows > 0 { // kept, so that the lines after it are numbered right
+				batch.data = append(batch.data, record...)
+			}
+			continue
+		case batch.rows == 0:
+			*batch = lineBatch{
+				data: bytes.Clone(l.records.header), headerLines: countLines(l.records.header),
+				firstLine: l.records.start, due: time.After(l.limits.Interval),
+			}
+		}
+		batch.data = append(batch.data, record...)
+		batch.rows++
+	}
+	return false
+}
+
+// read waits for more of the pipe, and reports whether it came in time. A read
+// cannot be interrupted, so one that is given up on is left for the next call.
+func (l *lines) read(ctx context.Context, due <-chan time.Time) bool {
+	if l.reading == nil {
+		if ctx.Err() != nil {
+			return false
+		}
+		result := make(chan readResult, 1)
+		l.reading = result
+		go func() {
+			n, err := l.reader.Read(l.chunk)
+			result <- readResult{n, err}
+		}()
+	}
+	if len(l.reading) == 0 { // bytes that have left the pipe come before any reason to stop
+		select {
+		case result := <-l.reading:
+			l.accept(result)
+			return true
+		case <-due:
+		case <-ctx.Done():
+		}
+		return false
+	}
+	l.accept(<-l.reading)
+	return true
+}
+
+func (l *lines) accept(result readResult) {
+	l.reading, l.unread, l.end = nil, l.chunk[:result.n], result.err
+	if result.err != nil && !errors.Is(result.err, io.EOF) {
+		l.end = fmt.Errorf("cannot read %s: %w", l.records.name, result.err)
+	}
+}
+
+func (l *lines) Applied(context.Context, *source.Batch) {}
+
+// Close leaves the reader open: it is the caller's.
+func (l *lines) Close() error { return nil }

@@ -1,0 +1,186 @@
+package pipe
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+
+	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/format/record"
+)
+
+const (
+	titleBytes = 64 << 10 // the most that may come before a CSV header
+	utf8Mark   = "\xef\xbb\xbf"
+)
+
+// splitter finds where records end. It decodes nothing else.
+type splitter struct {
+	name      string
+	format    flow.Format // empty until the first line tells
+	delimiter []byte
+	detected  bool // the delimiter was not given
+	padded    bool // as in package input, a space after each delimiter belongs to it
+
+	header     []byte // of CSV: the line of names and all that came before it
+	wantHeader bool
+
+	record    []byte // the record so far
+	lineStart int    // where its unfinished line begins
+	inQuotes  bool
+	start     int64 // the line on which the record last returned began
+	lines     int64 // in the records returned, and the header
+	refusal   error
+}
+
+func newSplitter(name string, reading flow.Reading) *splitter {
+	s := &splitter{name: name, format: reading.Format, delimiter: []byte(reading.Delimiter), wantHeader: !reading.Headerless}
+	if reading.Format == flow.Parquet || reading.Format == flow.JSONArray {
+		s.refusal = s.cannotFollow("source.format " + string(reading.Format))
+	} else if strings.HasPrefix(reading.Encoding, "utf-16") {
+		s.refusal = s.cannotFollow("UTF-16")
+	}
+	return s
+}
+
+func (s *splitter) cannotFollow(what string) error {
+	return fmt.Errorf("%s: cannot follow %s\nhint: send uncompressed CSV or JSON Lines in UTF-8, or leave out --follow to read it all as one batch", s.name, what)
+}
+
+// next consumes unread up to the end of a record, and returns the record with its
+// line ending, valid until the next call. It returns nil once unread is used up.
+func (s *splitter) next(unread *[]byte, atEnd bool) ([]byte, error) {
+	for s.refusal == nil {
+		end := bytes.IndexByte(*unread, '\n') + 1
+		lineEnded := end > 0
+		if !lineEnded {
+			end = len(*unread)
+		}
+		s.record, *unread = append(s.record, (*unread)[:end]...), (*unread)[end:]
+		if s.refusal = s.inspect(); s.refusal != nil || len(s.record) == 0 || !lineEnded && !atEnd {
+			break
+		}
+		if s.endLine(); s.inQuotes && lineEnded {
+			continue
+		}
+		record := s.record
+		s.record, s.lineStart, s.start, s.lines = record[:0], 0, s.lines+1, s.lines+countLines(record)
+		if !s.wantHeader || s.format != flow.CSV && s.format != "" {
+			return record, nil
+		}
+		s.addToHeader(record)
+	}
+	return nil, s.refusal
+}
+
+// inspect looks at the record so far for what cannot be cut into lines.
+func (s *splitter) inspect() error {
+	if len(s.record) > record.MaxRecordBytes {
+		return fmt.Errorf("%s:%d: the record is longer than %d MB\nhint: look there for a quote that is never closed", s.name, s.lines+1, record.MaxRecordBytes>>20)
+	}
+	if s.lines > 0 {
+		return nil
+	}
+	for _, kind := range [...]struct{ start, name string }{
+		{"\xff\xfe", "UTF-16"}, {"\xfe\xff", "UTF-16"}, {"\x1f\x8b", "gzip"}, {"\x28\xb5\x2f\xfd", "zstd"}, {"PAR1\x15", "Parquet"},
+	} {
+		if bytes.HasPrefix(s.record, []byte(kind.start)) {
+			return s.cannotFollow(kind.name)
+		}
+	}
+	if bytes.IndexByte(s.record[:min(len(s.record), 2)], 0) >= 0 {
+		return s.cannotFollow("UTF-16")
+	}
+	return nil
+}
+
+// endLine takes in the record's last line.
+func (s *splitter) endLine() {
+	line := s.record[s.lineStart:]
+	s.lineStart = len(s.record)
+	if s.lines == 0 {
+		line = bytes.TrimPrefix(line, []byte(utf8Mark))
+	}
+	if s.format == "" && !isBlank(line) {
+		s.detectFormat(bytes.TrimSpace(line))
+	}
+	if s.format != flow.CSV {
+		return
+	}
+	if len(s.delimiter) == 0 {
+		s.delimiter, s.detected = detectDelimiter(line), true
+	}
+	s.inQuotes = s.endsInQuotes(line)
+}
+
+func (s *splitter) detectFormat(line []byte) {
+	s.format = flow.CSV
+	if rest, ok := bytes.CutPrefix(line, []byte("[")); ok && (isBlank(rest) || bytes.TrimSpace(rest)[0] == '{') {
+		s.refusal = s.cannotFollow("a JSON array")
+	} else if line[0] == '{' || string(line) == "null" { // a feed may open with a tombstone
+		s.format, s.header = flow.JSONLines, nil
+	}
+}
+
+// addToHeader ends the header at the first record with two names: a title has one.
+func (s *splitter) addToHeader(record []byte) {
+	s.header = append(s.header, record...)
+	names := 0
+	if len(s.delimiter) > 0 {
+		for field := range bytes.SplitSeq(record, s.delimiter) {
+			if !isBlank(field) {
+				names++
+			}
+		}
+	}
+	count := func(after string) int { return bytes.Count(record, []byte(string(s.delimiter)+after)) }
+	s.padded = s.detected && names >= 2 && count(" ") == count("")
+	if s.wantHeader = names < 2; s.wantHeader && len(s.header) > titleBytes {
+		s.refusal = fmt.Errorf("%s: found no CSV header with two or more columns\nhint: set source.delimiter, or source.format if this is not CSV", s.name)
+	}
+}
+
+// detectDelimiter returns the usual delimiter that is commonest outside quotes, or nil if there is none.
+func detectDelimiter(line []byte) (best []byte) {
+	var bare []byte
+	for i, part := range bytes.Split(line, []byte(`"`)) {
+		if i%2 == 0 {
+			bare = append(bare, part...)
+		}
+	}
+	most := 0
+	for _, candidate := range []string{",", ";", "\t", "|"} {
+		if n := bytes.Count(bare, []byte(candidate)); n > most {
+			best, most = []byte(candidate), n
+		}
+	}
+	return best
+}
+
+// endsInQuotes reports whether a quoted field is open after a line of CSV. A
+// quote opens one only at the start of a field: in 5" pipe it is text.
+func (s *splitter) endsInQuotes(line []byte) bool {
+	for open := s.inQuotes; ; {
+		if !open {
+			line, open = bytes.CutPrefix(line, []byte(`"`))
+		}
+		for open {
+			_, after, closed := bytes.Cut(line, []byte(`"`))
+			if !closed {
+				return true
+			}
+			line, open = bytes.CutPrefix(after, []byte(`"`)) // a doubled quote is text
+		}
+		var more bool
+		if _, line, more = bytes.Cut(line, s.delimiter); !more || len(s.delimiter) == 0 {
+			return false
+		}
+		if s.padded {
+			line = bytes.TrimPrefix(line, []byte(" "))
+		}
+	}
+}
+
+func isBlank(text []byte) bool { return len(bytes.TrimSpace(text)) == 0 }
+
+func countLines(text []byte) int64 { return int64(bytes.Count(text, []byte("\n"))) }

@@ -1,0 +1,47 @@
+// Package sourcetest reads the batches of a source.Stream in tests.
+package sourcetest
+
+import (
+	"context"
+	"io"
+	"testing"
+	"time"
+
+	"github.com/scd2c/scd2c/internal/source"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// Content returns the bytes of a batch.
+func Content(t *testing.T, batch *source.Batch) string {
+	t.Helper()
+	data, err := io.ReadAll(io.NewSectionReader(batch.Source.Data, 0, batch.Source.Size))
+	must(t, err)
+	return string(data)
+}
+
+// Next waits up to a minute for the next batch.
+func Next(t *testing.T, s source.Stream) *source.Batch {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	batch, err := s.Next(ctx)
+	must(t, err)
+	return batch
+}
+
+// Contents reads batches up to the first error.
+func Contents(ctx context.Context, t *testing.T, s source.Stream) (batches []string, err error) {
+	for {
+		batch, err := s.Next(ctx)
+		if err != nil {
+			return batches, err
+		}
+		batches = append(batches, Content(t, batch))
+	}
+}
