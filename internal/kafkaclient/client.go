@@ -11,10 +11,11 @@ import (
 
 	"github.com/scd2c/scd2c/internal/fault"
 	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/retry"
 )
 
-// Patience is how long one exchange with the brokers may take, retries included.
-const Patience = 30 * time.Second
+// Timeout is how long one exchange with the brokers may take, retries included.
+const Timeout = 30 * time.Second
 
 // Client is a connection to the cluster that holds one topic.
 type Client struct {
@@ -50,7 +51,7 @@ func Connect(ctx context.Context, cfg flow.Kafka, extra ...kgo.Opt) (*Client, er
 }
 
 func (c *Client) check(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, Patience)
+	ctx, cancel := context.WithTimeout(ctx, Timeout)
 	defer cancel()
 	if err := c.Ping(ctx); err != nil { // it does not retry, so a wrong setting shows at once
 		return err
@@ -86,18 +87,12 @@ func (c *Client) Topic(ctx context.Context) (Topic, error) {
 	return topic, nil
 }
 
-// Persist calls exchange until it succeeds, fails for good or has used up Patience.
-func Persist(ctx context.Context, exchange func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(ctx, Patience)
+// Retry calls exchange until it succeeds, fails for good or has used up Patience.
+func Retry(ctx context.Context, exchange func(context.Context) error) error {
+	ctx, cancel := context.WithTimeout(ctx, Timeout)
 	defer cancel()
-	for pause := 10 * time.Millisecond; ; pause = min(2*pause, time.Second) {
-		err := exchange(ctx)
-		if err == nil || !Transient(err) {
-			return err
-		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+	for pauses := retry.Doubling(10*time.Millisecond, time.Second); ; {
+		if err := exchange(ctx); err == nil || !Transient(err) || retry.Sleep(ctx, pauses.NextBackOff()) != nil {
 			return err
 		}
 	}

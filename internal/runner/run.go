@@ -20,7 +20,7 @@ type run struct {
 	Job
 	flow     *lower.Flow     // nil until the columns are known and open has finished
 	plans    map[bool]*plans // by whether they are sliced
-	courier  *sink.Courier
+	courier  *sink.Dispatcher
 	cleared  bool // the tables of an earlier run without a batch are gone
 	unproven bool // the spec changes the columns, and waits for a batch that fits them
 	onTrial  bool // flow's tables are stand-ins

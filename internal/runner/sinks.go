@@ -58,7 +58,7 @@ func destinations(target flow.TableName, specs []flow.Sink) (all []sink.Destinat
 	return all
 }
 
-func (s *session) startCourier(ctx context.Context, f *lower.Flow, specs []flow.Sink) *sink.Courier {
+func (s *session) startCourier(ctx context.Context, f *lower.Flow, specs []flow.Sink) *sink.Dispatcher {
 	return sink.Start(context.WithoutCancel(ctx), changelog.New(s.db, f), destinations(f.Target, specs), func(name string, err error) {
 		s.notef("the sink %s failed, and will be tried again: %v", name, err)
 	})

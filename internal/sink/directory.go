@@ -41,11 +41,11 @@ func checkOrder(dir string, batch *Batch) error {
 }
 
 type directoryWriter struct {
-	dir   string
-	swept bool
+	dir     string
+	cleaned bool
 
 	pid    string
-	draft  *os.File
+	temp   *os.File
 	buffer *bufio.Writer
 }
 
@@ -56,7 +56,7 @@ func (w *directoryWriter) Open(_ context.Context, pid string) (err error) {
 	if err := makeFolder(w.dir); err != nil {
 		return w.explain(err)
 	}
-	w.sweep()
+	w.removeStaleTemps()
 	if _, err := os.Stat(w.path()); err == nil {
 		// Whoever renamed it may have died before making that durable.
 		if err := syncFolder(w.dir); err != nil {
@@ -68,20 +68,20 @@ func (w *directoryWriter) Open(_ context.Context, pid string) (err error) {
 	}
 	// The random part keeps two processes from ever sharing a draft.
 	draft := filepath.Join(w.dir, "."+pid+"."+rand.Text()+".tmp")
-	if w.draft, err = os.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666); err != nil {
+	if w.temp, err = os.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666); err != nil {
 		return w.explain(err)
 	}
-	w.buffer = bufio.NewWriterSize(w.draft, 64<<10)
+	w.buffer = bufio.NewWriterSize(w.temp, 64<<10)
 	return nil
 }
 
-// sweep removes the drafts of a killed run. They can only be of the first pid
+// removeStaleTemps removes the drafts of a killed run. They can only be of the first pid
 // that a writer opens, so a folder of many files is listed just once.
-func (w *directoryWriter) sweep() {
-	if w.swept {
+func (w *directoryWriter) removeStaleTemps() {
+	if w.cleaned {
 		return
 	}
-	w.swept = true
+	w.cleaned = true
 	entries, _ := os.ReadDir(w.dir) // a draft left behind does no harm
 	for _, entry := range entries {
 		if strings.HasPrefix(entry.Name(), "."+w.pid+".") && strings.HasSuffix(entry.Name(), ".tmp") {
@@ -101,8 +101,8 @@ func (w *directoryWriter) Close(_ context.Context, failure error) (err error) {
 			return nil
 		}
 	}
-	_ = w.draft.Close() // the draft is unwanted, and may be closed or renamed already
-	_ = os.Remove(w.draft.Name())
+	_ = w.temp.Close() // the draft is unwanted, and may be closed or renamed already
+	_ = os.Remove(w.temp.Name())
 	return w.explain(err)
 }
 
@@ -110,10 +110,10 @@ func (w *directoryWriter) publish() error {
 	if err := w.buffer.Flush(); err != nil {
 		return err
 	}
-	if err := errors.Join(w.draft.Sync(), w.draft.Close()); err != nil {
+	if err := errors.Join(w.temp.Sync(), w.temp.Close()); err != nil {
 		return err
 	}
-	if err := os.Rename(w.draft.Name(), w.path()); err != nil {
+	if err := os.Rename(w.temp.Name(), w.path()); err != nil {
 		return err
 	}
 	return syncFolder(w.dir)

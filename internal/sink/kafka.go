@@ -24,7 +24,7 @@ const (
 	flushBytes   = 8 << 20
 
 	defaultMessageBytes = 1_000_012
-	mostMessageBytes    = 64 << 20
+	maxMessageBytes     = 64 << 20
 )
 
 // Kafka returns the sink that sends each pid to spec.Kafka in one transaction,
@@ -44,8 +44,8 @@ type kafkaWriter struct {
 	client *kafkaclient.Client // nil after a failure: a new one starts from a known state
 
 	pid            string
-	recent         []string
-	refusal        *atomic.Pointer[error] // the first record of the pid that failed
+	recentPIDs     []string
+	produceErr     *atomic.Pointer[error] // the first record of the pid that failed
 	records, bytes int                    // since the last flush
 }
 
@@ -55,9 +55,9 @@ func (w *kafkaWriter) Open(ctx context.Context, pid string) error {
 			return err
 		}
 	}
-	w.pid, w.refusal, w.records, w.bytes = pid, new(atomic.Pointer[error]), 0, 0
+	w.pid, w.produceErr, w.records, w.bytes = pid, new(atomic.Pointer[error]), 0, 0
 	err := w.begin(ctx)
-	if err == nil && slices.Contains(w.recent, pid) {
+	if err == nil && slices.Contains(w.recentPIDs, pid) {
 		w.abort(ctx)
 		return ErrDelivered
 	}
@@ -82,7 +82,7 @@ func (w *kafkaWriter) connect(ctx context.Context) (err error) {
 
 // messageLimit returns the topic's max.message.bytes, or Kafka's default if the account may not see it.
 func (w *kafkaWriter) messageLimit(ctx context.Context) int32 {
-	ctx, cancel := context.WithTimeout(ctx, kafkaclient.Patience)
+	ctx, cancel := context.WithTimeout(ctx, kafkaclient.Timeout)
 	defer cancel()
 	const setting = "max.message.bytes"
 	request := kmsg.NewPtrDescribeConfigsRequest()
@@ -96,7 +96,7 @@ func (w *kafkaWriter) messageLimit(ctx context.Context) int32 {
 	for _, config := range response.Resources[0].Configs {
 		if config.Name == setting && config.Value != nil {
 			if limit, err := strconv.Atoi(*config.Value); err == nil {
-				return int32(min(max(limit, 1024), mostMessageBytes))
+				return int32(min(max(limit, 1024), maxMessageBytes))
 			}
 		}
 	}
@@ -109,9 +109,9 @@ func (w *kafkaWriter) begin(ctx context.Context) error {
 	if err := w.client.BeginTransaction(); err != nil {
 		return err
 	}
-	return kafkaclient.Persist(ctx, func(ctx context.Context) (err error) {
+	return kafkaclient.Retry(ctx, func(ctx context.Context) (err error) {
 		if _, _, err = w.client.ProducerID(ctx); err == nil {
-			w.recent, err = w.readReceipts(ctx)
+			w.recentPIDs, err = w.readCommittedPIDs(ctx)
 		}
 		return err
 	})
@@ -127,7 +127,7 @@ func (w *kafkaWriter) Process(ctx context.Context, recID int64, change Change) e
 		},
 	}
 	w.records, w.bytes = w.records+1, w.bytes+len(record.Value)
-	refusal := w.refusal
+	refusal := w.produceErr
 	// The record outlives this call, and only Close decides its fate.
 	w.client.Produce(context.WithoutCancel(ctx), record, func(_ *kgo.Record, err error) {
 		if err != nil {
@@ -141,11 +141,11 @@ func (w *kafkaWriter) Process(ctx context.Context, recID int64, change Change) e
 }
 
 func (w *kafkaWriter) flush(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, 2*kafkaclient.Patience)
+	ctx, cancel := context.WithTimeout(ctx, 2*kafkaclient.Timeout)
 	defer cancel()
 	w.records, w.bytes = 0, 0
 	err := w.client.Flush(ctx)
-	if refusal := w.refusal.Load(); refusal != nil {
+	if refusal := w.produceErr.Load(); refusal != nil {
 		return *refusal
 	}
 	return err
@@ -165,21 +165,21 @@ func (w *kafkaWriter) commit(ctx context.Context) error {
 	if err := w.flush(ctx); err != nil {
 		return err
 	}
-	if err := kafkaclient.Persist(ctx, w.writeReceipts); err != nil {
+	if err := kafkaclient.Retry(ctx, w.recordPID); err != nil {
 		return err
 	}
-	ending, cancel := context.WithTimeout(ctx, kafkaclient.Patience)
+	ending, cancel := context.WithTimeout(ctx, kafkaclient.Timeout)
 	defer cancel()
 	if err := w.client.EndTransaction(ending, kgo.TryCommit); err != nil {
 		return err
 	}
-	return kafkaclient.Persist(ctx, w.confirmReceipt)
+	return kafkaclient.Retry(ctx, w.confirmCommitted)
 }
 
 // abort frees consumers that wait behind the transaction. Should it fail, the
 // broker aborts when the next client takes the id, or at the timeout.
 func (w *kafkaWriter) abort(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, grace)
+	ctx, cancel := context.WithTimeout(ctx, shutdownGrace)
 	defer cancel()
 	_ = errors.Join(w.client.AbortBufferedRecords(ctx), w.client.EndTransaction(ctx, kgo.TryAbort))
 	w.Release()

@@ -11,13 +11,13 @@ import (
 // What this file computes is remembered by sinks: it must never change.
 
 const (
-	longestName  = 48
-	longestToken = 32
+	maxNameBytes  = 48
+	maxTokenBytes = 32
 )
 
 // Name is the part of a pid that all of the batch's partitions share.
 func (b *Batch) Name() string {
-	return fmt.Sprintf("%s%012d-%.*s", b.Origin(), b.Number, longestToken, b.Token)
+	return fmt.Sprintf("%s%012d-%.*s", b.Origin(), b.Number, maxTokenBytes, b.Token)
 }
 
 // Origin starts every pid of the batch's table, and no pid of a table with another name.
@@ -50,11 +50,11 @@ func safeName(name string) string {
 		return '_'
 	}, name)
 	safe = strings.TrimLeft(safe, "._") // readers of folders pass over such names
-	if safe == name && len(safe) <= longestName {
+	if safe == name && len(safe) <= maxNameBytes {
 		return name
 	}
 	sum := sha256.Sum256([]byte(name))
-	return fmt.Sprintf("%.*s%x", longestName, safe, sum[:4])
+	return fmt.Sprintf("%.*s%x", maxNameBytes, safe, sum[:4])
 }
 
 // partitionOf is the first 8 bytes of the key's SHA-256, big-endian, modulo

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/scd2c/scd2c/internal/format"
+	"github.com/scd2c/scd2c/internal/retry"
 )
 
 // Limits bound a micro-batch.
@@ -39,14 +40,7 @@ func (l Limits) WithDefaults() Limits {
 }
 
 // Sleep returns early, with its error, if ctx ends.
-func Sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
+func Sleep(ctx context.Context, d time.Duration) error { return retry.Sleep(ctx, d) }
 
 // Batch is a micro-batch of undecoded records.
 type Batch struct {

@@ -47,7 +47,7 @@ func New(t testing.TB, partitions int32) Topic {
 		_, err := drop.RequestWith(context.Background(), admin)
 		topic.must(err)
 	})
-	topic.must(kafkaclient.Persist(t.Context(), func(ctx context.Context) error {
+	topic.must(kafkaclient.Retry(t.Context(), func(ctx context.Context) error {
 		client, err := kafkaclient.Connect(ctx, topic.Kafka)
 		if err != nil {
 			return kerr.UnknownTopicOrPartition // news of a topic takes a moment to reach every broker
@@ -104,7 +104,7 @@ func (topic Topic) ProduceWith(client *kgo.Client, partition int32, messages ...
 // that it has them all, it appends a tombstone to each partition and reads up to it.
 func (topic Topic) Committed() []*kgo.Record {
 	topic.t.Helper()
-	ctx, cancel := context.WithTimeout(topic.t.Context(), kafkaclient.Patience)
+	ctx, cancel := context.WithTimeout(topic.t.Context(), kafkaclient.Timeout)
 	defer cancel()
 	client, err := kafkaclient.Connect(ctx, topic.Kafka, kgo.ConsumeTopics(topic.Topic),
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.RecordPartitioner(kgo.ManualPartitioner()))

@@ -69,14 +69,14 @@ func (m matches) walk(path string, parts []string) error {
 	}
 	entries, err := os.ReadDir(path)
 	if err != nil {
-		return unlessGone(err)
+		return ignoreMissing(err)
 	}
 	if part == "**" {
 		return m.descend(path, entries, parts)
 	}
 	for _, entry := range entries {
 		matched, err := filepath.Match(part, entry.Name())
-		if matched && !passedOver(entry.Name(), part) {
+		if matched && !isSkipped(entry.Name(), part) {
 			err = m.walk(filepath.Join(path, entry.Name()), rest)
 		}
 		if err != nil {
@@ -92,7 +92,7 @@ func (m matches) descend(path string, entries []fs.DirEntry, parts []string) err
 		return err
 	}
 	for _, entry := range entries {
-		if entry.IsDir() && !passedOver(entry.Name(), "") {
+		if entry.IsDir() && !isSkipped(entry.Name(), "") {
 			if err := m.walk(filepath.Join(path, entry.Name()), parts); err != nil {
 				return err
 			}
@@ -105,7 +105,7 @@ func (m matches) descend(path string, entries []fs.DirEntry, parts []string) err
 func (m matches) add(path string) error {
 	info, err := os.Stat(path)
 	if err != nil {
-		return unlessGone(err)
+		return ignoreMissing(err)
 	}
 	if info.Mode().IsRegular() {
 		m[path] = info
@@ -115,11 +115,11 @@ func (m matches) add(path string) error {
 	}
 	entries, err := os.ReadDir(path)
 	if err != nil {
-		return unlessGone(err)
+		return ignoreMissing(err)
 	}
 	for _, entry := range entries {
 		child := filepath.Join(path, entry.Name())
-		if passedOver(entry.Name(), "") || entry.Type() == fs.ModeSymlink && isFolder(child) {
+		if isSkipped(entry.Name(), "") || entry.Type() == fs.ModeSymlink && isFolder(child) {
 			continue
 		}
 		if err := m.add(child); err != nil {
@@ -134,7 +134,7 @@ func isFolder(path string) bool {
 	return err == nil && info.IsDir()
 }
 
-func passedOver(name, pattern string) bool {
+func isSkipped(name, pattern string) bool {
 	for _, start := range []string{".", "_", "~$"} {
 		if strings.HasPrefix(name, start) && !strings.HasPrefix(pattern, start) {
 			return true
@@ -146,8 +146,8 @@ func passedOver(name, pattern string) bool {
 	})
 }
 
-// unlessGone forgives a path that leads nowhere: files come and go during a walk.
-func unlessGone(err error) error {
+// ignoreMissing forgives a path that leads nowhere: files come and go during a walk.
+func ignoreMissing(err error) error {
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return nil
 	}

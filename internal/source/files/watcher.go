@@ -19,11 +19,11 @@ const settleTime = time.Second
 type Watcher struct {
 	patterns []string
 	interval time.Duration
-	files    map[string]*sighting
+	files    map[string]*fileState
 }
 
-// sighting is a file as last seen.
-type sighting struct {
+// fileState is a file as last seen.
+type fileState struct {
 	info     fs.FileInfo
 	since    time.Time // by our clock: a file's own time may be another machine's, or copied
 	reported bool
@@ -31,7 +31,7 @@ type sighting struct {
 
 // Watch returns a Watcher of what Match finds. It looks every limits.Interval.
 func Watch(patterns []string, limits source.Limits) *Watcher {
-	return &Watcher{patterns: patterns, interval: limits.WithDefaults().Interval, files: map[string]*sighting{}}
+	return &Watcher{patterns: patterns, interval: limits.WithDefaults().Interval, files: map[string]*fileState{}}
 }
 
 // Next waits for files that are new or changed since it last returned them, and
@@ -39,7 +39,7 @@ func Watch(patterns []string, limits source.Limits) *Watcher {
 // second, and, as far as Linux can tell, is not open for writing.
 func (w *Watcher) Next(ctx context.Context) ([]string, error) {
 	for ctx.Err() == nil {
-		settling, err := w.look()
+		settling, err := w.poll()
 		if err != nil {
 			return nil, err
 		}
@@ -57,17 +57,17 @@ func (w *Watcher) Next(ctx context.Context) ([]string, error) {
 	return nil, ctx.Err()
 }
 
-// look brings the sightings up to date, and reports whether any file changed.
-func (w *Watcher) look() (changed bool, err error) {
+// poll brings the sightings up to date, and reports whether any file changed.
+func (w *Watcher) poll() (changed bool, err error) {
 	found, err := match(w.patterns)
 	if err != nil {
 		return false, err
 	}
-	maps.DeleteFunc(w.files, func(path string, _ *sighting) bool { return found[path] == nil })
+	maps.DeleteFunc(w.files, func(path string, _ *fileState) bool { return found[path] == nil })
 	now := time.Now() // one time for all, so that files found together are returned together
 	for path, info := range found {
 		if seen := w.files[path]; seen == nil || !unchanged(seen.info, info) {
-			w.files[path], changed = &sighting{info: info, since: now}, true
+			w.files[path], changed = &fileState{info: info, since: now}, true
 		}
 	}
 	return changed, nil

@@ -17,13 +17,13 @@ import (
 	"github.com/scd2c/scd2c/internal/flow"
 	"github.com/scd2c/scd2c/internal/format"
 	"github.com/scd2c/scd2c/internal/kafkaclient"
+	"github.com/scd2c/scd2c/internal/retry"
 	"github.com/scd2c/scd2c/internal/source"
 )
 
 const (
-	longestWait  = 250 * time.Millisecond // of one fetch; an idle broker holds up the others that long
-	longestPause = 5 * time.Second
-	courtesyWait = 2 * time.Second
+	maxFetchWait       = 250 * time.Millisecond // of one fetch; an idle broker holds up the others that long
+	groupCommitTimeout = 2 * time.Second
 )
 
 var errStalled = errors.New("the brokers do not send the messages that they list")
@@ -43,13 +43,13 @@ func Open(ctx context.Context, cfg flow.Kafka, stored string, limits source.Limi
 	if err != nil {
 		return nil, err
 	}
-	s := &topicStream{group: cfg.Group, limits: limits.WithDefaults(), from: stored}
+	s := &topicStream{group: cfg.Group, limits: limits.WithDefaults(), from: stored, pauses: retry.Doubling(20*time.Millisecond, 5*time.Second)}
 	fresh := start.Topic != cfg.Topic
 	if fresh {
 		start = position{Topic: cfg.Topic}
 	}
 	s.reader = topicReader{client: client, decompressor: kgo.DefaultDecompressor(), fetched: start}
-	if err := kafkaclient.Persist(ctx, func(ctx context.Context) error { return s.locate(ctx, fresh) }); err != nil {
+	if err := kafkaclient.Retry(ctx, func(ctx context.Context) error { return s.findOffsets(ctx, fresh) }); err != nil {
 		client.Close()
 		return nil, s.explain(err)
 	}
@@ -62,13 +62,14 @@ type topicStream struct {
 	limits source.Limits
 
 	from    string    // the To of the last batch returned
-	taken   []int64   // by partition, the offset after the last message put in a batch
+	batched []int64   // by partition, the offset after the last message put in a batch
 	pending []message // fetched, but not yet taken
 	batch   topicBatch
 
-	flowing     bool      // the last fetch brought something
-	stuckSince  time.Time // zero while all is well
-	groupWarned bool
+	receiving    bool      // the last fetch brought something
+	failingSince time.Time // zero while all is well
+	pauses       retry.Backoff
+	groupWarned  bool
 }
 
 // topicBatch is a batch being filled.
@@ -78,7 +79,7 @@ type topicBatch struct {
 	due   time.Time // zero until the position has moved
 }
 
-func (s *topicStream) locate(ctx context.Context, fresh bool) error {
+func (s *topicStream) findOffsets(ctx context.Context, fresh bool) error {
 	r := &s.reader
 	if err := r.refresh(ctx); err != nil {
 		return err
@@ -90,7 +91,7 @@ func (s *topicStream) locate(ctx context.Context, fresh bool) error {
 		}
 		r.fetched.Offsets = offsets
 	}
-	s.taken = slices.Clone(r.fetched.Offsets)
+	s.batched = slices.Clone(r.fetched.Offsets)
 	if s.limits.Follow {
 		return nil
 	}
@@ -99,8 +100,8 @@ func (s *topicStream) locate(ctx context.Context, fresh bool) error {
 		return err
 	}
 	for partition, end := range r.ends {
-		if end < s.taken[partition] {
-			return r.fetched.lost("partition %d ends at offset %d, before the stored %d", partition, end, s.taken[partition])
+		if end < s.batched[partition] {
+			return r.fetched.lostError("partition %d ends at offset %d, before the stored %d", partition, end, s.batched[partition])
 		}
 	}
 	return nil
@@ -108,14 +109,14 @@ func (s *topicStream) locate(ctx context.Context, fresh bool) error {
 
 func (s *topicStream) Next(ctx context.Context) (*source.Batch, error) {
 	for ctx.Err() == nil {
-		full := s.take()
-		ended := len(s.pending) == 0 && len(s.reader.wanted()) == 0
+		full := s.fillBatch()
+		ended := len(s.pending) == 0 && len(s.reader.unfinished()) == 0
 		// An empty batch is worth storing, lest retention overtake the position; but
 		// not as a flow's first, from which the types of its columns may be taken.
 		worthStoring := len(s.batch.lines) > 0 || !s.batch.due.IsZero() && s.from != ""
 		switch {
 		case full, worthStoring && ended, worthStoring && s.limits.Follow && !time.Now().Before(s.batch.due):
-			return s.seal(), nil
+			return s.finishBatch(), nil
 		case ended:
 			return nil, io.EOF
 		case !worthStoring:
@@ -128,13 +129,13 @@ func (s *topicStream) Next(ctx context.Context) (*source.Batch, error) {
 	return nil, ctx.Err()
 }
 
-// take moves pending messages into the batch, and reports whether it is full.
-func (s *topicStream) take() (full bool) {
+// fillBatch moves pending messages into the batch, and reports whether it is full.
+func (s *topicStream) fillBatch() (full bool) {
 	b := &s.batch
-	s.taken = append(s.taken, make([]int64, len(s.reader.fetched.Offsets)-len(s.taken))...)
+	s.batched = append(s.batched, make([]int64, len(s.reader.fetched.Offsets)-len(s.batched))...)
 	for ; len(s.pending) > 0 && (!full || s.pending[0].value == nil); s.pending = s.pending[1:] {
 		m := s.pending[0]
-		s.taken[m.partition] = m.next
+		s.batched[m.partition] = m.next
 		if b.due.IsZero() {
 			b.due = time.Now().Add(s.limits.Interval)
 		}
@@ -164,46 +165,46 @@ func appendLine(data, value []byte) []byte {
 
 // fetch fills pending, or pauses. It returns only a failure that ends the stream.
 func (s *topicStream) fetch(ctx context.Context) (err error) {
-	wait := longestWait
-	if s.flowing {
+	wait := maxFetchWait
+	if s.receiving {
 		wait = 0
 	} else if s.limits.Follow && !s.batch.due.IsZero() {
 		wait = max(min(wait, time.Until(s.batch.due)), time.Millisecond)
 	}
 	s.pending, err = s.reader.fetch(ctx, wait)
-	s.flowing = len(s.pending) > 0
+	s.receiving = len(s.pending) > 0
 	switch {
 	case ctx.Err() != nil, err != nil && !kafkaclient.Transient(err):
 		return err
-	case s.flowing && !s.limits.Follow, err == nil && s.limits.Follow:
-		s.stuckSince = time.Time{}
+	case s.receiving && !s.limits.Follow, err == nil && s.limits.Follow:
+		s.failingSince = time.Time{}
 		return nil
 	case err == nil:
 		err = errStalled
 	}
-	return s.endure(ctx, err)
+	return s.waitAfterFailure(ctx, err)
 }
 
-// endure pauses after a passing failure, for longer as it lasts.
-func (s *topicStream) endure(ctx context.Context, err error) error {
-	if s.stuckSince.IsZero() {
-		s.stuckSince = time.Now()
+// waitAfterFailure pauses after a passing failure, for longer as it lasts.
+func (s *topicStream) waitAfterFailure(ctx context.Context, err error) error {
+	if s.failingSince.IsZero() {
+		s.failingSince = time.Now()
+		s.pauses.Reset()
 		if s.limits.Follow {
 			s.limits.Warn("will keep trying: " + s.explain(err).Error())
 		}
 	}
-	stuck := time.Since(s.stuckSince)
-	if !s.limits.Follow && stuck > kafkaclient.Patience {
+	if !s.limits.Follow && time.Since(s.failingSince) > kafkaclient.Timeout {
 		return err
 	}
-	if s.flowing { // other partitions are well
+	if s.receiving { // other partitions are well
 		return nil
 	}
-	pause := min(stuck+20*time.Millisecond, longestPause)
+	pause := s.pauses.NextBackOff()
 	if s.limits.Follow && !s.batch.due.IsZero() {
 		pause = min(pause, time.Until(s.batch.due))
 	}
-	return source.Sleep(ctx, pause)
+	return retry.Sleep(ctx, pause)
 }
 
 func (s *topicStream) explain(err error) error {
@@ -213,9 +214,9 @@ func (s *topicStream) explain(err error) error {
 	return s.reader.client.Explain(err)
 }
 
-func (s *topicStream) seal() *source.Batch {
+func (s *topicStream) finishBatch() *source.Batch {
 	to := s.reader.fetched
-	to.Offsets = s.taken
+	to.Offsets = s.batched
 	batch := &source.Batch{From: s.from, To: to.String()}
 	sum := sha256.Sum256([]byte(batch.From + "\n" + batch.To))
 	batch.ID = fmt.Sprintf("kafka-%x", sum[:12])
@@ -238,7 +239,7 @@ func (s *topicStream) Applied(ctx context.Context, batch *source.Batch) {
 	if s.group == "" {
 		return
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), courtesyWait)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), groupCommitTimeout)
 	defer cancel()
 	err := s.commit(ctx, batch.To)
 	if err != nil && !s.groupWarned {

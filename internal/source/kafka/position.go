@@ -41,7 +41,7 @@ func topicID(id [16]byte) string {
 	return hex.EncodeToString(id[:])
 }
 
-func (p position) lost(what string, args ...any) error {
+func (p position) lostError(what string, args ...any) error {
 	return fmt.Errorf("in Kafka topic %q, %s: %w\n"+
 		"hint: apply the missed events from another copy, then run once with --from-start; repeated events have no effect",
 		p.Topic, fmt.Sprintf(what, args...), ErrPositionLost)

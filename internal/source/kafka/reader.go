@@ -54,7 +54,7 @@ func (r *topicReader) refresh(ctx context.Context) error {
 	}
 	id := topicID(topic.ID)
 	if r.fetched.TopicID != "" && id != "" && id != r.fetched.TopicID {
-		return r.fetched.lost("the offsets start afresh, since it was deleted and made again")
+		return r.fetched.lostError("the offsets start afresh, since it was deleted and made again")
 	}
 	if len(topic.Leaders) < len(r.fetched.Offsets) {
 		return kerr.LeaderNotAvailable // this broker has not heard of the new partitions yet
@@ -100,9 +100,9 @@ func (r *topicReader) has(partition int32) bool {
 	return partition >= 0 && int(partition) < len(r.topic.Leaders)
 }
 
-// wanted lists the partitions that are not finished. The order turns with each
+// unfinished lists the partitions that are not finished. The order turns with each
 // round, since a broker fills its answer from the front.
-func (r *topicReader) wanted() (partitions []int32) {
+func (r *topicReader) unfinished() (partitions []int32) {
 	for i := range r.fetched.Offsets {
 		p := (i + r.rounds) % len(r.fetched.Offsets)
 		if r.ends == nil || p < len(r.ends) && r.fetched.Offsets[p] < r.ends[p] {
@@ -115,7 +115,7 @@ func (r *topicReader) wanted() (partitions []int32) {
 // fetch asks each leader once, waiting at most wait for news. It may return
 // both messages and an error; the reader is past the messages either way.
 func (r *topicReader) fetch(ctx context.Context, wait time.Duration) (messages []message, err error) {
-	ctx, cancel := context.WithTimeout(ctx, kafkaclient.Patience)
+	ctx, cancel := context.WithTimeout(ctx, kafkaclient.Timeout)
 	defer cancel()
 	if time.Since(r.refreshed) > refreshEvery {
 		if err := r.refresh(ctx); err != nil {
@@ -140,14 +140,14 @@ func (r *topicReader) fetch(ctx context.Context, wait time.Duration) (messages [
 			}
 		}
 	}
-	if err = gravest(failures); err != nil {
+	if err = worstError(failures); err != nil {
 		r.refreshed = time.Time{}
 	}
 	return messages, err
 }
 
-// gravest returns a failure that waiting will not cure, or else any failure.
-func gravest(failures []error) (found error) {
+// worstError returns a failure that waiting will not cure, or else any failure.
+func worstError(failures []error) (found error) {
 	for _, err := range failures {
 		if err != nil && (found == nil || kafkaclient.Transient(found)) {
 			found = err
@@ -163,7 +163,7 @@ type leaderRequest struct {
 
 func (r *topicReader) requests(wait time.Duration) (requests []leaderRequest) {
 	r.rounds++
-	for _, partition := range r.wanted() {
+	for _, partition := range r.unfinished() {
 		leader := r.topic.Leaders[partition]
 		i := slices.IndexFunc(requests, func(q leaderRequest) bool { return q.leader == leader })
 		if i < 0 {
@@ -204,7 +204,7 @@ func (r *topicReader) unpack(messages []message, answer *kmsg.FetchResponseTopic
 		Offset: offset, IsolationLevel: kgo.ReadCommitted(), Topic: r.fetched.Topic, Partition: partition,
 	}, answer, r.decompressor, nil)
 	if errors.Is(found.Err, kerr.OffsetOutOfRange) {
-		return messages, r.fetched.lost("partition %d no longer has offset %d, the next to read", partition, offset)
+		return messages, r.fetched.lostError("partition %d no longer has offset %d, the next to read", partition, offset)
 	}
 	if r.ends != nil {
 		next = min(next, r.ends[partition])

@@ -19,10 +19,10 @@ import (
 // ctx has ended, Next still returns the whole records already read, and only
 // then ctx's error: a caller that applies them loses nothing.
 func Open(r io.Reader, name string, reading flow.Reading, limits source.Limits) source.Stream {
-	return &lines{reader: r, limits: limits.WithDefaults(), records: newSplitter(name, reading), chunk: make([]byte, 64<<10)}
+	return &stream{reader: r, limits: limits.WithDefaults(), records: newSplitter(name, reading), chunk: make([]byte, 64<<10)}
 }
 
-type lines struct {
+type stream struct {
 	reader  io.Reader
 	limits  source.Limits
 	records *splitter
@@ -48,9 +48,9 @@ type lineBatch struct {
 	due         <-chan time.Time
 }
 
-func (l *lines) Next(ctx context.Context) (*source.Batch, error) {
+func (l *stream) Next(ctx context.Context) (*source.Batch, error) {
 	var batch lineBatch
-	for l.takeRead(&batch) && l.end == nil && l.read(ctx, batch.due) {
+	for l.fillBatch(&batch) && l.end == nil && l.read(ctx, batch.due) {
 	}
 	switch {
 	case batch.rows > 0:
@@ -77,8 +77,8 @@ func (l *lines) Next(ctx context.Context) (*source.Batch, error) {
 	}}, nil
 }
 
-// takeRead moves the whole records already read into the batch, and reports whether it has room for more.
-func (l *lines) takeRead(batch *lineBatch) bool {
+// fillBatch moves the whole records already read into the batch, and reports whether it has room for more.
+func (l *stream) fillBatch(batch *lineBatch) bool {
 	for batch.rows < l.limits.Rows && len(batch.data) < source.MaxBatchBytes {
 		record, err := l.records.next(&l.unread, errors.Is(l.end, io.EOF))
 		if err != nil {
@@ -106,7 +106,7 @@ func (l *lines) takeRead(batch *lineBatch) bool {
 
 // read waits for more of the pipe, and reports whether it came in time. A read
 // cannot be interrupted, so one that is given up on is left for the next call.
-func (l *lines) read(ctx context.Context, due <-chan time.Time) bool {
+func (l *stream) read(ctx context.Context, due <-chan time.Time) bool {
 	if l.reading == nil {
 		if ctx.Err() != nil {
 			return false
@@ -132,14 +132,14 @@ func (l *lines) read(ctx context.Context, due <-chan time.Time) bool {
 	return true
 }
 
-func (l *lines) accept(result readResult) {
+func (l *stream) accept(result readResult) {
 	l.reading, l.unread, l.end = nil, l.chunk[:result.n], result.err
 	if result.err != nil && !errors.Is(result.err, io.EOF) {
 		l.end = fmt.Errorf("cannot read %s: %w", l.records.name, result.err)
 	}
 }
 
-func (l *lines) Applied(context.Context, *source.Batch) {}
+func (l *stream) Applied(context.Context, *source.Batch) {}
 
 // Close leaves the reader open: it is the caller's.
-func (l *lines) Close() error { return nil }
+func (l *stream) Close() error { return nil }

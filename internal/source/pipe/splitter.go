@@ -30,15 +30,15 @@ type splitter struct {
 	inQuotes  bool
 	start     int64 // the line on which the record last returned began
 	lines     int64 // in the records returned, and the header
-	refusal   error
+	err       error
 }
 
 func newSplitter(name string, reading flow.Reading) *splitter {
 	s := &splitter{name: name, format: reading.Format, delimiter: []byte(reading.Delimiter), wantHeader: !reading.Headerless}
 	if reading.Format == flow.Parquet || reading.Format == flow.JSONArray {
-		s.refusal = s.cannotFollow("source.format " + string(reading.Format))
+		s.err = s.cannotFollow("source.format " + string(reading.Format))
 	} else if strings.HasPrefix(reading.Encoding, "utf-16") {
-		s.refusal = s.cannotFollow("UTF-16")
+		s.err = s.cannotFollow("UTF-16")
 	}
 	return s
 }
@@ -50,14 +50,14 @@ func (s *splitter) cannotFollow(what string) error {
 // next consumes unread up to the end of a record, and returns the record with its
 // line ending, valid until the next call. It returns nil once unread is used up.
 func (s *splitter) next(unread *[]byte, atEnd bool) ([]byte, error) {
-	for s.refusal == nil {
+	for s.err == nil {
 		end := bytes.IndexByte(*unread, '\n') + 1
 		lineEnded := end > 0
 		if !lineEnded {
 			end = len(*unread)
 		}
 		s.record, *unread = append(s.record, (*unread)[:end]...), (*unread)[end:]
-		if s.refusal = s.inspect(); s.refusal != nil || len(s.record) == 0 || !lineEnded && !atEnd {
+		if s.err = s.checkRecord(); s.err != nil || len(s.record) == 0 || !lineEnded && !atEnd {
 			break
 		}
 		if s.endLine(); s.inQuotes && lineEnded {
@@ -70,11 +70,11 @@ func (s *splitter) next(unread *[]byte, atEnd bool) ([]byte, error) {
 		}
 		s.addToHeader(record)
 	}
-	return nil, s.refusal
+	return nil, s.err
 }
 
-// inspect looks at the record so far for what cannot be cut into lines.
-func (s *splitter) inspect() error {
+// checkRecord looks at the record so far for what cannot be cut into lines.
+func (s *splitter) checkRecord() error {
 	if len(s.record) > record.MaxRecordBytes {
 		return fmt.Errorf("%s:%d: the record is longer than %d MB\nhint: look there for a quote that is never closed", s.name, s.lines+1, record.MaxRecordBytes>>20)
 	}
@@ -116,7 +116,7 @@ func (s *splitter) endLine() {
 func (s *splitter) detectFormat(line []byte) {
 	s.format = flow.CSV
 	if rest, ok := bytes.CutPrefix(line, []byte("[")); ok && (isBlank(rest) || bytes.TrimSpace(rest)[0] == '{') {
-		s.refusal = s.cannotFollow("a JSON array")
+		s.err = s.cannotFollow("a JSON array")
 	} else if line[0] == '{' || string(line) == "null" { // a feed may open with a tombstone
 		s.format, s.header = flow.JSONLines, nil
 	}
@@ -136,7 +136,7 @@ func (s *splitter) addToHeader(record []byte) {
 	count := func(after string) int { return bytes.Count(record, []byte(string(s.delimiter)+after)) }
 	s.padded = s.detected && names >= 2 && count(" ") == count("")
 	if s.wantHeader = names < 2; s.wantHeader && len(s.header) > titleBytes {
-		s.refusal = fmt.Errorf("%s: found no CSV header with two or more columns\nhint: set source.delimiter, or source.format if this is not CSV", s.name)
+		s.err = fmt.Errorf("%s: found no CSV header with two or more columns\nhint: set source.delimiter, or source.format if this is not CSV", s.name)
 	}
 }
 

@@ -22,11 +22,11 @@ func TestAFailingSinkBacksOffAndHoldsNoOtherBack(t *testing.T) {
 			return errInjected
 		}}
 		steady := hooks{release: func() { released.Add(1) }}
-		courier := Start(t.Context(), log, []Destination{flaky.destination("flaky", 1), steady.destination("steady", 1)},
+		dispatcher := Start(t.Context(), log, []Destination{flaky.destination("flaky", 1), steady.destination("steady", 1)},
 			func(string, error) { reports.Add(1) })
 		for range 60 {
 			log.renameAll(3)
-			courier.Wake()
+			dispatcher.Wake()
 			time.Sleep(time.Second)
 		}
 		// Pauses of 0.2 s, doubling, put the ninth attempt at 51 s.
@@ -39,7 +39,7 @@ func TestAFailingSinkBacksOffAndHoldsNoOtherBack(t *testing.T) {
 		if got := log.place("flaky"); got.passed != 61 || got.failure != "" {
 			t.Errorf("the mended sink is at %+v", got)
 		}
-		must(t, courier.Drain(t.Context()))
+		must(t, dispatcher.Drain(t.Context()))
 		if released.Load() != 1 {
 			t.Errorf("released %d times", released.Load())
 		}
@@ -52,17 +52,17 @@ func TestDrainTriesAgainThenNamesEachFailingSink(t *testing.T) {
 		broken := hooks{close: func(context.Context, error) error { return errInjected }}
 		calls := 0
 		stuttering := hooks{open: func(string) error {
-			if calls++; calls%lastAttempts != 0 {
+			if calls++; calls%drainAttempts != 0 {
 				return errInjected
 			}
 			return nil
 		}}
-		courier := Start(t.Context(), log, []Destination{broken.destination("a", 1), stuttering.destination("b", 1), broken.destination("c", 2)}, nil)
+		dispatcher := Start(t.Context(), log, []Destination{broken.destination("a", 1), stuttering.destination("b", 1), broken.destination("c", 2)}, nil)
 		synctest.Wait()
 		for range 4 {
 			log.renameAll(3) // with no Wake
 		}
-		err := courier.Drain(t.Context())
+		err := dispatcher.Drain(t.Context())
 		if !errors.Is(err, errInjected) || !strings.Contains(err.Error(), `sink "a"`) || !strings.Contains(err.Error(), `sink "c"`) {
 			t.Errorf("got %v", err)
 		}
@@ -73,9 +73,9 @@ func TestDrainTriesAgainThenNamesEachFailingSink(t *testing.T) {
 }
 
 func TestInterruptionClosesTheWriterAndKeepsTheBatch(t *testing.T) {
-	for name, interrupt := range map[string]func(*Courier){
-		"stop": (*Courier).Stop,
-		"drain runs out of time": func(c *Courier) {
+	for name, interrupt := range map[string]func(*Dispatcher){
+		"stop": (*Dispatcher).Stop,
+		"drain runs out of time": func(c *Dispatcher) {
 			ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 			defer cancel()
 			if err := c.Drain(ctx); !errors.Is(err, context.Canceled) {
@@ -86,12 +86,12 @@ func TestInterruptionClosesTheWriterAndKeepsTheBatch(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			log := newLog(1, 100)
 			var closedWith error
-			courier := Start(t.Context(), log, []Destination{hooks{
+			dispatcher := Start(t.Context(), log, []Destination{hooks{
 				process: func(int64, Change) error { time.Sleep(time.Second); return nil },
 				close:   func(_ context.Context, err error) error { closedWith = err; return nil },
 			}.destination("slow", 1)}, nil)
 			synctest.Wait()
-			interrupt(courier)
+			interrupt(dispatcher)
 			if got := log.place("slow"); !errors.Is(closedWith, context.Canceled) || got.passed != 0 || got.failure != "" {
 				t.Errorf("%s: closed with %v, and the log has %+v", name, closedWith, got)
 			}

@@ -14,11 +14,11 @@ import (
 // of a committed offset, the one thing besides messages that a Kafka transaction
 // can write. The offset itself, 0 of partition 0, means nothing.
 
-// receiptsKept fits a broker's default of 4,096 bytes of metadata. A crash needs
+// pidsKept fits a broker's default of 4,096 bytes of metadata. A crash needs
 // only the last pid; the others stop a second process that has fallen behind.
-const receiptsKept = 16
+const pidsKept = 16
 
-func (w *kafkaWriter) readReceipts(ctx context.Context) ([]string, error) {
+func (w *kafkaWriter) readCommittedPIDs(ctx context.Context) ([]string, error) {
 	request := kmsg.NewPtrOffsetFetchRequest()
 	request.Group = w.id
 	request.RequireStable = true // wait for a commit that is still being applied
@@ -43,17 +43,17 @@ func (w *kafkaWriter) readReceipts(ctx context.Context) ([]string, error) {
 	return strings.Fields(*offset.Metadata), nil
 }
 
-// confirmReceipt takes the broker's word, not the client's, that the open pid is committed.
-func (w *kafkaWriter) confirmReceipt(ctx context.Context) error {
-	committed, err := w.readReceipts(ctx)
+// confirmCommitted takes the broker's word, not the client's, that the open pid is committed.
+func (w *kafkaWriter) confirmCommitted(ctx context.Context) error {
+	committed, err := w.readCommittedPIDs(ctx)
 	if err == nil && !slices.Contains(committed, w.pid) {
 		return errors.New("the transaction ended without being committed")
 	}
 	return err
 }
 
-// writeReceipts adds the open pid to the receipts, inside its transaction.
-func (w *kafkaWriter) writeReceipts(ctx context.Context) error {
+// recordPID adds the open pid to the receipts, inside its transaction.
+func (w *kafkaWriter) recordPID(ctx context.Context) error {
 	producer, epoch, err := w.client.ProducerID(ctx)
 	if err != nil {
 		return err
@@ -68,7 +68,7 @@ func (w *kafkaWriter) writeReceipts(ctx context.Context) error {
 		return err
 	}
 
-	earlier := w.recent[max(0, len(w.recent)-receiptsKept+1):]
+	earlier := w.recentPIDs[max(0, len(w.recentPIDs)-pidsKept+1):]
 	offset := kmsg.NewTxnOffsetCommitRequestTopicPartition()
 	offset.Metadata = new(strings.Join(earlier, " ") + " " + w.pid)
 	commit := kmsg.NewPtrTxnOffsetCommitRequest()
