@@ -101,7 +101,7 @@ func allOrNothing(rows, before, after []string) bool {
 func eachKeyAllOrNothing(rows, before, after []string) bool {
 	for id := range 15 {
 		of := func(rows []string) []string {
-			return slices.DeleteFunc(slices.Clone(rows), func(row string) bool { return !strings.Contains(row, fmt.Sprintf(" id:%d ", id)) })
+			return slices.DeleteFunc(slices.Clone(rows), func(row string) bool { return !strings.Contains(row, fmt.Sprintf(` id="%d" `, id)) })
 		}
 		if !allOrNothing(of(rows), of(before), of(after)) {
 			return false

@@ -3,10 +3,30 @@ package model
 import (
 	"maps"
 	"slices"
+	"strconv"
+	"strings"
 )
 
 // Row holds a row's values by column. A column that is absent is NULL.
 type Row map[string]string
+
+// String spells the row with its columns in order, so that two rows are equal if their spellings are.
+func (r Row) String() string {
+	var cells []string
+	for _, column := range slices.Sorted(maps.Keys(r)) {
+		cells = append(cells, column+"="+strconv.Quote(r[column]))
+	}
+	return "{" + strings.Join(cells, " ") + "}"
+}
+
+// Lines spells each row, and sorts the result.
+func Lines(rows []Row) (lines []string) {
+	for _, row := range rows {
+		lines = append(lines, row.String())
+	}
+	slices.Sort(lines)
+	return lines
+}
 
 // differences returns the columns, of those listed, in which two rows differ.
 func differences(a, b Row, columns []string) (differing []string) {

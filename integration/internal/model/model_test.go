@@ -138,10 +138,10 @@ func TestGroupBy(t *testing.T) {
 	}
 	none := func(Row) bool { return false }
 	got := measure(GroupBy(history, nil, "city")) + measure(GroupBy(history, none, "city")) + measure(GroupBy(history, none))
-	want := `map[city:a] 4 3 2 59/2 59/6 19/2 10/1
-map[city:A] 1 0 0 <nil> <nil> <nil> <nil>
-map[] 1 1 1 -1/1 -1/1 -1/1 -1/1
-map[] 0 0 0 <nil> <nil> <nil> <nil>
+	want := `{city="a"} 4 3 2 59/2 59/6 19/2 10/1
+{city="A"} 1 0 0 <nil> <nil> <nil> <nil>
+{} 1 1 1 -1/1 -1/1 -1/1 -1/1
+{} 0 0 0 <nil> <nil> <nil> <nil>
 `
 	if got != want {
 		t.Errorf("got\n%swant\n%s", got, want)

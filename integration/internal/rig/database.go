@@ -2,7 +2,7 @@
 //
 // scripts/test starts the servers and names them in SCD2C_TEST_MYSQL and
 // SCD2C_TEST_MARIADB; SCD2C_TEST_TIDB adds a cluster. Without its server an
-// engine is skipped, except in CI, where that fails.
+// engine is skipped. In CI that fails, except for TiDB.
 package rig
 
 import (
@@ -45,18 +45,27 @@ func Each(t *testing.T, test func(t *testing.T, engine string), only ...string) 
 		only = []string{DuckDB, MySQL, MariaDB, TiDB}
 	}
 	for _, engine := range only {
-		if engine == TiDB && serverURL(TiDB) == "" {
-			continue
-		}
 		t.Run(engine, func(t *testing.T) {
-			if engine != DuckDB && serverURL(engine) == "" {
-				if os.Getenv("CI") != "" {
-					t.Fatalf("there is no %s server; scripts/test starts one", engine)
-				}
-				t.Skipf("there is no %s server; scripts/test starts one", engine)
-			}
+			Need(t, engine)
 			test(t, engine)
 		})
+	}
+}
+
+// Has reports whether an engine is there to test on.
+func Has(engine string) bool { return engine == DuckDB || serverURL(engine) != "" }
+
+// Need skips the test if the engine is absent. In CI it fails instead, except for TiDB, which the scripts cannot start.
+func Need(t testing.TB, engine string) {
+	t.Helper()
+	switch {
+	case Has(engine):
+	case engine == TiDB:
+		t.Skip("there is no TiDB cluster; name one in SCD2C_TEST_TIDB")
+	case os.Getenv("CI") != "":
+		t.Fatalf("there is no %s server; scripts/test starts one", engine)
+	default:
+		t.Skipf("there is no %s server; scripts/test starts one", engine)
 	}
 }
 
@@ -71,12 +80,12 @@ func TempDir(t T) string {
 	return dir
 }
 
-// Must ends the test if there is an error.
-func Must(t T, err error) {
+// ReadFile returns a file's text.
+func ReadFile(t T, path string) string {
 	t.Helper()
-	if err != nil {
-		t.Fatalf("%v", err)
-	}
+	text, err := os.ReadFile(path)
+	Must(t, err)
+	return string(text)
 }
 
 // NewDatabase makes a database on an engine.

@@ -71,7 +71,7 @@ func (f *Flow) Do(command string, args ...string) string {
 // Show returns the lines of show --format jsonl.
 func (f *Flow) Show(args ...string) []string {
 	f.t.Helper()
-	return strings.FieldsFunc(f.Do("show", append(args, "--format", "jsonl")...), func(r rune) bool { return r == '\n' })
+	return Lines(f.Do("show", append(args, "--format", "jsonl")...))
 }
 
 // Runner opens the flow below the command line, where a test can watch or fail each statement.

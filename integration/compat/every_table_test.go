@@ -1,35 +1,28 @@
-package integration
+package compat
 
 import (
 	"context"
 	"encoding/json"
-	"flag"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
-	"github.com/rogpeppe/go-internal/diff"
 	"github.com/rogpeppe/go-internal/txtar"
 
 	"github.com/scd2c/scd2c"
 	"github.com/scd2c/scd2c/integration/internal/rig"
 )
 
-const format1Dir = "testdata/format1/"
+const everyTableDir = "testdata/format1/every-table/"
 
-var saveFormat1 = flag.Bool("save-format1", false, "rewrite testdata/format1; once format 1 is released, that hides a break")
-
-// TestFormat1 carries on from state that an earlier build saved.
-func TestFormat1(t *testing.T) {
+// These dumps hold each kind of stored table, with changes that wait for a Go program and a fold's state.
+func TestEveryTableOfFormat1(t *testing.T) {
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, engine string) {
-		if *saveFormat1 {
-			newSavedFlows(t, engine).save()
-		}
-		s, dump := newSavedFlows(t, engine), readDoc(t, format1Dir+engine+".sql")
+		t.Parallel()
+		s, dump := newSavedFlows(t, engine), rig.ReadFile(t, everyTableDir+engine+".sql")
 		s.Restore(t, dump)
 		for _, role := range strings.Fields("aux flow ledger truncates snapshots held positions seen quarantine forgotten changes sinks folds pending") {
 			if !strings.Contains(dump, "__scd2c_"+role) {
@@ -40,12 +33,7 @@ func TestFormat1(t *testing.T) {
 			t.Errorf("the waiting changes now have other pids: %s", pids)
 		}
 		s.carryOn()
-		if *saveFormat1 && engine == rig.DuckDB {
-			rig.Must(t, os.WriteFile(format1Dir+"want.txt", []byte(s.seen.String()), 0o666))
-		}
-		if d := diff.Diff("want.txt", []byte(readDoc(t, format1Dir+"want.txt")), "got", []byte(s.seen.String())); d != nil {
-			t.Errorf("%s", d)
-		}
+		rig.Equal(t, "the transcript", s.seen.String(), rig.ReadFile(t, everyTableDir+"want.txt"))
 	}, rig.DuckDB, rig.MySQL, rig.MariaDB)
 }
 
@@ -61,7 +49,7 @@ type savedFlows struct {
 
 func newSavedFlows(t *testing.T, engine string) *savedFlows {
 	s := &savedFlows{Flow: rig.NewFlow(t, engine, ""), t: t}
-	archive, err := txtar.ParseFile(format1Dir + "flows.txtar")
+	archive, err := txtar.ParseFile(everyTableDir + "flows.txtar")
 	rig.Must(t, err)
 	for _, file := range archive.Files {
 		s.Write(file.Name, string(file.Data))
@@ -80,21 +68,6 @@ func (s *savedFlows) apply(name string, files ...string) string {
 		files[i] = filepath.Join(s.Dir, files[i])
 	}
 	return strings.ReplaceAll(s.use(name).Do("run", files...), s.Dir+string(filepath.Separator), "")
-}
-
-func (s *savedFlows) save() {
-	s.apply("people", "people-1.csv")
-	s.deliver()
-	s.Do("forget", "--key", "eu,3", "--yes")
-	s.Do("compact", "--before", "2", "--yes")
-	s.deliver()
-	s.apply("people", "people-2.csv")
-	s.apply("stock", "stock-2025-01-01.csv", "stock-2025-01-03.csv")
-	s.apply("parts", "parts-1.jsonl")
-	s.Exec(s.t, "CREATE TABLE price_changes (n BIGINT, sku VARCHAR(10), price INT, seq BIGINT)", "INSERT INTO price_changes VALUES (1, 'bolt', 5, 10), (3, 'nut', 2, 10)")
-	s.apply("prices")
-	dump := strings.ReplaceAll(s.Dump(s.t), s.Dir+string(filepath.Separator), "")
-	rig.Must(s.t, os.WriteFile(format1Dir+s.Engine+".sql", []byte(pidsLine(s.deliver())+dump), 0o666))
 }
 
 func (s *savedFlows) carryOn() {

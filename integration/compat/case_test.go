@@ -1,0 +1,185 @@
+package compat
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/txtar"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/scd2c/scd2c/integration/internal/rig"
+	"github.com/scd2c/scd2c/internal/kafkaclient/kafkatest"
+)
+
+// savedCase is a flow of testdata/cases, whose README.md describes the files.
+type savedCase struct {
+	*rig.Flow
+	t      *testing.T
+	files  map[string]string
+	mirror *rig.Database
+	topic  *kafkatest.Topic
+
+	// variables lists each name, such as $DIR, and then what it stands for in this test.
+	variables []string
+}
+
+func newSavedCase(t *testing.T, name, engine string) *savedCase {
+	c := &savedCase{Flow: rig.NewFlow(t, engine, ""), t: t, files: map[string]string{}}
+	archive, err := txtar.ParseFile(filepath.Join("testdata", "cases", name+".txtar"))
+	rig.Must(t, err)
+	for _, file := range archive.Files {
+		c.files[file.Name] = string(file.Data)
+	}
+	dir, err := filepath.EvalSymlinks(c.Dir)
+	rig.Must(t, err)
+	c.variables = []string{"$DIR", dir}
+	if strings.Contains(c.files["flow.yaml"], "$MIRROR") {
+		c.mirror = new(rig.NewDatabase(t, engine))
+		c.variables = append(c.variables, "$MIRROR", c.mirror.Address)
+	}
+	if strings.Contains(c.files["flow.yaml"], "$BROKER") {
+		c.topic = new(kafkatest.New(t, 1))
+		c.variables = append(c.variables, "$BROKER", c.topic.Brokers[0], "$TOPIC_ID", c.topicID(), "$TOPIC", c.topic.Topic)
+	}
+	for name, text := range c.files {
+		c.Write(name, c.expand(text))
+	}
+	return c
+}
+
+func (c *savedCase) topicID() string {
+	request := kmsg.NewPtrMetadataRequest()
+	request.Topics = []kmsg.MetadataRequestTopic{{Topic: &c.topic.Topic}}
+	response, err := request.RequestWith(c.t.Context(), c.topic.Client())
+	rig.Must(c.t, err)
+	return fmt.Sprintf("%x", response.Topics[0].TopicID)
+}
+
+func (c *savedCase) expand(text string) string {
+	return strings.NewReplacer(c.variables...).Replace(text)
+}
+
+func (c *savedCase) hasSink(name string) bool {
+	_, sinks, _ := strings.Cut(c.files["flow.yaml"], "\nsinks:")
+	return strings.Contains(sinks, " "+name+": {")
+}
+
+// try carries out a line of before or after, with the given way to run a command.
+func (c *savedCase) try(line string, run func(command string, args ...string) rig.Result) rig.Result {
+	words := strings.Fields(line)
+	if words[0] == "produce" {
+		c.topic.Produce(0, rig.Lines(c.files[words[1]])...)
+		return rig.Result{}
+	}
+	for i, word := range words {
+		if _, isFile := c.files[word]; isFile {
+			words[i] = filepath.Join(c.Dir, word)
+		}
+	}
+	return run(words[0], words[1:]...)
+}
+
+func (c *savedCase) do(line string) {
+	c.t.Helper()
+	rig.Exits(c.t, c.try(line, c.Try), 0)
+}
+
+// restore puts back the database, and what the sinks had received.
+func (c *savedCase) restore(state string) {
+	c.t.Helper()
+	for _, file := range txtar.Parse([]byte(c.expand(state))).Files {
+		switch text := string(file.Data); file.Name {
+		case "database.sql":
+			c.Restore(c.t, text)
+		case "mirror.sql":
+			c.mirror.Restore(c.t, text)
+		case "topic.jsonl":
+			c.topic.Produce(0, rig.Lines(text)...)
+		default:
+			c.Write(file.Name, text)
+		}
+	}
+}
+
+// save runs the commands of before with a released program, and returns the state that they leave.
+func (c *savedCase) save(program string) string {
+	run := func(command string, args ...string) rig.Result {
+		return rig.Spawn(c.t, nil, program, c.Args(command, args...)...).Result()
+	}
+	commands := rig.Lines(c.files["before"])
+	for _, command := range commands[:len(commands)-1] {
+		rig.Exits(c.t, c.try(command, run), 0)
+	}
+	// A file takes the place of the dir sinks' folder, so that the last batch's changes wait in the log.
+	out, aside := filepath.Join(c.Dir, "out"), filepath.Join(c.Dir, "aside")
+	rig.Must(c.t, os.Rename(out, aside))
+	c.Write("out", "")
+	rig.Exits(c.t, c.try(commands[len(commands)-1], run), 1, "every batch is committed")
+
+	archive := &txtar.Archive{}
+	add := func(name, text string) {
+		archive.Files = append(archive.Files, txtar.File{Name: name, Data: []byte(c.withVariables(text))})
+	}
+	add("database.sql", c.Dump(c.t))
+	if c.mirror != nil {
+		add("mirror.sql", c.mirror.Dump(c.t))
+	}
+	if c.topic != nil {
+		add("topic.jsonl", strings.Join(rig.TopicLines(*c.topic), "\n"))
+	}
+	paths, err := filepath.Glob(filepath.Join(aside, "*", "*.jsonl"))
+	rig.Must(c.t, err)
+	for _, path := range paths {
+		add("out"+strings.TrimPrefix(path, aside), rig.ReadFile(c.t, path))
+	}
+	return string(txtar.Format(archive))
+}
+
+// withVariables undoes expand.
+func (c *savedCase) withVariables(text string) string {
+	var pairs []string
+	for pair := range slices.Chunk(c.variables, 2) {
+		if pair[0] != "$TOPIC" {
+			pairs = append(pairs, pair[1], pair[0])
+			continue
+		}
+		for _, before := range []string{"topic ", `"topic":"`} { // its name may be an ordinary word
+			pairs = append(pairs, before+pair[1], before+pair[0])
+		}
+	}
+	return strings.NewReplacer(pairs...).Replace(text)
+}
+
+var (
+	saveWith = flag.String("save.with", "", "the released program with which TestSaveStates makes the states that are missing")
+	saveAs   = flag.String("save.as", "", "the folder of testdata for that program's format, such as format1")
+)
+
+// TestSaveStates is a tool. It never replaces a state, since that would hide a break.
+func TestSaveStates(t *testing.T) {
+	if *saveWith == "" || *saveAs == "" {
+		t.Skip("it needs -save.with and -save.as")
+	}
+	cases, err := filepath.Glob("testdata/cases/*.txtar")
+	rig.Must(t, err)
+	for _, path := range cases {
+		name := strings.TrimSuffix(filepath.Base(path), ".txtar")
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			rig.Each(t, func(t *testing.T, engine string) {
+				path := filepath.Join("testdata", *saveAs, name, engine+".state")
+				if _, err := os.Stat(path); err == nil {
+					t.Skip("it is saved already")
+				}
+				state := newSavedCase(t, name, engine).save(*saveWith)
+				rig.Must(t, os.MkdirAll(filepath.Dir(path), 0o777))
+				rig.Must(t, os.WriteFile(path, []byte(state), 0o666))
+			})
+		})
+	}
+}
