@@ -4,6 +4,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+
+	"github.com/hbollon/go-edlib"
 )
 
 // Suggest returns the candidate that name is most likely a slip for, or "" if none is close.
@@ -16,7 +18,7 @@ func Suggest(name string, candidates []string) string {
 		if len(meant) > len(typed)+limit || len(typed) > len(meant)+limit {
 			continue
 		}
-		if d := distance(typed, meant); d <= limit {
+		if d := edlib.OSADamerauLevenshteinDistance(string(typed), string(meant)); d <= limit {
 			best, limit = candidate, d-1
 		}
 	}
@@ -47,27 +49,4 @@ func letters(name string) []rune {
 		}
 		return unicode.ToLower(r)
 	}, name))
-}
-
-// distance counts the insertions, deletions, replacements and swaps of neighbours that turn a into b.
-func distance(a, b []rune) int {
-	older, previous, row := make([]int, len(b)+1), make([]int, len(b)+1), make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range a {
-		older, previous, row = previous, row, older
-		row[0] = i + 1
-		for j := range b {
-			replace := previous[j]
-			if a[i] != b[j] {
-				replace++
-			}
-			row[j+1] = min(replace, previous[j+1]+1, row[j]+1)
-			if i > 0 && j > 0 && a[i] == b[j-1] && a[i-1] == b[j] {
-				row[j+1] = min(row[j+1], older[j-1]+1)
-			}
-		}
-	}
-	return row[len(b)]
 }

@@ -3,8 +3,8 @@ package format
 import (
 	"fmt"
 	"slices"
-	"strings"
 
+	"github.com/scd2c/scd2c/internal/diag"
 	"github.com/scd2c/scd2c/internal/format/record"
 	"github.com/scd2c/scd2c/internal/value"
 )
@@ -112,28 +112,13 @@ func (b *binder) unknownIn(place string, cells []record.Cell) error {
 	return &UnknownColumnsError{Location: place, Names: names, Hint: hint}
 }
 
-// nearMiss finds a name that differs from a column's only in punctuation or by one slip.
+// nearMiss finds the first of names that looks like a misspelling of one of columns.
 func nearMiss(names, columns []string) (name, column string) {
 	const enough = 50
-	letters := strings.NewReplacer(" ", "", "_", "", "-", "")
 	for _, name := range names[:min(len(names), enough)] {
-		for _, column := range columns[:min(len(columns), enough)] {
-			a, b := letters.Replace(record.NormalizeName(name)), letters.Replace(record.NormalizeName(column))
-			if a == b || len(b) > 2 && oneSlipApart(a, b) {
-				return name, column
-			}
+		if column := diag.Suggest(name, columns); column != "" {
+			return name, column
 		}
 	}
 	return "", ""
-}
-
-// oneSlipApart reports whether a letter was added, dropped or changed, or two were swapped.
-func oneSlipApart(a, b string) bool {
-	for a != "" && b != "" && a[0] == b[0] {
-		a, b = a[1:], b[1:]
-	}
-	for a != "" && b != "" && a[len(a)-1] == b[len(b)-1] {
-		a, b = a[:len(a)-1], b[:len(b)-1]
-	}
-	return len(a) <= 1 && len(b) <= 1 || len(a) == 2 && len(b) == 2 && a[0] == b[1] && a[1] == b[0]
 }

@@ -126,6 +126,7 @@ func TestFiles(t *testing.T) {
 		{"tombstone.jsonl", "null\n", flow.Reading{}, "NULL|NULL bad line 1…tombstone…"},
 		{"envelope.jsonl", `{"after":{},"source":{},"op":"c"}`, flow.Reading{}, "error: envelope.jsonl:1: …source.format: debezium"},
 		{"lines.json", "[\n{\"id\":1,\n\"name\":\"]}\\\"\"},\n\n7]", flow.Reading{}, "1|]}\"\nNULL|NULL bad line 5…"},
+		{"broken-element.json", `[{"id":1,"name":NaN},{"id":2,"name":"b"},]`, flow.Reading{}, "NULL|NULL bad line 1…is not a JSON object…\n2|b"},
 		{"cut.json", `[{"id":1,"name":"a"},`, flow.Reading{}, "1|a\nerror: cut.json:1: …closing bracket…"},
 	} {
 		t.Run(c.name, func(t *testing.T) {

@@ -3,6 +3,7 @@ package spec
 import (
 	"bytes"
 	"errors"
+	"io"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -12,7 +13,8 @@ import (
 	"github.com/goccy/go-yaml/lexer"
 	"github.com/goccy/go-yaml/parser"
 	"github.com/goccy/go-yaml/token"
-	encoding "golang.org/x/text/encoding/unicode"
+
+	"github.com/scd2c/scd2c/internal/charset"
 )
 
 const (
@@ -51,13 +53,16 @@ func (r *report) decode(raw []byte) (string, bool) {
 		r.fail(nil, codeLimit, "name the spec first, and data files after it", "the spec is larger than 1 MiB")
 		return "", false
 	}
-	if order, wide := utf16Order(raw); wide {
-		decoded, err := encoding.UTF16(order, encoding.UseBOM).NewDecoder().Bytes(raw)
-		if err != nil || bytes.ContainsRune(decoded, utf8.RuneError) {
+	// A spec starts with an ASCII character, so its first two bytes show whether it is UTF-16.
+	if name, _ := charset.Detect(string(raw[:min(len(raw), 2)]), ""); name != charset.UTF8 {
+		decoded, err := charset.NewReader(bytes.NewReader(raw), name)
+		if err == nil {
+			raw, err = io.ReadAll(decoded)
+		}
+		if err != nil || !utf8.Valid(raw) {
 			r.fail(nil, codeYAML, "save it as UTF-8", "the spec is neither UTF-8 nor whole UTF-16")
 			return "", false
 		}
-		raw = decoded
 	}
 	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimLeft(string(raw), "\ufeff"))
 	for i, c := range text {
@@ -70,16 +75,6 @@ func (r *report) decode(raw []byte) (string, bool) {
 		}
 	}
 	return text, true
-}
-
-func utf16Order(raw []byte) (order encoding.Endianness, wide bool) {
-	switch {
-	case len(raw) < 2:
-		return order, false
-	case raw[0] == 0xfe && raw[1] == 0xff, raw[0] == 0 && raw[1] != 0:
-		return encoding.BigEndian, true
-	}
-	return encoding.LittleEndian, raw[0] == 0xff && raw[1] == 0xfe || raw[0] != 0 && raw[1] == 0
 }
 
 func (b *treeBuilder) parse() (body ast.Node) {

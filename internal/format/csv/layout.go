@@ -24,12 +24,15 @@ type sampleRow struct {
 	fields []field
 }
 
-var separatorLine = regexp.MustCompile(`^"?sep=(.)"?[\r\n]`)
+var (
+	usualDelimiters = []string{",", ";", "\t", "|"}
+	separatorLine   = regexp.MustCompile(`^"?sep=(.)"?[\r\n]`) // Excel's "sep=;"
+)
 
 // findLayout tries each delimiter. It prefers the one that shows the most
 // known names in one row, and then the one that gives the most rows one width.
 func findLayout(s *textio.Input, cfg *record.Config) layout {
-	delimiters, first := []string{",", ";", "\t", "|"}, int64(1)
+	delimiters, first := usualDelimiters, int64(1)
 	if m := separatorLine.FindStringSubmatch(s.Head); m != nil {
 		delimiters, first = m[1:], 2
 	}

@@ -2,6 +2,7 @@ package csv
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"strings"
 
@@ -36,7 +37,7 @@ func (c *scanner) scan() error {
 	}
 	c.line, c.fields = c.lines.Number, c.fields[:0]
 	if complete, err := c.split(raw); complete || err != nil {
-		return err
+		return c.locate(err)
 	}
 	// A quoted field goes on. Every further line starts inside quotes, so it
 	// can be judged alone, and the whole is split just once more.
@@ -54,11 +55,18 @@ func (c *scanner) scan() error {
 		}
 		whole.WriteString(more)
 		if complete, err = c.split(`"` + more); err != nil {
-			return err
+			return c.locate(err)
 		}
 	}
 	_, err = c.split(whole.String())
-	return err
+	return c.locate(err)
+}
+
+func (c *scanner) locate(err error) error {
+	if err == nil {
+		return nil
+	}
+	return c.lines.Errorf(c.line, "%w", err)
 }
 
 // split sets the record from its text, unless that ends inside quotes.
@@ -74,7 +82,7 @@ func (c *scanner) split(raw string) (complete bool, err error) {
 			return false, err
 		}
 		if c.fields = append(c.fields, f); len(c.fields) > record.MaxColumns {
-			return false, c.lines.TooWide(c.line)
+			return false, record.ErrTooWide
 		}
 		if c.padded {
 			rest = strings.TrimPrefix(rest, " ")
@@ -106,7 +114,7 @@ func (c *scanner) afterQuote(text string) (rest string, more bool, err error) {
 		text = strings.TrimLeft(text, " ")
 	}
 	if rest, more = strings.CutPrefix(text, c.delimiter); !more && rest != "" {
-		err = c.lines.Errorf(c.line, "a quoted field is followed by %s instead of %q\nhint: double each quote inside a quoted field, or set source.delimiter", value.Quote(rest), c.delimiter)
+		err = fmt.Errorf("a quoted field is followed by %s instead of %q\nhint: double each quote inside a quoted field, or set source.delimiter", value.Quote(rest), c.delimiter)
 	}
 	return rest, more, err
 }

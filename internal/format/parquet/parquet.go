@@ -10,6 +10,7 @@ import (
 
 	"github.com/scd2c/scd2c/internal/format/record"
 	"github.com/scd2c/scd2c/internal/format/textio"
+	"github.com/scd2c/scd2c/internal/scratch"
 	"github.com/scd2c/scd2c/internal/value"
 )
 
@@ -66,11 +67,11 @@ func Schema(src record.Source) (columns []value.Column, rows int64, ok bool) {
 func Decode(s *textio.Input, out record.Consumer) error {
 	data, size := s.Data, s.Source.Size
 	if s.Compressed { // Parquet is read from its end, so it needs a file of its own
-		spool, err := os.CreateTemp("", "scd2c-*.parquet")
+		spool, err := scratch.Create()
 		if err != nil {
 			return fmt.Errorf("%s: %w", s.Name, err)
 		}
-		defer func() { _, _ = spool.Close(), os.Remove(spool.Name()) }()
+		defer spool.Discard()
 		if size, err = io.Copy(spool, s.Reader); err != nil {
 			return fmt.Errorf("%s: cannot decompress it into %s: %w", s.Name, os.TempDir(), err)
 		}
@@ -81,7 +82,7 @@ func Decode(s *textio.Input, out record.Consumer) error {
 		return fmt.Errorf("%s: cannot read it as Parquet: %w\nhint: copy or export it again, or set source.format", s.Name, err)
 	}
 	if len(f.columns) > record.MaxColumns {
-		return s.TooWide(1)
+		return s.Errorf(1, "%w", record.ErrTooWide)
 	}
 	d := &decoder{s: s, file: f, out: out, leaves: make([][]parquet.Value, f.leaves)}
 	for _, node := range f.columns {

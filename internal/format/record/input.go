@@ -23,6 +23,9 @@ var (
 	ErrNoHeader    = errors.New("this line looks like data, not like a header")
 )
 
+// ErrTooWide refuses a record with more than MaxColumns fields.
+var ErrTooWide = fmt.Errorf("the record has more than the limit of %d columns\nhint: export fewer columns, or check source.format", MaxColumns)
+
 // Source is the bytes of one file or micro-batch. It can be read more than once.
 type Source struct {
 	Name string // shown in messages; its ending hints at the format
@@ -133,10 +136,6 @@ func RepeatedColumn(place, name string) error {
 
 func (s Source) TooLong(line int64) error {
 	return s.Errorf(line, "the record is longer than the limit of %d MiB\nhint: look for a quote or a bracket that is never closed, or check source.format", MaxRecordBytes>>20)
-}
-
-func (s Source) TooWide(line int64) error {
-	return s.Errorf(line, "the record has more than the limit of %d columns\nhint: export fewer columns, or check source.format", MaxColumns)
 }
 
 // Damaged does not wrap err, so that no caller can take it for the end of the input.

@@ -7,9 +7,11 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/klauspost/compress/zstd"
 
+	"github.com/scd2c/scd2c/internal/charset"
 	"github.com/scd2c/scd2c/internal/format/record"
 )
 
@@ -53,16 +55,27 @@ func (s *Input) start(r io.Reader) error {
 	return nil
 }
 
-func (s *Input) decompress() error {
+// Compression returns "gzip" or "zstd" if head starts as one of those does, or else "".
+func Compression(head string) string {
 	switch {
-	case strings.HasPrefix(s.Head, "\x1f\x8b"):
+	case strings.HasPrefix(head, "\x1f\x8b"):
+		return "gzip"
+	case strings.HasPrefix(head, "\x28\xb5\x2f\xfd"), strings.HasPrefix(head, "\x50\x2a\x4d\x18"):
+		return "zstd"
+	}
+	return ""
+}
+
+func (s *Input) decompress() error {
+	switch Compression(s.Head) {
+	case "gzip":
 		r, err := gzip.NewReader(s.Reader)
 		if err != nil {
 			return record.Damaged(err)
 		}
 		s.Compressed = true
 		return s.start(r)
-	case strings.HasPrefix(s.Head, "\x28\xb5\x2f\xfd"), strings.HasPrefix(s.Head, "\x50\x2a\x4d\x18"):
+	case "zstd":
 		r, err := zstd.NewReader(s.Reader, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(128<<20))
 		if err != nil {
 			return record.Damaged(err)
@@ -71,4 +84,29 @@ func (s *Input) decompress() error {
 		return s.start(r)
 	}
 	return nil
+}
+
+// ToUTF8 drops any byte-order mark and decodes the rest. stated is source.encoding.
+func (s *Input) ToUTF8(stated string) error {
+	name, mark := charset.Detect(s.Head, stated)
+	_, _ = s.Discard(mark) // buffered, so it cannot fail
+	if s.encoding, s.Head = name, s.Head[mark:]; name == charset.UTF8 {
+		return nil
+	}
+	r, err := charset.NewReader(s.Reader, name)
+	if err != nil {
+		return err
+	}
+	if !strings.HasPrefix(name, "utf-16") && utf8.ValidString(s.Head) && utf8.RuneCountInString(s.Head) < len(s.Head) {
+		return fmt.Errorf("the input is UTF-8, and reading it as %s would garble its accents\nhint: remove source.encoding", name)
+	}
+	return s.start(r)
+}
+
+// CheckText refuses a record that was not valid in the input's encoding.
+func (s *Input) CheckText(line int64, text string) error {
+	if utf8.ValidString(text) {
+		return nil
+	}
+	return s.Errorf(line, "%w %s\nhint: set source.encoding (windows-1252 for most files saved by Excel), or save the input as UTF-8", record.ErrEncoding, strings.ToUpper(s.encoding))
 }

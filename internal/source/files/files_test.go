@@ -23,7 +23,7 @@ func write(t *testing.T, path, text string) {
 func TestMatch(t *testing.T) {
 	root := filepath.Join(t.TempDir(), "[old]")
 	for name := range strings.FieldsSeq(`b.csv a.csv c.jsonl .a.csv _SUCCESS ~$a.csv d.csv.part e.TMP
-		x/f.csv x/y/g.csv x/_temporary/h.csv x/.git/i.csv`) {
+		x/f.csv x/y/g.csv x/_temporary/h.csv x/.git/i.csv z/y/[1]/j.txt`) {
 		write(t, filepath.Join(root, name), "data")
 	}
 	must(t, os.Symlink(root, filepath.Join(root, "x/loop")))
@@ -33,8 +33,11 @@ func TestMatch(t *testing.T) {
 		"*.csv":              "a.csv b.csv",
 		"b.csv [ab].csv":     "a.csv b.csv",
 		"**/*.csv":           "a.csv b.csv x/f.csv x/y/g.csv",
-		"?/**/y/*":           "x/y/g.csv",
-		".":                  "a.csv b.csv c.jsonl x/f.csv x/link.txt x/y/g.csv",
+		"?/**/y/*":           "x/y/g.csv z/y/[1]/j.txt",
+		".":                  "a.csv b.csv c.jsonl x/f.csv x/link.txt x/y/g.csv z/y/[1]/j.txt",
+		"x/*/a.csv":          "x/loop/a.csv",
+		"x/loop/**/g.csv":    "x/loop/x/y/g.csv",
+		"{x,z}/* z/*/[1]/*":  "z/y/[1]/j.txt",
 		"x/**":               "x/f.csv x/link.txt x/y/g.csv",
 		"x/_temporary":       "x/_temporary/h.csv",
 		"_* *.part .a.csv":   ".a.csv _SUCCESS d.csv.part",

@@ -51,29 +51,28 @@ func match(patterns []string) (matches, error) {
 	return found, nil
 }
 
-// walk adds what the remaining parts of a pattern match beneath path.
+// walk adds the files under path that the remaining parts of a pattern match.
 func (m matches) walk(path string, parts []string) error {
-	if len(parts) == 0 {
-		return m.add(path)
+	if len(parts) == 0 || len(parts) == 1 && parts[0] == "**" {
+		return walkTree(path, m.addFile)
 	}
 	part, rest := parts[0], parts[1:]
-	// A name that exists is no glob: a spec may live in a folder called "[old]".
+	if part == "**" {
+		return walkTree(path, func(below string, isDir bool) error {
+			if !isDir {
+				return nil
+			}
+			return m.walk(below, rest)
+		})
+	}
+	// A name that exists is taken literally: a spec may live in a folder called "[old]".
 	if _, err := os.Lstat(filepath.Join(path, part)); err == nil && !strings.Contains(part, "*") || !strings.ContainsAny(part, "*?[") {
 		return m.walk(filepath.Join(path, part), rest)
 	}
 	if _, err := filepath.Match(part, ""); err != nil {
 		return err
 	}
-	if part == "**" && len(rest) == 0 {
-		return m.add(path)
-	}
 	entries, err := os.ReadDir(path)
-	if err != nil {
-		return ignoreMissing(err)
-	}
-	if part == "**" {
-		return m.descend(path, entries, parts)
-	}
 	for _, entry := range entries {
 		matched, err := filepath.Match(part, entry.Name())
 		if matched && !isSkipped(entry.Name(), part) {
@@ -83,57 +82,38 @@ func (m matches) walk(path string, parts []string) error {
 			return err
 		}
 	}
-	return nil
+	return ignoreMissing(err)
 }
 
-// descend matches a leading ** with no folder, then with each. It follows no link to a folder, which could loop.
-func (m matches) descend(path string, entries []fs.DirEntry, parts []string) error {
-	if err := m.walk(path, parts[1:]); err != nil {
-		return err
-	}
-	for _, entry := range entries {
-		if entry.IsDir() && !isSkipped(entry.Name(), "") {
-			if err := m.walk(filepath.Join(path, entry.Name()), parts); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-// add adds a file, or all the files beneath a folder.
-func (m matches) add(path string) error {
+// addFile adds path if it is a regular file, or a link to one.
+func (m matches) addFile(path string, _ bool) error {
 	info, err := os.Stat(path)
-	if err != nil {
-		return ignoreMissing(err)
-	}
-	if info.Mode().IsRegular() {
+	if err == nil && info.Mode().IsRegular() {
 		m[path] = info
 	}
-	if !info.IsDir() {
+	return ignoreMissing(err)
+}
+
+// walkTree visits root and everything under it whose name is not skipped.
+// It follows a link to a folder only if that is root, since links can form a loop.
+func walkTree(root string, visit func(path string, isDir bool) error) error {
+	if info, err := os.Stat(root); err == nil && info.IsDir() {
+		root += string(filepath.Separator) // without it, WalkDir would stop at a root that is a link
+	}
+	return filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return ignoreMissing(err)
+		case path == root || !isSkipped(entry.Name(), ""):
+			return visit(path, entry.IsDir())
+		case entry.IsDir():
+			return filepath.SkipDir
+		}
 		return nil
-	}
-	entries, err := os.ReadDir(path)
-	if err != nil {
-		return ignoreMissing(err)
-	}
-	for _, entry := range entries {
-		child := filepath.Join(path, entry.Name())
-		if isSkipped(entry.Name(), "") || entry.Type() == fs.ModeSymlink && isFolder(child) {
-			continue
-		}
-		if err := m.add(child); err != nil {
-			return err
-		}
-	}
-	return nil
+	})
 }
 
-func isFolder(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
-}
-
+// isSkipped reports whether a name looks hidden or unfinished, and the pattern does not ask for such names.
 func isSkipped(name, pattern string) bool {
 	for _, start := range []string{".", "_", "~$"} {
 		if strings.HasPrefix(name, start) && !strings.HasPrefix(pattern, start) {

@@ -75,9 +75,8 @@ func (w *Watcher) poll() (changed bool, err error) {
 
 func (w *Watcher) complete() (paths []string) {
 	now := time.Now()
-	var writers writerCheck
 	for path, seen := range w.files {
-		if seen.reported || seen.info.Size() == 0 || now.Sub(seen.since) < settleTime || writers.isOpen(path, seen.info) {
+		if seen.reported || seen.info.Size() == 0 || now.Sub(seen.since) < settleTime || isOpenForWriting(path) {
 			continue
 		}
 		// A writer may have added its last bytes and left since the look.

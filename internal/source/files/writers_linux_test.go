@@ -1,9 +1,7 @@
 package files
 
 import (
-	"io/fs"
 	"os"
-	"slices"
 	"testing"
 	"testing/synctest"
 
@@ -18,15 +16,6 @@ func TestWatcherWaitsForAPausedWriter(t *testing.T) {
 	must(t, err)
 	reader, err := os.Open("read")
 	must(t, err)
-
-	written := filesBeingWritten() // what decides where no lease can be had
-	for file, want := range map[*os.File]bool{writer: true, reader: false} {
-		info, err := file.Stat()
-		must(t, err)
-		if slices.ContainsFunc(written, func(other fs.FileInfo) bool { return os.SameFile(info, other) }) != want {
-			t.Errorf("%s is listed as being written: want %v", file.Name(), want)
-		}
-	}
 
 	synctest.Test(t, func(t *testing.T) {
 		w := Watch([]string{"*"}, source.Limits{})

@@ -2,9 +2,5 @@
 
 package files
 
-import "io/fs"
-
-// writerCheck cannot see writers on this system, so the settle time alone decides.
-type writerCheck struct{}
-
-func (*writerCheck) isOpen(string, fs.FileInfo) bool { return false }
+// isOpenForWriting cannot tell on this system, so settleTime alone decides when a file is complete.
+func isOpenForWriting(string) bool { return false }

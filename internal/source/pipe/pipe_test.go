@@ -38,6 +38,8 @@ func TestPipeCutsBetweenRecords(t *testing.T) {
 		{"a padded title", flow.Reading{}, []string{"Export,,\n,,\nid,a,b\n", "1,2,3\n", "4,5,6\n"}},
 		{"a title with a comma", flow.Reading{Delimiter: ";"}, []string{"Export, March\nid;a;b\n", "1;\"x\ny\";3\n", "4;5;6\n"}},
 		{"no header", flow.Reading{Headerless: true, Delimiter: "¦"}, []string{"", "1¦\"a\nb\"\n", "2¦c\n"}},
+		{"a name over two lines", flow.Reading{}, []string{"id;\"first\nname, or \"\"none\"\"\"\n", "1;\"a\nb\"\n", "2;c\n"}},
+		{"a stray quote", flow.Reading{}, []string{"id,a\n", "1,\"b\"c\"\n", "2,d\n"}},
 		{"an unclosed quote", flow.Reading{}, []string{"id,a\n", "1,b\n", "2,\"c\n3,d\n"}},
 	} {
 		var want []string
@@ -149,6 +151,7 @@ func TestPipeRefuses(t *testing.T) {
 		{text("\x1f\x8b\x08\n\n"), 0, "cannot follow gzip"},
 		{text("\xff\xfei\x00d\x00"), 0, "cannot follow UTF-16"},
 		{text("i\x00d\x00"), 0, "cannot follow UTF-16"},
+		{text("\x00\x00\x00\x00\x01{}\n"), 0, "cannot follow binary data"},
 		{text("[\n{}]"), 0, "cannot follow a JSON array"},
 		{text(`[{"a":1,"b":2}]`), 0, "cannot follow a JSON array"},
 		{text(strings.Repeat("one column\n", 10_000)), 0, "no CSV header"},

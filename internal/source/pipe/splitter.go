@@ -5,8 +5,11 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/scd2c/scd2c/internal/charset"
 	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/format/csv"
 	"github.com/scd2c/scd2c/internal/format/record"
+	"github.com/scd2c/scd2c/internal/format/textio"
 )
 
 const (
@@ -16,25 +19,22 @@ const (
 
 // splitter finds where records end. It decodes nothing else.
 type splitter struct {
-	name      string
-	format    flow.Format // empty until the first line tells
-	delimiter []byte
-	detected  bool // the delimiter was not given
-	padded    bool // as in package input, a space after each delimiter belongs to it
+	name   string
+	format flow.Format // empty until the first line tells
+	csv    csv.Boundaries
 
 	header     []byte // of CSV: the line of names and all that came before it
 	wantHeader bool
 
 	record    []byte // the record so far
 	lineStart int    // where its unfinished line begins
-	inQuotes  bool
-	start     int64 // the line on which the record last returned began
-	lines     int64 // in the records returned, and the header
+	start     int64  // the line on which the record last returned began
+	lines     int64  // in the records returned, and the header
 	err       error
 }
 
 func newSplitter(name string, reading flow.Reading) *splitter {
-	s := &splitter{name: name, format: reading.Format, delimiter: []byte(reading.Delimiter), wantHeader: !reading.Headerless}
+	s := &splitter{name: name, format: reading.Format, csv: csv.Boundaries{Delimiter: reading.Delimiter}, wantHeader: !reading.Headerless}
 	if reading.Format == flow.Parquet || reading.Format == flow.JSONArray {
 		s.err = s.cannotFollow("source.format " + string(reading.Format))
 	} else if strings.HasPrefix(reading.Encoding, "utf-16") {
@@ -60,7 +60,7 @@ func (s *splitter) next(unread *[]byte, atEnd bool) ([]byte, error) {
 		if s.err = s.checkRecord(); s.err != nil || len(s.record) == 0 || !lineEnded && !atEnd {
 			break
 		}
-		if s.endLine(); s.inQuotes && lineEnded {
+		if !s.endLine() && lineEnded {
 			continue
 		}
 		record := s.record
@@ -81,21 +81,22 @@ func (s *splitter) checkRecord() error {
 	if s.lines > 0 {
 		return nil
 	}
-	for _, kind := range [...]struct{ start, name string }{
-		{"\xff\xfe", "UTF-16"}, {"\xfe\xff", "UTF-16"}, {"\x1f\x8b", "gzip"}, {"\x28\xb5\x2f\xfd", "zstd"}, {"PAR1\x15", "Parquet"},
-	} {
-		if bytes.HasPrefix(s.record, []byte(kind.start)) {
-			return s.cannotFollow(kind.name)
-		}
-	}
-	if bytes.IndexByte(s.record[:min(len(s.record), 2)], 0) >= 0 {
+	head := string(s.record[:min(len(s.record), 5)])
+	switch encoding, _ := charset.Detect(head[:min(len(head), 2)], ""); {
+	case textio.Compression(head) != "":
+		return s.cannotFollow(textio.Compression(head))
+	case head == "PAR1\x15":
+		return s.cannotFollow("Parquet")
+	case encoding != charset.UTF8:
 		return s.cannotFollow("UTF-16")
+	case strings.HasPrefix(head, "\x00\x00"):
+		return s.cannotFollow("binary data")
 	}
 	return nil
 }
 
-// endLine takes in the record's last line.
-func (s *splitter) endLine() {
+// endLine looks at the line that was just completed, and reports whether it ends the record.
+func (s *splitter) endLine() bool {
 	line := s.record[s.lineStart:]
 	s.lineStart = len(s.record)
 	if s.lines == 0 {
@@ -104,13 +105,7 @@ func (s *splitter) endLine() {
 	if s.format == "" && !isBlank(line) {
 		s.detectFormat(bytes.TrimSpace(line))
 	}
-	if s.format != flow.CSV {
-		return
-	}
-	if len(s.delimiter) == 0 {
-		s.delimiter, s.detected = detectDelimiter(line), true
-	}
-	s.inQuotes = s.endsInQuotes(line)
+	return s.format != flow.CSV || s.csv.EndsRecord(line)
 }
 
 func (s *splitter) detectFormat(line []byte) {
@@ -125,59 +120,8 @@ func (s *splitter) detectFormat(line []byte) {
 // addToHeader ends the header at the first record with two names: a title has one.
 func (s *splitter) addToHeader(record []byte) {
 	s.header = append(s.header, record...)
-	names := 0
-	if len(s.delimiter) > 0 {
-		for field := range bytes.SplitSeq(record, s.delimiter) {
-			if !isBlank(field) {
-				names++
-			}
-		}
-	}
-	count := func(after string) int { return bytes.Count(record, []byte(string(s.delimiter)+after)) }
-	s.padded = s.detected && names >= 2 && count(" ") == count("")
-	if s.wantHeader = names < 2; s.wantHeader && len(s.header) > titleBytes {
+	if s.wantHeader = !s.csv.IsHeader(bytes.TrimPrefix(record, []byte(utf8Mark))); s.wantHeader && len(s.header) > titleBytes {
 		s.err = fmt.Errorf("%s: found no CSV header with two or more columns\nhint: set source.delimiter, or source.format if this is not CSV", s.name)
-	}
-}
-
-// detectDelimiter returns the usual delimiter that is commonest outside quotes, or nil if there is none.
-func detectDelimiter(line []byte) (best []byte) {
-	var bare []byte
-	for i, part := range bytes.Split(line, []byte(`"`)) {
-		if i%2 == 0 {
-			bare = append(bare, part...)
-		}
-	}
-	most := 0
-	for _, candidate := range []string{",", ";", "\t", "|"} {
-		if n := bytes.Count(bare, []byte(candidate)); n > most {
-			best, most = []byte(candidate), n
-		}
-	}
-	return best
-}
-
-// endsInQuotes reports whether a quoted field is open after a line of CSV. A
-// quote opens one only at the start of a field: in 5" pipe it is text.
-func (s *splitter) endsInQuotes(line []byte) bool {
-	for open := s.inQuotes; ; {
-		if !open {
-			line, open = bytes.CutPrefix(line, []byte(`"`))
-		}
-		for open {
-			_, after, closed := bytes.Cut(line, []byte(`"`))
-			if !closed {
-				return true
-			}
-			line, open = bytes.CutPrefix(after, []byte(`"`)) // a doubled quote is text
-		}
-		var more bool
-		if _, line, more = bytes.Cut(line, s.delimiter); !more || len(s.delimiter) == 0 {
-			return false
-		}
-		if s.padded {
-			line = bytes.TrimPrefix(line, []byte(" "))
-		}
 	}
 }
 
