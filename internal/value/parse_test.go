@@ -146,3 +146,23 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func BenchmarkParseTimes(b *testing.B) {
+	for _, c := range []struct {
+		name, text string
+		kind       Kind
+	}{
+		{"date", "2025-03-04", Date},
+		{"timestamp", "2025-03-04T05:06:07", Timestamp},
+		{"database", "2025-03-04 05:06:07.000120", Timestamp},
+		{"offset", "2025-03-04T05:06:07+01:00", TimestampTZ},
+	} {
+		b.Run(c.name, func(b *testing.B) {
+			for b.Loop() {
+				if _, err := Parse(c.text, c.kind.Type()); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
+}
