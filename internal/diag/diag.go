@@ -60,7 +60,7 @@ func (l List) Error() string {
 	return strings.Join(lines, "\n")
 }
 
-// printable escapes whatever a terminal would obey rather than show.
+// printable escapes control characters, which a terminal would act on instead of showing.
 func printable(text string) string {
 	var b strings.Builder
 	for _, r := range text {

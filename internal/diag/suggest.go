@@ -8,8 +8,8 @@ import (
 	"github.com/hbollon/go-edlib"
 )
 
-// Suggest returns the candidate that name is most likely a slip for, or "" if none is close.
-// Case, spaces, hyphens and underscores count for nothing; the first of equals wins.
+// Suggest returns the candidate that name is most likely a typo for, or "" if none is close.
+// It ignores case, spaces, hyphens and underscores. Of equally close candidates, the first wins.
 func Suggest(name string, candidates []string) string {
 	typed := letters(name)
 	best, limit := "", min(3, (len(typed)+1)/3)
@@ -25,8 +25,8 @@ func Suggest(name string, candidates []string) string {
 	return best
 }
 
-// Choose is the hint for a name that is not among the candidates: the closest
-// one, or else a list of them that starts with "the <plural> are".
+// Choose returns the hint for a name that is not among the candidates: either
+// `did you mean "id"?`, or a list such as "the columns are id, name".
 func Choose(name, plural string, candidates []string) string {
 	const maxListed = 24
 	if meant := Suggest(name, candidates); meant != "" {

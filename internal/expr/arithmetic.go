@@ -34,7 +34,7 @@ func arithmetic(n *node, args []ir.Expr) (e ir.Expr, err *Error) {
 	integers := a.Type.IsInteger() && b.Type.IsInteger()
 	switch {
 	case op == ir.OpDivide:
-		quotient, err := divide(n, op, double, unchecked(a), b)
+		quotient, err := divide(n, op, double, withoutFiniteCheck(a), b)
 		return finite(quotient), err
 	case op == ir.OpQuotient || op == ir.OpRemainder:
 		if !integers {
@@ -44,7 +44,7 @@ func arithmetic(n *node, args []ir.Expr) (e ir.Expr, err *Error) {
 	case integers:
 		return ir.Call(op, bigint, cast(a, bigint), cast(b, bigint)), nil
 	case a.Type == double || b.Type == double:
-		return finite(ir.Call(op, double, cast(unchecked(a), double), cast(unchecked(b), double))), nil
+		return finite(ir.Call(op, double, cast(withoutFiniteCheck(a), double), cast(withoutFiniteCheck(b), double))), nil
 	}
 	whole, scale := max(wholeDigits(a), wholeDigits(b))+1, max(a.Type.Scale, b.Type.Scale)
 	if op == ir.OpMultiply {
@@ -58,8 +58,8 @@ func arithmetic(n *node, args []ir.Expr) (e ir.Expr, err *Error) {
 
 func finite(e ir.Expr) ir.Expr { return ir.Call(ir.OpFinite, double, e) }
 
-// unchecked leaves the check for overflow to the operation that takes e, whose result would be no finite number either.
-func unchecked(e ir.Expr) ir.Expr {
+// withoutFiniteCheck drops e's own overflow check. If e overflows, so does the operation that uses it, and that one is checked.
+func withoutFiniteCheck(e ir.Expr) ir.Expr {
 	if e.Op == ir.OpFinite {
 		return e.Args[0]
 	}

@@ -48,9 +48,9 @@ func (s scope) check(n *node) (ir.Expr, *Error) {
 	case arithmeticForm:
 		return arithmetic(n, args)
 	case caseForm:
-		return branch(n, args)
+		return checkCase(n, args)
 	case switchForm:
-		return branchOnValue(n, args)
+		return checkCaseOfValue(n, args)
 	case callForm:
 		return functions[n.text].check(n, args)
 	case castForm:
@@ -142,7 +142,7 @@ func between(n *node, args []ir.Expr) (ir.Expr, *Error) {
 	return ir.Call(ir.OpAnd, boolean, low, high), err
 }
 
-// like rewrites the pattern so that its escape character is the one that ir fixes.
+// like rewrites the pattern to use the one escape character that package ir allows.
 func like(n *node, args []ir.Expr) (ir.Expr, *Error) {
 	subject, err := textArgument(n, "LIKE", args[0])
 	if err != nil {
@@ -175,8 +175,8 @@ func like(n *node, args []ir.Expr) (ir.Expr, *Error) {
 	return ir.Call(ir.OpLike, boolean, subject, ir.Lit(rewritten.String(), plainText)), nil
 }
 
-// branch types condition, result, ..., otherwise.
-func branch(n *node, args []ir.Expr) (e ir.Expr, err *Error) {
+// checkCase types a CASE. args are a condition and its result for each WHEN, and then the ELSE.
+func checkCase(n *node, args []ir.Expr) (e ir.Expr, err *Error) {
 	var results []ir.Expr
 	for i := 0; i+1 < len(args); i += 2 {
 		if args[i], err = condition(n.args[i], args[i]); err != nil {
@@ -184,7 +184,7 @@ func branch(n *node, args []ir.Expr) (e ir.Expr, err *Error) {
 		}
 		results = append(results, args[i+1])
 	}
-	results, common, err := alternatives(n, append(results, args[len(args)-1]))
+	results, common, err := unifyResults(n, append(results, args[len(args)-1]))
 	if err != nil {
 		return e, err
 	}
@@ -194,11 +194,11 @@ func branch(n *node, args []ir.Expr) (e ir.Expr, err *Error) {
 	return ir.Call(ir.OpCase, common, args...), nil
 }
 
-func branchOnValue(n *node, args []ir.Expr) (e ir.Expr, err *Error) {
+func checkCaseOfValue(n *node, args []ir.Expr) (e ir.Expr, err *Error) {
 	for i := 1; i+1 < len(args); i += 2 {
 		if args[i], err = compare(n.args[i], ir.OpEq, args[0], args[i]); err != nil {
 			return e, err
 		}
 	}
-	return branch(n, args[1:])
+	return checkCase(n, args[1:])
 }

@@ -14,7 +14,7 @@ func isConstant(e ir.Expr) bool { return e.Op == ir.OpLiteral && e.Value.Valid }
 func isString(e ir.Expr) bool   { return isConstant(e) && e.Type.Kind == value.Text }
 func isExact(t value.Type) bool { return t.IsInteger() || t.Kind == value.Decimal }
 
-// typed gives a bare NULL the type that its place expects.
+// typed gives a bare NULL the type t.
 func typed(e ir.Expr, t value.Type) ir.Expr {
 	if e.Type.Kind == 0 {
 		return ir.Null(t)
@@ -105,8 +105,8 @@ func wholeDigits(e ir.Expr) int {
 	return e.Type.WholeDigits()
 }
 
-// unify brings values to one kind, or leaves them all exact numbers, and returns
-// the type that holds them all. A decimal's precision may be more than any engine has.
+// unify casts values to one kind, except that integers and decimals may stay mixed.
+// It returns a type that holds them all, which may be a decimal wider than any engine has.
 func unify(n *node, verb string, args []ir.Expr) ([]ir.Expr, value.Type, *Error) {
 	args = slices.Clone(args)
 	lead := slices.IndexFunc(args, func(e ir.Expr) bool { return e.Type.Kind != 0 && !isString(e) })
@@ -148,7 +148,7 @@ func capped(t value.Type) value.Type {
 	return t
 }
 
-// readString reads a string literal as the type that it stands beside, if strings are how that type is written.
+// readString reads a string literal as the type that it is used with, as in born > '2000-01-01'.
 func readString(n *node, e ir.Expr, beside value.Type) (ir.Expr, *Error) {
 	if _, writtenAsString := literalExamples[beside.Kind]; !writtenAsString || !isString(e) {
 		return e, nil
@@ -187,8 +187,8 @@ func mixHint(a, b value.Type) string {
 	return "use values of one type"
 }
 
-// alternatives is unify for values of which one becomes the result.
-func alternatives(n *node, args []ir.Expr) ([]ir.Expr, value.Type, *Error) {
+// unifyResults is unify for the possible results of CASE or COALESCE, whose type must fit the engines.
+func unifyResults(n *node, args []ir.Expr) ([]ir.Expr, value.Type, *Error) {
 	args, common, err := unify(n, "mix", args)
 	if err == nil && common.Precision > value.MaxPrecision {
 		err = errorAt(n.offset, codeType, "ROUND the one with more digits after the point", "no decimal of %d digits holds all of these values", value.MaxPrecision)

@@ -138,7 +138,7 @@ func convertBinary(e *ast.BinaryOperationExpr) (*node, *Error) {
 	if err != nil || n.form != logicForm {
 		return n, err
 	}
-	// A chain of one operator is flat, however it is bracketed.
+	// Flatten a AND (b AND c) into one node.
 	terms := func(arg *node) []*node {
 		if arg.form == logicForm && arg.text == n.text {
 			return arg.args

@@ -1,10 +1,10 @@
 // Package expr turns the SQL expressions of a spec into typed ir expressions.
 //
-// Parse needs no columns. It screens the text, hands it to the TiDB parser and
-// keeps a small tree of the constructs that mean the same on every engine.
+// Parse needs no columns. It checks the text's tokens, hands it to the TiDB parser,
+// and keeps a small tree of the constructs that mean the same on every engine.
 // Check resolves that tree's names, gives it types, and rewrites it into the
-// operations that package ir lists, with the casts that their arguments need.
-// What cannot be done exactly is refused.
+// operations of package ir, with the casts that their arguments need.
+// What cannot be computed exactly is refused.
 //
 // Check also gives the canonical text: keywords in upper case, each column in
 // double quotes and spelled as declared, and only the parentheses that matter.

@@ -26,7 +26,7 @@ var functions = map[string]function{
 	"DATE":      {1, 1, "timestamp", dateOf},
 	"DAY":       {1, 1, "date", datePart(ir.OpDay)},
 	"FLOOR":     {1, 1, "number", toWhole(ir.OpFloor)},
-	"IF":        {3, 3, "condition, then, otherwise", branch},
+	"IF":        {3, 3, "condition, then, otherwise", checkCase},
 	"IFNULL":    {2, 2, "a, b", coalesce},
 	"LENGTH":    {1, 1, "text", ofTexts(ir.OpLength, bigint)},
 	"LOWER":     {1, 1, "text", ofTexts(ir.OpLower, plainText)},
@@ -64,7 +64,7 @@ func ofTexts(op ir.Op, result value.Type) checker {
 	}
 }
 
-// countArgument reads a whole number that must be written out.
+// countArgument reads an argument that must be an integer literal.
 func countArgument(n *node, what string, lowest, highest int) (int, *Error) {
 	count, err := strconv.Atoi(n.text)
 	if n.form != exactForm || err != nil || count < lowest || count > highest {
@@ -85,7 +85,7 @@ func substring(n *node, args []ir.Expr) (e ir.Expr, err *Error) {
 }
 
 func coalesce(n *node, args []ir.Expr) (ir.Expr, *Error) {
-	args, common, err := alternatives(n, args)
+	args, common, err := unifyResults(n, args)
 	return ir.Call(ir.OpCoalesce, common, args...), err
 }
 
@@ -133,7 +133,7 @@ func round(n *node, args []ir.Expr) (ir.Expr, *Error) {
 	return ir.Call(ir.OpRound, decimal(wholeDigits(arg)+1, scale), arg, exactLiteral(strconv.Itoa(scale))), nil
 }
 
-func momentArgument(n *node, e ir.Expr) (ir.Expr, *Error) {
+func dateArgument(n *node, e ir.Expr) (ir.Expr, *Error) {
 	e, err := readString(n, typed(e, value.Date.Type()), value.Date.Type())
 	if err == nil && !e.Type.IsMoment() {
 		return mismatch(n.args[0], "give the column one of those types", "%s needs a date or a timestamp, found %s", n.text, describeValue(e))
@@ -142,13 +142,13 @@ func momentArgument(n *node, e ir.Expr) (ir.Expr, *Error) {
 }
 
 func dateOf(n *node, args []ir.Expr) (ir.Expr, *Error) {
-	arg, err := momentArgument(n, args[0])
+	arg, err := dateArgument(n, args[0])
 	return cast(arg, value.Date.Type()), err
 }
 
 func datePart(op ir.Op) checker {
 	return func(n *node, args []ir.Expr) (ir.Expr, *Error) {
-		arg, err := momentArgument(n, args[0])
+		arg, err := dateArgument(n, args[0])
 		return ir.Call(op, bigint, arg), err
 	}
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/scd2c/scd2c/internal/value"
 )
 
-// The parser reads statements only.
+// The parser reads only statements, so an expression is wrapped in one.
 const statementStart, statementEnd = "SELECT (", ")"
 
 // Parse reads one expression.
@@ -38,7 +38,7 @@ func newSyntax(parsed ast.ExprNode) (*Syntax, *Error) {
 
 func parseSQL(text string) (ast.ExprNode, *Error) {
 	tokens := tokenize(text)
-	if err := screen(text, tokens); err != nil {
+	if err := checkTokens(text, tokens); err != nil {
 		return nil, err
 	}
 	statement, err := parseStatement(statementStart + text + statementEnd)

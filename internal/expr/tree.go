@@ -43,8 +43,8 @@ func (n *node) walk(visit func(*node)) {
 	}
 }
 
-// extent returns the node's depth, and its size once rewritten, which repeats
-// the operands of BETWEEN and CASE x. The size stops just past maxSize.
+// extent returns the node's depth, and its size after rewriting, which repeats the
+// operands of BETWEEN and CASE x. Counting stops once the size passes maxSize.
 func (n *node) extent() (depth, size int) {
 	for i, arg := range n.args {
 		argDepth, argSize := arg.extent()

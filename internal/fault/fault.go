@@ -1,5 +1,7 @@
-// Package fault sorts errors by who must act, which decides the exit code.
-// It imports nothing else of the project.
+// Package fault gives each error its exit code.
+//
+// An error goes into Usage or Differencef, and comes out with the same text and a
+// code that ExitCode finds. The package imports nothing else of the project.
 package fault
 
 import (
@@ -7,7 +9,7 @@ import (
 	"fmt"
 )
 
-// Exit codes. Any error that is not marked otherwise is a refusal.
+// Exit codes. An error that is not marked gets Refused.
 const (
 	Refused   = 1 // the data or the database refused
 	Misused   = 2 // the call or the spec is wrong

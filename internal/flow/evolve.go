@@ -10,7 +10,7 @@ import (
 	"github.com/scd2c/scd2c/internal/value"
 )
 
-// Need says what it takes to make a change to a live flow. A greater Need takes more.
+// Need says what it takes to apply a change to a live flow, from least to most.
 type Need int
 
 // The needs.
@@ -31,12 +31,12 @@ type Change struct {
 }
 
 const (
-	none        = "(none)"
-	startAfresh = "; undo the change, or give the flow a new target and load its events again"
+	none          = "(none)"
+	newTargetHint = "; undo the change, or give the flow a new target and load its events again"
 )
 
-// evolution compares two meanings whose columns are spelled alike.
-type evolution struct {
+// comparison collects the changes between two meanings, once renames have been applied to the old one.
+type comparison struct {
 	old, next Meaning
 	changes   []Change
 }
@@ -44,11 +44,11 @@ type evolution struct {
 // Evolve compares a stored meaning, whose expressions are compiled, with the next one.
 // renames maps stored names of columns to new ones.
 //
-// It returns the meaning to store once the changes are made: next, with the stored
-// order and spelling of names, retired columns, and what commands left behind. With no
-// changes that is the stored meaning. It is of no use if any change is Impossible.
+// It returns the changes, and the meaning to store once they are made. That is next, except
+// that it keeps the stored order and case of names, the retired columns, and the fields that
+// commands set. If any change is Impossible, the returned meaning must not be used.
 func Evolve(stored, next Meaning, renames map[string]string, nextBatch int64) (Meaning, []Change) {
-	e := &evolution{}
+	e := &comparison{}
 	renamed := e.checkRenames(&stored, &next, renames)
 	e.old = stored.withNames(func(name string) string { return cmp.Or(renamed[name], name) })
 	e.next = next.withNames(func(name string) string {
@@ -68,20 +68,20 @@ func Evolve(stored, next Meaning, renames map[string]string, nextBatch int64) (M
 	merged.KeepsTruncates = e.old.Truncating() && !e.next.Truncating()
 	types := merged.SequenceTypes()
 	for i := range min(len(merged.Horizon), len(types)) {
-		merged.Horizon[i] = respell(merged.Horizon[i], types[i])
+		merged.Horizon[i] = widenText(merged.Horizon[i], types[i])
 	}
 	e.compare(Safe, "sinks", logged(e.old.Logged), logged(e.next.Logged), "the target's changes are logged while a sink receives them")
 	return merged, e.changes
 }
 
-func (e *evolution) note(needs Need, key, old, next, note string) {
-	e.changes = append(e.changes, Change{Key: key, Old: cmp.Or(old, none), New: cmp.Or(next, none), Note: note, Needs: needs})
+func (e *comparison) addChange(needs Need, key, old, next, addChange string) {
+	e.changes = append(e.changes, Change{Key: key, Old: cmp.Or(old, none), New: cmp.Or(next, none), Note: addChange, Needs: needs})
 }
 
 // compare notes a change if the values differ, and reports whether they do.
-func (e *evolution) compare(needs Need, key, old, next, note string) bool {
+func (e *comparison) compare(needs Need, key, old, next, note string) bool {
 	if old != next {
-		e.note(needs, key, old, next, note)
+		e.addChange(needs, key, old, next, note)
 	}
 	return old != next
 }
@@ -97,36 +97,36 @@ func pick(condition bool, then, otherwise string) string {
 
 func logged(is bool) string { return pick(is, "some", none) }
 
-// keepSpelling returns the stored name if the next differs from it only in case.
-func keepSpelling(stored, next string) string {
+// keepCase returns the stored name if the next differs from it only in case.
+func keepCase(stored, next string) string {
 	return pick(strings.EqualFold(stored, next), stored, next)
 }
 
-// respell gives a value's canonical text in a wider type.
-func respell(text string, wider value.Type) string {
+// widenText gives a value's canonical text in a wider type.
+func widenText(text string, wider value.Type) string {
 	if v, err := value.Parse(text, wider); err == nil && text != "" {
 		return v.Text
 	}
 	return text
 }
 
-func (e *evolution) mergeTarget() TableName {
+func (e *comparison) mergeTarget() TableName {
 	old := e.old.Target
-	next := TableName{keepSpelling(old.Schema, e.next.Target.Schema), keepSpelling(old.Name, e.next.Target.Name)}
+	next := TableName{keepCase(old.Schema, e.next.Target.Schema), keepCase(old.Name, e.next.Target.Name)}
 	if old.Name != next.Name {
-		e.note(Impossible, "target", old.String(), next.String(), "another target is another flow"+startAfresh)
+		e.addChange(Impossible, "target", old.String(), next.String(), "another target is another flow"+newTargetHint)
 	} else {
 		e.compare(Safe, "target", old.String(), next.String(), "the same table, reached by another name")
 	}
 	return next
 }
 
-func (e *evolution) compareIdentity() {
+func (e *comparison) compareIdentity() {
 	if !slices.Equal(e.old.Keys, e.next.Keys) {
-		e.note(Impossible, "keys", list(e.old.Keys), list(e.next.Keys), "the history is kept by these keys, in this order"+startAfresh)
+		e.addChange(Impossible, "keys", list(e.old.Keys), list(e.next.Keys), "the history is kept by these keys, in this order"+newTargetHint)
 	}
 	reason := pick(e.old.SCD == 1, "scd 1 kept no history to show", "scd 1 would discard the history; `show --current` gives the current rows")
-	e.compare(Impossible, "scd", strconv.Itoa(e.old.SCD), strconv.Itoa(e.next.SCD), reason+startAfresh)
+	e.compare(Impossible, "scd", strconv.Itoa(e.old.SCD), strconv.Itoa(e.next.SCD), reason+newTargetHint)
 }
 
 func (m *Meaning) describeOrder() string {
@@ -140,50 +140,51 @@ func (m *Meaning) describeOrder() string {
 	return list(parts)
 }
 
-func (e *evolution) compareOrder() {
+func (e *comparison) compareOrder() {
 	old, next := &e.old, &e.next
 	if e.compare(Impossible, "source.snapshots", strconv.FormatBool(old.Snapshots()), strconv.FormatBool(next.Snapshots()),
-		"snapshots and a change feed have no order in common"+startAfresh) {
+		"snapshots and a change feed have no order in common"+newTargetHint) {
 		return
 	}
-	e.compare(Impossible, "valid_time", old.ValidTime, next.ValidTime, "stored events carry the times that they were given"+startAfresh)
+	e.compare(Impossible, "valid_time", old.ValidTime, next.ValidTime, "stored events carry the times that they were given"+newTargetHint)
 	if !slices.EqualFunc(old.Sequence, next.Sequence, func(a, b Expression) bool { return a.Text == b.Text }) {
-		e.note(Impossible, "sequence_by", old.describeOrder(), next.describeOrder(), "stored events cannot be placed in another order"+startAfresh)
+		e.addChange(Impossible, "sequence_by", old.describeOrder(), next.describeOrder(), "stored events cannot be placed in another order"+newTargetHint)
 		return
 	}
 	const captured, plain = "a change-capture format", "a plain format"
 	e.compare(Migration, "source.format", pick(old.Envelope, captured, plain), pick(next.Envelope, captured, plain), fromNowOn)
 	if old.Version != next.Version {
 		needs, note := e.widening(old.Version, next.Version, false, true)
-		e.note(needs, "source.version_type", old.Version.String(), next.Version.String(), note)
+		e.addChange(needs, "source.version_type", old.Version.String(), next.Version.String(), note)
 	}
 	for i, part := range old.Sequence {
 		if from, to := part.Expr.Type, next.Sequence[i].Expr.Type; from != to && part.Expr.Op != ir.OpColumn {
 			needs, note := e.widening(from, to, false, true)
-			e.note(needs, "sequence_by", part.Text+" as "+from.String(), part.Text+" as "+to.String(), note)
+			e.addChange(needs, "sequence_by", part.Text+" as "+from.String(), part.Text+" as "+to.String(), note)
 		}
 	}
 }
 
-// widening judges a change of type in something that is stored. Hashes are made from the text of keys and sequences.
-func (e *evolution) widening(from, to value.Type, inKey, inSequence bool) (Need, string) {
+// widening says what it takes to change the type of a stored value. Keys and sequences
+// are hashed as text, so there it also matters whether the text stays the same.
+func (e *comparison) widening(from, to value.Type, inKey, inSequence bool) (Need, string) {
 	exact := to.IsInteger() || to.Kind == value.Decimal
 	sameText := to.Kind == value.Text || exact && from.Scale == to.Scale
 	switch {
 	case !from.WidensTo(to):
-		return Impossible, "not every stored value would stay the same in the new type" + startAfresh
+		return Impossible, "not every stored value would stay the same in the new type" + newTargetHint
 	case sameText:
 	case inKey && e.old.Forgets:
-		return Impossible, "forgotten keys are known by a hash of their text, which the new type spells differently" + startAfresh
+		return Impossible, "forgotten keys are known by a hash of their text, which the new type spells differently" + newTargetHint
 	case (inKey || inSequence) && e.old.Output.SurrogateKey != "" && e.next.Output.SurrogateKey != "":
-		return Impossible, "surrogate keys are made from this value's text, which the new type spells differently" + startAfresh
+		return Impossible, "surrogate keys are made from this value's text, which the new type spells differently" + newTargetHint
 	}
 	return Safe, "the type is widened"
 }
 
 const fromNowOn = "applies to events from now on; stored events stay as they were read"
 
-func (e *evolution) compareFilters() {
+func (e *comparison) compareFilters() {
 	old, next := &e.old, &e.next
 	e.compare(Migration, "delete_when", old.DeleteWhen.Text, next.DeleteWhen.Text, fromNowOn)
 	e.compare(Migration, "truncate_when", old.TruncateWhen.Text, next.TruncateWhen.Text, fromNowOn)
@@ -193,15 +194,15 @@ func (e *evolution) compareFilters() {
 	e.compare(Migration, "source.unavailable", old.Unavailable, next.Unavailable, fromNowOn)
 }
 
-func (e *evolution) mergeOutput(columns []Column) Output {
+func (e *comparison) mergeOutput(columns []Column) Output {
 	old, next := e.old.Output, e.next.Output
 	if e.old.SCD != 2 || e.next.SCD != 2 {
 		return next
 	}
 	name := func(key, old, next string) string {
-		next = keepSpelling(old, next)
+		next = keepCase(old, next)
 		if slices.ContainsFunc(columns, func(c Column) bool { return c.Stored && strings.EqualFold(c.Name, next) }) {
-			e.note(Impossible, "output", setting(key, old), setting(key, next), "the target keeps a retired column of that name; choose another")
+			e.addChange(Impossible, "output", setting(key, old), setting(key, next), "the target keeps a retired column of that name; choose another")
 		} else {
 			e.compare(Migration, "output", setting(key, old), setting(key, next), "the target's columns change")
 		}
@@ -209,8 +210,8 @@ func (e *evolution) mergeOutput(columns []Column) Output {
 	}
 	next.Start, next.End = name("start", old.Start, next.Start), name("end", old.End, next.End)
 	next.Current, next.SurrogateKey = name("current", old.Current, next.Current), name("surrogate_key", old.SurrogateKey, next.SurrogateKey)
-	if respell(old.OpenEnd, e.next.IntervalType()) != next.OpenEnd {
-		e.note(Migration, "output", setting("open_end", old.OpenEnd), setting("open_end", next.OpenEnd), "the end of every current row is rewritten")
+	if widenText(old.OpenEnd, e.next.IntervalType()) != next.OpenEnd {
+		e.addChange(Migration, "output", setting("open_end", old.OpenEnd), setting("open_end", next.OpenEnd), "the end of every current row is rewritten")
 	}
 	return next
 }

@@ -8,37 +8,37 @@ import (
 )
 
 // mergeAggregates keeps the stored aggregates in their order, and appends the new ones.
-func (e *evolution) mergeAggregates() []Aggregate {
+func (e *comparison) mergeAggregates() []Aggregate {
 	var merged []Aggregate
 	for _, old := range e.old.Aggregates {
 		next, listed := e.next.Aggregate(old.Name)
 		if !listed {
-			e.note(Safe, "aggregates", old.describe(), none, "its table is dropped")
+			e.addChange(Safe, "aggregates", old.describe(), none, "its table is dropped")
 			continue
 		}
-		next.spellLike(old)
+		next.keepStoredCase(old)
 		if !old.SameAs(next) {
-			e.note(Safe, "aggregates", old.describe(), next.describe(), "its table is rebuilt from the current rows")
+			e.addChange(Safe, "aggregates", old.describe(), next.describe(), "its table is rebuilt from the current rows")
 		}
 		e.compare(Safe, "sinks", logged(old.Logged), logged(next.Logged), "the changes of "+old.Name+" are logged while a sink receives them")
 		merged = append(merged, next)
 	}
 	for _, next := range e.next.Aggregates {
 		if _, known := e.old.Aggregate(next.Name); !known {
-			e.note(Safe, "aggregates", none, next.describe(), "its table is filled from the current rows")
+			e.addChange(Safe, "aggregates", none, next.describe(), "its table is filled from the current rows")
 			merged = append(merged, next)
 		}
 	}
 	return merged
 }
 
-func (a *Aggregate) spellLike(stored Aggregate) {
+func (a *Aggregate) keepStoredCase(stored Aggregate) {
 	a.Name = stored.Name
 	for i := range min(len(a.Groups), len(stored.Groups)) {
-		a.Groups[i].Name = keepSpelling(stored.Groups[i].Name, a.Groups[i].Name)
+		a.Groups[i].Name = keepCase(stored.Groups[i].Name, a.Groups[i].Name)
 	}
 	for i := range min(len(a.Measures), len(stored.Measures)) {
-		a.Measures[i].Name = keepSpelling(stored.Measures[i].Name, a.Measures[i].Name)
+		a.Measures[i].Name = keepCase(stored.Measures[i].Name, a.Measures[i].Name)
 	}
 }
 

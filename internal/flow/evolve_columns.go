@@ -9,7 +9,7 @@ import (
 func (c Column) declaration() string { return c.Name + ": " + c.Type.String() }
 
 // mergeColumns keeps every stored column in its place, and appends the new ones.
-func (e *evolution) mergeColumns(nextBatch int64) []Column {
+func (e *comparison) mergeColumns(nextBatch int64) []Column {
 	var merged []Column
 	for _, old := range e.old.Columns {
 		next, listed := e.next.Column(old.Name)
@@ -18,7 +18,7 @@ func (e *evolution) mergeColumns(nextBatch int64) []Column {
 			continue
 		}
 		if !old.Retired {
-			e.note(Safe, "columns", old.declaration(), none, pick(old.Stored, "the column is kept, and is NULL from now on", "the column is no longer read"))
+			e.addChange(Safe, "columns", old.declaration(), none, pick(old.Stored, "the column is kept, and is NULL from now on", "the column is no longer read"))
 		}
 		old.Retired = true
 		merged = append(merged, old)
@@ -26,7 +26,7 @@ func (e *evolution) mergeColumns(nextBatch int64) []Column {
 	e.compareRoles(merged)
 	for _, next := range e.next.Columns {
 		if _, known := e.old.Column(next.Name); !known {
-			e.note(Safe, "columns", none, next.declaration(), pick(next.Stored, "the column is added, and is NULL in earlier rows", "the column is read, and not stored"))
+			e.addChange(Safe, "columns", none, next.declaration(), pick(next.Stored, "the column is added, and is NULL in earlier rows", "the column is read, and not stored"))
 			next.Since = nextBatch
 			merged = append(merged, next)
 		}
@@ -34,32 +34,32 @@ func (e *evolution) mergeColumns(nextBatch int64) []Column {
 	return merged
 }
 
-func (e *evolution) mergeColumn(old, next Column, nextBatch int64) Column {
+func (e *comparison) mergeColumn(old, next Column, nextBatch int64) Column {
 	next.Since = old.Since
 	switch {
 	case old.Retired:
 		next.Since = nextBatch
-		e.note(Safe, "columns", none, next.declaration(), "the column is read again")
+		e.addChange(Safe, "columns", none, next.declaration(), "the column is read again")
 	case old.Found != next.Found:
 		const found = " (found in the input)"
-		e.note(Safe, "columns", old.Name+pick(old.Found, found, ""), next.Name+pick(next.Found, found, ""),
+		e.addChange(Safe, "columns", old.Name+pick(old.Found, found, ""), next.Name+pick(next.Found, found, ""),
 			pick(next.Found, "an input may now lack the column", "every input must now have the column"))
 	}
 	switch {
 	case old.Stored && !next.Stored:
-		e.note(Migration, "store", old.Name+" is stored", next.Name+" is not stored", "the column is dropped, and its values are lost from the whole history")
+		e.addChange(Migration, "store", old.Name+" is stored", next.Name+" is not stored", "the column is dropped, and its values are lost from the whole history")
 	case next.Stored && !old.Stored:
 		next.Since = nextBatch
-		e.note(Migration, "store", old.Name+" is not stored", next.Name+" is stored", "the column is added, and is NULL in earlier rows")
+		e.addChange(Migration, "store", old.Name+" is not stored", next.Name+" is stored", "the column is added, and is NULL in earlier rows")
 	}
 	if old.Type != next.Type {
 		needs, note := e.retyping(old, next)
-		e.note(needs, "columns", old.declaration(), next.declaration(), note)
+		e.addChange(needs, "columns", old.declaration(), next.declaration(), note)
 	}
 	return next
 }
 
-func (e *evolution) retyping(old, next Column) (Need, string) {
+func (e *comparison) retyping(old, next Column) (Need, string) {
 	inSequence := slices.ContainsFunc(e.old.Sequence, func(part Expression) bool {
 		return part.Expr.Op == ir.OpColumn && part.Expr.Name == old.Name
 	})
@@ -69,8 +69,8 @@ func (e *evolution) retyping(old, next Column) (Need, string) {
 	return Safe, "no stored value has the old type"
 }
 
-// compareRoles compares the columns that were stored and stay so; the others' roles come and go with them.
-func (e *evolution) compareRoles(merged []Column) {
+// compareRoles compares track and ignore_null_updates for the columns that are stored both before and after.
+func (e *comparison) compareRoles(merged []Column) {
 	if e.old.SCD != e.next.SCD || !slices.Equal(e.old.Keys, e.next.Keys) {
 		return
 	}
@@ -87,7 +87,7 @@ func (e *evolution) compareRoles(merged []Column) {
 			}
 		}
 		if !slices.Equal(before, after) {
-			e.note(needs, key, list(before), list(after), note)
+			e.addChange(needs, key, list(before), list(after), note)
 		}
 	}
 	const recomputed = "past history is recomputed from the stored events"
@@ -97,7 +97,7 @@ func (e *evolution) compareRoles(merged []Column) {
 		note += ", in which a NULL that meant \"as before\" cannot be told from source.unavailable, and still does"
 	}
 	if e.old.SCD == 1 {
-		needs, note = Impossible, "scd 1 has not kept the events that values would be inherited from"+startAfresh
+		needs, note = Impossible, "scd 1 has not kept the events that values would be inherited from"+newTargetHint
 	}
 	compare(needs, "ignore_null_updates", note, func(c Column) bool { return c.IgnoreNull })
 }

@@ -1,6 +1,8 @@
-// Package flow holds a checked flow: what it means, where its events come
-// from and where its changes go. Package spec makes one from YAML; the
-// compiler and the runner read it. It is plain data, and imports only ir and value.
+// Package flow holds a checked flow: what it means, where its events come from and
+// where its changes go. Package spec makes one from YAML, and the compiler and the runner
+// read it. Evolve takes a stored Meaning and a new one, and returns what has changed.
+//
+// The package imports only ir and value.
 package flow
 
 import (
@@ -19,12 +21,12 @@ type Flow struct {
 	Settings
 }
 
-// Meaning is all that decides what the flow's tables hold. Its JSON form is
-// stored in users' databases: a field's name and sense never change.
+// Meaning is the part of a spec that decides what the flow's tables hold. Its JSON form
+// is stored in users' databases, so a field's name and sense must never change.
 type Meaning struct {
 	Target    TableName    `json:"target"`
 	SCD       int          `json:"scd"`
-	Columns   []Column     `json:"columns"` // only ever appended to, since reserved columns are numbered by place
+	Columns   []Column     `json:"columns"` // append only, since hidden columns are named by index
 	Keys      []string     `json:"keys"`    // names are spelled as in Columns, here and below
 	Sequence  []Expression `json:"sequence_by,omitempty"`
 	ValidTime string       `json:"valid_time,omitempty"`
@@ -38,7 +40,7 @@ type Meaning struct {
 	// Envelope is set for change-capture formats, whose messages say what
 	// happened and when, and give the order if Sequence is empty.
 	Envelope bool `json:"envelope,omitempty"`
-	// Unavailable is the placeholder that means "as before" in a text, json or blob column.
+	// Unavailable is the placeholder for "unchanged since the last event" in a text, json or blob column.
 	Unavailable string `json:"unavailable,omitempty"`
 	// Version is the type of a snapshot's version; the zero Type for a change feed.
 	Version value.Type `json:"snapshot_version,omitzero"`
@@ -47,11 +49,11 @@ type Meaning struct {
 	Aggregates []Aggregate `json:"aggregates,omitempty"`
 	Logged     bool        `json:"logged,omitempty"` // a sink receives the target's changes
 
-	// The rest is no part of a spec: commands leave it behind.
+	// The remaining fields are set by commands, not by the spec.
 
 	Horizon []string `json:"compacted_before,omitempty"` // the leading sequence values, in canonical text, of compact --before
 	Forgets bool     `json:"forgets,omitempty"`          // some key has been forgotten
-	// KeepsTruncates is set once the spec gives no truncates any more, since those that are stored still count.
+	// KeepsTruncates is set when the spec stops producing truncates, since the stored ones still apply.
 	KeepsTruncates bool `json:"keeps_truncates,omitempty"`
 }
 
@@ -73,11 +75,11 @@ type Column struct {
 	value.Column
 	Stored     bool `json:"stored,omitempty"`      // in the target; true of keys
 	Tracked    bool `json:"tracked,omitempty"`     // a change opens a version; never true of keys or under scd 1
-	IgnoreNull bool `json:"ignore_null,omitempty"` // NULL means "as before"
+	IgnoreNull bool `json:"ignore_null,omitempty"` // NULL means "unchanged since the last event"
 
 	Since   int64 `json:"since_batch,omitempty"` // the first batch that had the column, if it was added later
 	Retired bool  `json:"retired,omitempty"`     // taken out of the spec: still stored, no longer read
-	Found   bool  `json:"found,omitempty"`       // added by on_new_column: neither the spec nor an input need have it
+	Found   bool  `json:"found,omitempty"`       // added by on_new_column, so the spec and later inputs may lack it
 }
 
 // Expression is a user's expression. The zero Expression is an absent one.
@@ -133,7 +135,7 @@ type Measure struct {
 	Of       Expression `json:"of,omitzero"` // absent in count(*)
 }
 
-// Settings may differ from one run to the next.
+// Settings are the parts of a spec that may change from one run to the next without a migration.
 type Settings struct {
 	SpecPath    string
 	Source      Source

@@ -9,8 +9,7 @@ import (
 	"github.com/scd2c/scd2c/internal/ir"
 )
 
-// Expressions returns the meaning's own records of the expressions that it has:
-// those that must be true or false, and the others.
+// Expressions returns pointers to the meaning's expressions: the conditions, and the others.
 func (m *Meaning) Expressions() (conditions, values []*Expression) {
 	conditions = []*Expression{&m.DeleteWhen, &m.TruncateWhen, &m.SkipWhen, &m.Where}
 	for i := range m.Sequence {
@@ -82,36 +81,36 @@ func (e Expression) withNames(rename func(string) string) Expression {
 	})}
 }
 
-// checkRenames reports each rename, and returns the sound ones by the stored spelling of the old name.
-func (e *evolution) checkRenames(stored, next *Meaning, renames map[string]string) map[string]string {
-	sound := map[string]string{}
+// checkRenames records a change for each rename, and returns the valid ones, keyed by the stored name.
+func (e *comparison) checkRenames(stored, next *Meaning, renames map[string]string) map[string]string {
+	valid := map[string]string{}
 	for _, from := range slices.Sorted(maps.Keys(renames)) {
 		to := renames[from]
 		old, isStored := stored.Column(from)
 		renamed, isListed := next.Column(to)
 		_, stillListed := next.Column(from)
 		_, taken := stored.Column(to)
-		var flaw string
+		var problem string
 		switch {
 		case !isStored:
-			flaw = "the flow has no column with the old name; if it was renamed already, leave the rename out"
+			problem = "the flow has no column with the old name; if it was renamed already, leave the rename out"
 		case strings.EqualFold(from, to):
-			flaw = "names match without regard to case, so there is nothing to rename"
+			problem = "names match without regard to case, so there is nothing to rename"
 		case !isListed:
-			flaw = "the spec has no column with the new name; put it in columns in place of the old"
+			problem = "the spec has no column with the new name; put it in columns in place of the old"
 		case stillListed:
-			flaw = "the spec still has a column with the old name; rename first, and add that one afterwards"
+			problem = "the spec still has a column with the old name; rename first, and add that one afterwards"
 		case taken:
-			flaw = "the flow already has a column with the new name; choose another"
-		case sound[old.Name] != "" || slices.Contains(slices.Collect(maps.Values(sound)), renamed.Name):
-			flaw = "one of these columns is in another rename; give each once"
+			problem = "the flow already has a column with the new name; choose another"
+		case valid[old.Name] != "" || slices.Contains(slices.Collect(maps.Values(valid)), renamed.Name):
+			problem = "one of these columns is in another rename; give each once"
 		}
-		if flaw != "" {
-			e.note(Impossible, "columns", from, to, flaw)
+		if problem != "" {
+			e.addChange(Impossible, "columns", from, to, problem)
 			continue
 		}
-		sound[old.Name] = renamed.Name
-		e.note(Migration, "columns", old.Name, renamed.Name, "the column is renamed and keeps its values")
+		valid[old.Name] = renamed.Name
+		e.addChange(Migration, "columns", old.Name, renamed.Name, "the column is renamed and keeps its values")
 	}
-	return sound
+	return valid
 }

@@ -41,7 +41,7 @@ func (m *Meaning) Snapshots() bool { return m.Version.Kind != 0 }
 // LogOrdered reports whether events are ordered by the log position in their envelopes.
 func (m *Meaning) LogOrdered() bool { return m.Envelope && len(m.Sequence) == 0 }
 
-// Truncating reports whether a truncate can come, or could at one time.
+// Truncating reports whether the flow can receive truncates, or could in the past.
 func (m *Meaning) Truncating() bool {
 	return m.Envelope || !m.TruncateWhen.IsZero() || m.KeepsTruncates
 }
@@ -67,7 +67,7 @@ func (m *Meaning) SequenceTypes() []value.Type {
 	return types
 }
 
-// Timed reports whether intervals show a time rather than the sequence.
+// Timed reports whether a version's start and end are times, and not values of the sequence.
 func (m *Meaning) Timed() bool { return m.ValidTime != "" || m.LogOrdered() }
 
 // IntervalType is the type of a version's start and end.
@@ -90,8 +90,8 @@ func (m *Meaning) Aggregate(name string) (Aggregate, bool) {
 	return m.Aggregates[i], true
 }
 
-// Type is the type of the measure's column. Exact sums get every digit there
-// is, so that the order of batches cannot decide whether one overflows.
+// Type is the type of the measure's column. Exact sums get the greatest precision,
+// so that the order of batches does not decide whether one overflows.
 func (m Measure) Type() value.Type {
 	of := m.Of.Expr.Type
 	switch {

@@ -62,7 +62,7 @@ type Reading struct {
 type Kafka struct {
 	Brokers     []string // brokers
 	Topic       string   // topic
-	Group       string   // group: where offsets are committed as a courtesy; sources only
+	Group       string   // group: gets a copy of the offsets, for monitoring; sources only
 	TLS         bool     // tls
 	CAFile      string   // ca_file, joined to the spec's folder; implies tls
 	SASL        string   // sasl: plain, scram-sha-256 or scram-sha-512

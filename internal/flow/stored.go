@@ -18,7 +18,7 @@ func (m *Meaning) JSON() string {
 	return strings.TrimSpace(text.String())
 }
 
-// Fingerprint is a digest of the meaning, by which a script knows its own flow.
+// Fingerprint is a hash of the meaning. A compiled script uses it to check that the tables belong to its flow.
 func (m *Meaning) Fingerprint() string {
 	sum := sha256.Sum256([]byte(m.JSON()))
 	return hex.EncodeToString(sum[:])

@@ -9,7 +9,7 @@ import (
 	"github.com/scd2c/scd2c/internal/value"
 )
 
-// What an input's name stands for, if not for a column.
+// What binder returns for a name that is not one of the flow's columns.
 const (
 	ignored = -1
 	unknown = -2
@@ -19,7 +19,7 @@ const (
 type binder struct {
 	cfg    *Config
 	byName map[string]int
-	recent []binding // by place in the record: most records repeat the names of the one before
+	recent []binding // a cache by position, since most records have the same names as the one before
 }
 
 type binding struct {
@@ -48,7 +48,7 @@ func (b *binder) lookUp(name string) int {
 	return unknown
 }
 
-// column binds the name at a position. Positions must be asked for from 0 up.
+// column returns the index of the column for a record's cell. Callers ask for positions in order, from 0.
 func (b *binder) column(position int, name string) int {
 	if position == len(b.recent) {
 		b.recent = append(b.recent, binding{name, b.lookUp(name)})
@@ -58,15 +58,15 @@ func (b *binder) column(position int, name string) int {
 	return b.recent[position].column
 }
 
-func (b *binder) checkHeader(place string, names []record.Cell, isCSV bool) error {
+func (b *binder) checkHeader(location string, names []record.Cell, isCSV bool) error {
 	present := make([]bool, len(b.cfg.Columns))
-	var strangers, missing []string
+	var others, missing []string
 	for _, c := range names {
 		switch i := b.lookUp(c.Name); {
 		case i < 0:
-			strangers = append(strangers, c.Name)
+			others = append(others, c.Name)
 		case present[i]:
-			return record.RepeatedColumn(place, c.Name)
+			return record.RepeatedColumn(location, c.Name)
 		default:
 			present[i] = true
 		}
@@ -77,20 +77,20 @@ func (b *binder) checkHeader(place string, names []record.Cell, isCSV bool) erro
 		}
 	}
 	if len(missing) == 0 {
-		return b.unknownIn(place, names)
+		return b.unknownIn(location, names)
 	}
 	hint := "add it to the input; if the source has dropped it, take it out of columns"
-	if stranger, column := nearMiss(strangers, missing); stranger != "" {
-		hint = fmt.Sprintf("the input has %s; is that %q misspelled?", value.Quote(stranger), column)
+	if other, column := nearMiss(others, missing); other != "" {
+		hint = fmt.Sprintf("the input has %s; is that %q misspelled?", value.Quote(other), column)
 	}
 	if isCSV && !slices.Contains(present, true) {
-		hint = fmt.Sprintf("the line has %s; set source.header: false if it is data, or else check source.delimiter and source.format", record.QuoteAll(strangers))
+		hint = fmt.Sprintf("the line has %s; set source.header: false if it is data, or else check source.delimiter and source.format", record.QuoteAll(others))
 	}
-	return fmt.Errorf("%s: missing column %s\nhint: %s", place, record.QuoteAll(missing), hint)
+	return fmt.Errorf("%s: missing column %s\nhint: %s", location, record.QuoteAll(missing), hint)
 }
 
 // unknownIn reports the cells that the flow does not know, if there are any.
-func (b *binder) unknownIn(place string, cells []record.Cell) error {
+func (b *binder) unknownIn(location string, cells []record.Cell) error {
 	var names, absent []string
 	for _, c := range cells {
 		if b.lookUp(c.Name) == unknown {
@@ -109,7 +109,7 @@ func (b *binder) unknownIn(place string, cells []record.Cell) error {
 	if name, column := nearMiss(names, absent); name != "" {
 		hint = fmt.Sprintf("is %s a misspelling of %q? If not, %s", value.Quote(name), column, hint)
 	}
-	return &UnknownColumnsError{Location: place, Names: names, Hint: hint}
+	return &UnknownColumnsError{Location: location, Names: names, Hint: hint}
 }
 
 // nearMiss finds the first of names that looks like a misspelling of one of columns.

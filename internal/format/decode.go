@@ -43,12 +43,12 @@ func openAs(src Source, reading flow.Reading) (*textio.Input, flow.Format, error
 }
 
 func chooseSyntax(s *textio.Input, reading flow.Reading) (flow.Format, error) {
-	for _, foreign := range unsupportedFormats {
-		if strings.HasPrefix(s.Head, foreign.magic) {
-			return "", fmt.Errorf("the input is %s\nhint: save it as CSV, JSON Lines or Parquet; gzip and zstd are read as they are", foreign.name)
+	for _, unsupported := range unsupportedFormats {
+		if strings.HasPrefix(s.Head, unsupported.magic) {
+			return "", fmt.Errorf("the input is %s\nhint: save it as CSV, JSON Lines or Parquet; gzip and zstd are read as they are", unsupported.name)
 		}
 	}
-	// No text has a control character where Parquet's first page header or footer starts.
+	// A CSV file may start with PAR1 too, but only Parquet has a control character after it.
 	isParquet := len(s.Head) > 4 && s.Head[:4] == parquetMagic && s.Head[4] < ' ' && !strings.ContainsAny(s.Head[4:5], "\t\r\n")
 	if isParquet && reading.Format != "" && reading.Format != flow.Parquet {
 		return "", fmt.Errorf("the input is Parquet, not %s\nhint: correct source.format", reading.Format)
@@ -89,7 +89,7 @@ func formatByName(name string) flow.Format {
 	return ""
 }
 
-// Decode feeds the source's records to out.
+// Decode feeds the records of src to out, without converting them.
 func Decode(src Source, cfg *Config, out record.Consumer) error {
 	s, syntax, err := openAs(src, cfg.Reading)
 	if err != nil {
@@ -122,7 +122,7 @@ func Detect(src Source, r flow.Reading) (flow.Format, error) {
 	if syntax == flow.CSV || syntax == flow.Parquet {
 		return syntax, nil
 	}
-	// A capture may open with heartbeats and tombstones, which show no format.
+	// A feed may start with heartbeats and tombstones, which do not show its format.
 	const enough = 100
 	var parser json.Parser
 	format, seen, done := syntax, 0, errors.New("seen enough")

@@ -1,20 +1,19 @@
 // Package format turns the bytes of a file or micro-batch into typed rows.
 //
-//	bytes ─▶ decompress ─▶ UTF-8 ─▶ decoder ─▶ records ─┬▶ Read:  rows of canonical values
-//	                                                     └▶ Infer: columns and their types
+//	bytes ─▶ textio ─▶ csv, json, cdc or parquet ─▶ records ─▶ convert ─▶ rows
 //
-// A decoder (CSV, JSON, Parquet, or a change-capture envelope on top of JSON)
-// knows a format's syntax and nothing of the flow: it yields records of named
-// cells, each still spelled as it came. Read binds the names to the flow's
-// columns and converts each cell; Infer looks at the same cells to choose types.
+// A decoder knows one format's syntax, and yields records of named cells that
+// are still text. Read matches the names with the flow's columns, and converts
+// each cell to its column's type. Package infer reads the same records to choose
+// types. To add a format, write a decoder, and name it in chooseSyntax and Decode.
 //
-// Three things hold afterwards. A value is exactly what the input said, or its
-// row has a Problem. What a value means never depends on the rows around it,
-// so the way a feed is cut into batches cannot change it: other rows can at most
-// get it refused. And memory is bounded by the largest record, not by the input.
+// Read promises three things. A value is exactly what the input said, or else its
+// row has a Problem. A value never depends on the rows around it, so it does not
+// matter how a feed is cut into batches; at most, other rows get it refused. And
+// memory is bounded by the largest record, not by the size of the input.
 //
-// A fault of one row is a Row with a Problem, since the flow may skip or
-// quarantine it. A fault of the whole input is an error that names the place.
+// A bad row comes out as a Row with a Problem, because the flow may skip or
+// quarantine it. A bad input, such as a cut-off gzip, is an error that names the line.
 //
-// The package imports only flow and value of the project, and no database driver.
+// The tests here cover the packages below this one. None of them imports a database driver.
 package format

@@ -24,15 +24,16 @@ const (
 
 // Row is one decoded row. It is valid until the next is read.
 type Row struct {
-	Values []value.Value // one per Config.Columns, canonical; NULL where unreadable
-	Event  Event         // for formats with an envelope
+	Values []value.Value // one for each of Config.Columns, in canonical form
+	Event  Event         // set for change-capture formats
 	Line   int64         // where the record starts, from 1; the row's number in Parquet
-	Index  int           // the row's place among those of its line, from 0
+	Index  int           // counts the rows of one line from 0; a message can hold several
 
-	// Problem is set on a bad row: the column, the value, what is wrong and what to do. It has no place.
+	// Problem is set on a bad row: the column, the value, what is wrong and what to do.
+	// It does not name the file or the line.
 	Problem string
-	// Unreadable lists the Values that are NULL only because they could not be
-	// read or, as in a row with a field too many, cannot be trusted.
+	// Unreadable holds the indexes of the Values that are NULL only because they
+	// could not be read, or cannot be trusted, as in a row with a field too many.
 	Unreadable []int
 	// Record returns the record as it came, as valid UTF-8.
 	Record func() string

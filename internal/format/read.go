@@ -11,8 +11,8 @@ import (
 	"github.com/scd2c/scd2c/internal/value"
 )
 
-// Read calls each with every row of src, in order, and returns each's error as it is.
-// An error may come after some rows: nothing read from src may then be kept.
+// Read calls each with every row of src, in order. It stops at each's first error, and returns it unchanged.
+// An error may come after some rows; the caller must then discard all the rows of src.
 func Read(ctx context.Context, src Source, cfg Config, each func(*Row) error) error {
 	r := &reader{
 		ctx: ctx, src: src, cfg: &cfg, each: each,
@@ -32,7 +32,7 @@ func Read(ctx context.Context, src Source, cfg Config, each func(*Row) error) er
 	return ctx.Err()
 }
 
-// reader is the consumer that makes rows of records.
+// reader is the record.Consumer that turns records into rows.
 type reader struct {
 	ctx  context.Context
 	src  Source
@@ -44,16 +44,16 @@ type reader struct {
 	current   *record.Record
 	row       Row
 
-	count    int64   // of records
-	filledAt []int64 // for each column, the last record with values that had it
-	upserts  bool    // some record could have had every column
-	tabular  bool
+	count     int64   // records read so far
+	filledAt  []int64 // for each column, the number of the last upsert that had it
+	upserts   bool    // some record was an upsert, and so should have had every column
+	hasHeader bool
 }
 
-func (r *reader) Header(place string, names []record.Cell, delimiter string) error {
-	r.tabular = true
+func (r *reader) Header(location string, names []record.Cell, delimiter string) error {
+	r.hasHeader = true
 	r.converter.SetDelimiter(delimiter)
-	return r.binder.checkHeader(place, names, delimiter != "")
+	return r.binder.checkHeader(location, names, delimiter != "")
 }
 
 func (r *reader) Record(rec *record.Record) error {
@@ -93,15 +93,15 @@ func (r *reader) emit() error {
 
 func (r *reader) fill(rec *record.Record) error {
 	action := rec.Event.Action
-	whole := action != record.Delete && action != record.Truncate
-	r.upserts = r.upserts || whole
+	upsert := action != record.Delete && action != record.Truncate
+	r.upserts = r.upserts || upsert
 	for position := range rec.Cells {
 		c := &rec.Cells[position]
 		switch i := r.binder.column(position, c.Name); {
-		case i == unknown && whole:
+		case i == unknown && upsert:
 			return r.binder.unknownIn(r.src.At(rec.Line), rec.Cells)
 		case i < 0:
-		case !whole:
+		case !upsert:
 			if column := &r.cfg.Columns[i]; column.Key || column.OnDelete {
 				r.set(i, c)
 			}
@@ -131,7 +131,8 @@ func (r *reader) fail(i int, problem string) {
 	}
 }
 
-// readKeysOnly reads the keys of a ragged row, if no field before them can have pushed them aside.
+// readKeysOnly reads the keys of a row with too many or too few fields. It trusts
+// them only if they come first, since a stray delimiter shifts every later field.
 func (r *reader) readKeysOnly(rec *record.Record) {
 	r.row.Problem = rec.Problem
 	for position := range rec.Cells {
@@ -181,7 +182,7 @@ func (r *reader) deleteOldKey(rec *record.Record) error {
 	}
 	r.row.Event.Action = record.Delete
 	if r.cfg.Format == flow.Canal && r.row.Event.Position[1].Valid {
-		r.row.Event.Position[1] = value.Of("0") // another row of the commit may take over the key
+		r.row.Event.Position[1] = value.Of("0") // sort it before the commit's upserts, one of which may reuse the key
 	}
 	return r.emit()
 }
@@ -193,7 +194,7 @@ func (r *reader) warnOfAbsent() {
 			absent = append(absent, c.Name)
 		}
 	}
-	if len(absent) > 0 && r.upserts && !r.tabular {
+	if len(absent) > 0 && r.upserts && !r.hasHeader {
 		r.cfg.Warnf("%s: no record has %s, which is read as NULL", r.src.Name, record.QuoteAll(absent))
 	}
 }

@@ -87,7 +87,7 @@ func (c *Client) Topic(ctx context.Context) (Topic, error) {
 	return topic, nil
 }
 
-// Retry calls exchange until it succeeds, fails for good or has used up Patience.
+// Retry calls exchange until it succeeds, fails permanently, or Timeout has passed.
 func Retry(ctx context.Context, exchange func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, Timeout)
 	defer cancel()

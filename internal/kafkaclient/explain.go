@@ -37,7 +37,7 @@ func (c *Client) Explain(err error) error {
 	}
 	place := fmt.Sprintf("Kafka topic %q at %q", c.cfg.Topic, strings.Join(c.cfg.Brokers, ","))
 	meaning, hint := c.diagnose(err)
-	// The cause is flattened: a broker's io.EOF must not pass for the end of a stream.
+	// The cause is not wrapped, so that a broker's io.EOF is not mistaken for the end of a stream.
 	return fmt.Errorf("%s: %s%s\nhint: %s", place, meaning, err.Error(), hint)
 }
 

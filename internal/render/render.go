@@ -1,7 +1,7 @@
 // Package render prints rows for people and for programs.
 //
-// Canonical values go in. Whatever a value holds, it comes out as text: it
-// cannot steer a terminal, and a spreadsheet does not take it for a formula.
+// Canonical values go in, and a table, CSV, JSON Lines or a timeline comes out. Values are
+// escaped so that a terminal does not act on them, and a spreadsheet does not run them as formulas.
 //
 // The package imports only value.
 package render
@@ -75,7 +75,7 @@ func newCSV(out *bufio.Writer, columns []value.Column) Rows {
 	}}
 }
 
-// csvText quotes the empty string, which tells it from NULL, and puts an apostrophe before what would be a formula.
+// csvText quotes the empty string, to tell it from NULL. It puts an apostrophe before text that a spreadsheet would run as a formula.
 func csvText(text string) string {
 	if start := strings.TrimLeft(text, " \n"); start != "" && strings.ContainsRune("=+-@\t\r", rune(start[0])) {
 		text = "'" + text
@@ -86,7 +86,7 @@ func csvText(text string) string {
 	return text
 }
 
-// Printable escapes what would steer a terminal or reorder its text, except for the characters in keep.
+// Printable escapes control characters and those that reverse the direction of text, except for the ones in keep.
 func Printable(text, keep string) string {
 	unsafe := func(r rune) bool {
 		return (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) || r == utf8.RuneError) && !strings.ContainsRune(keep, r)
@@ -117,7 +117,7 @@ func Tail(text string, width int) string {
 	return "…" + text
 }
 
-// Counted spells a number of things: 1 row, 2 rows.
+// Counted writes a count with its noun: 1 row, 2 rows.
 func Counted(n int64, thing string) string {
 	if n == 1 {
 		return "1 " + thing

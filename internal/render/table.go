@@ -30,7 +30,7 @@ func newTable(out *bufio.Writer, columns []value.Column) *table {
 	return &table{out: out, columns: columns, held: [][]string{header}}
 }
 
-// cell quotes a text that would otherwise pass for NULL, for nothing or for another text.
+// cell quotes a text that could be mistaken for NULL, for an empty cell or for another text.
 func cell(v value.Value, t value.Type) string {
 	if !v.Valid {
 		return "NULL"
@@ -51,12 +51,12 @@ func (t *table) Add(row []value.Value) error {
 		return t.write(cells)
 	}
 	if t.held = append(t.held, cells); len(t.held) > measuredRows {
-		return t.release()
+		return t.flushSample()
 	}
 	return nil
 }
 
-func (t *table) release() error {
+func (t *table) flushSample() error {
 	t.widths = make([]int, len(t.columns))
 	rule := make([]string, len(t.columns))
 	for i := range t.columns {
@@ -88,7 +88,7 @@ func (t *table) write(cells []string) error {
 
 func (t *table) Close() error {
 	if t.widths == nil {
-		if err := t.release(); err != nil {
+		if err := t.flushSample(); err != nil {
 			return err
 		}
 	}

@@ -1,9 +1,8 @@
 // Package scaffold writes a first spec from a sample of a file or a table.
 //
-// Columns with their types and some rows go in. Names and values then suggest
-// the keys, the sequence and how deletes are marked, and commented YAML comes
-// out. Every guess says in its comment that it is one. Names from the sample
-// are always quoted as YAML needs, and never become anything but names.
+// Typed columns and some rows go in. Their names and values suggest the keys, the
+// sequence and how deletes are marked. Out comes YAML, in which a comment marks each
+// guess. Names from the sample are quoted where needed, so they cannot inject YAML or SQL.
 //
-// The package imports input, flow and value, and no database driver.
+// The package imports format, flow and value, and no database driver.
 package scaffold

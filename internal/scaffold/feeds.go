@@ -16,7 +16,7 @@ var (
 	addedByProducer = regexp.MustCompile(`^(__(op|deleted|lsn|file|pos|row|table|db|ts_[mun]s|source_\w+)|_commit_\w+|ticdc-meta\$.*|ticdc_\w+)$`)
 )
 
-// deleteWords gives, for each word of an op column, that feed's word for a delete.
+// deleteWords maps each value of an op column to the value that means a delete in the same kind of feed.
 var deleteWords = map[string]string{
 	"i": "d", "u": "d", "d": "d", "c": "d", "r": "d", "t": "d",
 	"insert": "delete", "update": "delete", "upsert": "delete", "create": "delete", "delete": "delete", "truncate": "delete",
@@ -35,7 +35,7 @@ func (d *draft) guessDeletes() int {
 	}
 	for _, i := range slices.Concat(d.named(opNames), d.named(deletedNames)) {
 		c := d.columns[i]
-		name, flag := identifier(c.Name), deletedNames[0].MatchString(words(c.Name))
+		name, flag := identifier(c.Name), deletedNames[0].MatchString(snakeCase(c.Name))
 		switch {
 		case flag && c.Type.Kind == value.Boolean:
 			d.deleteWhen = name
@@ -56,7 +56,7 @@ func (d *draft) guessDeletes() int {
 	return -1
 }
 
-// readOps spells the conditions as the column's own words do, and reports whether it has any.
+// readOps sets delete_when and truncate_when in the column's own words and case. It reports whether it found any such word.
 func (d *draft) readOps(i int) bool {
 	var deletes []string
 	name := identifier(d.columns[i].Name)

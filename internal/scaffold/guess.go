@@ -8,7 +8,7 @@ import (
 	"github.com/scd2c/scd2c/internal/value"
 )
 
-// Names of columns by their likely role, the likeliest first. They are matched against words(name).
+// Names of columns by their likely role, the likeliest first. They are matched against snakeCase(name).
 var (
 	positionNames = patterns(`(^|_)(lsn|scn|commit_version|commit_ts|change_seq)$`, `^((cdc|change|event|log)_(id|seq|sequence|offset)|seq|seq_(no|num)|sequence(_num(ber)?)?)$`, `^(row_)?(version|revision)$`)
 	timeNames     = patterns(`^(commit_(timestamp|time)|source_ts_[mun]s)$`, `(^|_)(updated?|modified|changed?)(_(at|on|ts|time|date|timestamp))?$`, `^(event|op|cdc|dms|transact)_(time|ts|timestamp)$`, `^(ts|ts_[mun]s|timestamp|at|as_of|valid_from)$`)
@@ -24,8 +24,8 @@ func patterns(sources ...string) (compiled []*regexp.Regexp) {
 
 var wordStart = regexp.MustCompile(`([a-z])([A-Z])`)
 
-// words spells customerId, "Customer ID" and _customer_id alike.
-func words(name string) string {
+// snakeCase turns customerId, "Customer ID" and _customer_id all into customer_id.
+func snakeCase(name string) string {
 	return strings.Trim(notInAName.ReplaceAllString(strings.ToLower(wordStart.ReplaceAllString(name, "${1}_$2")), "_"), "_")
 }
 
@@ -33,7 +33,7 @@ func words(name string) string {
 func (d *draft) named(likely []*regexp.Regexp) (found []int) {
 	for _, pattern := range likely {
 		for i, c := range d.columns {
-			if pattern.MatchString(words(c.Name)) && !slices.Contains(found, i) {
+			if pattern.MatchString(snakeCase(c.Name)) && !slices.Contains(found, i) {
 				found = append(found, i)
 			}
 		}
@@ -95,7 +95,7 @@ func (d *draft) guessSequence(op int) (order []int) {
 	if first := slices.IndexFunc(d.columns, func(c value.Column) bool { return c.Type.IsMoment() }); len(times)+len(position) == 0 && op >= 0 && first >= 0 && !d.hasNull(first) {
 		times = []int{first}
 	}
-	if len(times) > 0 && strings.HasPrefix(d.columns[times[0]].Name, "__") { // Debezium's, which counts in the unit that ends its name
+	if len(times) > 0 && strings.HasPrefix(d.columns[times[0]].Name, "__") { // Debezium's __source_ts_ms and the like are numbers, but mean times
 		d.columns[times[0]].Type = value.TimestampTZ.Type()
 	}
 	switch {
@@ -115,7 +115,7 @@ func (d *draft) guessSequence(op int) (order []int) {
 	if flattened := d.index("__op"); flattened >= 0 && d.validTime != "" && strings.HasSuffix(d.columns[order[0]].Name, "_lsn") {
 		// A transaction that is open during PostgreSQL's snapshot has lower positions than the snapshot's rows.
 		d.sequence, order = slices.Insert(d.sequence, 0, "__op <> 'r'"), append(order, flattened)
-	} else if op >= 0 && strings.Contains(words(d.columns[order[0]].Name), "commit") {
+	} else if op >= 0 && strings.Contains(snakeCase(d.columns[order[0]].Name), "commit") {
 		// A commit can delete a key and insert it again, and the insert must win.
 		d.sequence, order = append(d.sequence, "NOT ("+d.deleteWhen+")"), append(order, op)
 	}
@@ -134,7 +134,7 @@ func (d *draft) likelyPosition(op int) []int {
 			return []int{i}
 		}
 	}
-	// The numbered rows of a table of changes.
+	// In a table of changes, an integer primary key numbers the changes.
 	if len(d.keys) == 1 && op >= 0 && d.columns[d.index(d.keys[0])].Type.IsInteger() && len(d.named(keyNames)) > 1 {
 		return []int{d.index(d.keys[0])}
 	}
@@ -144,7 +144,7 @@ func (d *draft) likelyPosition(op int) []int {
 // isChangeNumber recognises the 35 digits of AWS DMS, which sort rightly as text.
 var isChangeNumber = regexp.MustCompile(`^\d{35}$`).MatchString
 
-// sequencePart puts first the rows of an initial load, which have no position.
+// sequencePart returns the entry of sequence_by for a column. Rows of an initial load have NULL there, and must sort first.
 func (d *draft) sequencePart(i int) string {
 	switch c := d.columns[i]; {
 	case !d.hasNull(i):
@@ -164,7 +164,7 @@ func (d *draft) becomeSnapshots() {
 	d.source.Snapshots, d.deleteWhen, d.truncateWhen, d.except = true, "", "", nil
 }
 
-// guessKeys takes the likeliest columns that, with the sequence, tell the rows apart.
+// guessKeys takes the likeliest columns that, together with the sequence, are unique in the sample.
 func (d *draft) guessKeys(order []int) {
 	named := d.named(keyNames)
 	var candidates []int

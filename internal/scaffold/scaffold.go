@@ -17,7 +17,7 @@ import (
 	"github.com/scd2c/scd2c/internal/value"
 )
 
-// SampleRows is how many rows the guesses go by. A file's types go by all of its rows.
+// SampleRows is how many rows the guesses are based on. A file's types are based on all of its rows.
 const SampleRows = 10_000
 
 // draft is a spec in the making.
@@ -60,7 +60,7 @@ func FromFile(ctx context.Context, src format.Source, filesGlob string) (string,
 		if err == nil {
 			break
 		}
-		if !d.adapt(err) {
+		if !d.adjustReading(err) {
 			return "", err
 		}
 	}
@@ -74,8 +74,8 @@ func FromFile(ctx context.Context, src format.Source, filesGlob string) (string,
 	return d.yaml(), nil
 }
 
-// adapt changes the way of reading to get past err, and reports whether it did.
-func (d *draft) adapt(err error) bool {
+// adjustReading changes the setting that would cure err, and reports whether there was one.
+func (d *draft) adjustReading(err error) bool {
 	tables, several := errors.AsType[*format.SeveralTablesError](err)
 	switch reading := &d.source.Reading; {
 	case errors.Is(err, record.ErrEncoding) && reading.Encoding == "":
@@ -133,7 +133,7 @@ func (d *draft) sample(ctx context.Context, src format.Source) error {
 			noted = true
 			d.notes = append(d.notes, fmt.Sprintf("%s:%d: %s, or set on_bad_row: quarantine", src.Name, row.Line, row.Problem))
 		case row.Problem == "" && (row.Event.Action == "" || row.Event.Action == format.Upsert):
-			d.keep(row)
+			d.addSample(row)
 		}
 		return nil
 	})
@@ -143,7 +143,7 @@ func (d *draft) sample(ctx context.Context, src format.Source) error {
 	return err
 }
 
-func (d *draft) keep(row *format.Row) {
+func (d *draft) addSample(row *format.Row) {
 	if len(d.rows) == 0 && d.source.Format.HasEnvelope() {
 		var stated struct {
 			Canal   []string `json:"pkNames"`
@@ -159,7 +159,7 @@ func (d *draft) keep(row *format.Row) {
 	values := slices.Clone(row.Values)
 	for i, v := range values {
 		d.unavailable = d.unavailable || strings.Trim(v.Text, `"`) == flow.DebeziumUnavailable
-		const enough = 200 // to tell keys apart, and no more, so that a sample of long rows stays small
+		const enough = 200 // bytes: enough to tell keys apart, while a sample of long rows stays small
 		values[i].Text = strings.Clone(v.Text[:min(len(v.Text), enough)])
 	}
 	d.rows = append(d.rows, values)
@@ -167,7 +167,7 @@ func (d *draft) keep(row *format.Row) {
 
 var notInAName = regexp.MustCompile(`[^a-z0-9]+`)
 
-// fileStem is the file's name without its endings, and without the date or number that tells it from the next.
+// fileStem returns a file's name without its extensions, date or number: customers for customers_2025-03-04.csv.gz.
 func fileStem(path string) string {
 	stem, _, _ := strings.Cut(filepath.Base(path), ".")
 	return strings.Trim(stem, "0123456789-_ ")

@@ -14,7 +14,7 @@ var (
 	simpleName  = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 	simpleText  = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_./*=<>'() -]*[A-Za-z0-9_*')]$`)
 	yamlKeyword = regexp.MustCompile(`(?i)^(y|n|yes|no|on|off|true|false|null)$`)
-	sqlKeyword  = regexp.MustCompile(`(?i)^change$`) // of the names that a guess can put in an expression
+	sqlKeyword  = regexp.MustCompile(`(?i)^change$`) // the only reserved word among the names that a guess can use
 )
 
 // scalar spells text so that YAML reads it back as that text.

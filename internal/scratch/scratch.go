@@ -1,4 +1,5 @@
-// Package scratch makes temporary files that a killed process does not leave behind, where the system allows.
+// Package scratch makes temporary files, which callers write and then read back.
+// On Linux a file is unlinked at once, so even a killed process leaves nothing behind.
 package scratch
 
 import (
@@ -21,13 +22,13 @@ func Create() (*File, error) {
 	if err != nil {
 		return nil, Explain(err)
 	}
-	return &File{File: file, named: !hasAlias(file) || os.Remove(file.Name()) != nil}, nil
+	return &File{File: file, named: !hasProcPath(file) || os.Remove(file.Name()) != nil}, nil
 }
 
-func alias(file *os.File) string { return fmt.Sprintf("/proc/self/fd/%d", file.Fd()) }
+func procPath(file *os.File) string { return fmt.Sprintf("/proc/self/fd/%d", file.Fd()) }
 
-func hasAlias(file *os.File) bool {
-	_, err := os.Stat(alias(file))
+func hasProcPath(file *os.File) bool {
+	_, err := os.Stat(procPath(file))
 	return runtime.GOOS == "linux" && err == nil
 }
 
@@ -36,10 +37,10 @@ func (f *File) Path() string {
 	if f.named {
 		return f.Name()
 	}
-	return alias(f.File)
+	return procPath(f.File)
 }
 
-// FromStart reads the file without moving the place at which it is written.
+// FromStart reads the file from its start, without moving the offset for writes.
 func (f *File) FromStart() io.Reader { return io.NewSectionReader(f, 0, math.MaxInt64) }
 
 // Discard closes and removes the file.

@@ -22,7 +22,7 @@ func Deliver(ctx context.Context, log Log, destination Destination) error {
 	return s.withName(err)
 }
 
-// sender carries one sink's batches. One goroutine at a time uses it.
+// sender delivers one sink's batches. Only one goroutine at a time uses it.
 type sender struct {
 	Destination
 	log     Log
@@ -53,7 +53,7 @@ func (s *sender) catchUp(ctx context.Context) (advanced bool, err error) {
 		}
 		if err := s.deliver(ctx, batch); err != nil {
 			if ctx.Err() == nil {
-				_ = s.log.Failed(ctx, s.Name, err.Error()) // the failure itself matters more than its record
+				_ = s.log.Failed(ctx, s.Name, err.Error()) // return the delivery's error even if it cannot be recorded
 			}
 			return advanced, err
 		}
@@ -86,7 +86,7 @@ func (s *sender) deliver(ctx context.Context, batch *Batch) error {
 	defer cancel()
 	err := s.writeAll(ctx, batch, spools, func(partition int) error {
 		if batch.Partitions == 1 {
-			return nil // BatchDone is about to say the same
+			return nil // BatchDone records it next
 		}
 		return s.log.PartitionDone(graceful, s.Name, batch, partition)
 	})
@@ -96,7 +96,7 @@ func (s *sender) deliver(ctx context.Context, batch *Batch) error {
 	return s.log.BatchDone(graceful, s.Name, batch)
 }
 
-// split reads the batch into a spool for each partition that has changes still to go.
+// split copies the batch's changes into one spool for each partition that is not yet delivered.
 func (s *sender) split(ctx context.Context, batch *Batch, spools []*spool) error {
 	return s.log.Read(ctx, s.Name, batch, func(change Change) (err error) {
 		batch.HasChanges = true
@@ -138,7 +138,7 @@ func (s *sender) writeAll(ctx context.Context, batch *Batch, spools []*spool, do
 	return cmp.Or(failures...)
 }
 
-// errGoexit stands until a writer returns, which after runtime.Goexit it never does.
+// errGoexit is the result that is left if a writer calls runtime.Goexit, and so never returns.
 var errGoexit = errors.New("the writer ended its goroutine")
 
 func (s *sender) write(ctx context.Context, partition int, pid string, changes *spool) (err error) {

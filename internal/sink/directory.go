@@ -25,7 +25,8 @@ func Directory(spec flow.Sink) Destination {
 	}
 }
 
-// checkOrder refuses to begin in a folder whose old files would sort among the new, where a reader would take them for later changes.
+// checkOrder refuses to start in a folder that has files from before a reset. They
+// would sort among the new files, and a reader would take them for later changes.
 func checkOrder(dir string, batch *Batch) error {
 	if !batch.Whole {
 		return nil
@@ -58,7 +59,7 @@ func (w *directoryWriter) Open(_ context.Context, pid string) (err error) {
 	}
 	w.removeStaleTemps()
 	if _, err := os.Stat(w.path()); err == nil {
-		// Whoever renamed it may have died before making that durable.
+		// The process that renamed the file may have died before it synced the folder.
 		if err := syncFolder(w.dir); err != nil {
 			return w.explain(err)
 		}
@@ -66,23 +67,23 @@ func (w *directoryWriter) Open(_ context.Context, pid string) (err error) {
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		return w.explain(err)
 	}
-	// The random part keeps two processes from ever sharing a draft.
-	draft := filepath.Join(w.dir, "."+pid+"."+rand.Text()+".tmp")
-	if w.temp, err = os.OpenFile(draft, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666); err != nil {
+	// The random part keeps two processes from ever sharing a temporary file.
+	temp := filepath.Join(w.dir, "."+pid+"."+rand.Text()+".tmp")
+	if w.temp, err = os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666); err != nil {
 		return w.explain(err)
 	}
 	w.buffer = bufio.NewWriterSize(w.temp, 64<<10)
 	return nil
 }
 
-// removeStaleTemps removes the drafts of a killed run. They can only be of the first pid
-// that a writer opens, so a folder of many files is listed just once.
+// removeStaleTemps removes the temporary files of a killed run. They can only belong
+// to the first pid that a writer opens, so the folder is listed just once.
 func (w *directoryWriter) removeStaleTemps() {
 	if w.cleaned {
 		return
 	}
 	w.cleaned = true
-	entries, _ := os.ReadDir(w.dir) // a draft left behind does no harm
+	entries, _ := os.ReadDir(w.dir) // a temporary file left behind does no harm
 	for _, entry := range entries {
 		if strings.HasPrefix(entry.Name(), "."+w.pid+".") && strings.HasSuffix(entry.Name(), ".tmp") {
 			_ = os.Remove(filepath.Join(w.dir, entry.Name()))
@@ -101,7 +102,7 @@ func (w *directoryWriter) Close(_ context.Context, failure error) (err error) {
 			return nil
 		}
 	}
-	_ = w.temp.Close() // the draft is unwanted, and may be closed or renamed already
+	_ = w.temp.Close() // the file is unwanted, and may be closed or renamed already
 	_ = os.Remove(w.temp.Name())
 	return w.explain(err)
 }
@@ -124,7 +125,7 @@ func (w *directoryWriter) explain(err error) error {
 		return nil
 	}
 	if onPath, ok := errors.AsType[*fs.PathError](err); ok {
-		err = onPath.Err // a draft's name would make each retry look like a new failure
+		err = onPath.Err // the temporary name would make each retry look like a new failure
 	}
 	return fmt.Errorf("cannot write to %q: %w\nhint: the sink's dir must be a folder that you can write to, with room to spare", w.dir, err)
 }

@@ -15,8 +15,8 @@ const (
 	drainAttempts = 3 // how many failures in a row Drain accepts from a sink
 )
 
-// Dispatcher delivers in the background. Each sink goes at its own pace, and holds
-// back neither the flow nor another sink.
+// Dispatcher delivers to several sinks in the background. A slow or failing sink
+// delays neither the flow nor another sink.
 type Dispatcher struct {
 	cancel   context.CancelFunc
 	wakes    []chan struct{}

@@ -38,8 +38,8 @@ func Kafka(flowName string, spec flow.Sink) Destination {
 
 type kafkaWriter struct {
 	cfg flow.Kafka
-	// id is the transactional id and the group of the receipts. Being the same in
-	// every run, it makes the broker settle whatever a killed run left open.
+	// id is the transactional id, and the consumer group that records the committed pids. It is
+	// the same in every run, so the broker ends any transaction that a killed run left open.
 	id     string
 	client *kafkaclient.Client // nil after a failure: a new one starts from a known state
 
@@ -103,8 +103,8 @@ func (w *kafkaWriter) messageLimit(ctx context.Context) int32 {
 	return defaultMessageBytes
 }
 
-// begin takes over the transactional id before it reads the receipts, so that
-// no earlier producer can add one afterwards.
+// begin takes over the transactional id before it reads the committed pids, so that
+// no earlier producer can commit another afterwards.
 func (w *kafkaWriter) begin(ctx context.Context) error {
 	if err := w.client.BeginTransaction(); err != nil {
 		return err
@@ -127,11 +127,11 @@ func (w *kafkaWriter) Process(ctx context.Context, recID int64, change Change) e
 		},
 	}
 	w.records, w.bytes = w.records+1, w.bytes+len(record.Value)
-	refusal := w.produceErr
-	// The record outlives this call, and only Close decides its fate.
+	produceErr := w.produceErr
+	// The record is sent after this call returns, so ctx must not cancel it. Close commits or aborts it.
 	w.client.Produce(context.WithoutCancel(ctx), record, func(_ *kgo.Record, err error) {
 		if err != nil {
-			refusal.CompareAndSwap(nil, &err)
+			produceErr.CompareAndSwap(nil, &err)
 		}
 	})
 	if w.records < flushRecords && w.bytes < flushBytes {
@@ -145,8 +145,8 @@ func (w *kafkaWriter) flush(ctx context.Context) error {
 	defer cancel()
 	w.records, w.bytes = 0, 0
 	err := w.client.Flush(ctx)
-	if refusal := w.produceErr.Load(); refusal != nil {
-		return *refusal
+	if produceErr := w.produceErr.Load(); produceErr != nil {
+		return *produceErr
 	}
 	return err
 }
@@ -176,8 +176,8 @@ func (w *kafkaWriter) commit(ctx context.Context) error {
 	return kafkaclient.Retry(ctx, w.confirmCommitted)
 }
 
-// abort frees consumers that wait behind the transaction. Should it fail, the
-// broker aborts when the next client takes the id, or at the timeout.
+// abort ends the transaction, which unblocks consumers. If that fails, the broker
+// aborts it when the next client takes the id, or at the timeout.
 func (w *kafkaWriter) abort(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, shutdownGrace)
 	defer cancel()

@@ -10,9 +10,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// The receipts are the last pids that a writer committed. They are the metadata
-// of a committed offset, the one thing besides messages that a Kafka transaction
-// can write. The offset itself, 0 of partition 0, means nothing.
+// A writer records its last committed pids in the metadata of a consumer group's
+// offset, which is the only thing besides messages that a Kafka transaction can
+// write. The offset itself, 0 of partition 0, means nothing.
 
 // pidsKept fits a broker's default of 4,096 bytes of metadata. A crash needs
 // only the last pid; the others stop a second process that has fallen behind.
@@ -43,7 +43,7 @@ func (w *kafkaWriter) readCommittedPIDs(ctx context.Context) ([]string, error) {
 	return strings.Fields(*offset.Metadata), nil
 }
 
-// confirmCommitted takes the broker's word, not the client's, that the open pid is committed.
+// confirmCommitted checks with the broker that the open pid is committed, instead of trusting the client's result.
 func (w *kafkaWriter) confirmCommitted(ctx context.Context) error {
 	committed, err := w.readCommittedPIDs(ctx)
 	if err == nil && !slices.Contains(committed, w.pid) {
@@ -52,7 +52,7 @@ func (w *kafkaWriter) confirmCommitted(ctx context.Context) error {
 	return err
 }
 
-// recordPID adds the open pid to the receipts, inside its transaction.
+// recordPID adds the open pid to the committed ones, inside its transaction.
 func (w *kafkaWriter) recordPID(ctx context.Context) error {
 	producer, epoch, err := w.client.ProducerID(ctx)
 	if err != nil {

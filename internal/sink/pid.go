@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// What this file computes is remembered by sinks: it must never change.
+// Sinks remember the pids and partitions that this file computes, so they must never change.
 
 const (
 	maxNameBytes  = 48
@@ -40,8 +40,8 @@ func (b *Batch) pid(partition int) string {
 	return pid
 }
 
-// safeName fits a name for files and Kafka ids. One that it has to alter gets
-// a hash of the original, so that different names stay different.
+// safeName makes a name safe for file names and Kafka ids. If it has to change the name,
+// it adds a hash of the original, so that different names stay different.
 func safeName(name string) string {
 	safe := strings.Map(func(r rune) rune {
 		if r == '.' || 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' {
@@ -49,7 +49,7 @@ func safeName(name string) string {
 		}
 		return '_'
 	}, name)
-	safe = strings.TrimLeft(safe, "._") // readers of folders pass over such names
+	safe = strings.TrimLeft(safe, "._") // programs that read folders skip such names
 	if safe == name && len(safe) <= maxNameBytes {
 		return name
 	}

@@ -6,7 +6,7 @@ import (
 	"github.com/scd2c/scd2c/internal/value"
 )
 
-// row returns a side of the change that has its key.
+// row returns New, or Old for a delete. Either has the key.
 func (c Change) row() []value.Value {
 	if c.New != nil {
 		return c.New

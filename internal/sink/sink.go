@@ -35,29 +35,29 @@ type Destination struct {
 	// need not be safe for concurrent use. Calls for different partitions may overlap.
 	// An older batch may have more partitions than Partitions.
 	NewWriter func(partition int) (Writer, error)
-	// Prepare, if set, is called before any partition of a batch is opened, even
-	// if the batch is empty. It is called again on each retry, when some partitions
-	// may be written, so whatever it does once it must remember by Batch.Name.
+	// Prepare, if set, is called before any partition of a batch is opened, even if the
+	// batch is empty. A retry calls it again, perhaps after some partitions are written.
+	// So if it must act only once, it has to remember Batch.Name.
 	Prepare func(ctx context.Context, batch *Batch) error
 }
 
 // Shape describes the rows of one batch of a change log.
 type Shape struct {
 	Columns []value.Column // as show prints them
-	Key     []int          // the places in Columns of the flow's keys, or of an aggregate's groups
+	Key     []int          // the indexes in Columns of the flow's keys, or of an aggregate's groups
 }
 
-// Change is a row entering, leaving or changing. Old or New is nil, or neither.
+// Change is an insert (Old is nil), a delete (New is nil) or an update.
 type Change struct {
 	Shape    *Shape
 	Old, New []value.Value
-	// RowID is 64 hex digits that name the row across changes: a key's version,
-	// a key under scd 1, or a group. The shown columns alone may not.
+	// RowID is 64 hex digits that identify the row across changes: one version of a key, a key
+	// under scd 1, or a group. The visible columns cannot: two versions may start at the same time.
 	RowID string
 }
 
-// Log is the stored change log and each sink's place in it, as delivery sees
-// them. Its methods are safe for concurrent use, and hold no database open between calls.
+// Log is the stored change log, with each sink's progress through it. Its methods
+// are safe for concurrent use, and hold no database open between calls.
 type Log interface {
 	// Next returns the sink's oldest undelivered batch, or nil. The first call for
 	// a batch stores partitions with it; later calls return the stored number.
@@ -79,8 +79,8 @@ type Batch struct {
 	Token      string // hex digits that tell this batch from one of the same number before a reset
 	Partitions int
 	Done       []int // the partitions already delivered
-	// Whole marks a batch that holds every present row, as a sink's first does:
-	// a mirror drops what it had before applying it. Its pids end in -whole.
+	// Whole marks a batch that holds every row of the table, as a sink's first batch does.
+	// A mirror drops its old rows before applying it. Its pids end in -whole.
 	Whole bool
 	// Previous is the last batch that had changes for the sink, or nil.
 	Previous *Batch

@@ -19,7 +19,7 @@ type spool struct {
 
 // spooled is a Change in the file.
 type spooled struct {
-	Shape    int // its place in spool.shapes
+	Shape    int // its index in spool.shapes
 	Old, New []value.Value
 	RowID    string
 }

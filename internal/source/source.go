@@ -13,19 +13,20 @@ type Limits struct {
 	Rows     int           // the most records in a batch
 	Interval time.Duration // the longest that a record waits for its batch; also the pause between polls
 	Follow   bool          // wait for more instead of ending with what is there
-	// Warn, if set, hears of trouble that a followed source waits out.
+	// Warn, if set, is told of failures that a followed source keeps retrying.
 	Warn func(message string)
 }
 
 const (
 	defaultRows     = 100_000
 	defaultInterval = time.Second
-	// MaxBatchBytes ends a batch whatever its rows, since a batch is held in memory.
+	// MaxBatchBytes ends a batch however few rows it has, since a batch is held in memory.
 	MaxBatchBytes = 32 << 20
-	// JSONSuffix on a batch's name keeps one that starts with a bad line from being taken for CSV.
+	// JSONSuffix is added to the name of a JSON batch, so that it is not taken for CSV if its first line is bad.
 	JSONSuffix = ".jsonl"
 )
 
+// WithDefaults fills in the fields that are zero.
 func (l Limits) WithDefaults() Limits {
 	if l.Rows <= 0 {
 		l.Rows = defaultRows
@@ -45,7 +46,7 @@ func Sleep(ctx context.Context, d time.Duration) error { return retry.Sleep(ctx,
 // Batch is a micro-batch of undecoded records.
 type Batch struct {
 	Source format.Source
-	// ID is set where the position names the batch; otherwise its content does.
+	// ID names a batch by its position. It is empty for a source without positions.
 	ID string
 	// From and To are the source's position before and after the batch. To is
 	// stored in the batch's transaction. Both are empty for a source without one.

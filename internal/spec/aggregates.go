@@ -88,7 +88,7 @@ func (c *checker) groups(n *node, claim func(at *node, name string)) (groups []f
 		}
 		return groups
 	}
-	for _, item := range c.bounded(c.list(n)) {
+	for _, item := range c.withinLimit(c.list(n)) {
 		text, name, nameOffset := item.text, "", 0
 		if c.find(text) == nil {
 			text, name, nameOffset = expr.CutAlias(text)

@@ -11,16 +11,15 @@ import (
 	"github.com/scd2c/scd2c/internal/value"
 )
 
-// checker builds a flow from a spec's tree. A part that is wrong or not yet known
-// is left zero; so is the type of a column whose declaration is wrong.
+// checker builds a flow from a spec's tree. Whatever is wrong or not yet known is left zero.
 type checker struct {
 	report
 	known *Known // nil while parsing
 	flow  flow.Flow
 
-	top, source *node
-	open        bool // there may be more columns than the flow has so far
-	unsureOrder bool // a mistake in source leaves it open whether sequence_by is needed
+	top, source       *node
+	columnsIncomplete bool // there may be more columns than the flow has so far
+	orderUnknown      bool // source has a mistake, so we cannot tell whether sequence_by is needed
 }
 
 func (c *checker) checkFlow(root *node) {
@@ -54,7 +53,7 @@ func (c *checker) checkFlow(root *node) {
 
 func (c *checker) checkColumns() {
 	listed := c.top.get("columns")
-	c.open = c.known == nil && (listed == nil || c.flow.OnNewColumn == flow.AddNewColumns)
+	c.columnsIncomplete = c.known == nil && (listed == nil || c.flow.OnNewColumn == flow.AddNewColumns)
 	if listed != nil {
 		c.checkListedColumns(listed)
 	}
@@ -62,11 +61,11 @@ func (c *checker) checkColumns() {
 		return
 	}
 	if listed == nil && len(c.known.Columns) == 0 {
-		c.open = true
+		c.columnsIncomplete = true
 		c.fail(nil, codeNoColumns, "add `columns` to the spec; `scd2c init FILE` writes them from a sample", "the columns and their types are not known")
 	}
 	if len(c.known.Columns) > maxColumns {
-		c.open = true
+		c.columnsIncomplete = true
 		c.tooManyColumns(nil, len(c.known.Columns))
 		return
 	}
@@ -75,9 +74,9 @@ func (c *checker) checkColumns() {
 		if _, have := c.flow.Column(column.Name); have && listed != nil {
 			continue
 		}
-		if flaw := nameFlaw(column.Name); flaw != "" {
+		if problem := nameProblem(column.Name); problem != "" {
 			c.fail(nil, codeBadName, "rename it there, or list the other columns in `columns` and set on_new_column: ignore",
-				"the name of the input's column %s %s", value.Quote(column.Name), flaw)
+				"the name of the input's column %s %s", value.Quote(column.Name), problem)
 		}
 		if c.distinct(&names, nil, column.Name, "the input's columns") {
 			c.flow.Columns = append(c.flow.Columns, flow.Column{Column: column, Found: listed != nil})
@@ -110,7 +109,7 @@ func (c *checker) checkListedColumns(listed *node) {
 		}
 		return
 	}
-	c.open = true
+	c.columnsIncomplete = true
 }
 
 func (c *checker) columnType(n *node) value.Type {
@@ -143,7 +142,7 @@ func typeHint(text string) string {
 	return "the types are " + value.TypeNames
 }
 
-// find returns the flow's own record of a column, or nil.
+// find returns a pointer to the flow's column of that name, or nil.
 func (c *checker) find(name string) *flow.Column {
 	i := slices.IndexFunc(c.flow.Columns, func(column flow.Column) bool { return strings.EqualFold(column.Name, name) })
 	if i < 0 {
@@ -155,7 +154,7 @@ func (c *checker) find(name string) *flow.Column {
 // column resolves a name, and reports it if it is certainly unknown.
 func (c *checker) column(at *node, name, where string) *flow.Column {
 	column := c.find(name)
-	if column == nil && !c.open {
+	if column == nil && !c.columnsIncomplete {
 		c.fail(at, codeUnknownColumn, c.columnHint(name), "unknown column %s in %s", value.Quote(name), where)
 	}
 	return column
@@ -175,7 +174,7 @@ func (c *checker) columnHint(name string) string {
 // eachColumn visits the known columns that a list names.
 func (c *checker) eachColumn(items []*node, visit func(at *node, column *flow.Column)) {
 	var seen []string
-	for _, item := range c.bounded(items) {
+	for _, item := range c.withinLimit(items) {
 		if !c.distinct(&seen, item, item.text, item.label) {
 			continue
 		}
@@ -185,7 +184,7 @@ func (c *checker) eachColumn(items []*node, visit func(at *node, column *flow.Co
 	}
 }
 
-func (c *checker) bounded(items []*node) []*node {
+func (c *checker) withinLimit(items []*node) []*node {
 	if len(items) > maxColumns {
 		c.fail(items[maxColumns], codeLimit, "list each column once", "%s has more than %d entries", items[0].label, maxColumns)
 		return nil

@@ -8,12 +8,12 @@ import (
 	"github.com/scd2c/scd2c/internal/value"
 )
 
-// reach says which columns an expression may read.
-type reach bool
+// columnScope says which columns an expression may read.
+type columnScope bool
 
 const (
-	anyColumn     reach = false
-	storedColumns reach = true
+	anyColumn     columnScope = false
+	storedColumns columnScope = true
 )
 
 type typeCheck func([]value.Column) (flow.Expression, *expr.Error)
@@ -29,7 +29,7 @@ func (c *checker) expressionError(n *node, err *expr.Error) {
 	c.fail(n.at(err.Offset), err.Code, err.Hint, "%s: %s", n.label, err.Message)
 }
 
-func (c *checker) condition(n *node, r reach) flow.Expression {
+func (c *checker) condition(n *node, r columnScope) flow.Expression {
 	if c.text(n) == "" {
 		return flow.Expression{}
 	}
@@ -44,9 +44,9 @@ func (c *checker) condition(n *node, r reach) flow.Expression {
 	return c.resolve(n, syntax, r, syntax.CheckCondition)
 }
 
-// columnOrExpression reads the text, with which n's own starts, as a column's name if it is one.
-// The Syntax is nil unless the text was parsed.
-func (c *checker) columnOrExpression(n *node, text string, r reach) (flow.Expression, *expr.Syntax) {
+// columnOrExpression reads text as a column's name if it is one, and otherwise as an expression.
+// text is n's text, or the start of it. The Syntax is nil for a column.
+func (c *checker) columnOrExpression(n *node, text string, r columnScope) (flow.Expression, *expr.Syntax) {
 	if column := c.find(text); column != nil {
 		if !c.readable(n, column, r) {
 			return flow.Expression{}, nil
@@ -57,7 +57,7 @@ func (c *checker) columnOrExpression(n *node, text string, r reach) (flow.Expres
 	switch {
 	case err == nil && len(syntax.Mentions()) > 0:
 		return c.resolve(n, syntax, r, syntax.Check), syntax
-	case c.open: // it may yet prove to be a column's name
+	case c.columnsIncomplete: // it may turn out to be a column's name
 	case err == nil:
 		c.fail(n, codeBadValue, c.columnHint(text), "%s in %s is neither a column nor computed from one", value.Quote(text), where(n))
 	case !strings.ContainsAny(text, "()'\"<>=+*|"):
@@ -68,10 +68,10 @@ func (c *checker) columnOrExpression(n *node, text string, r reach) (flow.Expres
 	return flow.Expression{}, nil
 }
 
-// resolve reports every name that is out of reach, and checks types if there is none.
-func (c *checker) resolve(n *node, syntax *expr.Syntax, r reach, check typeCheck) flow.Expression {
+// resolve reports each column that is unknown or outside the scope. If there is none, it checks the types.
+func (c *checker) resolve(n *node, syntax *expr.Syntax, r columnScope, check typeCheck) flow.Expression {
 	var columns []value.Column
-	seen, sound := map[string]bool{}, true
+	seen, valid := map[string]bool{}, true
 	for _, mention := range syntax.Mentions() {
 		if seen[mention.Name] {
 			continue
@@ -80,15 +80,15 @@ func (c *checker) resolve(n *node, syntax *expr.Syntax, r reach, check typeCheck
 		column := c.find(mention.Name)
 		switch {
 		case column == nil:
-			sound = false
+			valid = false
 			c.unknownMention(n, mention)
 		case c.readable(n.at(mention.Offset), column, r):
 			columns = append(columns, column.Column)
 		default:
-			sound = false
+			valid = false
 		}
 	}
-	if !sound {
+	if !valid {
 		return flow.Expression{}
 	}
 	e, err := check(columns)
@@ -100,7 +100,7 @@ func (c *checker) resolve(n *node, syntax *expr.Syntax, r reach, check typeCheck
 }
 
 func (c *checker) unknownMention(n *node, mention expr.Mention) {
-	if c.open {
+	if c.columnsIncomplete {
 		return
 	}
 	hint := c.columnHint(mention.Name)
@@ -110,7 +110,7 @@ func (c *checker) unknownMention(n *node, mention expr.Mention) {
 	c.fail(n.at(mention.Offset), codeUnknownColumn, hint, "unknown column %s in %s", value.Quote(mention.Name), where(n))
 }
 
-func (c *checker) readable(at *node, column *flow.Column, r reach) bool {
+func (c *checker) readable(at *node, column *flow.Column, r columnScope) bool {
 	if r == storedColumns && !column.Stored {
 		c.fail(at, codeNotStored, storeHint, "an aggregate reads the target, which does not store %s", value.Quote(column.Name))
 		return false

@@ -42,7 +42,7 @@ func (r *report) kafka(n *node, keys []string) *flow.Kafka {
 }
 
 func (r *report) brokers(n *node) (brokers []string) {
-	for _, item := range r.filledList(n) {
+	for _, item := range r.nonEmptyList(n) {
 		if strings.ContainsAny(item.text, "@/") {
 			r.fail(item, codeBadValue, "tls, sasl, user_env and password_env say how to connect", "a broker is written host:port")
 		}

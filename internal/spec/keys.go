@@ -27,8 +27,8 @@ var (
 	sinkKeys        = []string{"of", "partitions", "dir", "table", "db", "db_env", "kafka", "program"}
 )
 
-// foreignKeys are the words of dbt and Databricks, and other likely guesses.
-var foreignKeys = map[string]string{
+// otherToolsKeys maps the keys of dbt and Databricks, and other likely guesses, to ours.
+var otherToolsKeys = map[string]string{
 	"unique_key": "keys", "primary_key": "keys", "updated_at": "sequence_by", "sequence": "sequence_by", "order_by": "sequence_by",
 	"check_cols": "track", "track_history_column_list": "track", "track_history_except_column_list": "track_except",
 	"column_list": "store", "except_column_list": "except", "exclude": "except", "stored_as_scd_type": "scd",
@@ -36,8 +36,8 @@ var foreignKeys = map[string]string{
 	"path": "files", "separator": "delimiter", "password": "password_env", "user": "user_env", "username": "user_env",
 }
 
-// section checks a mapping's keys and returns it, or nil if there is none. A misspelt
-// key stands in for the one meant, as a broken value, so that it is not also missed.
+// section checks a mapping's keys and returns it, or nil if it is absent. A misspelt key is
+// replaced by the likely one, with a broken value, so that this is not also reported as missing.
 func (r *report) section(n *node, keys []string) *node {
 	if !r.isMapping(n) {
 		return nil
@@ -61,7 +61,7 @@ func (r *report) section(n *node, keys []string) *node {
 
 func (r *report) unknownKey(in, key *node, keys []string) (meant string) {
 	name, _, glued := strings.Cut(key.text, ":") // what follows may be a secret
-	if meant = foreignKeys[name]; !slices.Contains(keys, meant) {
+	if meant = otherToolsKeys[name]; !slices.Contains(keys, meant) {
 		meant = diag.Suggest(name, keys)
 	}
 	hint, place := diag.Choose(name, "keys", keys), ""

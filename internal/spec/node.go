@@ -16,8 +16,8 @@ const (
 	brokenKind // already reported
 )
 
-// node is a YAML value with its place. A scalar is its text as typed: YAML's own
-// types play no part, so that columns may be called no, 007 or null.
+// node is a YAML value with its location. A scalar keeps its text as typed, without
+// YAML's own types, so that columns may be called no, 007 or null.
 type node struct {
 	kind    kind
 	text    string
@@ -27,7 +27,7 @@ type node struct {
 
 	label        string // the keys that lead here, for messages: source.files
 	line, column int
-	mark         byte   // how a scalar is written: ' or " for quoted, | for a block, 0 for plain
+	style        byte   // how a scalar is written: ' or " for quoted, | for a block, 0 for plain
 	source       string // the spec's text from this node on
 	size         int    // nodes, with aliases counted in full
 }
@@ -70,7 +70,7 @@ func (n *node) elements() []*node {
 	return n.items
 }
 
-// at returns the place of a byte offset in a scalar's text. Folding and
+// at returns the line and column of a byte offset in a scalar's text. YAML's folding and
 // indentation change only white space, so it counts the other characters.
 func (n *node) at(offset int) *node {
 	remaining := 0
@@ -94,9 +94,9 @@ func (n *node) at(offset int) *node {
 	return n
 }
 
-// opening measures the quote or the block's header that comes before the scalar's text.
+// opening returns the length of the quote or block header before the scalar's text.
 func (n *node) opening() int {
-	switch n.mark {
+	switch n.style {
 	case 0:
 		return 0
 	case '|':
@@ -105,12 +105,12 @@ func (n *node) opening() int {
 	return min(1, len(n.source))
 }
 
-// nextCharacter measures the spelling of one character of the scalar.
+// nextCharacter returns how many bytes of source spell the scalar's next character, and whether that is white space.
 func (n *node) nextCharacter(source string) (width int, space bool) {
 	switch {
-	case n.mark == '\'' && strings.HasPrefix(source, "''"):
+	case n.style == '\'' && strings.HasPrefix(source, "''"):
 		return 2, false
-	case n.mark == '"' && len(source) > 1 && source[0] == '\\':
+	case n.style == '"' && len(source) > 1 && source[0] == '\\':
 		digits := map[byte]int{'x': 2, 'u': 4, 'U': 8}[source[1]]
 		return 2 + digits, strings.IndexByte("nrtvf \t\n", source[1]) >= 0
 	}

@@ -17,8 +17,8 @@ func (c *checker) checkOutput() {
 	name := func(key, otherwise string) string {
 		n := section.get(key)
 		name := cmp.Or(c.text(n), otherwise)
-		if n == nil { // a default can clash only with something that the spec or the input names
-			n = cmp.Or(c.top.get("columns").keyOf(c.spelling(name)), section)
+		if n == nil { // for a default name, point at the column that it clashes with
+			n = cmp.Or(c.top.get("columns").keyOf(c.declaredName(name)), section)
 		}
 		if name == "" || !c.checkName(n, "column", name) || !c.distinct(&names, n, name, "output") {
 			return name
@@ -37,7 +37,7 @@ func (c *checker) checkOutput() {
 		OpenEnd:      c.openEnd(section.get("open_end")),
 	}
 	for _, key := range []string{"current", "surrogate_key"} {
-		if _, isFlag := truth(section.get(key)); isFlag {
+		if _, isFlag := parseBool(section.get(key)); isFlag {
 			c.fail(section.get(key), codeBadValue, "write a name such as is_current or version_id, or take it out", "output.%s names a column; it is not a switch", key)
 		}
 	}
@@ -46,7 +46,7 @@ func (c *checker) checkOutput() {
 	}
 }
 
-func (c *checker) spelling(name string) string {
+func (c *checker) declaredName(name string) string {
 	if column := c.find(name); column != nil {
 		return column.Name
 	}

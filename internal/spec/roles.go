@@ -12,7 +12,7 @@ const storeHint = "take it out of except, or add it to store"
 
 func (c *checker) checkKeys() {
 	keys := c.require(c.top, "keys", "name the columns that identify a row, as in keys: [id]")
-	c.eachColumn(c.filledList(keys), func(at *node, column *flow.Column) {
+	c.eachColumn(c.nonEmptyList(keys), func(at *node, column *flow.Column) {
 		if kind := column.Type.Kind; kind == value.Double || kind == value.JSON || kind == value.Blob {
 			c.fail(at, codeBadType, "declare it in columns as an integer, a decimal, text or a uuid", "the key %s cannot be of type %s", value.Quote(column.Name), column.Type)
 		}
@@ -29,11 +29,11 @@ func (c *checker) checkOrder() {
 		}
 		return
 	}
-	if !c.flow.Envelope && !c.unsureOrder {
+	if !c.flow.Envelope && !c.orderUnknown {
 		c.require(c.top, "sequence_by", "name the columns that order a key's events, as in sequence_by: [updated_at]; "+
 			"or set source.snapshots, or a change-capture source.format")
 	}
-	for _, item := range c.bounded(c.filledList(c.top.get("sequence_by"))) {
+	for _, item := range c.withinLimit(c.nonEmptyList(c.top.get("sequence_by"))) {
 		c.checkSequencePart(item)
 	}
 	if n := c.top.get("valid_time"); c.text(n) != "" {
@@ -64,8 +64,8 @@ func (c *checker) checkValidTime(n *node) {
 	}
 }
 
-// placesEvents reports whether a column says which key or when, rather than what.
-func (c *checker) placesEvents(column flow.Column) bool {
+// identifiesOrOrders reports whether a column is a key, a part of the sequence, or valid_time.
+func (c *checker) identifiesOrOrders(column flow.Column) bool {
 	return c.flow.IsKey(column) || column.Name == c.flow.ValidTime ||
 		slices.ContainsFunc(c.flow.Sequence, func(part flow.Expression) bool {
 			return part.Expr.Op == ir.OpColumn && part.Expr.Name == column.Name
@@ -87,7 +87,7 @@ func (c *checker) checkStored() {
 		column.Stored = key == "store"
 	})
 	if key == "store" && (len(c.errors) > before || listed.kind == brokenKind) {
-		for i := range c.flow.Columns { // what was meant is unknown, so blame no other key for it
+		for i := range c.flow.Columns { // store is wrong: count all as stored, to avoid follow-on errors
 			c.flow.Columns[i].Stored = true
 		}
 	}
@@ -100,7 +100,7 @@ func (c *checker) checkTracked() {
 	}
 	key := c.atMostOne(c.top, "track", "track_except")
 	for i, column := range c.flow.Columns {
-		c.flow.Columns[i].Tracked = key != "track" && column.Stored && !c.placesEvents(column)
+		c.flow.Columns[i].Tracked = key != "track" && column.Stored && !c.identifiesOrOrders(column)
 	}
 	c.eachColumn(c.list(c.top.get(key)), func(at *node, column *flow.Column) {
 		switch {
@@ -118,15 +118,15 @@ func (c *checker) checkTracked() {
 
 func (c *checker) checkIgnoreNull() {
 	n := c.top.get("ignore_null_updates")
-	if all, ok := truth(n); ok && c.find(n.text) == nil {
+	if all, ok := parseBool(n); ok && c.find(n.text) == nil {
 		for i, column := range c.flow.Columns {
-			c.flow.Columns[i].IgnoreNull = all && column.Stored && !c.placesEvents(column)
+			c.flow.Columns[i].IgnoreNull = all && column.Stored && !c.identifiesOrOrders(column)
 		}
 		return
 	}
 	c.eachColumn(c.list(n), func(at *node, column *flow.Column) {
 		switch {
-		case c.placesEvents(*column):
+		case c.identifiesOrOrders(*column):
 			c.fail(at, codeConflict, "take it out of ignore_null_updates", "%s identifies or orders events, so it cannot be inherited", value.Quote(column.Name))
 		case !column.Stored:
 			c.fail(at, codeNotStored, storeHint, "%s cannot be inherited, since it is not stored", value.Quote(column.Name))

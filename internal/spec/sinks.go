@@ -106,7 +106,7 @@ func (c *checker) database(n *node) string {
 	return c.filePath(n)
 }
 
-// checkUnshared keeps two sinks from writing the same pids to one place, where each would take the other's for its own.
+// checkUnshared refuses two sinks with the same destination. Their pids are the same, so each would skip what the other wrote.
 func (c *checker) checkUnshared(at *node, sink flow.Sink) {
 	for _, other := range c.flow.Sinks {
 		sameDir := sink.Dir != "" && absolute(sink.Dir) == absolute(other.Dir) && other.Dir != ""

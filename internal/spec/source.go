@@ -20,7 +20,7 @@ func (c *checker) checkSource() {
 	c.source = c.section(c.top.get("source"), sourceKeys)
 	section, s := c.source, &c.flow.Source
 	c.atMostOne(section, "files", "table", "kafka")
-	for _, pattern := range c.filledList(section.get("files")) {
+	for _, pattern := range c.nonEmptyList(section.get("files")) {
 		s.Files = append(s.Files, c.filePath(pattern))
 	}
 	if s.Table = c.tableName(section.get("table")); sameTable(s.Table, c.flow.Target) {
@@ -32,8 +32,8 @@ func (c *checker) checkSource() {
 	s.ClockSkew = c.duration(section.get("clock_skew"), flow.DefaultClockSkew)
 	s.Reading = c.reading(section)
 
-	_, snapshotsRead := truth(section.get("snapshots"))
-	c.unsureOrder = section == nil && c.top.get("source") != nil ||
+	_, snapshotsRead := parseBool(section.get("snapshots"))
+	c.orderUnknown = section == nil && c.top.get("source") != nil ||
 		section.get("snapshots") != nil && !snapshotsRead || section.get("format") != nil && s.Format == ""
 	c.checkEnvelope()
 	c.checkSnapshots()
@@ -107,7 +107,7 @@ func (c *checker) checkEnvelope() {
 		c.fail(format, codeConflict, "take out format, or read files or kafka", "a table cannot be in the %s format", f.Source.Format)
 	case f.Source.Format == flow.Parquet && c.source.get("kafka") != nil:
 		c.fail(format, codeConflict, "use jsonl, debezium, canal-json or maxwell", "Kafka messages cannot be in the parquet format")
-	case !f.Envelope && !c.unsureOrder:
+	case !f.Envelope && !c.orderUnknown:
 		c.forbid(c.source, "applies only to change-capture formats", "set source.format to debezium, canal-json or maxwell; in a plain feed, skip_when drops rows",
 			"only_table", "epoch", "clock_skew")
 	}
@@ -115,7 +115,7 @@ func (c *checker) checkEnvelope() {
 
 func (c *checker) checkSnapshots() {
 	if !c.flow.Source.Snapshots {
-		if !c.unsureOrder {
+		if !c.orderUnknown {
 			c.forbid(c.source, "applies only to snapshots", "set source.snapshots: true, or take it out", "version_type")
 		}
 		return
@@ -137,7 +137,7 @@ func (c *checker) checkCursor() {
 	case c.source.get("table") == nil:
 		c.forbid(c.source, "applies only to a table", "set source.table, or take it out", "cursor")
 	case c.text(n) != "":
-		c.flow.Source.Cursor = c.spelling(n.text)
+		c.flow.Source.Cursor = c.declaredName(n.text)
 		column := c.column(n, n.text, n.label)
 		if column == nil {
 			return

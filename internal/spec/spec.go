@@ -21,19 +21,19 @@ const (
 	maxName      = 64 // characters; MySQL's limit
 )
 
-// Spec is a spec that is free of the mistakes that show without knowing its columns.
+// Spec is a parsed spec. It has passed every check that does not need the types of its columns.
 type Spec struct {
 	Target   flow.TableName
 	Settings flow.Settings
 	Keys     []string
 
 	root    *node
-	outline flow.Meaning // as far as it is known
+	partial flow.Meaning // as far as it is known
 }
 
 // Known is what the database or the input says about a flow.
 type Known struct {
-	// Columns stand in for the spec's if it lists none. Otherwise those that it lacks are appended, as Found.
+	// Columns are used if the spec lists none. If it does, those that it lacks are appended and marked Found.
 	Columns []value.Column
 	// Version is the type of snapshots' versions, used unless the spec gives one.
 	Version value.Type
@@ -60,7 +60,7 @@ func readFile(path string) ([]byte, error) {
 	return text, errors.Join(err, file.Close())
 }
 
-// Parse reads a spec. The path names it in messages, and its folder is where the spec's own paths start.
+// Parse reads a spec. path is shown in messages, and paths in the spec are relative to its folder.
 func Parse(path string, text []byte) (*Spec, error) {
 	c := &checker{report: report{path: path}}
 	root := c.readYAML(text)
@@ -70,9 +70,9 @@ func Parse(path string, text []byte) (*Spec, error) {
 	if err := c.err(); err != nil {
 		return nil, err
 	}
-	s := &Spec{Target: c.flow.Target, Settings: c.flow.Settings, root: root, outline: c.flow.Meaning}
+	s := &Spec{Target: c.flow.Target, Settings: c.flow.Settings, root: root, partial: c.flow.Meaning}
 	for _, key := range root.get("keys").elements() {
-		s.Keys = append(s.Keys, s.spelling(key.text))
+		s.Keys = append(s.Keys, s.declaredName(key.text))
 	}
 	return s, nil
 }
@@ -90,15 +90,15 @@ func (s *Spec) Resolve(known Known) (*flow.Flow, error) {
 // HasColumns reports whether the spec lists its columns.
 func (s *Spec) HasColumns() bool { return s.root.get("columns") != nil }
 
-// Unavailable is the placeholder that means "as before", or "" if there is none.
-func (s *Spec) Unavailable() string { return s.outline.Unavailable }
+// Unavailable is source.unavailable, the placeholder for a value that did not change, or "" if there is none.
+func (s *Spec) Unavailable() string { return s.partial.Unavailable }
 
 // VersionType is source.version_type, or the zero Type if the spec leaves it open.
 func (s *Spec) VersionType() value.Type {
 	if s.root.get("source").get("version_type") == nil {
 		return value.Type{}
 	}
-	return s.outline.Version
+	return s.partial.Version
 }
 
 // Names lists the columns that keys, sequence_by and valid_time mention.
@@ -113,16 +113,16 @@ func (s *Spec) Names() []string {
 	var names []string
 	for _, name := range mentioned {
 		if indexFold(names, name) < 0 {
-			names = append(names, s.spelling(name))
+			names = append(names, s.declaredName(name))
 		}
 	}
 	return names
 }
 
-// mentions lists the columns in an entry that is a name or an expression.
-// Without columns to go by, commit-ts is taken for a name and commit - ts is not.
+// mentions lists the columns in an entry that is either a name or an expression.
+// If the spec lists no columns, commit-ts is taken as one name, and commit - ts as a subtraction.
 func (s *Spec) mentions(entry string) []string {
-	_, isColumn := s.outline.Column(entry)
+	_, isColumn := s.partial.Column(entry)
 	syntax, err := expr.Parse(entry)
 	if isColumn || err != nil || !s.HasColumns() && !strings.ContainsAny(entry, " ()<>=+*\"`") {
 		return []string{entry}
@@ -134,8 +134,8 @@ func (s *Spec) mentions(entry string) []string {
 	return names
 }
 
-func (s *Spec) spelling(name string) string {
-	if column, ok := s.outline.Column(name); ok {
+func (s *Spec) declaredName(name string) string {
+	if column, ok := s.partial.Column(name); ok {
 		return column.Name
 	}
 	return name

@@ -6,8 +6,8 @@ import (
 	"unicode"
 )
 
-// The YAML library drops a tab inside a plain scalar, which joins two words, and loses its
-// place after one inside double quotes. So it is given spaces, and the tabs are put back.
+// The YAML library drops a tab inside a plain scalar, which joins two words, and reports wrong
+// columns after a tab inside double quotes. So it is given spaces, and we put the tabs back.
 
 var indentation = regexp.MustCompile(`^[ \t]+[^ \t#\n]`)
 
@@ -21,8 +21,8 @@ func withoutTabs(text string) string {
 	return b.String()
 }
 
-// restoreTabs walks the scalar's text and its spelling together. White space
-// within a line is never folded, so there the two match one for one.
+// restoreTabs puts back the tabs that withoutTabs replaced, by walking the parsed text and
+// the source side by side. Within a line YAML keeps white space, so the two match one for one.
 func (n *node) restoreTabs() {
 	if !strings.Contains(n.text, " ") {
 		return

@@ -13,14 +13,14 @@ import (
 // treeBuilder turns the YAML library's tree into nodes.
 type treeBuilder struct {
 	*report
-	text    string
-	spaced  string    // the text as the library gets it, of the same length
-	lines   [][]int32 // the offset of each character of each line
-	anchors map[string]*node
+	text     string
+	untabbed string    // the text as the library gets it, of the same length
+	lines    [][]int32 // the offset of each character of each line
+	anchors  map[string]*node
 }
 
 func newTreeBuilder(r *report, text string) *treeBuilder {
-	b := &treeBuilder{report: r, text: text, spaced: withoutTabs(text), anchors: map[string]*node{}}
+	b := &treeBuilder{report: r, text: text, untabbed: withoutTabs(text), anchors: map[string]*node{}}
 	offsets, start := make([]int32, 0, utf8.RuneCountInString(text)+1), 0
 	for i, c := range text + "\n" {
 		if offsets = append(offsets, int32(i)); c == '\n' {
@@ -30,8 +30,8 @@ func newTreeBuilder(r *report, text string) *treeBuilder {
 	return b
 }
 
-// place returns a node at the token's position.
-func (b *treeBuilder) place(t *token.Token) *node {
+// nodeAt returns a node at the token's position.
+func (b *treeBuilder) nodeAt(t *token.Token) *node {
 	n := &node{line: 1, column: 1, size: 1}
 	if t != nil && t.Position != nil {
 		n.line = min(max(t.Position.Line, 1), len(b.lines))
@@ -47,7 +47,7 @@ func (b *treeBuilder) place(t *token.Token) *node {
 
 // startOfPlain corrects the library's column, which the spaces after a plain scalar move to the right.
 func (b *treeBuilder) startOfPlain(offsets []int32, column int, text string) int {
-	line := strings.TrimRight(b.spaced[offsets[0]:offsets[len(offsets)-1]], " ")
+	line := strings.TrimRight(b.untabbed[offsets[0]:offsets[len(offsets)-1]], " ")
 	for start := column; start >= 1; start-- {
 		rest := line[min(int(offsets[start-1]-offsets[0]), len(line)):]
 		if continued := rest != "" && strings.HasPrefix(text, rest); continued || strings.HasPrefix(rest, text) {
@@ -61,7 +61,7 @@ func (b *treeBuilder) build(parsed ast.Node, label string) *node {
 	if parsed == nil {
 		return &node{kind: blankKind, label: label, line: 1, column: 1}
 	}
-	n := b.place(parsed.GetToken())
+	n := b.nodeAt(parsed.GetToken())
 	n.label = label
 	switch v := parsed.(type) {
 	case *ast.MappingNode:
@@ -86,7 +86,7 @@ func (b *treeBuilder) build(parsed ast.Node, label string) *node {
 		b.fail(n, codeYAML, "quote a value that starts with !", "YAML tags are not supported")
 		n.kind = brokenKind
 	case *ast.LiteralNode:
-		n.text, n.mark = v.Value.Value, '|'
+		n.text, n.style = v.Value.Value, '|'
 	default:
 		buildScalar(n, parsed.GetToken())
 	}
@@ -104,9 +104,9 @@ func buildScalar(n *node, t *token.Token) {
 	case token.NullType:
 		n.null = true
 	case token.SingleQuoteType:
-		n.mark = '\''
+		n.style = '\''
 	case token.DoubleQuoteType:
-		n.mark = '"'
+		n.style = '"'
 	}
 }
 
@@ -206,7 +206,7 @@ func (b *treeBuilder) cutAtComma(n *node) int {
 }
 
 func openParentheses(n *node) int {
-	if n.mark != 0 {
+	if n.style != 0 {
 		return 0
 	}
 	return strings.Count(n.text, "(") - strings.Count(n.text, ")")

@@ -13,7 +13,7 @@ import (
 	"github.com/scd2c/scd2c/internal/value"
 )
 
-// The readers in this file take nil for an absent value. For one that is absent or wrong they give the default.
+// The functions in this file take nil for an absent value. If a value is absent or wrong, they return the default.
 
 func (r *report) isMapping(n *node) bool {
 	if n == nil || n.kind == brokenKind {
@@ -51,7 +51,7 @@ func (r *report) text(n *node) string {
 	return n.text
 }
 
-// list returns the sound items of a list of texts. A single text is a list of one.
+// list returns the valid items of a list of texts. A single text counts as a list of one.
 func (r *report) list(n *node) (items []*node) {
 	switch {
 	case n == nil:
@@ -69,7 +69,7 @@ func (r *report) list(n *node) (items []*node) {
 	return items
 }
 
-func (r *report) filledList(n *node) []*node {
+func (r *report) nonEmptyList(n *node) []*node {
 	if n != nil && n.kind == listKind && len(n.items) == 0 {
 		r.fail(n, codeBadValue, "list at least one", "%s is empty", n.label)
 	}
@@ -88,7 +88,7 @@ func (r *report) choice(n *node, options ...string) string {
 	return ""
 }
 
-func truth(n *node) (value, ok bool) {
+func parseBool(n *node) (value, ok bool) {
 	if n == nil || n.kind != scalarKind {
 		return false, false
 	}
@@ -97,7 +97,7 @@ func truth(n *node) (value, ok bool) {
 }
 
 func (r *report) boolean(n *node, otherwise bool) bool {
-	if value, ok := truth(n); ok {
+	if value, ok := parseBool(n); ok {
 		return value
 	}
 	r.choice(n, "true", "false")
@@ -144,8 +144,8 @@ func (r *report) filePath(n *node) string {
 	return filepath.Join(filepath.Dir(r.path), path)
 }
 
-// nameFlaw says why some engine could not keep a name as it is, or gives "".
-func nameFlaw(name string) string {
+// nameProblem says why some engine cannot use a name, or returns "".
+func nameProblem(name string) string {
 	switch {
 	case name == "":
 		return "is empty"
@@ -164,14 +164,14 @@ func nameFlaw(name string) string {
 }
 
 func (r *report) checkName(at *node, what, name string) bool {
-	flaw := nameFlaw(name)
-	if flaw == "" && what == "table" && strings.Contains(strings.ToLower(name), flow.ReservedPrefix) {
-		flaw = "holds " + flow.ReservedPrefix + ", which is reserved"
+	problem := nameProblem(name)
+	if problem == "" && what == "table" && strings.Contains(strings.ToLower(name), flow.ReservedPrefix) {
+		problem = "holds " + flow.ReservedPrefix + ", which is reserved"
 	}
-	if flaw != "" {
-		r.fail(at, codeBadName, "choose another name", "the %s name %s %s", what, value.Quote(name), flaw)
+	if problem != "" {
+		r.fail(at, codeBadName, "choose another name", "the %s name %s %s", what, value.Quote(name), problem)
 	}
-	return flaw == ""
+	return problem == ""
 }
 
 func (r *report) tableName(n *node) flow.TableName {

@@ -22,7 +22,7 @@ const (
 	maxNesting = 32
 )
 
-const starter = "a spec starts with target, keys and sequence_by; `scd2c init FILE` writes one from a sample"
+const starterHint = "a spec starts with target, keys and sequence_by; `scd2c init FILE` writes one from a sample"
 
 // readYAML returns the spec's one document, or nil after reporting why there is none.
 func (r *report) readYAML(raw []byte) *node {
@@ -41,7 +41,7 @@ func (r *report) readYAML(raw []byte) *node {
 		return nil
 	}
 	if root.kind != mappingKind {
-		r.fail(root, codeYAML, starter, "this is not a spec: expected lines of the form key: value")
+		r.fail(root, codeYAML, starterHint, "this is not a spec: expected lines of the form key: value")
 		return nil
 	}
 	return root
@@ -79,13 +79,13 @@ func (r *report) decode(raw []byte) (string, bool) {
 
 func (b *treeBuilder) parse() (body ast.Node) {
 	defer func() {
-		if recover() != nil { // the library is not proof against every malformed text
-			b.fail(nil, codeYAML, starter, "the spec is not valid YAML")
+		if recover() != nil { // the library panics on some malformed text
+			b.fail(nil, codeYAML, starterHint, "the spec is not valid YAML")
 			body = nil
 		}
 	}()
-	tokens := lexer.Tokenize(b.spaced)
-	if !b.screen(tokens) {
+	tokens := lexer.Tokenize(b.untabbed)
+	if !b.checkTokens(tokens) {
 		return nil
 	}
 	file, err := parser.Parse(tokens, 0, parser.AllowDuplicateMapKey())
@@ -98,12 +98,12 @@ func (b *treeBuilder) parse() (body ast.Node) {
 			return document.Body
 		}
 	}
-	b.fail(nil, codeYAML, starter, "the spec is empty")
+	b.fail(nil, codeYAML, starterHint, "the spec is empty")
 	return nil
 }
 
-// screen refuses what the parser would drop, or take very long over.
-func (b *treeBuilder) screen(tokens token.Tokens) bool {
+// checkTokens refuses a second document, which would be ignored, and sizes that would make the parser very slow.
+func (b *treeBuilder) checkTokens(tokens token.Tokens) bool {
 	if len(tokens) > maxNodes {
 		b.fail(nil, codeLimit, "name the spec first, and data files after it", "the spec has more than %d words and signs", maxNodes)
 		return false
@@ -129,10 +129,10 @@ func (b *treeBuilder) screen(tokens token.Tokens) bool {
 		}
 		switch {
 		case ended:
-			b.fail(b.place(t), codeYAML, "keep each flow in a file of its own", "a second YAML document starts here")
+			b.fail(b.nodeAt(t), codeYAML, "keep each flow in a file of its own", "a second YAML document starts here")
 			return false
 		case brackets > maxNesting || dashes > maxNesting:
-			b.fail(b.place(t), codeLimit, starter, "the spec is nested more than %d deep", maxNesting)
+			b.fail(b.nodeAt(t), codeLimit, starterHint, "the spec is nested more than %d deep", maxNesting)
 			return false
 		}
 		begun = begun || t.Position.Line != directiveLine
@@ -144,10 +144,10 @@ func (b *treeBuilder) screen(tokens token.Tokens) bool {
 func (b *treeBuilder) syntaxError(err error) {
 	cause, ok := errors.AsType[yaml.Error](err)
 	if !ok || cause.GetToken() == nil {
-		b.fail(nil, codeYAML, starter, "the spec is not valid YAML")
+		b.fail(nil, codeYAML, starterHint, "the spec is not valid YAML")
 		return
 	}
-	at, message := b.place(cause.GetToken()), cause.GetMessage()
+	at, message := b.nodeAt(cause.GetToken()), cause.GetMessage()
 	hint := "check the indentation and brackets; a value that starts with a quote or a sign, or holds \": \", must be quoted as a whole"
 	switch {
 	case strings.Contains(message, "\t") || strings.Contains(message, "tab character"):

@@ -6,6 +6,9 @@ import (
 	"time"
 )
 
+// This file does not use time.Parse, which drops digits after the ninth without an error, and together with
+// formatting costs up to three times as much (BenchmarkParseTimes).
+
 var errTooFine = errors.New("it is finer than a microsecond")
 
 // clock is a time of day.

@@ -144,7 +144,7 @@ func parseDouble(text string) (string, error) {
 	if len(n.digits) > 15 || math.Abs(f) < 1e-307 { // a normal double keeps any 15 digits
 		given := n
 		n = floatDigits(f, -1, shortest[:0])
-		if !bytes.Equal(given.digits, n.digits) && !spellsDouble(given, f) {
+		if !bytes.Equal(given.digits, n.digits) && !isPrintedDouble(given, f) {
 			return "", errors.New("it has more digits than a double holds")
 		}
 	}
@@ -154,10 +154,10 @@ func parseDouble(text string) (string, error) {
 	return reuse(text, n.appendScientific(built[:0])), nil
 }
 
-// spellsDouble reports whether n is how some program prints f, rather than a
-// more exact number that f only approximates. Printers disagree about the 17th
-// digit of a fraction, so that one is not held against it.
-func spellsDouble(n number, f float64) bool {
+// isPrintedDouble reports whether n is just f as some program prints it, and not a more
+// precise number that f would round. Programs differ in the 17th digit, so any
+// fraction of up to 17 digits passes.
+func isPrintedDouble(n number, f float64) bool {
 	if len(n.digits) <= 17 && n.scale() > 0 {
 		return true
 	}

@@ -118,7 +118,7 @@ func Quote(text string) string {
 	return fmt.Sprintf("%q", text)
 }
 
-// reuse returns original if it equals built, which spares canonical input an allocation.
+// reuse returns original if it equals built, so that canonical input costs no allocation.
 func reuse(original string, built []byte) string {
 	if string(built) == original {
 		return original

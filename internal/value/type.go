@@ -68,7 +68,7 @@ func (t Type) IsInteger() bool { return t.Kind == Int || t.Kind == BigInt }
 // IsNumber reports whether arithmetic applies to the type.
 func (t Type) IsNumber() bool { return t.IsInteger() || t.Kind == Decimal || t.Kind == Double }
 
-// IsMoment reports whether the type names a day or an instant.
+// IsMoment reports whether the type is date, timestamp or timestamptz.
 func (t Type) IsMoment() bool { return t.Kind == Date || t.Kind == Timestamp || t.Kind == TimestampTZ }
 
 // WholeDigits is the most digits that an exact number of this type has before the point.

@@ -32,7 +32,7 @@ func (d *decoder) canal() error {
 	case !truncates && (isDDL || kind == "QUERY"):
 		return nil
 	}
-	if wanted, err := d.wanted(record.Find(d.message, "database").Text, "", record.Find(d.message, "table").Text); !wanted {
+	if wanted, err := d.readsTable(record.Find(d.message, "database").Text, "", record.Find(d.message, "table").Text); !wanted {
 		return err
 	}
 	d.inner, _ = d.parser.Members(record.Find(d.message, "_tidb").Text, d.inner)
@@ -40,15 +40,15 @@ func (d *decoder) canal() error {
 	action, known := canalActions[kind]
 	switch {
 	case !ok:
-		return d.badf("commitTs %s is not a whole number\nhint: it is too large for a tool that reads JSON numbers as doubles; pass messages on unchanged", value.Quote(record.Find(d.inner, "commitTs").Text))
+		return d.badRow("commitTs %s is not a whole number\nhint: it is too large for a tool that reads JSON numbers as doubles; pass messages on unchanged", value.Quote(record.Find(d.inner, "commitTs").Text))
 	case truncates:
 		return d.emit(record.Truncate, at)
 	case !known:
-		return d.badf("unknown type %s\nhint: a row's type is INSERT, UPDATE or DELETE", value.Quote(kind))
+		return d.badRow("unknown type %s\nhint: a row's type is INSERT, UPDATE or DELETE", value.Quote(kind))
 	case action == record.Upsert && (record.Find(d.inner, "onlyHandleKey").Text == "true" || record.Find(d.inner, "claimCheckLocation").Text != ""):
-		return d.badf("the row was too large for TiCDC, which sent only its key (onlyHandleKey)\nhint: raise max-message-bytes, and set large-message-handle-option to none")
+		return d.badRow("the row was too large for TiCDC, which sent only its key (onlyHandleKey)\nhint: raise max-message-bytes, and set large-message-handle-option to none")
 	case action == record.Upsert:
-		at.position[1] = 1 // an insert outranks the delete of its key in the same commit
+		at.position[1] = 1 // within a commit, upserts sort after deletes
 	}
 	return d.canalRows(action, at)
 }
@@ -67,11 +67,11 @@ func canalStamp(message, tidb []record.Cell) (at logStamp, ok bool) {
 func (d *decoder) canalRows(action record.Action, at logStamp) error {
 	rows, err := d.parser.Elements(record.Find(d.message, "data").Text, nil)
 	if err != nil {
-		return d.badf("the message has no rows in \"data\"\nhint: have the producer write flat messages with whole rows")
+		return d.badRow("the message has no rows in \"data\"\nhint: have the producer write flat messages with whole rows")
 	}
 	olds, _ := d.parser.Elements(record.Find(d.message, "old").Text, nil)
 	if len(olds) > 0 && len(olds) != len(rows) {
-		return d.badf("the message has %d rows in \"data\" but %d in \"old\"\nhint: pass messages on as the producer wrote them", len(rows), len(olds))
+		return d.badRow("the message has %d rows in \"data\" but %d in \"old\"\nhint: pass messages on as the producer wrote them", len(rows), len(olds))
 	}
 	if types := record.Find(d.message, "mysqlType").Text; types != d.mysqlTypesText {
 		d.inner, _ = d.parser.Members(types, d.inner)
@@ -93,7 +93,7 @@ func (d *decoder) canalRows(action record.Action, at logStamp) error {
 	return nil
 }
 
-// typeCanalCells tells apart the values, all of which Canal writes as strings.
+// typeCanalCells applies the message's mysqlType, since Canal writes every value as a string.
 func (d *decoder) typeCanalCells(_ string, cells []record.Cell) {
 	for i := range cells {
 		c := &cells[i]
@@ -105,14 +105,14 @@ func (d *decoder) typeCanalCells(_ string, cells []record.Cell) {
 			c.Form, c.Text = latin1Bytes(c.Text)
 		case c.SchemaType.IsNumber():
 			c.Form = record.Number
-			if c.SchemaType == value.Decimal.Type() { // no scale is given, so the values must show it
+			if c.SchemaType == value.Decimal.Type() { // no scale is given, so inference takes it from the values
 				c.SchemaType = value.Type{}
 			}
 		}
 	}
 }
 
-// mysqlType returns the type that holds a MySQL column: a decimal without digits if those are left out.
+// mysqlType returns our type for a MySQL column. A bare "decimal" gives a decimal with no precision or scale.
 func mysqlType(name string) value.Type {
 	name = strings.TrimSuffix(strings.ToLower(name), " zerofill")
 	if !strings.Contains(name, "int") {

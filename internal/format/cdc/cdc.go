@@ -15,8 +15,7 @@ import (
 	"github.com/scd2c/scd2c/internal/value"
 )
 
-// decoder holds what the change-capture formats share: a message
-// names a table, a time and perhaps a position, and yields a record per row.
+// decoder holds the state that the three formats share.
 type decoder struct {
 	s   *textio.Input
 	cfg *record.Config
@@ -25,8 +24,8 @@ type decoder struct {
 	parser  json.Parser
 	schemas json.ConnectSchemas
 	rec     record.Record
-	message []record.Cell // the members of the message at hand
-	inner   []record.Cell // those of an object within it
+	message []record.Cell // the members of the current message
+	inner   []record.Cell // the members of an object inside it
 
 	mysqlTypesText string // the last mysqlType of canal-json, which every message repeats
 	mysqlTypes     map[string]value.Type
@@ -39,6 +38,7 @@ type decoder struct {
 	warnedOfXOffset bool
 }
 
+// Decode feeds the rows in the messages of s to out. cfg.Format names their format.
 func Decode(s *textio.Input, syntax flow.Format, cfg *record.Config, out record.Consumer) error {
 	d := &decoder{s: s, cfg: cfg, out: out}
 	decodeMessage := map[flow.Format]func() error{flow.Debezium: d.debezium, flow.Canal: d.canal, flow.Maxwell: d.maxwell}[cfg.Format]
@@ -48,7 +48,7 @@ func Decode(s *textio.Input, syntax flow.Format, cfg *record.Config, out record.
 		}
 		d.rec = record.Record{Line: line, Raw: text, Cells: d.rec.Cells[:0], Old: d.rec.Old[:0]}
 		if d.message, err = d.parser.Members(text, d.message); err != nil {
-			return d.badf("%s", json.NotAnObject(text, err))
+			return d.badRow("%s", json.NotAnObject(text, err))
 		}
 		return decodeMessage()
 	})
@@ -58,22 +58,22 @@ func Decode(s *textio.Input, syntax flow.Format, cfg *record.Config, out record.
 	return err
 }
 
-// badf yields the message as a bad row.
-func (d *decoder) badf(format string, args ...any) error {
+// badRow yields the message as a bad row.
+func (d *decoder) badRow(format string, args ...any) error {
 	d.rec.Problem, d.rec.Cells, d.rec.Old = fmt.Sprintf(format, args...), d.rec.Cells[:0], d.rec.Old[:0]
 	return d.out.Record(&d.rec)
 }
 
-// wrongFormat deals with a message that lacks the marks of the flow's format.
+// wrongFormat refuses the input if the message is of another change-capture format, and otherwise yields a bad row.
 func (d *decoder) wrongFormat() error {
 	if other := json.EnvelopeFormat(d.message); other != "" && other != d.cfg.Format {
 		return d.s.Errorf(d.rec.Line, "this is a %s message, not %s\nhint: set source.format: %[1]s", other, d.cfg.Format)
 	}
-	return d.badf("%s is not a %s message\nhint: for plain rows, set source.format: jsonl", value.Quote(d.rec.Raw), d.cfg.Format)
+	return d.badRow("%s is not a %s message\nhint: for plain rows, set source.format: jsonl", value.Quote(d.rec.Raw), d.cfg.Format)
 }
 
-// wanted reports whether the flow reads this table, and refuses a second one.
-func (d *decoder) wanted(database, schema, table string) (bool, error) {
+// readsTable reports whether the flow reads this table. Rows of a second table are an error, unless source.only_table leaves them out.
+func (d *decoder) readsTable(database, schema, table string) (bool, error) {
 	name := table
 	for _, outer := range []string{schema, database} {
 		if outer != "" && table != "" {
@@ -98,7 +98,8 @@ func (d *decoder) isOnlyTable(spellings ...string) bool {
 	return slices.ContainsFunc(spellings, func(spelling string) bool { return strings.EqualFold(d.cfg.OnlyTable, spelling) })
 }
 
-// warnOfLostRows tells of DDL that removes rows without an event for each, unless it is plainly about another table.
+// warnOfLostRows warns of DDL, such as DROP TABLE, that removes rows without sending
+// their deletes. It stays quiet if the DDL is clearly about another table.
 func (d *decoder) warnOfLostRows() {
 	table := record.Find(d.message, "table").Text
 	name := record.Find(d.message, "database").Text + "." + table
@@ -110,21 +111,21 @@ func (d *decoder) warnOfLostRows() {
 	}
 }
 
-// logStamp is when and where in the log an event happened.
+// logStamp is an event's commit time and log position.
 type logStamp struct {
 	time         time.Time // zero if the message has none
 	position     [3]int64
 	positioned   bool
-	positionHint string // what makes the producer write a position
+	positionHint string // how to make the producer write positions
 }
 
-// emit yields a row image, which a truncate does not have.
+// emit yields d.rec as an event. For a truncate it has no cells.
 func (d *decoder) emit(action record.Action, at logStamp) error {
 	event := &d.rec.Event
 	event.Action = action
 	var err error
 	if event.Time, err = value.OfTime(at.time, value.TimestampTZ.Type()); err != nil || at.time.IsZero() {
-		return d.badf("the message has no valid commit time\nhint: pass messages on as the producer wrote them")
+		return d.badRow("the message has no valid commit time\nhint: pass messages on as the producer wrote them")
 	}
 	if at.positioned {
 		d.lastPositioned = d.rec.Line
@@ -145,15 +146,15 @@ func (d *decoder) emit(action record.Action, at logStamp) error {
 	return d.out.Record(&d.rec)
 }
 
-// emitRow yields the row in image, with what an update's old image says of it.
-// prepare makes the cells of either mean what the format means by them.
+// emitRow yields the row in image. old is the row before an update, which shows a change of key.
+// prepare adjusts the cells of both to the format's conventions, such as Canal's numbers in strings.
 func (d *decoder) emitRow(action record.Action, at logStamp, image, old record.Cell, prepare func(image string, cells []record.Cell)) (err error) {
 	if d.rec.Cells, err = d.parser.Members(image.Text, d.rec.Cells); err != nil || !image.IsObject() {
-		return d.badf("the message has no row in %q\nhint: have the producer write whole rows", image.Name)
+		return d.badRow("the message has no row in %q\nhint: have the producer write whole rows", image.Name)
 	}
 	if d.rec.Old = d.rec.Old[:0]; action == record.Upsert && old.Form != record.Null {
 		if d.rec.Old, err = d.parser.Members(old.Text, d.rec.Old); err != nil {
-			return d.badf("the message has no row in %q\nhint: pass messages on as the producer wrote them", old.Name)
+			return d.badRow("the message has no row in %q\nhint: pass messages on as the producer wrote them", old.Name)
 		}
 	}
 	prepare(image.Name, d.rec.Cells)

@@ -12,9 +12,9 @@ import (
 	"github.com/scd2c/scd2c/internal/value"
 )
 
-// The third part of a position marks Debezium's snapshot rows, whose times say
-// when they were read. An initial snapshot precedes the changes at its
-// position; an incremental one follows them.
+// Debezium's snapshot rows have one of these as the third part of their position. Their
+// time is when they were read, not when they changed. At the same log position, a row
+// of the initial snapshot sorts before the changes, and one of an incremental snapshot after them.
 const (
 	InitialSnapshot     = -1
 	IncrementalSnapshot = math.MaxInt64
@@ -27,7 +27,7 @@ func (d *decoder) debezium() error {
 	if wrapped && payload.Form == record.Null {
 		return nil
 	} else if wrapped {
-		d.message, _ = d.parser.Members(payload.Text, d.message) // without members it is foreign
+		d.message, _ = d.parser.Members(payload.Text, d.message) // if this fails, wrongFormat reports it below
 	}
 	op := record.Find(d.message, "op")
 	switch {
@@ -38,16 +38,16 @@ func (d *decoder) debezium() error {
 	}
 	d.inner, _ = d.parser.Members(record.Find(d.message, "source").Text, d.inner)
 	source := d.inner
-	if wanted, err := d.wanted(record.Find(source, "db").Text, record.Find(source, "schema").Text, record.Find(source, "table").Text); !wanted {
+	if wanted, err := d.readsTable(record.Find(source, "db").Text, record.Find(source, "schema").Text, record.Find(source, "table").Text); !wanted {
 		return err
 	}
 	action, known := debeziumActions[op.Text]
 	if !known {
-		return d.badf("unknown op %s\nhint: a Debezium op is c, r, u, d, t or m", value.Quote(op.Text))
+		return d.badRow("unknown op %s\nhint: a Debezium op is c, r, u, d, t or m", value.Quote(op.Text))
 	}
 	at, ok := debeziumStamp(d.message, source, op.Text)
 	if !ok && !d.cfg.OwnOrder {
-		return d.badf("the message's source has no readable log position\nhint: keep file, pos and row (MySQL) or sequence and lsn (PostgreSQL) in it, or set sequence_by")
+		return d.badRow("the message's source has no readable log position\nhint: keep file, pos and row (MySQL) or sequence and lsn (PostgreSQL) in it, or set sequence_by")
 	}
 	image, old := record.Cell{Name: "after"}, record.Cell{Name: "before"}
 	switch action {
@@ -77,7 +77,8 @@ func isDebeziumNotice(message []record.Cell) bool {
 		len(message) == 1 && record.Has(message, "ts_ms")
 }
 
-// debeziumStamp fails if a connector that has positions wrote none that can be read.
+// debeziumStamp reads the time and the position. It reports false if the connector
+// is one that writes positions, but the message has no readable one.
 func debeziumStamp(message, source []record.Cell, op string) (at logStamp, ok bool) {
 	at.positionHint = "positions are read from Debezium's MySQL, MariaDB and PostgreSQL connectors; with another, set sequence_by"
 	at.time = cmp.Or(
@@ -102,14 +103,15 @@ func debeziumStamp(message, source []record.Cell, op string) (at logStamp, ok bo
 	case op == "r", op == "c" && snapshot != "" && snapshot != "false":
 		at.position[2] = InitialSnapshot
 		if noCommitYet {
-			// The first transaction after it has no last commit either, and may have begun below the snapshot's LSN.
+			// The first transaction after the snapshot also has 0 for its last commit, and may have
+			// a lower LSN than the snapshot. So -1 is needed to sort the snapshot first.
 			at.position[0] = InitialSnapshot
 		}
 	}
 	return at, at.positioned
 }
 
-// postgresPosition is the last commit before the change, or 0, and then the change's own LSN.
+// postgresPosition returns the LSN of the last commit before the change (0 if none), then the change's own LSN.
 func postgresPosition(source []record.Cell) (position [3]int64, ok bool) {
 	position[1], ok = integer(record.Find(source, "lsn"))
 	sequence := record.Find(source, "sequence")

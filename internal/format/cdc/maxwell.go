@@ -25,16 +25,16 @@ func (d *decoder) maxwell() error {
 	case kind == "" || !record.Has(d.message, "table") || record.Has(d.message, "isDdl"):
 		return d.wrongFormat()
 	}
-	if wanted, err := d.wanted(record.Find(d.message, "database").Text, "", record.Find(d.message, "table").Text); !wanted {
+	if wanted, err := d.readsTable(record.Find(d.message, "database").Text, "", record.Find(d.message, "table").Text); !wanted {
 		return err
 	}
 	action, known := maxwellActions[kind]
 	if !known {
-		return d.badf("unknown type %s\nhint: a row's type is insert, update, delete or bootstrap-insert", value.Quote(kind))
+		return d.badRow("unknown type %s\nhint: a row's type is insert, update, delete or bootstrap-insert", value.Quote(kind))
 	}
 	at, ok := maxwellStamp(d.message)
 	if !ok {
-		return d.badf("position %s is not like \"binlog.000042:9120\"\nhint: pass messages on as the producer wrote them", value.Quote(record.Find(d.message, "position").Text))
+		return d.badRow("position %s is not like \"binlog.000042:9120\"\nhint: pass messages on as the producer wrote them", value.Quote(record.Find(d.message, "position").Text))
 	}
 	if at.positioned && kind != "bootstrap-insert" && !record.Has(d.message, "xoffset") && !record.Has(d.message, "commit") && !d.cfg.OwnOrder && !d.warnedOfXOffset {
 		d.warnedOfXOffset = true

@@ -12,21 +12,23 @@ import (
 	"github.com/scd2c/scd2c/internal/value"
 )
 
-// hintedError is the error for a value that can be read in more than one way.
+// hintedError is an error about a cell that comes with its own hint.
 type hintedError struct{ what, hint string }
 
 func (d *hintedError) Error() string { return d.what }
 
-func Hintf(text, hint, format string, args ...any) error {
+// Errorf returns an error that starts with the cell's text. WithHint adds the hint to it.
+func Errorf(text, hint, format string, args ...any) error {
 	return &hintedError{value.Quote(text) + " " + fmt.Sprintf(format, args...), hint}
 }
 
 // nullMarkers are what exports commonly put for NULL.
 var nullMarkers = []string{`\n`, "null", "na", "n/a", "nan", "none", "#n/a"}
 
+// IsNullMarker reports whether text is a common spelling of NULL, such as N/A.
 func IsNullMarker(text string) bool { return slices.Contains(nullMarkers, record.NormalizeName(text)) }
 
-// WithHint adds the next step to the error of a cell.
+// WithHint returns the message for a cell's error, with a line that says what to do.
 func WithHint(err error, c *record.Cell, cfg *record.Config) string {
 	hint := "correct the value, or give the column a type that holds it"
 	if d, ok := errors.AsType[*hintedError](err); ok {
@@ -37,7 +39,7 @@ func WithHint(err error, c *record.Cell, cfg *record.Config) string {
 	return err.Error() + "\nhint: " + hint
 }
 
-// Converter makes values of cells.
+// Converter converts the cells of one input.
 type Converter struct {
 	cfg         *record.Config
 	marks       numberMarks
@@ -45,10 +47,12 @@ type Converter struct {
 	warnedUnit  bool
 }
 
+// New returns a Converter that follows the settings in cfg.
 func New(cfg *record.Config) *Converter {
 	return &Converter{cfg: cfg, marks: newNumberMarks(cfg.Reading), placeholder: newPlaceholder(cfg.Unavailable)}
 }
 
+// Convert returns the cell as a value of the column's type.
 func (v *Converter) Convert(c *record.Cell, column *record.Column) (value.Value, error) {
 	t := column.Type
 	switch {
@@ -94,7 +98,7 @@ func (v *Converter) Convert(c *record.Cell, column *record.Column) (value.Value,
 func toText(c *record.Cell, t value.Type) (value.Value, error) {
 	text := c.Text
 	if c.Form == record.Nested || c.Form == record.ISO {
-		// One spelling, so that a producer's spacing or precision cannot open a version.
+		// Store the canonical text, so that a change in the producer's spacing or precision does not open a version.
 		natural := c.SchemaType
 		if c.Form == record.Nested {
 			natural = value.JSON.Type()
@@ -124,7 +128,7 @@ func toBlob(c *record.Cell, t value.Type) (value.Value, error) {
 	}
 	bytes, err := base64.StdEncoding.DecodeString(strings.TrimSpace(c.Text))
 	if err != nil || c.Form == record.Number || c.Form == record.Boolean {
-		return value.Value{}, Hintf(c.Text, "write a blob as base64, or declare the column as text", "is not base64")
+		return value.Value{}, Errorf(c.Text, "write a blob as base64, or declare the column as text", "is not base64")
 	}
 	return value.Parse(string(bytes), t)
 }
@@ -160,7 +164,7 @@ func (v *Converter) toNumber(c *record.Cell, text string, t value.Type) (value.V
 			return value.Value{}, err
 		}
 		if t.Scale == 0 && t.Kind != value.Double && IsSpreadsheetRounded(text) {
-			return value.Value{}, Hintf(text, "export the column as text, with all its digits", "looks like a long number that a spreadsheet has rounded")
+			return value.Value{}, Errorf(text, "export the column as text, with all its digits", "looks like a long number that a spreadsheet has rounded")
 		}
 		text = plain
 	}
@@ -177,13 +181,13 @@ func (v *Converter) encodedDecimal(text string, t value.Type) (digits string, is
 	isNumber := IsDigits(strings.TrimPrefix(text, "+"))
 	switch debezium := v.cfg.Format == flow.Debezium; {
 	case v.cfg.Decimals == "base64" && !isBase64:
-		return "", false, Hintf(text, "correct source.decimals", "is not a base64 decimal")
+		return "", false, Errorf(text, "correct source.decimals", "is not a base64 decimal")
 	case v.cfg.Decimals == "base64", !isBase64, debezium && !isNumber:
 		return digits, isBase64, nil
 	case debezium:
-		return "", false, Hintf(text, hint, "is %s if it is base64, and a number as it stands", digits)
+		return "", false, Errorf(text, hint, "is %s if it is base64, and a number as it stands", digits)
 	case !isNumber:
-		return "", false, Hintf(text, hint, "is not a number, unless it is base64")
+		return "", false, Errorf(text, hint, "is not a number, unless it is base64")
 	}
 	return "", false, nil
 }

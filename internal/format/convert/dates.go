@@ -23,9 +23,9 @@ func (v *Converter) toTime(text string, column *record.Column) (value.Value, err
 	}
 	iso, ok := isoTime(text)
 	if t.Kind != value.Time {
-		var doubt error
-		if iso, ok, doubt = ISODateTime(text, v.cfg.DateOrder); doubt != nil {
-			return value.Value{}, doubt
+		var ambiguity error
+		if iso, ok, ambiguity = ISODateTime(text, v.cfg.DateOrder); ambiguity != nil {
+			return value.Value{}, ambiguity
 		}
 	}
 	if !ok {
@@ -46,7 +46,7 @@ var (
 	clockParts = regexp.MustCompile(`(?i)^(\d{1,2})(:\d\d(?::\d\d(?:[.,]\d+)?)?)(?:[ \x{202f}]?([ap])m)?(Z| UTC| GMT| ?[-+][\d:]+)?$`)
 )
 
-// isoTime respells 5:06 PM as 17:06.
+// isoTime rewrites 5:06 PM as 17:06.
 func isoTime(text string) (string, bool) {
 	m := clockParts.FindStringSubmatch(text)
 	if m == nil {
@@ -64,7 +64,8 @@ func isoTime(text string) (string, bool) {
 	return fmt.Sprintf("%02d%s%s", hour, strings.Replace(m[2], ",", ".", 1), m[4]), true
 }
 
-// ISODateTime respells a date, with or without a time, in ISO order.
+// ISODateTime rewrites a date such as 24.03.2025 or March 4th, 2025, with or without a time, in ISO 8601.
+// order is source.date_order. ok is false if text is no date, and err is set if it is an ambiguous one.
 func ISODateTime(text, order string) (iso string, ok bool, err error) {
 	m := dateParts.FindStringSubmatch(text)
 	if m == nil {
@@ -85,11 +86,11 @@ func ISODateTime(text, order string) (iso string, ok bool, err error) {
 	case len(day) > 2 || dayNumber == 0 || !numeric && monthNumber(month) == 0 || order == "" && monthNumber(month) == 0:
 		return "", false, nil
 	case len(year) == 2 && (m[2] != "." || len(text) >= len("03.04.25")):
-		return "", false, Hintf(text, "export years with four digits; source.date_order settles the day and the month", "does not say its century")
+		return "", false, Errorf(text, "export years with four digits; source.date_order settles the day and the month", "does not say its century")
 	case len(year) != 4:
 		return "", false, nil
 	case numeric && year == m[5] && order != "dmy" && order != "mdy" && dayNumber <= 12 && dayNumber != monthNumber(month):
-		return "", false, Hintf(text, "set source.date_order to dmy or mdy", "may have the day or the month first")
+		return "", false, Errorf(text, "set source.date_order to dmy or mdy", "may have the day or the month first")
 	case numeric:
 		number, _ := strconv.Atoi(month)
 		iso = fmt.Sprintf("%s-%02d-%02d", year, number, dayNumber)

@@ -10,7 +10,7 @@ import (
 	"github.com/scd2c/scd2c/internal/value"
 )
 
-// DecimalType returns the type that holds a source's decimal: text, if no decimal of ours does.
+// DecimalType returns decimal(precision,scale), or text if that is beyond the engines' limits.
 func DecimalType(precision, scale int) value.Type {
 	if precision < 1 || precision > value.MaxPrecision || scale < 0 || scale > min(precision, value.MaxScale) {
 		return value.Text.Type()
@@ -33,6 +33,7 @@ func VariableScaleDecimal(c record.Cell) (string, bool) {
 	return Base64Decimal(parts.Value, *parts.Scale)
 }
 
+// Base64Decimal reads one of Kafka Connect's decimals: "B88=" with scale 2 is 19.99.
 func Base64Decimal(text string, scale int) (string, bool) {
 	const most = 1000 // far past any type, and short of what would be slow to print
 	bytes, err := base64.StdEncoding.Strict().DecodeString(text)
@@ -42,7 +43,7 @@ func Base64Decimal(text string, scale int) (string, bool) {
 	return WithScale(TwosComplement(bytes), scale), true
 }
 
-// TwosComplement spells a big-endian signed integer.
+// TwosComplement returns the digits of a big-endian signed integer.
 func TwosComplement(bytes []byte) string {
 	n := new(big.Int).SetBytes(bytes)
 	if len(bytes) > 0 && bytes[0] >= 0x80 {
@@ -51,7 +52,7 @@ func TwosComplement(bytes []byte) string {
 	return n.String()
 }
 
-// WithScale puts a point before the last scale digits of an integer.
+// WithScale puts in the decimal point: 1999 with scale 2 is 19.99.
 func WithScale(integer string, scale int) string {
 	if scale <= 0 {
 		return integer + strings.Repeat("0", -scale)

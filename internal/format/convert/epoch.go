@@ -10,15 +10,17 @@ import (
 	"github.com/scd2c/scd2c/internal/value"
 )
 
+// Day is the unit of dates that arrive as numbers.
+const Day = 24 * time.Hour
+
 const (
-	Day      = 24 * time.Hour
 	lastDay  = 2932896 // 9999-12-31, in days since 1970
 	unitHint = "set source.time_unit to s, ms, us or ns if it counts from 1970; export a spreadsheet's serial dates as text"
 )
 
 var timeUnits = map[string]time.Duration{"s": time.Second, "ms": time.Millisecond, "us": time.Microsecond, "ns": time.Nanosecond}
 
-// FromEpoch returns the time count units after 1970. One far out of range stays out of range.
+// FromEpoch returns the time that is count units after 1970. A huge count gives a year out of range, and does not overflow.
 func FromEpoch(count int64, unit time.Duration) time.Time {
 	const far = 1 << 40
 	if unit >= time.Second {
@@ -28,7 +30,7 @@ func FromEpoch(count int64, unit time.Duration) time.Time {
 	return time.Unix(count/perSecond, count%perSecond*int64(unit)).UTC()
 }
 
-// FormatCount spells a count of units since 1970, or since midnight, with every digit that it has.
+// FormatCount writes a count of units since 1970, or since midnight for a time, in ISO 8601 and without rounding.
 func FormatCount(count int64, unit time.Duration, kind value.Kind) string {
 	at := FromEpoch(count, unit)
 	switch kind {
@@ -55,22 +57,22 @@ func (v *Converter) fromCount(text string, column *record.Column) (value.Value, 
 	}
 	unit := v.statedUnit(column.Name)
 	exact := strings.Trim(fraction, "0") == ""
-	switch evident := plausibleUnit(count, t.Kind, debezium); {
+	switch plausible := plausibleUnit(count, t.Kind, debezium); {
 	case t.IsMoment() && len(text) == 8 && count >= 1900_01_01 && count < 3000_00_00 && !debezium && (unit == 0 || t.Kind == value.Date):
 		return value.Parse(text[:4]+"-"+text[4:6]+"-"+text[6:], t)
 	case t.Kind == value.Date && (debezium || unit != 0) && count >= -lastDay && count <= lastDay:
 		unit = Day
-	case unit == 0 && evident == 0:
-		return value.Value{}, Hintf(text, unitHint, "is a number, and does not show which %s it stands for", t)
-	case unit == 0, t.Kind == value.Time && debezium && unit == time.Millisecond && evident != 0:
-		unit = evident
-	case evident != 0 && evident != unit && count != 0 && !v.warnedUnit:
+	case unit == 0 && plausible == 0:
+		return value.Value{}, Errorf(text, unitHint, "is a number, and does not show which %s it stands for", t)
+	case unit == 0, t.Kind == value.Time && debezium && unit == time.Millisecond && plausible != 0:
+		unit = plausible
+	case plausible != 0 && plausible != unit && count != 0 && !v.warnedUnit:
 		v.warnedUnit = true
 		v.cfg.Warnf("column %q: %s is read as %s; if that is wrong, correct source.time_unit", column.Name, text, FormatCount(count, unit, t.Kind))
 	}
 	if !exact { // a fraction of a second, as many programs write it
 		if count, err = strconv.ParseInt(whole+(fraction + "00000")[:6], 10, 64); err != nil || unit != time.Second || len(strings.TrimRight(fraction, "0")) > 6 {
-			return value.Value{}, Hintf(text, "write it as a whole number, or as an ISO 8601 time", "is not a whole number of microseconds")
+			return value.Value{}, Errorf(text, "write it as a whole number, or as an ISO 8601 time", "is not a whole number of microseconds")
 		}
 		unit = time.Microsecond
 	}
@@ -88,9 +90,8 @@ func (v *Converter) statedUnit(name string) time.Duration {
 	return timeUnits[v.cfg.TimeUnit]
 }
 
-// plausibleUnit returns the one plausible unit of a count, or 0. A unit is
-// plausible if it gives a year from 1900 to 2199 so far from 1970 that the next
-// coarser unit gives no valid year, while the next finer lands within weeks of 1970.
+// plausibleUnit returns the unit in which count is a year from 1900 to 2199, or 0 if there is none.
+// The years 1960 to 1979 do not count, because any number that is read in too fine a unit lands near 1970.
 func plausibleUnit(count int64, kind value.Kind, debezium bool) time.Duration {
 	switch {
 	case count == 0 && debezium:
@@ -103,7 +104,7 @@ func plausibleUnit(count int64, kind value.Kind, debezium bool) time.Duration {
 	for unit := time.Second; unit > 0; unit /= 1000 {
 		year := FromEpoch(count, unit).Year()
 		near := year >= 1960 && year < 1980
-		if debezium && unit == time.Millisecond { // its coarsest unit, so there is none to rule out
+		if debezium && unit == time.Millisecond { // Debezium never counts in seconds, so fewer years are in doubt
 			near = year == 1969 || year == 1970
 		}
 		if year >= 1900 && year < 2200 && !near && (!debezium || unit != time.Second) {

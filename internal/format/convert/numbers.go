@@ -11,14 +11,15 @@ import (
 	"github.com/scd2c/scd2c/internal/value"
 )
 
+// MarksHint is the hint for a number such as 1,234.
 const MarksHint = `set source.decimal_mark to "." or ","`
 
-// numberMarks reads numbers as people write them. Each is judged alone. What the
-// others showed is kept only to refuse 1.234, where a point may mark thousands.
+// numberMarks reads numbers with decimal and thousands marks. Each number is read by
+// itself. The marks seen so far serve only CheckNumbers, and never change a value.
 type numberMarks struct {
 	decimal, thousands string
-	semicolons         bool  // the file is of the kind that decimal commas come in
-	line               int64 // being read
+	semicolons         bool  // the delimiter is a semicolon
+	line               int64 // of the current cells
 
 	ambiguous     string // a number like 1.234 that was read as a fraction
 	ambiguousLine int64
@@ -58,7 +59,7 @@ func (v *Converter) CheckNumbers(src record.Source, atEnd bool) error {
 
 var typography = strings.NewReplacer("\u2212", "-", "\u00a0", " ", "\u202f", " ", "\u2009", " ", "\u2019", "'")
 
-// normalize respells a number for value.Parse. What is no number comes back as it is.
+// normalize implements NormalizeNumber.
 func (m *numberMarks) normalize(text string) (string, error) {
 	if m.decimal != "," && IsPlainNumber(text) {
 		if m.decimal == "" {
@@ -74,7 +75,7 @@ func (m *numberMarks) normalize(text string) (string, error) {
 	decimal := m.decimal
 	if decimal == "" {
 		if decimal = likelyDecimalMark(body); decimal == "," && couldBeGrouped(body, ',') {
-			return "", Hintf(text, MarksHint, "may have a decimal comma or a thousands mark")
+			return "", Errorf(text, MarksHint, "may have a decimal comma or a thousands mark")
 		}
 	}
 	whole, fraction, hasFraction := strings.Cut(body, decimal)
@@ -82,7 +83,7 @@ func (m *numberMarks) normalize(text string) (string, error) {
 	switch {
 	case hasFraction && !IsDigits(fraction), !grouped && (whole != "" || !hasFraction):
 		if m.decimal != "" && IsPlainNumber(text) {
-			return "", Hintf(text, "correct source.decimal_mark or source.thousands_mark", "does not have the marks that the spec names")
+			return "", Errorf(text, "correct source.decimal_mark or source.thousands_mark", "does not have the marks that the spec names")
 		}
 		return text, nil
 	case m.decimal == "" && decimal == ",":
@@ -119,7 +120,7 @@ func cutSign(text string) (sign, body string) {
 	return "", text
 }
 
-// likelyDecimalMark takes the last mark as the decimal one, unless it repeats.
+// likelyDecimalMark takes the last point or comma as the decimal mark. If it repeats, as in 1,234,567, it takes the other.
 func likelyDecimalMark(body string) string {
 	i := strings.LastIndexAny(body, ".,")
 	if i >= 0 && (body[i] == ',') == (strings.Count(body, body[i:i+1]) == 1) {
@@ -134,7 +135,7 @@ func couldBeGrouped(body string, mark byte) bool {
 	return i >= 1 && i <= 3 && body[i] == mark && body[0] != '0' && IsDigits(body[:i]) && IsDigits(body[i+1:])
 }
 
-// ungroup removes thousands marks, if they stand where thousands are.
+// ungroup removes thousands marks. It reports false if they are in the wrong places, as in 1,23,4.
 func (m *numberMarks) ungroup(whole string) (digits string, ok bool) {
 	i := strings.IndexAny(whole, ",. '")
 	if i < 0 {
@@ -151,6 +152,7 @@ func (m *numberMarks) ungroup(whole string) (digits string, ok bool) {
 	return strings.Join(groups, ""), m.thousands == "" || m.thousands == mark
 }
 
+// IsDigits reports whether text is one or more ASCII digits.
 func IsDigits(text string) bool {
 	for i := range len(text) {
 		if text[i] < '0' || text[i] > '9' {
@@ -160,7 +162,7 @@ func IsDigits(text string) bool {
 	return text != ""
 }
 
-// IsPlainNumber reports whether text needs no respelling, if it is a number at all.
+// IsPlainNumber reports whether text has only digits, signs, exponents and at most one point, and so needs no normalizing.
 func IsPlainNumber(text string) bool {
 	points := 0
 	for i := range len(text) {
@@ -176,7 +178,7 @@ func IsPlainNumber(text string) bool {
 
 var spreadsheetNumber = regexp.MustCompile(`^\d[.,]\d{1,5}E\+(1[1-9]|[2-9]\d)$`)
 
-// IsSpreadsheetRounded recognises what becomes of an id of twelve digits or more: 1.23457E+15.
+// IsSpreadsheetRounded recognises what a spreadsheet makes of an id of twelve digits or more: 1.23457E+15.
 func IsSpreadsheetRounded(text string) bool {
 	return len(text) > 6 && text[len(text)-4] == 'E' && spreadsheetNumber.MatchString(text)
 }

@@ -13,7 +13,8 @@ import (
 	"github.com/scd2c/scd2c/internal/value"
 )
 
-// placeholder recognises "as before" in each of the shapes that Debezium gives it.
+// placeholder recognises the text that Debezium sends for a large value that did not
+// change (source.unavailable). It arrives in a different shape for each type of column.
 type placeholder struct {
 	text     string
 	expected bool // the flow has a placeholder; otherwise text is Debezium's, to be refused
@@ -52,13 +53,13 @@ func (p *placeholder) matches(c *record.Cell) bool {
 	return slices.Contains(p.nested, c.Text) || slices.Contains(p.nested, strings.Join(strings.Fields(c.Text), ""))
 }
 
-// in returns the placeholder as the column holds it.
+// in returns the value that stands for the placeholder in the column.
 func (p *placeholder) in(column *record.Column) (value.Value, error) {
 	switch kind := column.Type.Kind; {
 	case !p.expected:
-		return value.Value{}, Hintf(p.text, "set source.unavailable: "+p.text+", so that it means \"as before\"", "stands for a value that Debezium left out")
+		return value.Value{}, Errorf(p.text, "set source.unavailable: "+p.text+", so that it means \"as before\"", "stands for a value that Debezium left out")
 	case column.Key || kind != value.Text && kind != value.JSON && kind != value.Blob:
-		return value.Value{}, Hintf(p.text, "set REPLICA IDENTITY FULL on the source table", "stands for a value that was left out, which this column cannot take from an earlier row")
+		return value.Value{}, Errorf(p.text, "set REPLICA IDENTITY FULL on the source table", "stands for a value that was left out, which this column cannot take from an earlier row")
 	case !column.Placeholder: // the column is not stored
 		return value.Value{}, nil
 	case kind == value.JSON:

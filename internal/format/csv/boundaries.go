@@ -38,7 +38,7 @@ func (b *Boundaries) IsHeader(record []byte) bool {
 		return false
 	}
 	_, err := b.scanner.split(string(record))
-	header := err != nil || filled(b.scanner.fields) >= 2
+	header := err != nil || countNonBlank(b.scanner.fields) >= 2
 	b.scanner.padded = header && b.guessed && isPadded(b.scanner.fields)
 	return header
 }

@@ -17,13 +17,14 @@ import (
 type decoder struct {
 	scanner
 	cfg       *record.Config
-	names     []string // one per field; empty where the header is
-	least     int      // the fewest fields that a row may have
+	names     []string // one for each field; empty for a column without a name
+	minFields int      // the fewest fields that a row may have
 	headerRaw string
 	rec       record.Record
 	warned    bool
 }
 
+// Decode feeds the header and the rows of s to out.
 func Decode(s *textio.Input, cfg *record.Config, out record.Consumer) error {
 	layout := findLayout(s, cfg)
 	d := &decoder{cfg: cfg, scanner: scanner{lines: s.Lines(), delimiter: layout.delimiter, padded: layout.padded}}
@@ -58,7 +59,7 @@ func Decode(s *textio.Input, cfg *record.Config, out record.Consumer) error {
 	return err
 }
 
-// nextRow passes over blank rows, and the header's repeats in files that were joined.
+// nextRow reads the next row. It skips blank rows, and copies of the header in files that were concatenated.
 func (d *decoder) nextRow() error {
 	for {
 		if err := d.scan(); err != nil || !d.blank() && (len(d.names) < 2 || strings.TrimPrefix(d.raw, "\uFEFF") != d.headerRaw) {
@@ -87,7 +88,7 @@ func (d *decoder) readHeader() (named []record.Cell) {
 		if name != "" {
 			named = append(named, record.Cell{Name: name})
 			if !d.cfg.Headerless || len(d.cfg.Columns) == 0 || !d.cfg.Columns[i].Optional {
-				d.least = i + 1
+				d.minFields = i + 1
 			}
 		}
 	}
@@ -96,8 +97,8 @@ func (d *decoder) readHeader() (named []record.Cell) {
 
 func (d *decoder) fill() {
 	d.rec = record.Record{Line: d.line, Raw: d.raw, Cells: d.rec.Cells[:0]}
-	if len(d.fields) < d.least || len(d.fields) > len(d.names) {
-		d.rec.Problem = d.ragged()
+	if len(d.fields) < d.minFields || len(d.fields) > len(d.names) {
+		d.rec.Problem = d.fieldCountProblem()
 	}
 	for i, f := range d.fields[:min(len(d.fields), len(d.names))] {
 		if d.names[i] != "" {
@@ -120,12 +121,12 @@ func (d *decoder) formOf(f field) record.Form {
 	return record.Untyped
 }
 
-func (d *decoder) ragged() string {
+func (d *decoder) fieldCountProblem() string {
 	expected, hint := "the header has", fmt.Sprintf("quote each value that holds %q", d.delimiter)
 	if d.cfg.Headerless {
 		expected = "columns lists"
 	}
-	if len(d.fields) < d.least {
+	if len(d.fields) < d.minFields {
 		hint = "give the row every field, even the empty ones, and quote each value that holds a line break"
 	}
 	count := fmt.Sprintf("%d fields", len(d.fields))
@@ -137,12 +138,13 @@ func (d *decoder) ragged() string {
 
 var totalsLabel = regexp.MustCompile(`(?i)^((grand |sub)?totals?|sum|summe|gesamt):?$`)
 
-// looksLikeTotals reports whether the row is such a label and then only sums and gaps.
+// looksLikeTotals reports whether the row starts with a word such as Total, and
+// its other fields are numbers or empty, at least one of them empty.
 func (d *decoder) looksLikeTotals() bool {
 	first := d.fields[0]
 	if first.quoted || len(first.text) < 3 || !strings.Contains("TSGtsg", first.text[:1]) || !totalsLabel.MatchString(first.text) {
 		return false
 	}
-	return filled(d.fields) < len(d.fields) &&
+	return countNonBlank(d.fields) < len(d.fields) &&
 		!slices.ContainsFunc(d.fields[1:], func(f field) bool { return strings.Trim(f.text, "0123456789-., ") != "" })
 }

@@ -15,7 +15,7 @@ type layout struct {
 	delimiter string
 	padded    bool
 	start     int64 // the line of the header, or of the first row if there is no header
-	titles    int   // how many rows above it hold something
+	titles    int   // how many rows above it are not blank
 }
 
 // sampleRow is one of the first records that are not blank.
@@ -29,8 +29,8 @@ var (
 	separatorLine   = regexp.MustCompile(`^"?sep=(.)"?[\r\n]`) // Excel's "sep=;"
 )
 
-// findLayout tries each delimiter. It prefers the one that shows the most
-// known names in one row, and then the one that gives the most rows one width.
+// findLayout tries each delimiter. It prefers the one that finds the most of the flow's
+// column names in one row, and then the one that gives the most rows the same number of fields.
 func findLayout(s *textio.Input, cfg *record.Config) layout {
 	delimiters, first := usualDelimiters, int64(1)
 	if m := separatorLine.FindStringSubmatch(s.Head); m != nil {
@@ -94,7 +94,8 @@ func usualWidth(rows []sampleRow) (width, count int) {
 	return width, count
 }
 
-// headerByNames finds the row with the most known names that has only titles above it.
+// headerByNames returns the row that has the most of the flow's column names, and
+// how many it has. Every row above it must look like a title.
 func headerByNames(rows []sampleRow, cfg *record.Config) (at, known int) {
 	names := map[string]bool{}
 	for _, c := range cfg.Columns {
@@ -114,24 +115,25 @@ func headerByNames(rows []sampleRow, cfg *record.Config) (at, known int) {
 	return at, known
 }
 
-// allTitles reports whether the rows above a header are too empty to be data that would be lost.
+// allTitles reports whether the rows above a header have so few values that they cannot be data.
 func allTitles(above []sampleRow, header sampleRow) bool {
-	names := filled(header.fields)
+	names := countNonBlank(header.fields)
 	return !slices.ContainsFunc(above, func(row sampleRow) bool {
-		n := filled(row.fields)
+		n := countNonBlank(row.fields)
 		return n >= names || n > max(2, names/2) && len(row.fields) >= len(header.fields)
 	})
 }
 
-// headerByShape takes the first row that is neither nearly empty, nor narrow and set apart by a blank line.
+// headerByShape finds the header when no column name matches. It skips title rows:
+// those that are mostly empty, and narrow ones that a blank line separates from the rest.
 func headerByShape(rows []sampleRow, width int) int {
 	fullest := 0
 	for _, row := range rows {
 		if len(row.fields) == width {
-			fullest = max(fullest, filled(row.fields))
+			fullest = max(fullest, countNonBlank(row.fields))
 		}
 	}
-	at := max(0, slices.IndexFunc(rows, func(row sampleRow) bool { return 2*filled(row.fields) > fullest }))
+	at := max(0, slices.IndexFunc(rows, func(row sampleRow) bool { return 2*countNonBlank(row.fields) > fullest }))
 	wide := slices.IndexFunc(rows, func(row sampleRow) bool { return len(row.fields) == width })
 	if wide > at && rows[wide].line > rows[wide-1].line+1 {
 		at = wide

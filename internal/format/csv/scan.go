@@ -11,8 +11,8 @@ import (
 	"github.com/scd2c/scd2c/internal/value"
 )
 
-// field is a CSV field. encoding/csv does not say whether one was quoted,
-// which is all that tells NULL from the empty string.
+// field is a CSV field. We scan these ourselves because encoding/csv does not say
+// whether a field was quoted, and only that tells "" (the empty string) from NULL.
 type field struct {
 	text   string
 	quoted bool
@@ -39,8 +39,8 @@ func (c *scanner) scan() error {
 	if complete, err := c.split(raw); complete || err != nil {
 		return c.locate(err)
 	}
-	// A quoted field goes on. Every further line starts inside quotes, so it
-	// can be judged alone, and the whole is split just once more.
+	// A quoted field continues on the next line. To find its last line without scanning
+	// the whole record again each time, test each line alone with a quote put in front.
 	var whole strings.Builder
 	whole.WriteString(raw)
 	for complete := false; !complete; {
@@ -69,7 +69,7 @@ func (c *scanner) locate(err error) error {
 	return c.lines.Errorf(c.line, "%w", err)
 }
 
-// split sets the record from its text, unless that ends inside quotes.
+// split cuts raw into c.fields. It reports false if raw ends inside a quoted field.
 func (c *scanner) split(raw string) (complete bool, err error) {
 	c.raw, c.fields = textio.TrimLineEnd(raw), c.fields[:0]
 	for rest, more := c.raw, true; more; {
@@ -119,8 +119,8 @@ func (c *scanner) afterQuote(text string) (rest string, more bool, err error) {
 	return rest, more, err
 }
 
-// filled counts the fields that hold more than spaces.
-func filled(fields []field) (n int) {
+// countNonBlank counts the fields that hold more than spaces.
+func countNonBlank(fields []field) (n int) {
 	for _, f := range fields {
 		if strings.TrimSpace(f.text) != "" {
 			n++
@@ -134,5 +134,5 @@ func (c *scanner) blank() bool {
 	if len(c.fields) == 1 && c.fields[0].quoted {
 		return false
 	}
-	return strings.TrimSpace(c.fields[0].text) == "" && filled(c.fields) == 0 || c.raw == "\x1a" // DOS's end of file
+	return strings.TrimSpace(c.fields[0].text) == "" && countNonBlank(c.fields) == 0 || c.raw == "\x1a" // DOS's end of file
 }

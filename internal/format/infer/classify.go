@@ -9,7 +9,7 @@ import (
 	"github.com/scd2c/scd2c/internal/value"
 )
 
-// class is a set of kinds of value.
+// class is a bit set of what cells look like.
 type class uint16
 
 const (
@@ -24,7 +24,7 @@ const (
 	classTime
 	classUUID
 	classNested
-	classNullMarker // of NULL, perhaps
+	classNullMarker // such as N/A
 
 	numbers   = classInteger | classFraction | classExponent
 	datetimes = classDate | classTimestamp | classTimestampTZ
@@ -79,19 +79,19 @@ func (n *inferrer) classifyCSV(text string) observation {
 	}
 	seen := classifyNumber(plain)
 	if len(text) == len("1.23457E+15") && convert.IsSpreadsheetRounded(text) {
-		seen.ambiguity = convert.Hintf(text, "export the column as text with all its digits, or list it as double", "looks like a long number that a spreadsheet has rounded")
+		seen.ambiguity = convert.Errorf(text, "export the column as text with all its digits, or list it as double", "looks like a long number that a spreadsheet has rounded")
 	}
 	// Marks and brackets also occur in lists, addresses and telephone numbers.
 	grouped := len(plain) < len(text) && seen.class == classFraction
 	commaOutOfPlace := n.delimiter == "," && !strings.Contains(text, ".")
 	if plain != text && n.cfg.DecimalMark == "" && n.cfg.ThousandsMark == "" && seen.class&numbers != 0 &&
 		(seen.class == classInteger || commaOutOfPlace && !grouped) {
-		seen.ambiguity = convert.Hintf(text, convert.MarksHint+" if it is a number, or list the column as text", "may be the number %s, or text", plain)
+		seen.ambiguity = convert.Errorf(text, convert.MarksHint+" if it is a number, or list the column as text", "may be the number %s, or text", plain)
 	}
 	return seen
 }
 
-// classifyNumber takes only what would be printed again with the same digits: not 007, nor +49.
+// classifyNumber counts as a number only what would be printed with the same characters. So 007 and +49 are text.
 func classifyNumber(plain string) observation {
 	mantissa, exponent := strings.TrimPrefix(plain, "-"), ""
 	if i := strings.IndexAny(mantissa, "eE"); i >= 0 {
@@ -124,9 +124,9 @@ func (n *inferrer) classifyString(text string) observation {
 	}
 	_, err := value.Parse(text, value.Timestamp.Type())
 	if errors.Is(err, value.ErrSyntax) {
-		iso, ok, doubt := convert.ISODateTime(text, n.cfg.DateOrder)
-		if doubt != nil {
-			return observation{class: classDate, ambiguity: doubt}
+		iso, ok, ambiguity := convert.ISODateTime(text, n.cfg.DateOrder)
+		if ambiguity != nil {
+			return observation{class: classDate, ambiguity: ambiguity}
 		} else if ok {
 			text = iso
 			_, err = value.Parse(text, value.Timestamp.Type())

@@ -12,13 +12,13 @@ import (
 type evidence struct {
 	name      string
 	native    value.Type // holds every cell that came with a schema
-	classes   class      // of the other cells
-	ambiguity error      // the first cell that a setting must settle
-	marker    string     // the first that may stand for NULL
+	classes   class      // of the cells without a schema
+	ambiguity error      // the first cell that cannot be read without a setting
+	marker    string     // the first cell that may stand for NULL
 
 	whole, scale int  // the most digits before and after the point
 	unevenScale  bool // numbers differ in their digits after the point
-	padded       bool // some number ends in a zero that only a fixed scale explains
+	padded       bool // some number ends in a zero, as 19.90 does, which suggests a fixed scale
 	pastBigInt   bool
 	pastDouble   bool
 }
@@ -115,10 +115,10 @@ func (e *evidence) byValues() value.Type {
 	return value.Text.Type()
 }
 
-// fractionType leaves later batches room on both sides of the point.
+// fractionType chooses a decimal with spare digits on both sides of the point for later batches, or else a double.
 func (e *evidence) fractionType() value.Type {
 	const (
-		longFraction = 10 // digits that only floating point is likely to have left
+		longFraction = 10 // this many digits after the point suggest floating point
 		usualScale   = 6
 		spareWhole   = 6
 		fastDigits   = 18 // the most that the engines keep in 64 bits

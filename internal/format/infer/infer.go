@@ -12,10 +12,9 @@ import (
 	"github.com/scd2c/scd2c/internal/value"
 )
 
-// Columns returns the columns of the sources, in the order in which they first
-// appear, each with a type that holds all its values exactly. A column of
-// cfg.Columns keeps its type. Bad rows are left for Read to report, unless
-// there are no others: no columns would then pass for an empty input.
+// Columns returns the columns of the sources, in the order in which they first appear.
+// A column that is in cfg.Columns keeps its type. Bad rows are left for format.Read to
+// report, unless all rows are bad: the input would then be mistaken for an empty one.
 func Columns(ctx context.Context, sources []record.Source, cfg record.Config) ([]value.Column, error) {
 	quiet := cfg
 	quiet.Warn = nil // Read gives the decoders' warnings
@@ -48,13 +47,13 @@ func Columns(ctx context.Context, sources []record.Source, cfg record.Config) ([
 	return columns, ctx.Err()
 }
 
-// inferrer is the consumer that gathers evidence of each column's type.
+// inferrer is the record.Consumer that gathers evidence of each column's type.
 type inferrer struct {
 	ctx      context.Context
 	cfg      *record.Config
 	columns  []*evidence
-	byName   map[string]*evidence // by folded name
-	recent   []*evidence          // by place in the last record
+	byName   map[string]*evidence // by normalized name
+	recent   []*evidence          // a cache, by position in the last record
 	firstBad error
 
 	src          record.Source
@@ -77,16 +76,16 @@ func (n *inferrer) column(position int, name string) *evidence {
 	return e
 }
 
-func (n *inferrer) Header(place string, names []record.Cell, delimiter string) error {
+func (n *inferrer) Header(location string, names []record.Cell, delimiter string) error {
 	n.delimiter = delimiter
 	seen := map[*evidence]bool{}
 	for position, c := range names {
 		if class := n.classify(&record.Cell{Form: record.Untyped, Text: c.Name}).class; delimiter != "" && len(n.cfg.Columns) == 0 && class&(numbers|datetimes) != 0 {
-			return fmt.Errorf("%s: %w: it holds %s\nhint: list the columns in the spec, with source.header: false if the input has no header", place, record.ErrNoHeader, value.Quote(c.Name))
+			return fmt.Errorf("%s: %w: it holds %s\nhint: list the columns in the spec, with source.header: false if the input has no header", location, record.ErrNoHeader, value.Quote(c.Name))
 		}
 		e := n.column(position, c.Name)
 		if seen[e] {
-			return record.RepeatedColumn(place, c.Name)
+			return record.RepeatedColumn(location, c.Name)
 		}
 		seen[e] = true
 		e.noteNative(c.SchemaType)
@@ -131,7 +130,7 @@ func (n *inferrer) observe(rec *record.Record) {
 	}
 }
 
-// checkFirstRow refuses a row of units or of further names under the header, which would turn every column into text.
+// checkFirstRow refuses a row of units (kg, EUR) or a second header under the first. It would turn every column into text.
 func (n *inferrer) checkFirstRow() error {
 	rec := n.heldFirstRow
 	if n.heldFirstRow = nil; rec == nil {

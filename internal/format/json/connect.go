@@ -38,7 +38,8 @@ type ConnectSchemas struct {
 	images map[string]map[string]*connectSchema // by image ("" for the payload itself), then by column
 }
 
-// Apply rewrites the cells of a row image as the schema says they are meant.
+// Apply gives each cell its type from the schema, and decodes base64 decimals and
+// numeric dates. image is "before", "after", or "" for a flattened row.
 func (s *ConnectSchemas) Apply(schema, image string, cells []record.Cell) {
 	if schema == "" {
 		return
@@ -77,8 +78,8 @@ var connectKinds = map[string]value.Kind{
 	"string": value.Text, "bytes": value.Blob, "array": value.JSON, "map": value.JSON, "struct": value.JSON,
 }
 
-// connectMeanings lists the logical types, with the unit of those that come as counts.
-var connectMeanings = map[string]struct {
+// connectLogicalTypes maps Connect's and Debezium's logical types to ours, with the unit of those that arrive as numbers.
+var connectLogicalTypes = map[string]struct {
 	kind value.Kind
 	unit time.Duration
 }{
@@ -103,7 +104,7 @@ func (s *connectSchema) rewrite(c *record.Cell) {
 	if c.Form == record.String {
 		c.Form = record.DatabaseText
 	}
-	meaning, known := connectMeanings[s.Name]
+	logical, known := connectLogicalTypes[s.Name]
 	switch {
 	case s.Name == "org.apache.kafka.connect.data.Decimal":
 		s.rewriteDecimal(c)
@@ -114,9 +115,9 @@ func (s *connectSchema) rewrite(c *record.Cell) {
 	case s.Name == "io.debezium.time.IsoDate":
 		c.SchemaType, c.Text = value.Date.Type(), strings.TrimSuffix(c.Text, "Z")
 	case known:
-		c.SchemaType = meaning.kind.Type()
-		if count, err := strconv.ParseInt(c.Text, 10, 64); err == nil && meaning.unit != 0 {
-			c.Form, c.Text = record.ISO, convert.FormatCount(count, meaning.unit, meaning.kind)
+		c.SchemaType = logical.kind.Type()
+		if count, err := strconv.ParseInt(c.Text, 10, 64); err == nil && logical.unit != 0 {
+			c.Form, c.Text = record.ISO, convert.FormatCount(count, logical.unit, logical.kind)
 		}
 	default:
 		c.SchemaType = connectKinds[s.Type].Type()

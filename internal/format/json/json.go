@@ -11,7 +11,7 @@ import (
 	"github.com/scd2c/scd2c/internal/value"
 )
 
-// Decode reads objects whose members are the row's cells.
+// Decode feeds each object of s to out. syntax is flow.JSONLines or flow.JSONArray.
 func Decode(s *textio.Input, syntax flow.Format, cfg *record.Config, out record.Consumer) error {
 	declares := func(name string) bool {
 		return slices.ContainsFunc(cfg.Columns, func(c record.Column) bool { return record.NormalizeName(c.Name) == name })
@@ -20,9 +20,9 @@ func Decode(s *textio.Input, syntax flow.Format, cfg *record.Config, out record.
 		parser  Parser
 		schemas ConnectSchemas
 		rec     record.Record
-		// A table of audit records may well have an envelope's fields as its columns.
+		// An audit table may really have columns such as after and op. Trust a spec that lists them and states the format.
 		envelopeIsRow = cfg.Format != "" && (declares("after") || declares("data"))
-		// Flattened Debezium marks a delete in a row, and the tombstone after it adds nothing.
+		// Flattened Debezium sends a delete as a row with __deleted, so the tombstone after it can be skipped.
 		marksDeletes = declares("__deleted")
 	)
 	return Each(s, syntax, func(line int64, text string) error {
@@ -54,6 +54,7 @@ const (
 	registryProblem = "the message seems to be in a schema registry's binary format\nhint: have the producer write plain JSON, as org.apache.kafka.connect.json.JsonConverter does"
 )
 
+// NotAnObject describes a record that Parser.Members refused.
 func NotAnObject(text string, err error) string {
 	if strings.HasPrefix(text, registryStart) {
 		return registryProblem
@@ -61,7 +62,7 @@ func NotAnObject(text string, err error) string {
 	return fmt.Sprintf("%s is not a JSON object: %v\nhint: write one whole object on each line, or one array of objects", value.Quote(text), err)
 }
 
-// EnvelopeFormat recognises a change-capture message by its members.
+// EnvelopeFormat returns the change-capture format of a message, judged by its members, or "" for a plain row.
 func EnvelopeFormat(members []record.Cell) flow.Format {
 	switch {
 	case record.Has(members, "isDdl") && record.Has(members, "type") && record.Has(members, "es"):

@@ -14,7 +14,7 @@ import (
 	"github.com/scd2c/scd2c/internal/format/textio"
 )
 
-// Each calls back with the text of each line that is not blank, or of each element of an array.
+// Each calls each with the text of every line that is not blank, or of every element of an array.
 func Each(s *textio.Input, syntax flow.Format, each func(line int64, text string) error) error {
 	if syntax == flow.JSONArray {
 		return (&arraySplitter{s: s, line: 1}).split(each)
@@ -36,8 +36,9 @@ func Each(s *textio.Input, syntax flow.Format, each func(line int64, text string
 	}
 }
 
-// arraySplitter finds where the elements of arrays, or values outside any,
-// start and end, with their line numbers. It leaves their syntax to jsonParser.
+// arraySplitter cuts an array, or a series of indented objects, into its elements.
+// It only matches brackets and quotes, so a broken element, such as one with NaN,
+// is one bad row. A jsontext.Decoder could not read on after it.
 type arraySplitter struct {
 	s       *textio.Input
 	line    int64
@@ -52,7 +53,7 @@ func (a *arraySplitter) split(each func(line int64, text string) error) error {
 		case errors.Is(err, io.EOF) && !inArray:
 			return nil
 		case err != nil:
-			return a.cutShort(err)
+			return a.truncated(err)
 		case c == '\n':
 			a.line++
 		case c == ' ' || c == '\t' || c == '\r':
@@ -101,26 +102,26 @@ func (a *arraySplitter) readElement(c byte) (string, error) {
 		}
 		var err error
 		if c, err = a.s.ReadByte(); err != nil {
-			return "", a.cutShort(err)
+			return "", a.truncated(err)
 		}
 	}
 	return "", a.s.TooLong(start)
 }
 
-func (a *arraySplitter) cutShort(err error) error {
+func (a *arraySplitter) truncated(err error) error {
 	if errors.Is(err, io.EOF) {
 		err = errors.New("the JSON ends before its closing bracket")
 	}
 	return a.s.Errorf(a.line, "%w", record.Damaged(err))
 }
 
-// Parser splits one level of JSON into cells, whose texts are pieces of the input.
+// Parser splits one level of a JSON object or array into cells. Nested values stay as text.
 type Parser struct {
 	decoder jsontext.Decoder
 	buffer  bytes.Buffer
 }
 
-// Names that repeat are found where they matter, and without regard to case.
+// Repeated names are allowed here. format.Read reports them, but only for the flow's columns.
 var allowRepeats = jsontext.AllowDuplicateNames(true)
 
 // Members reads an object into dst, which it overwrites.

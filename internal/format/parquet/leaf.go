@@ -16,15 +16,15 @@ import (
 	"github.com/scd2c/scd2c/internal/value"
 )
 
-// leaf says what the values of a Parquet column mean.
+// leaf says how to read the values of a Parquet column.
 type leaf struct {
 	typ    value.Type
-	exact  bool // an engine that reads the file gets the same type, with nothing rounded
+	exact  bool // an engine that loads the file itself gets this type, with nothing rounded
 	toCell func(parquet.Value) (record.Form, string)
 }
 
-func leafOf(t value.Type, exact bool, f record.Form, spell func(parquet.Value) string) leaf {
-	return leaf{t, exact, func(v parquet.Value) (record.Form, string) { return f, spell(v) }}
+func leafOf(t value.Type, exact bool, f record.Form, toText func(parquet.Value) string) leaf {
+	return leaf{t, exact, func(v parquet.Value) (record.Form, string) { return f, toText(v) }}
 }
 
 func newLeaf(t parquet.Type, element *format.SchemaElement) leaf {
@@ -136,7 +136,7 @@ func parquetInt96(v parquet.Value) string {
 	return midnight.Add(time.Duration(int64(parts[1])<<32 | int64(parts[0]))).Format("2006-01-02T15:04:05.999999999")
 }
 
-// parquetInterval spells months, days and milliseconds as an ISO 8601 duration.
+// parquetInterval formats months, days and milliseconds as an ISO 8601 duration.
 func parquetInterval(v parquet.Value) string {
 	part := func(i int) uint32 { return binary.LittleEndian.Uint32(v.ByteArray()[4*i:]) }
 	return fmt.Sprintf("P%dM%dDT%d.%03dS", part(0), part(1), part(2)/1000, part(2)%1000)

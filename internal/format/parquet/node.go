@@ -22,7 +22,7 @@ type node struct {
 	unsupported            bool // it is or holds a VARIANT, or a group without fields
 }
 
-// nodeBuilder walks the library's tree and the file's flat schema in step.
+// nodeBuilder builds nodes from the library's column tree and the file's flat list of schema elements, which are in the same order.
 type nodeBuilder struct {
 	elements []format.SchemaElement
 	leaves   int
@@ -95,7 +95,7 @@ type nestedWriter struct {
 	broken string
 }
 
-// skip consumes the one value by which each leaf says that n is null or empty.
+// skip consumes the one value that each leaf under n has when n is null or empty.
 func (w *nestedWriter) skip(n *node) {
 	for leaf := n.first; leaf < n.end; leaf++ {
 		w.leaves[leaf] = w.leaves[leaf][1:]

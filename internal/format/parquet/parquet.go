@@ -45,9 +45,8 @@ func openParquet(data io.ReaderAt, size int64) (*openFile, error) {
 	})
 }
 
-// Schema returns the columns and the row count of a Parquet file that an
-// engine may read by itself: one that is not inside gzip or zstd, and whose
-// columns are flat and hold exactly the values of the types returned.
+// Schema returns the columns and the row count of a file that an engine can load directly.
+// ok is false if the file is inside gzip or zstd, or has a column that is nested or that an engine would round.
 func Schema(src record.Source) (columns []value.Column, rows int64, ok bool) {
 	f, err := openParquet(src.Data, src.Size)
 	if err != nil || len(f.columns) == 0 || len(f.columns) > record.MaxColumns {
@@ -64,6 +63,7 @@ func Schema(src record.Source) (columns []value.Column, rows int64, ok bool) {
 	return columns, f.NumRows(), true
 }
 
+// Decode feeds the columns and the rows of s to out.
 func Decode(s *textio.Input, out record.Consumer) error {
 	data, size := s.Data, s.Source.Size
 	if s.Compressed { // Parquet is read from its end, so it needs a file of its own
@@ -107,7 +107,7 @@ type decoder struct {
 	file   *openFile
 	out    record.Consumer
 	rec    record.Record
-	leaves [][]parquet.Value // the values of the row at hand, by leaf column
+	leaves [][]parquet.Value // the values of the current row, by leaf column
 }
 
 func (d *decoder) damaged(err error) error {

@@ -16,7 +16,7 @@ const (
 	MaxColumns     = 4096
 )
 
-// Faults that a caller may get round by reading again with another flow.Reading.
+// Errors that another flow.Reading may cure. `scd2c init` tries one when it meets them.
 var (
 	ErrEncoding    = errors.New("the text is not valid")
 	ErrDecimalMark = errors.New("may have a thousands mark")
@@ -31,10 +31,11 @@ type Source struct {
 	Name string // shown in messages; its ending hints at the format
 	Data io.ReaderAt
 	Size int64
-	// Location names a line where "name:line" would mislead, as for Kafka messages. It may be nil.
+	// Location, if set, describes a line where "name:line" would mislead, as for Kafka messages.
 	Location func(line int64) string
 }
 
+// At describes a line for a message, as in "feed.csv:12".
 func (s Source) At(line int64) string {
 	if s.Location != nil {
 		return s.Location(line)
@@ -42,6 +43,7 @@ func (s Source) At(line int64) string {
 	return fmt.Sprintf("%s:%d", s.Name, line)
 }
 
+// Errorf returns an error that starts with the line's location.
 func (s Source) Errorf(line int64, format string, args ...any) error {
 	return fmt.Errorf("%s: %w", s.At(line), fmt.Errorf(format, args...))
 }
@@ -50,14 +52,15 @@ func (s Source) Errorf(line int64, format string, args ...any) error {
 type Config struct {
 	flow.Reading
 	Columns         []Column
-	Retired         []string // columns to pass over in silence
-	IgnoreUnknown   bool     // pass over every unknown column
-	Unavailable     string   // the "as before" placeholder, if the flow has one
-	OwnOrder        bool     // the flow has sequence_by, so envelopes need no log position
-	AmbiguousAsText bool     // Infer warns of an ambiguous column and makes it text, instead of refusing
+	Retired         []string // columns that the flow no longer reads; they are skipped without a warning
+	IgnoreUnknown   bool     // skip every unknown column
+	Unavailable     string   // source.unavailable: the placeholder for a value that did not change
+	OwnOrder        bool     // the flow has sequence_by, so messages need no log position
+	AmbiguousAsText bool     // inference warns of an ambiguous column and makes it text, instead of refusing
 	Warn            func(message string)
 }
 
+// Warnf passes a message to Warn, if that is set.
 func (c *Config) Warnf(format string, args ...any) {
 	if c.Warn != nil {
 		c.Warn(fmt.Sprintf(format, args...))
@@ -69,14 +72,13 @@ type Column struct {
 	value.Column
 	Key      bool
 	Optional bool // reads as NULL where a header lacks it
-	// Placeholder lets Config.Unavailable through whatever the column's length:
-	// as that text, as a JSON string of it, or as its bytes.
+	// Placeholder accepts Config.Unavailable in this column, even if it is longer than the type allows.
 	Placeholder bool
-	// OnDelete has the column read from an envelope's delete too, which otherwise gives only its keys.
+	// OnDelete reads this column from a change-capture delete too. Otherwise a delete gives only its keys.
 	OnDelete bool
 }
 
-// Action is what an envelope says happened.
+// Action is what a change-capture message says happened to a row.
 type Action string
 
 // The actions.
@@ -86,13 +88,14 @@ const (
 	Truncate Action = "truncate"
 )
 
-// Event is what an envelope adds to a row.
+// Event is what a change-capture message says about its row.
 type Event struct {
 	Action Action
 	Table  string      // database.table, or database.schema.table; empty if the message names none
 	Time   value.Value // the commit time, a timestamptz
-	// Position is the place in the log, as three bigints compared left to right.
-	// Without one, the first is Time in microseconds and the others are NULL: arrival decides.
+	// Position is the position in the source's log, as three bigints compared left to right.
+	// If the message has none, the first is Time in microseconds and the others
+	// are NULL, and events of the same time are ordered by arrival.
 	Position [3]value.Value
 }
 
@@ -117,7 +120,7 @@ func (e *SeveralTablesError) Error() string {
 	return fmt.Sprintf("%s: the feed holds rows of both %s and %s\nhint: set source.only_table to the one that this flow reads", e.Location, value.Quote(e.First), value.Quote(e.Second))
 }
 
-// QuoteAll lists names for a message, and only counts those past the first few.
+// QuoteAll lists names for a message: the first eight, and then how many more there are.
 func QuoteAll(names []string) string {
 	const most = 8
 	var quoted []string
@@ -130,15 +133,18 @@ func QuoteAll(names []string) string {
 	return strings.Join(quoted, ", ")
 }
 
-func RepeatedColumn(place, name string) error {
-	return fmt.Errorf("%s: column %s appears twice\nhint: names are matched without regard to case or surrounding spaces; rename one", place, value.Quote(name))
+// RepeatedColumn is the error for a header that has a name twice.
+func RepeatedColumn(location, name string) error {
+	return fmt.Errorf("%s: column %s appears twice\nhint: names are matched without regard to case or surrounding spaces; rename one", location, value.Quote(name))
 }
 
+// TooLong is the error for a record of more than MaxRecordBytes.
 func (s Source) TooLong(line int64) error {
 	return s.Errorf(line, "the record is longer than the limit of %d MiB\nhint: look for a quote or a bracket that is never closed, or check source.format", MaxRecordBytes>>20)
 }
 
-// Damaged does not wrap err, so that no caller can take it for the end of the input.
+// Damaged is the error for an input that cannot be read to its end.
+// It does not wrap err, so that no caller mistakes it for io.EOF.
 func Damaged(err error) error {
 	return fmt.Errorf("the input is cut short or damaged: %s\nhint: copy or export it again", err.Error())
 }

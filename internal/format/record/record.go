@@ -6,20 +6,21 @@ import (
 	"github.com/scd2c/scd2c/internal/value"
 )
 
-// Form is how a cell was spelled, which decides how freely it may be read.
+// Form says how a cell was written in the input. It decides which spellings conversion accepts.
 type Form uint8
 
+// The forms.
 const (
 	Null         Form = iota
-	Untyped           // text that may stand for any type, as people spell it
-	String            // text in a format that has other types too
-	DatabaseText      // text that a database printed: a json column's is JSON, a blob's base64
+	Untyped           // a CSV field: text that may stand for any type, such as 1.234,5 or 4 Mar 2025
+	String            // a string in a format that also has numbers, such as JSON
+	DatabaseText      // a string that a database wrote: JSON text for a json column, base64 for a blob
 	Number
 	Boolean
 	Nested // a JSON object or array
 	ISO    // a date, time or uuid from a typed format, in ISO spelling
 	Bytes
-	Undecodable // could not be decoded; the text says why
+	Undecodable // the decoder could not read the cell; Text says why
 )
 
 // Cell is a field of a record.
@@ -30,31 +31,30 @@ type Cell struct {
 	SchemaType value.Type // from the input's own schema, if it has one
 }
 
-// Record is what a decoder yields. It is valid until the next.
+// Record is what a decoder yields. The decoder reuses it for the next one.
 type Record struct {
 	Line  int64
-	Raw   string // as it came; empty if the format is not text
+	Raw   string // the record's text in the input; empty for Parquet
 	Cells []Cell
 
 	Event Event
-	Old   []Cell // of an update: the cells as they were, or those that changed
+	Old   []Cell // for an update: the cells before it, or only those that changed
 
-	// Problem is set when the record as a whole is bad. Its cells, if it has
-	// any, may have slipped into the wrong columns.
+	// Problem is set when the whole record is bad. Its cells, if any, may then be under the wrong names.
 	Problem string
 }
 
 // Consumer is what a decoder feeds.
 type Consumer interface {
-	// Header is called first by the formats in which every record has the same names.
-	Header(place string, names []Cell, delimiter string) error
+	// Header is called once, before any record, by CSV and Parquet. The delimiter is empty for Parquet.
+	Header(location string, names []Cell, delimiter string) error
 	Record(*Record) error
 }
 
-// NormalizeName gives the spelling by which names are matched.
+// NormalizeName returns the form in which column names are compared: trimmed and in lower case.
 func NormalizeName(name string) string { return strings.ToLower(strings.TrimSpace(name)) }
 
-// Find returns the cell with exactly this name, or a NULL one without a name.
+// Find returns the cell with exactly this name, or else the zero Cell.
 func Find(cells []Cell, name string) Cell {
 	for i := range cells {
 		if cells[i].Name == name {
@@ -64,8 +64,10 @@ func Find(cells []Cell, name string) Cell {
 	return Cell{}
 }
 
+// Has reports whether a cell has exactly this name.
 func Has(cells []Cell, name string) bool { return Find(cells, name).Name != "" }
 
+// IsObject reports whether the cell is a JSON object.
 func (c Cell) IsObject() bool { return c.Form == Nested && c.Text[0] == '{' }
 
 // AppendJSON appends the cell as a JSON value.
@@ -80,7 +82,7 @@ func (c Cell) AppendJSON(dst []byte) []byte {
 	return value.AppendJSON(dst, value.Value{Text: c.Text, Valid: c.Form != Null}, kind.Type())
 }
 
-// text returns the record as it came, or as a JSON object if it came as no text.
+// Original returns the record's text in the input, or its cells as a JSON object if the format is binary.
 func (r *Record) Original() string {
 	if r.Raw != "" {
 		return strings.ReplaceAll(r.Raw, "\x00", "\uFFFD")

@@ -9,7 +9,7 @@ import (
 	"github.com/scd2c/scd2c/internal/format/record"
 )
 
-// Lines reads a stream line by line.
+// Lines reads an Input line by line.
 type Lines struct {
 	*Input
 	end    byte  // what ends a line
@@ -17,9 +17,10 @@ type Lines struct {
 	long   []byte
 }
 
+// Lines starts to read lines. They end in LF or CRLF, or in a bare CR if the first line does.
+// In any other file a bare CR is text.
 func (s *Input) Lines() *Lines {
 	r := &Lines{Input: s, end: '\n'}
-	// A carriage return ends lines only in a file whose first line it ends; elsewhere it is text.
 	i := strings.IndexAny(s.Head, "\r\n")
 	if i >= 0 && s.Location == nil && !strings.HasPrefix(strings.TrimLeft(s.Head[i:], "\r"), "\n") {
 		r.end = '\r'
@@ -54,6 +55,7 @@ func (r *Lines) Next() (string, error) {
 	return text, r.CheckText(r.Number, text)
 }
 
+// TrimLineEnd removes the CRs and LFs at the end of a line.
 func TrimLineEnd(line string) string {
 	for line != "" && (line[len(line)-1] == '\n' || line[len(line)-1] == '\r') {
 		line = line[:len(line)-1]

@@ -18,7 +18,7 @@ import (
 // headSize is how much of an input is looked at to tell its format and layout.
 const headSize = 256 << 10
 
-// Input is a Source, decompressed and, unless it is Parquet, in UTF-8.
+// Input reads a Source's decompressed bytes.
 type Input struct {
 	record.Source
 	*bufio.Reader
@@ -28,6 +28,7 @@ type Input struct {
 	Close      func()
 }
 
+// Open starts to read src, which may be compressed with gzip or zstd. The caller must call Close.
 func Open(src record.Source) (*Input, error) {
 	s := &Input{Source: src, Close: func() {}}
 	err := s.start(io.NewSectionReader(src.Data, 0, src.Size))
@@ -41,7 +42,7 @@ func Open(src record.Source) (*Input, error) {
 	return s, nil
 }
 
-// start makes r the stream's content.
+// start makes s read from r, and fills Head.
 func (s *Input) start(r io.Reader) error {
 	size := int64(headSize)
 	if !s.Compressed { // a micro-batch needs no large buffer, even once transcoded

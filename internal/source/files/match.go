@@ -14,17 +14,17 @@ import (
 	"github.com/scd2c/scd2c/internal/fault"
 )
 
-// unfinishedEndings are what programs call a file until they have written it.
+// unfinishedEndings end the names that programs give a file while they write it.
 var unfinishedEndings = []string{
 	".tmp", ".temp", ".part", ".partial", ".filepart", ".crdownload", ".download", ".inprogress", "._copying_", ".swp", "~",
 }
 
-// Match returns the files that the patterns name, sorted, each once.
+// Match returns the files that the patterns name, sorted and without repeats.
 //
-// A pattern is a glob, in which ** stands for any depth of folders. A folder
-// stands for every file beneath it. Wildcards and folders pass over names that
-// start with ".", "_" or "~$", or end as unfinished files do, unless the pattern
-// spells that start or ending. A pattern that matches nothing is no error.
+// A pattern is a glob, in which ** stands for any depth of folders. A folder stands
+// for every file under it. Wildcards and folders skip hidden and unfinished files,
+// such as .a.csv, _SUCCESS and a.csv.part, unless the pattern asks for them, as
+// _* and *.part do. A pattern that matches nothing is no error.
 func Match(patterns []string) ([]string, error) {
 	found, err := match(patterns)
 	return slices.Sorted(maps.Keys(found)), err
@@ -126,7 +126,7 @@ func isSkipped(name, pattern string) bool {
 	})
 }
 
-// ignoreMissing forgives a path that leads nowhere: files come and go during a walk.
+// ignoreMissing drops the error for a path that does not exist, since files come and go during a walk.
 func ignoreMissing(err error) error {
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return nil

@@ -25,7 +25,7 @@ type Watcher struct {
 // fileState is a file as last seen.
 type fileState struct {
 	info     fs.FileInfo
-	since    time.Time // by our clock: a file's own time may be another machine's, or copied
+	since    time.Time // when we first saw it like this; its own time may be copied, or from another machine's clock
 	reported bool
 }
 
@@ -57,7 +57,7 @@ func (w *Watcher) Next(ctx context.Context) ([]string, error) {
 	return nil, ctx.Err()
 }
 
-// poll brings the sightings up to date, and reports whether any file changed.
+// poll updates w.files, and reports whether any file is new or changed.
 func (w *Watcher) poll() (changed bool, err error) {
 	found, err := match(w.patterns)
 	if err != nil {
@@ -79,7 +79,7 @@ func (w *Watcher) complete() (paths []string) {
 		if seen.reported || seen.info.Size() == 0 || now.Sub(seen.since) < settleTime || isOpenForWriting(path) {
 			continue
 		}
-		// A writer may have added its last bytes and left since the look.
+		// A writer may have added its last bytes and closed the file since the poll.
 		if info, err := os.Stat(path); err == nil && unchanged(seen.info, info) {
 			seen.reported = true
 			paths = append(paths, path)

@@ -22,7 +22,7 @@ import (
 )
 
 const (
-	maxFetchWait       = 250 * time.Millisecond // of one fetch; an idle broker holds up the others that long
+	maxFetchWait       = 250 * time.Millisecond // an idle broker delays the other brokers' messages by this much
 	groupCommitTimeout = 2 * time.Second
 )
 
@@ -67,7 +67,7 @@ type topicStream struct {
 	batch   topicBatch
 
 	receiving    bool      // the last fetch brought something
-	failingSince time.Time // zero while all is well
+	failingSince time.Time // zero unless fetches are failing
 	pauses       retry.Backoff
 	groupWarned  bool
 }
@@ -111,8 +111,8 @@ func (s *topicStream) Next(ctx context.Context) (*source.Batch, error) {
 	for ctx.Err() == nil {
 		full := s.fillBatch()
 		ended := len(s.pending) == 0 && len(s.reader.unfinished()) == 0
-		// An empty batch is worth storing, lest retention overtake the position; but
-		// not as a flow's first, from which the types of its columns may be taken.
+		// A batch without rows is still stored, so that retention does not overtake the position.
+		// A flow's first batch must have rows, though, since column types may be inferred from it.
 		worthStoring := len(s.batch.lines) > 0 || !s.batch.due.IsZero() && s.from != ""
 		switch {
 		case full, worthStoring && ended, worthStoring && s.limits.Follow && !time.Now().Before(s.batch.due):
@@ -148,8 +148,8 @@ func (s *topicStream) fillBatch() (full bool) {
 	return full
 }
 
-// appendLine turns line breaks into tabs. JSON allows either in just the same
-// places, so a good message keeps its meaning and a bad one stays bad.
+// appendLine appends a message as one line, with tabs in place of its line breaks. JSON
+// allows tabs exactly where it allows line breaks, so valid messages stay valid and others invalid.
 func appendLine(data, value []byte) []byte {
 	start := len(data)
 	data = append(data, value...)
@@ -163,7 +163,7 @@ func appendLine(data, value []byte) []byte {
 	return append(data, '\n')
 }
 
-// fetch fills pending, or pauses. It returns only a failure that ends the stream.
+// fetch fills pending, or waits after a transient failure. An error from it ends the stream.
 func (s *topicStream) fetch(ctx context.Context) (err error) {
 	wait := maxFetchWait
 	if s.receiving {
@@ -185,7 +185,7 @@ func (s *topicStream) fetch(ctx context.Context) (err error) {
 	return s.waitAfterFailure(ctx, err)
 }
 
-// waitAfterFailure pauses after a passing failure, for longer as it lasts.
+// waitAfterFailure backs off after a transient failure. Without Follow, it returns err once kafkaclient.Timeout has passed.
 func (s *topicStream) waitAfterFailure(ctx context.Context, err error) error {
 	if s.failingSince.IsZero() {
 		s.failingSince = time.Now()
@@ -197,7 +197,7 @@ func (s *topicStream) waitAfterFailure(ctx context.Context, err error) error {
 	if !s.limits.Follow && time.Since(s.failingSince) > kafkaclient.Timeout {
 		return err
 	}
-	if s.receiving { // other partitions are well
+	if s.receiving { // other partitions still deliver
 		return nil
 	}
 	pause := s.pauses.NextBackOff()

@@ -11,7 +11,7 @@ import (
 // read without a gap. An empty position starts from what the topic still has.
 var ErrPositionLost = errors.New("messages may have been missed")
 
-// position is a place in a topic. Its JSON form is stored in users' databases.
+// position is how far a topic has been read. Its JSON form is stored in users' databases.
 type position struct {
 	Topic   string  `json:"topic"`
 	TopicID string  `json:"topic_id,omitempty"`

@@ -39,8 +39,8 @@ type topicReader struct {
 	rounds       int
 }
 
-// message is a step forward in a partition. One without a value passes over
-// tombstones, transaction markers or aborted messages.
+// message is a Kafka message or, if its value is nil, a jump over tombstones,
+// transaction markers or aborted messages.
 type message struct {
 	partition int32
 	next      int64 // the offset after it
@@ -60,7 +60,7 @@ func (r *topicReader) refresh(ctx context.Context) error {
 		return kerr.LeaderNotAvailable // this broker has not heard of the new partitions yet
 	}
 	r.topic, r.refreshed, r.fetched.TopicID = topic, time.Now(), id
-	// A new partition is read from 0, not from its earliest, so that a loss in it shows too.
+	// A new partition starts at offset 0, not at its earliest, so that expired messages are reported as lost.
 	r.fetched.Offsets = append(r.fetched.Offsets, make([]int64, len(topic.Leaders)-len(r.fetched.Offsets))...)
 	return nil
 }
@@ -100,8 +100,8 @@ func (r *topicReader) has(partition int32) bool {
 	return partition >= 0 && int(partition) < len(r.topic.Leaders)
 }
 
-// unfinished lists the partitions that are not finished. The order turns with each
-// round, since a broker fills its answer from the front.
+// unfinished lists the partitions that have more to read. The order rotates with each
+// fetch, since a broker fills its response from the first partition on.
 func (r *topicReader) unfinished() (partitions []int32) {
 	for i := range r.fetched.Offsets {
 		p := (i + r.rounds) % len(r.fetched.Offsets)
@@ -146,7 +146,7 @@ func (r *topicReader) fetch(ctx context.Context, wait time.Duration) (messages [
 	return messages, err
 }
 
-// worstError returns a failure that waiting will not cure, or else any failure.
+// worstError returns a permanent failure if there is one, or else a transient one.
 func worstError(failures []error) (found error) {
 	for _, err := range failures {
 		if err != nil && (found == nil || kafkaclient.Transient(found)) {
@@ -187,7 +187,7 @@ func (q leaderRequest) send(ctx context.Context, client *kafkaclient.Client) (*k
 	response, err := q.RequestWith(ctx, client.Broker(int(q.leader)))
 	if _, refused := errors.AsType[*kerr.Error](err); refused {
 		return nil, err
-	} else if err != nil { // whatever is wrong with this broker, another may lead soon
+	} else if err != nil { // count it as transient, since another broker may become the leader
 		return nil, fmt.Errorf("%w (%w)", err, kerr.BrokerNotAvailable)
 	}
 	return response, kerr.ErrorForCode(response.ErrorCode)

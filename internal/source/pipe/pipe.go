@@ -13,11 +13,11 @@ import (
 	"github.com/scd2c/scd2c/internal/source"
 )
 
-// Open cuts CSV or JSON Lines from a pipe into batches, until the pipe ends.
+// Open returns the batches of r, until r ends.
 //
-// A pipe cannot be read again, so nothing is read ahead of a call of Next. Once
-// ctx has ended, Next still returns the whole records already read, and only
-// then ctx's error: a caller that applies them loses nothing.
+// A pipe cannot be read again, so nothing is read before Next is called. After ctx
+// ends, Next first returns the whole records that were already read, and only then
+// ctx's error. A caller that applies those batches loses nothing.
 func Open(r io.Reader, name string, reading flow.Reading, limits source.Limits) source.Stream {
 	return &stream{reader: r, limits: limits.WithDefaults(), records: newSplitter(name, reading), chunk: make([]byte, 64<<10)}
 }
@@ -29,8 +29,8 @@ type stream struct {
 
 	chunk   []byte
 	reading chan readResult // of the read in progress, if there is one
-	unread  []byte          // the part of chunk that records has not seen
-	end     error           // why nothing more will come
+	unread  []byte          // the part of chunk that the splitter has not consumed
+	end     error           // io.EOF or a failure, once the pipe has ended
 	started bool            // a batch has been returned
 }
 
@@ -57,7 +57,7 @@ func (l *stream) Next(ctx context.Context) (*source.Batch, error) {
 	case l.end == nil:
 		return nil, ctx.Err()
 	case errors.Is(l.end, io.EOF) && !l.started && len(l.records.header) > 0:
-		batch = lineBatch{data: l.records.header, firstLine: 1} // for the decoder to judge
+		batch = lineBatch{data: l.records.header, firstLine: 1} // a header alone: let the decoder check it
 	default:
 		return nil, l.end
 	}
@@ -104,8 +104,8 @@ func (l *stream) fillBatch(batch *lineBatch) bool {
 	return false
 }
 
-// read waits for more of the pipe, and reports whether it came in time. A read
-// cannot be interrupted, so one that is given up on is left for the next call.
+// read waits for more bytes, and reports whether they came before the deadline. A read
+// cannot be interrupted, so one that is still blocked is picked up by the next call.
 func (l *stream) read(ctx context.Context, due <-chan time.Time) bool {
 	if l.reading == nil {
 		if ctx.Err() != nil {
@@ -118,7 +118,7 @@ func (l *stream) read(ctx context.Context, due <-chan time.Time) bool {
 			result <- readResult{n, err}
 		}()
 	}
-	if len(l.reading) == 0 { // bytes that have left the pipe come before any reason to stop
+	if len(l.reading) == 0 { // a finished read is taken even if time is up, or its bytes would be lost
 		select {
 		case result := <-l.reading:
 			l.accept(result)

@@ -73,7 +73,7 @@ func (s *splitter) next(unread *[]byte, atEnd bool) ([]byte, error) {
 	return nil, s.err
 }
 
-// checkRecord looks at the record so far for what cannot be cut into lines.
+// checkRecord refuses a record that is too long, and input that cannot be cut into lines.
 func (s *splitter) checkRecord() error {
 	if len(s.record) > record.MaxRecordBytes {
 		return fmt.Errorf("%s:%d: the record is longer than %d MB\nhint: look there for a quote that is never closed", s.name, s.lines+1, record.MaxRecordBytes>>20)
@@ -117,7 +117,7 @@ func (s *splitter) detectFormat(line []byte) {
 	}
 }
 
-// addToHeader ends the header at the first record with two names: a title has one.
+// addToHeader adds a title line or the line of names to the header.
 func (s *splitter) addToHeader(record []byte) {
 	s.header = append(s.header, record...)
 	if s.wantHeader = !s.csv.IsHeader(bytes.TrimPrefix(record, []byte(utf8Mark))); s.wantHeader && len(s.header) > titleBytes {

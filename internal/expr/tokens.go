@@ -42,7 +42,7 @@ func tokenize(text string) []token {
 	return tokens
 }
 
-// refusedTokens are those that the parser would skip, or read otherwise than most people mean them.
+// refusedTokens are those that the parser would skip, or read differently from what most people mean.
 var refusedTokens = map[string]struct{ message, hint string }{
 	"'":  {"this quote is never closed", "write a quote inside a string twice, as in 'it''s'; a backslash escapes nothing"},
 	`"`:  {"this quote is never closed", "close the column's name with another double quote"},
@@ -58,9 +58,9 @@ var refusedTokens = map[string]struct{ message, hint string }{
 	"{":  {"braces are not supported", "a spec is not a template: write the value itself"},
 }
 
-// screen refuses what the parser would round, skip or join. Since it leaves no
-// comment and no stray parenthesis, the text cannot reach outside the pair that Parse puts around it.
-func screen(text string, tokens []token) *Error {
+// checkTokens refuses what the parser would silently round, skip or join. That includes comments
+// and unmatched parentheses, so the text cannot escape the parentheses that Parse puts around it.
+func checkTokens(text string, tokens []token) *Error {
 	switch {
 	case len(tokens) == 0:
 		return errorAt(0, codeSyntax, "write one, such as op = 'D'", "the expression is empty")
@@ -79,17 +79,17 @@ func screen(text string, tokens []token) *Error {
 		if at := strings.IndexFunc(t.text, invisible); at >= 0 && !strings.ContainsAny(t.text[:1], "'\"`") {
 			return errorAt(t.offset+at, codeSyntax, "retype it as an ordinary space", "unexpected invisible character %U", []rune(t.text[at:])[0])
 		}
-		if numberSyntax.MatchString(t.text) && !exactlyHeld(t.text) {
+		if numberSyntax.MatchString(t.text) && !fitsExactly(t.text) {
 			return errorAt(t.offset, codeLiteral, "a decimal has at most 38 digits, 30 of them after the point; a number with an exponent is a double",
 				"the number %s cannot be held exactly", value.Quote(t.text))
 		}
 	}
-	return screenParentheses(tokens)
+	return checkParentheses(tokens)
 }
 
 func invisible(r rune) bool { return !unicode.IsPrint(r) }
 
-func screenParentheses(tokens []token) *Error {
+func checkParentheses(tokens []token) *Error {
 	var open []int
 	for _, t := range tokens {
 		switch {
@@ -112,7 +112,7 @@ func tooLarge() *Error {
 		"the expression is nested more than %d deep or has more than %d parts", maxDepth, maxSize)
 }
 
-func exactlyHeld(number string) bool {
+func fitsExactly(number string) bool {
 	const maxExponentDigits = 4
 	digits, exponent, isDouble := strings.Cut(strings.ToLower(number), "e")
 	if len(digits) > value.MaxPrecision+2 || len(exponent) > maxExponentDigits {

@@ -1,0 +1,8 @@
+// Package cdc decodes the change-capture messages of Debezium, Canal (and TiCDC) and Maxwell.
+//
+// JSON messages go in. Out comes a record for each changed row, with a
+// record.Event: upsert, delete or truncate, the commit time, and the log position
+// that orders it. Heartbeats, tombstones and most DDL give no record.
+//
+// Each format has a file, which finds the row and its logStamp in a message.
+package cdc
