@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/scd2c/scd2c/internal/gosink"
 	"github.com/scd2c/scd2c/internal/sink"
 	"github.com/scd2c/scd2c/internal/value"
 )
@@ -61,7 +62,7 @@ func (r *Row) MarshalJSON() ([]byte, error) { return value.AppendObject(nil, r.c
 // true. It makes one Writer for each partition, and runs them in parallel. It
 // returns at the first failure, and the next call carries on from there.
 func (f *Flow) Deliver(ctx context.Context, sinkName string, newWriter func(partition int) Writer) error {
-	return f.runner.Deliver(ctx, sinkName, func(partition int) (sink.Writer, error) { return adapter{newWriter(partition)}, nil })
+	return gosink.Deliver(ctx, f.config, sinkName, func(partition int) (sink.Writer, error) { return adapter{newWriter(partition)}, nil })
 }
 
 type adapter struct{ Writer }

@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 
-	"github.com/scd2c/scd2c/internal/fold"
+	"github.com/scd2c/scd2c/internal/gosink"
 	"github.com/scd2c/scd2c/internal/sink"
 	"github.com/scd2c/scd2c/internal/value"
 )
@@ -31,14 +31,14 @@ func (f Fold[S]) Update(ctx context.Context, flow *Flow) (map[string]S, error) {
 		return nil, errors.New("a Fold needs Add and Remove")
 	}
 	states := map[string]S{}
-	err := flow.runner.Fold(ctx, f.Sink, fold.Functions{
+	err := gosink.Fold(ctx, flow.config, f.Sink, gosink.Functions{
 		Group: func(shape *sink.Shape, row []value.Value) (string, bool) {
 			if f.Group == nil {
 				return "", true
 			}
 			return f.Group(&Row{shape.Columns, row})
 		},
-		Open: func(stored string) (fold.State, error) { return f.open(stored) },
+		Open: func(stored string) (gosink.State, error) { return f.open(stored) },
 	}, func(group, stored string) error {
 		g, err := f.open(stored)
 		states[group] = g.state

@@ -13,12 +13,13 @@ import (
 
 	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/runner"
+	"github.com/scd2c/scd2c/internal/session"
 	"github.com/scd2c/scd2c/internal/spec"
 )
 
 // Flow is a spec together with its database. It is safe for concurrent use, and
 // holds no connection or lock between calls, so it needs no closing.
-type Flow struct{ runner *runner.Runner }
+type Flow struct{ config session.Config }
 
 // Open reads the spec in a file. The database is a DuckDB file's path or a
 // server's URL, as for the command's --db. Open does not connect to it.
@@ -27,11 +28,11 @@ func Open(specPath, database string) (*Flow, error) {
 	if err != nil {
 		return nil, err
 	}
-	r, err := runner.New(s, database, engine.Options{Wait: runner.DefaultWait})
+	config, err := session.NewConfig(s, database, engine.Options{Wait: engine.DefaultWait})
 	if err != nil {
 		return nil, err
 	}
-	return &Flow{r}, nil
+	return &Flow{config}, nil
 }
 
 // Batch is events in any format that the command reads.
@@ -62,7 +63,7 @@ func (f *Flow) Apply(ctx context.Context, batch Batch) (summary Summary, err err
 	if batch.Name == "" {
 		batch.Name = "the batch"
 	}
-	err = f.runner.Run(ctx, runner.Job{
+	err = runner.Run(ctx, f.config, runner.Job{
 		Files: []string{"-"}, Stdin: batch.Data, StdinName: batch.Name, BatchID: batch.ID, At: batch.At,
 		Report: func(s runner.Summary) {
 			summary = Summary{

@@ -1,9 +1,10 @@
 // Package compiler turns a flow spec into a plan.
 //
-// YAML goes in. It is parsed with positions; its names are resolved and its
-// expressions type-checked against the columns; and the flow is lowered into the
-// steps of a plan, which are checked in turn. A spec that compiles means the
-// same on every engine. One that does not gives all its mistakes at once.
+// YAML goes in. It is parsed with positions, and its names and expressions are
+// checked against the columns. The planner (planner.go) then picks a strategy for each
+// phase, and the packages under internal, one for each phase, lower the plan to
+// relational steps. batch.go puts those in order. A spec that compiles means the same
+// on every engine. One that does not gives all its mistakes at once.
 //
 // The spec must list its columns, since no database or input is consulted.
 // The package imports no driver, and builds without cgo.
@@ -13,8 +14,7 @@ import (
 	"errors"
 
 	"github.com/scd2c/scd2c/internal/diag"
-	"github.com/scd2c/scd2c/internal/ir"
-	"github.com/scd2c/scd2c/internal/lower"
+	"github.com/scd2c/scd2c/internal/schema"
 	"github.com/scd2c/scd2c/internal/spec"
 	"github.com/scd2c/scd2c/plan"
 )
@@ -33,8 +33,7 @@ func compile(s *spec.Spec, err error) (plan.Plan, error) {
 	if err != nil {
 		return plan.Plan{}, err
 	}
-	program, err := lower.Compile(f)
-	return plan.Plan(ir.Seal(program)), err
+	return For(schema.New(f)).Plan()
 }
 
 // Mistake is one thing wrong with a spec.

@@ -11,10 +11,12 @@ import (
 
 	"github.com/rogpeppe/go-internal/diff"
 
+	"github.com/scd2c/scd2c/compiler"
 	"github.com/scd2c/scd2c/dialect/duckdb"
 	"github.com/scd2c/scd2c/internal/cli"
 	"github.com/scd2c/scd2c/internal/emit"
-	"github.com/scd2c/scd2c/internal/lower"
+	"github.com/scd2c/scd2c/internal/program"
+	"github.com/scd2c/scd2c/internal/schema"
 	"github.com/scd2c/scd2c/internal/spec"
 )
 
@@ -57,7 +59,7 @@ func TestCommandSnapshots(t *testing.T) {
 	must(t, err)
 	f, err := s.Resolve(spec.Known{})
 	must(t, err)
-	compare(t, filepath.Join(saved, "split.sql"), emit.Script(emit.Sealed(duckdb.Dialect()).Open(), lower.New(f, lower.Options{Sliced: true}).Program()))
+	compare(t, filepath.Join(saved, "split.sql"), emit.Script(emit.Sealed(duckdb.Dialect()).Open(), compiler.For(schema.New(f)).Script(program.Options{Split: true})))
 }
 
 func scd2c(t *testing.T, call string) string {

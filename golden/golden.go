@@ -20,8 +20,7 @@ import (
 	"strings"
 
 	"github.com/scd2c/scd2c/compiler"
-	"github.com/scd2c/scd2c/dialect/duckdb"
-	"github.com/scd2c/scd2c/dialect/mysql"
+	known "github.com/scd2c/scd2c/internal/dialects"
 	"github.com/scd2c/scd2c/internal/fault"
 	"github.com/scd2c/scd2c/plan"
 )
@@ -53,14 +52,14 @@ func Update(dir string, dialects ...plan.Dialect) ([]Difference, error) {
 
 var (
 	specKey      = regexp.MustCompile(`(?m)(^|[{,]\s*)\x{FEFF}?["']?(target|keys|sequence_by)["']?\s*:`)
-	snapshotName = regexp.MustCompile(`(^|\.)(plan\.txt|errors\.txt|(duckdb|mysql|mariadb|tidb)\.sql)$`)
+	snapshotName = regexp.MustCompile(`(^|\.)(plan\.txt|errors\.txt|(` + strings.Join(known.Names(), "|") + `)\.sql)$`)
 	// signature tells a left-over snapshot from a user's file with a like name.
 	signature = regexp.MustCompile(`(Written|Planned)[\s-]+by[\s-]+scd2c\.|\A.*\.ya?ml:.*\([a-z-]+\)\n`)
 )
 
 func compare(dir string, dialects []plan.Dialect) (want map[string]string, differences []Difference, err error) {
 	if len(dialects) == 0 {
-		dialects = []plan.Dialect{duckdb.Dialect(), mysql.Dialect(), mysql.MariaDB(), mysql.TiDB()}
+		dialects = known.All()
 	}
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 		return nil, nil, fault.Usagef("there is no folder %s\nhint: give the folder that holds the .yaml files", dir)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/scd2c/scd2c/integration/internal/rig"
 	"github.com/scd2c/scd2c/internal/engine"
+	"github.com/scd2c/scd2c/internal/engine/drivers"
 	"github.com/scd2c/scd2c/internal/runner"
 )
 
@@ -117,7 +118,7 @@ func TestBadAddressesKeepTheirSecret(t *testing.T) {
 		"mysql:/me:7351@HOST/shop", "mysql//me:7351@HOST/shop", "//me:7351@HOST/shop", " mysql://me:7351@HOST/shop", "postgres://me:7351@HOST/shop",
 		"me:7351@tcp(HOST)/shop", "user=me password=7351", "mysql://me:7351@HOST/shop?tls=skip-verify&tls_ca=ca.pem", "mysql://me:7351@HOST/shop?tls_key=key.pem",
 	} {
-		_, err := engine.Open(strings.Replace(address, "HOST", host, 1), engine.Options{})
+		_, err := drivers.Open(strings.Replace(address, "HOST", host, 1), engine.Options{})
 		if err == nil || strings.Contains(strings.ReplaceAll(err.Error(), host, ""), "7351") || !strings.Contains(err.Error(), "\nhint: ") {
 			t.Errorf("%s gave: %v", address, err)
 		}

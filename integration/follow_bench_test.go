@@ -44,7 +44,7 @@ func BenchmarkLongFollow(b *testing.B) {
 				began, used = time.Now(), processorTime(b)
 			}
 			job := runner.Job{Files: []string{"-"}, Stdin: strings.NewReader(feed.String()), Follow: true, BatchRows: rows, BatchInterval: time.Hour, Report: report}
-			rig.Must(b, f.Runner(engine.Options{}).Run(b.Context(), job))
+			rig.Must(b, runner.Run(b.Context(), f.Config(engine.Options{}), job))
 		})
 	}
 }

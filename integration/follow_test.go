@@ -178,7 +178,7 @@ func TestSignalDuringALongStatement(t *testing.T) {
 		if on == rig.DuckDB { // which no other process can look into
 			ctx, cancel := context.WithCancel(t.Context())
 			defer cancel()
-			err := p.Runner(engine.Options{}).Run(ctx, runner.Job{Progress: func(runner.Progress) { time.AfterFunc(100*time.Millisecond, cancel) }})
+			err := runner.Run(ctx, p.Config(engine.Options{}), runner.Job{Progress: func(runner.Progress) { time.AfterFunc(100*time.Millisecond, cancel) }})
 			if !errors.Is(err, context.Canceled) {
 				t.Fatalf("the run ended with %v", err)
 			}

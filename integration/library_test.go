@@ -15,7 +15,7 @@ import (
 	"github.com/scd2c/scd2c"
 	"github.com/scd2c/scd2c/integration/internal/model"
 	"github.com/scd2c/scd2c/integration/internal/rig"
-	"github.com/scd2c/scd2c/internal/fold"
+	"github.com/scd2c/scd2c/internal/gosink"
 	"github.com/scd2c/scd2c/internal/sink"
 	"github.com/scd2c/scd2c/internal/value"
 )
@@ -114,9 +114,9 @@ func (s *rosterState) Encode() (string, error) {
 
 func TestAFoldIsExactlyOnceThroughFailures(t *testing.T) {
 	t.Parallel()
-	functions := fold.Functions{
+	functions := gosink.Functions{
 		Group: func(_ *sink.Shape, row []value.Value) (string, bool) { return row[3].Text, true },
-		Open: func(stored string) (fold.State, error) {
+		Open: func(stored string) (gosink.State, error) {
 			s := &rosterState{}
 			return s, json.Unmarshal([]byte(cmp.Or(stored, "[]")), &s.names)
 		},
@@ -125,7 +125,7 @@ func TestAFoldIsExactlyOnceThroughFailures(t *testing.T) {
 		p := newPeople(t, on, peopleFeed+"sinks: {roster: {program: true}}\n")
 		p.Do("run", p.batch(), p.batch(), p.batch(), p.batch())
 		for s := (&sweep{only: foldWrites}); ; {
-			err := p.Runner(s.options()).Fold(t.Context(), "roster", functions, func(_, _ string) error { return nil })
+			err := gosink.Fold(t.Context(), p.Config(s.options()), "roster", functions, func(_, _ string) error { return nil })
 			if err == nil && len(s.failed) > 5 {
 				break
 			} else if !errors.Is(err, errInjected) {

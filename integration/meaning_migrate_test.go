@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/scd2c/scd2c/integration/internal/rig"
+	"github.com/scd2c/scd2c/internal/admin"
 	"github.com/scd2c/scd2c/internal/engine"
 )
 
@@ -39,7 +40,7 @@ var (
 // migrateUntil fails a migration after its nth write, and reports whether it got that far.
 func (p *probe) migrateUntil(n int) bool {
 	cut := errors.New("cut off")
-	r := p.Runner(engine.Options{AfterStatement: func(sql string, _ time.Duration) error {
+	config := p.Config(engine.Options{AfterStatement: func(sql string, _ time.Duration) error {
 		lasting := !strings.Contains(sql, "TEMP") && (strings.HasPrefix(sql, "ALTER") || strings.HasPrefix(sql, "DROP") || strings.HasPrefix(sql, "CREATE"))
 		if lasting || sql == "COMMIT" || strings.HasPrefix(sql, "UPDATE") && strings.Contains(sql, "__scd2c_flow") {
 			n--
@@ -49,7 +50,7 @@ func (p *probe) migrateUntil(n int) bool {
 		}
 		return nil
 	}})
-	_, err := r.Migrate(p.t.Context(), map[string]string{"town": "city"}, true)
+	_, err := admin.Migrate(p.t.Context(), config, map[string]string{"town": "city"}, true)
 	if !errors.Is(err, cut) {
 		rig.Must(p.t, err)
 	}

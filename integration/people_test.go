@@ -17,6 +17,7 @@ import (
 	"github.com/scd2c/scd2c/integration/internal/model"
 	"github.com/scd2c/scd2c/integration/internal/rig"
 	"github.com/scd2c/scd2c/internal/engine"
+	"github.com/scd2c/scd2c/internal/inspect"
 	"github.com/scd2c/scd2c/internal/kafkaclient/kafkatest"
 	"github.com/scd2c/scd2c/internal/runner"
 )
@@ -272,7 +273,7 @@ func (p *people) mirrored() (rows []string) {
 	return slices.Sorted(slices.Values(rows))
 }
 
-func (p *people) status() (status runner.Status) {
+func (p *people) status() (status inspect.Status) {
 	p.t.Helper()
 	rig.Must(p.t, json.Unmarshal([]byte(p.Do("status", "--json")), &status))
 	return status
@@ -303,7 +304,7 @@ func (p *people) check() {
 
 // run carries out a job below the command line, and returns the summary of each batch.
 func (p *people) run(options engine.Options, job runner.Job) (summaries []runner.Summary, err error) {
-	options.Wait, job.Report = runner.DefaultWait, func(s runner.Summary) { summaries = append(summaries, s) }
-	err = p.Runner(options).Run(context.Background(), job)
+	options.Wait, job.Report = engine.DefaultWait, func(s runner.Summary) { summaries = append(summaries, s) }
+	err = runner.Run(context.Background(), p.Config(options), job)
 	return summaries, err
 }

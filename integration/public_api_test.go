@@ -50,7 +50,7 @@ func TestPublicAPI(t *testing.T) {
 // publicPackages loads, from the compiler's export data, the packages that another module can import.
 func publicPackages(t *testing.T) (packages []*types.Package) {
 	var paths []string
-	for path := range strings.FieldsSeq(goCommand(t, "..", nil, "list", "-f", `{{if ne .Name "main"}}{{.ImportPath}}{{end}}`, "./...")) {
+	for path := range strings.FieldsSeq(goCommand(t, "..", nil, "list", "-f", `{{if and .GoFiles (ne .Name "main")}}{{.ImportPath}}{{end}}`, "./...")) {
 		if !strings.Contains(path, "/internal/") {
 			paths = append(paths, path)
 		}

@@ -103,20 +103,28 @@ func TestGoModReplacesAndExcludesNothing(t *testing.T) {
 
 func TestImportDirection(t *testing.T) {
 	t.Parallel()
-	const drivers = `^database/sql$|go-sql-driver|duckdb-go|franz-go|^/internal/(engine|runner|cli)$`
+	const (
+		drivers   = `^database/sql$|go-sql-driver|duckdb-go|franz-go|^/internal/engine$`
+		algorithm = `^/compiler(/|$)`
+		commands  = `^/internal/(runner|admin|inspect|gosink|cli)$`
+	)
 	dependencies := map[string][]string{}
 	for line := range strings.Lines(goCommand(t, "..", nil, "list", "-f", `{{.ImportPath}}/ {{join .Deps " "}}`, "./...")) {
 		paths := strings.Fields(strings.ReplaceAll(line, modulePath, ""))
 		dependencies[paths[0]] = paths[1:]
 	}
 	for _, rule := range []struct{ packages, never string }{
+		{`^/internal/(value|ir|flow|diag|fault)/`, `^/(plan|internal/(spec|expr|schema|emit|format|engine))$`},
+		{`^/internal/(schema|program)/`, algorithm + `|^/(plan|internal/(spec|emit|engine))$`},
+		{`^/internal/emit/`, `^/(plan|internal/(schema|flow|spec))$`},
+		{`^/plan/`, algorithm + `|^/internal/(schema|spec)$`},
+		{`^/compiler/internal/`, `^/internal/spec$`},
+		{`^/(compiler|plan|internal/(emit|spec|expr))/`, `^/dialect/`},
 		{`^/(compiler|plan|golden|dialect)/`, drivers},
-		{`^/(compiler|plan|internal/(lower|emit|spec|expr))/`, `^/dialect/`},
-		{`^/internal/lower/`, `^/internal/(emit|spec)$`},
-		{`^/internal/emit/`, `^/internal/(lower|flow|spec)$`},
-		{`^/internal/(value|ir|flow|diag|fault)/`, `^/(plan|compiler|internal/(spec|expr|lower|emit|format|engine))$`},
-		{`^/internal/(format|source|sink|render)/`, `^/internal/(lower|emit|engine|runner)$`},
-		{`^/internal/engine/`, `^/internal/(lower|spec|runner)$`},
+		{`^/internal/(format|source|sink|render)/`, algorithm + `|^/internal/(emit|engine)$`},
+		{`^/internal/engine/$`, `^/dialect/|go-sql-driver|duckdb-go`},
+		{`^/internal/(engine|store|changelog|mirror)/`, algorithm + `|^/internal/(spec|session)$`},
+		{`^/internal/(session|delivery|migration)/`, commands},
 		{`^/integration/internal/model/`, `^/`},
 	} {
 		packages, never, matched := regexp.MustCompile(rule.packages), regexp.MustCompile(rule.never), false

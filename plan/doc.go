@@ -1,5 +1,6 @@
-// Package plan holds a compiled flow: a list of small relational steps that can
-// be read as a tree, or spelled as SQL for an engine.
+// Package plan holds the logical plan of a flow: its phases, what each reads and
+// writes, and the strategy chosen for it. The compiler lowers a plan to relational
+// steps, which a dialect spells as SQL.
 //
 //	spec ──compiler──▶ plan ──dialect──▶ SQL
 //

@@ -24,6 +24,8 @@ type dialect struct{}
 func (dialect) Name() string   { return "duckdb" }
 func (dialect) Client() string { return "duckdb -bail FILE.duckdb < this.sql" }
 
+func (dialect) Capabilities() ir.Capabilities { return ir.Capabilities{} }
+
 func (dialect) Session() []string {
 	return []string{"SET autoinstall_known_extensions = false", "SET TimeZone = 'UTC'", "SET preserve_insertion_order = false"}
 }

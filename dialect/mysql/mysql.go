@@ -39,7 +39,8 @@ func MariaDB() plan.Dialect {
 
 // TiDB returns the dialect of TiDB 7.5 and later.
 func TiDB() plan.Dialect {
-	return seal(dialect{name: "tidb", client: "mysql", collation: "utf8mb4_0900_bin", settings: []string{
+	// A transaction's writes stay in one server's memory, 1 GiB by default, until it commits.
+	return seal(dialect{name: "tidb", client: "mysql", collation: "utf8mb4_0900_bin", transactionRows: 200_000, settings: []string{
 		"SET SESSION tidb_txn_mode = 'pessimistic'",
 		"SET SESSION tidb_tmp_table_max_size = 17179869184", // temporary tables hold 64 MB by default
 	}})
@@ -48,15 +49,20 @@ func TiDB() plan.Dialect {
 func seal(d dialect) plan.Dialect { return plan.Dialect(emit.Seal(d)) }
 
 type dialect struct {
-	name, client string
-	collation    string // no exact one is shared by MySQL and MariaDB
-	settings     []string
-	innoDB       bool
+	name, client    string
+	collation       string // no exact one is shared by MySQL and MariaDB
+	settings        []string
+	innoDB          bool
+	transactionRows int64
 }
 
 func (d dialect) Name() string { return d.name }
 func (d dialect) Client() string {
 	return d.client + " --batch DATABASE < this.sql    (never with --force)"
+}
+
+func (d dialect) Capabilities() ir.Capabilities {
+	return ir.Capabilities{Indexes: true, TransactionRows: d.transactionRows}
 }
 
 func (d dialect) Session() []string {

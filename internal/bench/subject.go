@@ -14,6 +14,7 @@ import (
 
 	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/runner"
+	"github.com/scd2c/scd2c/internal/session"
 	"github.com/scd2c/scd2c/internal/spec"
 )
 
@@ -66,15 +67,12 @@ func (s *subject) command(args ...string) time.Duration {
 
 // inProcess runs a job without starting a process, and returns the time of all its statements.
 func (s *subject) inProcess(job runner.Job) (sqlTime time.Duration) {
-	r := must(runner.New(must(spec.Load(s.specPath)), s.address(), engine.Options{AfterStatement: func(sql string, took time.Duration) error {
+	config := must(session.NewConfig(must(spec.Load(s.specPath)), s.address(), engine.Options{AfterStatement: func(sql string, took time.Duration) error {
 		sqlTime += took
 		trace(sql, took)
 		return nil
 	}}))
-	if job.Report == nil {
-		job.Report = func(runner.Summary) {}
-	}
-	check(r.Run(context.Background(), job))
+	check(runner.Run(context.Background(), config, job))
 	return sqlTime
 }
 

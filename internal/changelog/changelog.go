@@ -1,4 +1,4 @@
-// Package changelog is a flow's stored change log and its sinks' places in it, as package sink reads them.
+// Package changelog is a flow's stored change log and its sinks' offsets in it, as package sink reads them.
 //
 // The log holds the rows that left and entered a table. Reading pairs those of
 // one identity into a change, and leaves out a pair that differs in no shown column.
@@ -8,51 +8,21 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/flow"
 	"github.com/scd2c/scd2c/internal/ir"
-	"github.com/scd2c/scd2c/internal/lower"
+	"github.com/scd2c/scd2c/internal/schema"
 	"github.com/scd2c/scd2c/internal/sink"
-	"github.com/scd2c/scd2c/internal/value"
+	"github.com/scd2c/scd2c/internal/store"
 )
-
-// Place is how far a sink has come.
-type Place struct {
-	Sink, Aggregate string
-	Destination     string
-	Passed          int64
-	LastSent        int64 // the last batch that had changes for it, or 0
-	Failure         string
-
-	pinned     int64
-	partitions int
-	delivered  []int
-}
-
-// Places reads the place of every sink.
-func Places(ctx context.Context, c *engine.Conn, books lower.Books) (places []Place, err error) {
-	err = c.Query(ctx, books.ListSinks(), func(row []value.Value) error {
-		p := Place{Sink: row[0].Text, Aggregate: row[1].Text, Passed: engine.Integer(row[2]), Failure: row[6].Text,
-			Destination: row[7].Text, LastSent: engine.Integer(row[8]),
-			pinned: engine.Integer(row[3]), partitions: int(engine.Integer(row[4]))}
-		for field := range strings.FieldsSeq(row[5].Text) {
-			p.delivered = append(p.delivered, int(engine.Integer(value.Of(field))))
-		}
-		places = append(places, p)
-		return nil
-	})
-	return places, err
-}
 
 // Log implements sink.Log.
 type Log struct {
-	db   *engine.DB
-	flow *lower.Flow
+	db     *engine.DB
+	layout *schema.Layout
 	// DuckDB fails the second of two transactions that write one row.
 	writing sync.Mutex
 	trimmed bool
@@ -62,17 +32,19 @@ type Log struct {
 var ErrFlowChanged = errors.New("the flow changed during the delivery")
 
 // New returns the log of a flow.
-func New(db *engine.DB, flow *lower.Flow) *Log { return &Log{db: db, flow: flow} }
+func New(db *engine.DB, layout *schema.Layout) *Log { return &Log{db: db, layout: layout} }
 
-func (l *Log) place(ctx context.Context, c *engine.Conn, name string) (Place, error) {
-	places, err := Places(ctx, c, l.flow.Books)
+func (l *Log) store(c *engine.Conn) store.Store { return store.New(c, l.layout.Meta) }
+
+func (l *Log) offset(ctx context.Context, c *engine.Conn, name string) (store.SinkOffset, error) {
+	offsets, err := l.store(c).SinkOffsets(ctx)
 	if err != nil {
-		return Place{}, err
+		return store.SinkOffset{}, err
 	}
-	if i := slices.IndexFunc(places, func(p Place) bool { return p.Sink == name }); i >= 0 {
-		return places[i], nil
+	if i := slices.IndexFunc(offsets, func(o store.SinkOffset) bool { return o.Sink == name }); i >= 0 {
+		return offsets[i], nil
 	}
-	return Place{}, fmt.Errorf("the flow %s has no sink %s any more", l.flow.Target, name)
+	return store.SinkOffset{}, fmt.Errorf("the flow %s has no sink %s any more", l.layout.Flow.Target, name)
 }
 
 func (l *Log) write(ctx context.Context, f func(*engine.Conn) error) error {
@@ -85,28 +57,28 @@ func (l *Log) write(ctx context.Context, f func(*engine.Conn) error) error {
 func (l *Log) Next(ctx context.Context, name string, partitions int) (batch *sink.Batch, err error) {
 	err = l.write(ctx, func(c *engine.Conn) error {
 		for {
-			place, err := l.place(ctx, c, name)
+			offset, err := l.offset(ctx, c, name)
 			if err != nil {
 				return err
 			}
-			number, err := c.Number(ctx, l.flow.Subject(place.Aggregate).NextLogged(place.Passed))
+			number, err := l.store(c).NextLogged(ctx, l.layout.Output(offset.Aggregate).Log, offset.DoneThrough)
 			if err != nil {
 				return err
 			} else if number == 0 {
 				return l.trimOnce(ctx, c)
 			}
-			entry, err := c.Row(ctx, l.flow.DescribeBatch(number))
+			entry, err := l.store(c).Batch(ctx, number)
 			switch {
 			case err != nil:
 				return err
 			case entry == nil:
 				return fmt.Errorf("batch %d is in the change log but not in the ledger", number)
-			case entry[1].Valid && entry[1].Text != name:
+			case entry.OnlyFor != "" && entry.OnlyFor != name:
 				err = l.pass(ctx, c, name, number, false)
-			case place.pinned != number:
-				err = c.Exec(ctx, l.flow.PinBatch(name, number, partitions))
+			case offset.Pinned != number:
+				err = l.store(c).PinBatch(ctx, name, number, partitions)
 			default:
-				if batch, err = l.describe(ctx, c, place, entry[0].Text); err != nil {
+				if batch, err = l.describe(ctx, c, offset, entry.Token); err != nil {
 					return err
 				}
 				return l.checkMeaning(ctx, c, name)
@@ -122,28 +94,28 @@ func (l *Log) Next(ctx context.Context, name string, partitions int) (batch *sin
 // A pid has this many digits of its batch's token.
 const tokenDigits = 8
 
-// describe gives the batch that is pinned in a place.
-func (l *Log) describe(ctx context.Context, c *engine.Conn, place Place, token string) (*sink.Batch, error) {
-	table := l.flow.Subject(place.Aggregate).Table.String()
-	batch := &sink.Batch{Flow: table, Number: place.pinned, Token: token[:tokenDigits], Partitions: place.partitions, Done: place.delivered}
+// describe gives the batch that is pinned in an offset.
+func (l *Log) describe(ctx context.Context, c *engine.Conn, offset store.SinkOffset, token string) (*sink.Batch, error) {
+	table := l.layout.Output(offset.Aggregate).Table.String()
+	batch := &sink.Batch{Flow: table, Number: offset.Pinned, Token: token[:tokenDigits], Partitions: int(offset.Partitions), Done: offset.Delivered}
 	// The batch of present rows that a sink got when it was added is not in the log if there were none.
-	if batch.Whole = place.LastSent == 0; batch.Whole {
+	if batch.Whole = offset.LastSent == 0; batch.Whole {
 		return batch, nil
 	}
-	entry, err := c.Row(ctx, l.flow.DescribeBatch(place.LastSent))
+	entry, err := l.store(c).Batch(ctx, offset.LastSent)
 	if entry != nil {
-		batch.Previous = &sink.Batch{Flow: table, Number: place.LastSent, Token: entry[0].Text[:tokenDigits]}
+		batch.Previous = &sink.Batch{Flow: table, Number: offset.LastSent, Token: entry.Token[:tokenDigits]}
 	}
 	return batch, err
 }
 
 // checkMeaning keeps a program, which delivers beside the flow's writer, from sending a batch without a column that it has.
 func (l *Log) checkMeaning(ctx context.Context, c *engine.Conn, name string) error {
-	if !slices.ContainsFunc(l.flow.Sinks, func(s flow.Sink) bool { return s.Program && s.Name == name }) {
+	if !slices.ContainsFunc(l.layout.Flow.Sinks, func(s flow.Sink) bool { return s.Program && s.Name == name }) {
 		return nil
 	}
-	record, err := c.Row(ctx, l.flow.ReadRecord())
-	if err == nil && (record == nil || record[0].Text != l.flow.JSON()) {
+	meaning, _, err := l.store(c).Meaning(ctx)
+	if err == nil && meaning != l.layout.Flow.JSON() {
 		return ErrFlowChanged
 	}
 	return err
@@ -154,14 +126,14 @@ func (l *Log) trimOnce(ctx context.Context, c *engine.Conn) error {
 	if l.trimmed {
 		return nil
 	}
-	err := Trim(ctx, c, l.flow)
+	err := Trim(ctx, c, l.layout)
 	l.trimmed = err == nil
 	return err
 }
 
 // PartitionDone implements sink.Log.
 func (l *Log) PartitionDone(ctx context.Context, name string, batch *sink.Batch, partition int) error {
-	return l.write(ctx, func(c *engine.Conn) error { return c.Exec(ctx, l.flow.PartitionDone(name, batch.Number, partition)) })
+	return l.write(ctx, func(c *engine.Conn) error { return l.store(c).PartitionDone(ctx, name, batch.Number, partition) })
 }
 
 // BatchDone implements sink.Log.
@@ -171,7 +143,7 @@ func (l *Log) BatchDone(ctx context.Context, name string, batch *sink.Batch) err
 
 func (l *Log) pass(ctx context.Context, c *engine.Conn, name string, batch int64, sent bool) error {
 	l.trimmed = false
-	if err := c.Exec(ctx, l.flow.SinkPassed(name, batch, sent)); err != nil {
+	if err := l.store(c).SinkPassed(ctx, name, batch, sent); err != nil {
 		return err
 	}
 	return l.trimOnce(ctx, c)
@@ -180,7 +152,7 @@ func (l *Log) pass(ctx context.Context, c *engine.Conn, name string, batch int64
 // Failed implements sink.Log.
 func (l *Log) Failed(ctx context.Context, name, reason string) error {
 	return l.write(ctx, func(c *engine.Conn) error {
-		return c.Exec(ctx, l.flow.SinkFailed(name, strings.ToValidUTF8(reason, "?")))
+		return l.store(c).SinkFailed(ctx, name, reason)
 	})
 }
 
@@ -188,29 +160,22 @@ func (l *Log) Failed(ctx context.Context, name, reason string) error {
 var trimming sync.Mutex
 
 // Trim removes from each log the batches that all its sinks have passed.
-func Trim(ctx context.Context, c *engine.Conn, flow *lower.Flow) error {
+func Trim(ctx context.Context, c *engine.Conn, l *schema.Layout) error {
 	if c.Embedded() {
 		trimming.Lock()
 		defer trimming.Unlock()
 	}
-	places, err := Places(ctx, c, flow.Books)
-	if err != nil {
-		return err
-	}
-	passed := map[string]int64{}
-	for _, p := range places {
-		subject := strings.ToLower(p.Aggregate)
-		least, seen := passed[subject]
-		if !seen {
-			least = math.MaxInt64
-		}
-		passed[subject] = min(least, p.Passed)
-	}
-	var trims []ir.Statement
-	for subject, through := range passed {
-		if flow.Follows(subject) {
-			trims = append(trims, flow.Subject(subject).Trim(through))
+	s := store.New(c, l.Meta)
+	offsets, err := s.SinkOffsets(ctx)
+	passed := map[*ir.Table]int64{}
+	for _, o := range offsets {
+		log := l.Output(o.Aggregate).Log
+		if least, seen := passed[log]; log != nil && (!seen || o.DoneThrough < least) {
+			passed[log] = o.DoneThrough
 		}
 	}
-	return c.Exec(ctx, trims...)
+	for log, through := range passed {
+		err = errors.Join(err, s.Trim(ctx, log, through))
+	}
+	return err
 }

@@ -10,29 +10,30 @@ import (
 	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/ir"
 	"github.com/scd2c/scd2c/internal/sink"
+	"github.com/scd2c/scd2c/internal/store"
 	"github.com/scd2c/scd2c/internal/value"
 )
 
 // Read implements sink.Log.
 func (l *Log) Read(ctx context.Context, name string, batch *sink.Batch, each func(sink.Change) error) error {
 	return l.db.With(ctx, func(c *engine.Conn) error {
-		place, err := l.place(ctx, c, name)
+		offset, err := l.offset(ctx, c, name)
 		if err != nil {
 			return err
 		}
-		subject := l.flow.Subject(place.Aggregate)
-		query := subject.Logged(batch.Number)
+		table := l.layout.Output(offset.Aggregate)
+		query := store.Logged(table, batch.Number)
 		p := pairer{shape: &sink.Shape{}, each: each}
-		for i, column := range subject.Columns {
+		for i, column := range table.Columns {
 			// A column that came later must not appear in a replay of this batch.
-			if known, _ := l.flow.Column(column.Name); place.Aggregate != "" || known.Since <= batch.Number {
+			if known, _ := l.layout.Flow.Column(column.Name); offset.Aggregate != "" || known.Since <= batch.Number {
 				p.shown, p.shape.Columns = append(p.shown, i), append(p.shape.Columns, column)
 			}
 		}
-		for _, key := range subject.Key {
-			p.shape.Key = append(p.shape.Key, slices.IndexFunc(p.shape.Columns, func(c value.Column) bool { return c.Name == key }))
+		for _, key := range table.Key {
+			p.shape.Key = append(p.shape.Key, slices.IndexFunc(p.shape.Columns, func(c value.Column) bool { return c.Name == key.Name }))
 		}
-		for _, part := range subject.Identity() {
+		for _, part := range table.Identity {
 			p.identity = append(p.identity, slices.IndexFunc(ir.OutputsOf(query.Rows), func(o ir.Output) bool { return o.Name == part }))
 		}
 		if err := c.Query(ctx, query, p.add); err != nil {

@@ -6,20 +6,21 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/scd2c/scd2c/internal/admin"
 	"github.com/scd2c/scd2c/internal/fault"
-	"github.com/scd2c/scd2c/internal/runner"
+	"github.com/scd2c/scd2c/internal/session"
 )
 
 // changing makes a command that shows what it would do, and does it only with --yes.
-func (a *app) changing(command *cobra.Command, do func(ctx context.Context, r *runner.Runner, act bool) (runner.Proposal, error)) *cobra.Command {
+func (a *app) changing(command *cobra.Command, do func(ctx context.Context, config session.Config, act bool) (admin.Proposal, error)) *cobra.Command {
 	var yes, printSQL bool
 	command.Flags().BoolVar(&yes, "yes", false, "make the change; without this it is only shown")
 	command.Flags().BoolVar(&printSQL, "sql", false, "print the SQL that --yes would run")
-	return a.onFlow(command, 0, func(ctx context.Context, r *runner.Runner, _ []string) error {
+	return a.onFlow(command, 0, func(ctx context.Context, config session.Config, _ []string) error {
 		if yes && printSQL {
 			return fault.Usagef("give --sql to review, or --yes to act, not both")
 		}
-		proposal, err := do(ctx, r, yes)
+		proposal, err := do(ctx, config, yes)
 		switch {
 		case err != nil:
 			return err
@@ -56,13 +57,13 @@ func (a *app) migrateCommand() *cobra.Command {
 	}
 	command.Flags().StringToStringVar(&renames, "rename", nil, "a column that the spec calls by a new name, as `OLD=NEW`")
 	command.Flags().Lookup("rename").DefValue = ""
-	return a.changing(command, func(ctx context.Context, r *runner.Runner, act bool) (runner.Proposal, error) {
-		return r.Migrate(ctx, renames, act)
+	return a.changing(command, func(ctx context.Context, config session.Config, act bool) (admin.Proposal, error) {
+		return admin.Migrate(ctx, config, renames, act)
 	})
 }
 
 func (a *app) adoptCommand() *cobra.Command {
-	var adoption runner.Adoption
+	var adoption admin.Adoption
 	var table string
 	command := &cobra.Command{
 		Use:   "adopt SPEC --table TABLE",
@@ -78,9 +79,9 @@ func (a *app) adoptCommand() *cobra.Command {
 	flags.StringVar(&adoption.OpenEnd, "open-end", "", "the `END` from which on a row is current (default: NULL, or the year 9999)")
 	require(command, "table")
 	command.MarkFlagsRequiredTogether("start", "end")
-	return a.changing(command, func(ctx context.Context, r *runner.Runner, act bool) (runner.Proposal, error) {
+	return a.changing(command, func(ctx context.Context, config session.Config, act bool) (admin.Proposal, error) {
 		adoption.Table = tableName(table)
-		return r.Adopt(ctx, adoption, act)
+		return admin.Adopt(ctx, config, adoption, act)
 	})
 }
 
@@ -95,8 +96,8 @@ func (a *app) forgetCommand() *cobra.Command {
 	}
 	command.Flags().StringVar(&key, "key", "", "the key, as `V[,V]` with one value for each of its columns")
 	require(command, "key")
-	return a.changing(command, func(ctx context.Context, r *runner.Runner, act bool) (runner.Proposal, error) {
-		return r.Forget(ctx, splitValues(key), act)
+	return a.changing(command, func(ctx context.Context, config session.Config, act bool) (admin.Proposal, error) {
+		return admin.Forget(ctx, config, splitValues(key), act)
 	})
 }
 
@@ -110,8 +111,8 @@ func (a *app) compactCommand() *cobra.Command {
 	}
 	command.Flags().StringVar(&before, "before", "", "a sequence value, as `X[,X]` if the sequence has several columns")
 	require(command, "before")
-	return a.changing(command, func(ctx context.Context, r *runner.Runner, act bool) (runner.Proposal, error) {
-		return r.Compact(ctx, splitValues(before), act)
+	return a.changing(command, func(ctx context.Context, config session.Config, act bool) (admin.Proposal, error) {
+		return admin.Compact(ctx, config, splitValues(before), act)
 	})
 }
 
@@ -121,7 +122,7 @@ func (a *app) resetCommand() *cobra.Command {
 		Short:   "Drop the flow's own tables, and nothing else",
 		Example: "  scd2c reset flow.yaml --yes",
 	}
-	return a.changing(command, func(ctx context.Context, r *runner.Runner, act bool) (runner.Proposal, error) {
-		return r.Reset(ctx, act)
+	return a.changing(command, func(ctx context.Context, config session.Config, act bool) (admin.Proposal, error) {
+		return admin.Reset(ctx, config, act)
 	})
 }

@@ -1,6 +1,6 @@
 // Package cli is the command line: flags go in; results come out on standard
 // output, messages on standard error, and the exit code says who must act.
-// The work itself is done by packages runner, compiler and golden.
+// The work itself is done by packages runner, inspect, admin, compiler and golden.
 package cli
 
 import (
@@ -21,7 +21,7 @@ import (
 	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/fault"
 	"github.com/scd2c/scd2c/internal/render"
-	"github.com/scd2c/scd2c/internal/runner"
+	"github.com/scd2c/scd2c/internal/session"
 	"github.com/scd2c/scd2c/internal/spec"
 )
 
@@ -74,7 +74,7 @@ func (a *app) root() *cobra.Command {
 	root.SetErr(a.stderr)
 	flags := root.PersistentFlags()
 	flags.StringVar(&a.db, "db", "", "the `DATABASE`: a DuckDB file, or a mysql://, mariadb:// or tidb:// URL (default $SCD2C_DB, or scd2c.duckdb)")
-	flags.DurationVar(&a.options.Wait, "wait", runner.DefaultWait, "the `TIME` to wait for another process that holds the flow or the file")
+	flags.DurationVar(&a.options.Wait, "wait", engine.DefaultWait, "the `TIME` to wait for another process that holds the flow or the file")
 	flags.StringVar(&a.options.MemoryLimit, "memory-limit", "", "the `SIZE` of memory that DuckDB may use, such as 4GB")
 	a.options.Note = a.note
 
@@ -133,23 +133,23 @@ func (a *app) say(format string, args ...any) {
 
 func (a *app) address() string { return cmp.Or(a.db, os.Getenv("SCD2C_DB"), "scd2c.duckdb") }
 
-func (a *app) open(path string) (*runner.Runner, error) {
+func (a *app) open(path string) (session.Config, error) {
 	s, err := spec.Load(path)
 	if err != nil {
-		return nil, err
+		return session.Config{}, err
 	}
-	return runner.New(s, a.address(), a.options)
+	return session.NewConfig(s, a.address(), a.options)
 }
 
 // onFlow makes a command whose first argument is a spec, and which takes up to most more; any number if that is negative.
-func (a *app) onFlow(command *cobra.Command, most int, run func(ctx context.Context, r *runner.Runner, rest []string) error) *cobra.Command {
+func (a *app) onFlow(command *cobra.Command, most int, run func(ctx context.Context, config session.Config, rest []string) error) *cobra.Command {
 	takesSpec(command, most)
 	command.RunE = func(c *cobra.Command, args []string) error {
-		r, err := a.open(args[0])
+		config, err := a.open(args[0])
 		if err != nil {
 			return err
 		}
-		return run(c.Context(), r, args[1:])
+		return run(c.Context(), config, args[1:])
 	}
 	return command
 }

@@ -13,10 +13,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/scd2c/scd2c/internal/engine"
+	"github.com/scd2c/scd2c/internal/engine/drivers"
 	"github.com/scd2c/scd2c/internal/fault"
 	"github.com/scd2c/scd2c/internal/flow"
-	"github.com/scd2c/scd2c/internal/runner"
+	"github.com/scd2c/scd2c/internal/inspect"
 	"github.com/scd2c/scd2c/internal/scaffold"
+	"github.com/scd2c/scd2c/internal/source"
+	"github.com/scd2c/scd2c/internal/source/files"
 	"github.com/scd2c/scd2c/internal/spec"
 )
 
@@ -61,16 +64,16 @@ func tableName(text string) flow.TableName {
 }
 
 func (a *app) specFromTable(ctx context.Context, table string) (string, error) {
-	options, err := runner.WithEnvironment(a.options)
+	options, err := engine.WithEnvironment(a.options)
 	if err != nil {
 		return "", err
 	}
 	options.ReadOnly = true
-	db, err := engine.Open(a.address(), options)
+	db, err := drivers.Open(a.address(), options)
 	if err != nil {
 		return "", err
 	}
-	text, err := runner.SpecFromTable(ctx, db, tableName(table))
+	text, err := inspect.SpecFromTable(ctx, db, tableName(table))
 	return text, errors.Join(err, db.Close())
 }
 
@@ -78,20 +81,21 @@ func (a *app) specFromFile(ctx context.Context, path, output string) (string, er
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
 		return "", fault.Usagef("%s is a folder\nhint: name one file in it; source.files in the spec can then name the folder", path)
 	}
-	src, release, err := runner.OpenFile(path, a.stdin, "standard input")
-	if err != nil {
+	var sample source.Batch
+	if err := files.Add(&sample, path, a.stdin, "standard input"); err != nil {
 		return "", fault.Usage(err)
 	}
-	defer release()
-	files := ""
-	if path != "-" {
-		if files = path; !filepath.IsAbs(path) {
-			if files, err = relativeTo(filepath.Dir(output), path); err != nil {
-				return "", err
-			}
+	defer sample.Close()
+	pattern := path
+	if path == "-" {
+		pattern = ""
+	} else if !filepath.IsAbs(path) {
+		var err error
+		if pattern, err = relativeTo(filepath.Dir(output), path); err != nil {
+			return "", err
 		}
 	}
-	return scaffold.FromFile(ctx, src, filepath.ToSlash(files))
+	return scaffold.FromFile(ctx, sample.Parts[0], filepath.ToSlash(pattern))
 }
 
 func relativeTo(folder, path string) (string, error) {

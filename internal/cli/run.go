@@ -10,6 +10,7 @@ import (
 
 	"github.com/scd2c/scd2c/internal/render"
 	"github.com/scd2c/scd2c/internal/runner"
+	"github.com/scd2c/scd2c/internal/session"
 )
 
 func (a *app) runCommand() *cobra.Command {
@@ -21,7 +22,7 @@ func (a *app) runCommand() *cobra.Command {
 		Long: "Apply each file as one batch, or all that is new in the spec's source. The file - is standard input.\n" +
 			"A batch is one transaction, and one that was applied before is skipped.",
 		Example: "  scd2c run flow.yaml feed/*.csv\n  scd2c run flow.yaml --db mysql://me@localhost/shop --follow\n  scd2c run flow.yaml customers.csv --at 2025-03-04 --dry-run",
-	}, -1, func(ctx context.Context, r *runner.Runner, files []string) error {
+	}, -1, func(ctx context.Context, config session.Config, files []string) error {
 		a.progress = newProgress(a.stderr)
 		job.Files, job.Stdin = files, a.stdin
 		job.Progress = func(p runner.Progress) {
@@ -30,7 +31,7 @@ func (a *app) runCommand() *cobra.Command {
 			a.progress.show(p)
 		}
 		job.Report = func(s runner.Summary) { a.report(s, asJSON) }
-		return r.Run(ctx, job)
+		return runner.Run(ctx, config, job)
 	})
 	flags := command.Flags()
 	flags.StringVar(&job.BatchID, "batch-id", "", "the batch's `ID` (default: a hash of its content)")

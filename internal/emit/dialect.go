@@ -16,6 +16,7 @@ import (
 // Dialect spells SQL for one engine. No method has a default.
 type Dialect interface {
 	Name() string
+	Capabilities() ir.Capabilities
 	// Client is the command that runs a script and stops at its first error.
 	Client() string
 	// Session is the settings on which the statements rely.

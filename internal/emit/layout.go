@@ -70,3 +70,15 @@ func flow(items []string, separator string) string {
 func comment(prose string) string {
 	return "-- " + strings.ReplaceAll(flow(strings.Fields(prose), ""), "\n", "\n-- ") + "\n"
 }
+
+// Wrap breaks prose at spaces into lines of at most width bytes, as far as its words allow.
+func Wrap(prose string, width int) (lines []string) {
+	for len(prose) > width {
+		cut := strings.LastIndexByte(prose[:width+1], ' ')
+		if cut <= 0 {
+			break
+		}
+		lines, prose = append(lines, prose[:cut]), prose[cut+1:]
+	}
+	return append(lines, prose)
+}

@@ -26,8 +26,8 @@ func (c *Conn) Catalog(ctx context.Context, tables ...*ir.Table) (Catalog, error
 	return catalog, err
 }
 
-// catalogQuery asks a server for each table by itself, which it can look up. DuckDB
-// lists every column for each mention of its catalog, so it is asked once.
+// catalogQuery asks for each table by itself where the engine can look it up.
+// Another lists every column for each mention of its catalog, so it is asked once.
 func (c *Conn) catalogQuery(tables []*ir.Table) ir.Query {
 	columns := func(rows ir.Expr, owner ir.Expr) ir.Relation {
 		return ir.Project{Input: ir.Where(ir.Catalog.Rows(), rows), Outputs: []ir.Output{owner.As("owner"), ir.CatalogColumn.As("name")}}
@@ -41,7 +41,7 @@ func (c *Conn) catalogQuery(tables []*ir.Table) ir.Query {
 			each, owner = append(each, columns(t.Listed(), ir.Str(name))), ir.If(t.Listed(), ir.Str(name), owner)
 		}
 	}
-	if c.db.Embedded() {
+	if !c.Capabilities().Indexes {
 		return ir.Query{Rows: columns(owner.NotNull(), owner)}
 	}
 	return ir.Query{Rows: ir.Union{Inputs: each}}

@@ -15,7 +15,7 @@ import (
 // Conn is one session. It is not safe for concurrent use.
 type Conn struct {
 	db      *DB
-	link    *link // nil while suspended
+	link    *Link // nil while suspended
 	dialect emit.Dialect
 
 	inTransaction bool
@@ -27,6 +27,9 @@ type Conn struct {
 // Dialect is that of the server at the other end.
 func (c *Conn) Dialect() emit.Dialect { return c.dialect }
 
+// Capabilities is what the server at the other end can do.
+func (c *Conn) Capabilities() ir.Capabilities { return c.dialect.Capabilities() }
+
 // Embedded reports whether the database is a DuckDB file.
 func (c *Conn) Embedded() bool { return c.db.Embedded() }
 
@@ -34,18 +37,18 @@ func (c *Conn) resume(ctx context.Context) error {
 	if c.link != nil {
 		return nil
 	}
-	err := c.db.patiently(ctx, c.db.Name(), func() (held bool, err error) {
-		c.link, err = c.db.connect(ctx)
+	err := c.db.waitForLock(ctx, c.db.Name(), func() (held bool, err error) {
+		c.link, err = c.db.driver.Connect(ctx)
 		return errors.Is(err, ErrFileLocked), err
 	})
 	if err != nil {
 		return err
 	}
-	c.dialect = c.link.dialect
+	c.dialect = c.link.Dialect
 	for _, setting := range c.dialect.Session() {
-		if _, err := c.link.ExecContext(ctx, setting); err != nil {
+		if _, err := c.link.Conn.ExecContext(ctx, setting); err != nil {
 			c.private = true
-			return errors.Join(fmt.Errorf("setting up a session on %s: %w", c.db.Name(), err), c.drop())
+			return errors.Join(fmt.Errorf("setting up a session on %s: %w", c.db.Name(), c.db.driver.Explain(err)), c.drop())
 		}
 	}
 	return nil
@@ -55,7 +58,7 @@ func (c *Conn) drop() error {
 	if c.link == nil {
 		return nil
 	}
-	err := c.link.close(!c.private && !c.inTransaction)
+	err := c.link.Close(!c.private && !c.inTransaction)
 	c.link, c.view, c.inTransaction = nil, nil, false
 	return err
 }
@@ -87,7 +90,10 @@ func (c *Conn) run(ctx context.Context, sql string, do func(context.Context) err
 		return err
 	}
 	began := time.Now()
-	watched, done := c.link.watch(ctx)
+	watched, done := ctx, func() {}
+	if c.link.Watch != nil {
+		watched, done = c.link.Watch(ctx)
+	}
 	err := do(watched)
 	done()
 	switch {
@@ -95,14 +101,18 @@ func (c *Conn) run(ctx context.Context, sql string, do func(context.Context) err
 		c.private = true
 		return ctx.Err()
 	case err == nil && c.db.options.AfterStatement != nil:
-		return c.db.options.AfterStatement(sql, time.Since(began))
+		err = c.db.options.AfterStatement(sql, time.Since(began))
 	}
-	return explain(err)
+	if err != nil {
+		return c.db.driver.Explain(err)
+	}
+	return nil
 }
 
-func (c *Conn) exec(ctx context.Context, sql string) error {
+// ExecSQL runs the text of one statement. Only drivers write such text.
+func (c *Conn) ExecSQL(ctx context.Context, sql string) error {
 	return c.run(ctx, sql, func(ctx context.Context) error {
-		_, err := c.link.ExecContext(ctx, sql)
+		_, err := c.link.Conn.ExecContext(ctx, sql)
 		return err
 	})
 }
@@ -117,7 +127,7 @@ func (c *Conn) Exec(ctx context.Context, statements ...ir.Statement) error {
 			}
 		}
 		for _, sql := range emit.Statement(c.dialect, s) {
-			if err := c.exec(ctx, sql); err != nil {
+			if err := c.ExecSQL(ctx, sql); err != nil {
 				return err
 			}
 		}
@@ -132,12 +142,13 @@ func (c *Conn) Query(ctx context.Context, q ir.Query, each func([]value.Value) e
 	for i, o := range outputs {
 		types[i] = o.Expr.Type
 	}
-	return c.query(ctx, emit.Statement(c.dialect, q)[0], types, each)
+	return c.QuerySQL(ctx, emit.Statement(c.dialect, q)[0], types, each)
 }
 
-func (c *Conn) query(ctx context.Context, sql string, types []value.Type, each func([]value.Value) error) error {
+// QuerySQL is Query for the text of a query whose outputs have the given types.
+func (c *Conn) QuerySQL(ctx context.Context, sql string, types []value.Type, each func([]value.Value) error) error {
 	return c.run(ctx, sql, func(ctx context.Context) error {
-		rows, err := c.link.QueryContext(ctx, sql)
+		rows, err := c.link.Conn.QueryContext(ctx, sql)
 		if err != nil {
 			return err
 		}
@@ -175,7 +186,7 @@ func (c *Conn) canonical(scanned any, t value.Type) (value.Value, error) {
 	case float64:
 		text = strconv.FormatFloat(v, 'g', -1, 64)
 	default:
-		text = c.db.cell(scanned, t)
+		text = c.db.driver.Cell(scanned, t)
 	}
 	if t.Kind == value.Text || t.Kind == value.Blob {
 		return value.Of(text), nil
@@ -190,44 +201,18 @@ func (c *Conn) canonical(scanned any, t value.Type) (value.Value, error) {
 	return v, nil
 }
 
-// Row returns the first row of a query, or nil.
-func (c *Conn) Row(ctx context.Context, q ir.Query) (first []value.Value, err error) {
-	err = c.Query(ctx, q, func(row []value.Value) error {
-		if first == nil {
-			first = append(first, row...)
-		}
-		return nil
-	})
-	return first, err
-}
-
-// Number returns the integer that a query gives, or 0 for NULL or no row.
-func (c *Conn) Number(ctx context.Context, q ir.Query) (int64, error) {
-	row, err := c.Row(ctx, q)
-	if row == nil {
-		return 0, err
-	}
-	return Integer(row[0]), err
-}
-
-// Integer is the number in an integer cell, or 0 for NULL.
-func Integer(v value.Value) int64 {
-	n, _ := strconv.ParseInt(v.Text, 10, 64) // canonical, or empty
-	return n
-}
-
 // Begin starts a transaction.
 func (c *Conn) Begin(ctx context.Context) error {
 	if err := c.resume(ctx); err != nil {
 		return err
 	}
 	c.inTransaction = true
-	return c.exec(ctx, "BEGIN")
+	return c.ExecSQL(ctx, "BEGIN")
 }
 
 // Commit ends the transaction, and is not interrupted. After an error the outcome is unknown.
 func (c *Conn) Commit(ctx context.Context) error {
-	if err := c.exec(context.WithoutCancel(ctx), "COMMIT"); err != nil {
+	if err := c.ExecSQL(context.WithoutCancel(ctx), "COMMIT"); err != nil {
 		return fmt.Errorf("committing: %w", err)
 	}
 	c.inTransaction = false
@@ -240,7 +225,7 @@ func (c *Conn) Rollback() {
 		return
 	}
 	c.inTransaction = false
-	if _, err := c.link.ExecContext(context.Background(), "ROLLBACK"); err != nil {
+	if _, err := c.link.Conn.ExecContext(context.Background(), "ROLLBACK"); err != nil {
 		c.private = true // the connection is gone, and the transaction with it
 	}
 }

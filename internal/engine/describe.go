@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/scd2c/scd2c/internal/emit"
+	"github.com/scd2c/scd2c/internal/flow"
 	"github.com/scd2c/scd2c/internal/ir"
 	"github.com/scd2c/scd2c/internal/value"
 )
@@ -18,18 +19,29 @@ type Column struct {
 
 // Describe lists the columns of a user's table or view.
 func (c *Conn) Describe(ctx context.Context, t *ir.Table) ([]Column, error) {
-	columns, err := c.db.describe(ctx, c, t)
+	columns, err := c.db.driver.Describe(ctx, c, t)
 	if err == nil && len(columns) == 0 {
 		err = fmt.Errorf("%s has no table %s\nhint: check its name and schema, and that the account may read it", c.db.Name(), t)
 	}
 	return columns, err
 }
 
-func (c *Conn) columns(ctx context.Context, typeColumn, isKey string, t *ir.Table) (columns []Column, err error) {
+// Columns is Describe without the keys.
+func (c *Conn) Columns(ctx context.Context, name flow.TableName) ([]value.Column, error) {
+	described, err := c.Describe(ctx, &ir.Table{Schema: name.Schema, Name: name.Name})
+	columns := make([]value.Column, len(described))
+	for i, column := range described {
+		columns[i] = column.Column
+	}
+	return columns, err
+}
+
+// ListColumns is for a driver's Describe. It reads information_schema.columns, as c, with the SQL for a column's type and for whether it is in the key.
+func (c *Conn) ListColumns(ctx context.Context, typeColumn, isKey string, t *ir.Table) (columns []Column, err error) {
 	text := value.Text.Type()
 	sql := fmt.Sprintf("SELECT column_name, %s, %s FROM information_schema.columns AS c WHERE %s ORDER BY ordinal_position",
 		typeColumn, isKey, emit.Expression(c.dialect, t.Listed()))
-	err = c.query(ctx, sql, []value.Type{text, text, value.Boolean.Type()}, func(row []value.Value) error {
+	err = c.QuerySQL(ctx, sql, []value.Type{text, text, value.Boolean.Type()}, func(row []value.Value) error {
 		columns = append(columns, Column{value.Column{Name: row[0].Text, Type: holding(row[1].Text)}, row[2].Text == "true"})
 		return nil
 	})

@@ -16,7 +16,7 @@ import (
 // ConnectAsWriter connects as the only holder of the lock that the table names, until Close.
 func (db *DB) ConnectAsWriter(ctx context.Context, target *ir.Table, what string) (*Conn, error) {
 	c := &Conn{db: db, private: true}
-	err := db.patiently(ctx, what, func() (held bool, err error) {
+	err := db.waitForLock(ctx, what, func() (held bool, err error) {
 		if c.unlock, err = c.lock(ctx, target); err == nil && c.unlock == nil {
 			return true, fmt.Errorf("%w to %s\nhint: wait for it to finish or stop it; --wait sets how long to wait", ErrBusy, what)
 		}
@@ -34,16 +34,16 @@ func (db *DB) ConnectAsWriter(ctx context.Context, target *ir.Table, what string
 
 // lock returns nil if another process holds the lock.
 func (c *Conn) lock(ctx context.Context, target *ir.Table) (unlock func(), err error) {
-	if path, isFile := c.db.lockFile(); isFile {
+	if path, isFile := c.db.driver.File(); isFile {
 		return lockBeside(path, target)
 	}
 	if err := c.resume(ctx); err != nil {
 		return nil, err
 	}
-	err = c.query(ctx, "SELECT "+c.dialect.Lock(target, 0), []value.Type{value.Boolean.Type()}, func(row []value.Value) error {
+	err = c.QuerySQL(ctx, "SELECT "+c.dialect.Lock(target, 0), []value.Type{value.Boolean.Type()}, func(row []value.Value) error {
 		if row[0].Text == "true" {
 			// Closing would release it too, but only once the server has noticed.
-			unlock = func() { _, _ = c.link.ExecContext(context.Background(), c.dialect.Unlock(target)) }
+			unlock = func() { _, _ = c.link.Conn.ExecContext(context.Background(), c.dialect.Unlock(target)) }
 		}
 		return nil
 	})

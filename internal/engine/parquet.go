@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"fmt"
 	"strings"
 
 	"github.com/scd2c/scd2c/internal/emit"
@@ -17,12 +16,13 @@ var ParquetRow = ir.Col("file_row_number", value.BigInt.Type())
 // file, so that its rows are never copied. Outputs gives each column from the
 // file's. If a row of the file is irregular, it does nothing and returns false.
 func (c *Conn) ViewParquet(ctx context.Context, t *ir.Table, path string, outputs []ir.Output, irregular ir.Expr) (bool, error) {
-	if !c.db.Embedded() || strings.ContainsAny(path, "*?[") { // which DuckDB would take for a glob
+	reader, reads := c.db.driver.(ParquetReader)
+	if !reads || reader.ParquetRows(c.dialect, path) == "" {
 		return false, nil
 	}
-	from := fmt.Sprintf("FROM read_parquet(%s, file_row_number = true, hive_partitioning = false)", c.dialect.Literal(path, value.Text.Type()))
+	from := "FROM " + reader.ParquetRows(c.dialect, path)
 	regular := true
-	err := c.query(ctx, "SELECT 1 "+from+" WHERE "+emit.Expression(c.dialect, irregular)+" LIMIT 1", []value.Type{value.Int.Type()},
+	err := c.QuerySQL(ctx, "SELECT 1 "+from+" WHERE "+emit.Expression(c.dialect, irregular)+" LIMIT 1", []value.Type{value.Int.Type()},
 		func([]value.Value) error {
 			regular = false
 			return nil
@@ -38,7 +38,7 @@ func (c *Conn) ViewParquet(ctx context.Context, t *ir.Table, path string, output
 		return false, err
 	}
 	c.view = t
-	return true, c.exec(ctx, "CREATE TEMPORARY VIEW "+c.dialect.Quote(t.Name)+" AS SELECT "+strings.Join(columns, ", ")+" "+from)
+	return true, c.ExecSQL(ctx, "CREATE TEMPORARY VIEW "+c.dialect.Quote(t.Name)+" AS SELECT "+strings.Join(columns, ", ")+" "+from)
 }
 
 func (c *Conn) dropView(ctx context.Context, t *ir.Table) error {
@@ -46,5 +46,5 @@ func (c *Conn) dropView(ctx context.Context, t *ir.Table) error {
 		return nil
 	}
 	c.view = nil
-	return c.exec(ctx, "DROP VIEW IF EXISTS "+c.dialect.Quote(t.Name))
+	return c.ExecSQL(ctx, "DROP VIEW IF EXISTS "+c.dialect.Quote(t.Name))
 }

@@ -27,9 +27,13 @@ func (c *Conn) Run(ctx context.Context, steps []ir.Step, found func(ir.Step, []v
 		var err error
 		switch s := step.Statement.(type) {
 		case ir.MustBeEmpty:
-			var row []value.Value
-			if row, err = c.Row(ctx, ir.Query{Rows: s.Rows}); row != nil {
-				return refusal(row, s.Hint)
+			var refused *Refusal
+			err = c.Query(ctx, ir.Query{Rows: s.Rows}, func(row []value.Value) error {
+				refused = refusal(row, s.Hint)
+				return nil
+			})
+			if refused != nil {
+				return refused
 			}
 		case ir.Query:
 			err = c.Query(ctx, s, func(row []value.Value) error {

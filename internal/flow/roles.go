@@ -67,6 +67,21 @@ func (m *Meaning) SequenceTypes() []value.Type {
 	return types
 }
 
+// SequenceNames names each part of an event's full sequence, for messages.
+func (m *Meaning) SequenceNames() []string {
+	switch {
+	case m.Snapshots():
+		return []string{"version"}
+	case m.LogOrdered():
+		return []string{"epoch", "position", "position 2", "position 3"}
+	}
+	names := make([]string, len(m.Sequence))
+	for i, part := range m.Sequence {
+		names[i] = part.Label()
+	}
+	return names
+}
+
 // Timed reports whether a version's start and end are times, and not values of the sequence.
 func (m *Meaning) Timed() bool { return m.ValidTime != "" || m.LogOrdered() }
 

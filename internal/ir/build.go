@@ -6,23 +6,37 @@ import (
 	"github.com/scd2c/scd2c/internal/value"
 )
 
-// The constants of logic.
+// The types that steps use most.
 var (
-	True  = Lit("true", value.Boolean.Type())
-	False = Lit("false", value.Boolean.Type())
+	Boolean = value.Boolean.Type()
+	BigInt  = value.BigInt.Type()
+	Double  = value.Double.Type()
+	Text    = value.Text.Type()
+	Instant = value.TimestampTZ.Type()
+	Digest  = value.Varchar(64)
+	Word    = value.Varchar(9)
 )
 
+// The constants of logic.
+var (
+	True  = Lit("true", Boolean)
+	False = Lit("false", Boolean)
+)
+
+// NowMicros is the present time, in microseconds since 1970.
+var NowMicros = Call(OpMicros, BigInt, Call(OpNow, Instant))
+
 // Str is a text constant.
-func Str(text string) Expr { return Lit(text, value.Text.Type()) }
+func Str(text string) Expr { return Lit(text, Text) }
 
 // Int is a bigint constant.
-func Int(n int64) Expr { return Lit(strconv.FormatInt(n, 10), value.BigInt.Type()) }
+func Int(n int64) Expr { return Lit(strconv.FormatInt(n, 10), BigInt) }
 
 // Var refers to a value of the batch.
 func Var(name string, t value.Type) Expr { return Expr{Op: OpVariable, Name: name, Type: t} }
 
 // Test applies an operation that gives a boolean.
-func Test(op Op, args ...Expr) Expr { return Call(op, value.Boolean.Type(), args...) }
+func Test(op Op, args ...Expr) Expr { return Call(op, Boolean, args...) }
 
 // In returns e with its columns qualified by alias.
 func (e Expr) In(alias string) Expr {
@@ -132,7 +146,7 @@ func Concat(parts ...Expr) Expr {
 			}
 		}
 	}
-	return Call(OpConcat, value.Text.Type(), flat...)
+	return Call(OpConcat, Text, flat...)
 }
 
 // List joins the texts that are not NULL.
@@ -140,7 +154,7 @@ func List(separator string, parts ...Expr) Expr {
 	if len(parts) == 0 {
 		return Str("")
 	}
-	return Call(OpList, value.Text.Type(), append([]Expr{Str(separator)}, parts...)...)
+	return Call(OpList, Text, append([]Expr{Str(separator)}, parts...)...)
 }
 
 // AsText is e as text.
@@ -148,11 +162,11 @@ func (e Expr) AsText() Expr {
 	if e.Type.Kind == value.Text {
 		return e
 	}
-	return Call(OpText, value.Text.Type(), e)
+	return Call(OpText, Text, e)
 }
 
 // Count counts the rows in which e is not NULL, or all rows without e.
-func Count(e ...Expr) Expr { return Call(OpCount, value.BigInt.Type(), e...) }
+func Count(e ...Expr) Expr { return Call(OpCount, BigInt, e...) }
 
 // CountIf counts the rows in which the condition is true.
 func CountIf(condition Expr) Expr { return Count(When(condition, Int(1))) }
@@ -169,4 +183,67 @@ func (f *Frame) Apply(op Op, e Expr) Expr {
 }
 
 // RowNumber numbers the rows of each partition from 1.
-func (f *Frame) RowNumber() Expr { return Expr{Op: OpRowNumber, Type: value.BigInt.Type(), Over: f} }
+func (f *Frame) RowNumber() Expr { return Expr{Op: OpRowNumber, Type: BigInt, Over: f} }
+
+// Holds is the condition with NULL as false. An absent condition is false.
+func Holds(condition Expr) Expr {
+	if !condition.Exists() {
+		return False
+	}
+	return condition.Else(False)
+}
+
+// OneOf holds where a text is one of the words.
+func OneOf(e Expr, words ...string) Expr {
+	if len(words) == 1 {
+		return e.Eq(Str(words[0]))
+	}
+	args := []Expr{e}
+	for _, w := range words {
+		args = append(args, Str(w))
+	}
+	return Test(OpIn, args...)
+}
+
+// Plus is a + b.
+func Plus(a, b Expr) Expr { return Call(OpAdd, a.Type, a, b) }
+
+// Minus is a - b.
+func Minus(a, b Expr) Expr { return Call(OpSubtract, a.Type, a, b) }
+
+// Prefix is the first characters of a text.
+func Prefix(e Expr, length int64) Expr {
+	return Call(OpSubstring, value.Varchar(int(length)), e, Int(1), Int(length))
+}
+
+// Widened is e as a value of a type that holds all of its own.
+func Widened(e Expr, to value.Type) Expr {
+	if e.Type.Kind == to.Kind {
+		return e
+	}
+	return Call(OpCast, to, e)
+}
+
+// Described spells values for a message: id = 7, name = "Ann".
+func Described(names []string, values Tuple) Expr {
+	parts := make([]Expr, len(values))
+	for i, v := range values {
+		shown := v.AsText()
+		if v.Type.Kind == value.Text {
+			shown = Concat(Str(`"`), shown, Str(`"`))
+		}
+		parts[i] = Concat(Str(names[i]+" = "), shown.Else(Str("NULL")))
+	}
+	if len(parts) == 1 {
+		return parts[0]
+	}
+	return List(", ", parts...)
+}
+
+// StrOrNull is a text constant, or NULL for the empty text.
+func StrOrNull(text string) Expr {
+	if text == "" {
+		return Null(Text)
+	}
+	return Str(text)
+}

@@ -150,6 +150,12 @@ func (e Expr) Reads(alias string) (found bool) {
 	return found
 }
 
+// Mentions reports whether e has a column of the given name.
+func (e Expr) Mentions(column string) (found bool) {
+	e.Walk(func(part Expr) { found = found || part.Op == OpColumn && part.Name == column })
+	return found
+}
+
 // MapColumns returns e with each column replaced.
 func (e Expr) MapColumns(replace func(column Expr) Expr) Expr {
 	if e.Op == OpColumn {

@@ -146,7 +146,6 @@ type Step struct {
 type Program struct {
 	Title  string
 	Target *Table   // whose lock is held throughout
-	Facts  []string // what the flow means, for a reader of the plan
 	Notes  []string // how to use the script
 	// Before runs outside any transaction, since MySQL's DDL would commit it.
 	Before []Step
@@ -155,15 +154,6 @@ type Program struct {
 	// After runs once the transaction is committed.
 	After []Step
 }
-
-// Sealed carries a Program through a public package without exposing it.
-type Sealed struct{ program Program }
-
-// Seal wraps a program.
-func Seal(p Program) Sealed { return Sealed{p} }
-
-// Open unwraps the program.
-func (s Sealed) Open() Program { return s.program }
 
 // TablesOf lists the tables whose rows a statement reads or writes.
 func TablesOf(s Statement) []*Table {

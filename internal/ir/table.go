@@ -30,6 +30,35 @@ type Column struct {
 	Choices []string
 }
 
+// Optional declares the columns that are not absent, and lets them hold NULL.
+func Optional(columns ...Expr) []Column {
+	list := make([]Column, 0, len(columns))
+	for _, c := range columns {
+		if c.Exists() {
+			list = append(list, Column{Column: value.Column{Name: c.Name, Type: c.Type}})
+		}
+	}
+	return list
+}
+
+// Required declares the columns that are not absent as NOT NULL.
+func Required(columns ...Expr) []Column {
+	list := Optional(columns...)
+	for i := range list {
+		list[i].Required, list[i].Share = true, list[i].Type.Length
+	}
+	return list
+}
+
+// Refer refers to columns by their names and types.
+func Refer(columns ...value.Column) Tuple {
+	all := make(Tuple, len(columns))
+	for i, c := range columns {
+		all[i] = Col(c.Name, c.Type)
+	}
+	return all
+}
+
 // Column finds a column by its exact name.
 func (t *Table) Column(name string) (Column, bool) {
 	i := slices.IndexFunc(t.Columns, func(c Column) bool { return c.Name == name })

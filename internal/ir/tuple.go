@@ -1,5 +1,7 @@
 package ir
 
+import "slices"
+
 // Tuple is a list of expressions, such as a key or a full sequence.
 type Tuple []Expr
 
@@ -77,3 +79,11 @@ func (t Tuple) order(descending bool) []Order {
 	}
 	return order
 }
+
+// Present lists the expressions that are not absent.
+func Present(exprs ...Expr) Tuple {
+	return slices.DeleteFunc(exprs, func(e Expr) bool { return !e.Exists() })
+}
+
+// Names returns the names of the columns in several tuples.
+func Names(tuples ...Tuple) []string { return slices.Concat(tuples...).Names() }

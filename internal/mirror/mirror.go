@@ -15,16 +15,16 @@ import (
 	"time"
 
 	"github.com/scd2c/scd2c/internal/engine"
+	"github.com/scd2c/scd2c/internal/engine/drivers"
 	"github.com/scd2c/scd2c/internal/flow"
 	"github.com/scd2c/scd2c/internal/ir"
-	"github.com/scd2c/scd2c/internal/lower"
+	"github.com/scd2c/scd2c/internal/schema"
 	"github.com/scd2c/scd2c/internal/sink"
-	"github.com/scd2c/scd2c/internal/value"
 )
 
 type mirror struct {
 	spec   flow.Sink
-	tables lower.Mirror
+	tables schema.Mirror
 	batch  *sink.Batch // the one being delivered
 	// shaping keeps partitions from creating or altering the table at once.
 	shaping sync.Mutex
@@ -32,7 +32,7 @@ type mirror struct {
 
 // Destination returns the sink that spec describes.
 func Destination(spec flow.Sink) sink.Destination {
-	m := &mirror{spec: spec, tables: lower.NewMirror(spec.Table)}
+	m := &mirror{spec: spec, tables: schema.NewMirror(spec.Table)}
 	return sink.Destination{Name: spec.Name, Partitions: spec.Partitions, Prepare: m.prepare,
 		NewWriter: func(int) (sink.Writer, error) { return &writer{mirror: m}, nil }}
 }
@@ -44,7 +44,7 @@ func (m *mirror) open() (*engine.DB, error) {
 			return nil, fmt.Errorf("the variable %s is not set\nhint: set it to the mirror's DuckDB file or URL", m.spec.DBEnv)
 		}
 	}
-	return engine.Open(address, engine.Options{Wait: 2 * time.Second})
+	return drivers.Open(address, engine.Options{Wait: 2 * time.Second})
 }
 
 // prepare makes sure that the table is a mirror, and empties it for a batch that holds every row.
@@ -65,7 +65,7 @@ func (m *mirror) prepare(ctx context.Context, batch *sink.Batch) error {
 			return fmt.Errorf("%s already has a table %s that is no mirror\nhint: give the sink another table", db.Name(), table)
 		}
 		if batch.Whole && !catalog.Has(m.tables.Receipts) {
-			err = c.Exec(ctx, m.tables.CreateReceipts()...)
+			err = m.createReceipts(ctx, c)
 		} else {
 			err = m.checkReceipts(ctx, c, catalog, batch)
 		}
@@ -75,12 +75,31 @@ func (m *mirror) prepare(ctx context.Context, batch *sink.Batch) error {
 		if !batch.Whole {
 			return m.checkPrevious(ctx, c, db, batch.Previous)
 		}
-		counts, err := c.Row(ctx, m.tables.CountReceipts(batch.Name()))
-		if err != nil || engine.Integer(counts[0]) > 0 && counts[0] == counts[1] {
+		all, own, err := m.countReceipts(ctx, c, batch.Name())
+		if err != nil || all > 0 && all == own {
 			return err // this very batch has begun to arrive
 		}
 		return c.Exec(ctx, ir.Drop{Table: table}, ir.Delete{From: m.tables.Receipts})
 	})
+}
+
+// Only the batch on its way is ever replayed; older receipts guard against a writer that lost its lock.
+const receiptsKept = 10000
+
+func (m *mirror) createReceipts(ctx context.Context, c *engine.Conn) error {
+	if name := m.spec.Table.Schema; name != "" {
+		if err := c.Exec(ctx, ir.CreateSchema{Name: name}); err != nil {
+			return err
+		}
+	}
+	return c.Exec(ctx, ir.Create{Table: m.tables.Receipts})
+}
+
+// countReceipts counts all receipts, and those whose pid has the given start.
+func (m *mirror) countReceipts(ctx context.Context, c *engine.Conn, start string) (all, matching int64, err error) {
+	matches := ir.Prefix(schema.ReceiptPID, int64(len(start))).Eq(ir.Str(start))
+	err = c.Totals(ctx, m.tables.Receipts.Rows(), engine.Int(ir.Count(), &all), engine.Int(ir.CountIf(matches), &matching))
+	return all, matching, err
 }
 
 var errNotWhole = errors.New("it lacks the sink's earlier changes, so it would hold only some rows\n" +
@@ -91,13 +110,13 @@ func (m *mirror) checkReceipts(ctx context.Context, c *engine.Conn, catalog engi
 	if !catalog.Has(m.tables.Receipts) {
 		return errNotWhole
 	}
-	counts, err := c.Row(ctx, m.tables.CountReceipts(batch.Origin()))
+	all, own, err := m.countReceipts(ctx, c, batch.Origin())
 	switch {
 	case err != nil:
 		return err
-	case counts[0] != counts[1]:
+	case all != own:
 		return fmt.Errorf("it is the copy of another table\nhint: give the sink another table, or drop %s to take this one over", m.tables.Receipts)
-	case !batch.Whole && engine.Integer(counts[0]) > 0 && !catalog.Has(m.tables.Table(nil)):
+	case !batch.Whole && all > 0 && !catalog.Has(m.tables.Table(nil)):
 		return errNotWhole
 	}
 	return nil
@@ -108,14 +127,14 @@ func (m *mirror) checkPrevious(ctx context.Context, c *engine.Conn, db *engine.D
 	if previous == nil {
 		return nil
 	}
-	counts, err := c.Row(ctx, m.tables.CountReceipts(previous.Name()))
+	_, found, err := m.countReceipts(ctx, c, previous.Name())
 	if err != nil {
 		return err
 	}
-	if engine.Integer(counts[1]) == 0 {
+	if found == 0 {
 		return fmt.Errorf("the mirror %s in %s: %w", m.spec.Table, db.Name(), errNotWhole)
 	}
-	return c.Exec(ctx, m.tables.Expire(previous.Number))
+	return c.Exec(ctx, ir.DeleteWhere(m.tables.Receipts, ir.Test(ir.OpLt, schema.LedgerBatch, ir.Int(previous.Number-receiptsKept))))
 }
 
 // shape creates the table, or adds the columns that it lacks.
@@ -137,70 +156,4 @@ func (m *mirror) shape(ctx context.Context, c *engine.Conn, table *ir.Table) err
 		}
 	}
 	return nil
-}
-
-type writer struct {
-	*mirror
-	pid     string
-	db      *engine.DB
-	conn    *engine.Conn
-	columns []value.Column
-	stage   *engine.Stage
-}
-
-func (w *writer) Open(ctx context.Context, pid string) (err error) {
-	if w.db, err = w.open(); err != nil {
-		return err
-	}
-	var known int64
-	if w.conn, err = w.db.Connect(ctx); err == nil {
-		known, err = w.conn.Number(ctx, w.tables.FindReceipt(pid))
-	}
-	if err == nil && known > 0 {
-		err = sink.ErrDelivered
-	}
-	if w.pid = pid; err != nil {
-		w.release()
-	}
-	return err
-}
-
-func (w *writer) Process(_ context.Context, _ int64, change sink.Change) (err error) {
-	if w.stage == nil {
-		w.columns = change.Shape.Columns
-		if w.stage, err = w.conn.NewStage(w.tables.Incoming(w.columns)); err != nil {
-			return err
-		}
-	}
-	row := make([]value.Value, len(w.columns), len(w.columns)+2)
-	copy(row, change.New)
-	return w.stage.Add(append(row, value.Of(change.RowID), value.Of(fmt.Sprint(change.New != nil))))
-}
-
-func (w *writer) Close(ctx context.Context, failure error) error {
-	defer w.release()
-	if failure != nil || w.stage == nil {
-		return nil
-	}
-	if err := w.shape(ctx, w.conn, w.tables.Table(w.columns)); err != nil {
-		return err
-	}
-	if err := w.conn.Exec(ctx, ir.Create{Table: w.tables.Incoming(w.columns)}); err != nil {
-		return err
-	}
-	if err := w.conn.Load(ctx, w.stage); err != nil {
-		return err
-	}
-	return w.conn.Transaction(ctx, func() error { return w.conn.Exec(ctx, w.tables.Apply(w.pid, w.batch.Number, w.columns)...) })
-}
-
-func (w *writer) release() {
-	if w.stage != nil {
-		w.stage.Close()
-	}
-	if w.conn != nil {
-		_ = w.conn.Close() // whatever was to be committed has been
-	}
-	_ = w.db.Close()
-	w.stage, w.conn, w.db = nil, nil, nil
 }

@@ -2,86 +2,93 @@ package runner
 
 import (
 	"context"
-	"io"
 	"slices"
+	"time"
 
+	"github.com/scd2c/scd2c/compiler"
 	"github.com/scd2c/scd2c/internal/flow"
 	"github.com/scd2c/scd2c/internal/ir"
-	"github.com/scd2c/scd2c/internal/lower"
+	"github.com/scd2c/scd2c/internal/schema"
+	"github.com/scd2c/scd2c/internal/session"
+	"github.com/scd2c/scd2c/internal/source"
 )
 
-// dryRun is what a dry run has done so far.
+// dryRun applies every batch in one transaction that is never committed: on
+// the flow's own tables if they will do as they are, and else on scratch copies.
 type dryRun struct {
-	state          // what the database would hold by now
-	tried []*batch // kept if a later batch may change the tables
+	supposed session.State   // what the database would hold by now
+	tried    []*source.Batch // kept if a later batch may change the tables
 }
 
-func (d *dryRun) close() {
-	for _, b := range d.tried {
-		b.close()
+func (*dryRun) mode() mode { return mode{outcome: Tried, evolves: true} }
+
+func (d *dryRun) state(_ context.Context, r *run) (session.State, error) {
+	switch {
+	case r.session.State.Migration != nil:
+		return session.State{}, session.ErrUnfinished
+	case d.supposed.HasBatches():
+		return d.supposed, nil
 	}
+	return r.session.State, nil
 }
 
-// basis is the session whose flow a new column is added to.
-func (u *run) basis() *session {
-	if !u.dry.born() {
-		return u.session
-	}
-	supposed := *u.session
-	supposed.state = u.dry.state
-	return &supposed
-}
-
-// openForTrial readies a dry run: in a transaction that is never committed, on
-// the flow's own tables if they will do as they are, and else on stand-ins.
-// Those are made anew for each new column, so the batches before it are applied again.
-func (u *run) openForTrial(ctx context.Context, next *flow.Flow) (err error) {
-	u.conn.Rollback()
-	u.flow, u.dry.meaning = lower.New(next, u.lowering()), &next.Meaning
-	catalog, err := u.conn.Catalog(ctx, u.flow.Needed()...)
+// open starts over with new scratch tables for each new column, and applies the batches before it again.
+func (d *dryRun) open(ctx context.Context, r *run, next *flow.Flow) error {
+	s, l := r.session, schema.New(next)
+	s.Conn.Rollback()
+	d.supposed.Meaning = &next.Meaning
+	catalog, err := s.Conn.Catalog(ctx, l.Needed()...)
 	if err != nil {
 		return err
 	}
-	if err := u.conn.Run(ctx, []ir.Step{u.flow.CheckOwnership()}, nil); err != nil {
+	if err := s.Conn.Run(ctx, compiler.For(l).CheckOwnership(), nil); err != nil {
 		return err
 	}
-	if u.born() && catalog.Has(u.books.Positions) {
-		if err := u.recallSource(ctx, u.flow); err != nil {
+	if clear(r.positions); s.State.HasBatches() && catalog.Has(s.Meta.Positions) {
+		if err := r.readPositions(ctx, next); err != nil {
 			return err
 		}
 	}
-	missing := slices.ContainsFunc(u.flow.Needed(), func(t *ir.Table) bool { return !catalog.Has(t) })
-	if u.onTrial = missing || !u.born() || next.JSON() != u.meaning.JSON(); u.onTrial {
-		if u.flow, err = u.trial(ctx, *next, u.lowering(), func(*lower.Flow, *ir.Table) bool { return true }); err != nil {
+	missing := slices.ContainsFunc(l.Needed(), func(t *ir.Table) bool { return !catalog.Has(t) })
+	if missing || !s.State.HasBatches() || next.JSON() != s.State.Meaning.JSON() {
+		if l, err = s.Scratch(ctx, *next, func(*schema.Layout, *ir.Table) bool { return true }); err != nil {
 			return err
 		}
 	}
-	if err := u.conn.Begin(ctx); err != nil {
+	r.use(l)
+	if err := s.Conn.Begin(ctx); err != nil {
 		return err
 	}
-	for _, b := range u.dry.tried {
-		if err := u.attemptCopy(ctx, *b); err != nil {
+	for _, b := range d.tried {
+		if err := r.attemptOnce(ctx, b); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// keepTried takes over the sources of a batch that a dry run has applied.
-func (u *run) keepTried(b *batch) error {
-	if b.table || u.flow.OnNewColumn != flow.AddNewColumns && !u.flow.Snapshots() {
+func (*dryRun) commit(_ context.Context, _ *run, write func() error) error { return write() }
+
+func (d *dryRun) applied(_ context.Context, r *run, b *source.Batch, done Summary) error {
+	if done.Outcome != Tried || done.Batch == 0 {
 		return nil
 	}
-	kept := *b
-	kept.release, b.release = slices.Clone(b.release[:len(b.paths)]), b.release[len(b.paths):]
-	u.dry.tried = append(u.dry.tried, &kept)
-	if len(b.paths) > 0 {
+	d.supposed.LastBatch = done.Batch
+	if f := r.tables.layout.Flow; b.InDatabase || f.OnNewColumn != flow.AddNewColumns && !f.Snapshots() {
 		return nil
 	}
-	held := &kept.sources[0] // in memory, where a whole topic would not fit
-	onDisk, release, err := spool(held.Name, io.NewSectionReader(held.Data, 0, held.Size))
+	kept, err := b.Keep()
 	if err == nil {
-		held.Data, kept.release = onDisk.Data, []func(){release}
+		d.tried = append(d.tried, kept)
 	}
 	return err
+}
+
+func (*dryRun) between(context.Context, *run) (time.Time, error) { return time.Time{}, nil }
+
+func (d *dryRun) finish(context.Context, *run) error {
+	for _, b := range d.tried {
+		b.Close()
+	}
+	return nil
 }

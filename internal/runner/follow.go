@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/scd2c/scd2c/internal/engine"
+	"github.com/scd2c/scd2c/internal/retry"
+	"github.com/scd2c/scd2c/internal/source"
 )
 
 // Letting go of a DuckDB file costs a checkpoint, so a run that is behind keeps
@@ -18,21 +20,21 @@ const (
 )
 
 type arrival struct {
-	batch *batch
+	batch *source.Batch
 	err   error
 }
 
 // follow applies batches as they come, and keeps the aggregates' time while it waits for one.
-func (u *run) follow(ctx context.Context, source batchSource) error {
+func (r *run) follow(ctx context.Context, from source.Source) error {
 	waiting, stop := context.WithCancel(ctx)
 	defer stop()
 	arrivals, held := make(chan arrival, 1), time.Now()
 	for {
 		go func() {
-			b, err := source.next(waiting)
+			b, err := from.Next(waiting)
 			arrivals <- arrival{b, err}
 		}()
-		a, err := u.await(ctx, arrivals, source.timers, &held)
+		a, err := r.await(ctx, arrivals, &held)
 		switch {
 		case err != nil:
 			stop()
@@ -44,10 +46,10 @@ func (u *run) follow(ctx context.Context, source batchSource) error {
 			return a.err
 		}
 		applying := ctx
-		if a.batch.fleeting {
+		if a.batch.Unreplayable {
 			applying = context.WithoutCancel(ctx)
 		}
-		if err := u.apply(applying, a.batch); err != nil {
+		if err := r.apply(applying, a.batch); err != nil {
 			return err
 		}
 	}
@@ -55,13 +57,18 @@ func (u *run) follow(ctx context.Context, source batchSource) error {
 
 // await returns the source's answer, even after ctx has ended, since a pipe may still have a batch.
 // Held is since when the run has had a DuckDB file open.
-func (u *run) await(ctx context.Context, arrivals <-chan arrival, due timers, held *time.Time) (arrival, error) {
+func (r *run) await(ctx context.Context, arrivals <-chan arrival, held *time.Time) (arrival, error) {
 	for ctx.Err() == nil {
-		if err := u.emitDue(ctx, due); err != nil && ctx.Err() == nil {
+		next, err := r.committer.between(ctx, r)
+		if err != nil && ctx.Err() == nil {
 			return arrival{}, err
 		}
+		var due <-chan time.Time
+		if !next.IsZero() {
+			due = time.After(time.Until(next))
+		}
 		overdue := time.Since(*held) > longestHold
-		if u.db.Embedded() && u.conn != nil {
+		if r.session.DB.Embedded() && r.session.Conn != nil {
 			if !overdue {
 				select {
 				case a := <-arrivals:
@@ -69,18 +76,18 @@ func (u *run) await(ctx context.Context, arrivals <-chan arrival, due timers, he
 				case <-time.After(mayBeBehind):
 				}
 			}
-			if err := u.conn.Suspend(); err != nil {
+			if err := r.session.Conn.Suspend(); err != nil {
 				return arrival{}, err
 			}
 			if overdue {
-				_ = engine.Pause(ctx, gap) // the source hears of the end too
+				_ = retry.Sleep(ctx, gap) // the source hears of the end too
 			}
 		}
 		select {
 		case a := <-arrivals:
 			*held = time.Now()
 			return a, nil
-		case <-due.earliest():
+		case <-due:
 			*held = time.Now()
 		case <-ctx.Done():
 		}

@@ -1,15 +1,14 @@
 package runner
 
 import (
-	"fmt"
 	"io"
 	"strings"
 	"time"
 
-	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/fault"
-	"github.com/scd2c/scd2c/internal/lower"
-	"github.com/scd2c/scd2c/internal/value"
+	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/schema"
+	"github.com/scd2c/scd2c/internal/store"
 )
 
 // Job is one call of run.
@@ -30,7 +29,7 @@ type Job struct {
 	BatchInterval   time.Duration
 	TransactionRows int64 // split a larger batch by key; 0 leaves it to the engine
 
-	Report   func(Summary)  // hears of each batch
+	Report   func(Summary)  // hears of each batch; may be nil
 	Progress func(Progress) // may be nil
 }
 
@@ -38,8 +37,6 @@ type Job struct {
 const (
 	DefaultBatchRows     = 100_000
 	DefaultBatchInterval = time.Second
-	// A transaction's writes stay in one TiDB server's memory, 1 GiB by default, until it commits.
-	tidbTransactionRows = 200_000
 )
 
 // Progress says how far a batch has come.
@@ -67,33 +64,17 @@ type Summary struct {
 	Source  string  `json:"source"`
 	Version string  `json:"version,omitempty"`
 
-	Events      int64 `json:"events"`
-	Skipped     int64 `json:"skipped"`
-	Quarantined int64 `json:"quarantined"`
-	TooOld      int64 `json:"too_old"`
-	Forgotten   int64 `json:"forgotten"`
-	Repeated    int64 `json:"repeated"`
-	Overruled   int64 `json:"overruled"`
-	Late        int64 `json:"late"`
-	Opened      int64 `json:"opened"`
-	Closed      int64 `json:"closed"`
-	Corrected   int64 `json:"corrected"`
+	store.Counts
 
 	Seconds float64 `json:"seconds"`
 }
 
-// add takes in a ledger row as lower.Books.FindBatch gives it.
-func (s *Summary) add(entry []value.Value) {
-	s.Batch = engine.Integer(entry[0])
-	for i, count := range []*int64{
-		&s.Events, &s.Skipped, &s.Quarantined, &s.TooOld, &s.Forgotten, &s.Repeated, &s.Overruled, &s.Late, &s.Opened, &s.Closed, &s.Corrected,
-	} {
-		*count += engine.Integer(entry[2+i])
-	}
+func (s *Summary) add(entry *store.Entry) {
+	s.Batch = entry.Batch
+	s.Add(entry.Counts)
 }
 
-func (j *Job) check(r *Runner) error {
-	source := r.spec.Settings.Source
+func (j *Job) check(source flow.Source) error {
 	fromFiles := len(j.Files) > 0
 	switch {
 	case !fromFiles && len(source.Files) == 0 && source.Table.Name == "" && source.Kafka == nil:
@@ -108,20 +89,10 @@ func (j *Job) check(r *Runner) error {
 		return fault.Usagef("--from-start is for a Kafka source")
 	case j.BatchID != "" && !fromFiles && source.Kafka != nil:
 		return fault.Usagef("the batches of a topic are named by their offsets, so --batch-id does not apply")
-	case len(j.BatchID) > lower.MaxBatchID-sliceSuffix || strings.HasPrefix(j.BatchID, "scd2c ") || strings.ToValidUTF8(j.BatchID, "") != j.BatchID:
-		return fault.Usagef("a batch's id is text of at most %d bytes that does not start with %q", lower.MaxBatchID-sliceSuffix, "scd2c ")
+	case len(j.BatchID) > schema.MaxBatchID-sliceSuffix || strings.HasPrefix(j.BatchID, "scd2c ") || strings.ToValidUTF8(j.BatchID, "") != j.BatchID:
+		return fault.Usagef("a batch's id is text of at most %d bytes that does not start with %q", schema.MaxBatchID-sliceSuffix, "scd2c ")
 	case j.BatchRows < 0 || j.BatchInterval < 0 || j.TransactionRows < 0:
 		return fault.Usagef("--batch-rows, --batch-interval and --transaction-rows cannot be negative")
 	}
 	return nil
-}
-
-// sliceSuffix is the room that an id leaves for sliceID.
-const sliceSuffix = 25
-
-func sliceID(id string, slice, of int64) string {
-	if slice == of-1 {
-		return id
-	}
-	return fmt.Sprintf("%s#%d/%d", id, slice+1, of)
 }

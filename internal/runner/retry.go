@@ -7,48 +7,50 @@ import (
 	"time"
 
 	"github.com/scd2c/scd2c/internal/engine"
+	"github.com/scd2c/scd2c/internal/retry"
 )
 
 // A run that does not follow gives up after this many tries, about half a minute.
 const mostTries = 9
 
 // retrying repeats attempt, on a new connection, while the failure is one that may pass.
-func (u *run) retrying(ctx context.Context, attempt func() error) error {
-	pause := 100 * time.Millisecond
+func (r *run) retrying(ctx context.Context, attempt func() error) error {
+	pauses := retry.Doubling(100*time.Millisecond, 15*time.Second)
 	for try := 1; ; try++ {
-		err := u.reconnect(ctx)
+		err := r.reconnect(ctx)
 		if err == nil {
 			err = attempt()
 		}
 		// A duplicate in the ledger, or a lock that has gone to another, means a second writer.
-		contested := engine.Duplicate(err) || errors.Is(err, engine.ErrBusy)
-		passing := engine.Transient(err) || errors.Is(err, engine.ErrFileLocked) && u.Follow
-		if !passing && !contested || u.DryRun || try >= mostTries && (contested || !u.Follow) {
+		contested := errors.Is(err, engine.ErrDuplicate) || errors.Is(err, engine.ErrBusy)
+		passing := engine.Transient(err) || errors.Is(err, engine.ErrFileLocked) && r.job.Follow
+		if !passing && !contested || !r.committer.mode().permanent || try >= mostTries && (contested || !r.job.Follow) {
 			return err
 		}
-		u.notef("trying again in %s: %v", pause, err)
-		_ = u.disconnect() // the connection may be broken
-		if err := engine.Pause(ctx, pause); err != nil {
+		pause := pauses.NextBackOff()
+		r.session.Notef("trying again in %s: %v", pause, err)
+		_ = r.session.Disconnect() // the connection may be broken
+		if err := retry.Sleep(ctx, pause); err != nil {
 			return err
 		}
-		pause = min(2*pause, 15*time.Second)
 	}
 }
 
-func (u *run) reconnect(ctx context.Context) error {
-	if u.conn != nil {
+func (r *run) reconnect(ctx context.Context) error {
+	s := r.session
+	if s.Conn != nil {
 		return nil
 	}
-	before := u.state
-	err := u.connect(ctx)
+	before := s.State
+	err := s.Connect(ctx)
 	switch {
 	case err != nil:
-		_ = u.disconnect() // err says more
-		u.state = before
+		_ = s.Disconnect() // err says more
+		s.State = before
 		return err
-	case u.flow != nil && (u.migration != nil || u.meaning == nil || u.meaning.JSON() != u.flow.JSON()):
-		_ = u.disconnect() // nothing more may be written with the old plans
-		return fmt.Errorf("the flow %s was changed by another process while this one had lost its connection\nhint: run the command again", u.spec.Target)
+	case r.tables != nil && (s.State.Migration != nil || s.State.Meaning == nil || s.State.Meaning.JSON() != r.flow().JSON()):
+		_ = s.Disconnect() // nothing more may be written with the old plans
+		return fmt.Errorf("the flow %s was changed by another process while this one had lost its connection\nhint: run the command again", s.Spec.Target)
 	}
 	return nil
 }

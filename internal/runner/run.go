@@ -1,3 +1,9 @@
+// Package runner is the run command: it takes batches from a source, loads each into
+// the input table, and has the database apply it with the compiler's steps.
+//
+// It decides what runs in which transaction, and when to try again. It builds no
+// SQL and compares no rows. Where batches end up is a committer's choice: in the
+// flow's tables, in a dry run that is rolled back, or in scratch tables.
 package runner
 
 import (
@@ -5,59 +11,76 @@ import (
 	"context"
 	"errors"
 	"io"
-	"time"
 
-	"github.com/scd2c/scd2c/internal/lower"
-	"github.com/scd2c/scd2c/internal/sink"
+	"github.com/scd2c/scd2c/internal/schema"
+	"github.com/scd2c/scd2c/internal/session"
+	"github.com/scd2c/scd2c/internal/source"
+	"github.com/scd2c/scd2c/internal/source/files"
 )
-
-// How long a run that was told to stop still tries to hand its changes on.
-const farewell = 10 * time.Second
 
 // run is one Job under way.
 type run struct {
-	*session
-	Job
-	flow     *lower.Flow     // nil until the columns are known and open has finished
-	plans    map[bool]*plans // by whether they are sliced
-	courier  *sink.Dispatcher
-	cleared  bool // the tables of an earlier run without a batch are gone
-	unproven bool // the spec changes the columns, and waits for a batch that fits them
-	onTrial  bool // flow's tables are stand-ins
-	dry      dryRun
+	session   *session.Session
+	job       Job
+	committer committer
+	warnings  warnings
 
-	position  string // the source's, as stored
-	feedTable string // the one table that a change-capture feed has shown
-	warned    map[string]bool
+	tables    *tables           // nil until the columns are known and open has finished
+	positions map[string]string // what is stored of the source, by name
+	// untried is set while the spec changes the columns, and no batch has shown yet that it fits them.
+	untried bool
+}
+
+func newRun(s *session.Session, job Job, c committer) *run {
+	job.BatchRows, job.BatchInterval = cmp.Or(job.BatchRows, DefaultBatchRows), cmp.Or(job.BatchInterval, DefaultBatchInterval)
+	job.StdinName = cmp.Or(job.StdinName, "standard input")
+	return &run{session: s, job: job, committer: c, warnings: warnings{s.Config, map[string]bool{}}, positions: map[string]string{}}
 }
 
 // Run applies the job's batches in order, and stops at the first that fails.
 // When ctx ends the batch under way is rolled back; that is no error under Follow.
-func (r *Runner) Run(ctx context.Context, job Job) error {
-	if err := job.check(r); err != nil {
+func Run(ctx context.Context, config session.Config, job Job) error {
+	if err := job.check(config.Spec.Settings.Source); err != nil {
 		return err
 	}
-	if _, err := namedFiles(job.Files); err != nil && !job.Follow { // before a DuckDB file is made for nothing
+	if _, err := files.Named(job.Files); err != nil && !job.Follow { // before a DuckDB file is made for nothing
 		return err
 	}
-	job.BatchRows, job.BatchInterval = cmp.Or(job.BatchRows, DefaultBatchRows), cmp.Or(job.BatchInterval, DefaultBatchInterval)
-	a := writing
+	access, c := session.Write, committer(&durable{})
 	if job.DryRun {
-		a = trying
+		access, c = session.DryRun, &dryRun{}
 	}
-	err := r.within(ctx, a, func(s *session) error {
-		u := &run{session: s, Job: job, warned: map[string]bool{}}
-		defer u.dry.close()
-		err := u.applyAll(ctx)
+	err := config.With(ctx, access, func(s *session.Session) error {
+		r := newRun(s, job, c)
+		err := r.applyAll(ctx)
 		if errors.Is(err, context.Canceled) && job.Follow {
 			err = nil
 		}
-		return errors.Join(err, u.finish(ctx))
+		return errors.Join(err, c.finish(ctx, r))
 	})
 	if errors.Is(err, context.Canceled) {
 		return interruption{}
 	}
 	return err
+}
+
+// Sync makes the changes to a live flow that the next run would make before its first batch.
+func Sync(ctx context.Context, s *session.Session) error {
+	c := &durable{}
+	defer c.stopDispatcher()
+	return newRun(s, Job{}, c).resume(ctx)
+}
+
+// Replay applies the job's files to scratch tables.
+func Replay(ctx context.Context, s *session.Session, job Job, scratchTables *schema.Layout) error {
+	r := newRun(s, job, scratch{})
+	r.use(scratchTables)
+	from, err := r.openSource(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = from.Close() }() // nothing is pending in a source
+	return r.exhaust(ctx, from)
 }
 
 // interruption is context.Canceled, in words for a user.
@@ -69,82 +92,59 @@ func (interruption) Error() string {
 	return "interrupted: the transaction under way was rolled back, and those before it stay\nhint: run the command again to carry on"
 }
 
-func (u *run) applyAll(ctx context.Context) error {
-	resume := func() error { return u.retrying(ctx, func() error { return u.resume(ctx) }) }
-	if u.unproven = u.changesColumns(); !u.unproven {
+func (r *run) applyAll(ctx context.Context) error {
+	resume := func() error { return r.retrying(ctx, func() error { return r.resume(ctx) }) }
+	if r.untried = r.changesColumns(); !r.untried {
 		if err := resume(); err != nil {
 			return err
 		}
 	}
-	source, err := u.openSource(ctx)
+	from, err := r.openSource(ctx)
 	if err != nil {
 		return err
 	}
-	defer source.close()
-	if u.Follow {
-		return u.follow(ctx, source)
+	defer func() { _ = from.Close() }() // nothing is pending in a source
+	if r.job.Follow {
+		return r.follow(ctx, from)
 	}
-	if err := u.exhaust(ctx, source); err != nil || !u.unproven {
+	if err := r.exhaust(ctx, from); err != nil || !r.untried {
 		return err
 	}
 	return resume() // no batch was new
 }
 
-func (u *run) exhaust(ctx context.Context, source batchSource) error {
+func (r *run) exhaust(ctx context.Context, from source.Source) error {
 	for {
-		b, err := source.next(ctx)
+		b, err := from.Next(ctx)
 		if errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return err
 		}
-		if err := u.apply(ctx, b); err != nil {
+		if err := r.apply(ctx, b); err != nil {
 			return err
 		}
-		if err := u.emitDue(ctx, source.timers); err != nil {
+		if _, err := r.committer.between(ctx, r); err != nil {
 			return err
 		}
 	}
 }
 
-func (u *run) stopCourier() {
-	if u.courier != nil {
-		u.courier.Stop()
-		u.courier = nil
+func (r *run) progress(b *source.Batch, doing string, done, total int64) {
+	if r.job.Progress != nil {
+		r.job.Progress(Progress{Batch: b.Name, Doing: doing, Done: done, Total: total})
 	}
 }
 
-// finish hands on what is logged or waiting, also after a batch has failed.
-func (u *run) finish(ctx context.Context) error {
-	defer u.dropEmptyRecord(context.WithoutCancel(ctx))
-	defer u.abandon(ctx)
-	defer u.stopCourier()
-	if u.courier == nil || u.conn == nil || !u.born() {
-		return nil
-	}
-	patient, stop := context.WithCancel(context.WithoutCancel(ctx))
-	defer stop()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(farewell, stop) })()
-	if err := u.retrying(patient, func() error { return u.emitAll(patient, u.flow) }); err != nil {
-		return err
-	}
-	err := undelivered(u.courier.Drain(patient))
-	if err != nil && u.Follow && ctx.Err() != nil {
-		u.notef("%v", err)
-		return nil
-	}
-	return err
+// warnings prints each warning once, and no more than a hundred.
+type warnings struct {
+	config session.Config
+	given  map[string]bool
 }
 
-func (u *run) warn(message string) {
-	if !u.warned[message] && len(u.warned) < 100 {
-		u.warned[message] = true
-		u.notef("warning: %s", message)
-	}
-}
-
-func (u *run) progress(b *batch, doing string, done, total int64) {
-	if u.Progress != nil {
-		u.Progress(Progress{Batch: b.name, Doing: doing, Done: done, Total: total})
+func (w warnings) warn(message string) {
+	if !w.given[message] && len(w.given) < 100 {
+		w.given[message] = true
+		w.config.Notef("warning: %s", message)
 	}
 }

@@ -1,21 +1,14 @@
 package runner
 
-import (
-	"context"
-	"time"
-)
+import "time"
 
-// timers hold when each aggregate with emit_every is next due.
+// timers hold when each of some periods next ends.
 type timers map[string]time.Time
 
-// emitDue sends out the aggregates whose period is over.
-func (u *run) emitDue(ctx context.Context, due timers) error {
-	if u.courier == nil {
-		return nil
-	}
-	var names []string
+// expire returns the names whose period is over, and starts their next. The first call only starts them.
+func (due timers) expire(periods map[string]time.Duration) (names []string) {
 	now := time.Now()
-	for name, period := range u.flow.EmitEvery {
+	for name, period := range periods {
 		at, started := due[name]
 		if started && now.Before(at) {
 			continue
@@ -24,28 +17,15 @@ func (u *run) emitDue(ctx context.Context, due timers) error {
 			names = append(names, name)
 		}
 	}
-	if len(names) == 0 {
-		return nil
-	}
-	return u.retrying(ctx, func() error {
-		emitted, err := u.emit(ctx, u.flow, names...)
-		if emitted {
-			u.courier.Wake()
-		}
-		return err
-	})
+	return names
 }
 
-// earliest fires when the next aggregate is due, or never.
-func (due timers) earliest() <-chan time.Time {
-	var first time.Time
+// earliest is when the next period ends, or the zero time.
+func (due timers) earliest() (first time.Time) {
 	for _, at := range due {
 		if first.IsZero() || at.Before(first) {
 			first = at
 		}
 	}
-	if first.IsZero() {
-		return nil
-	}
-	return time.After(time.Until(first))
+	return first
 }

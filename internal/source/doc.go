@@ -1,12 +1,9 @@
-// Package source holds what the live sources share: Limits, Batch and Stream.
+// Package source is where batches come from.
 //
-// A pipe (package pipe) or a Kafka topic (package kafka) goes in. Out come
-// micro-batches of whole, undecoded records, which package format reads as it does
-// a file. Every record is in exactly one batch, in the source's order. If the source
-// can be read again, each batch has a position. The caller stores it in the batch's
-// transaction, and passes it back on the next start.
-//
-// Files (package files) need no cutting: each is a batch already.
+// A Source gives batches, and a Batch gives typed rows. If the source can be read
+// again from a position, the batch has that too: the caller stores it in the batch's
+// transaction, and passes it back on the next start. The sources are in the
+// packages below: files, table, and the streams pipe and kafka.
 //
 // These packages must not import an engine or the runner.
 package source

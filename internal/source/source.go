@@ -2,62 +2,169 @@ package source
 
 import (
 	"context"
-	"time"
+	"crypto/rand"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"sync/atomic"
 
 	"github.com/scd2c/scd2c/internal/format"
-	"github.com/scd2c/scd2c/internal/retry"
+	"github.com/scd2c/scd2c/internal/scratch"
 )
 
-// Limits bound a micro-batch.
-type Limits struct {
-	Rows     int           // the most records in a batch
-	Interval time.Duration // the longest that a record waits for its batch; also the pause between polls
-	Follow   bool          // wait for more instead of ending with what is there
-	// Warn, if set, is told of failures that a followed source keeps retrying.
-	Warn func(message string)
-}
-
-const (
-	defaultRows     = 100_000
-	defaultInterval = time.Second
-	// MaxBatchBytes ends a batch however few rows it has, since a batch is held in memory.
-	MaxBatchBytes = 32 << 20
-	// JSONSuffix is added to the name of a JSON batch, so that it is not taken for CSV if its first line is bad.
-	JSONSuffix = ".jsonl"
-)
-
-// WithDefaults fills in the fields that are zero.
-func (l Limits) WithDefaults() Limits {
-	if l.Rows <= 0 {
-		l.Rows = defaultRows
-	}
-	if l.Interval <= 0 {
-		l.Interval = defaultInterval
-	}
-	if l.Warn == nil {
-		l.Warn = func(string) {}
-	}
-	return l
-}
-
-// Sleep returns early, with its error, if ctx ends.
-func Sleep(ctx context.Context, d time.Duration) error { return retry.Sleep(ctx, d) }
-
-// Batch is a micro-batch of undecoded records.
-type Batch struct {
-	Source format.Source
-	// ID names a batch by its position. It is empty for a source without positions.
-	ID string
-	// From and To are the source's position before and after the batch. To is
-	// stored in the batch's transaction. Both are empty for a source without one.
-	From, To string
-}
-
-// Stream yields the micro-batches of a live source.
-type Stream interface {
-	// Next waits for a batch. It returns io.EOF when the source has ended.
+// Source gives the batches of a run, in order.
+type Source interface {
+	// Next waits for a batch. It returns io.EOF after the last.
 	Next(ctx context.Context) (*Batch, error)
-	// Applied says that the batch is committed.
-	Applied(ctx context.Context, batch *Batch)
 	Close() error
+}
+
+// Batch is one unit of input.
+type Batch struct {
+	Name    string
+	ID      string // empty if the content, or a snapshot's version, names it
+	Content string // a digest of the parts
+	Version Version
+
+	Parts []format.Source
+	// InDatabase is set, in place of Parts, if the rows are in a table of the flow's own database. The plan reads those itself.
+	InDatabase bool
+
+	Position     Position
+	Unreplayable bool // it cannot be read again, so it is finished even after a signal
+
+	// Later, if set, opens some of the parts that come after this batch, so that a type can suit them too.
+	Later func() *Batch
+	// Ack, if set, is called once the batch is committed.
+	Ack func(ctx context.Context, events int64)
+
+	release []func()
+}
+
+// Position is how far a source has been read once a batch is applied. It is zero for a source that has none.
+type Position struct {
+	Name, Value string
+}
+
+// ErrChanged says that a file was written to while it was being read.
+var ErrChanged = errors.New("changed while it was being read")
+
+// Guarded is the data of a part that can tell whether it has changed since it was opened.
+type Guarded interface{ Changed() bool }
+
+// UniqueID names a batch that nothing else names.
+func UniqueID(kind string) string { return kind + " " + strings.ToLower(rand.Text()) }
+
+// Add appends a part, and what Close must do for it.
+func (b *Batch) Add(part format.Source, release func()) {
+	b.Parts, b.release = append(b.Parts, part), append(b.release, release)
+}
+
+// Spool appends a part that can be read only once, by way of a temporary file.
+func (b *Batch) Spool(name string, from io.Reader) error {
+	file, err := scratch.Create()
+	if err != nil {
+		return err
+	}
+	size, err := io.Copy(file, from)
+	if err != nil {
+		file.Discard()
+		return fmt.Errorf("reading %s: %w", name, err)
+	}
+	b.Add(format.Source{Name: name, Data: file, Size: size}, file.Discard)
+	return nil
+}
+
+// Close releases the parts.
+func (b *Batch) Close() {
+	for _, release := range b.release {
+		release()
+	}
+	b.release = nil
+}
+
+// Keep returns a batch that takes over the parts, and outlives this one. Parts in memory go to disk, since a whole topic would not fit.
+func (b *Batch) Keep() (*Batch, error) {
+	kept := *b
+	if b.release = nil; len(kept.release) > 0 {
+		return &kept, nil
+	}
+	kept.Parts = nil
+	for i, part := range b.Parts {
+		if err := kept.Spool(part.Name, io.NewSectionReader(part.Data, 0, part.Size)); err != nil {
+			return nil, err
+		}
+		kept.Parts[i].Location = part.Location
+	}
+	return &kept, nil
+}
+
+// Hash sets Content to a digest of the parts' bytes, whatever their order.
+func (b *Batch) Hash() error {
+	sums := make([]string, len(b.Parts))
+	for i, part := range b.Parts {
+		hash := sha256.New()
+		if _, err := io.CopyBuffer(hash, io.NewSectionReader(part.Data, 0, part.Size), make([]byte, min(part.Size+1, 1<<20))); err != nil {
+			return fmt.Errorf("reading %s: %w", part.Name, err)
+		}
+		sums[i] = fmt.Sprintf("%x", hash.Sum(nil))
+	}
+	if slices.Sort(sums); len(sums) == 1 {
+		b.Content = sums[0]
+	} else {
+		b.Content = fmt.Sprintf("%x", sha256.Sum256([]byte(strings.Join(sums, " "))))
+	}
+	return nil
+}
+
+// Location names a line of a part, for messages.
+func (b *Batch) Location(part int, line int64) string {
+	if locate := b.Parts[part].Location; locate != nil {
+		return locate(line)
+	}
+	return fmt.Sprintf("%s:%d", b.Parts[part].Name, line)
+}
+
+// Rows decodes the batch, and passes each row with the number of its part to each.
+// Progress, if set, hears now and then how many of a part's bytes are read.
+func (b *Batch) Rows(ctx context.Context, config format.Config, progress func(done, total int64), each func(part int, row *format.Row) error) error {
+	rows := 0
+	for i, part := range b.Parts {
+		read := &countingReader{ReaderAt: part.Data}
+		part.Data = read
+		err := format.Read(ctx, part, config, func(row *format.Row) error {
+			if rows++; progress != nil && rows%8192 == 1 {
+				progress(min(read.count.Load(), part.Size), part.Size)
+			}
+			return each(i, row)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return b.CheckUnchanged()
+}
+
+// CheckUnchanged fails with ErrChanged if a part is no longer what Content says.
+func (b *Batch) CheckUnchanged() error {
+	for _, part := range b.Parts {
+		if file, guarded := part.Data.(Guarded); guarded && file.Changed() {
+			return fmt.Errorf("%s %w\nhint: write it under another name, such as one ending in .tmp, and then rename it", part.Name, ErrChanged)
+		}
+	}
+	return nil
+}
+
+type countingReader struct {
+	io.ReaderAt
+	count atomic.Int64
+}
+
+func (r *countingReader) ReadAt(p []byte, offset int64) (int, error) {
+	n, err := r.ReaderAt.ReadAt(p, offset)
+	r.count.Add(int64(n))
+	return n, err
 }

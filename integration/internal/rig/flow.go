@@ -9,7 +9,7 @@ import (
 
 	"github.com/scd2c/scd2c/internal/cli"
 	"github.com/scd2c/scd2c/internal/engine"
-	"github.com/scd2c/scd2c/internal/runner"
+	"github.com/scd2c/scd2c/internal/session"
 	"github.com/scd2c/scd2c/internal/spec"
 )
 
@@ -74,12 +74,12 @@ func (f *Flow) Show(args ...string) []string {
 	return Lines(f.Do("show", append(args, "--format", "jsonl")...))
 }
 
-// Runner opens the flow below the command line, where a test can watch or fail each statement.
-func (f *Flow) Runner(options engine.Options) *runner.Runner {
+// Config opens the flow below the command line, where a test can watch or fail each statement.
+func (f *Flow) Config(options engine.Options) session.Config {
 	f.t.Helper()
 	s, err := spec.Load(f.SpecPath)
 	Must(f.t, err)
-	r, err := runner.New(s, f.Address, options)
+	config, err := session.NewConfig(s, f.Address, options)
 	Must(f.t, err)
-	return r
+	return config
 }

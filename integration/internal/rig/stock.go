@@ -9,12 +9,13 @@ import (
 	"testing"
 
 	"github.com/scd2c/scd2c/internal/engine"
+	"github.com/scd2c/scd2c/internal/engine/drivers"
 )
 
 // KeepOpen spares each command the opening of a DuckDB file. No other process or driver can use the file until the test ends.
 func (f *Flow) KeepOpen() {
 	f.t.Helper()
-	db, err := engine.Open(f.Address, engine.Options{})
+	db, err := drivers.Open(f.Address, engine.Options{})
 	Must(f.t, err)
 	conn, err := db.Connect(context.Background())
 	Must(f.t, err)

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/scd2c/scd2c/internal/retry"
 	"github.com/scd2c/scd2c/internal/source"
 )
 
@@ -50,7 +51,7 @@ func (w *Watcher) Next(ctx context.Context) ([]string, error) {
 		if settling {
 			pause = min(pause, settleTime)
 		}
-		if err := source.Sleep(ctx, pause); err != nil {
+		if err := retry.Sleep(ctx, pause); err != nil {
 			return nil, err
 		}
 	}

@@ -107,7 +107,7 @@ func (s *topicStream) findOffsets(ctx context.Context, fresh bool) error {
 	return nil
 }
 
-func (s *topicStream) Next(ctx context.Context) (*source.Batch, error) {
+func (s *topicStream) Next(ctx context.Context) (*source.Chunk, error) {
 	for ctx.Err() == nil {
 		full := s.fillBatch()
 		ended := len(s.pending) == 0 && len(s.reader.unfinished()) == 0
@@ -214,10 +214,10 @@ func (s *topicStream) explain(err error) error {
 	return s.reader.client.Explain(err)
 }
 
-func (s *topicStream) finishBatch() *source.Batch {
+func (s *topicStream) finishBatch() *source.Chunk {
 	to := s.reader.fetched
 	to.Offsets = s.batched
-	batch := &source.Batch{From: s.from, To: to.String()}
+	batch := &source.Chunk{From: s.from, To: to.String()}
 	sum := sha256.Sum256([]byte(batch.From + "\n" + batch.To))
 	batch.ID = fmt.Sprintf("kafka-%x", sum[:12])
 	name, lines := fmt.Sprintf("topic %q", to.Topic), s.batch.lines
@@ -235,7 +235,7 @@ func (s *topicStream) finishBatch() *source.Batch {
 }
 
 // Applied commits the batch's offsets to the group, for tools that watch lag. Nothing reads them back.
-func (s *topicStream) Applied(ctx context.Context, batch *source.Batch) {
+func (s *topicStream) Applied(ctx context.Context, batch *source.Chunk) {
 	if s.group == "" {
 		return
 	}

@@ -48,7 +48,7 @@ type lineBatch struct {
 	due         <-chan time.Time
 }
 
-func (l *stream) Next(ctx context.Context) (*source.Batch, error) {
+func (l *stream) Next(ctx context.Context) (*source.Chunk, error) {
 	var batch lineBatch
 	for l.fillBatch(&batch) && l.end == nil && l.read(ctx, batch.due) {
 	}
@@ -66,7 +66,7 @@ func (l *stream) Next(ctx context.Context) (*source.Batch, error) {
 	if l.records.format == flow.JSONLines {
 		ending = source.JSONSuffix
 	}
-	return &source.Batch{Source: format.Source{
+	return &source.Chunk{Source: format.Source{
 		Name: name + ending, Data: bytes.NewReader(batch.data), Size: int64(len(batch.data)),
 		Location: func(line int64) string {
 			if line > batch.headerLines {
@@ -139,7 +139,7 @@ func (l *stream) accept(result readResult) {
 	}
 }
 
-func (l *stream) Applied(context.Context, *source.Batch) {}
+func (l *stream) Applied(context.Context, *source.Chunk) {}
 
 // Close leaves the reader open: it is the caller's.
 func (l *stream) Close() error { return nil }

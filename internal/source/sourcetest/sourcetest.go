@@ -18,7 +18,7 @@ func must(t *testing.T, err error) {
 }
 
 // Content returns the bytes of a batch.
-func Content(t *testing.T, batch *source.Batch) string {
+func Content(t *testing.T, batch *source.Chunk) string {
 	t.Helper()
 	data, err := io.ReadAll(io.NewSectionReader(batch.Source.Data, 0, batch.Source.Size))
 	must(t, err)
@@ -26,7 +26,7 @@ func Content(t *testing.T, batch *source.Batch) string {
 }
 
 // Next waits up to a minute for the next batch.
-func Next(t *testing.T, s source.Stream) *source.Batch {
+func Next(t *testing.T, s source.Stream) *source.Chunk {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()

@@ -1,0 +1,107 @@
+package compiler
+
+import (
+	"slices"
+
+	"github.com/scd2c/scd2c/compiler/internal/aggregate"
+	"github.com/scd2c/scd2c/compiler/internal/maintain"
+	"github.com/scd2c/scd2c/compiler/internal/setup"
+	"github.com/scd2c/scd2c/compiler/internal/work"
+	"github.com/scd2c/scd2c/internal/emit"
+	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/program"
+	"github.com/scd2c/scd2c/internal/schema"
+	"github.com/scd2c/scd2c/internal/value"
+	"github.com/scd2c/scd2c/plan"
+)
+
+// For is how scd2c's own commands get their steps. Its argument is of an internal type, so other programs cannot call it.
+func For(l *schema.Layout) commands { return commands{l} }
+
+// commands has a method for each thing that can be done to a flow's tables.
+type commands struct{ layout *schema.Layout }
+
+func space(l *schema.Layout, options program.Options) *work.Space {
+	return work.NewSpace(l, choosePlan(l), options)
+}
+
+func (c commands) space() *work.Space { return space(c.layout, program.Options{}) }
+
+// Plan is the logical plan of a batch.
+func (c commands) Plan() (plan.Plan, error) {
+	script := c.Script(program.Options{FromTable: c.layout.Flow.Source.Table.Name != ""})
+	return plan.Bind(choosePlan(c.layout), func(emit.Dialect) ir.Program { return script }), ir.Verify(script.Before, script.Transaction)
+}
+
+// Script is a batch that runs by itself.
+func (c commands) Script(options program.Options) ir.Program { return script(space(c.layout, options)) }
+
+// Batch applies the rows of the input table.
+func (c commands) Batch(options program.Options) (program.Batch, error) {
+	b := lowerBatch(space(c.layout, options))
+	return b, ir.Verify(b.Read, b.Check, b.Write, b.Advance)
+}
+
+// Setup checks the flow's tables, and makes those that are missing.
+func (c commands) Setup() []ir.Step { return setup.Tables(c.space()) }
+
+// CheckTables refuses a table that is not the flow's, and a flow that has lost one. It writes nothing.
+func (c commands) CheckTables() []ir.Step {
+	w := c.space()
+	return append([]ir.Step{setup.CheckOwnership(w)}, setup.CheckIntact(w)...)
+}
+
+// CheckOwnership is the part of CheckTables that also holds before a migration has made new tables.
+func (c commands) CheckOwnership() []ir.Step { return []ir.Step{setup.CheckOwnership(c.space())} }
+
+// Emit logs the waiting changes of the named aggregates, as a batch of their own.
+func (c commands) Emit(aggregates []string) []ir.Step {
+	w := c.space()
+	steps := w.Enter(schema.Emit, "")
+	for _, name := range aggregates {
+		steps = append(steps, aggregate.Emit(w, name)...)
+	}
+	return steps
+}
+
+// Seed logs every present row of the table that a sink follows, as a batch for that sink alone.
+func (c commands) Seed(sink flow.Sink) []ir.Step {
+	o := c.layout.Output(sink.Of)
+	rows := ir.InsertInto(o.Log, o.Table.Rows(), ir.Set(schema.Batch, work.Batch), ir.Set(schema.Entering, ir.True), slices.Concat(o.Shown(), o.Hidden).Outputs())
+	return append(c.space().Enter(schema.Seed, sink.Name), ir.Log.Step(rows, "log the present rows of %s for the sink %s", o.Table, sink.Name))
+}
+
+// Verify checks the stored tables against each other.
+func (c commands) Verify() ir.Program { return maintain.Verify(c.space()) }
+
+// Compare checks the target against that of scratch tables.
+func (c commands) Compare(scratch *schema.Layout) ir.Step {
+	return maintain.Compare(c.space(), scratch)
+}
+
+// CopyFrom fills scratch tables from those of the stored flow that wanted picks.
+func (c commands) CopyFrom(live *schema.Layout, wanted func(*ir.Table) bool) []ir.Step {
+	return maintain.CopyFrom(c.space(), live, wanted)
+}
+
+// Adopt makes the first batch of a new flow from an old history.
+func (c commands) Adopt(old program.OldHistory) ir.Program { return maintain.Adopt(c.space(), old) }
+
+// Forget erases a key. The layout is that of the stored meaning with Forgets set.
+func (c commands) Forget(stored *flow.Meaning, key []value.Value) ir.Program {
+	return maintain.Forget(c.space(), stored, key)
+}
+
+// Compact drops the aux rows that the layout's Horizon makes needless. Spent is the work table that lists them.
+func (c commands) Compact(stored *flow.Meaning) (p ir.Program, spent *ir.Table) {
+	return maintain.Compact(c.space(), stored)
+}
+
+// Reset drops the given tables.
+func (c commands) Reset(tables []*ir.Table) ir.Program { return maintain.Reset(c.space(), tables) }
+
+// Migration gives the steps from this layout, which is m.Old, to m.Next.
+func (c commands) Migration(m schema.Migration) maintain.Migration {
+	return maintain.Migration{Migration: m, From: c.space(), To: space(m.Next, program.Options{})}
+}

@@ -1,0 +1,149 @@
+// Package aggregate lowers the phases select and fold, which keep a GROUP BY table in step with the current rows of the target.
+package aggregate
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/scd2c/scd2c/compiler/internal/work"
+	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/schema"
+	"github.com/scd2c/scd2c/internal/value"
+	"github.com/scd2c/scd2c/plan"
+)
+
+// aggregate is a stored aggregate with its work tables.
+type aggregate struct {
+	*schema.Aggregate
+	w        *work.Space
+	measures []measure
+
+	records, folded *ir.Table
+	sign, stale     ir.Expr
+}
+
+type measure struct {
+	schema.Measure
+	strategy plan.Strategy
+	argument ir.Expr // in records
+}
+
+func find(w *work.Space, name string) *aggregate {
+	n := slices.Index(w.Aggregates, w.Aggregate(name))
+	a := &aggregate{Aggregate: w.Aggregates[n], w: w, sign: w.WorkColumn("sign", value.Int.Type()), stale: w.WorkColumn("stale", ir.Boolean)}
+	for i, stored := range a.MeasureColumns {
+		m := measure{Measure: stored, strategy: w.Plan.Aggregates[n].Measures[i].Strategy}
+		if !m.Of.IsZero() {
+			m.argument = w.WorkColumn("value_"+strconv.Itoa(i+1), m.Of.Expr.Type)
+		}
+		a.measures = append(a.measures, m)
+	}
+	number := strconv.Itoa(n + 1)
+	a.records = schema.WorkTable("records_"+number, "the rows that leave and enter the groups of "+a.Name, ir.Names(w.Keys, ir.Tuple{a.sign}),
+		w.Indexed(w.Keys), ir.Required(a.sign), ir.Optional(a.recordValues()...))
+	a.folded = schema.WorkTable("folded_"+number, "the new values of the groups of "+a.Name, a.Table.Key, a.Table.Columns, ir.Optional(a.stale))
+	return a
+}
+
+func (m measure) sumOf(e ir.Expr) ir.Expr {
+	sum := ir.Call(ir.OpSum, m.SumType(), e)
+	if m.SumType() == ir.Double {
+		return sum
+	}
+	return ir.Call(ir.OpCast, m.SumType(), sum)
+}
+
+// fromSum gives the columns of a sum or an average.
+func (m measure) fromSum(count, sum ir.Expr) []ir.Output {
+	result := sum
+	if m.Function == flow.Avg {
+		result = ir.Call(ir.OpDivide, ir.Double, ir.Call(ir.OpCast, ir.Double, sum), ir.Call(ir.OpCast, ir.Double, count))
+	}
+	some := ir.Test(ir.OpGt, count, ir.Int(0))
+	return slices.Concat(ir.Set(m.Column, ir.When(some, result)), ir.Set(m.Count, count), ir.Set(m.Sum, ir.When(some, sum)))
+}
+
+// recordGroups are the groups as records hold them, under names that no key has.
+func (a *aggregate) recordGroups() ir.Tuple {
+	groups := make(ir.Tuple, len(a.GroupColumns))
+	for i, g := range a.GroupColumns {
+		groups[i] = a.w.WorkColumn("group_"+strconv.Itoa(i+1), g.Type)
+	}
+	return groups
+}
+
+func (a *aggregate) recordValues() ir.Tuple {
+	values := a.recordGroups()
+	for _, m := range a.measures {
+		values = append(values, ir.Present(m.argument)...)
+	}
+	return values
+}
+
+// selected applies the filter and the expressions to rows of the target, whose columns read gives.
+func (a *aggregate) selected(read func(ir.Expr) ir.Expr) (filter ir.Expr, values []ir.Output) {
+	var exprs ir.Tuple
+	for _, g := range a.Groups {
+		exprs = append(exprs, g.By.Expr)
+	}
+	for _, m := range a.measures {
+		exprs = append(exprs, ir.Present(m.Of.Expr)...)
+	}
+	return a.Where.Expr.MapColumns(read), exprs.Map(func(e ir.Expr) ir.Expr { return e.MapColumns(read) }).As(a.recordValues())
+}
+
+// fresh is the aggregate by a plain GROUP BY over the current rows, if wanted holds.
+func (a *aggregate) fresh(wanted ir.Expr) ir.Relation {
+	filter, values := a.selected(func(column ir.Expr) ir.Expr { return column })
+	rows := ir.Named{Name: "current_rows", Input: ir.SelectFrom(ir.Where(a.w.Target.Rows(), wanted, a.w.IsCurrent(), filter), a.w.Keys[:1].Outputs(), values)}
+	groups := a.recordGroups()
+	outputs := slices.Concat(groups.As(a.GroupColumns), ir.Set(schema.GroupDigest, schema.DigestOf(groups...)), ir.Set(schema.GroupRows, ir.Count()))
+	for _, m := range a.measures {
+		switch m.Function {
+		case flow.Count:
+			outputs = append(outputs, ir.Set(m.Column, ir.Count(ir.Present(m.argument)...))...)
+		case flow.CountDistinct:
+			outputs = append(outputs, ir.Set(m.Column, ir.Call(ir.OpCountDistinct, ir.BigInt, m.argument))...)
+		case flow.Min:
+			outputs = append(outputs, ir.Set(m.Column, ir.Min(m.argument))...)
+		case flow.Max:
+			outputs = append(outputs, ir.Set(m.Column, ir.Max(m.argument))...)
+		case flow.Sum, flow.Avg:
+			outputs = append(outputs, m.fromSum(ir.Count(m.argument), m.sumOf(m.argument))...)
+		}
+	}
+	return ir.Aggregate{Input: rows, Groups: groups, Outputs: outputs}
+}
+
+// Rebuild fills an aggregate afresh from the current rows.
+func Rebuild(w *work.Space, name string) []ir.Step {
+	a := find(w, name)
+	return []ir.Step{
+		ir.Fold.Step(ir.Delete{From: a.Table}, "empty %s", a.Name),
+		ir.Fold.Step(ir.Insert{Into: a.Table, Rows: a.fresh(ir.True)}, "fill it from the current rows"),
+	}
+}
+
+// Verify compares an aggregate with a fresh GROUP BY.
+func Verify(w *work.Space, name string) []ir.Step {
+	a := find(w, name)
+	key := ir.Tuple{schema.GroupDigest}
+	var differs []ir.Expr
+	for _, c := range a.Table.All() {
+		differs = append(differs, ir.Test(ir.OpDiffers, c.In("a"), c.In("f")))
+		if slices.ContainsFunc(a.measures, func(m measure) bool { return m.Name == c.Name && m.strategy == plan.Recompute && m.Adds() }) {
+			// The order of addition may change the last digits.
+			abs := func(e ir.Expr) ir.Expr { return ir.Call(ir.OpAbs, ir.Double, e) }
+			tolerance := ir.Call(ir.OpMultiply, ir.Double, ir.Plus(abs(c.In("f")), ir.Lit("1", ir.Double)), ir.Lit("1e-09", ir.Double))
+			differs[len(differs)-1] = ir.And(differs[len(differs)-1], ir.Not(ir.Holds(ir.Test(ir.OpLe, abs(ir.Minus(c.In("a"), c.In("f"))), tolerance))))
+		}
+	}
+	fresh := ir.Join{Left: a.folded.As("f"), Right: a.Table.As("a"), On: key.Match("a", "f"), Outer: true}
+	stored := ir.Join{Left: a.Table.As("a"), Right: a.folded.As("f"), On: key.Match("f", "a"), Outer: true}
+	return []ir.Step{
+		ir.Fold.Step(ir.Insert{Into: a.folded, Rows: a.fresh(ir.True)}, "%s: group the current rows afresh", a.Name),
+		work.Finding(ir.Where(fresh, ir.Or(differs...)), a.GroupColumns.In("f"), "%s differs from a fresh GROUP BY", a.Name),
+		work.Finding(ir.Where(stored, schema.GroupDigest.In("f").IsNull()), a.GroupColumns.In("a"), "%s has a group that no current row is in", a.Name),
+	}
+}

@@ -1,0 +1,115 @@
+package maintain
+
+import (
+	"math"
+	"slices"
+
+	"github.com/scd2c/scd2c/compiler/internal/merge"
+	"github.com/scd2c/scd2c/compiler/internal/read"
+	"github.com/scd2c/scd2c/compiler/internal/reconcile"
+	"github.com/scd2c/scd2c/compiler/internal/setup"
+	"github.com/scd2c/scd2c/compiler/internal/tag"
+	"github.com/scd2c/scd2c/compiler/internal/work"
+	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/program"
+	"github.com/scd2c/scd2c/internal/schema"
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+// Adopt makes the first batch of a new flow from an old history.
+func Adopt(w *work.Space, old program.OldHistory) ir.Program {
+	start, end := w.WorkColumn("from", w.Flow.IntervalType()), w.WorkColumn("to", w.Flow.IntervalType())
+	next, problem := w.WorkColumn("next", w.Flow.IntervalType()), w.In.Problem
+	versions := schema.WorkTable("adopted", "the old table's versions", []string{w.In.Arrival.Name},
+		ir.Required(w.In.Arrival), ir.Optional(slices.Concat(w.Keys, w.Values, ir.Tuple{start, end, problem, w.Event.Deleted})...))
+	ordered := schema.WorkTable("ordered", "those versions, each with the start of the next", versions.Key, versions.Columns, ir.Optional(next))
+
+	frame := &ir.Frame{Name: "by_key", Partition: w.Keys, Order: ir.Tuple{start}.Ascending()}
+	lasting := ir.Where(versions.Rows(), ir.Test(ir.OpDiffers, start, end))
+	missing := ir.Or(append(w.Keys.Map(ir.Expr.IsNull), start.IsNull())...)
+	overlap := ir.Or(ir.Test(ir.OpLt, end, start), ir.Test(ir.OpLt, next, end), ir.And(end.IsNull(), next.NotNull()))
+	steps := slices.Concat(w.Enter(schema.Adopt, ""), []ir.Step{
+		ir.Reconcile.Step(ir.Refuse(ir.Where(w.Meta.Ledger.Rows(), ir.Test(ir.OpGt, schema.LedgerBatch, ir.Int(1))), nil, "give the spec another target, or scd2c reset this one",
+			ir.Str("the flow "+w.Flow.Target.String()+" has batches already, and only a new flow can adopt")), "refuse a flow that is not new"),
+		readOld(w, old, versions, start, end),
+		ir.Reconcile.Step(ir.Refuse(ir.Where(versions.Rows(), ir.Or(problem.NotNull(), missing)), ir.Tuple{w.In.Arrival}, "correct the old table, or the types in columns",
+			ir.Concat(ir.Str("table "+old.Table.String()+", at "), w.DescribedKey(), ir.Str(": "), problem.Else(ir.Str("a key or the start is NULL")))), "refuse a bad row"),
+		ir.Reconcile.Step(ir.Insert{Into: ordered, Rows: ir.Window{Input: lasting, Frames: []*ir.Frame{frame},
+			Outputs: append(versions.All().Outputs(), ir.Set(next, frame.Apply(ir.OpLead, start))...)}}, "order each key's versions, leaving out those of no length"),
+		work.Finding(ir.Where(ordered.Rows(), overlap), w.Keys, "the intervals of %s overlap, or end before they start", old.Table),
+		ir.Reconcile.Step(ir.Refuse(ir.Where(ordered.Rows(), overlap), w.Keys, "correct them in a copy of the table, and adopt that",
+			ir.Concat(ir.Str("intervals overlap for "), w.DescribedKey())), "refuse overlaps"),
+	})
+	event := func(at, deleted ir.Expr) []ir.Output {
+		return append(w.NewEvent(w.Keys, adoptedSequence(w, at), w.In.Arrival, deleted, at), w.NoFlags()...)
+	}
+	gap := w.Event.Deleted
+	steps = append(steps,
+		ir.Reconcile.Step(ir.InsertInto(w.Events, ir.Where(ordered.Rows(), ir.Not(gap)), event(start, ir.False), w.Values.Outputs()), "take an upsert at each version's start"),
+		ir.Reconcile.Step(ir.InsertInto(w.Events, ir.Where(ordered.Rows(), gap), event(start, ir.True)), "take a delete for each row that marks one"),
+		ir.Reconcile.Step(ir.InsertInto(w.Events, ir.Where(ordered.Rows(), end.NotNull(), ir.Test(ir.OpDiffers, end, next)), event(end, ir.True)), "take a delete at the start of each gap"),
+		ir.Summary.Step(ir.Totals(ordered.Rows(), ir.CountIf(ir.Test(ir.OpLt, end, next))), "count the gaps between versions"))
+	if w.Flow.Snapshots() {
+		all := ir.SelectFrom(w.Events.Rows(), ir.Set(w.Stored.Version, w.Event.Seq[0]))
+		all.Distinct = true
+		steps = append(steps, ir.Reconcile.Step(ir.Insert{Into: w.Snapshots, Rows: all}, "count each time at which something changed as a snapshot"))
+	}
+	steps = slices.Concat(steps, reconcile.Inherit(w), tag.Steps(w), merge.Write(w), emitWaiting(w), []ir.Step{
+		w.Tally(versions.Rows(), "the old rows, and those of no length", ir.Count().As("events"), ir.CountIf(start.Eq(end)).As("skipped"))})
+	return w.Program("Adopt "+old.Table.String()+" as "+w.Flow.Target.String(), setup.Tables(w), steps)
+}
+
+func readOld(w *work.Space, old program.OldHistory, into *ir.Table, start, end ir.Expr) ir.Step {
+	oldStart, oldEnd := ir.Col(old.Start, start.Type), ir.Col(old.End, end.Type)
+	columns := slices.Concat(w.Keys, w.Values, ir.Tuple{oldStart, oldEnd})
+	columns = slices.DeleteFunc(columns, func(c ir.Expr) bool { return slices.Contains(old.Absent, c.Name) })
+	deleted := ir.False
+	if old.Deleted != "" {
+		columns = append(columns, ir.Col(old.Deleted, ir.Boolean))
+		deleted = ir.Holds(ir.Col(old.Deleted, ir.Boolean))
+	}
+	source := read.NewForeign(w, old.Table, columns)
+	rows, problem, _ := source.Converted(source.Table.As(ir.Given), nil, 0)
+	if old.OpenEnd.Valid {
+		oldEnd = ir.When(ir.Test(ir.OpLt, oldEnd, ir.Lit(old.OpenEnd.Text, end.Type)), oldEnd)
+	}
+	values := w.Values.Map(func(c ir.Expr) ir.Expr {
+		if !slices.Contains(old.Absent, c.Name) {
+			return c
+		} else if c.Type == start.Type {
+			return oldStart
+		}
+		return ir.Null(c.Type)
+	})
+	return ir.Read.Step(ir.InsertInto(into, rows, ir.Set(w.In.Arrival, w.In.Arrival), w.Keys.Outputs(), values.As(w.Values),
+		ir.Set(start, oldStart), ir.Set(end, oldEnd), ir.Set(w.In.Problem, problem), ir.Set(w.Event.Deleted, deleted)), "read %s", old.Table)
+}
+
+// adoptedSequence places an old version before every real event of the same time.
+func adoptedSequence(w *work.Space, at ir.Expr) ir.Tuple {
+	if w.Flow.LogOrdered() { // the epoch before the first
+		return ir.Tuple{ir.Int(-1), ir.Call(ir.OpMicros, ir.BigInt, at), ir.Int(0), ir.Int(0)}
+	}
+	seq := ir.Tuple{at}
+	for _, t := range w.Flow.SequenceTypes()[1:] {
+		seq = append(seq, least(t))
+	}
+	return seq
+}
+
+func least(t value.Type) ir.Expr {
+	switch t.Kind {
+	case value.Boolean:
+		return ir.False
+	case value.Int, value.BigInt:
+		return ir.Int(math.MinInt32)
+	case value.Text:
+		return ir.Str("")
+	case value.Time:
+		return ir.Lit("00:00:00", t)
+	case value.Decimal, value.Double:
+		return ir.Lit("0", t)
+	}
+	first, _ := value.Parse("1000-01-01", t) // a date is a value of every moment type
+	return ir.Lit(first.Text, t)
+}

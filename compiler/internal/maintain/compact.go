@@ -1,0 +1,70 @@
+package maintain
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/scd2c/scd2c/compiler/internal/reconcile"
+	"github.com/scd2c/scd2c/compiler/internal/setup"
+	"github.com/scd2c/scd2c/compiler/internal/work"
+	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/schema"
+)
+
+// Compact drops the aux rows that no event from the flow's Horizon on can need.
+// Spent lists them, once the program has run.
+func Compact(w *work.Space, stored *flow.Meaning) (p ir.Program, spent *ir.Table) {
+	e := w.Event
+	place := slices.Concat(w.Keys, e.Seq)
+	doomed := schema.WorkTable("spent", "the aux rows that are no longer needed", place.Names(), w.Indexed(place))
+
+	steps := []ir.Step{ir.Ledger.Step(w.Meta.SetMeaning(&w.Flow.Meaning), "note that older events are turned away from now on")}
+	if w.History() {
+		settled := ir.Where(ir.Join{Left: w.Reach.As("r"), Right: w.Aux.As("a"), On: w.Keys.Match("a", "r")}, w.Stored.Seq.In("a").Compare(ir.OpLt, e.Anchor.In("r")))
+		steps = append(steps, reconcile.ReachAll(w), ir.Reconcile.Step(ir.InsertInto(doomed, settled, w.Keys.In("a").Outputs(), w.Stored.Seq.In("a").As(e.Seq)), "take the aux rows before that version"))
+	} else {
+		keys := ir.SelectFrom(w.Aux.Rows(), w.Keys.Outputs(), ir.Set(e.AnchorOpen, ir.False))
+		keys.Distinct = true
+		steps = append(steps, ir.Reconcile.Step(ir.Insert{Into: w.Reach, Rows: keys}, "take every key that has aux rows"))
+	}
+	steps = append(append(steps, reconcile.GatherStored(w)...),
+		ir.Reconcile.Step(ir.InsertInto(doomed, superfluous(w), place.Outputs()), "take the old aux rows that add nothing to their neighbours"),
+		ir.MergeAux.Step(ir.Delete{From: w.Aux, Using: doomed, Where: ir.And(w.Keys.Match(ir.Written, ir.Given), w.Stored.Seq.In(ir.Written).Eq(e.Seq.In(ir.Given)))}, "drop them"))
+	return w.Program("Compact "+w.Flow.Target.String()+" before "+strings.Join(w.Flow.Horizon, ", "), []ir.Step{setup.ExpectMeaning(w, stored)}, steps), doomed
+}
+
+// superfluous gives the gathered aux rows without which every later event still gives the same history.
+func superfluous(w *work.Space) ir.Relation {
+	e := w.Event
+	around := w.Neighbours()
+	ahead, behind := around.Ahead, around.Behind
+
+	// The next event must take over all that this one hands on.
+	passedOn := []ir.Expr{w.BeforeHorizon(e.Seq.Map(ahead))}
+	if w.Clocked() {
+		passedOn = append(passedOn, ir.Test(ir.OpLe, e.Time, ahead(e.Time)))
+	}
+	for _, flag := range w.Flags {
+		passedOn = append(passedOn, ir.Or(flag, ir.Not(ahead(flag))))
+	}
+	var drop ir.Expr
+	switch {
+	case w.Prunes():
+		drop = w.BeforeHorizon(e.Seq)
+	case !w.History():
+		drop = ir.And(passedOn...)
+	default:
+		// A run's first event gives its start, and the first delete after it its end.
+		inside := ir.And(ir.Not(e.Deleted), behind(ir.And(w.From(work.Aux), ir.Not(e.Deleted))), ir.And(passedOn...))
+		if w.FiltersLate() { // an upsert in aux may be one that the filter took out
+			inside = ir.False
+		}
+		again := ir.And(e.Deleted, behind(e.Deleted).Else(ir.True), w.BeforeHorizon(e.Seq))
+		if w.Clocked() {
+			again = ir.And(again, passedOn[0], passedOn[1])
+		}
+		drop = ir.Or(inside, again)
+	}
+	return ir.Where(around.Rows("marked", slices.Concat(w.Keys, e.Seq, ir.Present(e.Origin, e.Deleted, e.Time), w.Flags)), w.From(work.Aux), drop)
+}

@@ -1,0 +1,88 @@
+package maintain
+
+import (
+	"slices"
+
+	"github.com/scd2c/scd2c/compiler/internal/aggregate"
+	"github.com/scd2c/scd2c/compiler/internal/reconcile"
+	"github.com/scd2c/scd2c/compiler/internal/tag"
+	"github.com/scd2c/scd2c/compiler/internal/work"
+	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/schema"
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+// Verify checks the stored tables against each other. It writes only work tables.
+func Verify(w *work.Space) ir.Program {
+	steps := slices.Concat(checkIntervals(w), reconcile.All(w), tag.Steps(w))
+	steps = append(steps, work.Finding(w.Tagged.Rows(), w.Keys, "the target and aux differ from a recomputation from the stored events"))
+	for _, a := range w.Aggregates {
+		steps = append(steps, aggregate.Verify(w, a.Name)...)
+	}
+	return w.Program("Verify "+w.Flow.Target.String()+": each query gives the keys that fail its check", nil, steps)
+}
+
+func checkIntervals(w *work.Space) []ir.Step {
+	s := w.Stored
+	several := ir.Named{Name: "several", Input: ir.Aggregate{Input: ir.Where(w.Target.Rows(), w.IsCurrent()), Groups: w.Keys,
+		Outputs: w.Keys.Outputs(), Having: ir.Test(ir.OpGt, ir.Count(), ir.Int(1))}}
+	steps := []ir.Step{work.Finding(several, w.Keys, "a key has more than one current row")}
+	if !w.History() {
+		return steps
+	}
+	frame := &ir.Frame{Name: "by_key", Partition: w.Keys, Order: s.First.Ascending()}
+	start, end, next := w.WorkColumn("from", s.Start.Type), w.WorkColumn("to", s.Start.Type), w.WorkColumn("next", s.Start.Type)
+	intervals := ir.Named{Name: "intervals", Input: ir.Window{Input: w.Target.Rows(), Frames: []*ir.Frame{frame},
+		Outputs: slices.Concat(w.Keys.Outputs(), ir.Set(start, s.Start), ir.Set(end, w.EndOrNull()), ir.Set(next, frame.Apply(ir.OpLead, s.Start)))}}
+	overlap := ir.Or(ir.Test(ir.OpLt, end, start), ir.Test(ir.OpLt, next, end), ir.And(end.IsNull(), next.NotNull()))
+	derived := w.Derived(w.Keys, s.First, w.EndOrNull())
+	var wrong []ir.Expr
+	for _, o := range derived {
+		wrong = append(wrong, ir.Test(ir.OpDiffers, ir.Col(o.Name, o.Expr.Type), o.Expr))
+	}
+	return append(steps,
+		work.Finding(ir.Where(intervals, overlap), w.Keys, "intervals overlap, or end before they start"),
+		work.Finding(ir.Where(w.Target.Rows(), ir.Or(wrong...)), w.Keys, "an open end, a current flag or a surrogate key is wrong"))
+}
+
+// Compare checks the target against that of a trial flow. After a compaction it leaves out what had ended by then.
+func Compare(w *work.Space, trial *schema.Layout) ir.Step {
+	columns := slices.Concat(w.Output("").Shown(), w.HiddenFirst())
+	side := w.WorkColumn("side", value.Int.Type())
+	from := func(t *ir.Table, sign int64) ir.Relation {
+		recent := ir.Or(w.IsCurrent(), ir.Not(w.BeforeHorizon(w.Stored.Seq)))
+		return ir.SelectFrom(ir.Where(t.Rows(), recent), columns.Outputs(), ir.Set(side, ir.Int(sign)))
+	}
+	both := ir.Named{Name: "both_targets", Input: ir.Union{Inputs: []ir.Relation{from(w.Target, 1), from(trial.Target, -1)}}}
+	unmatched := ir.Named{Name: "unmatched", Input: ir.Aggregate{Input: both, Groups: columns, Outputs: w.Keys.Outputs(),
+		Having: ir.Not(ir.Call(ir.OpSum, ir.BigInt, side).Eq(ir.Int(0)))}}
+	return work.Finding(unmatched, w.Keys, "the target differs from a recomputation from the files")
+}
+
+// CopyFrom fills a trial flow's tables from those of the real one, which may lack new columns.
+// Only the tables for which wanted holds are copied.
+func CopyFrom(w *work.Space, live *schema.Layout, wanted func(*ir.Table) bool) []ir.Step {
+	var steps []ir.Step
+	for _, pair := range [][2]*ir.Table{
+		{w.Target, live.Target}, {w.Aux, live.Aux}, {w.Truncates, live.Truncates}, {w.Snapshots, live.Snapshots},
+		{w.Held, live.Held}, {w.Seen, live.Seen}, {w.Meta.Forgotten, live.Meta.Forgotten}, {w.Meta.Ledger, live.Meta.Ledger},
+	} {
+		to, from := pair[0], pair[1]
+		if !slices.Contains(w.Needed(), to) || from == nil || !wanted(from) {
+			continue
+		}
+		var outputs []ir.Output
+		for _, c := range to.All() {
+			if old, ok := from.Column(c.Name); ok {
+				outputs = append(outputs, ir.Set(c, ir.Widened(ir.Col(old.Name, old.Type), c.Type))...)
+			} else if slices.Contains(w.Flags.Names(), c.Name) {
+				outputs = append(outputs, ir.Set(c, ir.False)...)
+			}
+		}
+		steps = append(steps, ir.Prepare.Step(ir.InsertInto(to, from.Rows(), outputs), "copy %s", from))
+	}
+	for _, a := range w.Aggregates {
+		steps = append(steps, aggregate.Rebuild(w, a.Name)...)
+	}
+	return steps
+}

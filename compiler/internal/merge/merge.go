@@ -1,0 +1,86 @@
+// Package merge lowers the phases merge-aux and merge-target, which store what tag has listed, and the log of those changes for sinks.
+package merge
+
+import (
+	"slices"
+
+	"github.com/scd2c/scd2c/compiler/internal/work"
+	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/schema"
+	"github.com/scd2c/scd2c/plan"
+)
+
+// eventDetails gives what the target and aux both keep of a tagged event.
+func eventDetails(w *work.Space) []ir.Output {
+	e, s := w.Event, w.Stored
+	return slices.Concat(e.Seq.As(s.Seq), ir.Set(s.Time, e.Time), w.Flags.Outputs(), ir.Set(schema.Batch, ir.If(w.From(work.New), work.Batch, e.Arrival)))
+}
+
+// Steps writes the tagged rows to aux and to the target.
+func Steps(w *work.Space) []ir.Step {
+	e, s, tagged := w.Event, w.Stored, w.Tagged
+	sameKey := w.Keys.Match(ir.Written, ir.Given)
+	return []ir.Step{
+		ir.MergeAux.Step(ir.Delete{From: w.Aux, Using: tagged, Where: ir.And(w.From(work.Aux).In(ir.Given), sameKey, s.Seq.In(ir.Written).Eq(e.Seq.In(ir.Given)))},
+			"remove the aux rows that are promoted to the target or no longer needed"),
+		ir.MergeAux.Step(ir.InsertInto(w.Aux, ir.Where(tagged.Rows(), w.GoesTo(work.Aux)),
+			w.Keys.Outputs(), ir.Set(s.Deleted, e.Deleted), w.Fields.Map(schema.Field.Given).As(w.Values), eventDetails(w)),
+			"add the no-op upserts and tombstones, and the rows demoted from the target"),
+		ir.MergeTarget.Step(mergeTarget(w), "take out the rows that are demoted or changed, and write the new and changed ones"),
+	}
+}
+
+func mergeTarget(w *work.Space) ir.Replace {
+	e, s, tagged := w.Event, w.Stored, w.Tagged
+	sameRow := ir.And(w.Keys.Match(ir.Written, ir.Given), s.First.In(ir.Written).Eq(e.OldFirst.In(ir.Given)))
+	worked := append(w.Shown(w.Entering()), ir.Set(s.Clock, e.Clock)...)
+	replace := ir.Replace{
+		Old:         ir.Delete{From: w.Target, Using: tagged, Where: ir.And(w.WasInTarget().In(ir.Given), sameRow)},
+		New:         ir.InsertInto(w.Target, ir.Where(tagged.Rows(), w.GoesTo(work.Target)), worked, eventDetails(w)),
+		Overwritten: e.Replaced.In(ir.Given),
+	}
+	if w.Plan.MergeTarget.Strategy == plan.CurrentRows {
+		return replace
+	}
+	// Most old rows only get an end. What can change while a row keeps its first and last event is what tag works out.
+	replace.Amended = ir.And(w.WasInTarget(), w.GoesTo(work.Target), e.Replaced)
+	changing := slices.Concat(ir.Present(s.End, s.Current, s.Clock), w.Inheriting.Map(func(f schema.Field) ir.Expr { return f.Value })).Names()
+	for _, o := range worked {
+		if slices.Contains(changing, o.Name) || w.Clocked() && o.Name == s.Start.Name {
+			replace.Amendment = append(replace.Amendment, o.Expr.In(ir.Given).As(o.Name))
+		}
+	}
+	return replace
+}
+
+// LogChanges hands the tagged rows on to the sinks.
+func LogChanges(w *work.Space) []ir.Step {
+	if w.Changes == nil {
+		return nil
+	}
+	side := func(v work.Version, enters ir.Expr) ir.Insert {
+		return ir.InsertInto(w.Changes, ir.Where(w.Tagged.Rows(), v.In), ir.Set(schema.Batch, work.Batch), ir.Set(schema.Entering, enters), w.Shown(v))
+	}
+	return []ir.Step{
+		ir.Log.Step(side(w.Leaving(), ir.False), "log the rows that left the target"),
+		ir.Log.Step(side(w.Entering(), ir.True), "log the rows that entered it"),
+	}
+}
+
+// CountVersions counts by how much the history and its closed part grew, and the old rows that late events changed.
+func CountVersions(w *work.Space) ir.Step {
+	old, now := w.Leaving(), w.Entering()
+	rows := w.Tagged.Rows()
+	if !w.History() {
+		return w.Tally(rows, "the rows written and removed", ir.CountIf(now.In).As("opened"), ir.CountIf(old.In).As("closed"))
+	}
+	growth := func(in, out ir.Expr) ir.Expr {
+		return ir.Call(ir.OpGreatest, ir.BigInt, ir.Minus(ir.CountIf(in), ir.CountIf(out)), ir.Int(0))
+	}
+	// A current row that only gets an end, or a later event of its run, is in order.
+	movedOrLost := ir.Or(w.GoesTo(work.Nowhere), ir.And(now.In, ir.Not(now.First.Eq(old.First))))
+	return w.Tally(rows, "the versions opened, closed and corrected",
+		growth(now.In, old.In).As("opened"),
+		growth(ir.And(now.In, now.End.NotNull()), ir.And(old.In, old.End.NotNull())).As("closed"),
+		ir.CountIf(ir.And(old.In, ir.Or(old.End.NotNull(), movedOrLost))).As("corrected"))
+}

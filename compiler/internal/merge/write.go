@@ -1,0 +1,18 @@
+package merge
+
+import (
+	"slices"
+
+	"github.com/scd2c/scd2c/compiler/internal/aggregate"
+	"github.com/scd2c/scd2c/compiler/internal/work"
+	"github.com/scd2c/scd2c/internal/ir"
+)
+
+// Write stores what is tagged, and keeps the change log and the aggregates in step.
+func Write(w *work.Space) []ir.Step {
+	steps := slices.Concat(Steps(w), LogChanges(w))
+	for _, a := range w.Plan.Aggregates {
+		steps = append(steps, aggregate.Follow(w, a.Name)...)
+	}
+	return append(steps, CountVersions(w))
+}

@@ -1,0 +1,64 @@
+package reconcile
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/scd2c/scd2c/compiler/internal/work"
+	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/schema"
+)
+
+// Each column needs a window of its own, and MySQL allows 127 in a query.
+const columnsPerFill = 40
+
+// Inherit gives each value that was left as before the latest one earlier in its key's sequence.
+func Inherit(w *work.Space) []ir.Step {
+	inheriting := w.Inheriting
+	if len(inheriting) == 0 {
+		return nil
+	}
+	gapped := schema.WorkTable("gapped", "the keys that have a value to inherit", w.Keys.Names(), w.Indexed(w.Keys))
+	keys := ir.SelectFrom(ir.Where(w.Events.Rows(), hasGap(w, inheriting)), w.Keys.Outputs())
+	keys.Distinct = true
+	steps := []ir.Step{ir.Reconcile.Step(ir.Insert{Into: gapped, Rows: keys}, "find the keys that have a value to inherit")}
+	for fields := range slices.Chunk(inheriting, columnsPerFill) {
+		steps = append(steps, fillFields(w, gapped, fields, len(steps)/2+1)...)
+	}
+	return steps
+}
+
+func hasGap(w *work.Space, fields schema.Fields) ir.Expr {
+	return ir.And(ir.Not(w.From(work.Anchor)), ir.Or(fields.Map(func(f schema.Field) ir.Expr { return f.Inherited })...))
+}
+
+// fillFields numbers the stretches that each start with a given value (a
+// delete gives NULL), then takes each stretch's first value. No engine but DuckDB has IGNORE NULLS.
+func fillFields(w *work.Space, gapped *ir.Table, fields schema.Fields, n int) []ir.Step {
+	place := slices.Concat(w.Keys, w.Event.Seq)
+	values := fields.Map(func(f schema.Field) ir.Expr { return f.Value })
+	filled := schema.WorkTable("filled_"+strconv.Itoa(n), "inherited values", place.Names(), w.Indexed(place), ir.Optional(values...))
+	gap := w.WorkColumn("has_gap", ir.Boolean)
+
+	byKey := &ir.Frame{Name: "by_key", Partition: w.Keys.In("e"), Order: w.Event.Seq.In("e").Ascending()}
+	numbered := slices.Concat(place.In("e").Outputs(), values.In("e").Outputs(), ir.Set(gap, hasGap(w, fields).In("e")))
+	carried := append(place.Outputs(), ir.Set(gap, gap)...)
+	var frames []*ir.Frame
+	for i, f := range fields {
+		stretch := w.WorkColumn("stretch_"+strconv.Itoa(i+1), ir.BigInt)
+		gives := ir.Or(ir.Not(f.Inherited), w.From(work.Anchor)).In("e")
+		numbered = append(numbered, ir.Set(stretch, byKey.Apply(ir.OpSum, ir.If(gives, ir.Int(1), ir.Int(0))))...)
+		frame := &ir.Frame{Name: "stretch_" + strconv.Itoa(i+1), Partition: slices.Concat(w.Keys, ir.Tuple{stretch}), Order: w.Event.Seq.Ascending()}
+		frames = append(frames, frame)
+		carried = append(carried, ir.Set(w.WorkColumn("value_"+strconv.Itoa(i+1), f.Type), frame.Apply(ir.OpFirst, f.Value))...)
+	}
+	stretches := ir.Named{Name: "stretches", Input: ir.Window{
+		Input: ir.Join{Left: gapped.As("g"), Right: w.Events.As("e"), On: w.Keys.Match("e", "g")}, Frames: []*ir.Frame{byKey}, Outputs: numbered}}
+	rows := ir.Where(ir.Named{Name: "carried", Input: ir.Window{Input: stretches, Frames: frames, Outputs: carried}}, gap)
+	return []ir.Step{
+		ir.Reconcile.Step(ir.InsertInto(filled, rows, place.Outputs(), ir.ColumnsOf(carried[len(place)+1:]).As(values)),
+			"carry each given value forward, but not past a delete"),
+		ir.Reconcile.Step(ir.Update{Table: w.Events, From: filled.As(ir.Given), Where: place.Match(ir.Written, ir.Given), Set: values.In(ir.Given).Outputs()},
+			"fill the gaps with them"),
+	}
+}

@@ -1,0 +1,174 @@
+package reconcile
+
+import (
+	"slices"
+
+	"github.com/scd2c/scd2c/compiler/internal/work"
+	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/program"
+	"github.com/scd2c/scd2c/internal/schema"
+)
+
+// A snapshot flow stores an event only where a key's row differs from the
+// snapshot before. What a snapshot said of any other key is the key's latest event up to it.
+
+func admitSnapshot(w *work.Space) []ir.Step {
+	copies := w.WorkColumn("copies", ir.BigInt)
+	rows := ir.Tuple{w.WorkColumn("first_row", ir.BigInt), w.WorkColumn("last_row", ir.BigInt)}
+	listed := schema.WorkTable("listed", "the keys that the snapshot lists", w.Keys.Names(), w.Indexed(w.Keys), ir.Required(copies), ir.Optional(rows...))
+	slice := ir.Call(ir.OpRemainder, ir.BigInt, program.Slice, program.Slices)
+
+	good, hasKey := ir.True, ir.True
+	var steps []ir.Step
+	if quarantines(w) {
+		good = ir.Not(bad(w))
+		hasKey = ir.And(w.Keys.Map(ir.Expr.NotNull)...)
+		steps = append(steps, ir.Reconcile.Step(ir.Refuse(ir.Where(w.In.Table.Rows(), kept(w), w.In.Problem.NotNull(), ir.Not(hasKey)), ir.Tuple{w.In.Arrival},
+			"correct the row: without its key it cannot be quarantined, since the snapshot would then delete that key", w.In.Problem, w.In.Arrival),
+			"refuse the snapshot if the key of a bad row is unknown"))
+		hasKey = ir.And(hasKey, ir.Not(ir.Or(w.Keys.Map(func(key ir.Expr) ir.Expr { return overlong(w, key) })...)))
+	}
+	arrival := ir.When(good, w.In.Arrival)
+	size := ir.Named{Name: "size", Input: ir.Aggregate{Input: ir.Where(w.In.Table.Rows(), usable(w)), Outputs: ir.Set(copies, ir.Count())}}
+	steps = append(steps,
+		ir.Reconcile.Step(ir.Refuse(ir.Where(size, copies.Eq(ir.Int(0)), ir.Not(program.AllowEmpty)), nil,
+			"if the table really is empty, run again with --allow-empty", ir.Str("the snapshot is empty, so it would delete every key")), "refuse an empty snapshot"),
+		ir.Reconcile.Step(ir.Insert{Into: listed, Rows: ir.Aggregate{
+			Input: ir.Where(w.In.Table.Rows(), kept(w), hasKey, inSlice(w, w.Keys, slice)), Groups: w.Keys,
+			Outputs: slices.Concat(w.Keys.Outputs(), ir.Set(copies, ir.Count(arrival)), ir.Tuple{ir.Min(arrival), ir.Max(arrival)}.As(rows)),
+		}}, "list the snapshot's keys"),
+		ir.Reconcile.Step(ir.Refuse(ir.Where(listed.Rows(), ir.Test(ir.OpGt, copies, ir.Int(1))), rows, "a snapshot has one row for each key: remove one, or add the column that tells them apart to keys",
+			ir.Concat(ir.Str("the snapshot has the key "), w.DescribedKey(), ir.Str(" twice")), rows...), "refuse a key that is listed twice"))
+	return slices.Concat(steps, recordSnapshot(w, listed, copies, slice), snapshotEvents(w, listed), reachHeld(w))
+}
+
+// reachHeld deals with what a snapshot that is being replaced said of the keys that are now held.
+// A held key must have no event at that version, or restoreNext would pass over it.
+func reachHeld(w *work.Space) (steps []ir.Step) {
+	if !quarantines(w) {
+		return nil
+	}
+	version, at := w.Stored.Version, program.Version(w.Flow)
+	if !w.Prunes() {
+		return []ir.Step{ir.Reconcile.Step(ir.InsertInto(w.Events, ir.Where(w.Held.Rows(), version.Eq(at), inSlice(w, w.Keys, program.Slice)),
+			w.NewEvent(w.Keys, ir.Tuple{at}, ir.Int(0), ir.True, ir.Expr{}), w.NoFlags()), "take a stand-in for each held key, so that its events are gathered")}
+	}
+	for _, t := range []*ir.Table{w.Target, w.Aux} { // the event before is gone, so this one has to stay
+		said := ir.And(w.Keys.Match(ir.Written, ir.Given), version.In(ir.Written).Eq(at), w.Stored.Seq[0].In(ir.Given).Eq(at))
+		steps = append(steps, ir.Reconcile.Step(ir.Delete{From: w.Held, Using: t, Where: said}, "do not hold a key that has an event of this version in %s", t))
+	}
+	return steps
+}
+
+// dropHeld takes out reachHeld's stand-ins, or the stored events that beat them in a tie.
+func dropHeld(w *work.Space) []ir.Step {
+	if !quarantines(w) || w.Prunes() {
+		return nil
+	}
+	at, events := program.Version(w.Flow), w.Events
+	held := ir.Where(ir.Join{Left: events.As("e"), Right: w.Held.As("h"), On: w.Keys.Match("h", "e")}, w.Stored.Version.In("h").Eq(at), w.Event.Seq[0].In("e").Eq(at))
+	return []ir.Step{
+		ir.Reconcile.Step(ir.InsertInto(w.Losers, held, events.All().In("e").Outputs(), ir.Set(w.Event.Fate, ir.Str(redundant))), "find the events of this version whose keys are held"),
+		dropLosers(w),
+	}
+}
+
+func recordSnapshot(w *work.Space, listed *ir.Table, copies, slice ir.Expr) []ir.Step {
+	version := w.Stored.Version
+	same := version.In(ir.Written).Eq(program.Version(w.Flow))
+	steps := []ir.Step{
+		ir.Reconcile.Step(ir.Delete{From: w.Snapshots, Where: same}, "make room for the snapshot's version"),
+		ir.Reconcile.Step(ir.InsertInto(w.Snapshots, nil, ir.Set(version, program.Version(w.Flow)), ir.Set(schema.LedgerContent, program.Content)), "record it"),
+		ir.Reconcile.Step(ir.Delete{From: w.Held, Where: ir.And(same, inSlice(w, w.Keys.In(ir.Written), slice))}, "clear the keys that an earlier snapshot of this version held"),
+	}
+	if !quarantines(w) {
+		return steps
+	}
+	var rows ir.Relation = listed.As("k")
+	wanted := copies.In("k").Eq(ir.Int(0))
+	if w.Flow.Forgets {
+		rows = ir.Join{Left: rows, Right: w.Meta.Forgotten.As("f"), On: schema.ForgottenKey.In("f").Eq(schema.KeyDigest(w.Keys.In("k"))), Outer: true}
+		wanted = ir.And(wanted, schema.ForgottenKey.In("f").IsNull())
+	}
+	return append(steps, ir.Reconcile.Step(ir.InsertInto(w.Held, ir.Where(rows, wanted), ir.Set(version, program.Version(w.Flow)), w.Keys.In("k").Outputs()),
+		"hold the keys whose row is quarantined"))
+}
+
+func snapshotEvents(w *work.Space, listed *ir.Table) []ir.Step {
+	s, at := w.Stored, program.Version(w.Flow)
+	alive := ir.True
+	if w.History() {
+		alive = ir.And(ir.Test(ir.OpLe, s.Start, at), ir.Or(s.End.IsNull(), ir.Test(ir.OpGt, s.End, at))).In("t")
+	}
+	given := slices.Concat(w.Fields.Map(func(f schema.Field) ir.Expr { return given(w, f) }), w.Inheriting.Map(func(f schema.Field) ir.Expr { return isGap(w, f) })).In("i")
+	stored := slices.Concat(w.Fields.Map(schema.Field.Given), w.Flags).In("t")
+	unchanged := ir.And(w.Keys.Match("t", "i"), alive, ir.Test(ir.OpLe, s.Seq[0].In("t"), at), ir.And(given.Each(ir.OpSame, stored)...))
+	own := ir.And(usable(w), inSlice(w, w.Keys, program.Slice))
+	changed := ir.Where(ir.Join{Left: w.In.Table.As("i"), Right: w.Target.As("t"), On: unchanged, Outer: true},
+		own.In("i"), ir.Not(isDelete(w)).In("i"), schema.Batch.In("t").IsNull())
+	upsert := upsert(w)
+	for i := range upsert {
+		upsert[i].Expr = upsert[i].Expr.In("i")
+	}
+	steps := []ir.Step{ir.Reconcile.Step(ir.InsertInto(w.Events, changed, upsert), "take an upsert for each row that the target does not already show")}
+	if !isDelete(w).Is(ir.False) {
+		steps = append(steps, ir.Reconcile.Step(ir.InsertInto(w.Events, ir.Where(w.In.Table.Rows(), own, isDelete(w)),
+			w.NewEvent(w.Keys, ir.Tuple{at}, w.In.Arrival, ir.True, ir.Expr{}), w.NoFlags()), "take a delete for each row that fails the filter"))
+	}
+
+	var known ir.Relation = w.Target.As("t")
+	if !w.History() && !w.Prunes() || w.FiltersLate() { // a delete also ends what a row in aux hands on
+		all := w.StoredSequences()
+		all.Alias = "t"
+		known, alive = all, ir.True
+	}
+	// The slices that delete come after all that upsert, so that a reader never misses a row that only moved.
+	missing := ir.SelectFrom(ir.Where(ir.Join{Left: known, Right: listed.As("k"), On: w.Keys.Match("k", "t"), Outer: true},
+		alive, w.Keys[0].In("k").IsNull(), inSlice(w, w.Keys.In("t"), ir.Minus(program.Slice, program.Slices))),
+		w.NewEvent(w.Keys.In("t"), ir.Tuple{at}, ir.Int(0), ir.True, ir.Expr{}), w.NoFlags())
+	missing.Distinct = true
+	return append(steps, ir.Reconcile.Step(ir.Insert{Into: w.Events, Rows: missing}, "take a delete for each key that had a row and is not listed"))
+}
+
+// restoreNext puts back what the snapshot after a late one said, which until now was no change.
+func restoreNext(w *work.Space) []ir.Step {
+	e, version, at := w.Event, w.Stored.Version, program.Version(w.Flow)
+	whole := ir.Var("next_whole_version", w.Flow.Version)
+	later := ir.Test(ir.OpGt, version.In("v"), at)
+	notHeld := func(rows ir.Relation, on ...ir.Expr) ir.Relation {
+		held := ir.Join{Left: rows, Right: w.Held.As("h"), Outer: true, On: ir.And(append(on, ir.Tuple{version}.Match("h", "v"))...)}
+		return ir.Where(held, later, version.In("h").IsNull())
+	}
+	candidates := ir.Join{Left: w.Snapshots.As("v"), Right: w.Reach.As("r")}
+	following := notHeld(candidates, w.Keys.Match("h", "r")).(ir.Filter)
+	following.Where = ir.And(following.Where, ir.Or(whole.IsNull(), ir.Test(ir.OpLe, version.In("v"), whole)))
+	next := ir.Named{Name: "next_snapshots", Alias: "n", Input: w.Extreme(ir.OpMin, following, w.Keys.In("r"), ir.Tuple{version.In("v")}, e.Seq)}
+
+	state := slices.Concat(ir.Tuple{e.Deleted}, w.Values, w.Flags)
+	before := ir.Named{Name: "states", Alias: "b", Input: w.FirstOfEach("latest_first",
+		ir.Where(w.Events.Rows(), w.From(work.Anchor, work.Target, work.Aux), ir.Test(ir.OpLe, e.Seq[0], at)), w.Keys, e.Seq.Descending(),
+		slices.Concat(w.Keys, state).Outputs())}
+	restored := w.EventTable("restored", "what the snapshot after a late one said")
+	return []ir.Step{
+		ir.Reconcile.Step(ir.AssignTotal(whole, notHeld(w.Snapshots.As("v")), ir.Min(version.In("v"))), "find the next snapshot that speaks of every key"),
+		ir.Reconcile.Step(ir.InsertInto(restored, ir.Join{Left: next, Right: before, On: w.Keys.Match("b", "n"), Outer: true},
+			slices.Concat(w.Keys, e.Seq).In("n").Outputs(), ir.Set(e.Origin, ir.Str(work.Restored)), ir.Set(e.Arrival, work.Batch), ir.Set(e.Deleted, e.Deleted.In("b").Else(ir.True)),
+			w.Fields.Map(schema.Field.Given).In("b").As(w.Values), w.Flags.In("b").Map(ir.Holds).As(w.Flags),
+		), "if the snapshot is late, work out what the next one said of each changed key"),
+		ir.Reconcile.Step(ir.InsertInto(w.Events, restored.Rows(), restored.All().Outputs()), "add that as an event"),
+	}
+}
+
+// dropUnchanged keeps storage in proportion to changes, in whatever order snapshots come.
+func dropUnchanged(w *work.Space) []ir.Step {
+	e, all := w.Event, w.Events.All().Outputs()
+	around := w.Neighbours()
+	behind := around.Behind
+	given := slices.Concat(w.Fields.Map(schema.Field.Given), w.Flags)
+	same := ir.And(e.Deleted.Eq(behind(e.Deleted).Else(ir.True)), ir.Or(e.Deleted, ir.And(given.Each(ir.OpSame, given.Map(behind))...)))
+	compared := around.Rows("compared", w.Events.All())
+	return append(dropHeld(w),
+		ir.Reconcile.Step(ir.InsertInto(w.Losers, ir.Where(compared, same, ir.Not(w.BeforeHorizon(e.Seq))), all, ir.Set(w.Event.Fate, ir.Str(redundant))),
+			"find the events that say the same as the one before"),
+		dropLosers(w))
+}

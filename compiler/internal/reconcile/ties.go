@@ -1,0 +1,149 @@
+package reconcile
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/scd2c/scd2c/compiler/internal/work"
+	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/plan"
+)
+
+// Why an event gives way.
+const (
+	repeats   = "repeat"
+	overruled = "overruled"
+	conflicts = "conflict"
+	redundant = "redundant"
+)
+
+func lastWins(w *work.Space) bool { return w.Plan.Reconcile.Ties == plan.LastWins }
+
+// implied holds for the events that stand only where no real one does.
+func implied(w *work.Space) ir.Expr {
+	switch {
+	case w.Flow.Snapshots():
+		return w.From(work.Restored)
+	case w.Flow.Truncating():
+		return w.From(work.Truncate)
+	}
+	return ir.False
+}
+
+// precedence orders the events of a tie, the winner first. Without on_tie: last, arrival decides only among equals.
+func precedence(w *work.Space) []ir.Order {
+	e, isNew := w.Event, w.From(work.New)
+	var order []ir.Order
+	if !implied(w).Is(ir.False) {
+		order = ir.Tuple{implied(w)}.In("e").Ascending()
+	}
+	if lastWins(w) {
+		return append(order, ir.Tuple{isNew, e.Arrival}.In("e").Descending()...)
+	}
+	return slices.Concat(order, ir.Present(e.Deleted, e.Time).In("e").Descending(), ir.Tuple{isNew, e.Arrival}.In("e").Ascending())
+}
+
+// differences lists the columns in which an event differs from the winner of its tie.
+func differences(w *work.Space, winner func(ir.Expr) ir.Expr) ir.Expr {
+	var listed []ir.Expr
+	for _, f := range w.Fields {
+		if f.Retired && !w.Flow.Snapshots() {
+			continue
+		}
+		own := ir.Present(f.Value, f.Inherited).In("e")
+		differs := ir.Or(own.Each(ir.OpDiffers, own.Map(winner))...)
+		if f.Since > 0 && !lastWins(w) {
+			had := ir.Or(w.From(work.New), ir.Test(ir.OpGe, w.Event.Arrival, ir.Int(f.Since))).In("e")
+			differs = ir.And(differs, had, winner(had))
+		}
+		listed = append(listed, ir.When(differs, ir.Str(strconv.Quote(f.Name))))
+	}
+	return ir.List(", ", listed...)
+}
+
+// findLosers finds every event but one of each key and sequence. Ties are rare, so
+// they are found by counting, and only they pay for a comparison of all columns.
+func findLosers(w *work.Space) []ir.Step {
+	e, events := w.Event, w.Events
+	place := slices.Concat(w.Keys, e.Seq)
+	shared := ir.Aggregate{Input: events.Rows(), Groups: place, Outputs: place.Outputs(), Having: ir.Test(ir.OpGt, ir.Count(), ir.Int(1))}
+
+	frame := &ir.Frame{Name: "tie", Partition: place.In("e"), Order: precedence(w)}
+	winner := func(of ir.Expr) ir.Expr { return frame.Apply(ir.OpFirst, of) }
+	rank, sameKind := w.WorkColumn("rank", ir.BigInt), w.WorkColumn("same_kind", ir.Boolean)
+	kind := ir.Tuple{e.Deleted}
+	if lastWins(w) {
+		kind = ir.Present(e.Deleted, e.Time)
+	}
+	ranked := ir.Named{Name: "ranked", Input: ir.Window{
+		Input:  ir.Join{Left: w.Ties.As("t"), Right: events.As("e"), On: place.Match("e", "t")},
+		Frames: []*ir.Frame{frame},
+		Outputs: slices.Concat(events.All().In("e").Outputs(), ir.Set(rank, frame.RowNumber()),
+			ir.Set(sameKind, kind.In("e").Eq(kind.In("e").Map(winner))), ir.Set(e.Differences, differences(w, winner)),
+			ir.Set(e.Rival, winner(ir.When(w.From(work.New), e.Arrival).In("e")))),
+	}}
+	identical := ir.And(sameKind, e.Differences.Eq(ir.Str("")))
+	fate := ir.If(sameKind, ir.Str(conflicts), ir.Str(overruled))
+	if lastWins(w) {
+		fate = ir.Str(overruled)
+		again := &ir.Frame{Name: "tie", Partition: place, Order: append(ir.Tuple{ir.And(identical, w.From(work.Target, work.Aux))}.Descending(), ir.Order{By: rank})}
+		rank = w.WorkColumn("final_rank", ir.BigInt)
+		ranked = ir.Named{Name: "keeping_stored_repeats", Input: ir.Window{Input: ranked, Frames: []*ir.Frame{again},
+			Outputs: slices.Concat(events.All().Outputs(), ir.Tuple{sameKind, e.Differences, e.Rival}.Outputs(), ir.Set(rank, again.RowNumber()))}}
+	}
+	fate = ir.If(implied(w), ir.Str(redundant), ir.If(identical, ir.Str(repeats), fate))
+
+	rule := "a delete beats an upsert, and a stored event its repeat"
+	if lastWins(w) {
+		rule = "the last to arrive wins, unless it repeats a stored event"
+	}
+	return []ir.Step{
+		ir.Reconcile.Step(ir.Insert{Into: w.Ties, Rows: shared}, "find the events that share a key and a sequence"),
+		ir.Reconcile.Step(ir.InsertInto(w.Losers, ir.Where(ranked, ir.Test(ir.OpGt, rank, ir.Int(1))),
+			events.All().Outputs(), ir.Set(e.Fate, fate), ir.Tuple{e.Differences, e.Rival}.Outputs()), "pick the losers of each tie: %s", rule),
+		dropLosers(w),
+	}
+}
+
+func dropLosers(w *work.Space) ir.Step {
+	return ir.Reconcile.Step(ir.Delete{From: w.Events, Using: w.Losers, Where: w.Identity().Match(ir.Written, ir.Given)}, "drop them")
+}
+
+func refuseConflicts(w *work.Space) []ir.Step {
+	if lastWins(w) {
+		return nil
+	}
+	e := w.Event
+	rows, purpose := ir.Where(w.Losers.Rows(), ir.OneOf(e.Fate, conflicts)), "refuse the batch if two upserts of a tie differ"
+	if !w.History() {
+		rows, purpose = conflictsThatShow(w), purpose+", unless later events supersede them"
+	}
+	own := ir.When(w.From(work.New), e.Arrival)
+	message := ir.Concat(ir.Str("two upserts for "), w.DescribedKey(), ir.Str(" at "), w.DescribedSequence(e.Seq), ir.Str(" differ in "), e.Differences,
+		ir.If(ir.Or(ir.Not(w.From(work.New)), e.Rival.IsNull()), ir.Str(" (one came in an earlier batch)"), ir.Str("")))
+	hint := "add a column that orders them to sequence_by, or set on_tie: last to let the later arrival win"
+	return []ir.Step{ir.Reconcile.Step(ir.Refuse(rows, w.Identity(), hint, message, e.Rival, own), "%s", purpose)}
+}
+
+// conflictsThatShow are those of a key's latest event, or from which it inherits a value.
+func conflictsThatShow(w *work.Space) ir.Relation {
+	e := w.Event
+	none := func(condition ir.Expr) ir.Expr { return ir.CountIf(condition).Eq(ir.Int(0)) }
+	later := e.Seq.In("e").Compare(ir.OpGt, e.Seq.In("l"))
+	shows := []ir.Expr{none(later)}
+	for _, flag := range w.Flags {
+		shows = append(shows, ir.And(none(ir.And(later, ir.Not(flag.In("e")))), ir.Not(none(ir.Not(ir.And(flag.In("l"), flag.In("e")))))))
+	}
+	showing := w.WorkColumn("shows", ir.Boolean)
+	rows := ir.Where(ir.Join{Left: w.Losers.As("l"), Right: w.Events.As("e"),
+		On: ir.And(w.Keys.Match("e", "l"), e.Seq.In("e").Compare(ir.OpGe, e.Seq.In("l")))}, ir.OneOf(e.Fate.In("l"), conflicts))
+	details := ir.Tuple{e.Differences, e.Rival}
+	return ir.Where(ir.Named{Name: "conflicts", Input: ir.Aggregate{Input: rows, Groups: w.Identity().In("l"),
+		Outputs: slices.Concat(w.Identity().In("l").Outputs(), details.In("l").Map(ir.Max).As(details), ir.Set(showing, ir.Or(shows...)))}}, showing)
+}
+
+func CountTies(w *work.Space) ir.Step {
+	fate := w.Event.Fate
+	return w.Tally(w.Losers.Rows(), "the repeats, and the events that lost a tie",
+		ir.CountIf(ir.OneOf(fate, repeats)).As("repeated"), ir.CountIf(ir.OneOf(fate, overruled, conflicts)).As("overruled"))
+}

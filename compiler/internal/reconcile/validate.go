@@ -1,0 +1,138 @@
+package reconcile
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/scd2c/scd2c/compiler/internal/work"
+	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/program"
+	"github.com/scd2c/scd2c/internal/schema"
+	"github.com/scd2c/scd2c/internal/value"
+	"github.com/scd2c/scd2c/plan"
+)
+
+// defect is one way in which an input row can be bad.
+type defect struct{ when, message ir.Expr }
+
+// kept holds for the input rows that skip_when lets through.
+func kept(w *work.Space) ir.Expr {
+	if w.Flow.SkipWhen.IsZero() {
+		return ir.True
+	}
+	return ir.Or(ir.Not(ir.Holds(w.Flow.SkipWhen.Expr)), ir.Holds(w.In.Unsure))
+}
+
+// usable holds for the input rows that become events. Without quarantine a bad row has ended the batch by then.
+func usable(w *work.Space) ir.Expr {
+	if quarantines(w) {
+		return ir.And(kept(w), ir.Not(bad(w)))
+	}
+	return kept(w)
+}
+
+func bad(w *work.Space) ir.Expr {
+	var conditions []ir.Expr
+	for _, d := range defects(w) {
+		conditions = append(conditions, d.when)
+	}
+	return ir.Or(conditions...)
+}
+
+func defects(w *work.Space) []defect {
+	defects := []defect{{w.In.Problem.NotNull(), w.In.Problem}}
+	add := func(when ir.Expr, format string, args ...any) {
+		if !when.Is(ir.False) {
+			defects = append(defects, defect{when, ir.Str(fmt.Sprintf(format, args...))})
+		}
+	}
+	for _, key := range w.Keys {
+		add(ir.And(key.IsNull(), ir.Not(isTruncate(w))), "the key column %q is NULL", key.Name)
+		add(overlong(w, key), "the key column %q is longer than the %d characters that this engine can index", key.Name, w.MaxIndexedChars)
+	}
+	for i, part := range w.Flow.Sequence {
+		add(part.Expr.IsNull(), "the sequence column %q is NULL", w.Flow.SequenceNames()[i])
+		add(overlong(w, part.Expr), "the sequence column %q is longer than the %d characters that this engine can index", w.Flow.SequenceNames()[i], w.MaxIndexedChars)
+	}
+	shown := inputSequence(w)[0]
+	if w.Flow.Timed() {
+		shown = inputTime(w)
+		add(shown.IsNull(), "the valid_time %s is NULL", strconv.Quote(shown.Name))
+	}
+	if w.Flow.Output.OpenEnd != "" {
+		add(ir.Holds(ir.Test(ir.OpGe, shown, w.OpenEnd())), "its time is not before output.open_end, %s", w.Flow.Output.OpenEnd)
+	}
+	if !w.WhereCanWait() {
+		add(ir.And(ir.Not(isTruncate(w)), ir.Not(saysDelete(w)), w.WhereMeetsGap(func(f schema.Field) ir.Expr { return isGap(w, f) })),
+			"where reads a value that this row leaves as before, together with a column that is not stored; store that column")
+	}
+	return defects
+}
+
+func overlong(w *work.Space, e ir.Expr) ir.Expr {
+	if e.Type.Kind != value.Text || e.Type.Length > 0 && e.Type.Length <= w.MaxIndexedChars {
+		return ir.False
+	}
+	return ir.Holds(ir.Test(ir.OpOverlong, e, ir.Int(int64(w.MaxIndexedChars))))
+}
+
+func quarantines(w *work.Space) bool { return w.Plan.Reconcile.BadRows == plan.Quarantine }
+
+// validate refuses a batch with a bad row, or sets such rows aside.
+func validate(w *work.Space) []ir.Step {
+	reason := ir.Null(ir.Text)
+	for _, d := range slices.Backward(defects(w)) {
+		reason = ir.If(d.when, d.message, reason)
+	}
+	badRows := ir.Where(w.In.Table.Rows(), kept(w), bad(w))
+	record := func() ir.Expr { return w.In.Record.Else(ir.Described(w.In.Values.Names(), w.In.Values)) }
+	if !quarantines(w) {
+		if w.Options.FromTable {
+			reason = ir.Concat(ir.Str("table "+w.Flow.Source.Table.String()+": "), reason, ir.Str(", in the row "), ir.Prefix(record(), 400))
+		}
+		check := ir.Refuse(badRows, ir.Tuple{w.In.Arrival}, "correct the row or the spec, or set on_bad_row: quarantine to apply the other rows", reason, w.In.Arrival)
+		return []ir.Step{ir.Reconcile.Step(check, "refuse the batch if a row is bad")}
+	}
+	where := program.Source
+	if !w.Options.FromTable {
+		line := ir.Call(ir.OpQuotient, ir.BigInt, w.In.Arrival, ir.Int(program.MaxRowsInLine))
+		where = w.In.Location.Else(ir.Concat(program.Source, ir.Str(":"), line.AsText()))
+	}
+	steps := []ir.Step{ir.Reconcile.Step(ir.InsertInto(w.Meta.Quarantine, ir.Where(w.In.Table.Rows(), kept(w), bad(w), inFirstSlice(w)),
+		ir.Set(schema.LedgerBatch, work.Batch), ir.Set(schema.QuarantineArrival, w.In.Arrival), ir.Set(schema.QuarantinePlace, where), ir.Set(schema.QuarantineReason, reason), ir.Set(schema.QuarantineRecord, record()), ir.Set(schema.ForgottenKey, schema.KeyDigest(w.Keys)),
+	), "set each bad row aside, with its place and reason")}
+	if w.Flow.Forgets {
+		steps = append(steps, ir.Reconcile.Step(ir.Delete{From: w.Meta.Quarantine, Using: w.Meta.Forgotten, Where: ir.And(
+			schema.LedgerBatch.In(ir.Written).Eq(work.Batch), ir.Tuple{schema.ForgottenKey}.Match(ir.Written, ir.Given))}, "but not those of a forgotten key"))
+	}
+	return steps
+}
+
+func CountInput(w *work.Space) ir.Step {
+	counts := []ir.Output{ir.Count().As("events")}
+	if !w.Flow.SkipWhen.IsZero() {
+		counts = append(counts, ir.CountIf(ir.Not(kept(w))).As("skipped"))
+	}
+	if quarantines(w) {
+		counts = append(counts, ir.CountIf(ir.And(kept(w), bad(w))).As("quarantined"))
+	}
+	return w.Tally(ir.Where(w.In.Table.Rows(), inFirstSlice(w)), "the rows read", counts...)
+}
+
+func inFirstSlice(w *work.Space) ir.Expr {
+	if !w.Options.Split {
+		return ir.True
+	}
+	return program.Slice.Eq(ir.Int(0))
+}
+
+// inSlice holds for the keys that the given slice of a split batch takes.
+func inSlice(w *work.Space, keys ir.Tuple, slice ir.Expr) ir.Expr {
+	if !w.Options.Split {
+		return ir.True
+	}
+	// An engine's own hash would be cheaper, but a slice's records must be the same on all, and after an upgrade.
+	bucket := ir.Call(ir.OpHexValue, ir.BigInt, ir.Prefix(schema.DigestOf(keys...), 7))
+	return ir.Call(ir.OpRemainder, ir.BigInt, bucket, program.Slices).Eq(slice)
+}

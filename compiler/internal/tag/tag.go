@@ -1,0 +1,120 @@
+// Package tag lowers the tag phase: it works out where each gathered event belongs, and lists those that must move or change.
+package tag
+
+import (
+	"slices"
+
+	"github.com/scd2c/scd2c/compiler/internal/work"
+	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/schema"
+	"github.com/scd2c/scd2c/plan"
+)
+
+// Steps fills Tagged from the gathered events.
+func Steps(w *work.Space) []ir.Step {
+	return []ir.Step{place(w), Discard(w, w.Losers, "send the stored events that gave way nowhere")}
+}
+
+// place works out where each event belongs, and keeps those that are not there already.
+func place(w *work.Space) ir.Step {
+	placed, purpose := latest, "send each key's latest event to the target, or to aux if it is a delete"
+	if w.Plan.Tag.Strategy == plan.Runs {
+		placed, purpose = runs, "form runs; send the last event of each to the target with its interval, and all others to aux"
+	}
+	e := w.Event
+	differs := ir.Or(slices.Concat(
+		ir.Tuple{ir.Not(w.GoesTo(work.Target))},
+		slices.Concat(e.First, ir.Present(e.Start, e.End, e.Clock)).Each(ir.OpDiffers, slices.Concat(e.OldFirst, ir.Present(e.OldStart, e.OldEnd, e.OldClock))),
+		w.Inheriting.Map(func(f schema.Field) ir.Expr { return ir.Test(ir.OpDiffers, f.Value, w.Old(f)) }),
+	)...)
+	moves := ir.If(w.WasInTarget(), differs, ir.If(w.From(work.Aux), ir.Not(w.GoesTo(work.Aux)), ir.Not(w.GoesTo(work.Nowhere))))
+	outputs := slices.DeleteFunc(w.Tagged.All().Outputs(), func(o ir.Output) bool { return o.Name == e.Replaced.Name })
+	replaced := e.Replaced
+	if w.History() {
+		replaced = ir.Or(w.From(work.Anchor), ir.And(w.From(work.Target), w.GoesTo(work.Target), e.First.Eq(e.OldFirst)))
+	}
+	return ir.Tag.Step(ir.InsertInto(w.Tagged, ir.Where(placed(w), moves), outputs, ir.Set(e.Replaced, replaced)), "%s; keep only what changes", purpose)
+}
+
+// unshown is where an event goes that the target does not show.
+func unshown(w *work.Space, superseded ir.Expr) ir.Expr {
+	unstored := superseded
+	if w.Flow.Truncating() {
+		unstored = ir.Or(superseded, w.From(work.Truncate))
+	}
+	return ir.If(unstored, ir.Str(work.Nowhere), ir.Str(work.Aux))
+}
+
+func latest(w *work.Space) ir.Named {
+	e := w.Event
+	frame := &ir.Frame{Name: "newest_first", Partition: w.Keys, Order: e.Seq.Descending()}
+	isLatest := frame.RowNumber().Eq(ir.Int(1))
+	superseded := ir.False
+	if w.Prunes() {
+		superseded = ir.Not(isLatest)
+	}
+	return ir.Named{Name: "placed", Input: ir.Window{Input: w.Events.Rows(), Frames: []*ir.Frame{frame}, Outputs: slices.Concat(
+		w.Events.All().Outputs(),
+		ir.Set(e.GoesTo, ir.If(ir.And(isLatest, ir.Not(w.Gone())), ir.Str(work.Target), unshown(w, superseded))),
+		ir.Set(e.Replaced, ir.Not(frame.Apply(ir.OpFirst, w.Gone()))),
+	)}}
+}
+
+// runs needs two passes. The first looks ahead to mark the events that end a
+// run. The second sorts those first: each run starts at the event that follows the one before.
+func runs(w *work.Space) ir.Named {
+	e, all := w.Event, w.Events.All().Outputs()
+	next, origin := w.WorkSequence("next"), w.WorkSequence("key_first")
+	ends := w.WorkColumn("ends_run", ir.Boolean)
+
+	byKey := &ir.Frame{Name: "by_key", Partition: w.Keys, Order: e.Seq.Ascending()}
+	ahead := func(of ir.Expr) ir.Expr { return byKey.Apply(ir.OpLead, of) }
+	// An anchor stands for its whole run, and for the key's clock up to it.
+	anchored := func(old, own ir.Expr) ir.Expr { return ir.If(w.From(work.Anchor), old, own) }
+	firstOfKey := make(ir.Tuple, len(e.Seq))
+	for i := range e.Seq {
+		firstOfKey[i] = byKey.Apply(ir.OpFirst, anchored(e.OldFirst[i], e.Seq[i]))
+	}
+	marked := slices.Concat(all, e.Seq.Map(ahead).As(next), firstOfKey.As(origin), ir.Set(ends, endsRun(w, ahead)))
+
+	byEnds := &ir.Frame{Name: "run_ends", Partition: w.Keys, Order: append(ir.Tuple{ends}.Descending(), e.Seq.Ascending()...)}
+	after := func(previous, otherwise ir.Expr) ir.Expr { return byEnds.Apply(ir.OpLag, previous).Else(otherwise) }
+	first := make(ir.Tuple, len(e.Seq))
+	for i := range e.Seq {
+		first[i] = after(next[i], origin[i])
+	}
+	placed := slices.Concat(all, first.As(e.First), ir.Set(e.GoesTo, ir.If(ir.And(ends, ir.Not(w.Gone())), ir.Str(work.Target), unshown(w, ir.False))))
+
+	end := next[0]
+	if w.Clocked() {
+		nextTime, keyStart := w.WorkColumn("next_time", e.Time.Type), w.WorkColumn("key_start", e.Time.Type)
+		marked = slices.Concat(marked, ir.Set(e.Clock, byKey.Apply(ir.OpMax, anchored(e.OldClock, e.Time))), ir.Set(nextTime, ahead(e.Time)),
+			ir.Set(keyStart, byKey.Apply(ir.OpFirst, anchored(e.OldStart, e.Time))))
+		end = ir.If(ir.Test(ir.OpLt, nextTime, e.Clock), e.Clock, nextTime)
+		placed = slices.Concat(placed, ir.Set(e.Clock, e.Clock), ir.Set(e.Start, after(end, keyStart)))
+	}
+	lookahead := ir.Named{Name: "marked", Input: ir.Window{Input: w.Events.Rows(), Frames: []*ir.Frame{byKey}, Outputs: marked}}
+	return ir.Named{Name: "placed", Input: ir.Window{Input: lookahead, Frames: []*ir.Frame{byEnds}, Outputs: append(placed, ir.Set(e.End, end)...)}}
+}
+
+func endsRun(w *work.Space, ahead func(ir.Expr) ir.Expr) ir.Expr {
+	changes := []ir.Expr{ahead(w.Gone()).Else(ir.True)}
+	for _, f := range w.Fields {
+		if f.Tracked {
+			changes = append(changes, ir.Test(ir.OpDiffers, f.Value, ahead(f.Value)))
+		}
+	}
+	// Before the horizon events are missing, so the runs stay as they were.
+	frozen := w.BeforeHorizon(w.Event.Seq)
+	if !frozen.Is(ir.False) {
+		frozen = ahead(frozen)
+	}
+	return ir.Or(w.Gone(), ir.If(frozen, w.WasInTarget(), ir.Or(changes...)))
+}
+
+// Discard tags stored events for removal.
+func Discard(w *work.Space, from *ir.Table, purpose string) ir.Step {
+	e := w.Event
+	return ir.Tag.Step(ir.InsertInto(w.Tagged, ir.Where(from.Rows(), w.From(work.Target, work.Aux)),
+		w.Events.All().Outputs(), ir.Set(e.GoesTo, ir.Str(work.Nowhere)), ir.Set(e.Replaced, ir.False)), "%s", purpose)
+}

@@ -1,0 +1,73 @@
+package work
+
+import (
+	"slices"
+
+	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/schema"
+)
+
+// WhereMeetsGap holds where the filter reads a value that is still to be
+// inherited. Judging such a row at once would delete a key for a partial update, so it waits for tag.
+func (w *Space) WhereMeetsGap(gap func(schema.Field) ir.Expr) ir.Expr {
+	read := slices.DeleteFunc(slices.Clone(w.Inheriting), func(f schema.Field) bool { return !w.Flow.Where.Expr.Mentions(f.Name) })
+	return ir.Or(read.Map(gap)...)
+}
+
+// WhereCanWait reports whether the filter can be judged from a stored event.
+func (w *Space) WhereCanWait() bool {
+	for _, c := range w.Flow.Columns {
+		if !c.Stored && w.Flow.Where.Expr.Mentions(c.Name) {
+			return false
+		}
+	}
+	return true
+}
+
+// Gone holds for the events after which the key has no row.
+func (w *Space) Gone() ir.Expr {
+	waited := w.WhereMeetsGap(func(f schema.Field) ir.Expr { return f.Inherited })
+	if waited.Is(ir.False) || !w.WhereCanWait() {
+		return w.Event.Deleted
+	}
+	return ir.Or(w.Event.Deleted, ir.And(waited, ir.Not(w.From(Anchor)), ir.Not(ir.Holds(w.Flow.Where.Expr))))
+}
+
+// FiltersLate reports whether aux can hold upserts that failed the filter once they were filled.
+func (w *Space) FiltersLate() bool { return w.Gone().Op != ir.OpColumn }
+
+// BeforeHorizon holds for a sequence older than compact has left answerable.
+func (w *Space) BeforeHorizon(seq ir.Tuple) ir.Expr {
+	if len(w.Flow.Horizon) == 0 {
+		return ir.False
+	}
+	horizon := make(ir.Tuple, len(w.Flow.Horizon))
+	for i, part := range w.Flow.Horizon {
+		horizon[i] = ir.Lit(part, seq[i].Type)
+	}
+	return seq[:len(horizon)].Compare(ir.OpLt, horizon)
+}
+
+// StoredSequences is the key, sequence and origin of every stored event.
+func (w *Space) StoredSequences() ir.Named {
+	from := func(t *ir.Table, origin string) ir.Relation {
+		return ir.SelectFrom(t.Rows(), w.Keys.Outputs(), w.Stored.Seq.As(w.Event.Seq), ir.Set(w.Event.Origin, ir.Str(origin)))
+	}
+	return ir.Named{Name: "stored_events", Input: ir.Union{Inputs: []ir.Relation{from(w.Target, Target), from(w.Aux, Aux)}}}
+}
+
+// NewEvent is what every event from the batch has.
+func (w *Space) NewEvent(keys, seq ir.Tuple, arrival, deleted, time ir.Expr) []ir.Output {
+	e := w.Event
+	return slices.Concat(keys.As(w.Keys), seq.As(e.Seq), ir.Set(e.Origin, ir.Str(New)), ir.Set(e.Arrival, arrival), ir.Set(e.Deleted, deleted), ir.Set(e.Time, time))
+}
+
+func (w *Space) NoFlags() []ir.Output {
+	return w.Flags.Map(func(ir.Expr) ir.Expr { return ir.False }).As(w.Flags)
+}
+
+func (w *Space) DescribedKey() ir.Expr { return ir.Described(w.Keys.Names(), w.Keys) }
+
+func (w *Space) DescribedSequence(seq ir.Tuple) ir.Expr {
+	return ir.Described(w.Flow.SequenceNames(), seq)
+}

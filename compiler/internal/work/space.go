@@ -1,0 +1,168 @@
+// Package work is what the phases of a batch share: the flow's plan and stored
+// layout, and the work tables through which events pass from one phase to the next.
+//
+// Every stored event is in exactly one of two tables: the target, if it is the
+// last of a run, or aux. A batch copies the events that it can affect into
+// Events, works out their runs there, and lists in Tagged the rows that differ.
+package work
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/program"
+	"github.com/scd2c/scd2c/internal/schema"
+	"github.com/scd2c/scd2c/plan"
+)
+
+// Where a gathered event comes from, and where it goes.
+const (
+	New      = "new"
+	Anchor   = "anchor"   // the target row that stands for all before it
+	Truncate = "truncate" // a delete that a truncate implies; never stored
+	Restored = "restored" // what the snapshot after a late one said, which had been left out as no change
+	Target   = "target"
+	Aux      = "aux"
+	Nowhere  = "nowhere"
+)
+
+// Space is one flow, ready to be lowered.
+type Space struct {
+	*schema.Layout
+	Plan    plan.Plan
+	Options program.Options
+	In      program.Input
+	Event   EventColumns
+
+	Events, Reach, Ties, Losers, Newest, Tagged *ir.Table
+}
+
+// EventColumns are the columns of the work tables, besides keys, values and flags.
+type EventColumns struct {
+	Seq     ir.Tuple
+	Origin  ir.Expr
+	Arrival ir.Expr // a new event's place in the batch, or the batch that brought a stored one
+	Deleted ir.Expr
+	Time    ir.Expr
+
+	// What the target held, for a row that comes from it. An open end is NULL.
+	OldFirst                   ir.Tuple
+	OldStart, OldEnd, OldClock ir.Expr
+
+	// What tag works out.
+	First             ir.Tuple
+	Start, End, Clock ir.Expr
+	GoesTo            ir.Expr
+	Replaced          ir.Expr // a row with the same primary key is sure to enter the target
+
+	// Of the loser of a tie.
+	Fate        ir.Expr
+	Differences ir.Expr // the columns in which it differs from the winner
+	Rival       ir.Expr // the winner's arrival, if that is new
+
+	// In Reach.
+	Anchor     ir.Tuple // the anchor's sequence, or NULL
+	AnchorOpen ir.Expr
+}
+
+// NewSpace lays out the work tables.
+func NewSpace(l *schema.Layout, p plan.Plan, options program.Options) *Space {
+	w := &Space{Layout: l, Plan: p, Options: options, In: program.NewInput(l, options)}
+	w.nameEventColumns()
+	e := w.Event
+	w.Events = w.EventTable("events", "the batch's events, and the stored ones that they can affect")
+	w.Reach = schema.WorkTable("reach", "how far back each touched key must be read", l.Keys.Names(),
+		l.Indexed(l.Keys), l.Bounds(e.Anchor), ir.Required(e.AnchorOpen))
+	w.Ties = schema.WorkTable("ties", "the keys and sequences that several events share", ir.Names(l.Keys, e.Seq), l.Indexed(l.Keys, e.Seq))
+	w.Losers = w.EventTable("losers", "the events that give way to another", ir.Required(e.Fate), ir.Optional(e.Differences, e.Rival))
+	w.Newest = schema.WorkTable("newest", "each key's latest stored event, where a new one may be earlier", l.Keys.Names(), l.Indexed(l.Keys, e.Seq))
+	w.Tagged = w.EventTable("tagged", "the events that must be written or removed",
+		l.Bounds(e.First, ir.Present(e.Start, e.End, e.Clock)), choice(e.GoesTo, Aux, Nowhere, Target), ir.Required(e.Replaced))
+	return w
+}
+
+func (w *Space) nameEventColumns() {
+	e, column, shown := &w.Event, w.WorkColumn, w.Flow.IntervalType()
+	e.Seq, e.Anchor = w.WorkSequence("seq"), w.WorkSequence("anchor")
+	e.Origin, e.GoesTo = column("origin", ir.Word), column("goes_to", ir.Word)
+	e.Arrival, e.Deleted = column("arrival", ir.BigInt), column("deleted", ir.Boolean)
+	e.Replaced, e.AnchorOpen = column("replaced", ir.Boolean), column("anchor_open", ir.Boolean)
+	e.Fate, e.Differences, e.Rival = column("fate", ir.Word), column("differences", ir.Text), column("rival", ir.BigInt)
+	if w.Flow.Timed() {
+		e.Time = column("time", shown)
+	}
+	if w.History() {
+		e.First, e.OldFirst = w.WorkSequence("first"), w.WorkSequence("old_first")
+		e.End, e.OldEnd = column("end", shown), column("old_end", shown)
+	}
+	if w.Clocked() {
+		e.Start, e.OldStart = column("start", shown), column("old_start", shown)
+		e.Clock, e.OldClock = column("clock", shown), column("old_clock", shown)
+	}
+}
+
+// Old is the value that the target showed for a gathered row. Only an inherited value can change while its event stays.
+func (w *Space) Old(f schema.Field) ir.Expr {
+	if !f.Inherited.Exists() {
+		return f.Value
+	}
+	return w.WorkColumn("was_"+strconv.Itoa(f.Number), f.Type)
+}
+
+// Identity is the key of the tables that hold gathered events.
+func (w *Space) Identity() ir.Tuple {
+	return slices.Concat(w.Keys, w.Event.Seq, ir.Tuple{w.Event.Origin, w.Event.Arrival})
+}
+
+// choice declares a column of a few words. Listing them sorted makes it sort as text does.
+func choice(column ir.Expr, words ...string) []ir.Column {
+	list := ir.Required(column)
+	list[0].Choices = slices.Sorted(slices.Values(words))
+	return list
+}
+
+// EventTable lays out a work table of gathered events.
+func (w *Space) EventTable(name, purpose string, more ...[]ir.Column) *ir.Table {
+	e, origins := w.Event, []string{New, Anchor, Target, Aux}
+	if w.Snapshots != nil {
+		origins = append(origins, Restored)
+	}
+	if w.Truncates != nil {
+		origins = append(origins, Truncate)
+	}
+	return schema.WorkTable(name, purpose, w.Identity().Names(),
+		w.Indexed(w.Keys, e.Seq), choice(e.Origin, origins...), ir.Required(e.Arrival, e.Deleted), ir.Optional(w.Values...), ir.Optional(e.Time),
+		ir.Optional(w.Flags...), ir.Optional(w.Inheriting.Map(w.Old)...), w.Bounds(e.OldFirst, ir.Present(e.OldStart, e.OldEnd, e.OldClock)), slices.Concat(more...))
+}
+
+// From holds for the events that come from one of the origins.
+func (w *Space) From(origins ...string) ir.Expr { return ir.OneOf(w.Event.Origin, origins...) }
+
+// WasInTarget holds for the events that the target showed before the batch.
+func (w *Space) WasInTarget() ir.Expr { return w.From(Anchor, Target) }
+
+// GoesTo holds for the tagged events that belong in the given place.
+func (w *Space) GoesTo(place string) ir.Expr { return ir.OneOf(w.Event.GoesTo, place) }
+
+// Prunes reports whether only each key's latest event is kept.
+func (w *Space) Prunes() bool { return w.Plan.MergeAux.Strategy == plan.KeepLatest }
+
+// CreateTables makes afresh the work tables that the steps use.
+func (w *Space) CreateTables(steps ...[]ir.Step) (creates []ir.Step) {
+	made := w.Owned() // scratch copies of stored tables stay
+	for _, s := range slices.Concat(steps...) {
+		for _, t := range ir.TablesOf(s.Statement) {
+			if t.Work && !slices.ContainsFunc(made, func(other *ir.Table) bool { return other.Name == t.Name }) {
+				made = append(made, t)
+				creates = append(creates, ir.Prepare.Step(ir.Create{Table: t}, "a work table for %s", t.Purpose))
+			}
+		}
+	}
+	return creates
+}
+
+// Program wraps the steps of a command, and makes the work tables that its transaction needs.
+func (w *Space) Program(title string, before, transaction []ir.Step) ir.Program {
+	return ir.Program{Title: title, Target: w.Target, Before: append(before, w.CreateTables(transaction)...), Transaction: transaction}
+}

@@ -1,0 +1,63 @@
+package work
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/scd2c/scd2c/internal/ir"
+)
+
+// Extreme gives, for each key, the least or greatest of a sequence, as the
+// columns as. Each of also must rise with the sequence, and is taken from the same row.
+func (w *Space) Extreme(op ir.Op, rows ir.Relation, keys, seq, as ir.Tuple, also ...ir.Output) ir.Relation {
+	if len(seq) == 1 {
+		outputs := append(keys.Outputs(), ir.Set(as[0], ir.Call(op, seq[0].Type, seq[0]))...)
+		for _, o := range also {
+			outputs = append(outputs, ir.Call(op, o.Expr.Type, o.Expr).As(o.Name))
+		}
+		return ir.Aggregate{Input: rows, Groups: keys, Outputs: outputs}
+	}
+	name, order := "earliest_first", seq.Ascending()
+	if op == ir.OpMax {
+		name, order = "latest_first", seq.Descending()
+	}
+	return w.FirstOfEach(name, rows, keys, order, slices.Concat(keys.Outputs(), seq.As(as), also))
+}
+
+// FirstOfEach keeps each key's first row in the given order.
+func (w *Space) FirstOfEach(name string, rows ir.Relation, keys ir.Tuple, order []ir.Order, outputs []ir.Output) ir.Relation {
+	frame := &ir.Frame{Name: "by_key", Partition: keys, Order: order}
+	rank := w.WorkColumn("rank", ir.BigInt)
+	ranked := ir.Named{Name: name, Input: ir.Window{
+		Input: rows, Frames: []*ir.Frame{frame}, Outputs: slices.Concat(outputs, ir.Set(rank, frame.RowNumber())),
+	}}
+	return ir.SelectFrom(ir.Where(ranked, rank.Eq(ir.Int(1))), ir.ColumnsOf(outputs).Outputs())
+}
+
+// Neighbours gives each gathered event values of the events next to it, as columns
+// of their own. MariaDB 10.11 can miscompute window functions that share a nested condition.
+type Neighbours struct {
+	w       *Space
+	frame   *ir.Frame
+	outputs []ir.Output
+}
+
+// Neighbours starts a pass over the gathered events.
+func (w *Space) Neighbours() *Neighbours {
+	return &Neighbours{w: w, frame: &ir.Frame{Name: "by_key", Partition: w.Keys, Order: w.Event.Seq.Ascending()}}
+}
+
+// Ahead gives a value of the next event, and Behind one of the event before.
+func (n *Neighbours) Ahead(of ir.Expr) ir.Expr  { return n.add("next_", ir.OpLead, of) }
+func (n *Neighbours) Behind(of ir.Expr) ir.Expr { return n.add("previous_", ir.OpLag, of) }
+
+func (n *Neighbours) add(prefix string, op ir.Op, of ir.Expr) ir.Expr {
+	column := n.w.WorkColumn(prefix+strconv.Itoa(len(n.outputs)+1), of.Type)
+	n.outputs = append(n.outputs, ir.Set(column, n.frame.Apply(op, of))...)
+	return column
+}
+
+// Rows has the events' own columns, and all that Ahead and Behind have given so far.
+func (n *Neighbours) Rows(name string, own ir.Tuple) ir.Named {
+	return ir.Named{Name: name, Input: ir.Window{Input: n.w.Events.Rows(), Frames: []*ir.Frame{n.frame}, Outputs: slices.Concat(own.Outputs(), n.outputs)}}
+}

@@ -1,0 +1,144 @@
+package compiler
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/scd2c/scd2c/internal/emit"
+	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/schema"
+	"github.com/scd2c/scd2c/plan"
+)
+
+// The work tables through which the phases hand events on.
+const (
+	events  = "<events>"
+	tagged  = "<tagged>"
+	records = "<records>"
+)
+
+// choosePlan picks each phase's strategies. Lowering follows these choices, and does not make them again.
+func choosePlan(l *schema.Layout) plan.Plan {
+	f := l.Flow
+	p := plan.Plan{
+		Title:       fmt.Sprintf("The SCD type %d flow %s, keyed by %s", f.SCD, f.Target, strings.Join(f.Keys, ", ")),
+		Reconcile:   planReconcile(l),
+		Tag:         plan.Tag{Stage: plan.Stage{Reads: []string{events}, Writes: []string{tagged}, Rules: tagRules(l)}, Strategy: plan.Runs},
+		MergeAux:    plan.MergeAux{Stage: plan.Stage{Reads: []string{tagged}, Writes: names(l.Aux)}, Strategy: plan.KeepAll},
+		MergeTarget: plan.MergeTarget{Stage: plan.Stage{Reads: []string{tagged}, Writes: names(l.Target, l.Changes, l.Meta.Ledger)}, Strategy: plan.Versions},
+	}
+	if !l.History() {
+		p.Tag.Strategy, p.MergeTarget.Strategy = plan.Latest, plan.CurrentRows
+		if len(l.Inheriting) == 0 { // where values are inherited, a late event can make any earlier one matter again
+			p.MergeAux.Strategy = plan.KeepLatest
+		}
+	}
+	for _, a := range l.Aggregates {
+		p.Aggregates = append(p.Aggregates, planAggregate(l, a))
+	}
+	return p
+}
+
+func planReconcile(l *schema.Layout) plan.Reconcile {
+	f := l.Flow
+	r := plan.Reconcile{Input: plan.ChangeFeed, BadRows: plan.RefuseBatch, Gather: plan.FromAnchor, Ties: plan.DeleteWins}
+	input := "the batch"
+	if f.Source.Table.Name != "" {
+		input = f.Source.Table.String()
+	}
+	r.Reads = append([]string{input}, names(l.Target, l.Aux, l.Truncates, l.Snapshots, l.Held, l.Seen)...)
+	r.Writes = append([]string{events}, names(l.Truncates, l.Snapshots, l.Held, l.Seen)...)
+	if f.Snapshots() {
+		r.Input = plan.Snapshots
+	}
+	if f.Snapshots() || f.LastWins {
+		r.Ties = plan.LastWins
+	}
+	if f.Quarantine {
+		r.BadRows, r.Writes = plan.Quarantine, append(r.Writes, names(l.Meta.Quarantine)...)
+	}
+	order := strings.Join(f.SequenceNames(), ", ")
+	if f.LogOrdered() {
+		order = "their position in the source's log"
+	}
+	r.Rules = rules(
+		rule{"a key's events are ordered by", order},
+		rule{"a row is skipped when", f.SkipWhen.Text},
+		rule{"a row is a delete when", f.DeleteWhen.Text},
+		rule{"a row deletes every key when", f.TruncateWhen.Text},
+		rule{"an upsert acts as a delete unless", f.Where.Text},
+		rule{"an event can leave these values as they were:", listed(l.Inheriting, func(schema.Field) bool { return true })})
+	return r
+}
+
+func tagRules(l *schema.Layout) []string {
+	if !l.History() {
+		return nil
+	}
+	return rules(
+		rule{"a new version opens on a change to", listed(l.Fields, func(f schema.Field) bool { return f.Tracked })},
+		rule{"a version shows its latest value of", listed(l.Fields, func(f schema.Field) bool { return !f.Tracked })},
+		rule{"versions start and end at", l.Flow.ValidTime})
+}
+
+func planAggregate(l *schema.Layout, a *schema.Aggregate) plan.Aggregate {
+	var groups []string
+	for _, g := range a.Groups {
+		groups = append(groups, g.By.Text)
+	}
+	p := plan.Aggregate{
+		Name: a.Name,
+		Select: plan.Stage{Reads: []string{tagged}, Writes: []string{records},
+			Rules: rules(rule{"current rows are grouped by", strings.Join(groups, ", ")}, rule{"a row counts only when", a.Where.Text})},
+		Fold: plan.Stage{Reads: []string{records, a.Table.String()}, Writes: names(a.Tables()...)},
+	}
+	for _, m := range a.MeasureColumns {
+		p.Measures = append(p.Measures, plan.Measure{Name: m.Name, Strategy: measureStrategy(m)})
+	}
+	if slices.ContainsFunc(p.Measures, func(m plan.Measure) bool { return m.Strategy != plan.AddAndSubtract }) {
+		p.Fold.Reads = append(p.Fold.Reads, l.Target.String())
+	}
+	return p
+}
+
+func measureStrategy(m schema.Measure) plan.Strategy {
+	switch {
+	case m.Function == flow.Min || m.Function == flow.Max:
+		return plan.KeepExtreme
+	// Subtraction cannot undo these: a distinct value may have other holders, and a sum of doubles would drift.
+	case m.Function == flow.CountDistinct || m.Adds() && m.SumType() == ir.Double:
+		return plan.Recompute
+	}
+	return plan.AddAndSubtract
+}
+
+// rule is a sentence about the flow, which is left out if it has no object.
+type rule struct{ start, object string }
+
+func rules(all ...rule) (sentences []string) {
+	for _, r := range all {
+		if r.object != "" {
+			sentences = append(sentences, r.start+" "+r.object)
+		}
+	}
+	return sentences
+}
+
+func listed(fields schema.Fields, pick func(schema.Field) bool) string {
+	var picked []string
+	for _, f := range fields {
+		if pick(f) {
+			picked = append(picked, f.Name)
+		}
+	}
+	return strings.Join(picked, ", ")
+}
+
+func names(tables ...*ir.Table) (list []string) {
+	for _, t := range schema.Existing(tables...) {
+		list = append(list, emit.PlanName(t))
+	}
+	return list
+}

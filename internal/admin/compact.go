@@ -1,0 +1,76 @@
+package admin
+
+import (
+	"cmp"
+	"context"
+	"strings"
+
+	"github.com/scd2c/scd2c/compiler"
+	"github.com/scd2c/scd2c/internal/fault"
+	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/render"
+	"github.com/scd2c/scd2c/internal/schema"
+	"github.com/scd2c/scd2c/internal/session"
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+// Compact drops the aux rows that only events before a sequence could need.
+func Compact(ctx context.Context, config session.Config, before []string, act bool) (Proposal, error) {
+	return change(ctx, config, act, func(s *session.Session, p *Proposal) error {
+		if _, err := s.Live(); err != nil {
+			return err
+		}
+		next := s.StoredFlow()
+		horizon, err := parseHorizon(before, next)
+		if err != nil {
+			return err
+		}
+		if compareHorizons(horizon, next.Horizon, next.SequenceTypes()) < 0 {
+			return fault.Usagef("the flow is already compacted before %s, and what was dropped cannot come back", strings.Join(next.Horizon, ","))
+		}
+		next.Horizon = horizon
+		steps, spent := compiler.For(schema.New(next)).Compact(s.State.Meaning)
+		p.SQL = s.Script(steps)
+		count := func() error {
+			rows, err := s.Conn.Count(ctx, spent.Rows())
+			p.addf("drop %s", render.Counted(rows, "aux row"))
+			p.addf("skip and count events before %s from now on; migrate and verify recompute only from there", strings.Join(horizon, ","))
+			return err
+		}
+		if !act {
+			return s.Rehearse(ctx, steps, nil, count)
+		}
+		if err := s.Execute(ctx, steps); err != nil {
+			return err
+		}
+		return count()
+	})
+}
+
+func parseHorizon(parts []string, f *flow.Flow) ([]string, error) {
+	types := f.SequenceTypes()
+	if f.LogOrdered() && len(parts) < 2 {
+		return nil, fault.Usagef("this flow is ordered by log position\nhint: give --before EPOCH,POSITION: such as 0,42 for the start of binlog.000042, or the epoch and an LSN or commitTs")
+	}
+	if len(parts) == 0 || len(parts) > len(types) {
+		return nil, fault.Usagef("--before takes a sequence value, and this flow's has %d parts", len(types))
+	}
+	horizon := make([]string, len(parts))
+	for i, part := range parts {
+		v, err := value.Parse(part, types[i])
+		if err != nil {
+			return nil, fault.Usagef("--before %q is no %s, as the sequence is: %w", part, types[i], err)
+		}
+		horizon[i] = v.Text
+	}
+	return horizon, nil
+}
+
+func compareHorizons(a, b []string, types []value.Type) int {
+	for i := range min(len(a), len(b)) {
+		if order := value.Compare(a[i], b[i], types[i]); order != 0 {
+			return order
+		}
+	}
+	return cmp.Compare(len(a), len(b))
+}

@@ -1,0 +1,104 @@
+package admin
+
+import (
+	"context"
+	"slices"
+
+	"github.com/scd2c/scd2c/internal/delivery"
+	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/migration"
+	"github.com/scd2c/scd2c/internal/schema"
+	"github.com/scd2c/scd2c/internal/session"
+	"github.com/scd2c/scd2c/internal/store"
+)
+
+// Migrate brings the stored flow in line with the spec. Renames maps stored names of columns to the spec's.
+func Migrate(ctx context.Context, config session.Config, renames map[string]string, act bool) (Proposal, error) {
+	return change(ctx, config, act, func(s *session.Session, p *Proposal) error {
+		if s.State.Migration != nil {
+			steps, callsOff, err := migration.Recovery(ctx, s)
+			if callsOff {
+				p.addf("call off the migration that was interrupted, since the spec no longer asks for it")
+			} else {
+				p.addf("finish the migration that was interrupted")
+			}
+			if p.SQL = s.Script(steps); err != nil || !act {
+				return err
+			}
+			if err := migration.Recover(ctx, s); err != nil {
+				return err
+			}
+		}
+		if _, err := s.Live(); err != nil {
+			return err
+		}
+		next, changes, err := s.Resolve(s.State, session.Found{Renames: pendingRenames(s.State.Meaning, renames)})
+		if err != nil {
+			return err
+		}
+		if err := s.RefuseChanges(changes, flow.Migration); err != nil {
+			return err
+		}
+		if err := proposeSinks(ctx, s, p, next.Sinks); err != nil {
+			return err
+		}
+		if next.JSON() != s.State.Meaning.JSON() {
+			if err := propose(ctx, s, p, next, changes, pendingRenames(s.State.Meaning, renames), act); err != nil {
+				return err
+			}
+		}
+		if !act {
+			return nil
+		}
+		return delivery.DeliverPending(ctx, s, schema.New(next))
+	})
+}
+
+// proposeSinks tells what becomes of the sinks that are new, gone or moved.
+func proposeSinks(ctx context.Context, s *session.Session, p *Proposal, sinks []flow.Sink) error {
+	offsets, err := delivery.Offsets(ctx, s)
+	for _, offset := range offsets {
+		if change := delivery.Change(sinks, offset); change != "" {
+			p.addf("%s", change)
+		}
+	}
+	for _, sink := range sinks {
+		if !slices.ContainsFunc(offsets, func(offset store.SinkOffset) bool { return offset.Sink == sink.Name }) {
+			p.addf("send the present rows to the sink %s", sink.Name)
+		}
+	}
+	return err
+}
+
+// pendingRenames leaves out the renames that an earlier go at the same command has made.
+func pendingRenames(stored *flow.Meaning, renames map[string]string) map[string]string {
+	left := map[string]string{}
+	for from, to := range renames {
+		_, hasOld := stored.Column(from)
+		if _, hasNew := stored.Column(to); hasOld || !hasNew {
+			left[from] = to
+		}
+	}
+	return left
+}
+
+func propose(ctx context.Context, s *session.Session, p *Proposal, next *flow.Flow, changes []flow.Change, renames map[string]string, act bool) error {
+	for _, c := range changes {
+		p.addf("%s", session.Describe(c))
+	}
+	if len(next.Horizon) > 0 {
+		p.addf("history is recomputed only from the last compaction on, at %v", next.Horizon)
+	}
+	planned, err := migration.Plan(ctx, s, next, renames)
+	if err != nil {
+		return err
+	}
+	for _, sink := range planned.Restart {
+		p.addf("the sink %s begins again with the present rows, since their form changes", sink)
+	}
+	steps, err := migration.Remaining(ctx, s, planned)
+	if p.SQL = s.Script(steps); err != nil || !act {
+		return err
+	}
+	return migration.Run(ctx, s, planned)
+}

@@ -1,0 +1,67 @@
+package cli
+
+import (
+	"context"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/scd2c/scd2c/compiler"
+	"github.com/scd2c/scd2c/internal/dialects"
+	"github.com/scd2c/scd2c/internal/emit"
+	"github.com/scd2c/scd2c/internal/inspect"
+	"github.com/scd2c/scd2c/internal/schema"
+	"github.com/scd2c/scd2c/plan"
+)
+
+// intended lays out the flow as run would apply it. It consults the database only if
+// told to, or if the spec leaves types open. It also returns the database's dialect.
+func (a *app) intended(ctx context.Context, path string, consult bool) (*schema.Layout, emit.Dialect, error) {
+	config, err := a.open(path)
+	if err != nil {
+		return nil, nil, err
+	}
+	f, dialect, err := inspect.Intended(ctx, config, consult || !config.Spec.HasColumns())
+	if err != nil {
+		return nil, nil, err
+	}
+	if dialect == nil {
+		dialect = emit.Sealed(dialects.All()[0]).Open()
+	}
+	return schema.New(f), dialect, nil
+}
+
+func (a *app) compileCommand() *cobra.Command {
+	var name string
+	command := &cobra.Command{
+		Use:   "compile SPEC",
+		Short: "Print the SQL of a batch",
+		Long: "Print the SQL that run executes. With source.table, the script does the whole job in the engine's own client.\n\n" +
+			"A spec with columns needs no database. Give --db for a flow that has been migrated, compacted or erased\nfrom, since its SQL then depends on what is stored.",
+		Example: "  scd2c compile flow.yaml --dialect mysql\n  scd2c compile flow.yaml --dialect duckdb | duckdb -bail scd2c.duckdb",
+		RunE: func(c *cobra.Command, args []string) error {
+			chosen, err := dialects.Named(name)
+			if err != nil && name != "" {
+				return err
+			}
+			onServer := strings.Contains(a.address(), "://")
+			l, dialect, err := a.intended(c.Context(), args[0], a.db != "" || name == "" && onServer)
+			if err != nil {
+				return err
+			}
+			if name != "" {
+				dialect = emit.Sealed(chosen).Open()
+			}
+			compiled, err := compiler.For(l).Plan()
+			if err == nil {
+				_, err = io.WriteString(a.stdout, compiled.SQL(plan.Dialect(emit.Seal(dialect))))
+			}
+			return err
+		},
+	}
+	takesSpec(command, 0)
+	command.Flags().StringVar(&name, "dialect", "", "the `ENGINE`: "+strings.Join(dialects.Names(), ", ")+" (default: that of --db or $SCD2C_DB, or duckdb)")
+	completeWith(command, "dialect", dialects.Names())
+	return command
+}

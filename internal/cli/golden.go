@@ -1,0 +1,79 @@
+package cli
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/scd2c/scd2c/golden"
+	"github.com/scd2c/scd2c/internal/dialects"
+	"github.com/scd2c/scd2c/internal/fault"
+	"github.com/scd2c/scd2c/internal/render"
+	"github.com/scd2c/scd2c/plan"
+)
+
+func (a *app) goldenCommand() *cobra.Command {
+	var update bool
+	var names []string
+	command := &cobra.Command{
+		Use:   "golden DIR",
+		Short: "Compare each spec's plan and SQL with its saved snapshots",
+		Long: "Compare the plan and the SQL of each spec in or below DIR with the snapshots beside it, and print the\n" +
+			"differences. Commit the snapshots, and run this in CI. It needs no database, so the specs must list columns.",
+		ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs),
+		Example:           "  scd2c golden flows --update\n  scd2c golden flows",
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 1 {
+				return errors.New("name one folder of specs")
+			}
+			return nil
+		},
+		RunE: func(_ *cobra.Command, args []string) error {
+			chosen := make([]plan.Dialect, len(names))
+			for i, name := range names {
+				var err error
+				if chosen[i], err = dialects.Named(name); err != nil {
+					return err
+				}
+			}
+			return a.golden(args[0], update, chosen)
+		},
+	}
+	command.Flags().BoolVar(&update, "update", false, "rewrite the snapshots")
+	command.Flags().StringSliceVar(&names, "dialect", nil, "the `ENGINES` whose SQL to pin (default: all)")
+	completeWith(command, "dialect", dialects.Names())
+	return command
+}
+
+func (a *app) golden(dir string, update bool, dialects []plan.Dialect) error {
+	do := golden.Check
+	if update {
+		do = golden.Update
+	}
+	differences, err := do(dir, dialects...)
+	if err != nil {
+		return err
+	}
+	for _, d := range differences {
+		_, err := os.Stat(d.Path)
+		switch absent := errors.Is(err, fs.ErrNotExist); {
+		case update && absent:
+			a.say("removed %s", d.Path)
+		case update:
+			a.say("updated %s", d.Path)
+		case absent: // its diff would be the whole of it
+			a.say("%s is missing", d.Path)
+		default:
+			a.say("%s", strings.TrimSuffix(d.Diff, "\n"))
+		}
+	}
+	if len(differences) == 0 {
+		a.say("the snapshots in %s are up to date", dir)
+	} else if !update {
+		return fault.Differencef("%s out of date\nhint: if the change is meant, run scd2c golden %s --update", render.Counted(int64(len(differences)), "snapshot"), dir)
+	}
+	return nil
+}

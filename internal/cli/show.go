@@ -1,0 +1,79 @@
+package cli
+
+import (
+	"context"
+	"encoding/csv"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/scd2c/scd2c/internal/diag"
+	"github.com/scd2c/scd2c/internal/fault"
+	"github.com/scd2c/scd2c/internal/inspect"
+	"github.com/scd2c/scd2c/internal/render"
+	"github.com/scd2c/scd2c/internal/session"
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+// splitValues reads V[,V] as a line of CSV, so that a value can hold a comma.
+func splitValues(text string) []string {
+	reader := csv.NewReader(strings.NewReader(text))
+	if parts, err := reader.ReadAll(); err == nil && len(parts) == 1 {
+		return parts[0]
+	}
+	return strings.Split(text, ",")
+}
+
+// noFlowYet lets a command that only looks succeed, with a message, on a flow without batches.
+func (a *app) noFlowYet(err error) error {
+	if errors.Is(err, session.ErrNoFlow) {
+		a.note(err.Error())
+		return nil
+	}
+	return err
+}
+
+func (a *app) showCommand() *cobra.Command {
+	var view inspect.View
+	var format, key string
+	var command *cobra.Command
+	command = a.onFlow(&cobra.Command{
+		Use:     "show SPEC [AGGREGATE]",
+		Short:   "Print the rows of the target, or of an aggregate",
+		Example: "  scd2c show flow.yaml --key 7\n  scd2c show flow.yaml --as-of 2025-03-04 --format csv\n  scd2c show flow.yaml customers_by_city",
+	}, 1, func(ctx context.Context, config session.Config, rest []string) error {
+		if !slices.Contains(render.Formats, format) {
+			return fault.Usagef("unknown format %q\nhint: %s", format, diag.Choose(format, "formats", render.Formats))
+		}
+		if len(rest) > 0 {
+			view.Aggregate = rest[0]
+		}
+		if command.Flags().Changed("key") {
+			view.Key = splitValues(key)
+		}
+		draw := isTerminal(a.stdout) && !command.Flags().Changed("format") && !view.Current && view.AsOf == ""
+		var rows render.Rows
+		err := inspect.Show(ctx, config, view, func(h inspect.Heading) func([]value.Value) error {
+			if draw && h.Start != "" && len(view.Key) >= len(h.Key) {
+				rows = render.Timeline{Columns: h.Columns, Key: h.Key, Start: h.Start, End: h.End, OpenEnd: h.OpenEnd}.To(a.stdout)
+			} else {
+				rows = render.New(format, a.stdout, h.Columns)
+			}
+			return rows.Add
+		})
+		if err != nil {
+			return a.noFlowYet(err)
+		}
+		return rows.Close()
+	})
+	flags := command.Flags()
+	flags.StringVar(&format, "format", "table", "the `FORMAT`: table, csv or jsonl")
+	flags.StringVar(&key, "key", "", "only this key, as `V[,V]`; on a terminal, drawn as a timeline")
+	flags.BoolVar(&view.Current, "current", false, "only the current rows")
+	flags.StringVar(&view.AsOf, "as-of", "", "only the rows that held at the time or sequence `X`")
+	flags.BoolVar(&view.Quarantine, "quarantine", false, "the bad rows that were set aside")
+	completeWith(command, "format", render.Formats)
+	return command
+}

@@ -1,0 +1,132 @@
+// Package delivery connects a session to its sinks: it registers them, has
+// aggregates log their waiting changes, and starts and drains the dispatcher of package sink.
+package delivery
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/scd2c/scd2c/compiler"
+	"github.com/scd2c/scd2c/internal/changelog"
+	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/mirror"
+	"github.com/scd2c/scd2c/internal/schema"
+	"github.com/scd2c/scd2c/internal/session"
+	"github.com/scd2c/scd2c/internal/sink"
+)
+
+// Emit logs the waiting changes of the named aggregates, and reports whether there were any.
+func Emit(ctx context.Context, s *session.Session, l *schema.Layout, aggregates ...string) (bool, error) {
+	var waiting []string
+	for _, name := range aggregates {
+		pending := l.Output(name).Pending
+		if pending == nil {
+			continue
+		}
+		if groups, err := s.Conn.Count(ctx, pending.Rows()); err != nil {
+			return false, err
+		} else if groups > 0 {
+			waiting = append(waiting, name)
+		}
+	}
+	if len(waiting) == 0 {
+		return false, nil
+	}
+	return true, s.Transact(ctx, compiler.For(l).Emit(waiting))
+}
+
+// EmitAll is Emit for every aggregate.
+func EmitAll(ctx context.Context, s *session.Session, l *schema.Layout) error {
+	names := make([]string, len(l.Aggregates))
+	for i, a := range l.Aggregates {
+		names[i] = a.Name
+	}
+	_, err := Emit(ctx, s, l, names...)
+	return err
+}
+
+// Start begins to deliver to those of the sinks that no Go program delivers.
+func Start(ctx context.Context, s *session.Session, l *schema.Layout, sinks []flow.Sink) *sink.Dispatcher {
+	var destinations []sink.Destination
+	for _, spec := range sinks {
+		switch {
+		case spec.Program:
+		case spec.Dir != "":
+			destinations = append(destinations, sink.Directory(spec))
+		case spec.Kafka != nil:
+			destinations = append(destinations, sink.Kafka(l.Flow.Target.String(), spec))
+		default:
+			destinations = append(destinations, mirror.Destination(spec))
+		}
+	}
+	return sink.Start(context.WithoutCancel(ctx), changelog.New(s.DB, l), destinations, func(name string, err error) {
+		s.Notef("the sink %s failed, and will be tried again: %v", name, err)
+	})
+}
+
+// Finish delivers all that is logged, and stops the dispatcher.
+func Finish(ctx context.Context, d *sink.Dispatcher) error {
+	if err := d.Drain(ctx); err != nil {
+		return fmt.Errorf("every batch is committed, but not all its changes are delivered; the next run tries again: %w", err)
+	}
+	return nil
+}
+
+// DeliverPending registers the spec's sinks, and delivers all that a command has logged.
+func DeliverPending(ctx context.Context, s *session.Session, l *schema.Layout) error {
+	if len(l.Flow.Sinks) > 0 {
+		if err := s.Ensure(ctx, s.Meta.Sinks); err != nil {
+			return err
+		}
+	}
+	if err := Register(ctx, s, l); err != nil {
+		return err
+	}
+	if err := EmitAll(ctx, s, l); err != nil {
+		return err
+	}
+	return Finish(ctx, Start(ctx, s, l, l.Flow.Sinks))
+}
+
+// Drain delivers all that is logged for the sinks that wanted picks, or fails. Why is the reason that a command needs this.
+func Drain(ctx context.Context, s *session.Session, wanted func(flow.Sink) bool, why string) error {
+	l := schema.New(s.StoredFlow())
+	if !slices.ContainsFunc(l.Flow.Sinks, wanted) {
+		return nil
+	}
+	if err := EmitAll(ctx, s, l); err != nil {
+		return err
+	}
+	offsets, err := Offsets(ctx, s)
+	if err != nil {
+		return err
+	}
+	var sinks []flow.Sink
+	for _, spec := range l.Flow.Sinks {
+		if !wanted(spec) {
+			continue
+		}
+		// A sink that has moved begins again, and its new destination must not get the end of the old one's changes.
+		if resumes, err := Resume(ctx, s, spec, offsets); err != nil {
+			return err
+		} else if resumes {
+			sinks = append(sinks, spec)
+		}
+	}
+	if err := Start(ctx, s, l, sinks).Drain(ctx); err != nil {
+		return fmt.Errorf("nothing is changed, because a sink must first have all its changes (%s): %w", why, err)
+	}
+	offsets, err = Offsets(ctx, s)
+	for _, offset := range offsets {
+		if !slices.ContainsFunc(sinks, func(spec flow.Sink) bool { return IsOffsetOf(spec)(offset) }) {
+			continue
+		}
+		if batches, _, err := s.Store().Lag(ctx, l.Output(offset.Aggregate).Log, offset); err != nil {
+			return err
+		} else if batches > 0 {
+			return fmt.Errorf("nothing is changed, because the sink %s must first have all its changes (%s)\nhint: let its program deliver them, or take it out of the spec", offset.Sink, why)
+		}
+	}
+	return err
+}

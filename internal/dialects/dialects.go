@@ -1,0 +1,35 @@
+// Package dialects is the one list of the dialects that scd2c has. It imports no driver.
+package dialects
+
+import (
+	"strings"
+
+	"github.com/scd2c/scd2c/dialect/duckdb"
+	"github.com/scd2c/scd2c/dialect/mysql"
+	"github.com/scd2c/scd2c/internal/diag"
+	"github.com/scd2c/scd2c/internal/fault"
+	"github.com/scd2c/scd2c/plan"
+)
+
+// All lists every dialect, the default first.
+func All() []plan.Dialect {
+	return []plan.Dialect{duckdb.Dialect(), mysql.Dialect(), mysql.MariaDB(), mysql.TiDB()}
+}
+
+// Names lists the values of --dialect.
+func Names() (names []string) {
+	for _, d := range All() {
+		names = append(names, d.Name())
+	}
+	return names
+}
+
+// Named finds a dialect, without regard to case.
+func Named(name string) (plan.Dialect, error) {
+	for _, d := range All() {
+		if strings.EqualFold(d.Name(), name) {
+			return d, nil
+		}
+	}
+	return plan.Dialect{}, fault.Usagef("unknown dialect %q\nhint: %s", name, diag.Choose(name, "dialects", Names()))
+}

@@ -1,0 +1,187 @@
+package emit
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/scd2c/scd2c/internal/ir"
+)
+
+const treeLegend = `
+operator trees
+  Each operator reads those below it, and the lines with | are the columns that it gives.
+  A name that starts with _ is a work column.
+`
+
+// Trees prints the steps of a batch as trees of operators, in no engine's SQL. It leaves out those that only set up or count.
+func Trees(program ir.Program) string {
+	var t tree
+	t.WriteString(treeLegend)
+	for _, note := range program.Notes[1:] { // the first is about the script
+		t.line(1, "%s", note)
+	}
+	for _, step := range slices.Concat(program.Before, program.Transaction) {
+		if step.Phase != ir.Prepare && step.Phase != ir.Summary {
+			t.WriteString("\n")
+			t.line(1, "%s: %s", step.Phase, step.Purpose)
+			t.statement(2, step.Statement)
+		}
+	}
+	return t.String()
+}
+
+type tree struct{ strings.Builder }
+
+func (t *tree) line(depth int, format string, args ...any) {
+	indent := strings.Repeat("  ", depth)
+	lines := Wrap(fmt.Sprintf(format, args...), max(112-len(indent), 40))
+	t.WriteString(indent + strings.Join(lines, "\n"+indent+"      ") + "\n")
+}
+
+// PlanName is a table's name in a plan, where that of a work table stands in <>.
+func PlanName(t *ir.Table) string {
+	if t.Work {
+		return "<" + strings.TrimPrefix(t.Name, "__"+variablePrefix) + ">"
+	}
+	return t.String()
+}
+
+func aliased(name, alias string) string {
+	if alias == "" {
+		return name
+	}
+	return name + " as " + alias
+}
+
+func (t *tree) statement(depth int, s ir.Statement) {
+	switch s := s.(type) {
+	case ir.Insert:
+		t.line(depth, "insert into %s", PlanName(s.Into))
+		t.relation(depth+1, s.Rows)
+	case ir.Update:
+		t.line(depth, "update %s%s", aliased(PlanName(s.Table), ir.Written), where(s.Where))
+		t.outputs(depth+1, s.Set)
+		t.relation(depth+1, s.From)
+	case ir.Delete:
+		t.line(depth, "delete from %s%s", aliased(PlanName(s.From), ir.Written), where(s.Where))
+		if s.Using != nil {
+			t.relation(depth+1, s.Using.As(ir.Given))
+		}
+	case ir.Replace:
+		t.statement(depth, s.Old)
+		t.statement(depth, s.New)
+	case ir.Let:
+		t.line(depth, "let %s", spell(s.Variable))
+		t.relation(depth+1, s.Value)
+	case ir.MustBeEmpty:
+		t.line(depth, "must be empty")
+		t.relation(depth+1, beneathMessage(s.Rows))
+	}
+}
+
+// beneathMessage skips the operators that only word a refusal.
+func beneathMessage(r ir.Relation) ir.Relation {
+	switch r := r.(type) {
+	case ir.Sort:
+		return beneathMessage(r.Input)
+	case ir.Project:
+		return r.Input
+	}
+	return r
+}
+
+func where(condition ir.Expr) string {
+	if !condition.Exists() || condition.Is(ir.True) {
+		return ""
+	}
+	return " where " + spell(condition)
+}
+
+func (t *tree) relation(depth int, r ir.Relation) {
+	switch r := r.(type) {
+	case nil:
+		return
+	case ir.Scan:
+		t.line(depth, "scan %s", aliased(PlanName(r.Table), r.Alias))
+	case ir.Named:
+		if r.Alias == "" {
+			t.relation(depth, r.Input)
+			return
+		}
+		t.line(depth, "%s", aliased(r.Name, r.Alias))
+	case ir.Filter:
+		t.line(depth, "filter %s", spell(r.Where))
+	case ir.Join:
+		kind, on := "join", " every pair"
+		if r.Outer {
+			kind = "left join"
+		}
+		if r.On.Exists() {
+			on = " on " + spell(r.On)
+		}
+		t.line(depth, "%s%s", kind, on)
+	case ir.Project:
+		t.line(depth, "project")
+	case ir.Aggregate:
+		text := "aggregate"
+		if len(r.Groups) > 0 {
+			text += " by " + spellAll(r.Groups)
+		}
+		t.line(depth, "%s%s", text, where(r.Having))
+	case ir.Window:
+		for _, frame := range r.Frames {
+			t.line(depth, "window %s: %s", frame.Name, describeFrame(frame))
+		}
+	case ir.Union:
+		t.line(depth, "union all")
+	case ir.Sort:
+		t.line(depth, "first %d by %s", r.Limit, describeOrder(r.Order))
+	}
+	switch r.(type) {
+	case ir.Project, ir.Aggregate, ir.Window:
+		t.outputs(depth+1, ir.OutputsOf(r))
+	}
+	for _, input := range ir.InputsOf(r) {
+		t.relation(depth+1, input)
+	}
+}
+
+// outputs lists on one line the columns that pass through, and on its own each that is computed.
+func (t *tree) outputs(depth int, outputs []ir.Output) {
+	var passed []string
+	for _, o := range outputs {
+		if o.Expr.Op == ir.OpColumn && o.Expr.Name == o.Name {
+			passed = append(passed, readableName(o.Name))
+		}
+	}
+	if len(passed) > 0 {
+		t.line(depth, "| %s", strings.Join(passed, ", "))
+	}
+	for _, o := range outputs {
+		if o.Expr.Op != ir.OpColumn || o.Expr.Name != o.Name {
+			t.line(depth, "| %s = %s", readableName(o.Name), spell(o.Expr))
+		}
+	}
+}
+
+func describeFrame(f *ir.Frame) string {
+	text := "all rows"
+	if len(f.Partition) > 0 {
+		text = "each " + spellAll(f.Partition)
+	}
+	if len(f.Order) > 0 {
+		text += " in order of " + describeOrder(f.Order)
+	}
+	return text
+}
+
+func describeOrder(order []ir.Order) string {
+	keys := make([]string, len(order))
+	for i, key := range order {
+		if keys[i] = operand(key.By); key.Descending {
+			keys[i] += " descending"
+		}
+	}
+	return strings.Join(keys, ", ")
+}

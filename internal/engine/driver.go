@@ -1,0 +1,63 @@
+package engine
+
+import (
+	"context"
+	"database/sql"
+	"database/sql/driver"
+	"errors"
+
+	"github.com/scd2c/scd2c/internal/emit"
+	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/scratch"
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+// Driver is all that differs between the ways to reach a database. Each lives in a package below this one.
+type Driver interface {
+	// Name is the database's address without any secret.
+	Name() string
+	Close() error
+	Connect(ctx context.Context) (*Link, error)
+	// File is the path of an embedded database, or "" for one in memory.
+	File() (path string, embedded bool)
+
+	NewEncoder(d emit.Dialect, t *ir.Table) Encoder
+	// Describe lists the columns of a user's table, or none if there is no such table.
+	Describe(ctx context.Context, c *Conn, t *ir.Table) ([]Column, error)
+	// Cell spells a value that database/sql scanned, in a form that value.Parse takes.
+	Cell(scanned any, t value.Type) string
+	// Explain adds the next step to an error, and marks it as ErrTransient or ErrDuplicate if it is one of those.
+	Explain(err error) error
+}
+
+// Link is one open connection.
+type Link struct {
+	Conn    *sql.Conn
+	Dialect emit.Dialect
+	// Watch returns the context for one statement, and a function to call when that has ended. It may be nil.
+	Watch func(ctx context.Context) (context.Context, func())
+	Close func(reusable bool) error
+}
+
+// Release gives a connection back to its pool, or closes it for good.
+func Release(conn *sql.Conn, reusable bool) error {
+	if !reusable {
+		_ = conn.Raw(func(any) error { return driver.ErrBadConn }) // which takes it out of the pool
+	}
+	if err := conn.Close(); !errors.Is(err, sql.ErrConnDone) {
+		return err
+	}
+	return nil
+}
+
+// Encoder writes rows to a file in the form that its engine loads fastest, and loads that file.
+type Encoder interface {
+	Encode(dst []byte, row []value.Value) []byte
+	Load(ctx context.Context, c *Conn, file *scratch.File) error
+}
+
+// ParquetReader is a Driver whose engine can read a local Parquet file by itself.
+type ParquetReader interface {
+	// ParquetRows is what follows FROM to read the file with the column ParquetRow, or "" if the path rules that out.
+	ParquetRows(d emit.Dialect, path string) string
+}

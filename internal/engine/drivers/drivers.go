@@ -1,0 +1,41 @@
+// Package drivers picks the driver for a database's address. It is the one list of drivers.
+package drivers
+
+import (
+	"regexp"
+	"strings"
+
+	"github.com/scd2c/scd2c/internal/engine"
+	"github.com/scd2c/scd2c/internal/engine/duckdb"
+	"github.com/scd2c/scd2c/internal/engine/mysql"
+	"github.com/scd2c/scd2c/internal/fault"
+)
+
+var byScheme = map[string]func(address string, options engine.Options) (engine.Driver, error){
+	"mysql": mysql.Open, "mariadb": mysql.Open, "tidb": mysql.Open,
+}
+
+const addressForms = "give a DuckDB file's path, or mysql://user:password@host:port/database, or the same with mariadb:// or tidb://"
+
+// looksLikeDSN keeps a mistyped URL, with its password, from becoming the name of a file.
+var looksLikeDSN = regexp.MustCompile(`^[^/\\]*:.*@|^[^/\\]*@(tcp|unix)\(|^(?i:mysql|mariadb|tidb)(:|//)|:[^/\\]*@|(?i:password|pwd)=`)
+
+// Open checks an address, which is a DuckDB file's path or a server's URL. It does not connect.
+func Open(address string, options engine.Options) (*engine.DB, error) {
+	open := duckdb.Open
+	switch scheme, _, isURL := strings.Cut(address, "://"); {
+	case address == "":
+		return nil, fault.Usagef("no database is named\nhint: %s", addressForms)
+	case isURL:
+		if open = byScheme[strings.ToLower(scheme)]; open == nil {
+			return nil, fault.Usagef("the database's URL is of a kind that scd2c does not know\nhint: %s", addressForms)
+		}
+	case looksLikeDSN.MatchString(address):
+		return nil, fault.Usagef("the database's address is neither a path nor a URL\nhint: %s", addressForms)
+	}
+	driver, err := open(address, options)
+	if err != nil {
+		return nil, err
+	}
+	return engine.New(driver, options), nil
+}

@@ -1,0 +1,200 @@
+//go:build cgo
+
+package duckdb
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/duckdb/duckdb-go/v2"
+
+	spelling "github.com/scd2c/scd2c/dialect/duckdb"
+	"github.com/scd2c/scd2c/internal/emit"
+	"github.com/scd2c/scd2c/internal/engine"
+	"github.com/scd2c/scd2c/internal/fault"
+	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+// storageVersion is the oldest DuckDB that can open the files made here. By
+// default DuckDB 2 writes a format that no 1.x reads.
+const storageVersion = "v1.4.0"
+
+// file is an embedded DuckDB database.
+type file struct {
+	name, path string // path is "" in memory
+	shared     *instance
+	options    engine.Options
+}
+
+// instances are the files that this process has used, by path. DuckDB's lock is the
+// process's, so all connections to a file share one instance, which the last closes.
+var instances sync.Map
+
+type instance struct {
+	sync.Mutex
+	pool     *sql.DB // nil while it has no users
+	users    int
+	readOnly bool
+}
+
+// Open checks the path of a DuckDB file. It does not open the file.
+func Open(name string, options engine.Options) (engine.Driver, error) {
+	path, err := filepath.Abs(name)
+	if err != nil || strings.ContainsAny(path, "?#%") || strings.HasPrefix(name, ":memory:") {
+		return nil, fault.Usagef("cannot use %q as a DuckDB file\nhint: give a path without ? # or %%; a database in memory would keep no history", name)
+	}
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		path = resolved
+	} else if options.InMemoryIfMissing {
+		path, options.ReadOnly = "", false
+	} else if options.ReadOnly {
+		return nil, fmt.Errorf("%w %s\nhint: name the database with --db or SCD2C_DB; scd2c run makes a new one", engine.ErrNoFile, name)
+	} else if folder, err := filepath.EvalSymlinks(filepath.Dir(path)); err == nil {
+		path = filepath.Join(folder, filepath.Base(path))
+	}
+	shared := &instance{}
+	if path != "" {
+		known, _ := instances.LoadOrStore(path, shared)
+		shared = known.(*instance)
+	}
+	return &file{name: name, path: path, shared: shared, options: options}, nil
+}
+
+func (f *file) Name() string         { return f.name }
+func (f *file) Close() error         { return nil }
+func (f *file) File() (string, bool) { return f.path, true }
+
+func (f *file) Connect(ctx context.Context) (*engine.Link, error) {
+	shared := f.shared
+	shared.Lock()
+	defer shared.Unlock()
+	if shared.pool == nil {
+		if err := f.checkKind(); err != nil {
+			return nil, err
+		}
+		connector, err := duckdb.NewConnector(f.path+"?"+f.settings().Encode(), nil)
+		if err != nil {
+			return nil, f.refusal(err)
+		}
+		shared.pool, shared.readOnly = sql.OpenDB(connector), f.options.ReadOnly
+		shared.pool.SetMaxIdleConns(0) // so that work tables go with their connection
+	}
+	if shared.readOnly && !f.options.ReadOnly {
+		return nil, fmt.Errorf("the DuckDB file %s %w, or by a reader in this one", f.name, engine.ErrFileLocked)
+	}
+	shared.users++
+	leave := func() error {
+		if shared.users--; shared.users > 0 {
+			return nil
+		}
+		pool := shared.pool
+		shared.pool = nil
+		return pool.Close()
+	}
+	conn, err := shared.pool.Conn(ctx)
+	if err != nil {
+		return nil, errors.Join(f.refusal(err), leave())
+	}
+	return &engine.Link{
+		Conn: conn, Dialect: emit.Sealed(spelling.Dialect()).Open(),
+		Close: func(bool) error {
+			err := engine.Release(conn, true)
+			shared.Lock()
+			defer shared.Unlock()
+			return errors.Join(err, leave())
+		},
+	}, nil
+}
+
+var dataFileName = regexp.MustCompile(`(?i)\.(csv|tsv|json|jsonl|ndjson|parquet|gz|zst)$`)
+
+// checkKind refuses a file of another kind. DuckDB would open a CSV, JSON or Parquet file as a view in a database
+// in memory, and the history would be lost. Call it only while DuckDB does not have the file: closing it drops the lock.
+func (f *file) checkKind() error {
+	const magicAt, magic = 8, "DUCK"
+	existing, err := os.Open(f.path)
+	if err != nil {
+		return nil // DuckDB makes it, or says why not
+	}
+	defer func() { _ = existing.Close() }() // it was only read
+	found := make([]byte, len(magic))
+	if info, err := existing.Stat(); err == nil && info.Size() == 0 && !dataFileName.MatchString(f.path) {
+		return nil // another process may be making it
+	}
+	if _, err := existing.ReadAt(found, magicAt); err != nil || string(found) != magic {
+		return fmt.Errorf("%s exists and is not a DuckDB file\nhint: --db names the database that keeps the history; input files go after the spec", f.name)
+	}
+	return nil
+}
+
+func (f *file) settings() url.Values {
+	settings := url.Values{
+		"storage_compatibility_version": {storageVersion},
+		"autoinstall_known_extensions":  {"false"},
+	}
+	if f.options.ReadOnly {
+		settings.Set("access_mode", "read_only")
+	}
+	if f.options.MemoryLimit != "" {
+		settings.Set("memory_limit", f.options.MemoryLimit)
+	}
+	if f.path == "" {
+		settings.Set("temp_directory", filepath.Join(os.TempDir(), fmt.Sprintf("scd2c-%d.tmp", os.Getpid())))
+	}
+	return settings
+}
+
+var lockHolder = regexp.MustCompile(`held in (.*?\(PID \d+\))`)
+
+func (f *file) refusal(err error) error {
+	if !strings.Contains(err.Error(), "Could not set lock") && !strings.Contains(err.Error(), "used by another process") {
+		return fmt.Errorf("cannot open %s as a DuckDB file: %w", f.name, err)
+	}
+	holder := ""
+	if m := lockHolder.FindStringSubmatch(err.Error()); m != nil {
+		holder = ", " + m[1]
+	}
+	return fmt.Errorf("the DuckDB file %s %w%s\nhint: only one process can have the file open to write; close the other, or give --wait more time", f.name, engine.ErrFileLocked, holder)
+}
+
+func (f *file) Cell(scanned any, t value.Type) string {
+	switch v := scanned.(type) {
+	case []byte:
+		if t.Kind == value.UUID && len(v) == 16 {
+			return fmt.Sprintf("%x-%x-%x-%x-%x", v[:4], v[4:6], v[6:8], v[8:10], v[10:])
+		}
+		return string(v)
+	case duckdb.Decimal:
+		return fmt.Sprintf("%se-%d", v.Value, v.Scale)
+	case time.Time:
+		if t.Kind == value.Time {
+			return v.Format("15:04:05.000000")
+		}
+		return v.UTC().Format("2006-01-02T15:04:05.000000")
+	}
+	return fmt.Sprint(scanned)
+}
+
+func (f *file) Describe(ctx context.Context, c *engine.Conn, t *ir.Table) ([]engine.Column, error) {
+	return c.ListColumns(ctx, "data_type", `EXISTS (SELECT 1 FROM duckdb_constraints() AS k WHERE k.constraint_type = 'PRIMARY KEY'
+AND k.schema_name = c.table_schema AND k.table_name = c.table_name AND list_contains(k.constraint_column_names, c.column_name))`, t)
+}
+
+func (f *file) Explain(err error) error { return err }
+
+func (f *file) ParquetRows(d emit.Dialect, path string) string {
+	if strings.ContainsAny(path, "*?[") { // which DuckDB would take for a glob
+		return ""
+	}
+	return fmt.Sprintf("read_parquet(%s, file_row_number = true, hive_partitioning = false)", d.Literal(path, ir.Text))
+}

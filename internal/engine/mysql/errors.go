@@ -1,0 +1,69 @@
+package mysql
+
+import (
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"slices"
+
+	"github.com/go-sql-driver/mysql"
+
+	"github.com/scd2c/scd2c/internal/engine"
+)
+
+// Server errors after which the whole transaction is worth another try.
+var transientCodes = []uint16{
+	1020, 1205, 1213, 3572, // a conflict, a lock timeout or a deadlock
+	1040, 1053, 1317, 1927, 4031, // the server is full or going down, or ended the session or statement
+	8002, 8005, 8022, 8027, 8028, 9001, 9002, 9003, 9004, 9005, 9007, // TiDB's conflicts and cluster trouble
+}
+
+const duplicateKey = 1062
+
+var hints = map[uint16]string{
+	1044: "the account lacks a privilege; docs/connections.md lists those it needs",
+	1045: "check the user and the password, which may come from SCD2C_DB_PASSWORD or SCD2C_DB_PASSWORD_FILE",
+	1049: "create the database first, with CREATE DATABASE",
+	1118: "an InnoDB row holds about 8,000 bytes of short values; store fewer columns",
+	1227: "the account lacks a privilege; a flow of very many text columns needs SESSION_VARIABLES_ADMIN",
+	1142: "the account lacks a privilege; docs/connections.md lists those it needs",
+	1143: "the account lacks a privilege; docs/connections.md lists those it needs",
+	1153: "raise the server's max_allowed_packet above the size of the largest row",
+	1273: "scd2c needs MySQL 8.0.17, MariaDB 10.6 or TiDB 7.5, or later",
+	3159: "the server requires TLS; docs/connections.md has the URL's tls parameters",
+	8004: "lower --transaction-rows",
+	8025: "a row is larger than TiDB's limit, 6 MiB by default; raise txn-entry-size-limit, or store fewer columns",
+	8175: "lower --transaction-rows, or raise tidb_mem_quota_query",
+	8200: "TiDB cannot make this change to a table; docs/tidb.md says which types it can widen",
+	8229: "the transaction took longer than TiDB allows; lower --transaction-rows",
+}
+
+func (*server) Explain(err error) error {
+	refusal, refused := errors.AsType[*mysql.MySQLError](err)
+	switch {
+	case refused && slices.Contains(transientCodes, refusal.Number):
+		return engine.Mark(err, engine.ErrTransient)
+	case refused && refusal.Number == duplicateKey:
+		return engine.Mark(err, engine.ErrDuplicate)
+	case refused:
+		return engine.WithHint(err, hints[refusal.Number])
+	case engine.IsCertificateError(err):
+		return engine.WithHint(err, "name the server's authority in tls_ca, and its host as the certificate does; see docs/connections.md")
+	case errors.Is(err, mysql.ErrNoTLS):
+		return engine.WithHint(err, "turn TLS on at the server, or set tls=false in the URL; see docs/connections.md")
+	case errors.Is(err, mysql.ErrCleartextPassword), errors.Is(err, mysql.ErrOldPassword): // the driver's text names a parameter that our URLs lack
+		return errors.New("the account needs its password sent in clear text or weakly hashed, which scd2c does not do\nhint: use an account with caching_sha2_password or mysql_native_password")
+	case errors.Is(err, mysql.ErrPktTooLarge):
+		return engine.WithHint(err, hints[1153])
+	case errors.Is(err, mysql.ErrInvalidConn), errors.Is(err, driver.ErrBadConn):
+		return engine.Mark(fmt.Errorf("the connection to the server was lost: %w", err), engine.ErrTransient)
+	}
+	return err
+}
+
+func unreachable(err error) bool {
+	_, isNetwork := errors.AsType[net.Error](err)
+	return isNetwork || errors.Is(err, io.EOF) || errors.Is(err, mysql.ErrInvalidConn) || errors.Is(err, driver.ErrBadConn)
+}

@@ -1,0 +1,107 @@
+// Package gosink serves the sinks that a Go program delivers: to its own writers, or into the states of a fold.
+package gosink
+
+import (
+	"context"
+	"errors"
+
+	"github.com/scd2c/scd2c/internal/changelog"
+	"github.com/scd2c/scd2c/internal/delivery"
+	"github.com/scd2c/scd2c/internal/diag"
+	"github.com/scd2c/scd2c/internal/fault"
+	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/runner"
+	"github.com/scd2c/scd2c/internal/schema"
+	"github.com/scd2c/scd2c/internal/session"
+	"github.com/scd2c/scd2c/internal/sink"
+	"github.com/scd2c/scd2c/internal/store"
+)
+
+func programSink(config session.Config, name string) (flow.Sink, error) {
+	var names []string
+	for _, spec := range config.Spec.Settings.Sinks {
+		if spec.Program && spec.Name == name {
+			return spec, nil
+		} else if spec.Program {
+			names = append(names, spec.Name)
+		}
+	}
+	hint := "add it to the spec's sinks, with program: true"
+	if len(names) > 0 {
+		hint = diag.Choose(name, "sinks with program: true", names)
+	}
+	return flow.Sink{}, fault.Usagef("the spec has no sink %q for a program\nhint: %s", name, hint)
+}
+
+// delivering runs f as the only deliverer of a program's sink. The flow's writer, in this process or another, may carry on.
+func delivering(ctx context.Context, config session.Config, name string, f func(*session.Session, *schema.Layout, flow.Sink) error) error {
+	spec, err := programSink(config, name)
+	if err != nil {
+		return err
+	}
+	for {
+		if err := deliveringOnce(ctx, config, spec, f); !errors.Is(err, changelog.ErrFlowChanged) {
+			return err
+		}
+	}
+}
+
+func deliveringOnce(ctx context.Context, config session.Config, spec flow.Sink, f func(*session.Session, *schema.Layout, flow.Sink) error) error {
+	return config.With(ctx, session.WriteWithoutLock, func(s *session.Session) (err error) {
+		if !s.State.HasBatches() {
+			return nil
+		}
+		if err := ensureRegistered(ctx, s, spec); err != nil {
+			return err
+		}
+		if err := s.Disconnect(); err != nil {
+			return err
+		}
+		if s.Conn, err = s.DB.ConnectAsWriter(ctx, s.Meta.SinkLock(spec.Name), "the sink "+spec.Name); err != nil {
+			return err
+		}
+		if err := s.Load(ctx); err != nil {
+			return err
+		}
+		live, err := s.Live()
+		if err != nil {
+			return err
+		}
+		if err := s.Conn.Suspend(); err != nil {
+			return err
+		}
+		return f(s, live, spec)
+	})
+}
+
+// ensureRegistered does what the next run would for a sink that is new in the spec.
+func ensureRegistered(ctx context.Context, s *session.Session, spec flow.Sink) error {
+	offsets, err := delivery.Offsets(ctx, s)
+	if err != nil {
+		return err
+	}
+	if resumes, err := delivery.Resume(ctx, s, spec, offsets); resumes {
+		return err
+	}
+	return s.With(ctx, session.Write, func(writer *session.Session) error { return runner.Sync(ctx, writer) })
+}
+
+// Deliver sends all that is logged for a sink with program: true to writers, one for each partition.
+func Deliver(ctx context.Context, config session.Config, name string, newWriter func(partition int) (sink.Writer, error)) error {
+	return delivering(ctx, config, name, func(s *session.Session, f *schema.Layout, spec flow.Sink) error {
+		return sink.Deliver(ctx, changelog.New(s.DB, f), sink.Destination{Name: name, Partitions: spec.Partitions, NewWriter: newWriter})
+	})
+}
+
+// Fold applies all that is logged for a sink with program: true to its stored states, and then passes each state to each.
+func Fold(ctx context.Context, config session.Config, name string, functions Functions, each func(group, state string) error) error {
+	return delivering(ctx, config, name, func(s *session.Session, f *schema.Layout, _ flow.Sink) error {
+		if err := s.Ensure(ctx, s.Meta.Folds); err != nil {
+			return err
+		}
+		if err := catchUp(ctx, s.Conn, changelog.New(s.DB, f), f, name, functions); err != nil {
+			return err
+		}
+		return s.Store().EachFoldState(ctx, name, func(f store.FoldState) error { return each(f.Group, f.State) })
+	})
+}

@@ -1,0 +1,76 @@
+package inspect
+
+import (
+	"context"
+	"errors"
+
+	"github.com/scd2c/scd2c/internal/emit"
+	"github.com/scd2c/scd2c/internal/engine"
+	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/runner"
+	"github.com/scd2c/scd2c/internal/session"
+	"github.com/scd2c/scd2c/internal/source/files"
+)
+
+// Intended is the flow as run would apply it. If consulted, the database supplies the types that
+// the spec leaves open and what earlier commands left behind, and its dialect is returned too.
+func Intended(ctx context.Context, config session.Config, consult bool) (f *flow.Flow, dialect emit.Dialect, err error) {
+	if consult {
+		err = config.With(ctx, session.Read, func(s *session.Session) error {
+			dialect = s.Conn.Dialect()
+			f, err = intendedFlow(ctx, s)
+			return err
+		})
+		if !errors.Is(err, engine.ErrNoFile) {
+			return f, dialect, err
+		}
+	}
+	f, err = intendedFlow(ctx, &session.Session{Config: config})
+	return f, nil, err
+}
+
+func intendedFlow(ctx context.Context, s *session.Session) (*flow.Flow, error) {
+	var found session.Found
+	if !s.State.HasBatches() {
+		var err error
+		if found, err = sampleSource(ctx, s); err != nil {
+			return nil, err
+		}
+	}
+	f, changes, err := s.Resolve(s.State, found)
+	if err != nil {
+		return nil, err
+	}
+	if len(changes) > 0 {
+		s.Notef("the spec differs from the stored flow, so this SQL runs only after scd2c migrate")
+	}
+	return f, s.RefuseChanges(changes, flow.Migration)
+}
+
+// sampleSource finds the columns as a first run would, if the spec has none.
+func sampleSource(ctx context.Context, s *session.Session) (found session.Found, err error) {
+	spec := s.Spec.Settings.Source
+	if s.Spec.HasColumns() {
+		return found, nil
+	}
+	if spec.Table.Name != "" && s.Conn != nil {
+		found.Columns, err = s.Conn.Columns(ctx, spec.Table)
+		return found, err
+	}
+	paths, err := files.Match(spec.Files)
+	if err != nil || len(paths) == 0 {
+		return found, err
+	}
+	from, err := files.Open(paths, files.Options{Snapshots: spec.Snapshots})
+	if err != nil {
+		return found, err
+	}
+	first, err := from.Next(ctx)
+	if err != nil {
+		return found, err
+	}
+	defer first.Close()
+	found.Version = first.Version.Natural.Type()
+	found.Columns, err = runner.FirstColumns(ctx, s, first, func(message string) { s.Notef("warning: %s", message) })
+	return found, err
+}

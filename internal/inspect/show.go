@@ -1,0 +1,135 @@
+// Package inspect is the commands that only look at a flow: show, status and verify, and what plan, compile and init ask of a database.
+// None takes the flow's lock.
+package inspect
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/scd2c/scd2c/internal/diag"
+	"github.com/scd2c/scd2c/internal/fault"
+	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/schema"
+	"github.com/scd2c/scd2c/internal/session"
+	"github.com/scd2c/scd2c/internal/store"
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+// View says which rows to show.
+type View struct {
+	Aggregate  string
+	Quarantine bool
+	Key        []string
+	Current    bool
+	AsOf       string
+}
+
+// Heading describes the rows that follow.
+type Heading struct {
+	Columns    []value.Column
+	Key        []string
+	Start, End string // the interval columns, if there are any
+	OpenEnd    string
+}
+
+// Show passes the heading to start, and then each row to the function that start returns.
+func Show(ctx context.Context, config session.Config, view View, start func(Heading) func([]value.Value) error) error {
+	return config.With(ctx, session.Read, func(s *session.Session) error {
+		f, err := s.Live()
+		if err != nil {
+			return err
+		}
+		if view.Quarantine || f.Aggregate(view.Aggregate) == nil && view.Aggregate == "quarantine" {
+			return showQuarantine(ctx, s, view, start)
+		}
+		only, err := selection(f, view)
+		if err != nil {
+			return err
+		}
+		table := f.Output(view.Aggregate)
+		heading := Heading{Columns: table.Columns, Key: ir.Refer(table.Key...).Names()}
+		if view.Aggregate == "" {
+			heading.Start, heading.End, heading.OpenEnd = f.Flow.Output.Start, f.Flow.Output.End, f.Flow.Output.OpenEnd
+		}
+		return s.Conn.Query(ctx, store.Rows(f, table, only), start(heading))
+	})
+}
+
+func showQuarantine(ctx context.Context, s *session.Session, view View, start func(Heading) func([]value.Value) error) error {
+	if len(view.Key) > 0 || view.Current || view.AsOf != "" {
+		return fault.Usagef("the quarantine is shown whole, without --key, --current or --as-of")
+	}
+	query := store.BadRows(s.Meta)
+	var heading Heading
+	for _, o := range ir.OutputsOf(query.Rows) {
+		heading.Columns = append(heading.Columns, value.Column{Name: o.Name, Type: o.Expr.Type})
+	}
+	each := start(heading)
+	if has, err := s.Store().Has(ctx, s.Meta.Quarantine); !has {
+		return err
+	}
+	return s.Conn.Query(ctx, query, each)
+}
+
+func selection(f *schema.Layout, view View) (only store.Selection, err error) {
+	if view.Aggregate != "" && f.Aggregate(view.Aggregate) == nil {
+		var names []string
+		for _, a := range f.Aggregates {
+			names = append(names, a.Name)
+		}
+		hint := "an aggregate that is new in the spec is made by the next run"
+		if len(names) > 0 {
+			hint = diag.Choose(view.Aggregate, "aggregates", names)
+		}
+		return only, fault.Usagef("the flow %s has no aggregate %q\nhint: %s", f.Flow.Target, view.Aggregate, hint)
+	}
+	switch {
+	case view.AsOf != "" && view.Current:
+		return only, fault.Usagef("give --current or --as-of, not both")
+	case view.AsOf != "" && (view.Aggregate != "" || !f.History()):
+		return only, fault.Usagef("--as-of needs a history, and this table holds only present values")
+	case view.AsOf != "":
+		if only.AsOf, err = parseAsOf(view.AsOf, f.Flow.IntervalType()); err != nil {
+			return only, err
+		}
+	}
+	only.Current = view.Current && view.Aggregate == ""
+	only.Key, err = ParseKey(view.Key, f.Output(view.Aggregate).Key, false)
+	return only, err
+}
+
+// parseAsOf takes a time within a day as that day, where versions start on days.
+func parseAsOf(text string, t value.Type) (value.Value, error) {
+	if moment, err := value.Parse(text, value.Timestamp.Type()); err == nil && t.Kind == value.Date {
+		text = moment.Text[:len("2006-01-02")]
+	}
+	at, err := value.Parse(text, t)
+	if err != nil {
+		return at, fault.Usagef("--as-of %q: %w\nhint: the flow's versions start at a %s", text, err, t)
+	}
+	return at, nil
+}
+
+// ParseKey reads the parts of --key. A key of one column takes the text whole, commas and all.
+func ParseKey(parts []string, columns []value.Column, whole bool) ([]value.Value, error) {
+	if len(columns) == 1 && len(parts) > 1 && columns[0].Type.Kind == value.Text {
+		parts = []string{strings.Join(parts, ",")}
+	}
+	if len(parts) > len(columns) || whole && len(parts) < len(columns) {
+		names := make([]string, len(columns))
+		for i, c := range columns {
+			names[i] = c.Name
+		}
+		return nil, fault.Usagef("--key has %d values, but the key is (%s)\nhint: give one value for each column, with commas between; quote one that holds a comma as in CSV",
+			len(parts), strings.Join(names, ", "))
+	}
+	key := make([]value.Value, len(parts))
+	for i, part := range parts {
+		var err error
+		if key[i], err = value.Parse(part, columns[i].Type); err != nil {
+			return nil, fault.Usage(fmt.Errorf("--key %q is no value of %s, a %s: %w", part, columns[i].Name, columns[i].Type, err))
+		}
+	}
+	return key, nil
+}

@@ -1,0 +1,124 @@
+package inspect
+
+import (
+	"context"
+	"slices"
+
+	"github.com/scd2c/scd2c/internal/delivery"
+	"github.com/scd2c/scd2c/internal/engine"
+	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/schema"
+	"github.com/scd2c/scd2c/internal/session"
+	"github.com/scd2c/scd2c/internal/store"
+)
+
+// Status is the state of a flow. Its JSON is what status --json prints.
+type Status struct {
+	Target      string `json:"target"`
+	Database    string `json:"database"`
+	Batches     int64  `json:"batches"`
+	Events      int64  `json:"events"`
+	LastApplied string `json:"last_applied,omitempty"`
+
+	Rows        int64 `json:"rows"`
+	CurrentRows int64 `json:"current_rows"`
+	AuxRows     int64 `json:"aux_rows"`
+	LogRows     int64 `json:"log_rows"`
+	Quarantined int64 `json:"quarantined"`
+
+	CompactedBefore []string `json:"compacted_before,omitempty"`
+	Position        string   `json:"position,omitempty"`
+	SpecChanges     []string `json:"spec_changes,omitempty"`
+
+	Aggregates []AggregateStatus `json:"aggregates,omitempty"`
+	Sinks      []SinkStatus      `json:"sinks,omitempty"`
+}
+
+// AggregateStatus is the size of an aggregate.
+type AggregateStatus struct {
+	Name    string `json:"name"`
+	Groups  int64  `json:"groups"`
+	Waiting int64  `json:"waiting"` // groups whose change is not emitted yet
+}
+
+// SinkStatus is how far a sink lags.
+type SinkStatus struct {
+	Name       string `json:"name"`
+	Started    bool   `json:"started"`
+	LagBatches int64  `json:"lag_batches"`
+	LagRows    int64  `json:"lag_rows"`
+	Failure    string `json:"failure,omitempty"`
+}
+
+// ReadStatus reads the state of the flow. It takes no lock.
+func ReadStatus(ctx context.Context, config session.Config) (status Status, err error) {
+	err = config.With(ctx, session.Read, func(s *session.Session) error {
+		status = Status{Target: config.Spec.Target.String(), Database: s.DB.Name()}
+		f, err := s.Live()
+		if err != nil {
+			return err
+		}
+		status.CompactedBefore = f.Flow.Horizon
+		if _, changes, err := s.Resolve(s.State, session.Found{}); err == nil {
+			for _, c := range changes {
+				status.SpecChanges = append(status.SpecChanges, session.Describe(c))
+			}
+		}
+		if err := countRows(ctx, s, f, &status); err != nil {
+			return err
+		}
+		return sinkLags(ctx, s, f, &status)
+	})
+	return status, err
+}
+
+func countRows(ctx context.Context, s *session.Session, f *schema.Layout, status *Status) error {
+	catalog, err := s.Conn.Catalog(ctx, f.Owned()...)
+	count := func(t *ir.Table) (rows int64) {
+		if err == nil && catalog.Has(t) {
+			rows, err = s.Conn.Count(ctx, t.Rows())
+		}
+		return rows
+	}
+	status.AuxRows, status.LogRows, status.Quarantined = count(f.Aux), count(f.Changes), count(f.Meta.Quarantine)
+	for _, a := range f.Aggregates {
+		status.LogRows += count(a.Changes)
+		status.Aggregates = append(status.Aggregates, AggregateStatus{a.Name, count(a.Table), count(a.Pending)})
+	}
+	if err != nil {
+		return err
+	}
+	applied, err := s.Store().Applied(ctx)
+	if err != nil {
+		return err
+	}
+	status.Batches, status.Events, status.LastApplied = applied.Batches, applied.Events, applied.Last
+	err = s.Conn.Totals(ctx, f.Target.Rows(), engine.Int(ir.Count(), &status.Rows), engine.Int(ir.CountIf(f.IsCurrent()), &status.CurrentRows))
+	if err == nil && catalog.Has(f.Meta.Positions) {
+		status.Position, err = s.Store().Position(ctx, store.Kafka)
+	}
+	return err
+}
+
+func sinkLags(ctx context.Context, s *session.Session, f *schema.Layout, status *Status) error {
+	offsets, err := delivery.Offsets(ctx, s)
+	if err != nil {
+		return err
+	}
+	for _, offset := range offsets {
+		batches, rows, err := s.Store().Lag(ctx, f.Output(offset.Aggregate).Log, offset)
+		if err != nil {
+			return err
+		}
+		status.Sinks = append(status.Sinks, SinkStatus{offset.Sink, true, batches, rows, offset.Failure})
+		if change := delivery.Change(f.Flow.Sinks, offset); change != "" {
+			status.SpecChanges = append(status.SpecChanges, change)
+		}
+	}
+	for _, spec := range f.Flow.Sinks {
+		if !slices.ContainsFunc(offsets, func(p store.SinkOffset) bool { return p.Sink == spec.Name }) {
+			status.Sinks = append(status.Sinks, SinkStatus{Name: spec.Name})
+		}
+	}
+	return nil
+}

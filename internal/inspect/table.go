@@ -1,0 +1,45 @@
+package inspect
+
+import (
+	"context"
+
+	"github.com/scd2c/scd2c/internal/engine"
+	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/scaffold"
+	"github.com/scd2c/scd2c/internal/schema"
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+// SpecFromTable writes a first spec for a flow that reads a table.
+func SpecFromTable(ctx context.Context, db *engine.DB, name flow.TableName) (text string, err error) {
+	err = db.With(ctx, func(c *engine.Conn) error {
+		described, err := c.Describe(ctx, &ir.Table{Schema: name.Schema, Name: name.Name})
+		if err != nil {
+			return err
+		}
+		var columns []value.Column
+		var key []string
+		for _, column := range described {
+			if columns = append(columns, column.Column); column.InPrimaryKey {
+				key = append(key, column.Name)
+			}
+		}
+		var sample [][]value.Value
+		all := ir.Refer(columns...)
+		rows := ir.SelectFrom(schema.Foreign(name, all...).Rows(), all.Map(schema.RawText).As(all))
+		err = c.Query(ctx, ir.Query{Rows: ir.Sort{Input: rows, Limit: scaffold.SampleRows}}, func(texts []value.Value) error {
+			row := make([]value.Value, len(texts))
+			for i, cell := range texts {
+				if cell.Valid {
+					row[i], _ = value.Parse(cell.Text, columns[i].Type) // one that does not fit says nothing of the column's role
+				}
+			}
+			sample = append(sample, row)
+			return nil
+		})
+		text = scaffold.FromTable(name, columns, key, sample)
+		return err
+	})
+	return text, err
+}

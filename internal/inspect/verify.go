@@ -1,0 +1,134 @@
+package inspect
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/scd2c/scd2c/compiler"
+	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/program"
+	"github.com/scd2c/scd2c/internal/runner"
+	"github.com/scd2c/scd2c/internal/schema"
+	"github.com/scd2c/scd2c/internal/session"
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+// Finding is one kind of damage, and the keys that have it.
+type Finding struct {
+	Problem string
+	Keys    []string
+	More    bool // there are more keys than these
+}
+
+// String lists the keys below the problem.
+func (f Finding) String() string {
+	text := f.Problem + ":"
+	for _, key := range f.Keys {
+		text += "\n  " + strings.ReplaceAll(key, "\n", `\n`)
+	}
+	if f.More {
+		text += "\n  and more"
+	}
+	return text
+}
+
+// Verdict is the result of Verify.
+type Verdict struct {
+	Checks   int
+	Findings []Finding
+	Horizon  []string // where recomputation starts, after a compaction
+}
+
+// Add takes in a row of one of the checks.
+func (v *Verdict) Add(step ir.Step, row []value.Value) {
+	if len(v.Findings) == 0 || v.Findings[len(v.Findings)-1].Problem != step.Purpose {
+		v.Findings = append(v.Findings, Finding{Problem: step.Purpose})
+	}
+	if last := &v.Findings[len(v.Findings)-1]; len(last.Keys) == program.MostFindings-1 {
+		last.More = true
+	} else {
+		last.Keys = append(last.Keys, row[0].Text)
+	}
+}
+
+// VerifySQL prints the checks that Verify makes without files.
+func VerifySQL(ctx context.Context, config session.Config) (sql string, err error) {
+	err = config.With(ctx, session.Read, func(s *session.Session) error {
+		f, err := s.Live()
+		if err == nil {
+			sql = s.Script(compiler.For(f).Verify())
+		}
+		return err
+	})
+	return sql, err
+}
+
+// Verify checks the stored tables, and compares the target with a recomputation from the files if there are any.
+// It takes no lock, so it trusts a difference only if no batch came in while it looked.
+func Verify(ctx context.Context, config session.Config, files []string, stdin io.Reader, at string) (verdict Verdict, err error) {
+	err = config.With(ctx, session.Read, func(s *session.Session) error {
+		f, err := s.Live()
+		if err != nil {
+			return err
+		}
+		checks := compiler.For(f).Verify()
+		steps := slices.Concat(compiler.For(f).CheckTables(), checks.Before, checks.Transaction)
+		if len(files) > 0 {
+			trial, err := recomputeFrom(ctx, s, runner.Job{Files: files, Stdin: stdin, At: at, AllowEmpty: true})
+			if err != nil {
+				return err
+			}
+			steps = append(steps, compiler.For(f).Compare(trial))
+		}
+		if err := ir.Verify(steps); err != nil {
+			return err
+		}
+		for range 3 {
+			verdict = Verdict{Horizon: f.Flow.Horizon}
+			if settled, err := runChecks(ctx, s, steps, &verdict); err != nil || settled {
+				return err
+			}
+		}
+		return fmt.Errorf("batches keep coming into %s while it is being checked\nhint: stop the run that writes to it, then verify", f.Flow.Target)
+	})
+	return verdict, err
+}
+
+func runChecks(ctx context.Context, s *session.Session, steps []ir.Step, verdict *Verdict) (settled bool, err error) {
+	before, err := s.Store().LastBatch(ctx)
+	if err != nil {
+		return false, err
+	}
+	for _, step := range steps {
+		if step.Phase == program.Verifying {
+			verdict.Checks++
+		}
+	}
+	failure := s.Conn.Run(ctx, steps, verdict.Add)
+	after, err := s.Store().LastBatch(ctx)
+	if err != nil {
+		return false, err
+	}
+	if before != after && (failure != nil || len(verdict.Findings) > 0) {
+		return false, nil
+	}
+	return true, failure
+}
+
+// recomputeFrom applies files to empty scratch copies of the flow's tables.
+func recomputeFrom(ctx context.Context, s *session.Session, job runner.Job) (*schema.Layout, error) {
+	f := s.StoredFlow()
+	f.Horizon, f.Aggregates, f.Columns = nil, nil, slices.Clone(f.Columns)
+	for i, c := range f.Columns { // old files have the columns of their day
+		f.Columns[i].Found, f.Columns[i].Retired = c.Found || c.Retired || c.Since > 0, false
+		f.Columns[i].Since = 0
+	}
+	trial, err := s.Scratch(ctx, *f, func(live *schema.Layout, t *ir.Table) bool { return t == live.Meta.Forgotten })
+	if err != nil {
+		return nil, err
+	}
+	return trial, runner.Replay(ctx, s, job, trial)
+}

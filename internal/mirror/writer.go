@@ -1,0 +1,88 @@
+package mirror
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/scd2c/scd2c/internal/engine"
+	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/schema"
+	"github.com/scd2c/scd2c/internal/sink"
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+// writer applies one pid.
+type writer struct {
+	*mirror
+	pid     string
+	db      *engine.DB
+	conn    *engine.Conn
+	columns []value.Column
+	stage   *engine.Stage
+}
+
+func (w *writer) Open(ctx context.Context, pid string) (err error) {
+	if w.db, err = w.open(); err != nil {
+		return err
+	}
+	var known int64
+	if w.conn, err = w.db.Connect(ctx); err == nil {
+		known, err = w.conn.Count(ctx, ir.Where(w.tables.Receipts.Rows(), schema.ReceiptPID.Eq(ir.Str(pid))))
+	}
+	if err == nil && known > 0 {
+		err = sink.ErrDelivered
+	}
+	if w.pid = pid; err != nil {
+		w.release()
+	}
+	return err
+}
+
+func (w *writer) Process(_ context.Context, _ int64, change sink.Change) (err error) {
+	if w.stage == nil {
+		w.columns = change.Shape.Columns
+		if w.stage, err = w.conn.NewStage(w.tables.Incoming(w.columns)); err != nil {
+			return err
+		}
+	}
+	row := make([]value.Value, len(w.columns), len(w.columns)+2)
+	copy(row, change.New)
+	return w.stage.Add(append(row, value.Of(change.RowID), value.Of(fmt.Sprint(change.New != nil))))
+}
+
+func (w *writer) Close(ctx context.Context, failure error) error {
+	defer w.release()
+	if failure != nil || w.stage == nil {
+		return nil
+	}
+	if err := w.shape(ctx, w.conn, w.tables.Table(w.columns)); err != nil {
+		return err
+	}
+	if err := w.conn.Exec(ctx, ir.Create{Table: w.tables.Incoming(w.columns)}); err != nil {
+		return err
+	}
+	if err := w.conn.Load(ctx, w.stage); err != nil {
+		return err
+	}
+	table, incoming := w.tables.Table(w.columns), w.tables.Incoming(w.columns)
+	return w.conn.Transaction(ctx, func() error {
+		return w.conn.Exec(ctx,
+			ir.InsertInto(w.tables.Receipts, nil, ir.Set(schema.ReceiptPID, ir.Str(w.pid)), ir.Set(schema.LedgerBatch, ir.Int(w.batch.Number))),
+			ir.Replace{
+				Old:         ir.Delete{From: table, Using: incoming, Where: ir.Tuple{schema.MirrorRow}.Match(ir.Written, ir.Given)},
+				Overwritten: schema.Entering.In(ir.Given),
+				New:         ir.InsertInto(table, ir.Where(incoming.Rows(), schema.Entering), table.All().Outputs()),
+			})
+	})
+}
+
+func (w *writer) release() {
+	if w.stage != nil {
+		w.stage.Close()
+	}
+	if w.conn != nil {
+		_ = w.conn.Close() // whatever was to be committed has been
+	}
+	_ = w.db.Close()
+	w.stage, w.conn, w.db = nil, nil, nil
+}

@@ -1,0 +1,57 @@
+package program
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+// Direct gives the input table's columns from a file of typed rows that the engine reads by itself, and numbers from 0.
+// The file fits if no type needs more than widening. If any of its rows is irregular, it must still be decoded row by row.
+func (in *Input) Direct(f *flow.Flow, columns []value.Column, number ir.Expr) (outputs []ir.Output, irregular ir.Expr, fits bool) {
+	if f.Quarantine || f.Envelope || f.Unavailable != "" || len(columns) != len(in.Values) {
+		return nil, irregular, false
+	}
+	outputs = ir.Set(in.Arrival, ir.Call(ir.OpMultiply, ir.BigInt, ir.Plus(number, ir.Int(1)), ir.Int(MaxRowsInLine)))
+	for _, c := range in.diagnostics() {
+		outputs = append(outputs, ir.Set(c, ir.Null(c.Type))...)
+	}
+	var odd []ir.Expr
+	for _, c := range in.Values {
+		i := slices.IndexFunc(columns, func(given value.Column) bool { return strings.EqualFold(given.Name, c.Name) })
+		if i < 0 || strings.EqualFold(c.Name, number.Name) || !columns[i].Type.WidensTo(c.Type) && (columns[i].Type != ir.Text || c.Type.Kind != value.Text) {
+			return nil, irregular, false
+		}
+		read := ir.Call(ir.OpCast, c.Type, ir.Col(c.Name, columns[i].Type))
+		if c.Type.Kind == value.Double {
+			read = ir.Call(ir.OpRead, c.Type, read)
+		}
+		outputs, odd = append(outputs, ir.Set(c, read)...), append(odd, outOfRange(read))
+	}
+	return outputs, ir.Or(odd...), true
+}
+
+// outOfRange holds for the values of an engine's type that scd2c's type of the same name does not have.
+func outOfRange(e ir.Expr) ir.Expr {
+	outside := func(least, greatest string) ir.Expr {
+		low, _ := value.Parse(least, e.Type) // both are values of the type
+		high, _ := value.Parse(greatest, e.Type)
+		return ir.Or(ir.Test(ir.OpLt, e, ir.Lit(low.Text, e.Type)), ir.Test(ir.OpGt, e, ir.Lit(high.Text, e.Type)))
+	}
+	switch {
+	case e.Type.IsMoment():
+		return outside("0001-01-01", "9999-12-31")
+	case e.Type.Kind == value.Time:
+		return outside("00:00:00", "23:59:59.999999")
+	case e.Type.Kind == value.Double:
+		return outside("-1.7e308", "1.7e308")
+	case e.Type.Length > 0:
+		return ir.Test(ir.OpGt, ir.Call(ir.OpLength, ir.BigInt, e), ir.Int(int64(e.Type.Length)))
+	case e.Type.Kind == value.Text:
+		return e.Eq(ir.Str(flow.DebeziumUnavailable))
+	}
+	return ir.False
+}

@@ -1,0 +1,108 @@
+package program
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/schema"
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+// An arrival number holds a row's file, its line, and its index within the line, in that order.
+const (
+	indexBits = 18
+	lineBits  = 33
+	// MaxParts is the most files in one batch.
+	MaxParts = 1 << (63 - lineBits - indexBits)
+	// MaxRowsInLine is the most rows in one message, and so the difference between the arrival numbers of adjacent lines.
+	MaxRowsInLine = 1 << indexBits
+)
+
+// Arrival numbers an input row, in the order of arrival.
+func Arrival(part int, line int64, index int) int64 {
+	return int64(part)<<(lineBits+indexBits) | line<<indexBits | int64(index)
+}
+
+// LocationOf undoes Arrival.
+func LocationOf(arrival int64) (part int, line int64) {
+	return int(arrival >> (lineBits + indexBits)), arrival >> indexBits & (1<<lineBits - 1)
+}
+
+// Input is the work table into which a batch is loaded. A column that the flow does not need is absent.
+type Input struct {
+	Table   *ir.Table
+	Arrival ir.Expr
+	Values  ir.Tuple
+
+	Problem  ir.Expr // why the row could not be read
+	Unsure   ir.Expr // skip_when reads a value that could not be read
+	Location ir.Expr
+	Record   ir.Expr
+
+	Action, Time ir.Expr  // of a change-capture message
+	Position     ir.Tuple // its epoch, then its place in the log
+
+	Digest ir.Expr // of a row that is read by cursor
+}
+
+// NewInput lays out the input table of a flow.
+func NewInput(l *schema.Layout, options Options) Input {
+	f := l.Flow
+	in := Input{Arrival: l.WorkColumn("arrival", ir.BigInt), Problem: l.WorkColumn("problem", ir.Text)}
+	if !f.SkipWhen.IsZero() {
+		in.Unsure = l.WorkColumn("unsure", ir.Boolean)
+	}
+	if f.Quarantine || options.FromTable {
+		in.Location, in.Record = l.WorkColumn("place", ir.Text), l.WorkColumn("record", ir.Text)
+	}
+	for _, c := range f.InputColumns() {
+		column := ir.Col(c.Name, c.Type)
+		if f.TakesPlaceholder(c) {
+			column.Type.Length = 0
+		}
+		in.Values = append(in.Values, column)
+	}
+	if f.Envelope {
+		in.Action, in.Time = l.WorkColumn("action", ir.Word), l.WorkColumn("commit_time", ir.Instant)
+		in.Position = ir.Tuple{l.WorkColumn("epoch", ir.BigInt)}
+		for i := range 3 {
+			in.Position = append(in.Position, l.WorkColumn("position_"+strconv.Itoa(i+1), ir.BigInt))
+		}
+	}
+	if options.FromTable && l.Seen != nil {
+		in.Digest = l.WorkColumn("digest", ir.Digest)
+	}
+	in.Table = schema.WorkTable("input", "the batch as it came", []string{in.Arrival.Name}, ir.Required(in.Arrival),
+		ir.Optional(slices.Concat(in.diagnostics(), in.Values, ir.Tuple{in.Action, in.Time}, in.Position, ir.Tuple{in.Digest})...))
+	return in
+}
+
+func (in *Input) diagnostics() ir.Tuple {
+	return ir.Tuple{in.Problem, in.Unsure, in.Location, in.Record}
+}
+
+// Row is a row of Input, as a caller has decoded it.
+type Row struct {
+	Arrival                           int64
+	Values                            []value.Value
+	Problem, Unsure, Location, Record value.Value
+
+	Action, Time value.Value
+	Position     [4]value.Value
+}
+
+// Append adds a row's cells to cells, in the order of the table's columns.
+func (in *Input) Append(cells []value.Value, row *Row) []value.Value {
+	cells = append(cells, value.Of(strconv.FormatInt(row.Arrival, 10)), row.Problem)
+	if in.Unsure.Exists() {
+		cells = append(cells, row.Unsure)
+	}
+	if in.Record.Exists() {
+		cells = append(cells, row.Location, row.Record)
+	}
+	if cells = append(cells, row.Values...); in.Action.Exists() {
+		cells = append(append(cells, row.Action, row.Time), row.Position[:]...)
+	}
+	return cells
+}

@@ -1,0 +1,170 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/scd2c/scd2c/internal/engine"
+	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/format"
+	"github.com/scd2c/scd2c/internal/program"
+	"github.com/scd2c/scd2c/internal/source"
+	"github.com/scd2c/scd2c/internal/store"
+)
+
+// attempt is one batch on its way in. It outlives a lost connection.
+type attempt struct {
+	run     *run
+	batch   *source.Batch
+	summary Summary
+
+	id, content string        // the batch's own, until identify or a read of a table settles them
+	stage       *engine.Stage // the decoded rows, once they are all there
+	rows        int64
+	feedTable   string // the table that the batch's change-capture messages name
+	// sent is set once a COMMIT has gone out: a ledger row found after that is this run's own.
+	sent bool
+}
+
+func (r *run) newAttempt(b *source.Batch) *attempt {
+	return &attempt{run: r, batch: b, id: b.ID, content: b.Content}
+}
+
+func (a *attempt) close() {
+	if a.stage != nil {
+		a.stage.Close()
+	}
+}
+
+// errNothingNew ends a poll of a table that has no new rows, without a batch.
+var errNothingNew = errors.New("nothing new")
+
+func (r *run) apply(ctx context.Context, b *source.Batch) error {
+	defer b.Close()
+	began := time.Now()
+	a := r.newAttempt(b)
+	defer a.close()
+	switch err := r.retrying(ctx, func() error { return a.try(ctx) }); {
+	case r.job.Follow && (errors.Is(err, errNothingNew) || errors.Is(err, source.ErrChanged)):
+		return nil // a file that is still changing is reported again
+	case errors.Is(err, errNothingNew), errors.Is(err, errNoColumns):
+		a.summary.Outcome = r.committer.mode().outcome
+	case err != nil:
+		return a.locate(err)
+	}
+	a.summary.Source, a.summary.Seconds = b.Name, time.Since(began).Round(time.Microsecond).Seconds()
+	if err := r.committer.applied(ctx, r, b, a.summary); err != nil {
+		return err
+	}
+	if r.job.Report != nil {
+		r.job.Report(a.summary)
+	}
+	return nil
+}
+
+// attemptOnce applies a batch without a retry or a report, and leaves it open.
+func (r *run) attemptOnce(ctx context.Context, b *source.Batch) error {
+	a := r.newAttempt(b)
+	defer a.close()
+	return a.try(ctx)
+}
+
+// locate starts a refusal with the locations of the rows at fault.
+func (a *attempt) locate(err error) error {
+	refusal, refused := errors.AsType[*engine.Refusal](err)
+	if !refused || a.batch.InDatabase {
+		return err
+	}
+	var locations []string
+	for _, arrival := range slices.Sorted(slices.Values(refusal.Arrivals)) {
+		if part, line := program.LocationOf(arrival); line > 0 {
+			locations = append(locations, a.batch.Location(part, line))
+		}
+	}
+	return fmt.Errorf("%s: %w", cmp.Or(strings.Join(slices.Compact(locations), " and "), a.batch.Name), refusal)
+}
+
+func (a *attempt) try(ctx context.Context) error {
+	r, b := a.run, a.batch
+	if r.untried {
+		if done, err := a.tryNewColumns(ctx); err != nil || done {
+			return err
+		}
+		r.untried = false
+	}
+	if err := r.fit(ctx, b); err != nil {
+		return err
+	}
+	if !b.InDatabase || a.sent {
+		if done, err := a.identify(ctx); err != nil {
+			return err
+		} else if done {
+			return a.passOver(ctx)
+		}
+	}
+	a.sent = false
+	err := a.load(ctx)
+	if _, unknown := errors.AsType[*format.UnknownColumnsError](err); unknown && r.flow().OnNewColumn == flow.AddNewColumns && r.committer.mode().evolves {
+		if err = r.addColumns(ctx, b); err == nil {
+			err = a.load(ctx)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	if b.InDatabase {
+		if done, err := a.identifyRead(ctx); err != nil || done {
+			return err
+		}
+	}
+	err = a.commit(ctx)
+	if _, refused := errors.AsType[*engine.Refusal](err); err != nil && !refused {
+		err = fmt.Errorf("applying %s to %s: %w", b.Name, r.flow().Target, err)
+	}
+	return err
+}
+
+func (r *run) flow() *flow.Flow { return r.tables.layout.Flow }
+
+// positions are those that the batch's last transaction stores.
+func (a *attempt) positions() []source.Position {
+	return []source.Position{{Name: store.FeedTable, Value: a.feedTable}, a.batch.Position}
+}
+
+func (a *attempt) movePositions(ctx context.Context) error {
+	for _, p := range a.positions() {
+		if err := a.run.movePosition(ctx, a.batch, p); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (a *attempt) notePositions() {
+	for _, p := range a.positions() {
+		a.run.positions[p.Name] = cmp.Or(p.Value, a.run.positions[p.Name])
+	}
+}
+
+// passOver moves the source's position past a batch that was skipped, as one can be after --from-start.
+func (a *attempt) passOver(ctx context.Context) error {
+	if a.summary.Outcome != Skipped || a.batch.Position.Value == "" {
+		return nil
+	}
+	err := a.run.committer.commit(ctx, a.run, func() error { return a.movePositions(ctx) })
+	if err == nil {
+		a.notePositions()
+	}
+	return err
+}
+
+// committed notes that the whole batch is in.
+func (a *attempt) committed() {
+	a.summary.Outcome, a.summary.ID = a.run.committer.mode().outcome, a.id
+	a.notePositions()
+}

@@ -1,0 +1,166 @@
+package runner
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/scd2c/scd2c/compiler"
+	"github.com/scd2c/scd2c/internal/delivery"
+	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/migration"
+	"github.com/scd2c/scd2c/internal/schema"
+	"github.com/scd2c/scd2c/internal/session"
+	"github.com/scd2c/scd2c/internal/sink"
+	"github.com/scd2c/scd2c/internal/source"
+	"github.com/scd2c/scd2c/internal/store"
+)
+
+// How long a run that was told to stop still tries to deliver its changes.
+const shutdownGrace = 10 * time.Second
+
+// durable commits to the flow's own tables, and delivers the changes to its sinks.
+type durable struct {
+	dispatcher *sink.Dispatcher
+	emitDue    timers
+	cleared    bool // the tables of an earlier run without a batch are gone
+}
+
+func (*durable) mode() mode { return mode{outcome: Applied, permanent: true, evolves: true} }
+
+func (*durable) state(ctx context.Context, r *run) (_ session.State, err error) {
+	s := r.session
+	if s.State.Migration != nil {
+		s.Notef("finishing a migration that was interrupted")
+		err = migration.Recover(ctx, s)
+	} else if s.State.HasBatches() { // sinks and aggregates add batches too, and a new column must come after all
+		s.State.LastBatch, err = s.Store().LastBatch(ctx)
+	}
+	return s.State, err
+}
+
+// open leaves the run without tables if it fails, so that another try starts with resume.
+func (d *durable) open(ctx context.Context, r *run, next *flow.Flow) error {
+	s := r.session
+	d.stopDispatcher()
+	r.tables = nil
+	if s.State.HasBatches() && next.JSON() != s.State.Meaning.JSON() {
+		planned, err := migration.Plan(ctx, s, next, nil)
+		if err != nil {
+			return err
+		}
+		if err := migration.Run(ctx, s, planned); err != nil {
+			return err
+		}
+	}
+	// A second try keeps what the first made, or failures at short intervals would never let it finish.
+	if !d.cleared || s.State.Meaning != nil && s.State.Meaning.JSON() != next.JSON() {
+		if err := s.ClearLeftovers(ctx); err != nil {
+			return err
+		}
+	}
+	d.cleared = true
+	l := schema.New(next)
+	if err := s.Prepare(ctx, compiler.For(l).Setup()); err != nil {
+		return err
+	}
+	s.State.Meaning = &next.Meaning
+	if err := delivery.Register(ctx, s, l); err != nil {
+		return err
+	}
+	if err := r.readPositions(ctx, next); err != nil {
+		return err
+	}
+	if err := restartCursor(ctx, s, l); err != nil {
+		return err
+	}
+	r.use(l)
+	d.dispatcher = delivery.Start(ctx, s, l, next.Sinks)
+	return nil
+}
+
+// restartCursor has a table read from its start if the spec now names another table or cursor.
+func restartCursor(ctx context.Context, s *session.Session, l *schema.Layout) error {
+	if l.Seen == nil {
+		return nil
+	}
+	column, _ := l.Flow.Column(l.Flow.Source.Cursor)
+	cursor := fmt.Sprintf("%s by %s %s", l.Flow.Source.Table, column.Name, column.Type)
+	stored, err := s.Store().Position(ctx, store.Cursor)
+	if err != nil || stored == cursor {
+		return err
+	}
+	if stored != "" {
+		s.Notef("the cursor was on %s and is now on %s, so the table is read from its start", stored, cursor)
+		if err := s.Conn.Exec(ctx, ir.Drop{Table: l.Seen}, ir.Create{Table: l.Seen}); err != nil {
+			return err
+		}
+	}
+	return s.Store().SetPosition(ctx, store.Cursor, cursor)
+}
+
+func (*durable) commit(ctx context.Context, r *run, write func() error) error {
+	return r.session.Conn.Transaction(ctx, write)
+}
+
+func (d *durable) applied(ctx context.Context, r *run, b *source.Batch, done Summary) error {
+	if d.dispatcher != nil {
+		d.dispatcher.Wake()
+	}
+	if b.Ack != nil {
+		b.Ack(ctx, done.Events)
+	}
+	r.session.State.LastBatch = max(r.session.State.LastBatch, done.Batch)
+	return nil
+}
+
+// between emits the aggregates whose emit_every is over.
+func (d *durable) between(ctx context.Context, r *run) (time.Time, error) {
+	if d.dispatcher == nil {
+		return time.Time{}, nil
+	}
+	if d.emitDue == nil {
+		d.emitDue = timers{}
+	}
+	names := d.emitDue.expire(r.tables.layout.Flow.EmitEvery)
+	if len(names) == 0 {
+		return d.emitDue.earliest(), nil
+	}
+	return d.emitDue.earliest(), r.retrying(ctx, func() error {
+		emitted, err := delivery.Emit(ctx, r.session, r.tables.layout, names...)
+		if emitted {
+			d.dispatcher.Wake()
+		}
+		return err
+	})
+}
+
+func (d *durable) stopDispatcher() {
+	if d.dispatcher != nil {
+		d.dispatcher.Stop()
+		d.dispatcher = nil
+	}
+}
+
+// finish delivers what is logged or waiting.
+func (d *durable) finish(ctx context.Context, r *run) error {
+	s := r.session
+	defer s.Abandon(ctx)
+	defer d.stopDispatcher()
+	if d.dispatcher == nil || s.Conn == nil || !s.State.HasBatches() {
+		return nil
+	}
+	patient, stop := context.WithCancel(context.WithoutCancel(ctx))
+	defer stop()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(shutdownGrace, stop) })()
+	if err := r.retrying(patient, func() error { return delivery.EmitAll(patient, s, r.tables.layout) }); err != nil {
+		return err
+	}
+	err := delivery.Finish(patient, d.dispatcher)
+	if err != nil && r.job.Follow && ctx.Err() != nil {
+		s.Notef("%v", err)
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,165 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/program"
+	"github.com/scd2c/scd2c/internal/store"
+)
+
+// slicing is how a batch is split: by key into some slices, each a transaction. A
+// snapshot takes each twice, first for its upserts and then for its deletes.
+type slicing struct{ slices, transactions int64 }
+
+// sliceSuffix is the room that an id leaves for sliceID.
+const sliceSuffix = 25
+
+func (a *attempt) slicing() slicing {
+	r := a.run
+	limit := cmp.Or(r.job.TransactionRows, r.session.Conn.Capabilities().TransactionRows)
+	if limit == 0 || a.rows <= limit || !r.committer.mode().permanent {
+		return slicing{1, 1}
+	}
+	n := (a.rows + limit - 1) / limit
+	if r.flow().Snapshots() {
+		return slicing{n, 2 * n}
+	}
+	return slicing{n, n}
+}
+
+func (s slicing) isLast(slice int64) bool { return slice == s.transactions-1 }
+
+func (a *attempt) sliceID(slice int64, split slicing) string {
+	if split.isLast(slice) {
+		return a.id
+	}
+	return fmt.Sprintf("%s#%d/%d", a.id, slice+1, split.transactions)
+}
+
+func (a *attempt) sliceContent(slice int64, split slicing) string {
+	if !split.isLast(slice) && a.content != "" {
+		return unfinished(a.content)
+	}
+	return a.content
+}
+
+// commit applies the rows in the input table. A batch that is split is first checked whole,
+// so that a bad one writes nothing; after a crash, the ledger tells which slices are left.
+func (a *attempt) commit(ctx context.Context) error {
+	split := a.slicing()
+	steps, err := a.run.tables.batch(split.slices > 1)
+	if err != nil {
+		return err
+	}
+	a.summary = Summary{Version: a.summary.Version}
+	var left []int64
+	for slice := range split.transactions {
+		entry, err := a.sliceEntry(ctx, slice, split)
+		if err != nil {
+			return err
+		} else if entry == nil {
+			left = append(left, slice)
+		} else {
+			a.summary.add(entry)
+		}
+	}
+	for _, slice := range left {
+		if split.slices == 1 || slice >= split.slices {
+			break
+		}
+		a.run.progress(a.batch, "checking", slice, split.slices)
+		if err := a.setUp(ctx, steps, slice, split); err != nil {
+			return err
+		}
+		if err := a.run.session.Rehearse(ctx, ir.Program{Transaction: steps.Check}, nil, nil); err != nil {
+			return err
+		}
+	}
+	for _, slice := range left {
+		if err := a.commitSlice(ctx, steps, slice, split); err != nil {
+			return err
+		}
+	}
+	a.committed()
+	return nil
+}
+
+// sliceEntry is the ledger row of a slice that is in already. The last never is, or the batch would have been skipped.
+func (a *attempt) sliceEntry(ctx context.Context, slice int64, split slicing) (*store.Entry, error) {
+	if split.isLast(slice) {
+		return nil, nil
+	}
+	entry, err := a.run.store().FindBatch(ctx, a.sliceID(slice, split))
+	if entry != nil && entry.Content != a.sliceContent(slice, split) {
+		return nil, a.idTaken(entry)
+	}
+	return entry, err
+}
+
+// setUp makes the work tables afresh, and sets the variables.
+func (a *attempt) setUp(ctx context.Context, steps *program.Batch, slice int64, split slicing) error {
+	r, f, source := a.run, a.run.flow(), a.batch.Name
+	if parts := a.batch.Parts; len(parts) > 0 && parts[0].Location == nil {
+		source = parts[0].Name
+	}
+	variables := []ir.Statement{
+		ir.Assign(program.BatchID, ir.Str(a.sliceID(slice, split))),
+		ir.Assign(program.Content, ir.Str(a.sliceContent(slice, split))),
+		ir.Assign(program.Source, ir.Str(strings.ToValidUTF8(source, "?"))),
+	}
+	if f.Snapshots() {
+		variables = append(variables,
+			ir.Assign(program.Version(f), ir.Lit(a.summary.Version, f.Version)),
+			ir.Assign(program.AllowEmpty, ir.Lit(strconv.FormatBool(r.job.AllowEmpty), ir.Boolean)))
+	}
+	if split.slices > 1 {
+		first := ir.Null(ir.BigInt)
+		if entry, err := a.sliceEntry(ctx, 0, split); err != nil {
+			return err
+		} else if entry != nil {
+			first = ir.Int(entry.Batch)
+		}
+		variables = append(variables, ir.Assign(program.Slice, ir.Int(slice)), ir.Assign(program.Slices, ir.Int(split.slices)), ir.Assign(program.FirstBatch, first))
+	}
+	if err := r.session.Conn.Run(ctx, steps.Work, nil); err != nil {
+		return err
+	}
+	return r.session.Conn.Exec(ctx, variables...)
+}
+
+func (a *attempt) commitSlice(ctx context.Context, batch *program.Batch, slice int64, split slicing) error {
+	if err := a.setUp(ctx, batch, slice, split); err != nil {
+		return err
+	}
+	r, steps := a.run, slices.Concat(batch.Check, batch.Write)
+	if split.isLast(slice) {
+		steps = append(steps, batch.Advance...)
+	}
+	var entry *store.Entry
+	err := r.committer.commit(ctx, r, func() (err error) {
+		for i, step := range steps {
+			r.progress(a.batch, string(step.Phase), slice*int64(len(steps))+int64(i), split.transactions*int64(len(steps)))
+			if err := r.session.Conn.Run(ctx, steps[i:i+1], nil); err != nil {
+				return err
+			}
+		}
+		if split.isLast(slice) {
+			if err := a.movePositions(ctx); err != nil {
+				return err
+			}
+		}
+		entry, err = r.store().FindBatch(ctx, a.sliceID(slice, split))
+		a.sent = split.isLast(slice) && err == nil
+		return err
+	})
+	if err == nil {
+		a.summary.add(entry)
+	}
+	return err
+}

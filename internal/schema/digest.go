@@ -1,0 +1,43 @@
+package schema
+
+import (
+	"slices"
+
+	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+const surrogateDigits = 32
+
+// DigestOf is 64 hex digits that differ for different tuples and are the same
+// on every engine. Surrogate keys and stored digests depend on this recipe: the
+// SHA-256 of the parts joined by commas, a NULL as "-", and free text after its length and a colon.
+func DigestOf(parts ...ir.Expr) ir.Expr {
+	texts := ir.Tuple(parts).Map(func(part ir.Expr) ir.Expr {
+		spelled := part.AsText()
+		if part.Type.Kind == value.Text || part.Type.Kind == value.JSON {
+			spelled = ir.Concat(ir.Call(ir.OpLength, ir.BigInt, spelled).AsText(), ir.Str(":"), spelled)
+		}
+		return spelled.Else(ir.Str("-"))
+	})
+	if len(texts) == 1 {
+		return ir.Call(ir.OpSHA256, ir.Digest, texts[0])
+	}
+	return ir.Call(ir.OpSHA256, ir.Digest, ir.List(",", texts...))
+}
+
+// KeyDigest stands for a key where the key itself must not be kept.
+func KeyDigest(key ir.Tuple) ir.Expr {
+	return DigestOf(slices.Concat(ir.Tuple{ir.Str("key")}, key)...)
+}
+
+// SurrogateKey is the id of the version of a key that starts at a sequence.
+func SurrogateKey(key, first ir.Tuple) ir.Expr {
+	return ir.Prefix(DigestOf(slices.Concat(key, first)...), surrogateDigits)
+}
+
+// DigestOfRows is an aggregate: a digest of the columns in all rows, whatever their order.
+func DigestOfRows(columns ir.Tuple) ir.Expr {
+	row := ir.Call(ir.OpHexValue, ir.BigInt, ir.Prefix(DigestOf(columns...), 15))
+	return ir.Call(ir.OpSHA256, ir.Text, ir.Call(ir.OpSum, value.DecimalType(value.MaxPrecision, 0), row).Else(ir.Int(0)).AsText())
+}

@@ -1,0 +1,12 @@
+// Package schema is the stored format: the tables of a flow, their names and
+// columns, and the recipes of the digests that they hold.
+//
+// A checked flow goes in, and a Layout comes out. The compiler writes its steps
+// against a Layout, and package store reads and writes scd2c's own tables by it.
+// Whatever changes here changes users' databases, and needs a new FormatVersion.
+//
+// The package imports no driver and no dialect.
+package schema
+
+// FormatVersion numbers the layout of the stored tables and of the stored meaning.
+const FormatVersion = 1

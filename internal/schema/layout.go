@@ -1,0 +1,156 @@
+package schema
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/ir"
+)
+
+// Layout is the stored tables of one flow. A table that the flow does not need is nil.
+type Layout struct {
+	Flow    *flow.Flow
+	Scratch bool // the tables are scratch copies, which only the session sees
+
+	Meta       MetaTables
+	Target     *ir.Table
+	Aux        *ir.Table
+	Changes    *ir.Table
+	Truncates  *ir.Table
+	Snapshots  *ir.Table
+	Held       *ir.Table
+	Seen       *ir.Table
+	Aggregates []*Aggregate
+
+	Keys       ir.Tuple
+	Fields     Fields
+	Values     ir.Tuple // of Fields
+	Inheriting Fields   // those of Fields that an event can leave as before
+	Flags      ir.Tuple // their Inherited columns
+	Stored     StoredColumns
+	// MaxIndexedChars is the length of a text key or sequence on an engine whose index entries are bounded.
+	MaxIndexedChars int
+
+	workPrefix string
+}
+
+// New lays out a flow's tables.
+func New(f *flow.Flow) *Layout { return newLayout(f, false, nil) }
+
+// NewScratch lays out scratch copies of a flow's tables, on which batches can be tried.
+func NewScratch(f *flow.Flow) *Layout { return newLayout(f, true, nil) }
+
+func newLayout(f *flow.Flow, scratch bool, stopInheriting []string) *Layout {
+	l := &Layout{Flow: f, Scratch: scratch, Meta: newMetaTables(f.Target, scratch), MaxIndexedChars: maxIndexedChars(f), workPrefix: workPrefix(f)}
+	l.nameFields(stopInheriting)
+	l.nameStoredColumns()
+	l.layOutEvents()
+	l.layOutSource()
+	for _, a := range f.Aggregates {
+		l.Aggregates = append(l.Aggregates, l.newAggregate(a))
+	}
+	return l
+}
+
+func (l *Layout) table(name, purpose string, key []string, columns ...[]ir.Column) *ir.Table {
+	return qualify(&ir.Table{Name: name, Purpose: purpose, Key: key, Columns: slices.Concat(columns...)}, l.Flow.Target, l.Scratch)
+}
+
+func (l *Layout) layOutEvents() {
+	s, name, first := l.Stored, l.Flow.Target.Name, l.Indexed(l.HiddenFirst())
+	purpose := "one row for each version"
+	if !l.History() {
+		purpose = "each key's current row"
+	}
+	l.Target = l.table(name, purpose, ir.Names(l.Keys, s.First),
+		l.ShownColumns(), first, l.Indexed(s.Seq), ir.Optional(s.Time, s.Clock), ir.Optional(l.Flags...), ir.Required(Batch))
+	l.Aux = l.table(companion(name, "aux"), "the events that the target does not show: no-op upserts and tombstones", ir.Names(l.Keys, s.Seq),
+		l.Indexed(l.Keys, s.Seq), ir.Required(s.Deleted), ir.Optional(l.Values...), ir.Optional(s.Time), ir.Optional(l.Flags...), ir.Required(Batch))
+	if l.Flow.Logged {
+		l.Changes = l.table(companion(name, "changes"), "the rows that left or entered the target, until every sink has them",
+			ir.Names(ir.Tuple{Batch}, l.Keys, s.First, ir.Tuple{Entering}), ir.Required(Batch, Entering), l.ShownColumns(), first)
+	}
+}
+
+// The columns of Seen.
+var (
+	SeenDigest  = ir.Col("digest", ir.Digest)
+	SeenAt      = ir.Col("seen_at_micros", ir.BigInt)
+	SeenSettled = ir.Col("settled", ir.Boolean)
+)
+
+// SeenCursor is the column of Seen that holds a row's value of source.cursor.
+func (l *Layout) SeenCursor() ir.Expr {
+	cursor, _ := l.Flow.Column(l.Flow.Source.Cursor)
+	return ir.Col("cursor_value", cursor.Type)
+}
+
+func (l *Layout) layOutSource() {
+	f, s, name := l.Flow, l.Stored, l.Flow.Target.Name
+	if f.Truncating() {
+		l.Truncates = l.table(companion(name, "truncates"), "every truncate, since it also applies to events still to come",
+			s.Seq.Names(), l.Indexed(s.Seq), ir.Optional(s.Time))
+	}
+	if f.Snapshots() {
+		version := ir.Tuple{s.Version}
+		l.Snapshots = l.table(companion(name, "snapshots"), "the version of every snapshot applied",
+			version.Names(), ir.Required(version...), ir.Optional(LedgerContent))
+		l.Held = l.table(companion(name, "held"), "the keys whose row in a snapshot was quarantined, so that it says nothing of them",
+			ir.Names(version, l.Keys), ir.Required(version...), l.Indexed(l.Keys))
+	}
+	if _, byCursor := f.Column(f.Source.Cursor); byCursor {
+		l.Seen = l.table(companion(name, "seen"), "digests of the source rows that the cursor may read again",
+			[]string{SeenDigest.Name}, ir.Required(SeenDigest, SeenAt, SeenSettled), ir.Optional(l.SeenCursor()))
+	}
+}
+
+// Aggregate finds an aggregate by name, without regard to case. It returns nil if there is none.
+func (l *Layout) Aggregate(name string) *Aggregate {
+	for _, a := range l.Aggregates {
+		if strings.EqualFold(a.Name, name) {
+			return a
+		}
+	}
+	return nil
+}
+
+// Needed lists the stored tables that a batch uses. The ledger is last, so once it exists, all do.
+func (l *Layout) Needed() []*ir.Table {
+	f := l.Flow
+	tables := []*ir.Table{l.Target, l.Aux, l.Changes, l.Truncates, l.Snapshots, l.Held, l.Seen}
+	for _, a := range l.Aggregates {
+		tables = append(tables, a.Tables()...)
+	}
+	if f.Quarantine {
+		tables = append(tables, l.Meta.Quarantine)
+	}
+	if len(f.Sinks) > 0 {
+		tables = append(tables, l.Meta.Sinks)
+	}
+	if f.Envelope || f.Source.Kafka != nil || l.Seen != nil {
+		tables = append(tables, l.Meta.Positions)
+	}
+	if f.Forgets {
+		tables = append(tables, l.Meta.Forgotten)
+	}
+	return Existing(append(tables, l.Meta.Ledger)...)
+}
+
+// Existing leaves out the tables that are nil.
+func Existing(tables ...*ir.Table) []*ir.Table {
+	return slices.DeleteFunc(tables, func(t *ir.Table) bool { return t == nil })
+}
+
+// Owned lists every table that the flow may have made, in the order in which to drop them.
+func (l *Layout) Owned() []*ir.Table {
+	m := l.Meta
+	tables := []*ir.Table{m.Ledger, l.Target, l.Aux}
+	for _, a := range l.Aggregates {
+		tables = append(tables, a.Table, l.table(companion(a.Name, "pending"), "", nil), l.table(companion(a.Name, "changes"), "", nil))
+	}
+	for _, role := range []string{"changes", "truncates", "snapshots", "held", "seen"} {
+		tables = append(tables, l.table(companion(l.Flow.Target.Name, role), "", nil))
+	}
+	return append(tables, m.Quarantine, m.Forgotten, m.Sinks, m.Positions, m.Folds, m.Flow)
+}

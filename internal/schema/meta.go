@@ -1,0 +1,153 @@
+package schema
+
+import (
+	"slices"
+
+	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+// MaxBatchID is the most characters in a batch's id.
+const MaxBatchID = 255
+
+// MetaTables are scd2c's own bookkeeping: the stored tables whose layout is the same for every flow.
+type MetaTables struct {
+	target flow.TableName
+
+	Flow       *ir.Table
+	Ledger     *ir.Table
+	Quarantine *ir.Table
+	Forgotten  *ir.Table
+	Sinks      *ir.Table
+	Positions  *ir.Table
+	Folds      *ir.Table
+}
+
+// The columns of the MetaTables, each named after its table.
+var (
+	FlowFormat      = ir.Col("format_version", ir.BigInt)
+	FlowFingerprint = ir.Col("fingerprint", ir.Digest)
+	FlowMeaning     = ir.Col("meaning", ir.Text)
+	FlowMigration   = ir.Col("migration", ir.Text)
+
+	LedgerBatch   = ir.Col("batch", ir.BigInt)
+	LedgerID      = ir.Col("batch_id", value.Varchar(MaxBatchID))
+	LedgerKind    = ir.Col("kind", ir.Word)
+	LedgerContent = ir.Col("content", ir.Digest)
+	LedgerToken   = ir.Col("token", ir.Digest)
+	LedgerSource  = ir.Col("source", ir.Text)
+	LedgerOnlyFor = ir.Col("only_for_sink", ir.Digest)
+	LedgerTime    = ir.Col("applied_at", ir.Instant)
+
+	QuarantineArrival = ir.Col("arrival", ir.BigInt)
+	QuarantinePlace   = ir.Col("place", ir.Text)
+	QuarantineReason  = ir.Col("reason", ir.Text)
+	QuarantineRecord  = ir.Col("record", ir.Text)
+	ForgottenKey      = ir.Col("key_digest", ir.Digest) // in the quarantine too
+
+	SinkName           = ir.Col("name", ir.Digest) // in the folds too
+	SinkAggregate      = ir.Col("aggregate", ir.Digest)
+	SinkDestination    = ir.Col("destination", ir.Text)
+	SinkLastSent       = ir.Col("last_sent_batch", ir.BigInt)
+	SinkDoneThrough    = ir.Col("done_through", ir.BigInt)
+	SinkPinned         = ir.Col("pinned_batch", ir.BigInt)
+	SinkPartitions     = ir.Col("partitions", ir.BigInt)
+	SinkPartitionsDone = ir.Col("partitions_done", ir.Text)
+	SinkFailure        = ir.Col("failure", ir.Text)
+
+	PositionSource = ir.Col("source", ir.Digest)
+	PositionText   = ir.Col("position", ir.Text)
+
+	FoldGroupDigest = ir.Col("group_digest", ir.Digest)
+	FoldGroup       = ir.Col("group_name", ir.Text)
+	FoldRows        = ir.Col("row_count", ir.BigInt)
+	FoldState       = ir.Col("state", ir.Text)
+)
+
+// The ledger's columns that count what a batch did.
+var (
+	CountEvents      = ir.Col("events", ir.BigInt)
+	CountSkipped     = ir.Col("skipped", ir.BigInt)
+	CountQuarantined = ir.Col("quarantined", ir.BigInt)
+	CountTooOld      = ir.Col("too_old", ir.BigInt)
+	CountForgotten   = ir.Col("forgotten", ir.BigInt)
+	CountRepeated    = ir.Col("repeated", ir.BigInt)
+	CountOverruled   = ir.Col("overruled", ir.BigInt)
+	CountLate        = ir.Col("late", ir.BigInt)
+	CountOpened      = ir.Col("opened", ir.BigInt)
+	CountClosed      = ir.Col("closed", ir.BigInt)
+	CountCorrected   = ir.Col("corrected", ir.BigInt)
+)
+
+// Kind says what made a batch.
+type Kind string
+
+// The kinds of batch. Only Events has an id of the caller's choosing.
+const (
+	Events  Kind = "events"
+	Seed    Kind = "seed"
+	Emit    Kind = "emit"
+	Migrate Kind = "migrate"
+	Adopt   Kind = "adopt"
+	Forget  Kind = "forget"
+)
+
+// AdoptionID is the id of the batch that adopt makes.
+const AdoptionID = "scd2c adopt 1"
+
+// NewMetaTables lays out the bookkeeping of the flow with the given target.
+func NewMetaTables(target flow.TableName) MetaTables { return newMetaTables(target, false) }
+
+func newMetaTables(target flow.TableName, scratch bool) MetaTables {
+	table := func(role, purpose string, key ir.Tuple, columns ...[]ir.Column) *ir.Table {
+		return qualify(&ir.Table{
+			Name: companion(target.Name, role), Purpose: purpose, Key: key.Names(),
+			Columns: slices.Concat(ir.Required(key...), slices.Concat(columns...)),
+		}, target, scratch)
+	}
+	m := MetaTables{
+		target: target,
+		Flow: table("flow", "the flow's meaning, which later runs must share", ir.Tuple{FlowFormat},
+			ir.Required(FlowFingerprint, FlowMeaning), ir.Optional(FlowMigration)),
+		Ledger: table("ledger", "one row for each batch applied", ir.Tuple{LedgerBatch},
+			ir.Required(LedgerID, LedgerKind, LedgerToken, LedgerTime), ir.Optional(LedgerContent, LedgerSource, LedgerOnlyFor),
+			ir.Optional(CountEvents, CountSkipped, CountQuarantined, CountTooOld, CountForgotten, CountRepeated, CountOverruled,
+				CountLate, CountOpened, CountClosed, CountCorrected)),
+		Quarantine: table("quarantine", "the bad rows that batches left out", ir.Tuple{LedgerBatch, QuarantineArrival},
+			ir.Optional(QuarantinePlace, QuarantineReason, QuarantineRecord, ForgottenKey)),
+		Forgotten: table("forgotten", "digests of the keys that were erased", ir.Tuple{ForgottenKey}),
+		Sinks: table("sinks", "how far each sink has come", ir.Tuple{SinkName}, ir.Required(SinkDoneThrough, SinkDestination),
+			ir.Optional(SinkAggregate, SinkLastSent, SinkPinned, SinkPartitions, SinkPartitionsDone, SinkFailure)),
+		Positions: table("positions", "how far each source has been read", ir.Tuple{PositionSource}, ir.Required(PositionText)),
+		Folds: table("folds", "the states of the folds that Go programs keep", ir.Tuple{SinkName, FoldGroupDigest},
+			ir.Required(FoldGroup, FoldState, FoldRows)),
+	}
+	m.Ledger.Guarded, m.Ledger.Unique = true, LedgerID.Name
+	return m
+}
+
+// WriterLock names the lock of the flow's writer.
+func (m MetaTables) WriterLock() *ir.Table {
+	return &ir.Table{Schema: m.target.Schema, Name: m.target.Name}
+}
+
+// SinkLock names the lock of a sink that a Go program delivers.
+func (m MetaTables) SinkLock(sink string) *ir.Table {
+	return &ir.Table{Schema: m.target.Schema, Name: m.target.Name + flow.ReservedPrefix + sink}
+}
+
+// SetMeaning replaces the stored meaning.
+func (m MetaTables) SetMeaning(meaning *flow.Meaning) ir.Update {
+	return ir.UpdateWhere(m.Flow, ir.True, ir.Set(FlowFingerprint, ir.Str(meaning.Fingerprint())), ir.Set(FlowMeaning, ir.Str(meaning.JSON())))
+}
+
+// SetMigration records a migration as under way, or none if it is empty.
+func (m MetaTables) SetMigration(migration string) ir.Update {
+	return ir.UpdateWhere(m.Flow, ir.True, ir.Set(FlowMigration, ir.StrOrNull(migration)))
+}
+
+// RemoveSink forgets how far a sink has come.
+func (m MetaTables) RemoveSink(name string) ir.Delete {
+	return ir.DeleteWhere(m.Sinks, SinkName.Eq(ir.Str(name)))
+}

@@ -1,0 +1,118 @@
+package schema
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/ir"
+)
+
+// Migration is a flow's tables before and after a change of meaning.
+type Migration struct {
+	Old *Layout
+	// Next still has the flags of the columns that stop inheriting, which are dropped last.
+	Next    *Layout
+	Renames map[string]string // from old names of columns to new ones, the output's included
+}
+
+// NewMigration compares two meanings. Renames maps old names of the spec's columns to new ones.
+func NewMigration(old, next *flow.Flow, renames map[string]string) Migration {
+	m := Migration{Old: New(old), Renames: map[string]string{}}
+	for from, to := range renames {
+		was, _ := old.Column(from)
+		now, _ := next.Column(to)
+		m.Renames[was.Name] = now.Name
+	}
+	a, b := old.Output, next.Output
+	for from, to := range map[string]string{a.Start: b.Start, a.End: b.End, a.Current: b.Current, a.SurrogateKey: b.SurrogateKey} {
+		if from != "" && to != "" && from != to {
+			m.Renames[from] = to
+		}
+	}
+	var stopping []string
+	for i, c := range old.Columns {
+		if now := next.Columns[i]; c.Stored && c.IgnoreNull && now.Stored && !now.IgnoreNull && !next.TakesPlaceholder(now) {
+			stopping = append(stopping, now.Name)
+		}
+	}
+	m.Next = newLayout(next, false, stopping)
+	return m
+}
+
+// Reversed is the migration that gives the tables their old form back.
+func (m Migration) Reversed() Migration {
+	back := Migration{Old: m.Next, Next: m.Old, Renames: map[string]string{}}
+	for from, to := range m.Renames {
+		back.Renames[to] = from
+	}
+	return back
+}
+
+// Renamed is the new name of a column.
+func (m Migration) Renamed(name string) string {
+	if to, ok := m.Renames[name]; ok {
+		return to
+	}
+	return name
+}
+
+// Clash returns a name that the migration would give to a column while another still has it.
+func (m Migration) Clash() (string, bool) {
+	for _, from := range slices.Sorted(maps.Keys(m.Renames)) {
+		for _, c := range m.Old.Target.Columns {
+			if c.Name != from && strings.EqualFold(c.Name, m.Renames[from]) {
+				return c.Name, true
+			}
+		}
+		if _, reused := m.Next.Target.Column(from); reused {
+			return from, true
+		}
+	}
+	return "", false
+}
+
+// Tables lists every table that the migration may look at.
+func (m Migration) Tables() []*ir.Table { return append(m.Old.Owned(), m.Next.Owned()...) }
+
+// Altered lists the tables that are changed in place, each as it is before and after.
+func (m Migration) Altered() [][2]*ir.Table {
+	old, next := m.Old, m.Next
+	return slices.DeleteFunc([][2]*ir.Table{
+		{old.Target, next.Target}, {old.Aux, next.Aux}, {old.Changes, next.Changes},
+		{old.Truncates, next.Truncates}, {old.Snapshots, next.Snapshots}, {old.Held, next.Held},
+	}, func(pair [2]*ir.Table) bool { return pair[0] == nil || pair[1] == nil })
+}
+
+// NewAggregates lists the tables of the aggregates that the old meaning lacks.
+func (m Migration) NewAggregates() (tables []*ir.Table) {
+	for _, a := range m.Next.Aggregates {
+		if m.Old.Aggregate(a.Name) == nil {
+			tables = append(tables, a.Table)
+		}
+	}
+	return tables
+}
+
+// Rebuilds reports whether an aggregate is new, gone or defined differently.
+func (m Migration) Rebuilds(aggregate string) bool {
+	old, existed := m.Old.Flow.Aggregate(aggregate)
+	next, exists := m.Next.Flow.Aggregate(aggregate)
+	old.Logged, next.Logged = false, false
+	return !existed || !exists || !old.SameAs(next)
+}
+
+// Reshapes reports whether the rows of the target, or of an aggregate, change their form by more than new columns.
+func (m Migration) Reshapes(aggregate string) bool {
+	if aggregate != "" {
+		return m.Rebuilds(aggregate)
+	}
+	if m.Old.Flow.Output != m.Next.Flow.Output {
+		return true
+	}
+	return slices.ContainsFunc(m.Old.ShownColumns(), func(c ir.Column) bool {
+		now, kept := m.Next.Target.Column(c.Name)
+		return !kept || now.Type.Kind != c.Type.Kind && !now.Type.IsInteger() || now.Type.Scale != c.Type.Scale
+	})
+}

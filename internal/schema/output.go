@@ -1,0 +1,50 @@
+package schema
+
+import (
+	"slices"
+
+	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+// OutputTable is a table that users read and sinks follow: the target, or an aggregate.
+type OutputTable struct {
+	Table   *ir.Table
+	Log     *ir.Table // nil unless a sink follows it
+	Pending *ir.Table // of an aggregate with a Log: the groups that wait to be emitted
+	Columns []value.Column
+	Key     []value.Column
+
+	Identity []string // the columns that tell one row from another
+	Hidden   ir.Tuple // what else a logged row needs besides Columns
+	Order    ir.Tuple // in which rows are shown and delivered
+}
+
+// Output finds an aggregate by name, or the target for the empty name. An aggregate that the flow lacks gives the zero OutputTable.
+func (l *Layout) Output(aggregate string) OutputTable {
+	if aggregate == "" {
+		o := OutputTable{Table: l.Target, Log: l.Changes, Key: l.Flow.KeyColumns(), Identity: l.Target.Key,
+			Hidden: l.HiddenFirst(), Order: slices.Concat(l.Keys, l.Stored.First)}
+		for _, c := range l.ShownColumns() {
+			o.Columns = append(o.Columns, c.Column)
+		}
+		return o
+	}
+	a := l.Aggregate(aggregate)
+	if a == nil {
+		return OutputTable{}
+	}
+	o := OutputTable{Table: a.Table, Log: a.Changes, Pending: a.Pending, Identity: a.GroupColumns.Names(), Hidden: ir.Tuple{GroupDigest}}
+	for _, c := range a.Shown() {
+		o.Columns = append(o.Columns, value.Column{Name: c.Name, Type: c.Type})
+	}
+	o.Key = o.Columns[:len(a.GroupColumns)]
+	for _, g := range a.GroupColumns {
+		o.Order = append(o.Order, g.IsNull(), g) // engines differ on where NULL sorts
+	}
+	o.Order = append(o.Order, GroupDigest)
+	return o
+}
+
+// Shown refers to the Columns.
+func (o OutputTable) Shown() ir.Tuple { return ir.Refer(o.Columns...) }

@@ -1,0 +1,57 @@
+package session
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/scd2c/scd2c/compiler"
+	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/schema"
+)
+
+// OwnTables lists those of a flow's tables that exist and are its own.
+func (s *Session) OwnTables(ctx context.Context, tables []*ir.Table) ([]*ir.Table, error) {
+	catalog, err := s.Conn.Catalog(ctx, tables...)
+	seen := map[string]bool{}
+	return slices.DeleteFunc(tables, func(t *ir.Table) bool {
+		marker, needed := schema.Marker(t)
+		repeated := seen[t.String()]
+		seen[t.String()] = true
+		return repeated || !catalog.Has(t) || needed && !slices.Contains(catalog.Columns(t), marker)
+	}), err
+}
+
+// ClearLeftovers drops the tables of a flow whose first batch never committed.
+func (s *Session) ClearLeftovers(ctx context.Context) error {
+	if s.State.Meaning == nil || s.State.HasBatches() {
+		return nil
+	}
+	leftover := schema.New(s.StoredFlow())
+	tables, err := s.OwnTables(ctx, leftover.Owned())
+	if err != nil {
+		return err
+	}
+	if slices.Contains(tables, leftover.Target) {
+		if rows, err := s.Conn.Count(ctx, leftover.Target.Rows()); err != nil {
+			return err
+		} else if rows > 0 {
+			return fmt.Errorf("the flow %s has rows but no batch in its ledger %s\nhint: restore the ledger, or let scd2c reset start the flow again", s.Spec.Target, s.Meta.Ledger)
+		}
+	}
+	s.State = State{}
+	return s.Conn.Run(ctx, compiler.For(leftover).Reset(tables).Before, nil)
+}
+
+// Abandon leaves the database as it was before a first batch that failed. What it cannot clear, the next run does.
+func (s *Session) Abandon(ctx context.Context) {
+	ctx = context.WithoutCancel(ctx)
+	if s.Conn == nil || s.Access != Write || s.State.HasBatches() || s.Load(ctx) != nil {
+		return
+	}
+	if s.State.Meaning != nil {
+		_ = s.ClearLeftovers(ctx)
+	} else if rows, err := s.Conn.Count(ctx, s.Meta.Flow.Rows()); err == nil && rows == 0 { // it failed before its meaning was stored
+		_ = s.Conn.Exec(ctx, ir.Drop{Table: s.Meta.Flow})
+	}
+}

@@ -1,0 +1,88 @@
+package session
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/scd2c/scd2c/internal/fault"
+	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/spec"
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+// Found is what an input or a command adds to a spec.
+type Found struct {
+	Columns []value.Column
+	Version value.Type
+	Renames map[string]string
+}
+
+// Resolve completes the spec, and compares it with the stored flow if there is one.
+func (c Config) Resolve(state State, found Found) (*flow.Flow, []flow.Change, error) {
+	known, stored := spec.Known{Version: found.Version}, state.Meaning
+	var optional []string
+	if state.HasBatches() {
+		for _, column := range stored.InputColumns() {
+			for from, to := range found.Renames {
+				if strings.EqualFold(from, column.Name) {
+					column.Name = to
+				}
+			}
+			if column.Found {
+				optional = append(optional, column.Name)
+			}
+			if column.Found || !c.Spec.HasColumns() {
+				known.Columns = append(known.Columns, column.Column)
+			}
+		}
+		if !stored.Version.WidensTo(known.Version) || !known.Version.IsMoment() {
+			known.Version = stored.Version
+		}
+		for _, column := range found.Columns {
+			optional = append(optional, column.Name)
+		}
+	}
+	known.Columns = append(known.Columns, found.Columns...)
+	next, err := c.Spec.Resolve(known)
+	if err != nil || !state.HasBatches() {
+		return next, nil, err
+	}
+	for i, column := range next.Columns {
+		next.Columns[i].Found = column.Found || !c.Spec.HasColumns() && slices.Contains(optional, column.Name)
+	}
+	if next.Unavailable == "" { // stored events may still inherit because of it
+		next.Unavailable = stored.Unavailable
+	}
+	merged, changes := flow.Evolve(*stored, next.Meaning, found.Renames, state.LastBatch+1)
+	return &flow.Flow{Meaning: merged, Settings: next.Settings}, changes, nil
+}
+
+// RefuseChanges fails if any change needs more than the most that the command may do.
+func (c Config) RefuseChanges(changes []flow.Change, most flow.Need) error {
+	var lines []string
+	worst := most
+	for _, change := range changes {
+		if change.Needs > most {
+			lines, worst = append(lines, "  "+Describe(change)), max(worst, change.Needs)
+		}
+	}
+	if len(lines) == 0 {
+		return nil
+	}
+	path := c.Spec.Settings.SpecPath
+	hint := fmt.Sprintf("scd2c migrate %s shows what this would do, and with --yes does it", path)
+	if worst == flow.Impossible {
+		hint = "change the spec back, or give it another target and replay the feed"
+	}
+	return fault.Usagef("%s changes the meaning of the flow %s:\n%s\nhint: %s", path, c.Spec.Target, strings.Join(lines, "\n"), hint)
+}
+
+// Describe words a change for the user.
+func Describe(c flow.Change) string {
+	text := fmt.Sprintf("%s: was %s, now %s", c.Key, c.Old, c.New)
+	if c.Note != "" {
+		text += " (" + c.Note + ")"
+	}
+	return text
+}

@@ -1,0 +1,99 @@
+// Package session is one command's use of a flow's database: its connection,
+// the flow's lock, what is stored of the flow, and the running of compiled steps.
+//
+// Whatever is committed is whole batches, each with its ledger row. After any
+// failure, even one of COMMIT itself, the ledger says what happened.
+package session
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/scd2c/scd2c/internal/engine"
+	"github.com/scd2c/scd2c/internal/engine/drivers"
+	"github.com/scd2c/scd2c/internal/schema"
+	"github.com/scd2c/scd2c/internal/spec"
+	"github.com/scd2c/scd2c/internal/store"
+)
+
+// Config is a flow's spec together with its database.
+type Config struct {
+	Spec    *spec.Spec
+	Address string
+	Options engine.Options
+}
+
+// NewConfig does not connect. A URL without a password takes that of the environment.
+func NewConfig(s *spec.Spec, address string, options engine.Options) (Config, error) {
+	options, err := engine.WithEnvironment(options)
+	return Config{s, address, options}, err
+}
+
+// Notef tells the user something that is neither a result nor a failure.
+func (c Config) Notef(format string, args ...any) {
+	if c.Options.Note != nil {
+		c.Options.Note(fmt.Sprintf(format, args...))
+	}
+}
+
+// Access is what a command needs of the database.
+type Access int
+
+// The kinds of access.
+const (
+	Read             Access = iota // no lock, and a DuckDB file is opened for reading only
+	DryRun                         // the flow's lock, but nothing is committed and no file is made
+	Write                          // the flow's lock
+	WriteWithoutLock               // writes, but under no lock or another than the flow's
+)
+
+// Session is an open database with the state of one flow.
+type Session struct {
+	Config
+	Access Access
+	Meta   schema.MetaTables
+	DB     *engine.DB
+	Conn   *engine.Conn // nil while it is disconnected
+	State  State
+}
+
+// With runs f in a session whose state is loaded.
+func (c Config) With(ctx context.Context, a Access, f func(*Session) error) (err error) {
+	options := c.Options
+	options.ReadOnly, options.InMemoryIfMissing = a == Read, options.InMemoryIfMissing || a == DryRun || a == WriteWithoutLock
+	s := &Session{Config: c, Access: a, Meta: schema.NewMetaTables(c.Spec.Target)}
+	if s.DB, err = drivers.Open(c.Address, options); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, s.Disconnect(), s.DB.Close()) }()
+	if err := s.Connect(ctx); err != nil {
+		return err
+	}
+	return f(s)
+}
+
+// Connect takes the lock that the session's access needs, and loads the state.
+func (s *Session) Connect(ctx context.Context) (err error) {
+	if s.Access == DryRun || s.Access == Write {
+		s.Conn, err = s.DB.ConnectAsWriter(ctx, s.Meta.WriterLock(), "the flow "+s.Spec.Target.String())
+	} else {
+		s.Conn, err = s.DB.Connect(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	return s.Load(ctx)
+}
+
+// Disconnect rolls back what is not committed, and gives up the lock.
+func (s *Session) Disconnect() error {
+	conn := s.Conn
+	if s.Conn = nil; conn == nil {
+		return nil
+	}
+	return conn.Close()
+}
+
+// Store is the flow's bookkeeping, on the present connection.
+func (s *Session) Store() store.Store { return store.New(s.Conn, s.Meta) }

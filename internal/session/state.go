@@ -1,0 +1,86 @@
+package session
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/scd2c/scd2c/internal/fault"
+	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/schema"
+	"github.com/scd2c/scd2c/internal/spec"
+)
+
+// State is what the database holds of a flow.
+type State struct {
+	Meaning   *flow.Meaning // nil if there is none
+	Migration *Migration    // one that was begun and not finished
+	LastBatch int64
+}
+
+// HasBatches reports whether a batch was ever committed. Until then the flow's tables are only left-overs.
+func (s State) HasBatches() bool { return s.Meaning != nil && s.LastBatch > 0 }
+
+// Migration is stored while one is under way, so that it can be finished or called off whatever the spec says by then.
+type Migration struct {
+	From    json.RawMessage   `json:"from"`
+	To      json.RawMessage   `json:"to"`
+	Renames map[string]string `json:"renames,omitempty"`
+	Restart []string          `json:"restart_sinks,omitempty"`
+}
+
+// The states in which most commands cannot work.
+var (
+	ErrUnfinished = fault.Usagef("a migration of this flow was interrupted\nhint: scd2c migrate --yes finishes it")
+	ErrNoFlow     = errors.New("has no batch")
+)
+
+// Load reads the state again.
+func (s *Session) Load(ctx context.Context) error {
+	s.State = State{}
+	catalog, err := s.Conn.Catalog(ctx, s.Meta.Flow, s.Meta.Ledger)
+	if err != nil || !catalog.Has(s.Meta.Flow) {
+		return err
+	}
+	format, err := s.Store().Format(ctx)
+	if err != nil || format == 0 {
+		return err
+	}
+	if format > schema.FormatVersion {
+		return fmt.Errorf("the flow %s is stored in format %d, and this scd2c knows only up to %d\nhint: upgrade scd2c", s.Spec.Target, format, schema.FormatVersion)
+	}
+	meaning, migration, err := s.Store().Meaning(ctx)
+	if err != nil {
+		return err
+	}
+	if s.State.Meaning, err = spec.Restore([]byte(meaning)); err == nil && migration != "" {
+		err = json.Unmarshal([]byte(migration), &s.State.Migration)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot read the meaning stored in %s: %s\nhint: it was edited, or written by a later scd2c", s.Meta.Flow, err.Error())
+	}
+	if catalog.Has(s.Meta.Ledger) {
+		s.State.LastBatch, err = s.Store().LastBatch(ctx)
+	}
+	return err
+}
+
+// StoredFlow is the stored meaning with the spec's settings.
+func (s *Session) StoredFlow() *flow.Flow { return s.WithSettings(*s.State.Meaning) }
+
+// WithSettings completes a meaning with the spec's settings.
+func (c Config) WithSettings(m flow.Meaning) *flow.Flow {
+	return &flow.Flow{Meaning: m, Settings: c.Spec.Settings}
+}
+
+// Live returns the tables of the stored flow, for a command that does not apply the spec.
+func (s *Session) Live() (*schema.Layout, error) {
+	switch {
+	case s.State.Migration != nil:
+		return nil, ErrUnfinished
+	case !s.State.HasBatches():
+		return nil, fmt.Errorf("the flow %s %w in %s yet\nhint: scd2c run applies the first; --db or SCD2C_DB names another database", s.Spec.Target, ErrNoFlow, s.DB.Name())
+	}
+	return schema.New(s.StoredFlow()), nil
+}

@@ -1,0 +1,104 @@
+package store
+
+import (
+	"context"
+
+	"github.com/scd2c/scd2c/internal/engine"
+	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/schema"
+)
+
+// Counts say what a batch did. Their JSON is part of what run --json prints.
+type Counts struct {
+	Events      int64 `json:"events"`
+	Skipped     int64 `json:"skipped"`
+	Quarantined int64 `json:"quarantined"`
+	TooOld      int64 `json:"too_old"`
+	Forgotten   int64 `json:"forgotten"`
+	Repeated    int64 `json:"repeated"`
+	Overruled   int64 `json:"overruled"`
+	Late        int64 `json:"late"`
+	Opened      int64 `json:"opened"`
+	Closed      int64 `json:"closed"`
+	Corrected   int64 `json:"corrected"`
+}
+
+type count struct {
+	column ir.Expr
+	n      *int64
+}
+
+func (c *Counts) all() []count {
+	return []count{
+		{schema.CountEvents, &c.Events}, {schema.CountSkipped, &c.Skipped}, {schema.CountQuarantined, &c.Quarantined},
+		{schema.CountTooOld, &c.TooOld}, {schema.CountForgotten, &c.Forgotten}, {schema.CountRepeated, &c.Repeated},
+		{schema.CountOverruled, &c.Overruled}, {schema.CountLate, &c.Late}, {schema.CountOpened, &c.Opened},
+		{schema.CountClosed, &c.Closed}, {schema.CountCorrected, &c.Corrected},
+	}
+}
+
+// Add takes in the counts of another batch.
+func (c *Counts) Add(other Counts) {
+	more := other.all()
+	for i, count := range c.all() {
+		*count.n += *more[i].n
+	}
+}
+
+// Entry is a row of the ledger.
+type Entry struct {
+	Batch   int64
+	Content string // the digest of the input
+	Token   string // tells the batch from one of the same number before a reset
+	OnlyFor string // the one sink that the batch is for, if there is one
+	Counts
+}
+
+func (e *Entry) bindings() []engine.Binding {
+	bindings := []engine.Binding{
+		engine.Int(schema.LedgerBatch, &e.Batch), engine.Text(schema.LedgerContent, &e.Content),
+		engine.Text(schema.LedgerToken, &e.Token), engine.Text(schema.LedgerOnlyFor, &e.OnlyFor),
+	}
+	for _, count := range e.all() {
+		bindings = append(bindings, engine.Int(count.column, count.n))
+	}
+	return bindings
+}
+
+func (s Store) entry(ctx context.Context, where ir.Expr) (*Entry, error) {
+	var e Entry
+	if found, err := s.conn.Find(ctx, ir.Where(s.meta.Ledger.Rows(), where), e.bindings()...); !found || err != nil {
+		return nil, err
+	}
+	return &e, nil
+}
+
+// FindBatch returns the entry with an id, or nil.
+func (s Store) FindBatch(ctx context.Context, id string) (*Entry, error) {
+	return s.entry(ctx, schema.LedgerID.Eq(ir.Str(id)))
+}
+
+// Batch returns the entry with a number, or nil.
+func (s Store) Batch(ctx context.Context, number int64) (*Entry, error) {
+	return s.entry(ctx, schema.LedgerBatch.Eq(ir.Int(number)))
+}
+
+// LastBatch is the greatest batch number, or 0.
+func (s Store) LastBatch(ctx context.Context) (last int64, err error) {
+	err = s.conn.Totals(ctx, s.meta.Ledger.Rows(), engine.Int(ir.Max(schema.LedgerBatch), &last))
+	return last, err
+}
+
+// Applied sums up the batches that brought events.
+type Applied struct {
+	Batches, Events int64
+	Last            string // when
+}
+
+// Applied reads those totals.
+func (s Store) Applied(ctx context.Context) (a Applied, err error) {
+	rows := ir.Where(s.meta.Ledger.Rows(), ir.OneOf(schema.LedgerKind, string(schema.Events), string(schema.Adopt)))
+	err = s.conn.Totals(ctx, rows, engine.Int(ir.Count(), &a.Batches),
+		engine.Int(ir.Call(ir.OpSum, ir.BigInt, schema.CountEvents), &a.Events), engine.Text(ir.Max(schema.LedgerTime), &a.Last))
+	return a, err
+}

@@ -1,0 +1,52 @@
+package store
+
+import (
+	"slices"
+
+	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/schema"
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+// readable asks for json as text, which a driver would otherwise decode and round.
+func readable(columns ir.Tuple) []ir.Output {
+	return columns.In("t").Map(func(c ir.Expr) ir.Expr {
+		if c.Type.Kind == value.JSON {
+			return ir.Call(ir.OpText, c.Type, c)
+		}
+		return c
+	}).As(columns)
+}
+
+// Selection narrows the rows of an output table. The zero Selection takes all.
+type Selection struct {
+	Key     []value.Value // the leading parts of the key
+	Current bool
+	AsOf    value.Value // of the flow's IntervalType
+}
+
+// Rows is the query for the shown columns of the selected rows, by key and start.
+func Rows(l *schema.Layout, o schema.OutputTable, only Selection) ir.Query {
+	var where []ir.Expr
+	for i, part := range only.Key {
+		c := o.Key[i]
+		where = append(where, ir.Col(c.Name, c.Type).Eq(ir.Lit(part.Text, c.Type)))
+	}
+	if only.Current {
+		where = append(where, l.IsCurrent())
+	}
+	if only.AsOf.Valid {
+		at := ir.Lit(only.AsOf.Text, l.Flow.IntervalType())
+		where = append(where, ir.Test(ir.OpLe, l.Stored.Start, at), ir.Or(l.IsCurrent(), ir.Test(ir.OpGt, l.Stored.End, at)))
+	}
+	return ir.Query{Rows: ir.Sort{Order: o.Order.In("t").Ascending(),
+		Input: ir.SelectFrom(ir.Where(o.Table.As("t"), ir.And(where...).In("t")), readable(o.Shown()))}}
+}
+
+// Logged is the query for one batch of a change log: the shown columns, the hidden ones,
+// and last whether the row entered. A row that left comes just before the one that took its place.
+func Logged(o schema.OutputTable, batch int64) ir.Query {
+	rows := ir.Where(o.Log.As("t"), schema.Batch.In("t").Eq(ir.Int(batch)))
+	return ir.Query{Rows: ir.Sort{Order: append(slices.Clone(o.Order), schema.Entering).In("t").Ascending(),
+		Input: ir.SelectFrom(rows, readable(slices.Concat(o.Shown(), o.Hidden, ir.Tuple{schema.Entering})))}}
+}
