@@ -43,7 +43,7 @@ func choosePlan(l *schema.Layout) plan.Plan {
 
 func planReconcile(l *schema.Layout) plan.Reconcile {
 	f := l.Flow
-	r := plan.Reconcile{Input: plan.ChangeFeed, BadRows: plan.RefuseBatch, Gather: plan.FromAnchor, Ties: plan.DeleteWins}
+	r := plan.Reconcile{Input: plan.ChangeFeed, BadRows: plan.RefuseBatch, Gather: plan.FromAnchor}
 	input := "the batch"
 	if f.Source.Table.Name != "" {
 		input = f.Source.Table.String()
@@ -53,9 +53,7 @@ func planReconcile(l *schema.Layout) plan.Reconcile {
 	if f.Snapshots() {
 		r.Input = plan.Snapshots
 	}
-	if f.Snapshots() || f.LastWins {
-		r.Ties = plan.LastWins
-	}
+	r.Ties, r.DeleteTies = planTies(f)
 	if f.Quarantine {
 		r.BadRows, r.Writes = plan.Quarantine, append(r.Writes, names(l.Meta.Quarantine)...)
 	}
@@ -65,12 +63,27 @@ func planReconcile(l *schema.Layout) plan.Reconcile {
 	}
 	r.Rules = rules(
 		rule{"a key's events are ordered by", order},
+		rule{"a tie between a delete and an upsert goes to the", f.DeleteTie},
 		rule{"a row is skipped when", f.SkipWhen.Text},
 		rule{"a row is a delete when", f.DeleteWhen.Text},
 		rule{"a row deletes every key when", f.TruncateWhen.Text},
 		rule{"an upsert acts as a delete unless", f.Where.Text},
 		rule{"an event can leave these values as they were:", listed(l.Inheriting, func(schema.Field) bool { return true })})
 	return r
+}
+
+func planTies(f *flow.Flow) (ties, deleteTies plan.Strategy) {
+	deleteTies = plan.DeleteWins
+	if f.DeleteTie == "upsert" {
+		deleteTies = plan.UpsertWins
+	}
+	switch {
+	case !f.Snapshots() && !f.LastWins:
+		return deleteTies, deleteTies
+	case f.DeleteTie == "":
+		return plan.LastWins, plan.LastWins
+	}
+	return plan.LastWins, deleteTies
 }
 
 func tagRules(l *schema.Layout) []string {

@@ -30,7 +30,9 @@ type Reconcile struct {
 	Input   Strategy // ChangeFeed or Snapshots
 	BadRows Strategy // RefuseBatch or Quarantine
 	Gather  Strategy // FromAnchor
-	Ties    Strategy // DeleteWins or LastWins
+	Ties    Strategy // DeleteWins, UpsertWins or LastWins
+	// DeleteTies settles a tie between a delete and an upsert. It differs from Ties only if the spec sets both on_tie and on_delete_tie.
+	DeleteTies Strategy
 }
 
 // Tag works out where each event belongs: in the target, in aux, or nowhere.

@@ -11,6 +11,7 @@ const (
 	Quarantine  Strategy = "quarantine"
 	FromAnchor  Strategy = "from the anchor"
 	DeleteWins  Strategy = "delete wins"
+	UpsertWins  Strategy = "upsert wins"
 	LastWins    Strategy = "last wins"
 
 	Runs   Strategy = "runs"
@@ -33,6 +34,7 @@ var explanations = map[Strategy]string{
 	Quarantine:  "bad rows are set aside, and the others are applied",
 	FromAnchor:  "read each key's stored events, starting at its last version from before the new ones",
 	DeleteWins:  "of events with one key and sequence, a repeat is dropped, a delete beats an upsert, and two different upserts stop the batch",
+	UpsertWins:  "of events with one key and sequence, a repeat is dropped, an upsert beats a delete, and two different upserts stop the batch",
 	LastWins:    "of events with one key and sequence, the last to arrive is kept",
 
 	Runs:   "adjacent upserts of a key with equal tracked values make one version, which ends at the key's next event",

@@ -191,6 +191,7 @@ func (e *comparison) compareFilters() {
 	e.compare(Migration, "skip_when", old.SkipWhen.Text, next.SkipWhen.Text, fromNowOn)
 	e.compare(Migration, "where", old.Where.Text, next.Where.Text, fromNowOn)
 	e.compare(Migration, "on_tie", pick(old.LastWins, "last", "error"), pick(next.LastWins, "last", "error"), fromNowOn)
+	e.compare(Migration, "on_delete_tie", old.DeleteTie, next.DeleteTie, fromNowOn)
 	e.compare(Migration, "source.unavailable", old.Unavailable, next.Unavailable, fromNowOn)
 }
 

@@ -36,6 +36,8 @@ type Meaning struct {
 	SkipWhen     Expression `json:"skip_when,omitzero"`
 	Where        Expression `json:"where,omitzero"`
 	LastWins     bool       `json:"last_wins,omitempty"` // on_tie: last
+	// DeleteTie is on_delete_tie, "delete" or "upsert". It is empty where the winner is the default one: the delete, or under LastWins the later.
+	DeleteTie string `json:"on_delete_tie,omitempty"`
 
 	// Envelope is set for change-capture formats, whose messages say what
 	// happened and when, and give the order if Sequence is empty.

@@ -32,6 +32,9 @@ func (c *checker) checkFlow(root *node) {
 		f.SCD = 1
 	}
 	f.LastWins = c.choice(c.top.get("on_tie"), "error", "last") == "last"
+	if winner := c.choice(c.top.get("on_delete_tie"), "delete", "upsert"); winner == "upsert" || f.LastWins {
+		f.DeleteTie = winner
+	}
 	f.Quarantine = c.choice(c.top.get("on_bad_row"), "error", "quarantine") == "quarantine"
 	f.OnNewColumn = flow.NewColumns(cmp.Or(c.choice(c.top.get("on_new_column"), "error", "add", "ignore"), "error"))
 

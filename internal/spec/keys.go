@@ -13,7 +13,7 @@ var (
 	flowKeys = []string{
 		"target", "keys", "sequence_by", "scd", "columns", "except", "store", "track", "track_except",
 		"delete_when", "truncate_when", "skip_when", "where", "valid_time", "ignore_null_updates",
-		"on_tie", "on_bad_row", "on_new_column", "output", "source", "aggregates", "sinks",
+		"on_tie", "on_delete_tie", "on_bad_row", "on_new_column", "output", "source", "aggregates", "sinks",
 	}
 	outputKeys = []string{"start", "end", "open_end", "current", "surrogate_key"}
 	sourceKeys = []string{

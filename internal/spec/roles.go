@@ -24,6 +24,9 @@ func (c *checker) checkOrder() {
 	if c.flow.Source.Snapshots {
 		const reason, hint = "does not apply to snapshots", "a snapshot's version gives the order, and a key that it lacks is deleted; take this out"
 		c.forbid(c.top, reason, hint, "sequence_by", "valid_time", "delete_when", "truncate_when")
+		if c.flow.DeleteTie == "upsert" {
+			c.forbid(c.top, reason, hint, "on_delete_tie")
+		}
 		if c.flow.LastWins {
 			c.fail(c.top.get("on_tie"), codeConflict, "a snapshot holds each key once; take this out", "on_tie: last %s", reason)
 		}

@@ -17,7 +17,7 @@ import (
 // Batch returns the steps that can refuse a batch, and those that complete its events afterwards.
 func Batch(w *work.Space) (check, complete []ir.Step) {
 	if w.Plan.Reconcile.Input == plan.Snapshots {
-		check = slices.Concat(validate(w), admitSnapshot(w), turnAway(w), gather(w, w.Events.Rows()), restoreNext(w), settleTies(w))
+		check = slices.Concat(markDifferingRows(w), validate(w), admitSnapshot(w), turnAway(w), gather(w, w.Events.Rows()), restoreNext(w), settleTies(w))
 		return check, append(dropUnchanged(w), Inherit(w)...)
 	}
 	check = slices.Concat(validate(w), admitFeed(w), turnAway(w))

@@ -14,32 +14,27 @@ import (
 
 func admitSnapshot(w *work.Space) []ir.Step {
 	copies := w.WorkColumn("copies", ir.BigInt)
-	rows := ir.Tuple{w.WorkColumn("first_row", ir.BigInt), w.WorkColumn("last_row", ir.BigInt)}
-	listed := schema.WorkTable("listed", "the keys that the snapshot lists", w.Keys.Names(), w.Indexed(w.Keys), ir.Required(copies), ir.Optional(rows...))
+	listed := schema.WorkTable("listed", "the keys that the snapshot lists", w.Keys.Names(), w.Indexed(w.Keys), ir.Required(copies))
 	slice := ir.Call(ir.OpRemainder, ir.BigInt, program.Slice, program.Slices)
 
-	good, hasKey := ir.True, ir.True
+	counted := ir.Count()
 	var steps []ir.Step
 	if quarantines(w) {
-		good = ir.Not(bad(w))
-		hasKey = ir.And(w.Keys.Map(ir.Expr.NotNull)...)
-		steps = append(steps, ir.Reconcile.Step(ir.Refuse(ir.Where(w.In.Table.Rows(), kept(w), w.In.Problem.NotNull(), ir.Not(hasKey)), ir.Tuple{w.In.Arrival},
+		counted = ir.CountIf(ir.Not(bad(w)))
+		steps = append(steps, ir.Reconcile.Step(ir.Refuse(ir.Where(w.In.Table.Rows(), kept(w), w.In.Problem.NotNull(), ir.Or(w.Keys.Map(ir.Expr.IsNull)...)), ir.Tuple{w.In.Arrival},
 			"correct the row: without its key it cannot be quarantined, since the snapshot would then delete that key", w.In.Problem, w.In.Arrival),
 			"refuse the snapshot if the key of a bad row is unknown"))
-		hasKey = ir.And(hasKey, ir.Not(ir.Or(w.Keys.Map(func(key ir.Expr) ir.Expr { return overlong(w, key) })...)))
 	}
-	arrival := ir.When(good, w.In.Arrival)
 	size := ir.Named{Name: "size", Input: ir.Aggregate{Input: ir.Where(w.In.Table.Rows(), usable(w)), Outputs: ir.Set(copies, ir.Count())}}
 	steps = append(steps,
 		ir.Reconcile.Step(ir.Refuse(ir.Where(size, copies.Eq(ir.Int(0)), ir.Not(program.AllowEmpty)), nil,
 			"if the table really is empty, run again with --allow-empty", ir.Str("the snapshot is empty, so it would delete every key")), "refuse an empty snapshot"),
 		ir.Reconcile.Step(ir.Insert{Into: listed, Rows: ir.Aggregate{
-			Input: ir.Where(w.In.Table.Rows(), kept(w), hasKey, inSlice(w, w.Keys, slice)), Groups: w.Keys,
-			Outputs: slices.Concat(w.Keys.Outputs(), ir.Set(copies, ir.Count(arrival)), ir.Tuple{ir.Min(arrival), ir.Max(arrival)}.As(rows)),
-		}}, "list the snapshot's keys"),
-		ir.Reconcile.Step(ir.Refuse(ir.Where(listed.Rows(), ir.Test(ir.OpGt, copies, ir.Int(1))), rows, "a snapshot has one row for each key: remove one, or add the column that tells them apart to keys",
-			ir.Concat(ir.Str("the snapshot has the key "), w.DescribedKey(), ir.Str(" twice")), rows...), "refuse a key that is listed twice"))
-	return slices.Concat(steps, recordSnapshot(w, listed, copies, slice), snapshotEvents(w, listed), reachHeld(w))
+			Input: ir.Where(w.In.Table.Rows(), kept(w), hasKey(w), inSlice(w, w.Keys, slice)), Groups: w.Keys,
+			Outputs: slices.Concat(w.Keys.Outputs(), ir.Set(copies, counted)),
+		}}, "list the snapshot's keys"))
+	repeated := ir.SelectFrom(ir.Where(listed.Rows(), ir.Test(ir.OpGt, copies, ir.Int(1))), w.Keys.Outputs())
+	return slices.Concat(steps, refuseDifferingRows(w, repeated), recordSnapshot(w, listed, copies, slice), snapshotEvents(w, listed), reachHeld(w))
 }
 
 // reachHeld deals with what a snapshot that is being replaced said of the keys that are now held.

@@ -37,10 +37,16 @@ func precedence(w *work.Space) []ir.Order {
 	if !implied(w).Is(ir.False) {
 		order = ir.Tuple{implied(w)}.In("e").Ascending()
 	}
+	switch w.Plan.Reconcile.DeleteTies {
+	case plan.DeleteWins:
+		order = append(order, ir.Tuple{e.Deleted}.In("e").Descending()...)
+	case plan.UpsertWins:
+		order = append(order, ir.Tuple{e.Deleted}.In("e").Ascending()...)
+	}
 	if lastWins(w) {
 		return append(order, ir.Tuple{isNew, e.Arrival}.In("e").Descending()...)
 	}
-	return slices.Concat(order, ir.Present(e.Deleted, e.Time).In("e").Descending(), ir.Tuple{isNew, e.Arrival}.In("e").Ascending())
+	return slices.Concat(order, ir.Present(e.Time).In("e").Descending(), ir.Tuple{isNew, e.Arrival}.In("e").Ascending())
 }
 
 // differences lists the columns in which an event differs from the winner of its tie.
@@ -93,10 +99,11 @@ func findLosers(w *work.Space) []ir.Step {
 	}
 	fate = ir.If(implied(w), ir.Str(redundant), ir.If(identical, ir.Str(repeats), fate))
 
-	rule := "a delete beats an upsert, and a stored event its repeat"
+	rule := "a stored event beats its repeat"
 	if lastWins(w) {
 		rule = "the last to arrive wins, unless it repeats a stored event"
 	}
+	rule = map[plan.Strategy]string{plan.DeleteWins: "a delete beats an upsert; else ", plan.UpsertWins: "an upsert beats a delete; else "}[w.Plan.Reconcile.DeleteTies] + rule
 	return []ir.Step{
 		ir.Reconcile.Step(ir.Insert{Into: w.Ties, Rows: shared}, "find the events that share a key and a sequence"),
 		ir.Reconcile.Step(ir.InsertInto(w.Losers, ir.Where(ranked, ir.Test(ir.OpGt, rank, ir.Int(1))),

@@ -842,8 +842,8 @@ FROM "__scd2c_events"
 GROUP BY "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4"
 HAVING COUNT(*) > 1;
 
--- reconcile 13/19: pick the losers of each tie: a delete beats an upsert, and a stored event
--- its repeat
+-- reconcile 13/19: pick the losers of each tie: a delete beats an upsert; else a stored
+-- event beats its repeat
 INSERT INTO "__scd2c_losers" (
   "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival", "_deleted", "name",
   "city", "score", "_time", "__scd2c_inherited_2", "__scd2c_inherited_3", "_was_2", "_was_3",

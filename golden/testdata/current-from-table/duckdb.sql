@@ -503,8 +503,8 @@ FROM "__scd2c_events"
 GROUP BY "id", "_seq"
 HAVING COUNT(*) > 1;
 
--- reconcile 7/9: pick the losers of each tie: a delete beats an upsert, and a stored event
--- its repeat
+-- reconcile 7/9: pick the losers of each tie: a delete beats an upsert; else a stored event
+-- beats its repeat
 INSERT INTO "__scd2c_losers" (
   "id", "_seq", "_origin", "_arrival", "_deleted", "name", "seq", "_fate", "_differences",
   "_rival"

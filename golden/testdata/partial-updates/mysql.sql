@@ -475,8 +475,8 @@ FROM `__scd2c_events`
 GROUP BY `id`, `_seq`
 HAVING COUNT(*) > 1;
 
--- reconcile 7/12: pick the losers of each tie: a delete beats an upsert, and a stored event
--- its repeat
+-- reconcile 7/12: pick the losers of each tie: a delete beats an upsert; else a stored event
+-- beats its repeat
 INSERT INTO `__scd2c_losers` (
   `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `city`, `_time`, `__scd2c_inherited_2`,
   `_was_2`, `_old_first`, `_old_start`, `_old_end`, `_old_clock`, `_fate`, `_differences`,

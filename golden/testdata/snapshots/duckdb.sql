@@ -21,7 +21,7 @@ SET autoinstall_known_extensions = false;
 SET TimeZone = 'UTC';
 SET preserve_insertion_order = false;
 
--- prepare 1/25: refuse a table that is not this flow's, and a flow that has lost a table;
+-- prepare 1/26: refuse a table that is not this flow's, and a flow that has lost a table;
 -- _is_ours is NULL for one that does not exist
 SET VARIABLE scd2c_refusal = (
   WITH "listed" AS (
@@ -99,7 +99,7 @@ SET VARIABLE scd2c_refusal = (
 );
 SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
 
--- prepare 2/25: the flow's meaning, which later runs must share
+-- prepare 2/26: the flow's meaning, which later runs must share
 CREATE TABLE IF NOT EXISTS "people__scd2c_flow" (
   "format_version" BIGINT NOT NULL,
   "fingerprint" VARCHAR NOT NULL,
@@ -107,13 +107,13 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_flow" (
   "migration" VARCHAR
 );
 
--- prepare 3/25: see whether the flow is new
+-- prepare 3/26: see whether the flow is new
 SET VARIABLE scd2c_known = (
   SELECT COUNT(*) AS "known"
   FROM "people__scd2c_flow"
 );
 
--- prepare 4/25: if so, store its meaning
+-- prepare 4/26: if so, store its meaning
 INSERT INTO "people__scd2c_flow" ("format_version", "fingerprint", "meaning")
 WITH "meaning" AS (
   SELECT
@@ -128,7 +128,7 @@ SELECT
 FROM "meaning"
 WHERE getvariable('scd2c_known') = 0;
 
--- prepare 5/25: refuse a flow whose stored meaning is another
+-- prepare 5/26: refuse a flow whose stored meaning is another
 SET VARIABLE scd2c_refusal = (
   WITH "refusal" AS (
     SELECT
@@ -145,7 +145,7 @@ SET VARIABLE scd2c_refusal = (
 );
 SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
 
--- prepare 6/25: refuse a flow that has lost another of its tables
+-- prepare 6/26: refuse a flow that has lost another of its tables
 SET VARIABLE scd2c_refusal = (
   WITH "tables" AS (
     SELECT
@@ -201,7 +201,7 @@ SET VARIABLE scd2c_refusal = (
 );
 SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
 
--- prepare 7/25: one row for each version
+-- prepare 7/26: one row for each version
 CREATE TABLE IF NOT EXISTS "people" (
   "id" BIGINT NOT NULL,
   "name" VARCHAR,
@@ -211,7 +211,7 @@ CREATE TABLE IF NOT EXISTS "people" (
   "__scd2c_batch" BIGINT NOT NULL
 );
 
--- prepare 8/25: the events that the target does not show: no-op upserts and tombstones
+-- prepare 8/26: the events that the target does not show: no-op upserts and tombstones
 CREATE TABLE IF NOT EXISTS "people__scd2c_aux" (
   "id" BIGINT NOT NULL,
   "__scd2c_seq" DATE NOT NULL,
@@ -220,20 +220,20 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_aux" (
   "__scd2c_batch" BIGINT NOT NULL
 );
 
--- prepare 9/25: the version of every snapshot applied
+-- prepare 9/26: the version of every snapshot applied
 CREATE TABLE IF NOT EXISTS "people__scd2c_snapshots" (
   "__scd2c_version" DATE NOT NULL,
   "content" VARCHAR
 );
 
--- prepare 10/25: the keys whose row in a snapshot was quarantined, so that it says nothing
+-- prepare 10/26: the keys whose row in a snapshot was quarantined, so that it says nothing
 -- of them
 CREATE TABLE IF NOT EXISTS "people__scd2c_held" (
   "__scd2c_version" DATE NOT NULL,
   "id" BIGINT NOT NULL
 );
 
--- prepare 11/25: one row for each batch applied
+-- prepare 11/26: one row for each batch applied
 CREATE TABLE IF NOT EXISTS "people__scd2c_ledger" (
   "batch" BIGINT NOT NULL,
   "batch_id" VARCHAR NOT NULL,
@@ -258,7 +258,7 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_ledger" (
   UNIQUE ("batch_id")
 );
 
--- prepare 12/25: a work table for the batch as it came
+-- prepare 12/26: a work table for the batch as it came
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_input" (
   "_arrival" BIGINT NOT NULL,
   "_problem" VARCHAR,
@@ -266,15 +266,18 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_input" (
   "name" VARCHAR
 );
 
--- prepare 13/25: a work table for the keys that the snapshot lists
+-- prepare 13/26: a work table for the keys that the snapshot lists
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_listed" (
   "id" BIGINT NOT NULL,
-  "_copies" BIGINT NOT NULL,
-  "_first_row" BIGINT,
-  "_last_row" BIGINT
+  "_copies" BIGINT NOT NULL
 );
 
--- prepare 14/25: a work table for the batch's events, and the stored ones that they can
+-- prepare 14/26: a work table for the keys that the snapshot lists more than once
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_repeated" (
+  "id" BIGINT NOT NULL
+);
+
+-- prepare 15/26: a work table for the batch's events, and the stored ones that they can
 -- affect
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_events" (
   "id" BIGINT NOT NULL,
@@ -287,14 +290,14 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_events" (
   "_old_end" DATE
 );
 
--- prepare 15/25: a work table for how far back each touched key must be read
+-- prepare 16/26: a work table for how far back each touched key must be read
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_reach" (
   "id" BIGINT NOT NULL,
   "_anchor" DATE,
   "_anchor_open" BOOLEAN NOT NULL
 );
 
--- prepare 16/25: a work table for what the snapshot after a late one said
+-- prepare 17/26: a work table for what the snapshot after a late one said
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_restored" (
   "id" BIGINT NOT NULL,
   "_seq" DATE NOT NULL,
@@ -306,13 +309,13 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_restored" (
   "_old_end" DATE
 );
 
--- prepare 17/25: a work table for the keys and sequences that several events share
+-- prepare 18/26: a work table for the keys and sequences that several events share
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_ties" (
   "id" BIGINT NOT NULL,
   "_seq" DATE NOT NULL
 );
 
--- prepare 18/25: a work table for the events that give way to another
+-- prepare 19/26: a work table for the events that give way to another
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_losers" (
   "id" BIGINT NOT NULL,
   "_seq" DATE NOT NULL,
@@ -327,7 +330,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_losers" (
   "_rival" BIGINT
 );
 
--- prepare 19/25: a work table for the events that must be written or removed
+-- prepare 20/26: a work table for the events that must be written or removed
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" (
   "id" BIGINT NOT NULL,
   "_seq" DATE NOT NULL,
@@ -343,26 +346,26 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" (
   "_replaced" BOOLEAN NOT NULL
 );
 
--- prepare 20/25: a work table for each key's latest stored event, where a new one may be
+-- prepare 21/26: a work table for each key's latest stored event, where a new one may be
 -- earlier
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_newest" (
   "id" BIGINT NOT NULL,
   "_seq" DATE NOT NULL
 );
 
--- prepare 21/25: the batch's id
+-- prepare 22/26: the batch's id
 SET VARIABLE scd2c_batch_id = CAST(uuid() AS VARCHAR);
 
--- prepare 22/25: the digest of its content, if it has one
+-- prepare 23/26: the digest of its content, if it has one
 SET VARIABLE scd2c_content = CAST(NULL AS VARCHAR);
 
--- prepare 23/25: where it comes from
+-- prepare 24/26: where it comes from
 SET VARIABLE scd2c_source = CAST(NULL AS VARCHAR);
 
--- prepare 24/25: the snapshot's version
+-- prepare 25/26: the snapshot's version
 SET VARIABLE scd2c_version = CAST(CAST(now() AS TIMESTAMPTZ) AS DATE);
 
--- prepare 25/25: whether it may be empty
+-- prepare 26/26: whether it may be empty
 SET VARIABLE scd2c_allow_empty = FALSE;
 
 -- everything up to COMMIT happens whole or not at all
@@ -392,7 +395,7 @@ SELECT
   getvariable('scd2c_content') AS "content",
   getvariable('scd2c_source') AS "source";
 
--- reconcile 1/20: refuse the batch if a row is bad
+-- reconcile 1/21: refuse the batch if a row is bad
 SET VARIABLE scd2c_refusal = (
   WITH "refusal" AS (
     SELECT
@@ -417,7 +420,7 @@ SET VARIABLE scd2c_refusal = (
 );
 SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
 
--- reconcile 2/20: refuse an empty snapshot
+-- reconcile 2/21: refuse an empty snapshot
 SET VARIABLE scd2c_refusal = (
   WITH "size" AS (
     SELECT COUNT(*) AS "_copies"
@@ -440,57 +443,72 @@ SET VARIABLE scd2c_refusal = (
 );
 SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
 
--- reconcile 3/20: list the snapshot's keys
-INSERT INTO "__scd2c_listed" ("id", "_copies", "_first_row", "_last_row")
+-- reconcile 3/21: list the snapshot's keys
+INSERT INTO "__scd2c_listed" ("id", "_copies")
 SELECT
   "id",
-  COUNT("_arrival") AS "_copies",
-  MIN("_arrival") AS "_first_row",
-  MAX("_arrival") AS "_last_row"
+  COUNT(*) AS "_copies"
 FROM "__scd2c_input"
 GROUP BY "id";
 
--- reconcile 4/20: refuse a key that is listed twice
+-- reconcile 4/21: find the keys that are listed more than once
+INSERT INTO "__scd2c_repeated" ("id")
+SELECT "id"
+FROM "__scd2c_listed"
+WHERE "_copies" > 1;
+
+-- reconcile 5/21: refuse the snapshot if the rows of such a key differ
 SET VARIABLE scd2c_refusal = (
-  WITH "refusal" AS (
+  WITH "copies" AS (
+    SELECT
+      i."id",
+      i."_arrival",
+      FIRST_VALUE(i."_arrival") OVER by_key AS "_rival",
+      i."name" IS DISTINCT FROM FIRST_VALUE(i."name") OVER by_key AS "_differs"
+    FROM "__scd2c_input" AS i
+    JOIN "__scd2c_repeated" AS r
+      ON r."id" = i."id"
+    WINDOW by_key AS (PARTITION BY i."id" ORDER BY i."_arrival")
+  ),
+  "refusal" AS (
     SELECT
       (
         'the snapshot has the key id = '
         || COALESCE(CAST("id" AS VARCHAR), 'NULL')
-        || ' twice'
+        || ' twice, with different values'
       ) AS "__scd2c_message",
-      "_first_row" AS "__scd2c_row",
-      "_last_row" AS "__scd2c_other_row"
-    FROM "__scd2c_listed"
-    WHERE "_copies" > 1
-    ORDER BY "_first_row", "_last_row"
+      "_rival" AS "__scd2c_row",
+      "_arrival" AS "__scd2c_other_row"
+    FROM "copies"
+    WHERE "_differs"
+    ORDER BY "_arrival"
     LIMIT 1
   )
   SELECT
     CONCAT_WS(
       '; ',
       "__scd2c_message",
-      'a snapshot has one row for each key: remove one, or add the column that tells them apart to keys'
+      'remove one, add the column that tells them apart to keys, or set on_bad_row: quarantine to leave the key as it was'
     ) AS "message"
   FROM "refusal"
 );
 SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
 
--- reconcile 5/20: make room for the snapshot's version
+-- reconcile 6/21: make room for the snapshot's version
 DELETE FROM "people__scd2c_snapshots" AS t
 WHERE t."__scd2c_version" = getvariable('scd2c_version');
 
--- reconcile 6/20: record it
+-- reconcile 7/21: record it
 INSERT INTO "people__scd2c_snapshots" ("__scd2c_version", "content")
 SELECT
   getvariable('scd2c_version') AS "__scd2c_version",
   getvariable('scd2c_content') AS "content";
 
--- reconcile 7/20: clear the keys that an earlier snapshot of this version held
+-- reconcile 8/21: clear the keys that an earlier snapshot of this version held
 DELETE FROM "people__scd2c_held" AS t
 WHERE t."__scd2c_version" = getvariable('scd2c_version');
 
--- reconcile 8/20: take an upsert for each row that the target does not already show
+-- reconcile 9/21: take an upsert for each row that the target does not already show
 INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "name")
 SELECT
   i."id",
@@ -508,7 +526,7 @@ LEFT JOIN "people" AS t
   AND i."name" IS NOT DISTINCT FROM t."name"
 WHERE t."__scd2c_batch" IS NULL;
 
--- reconcile 9/20: take a delete for each key that had a row and is not listed
+-- reconcile 10/21: take a delete for each key that had a row and is not listed
 INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted")
 SELECT DISTINCT
   t."id",
@@ -523,7 +541,7 @@ WHERE t."__START_AT" <= getvariable('scd2c_version')
   AND (t."__END_AT" IS NULL OR t."__END_AT" > getvariable('scd2c_version'))
   AND k."id" IS NULL;
 
--- reconcile 10/20: find each touched key's anchor: its latest target row from before all of
+-- reconcile 11/21: find each touched key's anchor: its latest target row from before all of
 -- its new events
 INSERT INTO "__scd2c_reach" ("id", "_anchor", "_anchor_open")
 WITH "touched_keys" AS (
@@ -543,7 +561,7 @@ LEFT JOIN "people" AS t
   AND t."__scd2c_seq" < k."_seq"
 GROUP BY k."id";
 
--- reconcile 11/20: gather the anchors, and the target rows after them
+-- reconcile 12/21: gather the anchors, and the target rows after them
 INSERT INTO "__scd2c_events" (
   "id", "_seq", "_origin", "_arrival", "_deleted", "name", "_old_first", "_old_end"
 )
@@ -562,7 +580,7 @@ JOIN "people" AS t
 WHERE r."_anchor" IS NULL
   OR t."__scd2c_seq" >= r."_anchor";
 
--- reconcile 12/20: gather the aux rows after the anchors; an anchor that is current has none
+-- reconcile 13/21: gather the aux rows after the anchors; an anchor that is current has none
 INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "name")
 SELECT
   a."id",
@@ -577,7 +595,7 @@ JOIN "people__scd2c_aux" AS a
 WHERE NOT r."_anchor_open"
   AND (r."_anchor" IS NULL OR a."__scd2c_seq" > r."_anchor");
 
--- reconcile 13/20: find the next snapshot that speaks of every key
+-- reconcile 14/21: find the next snapshot that speaks of every key
 SET VARIABLE scd2c_next_whole_version = (
   SELECT MIN(v."__scd2c_version") AS "next_whole_version"
   FROM "people__scd2c_snapshots" AS v
@@ -587,7 +605,7 @@ SET VARIABLE scd2c_next_whole_version = (
     AND h."__scd2c_version" IS NULL
 );
 
--- reconcile 14/20: if the snapshot is late, work out what the next one said of each changed
+-- reconcile 15/21: if the snapshot is late, work out what the next one said of each changed
 -- key
 INSERT INTO "__scd2c_restored" ("id", "_seq", "_origin", "_arrival", "_deleted", "name")
 WITH "next_snapshots" AS (
@@ -637,7 +655,7 @@ FROM "next_snapshots" AS n
 LEFT JOIN "states" AS b
   ON b."id" = n."id";
 
--- reconcile 15/20: add that as an event
+-- reconcile 16/21: add that as an event
 INSERT INTO "__scd2c_events" (
   "id", "_seq", "_origin", "_arrival", "_deleted", "name", "_old_first", "_old_end"
 )
@@ -652,7 +670,7 @@ SELECT
   "_old_end"
 FROM "__scd2c_restored";
 
--- reconcile 16/20: find the events that share a key and a sequence
+-- reconcile 17/21: find the events that share a key and a sequence
 INSERT INTO "__scd2c_ties" ("id", "_seq")
 SELECT
   "id",
@@ -661,7 +679,7 @@ FROM "__scd2c_events"
 GROUP BY "id", "_seq"
 HAVING COUNT(*) > 1;
 
--- reconcile 17/20: pick the losers of each tie: the last to arrive wins, unless it repeats a
+-- reconcile 18/21: pick the losers of each tie: the last to arrive wins, unless it repeats a
 -- stored event
 INSERT INTO "__scd2c_losers" (
   "id", "_seq", "_origin", "_arrival", "_deleted", "name", "_old_first", "_old_end", "_fate",
@@ -732,7 +750,7 @@ SELECT
 FROM "keeping_stored_repeats"
 WHERE "_final_rank" > 1;
 
--- reconcile 18/20: drop them
+-- reconcile 19/21: drop them
 DELETE FROM "__scd2c_events" AS t
 USING "__scd2c_losers" AS s
 WHERE t."id" = s."id"
@@ -740,7 +758,7 @@ WHERE t."id" = s."id"
   AND t."_origin" = s."_origin"
   AND t."_arrival" = s."_arrival";
 
--- reconcile 19/20: find the events that say the same as the one before
+-- reconcile 20/21: find the events that say the same as the one before
 INSERT INTO "__scd2c_losers" (
   "id", "_seq", "_origin", "_arrival", "_deleted", "name", "_old_first", "_old_end", "_fate"
 )
@@ -773,7 +791,7 @@ FROM "compared"
 WHERE "_deleted" = COALESCE("_previous_1", TRUE)
   AND ("_deleted" OR "name" IS NOT DISTINCT FROM "_previous_2");
 
--- reconcile 20/20: drop them
+-- reconcile 21/21: drop them
 DELETE FROM "__scd2c_events" AS t
 USING "__scd2c_losers" AS s
 WHERE t."id" = s."id"

@@ -33,7 +33,7 @@ SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
 -- which fails, as it should, if there is a refusal
 SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
 
--- prepare 1/25: refuse a table that is not this flow's, and a flow that has lost a table;
+-- prepare 1/26: refuse a table that is not this flow's, and a flow that has lost a table;
 -- _is_ours is NULL for one that does not exist
 SET @scd2c_refusal = (
   WITH `listed` AS (
@@ -97,7 +97,7 @@ SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
 -- which fails, as it should, if there is a refusal
 SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
 
--- prepare 2/25: the flow's meaning, which later runs must share
+-- prepare 2/26: the flow's meaning, which later runs must share
 CREATE TABLE IF NOT EXISTS `people__scd2c_flow` (
   `format_version` BIGINT NOT NULL,
   `fingerprint` VARCHAR(64) NOT NULL,
@@ -106,13 +106,13 @@ CREATE TABLE IF NOT EXISTS `people__scd2c_flow` (
   PRIMARY KEY (`format_version`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 3/25: see whether the flow is new
+-- prepare 3/26: see whether the flow is new
 SET @scd2c_known = (
   SELECT COUNT(*) AS `known`
   FROM `people__scd2c_flow`
 );
 
--- prepare 4/25: if so, store its meaning
+-- prepare 4/26: if so, store its meaning
 INSERT INTO `people__scd2c_flow` (`format_version`, `fingerprint`, `meaning`)
 WITH `meaning` AS (
   SELECT
@@ -127,7 +127,7 @@ SELECT
 FROM `meaning`
 WHERE @scd2c_known = 0;
 
--- prepare 5/25: refuse a flow whose stored meaning is another
+-- prepare 5/26: refuse a flow whose stored meaning is another
 SET @scd2c_refusal = (
   WITH `refusal` AS (
     SELECT
@@ -146,7 +146,7 @@ SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
 -- which fails, as it should, if there is a refusal
 SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
 
--- prepare 6/25: refuse a flow that has lost another of its tables
+-- prepare 6/26: refuse a flow that has lost another of its tables
 SET @scd2c_refusal = (
   WITH `tables` AS (
     SELECT
@@ -193,7 +193,7 @@ SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
 -- which fails, as it should, if there is a refusal
 SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
 
--- prepare 7/25: one row for each version
+-- prepare 7/26: one row for each version
 CREATE TABLE IF NOT EXISTS `people` (
   `id` BIGINT NOT NULL,
   `name` LONGTEXT,
@@ -204,7 +204,7 @@ CREATE TABLE IF NOT EXISTS `people` (
   PRIMARY KEY (`id`, `__START_AT`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 8/25: the events that the target does not show: no-op upserts and tombstones
+-- prepare 8/26: the events that the target does not show: no-op upserts and tombstones
 CREATE TABLE IF NOT EXISTS `people__scd2c_aux` (
   `id` BIGINT NOT NULL,
   `__scd2c_seq` DATE NOT NULL,
@@ -214,14 +214,14 @@ CREATE TABLE IF NOT EXISTS `people__scd2c_aux` (
   PRIMARY KEY (`id`, `__scd2c_seq`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 9/25: the version of every snapshot applied
+-- prepare 9/26: the version of every snapshot applied
 CREATE TABLE IF NOT EXISTS `people__scd2c_snapshots` (
   `__scd2c_version` DATE NOT NULL,
   `content` VARCHAR(64),
   PRIMARY KEY (`__scd2c_version`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 10/25: the keys whose row in a snapshot was quarantined, so that it says nothing
+-- prepare 10/26: the keys whose row in a snapshot was quarantined, so that it says nothing
 -- of them
 CREATE TABLE IF NOT EXISTS `people__scd2c_held` (
   `__scd2c_version` DATE NOT NULL,
@@ -229,7 +229,7 @@ CREATE TABLE IF NOT EXISTS `people__scd2c_held` (
   PRIMARY KEY (`__scd2c_version`, `id`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 11/25: one row for each batch applied
+-- prepare 11/26: one row for each batch applied
 CREATE TABLE IF NOT EXISTS `people__scd2c_ledger` (
   `batch` BIGINT NOT NULL,
   `batch_id` VARCHAR(255) NOT NULL,
@@ -254,7 +254,7 @@ CREATE TABLE IF NOT EXISTS `people__scd2c_ledger` (
   UNIQUE (`batch_id`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 12/25: a work table for the batch as it came
+-- prepare 12/26: a work table for the batch as it came
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_input`;
 CREATE TEMPORARY TABLE `__scd2c_input` (
   `_arrival` BIGINT NOT NULL,
@@ -264,17 +264,22 @@ CREATE TEMPORARY TABLE `__scd2c_input` (
   PRIMARY KEY (`_arrival`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 13/25: a work table for the keys that the snapshot lists
+-- prepare 13/26: a work table for the keys that the snapshot lists
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_listed`;
 CREATE TEMPORARY TABLE `__scd2c_listed` (
   `id` BIGINT NOT NULL,
   `_copies` BIGINT NOT NULL,
-  `_first_row` BIGINT,
-  `_last_row` BIGINT,
   PRIMARY KEY (`id`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 14/25: a work table for the batch's events, and the stored ones that they can
+-- prepare 14/26: a work table for the keys that the snapshot lists more than once
+DROP TEMPORARY TABLE IF EXISTS `__scd2c_repeated`;
+CREATE TEMPORARY TABLE `__scd2c_repeated` (
+  `id` BIGINT NOT NULL,
+  PRIMARY KEY (`id`)
+) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
+
+-- prepare 15/26: a work table for the batch's events, and the stored ones that they can
 -- affect
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_events`;
 CREATE TEMPORARY TABLE `__scd2c_events` (
@@ -289,7 +294,7 @@ CREATE TEMPORARY TABLE `__scd2c_events` (
   PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 15/25: a work table for how far back each touched key must be read
+-- prepare 16/26: a work table for how far back each touched key must be read
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_reach`;
 CREATE TEMPORARY TABLE `__scd2c_reach` (
   `id` BIGINT NOT NULL,
@@ -298,7 +303,7 @@ CREATE TEMPORARY TABLE `__scd2c_reach` (
   PRIMARY KEY (`id`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 16/25: a work table for what the snapshot after a late one said
+-- prepare 17/26: a work table for what the snapshot after a late one said
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_restored`;
 CREATE TEMPORARY TABLE `__scd2c_restored` (
   `id` BIGINT NOT NULL,
@@ -312,7 +317,7 @@ CREATE TEMPORARY TABLE `__scd2c_restored` (
   PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 17/25: a work table for the keys and sequences that several events share
+-- prepare 18/26: a work table for the keys and sequences that several events share
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_ties`;
 CREATE TEMPORARY TABLE `__scd2c_ties` (
   `id` BIGINT NOT NULL,
@@ -320,7 +325,7 @@ CREATE TEMPORARY TABLE `__scd2c_ties` (
   PRIMARY KEY (`id`, `_seq`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 18/25: a work table for the events that give way to another
+-- prepare 19/26: a work table for the events that give way to another
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_losers`;
 CREATE TEMPORARY TABLE `__scd2c_losers` (
   `id` BIGINT NOT NULL,
@@ -337,7 +342,7 @@ CREATE TEMPORARY TABLE `__scd2c_losers` (
   PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 19/25: a work table for the events that must be written or removed
+-- prepare 20/26: a work table for the events that must be written or removed
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_tagged`;
 CREATE TEMPORARY TABLE `__scd2c_tagged` (
   `id` BIGINT NOT NULL,
@@ -355,7 +360,7 @@ CREATE TEMPORARY TABLE `__scd2c_tagged` (
   PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 20/25: a work table for each key's latest stored event, where a new one may be
+-- prepare 21/26: a work table for each key's latest stored event, where a new one may be
 -- earlier
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_newest`;
 CREATE TEMPORARY TABLE `__scd2c_newest` (
@@ -364,19 +369,19 @@ CREATE TEMPORARY TABLE `__scd2c_newest` (
   PRIMARY KEY (`id`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 21/25: the batch's id
+-- prepare 22/26: the batch's id
 SET @scd2c_batch_id = CAST(UUID() AS CHAR);
 
--- prepare 22/25: the digest of its content, if it has one
+-- prepare 23/26: the digest of its content, if it has one
 SET @scd2c_content = NULL;
 
--- prepare 23/25: where it comes from
+-- prepare 24/26: where it comes from
 SET @scd2c_source = NULL;
 
--- prepare 24/25: the snapshot's version
+-- prepare 25/26: the snapshot's version
 SET @scd2c_version = CAST(UTC_TIMESTAMP(6) AS DATE);
 
--- prepare 25/25: whether it may be empty
+-- prepare 26/26: whether it may be empty
 SET @scd2c_allow_empty = FALSE;
 
 -- everything up to COMMIT happens whole or not at all
@@ -406,7 +411,7 @@ SELECT
   @scd2c_content AS `content`,
   @scd2c_source AS `source`;
 
--- reconcile 1/20: refuse the batch if a row is bad
+-- reconcile 1/21: refuse the batch if a row is bad
 SET @scd2c_refusal = (
   WITH `refusal` AS (
     SELECT
@@ -433,7 +438,7 @@ SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
 -- which fails, as it should, if there is a refusal
 SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
 
--- reconcile 2/20: refuse an empty snapshot
+-- reconcile 2/21: refuse an empty snapshot
 SET @scd2c_refusal = (
   WITH `size` AS (
     SELECT COUNT(*) AS `_copies`
@@ -458,37 +463,52 @@ SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
 -- which fails, as it should, if there is a refusal
 SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
 
--- reconcile 3/20: list the snapshot's keys
-INSERT INTO `__scd2c_listed` (`id`, `_copies`, `_first_row`, `_last_row`)
+-- reconcile 3/21: list the snapshot's keys
+INSERT INTO `__scd2c_listed` (`id`, `_copies`)
 SELECT
   `id`,
-  COUNT(`_arrival`) AS `_copies`,
-  MIN(`_arrival`) AS `_first_row`,
-  MAX(`_arrival`) AS `_last_row`
+  COUNT(*) AS `_copies`
 FROM `__scd2c_input`
 GROUP BY `id`;
 
--- reconcile 4/20: refuse a key that is listed twice
+-- reconcile 4/21: find the keys that are listed more than once
+INSERT INTO `__scd2c_repeated` (`id`)
+SELECT `id`
+FROM `__scd2c_listed`
+WHERE `_copies` > 1;
+
+-- reconcile 5/21: refuse the snapshot if the rows of such a key differ
 SET @scd2c_refusal = (
-  WITH `refusal` AS (
+  WITH `copies` AS (
+    SELECT
+      i.`id`,
+      i.`_arrival`,
+      FIRST_VALUE(i.`_arrival`) OVER by_key AS `_rival`,
+      NOT (i.`name` <=> FIRST_VALUE(i.`name`) OVER by_key) AS `_differs`
+    FROM `__scd2c_input` AS i
+    STRAIGHT_JOIN `__scd2c_repeated` AS r FORCE INDEX (PRIMARY)
+      ON r.`id` = i.`id`
+    WINDOW by_key AS (PARTITION BY i.`id` ORDER BY i.`_arrival`)
+  ),
+  `refusal` AS (
     SELECT
       CONCAT(
         'the snapshot has the key id = ',
         COALESCE(CAST(`id` AS CHAR), 'NULL'),
-        ' twice'
+        ' twice, with different values'
       ) AS `__scd2c_message`,
-      `_first_row` AS `__scd2c_row`,
-      `_last_row` AS `__scd2c_other_row`
-    FROM `__scd2c_listed`
-    WHERE `_copies` > 1
-    ORDER BY `_first_row`, `_last_row`
+      `_rival` AS `__scd2c_row`,
+      `_arrival` AS `__scd2c_other_row`
+    FROM `copies`
+    WHERE `_differs`
+    ORDER BY `_arrival`
     LIMIT 1
   )
   SELECT
     CONCAT_WS(
       '; ',
       `__scd2c_message`,
-      'a snapshot has one row for each key: remove one, or add the column that tells them apart to keys'
+      'remove one, add the column that tells them apart to keys, or set on_bad_row: quarantine to leave the key as it was'
     ) AS `message`
   FROM `refusal`
 );
@@ -496,23 +516,23 @@ SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
 -- which fails, as it should, if there is a refusal
 SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
 
--- reconcile 5/20: make room for the snapshot's version
+-- reconcile 6/21: make room for the snapshot's version
 DELETE t
 FROM `people__scd2c_snapshots` AS t
 WHERE t.`__scd2c_version` = CAST(@scd2c_version AS DATE);
 
--- reconcile 6/20: record it
+-- reconcile 7/21: record it
 INSERT INTO `people__scd2c_snapshots` (`__scd2c_version`, `content`)
 SELECT
   CAST(@scd2c_version AS DATE) AS `__scd2c_version`,
   @scd2c_content AS `content`;
 
--- reconcile 7/20: clear the keys that an earlier snapshot of this version held
+-- reconcile 8/21: clear the keys that an earlier snapshot of this version held
 DELETE t
 FROM `people__scd2c_held` AS t
 WHERE t.`__scd2c_version` = CAST(@scd2c_version AS DATE);
 
--- reconcile 8/20: take an upsert for each row that the target does not already show
+-- reconcile 9/21: take an upsert for each row that the target does not already show
 INSERT INTO `__scd2c_events` (`id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`)
 SELECT
   i.`id`,
@@ -530,7 +550,7 @@ LEFT JOIN `people` AS t FORCE INDEX (PRIMARY)
   AND i.`name` <=> t.`name`
 WHERE t.`__scd2c_batch` IS NULL;
 
--- reconcile 9/20: take a delete for each key that had a row and is not listed
+-- reconcile 10/21: take a delete for each key that had a row and is not listed
 INSERT INTO `__scd2c_events` (`id`, `_seq`, `_origin`, `_arrival`, `_deleted`)
 SELECT DISTINCT
   t.`id`,
@@ -545,7 +565,7 @@ WHERE t.`__START_AT` <= CAST(@scd2c_version AS DATE)
   AND (t.`__END_AT` IS NULL OR t.`__END_AT` > CAST(@scd2c_version AS DATE))
   AND k.`id` IS NULL;
 
--- reconcile 10/20: find each touched key's anchor: its latest target row from before all of
+-- reconcile 11/21: find each touched key's anchor: its latest target row from before all of
 -- its new events
 INSERT INTO `__scd2c_reach` (`id`, `_anchor`, `_anchor_open`)
 WITH `touched_keys` AS (
@@ -565,7 +585,7 @@ LEFT JOIN `people` AS t FORCE INDEX (PRIMARY)
   AND t.`__scd2c_seq` < k.`_seq`
 GROUP BY k.`id`;
 
--- reconcile 11/20: gather the anchors, and the target rows after them
+-- reconcile 12/21: gather the anchors, and the target rows after them
 INSERT INTO `__scd2c_events` (
   `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`, `_old_first`, `_old_end`
 )
@@ -584,7 +604,7 @@ STRAIGHT_JOIN `people` AS t FORCE INDEX (PRIMARY)
 WHERE r.`_anchor` IS NULL
   OR t.`__scd2c_seq` >= r.`_anchor`;
 
--- reconcile 12/20: gather the aux rows after the anchors; an anchor that is current has none
+-- reconcile 13/21: gather the aux rows after the anchors; an anchor that is current has none
 INSERT INTO `__scd2c_events` (`id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`)
 SELECT
   a.`id`,
@@ -599,7 +619,7 @@ STRAIGHT_JOIN `people__scd2c_aux` AS a FORCE INDEX (PRIMARY)
 WHERE NOT r.`_anchor_open`
   AND (r.`_anchor` IS NULL OR a.`__scd2c_seq` > r.`_anchor`);
 
--- reconcile 13/20: find the next snapshot that speaks of every key
+-- reconcile 14/21: find the next snapshot that speaks of every key
 SET @scd2c_next_whole_version = (
   SELECT MIN(v.`__scd2c_version`) AS `next_whole_version`
   FROM `people__scd2c_snapshots` AS v
@@ -609,7 +629,7 @@ SET @scd2c_next_whole_version = (
     AND h.`__scd2c_version` IS NULL
 );
 
--- reconcile 14/20: if the snapshot is late, work out what the next one said of each changed
+-- reconcile 15/21: if the snapshot is late, work out what the next one said of each changed
 -- key
 INSERT INTO `__scd2c_restored` (`id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`)
 WITH `next_snapshots` AS (
@@ -659,7 +679,7 @@ FROM `next_snapshots` AS n
 LEFT JOIN `states` AS b
   ON b.`id` = n.`id`;
 
--- reconcile 15/20: add that as an event
+-- reconcile 16/21: add that as an event
 INSERT INTO `__scd2c_events` (
   `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`, `_old_first`, `_old_end`
 )
@@ -674,7 +694,7 @@ SELECT
   `_old_end`
 FROM `__scd2c_restored`;
 
--- reconcile 16/20: find the events that share a key and a sequence
+-- reconcile 17/21: find the events that share a key and a sequence
 INSERT INTO `__scd2c_ties` (`id`, `_seq`)
 SELECT
   `id`,
@@ -683,7 +703,7 @@ FROM `__scd2c_events`
 GROUP BY `id`, `_seq`
 HAVING COUNT(*) > 1;
 
--- reconcile 17/20: pick the losers of each tie: the last to arrive wins, unless it repeats a
+-- reconcile 18/21: pick the losers of each tie: the last to arrive wins, unless it repeats a
 -- stored event
 INSERT INTO `__scd2c_losers` (
   `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`, `_old_first`, `_old_end`, `_fate`,
@@ -754,7 +774,7 @@ SELECT
 FROM `keeping_stored_repeats`
 WHERE `_final_rank` > 1;
 
--- reconcile 18/20: drop them
+-- reconcile 19/21: drop them
 DELETE t
 FROM `__scd2c_losers` AS s
 STRAIGHT_JOIN `__scd2c_events` AS t FORCE INDEX (PRIMARY)
@@ -763,7 +783,7 @@ WHERE t.`id` = s.`id`
   AND t.`_origin` = s.`_origin`
   AND t.`_arrival` = s.`_arrival`;
 
--- reconcile 19/20: find the events that say the same as the one before
+-- reconcile 20/21: find the events that say the same as the one before
 INSERT INTO `__scd2c_losers` (
   `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`, `_old_first`, `_old_end`, `_fate`
 )
@@ -796,7 +816,7 @@ FROM `compared`
 WHERE `_deleted` = COALESCE(`_previous_1`, TRUE)
   AND (`_deleted` OR `name` <=> `_previous_2`);
 
--- reconcile 20/20: drop them
+-- reconcile 21/21: drop them
 DELETE t
 FROM `__scd2c_losers` AS s
 STRAIGHT_JOIN `__scd2c_events` AS t FORCE INDEX (PRIMARY)
