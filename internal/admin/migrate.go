@@ -6,6 +6,7 @@ import (
 
 	"github.com/scd2c/scd2c/internal/delivery"
 	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/ir"
 	"github.com/scd2c/scd2c/internal/migration"
 	"github.com/scd2c/scd2c/internal/schema"
 	"github.com/scd2c/scd2c/internal/session"
@@ -42,13 +43,20 @@ func Migrate(ctx context.Context, config session.Config, renames map[string]stri
 		if err := proposeSinks(ctx, s, p, next.Sinks); err != nil {
 			return err
 		}
+		outdated := s.State.Format < schema.FormatVersion
+		if outdated {
+			p.addf("upgrade the flow from format %d to %d, which earlier releases of scd2c cannot open", s.State.Format, schema.FormatVersion)
+		}
 		if next.JSON() != s.State.Meaning.JSON() {
-			if err := propose(ctx, s, p, next, changes, pendingRenames(s.State.Meaning, renames), act); err != nil {
-				return err
+			err = propose(ctx, s, p, next, changes, pendingRenames(s.State.Meaning, renames), act)
+		} else if outdated {
+			upgrade := ir.Program{Title: "Upgrade " + next.Target.String(), Target: schema.New(next).Target, Transaction: []ir.Step{s.Meta.Upgrade()}}
+			if p.SQL = s.Script(upgrade); act {
+				err = s.Execute(ctx, upgrade)
 			}
 		}
-		if !act {
-			return nil
+		if err != nil || !act {
+			return err
 		}
 		return delivery.DeliverPending(ctx, s, schema.New(next))
 	})

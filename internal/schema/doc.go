@@ -9,4 +9,7 @@
 package schema
 
 // FormatVersion numbers the layout of the stored tables and of the stored meaning.
-const FormatVersion = 1
+//
+// Format 2 only adds tables and fields of the meaning. So a flow of format 1 is read as it is,
+// and its upgrade is one statement, which comes before anything that format 1 lacks is written.
+const FormatVersion = 2

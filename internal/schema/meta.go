@@ -137,14 +137,22 @@ func (m MetaTables) SinkLock(sink string) *ir.Table {
 	return &ir.Table{Schema: m.target.Schema, Name: m.target.Name + flow.ReservedPrefix + sink}
 }
 
-// SetMeaning replaces the stored meaning.
-func (m MetaTables) SetMeaning(meaning *flow.Meaning) ir.Update {
-	return ir.UpdateWhere(m.Flow, ir.True, ir.Set(FlowFingerprint, ir.Str(meaning.Fingerprint())), ir.Set(FlowMeaning, ir.Str(meaning.JSON())))
+func presentFormat() []ir.Output { return ir.Set(FlowFormat, ir.Int(FormatVersion)) }
+
+// Upgrade takes a flow of an earlier format to the present one, which earlier programs refuse.
+func (m MetaTables) Upgrade() ir.Step {
+	earlier := ir.Test(ir.OpLt, FlowFormat, ir.Int(FormatVersion))
+	return ir.Prepare.Step(ir.UpdateWhere(m.Flow, earlier, presentFormat()), "upgrade a flow of an earlier format")
 }
 
-// SetMigration records a migration as under way, or none if it is empty.
+// SetMeaning replaces the stored meaning, and upgrades the flow.
+func (m MetaTables) SetMeaning(meaning *flow.Meaning) ir.Update {
+	return ir.UpdateWhere(m.Flow, ir.True, presentFormat(), ir.Set(FlowFingerprint, ir.Str(meaning.Fingerprint())), ir.Set(FlowMeaning, ir.Str(meaning.JSON())))
+}
+
+// SetMigration records a migration as under way, or none if it is empty. It upgrades the flow.
 func (m MetaTables) SetMigration(migration string) ir.Update {
-	return ir.UpdateWhere(m.Flow, ir.True, ir.Set(FlowMigration, ir.StrOrNull(migration)))
+	return ir.UpdateWhere(m.Flow, ir.True, presentFormat(), ir.Set(FlowMigration, ir.StrOrNull(migration)))
 }
 
 // RemoveSink forgets how far a sink has come.

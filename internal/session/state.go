@@ -17,6 +17,7 @@ type State struct {
 	Meaning   *flow.Meaning // nil if there is none
 	Migration *Migration    // one that was begun and not finished
 	LastBatch int64
+	Format    int64 // as it was when the state was loaded
 }
 
 // HasBatches reports whether a batch was ever committed. Until then the flow's tables are only left-overs.
@@ -50,6 +51,7 @@ func (s *Session) Load(ctx context.Context) error {
 	if format > schema.FormatVersion {
 		return fmt.Errorf("the flow %s is stored in format %d, and this scd2c knows only up to %d\nhint: upgrade scd2c", s.Spec.Target, format, schema.FormatVersion)
 	}
+	s.State.Format = format
 	meaning, migration, err := s.Store().Meaning(ctx)
 	if err != nil {
 		return err

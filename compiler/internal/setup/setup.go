@@ -23,7 +23,7 @@ func Tables(w *work.Space) []ir.Step {
 	}
 	steps = append(steps, Create(w.Meta.Flow))
 	if !w.Scratch {
-		steps = slices.Concat(steps, checkMeaning(w), CheckIntact(w))
+		steps = slices.Concat(steps, checkMeaning(w), CheckIntact(w), []ir.Step{w.Meta.Upgrade()})
 	}
 	for _, t := range w.Needed() {
 		steps = append(steps, Create(t))
@@ -100,7 +100,7 @@ func checkMeaning(w *work.Space) []ir.Step {
 	known := ir.Var("known", ir.BigInt)
 	fingerprint := ir.Str(w.Flow.Fingerprint())
 	first := ir.Named{Name: "meaning", Input: ir.SelectFrom(nil, ir.Set(schema.FlowFormat, ir.Int(schema.FormatVersion)), ir.Set(schema.FlowFingerprint, fingerprint), ir.Set(schema.FlowMeaning, ir.Str(w.Flow.JSON())))}
-	other := ir.Or(ir.Not(schema.FlowFormat.Eq(ir.Int(schema.FormatVersion))), ir.Not(schema.FlowFingerprint.Eq(fingerprint)), schema.FlowMigration.NotNull())
+	other := ir.Or(differsFrom(&w.Flow.Meaning), schema.FlowMigration.NotNull())
 	return []ir.Step{
 		ir.Prepare.Step(ir.AssignTotal(known, w.Meta.Flow.Rows(), ir.Count()), "see whether the flow is new"),
 		ir.Prepare.Step(ir.InsertInto(w.Meta.Flow, ir.Where(first, known.Eq(ir.Int(0))), ir.Tuple{schema.FlowFormat, schema.FlowFingerprint, schema.FlowMeaning}.Outputs()), "if so, store its meaning"),
@@ -109,9 +109,14 @@ func checkMeaning(w *work.Space) []ir.Step {
 	}
 }
 
+// differsFrom holds for a stored flow of another meaning, or of a format later than this program's.
+func differsFrom(m *flow.Meaning) ir.Expr {
+	return ir.Or(ir.Test(ir.OpGt, schema.FlowFormat, ir.Int(schema.FormatVersion)), ir.Not(schema.FlowFingerprint.Eq(ir.Str(m.Fingerprint()))))
+}
+
 // ExpectMeaning keeps a script that was saved for review from undoing a later change to the flow.
 func ExpectMeaning(w *work.Space, stored *flow.Meaning) ir.Step {
-	changed := ir.Where(w.Meta.Flow.Rows(), ir.Not(schema.FlowFingerprint.Eq(ir.Str(stored.Fingerprint()))))
+	changed := ir.Where(w.Meta.Flow.Rows(), differsFrom(stored))
 	return ir.Prepare.Step(ir.Refuse(changed, nil, "print the SQL again", ir.Str("the flow "+w.Flow.Target.String()+" has changed since this SQL was printed")),
 		"refuse a flow that has changed since")
 }

@@ -21,7 +21,7 @@ SET autoinstall_known_extensions = false;
 SET TimeZone = 'UTC';
 SET preserve_insertion_order = false;
 
--- prepare 1/25: refuse a table that is not this flow's, and a flow that has lost a table;
+-- prepare 1/26: refuse a table that is not this flow's, and a flow that has lost a table;
 -- _is_ours is NULL for one that does not exist
 SET VARIABLE scd2c_refusal = (
   WITH "listed" AS (
@@ -112,7 +112,7 @@ SET VARIABLE scd2c_refusal = (
 );
 SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
 
--- prepare 2/25: the flow's meaning, which later runs must share
+-- prepare 2/26: the flow's meaning, which later runs must share
 CREATE TABLE IF NOT EXISTS "people__scd2c_flow" (
   "format_version" BIGINT NOT NULL,
   "fingerprint" VARCHAR NOT NULL,
@@ -120,17 +120,17 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_flow" (
   "migration" VARCHAR
 );
 
--- prepare 3/25: see whether the flow is new
+-- prepare 3/26: see whether the flow is new
 SET VARIABLE scd2c_known = (
   SELECT COUNT(*) AS "known"
   FROM "people__scd2c_flow"
 );
 
--- prepare 4/25: if so, store its meaning
+-- prepare 4/26: if so, store its meaning
 INSERT INTO "people__scd2c_flow" ("format_version", "fingerprint", "meaning")
 WITH "meaning" AS (
   SELECT
-    1 AS "format_version",
+    2 AS "format_version",
     '8e626638dc3b078f281e0480ed421bc621e1ed5c4b5c80e927c0430dc20c0f02' AS "fingerprint",
     '{"target":{"name":"people"},"scd":2,"columns":[{"name":"id","type":"bigint","stored":true},{"name":"city","type":"text","stored":true,"tracked":true},{"name":"spend","type":"decimal(12,2)","stored":true,"tracked":true},{"name":"seq","type":"bigint"}],"keys":["id"],"sequence_by":[{"text":"\"seq\""}],"output":{"start":"__START_AT","end":"__END_AT"},"aggregates":[{"name":"by_city","group_by":[{"name":"city","by":{"text":"\"city\""}}],"measures":[{"name":"total","function":"sum","of":{"text":"\"spend\""}},{"name":"top","function":"max","of":{"text":"\"spend\""}},{"name":"levels","function":"count_distinct","of":{"text":"\"spend\""}}],"logged":true}]}' AS "meaning"
 )
@@ -141,13 +141,13 @@ SELECT
 FROM "meaning"
 WHERE getvariable('scd2c_known') = 0;
 
--- prepare 5/25: refuse a flow whose stored meaning is another
+-- prepare 5/26: refuse a flow whose stored meaning is another
 SET VARIABLE scd2c_refusal = (
   WITH "refusal" AS (
     SELECT
       'the stored meaning of people is not the one that this SQL was compiled for' AS "__scd2c_message"
     FROM "people__scd2c_flow"
-    WHERE "format_version" <> 1
+    WHERE "format_version" > 2
       OR "fingerprint" <> '8e626638dc3b078f281e0480ed421bc621e1ed5c4b5c80e927c0430dc20c0f02'
       OR "migration" IS NOT NULL
     LIMIT 1
@@ -158,7 +158,7 @@ SET VARIABLE scd2c_refusal = (
 );
 SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
 
--- prepare 6/25: refuse a flow that has lost another of its tables
+-- prepare 6/26: refuse a flow that has lost another of its tables
 SET VARIABLE scd2c_refusal = (
   WITH "tables" AS (
     SELECT
@@ -224,7 +224,13 @@ SET VARIABLE scd2c_refusal = (
 );
 SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
 
--- prepare 7/25: one row for each version
+-- prepare 7/26: upgrade a flow of an earlier format
+UPDATE "people__scd2c_flow" AS t
+SET
+  "format_version" = 2
+WHERE t."format_version" < 2;
+
+-- prepare 8/26: one row for each version
 CREATE TABLE IF NOT EXISTS "people" (
   "id" BIGINT NOT NULL,
   "city" VARCHAR,
@@ -235,7 +241,7 @@ CREATE TABLE IF NOT EXISTS "people" (
   "__scd2c_batch" BIGINT NOT NULL
 );
 
--- prepare 8/25: the events that the target does not show: no-op upserts and tombstones
+-- prepare 9/26: the events that the target does not show: no-op upserts and tombstones
 CREATE TABLE IF NOT EXISTS "people__scd2c_aux" (
   "id" BIGINT NOT NULL,
   "__scd2c_seq" BIGINT NOT NULL,
@@ -245,7 +251,7 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_aux" (
   "__scd2c_batch" BIGINT NOT NULL
 );
 
--- prepare 9/25: an aggregate of the current rows
+-- prepare 10/26: an aggregate of the current rows
 CREATE TABLE IF NOT EXISTS "by_city" (
   "city" VARCHAR,
   "total" DECIMAL(38,2),
@@ -256,7 +262,7 @@ CREATE TABLE IF NOT EXISTS "by_city" (
   "__scd2c_count_1" BIGINT
 );
 
--- prepare 10/25: the value last emitted for each group that has changed since
+-- prepare 11/26: the value last emitted for each group that has changed since
 CREATE TABLE IF NOT EXISTS "by_city__scd2c_pending" (
   "__scd2c_group" VARCHAR NOT NULL,
   "__scd2c_existed" BOOLEAN NOT NULL,
@@ -266,7 +272,7 @@ CREATE TABLE IF NOT EXISTS "by_city__scd2c_pending" (
   "levels" BIGINT
 );
 
--- prepare 11/25: the emitted values, until every sink has them
+-- prepare 12/26: the emitted values, until every sink has them
 CREATE TABLE IF NOT EXISTS "by_city__scd2c_changes" (
   "__scd2c_batch" BIGINT NOT NULL,
   "__scd2c_group" VARCHAR NOT NULL,
@@ -277,7 +283,7 @@ CREATE TABLE IF NOT EXISTS "by_city__scd2c_changes" (
   "levels" BIGINT
 );
 
--- prepare 12/25: how far each sink has come
+-- prepare 13/26: how far each sink has come
 CREATE TABLE IF NOT EXISTS "people__scd2c_sinks" (
   "name" VARCHAR NOT NULL,
   "done_through" BIGINT NOT NULL,
@@ -290,7 +296,7 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_sinks" (
   "failure" VARCHAR
 );
 
--- prepare 13/25: one row for each batch applied
+-- prepare 14/26: one row for each batch applied
 CREATE TABLE IF NOT EXISTS "people__scd2c_ledger" (
   "batch" BIGINT NOT NULL,
   "batch_id" VARCHAR NOT NULL,
@@ -315,7 +321,7 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_ledger" (
   UNIQUE ("batch_id")
 );
 
--- prepare 14/25: a work table for the batch as it came
+-- prepare 15/26: a work table for the batch as it came
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_input" (
   "_arrival" BIGINT NOT NULL,
   "_problem" VARCHAR,
@@ -325,7 +331,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_input" (
   "seq" BIGINT
 );
 
--- prepare 15/25: a work table for the batch's events, and the stored ones that they can
+-- prepare 16/26: a work table for the batch's events, and the stored ones that they can
 -- affect
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_events" (
   "id" BIGINT NOT NULL,
@@ -339,20 +345,20 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_events" (
   "_old_end" BIGINT
 );
 
--- prepare 16/25: a work table for how far back each touched key must be read
+-- prepare 17/26: a work table for how far back each touched key must be read
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_reach" (
   "id" BIGINT NOT NULL,
   "_anchor" BIGINT,
   "_anchor_open" BOOLEAN NOT NULL
 );
 
--- prepare 17/25: a work table for the keys and sequences that several events share
+-- prepare 18/26: a work table for the keys and sequences that several events share
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_ties" (
   "id" BIGINT NOT NULL,
   "_seq" BIGINT NOT NULL
 );
 
--- prepare 18/25: a work table for the events that give way to another
+-- prepare 19/26: a work table for the events that give way to another
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_losers" (
   "id" BIGINT NOT NULL,
   "_seq" BIGINT NOT NULL,
@@ -368,7 +374,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_losers" (
   "_rival" BIGINT
 );
 
--- prepare 19/25: a work table for the events that must be written or removed
+-- prepare 20/26: a work table for the events that must be written or removed
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" (
   "id" BIGINT NOT NULL,
   "_seq" BIGINT NOT NULL,
@@ -385,7 +391,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" (
   "_replaced" BOOLEAN NOT NULL
 );
 
--- prepare 20/25: a work table for the rows that leave and enter the groups of by_city
+-- prepare 21/26: a work table for the rows that leave and enter the groups of by_city
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_records_1" (
   "id" BIGINT NOT NULL,
   "_sign" INTEGER NOT NULL,
@@ -395,7 +401,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_records_1" (
   "_value_3" DECIMAL(12,2)
 );
 
--- prepare 21/25: a work table for the new values of the groups of by_city
+-- prepare 22/26: a work table for the new values of the groups of by_city
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_folded_1" (
   "city" VARCHAR,
   "total" DECIMAL(38,2),
@@ -407,20 +413,20 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_folded_1" (
   "_stale" BOOLEAN
 );
 
--- prepare 22/25: a work table for each key's latest stored event, where a new one may be
+-- prepare 23/26: a work table for each key's latest stored event, where a new one may be
 -- earlier
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_newest" (
   "id" BIGINT NOT NULL,
   "_seq" BIGINT NOT NULL
 );
 
--- prepare 23/25: the batch's id
+-- prepare 24/26: the batch's id
 SET VARIABLE scd2c_batch_id = CAST(uuid() AS VARCHAR);
 
--- prepare 24/25: the digest of its content, if it has one
+-- prepare 25/26: the digest of its content, if it has one
 SET VARIABLE scd2c_content = CAST(NULL AS VARCHAR);
 
--- prepare 25/25: where it comes from
+-- prepare 26/26: where it comes from
 SET VARIABLE scd2c_source = CAST(NULL AS VARCHAR);
 
 -- everything up to COMMIT happens whole or not at all

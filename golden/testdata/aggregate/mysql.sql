@@ -33,7 +33,7 @@ SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
 -- which fails, as it should, if there is a refusal
 SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
 
--- prepare 1/25: refuse a table that is not this flow's, and a flow that has lost a table;
+-- prepare 1/26: refuse a table that is not this flow's, and a flow that has lost a table;
 -- _is_ours is NULL for one that does not exist
 SET @scd2c_refusal = (
   WITH `listed` AS (
@@ -106,7 +106,7 @@ SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
 -- which fails, as it should, if there is a refusal
 SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
 
--- prepare 2/25: the flow's meaning, which later runs must share
+-- prepare 2/26: the flow's meaning, which later runs must share
 CREATE TABLE IF NOT EXISTS `people__scd2c_flow` (
   `format_version` BIGINT NOT NULL,
   `fingerprint` VARCHAR(64) NOT NULL,
@@ -115,17 +115,17 @@ CREATE TABLE IF NOT EXISTS `people__scd2c_flow` (
   PRIMARY KEY (`format_version`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 3/25: see whether the flow is new
+-- prepare 3/26: see whether the flow is new
 SET @scd2c_known = (
   SELECT COUNT(*) AS `known`
   FROM `people__scd2c_flow`
 );
 
--- prepare 4/25: if so, store its meaning
+-- prepare 4/26: if so, store its meaning
 INSERT INTO `people__scd2c_flow` (`format_version`, `fingerprint`, `meaning`)
 WITH `meaning` AS (
   SELECT
-    1 AS `format_version`,
+    2 AS `format_version`,
     '8e626638dc3b078f281e0480ed421bc621e1ed5c4b5c80e927c0430dc20c0f02' AS `fingerprint`,
     _utf8mb4 X'7b22746172676574223a7b226e616d65223a2270656f706c65227d2c22736364223a322c22636f6c756d6e73223a5b7b226e616d65223a226964222c2274797065223a22626967696e74222c2273746f726564223a747275657d2c7b226e616d65223a2263697479222c2274797065223a2274657874222c2273746f726564223a747275652c22747261636b6564223a747275657d2c7b226e616d65223a227370656e64222c2274797065223a22646563696d616c2831322c3229222c2273746f726564223a747275652c22747261636b6564223a747275657d2c7b226e616d65223a22736571222c2274797065223a22626967696e74227d5d2c226b657973223a5b226964225d2c2273657175656e63655f6279223a5b7b2274657874223a225c227365715c22227d5d2c226f7574707574223a7b227374617274223a225f5f53544152545f4154222c22656e64223a225f5f454e445f4154227d2c2261676772656761746573223a5b7b226e616d65223a2262795f63697479222c2267726f75705f6279223a5b7b226e616d65223a2263697479222c226279223a7b2274657874223a225c22636974795c22227d7d5d2c226d65617375726573223a5b7b226e616d65223a22746f74616c222c2266756e6374696f6e223a2273756d222c226f66223a7b2274657874223a225c227370656e645c22227d7d2c7b226e616d65223a22746f70222c2266756e6374696f6e223a226d6178222c226f66223a7b2274657874223a225c227370656e645c22227d7d2c7b226e616d65223a226c6576656c73222c2266756e6374696f6e223a22636f756e745f64697374696e6374222c226f66223a7b2274657874223a225c227370656e645c22227d7d5d2c226c6f67676564223a747275657d5d7d' COLLATE utf8mb4_0900_bin AS `meaning`
 )
@@ -136,13 +136,13 @@ SELECT
 FROM `meaning`
 WHERE @scd2c_known = 0;
 
--- prepare 5/25: refuse a flow whose stored meaning is another
+-- prepare 5/26: refuse a flow whose stored meaning is another
 SET @scd2c_refusal = (
   WITH `refusal` AS (
     SELECT
       'the stored meaning of people is not the one that this SQL was compiled for' AS `__scd2c_message`
     FROM `people__scd2c_flow`
-    WHERE `format_version` <> 1
+    WHERE `format_version` > 2
       OR `fingerprint` <> '8e626638dc3b078f281e0480ed421bc621e1ed5c4b5c80e927c0430dc20c0f02'
       OR `migration` IS NOT NULL
     LIMIT 1
@@ -155,7 +155,7 @@ SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
 -- which fails, as it should, if there is a refusal
 SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
 
--- prepare 6/25: refuse a flow that has lost another of its tables
+-- prepare 6/26: refuse a flow that has lost another of its tables
 SET @scd2c_refusal = (
   WITH `tables` AS (
     SELECT
@@ -208,7 +208,13 @@ SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
 -- which fails, as it should, if there is a refusal
 SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
 
--- prepare 7/25: one row for each version
+-- prepare 7/26: upgrade a flow of an earlier format
+UPDATE `people__scd2c_flow` AS t
+SET
+  t.`format_version` = 2
+WHERE t.`format_version` < 2;
+
+-- prepare 8/26: one row for each version
 CREATE TABLE IF NOT EXISTS `people` (
   `id` BIGINT NOT NULL,
   `city` LONGTEXT,
@@ -220,7 +226,7 @@ CREATE TABLE IF NOT EXISTS `people` (
   PRIMARY KEY (`id`, `__START_AT`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 8/25: the events that the target does not show: no-op upserts and tombstones
+-- prepare 9/26: the events that the target does not show: no-op upserts and tombstones
 CREATE TABLE IF NOT EXISTS `people__scd2c_aux` (
   `id` BIGINT NOT NULL,
   `__scd2c_seq` BIGINT NOT NULL,
@@ -231,7 +237,7 @@ CREATE TABLE IF NOT EXISTS `people__scd2c_aux` (
   PRIMARY KEY (`id`, `__scd2c_seq`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 9/25: an aggregate of the current rows
+-- prepare 10/26: an aggregate of the current rows
 CREATE TABLE IF NOT EXISTS `by_city` (
   `city` LONGTEXT,
   `total` DECIMAL(38,2),
@@ -243,7 +249,7 @@ CREATE TABLE IF NOT EXISTS `by_city` (
   PRIMARY KEY (`__scd2c_group`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 10/25: the value last emitted for each group that has changed since
+-- prepare 11/26: the value last emitted for each group that has changed since
 CREATE TABLE IF NOT EXISTS `by_city__scd2c_pending` (
   `__scd2c_group` VARCHAR(64) NOT NULL,
   `__scd2c_existed` BOOLEAN NOT NULL,
@@ -254,7 +260,7 @@ CREATE TABLE IF NOT EXISTS `by_city__scd2c_pending` (
   PRIMARY KEY (`__scd2c_group`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 11/25: the emitted values, until every sink has them
+-- prepare 12/26: the emitted values, until every sink has them
 CREATE TABLE IF NOT EXISTS `by_city__scd2c_changes` (
   `__scd2c_batch` BIGINT NOT NULL,
   `__scd2c_group` VARCHAR(64) NOT NULL,
@@ -266,7 +272,7 @@ CREATE TABLE IF NOT EXISTS `by_city__scd2c_changes` (
   PRIMARY KEY (`__scd2c_batch`, `__scd2c_group`, `__scd2c_entering`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 12/25: how far each sink has come
+-- prepare 13/26: how far each sink has come
 CREATE TABLE IF NOT EXISTS `people__scd2c_sinks` (
   `name` VARCHAR(64) NOT NULL,
   `done_through` BIGINT NOT NULL,
@@ -280,7 +286,7 @@ CREATE TABLE IF NOT EXISTS `people__scd2c_sinks` (
   PRIMARY KEY (`name`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 13/25: one row for each batch applied
+-- prepare 14/26: one row for each batch applied
 CREATE TABLE IF NOT EXISTS `people__scd2c_ledger` (
   `batch` BIGINT NOT NULL,
   `batch_id` VARCHAR(255) NOT NULL,
@@ -305,7 +311,7 @@ CREATE TABLE IF NOT EXISTS `people__scd2c_ledger` (
   UNIQUE (`batch_id`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 14/25: a work table for the batch as it came
+-- prepare 15/26: a work table for the batch as it came
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_input`;
 CREATE TEMPORARY TABLE `__scd2c_input` (
   `_arrival` BIGINT NOT NULL,
@@ -317,7 +323,7 @@ CREATE TEMPORARY TABLE `__scd2c_input` (
   PRIMARY KEY (`_arrival`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 15/25: a work table for the batch's events, and the stored ones that they can
+-- prepare 16/26: a work table for the batch's events, and the stored ones that they can
 -- affect
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_events`;
 CREATE TEMPORARY TABLE `__scd2c_events` (
@@ -333,7 +339,7 @@ CREATE TEMPORARY TABLE `__scd2c_events` (
   PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 16/25: a work table for how far back each touched key must be read
+-- prepare 17/26: a work table for how far back each touched key must be read
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_reach`;
 CREATE TEMPORARY TABLE `__scd2c_reach` (
   `id` BIGINT NOT NULL,
@@ -342,7 +348,7 @@ CREATE TEMPORARY TABLE `__scd2c_reach` (
   PRIMARY KEY (`id`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 17/25: a work table for the keys and sequences that several events share
+-- prepare 18/26: a work table for the keys and sequences that several events share
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_ties`;
 CREATE TEMPORARY TABLE `__scd2c_ties` (
   `id` BIGINT NOT NULL,
@@ -350,7 +356,7 @@ CREATE TEMPORARY TABLE `__scd2c_ties` (
   PRIMARY KEY (`id`, `_seq`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 18/25: a work table for the events that give way to another
+-- prepare 19/26: a work table for the events that give way to another
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_losers`;
 CREATE TEMPORARY TABLE `__scd2c_losers` (
   `id` BIGINT NOT NULL,
@@ -368,7 +374,7 @@ CREATE TEMPORARY TABLE `__scd2c_losers` (
   PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 19/25: a work table for the events that must be written or removed
+-- prepare 20/26: a work table for the events that must be written or removed
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_tagged`;
 CREATE TEMPORARY TABLE `__scd2c_tagged` (
   `id` BIGINT NOT NULL,
@@ -387,7 +393,7 @@ CREATE TEMPORARY TABLE `__scd2c_tagged` (
   PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 20/25: a work table for the rows that leave and enter the groups of by_city
+-- prepare 21/26: a work table for the rows that leave and enter the groups of by_city
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_records_1`;
 CREATE TEMPORARY TABLE `__scd2c_records_1` (
   `id` BIGINT NOT NULL,
@@ -399,7 +405,7 @@ CREATE TEMPORARY TABLE `__scd2c_records_1` (
   PRIMARY KEY (`id`, `_sign`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 21/25: a work table for the new values of the groups of by_city
+-- prepare 22/26: a work table for the new values of the groups of by_city
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_folded_1`;
 CREATE TEMPORARY TABLE `__scd2c_folded_1` (
   `city` LONGTEXT,
@@ -413,7 +419,7 @@ CREATE TEMPORARY TABLE `__scd2c_folded_1` (
   PRIMARY KEY (`__scd2c_group`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 22/25: a work table for each key's latest stored event, where a new one may be
+-- prepare 23/26: a work table for each key's latest stored event, where a new one may be
 -- earlier
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_newest`;
 CREATE TEMPORARY TABLE `__scd2c_newest` (
@@ -422,13 +428,13 @@ CREATE TEMPORARY TABLE `__scd2c_newest` (
   PRIMARY KEY (`id`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 23/25: the batch's id
+-- prepare 24/26: the batch's id
 SET @scd2c_batch_id = CAST(UUID() AS CHAR);
 
--- prepare 24/25: the digest of its content, if it has one
+-- prepare 25/26: the digest of its content, if it has one
 SET @scd2c_content = NULL;
 
--- prepare 25/25: where it comes from
+-- prepare 26/26: where it comes from
 SET @scd2c_source = NULL;
 
 -- everything up to COMMIT happens whole or not at all

@@ -21,7 +21,7 @@ SET autoinstall_known_extensions = false;
 SET TimeZone = 'UTC';
 SET preserve_insertion_order = false;
 
--- prepare 1/24: refuse a table that is not this flow's, and a flow that has lost a table;
+-- prepare 1/25: refuse a table that is not this flow's, and a flow that has lost a table;
 -- _is_ours is NULL for one that does not exist
 SET VARIABLE scd2c_refusal = (
   WITH "listed" AS (
@@ -99,7 +99,7 @@ SET VARIABLE scd2c_refusal = (
 );
 SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
 
--- prepare 2/24: the flow's meaning, which later runs must share
+-- prepare 2/25: the flow's meaning, which later runs must share
 CREATE TABLE IF NOT EXISTS "people__scd2c_flow" (
   "format_version" BIGINT NOT NULL,
   "fingerprint" VARCHAR NOT NULL,
@@ -107,17 +107,17 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_flow" (
   "migration" VARCHAR
 );
 
--- prepare 3/24: see whether the flow is new
+-- prepare 3/25: see whether the flow is new
 SET VARIABLE scd2c_known = (
   SELECT COUNT(*) AS "known"
   FROM "people__scd2c_flow"
 );
 
--- prepare 4/24: if so, store its meaning
+-- prepare 4/25: if so, store its meaning
 INSERT INTO "people__scd2c_flow" ("format_version", "fingerprint", "meaning")
 WITH "meaning" AS (
   SELECT
-    1 AS "format_version",
+    2 AS "format_version",
     '6697d797b5757ecd43fe117ad1fc1ca13c3eff2eab1e13e58f988a49f89a19c5' AS "fingerprint",
     '{"target":{"name":"people"},"scd":2,"columns":[{"name":"id","type":"bigint","stored":true},{"name":"name","type":"text","stored":true,"tracked":true},{"name":"city","type":"text","stored":true,"tracked":true},{"name":"score","type":"int","stored":true,"tracked":true}],"keys":["id"],"envelope":true,"unavailable":"__debezium_unavailable_value","output":{"start":"__START_AT","end":"__END_AT"}}' AS "meaning"
 )
@@ -128,13 +128,13 @@ SELECT
 FROM "meaning"
 WHERE getvariable('scd2c_known') = 0;
 
--- prepare 5/24: refuse a flow whose stored meaning is another
+-- prepare 5/25: refuse a flow whose stored meaning is another
 SET VARIABLE scd2c_refusal = (
   WITH "refusal" AS (
     SELECT
       'the stored meaning of people is not the one that this SQL was compiled for' AS "__scd2c_message"
     FROM "people__scd2c_flow"
-    WHERE "format_version" <> 1
+    WHERE "format_version" > 2
       OR "fingerprint" <> '6697d797b5757ecd43fe117ad1fc1ca13c3eff2eab1e13e58f988a49f89a19c5'
       OR "migration" IS NOT NULL
     LIMIT 1
@@ -145,7 +145,7 @@ SET VARIABLE scd2c_refusal = (
 );
 SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
 
--- prepare 6/24: refuse a flow that has lost another of its tables
+-- prepare 6/25: refuse a flow that has lost another of its tables
 SET VARIABLE scd2c_refusal = (
   WITH "tables" AS (
     SELECT
@@ -191,7 +191,13 @@ SET VARIABLE scd2c_refusal = (
 );
 SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
 
--- prepare 7/24: one row for each version
+-- prepare 7/25: upgrade a flow of an earlier format
+UPDATE "people__scd2c_flow" AS t
+SET
+  "format_version" = 2
+WHERE t."format_version" < 2;
+
+-- prepare 8/25: one row for each version
 CREATE TABLE IF NOT EXISTS "people" (
   "id" BIGINT NOT NULL,
   "name" VARCHAR,
@@ -214,7 +220,7 @@ CREATE TABLE IF NOT EXISTS "people" (
   "__scd2c_batch" BIGINT NOT NULL
 );
 
--- prepare 8/24: the events that the target does not show: no-op upserts and tombstones
+-- prepare 9/25: the events that the target does not show: no-op upserts and tombstones
 CREATE TABLE IF NOT EXISTS "people__scd2c_aux" (
   "id" BIGINT NOT NULL,
   "__scd2c_seq_1" BIGINT NOT NULL,
@@ -231,7 +237,7 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_aux" (
   "__scd2c_batch" BIGINT NOT NULL
 );
 
--- prepare 9/24: every truncate, since it also applies to events still to come
+-- prepare 10/25: every truncate, since it also applies to events still to come
 CREATE TABLE IF NOT EXISTS "people__scd2c_truncates" (
   "__scd2c_seq_1" BIGINT NOT NULL,
   "__scd2c_seq_2" BIGINT NOT NULL,
@@ -240,13 +246,13 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_truncates" (
   "__scd2c_time" TIMESTAMPTZ
 );
 
--- prepare 10/24: how far each source has been read
+-- prepare 11/25: how far each source has been read
 CREATE TABLE IF NOT EXISTS "people__scd2c_positions" (
   "source" VARCHAR NOT NULL,
   "position" VARCHAR NOT NULL
 );
 
--- prepare 11/24: one row for each batch applied
+-- prepare 12/25: one row for each batch applied
 CREATE TABLE IF NOT EXISTS "people__scd2c_ledger" (
   "batch" BIGINT NOT NULL,
   "batch_id" VARCHAR NOT NULL,
@@ -271,7 +277,7 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_ledger" (
   UNIQUE ("batch_id")
 );
 
--- prepare 12/24: a work table for the batch as it came
+-- prepare 13/25: a work table for the batch as it came
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_input" (
   "_arrival" BIGINT NOT NULL,
   "_problem" VARCHAR,
@@ -287,7 +293,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_input" (
   "_position_3" BIGINT
 );
 
--- prepare 13/24: a work table for the batch's events, and the stored ones that they can
+-- prepare 14/25: a work table for the batch's events, and the stored ones that they can
 -- affect
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_events" (
   "id" BIGINT NOT NULL,
@@ -315,7 +321,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_events" (
   "_old_clock" TIMESTAMPTZ
 );
 
--- prepare 14/24: a work table for the batch's truncates
+-- prepare 15/25: a work table for the batch's truncates
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_truncates" (
   "__scd2c_seq_1" BIGINT NOT NULL,
   "__scd2c_seq_2" BIGINT NOT NULL,
@@ -324,7 +330,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_truncates" (
   "__scd2c_time" TIMESTAMPTZ
 );
 
--- prepare 15/24: a work table for how far back each touched key must be read
+-- prepare 16/25: a work table for how far back each touched key must be read
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_reach" (
   "id" BIGINT NOT NULL,
   "_anchor_1" BIGINT,
@@ -334,7 +340,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_reach" (
   "_anchor_open" BOOLEAN NOT NULL
 );
 
--- prepare 16/24: a work table for the keys and sequences that several events share
+-- prepare 17/25: a work table for the keys and sequences that several events share
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_ties" (
   "id" BIGINT NOT NULL,
   "_seq_1" BIGINT NOT NULL,
@@ -343,7 +349,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_ties" (
   "_seq_4" BIGINT NOT NULL
 );
 
--- prepare 17/24: a work table for the events that give way to another
+-- prepare 18/25: a work table for the events that give way to another
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_losers" (
   "id" BIGINT NOT NULL,
   "_seq_1" BIGINT NOT NULL,
@@ -373,12 +379,12 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_losers" (
   "_rival" BIGINT
 );
 
--- prepare 18/24: a work table for the keys that have a value to inherit
+-- prepare 19/25: a work table for the keys that have a value to inherit
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_gapped" (
   "id" BIGINT NOT NULL
 );
 
--- prepare 19/24: a work table for inherited values
+-- prepare 20/25: a work table for inherited values
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_filled_1" (
   "id" BIGINT NOT NULL,
   "_seq_1" BIGINT NOT NULL,
@@ -389,7 +395,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_filled_1" (
   "city" VARCHAR
 );
 
--- prepare 20/24: a work table for the events that must be written or removed
+-- prepare 21/25: a work table for the events that must be written or removed
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" (
   "id" BIGINT NOT NULL,
   "_seq_1" BIGINT NOT NULL,
@@ -425,7 +431,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" (
   "_replaced" BOOLEAN NOT NULL
 );
 
--- prepare 21/24: a work table for each key's latest stored event, where a new one may be
+-- prepare 22/25: a work table for each key's latest stored event, where a new one may be
 -- earlier
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_newest" (
   "id" BIGINT NOT NULL,
@@ -435,13 +441,13 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_newest" (
   "_seq_4" BIGINT NOT NULL
 );
 
--- prepare 22/24: the batch's id
+-- prepare 23/25: the batch's id
 SET VARIABLE scd2c_batch_id = CAST(uuid() AS VARCHAR);
 
--- prepare 23/24: the digest of its content, if it has one
+-- prepare 24/25: the digest of its content, if it has one
 SET VARIABLE scd2c_content = CAST(NULL AS VARCHAR);
 
--- prepare 24/24: where it comes from
+-- prepare 25/25: where it comes from
 SET VARIABLE scd2c_source = CAST(NULL AS VARCHAR);
 
 -- everything up to COMMIT happens whole or not at all

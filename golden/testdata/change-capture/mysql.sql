@@ -33,7 +33,7 @@ SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
 -- which fails, as it should, if there is a refusal
 SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
 
--- prepare 1/24: refuse a table that is not this flow's, and a flow that has lost a table;
+-- prepare 1/25: refuse a table that is not this flow's, and a flow that has lost a table;
 -- _is_ours is NULL for one that does not exist
 SET @scd2c_refusal = (
   WITH `listed` AS (
@@ -97,7 +97,7 @@ SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
 -- which fails, as it should, if there is a refusal
 SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
 
--- prepare 2/24: the flow's meaning, which later runs must share
+-- prepare 2/25: the flow's meaning, which later runs must share
 CREATE TABLE IF NOT EXISTS `people__scd2c_flow` (
   `format_version` BIGINT NOT NULL,
   `fingerprint` VARCHAR(64) NOT NULL,
@@ -106,17 +106,17 @@ CREATE TABLE IF NOT EXISTS `people__scd2c_flow` (
   PRIMARY KEY (`format_version`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 3/24: see whether the flow is new
+-- prepare 3/25: see whether the flow is new
 SET @scd2c_known = (
   SELECT COUNT(*) AS `known`
   FROM `people__scd2c_flow`
 );
 
--- prepare 4/24: if so, store its meaning
+-- prepare 4/25: if so, store its meaning
 INSERT INTO `people__scd2c_flow` (`format_version`, `fingerprint`, `meaning`)
 WITH `meaning` AS (
   SELECT
-    1 AS `format_version`,
+    2 AS `format_version`,
     '6697d797b5757ecd43fe117ad1fc1ca13c3eff2eab1e13e58f988a49f89a19c5' AS `fingerprint`,
     '{"target":{"name":"people"},"scd":2,"columns":[{"name":"id","type":"bigint","stored":true},{"name":"name","type":"text","stored":true,"tracked":true},{"name":"city","type":"text","stored":true,"tracked":true},{"name":"score","type":"int","stored":true,"tracked":true}],"keys":["id"],"envelope":true,"unavailable":"__debezium_unavailable_value","output":{"start":"__START_AT","end":"__END_AT"}}' AS `meaning`
 )
@@ -127,13 +127,13 @@ SELECT
 FROM `meaning`
 WHERE @scd2c_known = 0;
 
--- prepare 5/24: refuse a flow whose stored meaning is another
+-- prepare 5/25: refuse a flow whose stored meaning is another
 SET @scd2c_refusal = (
   WITH `refusal` AS (
     SELECT
       'the stored meaning of people is not the one that this SQL was compiled for' AS `__scd2c_message`
     FROM `people__scd2c_flow`
-    WHERE `format_version` <> 1
+    WHERE `format_version` > 2
       OR `fingerprint` <> '6697d797b5757ecd43fe117ad1fc1ca13c3eff2eab1e13e58f988a49f89a19c5'
       OR `migration` IS NOT NULL
     LIMIT 1
@@ -146,7 +146,7 @@ SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
 -- which fails, as it should, if there is a refusal
 SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
 
--- prepare 6/24: refuse a flow that has lost another of its tables
+-- prepare 6/25: refuse a flow that has lost another of its tables
 SET @scd2c_refusal = (
   WITH `tables` AS (
     SELECT
@@ -187,7 +187,13 @@ SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
 -- which fails, as it should, if there is a refusal
 SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
 
--- prepare 7/24: one row for each version
+-- prepare 7/25: upgrade a flow of an earlier format
+UPDATE `people__scd2c_flow` AS t
+SET
+  t.`format_version` = 2
+WHERE t.`format_version` < 2;
+
+-- prepare 8/25: one row for each version
 CREATE TABLE IF NOT EXISTS `people` (
   `id` BIGINT NOT NULL,
   `name` LONGTEXT,
@@ -211,7 +217,7 @@ CREATE TABLE IF NOT EXISTS `people` (
   PRIMARY KEY (`id`, `__scd2c_first_1`, `__scd2c_first_2`, `__scd2c_first_3`, `__scd2c_first_4`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 8/24: the events that the target does not show: no-op upserts and tombstones
+-- prepare 9/25: the events that the target does not show: no-op upserts and tombstones
 CREATE TABLE IF NOT EXISTS `people__scd2c_aux` (
   `id` BIGINT NOT NULL,
   `__scd2c_seq_1` BIGINT NOT NULL,
@@ -229,7 +235,7 @@ CREATE TABLE IF NOT EXISTS `people__scd2c_aux` (
   PRIMARY KEY (`id`, `__scd2c_seq_1`, `__scd2c_seq_2`, `__scd2c_seq_3`, `__scd2c_seq_4`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 9/24: every truncate, since it also applies to events still to come
+-- prepare 10/25: every truncate, since it also applies to events still to come
 CREATE TABLE IF NOT EXISTS `people__scd2c_truncates` (
   `__scd2c_seq_1` BIGINT NOT NULL,
   `__scd2c_seq_2` BIGINT NOT NULL,
@@ -239,14 +245,14 @@ CREATE TABLE IF NOT EXISTS `people__scd2c_truncates` (
   PRIMARY KEY (`__scd2c_seq_1`, `__scd2c_seq_2`, `__scd2c_seq_3`, `__scd2c_seq_4`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 10/24: how far each source has been read
+-- prepare 11/25: how far each source has been read
 CREATE TABLE IF NOT EXISTS `people__scd2c_positions` (
   `source` VARCHAR(64) NOT NULL,
   `position` LONGTEXT NOT NULL,
   PRIMARY KEY (`source`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 11/24: one row for each batch applied
+-- prepare 12/25: one row for each batch applied
 CREATE TABLE IF NOT EXISTS `people__scd2c_ledger` (
   `batch` BIGINT NOT NULL,
   `batch_id` VARCHAR(255) NOT NULL,
@@ -271,7 +277,7 @@ CREATE TABLE IF NOT EXISTS `people__scd2c_ledger` (
   UNIQUE (`batch_id`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 12/24: a work table for the batch as it came
+-- prepare 13/25: a work table for the batch as it came
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_input`;
 CREATE TEMPORARY TABLE `__scd2c_input` (
   `_arrival` BIGINT NOT NULL,
@@ -289,7 +295,7 @@ CREATE TEMPORARY TABLE `__scd2c_input` (
   PRIMARY KEY (`_arrival`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 13/24: a work table for the batch's events, and the stored ones that they can
+-- prepare 14/25: a work table for the batch's events, and the stored ones that they can
 -- affect
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_events`;
 CREATE TEMPORARY TABLE `__scd2c_events` (
@@ -319,7 +325,7 @@ CREATE TEMPORARY TABLE `__scd2c_events` (
   PRIMARY KEY (`id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_arrival`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 14/24: a work table for the batch's truncates
+-- prepare 15/25: a work table for the batch's truncates
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_truncates`;
 CREATE TEMPORARY TABLE `__scd2c_truncates` (
   `__scd2c_seq_1` BIGINT NOT NULL,
@@ -330,7 +336,7 @@ CREATE TEMPORARY TABLE `__scd2c_truncates` (
   PRIMARY KEY (`__scd2c_seq_1`, `__scd2c_seq_2`, `__scd2c_seq_3`, `__scd2c_seq_4`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 15/24: a work table for how far back each touched key must be read
+-- prepare 16/25: a work table for how far back each touched key must be read
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_reach`;
 CREATE TEMPORARY TABLE `__scd2c_reach` (
   `id` BIGINT NOT NULL,
@@ -342,7 +348,7 @@ CREATE TEMPORARY TABLE `__scd2c_reach` (
   PRIMARY KEY (`id`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 16/24: a work table for the keys and sequences that several events share
+-- prepare 17/25: a work table for the keys and sequences that several events share
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_ties`;
 CREATE TEMPORARY TABLE `__scd2c_ties` (
   `id` BIGINT NOT NULL,
@@ -353,7 +359,7 @@ CREATE TEMPORARY TABLE `__scd2c_ties` (
   PRIMARY KEY (`id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 17/24: a work table for the events that give way to another
+-- prepare 18/25: a work table for the events that give way to another
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_losers`;
 CREATE TEMPORARY TABLE `__scd2c_losers` (
   `id` BIGINT NOT NULL,
@@ -385,14 +391,14 @@ CREATE TEMPORARY TABLE `__scd2c_losers` (
   PRIMARY KEY (`id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_arrival`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 18/24: a work table for the keys that have a value to inherit
+-- prepare 19/25: a work table for the keys that have a value to inherit
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_gapped`;
 CREATE TEMPORARY TABLE `__scd2c_gapped` (
   `id` BIGINT NOT NULL,
   PRIMARY KEY (`id`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 19/24: a work table for inherited values
+-- prepare 20/25: a work table for inherited values
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_filled_1`;
 CREATE TEMPORARY TABLE `__scd2c_filled_1` (
   `id` BIGINT NOT NULL,
@@ -405,7 +411,7 @@ CREATE TEMPORARY TABLE `__scd2c_filled_1` (
   PRIMARY KEY (`id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 20/24: a work table for the events that must be written or removed
+-- prepare 21/25: a work table for the events that must be written or removed
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_tagged`;
 CREATE TEMPORARY TABLE `__scd2c_tagged` (
   `id` BIGINT NOT NULL,
@@ -443,7 +449,7 @@ CREATE TEMPORARY TABLE `__scd2c_tagged` (
   PRIMARY KEY (`id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_arrival`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 21/24: a work table for each key's latest stored event, where a new one may be
+-- prepare 22/25: a work table for each key's latest stored event, where a new one may be
 -- earlier
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_newest`;
 CREATE TEMPORARY TABLE `__scd2c_newest` (
@@ -455,13 +461,13 @@ CREATE TEMPORARY TABLE `__scd2c_newest` (
   PRIMARY KEY (`id`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 22/24: the batch's id
+-- prepare 23/25: the batch's id
 SET @scd2c_batch_id = CAST(UUID() AS CHAR);
 
--- prepare 23/24: the digest of its content, if it has one
+-- prepare 24/25: the digest of its content, if it has one
 SET @scd2c_content = NULL;
 
--- prepare 24/24: where it comes from
+-- prepare 25/25: where it comes from
 SET @scd2c_source = NULL;
 
 -- everything up to COMMIT happens whole or not at all

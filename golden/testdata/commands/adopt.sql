@@ -8,7 +8,7 @@ SET autoinstall_known_extensions = false;
 SET TimeZone = 'UTC';
 SET preserve_insertion_order = false;
 
--- prepare 1/13: refuse a table that is not this flow's, and a flow that has lost a table;
+-- prepare 1/14: refuse a table that is not this flow's, and a flow that has lost a table;
 -- _is_ours is NULL for one that does not exist
 SET VARIABLE scd2c_refusal = (
   WITH "listed" AS (
@@ -86,7 +86,7 @@ SET VARIABLE scd2c_refusal = (
 );
 SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
 
--- prepare 2/13: the flow's meaning, which later runs must share
+-- prepare 2/14: the flow's meaning, which later runs must share
 CREATE TABLE IF NOT EXISTS "adopted__scd2c_flow" (
   "format_version" BIGINT NOT NULL,
   "fingerprint" VARCHAR NOT NULL,
@@ -94,17 +94,17 @@ CREATE TABLE IF NOT EXISTS "adopted__scd2c_flow" (
   "migration" VARCHAR
 );
 
--- prepare 3/13: see whether the flow is new
+-- prepare 3/14: see whether the flow is new
 SET VARIABLE scd2c_known = (
   SELECT COUNT(*) AS "known"
   FROM "adopted__scd2c_flow"
 );
 
--- prepare 4/13: if so, store its meaning
+-- prepare 4/14: if so, store its meaning
 INSERT INTO "adopted__scd2c_flow" ("format_version", "fingerprint", "meaning")
 WITH "meaning" AS (
   SELECT
-    1 AS "format_version",
+    2 AS "format_version",
     '71db0a7c770c4a83aeede733dcfff0ad2ad116f2ad7e4ccbce5ef3c7155df8a7' AS "fingerprint",
     '{"target":{"name":"adopted"},"scd":2,"columns":[{"name":"id","type":"bigint","stored":true},{"name":"name","type":"text","stored":true,"tracked":true},{"name":"city","type":"text","stored":true,"tracked":true},{"name":"seq","type":"bigint","stored":true}],"keys":["id"],"sequence_by":[{"text":"\"seq\""}],"output":{"start":"__START_AT","end":"__END_AT"}}' AS "meaning"
 )
@@ -115,13 +115,13 @@ SELECT
 FROM "meaning"
 WHERE getvariable('scd2c_known') = 0;
 
--- prepare 5/13: refuse a flow whose stored meaning is another
+-- prepare 5/14: refuse a flow whose stored meaning is another
 SET VARIABLE scd2c_refusal = (
   WITH "refusal" AS (
     SELECT
       'the stored meaning of adopted is not the one that this SQL was compiled for' AS "__scd2c_message"
     FROM "adopted__scd2c_flow"
-    WHERE "format_version" <> 1
+    WHERE "format_version" > 2
       OR "fingerprint" <> '71db0a7c770c4a83aeede733dcfff0ad2ad116f2ad7e4ccbce5ef3c7155df8a7'
       OR "migration" IS NOT NULL
     LIMIT 1
@@ -132,7 +132,13 @@ SET VARIABLE scd2c_refusal = (
 );
 SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
 
--- prepare 6/13: one row for each version
+-- prepare 6/14: upgrade a flow of an earlier format
+UPDATE "adopted__scd2c_flow" AS t
+SET
+  "format_version" = 2
+WHERE t."format_version" < 2;
+
+-- prepare 7/14: one row for each version
 CREATE TABLE IF NOT EXISTS "adopted" (
   "id" BIGINT NOT NULL,
   "name" VARCHAR,
@@ -144,7 +150,7 @@ CREATE TABLE IF NOT EXISTS "adopted" (
   "__scd2c_batch" BIGINT NOT NULL
 );
 
--- prepare 7/13: the events that the target does not show: no-op upserts and tombstones
+-- prepare 8/14: the events that the target does not show: no-op upserts and tombstones
 CREATE TABLE IF NOT EXISTS "adopted__scd2c_aux" (
   "id" BIGINT NOT NULL,
   "__scd2c_seq" BIGINT NOT NULL,
@@ -155,7 +161,7 @@ CREATE TABLE IF NOT EXISTS "adopted__scd2c_aux" (
   "__scd2c_batch" BIGINT NOT NULL
 );
 
--- prepare 8/13: one row for each batch applied
+-- prepare 9/14: one row for each batch applied
 CREATE TABLE IF NOT EXISTS "adopted__scd2c_ledger" (
   "batch" BIGINT NOT NULL,
   "batch_id" VARCHAR NOT NULL,
@@ -180,7 +186,7 @@ CREATE TABLE IF NOT EXISTS "adopted__scd2c_ledger" (
   UNIQUE ("batch_id")
 );
 
--- prepare 9/13: a work table for the old table's versions
+-- prepare 10/14: a work table for the old table's versions
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_adopted" (
   "_arrival" BIGINT NOT NULL,
   "id" BIGINT,
@@ -193,7 +199,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_adopted" (
   "_deleted" BOOLEAN
 );
 
--- prepare 10/13: a work table for those versions, each with the start of the next
+-- prepare 11/14: a work table for those versions, each with the start of the next
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_ordered" (
   "_arrival" BIGINT NOT NULL,
   "id" BIGINT,
@@ -207,7 +213,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_ordered" (
   "_next" BIGINT
 );
 
--- prepare 11/13: a work table for the batch's events, and the stored ones that they can
+-- prepare 12/14: a work table for the batch's events, and the stored ones that they can
 -- affect
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_events" (
   "id" BIGINT NOT NULL,
@@ -222,7 +228,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_events" (
   "_old_end" BIGINT
 );
 
--- prepare 12/13: a work table for the events that must be written or removed
+-- prepare 13/14: a work table for the events that must be written or removed
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" (
   "id" BIGINT NOT NULL,
   "_seq" BIGINT NOT NULL,
@@ -240,7 +246,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" (
   "_replaced" BOOLEAN NOT NULL
 );
 
--- prepare 13/13: a work table for the events that give way to another
+-- prepare 14/14: a work table for the events that give way to another
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_losers" (
   "id" BIGINT NOT NULL,
   "_seq" BIGINT NOT NULL,

@@ -13,7 +13,8 @@ SET VARIABLE scd2c_refusal = (
   WITH "refusal" AS (
     SELECT 'the flow people has changed since this SQL was printed' AS "__scd2c_message"
     FROM "people__scd2c_flow"
-    WHERE "fingerprint" <> '1cf38f5052358af9e2c7beea64e0f9f20e1c663e71fe8bf62e8a05b62038b1b7'
+    WHERE "format_version" > 2
+      OR "fingerprint" <> '1cf38f5052358af9e2c7beea64e0f9f20e1c663e71fe8bf62e8a05b62038b1b7'
     LIMIT 1
   )
   SELECT CONCAT_WS('; ', "__scd2c_message", 'print the SQL again') AS "message"
@@ -420,6 +421,7 @@ WHERE t."batch" = getvariable('scd2c_batch');
 -- ledger 4/4: store the new meaning
 UPDATE "people__scd2c_flow" AS t
 SET
+  "format_version" = 2,
   "fingerprint" = '7ad3744ec638999180666ee9017c6929cf8e394db7b2a6d790c1b1e58190f79d',
   "meaning" = '{"target":{"name":"people"},"scd":2,"columns":[{"name":"id","type":"bigint","stored":true},{"name":"name","type":"text","stored":true,"tracked":true},{"name":"city","type":"text","stored":true},{"name":"seq","type":"bigint","stored":true}],"keys":["id"],"sequence_by":[{"text":"\"seq\""}],"output":{"start":"__START_AT","end":"__END_AT"}}';
 
@@ -428,4 +430,5 @@ COMMIT;
 -- prepare 7/7: note that no migration is under way
 UPDATE "people__scd2c_flow" AS t
 SET
+  "format_version" = 2,
   "migration" = CAST(NULL AS VARCHAR);

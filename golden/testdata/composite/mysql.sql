@@ -33,7 +33,7 @@ SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
 -- which fails, as it should, if there is a refusal
 SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
 
--- prepare 1/18: refuse a table that is not this flow's, and a flow that has lost a table;
+-- prepare 1/19: refuse a table that is not this flow's, and a flow that has lost a table;
 -- _is_ours is NULL for one that does not exist
 SET @scd2c_refusal = (
   WITH `listed` AS (
@@ -97,7 +97,7 @@ SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
 -- which fails, as it should, if there is a refusal
 SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
 
--- prepare 2/18: the flow's meaning, which later runs must share
+-- prepare 2/19: the flow's meaning, which later runs must share
 CREATE TABLE IF NOT EXISTS `stock__scd2c_flow` (
   `format_version` BIGINT NOT NULL,
   `fingerprint` VARCHAR(64) NOT NULL,
@@ -106,17 +106,17 @@ CREATE TABLE IF NOT EXISTS `stock__scd2c_flow` (
   PRIMARY KEY (`format_version`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 3/18: see whether the flow is new
+-- prepare 3/19: see whether the flow is new
 SET @scd2c_known = (
   SELECT COUNT(*) AS `known`
   FROM `stock__scd2c_flow`
 );
 
--- prepare 4/18: if so, store its meaning
+-- prepare 4/19: if so, store its meaning
 INSERT INTO `stock__scd2c_flow` (`format_version`, `fingerprint`, `meaning`)
 WITH `meaning` AS (
   SELECT
-    1 AS `format_version`,
+    2 AS `format_version`,
     '0fea2f3c44a9906d5918631d9b164eb9909b21ae4f48de700fb685b144f7dd34' AS `fingerprint`,
     _utf8mb4 X'7b22746172676574223a7b226e616d65223a2273746f636b227d2c22736364223a322c22636f6c756d6e73223a5b7b226e616d65223a2273686f70222c2274797065223a22696e74222c2273746f726564223a747275657d2c7b226e616d65223a22736b75222c2274797065223a2274657874222c2273746f726564223a747275657d2c7b226e616d65223a22756e697473222c2274797065223a22696e74222c2273746f726564223a747275652c22747261636b6564223a747275657d2c7b226e616d65223a22646179222c2274797065223a2264617465222c2273746f726564223a747275657d2c7b226e616d65223a226e222c2274797065223a22696e74222c2273746f726564223a747275657d5d2c226b657973223a5b2273686f70222c22736b75225d2c2273657175656e63655f6279223a5b7b2274657874223a225c226461795c22227d2c7b2274657874223a225c226e5c22227d5d2c226c6173745f77696e73223a747275652c226f7574707574223a7b227374617274223a2276616c69645f66726f6d222c22656e64223a2276616c69645f746f222c226f70656e5f656e64223a22393939392d31322d3331222c2263757272656e74223a2269735f63757272656e74222c22737572726f676174655f6b6579223a2276657273696f6e5f6964227d7d' COLLATE utf8mb4_0900_bin AS `meaning`
 )
@@ -127,13 +127,13 @@ SELECT
 FROM `meaning`
 WHERE @scd2c_known = 0;
 
--- prepare 5/18: refuse a flow whose stored meaning is another
+-- prepare 5/19: refuse a flow whose stored meaning is another
 SET @scd2c_refusal = (
   WITH `refusal` AS (
     SELECT
       'the stored meaning of stock is not the one that this SQL was compiled for' AS `__scd2c_message`
     FROM `stock__scd2c_flow`
-    WHERE `format_version` <> 1
+    WHERE `format_version` > 2
       OR `fingerprint` <> '0fea2f3c44a9906d5918631d9b164eb9909b21ae4f48de700fb685b144f7dd34'
       OR `migration` IS NOT NULL
     LIMIT 1
@@ -146,7 +146,13 @@ SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
 -- which fails, as it should, if there is a refusal
 SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
 
--- prepare 6/18: one row for each version
+-- prepare 6/19: upgrade a flow of an earlier format
+UPDATE `stock__scd2c_flow` AS t
+SET
+  t.`format_version` = 2
+WHERE t.`format_version` < 2;
+
+-- prepare 7/19: one row for each version
 CREATE TABLE IF NOT EXISTS `stock` (
   `shop` INT NOT NULL,
   `sku` VARCHAR(738) NOT NULL,
@@ -164,7 +170,7 @@ CREATE TABLE IF NOT EXISTS `stock` (
   PRIMARY KEY (`shop`, `sku`, `valid_from`, `__scd2c_first_2`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 7/18: the events that the target does not show: no-op upserts and tombstones
+-- prepare 8/19: the events that the target does not show: no-op upserts and tombstones
 CREATE TABLE IF NOT EXISTS `stock__scd2c_aux` (
   `shop` INT NOT NULL,
   `sku` VARCHAR(738) NOT NULL,
@@ -178,7 +184,7 @@ CREATE TABLE IF NOT EXISTS `stock__scd2c_aux` (
   PRIMARY KEY (`shop`, `sku`, `__scd2c_seq_1`, `__scd2c_seq_2`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 8/18: one row for each batch applied
+-- prepare 9/19: one row for each batch applied
 CREATE TABLE IF NOT EXISTS `stock__scd2c_ledger` (
   `batch` BIGINT NOT NULL,
   `batch_id` VARCHAR(255) NOT NULL,
@@ -203,7 +209,7 @@ CREATE TABLE IF NOT EXISTS `stock__scd2c_ledger` (
   UNIQUE (`batch_id`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 9/18: a work table for the batch as it came
+-- prepare 10/19: a work table for the batch as it came
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_input`;
 CREATE TEMPORARY TABLE `__scd2c_input` (
   `_arrival` BIGINT NOT NULL,
@@ -216,7 +222,7 @@ CREATE TEMPORARY TABLE `__scd2c_input` (
   PRIMARY KEY (`_arrival`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 10/18: a work table for the batch's events, and the stored ones that they can
+-- prepare 11/19: a work table for the batch's events, and the stored ones that they can
 -- affect
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_events`;
 CREATE TEMPORARY TABLE `__scd2c_events` (
@@ -236,7 +242,7 @@ CREATE TEMPORARY TABLE `__scd2c_events` (
   PRIMARY KEY (`shop`, `sku`, `_seq_1`, `_seq_2`, `_origin`, `_arrival`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 11/18: a work table for how far back each touched key must be read
+-- prepare 12/19: a work table for how far back each touched key must be read
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_reach`;
 CREATE TEMPORARY TABLE `__scd2c_reach` (
   `shop` INT NOT NULL,
@@ -247,7 +253,7 @@ CREATE TEMPORARY TABLE `__scd2c_reach` (
   PRIMARY KEY (`shop`, `sku`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 12/18: a work table for the keys and sequences that several events share
+-- prepare 13/19: a work table for the keys and sequences that several events share
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_ties`;
 CREATE TEMPORARY TABLE `__scd2c_ties` (
   `shop` INT NOT NULL,
@@ -257,7 +263,7 @@ CREATE TEMPORARY TABLE `__scd2c_ties` (
   PRIMARY KEY (`shop`, `sku`, `_seq_1`, `_seq_2`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 13/18: a work table for the events that give way to another
+-- prepare 14/19: a work table for the events that give way to another
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_losers`;
 CREATE TEMPORARY TABLE `__scd2c_losers` (
   `shop` INT NOT NULL,
@@ -279,7 +285,7 @@ CREATE TEMPORARY TABLE `__scd2c_losers` (
   PRIMARY KEY (`shop`, `sku`, `_seq_1`, `_seq_2`, `_origin`, `_arrival`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 14/18: a work table for the events that must be written or removed
+-- prepare 15/19: a work table for the events that must be written or removed
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_tagged`;
 CREATE TEMPORARY TABLE `__scd2c_tagged` (
   `shop` INT NOT NULL,
@@ -303,7 +309,7 @@ CREATE TEMPORARY TABLE `__scd2c_tagged` (
   PRIMARY KEY (`shop`, `sku`, `_seq_1`, `_seq_2`, `_origin`, `_arrival`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 15/18: a work table for each key's latest stored event, where a new one may be
+-- prepare 16/19: a work table for each key's latest stored event, where a new one may be
 -- earlier
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_newest`;
 CREATE TEMPORARY TABLE `__scd2c_newest` (
@@ -314,13 +320,13 @@ CREATE TEMPORARY TABLE `__scd2c_newest` (
   PRIMARY KEY (`shop`, `sku`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 16/18: the batch's id
+-- prepare 17/19: the batch's id
 SET @scd2c_batch_id = CAST(UUID() AS CHAR);
 
--- prepare 17/18: the digest of its content, if it has one
+-- prepare 18/19: the digest of its content, if it has one
 SET @scd2c_content = NULL;
 
--- prepare 18/18: where it comes from
+-- prepare 19/19: where it comes from
 SET @scd2c_source = NULL;
 
 -- everything up to COMMIT happens whole or not at all

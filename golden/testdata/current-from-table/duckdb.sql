@@ -17,7 +17,7 @@ SET autoinstall_known_extensions = false;
 SET TimeZone = 'UTC';
 SET preserve_insertion_order = false;
 
--- prepare 1/19: refuse a table that is not this flow's, and a flow that has lost a table;
+-- prepare 1/20: refuse a table that is not this flow's, and a flow that has lost a table;
 -- _is_ours is NULL for one that does not exist
 SET VARIABLE scd2c_refusal = (
   WITH "listed" AS (
@@ -95,7 +95,7 @@ SET VARIABLE scd2c_refusal = (
 );
 SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
 
--- prepare 2/19: the flow's meaning, which later runs must share
+-- prepare 2/20: the flow's meaning, which later runs must share
 CREATE TABLE IF NOT EXISTS "people__scd2c_flow" (
   "format_version" BIGINT NOT NULL,
   "fingerprint" VARCHAR NOT NULL,
@@ -103,17 +103,17 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_flow" (
   "migration" VARCHAR
 );
 
--- prepare 3/19: see whether the flow is new
+-- prepare 3/20: see whether the flow is new
 SET VARIABLE scd2c_known = (
   SELECT COUNT(*) AS "known"
   FROM "people__scd2c_flow"
 );
 
--- prepare 4/19: if so, store its meaning
+-- prepare 4/20: if so, store its meaning
 INSERT INTO "people__scd2c_flow" ("format_version", "fingerprint", "meaning")
 WITH "meaning" AS (
   SELECT
-    1 AS "format_version",
+    2 AS "format_version",
     'bd1f162b8d97b72d5589338b20092fac028c39bb8005ce3427e1f0b44161185d' AS "fingerprint",
     '{"target":{"name":"people"},"scd":1,"columns":[{"name":"id","type":"bigint","stored":true},{"name":"name","type":"text","stored":true},{"name":"seq","type":"bigint","stored":true}],"keys":["id"],"sequence_by":[{"text":"\"seq\""}],"output":{}}' AS "meaning"
 )
@@ -124,13 +124,13 @@ SELECT
 FROM "meaning"
 WHERE getvariable('scd2c_known') = 0;
 
--- prepare 5/19: refuse a flow whose stored meaning is another
+-- prepare 5/20: refuse a flow whose stored meaning is another
 SET VARIABLE scd2c_refusal = (
   WITH "refusal" AS (
     SELECT
       'the stored meaning of people is not the one that this SQL was compiled for' AS "__scd2c_message"
     FROM "people__scd2c_flow"
-    WHERE "format_version" <> 1
+    WHERE "format_version" > 2
       OR "fingerprint" <> 'bd1f162b8d97b72d5589338b20092fac028c39bb8005ce3427e1f0b44161185d'
       OR "migration" IS NOT NULL
     LIMIT 1
@@ -141,7 +141,13 @@ SET VARIABLE scd2c_refusal = (
 );
 SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
 
--- prepare 6/19: each key's current row
+-- prepare 6/20: upgrade a flow of an earlier format
+UPDATE "people__scd2c_flow" AS t
+SET
+  "format_version" = 2
+WHERE t."format_version" < 2;
+
+-- prepare 7/20: each key's current row
 CREATE TABLE IF NOT EXISTS "people" (
   "id" BIGINT NOT NULL,
   "name" VARCHAR,
@@ -150,7 +156,7 @@ CREATE TABLE IF NOT EXISTS "people" (
   "__scd2c_batch" BIGINT NOT NULL
 );
 
--- prepare 7/19: the events that the target does not show: no-op upserts and tombstones
+-- prepare 8/20: the events that the target does not show: no-op upserts and tombstones
 CREATE TABLE IF NOT EXISTS "people__scd2c_aux" (
   "id" BIGINT NOT NULL,
   "__scd2c_seq" BIGINT NOT NULL,
@@ -160,7 +166,7 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_aux" (
   "__scd2c_batch" BIGINT NOT NULL
 );
 
--- prepare 8/19: one row for each batch applied
+-- prepare 9/20: one row for each batch applied
 CREATE TABLE IF NOT EXISTS "people__scd2c_ledger" (
   "batch" BIGINT NOT NULL,
   "batch_id" VARCHAR NOT NULL,
@@ -185,7 +191,7 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_ledger" (
   UNIQUE ("batch_id")
 );
 
--- prepare 9/19: refuse a source column that the flow does not know
+-- prepare 10/20: refuse a source column that the flow does not know
 SET VARIABLE scd2c_refusal = (
   WITH "refusal" AS (
     SELECT
@@ -210,7 +216,7 @@ SET VARIABLE scd2c_refusal = (
 );
 SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
 
--- prepare 10/19: a work table for the batch as it came
+-- prepare 11/20: a work table for the batch as it came
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_input" (
   "_arrival" BIGINT NOT NULL,
   "_problem" VARCHAR,
@@ -221,7 +227,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_input" (
   "seq" BIGINT
 );
 
--- prepare 11/19: a work table for the batch's events, and the stored ones that they can
+-- prepare 12/20: a work table for the batch's events, and the stored ones that they can
 -- affect
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_events" (
   "id" BIGINT NOT NULL,
@@ -233,20 +239,20 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_events" (
   "seq" BIGINT
 );
 
--- prepare 12/19: a work table for how far back each touched key must be read
+-- prepare 13/20: a work table for how far back each touched key must be read
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_reach" (
   "id" BIGINT NOT NULL,
   "_anchor" BIGINT,
   "_anchor_open" BOOLEAN NOT NULL
 );
 
--- prepare 13/19: a work table for the keys and sequences that several events share
+-- prepare 14/20: a work table for the keys and sequences that several events share
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_ties" (
   "id" BIGINT NOT NULL,
   "_seq" BIGINT NOT NULL
 );
 
--- prepare 14/19: a work table for the events that give way to another
+-- prepare 15/20: a work table for the events that give way to another
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_losers" (
   "id" BIGINT NOT NULL,
   "_seq" BIGINT NOT NULL,
@@ -260,7 +266,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_losers" (
   "_rival" BIGINT
 );
 
--- prepare 15/19: a work table for the events that must be written or removed
+-- prepare 16/20: a work table for the events that must be written or removed
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" (
   "id" BIGINT NOT NULL,
   "_seq" BIGINT NOT NULL,
@@ -273,20 +279,20 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" (
   "_replaced" BOOLEAN NOT NULL
 );
 
--- prepare 16/19: a work table for each key's latest stored event, where a new one may be
+-- prepare 17/20: a work table for each key's latest stored event, where a new one may be
 -- earlier
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_newest" (
   "id" BIGINT NOT NULL,
   "_seq" BIGINT NOT NULL
 );
 
--- prepare 17/19: the batch's id
+-- prepare 18/20: the batch's id
 SET VARIABLE scd2c_batch_id = CAST(uuid() AS VARCHAR);
 
--- prepare 18/19: the digest of its content, if it has one
+-- prepare 19/20: the digest of its content, if it has one
 SET VARIABLE scd2c_content = CAST(NULL AS VARCHAR);
 
--- prepare 19/19: where it comes from
+-- prepare 20/20: where it comes from
 SET VARIABLE scd2c_source = 'table changes';
 
 -- read 1/1: read all of changes, noting each value that does not fit its type

@@ -21,7 +21,7 @@ SET autoinstall_known_extensions = false;
 SET TimeZone = 'UTC';
 SET preserve_insertion_order = false;
 
--- prepare 1/22: refuse a table that is not this flow's, and a flow that has lost a table;
+-- prepare 1/23: refuse a table that is not this flow's, and a flow that has lost a table;
 -- _is_ours is NULL for one that does not exist
 SET VARIABLE scd2c_refusal = (
   WITH "listed" AS (
@@ -99,7 +99,7 @@ SET VARIABLE scd2c_refusal = (
 );
 SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
 
--- prepare 2/22: the flow's meaning, which later runs must share
+-- prepare 2/23: the flow's meaning, which later runs must share
 CREATE TABLE IF NOT EXISTS "people__scd2c_flow" (
   "format_version" BIGINT NOT NULL,
   "fingerprint" VARCHAR NOT NULL,
@@ -107,17 +107,17 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_flow" (
   "migration" VARCHAR
 );
 
--- prepare 3/22: see whether the flow is new
+-- prepare 3/23: see whether the flow is new
 SET VARIABLE scd2c_known = (
   SELECT COUNT(*) AS "known"
   FROM "people__scd2c_flow"
 );
 
--- prepare 4/22: if so, store its meaning
+-- prepare 4/23: if so, store its meaning
 INSERT INTO "people__scd2c_flow" ("format_version", "fingerprint", "meaning")
 WITH "meaning" AS (
   SELECT
-    1 AS "format_version",
+    2 AS "format_version",
     'f0e2d442b503a9c62270b7ebdb841c20266bdea051122f0f0fc796dbe4169a40' AS "fingerprint",
     '{"target":{"name":"people"},"scd":2,"columns":[{"name":"id","type":"bigint","stored":true},{"name":"name","type":"text","stored":true,"tracked":true},{"name":"seq","type":"bigint","stored":true}],"keys":["id"],"sequence_by":[{"text":"\"seq\""}],"output":{"start":"__START_AT","end":"__END_AT"}}' AS "meaning"
 )
@@ -128,13 +128,13 @@ SELECT
 FROM "meaning"
 WHERE getvariable('scd2c_known') = 0;
 
--- prepare 5/22: refuse a flow whose stored meaning is another
+-- prepare 5/23: refuse a flow whose stored meaning is another
 SET VARIABLE scd2c_refusal = (
   WITH "refusal" AS (
     SELECT
       'the stored meaning of people is not the one that this SQL was compiled for' AS "__scd2c_message"
     FROM "people__scd2c_flow"
-    WHERE "format_version" <> 1
+    WHERE "format_version" > 2
       OR "fingerprint" <> 'f0e2d442b503a9c62270b7ebdb841c20266bdea051122f0f0fc796dbe4169a40'
       OR "migration" IS NOT NULL
     LIMIT 1
@@ -145,7 +145,13 @@ SET VARIABLE scd2c_refusal = (
 );
 SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
 
--- prepare 6/22: one row for each version
+-- prepare 6/23: upgrade a flow of an earlier format
+UPDATE "people__scd2c_flow" AS t
+SET
+  "format_version" = 2
+WHERE t."format_version" < 2;
+
+-- prepare 7/23: one row for each version
 CREATE TABLE IF NOT EXISTS "people" (
   "id" BIGINT NOT NULL,
   "name" VARCHAR,
@@ -156,7 +162,7 @@ CREATE TABLE IF NOT EXISTS "people" (
   "__scd2c_batch" BIGINT NOT NULL
 );
 
--- prepare 7/22: the events that the target does not show: no-op upserts and tombstones
+-- prepare 8/23: the events that the target does not show: no-op upserts and tombstones
 CREATE TABLE IF NOT EXISTS "people__scd2c_aux" (
   "id" BIGINT NOT NULL,
   "__scd2c_seq" BIGINT NOT NULL,
@@ -166,7 +172,7 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_aux" (
   "__scd2c_batch" BIGINT NOT NULL
 );
 
--- prepare 8/22: digests of the source rows that the cursor may read again
+-- prepare 9/23: digests of the source rows that the cursor may read again
 CREATE TABLE IF NOT EXISTS "people__scd2c_seen" (
   "digest" VARCHAR NOT NULL,
   "seen_at_micros" BIGINT NOT NULL,
@@ -174,7 +180,7 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_seen" (
   "cursor_value" BIGINT
 );
 
--- prepare 9/22: the bad rows that batches left out
+-- prepare 10/23: the bad rows that batches left out
 CREATE TABLE IF NOT EXISTS "people__scd2c_quarantine" (
   "batch" BIGINT NOT NULL,
   "arrival" BIGINT NOT NULL,
@@ -184,13 +190,13 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_quarantine" (
   "key_digest" VARCHAR
 );
 
--- prepare 10/22: how far each source has been read
+-- prepare 11/23: how far each source has been read
 CREATE TABLE IF NOT EXISTS "people__scd2c_positions" (
   "source" VARCHAR NOT NULL,
   "position" VARCHAR NOT NULL
 );
 
--- prepare 11/22: one row for each batch applied
+-- prepare 12/23: one row for each batch applied
 CREATE TABLE IF NOT EXISTS "people__scd2c_ledger" (
   "batch" BIGINT NOT NULL,
   "batch_id" VARCHAR NOT NULL,
@@ -215,7 +221,7 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_ledger" (
   UNIQUE ("batch_id")
 );
 
--- prepare 12/22: refuse a source column that the flow does not know
+-- prepare 13/23: refuse a source column that the flow does not know
 SET VARIABLE scd2c_refusal = (
   WITH "refusal" AS (
     SELECT
@@ -240,7 +246,7 @@ SET VARIABLE scd2c_refusal = (
 );
 SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
 
--- prepare 13/22: a work table for the batch as it came
+-- prepare 14/23: a work table for the batch as it came
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_input" (
   "_arrival" BIGINT NOT NULL,
   "_problem" VARCHAR,
@@ -252,7 +258,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_input" (
   "_digest" VARCHAR
 );
 
--- prepare 14/22: a work table for the batch's events, and the stored ones that they can
+-- prepare 15/23: a work table for the batch's events, and the stored ones that they can
 -- affect
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_events" (
   "id" BIGINT NOT NULL,
@@ -266,20 +272,20 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_events" (
   "_old_end" BIGINT
 );
 
--- prepare 15/22: a work table for how far back each touched key must be read
+-- prepare 16/23: a work table for how far back each touched key must be read
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_reach" (
   "id" BIGINT NOT NULL,
   "_anchor" BIGINT,
   "_anchor_open" BOOLEAN NOT NULL
 );
 
--- prepare 16/22: a work table for the keys and sequences that several events share
+-- prepare 17/23: a work table for the keys and sequences that several events share
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_ties" (
   "id" BIGINT NOT NULL,
   "_seq" BIGINT NOT NULL
 );
 
--- prepare 17/22: a work table for the events that give way to another
+-- prepare 18/23: a work table for the events that give way to another
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_losers" (
   "id" BIGINT NOT NULL,
   "_seq" BIGINT NOT NULL,
@@ -295,7 +301,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_losers" (
   "_rival" BIGINT
 );
 
--- prepare 18/22: a work table for the events that must be written or removed
+-- prepare 19/23: a work table for the events that must be written or removed
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" (
   "id" BIGINT NOT NULL,
   "_seq" BIGINT NOT NULL,
@@ -312,20 +318,20 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" (
   "_replaced" BOOLEAN NOT NULL
 );
 
--- prepare 19/22: a work table for each key's latest stored event, where a new one may be
+-- prepare 20/23: a work table for each key's latest stored event, where a new one may be
 -- earlier
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_newest" (
   "id" BIGINT NOT NULL,
   "_seq" BIGINT NOT NULL
 );
 
--- prepare 20/22: the batch's id
+-- prepare 21/23: the batch's id
 SET VARIABLE scd2c_batch_id = CAST(uuid() AS VARCHAR);
 
--- prepare 21/22: the digest of its content, if it has one
+-- prepare 22/23: the digest of its content, if it has one
 SET VARIABLE scd2c_content = CAST(NULL AS VARCHAR);
 
--- prepare 22/22: where it comes from
+-- prepare 23/23: where it comes from
 SET VARIABLE scd2c_source = 'table changes';
 
 -- read 1/3: note when this read begins

@@ -21,7 +21,7 @@ SET autoinstall_known_extensions = false;
 SET TimeZone = 'UTC';
 SET preserve_insertion_order = false;
 
--- prepare 1/20: refuse a table that is not this flow's, and a flow that has lost a table;
+-- prepare 1/21: refuse a table that is not this flow's, and a flow that has lost a table;
 -- _is_ours is NULL for one that does not exist
 SET VARIABLE scd2c_refusal = (
   WITH "listed" AS (
@@ -99,7 +99,7 @@ SET VARIABLE scd2c_refusal = (
 );
 SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
 
--- prepare 2/20: the flow's meaning, which later runs must share
+-- prepare 2/21: the flow's meaning, which later runs must share
 CREATE TABLE IF NOT EXISTS "people__scd2c_flow" (
   "format_version" BIGINT NOT NULL,
   "fingerprint" VARCHAR NOT NULL,
@@ -107,17 +107,17 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_flow" (
   "migration" VARCHAR
 );
 
--- prepare 3/20: see whether the flow is new
+-- prepare 3/21: see whether the flow is new
 SET VARIABLE scd2c_known = (
   SELECT COUNT(*) AS "known"
   FROM "people__scd2c_flow"
 );
 
--- prepare 4/20: if so, store its meaning
+-- prepare 4/21: if so, store its meaning
 INSERT INTO "people__scd2c_flow" ("format_version", "fingerprint", "meaning")
 WITH "meaning" AS (
   SELECT
-    1 AS "format_version",
+    2 AS "format_version",
     '3fc0a6b01fd6ade29d6d48ba75359ffde98c9c439c113bf6a39882bb9b4bbbe7' AS "fingerprint",
     '{"target":{"name":"people"},"scd":2,"columns":[{"name":"id","type":"bigint","stored":true},{"name":"city","type":"text","stored":true,"tracked":true,"ignore_null":true},{"name":"lsn","type":"bigint"},{"name":"at","type":"timestamp"}],"keys":["id"],"sequence_by":[{"text":"\"lsn\""}],"valid_time":"at","output":{"start":"__START_AT","end":"__END_AT"}}' AS "meaning"
 )
@@ -128,13 +128,13 @@ SELECT
 FROM "meaning"
 WHERE getvariable('scd2c_known') = 0;
 
--- prepare 5/20: refuse a flow whose stored meaning is another
+-- prepare 5/21: refuse a flow whose stored meaning is another
 SET VARIABLE scd2c_refusal = (
   WITH "refusal" AS (
     SELECT
       'the stored meaning of people is not the one that this SQL was compiled for' AS "__scd2c_message"
     FROM "people__scd2c_flow"
-    WHERE "format_version" <> 1
+    WHERE "format_version" > 2
       OR "fingerprint" <> '3fc0a6b01fd6ade29d6d48ba75359ffde98c9c439c113bf6a39882bb9b4bbbe7'
       OR "migration" IS NOT NULL
     LIMIT 1
@@ -145,7 +145,13 @@ SET VARIABLE scd2c_refusal = (
 );
 SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
 
--- prepare 6/20: one row for each version
+-- prepare 6/21: upgrade a flow of an earlier format
+UPDATE "people__scd2c_flow" AS t
+SET
+  "format_version" = 2
+WHERE t."format_version" < 2;
+
+-- prepare 7/21: one row for each version
 CREATE TABLE IF NOT EXISTS "people" (
   "id" BIGINT NOT NULL,
   "city" VARCHAR,
@@ -159,7 +165,7 @@ CREATE TABLE IF NOT EXISTS "people" (
   "__scd2c_batch" BIGINT NOT NULL
 );
 
--- prepare 7/20: the events that the target does not show: no-op upserts and tombstones
+-- prepare 8/21: the events that the target does not show: no-op upserts and tombstones
 CREATE TABLE IF NOT EXISTS "people__scd2c_aux" (
   "id" BIGINT NOT NULL,
   "__scd2c_seq" BIGINT NOT NULL,
@@ -170,7 +176,7 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_aux" (
   "__scd2c_batch" BIGINT NOT NULL
 );
 
--- prepare 8/20: one row for each batch applied
+-- prepare 9/21: one row for each batch applied
 CREATE TABLE IF NOT EXISTS "people__scd2c_ledger" (
   "batch" BIGINT NOT NULL,
   "batch_id" VARCHAR NOT NULL,
@@ -195,7 +201,7 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_ledger" (
   UNIQUE ("batch_id")
 );
 
--- prepare 9/20: a work table for the batch as it came
+-- prepare 10/21: a work table for the batch as it came
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_input" (
   "_arrival" BIGINT NOT NULL,
   "_problem" VARCHAR,
@@ -205,7 +211,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_input" (
   "at" TIMESTAMP
 );
 
--- prepare 10/20: a work table for the batch's events, and the stored ones that they can
+-- prepare 11/21: a work table for the batch's events, and the stored ones that they can
 -- affect
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_events" (
   "id" BIGINT NOT NULL,
@@ -223,20 +229,20 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_events" (
   "_old_clock" TIMESTAMP
 );
 
--- prepare 11/20: a work table for how far back each touched key must be read
+-- prepare 12/21: a work table for how far back each touched key must be read
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_reach" (
   "id" BIGINT NOT NULL,
   "_anchor" BIGINT,
   "_anchor_open" BOOLEAN NOT NULL
 );
 
--- prepare 12/20: a work table for the keys and sequences that several events share
+-- prepare 13/21: a work table for the keys and sequences that several events share
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_ties" (
   "id" BIGINT NOT NULL,
   "_seq" BIGINT NOT NULL
 );
 
--- prepare 13/20: a work table for the events that give way to another
+-- prepare 14/21: a work table for the events that give way to another
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_losers" (
   "id" BIGINT NOT NULL,
   "_seq" BIGINT NOT NULL,
@@ -256,19 +262,19 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_losers" (
   "_rival" BIGINT
 );
 
--- prepare 14/20: a work table for the keys that have a value to inherit
+-- prepare 15/21: a work table for the keys that have a value to inherit
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_gapped" (
   "id" BIGINT NOT NULL
 );
 
--- prepare 15/20: a work table for inherited values
+-- prepare 16/21: a work table for inherited values
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_filled_1" (
   "id" BIGINT NOT NULL,
   "_seq" BIGINT NOT NULL,
   "city" VARCHAR
 );
 
--- prepare 16/20: a work table for the events that must be written or removed
+-- prepare 17/21: a work table for the events that must be written or removed
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" (
   "id" BIGINT NOT NULL,
   "_seq" BIGINT NOT NULL,
@@ -291,20 +297,20 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" (
   "_replaced" BOOLEAN NOT NULL
 );
 
--- prepare 17/20: a work table for each key's latest stored event, where a new one may be
+-- prepare 18/21: a work table for each key's latest stored event, where a new one may be
 -- earlier
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_newest" (
   "id" BIGINT NOT NULL,
   "_seq" BIGINT NOT NULL
 );
 
--- prepare 18/20: the batch's id
+-- prepare 19/21: the batch's id
 SET VARIABLE scd2c_batch_id = CAST(uuid() AS VARCHAR);
 
--- prepare 19/20: the digest of its content, if it has one
+-- prepare 20/21: the digest of its content, if it has one
 SET VARIABLE scd2c_content = CAST(NULL AS VARCHAR);
 
--- prepare 20/20: where it comes from
+-- prepare 21/21: where it comes from
 SET VARIABLE scd2c_source = CAST(NULL AS VARCHAR);
 
 -- everything up to COMMIT happens whole or not at all

@@ -33,7 +33,7 @@ SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
 -- which fails, as it should, if there is a refusal
 SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
 
--- prepare 1/20: refuse a table that is not this flow's, and a flow that has lost a table;
+-- prepare 1/21: refuse a table that is not this flow's, and a flow that has lost a table;
 -- _is_ours is NULL for one that does not exist
 SET @scd2c_refusal = (
   WITH `listed` AS (
@@ -97,7 +97,7 @@ SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
 -- which fails, as it should, if there is a refusal
 SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
 
--- prepare 2/20: the flow's meaning, which later runs must share
+-- prepare 2/21: the flow's meaning, which later runs must share
 CREATE TABLE IF NOT EXISTS `people__scd2c_flow` (
   `format_version` BIGINT NOT NULL,
   `fingerprint` VARCHAR(64) NOT NULL,
@@ -106,17 +106,17 @@ CREATE TABLE IF NOT EXISTS `people__scd2c_flow` (
   PRIMARY KEY (`format_version`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 3/20: see whether the flow is new
+-- prepare 3/21: see whether the flow is new
 SET @scd2c_known = (
   SELECT COUNT(*) AS `known`
   FROM `people__scd2c_flow`
 );
 
--- prepare 4/20: if so, store its meaning
+-- prepare 4/21: if so, store its meaning
 INSERT INTO `people__scd2c_flow` (`format_version`, `fingerprint`, `meaning`)
 WITH `meaning` AS (
   SELECT
-    1 AS `format_version`,
+    2 AS `format_version`,
     '3fc0a6b01fd6ade29d6d48ba75359ffde98c9c439c113bf6a39882bb9b4bbbe7' AS `fingerprint`,
     _utf8mb4 X'7b22746172676574223a7b226e616d65223a2270656f706c65227d2c22736364223a322c22636f6c756d6e73223a5b7b226e616d65223a226964222c2274797065223a22626967696e74222c2273746f726564223a747275657d2c7b226e616d65223a2263697479222c2274797065223a2274657874222c2273746f726564223a747275652c22747261636b6564223a747275652c2269676e6f72655f6e756c6c223a747275657d2c7b226e616d65223a226c736e222c2274797065223a22626967696e74227d2c7b226e616d65223a226174222c2274797065223a2274696d657374616d70227d5d2c226b657973223a5b226964225d2c2273657175656e63655f6279223a5b7b2274657874223a225c226c736e5c22227d5d2c2276616c69645f74696d65223a226174222c226f7574707574223a7b227374617274223a225f5f53544152545f4154222c22656e64223a225f5f454e445f4154227d7d' COLLATE utf8mb4_0900_bin AS `meaning`
 )
@@ -127,13 +127,13 @@ SELECT
 FROM `meaning`
 WHERE @scd2c_known = 0;
 
--- prepare 5/20: refuse a flow whose stored meaning is another
+-- prepare 5/21: refuse a flow whose stored meaning is another
 SET @scd2c_refusal = (
   WITH `refusal` AS (
     SELECT
       'the stored meaning of people is not the one that this SQL was compiled for' AS `__scd2c_message`
     FROM `people__scd2c_flow`
-    WHERE `format_version` <> 1
+    WHERE `format_version` > 2
       OR `fingerprint` <> '3fc0a6b01fd6ade29d6d48ba75359ffde98c9c439c113bf6a39882bb9b4bbbe7'
       OR `migration` IS NOT NULL
     LIMIT 1
@@ -146,7 +146,13 @@ SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
 -- which fails, as it should, if there is a refusal
 SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
 
--- prepare 6/20: one row for each version
+-- prepare 6/21: upgrade a flow of an earlier format
+UPDATE `people__scd2c_flow` AS t
+SET
+  t.`format_version` = 2
+WHERE t.`format_version` < 2;
+
+-- prepare 7/21: one row for each version
 CREATE TABLE IF NOT EXISTS `people` (
   `id` BIGINT NOT NULL,
   `city` LONGTEXT,
@@ -161,7 +167,7 @@ CREATE TABLE IF NOT EXISTS `people` (
   PRIMARY KEY (`id`, `__scd2c_first`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 7/20: the events that the target does not show: no-op upserts and tombstones
+-- prepare 8/21: the events that the target does not show: no-op upserts and tombstones
 CREATE TABLE IF NOT EXISTS `people__scd2c_aux` (
   `id` BIGINT NOT NULL,
   `__scd2c_seq` BIGINT NOT NULL,
@@ -173,7 +179,7 @@ CREATE TABLE IF NOT EXISTS `people__scd2c_aux` (
   PRIMARY KEY (`id`, `__scd2c_seq`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 8/20: one row for each batch applied
+-- prepare 9/21: one row for each batch applied
 CREATE TABLE IF NOT EXISTS `people__scd2c_ledger` (
   `batch` BIGINT NOT NULL,
   `batch_id` VARCHAR(255) NOT NULL,
@@ -198,7 +204,7 @@ CREATE TABLE IF NOT EXISTS `people__scd2c_ledger` (
   UNIQUE (`batch_id`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 9/20: a work table for the batch as it came
+-- prepare 10/21: a work table for the batch as it came
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_input`;
 CREATE TEMPORARY TABLE `__scd2c_input` (
   `_arrival` BIGINT NOT NULL,
@@ -210,7 +216,7 @@ CREATE TEMPORARY TABLE `__scd2c_input` (
   PRIMARY KEY (`_arrival`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 10/20: a work table for the batch's events, and the stored ones that they can
+-- prepare 11/21: a work table for the batch's events, and the stored ones that they can
 -- affect
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_events`;
 CREATE TEMPORARY TABLE `__scd2c_events` (
@@ -230,7 +236,7 @@ CREATE TEMPORARY TABLE `__scd2c_events` (
   PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 11/20: a work table for how far back each touched key must be read
+-- prepare 12/21: a work table for how far back each touched key must be read
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_reach`;
 CREATE TEMPORARY TABLE `__scd2c_reach` (
   `id` BIGINT NOT NULL,
@@ -239,7 +245,7 @@ CREATE TEMPORARY TABLE `__scd2c_reach` (
   PRIMARY KEY (`id`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 12/20: a work table for the keys and sequences that several events share
+-- prepare 13/21: a work table for the keys and sequences that several events share
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_ties`;
 CREATE TEMPORARY TABLE `__scd2c_ties` (
   `id` BIGINT NOT NULL,
@@ -247,7 +253,7 @@ CREATE TEMPORARY TABLE `__scd2c_ties` (
   PRIMARY KEY (`id`, `_seq`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 13/20: a work table for the events that give way to another
+-- prepare 14/21: a work table for the events that give way to another
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_losers`;
 CREATE TEMPORARY TABLE `__scd2c_losers` (
   `id` BIGINT NOT NULL,
@@ -269,14 +275,14 @@ CREATE TEMPORARY TABLE `__scd2c_losers` (
   PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 14/20: a work table for the keys that have a value to inherit
+-- prepare 15/21: a work table for the keys that have a value to inherit
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_gapped`;
 CREATE TEMPORARY TABLE `__scd2c_gapped` (
   `id` BIGINT NOT NULL,
   PRIMARY KEY (`id`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 15/20: a work table for inherited values
+-- prepare 16/21: a work table for inherited values
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_filled_1`;
 CREATE TEMPORARY TABLE `__scd2c_filled_1` (
   `id` BIGINT NOT NULL,
@@ -285,7 +291,7 @@ CREATE TEMPORARY TABLE `__scd2c_filled_1` (
   PRIMARY KEY (`id`, `_seq`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 16/20: a work table for the events that must be written or removed
+-- prepare 17/21: a work table for the events that must be written or removed
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_tagged`;
 CREATE TEMPORARY TABLE `__scd2c_tagged` (
   `id` BIGINT NOT NULL,
@@ -310,7 +316,7 @@ CREATE TEMPORARY TABLE `__scd2c_tagged` (
   PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 17/20: a work table for each key's latest stored event, where a new one may be
+-- prepare 18/21: a work table for each key's latest stored event, where a new one may be
 -- earlier
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_newest`;
 CREATE TEMPORARY TABLE `__scd2c_newest` (
@@ -319,13 +325,13 @@ CREATE TEMPORARY TABLE `__scd2c_newest` (
   PRIMARY KEY (`id`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 18/20: the batch's id
+-- prepare 19/21: the batch's id
 SET @scd2c_batch_id = CAST(UUID() AS CHAR);
 
--- prepare 19/20: the digest of its content, if it has one
+-- prepare 20/21: the digest of its content, if it has one
 SET @scd2c_content = NULL;
 
--- prepare 20/20: where it comes from
+-- prepare 21/21: where it comes from
 SET @scd2c_source = NULL;
 
 -- everything up to COMMIT happens whole or not at all

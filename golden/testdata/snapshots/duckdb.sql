@@ -21,7 +21,7 @@ SET autoinstall_known_extensions = false;
 SET TimeZone = 'UTC';
 SET preserve_insertion_order = false;
 
--- prepare 1/26: refuse a table that is not this flow's, and a flow that has lost a table;
+-- prepare 1/27: refuse a table that is not this flow's, and a flow that has lost a table;
 -- _is_ours is NULL for one that does not exist
 SET VARIABLE scd2c_refusal = (
   WITH "listed" AS (
@@ -99,7 +99,7 @@ SET VARIABLE scd2c_refusal = (
 );
 SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
 
--- prepare 2/26: the flow's meaning, which later runs must share
+-- prepare 2/27: the flow's meaning, which later runs must share
 CREATE TABLE IF NOT EXISTS "people__scd2c_flow" (
   "format_version" BIGINT NOT NULL,
   "fingerprint" VARCHAR NOT NULL,
@@ -107,17 +107,17 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_flow" (
   "migration" VARCHAR
 );
 
--- prepare 3/26: see whether the flow is new
+-- prepare 3/27: see whether the flow is new
 SET VARIABLE scd2c_known = (
   SELECT COUNT(*) AS "known"
   FROM "people__scd2c_flow"
 );
 
--- prepare 4/26: if so, store its meaning
+-- prepare 4/27: if so, store its meaning
 INSERT INTO "people__scd2c_flow" ("format_version", "fingerprint", "meaning")
 WITH "meaning" AS (
   SELECT
-    1 AS "format_version",
+    2 AS "format_version",
     '64228faadff1ee073aab9bc8e69a12383eec9480b429f3088d513c2e236141b1' AS "fingerprint",
     '{"target":{"name":"people"},"scd":2,"columns":[{"name":"id","type":"bigint","stored":true},{"name":"name","type":"text","stored":true,"tracked":true}],"keys":["id"],"snapshot_version":"date","output":{"start":"__START_AT","end":"__END_AT"}}' AS "meaning"
 )
@@ -128,13 +128,13 @@ SELECT
 FROM "meaning"
 WHERE getvariable('scd2c_known') = 0;
 
--- prepare 5/26: refuse a flow whose stored meaning is another
+-- prepare 5/27: refuse a flow whose stored meaning is another
 SET VARIABLE scd2c_refusal = (
   WITH "refusal" AS (
     SELECT
       'the stored meaning of people is not the one that this SQL was compiled for' AS "__scd2c_message"
     FROM "people__scd2c_flow"
-    WHERE "format_version" <> 1
+    WHERE "format_version" > 2
       OR "fingerprint" <> '64228faadff1ee073aab9bc8e69a12383eec9480b429f3088d513c2e236141b1'
       OR "migration" IS NOT NULL
     LIMIT 1
@@ -145,7 +145,7 @@ SET VARIABLE scd2c_refusal = (
 );
 SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
 
--- prepare 6/26: refuse a flow that has lost another of its tables
+-- prepare 6/27: refuse a flow that has lost another of its tables
 SET VARIABLE scd2c_refusal = (
   WITH "tables" AS (
     SELECT
@@ -201,7 +201,13 @@ SET VARIABLE scd2c_refusal = (
 );
 SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
 
--- prepare 7/26: one row for each version
+-- prepare 7/27: upgrade a flow of an earlier format
+UPDATE "people__scd2c_flow" AS t
+SET
+  "format_version" = 2
+WHERE t."format_version" < 2;
+
+-- prepare 8/27: one row for each version
 CREATE TABLE IF NOT EXISTS "people" (
   "id" BIGINT NOT NULL,
   "name" VARCHAR,
@@ -211,7 +217,7 @@ CREATE TABLE IF NOT EXISTS "people" (
   "__scd2c_batch" BIGINT NOT NULL
 );
 
--- prepare 8/26: the events that the target does not show: no-op upserts and tombstones
+-- prepare 9/27: the events that the target does not show: no-op upserts and tombstones
 CREATE TABLE IF NOT EXISTS "people__scd2c_aux" (
   "id" BIGINT NOT NULL,
   "__scd2c_seq" DATE NOT NULL,
@@ -220,20 +226,20 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_aux" (
   "__scd2c_batch" BIGINT NOT NULL
 );
 
--- prepare 9/26: the version of every snapshot applied
+-- prepare 10/27: the version of every snapshot applied
 CREATE TABLE IF NOT EXISTS "people__scd2c_snapshots" (
   "__scd2c_version" DATE NOT NULL,
   "content" VARCHAR
 );
 
--- prepare 10/26: the keys whose row in a snapshot was quarantined, so that it says nothing
+-- prepare 11/27: the keys whose row in a snapshot was quarantined, so that it says nothing
 -- of them
 CREATE TABLE IF NOT EXISTS "people__scd2c_held" (
   "__scd2c_version" DATE NOT NULL,
   "id" BIGINT NOT NULL
 );
 
--- prepare 11/26: one row for each batch applied
+-- prepare 12/27: one row for each batch applied
 CREATE TABLE IF NOT EXISTS "people__scd2c_ledger" (
   "batch" BIGINT NOT NULL,
   "batch_id" VARCHAR NOT NULL,
@@ -258,7 +264,7 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_ledger" (
   UNIQUE ("batch_id")
 );
 
--- prepare 12/26: a work table for the batch as it came
+-- prepare 13/27: a work table for the batch as it came
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_input" (
   "_arrival" BIGINT NOT NULL,
   "_problem" VARCHAR,
@@ -266,18 +272,18 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_input" (
   "name" VARCHAR
 );
 
--- prepare 13/26: a work table for the keys that the snapshot lists
+-- prepare 14/27: a work table for the keys that the snapshot lists
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_listed" (
   "id" BIGINT NOT NULL,
   "_copies" BIGINT NOT NULL
 );
 
--- prepare 14/26: a work table for the keys that the snapshot lists more than once
+-- prepare 15/27: a work table for the keys that the snapshot lists more than once
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_repeated" (
   "id" BIGINT NOT NULL
 );
 
--- prepare 15/26: a work table for the batch's events, and the stored ones that they can
+-- prepare 16/27: a work table for the batch's events, and the stored ones that they can
 -- affect
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_events" (
   "id" BIGINT NOT NULL,
@@ -290,14 +296,14 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_events" (
   "_old_end" DATE
 );
 
--- prepare 16/26: a work table for how far back each touched key must be read
+-- prepare 17/27: a work table for how far back each touched key must be read
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_reach" (
   "id" BIGINT NOT NULL,
   "_anchor" DATE,
   "_anchor_open" BOOLEAN NOT NULL
 );
 
--- prepare 17/26: a work table for what the snapshot after a late one said
+-- prepare 18/27: a work table for what the snapshot after a late one said
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_restored" (
   "id" BIGINT NOT NULL,
   "_seq" DATE NOT NULL,
@@ -309,13 +315,13 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_restored" (
   "_old_end" DATE
 );
 
--- prepare 18/26: a work table for the keys and sequences that several events share
+-- prepare 19/27: a work table for the keys and sequences that several events share
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_ties" (
   "id" BIGINT NOT NULL,
   "_seq" DATE NOT NULL
 );
 
--- prepare 19/26: a work table for the events that give way to another
+-- prepare 20/27: a work table for the events that give way to another
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_losers" (
   "id" BIGINT NOT NULL,
   "_seq" DATE NOT NULL,
@@ -330,7 +336,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_losers" (
   "_rival" BIGINT
 );
 
--- prepare 20/26: a work table for the events that must be written or removed
+-- prepare 21/27: a work table for the events that must be written or removed
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" (
   "id" BIGINT NOT NULL,
   "_seq" DATE NOT NULL,
@@ -346,26 +352,26 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" (
   "_replaced" BOOLEAN NOT NULL
 );
 
--- prepare 21/26: a work table for each key's latest stored event, where a new one may be
+-- prepare 22/27: a work table for each key's latest stored event, where a new one may be
 -- earlier
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_newest" (
   "id" BIGINT NOT NULL,
   "_seq" DATE NOT NULL
 );
 
--- prepare 22/26: the batch's id
+-- prepare 23/27: the batch's id
 SET VARIABLE scd2c_batch_id = CAST(uuid() AS VARCHAR);
 
--- prepare 23/26: the digest of its content, if it has one
+-- prepare 24/27: the digest of its content, if it has one
 SET VARIABLE scd2c_content = CAST(NULL AS VARCHAR);
 
--- prepare 24/26: where it comes from
+-- prepare 25/27: where it comes from
 SET VARIABLE scd2c_source = CAST(NULL AS VARCHAR);
 
--- prepare 25/26: the snapshot's version
+-- prepare 26/27: the snapshot's version
 SET VARIABLE scd2c_version = CAST(CAST(now() AS TIMESTAMPTZ) AS DATE);
 
--- prepare 26/26: whether it may be empty
+-- prepare 27/27: whether it may be empty
 SET VARIABLE scd2c_allow_empty = FALSE;
 
 -- everything up to COMMIT happens whole or not at all

@@ -33,7 +33,7 @@ SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
 -- which fails, as it should, if there is a refusal
 SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
 
--- prepare 1/26: refuse a table that is not this flow's, and a flow that has lost a table;
+-- prepare 1/27: refuse a table that is not this flow's, and a flow that has lost a table;
 -- _is_ours is NULL for one that does not exist
 SET @scd2c_refusal = (
   WITH `listed` AS (
@@ -97,7 +97,7 @@ SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
 -- which fails, as it should, if there is a refusal
 SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
 
--- prepare 2/26: the flow's meaning, which later runs must share
+-- prepare 2/27: the flow's meaning, which later runs must share
 CREATE TABLE IF NOT EXISTS `people__scd2c_flow` (
   `format_version` BIGINT NOT NULL,
   `fingerprint` VARCHAR(64) NOT NULL,
@@ -106,17 +106,17 @@ CREATE TABLE IF NOT EXISTS `people__scd2c_flow` (
   PRIMARY KEY (`format_version`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 3/26: see whether the flow is new
+-- prepare 3/27: see whether the flow is new
 SET @scd2c_known = (
   SELECT COUNT(*) AS `known`
   FROM `people__scd2c_flow`
 );
 
--- prepare 4/26: if so, store its meaning
+-- prepare 4/27: if so, store its meaning
 INSERT INTO `people__scd2c_flow` (`format_version`, `fingerprint`, `meaning`)
 WITH `meaning` AS (
   SELECT
-    1 AS `format_version`,
+    2 AS `format_version`,
     '64228faadff1ee073aab9bc8e69a12383eec9480b429f3088d513c2e236141b1' AS `fingerprint`,
     '{"target":{"name":"people"},"scd":2,"columns":[{"name":"id","type":"bigint","stored":true},{"name":"name","type":"text","stored":true,"tracked":true}],"keys":["id"],"snapshot_version":"date","output":{"start":"__START_AT","end":"__END_AT"}}' AS `meaning`
 )
@@ -127,13 +127,13 @@ SELECT
 FROM `meaning`
 WHERE @scd2c_known = 0;
 
--- prepare 5/26: refuse a flow whose stored meaning is another
+-- prepare 5/27: refuse a flow whose stored meaning is another
 SET @scd2c_refusal = (
   WITH `refusal` AS (
     SELECT
       'the stored meaning of people is not the one that this SQL was compiled for' AS `__scd2c_message`
     FROM `people__scd2c_flow`
-    WHERE `format_version` <> 1
+    WHERE `format_version` > 2
       OR `fingerprint` <> '64228faadff1ee073aab9bc8e69a12383eec9480b429f3088d513c2e236141b1'
       OR `migration` IS NOT NULL
     LIMIT 1
@@ -146,7 +146,7 @@ SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
 -- which fails, as it should, if there is a refusal
 SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
 
--- prepare 6/26: refuse a flow that has lost another of its tables
+-- prepare 6/27: refuse a flow that has lost another of its tables
 SET @scd2c_refusal = (
   WITH `tables` AS (
     SELECT
@@ -193,7 +193,13 @@ SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
 -- which fails, as it should, if there is a refusal
 SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
 
--- prepare 7/26: one row for each version
+-- prepare 7/27: upgrade a flow of an earlier format
+UPDATE `people__scd2c_flow` AS t
+SET
+  t.`format_version` = 2
+WHERE t.`format_version` < 2;
+
+-- prepare 8/27: one row for each version
 CREATE TABLE IF NOT EXISTS `people` (
   `id` BIGINT NOT NULL,
   `name` LONGTEXT,
@@ -204,7 +210,7 @@ CREATE TABLE IF NOT EXISTS `people` (
   PRIMARY KEY (`id`, `__START_AT`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 8/26: the events that the target does not show: no-op upserts and tombstones
+-- prepare 9/27: the events that the target does not show: no-op upserts and tombstones
 CREATE TABLE IF NOT EXISTS `people__scd2c_aux` (
   `id` BIGINT NOT NULL,
   `__scd2c_seq` DATE NOT NULL,
@@ -214,14 +220,14 @@ CREATE TABLE IF NOT EXISTS `people__scd2c_aux` (
   PRIMARY KEY (`id`, `__scd2c_seq`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 9/26: the version of every snapshot applied
+-- prepare 10/27: the version of every snapshot applied
 CREATE TABLE IF NOT EXISTS `people__scd2c_snapshots` (
   `__scd2c_version` DATE NOT NULL,
   `content` VARCHAR(64),
   PRIMARY KEY (`__scd2c_version`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 10/26: the keys whose row in a snapshot was quarantined, so that it says nothing
+-- prepare 11/27: the keys whose row in a snapshot was quarantined, so that it says nothing
 -- of them
 CREATE TABLE IF NOT EXISTS `people__scd2c_held` (
   `__scd2c_version` DATE NOT NULL,
@@ -229,7 +235,7 @@ CREATE TABLE IF NOT EXISTS `people__scd2c_held` (
   PRIMARY KEY (`__scd2c_version`, `id`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 11/26: one row for each batch applied
+-- prepare 12/27: one row for each batch applied
 CREATE TABLE IF NOT EXISTS `people__scd2c_ledger` (
   `batch` BIGINT NOT NULL,
   `batch_id` VARCHAR(255) NOT NULL,
@@ -254,7 +260,7 @@ CREATE TABLE IF NOT EXISTS `people__scd2c_ledger` (
   UNIQUE (`batch_id`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 12/26: a work table for the batch as it came
+-- prepare 13/27: a work table for the batch as it came
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_input`;
 CREATE TEMPORARY TABLE `__scd2c_input` (
   `_arrival` BIGINT NOT NULL,
@@ -264,7 +270,7 @@ CREATE TEMPORARY TABLE `__scd2c_input` (
   PRIMARY KEY (`_arrival`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 13/26: a work table for the keys that the snapshot lists
+-- prepare 14/27: a work table for the keys that the snapshot lists
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_listed`;
 CREATE TEMPORARY TABLE `__scd2c_listed` (
   `id` BIGINT NOT NULL,
@@ -272,14 +278,14 @@ CREATE TEMPORARY TABLE `__scd2c_listed` (
   PRIMARY KEY (`id`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 14/26: a work table for the keys that the snapshot lists more than once
+-- prepare 15/27: a work table for the keys that the snapshot lists more than once
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_repeated`;
 CREATE TEMPORARY TABLE `__scd2c_repeated` (
   `id` BIGINT NOT NULL,
   PRIMARY KEY (`id`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 15/26: a work table for the batch's events, and the stored ones that they can
+-- prepare 16/27: a work table for the batch's events, and the stored ones that they can
 -- affect
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_events`;
 CREATE TEMPORARY TABLE `__scd2c_events` (
@@ -294,7 +300,7 @@ CREATE TEMPORARY TABLE `__scd2c_events` (
   PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 16/26: a work table for how far back each touched key must be read
+-- prepare 17/27: a work table for how far back each touched key must be read
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_reach`;
 CREATE TEMPORARY TABLE `__scd2c_reach` (
   `id` BIGINT NOT NULL,
@@ -303,7 +309,7 @@ CREATE TEMPORARY TABLE `__scd2c_reach` (
   PRIMARY KEY (`id`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 17/26: a work table for what the snapshot after a late one said
+-- prepare 18/27: a work table for what the snapshot after a late one said
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_restored`;
 CREATE TEMPORARY TABLE `__scd2c_restored` (
   `id` BIGINT NOT NULL,
@@ -317,7 +323,7 @@ CREATE TEMPORARY TABLE `__scd2c_restored` (
   PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 18/26: a work table for the keys and sequences that several events share
+-- prepare 19/27: a work table for the keys and sequences that several events share
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_ties`;
 CREATE TEMPORARY TABLE `__scd2c_ties` (
   `id` BIGINT NOT NULL,
@@ -325,7 +331,7 @@ CREATE TEMPORARY TABLE `__scd2c_ties` (
   PRIMARY KEY (`id`, `_seq`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 19/26: a work table for the events that give way to another
+-- prepare 20/27: a work table for the events that give way to another
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_losers`;
 CREATE TEMPORARY TABLE `__scd2c_losers` (
   `id` BIGINT NOT NULL,
@@ -342,7 +348,7 @@ CREATE TEMPORARY TABLE `__scd2c_losers` (
   PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 20/26: a work table for the events that must be written or removed
+-- prepare 21/27: a work table for the events that must be written or removed
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_tagged`;
 CREATE TEMPORARY TABLE `__scd2c_tagged` (
   `id` BIGINT NOT NULL,
@@ -360,7 +366,7 @@ CREATE TEMPORARY TABLE `__scd2c_tagged` (
   PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 21/26: a work table for each key's latest stored event, where a new one may be
+-- prepare 22/27: a work table for each key's latest stored event, where a new one may be
 -- earlier
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_newest`;
 CREATE TEMPORARY TABLE `__scd2c_newest` (
@@ -369,19 +375,19 @@ CREATE TEMPORARY TABLE `__scd2c_newest` (
   PRIMARY KEY (`id`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 22/26: the batch's id
+-- prepare 23/27: the batch's id
 SET @scd2c_batch_id = CAST(UUID() AS CHAR);
 
--- prepare 23/26: the digest of its content, if it has one
+-- prepare 24/27: the digest of its content, if it has one
 SET @scd2c_content = NULL;
 
--- prepare 24/26: where it comes from
+-- prepare 25/27: where it comes from
 SET @scd2c_source = NULL;
 
--- prepare 25/26: the snapshot's version
+-- prepare 26/27: the snapshot's version
 SET @scd2c_version = CAST(UTC_TIMESTAMP(6) AS DATE);
 
--- prepare 26/26: whether it may be empty
+-- prepare 27/27: whether it may be empty
 SET @scd2c_allow_empty = FALSE;
 
 -- everything up to COMMIT happens whole or not at all
