@@ -49,10 +49,7 @@ func (f Flow) History(received []Event) (history []Version, err error) {
 	byKey := map[string][]Event{}
 	var truncates []Event
 	for _, event := range received {
-		if event.Action == Upsert && f.Where != nil && !f.waits(event) && !f.Where(event.Values) {
-			event.Action = Delete
-		}
-		if event.Action == Truncate {
+		if event = f.Filter(event); event.Action == Truncate {
 			truncates = append(truncates, event)
 		} else {
 			byKey[event.Key] = append(byKey[event.Key], event)
@@ -72,6 +69,14 @@ func (f Flow) History(received []Event) (history []Version, err error) {
 		history = append(history, f.versions(key, events)...)
 	}
 	return history, nil
+}
+
+// Filter makes a delete of an upsert that fails Where as it stands.
+func (f Flow) Filter(event Event) Event {
+	if event.Action == Upsert && f.Where != nil && !f.waits(event) && !f.Where(event.Values) {
+		event.Action = Delete
+	}
+	return event
 }
 
 // withTruncates adds a delete for each truncate at whose sequence the key has no event of its own.

@@ -1,11 +1,10 @@
-package story
+package scenario
 
 import (
 	"crypto/sha256"
 	"fmt"
 	"maps"
 	"math/big"
-	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -19,71 +18,71 @@ const (
 		"mean: avg(spend), load: sum(weight), mean_load: avg(weight), heaviest: max(weight)}"
 )
 
-// Line spells a row for comparison. Its numbers are few enough digits for a float to tell them apart.
-func Line(row model.Row) string {
-	var cells []string
-	for _, column := range slices.Sorted(maps.Keys(row)) {
-		text := row[column]
-		if number, err := strconv.ParseFloat(text, 64); err == nil && column != "version_id" {
-			text = strconv.FormatFloat(number, 'f', -1, 64)
+// Normalize spells all numbers in one way, whatever their type. They have few enough digits for a float to tell them apart.
+func Normalize(rows []model.Row) []model.Row {
+	for _, row := range rows {
+		for column, text := range row {
+			if number, err := strconv.ParseFloat(text, 64); err == nil && column != "version_id" {
+				row[column] = strconv.FormatFloat(number, 'f', -1, 64)
+			}
 		}
-		cells = append(cells, column+"="+strconv.Quote(text))
 	}
-	return strings.Join(cells, " ")
+	return rows
 }
 
-func (w *world) tables() map[string][]string {
-	events := slices.DeleteFunc(append(model.Events(w.snapshots), w.events...), func(e model.Event) bool { return slices.Contains(w.forgotten, e.Key) })
-	history, err := w.model().History(events)
-	if err != nil {
-		panic(fmt.Sprint("the story has a conflict: ", err))
-	}
-	tables := map[string][]string{"": nil}
+// tables returns the rows that show must print, for the target and for each aggregate.
+func (w *world) tables() map[string][]model.Row {
+	history, tables := w.mustHistory(), map[string][]model.Row{"": nil}
 	for _, v := range history {
-		tables[""] = append(tables[""], Line(w.shown(v)))
+		tables[""] = append(tables[""], w.shown(v))
 	}
-	if w.aggregates {
+	if w.has(aggregates) {
 		spends := func(r model.Row) bool { return r["spend"] != "" && r["spend"][0] != '-' }
 		tables["by_city"] = measured(model.GroupBy(history, nil, "city"), true)
 		tables["totals"] = measured(model.GroupBy(history, spends), true)
 		tables["by_pair"] = measured(model.GroupBy(history, nil, "city", "name"), false)
 	}
-	for _, lines := range tables {
-		slices.Sort(lines)
+	for _, rows := range tables {
+		Normalize(rows)
 	}
 	return tables
 }
 
-func (w *world) shown(v model.Version) model.Row {
-	row := w.keyRow(v.Key)
-	if maps.Copy(row, v.Values); w.scd1 {
+func (f flow) shown(v model.Version) model.Row {
+	row := f.keyRow(v.Key)
+	for column, text := range v.Values {
+		row[f.withNames(column)] = text
+	}
+	if f.has(scd1) {
 		return row
 	}
-	row[w.start] = w.intervalText(v.Start)
-	if !v.Current || w.farEnd {
-		row[w.end] = w.intervalText(choose(v.Current, openEnd, v.End))
+	start, end := f.intervalColumns()
+	row[start] = f.intervalText(v.Start)
+	if !v.Current || f.has(openEnd) {
+		row[end] = f.intervalText(choose(v.Current, farFuture, v.End))
 	}
-	if w.flag {
+	if f.has(currentFlag) {
 		row["is_current"] = strconv.FormatBool(v.Current)
 	}
-	if w.surrogate {
-		row["version_id"] = w.surrogateKey(v)
+	if f.has(surrogateKey) {
+		row["version_id"] = f.surrogateKey(v)
 	}
 	return row
 }
 
-func (w *world) surrogateKey(v model.Version) string {
-	parts := append(strings.Split(v.Key, ","), w.sequenceText(v.First[0]))
-	if w.textKey {
+// surrogateKey follows the recipe in docs/changing-a-flow.md.
+func (f flow) surrogateKey(v model.Version) string {
+	parts := append(strings.Split(v.Key, ","), f.sequenceText(v.First[0]))
+	if f.has(textKey) {
 		parts[0] = fmt.Sprintf("%d:%s", utf8.RuneCountInString(parts[0]), parts[0])
 	}
-	if w.twoParts {
+	if f.has(twoPartOrder) {
 		parts = append(parts, strconv.FormatInt(v.First[1], 10))
 	}
 	return fmt.Sprintf("%x", sha256.Sum256([]byte(strings.Join(parts, ","))))[:32]
 }
 
-func measured(groups []model.Group, all bool) (lines []string) {
+func measured(groups []model.Group, all bool) (rows []model.Row) {
 	for _, g := range groups {
 		row := maps.Clone(g.By)
 		// An average is the sum, rounded to a double, over the count.
@@ -106,7 +105,7 @@ func measured(groups []model.Group, all bool) (lines []string) {
 			put("mean_load", g.Sum("weight"), g.Count("weight"))
 			put("heaviest", g.Max("weight"), 1)
 		}
-		lines = append(lines, Line(row))
+		rows = append(rows, row)
 	}
-	return lines
+	return rows
 }

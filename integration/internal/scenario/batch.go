@@ -1,0 +1,291 @@
+package scenario
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/scd2c/scd2c/integration/internal/model"
+)
+
+// The options of a run.
+const (
+	split        = "split"         // into three transactions
+	dryRunFirst  = "dry run first" // which must print the same counts, and change nothing
+	changeColumn = "change column" // the column extra goes to its next stage
+)
+
+type lineKind int
+
+const (
+	upsertLine lineKind = iota
+	deleteLine
+	truncateLine
+	skippedLine
+	badLine
+	keyChangeLine // an upsert that also ends the next key
+	conflictLine  // an upsert that differs from one with its key and sequence
+)
+
+// line is a row of input as drawn. What the flow does not have, such as a time, is ignored.
+type line struct {
+	kind                      lineKind
+	file                      int
+	key, sequence, part, time int
+	values                    model.Row
+}
+
+// batch is a file, and what it means.
+type batch struct {
+	text     string
+	events   []model.Event
+	snapshot *model.Snapshot
+	counts   model.Counts
+}
+
+const badValue = "much"
+
+func (w *world) run(a action) {
+	if a.has(changeColumn) && w.started && w.extra < extraRetired {
+		w.extra++
+		// A refused batch would leave the change to the next command.
+		a.lines = slices.DeleteFunc(slices.Clone(a.lines), func(l line) bool { return l.kind == conflictLine || l.kind == badLine && !w.has(quarantine) })
+	}
+	before := *w
+	step := Step{Command: "run", Args: []string{"--json"}}
+	if w.format == snapshots {
+		step.Args = append(step.Args, "--allow-empty", "--replace", "--at", w.sequenceText(int64(a.number)))
+		w.apply(&step, w.snapshotBatch(a), a.has(split))
+	} else {
+		for file := 0; file < 2 && step.Refusal == ""; file++ {
+			w.apply(&step, w.feedBatch(slices.DeleteFunc(slices.Clone(a.lines), func(l line) bool { return l.file != file })), a.has(split))
+		}
+	}
+	if a.has(split) {
+		step.Args = append(step.Args, "--transaction-rows", strconv.Itoa(1+len(a.lines)/3))
+	} else if a.has(dryRunFirst) && step.Refusal == "" {
+		trial := Step{Spec: w.spec(), Command: "run", Args: append(slices.Clone(step.Args), "--dry-run"), Files: step.Files}
+		for _, s := range step.Summaries {
+			trial.Summaries = append(trial.Summaries, Summary{strings.Replace(s.Status, "applied", "dry-run", 1), s.Counts})
+		}
+		if before.started {
+			trial.Tables = before.tables()
+		}
+		w.steps = append(w.steps, trial)
+	}
+	w.record(step)
+}
+
+// apply gives a batch to the model, and adds its file and its outcome to a step.
+func (w *world) apply(step *Step, b batch, isSplit bool) {
+	if b.text == "" && b.snapshot == nil && len(step.Files) > 0 {
+		return
+	}
+	file := File{fmt.Sprintf("%d%c.jsonl", len(w.steps), 'a'+len(step.Files)), w.withNames(b.text)}
+	step.Files = append(step.Files, file)
+	known := slices.ContainsFunc(w.files, func(f File) bool { return f.Text == file.Text })
+	if b.snapshot != nil {
+		text, has := w.versions[b.snapshot.Version]
+		known = has && text == file.Text
+	}
+	if known {
+		step.Summaries = append(step.Summaries, Summary{Status: "skipped"})
+		return
+	}
+	if b.counts["quarantined"].Min > 0 && !w.has(quarantine) {
+		step.Refusal = badValue
+		return
+	}
+	before, earlier := w.mustHistory(), w.events
+	if b.snapshot != nil {
+		w.takeSnapshot(*b.snapshot, file.Text)
+	} else {
+		w.takeEvents(b)
+	}
+	after, err := w.history()
+	if err != nil {
+		w.events, step.Refusal = earlier, `differ in "name"`
+		return
+	}
+	if b.snapshot == nil {
+		w.files = append(w.files, file)
+		maps.Copy(b.counts, w.model().CountEvents(earlier, w.events[len(earlier):]))
+	}
+	maps.Copy(b.counts, w.model().CountVersions(before, after))
+	if isSplit && !w.has(scd1) {
+		allowForSplit(b.counts, w.model(), before, after)
+	}
+	w.started, step.Summaries = true, append(step.Summaries, Summary{"applied", b.counts})
+}
+
+// allowForSplit widens opened and closed. Each transaction keeps its own count from going
+// below 0, so a key that loses versions may not be set against one that gains them.
+func allowForSplit(counts model.Counts, m model.Flow, before, after []model.Version) {
+	byKey := map[string][2][]model.Version{}
+	for i, history := range [][]model.Version{before, after} {
+		for _, v := range history {
+			both := byKey[v.Key]
+			both[i] = append(both[i], v)
+			byKey[v.Key] = both
+		}
+	}
+	for _, name := range []string{"opened", "closed"} {
+		most := 0
+		for _, both := range byKey {
+			most += m.CountVersions(both[0], both[1])[name].Max
+		}
+		counts[name] = model.Range{Min: counts[name].Min, Max: most}
+	}
+}
+
+func (w *world) takeEvents(b batch) {
+	w.events = slices.Clip(w.events)
+	for _, e := range b.events {
+		switch {
+		case slices.Contains(w.forgotten, e.Key):
+			b.counts.Add("forgotten", 1, 1)
+		case e.Sequence[0] < w.horizon:
+			b.counts.Add("too_old", 1, 1)
+		default:
+			w.events = append(w.events, e)
+		}
+	}
+}
+
+func (w *world) takeSnapshot(s model.Snapshot, text string) {
+	if w.versions == nil {
+		w.versions = map[int64]string{}
+	}
+	if w.versions[s.Version] = text; s.Version >= w.horizon {
+		w.snapshots = append(w.snapshots, s)
+	}
+}
+
+// values returns what a line says of the columns that the flow reads.
+func (w *world) values(l line) model.Row {
+	values := maps.Clone(l.values)
+	if !w.readsExtra() {
+		delete(values, "extra")
+	}
+	if w.has(storedSequence) {
+		values["seq"] = w.sequenceText(int64(l.sequence))
+	}
+	if l.kind == badLine {
+		values["spend"] = badValue
+	}
+	return values
+}
+
+func (w *world) snapshotBatch(a action) batch {
+	b := batch{snapshot: &model.Snapshot{Version: int64(a.number), Rows: map[string]model.Row{}}, counts: model.Counts{"events": {}, "quarantined": {}}}
+	replaces := slices.ContainsFunc(w.snapshots, func(s model.Snapshot) bool { return s.Version == b.snapshot.Version })
+	for _, l := range a.lines {
+		// Under scd 1, what a bad row leaves of a replaced snapshot depends on which events are still stored.
+		if l.kind == badLine && replaces && w.has(scd1) {
+			continue
+		}
+		m := message{Event: model.Event{Key: w.key(l.key), Values: w.values(l)}}
+		b.text += w.format.write(w.flow, m) + "\n"
+		b.counts.Add("events", 1, 1)
+		if b.snapshot.Rows[m.Key] = m.Values; l.kind == badLine {
+			b.snapshot.Rows[m.Key] = nil
+			b.counts.Add("quarantined", 1, 1)
+		}
+	}
+	return b
+}
+
+func (w *world) feedBatch(lines []line) batch {
+	b := batch{counts: model.Counts{"events": {}, "skipped": {}, "quarantined": {}, "forgotten": {}, "too_old": {}}}
+	// Conflicts come last, when the events that they tie with are known.
+	isConflict := func(l line) int { return choose(l.kind == conflictLine, 1, 0) }
+	slices.SortStableFunc(lines, func(a, b line) int { return isConflict(a) - isConflict(b) })
+	for _, l := range lines {
+		m, usable := w.message(l, slices.Concat(w.events, b.events))
+		if !usable {
+			continue
+		}
+		b.text += w.format.write(w.flow, m) + "\n"
+		b.counts.Add("events", 1, 1)
+		switch {
+		case m.skipped:
+			b.counts.Add("skipped", 1, 1)
+		case l.kind == badLine:
+			b.counts.Add("quarantined", 1, 1)
+		case m.oldKey != "":
+			b.counts.Add("events", 0, 1) // it is one row, and two events
+			b.events = append(b.events, model.Event{Action: model.Delete, Key: m.oldKey, Sequence: m.Sequence, Time: m.Time}, m.Event)
+		default:
+			b.events = append(b.events, m.Event)
+		}
+	}
+	return b
+}
+
+// message makes a line fit the flow and the events before it, or reports that it cannot.
+func (w *world) message(l line, earlier []model.Event) (m message, usable bool) {
+	m.Event = model.Event{Key: w.key(l.key), Sequence: []int64{int64(l.sequence)}, Time: int64(l.time), Values: w.values(l)}
+	switch l.kind {
+	case deleteLine:
+		m.Action = model.Delete
+	case truncateLine:
+		m.Action, m.Key = model.Truncate, ""
+	case skippedLine:
+		m.skipped = w.has(skips)
+	}
+	switch {
+	case w.format == canal: // a commit's deletes come before its inserts
+		m.Sequence = append(m.Sequence, choose[int64](m.Action == model.Upsert, 1, 0))
+	case w.has(twoPartOrder):
+		m.Sequence = append(m.Sequence, int64(firstPart+l.part))
+	case w.isEnvelope():
+		m.Sequence = append(m.Sequence, firstPart)
+	}
+	if m.Action == model.Truncate {
+		return m, w.has(truncates)
+	}
+	if !m.skipped && l.kind != badLine && !w.fitTie(&m.Event, l.kind == conflictLine, earlier) {
+		return m, false
+	}
+	// Known fault: a change of key stores NULL for a value that is unavailable, in place of the old key's value.
+	if l.kind == keyChangeLine && w.format.keyChanges && m.Values["name"] != placeholder && m.Values["city"] != placeholder {
+		m.oldKey = w.key(l.key + 1)
+	}
+	return m, true
+}
+
+// fitTie gives an upsert the values of an earlier one with its key and sequence, so that the two do not
+// refuse the batch, or with conflict set makes them differ. It reports whether the outcome is well defined.
+func (w *world) fitTie(e *model.Event, conflict bool, earlier []model.Event) bool {
+	m, deleted := w.model(), false
+	var upserts []model.Event
+	for _, other := range earlier {
+		if other.Key != e.Key || !slices.Equal(other.Sequence, e.Sequence) {
+			continue
+		}
+		if m.Filter(other).Action == model.Upsert {
+			upserts = append(upserts, other)
+		} else {
+			deleted = true
+		}
+	}
+	switch {
+	case m.Filter(*e).Action != model.Upsert || len(upserts) == 0:
+		return true
+	case !w.readsExtra() && slices.ContainsFunc(upserts, func(other model.Event) bool { return other.Values["extra"] != "" }):
+		return false // whether the retired value stays depends on which of the two is kept
+	case m.LastWins:
+		return true
+	}
+	if e.Values = upserts[0].Values; !conflict {
+		return true
+	}
+	e.Values = maps.Clone(e.Values)
+	e.Values["name"] = "Cy"
+	// An upsert that lost to a delete is not kept, so a conflict with it goes unseen. And scd 1 refuses a
+	// superseded tie from which any value is inherited, while the model asks that it be one that differs.
+	_, err := m.History(append(earlier, *e))
+	return !deleted && (err != nil || len(m.IgnoreNull) == 0 && m.Unavailable == "")
+}

@@ -1,0 +1,162 @@
+package scenario
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/scd2c/scd2c/integration/internal/model"
+)
+
+// migrate switches each feature that the action names, if it can change now.
+func (w *world) migrate(a action) {
+	if !w.started {
+		return
+	}
+	old := w.flow
+	w.features = slices.Clone(w.features)
+	for _, name := range a.options {
+		switch i := slices.Index(w.features, name); {
+		case !featureNamed(name).canChange(w):
+		case i >= 0:
+			w.features = slices.Delete(w.features, i, i+1)
+		default:
+			w.features = append(w.features, name)
+		}
+	}
+	step := Step{Command: "migrate", Args: []string{"--yes"}}
+	if was, now := old.withNames("weight"), w.withNames("weight"); was != now {
+		step.Args = append(step.Args, "--rename", was+"="+now)
+	}
+	w.restarting = map[string]bool{"rows": true, "groups": true}
+	w.record(step)
+}
+
+// canRecompute reports whether every event of the past is still stored.
+func (w *world) canRecompute() bool { return !w.has(scd1) && w.horizon == 0 }
+
+// canChangeAsBefore reports whether the stored events say enough to turn ignore_null_updates on or off for a column.
+// An upsert that failed the filter is stored as a delete, and a gap does not tell whether a NULL or the placeholder left it.
+func (w *world) canChangeAsBefore(column string) bool {
+	filtered := w.has(filter) && column == "city"
+	twoKindsOfGap := w.has(unavailable) && (column == "name" || column == "city") && w.has(asBefore+column)
+	return w.canRecompute() && !filtered && !twoKindsOfGap
+}
+
+func (w *world) compact(a action) {
+	before := int64(a.number)
+	// Known fault: compact drops an upsert that has a truncate's sequence. So it stops short of the first such upsert.
+	for _, truncate := range w.events {
+		if truncate.Action == model.Truncate && slices.ContainsFunc(w.events, func(e model.Event) bool {
+			return e.Action == model.Upsert && slices.Equal(e.Sequence, truncate.Sequence)
+		}) {
+			before = min(before, truncate.Sequence[0])
+		}
+	}
+	if w.started && before >= w.horizon {
+		w.horizon = before
+		w.record(Step{Command: "compact", Args: []string{"--yes", "--before", w.format.position(w.flow, before)}})
+	}
+}
+
+func (w *world) forget(a action) {
+	if key := w.key(a.number); w.started {
+		w.forgotten = append(w.forgotten, key)
+		w.record(Step{Command: "forget", Args: []string{"--yes", "--key=" + key}})
+	}
+}
+
+// verify is given the whole feed, if the files hold all events and the present spec can read them.
+func (w *world) verify(action) {
+	if !w.started {
+		return
+	}
+	step := Step{Command: "verify"}
+	otherName := choose(w.has(renamed), `"weight"`, `"mass"`)
+	if !w.adopted && w.extra == extraAbsent && !slices.ContainsFunc(w.files, func(f File) bool { return strings.Contains(f.Text, otherName) }) {
+		step.Files = w.files
+	}
+	w.record(step)
+}
+
+// adopt makes an old history from the action's lines, which are in order of key and sequence.
+func (w *world) adopt(a action) {
+	if w.has(scd1) || w.has(validTime) {
+		return
+	}
+	var events []model.Event
+	for _, l := range a.lines {
+		e := w.adoptedEvent(l)
+		if last := len(events) - 1; e.Action == model.Upsert || last >= 0 && events[last].Key == e.Key && events[last].Action == model.Upsert {
+			events = append(events, e)
+		}
+	}
+	if len(events) == 0 {
+		return
+	}
+	if w.started, w.adopted = true, true; w.format == snapshots {
+		w.adoptSnapshots(events)
+	} else {
+		w.events = events
+	}
+	w.record(Step{SQL: w.oldTable(events), Command: "adopt", Args: []string{"--yes", "--table", "old"}})
+}
+
+func (w *world) adoptedEvent(l line) model.Event {
+	e := model.Event{Action: choose(l.kind == deleteLine, model.Delete, model.Upsert), Key: w.key(l.key), Time: int64(l.sequence)}
+	// An adopted version comes before every real event of its time, and before every change-capture message.
+	switch {
+	case w.isEnvelope():
+		e.Sequence = []int64{-1, e.Time}
+	case w.has(twoPartOrder):
+		e.Sequence = []int64{e.Time, math.MinInt32}
+	default:
+		e.Sequence = []int64{e.Time}
+	}
+	// adopt neither filters nor fills rows, so these have no gaps and pass the filter.
+	e.Values = model.Row{"spend": "1.10", "weight": "0.25"}
+	maps.Copy(e.Values, w.values(l))
+	e.Values["name"], e.Values["city"] = choose(l.values["name"] == "", "", "Ann"), "a"
+	return e
+}
+
+// adoptSnapshots takes each time at which something changed for a snapshot.
+func (w *world) adoptSnapshots(events []model.Event) {
+	events = slices.Clone(events)
+	slices.SortStableFunc(events, func(a, b model.Event) int { return int(a.Time - b.Time) })
+	rows := map[string]model.Row{}
+	for _, e := range events {
+		if rows[e.Key] = e.Values; e.Action == model.Delete {
+			delete(rows, e.Key)
+		}
+		w.snapshots = append(w.snapshots, model.Snapshot{Version: e.Time, Rows: maps.Clone(rows)})
+	}
+}
+
+// oldTable returns the SQL that makes the history to adopt. Its columns are text, which every engine spells alike.
+func (w *world) oldTable(events []model.Event) []string {
+	columns := slices.Concat(slices.Sorted(maps.Keys(w.keyRow(events[0].Key))), valueColumns, []string{"valid_from", "valid_to"})
+	var rows []string
+	for i, e := range events {
+		if e.Action == model.Delete {
+			continue
+		}
+		row := w.keyRow(e.Key)
+		maps.Copy(row, e.Values)
+		if row["valid_from"] = w.intervalText(e.Time); i+1 < len(events) && events[i+1].Key == e.Key {
+			row["valid_to"] = w.intervalText(events[i+1].Time)
+		}
+		var cells []string
+		for _, column := range columns {
+			text, present := row[column]
+			cells = append(cells, choose(present, "'"+text+"'", "NULL"))
+		}
+		rows = append(rows, "("+strings.Join(cells, ", ")+")")
+	}
+	return []string{
+		fmt.Sprintf("CREATE TABLE old (%s VARCHAR(30))", strings.Join(columns, " VARCHAR(30), ")),
+		"INSERT INTO old VALUES " + strings.Join(rows, ", "),
+	}
+}

@@ -1,0 +1,203 @@
+package scenario
+
+import (
+	"maps"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/scd2c/scd2c/integration/internal/model"
+)
+
+// Draw returns the scenario of a seed.
+func Draw(seed uint64) Scenario {
+	d := &drawer{Rand: rand.New(rand.NewPCG(seed, 0))}
+	d.format = pick(d, plain, plain, plain, plain, plain, plain, snapshots, snapshots, snapshots, snapshots, debeziumMySQL, debeziumPostgres, canal, maxwell)
+	for _, f := range features {
+		if d.oneIn(f.oneIn) {
+			d.features = append(d.features, f.name)
+		}
+	}
+	// Few keys make groups come and go. More keys, each with as many events, try more histories at nearly the same cost.
+	d.changeOneIn = pick(d, 4, 10, 30)
+	for range pick(d, 2, 4, 12, 30) {
+		d.usual = append(d.usual, d.row(nil))
+	}
+	s := Scenario{format: d.format, features: d.features}
+	add := func(kind *actionKind) {
+		a := kind.draw(d)
+		a.kind = kind
+		s.actions = append(s.actions, a)
+	}
+	if d.oneIn(5) {
+		add(adoption)
+	}
+	var weighted []*actionKind
+	for _, kind := range actions {
+		weighted = append(weighted, slices.Repeat([]*actionKind{kind}, kind.weight)...)
+	}
+	add(actions[0])
+	for range 6 + d.IntN(6) {
+		add(pick(d, weighted...))
+	}
+	return s
+}
+
+// drawer knows what it has drawn, but not what the flow makes of it.
+type drawer struct {
+	*rand.Rand
+	flow
+	usual       []model.Row // by key, the row that most of its upserts have, so that long runs form
+	changeOneIn int
+	latest      int // the highest sequence so far
+	runs        []action
+	lines       []line
+}
+
+func (d *drawer) oneIn(n int) bool { return n > 0 && d.IntN(n) == 0 }
+
+func pick[T any](d *drawer, from ...T) T { return from[d.IntN(len(from))] }
+
+// some keeps each of the options with a chance of one in n.
+func (d *drawer) some(n int, options ...string) []string {
+	return slices.DeleteFunc(options, func(string) bool { return !d.oneIn(n) })
+}
+
+const null = "NULL"
+
+var valuePools = [][]string{
+	{"name", "Ann", "Ann ", "", null, placeholder},
+	{"city", "a", "a", "a", "A", "b", null, placeholder},
+	{"spend", "1.10", "-0.35", "999999.99", null},
+	{"weight", "0.25", "-1.5", "1024", null},
+	{"extra", "7", null},
+}
+
+// row draws a row that differs little from the usual one, or any row if that is nil.
+func (d *drawer) row(usual model.Row) model.Row {
+	row := model.Row{}
+	maps.Copy(row, usual)
+	for _, pool := range valuePools {
+		column := pool[0]
+		if usual == nil || d.oneIn(d.changeOneIn) {
+			row[column] = pick(d, pool[1:]...)
+		}
+		if usual != nil && d.has(asBefore+column) && d.oneIn(3) || row[column] == null {
+			delete(row, column)
+		}
+	}
+	return row
+}
+
+func (d *drawer) upsert(key, sequence int) line {
+	values := d.row(d.usual[key])
+	if d.oneIn(d.changeOneIn) {
+		d.usual[key] = values
+	}
+	// The clock roughly follows the sequence, and often steps back.
+	return line{key: key, sequence: sequence, part: d.IntN(2), time: sequence + d.IntN(5), values: values}
+}
+
+func (d *drawer) run() action {
+	if len(d.runs) > 0 && d.oneIn(15) {
+		return pick(d, d.runs...)
+	}
+	a := action{options: slices.Concat(d.some(5, split), d.some(8, dryRunFirst, changeColumn))}
+	if d.format == snapshots {
+		a.number, a.lines = d.snapshot()
+	} else {
+		for file := range pick(d, 1, 1, 1, 2) {
+			for _, l := range d.batch() {
+				l.file = file
+				a.lines = append(a.lines, l)
+			}
+		}
+	}
+	d.runs = append(d.runs, a)
+	return a
+}
+
+// batch draws the lines of one file of a change feed. One file in four is in order and has no ties.
+func (d *drawer) batch() (lines []line) {
+	first, orderly := d.latest+1, d.oneIn(4)
+	d.latest += 1 + d.IntN(3)
+	lateOneIn, deleteOneIn := pick(d, 1, 2, 2, 8), pick(d, 3, 8, 20)
+	for range 1 + d.IntN(4*len(d.usual)) {
+		sequence := first + d.IntN(d.latest+1-first)
+		if !orderly && d.oneIn(lateOneIn) {
+			sequence = 1 + d.IntN(d.latest)
+		}
+		l := d.upsert(d.IntN(len(d.usual)), sequence)
+		switch {
+		case orderly && slices.ContainsFunc(lines, func(other line) bool { return other.key == l.key && other.sequence == l.sequence }):
+			continue
+		case !orderly && len(d.lines) > 0 && d.oneIn(10):
+			l = pick(d, d.lines...)
+		case d.oneIn(deleteOneIn):
+			l.kind = deleteLine
+		case d.oneIn(12):
+			l.kind = pick(d, skippedLine, keyChangeLine, choose(d.has(quarantine), badLine, upsertLine))
+		}
+		lines, d.lines = append(lines, l), append(d.lines, l)
+	}
+	insert := func(l line, kind lineKind) {
+		l.kind = kind
+		lines = slices.Insert(lines, d.IntN(len(lines)+1), l)
+	}
+	for !orderly && d.oneIn(3) {
+		insert(d.upsert(0, 1+d.IntN(d.latest)), truncateLine)
+	}
+	if d.oneIn(8) {
+		insert(pick(d, d.lines...), pick(d, conflictLine, conflictLine, badLine))
+	}
+	return lines
+}
+
+// snapshot draws one that is the newest, is late, or replaces another.
+func (d *drawer) snapshot() (version int, lines []line) {
+	if version = 1 + d.IntN(d.latest+1); d.oneIn(2) {
+		version = d.latest + 1 + d.IntN(3)
+	}
+	d.latest = max(d.latest, version)
+	absentOneIn, badOneIn := pick(d, 1, 2, 5, 5, 5, 20, 20, 20), pick(d, 0, 3, 10)
+	for _, key := range d.Perm(len(d.usual)) {
+		l := d.upsert(key, version)
+		if d.oneIn(2) {
+			l.values = d.usual[key]
+		}
+		if d.oneIn(badOneIn) && (d.has(quarantine) || d.oneIn(10)) {
+			l.kind = badLine
+		}
+		if !d.oneIn(absentOneIn) {
+			lines = append(lines, l)
+		}
+	}
+	return version, lines
+}
+
+// migrate draws the features to switch on or off.
+func (d *drawer) migrate() (a action) {
+	for _, f := range features {
+		if f.canChange != nil && d.oneIn(5) {
+			a.options = append(a.options, f.name)
+		}
+	}
+	return a
+}
+
+func (d *drawer) compact() action { return action{number: 1 + d.IntN(d.latest+1)} }
+
+func (d *drawer) forget() action { return action{number: d.IntN(len(d.usual))} }
+
+// adopt draws an old history, as the upserts and deletes that made it.
+func (d *drawer) adopt() (a action) {
+	d.latest = 5
+	for key := range d.usual {
+		for sequence := 1; sequence <= d.latest; sequence++ {
+			if l := d.upsert(key, sequence); d.oneIn(2) {
+				l.kind = choose(d.oneIn(4), deleteLine, upsertLine)
+				a.lines = append(a.lines, l)
+			}
+		}
+	}
+	return a
+}

@@ -1,0 +1,251 @@
+package scenario
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/scd2c/scd2c/integration/internal/model"
+)
+
+// The features. The last two are followed by a column's name.
+const (
+	scd1           = "scd 1"
+	textKey        = "text key"
+	compositeKey   = "composite key"
+	dateSequence   = "date sequence"
+	twoPartOrder   = "sequence of two parts"
+	storedSequence = "stored sequence"
+	validTime      = "valid_time"
+	lastWins       = "on_tie: last"
+	truncates      = "truncates"
+	skips          = "skip_when"
+	filter         = "where"
+	filterTakesNil = "where passes NULL"
+	unavailable    = "unavailable"
+	quarantine     = "quarantine"
+	aggregates     = "aggregates"
+	emitEvery      = "emit_every"
+	sinks          = "sinks"
+	renamed        = "weight is called mass"
+	intervalNames  = "own interval names"
+	openEnd        = "open_end"
+	currentFlag    = "current"
+	surrogateKey   = "surrogate_key"
+	tracked        = "track "
+	asBefore       = "ignore_null_updates "
+)
+
+type feature struct {
+	name      string
+	oneIn     int               // how rarely a flow starts with it; 0 is never
+	appliesTo func(flow) bool   // nil for every flow
+	canChange func(*world) bool // whether migrate may switch it now; nil for never
+}
+
+var valueColumns = []string{"name", "city", "spend", "weight"}
+
+var features []feature
+
+func init() { // a plain initializer would refer to itself, through flow.has
+	always := func(*world) bool { return true }
+	isPlain := func(f flow) bool { return f.format == plain }
+	isFeed := func(f flow) bool { return f.format != snapshots }
+	isHistory := func(f flow) bool { return !f.has(scd1) }
+	features = []feature{
+		{scd1, 4, nil, nil},
+		{textKey, 2, nil, nil},
+		{compositeKey, 3, nil, nil},
+		{dateSequence, 4, func(f flow) bool { return !f.isEnvelope() }, nil},
+		{twoPartOrder, 3, isFeed, nil},
+		{storedSequence, 4, isPlain, nil},
+		{validTime, 2, isPlain, nil},
+		{lastWins, 3, isFeed, nil},
+		{truncates, 2, func(f flow) bool { return f.format.truncates }, nil},
+		{skips, 4, isPlain, nil},
+		{filter, 3, nil, nil},
+		{filterTakesNil, 2, nil, nil},
+		{unavailable, 4, nil, nil},
+		{quarantine, 2, nil, nil},
+		{aggregates, 2, nil, always},
+		{emitEvery, 4, nil, always},
+		{sinks, 2, nil, always},
+		{renamed, 0, nil, always},
+		{intervalNames, 2, isHistory, always},
+		{openEnd, 2, isHistory, always},
+		{currentFlag, 2, isHistory, always},
+		// The docs do not spell out the sequence of a change-capture message, which the key is made from.
+		{surrogateKey, 2, func(f flow) bool { return isHistory(f) && !f.isEnvelope() }, always},
+	}
+	for _, column := range valueColumns {
+		features = append(features,
+			feature{tracked + column, 2, isHistory, (*world).canRecompute},
+			feature{asBefore + column, 6, nil, func(w *world) bool { return w.canChangeAsBefore(column) }})
+	}
+}
+
+func featureNamed(name string) feature {
+	return features[slices.IndexFunc(features, func(f feature) bool { return f.name == name })]
+}
+
+// The stages in the life of the column extra.
+const (
+	extraAbsent = iota
+	extraAdded
+	extraWidened
+	extraRetired
+)
+
+// flow is the choices that a spec makes.
+type flow struct {
+	format   *format
+	features []string
+	extra    int
+}
+
+func (f flow) has(name string) bool {
+	if !slices.Contains(f.features, name) {
+		return false
+	}
+	applies := featureNamed(name).appliesTo
+	return applies == nil || applies(f)
+}
+
+// columnsWith returns the columns for which the flow has tracked or asBefore.
+func (f flow) columnsWith(prefix string) []string {
+	return slices.DeleteFunc(slices.Clone(valueColumns), func(column string) bool { return !f.has(prefix + column) })
+}
+
+func (f flow) isEnvelope() bool { return f.format.envelope != "" }
+func (f flow) isTimed() bool    { return f.isEnvelope() || f.has(validTime) }
+func (f flow) readsExtra() bool { return f.extra == extraAdded || f.extra == extraWidened }
+
+func choose[T any](condition bool, then, otherwise T) T {
+	if condition {
+		return then
+	}
+	return otherwise
+}
+
+func list(names []string) string { return "[" + strings.Join(names, ", ") + "]" }
+
+// key spells the nth key as --key takes it. Neighbouring text keys are ones that a server's collation would confuse.
+func (f flow) key(n int) string {
+	region := ""
+	if f.has(compositeKey) {
+		n, region = n/2, fmt.Sprint(",", n%2)
+	}
+	if f.has(textKey) {
+		return strings.Repeat("k", n/4) + []string{"a", "A", "á", "a "}[n%4] + region
+	}
+	return strconv.Itoa(n-1) + region
+}
+
+func (f flow) keyRow(key string) model.Row {
+	row := model.Row{}
+	for i, part := range strings.Split(key, ",") {
+		row[[]string{"id", "region"}[i]] = part
+	}
+	return row
+}
+
+const (
+	placeholder = "n/a"
+	farFuture   = 200 // the open_end
+)
+
+// Sequences count days from here if they are dates, and times count seconds.
+var origin = time.Date(2025, 2, 20, 23, 59, 50, 0, time.UTC)
+
+func moment(n int64) time.Time { return origin.Add(time.Duration(n) * time.Second) }
+
+func (f flow) sequenceText(n int64) string {
+	if f.has(dateSequence) {
+		return origin.AddDate(0, 0, int(n)).Format(time.DateOnly)
+	}
+	return strconv.FormatInt(n, 10)
+}
+
+func (f flow) intervalText(n int64) string {
+	if f.isTimed() {
+		return moment(n).Format("2006-01-02T15:04:05") + choose(f.isEnvelope(), "Z", "")
+	}
+	return f.sequenceText(n)
+}
+
+func (f flow) intervalColumns() (start, end string) {
+	if f.has(intervalNames) {
+		return "valid_from", "valid_to"
+	}
+	return "__START_AT", "__END_AT"
+}
+
+// withNames gives the columns in a spec or a file the names that they have now. The model knows only the first ones.
+func (f flow) withNames(text string) string {
+	return strings.ReplaceAll(text, "weight", choose(f.has(renamed), "mass", "weight"))
+}
+
+func (f flow) spec() string {
+	var text strings.Builder
+	line := func(wanted bool, format string, args ...any) {
+		if wanted {
+			fmt.Fprintf(&text, format+"\n", args...)
+		}
+	}
+	sequenceType := choose(f.has(dateSequence), "date", "bigint")
+	line(true, "target: dim\nkeys: %s", choose(f.has(compositeKey), "[id, region]", "id"))
+	line(f.has(scd1), "scd: 1")
+	line(true, "columns:\n  id: %s", choose(f.has(textKey), "text", "int"))
+	line(f.has(compositeKey), "  region: int")
+	line(true, "  name: text\n  city: varchar(9)\n  spend: decimal(8,2)\n  weight: double")
+	line(f.readsExtra(), "  extra: %s", choose(f.extra == extraAdded, "int", "bigint"))
+	if f.format == plain {
+		line(true, "  seq: %s\n  part: int\n  at: timestamp\n  op: text", sequenceType)
+		line(true, "except: [%spart, at, op]", choose(f.has(storedSequence), "", "seq, "))
+		line(true, "sequence_by: %s\ndelete_when: op = 'D'", choose(f.has(twoPartOrder), "[seq, part]", "seq"))
+		line(f.has(truncates), "truncate_when: op = 'T'")
+	}
+	line(f.has(skips), "skip_when: op = 'S'")
+	line(f.has(validTime), "valid_time: at")
+	line(f.has(lastWins), "on_tie: last")
+	line(f.has(quarantine), "on_bad_row: quarantine")
+	line(len(f.columnsWith(asBefore)) > 0, "ignore_null_updates: %s", list(f.columnsWith(asBefore)))
+	line(f.has(filter), "where: %s", choose(f.has(filterTakesNil), "city IS NULL OR city = 'a'", "city <> 'A'"))
+	line(true, "source:\n  snapshots: %t", f.format == snapshots)
+	line(f.format == snapshots, "  version_type: %s", sequenceType)
+	line(f.isEnvelope(), "  format: %s", f.format.envelope)
+	line(f.has(unavailable), "  unavailable: %s", placeholder)
+	if start, end := f.intervalColumns(); !f.has(scd1) {
+		line(true, "track: %s", list(append(f.columnsWith(tracked), choose(f.readsExtra(), []string{"extra"}, nil)...)))
+		line(true, "output:\n  start: %s\n  end: %s", start, end)
+		line(f.has(openEnd), "  open_end: %q", f.intervalText(farFuture))
+		line(f.has(currentFlag), "  current: is_current")
+		line(f.has(surrogateKey), "  surrogate_key: version_id")
+	}
+	if f.has(aggregates) {
+		line(true, "aggregates:\n  by_city:\n    group_by: city\n    measures: &all %s", allMeasures)
+		line(f.has(emitEvery), "    emit_every: 1h")
+		line(true, "  totals: {where: spend > 0, measures: *all}\n  by_pair: {group_by: [city, name], measures: %s}", cheapMeasures)
+	}
+	line(f.has(sinks), "sinks:\n  rows: {dir: out/rows, partitions: 2}")
+	line(f.has(sinks) && f.has(aggregates), "  groups: {of: by_city, dir: out/groups}")
+	return f.withNames(text.String())
+}
+
+func (f flow) model() model.Flow {
+	m := model.Flow{
+		SCD1: f.has(scd1), Timed: f.isTimed(), LastWins: f.has(lastWins),
+		Stored: append(slices.Clone(valueColumns), "extra", "seq"), Tracked: append(f.columnsWith(tracked), "extra"),
+		IgnoreNull: f.columnsWith(asBefore), Unavailable: choose(f.has(unavailable), placeholder, ""),
+	}
+	if takesNull := f.has(filterTakesNil); f.has(filter) {
+		m.WhereReads = []string{"city"}
+		m.Where = func(r model.Row) bool {
+			city, present := r["city"]
+			return choose(takesNull, !present || city == "a", present && city != "A")
+		}
+	}
+	return m
+}

@@ -1,0 +1,53 @@
+package scenario
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/scd2c/scd2c/integration/internal/model"
+)
+
+// world is a flow and all that it has been told.
+type world struct {
+	flow
+	steps []Step
+
+	started   bool // the flow has a batch, and so its tables
+	adopted   bool
+	events    []model.Event // that a change feed took, in order of arrival
+	snapshots []model.Snapshot
+	forgotten []string
+	horizon   int64 // of the last compaction
+
+	files    []File           // that a change feed applied
+	versions map[int64]string // the text of each snapshot
+	// A sink that begins again on an empty table says so only with its next rows. Until then it cannot be replayed.
+	restarting map[string]bool
+}
+
+func (w *world) history() ([]model.Version, error) {
+	events := slices.Concat(model.Events(w.snapshots), w.events)
+	return w.model().History(slices.DeleteFunc(events, func(e model.Event) bool { return slices.Contains(w.forgotten, e.Key) }))
+}
+
+func (w *world) mustHistory() []model.Version {
+	history, err := w.history()
+	if err != nil {
+		panic(fmt.Sprint("the scenario has stored a conflict: ", err))
+	}
+	return history
+}
+
+// record adds a step, after which the tables must be as the world has them now.
+func (w *world) record(step Step) {
+	if step.Spec = w.spec(); w.started {
+		step.Tables, step.Sinks = w.tables(), map[string][]model.Row{}
+	}
+	for sink, table := range map[string]string{"rows": "", "groups": "by_city"} {
+		if rows, exists := step.Tables[table]; exists && w.has(sinks) && (len(rows) > 0 || !w.restarting[sink]) {
+			step.Sinks[sink] = rows
+			delete(w.restarting, sink)
+		}
+	}
+	w.steps = append(w.steps, step)
+}

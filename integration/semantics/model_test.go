@@ -1,0 +1,145 @@
+package semantics
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/scd2c/scd2c/integration/internal/rig"
+	"github.com/scd2c/scd2c/integration/internal/scenario"
+)
+
+// setting reads a whole number from the environment.
+func setting(t *testing.T, name string, otherwise uint64) uint64 {
+	if os.Getenv(name) == "" {
+		return otherwise
+	}
+	n, err := strconv.ParseUint(os.Getenv(name), 10, 64)
+	rig.Must(t, err)
+	return n
+}
+
+// TestRandomFlowsMatchTheModel plays new scenarios on each run. docs/architecture.md lists its settings.
+func TestRandomFlowsMatchTheModel(t *testing.T) {
+	t.Parallel()
+	var shrinking atomic.Bool // it is slow, so only the first failure is shrunk
+	rig.Each(t, func(t *testing.T, engine string) {
+		t.Parallel()
+		first, cases := setting(t, "SCD2C_TEST_SEED", rand.Uint64N(1e12)), uint64(20)
+		switch {
+		case os.Getenv("SCD2C_TEST_SEED") != "":
+			cases = 1
+		case engine == rig.DuckDB: // where a small batch takes four times as long
+			cases = 8
+		}
+		for i := range setting(t, "SCD2C_TEST_CASES", cases) {
+			t.Run(fmt.Sprint(first+i), func(t *testing.T) {
+				t.Parallel()
+				s := scenario.Draw(first + i)
+				transcript, failure := play(engine, s)
+				if failure == "" {
+					return
+				}
+				t.Errorf("%sTo play it again: SCD2C_TEST_SEED=%d scripts/test ./integration/semantics -run RandomFlows/%s", failure, first+i, engine)
+				if shrinking.Swap(true) {
+					return
+				}
+				deadline := time.Now().Add(time.Duration(setting(t, "SCD2C_TEST_SHRINK_SECONDS", 120)) * time.Second)
+				scenario.Shrink(s, func(smaller scenario.Scenario) bool {
+					if time.Now().After(deadline) {
+						return false
+					}
+					shorter, still := play(engine, smaller)
+					if still != "" {
+						transcript, failure = shorter, still
+					}
+					return still != ""
+				})
+				t.Logf("The smallest scenario found that fails:\n%s%s", transcript, failure)
+			})
+		}
+	})
+}
+
+// play runs a scenario up to its first failure, and returns what it did.
+func play(engine string, s scenario.Scenario) (transcript, failure string) {
+	var log strings.Builder
+	failure = rig.Attempt(func(t rig.T) {
+		f, spec := rig.NewFlow(t, engine, ""), ""
+		for i, step := range s.Steps() {
+			if step.Spec != spec {
+				spec = step.Spec
+				f.SetSpec(spec)
+				fmt.Fprintf(&log, "$ cat flow.yaml\n%s", spec)
+			}
+			for _, statement := range step.SQL {
+				fmt.Fprintf(&log, "sql> %s;\n", statement)
+				f.Exec(t, statement)
+			}
+			if i == 0 {
+				f.KeepOpen()
+			}
+			var names, paths []string
+			for _, file := range step.Files {
+				names, paths = append(names, file.Name), append(paths, f.Write(file.Name, file.Text))
+				if step.Command == "run" {
+					fmt.Fprintf(&log, "$ cat %s\n%s", file.Name, file.Text)
+				}
+			}
+			fmt.Fprintf(&log, "$ scd2c %s flow.yaml %s\n", step.Command, strings.Join(slices.Concat(step.Args, names), " "))
+			checkStep(t, f, step, f.Try(step.Command, slices.Concat(step.Args, paths)...))
+		}
+	})
+	return log.String(), failure
+}
+
+func checkStep(t rig.T, f *rig.Flow, step scenario.Step, r rig.Result) {
+	if step.Refusal != "" {
+		rig.Exits(t, r, 1, step.Refusal)
+	} else {
+		rig.Exits(t, r, 0)
+	}
+	for _, table := range slices.Sorted(maps.Keys(step.Tables)) {
+		rig.EqualRows(t, "show "+table, scenario.Normalize(f.Rows(strings.Fields(table)...)), step.Tables[table])
+	}
+	for _, sink := range slices.Sorted(maps.Keys(step.Sinks)) {
+		rig.EqualRows(t, "the sink "+sink, scenario.Normalize(f.SinkRows(sink)), step.Sinks[sink])
+	}
+	if step.Command != "run" {
+		return
+	}
+	summaries := rig.Lines(r.Stdout)
+	if len(summaries) != len(step.Summaries) {
+		t.Fatalf("want %d summaries, got:\n%s", len(step.Summaries), r.Stdout)
+	}
+	for i, want := range step.Summaries {
+		checkSummary(t, summaries[i], want)
+	}
+}
+
+func checkSummary(t rig.T, printed string, want scenario.Summary) {
+	rig.Contains(t, printed, `"status":"`+want.Status+`"`)
+	var fields map[string]json.RawMessage
+	rig.Must(t, json.Unmarshal([]byte(printed), &fields))
+	counts := map[string]int{}
+	for name, field := range fields {
+		if n, err := strconv.Atoi(string(field)); err == nil {
+			counts[name] = n
+		}
+	}
+	counts["repeated+overruled"] = counts["repeated"] + counts["overruled"]
+	counts["opened-closed"] = counts["opened"] - counts["closed"]
+	for _, name := range slices.Sorted(maps.Keys(want.Counts)) {
+		if got, has := counts[name]; !has || got < want.Counts[name].Min || got > want.Counts[name].Max {
+			t.Fatalf("%s should be from %d to %d in %s", name, want.Counts[name].Min, want.Counts[name].Max, printed)
+		}
+	}
+}
