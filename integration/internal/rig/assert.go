@@ -36,6 +36,12 @@ func EqualLines(t T, what string, got, want []string) {
 	}
 }
 
+// Lists asserts that a list has just these lines, in this order.
+func Lists(t T, got []string, want ...string) {
+	t.Helper()
+	EqualLines(t, "the list", got, want)
+}
+
 // EqualRows asserts that two tables have the same rows, in any order.
 func EqualRows(t T, what string, got, want []model.Row) {
 	t.Helper()

@@ -6,7 +6,12 @@ import (
 	"os/exec"
 	"strings"
 	"sync"
+	"testing"
 	"time"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/scd2c/scd2c/internal/cli"
 )
 
 // patience only ends a test that would otherwise hang.
@@ -53,6 +58,22 @@ type Background struct {
 	ended   chan struct{}
 }
 
+// Main runs a package's tests with the program on PATH as scd2c.
+func Main(m *testing.M) { testscript.Main(m, map[string]func(){"scd2c": cli.Process}) }
+
+// Go runs the go tool in a folder, and returns its standard output.
+func Go(t T, dir string, env []string, args ...string) string {
+	t.Helper()
+	var stderr strings.Builder
+	command := exec.Command("go", args...)
+	command.Dir, command.Env, command.Stderr = dir, append(os.Environ(), env...), &stderr
+	out, err := command.Output()
+	if err != nil {
+		t.Fatalf("go %s: %v\n%s", strings.Join(args, " "), err, stderr.String())
+	}
+	return string(out)
+}
+
 // Spawn starts a program, with more variables in its environment.
 func Spawn(t T, env []string, program string, args ...string) *Background {
 	t.Helper()
@@ -74,6 +95,13 @@ func Spawn(t T, env []string, program string, args ...string) *Background {
 func (f *Flow) Spawn(command string, args ...string) *Background {
 	f.t.Helper()
 	return Spawn(f.t, nil, "scd2c", f.Args(command, args...)...)
+}
+
+// Send writes to the process's standard input.
+func (b *Background) Send(text string) {
+	b.t.Helper()
+	_, err := io.WriteString(b.Stdin, text)
+	Must(b.t, err)
 }
 
 // Ended reports whether the process has.

@@ -25,7 +25,10 @@ const (
 	TiDB    = "tidb"
 )
 
-// T is the part of a test that the rig needs, which rapid's T has too.
+// Servers are the engines that a client connects to.
+var Servers = []string{MySQL, MariaDB, TiDB}
+
+// T is the part of a test that the rig needs.
 type T interface {
 	Helper()
 	Cleanup(func())
@@ -42,7 +45,7 @@ type Database struct {
 func Each(t *testing.T, test func(t *testing.T, engine string), only ...string) {
 	t.Helper()
 	if len(only) == 0 {
-		only = []string{DuckDB, MySQL, MariaDB, TiDB}
+		only = append([]string{DuckDB}, Servers...)
 	}
 	for _, engine := range only {
 		t.Run(engine, func(t *testing.T) {
@@ -138,6 +141,20 @@ func (d Database) Exec(t T, statements ...string) {
 			t.Fatalf("%s: %v", statement, err)
 		}
 	}
+}
+
+// Begin runs statements in a transaction that it leaves open.
+func (d Database) Begin(t T, statements ...string) *sql.Tx {
+	t.Helper()
+	db := d.Open(t)
+	tx, err := db.Begin()
+	Must(t, err)
+	t.Cleanup(func() { _, _ = tx.Rollback(), db.Close() })
+	for _, statement := range statements {
+		_, err := tx.Exec(statement)
+		Must(t, err)
+	}
+	return tx
 }
 
 // Query returns each row as its cells joined by |, with NULL as NULL.

@@ -1,4 +1,4 @@
-package integration
+package semantics
 
 import (
 	"strings"
@@ -19,16 +19,16 @@ func TestAdoptingADbtSnapshot(t *testing.T) {
 		p.Exec(p.t, strings.ReplaceAll("CREATE TABLE old (id INT, name TEXT, dbt_scd_id TEXT, dbt_valid_from T, dbt_valid_to T, dbt_is_deleted TEXT)", " T,", " "+p.timeType()+","),
 			`INSERT INTO old VALUES (1, 'Ann', 'a', '2025-01-01', '2025-01-05', 'False'), (1, 'Ann', 'b', '2025-01-05', '2025-01-07', 'True'),
 			(1, 'Cy', 'c', '2025-01-07', NULL, 'False'), (2, 'Bo', 'd', '2025-01-01', '9999-12-31', 'False')`)
-		p.says(p.Do("adopt", "--table", "old"), "read the 4 rows", "write 3 rows")
-		p.equal(p.Tables(p.t), "old")
+		rig.Contains(p.t, p.Do("adopt", "--table", "old"), "read the 4 rows", "write 3 rows")
+		rig.Lists(p.t, p.Tables(p.t), "old")
 		p.Do("adopt", "--table", "old", "--yes")
-		p.exits(2, p.Try("adopt", "--table", "old", "--yes"), "only a new flow")
+		rig.Exits(p.t, p.Try("adopt", "--table", "old", "--yes"), 2, "only a new flow")
 		p.feed("id,name|1,Cy", "--at", "2025-01-09")
 		p.feed("id,name|1,Ann|2,Di", "--at", "2025-01-03")
-		p.equal([]string{strings.NewReplacer("2025-01-0", "", "T00:00:00", "").Replace(p.rows())},
+		rig.Lists(p.t, []string{strings.NewReplacer("2025-01-0", "", "T00:00:00", "").Replace(p.rows())},
 			"id,name,__START_AT,__END_AT|1,Ann,1,5|1,Cy,7,|2,Bo,1,3|2,Di,3,5|2,Bo,5,9")
 		p.Do("verify")
-		p.equal(p.Query(p.t, "SELECT count(*) FROM old"), "4")
+		rig.Lists(p.t, p.Query(p.t, "SELECT count(*) FROM old"), "4")
 	})
 }
 
@@ -39,13 +39,13 @@ func TestAdoptingIntoAChangeFeed(t *testing.T) {
 			"CREATE TABLE own (id INT, name TEXT, town TEXT, a INT, b INT)",
 			"INSERT INTO own VALUES (1, 'Ann', 'Oslo', 1, 5), (1, 'Ann', 'Rome', 4, 99), (2, 'Bo', NULL, 1, 99), (3, 'Cy', NULL, 1, 99), (3, 'Di', NULL, 2, 99)")
 		own := []string{"--table", "own", "--yes", "--start", "a", "--end", "b", "--open-end", "99"}
-		p.exits(2, p.Try("adopt", own[:3]...), "--start and --end")
-		p.exits(1, p.Try("adopt", own...), "overlap", "  id = 1\n  id = 3\n")
+		rig.Exits(p.t, p.Try("adopt", own[:3]...), 2, "--start and --end")
+		rig.Exits(p.t, p.Try("adopt", own...), 1, "overlap", "  id = 1\n  id = 3\n")
 		p.Exec(p.t, "UPDATE own SET town = 'Bergen' WHERE id = 2", "DELETE FROM own WHERE id <> 2")
-		p.exits(1, p.Try("adopt", own...), `"Bergen" does not fit`)
-		p.equal(p.Tables(p.t), "bricks", "own")
+		rig.Exits(p.t, p.Try("adopt", own...), 1, `"Bergen" does not fit`)
+		rig.Lists(p.t, p.Tables(p.t), "bricks", "own")
 
-		p.says(p.Do("adopt", "--table", "bricks", "--yes"), "leave out 1 of them")
+		rig.Contains(p.t, p.Do("adopt", "--table", "bricks", "--yes"), "leave out 1 of them")
 		p.feed("id,seq,name,town,op|1,2,Cy,,|1,6,Ann,Rome,|2,1,Bo,Bern,")
 		p.shows("id,name,town,since,until|1,Ann,Oslo,1,2|1,Cy,,2,4|1,Ann,Rome,6,|2,Bo,,1,3")
 		p.shows("n,last|1,Rome", "total")
@@ -75,20 +75,20 @@ sinks: {rows: {dir: rows}, names: {of: by_name, dir: names}}`
 		p.feed("id,name,age|secret,secret name,1|other,Bo,1", "--at", "1")
 		p.feed("id,name,age|secret,secret name,2|other,Bo,1", "--at", "2")
 		p.feed("id,name,age|secret,secret name,old|other,Bo,1", "--at", "3")
-		p.says(p.Do("forget", "--key", "secret"), "nothing is changed yet")
+		rig.Contains(p.t, p.Do("forget", "--key", "secret"), "nothing is changed yet")
 		if tables := holding(); len(tables) != 6 {
 			p.t.Errorf("the key is in %q", tables)
 		}
 		p.Do("forget", "--key", "secret", "--yes")
-		p.equal(holding())
-		p.says(p.feed("id,name,age|secret,secret name,4|other,Bo,1", "--at", "4"), "1 of forgotten keys")
+		rig.Lists(p.t, holding())
+		rig.Contains(p.t, p.feed("id,name,age|secret,secret name,4|other,Bo,1", "--at", "4"), "1 of forgotten keys")
 		p.feed("id,name,age|secret,secret name,old|other,Bo,1", "--at", "5")
-		p.equal(holding())
+		rig.Lists(p.t, holding())
 		p.shows("last|other", "total")
 
 		p.Exec(p.t, "CREATE TABLE dim_aux (id INT)", "DROP TABLE total", "CREATE TABLE total (mine INT)")
 		p.Do("reset", "--yes")
-		p.equal(p.Tables(p.t), "dim_aux", "total")
+		rig.Lists(p.t, p.Tables(p.t), "dim_aux", "total")
 	})
 }
 
@@ -117,12 +117,12 @@ func TestVerifyCatchesDamage(t *testing.T) {
 			if strings.Contains(c[2], "files") {
 				files = []string{feed}
 			}
-			p.exits(3, p.Try("verify", files...), c[2])
+			rig.Exits(p.t, p.Try("verify", files...), 3, c[2])
 			p.Exec(p.t, "DELETE FROM "+c[0], "INSERT INTO "+c[0]+" SELECT * FROM saved", "DROP TABLE saved")
 		}
-		p.exits(3, p.Try("verify", p.csv(livingFeed)), "from the files:\n  id = 1")
+		rig.Exits(p.t, p.Try("verify", p.csv(livingFeed)), 3, "from the files:\n  id = 1")
 		p.Do("compact", "--before", "9", "--yes")
-		p.says(p.Do("verify", feed), "only from 9")
+		rig.Contains(p.t, p.Do("verify", feed), "only from 9")
 	})
 }
 
@@ -130,11 +130,11 @@ func TestMigratingAfterACompaction(t *testing.T) {
 	probeEach(t, livingSpec, func(p *probe) {
 		p.KeepOpen()
 		p.feed("id,seq,name,town,op|1,1,Ann,a,|1,2,Ann,b,|1,3,Ann,c,|1,4,Ann,d,|1,6,Ann,e,|1,7,Bo,e,")
-		p.says(p.Do("compact", "--before", "5", "--yes"), "drop 2 aux rows")
-		p.exits(2, p.Try("compact", "--before", "4", "--yes"), "already compacted")
+		rig.Contains(p.t, p.Do("compact", "--before", "5", "--yes"), "drop 2 aux rows")
+		rig.Exits(p.t, p.Try("compact", "--before", "4", "--yes"), 2, "already compacted")
 		p.respec("track: name", "track: town")
-		p.says(p.Do("migrate", "--yes"), "only from the last compaction")
-		p.says(p.feed("id,seq,name,town,op|1,4,Cy,x,|1,5,Di,d,"), "1 too old")
+		rig.Contains(p.t, p.Do("migrate", "--yes"), "only from the last compaction")
+		rig.Contains(p.t, p.feed("id,seq,name,town,op|1,4,Cy,x,|1,5,Di,d,"), "1 too old")
 		p.shows("id,name,town,since,until|1,Di,d,1,6|1,Bo,e,6,")
 		p.Do("verify")
 	})

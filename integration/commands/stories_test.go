@@ -1,4 +1,4 @@
-package integration
+package commands
 
 import (
 	"errors"

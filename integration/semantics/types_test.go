@@ -1,4 +1,4 @@
-package integration
+package semantics
 
 import (
 	"crypto/sha256"
@@ -69,14 +69,14 @@ func TestEveryTypeKeepsItsExtremes(t *testing.T) {
 		for i, file := range []string{jsonFile, p.Write("all.csv", strings.Join(csvLines, "\n")), maker.Dir + "/all.parquet", maker.Dir + "/mild.parquet"} {
 			p.respec("target: dim", fmt.Sprint("target: dim", i))
 			p.Do("run", file)
-			p.equal(p.Show(), jsonLines[:[]int{5, 5, 5, 2}[i]]...)
+			rig.Lists(p.t, p.Show(), jsonLines[:[]int{5, 5, 5, 2}[i]]...)
 		}
 		// A value that had changed on its way in would be a conflict now.
-		p.says(p.Do("run", jsonFile), " 2 repeated")
+		rig.Contains(p.t, p.Do("run", jsonFile), " 2 repeated")
 		p.SetSpec(strings.Replace(spec, "target: dim", "target: copied\nsource: {table: dim0}\non_new_column: ignore", 1))
 		p.Do("run")
-		p.equal(p.Show(), jsonLines...)
-		p.says(p.Do("run", jsonFile), " 5 repeated")
+		rig.Lists(p.t, p.Show(), jsonLines...)
+		rig.Contains(p.t, p.Do("run", jsonFile), " 5 repeated")
 	})
 }
 
@@ -93,11 +93,11 @@ output: {surrogate_key: sk}`
 		"abcdef00-0000-0000-0000-000000000000,0001-01-01 00:00:00.000000,1:é,3"
 	probeEach(t, spec, func(p *probe) {
 		p.feed("a,b,c,d,e,f,g,h,i,at,word,n|" + key + ",0001-01-01,é,3")
-		p.says(p.rows(), fmt.Sprintf("%x", sha256.Sum256([]byte(spelled)))[:32])
+		rig.Contains(p.t, p.rows(), fmt.Sprintf("%x", sha256.Sum256([]byte(spelled)))[:32])
 		p.Do("verify")
 		p.Do("forget", "--yes", "--key", key)
-		p.says(p.feed("a,b,c,d,e,f,g,h,i,at,word,n|"+key+",2000-01-01,é,3"), "1 of forgotten keys")
-		p.equal(p.Show())
+		rig.Contains(p.t, p.feed("a,b,c,d,e,f,g,h,i,at,word,n|"+key+",2000-01-01,é,3"), "1 of forgotten keys")
+		rig.Lists(p.t, p.Show())
 	})
 }
 
@@ -115,15 +115,15 @@ aggregates:
 		expand := strings.NewReplacer("K", key, "V", note).Replace
 		shorten := strings.NewReplacer(key, "K", note, "V").Replace
 		p.feed(expand("id,seq,note|Kb,1,Va|Ka,2,Va|Kb,3,Vb|Ka,4,Va|Kc,1,Va"))
-		p.equal([]string{shorten(p.rows()), shorten(p.rows("overall"))},
+		rig.Lists(p.t, []string{shorten(p.rows()), shorten(p.rows("overall"))},
 			"id,seq,note,__START_AT,__END_AT|Ka,4,Va,2,|Kb,1,Va,1,3|Kb,3,Vb,3,|Kc,1,Va,1,", "notes,last|2,Vb")
-		p.says(shorten(p.rows("by_note")), "|Va,2,Va", "|Vb,1,Vb")
+		rig.Contains(p.t, shorten(p.rows("by_note")), "|Va,2,Va", "|Vb,1,Vb")
 		p.Do("verify")
 		overlong := p.Try("run", p.csv(expand("id,seq,note|KK,1,x")))
 		if p.Engine == rig.DuckDB {
-			p.exits(0, overlong)
+			rig.Exits(p.t, overlong, 0)
 		} else {
-			p.exits(1, overlong, "csv:2", "longer than the 747 characters")
+			rig.Exits(p.t, overlong, 1, "csv:2", "longer than the 747 characters")
 		}
 	})
 }
@@ -146,7 +146,7 @@ func TestNamesAreOnlyNames(t *testing.T) {
 			header := strings.Join(quoted, ",")
 			p.feed(header + "|1,1" + strings.Repeat(",", len(names)-2))
 			p.feed(header + "|1,0" + strings.Repeat(",1", len(names)-2))
-			p.equal(p.Show(), "{"+strings.Join(cells, ",")+`,"from":0,"to":null,"rank":true}`)
+			rig.Lists(p.t, p.Show(), "{"+strings.Join(cells, ",")+`,"from":0,"to":null,"rank":true}`)
 			p.shows("t,s,rows,c|1,1,1,1", []string{"changes", "placed"}[i])
 			p.Do("verify")
 		}

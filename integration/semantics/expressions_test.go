@@ -1,4 +1,4 @@
-package integration
+package semantics
 
 import (
 	"encoding/json"

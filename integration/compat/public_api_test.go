@@ -1,4 +1,4 @@
-package integration
+package compat
 
 import (
 	"flag"
@@ -34,7 +34,7 @@ func TestPublicAPI(t *testing.T) {
 	if *updateAPI {
 		rig.Must(t, os.WriteFile(listing, []byte(strings.Join(got, "\n")+"\n"), 0o666))
 	}
-	saved := strings.Split(strings.TrimSpace(readDoc(t, listing)), "\n")
+	saved := strings.Split(strings.TrimSpace(rig.ReadFile(t, listing)), "\n")
 	for _, line := range saved {
 		if !slices.Contains(got, line) {
 			t.Errorf("gone or changed, which breaks users' programs: %s", line)
@@ -42,7 +42,7 @@ func TestPublicAPI(t *testing.T) {
 	}
 	for _, line := range got {
 		if !slices.Contains(saved, line) {
-			t.Errorf("new: %s\nhint: if it is to be kept for good, run go test ./integration -run TestPublicAPI -update", line)
+			t.Errorf("new: %s\nhint: if it is to be kept for good, run go test ./integration/compat -run TestPublicAPI -update", line)
 		}
 	}
 }
@@ -50,12 +50,12 @@ func TestPublicAPI(t *testing.T) {
 // publicPackages loads, from the compiler's export data, the packages that another module can import.
 func publicPackages(t *testing.T) (packages []*types.Package) {
 	var paths []string
-	for path := range strings.FieldsSeq(goCommand(t, "..", nil, "list", "-f", `{{if and .GoFiles (ne .Name "main")}}{{.ImportPath}}{{end}}`, "./...")) {
+	for path := range strings.FieldsSeq(rig.Go(t, "../..", nil, "list", "-f", `{{if and .GoFiles (ne .Name "main")}}{{.ImportPath}}{{end}}`, "./...")) {
 		if !strings.Contains(path, "/internal/") {
 			paths = append(paths, path)
 		}
 	}
-	files := strings.Split(goCommand(t, "..", nil, append([]string{"list", "-export", "-f", "{{.Export}}"}, paths...)...), "\n")
+	files := strings.Split(rig.Go(t, "../..", nil, append([]string{"list", "-export", "-f", "{{.Export}}"}, paths...)...), "\n")
 	load := importer.ForCompiler(token.NewFileSet(), "gc", func(path string) (io.ReadCloser, error) {
 		return os.Open(files[slices.Index(paths, path)])
 	})

@@ -1,8 +1,7 @@
-package integration
+package semantics
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 
@@ -51,30 +50,4 @@ func (p *probe) shows(want string, args ...string) {
 	if got := p.rows(args...); got != want {
 		p.t.Errorf("show %q:\n got %s\nwant %s", args, got, want)
 	}
-}
-
-func (p *probe) equal(got []string, want ...string) {
-	p.t.Helper()
-	if !slices.Equal(got, want) {
-		p.t.Errorf("\n got %.600q\nwant %.600q", got, want)
-	}
-}
-
-func (p *probe) says(text string, wanted ...string) {
-	p.t.Helper()
-	for _, want := range wanted {
-		if !strings.Contains(text, want) {
-			p.t.Errorf("want %q in:\n%.2000s", want, text)
-		}
-	}
-}
-
-// exits checks a command's exit code, and what it says on either stream.
-func (p *probe) exits(code int, r rig.Result, wanted ...string) {
-	p.t.Helper()
-	if r.Code != code {
-		p.t.Errorf("exited %d, want %d:\n%.2000s%.2000s", r.Code, code, r.Stdout, r.Stderr)
-		return
-	}
-	p.says(r.Stdout+r.Stderr, wanted...)
 }

@@ -1,4 +1,4 @@
-package integration
+package semantics
 
 import (
 	"errors"
@@ -87,15 +87,15 @@ func TestAMigrationCanBeCalledOff(t *testing.T) {
 		before, tables := layout(), p.Tables(p.t)
 		// The tables take their new form, and then the aggregate overflows.
 		p.respec(append([]string{"n: count(*)", "n: max(id + 9223372036854775807)"}, bigChange...)...)
-		p.exits(1, p.Try("migrate", "--yes", "--rename", "town=city"), "change the spec back")
-		p.exits(2, p.Try("show"), "interrupted")
+		rig.Exits(p.t, p.Try("migrate", "--yes", "--rename", "town=city"), 1, "change the spec back")
+		rig.Exits(p.t, p.Try("show"), 2, "interrupted")
 		p.respec()
-		p.says(p.Do("migrate"), "call off")
+		rig.Contains(p.t, p.Do("migrate"), "call off")
 		p.feed("id,seq,name,town,op|1,1,Ann,Oslo,")
 		p.shows(livingHistory)
 		p.shows("n,last|1,", "total")
-		p.equal(layout(), before...)
-		p.equal(p.Tables(p.t), tables...)
+		rig.Lists(p.t, layout(), before...)
+		rig.Lists(p.t, p.Tables(p.t), tables...)
 
 		// Another user's index or foreign key stands in the way of a new type.
 		if p.Engine == rig.DuckDB {
@@ -104,7 +104,7 @@ func TestAMigrationCanBeCalledOff(t *testing.T) {
 			p.Exec(p.t, "CREATE TABLE facts (id INT, since INT, FOREIGN KEY (id, since) REFERENCES dim (id, since))")
 		}
 		p.respec("id: int", "id: bigint")
-		p.exits(1, p.Try("run", p.csv(livingFeed)), "change the spec back")
+		rig.Exits(p.t, p.Try("run", p.csv(livingFeed)), 1, "change the spec back")
 		p.respec()
 		p.Do("migrate", "--yes")
 		p.shows(livingHistory)
@@ -123,16 +123,16 @@ func TestChangesOfMeaningAreRefused(t *testing.T) {
 			{"track: name", "track: name\nvalid_time: seq", "valid_time"},
 		} {
 			p.respec(c[:2]...)
-			p.exits(2, p.Try("run", p.csv(livingFeed)), c[2])
-			p.exits(2, p.Try("migrate", "--yes"), c[2])
+			rig.Exits(p.t, p.Try("run", p.csv(livingFeed)), 2, c[2])
+			rig.Exits(p.t, p.Try("migrate", "--yes"), 2, c[2])
 		}
 		p.respec("track: name", "track: town")
-		p.exits(2, p.Try("run", p.csv(livingFeed)), "track: was [name], now [town]", "scd2c migrate")
-		p.says(p.Do("migrate"), "nothing is changed yet")
+		rig.Exits(p.t, p.Try("run", p.csv(livingFeed)), 2, "track: was [name], now [town]", "scd2c migrate")
+		rig.Contains(p.t, p.Do("migrate"), "nothing is changed yet")
 		p.respec("start: since, end: until", "start: until, end: since")
-		p.exits(2, p.Try("migrate", "--yes"), "migrate twice")
+		rig.Exits(p.t, p.Try("migrate", "--yes"), 2, "migrate twice")
 		p.respec("end: until", "end: until, open_end: 4")
-		p.exits(1, p.Try("migrate", "--yes"), "is not after the stored event at 4")
+		rig.Exits(p.t, p.Try("migrate", "--yes"), 1, "is not after the stored event at 4")
 		p.respec()
 		p.shows(livingHistory)
 	})
@@ -159,7 +159,7 @@ func TestNewInputColumns(t *testing.T) {
 			set("error")
 			first := p.csv("id,seq,name|1,1,Ann")
 			p.Do("run", first)
-			p.exits(1, p.Try("run", p.csv("id,seq,name,age|1,2,Ann,30")), `"age"`, "on_new_column")
+			rig.Exits(p.t, p.Try("run", p.csv("id,seq,name,age|1,2,Ann,30")), 1, `"age"`, "on_new_column")
 			set("ignore")
 			p.feed("id,seq,name,age|1,2,Ann,30")
 			p.shows("id,name,__START_AT,__END_AT|1,Ann,1,")

@@ -1,4 +1,4 @@
-package integration
+package compat
 
 import (
 	"encoding/json"
@@ -17,24 +17,11 @@ const modulePath = "github.com/scd2c/scd2c"
 
 var withoutCgo = []string{"CGO_ENABLED=0"}
 
-// goCommand runs the go tool in a folder, and returns its standard output.
-func goCommand(t *testing.T, dir string, env []string, args ...string) string {
-	t.Helper()
-	var stderr strings.Builder
-	command := exec.Command("go", args...)
-	command.Dir, command.Env, command.Stderr = dir, append(os.Environ(), env...), &stderr
-	out, err := command.Output()
-	if err != nil {
-		t.Fatalf("go %s: %v\n%s", strings.Join(args, " "), err, stderr.String())
-	}
-	return string(out)
-}
-
 func TestBuildWithoutCgo(t *testing.T) {
 	t.Parallel()
 	const flow = "{target: t, keys: id, sequence_by: seq, columns: {id: int, seq: int}}"
 	program := filepath.Join(t.TempDir(), "scd2c")
-	goCommand(t, "..", withoutCgo, "build", "-buildvcs=false", "-o", program, "-ldflags", "-X "+modulePath+"/internal/cli.version=v9.8.7", "./cmd/scd2c")
+	rig.Go(t, "../..", withoutCgo, "build", "-buildvcs=false", "-o", program, "-ldflags", "-X "+modulePath+"/internal/cli.version=v9.8.7", "./cmd/scd2c")
 	if out, err := exec.Command(program, "--version").Output(); err != nil || string(out) != "scd2c version v9.8.7\n" {
 		t.Errorf("--version gives %q, %v", out, err)
 	}
@@ -59,14 +46,14 @@ func TestBuildWithoutCgo(t *testing.T) {
 
 func TestAnotherModuleImportsTheCompiler(t *testing.T) {
 	t.Parallel()
-	root, err := filepath.Abs("..")
+	root, err := filepath.Abs("../..")
 	rig.Must(t, err)
 	dir := t.TempDir()
 	// It starts with our requirements, so that it needs no network.
-	requirements := strings.Replace(readDoc(t, "../go.mod"), "module "+modulePath, "module example.com/consumer", 1)
+	requirements := strings.Replace(rig.ReadFile(t, "../../go.mod"), "module "+modulePath, "module example.com/consumer", 1)
 	for name, text := range map[string]string{
 		"go.mod": requirements + "\nrequire " + modulePath + " v0.0.0\nreplace " + modulePath + " => \"" + root + "\"\n",
-		"go.sum": readDoc(t, "../go.sum"),
+		"go.sum": rig.ReadFile(t, "../../go.sum"),
 		"main.go": `package main
 
 import (
@@ -87,7 +74,7 @@ func main() {
 	} {
 		rig.Must(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o666))
 	}
-	if out := goCommand(t, dir, withoutCgo, "run", "."); !strings.Contains(out, "CREATE TABLE IF NOT EXISTS `t`") {
+	if out := rig.Go(t, dir, withoutCgo, "run", "."); !strings.Contains(out, "CREATE TABLE IF NOT EXISTS `t`") {
 		t.Errorf("got\n%s", out)
 	}
 }
@@ -95,7 +82,7 @@ func main() {
 // Either directive would break go install.
 func TestGoModReplacesAndExcludesNothing(t *testing.T) {
 	var mod struct{ Replace, Exclude []json.RawMessage }
-	rig.Must(t, json.Unmarshal([]byte(goCommand(t, "..", nil, "mod", "edit", "-json")), &mod))
+	rig.Must(t, json.Unmarshal([]byte(rig.Go(t, "../..", nil, "mod", "edit", "-json")), &mod))
 	if len(mod.Replace)+len(mod.Exclude) > 0 {
 		t.Errorf("go.mod has %s", mod)
 	}
@@ -109,7 +96,7 @@ func TestImportDirection(t *testing.T) {
 		commands  = `^/internal/(runner|admin|inspect|gosink|cli)$`
 	)
 	dependencies := map[string][]string{}
-	for line := range strings.Lines(goCommand(t, "..", nil, "list", "-f", `{{.ImportPath}}/ {{join .Deps " "}}`, "./...")) {
+	for line := range strings.Lines(rig.Go(t, "../..", nil, "list", "-f", `{{.ImportPath}}/ {{join .Deps " "}}`, "./...")) {
 		paths := strings.Fields(strings.ReplaceAll(line, modulePath, ""))
 		dependencies[paths[0]] = paths[1:]
 	}

@@ -1,4 +1,4 @@
-package integration
+package commands
 
 import (
 	"io"
@@ -26,25 +26,18 @@ var (
 	notInAnchor = regexp.MustCompile(`[^\w -]`)
 )
 
-func readDoc(t *testing.T, path string) string {
-	t.Helper()
-	text, err := os.ReadFile(path)
-	rig.Must(t, err)
-	return string(text)
-}
-
 func eachPage(t *testing.T, test func(t *testing.T, path, text string)) {
-	pages, err := filepath.Glob("../docs/*.md")
+	pages, err := filepath.Glob("../../docs/*.md")
 	rig.Must(t, err)
-	for _, path := range append(pages, "../README.md", "../examples/feeds/README.md") {
-		t.Run(strings.TrimPrefix(path, "../"), func(t *testing.T) { test(t, path, readDoc(t, path)) })
+	for _, path := range append(pages, "../../README.md", "../../examples/feeds/README.md") {
+		t.Run(strings.TrimPrefix(path, "../../"), func(t *testing.T) { test(t, path, rig.ReadFile(t, path)) })
 	}
 }
 
 func TestDocsLinks(t *testing.T) {
-	readme := readDoc(t, "../README.md")
+	readme := rig.ReadFile(t, "../../README.md")
 	eachPage(t, func(t *testing.T, path, text string) {
-		if name, isDoc := strings.CutPrefix(path, "../docs/"); isDoc && !strings.Contains(readme, "(docs/"+name+")") {
+		if name, isDoc := strings.CutPrefix(path, "../../docs/"); isDoc && !strings.Contains(readme, "(docs/"+name+")") {
 			t.Error("the README does not list it")
 		}
 		for _, link := range docLink.FindAllStringSubmatch(fencedBlock.ReplaceAllString(text, ""), -1) {
@@ -54,7 +47,7 @@ func TestDocsLinks(t *testing.T) {
 			}
 			if _, err := os.Stat(to); err != nil {
 				t.Error(err)
-			} else if link[2] != "" && !slices.Contains(docAnchors(readDoc(t, to)), link[2]) {
+			} else if link[2] != "" && !slices.Contains(docAnchors(rig.ReadFile(t, to)), link[2]) {
 				t.Errorf("%s has no heading for #%s", to, link[2])
 			}
 		}
@@ -101,8 +94,8 @@ func TestDocsRun(t *testing.T) {
 		t.Parallel()
 		rig.Each(t, func(t *testing.T, engine string) {
 			r := docReader{t, t.TempDir(), rig.NewDatabase(t, engine)}
-			if path == "../README.md" {
-				rig.Must(t, os.CopyFS(r.dir, os.DirFS("../examples/late-event")))
+			if path == "../../README.md" {
+				rig.Must(t, os.CopyFS(r.dir, os.DirFS("../../examples/late-event")))
 			}
 			for _, block := range fencedBlock.FindAllStringSubmatch(text, -1) {
 				if follow := map[string]func(string){"yaml": r.yaml, "console": r.console, "sql": r.sql}[block[1]]; follow != nil {
@@ -124,7 +117,7 @@ func (r docReader) yaml(body string) {
 	if name := namedYAML.FindStringSubmatch(body); name != nil {
 		path := filepath.Join(r.dir, name[2])
 		if name[1] != "" {
-			body = readDoc(r.t, path) + body
+			body = rig.ReadFile(r.t, path) + body
 		}
 		rig.Must(r.t, os.WriteFile(path, []byte(body), 0o666))
 	}
@@ -165,10 +158,10 @@ func (r docReader) sql(body string) {
 
 func TestTheReadmesExampleRunsAgainAndAgain(t *testing.T) {
 	t.Parallel()
-	_, shown, _ := strings.Cut(readDoc(t, "../README.md"), "$ scd2c show flow.yaml\n")
+	_, shown, _ := strings.Cut(rig.ReadFile(t, "../../README.md"), "$ scd2c show flow.yaml\n")
 	table, _, _ := strings.Cut(shown, "```")
 	for range 2 {
-		out := goCommand(t, "..", nil, "run", "./examples/late-event")
+		out := rig.Go(t, "../..", nil, "run", "./examples/late-event")
 		if table == "" || !strings.HasSuffix(out, table) || !strings.Contains(out, "late.csv: batch 2: 1 event read, 1 late") {
 			t.Fatalf("got\n%s", out)
 		}

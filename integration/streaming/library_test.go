@@ -1,4 +1,4 @@
-package integration
+package streaming
 
 import (
 	"cmp"
@@ -14,6 +14,7 @@ import (
 
 	"github.com/scd2c/scd2c"
 	"github.com/scd2c/scd2c/integration/internal/model"
+	"github.com/scd2c/scd2c/integration/internal/people"
 	"github.com/scd2c/scd2c/integration/internal/rig"
 	"github.com/scd2c/scd2c/internal/gosink"
 	"github.com/scd2c/scd2c/internal/sink"
@@ -38,22 +39,22 @@ var roster = scd2c.Fold[[]string]{
 	},
 }
 
-func (p *people) checkRoster(flow *scd2c.Flow) {
-	p.t.Helper()
-	got, err := roster.Update(p.t.Context(), flow)
-	rig.Must(p.t, err)
+func checkRoster(p *people.Flow, flow *scd2c.Flow) {
+	p.T.Helper()
+	got, err := roster.Update(p.T.Context(), flow)
+	rig.Must(p.T, err)
 	want := map[string][]string{}
-	for _, g := range model.GroupBy(p.history(), nil, "city") {
+	for _, g := range model.GroupBy(p.History(), nil, "city") {
 		want[g.By["city"]] = g.Texts("name")
 	}
-	p.same("the fold", []string{fmt.Sprint(got)}, []string{fmt.Sprint(want)})
+	rig.EqualLines(p.T, "the fold", []string{fmt.Sprint(got)}, []string{fmt.Sprint(want)})
 }
 
 func TestApplyDeliverAndFoldAtOnce(t *testing.T) {
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, on string) {
-		p := newPeople(t, on, peopleFeed+peopleAggregate+peopleSinks+"  mine: {program: true}\n  roster: {program: true}\n")
-		flow, k, text := p.asProgram(), &keeper{}, p.csv(10)
+		p := people.New(t, on, people.Feed+people.Aggregate+people.Sinks+"  mine: {program: true}\n  roster: {program: true}\n")
+		flow, k, text := asProgram(p), &keeper{}, p.CSV(10)
 		for _, again := range []bool{false, true} {
 			summary, err := flow.Apply(t.Context(), scd2c.Batch{Data: strings.NewReader(text)})
 			if err != nil || summary.Batch != 1 || summary.AlreadyApplied != again || (summary.Events == 10) == again {
@@ -62,7 +63,7 @@ func TestApplyDeliverAndFoldAtOnce(t *testing.T) {
 		}
 		for range 3 {
 			var calls sync.WaitGroup
-			failures, text := make([]error, 3), p.csv(10)
+			failures, text := make([]error, 3), p.CSV(10)
 			calls.Go(func() { _, failures[0] = flow.Apply(t.Context(), scd2c.Batch{Data: strings.NewReader(text)}) })
 			calls.Go(func() { failures[1] = flow.Deliver(t.Context(), "mine", k.writer) })
 			calls.Go(func() { _, failures[2] = roster.Update(t.Context(), flow) })
@@ -73,25 +74,25 @@ func TestApplyDeliverAndFoldAtOnce(t *testing.T) {
 		}
 		rig.Must(t, flow.Deliver(t.Context(), "mine", k.writer))
 		k.check(p)
-		p.checkRoster(flow)
-		p.check()
+		checkRoster(p, flow)
+		p.Check()
 	})
 }
 
 func TestDeliverBesideAFollowingRun(t *testing.T) {
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, on string) {
-		p := newPeople(t, on, peopleFeed+peopleAggregate+peopleSinks+"  mine: {program: true}\n")
-		run, k := p.follow("-"), &keeper{}
-		p.send(run, peopleHeader)
+		p := people.New(t, on, people.Feed+people.Aggregate+people.Sinks+"  mine: {program: true}\n")
+		run, k := p.Follow("-"), &keeper{}
+		run.Send(people.Header)
 		for batch := range int64(3) {
-			p.send(run, strings.Join(p.lines(10), ""))
-			awaitEvents(t, run, 10*(batch+1))
-			rig.Must(t, p.asProgram().Deliver(t.Context(), "mine", k.writer))
+			run.Send(strings.Join(p.Lines(10), ""))
+			people.AwaitEvents(t, run, 10*(batch+1))
+			rig.Must(t, asProgram(p).Deliver(t.Context(), "mine", k.writer))
 			k.check(p)
 		}
-		p.says(run.Stop(syscall.SIGTERM), 0, "")
-		p.check()
+		rig.Exits(t, run.Stop(syscall.SIGTERM), 0)
+		p.Check()
 	})
 }
 
@@ -122,18 +123,18 @@ func TestAFoldIsExactlyOnceThroughFailures(t *testing.T) {
 		},
 	}
 	rig.Each(t, func(t *testing.T, on string) {
-		p := newPeople(t, on, peopleFeed+"sinks: {roster: {program: true}}\n")
-		p.Do("run", p.batch(), p.batch(), p.batch(), p.batch())
-		for s := (&sweep{only: foldWrites}); ; {
-			err := gosink.Fold(t.Context(), p.Config(s.options()), "roster", functions, func(_, _ string) error { return nil })
-			if err == nil && len(s.failed) > 5 {
+		p := people.New(t, on, people.Feed+"sinks: {roster: {program: true}}\n")
+		p.Do("run", p.Batch(), p.Batch(), p.Batch(), p.Batch())
+		for s := (&rig.Sweep{Only: foldWrites}); ; {
+			err := gosink.Fold(t.Context(), p.Config(s.Options()), "roster", functions, func(_, _ string) error { return nil })
+			if err == nil && s.Failures() > 5 {
 				break
-			} else if !errors.Is(err, errInjected) {
-				t.Fatalf("after %d failures: %v", len(s.failed), err)
+			} else if !errors.Is(err, rig.ErrInjected) {
+				t.Fatalf("after %d failures: %v", s.Failures(), err)
 			}
 		}
-		if p.checkRoster(p.asProgram()); p.status().LogRows > 0 {
-			t.Fatalf("the log is not trimmed: %+v", p.status())
+		if checkRoster(p, asProgram(p)); p.Status().LogRows > 0 {
+			t.Fatalf("the log is not trimmed: %+v", p.Status())
 		}
 	})
 }

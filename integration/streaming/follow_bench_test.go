@@ -1,6 +1,6 @@
 //go:build linux
 
-package integration
+package streaming
 
 import (
 	"fmt"
@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/scd2c/scd2c/integration/internal/people"
 	"github.com/scd2c/scd2c/integration/internal/rig"
 	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/runner"
@@ -21,7 +22,7 @@ import (
 func BenchmarkLongFollow(b *testing.B) {
 	const batches, rows, sample = 2000, 20, 100
 	var feed strings.Builder
-	feed.WriteString(peopleHeader)
+	feed.WriteString(people.Header)
 	for i := range batches * rows {
 		fmt.Fprintf(&feed, "%d,%d,name %d,Oslo,%d,U\n", i*7919%5000, i, i%3, i%50)
 	}
@@ -30,7 +31,7 @@ func BenchmarkLongFollow(b *testing.B) {
 			if on == rig.MySQL && os.Getenv("SCD2C_TEST_MYSQL") == "" {
 				b.Skip("there is no MySQL server; scripts/test starts one")
 			}
-			f := rig.NewFlow(b, on, peopleFeed+"sinks: {audit: {dir: out}}\n")
+			f := rig.NewFlow(b, on, people.Feed+"sinks: {audit: {dir: out}}\n")
 			done, began, used := 0, time.Now(), processorTime(b)
 			report := func(runner.Summary) {
 				if done++; done%sample != 0 {

@@ -1,4 +1,4 @@
-package integration
+package semantics
 
 import (
 	"fmt"
@@ -34,20 +34,20 @@ func TestTheScriptDoesTheWholeJob(t *testing.T) {
 	probeEach(t, scriptSpec, func(p *probe) {
 		script := p.compiled()
 		p.Exec(p.t, feedTable, "INSERT INTO feed VALUES (1, 5, 'Ann', 1.5, 'U'), (1, 15, 'Ann', 1.5, 'U'), (2, 1, 'ann', 2, 'U')")
-		p.exits(0, p.Pipe(p.t, script))
-		p.exits(0, p.Pipe(p.t, script))
+		rig.Exits(p.t, p.Pipe(p.t, script), 0)
+		rig.Exits(p.t, p.Pipe(p.t, script), 0)
 		p.Exec(p.t, "INSERT INTO feed VALUES (1, 12, 'ANN', 1.5, 'U')")
 		p.Do("run")
 		p.Exec(p.t, "INSERT INTO feed VALUES (2, 3, NULL, NULL, 'D')")
-		p.exits(0, p.Pipe(p.t, script))
+		rig.Exits(p.t, p.Pipe(p.t, script), 0)
 		const history = "id,name,spend,__START_AT,__END_AT|1,Ann,1.50,5,12|1,ANN,1.50,12,15|1,Ann,1.50,15,|2,ann,2.00,1,3"
 		p.shows(history)
 		p.shows("spent,top|1.50,Ann", "total")
 
 		refused := func(want string) {
 			p.t.Helper()
-			p.exits(1, p.Pipe(p.t, script), want)
-			p.exits(1, p.Try("run"), want)
+			rig.Exits(p.t, p.Pipe(p.t, script), 1, want)
+			rig.Exits(p.t, p.Try("run"), 1, want)
 		}
 		for row, want := range map[string]string{
 			"(3, 1, 'x', 1.005, 'U')": `"1.005" does not fit`, "(2147483648, 1, 'x', 1, 'U')": `"2147483648" does not fit`,
@@ -61,14 +61,14 @@ func TestTheScriptDoesTheWholeJob(t *testing.T) {
 		p.Exec(p.t, "ALTER TABLE feed DROP COLUMN surprise", "ALTER TABLE feed DROP COLUMN spend")
 		refused("spend")
 		p.respec("except:", "track: name\nexcept:")
-		p.exits(1, p.Pipe(p.t, p.compiled()), "stored meaning")
+		rig.Exits(p.t, p.Pipe(p.t, p.compiled()), 1, "stored meaning")
 		p.respec("target: dim", "target: feed2")
 		p.Exec(p.t, "CREATE TABLE feed2 (id INT)")
 		script = p.compiled()
 		refused("is not this flow's")
 		p.respec()
 		p.shows(history)
-		p.equal(p.Query(p.t, "SELECT count(*) FROM dim__scd2c_ledger"), "4")
+		rig.Lists(p.t, p.Query(p.t, "SELECT count(*) FROM dim__scd2c_ledger"), "4")
 	})
 }
 
@@ -101,9 +101,9 @@ func TestATableIsNeverMisread(t *testing.T) {
 	}
 	probeEach(t, spec, func(p *probe) {
 		p.Exec(p.t, append([]string{create + ")", "INSERT INTO feed VALUES (0, " + strings.Join(good, ", ") + ")"}, inserts...)...)
-		p.exits(0, p.Pipe(p.t, p.compiled()))
-		p.says(p.Do("run"), fmt.Sprintf(" %d quarantined", len(inserts)), " 1 repeated")
-		p.equal(p.Show(), want+"}")
+		rig.Exits(p.t, p.Pipe(p.t, p.compiled()), 0)
+		rig.Contains(p.t, p.Do("run"), fmt.Sprintf(" %d quarantined", len(inserts)), " 1 repeated")
+		rig.Lists(p.t, p.Show(), want+"}")
 	})
 }
 
@@ -116,20 +116,20 @@ func TestEveryCommandsScriptRunsInTheStockClient(t *testing.T) {
 		p.Exec(p.t, "CREATE TABLE old (id INT, name TEXT, spend DECIMAL(6,2), valid_from BIGINT, valid_to BIGINT)",
 			"INSERT INTO old VALUES (1, 'Ann', 1, 1, 2), (1, 'Ann', 2, 2, 3), (1, 'Ann', 3, 3, 4), (1, 'Ann', 4, 4, NULL), (2, 'Bo', 5, 1, NULL)")
 		adoption := p.Do("adopt", "--table", "old", "--sql")
-		p.exits(0, p.Pipe(p.t, adoption))
-		p.exits(1, p.Pipe(p.t, adoption), "only a new flow")
+		rig.Exits(p.t, p.Pipe(p.t, adoption), 0)
+		rig.Exits(p.t, p.Pipe(p.t, adoption), 1, "only a new flow")
 		stale := p.Do("compact", "--before", "2", "--sql")
 		p.respec("except:", "track: name\noutput: {end: until, open_end: 99}\nexcept:")
-		p.exits(0, script("migrate"))
-		p.exits(1, p.Pipe(p.t, stale), "has changed since")
-		p.exits(0, script("forget", "--key", "2"))
-		p.exits(0, script("compact", "--before", "9"))
+		rig.Exits(p.t, script("migrate"), 0)
+		rig.Exits(p.t, p.Pipe(p.t, stale), 1, "has changed since")
+		rig.Exits(p.t, script("forget", "--key", "2"), 0)
+		rig.Exits(p.t, script("compact", "--before", "9"), 0)
 		p.shows("id,name,spend,__START_AT,until|1,Ann,4.00,1,99")
-		p.equal(p.Query(p.t, "SELECT count(*) FROM dim__scd2c_aux"), "1")
+		rig.Lists(p.t, p.Query(p.t, "SELECT count(*) FROM dim__scd2c_aux"), "1")
 		p.Do("verify")
 		p.Exec(p.t, "UPDATE dim SET until = 0")
-		p.exits(0, script("verify"), "id = 1")
-		p.exits(0, script("reset"))
-		p.equal(p.Tables(p.t), "old")
+		rig.Exits(p.t, script("verify"), 0, "id = 1")
+		rig.Exits(p.t, script("reset"), 0)
+		rig.Lists(p.t, p.Tables(p.t), "old")
 	})
 }

@@ -1,4 +1,4 @@
-package integration
+package semantics
 
 import (
 	"fmt"
@@ -12,7 +12,7 @@ import (
 )
 
 func TestExampleFeeds(t *testing.T) {
-	specs, err := filepath.Glob("../examples/feeds/*/flow.yaml")
+	specs, err := filepath.Glob("../../examples/feeds/*/flow.yaml")
 	if err != nil || len(specs) == 0 {
 		t.Fatalf("no examples: %v", err)
 	}
@@ -25,7 +25,7 @@ func TestExampleFeeds(t *testing.T) {
 				p.SpecPath = spec
 				p.KeepOpen()
 				p.Do("run")
-				p.equal(p.Show(), strings.Split(strings.TrimSpace(string(want)), "\n")...)
+				rig.Lists(p.t, p.Show(), strings.Split(strings.TrimSpace(string(want)), "\n")...)
 				files, err := filepath.Glob(filepath.Join(filepath.Dir(spec), "feed", "*"))
 				rig.Must(p.t, err)
 				p.Do("verify", files...)
@@ -42,12 +42,12 @@ func TestSnapshotsAreKnownByTheirVersion(t *testing.T) {
 		file := func(name, rows string) string { return p.Write(name, "id,n\n"+strings.ReplaceAll(rows, "|", "\n")) }
 		parts := []string{file("dt=2025-03-04/part-0.csv", "1,1"), file("dt=2025-03-04/part-1.csv", "2,1")}
 		p.Do("run", append(parts, file("shop_20250302.csv", "1,1"))...)
-		p.says(p.Do("run", parts[1], parts[0]), "skipped")
-		p.exits(1, p.Try("run", parts[0]), "--replace")
-		p.exits(2, p.Try("run", file("latest.csv", "1,1")), "--at")
-		p.exits(1, p.Try("run", file("a-2025-03-05.csv", "1,1"), file("b-2025-03-05.csv", "2,1|1,2")), "a-2025-03-05.csv:2 and", "b-2025-03-05.csv:3", "id = 1 twice")
+		rig.Contains(p.t, p.Do("run", parts[1], parts[0]), "skipped")
+		rig.Exits(p.t, p.Try("run", parts[0]), 1, "--replace")
+		rig.Exits(p.t, p.Try("run", file("latest.csv", "1,1")), 2, "--at")
+		rig.Exits(p.t, p.Try("run", file("a-2025-03-05.csv", "1,1"), file("b-2025-03-05.csv", "2,1|1,2")), 1, "a-2025-03-05.csv:2 and", "b-2025-03-05.csv:3", "id = 1 twice")
 		empty := file("2025-03-06.csv", "")
-		p.exits(1, p.Try("run", empty), "--allow-empty")
+		rig.Exits(p.t, p.Try("run", empty), 1, "--allow-empty")
 		p.Do("run", empty, "--allow-empty")
 		p.Do("run", file("2025.03.08.csv", "1,1"))
 		p.shows("id,n,__START_AT,__END_AT|1,1,2025-03-02,2025-03-06|1,1,2025-03-08,|2,1,2025-03-04,2025-03-06")
@@ -65,7 +65,7 @@ func TestUnchangedSnapshotsTakeTheSpaceOfOne(t *testing.T) {
 		}
 		p.Do("run", files...)
 		p.shows("id,n,__START_AT,__END_AT|1,1,1,|2,2,1,")
-		p.equal(p.Query(p.t, "SELECT count(*) FROM dim__scd2c_aux"), "0")
+		rig.Lists(p.t, p.Query(p.t, "SELECT count(*) FROM dim__scd2c_aux"), "0")
 	})
 }
 
@@ -94,29 +94,29 @@ func TestChangeCaptureOrder(t *testing.T) {
 		hours := func() []string {
 			return []string{strings.NewReplacer("2025-01-01T0", "", ":00:00Z", "").Replace(p.rows())}
 		}
-		p.exits(0, run(message("a", "000042:100", 1, 1)))
-		p.exits(1, run(message("b", "000042:200", 2, 9)), "only_table")
-		p.exits(1, run(message("a", "000001:4", 3, 2)), "started again", "source.epoch")
+		rig.Exits(p.t, run(message("a", "000042:100", 1, 1)), 0)
+		rig.Exits(p.t, run(message("b", "000042:200", 2, 9)), 1, "only_table")
+		rig.Exits(p.t, run(message("a", "000001:4", 3, 2)), 1, "started again", "source.epoch")
 		p.respec("maxwell", "maxwell, epoch: 1")
-		p.exits(0, run(message("a", "000001:4", 3, 2)))
-		p.equal(hours(), "id,n,__START_AT,__END_AT|1,1,1,3|1,2,3,")
+		rig.Exits(p.t, run(message("a", "000001:4", 3, 2)), 0)
+		rig.Lists(p.t, hours(), "id,n,__START_AT,__END_AT|1,1,1,3|1,2,3,")
 
 		p.respec("dim", "unplaced")
-		p.exits(0, run(message("a", "", 2, 1), message("a", "", 2, 2)), "output_binlog_position")
-		p.exits(0, run(message("a", "", 2, 3), message("a", "", 1, 0)))
-		p.equal(hours(), "id,n,__START_AT,__END_AT|1,0,1,2|1,1,2,2|1,2,2,2|1,3,2,")
-		p.exits(1, run(message("a", "000001:9", 2, 4)), "another has none", "source.epoch")
+		rig.Exits(p.t, run(message("a", "", 2, 1), message("a", "", 2, 2)), 0, "output_binlog_position")
+		rig.Exits(p.t, run(message("a", "", 2, 3), message("a", "", 1, 0)), 0)
+		rig.Lists(p.t, hours(), "id,n,__START_AT,__END_AT|1,0,1,2|1,1,2,2|1,2,2,2|1,3,2,")
+		rig.Exits(p.t, run(message("a", "000001:9", 2, 4)), 1, "another has none", "source.epoch")
 		p.respec("dim", "unplaced", "maxwell", "maxwell, epoch: 2")
-		p.exits(0, run(message("a", "000001:9", 2, 4)))
-		p.equal(hours(), "id,n,__START_AT,__END_AT|1,0,1,2|1,1,2,2|1,2,2,2|1,3,2,2|1,4,2,")
+		rig.Exits(p.t, run(message("a", "000001:9", 2, 4)), 0)
+		rig.Lists(p.t, hours(), "id,n,__START_AT,__END_AT|1,0,1,2|1,1,2,2|1,2,2,2|1,3,2,2|1,4,2,")
 	})
 }
 
 func TestQuarantineKeepsTheBadRows(t *testing.T) {
 	probeEach(t, livingSpec+"on_bad_row: quarantine\n", func(p *probe) {
-		p.says(p.feed(livingFeed+"|,5,Cy,,|3,x,Di,,|3,5,Ed,Bergen,|3,6"), "4 quarantined")
+		rig.Contains(p.t, p.feed(livingFeed+"|,5,Cy,,|3,x,Di,,|3,5,Ed,Bergen,|3,6"), "4 quarantined")
 		p.shows(livingHistory)
-		p.says(p.rows("--quarantine"), "1.csv:7", "is NULL", "1.csv:8", "1.csv:9", "Bergen", "1.csv:10")
-		p.exits(1, p.Try("run", p.csv("id,seq,name,town,op|1,1,Bo,Oslo,")), "differ in")
+		rig.Contains(p.t, p.rows("--quarantine"), "1.csv:7", "is NULL", "1.csv:8", "1.csv:9", "Bergen", "1.csv:10")
+		rig.Exits(p.t, p.Try("run", p.csv("id,seq,name,town,op|1,1,Bo,Oslo,")), 1, "differ in")
 	})
 }

@@ -1,4 +1,4 @@
-package integration
+package connections
 
 import (
 	"fmt"
@@ -8,6 +8,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/scd2c/scd2c/integration/internal/people"
 	"github.com/scd2c/scd2c/integration/internal/rig"
 	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/engine/drivers"
@@ -17,12 +18,12 @@ import (
 const accountPassword = "s3cret@:/#?% word"
 
 // account makes a user with privileges on the flow's database, and returns its address without the password.
-func (p *people) account(role, privileges, requirement string) *url.URL {
-	u := p.URL(p.t)
+func account(p *people.Flow, role, privileges, requirement string) *url.URL {
+	u := p.URL(p.T)
 	name := role + "_" + u.Path[1:]
 	user := "'" + name + "'@'%'"
-	p.Exec(p.t, fmt.Sprintf("CREATE USER %s IDENTIFIED BY '%s' %s", user, accountPassword, requirement), fmt.Sprintf("GRANT %s ON %s.* TO %s", privileges, u.Path[1:], user))
-	p.t.Cleanup(func() { p.Exec(p.t, "DROP USER "+user) })
+	p.Exec(p.T, fmt.Sprintf("CREATE USER %s IDENTIFIED BY '%s' %s", user, accountPassword, requirement), fmt.Sprintf("GRANT %s ON %s.* TO %s", privileges, u.Path[1:], user))
+	p.T.Cleanup(func() { p.Exec(p.T, "DROP USER "+user) })
 	u.User = url.User(name)
 	return u
 }
@@ -45,52 +46,52 @@ const (
 func TestLeastPrivileges(t *testing.T) {
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, on string) {
-		spec := peopleFeed + peopleAggregate + peopleSinks
-		p := newPeople(t, on, spec)
+		spec := people.Feed + people.Aggregate + people.Sinks
+		p := people.New(t, on, spec)
 		accounts := 0
 		as := func(privileges, command string, args ...string) rig.Result {
 			accounts++
-			return p.Try(command, append(args, "--db", withPassword(p.account(fmt.Sprint("u", accounts), privileges, ""), accountPassword))...)
+			return p.Try(command, append(args, "--db", withPassword(account(p, fmt.Sprint("u", accounts), privileges, ""), accountPassword))...)
 		}
-		first, second := p.batch(), p.batch()
-		p.says(as(toRun, "run", first), 1, "docs/connections.md")
-		p.says(as(toCreate, "run", p.Write("bad.csv", peopleHeader+",1,,,,U\n")), 1, "is NULL")
-		p.same("the database", p.Tables(t), nil)
-		p.says(as(toCreate, "run", first), 0, "")
+		first, second := p.Batch(), p.Batch()
+		rig.Exits(t, as(toRun, "run", first), 1, "docs/connections.md")
+		rig.Exits(t, as(toCreate, "run", p.Write("bad.csv", people.Header+",1,,,,U\n")), 1, "is NULL")
+		rig.EqualLines(t, "the database", p.Tables(t), nil)
+		rig.Exits(t, as(toCreate, "run", first), 0)
 		for needed := range strings.SplitSeq(toRun, ", ") {
 			others := strings.Trim(strings.Replace(toRun+", ", needed+", ", "", 1), ", ")
-			p.says(as(others, "run", second), 1, "docs/connections.md")
+			rig.Exits(t, as(others, "run", second), 1, "docs/connections.md")
 		}
-		p.says(as(toRun, "run", second, "--dry-run"), 0, "")
-		p.says(as(toRun, "run", second), 0, "")
-		p.says(as(toLook, "show"), 0, "")
-		p.says(as(toLook, "status"), 0, "")
-		p.says(as(toLook, "verify"), 1, "docs/connections.md")
-		p.says(as(toVerify, "verify"), 0, "")
-		p.says(as(toVerify, "verify", first, second), 0, "")
-		p.check()
+		rig.Exits(t, as(toRun, "run", second, "--dry-run"), 0)
+		rig.Exits(t, as(toRun, "run", second), 0)
+		rig.Exits(t, as(toLook, "show"), 0)
+		rig.Exits(t, as(toLook, "status"), 0)
+		rig.Exits(t, as(toLook, "verify"), 1, "docs/connections.md")
+		rig.Exits(t, as(toVerify, "verify"), 0)
+		rig.Exits(t, as(toVerify, "verify", first, second), 0)
+		p.Check()
 
 		p.SetSpec(spec + "output: {current: is_current}\n")
-		p.says(as(toCreate, "migrate", "--yes"), 1, "docs/connections.md")
-		p.says(as(toChange, "migrate", "--yes"), 0, "")
-		p.says(as(toRun, "compact", "--before", "100", "--yes"), 0, "")
-		p.says(as(toCreate, "forget", "--key", "1", "--yes"), 0, "")
-		p.says(as(toCreate, "reset", "--yes"), 0, "")
-	}, servedEngines...)
+		rig.Exits(t, as(toCreate, "migrate", "--yes"), 1, "docs/connections.md")
+		rig.Exits(t, as(toChange, "migrate", "--yes"), 0)
+		rig.Exits(t, as(toRun, "compact", "--before", "100", "--yes"), 0)
+		rig.Exits(t, as(toCreate, "forget", "--key", "1", "--yes"), 0)
+		rig.Exits(t, as(toCreate, "reset", "--yes"), 0)
+	}, rig.Servers...)
 }
 
 func TestPasswordsComeFromAnywhereAndShowNowhere(t *testing.T) {
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, on string) {
-		p := newPeople(t, on, "")
-		u, file := p.account("u", toChange, ""), p.Write("password", accountPassword+"\n")
-		p.SetSpec(peopleFeed + peopleAggregate + peopleSinks + "  copy: {table: copied, db_env: MIRROR}\n")
+		p := people.New(t, on, "")
+		u, file := account(p, "u", toChange, ""), p.Write("password", accountPassword+"\n")
+		p.SetSpec(people.Feed + people.Aggregate + people.Sinks + "  copy: {table: copied, db_env: MIRROR}\n")
 		var printed string
 		try := func(code int, message, address string, env ...string) {
 			t.Helper()
 			env = append([]string{"MIRROR=" + withPassword(u, accountPassword)}, env...)
-			r := rig.Spawn(t, env, "scd2c", "run", p.SpecPath, p.Write("again.csv", peopleHeader+"99,1,,,,D\n"), p.batch(), "--db", address).Result()
-			p.says(r, code, message)
+			r := rig.Spawn(t, env, "scd2c", "run", p.SpecPath, p.Write("again.csv", people.Header+"99,1,,,,D\n"), p.Batch(), "--db", address).Result()
+			rig.Exits(t, r, code, message)
 			printed += r.Stdout + r.Stderr
 		}
 		try(0, "", u.String(), "SCD2C_DB_PASSWORD="+accountPassword)
@@ -105,7 +106,7 @@ func TestPasswordsComeFromAnywhereAndShowNowhere(t *testing.T) {
 		if strings.Contains(printed, "s3cret") {
 			t.Fatalf("a password shows:\n%s", printed)
 		}
-	}, servedEngines...)
+	}, rig.Servers...)
 }
 
 // These go below the command line, which masks passwords once more, since a Go program gets the errors as they are.
@@ -123,13 +124,13 @@ func TestBadAddressesKeepTheirSecret(t *testing.T) {
 			t.Errorf("%s gave: %v", address, err)
 		}
 	}
-	p := morePeople(t, rig.DuckDB, peopleFeed)
-	p.says(p.Try("run", p.batch(), "--db", "mysql://me:s3cret@"+host+"/shop"), 1, "cannot reach the server mysql://me@"+host+"/shop")
+	p := people.More(t, rig.DuckDB, people.Feed)
+	rig.Exits(t, p.Try("run", p.Batch(), "--db", "mysql://me:s3cret@"+host+"/shop"), 1, "cannot reach the server mysql://me@"+host+"/shop")
 }
 
 // The mock answers the first statement as a server would answer LOAD DATA LOCAL.
 func TestAServerGetsNoLocalFile(t *testing.T) {
-	p := newPeople(t, rig.DuckDB, peopleFeed)
+	p := people.New(t, rig.DuckDB, people.Feed)
 	file := p.Write("private.txt", "not for the server")
 	var received rig.Transcript
 	var served sync.WaitGroup
@@ -154,7 +155,7 @@ func TestAServerGetsNoLocalFile(t *testing.T) {
 			}
 		}
 	})
-	r := p.Try("run", p.batch(), "--db", "mysql://me@"+host+"/shop")
+	r := p.Try("run", p.Batch(), "--db", "mysql://me@"+host+"/shop")
 	served.Wait()
 	if got := received.String(); r.Code != 1 || !strings.Contains(got, "asked for the file") || strings.Contains(got, "not for the server") {
 		t.Fatalf("the run gave %+v, and the server got %q", r, got)
@@ -164,7 +165,7 @@ func TestAServerGetsNoLocalFile(t *testing.T) {
 func TestOnAServerWithOtherSettings(t *testing.T) {
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, on string) {
-		p := newPeople(t, on, peopleFeed+peopleAggregate+peopleSinks)
+		p := people.New(t, on, people.Feed+people.Aggregate+people.Sinks)
 		settings := []string{"--sql-mode=ANSI_QUOTES,NO_BACKSLASH_ESCAPES,PIPES_AS_CONCAT", "--character-set-server=latin1", "--collation-server=latin1_swedish_ci",
 			"--default-time-zone=+05:30", "--transaction-isolation=SERIALIZABLE", "--default-storage-engine=MyISAM", "--innodb-lock-wait-timeout=1", "--local-infile=ON"}
 		server := rig.StartServer(t, on, append(settings, map[string]string{rig.MySQL: "--sql-require-primary-key=ON", rig.MariaDB: "--innodb-force-primary-key=ON"}[on])...)
@@ -172,36 +173,36 @@ func TestOnAServerWithOtherSettings(t *testing.T) {
 		p.Address = server.Address + "shop"
 
 		t.Log("by socket, and by TLS")
-		p.Do("run", p.batch(), "--db", "mysql://root@/shop?socket="+server.Socket)
-		secure := withPassword(p.account("secure", toRun, "REQUIRE X509"), accountPassword)
+		p.Do("run", p.Batch(), "--db", "mysql://root@/shop?socket="+server.Socket)
+		secure := withPassword(account(p, "secure", toRun, "REQUIRE X509"), accountPassword)
 		client := "?tls_cert=" + server.Certificate + "&tls_key=" + server.Key
 		byName := strings.Replace(secure, "127.0.0.1", "localhost", 1)
 		otherCA, _, _ := rig.NewCertificates(t)
-		p.Do("run", p.batch(), "--db", secure+client+"&tls_ca="+server.CA)
+		p.Do("run", p.Batch(), "--db", secure+client+"&tls_ca="+server.CA)
 		p.Do("status", "--db", secure+client+"&tls=skip-verify")
 		p.Do("status", "--db", byName+client+"&tls=verify-ca&tls_ca="+server.CA)
 		for _, untrusted := range []string{secure + client, secure + client + "&tls_ca=" + otherCA, secure + client + "&tls=verify-ca&tls_ca=" + otherCA, byName + client + "&tls_ca=" + server.CA} {
-			p.says(p.Try("status", "--db", untrusted), 1, "failed to verify certificate")
+			rig.Exits(t, p.Try("status", "--db", untrusted), 1, "failed to verify certificate")
 		}
-		p.says(p.Try("status", "--db", secure), 1, "Access denied")
+		rig.Exits(t, p.Try("status", "--db", secure), 1, "Access denied")
 
 		t.Log("through a lock timeout")
-		rival := p.begin("UPDATE people SET spend = spend + 1")
+		rival := p.Begin(t, "UPDATE people SET spend = spend + 1")
 		timedOut := false
-		_, err := p.run(engine.Options{Note: func(note string) {
+		_, err := p.Run(engine.Options{Note: func(note string) {
 			if strings.Contains(note, "Lock wait timeout") && strings.HasPrefix(note, "trying again") {
 				timedOut = rival.Rollback() == nil
 			}
-		}}, runner.Job{Files: []string{p.batch()}})
+		}}, runner.Job{Files: []string{p.Batch()}})
 		if err != nil || !timedOut {
 			t.Fatalf("timed out: %t; the run gave %v", timedOut, err)
 		}
-		p.check()
+		p.Check()
 
 		t.Log("with values that the defaults would change")
 		p.SetSpec("target: odd\nkeys: [k]\nsequence_by: at\ncolumns: {k: text, at: timestamptz}\ndelete_when: k = '\\'\n")
 		p.Do("run", p.Write("odd.csv", "k,at\n\"a\\'\"\"😀\",2025-03-04T05:06:07+01:00\nA,2025-03-04T05:06:07Z\na,2025-03-04T05:06:07Z\n\\,2025-03-04T05:06:07Z\n"))
-		p.same("the target", p.Query(t, `SELECT k, "at" FROM odd ORDER BY k`),
+		rig.EqualLines(t, "the target", p.Query(t, `SELECT k, "at" FROM odd ORDER BY k`),
 			[]string{"A|2025-03-04 05:06:07.000000", "a|2025-03-04 05:06:07.000000", `a\'"😀|2025-03-04 04:06:07.000000`})
 	}, rig.MySQL, rig.MariaDB)
 }

@@ -1,0 +1,155 @@
+package crash
+
+import (
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/scd2c/scd2c/integration/internal/people"
+	"github.com/scd2c/scd2c/integration/internal/rig"
+	"github.com/scd2c/scd2c/internal/engine"
+	"github.com/scd2c/scd2c/internal/runner"
+)
+
+var (
+	creations = regexp.MustCompile(`^(COMMIT|CREATE TABLE|INSERT INTO .people__scd2c_(flow|sinks))`)
+	commits   = regexp.MustCompile(`^(COMMIT|INSERT INTO .people. )`)
+)
+
+// through runs each file until it is in, and takes new files until a run meets no new statement.
+// After each failure, settled must accept the target's rows, given those before and after the file.
+func through(s *rig.Sweep, p *people.Flow, job runner.Job, next func() string, settled func(rows, before, after []string) bool) {
+	for more := true; more; {
+		before := p.WantedRows()
+		job.Files = []string{next()}
+		for after := p.WantedRows(); ; {
+			_, err := p.Run(s.Options(), job)
+			if more = s.At != ""; err == nil {
+				break
+			} else if !errors.Is(err, rig.ErrInjected) {
+				p.T.Fatalf("after a failure at %s: %v", s.At, err)
+			}
+			if rows := p.Shown(); !settled(rows, before, after) {
+				p.T.Fatalf("a failure at %s left:\n%s", s.At, strings.Join(rows, "\n"))
+			}
+		}
+	}
+	p.T.Logf("failed at %d statements", s.Failures())
+	if s.Failures() < 4 {
+		p.T.Fatalf("only %d statements were seen", s.Failures())
+	}
+	p.Check()
+}
+
+func allOrNothing(rows, before, after []string) bool {
+	return slices.Equal(rows, before) || slices.Equal(rows, after)
+}
+
+func eachKeyAllOrNothing(rows, before, after []string) bool {
+	for id := range 15 {
+		of := func(rows []string) []string {
+			return slices.DeleteFunc(slices.Clone(rows), func(row string) bool { return !strings.Contains(row, fmt.Sprintf(` id="%d" `, id)) })
+		}
+		if !allOrNothing(of(rows), of(before), of(after)) {
+			return false
+		}
+	}
+	return true
+}
+
+func TestFailureAfterEveryStatementOfABatch(t *testing.T) {
+	t.Parallel()
+	rig.Each(t, func(t *testing.T, on string) {
+		p := people.New(t, on, people.Feed+people.Aggregate+people.Sinks)
+		p.Do("run", p.Batch())
+		var only *regexp.Regexp
+		if on == rig.DuckDB { // where each run costs several times as much
+			only = people.StoredWrites
+		}
+		through(&rig.Sweep{Only: only}, p, runner.Job{}, p.Batch, allOrNothing)
+	})
+}
+
+func TestFailureInAFirstBatch(t *testing.T) {
+	t.Parallel()
+	rig.Each(t, func(t *testing.T, on string) {
+		p := people.New(t, on, people.Feed+people.Aggregate+people.Sinks)
+		through(&rig.Sweep{Only: creations}, p, runner.Job{}, p.Batch, func(rows, before, after []string) bool {
+			if len(rows) == 0 {
+				rig.EqualLines(t, "the database", p.Tables(t), nil)
+			}
+			return allOrNothing(rows, before, after)
+		})
+	})
+}
+
+func TestFailureInASplitBatch(t *testing.T) {
+	t.Parallel()
+	rig.Each(t, func(t *testing.T, on string) {
+		p := people.New(t, on, people.Feed+people.Aggregate+people.Sinks)
+		p.Do("run", p.Batch())
+		through(&rig.Sweep{Only: commits}, p, runner.Job{TransactionRows: 5}, p.Batch, eachKeyAllOrNothing)
+		if status := p.Status(); status.Events != int64(len(p.Events)) {
+			t.Fatalf("the ledger counts %d events of %d", status.Events, len(p.Events))
+		}
+	})
+}
+
+func TestFailureInASplitSnapshot(t *testing.T) {
+	t.Parallel()
+	rig.Each(t, func(t *testing.T, on string) {
+		p := people.New(t, on, people.Snapshots+people.Aggregate+people.Sinks)
+		p.Do("run", p.Snapshot(), p.Snapshot(), p.Snapshot())
+		through(&rig.Sweep{Only: commits}, p, runner.Job{TransactionRows: 5}, p.Snapshot, eachKeyAllOrNothing)
+	})
+}
+
+// A run that is retried from within must still set up and deliver every sink.
+func TestLostConnectionWhileAFlowOpens(t *testing.T) {
+	t.Parallel()
+	for _, at := range []string{"CREATE TABLE IF NOT EXISTS `people` ", "INSERT INTO `people__scd2c_sinks`", "ALTER TABLE `people` ", "UPDATE `people__scd2c_flow`"} {
+		t.Run(at, func(t *testing.T) {
+			t.Parallel()
+			rig.Each(t, func(t *testing.T, on string) {
+				p := people.New(t, on, people.Feed+"on_new_column: add\n"+people.Aggregate+people.Sinks)
+				var once sync.Once
+				var notes rig.Transcript
+				options := engine.Options{Note: notes.Note, AfterStatement: func(sql string, _ time.Duration) (err error) {
+					if strings.HasPrefix(sql, at) {
+						once.Do(func() { err = driver.ErrBadConn })
+					}
+					return err
+				}}
+				_, err := p.Run(options, runner.Job{Files: []string{p.Batch(), p.WiderBatch()}})
+				rig.Must(t, err)
+				rig.Contains(t, notes.String(), "trying again")
+				p.Check()
+			}, rig.MySQL, rig.MariaDB, rig.TiDB)
+		})
+	}
+}
+
+func TestASplitLoadIsValidatedWhole(t *testing.T) {
+	t.Parallel()
+	rig.Each(t, func(t *testing.T, on string) {
+		p := people.New(t, on, people.Feed+people.Aggregate+people.Sinks)
+		p.Do("run", p.Batch())
+		good := people.Header
+		for id := range 6 {
+			good += fmt.Sprintf("%d,60000,Cy,Oslo,1,U\n", id)
+		}
+		rig.Exits(t, p.Try("run", p.Write("bad.csv", good+"7,60000,Cy,Oslo,much,U\n"), "--transaction-rows", "4"), 1, "bad.csv:8")
+		for id := range 6 { // some of these keys are in the last slice
+			rig.Exits(t, p.Try("run", p.Write("bad.csv", good+fmt.Sprintf("%d,60000,Di,Oslo,1,U\n", id)), "--transaction-rows", "4"), 1, "on_tie")
+		}
+		if p.Check(); p.Status().Batches != 1 {
+			t.Fatalf("a slice was committed: %+v", p.Status())
+		}
+	})
+}
