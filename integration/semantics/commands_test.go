@@ -117,10 +117,10 @@ func TestVerifyCatchesDamage(t *testing.T) {
 			if strings.Contains(c[2], "files") {
 				files = []string{feed}
 			}
-			rig.Exits(p.t, p.Try("verify", files...), 3, c[2])
+			rig.Finds(p.t, p.Try("verify", files...), c[2])
 			p.Exec(p.t, "DELETE FROM "+c[0], "INSERT INTO "+c[0]+" SELECT * FROM saved", "DROP TABLE saved")
 		}
-		rig.Exits(p.t, p.Try("verify", p.csv(livingFeed)), 3, "from the files:\n  id = 1")
+		rig.Finds(p.t, p.Try("verify", p.csv(livingFeed)), "from the files:\n  id = 1")
 		p.Do("compact", "--before", "9", "--yes")
 		rig.Contains(p.t, p.Do("verify", feed), "only from 9")
 	})

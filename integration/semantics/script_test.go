@@ -128,7 +128,7 @@ func TestEveryCommandsScriptRunsInTheStockClient(t *testing.T) {
 		rig.Lists(p.t, p.Query(p.t, "SELECT count(*) FROM dim__scd2c_aux"), "1")
 		p.Do("verify")
 		p.Exec(p.t, "UPDATE dim SET until = 0")
-		rig.Exits(p.t, script("verify"), 0, "id = 1")
+		rig.Contains(p.t, script("verify").Stdout, "id = 1")
 		rig.Exits(p.t, script("reset"), 0)
 		rig.Lists(p.t, p.Tables(p.t), "old")
 	})

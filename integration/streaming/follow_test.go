@@ -82,7 +82,7 @@ func TestFollowStandardInput(t *testing.T) {
 
 		// More than a pipe holds, so the run is surely reading by the time that it is sent.
 		once := p.Spawn("run", "-")
-		once.Send(people.Header+strings.Repeat("5,70000,Cy,Oslo,1,U\n", 100_000))
+		once.Send(people.Header + strings.Repeat("5,70000,Cy,Oslo,1,U\n", 100_000))
 		rig.Exits(t, once.Stop(os.Interrupt), 1, "interrupted")
 		p.Check()
 	})

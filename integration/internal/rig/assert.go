@@ -66,3 +66,10 @@ func Exits(t T, r Result, code int, messages ...string) {
 	}
 	Contains(t, r.Stderr, messages...)
 }
+
+// Finds asserts that a check found a difference, and printed each of the findings.
+func Finds(t T, r Result, findings ...string) {
+	t.Helper()
+	Exits(t, r, 3)
+	Contains(t, r.Stdout, findings...)
+}

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"strings"
 
 	"github.com/scd2c/scd2c/integration/internal/model"
 )
@@ -12,8 +13,10 @@ import (
 func Draw(seed uint64) Scenario {
 	d := &drawer{Rand: rand.New(rand.NewPCG(seed, 0))}
 	d.format = pick(d, plain, plain, plain, plain, plain, plain, snapshots, snapshots, snapshots, snapshots, debeziumMySQL, debeziumPostgres, canal, maxwell)
+	// Flows with few features get the shortest SQL, so some scenarios keep only a part of those drawn.
+	keepOneIn := pick(d, 1, 1, 3)
 	for _, f := range features {
-		if d.oneIn(f.oneIn) {
+		if d.oneIn(f.oneIn) && (d.oneIn(keepOneIn) || f.name == varchars || strings.HasPrefix(f.name, tracked)) {
 			d.features = append(d.features, f.name)
 		}
 	}
@@ -22,6 +25,7 @@ func Draw(seed uint64) Scenario {
 	for range pick(d, 2, 4, 12, 30) {
 		d.usual = append(d.usual, d.row(nil))
 	}
+	d.depth, d.orderlyOneIn = choose(len(d.usual) <= 4 && !d.oneIn(3), 8, 1), pick(d, 2, 2, 4)
 	s := Scenario{format: d.format, features: d.features}
 	add := func(kind *actionKind) {
 		a := kind.draw(d)
@@ -46,11 +50,13 @@ func Draw(seed uint64) Scenario {
 type drawer struct {
 	*rand.Rand
 	flow
-	usual       []model.Row // by key, the row that most of its upserts have, so that long runs form
-	changeOneIn int
-	latest      int // the highest sequence so far
-	runs        []action
-	lines       []line
+	usual        []model.Row // by key, the row that most of its upserts have, so that long runs form
+	changeOneIn  int
+	depth        int // multiplies the events and sequences of a batch, to give few keys long histories
+	orderlyOneIn int
+	latest       int // the highest sequence so far
+	runs         []action
+	lines        []line
 }
 
 func (d *drawer) oneIn(n int) bool { return n > 0 && d.IntN(n) == 0 }
@@ -116,19 +122,21 @@ func (d *drawer) run() action {
 	return a
 }
 
-// batch draws the lines of one file of a change feed. One file in four is in order and has no ties.
+// batch draws the lines of one file of a change feed. An orderly one is in order and has no ties.
+// Half of those have at most one event for each key, and some of these are spoiled by one more line.
 func (d *drawer) batch() (lines []line) {
-	first, orderly := d.latest+1, d.oneIn(4)
-	d.latest += 1 + d.IntN(3)
+	first, orderly := d.latest+1, d.oneIn(d.orderlyOneIn)
+	single := orderly && d.oneIn(2)
+	d.latest += 1 + d.IntN(3*d.depth)
 	lateOneIn, deleteOneIn := pick(d, 1, 2, 2, 8), pick(d, 3, 8, 20)
-	for range 1 + d.IntN(4*len(d.usual)) {
+	for range 1 + d.IntN(4*len(d.usual)*d.depth) {
 		sequence := first + d.IntN(d.latest+1-first)
 		if !orderly && d.oneIn(lateOneIn) {
 			sequence = 1 + d.IntN(d.latest)
 		}
 		l := d.upsert(d.IntN(len(d.usual)), sequence)
 		switch {
-		case orderly && slices.ContainsFunc(lines, func(other line) bool { return other.key == l.key && other.sequence == l.sequence }):
+		case orderly && slices.ContainsFunc(lines, func(other line) bool { return other.key == l.key && (single || other.sequence == l.sequence) }):
 			continue
 		case !orderly && len(d.lines) > 0 && d.oneIn(10):
 			l = pick(d, d.lines...)
@@ -139,6 +147,10 @@ func (d *drawer) batch() (lines []line) {
 		}
 		lines, d.lines = append(lines, l), append(d.lines, l)
 	}
+	if single && d.oneIn(3) {
+		l := pick(d, pick(d, d.lines...), d.upsert(d.IntN(len(d.usual)), 1+d.IntN(d.latest)))
+		lines, d.lines = append(lines, l), append(d.lines, l)
+	}
 	insert := func(l line, kind lineKind) {
 		l.kind = kind
 		lines = slices.Insert(lines, d.IntN(len(lines)+1), l)
@@ -146,7 +158,7 @@ func (d *drawer) batch() (lines []line) {
 	for !orderly && d.oneIn(3) {
 		insert(d.upsert(0, 1+d.IntN(d.latest)), truncateLine)
 	}
-	if d.oneIn(8) {
+	if !single && d.oneIn(8) {
 		insert(pick(d, d.lines...), pick(d, conflictLine, conflictLine, badLine))
 	}
 	return lines

@@ -14,6 +14,7 @@ import (
 const (
 	scd1           = "scd 1"
 	textKey        = "text key"
+	varchars       = "varchar for text"
 	compositeKey   = "composite key"
 	dateSequence   = "date sequence"
 	twoPartOrder   = "sequence of two parts"
@@ -57,6 +58,7 @@ func init() { // a plain initializer would refer to itself, through flow.has
 	features = []feature{
 		{scd1, 4, nil, nil},
 		{textKey, 2, nil, nil},
+		{varchars, 2, nil, nil},
 		{compositeKey, 3, nil, nil},
 		{dateSequence, 4, func(f flow) bool { return !f.isEnvelope() }, nil},
 		{twoPartOrder, 3, isFeed, nil},
@@ -153,7 +155,7 @@ func (f flow) keyRow(key string) model.Row {
 
 const (
 	placeholder = "n/a"
-	farFuture   = 200 // the open_end
+	farFuture   = 9000 // the open_end
 )
 
 // Sequences count days from here if they are dates, and times count seconds.
@@ -194,15 +196,15 @@ func (f flow) spec() string {
 			fmt.Fprintf(&text, format+"\n", args...)
 		}
 	}
-	sequenceType := choose(f.has(dateSequence), "date", "bigint")
+	sequenceType, textType := choose(f.has(dateSequence), "date", "bigint"), choose(f.has(varchars), "varchar(20)", "text")
 	line(true, "target: dim\nkeys: %s", choose(f.has(compositeKey), "[id, region]", "id"))
 	line(f.has(scd1), "scd: 1")
-	line(true, "columns:\n  id: %s", choose(f.has(textKey), "text", "int"))
+	line(true, "columns:\n  id: %s", choose(f.has(textKey), textType, "int"))
 	line(f.has(compositeKey), "  region: int")
-	line(true, "  name: text\n  city: varchar(9)\n  spend: decimal(8,2)\n  weight: double")
+	line(true, "  name: %s\n  city: varchar(9)\n  spend: decimal(8,2)\n  weight: double", textType)
 	line(f.readsExtra(), "  extra: %s", choose(f.extra == extraAdded, "int", "bigint"))
 	if f.format == plain {
-		line(true, "  seq: %s\n  part: int\n  at: timestamp\n  op: text", sequenceType)
+		line(true, "  seq: %s\n  part: int\n  at: timestamp\n  op: %s", sequenceType, textType)
 		line(true, "except: [%spart, at, op]", choose(f.has(storedSequence), "", "seq, "))
 		line(true, "sequence_by: %s\ndelete_when: op = 'D'", choose(f.has(twoPartOrder), "[seq, part]", "seq"))
 		line(f.has(truncates), "truncate_when: op = 'T'")
