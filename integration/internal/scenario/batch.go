@@ -45,7 +45,7 @@ type batch struct {
 	counts   model.Counts
 }
 
-const badValue = "much"
+const badValue = "too much" // without the space it would be a decimal in base64
 
 func (w *world) run(a action) {
 	if a.has(changeColumn) && w.started && w.extra < extraRetired {
