@@ -148,6 +148,7 @@ func (w *world) takeEvents(b batch) {
 			b.counts.Add("forgotten", 1, 1)
 		case e.Sequence[0] < w.horizon:
 			b.counts.Add("too_old", 1, 1)
+			w.droppedAny = true
 		default:
 			w.events = append(w.events, e)
 		}

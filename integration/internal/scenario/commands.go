@@ -68,14 +68,14 @@ func (w *world) forget(a action) {
 	}
 }
 
-// verify is given the whole feed, if the files hold all events and the present spec can read them.
+// verify is given the whole feed, if the files hold just the events that count, and the present spec can read them.
 func (w *world) verify(action) {
 	if !w.started {
 		return
 	}
 	step := Step{Command: "verify"}
 	otherName := choose(w.has(renamed), `"weight"`, `"mass"`)
-	if !w.adopted && w.extra == extraAbsent && !slices.ContainsFunc(w.files, func(f File) bool { return strings.Contains(f.Text, otherName) }) {
+	if !w.adopted && !w.droppedAny && w.extra == extraAbsent && !slices.ContainsFunc(w.files, func(f File) bool { return strings.Contains(f.Text, otherName) }) {
 		step.Files = w.files
 	}
 	w.record(step)

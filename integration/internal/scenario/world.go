@@ -12,12 +12,13 @@ type world struct {
 	flow
 	steps []Step
 
-	started   bool // the flow has a batch, and so its tables
-	adopted   bool
-	events    []model.Event // that a change feed took, in order of arrival
-	snapshots []model.Snapshot
-	forgotten []string
-	horizon   int64 // of the last compaction
+	started    bool // the flow has a batch, and so its tables
+	adopted    bool
+	events     []model.Event // that a change feed took, in order of arrival
+	snapshots  []model.Snapshot
+	forgotten  []string
+	horizon    int64 // of the last compaction
+	droppedAny bool  // an event came too old
 
 	files    []File           // that a change feed applied
 	versions map[int64]string // the text of each snapshot
