@@ -42,11 +42,11 @@ func (dialect) Assign(variable, expression string) string {
 	return "SET VARIABLE " + variable + " = " + expression
 }
 
-func (d dialect) Raise(message string) []string {
-	return []string{
-		d.Assign("scd2c_refusal", message),
-		d.Assign("scd2c_refusal", "error(getvariable('scd2c_refusal'))"),
-	}
+func (dialect) BeforeRaise() []string { return nil }
+
+// Raise assigns, because a bare SELECT would print an empty table for each check that passes.
+func (d dialect) Raise(query, column string) []string {
+	return []string{d.Assign("scd2c_refusal", "(SELECT error(COALESCE("+column+", 'refused')) FROM "+emit.Block(query)+")")}
 }
 
 func (dialect) GroupKeys(column string, _ value.Type) []string { return []string{column} }

@@ -43,11 +43,7 @@ func (dialect) Call(e ir.Expr, args []emit.Operand) string {
 	case ir.OpUnique:
 		return cast("uuid()", e.Type)
 	case ir.OpLists:
-		schema := "current_schema()"
-		if e.Args[0].Value.Valid {
-			schema = args[0].Text
-		}
-		return emit.Block("table_catalog = current_database()\nAND lower(table_schema) = lower(" + schema + ")\nAND lower(table_name) = lower(" + args[1].Text + ")")
+		return lists(e, args)
 	case ir.OpRawText, ir.OpRawBytes:
 		return cast(args[0].Text, e.Type)
 	case ir.OpFits:
@@ -58,6 +54,20 @@ func (dialect) Call(e ir.Expr, args []emit.Operand) string {
 		return "FALSE"
 	}
 	panic("duckdb: no spelling for " + string(e.Op))
+}
+
+func lists(e ir.Expr, args []emit.Operand) string {
+	schema := "current_schema()"
+	if e.Args[0].Value.Valid {
+		schema = args[0].Text
+	}
+	names := emit.Texts(args[1:])
+	for i, name := range names {
+		if name != strings.ToLower(name) {
+			names[i] = "lower(" + name + ")"
+		}
+	}
+	return "(table_catalog = current_database() AND lower(table_schema) = lower(" + schema + ")\nAND lower(table_name)" + emit.Function(" IN ", names...) + ")"
 }
 
 // concat uses the operator, since the function would pass over a NULL.
@@ -105,7 +115,7 @@ func fits(text string, t value.Type) string {
 	case value.JSON:
 		// json_valid also takes NaN, Infinity and a comma before a closing bracket.
 		outsideStrings := "regexp_replace(" + text + `, '"([^"\\]|\\.)*"', '0', 'g')`
-		return emit.Block("json_valid(" + text + ")\nAND NOT regexp_matches(" + outsideStrings + `, '(?i)inf|nan|,\s*[]}]')`)
+		return emit.Block("json_valid(" + text + ")\nAND NOT " + emit.Function("regexp_matches", outsideStrings, `'(?i)inf|nan|,\s*[]}]'`))
 	}
 	attempt := "TRY_CAST(" + text + " AS " + typeName(t) + ")"
 	inRange := attempt + " IS NOT NULL"
@@ -113,9 +123,9 @@ func fits(text string, t value.Type) string {
 		inRange = "isfinite(" + attempt + ")"
 	}
 	if excluded := emit.Excluded(t); excluded != "" {
-		inRange += "\nAND NOT regexp_matches(" + text + ", '" + excluded + "')"
+		inRange += "\nAND NOT " + emit.Function("regexp_matches", text, "'"+excluded+"'")
 	}
-	return emit.Block("regexp_full_match(" + text + ", '" + emit.Pattern(t) + "')\nAND " + inRange)
+	return emit.Block(emit.Function("regexp_full_match", text, emit.Text(dialect{}, emit.Pattern(t))) + "\nAND " + inRange)
 }
 
 func read(text string, t value.Type) string {

@@ -42,21 +42,32 @@ func (d dialect) Call(e ir.Expr, args []emit.Operand) string {
 	case ir.OpUnique:
 		return cast("UUID()", e.Type)
 	case ir.OpLists:
-		schema := "DATABASE()"
-		if e.Args[0].Value.Valid {
-			schema = args[0].Text
-		}
-		return "(table_schema = " + schema + " AND table_name = " + args[1].Text + ")"
+		return d.lists(e, args)
 	case ir.OpRawText:
 		return cast(args[0].Text, e.Type)
 	case ir.OpFits:
-		return fits(args[0].Text, e.Args[1].Type)
+		return d.fits(args[0].Text, e.Args[1].Type)
 	case ir.OpRead:
 		return read(args[0].Text, e.Type)
 	case ir.OpOverlong:
 		return "(CHAR_LENGTH(" + args[0].Text + ") > " + args[1].Text + ")"
 	}
 	panic(d.name + ": no spelling for " + string(e.Op))
+}
+
+func (d dialect) lists(e ir.Expr, args []emit.Operand) string {
+	schema := "DATABASE()"
+	if e.Args[0].Value.Valid {
+		schema = args[0].Text
+	}
+	if len(args) == 2 {
+		return "(table_schema = " + schema + " AND table_name = " + args[1].Text + ")"
+	}
+	listed := "table_name" + emit.Function(" IN ", emit.Texts(args[1:])...)
+	if d.catalogIgnoresCase {
+		listed += "\nAND (@@lower_case_table_names OR BINARY " + listed + ")"
+	}
+	return "(table_schema = " + schema + "\nAND " + listed + ")"
 }
 
 func asText(operand string, t value.Type) string {
@@ -76,7 +87,7 @@ func asText(operand string, t value.Type) string {
 }
 
 // fits tests the pattern before any cast, since a failed cast aborts an INSERT in strict mode.
-func fits(text string, t value.Type) string {
+func (d dialect) fits(text string, t value.Type) string {
 	inRange := ""
 	switch t.Kind {
 	case value.Boolean:
@@ -88,19 +99,19 @@ func fits(text string, t value.Type) string {
 	case value.Int:
 		inRange = fmt.Sprintf("CAST(%s AS DECIMAL(38,0)) BETWEEN %d AND %d", text, math.MinInt32, math.MaxInt32)
 	case value.BigInt:
-		inRange = fmt.Sprintf("CAST(%s AS DECIMAL(38,0)) BETWEEN %d AND %d", text, int64(math.MinInt64), int64(math.MaxInt64))
+		inRange = fmt.Sprintf("CAST(%s AS DECIMAL(38,0))\nBETWEEN %d AND %d", text, int64(math.MinInt64), int64(math.MaxInt64))
 	case value.Decimal:
 		inRange = text + " REGEXP '[0-9]'"
 	case value.Date, value.Timestamp, value.TimestampTZ:
-		inRange = "SUBSTRING(" + text + ", 9, 2) + 0 BETWEEN 1 AND DAY(LAST_DAY(CONCAT(LEFT(" + text + ", 8), '01')))"
+		inRange = "SUBSTRING(" + text + ", 9, 2) + 0\nBETWEEN 1 AND DAY(LAST_DAY(CONCAT(LEFT(" + text + ", 8), '01')))"
 	}
 	excluded := "[^ -~]" // $ also matches before a last line break
 	if more := emit.Excluded(t); more != "" {
 		excluded += "|" + more
 	}
-	matches := text + " REGEXP '^(" + emit.Pattern(t) + ")$' AND " + text + " NOT REGEXP '" + excluded + "'"
+	matches := text + " REGEXP " + emit.Text(d, "^("+emit.Pattern(t)+")$") + "\nAND " + text + " NOT REGEXP " + emit.Text(d, excluded)
 	if inRange == "" {
-		return "(" + matches + ")"
+		return emit.Block(matches)
 	}
 	return emit.Function("IF", matches, inRange, "FALSE")
 }
@@ -119,8 +130,8 @@ func read(text string, t value.Type) string {
 		return cast("LEFT("+text+", 10)", t)
 	case value.Timestamp, value.TimestampTZ:
 		return emit.Block(strings.Join([]string{
-			cast("REGEXP_REPLACE("+text+", '"+emit.OffsetPattern+"$', '')", t),
-			"- INTERVAL IF(" + text + " REGEXP ':.*[+-]..:..$', RIGHT(" + text + ", 6), '0:0') HOUR_MINUTE",
+			cast(emit.Function("REGEXP_REPLACE", text, "'"+emit.OffsetPattern+"$'", "''"), t),
+			"- INTERVAL " + emit.Function("IF", text+" REGEXP ':.*[+-]..:..$'", "RIGHT("+text+", 6)", "'0:0'") + " HOUR_MINUTE",
 		}, "\n"))
 	case value.Text, value.JSON:
 		return text

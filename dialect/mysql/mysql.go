@@ -23,7 +23,7 @@ const sortWholeKeys = "SET SESSION max_sort_length = 16384, sort_buffer_size = 3
 
 // Dialect returns the dialect of MySQL 8.0.17 and later.
 func Dialect() plan.Dialect {
-	return seal(dialect{name: "mysql", client: "mysql", collation: "utf8mb4_0900_bin", innoDB: true, settings: []string{
+	return seal(dialect{name: "mysql", client: "mysql", collation: "utf8mb4_0900_bin", innoDB: true, checks: true, settings: []string{
 		sortWholeKeys,
 		"SET SESSION completion_type = 0, tmp_table_size = 268435456",
 	}})
@@ -31,7 +31,7 @@ func Dialect() plan.Dialect {
 
 // MariaDB returns the dialect of MariaDB 10.6 and later.
 func MariaDB() plan.Dialect {
-	return seal(dialect{name: "mariadb", client: "mariadb", collation: "utf8mb4_nopad_bin", innoDB: true, settings: []string{
+	return seal(dialect{name: "mariadb", client: "mariadb", collation: "utf8mb4_nopad_bin", innoDB: true, checks: true, catalogIgnoresCase: true, settings: []string{
 		sortWholeKeys,
 		"SET SESSION completion_type = 0, tmp_table_size = 268435456, max_heap_table_size = 268435456",
 	}})
@@ -53,7 +53,10 @@ type dialect struct {
 	collation       string // no exact one is shared by MySQL and MariaDB
 	settings        []string
 	innoDB          bool
+	checks          bool // it enforces CHECK without a setting
 	transactionRows int64
+	// In a list, its catalog compares names without their case, even where that tells tables apart.
+	catalogIgnoresCase bool
 }
 
 func (d dialect) Name() string { return d.name }
@@ -103,16 +106,6 @@ func (dialect) Variable(name string, t value.Type) string {
 
 func (dialect) Assign(variable, expression string) string {
 	return "SET @" + variable + " = " + expression
-}
-
-// Raise sets sql_mode to the message, since SIGNAL cannot be conditional outside
-// a stored program. The error quotes only the message's start, so it is selected first.
-func (d dialect) Raise(message string) []string {
-	return []string{
-		d.Assign("scd2c_refusal", message),
-		"SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL",
-		"-- which fails, as it should, if there is a refusal\nSET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode)",
-	}
 }
 
 // GroupKeys adds a digest to a value that may be longer than max_sort_length.

@@ -104,10 +104,10 @@ func (d dialect) Literal(text string, t value.Type) string {
 	return d.quoteText(text)
 }
 
-// quoteText avoids backslashes, whose meaning depends on sql_mode and on the client.
+// quoteText relies on the session's sql_mode, in which a backslash escapes. In any other the text still ends where it should.
 func (d dialect) quoteText(text string) string {
-	if strings.ContainsFunc(text, func(r rune) bool { return r == '\\' || unicode.IsControl(r) }) {
+	if strings.ContainsFunc(text, unicode.IsControl) {
 		return "_utf8mb4 X'" + hex.EncodeToString([]byte(text)) + "' COLLATE " + d.collation
 	}
-	return "'" + strings.ReplaceAll(text, "'", "''") + "'"
+	return "'" + strings.ReplaceAll(strings.ReplaceAll(text, `\`, `\\`), "'", "''") + "'"
 }

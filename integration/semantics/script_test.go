@@ -2,6 +2,7 @@ package semantics
 
 import (
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -30,6 +31,13 @@ func (p *probe) compiled() string {
 	return stdout.String()
 }
 
+// refuses asserts that a script stopped, and showed the messages. A MySQL client prints a refusal as a row.
+func refuses(t *testing.T, r rig.Result, messages ...string) {
+	t.Helper()
+	rig.Exits(t, r, 1)
+	rig.Contains(t, r.Stdout+r.Stderr, messages...)
+}
+
 func TestTheScriptDoesTheWholeJob(t *testing.T) {
 	probeEach(t, scriptSpec, func(p *probe) {
 		script := p.compiled()
@@ -46,7 +54,7 @@ func TestTheScriptDoesTheWholeJob(t *testing.T) {
 
 		refused := func(want string) {
 			p.t.Helper()
-			rig.Exits(p.t, p.Pipe(p.t, script), 1, want)
+			refuses(p.t, p.Pipe(p.t, script), want)
 			rig.Exits(p.t, p.Try("run"), 1, want)
 		}
 		for row, want := range map[string]string{
@@ -58,10 +66,13 @@ func TestTheScriptDoesTheWholeJob(t *testing.T) {
 		}
 		p.Exec(p.t, "DELETE FROM feed", "ALTER TABLE feed ADD COLUMN surprise INT")
 		refused("surprise")
+		if p.Engine == rig.MySQL || p.Engine == rig.MariaDB {
+			refuses(p.t, p.Pipe(p.t, script), "scd2c_refused")
+		}
 		p.Exec(p.t, "ALTER TABLE feed DROP COLUMN surprise", "ALTER TABLE feed DROP COLUMN spend")
 		refused("spend")
 		p.respec("except:", "track: name\nexcept:")
-		rig.Exits(p.t, p.Pipe(p.t, p.compiled()), 1, "stored meaning")
+		refuses(p.t, p.Pipe(p.t, p.compiled()), "stored meaning")
 		p.respec("target: dim", "target: feed2")
 		p.Exec(p.t, "CREATE TABLE feed2 (id INT)")
 		script = p.compiled()
@@ -69,6 +80,56 @@ func TestTheScriptDoesTheWholeJob(t *testing.T) {
 		p.respec()
 		p.shows(history)
 		rig.Lists(p.t, p.Query(p.t, "SELECT count(*) FROM dim__scd2c_ledger"), "4")
+	})
+}
+
+func TestLongTextsKeepTheirValueInTheScript(t *testing.T) {
+	plain, lines := strings.Repeat(`it's \' \\ é😀;`, 40), strings.Repeat("one\ttwo\n", 40)
+	literal := func(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }
+	spec := fmt.Sprintf("target: dim\nkeys: id\nsequence_by: id\ncolumns: {id: int}\nsource: {table: feed}\n"+
+		"aggregates: {texts: {group_by: {plain: %q, lines: %q}, measures: {n: count(*)}}}\n",
+		"IF(id = 1, "+literal(plain)+", '')", "IF(id = 1, "+literal(lines)+", '')")
+	probeEach(t, spec, func(p *probe) {
+		script := p.compiled()
+		for line := range strings.Lines(script) {
+			if len(line) > 200 {
+				p.t.Errorf("a text is not spread over lines: %s", line)
+			}
+		}
+		rig.Contains(p.t, script, `{"target":{"name":"dim"}`)
+		p.Exec(p.t, "CREATE TABLE feed (id INT)", "INSERT INTO feed VALUES (1)")
+		rig.Exits(p.t, p.Pipe(p.t, script), 0)
+		p.Do("verify") // which reads the stored meaning, and spells the texts for the driver
+		rig.Lists(p.t, p.Show("texts"), fmt.Sprintf(`{"plain":%q,"lines":%q,"n":1}`, plain, lines))
+	})
+}
+
+func TestTheEngineSaysWhetherCaseTellsTablesApart(t *testing.T) {
+	probeEach(t, "target: Dim\nkeys: id\nsequence_by: id\ncolumns: {id: int}\n", func(p *probe) {
+		p.Exec(p.t, "CREATE TABLE dim (id INT)")
+		if file := p.Write("a.csv", "id\n1\n"); p.Engine == rig.DuckDB || p.Engine == rig.TiDB {
+			rig.Exits(p.t, p.Try("run", file), 1, "is not this flow's")
+		} else {
+			p.Do("run", file)
+		}
+	})
+}
+
+// TiDB ignores CHECK by default. Its way to refuse is tried on MySQL, whose NOT NULL it shares.
+func TestTiDBsScriptRefusesWithoutACheck(t *testing.T) {
+	probeEach(t, scriptSpec, func(p *probe) {
+		if p.Engine != rig.MySQL {
+			return
+		}
+		var stdout strings.Builder
+		if cli.Main(p.t.Context(), []string{"compile", p.SpecPath, "--dialect", rig.TiDB}, nil, &stdout, &stdout) != 0 {
+			p.t.Fatal(stdout.String())
+		}
+		script := regexp.MustCompile(`(?m)^SET SESSION tidb_.*$`).ReplaceAllString(stdout.String(), "")
+		p.Exec(p.t, feedTable, "INSERT INTO feed VALUES (1, 5, 'Ann', 1.5, 'U')")
+		rig.Exits(p.t, p.Pipe(p.t, script), 0)
+		p.Exec(p.t, "INSERT INTO feed VALUES (NULL, 6, 'Bo', 1.5, 'U')")
+		refuses(p.t, p.Pipe(p.t, script), `"id" is NULL`, "'refused' cannot be null")
 	})
 }
 
@@ -117,11 +178,11 @@ func TestEveryCommandsScriptRunsInTheStockClient(t *testing.T) {
 			"INSERT INTO old VALUES (1, 'Ann', 1, 1, 2), (1, 'Ann', 2, 2, 3), (1, 'Ann', 3, 3, 4), (1, 'Ann', 4, 4, NULL), (2, 'Bo', 5, 1, NULL)")
 		adoption := p.Do("adopt", "--table", "old", "--sql")
 		rig.Exits(p.t, p.Pipe(p.t, adoption), 0)
-		rig.Exits(p.t, p.Pipe(p.t, adoption), 1, "only a new flow")
+		refuses(p.t, p.Pipe(p.t, adoption), "only a new flow")
 		stale := p.Do("compact", "--before", "2", "--sql")
 		p.respec("except:", "track: name\noutput: {end: until, open_end: 99}\nexcept:")
 		rig.Exits(p.t, script("migrate"), 0)
-		rig.Exits(p.t, p.Pipe(p.t, stale), 1, "has changed since")
+		refuses(p.t, p.Pipe(p.t, stale), "has changed since")
 		rig.Exits(p.t, script("forget", "--key", "2"), 0)
 		rig.Exits(p.t, script("compact", "--before", "9"), 0)
 		p.shows("id,name,spend,__START_AT,until|1,Ann,4.00,1,99")

@@ -58,8 +58,10 @@ type Dialect interface {
 	Overwrite(columns []string) string
 
 	Assign(variable, expression string) string
-	// Raise fails with the text that a scalar subquery gives, unless that is NULL.
-	Raise(message string) []string
+	// BeforeRaise is what a script runs once, outside any transaction, so that Raise works.
+	BeforeRaise() []string
+	// Raise fails if a query of at most one row gives one, and shows the text in its only column.
+	Raise(query, column string) []string
 }
 
 // Operand is an argument of Dialect.Call.

@@ -67,7 +67,7 @@ func (p printer) expr(e ir.Expr) string {
 		if !e.Value.Valid {
 			return p.Null(e.Type)
 		}
-		return p.Literal(e.Value.Text, e.Type)
+		return p.literal(e.Value.Text, e.Type)
 	case ir.OpVariable:
 		return p.Variable(variablePrefix+e.Name, e.Type)
 	case ir.OpAnd, ir.OpOr:

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/scd2c/scd2c/internal/ir"
-	"github.com/scd2c/scd2c/internal/value"
 )
 
 const scriptLockSeconds = 60
@@ -23,9 +22,11 @@ func Script(d Dialect, program ir.Program) string {
 	}
 	s.add("--\n" + comment("A client must stop at the first error:") + "--   " + d.Client() + "\n")
 	s.paragraph("the settings that these statements rely on", d.Session()...)
+	if statements := d.BeforeRaise(); len(statements) > 0 {
+		s.paragraph("to refuse, a step puts its message here, prints it, and breaks a constraint", statements...)
+	}
 	if lock := d.Lock(program.Target, scriptLockSeconds); lock != "" {
-		busy := d.Literal("another process is writing to this flow; try again when it has finished", value.Text.Type())
-		s.paragraph("one writer at a time", d.Raise("CASE\n  WHEN "+Indent(lock)+" THEN NULL\n  ELSE "+busy+"\nEND")...)
+		s.paragraph("one writer at a time", s.refuseUnless(lock, "another process is writing to this flow; try again when it has finished")...)
 	}
 	s.steps(program.Before)
 	if len(program.Transaction) > 0 {
@@ -60,18 +61,9 @@ func (s *script) steps(steps []ir.Step) {
 		s.done[step.Phase]++
 		purpose := fmt.Sprintf("%s %d/%d: %s", step.Phase, s.done[step.Phase], s.total[step.Phase], step.Purpose)
 		if check, ok := step.Statement.(ir.MustBeEmpty); ok {
-			s.paragraph(purpose, s.Raise(s.refusal(check))...)
+			s.paragraph(purpose, s.refusal(check)...)
 		} else {
 			s.paragraph(purpose, Statement(s.Dialect, step.Statement)...)
 		}
 	}
-}
-
-// refusal is the check's message with its hint, as a scalar subquery.
-func (s *script) refusal(check ir.MustBeEmpty) string {
-	message := ir.Col(ir.OutputsOf(check.Rows)[0].Name, value.Text.Type())
-	return s.scalar(ir.Project{
-		Input:   ir.Named{Name: "refusal", Input: check.Rows},
-		Outputs: []ir.Output{ir.List("; ", message, ir.Str(check.Hint)).As("message")},
-	})
 }

@@ -71,7 +71,7 @@ const (
 	OpMicros   Op = "micros"   // a timestamp as microseconds since 1970
 	OpNow      Op = "now"      // the time in UTC
 	OpUnique   Op = "unique"   // text that no other call gives
-	OpLists    Op = "lists"    // whether a catalog row is of the table with this schema (or NULL) and name
+	OpLists    Op = "lists"    // whether a catalog row is of a table with this schema (or NULL) and one of the names after it
 	OpRawText  Op = "rawtext"  // a user's column, whatever its type, as text
 	OpFits     Op = "fits"     // whether that text is exactly a value of the second argument's type
 	OpRead     Op = "read"     // that text, which fits, as the expression's Type; for a double, the column itself

@@ -2,6 +2,7 @@ package ir
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/scd2c/scd2c/internal/value"
 )
@@ -90,18 +91,27 @@ func (t *Table) String() string {
 	return t.Schema + "." + t.Name
 }
 
-// Listed holds for the rows of information_schema that are about the table.
-func (t *Table) Listed() Expr {
-	schema := Null(value.Text.Type())
-	if t.Schema != "" {
-		schema = Str(t.Schema)
+// Listed holds for the rows of information_schema that are about the table, or about one of some others in its schema.
+func (t *Table) Listed(others ...*Table) Expr {
+	args := []Expr{StrOrNull(t.Schema), Str(t.Name)}
+	for _, other := range others {
+		args = append(args, Str(other.Name))
 	}
-	return Test(OpLists, schema, Str(t.Name))
+	return Test(OpLists, args...)
+}
+
+// IsListedRow picks the table's own rows among those for which Listed holds.
+func (t *Table) IsListedRow() Expr {
+	name := Str(t.Name)
+	if t.Name != strings.ToLower(t.Name) {
+		name = Call(OpLower, Text, name)
+	}
+	return Call(OpLower, Text, Col("table_name", Text)).Eq(name)
 }
 
 // The standard catalog of columns.
 var (
-	CatalogColumn = Call(OpRawText, value.Text.Type(), Col("column_name", value.Text.Type()))
+	CatalogColumn = Call(OpRawText, Text, Col("column_name", Text))
 	Catalog       = &Table{Schema: "information_schema", Name: "columns", Foreign: true,
-		Columns: []Column{{Column: value.Column{Name: "column_name", Type: value.Text.Type()}}}}
+		Columns: Optional(Col("table_name", Text), Col("column_name", Text))}
 )

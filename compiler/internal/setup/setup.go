@@ -34,40 +34,59 @@ func Tables(w *work.Space) []ir.Step {
 // Create makes a stored table unless it exists.
 func Create(t *ir.Table) ir.Step { return ir.Prepare.Step(ir.Create{Table: t}, "%s", t.Purpose) }
 
+// census counts columns in the catalog. A table without any does not exist.
+type census struct {
+	tables []*ir.Table
+	counts []ir.Output
+}
+
+func (c *census) count(name string, t *ir.Table, only ...ir.Expr) ir.Expr {
+	if !slices.Contains(c.tables, t) {
+		c.tables = append(c.tables, t)
+	}
+	c.counts = append(c.counts, ir.CountIf(ir.And(t.IsListedRow(), ir.And(only...))).As(name))
+	return ir.Col(name, ir.BigInt)
+}
+
+func (c *census) rows() ir.Relation {
+	listed := ir.Where(ir.Catalog.Rows(), c.tables[0].Listed(c.tables[1:]...))
+	return ir.Named{Name: "columns_found", Input: ir.Aggregate{Input: listed, Outputs: c.counts}}
+}
+
+func none(count ir.Expr) ir.Expr { return count.Eq(ir.Int(0)) }
+func some(count ir.Expr) ir.Expr { return ir.Test(ir.OpGt, count, ir.Int(0)) }
+
+func dropped(t *ir.Table) ir.Expr {
+	return ir.Str("the flow's table " + t.String() + " has been dropped")
+}
+
+// refuseFirst refuses with the message of the first condition that holds. Its arguments are condition, message, condition, ...
+func refuseFirst(c *census, hint string, cases []ir.Expr) ir.MustBeEmpty {
+	problem := ir.Col("problem", ir.Text)
+	problems := ir.Named{Name: "problems", Input: ir.SelectFrom(c.rows(), ir.Set(problem, ir.Call(ir.OpCase, ir.Text, append(cases, ir.Null(ir.Text))...)))}
+	return ir.Refuse(ir.Where(problems, problem.NotNull()), nil, hint, problem)
+}
+
 // CheckOwnership refuses to write into a user's table, or to go on as if a dropped table had been empty.
 func CheckOwnership(w *work.Space) ir.Step {
-	tables := []*ir.Table{w.Meta.Flow, w.Meta.Ledger, w.Target, w.Aux}
-	roles := []string{"flow", "ledger", "target", "aux"}
-	for i, a := range w.Aggregates {
-		tables, roles = append(tables, a.Table), append(roles, fmt.Sprintf("aggregate_%d", i+1))
-	}
-	var inputs []ir.Relation
-	role, marked := ir.Col("role", ir.Text), ir.Col("proves_ours", ir.Boolean)
-	var totals []ir.Output
-	for i, t := range tables {
-		proof := ir.True // by its name
+	var c census
+	var cases []ir.Expr
+	meaning, ledger := c.count("flow", w.Meta.Flow), c.count("ledger", w.Meta.Ledger)
+	check := func(role string, t *ir.Table) ir.Expr {
+		columns := c.count(role, t)
 		if marker, named := schema.Marker(t); named {
-			proof = ir.CatalogColumn.Eq(ir.Str(marker))
+			marks := c.count(role+"_mark", t, ir.OneOf(ir.Col("column_name", ir.Text), marker))
+			cases = append(cases, ir.And(some(columns), ir.Or(none(marks), none(meaning))), ir.Str("the table "+t.String()+" exists and is not this flow's"))
 		}
-		inputs = append(inputs, ir.SelectFrom(ir.Where(ir.Catalog.Rows(), t.Listed()), ir.Set(role, ir.Str(roles[i])), ir.Set(marked, proof)))
-		totals = append(totals, ir.Max(ir.When(ir.OneOf(role, roles[i]), marked)).As(roles[i]+"_is_ours"))
+		return columns
 	}
-	ours := ir.ColumnsOf(totals) // NULL where the table does not exist
-	problem := ir.Null(ir.Text)
-	for i, t := range slices.Backward(tables[2:]) {
-		found := ours[i+2]
-		if i < 2 {
-			problem = ir.If(ir.And(found.IsNull(), ours[1].NotNull()), ir.Str("the flow's table "+t.String()+" has been dropped"), problem)
-		}
-		if _, named := schema.Marker(t); named {
-			problem = ir.If(ir.Or(ir.Not(found), ir.And(found.NotNull(), ours[0].IsNull())), ir.Str("the table "+t.String()+" exists and is not this flow's"), problem)
-		}
+	target, aux := check("target", w.Target), check("aux", w.Aux)
+	cases = append(cases, ir.And(none(target), some(ledger)), dropped(w.Target), ir.And(none(aux), some(ledger)), dropped(w.Aux))
+	for i, a := range w.Aggregates {
+		check(fmt.Sprintf("aggregate_%d", i+1), a.Table)
 	}
-	found := ir.Named{Name: "found", Input: ir.Aggregate{Input: ir.Named{Name: "listed", Input: ir.Union{Inputs: inputs}}, Outputs: totals}}
-	message := ir.Col("message", ir.Text)
-	rows := ir.Where(ir.Named{Name: "problems", Input: ir.SelectFrom(found, ir.Set(message, problem))}, message.NotNull())
 	hint := "choose another name; scd2c adopt takes over an existing history, and scd2c reset starts a flow again"
-	return ir.Prepare.Step(ir.Refuse(rows, nil, hint, message), "refuse a table that is not this flow's, and a flow that has lost a table; _is_ours is NULL for one that does not exist")
+	return ir.Prepare.Step(refuseFirst(&c, hint, cases), "refuse a table that is not this flow's, and a flow that has lost a table")
 }
 
 // CheckIntact refuses a flow that has lost one of the other tables that its meaning implies, which would come back empty.
@@ -82,28 +101,26 @@ func CheckIntact(w *work.Space) []ir.Step {
 	if tables = schema.Existing(tables...); len(tables) == 0 {
 		return nil
 	}
-	name, columns := ir.Col("name", ir.Text), ir.Col("columns_found", ir.BigInt)
-	var counted []ir.Relation
-	for _, t := range append(tables, w.Meta.Ledger) {
-		counted = append(counted, ir.Aggregate{Input: ir.Where(ir.Catalog.Rows(), t.Listed()), Outputs: slices.Concat(ir.Set(name, ir.Str(t.String())), ir.Set(columns, ir.Count()))})
+	var c census
+	var cases []ir.Expr
+	ledger := c.count("ledger", w.Meta.Ledger)
+	for i, t := range tables {
+		cases = append(cases, ir.And(none(c.count(fmt.Sprintf("table_%d", i+1), t)), some(ledger)), dropped(t))
 	}
-	missing, hasLedger := ir.Col("missing", ir.Text), ir.Col("has_ledger", ir.Boolean)
-	found := ir.Named{Name: "found", Input: ir.Aggregate{Input: ir.Named{Name: "tables", Input: ir.Union{Inputs: counted}}, Outputs: slices.Concat(
-		ir.Set(missing, ir.Min(ir.When(columns.Eq(ir.Int(0)), name))),
-		ir.Set(hasLedger, ir.Max(ir.And(ir.OneOf(name, w.Meta.Ledger.String()), ir.Test(ir.OpGt, columns, ir.Int(0))))))}}
 	hint := "restore it; an aggregate is made again if you take it out of the spec for one run, and scd2c reset starts the whole flow again"
-	return []ir.Step{ir.Prepare.Step(ir.Refuse(ir.Where(found, hasLedger, missing.NotNull()), nil, hint,
-		ir.Concat(ir.Str("the flow's table "), missing, ir.Str(" has been dropped"))), "refuse a flow that has lost another of its tables")}
+	return []ir.Step{ir.Prepare.Step(refuseFirst(&c, hint, cases), "refuse a flow that has lost another of its tables")}
 }
 
 func checkMeaning(w *work.Space) []ir.Step {
-	known := ir.Var("known", ir.BigInt)
-	fingerprint := ir.Str(w.Flow.Fingerprint())
-	first := ir.Named{Name: "meaning", Input: ir.SelectFrom(nil, ir.Set(schema.FlowFormat, ir.Int(schema.FormatVersion)), ir.Set(schema.FlowFingerprint, fingerprint), ir.Set(schema.FlowMeaning, ir.Str(w.Flow.JSON())))}
-	other := ir.Or(differsFrom(&w.Flow.Meaning), schema.FlowMigration.NotNull())
+	format, fingerprint := ir.Int(schema.FormatVersion), ir.Str(w.Flow.Fingerprint())
+	// MySQL 9.6 ignores a HAVING COUNT(*) = 0 on the table that an INSERT writes, so the count has a query of its own.
+	stored := ir.Col("meanings", ir.BigInt)
+	known := ir.Named{Name: "known", Input: ir.Aggregate{Input: w.Meta.Flow.Rows(), Outputs: ir.Set(stored, ir.Count())}}
+	first := ir.InsertInto(w.Meta.Flow, ir.Where(known, none(stored)),
+		ir.Set(schema.FlowFormat, format), ir.Set(schema.FlowFingerprint, fingerprint), ir.Set(schema.FlowMeaning, ir.Str(w.Flow.JSON())))
+	other := ir.Or(schema.FlowMigration.NotNull(), differsFrom(&w.Flow.Meaning))
 	return []ir.Step{
-		ir.Prepare.Step(ir.AssignTotal(known, w.Meta.Flow.Rows(), ir.Count()), "see whether the flow is new"),
-		ir.Prepare.Step(ir.InsertInto(w.Meta.Flow, ir.Where(first, known.Eq(ir.Int(0))), ir.Tuple{schema.FlowFormat, schema.FlowFingerprint, schema.FlowMeaning}.Outputs()), "if so, store its meaning"),
+		ir.Prepare.Step(first, "if the flow is new, store its meaning"),
 		ir.Prepare.Step(ir.Refuse(ir.Where(w.Meta.Flow.Rows(), other), nil, "run scd2c migrate, then compile again with --db",
 			ir.Str("the stored meaning of "+w.Flow.Target.String()+" is not the one that this SQL was compiled for")), "refuse a flow whose stored meaning is another"),
 	}

@@ -21,98 +21,53 @@ SET autoinstall_known_extensions = false;
 SET TimeZone = 'UTC';
 SET preserve_insertion_order = false;
 
--- prepare 1/26: refuse a table that is not this flow's, and a flow that has lost a table;
--- _is_ours is NULL for one that does not exist
-SET VARIABLE scd2c_refusal = (
-  WITH "listed" AS (
+-- prepare 1/25: refuse a table that is not this flow's, and a flow that has lost a table
+SET VARIABLE scd2c_refusal = (SELECT error(COALESCE("__scd2c_message", 'refused')) FROM (
+  WITH "columns_found" AS (
     SELECT
-      'flow' AS "role",
-      TRUE AS "proves_ours"
+      COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_flow' THEN 1 END) AS "flow",
+      COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_ledger' THEN 1 END) AS "ledger",
+      COUNT(CASE WHEN LOWER("table_name") = 'people' THEN 1 END) AS "target",
+      COUNT(
+        CASE WHEN LOWER("table_name") = 'people' AND "column_name" = '__scd2c_batch' THEN 1 END
+      ) AS "target_mark",
+      COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_aux' THEN 1 END) AS "aux",
+      COUNT(CASE WHEN LOWER("table_name") = 'by_city' THEN 1 END) AS "aggregate_1",
+      COUNT(
+        CASE WHEN LOWER("table_name") = 'by_city' AND "column_name" = '__scd2c_group' THEN 1 END
+      ) AS "aggregate_1_mark"
     FROM "information_schema"."columns"
-    WHERE (
-        table_catalog = current_database()
-        AND lower(table_schema) = lower(current_schema())
-        AND lower(table_name) = lower('people__scd2c_flow')
-      )
-    UNION ALL
-    SELECT
-      'ledger' AS "role",
-      TRUE AS "proves_ours"
-    FROM "information_schema"."columns"
-    WHERE (
-        table_catalog = current_database()
-        AND lower(table_schema) = lower(current_schema())
-        AND lower(table_name) = lower('people__scd2c_ledger')
-      )
-    UNION ALL
-    SELECT
-      'target' AS "role",
-      CAST("column_name" AS VARCHAR) = '__scd2c_batch' AS "proves_ours"
-    FROM "information_schema"."columns"
-    WHERE (
-        table_catalog = current_database()
-        AND lower(table_schema) = lower(current_schema())
-        AND lower(table_name) = lower('people')
-      )
-    UNION ALL
-    SELECT
-      'aux' AS "role",
-      TRUE AS "proves_ours"
-    FROM "information_schema"."columns"
-    WHERE (
-        table_catalog = current_database()
-        AND lower(table_schema) = lower(current_schema())
-        AND lower(table_name) = lower('people__scd2c_aux')
-      )
-    UNION ALL
-    SELECT
-      'aggregate_1' AS "role",
-      CAST("column_name" AS VARCHAR) = '__scd2c_group' AS "proves_ours"
-    FROM "information_schema"."columns"
-    WHERE (
-        table_catalog = current_database()
-        AND lower(table_schema) = lower(current_schema())
-        AND lower(table_name) = lower('by_city')
-      )
-  ),
-  "found" AS (
-    SELECT
-      MAX(CASE WHEN "role" = 'flow' THEN "proves_ours" END) AS "flow_is_ours",
-      MAX(CASE WHEN "role" = 'ledger' THEN "proves_ours" END) AS "ledger_is_ours",
-      MAX(CASE WHEN "role" = 'target' THEN "proves_ours" END) AS "target_is_ours",
-      MAX(CASE WHEN "role" = 'aux' THEN "proves_ours" END) AS "aux_is_ours",
-      MAX(CASE WHEN "role" = 'aggregate_1' THEN "proves_ours" END) AS "aggregate_1_is_ours"
-    FROM "listed"
+    WHERE (table_catalog = current_database() AND lower(table_schema) = lower(current_schema())
+      AND lower(table_name) IN (
+        'people__scd2c_flow',
+        'people__scd2c_ledger',
+        'people',
+        'people__scd2c_aux',
+        'by_city'
+      ))
   ),
   "problems" AS (
     SELECT
       CASE
-        WHEN NOT "target_is_ours"
-          OR ("target_is_ours" IS NOT NULL AND "flow_is_ours" IS NULL) THEN 'the table people exists and is not this flow''s'
-        WHEN "target_is_ours" IS NULL AND "ledger_is_ours" IS NOT NULL THEN 'the flow''s table people has been dropped'
-        WHEN "aux_is_ours" IS NULL AND "ledger_is_ours" IS NOT NULL THEN 'the flow''s table people__scd2c_aux has been dropped'
-        WHEN NOT "aggregate_1_is_ours"
-          OR ("aggregate_1_is_ours" IS NOT NULL AND "flow_is_ours" IS NULL) THEN 'the table by_city exists and is not this flow''s'
-      END AS "message"
-    FROM "found"
-  ),
-  "refusal" AS (
-    SELECT "message" AS "__scd2c_message"
-    FROM "problems"
-    WHERE "message" IS NOT NULL
-    LIMIT 1
+        WHEN "target" > 0 AND ("target_mark" = 0 OR "flow" = 0) THEN 'the table people exists and is not this flow''s'
+        WHEN "target" = 0 AND "ledger" > 0 THEN 'the flow''s table people has been dropped'
+        WHEN "aux" = 0 AND "ledger" > 0 THEN 'the flow''s table people__scd2c_aux has been dropped'
+        WHEN "aggregate_1" > 0 AND ("aggregate_1_mark" = 0 OR "flow" = 0) THEN 'the table by_city exists and is not this flow''s'
+      END AS "problem"
+    FROM "columns_found"
   )
   SELECT
-    CONCAT_WS(
-      '; ',
-      "__scd2c_message",
-      'choose another name; scd2c adopt takes over an existing history, and scd2c reset starts a flow again'
-    ) AS "message"
-  FROM "refusal"
-);
-SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
+    (
+      "problem"
+      || '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
+      'starts a flow again'
+    ) AS "__scd2c_message"
+  FROM "problems"
+  WHERE "problem" IS NOT NULL
+  LIMIT 1
+));
 
--- prepare 2/26: the flow's meaning, which later runs must share
+-- prepare 2/25: the flow's meaning, which later runs must share
 CREATE TABLE IF NOT EXISTS "people__scd2c_flow" (
   "format_version" BIGINT NOT NULL,
   "fingerprint" VARCHAR NOT NULL,
@@ -120,117 +75,83 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_flow" (
   "migration" VARCHAR
 );
 
--- prepare 3/26: see whether the flow is new
-SET VARIABLE scd2c_known = (
-  SELECT COUNT(*) AS "known"
-  FROM "people__scd2c_flow"
-);
-
--- prepare 4/26: if so, store its meaning
+-- prepare 3/25: if the flow is new, store its meaning
 INSERT INTO "people__scd2c_flow" ("format_version", "fingerprint", "meaning")
-WITH "meaning" AS (
-  SELECT
-    2 AS "format_version",
-    '8e626638dc3b078f281e0480ed421bc621e1ed5c4b5c80e927c0430dc20c0f02' AS "fingerprint",
-    '{"target":{"name":"people"},"scd":2,"columns":[{"name":"id","type":"bigint","stored":true},{"name":"city","type":"text","stored":true,"tracked":true},{"name":"spend","type":"decimal(12,2)","stored":true,"tracked":true},{"name":"seq","type":"bigint"}],"keys":["id"],"sequence_by":[{"text":"\"seq\""}],"output":{"start":"__START_AT","end":"__END_AT"},"aggregates":[{"name":"by_city","group_by":[{"name":"city","by":{"text":"\"city\""}}],"measures":[{"name":"total","function":"sum","of":{"text":"\"spend\""}},{"name":"top","function":"max","of":{"text":"\"spend\""}},{"name":"levels","function":"count_distinct","of":{"text":"\"spend\""}}],"logged":true}]}' AS "meaning"
+WITH "known" AS (
+  SELECT COUNT(*) AS "meanings"
+  FROM "people__scd2c_flow"
 )
 SELECT
-  "format_version",
-  "fingerprint",
-  "meaning"
-FROM "meaning"
-WHERE getvariable('scd2c_known') = 0;
+  2 AS "format_version",
+  '8e626638dc3b078f281e0480ed421bc621e1ed5c4b5c80e927c0430dc20c0f02' AS "fingerprint",
+  '{"target":{"name":"people"},"scd":2,"columns":[{"name":"id","type":"bigint",'
+  '"stored":true},{"name":"city","type":"text","stored":true,"tracked":true},'
+  '{"name":"spend","type":"decimal(12,2)","stored":true,"tracked":true},{"name":"seq",'
+  '"type":"bigint"}],"keys":["id"],"sequence_by":[{"text":"\"seq\""}],'
+  '"output":{"start":"__START_AT","end":"__END_AT"},"aggregates":[{"name":"by_city",'
+  '"group_by":[{"name":"city","by":{"text":"\"city\""}}],"measures":[{"name":"total",'
+  '"function":"sum","of":{"text":"\"spend\""}},{"name":"top","function":"max",'
+  '"of":{"text":"\"spend\""}},{"name":"levels","function":"count_distinct",'
+  '"of":{"text":"\"spend\""}}],"logged":true}]}' AS "meaning"
+FROM "known"
+WHERE "meanings" = 0;
 
--- prepare 5/26: refuse a flow whose stored meaning is another
-SET VARIABLE scd2c_refusal = (
-  WITH "refusal" AS (
+-- prepare 4/25: refuse a flow whose stored meaning is another
+SET VARIABLE scd2c_refusal = (SELECT error(COALESCE("__scd2c_message", 'refused')) FROM (
+  SELECT
+    'the stored meaning of people is not the one that this SQL was compiled for; run '
+    'scd2c migrate, then compile again with --db' AS "__scd2c_message"
+  FROM "people__scd2c_flow"
+  WHERE "migration" IS NOT NULL
+    OR "format_version" > 2
+    OR "fingerprint" <> '8e626638dc3b078f281e0480ed421bc621e1ed5c4b5c80e927c0430dc20c0f02'
+  LIMIT 1
+));
+
+-- prepare 5/25: refuse a flow that has lost another of its tables
+SET VARIABLE scd2c_refusal = (SELECT error(COALESCE("__scd2c_message", 'refused')) FROM (
+  WITH "columns_found" AS (
     SELECT
-      'the stored meaning of people is not the one that this SQL was compiled for' AS "__scd2c_message"
-    FROM "people__scd2c_flow"
-    WHERE "format_version" > 2
-      OR "fingerprint" <> '8e626638dc3b078f281e0480ed421bc621e1ed5c4b5c80e927c0430dc20c0f02'
-      OR "migration" IS NOT NULL
-    LIMIT 1
+      COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_ledger' THEN 1 END) AS "ledger",
+      COUNT(CASE WHEN LOWER("table_name") = 'by_city' THEN 1 END) AS "table_1",
+      COUNT(CASE WHEN LOWER("table_name") = 'by_city__scd2c_pending' THEN 1 END) AS "table_2",
+      COUNT(CASE WHEN LOWER("table_name") = 'by_city__scd2c_changes' THEN 1 END) AS "table_3"
+    FROM "information_schema"."columns"
+    WHERE (table_catalog = current_database() AND lower(table_schema) = lower(current_schema())
+      AND lower(table_name) IN (
+        'people__scd2c_ledger',
+        'by_city',
+        'by_city__scd2c_pending',
+        'by_city__scd2c_changes'
+      ))
+  ),
+  "problems" AS (
+    SELECT
+      CASE
+        WHEN "table_1" = 0 AND "ledger" > 0 THEN 'the flow''s table by_city has been dropped'
+        WHEN "table_2" = 0 AND "ledger" > 0 THEN 'the flow''s table by_city__scd2c_pending has been dropped'
+        WHEN "table_3" = 0 AND "ledger" > 0 THEN 'the flow''s table by_city__scd2c_changes has been dropped'
+      END AS "problem"
+    FROM "columns_found"
   )
   SELECT
-    CONCAT_WS('; ', "__scd2c_message", 'run scd2c migrate, then compile again with --db') AS "message"
-  FROM "refusal"
-);
-SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
+    (
+      "problem"
+      || '; restore it; an aggregate is made again if you take it out of the spec for one run,'
+      ' and scd2c reset starts the whole flow again'
+    ) AS "__scd2c_message"
+  FROM "problems"
+  WHERE "problem" IS NOT NULL
+  LIMIT 1
+));
 
--- prepare 6/26: refuse a flow that has lost another of its tables
-SET VARIABLE scd2c_refusal = (
-  WITH "tables" AS (
-    SELECT
-      'by_city' AS "name",
-      COUNT(*) AS "columns_found"
-    FROM "information_schema"."columns"
-    WHERE (
-        table_catalog = current_database()
-        AND lower(table_schema) = lower(current_schema())
-        AND lower(table_name) = lower('by_city')
-      )
-    UNION ALL
-    SELECT
-      'by_city__scd2c_pending' AS "name",
-      COUNT(*) AS "columns_found"
-    FROM "information_schema"."columns"
-    WHERE (
-        table_catalog = current_database()
-        AND lower(table_schema) = lower(current_schema())
-        AND lower(table_name) = lower('by_city__scd2c_pending')
-      )
-    UNION ALL
-    SELECT
-      'by_city__scd2c_changes' AS "name",
-      COUNT(*) AS "columns_found"
-    FROM "information_schema"."columns"
-    WHERE (
-        table_catalog = current_database()
-        AND lower(table_schema) = lower(current_schema())
-        AND lower(table_name) = lower('by_city__scd2c_changes')
-      )
-    UNION ALL
-    SELECT
-      'people__scd2c_ledger' AS "name",
-      COUNT(*) AS "columns_found"
-    FROM "information_schema"."columns"
-    WHERE (
-        table_catalog = current_database()
-        AND lower(table_schema) = lower(current_schema())
-        AND lower(table_name) = lower('people__scd2c_ledger')
-      )
-  ),
-  "found" AS (
-    SELECT
-      MIN(CASE WHEN "columns_found" = 0 THEN "name" END) AS "missing",
-      MAX("name" = 'people__scd2c_ledger' AND "columns_found" > 0) AS "has_ledger"
-    FROM "tables"
-  ),
-  "refusal" AS (
-    SELECT ('the flow''s table ' || "missing" || ' has been dropped') AS "__scd2c_message"
-    FROM "found"
-    WHERE "has_ledger"
-      AND "missing" IS NOT NULL
-    LIMIT 1
-  )
-  SELECT
-    CONCAT_WS(
-      '; ',
-      "__scd2c_message",
-      'restore it; an aggregate is made again if you take it out of the spec for one run, and scd2c reset starts the whole flow again'
-    ) AS "message"
-  FROM "refusal"
-);
-SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
-
--- prepare 7/26: upgrade a flow of an earlier format
+-- prepare 6/25: upgrade a flow of an earlier format
 UPDATE "people__scd2c_flow" AS t
 SET
   "format_version" = 2
 WHERE t."format_version" < 2;
 
--- prepare 8/26: one row for each version
+-- prepare 7/25: one row for each version
 CREATE TABLE IF NOT EXISTS "people" (
   "id" BIGINT NOT NULL,
   "city" VARCHAR,
@@ -241,7 +162,7 @@ CREATE TABLE IF NOT EXISTS "people" (
   "__scd2c_batch" BIGINT NOT NULL
 );
 
--- prepare 9/26: the events that the target does not show: no-op upserts and tombstones
+-- prepare 8/25: the events that the target does not show: no-op upserts and tombstones
 CREATE TABLE IF NOT EXISTS "people__scd2c_aux" (
   "id" BIGINT NOT NULL,
   "__scd2c_seq" BIGINT NOT NULL,
@@ -251,7 +172,7 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_aux" (
   "__scd2c_batch" BIGINT NOT NULL
 );
 
--- prepare 10/26: an aggregate of the current rows
+-- prepare 9/25: an aggregate of the current rows
 CREATE TABLE IF NOT EXISTS "by_city" (
   "city" VARCHAR,
   "total" DECIMAL(38,2),
@@ -262,7 +183,7 @@ CREATE TABLE IF NOT EXISTS "by_city" (
   "__scd2c_count_1" BIGINT
 );
 
--- prepare 11/26: the value last emitted for each group that has changed since
+-- prepare 10/25: the value last emitted for each group that has changed since
 CREATE TABLE IF NOT EXISTS "by_city__scd2c_pending" (
   "__scd2c_group" VARCHAR NOT NULL,
   "__scd2c_existed" BOOLEAN NOT NULL,
@@ -272,7 +193,7 @@ CREATE TABLE IF NOT EXISTS "by_city__scd2c_pending" (
   "levels" BIGINT
 );
 
--- prepare 12/26: the emitted values, until every sink has them
+-- prepare 11/25: the emitted values, until every sink has them
 CREATE TABLE IF NOT EXISTS "by_city__scd2c_changes" (
   "__scd2c_batch" BIGINT NOT NULL,
   "__scd2c_group" VARCHAR NOT NULL,
@@ -283,7 +204,7 @@ CREATE TABLE IF NOT EXISTS "by_city__scd2c_changes" (
   "levels" BIGINT
 );
 
--- prepare 13/26: how far each sink has come
+-- prepare 12/25: how far each sink has come
 CREATE TABLE IF NOT EXISTS "people__scd2c_sinks" (
   "name" VARCHAR NOT NULL,
   "done_through" BIGINT NOT NULL,
@@ -296,7 +217,7 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_sinks" (
   "failure" VARCHAR
 );
 
--- prepare 14/26: one row for each batch applied
+-- prepare 13/25: one row for each batch applied
 CREATE TABLE IF NOT EXISTS "people__scd2c_ledger" (
   "batch" BIGINT NOT NULL,
   "batch_id" VARCHAR NOT NULL,
@@ -321,7 +242,7 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_ledger" (
   UNIQUE ("batch_id")
 );
 
--- prepare 15/26: a work table for the batch as it came
+-- prepare 14/25: a work table for the batch as it came
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_input" (
   "_arrival" BIGINT NOT NULL,
   "_problem" VARCHAR,
@@ -331,7 +252,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_input" (
   "seq" BIGINT
 );
 
--- prepare 16/26: a work table for the batch's events, and the stored ones that they can
+-- prepare 15/25: a work table for the batch's events, and the stored ones that they can
 -- affect
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_events" (
   "id" BIGINT NOT NULL,
@@ -345,20 +266,20 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_events" (
   "_old_end" BIGINT
 );
 
--- prepare 17/26: a work table for how far back each touched key must be read
+-- prepare 16/25: a work table for how far back each touched key must be read
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_reach" (
   "id" BIGINT NOT NULL,
   "_anchor" BIGINT,
   "_anchor_open" BOOLEAN NOT NULL
 );
 
--- prepare 18/26: a work table for the keys and sequences that several events share
+-- prepare 17/25: a work table for the keys and sequences that several events share
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_ties" (
   "id" BIGINT NOT NULL,
   "_seq" BIGINT NOT NULL
 );
 
--- prepare 19/26: a work table for the events that give way to another
+-- prepare 18/25: a work table for the events that give way to another
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_losers" (
   "id" BIGINT NOT NULL,
   "_seq" BIGINT NOT NULL,
@@ -374,7 +295,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_losers" (
   "_rival" BIGINT
 );
 
--- prepare 20/26: a work table for the events that must be written or removed
+-- prepare 19/25: a work table for the events that must be written or removed
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" (
   "id" BIGINT NOT NULL,
   "_seq" BIGINT NOT NULL,
@@ -391,7 +312,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" (
   "_replaced" BOOLEAN NOT NULL
 );
 
--- prepare 21/26: a work table for the rows that leave and enter the groups of by_city
+-- prepare 20/25: a work table for the rows that leave and enter the groups of by_city
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_records_1" (
   "id" BIGINT NOT NULL,
   "_sign" INTEGER NOT NULL,
@@ -401,7 +322,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_records_1" (
   "_value_3" DECIMAL(12,2)
 );
 
--- prepare 22/26: a work table for the new values of the groups of by_city
+-- prepare 21/25: a work table for the new values of the groups of by_city
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_folded_1" (
   "city" VARCHAR,
   "total" DECIMAL(38,2),
@@ -413,20 +334,20 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_folded_1" (
   "_stale" BOOLEAN
 );
 
--- prepare 23/26: a work table for each key's latest stored event, where a new one may be
+-- prepare 22/25: a work table for each key's latest stored event, where a new one may be
 -- earlier
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_newest" (
   "id" BIGINT NOT NULL,
   "_seq" BIGINT NOT NULL
 );
 
--- prepare 24/26: the batch's id
+-- prepare 23/25: the batch's id
 SET VARIABLE scd2c_batch_id = CAST(uuid() AS VARCHAR);
 
--- prepare 25/26: the digest of its content, if it has one
+-- prepare 24/25: the digest of its content, if it has one
 SET VARIABLE scd2c_content = CAST(NULL AS VARCHAR);
 
--- prepare 26/26: where it comes from
+-- prepare 25/25: where it comes from
 SET VARIABLE scd2c_source = CAST(NULL AS VARCHAR);
 
 -- everything up to COMMIT happens whole or not at all
@@ -457,31 +378,23 @@ SELECT
   getvariable('scd2c_source') AS "source";
 
 -- reconcile 1/9: refuse the batch if a row is bad
-SET VARIABLE scd2c_refusal = (
-  WITH "refusal" AS (
-    SELECT
+SET VARIABLE scd2c_refusal = (SELECT error(COALESCE("__scd2c_message", 'refused')) FROM (
+  SELECT
+    (
       CASE
         WHEN "_problem" IS NOT NULL THEN "_problem"
         WHEN "id" IS NULL THEN 'the key column "id" is NULL'
         WHEN "seq" IS NULL THEN 'the sequence column "seq" is NULL'
-      END AS "__scd2c_message",
-      "_arrival" AS "__scd2c_row"
-    FROM "__scd2c_input"
-    WHERE "_problem" IS NOT NULL
-      OR "id" IS NULL
-      OR "seq" IS NULL
-    ORDER BY "_arrival"
-    LIMIT 1
-  )
-  SELECT
-    CONCAT_WS(
-      '; ',
-      "__scd2c_message",
-      'correct the row or the spec, or set on_bad_row: quarantine to apply the other rows'
-    ) AS "message"
-  FROM "refusal"
-);
-SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
+      END
+      || '; correct the row or the spec, or set on_bad_row: quarantine to apply the other rows'
+    ) AS "__scd2c_message"
+  FROM "__scd2c_input"
+  WHERE "_problem" IS NOT NULL
+    OR "id" IS NULL
+    OR "seq" IS NULL
+  ORDER BY "_arrival"
+  LIMIT 1
+));
 
 -- reconcile 2/9: take the batch's upserts
 INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "city", "spend")
@@ -624,37 +537,27 @@ WHERE t."id" = s."id"
   AND t."_arrival" = s."_arrival";
 
 -- reconcile 9/9: refuse the batch if two upserts of a tie differ
-SET VARIABLE scd2c_refusal = (
-  WITH "refusal" AS (
-    SELECT
-      (
-        'two upserts for id = '
-        || COALESCE(CAST("id" AS VARCHAR), 'NULL')
-        || ' at seq = '
-        || COALESCE(CAST("_seq" AS VARCHAR), 'NULL')
-        || ' differ in '
-        || "_differences"
-        || CASE
-          WHEN "_origin" <> 'new' OR "_rival" IS NULL THEN ' (one came in an earlier batch)'
-          ELSE ''
-        END
-      ) AS "__scd2c_message",
-      "_rival" AS "__scd2c_row",
-      CASE WHEN "_origin" = 'new' THEN "_arrival" END AS "__scd2c_other_row"
-    FROM "__scd2c_losers"
-    WHERE "_fate" = 'conflict'
-    ORDER BY "id", "_seq", "_origin", "_arrival"
-    LIMIT 1
-  )
+SET VARIABLE scd2c_refusal = (SELECT error(COALESCE("__scd2c_message", 'refused')) FROM (
   SELECT
-    CONCAT_WS(
-      '; ',
-      "__scd2c_message",
-      'add a column that orders them to sequence_by, or set on_tie: last to let the later arrival win'
-    ) AS "message"
-  FROM "refusal"
-);
-SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
+    (
+      'two upserts for id = '
+      || COALESCE(CAST("id" AS VARCHAR), 'NULL')
+      || ' at seq = '
+      || COALESCE(CAST("_seq" AS VARCHAR), 'NULL')
+      || ' differ in '
+      || "_differences"
+      || CASE
+        WHEN "_origin" <> 'new' OR "_rival" IS NULL THEN ' (one came in an earlier batch)'
+        ELSE ''
+      END
+      || '; add a column that orders them to sequence_by, or set on_tie: last to let the '
+      'later arrival win'
+    ) AS "__scd2c_message"
+  FROM "__scd2c_losers"
+  WHERE "_fate" = 'conflict'
+  ORDER BY "id", "_seq", "_origin", "_arrival"
+  LIMIT 1
+));
 
 -- tag 1/2: form runs; send the last event of each to the target with its interval, and all
 -- others to aux; keep only what changes

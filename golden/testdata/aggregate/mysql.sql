@@ -24,89 +24,65 @@ SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED;
 SET SESSION max_sort_length = 16384, sort_buffer_size = 33554432;
 SET SESSION completion_type = 0, tmp_table_size = 268435456;
 
+-- to refuse, a step puts its message here, prints it, and breaks a constraint
+DROP TEMPORARY TABLE IF EXISTS `__scd2c_refusal`;
+CREATE TEMPORARY TABLE `__scd2c_refusal` (`message` LONGTEXT CHARACTER SET utf8mb4,
+  `refused` BOOLEAN NOT NULL DEFAULT FALSE PRIMARY KEY, CONSTRAINT `scd2c_refused` CHECK (NOT `refused`));
+
 -- one writer at a time
-SET @scd2c_refusal = CASE
-  WHEN GET_LOCK(SHA2(LOWER(CONCAT('scd2c ', DATABASE(), '.people')), 224), 60) = 1 THEN NULL
-  ELSE 'another process is writing to this flow; try again when it has finished'
-END;
-SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
--- which fails, as it should, if there is a refusal
-SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
+INSERT INTO `__scd2c_refusal` (`message`)
+SELECT 'another process is writing to this flow; try again when it has finished' AS `message`
+FROM (SELECT GET_LOCK(SHA2(LOWER(CONCAT('scd2c ', DATABASE(), '.people')), 224), 60) = 1 AS ok) AS attempt
+WHERE ok IS NOT TRUE;
+SELECT `message` FROM `__scd2c_refusal`; UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 
--- prepare 1/26: refuse a table that is not this flow's, and a flow that has lost a table;
--- _is_ours is NULL for one that does not exist
-SET @scd2c_refusal = (
-  WITH `listed` AS (
-    SELECT
-      'flow' AS `role`,
-      TRUE AS `proves_ours`
-    FROM `information_schema`.`columns`
-    WHERE (table_schema = DATABASE() AND table_name = 'people__scd2c_flow')
-    UNION ALL
-    SELECT
-      'ledger' AS `role`,
-      TRUE AS `proves_ours`
-    FROM `information_schema`.`columns`
-    WHERE (table_schema = DATABASE() AND table_name = 'people__scd2c_ledger')
-    UNION ALL
-    SELECT
-      'target' AS `role`,
-      CAST(`column_name` AS CHAR) = '__scd2c_batch' AS `proves_ours`
-    FROM `information_schema`.`columns`
-    WHERE (table_schema = DATABASE() AND table_name = 'people')
-    UNION ALL
-    SELECT
-      'aux' AS `role`,
-      TRUE AS `proves_ours`
-    FROM `information_schema`.`columns`
-    WHERE (table_schema = DATABASE() AND table_name = 'people__scd2c_aux')
-    UNION ALL
-    SELECT
-      'aggregate_1' AS `role`,
-      CAST(`column_name` AS CHAR) = '__scd2c_group' AS `proves_ours`
-    FROM `information_schema`.`columns`
-    WHERE (table_schema = DATABASE() AND table_name = 'by_city')
-  ),
-  `found` AS (
-    SELECT
-      MAX(CASE WHEN `role` = 'flow' THEN `proves_ours` END) AS `flow_is_ours`,
-      MAX(CASE WHEN `role` = 'ledger' THEN `proves_ours` END) AS `ledger_is_ours`,
-      MAX(CASE WHEN `role` = 'target' THEN `proves_ours` END) AS `target_is_ours`,
-      MAX(CASE WHEN `role` = 'aux' THEN `proves_ours` END) AS `aux_is_ours`,
-      MAX(CASE WHEN `role` = 'aggregate_1' THEN `proves_ours` END) AS `aggregate_1_is_ours`
-    FROM `listed`
-  ),
-  `problems` AS (
-    SELECT
-      CASE
-        WHEN NOT `target_is_ours`
-          OR (`target_is_ours` IS NOT NULL AND `flow_is_ours` IS NULL) THEN 'the table people exists and is not this flow''s'
-        WHEN `target_is_ours` IS NULL AND `ledger_is_ours` IS NOT NULL THEN 'the flow''s table people has been dropped'
-        WHEN `aux_is_ours` IS NULL AND `ledger_is_ours` IS NOT NULL THEN 'the flow''s table people__scd2c_aux has been dropped'
-        WHEN NOT `aggregate_1_is_ours`
-          OR (`aggregate_1_is_ours` IS NOT NULL AND `flow_is_ours` IS NULL) THEN 'the table by_city exists and is not this flow''s'
-      END AS `message`
-    FROM `found`
-  ),
-  `refusal` AS (
-    SELECT `message` AS `__scd2c_message`
-    FROM `problems`
-    WHERE `message` IS NOT NULL
-    LIMIT 1
-  )
+-- prepare 1/25: refuse a table that is not this flow's, and a flow that has lost a table
+INSERT INTO `__scd2c_refusal` (`message`)
+WITH `columns_found` AS (
   SELECT
-    CONCAT_WS(
-      '; ',
-      `__scd2c_message`,
-      'choose another name; scd2c adopt takes over an existing history, and scd2c reset starts a flow again'
-    ) AS `message`
-  FROM `refusal`
-);
-SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
--- which fails, as it should, if there is a refusal
-SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
+    COUNT(CASE WHEN LOWER(`table_name`) = 'people__scd2c_flow' THEN 1 END) AS `flow`,
+    COUNT(CASE WHEN LOWER(`table_name`) = 'people__scd2c_ledger' THEN 1 END) AS `ledger`,
+    COUNT(CASE WHEN LOWER(`table_name`) = 'people' THEN 1 END) AS `target`,
+    COUNT(
+      CASE WHEN LOWER(`table_name`) = 'people' AND `column_name` = '__scd2c_batch' THEN 1 END
+    ) AS `target_mark`,
+    COUNT(CASE WHEN LOWER(`table_name`) = 'people__scd2c_aux' THEN 1 END) AS `aux`,
+    COUNT(CASE WHEN LOWER(`table_name`) = 'by_city' THEN 1 END) AS `aggregate_1`,
+    COUNT(
+      CASE WHEN LOWER(`table_name`) = 'by_city' AND `column_name` = '__scd2c_group' THEN 1 END
+    ) AS `aggregate_1_mark`
+  FROM `information_schema`.`columns`
+  WHERE (table_schema = DATABASE()
+    AND table_name IN (
+      'people__scd2c_flow',
+      'people__scd2c_ledger',
+      'people',
+      'people__scd2c_aux',
+      'by_city'
+    ))
+),
+`problems` AS (
+  SELECT
+    CASE
+      WHEN `target` > 0 AND (`target_mark` = 0 OR `flow` = 0) THEN 'the table people exists and is not this flow''s'
+      WHEN `target` = 0 AND `ledger` > 0 THEN 'the flow''s table people has been dropped'
+      WHEN `aux` = 0 AND `ledger` > 0 THEN 'the flow''s table people__scd2c_aux has been dropped'
+      WHEN `aggregate_1` > 0 AND (`aggregate_1_mark` = 0 OR `flow` = 0) THEN 'the table by_city exists and is not this flow''s'
+    END AS `problem`
+  FROM `columns_found`
+)
+SELECT
+  CONCAT(
+    `problem`,
+    '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
+    'starts a flow again'
+  ) AS `__scd2c_message`
+FROM `problems`
+WHERE `problem` IS NOT NULL
+LIMIT 1;
+SELECT `message` FROM `__scd2c_refusal`; UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 
--- prepare 2/26: the flow's meaning, which later runs must share
+-- prepare 2/25: the flow's meaning, which later runs must share
 CREATE TABLE IF NOT EXISTS `people__scd2c_flow` (
   `format_version` BIGINT NOT NULL,
   `fingerprint` VARCHAR(64) NOT NULL,
@@ -115,106 +91,83 @@ CREATE TABLE IF NOT EXISTS `people__scd2c_flow` (
   PRIMARY KEY (`format_version`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 3/26: see whether the flow is new
-SET @scd2c_known = (
-  SELECT COUNT(*) AS `known`
-  FROM `people__scd2c_flow`
-);
-
--- prepare 4/26: if so, store its meaning
+-- prepare 3/25: if the flow is new, store its meaning
 INSERT INTO `people__scd2c_flow` (`format_version`, `fingerprint`, `meaning`)
-WITH `meaning` AS (
-  SELECT
-    2 AS `format_version`,
-    '8e626638dc3b078f281e0480ed421bc621e1ed5c4b5c80e927c0430dc20c0f02' AS `fingerprint`,
-    _utf8mb4 X'7b22746172676574223a7b226e616d65223a2270656f706c65227d2c22736364223a322c22636f6c756d6e73223a5b7b226e616d65223a226964222c2274797065223a22626967696e74222c2273746f726564223a747275657d2c7b226e616d65223a2263697479222c2274797065223a2274657874222c2273746f726564223a747275652c22747261636b6564223a747275657d2c7b226e616d65223a227370656e64222c2274797065223a22646563696d616c2831322c3229222c2273746f726564223a747275652c22747261636b6564223a747275657d2c7b226e616d65223a22736571222c2274797065223a22626967696e74227d5d2c226b657973223a5b226964225d2c2273657175656e63655f6279223a5b7b2274657874223a225c227365715c22227d5d2c226f7574707574223a7b227374617274223a225f5f53544152545f4154222c22656e64223a225f5f454e445f4154227d2c2261676772656761746573223a5b7b226e616d65223a2262795f63697479222c2267726f75705f6279223a5b7b226e616d65223a2263697479222c226279223a7b2274657874223a225c22636974795c22227d7d5d2c226d65617375726573223a5b7b226e616d65223a22746f74616c222c2266756e6374696f6e223a2273756d222c226f66223a7b2274657874223a225c227370656e645c22227d7d2c7b226e616d65223a22746f70222c2266756e6374696f6e223a226d6178222c226f66223a7b2274657874223a225c227370656e645c22227d7d2c7b226e616d65223a226c6576656c73222c2266756e6374696f6e223a22636f756e745f64697374696e6374222c226f66223a7b2274657874223a225c227370656e645c22227d7d5d2c226c6f67676564223a747275657d5d7d' COLLATE utf8mb4_0900_bin AS `meaning`
+WITH `known` AS (
+  SELECT COUNT(*) AS `meanings`
+  FROM `people__scd2c_flow`
 )
 SELECT
-  `format_version`,
-  `fingerprint`,
-  `meaning`
-FROM `meaning`
-WHERE @scd2c_known = 0;
+  2 AS `format_version`,
+  '8e626638dc3b078f281e0480ed421bc621e1ed5c4b5c80e927c0430dc20c0f02' AS `fingerprint`,
+  '{"target":{"name":"people"},"scd":2,"columns":[{"name":"id","type":"bigint",'
+  '"stored":true},{"name":"city","type":"text","stored":true,"tracked":true},'
+  '{"name":"spend","type":"decimal(12,2)","stored":true,"tracked":true},{"name":"seq",'
+  '"type":"bigint"}],"keys":["id"],"sequence_by":[{"text":"\\"seq\\""}],'
+  '"output":{"start":"__START_AT","end":"__END_AT"},"aggregates":[{"name":"by_city",'
+  '"group_by":[{"name":"city","by":{"text":"\\"city\\""}}],"measures":[{"name":"total",'
+  '"function":"sum","of":{"text":"\\"spend\\""}},{"name":"top","function":"max",'
+  '"of":{"text":"\\"spend\\""}},{"name":"levels","function":"count_distinct",'
+  '"of":{"text":"\\"spend\\""}}],"logged":true}]}' AS `meaning`
+FROM `known`
+WHERE `meanings` = 0;
 
--- prepare 5/26: refuse a flow whose stored meaning is another
-SET @scd2c_refusal = (
-  WITH `refusal` AS (
-    SELECT
-      'the stored meaning of people is not the one that this SQL was compiled for' AS `__scd2c_message`
-    FROM `people__scd2c_flow`
-    WHERE `format_version` > 2
-      OR `fingerprint` <> '8e626638dc3b078f281e0480ed421bc621e1ed5c4b5c80e927c0430dc20c0f02'
-      OR `migration` IS NOT NULL
-    LIMIT 1
-  )
+-- prepare 4/25: refuse a flow whose stored meaning is another
+INSERT INTO `__scd2c_refusal` (`message`)
+SELECT
+  'the stored meaning of people is not the one that this SQL was compiled for; run '
+  'scd2c migrate, then compile again with --db' AS `__scd2c_message`
+FROM `people__scd2c_flow`
+WHERE `migration` IS NOT NULL
+  OR `format_version` > 2
+  OR `fingerprint` <> '8e626638dc3b078f281e0480ed421bc621e1ed5c4b5c80e927c0430dc20c0f02'
+LIMIT 1;
+SELECT `message` FROM `__scd2c_refusal`; UPDATE `__scd2c_refusal` SET `refused` = TRUE;
+
+-- prepare 5/25: refuse a flow that has lost another of its tables
+INSERT INTO `__scd2c_refusal` (`message`)
+WITH `columns_found` AS (
   SELECT
-    CONCAT_WS('; ', `__scd2c_message`, 'run scd2c migrate, then compile again with --db') AS `message`
-  FROM `refusal`
-);
-SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
--- which fails, as it should, if there is a refusal
-SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
-
--- prepare 6/26: refuse a flow that has lost another of its tables
-SET @scd2c_refusal = (
-  WITH `tables` AS (
-    SELECT
-      'by_city' AS `name`,
-      COUNT(*) AS `columns_found`
-    FROM `information_schema`.`columns`
-    WHERE (table_schema = DATABASE() AND table_name = 'by_city')
-    UNION ALL
-    SELECT
-      'by_city__scd2c_pending' AS `name`,
-      COUNT(*) AS `columns_found`
-    FROM `information_schema`.`columns`
-    WHERE (table_schema = DATABASE() AND table_name = 'by_city__scd2c_pending')
-    UNION ALL
-    SELECT
-      'by_city__scd2c_changes' AS `name`,
-      COUNT(*) AS `columns_found`
-    FROM `information_schema`.`columns`
-    WHERE (table_schema = DATABASE() AND table_name = 'by_city__scd2c_changes')
-    UNION ALL
-    SELECT
-      'people__scd2c_ledger' AS `name`,
-      COUNT(*) AS `columns_found`
-    FROM `information_schema`.`columns`
-    WHERE (table_schema = DATABASE() AND table_name = 'people__scd2c_ledger')
-  ),
-  `found` AS (
-    SELECT
-      MIN(CASE WHEN `columns_found` = 0 THEN `name` END) AS `missing`,
-      MAX(`name` = 'people__scd2c_ledger' AND `columns_found` > 0) AS `has_ledger`
-    FROM `tables`
-  ),
-  `refusal` AS (
-    SELECT
-      CONCAT('the flow''s table ', `missing`, ' has been dropped') AS `__scd2c_message`
-    FROM `found`
-    WHERE `has_ledger`
-      AND `missing` IS NOT NULL
-    LIMIT 1
-  )
+    COUNT(CASE WHEN LOWER(`table_name`) = 'people__scd2c_ledger' THEN 1 END) AS `ledger`,
+    COUNT(CASE WHEN LOWER(`table_name`) = 'by_city' THEN 1 END) AS `table_1`,
+    COUNT(CASE WHEN LOWER(`table_name`) = 'by_city__scd2c_pending' THEN 1 END) AS `table_2`,
+    COUNT(CASE WHEN LOWER(`table_name`) = 'by_city__scd2c_changes' THEN 1 END) AS `table_3`
+  FROM `information_schema`.`columns`
+  WHERE (table_schema = DATABASE()
+    AND table_name IN (
+      'people__scd2c_ledger',
+      'by_city',
+      'by_city__scd2c_pending',
+      'by_city__scd2c_changes'
+    ))
+),
+`problems` AS (
   SELECT
-    CONCAT_WS(
-      '; ',
-      `__scd2c_message`,
-      'restore it; an aggregate is made again if you take it out of the spec for one run, and scd2c reset starts the whole flow again'
-    ) AS `message`
-  FROM `refusal`
-);
-SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
--- which fails, as it should, if there is a refusal
-SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
+    CASE
+      WHEN `table_1` = 0 AND `ledger` > 0 THEN 'the flow''s table by_city has been dropped'
+      WHEN `table_2` = 0 AND `ledger` > 0 THEN 'the flow''s table by_city__scd2c_pending has been dropped'
+      WHEN `table_3` = 0 AND `ledger` > 0 THEN 'the flow''s table by_city__scd2c_changes has been dropped'
+    END AS `problem`
+  FROM `columns_found`
+)
+SELECT
+  CONCAT(
+    `problem`,
+    '; restore it; an aggregate is made again if you take it out of the spec for one run,'
+    ' and scd2c reset starts the whole flow again'
+  ) AS `__scd2c_message`
+FROM `problems`
+WHERE `problem` IS NOT NULL
+LIMIT 1;
+SELECT `message` FROM `__scd2c_refusal`; UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 
--- prepare 7/26: upgrade a flow of an earlier format
+-- prepare 6/25: upgrade a flow of an earlier format
 UPDATE `people__scd2c_flow` AS t
 SET
   t.`format_version` = 2
 WHERE t.`format_version` < 2;
 
--- prepare 8/26: one row for each version
+-- prepare 7/25: one row for each version
 CREATE TABLE IF NOT EXISTS `people` (
   `id` BIGINT NOT NULL,
   `city` LONGTEXT,
@@ -226,7 +179,7 @@ CREATE TABLE IF NOT EXISTS `people` (
   PRIMARY KEY (`id`, `__START_AT`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 9/26: the events that the target does not show: no-op upserts and tombstones
+-- prepare 8/25: the events that the target does not show: no-op upserts and tombstones
 CREATE TABLE IF NOT EXISTS `people__scd2c_aux` (
   `id` BIGINT NOT NULL,
   `__scd2c_seq` BIGINT NOT NULL,
@@ -237,7 +190,7 @@ CREATE TABLE IF NOT EXISTS `people__scd2c_aux` (
   PRIMARY KEY (`id`, `__scd2c_seq`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 10/26: an aggregate of the current rows
+-- prepare 9/25: an aggregate of the current rows
 CREATE TABLE IF NOT EXISTS `by_city` (
   `city` LONGTEXT,
   `total` DECIMAL(38,2),
@@ -249,7 +202,7 @@ CREATE TABLE IF NOT EXISTS `by_city` (
   PRIMARY KEY (`__scd2c_group`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 11/26: the value last emitted for each group that has changed since
+-- prepare 10/25: the value last emitted for each group that has changed since
 CREATE TABLE IF NOT EXISTS `by_city__scd2c_pending` (
   `__scd2c_group` VARCHAR(64) NOT NULL,
   `__scd2c_existed` BOOLEAN NOT NULL,
@@ -260,7 +213,7 @@ CREATE TABLE IF NOT EXISTS `by_city__scd2c_pending` (
   PRIMARY KEY (`__scd2c_group`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 12/26: the emitted values, until every sink has them
+-- prepare 11/25: the emitted values, until every sink has them
 CREATE TABLE IF NOT EXISTS `by_city__scd2c_changes` (
   `__scd2c_batch` BIGINT NOT NULL,
   `__scd2c_group` VARCHAR(64) NOT NULL,
@@ -272,7 +225,7 @@ CREATE TABLE IF NOT EXISTS `by_city__scd2c_changes` (
   PRIMARY KEY (`__scd2c_batch`, `__scd2c_group`, `__scd2c_entering`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 13/26: how far each sink has come
+-- prepare 12/25: how far each sink has come
 CREATE TABLE IF NOT EXISTS `people__scd2c_sinks` (
   `name` VARCHAR(64) NOT NULL,
   `done_through` BIGINT NOT NULL,
@@ -286,7 +239,7 @@ CREATE TABLE IF NOT EXISTS `people__scd2c_sinks` (
   PRIMARY KEY (`name`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 14/26: one row for each batch applied
+-- prepare 13/25: one row for each batch applied
 CREATE TABLE IF NOT EXISTS `people__scd2c_ledger` (
   `batch` BIGINT NOT NULL,
   `batch_id` VARCHAR(255) NOT NULL,
@@ -311,7 +264,7 @@ CREATE TABLE IF NOT EXISTS `people__scd2c_ledger` (
   UNIQUE (`batch_id`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 15/26: a work table for the batch as it came
+-- prepare 14/25: a work table for the batch as it came
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_input`;
 CREATE TEMPORARY TABLE `__scd2c_input` (
   `_arrival` BIGINT NOT NULL,
@@ -323,7 +276,7 @@ CREATE TEMPORARY TABLE `__scd2c_input` (
   PRIMARY KEY (`_arrival`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 16/26: a work table for the batch's events, and the stored ones that they can
+-- prepare 15/25: a work table for the batch's events, and the stored ones that they can
 -- affect
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_events`;
 CREATE TEMPORARY TABLE `__scd2c_events` (
@@ -339,7 +292,7 @@ CREATE TEMPORARY TABLE `__scd2c_events` (
   PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 17/26: a work table for how far back each touched key must be read
+-- prepare 16/25: a work table for how far back each touched key must be read
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_reach`;
 CREATE TEMPORARY TABLE `__scd2c_reach` (
   `id` BIGINT NOT NULL,
@@ -348,7 +301,7 @@ CREATE TEMPORARY TABLE `__scd2c_reach` (
   PRIMARY KEY (`id`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 18/26: a work table for the keys and sequences that several events share
+-- prepare 17/25: a work table for the keys and sequences that several events share
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_ties`;
 CREATE TEMPORARY TABLE `__scd2c_ties` (
   `id` BIGINT NOT NULL,
@@ -356,7 +309,7 @@ CREATE TEMPORARY TABLE `__scd2c_ties` (
   PRIMARY KEY (`id`, `_seq`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 19/26: a work table for the events that give way to another
+-- prepare 18/25: a work table for the events that give way to another
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_losers`;
 CREATE TEMPORARY TABLE `__scd2c_losers` (
   `id` BIGINT NOT NULL,
@@ -374,7 +327,7 @@ CREATE TEMPORARY TABLE `__scd2c_losers` (
   PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 20/26: a work table for the events that must be written or removed
+-- prepare 19/25: a work table for the events that must be written or removed
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_tagged`;
 CREATE TEMPORARY TABLE `__scd2c_tagged` (
   `id` BIGINT NOT NULL,
@@ -393,7 +346,7 @@ CREATE TEMPORARY TABLE `__scd2c_tagged` (
   PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 21/26: a work table for the rows that leave and enter the groups of by_city
+-- prepare 20/25: a work table for the rows that leave and enter the groups of by_city
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_records_1`;
 CREATE TEMPORARY TABLE `__scd2c_records_1` (
   `id` BIGINT NOT NULL,
@@ -405,7 +358,7 @@ CREATE TEMPORARY TABLE `__scd2c_records_1` (
   PRIMARY KEY (`id`, `_sign`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 22/26: a work table for the new values of the groups of by_city
+-- prepare 21/25: a work table for the new values of the groups of by_city
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_folded_1`;
 CREATE TEMPORARY TABLE `__scd2c_folded_1` (
   `city` LONGTEXT,
@@ -419,7 +372,7 @@ CREATE TEMPORARY TABLE `__scd2c_folded_1` (
   PRIMARY KEY (`__scd2c_group`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 23/26: a work table for each key's latest stored event, where a new one may be
+-- prepare 22/25: a work table for each key's latest stored event, where a new one may be
 -- earlier
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_newest`;
 CREATE TEMPORARY TABLE `__scd2c_newest` (
@@ -428,13 +381,13 @@ CREATE TEMPORARY TABLE `__scd2c_newest` (
   PRIMARY KEY (`id`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 24/26: the batch's id
+-- prepare 23/25: the batch's id
 SET @scd2c_batch_id = CAST(UUID() AS CHAR);
 
--- prepare 25/26: the digest of its content, if it has one
+-- prepare 24/25: the digest of its content, if it has one
 SET @scd2c_content = NULL;
 
--- prepare 26/26: where it comes from
+-- prepare 25/25: where it comes from
 SET @scd2c_source = NULL;
 
 -- everything up to COMMIT happens whole or not at all
@@ -465,33 +418,23 @@ SELECT
   @scd2c_source AS `source`;
 
 -- reconcile 1/9: refuse the batch if a row is bad
-SET @scd2c_refusal = (
-  WITH `refusal` AS (
-    SELECT
-      CASE
-        WHEN `_problem` IS NOT NULL THEN `_problem`
-        WHEN `id` IS NULL THEN 'the key column "id" is NULL'
-        WHEN `seq` IS NULL THEN 'the sequence column "seq" is NULL'
-      END AS `__scd2c_message`,
-      `_arrival` AS `__scd2c_row`
-    FROM `__scd2c_input`
-    WHERE `_problem` IS NOT NULL
-      OR `id` IS NULL
-      OR `seq` IS NULL
-    ORDER BY `_arrival`
-    LIMIT 1
-  )
-  SELECT
-    CONCAT_WS(
-      '; ',
-      `__scd2c_message`,
-      'correct the row or the spec, or set on_bad_row: quarantine to apply the other rows'
-    ) AS `message`
-  FROM `refusal`
-);
-SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
--- which fails, as it should, if there is a refusal
-SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
+INSERT INTO `__scd2c_refusal` (`message`)
+SELECT
+  CONCAT(
+    CASE
+      WHEN `_problem` IS NOT NULL THEN `_problem`
+      WHEN `id` IS NULL THEN 'the key column "id" is NULL'
+      WHEN `seq` IS NULL THEN 'the sequence column "seq" is NULL'
+    END,
+    '; correct the row or the spec, or set on_bad_row: quarantine to apply the other rows'
+  ) AS `__scd2c_message`
+FROM `__scd2c_input`
+WHERE `_problem` IS NOT NULL
+  OR `id` IS NULL
+  OR `seq` IS NULL
+ORDER BY `_arrival`
+LIMIT 1;
+SELECT `message` FROM `__scd2c_refusal`; UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 
 -- reconcile 2/9: take the batch's upserts
 INSERT INTO `__scd2c_events` (`id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `city`, `spend`)
@@ -635,39 +578,27 @@ WHERE t.`id` = s.`id`
   AND t.`_arrival` = s.`_arrival`;
 
 -- reconcile 9/9: refuse the batch if two upserts of a tie differ
-SET @scd2c_refusal = (
-  WITH `refusal` AS (
-    SELECT
-      CONCAT(
-        'two upserts for id = ',
-        COALESCE(CAST(`id` AS CHAR), 'NULL'),
-        ' at seq = ',
-        COALESCE(CAST(`_seq` AS CHAR), 'NULL'),
-        ' differ in ',
-        `_differences`,
-        CASE
-          WHEN `_origin` <> 'new' OR `_rival` IS NULL THEN ' (one came in an earlier batch)'
-          ELSE ''
-        END
-      ) AS `__scd2c_message`,
-      `_rival` AS `__scd2c_row`,
-      CASE WHEN `_origin` = 'new' THEN `_arrival` END AS `__scd2c_other_row`
-    FROM `__scd2c_losers`
-    WHERE `_fate` = 'conflict'
-    ORDER BY `id`, `_seq`, `_origin`, `_arrival`
-    LIMIT 1
-  )
-  SELECT
-    CONCAT_WS(
-      '; ',
-      `__scd2c_message`,
-      'add a column that orders them to sequence_by, or set on_tie: last to let the later arrival win'
-    ) AS `message`
-  FROM `refusal`
-);
-SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
--- which fails, as it should, if there is a refusal
-SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
+INSERT INTO `__scd2c_refusal` (`message`)
+SELECT
+  CONCAT(
+    'two upserts for id = ',
+    COALESCE(CAST(`id` AS CHAR), 'NULL'),
+    ' at seq = ',
+    COALESCE(CAST(`_seq` AS CHAR), 'NULL'),
+    ' differ in ',
+    `_differences`,
+    CASE
+      WHEN `_origin` <> 'new' OR `_rival` IS NULL THEN ' (one came in an earlier batch)'
+      ELSE ''
+    END,
+    '; add a column that orders them to sequence_by, or set on_tie: last to let the '
+    'later arrival win'
+  ) AS `__scd2c_message`
+FROM `__scd2c_losers`
+WHERE `_fate` = 'conflict'
+ORDER BY `id`, `_seq`, `_origin`, `_arrival`
+LIMIT 1;
+SELECT `message` FROM `__scd2c_refusal`; UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 
 -- tag 1/2: form runs; send the last event of each to the target with its interval, and all
 -- others to aux; keep only what changes

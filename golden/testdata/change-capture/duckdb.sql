@@ -21,85 +21,47 @@ SET autoinstall_known_extensions = false;
 SET TimeZone = 'UTC';
 SET preserve_insertion_order = false;
 
--- prepare 1/25: refuse a table that is not this flow's, and a flow that has lost a table;
--- _is_ours is NULL for one that does not exist
-SET VARIABLE scd2c_refusal = (
-  WITH "listed" AS (
+-- prepare 1/24: refuse a table that is not this flow's, and a flow that has lost a table
+SET VARIABLE scd2c_refusal = (SELECT error(COALESCE("__scd2c_message", 'refused')) FROM (
+  WITH "columns_found" AS (
     SELECT
-      'flow' AS "role",
-      TRUE AS "proves_ours"
+      COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_flow' THEN 1 END) AS "flow",
+      COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_ledger' THEN 1 END) AS "ledger",
+      COUNT(CASE WHEN LOWER("table_name") = 'people' THEN 1 END) AS "target",
+      COUNT(
+        CASE WHEN LOWER("table_name") = 'people' AND "column_name" = '__scd2c_batch' THEN 1 END
+      ) AS "target_mark",
+      COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_aux' THEN 1 END) AS "aux"
     FROM "information_schema"."columns"
-    WHERE (
-        table_catalog = current_database()
-        AND lower(table_schema) = lower(current_schema())
-        AND lower(table_name) = lower('people__scd2c_flow')
-      )
-    UNION ALL
-    SELECT
-      'ledger' AS "role",
-      TRUE AS "proves_ours"
-    FROM "information_schema"."columns"
-    WHERE (
-        table_catalog = current_database()
-        AND lower(table_schema) = lower(current_schema())
-        AND lower(table_name) = lower('people__scd2c_ledger')
-      )
-    UNION ALL
-    SELECT
-      'target' AS "role",
-      CAST("column_name" AS VARCHAR) = '__scd2c_batch' AS "proves_ours"
-    FROM "information_schema"."columns"
-    WHERE (
-        table_catalog = current_database()
-        AND lower(table_schema) = lower(current_schema())
-        AND lower(table_name) = lower('people')
-      )
-    UNION ALL
-    SELECT
-      'aux' AS "role",
-      TRUE AS "proves_ours"
-    FROM "information_schema"."columns"
-    WHERE (
-        table_catalog = current_database()
-        AND lower(table_schema) = lower(current_schema())
-        AND lower(table_name) = lower('people__scd2c_aux')
-      )
-  ),
-  "found" AS (
-    SELECT
-      MAX(CASE WHEN "role" = 'flow' THEN "proves_ours" END) AS "flow_is_ours",
-      MAX(CASE WHEN "role" = 'ledger' THEN "proves_ours" END) AS "ledger_is_ours",
-      MAX(CASE WHEN "role" = 'target' THEN "proves_ours" END) AS "target_is_ours",
-      MAX(CASE WHEN "role" = 'aux' THEN "proves_ours" END) AS "aux_is_ours"
-    FROM "listed"
+    WHERE (table_catalog = current_database() AND lower(table_schema) = lower(current_schema())
+      AND lower(table_name) IN (
+        'people__scd2c_flow',
+        'people__scd2c_ledger',
+        'people',
+        'people__scd2c_aux'
+      ))
   ),
   "problems" AS (
     SELECT
       CASE
-        WHEN NOT "target_is_ours"
-          OR ("target_is_ours" IS NOT NULL AND "flow_is_ours" IS NULL) THEN 'the table people exists and is not this flow''s'
-        WHEN "target_is_ours" IS NULL AND "ledger_is_ours" IS NOT NULL THEN 'the flow''s table people has been dropped'
-        WHEN "aux_is_ours" IS NULL AND "ledger_is_ours" IS NOT NULL THEN 'the flow''s table people__scd2c_aux has been dropped'
-      END AS "message"
-    FROM "found"
-  ),
-  "refusal" AS (
-    SELECT "message" AS "__scd2c_message"
-    FROM "problems"
-    WHERE "message" IS NOT NULL
-    LIMIT 1
+        WHEN "target" > 0 AND ("target_mark" = 0 OR "flow" = 0) THEN 'the table people exists and is not this flow''s'
+        WHEN "target" = 0 AND "ledger" > 0 THEN 'the flow''s table people has been dropped'
+        WHEN "aux" = 0 AND "ledger" > 0 THEN 'the flow''s table people__scd2c_aux has been dropped'
+      END AS "problem"
+    FROM "columns_found"
   )
   SELECT
-    CONCAT_WS(
-      '; ',
-      "__scd2c_message",
-      'choose another name; scd2c adopt takes over an existing history, and scd2c reset starts a flow again'
-    ) AS "message"
-  FROM "refusal"
-);
-SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
+    (
+      "problem"
+      || '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
+      'starts a flow again'
+    ) AS "__scd2c_message"
+  FROM "problems"
+  WHERE "problem" IS NOT NULL
+  LIMIT 1
+));
 
--- prepare 2/25: the flow's meaning, which later runs must share
+-- prepare 2/24: the flow's meaning, which later runs must share
 CREATE TABLE IF NOT EXISTS "people__scd2c_flow" (
   "format_version" BIGINT NOT NULL,
   "fingerprint" VARCHAR NOT NULL,
@@ -107,97 +69,71 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_flow" (
   "migration" VARCHAR
 );
 
--- prepare 3/25: see whether the flow is new
-SET VARIABLE scd2c_known = (
-  SELECT COUNT(*) AS "known"
-  FROM "people__scd2c_flow"
-);
-
--- prepare 4/25: if so, store its meaning
+-- prepare 3/24: if the flow is new, store its meaning
 INSERT INTO "people__scd2c_flow" ("format_version", "fingerprint", "meaning")
-WITH "meaning" AS (
-  SELECT
-    2 AS "format_version",
-    '6697d797b5757ecd43fe117ad1fc1ca13c3eff2eab1e13e58f988a49f89a19c5' AS "fingerprint",
-    '{"target":{"name":"people"},"scd":2,"columns":[{"name":"id","type":"bigint","stored":true},{"name":"name","type":"text","stored":true,"tracked":true},{"name":"city","type":"text","stored":true,"tracked":true},{"name":"score","type":"int","stored":true,"tracked":true}],"keys":["id"],"envelope":true,"unavailable":"__debezium_unavailable_value","output":{"start":"__START_AT","end":"__END_AT"}}' AS "meaning"
+WITH "known" AS (
+  SELECT COUNT(*) AS "meanings"
+  FROM "people__scd2c_flow"
 )
 SELECT
-  "format_version",
-  "fingerprint",
-  "meaning"
-FROM "meaning"
-WHERE getvariable('scd2c_known') = 0;
+  2 AS "format_version",
+  '6697d797b5757ecd43fe117ad1fc1ca13c3eff2eab1e13e58f988a49f89a19c5' AS "fingerprint",
+  '{"target":{"name":"people"},"scd":2,"columns":[{"name":"id","type":"bigint",'
+  '"stored":true},{"name":"name","type":"text","stored":true,"tracked":true},'
+  '{"name":"city","type":"text","stored":true,"tracked":true},{"name":"score",'
+  '"type":"int","stored":true,"tracked":true}],"keys":["id"],"envelope":true,'
+  '"unavailable":"__debezium_unavailable_value","output":{"start":"__START_AT",'
+  '"end":"__END_AT"}}' AS "meaning"
+FROM "known"
+WHERE "meanings" = 0;
 
--- prepare 5/25: refuse a flow whose stored meaning is another
-SET VARIABLE scd2c_refusal = (
-  WITH "refusal" AS (
+-- prepare 4/24: refuse a flow whose stored meaning is another
+SET VARIABLE scd2c_refusal = (SELECT error(COALESCE("__scd2c_message", 'refused')) FROM (
+  SELECT
+    'the stored meaning of people is not the one that this SQL was compiled for; run '
+    'scd2c migrate, then compile again with --db' AS "__scd2c_message"
+  FROM "people__scd2c_flow"
+  WHERE "migration" IS NOT NULL
+    OR "format_version" > 2
+    OR "fingerprint" <> '6697d797b5757ecd43fe117ad1fc1ca13c3eff2eab1e13e58f988a49f89a19c5'
+  LIMIT 1
+));
+
+-- prepare 5/24: refuse a flow that has lost another of its tables
+SET VARIABLE scd2c_refusal = (SELECT error(COALESCE("__scd2c_message", 'refused')) FROM (
+  WITH "columns_found" AS (
     SELECT
-      'the stored meaning of people is not the one that this SQL was compiled for' AS "__scd2c_message"
-    FROM "people__scd2c_flow"
-    WHERE "format_version" > 2
-      OR "fingerprint" <> '6697d797b5757ecd43fe117ad1fc1ca13c3eff2eab1e13e58f988a49f89a19c5'
-      OR "migration" IS NOT NULL
-    LIMIT 1
+      COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_ledger' THEN 1 END) AS "ledger",
+      COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_truncates' THEN 1 END) AS "table_1"
+    FROM "information_schema"."columns"
+    WHERE (table_catalog = current_database() AND lower(table_schema) = lower(current_schema())
+      AND lower(table_name) IN ('people__scd2c_ledger', 'people__scd2c_truncates'))
+  ),
+  "problems" AS (
+    SELECT
+      CASE
+        WHEN "table_1" = 0 AND "ledger" > 0 THEN 'the flow''s table people__scd2c_truncates has been dropped'
+      END AS "problem"
+    FROM "columns_found"
   )
   SELECT
-    CONCAT_WS('; ', "__scd2c_message", 'run scd2c migrate, then compile again with --db') AS "message"
-  FROM "refusal"
-);
-SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
+    (
+      "problem"
+      || '; restore it; an aggregate is made again if you take it out of the spec for one run,'
+      ' and scd2c reset starts the whole flow again'
+    ) AS "__scd2c_message"
+  FROM "problems"
+  WHERE "problem" IS NOT NULL
+  LIMIT 1
+));
 
--- prepare 6/25: refuse a flow that has lost another of its tables
-SET VARIABLE scd2c_refusal = (
-  WITH "tables" AS (
-    SELECT
-      'people__scd2c_truncates' AS "name",
-      COUNT(*) AS "columns_found"
-    FROM "information_schema"."columns"
-    WHERE (
-        table_catalog = current_database()
-        AND lower(table_schema) = lower(current_schema())
-        AND lower(table_name) = lower('people__scd2c_truncates')
-      )
-    UNION ALL
-    SELECT
-      'people__scd2c_ledger' AS "name",
-      COUNT(*) AS "columns_found"
-    FROM "information_schema"."columns"
-    WHERE (
-        table_catalog = current_database()
-        AND lower(table_schema) = lower(current_schema())
-        AND lower(table_name) = lower('people__scd2c_ledger')
-      )
-  ),
-  "found" AS (
-    SELECT
-      MIN(CASE WHEN "columns_found" = 0 THEN "name" END) AS "missing",
-      MAX("name" = 'people__scd2c_ledger' AND "columns_found" > 0) AS "has_ledger"
-    FROM "tables"
-  ),
-  "refusal" AS (
-    SELECT ('the flow''s table ' || "missing" || ' has been dropped') AS "__scd2c_message"
-    FROM "found"
-    WHERE "has_ledger"
-      AND "missing" IS NOT NULL
-    LIMIT 1
-  )
-  SELECT
-    CONCAT_WS(
-      '; ',
-      "__scd2c_message",
-      'restore it; an aggregate is made again if you take it out of the spec for one run, and scd2c reset starts the whole flow again'
-    ) AS "message"
-  FROM "refusal"
-);
-SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
-
--- prepare 7/25: upgrade a flow of an earlier format
+-- prepare 6/24: upgrade a flow of an earlier format
 UPDATE "people__scd2c_flow" AS t
 SET
   "format_version" = 2
 WHERE t."format_version" < 2;
 
--- prepare 8/25: one row for each version
+-- prepare 7/24: one row for each version
 CREATE TABLE IF NOT EXISTS "people" (
   "id" BIGINT NOT NULL,
   "name" VARCHAR,
@@ -220,7 +156,7 @@ CREATE TABLE IF NOT EXISTS "people" (
   "__scd2c_batch" BIGINT NOT NULL
 );
 
--- prepare 9/25: the events that the target does not show: no-op upserts and tombstones
+-- prepare 8/24: the events that the target does not show: no-op upserts and tombstones
 CREATE TABLE IF NOT EXISTS "people__scd2c_aux" (
   "id" BIGINT NOT NULL,
   "__scd2c_seq_1" BIGINT NOT NULL,
@@ -237,7 +173,7 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_aux" (
   "__scd2c_batch" BIGINT NOT NULL
 );
 
--- prepare 10/25: every truncate, since it also applies to events still to come
+-- prepare 9/24: every truncate, since it also applies to events still to come
 CREATE TABLE IF NOT EXISTS "people__scd2c_truncates" (
   "__scd2c_seq_1" BIGINT NOT NULL,
   "__scd2c_seq_2" BIGINT NOT NULL,
@@ -246,13 +182,13 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_truncates" (
   "__scd2c_time" TIMESTAMPTZ
 );
 
--- prepare 11/25: how far each source has been read
+-- prepare 10/24: how far each source has been read
 CREATE TABLE IF NOT EXISTS "people__scd2c_positions" (
   "source" VARCHAR NOT NULL,
   "position" VARCHAR NOT NULL
 );
 
--- prepare 12/25: one row for each batch applied
+-- prepare 11/24: one row for each batch applied
 CREATE TABLE IF NOT EXISTS "people__scd2c_ledger" (
   "batch" BIGINT NOT NULL,
   "batch_id" VARCHAR NOT NULL,
@@ -277,7 +213,7 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_ledger" (
   UNIQUE ("batch_id")
 );
 
--- prepare 13/25: a work table for the batch as it came
+-- prepare 12/24: a work table for the batch as it came
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_input" (
   "_arrival" BIGINT NOT NULL,
   "_problem" VARCHAR,
@@ -293,7 +229,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_input" (
   "_position_3" BIGINT
 );
 
--- prepare 14/25: a work table for the batch's events, and the stored ones that they can
+-- prepare 13/24: a work table for the batch's events, and the stored ones that they can
 -- affect
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_events" (
   "id" BIGINT NOT NULL,
@@ -321,7 +257,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_events" (
   "_old_clock" TIMESTAMPTZ
 );
 
--- prepare 15/25: a work table for the batch's truncates
+-- prepare 14/24: a work table for the batch's truncates
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_truncates" (
   "__scd2c_seq_1" BIGINT NOT NULL,
   "__scd2c_seq_2" BIGINT NOT NULL,
@@ -330,7 +266,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_truncates" (
   "__scd2c_time" TIMESTAMPTZ
 );
 
--- prepare 16/25: a work table for how far back each touched key must be read
+-- prepare 15/24: a work table for how far back each touched key must be read
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_reach" (
   "id" BIGINT NOT NULL,
   "_anchor_1" BIGINT,
@@ -340,7 +276,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_reach" (
   "_anchor_open" BOOLEAN NOT NULL
 );
 
--- prepare 17/25: a work table for the keys and sequences that several events share
+-- prepare 16/24: a work table for the keys and sequences that several events share
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_ties" (
   "id" BIGINT NOT NULL,
   "_seq_1" BIGINT NOT NULL,
@@ -349,7 +285,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_ties" (
   "_seq_4" BIGINT NOT NULL
 );
 
--- prepare 18/25: a work table for the events that give way to another
+-- prepare 17/24: a work table for the events that give way to another
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_losers" (
   "id" BIGINT NOT NULL,
   "_seq_1" BIGINT NOT NULL,
@@ -379,12 +315,12 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_losers" (
   "_rival" BIGINT
 );
 
--- prepare 19/25: a work table for the keys that have a value to inherit
+-- prepare 18/24: a work table for the keys that have a value to inherit
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_gapped" (
   "id" BIGINT NOT NULL
 );
 
--- prepare 20/25: a work table for inherited values
+-- prepare 19/24: a work table for inherited values
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_filled_1" (
   "id" BIGINT NOT NULL,
   "_seq_1" BIGINT NOT NULL,
@@ -395,7 +331,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_filled_1" (
   "city" VARCHAR
 );
 
--- prepare 21/25: a work table for the events that must be written or removed
+-- prepare 20/24: a work table for the events that must be written or removed
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" (
   "id" BIGINT NOT NULL,
   "_seq_1" BIGINT NOT NULL,
@@ -431,7 +367,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" (
   "_replaced" BOOLEAN NOT NULL
 );
 
--- prepare 22/25: a work table for each key's latest stored event, where a new one may be
+-- prepare 21/24: a work table for each key's latest stored event, where a new one may be
 -- earlier
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_newest" (
   "id" BIGINT NOT NULL,
@@ -441,13 +377,13 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_newest" (
   "_seq_4" BIGINT NOT NULL
 );
 
--- prepare 23/25: the batch's id
+-- prepare 22/24: the batch's id
 SET VARIABLE scd2c_batch_id = CAST(uuid() AS VARCHAR);
 
--- prepare 24/25: the digest of its content, if it has one
+-- prepare 23/24: the digest of its content, if it has one
 SET VARIABLE scd2c_content = CAST(NULL AS VARCHAR);
 
--- prepare 25/25: where it comes from
+-- prepare 24/24: where it comes from
 SET VARIABLE scd2c_source = CAST(NULL AS VARCHAR);
 
 -- everything up to COMMIT happens whole or not at all
@@ -478,31 +414,23 @@ SELECT
   getvariable('scd2c_source') AS "source";
 
 -- reconcile 1/19: refuse the batch if a row is bad
-SET VARIABLE scd2c_refusal = (
-  WITH "refusal" AS (
-    SELECT
+SET VARIABLE scd2c_refusal = (SELECT error(COALESCE("__scd2c_message", 'refused')) FROM (
+  SELECT
+    (
       CASE
         WHEN "_problem" IS NOT NULL THEN "_problem"
         WHEN "id" IS NULL AND NOT COALESCE("_action" = 'truncate', FALSE) THEN 'the key column "id" is NULL'
         WHEN "_commit_time" IS NULL THEN 'the valid_time "_commit_time" is NULL'
-      END AS "__scd2c_message",
-      "_arrival" AS "__scd2c_row"
-    FROM "__scd2c_input"
-    WHERE "_problem" IS NOT NULL
-      OR ("id" IS NULL AND NOT COALESCE("_action" = 'truncate', FALSE))
-      OR "_commit_time" IS NULL
-    ORDER BY "_arrival"
-    LIMIT 1
-  )
-  SELECT
-    CONCAT_WS(
-      '; ',
-      "__scd2c_message",
-      'correct the row or the spec, or set on_bad_row: quarantine to apply the other rows'
-    ) AS "message"
-  FROM "refusal"
-);
-SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
+      END
+      || '; correct the row or the spec, or set on_bad_row: quarantine to apply the other rows'
+    ) AS "__scd2c_message"
+  FROM "__scd2c_input"
+  WHERE "_problem" IS NOT NULL
+    OR ("id" IS NULL AND NOT COALESCE("_action" = 'truncate', FALSE))
+    OR "_commit_time" IS NULL
+  ORDER BY "_arrival"
+  LIMIT 1
+));
 
 -- reconcile 2/19: take the batch's upserts
 INSERT INTO "__scd2c_events" (
@@ -956,47 +884,37 @@ WHERE t."id" = s."id"
   AND t."_arrival" = s."_arrival";
 
 -- reconcile 15/19: refuse the batch if two upserts of a tie differ
-SET VARIABLE scd2c_refusal = (
-  WITH "refusal" AS (
-    SELECT
-      (
-        'two upserts for id = '
-        || COALESCE(CAST("id" AS VARCHAR), 'NULL')
-        || ' at '
-        || CONCAT_WS(
-          ', ',
-          ('epoch = ' || COALESCE(CAST("_seq_1" AS VARCHAR), 'NULL')),
-          ('position = ' || COALESCE(CAST("_seq_2" AS VARCHAR), 'NULL')),
-          ('position 2 = ' || COALESCE(CAST("_seq_3" AS VARCHAR), 'NULL')),
-          ('position 3 = ' || COALESCE(CAST("_seq_4" AS VARCHAR), 'NULL'))
-        )
-        || ' differ in '
-        || "_differences"
-        || CASE
-          WHEN "_origin" <> 'new' OR "_rival" IS NULL THEN ' (one came in an earlier batch)'
-          ELSE ''
-        END
-      ) AS "__scd2c_message",
-      "_rival" AS "__scd2c_row",
-      CASE WHEN "_origin" = 'new' THEN "_arrival" END AS "__scd2c_other_row"
-    FROM "__scd2c_losers"
-    WHERE "_fate" = 'conflict'
-    ORDER BY "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival"
-    LIMIT 1
-  )
+SET VARIABLE scd2c_refusal = (SELECT error(COALESCE("__scd2c_message", 'refused')) FROM (
   SELECT
-    CONCAT_WS(
-      '; ',
-      "__scd2c_message",
-      'add a column that orders them to sequence_by, or set on_tie: last to let the later arrival win'
-    ) AS "message"
-  FROM "refusal"
-);
-SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
+    (
+      'two upserts for id = '
+      || COALESCE(CAST("id" AS VARCHAR), 'NULL')
+      || ' at '
+      || CONCAT_WS(
+        ', ',
+        ('epoch = ' || COALESCE(CAST("_seq_1" AS VARCHAR), 'NULL')),
+        ('position = ' || COALESCE(CAST("_seq_2" AS VARCHAR), 'NULL')),
+        ('position 2 = ' || COALESCE(CAST("_seq_3" AS VARCHAR), 'NULL')),
+        ('position 3 = ' || COALESCE(CAST("_seq_4" AS VARCHAR), 'NULL'))
+      )
+      || ' differ in '
+      || "_differences"
+      || CASE
+        WHEN "_origin" <> 'new' OR "_rival" IS NULL THEN ' (one came in an earlier batch)'
+        ELSE ''
+      END
+      || '; add a column that orders them to sequence_by, or set on_tie: last to let the '
+      'later arrival win'
+    ) AS "__scd2c_message"
+  FROM "__scd2c_losers"
+  WHERE "_fate" = 'conflict'
+  ORDER BY "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival"
+  LIMIT 1
+));
 
 -- reconcile 16/19: refuse the batch if a lower log position has a clearly later commit time,
 -- or only some of a key's events have a position
-SET VARIABLE scd2c_refusal = (
+SET VARIABLE scd2c_refusal = (SELECT error(COALESCE("__scd2c_message", 'refused')) FROM (
   WITH "in_log_order" AS (
     SELECT
       "id",
@@ -1014,9 +932,9 @@ SET VARIABLE scd2c_refusal = (
     FROM "__scd2c_events"
     WHERE "_origin" <> 'truncate'
     WINDOW by_key AS (PARTITION BY "id" ORDER BY "_seq_1", "_seq_2", "_seq_3", "_seq_4")
-  ),
-  "refusal" AS (
-    SELECT
+  )
+  SELECT
+    (
       CASE
         WHEN ("_seq_2" = epoch_us("_time")) <> "_next_by_time" THEN (
           'for id = '
@@ -1031,28 +949,20 @@ SET VARIABLE scd2c_refusal = (
           || ' has a lower position than one committed at '
           || strftime(CAST("_next_time" AS TIMESTAMP), '%Y-%m-%d %H:%M:%S.%f')
         )
-      END AS "__scd2c_message",
-      CASE WHEN "_origin" = 'new' THEN "_arrival" END AS "__scd2c_row",
-      "_next_arrival" AS "__scd2c_other_row"
-    FROM "in_log_order"
-    WHERE "_seq_1" = "_next_epoch"
-      AND ("_origin" = 'new' OR "_next_arrival" IS NOT NULL)
-      AND (
-        ("_seq_2" = epoch_us("_time")) <> "_next_by_time"
-        OR epoch_us("_time") - epoch_us("_next_time") > CASE WHEN "_seq_4" IN (-1, 9223372036854775807) THEN 86400000000 ELSE 300000000 END
-      )
-    ORDER BY "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival"
-    LIMIT 1
-  )
-  SELECT
-    CONCAT_WS(
-      '; ',
-      "__scd2c_message",
-      'after a failover or a change in the producer''s settings, raise source.epoch by one for the newer events; if a clock stepped back, raise source.clock_skew'
-    ) AS "message"
-  FROM "refusal"
-);
-SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
+      END
+      || '; after a failover or a change in the producer''s settings, raise source.epoch by '
+      'one for the newer events; if a clock stepped back, raise source.clock_skew'
+    ) AS "__scd2c_message"
+  FROM "in_log_order"
+  WHERE "_seq_1" = "_next_epoch"
+    AND ("_origin" = 'new' OR "_next_arrival" IS NOT NULL)
+    AND (
+      ("_seq_2" = epoch_us("_time")) <> "_next_by_time"
+      OR epoch_us("_time") - epoch_us("_next_time") > CASE WHEN "_seq_4" IN (-1, 9223372036854775807) THEN 86400000000 ELSE 300000000 END
+    )
+  ORDER BY "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival"
+  LIMIT 1
+));
 
 -- reconcile 17/19: find the keys that have a value to inherit
 INSERT INTO "__scd2c_gapped" ("id")

@@ -24,80 +24,59 @@ SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED;
 SET SESSION max_sort_length = 16384, sort_buffer_size = 33554432;
 SET SESSION completion_type = 0, tmp_table_size = 268435456;
 
+-- to refuse, a step puts its message here, prints it, and breaks a constraint
+DROP TEMPORARY TABLE IF EXISTS `__scd2c_refusal`;
+CREATE TEMPORARY TABLE `__scd2c_refusal` (`message` LONGTEXT CHARACTER SET utf8mb4,
+  `refused` BOOLEAN NOT NULL DEFAULT FALSE PRIMARY KEY, CONSTRAINT `scd2c_refused` CHECK (NOT `refused`));
+
 -- one writer at a time
-SET @scd2c_refusal = CASE
-  WHEN GET_LOCK(SHA2(LOWER(CONCAT('scd2c ', DATABASE(), '.people')), 224), 60) = 1 THEN NULL
-  ELSE 'another process is writing to this flow; try again when it has finished'
-END;
-SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
--- which fails, as it should, if there is a refusal
-SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
+INSERT INTO `__scd2c_refusal` (`message`)
+SELECT 'another process is writing to this flow; try again when it has finished' AS `message`
+FROM (SELECT GET_LOCK(SHA2(LOWER(CONCAT('scd2c ', DATABASE(), '.people')), 224), 60) = 1 AS ok) AS attempt
+WHERE ok IS NOT TRUE;
+SELECT `message` FROM `__scd2c_refusal`; UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 
--- prepare 1/25: refuse a table that is not this flow's, and a flow that has lost a table;
--- _is_ours is NULL for one that does not exist
-SET @scd2c_refusal = (
-  WITH `listed` AS (
-    SELECT
-      'flow' AS `role`,
-      TRUE AS `proves_ours`
-    FROM `information_schema`.`columns`
-    WHERE (table_schema = DATABASE() AND table_name = 'people__scd2c_flow')
-    UNION ALL
-    SELECT
-      'ledger' AS `role`,
-      TRUE AS `proves_ours`
-    FROM `information_schema`.`columns`
-    WHERE (table_schema = DATABASE() AND table_name = 'people__scd2c_ledger')
-    UNION ALL
-    SELECT
-      'target' AS `role`,
-      CAST(`column_name` AS CHAR) = '__scd2c_batch' AS `proves_ours`
-    FROM `information_schema`.`columns`
-    WHERE (table_schema = DATABASE() AND table_name = 'people')
-    UNION ALL
-    SELECT
-      'aux' AS `role`,
-      TRUE AS `proves_ours`
-    FROM `information_schema`.`columns`
-    WHERE (table_schema = DATABASE() AND table_name = 'people__scd2c_aux')
-  ),
-  `found` AS (
-    SELECT
-      MAX(CASE WHEN `role` = 'flow' THEN `proves_ours` END) AS `flow_is_ours`,
-      MAX(CASE WHEN `role` = 'ledger' THEN `proves_ours` END) AS `ledger_is_ours`,
-      MAX(CASE WHEN `role` = 'target' THEN `proves_ours` END) AS `target_is_ours`,
-      MAX(CASE WHEN `role` = 'aux' THEN `proves_ours` END) AS `aux_is_ours`
-    FROM `listed`
-  ),
-  `problems` AS (
-    SELECT
-      CASE
-        WHEN NOT `target_is_ours`
-          OR (`target_is_ours` IS NOT NULL AND `flow_is_ours` IS NULL) THEN 'the table people exists and is not this flow''s'
-        WHEN `target_is_ours` IS NULL AND `ledger_is_ours` IS NOT NULL THEN 'the flow''s table people has been dropped'
-        WHEN `aux_is_ours` IS NULL AND `ledger_is_ours` IS NOT NULL THEN 'the flow''s table people__scd2c_aux has been dropped'
-      END AS `message`
-    FROM `found`
-  ),
-  `refusal` AS (
-    SELECT `message` AS `__scd2c_message`
-    FROM `problems`
-    WHERE `message` IS NOT NULL
-    LIMIT 1
-  )
+-- prepare 1/24: refuse a table that is not this flow's, and a flow that has lost a table
+INSERT INTO `__scd2c_refusal` (`message`)
+WITH `columns_found` AS (
   SELECT
-    CONCAT_WS(
-      '; ',
-      `__scd2c_message`,
-      'choose another name; scd2c adopt takes over an existing history, and scd2c reset starts a flow again'
-    ) AS `message`
-  FROM `refusal`
-);
-SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
--- which fails, as it should, if there is a refusal
-SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
+    COUNT(CASE WHEN LOWER(`table_name`) = 'people__scd2c_flow' THEN 1 END) AS `flow`,
+    COUNT(CASE WHEN LOWER(`table_name`) = 'people__scd2c_ledger' THEN 1 END) AS `ledger`,
+    COUNT(CASE WHEN LOWER(`table_name`) = 'people' THEN 1 END) AS `target`,
+    COUNT(
+      CASE WHEN LOWER(`table_name`) = 'people' AND `column_name` = '__scd2c_batch' THEN 1 END
+    ) AS `target_mark`,
+    COUNT(CASE WHEN LOWER(`table_name`) = 'people__scd2c_aux' THEN 1 END) AS `aux`
+  FROM `information_schema`.`columns`
+  WHERE (table_schema = DATABASE()
+    AND table_name IN (
+      'people__scd2c_flow',
+      'people__scd2c_ledger',
+      'people',
+      'people__scd2c_aux'
+    ))
+),
+`problems` AS (
+  SELECT
+    CASE
+      WHEN `target` > 0 AND (`target_mark` = 0 OR `flow` = 0) THEN 'the table people exists and is not this flow''s'
+      WHEN `target` = 0 AND `ledger` > 0 THEN 'the flow''s table people has been dropped'
+      WHEN `aux` = 0 AND `ledger` > 0 THEN 'the flow''s table people__scd2c_aux has been dropped'
+    END AS `problem`
+  FROM `columns_found`
+)
+SELECT
+  CONCAT(
+    `problem`,
+    '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
+    'starts a flow again'
+  ) AS `__scd2c_message`
+FROM `problems`
+WHERE `problem` IS NOT NULL
+LIMIT 1;
+SELECT `message` FROM `__scd2c_refusal`; UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 
--- prepare 2/25: the flow's meaning, which later runs must share
+-- prepare 2/24: the flow's meaning, which later runs must share
 CREATE TABLE IF NOT EXISTS `people__scd2c_flow` (
   `format_version` BIGINT NOT NULL,
   `fingerprint` VARCHAR(64) NOT NULL,
@@ -106,94 +85,71 @@ CREATE TABLE IF NOT EXISTS `people__scd2c_flow` (
   PRIMARY KEY (`format_version`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 3/25: see whether the flow is new
-SET @scd2c_known = (
-  SELECT COUNT(*) AS `known`
-  FROM `people__scd2c_flow`
-);
-
--- prepare 4/25: if so, store its meaning
+-- prepare 3/24: if the flow is new, store its meaning
 INSERT INTO `people__scd2c_flow` (`format_version`, `fingerprint`, `meaning`)
-WITH `meaning` AS (
-  SELECT
-    2 AS `format_version`,
-    '6697d797b5757ecd43fe117ad1fc1ca13c3eff2eab1e13e58f988a49f89a19c5' AS `fingerprint`,
-    '{"target":{"name":"people"},"scd":2,"columns":[{"name":"id","type":"bigint","stored":true},{"name":"name","type":"text","stored":true,"tracked":true},{"name":"city","type":"text","stored":true,"tracked":true},{"name":"score","type":"int","stored":true,"tracked":true}],"keys":["id"],"envelope":true,"unavailable":"__debezium_unavailable_value","output":{"start":"__START_AT","end":"__END_AT"}}' AS `meaning`
+WITH `known` AS (
+  SELECT COUNT(*) AS `meanings`
+  FROM `people__scd2c_flow`
 )
 SELECT
-  `format_version`,
-  `fingerprint`,
-  `meaning`
-FROM `meaning`
-WHERE @scd2c_known = 0;
+  2 AS `format_version`,
+  '6697d797b5757ecd43fe117ad1fc1ca13c3eff2eab1e13e58f988a49f89a19c5' AS `fingerprint`,
+  '{"target":{"name":"people"},"scd":2,"columns":[{"name":"id","type":"bigint",'
+  '"stored":true},{"name":"name","type":"text","stored":true,"tracked":true},'
+  '{"name":"city","type":"text","stored":true,"tracked":true},{"name":"score",'
+  '"type":"int","stored":true,"tracked":true}],"keys":["id"],"envelope":true,'
+  '"unavailable":"__debezium_unavailable_value","output":{"start":"__START_AT",'
+  '"end":"__END_AT"}}' AS `meaning`
+FROM `known`
+WHERE `meanings` = 0;
 
--- prepare 5/25: refuse a flow whose stored meaning is another
-SET @scd2c_refusal = (
-  WITH `refusal` AS (
-    SELECT
-      'the stored meaning of people is not the one that this SQL was compiled for' AS `__scd2c_message`
-    FROM `people__scd2c_flow`
-    WHERE `format_version` > 2
-      OR `fingerprint` <> '6697d797b5757ecd43fe117ad1fc1ca13c3eff2eab1e13e58f988a49f89a19c5'
-      OR `migration` IS NOT NULL
-    LIMIT 1
-  )
+-- prepare 4/24: refuse a flow whose stored meaning is another
+INSERT INTO `__scd2c_refusal` (`message`)
+SELECT
+  'the stored meaning of people is not the one that this SQL was compiled for; run '
+  'scd2c migrate, then compile again with --db' AS `__scd2c_message`
+FROM `people__scd2c_flow`
+WHERE `migration` IS NOT NULL
+  OR `format_version` > 2
+  OR `fingerprint` <> '6697d797b5757ecd43fe117ad1fc1ca13c3eff2eab1e13e58f988a49f89a19c5'
+LIMIT 1;
+SELECT `message` FROM `__scd2c_refusal`; UPDATE `__scd2c_refusal` SET `refused` = TRUE;
+
+-- prepare 5/24: refuse a flow that has lost another of its tables
+INSERT INTO `__scd2c_refusal` (`message`)
+WITH `columns_found` AS (
   SELECT
-    CONCAT_WS('; ', `__scd2c_message`, 'run scd2c migrate, then compile again with --db') AS `message`
-  FROM `refusal`
-);
-SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
--- which fails, as it should, if there is a refusal
-SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
-
--- prepare 6/25: refuse a flow that has lost another of its tables
-SET @scd2c_refusal = (
-  WITH `tables` AS (
-    SELECT
-      'people__scd2c_truncates' AS `name`,
-      COUNT(*) AS `columns_found`
-    FROM `information_schema`.`columns`
-    WHERE (table_schema = DATABASE() AND table_name = 'people__scd2c_truncates')
-    UNION ALL
-    SELECT
-      'people__scd2c_ledger' AS `name`,
-      COUNT(*) AS `columns_found`
-    FROM `information_schema`.`columns`
-    WHERE (table_schema = DATABASE() AND table_name = 'people__scd2c_ledger')
-  ),
-  `found` AS (
-    SELECT
-      MIN(CASE WHEN `columns_found` = 0 THEN `name` END) AS `missing`,
-      MAX(`name` = 'people__scd2c_ledger' AND `columns_found` > 0) AS `has_ledger`
-    FROM `tables`
-  ),
-  `refusal` AS (
-    SELECT
-      CONCAT('the flow''s table ', `missing`, ' has been dropped') AS `__scd2c_message`
-    FROM `found`
-    WHERE `has_ledger`
-      AND `missing` IS NOT NULL
-    LIMIT 1
-  )
+    COUNT(CASE WHEN LOWER(`table_name`) = 'people__scd2c_ledger' THEN 1 END) AS `ledger`,
+    COUNT(CASE WHEN LOWER(`table_name`) = 'people__scd2c_truncates' THEN 1 END) AS `table_1`
+  FROM `information_schema`.`columns`
+  WHERE (table_schema = DATABASE()
+    AND table_name IN ('people__scd2c_ledger', 'people__scd2c_truncates'))
+),
+`problems` AS (
   SELECT
-    CONCAT_WS(
-      '; ',
-      `__scd2c_message`,
-      'restore it; an aggregate is made again if you take it out of the spec for one run, and scd2c reset starts the whole flow again'
-    ) AS `message`
-  FROM `refusal`
-);
-SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
--- which fails, as it should, if there is a refusal
-SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
+    CASE
+      WHEN `table_1` = 0 AND `ledger` > 0 THEN 'the flow''s table people__scd2c_truncates has been dropped'
+    END AS `problem`
+  FROM `columns_found`
+)
+SELECT
+  CONCAT(
+    `problem`,
+    '; restore it; an aggregate is made again if you take it out of the spec for one run,'
+    ' and scd2c reset starts the whole flow again'
+  ) AS `__scd2c_message`
+FROM `problems`
+WHERE `problem` IS NOT NULL
+LIMIT 1;
+SELECT `message` FROM `__scd2c_refusal`; UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 
--- prepare 7/25: upgrade a flow of an earlier format
+-- prepare 6/24: upgrade a flow of an earlier format
 UPDATE `people__scd2c_flow` AS t
 SET
   t.`format_version` = 2
 WHERE t.`format_version` < 2;
 
--- prepare 8/25: one row for each version
+-- prepare 7/24: one row for each version
 CREATE TABLE IF NOT EXISTS `people` (
   `id` BIGINT NOT NULL,
   `name` LONGTEXT,
@@ -217,7 +173,7 @@ CREATE TABLE IF NOT EXISTS `people` (
   PRIMARY KEY (`id`, `__scd2c_first_1`, `__scd2c_first_2`, `__scd2c_first_3`, `__scd2c_first_4`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 9/25: the events that the target does not show: no-op upserts and tombstones
+-- prepare 8/24: the events that the target does not show: no-op upserts and tombstones
 CREATE TABLE IF NOT EXISTS `people__scd2c_aux` (
   `id` BIGINT NOT NULL,
   `__scd2c_seq_1` BIGINT NOT NULL,
@@ -235,7 +191,7 @@ CREATE TABLE IF NOT EXISTS `people__scd2c_aux` (
   PRIMARY KEY (`id`, `__scd2c_seq_1`, `__scd2c_seq_2`, `__scd2c_seq_3`, `__scd2c_seq_4`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 10/25: every truncate, since it also applies to events still to come
+-- prepare 9/24: every truncate, since it also applies to events still to come
 CREATE TABLE IF NOT EXISTS `people__scd2c_truncates` (
   `__scd2c_seq_1` BIGINT NOT NULL,
   `__scd2c_seq_2` BIGINT NOT NULL,
@@ -245,14 +201,14 @@ CREATE TABLE IF NOT EXISTS `people__scd2c_truncates` (
   PRIMARY KEY (`__scd2c_seq_1`, `__scd2c_seq_2`, `__scd2c_seq_3`, `__scd2c_seq_4`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 11/25: how far each source has been read
+-- prepare 10/24: how far each source has been read
 CREATE TABLE IF NOT EXISTS `people__scd2c_positions` (
   `source` VARCHAR(64) NOT NULL,
   `position` LONGTEXT NOT NULL,
   PRIMARY KEY (`source`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 12/25: one row for each batch applied
+-- prepare 11/24: one row for each batch applied
 CREATE TABLE IF NOT EXISTS `people__scd2c_ledger` (
   `batch` BIGINT NOT NULL,
   `batch_id` VARCHAR(255) NOT NULL,
@@ -277,7 +233,7 @@ CREATE TABLE IF NOT EXISTS `people__scd2c_ledger` (
   UNIQUE (`batch_id`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 13/25: a work table for the batch as it came
+-- prepare 12/24: a work table for the batch as it came
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_input`;
 CREATE TEMPORARY TABLE `__scd2c_input` (
   `_arrival` BIGINT NOT NULL,
@@ -295,7 +251,7 @@ CREATE TEMPORARY TABLE `__scd2c_input` (
   PRIMARY KEY (`_arrival`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 14/25: a work table for the batch's events, and the stored ones that they can
+-- prepare 13/24: a work table for the batch's events, and the stored ones that they can
 -- affect
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_events`;
 CREATE TEMPORARY TABLE `__scd2c_events` (
@@ -325,7 +281,7 @@ CREATE TEMPORARY TABLE `__scd2c_events` (
   PRIMARY KEY (`id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_arrival`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 15/25: a work table for the batch's truncates
+-- prepare 14/24: a work table for the batch's truncates
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_truncates`;
 CREATE TEMPORARY TABLE `__scd2c_truncates` (
   `__scd2c_seq_1` BIGINT NOT NULL,
@@ -336,7 +292,7 @@ CREATE TEMPORARY TABLE `__scd2c_truncates` (
   PRIMARY KEY (`__scd2c_seq_1`, `__scd2c_seq_2`, `__scd2c_seq_3`, `__scd2c_seq_4`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 16/25: a work table for how far back each touched key must be read
+-- prepare 15/24: a work table for how far back each touched key must be read
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_reach`;
 CREATE TEMPORARY TABLE `__scd2c_reach` (
   `id` BIGINT NOT NULL,
@@ -348,7 +304,7 @@ CREATE TEMPORARY TABLE `__scd2c_reach` (
   PRIMARY KEY (`id`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 17/25: a work table for the keys and sequences that several events share
+-- prepare 16/24: a work table for the keys and sequences that several events share
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_ties`;
 CREATE TEMPORARY TABLE `__scd2c_ties` (
   `id` BIGINT NOT NULL,
@@ -359,7 +315,7 @@ CREATE TEMPORARY TABLE `__scd2c_ties` (
   PRIMARY KEY (`id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 18/25: a work table for the events that give way to another
+-- prepare 17/24: a work table for the events that give way to another
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_losers`;
 CREATE TEMPORARY TABLE `__scd2c_losers` (
   `id` BIGINT NOT NULL,
@@ -391,14 +347,14 @@ CREATE TEMPORARY TABLE `__scd2c_losers` (
   PRIMARY KEY (`id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_arrival`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 19/25: a work table for the keys that have a value to inherit
+-- prepare 18/24: a work table for the keys that have a value to inherit
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_gapped`;
 CREATE TEMPORARY TABLE `__scd2c_gapped` (
   `id` BIGINT NOT NULL,
   PRIMARY KEY (`id`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 20/25: a work table for inherited values
+-- prepare 19/24: a work table for inherited values
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_filled_1`;
 CREATE TEMPORARY TABLE `__scd2c_filled_1` (
   `id` BIGINT NOT NULL,
@@ -411,7 +367,7 @@ CREATE TEMPORARY TABLE `__scd2c_filled_1` (
   PRIMARY KEY (`id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 21/25: a work table for the events that must be written or removed
+-- prepare 20/24: a work table for the events that must be written or removed
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_tagged`;
 CREATE TEMPORARY TABLE `__scd2c_tagged` (
   `id` BIGINT NOT NULL,
@@ -449,7 +405,7 @@ CREATE TEMPORARY TABLE `__scd2c_tagged` (
   PRIMARY KEY (`id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_arrival`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 22/25: a work table for each key's latest stored event, where a new one may be
+-- prepare 21/24: a work table for each key's latest stored event, where a new one may be
 -- earlier
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_newest`;
 CREATE TEMPORARY TABLE `__scd2c_newest` (
@@ -461,13 +417,13 @@ CREATE TEMPORARY TABLE `__scd2c_newest` (
   PRIMARY KEY (`id`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 23/25: the batch's id
+-- prepare 22/24: the batch's id
 SET @scd2c_batch_id = CAST(UUID() AS CHAR);
 
--- prepare 24/25: the digest of its content, if it has one
+-- prepare 23/24: the digest of its content, if it has one
 SET @scd2c_content = NULL;
 
--- prepare 25/25: where it comes from
+-- prepare 24/24: where it comes from
 SET @scd2c_source = NULL;
 
 -- everything up to COMMIT happens whole or not at all
@@ -498,33 +454,23 @@ SELECT
   @scd2c_source AS `source`;
 
 -- reconcile 1/19: refuse the batch if a row is bad
-SET @scd2c_refusal = (
-  WITH `refusal` AS (
-    SELECT
-      CASE
-        WHEN `_problem` IS NOT NULL THEN `_problem`
-        WHEN `id` IS NULL AND NOT COALESCE(`_action` = 'truncate', FALSE) THEN 'the key column "id" is NULL'
-        WHEN `_commit_time` IS NULL THEN 'the valid_time "_commit_time" is NULL'
-      END AS `__scd2c_message`,
-      `_arrival` AS `__scd2c_row`
-    FROM `__scd2c_input`
-    WHERE `_problem` IS NOT NULL
-      OR (`id` IS NULL AND NOT COALESCE(`_action` = 'truncate', FALSE))
-      OR `_commit_time` IS NULL
-    ORDER BY `_arrival`
-    LIMIT 1
-  )
-  SELECT
-    CONCAT_WS(
-      '; ',
-      `__scd2c_message`,
-      'correct the row or the spec, or set on_bad_row: quarantine to apply the other rows'
-    ) AS `message`
-  FROM `refusal`
-);
-SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
--- which fails, as it should, if there is a refusal
-SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
+INSERT INTO `__scd2c_refusal` (`message`)
+SELECT
+  CONCAT(
+    CASE
+      WHEN `_problem` IS NOT NULL THEN `_problem`
+      WHEN `id` IS NULL AND NOT COALESCE(`_action` = 'truncate', FALSE) THEN 'the key column "id" is NULL'
+      WHEN `_commit_time` IS NULL THEN 'the valid_time "_commit_time" is NULL'
+    END,
+    '; correct the row or the spec, or set on_bad_row: quarantine to apply the other rows'
+  ) AS `__scd2c_message`
+FROM `__scd2c_input`
+WHERE `_problem` IS NOT NULL
+  OR (`id` IS NULL AND NOT COALESCE(`_action` = 'truncate', FALSE))
+  OR `_commit_time` IS NULL
+ORDER BY `_arrival`
+LIMIT 1;
+SELECT `message` FROM `__scd2c_refusal`; UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 
 -- reconcile 2/19: take the batch's upserts
 INSERT INTO `__scd2c_events` (
@@ -981,108 +927,86 @@ WHERE t.`id` = s.`id`
   AND t.`_arrival` = s.`_arrival`;
 
 -- reconcile 15/19: refuse the batch if two upserts of a tie differ
-SET @scd2c_refusal = (
-  WITH `refusal` AS (
-    SELECT
-      CONCAT(
-        'two upserts for id = ',
-        COALESCE(CAST(`id` AS CHAR), 'NULL'),
-        ' at ',
-        CONCAT_WS(
-          ', ',
-          CONCAT('epoch = ', COALESCE(CAST(`_seq_1` AS CHAR), 'NULL')),
-          CONCAT('position = ', COALESCE(CAST(`_seq_2` AS CHAR), 'NULL')),
-          CONCAT('position 2 = ', COALESCE(CAST(`_seq_3` AS CHAR), 'NULL')),
-          CONCAT('position 3 = ', COALESCE(CAST(`_seq_4` AS CHAR), 'NULL'))
-        ),
-        ' differ in ',
-        `_differences`,
-        CASE
-          WHEN `_origin` <> 'new' OR `_rival` IS NULL THEN ' (one came in an earlier batch)'
-          ELSE ''
-        END
-      ) AS `__scd2c_message`,
-      `_rival` AS `__scd2c_row`,
-      CASE WHEN `_origin` = 'new' THEN `_arrival` END AS `__scd2c_other_row`
-    FROM `__scd2c_losers`
-    WHERE `_fate` = 'conflict'
-    ORDER BY `id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_arrival`
-    LIMIT 1
-  )
-  SELECT
+INSERT INTO `__scd2c_refusal` (`message`)
+SELECT
+  CONCAT(
+    'two upserts for id = ',
+    COALESCE(CAST(`id` AS CHAR), 'NULL'),
+    ' at ',
     CONCAT_WS(
-      '; ',
-      `__scd2c_message`,
-      'add a column that orders them to sequence_by, or set on_tie: last to let the later arrival win'
-    ) AS `message`
-  FROM `refusal`
-);
-SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
--- which fails, as it should, if there is a refusal
-SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
+      ', ',
+      CONCAT('epoch = ', COALESCE(CAST(`_seq_1` AS CHAR), 'NULL')),
+      CONCAT('position = ', COALESCE(CAST(`_seq_2` AS CHAR), 'NULL')),
+      CONCAT('position 2 = ', COALESCE(CAST(`_seq_3` AS CHAR), 'NULL')),
+      CONCAT('position 3 = ', COALESCE(CAST(`_seq_4` AS CHAR), 'NULL'))
+    ),
+    ' differ in ',
+    `_differences`,
+    CASE
+      WHEN `_origin` <> 'new' OR `_rival` IS NULL THEN ' (one came in an earlier batch)'
+      ELSE ''
+    END,
+    '; add a column that orders them to sequence_by, or set on_tie: last to let the '
+    'later arrival win'
+  ) AS `__scd2c_message`
+FROM `__scd2c_losers`
+WHERE `_fate` = 'conflict'
+ORDER BY `id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_arrival`
+LIMIT 1;
+SELECT `message` FROM `__scd2c_refusal`; UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 
 -- reconcile 16/19: refuse the batch if a lower log position has a clearly later commit time,
 -- or only some of a key's events have a position
-SET @scd2c_refusal = (
-  WITH `in_log_order` AS (
-    SELECT
-      `id`,
-      `_seq_1`,
-      `_seq_2`,
-      `_seq_3`,
-      `_seq_4`,
-      `_origin`,
-      `_arrival`,
-      `_time`,
-      LEAD(`_seq_1`) OVER by_key AS `_next_epoch`,
-      LEAD(`_time`) OVER by_key AS `_next_time`,
-      LEAD(CASE WHEN `_origin` = 'new' THEN `_arrival` END) OVER by_key AS `_next_arrival`,
-      LEAD(`_seq_2` = TIMESTAMPDIFF(MICROSECOND, TIMESTAMP '1970-01-01 00:00:00', `_time`)) OVER by_key AS `_next_by_time`
-    FROM `__scd2c_events`
-    WHERE `_origin` <> 'truncate'
-    WINDOW by_key AS (PARTITION BY `id` ORDER BY `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`)
-  ),
-  `refusal` AS (
-    SELECT
-      CASE
-        WHEN (`_seq_2` = TIMESTAMPDIFF(MICROSECOND, TIMESTAMP '1970-01-01 00:00:00', `_time`)) <> `_next_by_time` THEN CONCAT(
-          'for id = ',
-          COALESCE(CAST(`id` AS CHAR), 'NULL'),
-          ', one event has a log position and another has none, so they cannot be ordered'
-        )
-        ELSE CONCAT(
-          'the log position seems to have started again: for id = ',
-          COALESCE(CAST(`id` AS CHAR), 'NULL'),
-          ', an event committed at ',
-          CAST(CAST(`_time` AS DATETIME(6)) AS CHAR),
-          ' has a lower position than one committed at ',
-          CAST(CAST(`_next_time` AS DATETIME(6)) AS CHAR)
-        )
-      END AS `__scd2c_message`,
-      CASE WHEN `_origin` = 'new' THEN `_arrival` END AS `__scd2c_row`,
-      `_next_arrival` AS `__scd2c_other_row`
-    FROM `in_log_order`
-    WHERE `_seq_1` = `_next_epoch`
-      AND (`_origin` = 'new' OR `_next_arrival` IS NOT NULL)
-      AND (
-        (`_seq_2` = TIMESTAMPDIFF(MICROSECOND, TIMESTAMP '1970-01-01 00:00:00', `_time`)) <> `_next_by_time`
-        OR TIMESTAMPDIFF(MICROSECOND, TIMESTAMP '1970-01-01 00:00:00', `_time`)
-          - TIMESTAMPDIFF(MICROSECOND, TIMESTAMP '1970-01-01 00:00:00', `_next_time`) > CASE WHEN `_seq_4` IN (-1, 9223372036854775807) THEN 86400000000 ELSE 300000000 END
-      )
-    ORDER BY `id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_arrival`
-    LIMIT 1
-  )
+INSERT INTO `__scd2c_refusal` (`message`)
+WITH `in_log_order` AS (
   SELECT
-    CONCAT_WS(
-      '; ',
-      `__scd2c_message`,
-      'after a failover or a change in the producer''s settings, raise source.epoch by one for the newer events; if a clock stepped back, raise source.clock_skew'
-    ) AS `message`
-  FROM `refusal`
-);
-SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
--- which fails, as it should, if there is a refusal
-SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
+    `id`,
+    `_seq_1`,
+    `_seq_2`,
+    `_seq_3`,
+    `_seq_4`,
+    `_origin`,
+    `_arrival`,
+    `_time`,
+    LEAD(`_seq_1`) OVER by_key AS `_next_epoch`,
+    LEAD(`_time`) OVER by_key AS `_next_time`,
+    LEAD(CASE WHEN `_origin` = 'new' THEN `_arrival` END) OVER by_key AS `_next_arrival`,
+    LEAD(`_seq_2` = TIMESTAMPDIFF(MICROSECOND, TIMESTAMP '1970-01-01 00:00:00', `_time`)) OVER by_key AS `_next_by_time`
+  FROM `__scd2c_events`
+  WHERE `_origin` <> 'truncate'
+  WINDOW by_key AS (PARTITION BY `id` ORDER BY `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`)
+)
+SELECT
+  CONCAT(
+    CASE
+      WHEN (`_seq_2` = TIMESTAMPDIFF(MICROSECOND, TIMESTAMP '1970-01-01 00:00:00', `_time`)) <> `_next_by_time` THEN CONCAT(
+        'for id = ',
+        COALESCE(CAST(`id` AS CHAR), 'NULL'),
+        ', one event has a log position and another has none, so they cannot be ordered'
+      )
+      ELSE CONCAT(
+        'the log position seems to have started again: for id = ',
+        COALESCE(CAST(`id` AS CHAR), 'NULL'),
+        ', an event committed at ',
+        CAST(CAST(`_time` AS DATETIME(6)) AS CHAR),
+        ' has a lower position than one committed at ',
+        CAST(CAST(`_next_time` AS DATETIME(6)) AS CHAR)
+      )
+    END,
+    '; after a failover or a change in the producer''s settings, raise source.epoch by '
+    'one for the newer events; if a clock stepped back, raise source.clock_skew'
+  ) AS `__scd2c_message`
+FROM `in_log_order`
+WHERE `_seq_1` = `_next_epoch`
+  AND (`_origin` = 'new' OR `_next_arrival` IS NOT NULL)
+  AND (
+    (`_seq_2` = TIMESTAMPDIFF(MICROSECOND, TIMESTAMP '1970-01-01 00:00:00', `_time`)) <> `_next_by_time`
+    OR TIMESTAMPDIFF(MICROSECOND, TIMESTAMP '1970-01-01 00:00:00', `_time`)
+      - TIMESTAMPDIFF(MICROSECOND, TIMESTAMP '1970-01-01 00:00:00', `_next_time`) > CASE WHEN `_seq_4` IN (-1, 9223372036854775807) THEN 86400000000 ELSE 300000000 END
+  )
+ORDER BY `id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_arrival`
+LIMIT 1;
+SELECT `message` FROM `__scd2c_refusal`; UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 
 -- reconcile 17/19: find the keys that have a value to inherit
 INSERT INTO `__scd2c_gapped` (`id`)

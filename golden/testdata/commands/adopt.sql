@@ -8,85 +8,47 @@ SET autoinstall_known_extensions = false;
 SET TimeZone = 'UTC';
 SET preserve_insertion_order = false;
 
--- prepare 1/14: refuse a table that is not this flow's, and a flow that has lost a table;
--- _is_ours is NULL for one that does not exist
-SET VARIABLE scd2c_refusal = (
-  WITH "listed" AS (
+-- prepare 1/13: refuse a table that is not this flow's, and a flow that has lost a table
+SET VARIABLE scd2c_refusal = (SELECT error(COALESCE("__scd2c_message", 'refused')) FROM (
+  WITH "columns_found" AS (
     SELECT
-      'flow' AS "role",
-      TRUE AS "proves_ours"
+      COUNT(CASE WHEN LOWER("table_name") = 'adopted__scd2c_flow' THEN 1 END) AS "flow",
+      COUNT(CASE WHEN LOWER("table_name") = 'adopted__scd2c_ledger' THEN 1 END) AS "ledger",
+      COUNT(CASE WHEN LOWER("table_name") = 'adopted' THEN 1 END) AS "target",
+      COUNT(
+        CASE WHEN LOWER("table_name") = 'adopted' AND "column_name" = '__scd2c_batch' THEN 1 END
+      ) AS "target_mark",
+      COUNT(CASE WHEN LOWER("table_name") = 'adopted__scd2c_aux' THEN 1 END) AS "aux"
     FROM "information_schema"."columns"
-    WHERE (
-        table_catalog = current_database()
-        AND lower(table_schema) = lower(current_schema())
-        AND lower(table_name) = lower('adopted__scd2c_flow')
-      )
-    UNION ALL
-    SELECT
-      'ledger' AS "role",
-      TRUE AS "proves_ours"
-    FROM "information_schema"."columns"
-    WHERE (
-        table_catalog = current_database()
-        AND lower(table_schema) = lower(current_schema())
-        AND lower(table_name) = lower('adopted__scd2c_ledger')
-      )
-    UNION ALL
-    SELECT
-      'target' AS "role",
-      CAST("column_name" AS VARCHAR) = '__scd2c_batch' AS "proves_ours"
-    FROM "information_schema"."columns"
-    WHERE (
-        table_catalog = current_database()
-        AND lower(table_schema) = lower(current_schema())
-        AND lower(table_name) = lower('adopted')
-      )
-    UNION ALL
-    SELECT
-      'aux' AS "role",
-      TRUE AS "proves_ours"
-    FROM "information_schema"."columns"
-    WHERE (
-        table_catalog = current_database()
-        AND lower(table_schema) = lower(current_schema())
-        AND lower(table_name) = lower('adopted__scd2c_aux')
-      )
-  ),
-  "found" AS (
-    SELECT
-      MAX(CASE WHEN "role" = 'flow' THEN "proves_ours" END) AS "flow_is_ours",
-      MAX(CASE WHEN "role" = 'ledger' THEN "proves_ours" END) AS "ledger_is_ours",
-      MAX(CASE WHEN "role" = 'target' THEN "proves_ours" END) AS "target_is_ours",
-      MAX(CASE WHEN "role" = 'aux' THEN "proves_ours" END) AS "aux_is_ours"
-    FROM "listed"
+    WHERE (table_catalog = current_database() AND lower(table_schema) = lower(current_schema())
+      AND lower(table_name) IN (
+        'adopted__scd2c_flow',
+        'adopted__scd2c_ledger',
+        'adopted',
+        'adopted__scd2c_aux'
+      ))
   ),
   "problems" AS (
     SELECT
       CASE
-        WHEN NOT "target_is_ours"
-          OR ("target_is_ours" IS NOT NULL AND "flow_is_ours" IS NULL) THEN 'the table adopted exists and is not this flow''s'
-        WHEN "target_is_ours" IS NULL AND "ledger_is_ours" IS NOT NULL THEN 'the flow''s table adopted has been dropped'
-        WHEN "aux_is_ours" IS NULL AND "ledger_is_ours" IS NOT NULL THEN 'the flow''s table adopted__scd2c_aux has been dropped'
-      END AS "message"
-    FROM "found"
-  ),
-  "refusal" AS (
-    SELECT "message" AS "__scd2c_message"
-    FROM "problems"
-    WHERE "message" IS NOT NULL
-    LIMIT 1
+        WHEN "target" > 0 AND ("target_mark" = 0 OR "flow" = 0) THEN 'the table adopted exists and is not this flow''s'
+        WHEN "target" = 0 AND "ledger" > 0 THEN 'the flow''s table adopted has been dropped'
+        WHEN "aux" = 0 AND "ledger" > 0 THEN 'the flow''s table adopted__scd2c_aux has been dropped'
+      END AS "problem"
+    FROM "columns_found"
   )
   SELECT
-    CONCAT_WS(
-      '; ',
-      "__scd2c_message",
-      'choose another name; scd2c adopt takes over an existing history, and scd2c reset starts a flow again'
-    ) AS "message"
-  FROM "refusal"
-);
-SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
+    (
+      "problem"
+      || '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
+      'starts a flow again'
+    ) AS "__scd2c_message"
+  FROM "problems"
+  WHERE "problem" IS NOT NULL
+  LIMIT 1
+));
 
--- prepare 2/14: the flow's meaning, which later runs must share
+-- prepare 2/13: the flow's meaning, which later runs must share
 CREATE TABLE IF NOT EXISTS "adopted__scd2c_flow" (
   "format_version" BIGINT NOT NULL,
   "fingerprint" VARCHAR NOT NULL,
@@ -94,51 +56,42 @@ CREATE TABLE IF NOT EXISTS "adopted__scd2c_flow" (
   "migration" VARCHAR
 );
 
--- prepare 3/14: see whether the flow is new
-SET VARIABLE scd2c_known = (
-  SELECT COUNT(*) AS "known"
-  FROM "adopted__scd2c_flow"
-);
-
--- prepare 4/14: if so, store its meaning
+-- prepare 3/13: if the flow is new, store its meaning
 INSERT INTO "adopted__scd2c_flow" ("format_version", "fingerprint", "meaning")
-WITH "meaning" AS (
-  SELECT
-    2 AS "format_version",
-    '71db0a7c770c4a83aeede733dcfff0ad2ad116f2ad7e4ccbce5ef3c7155df8a7' AS "fingerprint",
-    '{"target":{"name":"adopted"},"scd":2,"columns":[{"name":"id","type":"bigint","stored":true},{"name":"name","type":"text","stored":true,"tracked":true},{"name":"city","type":"text","stored":true,"tracked":true},{"name":"seq","type":"bigint","stored":true}],"keys":["id"],"sequence_by":[{"text":"\"seq\""}],"output":{"start":"__START_AT","end":"__END_AT"}}' AS "meaning"
+WITH "known" AS (
+  SELECT COUNT(*) AS "meanings"
+  FROM "adopted__scd2c_flow"
 )
 SELECT
-  "format_version",
-  "fingerprint",
-  "meaning"
-FROM "meaning"
-WHERE getvariable('scd2c_known') = 0;
+  2 AS "format_version",
+  '71db0a7c770c4a83aeede733dcfff0ad2ad116f2ad7e4ccbce5ef3c7155df8a7' AS "fingerprint",
+  '{"target":{"name":"adopted"},"scd":2,"columns":[{"name":"id","type":"bigint",'
+  '"stored":true},{"name":"name","type":"text","stored":true,"tracked":true},'
+  '{"name":"city","type":"text","stored":true,"tracked":true},{"name":"seq",'
+  '"type":"bigint","stored":true}],"keys":["id"],"sequence_by":[{"text":"\"seq\""}],'
+  '"output":{"start":"__START_AT","end":"__END_AT"}}' AS "meaning"
+FROM "known"
+WHERE "meanings" = 0;
 
--- prepare 5/14: refuse a flow whose stored meaning is another
-SET VARIABLE scd2c_refusal = (
-  WITH "refusal" AS (
-    SELECT
-      'the stored meaning of adopted is not the one that this SQL was compiled for' AS "__scd2c_message"
-    FROM "adopted__scd2c_flow"
-    WHERE "format_version" > 2
-      OR "fingerprint" <> '71db0a7c770c4a83aeede733dcfff0ad2ad116f2ad7e4ccbce5ef3c7155df8a7'
-      OR "migration" IS NOT NULL
-    LIMIT 1
-  )
+-- prepare 4/13: refuse a flow whose stored meaning is another
+SET VARIABLE scd2c_refusal = (SELECT error(COALESCE("__scd2c_message", 'refused')) FROM (
   SELECT
-    CONCAT_WS('; ', "__scd2c_message", 'run scd2c migrate, then compile again with --db') AS "message"
-  FROM "refusal"
-);
-SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
+    'the stored meaning of adopted is not the one that this SQL was compiled for; run '
+    'scd2c migrate, then compile again with --db' AS "__scd2c_message"
+  FROM "adopted__scd2c_flow"
+  WHERE "migration" IS NOT NULL
+    OR "format_version" > 2
+    OR "fingerprint" <> '71db0a7c770c4a83aeede733dcfff0ad2ad116f2ad7e4ccbce5ef3c7155df8a7'
+  LIMIT 1
+));
 
--- prepare 6/14: upgrade a flow of an earlier format
+-- prepare 5/13: upgrade a flow of an earlier format
 UPDATE "adopted__scd2c_flow" AS t
 SET
   "format_version" = 2
 WHERE t."format_version" < 2;
 
--- prepare 7/14: one row for each version
+-- prepare 6/13: one row for each version
 CREATE TABLE IF NOT EXISTS "adopted" (
   "id" BIGINT NOT NULL,
   "name" VARCHAR,
@@ -150,7 +103,7 @@ CREATE TABLE IF NOT EXISTS "adopted" (
   "__scd2c_batch" BIGINT NOT NULL
 );
 
--- prepare 8/14: the events that the target does not show: no-op upserts and tombstones
+-- prepare 7/13: the events that the target does not show: no-op upserts and tombstones
 CREATE TABLE IF NOT EXISTS "adopted__scd2c_aux" (
   "id" BIGINT NOT NULL,
   "__scd2c_seq" BIGINT NOT NULL,
@@ -161,7 +114,7 @@ CREATE TABLE IF NOT EXISTS "adopted__scd2c_aux" (
   "__scd2c_batch" BIGINT NOT NULL
 );
 
--- prepare 9/14: one row for each batch applied
+-- prepare 8/13: one row for each batch applied
 CREATE TABLE IF NOT EXISTS "adopted__scd2c_ledger" (
   "batch" BIGINT NOT NULL,
   "batch_id" VARCHAR NOT NULL,
@@ -186,7 +139,7 @@ CREATE TABLE IF NOT EXISTS "adopted__scd2c_ledger" (
   UNIQUE ("batch_id")
 );
 
--- prepare 10/14: a work table for the old table's versions
+-- prepare 9/13: a work table for the old table's versions
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_adopted" (
   "_arrival" BIGINT NOT NULL,
   "id" BIGINT,
@@ -199,7 +152,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_adopted" (
   "_deleted" BOOLEAN
 );
 
--- prepare 11/14: a work table for those versions, each with the start of the next
+-- prepare 10/13: a work table for those versions, each with the start of the next
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_ordered" (
   "_arrival" BIGINT NOT NULL,
   "id" BIGINT,
@@ -213,7 +166,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_ordered" (
   "_next" BIGINT
 );
 
--- prepare 12/14: a work table for the batch's events, and the stored ones that they can
+-- prepare 11/13: a work table for the batch's events, and the stored ones that they can
 -- affect
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_events" (
   "id" BIGINT NOT NULL,
@@ -228,7 +181,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_events" (
   "_old_end" BIGINT
 );
 
--- prepare 13/14: a work table for the events that must be written or removed
+-- prepare 12/13: a work table for the events that must be written or removed
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" (
   "id" BIGINT NOT NULL,
   "_seq" BIGINT NOT NULL,
@@ -246,7 +199,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" (
   "_replaced" BOOLEAN NOT NULL
 );
 
--- prepare 14/14: a work table for the events that give way to another
+-- prepare 13/13: a work table for the events that give way to another
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_losers" (
   "id" BIGINT NOT NULL,
   "_seq" BIGINT NOT NULL,
@@ -291,23 +244,14 @@ SELECT
   CAST(NULL AS VARCHAR) AS "source";
 
 -- reconcile 1/7: refuse a flow that is not new
-SET VARIABLE scd2c_refusal = (
-  WITH "refusal" AS (
-    SELECT
-      'the flow adopted has batches already, and only a new flow can adopt' AS "__scd2c_message"
-    FROM "adopted__scd2c_ledger"
-    WHERE "batch" > 1
-    LIMIT 1
-  )
+SET VARIABLE scd2c_refusal = (SELECT error(COALESCE("__scd2c_message", 'refused')) FROM (
   SELECT
-    CONCAT_WS(
-      '; ',
-      "__scd2c_message",
-      'give the spec another target, or scd2c reset this one'
-    ) AS "message"
-  FROM "refusal"
-);
-SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
+    'the flow adopted has batches already, and only a new flow can adopt; give the spec '
+    'another target, or scd2c reset this one' AS "__scd2c_message"
+  FROM "adopted__scd2c_ledger"
+  WHERE "batch" > 1
+  LIMIT 1
+));
 
 -- read 1/1: read old
 INSERT INTO "__scd2c_adopted" (
@@ -382,27 +326,22 @@ SELECT
 FROM "typed";
 
 -- reconcile 2/7: refuse a bad row
-SET VARIABLE scd2c_refusal = (
-  WITH "refusal" AS (
-    SELECT
-      (
-        'table old, at id = '
-        || COALESCE(CAST("id" AS VARCHAR), 'NULL')
-        || ': '
-        || COALESCE("_problem", 'a key or the start is NULL')
-      ) AS "__scd2c_message"
-    FROM "__scd2c_adopted"
-    WHERE "_problem" IS NOT NULL
-      OR "id" IS NULL
-      OR "_from" IS NULL
-    ORDER BY "_arrival"
-    LIMIT 1
-  )
+SET VARIABLE scd2c_refusal = (SELECT error(COALESCE("__scd2c_message", 'refused')) FROM (
   SELECT
-    CONCAT_WS('; ', "__scd2c_message", 'correct the old table, or the types in columns') AS "message"
-  FROM "refusal"
-);
-SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
+    (
+      'table old, at id = '
+      || COALESCE(CAST("id" AS VARCHAR), 'NULL')
+      || ': '
+      || COALESCE("_problem", 'a key or the start is NULL')
+      || '; correct the old table, or the types in columns'
+    ) AS "__scd2c_message"
+  FROM "__scd2c_adopted"
+  WHERE "_problem" IS NOT NULL
+    OR "id" IS NULL
+    OR "_from" IS NULL
+  ORDER BY "_arrival"
+  LIMIT 1
+));
 
 -- reconcile 3/7: order each key's versions, leaving out those of no length
 INSERT INTO "__scd2c_ordered" (
@@ -437,26 +376,20 @@ ORDER BY "id"
 LIMIT 21;
 
 -- reconcile 4/7: refuse overlaps
-SET VARIABLE scd2c_refusal = (
-  WITH "refusal" AS (
-    SELECT
-      ('intervals overlap for id = ' || COALESCE(CAST("id" AS VARCHAR), 'NULL')) AS "__scd2c_message"
-    FROM "__scd2c_ordered"
-    WHERE "_to" < "_from"
-      OR "_next" < "_to"
-      OR ("_to" IS NULL AND "_next" IS NOT NULL)
-    ORDER BY "id"
-    LIMIT 1
-  )
+SET VARIABLE scd2c_refusal = (SELECT error(COALESCE("__scd2c_message", 'refused')) FROM (
   SELECT
-    CONCAT_WS(
-      '; ',
-      "__scd2c_message",
-      'correct them in a copy of the table, and adopt that'
-    ) AS "message"
-  FROM "refusal"
-);
-SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
+    (
+      'intervals overlap for id = '
+      || COALESCE(CAST("id" AS VARCHAR), 'NULL')
+      || '; correct them in a copy of the table, and adopt that'
+    ) AS "__scd2c_message"
+  FROM "__scd2c_ordered"
+  WHERE "_to" < "_from"
+    OR "_next" < "_to"
+    OR ("_to" IS NULL AND "_next" IS NOT NULL)
+  ORDER BY "id"
+  LIMIT 1
+));
 
 -- reconcile 5/7: take an upsert at each version's start
 INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "seq")

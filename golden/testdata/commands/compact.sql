@@ -9,18 +9,14 @@ SET TimeZone = 'UTC';
 SET preserve_insertion_order = false;
 
 -- prepare 1/4: refuse a flow that has changed since
-SET VARIABLE scd2c_refusal = (
-  WITH "refusal" AS (
-    SELECT 'the flow people has changed since this SQL was printed' AS "__scd2c_message"
-    FROM "people__scd2c_flow"
-    WHERE "format_version" > 2
-      OR "fingerprint" <> '1cf38f5052358af9e2c7beea64e0f9f20e1c663e71fe8bf62e8a05b62038b1b7'
-    LIMIT 1
-  )
-  SELECT CONCAT_WS('; ', "__scd2c_message", 'print the SQL again') AS "message"
-  FROM "refusal"
-);
-SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
+SET VARIABLE scd2c_refusal = (SELECT error(COALESCE("__scd2c_message", 'refused')) FROM (
+  SELECT
+    'the flow people has changed since this SQL was printed; print the SQL again' AS "__scd2c_message"
+  FROM "people__scd2c_flow"
+  WHERE "format_version" > 2
+    OR "fingerprint" <> '1cf38f5052358af9e2c7beea64e0f9f20e1c663e71fe8bf62e8a05b62038b1b7'
+  LIMIT 1
+));
 
 -- prepare 2/4: a work table for how far back each touched key must be read
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_reach" (
@@ -57,7 +53,11 @@ UPDATE "people__scd2c_flow" AS t
 SET
   "format_version" = 2,
   "fingerprint" = '99a6fe11f6a7f785607c572bb14c804295e15c29d1562e25b00b364a0f37d8fd',
-  "meaning" = '{"target":{"name":"people"},"scd":2,"columns":[{"name":"id","type":"bigint","stored":true},{"name":"name","type":"text","stored":true,"tracked":true},{"name":"city","type":"text","stored":true,"tracked":true},{"name":"seq","type":"bigint","stored":true}],"keys":["id"],"sequence_by":[{"text":"\"seq\""}],"output":{"start":"__START_AT","end":"__END_AT"},"compacted_before":["5"]}';
+  "meaning" = '{"target":{"name":"people"},"scd":2,"columns":[{"name":"id","type":"bigint",'
+  '"stored":true},{"name":"name","type":"text","stored":true,"tracked":true},'
+  '{"name":"city","type":"text","stored":true,"tracked":true},{"name":"seq",'
+  '"type":"bigint","stored":true}],"keys":["id"],"sequence_by":[{"text":"\"seq\""}],'
+  '"output":{"start":"__START_AT","end":"__END_AT"},"compacted_before":["5"]}';
 
 -- reconcile 1/5: take every key, from its last version that ended before the compaction
 INSERT INTO "__scd2c_reach" ("id", "_anchor", "_anchor_open")

@@ -9,18 +9,14 @@ SET TimeZone = 'UTC';
 SET preserve_insertion_order = false;
 
 -- prepare 1/6: refuse a flow that has changed since
-SET VARIABLE scd2c_refusal = (
-  WITH "refusal" AS (
-    SELECT 'the flow people has changed since this SQL was printed' AS "__scd2c_message"
-    FROM "people__scd2c_flow"
-    WHERE "format_version" > 2
-      OR "fingerprint" <> '1cf38f5052358af9e2c7beea64e0f9f20e1c663e71fe8bf62e8a05b62038b1b7'
-    LIMIT 1
-  )
-  SELECT CONCAT_WS('; ', "__scd2c_message", 'print the SQL again') AS "message"
-  FROM "refusal"
-);
-SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
+SET VARIABLE scd2c_refusal = (SELECT error(COALESCE("__scd2c_message", 'refused')) FROM (
+  SELECT
+    'the flow people has changed since this SQL was printed; print the SQL again' AS "__scd2c_message"
+  FROM "people__scd2c_flow"
+  WHERE "format_version" > 2
+    OR "fingerprint" <> '1cf38f5052358af9e2c7beea64e0f9f20e1c663e71fe8bf62e8a05b62038b1b7'
+  LIMIT 1
+));
 
 -- prepare 2/6: digests of the keys that were erased
 CREATE TABLE IF NOT EXISTS "people__scd2c_forgotten" (
@@ -108,7 +104,11 @@ UPDATE "people__scd2c_flow" AS t
 SET
   "format_version" = 2,
   "fingerprint" = 'e2eb7db0eb7919fe84e19e34f7e3718217724d37b6ff929d99c79b74e254e14d',
-  "meaning" = '{"target":{"name":"people"},"scd":2,"columns":[{"name":"id","type":"bigint","stored":true},{"name":"name","type":"text","stored":true,"tracked":true},{"name":"city","type":"text","stored":true,"tracked":true},{"name":"seq","type":"bigint","stored":true}],"keys":["id"],"sequence_by":[{"text":"\"seq\""}],"output":{"start":"__START_AT","end":"__END_AT"},"forgets":true}';
+  "meaning" = '{"target":{"name":"people"},"scd":2,"columns":[{"name":"id","type":"bigint",'
+  '"stored":true},{"name":"name","type":"text","stored":true,"tracked":true},'
+  '{"name":"city","type":"text","stored":true,"tracked":true},{"name":"seq",'
+  '"type":"bigint","stored":true}],"keys":["id"],"sequence_by":[{"text":"\"seq\""}],'
+  '"output":{"start":"__START_AT","end":"__END_AT"},"forgets":true}';
 
 -- ledger 5/7: make room for the key's digest
 DELETE FROM "people__scd2c_forgotten" AS t

@@ -21,85 +21,47 @@ SET autoinstall_known_extensions = false;
 SET TimeZone = 'UTC';
 SET preserve_insertion_order = false;
 
--- prepare 1/19: refuse a table that is not this flow's, and a flow that has lost a table;
--- _is_ours is NULL for one that does not exist
-SET VARIABLE scd2c_refusal = (
-  WITH "listed" AS (
+-- prepare 1/18: refuse a table that is not this flow's, and a flow that has lost a table
+SET VARIABLE scd2c_refusal = (SELECT error(COALESCE("__scd2c_message", 'refused')) FROM (
+  WITH "columns_found" AS (
     SELECT
-      'flow' AS "role",
-      TRUE AS "proves_ours"
+      COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_flow' THEN 1 END) AS "flow",
+      COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_ledger' THEN 1 END) AS "ledger",
+      COUNT(CASE WHEN LOWER("table_name") = 'people' THEN 1 END) AS "target",
+      COUNT(
+        CASE WHEN LOWER("table_name") = 'people' AND "column_name" = '__scd2c_batch' THEN 1 END
+      ) AS "target_mark",
+      COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_aux' THEN 1 END) AS "aux"
     FROM "information_schema"."columns"
-    WHERE (
-        table_catalog = current_database()
-        AND lower(table_schema) = lower(current_schema())
-        AND lower(table_name) = lower('people__scd2c_flow')
-      )
-    UNION ALL
-    SELECT
-      'ledger' AS "role",
-      TRUE AS "proves_ours"
-    FROM "information_schema"."columns"
-    WHERE (
-        table_catalog = current_database()
-        AND lower(table_schema) = lower(current_schema())
-        AND lower(table_name) = lower('people__scd2c_ledger')
-      )
-    UNION ALL
-    SELECT
-      'target' AS "role",
-      CAST("column_name" AS VARCHAR) = '__scd2c_batch' AS "proves_ours"
-    FROM "information_schema"."columns"
-    WHERE (
-        table_catalog = current_database()
-        AND lower(table_schema) = lower(current_schema())
-        AND lower(table_name) = lower('people')
-      )
-    UNION ALL
-    SELECT
-      'aux' AS "role",
-      TRUE AS "proves_ours"
-    FROM "information_schema"."columns"
-    WHERE (
-        table_catalog = current_database()
-        AND lower(table_schema) = lower(current_schema())
-        AND lower(table_name) = lower('people__scd2c_aux')
-      )
-  ),
-  "found" AS (
-    SELECT
-      MAX(CASE WHEN "role" = 'flow' THEN "proves_ours" END) AS "flow_is_ours",
-      MAX(CASE WHEN "role" = 'ledger' THEN "proves_ours" END) AS "ledger_is_ours",
-      MAX(CASE WHEN "role" = 'target' THEN "proves_ours" END) AS "target_is_ours",
-      MAX(CASE WHEN "role" = 'aux' THEN "proves_ours" END) AS "aux_is_ours"
-    FROM "listed"
+    WHERE (table_catalog = current_database() AND lower(table_schema) = lower(current_schema())
+      AND lower(table_name) IN (
+        'people__scd2c_flow',
+        'people__scd2c_ledger',
+        'people',
+        'people__scd2c_aux'
+      ))
   ),
   "problems" AS (
     SELECT
       CASE
-        WHEN NOT "target_is_ours"
-          OR ("target_is_ours" IS NOT NULL AND "flow_is_ours" IS NULL) THEN 'the table people exists and is not this flow''s'
-        WHEN "target_is_ours" IS NULL AND "ledger_is_ours" IS NOT NULL THEN 'the flow''s table people has been dropped'
-        WHEN "aux_is_ours" IS NULL AND "ledger_is_ours" IS NOT NULL THEN 'the flow''s table people__scd2c_aux has been dropped'
-      END AS "message"
-    FROM "found"
-  ),
-  "refusal" AS (
-    SELECT "message" AS "__scd2c_message"
-    FROM "problems"
-    WHERE "message" IS NOT NULL
-    LIMIT 1
+        WHEN "target" > 0 AND ("target_mark" = 0 OR "flow" = 0) THEN 'the table people exists and is not this flow''s'
+        WHEN "target" = 0 AND "ledger" > 0 THEN 'the flow''s table people has been dropped'
+        WHEN "aux" = 0 AND "ledger" > 0 THEN 'the flow''s table people__scd2c_aux has been dropped'
+      END AS "problem"
+    FROM "columns_found"
   )
   SELECT
-    CONCAT_WS(
-      '; ',
-      "__scd2c_message",
-      'choose another name; scd2c adopt takes over an existing history, and scd2c reset starts a flow again'
-    ) AS "message"
-  FROM "refusal"
-);
-SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
+    (
+      "problem"
+      || '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
+      'starts a flow again'
+    ) AS "__scd2c_message"
+  FROM "problems"
+  WHERE "problem" IS NOT NULL
+  LIMIT 1
+));
 
--- prepare 2/19: the flow's meaning, which later runs must share
+-- prepare 2/18: the flow's meaning, which later runs must share
 CREATE TABLE IF NOT EXISTS "people__scd2c_flow" (
   "format_version" BIGINT NOT NULL,
   "fingerprint" VARCHAR NOT NULL,
@@ -107,51 +69,42 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_flow" (
   "migration" VARCHAR
 );
 
--- prepare 3/19: see whether the flow is new
-SET VARIABLE scd2c_known = (
-  SELECT COUNT(*) AS "known"
-  FROM "people__scd2c_flow"
-);
-
--- prepare 4/19: if so, store its meaning
+-- prepare 3/18: if the flow is new, store its meaning
 INSERT INTO "people__scd2c_flow" ("format_version", "fingerprint", "meaning")
-WITH "meaning" AS (
-  SELECT
-    2 AS "format_version",
-    '1cf38f5052358af9e2c7beea64e0f9f20e1c663e71fe8bf62e8a05b62038b1b7' AS "fingerprint",
-    '{"target":{"name":"people"},"scd":2,"columns":[{"name":"id","type":"bigint","stored":true},{"name":"name","type":"text","stored":true,"tracked":true},{"name":"city","type":"text","stored":true,"tracked":true},{"name":"seq","type":"bigint","stored":true}],"keys":["id"],"sequence_by":[{"text":"\"seq\""}],"output":{"start":"__START_AT","end":"__END_AT"}}' AS "meaning"
+WITH "known" AS (
+  SELECT COUNT(*) AS "meanings"
+  FROM "people__scd2c_flow"
 )
 SELECT
-  "format_version",
-  "fingerprint",
-  "meaning"
-FROM "meaning"
-WHERE getvariable('scd2c_known') = 0;
+  2 AS "format_version",
+  '1cf38f5052358af9e2c7beea64e0f9f20e1c663e71fe8bf62e8a05b62038b1b7' AS "fingerprint",
+  '{"target":{"name":"people"},"scd":2,"columns":[{"name":"id","type":"bigint",'
+  '"stored":true},{"name":"name","type":"text","stored":true,"tracked":true},'
+  '{"name":"city","type":"text","stored":true,"tracked":true},{"name":"seq",'
+  '"type":"bigint","stored":true}],"keys":["id"],"sequence_by":[{"text":"\"seq\""}],'
+  '"output":{"start":"__START_AT","end":"__END_AT"}}' AS "meaning"
+FROM "known"
+WHERE "meanings" = 0;
 
--- prepare 5/19: refuse a flow whose stored meaning is another
-SET VARIABLE scd2c_refusal = (
-  WITH "refusal" AS (
-    SELECT
-      'the stored meaning of people is not the one that this SQL was compiled for' AS "__scd2c_message"
-    FROM "people__scd2c_flow"
-    WHERE "format_version" > 2
-      OR "fingerprint" <> '1cf38f5052358af9e2c7beea64e0f9f20e1c663e71fe8bf62e8a05b62038b1b7'
-      OR "migration" IS NOT NULL
-    LIMIT 1
-  )
+-- prepare 4/18: refuse a flow whose stored meaning is another
+SET VARIABLE scd2c_refusal = (SELECT error(COALESCE("__scd2c_message", 'refused')) FROM (
   SELECT
-    CONCAT_WS('; ', "__scd2c_message", 'run scd2c migrate, then compile again with --db') AS "message"
-  FROM "refusal"
-);
-SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
+    'the stored meaning of people is not the one that this SQL was compiled for; run '
+    'scd2c migrate, then compile again with --db' AS "__scd2c_message"
+  FROM "people__scd2c_flow"
+  WHERE "migration" IS NOT NULL
+    OR "format_version" > 2
+    OR "fingerprint" <> '1cf38f5052358af9e2c7beea64e0f9f20e1c663e71fe8bf62e8a05b62038b1b7'
+  LIMIT 1
+));
 
--- prepare 6/19: upgrade a flow of an earlier format
+-- prepare 5/18: upgrade a flow of an earlier format
 UPDATE "people__scd2c_flow" AS t
 SET
   "format_version" = 2
 WHERE t."format_version" < 2;
 
--- prepare 7/19: one row for each version
+-- prepare 6/18: one row for each version
 CREATE TABLE IF NOT EXISTS "people" (
   "id" BIGINT NOT NULL,
   "name" VARCHAR,
@@ -163,7 +116,7 @@ CREATE TABLE IF NOT EXISTS "people" (
   "__scd2c_batch" BIGINT NOT NULL
 );
 
--- prepare 8/19: the events that the target does not show: no-op upserts and tombstones
+-- prepare 7/18: the events that the target does not show: no-op upserts and tombstones
 CREATE TABLE IF NOT EXISTS "people__scd2c_aux" (
   "id" BIGINT NOT NULL,
   "__scd2c_seq" BIGINT NOT NULL,
@@ -174,7 +127,7 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_aux" (
   "__scd2c_batch" BIGINT NOT NULL
 );
 
--- prepare 9/19: one row for each batch applied
+-- prepare 8/18: one row for each batch applied
 CREATE TABLE IF NOT EXISTS "people__scd2c_ledger" (
   "batch" BIGINT NOT NULL,
   "batch_id" VARCHAR NOT NULL,
@@ -199,7 +152,7 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_ledger" (
   UNIQUE ("batch_id")
 );
 
--- prepare 10/19: a work table for the batch as it came
+-- prepare 9/18: a work table for the batch as it came
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_input" (
   "_arrival" BIGINT NOT NULL,
   "_problem" VARCHAR,
@@ -209,7 +162,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_input" (
   "seq" BIGINT
 );
 
--- prepare 11/19: a work table for the batch's events, and the stored ones that they can
+-- prepare 10/18: a work table for the batch's events, and the stored ones that they can
 -- affect
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_events" (
   "id" BIGINT NOT NULL,
@@ -224,20 +177,20 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_events" (
   "_old_end" BIGINT
 );
 
--- prepare 12/19: a work table for how far back each touched key must be read
+-- prepare 11/18: a work table for how far back each touched key must be read
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_reach" (
   "id" BIGINT NOT NULL,
   "_anchor" BIGINT,
   "_anchor_open" BOOLEAN NOT NULL
 );
 
--- prepare 13/19: a work table for the keys and sequences that several events share
+-- prepare 12/18: a work table for the keys and sequences that several events share
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_ties" (
   "id" BIGINT NOT NULL,
   "_seq" BIGINT NOT NULL
 );
 
--- prepare 14/19: a work table for the events that give way to another
+-- prepare 13/18: a work table for the events that give way to another
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_losers" (
   "id" BIGINT NOT NULL,
   "_seq" BIGINT NOT NULL,
@@ -254,7 +207,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_losers" (
   "_rival" BIGINT
 );
 
--- prepare 15/19: a work table for the events that must be written or removed
+-- prepare 14/18: a work table for the events that must be written or removed
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" (
   "id" BIGINT NOT NULL,
   "_seq" BIGINT NOT NULL,
@@ -272,20 +225,20 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" (
   "_replaced" BOOLEAN NOT NULL
 );
 
--- prepare 16/19: a work table for each key's latest stored event, where a new one may be
+-- prepare 15/18: a work table for each key's latest stored event, where a new one may be
 -- earlier
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_newest" (
   "id" BIGINT NOT NULL,
   "_seq" BIGINT NOT NULL
 );
 
--- prepare 17/19: the batch's id
+-- prepare 16/18: the batch's id
 SET VARIABLE scd2c_batch_id = CAST(uuid() AS VARCHAR);
 
--- prepare 18/19: the digest of its content, if it has one
+-- prepare 17/18: the digest of its content, if it has one
 SET VARIABLE scd2c_content = CAST(NULL AS VARCHAR);
 
--- prepare 19/19: where it comes from
+-- prepare 18/18: where it comes from
 SET VARIABLE scd2c_source = CAST(NULL AS VARCHAR);
 
 -- everything up to COMMIT happens whole or not at all
@@ -316,31 +269,23 @@ SELECT
   getvariable('scd2c_source') AS "source";
 
 -- reconcile 1/9: refuse the batch if a row is bad
-SET VARIABLE scd2c_refusal = (
-  WITH "refusal" AS (
-    SELECT
+SET VARIABLE scd2c_refusal = (SELECT error(COALESCE("__scd2c_message", 'refused')) FROM (
+  SELECT
+    (
       CASE
         WHEN "_problem" IS NOT NULL THEN "_problem"
         WHEN "id" IS NULL THEN 'the key column "id" is NULL'
         WHEN "seq" IS NULL THEN 'the sequence column "seq" is NULL'
-      END AS "__scd2c_message",
-      "_arrival" AS "__scd2c_row"
-    FROM "__scd2c_input"
-    WHERE "_problem" IS NOT NULL
-      OR "id" IS NULL
-      OR "seq" IS NULL
-    ORDER BY "_arrival"
-    LIMIT 1
-  )
-  SELECT
-    CONCAT_WS(
-      '; ',
-      "__scd2c_message",
-      'correct the row or the spec, or set on_bad_row: quarantine to apply the other rows'
-    ) AS "message"
-  FROM "refusal"
-);
-SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
+      END
+      || '; correct the row or the spec, or set on_bad_row: quarantine to apply the other rows'
+    ) AS "__scd2c_message"
+  FROM "__scd2c_input"
+  WHERE "_problem" IS NOT NULL
+    OR "id" IS NULL
+    OR "seq" IS NULL
+  ORDER BY "_arrival"
+  LIMIT 1
+));
 
 -- reconcile 2/9: take the batch's upserts
 INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "seq")
@@ -492,37 +437,27 @@ WHERE t."id" = s."id"
   AND t."_arrival" = s."_arrival";
 
 -- reconcile 9/9: refuse the batch if two upserts of a tie differ
-SET VARIABLE scd2c_refusal = (
-  WITH "refusal" AS (
-    SELECT
-      (
-        'two upserts for id = '
-        || COALESCE(CAST("id" AS VARCHAR), 'NULL')
-        || ' at seq = '
-        || COALESCE(CAST("_seq" AS VARCHAR), 'NULL')
-        || ' differ in '
-        || "_differences"
-        || CASE
-          WHEN "_origin" <> 'new' OR "_rival" IS NULL THEN ' (one came in an earlier batch)'
-          ELSE ''
-        END
-      ) AS "__scd2c_message",
-      "_rival" AS "__scd2c_row",
-      CASE WHEN "_origin" = 'new' THEN "_arrival" END AS "__scd2c_other_row"
-    FROM "__scd2c_losers"
-    WHERE "_fate" = 'conflict'
-    ORDER BY "id", "_seq", "_origin", "_arrival"
-    LIMIT 1
-  )
+SET VARIABLE scd2c_refusal = (SELECT error(COALESCE("__scd2c_message", 'refused')) FROM (
   SELECT
-    CONCAT_WS(
-      '; ',
-      "__scd2c_message",
-      'add a column that orders them to sequence_by, or set on_tie: last to let the later arrival win'
-    ) AS "message"
-  FROM "refusal"
-);
-SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
+    (
+      'two upserts for id = '
+      || COALESCE(CAST("id" AS VARCHAR), 'NULL')
+      || ' at seq = '
+      || COALESCE(CAST("_seq" AS VARCHAR), 'NULL')
+      || ' differ in '
+      || "_differences"
+      || CASE
+        WHEN "_origin" <> 'new' OR "_rival" IS NULL THEN ' (one came in an earlier batch)'
+        ELSE ''
+      END
+      || '; add a column that orders them to sequence_by, or set on_tie: last to let the '
+      'later arrival win'
+    ) AS "__scd2c_message"
+  FROM "__scd2c_losers"
+  WHERE "_fate" = 'conflict'
+  ORDER BY "id", "_seq", "_origin", "_arrival"
+  LIMIT 1
+));
 
 -- tag 1/2: form runs; send the last event of each to the target with its interval, and all
 -- others to aux; keep only what changes

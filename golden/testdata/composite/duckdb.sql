@@ -21,85 +21,42 @@ SET autoinstall_known_extensions = false;
 SET TimeZone = 'UTC';
 SET preserve_insertion_order = false;
 
--- prepare 1/19: refuse a table that is not this flow's, and a flow that has lost a table;
--- _is_ours is NULL for one that does not exist
-SET VARIABLE scd2c_refusal = (
-  WITH "listed" AS (
+-- prepare 1/18: refuse a table that is not this flow's, and a flow that has lost a table
+SET VARIABLE scd2c_refusal = (SELECT error(COALESCE("__scd2c_message", 'refused')) FROM (
+  WITH "columns_found" AS (
     SELECT
-      'flow' AS "role",
-      TRUE AS "proves_ours"
+      COUNT(CASE WHEN LOWER("table_name") = 'stock__scd2c_flow' THEN 1 END) AS "flow",
+      COUNT(CASE WHEN LOWER("table_name") = 'stock__scd2c_ledger' THEN 1 END) AS "ledger",
+      COUNT(CASE WHEN LOWER("table_name") = 'stock' THEN 1 END) AS "target",
+      COUNT(
+        CASE WHEN LOWER("table_name") = 'stock' AND "column_name" = '__scd2c_batch' THEN 1 END
+      ) AS "target_mark",
+      COUNT(CASE WHEN LOWER("table_name") = 'stock__scd2c_aux' THEN 1 END) AS "aux"
     FROM "information_schema"."columns"
-    WHERE (
-        table_catalog = current_database()
-        AND lower(table_schema) = lower(current_schema())
-        AND lower(table_name) = lower('stock__scd2c_flow')
-      )
-    UNION ALL
-    SELECT
-      'ledger' AS "role",
-      TRUE AS "proves_ours"
-    FROM "information_schema"."columns"
-    WHERE (
-        table_catalog = current_database()
-        AND lower(table_schema) = lower(current_schema())
-        AND lower(table_name) = lower('stock__scd2c_ledger')
-      )
-    UNION ALL
-    SELECT
-      'target' AS "role",
-      CAST("column_name" AS VARCHAR) = '__scd2c_batch' AS "proves_ours"
-    FROM "information_schema"."columns"
-    WHERE (
-        table_catalog = current_database()
-        AND lower(table_schema) = lower(current_schema())
-        AND lower(table_name) = lower('stock')
-      )
-    UNION ALL
-    SELECT
-      'aux' AS "role",
-      TRUE AS "proves_ours"
-    FROM "information_schema"."columns"
-    WHERE (
-        table_catalog = current_database()
-        AND lower(table_schema) = lower(current_schema())
-        AND lower(table_name) = lower('stock__scd2c_aux')
-      )
-  ),
-  "found" AS (
-    SELECT
-      MAX(CASE WHEN "role" = 'flow' THEN "proves_ours" END) AS "flow_is_ours",
-      MAX(CASE WHEN "role" = 'ledger' THEN "proves_ours" END) AS "ledger_is_ours",
-      MAX(CASE WHEN "role" = 'target' THEN "proves_ours" END) AS "target_is_ours",
-      MAX(CASE WHEN "role" = 'aux' THEN "proves_ours" END) AS "aux_is_ours"
-    FROM "listed"
+    WHERE (table_catalog = current_database() AND lower(table_schema) = lower(current_schema())
+      AND lower(table_name) IN ('stock__scd2c_flow', 'stock__scd2c_ledger', 'stock', 'stock__scd2c_aux'))
   ),
   "problems" AS (
     SELECT
       CASE
-        WHEN NOT "target_is_ours"
-          OR ("target_is_ours" IS NOT NULL AND "flow_is_ours" IS NULL) THEN 'the table stock exists and is not this flow''s'
-        WHEN "target_is_ours" IS NULL AND "ledger_is_ours" IS NOT NULL THEN 'the flow''s table stock has been dropped'
-        WHEN "aux_is_ours" IS NULL AND "ledger_is_ours" IS NOT NULL THEN 'the flow''s table stock__scd2c_aux has been dropped'
-      END AS "message"
-    FROM "found"
-  ),
-  "refusal" AS (
-    SELECT "message" AS "__scd2c_message"
-    FROM "problems"
-    WHERE "message" IS NOT NULL
-    LIMIT 1
+        WHEN "target" > 0 AND ("target_mark" = 0 OR "flow" = 0) THEN 'the table stock exists and is not this flow''s'
+        WHEN "target" = 0 AND "ledger" > 0 THEN 'the flow''s table stock has been dropped'
+        WHEN "aux" = 0 AND "ledger" > 0 THEN 'the flow''s table stock__scd2c_aux has been dropped'
+      END AS "problem"
+    FROM "columns_found"
   )
   SELECT
-    CONCAT_WS(
-      '; ',
-      "__scd2c_message",
-      'choose another name; scd2c adopt takes over an existing history, and scd2c reset starts a flow again'
-    ) AS "message"
-  FROM "refusal"
-);
-SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
+    (
+      "problem"
+      || '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
+      'starts a flow again'
+    ) AS "__scd2c_message"
+  FROM "problems"
+  WHERE "problem" IS NOT NULL
+  LIMIT 1
+));
 
--- prepare 2/19: the flow's meaning, which later runs must share
+-- prepare 2/18: the flow's meaning, which later runs must share
 CREATE TABLE IF NOT EXISTS "stock__scd2c_flow" (
   "format_version" BIGINT NOT NULL,
   "fingerprint" VARCHAR NOT NULL,
@@ -107,51 +64,44 @@ CREATE TABLE IF NOT EXISTS "stock__scd2c_flow" (
   "migration" VARCHAR
 );
 
--- prepare 3/19: see whether the flow is new
-SET VARIABLE scd2c_known = (
-  SELECT COUNT(*) AS "known"
-  FROM "stock__scd2c_flow"
-);
-
--- prepare 4/19: if so, store its meaning
+-- prepare 3/18: if the flow is new, store its meaning
 INSERT INTO "stock__scd2c_flow" ("format_version", "fingerprint", "meaning")
-WITH "meaning" AS (
-  SELECT
-    2 AS "format_version",
-    '0fea2f3c44a9906d5918631d9b164eb9909b21ae4f48de700fb685b144f7dd34' AS "fingerprint",
-    '{"target":{"name":"stock"},"scd":2,"columns":[{"name":"shop","type":"int","stored":true},{"name":"sku","type":"text","stored":true},{"name":"units","type":"int","stored":true,"tracked":true},{"name":"day","type":"date","stored":true},{"name":"n","type":"int","stored":true}],"keys":["shop","sku"],"sequence_by":[{"text":"\"day\""},{"text":"\"n\""}],"last_wins":true,"output":{"start":"valid_from","end":"valid_to","open_end":"9999-12-31","current":"is_current","surrogate_key":"version_id"}}' AS "meaning"
+WITH "known" AS (
+  SELECT COUNT(*) AS "meanings"
+  FROM "stock__scd2c_flow"
 )
 SELECT
-  "format_version",
-  "fingerprint",
-  "meaning"
-FROM "meaning"
-WHERE getvariable('scd2c_known') = 0;
+  2 AS "format_version",
+  '0fea2f3c44a9906d5918631d9b164eb9909b21ae4f48de700fb685b144f7dd34' AS "fingerprint",
+  '{"target":{"name":"stock"},"scd":2,"columns":[{"name":"shop","type":"int",'
+  '"stored":true},{"name":"sku","type":"text","stored":true},{"name":"units",'
+  '"type":"int","stored":true,"tracked":true},{"name":"day","type":"date",'
+  '"stored":true},{"name":"n","type":"int","stored":true}],"keys":["shop","sku"],'
+  '"sequence_by":[{"text":"\"day\""},{"text":"\"n\""}],"last_wins":true,'
+  '"output":{"start":"valid_from","end":"valid_to","open_end":"9999-12-31",'
+  '"current":"is_current","surrogate_key":"version_id"}}' AS "meaning"
+FROM "known"
+WHERE "meanings" = 0;
 
--- prepare 5/19: refuse a flow whose stored meaning is another
-SET VARIABLE scd2c_refusal = (
-  WITH "refusal" AS (
-    SELECT
-      'the stored meaning of stock is not the one that this SQL was compiled for' AS "__scd2c_message"
-    FROM "stock__scd2c_flow"
-    WHERE "format_version" > 2
-      OR "fingerprint" <> '0fea2f3c44a9906d5918631d9b164eb9909b21ae4f48de700fb685b144f7dd34'
-      OR "migration" IS NOT NULL
-    LIMIT 1
-  )
+-- prepare 4/18: refuse a flow whose stored meaning is another
+SET VARIABLE scd2c_refusal = (SELECT error(COALESCE("__scd2c_message", 'refused')) FROM (
   SELECT
-    CONCAT_WS('; ', "__scd2c_message", 'run scd2c migrate, then compile again with --db') AS "message"
-  FROM "refusal"
-);
-SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
+    'the stored meaning of stock is not the one that this SQL was compiled for; run '
+    'scd2c migrate, then compile again with --db' AS "__scd2c_message"
+  FROM "stock__scd2c_flow"
+  WHERE "migration" IS NOT NULL
+    OR "format_version" > 2
+    OR "fingerprint" <> '0fea2f3c44a9906d5918631d9b164eb9909b21ae4f48de700fb685b144f7dd34'
+  LIMIT 1
+));
 
--- prepare 6/19: upgrade a flow of an earlier format
+-- prepare 5/18: upgrade a flow of an earlier format
 UPDATE "stock__scd2c_flow" AS t
 SET
   "format_version" = 2
 WHERE t."format_version" < 2;
 
--- prepare 7/19: one row for each version
+-- prepare 6/18: one row for each version
 CREATE TABLE IF NOT EXISTS "stock" (
   "shop" INTEGER NOT NULL,
   "sku" VARCHAR NOT NULL,
@@ -168,7 +118,7 @@ CREATE TABLE IF NOT EXISTS "stock" (
   "__scd2c_batch" BIGINT NOT NULL
 );
 
--- prepare 8/19: the events that the target does not show: no-op upserts and tombstones
+-- prepare 7/18: the events that the target does not show: no-op upserts and tombstones
 CREATE TABLE IF NOT EXISTS "stock__scd2c_aux" (
   "shop" INTEGER NOT NULL,
   "sku" VARCHAR NOT NULL,
@@ -181,7 +131,7 @@ CREATE TABLE IF NOT EXISTS "stock__scd2c_aux" (
   "__scd2c_batch" BIGINT NOT NULL
 );
 
--- prepare 9/19: one row for each batch applied
+-- prepare 8/18: one row for each batch applied
 CREATE TABLE IF NOT EXISTS "stock__scd2c_ledger" (
   "batch" BIGINT NOT NULL,
   "batch_id" VARCHAR NOT NULL,
@@ -206,7 +156,7 @@ CREATE TABLE IF NOT EXISTS "stock__scd2c_ledger" (
   UNIQUE ("batch_id")
 );
 
--- prepare 10/19: a work table for the batch as it came
+-- prepare 9/18: a work table for the batch as it came
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_input" (
   "_arrival" BIGINT NOT NULL,
   "_problem" VARCHAR,
@@ -217,7 +167,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_input" (
   "n" INTEGER
 );
 
--- prepare 11/19: a work table for the batch's events, and the stored ones that they can
+-- prepare 10/18: a work table for the batch's events, and the stored ones that they can
 -- affect
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_events" (
   "shop" INTEGER NOT NULL,
@@ -235,7 +185,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_events" (
   "_old_end" DATE
 );
 
--- prepare 12/19: a work table for how far back each touched key must be read
+-- prepare 11/18: a work table for how far back each touched key must be read
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_reach" (
   "shop" INTEGER NOT NULL,
   "sku" VARCHAR NOT NULL,
@@ -244,7 +194,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_reach" (
   "_anchor_open" BOOLEAN NOT NULL
 );
 
--- prepare 13/19: a work table for the keys and sequences that several events share
+-- prepare 12/18: a work table for the keys and sequences that several events share
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_ties" (
   "shop" INTEGER NOT NULL,
   "sku" VARCHAR NOT NULL,
@@ -252,7 +202,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_ties" (
   "_seq_2" INTEGER NOT NULL
 );
 
--- prepare 14/19: a work table for the events that give way to another
+-- prepare 13/18: a work table for the events that give way to another
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_losers" (
   "shop" INTEGER NOT NULL,
   "sku" VARCHAR NOT NULL,
@@ -272,7 +222,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_losers" (
   "_rival" BIGINT
 );
 
--- prepare 15/19: a work table for the events that must be written or removed
+-- prepare 14/18: a work table for the events that must be written or removed
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" (
   "shop" INTEGER NOT NULL,
   "sku" VARCHAR NOT NULL,
@@ -294,7 +244,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" (
   "_replaced" BOOLEAN NOT NULL
 );
 
--- prepare 16/19: a work table for each key's latest stored event, where a new one may be
+-- prepare 15/18: a work table for each key's latest stored event, where a new one may be
 -- earlier
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_newest" (
   "shop" INTEGER NOT NULL,
@@ -303,13 +253,13 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_newest" (
   "_seq_2" INTEGER NOT NULL
 );
 
--- prepare 17/19: the batch's id
+-- prepare 16/18: the batch's id
 SET VARIABLE scd2c_batch_id = CAST(uuid() AS VARCHAR);
 
--- prepare 18/19: the digest of its content, if it has one
+-- prepare 17/18: the digest of its content, if it has one
 SET VARIABLE scd2c_content = CAST(NULL AS VARCHAR);
 
--- prepare 19/19: where it comes from
+-- prepare 18/18: where it comes from
 SET VARIABLE scd2c_source = CAST(NULL AS VARCHAR);
 
 -- everything up to COMMIT happens whole or not at all
@@ -340,9 +290,9 @@ SELECT
   getvariable('scd2c_source') AS "source";
 
 -- reconcile 1/8: refuse the batch if a row is bad
-SET VARIABLE scd2c_refusal = (
-  WITH "refusal" AS (
-    SELECT
+SET VARIABLE scd2c_refusal = (SELECT error(COALESCE("__scd2c_message", 'refused')) FROM (
+  SELECT
+    (
       CASE
         WHEN "_problem" IS NOT NULL THEN "_problem"
         WHEN "shop" IS NULL THEN 'the key column "shop" is NULL'
@@ -351,28 +301,20 @@ SET VARIABLE scd2c_refusal = (
         WHEN "day" IS NULL THEN 'the sequence column "day" is NULL'
         WHEN "n" IS NULL THEN 'the sequence column "n" is NULL'
         WHEN COALESCE("day" >= DATE '9999-12-31', FALSE) THEN 'its time is not before output.open_end, 9999-12-31'
-      END AS "__scd2c_message",
-      "_arrival" AS "__scd2c_row"
-    FROM "__scd2c_input"
-    WHERE "_problem" IS NOT NULL
-      OR "shop" IS NULL
-      OR "sku" IS NULL
-      OR COALESCE(FALSE, FALSE)
-      OR "day" IS NULL
-      OR "n" IS NULL
-      OR COALESCE("day" >= DATE '9999-12-31', FALSE)
-    ORDER BY "_arrival"
-    LIMIT 1
-  )
-  SELECT
-    CONCAT_WS(
-      '; ',
-      "__scd2c_message",
-      'correct the row or the spec, or set on_bad_row: quarantine to apply the other rows'
-    ) AS "message"
-  FROM "refusal"
-);
-SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
+      END
+      || '; correct the row or the spec, or set on_bad_row: quarantine to apply the other rows'
+    ) AS "__scd2c_message"
+  FROM "__scd2c_input"
+  WHERE "_problem" IS NOT NULL
+    OR "shop" IS NULL
+    OR "sku" IS NULL
+    OR COALESCE(FALSE, FALSE)
+    OR "day" IS NULL
+    OR "n" IS NULL
+    OR COALESCE("day" >= DATE '9999-12-31', FALSE)
+  ORDER BY "_arrival"
+  LIMIT 1
+));
 
 -- reconcile 2/8: take the batch's upserts
 INSERT INTO "__scd2c_events" (

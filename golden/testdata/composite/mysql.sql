@@ -24,80 +24,54 @@ SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED;
 SET SESSION max_sort_length = 16384, sort_buffer_size = 33554432;
 SET SESSION completion_type = 0, tmp_table_size = 268435456;
 
+-- to refuse, a step puts its message here, prints it, and breaks a constraint
+DROP TEMPORARY TABLE IF EXISTS `__scd2c_refusal`;
+CREATE TEMPORARY TABLE `__scd2c_refusal` (`message` LONGTEXT CHARACTER SET utf8mb4,
+  `refused` BOOLEAN NOT NULL DEFAULT FALSE PRIMARY KEY, CONSTRAINT `scd2c_refused` CHECK (NOT `refused`));
+
 -- one writer at a time
-SET @scd2c_refusal = CASE
-  WHEN GET_LOCK(SHA2(LOWER(CONCAT('scd2c ', DATABASE(), '.stock')), 224), 60) = 1 THEN NULL
-  ELSE 'another process is writing to this flow; try again when it has finished'
-END;
-SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
--- which fails, as it should, if there is a refusal
-SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
+INSERT INTO `__scd2c_refusal` (`message`)
+SELECT 'another process is writing to this flow; try again when it has finished' AS `message`
+FROM (SELECT GET_LOCK(SHA2(LOWER(CONCAT('scd2c ', DATABASE(), '.stock')), 224), 60) = 1 AS ok) AS attempt
+WHERE ok IS NOT TRUE;
+SELECT `message` FROM `__scd2c_refusal`; UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 
--- prepare 1/19: refuse a table that is not this flow's, and a flow that has lost a table;
--- _is_ours is NULL for one that does not exist
-SET @scd2c_refusal = (
-  WITH `listed` AS (
-    SELECT
-      'flow' AS `role`,
-      TRUE AS `proves_ours`
-    FROM `information_schema`.`columns`
-    WHERE (table_schema = DATABASE() AND table_name = 'stock__scd2c_flow')
-    UNION ALL
-    SELECT
-      'ledger' AS `role`,
-      TRUE AS `proves_ours`
-    FROM `information_schema`.`columns`
-    WHERE (table_schema = DATABASE() AND table_name = 'stock__scd2c_ledger')
-    UNION ALL
-    SELECT
-      'target' AS `role`,
-      CAST(`column_name` AS CHAR) = '__scd2c_batch' AS `proves_ours`
-    FROM `information_schema`.`columns`
-    WHERE (table_schema = DATABASE() AND table_name = 'stock')
-    UNION ALL
-    SELECT
-      'aux' AS `role`,
-      TRUE AS `proves_ours`
-    FROM `information_schema`.`columns`
-    WHERE (table_schema = DATABASE() AND table_name = 'stock__scd2c_aux')
-  ),
-  `found` AS (
-    SELECT
-      MAX(CASE WHEN `role` = 'flow' THEN `proves_ours` END) AS `flow_is_ours`,
-      MAX(CASE WHEN `role` = 'ledger' THEN `proves_ours` END) AS `ledger_is_ours`,
-      MAX(CASE WHEN `role` = 'target' THEN `proves_ours` END) AS `target_is_ours`,
-      MAX(CASE WHEN `role` = 'aux' THEN `proves_ours` END) AS `aux_is_ours`
-    FROM `listed`
-  ),
-  `problems` AS (
-    SELECT
-      CASE
-        WHEN NOT `target_is_ours`
-          OR (`target_is_ours` IS NOT NULL AND `flow_is_ours` IS NULL) THEN 'the table stock exists and is not this flow''s'
-        WHEN `target_is_ours` IS NULL AND `ledger_is_ours` IS NOT NULL THEN 'the flow''s table stock has been dropped'
-        WHEN `aux_is_ours` IS NULL AND `ledger_is_ours` IS NOT NULL THEN 'the flow''s table stock__scd2c_aux has been dropped'
-      END AS `message`
-    FROM `found`
-  ),
-  `refusal` AS (
-    SELECT `message` AS `__scd2c_message`
-    FROM `problems`
-    WHERE `message` IS NOT NULL
-    LIMIT 1
-  )
+-- prepare 1/18: refuse a table that is not this flow's, and a flow that has lost a table
+INSERT INTO `__scd2c_refusal` (`message`)
+WITH `columns_found` AS (
   SELECT
-    CONCAT_WS(
-      '; ',
-      `__scd2c_message`,
-      'choose another name; scd2c adopt takes over an existing history, and scd2c reset starts a flow again'
-    ) AS `message`
-  FROM `refusal`
-);
-SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
--- which fails, as it should, if there is a refusal
-SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
+    COUNT(CASE WHEN LOWER(`table_name`) = 'stock__scd2c_flow' THEN 1 END) AS `flow`,
+    COUNT(CASE WHEN LOWER(`table_name`) = 'stock__scd2c_ledger' THEN 1 END) AS `ledger`,
+    COUNT(CASE WHEN LOWER(`table_name`) = 'stock' THEN 1 END) AS `target`,
+    COUNT(
+      CASE WHEN LOWER(`table_name`) = 'stock' AND `column_name` = '__scd2c_batch' THEN 1 END
+    ) AS `target_mark`,
+    COUNT(CASE WHEN LOWER(`table_name`) = 'stock__scd2c_aux' THEN 1 END) AS `aux`
+  FROM `information_schema`.`columns`
+  WHERE (table_schema = DATABASE()
+    AND table_name IN ('stock__scd2c_flow', 'stock__scd2c_ledger', 'stock', 'stock__scd2c_aux'))
+),
+`problems` AS (
+  SELECT
+    CASE
+      WHEN `target` > 0 AND (`target_mark` = 0 OR `flow` = 0) THEN 'the table stock exists and is not this flow''s'
+      WHEN `target` = 0 AND `ledger` > 0 THEN 'the flow''s table stock has been dropped'
+      WHEN `aux` = 0 AND `ledger` > 0 THEN 'the flow''s table stock__scd2c_aux has been dropped'
+    END AS `problem`
+  FROM `columns_found`
+)
+SELECT
+  CONCAT(
+    `problem`,
+    '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
+    'starts a flow again'
+  ) AS `__scd2c_message`
+FROM `problems`
+WHERE `problem` IS NOT NULL
+LIMIT 1;
+SELECT `message` FROM `__scd2c_refusal`; UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 
--- prepare 2/19: the flow's meaning, which later runs must share
+-- prepare 2/18: the flow's meaning, which later runs must share
 CREATE TABLE IF NOT EXISTS `stock__scd2c_flow` (
   `format_version` BIGINT NOT NULL,
   `fingerprint` VARCHAR(64) NOT NULL,
@@ -106,53 +80,44 @@ CREATE TABLE IF NOT EXISTS `stock__scd2c_flow` (
   PRIMARY KEY (`format_version`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 3/19: see whether the flow is new
-SET @scd2c_known = (
-  SELECT COUNT(*) AS `known`
-  FROM `stock__scd2c_flow`
-);
-
--- prepare 4/19: if so, store its meaning
+-- prepare 3/18: if the flow is new, store its meaning
 INSERT INTO `stock__scd2c_flow` (`format_version`, `fingerprint`, `meaning`)
-WITH `meaning` AS (
-  SELECT
-    2 AS `format_version`,
-    '0fea2f3c44a9906d5918631d9b164eb9909b21ae4f48de700fb685b144f7dd34' AS `fingerprint`,
-    _utf8mb4 X'7b22746172676574223a7b226e616d65223a2273746f636b227d2c22736364223a322c22636f6c756d6e73223a5b7b226e616d65223a2273686f70222c2274797065223a22696e74222c2273746f726564223a747275657d2c7b226e616d65223a22736b75222c2274797065223a2274657874222c2273746f726564223a747275657d2c7b226e616d65223a22756e697473222c2274797065223a22696e74222c2273746f726564223a747275652c22747261636b6564223a747275657d2c7b226e616d65223a22646179222c2274797065223a2264617465222c2273746f726564223a747275657d2c7b226e616d65223a226e222c2274797065223a22696e74222c2273746f726564223a747275657d5d2c226b657973223a5b2273686f70222c22736b75225d2c2273657175656e63655f6279223a5b7b2274657874223a225c226461795c22227d2c7b2274657874223a225c226e5c22227d5d2c226c6173745f77696e73223a747275652c226f7574707574223a7b227374617274223a2276616c69645f66726f6d222c22656e64223a2276616c69645f746f222c226f70656e5f656e64223a22393939392d31322d3331222c2263757272656e74223a2269735f63757272656e74222c22737572726f676174655f6b6579223a2276657273696f6e5f6964227d7d' COLLATE utf8mb4_0900_bin AS `meaning`
+WITH `known` AS (
+  SELECT COUNT(*) AS `meanings`
+  FROM `stock__scd2c_flow`
 )
 SELECT
-  `format_version`,
-  `fingerprint`,
-  `meaning`
-FROM `meaning`
-WHERE @scd2c_known = 0;
+  2 AS `format_version`,
+  '0fea2f3c44a9906d5918631d9b164eb9909b21ae4f48de700fb685b144f7dd34' AS `fingerprint`,
+  '{"target":{"name":"stock"},"scd":2,"columns":[{"name":"shop","type":"int",'
+  '"stored":true},{"name":"sku","type":"text","stored":true},{"name":"units",'
+  '"type":"int","stored":true,"tracked":true},{"name":"day","type":"date",'
+  '"stored":true},{"name":"n","type":"int","stored":true}],"keys":["shop","sku"],'
+  '"sequence_by":[{"text":"\\"day\\""},{"text":"\\"n\\""}],"last_wins":true,'
+  '"output":{"start":"valid_from","end":"valid_to","open_end":"9999-12-31",'
+  '"current":"is_current","surrogate_key":"version_id"}}' AS `meaning`
+FROM `known`
+WHERE `meanings` = 0;
 
--- prepare 5/19: refuse a flow whose stored meaning is another
-SET @scd2c_refusal = (
-  WITH `refusal` AS (
-    SELECT
-      'the stored meaning of stock is not the one that this SQL was compiled for' AS `__scd2c_message`
-    FROM `stock__scd2c_flow`
-    WHERE `format_version` > 2
-      OR `fingerprint` <> '0fea2f3c44a9906d5918631d9b164eb9909b21ae4f48de700fb685b144f7dd34'
-      OR `migration` IS NOT NULL
-    LIMIT 1
-  )
-  SELECT
-    CONCAT_WS('; ', `__scd2c_message`, 'run scd2c migrate, then compile again with --db') AS `message`
-  FROM `refusal`
-);
-SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
--- which fails, as it should, if there is a refusal
-SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
+-- prepare 4/18: refuse a flow whose stored meaning is another
+INSERT INTO `__scd2c_refusal` (`message`)
+SELECT
+  'the stored meaning of stock is not the one that this SQL was compiled for; run '
+  'scd2c migrate, then compile again with --db' AS `__scd2c_message`
+FROM `stock__scd2c_flow`
+WHERE `migration` IS NOT NULL
+  OR `format_version` > 2
+  OR `fingerprint` <> '0fea2f3c44a9906d5918631d9b164eb9909b21ae4f48de700fb685b144f7dd34'
+LIMIT 1;
+SELECT `message` FROM `__scd2c_refusal`; UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 
--- prepare 6/19: upgrade a flow of an earlier format
+-- prepare 5/18: upgrade a flow of an earlier format
 UPDATE `stock__scd2c_flow` AS t
 SET
   t.`format_version` = 2
 WHERE t.`format_version` < 2;
 
--- prepare 7/19: one row for each version
+-- prepare 6/18: one row for each version
 CREATE TABLE IF NOT EXISTS `stock` (
   `shop` INT NOT NULL,
   `sku` VARCHAR(738) NOT NULL,
@@ -170,7 +135,7 @@ CREATE TABLE IF NOT EXISTS `stock` (
   PRIMARY KEY (`shop`, `sku`, `valid_from`, `__scd2c_first_2`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 8/19: the events that the target does not show: no-op upserts and tombstones
+-- prepare 7/18: the events that the target does not show: no-op upserts and tombstones
 CREATE TABLE IF NOT EXISTS `stock__scd2c_aux` (
   `shop` INT NOT NULL,
   `sku` VARCHAR(738) NOT NULL,
@@ -184,7 +149,7 @@ CREATE TABLE IF NOT EXISTS `stock__scd2c_aux` (
   PRIMARY KEY (`shop`, `sku`, `__scd2c_seq_1`, `__scd2c_seq_2`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 9/19: one row for each batch applied
+-- prepare 8/18: one row for each batch applied
 CREATE TABLE IF NOT EXISTS `stock__scd2c_ledger` (
   `batch` BIGINT NOT NULL,
   `batch_id` VARCHAR(255) NOT NULL,
@@ -209,7 +174,7 @@ CREATE TABLE IF NOT EXISTS `stock__scd2c_ledger` (
   UNIQUE (`batch_id`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 10/19: a work table for the batch as it came
+-- prepare 9/18: a work table for the batch as it came
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_input`;
 CREATE TEMPORARY TABLE `__scd2c_input` (
   `_arrival` BIGINT NOT NULL,
@@ -222,7 +187,7 @@ CREATE TEMPORARY TABLE `__scd2c_input` (
   PRIMARY KEY (`_arrival`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 11/19: a work table for the batch's events, and the stored ones that they can
+-- prepare 10/18: a work table for the batch's events, and the stored ones that they can
 -- affect
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_events`;
 CREATE TEMPORARY TABLE `__scd2c_events` (
@@ -242,7 +207,7 @@ CREATE TEMPORARY TABLE `__scd2c_events` (
   PRIMARY KEY (`shop`, `sku`, `_seq_1`, `_seq_2`, `_origin`, `_arrival`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 12/19: a work table for how far back each touched key must be read
+-- prepare 11/18: a work table for how far back each touched key must be read
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_reach`;
 CREATE TEMPORARY TABLE `__scd2c_reach` (
   `shop` INT NOT NULL,
@@ -253,7 +218,7 @@ CREATE TEMPORARY TABLE `__scd2c_reach` (
   PRIMARY KEY (`shop`, `sku`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 13/19: a work table for the keys and sequences that several events share
+-- prepare 12/18: a work table for the keys and sequences that several events share
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_ties`;
 CREATE TEMPORARY TABLE `__scd2c_ties` (
   `shop` INT NOT NULL,
@@ -263,7 +228,7 @@ CREATE TEMPORARY TABLE `__scd2c_ties` (
   PRIMARY KEY (`shop`, `sku`, `_seq_1`, `_seq_2`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 14/19: a work table for the events that give way to another
+-- prepare 13/18: a work table for the events that give way to another
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_losers`;
 CREATE TEMPORARY TABLE `__scd2c_losers` (
   `shop` INT NOT NULL,
@@ -285,7 +250,7 @@ CREATE TEMPORARY TABLE `__scd2c_losers` (
   PRIMARY KEY (`shop`, `sku`, `_seq_1`, `_seq_2`, `_origin`, `_arrival`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 15/19: a work table for the events that must be written or removed
+-- prepare 14/18: a work table for the events that must be written or removed
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_tagged`;
 CREATE TEMPORARY TABLE `__scd2c_tagged` (
   `shop` INT NOT NULL,
@@ -309,7 +274,7 @@ CREATE TEMPORARY TABLE `__scd2c_tagged` (
   PRIMARY KEY (`shop`, `sku`, `_seq_1`, `_seq_2`, `_origin`, `_arrival`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 16/19: a work table for each key's latest stored event, where a new one may be
+-- prepare 15/18: a work table for each key's latest stored event, where a new one may be
 -- earlier
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_newest`;
 CREATE TEMPORARY TABLE `__scd2c_newest` (
@@ -320,13 +285,13 @@ CREATE TEMPORARY TABLE `__scd2c_newest` (
   PRIMARY KEY (`shop`, `sku`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 17/19: the batch's id
+-- prepare 16/18: the batch's id
 SET @scd2c_batch_id = CAST(UUID() AS CHAR);
 
--- prepare 18/19: the digest of its content, if it has one
+-- prepare 17/18: the digest of its content, if it has one
 SET @scd2c_content = NULL;
 
--- prepare 19/19: where it comes from
+-- prepare 18/18: where it comes from
 SET @scd2c_source = NULL;
 
 -- everything up to COMMIT happens whole or not at all
@@ -357,41 +322,31 @@ SELECT
   @scd2c_source AS `source`;
 
 -- reconcile 1/8: refuse the batch if a row is bad
-SET @scd2c_refusal = (
-  WITH `refusal` AS (
-    SELECT
-      CASE
-        WHEN `_problem` IS NOT NULL THEN `_problem`
-        WHEN `shop` IS NULL THEN 'the key column "shop" is NULL'
-        WHEN `sku` IS NULL THEN 'the key column "sku" is NULL'
-        WHEN COALESCE((CHAR_LENGTH(`sku`) > 738), FALSE) THEN 'the key column "sku" is longer than the 738 characters that this engine can index'
-        WHEN `day` IS NULL THEN 'the sequence column "day" is NULL'
-        WHEN `n` IS NULL THEN 'the sequence column "n" is NULL'
-        WHEN COALESCE(`day` >= DATE '9999-12-31', FALSE) THEN 'its time is not before output.open_end, 9999-12-31'
-      END AS `__scd2c_message`,
-      `_arrival` AS `__scd2c_row`
-    FROM `__scd2c_input`
-    WHERE `_problem` IS NOT NULL
-      OR `shop` IS NULL
-      OR `sku` IS NULL
-      OR COALESCE((CHAR_LENGTH(`sku`) > 738), FALSE)
-      OR `day` IS NULL
-      OR `n` IS NULL
-      OR COALESCE(`day` >= DATE '9999-12-31', FALSE)
-    ORDER BY `_arrival`
-    LIMIT 1
-  )
-  SELECT
-    CONCAT_WS(
-      '; ',
-      `__scd2c_message`,
-      'correct the row or the spec, or set on_bad_row: quarantine to apply the other rows'
-    ) AS `message`
-  FROM `refusal`
-);
-SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
--- which fails, as it should, if there is a refusal
-SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
+INSERT INTO `__scd2c_refusal` (`message`)
+SELECT
+  CONCAT(
+    CASE
+      WHEN `_problem` IS NOT NULL THEN `_problem`
+      WHEN `shop` IS NULL THEN 'the key column "shop" is NULL'
+      WHEN `sku` IS NULL THEN 'the key column "sku" is NULL'
+      WHEN COALESCE((CHAR_LENGTH(`sku`) > 738), FALSE) THEN 'the key column "sku" is longer than the 738 characters that this engine can index'
+      WHEN `day` IS NULL THEN 'the sequence column "day" is NULL'
+      WHEN `n` IS NULL THEN 'the sequence column "n" is NULL'
+      WHEN COALESCE(`day` >= DATE '9999-12-31', FALSE) THEN 'its time is not before output.open_end, 9999-12-31'
+    END,
+    '; correct the row or the spec, or set on_bad_row: quarantine to apply the other rows'
+  ) AS `__scd2c_message`
+FROM `__scd2c_input`
+WHERE `_problem` IS NOT NULL
+  OR `shop` IS NULL
+  OR `sku` IS NULL
+  OR COALESCE((CHAR_LENGTH(`sku`) > 738), FALSE)
+  OR `day` IS NULL
+  OR `n` IS NULL
+  OR COALESCE(`day` >= DATE '9999-12-31', FALSE)
+ORDER BY `_arrival`
+LIMIT 1;
+SELECT `message` FROM `__scd2c_refusal`; UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 
 -- reconcile 2/8: take the batch's upserts
 INSERT INTO `__scd2c_events` (

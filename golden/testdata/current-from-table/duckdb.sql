@@ -17,85 +17,47 @@ SET autoinstall_known_extensions = false;
 SET TimeZone = 'UTC';
 SET preserve_insertion_order = false;
 
--- prepare 1/20: refuse a table that is not this flow's, and a flow that has lost a table;
--- _is_ours is NULL for one that does not exist
-SET VARIABLE scd2c_refusal = (
-  WITH "listed" AS (
+-- prepare 1/19: refuse a table that is not this flow's, and a flow that has lost a table
+SET VARIABLE scd2c_refusal = (SELECT error(COALESCE("__scd2c_message", 'refused')) FROM (
+  WITH "columns_found" AS (
     SELECT
-      'flow' AS "role",
-      TRUE AS "proves_ours"
+      COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_flow' THEN 1 END) AS "flow",
+      COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_ledger' THEN 1 END) AS "ledger",
+      COUNT(CASE WHEN LOWER("table_name") = 'people' THEN 1 END) AS "target",
+      COUNT(
+        CASE WHEN LOWER("table_name") = 'people' AND "column_name" = '__scd2c_batch' THEN 1 END
+      ) AS "target_mark",
+      COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_aux' THEN 1 END) AS "aux"
     FROM "information_schema"."columns"
-    WHERE (
-        table_catalog = current_database()
-        AND lower(table_schema) = lower(current_schema())
-        AND lower(table_name) = lower('people__scd2c_flow')
-      )
-    UNION ALL
-    SELECT
-      'ledger' AS "role",
-      TRUE AS "proves_ours"
-    FROM "information_schema"."columns"
-    WHERE (
-        table_catalog = current_database()
-        AND lower(table_schema) = lower(current_schema())
-        AND lower(table_name) = lower('people__scd2c_ledger')
-      )
-    UNION ALL
-    SELECT
-      'target' AS "role",
-      CAST("column_name" AS VARCHAR) = '__scd2c_batch' AS "proves_ours"
-    FROM "information_schema"."columns"
-    WHERE (
-        table_catalog = current_database()
-        AND lower(table_schema) = lower(current_schema())
-        AND lower(table_name) = lower('people')
-      )
-    UNION ALL
-    SELECT
-      'aux' AS "role",
-      TRUE AS "proves_ours"
-    FROM "information_schema"."columns"
-    WHERE (
-        table_catalog = current_database()
-        AND lower(table_schema) = lower(current_schema())
-        AND lower(table_name) = lower('people__scd2c_aux')
-      )
-  ),
-  "found" AS (
-    SELECT
-      MAX(CASE WHEN "role" = 'flow' THEN "proves_ours" END) AS "flow_is_ours",
-      MAX(CASE WHEN "role" = 'ledger' THEN "proves_ours" END) AS "ledger_is_ours",
-      MAX(CASE WHEN "role" = 'target' THEN "proves_ours" END) AS "target_is_ours",
-      MAX(CASE WHEN "role" = 'aux' THEN "proves_ours" END) AS "aux_is_ours"
-    FROM "listed"
+    WHERE (table_catalog = current_database() AND lower(table_schema) = lower(current_schema())
+      AND lower(table_name) IN (
+        'people__scd2c_flow',
+        'people__scd2c_ledger',
+        'people',
+        'people__scd2c_aux'
+      ))
   ),
   "problems" AS (
     SELECT
       CASE
-        WHEN NOT "target_is_ours"
-          OR ("target_is_ours" IS NOT NULL AND "flow_is_ours" IS NULL) THEN 'the table people exists and is not this flow''s'
-        WHEN "target_is_ours" IS NULL AND "ledger_is_ours" IS NOT NULL THEN 'the flow''s table people has been dropped'
-        WHEN "aux_is_ours" IS NULL AND "ledger_is_ours" IS NOT NULL THEN 'the flow''s table people__scd2c_aux has been dropped'
-      END AS "message"
-    FROM "found"
-  ),
-  "refusal" AS (
-    SELECT "message" AS "__scd2c_message"
-    FROM "problems"
-    WHERE "message" IS NOT NULL
-    LIMIT 1
+        WHEN "target" > 0 AND ("target_mark" = 0 OR "flow" = 0) THEN 'the table people exists and is not this flow''s'
+        WHEN "target" = 0 AND "ledger" > 0 THEN 'the flow''s table people has been dropped'
+        WHEN "aux" = 0 AND "ledger" > 0 THEN 'the flow''s table people__scd2c_aux has been dropped'
+      END AS "problem"
+    FROM "columns_found"
   )
   SELECT
-    CONCAT_WS(
-      '; ',
-      "__scd2c_message",
-      'choose another name; scd2c adopt takes over an existing history, and scd2c reset starts a flow again'
-    ) AS "message"
-  FROM "refusal"
-);
-SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
+    (
+      "problem"
+      || '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
+      'starts a flow again'
+    ) AS "__scd2c_message"
+  FROM "problems"
+  WHERE "problem" IS NOT NULL
+  LIMIT 1
+));
 
--- prepare 2/20: the flow's meaning, which later runs must share
+-- prepare 2/19: the flow's meaning, which later runs must share
 CREATE TABLE IF NOT EXISTS "people__scd2c_flow" (
   "format_version" BIGINT NOT NULL,
   "fingerprint" VARCHAR NOT NULL,
@@ -103,51 +65,41 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_flow" (
   "migration" VARCHAR
 );
 
--- prepare 3/20: see whether the flow is new
-SET VARIABLE scd2c_known = (
-  SELECT COUNT(*) AS "known"
-  FROM "people__scd2c_flow"
-);
-
--- prepare 4/20: if so, store its meaning
+-- prepare 3/19: if the flow is new, store its meaning
 INSERT INTO "people__scd2c_flow" ("format_version", "fingerprint", "meaning")
-WITH "meaning" AS (
-  SELECT
-    2 AS "format_version",
-    'bd1f162b8d97b72d5589338b20092fac028c39bb8005ce3427e1f0b44161185d' AS "fingerprint",
-    '{"target":{"name":"people"},"scd":1,"columns":[{"name":"id","type":"bigint","stored":true},{"name":"name","type":"text","stored":true},{"name":"seq","type":"bigint","stored":true}],"keys":["id"],"sequence_by":[{"text":"\"seq\""}],"output":{}}' AS "meaning"
+WITH "known" AS (
+  SELECT COUNT(*) AS "meanings"
+  FROM "people__scd2c_flow"
 )
 SELECT
-  "format_version",
-  "fingerprint",
-  "meaning"
-FROM "meaning"
-WHERE getvariable('scd2c_known') = 0;
+  2 AS "format_version",
+  'bd1f162b8d97b72d5589338b20092fac028c39bb8005ce3427e1f0b44161185d' AS "fingerprint",
+  '{"target":{"name":"people"},"scd":1,"columns":[{"name":"id","type":"bigint",'
+  '"stored":true},{"name":"name","type":"text","stored":true},{"name":"seq",'
+  '"type":"bigint","stored":true}],"keys":["id"],"sequence_by":[{"text":"\"seq\""}],'
+  '"output":{}}' AS "meaning"
+FROM "known"
+WHERE "meanings" = 0;
 
--- prepare 5/20: refuse a flow whose stored meaning is another
-SET VARIABLE scd2c_refusal = (
-  WITH "refusal" AS (
-    SELECT
-      'the stored meaning of people is not the one that this SQL was compiled for' AS "__scd2c_message"
-    FROM "people__scd2c_flow"
-    WHERE "format_version" > 2
-      OR "fingerprint" <> 'bd1f162b8d97b72d5589338b20092fac028c39bb8005ce3427e1f0b44161185d'
-      OR "migration" IS NOT NULL
-    LIMIT 1
-  )
+-- prepare 4/19: refuse a flow whose stored meaning is another
+SET VARIABLE scd2c_refusal = (SELECT error(COALESCE("__scd2c_message", 'refused')) FROM (
   SELECT
-    CONCAT_WS('; ', "__scd2c_message", 'run scd2c migrate, then compile again with --db') AS "message"
-  FROM "refusal"
-);
-SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
+    'the stored meaning of people is not the one that this SQL was compiled for; run '
+    'scd2c migrate, then compile again with --db' AS "__scd2c_message"
+  FROM "people__scd2c_flow"
+  WHERE "migration" IS NOT NULL
+    OR "format_version" > 2
+    OR "fingerprint" <> 'bd1f162b8d97b72d5589338b20092fac028c39bb8005ce3427e1f0b44161185d'
+  LIMIT 1
+));
 
--- prepare 6/20: upgrade a flow of an earlier format
+-- prepare 5/19: upgrade a flow of an earlier format
 UPDATE "people__scd2c_flow" AS t
 SET
   "format_version" = 2
 WHERE t."format_version" < 2;
 
--- prepare 7/20: each key's current row
+-- prepare 6/19: each key's current row
 CREATE TABLE IF NOT EXISTS "people" (
   "id" BIGINT NOT NULL,
   "name" VARCHAR,
@@ -156,7 +108,7 @@ CREATE TABLE IF NOT EXISTS "people" (
   "__scd2c_batch" BIGINT NOT NULL
 );
 
--- prepare 8/20: the events that the target does not show: no-op upserts and tombstones
+-- prepare 7/19: the events that the target does not show: no-op upserts and tombstones
 CREATE TABLE IF NOT EXISTS "people__scd2c_aux" (
   "id" BIGINT NOT NULL,
   "__scd2c_seq" BIGINT NOT NULL,
@@ -166,7 +118,7 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_aux" (
   "__scd2c_batch" BIGINT NOT NULL
 );
 
--- prepare 9/20: one row for each batch applied
+-- prepare 8/19: one row for each batch applied
 CREATE TABLE IF NOT EXISTS "people__scd2c_ledger" (
   "batch" BIGINT NOT NULL,
   "batch_id" VARCHAR NOT NULL,
@@ -191,32 +143,23 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_ledger" (
   UNIQUE ("batch_id")
 );
 
--- prepare 10/20: refuse a source column that the flow does not know
-SET VARIABLE scd2c_refusal = (
-  WITH "refusal" AS (
-    SELECT
-      (
-        'table changes has the unknown column "'
-        || CAST("column_name" AS VARCHAR)
-        || '"'
-      ) AS "__scd2c_message"
-    FROM "information_schema"."columns"
-    WHERE (
-        table_catalog = current_database()
-        AND lower(table_schema) = lower(current_schema())
-        AND lower(table_name) = lower('changes')
-      )
-      AND NOT (LOWER(CAST("column_name" AS VARCHAR)) IN ('id', 'name', 'seq'))
-    ORDER BY CAST("column_name" AS VARCHAR)
-    LIMIT 1
-  )
+-- prepare 9/19: refuse a source column that the flow does not know
+SET VARIABLE scd2c_refusal = (SELECT error(COALESCE("__scd2c_message", 'refused')) FROM (
   SELECT
-    CONCAT_WS('; ', "__scd2c_message", 'add it to columns, or set on_new_column: ignore') AS "message"
-  FROM "refusal"
-);
-SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
+    (
+      'table changes has the unknown column "'
+      || CAST("column_name" AS VARCHAR)
+      || '"; add it to columns, or set on_new_column: ignore'
+    ) AS "__scd2c_message"
+  FROM "information_schema"."columns"
+  WHERE (table_catalog = current_database() AND lower(table_schema) = lower(current_schema())
+    AND lower(table_name) IN ('changes'))
+    AND NOT (LOWER(CAST("column_name" AS VARCHAR)) IN ('id', 'name', 'seq'))
+  ORDER BY CAST("column_name" AS VARCHAR)
+  LIMIT 1
+));
 
--- prepare 11/20: a work table for the batch as it came
+-- prepare 10/19: a work table for the batch as it came
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_input" (
   "_arrival" BIGINT NOT NULL,
   "_problem" VARCHAR,
@@ -227,7 +170,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_input" (
   "seq" BIGINT
 );
 
--- prepare 12/20: a work table for the batch's events, and the stored ones that they can
+-- prepare 11/19: a work table for the batch's events, and the stored ones that they can
 -- affect
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_events" (
   "id" BIGINT NOT NULL,
@@ -239,20 +182,20 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_events" (
   "seq" BIGINT
 );
 
--- prepare 13/20: a work table for how far back each touched key must be read
+-- prepare 12/19: a work table for how far back each touched key must be read
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_reach" (
   "id" BIGINT NOT NULL,
   "_anchor" BIGINT,
   "_anchor_open" BOOLEAN NOT NULL
 );
 
--- prepare 14/20: a work table for the keys and sequences that several events share
+-- prepare 13/19: a work table for the keys and sequences that several events share
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_ties" (
   "id" BIGINT NOT NULL,
   "_seq" BIGINT NOT NULL
 );
 
--- prepare 15/20: a work table for the events that give way to another
+-- prepare 14/19: a work table for the events that give way to another
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_losers" (
   "id" BIGINT NOT NULL,
   "_seq" BIGINT NOT NULL,
@@ -266,7 +209,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_losers" (
   "_rival" BIGINT
 );
 
--- prepare 16/20: a work table for the events that must be written or removed
+-- prepare 15/19: a work table for the events that must be written or removed
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" (
   "id" BIGINT NOT NULL,
   "_seq" BIGINT NOT NULL,
@@ -279,20 +222,20 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" (
   "_replaced" BOOLEAN NOT NULL
 );
 
--- prepare 17/20: a work table for each key's latest stored event, where a new one may be
+-- prepare 16/19: a work table for each key's latest stored event, where a new one may be
 -- earlier
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_newest" (
   "id" BIGINT NOT NULL,
   "_seq" BIGINT NOT NULL
 );
 
--- prepare 18/20: the batch's id
+-- prepare 17/19: the batch's id
 SET VARIABLE scd2c_batch_id = CAST(uuid() AS VARCHAR);
 
--- prepare 19/20: the digest of its content, if it has one
+-- prepare 18/19: the digest of its content, if it has one
 SET VARIABLE scd2c_content = CAST(NULL AS VARCHAR);
 
--- prepare 20/20: where it comes from
+-- prepare 19/19: where it comes from
 SET VARIABLE scd2c_source = 'table changes';
 
 -- read 1/1: read all of changes, noting each value that does not fit its type
@@ -392,48 +335,38 @@ SELECT
   getvariable('scd2c_source') AS "source";
 
 -- reconcile 1/9: refuse the batch if a row is bad
-SET VARIABLE scd2c_refusal = (
-  WITH "refusal" AS (
-    SELECT
-      (
-        'table changes: '
-        || CASE
-          WHEN "_problem" IS NOT NULL THEN "_problem"
-          WHEN "id" IS NULL THEN 'the key column "id" is NULL'
-          WHEN "seq" IS NULL THEN 'the sequence column "seq" is NULL'
-        END
-        || ', in the row '
-        || SUBSTRING(
-          COALESCE(
-            "_record",
-            CONCAT_WS(
-              ', ',
-              ('id = ' || COALESCE(CAST("id" AS VARCHAR), 'NULL')),
-              ('name = ' || COALESCE(('"' || "name" || '"'), 'NULL')),
-              ('seq = ' || COALESCE(CAST("seq" AS VARCHAR), 'NULL'))
-            )
-          ),
-          1,
-          400
-        )
-      ) AS "__scd2c_message",
-      "_arrival" AS "__scd2c_row"
-    FROM "__scd2c_input"
-    WHERE "_problem" IS NOT NULL
-      OR "id" IS NULL
-      OR "seq" IS NULL
-    ORDER BY "_arrival"
-    LIMIT 1
-  )
+SET VARIABLE scd2c_refusal = (SELECT error(COALESCE("__scd2c_message", 'refused')) FROM (
   SELECT
-    CONCAT_WS(
-      '; ',
-      "__scd2c_message",
-      'correct the row or the spec, or set on_bad_row: quarantine to apply the other rows'
-    ) AS "message"
-  FROM "refusal"
-);
-SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
+    (
+      'table changes: '
+      || CASE
+        WHEN "_problem" IS NOT NULL THEN "_problem"
+        WHEN "id" IS NULL THEN 'the key column "id" is NULL'
+        WHEN "seq" IS NULL THEN 'the sequence column "seq" is NULL'
+      END
+      || ', in the row '
+      || SUBSTRING(
+        COALESCE(
+          "_record",
+          CONCAT_WS(
+            ', ',
+            ('id = ' || COALESCE(CAST("id" AS VARCHAR), 'NULL')),
+            ('name = ' || COALESCE(('"' || "name" || '"'), 'NULL')),
+            ('seq = ' || COALESCE(CAST("seq" AS VARCHAR), 'NULL'))
+          )
+        ),
+        1,
+        400
+      )
+      || '; correct the row or the spec, or set on_bad_row: quarantine to apply the other rows'
+    ) AS "__scd2c_message"
+  FROM "__scd2c_input"
+  WHERE "_problem" IS NOT NULL
+    OR "id" IS NULL
+    OR "seq" IS NULL
+  ORDER BY "_arrival"
+  LIMIT 1
+));
 
 -- reconcile 2/9: take the batch's upserts
 INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "name", "seq")
@@ -569,7 +502,7 @@ WHERE t."id" = s."id"
 
 -- reconcile 9/9: refuse the batch if two upserts of a tie differ, unless later events
 -- supersede them
-SET VARIABLE scd2c_refusal = (
+SET VARIABLE scd2c_refusal = (SELECT error(COALESCE("__scd2c_message", 'refused')) FROM (
   WITH "conflicts" AS (
     SELECT
       l."id",
@@ -585,37 +518,27 @@ SET VARIABLE scd2c_refusal = (
       AND e."_seq" >= l."_seq"
     WHERE l."_fate" = 'conflict'
     GROUP BY l."id", l."_seq", l."_origin", l."_arrival"
-  ),
-  "refusal" AS (
-    SELECT
-      (
-        'two upserts for id = '
-        || COALESCE(CAST("id" AS VARCHAR), 'NULL')
-        || ' at seq = '
-        || COALESCE(CAST("_seq" AS VARCHAR), 'NULL')
-        || ' differ in '
-        || "_differences"
-        || CASE
-          WHEN "_origin" <> 'new' OR "_rival" IS NULL THEN ' (one came in an earlier batch)'
-          ELSE ''
-        END
-      ) AS "__scd2c_message",
-      "_rival" AS "__scd2c_row",
-      CASE WHEN "_origin" = 'new' THEN "_arrival" END AS "__scd2c_other_row"
-    FROM "conflicts"
-    WHERE "_shows"
-    ORDER BY "id", "_seq", "_origin", "_arrival"
-    LIMIT 1
   )
   SELECT
-    CONCAT_WS(
-      '; ',
-      "__scd2c_message",
-      'add a column that orders them to sequence_by, or set on_tie: last to let the later arrival win'
-    ) AS "message"
-  FROM "refusal"
-);
-SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
+    (
+      'two upserts for id = '
+      || COALESCE(CAST("id" AS VARCHAR), 'NULL')
+      || ' at seq = '
+      || COALESCE(CAST("_seq" AS VARCHAR), 'NULL')
+      || ' differ in '
+      || "_differences"
+      || CASE
+        WHEN "_origin" <> 'new' OR "_rival" IS NULL THEN ' (one came in an earlier batch)'
+        ELSE ''
+      END
+      || '; add a column that orders them to sequence_by, or set on_tie: last to let the '
+      'later arrival win'
+    ) AS "__scd2c_message"
+  FROM "conflicts"
+  WHERE "_shows"
+  ORDER BY "id", "_seq", "_origin", "_arrival"
+  LIMIT 1
+));
 
 -- tag 1/2: send each key's latest event to the target, or to aux if it is a delete; keep
 -- only what changes

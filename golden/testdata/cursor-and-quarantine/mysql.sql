@@ -24,80 +24,59 @@ SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED;
 SET SESSION max_sort_length = 16384, sort_buffer_size = 33554432;
 SET SESSION completion_type = 0, tmp_table_size = 268435456;
 
+-- to refuse, a step puts its message here, prints it, and breaks a constraint
+DROP TEMPORARY TABLE IF EXISTS `__scd2c_refusal`;
+CREATE TEMPORARY TABLE `__scd2c_refusal` (`message` LONGTEXT CHARACTER SET utf8mb4,
+  `refused` BOOLEAN NOT NULL DEFAULT FALSE PRIMARY KEY, CONSTRAINT `scd2c_refused` CHECK (NOT `refused`));
+
 -- one writer at a time
-SET @scd2c_refusal = CASE
-  WHEN GET_LOCK(SHA2(LOWER(CONCAT('scd2c ', DATABASE(), '.people')), 224), 60) = 1 THEN NULL
-  ELSE 'another process is writing to this flow; try again when it has finished'
-END;
-SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
--- which fails, as it should, if there is a refusal
-SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
+INSERT INTO `__scd2c_refusal` (`message`)
+SELECT 'another process is writing to this flow; try again when it has finished' AS `message`
+FROM (SELECT GET_LOCK(SHA2(LOWER(CONCAT('scd2c ', DATABASE(), '.people')), 224), 60) = 1 AS ok) AS attempt
+WHERE ok IS NOT TRUE;
+SELECT `message` FROM `__scd2c_refusal`; UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 
--- prepare 1/23: refuse a table that is not this flow's, and a flow that has lost a table;
--- _is_ours is NULL for one that does not exist
-SET @scd2c_refusal = (
-  WITH `listed` AS (
-    SELECT
-      'flow' AS `role`,
-      TRUE AS `proves_ours`
-    FROM `information_schema`.`columns`
-    WHERE (table_schema = DATABASE() AND table_name = 'people__scd2c_flow')
-    UNION ALL
-    SELECT
-      'ledger' AS `role`,
-      TRUE AS `proves_ours`
-    FROM `information_schema`.`columns`
-    WHERE (table_schema = DATABASE() AND table_name = 'people__scd2c_ledger')
-    UNION ALL
-    SELECT
-      'target' AS `role`,
-      CAST(`column_name` AS CHAR) = '__scd2c_batch' AS `proves_ours`
-    FROM `information_schema`.`columns`
-    WHERE (table_schema = DATABASE() AND table_name = 'people')
-    UNION ALL
-    SELECT
-      'aux' AS `role`,
-      TRUE AS `proves_ours`
-    FROM `information_schema`.`columns`
-    WHERE (table_schema = DATABASE() AND table_name = 'people__scd2c_aux')
-  ),
-  `found` AS (
-    SELECT
-      MAX(CASE WHEN `role` = 'flow' THEN `proves_ours` END) AS `flow_is_ours`,
-      MAX(CASE WHEN `role` = 'ledger' THEN `proves_ours` END) AS `ledger_is_ours`,
-      MAX(CASE WHEN `role` = 'target' THEN `proves_ours` END) AS `target_is_ours`,
-      MAX(CASE WHEN `role` = 'aux' THEN `proves_ours` END) AS `aux_is_ours`
-    FROM `listed`
-  ),
-  `problems` AS (
-    SELECT
-      CASE
-        WHEN NOT `target_is_ours`
-          OR (`target_is_ours` IS NOT NULL AND `flow_is_ours` IS NULL) THEN 'the table people exists and is not this flow''s'
-        WHEN `target_is_ours` IS NULL AND `ledger_is_ours` IS NOT NULL THEN 'the flow''s table people has been dropped'
-        WHEN `aux_is_ours` IS NULL AND `ledger_is_ours` IS NOT NULL THEN 'the flow''s table people__scd2c_aux has been dropped'
-      END AS `message`
-    FROM `found`
-  ),
-  `refusal` AS (
-    SELECT `message` AS `__scd2c_message`
-    FROM `problems`
-    WHERE `message` IS NOT NULL
-    LIMIT 1
-  )
+-- prepare 1/22: refuse a table that is not this flow's, and a flow that has lost a table
+INSERT INTO `__scd2c_refusal` (`message`)
+WITH `columns_found` AS (
   SELECT
-    CONCAT_WS(
-      '; ',
-      `__scd2c_message`,
-      'choose another name; scd2c adopt takes over an existing history, and scd2c reset starts a flow again'
-    ) AS `message`
-  FROM `refusal`
-);
-SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
--- which fails, as it should, if there is a refusal
-SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
+    COUNT(CASE WHEN LOWER(`table_name`) = 'people__scd2c_flow' THEN 1 END) AS `flow`,
+    COUNT(CASE WHEN LOWER(`table_name`) = 'people__scd2c_ledger' THEN 1 END) AS `ledger`,
+    COUNT(CASE WHEN LOWER(`table_name`) = 'people' THEN 1 END) AS `target`,
+    COUNT(
+      CASE WHEN LOWER(`table_name`) = 'people' AND `column_name` = '__scd2c_batch' THEN 1 END
+    ) AS `target_mark`,
+    COUNT(CASE WHEN LOWER(`table_name`) = 'people__scd2c_aux' THEN 1 END) AS `aux`
+  FROM `information_schema`.`columns`
+  WHERE (table_schema = DATABASE()
+    AND table_name IN (
+      'people__scd2c_flow',
+      'people__scd2c_ledger',
+      'people',
+      'people__scd2c_aux'
+    ))
+),
+`problems` AS (
+  SELECT
+    CASE
+      WHEN `target` > 0 AND (`target_mark` = 0 OR `flow` = 0) THEN 'the table people exists and is not this flow''s'
+      WHEN `target` = 0 AND `ledger` > 0 THEN 'the flow''s table people has been dropped'
+      WHEN `aux` = 0 AND `ledger` > 0 THEN 'the flow''s table people__scd2c_aux has been dropped'
+    END AS `problem`
+  FROM `columns_found`
+)
+SELECT
+  CONCAT(
+    `problem`,
+    '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
+    'starts a flow again'
+  ) AS `__scd2c_message`
+FROM `problems`
+WHERE `problem` IS NOT NULL
+LIMIT 1;
+SELECT `message` FROM `__scd2c_refusal`; UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 
--- prepare 2/23: the flow's meaning, which later runs must share
+-- prepare 2/22: the flow's meaning, which later runs must share
 CREATE TABLE IF NOT EXISTS `people__scd2c_flow` (
   `format_version` BIGINT NOT NULL,
   `fingerprint` VARCHAR(64) NOT NULL,
@@ -106,53 +85,41 @@ CREATE TABLE IF NOT EXISTS `people__scd2c_flow` (
   PRIMARY KEY (`format_version`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 3/23: see whether the flow is new
-SET @scd2c_known = (
-  SELECT COUNT(*) AS `known`
-  FROM `people__scd2c_flow`
-);
-
--- prepare 4/23: if so, store its meaning
+-- prepare 3/22: if the flow is new, store its meaning
 INSERT INTO `people__scd2c_flow` (`format_version`, `fingerprint`, `meaning`)
-WITH `meaning` AS (
-  SELECT
-    2 AS `format_version`,
-    'f0e2d442b503a9c62270b7ebdb841c20266bdea051122f0f0fc796dbe4169a40' AS `fingerprint`,
-    _utf8mb4 X'7b22746172676574223a7b226e616d65223a2270656f706c65227d2c22736364223a322c22636f6c756d6e73223a5b7b226e616d65223a226964222c2274797065223a22626967696e74222c2273746f726564223a747275657d2c7b226e616d65223a226e616d65222c2274797065223a2274657874222c2273746f726564223a747275652c22747261636b6564223a747275657d2c7b226e616d65223a22736571222c2274797065223a22626967696e74222c2273746f726564223a747275657d5d2c226b657973223a5b226964225d2c2273657175656e63655f6279223a5b7b2274657874223a225c227365715c22227d5d2c226f7574707574223a7b227374617274223a225f5f53544152545f4154222c22656e64223a225f5f454e445f4154227d7d' COLLATE utf8mb4_0900_bin AS `meaning`
+WITH `known` AS (
+  SELECT COUNT(*) AS `meanings`
+  FROM `people__scd2c_flow`
 )
 SELECT
-  `format_version`,
-  `fingerprint`,
-  `meaning`
-FROM `meaning`
-WHERE @scd2c_known = 0;
+  2 AS `format_version`,
+  'f0e2d442b503a9c62270b7ebdb841c20266bdea051122f0f0fc796dbe4169a40' AS `fingerprint`,
+  '{"target":{"name":"people"},"scd":2,"columns":[{"name":"id","type":"bigint",'
+  '"stored":true},{"name":"name","type":"text","stored":true,"tracked":true},'
+  '{"name":"seq","type":"bigint","stored":true}],"keys":["id"],"sequence_by":[{"text":"'
+  '\\"seq\\""}],"output":{"start":"__START_AT","end":"__END_AT"}}' AS `meaning`
+FROM `known`
+WHERE `meanings` = 0;
 
--- prepare 5/23: refuse a flow whose stored meaning is another
-SET @scd2c_refusal = (
-  WITH `refusal` AS (
-    SELECT
-      'the stored meaning of people is not the one that this SQL was compiled for' AS `__scd2c_message`
-    FROM `people__scd2c_flow`
-    WHERE `format_version` > 2
-      OR `fingerprint` <> 'f0e2d442b503a9c62270b7ebdb841c20266bdea051122f0f0fc796dbe4169a40'
-      OR `migration` IS NOT NULL
-    LIMIT 1
-  )
-  SELECT
-    CONCAT_WS('; ', `__scd2c_message`, 'run scd2c migrate, then compile again with --db') AS `message`
-  FROM `refusal`
-);
-SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
--- which fails, as it should, if there is a refusal
-SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
+-- prepare 4/22: refuse a flow whose stored meaning is another
+INSERT INTO `__scd2c_refusal` (`message`)
+SELECT
+  'the stored meaning of people is not the one that this SQL was compiled for; run '
+  'scd2c migrate, then compile again with --db' AS `__scd2c_message`
+FROM `people__scd2c_flow`
+WHERE `migration` IS NOT NULL
+  OR `format_version` > 2
+  OR `fingerprint` <> 'f0e2d442b503a9c62270b7ebdb841c20266bdea051122f0f0fc796dbe4169a40'
+LIMIT 1;
+SELECT `message` FROM `__scd2c_refusal`; UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 
--- prepare 6/23: upgrade a flow of an earlier format
+-- prepare 5/22: upgrade a flow of an earlier format
 UPDATE `people__scd2c_flow` AS t
 SET
   t.`format_version` = 2
 WHERE t.`format_version` < 2;
 
--- prepare 7/23: one row for each version
+-- prepare 6/22: one row for each version
 CREATE TABLE IF NOT EXISTS `people` (
   `id` BIGINT NOT NULL,
   `name` LONGTEXT,
@@ -164,7 +131,7 @@ CREATE TABLE IF NOT EXISTS `people` (
   PRIMARY KEY (`id`, `__START_AT`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 8/23: the events that the target does not show: no-op upserts and tombstones
+-- prepare 7/22: the events that the target does not show: no-op upserts and tombstones
 CREATE TABLE IF NOT EXISTS `people__scd2c_aux` (
   `id` BIGINT NOT NULL,
   `__scd2c_seq` BIGINT NOT NULL,
@@ -175,7 +142,7 @@ CREATE TABLE IF NOT EXISTS `people__scd2c_aux` (
   PRIMARY KEY (`id`, `__scd2c_seq`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 9/23: digests of the source rows that the cursor may read again
+-- prepare 8/22: digests of the source rows that the cursor may read again
 CREATE TABLE IF NOT EXISTS `people__scd2c_seen` (
   `digest` VARCHAR(64) NOT NULL,
   `seen_at_micros` BIGINT NOT NULL,
@@ -184,7 +151,7 @@ CREATE TABLE IF NOT EXISTS `people__scd2c_seen` (
   PRIMARY KEY (`digest`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 10/23: the bad rows that batches left out
+-- prepare 9/22: the bad rows that batches left out
 CREATE TABLE IF NOT EXISTS `people__scd2c_quarantine` (
   `batch` BIGINT NOT NULL,
   `arrival` BIGINT NOT NULL,
@@ -195,14 +162,14 @@ CREATE TABLE IF NOT EXISTS `people__scd2c_quarantine` (
   PRIMARY KEY (`batch`, `arrival`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 11/23: how far each source has been read
+-- prepare 10/22: how far each source has been read
 CREATE TABLE IF NOT EXISTS `people__scd2c_positions` (
   `source` VARCHAR(64) NOT NULL,
   `position` LONGTEXT NOT NULL,
   PRIMARY KEY (`source`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 12/23: one row for each batch applied
+-- prepare 11/22: one row for each batch applied
 CREATE TABLE IF NOT EXISTS `people__scd2c_ledger` (
   `batch` BIGINT NOT NULL,
   `batch_id` VARCHAR(255) NOT NULL,
@@ -227,26 +194,22 @@ CREATE TABLE IF NOT EXISTS `people__scd2c_ledger` (
   UNIQUE (`batch_id`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 13/23: refuse a source column that the flow does not know
-SET @scd2c_refusal = (
-  WITH `refusal` AS (
-    SELECT
-      CONCAT('table changes has the unknown column "', CAST(`column_name` AS CHAR), '"') AS `__scd2c_message`
-    FROM `information_schema`.`columns`
-    WHERE (table_schema = DATABASE() AND table_name = 'changes')
-      AND NOT (LOWER(CAST(`column_name` AS CHAR)) IN ('id', 'name', 'seq'))
-    ORDER BY CAST(`column_name` AS CHAR)
-    LIMIT 1
-  )
-  SELECT
-    CONCAT_WS('; ', `__scd2c_message`, 'add it to columns, or set on_new_column: ignore') AS `message`
-  FROM `refusal`
-);
-SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
--- which fails, as it should, if there is a refusal
-SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
+-- prepare 12/22: refuse a source column that the flow does not know
+INSERT INTO `__scd2c_refusal` (`message`)
+SELECT
+  CONCAT(
+    'table changes has the unknown column "',
+    CAST(`column_name` AS CHAR),
+    '"; add it to columns, or set on_new_column: ignore'
+  ) AS `__scd2c_message`
+FROM `information_schema`.`columns`
+WHERE (table_schema = DATABASE() AND table_name = 'changes')
+  AND NOT (LOWER(CAST(`column_name` AS CHAR)) IN ('id', 'name', 'seq'))
+ORDER BY CAST(`column_name` AS CHAR)
+LIMIT 1;
+SELECT `message` FROM `__scd2c_refusal`; UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 
--- prepare 14/23: a work table for the batch as it came
+-- prepare 13/22: a work table for the batch as it came
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_input`;
 CREATE TEMPORARY TABLE `__scd2c_input` (
   `_arrival` BIGINT NOT NULL,
@@ -260,7 +223,7 @@ CREATE TEMPORARY TABLE `__scd2c_input` (
   PRIMARY KEY (`_arrival`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 15/23: a work table for the batch's events, and the stored ones that they can
+-- prepare 14/22: a work table for the batch's events, and the stored ones that they can
 -- affect
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_events`;
 CREATE TEMPORARY TABLE `__scd2c_events` (
@@ -276,7 +239,7 @@ CREATE TEMPORARY TABLE `__scd2c_events` (
   PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 16/23: a work table for how far back each touched key must be read
+-- prepare 15/22: a work table for how far back each touched key must be read
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_reach`;
 CREATE TEMPORARY TABLE `__scd2c_reach` (
   `id` BIGINT NOT NULL,
@@ -285,7 +248,7 @@ CREATE TEMPORARY TABLE `__scd2c_reach` (
   PRIMARY KEY (`id`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 17/23: a work table for the keys and sequences that several events share
+-- prepare 16/22: a work table for the keys and sequences that several events share
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_ties`;
 CREATE TEMPORARY TABLE `__scd2c_ties` (
   `id` BIGINT NOT NULL,
@@ -293,7 +256,7 @@ CREATE TEMPORARY TABLE `__scd2c_ties` (
   PRIMARY KEY (`id`, `_seq`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 18/23: a work table for the events that give way to another
+-- prepare 17/22: a work table for the events that give way to another
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_losers`;
 CREATE TEMPORARY TABLE `__scd2c_losers` (
   `id` BIGINT NOT NULL,
@@ -311,7 +274,7 @@ CREATE TEMPORARY TABLE `__scd2c_losers` (
   PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 19/23: a work table for the events that must be written or removed
+-- prepare 18/22: a work table for the events that must be written or removed
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_tagged`;
 CREATE TEMPORARY TABLE `__scd2c_tagged` (
   `id` BIGINT NOT NULL,
@@ -330,7 +293,7 @@ CREATE TEMPORARY TABLE `__scd2c_tagged` (
   PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 20/23: a work table for each key's latest stored event, where a new one may be
+-- prepare 19/22: a work table for each key's latest stored event, where a new one may be
 -- earlier
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_newest`;
 CREATE TEMPORARY TABLE `__scd2c_newest` (
@@ -339,13 +302,13 @@ CREATE TEMPORARY TABLE `__scd2c_newest` (
   PRIMARY KEY (`id`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 21/23: the batch's id
+-- prepare 20/22: the batch's id
 SET @scd2c_batch_id = CAST(UUID() AS CHAR);
 
--- prepare 22/23: the digest of its content, if it has one
+-- prepare 21/22: the digest of its content, if it has one
 SET @scd2c_content = NULL;
 
--- prepare 23/23: where it comes from
+-- prepare 22/22: where it comes from
 SET @scd2c_source = 'table changes';
 
 -- read 1/3: note when this read begins
@@ -423,8 +386,10 @@ WITH `source_rows` AS (
     `_text_1`,
     CASE
       WHEN IF(
-          `_text_1` REGEXP '^([+-]?[0-9]{1,30}([.]0*)?)$' AND `_text_1` NOT REGEXP '[^ -~]',
-          CAST(`_text_1` AS DECIMAL(38,0)) BETWEEN -9223372036854775808 AND 9223372036854775807,
+          `_text_1` REGEXP '^([+-]?[0-9]{1,30}([.]0*)?)$'
+          AND `_text_1` NOT REGEXP '[^ -~]',
+          CAST(`_text_1` AS DECIMAL(38,0))
+          BETWEEN -9223372036854775808 AND 9223372036854775807,
           FALSE
         ) THEN CAST(`_text_1` AS DECIMAL(19,0))
     END AS `id`,
@@ -433,8 +398,10 @@ WITH `source_rows` AS (
     `_text_3`,
     CASE
       WHEN IF(
-          `_text_3` REGEXP '^([+-]?[0-9]{1,30}([.]0*)?)$' AND `_text_3` NOT REGEXP '[^ -~]',
-          CAST(`_text_3` AS DECIMAL(38,0)) BETWEEN -9223372036854775808 AND 9223372036854775807,
+          `_text_3` REGEXP '^([+-]?[0-9]{1,30}([.]0*)?)$'
+          AND `_text_3` NOT REGEXP '[^ -~]',
+          CAST(`_text_3` AS DECIMAL(38,0))
+          BETWEEN -9223372036854775808 AND 9223372036854775807,
           FALSE
         ) THEN CAST(`_text_3` AS DECIMAL(19,0))
     END AS `seq`,
@@ -684,39 +651,27 @@ WHERE t.`id` = s.`id`
   AND t.`_arrival` = s.`_arrival`;
 
 -- reconcile 9/9: refuse the batch if two upserts of a tie differ
-SET @scd2c_refusal = (
-  WITH `refusal` AS (
-    SELECT
-      CONCAT(
-        'two upserts for id = ',
-        COALESCE(CAST(`id` AS CHAR), 'NULL'),
-        ' at seq = ',
-        COALESCE(CAST(`_seq` AS CHAR), 'NULL'),
-        ' differ in ',
-        `_differences`,
-        CASE
-          WHEN `_origin` <> 'new' OR `_rival` IS NULL THEN ' (one came in an earlier batch)'
-          ELSE ''
-        END
-      ) AS `__scd2c_message`,
-      `_rival` AS `__scd2c_row`,
-      CASE WHEN `_origin` = 'new' THEN `_arrival` END AS `__scd2c_other_row`
-    FROM `__scd2c_losers`
-    WHERE `_fate` = 'conflict'
-    ORDER BY `id`, `_seq`, `_origin`, `_arrival`
-    LIMIT 1
-  )
-  SELECT
-    CONCAT_WS(
-      '; ',
-      `__scd2c_message`,
-      'add a column that orders them to sequence_by, or set on_tie: last to let the later arrival win'
-    ) AS `message`
-  FROM `refusal`
-);
-SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
--- which fails, as it should, if there is a refusal
-SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
+INSERT INTO `__scd2c_refusal` (`message`)
+SELECT
+  CONCAT(
+    'two upserts for id = ',
+    COALESCE(CAST(`id` AS CHAR), 'NULL'),
+    ' at seq = ',
+    COALESCE(CAST(`_seq` AS CHAR), 'NULL'),
+    ' differ in ',
+    `_differences`,
+    CASE
+      WHEN `_origin` <> 'new' OR `_rival` IS NULL THEN ' (one came in an earlier batch)'
+      ELSE ''
+    END,
+    '; add a column that orders them to sequence_by, or set on_tie: last to let the '
+    'later arrival win'
+  ) AS `__scd2c_message`
+FROM `__scd2c_losers`
+WHERE `_fate` = 'conflict'
+ORDER BY `id`, `_seq`, `_origin`, `_arrival`
+LIMIT 1;
+SELECT `message` FROM `__scd2c_refusal`; UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 
 -- tag 1/2: form runs; send the last event of each to the target with its interval, and all
 -- others to aux; keep only what changes

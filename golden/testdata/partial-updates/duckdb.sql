@@ -21,85 +21,47 @@ SET autoinstall_known_extensions = false;
 SET TimeZone = 'UTC';
 SET preserve_insertion_order = false;
 
--- prepare 1/21: refuse a table that is not this flow's, and a flow that has lost a table;
--- _is_ours is NULL for one that does not exist
-SET VARIABLE scd2c_refusal = (
-  WITH "listed" AS (
+-- prepare 1/20: refuse a table that is not this flow's, and a flow that has lost a table
+SET VARIABLE scd2c_refusal = (SELECT error(COALESCE("__scd2c_message", 'refused')) FROM (
+  WITH "columns_found" AS (
     SELECT
-      'flow' AS "role",
-      TRUE AS "proves_ours"
+      COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_flow' THEN 1 END) AS "flow",
+      COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_ledger' THEN 1 END) AS "ledger",
+      COUNT(CASE WHEN LOWER("table_name") = 'people' THEN 1 END) AS "target",
+      COUNT(
+        CASE WHEN LOWER("table_name") = 'people' AND "column_name" = '__scd2c_batch' THEN 1 END
+      ) AS "target_mark",
+      COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_aux' THEN 1 END) AS "aux"
     FROM "information_schema"."columns"
-    WHERE (
-        table_catalog = current_database()
-        AND lower(table_schema) = lower(current_schema())
-        AND lower(table_name) = lower('people__scd2c_flow')
-      )
-    UNION ALL
-    SELECT
-      'ledger' AS "role",
-      TRUE AS "proves_ours"
-    FROM "information_schema"."columns"
-    WHERE (
-        table_catalog = current_database()
-        AND lower(table_schema) = lower(current_schema())
-        AND lower(table_name) = lower('people__scd2c_ledger')
-      )
-    UNION ALL
-    SELECT
-      'target' AS "role",
-      CAST("column_name" AS VARCHAR) = '__scd2c_batch' AS "proves_ours"
-    FROM "information_schema"."columns"
-    WHERE (
-        table_catalog = current_database()
-        AND lower(table_schema) = lower(current_schema())
-        AND lower(table_name) = lower('people')
-      )
-    UNION ALL
-    SELECT
-      'aux' AS "role",
-      TRUE AS "proves_ours"
-    FROM "information_schema"."columns"
-    WHERE (
-        table_catalog = current_database()
-        AND lower(table_schema) = lower(current_schema())
-        AND lower(table_name) = lower('people__scd2c_aux')
-      )
-  ),
-  "found" AS (
-    SELECT
-      MAX(CASE WHEN "role" = 'flow' THEN "proves_ours" END) AS "flow_is_ours",
-      MAX(CASE WHEN "role" = 'ledger' THEN "proves_ours" END) AS "ledger_is_ours",
-      MAX(CASE WHEN "role" = 'target' THEN "proves_ours" END) AS "target_is_ours",
-      MAX(CASE WHEN "role" = 'aux' THEN "proves_ours" END) AS "aux_is_ours"
-    FROM "listed"
+    WHERE (table_catalog = current_database() AND lower(table_schema) = lower(current_schema())
+      AND lower(table_name) IN (
+        'people__scd2c_flow',
+        'people__scd2c_ledger',
+        'people',
+        'people__scd2c_aux'
+      ))
   ),
   "problems" AS (
     SELECT
       CASE
-        WHEN NOT "target_is_ours"
-          OR ("target_is_ours" IS NOT NULL AND "flow_is_ours" IS NULL) THEN 'the table people exists and is not this flow''s'
-        WHEN "target_is_ours" IS NULL AND "ledger_is_ours" IS NOT NULL THEN 'the flow''s table people has been dropped'
-        WHEN "aux_is_ours" IS NULL AND "ledger_is_ours" IS NOT NULL THEN 'the flow''s table people__scd2c_aux has been dropped'
-      END AS "message"
-    FROM "found"
-  ),
-  "refusal" AS (
-    SELECT "message" AS "__scd2c_message"
-    FROM "problems"
-    WHERE "message" IS NOT NULL
-    LIMIT 1
+        WHEN "target" > 0 AND ("target_mark" = 0 OR "flow" = 0) THEN 'the table people exists and is not this flow''s'
+        WHEN "target" = 0 AND "ledger" > 0 THEN 'the flow''s table people has been dropped'
+        WHEN "aux" = 0 AND "ledger" > 0 THEN 'the flow''s table people__scd2c_aux has been dropped'
+      END AS "problem"
+    FROM "columns_found"
   )
   SELECT
-    CONCAT_WS(
-      '; ',
-      "__scd2c_message",
-      'choose another name; scd2c adopt takes over an existing history, and scd2c reset starts a flow again'
-    ) AS "message"
-  FROM "refusal"
-);
-SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
+    (
+      "problem"
+      || '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
+      'starts a flow again'
+    ) AS "__scd2c_message"
+  FROM "problems"
+  WHERE "problem" IS NOT NULL
+  LIMIT 1
+));
 
--- prepare 2/21: the flow's meaning, which later runs must share
+-- prepare 2/20: the flow's meaning, which later runs must share
 CREATE TABLE IF NOT EXISTS "people__scd2c_flow" (
   "format_version" BIGINT NOT NULL,
   "fingerprint" VARCHAR NOT NULL,
@@ -107,51 +69,42 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_flow" (
   "migration" VARCHAR
 );
 
--- prepare 3/21: see whether the flow is new
-SET VARIABLE scd2c_known = (
-  SELECT COUNT(*) AS "known"
-  FROM "people__scd2c_flow"
-);
-
--- prepare 4/21: if so, store its meaning
+-- prepare 3/20: if the flow is new, store its meaning
 INSERT INTO "people__scd2c_flow" ("format_version", "fingerprint", "meaning")
-WITH "meaning" AS (
-  SELECT
-    2 AS "format_version",
-    '3fc0a6b01fd6ade29d6d48ba75359ffde98c9c439c113bf6a39882bb9b4bbbe7' AS "fingerprint",
-    '{"target":{"name":"people"},"scd":2,"columns":[{"name":"id","type":"bigint","stored":true},{"name":"city","type":"text","stored":true,"tracked":true,"ignore_null":true},{"name":"lsn","type":"bigint"},{"name":"at","type":"timestamp"}],"keys":["id"],"sequence_by":[{"text":"\"lsn\""}],"valid_time":"at","output":{"start":"__START_AT","end":"__END_AT"}}' AS "meaning"
+WITH "known" AS (
+  SELECT COUNT(*) AS "meanings"
+  FROM "people__scd2c_flow"
 )
 SELECT
-  "format_version",
-  "fingerprint",
-  "meaning"
-FROM "meaning"
-WHERE getvariable('scd2c_known') = 0;
+  2 AS "format_version",
+  '3fc0a6b01fd6ade29d6d48ba75359ffde98c9c439c113bf6a39882bb9b4bbbe7' AS "fingerprint",
+  '{"target":{"name":"people"},"scd":2,"columns":[{"name":"id","type":"bigint",'
+  '"stored":true},{"name":"city","type":"text","stored":true,"tracked":true,'
+  '"ignore_null":true},{"name":"lsn","type":"bigint"},{"name":"at",'
+  '"type":"timestamp"}],"keys":["id"],"sequence_by":[{"text":"\"lsn\""}],'
+  '"valid_time":"at","output":{"start":"__START_AT","end":"__END_AT"}}' AS "meaning"
+FROM "known"
+WHERE "meanings" = 0;
 
--- prepare 5/21: refuse a flow whose stored meaning is another
-SET VARIABLE scd2c_refusal = (
-  WITH "refusal" AS (
-    SELECT
-      'the stored meaning of people is not the one that this SQL was compiled for' AS "__scd2c_message"
-    FROM "people__scd2c_flow"
-    WHERE "format_version" > 2
-      OR "fingerprint" <> '3fc0a6b01fd6ade29d6d48ba75359ffde98c9c439c113bf6a39882bb9b4bbbe7'
-      OR "migration" IS NOT NULL
-    LIMIT 1
-  )
+-- prepare 4/20: refuse a flow whose stored meaning is another
+SET VARIABLE scd2c_refusal = (SELECT error(COALESCE("__scd2c_message", 'refused')) FROM (
   SELECT
-    CONCAT_WS('; ', "__scd2c_message", 'run scd2c migrate, then compile again with --db') AS "message"
-  FROM "refusal"
-);
-SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
+    'the stored meaning of people is not the one that this SQL was compiled for; run '
+    'scd2c migrate, then compile again with --db' AS "__scd2c_message"
+  FROM "people__scd2c_flow"
+  WHERE "migration" IS NOT NULL
+    OR "format_version" > 2
+    OR "fingerprint" <> '3fc0a6b01fd6ade29d6d48ba75359ffde98c9c439c113bf6a39882bb9b4bbbe7'
+  LIMIT 1
+));
 
--- prepare 6/21: upgrade a flow of an earlier format
+-- prepare 5/20: upgrade a flow of an earlier format
 UPDATE "people__scd2c_flow" AS t
 SET
   "format_version" = 2
 WHERE t."format_version" < 2;
 
--- prepare 7/21: one row for each version
+-- prepare 6/20: one row for each version
 CREATE TABLE IF NOT EXISTS "people" (
   "id" BIGINT NOT NULL,
   "city" VARCHAR,
@@ -165,7 +118,7 @@ CREATE TABLE IF NOT EXISTS "people" (
   "__scd2c_batch" BIGINT NOT NULL
 );
 
--- prepare 8/21: the events that the target does not show: no-op upserts and tombstones
+-- prepare 7/20: the events that the target does not show: no-op upserts and tombstones
 CREATE TABLE IF NOT EXISTS "people__scd2c_aux" (
   "id" BIGINT NOT NULL,
   "__scd2c_seq" BIGINT NOT NULL,
@@ -176,7 +129,7 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_aux" (
   "__scd2c_batch" BIGINT NOT NULL
 );
 
--- prepare 9/21: one row for each batch applied
+-- prepare 8/20: one row for each batch applied
 CREATE TABLE IF NOT EXISTS "people__scd2c_ledger" (
   "batch" BIGINT NOT NULL,
   "batch_id" VARCHAR NOT NULL,
@@ -201,7 +154,7 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_ledger" (
   UNIQUE ("batch_id")
 );
 
--- prepare 10/21: a work table for the batch as it came
+-- prepare 9/20: a work table for the batch as it came
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_input" (
   "_arrival" BIGINT NOT NULL,
   "_problem" VARCHAR,
@@ -211,7 +164,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_input" (
   "at" TIMESTAMP
 );
 
--- prepare 11/21: a work table for the batch's events, and the stored ones that they can
+-- prepare 10/20: a work table for the batch's events, and the stored ones that they can
 -- affect
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_events" (
   "id" BIGINT NOT NULL,
@@ -229,20 +182,20 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_events" (
   "_old_clock" TIMESTAMP
 );
 
--- prepare 12/21: a work table for how far back each touched key must be read
+-- prepare 11/20: a work table for how far back each touched key must be read
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_reach" (
   "id" BIGINT NOT NULL,
   "_anchor" BIGINT,
   "_anchor_open" BOOLEAN NOT NULL
 );
 
--- prepare 13/21: a work table for the keys and sequences that several events share
+-- prepare 12/20: a work table for the keys and sequences that several events share
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_ties" (
   "id" BIGINT NOT NULL,
   "_seq" BIGINT NOT NULL
 );
 
--- prepare 14/21: a work table for the events that give way to another
+-- prepare 13/20: a work table for the events that give way to another
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_losers" (
   "id" BIGINT NOT NULL,
   "_seq" BIGINT NOT NULL,
@@ -262,19 +215,19 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_losers" (
   "_rival" BIGINT
 );
 
--- prepare 15/21: a work table for the keys that have a value to inherit
+-- prepare 14/20: a work table for the keys that have a value to inherit
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_gapped" (
   "id" BIGINT NOT NULL
 );
 
--- prepare 16/21: a work table for inherited values
+-- prepare 15/20: a work table for inherited values
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_filled_1" (
   "id" BIGINT NOT NULL,
   "_seq" BIGINT NOT NULL,
   "city" VARCHAR
 );
 
--- prepare 17/21: a work table for the events that must be written or removed
+-- prepare 16/20: a work table for the events that must be written or removed
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" (
   "id" BIGINT NOT NULL,
   "_seq" BIGINT NOT NULL,
@@ -297,20 +250,20 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" (
   "_replaced" BOOLEAN NOT NULL
 );
 
--- prepare 18/21: a work table for each key's latest stored event, where a new one may be
+-- prepare 17/20: a work table for each key's latest stored event, where a new one may be
 -- earlier
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_newest" (
   "id" BIGINT NOT NULL,
   "_seq" BIGINT NOT NULL
 );
 
--- prepare 19/21: the batch's id
+-- prepare 18/20: the batch's id
 SET VARIABLE scd2c_batch_id = CAST(uuid() AS VARCHAR);
 
--- prepare 20/21: the digest of its content, if it has one
+-- prepare 19/20: the digest of its content, if it has one
 SET VARIABLE scd2c_content = CAST(NULL AS VARCHAR);
 
--- prepare 21/21: where it comes from
+-- prepare 20/20: where it comes from
 SET VARIABLE scd2c_source = CAST(NULL AS VARCHAR);
 
 -- everything up to COMMIT happens whole or not at all
@@ -341,33 +294,25 @@ SELECT
   getvariable('scd2c_source') AS "source";
 
 -- reconcile 1/12: refuse the batch if a row is bad
-SET VARIABLE scd2c_refusal = (
-  WITH "refusal" AS (
-    SELECT
+SET VARIABLE scd2c_refusal = (SELECT error(COALESCE("__scd2c_message", 'refused')) FROM (
+  SELECT
+    (
       CASE
         WHEN "_problem" IS NOT NULL THEN "_problem"
         WHEN "id" IS NULL THEN 'the key column "id" is NULL'
         WHEN "lsn" IS NULL THEN 'the sequence column "lsn" is NULL'
         WHEN "at" IS NULL THEN 'the valid_time "at" is NULL'
-      END AS "__scd2c_message",
-      "_arrival" AS "__scd2c_row"
-    FROM "__scd2c_input"
-    WHERE "_problem" IS NOT NULL
-      OR "id" IS NULL
-      OR "lsn" IS NULL
-      OR "at" IS NULL
-    ORDER BY "_arrival"
-    LIMIT 1
-  )
-  SELECT
-    CONCAT_WS(
-      '; ',
-      "__scd2c_message",
-      'correct the row or the spec, or set on_bad_row: quarantine to apply the other rows'
-    ) AS "message"
-  FROM "refusal"
-);
-SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
+      END
+      || '; correct the row or the spec, or set on_bad_row: quarantine to apply the other rows'
+    ) AS "__scd2c_message"
+  FROM "__scd2c_input"
+  WHERE "_problem" IS NOT NULL
+    OR "id" IS NULL
+    OR "lsn" IS NULL
+    OR "at" IS NULL
+  ORDER BY "_arrival"
+  LIMIT 1
+));
 
 -- reconcile 2/12: take the batch's upserts
 INSERT INTO "__scd2c_events" (
@@ -532,37 +477,27 @@ WHERE t."id" = s."id"
   AND t."_arrival" = s."_arrival";
 
 -- reconcile 9/12: refuse the batch if two upserts of a tie differ
-SET VARIABLE scd2c_refusal = (
-  WITH "refusal" AS (
-    SELECT
-      (
-        'two upserts for id = '
-        || COALESCE(CAST("id" AS VARCHAR), 'NULL')
-        || ' at lsn = '
-        || COALESCE(CAST("_seq" AS VARCHAR), 'NULL')
-        || ' differ in '
-        || "_differences"
-        || CASE
-          WHEN "_origin" <> 'new' OR "_rival" IS NULL THEN ' (one came in an earlier batch)'
-          ELSE ''
-        END
-      ) AS "__scd2c_message",
-      "_rival" AS "__scd2c_row",
-      CASE WHEN "_origin" = 'new' THEN "_arrival" END AS "__scd2c_other_row"
-    FROM "__scd2c_losers"
-    WHERE "_fate" = 'conflict'
-    ORDER BY "id", "_seq", "_origin", "_arrival"
-    LIMIT 1
-  )
+SET VARIABLE scd2c_refusal = (SELECT error(COALESCE("__scd2c_message", 'refused')) FROM (
   SELECT
-    CONCAT_WS(
-      '; ',
-      "__scd2c_message",
-      'add a column that orders them to sequence_by, or set on_tie: last to let the later arrival win'
-    ) AS "message"
-  FROM "refusal"
-);
-SET VARIABLE scd2c_refusal = error(getvariable('scd2c_refusal'));
+    (
+      'two upserts for id = '
+      || COALESCE(CAST("id" AS VARCHAR), 'NULL')
+      || ' at lsn = '
+      || COALESCE(CAST("_seq" AS VARCHAR), 'NULL')
+      || ' differ in '
+      || "_differences"
+      || CASE
+        WHEN "_origin" <> 'new' OR "_rival" IS NULL THEN ' (one came in an earlier batch)'
+        ELSE ''
+      END
+      || '; add a column that orders them to sequence_by, or set on_tie: last to let the '
+      'later arrival win'
+    ) AS "__scd2c_message"
+  FROM "__scd2c_losers"
+  WHERE "_fate" = 'conflict'
+  ORDER BY "id", "_seq", "_origin", "_arrival"
+  LIMIT 1
+));
 
 -- reconcile 10/12: find the keys that have a value to inherit
 INSERT INTO "__scd2c_gapped" ("id")

@@ -24,80 +24,59 @@ SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED;
 SET SESSION max_sort_length = 16384, sort_buffer_size = 33554432;
 SET SESSION completion_type = 0, tmp_table_size = 268435456;
 
+-- to refuse, a step puts its message here, prints it, and breaks a constraint
+DROP TEMPORARY TABLE IF EXISTS `__scd2c_refusal`;
+CREATE TEMPORARY TABLE `__scd2c_refusal` (`message` LONGTEXT CHARACTER SET utf8mb4,
+  `refused` BOOLEAN NOT NULL DEFAULT FALSE PRIMARY KEY, CONSTRAINT `scd2c_refused` CHECK (NOT `refused`));
+
 -- one writer at a time
-SET @scd2c_refusal = CASE
-  WHEN GET_LOCK(SHA2(LOWER(CONCAT('scd2c ', DATABASE(), '.people')), 224), 60) = 1 THEN NULL
-  ELSE 'another process is writing to this flow; try again when it has finished'
-END;
-SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
--- which fails, as it should, if there is a refusal
-SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
+INSERT INTO `__scd2c_refusal` (`message`)
+SELECT 'another process is writing to this flow; try again when it has finished' AS `message`
+FROM (SELECT GET_LOCK(SHA2(LOWER(CONCAT('scd2c ', DATABASE(), '.people')), 224), 60) = 1 AS ok) AS attempt
+WHERE ok IS NOT TRUE;
+SELECT `message` FROM `__scd2c_refusal`; UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 
--- prepare 1/27: refuse a table that is not this flow's, and a flow that has lost a table;
--- _is_ours is NULL for one that does not exist
-SET @scd2c_refusal = (
-  WITH `listed` AS (
-    SELECT
-      'flow' AS `role`,
-      TRUE AS `proves_ours`
-    FROM `information_schema`.`columns`
-    WHERE (table_schema = DATABASE() AND table_name = 'people__scd2c_flow')
-    UNION ALL
-    SELECT
-      'ledger' AS `role`,
-      TRUE AS `proves_ours`
-    FROM `information_schema`.`columns`
-    WHERE (table_schema = DATABASE() AND table_name = 'people__scd2c_ledger')
-    UNION ALL
-    SELECT
-      'target' AS `role`,
-      CAST(`column_name` AS CHAR) = '__scd2c_batch' AS `proves_ours`
-    FROM `information_schema`.`columns`
-    WHERE (table_schema = DATABASE() AND table_name = 'people')
-    UNION ALL
-    SELECT
-      'aux' AS `role`,
-      TRUE AS `proves_ours`
-    FROM `information_schema`.`columns`
-    WHERE (table_schema = DATABASE() AND table_name = 'people__scd2c_aux')
-  ),
-  `found` AS (
-    SELECT
-      MAX(CASE WHEN `role` = 'flow' THEN `proves_ours` END) AS `flow_is_ours`,
-      MAX(CASE WHEN `role` = 'ledger' THEN `proves_ours` END) AS `ledger_is_ours`,
-      MAX(CASE WHEN `role` = 'target' THEN `proves_ours` END) AS `target_is_ours`,
-      MAX(CASE WHEN `role` = 'aux' THEN `proves_ours` END) AS `aux_is_ours`
-    FROM `listed`
-  ),
-  `problems` AS (
-    SELECT
-      CASE
-        WHEN NOT `target_is_ours`
-          OR (`target_is_ours` IS NOT NULL AND `flow_is_ours` IS NULL) THEN 'the table people exists and is not this flow''s'
-        WHEN `target_is_ours` IS NULL AND `ledger_is_ours` IS NOT NULL THEN 'the flow''s table people has been dropped'
-        WHEN `aux_is_ours` IS NULL AND `ledger_is_ours` IS NOT NULL THEN 'the flow''s table people__scd2c_aux has been dropped'
-      END AS `message`
-    FROM `found`
-  ),
-  `refusal` AS (
-    SELECT `message` AS `__scd2c_message`
-    FROM `problems`
-    WHERE `message` IS NOT NULL
-    LIMIT 1
-  )
+-- prepare 1/26: refuse a table that is not this flow's, and a flow that has lost a table
+INSERT INTO `__scd2c_refusal` (`message`)
+WITH `columns_found` AS (
   SELECT
-    CONCAT_WS(
-      '; ',
-      `__scd2c_message`,
-      'choose another name; scd2c adopt takes over an existing history, and scd2c reset starts a flow again'
-    ) AS `message`
-  FROM `refusal`
-);
-SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
--- which fails, as it should, if there is a refusal
-SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
+    COUNT(CASE WHEN LOWER(`table_name`) = 'people__scd2c_flow' THEN 1 END) AS `flow`,
+    COUNT(CASE WHEN LOWER(`table_name`) = 'people__scd2c_ledger' THEN 1 END) AS `ledger`,
+    COUNT(CASE WHEN LOWER(`table_name`) = 'people' THEN 1 END) AS `target`,
+    COUNT(
+      CASE WHEN LOWER(`table_name`) = 'people' AND `column_name` = '__scd2c_batch' THEN 1 END
+    ) AS `target_mark`,
+    COUNT(CASE WHEN LOWER(`table_name`) = 'people__scd2c_aux' THEN 1 END) AS `aux`
+  FROM `information_schema`.`columns`
+  WHERE (table_schema = DATABASE()
+    AND table_name IN (
+      'people__scd2c_flow',
+      'people__scd2c_ledger',
+      'people',
+      'people__scd2c_aux'
+    ))
+),
+`problems` AS (
+  SELECT
+    CASE
+      WHEN `target` > 0 AND (`target_mark` = 0 OR `flow` = 0) THEN 'the table people exists and is not this flow''s'
+      WHEN `target` = 0 AND `ledger` > 0 THEN 'the flow''s table people has been dropped'
+      WHEN `aux` = 0 AND `ledger` > 0 THEN 'the flow''s table people__scd2c_aux has been dropped'
+    END AS `problem`
+  FROM `columns_found`
+)
+SELECT
+  CONCAT(
+    `problem`,
+    '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
+    'starts a flow again'
+  ) AS `__scd2c_message`
+FROM `problems`
+WHERE `problem` IS NOT NULL
+LIMIT 1;
+SELECT `message` FROM `__scd2c_refusal`; UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 
--- prepare 2/27: the flow's meaning, which later runs must share
+-- prepare 2/26: the flow's meaning, which later runs must share
 CREATE TABLE IF NOT EXISTS `people__scd2c_flow` (
   `format_version` BIGINT NOT NULL,
   `fingerprint` VARCHAR(64) NOT NULL,
@@ -106,100 +85,71 @@ CREATE TABLE IF NOT EXISTS `people__scd2c_flow` (
   PRIMARY KEY (`format_version`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 3/27: see whether the flow is new
-SET @scd2c_known = (
-  SELECT COUNT(*) AS `known`
-  FROM `people__scd2c_flow`
-);
-
--- prepare 4/27: if so, store its meaning
+-- prepare 3/26: if the flow is new, store its meaning
 INSERT INTO `people__scd2c_flow` (`format_version`, `fingerprint`, `meaning`)
-WITH `meaning` AS (
-  SELECT
-    2 AS `format_version`,
-    '64228faadff1ee073aab9bc8e69a12383eec9480b429f3088d513c2e236141b1' AS `fingerprint`,
-    '{"target":{"name":"people"},"scd":2,"columns":[{"name":"id","type":"bigint","stored":true},{"name":"name","type":"text","stored":true,"tracked":true}],"keys":["id"],"snapshot_version":"date","output":{"start":"__START_AT","end":"__END_AT"}}' AS `meaning`
+WITH `known` AS (
+  SELECT COUNT(*) AS `meanings`
+  FROM `people__scd2c_flow`
 )
 SELECT
-  `format_version`,
-  `fingerprint`,
-  `meaning`
-FROM `meaning`
-WHERE @scd2c_known = 0;
+  2 AS `format_version`,
+  '64228faadff1ee073aab9bc8e69a12383eec9480b429f3088d513c2e236141b1' AS `fingerprint`,
+  '{"target":{"name":"people"},"scd":2,"columns":[{"name":"id","type":"bigint",'
+  '"stored":true},{"name":"name","type":"text","stored":true,"tracked":true}],'
+  '"keys":["id"],"snapshot_version":"date","output":{"start":"__START_AT",'
+  '"end":"__END_AT"}}' AS `meaning`
+FROM `known`
+WHERE `meanings` = 0;
 
--- prepare 5/27: refuse a flow whose stored meaning is another
-SET @scd2c_refusal = (
-  WITH `refusal` AS (
-    SELECT
-      'the stored meaning of people is not the one that this SQL was compiled for' AS `__scd2c_message`
-    FROM `people__scd2c_flow`
-    WHERE `format_version` > 2
-      OR `fingerprint` <> '64228faadff1ee073aab9bc8e69a12383eec9480b429f3088d513c2e236141b1'
-      OR `migration` IS NOT NULL
-    LIMIT 1
-  )
+-- prepare 4/26: refuse a flow whose stored meaning is another
+INSERT INTO `__scd2c_refusal` (`message`)
+SELECT
+  'the stored meaning of people is not the one that this SQL was compiled for; run '
+  'scd2c migrate, then compile again with --db' AS `__scd2c_message`
+FROM `people__scd2c_flow`
+WHERE `migration` IS NOT NULL
+  OR `format_version` > 2
+  OR `fingerprint` <> '64228faadff1ee073aab9bc8e69a12383eec9480b429f3088d513c2e236141b1'
+LIMIT 1;
+SELECT `message` FROM `__scd2c_refusal`; UPDATE `__scd2c_refusal` SET `refused` = TRUE;
+
+-- prepare 5/26: refuse a flow that has lost another of its tables
+INSERT INTO `__scd2c_refusal` (`message`)
+WITH `columns_found` AS (
   SELECT
-    CONCAT_WS('; ', `__scd2c_message`, 'run scd2c migrate, then compile again with --db') AS `message`
-  FROM `refusal`
-);
-SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
--- which fails, as it should, if there is a refusal
-SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
-
--- prepare 6/27: refuse a flow that has lost another of its tables
-SET @scd2c_refusal = (
-  WITH `tables` AS (
-    SELECT
-      'people__scd2c_snapshots' AS `name`,
-      COUNT(*) AS `columns_found`
-    FROM `information_schema`.`columns`
-    WHERE (table_schema = DATABASE() AND table_name = 'people__scd2c_snapshots')
-    UNION ALL
-    SELECT
-      'people__scd2c_held' AS `name`,
-      COUNT(*) AS `columns_found`
-    FROM `information_schema`.`columns`
-    WHERE (table_schema = DATABASE() AND table_name = 'people__scd2c_held')
-    UNION ALL
-    SELECT
-      'people__scd2c_ledger' AS `name`,
-      COUNT(*) AS `columns_found`
-    FROM `information_schema`.`columns`
-    WHERE (table_schema = DATABASE() AND table_name = 'people__scd2c_ledger')
-  ),
-  `found` AS (
-    SELECT
-      MIN(CASE WHEN `columns_found` = 0 THEN `name` END) AS `missing`,
-      MAX(`name` = 'people__scd2c_ledger' AND `columns_found` > 0) AS `has_ledger`
-    FROM `tables`
-  ),
-  `refusal` AS (
-    SELECT
-      CONCAT('the flow''s table ', `missing`, ' has been dropped') AS `__scd2c_message`
-    FROM `found`
-    WHERE `has_ledger`
-      AND `missing` IS NOT NULL
-    LIMIT 1
-  )
+    COUNT(CASE WHEN LOWER(`table_name`) = 'people__scd2c_ledger' THEN 1 END) AS `ledger`,
+    COUNT(CASE WHEN LOWER(`table_name`) = 'people__scd2c_snapshots' THEN 1 END) AS `table_1`,
+    COUNT(CASE WHEN LOWER(`table_name`) = 'people__scd2c_held' THEN 1 END) AS `table_2`
+  FROM `information_schema`.`columns`
+  WHERE (table_schema = DATABASE()
+    AND table_name IN ('people__scd2c_ledger', 'people__scd2c_snapshots', 'people__scd2c_held'))
+),
+`problems` AS (
   SELECT
-    CONCAT_WS(
-      '; ',
-      `__scd2c_message`,
-      'restore it; an aggregate is made again if you take it out of the spec for one run, and scd2c reset starts the whole flow again'
-    ) AS `message`
-  FROM `refusal`
-);
-SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
--- which fails, as it should, if there is a refusal
-SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
+    CASE
+      WHEN `table_1` = 0 AND `ledger` > 0 THEN 'the flow''s table people__scd2c_snapshots has been dropped'
+      WHEN `table_2` = 0 AND `ledger` > 0 THEN 'the flow''s table people__scd2c_held has been dropped'
+    END AS `problem`
+  FROM `columns_found`
+)
+SELECT
+  CONCAT(
+    `problem`,
+    '; restore it; an aggregate is made again if you take it out of the spec for one run,'
+    ' and scd2c reset starts the whole flow again'
+  ) AS `__scd2c_message`
+FROM `problems`
+WHERE `problem` IS NOT NULL
+LIMIT 1;
+SELECT `message` FROM `__scd2c_refusal`; UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 
--- prepare 7/27: upgrade a flow of an earlier format
+-- prepare 6/26: upgrade a flow of an earlier format
 UPDATE `people__scd2c_flow` AS t
 SET
   t.`format_version` = 2
 WHERE t.`format_version` < 2;
 
--- prepare 8/27: one row for each version
+-- prepare 7/26: one row for each version
 CREATE TABLE IF NOT EXISTS `people` (
   `id` BIGINT NOT NULL,
   `name` LONGTEXT,
@@ -210,7 +160,7 @@ CREATE TABLE IF NOT EXISTS `people` (
   PRIMARY KEY (`id`, `__START_AT`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 9/27: the events that the target does not show: no-op upserts and tombstones
+-- prepare 8/26: the events that the target does not show: no-op upserts and tombstones
 CREATE TABLE IF NOT EXISTS `people__scd2c_aux` (
   `id` BIGINT NOT NULL,
   `__scd2c_seq` DATE NOT NULL,
@@ -220,14 +170,14 @@ CREATE TABLE IF NOT EXISTS `people__scd2c_aux` (
   PRIMARY KEY (`id`, `__scd2c_seq`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 10/27: the version of every snapshot applied
+-- prepare 9/26: the version of every snapshot applied
 CREATE TABLE IF NOT EXISTS `people__scd2c_snapshots` (
   `__scd2c_version` DATE NOT NULL,
   `content` VARCHAR(64),
   PRIMARY KEY (`__scd2c_version`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 11/27: the keys whose row in a snapshot was quarantined, so that it says nothing
+-- prepare 10/26: the keys whose row in a snapshot was quarantined, so that it says nothing
 -- of them
 CREATE TABLE IF NOT EXISTS `people__scd2c_held` (
   `__scd2c_version` DATE NOT NULL,
@@ -235,7 +185,7 @@ CREATE TABLE IF NOT EXISTS `people__scd2c_held` (
   PRIMARY KEY (`__scd2c_version`, `id`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 12/27: one row for each batch applied
+-- prepare 11/26: one row for each batch applied
 CREATE TABLE IF NOT EXISTS `people__scd2c_ledger` (
   `batch` BIGINT NOT NULL,
   `batch_id` VARCHAR(255) NOT NULL,
@@ -260,7 +210,7 @@ CREATE TABLE IF NOT EXISTS `people__scd2c_ledger` (
   UNIQUE (`batch_id`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 13/27: a work table for the batch as it came
+-- prepare 12/26: a work table for the batch as it came
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_input`;
 CREATE TEMPORARY TABLE `__scd2c_input` (
   `_arrival` BIGINT NOT NULL,
@@ -270,7 +220,7 @@ CREATE TEMPORARY TABLE `__scd2c_input` (
   PRIMARY KEY (`_arrival`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 14/27: a work table for the keys that the snapshot lists
+-- prepare 13/26: a work table for the keys that the snapshot lists
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_listed`;
 CREATE TEMPORARY TABLE `__scd2c_listed` (
   `id` BIGINT NOT NULL,
@@ -278,14 +228,14 @@ CREATE TEMPORARY TABLE `__scd2c_listed` (
   PRIMARY KEY (`id`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 15/27: a work table for the keys that the snapshot lists more than once
+-- prepare 14/26: a work table for the keys that the snapshot lists more than once
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_repeated`;
 CREATE TEMPORARY TABLE `__scd2c_repeated` (
   `id` BIGINT NOT NULL,
   PRIMARY KEY (`id`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 16/27: a work table for the batch's events, and the stored ones that they can
+-- prepare 15/26: a work table for the batch's events, and the stored ones that they can
 -- affect
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_events`;
 CREATE TEMPORARY TABLE `__scd2c_events` (
@@ -300,7 +250,7 @@ CREATE TEMPORARY TABLE `__scd2c_events` (
   PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 17/27: a work table for how far back each touched key must be read
+-- prepare 16/26: a work table for how far back each touched key must be read
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_reach`;
 CREATE TEMPORARY TABLE `__scd2c_reach` (
   `id` BIGINT NOT NULL,
@@ -309,7 +259,7 @@ CREATE TEMPORARY TABLE `__scd2c_reach` (
   PRIMARY KEY (`id`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 18/27: a work table for what the snapshot after a late one said
+-- prepare 17/26: a work table for what the snapshot after a late one said
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_restored`;
 CREATE TEMPORARY TABLE `__scd2c_restored` (
   `id` BIGINT NOT NULL,
@@ -323,7 +273,7 @@ CREATE TEMPORARY TABLE `__scd2c_restored` (
   PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 19/27: a work table for the keys and sequences that several events share
+-- prepare 18/26: a work table for the keys and sequences that several events share
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_ties`;
 CREATE TEMPORARY TABLE `__scd2c_ties` (
   `id` BIGINT NOT NULL,
@@ -331,7 +281,7 @@ CREATE TEMPORARY TABLE `__scd2c_ties` (
   PRIMARY KEY (`id`, `_seq`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 20/27: a work table for the events that give way to another
+-- prepare 19/26: a work table for the events that give way to another
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_losers`;
 CREATE TEMPORARY TABLE `__scd2c_losers` (
   `id` BIGINT NOT NULL,
@@ -348,7 +298,7 @@ CREATE TEMPORARY TABLE `__scd2c_losers` (
   PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 21/27: a work table for the events that must be written or removed
+-- prepare 20/26: a work table for the events that must be written or removed
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_tagged`;
 CREATE TEMPORARY TABLE `__scd2c_tagged` (
   `id` BIGINT NOT NULL,
@@ -366,7 +316,7 @@ CREATE TEMPORARY TABLE `__scd2c_tagged` (
   PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 22/27: a work table for each key's latest stored event, where a new one may be
+-- prepare 21/26: a work table for each key's latest stored event, where a new one may be
 -- earlier
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_newest`;
 CREATE TEMPORARY TABLE `__scd2c_newest` (
@@ -375,19 +325,19 @@ CREATE TEMPORARY TABLE `__scd2c_newest` (
   PRIMARY KEY (`id`)
 ) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
 
--- prepare 23/27: the batch's id
+-- prepare 22/26: the batch's id
 SET @scd2c_batch_id = CAST(UUID() AS CHAR);
 
--- prepare 24/27: the digest of its content, if it has one
+-- prepare 23/26: the digest of its content, if it has one
 SET @scd2c_content = NULL;
 
--- prepare 25/27: where it comes from
+-- prepare 24/26: where it comes from
 SET @scd2c_source = NULL;
 
--- prepare 26/27: the snapshot's version
+-- prepare 25/26: the snapshot's version
 SET @scd2c_version = CAST(UTC_TIMESTAMP(6) AS DATE);
 
--- prepare 27/27: whether it may be empty
+-- prepare 26/26: whether it may be empty
 SET @scd2c_allow_empty = FALSE;
 
 -- everything up to COMMIT happens whole or not at all
@@ -418,56 +368,36 @@ SELECT
   @scd2c_source AS `source`;
 
 -- reconcile 1/21: refuse the batch if a row is bad
-SET @scd2c_refusal = (
-  WITH `refusal` AS (
-    SELECT
-      CASE
-        WHEN `_problem` IS NOT NULL THEN `_problem`
-        WHEN `id` IS NULL THEN 'the key column "id" is NULL'
-      END AS `__scd2c_message`,
-      `_arrival` AS `__scd2c_row`
-    FROM `__scd2c_input`
-    WHERE `_problem` IS NOT NULL
-      OR `id` IS NULL
-    ORDER BY `_arrival`
-    LIMIT 1
-  )
-  SELECT
-    CONCAT_WS(
-      '; ',
-      `__scd2c_message`,
-      'correct the row or the spec, or set on_bad_row: quarantine to apply the other rows'
-    ) AS `message`
-  FROM `refusal`
-);
-SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
--- which fails, as it should, if there is a refusal
-SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
+INSERT INTO `__scd2c_refusal` (`message`)
+SELECT
+  CONCAT(
+    CASE
+      WHEN `_problem` IS NOT NULL THEN `_problem`
+      WHEN `id` IS NULL THEN 'the key column "id" is NULL'
+    END,
+    '; correct the row or the spec, or set on_bad_row: quarantine to apply the other rows'
+  ) AS `__scd2c_message`
+FROM `__scd2c_input`
+WHERE `_problem` IS NOT NULL
+  OR `id` IS NULL
+ORDER BY `_arrival`
+LIMIT 1;
+SELECT `message` FROM `__scd2c_refusal`; UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 
 -- reconcile 2/21: refuse an empty snapshot
-SET @scd2c_refusal = (
-  WITH `size` AS (
-    SELECT COUNT(*) AS `_copies`
-    FROM `__scd2c_input`
-  ),
-  `refusal` AS (
-    SELECT 'the snapshot is empty, so it would delete every key' AS `__scd2c_message`
-    FROM `size`
-    WHERE `_copies` = 0
-      AND NOT @scd2c_allow_empty
-    LIMIT 1
-  )
-  SELECT
-    CONCAT_WS(
-      '; ',
-      `__scd2c_message`,
-      'if the table really is empty, run again with --allow-empty'
-    ) AS `message`
-  FROM `refusal`
-);
-SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
--- which fails, as it should, if there is a refusal
-SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
+INSERT INTO `__scd2c_refusal` (`message`)
+WITH `size` AS (
+  SELECT COUNT(*) AS `_copies`
+  FROM `__scd2c_input`
+)
+SELECT
+  'the snapshot is empty, so it would delete every key; if the table really is empty, '
+  'run again with --allow-empty' AS `__scd2c_message`
+FROM `size`
+WHERE `_copies` = 0
+  AND NOT @scd2c_allow_empty
+LIMIT 1;
+SELECT `message` FROM `__scd2c_refusal`; UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 
 -- reconcile 3/21: list the snapshot's keys
 INSERT INTO `__scd2c_listed` (`id`, `_copies`)
@@ -484,43 +414,30 @@ FROM `__scd2c_listed`
 WHERE `_copies` > 1;
 
 -- reconcile 5/21: refuse the snapshot if the rows of such a key differ
-SET @scd2c_refusal = (
-  WITH `copies` AS (
-    SELECT
-      i.`id`,
-      i.`_arrival`,
-      FIRST_VALUE(i.`_arrival`) OVER by_key AS `_rival`,
-      NOT (i.`name` <=> FIRST_VALUE(i.`name`) OVER by_key) AS `_differs`
-    FROM `__scd2c_input` AS i
-    STRAIGHT_JOIN `__scd2c_repeated` AS r FORCE INDEX (PRIMARY)
-      ON r.`id` = i.`id`
-    WINDOW by_key AS (PARTITION BY i.`id` ORDER BY i.`_arrival`)
-  ),
-  `refusal` AS (
-    SELECT
-      CONCAT(
-        'the snapshot has the key id = ',
-        COALESCE(CAST(`id` AS CHAR), 'NULL'),
-        ' twice, with different values'
-      ) AS `__scd2c_message`,
-      `_rival` AS `__scd2c_row`,
-      `_arrival` AS `__scd2c_other_row`
-    FROM `copies`
-    WHERE `_differs`
-    ORDER BY `_arrival`
-    LIMIT 1
-  )
+INSERT INTO `__scd2c_refusal` (`message`)
+WITH `copies` AS (
   SELECT
-    CONCAT_WS(
-      '; ',
-      `__scd2c_message`,
-      'remove one, add the column that tells them apart to keys, or set on_bad_row: quarantine to leave the key as it was'
-    ) AS `message`
-  FROM `refusal`
-);
-SELECT @scd2c_refusal AS `refused` FROM DUAL WHERE @scd2c_refusal IS NOT NULL;
--- which fails, as it should, if there is a refusal
-SET SESSION sql_mode = COALESCE(CONCAT('refused: ', REPLACE(@scd2c_refusal, ',', '')), @@sql_mode);
+    i.`id`,
+    i.`_arrival`,
+    FIRST_VALUE(i.`_arrival`) OVER by_key AS `_rival`,
+    NOT (i.`name` <=> FIRST_VALUE(i.`name`) OVER by_key) AS `_differs`
+  FROM `__scd2c_input` AS i
+  STRAIGHT_JOIN `__scd2c_repeated` AS r FORCE INDEX (PRIMARY)
+    ON r.`id` = i.`id`
+  WINDOW by_key AS (PARTITION BY i.`id` ORDER BY i.`_arrival`)
+)
+SELECT
+  CONCAT(
+    'the snapshot has the key id = ',
+    COALESCE(CAST(`id` AS CHAR), 'NULL'),
+    ' twice, with different values; remove one, add the column that tells them apart to '
+    'keys, or set on_bad_row: quarantine to leave the key as it was'
+  ) AS `__scd2c_message`
+FROM `copies`
+WHERE `_differs`
+ORDER BY `_arrival`
+LIMIT 1;
+SELECT `message` FROM `__scd2c_refusal`; UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 
 -- reconcile 6/21: make room for the snapshot's version
 DELETE t

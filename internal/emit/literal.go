@@ -1,0 +1,59 @@
+package emit
+
+import (
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+const (
+	// pieceWidth leaves a line room for its indentation and for what surrounds a literal.
+	pieceWidth = 86
+	// Engines parse a chain of pieces by recursion. A text that needs more is data, which nobody reviews.
+	mostPieces, mostEncodedPieces = 1000, 64
+)
+
+// Text spells a text constant, over several lines if it is long.
+func Text(d Dialect, text string) string { return printer{Dialect: d}.literal(text, ir.Text) }
+
+func (p printer) literal(text string, t value.Type) string {
+	whole := p.Literal(text, t)
+	switch {
+	case len(whole) <= pieceWidth || len(whole) > mostPieces*pieceWidth || !utf8.ValidString(text):
+		return whole
+	case t.Kind == value.JSON:
+		return p.expr(ir.Call(ir.OpCast, t, ir.Str(text)))
+	case t.Kind != value.Text:
+		return whole
+	}
+	pieces := p.pieces(text)
+	if !slices.ContainsFunc(pieces, func(piece Operand) bool { return piece.Text[0] != '\'' }) {
+		return strings.Join(Texts(pieces), "\n") // in SQL, quoted texts with only a line break between them are one
+	}
+	if len(pieces) > mostEncodedPieces {
+		return whole
+	}
+	return p.Call(ir.Call(ir.OpConcat, t, slices.Repeat([]ir.Expr{ir.Str("")}, len(pieces))...), pieces)
+}
+
+// pieces cuts a text into literals that each fit a line, after a space or a comma where one is near.
+func (p printer) pieces(text string) (pieces []Operand) {
+	for rest := []rune(text); len(rest) > 0; {
+		n := min(len(rest), pieceWidth)
+		for n > 1 && len(p.Literal(string(rest[:n]), ir.Text)) > pieceWidth {
+			n--
+		}
+		for cut := n; n < len(rest) && cut > n*3/4; cut-- {
+			if rest[cut-1] == ' ' || rest[cut-1] == ',' {
+				n = cut
+				break
+			}
+		}
+		piece := p.Literal(string(rest[:n]), ir.Text)
+		pieces, rest = append(pieces, Operand{Text: piece, Atom: piece}), rest[n:]
+	}
+	return pieces
+}
