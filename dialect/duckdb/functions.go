@@ -29,7 +29,11 @@ func (dialect) Call(e ir.Expr, args []emit.Operand) string {
 	case ir.OpUpper: // by itself it makes ß a capital, which no other engine does
 		return "array_to_string(list_transform(string_split(" + args[0].Text + ", 'ß'), lambda part: upper(part)), 'ß')"
 	case ir.OpFinite: // an overflow gives infinity
-		return "CASE WHEN NOT isfinite(" + args[0].Text + ") THEN error('a double overflows') ELSE " + args[0].Text + " END"
+		return reusing(args[0], func(x string) string {
+			return "CASE WHEN NOT isfinite(" + x + ") THEN error('a double overflows') ELSE " + x + " END"
+		})
+	case ir.OpDivisor: // the engine rewrites NULLIF as a CASE that repeats its argument
+		return reusing(args[0], func(x string) string { return emit.Function("NULLIF", x, "0") })
 	case ir.OpConcat:
 		return concat(args)
 	case ir.OpCast:
@@ -54,6 +58,15 @@ func (dialect) Call(e ir.Expr, args []emit.Operand) string {
 		return "FALSE"
 	}
 	panic("duckdb: no spelling for " + string(e.Op))
+}
+
+// reusing spells an expression that needs its operand twice. A long operand is given a name, so that it is written once.
+func reusing(operand emit.Operand, spell func(string) string) string {
+	const longest = 100
+	if len(operand.Text) <= longest {
+		return spell(operand.Text)
+	}
+	return emit.Function("list_extract", emit.Function("list_transform", emit.Function("list_value", operand.Text), "lambda x: "+spell("x")), "1")
 }
 
 func lists(e ir.Expr, args []emit.Operand) string {

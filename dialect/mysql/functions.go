@@ -23,7 +23,7 @@ func (d dialect) Call(e ir.Expr, args []emit.Operand) string {
 		return args[0].Atom + " <=> " + args[1].Atom
 	case ir.OpDiffers:
 		return "NOT (" + args[0].Atom + " <=> " + args[1].Atom + ")"
-	case ir.OpFinite:
+	case ir.OpFinite, ir.OpDivisor: // an overflow is an error, and without ERROR_FOR_DIVISION_BY_ZERO that gives NULL
 		return args[0].Atom
 	case ir.OpQuotient:
 		return "(" + args[0].Atom + " DIV " + args[1].Atom + ")"

@@ -40,6 +40,14 @@ neg % 2 → -1
 i % -2 → 1
 i DIV zero → null
 i % zero → null
+(i + i + i + i + i) BETWEEN 34.5 AND 35 → true
+(i + i + i + i + nothing) NOT BETWEEN 1 AND 2e0 → null
+CONCAT(u, u, u, u, u, u, u, u) BETWEEN 'a' AND 'z' → false
+CASE i + i + i + i + i WHEN 1 THEN 1 WHEN 35.0 THEN d END → -2.50
+CASE CONCAT(s, s, s, s, s, s, s, unset) WHEN '' THEN 1 ELSE 2 END → 2
+i / (i + i + i + i + i - 35) → null
+i DIV (i + i + i + i + i - 35) → null
+i % (i + i + i + i + i - 33) → 1
 d * d → 6.2500
 d + 0.005 → -2.495
 d * big → -23058430092136939517.50
@@ -161,13 +169,23 @@ func TestExpressionsMeanTheSameEverywhere(t *testing.T) {
 	})
 }
 
+func TestADeepDivisionRuns(t *testing.T) {
+	deep := func(operator string) string {
+		return strings.Repeat("(i "+operator+" ", 40) + "i" + strings.Repeat(")", 40)
+	}
+	probeEach(t, expressionSpec+fmt.Sprintf("where: %s = 7\naggregates: {total: {measures: {m: max%s}}}", deep("/"), deep("DIV")), func(p *probe) {
+		p.Do("run", p.Write("row.jsonl", expressionRow))
+		rig.Lists(p.t, p.Show("total"), `{"m":7}`)
+	})
+}
+
 func TestOverflowIsAnError(t *testing.T) {
 	probeEach(t, "", func(p *probe) {
 		p.KeepOpen()
 		two := p.Write("rows.jsonl", expressionRow+"\n"+strings.Replace(expressionRow, `"id":1`, `"id":2`, 1))
 		for _, measure := range []string{
 			"max(big + 1)", "max(big * i)", "max(-low)", "max(ABS(low))", "max(low DIV -1)", "max(wide + 1)", "count(wide * 10)", "max(huge * 10)",
-			"max(huge / 1e-9)", "count(CASE WHEN huge + huge > 0 THEN 1 END)", "sum(wide)", "sum(huge)",
+			"max(huge / 1e-9)", "max(x / (huge * i * i * i * i * i))", "count(CASE WHEN huge + huge > 0 THEN 1 END)", "sum(wide)", "sum(huge)",
 		} {
 			p.SetSpec(expressionSpec + fmt.Sprintf("aggregates: {total: {measures: {m: %q}}}", measure))
 			if r := p.Try("run", two); r.Code != 1 {

@@ -34,6 +34,7 @@ type Dialect interface {
 	Variable(name string, t value.Type) string
 	// Call spells an operation that has no shared spelling. Same and Differs
 	// may be comparisons; all others must need no parentheses around them.
+	// An operand that can be a spec's expression must not be repeated, or nesting would double the SQL at each level.
 	Call(e ir.Expr, args []Operand) string
 	// GroupKeys is what to group by so that unequal values never share a group.
 	GroupKeys(column string, t value.Type) []string

@@ -22,7 +22,7 @@ func binding(e ir.Expr) int {
 		return logical
 	case ir.OpNot, ir.OpDiffers:
 		return negation
-	case ir.OpEq, ir.OpNe, ir.OpLt, ir.OpLe, ir.OpGt, ir.OpGe, ir.OpSame, ir.OpIsNull, ir.OpNotNull, ir.OpIn, ir.OpLike:
+	case ir.OpEq, ir.OpNe, ir.OpLt, ir.OpLe, ir.OpGt, ir.OpGe, ir.OpSame, ir.OpIsNull, ir.OpNotNull, ir.OpIn, ir.OpBetween, ir.OpLike:
 		return comparison
 	case ir.OpAdd, ir.OpSubtract, ir.OpMultiply, ir.OpDivide, ir.OpRemainder:
 		return arithmetic
@@ -86,6 +86,10 @@ func (p printer) expr(e ir.Expr) string {
 		return operands[0] + gap + string(e.Op) + " " + operands[1]
 	case ir.OpIn:
 		return p.operand(e.Args[0], comparison) + Function(" IN ", p.exprs(e.Args[1:])...)
+	case ir.OpBetween:
+		return p.operand(e.Args[0], comparison) + " BETWEEN " + p.operand(e.Args[1], comparison) + " AND " + p.operand(e.Args[2], comparison)
+	case ir.OpCaseOf:
+		return "CASE " + p.operand(e.Args[0], comparison) + strings.TrimPrefix(p.cases(e.Args[1:]), "CASE")
 	case ir.OpLike:
 		return p.operand(e.Args[0], comparison) + " LIKE " + p.operand(e.Args[1], arithmetic) + " ESCAPE '!'"
 	case ir.OpCase:

@@ -77,7 +77,7 @@ func divide(n *node, op ir.Op, t value.Type, a, b ir.Expr) (ir.Expr, *Error) {
 	}
 	divisor := cast(b, t)
 	if !isConstant(b) {
-		divisor = ir.Call(ir.OpNullIf, t, divisor, ir.Lit("0", t))
+		divisor = ir.Call(ir.OpDivisor, t, divisor)
 	}
 	return ir.Call(op, t, cast(a, t), divisor), nil
 }

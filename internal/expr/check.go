@@ -109,7 +109,7 @@ func compare(n *node, op ir.Op, args ...ir.Expr) (ir.Expr, *Error) {
 	if err != nil {
 		return ir.Expr{}, err
 	}
-	if ordering := op == ir.OpLt || op == ir.OpLe || op == ir.OpGt || op == ir.OpGe; ordering && !ordered(common) {
+	if ordering := op == ir.OpLt || op == ir.OpLe || op == ir.OpGt || op == ir.OpGe || op == ir.OpBetween; ordering && !ordered(common) {
 		return mismatch(n, "only = and <> apply", "%s values have no order", common)
 	}
 	return ir.Call(op, boolean, args...), nil
@@ -133,7 +133,19 @@ func is(n *node, arg ir.Expr) (ir.Expr, *Error) {
 	return ir.Call(op, boolean, arg, ir.Lit(strings.ToLower(n.text), boolean)), err
 }
 
+// isShort reports whether e may be repeated, which lets each comparison with it have a type of its own.
+// Repeating a long one would double the SQL at each level of nesting.
+func isShort(e ir.Expr) bool {
+	const mostParts = 8
+	parts := 0
+	e.Walk(func(ir.Expr) { parts++ })
+	return parts <= mostParts
+}
+
 func between(n *node, args []ir.Expr) (ir.Expr, *Error) {
+	if !isShort(args[0]) {
+		return compare(n, ir.OpBetween, args...)
+	}
 	low, err := compare(n, ir.OpGe, args[0], args[1])
 	if err != nil {
 		return low, err
@@ -177,28 +189,52 @@ func like(n *node, args []ir.Expr) (ir.Expr, *Error) {
 
 // checkCase types a CASE. args are a condition and its result for each WHEN, and then the ELSE.
 func checkCase(n *node, args []ir.Expr) (e ir.Expr, err *Error) {
-	var results []ir.Expr
 	for i := 0; i+1 < len(args); i += 2 {
 		if args[i], err = condition(n.args[i], args[i]); err != nil {
 			return e, err
 		}
-		results = append(results, args[i+1])
+	}
+	common, err := unifyBranches(n, args)
+	return ir.Call(ir.OpCase, common, args...), err
+}
+
+// unifyBranches gives the results among a CASE's args one type, in place.
+func unifyBranches(n *node, args []ir.Expr) (value.Type, *Error) {
+	var results []ir.Expr
+	for i := 1; i < len(args); i += 2 {
+		results = append(results, args[i])
 	}
 	results, common, err := unifyResults(n, append(results, args[len(args)-1]))
-	if err != nil {
-		return e, err
-	}
 	for i, result := range results {
 		args[min(2*i+1, len(args)-1)] = result
 	}
-	return ir.Call(ir.OpCase, common, args...), nil
+	return common, err
 }
 
 func checkCaseOfValue(n *node, args []ir.Expr) (e ir.Expr, err *Error) {
+	if !isShort(args[0]) {
+		return checkCaseOfLongValue(n, args)
+	}
 	for i := 1; i+1 < len(args); i += 2 {
 		if args[i], err = compare(n.args[i], ir.OpEq, args[0], args[i]); err != nil {
 			return e, err
 		}
 	}
 	return checkCase(n, args[1:])
+}
+
+func checkCaseOfLongValue(n *node, args []ir.Expr) (ir.Expr, *Error) {
+	compared := []ir.Expr{args[0]}
+	for i := 1; i+1 < len(args); i += 2 {
+		compared = append(compared, args[i])
+	}
+	in, err := compare(n, ir.OpIn, compared...)
+	if err != nil {
+		return in, err
+	}
+	for i, arg := range in.Args {
+		args[max(0, 2*i-1)] = arg
+	}
+	common, err := unifyBranches(n, args[1:])
+	return ir.Call(ir.OpCaseOf, common, args...), err
 }

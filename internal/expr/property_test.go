@@ -98,18 +98,20 @@ func followsRules(e ir.Expr) bool {
 		return isNull(e) || err == nil && v == e.Value
 	case ir.OpAnd, ir.OpOr, ir.OpNot:
 		return ofKind(e.Args, value.Boolean)
-	case ir.OpEq, ir.OpNe, ir.OpLt, ir.OpLe, ir.OpGt, ir.OpGe, ir.OpSame, ir.OpDiffers, ir.OpIn:
+	case ir.OpEq, ir.OpNe, ir.OpLt, ir.OpLe, ir.OpGt, ir.OpGe, ir.OpSame, ir.OpDiffers, ir.OpIn, ir.OpBetween:
 		return alike(e.Args...)
 	case ir.OpCoalesce, ir.OpNullIf:
 		return alike(append([]ir.Expr{e}, e.Args...)...)
 	case ir.OpCase:
 		return alike(e, e.Args[1], e.Args[len(e.Args)-1]) && e.Args[0].Type == boolean
+	case ir.OpCaseOf:
+		return alike(e, e.Args[2], e.Args[len(e.Args)-1]) && alike(e.Args[0], e.Args[1])
 	case ir.OpAdd, ir.OpSubtract, ir.OpMultiply:
 		hasDecimal := !all(e.Args, value.Type.IsInteger)
 		return e.Type.Kind != value.Int && ofKind(e.Args, e.Type.Kind) || e.Type.Kind == value.Decimal && hasDecimal && all(e.Args, isExact)
 	case ir.OpDivide, ir.OpQuotient, ir.OpRemainder:
 		divisor := e.Args[1]
-		return ofKind(e.Args, e.Type.Kind) && (divisor.Op == ir.OpNullIf || !isZero(divisor))
+		return ofKind(e.Args, e.Type.Kind) && (divisor.Op == ir.OpDivisor || !isZero(divisor))
 	case ir.OpLike, ir.OpLower, ir.OpUpper, ir.OpTrim, ir.OpLength, ir.OpConcat:
 		return ofKind(e.Args, value.Text)
 	case ir.OpCast:

@@ -43,7 +43,7 @@ func (n *node) walk(visit func(*node)) {
 	}
 }
 
-// extent returns the node's depth, and its size after rewriting, which repeats the
+// extent returns the node's depth, and its size inside an engine, which may repeat the
 // operands of BETWEEN and CASE x. Counting stops once the size passes maxSize.
 func (n *node) extent() (depth, size int) {
 	for i, arg := range n.args {
