@@ -24,7 +24,7 @@ type dialect struct{}
 func (dialect) Name() string   { return "duckdb" }
 func (dialect) Client() string { return "duckdb -bail FILE.duckdb < this.sql" }
 
-func (dialect) Capabilities() ir.Capabilities { return ir.Capabilities{} }
+func (dialect) Capabilities() ir.Capabilities { return ir.Capabilities{Enums: true} }
 
 func (dialect) Session() []string {
 	return []string{"SET autoinstall_known_extensions = false", "SET TimeZone = 'UTC'", "SET preserve_insertion_order = false"}
@@ -33,6 +33,14 @@ func (dialect) Session() []string {
 // Only one process can have the file open.
 func (dialect) Lock(*ir.Table, int) string { return "" }
 func (dialect) Unlock(*ir.Table) string    { return "" }
+
+func (dialect) Catalog() string { return `"information_schema"."columns"` }
+
+func (d dialect) CreateSchema(name string) string {
+	return "CREATE SCHEMA IF NOT EXISTS " + d.Quote(name)
+}
+
+func (dialect) Respells(ir.Expr) bool { return false }
 
 func (dialect) Quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
 

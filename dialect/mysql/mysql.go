@@ -65,7 +65,7 @@ func (d dialect) Client() string {
 }
 
 func (d dialect) Capabilities() ir.Capabilities {
-	return ir.Capabilities{Indexes: true, TransactionRows: d.transactionRows}
+	return ir.Capabilities{Enums: true, Indexes: true, TransactionRows: d.transactionRows}
 }
 
 func (d dialect) Session() []string {
@@ -93,6 +93,14 @@ func (d dialect) Lock(target *ir.Table, seconds int) string {
 func (d dialect) Unlock(target *ir.Table) string {
 	return "DO RELEASE_LOCK(" + d.lockName(target) + ")"
 }
+
+func (dialect) Catalog() string { return "`information_schema`.`columns`" }
+
+func (d dialect) CreateSchema(name string) string {
+	return "CREATE SCHEMA IF NOT EXISTS " + d.Quote(name)
+}
+
+func (dialect) Respells(ir.Expr) bool { return false }
 
 func (dialect) Quote(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }
 

@@ -36,9 +36,14 @@ type Dialect interface {
 	// may be comparisons; all others must need no parentheses around them.
 	// An operand that can be a spec's expression must not be repeated, or nesting would double the SQL at each level.
 	Call(e ir.Expr, args []Operand) string
+	// Respells reports whether Call must spell an expression after all, because the shared spelling fails or means something else.
+	Respells(e ir.Expr) bool
 	// GroupKeys is what to group by so that unequal values never share a group.
 	GroupKeys(column string, t value.Type) []string
 
+	// Catalog follows FROM to list all columns, with table_name, column_name and whatever OpLists reads.
+	Catalog() string
+	CreateSchema(name string) string
 	ColumnType(table *ir.Table, c ir.Column) string
 	// Allow is the settings that the engine needs before it makes or alters such a table.
 	Allow(table *ir.Table) []string

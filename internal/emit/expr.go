@@ -22,7 +22,7 @@ func binding(e ir.Expr) int {
 		return logical
 	case ir.OpNot, ir.OpDiffers:
 		return negation
-	case ir.OpEq, ir.OpNe, ir.OpLt, ir.OpLe, ir.OpGt, ir.OpGe, ir.OpSame, ir.OpIsNull, ir.OpNotNull, ir.OpIn, ir.OpBetween, ir.OpLike:
+	case ir.OpEq, ir.OpNe, ir.OpLt, ir.OpLe, ir.OpGt, ir.OpGe, ir.OpSame, ir.OpSeeks, ir.OpIsNull, ir.OpNotNull, ir.OpIn, ir.OpBetween, ir.OpLike:
 		return comparison
 	case ir.OpAdd, ir.OpSubtract, ir.OpMultiply, ir.OpDivide, ir.OpRemainder:
 		return arithmetic
@@ -57,6 +57,9 @@ func (p printer) exprs(list []ir.Expr) []string {
 }
 
 func (p printer) expr(e ir.Expr) string {
+	if p.Respells(e) {
+		return p.call(e)
+	}
 	switch e.Op {
 	case ir.OpColumn:
 		if e.Of != "" {
@@ -103,6 +106,10 @@ func (p printer) expr(e ir.Expr) string {
 		ir.OpRowNumber, ir.OpLag, ir.OpLead, ir.OpFirst:
 		return p.function(e)
 	}
+	return p.call(e)
+}
+
+func (p printer) call(e ir.Expr) string {
 	operands := make([]Operand, len(e.Args))
 	for i, arg := range e.Args {
 		text := p.expr(arg)

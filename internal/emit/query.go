@@ -151,6 +151,9 @@ func (p printer) from(r ir.Relation) string {
 		if !r.On.Exists() {
 			return p.from(r.Left) + "\n" + keyword + " " + right + " ON TRUE"
 		}
+		if fenced, is := p.fenced(r); is {
+			return p.from(r.Left) + "\n" + keyword + " " + fenced
+		}
 		if scan, ok := r.Right.(ir.Scan); ok {
 			right += p.lookup(scan.Table)
 		}
@@ -186,6 +189,9 @@ func (p printer) table(t *ir.Table) string { return TableName(p.Dialect, t) }
 
 // TableName spells a table's name.
 func TableName(d Dialect, t *ir.Table) string {
+	if t == ir.Catalog {
+		return d.Catalog()
+	}
 	if t.Schema == "" {
 		return d.Quote(t.Name)
 	}

@@ -16,7 +16,7 @@ func Statement(d Dialect, s ir.Statement) []string {
 	p := printer{Dialect: d}
 	switch s := s.(type) {
 	case ir.CreateSchema:
-		return []string{"CREATE SCHEMA IF NOT EXISTS " + d.Quote(s.Name)}
+		return []string{d.CreateSchema(s.Name)}
 	case ir.Create:
 		return append(d.Allow(s.Table), p.create(s.Table)...)
 	case ir.Drop:
@@ -68,7 +68,7 @@ func (p printer) create(t *ir.Table) []string {
 }
 
 func (p printer) columnType(t *ir.Table, c ir.Column) string {
-	if len(c.Choices) == 0 {
+	if len(c.Choices) == 0 || !p.Capabilities().Enums {
 		return p.ColumnType(t, c)
 	}
 	choices := make([]string, len(c.Choices))
@@ -146,7 +146,7 @@ func (p printer) update(s ir.Update) string {
 	for i, o := range s.Set {
 		set[i] = Assignment{Column: p.Quote(o.Name), Value: p.expr(o.Expr)}
 	}
-	return p.Update(p.source(s.Table.As(ir.Written)), given, p.lookupFor(s.Table, s.Where), set, p.where(s.Where))
+	return p.Update(p.source(s.Table.As(ir.Written)), given, p.lookupFor(s.Table, s.Where), set, p.where(p.fencedWrite(s.Table, s.Where)))
 }
 
 func (p printer) delete(s ir.Delete) string {
@@ -154,14 +154,17 @@ func (p printer) delete(s ir.Delete) string {
 	if s.Using != nil {
 		given = p.source(s.Using.As(ir.Given))
 	}
-	return p.Delete(p.source(s.From.As(ir.Written)), given, p.lookupFor(s.From, s.Where), p.where(s.Where))
+	return p.Delete(p.source(s.From.As(ir.Written)), given, p.lookupFor(s.From, s.Where), p.where(p.fencedWrite(s.From, s.Where)))
 }
 
 func (p printer) replace(s ir.Replace) []string {
 	changing := slices.DeleteFunc(outputNames(s.New.Rows), func(name string) bool { return slices.Contains(s.New.Into.Key, name) })
 	overwrite := p.Overwrite(p.names(changing))
 	if overwrite == "" {
-		return []string{p.delete(s.Old), p.insert(s.New)}
+		if !p.Capabilities().Indexes || !s.Amended.Exists() {
+			return []string{p.delete(s.Old), p.insert(s.New)}
+		}
+		s.Overwritten = s.Amended.In(ir.Given) // a row that stays in place spares the index
 	}
 	remove, amend, add := s.InPlace()
 	if len(amend.Set) == 0 {

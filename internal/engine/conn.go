@@ -117,6 +117,13 @@ func (c *Conn) ExecSQL(ctx context.Context, sql string) error {
 	})
 }
 
+// ExecRaw is ExecSQL for a statement that only the driver's own connection can run.
+func (c *Conn) ExecRaw(ctx context.Context, sql string, do func(ctx context.Context, conn any) error) error {
+	return c.run(ctx, sql, func(ctx context.Context) error {
+		return c.link.Conn.Raw(func(conn any) error { return do(ctx, conn) })
+	})
+}
+
 // Exec runs statements that return no rows.
 func (c *Conn) Exec(ctx context.Context, statements ...ir.Statement) error {
 	for _, s := range statements {

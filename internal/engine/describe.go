@@ -37,10 +37,14 @@ func (c *Conn) Columns(ctx context.Context, name flow.TableName) ([]value.Column
 }
 
 // ListColumns is for a driver's Describe. It reads information_schema.columns, as c, with the SQL for a column's type and for whether it is in the key.
-func (c *Conn) ListColumns(ctx context.Context, typeColumn, isKey string, t *ir.Table) (columns []Column, err error) {
+func (c *Conn) ListColumns(ctx context.Context, typeColumn, isKey string, t *ir.Table) ([]Column, error) {
+	return c.ReadColumns(ctx, fmt.Sprintf("SELECT column_name, %s, %s FROM information_schema.columns AS c WHERE %s ORDER BY ordinal_position",
+		typeColumn, isKey, emit.Expression(c.dialect, t.Listed())))
+}
+
+// ReadColumns is ListColumns for a query of the driver's own, which gives each column's name, its type and whether it is in the key.
+func (c *Conn) ReadColumns(ctx context.Context, sql string) (columns []Column, err error) {
 	text := value.Text.Type()
-	sql := fmt.Sprintf("SELECT column_name, %s, %s FROM information_schema.columns AS c WHERE %s ORDER BY ordinal_position",
-		typeColumn, isKey, emit.Expression(c.dialect, t.Listed()))
 	err = c.QuerySQL(ctx, sql, []value.Type{text, text, value.Boolean.Type()}, func(row []value.Value) error {
 		columns = append(columns, Column{value.Column{Name: row[0].Text, Type: holding(row[1].Text)}, row[2].Text == "true"})
 		return nil

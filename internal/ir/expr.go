@@ -79,6 +79,7 @@ const (
 	OpFits     Op = "fits"     // whether that text is exactly a value of the second argument's type
 	OpRead     Op = "read"     // that text, which fits, as the expression's Type; for a double, the column itself
 	OpOverlong Op = "overlong" // whether text is longer than an index of the engine allows, given its share
+	OpSeeks    Op = "seeks"    // Eq, which an emit.Fencer must answer from the index of the first argument
 	OpRawBytes Op = "rawbytes" // a user's column as a blob
 )
 

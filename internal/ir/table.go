@@ -18,6 +18,7 @@ type Table struct {
 	Guarded bool
 	Unique  string
 	Work    bool // private to the session
+	Scratch bool // a work table that stands in for a stored one
 	Foreign bool // not ours: only read, and its columns' types are not known for sure
 }
 
@@ -68,6 +69,9 @@ func (t *Table) Column(name string) (Column, bool) {
 	}
 	return t.Columns[i], true
 }
+
+// Indexed reports whether rows are looked up by the table's key even on an engine that joins work tables well without.
+func (t *Table) Indexed() bool { return len(t.Key) > 0 && (!t.Work || t.Scratch) }
 
 // All refers to every column.
 func (t *Table) All() Tuple {

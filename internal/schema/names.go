@@ -35,7 +35,7 @@ func companion(owner, role string) string {
 func qualify(t *ir.Table, target flow.TableName, scratch bool) *ir.Table {
 	t.Schema = target.Schema
 	if scratch {
-		t.Schema, t.Name, t.Work = "", companion(t.Name, "trial"), true
+		t.Schema, t.Name, t.Work, t.Scratch = "", companion(t.Name, "trial"), true, true
 	}
 	return t
 }
