@@ -99,7 +99,9 @@ func (c commands) Compact(stored *flow.Meaning) (p ir.Program, spent *ir.Table) 
 }
 
 // Reset drops the given tables.
-func (c commands) Reset(tables []*ir.Table) ir.Program { return maintain.Reset(c.space(), tables) }
+func (c commands) Reset(tables []*ir.Table, keepsForgotten bool) ir.Program {
+	return maintain.Reset(c.space(), tables, keepsForgotten)
+}
 
 // Migration gives the steps from this layout, which is m.Old, to m.Next.
 func (c commands) Migration(m schema.Migration) maintain.Migration {

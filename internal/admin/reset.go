@@ -5,14 +5,16 @@ import (
 	"slices"
 
 	"github.com/scd2c/scd2c/compiler"
+	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/mirror"
 	"github.com/scd2c/scd2c/internal/render"
 	"github.com/scd2c/scd2c/internal/schema"
 	"github.com/scd2c/scd2c/internal/session"
 	"github.com/scd2c/scd2c/internal/spec"
 )
 
-// Reset drops the flow's own tables.
-func Reset(ctx context.Context, config session.Config, act bool) (Proposal, error) {
+// Reset drops the flow's own tables. Unless all is set it keeps the record of forgotten keys, so that no reload brings them back.
+func Reset(ctx context.Context, config session.Config, all, act bool) (Proposal, error) {
 	return change(ctx, config, act, func(s *session.Session, p *Proposal) error {
 		if s.State.Meaning == nil {
 			return nil
@@ -30,6 +32,10 @@ func Reset(ctx context.Context, config session.Config, act bool) (Proposal, erro
 		if err != nil {
 			return err
 		}
+		var spared bool
+		if !all {
+			tables, spared = s.SpareForgotten(tables)
+		}
 		for _, t := range tables {
 			rows, err := s.Conn.Count(ctx, t.Rows())
 			if err != nil {
@@ -37,13 +43,44 @@ func Reset(ctx context.Context, config session.Config, act bool) (Proposal, erro
 			}
 			p.addf("drop %s (%s)", t, render.Counted(rows, "row"))
 		}
+		if spared {
+			keys, err := s.Conn.Count(ctx, s.Meta.Forgotten.Rows())
+			if err != nil {
+				return err
+			}
+			p.addf("keep the record of %s, whose events are still dropped; --all drops it too", render.Counted(keys, "forgotten key"))
+		}
 		if len(f.Flow.Sinks) > 0 {
 			p.addf("leave what sinks have written, and drop what they have yet to receive; move the files of a dir sink away before the next run")
 		}
-		steps := compiler.For(f).Reset(tables)
+		steps := compiler.For(f).Reset(tables, spared)
 		if p.SQL = s.Script(steps); !act {
 			return nil
 		}
-		return s.Execute(ctx, steps)
+		mirrors := ownMirrors(ctx, s)
+		if err := s.Execute(ctx, steps); err != nil {
+			return err
+		}
+		for _, spec := range mirrors {
+			if err := mirror.Release(ctx, spec); err != nil {
+				s.Notef("warning: the sink %s will refuse to begin again, since its mirror could not be released: %v", spec.Name, err)
+			}
+		}
+		return nil
 	})
+}
+
+// ownMirrors lists the sinks whose mirror this flow wrote last. Once the ledger is gone, nothing can tell.
+func ownMirrors(ctx context.Context, s *session.Session) (own []flow.Sink) {
+	for _, spec := range s.Spec.Settings.Sinks {
+		if spec.Table.Name == "" || !s.State.HasBatches() {
+			continue
+		}
+		if isOwn, err := mirror.IsOwn(ctx, spec, s.Store().Token); err != nil {
+			s.Notef("warning: the sink %s will refuse to begin again, since its mirror cannot be read: %v", spec.Name, err)
+		} else if isOwn {
+			own = append(own, spec)
+		}
+	}
+	return own
 }

@@ -131,6 +131,15 @@ func (l *Log) trimOnce(ctx context.Context, c *engine.Conn) error {
 	return err
 }
 
+// Token is that of the flow's batch with a number, or "" if there is none.
+func (l *Log) Token(ctx context.Context, number int64) (token string, err error) {
+	err = l.db.With(ctx, func(c *engine.Conn) error {
+		token, err = l.store(c).Token(ctx, number)
+		return err
+	})
+	return token, err
+}
+
 // PartitionDone implements sink.Log.
 func (l *Log) PartitionDone(ctx context.Context, name string, batch *sink.Batch, partition int) error {
 	return l.write(ctx, func(c *engine.Conn) error { return l.store(c).PartitionDone(ctx, name, batch.Number, partition) })

@@ -117,12 +117,15 @@ func (a *app) compactCommand() *cobra.Command {
 }
 
 func (a *app) resetCommand() *cobra.Command {
+	var all bool
 	command := &cobra.Command{
 		Use:     "reset SPEC",
 		Short:   "Drop the flow's own tables, and nothing else",
+		Long:    "Drop the flow's own tables, and nothing else. The record of forgotten keys stays, so that no reload brings them back.",
 		Example: "  scd2c reset flow.yaml --yes",
 	}
+	command.Flags().BoolVar(&all, "all", false, "also drop the record of forgotten keys")
 	return a.changing(command, func(ctx context.Context, config session.Config, act bool) (admin.Proposal, error) {
-		return admin.Reset(ctx, config, act)
+		return admin.Reset(ctx, config, all, act)
 	})
 }

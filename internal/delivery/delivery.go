@@ -49,6 +49,7 @@ func EmitAll(ctx context.Context, s *session.Session, l *schema.Layout) error {
 // Start begins to deliver to those of the sinks that no Go program delivers.
 func Start(ctx context.Context, s *session.Session, l *schema.Layout, sinks []flow.Sink) *sink.Dispatcher {
 	var destinations []sink.Destination
+	log := changelog.New(s.DB, l)
 	for _, spec := range sinks {
 		switch {
 		case spec.Program:
@@ -57,10 +58,10 @@ func Start(ctx context.Context, s *session.Session, l *schema.Layout, sinks []fl
 		case spec.Kafka != nil:
 			destinations = append(destinations, sink.Kafka(l.Flow.Target.String(), spec))
 		default:
-			destinations = append(destinations, mirror.Destination(spec))
+			destinations = append(destinations, mirror.Destination(spec, log.Token))
 		}
 	}
-	return sink.Start(context.WithoutCancel(ctx), changelog.New(s.DB, l), destinations, func(name string, err error) {
+	return sink.Start(context.WithoutCancel(ctx), log, destinations, func(name string, err error) {
 		s.Notef("the sink %s failed, and will be tried again: %v", name, err)
 	})
 }

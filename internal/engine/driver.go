@@ -60,4 +60,6 @@ type Encoder interface {
 type ParquetReader interface {
 	// ParquetRows is what follows FROM to read the file with the column ParquetRow, or "" if the path rules that out.
 	ParquetRows(d emit.Dialect, path string) string
+	// Unstorable is the condition that a text has a NUL, or that a text or a blob has more than maxBytes.
+	Unstorable(operand string, kind value.Kind, maxBytes int) string
 }

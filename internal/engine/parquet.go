@@ -14,25 +14,30 @@ var ParquetRow = ir.Col("file_row_number", value.BigInt.Type())
 
 // ViewParquet makes a work table of an embedded database a view of a Parquet
 // file, so that its rows are never copied. Outputs gives each column from the
-// file's. If a row of the file is irregular, it does nothing and returns false.
-func (c *Conn) ViewParquet(ctx context.Context, t *ir.Table, path string, outputs []ir.Output, irregular ir.Expr) (bool, error) {
+// file's. If a row of the file is irregular, or has a NUL in a text or a value of
+// more than maxBytes, it does nothing and returns false.
+func (c *Conn) ViewParquet(ctx context.Context, t *ir.Table, path string, outputs []ir.Output, irregular ir.Expr, maxBytes int) (bool, error) {
 	reader, reads := c.db.driver.(ParquetReader)
 	if !reads || reader.ParquetRows(c.dialect, path) == "" {
 		return false, nil
 	}
 	from := "FROM " + reader.ParquetRows(c.dialect, path)
+	columns, faults := make([]string, len(outputs)), []string{emit.Expression(c.dialect, irregular)}
+	for i, o := range outputs {
+		spelled := emit.Expression(c.dialect, o.Expr)
+		columns[i] = spelled + " AS " + c.dialect.Quote(o.Name)
+		if kind := o.Expr.Type.Kind; (kind == value.Text || kind == value.Blob) && o.Expr.Op != ir.OpLiteral {
+			faults = append(faults, reader.Unstorable(spelled, kind, maxBytes))
+		}
+	}
 	regular := true
-	err := c.QuerySQL(ctx, "SELECT 1 "+from+" WHERE "+emit.Expression(c.dialect, irregular)+" LIMIT 1", []value.Type{value.Int.Type()},
+	err := c.QuerySQL(ctx, "SELECT 1 "+from+" WHERE "+strings.Join(faults, " OR ")+" LIMIT 1", []value.Type{value.Int.Type()},
 		func([]value.Value) error {
 			regular = false
 			return nil
 		})
 	if err != nil || !regular {
 		return false, err
-	}
-	columns := make([]string, len(outputs))
-	for i, o := range outputs {
-		columns[i] = emit.Expression(c.dialect, o.Expr) + " AS " + c.dialect.Quote(o.Name)
 	}
 	if err := c.Exec(ctx, ir.Drop{Table: t}); err != nil {
 		return false, err

@@ -25,32 +25,37 @@ import (
 type mirror struct {
 	spec   flow.Sink
 	tables schema.Mirror
+	tokens Tokens
 	batch  *sink.Batch // the one being delivered
 	// shaping keeps partitions from creating or altering the table at once.
 	shaping sync.Mutex
 }
 
+func newMirror(spec flow.Sink, tokens Tokens) *mirror {
+	return &mirror{spec: spec, tables: schema.NewMirror(spec.Table), tokens: tokens}
+}
+
 // Destination returns the sink that spec describes.
-func Destination(spec flow.Sink) sink.Destination {
-	m := &mirror{spec: spec, tables: schema.NewMirror(spec.Table)}
+func Destination(spec flow.Sink, tokens Tokens) sink.Destination {
+	m := newMirror(spec, tokens)
 	return sink.Destination{Name: spec.Name, Partitions: spec.Partitions, Prepare: m.prepare,
 		NewWriter: func(int) (sink.Writer, error) { return &writer{mirror: m}, nil }}
 }
 
-func (m *mirror) open() (*engine.DB, error) {
+func (m *mirror) open(create bool) (*engine.DB, error) {
 	address := m.spec.DB
 	if m.spec.DBEnv != "" {
 		if address = os.Getenv(m.spec.DBEnv); address == "" {
 			return nil, fmt.Errorf("the variable %s is not set\nhint: set it to the mirror's DuckDB file or URL", m.spec.DBEnv)
 		}
 	}
-	return drivers.Open(address, engine.Options{Wait: 2 * time.Second})
+	return drivers.Open(address, engine.Options{Wait: 2 * time.Second, InMemoryIfMissing: !create})
 }
 
 // prepare makes sure that the table is a mirror, and empties it for a batch that holds every row.
 func (m *mirror) prepare(ctx context.Context, batch *sink.Batch) error {
 	m.batch = batch
-	db, err := m.open()
+	db, err := m.open(true)
 	if err != nil {
 		return err
 	}
@@ -118,8 +123,14 @@ func (m *mirror) checkReceipts(ctx context.Context, c *engine.Conn, catalog engi
 		return fmt.Errorf("it is the copy of another table\nhint: give the sink another table, or drop %s to take this one over", m.tables.Receipts)
 	case !batch.Whole && all > 0 && !catalog.Has(m.tables.Table(nil)):
 		return errNotWhole
+	case all == 0:
+		return nil
 	}
-	return nil
+	if isOwn, err := m.isOwn(ctx, c); err != nil || isOwn {
+		return err
+	}
+	return fmt.Errorf("its last batch is not one of this flow's: it is the copy of a flow in another database, or of an earlier state of this one\n"+
+		"hint: give the sink another table or db; or, to overwrite it, drop %s there and give the sink a new name", m.tables.Receipts)
 }
 
 // checkPrevious refuses a mirror that has missed a batch: one restored from a backup, or taken over by another flow.

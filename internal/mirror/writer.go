@@ -22,7 +22,7 @@ type writer struct {
 }
 
 func (w *writer) Open(ctx context.Context, pid string) (err error) {
-	if w.db, err = w.open(); err != nil {
+	if w.db, err = w.open(true); err != nil {
 		return err
 	}
 	var known int64

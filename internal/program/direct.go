@@ -1,6 +1,7 @@
 package program
 
 import (
+	"encoding/base64"
 	"slices"
 	"strings"
 
@@ -48,10 +49,19 @@ func outOfRange(e ir.Expr) ir.Expr {
 		return outside("00:00:00", "23:59:59.999999")
 	case e.Type.Kind == value.Double:
 		return outside("-1.7e308", "1.7e308")
+	case e.Type.Kind == value.Text && e.Type.Length > 0:
+		return ir.Or(isPlaceholder(e), ir.Test(ir.OpGt, ir.Call(ir.OpLength, ir.BigInt, e), ir.Int(int64(e.Type.Length))))
 	case e.Type.Length > 0:
-		return ir.Test(ir.OpGt, ir.Call(ir.OpLength, ir.BigInt, e), ir.Int(int64(e.Type.Length)))
+		return ir.True
 	case e.Type.Kind == value.Text:
-		return e.Eq(ir.Str(flow.DebeziumUnavailable))
+		return isPlaceholder(e)
+	case e.Type.Kind == value.Blob:
+		return e.Eq(ir.Lit(flow.DebeziumUnavailable, e.Type))
 	}
 	return ir.False
+}
+
+// isPlaceholder holds for what Debezium sends in place of a text or of bytes that it left out.
+func isPlaceholder(e ir.Expr) ir.Expr {
+	return ir.Or(e.Eq(ir.Str(flow.DebeziumUnavailable)), e.Eq(ir.Str(base64.StdEncoding.EncodeToString([]byte(flow.DebeziumUnavailable)))))
 }

@@ -26,6 +26,7 @@ type attempt struct {
 	id, content string        // the batch's own, until identify or a read of a table settles them
 	stage       *engine.Stage // the decoded rows, once they are all there
 	rows        int64
+	viewed      bool   // the database reads the file by itself, anew for each statement
 	feedTable   string // the table that the batch's change-capture messages name
 	// sent is set once a COMMIT has gone out: a ledger row found after that is this run's own.
 	sent bool
@@ -122,7 +123,9 @@ func (a *attempt) try(ctx context.Context) error {
 			return err
 		}
 	}
-	err = a.commit(ctx)
+	if err = a.commit(ctx); err != nil && a.viewed {
+		err = cmp.Or(b.CheckUnchanged(), err) // a file that is half written gives all kinds of error
+	}
 	if _, refused := errors.AsType[*engine.Refusal](err); err != nil && !refused {
 		err = fmt.Errorf("applying %s to %s: %w", b.Name, r.flow().Target, err)
 	}

@@ -54,6 +54,10 @@ func (a *attempt) idTaken(entry *store.Entry) error {
 // unfinished is the content recorded for a snapshot until its last slice commits.
 func unfinished(content string) string { return "part of " + content[:56] }
 
+func (a *attempt) snapshotID() string {
+	return fmt.Sprintf("snapshot %s %s", a.summary.Version, a.content[:16])
+}
+
 func (a *attempt) identifySnapshot(ctx context.Context) (done bool, err error) {
 	r, f := a.run, a.run.flow()
 	version, err := a.batch.Version.As(f.Version)
@@ -82,7 +86,7 @@ func (a *attempt) identifySnapshot(ctx context.Context) (done bool, err error) {
 		return false, err
 	}
 	// The same content can come back, by --replace, after another has taken its place.
-	for a.id = fmt.Sprintf("snapshot %s %s", version.Text, a.content[:16]); ; a.id += "+" {
+	for a.id = a.snapshotID(); ; a.id += "+" {
 		if entry, err := r.store().FindBatch(ctx, a.id); entry == nil {
 			return false, err
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/scd2c/scd2c/internal/flow"
 	"github.com/scd2c/scd2c/internal/format"
 	"github.com/scd2c/scd2c/internal/format/parquet"
+	"github.com/scd2c/scd2c/internal/format/record"
 	"github.com/scd2c/scd2c/internal/ir"
 	"github.com/scd2c/scd2c/internal/program"
 	"github.com/scd2c/scd2c/internal/schema"
@@ -29,7 +30,7 @@ func (a *attempt) load(ctx context.Context) (err error) {
 	if a.batch.InDatabase {
 		return a.readTable(ctx)
 	}
-	if viewed, err := a.viewParquet(ctx); err != nil || viewed {
+	if a.viewed, err = a.viewParquet(ctx); err != nil || a.viewed {
 		return err
 	}
 	if a.stage == nil {
@@ -74,7 +75,8 @@ func (a *attempt) viewParquet(ctx context.Context) (viewed bool, err error) {
 	if kind := r.flow().Source.Format; len(parts) != 1 || !r.session.DB.Embedded() || kind != "" && kind != flow.Parquet {
 		return false, nil
 	}
-	if _, isFile := parts[0].Data.(files.Local); !isFile {
+	file, isFile := parts[0].Data.(files.Local)
+	if !isFile {
 		return false, nil
 	}
 	columns, rows, plain := parquet.Schema(parts[0])
@@ -85,7 +87,7 @@ func (a *attempt) viewParquet(ctx context.Context) (viewed bool, err error) {
 	if !fits {
 		return false, nil
 	}
-	if viewed, err := r.session.Conn.ViewParquet(ctx, r.tables.input.Table, parts[0].Name, outputs, irregular); err != nil || !viewed {
+	if viewed, err := r.session.Conn.ViewParquet(ctx, r.tables.input.Table, file.Path(), outputs, irregular, record.MaxRecordBytes); err != nil || !viewed {
 		return false, ctx.Err() // the decoder will say what is wrong with the file
 	}
 	a.rows = rows

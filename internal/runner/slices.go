@@ -15,7 +15,10 @@ import (
 
 // slicing is how a batch is split: by key into some slices, each a transaction. A
 // snapshot takes each twice, first for its upserts and then for its deletes.
-type slicing struct{ slices, transactions int64 }
+type slicing struct {
+	slices, transactions int64
+	name                 string // starts the id of each slice but the last
+}
 
 // sliceSuffix is the room that an id leaves for sliceID.
 const sliceSuffix = 25
@@ -24,13 +27,27 @@ func (a *attempt) slicing() slicing {
 	r := a.run
 	limit := cmp.Or(r.job.TransactionRows, r.session.Conn.Capabilities().TransactionRows)
 	if limit == 0 || a.rows <= limit || !r.committer.mode().permanent {
-		return slicing{1, 1}
+		return slicing{1, 1, a.id}
 	}
 	n := (a.rows + limit - 1) / limit
 	if r.flow().Snapshots() {
-		return slicing{n, 2 * n}
+		return slicing{n, 2 * n, a.id}
 	}
-	return slicing{n, n}
+	return slicing{n, n, a.id}
+}
+
+// snapshotSlicesName names one try at a split snapshot. Another batch can take the place of what its slices wrote,
+// so they count as done only while they are the flow's latest batches. Else a new try starts from the first slice.
+func (a *attempt) snapshotSlicesName(ctx context.Context) (string, error) {
+	snapshot := a.snapshotID() + " after "
+	last, err := a.run.store().LastChange(ctx)
+	if last == nil {
+		return snapshot + "0", err
+	}
+	if name, _, isSlice := strings.Cut(last.ID, "#"); isSlice && strings.HasPrefix(name, snapshot) {
+		return name, nil
+	}
+	return snapshot + strconv.FormatInt(last.Batch, 10), nil
 }
 
 func (s slicing) isLast(slice int64) bool { return slice == s.transactions-1 }
@@ -39,7 +56,7 @@ func (a *attempt) sliceID(slice int64, split slicing) string {
 	if split.isLast(slice) {
 		return a.id
 	}
-	return fmt.Sprintf("%s#%d/%d", a.id, slice+1, split.transactions)
+	return fmt.Sprintf("%s#%d/%d", split.name, slice+1, split.transactions)
 }
 
 func (a *attempt) sliceContent(slice int64, split slicing) string {
@@ -56,6 +73,11 @@ func (a *attempt) commit(ctx context.Context) error {
 	steps, err := a.run.tables.batch(split.slices > 1)
 	if err != nil {
 		return err
+	}
+	if split.slices > 1 && a.run.flow().Snapshots() {
+		if split.name, err = a.snapshotSlicesName(ctx); err != nil {
+			return err
+		}
 	}
 	a.summary = Summary{Version: a.summary.Version}
 	var left []int64
@@ -146,6 +168,11 @@ func (a *attempt) commitSlice(ctx context.Context, batch *program.Batch, slice i
 		for i, step := range steps {
 			r.progress(a.batch, string(step.Phase), slice*int64(len(steps))+int64(i), split.transactions*int64(len(steps)))
 			if err := r.session.Conn.Run(ctx, steps[i:i+1], nil); err != nil {
+				return err
+			}
+		}
+		if a.viewed {
+			if err := a.batch.CheckUnchanged(); err != nil {
 				return err
 			}
 		}

@@ -155,6 +155,21 @@ func (m MetaTables) SetMigration(migration string) ir.Update {
 	return ir.UpdateWhere(m.Flow, ir.True, presentFormat(), ir.Set(FlowMigration, ir.StrOrNull(migration)))
 }
 
+// resetFingerprint is that of no meaning, so no script that was compiled without the forgotten keys will run.
+var resetFingerprint = ir.Str("reset")
+
+// MarkReset notes that only the forgotten keys are left of the flow. Its meaning stays, since it says how they were hashed.
+func (m MetaTables) MarkReset() ir.Update {
+	return ir.UpdateWhere(m.Flow, ir.True, presentFormat(), ir.Set(FlowFingerprint, resetFingerprint), ir.Set(FlowMigration, ir.Null(ir.Text)))
+}
+
+// Restart gives a flow that MarkReset has marked its new meaning.
+func (m MetaTables) Restart(meaning *flow.Meaning) ir.Update {
+	update := m.SetMeaning(meaning)
+	update.Where = ir.And(FlowFingerprint.Eq(resetFingerprint), ir.Test(ir.OpLe, FlowFormat, ir.Int(FormatVersion))).In(ir.Written)
+	return update
+}
+
 // RemoveSink forgets how far a sink has come.
 func (m MetaTables) RemoveSink(name string) ir.Delete {
 	return ir.DeleteWhere(m.Sinks, SinkName.Eq(ir.Str(name)))

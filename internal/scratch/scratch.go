@@ -32,13 +32,16 @@ func hasProcPath(file *os.File) bool {
 	return runtime.GOOS == "linux" && err == nil
 }
 
-// Path is a name by which this process can open the file again.
-func (f *File) Path() string {
-	if f.named {
-		return f.Name()
+// PathOf is a name by which this process can open a file again. On Linux it does not depend on the file's own.
+func PathOf(file *os.File) string {
+	if hasProcPath(file) {
+		return procPath(file)
 	}
-	return procPath(f.File)
+	return file.Name()
 }
+
+// Path is a name by which this process can open the file again.
+func (f *File) Path() string { return PathOf(f.File) }
 
 // FromStart reads the file from its start, without moving the offset for writes.
 func (f *File) FromStart() io.Reader { return io.NewSectionReader(f, 0, math.MaxInt64) }

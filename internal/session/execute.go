@@ -91,7 +91,10 @@ func (s *Session) Scratch(ctx context.Context, f flow.Flow, wanted func(live *sc
 	}
 	scratch := schema.NewScratch(&f)
 	steps := compiler.For(scratch).Setup()
-	if s.State.HasBatches() && wanted != nil {
+	if s.State.KeepsForgotten() {
+		wanted = func(live *schema.Layout, t *ir.Table) bool { return t == live.Meta.Forgotten }
+	}
+	if (s.State.HasBatches() || s.State.KeepsForgotten()) && wanted != nil {
 		live := schema.New(s.StoredFlow())
 		catalog, err := s.Conn.Catalog(ctx, live.Owned()...)
 		if err != nil {

@@ -22,6 +22,17 @@ func (s *Session) OwnTables(ctx context.Context, tables []*ir.Table) ([]*ir.Tabl
 	}), err
 }
 
+// SpareForgotten takes the record of forgotten keys out of a list of tables to drop, and reports whether there is one.
+func (s *Session) SpareForgotten(tables []*ir.Table) (rest []*ir.Table, spared bool) {
+	isNamed := func(like *ir.Table) func(*ir.Table) bool {
+		return func(t *ir.Table) bool { return t.Name == like.Name }
+	}
+	if !s.State.Meaning.Forgets || !slices.ContainsFunc(tables, isNamed(s.Meta.Forgotten)) {
+		return tables, false
+	}
+	return slices.DeleteFunc(slices.DeleteFunc(tables, isNamed(s.Meta.Forgotten)), isNamed(s.Meta.Flow)), true
+}
+
 // ClearLeftovers drops the tables of a flow whose first batch never committed.
 func (s *Session) ClearLeftovers(ctx context.Context) error {
 	if s.State.Meaning == nil || s.State.HasBatches() {
@@ -39,8 +50,11 @@ func (s *Session) ClearLeftovers(ctx context.Context) error {
 			return fmt.Errorf("the flow %s has rows but no batch in its ledger %s\nhint: restore the ledger, or let scd2c reset start the flow again", s.Spec.Target, s.Meta.Ledger)
 		}
 	}
-	s.State = State{}
-	return s.Conn.Run(ctx, compiler.For(leftover).Reset(tables).Before, nil)
+	tables, spared := s.SpareForgotten(tables)
+	if !spared {
+		s.State = State{}
+	}
+	return s.Conn.Run(ctx, compiler.For(leftover).Reset(tables, spared).Before, nil)
 }
 
 // Abandon leaves the database as it was before a first batch that failed. What it cannot clear, the next run does.

@@ -45,6 +45,9 @@ func (c Config) Resolve(state State, found Found) (*flow.Flow, []flow.Change, er
 	}
 	known.Columns = append(known.Columns, found.Columns...)
 	next, err := c.Spec.Resolve(known)
+	if err == nil && state.KeepsForgotten() {
+		next.Forgets, err = true, c.checkForgottenKeys(stored, &next.Meaning)
+	}
 	if err != nil || !state.HasBatches() {
 		return next, nil, err
 	}
@@ -56,6 +59,28 @@ func (c Config) Resolve(state State, found Found) (*flow.Flow, []flow.Change, er
 	}
 	merged, changes := flow.Evolve(*stored, next.Meaning, found.Renames, state.LastBatch+1)
 	return &flow.Flow{Meaning: merged, Settings: next.Settings}, changes, nil
+}
+
+// checkForgottenKeys refuses keys by which the forgotten ones would not be known again, since those are hashes of their text.
+func (c Config) checkForgottenKeys(was, next *flow.Meaning) error {
+	if slices.EqualFunc(was.KeyColumns(), next.KeyColumns(), func(a, b value.Column) bool {
+		return strings.EqualFold(a.Name, b.Name) && a.Type.Scale == b.Type.Scale && (a.Type.Kind == b.Type.Kind || isExact(a.Type) && isExact(b.Type))
+	}) {
+		return nil
+	}
+	return fault.Usagef("the flow %s forgot keys of (%s) before its reset, and would not know them again as (%s)\n"+
+		"hint: change the keys back; or scd2c reset %s --all drops that record, and scd2c forget erases them again after the load",
+		c.Spec.Target, describeKeys(was), describeKeys(next), c.Spec.Settings.SpecPath)
+}
+
+func isExact(t value.Type) bool { return t.IsInteger() || t.Kind == value.Decimal }
+
+func describeKeys(m *flow.Meaning) string {
+	var keys []string
+	for _, key := range m.KeyColumns() {
+		keys = append(keys, key.Name+": "+key.Type.String())
+	}
+	return strings.Join(keys, ", ")
 }
 
 // RefuseChanges fails if any change needs more than the most that the command may do.

@@ -23,6 +23,11 @@ type State struct {
 // HasBatches reports whether a batch was ever committed. Until then the flow's tables are only left-overs.
 func (s State) HasBatches() bool { return s.Meaning != nil && s.LastBatch > 0 }
 
+// KeepsForgotten reports whether a reset has left the flow with nothing but its forgotten keys.
+func (s State) KeepsForgotten() bool {
+	return s.Meaning != nil && s.LastBatch == 0 && s.Meaning.Forgets
+}
+
 // Migration is stored while one is under way, so that it can be finished or called off whatever the spec says by then.
 type Migration struct {
 	From    json.RawMessage   `json:"from"`

@@ -31,6 +31,12 @@ func (b *Batch) numberIn(pid string) (int64, bool) {
 	return number, same && err == nil
 }
 
+// HasToken reports whether a pid is of the batch that has the given token in the ledger.
+func HasToken(pid, token string) bool {
+	parts := strings.Split(pid, "-") // the name has none
+	return len(parts) > 2 && strings.HasPrefix(token, parts[2])
+}
+
 // pid is at most 128 bytes. A flow's pids sort in the order of their delivery.
 func (b *Batch) pid(partition int) string {
 	pid := fmt.Sprintf("%s-%04dof%04d", b.Name(), partition, b.Partitions)

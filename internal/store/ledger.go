@@ -48,6 +48,7 @@ func (c *Counts) Add(other Counts) {
 // Entry is a row of the ledger.
 type Entry struct {
 	Batch   int64
+	ID      string
 	Content string // the digest of the input
 	Token   string // tells the batch from one of the same number before a reset
 	OnlyFor string // the one sink that the batch is for, if there is one
@@ -56,7 +57,7 @@ type Entry struct {
 
 func (e *Entry) bindings() []engine.Binding {
 	bindings := []engine.Binding{
-		engine.Int(schema.LedgerBatch, &e.Batch), engine.Text(schema.LedgerContent, &e.Content),
+		engine.Int(schema.LedgerBatch, &e.Batch), engine.Text(schema.LedgerID, &e.ID), engine.Text(schema.LedgerContent, &e.Content),
 		engine.Text(schema.LedgerToken, &e.Token), engine.Text(schema.LedgerOnlyFor, &e.OnlyFor),
 	}
 	for _, count := range e.all() {
@@ -81,6 +82,25 @@ func (s Store) FindBatch(ctx context.Context, id string) (*Entry, error) {
 // Batch returns the entry with a number, or nil.
 func (s Store) Batch(ctx context.Context, number int64) (*Entry, error) {
 	return s.entry(ctx, schema.LedgerBatch.Eq(ir.Int(number)))
+}
+
+// Token is that of the batch with a number, or "" if there is none.
+func (s Store) Token(ctx context.Context, number int64) (string, error) {
+	entry, err := s.Batch(ctx, number)
+	if entry == nil {
+		return "", err
+	}
+	return entry.Token, nil
+}
+
+// LastChange returns the latest entry that is not only for sinks, or nil.
+func (s Store) LastChange(ctx context.Context) (*Entry, error) {
+	var last int64
+	changes := ir.Where(s.meta.Ledger.Rows(), ir.Not(ir.OneOf(schema.LedgerKind, string(schema.Seed), string(schema.Emit))))
+	if err := s.conn.Totals(ctx, changes, engine.Int(ir.Max(schema.LedgerBatch), &last)); err != nil {
+		return nil, err
+	}
+	return s.Batch(ctx, last)
 }
 
 // LastBatch is the greatest batch number, or 0.

@@ -25,7 +25,7 @@ func Adopt(w *work.Space, old program.OldHistory) ir.Program {
 	ordered := schema.WorkTable("ordered", "those versions, each with the start of the next", versions.Key, versions.Columns, ir.Optional(next))
 
 	frame := &ir.Frame{Name: "by_key", Partition: w.Keys, Order: ir.Tuple{start}.Ascending()}
-	lasting := ir.Where(versions.Rows(), ir.Test(ir.OpDiffers, start, end))
+	lasting := ir.Where(notForgotten(w, versions), ir.Test(ir.OpDiffers, start, end))
 	missing := ir.Or(append(w.Keys.Map(ir.Expr.IsNull), start.IsNull())...)
 	overlap := ir.Or(ir.Test(ir.OpLt, end, start), ir.Test(ir.OpLt, next, end), ir.And(end.IsNull(), next.NotNull()))
 	steps := slices.Concat(w.Enter(schema.Adopt, ""), []ir.Step{
@@ -56,7 +56,21 @@ func Adopt(w *work.Space, old program.OldHistory) ir.Program {
 	}
 	steps = slices.Concat(steps, reconcile.Inherit(w), tag.Steps(w), merge.Write(w), emitWaiting(w), []ir.Step{
 		w.Tally(versions.Rows(), "the old rows, and those of no length", ir.Count().As("events"), ir.CountIf(start.Eq(end)).As("skipped"))})
-	return w.Program("Adopt "+old.Table.String()+" as "+w.Flow.Target.String(), setup.Tables(w), steps)
+	var before []ir.Step
+	if !w.Scratch { // scratch tables are there already, with the forgotten keys
+		before = setup.Tables(w)
+	}
+	return w.Program("Adopt "+old.Table.String()+" as "+w.Flow.Target.String(), before, steps)
+}
+
+// notForgotten leaves out the keys that were erased before a reset.
+func notForgotten(w *work.Space, versions *ir.Table) ir.Relation {
+	if !w.Flow.Forgets {
+		return versions.Rows()
+	}
+	digest := schema.ForgottenKey.In("f")
+	rows := ir.Join{Left: versions.As("v"), Right: w.Meta.Forgotten.As("f"), On: digest.Eq(schema.KeyDigest(w.Keys.In("v"))), Outer: true}
+	return ir.Named{Name: "not_forgotten", Input: ir.SelectFrom(ir.Where(rows, digest.IsNull()), versions.All().In("v").Outputs())}
 }
 
 func readOld(w *work.Space, old program.OldHistory, into *ir.Table, start, end ir.Expr) ir.Step {

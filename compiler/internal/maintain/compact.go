@@ -21,15 +21,23 @@ func Compact(w *work.Space, stored *flow.Meaning) (p ir.Program, spent *ir.Table
 
 	steps := []ir.Step{ir.Ledger.Step(w.Meta.SetMeaning(&w.Flow.Meaning), "note that older events are turned away from now on")}
 	if w.History() {
-		settled := ir.Where(ir.Join{Left: w.Reach.As("r"), Right: w.Aux.As("a"), On: w.Keys.Match("a", "r")}, w.Stored.Seq.In("a").Compare(ir.OpLt, e.Anchor.In("r")))
-		steps = append(steps, reconcile.ReachAll(w), ir.Reconcile.Step(ir.InsertInto(doomed, settled, w.Keys.In("a").Outputs(), w.Stored.Seq.In("a").As(e.Seq)), "take the aux rows before that version"))
+		steps = append(steps, reconcile.ReachAll(w))
 	} else {
 		keys := ir.SelectFrom(w.Aux.Rows(), w.Keys.Outputs(), ir.Set(e.AnchorOpen, ir.False))
 		keys.Distinct = true
 		steps = append(steps, ir.Reconcile.Step(ir.Insert{Into: w.Reach, Rows: keys}, "take every key that has aux rows"))
 	}
 	steps = append(append(steps, reconcile.GatherStored(w)...),
-		ir.Reconcile.Step(ir.InsertInto(doomed, superfluous(w), place.Outputs()), "take the old aux rows that add nothing to their neighbours"),
+		ir.Reconcile.Step(ir.InsertInto(doomed, superfluous(w), place.Outputs()), "take the old aux rows that add nothing to their neighbours"))
+	if w.Truncates != nil {
+		steps = append(steps, ir.Reconcile.Step(ir.Delete{From: doomed, Using: w.Truncates, Where: e.Seq.In(ir.Written).Eq(w.Stored.Seq.In(ir.Given))},
+			"but not one that has a truncate's sequence, since it keeps that truncate from deleting its key"))
+	}
+	if w.History() {
+		settled := ir.Where(ir.Join{Left: w.Reach.As("r"), Right: w.Aux.As("a"), On: w.Keys.Match("a", "r")}, w.Stored.Seq.In("a").Compare(ir.OpLt, e.Anchor.In("r")))
+		steps = append(steps, ir.Reconcile.Step(ir.InsertInto(doomed, settled, w.Keys.In("a").Outputs(), w.Stored.Seq.In("a").As(e.Seq)), "take the aux rows before each key's anchor"))
+	}
+	steps = append(steps,
 		ir.MergeAux.Step(ir.Delete{From: w.Aux, Using: doomed, Where: ir.And(w.Keys.Match(ir.Written, ir.Given), w.Stored.Seq.In(ir.Written).Eq(e.Seq.In(ir.Given)))}, "drop them"))
 	return w.Program("Compact "+w.Flow.Target.String()+" before "+strings.Join(w.Flow.Horizon, ", "), []ir.Step{setup.ExpectMeaning(w, stored)}, steps), doomed
 }

@@ -6,9 +6,13 @@ import (
 	"github.com/scd2c/scd2c/internal/ir"
 )
 
-// Reset drops the given tables.
-func Reset(w *work.Space, tables []*ir.Table) ir.Program {
-	return w.Program("Drop the tables of "+w.Flow.Target.String(), dropAll(tables), nil)
+// Reset drops the given tables. With keepsForgotten they leave out the stored meaning and the forgotten keys.
+func Reset(w *work.Space, tables []*ir.Table, keepsForgotten bool) ir.Program {
+	steps := dropAll(tables)
+	if keepsForgotten {
+		steps = append(steps, ir.Prepare.Step(w.Meta.MarkReset(), "note that only the forgotten keys are left"))
+	}
+	return w.Program("Drop the tables of "+w.Flow.Target.String(), steps, nil)
 }
 
 func dropAll(tables []*ir.Table) (steps []ir.Step) {

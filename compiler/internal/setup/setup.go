@@ -22,6 +22,9 @@ func Tables(w *work.Space) []ir.Step {
 		steps = append(steps, ir.Prepare.Step(ir.CreateSchema{Name: name}, "the flow's schema"))
 	}
 	steps = append(steps, Create(w.Meta.Flow))
+	if w.Flow.Forgets && !w.Scratch {
+		steps = append(steps, ir.Prepare.Step(w.Meta.Restart(&w.Flow.Meaning), "if a reset left only the forgotten keys, store the new meaning"))
+	}
 	if !w.Scratch {
 		steps = slices.Concat(steps, checkMeaning(w), CheckIntact(w), []ir.Step{w.Meta.Upgrade()})
 	}

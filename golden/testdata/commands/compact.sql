@@ -25,13 +25,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_reach" (
   "_anchor_open" BOOLEAN NOT NULL
 );
 
--- prepare 3/4: a work table for the aux rows that are no longer needed
-CREATE OR REPLACE TEMPORARY TABLE "__scd2c_spent" (
-  "id" BIGINT NOT NULL,
-  "_seq" BIGINT NOT NULL
-);
-
--- prepare 4/4: a work table for the batch's events, and the stored ones that they can affect
+-- prepare 3/4: a work table for the batch's events, and the stored ones that they can affect
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_events" (
   "id" BIGINT NOT NULL,
   "_seq" BIGINT NOT NULL,
@@ -43,6 +37,12 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_events" (
   "seq" BIGINT,
   "_old_first" BIGINT,
   "_old_end" BIGINT
+);
+
+-- prepare 4/4: a work table for the aux rows that are no longer needed
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_spent" (
+  "id" BIGINT NOT NULL,
+  "_seq" BIGINT NOT NULL
 );
 
 -- everything up to COMMIT happens whole or not at all
@@ -98,17 +98,7 @@ SELECT
 FROM "latest_first"
 WHERE "_rank" = 1;
 
--- reconcile 2/5: take the aux rows before that version
-INSERT INTO "__scd2c_spent" ("id", "_seq")
-SELECT
-  a."id",
-  a."__scd2c_seq" AS "_seq"
-FROM "__scd2c_reach" AS r
-JOIN "people__scd2c_aux" AS a
-  ON a."id" = r."id"
-WHERE a."__scd2c_seq" < r."_anchor";
-
--- reconcile 3/5: gather the anchors, and the target rows after them
+-- reconcile 2/5: gather the anchors, and the target rows after them
 INSERT INTO "__scd2c_events" (
   "id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "seq", "_old_first",
   "_old_end"
@@ -130,7 +120,7 @@ JOIN "people" AS t
 WHERE r."_anchor" IS NULL
   OR t."__scd2c_seq" >= r."_anchor";
 
--- reconcile 4/5: gather the aux rows after the anchors; an anchor that is current has none
+-- reconcile 3/5: gather the aux rows after the anchors; an anchor that is current has none
 INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "seq")
 SELECT
   a."id",
@@ -147,7 +137,7 @@ JOIN "people__scd2c_aux" AS a
 WHERE NOT r."_anchor_open"
   AND (r."_anchor" IS NULL OR a."__scd2c_seq" > r."_anchor");
 
--- reconcile 5/5: take the old aux rows that add nothing to their neighbours
+-- reconcile 4/5: take the old aux rows that add nothing to their neighbours
 INSERT INTO "__scd2c_spent" ("id", "_seq")
 WITH "marked" AS (
   SELECT
@@ -170,6 +160,16 @@ WHERE "_origin" = 'aux'
     (NOT "_deleted" AND "_previous_2" AND "_next_1" < 5)
     OR ("_deleted" AND COALESCE("_previous_3", TRUE) AND "_seq" < 5)
   );
+
+-- reconcile 5/5: take the aux rows before each key's anchor
+INSERT INTO "__scd2c_spent" ("id", "_seq")
+SELECT
+  a."id",
+  a."__scd2c_seq" AS "_seq"
+FROM "__scd2c_reach" AS r
+JOIN "people__scd2c_aux" AS a
+  ON a."id" = r."id"
+WHERE a."__scd2c_seq" < r."_anchor";
 
 -- merge-aux 1/1: drop them
 DELETE FROM "people__scd2c_aux" AS t

@@ -19,8 +19,9 @@ type Flow struct {
 	// WhereReads as before is judged once it is filled, and hands its values on even if it fails.
 	Where      func(Row) bool
 	WhereReads []string
-	Timed      bool // there is a valid_time
-	LastWins   bool // on_tie: last
+	Timed      bool   // there is a valid_time
+	LastWins   bool   // on_tie: last
+	DeleteTie  string // on_delete_tie, if the spec gives it
 }
 
 // Version is a row of the target. Under scd 1 it has only a key and values, and is current.
@@ -103,11 +104,16 @@ func groupBySequence(events []Event) (ties [][]Event) {
 	return ties
 }
 
-// winner picks the event that counts: a delete before an upsert, then the greatest time.
+// winner picks the event that counts: by on_delete_tie, and then the last or the one with the greatest time.
 func (f Flow) winner(tie []Event) Event {
 	best := tie[0]
 	for _, event := range tie[1:] {
-		if f.LastWins || event.Action == Delete && best.Action == Upsert || event.Action == best.Action && event.Time > best.Time {
+		switch {
+		case event.Action != best.Action && (f.DeleteTie != "" || !f.LastWins):
+			if (event.Action == Upsert) == (f.DeleteTie == "upsert") {
+				best = event
+			}
+		case f.LastWins || event.Time > best.Time:
 			best = event
 		}
 	}
@@ -125,7 +131,7 @@ func (f Flow) conflicting(tie, later []Event) (columns []string) {
 			return len(differences(e.Values, upserts[0].Values, []string{column})) > 0
 		})
 		// Under scd 1 a value matters only if it reaches the present row.
-		superseded := len(upserts) < len(tie) || slices.ContainsFunc(later, func(e Event) bool {
+		superseded := f.winner(tie).Action == Delete || slices.ContainsFunc(later, func(e Event) bool {
 			return e.Action == Delete || !f.inherits(e, column)
 		})
 		if differs && (!f.SCD1 || !superseded) {

@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -43,6 +44,7 @@ type batch struct {
 	events   []model.Event
 	snapshot *model.Snapshot
 	counts   model.Counts
+	refusal  string // what it is refused with, unless its bad rows are quarantined
 }
 
 const badValue = "too much" // without the space it would be a decimal in base64
@@ -51,7 +53,12 @@ func (w *world) run(a action) {
 	if a.has(changeColumn) && w.started && w.extra < extraRetired {
 		w.extra++
 		// A refused batch would leave the change to the next command.
-		a.lines = slices.DeleteFunc(slices.Clone(a.lines), func(l line) bool { return l.kind == conflictLine || l.kind == badLine && !w.has(quarantine) })
+		listed := map[int]bool{}
+		a.lines = slices.DeleteFunc(slices.Clone(a.lines), func(l line) bool {
+			repeats := w.format == snapshots && listed[l.key]
+			listed[l.key] = true
+			return l.kind == conflictLine || (l.kind == badLine || repeats) && !w.has(quarantine)
+		})
 	}
 	before := *w
 	step := Step{Command: "run", Args: []string{"--json"}}
@@ -95,7 +102,7 @@ func (w *world) apply(step *Step, b batch, isSplit bool) {
 		return
 	}
 	if b.counts["quarantined"].Min > 0 && !w.has(quarantine) {
-		step.Refusal = badValue
+		step.Refusal = cmp.Or(b.refusal, badValue)
 		return
 	}
 	before, earlier := w.mustHistory(), w.events
@@ -183,18 +190,22 @@ func (w *world) snapshotBatch(a action) batch {
 	b := batch{snapshot: &model.Snapshot{Version: int64(a.number), Rows: map[string]model.Row{}}, counts: model.Counts{"events": {}, "quarantined": {}}}
 	replaces := slices.ContainsFunc(w.snapshots, func(s model.Snapshot) bool { return s.Version == b.snapshot.Version })
 	for _, l := range a.lines {
+		m := message{Event: model.Event{Key: w.key(l.key), Values: w.values(l)}}
+		bad := slices.ContainsFunc(a.lines, func(other line) bool {
+			return other.key == l.key && (other.kind == badLine || !maps.Equal(w.values(other), m.Values))
+		})
 		// Under scd 1, what a bad row leaves of a replaced snapshot depends on which events are still stored.
-		if l.kind == badLine && replaces && w.has(scd1) {
+		if bad && replaces && w.has(scd1) {
 			continue
 		}
-		m := message{Event: model.Event{Key: w.key(l.key), Values: w.values(l)}}
 		b.text += w.format.write(w.flow, m) + "\n"
 		b.counts.Add("events", 1, 1)
-		if b.snapshot.Rows[m.Key] = m.Values; l.kind == badLine {
+		if b.snapshot.Rows[m.Key] = m.Values; bad {
 			b.snapshot.Rows[m.Key] = nil
 			b.counts.Add("quarantined", 1, 1)
 		}
 	}
+	b.refusal = choose(strings.Contains(b.text, badValue), badValue, "twice, with different values")
 	return b
 }
 
@@ -288,5 +299,5 @@ func (w *world) fitTie(e *model.Event, conflict bool, earlier []model.Event) boo
 	// An upsert that lost to a delete is not kept, so a conflict with it goes unseen. And scd 1 refuses a
 	// superseded tie from which any value is inherited, while the model asks that it be one that differs.
 	_, err := m.History(append(earlier, *e))
-	return !deleted && (err != nil || len(m.IgnoreNull) == 0 && m.Unavailable == "")
+	return (!deleted || w.has(upsertWins)) && (err != nil || len(m.IgnoreNull) == 0 && m.Unavailable == "")
 }

@@ -47,14 +47,6 @@ func (w *world) canChangeAsBefore(column string) bool {
 
 func (w *world) compact(a action) {
 	before := int64(a.number)
-	// Known fault: compact drops an upsert that has a truncate's sequence. So it stops short of the first such upsert.
-	for _, truncate := range w.events {
-		if truncate.Action == model.Truncate && slices.ContainsFunc(w.events, func(e model.Event) bool {
-			return e.Action == model.Upsert && slices.Equal(e.Sequence, truncate.Sequence)
-		}) {
-			before = min(before, truncate.Sequence[0])
-		}
-	}
 	if w.started && before >= w.horizon {
 		w.horizon = before
 		w.record(Step{Command: "compact", Args: []string{"--yes", "--before", w.format.position(w.flow, before)}})
@@ -67,6 +59,22 @@ func (w *world) forget(a action) {
 		w.record(Step{Command: "forget", Args: []string{"--yes", "--key=" + key}})
 	}
 }
+
+// reset leaves the forgotten keys, unless it is told to drop all.
+func (w *world) reset(a action) {
+	if !w.started || w.has(sinks) || w.hadSinks { // a dir sink refuses to begin again among its old files
+		return
+	}
+	step, forgotten := Step{Command: "reset", Args: []string{"--yes"}}, w.forgotten
+	if a.has(resetAll) {
+		step.Args, forgotten = append(step.Args, resetAll), nil
+	}
+	*w = world{flow: w.flow, steps: w.steps, forgotten: forgotten}
+	w.extra = choose(w.readsExtra(), w.extra, extraAbsent)
+	w.record(step)
+}
+
+const resetAll = "--all"
 
 // verify is given the whole feed, if the files hold just the events that count, and the present spec can read them.
 func (w *world) verify(action) {

@@ -158,6 +158,11 @@ func (d *drawer) batch() (lines []line) {
 	for !orderly && d.oneIn(3) {
 		insert(d.upsert(0, 1+d.IntN(d.latest)), truncateLine)
 	}
+	// Beside an event that the flow has: a truncate, which compact must respect, and the other half of an update.
+	for !orderly && d.oneIn(3) {
+		l := pick(d, d.lines...)
+		insert(l, pick(d, truncateLine, choose(l.kind == deleteLine, upsertLine, deleteLine)))
+	}
 	if !single && d.oneIn(8) {
 		insert(pick(d, d.lines...), pick(d, conflictLine, conflictLine, badLine))
 	}
@@ -170,7 +175,7 @@ func (d *drawer) snapshot() (version int, lines []line) {
 		version = d.latest + 1 + d.IntN(3)
 	}
 	d.latest = max(d.latest, version)
-	absentOneIn, badOneIn := pick(d, 1, 2, 5, 5, 5, 20, 20, 20), pick(d, 0, 3, 10)
+	absentOneIn, badOneIn, repeatOneIn := pick(d, 1, 2, 5, 5, 5, 20, 20, 20), pick(d, 0, 3, 10), pick(d, 0, 3, 10)
 	for _, key := range d.Perm(len(d.usual)) {
 		l := d.upsert(key, version)
 		if d.oneIn(2) {
@@ -179,8 +184,15 @@ func (d *drawer) snapshot() (version int, lines []line) {
 		if d.oneIn(badOneIn) && (d.has(quarantine) || d.oneIn(10)) {
 			l.kind = badLine
 		}
-		if !d.oneIn(absentOneIn) {
-			lines = append(lines, l)
+		if d.oneIn(absentOneIn) {
+			continue
+		}
+		lines = append(lines, l)
+		for d.oneIn(repeatOneIn) {
+			if d.oneIn(2) && (d.has(quarantine) || d.oneIn(20)) {
+				l = d.upsert(key, version)
+			}
+			lines = slices.Insert(lines, d.IntN(len(lines)+1), l)
 		}
 	}
 	return version, lines
@@ -199,6 +211,8 @@ func (d *drawer) migrate() (a action) {
 func (d *drawer) compact() action { return action{number: 1 + d.IntN(d.latest+1)} }
 
 func (d *drawer) forget() action { return action{number: d.IntN(len(d.usual))} }
+
+func (d *drawer) reset() action { return action{options: d.some(3, resetAll)} }
 
 // adopt draws an old history, as the upserts and deletes that made it.
 func (d *drawer) adopt() (a action) {

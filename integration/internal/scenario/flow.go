@@ -21,6 +21,8 @@ const (
 	storedSequence = "stored sequence"
 	validTime      = "valid_time"
 	lastWins       = "on_tie: last"
+	upsertWins     = "on_delete_tie: upsert"
+	deleteWins     = "on_delete_tie: delete"
 	truncates      = "truncates"
 	skips          = "skip_when"
 	filter         = "where"
@@ -65,6 +67,8 @@ func init() { // a plain initializer would refer to itself, through flow.has
 		{storedSequence, 4, isPlain, nil},
 		{validTime, 2, isPlain, nil},
 		{lastWins, 3, isFeed, nil},
+		{upsertWins, 3, isFeed, nil},
+		{deleteWins, 4, func(f flow) bool { return isFeed(f) && !f.has(upsertWins) }, nil},
 		{truncates, 2, func(f flow) bool { return f.format.truncates }, nil},
 		{skips, 4, isPlain, nil},
 		{filter, 3, nil, nil},
@@ -123,6 +127,10 @@ func (f flow) columnsWith(prefix string) []string {
 func (f flow) isEnvelope() bool { return f.format.envelope != "" }
 func (f flow) isTimed() bool    { return f.isEnvelope() || f.has(validTime) }
 func (f flow) readsExtra() bool { return f.extra == extraAdded || f.extra == extraWidened }
+
+func (f flow) deleteTie() string {
+	return choose(f.has(upsertWins), "upsert", choose(f.has(deleteWins), "delete", ""))
+}
 
 func choose[T any](condition bool, then, otherwise T) T {
 	if condition {
@@ -212,6 +220,7 @@ func (f flow) spec() string {
 	line(f.has(skips), "skip_when: op = 'S'")
 	line(f.has(validTime), "valid_time: at")
 	line(f.has(lastWins), "on_tie: last")
+	line(f.deleteTie() != "", "on_delete_tie: %s", f.deleteTie())
 	line(f.has(quarantine), "on_bad_row: quarantine")
 	line(len(f.columnsWith(asBefore)) > 0, "ignore_null_updates: %s", list(f.columnsWith(asBefore)))
 	line(f.has(filter), "where: %s", choose(f.has(filterTakesNil), "city IS NULL OR city = 'a'", "city <> 'A'"))
@@ -238,7 +247,7 @@ func (f flow) spec() string {
 
 func (f flow) model() model.Flow {
 	m := model.Flow{
-		SCD1: f.has(scd1), Timed: f.isTimed(), LastWins: f.has(lastWins),
+		SCD1: f.has(scd1), Timed: f.isTimed(), LastWins: f.has(lastWins), DeleteTie: f.deleteTie(),
 		Stored: append(slices.Clone(valueColumns), "extra", "seq"), Tracked: append(f.columnsWith(tracked), "extra"),
 		IgnoreNull: f.columnsWith(asBefore), Unavailable: choose(f.has(unavailable), placeholder, ""),
 	}

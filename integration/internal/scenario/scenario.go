@@ -34,6 +34,7 @@ var actions = []*actionKind{
 	{3, (*drawer).migrate, (*world).migrate},
 	{2, (*drawer).compact, (*world).compact},
 	{1, (*drawer).forget, (*world).forget},
+	{1, (*drawer).reset, (*world).reset},
 	{1, func(*drawer) action { return action{} }, (*world).verify},
 }
 

@@ -14,6 +14,7 @@ type world struct {
 
 	started    bool // the flow has a batch, and so its tables
 	adopted    bool
+	hadSinks   bool
 	events     []model.Event // that a change feed took, in order of arrival
 	snapshots  []model.Snapshot
 	forgotten  []string
@@ -50,5 +51,5 @@ func (w *world) record(step Step) {
 			delete(w.restarting, sink)
 		}
 	}
-	w.steps = append(w.steps, step)
+	w.steps, w.hadSinks = append(w.steps, step), w.hadSinks || w.has(sinks)
 }

@@ -53,11 +53,13 @@ func Open(name string, options engine.Options) (engine.Driver, error) {
 	if err != nil || strings.ContainsAny(path, "?#%") || strings.HasPrefix(name, ":memory:") {
 		return nil, fault.Usagef("cannot use %q as a DuckDB file\nhint: give a path without ? # or %%; a database in memory would keep no history", name)
 	}
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+	resolved, err := filepath.EvalSymlinks(path)
+	if err == nil {
 		path = resolved
-	} else if options.InMemoryIfMissing {
+	}
+	if missing := err != nil || isStub(path); missing && options.InMemoryIfMissing {
 		path, options.ReadOnly = "", false
-	} else if options.ReadOnly {
+	} else if missing && options.ReadOnly {
 		return nil, fmt.Errorf("%w %s\nhint: name the database with --db or SCD2C_DB; scd2c run makes a new one", engine.ErrNoFile, name)
 	} else if folder, err := filepath.EvalSymlinks(filepath.Dir(path)); err == nil {
 		path = filepath.Join(folder, filepath.Base(path))
@@ -82,9 +84,12 @@ func (f *file) Connect(ctx context.Context) (*engine.Link, error) {
 		if err := f.checkKind(); err != nil {
 			return nil, err
 		}
-		connector, err := duckdb.NewConnector(f.path+"?"+f.settings().Encode(), nil)
+		connector, removedStub, err := f.start()
+		if removedStub {
+			connector, _, err = f.start()
+		}
 		if err != nil {
-			return nil, f.refusal(err)
+			return nil, err
 		}
 		shared.pool, shared.readOnly = sql.OpenDB(connector), f.options.ReadOnly
 		shared.pool.SetMaxIdleConns(0) // so that work tables go with their connection
@@ -116,31 +121,21 @@ func (f *file) Connect(ctx context.Context) (*engine.Link, error) {
 	}, nil
 }
 
-var dataFileName = regexp.MustCompile(`(?i)\.(csv|tsv|json|jsonl|ndjson|parquet|gz|zst)$`)
-
-// checkKind refuses a file of another kind. DuckDB would open a CSV, JSON or Parquet file as a view in a database
-// in memory, and the history would be lost. Call it only while DuckDB does not have the file: closing it drops the lock.
-func (f *file) checkKind() error {
-	const magicAt, magic = 8, "DUCK"
-	existing, err := os.Open(f.path)
-	if err != nil {
-		return nil // DuckDB makes it, or says why not
+// start has DuckDB open the file. If that fails over a stub, the stub is removed.
+func (f *file) start() (_ *duckdb.Connector, removedStub bool, err error) {
+	connector, err := duckdb.NewConnector(f.path+"?"+f.settings().Encode(), nil)
+	if err == nil {
+		return connector, false, nil
 	}
-	defer func() { _ = existing.Close() }() // it was only read
-	found := make([]byte, len(magic))
-	if info, err := existing.Stat(); err == nil && info.Size() == 0 && !dataFileName.MatchString(f.path) {
-		return nil // another process may be making it
-	}
-	if _, err := existing.ReadAt(found, magicAt); err != nil || string(found) != magic {
-		return fmt.Errorf("%s exists and is not a DuckDB file\nhint: --db names the database that keeps the history; input files go after the spec", f.name)
-	}
-	return nil
+	err = f.refusal(err)
+	return nil, !errors.Is(err, engine.ErrFileLocked) && !f.options.ReadOnly && isStub(f.path) && os.Remove(f.path) == nil, err
 }
 
 func (f *file) settings() url.Values {
 	settings := url.Values{
 		"storage_compatibility_version": {storageVersion},
 		"autoinstall_known_extensions":  {"false"},
+		"enable_external_file_cache":    {"false"}, // it knows a file by its path, and one path serves many files
 	}
 	if f.options.ReadOnly {
 		settings.Set("access_mode", "read_only")
@@ -197,4 +192,11 @@ func (f *file) ParquetRows(d emit.Dialect, path string) string {
 		return ""
 	}
 	return fmt.Sprintf("read_parquet(%s, file_row_number = true, hive_partitioning = false)", d.Literal(path, ir.Text))
+}
+
+func (f *file) Unstorable(operand string, kind value.Kind, maxBytes int) string {
+	if kind == value.Blob {
+		return fmt.Sprintf("octet_length(%s) > %d", operand, maxBytes)
+	}
+	return fmt.Sprintf("contains(%s, chr(0)) OR strlen(%[1]s) > %d", operand, maxBytes)
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 
 	"github.com/scd2c/scd2c/internal/format"
+	"github.com/scd2c/scd2c/internal/scratch"
 	"github.com/scd2c/scd2c/internal/source"
 )
 
@@ -36,8 +37,12 @@ type Local struct {
 	opened fs.FileInfo
 }
 
+// Path is a name by which this process can open the file again. On Linux it still
+// leads to this file after another has taken its name; elsewhere that counts as a change.
+func (f Local) Path() string { return scratch.PathOf(f.File) }
+
 // Changed implements source.Guarded.
 func (f Local) Changed() bool {
-	now, err := f.Stat()
-	return err == nil && (now.Size() != f.opened.Size() || !now.ModTime().Equal(f.opened.ModTime()))
+	now, err := os.Stat(f.Path())
+	return err != nil || !unchanged(f.opened, now)
 }
