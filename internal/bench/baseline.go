@@ -20,7 +20,7 @@ const (
 )
 
 // rebuild is the whole history from all events in one query: right, at a cost that grows with the history.
-func (s shape) rebuild(events string) string {
+func (s shape) rebuild(events, differs string) string {
 	return s.fill(`
 SELECT $columns, seq, valid_from, valid_to FROM (
   SELECT *, max(CASE WHEN opens THEN seq END) OVER (PARTITION BY $keys ORDER BY seq ROWS UNBOUNDED PRECEDING) AS valid_from
@@ -28,8 +28,8 @@ SELECT $columns, seq, valid_from, valid_to FROM (
     SELECT *, lead(seq) OVER w AS valid_to,
       coalesce(lag(op) OVER w, 'D') = 'D' OR $changed_before AS opens,
       coalesce(lead(op) OVER w, 'D') = 'D' OR $changed_after AS closes
-    FROM $events WINDOW w AS (PARTITION BY $keys ORDER BY seq)))
-WHERE closes AND op = 'U'`, duckdbDiffers, "$events", events)
+    FROM $events WINDOW w AS (PARTITION BY $keys ORDER BY seq)) AS marked) AS started
+WHERE closes AND op = 'U'`, differs, "$events", events)
 }
 
 // The in-order merge closes each key's current row and inserts the new ones. It
@@ -44,15 +44,21 @@ SELECT changes.*, lead(seq) OVER (PARTITION BY $keys ORDER BY seq) AS until FROM
 
 const insertChanges = `INSERT INTO merged SELECT $columns, seq, seq, until FROM changes WHERE op = 'U'`
 
-func (s shape) duckdbMerge(file string) []string {
+func (s shape) duckdbMerge(file string) string {
+	start, batch := "BEGIN;\n", "'"+file+"'"
+	if s.debezium {
+		start, batch = start+"CREATE TEMPORARY TABLE batch AS SELECT unnest(coalesce(after, before)), source.pos - 4 AS seq, upper(op) AS op "+
+			"FROM read_json('"+file+"', columns = {before: 'STRUCT($definitions)', after: 'STRUCT($definitions)', source: 'STRUCT(pos BIGINT)', op: 'VARCHAR'});\n", "batch"
+	}
 	current := `SELECT $old_columns, valid_from, 'current' FROM merged AS old SEMI JOIN $batch AS new ON $same_key WHERE valid_to IS NULL`
-	return strings.Split(s.fill(`BEGIN;
-CREATE TEMPORARY TABLE changes AS `+strings.Replace(changesOfBatch, "$current", current, 1)+`;
+	return s.fill(start+`CREATE TEMPORARY TABLE changes AS `+strings.Replace(changesOfBatch, "$current", current, 1)+`;
 UPDATE merged AS old SET valid_to = new.until FROM changes AS new
 WHERE new.op = 'current' AND new.until IS NOT NULL AND $same_key AND old.valid_to IS NULL;
 `+insertChanges+`;
-COMMIT`, duckdbDiffers, "$batch", "'"+file+"'"), ";\n")
+COMMIT`, duckdbDiffers, "$batch", batch)
 }
+
+const mysqlSettings = "SET SESSION tmp_table_size = 268435456, sort_buffer_size = 33554432"
 
 func (s shape) mysqlTables() (merged, batch string) {
 	return s.fill(`CREATE TABLE merged ($definitions, seq BIGINT, valid_from BIGINT, valid_to BIGINT, PRIMARY KEY ($keys, valid_from))`, ""),
@@ -62,7 +68,7 @@ func (s shape) mysqlTables() (merged, batch string) {
 // mysqlMerge reads the table batch. A late event at the start of a stored version would be a duplicate key; the workload has none.
 func (s shape) mysqlMerge() []string {
 	current := `SELECT $old_columns, valid_from, 'current' FROM touched AS new STRAIGHT_JOIN merged AS old ON $same_key WHERE valid_to IS NULL`
-	return strings.Split(s.fill(`SET SESSION tmp_table_size = 268435456, sort_buffer_size = 33554432;
+	return strings.Split(s.fill(mysqlSettings+`;
 BEGIN;
 CREATE TEMPORARY TABLE touched (PRIMARY KEY ($keys)) SELECT DISTINCT $keys FROM batch;
 CREATE TEMPORARY TABLE changes `+strings.Replace(changesOfBatch, "$current", current, 1)+`;

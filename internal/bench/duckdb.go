@@ -7,50 +7,42 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"time"
 )
 
-type duckDB struct{ dir string }
+type duckDB struct {
+	dir   string
+	stock bool // the merge runs in the stock client, and not on the engine that scd2c embeds
+}
 
-func newDuckDB(dir string) site { return duckDB{dir} }
+func newDuckDB(dir string) site { return duckDB{dir: dir} }
 
-func (duckDB) engine() string              { return "DuckDB" }
 func (d duckDB) address() string           { return filepath.Join(d.dir, "scd2c.duckdb") }
 func (d duckDB) baseline() string          { return filepath.Join(d.dir, "baseline.duckdb") }
 func (duckDB) input(parquet string) string { return parquet }
 func (duckDB) close()                      {}
 
-// run times statements on the baseline's file, with and without opening and closing it.
-func (d duckDB) run(statements ...string) (sqlTime, whole time.Duration) {
-	whole = timed(func() {
-		db := must(sql.Open("duckdb", d.baseline()+"?storage_compatibility_version=v1.4.0"))
-		db.SetMaxOpenConns(1)
-		for _, statement := range statements {
-			took := timed(func() { must(db.Exec(statement)) })
-			trace("baseline: "+statement, took)
-			sqlTime += took
-		}
-		check(db.Close())
-	})
-	return sqlTime, whole
+func runInDuckDB(file string, statements ...string) {
+	db := must(sql.Open("duckdb", file+"?storage_compatibility_version=v1.4.0"))
+	db.SetMaxOpenConns(1)
+	for _, statement := range statements {
+		trace("baseline: "+statement, timed(func() { must(db.Exec(statement)) }))
+	}
+	check(db.Close())
 }
 
-func (d duckDB) startMerge(w *workload) { d.rebuild(w) }
-
-func (d duckDB) rebuild(w *workload) time.Duration {
-	check(os.RemoveAll(d.baseline()))
-	_, whole := d.run("CREATE TABLE merged AS " + w.rebuild(w.allEvents()))
-	return whole
+func (d duckDB) startMerge(w *workload) time.Duration {
+	return timed(func() { runInDuckDB(d.baseline(), "CREATE TABLE merged AS "+w.rebuildAll()) })
 }
 
+// merge times a whole process, as scd2c's is.
 func (d duckDB) merge(w *workload, file string) time.Duration {
-	sqlTime, _ := d.run(w.duckdbMerge(file)...)
-	return sqlTime
-}
-
-func (d duckDB) mergeInClient(w *workload, file string) time.Duration {
-	client := exec.Command("duckdb", "-bail", d.baseline())
-	client.Stdin, client.Stderr = strings.NewReader(strings.Join(w.duckdbMerge(file), ";\n")+";\n"), os.Stderr
-	return timed(func() { check(client.Run()) })
+	cmd := exec.Command(must(os.Executable()), "-as-client", d.baseline(), "-profile="+strconv.FormatBool(*profile))
+	if d.stock {
+		cmd = exec.Command("duckdb", "-bail", d.baseline())
+	}
+	cmd.Stdin, cmd.Stderr = strings.NewReader(w.duckdbMerge(file)+";"), os.Stderr
+	return timed(func() { check(cmd.Run()) })
 }

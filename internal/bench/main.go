@@ -5,16 +5,19 @@
 //
 // Each case generates its workload, runs scd2c and its baseline in turn on the
 // same engine, and checks scd2c's history against a rebuild from all events.
+// A row is printed as soon as it is measured; a wrong history ends the benchmark.
 package main
 
 import (
 	"flag"
 	"fmt"
+	"io"
 	"log"
 	"os"
 	"regexp"
 	"runtime"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -23,8 +26,10 @@ var (
 	rounds  = flag.Int("rounds", 5, "how many batches each median is taken over")
 	scale   = flag.Float64("scale", 1, "a factor on every size, for a quick look")
 	program = flag.String("program", "scd2c", "the built program")
+	beside  = flag.String("beside", "", "an earlier release of the program, which the case follow needs")
 	folder  = flag.String("dir", "", "where to keep workloads and databases (default: a temporary folder)")
-	profile = flag.Bool("profile", false, "print the time of each statement")
+	profile = flag.Bool("profile", false, "apply batches in this process, and print the time of each statement")
+	client  = flag.String("as-client", "", "only run standard input on this DuckDB file, as the benchmark does to time a merge")
 )
 
 var cases = []struct {
@@ -32,23 +37,24 @@ var cases = []struct {
 	run  func()
 }{
 	{"compile", compileWide},
+	{"duckdb-deep", duckdbDeep},
 	{"duckdb-batch", duckdbBatch},
-	{"duckdb-load", duckdbLoad},
-	{"duckdb-shapes", func() { shapes(newDuckDB, 10_000_000, 100_000) }},
-	{"duckdb-hot-key", func() { hotKey(newDuckDB) }},
-	{"duckdb-aggregates", func() { aggregates(newDuckDB, 100_000) }},
-	{"duckdb-large", duckdbLarge},
-	{"mysql-batch", mysqlBatch},
-	{"mysql-shapes", func() { shapes(newMySQL, 1_000_000, 20_000) }},
-	{"mysql-hot-key", func() { hotKey(newMySQL) }},
-	{"mysql-aggregates", func() { aggregates(newMySQL, 20_000) }},
-	{"mysql-split", mysqlSplit},
-	{"mysql-large", mysqlLarge},
+	{"follow", follow},
+	{"truncates", truncates},
+	{"mysql-varchar", mysqlVarchar},
+	{"mysql-text", mysqlText},
+	{"mysql-hot-key", hotKey},
+	{"duckdb-debezium", duckdbDebezium},
+	{"memory", smallFiles}, // last, since it needs no quiet machine
 }
 
 func main() {
 	flag.Parse()
 	log.SetFlags(log.Ltime)
+	if *client != "" {
+		runInDuckDB(*client, strings.Split(string(must(io.ReadAll(os.Stdin))), ";\n")...)
+		return
+	}
 	if *folder == "" {
 		*folder = must(os.MkdirTemp("", "scd2c-bench-"))
 		defer func() { check(os.RemoveAll(*folder)) }()
@@ -75,7 +81,7 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-func scaled(n int) int { return max(int(float64(n)**scale), 100) }
+func scaled(n int) int { return max(int(float64(n)**scale), 10) }
 
 func timed(f func()) time.Duration {
 	began := time.Now()
@@ -90,6 +96,14 @@ func (s *samples) add(d time.Duration) { *s = append(*s, d) }
 
 func (s samples) median() time.Duration { return slices.Sorted(slices.Values(s))[len(s)/2] }
 
+func (s samples) mean() samples {
+	var total time.Duration
+	for _, d := range s {
+		total += d
+	}
+	return samples{total / time.Duration(len(s))}
+}
+
 func (s samples) String() string {
 	if m := s.median(); m < time.Second {
 		return fmt.Sprintf("%.3g ms", m.Seconds()*1000)
@@ -97,15 +111,21 @@ func (s samples) String() string {
 	return fmt.Sprintf("%.3g s", s.median().Seconds())
 }
 
+func batchOn(size, events int) string { return count(size) + " events on " + count(events) }
+
 // report prints a row of the table. A target of 0 is none.
 func report(work string, ours samples, against string, theirs samples, target float64) {
-	ratio, verdict := ours.median().Seconds()/theirs.median().Seconds(), ""
+	printRow(work, ours.String(), against+": "+theirs.String(), ours.median().Seconds()/theirs.median().Seconds(), target)
+}
+
+func printRow(work, ours, against string, ratio, target float64) {
+	verdict := ""
 	if target > 0 && ratio <= target {
 		verdict = fmt.Sprintf("%g, met", target)
 	} else if target > 0 {
 		verdict = fmt.Sprintf("%g, **missed**", target)
 	}
-	fmt.Printf("| %s | %s | %s: %s | %.2f | %s |\n", work, ours, against, theirs, ratio, verdict)
+	fmt.Printf("| %s | %s | %s | %.2f | %s |\n", work, ours, against, ratio, verdict)
 }
 
 func count(n int) string {
@@ -113,7 +133,7 @@ func count(n int) string {
 	case n%1_000_000 == 0:
 		return fmt.Sprintf("%d million", n/1_000_000)
 	case n >= 1000:
-		return fmt.Sprintf("%d,%03d", n/1000, n%1000)
+		return fmt.Sprintf("%s,%03d", count(n/1000), n%1000)
 	}
 	return fmt.Sprint(n)
 }

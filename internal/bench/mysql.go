@@ -31,7 +31,6 @@ func newMySQL(dir string) site {
 	return m
 }
 
-func (mySQL) engine() string              { return "MySQL" }
 func (m mySQL) address() string           { return m.server.JoinPath(m.database).String() }
 func (mySQL) input(parquet string) string { return asCSV(parquet) }
 func (m mySQL) close()                    { m.session(func(db *sql.DB) { must(db.Exec("DROP DATABASE " + m.database)) }) }
@@ -46,13 +45,22 @@ func (m mySQL) session(f func(*sql.DB)) {
 	check(db.Close())
 }
 
-// startMerge copies scd2c's history, which finish checks.
-func (m mySQL) startMerge(w *workload) {
-	merged, _ := w.mysqlTables()
+func (m mySQL) startMerge(w *workload) (took time.Duration) {
+	merged, batch := w.mysqlTables()
+	file := asCSV(w.files[0])
+	mysql.RegisterLocalFile(file)
 	m.session(func(db *sql.DB) {
-		must(db.Exec(merged))
-		must(db.Exec("INSERT INTO merged SELECT " + list(w.stored()) + ", seq, __START_AT, __END_AT FROM history"))
+		must(db.Exec("SET @was = @@local_infile, GLOBAL local_infile = ON"))
+		defer func() { must(db.Exec("SET GLOBAL local_infile = @was")) }()
+		for _, statement := range []string{
+			mysqlSettings, merged, batch,
+			"LOAD DATA LOCAL INFILE '" + file + "' INTO TABLE batch FIELDS TERMINATED BY ',' IGNORE 1 LINES",
+			"INSERT INTO merged " + w.rebuild("batch", mysqlDiffers),
+		} {
+			took += timed(func() { must(db.Exec(statement)) })
+		}
 	})
+	return took
 }
 
 func (m mySQL) merge(w *workload, file string) time.Duration {

@@ -8,7 +8,6 @@ import (
 	"log"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -20,12 +19,11 @@ import (
 
 // site is an engine, with one database for scd2c and one for the in-order merge.
 type site interface {
-	engine() string
 	address() string
 	// input is the file that users of this engine would give: Parquet, or CSV.
 	input(parquet string) string
-	// startMerge gives the in-order merge the history, and merge times one batch of it.
-	startMerge(w *workload)
+	// startMerge times a rebuild of the history for the in-order merge, and merge one batch of that.
+	startMerge(w *workload) time.Duration
 	merge(w *workload, file string) time.Duration
 	close()
 }
@@ -34,46 +32,53 @@ type site interface {
 type subject struct {
 	site
 	*workload
-	specPath string
+	binary string
 }
 
-func newSubject(open func(dir string) site, w *workload) *subject {
-	s := &subject{site: open(w.dir), workload: w, specPath: filepath.Join(w.dir, "flow.yaml")}
-	s.extendSpec("")
+func newSubject(open func(dir string) site, w *workload, moreSpec string) *subject {
+	s := &subject{site: open(w.dir), workload: w, binary: *program}
+	s.writeSpec(moreSpec)
 	return s
 }
 
-func (s *subject) extendSpec(more string) {
-	check(os.WriteFile(s.specPath, []byte(s.spec(more)), 0o666))
+// loaded is a flow that holds a history, and the time that loading it took.
+func loaded(open func(string) site, w *workload) (*subject, time.Duration) {
+	s := newSubject(open, w, "")
+	file := s.input(w.history())
+	took := s.command(file)
+	if file != w.files[0] {
+		check(os.Remove(file))
+	}
+	return s, took
+}
+
+func (s *subject) writeSpec(more string) {
+	check(os.WriteFile(s.path("flow.yaml"), []byte(s.spec(more)), 0o666))
+}
+
+func (s *subject) input(parquet string) string {
+	if s.debezium {
+		return s.asDebezium(parquet)
+	}
+	return s.site.input(parquet)
 }
 
 // finish checks the history, and removes everything.
 func (s *subject) finish() {
 	s.checkHistory()
 	s.close()
-	s.remove()
+	check(os.RemoveAll(s.dir))
 }
 
 func (s *subject) program(command string, args ...string) *exec.Cmd {
-	cmd := exec.Command(*program, append([]string{command, s.specPath, "--db", s.address()}, args...)...)
+	cmd := exec.Command(s.binary, append([]string{command, s.path("flow.yaml"), "--db", s.address()}, args...)...)
 	cmd.Stderr = os.Stderr
 	return cmd
 }
 
 // command times the whole program on a file.
-func (s *subject) command(args ...string) time.Duration {
-	return timed(func() { check(s.program("run", args...).Run()) })
-}
-
-// inProcess runs a job without starting a process, and returns the time of all its statements.
-func (s *subject) inProcess(job runner.Job) (sqlTime time.Duration) {
-	config := must(session.NewConfig(must(spec.Load(s.specPath)), s.address(), engine.Options{AfterStatement: func(sql string, took time.Duration) error {
-		sqlTime += took
-		trace(sql, took)
-		return nil
-	}}))
-	check(runner.Run(context.Background(), config, job))
-	return sqlTime
+func (s *subject) command(file string) time.Duration {
+	return timed(func() { check(s.program("run", file).Run()) })
 }
 
 func trace(sql string, took time.Duration) {
@@ -82,14 +87,16 @@ func trace(sql string, took time.Duration) {
 	}
 }
 
-// apply times a batch as this engine's target is set: the SQL on DuckDB, and on MySQL the whole run, loading included.
+// apply times one batch: the whole command, unless its statements are to be printed.
 func (s *subject) apply(file string) time.Duration {
-	var sqlTime time.Duration
-	whole := timed(func() { sqlTime = s.inProcess(runner.Job{Files: []string{file}}) })
-	if s.engine() == "DuckDB" {
-		return sqlTime
+	if !*profile {
+		return s.command(file)
 	}
-	return whole
+	config := must(session.NewConfig(must(spec.Load(s.path("flow.yaml"))), s.address(), engine.Options{AfterStatement: func(sql string, took time.Duration) error {
+		trace(sql, took)
+		return nil
+	}}))
+	return timed(func() { check(runner.Run(context.Background(), config, runner.Job{Files: []string{file}})) })
 }
 
 // race applies the same batches with scd2c and with the in-order merge, in turn.
@@ -102,29 +109,37 @@ func (s *subject) race(size int) (ours, theirs samples) {
 	return ours, theirs
 }
 
-func (s *subject) batches(size int) (times samples) {
-	for range *rounds {
+func (s *subject) batches(n, size int) (times samples) {
+	for range n {
 		times.add(s.apply(s.input(s.batch(size))))
 	}
 	return times
 }
 
+// shown saves what show prints, and returns the file as DuckDB reads it.
+func (s *subject) shown(table ...string) string {
+	file := must(os.Create(s.path("shown.csv")))
+	show := s.program("show", append(table, "--format", "csv")...)
+	show.Stdout = file
+	check(show.Run())
+	check(file.Close())
+	return "'" + file.Name() + "'"
+}
+
 // checkHistory compares the number of rows and a sum of their hashes with those of a rebuild.
 func (s *subject) checkHistory() {
 	setUp, history := "ATTACH '"+s.address()+"' AS flow (READ_ONLY)", "flow.history"
-	if s.engine() != "DuckDB" {
-		shown := must(os.Create(filepath.Join(s.dir, "shown.csv")))
-		show := s.program("show", "--format", "csv")
-		show.Stdout = shown
-		check(show.Run())
-		check(shown.Close())
-		setUp, history = "SELECT 1", "'"+shown.Name()+"'"
+	if _, embedded := s.site.(duckDB); !embedded {
+		setUp, history = "SELECT 1", s.shown()
 	}
-	digest := func(from, start, end string) string {
-		return scratchSQL(s.dir, setUp, fmt.Sprintf("SELECT count(*) || ' rows, ' || sum(hash(%s, seq::BIGINT, %s::BIGINT, %s::BIGINT)) FROM %s",
-			each(s.stored(), "CAST($name AS $kind)", ", "), start, end, from))
+	ours, theirs := "seq::BIGINT, __START_AT::BIGINT, __END_AT::BIGINT", "seq, valid_from, valid_to"
+	if s.debezium {
+		ours, theirs = "epoch_ms(__START_AT) - "+firstMillisecond+", epoch_ms(__END_AT) - "+firstMillisecond, "valid_from, valid_to"
 	}
-	if got, want := digest(history, "__START_AT", "__END_AT"), digest("("+s.rebuild(s.allEvents())+")", "valid_from", "valid_to"); got != want {
+	digest := func(from, times string) string {
+		return scratchSQL(s.dir, setUp, fmt.Sprintf("SELECT count(*) || ' rows, ' || sum(hash(%s, %s)) FROM %s", each(s.stored(), "CAST($name AS $kind)", ", "), times, from))
+	}
+	if got, want := digest(history, ours), digest("("+s.rebuildAll()+")", theirs); got != want {
 		log.Panicf("the history is wrong: it has %s, and a rebuild %s", got, want)
 	}
 }

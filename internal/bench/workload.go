@@ -16,12 +16,11 @@ type column struct{ name, kind, from string }
 
 // shape is the columns of a feed, besides seq and op. A quarter of its updates change nothing that is tracked.
 type shape struct {
-	name                     string
 	keys, tracked, untracked []column
+	debezium                 bool // the events come as messages, whose position and time follow seq
 }
 
 var narrow = shape{
-	name: "narrow",
 	keys: []column{{"id", "bigint", "k"}},
 	tracked: []column{
 		{"name", "varchar(24)", "'customer ' || (hash(k * 31 + 1) % 100000)"},
@@ -30,15 +29,18 @@ var narrow = shape{
 	untracked: []column{{"score", "int", "hash(i * 8 + 2) % 100000"}},
 }
 
-func (s shape) keyedBy(name string, keys ...column) shape {
-	s.name, s.keys = name, keys
+func (s shape) withTexts() shape {
+	s.tracked = slices.Clone(s.tracked)
+	for i := range s.tracked {
+		s.tracked[i].kind = "text"
+	}
 	return s
 }
 
 // wide has 200 columns in all: numbers and short texts, all tracked.
 func wide() shape {
 	s := narrow
-	s.name, s.tracked = "200 columns", slices.Clone(s.tracked)
+	s.tracked = slices.Clone(s.tracked)
 	for n := range 194 {
 		c := column{fmt.Sprintf("c%d", n), "int", fmt.Sprintf("hash(k * 256 + %d) %% 1000", n)}
 		if n%4 == 0 {
@@ -63,6 +65,10 @@ func each(columns []column, format, separator string) string {
 func list(columns []column) string { return each(columns, "$name", ", ") }
 
 func (s shape) spec(more string) string {
+	if s.debezium {
+		return fmt.Sprintf("target: history\nkeys: [%s]\ncolumns: {%s}\ntrack: [%s]\nsource: {format: debezium}\n%s",
+			list(s.keys), each(s.stored(), "$name: $kind", ", "), list(s.tracked), more)
+	}
 	return fmt.Sprintf("target: history\nkeys: [%s]\nsequence_by: seq\ncolumns: {%s, seq: bigint, op: varchar(1)}\nexcept: op\ntrack: [%s]\ndelete_when: op = 'D'\n%s",
 		list(s.keys), each(s.stored(), "$name: $kind", ", "), list(s.tracked), more)
 }
@@ -75,43 +81,47 @@ type workload struct {
 	files        []string // all that has been handed out, as Parquet
 	made         int      // events so far
 
+	recent       int // how many events back a late one can be, or 0 for anywhere in the history
 	neverDeletes bool
-	oneEventEach bool // the history has exactly one event for each key
 }
 
-func newWorkload(s shape, events, eventsPerKey int) *workload {
-	return &workload{shape: s, events: events, keys: events / eventsPerKey, dir: must(os.MkdirTemp(*folder, "workload-"))}
+func newWorkload(s shape, events, keys int) *workload {
+	return &workload{shape: s, events: events, keys: keys, dir: must(os.MkdirTemp(*folder, "workload-"))}
 }
 
-func (w *workload) remove() { check(os.RemoveAll(w.dir)) }
+func (w *workload) path(name string) string { return filepath.Join(w.dir, name) }
 
-// write saves the events from one number to another; one in 50 is a delete.
-func (w *workload) write(from, to, keys int, seq string) string {
-	path := filepath.Join(w.dir, fmt.Sprintf("events-%d.parquet", from))
-	key, deletes := fmt.Sprintf("hash(i * 8 + 3) %% %d", keys), "hash(i * 8 + 4) % 50 = 0"
-	if w.oneEventEach && from == 0 {
-		key, deletes = "i", "false"
-	} else if w.neverDeletes {
+// write saves the next events, given expressions for their key's number and their sequence. One in 50 is a delete.
+func (w *workload) write(n int, key, seq string) string {
+	path, deletes := w.path(fmt.Sprintf("events-%d.parquet", w.made)), "hash(i * 8 + 4) % 50 = 0"
+	if w.neverDeletes {
 		deletes = "false"
 	}
 	scratchSQL(w.dir, fmt.Sprintf(`COPY (
 SELECT %s, CAST(%s AS BIGINT) AS seq, CASE WHEN %s THEN 'D' ELSE 'U' END AS op
-FROM (SELECT i, %s AS k FROM range(%d, %d) AS numbers(i))) TO '%s'`,
-		each(w.stored(), "CAST($from AS $kind) AS $name", ", "), seq, deletes, key, from, to, path))
-	w.files, w.made = append(w.files, path), to
+FROM (SELECT i, CAST(%s AS BIGINT) AS k FROM range(%d, %d) AS numbers(i))) TO '%s'`,
+		each(w.stored(), "CAST($from AS $kind) AS $name", ", "), seq, deletes, key, w.made, w.made+n, path))
+	w.files, w.made = append(w.files, path), w.made+n
 	return path
 }
 
-const sequenceGap = 10 // a late event falls halfway between two others
+const (
+	sequenceGap = 10 // a late event falls halfway between two others
+	inOrder     = "i * 10"
+)
 
-func (w *workload) history() string {
-	return w.write(0, w.events, w.keys, fmt.Sprintf("i * %d", sequenceGap))
-}
+func anyKey(keys int) string { return fmt.Sprintf("hash(i * 8 + 3) %% %d", keys) }
 
-// batch is the next events: 10% fall anywhere in the history, and 5% are of new keys.
+func (w *workload) history() string { return w.write(w.events, anyKey(w.keys), inOrder) }
+
+// batch is the next events, of which 10% are late. Each key is late by its own distance, so that no two of its events tie.
+// Where late events fall anywhere, 5% of the events are of new keys.
 func (w *workload) batch(size int) string {
-	late := fmt.Sprintf("(hash(i * 8 + 5) %% %d) * %d + %d", w.events, sequenceGap, sequenceGap/2)
-	return w.write(w.made, w.made+size, w.keys*105/100, fmt.Sprintf("CASE WHEN i %% 10 = 0 THEN %s ELSE i * %d END", late, sequenceGap))
+	keys, place := w.keys*105/100, fmt.Sprintf("(i + (hash(k) %% %[1]d)::BIGINT) %% %[1]d", w.events)
+	if w.recent > 0 {
+		keys, place = w.keys, fmt.Sprintf("i - 1 - (hash(k) %% %d)::BIGINT", w.recent)
+	}
+	return w.write(size, anyKey(keys), fmt.Sprintf("CASE WHEN i %% 10 = 0 THEN (%s) * %d + %d ELSE %s END", place, sequenceGap, sequenceGap/2, inOrder))
 }
 
 func asCSV(parquet string) string {
@@ -120,8 +130,22 @@ func asCSV(parquet string) string {
 	return path
 }
 
-func (w *workload) allEvents() string {
-	return "read_parquet(['" + strings.Join(w.files, "', '") + "'])"
+// firstMillisecond is the time of a message whose seq is 0.
+const firstMillisecond = "1700000000000"
+
+// asDebezium writes the messages of the MySQL connector, without the fields that scd2c passes over.
+func (w *workload) asDebezium(parquet string) string {
+	path := strings.TrimSuffix(parquet, ".parquet") + ".jsonl"
+	scratchSQL(w.dir, fmt.Sprintf(`COPY (
+SELECT CASE WHEN op = 'D' THEN {%[1]s} END AS before, CASE WHEN op = 'U' THEN {%[1]s} END AS after,
+  {connector: 'mysql', ts_ms: %[2]s + seq, server_id: 1, file: 'binlog.000001', pos: seq + 4, "row": 0} AS source, lower(op) AS op
+FROM '%[3]s') TO '%[4]s' (FORMAT json)`, each(w.stored(), "$name: $name", ", "), firstMillisecond, parquet, path))
+	return path
+}
+
+// rebuildAll is the query for the history of all that has been handed out.
+func (w *workload) rebuildAll() string {
+	return w.rebuild("read_parquet(['"+strings.Join(w.files, "', '")+"'])", duckdbDiffers)
 }
 
 // scratchSQL runs statements in a DuckDB of their own, and returns the one value of the last.
