@@ -64,7 +64,7 @@ func Evolve(stored, next Meaning, renames map[string]string, nextBatch int64) (M
 	merged.Columns = e.mergeColumns(nextBatch)
 	merged.Output = e.mergeOutput(merged.Columns)
 	merged.Aggregates = e.mergeAggregates()
-	merged.Forgets, merged.Horizon = e.old.Forgets, e.old.Horizon
+	merged.Forgets, merged.Horizon, merged.OrderRecipe = e.old.Forgets, e.old.Horizon, e.old.OrderRecipe
 	merged.KeepsTruncates = e.old.Truncating() && !e.next.Truncating()
 	types := merged.SequenceTypes()
 	for i := range min(len(merged.Horizon), len(types)) {

@@ -42,6 +42,8 @@ type Meaning struct {
 	// Envelope is set for change-capture formats, whose messages say what
 	// happened and when, and give the order if Sequence is empty.
 	Envelope bool `json:"envelope,omitempty"`
+	// OrderRecipe says how a message's fields make its position, if that gives the order.
+	OrderRecipe int `json:"order_recipe,omitempty"`
 	// Unavailable is the placeholder for "unchanged since the last event" in a text, json or blob column.
 	Unavailable string `json:"unavailable,omitempty"`
 	// Version is the type of a snapshot's version; the zero Type for a change feed.

@@ -12,6 +12,7 @@ type Source struct {
 
 	Snapshots bool          // source.snapshots
 	ClockSkew time.Duration // source.clock_skew: how far commit times may step back along a log
+	Restarts  []time.Time   // source.restarts: each raises the epoch of the messages from then on
 	Reading
 }
 

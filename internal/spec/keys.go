@@ -19,7 +19,7 @@ var (
 	sourceKeys = []string{
 		"files", "table", "cursor", "overlap", "kafka", "snapshots", "version_type", "format", "encoding",
 		"delimiter", "header", "null", "decimal_mark", "thousands_mark", "date_order", "time_unit",
-		"decimals", "only_table", "epoch", "clock_skew", "unavailable",
+		"decimals", "only_table", "epoch", "restarts", "clock_skew", "unavailable",
 	}
 	sinkKafkaKeys   = []string{"brokers", "topic", "tls", "ca_file", "sasl", "user_env", "password_env"}
 	sourceKafkaKeys = append([]string{"group"}, sinkKafkaKeys...)

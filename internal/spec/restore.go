@@ -31,6 +31,9 @@ func restore(stored []byte) (*flow.Meaning, error) {
 	if m.SCD != 1 && m.SCD != 2 || len(m.Keys) == 0 || len(m.SequenceTypes()) == 0 || slices.ContainsFunc(m.Sequence, flow.Expression.IsZero) {
 		return nil, errors.New("it lacks scd, keys or an order")
 	}
+	if m.OrderRecipe != flow.FirstRecipe && m.OrderRecipe != flow.FullRecipe {
+		return nil, fmt.Errorf("the order_recipe %d is unknown", m.OrderRecipe)
+	}
 	for _, key := range m.Keys {
 		if _, ok := m.Column(key); !ok {
 			return nil, fmt.Errorf("the key %s is not a column", value.Quote(key))

@@ -39,6 +39,9 @@ func (c *checker) checkOrder() {
 	for _, item := range c.withinLimit(c.nonEmptyList(c.top.get("sequence_by"))) {
 		c.checkSequencePart(item)
 	}
+	if c.flow.LogOrdered() {
+		c.flow.OrderRecipe = flow.FullRecipe
+	}
 	if n := c.top.get("valid_time"); c.text(n) != "" {
 		c.checkValidTime(n)
 	}

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/scd2c/scd2c/internal/flow"
@@ -30,6 +31,7 @@ func (c *checker) checkSource() {
 	s.Snapshots = c.boolean(section.get("snapshots"), false)
 	s.Overlap = c.duration(section.get("overlap"), flow.DefaultOverlap)
 	s.ClockSkew = c.duration(section.get("clock_skew"), flow.DefaultClockSkew)
+	s.Restarts = c.moments(section.get("restarts"))
 	s.Reading = c.reading(section)
 
 	_, snapshotsRead := parseBool(section.get("snapshots"))
@@ -65,6 +67,17 @@ func (c *checker) reading(section *node) flow.Reading {
 		c.fail(section.get("header"), codeConflict, "list the file's fields in columns, in order", "a file without a header needs columns")
 	}
 	return r
+}
+
+func (c *checker) moments(n *node) (times []time.Time) {
+	for _, item := range c.list(n) {
+		at, err := time.Parse(time.RFC3339, item.text)
+		if err != nil {
+			c.fail(item, codeBadValue, "write a time with its zone, such as 2025-03-04T10:02:00Z", "%s cannot hold %s", n.label, value.Quote(item.text))
+		}
+		times = append(times, at)
+	}
+	return times
 }
 
 func (c *checker) delimiter(n *node) string {
@@ -109,7 +122,7 @@ func (c *checker) checkEnvelope() {
 		c.fail(format, codeConflict, "use jsonl, debezium, canal-json or maxwell", "Kafka messages cannot be in the parquet format")
 	case !f.Envelope && !c.orderUnknown:
 		c.forbid(c.source, "applies only to change-capture formats", "set source.format to debezium, canal-json or maxwell; in a plain feed, skip_when drops rows",
-			"only_table", "epoch", "clock_skew")
+			"only_table", "epoch", "restarts", "clock_skew")
 	}
 }
 

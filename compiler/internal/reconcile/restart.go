@@ -1,11 +1,11 @@
 package reconcile
 
 import (
-	"math"
 	"slices"
 	"time"
 
 	"github.com/scd2c/scd2c/compiler/internal/work"
+	"github.com/scd2c/scd2c/internal/flow"
 	"github.com/scd2c/scd2c/internal/ir"
 )
 
@@ -15,30 +15,38 @@ const longestSnapshot = 24 * time.Hour
 
 // refuseRestarts catches two events of a key whose positions cannot be compared, where
 // the newer would pass for a very late one: a log that began again, or a position on only one of them.
+// Package logorder checks the log as a whole.
 func refuseRestarts(w *work.Space) []ir.Step {
 	if !w.Flow.LogOrdered() || w.Flow.ValidTime != "" { // with valid_time the commit time is not kept
 		return nil
 	}
-	e := w.Event
+	e, skew := w.Event, w.Flow.Source.ClockSkew
 	micros := func(t ir.Expr) ir.Expr { return ir.Call(ir.OpMicros, ir.BigInt, t) }
-	epoch, arrival, byTime := e.Seq[0], ir.When(w.From(work.New), e.Arrival), e.Seq[1].Eq(micros(e.Time))
-	next := ir.Tuple{w.WorkColumn("next_epoch", ir.BigInt), w.WorkColumn("next_time", e.Time.Type), w.WorkColumn("next_arrival", ir.BigInt), w.WorkColumn("next_by_time", ir.Boolean)}
-	nextEpoch, nextTime, nextArrival, nextByTime := next[0], next[1], next[2], next[3]
+	epoch, arrival := e.Seq[0], ir.When(w.From(work.New), e.Arrival)
+	nextEpoch, nextTime, nextArrival := w.WorkColumn("next_epoch", ir.BigInt), w.WorkColumn("next_time", e.Time.Type), w.WorkColumn("next_arrival", ir.BigInt)
+	own, next := ir.Tuple{epoch, e.Time, arrival}, ir.Tuple{nextEpoch, nextTime, nextArrival}
+
+	wasRead := ir.Test(ir.OpIn, e.Seq[3], ir.Int(flow.IncrementalRow), ir.Int(flow.SnapshotRow), ir.Int(flow.AfterPosition))
+	slack := ir.If(wasRead, ir.Int(max(longestSnapshot, skew).Microseconds()), ir.Int(skew.Microseconds()))
+	wrong := ir.And(ir.Test(ir.OpLt, e.Seq[2], ir.Int(flow.KafkaOffsets)), ir.Test(ir.OpGt, ir.Minus(micros(e.Time), micros(nextTime)), slack))
+	message := ir.Concat(ir.Str("the log position seems to have started again: for "), w.DescribedKey(), ir.Str(", an event committed at "), e.Time.AsText(),
+		ir.Str(" has a lower position than one committed at "), nextTime.AsText())
+	if w.Flow.OldOrder() { // such a flow may hold both kinds in one epoch, for different keys
+		byTime, nextByTime := e.Seq[1].Eq(micros(e.Time)), w.WorkColumn("next_by_time", ir.Boolean)
+		own, next = append(own, byTime), append(next, nextByTime)
+		mixed := ir.Not(byTime.Eq(nextByTime))
+		wrong = ir.Or(mixed, wrong)
+		message = ir.If(mixed, ir.Concat(ir.Str("for "), w.DescribedKey(), ir.Str(", one event has a log position and another has none, so they cannot be ordered")), message)
+	}
+
 	frame := &ir.Frame{Name: "by_key", Partition: w.Keys, Order: e.Seq.Ascending()}
-	ahead := ir.Tuple{epoch, e.Time, arrival, byTime}.Map(func(of ir.Expr) ir.Expr { return frame.Apply(ir.OpLead, of) })
+	ahead := own.Map(func(of ir.Expr) ir.Expr { return frame.Apply(ir.OpLead, of) })
 	pairs := ir.Named{Name: "in_log_order", Input: ir.Window{
 		Input: ir.Where(w.Events.Rows(), ir.Not(implied(w))), Frames: []*ir.Frame{frame},
 		Outputs: slices.Concat(w.Identity().Outputs(), ir.Set(e.Time, e.Time), ahead.As(next)),
 	}}
-	fromSnapshot := ir.Test(ir.OpIn, e.Seq[3], ir.Int(-1), ir.Int(math.MaxInt64))
-	slack := ir.If(fromSnapshot, ir.Int(max(longestSnapshot, w.Flow.Source.ClockSkew).Microseconds()), ir.Int(w.Flow.Source.ClockSkew.Microseconds()))
-	mixed, restarted := ir.Not(byTime.Eq(nextByTime)), ir.Test(ir.OpGt, ir.Minus(micros(e.Time), micros(nextTime)), slack)
-	rows := ir.Where(pairs, epoch.Eq(nextEpoch), ir.Or(w.From(work.New), nextArrival.NotNull()), ir.Or(mixed, restarted))
-	message := ir.If(mixed,
-		ir.Concat(ir.Str("for "), w.DescribedKey(), ir.Str(", one event has a log position and another has none, so they cannot be ordered")),
-		ir.Concat(ir.Str("the log position seems to have started again: for "), w.DescribedKey(), ir.Str(", an event committed at "), e.Time.AsText(),
-			ir.Str(" has a lower position than one committed at "), nextTime.AsText()))
-	hint := "after a failover or a change in the producer's settings, raise source.epoch by one for the newer events; if a clock stepped back, raise source.clock_skew"
+	rows := ir.Where(pairs, epoch.Eq(nextEpoch), ir.Or(w.From(work.New), nextArrival.NotNull()), wrong)
+	hint := "raise source.epoch by one for the newer events, or set source.restarts; if a clock stepped back, raise source.clock_skew"
 	return []ir.Step{ir.Reconcile.Step(ir.Refuse(rows, w.Identity(), hint, message, arrival, nextArrival),
-		"refuse the batch if a lower log position has a clearly later commit time, or only some of a key's events have a position")}
+		"refuse the batch if a lower log position has a clearly later commit time")}
 }

@@ -77,13 +77,13 @@ WITH "known" AS (
 )
 SELECT
   2 AS "format_version",
-  '6697d797b5757ecd43fe117ad1fc1ca13c3eff2eab1e13e58f988a49f89a19c5' AS "fingerprint",
+  '4dab379da5179cfdfd4ed178fe91db16452b79dd8de26e9a641865445b9441bc' AS "fingerprint",
   '{"target":{"name":"people"},"scd":2,"columns":[{"name":"id","type":"bigint",'
   '"stored":true},{"name":"name","type":"text","stored":true,"tracked":true},'
   '{"name":"city","type":"text","stored":true,"tracked":true},{"name":"score",'
   '"type":"int","stored":true,"tracked":true}],"keys":["id"],"envelope":true,'
-  '"unavailable":"__debezium_unavailable_value","output":{"start":"__START_AT",'
-  '"end":"__END_AT"}}' AS "meaning"
+  '"order_recipe":2,"unavailable":"__debezium_unavailable_value","output":{"start":"__S'
+  'TART_AT","end":"__END_AT"}}' AS "meaning"
 FROM "known"
 WHERE "meanings" = 0;
 
@@ -95,7 +95,7 @@ SET VARIABLE scd2c_refusal = (SELECT error(COALESCE("__scd2c_message", 'refused'
   FROM "people__scd2c_flow"
   WHERE "migration" IS NOT NULL
     OR "format_version" > 2
-    OR "fingerprint" <> '6697d797b5757ecd43fe117ad1fc1ca13c3eff2eab1e13e58f988a49f89a19c5'
+    OR "fingerprint" <> '4dab379da5179cfdfd4ed178fe91db16452b79dd8de26e9a641865445b9441bc'
   LIMIT 1
 ));
 
@@ -912,8 +912,7 @@ SET VARIABLE scd2c_refusal = (SELECT error(COALESCE("__scd2c_message", 'refused'
   LIMIT 1
 ));
 
--- reconcile 16/19: refuse the batch if a lower log position has a clearly later commit time,
--- or only some of a key's events have a position
+-- reconcile 16/19: refuse the batch if a lower log position has a clearly later commit time
 SET VARIABLE scd2c_refusal = (SELECT error(COALESCE("__scd2c_message", 'refused')) FROM (
   WITH "in_log_order" AS (
     SELECT
@@ -927,39 +926,30 @@ SET VARIABLE scd2c_refusal = (SELECT error(COALESCE("__scd2c_message", 'refused'
       "_time",
       LEAD("_seq_1") OVER by_key AS "_next_epoch",
       LEAD("_time") OVER by_key AS "_next_time",
-      LEAD(CASE WHEN "_origin" = 'new' THEN "_arrival" END) OVER by_key AS "_next_arrival",
-      LEAD("_seq_2" = epoch_us("_time")) OVER by_key AS "_next_by_time"
+      LEAD(CASE WHEN "_origin" = 'new' THEN "_arrival" END) OVER by_key AS "_next_arrival"
     FROM "__scd2c_events"
     WHERE "_origin" <> 'truncate'
     WINDOW by_key AS (PARTITION BY "id" ORDER BY "_seq_1", "_seq_2", "_seq_3", "_seq_4")
   )
   SELECT
     (
-      CASE
-        WHEN ("_seq_2" = epoch_us("_time")) <> "_next_by_time" THEN (
-          'for id = '
-          || COALESCE(CAST("id" AS VARCHAR), 'NULL')
-          || ', one event has a log position and another has none, so they cannot be ordered'
-        )
-        ELSE (
-          'the log position seems to have started again: for id = '
-          || COALESCE(CAST("id" AS VARCHAR), 'NULL')
-          || ', an event committed at '
-          || strftime(CAST("_time" AS TIMESTAMP), '%Y-%m-%d %H:%M:%S.%f')
-          || ' has a lower position than one committed at '
-          || strftime(CAST("_next_time" AS TIMESTAMP), '%Y-%m-%d %H:%M:%S.%f')
-        )
-      END
-      || '; after a failover or a change in the producer''s settings, raise source.epoch by '
-      'one for the newer events; if a clock stepped back, raise source.clock_skew'
+      'the log position seems to have started again: for id = '
+      || COALESCE(CAST("id" AS VARCHAR), 'NULL')
+      || ', an event committed at '
+      || strftime(CAST("_time" AS TIMESTAMP), '%Y-%m-%d %H:%M:%S.%f')
+      || ' has a lower position than one committed at '
+      || strftime(CAST("_next_time" AS TIMESTAMP), '%Y-%m-%d %H:%M:%S.%f')
+      || '; raise source.epoch by one for the newer events, or set source.restarts; if a '
+      'clock stepped back, raise source.clock_skew'
     ) AS "__scd2c_message"
   FROM "in_log_order"
   WHERE "_seq_1" = "_next_epoch"
     AND ("_origin" = 'new' OR "_next_arrival" IS NOT NULL)
-    AND (
-      ("_seq_2" = epoch_us("_time")) <> "_next_by_time"
-      OR epoch_us("_time") - epoch_us("_next_time") > CASE WHEN "_seq_4" IN (-1, 9223372036854775807) THEN 86400000000 ELSE 300000000 END
-    )
+    AND "_seq_3" < 4611686018427387904
+    AND epoch_us("_time") - epoch_us("_next_time") > CASE
+      WHEN "_seq_4" IN (-3, -1, 9223372036854775807) THEN 86400000000
+      ELSE 300000000
+    END
   ORDER BY "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival"
   LIMIT 1
 ));
