@@ -60,13 +60,13 @@ var envelopeCases = []struct {
 			debezium("r", "null", `{"id":7}`, fromPG+`,"sequence":"[null,\"4\"]"`) +
 			debezium("r", "null", `{"id":7}`, fromPG+`,"sequence":"[\"5\",\"9\"]","snapshot":"incremental"`) +
 			debezium("c", "null", `{"id":7}`, fromPG+`,"lsn":9`) + debezium("c", "null", `{"id":7}`, fromPG),
-		"upsert 7|a @5,9,0" + when + "\nupsert 7|NULL @-1,4,-1" + when + "\nupsert 7|NULL @5,9,9223372036854775807" + when +
-			"\nupsert 7|NULL @0,9,0" + when + "\nNULL|NULL bad line 5…log position…"},
+		"upsert 7|a @5,9,0" + when + "\nupsert 7|NULL @-1,4,-1" + when + "\nupsert 7|NULL @5,9,-3" + when +
+			"\nupsert 7|NULL @9,9,0" + when + "\nNULL|NULL bad line 5…log position…"},
 	{"postgresql transaction that was open during the snapshot", flow.Reading{Format: flow.Debezium},
 		debezium("r", "null", `{"id":7,"name":"a"}`, fromPG+`,"lsn":900,"sequence":"[null,\"900\"]","snapshot":"last"`) +
 			debezium("u", "null", `{"id":7,"name":"b"}`, fromPG+`,"lsn":850,"sequence":"[null,\"850\"]","snapshot":"false"`) +
 			debezium("r", "null", `{"id":7,"name":"b"}`, fromPG+`,"lsn":990,"sequence":"[\"950\",\"990\"]","snapshot":"true"`),
-		"upsert 7|a @-1,900,-1" + when + "\nupsert 7|b @0,850,0" + when + "\nupsert 7|b @950,990,-1" + when},
+		"upsert 7|a @-1,900,-1" + when + "\nupsert 7|b @850,850,0" + when + "\nupsert 7|b @950,990,-1" + when},
 	{"debezium bad rows", flow.Reading{Format: flow.Debezium},
 		debezium("x", "null", "{}", fromMySQL) + debezium("d", "null", "null", fromMySQL) + `{"id":1}`,
 		"NULL|NULL bad line 1…unknown op \"x\"…bad line 2…\"before\"…bad line 3…not a debezium message…"},
@@ -99,9 +99,6 @@ var envelopeCases = []struct {
 	{"maxwell without xoffset", flow.Reading{Format: flow.Maxwell},
 		maxwell("insert", `"position":"b.1:4","data":{"id":7,"name":"a"}`) + maxwell("insert", `"position":"b.1:4","data":{"id":8,"name":"b"}`),
 		"warning: f:1: …output_xoffset=true, and leave output_commit_info on\nupsert 7|a @1,4,0" + when + "\nupsert 8|b @1,4,0" + when},
-	{"positions on only some messages", flow.Reading{Format: flow.Maxwell},
-		maxwell("bootstrap-insert", `"data":{"id":7}`) + maxwell("delete", `"position":"b.1:4","data":{"id":7}`),
-		"warning: …output_binlog_position…error: f:1: …f:2…source.epoch…"},
 }
 
 func TestEnvelopes(t *testing.T) {

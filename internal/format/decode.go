@@ -128,7 +128,7 @@ func Detect(src Source, r flow.Reading) (flow.Format, error) {
 	format, seen, done := syntax, 0, errors.New("seen enough")
 	err = json.Each(s, syntax, func(_ int64, text string) error {
 		members, _ := parser.Members(text, nil)
-		if payload, _, wrapped := json.UnwrapConnect(members); wrapped {
+		if payload, _, wrapped := json.UnwrapMessage(members); wrapped {
 			members, _ = parser.Members(payload.Text, nil)
 		}
 		if envelope := json.EnvelopeFormat(members); envelope != "" {

@@ -11,6 +11,7 @@ type (
 	Config              = record.Config
 	Column              = record.Column
 	Event               = record.Event
+	Message             = record.Message
 	UnknownColumnsError = record.UnknownColumnsError
 	SeveralTablesError  = record.SeveralTablesError
 )

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/scd2c/scd2c/internal/flow"
 	"github.com/scd2c/scd2c/internal/format/convert"
 	"github.com/scd2c/scd2c/internal/format/record"
 	"github.com/scd2c/scd2c/internal/value"
@@ -62,16 +61,18 @@ func (r *reader) Record(rec *record.Record) error {
 	}
 	r.current = rec
 	r.converter.SetLine(rec.Line)
-	if len(rec.Old) > 0 {
-		if err := r.deleteOldKey(rec); err != nil {
-			return err
-		}
+	newKey, err := r.deleteOldKey(rec)
+	if err != nil {
+		return err
 	}
 	r.reset(rec.Event)
 	if rec.Problem != "" {
 		r.readKeysOnly(rec)
 	} else if err := r.fill(rec); err != nil {
 		return err
+	}
+	if r.cfg.Unavailable != "" && r.row.Problem == "" && (newKey || isInsert(rec)) {
+		r.refusePlaceholders(rec)
 	}
 	if err := r.converter.CheckNumbers(r.src, false); err != nil {
 		return err
@@ -154,10 +155,31 @@ func (r *reader) readKeysOnly(rec *record.Record) {
 	}
 }
 
-// deleteOldKey yields a delete if an update changed the row's key.
-func (r *reader) deleteOldKey(rec *record.Record) error {
+// isInsert also knows the inserts of flattened Debezium.
+func isInsert(rec *record.Record) bool {
+	if rec.Event.Stamp != nil {
+		return rec.Event.Stamp.Insert
+	}
+	return record.Find(rec.Cells, "__op").Text == "c"
+}
+
+// refusePlaceholders makes a bad row of a new key's row that leaves a value as before, since the key has no before.
+func (r *reader) refusePlaceholders(rec *record.Record) {
+	for position := range rec.Cells {
+		c := &rec.Cells[position]
+		if i := r.binder.column(position, c.Name); i >= 0 && r.cfg.Columns[i].Placeholder && r.converter.IsPlaceholder(c) {
+			r.fail(i, "the value is unavailable, and the key is new, as after a change of key, so it has no earlier value to keep\n"+
+				"hint: set REPLICA IDENTITY FULL on the source table, or use Debezium's reselect post-processor; then update the row there")
+		}
+	}
+}
+
+// deleteOldKey yields a delete if an update changed the row's key, and reports whether it did.
+func (r *reader) deleteOldKey(rec *record.Record) (changed bool, err error) {
+	if len(rec.Old) == 0 {
+		return false, nil
+	}
 	r.reset(rec.Event)
-	changed := false
 	for position := range rec.Cells {
 		now := &rec.Cells[position]
 		i := r.binder.column(position, now.Name)
@@ -169,7 +191,7 @@ func (r *reader) deleteOldKey(rec *record.Record) error {
 			before = *now
 		}
 		if column.Key && before.Form == record.Null { // the old image leaves the key out
-			return nil
+			return false, nil
 		}
 		r.set(i, &before)
 		if before.Text != now.Text {
@@ -178,13 +200,13 @@ func (r *reader) deleteOldKey(rec *record.Record) error {
 		}
 	}
 	if !changed {
-		return nil
+		return false, nil
 	}
 	r.row.Event.Action = record.Delete
-	if r.cfg.Format == flow.Canal && r.row.Event.Position[1].Valid {
+	if stamp := rec.Event.Stamp; stamp != nil && stamp.Log == record.TiDB {
 		r.row.Event.Position[1] = value.Of("0") // sort it before the commit's upserts, one of which may reuse the key
 	}
-	return r.emit()
+	return true, r.emit()
 }
 
 func (r *reader) warnOfAbsent() {

@@ -71,6 +71,6 @@ func sampleSource(ctx context.Context, s *session.Session) (found session.Found,
 	}
 	defer first.Close()
 	found.Version = first.Version.Natural.Type()
-	found.Columns, err = runner.FirstColumns(ctx, s, first, func(message string) { s.Notef("warning: %s", message) })
+	found.Columns, err = runner.FirstColumns(ctx, s, first, func(message string) { s.Notef("warning: %s", message) }, nil)
 	return found, err
 }

@@ -28,6 +28,7 @@ type attempt struct {
 	rows        int64
 	viewed      bool   // the database reads the file by itself, anew for each statement
 	feedTable   string // the table that the batch's change-capture messages name
+	feedLog     string // what is known of their log, with this batch
 	// sent is set once a COMMIT has gone out: a ledger row found after that is this run's own.
 	sent bool
 }
@@ -136,7 +137,10 @@ func (r *run) flow() *flow.Flow { return r.tables.layout.Flow }
 
 // positions are those that the batch's last transaction stores.
 func (a *attempt) positions() []source.Position {
-	return []source.Position{{Name: store.FeedTable, Value: a.feedTable}, a.batch.Position}
+	if a.run.onlyTableUnproven() && a.id == a.emptyID() { // if the name is wrong, a topic must be read again
+		return nil
+	}
+	return []source.Position{{Name: store.FeedTable, Value: a.feedTable}, {Name: store.FeedLog, Value: a.feedLog}, a.batch.Position}
 }
 
 func (a *attempt) movePositions(ctx context.Context) error {

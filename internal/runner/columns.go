@@ -35,7 +35,7 @@ func (r *run) fit(ctx context.Context, b *source.Batch) error {
 	} else if !spec.HasColumns() {
 		r.progress(b, "finding the types", 0, 0)
 		var err error
-		if found.Columns, err = FirstColumns(ctx, r.session, b, r.warnings.warn); err != nil {
+		if found.Columns, err = FirstColumns(ctx, r.session, b, r.warnings.warn, r.leftOut); err != nil {
 			return err
 		}
 		if len(found.Columns) == 0 && spec.Settings.Source.Snapshots {
@@ -55,11 +55,11 @@ func (r *run) fit(ctx context.Context, b *source.Batch) error {
 }
 
 // FirstColumns returns the columns that a flow takes from its first batch, or none if that is empty.
-func FirstColumns(ctx context.Context, s *session.Session, b *source.Batch, warn func(string)) ([]value.Column, error) {
+func FirstColumns(ctx context.Context, s *session.Session, b *source.Batch, warn, leftOut func(string)) ([]value.Column, error) {
 	if b.InDatabase {
 		return s.Conn.Columns(ctx, s.Spec.Settings.Source.Table)
 	}
-	return b.FirstColumns(ctx, format.Config{Reading: s.Spec.Settings.Source.Reading, Unavailable: s.Spec.Unavailable(), Warn: warn})
+	return b.FirstColumns(ctx, format.Config{Reading: s.Spec.Settings.Source.Reading, Unavailable: s.Spec.Unavailable(), Warn: warn, LeftOut: leftOut})
 }
 
 // checkTextSequence guards against a sequence that is taken for text only because one value is no

@@ -52,6 +52,7 @@ func (r *run) follow(ctx context.Context, from source.Source) error {
 		if err := r.apply(applying, a.batch); err != nil {
 			return err
 		}
+		r.warnOfOnlyTable()
 	}
 }
 

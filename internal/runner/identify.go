@@ -29,7 +29,7 @@ func (a *attempt) identify(ctx context.Context) (done bool, err error) {
 		}
 	}
 	a.id = cmp.Or(a.id, a.content)
-	entry, err := r.store().FindBatch(ctx, a.id)
+	entry, err := a.findEntry(ctx)
 	switch {
 	case entry == nil:
 		return false, err

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/scd2c/scd2c/internal/engine"
@@ -14,6 +13,7 @@ import (
 	"github.com/scd2c/scd2c/internal/format/parquet"
 	"github.com/scd2c/scd2c/internal/format/record"
 	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/logorder"
 	"github.com/scd2c/scd2c/internal/program"
 	"github.com/scd2c/scd2c/internal/schema"
 	"github.com/scd2c/scd2c/internal/source/files"
@@ -38,7 +38,9 @@ func (a *attempt) load(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	a.rows = a.stage.Rows
+	if a.rows = a.stage.Rows; a.rows == 0 && a.run.flow().Source.OnlyTable != "" {
+		a.id = a.emptyID()
+	}
 	a.run.progress(a.batch, "loading", 0, 0)
 	return conn.Load(ctx, a.stage)
 }
@@ -98,7 +100,7 @@ func (a *attempt) viewParquet(ctx context.Context) (viewed bool, err error) {
 func (r *run) reading(f *flow.Flow) format.Config {
 	config := format.Config{
 		Reading: f.Source.Reading, IgnoreUnknown: f.OnNewColumn == flow.IgnoreNewColumns,
-		Unavailable: f.Unavailable, OwnOrder: len(f.Sequence) > 0, Warn: r.warnings.warn,
+		Unavailable: f.Unavailable, OwnOrder: len(f.Sequence) > 0, OldOrder: f.OldOrder(), Warn: r.warnings.warn, LeftOut: r.leftOut,
 	}
 	for _, c := range f.Columns {
 		if c.Retired {
@@ -118,26 +120,36 @@ func (r *run) reading(f *flow.Flow) format.Config {
 // with its problem, since it is for the plan to skip, quarantine or refuse it.
 func (a *attempt) decode(ctx context.Context) (*engine.Stage, error) {
 	r, f, in := a.run, a.run.flow(), &a.run.tables.input
-	if f.LogOrdered() && f.ValidTime != "" {
-		r.warnings.warn("with valid_time, a log that starts again is not noticed; raise source.epoch after each failover")
+	config, cells := r.reading(f), make([]value.Value, 0, len(in.Table.Columns))
+	config.Tombstones = true
+	log, err := logorder.Open(f, &config, r.storedLog(), a.batch.Location)
+	if err != nil {
+		return nil, err
 	}
 	stage, err := r.session.Conn.NewStage(in.Table)
 	if err != nil {
 		return nil, err
 	}
 	a.feedTable = r.positions[store.FeedTable]
-	config, cells := r.reading(f), make([]value.Value, 0, len(in.Table.Columns))
 	progress := func(done, total int64) { r.progress(a.batch, "reading", done, total) }
 	err = a.batch.Rows(ctx, config, progress, func(part int, row *format.Row) error {
 		if row.Index >= program.MaxRowsInLine {
 			return fmt.Errorf("%s: a message has more than %d rows", a.batch.Location(part, row.Line), program.MaxRowsInLine)
 		}
-		if err := a.checkFeedTable(part, row); err != nil {
-			return err
-		}
 		input := a.inputRow(part, row, &config)
+		if f.Envelope {
+			position, keep, err := a.place(log, part, row)
+			if err != nil || !keep {
+				return err
+			}
+			input.Action, input.Time, input.Position = value.Of(string(row.Event.Action)), row.Event.Time, position
+		}
 		return stage.Add(in.Append(cells[:0], &input))
 	})
+	if err == nil && f.Envelope {
+		a.feedLog, err = log.Close()
+		r.warnOfOldOrder(a.feedLog)
+	}
 	if err != nil {
 		stage.Close()
 		return nil, err
@@ -161,11 +173,6 @@ func (a *attempt) inputRow(part int, row *format.Row, config *format.Config) pro
 	if f.Quarantine && (bad || lacksKey(row, config)) {
 		input.Record = value.Of(strings.ReplaceAll(row.Record(), "\x00", "\uFFFD"))
 	}
-	if f.Envelope {
-		input.Action, input.Time = value.Of(string(row.Event.Action)), row.Event.Time
-		input.Position[0] = value.Of(strconv.FormatInt(config.Epoch, 10))
-		copy(input.Position[1:], row.Event.Position[:])
-	}
 	return input
 }
 
@@ -176,18 +183,4 @@ func lacksKey(row *format.Row, config *format.Config) bool {
 		}
 	}
 	return false
-}
-
-// checkFeedTable keeps the rows of two tables apart even when they come in different batches.
-func (a *attempt) checkFeedTable(part int, row *format.Row) error {
-	table := row.Event.Table
-	if table == "" || table == a.feedTable {
-		return nil
-	}
-	if a.feedTable != "" && a.run.flow().Source.OnlyTable == "" {
-		return fmt.Errorf("%s: this change is to the table %q, but the flow has had those of %q\nhint: set source.only_table to the one that the flow follows",
-			a.batch.Location(part, row.Line), table, a.feedTable)
-	}
-	a.feedTable = table
-	return nil
 }

@@ -29,6 +29,11 @@ type run struct {
 	positions map[string]string // what is stored of the source, by name
 	// untried is set while the spec changes the columns, and no batch has shown yet that it fits them.
 	untried bool
+
+	resumedLog    string // stands in for a store.FeedLog that the flow does not have yet
+	warnedOfOrder bool
+	matched       bool   // a message was of the flow's table
+	otherTable    string // one that source.only_table left out
 }
 
 func newRun(s *session.Session, job Job, c committer) *run {
@@ -53,6 +58,7 @@ func Run(ctx context.Context, config session.Config, job Job) error {
 	err := config.With(ctx, access, func(s *session.Session) error {
 		r := newRun(s, job, c)
 		err := r.applyAll(ctx)
+		r.warnOfOnlyTable()
 		if errors.Is(err, context.Canceled) && job.Follow {
 			err = nil
 		}

@@ -36,6 +36,7 @@ func (r *run) openSource(ctx context.Context) (source.Source, error) {
 		if job.FromStart {
 			from = ""
 		}
+		limits.Tombstones = spec.Format == flow.Debezium
 		topic, err := kafka.Open(ctx, *spec.Kafka, from, limits)
 		return source.FromStream(topic, "topic "+spec.Kafka.Topic, store.Kafka), err
 	}
@@ -65,12 +66,15 @@ func (r *run) openFiles(limits source.Limits) (source.Source, error) {
 
 // readPositions reads what earlier runs stored about the source.
 func (r *run) readPositions(ctx context.Context, f *flow.Flow) (err error) {
-	for name, wanted := range map[string]bool{store.Kafka: f.Source.Kafka != nil, store.FeedTable: f.Envelope} {
+	for name, wanted := range map[string]bool{store.Kafka: f.Source.Kafka != nil, store.FeedTable: f.Envelope, store.FeedLog: f.Envelope} {
 		if wanted && err == nil {
 			r.positions[name], err = r.session.Store().Position(ctx, name)
 		}
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return r.resumeLog(ctx, f)
 }
 
 // movePosition stores a position in the open transaction, unless another writer has moved it.

@@ -97,7 +97,7 @@ func (b *Batch) Keep() (*Batch, error) {
 		if err := kept.Spool(part.Name, io.NewSectionReader(part.Data, 0, part.Size)); err != nil {
 			return nil, err
 		}
-		kept.Parts[i].Location = part.Location
+		kept.Parts[i].Location, kept.Parts[i].Message = part.Location, part.Message
 	}
 	return &kept, nil
 }

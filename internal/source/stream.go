@@ -13,6 +13,8 @@ type Limits struct {
 	Rows     int           // the most records in a batch
 	Interval time.Duration // the longest that a record waits for its batch; also the pause between polls
 	Follow   bool          // wait for more instead of ending with what is there
+	// Tombstones has a topic give a line "null" for each tombstone.
+	Tombstones bool
 	// Warn, if set, is told of failures that a followed source keeps retrying.
 	Warn func(message string)
 }

@@ -13,6 +13,7 @@ var (
 	canalActions       = map[string]record.Action{"INSERT": record.Upsert, "INIT": record.Upsert, "UPDATE": record.Upsert, "DELETE": record.Delete}
 	truncateTable      = regexp.MustCompile(`(?is)^\s*(/\*.*?\*/\s*)*truncate\s`)
 	removesPartition   = regexp.MustCompile(`(?i)\b(truncate|drop|exchange)\s+partition\b`)
+	spatialType        = regexp.MustCompile(`^(geometry|geomcollection|geometrycollection|(multi)?(point|linestring|polygon))\b`)
 	exchangesPartition = regexp.MustCompile(`(?i)\bexchange\s+partition\b`)
 )
 
@@ -36,8 +37,11 @@ func (d *decoder) canal() error {
 		return err
 	}
 	d.inner, _ = d.parser.Members(record.Find(d.message, "_tidb").Text, d.inner)
-	at, ok := canalStamp(d.message, d.inner)
 	action, known := canalActions[kind]
+	if truncates {
+		action = record.Truncate
+	}
+	at, ok := canalStamp(d.message, d.inner, action)
 	switch {
 	case !ok:
 		return d.badRow("commitTs %s is not a whole number\nhint: it is too large for a tool that reads JSON numbers as doubles; pass messages on unchanged", value.Quote(record.Find(d.inner, "commitTs").Text))
@@ -47,21 +51,23 @@ func (d *decoder) canal() error {
 		return d.badRow("unknown type %s\nhint: a row's type is INSERT, UPDATE or DELETE", value.Quote(kind))
 	case action == record.Upsert && (record.Find(d.inner, "onlyHandleKey").Text == "true" || record.Find(d.inner, "claimCheckLocation").Text != ""):
 		return d.badRow("the row was too large for TiCDC, which sent only its key (onlyHandleKey)\nhint: raise max-message-bytes, and set large-message-handle-option to none")
-	case action == record.Upsert:
-		at.position[1] = 1 // within a commit, upserts sort after deletes
 	}
+	at.Insert = kind == "INSERT"
 	return d.canalRows(action, at)
 }
 
-func canalStamp(message, tidb []record.Cell) (at logStamp, ok bool) {
-	at.positionHint = "with TiCDC, add enable-tidb-extension=true to the sink's URI; Canal itself writes none"
-	at.time = timeIn(message, "es", time.Millisecond)
+func canalStamp(message, tidb []record.Cell, action record.Action) (at logStamp, ok bool) {
+	at.positionHint = "with TiCDC, add enable-tidb-extension=true to the sink's URI. Canal itself writes none, and its time is when a statement began, not when it committed; read its messages from Kafka, whose offsets give the order"
+	at.Committed = timeIn(message, "es", time.Millisecond)
 	commit := record.Find(tidb, "commitTs")
-	if at.position[0], at.positioned = integer(commit); at.positioned && at.time.IsZero() {
-		const counterBits = 18
-		at.time = time.UnixMilli(at.position[0] >> counterBits)
+	if commit.Form == record.Null {
+		return at, true
 	}
-	return at, at.positioned || commit.Form == record.Null
+	if ok = tidbPosition(&at.Stamp, commit, action); at.Committed.IsZero() {
+		const counterBits = 18
+		at.Committed = time.UnixMilli(at.Position[0] >> counterBits)
+	}
+	return at, ok
 }
 
 func (d *decoder) canalRows(action record.Action, at logStamp) error {
@@ -120,6 +126,8 @@ func mysqlType(name string) value.Type {
 	}
 	t, err := value.ParseType(name)
 	switch {
+	case spatialType.MatchString(name):
+		return value.Blob.Type()
 	case name == "decimal":
 		return value.Decimal.Type()
 	case err != nil || t.Kind == value.Text:

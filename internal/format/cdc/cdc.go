@@ -30,21 +30,21 @@ type decoder struct {
 	mysqlTypesText string // the last mysqlType of canal-json, which every message repeats
 	mysqlTypes     map[string]value.Type
 
-	table            string // the one table whose rows have been read
-	otherTable       string // some table that OnlyTable left out
-	lastPositioned   int64  // the line of some event with a log position
-	lastUnpositioned int64  // the line of some event without one
+	table       string         // the one table whose rows have been read
+	otherTable  string         // some table that OnlyTable left out
+	stamp       record.Stamp   // of the current event
+	afterDelete map[int32]bool // by Kafka partition: its last message was a delete
 
-	warnedOfXOffset bool
+	warnedOfXOffset, warnedOfNoPosition bool
 }
 
 // Decode feeds the rows in the messages of s to out. cfg.Format names their format.
 func Decode(s *textio.Input, syntax flow.Format, cfg *record.Config, out record.Consumer) error {
-	d := &decoder{s: s, cfg: cfg, out: out}
+	d := &decoder{s: s, cfg: cfg, out: out, afterDelete: map[int32]bool{}}
 	decodeMessage := map[flow.Format]func() error{flow.Debezium: d.debezium, flow.Canal: d.canal, flow.Maxwell: d.maxwell}[cfg.Format]
 	err := json.Each(s, syntax, func(line int64, text string) (err error) {
-		if text == "null" { // a tombstone
-			return nil
+		if text == "null" {
+			return d.tombstone(line)
 		}
 		d.rec = record.Record{Line: line, Raw: text, Cells: d.rec.Cells[:0], Old: d.rec.Old[:0]}
 		if d.message, err = d.parser.Members(text, d.message); err != nil {
@@ -52,7 +52,9 @@ func Decode(s *textio.Input, syntax flow.Format, cfg *record.Config, out record.
 		}
 		return decodeMessage()
 	})
-	if err == nil && d.table == "" && d.otherTable != "" {
+	if d.otherTable != "" && cfg.LeftOut != nil {
+		cfg.LeftOut(d.otherTable)
+	} else if err == nil && d.table == "" && d.otherTable != "" {
 		cfg.Warnf("%s: no row is of source.only_table %q; there are rows of %s", s.Name, cfg.OnlyTable, value.Quote(d.otherTable))
 	}
 	return err
@@ -111,36 +113,34 @@ func (d *decoder) warnOfLostRows() {
 	}
 }
 
-// logStamp is an event's commit time and log position.
+// logStamp is a record.Stamp as it is being read.
 type logStamp struct {
-	time         time.Time // zero if the message has none
-	position     [3]int64
-	positioned   bool
+	record.Stamp
 	positionHint string // how to make the producer write positions
 }
 
 // emit yields d.rec as an event. For a truncate it has no cells.
 func (d *decoder) emit(action record.Action, at logStamp) error {
 	event := &d.rec.Event
-	event.Action = action
+	d.stamp, event.Stamp, event.Action = at.Stamp, &d.stamp, action
 	var err error
-	if event.Time, err = value.OfTime(at.time, value.TimestampTZ.Type()); err != nil || at.time.IsZero() {
+	if event.Time, err = value.OfTime(at.Committed, value.TimestampTZ.Type()); err != nil || at.Committed.IsZero() {
 		return d.badRow("the message has no valid commit time\nhint: pass messages on as the producer wrote them")
 	}
-	if at.positioned {
-		d.lastPositioned = d.rec.Line
-		for i, part := range at.position {
+	if at.Log == record.Binlog && at.Position[1] < 0 && !d.cfg.OwnOrder {
+		return d.s.Errorf(d.rec.Line, "the binlog position is %d, which gives no order; MariaDB from 11.4 on leaves it out of row events\n"+
+			"hint: set binlog_legacy_event_pos=ON on the server; messages that are already written need a flow with sequence_by", at.Position[1])
+	}
+	if at.Log != "" {
+		for i, part := range at.Position {
 			event.Position[i] = value.Of(strconv.FormatInt(part, 10))
 		}
 	} else {
-		if d.lastUnpositioned == 0 && !d.cfg.OwnOrder {
+		if byOffset := d.s.Message != nil && !d.cfg.OldOrder; !byOffset && !d.warnedOfNoPosition && !d.cfg.OwnOrder && !at.Tombstone && at.Ignored == "" {
+			d.warnedOfNoPosition = true
 			d.cfg.Warnf("%s: the messages have no log position, so they are ordered by time and then by arrival\nhint: %s", d.s.Name, at.positionHint)
 		}
-		d.lastUnpositioned = d.rec.Line
-		event.Position = [3]value.Value{value.Of(strconv.FormatInt(at.time.UnixMicro(), 10))}
-	}
-	if d.lastPositioned != 0 && d.lastUnpositioned != 0 && !d.cfg.OwnOrder {
-		return d.s.Errorf(d.lastUnpositioned, "this message has no log position but the one at %s has, so they cannot be ordered\nhint: apply the earlier kind first, and raise source.epoch for the later kind", d.s.At(d.lastPositioned))
+		event.Position = [3]value.Value{value.Of(strconv.FormatInt(at.Committed.UnixMicro(), 10))}
 	}
 	d.rec.Problem = ""
 	return d.out.Record(&d.rec)
@@ -177,10 +177,4 @@ func timeIn(members []record.Cell, name string, unit time.Duration) time.Time {
 		return convert.FromEpoch(count, unit)
 	}
 	return time.Time{}
-}
-
-// binlogNumber reads 42 from binlog.000042.
-func binlogNumber(file string) (int64, bool) {
-	n, err := strconv.ParseInt(file[strings.LastIndexByte(file, '.')+1:], 10, 64)
-	return n, err == nil
 }

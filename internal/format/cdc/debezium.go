@@ -2,42 +2,36 @@ package cdc
 
 import (
 	"cmp"
-	stdjson "encoding/json"
-	"math"
 	"strings"
 	"time"
 
+	"github.com/scd2c/scd2c/internal/flow"
 	"github.com/scd2c/scd2c/internal/format/json"
 	"github.com/scd2c/scd2c/internal/format/record"
 	"github.com/scd2c/scd2c/internal/value"
 )
 
-// Debezium's snapshot rows have one of these as the third part of their position. Their
-// time is when they were read, not when they changed. At the same log position, a row
-// of the initial snapshot sorts before the changes, and one of an incremental snapshot after them.
-const (
-	InitialSnapshot     = -1
-	IncrementalSnapshot = math.MaxInt64
-)
-
 var debeziumActions = map[string]record.Action{"c": record.Upsert, "r": record.Upsert, "u": record.Upsert, "d": record.Delete, "t": record.Truncate}
 
 func (d *decoder) debezium() error {
-	payload, schema, wrapped := json.UnwrapConnect(d.message)
+	payload, schema, wrapped := json.UnwrapMessage(d.message)
 	if wrapped && payload.Form == record.Null {
 		return nil
 	} else if wrapped {
 		d.message, _ = d.parser.Members(payload.Text, d.message) // if this fails, wrongFormat reports it below
 	}
 	op := record.Find(d.message, "op")
+	d.inner, _ = d.parser.Members(record.Find(d.message, "source").Text, d.inner)
+	source := d.inner
+	d.noteDelete(op.Text == "d")
 	switch {
+	case op.Name == "" && record.Has(source, "commit_ts") && truncateTable.MatchString(record.Find(d.message, "ddl").Text):
+		op.Text = "t" // TiCDC sends only the statement
 	case op.Text == "m", op.Name == "" && isDebeziumNotice(d.message):
 		return nil
 	case op.Name == "" || !record.Find(d.message, "source").IsObject():
 		return d.wrongFormat()
 	}
-	d.inner, _ = d.parser.Members(record.Find(d.message, "source").Text, d.inner)
-	source := d.inner
 	if wanted, err := d.readsTable(record.Find(source, "db").Text, record.Find(source, "schema").Text, record.Find(source, "table").Text); !wanted {
 		return err
 	}
@@ -45,9 +39,9 @@ func (d *decoder) debezium() error {
 	if !known {
 		return d.badRow("unknown op %s\nhint: a Debezium op is c, r, u, d, t or m", value.Quote(op.Text))
 	}
-	at, ok := debeziumStamp(d.message, source, op.Text)
+	at, ok := d.debeziumStamp(source, op.Text)
 	if !ok && !d.cfg.OwnOrder {
-		return d.badRow("the message's source has no readable log position\nhint: keep file, pos and row (MySQL) or sequence and lsn (PostgreSQL) in it, or set sequence_by")
+		return d.badRow("the message's source has no readable log position\nhint: keep the source as the connector wrote it, or set sequence_by")
 	}
 	image, old := record.Cell{Name: "after"}, record.Cell{Name: "before"}
 	switch action {
@@ -59,14 +53,16 @@ func (d *decoder) debezium() error {
 		old = record.Find(d.message, "before")
 	}
 	image = cmp.Or(record.Find(d.message, image.Name), image)
-	return d.emitRow(action, at, image, old, func(image string, cells []record.Cell) {
-		for i := range cells {
-			if cells[i].Form == record.String {
-				cells[i].Form = record.DatabaseText
-			}
+	return d.emitRow(action, at, image, old, func(image string, cells []record.Cell) { d.typeDebeziumCells(schema, image, cells) })
+}
+
+func (d *decoder) typeDebeziumCells(schema, image string, cells []record.Cell) {
+	for i := range cells {
+		if cells[i].Form == record.String {
+			cells[i].Form = record.DatabaseText
 		}
-		d.schemas.Apply(schema, image, cells)
-	})
+	}
+	d.schemas.Apply(schema, image, cells)
 }
 
 // isDebeziumNotice recognises heartbeats, schema changes and transaction boundaries.
@@ -79,58 +75,77 @@ func isDebeziumNotice(message []record.Cell) bool {
 
 // debeziumStamp reads the time and the position. It reports false if the connector
 // is one that writes positions, but the message has no readable one.
-func debeziumStamp(message, source []record.Cell, op string) (at logStamp, ok bool) {
-	at.positionHint = "positions are read from Debezium's MySQL, MariaDB and PostgreSQL connectors; with another, set sequence_by"
-	at.time = cmp.Or(
-		timeIn(source, "ts_us", time.Microsecond), timeIn(source, "ts_ms", time.Millisecond), timeIn(source, "ts_sec", time.Second),
-		timeIn(message, "ts_us", time.Microsecond), timeIn(message, "ts_ms", time.Millisecond))
-	var noCommitYet bool
-	switch connector := record.Find(source, "connector").Text; {
-	case connector == "mysql", connector == "mariadb", connector == "" && record.Has(source, "file"):
-		file, isFile := binlogNumber(record.Find(source, "file").Text)
-		offset, isOffset := integer(record.Find(source, "pos"))
-		row, _ := integer(record.Find(source, "row"))
-		at.position, at.positioned = [3]int64{file, offset, row}, isFile && isOffset
-	case connector == "postgresql", connector == "" && (record.Has(source, "lsn") || record.Has(source, "sequence")):
-		at.position, at.positioned = postgresPosition(source)
-		noCommitYet = at.position[0] == 0
-	default:
+func (d *decoder) debeziumStamp(source []record.Cell, op string) (at logStamp, ok bool) {
+	at.positionHint = "with this connector, read the messages from Kafka, whose offsets give the order, or set sequence_by"
+	at.Sent = cmp.Or(timeIn(d.message, "ts_us", time.Microsecond), timeIn(d.message, "ts_ms", time.Millisecond))
+	at.Committed = cmp.Or(timeIn(source, "ts_us", time.Microsecond), timeIn(source, "ts_ms", time.Millisecond), timeIn(source, "ts_sec", time.Second), at.Sent)
+	snapshot := strings.ToLower(record.Find(source, "snapshot").Text)
+	at.Incremental = snapshot == "incremental"
+	at.Snapshot = at.Incremental || op == "r" || op == "c" && snapshot != "" && snapshot != "false"
+	at.Insert = op == "c" && !at.Snapshot
+	at.Server.Name = cmp.Or(record.Find(source, "cluster_id").Text, record.Find(source, "name").Text)
+
+	log, oldOrder := logOf(source), d.cfg.OldOrder
+	switch {
+	case log == "":
+		at.Snapshot, at.Incremental = false, false // ordered like the changes
 		return at, true
+	case oldOrder && log != record.Binlog && log != record.WAL:
+		at.Ignored, at.Snapshot, at.Incremental = "the log positions in its messages", false, false
+		return at, true
+	case log == record.TiDB:
+		ok = tidbPosition(&at.Stamp, record.Find(source, "commit_ts"), debeziumActions[op])
+	case log == record.WAL:
+		ok = walPosition(&at.Stamp, source, oldOrder)
+	case log == record.Binlog:
+		ok = binlogPosition(&at.Stamp, source)
+	case log == record.SQLServer:
+		ok = sqlServerPosition(&at.Stamp, source)
+	case log == record.Oracle:
+		ok = oraclePosition(&at.Stamp, source)
 	}
-	switch snapshot := strings.ToLower(record.Find(source, "snapshot").Text); {
-	case snapshot == "incremental":
-		at.position[2] = IncrementalSnapshot
-	case op == "r", op == "c" && snapshot != "" && snapshot != "false":
-		at.position[2] = InitialSnapshot
-		if noCommitYet {
-			// The first transaction after the snapshot also has 0 for its last commit, and may have
-			// a lower LSN than the snapshot. So -1 is needed to sort the snapshot first.
-			at.position[0] = InitialSnapshot
-		}
+	switch {
+	case at.Incremental && oldOrder:
+		at.Position[2], at.Ignored = flow.AfterPosition, "that a row of a read-only incremental snapshot is older than the change at its position"
+	case at.Incremental:
+		at.Position[2] = flow.IncrementalRow
+	case at.Snapshot && lacksPosition(source) && (!ok || !oldOrder && at.Position[1] <= 0):
+		unplace(&at.Stamp)
+		return at, true
+	case at.Snapshot:
+		at.Position[2] = flow.SnapshotRow
+	case !oldOrder && (log == record.Binlog || log == record.Oracle):
+		d.countInTransaction(&at.Stamp)
 	}
-	return at, at.positioned
+	if !ok {
+		at.Log = ""
+	}
+	return at, ok
 }
 
-// postgresPosition returns the LSN of the last commit before the change (0 if none), then the change's own LSN.
-func postgresPosition(source []record.Cell) (position [3]int64, ok bool) {
-	position[1], ok = integer(record.Find(source, "lsn"))
-	sequence := record.Find(source, "sequence")
-	if sequence.Form == record.Null {
-		return position, ok
-	}
-	var parts []stdjson.Number
-	if stdjson.Unmarshal([]byte(sequence.Text), &parts) != nil || len(parts) != 2 {
-		return position, false
-	}
-	for i, part := range parts {
-		if part == "" {
-			continue
+// countInTransaction ends the position in the change's number within its transaction, if the message has one.
+func (d *decoder) countInTransaction(at *record.Stamp) {
+	if transaction := record.Find(d.message, "transaction"); transaction.IsObject() {
+		members, _ := d.parser.Members(transaction.Text, nil)
+		if order, ok := integer(record.Find(members, "total_order")); ok && order >= 0 {
+			at.Position[2], at.CountsRows = order, false
 		}
-		n, err := part.Int64()
-		if err != nil {
-			return position, false
-		}
-		position[i], ok = n, true
 	}
-	return position, ok
+}
+
+// logOf tells the kind of position from the connector's name, or from the fields of a source that has no name.
+func logOf(source []record.Cell) record.Log {
+	switch connector := record.Find(source, "connector").Text; {
+	case record.Find(source, "commit_ts").Form != record.Null && (connector == "" || connector == "mysql" || strings.EqualFold(connector, "ticdc")):
+		return record.TiDB
+	case connector == "mysql", connector == "mariadb", connector == "" && record.Has(source, "file"):
+		return record.Binlog
+	case connector == "sqlserver", connector == "" && record.Has(source, "event_serial_no"):
+		return record.SQLServer
+	case connector == "oracle", connector == "" && record.Has(source, "scn"):
+		return record.Oracle
+	case connector == "postgresql", connector == "" && (record.Has(source, "lsn") || record.Has(source, "sequence")):
+		return record.WAL
+	}
+	return ""
 }

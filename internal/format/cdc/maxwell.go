@@ -4,12 +4,13 @@ import (
 	"strings"
 	"time"
 
+	"github.com/scd2c/scd2c/internal/flow"
 	"github.com/scd2c/scd2c/internal/format/record"
 	"github.com/scd2c/scd2c/internal/value"
 )
 
 // maxwellCommit puts the commit row, which has no xoffset, after the others of its transaction.
-const maxwellCommit = IncrementalSnapshot - 1
+const maxwellCommit = flow.AfterPosition - 1
 
 var maxwellActions = map[string]record.Action{"insert": record.Upsert, "update": record.Upsert, "bootstrap-insert": record.Upsert, "delete": record.Delete}
 
@@ -36,7 +37,8 @@ func (d *decoder) maxwell() error {
 	if !ok {
 		return d.badRow("position %s is not like \"binlog.000042:9120\"\nhint: pass messages on as the producer wrote them", value.Quote(record.Find(d.message, "position").Text))
 	}
-	if at.positioned && kind != "bootstrap-insert" && !record.Has(d.message, "xoffset") && !record.Has(d.message, "commit") && !d.cfg.OwnOrder && !d.warnedOfXOffset {
+	at.Insert, at.Snapshot = kind == "insert", kind == "bootstrap-insert"
+	if at.Log != "" && !at.Snapshot && !record.Has(d.message, "xoffset") && !record.Has(d.message, "commit") && !d.cfg.OwnOrder && !d.warnedOfXOffset {
 		d.warnedOfXOffset = true
 		d.cfg.Warnf("%s: the message has no xoffset, so changes to one key within a statement cannot be ordered\nhint: start Maxwell with output_xoffset=true, and leave output_commit_info on", d.s.At(d.rec.Line))
 	}
@@ -47,20 +49,21 @@ func (d *decoder) maxwell() error {
 
 func maxwellStamp(message []record.Cell) (at logStamp, ok bool) {
 	at.positionHint = "start Maxwell with output_binlog_position=true and output_xoffset=true"
-	if at.time = timeIn(message, "ts", time.Second); at.time.Year() > 9999 {
-		at.time = timeIn(message, "ts", time.Millisecond)
+	if at.Committed = timeIn(message, "ts", time.Second); at.Committed.Year() > 9999 {
+		at.Committed = timeIn(message, "ts", time.Millisecond)
 	}
 	position := record.Find(message, "position")
 	if position.Form == record.Null {
 		return at, true
 	}
 	name, place, _ := strings.Cut(position.Text, ":")
-	file, isFile := binlogNumber(name)
+	name, file, isFile := binlogFile(name)
 	offset, isOffset := integer(record.Cell{Form: record.String, Text: place})
 	row, _ := integer(record.Find(message, "xoffset"))
 	if record.Find(message, "commit").Text == "true" {
 		row = maxwellCommit
 	}
-	at.position, at.positioned = [3]int64{file, offset, row}, isFile && isOffset
-	return at, at.positioned
+	at.Log, at.Position, at.Server.File = record.Binlog, [3]int64{file, offset, row}, name
+	readServer(&at.Stamp, message)
+	return at, isFile && isOffset
 }

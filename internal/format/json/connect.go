@@ -31,6 +31,14 @@ func UnwrapConnect(members []record.Cell) (payload record.Cell, schema string, w
 	return payload, described.Text, fits(payload) && fits(described)
 }
 
+// UnwrapMessage is UnwrapConnect for a change-capture message. TiCDC may leave the schema out of the wrapper.
+func UnwrapMessage(members []record.Cell) (payload record.Cell, schema string, wrapped bool) {
+	if len(members) == 1 && members[0].Name == "payload" && members[0].IsObject() {
+		return members[0], "", true
+	}
+	return UnwrapConnect(members)
+}
+
 // ConnectSchemas remembers the last schema, since every message repeats it.
 type ConnectSchemas struct {
 	text   string

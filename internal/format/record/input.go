@@ -33,6 +33,8 @@ type Source struct {
 	Size int64
 	// Location, if set, describes a line where "name:line" would mislead, as for Kafka messages.
 	Location func(line int64) string
+	// Message is set if the lines are Kafka messages.
+	Message func(line int64) Message
 }
 
 // At describes a line for a message, as in "feed.csv:12".
@@ -56,8 +58,12 @@ type Config struct {
 	IgnoreUnknown   bool     // skip every unknown column
 	Unavailable     string   // source.unavailable: the placeholder for a value that did not change
 	OwnOrder        bool     // the flow has sequence_by, so messages need no log position
+	OldOrder        bool     // positions follow flow.FirstRecipe
+	Tombstones      bool     // yield a delete for a tombstone that does not follow one
 	AmbiguousAsText bool     // inference warns of an ambiguous column and makes it text, instead of refusing
 	Warn            func(message string)
+	// LeftOut, if set, is told of a table whose rows OnlyTable left out of an input. Otherwise an input without any other gives a warning.
+	LeftOut func(table string)
 }
 
 // Warnf passes a message to Warn, if that is set.
@@ -76,27 +82,6 @@ type Column struct {
 	Placeholder bool
 	// OnDelete reads this column from a change-capture delete too. Otherwise a delete gives only its keys.
 	OnDelete bool
-}
-
-// Action is what a change-capture message says happened to a row.
-type Action string
-
-// The actions.
-const (
-	Upsert   Action = "upsert"
-	Delete   Action = "delete"
-	Truncate Action = "truncate"
-)
-
-// Event is what a change-capture message says about its row.
-type Event struct {
-	Action Action
-	Table  string      // database.table, or database.schema.table; empty if the message names none
-	Time   value.Value // the commit time, a timestamptz
-	// Position is the position in the source's log, as three bigints compared left to right.
-	// If the message has none, the first is Time in microseconds and the others
-	// are NULL, and events of the same time are ordered by arrival.
-	Position [3]value.Value
 }
 
 // UnknownColumnsError reports input columns that are not in Config.Columns.

@@ -76,6 +76,7 @@ type topicStream struct {
 type topicBatch struct {
 	data  []byte
 	lines []message // without their values
+	rows  int       // the lines that are no tombstones
 	due   time.Time // zero until the position has moved
 }
 
@@ -139,11 +140,14 @@ func (s *topicStream) fillBatch() (full bool) {
 		if b.due.IsZero() {
 			b.due = time.Now().Add(s.limits.Interval)
 		}
-		if m.value != nil {
-			b.data = appendLine(b.data, m.value)
-			b.lines = append(b.lines, message{partition: m.partition, next: m.next})
-			full = len(b.lines) >= s.limits.Rows || len(b.data) >= source.MaxBatchBytes
+		switch {
+		case m.value != nil:
+			b.data, m.value = appendLine(b.data, m.value), nil
+			b.lines, b.rows = append(b.lines, m), b.rows+1
+		case m.key != nil && s.limits.Tombstones:
+			b.data, b.lines = appendLine(b.data, []byte("null")), append(b.lines, m)
 		}
+		full = b.rows >= s.limits.Rows || len(b.lines) >= 2*s.limits.Rows || len(b.data) >= source.MaxBatchBytes
 	}
 	return full
 }
@@ -221,6 +225,7 @@ func (s *topicStream) finishBatch() *source.Chunk {
 	sum := sha256.Sum256([]byte(batch.From + "\n" + batch.To))
 	batch.ID = fmt.Sprintf("kafka-%x", sum[:12])
 	name, lines := fmt.Sprintf("topic %q", to.Topic), s.batch.lines
+	topic := to.Topic + " " + to.TopicID
 	batch.Source = format.Source{
 		Name: to.Topic + source.JSONSuffix, Data: bytes.NewReader(s.batch.data), Size: int64(len(s.batch.data)),
 		Location: func(line int64) string {
@@ -228,6 +233,10 @@ func (s *topicStream) finishBatch() *source.Chunk {
 				return name
 			}
 			return fmt.Sprintf("%s, partition %d, offset %d", name, lines[line-1].partition, lines[line-1].next-1)
+		},
+		Message: func(line int64) format.Message {
+			m := lines[min(line, int64(len(lines)))-1] // a compressed value may hold several lines
+			return format.Message{Topic: topic, Partition: m.partition, Offset: m.next - 1, Key: m.key, Time: m.time}
 		},
 	}
 	s.from, s.batch = batch.To, topicBatch{}

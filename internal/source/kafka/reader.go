@@ -39,12 +39,15 @@ type topicReader struct {
 	rounds       int
 }
 
-// message is a Kafka message or, if its value is nil, a jump over tombstones,
-// transaction markers or aborted messages.
+// message is a Kafka message. If its value is nil it is a tombstone or, without
+// a key, a jump over transaction markers or aborted messages.
 type message struct {
 	partition int32
 	next      int64 // the offset after it
 	value     []byte
+
+	key  []byte // only of a tombstone
+	time time.Time
 }
 
 func (r *topicReader) refresh(ctx context.Context) error {
@@ -210,14 +213,19 @@ func (r *topicReader) unpack(messages []message, answer *kmsg.FetchResponseTopic
 		next = min(next, r.ends[partition])
 	}
 	for _, record := range found.Records {
-		if record.Offset < next && len(bytes.TrimSpace(record.Value)) > 0 {
-			offset = record.Offset + 1
-			messages = append(messages, message{partition, offset, record.Value})
+		if record.Offset >= next {
+			break
 		}
+		offset = record.Offset + 1
+		m := message{partition: partition, next: offset, value: record.Value}
+		if len(bytes.TrimSpace(record.Value)) == 0 {
+			m.value, m.key, m.time = nil, bytes.Clone(record.Key), record.Timestamp
+		}
+		messages = append(messages, m)
 	}
 	if next > offset {
 		offset = next
-		messages = append(messages, message{partition, offset, nil})
+		messages = append(messages, message{partition: partition, next: offset})
 	}
 	r.fetched.Offsets[partition] = offset
 	return messages, found.Err

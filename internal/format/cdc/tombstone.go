@@ -1,0 +1,47 @@
+package cdc
+
+import (
+	"slices"
+
+	"github.com/scd2c/scd2c/internal/format/json"
+	"github.com/scd2c/scd2c/internal/format/record"
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+// noteDelete remembers a Debezium delete of any table, so that the tombstone after it is known to add nothing.
+func (d *decoder) noteDelete(isDelete bool) {
+	if d.s.Message != nil {
+		d.afterDelete[d.s.Message(d.rec.Line).Partition] = isDelete
+	}
+}
+
+// tombstone yields a delete for a tombstone whose own delete may have been compacted away.
+func (d *decoder) tombstone(line int64) (err error) {
+	if d.s.Message == nil || !d.cfg.Tombstones {
+		return nil
+	}
+	message := d.s.Message(line)
+	afterDelete := d.afterDelete[message.Partition]
+	if d.afterDelete[message.Partition] = false; afterDelete || len(message.Key) == 0 {
+		return nil
+	}
+	d.rec = record.Record{Line: line, Raw: string(message.Key), Cells: d.rec.Cells[:0], Old: d.rec.Old[:0]}
+	d.rec.Cells, err = d.parser.Members(d.rec.Raw, d.rec.Cells)
+	payload, schema, wrapped := json.UnwrapConnect(d.rec.Cells)
+	if wrapped {
+		d.rec.Cells, err = d.parser.Members(payload.Text, d.rec.Cells)
+	}
+	d.typeDebeziumCells(schema, "", d.rec.Cells)
+	if err != nil || slices.ContainsFunc(d.cfg.Columns, d.lacksKey) {
+		d.cfg.Warnf("%s: passing over a tombstone whose key, %s, is not the flow's; if its delete was compacted away, the row stays current\n"+
+			"hint: have Debezium write keys as JSON, with the flow's keys in message.key.columns", d.s.At(line), value.Quote(d.rec.Raw))
+		return nil
+	}
+	return d.emit(record.Delete, logStamp{Stamp: record.Stamp{Committed: message.Time, Tombstone: true}})
+}
+
+func (d *decoder) lacksKey(column record.Column) bool {
+	return column.Key && !slices.ContainsFunc(d.rec.Cells, func(c record.Cell) bool {
+		return c.Form != record.Null && record.NormalizeName(c.Name) == record.NormalizeName(column.Name)
+	})
+}

@@ -1,0 +1,82 @@
+package record
+
+import (
+	"time"
+
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+// Action is what a change-capture message says happened to a row.
+type Action string
+
+// The actions.
+const (
+	Upsert   Action = "upsert"
+	Delete   Action = "delete"
+	Truncate Action = "truncate"
+)
+
+// Event is what a change-capture message says about its row.
+type Event struct {
+	Action Action
+	Table  string      // database.table, or database.schema.table; empty if the message names none
+	Time   value.Value // the commit time, a timestamptz
+	// Position is the position in the source's log, as three bigints compared left to right.
+	// If the message has none, the first is Time in microseconds and the others
+	// are NULL, and events of the same time are ordered by arrival.
+	Position [3]value.Value
+	Stamp    *Stamp // valid until the next record is read; nil for a message that could not be read
+}
+
+// Log is a kind of log position. The values are stored.
+type Log string
+
+// The logs. A message without a position has the empty one.
+const (
+	Binlog    Log = "binlog" // of MySQL and MariaDB: file, offset, row
+	WAL       Log = "wal"    // of PostgreSQL: the last commit before the change, and the change
+	SQLServer Log = "sqlserver"
+	Oracle    Log = "oracle"
+	TiDB      Log = "tidb"
+	Unplaced  Log = "unplaced" // a snapshot row that has no position, and comes before every change
+)
+
+// Stamp is all that a message says of its place in the source's log.
+type Stamp struct {
+	Log       Log
+	Position  [3]int64
+	Committed time.Time // zero if the message has no time
+	Sent      time.Time // when the producer read it, if the message says
+	Server    Server
+	// Transaction is the number in the GTID, or 0.
+	Transaction int64
+
+	Insert      bool
+	Snapshot    bool // the row was read from the table, not from the log
+	Incremental bool // such a row, sent among the changes
+	Tombstone   bool // a Kafka message with a key and no value
+	// NoLastCommit marks the first transaction that a PostgreSQL connector sends.
+	NoLastCommit bool
+	// CountsRows is set if the position ends in the row's number within a statement.
+	CountsRows bool
+	// Ignored names evidence of the order that the flow's recipe does not use.
+	Ignored string
+}
+
+// Server says where a change was made. A field that the message lacks is empty. The JSON form is stored.
+type Server struct {
+	Name string `json:"name,omitempty"` // of the connector, or of the cluster
+	ID   string `json:"id,omitempty"`
+	GTID string `json:"gtid,omitempty"` // without its number
+	File string `json:"file,omitempty"` // the binlog's name, without its number
+}
+
+// Message is the Kafka message that a line came from.
+type Message struct {
+	Topic     string // differs for a topic that was made again
+	Partition int32
+	Offset    int64
+	// Key and Time are set only for a tombstone, whose line is "null".
+	Key  []byte
+	Time time.Time
+}

@@ -1,0 +1,120 @@
+package logorder
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/format"
+)
+
+// partition is how far one has come.
+type partition struct {
+	Offset int64 `json:"offset"` // of its last message
+	// Clock is its greatest time so far. Ordered by this and then by offset, a partition's messages keep
+	// their order, and those of different partitions and of files still fall in by time.
+	Clock int64 `json:"clock,omitempty"`
+
+	// The rest survives a reading from the start.
+	Highest   int64     `json:"highest"`           // offset
+	Reached   *position `json:"reached,omitempty"` // the highest position
+	WasDelete bool      `json:"was_delete,omitempty"`
+}
+
+// use says what becomes of a position that a partition gave.
+type use int
+
+const (
+	unused         use = iota // the message keeps its own
+	leaveOut                  // the message is no event
+	asChange                  // it stands for a log position
+	betweenChanges            // it is between log positions, and says nothing of the log
+)
+
+// follow moves the message's partition on, and places the message there if it has no position.
+func (l *Log) follow(row *format.Row, own position, message *format.Message, at location) (position, use) {
+	s := row.Event.Stamp
+	part, isRepeat := l.moveTo(message, at)
+	wasDelete := part.WasDelete
+	part.WasDelete = row.Event.Action == format.Delete
+	switch {
+	case s.Tombstone && (wasDelete || isRepeat):
+		return own, leaveOut
+	case s.Tombstone:
+		return l.placeTombstone(part)
+	case s.Log != "" || !l.flow.LogOrdered():
+		part.reach(own)
+		return own, unused
+	case l.flow.OldOrder():
+		l.Ignored = cmp.Or(l.Ignored, kafkaOrder)
+		return own, unused
+	// Maxwell's bootstrap has no position, even if its changes have.
+	case s.Snapshot && isRepeat:
+		return own, leaveOut
+	case s.Snapshot && part.Reached != nil && part.Reached[0] == own[0]:
+		return part.Reached.after(), betweenChanges
+	case s.Snapshot && !slices.ContainsFunc(l.Marks, func(m mark) bool { return l.hadOnlyFiles && m.At[0] == own[0] }):
+		return position{own[0], -1, flow.KafkaOffsets + message.Offset, flow.SnapshotRow}, betweenChanges
+	}
+	part.Clock = max(part.Clock, s.Committed.UnixMicro())
+	p := position{own[0], part.Clock, flow.KafkaOffsets + message.Offset, int64(row.Index)}
+	part.reach(p)
+	return p, asChange
+}
+
+// moveTo returns the message's partition, and reports whether an earlier reading had passed the message.
+func (l *Log) moveTo(message *format.Message, at location) (part *partition, isRepeat bool) {
+	if l.Topic != message.Topic {
+		for _, old := range l.Partitions { // the offsets begin again, but the source's log goes on
+			old.Offset, old.Highest = -1, -1
+		}
+		l.Topic = message.Topic
+	}
+	if l.Partitions == nil {
+		l.Partitions = map[int32]*partition{}
+	}
+	if part, l.partition = l.Partitions[message.Partition], message.Partition; part == nil {
+		part = &partition{Offset: -1, Highest: -1}
+		l.Partitions[message.Partition] = part
+	}
+	if at != l.last { // a message may hold several rows
+		if message.Offset <= part.Offset {
+			part.Clock = 0 // read again from the start, the same messages must get the same positions
+		}
+		l.last, l.isRepeat = at, message.Offset <= part.Highest
+		part.Offset, part.Highest = message.Offset, max(part.Highest, message.Offset)
+	}
+	return part, l.isRepeat
+}
+
+func (part *partition) reach(p position) {
+	if part.Reached == nil {
+		part.Reached = new(position)
+	} else if p.compare(*part.Reached) <= 0 {
+		return
+	}
+	*part.Reached = p
+}
+
+func (p *position) after() position { return position{p[0], p[1], p[2], flow.AfterPosition} }
+
+// placeTombstone puts a delete after all that its partition has brought. A key's messages are all in one.
+func (l *Log) placeTombstone(part *partition) (position, use) {
+	switch reached := cmp.Or(part.Reached, l.Floor); {
+	case reached == nil && l.hadOnlyFiles:
+		l.warnOfTombstones("nothing before them in the topic gives their place in the log")
+	case reached == nil: // there is nothing that it could delete
+	case !l.flow.LogOrdered() || l.flow.ValidTime != "":
+		l.warnOfTombstones("they have no value for sequence_by or valid_time")
+	case l.flow.Source.OnlyTable != "":
+		l.warnOfTombstones("they do not say whether they are of source.only_table")
+	default:
+		return reached.after(), betweenChanges
+	}
+	return position{}, leaveOut
+}
+
+func (l *Log) warnOfTombstones(why string) {
+	l.warn("the topic has tombstones whose deletes are gone, and " + why + "; their rows may stay current\n" +
+		"hint: raise the topic's min.compaction.lag.ms, so that a delete is read before it is compacted away")
+}

@@ -1,0 +1,114 @@
+package logorder
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/scd2c/scd2c/internal/format"
+	"github.com/scd2c/scd2c/internal/format/record"
+)
+
+// mark is a point of the log. Times are in microseconds.
+type mark struct {
+	At position `json:"at"`
+	stretch
+	Committed   int64  `json:"committed"`
+	Sent        int64  `json:"sent"` // Committed, if the message does not say
+	Transaction int64  `json:"transaction,omitempty"`
+	Own         string `json:"own,omitempty"` // the row's value of the first column of sequence_by
+
+	from   location
+	weight int64
+}
+
+// stretch is what the marks of an unremarkable part of the log have in common.
+type stretch struct {
+	Log          record.Log    `json:"log,omitempty"`
+	Server       record.Server `json:"server,omitzero"`
+	Snapshot     bool          `json:"snapshot,omitempty"`
+	Truncate     bool          `json:"truncate,omitempty"`
+	NoLastCommit bool          `json:"no_last_commit,omitempty"`
+}
+
+// mostMarks is how many are stored.
+const mostMarks = 24
+
+func (l *Log) addMark(row *format.Row, p position, from location) {
+	s := row.Event.Stamp
+	if s.Server != l.server { // a copy, so that marks do not keep whole messages in memory
+		l.server = record.Server{Name: strings.Clone(s.Server.Name), ID: strings.Clone(s.Server.ID), GTID: strings.Clone(s.Server.GTID), File: strings.Clone(s.Server.File)}
+	}
+	m := mark{
+		At: p, Committed: s.Committed.UnixMicro(), Sent: cmp.Or(s.Sent, s.Committed).UnixMicro(), Transaction: s.Transaction, from: from,
+		stretch: stretch{Log: s.Log, Server: l.server, Snapshot: s.Snapshot, Truncate: row.Event.Action == format.Truncate, NoLastCommit: s.NoLastCommit},
+	}
+	if s.Log == "" {
+		m.At[1] = m.Committed
+	}
+	if l.ownOrder >= 0 {
+		m.Own = strings.Clone(row.Values[l.ownOrder].Text)
+	}
+	l.Marks = append(l.Marks, m)
+}
+
+// thinMarks sorts the marks and keeps those that say most: the two ends of each server's part of an epoch,
+// then those where one stretch meets another, then those on either side of the greatest jumps in time.
+func (l *Log) thinMarks() {
+	marks := l.Marks
+	slices.SortFunc(marks, func(a, b mark) int { return cmp.Or(a.At.compare(b.At), cmp.Compare(a.Sent, b.Sent)) })
+	if len(marks) <= mostMarks {
+		return
+	}
+	const border, end = math.MaxInt64 - 1, math.MaxInt64
+	type part struct {
+		epoch int64
+		stretch
+	}
+	ends := map[part][2]int{}
+	for i := range marks {
+		m := &marks[i]
+		both, known := ends[part{m.At[0], m.stretch}]
+		if !known {
+			both[0] = i
+		}
+		ends[part{m.At[0], m.stretch}], m.weight = [2]int{both[0], i}, 0
+		if i > 0 {
+			before := &marks[i-1]
+			if m.weight = max(m.Committed-before.Committed, before.Committed-m.Committed); m.stretch != before.stretch {
+				m.weight = border
+			}
+			before.weight = max(before.weight, m.weight)
+		}
+	}
+	for _, both := range ends {
+		marks[both[0]].weight, marks[both[1]].weight = end, end
+	}
+	order := make([]int, len(marks))
+	for i := range order {
+		order[i] = i
+	}
+	slices.SortFunc(order, func(a, b int) int { return cmp.Or(cmp.Compare(marks[b].weight, marks[a].weight), b-a) })
+	for to, from := range slices.Sorted(slices.Values(order[:mostMarks])) {
+		marks[to] = marks[from]
+	}
+	l.Marks = marks[:mostMarks]
+}
+
+// warnOfLaterSnapshots warns of a snapshot that is not the start of the log. A connector takes one after it has missed changes.
+func (l *Log) warnOfLaterSnapshots() {
+	for i, m := range l.Marks {
+		follows := func(earlier mark) bool {
+			return earlier.At != m.At && earlier.Sent < m.Sent && (earlier.At[0] < m.At[0] || m.Log != record.Unplaced && m.Log != "")
+		}
+		if m.Snapshot && m.from.isNew() && slices.ContainsFunc(l.Marks[:i], follows) {
+			l.warn("a snapshot follows earlier messages; if the producer missed deletes before it, those rows stay current\n" +
+				"hint: compare the current rows with the source, or load a new flow from this snapshot on")
+			return
+		}
+	}
+}
+
+func spell(micros int64) string { return time.UnixMicro(micros).UTC().Format(time.RFC3339Nano) }
