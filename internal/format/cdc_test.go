@@ -99,6 +99,64 @@ var envelopeCases = []struct {
 	{"maxwell without xoffset", flow.Reading{Format: flow.Maxwell},
 		maxwell("insert", `"position":"b.1:4","data":{"id":7,"name":"a"}`) + maxwell("insert", `"position":"b.1:4","data":{"id":8,"name":"b"}`),
 		"warning: f:1: …output_xoffset=true, and leave output_commit_info on\nupsert 7|a @1,4,0" + when + "\nupsert 8|b @1,4,0" + when},
+	{"sql server", flow.Reading{Format: flow.Debezium},
+		debezium("r", "null", `{"id":7,"name":"a"}`, from("sqlserver", `"commit_lsn":"00000002:00000001:0003","change_lsn":null`)) +
+			debezium("u", "null", `{"id":7}`, from("sqlserver", `"commit_lsn":"00000002:00000001:0003","change_lsn":"00000001:00040001:0002","event_serial_no":2`)) +
+			debezium("u", "null", `{"id":7}`, from("sqlserver", `"commit_lsn":"2:1"`)),
+		"upsert 7|a @8589934593,211106232532992,-1" + when + "\nupsert 7|NULL @8589934593,211106232549377,35185445830658" + when + "\nNULL|NULL bad line 3…log position…"},
+	{"oracle", flow.Reading{Format: flow.Debezium},
+		debezium("r", "null", `{"id":7,"name":"a"}`, from("oracle", `"scn":"1000","commit_scn":null`)) +
+			debezium("u", "null", `{"id":7}`, from("oracle", `"scn":"990","commit_scn":"1012","rs_id":" 0x000008.00000001.0010 ","ssn":3`)),
+		"upsert 7|a @1000,-1,-1" + when + "\nupsert 7|NULL @1012,990,2148007939" + when},
+	{"ticdc's debezium", flow.Reading{Format: flow.Debezium},
+		`{"payload":` + strings.TrimSpace(debezium("u", `{"id":7}`, `{"id":8,"name":"a"}`, from("TiCDC", `"file":"","pos":0,"commit_ts":456409682280448003`))) + "}\n" +
+			`{"ddl":"TRUNCATE TABLE part","source":{` + from("TiCDC", `"commit_ts":456409682280448004`) + "}}",
+		"delete 7|NULL @456409682280448003,0,0" + when + "\nupsert 8|a @456409682280448003,1,0" + when + "\ntruncate NULL|NULL @456409682280448004,0,0" + when},
+	{"snapshot rows without a position", flow.Reading{Format: flow.Debezium},
+		debezium("r", "null", `{"id":7,"name":"a"}`, from("mysql", `"file":"","pos":0`)) + debezium("r", "null", `{"id":7}`, from("postgresql", `"lsn":0`)) +
+			debezium("u", "null", `{"id":7}`, from("mysql", `"file":"","pos":0`)) + debezium("r", "null", `{"id":7}`, from("mysql", `"file":"","pos":0,"snapshot":"incremental"`)),
+		"upsert 7|a @-1,1741064768000000,-1" + when + "\nupsert 7|NULL @-1,1741064768000000,-1" + when + "\nNULL|NULL bad line 3…log position…bad line 4…log position…"},
+	{"a negative binlog position", flow.Reading{Format: flow.Debezium},
+		debezium("c", "null", `{"id":7}`, from("mariadb", `"file":"b.000001","pos":-44`)), "error: f:1: …-44…binlog_legacy_event_pos…"},
+	{"a point", flow.Reading{Format: flow.Canal},
+		strings.Replace(canal("INSERT", `"data":[{"id":"7","name":"\u00c3\u00a9"}],"_tidb":{"commitTs":5}`), "varbinary", "POINT", 1), "upsert 7|é @…"},
+}
+
+func from(connector, position string) string {
+	return fmt.Sprintf(`"connector":%q,"db":"stock","table":"part","ts_ms":1741064767000,%s`, connector, position)
+}
+
+func TestANewKeyCannotLeaveAValueAsBefore(t *testing.T) {
+	const row, refusal = `{"id":8,"name":"` + flow.DebeziumUnavailable + `"}`, "…bad line 1…unavailable…REPLICA IDENTITY FULL…"
+	for _, c := range []struct {
+		format        flow.Format
+		content, want string
+	}{
+		{flow.Debezium, debezium("c", "null", row, fromMySQL), "upsert 8|NULL" + refusal},
+		{flow.Debezium, debezium("u", `{"id":7}`, row, fromMySQL), "delete 7…upsert 8|NULL" + refusal},
+		{flow.Debezium, debezium("u", `{"id":8}`, row, fromMySQL), "upsert 8|" + flow.DebeziumUnavailable + " @42,9120,2" + when},
+		{flow.JSONLines, strings.Replace(row, "{", `{"__op":"c",`, 1), "8|NULL" + refusal},
+	} {
+		cfg := config(t, "id int; name text", flow.Reading{Format: c.format})
+		cfg.Unavailable, cfg.Columns[1].Placeholder, cfg.IgnoreUnknown = flow.DebeziumUnavailable, true, true
+		expect(t, transcript(source("f", c.content), cfg), c.want)
+	}
+}
+
+// Stored events have these positions.
+func TestTheFirstRecipeKeepsItsPositions(t *testing.T) {
+	cfg := config(t, "id int", flow.Reading{Format: flow.Debezium})
+	cfg.OldOrder = true
+	for position, want := range map[string]string{
+		from("postgresql", `"sequence":"[null,\"9\"]"`):                               "0,9,0",
+		from("postgresql", `"sequence":"[\"9\",\"5\"]","snapshot":"incremental"`):     "9,5,9223372036854775807",
+		from("sqlserver", `"commit_lsn":"2:1:3","change_lsn":"2:1:2"`):                "1741064767000000,,",
+		from("oracle", `"scn":"7"`):                                                   "1741064767000000,,",
+		from("TiCDC", `"commit_ts":7`):                                                "1741064767000000,,",
+		from("mysql", `"file":"b.3","pos":4,"row":1},"transaction":{"total_order":7`): "3,4,1",
+	} {
+		expect(t, transcript(source("f", debezium("u", "null", `{"id":7}`, position)), cfg), "upsert 7 @"+want+when)
+	}
 }
 
 func TestEnvelopes(t *testing.T) {
@@ -155,7 +213,7 @@ func TestDebeziumValuesWithoutASchema(t *testing.T) {
 	} {
 		cfg := config(t, "id int; v "+c.typ, flow.Reading{Format: flow.Debezium, Decimals: c.decimals})
 		cfg.Unavailable, cfg.Columns[1].Placeholder = flow.DebeziumUnavailable, true
-		got := transcript(source("f", debezium("c", "null", `{"id":1,"v":`+c.cell+"}", fromMySQL)), cfg)
+		got := transcript(source("f", debezium("u", "null", `{"id":1,"v":`+c.cell+"}", fromMySQL)), cfg)
 		expect(t, strings.Replace(got, " @42,9120,2"+when, "", 1), "upsert 1|"+c.want)
 	}
 }
@@ -170,6 +228,10 @@ func TestSchemasGiveTypesAndUnits(t *testing.T) {
 
 	src = source("f", canal("INSERT", `"data":[{"id":"7","name":"a","price":"2.50"}]`))
 	expect(t, inferred(format.Config{Reading: flow.Reading{Format: flow.Canal}}, src), "id bigint; name blob; price decimal(18,2)")
+	for _, spatial := range []string{"point", "MULTIPOLYGON", "geometry"} {
+		src = source("f", strings.Replace(canal("INSERT", `"data":[{"id":"7","name":"\u0000\u00f0"}]`), "varbinary", spatial, 1))
+		expect(t, inferred(format.Config{Reading: flow.Reading{Format: flow.Canal}}, src), "id bigint; name blob")
+	}
 }
 
 func TestADeleteCanKeepItsSequence(t *testing.T) {
