@@ -105,12 +105,12 @@ func planAggregate(l *schema.Layout, a *schema.Aggregate) plan.Aggregate {
 		Name: a.Name,
 		Select: plan.Stage{Reads: []string{tagged}, Writes: []string{records},
 			Rules: rules(rule{"current rows are grouped by", strings.Join(groups, ", ")}, rule{"a row counts only when", a.Where.Text})},
-		Fold: plan.Stage{Reads: []string{records, a.Table.String()}, Writes: names(a.Tables()...)},
+		Fold: plan.Stage{Reads: append([]string{records}, names(a.Table, a.Distinct)...), Writes: names(a.Tables()...)},
 	}
 	for _, m := range a.MeasureColumns {
 		p.Measures = append(p.Measures, plan.Measure{Name: m.Name, Strategy: measureStrategy(m)})
 	}
-	if slices.ContainsFunc(p.Measures, func(m plan.Measure) bool { return m.Strategy != plan.AddAndSubtract }) {
+	if slices.ContainsFunc(p.Measures, func(m plan.Measure) bool { return m.Strategy == plan.KeepExtreme || m.Strategy == plan.Recompute }) {
 		p.Fold.Reads = append(p.Fold.Reads, l.Target.String())
 	}
 	return p
@@ -120,8 +120,9 @@ func measureStrategy(m schema.Measure) plan.Strategy {
 	switch {
 	case m.Function == flow.Min || m.Function == flow.Max:
 		return plan.KeepExtreme
-	// Subtraction cannot undo these: a distinct value may have other holders, and a sum of doubles would drift.
-	case m.Function == flow.CountDistinct || m.Adds() && m.SumType() == ir.Double:
+	case m.Function == flow.CountDistinct:
+		return plan.CountHolders
+	case m.Adds() && m.SumType() == ir.Double: // subtraction would let rounding errors add up
 		return plan.Recompute
 	}
 	return plan.AddAndSubtract

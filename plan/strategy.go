@@ -24,6 +24,7 @@ const (
 
 	AddAndSubtract Strategy = "add and subtract"
 	KeepExtreme    Strategy = "keep the extreme"
+	CountHolders   Strategy = "count the holders"
 	Recompute      Strategy = "recompute"
 )
 
@@ -47,5 +48,6 @@ var explanations = map[Strategy]string{
 
 	AddAndSubtract: "add what enters a group and subtract what leaves it",
 	KeepExtreme:    "compare with what enters a group, and read the group again only if its extreme leaves",
+	CountHolders:   "keep the number of rows that hold each value, and count the values that gain their first or lose their last",
 	Recompute:      "read each changed group again",
 }

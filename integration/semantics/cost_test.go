@@ -55,7 +55,8 @@ func explainScript(t *testing.T, f *rig.Flow) (lookups int) {
 	db := f.Open(t)
 	defer func() { rig.Must(t, db.Close()) }()
 	db.SetMaxOpenConns(1)
-	for statement := range strings.SplitSeq(strings.TrimSuffix(withoutComments(f.Do("compile")), ";\n"), ";\n") {
+	script := strings.ReplaceAll(withoutComments(f.Do("compile")), "; UPDATE ", ";\nUPDATE ")
+	for statement := range strings.SplitSeq(strings.TrimSuffix(script, ";\n"), ";\n") {
 		for _, read := range readsStored.FindAllStringSubmatch(statement, -1) {
 			lookups++
 			if access := accessTo(t, db, statement, read[1]); !slices.Contains([]string{"ref", "eq_ref"}, access) {

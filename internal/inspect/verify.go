@@ -54,10 +54,25 @@ func (v *Verdict) Add(step ir.Step, row []value.Value) {
 	}
 }
 
+// verifiable is the live layout without the tables that a flow of format 1 lacks until its next write.
+func verifiable(ctx context.Context, s *session.Session) (*schema.Layout, error) {
+	l, err := s.Live()
+	if err != nil {
+		return nil, err
+	}
+	catalog, err := s.Conn.Catalog(ctx, l.Needed()...)
+	for _, a := range l.Aggregates {
+		if !catalog.Has(a.Distinct) {
+			a.Distinct = nil
+		}
+	}
+	return l, err
+}
+
 // VerifySQL prints the checks that Verify makes without files.
 func VerifySQL(ctx context.Context, config session.Config) (sql string, err error) {
 	err = config.With(ctx, session.Read, func(s *session.Session) error {
-		f, err := s.Live()
+		f, err := verifiable(ctx, s)
 		if err == nil {
 			sql = s.Script(compiler.For(f).Verify())
 		}
@@ -70,7 +85,7 @@ func VerifySQL(ctx context.Context, config session.Config) (sql string, err erro
 // It takes no lock, so it trusts a difference only if no batch came in while it looked.
 func Verify(ctx context.Context, config session.Config, files []string, stdin io.Reader, at string) (verdict Verdict, err error) {
 	err = config.With(ctx, session.Read, func(s *session.Session) error {
-		f, err := s.Live()
+		f, err := verifiable(ctx, s)
 		if err != nil {
 			return err
 		}

@@ -16,6 +16,12 @@ var (
 	GroupExisted = hidden("existed", ir.Boolean)
 )
 
+// The columns of an aggregate's Distinct table.
+var (
+	DistinctDigest = hidden("value", value.Varchar(32)) // stands for a measure, a group and a value
+	DistinctRows   = hidden("holders", ir.BigInt)       // how many current rows of the group have the value
+)
+
 // Aggregate is a flow.Aggregate with its tables.
 type Aggregate struct {
 	flow.Aggregate
@@ -24,6 +30,8 @@ type Aggregate struct {
 
 	Table            *ir.Table
 	Pending, Changes *ir.Table // only if a sink receives its changes
+	// Distinct is there only for a count(distinct). Format 1 lacks it, so it may be missing or empty until the next write.
+	Distinct *ir.Table
 }
 
 // Measure is a flow.Measure with the columns that keep it.
@@ -63,6 +71,10 @@ func (l *Layout) newAggregate(spec flow.Aggregate) *Aggregate {
 	}
 	key, shown := []string{GroupDigest.Name}, ir.Optional(a.Shown()...)
 	a.Table = l.table(spec.Name, "an aggregate of the current rows", key, shown, ir.Required(GroupDigest, GroupRows), ir.Optional(totals...))
+	if slices.ContainsFunc(spec.Measures, func(m flow.Measure) bool { return m.Function == flow.CountDistinct }) {
+		a.Distinct = l.table(companion(spec.Name, "distinct"), "how many rows hold each distinct value in each group",
+			[]string{DistinctDigest.Name}, ir.Required(DistinctDigest, DistinctRows))
+	}
 	if spec.Logged {
 		a.Pending = l.table(companion(spec.Name, "pending"), "the value last emitted for each group that has changed since", key,
 			ir.Required(GroupDigest, GroupExisted), shown)
@@ -82,4 +94,4 @@ func (a *Aggregate) Shown() ir.Tuple {
 }
 
 // Tables lists the aggregate's tables.
-func (a *Aggregate) Tables() []*ir.Table { return Existing(a.Table, a.Pending, a.Changes) }
+func (a *Aggregate) Tables() []*ir.Table { return Existing(a.Table, a.Pending, a.Changes, a.Distinct) }

@@ -147,7 +147,7 @@ func (l *Layout) Owned() []*ir.Table {
 	m := l.Meta
 	tables := []*ir.Table{m.Ledger, l.Target, l.Aux}
 	for _, a := range l.Aggregates {
-		tables = append(tables, a.Table, l.table(companion(a.Name, "pending"), "", nil), l.table(companion(a.Name, "changes"), "", nil))
+		tables = append(tables, Existing(a.Table, a.Distinct, l.table(companion(a.Name, "pending"), "", nil), l.table(companion(a.Name, "changes"), "", nil))...)
 	}
 	for _, role := range []string{"changes", "truncates", "snapshots", "held", "seen"} {
 		tables = append(tables, l.table(companion(l.Flow.Target.Name, role), "", nil))

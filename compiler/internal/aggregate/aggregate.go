@@ -20,6 +20,7 @@ type aggregate struct {
 	measures []measure
 
 	records, folded *ir.Table
+	recount         recount
 	sign, stale     ir.Expr
 }
 
@@ -43,6 +44,7 @@ func find(w *work.Space, name string) *aggregate {
 	a.records = schema.WorkTable("records_"+number, "the rows that leave and enter the groups of "+a.Name, ir.Names(w.Keys, ir.Tuple{a.sign}),
 		w.Indexed(w.Keys), ir.Required(a.sign), ir.Optional(a.recordValues()...))
 	a.folded = schema.WorkTable("folded_"+number, "the new values of the groups of "+a.Name, a.Table.Key, a.Table.Columns, ir.Optional(a.stale))
+	a.recount = a.newRecount(number)
 	return a
 }
 
@@ -93,10 +95,15 @@ func (a *aggregate) selected(read func(ir.Expr) ir.Expr) (filter ir.Expr, values
 	return a.Where.Expr.MapColumns(read), exprs.Map(func(e ir.Expr) ir.Expr { return e.MapColumns(read) }).As(a.recordValues())
 }
 
+// current is the record values of the current rows, if wanted holds.
+func (a *aggregate) current(wanted ir.Expr, more []ir.Output) ir.Relation {
+	filter, values := a.selected(func(column ir.Expr) ir.Expr { return column })
+	return ir.SelectFrom(ir.Where(a.w.Target.Rows(), wanted, a.w.IsCurrent(), filter), more, values)
+}
+
 // fresh is the aggregate by a plain GROUP BY over the current rows, if wanted holds.
 func (a *aggregate) fresh(wanted ir.Expr) ir.Relation {
-	filter, values := a.selected(func(column ir.Expr) ir.Expr { return column })
-	rows := ir.Named{Name: "current_rows", Input: ir.SelectFrom(ir.Where(a.w.Target.Rows(), wanted, a.w.IsCurrent(), filter), a.w.Keys[:1].Outputs(), values)}
+	rows := ir.Named{Name: "current_rows", Input: a.current(wanted, a.w.Keys[:1].Outputs())}
 	groups := a.recordGroups()
 	outputs := slices.Concat(groups.As(a.GroupColumns), ir.Set(schema.GroupDigest, schema.DigestOf(groups...)), ir.Set(schema.GroupRows, ir.Count()))
 	for _, m := range a.measures {
@@ -119,10 +126,10 @@ func (a *aggregate) fresh(wanted ir.Expr) ir.Relation {
 // Rebuild fills an aggregate afresh from the current rows.
 func Rebuild(w *work.Space, name string) []ir.Step {
 	a := find(w, name)
-	return []ir.Step{
+	return append([]ir.Step{
 		ir.Fold.Step(ir.Delete{From: a.Table}, "empty %s", a.Name),
 		ir.Fold.Step(ir.Insert{Into: a.Table, Rows: a.fresh(ir.True)}, "fill it from the current rows"),
-	}
+	}, a.rebuildHolders()...)
 }
 
 // Verify compares an aggregate with a fresh GROUP BY.
@@ -141,9 +148,9 @@ func Verify(w *work.Space, name string) []ir.Step {
 	}
 	fresh := ir.Join{Left: a.folded.As("f"), Right: a.Table.As("a"), On: key.Match("a", "f"), Outer: true}
 	stored := ir.Join{Left: a.Table.As("a"), Right: a.folded.As("f"), On: key.Match("f", "a"), Outer: true}
-	return []ir.Step{
+	return append([]ir.Step{
 		ir.Fold.Step(ir.Insert{Into: a.folded, Rows: a.fresh(ir.True)}, "%s: group the current rows afresh", a.Name),
 		work.Finding(ir.Where(fresh, ir.Or(differs...)), a.GroupColumns.In("f"), "%s differs from a fresh GROUP BY", a.Name),
 		work.Finding(ir.Where(stored, schema.GroupDigest.In("f").IsNull()), a.GroupColumns.In("a"), "%s has a group that no current row is in", a.Name),
-	}
+	}, a.verifyHolders()...)
 }

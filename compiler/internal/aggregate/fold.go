@@ -20,6 +20,7 @@ func Follow(w *work.Space, name string) []ir.Step {
 	steps := slices.Concat([]ir.Step{
 		ir.Select.Step(a.record(a.w.Leaving(), -1), "%s: a removal for each current row that left the target", a.Name),
 		ir.Select.Step(a.record(a.w.Entering(), 1), "%s: an addition for each that entered it", a.Name),
+	}, a.followHolders(), []ir.Step{
 		ir.Fold.Step(a.fold(), "%s: apply the records to their groups (%s)", a.Name, a.strategy()),
 	}, a.recompute(), a.notePending(), []ir.Step{
 		ir.Fold.Step(ir.Replace{
@@ -48,6 +49,8 @@ func (a *aggregate) strategy() string {
 		switch {
 		case m.strategy == plan.Recompute:
 			ways[i] = m.Name + " is recomputed"
+		case m.strategy == plan.CountHolders:
+			ways[i] = m.Name + " follows the values that come and go"
 		case m.strategy == plan.KeepExtreme:
 			ways[i] = m.Name + " is recomputed if its holder leaves"
 		default:
@@ -101,6 +104,8 @@ func (a *aggregate) fold() ir.Insert {
 		switch {
 		case m.strategy == plan.Recompute:
 			stale = append(stale, ir.True)
+		case m.strategy == plan.CountHolders:
+			outputs = append(outputs, ir.Set(m.Column, grown(m.Column, a.gained(i).In("v").Else(ir.Int(0))))...)
 		case !m.argument.Exists():
 			outputs = append(outputs, ir.Set(m.Column, rows)...)
 		case m.Function == flow.Count:
@@ -123,8 +128,12 @@ func (a *aggregate) fold() ir.Insert {
 		}
 	}
 	byGroup := ir.Named{Name: "changes", Alias: "c", Input: ir.Aggregate{Input: a.netRecords(), Groups: groups, Outputs: changes}}
-	return ir.InsertInto(a.folded, ir.Join{Left: byGroup, Right: a.Table.As("a"), On: ir.Tuple{schema.GroupDigest}.Match("a", "c"), Outer: true},
-		outputs, ir.Set(a.stale, ir.And(a.remainsWith(rows), ir.Or(stale...))))
+	key := ir.Tuple{schema.GroupDigest}
+	joined := ir.Join{Left: byGroup, Right: a.Table.As("a"), On: key.Match("a", "c"), Outer: true}
+	if a.Distinct != nil {
+		joined = ir.Join{Left: joined, Right: ir.Named{Name: "values_gained", Alias: "v", Input: a.gainedByGroup()}, On: key.Match("v", "c"), Outer: true}
+	}
+	return ir.InsertInto(a.folded, joined, outputs, ir.Set(a.stale, ir.And(a.remainsWith(rows), ir.Or(stale...))))
 }
 
 func (a *aggregate) remainsWith(rows ir.Expr) ir.Expr {

@@ -30,7 +30,7 @@ func Forget(w *work.Space, stored *flow.Meaning, key []value.Value) ir.Program {
 	if w.Held != nil {
 		steps = append(steps, ir.MergeAux.Step(ir.DeleteWhere(w.Held, w.Keys.Eq(literal)), "erase it from the held keys"))
 	}
-	return w.Program("Erase one key from "+w.Flow.Target.String(), []ir.Step{setup.ExpectMeaning(w, stored), setup.Create(w.Meta.Forgotten), setup.Create(w.Meta.Quarantine)}, append(steps, emitWaiting(w)...))
+	return w.Program("Erase one key from "+w.Flow.Target.String(), append([]ir.Step{setup.ExpectMeaning(w, stored), setup.Create(w.Meta.Forgotten), setup.Create(w.Meta.Quarantine)}, setup.Added(w)...), append(steps, emitWaiting(w)...))
 }
 
 // emitWaiting emits at once the aggregates that would wait.

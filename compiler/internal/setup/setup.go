@@ -34,6 +34,16 @@ func Tables(w *work.Space) []ir.Step {
 	return steps
 }
 
+// Added makes the tables that a batch writes and format 1 lacks, for a command that does without Tables.
+func Added(w *work.Space) (steps []ir.Step) {
+	for _, a := range w.Aggregates {
+		if a.Distinct != nil {
+			steps = append(steps, Create(a.Distinct))
+		}
+	}
+	return steps
+}
+
 // Create makes a stored table unless it exists.
 func Create(t *ir.Table) ir.Step { return ir.Prepare.Step(ir.Create{Table: t}, "%s", t.Purpose) }
 
@@ -96,7 +106,7 @@ func CheckOwnership(w *work.Space) ir.Step {
 func CheckIntact(w *work.Space) []ir.Step {
 	tables := []*ir.Table{w.Changes, w.Truncates, w.Snapshots, w.Held}
 	for _, a := range w.Aggregates {
-		tables = append(tables, a.Tables()...)
+		tables = append(tables, a.Table, a.Pending, a.Changes) // a.Distinct is filled again
 	}
 	if w.Flow.Forgets {
 		tables = append(tables, w.Meta.Forgotten)

@@ -21,7 +21,7 @@ SET autoinstall_known_extensions = false;
 SET TimeZone = 'UTC';
 SET preserve_insertion_order = false;
 
--- prepare 1/25: refuse a table that is not this flow's, and a flow that has lost a table
+-- prepare 1/27: refuse a table that is not this flow's, and a flow that has lost a table
 SET VARIABLE scd2c_refusal = (SELECT error(COALESCE("__scd2c_message", 'refused')) FROM (
   WITH "columns_found" AS (
     SELECT
@@ -67,7 +67,7 @@ SET VARIABLE scd2c_refusal = (SELECT error(COALESCE("__scd2c_message", 'refused'
   LIMIT 1
 ));
 
--- prepare 2/25: the flow's meaning, which later runs must share
+-- prepare 2/27: the flow's meaning, which later runs must share
 CREATE TABLE IF NOT EXISTS "people__scd2c_flow" (
   "format_version" BIGINT NOT NULL,
   "fingerprint" VARCHAR NOT NULL,
@@ -75,7 +75,7 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_flow" (
   "migration" VARCHAR
 );
 
--- prepare 3/25: if the flow is new, store its meaning
+-- prepare 3/27: if the flow is new, store its meaning
 INSERT INTO "people__scd2c_flow" ("format_version", "fingerprint", "meaning")
 WITH "known" AS (
   SELECT COUNT(*) AS "meanings"
@@ -96,7 +96,7 @@ SELECT
 FROM "known"
 WHERE "meanings" = 0;
 
--- prepare 4/25: refuse a flow whose stored meaning is another
+-- prepare 4/27: refuse a flow whose stored meaning is another
 SET VARIABLE scd2c_refusal = (SELECT error(COALESCE("__scd2c_message", 'refused')) FROM (
   SELECT
     'the stored meaning of people is not the one that this SQL was compiled for; run '
@@ -108,7 +108,7 @@ SET VARIABLE scd2c_refusal = (SELECT error(COALESCE("__scd2c_message", 'refused'
   LIMIT 1
 ));
 
--- prepare 5/25: refuse a flow that has lost another of its tables
+-- prepare 5/27: refuse a flow that has lost another of its tables
 SET VARIABLE scd2c_refusal = (SELECT error(COALESCE("__scd2c_message", 'refused')) FROM (
   WITH "columns_found" AS (
     SELECT
@@ -145,13 +145,13 @@ SET VARIABLE scd2c_refusal = (SELECT error(COALESCE("__scd2c_message", 'refused'
   LIMIT 1
 ));
 
--- prepare 6/25: upgrade a flow of an earlier format
+-- prepare 6/27: upgrade a flow of an earlier format
 UPDATE "people__scd2c_flow" AS t
 SET
   "format_version" = 2
 WHERE t."format_version" < 2;
 
--- prepare 7/25: one row for each version
+-- prepare 7/27: one row for each version
 CREATE TABLE IF NOT EXISTS "people" (
   "id" BIGINT NOT NULL,
   "city" VARCHAR,
@@ -162,7 +162,7 @@ CREATE TABLE IF NOT EXISTS "people" (
   "__scd2c_batch" BIGINT NOT NULL
 );
 
--- prepare 8/25: the events that the target does not show: no-op upserts and tombstones
+-- prepare 8/27: the events that the target does not show: no-op upserts and tombstones
 CREATE TABLE IF NOT EXISTS "people__scd2c_aux" (
   "id" BIGINT NOT NULL,
   "__scd2c_seq" BIGINT NOT NULL,
@@ -172,7 +172,7 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_aux" (
   "__scd2c_batch" BIGINT NOT NULL
 );
 
--- prepare 9/25: an aggregate of the current rows
+-- prepare 9/27: an aggregate of the current rows
 CREATE TABLE IF NOT EXISTS "by_city" (
   "city" VARCHAR,
   "total" DECIMAL(38,2),
@@ -183,7 +183,7 @@ CREATE TABLE IF NOT EXISTS "by_city" (
   "__scd2c_count_1" BIGINT
 );
 
--- prepare 10/25: the value last emitted for each group that has changed since
+-- prepare 10/27: the value last emitted for each group that has changed since
 CREATE TABLE IF NOT EXISTS "by_city__scd2c_pending" (
   "__scd2c_group" VARCHAR NOT NULL,
   "__scd2c_existed" BOOLEAN NOT NULL,
@@ -193,7 +193,7 @@ CREATE TABLE IF NOT EXISTS "by_city__scd2c_pending" (
   "levels" BIGINT
 );
 
--- prepare 11/25: the emitted values, until every sink has them
+-- prepare 11/27: the emitted values, until every sink has them
 CREATE TABLE IF NOT EXISTS "by_city__scd2c_changes" (
   "__scd2c_batch" BIGINT NOT NULL,
   "__scd2c_group" VARCHAR NOT NULL,
@@ -204,7 +204,13 @@ CREATE TABLE IF NOT EXISTS "by_city__scd2c_changes" (
   "levels" BIGINT
 );
 
--- prepare 12/25: how far each sink has come
+-- prepare 12/27: how many rows hold each distinct value in each group
+CREATE TABLE IF NOT EXISTS "by_city__scd2c_distinct" (
+  "__scd2c_value" VARCHAR NOT NULL,
+  "__scd2c_holders" BIGINT NOT NULL
+);
+
+-- prepare 13/27: how far each sink has come
 CREATE TABLE IF NOT EXISTS "people__scd2c_sinks" (
   "name" VARCHAR NOT NULL,
   "done_through" BIGINT NOT NULL,
@@ -217,7 +223,7 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_sinks" (
   "failure" VARCHAR
 );
 
--- prepare 13/25: one row for each batch applied
+-- prepare 14/27: one row for each batch applied
 CREATE TABLE IF NOT EXISTS "people__scd2c_ledger" (
   "batch" BIGINT NOT NULL,
   "batch_id" VARCHAR NOT NULL,
@@ -242,7 +248,7 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_ledger" (
   UNIQUE ("batch_id")
 );
 
--- prepare 14/25: a work table for the batch as it came
+-- prepare 15/27: a work table for the batch as it came
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_input" (
   "_arrival" BIGINT NOT NULL,
   "_problem" VARCHAR,
@@ -252,7 +258,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_input" (
   "seq" BIGINT
 );
 
--- prepare 15/25: a work table for the batch's events, and the stored ones that they can
+-- prepare 16/27: a work table for the batch's events, and the stored ones that they can
 -- affect
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_events" (
   "id" BIGINT NOT NULL,
@@ -266,20 +272,20 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_events" (
   "_old_end" BIGINT
 );
 
--- prepare 16/25: a work table for how far back each touched key must be read
+-- prepare 17/27: a work table for how far back each touched key must be read
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_reach" (
   "id" BIGINT NOT NULL,
   "_anchor" BIGINT,
   "_anchor_open" BOOLEAN NOT NULL
 );
 
--- prepare 17/25: a work table for the keys and sequences that several events share
+-- prepare 18/27: a work table for the keys and sequences that several events share
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_ties" (
   "id" BIGINT NOT NULL,
   "_seq" BIGINT NOT NULL
 );
 
--- prepare 18/25: a work table for the events that give way to another
+-- prepare 19/27: a work table for the events that give way to another
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_losers" (
   "id" BIGINT NOT NULL,
   "_seq" BIGINT NOT NULL,
@@ -295,7 +301,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_losers" (
   "_rival" BIGINT
 );
 
--- prepare 19/25: a work table for the events that must be written or removed
+-- prepare 20/27: a work table for the events that must be written or removed
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" (
   "id" BIGINT NOT NULL,
   "_seq" BIGINT NOT NULL,
@@ -312,7 +318,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" (
   "_replaced" BOOLEAN NOT NULL
 );
 
--- prepare 20/25: a work table for the rows that leave and enter the groups of by_city
+-- prepare 21/27: a work table for the rows that leave and enter the groups of by_city
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_records_1" (
   "id" BIGINT NOT NULL,
   "_sign" INTEGER NOT NULL,
@@ -322,7 +328,16 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_records_1" (
   "_value_3" DECIMAL(12,2)
 );
 
--- prepare 21/25: a work table for the new values of the groups of by_city
+-- prepare 22/27: a work table for the distinct values of by_city whose holders change
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_recount_1" (
+  "__scd2c_value" VARCHAR NOT NULL,
+  "__scd2c_holders" BIGINT NOT NULL,
+  "_had" BIGINT NOT NULL,
+  "_measure" INTEGER NOT NULL,
+  "_group_1" VARCHAR
+);
+
+-- prepare 23/27: a work table for the new values of the groups of by_city
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_folded_1" (
   "city" VARCHAR,
   "total" DECIMAL(38,2),
@@ -334,20 +349,20 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_folded_1" (
   "_stale" BOOLEAN
 );
 
--- prepare 22/25: a work table for each key's latest stored event, where a new one may be
+-- prepare 24/27: a work table for each key's latest stored event, where a new one may be
 -- earlier
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_newest" (
   "id" BIGINT NOT NULL,
   "_seq" BIGINT NOT NULL
 );
 
--- prepare 23/25: the batch's id
+-- prepare 25/27: the batch's id
 SET VARIABLE scd2c_batch_id = CAST(uuid() AS VARCHAR);
 
--- prepare 24/25: the digest of its content, if it has one
+-- prepare 26/27: the digest of its content, if it has one
 SET VARIABLE scd2c_content = CAST(NULL AS VARCHAR);
 
--- prepare 25/25: where it comes from
+-- prepare 27/27: where it comes from
 SET VARIABLE scd2c_source = CAST(NULL AS VARCHAR);
 
 -- everything up to COMMIT happens whole or not at all
@@ -718,23 +733,117 @@ FROM "__scd2c_tagged"
 WHERE "_goes_to" = 'target'
   AND "_end" IS NULL;
 
--- fold 1/4: by_city: apply the records to their groups (total adds and subtracts; top is
--- recomputed if its holder leaves; levels is recomputed)
-INSERT INTO "__scd2c_folded_1" (
-  "city", "__scd2c_group", "__scd2c_rows", "total", "__scd2c_count_1", "top", "_stale"
-)
-WITH "net_records" AS (
+-- fold 1/8: by_city: see whether the holders of its values were never counted
+SET VARIABLE scd2c_unfilled = (
+  WITH "counted" AS (
+    SELECT "__scd2c_rows"
+    FROM "by_city"
+    WHERE "levels" > 0
+    LIMIT 1
+  ),
+  "held" AS (
+    SELECT "__scd2c_holders"
+    FROM "by_city__scd2c_distinct"
+    LIMIT 1
+  )
+  SELECT COUNT(*) AS "unfilled"
+  FROM "counted"
+  LEFT JOIN "held" ON TRUE
+  WHERE "__scd2c_holders" IS NULL
+);
+
+-- fold 2/8: by_city: if so, count those of levels as they were before this batch
+INSERT INTO "by_city__scd2c_distinct" ("__scd2c_value", "__scd2c_holders")
+WITH "before_batch" AS (
   SELECT
+    1 AS "_sign",
+    "city" AS "_group_1",
+    "spend" AS "_value_1",
+    "spend" AS "_value_2",
+    "spend" AS "_value_3"
+  FROM "people"
+  WHERE getvariable('scd2c_unfilled') > 0
+    AND "__END_AT" IS NULL
+  UNION ALL
+  SELECT
+    0 - "_sign" AS "_sign",
     "_group_1",
     "_value_1",
     "_value_2",
-    "_value_3",
-    MIN("_sign") AS "_sign"
+    "_value_3"
   FROM "__scd2c_records_1"
-  GROUP BY "id", "_group_1", "_value_1", "_value_2", "_value_3"
-  HAVING COUNT(*) = 1
-),
-"changes" AS (
+  WHERE getvariable('scd2c_unfilled') > 0
+)
+SELECT
+  SUBSTRING(
+    sha256(
+      CONCAT_WS(
+        ',',
+        COALESCE(CAST(3 AS VARCHAR), '-'),
+        COALESCE((CAST(length("_group_1") AS VARCHAR) || ':' || "_group_1"), '-'),
+        COALESCE(CAST(CAST("_value_3" AS DECIMAL(38,2)) AS VARCHAR), '-')
+      )
+    ),
+    1,
+    32
+  ) AS "__scd2c_value",
+  SUM("_sign") AS "__scd2c_holders"
+FROM "before_batch"
+WHERE "_value_3" IS NOT NULL
+GROUP BY "_group_1", "_value_3"
+HAVING SUM("_sign") <> 0;
+
+-- fold 3/8: by_city: apply the records to the holders of each value of levels
+INSERT INTO "__scd2c_recount_1" ("__scd2c_value", "_group_1", "_measure", "_had", "__scd2c_holders")
+WITH "changes" AS (
+  SELECT
+    SUBSTRING(
+      sha256(
+        CONCAT_WS(
+          ',',
+          COALESCE(CAST(3 AS VARCHAR), '-'),
+          COALESCE((CAST(length("_group_1") AS VARCHAR) || ':' || "_group_1"), '-'),
+          COALESCE(CAST(CAST("_value_3" AS DECIMAL(38,2)) AS VARCHAR), '-')
+        )
+      ),
+      1,
+      32
+    ) AS "__scd2c_value",
+    SUM("_sign") AS "__scd2c_holders",
+    "_group_1"
+  FROM "__scd2c_records_1"
+  WHERE "_value_3" IS NOT NULL
+  GROUP BY "_group_1", "_value_3"
+  HAVING SUM("_sign") <> 0
+)
+SELECT
+  c."__scd2c_value",
+  c."_group_1",
+  3 AS "_measure",
+  COALESCE(d."__scd2c_holders", 0) AS "_had",
+  COALESCE(d."__scd2c_holders", 0) + c."__scd2c_holders" AS "__scd2c_holders"
+FROM "changes" AS c
+LEFT JOIN "by_city__scd2c_distinct" AS d
+  ON d."__scd2c_value" = c."__scd2c_value";
+
+-- fold 4/8: by_city: store the new numbers, and drop the values that nobody holds
+DELETE FROM "by_city__scd2c_distinct" AS t
+USING "__scd2c_recount_1" AS s
+WHERE t."__scd2c_value" = s."__scd2c_value";
+INSERT INTO "by_city__scd2c_distinct" ("__scd2c_value", "__scd2c_holders")
+SELECT
+  "__scd2c_value",
+  "__scd2c_holders"
+FROM "__scd2c_recount_1"
+WHERE "__scd2c_holders" > 0;
+
+-- fold 5/8: by_city: apply the records to their groups (total adds and subtracts; top is
+-- recomputed if its holder leaves; levels follows the values that come and go)
+INSERT INTO "__scd2c_folded_1" (
+  "city", "__scd2c_group", "__scd2c_rows", "total", "__scd2c_count_1", "top", "levels",
+  "_stale"
+)
+WITH "changes" AS (
   SELECT
     "_group_1",
     sha256(COALESCE((CAST(length("_group_1") AS VARCHAR) || ':' || "_group_1"), '-')) AS "__scd2c_group",
@@ -746,7 +855,17 @@ WITH "net_records" AS (
       - COALESCE(CAST(SUM(CASE WHEN "_sign" = -1 THEN "_value_1" END) AS DECIMAL(38,2)), 0) AS "_sum_1",
     MAX(CASE WHEN "_sign" = 1 THEN "_value_2" END) AS "_added_2",
     MAX(CASE WHEN "_sign" = -1 THEN "_value_2" END) AS "_removed_2"
-  FROM "net_records"
+  FROM "__scd2c_records_1"
+  GROUP BY "_group_1"
+),
+"values_gained" AS (
+  SELECT
+    sha256(COALESCE((CAST(length("_group_1") AS VARCHAR) || ':' || "_group_1"), '-')) AS "__scd2c_group",
+    COUNT(CASE WHEN "_measure" = 3 AND "_had" = 0 THEN 1 END)
+      - COUNT(CASE WHEN "_measure" = 3 AND "__scd2c_holders" = 0 THEN 1 END) AS "_gained_3"
+  FROM "__scd2c_recount_1"
+  WHERE "_had" = 0
+    OR "__scd2c_holders" = 0
   GROUP BY "_group_1"
 )
 SELECT
@@ -761,23 +880,29 @@ SELECT
     WHEN a."top" IS NULL OR c."_added_2" >= a."top" THEN c."_added_2"
     ELSE a."top"
   END AS "top",
-  COALESCE(a."__scd2c_rows", 0) + c."_rows" > 0 AS "_stale"
+  COALESCE(a."levels", 0) + COALESCE(v."_gained_3", 0) AS "levels",
+  (
+    COALESCE(a."__scd2c_rows", 0) + c."_rows" > 0
+    AND COALESCE(c."_removed_2" = a."top", FALSE)
+    AND NOT COALESCE(c."_added_2" >= a."top", FALSE)
+  ) AS "_stale"
 FROM "changes" AS c
 LEFT JOIN "by_city" AS a
-  ON a."__scd2c_group" = c."__scd2c_group";
+  ON a."__scd2c_group" = c."__scd2c_group"
+LEFT JOIN "values_gained" AS v
+  ON v."__scd2c_group" = c."__scd2c_group";
 
--- fold 2/4: by_city: count the groups that the records alone cannot settle
+-- fold 6/8: by_city: count the groups that the records alone cannot settle
 SET VARIABLE scd2c_stale_groups = (
   SELECT COUNT(*) AS "stale_groups"
   FROM "__scd2c_folded_1"
   WHERE "_stale"
 );
 
--- fold 3/4: by_city: if there are any, recompute them from the current rows
+-- fold 7/8: by_city: if there are any, recompute them from the current rows
 UPDATE "__scd2c_folded_1" AS t
 SET
-  "top" = s."top",
-  "levels" = s."levels"
+  "top" = s."top"
 FROM (
   WITH "current_rows" AS (
     SELECT
@@ -823,7 +948,7 @@ LEFT JOIN "by_city" AS a
   ON a."__scd2c_group" = f."__scd2c_group"
 WHERE p."__scd2c_group" IS NULL;
 
--- fold 4/4: by_city: store the new values, and drop the groups that are empty
+-- fold 8/8: by_city: store the new values, and drop the groups that are empty
 DELETE FROM "by_city" AS t
 USING "__scd2c_folded_1" AS s
 WHERE t."__scd2c_group" = s."__scd2c_group";

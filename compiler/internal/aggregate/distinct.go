@@ -1,0 +1,149 @@
+package aggregate
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/scd2c/scd2c/compiler/internal/work"
+	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/schema"
+	"github.com/scd2c/scd2c/internal/value"
+	"github.com/scd2c/scd2c/plan"
+)
+
+// A count(distinct) is kept through the number of rows that hold each value in each group.
+// It grows when a value gains its first holder, and shrinks when one loses its last.
+
+var (
+	valueKey = ir.Tuple{schema.DistinctDigest}
+	holders  = schema.DistinctRows
+)
+
+// recount is the work table of the values whose holders a batch changes.
+type recount struct {
+	*ir.Table
+	measure, had ir.Expr
+}
+
+func (a *aggregate) newRecount(number string) recount {
+	r := recount{measure: a.w.WorkColumn("measure", value.Int.Type()), had: a.w.WorkColumn("had", ir.BigInt)}
+	r.Table = schema.WorkTable("recount_"+number, "the distinct values of "+a.Name+" whose holders change", valueKey.Names(),
+		ir.Required(schema.DistinctDigest, holders, r.had, r.measure), ir.Optional(a.recordGroups()...))
+	return r
+}
+
+// distincts lists the places of the count(distinct) measures.
+func (a *aggregate) distincts() (places []int) {
+	for i, m := range a.measures {
+		if m.strategy == plan.CountHolders {
+			places = append(places, i)
+		}
+	}
+	return places
+}
+
+func measureNumber(i int) ir.Expr { return ir.Int(int64(i + 1)) }
+
+// netHolders adds up the signs of some records for each group and value of a measure, and leaves out those that cancel.
+func (a *aggregate) netHolders(i int, records ir.Relation, more []ir.Output) ir.Relation {
+	argument := a.measures[i].argument
+	identity := append(a.recordGroups(), argument)
+	digest := ir.Prefix(schema.DigestOf(slices.Concat(ir.Tuple{measureNumber(i)}, identity)...), int64(schema.DistinctDigest.Type.Length))
+	net := ir.Call(ir.OpSum, ir.BigInt, a.sign)
+	return ir.Aggregate{
+		Input: ir.Where(records, argument.NotNull()), Groups: identity, Having: ir.Not(net.Eq(ir.Int(0))),
+		Outputs: slices.Concat(ir.Set(schema.DistinctDigest, digest), ir.Set(holders, net), more),
+	}
+}
+
+// currentRecords is an addition for each current row, if wanted holds.
+func (a *aggregate) currentRecords(wanted ir.Expr) ir.Relation {
+	return a.current(wanted, ir.Set(a.sign, ir.Int(1)))
+}
+
+func (a *aggregate) freshHolders(i int, name string) ir.Relation {
+	return a.netHolders(i, ir.Named{Name: name, Input: a.currentRecords(ir.True)}, nil)
+}
+
+func (a *aggregate) rebuildHolders() []ir.Step {
+	if a.Distinct == nil {
+		return nil
+	}
+	steps := []ir.Step{ir.Fold.Step(ir.Delete{From: a.Distinct}, "empty %s", a.Distinct)}
+	for _, i := range a.distincts() {
+		steps = append(steps, ir.Fold.Step(ir.Insert{Into: a.Distinct, Rows: a.freshHolders(i, "current_rows")}, "count the holders of each value of %s", a.measures[i].Name))
+	}
+	return steps
+}
+
+// noteUnfilled sets a variable if the aggregate counts values and none has holders, as in a flow of format 1.
+func (a *aggregate) noteUnfilled() (step ir.Step, unfilled ir.Expr) {
+	var counts []ir.Expr
+	for _, i := range a.distincts() {
+		counts = append(counts, ir.Test(ir.OpGt, a.measures[i].Column, ir.Int(0)))
+	}
+	one := func(name string, rows ir.Relation, column ir.Expr) ir.Relation {
+		return ir.Named{Name: name, Input: ir.Sort{Input: ir.SelectFrom(rows, ir.Tuple{column}.Outputs()), Limit: 1}}
+	}
+	both := ir.Join{Left: one("counted", ir.Where(a.Table.Rows(), ir.Or(counts...)), schema.GroupRows), Right: one("held", a.Distinct.Rows(), holders), Outer: true}
+	variable := ir.Var("unfilled", ir.BigInt)
+	return ir.Fold.Step(ir.AssignTotal(variable, ir.Where(both, holders.IsNull()), ir.Count()), "%s: see whether the holders of its values were never counted", a.Name),
+		ir.Test(ir.OpGt, variable, ir.Int(0))
+}
+
+// followHolders applies the records to the holders, and leaves in the recount what the fold needs.
+func (a *aggregate) followHolders() []ir.Step {
+	if a.Distinct == nil {
+		return nil
+	}
+	note, unfilled := a.noteUnfilled()
+	steps, r, groups := []ir.Step{note}, a.recount, a.recordGroups()
+	undone := ir.SelectFrom(ir.Where(a.records.Rows(), unfilled), ir.Set(a.sign, ir.Minus(ir.Int(0), a.sign)), a.recordValues().Outputs())
+	before := ir.Named{Name: "before_batch", Input: ir.Union{Inputs: []ir.Relation{a.currentRecords(unfilled), undone}}}
+	for _, i := range a.distincts() {
+		changes := ir.Named{Name: "changes", Alias: "c", Input: a.netHolders(i, a.records.Rows(), groups.Outputs())}
+		had := holders.In("d").Else(ir.Int(0))
+		steps = append(steps,
+			ir.Fold.Step(ir.Insert{Into: a.Distinct, Rows: a.netHolders(i, before, nil)}, "%s: if so, count those of %s as they were before this batch", a.Name, a.measures[i].Name),
+			ir.Fold.Step(ir.InsertInto(r.Table, ir.Join{Left: changes, Right: a.Distinct.As("d"), On: valueKey.Match("d", "c"), Outer: true},
+				slices.Concat(valueKey, groups).In("c").Outputs(), ir.Set(r.measure, measureNumber(i)), ir.Set(r.had, had), ir.Set(holders, ir.Plus(had, holders.In("c"))),
+			), "%s: apply the records to the holders of each value of %s", a.Name, a.measures[i].Name))
+	}
+	held := ir.Test(ir.OpGt, holders, ir.Int(0))
+	return append(steps, ir.Fold.Step(ir.Replace{
+		Old:         ir.Delete{From: a.Distinct, Using: r.Table, Where: valueKey.Match(ir.Written, ir.Given)},
+		Overwritten: held.In(ir.Given),
+		New:         ir.InsertInto(a.Distinct, ir.Where(r.Rows(), held), a.Distinct.All().Outputs()),
+	}, "%s: store the new numbers, and drop the values that nobody holds", a.Name))
+}
+
+// gained is the column of gainedByGroup for a measure.
+func (a *aggregate) gained(i int) ir.Expr {
+	return a.w.WorkColumn("gained_"+strconv.Itoa(i+1), ir.BigInt)
+}
+
+// gainedByGroup is the number of values that came to each group, less those that went.
+func (a *aggregate) gainedByGroup() ir.Relation {
+	r, groups := a.recount, a.recordGroups()
+	came, went := r.had.Eq(ir.Int(0)), holders.Eq(ir.Int(0))
+	outputs := ir.Set(schema.GroupDigest, schema.DigestOf(groups...))
+	for _, i := range a.distincts() {
+		own := r.measure.Eq(measureNumber(i))
+		outputs = append(outputs, ir.Set(a.gained(i), ir.Minus(ir.CountIf(ir.And(own, came)), ir.CountIf(ir.And(own, went))))...)
+	}
+	return ir.Aggregate{Input: ir.Where(r.Rows(), ir.Or(came, went)), Groups: groups, Outputs: outputs}
+}
+
+func (a *aggregate) verifyHolders() []ir.Step {
+	if a.Distinct == nil {
+		return nil
+	}
+	note, unfilled := a.noteUnfilled()
+	sides := []ir.Relation{ir.SelectFrom(a.Distinct.Rows(), valueKey.Outputs(), ir.Set(holders, ir.Minus(ir.Int(0), holders)))}
+	for _, i := range a.distincts() {
+		sides = append(sides, a.freshHolders(i, "current_rows_"+strconv.Itoa(i+1)))
+	}
+	unmatched := ir.Named{Name: "unmatched", Input: ir.Aggregate{Input: ir.Named{Name: "both_counts", Input: ir.Union{Inputs: sides}}, Groups: valueKey,
+		Outputs: valueKey.Outputs(), Having: ir.Not(ir.Call(ir.OpSum, ir.BigInt, holders).Eq(ir.Int(0)))}}
+	return []ir.Step{note, work.Finding(ir.Where(unmatched, ir.Not(unfilled)), valueKey, "%s differs from a fresh count of the rows that hold each value", a.Distinct)}
+}
