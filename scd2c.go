@@ -4,7 +4,7 @@
 // It does what the scd2c command does, on the same tables, so the two can be
 // mixed. To compile a spec without running it, use package compiler.
 //
-// DuckDB files need cgo; MySQL, MariaDB and TiDB do not.
+// DuckDB files need cgo; the servers do not.
 package scd2c
 
 import (

@@ -31,7 +31,8 @@ type Difference struct {
 	Diff string // unified, from the saved text to the present one
 }
 
-// Check compares each spec in or below dir with its snapshots, for the given dialects or else all.
+// Check compares each spec in or below dir with its snapshots, for the given dialects.
+// Without any it takes DuckDB, MySQL, MariaDB, TiDB, and each other that has a snapshot there.
 func Check(dir string, dialects ...plan.Dialect) ([]Difference, error) {
 	_, differences, err := compare(dir, dialects)
 	return differences, err
@@ -58,15 +59,15 @@ var (
 )
 
 func compare(dir string, dialects []plan.Dialect) (want map[string]string, differences []Difference, err error) {
-	if len(dialects) == 0 {
-		dialects = known.All()
-	}
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 		return nil, nil, fault.Usagef("there is no folder %s\nhint: give the folder that holds the .yaml files", dir)
 	}
 	specs, saved, err := collect(dir + string(filepath.Separator)) // so that a link to a folder is followed
 	if err != nil {
 		return nil, nil, fault.Usage(err)
+	}
+	if len(dialects) == 0 {
+		dialects = defaultDialects(saved)
 	}
 	want = map[string]string{}
 	for _, path := range slices.Sorted(maps.Keys(specs)) {
@@ -90,6 +91,17 @@ func compare(dir string, dialects []plan.Dialect) (want map[string]string, diffe
 	}
 	slices.SortFunc(differences, func(a, b Difference) int { return strings.Compare(a.Path, b.Path) })
 	return want, differences, nil
+}
+
+func defaultDialects(saved map[string]string) []plan.Dialect {
+	present := map[string]bool{}
+	for path, text := range saved {
+		if signature.MatchString(text) {
+			present[snapshotName.FindStringSubmatch(filepath.Base(path))[3]] = true
+		}
+	}
+	others := slices.DeleteFunc(known.All()[known.Pinned:], func(d plan.Dialect) bool { return !present[d.Name()] })
+	return append(known.All()[:known.Pinned], others...)
 }
 
 // isOtherDialect reports whether the file is a living spec's SQL, for a dialect that was not asked for.

@@ -11,6 +11,7 @@ import (
 	"github.com/scd2c/scd2c/compiler"
 	"github.com/scd2c/scd2c/dialect/duckdb"
 	"github.com/scd2c/scd2c/dialect/mysql"
+	"github.com/scd2c/scd2c/dialect/postgres"
 	"github.com/scd2c/scd2c/golden"
 	"github.com/scd2c/scd2c/plan"
 )
@@ -21,6 +22,9 @@ func TestSnapshots(t *testing.T) {
 	checkSnapshots(t, "testdata", duckdb.Dialect(), mysql.Dialect())
 	// These differ from MySQL's only in settings and collations, so one case shows it.
 	checkSnapshots(t, filepath.Join("testdata", "history"), mysql.MariaDB(), mysql.TiDB())
+	for _, name := range []string{"history", "cursor-and-quarantine"} {
+		checkSnapshots(t, filepath.Join("testdata", name), postgres.Dialect())
+	}
 }
 
 func checkSnapshots(t *testing.T, dir string, dialects ...plan.Dialect) {

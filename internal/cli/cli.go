@@ -18,7 +18,9 @@ import (
 	"golang.org/x/term"
 
 	"github.com/scd2c/scd2c/internal/diag"
+	"github.com/scd2c/scd2c/internal/dialects"
 	"github.com/scd2c/scd2c/internal/engine"
+	"github.com/scd2c/scd2c/internal/engine/drivers"
 	"github.com/scd2c/scd2c/internal/fault"
 	"github.com/scd2c/scd2c/internal/render"
 	"github.com/scd2c/scd2c/internal/session"
@@ -61,7 +63,7 @@ func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "scd2c",
 		Short: "Keep a slowly-changing-dimension history from a change feed",
-		Long: "scd2c compiles a flow spec into SQL that keeps a history on DuckDB, MySQL, MariaDB or TiDB.\n" +
+		Long: "scd2c compiles a flow spec into SQL that keeps a history on " + dialects.Engines + ".\n" +
 			"The same events give the same history, in any order, through any crash, on every engine.\n\n" +
 			"Exit codes: 0 done; 1 the data or the database refused; 2 the call or the spec is wrong;\n3 verify or golden found a difference.",
 		Example:       "  scd2c init changes.csv -o flow.yaml\n  scd2c run flow.yaml\n  scd2c show flow.yaml",
@@ -73,7 +75,7 @@ func (a *app) root() *cobra.Command {
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
 	flags := root.PersistentFlags()
-	flags.StringVar(&a.db, "db", "", "the `DATABASE`: a DuckDB file, or a mysql://, mariadb:// or tidb:// URL (default $SCD2C_DB, or scd2c.duckdb)")
+	flags.StringVar(&a.db, "db", "", "the `DATABASE`: a DuckDB file, or a "+drivers.Schemes+" URL (default $SCD2C_DB, or scd2c.duckdb)")
 	flags.DurationVar(&a.options.Wait, "wait", engine.DefaultWait, "the `TIME` to wait for another process that holds the flow or the file")
 	flags.StringVar(&a.options.MemoryLimit, "memory-limit", "", "the `SIZE` of memory that DuckDB may use, such as 4GB")
 	a.options.Note = a.note

@@ -43,7 +43,7 @@ func (a *app) goldenCommand() *cobra.Command {
 		},
 	}
 	command.Flags().BoolVar(&update, "update", false, "rewrite the snapshots")
-	command.Flags().StringSliceVar(&names, "dialect", nil, "the `ENGINES` whose SQL to pin (default: all)")
+	command.Flags().StringSliceVar(&names, "dialect", nil, "the `ENGINES` whose SQL to pin (default: "+strings.Join(dialects.Names()[:dialects.Pinned], ", ")+", and any other with a snapshot)")
 	completeWith(command, "dialect", dialects.Names())
 	return command
 }

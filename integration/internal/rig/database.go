@@ -1,7 +1,7 @@
 // Package rig gives tests a fresh database on each real engine, and a flow to drive on it.
 //
-// scripts/test starts the servers and names them in SCD2C_TEST_MYSQL and
-// SCD2C_TEST_MARIADB; SCD2C_TEST_TIDB adds a cluster. Without its server an
+// scripts/test starts the servers and names them in SCD2C_TEST_MYSQL, SCD2C_TEST_MARIADB
+// and SCD2C_TEST_POSTGRES; SCD2C_TEST_TIDB adds a cluster. Without its server an
 // engine is skipped. In CI that fails, except for TiDB.
 package rig
 
@@ -19,14 +19,15 @@ import (
 
 // The engines.
 const (
-	DuckDB  = "duckdb"
-	MySQL   = "mysql"
-	MariaDB = "mariadb"
-	TiDB    = "tidb"
+	DuckDB   = "duckdb"
+	MySQL    = "mysql"
+	MariaDB  = "mariadb"
+	TiDB     = "tidb"
+	Postgres = "postgres"
 )
 
 // Servers are the engines that a client connects to.
-var Servers = []string{MySQL, MariaDB, TiDB}
+var Servers = []string{MySQL, MariaDB, TiDB, Postgres}
 
 // T is the part of a test that the rig needs.
 type T interface {
@@ -100,10 +101,21 @@ func NewDatabase(t T, engine string) Database {
 	admin := Database{engine, serverURL(engine)}
 	name := "scd2c_" + strings.ToLower(rand.Text()[:12])
 	admin.Exec(t, "CREATE DATABASE "+name)
-	t.Cleanup(func() { admin.Exec(t, "DROP DATABASE "+name) })
+	t.Cleanup(func() { admin.Exec(t, "DROP DATABASE "+name+admin.Pick("", "", " WITH (FORCE)")) })
 	u := admin.URL(t)
 	u.Path = "/" + name
 	return Database{engine, u.String()}
+}
+
+// Pick returns the SQL for this engine: DuckDB, one of MySQL's family, or PostgreSQL.
+func (d Database) Pick(duckdb, mysql, postgres string) string {
+	switch d.Engine {
+	case DuckDB:
+		return duckdb
+	case Postgres:
+		return postgres
+	}
+	return mysql
 }
 
 // URL is the address of a database on a server.
@@ -119,7 +131,9 @@ func (d Database) URL(t T) *url.URL {
 func (d Database) Open(t T) *sql.DB {
 	t.Helper()
 	driver, source := "duckdb", d.Address+"?storage_compatibility_version=v1.4.0"
-	if d.Engine != DuckDB {
+	if d.Engine == Postgres {
+		driver, source = "pgx", d.Address
+	} else if d.Engine != DuckDB {
 		u, config := d.URL(t), mysql.NewConfig()
 		config.User, config.Net, config.Addr, config.DBName = u.User.Username(), "tcp", u.Host, strings.TrimPrefix(u.Path, "/")
 		config.Passwd, _ = u.User.Password()
@@ -189,9 +203,6 @@ func (d Database) Query(t T, query string) (lines []string) {
 // Tables lists the database's tables by name.
 func (d Database) Tables(t T) []string {
 	t.Helper()
-	schema := "DATABASE()"
-	if d.Engine == DuckDB {
-		schema = "current_schema()"
-	}
+	schema := d.Pick("current_schema()", "DATABASE()", "current_schema()")
 	return d.Query(t, "SELECT table_name FROM information_schema.tables WHERE table_schema = "+schema+" ORDER BY 1")
 }

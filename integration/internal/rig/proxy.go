@@ -1,6 +1,7 @@
 package rig
 
 import (
+	"encoding/binary"
 	"io"
 	"net"
 	"sync/atomic"
@@ -66,34 +67,62 @@ func (d Database) Proxy(t T, decide func(sql string) Cut) string {
 	u.Host = Listen(t, func(client net.Conn) {
 		if server, err := net.Dial("tcp", host); err == nil {
 			defer func() { _ = server.Close() }()
-			relay(client, server, decide)
+			relay(client, server, d.reader(client), decide)
 		}
 	})
 	return u.String()
 }
 
-func relay(client, server net.Conn, decide func(sql string) Cut) {
+// reader returns a function that gives a client's next message, and the SQL in it if it has any.
+func (d Database) reader(client io.Reader) func() ([]byte, string, error) {
+	if d.Engine == Postgres {
+		return func() ([]byte, string, error) { return readPostgresMessage(client) }
+	}
+	return func() ([]byte, string, error) {
+		packet, err := ReadPacket(client)
+		return packet, Statement(packet), err
+	}
+}
+
+// readPostgresMessage reads a letter, a length and a body. The messages that open a connection lack the letter, and so start with 0.
+func readPostgresMessage(from io.Reader) (message []byte, sql string, err error) {
+	message = make([]byte, 5)
+	if _, err := io.ReadFull(from, message); err != nil {
+		return nil, "", err
+	}
+	left := binary.BigEndian.Uint32(message[1:]) - 4
+	if message[0] == 0 {
+		left = binary.BigEndian.Uint32(message) - 5
+	}
+	message = append(message, make([]byte, left)...)
+	if _, err = io.ReadFull(from, message[5:]); message[0] == 'Q' {
+		sql = string(message[5 : len(message)-1])
+	}
+	return message, sql, err
+}
+
+func relay(client, server net.Conn, next func() ([]byte, string, error), decide func(sql string) Cut) {
 	var muted atomic.Bool
 	answered := make(chan struct{})
 	go func() {
 		defer close(answered)
 		defer func() { _ = client.Close() }()
-		for {
-			packet, err := ReadPacket(server)
+		for answer := make([]byte, 32<<10); ; {
+			n, err := server.Read(answer)
 			if err != nil || muted.Load() {
 				return
 			}
-			if _, err := client.Write(packet); err != nil {
+			if _, err := client.Write(answer[:n]); err != nil {
 				return
 			}
 		}
 	}()
 	for {
-		packet, err := ReadPacket(client)
+		packet, sql, err := next()
 		if err != nil {
 			return
 		}
-		cut := decide(Statement(packet))
+		cut := decide(sql)
 		if cut == CutBefore {
 			return
 		}

@@ -26,7 +26,9 @@ func (f *Flow) KeepOpen() {
 func (d Database) Pipe(t *testing.T, script string) Result {
 	t.Helper()
 	client, args := d.Engine, []string{"-bail", d.Address}
-	if d.Engine != DuckDB {
+	if d.Engine == Postgres {
+		client, args = "psql", []string{"-X", "-qAt", "-v", "ON_ERROR_STOP=1", d.Address}
+	} else if d.Engine != DuckDB {
 		u := d.URL(t)
 		password, _ := u.User.Password()
 		args = []string{"--no-defaults", "--batch", "--protocol=tcp", "--host=" + u.Hostname(), "--port=" + u.Port(),
@@ -44,5 +46,9 @@ func (d Database) Pipe(t *testing.T, script string) Result {
 	if err := command.Run(); command.ProcessState == nil {
 		t.Fatal(err)
 	}
-	return Result{command.ProcessState.ExitCode(), stdout.String(), stderr.String()}
+	code := command.ProcessState.ExitCode()
+	if client == "psql" && code == 3 { // its code for an error in a script
+		code = 1
+	}
+	return Result{code, stdout.String(), stderr.String()}
 }

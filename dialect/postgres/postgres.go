@@ -1,0 +1,177 @@
+// Package postgres spells plans for PostgreSQL 15 and later.
+//
+// Every text column has the collation "C", which compares code points.
+//
+// Work tables have no statistics, so the planner is left no choice that could
+// go wrong without them. It joins work tables by hashing or merging, since
+// nested loops are off, and each lookup in a stored table is written so that
+// only a nested loop over its index can do it.
+//
+// The package imports no driver.
+package postgres
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/scd2c/scd2c/internal/emit"
+	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/value"
+	"github.com/scd2c/scd2c/plan"
+)
+
+// Dialect returns the dialect of PostgreSQL 15 and later.
+func Dialect() plan.Dialect { return plan.Dialect(emit.Seal(dialect{})) }
+
+type dialect struct{}
+
+func (dialect) Name() string   { return "postgres" }
+func (dialect) Client() string { return "psql -X -qAt -v ON_ERROR_STOP=1 DATABASE < this.sql" }
+
+func (dialect) Capabilities() ir.Capabilities {
+	return ir.Capabilities{Indexes: true}
+}
+
+// Session has several settings on a line, since each line is a round trip.
+func (dialect) Session() []string {
+	return []string{
+		"SET client_encoding = UTF8; SET standard_conforming_strings = on; SET array_nulls = on",
+		"SET TimeZone = UTC; SET DateStyle = ISO; SET extra_float_digits = 1; SET bytea_output = hex",
+		"SET default_transaction_isolation = 'read committed'; SET client_min_messages = warning",
+		"SET enable_nestloop = off; SET random_page_cost = 1; SET jit = off",
+		"SET work_mem = '64MB'; SET temp_buffers = '128MB'",
+		// Otherwise a name could find a table in one schema, and make one in another.
+		"SELECT FROM set_config('search_path', quote_ident(current_schema()), false)",
+	}
+}
+
+func lockKey(target *ir.Table) string {
+	schema := "current_schema()"
+	if target.Schema != "" {
+		schema = quoteText(target.Schema)
+	}
+	return "hashtextextended(concat('scd2c ', " + schema + ", " + quoteText("."+target.Name) + "), 0)"
+}
+
+// Lock tries once a second, since the function that waits cannot give up.
+func (dialect) Lock(target *ir.Table, seconds int) string {
+	attempt := "pg_try_advisory_lock(" + lockKey(target) + ")"
+	if seconds == 0 {
+		return attempt
+	}
+	return fmt.Sprintf("EXISTS (SELECT FROM generate_series(1, %d) AS n\nWHERE CASE WHEN pg_sleep(LEAST(n - 1, 1)) IS NOT NULL\nTHEN %s END)", seconds, attempt)
+}
+
+func (dialect) Unlock(target *ir.Table) string {
+	return "SELECT FROM pg_advisory_unlock(" + lockKey(target) + ")"
+}
+
+func (dialect) Quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
+
+// Assign keeps the value in a setting, as an array of one, because a setting cannot be NULL.
+func (dialect) Assign(variable, expression string) string {
+	return "SELECT FROM " + emit.Function("set_config", setting(variable), "ARRAY["+expression+"]::TEXT", "false")
+}
+
+// Variable is a subquery, so that it is read once and not for each row.
+func (dialect) Variable(name string, t value.Type) string {
+	return "(SELECT (current_setting(" + setting(name) + ")::" + typeName(t) + "[])[1])"
+}
+
+// setting gives a variable's name the dot that a custom setting needs.
+func setting(variable string) string { return "'" + strings.Replace(variable, "_", ".", 1) + "'" }
+
+func (dialect) BeforeRaise() []string { return nil }
+
+func (dialect) Raise(query, column string) []string {
+	return []string{block("DECLARE __scd2c_refusal TEXT := (SELECT COALESCE(" + column + ", 'refused') FROM " + emit.Block(query) + " AS found);\n" +
+		"BEGIN IF __scd2c_refusal IS NOT NULL THEN RAISE '%', __scd2c_refusal; END IF; END")}
+}
+
+// block quotes PL/pgSQL with a tag that it does not hold.
+func block(body string) string {
+	tag := "$$"
+	for strings.Contains(body, tag) {
+		tag = "$x" + tag[1:]
+	}
+	return "DO " + tag + " " + body + " " + tag
+}
+
+func (dialect) GroupKeys(column string, _ value.Type) []string { return []string{column} }
+
+// Catalog has no join, unlike information_schema.columns, which without nested loops would read every column of the database.
+func (dialect) Catalog() string {
+	return "(SELECT attrelid, attname AS column_name,\n" +
+		"  (SELECT relname FROM pg_class WHERE oid = attrelid) AS table_name\n" +
+		"  FROM pg_attribute WHERE attnum > 0 AND NOT attisdropped) AS columns"
+}
+
+// CreateSchema looks first, since IF NOT EXISTS needs the right to make schemas even for one that exists.
+func (d dialect) CreateSchema(name string) string {
+	return block("BEGIN IF to_regnamespace(" + quoteText(d.Quote(name)) + ") IS NULL THEN CREATE SCHEMA " + d.Quote(name) + "; END IF; END")
+}
+
+// nameBytes is the length to which the server cuts a name, with only a notice.
+const nameBytes = 63
+
+// Allow refuses a table with a name that would be cut.
+func (dialect) Allow(table *ir.Table) []string {
+	for _, name := range append(table.All().Names(), table.Name, table.Schema) {
+		if len(name) > nameBytes {
+			message := fmt.Sprintf("the name %q is longer than the %d bytes that PostgreSQL allows; choose a shorter one", name, nameBytes)
+			return []string{block("BEGIN RAISE '%', " + quoteText(message) + "; END")}
+		}
+	}
+	return nil
+}
+
+func (d dialect) Create(table *ir.Table, name string, definitions []string) []string {
+	if table.Indexed() {
+		definitions = append(definitions, emit.Keys(d, table)...)
+	}
+	body := name + " (" + emit.Lines(definitions) + "\n)"
+	if table.Work {
+		return []string{d.Drop(table, name), "CREATE TEMPORARY TABLE " + body}
+	}
+	return []string{"CREATE TABLE IF NOT EXISTS " + body}
+}
+
+func (dialect) Drop(table *ir.Table, name string) string {
+	if table.Work {
+		name = "pg_temp." + name
+	}
+	return "DROP TABLE IF EXISTS " + name
+}
+
+func (dialect) Retype(column, columnType string, _ bool) string {
+	return "ALTER COLUMN " + column + " TYPE " + columnType
+}
+
+func (dialect) Join() string   { return "JOIN" }
+func (dialect) Lookup() string { return "" }
+
+// Fence implements emit.Fencer. Without the OFFSET the planner would make it a plain join again.
+func (dialect) Fence(table, alias, on string) string {
+	return "LATERAL " + emit.Block("SELECT * FROM "+table+" WHERE "+on+" OFFSET 0") + " AS " + alias + " ON TRUE"
+}
+
+func (dialect) Update(table, given, _ string, set []emit.Assignment, where string) string {
+	assignments := make([]string, len(set))
+	for i, a := range set {
+		assignments[i] = a.Column + " = " + a.Value
+	}
+	if given != "" {
+		given = "\nFROM " + given
+	}
+	return "UPDATE " + table + "\nSET" + emit.Lines(assignments) + given + where
+}
+
+func (dialect) Delete(table, given, _, where string) string {
+	if given != "" {
+		given = "\nUSING " + given
+	}
+	return "DELETE FROM " + table + given + where
+}
+
+// Overwrite is empty because ON CONFLICT slows every insert, and an update writes a new row in any case.
+func (dialect) Overwrite([]string) string { return "" }

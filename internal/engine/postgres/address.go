@@ -1,0 +1,81 @@
+package postgres
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/scd2c/scd2c/internal/engine"
+	"github.com/scd2c/scd2c/internal/fault"
+)
+
+// All but the last two are libpq's.
+var parameters = []string{
+	"application_name", "channel_binding", "connect_timeout", "host", "options", "passfile", "port", "service",
+	"sslcert", "sslkey", "sslmode", "sslrootcert", "target_session_attrs", "password_file", "pool_mode",
+}
+
+type address struct {
+	config        *pgx.ConnConfig
+	name          string // without any secret
+	sessionPooler bool
+}
+
+// parseURL leaves what the URL does not say to the PG variables and the password file, as psql does.
+func parseURL(text, fallbackPassword string) (a address, err error) {
+	scheme, rest, _ := strings.Cut(text, "://")
+	authority := rest[:strings.IndexAny(rest+"/", "/?")]
+	// In user:password without a host, the password would pass for a port, which messages show.
+	defaultUser := !strings.Contains(rest, "@") && !strings.Contains(authority, "%") && (!strings.Contains(authority, ":") || os.Getenv("PGUSER") != "")
+	if defaultUser {
+		rest = "user@" + rest
+	}
+	u, query, err := engine.ParseURL(scheme+"://"+rest, "postgres://user:password@host:port/database", parameters)
+	if err != nil {
+		return a, err
+	}
+	password, err := engine.PasswordOf(u, fallbackPassword)
+	if err != nil {
+		return a, err
+	}
+	if a.sessionPooler = query.Get("pool_mode") == "session"; query.Has("pool_mode") && !a.sessionPooler {
+		return a, fault.Usagef("scd2c needs one session for its lock and its work tables, so pool_mode can only be session\nhint: connect to the server itself")
+	}
+	query.Del("password_file")
+	query.Del("pool_mode")
+	if u.User = url.User(u.User.Username()); defaultUser {
+		u.User = nil
+	}
+	u.Path, u.RawQuery = cmp.Or(u.Path, "/"), strings.ReplaceAll(query.Encode(), "+", "%20")
+	if a.config, err = pgx.ParseConfig(u.String()); err != nil {
+		return a, fault.Usagef("the database's URL or a PG variable is wrong: %s\nhint: docs/postgres.md lists the parameters", withoutURL(err))
+	}
+	c := a.config
+	c.Password, c.ConnectTimeout = cmp.Or(password, c.Password), cmp.Or(c.ConnectTimeout, 10*time.Second)
+	c.RuntimeParams["application_name"] = cmp.Or(c.RuntimeParams["application_name"], "scd2c")
+	a.name = fmt.Sprintf("postgres://%s@%s/%s", c.User, net.JoinHostPort(c.Host, strconv.Itoa(int(c.Port))), c.Database)
+	if strings.HasPrefix(c.Host, "/") {
+		a.name = fmt.Sprintf("postgres://%s@/%s?host=%s&port=%d", c.User, c.Database, c.Host, c.Port)
+	}
+	if c.Database == "" {
+		return a, fault.Usagef("%s names no database\nhint: end the URL with /DATABASE, or set PGDATABASE", a.name)
+	}
+	return a, nil
+}
+
+// withoutURL is the cause of an error of pgx.ParseConfig, whose text quotes the address.
+func withoutURL(err error) string {
+	if cause := errors.Unwrap(err); cause != nil {
+		return cause.Error()
+	}
+	text := err.Error()
+	return strings.TrimPrefix(text[strings.LastIndex(text, "`")+1:], ": ")
+}

@@ -1,0 +1,69 @@
+package postgres
+
+import (
+	"context"
+	"database/sql/driver"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"slices"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/scd2c/scd2c/internal/engine"
+)
+
+// Server errors after which the whole transaction is worth another try.
+var transientCodes = []string{
+	"40001", "40P01", "55P03", // a conflict, a deadlock or a lock timeout
+	"53300", "57P01", "57P02", "57P03", "57P05", "25P03", "08006", // the server is full or going down, or ended the session
+}
+
+const (
+	uniqueViolation = "23505"
+	checkPassword   = "check the user and the password, which may come from SCD2C_DB_PASSWORD, SCD2C_DB_PASSWORD_FILE, PGPASSWORD or ~/.pgpass"
+)
+
+var hints = map[string]string{
+	"28000": "check the user, and the server's pg_hba.conf, which may ask for TLS or a certificate; see docs/postgres.md",
+	"28P01": checkPassword,
+	"2BP01": "drop the view that reads the table, and make it again afterwards",
+	"3D000": "create the database first, with CREATE DATABASE",
+	"3F000": "the account may use no schema of its search_path; docs/postgres.md lists the privileges that it needs",
+	"42501": "the account lacks a privilege; docs/postgres.md lists those it needs",
+	"42701": "PostgreSQL keeps the names xmin, xmax, cmin, cmax, ctid and tableoid for itself; choose another",
+	"42703": "PostgreSQL tells capitals from small letters in a name, and makes a name small unless it was quoted",
+	"54000": "an index entry holds about 2,700 bytes, and a row about 8,000 bytes of short values; use a shorter key, or store fewer columns",
+	"57014": "if the server's statement_timeout ended it, raise that for this account, or lower --transaction-rows",
+}
+
+func (*server) Explain(err error) error {
+	refusal, refused := errors.AsType[*pgconn.PgError](err)
+	switch {
+	case refused && slices.Contains(transientCodes, refusal.Code):
+		return engine.Mark(err, engine.ErrTransient)
+	case refused && refusal.Code == uniqueViolation:
+		return engine.Mark(err, engine.ErrDuplicate)
+	case refused:
+		return engine.WithHint(err, hints[refusal.Code])
+	case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, pgconn.ErrConnClosed), errors.Is(err, driver.ErrBadConn):
+		return engine.Mark(fmt.Errorf("the connection to the server was lost: %w", err), engine.ErrTransient)
+	}
+	return err
+}
+
+// refusal explains a failure to connect. With sslmode=prefer, err holds that of each attempt.
+func (s *server) refusal(err error) error {
+	answer, answered := errors.AsType[*pgconn.PgError](err)
+	_, isNetwork := errors.AsType[*net.OpError](err)
+	switch {
+	case answered:
+		err = s.Explain(answer)
+	case isNetwork, errors.Is(err, context.DeadlineExceeded), errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, io.EOF):
+		return engine.Unreachable(s.name, err)
+	default:
+		err = engine.WithHint(err, "check sslmode, that sslrootcert names the server's authority, and that the host is the one in its certificate; see docs/postgres.md")
+	}
+	return fmt.Errorf("cannot connect to %s: %w", s.name, err)
+}
