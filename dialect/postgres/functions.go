@@ -96,7 +96,10 @@ func textFunction(e ir.Expr, args []emit.Operand) string {
 		for i, arg := range args {
 			atoms[i] = arg.Atom
 		}
-		return emit.Block(strings.Join(atoms, " || "))
+		if text := strings.Join(atoms, " || "); len(text) < 80 {
+			return "(" + text + ")"
+		}
+		return emit.Block(strings.Join(atoms, "\n|| "))
 	case ir.OpList:
 		return emit.Function("array_to_string", "ARRAY["+strings.Join(emit.Texts(args[1:]), ", ")+"]", args[0].Text)
 	case ir.OpText:

@@ -142,6 +142,9 @@ func (r docReader) console(body string) {
 }
 
 func (r docReader) sql(body string) {
+	if r.db.Engine == rig.Postgres { // as docs/postgres.md tells its reader to
+		body = strings.NewReplacer("__START_AT", `"__START_AT"`, "__END_AT", `"__END_AT"`, "DATETIME", "TIMESTAMP").Replace(body)
+	}
 	statements := strings.Split(body, ";\n")
 	var rows []string
 	for _, statement := range statements[:len(statements)-1] {

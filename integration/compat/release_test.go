@@ -27,7 +27,7 @@ func TestBuildWithoutCgo(t *testing.T) {
 	}
 	rig.Each(t, func(t *testing.T, engine string) {
 		f := rig.NewFlow(t, engine, flow)
-		for _, dialect := range []string{rig.DuckDB, rig.MySQL, rig.MariaDB, rig.TiDB} {
+		for _, dialect := range append([]string{rig.DuckDB}, rig.Servers...) {
 			out, err := exec.Command(program, "compile", f.SpecPath, "--dialect", dialect).Output()
 			if err != nil || string(out) != f.Do("compile", "--dialect", dialect) {
 				t.Errorf("its SQL for %s differs: %v", dialect, err)
@@ -41,7 +41,7 @@ func TestBuildWithoutCgo(t *testing.T) {
 		} else if err != nil || strings.Join(f.Show(), "\n") != `{"id":1,"seq":2,"__START_AT":2,"__END_AT":null}` {
 			t.Errorf("got %v: %s%q", err, out, f.Show())
 		}
-	}, rig.DuckDB, rig.MySQL)
+	}, rig.DuckDB, rig.MySQL, rig.Postgres)
 }
 
 func TestAnotherModuleImportsTheCompiler(t *testing.T) {
@@ -91,7 +91,7 @@ func TestGoModReplacesAndExcludesNothing(t *testing.T) {
 func TestImportDirection(t *testing.T) {
 	t.Parallel()
 	const (
-		drivers   = `^database/sql$|go-sql-driver|duckdb-go|franz-go|^/internal/engine$`
+		drivers   = `^database/sql$|go-sql-driver|jackc|duckdb-go|franz-go|^/internal/engine$`
 		algorithm = `^/compiler(/|$)`
 		commands  = `^/internal/(runner|admin|inspect|gosink|cli)$`
 	)
@@ -109,7 +109,7 @@ func TestImportDirection(t *testing.T) {
 		{`^/(compiler|plan|internal/(emit|spec|expr))/`, `^/dialect/`},
 		{`^/(compiler|plan|golden|dialect)/`, drivers},
 		{`^/internal/(format|source|sink|render)/`, algorithm + `|^/internal/(emit|engine)$`},
-		{`^/internal/engine/$`, `^/dialect/|go-sql-driver|duckdb-go`},
+		{`^/internal/engine/$`, `^/dialect/|go-sql-driver|jackc|duckdb-go`},
 		{`^/internal/(engine|store|changelog|mirror)/`, algorithm + `|^/internal/(spec|session)$`},
 		{`^/internal/(session|delivery|migration)/`, commands},
 		{`^/integration/internal/model/`, `^/`},

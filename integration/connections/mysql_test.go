@@ -77,7 +77,7 @@ func TestLeastPrivileges(t *testing.T) {
 		rig.Exits(t, as(toRun, "compact", "--before", "100", "--yes"), 0)
 		rig.Exits(t, as(toCreate, "forget", "--key", "1", "--yes"), 0)
 		rig.Exits(t, as(toCreate, "reset", "--yes"), 0)
-	}, rig.Servers...)
+	}, rig.MySQL, rig.MariaDB, rig.TiDB)
 }
 
 func TestPasswordsComeFromAnywhereAndShowNowhere(t *testing.T) {
@@ -106,7 +106,7 @@ func TestPasswordsComeFromAnywhereAndShowNowhere(t *testing.T) {
 		if strings.Contains(printed, "s3cret") {
 			t.Fatalf("a password shows:\n%s", printed)
 		}
-	}, rig.Servers...)
+	}, rig.MySQL, rig.MariaDB, rig.TiDB)
 }
 
 // These go below the command line, which masks passwords once more, since a Go program gets the errors as they are.
@@ -116,7 +116,8 @@ func TestBadAddressesKeepTheirSecret(t *testing.T) {
 	for _, address := range []string{
 		"mysql://me:7351@HOST", "mysql://me:7351/x@HOST/shop", "mysql://me:7351#x@HOST/shop", "mysql://me:7351?x@HOST/shop", "mysql://me:7351%zz@HOST/shop",
 		"mysql://me:7351/shop", "mysql://me%3A7351@HOST/shop", "mysql://me@HOST/shop?password=7351", "mysql://me:7351@HOST/shop?tls=7351",
-		"mysql:/me:7351@HOST/shop", "mysql//me:7351@HOST/shop", "//me:7351@HOST/shop", " mysql://me:7351@HOST/shop", "postgres://me:7351@HOST/shop",
+		"mysql:/me:7351@HOST/shop", "mysql//me:7351@HOST/shop", "//me:7351@HOST/shop", " mysql://me:7351@HOST/shop", "oracle://me:7351@HOST/shop",
+		"postgres://me:7351/shop", "postgres://me%3A7351/shop", "postgres://me:7351/x@HOST/shop", "postgres://me@HOST/shop?password=7351", "postgres:/me:7351@HOST/shop", "postgres://me:7351@HOST/shop?sslmode=no",
 		"me:7351@tcp(HOST)/shop", "user=me password=7351", "mysql://me:7351@HOST/shop?tls=skip-verify&tls_ca=ca.pem", "mysql://me:7351@HOST/shop?tls_key=key.pem",
 	} {
 		_, err := drivers.Open(strings.Replace(address, "HOST", host, 1), engine.Options{})

@@ -122,8 +122,13 @@ func TestTwoWritersRace(t *testing.T) {
 	})
 }
 
+// startsWith takes either way to quote a name.
+func startsWith(sql, start string) bool {
+	return strings.HasPrefix(strings.ReplaceAll(sql, "`", `"`), start)
+}
+
 func entersLedger(sql string) bool {
-	return strings.HasPrefix(sql, "INSERT INTO `people__scd2c_ledger`")
+	return startsWith(sql, `INSERT INTO "people__scd2c_ledger"`)
 }
 
 // The first writer's connection is killed in the middle of a batch, which a second writer then applies.
@@ -153,6 +158,10 @@ func TestLostLock(t *testing.T) {
 
 // killConnections ends the sessions on the test's own database.
 func killConnections(p *people.Flow) {
+	if p.Engine == rig.Postgres {
+		p.Exec(p.T, "SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'scd2c'")
+		return
+	}
 	db := p.Open(p.T)
 	defer func() { rig.Must(p.T, db.Close()) }()
 	for _, id := range p.Query(p.T, "SELECT id FROM information_schema.processlist WHERE db = DATABASE() AND id <> CONNECTION_ID()") {
@@ -171,7 +180,8 @@ func TestDeadlockIsRetried(t *testing.T) {
 		for n := range 3000 {
 			ballast += fmt.Sprintf(", (%d)", n+1)
 		}
-		rival := p.Begin(t, ballast, "UPDATE people SET spend = spend + 1")
+		// PostgreSQL rolls back the one that looks for a deadlock first.
+		rival := p.Begin(t, p.Pick("", ballast, "SET deadlock_timeout = '1h'"), "UPDATE people SET spend = spend + 1")
 		var once sync.Once
 		var notes rig.Transcript
 		var waiting sync.WaitGroup
@@ -179,7 +189,7 @@ func TestDeadlockIsRetried(t *testing.T) {
 			if entersLedger(sql) {
 				once.Do(func() {
 					waiting.Go(func() {
-						_, _ = rival.ExecContext(context.Background(), "UPDATE people__scd2c_ledger SET late = 0 WHERE batch = 2")
+						_, _ = rival.ExecContext(context.Background(), p.Pick("", "UPDATE people__scd2c_ledger SET late = 0 WHERE batch = 2", "LOCK people__scd2c_ledger"))
 						_ = rival.Rollback()
 					})
 				})
@@ -188,9 +198,9 @@ func TestDeadlockIsRetried(t *testing.T) {
 		}}, runner.Job{Files: []string{p.Batch()}})
 		waiting.Wait()
 		rig.Must(t, err)
-		rig.Contains(t, notes.String(), "Deadlock")
+		rig.Contains(t, strings.ToLower(notes.String()), "deadlock")
 		p.Check()
-	}, rig.MySQL, rig.MariaDB)
+	}, rig.MySQL, rig.MariaDB, rig.Postgres)
 }
 
 // A second try reads the table again, and must not take the first try's slices for its own.

@@ -113,7 +113,7 @@ func TestFailureInASplitSnapshot(t *testing.T) {
 // A run that is retried from within must still set up and deliver every sink.
 func TestLostConnectionWhileAFlowOpens(t *testing.T) {
 	t.Parallel()
-	for _, at := range []string{"CREATE TABLE IF NOT EXISTS `people` ", "INSERT INTO `people__scd2c_sinks`", "ALTER TABLE `people` ", "UPDATE `people__scd2c_flow`"} {
+	for _, at := range []string{`CREATE TABLE IF NOT EXISTS "people" `, `INSERT INTO "people__scd2c_sinks"`, `ALTER TABLE "people" `, `UPDATE "people__scd2c_flow"`} {
 		t.Run(at, func(t *testing.T) {
 			t.Parallel()
 			rig.Each(t, func(t *testing.T, on string) {
@@ -121,7 +121,7 @@ func TestLostConnectionWhileAFlowOpens(t *testing.T) {
 				var once sync.Once
 				var notes rig.Transcript
 				options := engine.Options{Note: notes.Note, AfterStatement: func(sql string, _ time.Duration) (err error) {
-					if strings.HasPrefix(sql, at) {
+					if startsWith(sql, at) {
 						once.Do(func() { err = driver.ErrBadConn })
 					}
 					return err
@@ -130,7 +130,7 @@ func TestLostConnectionWhileAFlowOpens(t *testing.T) {
 				rig.Must(t, err)
 				rig.Contains(t, notes.String(), "trying again")
 				p.Check()
-			}, rig.MySQL, rig.MariaDB, rig.TiDB)
+			}, rig.Servers...)
 		})
 	}
 }

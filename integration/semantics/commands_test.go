@@ -8,10 +8,7 @@ import (
 )
 
 func (p *probe) timeType() string {
-	if p.Engine == rig.DuckDB {
-		return "TIMESTAMP"
-	}
-	return "DATETIME"
+	return p.Pick("TIMESTAMP", "DATETIME", "TIMESTAMP")
 }
 
 func TestAdoptingADbtSnapshot(t *testing.T) {

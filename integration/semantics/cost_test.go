@@ -20,18 +20,22 @@ delete_when: op = 'D'
 source: {table: changes}
 `
 
+var costFlows = map[string]string{
+	"plain":   "sequence_by: seq\n",
+	"scd 1":   "sequence_by: seq\nscd: 1\n",
+	"carries": "sequence_by: [seq, pos]\nvalid_time: pos\nignore_null_updates: true\n",
+	"follows": "sequence_by: seq\naggregates: {totals: {group_by: name, measures: {total: sum(n)}}}\nsinks: {out: {program: true}}\n",
+}
+
+const costTable = "CREATE TABLE changes (id BIGINT, name VARCHAR(20), n INT, seq BIGINT, pos BIGINT, op VARCHAR(1))"
+
 // readsStored finds the alias under which a statement reads the target or aux; without one it would be a scan.
 var readsStored = regexp.MustCompile("(?:FROM|JOIN) `dim(?:__scd2c_aux)?`(?: AS (\\w+))?")
 
 // A batch's cost must not grow with the history, so it may reach the target and aux only by key.
 func TestNoStatementScansTheTargetOrAux(t *testing.T) {
 	t.Parallel()
-	for name, more := range map[string]string{
-		"plain":   "sequence_by: seq\n",
-		"scd 1":   "sequence_by: seq\nscd: 1\n",
-		"carries": "sequence_by: [seq, pos]\nvalid_time: pos\nignore_null_updates: true\n",
-		"follows": "sequence_by: seq\naggregates: {totals: {group_by: name, measures: {total: sum(n)}}}\nsinks: {out: {program: true}}\n",
-	} {
+	for name, more := range costFlows {
 		t.Run(name, func(t *testing.T) {
 			rig.Each(t, func(t *testing.T, engine string) {
 				f := rig.NewFlow(t, engine, costSpec+more)
@@ -39,7 +43,7 @@ func TestNoStatementScansTheTargetOrAux(t *testing.T) {
 				for i := range 1500 {
 					rows = append(rows, fmt.Sprintf("(%d, 'v%d', 1, %d, %[3]d, '%c')", i%300, i/600, 10*i, "UUUUUUD"[i%7]))
 				}
-				f.Exec(t, "CREATE TABLE changes (id BIGINT, name VARCHAR(20), n INT, seq BIGINT, pos BIGINT, op VARCHAR(1))", "INSERT INTO changes VALUES "+strings.Join(rows, ", "))
+				f.Exec(t, costTable, "INSERT INTO changes VALUES "+strings.Join(rows, ", "))
 				f.Do("run")
 				f.Exec(t, "DELETE FROM changes", "INSERT INTO changes VALUES (1, 'late', 2, 3015, 3015, 'U'), (2, 'new', 2, 99999, 99999, 'U')")
 				if lookups := explainScript(t, f); lookups < 5 {

@@ -97,12 +97,9 @@ func TestAMigrationCanBeCalledOff(t *testing.T) {
 		rig.Lists(p.t, layout(), before...)
 		rig.Lists(p.t, p.Tables(p.t), tables...)
 
-		// Another user's index or foreign key stands in the way of a new type.
-		if p.Engine == rig.DuckDB {
-			p.Exec(p.t, "CREATE INDEX mine ON dim (id)")
-		} else {
-			p.Exec(p.t, "CREATE TABLE facts (id INT, since INT, FOREIGN KEY (id, since) REFERENCES dim (id, since))")
-		}
+		// Another user's index, foreign key or view stands in the way of a new type.
+		p.Exec(p.t, p.Pick("CREATE INDEX mine ON dim (id)", "CREATE TABLE facts (id INT, since INT, FOREIGN KEY (id, since) REFERENCES dim (id, since))",
+			"CREATE VIEW mine AS SELECT id FROM dim"))
 		p.respec("id: int", "id: bigint")
 		rig.Exits(p.t, p.Try("run", p.csv(livingFeed)), 1, "change the spec back")
 		p.respec()

@@ -98,6 +98,9 @@ func TestSignalDuringALongStatement(t *testing.T) {
 		if on == rig.DuckDB {
 			endless = "CREATE VIEW endless AS SELECT 1 AS id, max(hash(range)) % 9 AS seq, 'a' AS name, 'b' AS city, 1 AS spend, 'U' AS op FROM range(1000000000000)"
 		}
+		if on == rig.Postgres {
+			endless = strings.Replace(endless, "SLEEP(1000)", "length(pg_sleep(1000)::TEXT)", 1)
+		}
 		p.Exec(t, endless)
 		if on == rig.DuckDB { // which no other process can look into
 			ctx, cancel := context.WithCancel(t.Context())
@@ -109,7 +112,8 @@ func TestSignalDuringALongStatement(t *testing.T) {
 		} else {
 			run := p.Spawn("run")
 			sleepers := func() int {
-				return len(p.Query(t, "SELECT id FROM information_schema.processlist WHERE db = DATABASE() AND state = 'User sleep'"))
+				return len(p.Query(t, p.Pick("", "SELECT id FROM information_schema.processlist WHERE db = DATABASE() AND state = 'User sleep'",
+					"SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'PgSleep'")))
 			}
 			run.Until("the statement runs", func() bool { return sleepers() == 1 })
 			rig.Exits(t, run.Stop(syscall.SIGTERM), 1, "interrupted")
@@ -117,7 +121,7 @@ func TestSignalDuringALongStatement(t *testing.T) {
 		}
 		p.Do("run", p.Batch())
 		p.Check()
-	}, rig.DuckDB, rig.MySQL, rig.MariaDB)
+	}, rig.DuckDB, rig.MySQL, rig.MariaDB, rig.Postgres)
 }
 
 func TestFollowATableWithALateCommit(t *testing.T) {

@@ -17,15 +17,15 @@ import (
 	"time"
 )
 
-// Server is a MySQL or MariaDB server of one test's own, for settings that would disturb the others.
+// Server is a server of one test's own, for settings that would disturb the others.
 type Server struct {
-	Database // as root, by TCP
+	Database // as its administrator, by TCP
 	Socket   string
 	// CA signed the server's certificate, which is for 127.0.0.1 and serves a client too.
 	CA, Certificate, Key string
 }
 
-// StartServer starts a server with TLS. It needs the programs that scripts/test puts on PATH.
+// StartServer starts a MySQL or MariaDB server with TLS. It needs the programs that scripts/test puts on PATH.
 func StartServer(t T, engine string, settings ...string) Server {
 	t.Helper()
 	dir := TempDir(t)
@@ -43,22 +43,29 @@ func StartServer(t T, engine string, settings ...string) Server {
 	} else if r := Spawn(t, nil, realPath(t, "mariadb-install-db"), common[0], common[2], "--auth-root-authentication-method=normal", "--skip-test-db").Result(); r.Code != 0 {
 		t.Fatalf("mariadb-install-db: %s", r.Stderr)
 	}
-	for range 3 { // another process may take the port first
+	host := serveOnLoopback(t, "ready for connections", func(port string) *Background {
+		return Spawn(t, nil, realPath(t, engine+"d"), slices.Concat(common, settings, []string{"--socket=" + s.Socket, "--bind-address=127.0.0.1", "--port=" + port,
+			"--ssl-ca=" + s.CA, "--ssl-cert=" + s.Certificate, "--ssl-key=" + s.Key})...)
+	})
+	s.Database = Database{engine, "mysql://root@" + host + "/"}
+	return s
+}
+
+// serveOnLoopback starts a server on a free port, waits until it says that it is ready, and returns its address.
+func serveOnLoopback(t T, ready string, start func(port string) *Background) string {
+	t.Helper()
+	for try := 1; ; try++ {
 		host := ClosedPort(t)
 		_, port, _ := strings.Cut(host, ":")
-		server := Spawn(t, nil, realPath(t, engine+"d"), slices.Concat(common, settings, []string{"--socket=" + s.Socket, "--bind-address=127.0.0.1", "--port=" + port,
-			"--ssl-ca=" + s.CA, "--ssl-cert=" + s.Certificate, "--ssl-key=" + s.Key})...)
-		Until(t, "the server starts", func() bool {
-			return server.Ended() || strings.Contains(server.Stderr.String(), "ready for connections")
-		})
+		server := start(port)
+		Until(t, "the server starts", func() bool { return server.Ended() || strings.Contains(server.Stderr.String(), ready) })
 		if !server.Ended() {
-			s.Database = Database{engine, "mysql://root@" + host + "/"}
-			return s
+			return host
 		}
-		err = &exec.Error{Name: server.Stderr.String(), Err: os.ErrProcessDone}
+		if try == 3 { // another process may take the port first
+			t.Fatalf("the server did not start:\n%s", &server.Stderr)
+		}
 	}
-	Must(t, err)
-	return s
 }
 
 func realPath(t T, program string) string {
