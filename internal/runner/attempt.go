@@ -124,6 +124,9 @@ func (a *attempt) try(ctx context.Context) error {
 			return err
 		}
 	}
+	if err := a.checkTextSequence(ctx); err != nil {
+		return err
+	}
 	if err = a.commit(ctx); err != nil && a.viewed {
 		err = cmp.Or(b.CheckUnchanged(), err) // a file that is half written gives all kinds of error
 	}

@@ -43,9 +43,6 @@ func (r *run) fit(ctx context.Context, b *source.Batch) error {
 		} else if len(found.Columns) == 0 {
 			return errNoColumns
 		}
-		if err := r.checkTextSequence(ctx, b, found); err != nil {
-			return err
-		}
 	}
 	state, err := r.committer.state(ctx, r)
 	if err != nil {
@@ -62,38 +59,8 @@ func FirstColumns(ctx context.Context, s *session.Session, b *source.Batch, warn
 	return b.FirstColumns(ctx, format.Config{Reading: s.Spec.Settings.Source.Reading, Unavailable: s.Spec.Unavailable(), Warn: warn, LeftOut: leftOut})
 }
 
-// checkTextSequence guards against a sequence that is taken for text only because one value is no
-// number, since "10" sorts before "9". Values of one length, as ids padded with zeros, sort as meant.
-func (r *run) checkTextSequence(ctx context.Context, b *source.Batch, found session.Found) error {
-	f, _, err := r.session.Resolve(r.session.State, found)
-	if err != nil {
-		return err
-	}
-	for _, part := range f.Sequence {
-		column, isColumn := f.Column(part.Label())
-		if !isColumn || column.Type.Kind != value.Text {
-			continue
-		}
-		config := format.Config{Reading: f.Source.Reading, Columns: []format.Column{{Column: column.Column, OnDelete: true}}, IgnoreUnknown: true, OwnOrder: true}
-		var first value.Value
-		err := b.Rows(ctx, config, nil, func(part int, row *format.Row) error {
-			v := row.Values[0]
-			if !first.Valid {
-				first = v
-			}
-			if !v.Valid || len(v.Text) == len(first.Text) {
-				return nil
-			}
-			return fmt.Errorf("%s: the sequence column %q would be compared as text, though its values differ in length, as %s and %s do\n"+
-				"hint: give its type under columns: a number or a time, or text if that order is meant", b.Location(part, row.Line), column.Name, value.Quote(first.Text), value.Quote(v.Text))
-		})
-		if err != nil {
-			return err
-		}
-		r.warnings.warn(fmt.Sprintf("the sequence column %q is compared as text, so \"10\" comes before \"9\"; give its type under columns if that is wrong", column.Name))
-	}
-	return nil
-}
+// isInferred reports whether a column's type was taken from the input.
+func (r *run) isInferred(c flow.Column) bool { return c.Found || !r.session.Spec.HasColumns() }
 
 // addColumns takes in the batch's unknown columns, under on_new_column: add.
 func (r *run) addColumns(ctx context.Context, b *source.Batch) error {

@@ -100,7 +100,8 @@ func (a *attempt) viewParquet(ctx context.Context) (viewed bool, err error) {
 func (r *run) reading(f *flow.Flow) format.Config {
 	config := format.Config{
 		Reading: f.Source.Reading, IgnoreUnknown: f.OnNewColumn == flow.IgnoreNewColumns,
-		Unavailable: f.Unavailable, OwnOrder: len(f.Sequence) > 0, OldOrder: f.OldOrder(), Warn: r.warnings.warn, LeftOut: r.leftOut,
+		Unavailable: f.Unavailable, OwnOrder: len(f.Sequence) > 0, OldOrder: f.OldOrder(),
+		Warn: r.warnings.warn, WarnOnce: r.warnings.once, LeftOut: r.leftOut,
 	}
 	for _, c := range f.Columns {
 		if c.Retired {
@@ -109,7 +110,7 @@ func (r *run) reading(f *flow.Flow) format.Config {
 		}
 		ordersBy := slices.ContainsFunc(f.Sequence, func(part flow.Expression) bool { return part.Expr.Mentions(c.Name) })
 		config.Columns = append(config.Columns, format.Column{
-			Column: c.Column, Key: f.IsKey(c), Optional: c.Found, Placeholder: f.TakesPlaceholder(c),
+			Column: c.Column, Key: f.IsKey(c), Inferred: r.isInferred(c), Optional: c.Found, Placeholder: f.TakesPlaceholder(c),
 			OnDelete: ordersBy || c.Name == f.ValidTime || f.SkipWhen.Expr.Mentions(c.Name),
 		})
 	}

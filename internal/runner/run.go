@@ -148,9 +148,11 @@ type warnings struct {
 	given  map[string]bool
 }
 
-func (w warnings) warn(message string) {
-	if !w.given[message] && len(w.given) < 100 {
-		w.given[message] = true
+func (w warnings) warn(message string) { w.once(message, message) }
+
+func (w warnings) once(topic, message string) {
+	if !w.given[topic] && len(w.given) < 100 {
+		w.given[topic] = true
 		w.config.Notef("warning: %s", message)
 	}
 }

@@ -1,9 +1,7 @@
 package source
 
 import (
-	"cmp"
 	"fmt"
-	"path/filepath"
 	"regexp"
 	"strings"
 
@@ -46,16 +44,7 @@ var (
 	// A date, with the time after it if there is one, as file names spell them.
 	momentInName = regexp.MustCompile(`(?:^|\D)((?:19|2\d)\d\d)[-_.]?(0[1-9]|1[0-2])[-_.]?([0-3]\d)` +
 		`(?:[-_T ]?([0-2]\d)[-_:.]?([0-5]\d)(?:[-_:.]?([0-5]\d)(\.\d{1,6})?)?(Z|\+\d\d:?\d\d|-\d\d:\d\d)?)?(?:\D|$)`)
-	datedFolder = regexp.MustCompile(`^(\w+=)?\d{4}-\d\d-\d\d([T_ ].*)?$`)
-	// These have a second reading: a part's number as a time, an unread zone or half of the day,
-	// a date that starts with its day or month, a month's name, and digits inside a word.
-	doubtful = regexp.MustCompile(`(?:19|2\d)\d\d[-_.]?\d\d[-_.]?\d\d[-_ ](?:00\d\d|000\d\d[1-9]|000\d[1-9]0|000[1-9]00)(?:\D|$)` +
-		`|T[\d:.]{6,}-[01]\d[03]0(?:\D|$)|(?i:\d[ _]?[ap]m(?:[^a-z]|$))`)
-	doubtfulNumber = regexp.MustCompile(`(?:^|\D)[0-3]\d[0-3]\d(?:19|20)\d\d(?:\D|$)|(?i:(?:^|[^a-z])(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:r?uary|ch|il|e|y|ust|t|(?:tem|o|em)ber)?[-_ ]?(?:19|20)\d\d(?:\D|$))` +
-		`|^\D*\pL\d+\D`)
-	numberedName = regexp.MustCompile(`(?:^|[^A-Za-z])[vV]\d+\D*$`)
-	digits       = regexp.MustCompile(`\d+`)
-	endings      = regexp.MustCompile(`(\.[A-Za-z][A-Za-z0-9]*)+$`)
+	digits = regexp.MustCompile(`\d+`)
 )
 
 // ParseVersion reads the value of --at.
@@ -91,33 +80,4 @@ func momentIn(name string) Version {
 		return Version{}
 	}
 	return Version{moment: moment.Text, Natural: natural}
-}
-
-// VersionOf is at, or else the date, time or number in the file's name, or the date that names its folder.
-func VersionOf(path, at string) (Version, error) {
-	if at != "" {
-		return ParseVersion(at)
-	}
-	name := endings.ReplaceAllString(filepath.Base(path), "")
-	numbers := digits.FindAllString(name, -1)
-	v := momentIn(name)
-	if folder := filepath.Base(filepath.Dir(path)); v.Natural == 0 && datedFolder.MatchString(folder) {
-		return momentIn(folder), nil
-	}
-	if place := momentInName.FindStringIndex(name); v.Natural != 0 && momentIn(name[place[1]-1:]).Natural != 0 {
-		v, numbers = Version{}, nil // two dates
-	}
-	if doubtful.MatchString(name) || v.Natural == 0 && doubtfulNumber.MatchString(name) && !numberedName.MatchString(name) {
-		return v, fault.Usagef("the snapshot's version in the name %s can be read in more than one way\nhint: give --at, or write it as in 2025-03-04 or 2025-03-04T05:06:07", path)
-	}
-	if len(numbers) == 1 {
-		if number, err := ParseVersion(strings.TrimLeft(numbers[0][:len(numbers[0])-1], "0") + numbers[0][len(numbers[0])-1:]); err == nil {
-			v.number = number.number
-			v.Natural = cmp.Or(v.Natural, value.BigInt)
-		}
-	}
-	if v.Natural == 0 {
-		return v, fault.Usagef("the name %s does not tell the snapshot's version\nhint: give --at, or put one date (2025-03-04), time or number in the name", path)
-	}
-	return v, nil
 }

@@ -45,11 +45,12 @@ type Converter struct {
 	marks       numberMarks
 	placeholder placeholder
 	warnedUnit  bool
+	warnedZero  map[*record.Column]bool
 }
 
 // New returns a Converter that follows the settings in cfg.
 func New(cfg *record.Config) *Converter {
-	return &Converter{cfg: cfg, marks: newNumberMarks(cfg.Reading), placeholder: newPlaceholder(cfg.Unavailable)}
+	return &Converter{cfg: cfg, marks: newNumberMarks(cfg.Reading), placeholder: newPlaceholder(cfg.Unavailable), warnedZero: map[*record.Column]bool{}}
 }
 
 // Convert returns the cell as a value of the column's type.
@@ -86,7 +87,7 @@ func (v *Converter) Convert(c *record.Cell, column *record.Column) (value.Value,
 	}
 	switch {
 	case t.IsNumber():
-		return v.toNumber(c, text, t)
+		return v.toNumber(c, text, column)
 	case t.IsMoment() || t.Kind == value.Time:
 		return v.toTime(text, column)
 	case t.Kind == value.Boolean:
@@ -147,7 +148,8 @@ func toBoolean(text string, t value.Type) (value.Value, error) {
 	return value.Parse(text, t)
 }
 
-func (v *Converter) toNumber(c *record.Cell, text string, t value.Type) (value.Value, error) {
+func (v *Converter) toNumber(c *record.Cell, text string, column *record.Column) (value.Value, error) {
+	t := column.Type
 	if digits, ok := VariableScaleDecimal(*c); ok {
 		return value.Parse(digits, t)
 	}
@@ -166,7 +168,11 @@ func (v *Converter) toNumber(c *record.Cell, text string, t value.Type) (value.V
 		if t.Scale == 0 && t.Kind != value.Double && IsSpreadsheetRounded(text) {
 			return value.Value{}, Errorf(text, "export the column as text, with all its digits", "looks like a long number that a spreadsheet has rounded")
 		}
-		text = plain
+		number, err := value.Parse(plain, t)
+		if err == nil && c.SchemaType.Kind == 0 {
+			err = v.checkCode(text, number, column)
+		}
+		return number, err
 	}
 	return value.Parse(text, t)
 }

@@ -16,6 +16,8 @@ type evidence struct {
 	ambiguity error      // the first cell that cannot be read without a setting
 	marker    string     // the first cell that may stand for NULL
 
+	census census
+
 	whole, scale int  // the most digits before and after the point
 	unevenScale  bool // numbers differ in their digits after the point
 	padded       bool // some number ends in a zero, as 19.90 does, which suggests a fixed scale
@@ -87,6 +89,8 @@ func (e *evidence) decide(cfg *record.Config) (value.Type, error) {
 		}
 		cfg.Warnf("%s", e.ambiguity)
 		t = text
+	case t == text && e.native.Kind == 0:
+		e.census.warn(e.name, cfg)
 	}
 	return widest(e.native, t), nil
 }

@@ -119,11 +119,14 @@ func (n *inferrer) observe(rec *record.Record) {
 		switch e := n.column(position, c.Name); {
 		case c.SchemaType.Kind != 0:
 			e.noteNative(c.SchemaType)
-		case c.Form == record.Null || e.classes&classText != 0 && c.Form != record.Nested || n.converter.IsPlaceholder(c):
+		case c.Form == record.Null || e.census.isPlainlyText() && c.Form != record.Nested || n.converter.IsPlaceholder(c):
 		default:
 			seen := n.classify(c)
 			if seen.ambiguity != nil && e.ambiguity == nil {
 				e.ambiguity = n.src.Errorf(rec.Line, "column %q: %s", e.name, convert.WithHint(seen.ambiguity, c, n.cfg))
+			}
+			if first := e.census.count(seen, c.Text); first != nil {
+				first.location = n.src.At(rec.Line)
 			}
 			e.note(seen, c.Text)
 		}

@@ -64,6 +64,8 @@ type Config struct {
 	Warn            func(message string)
 	// LeftOut, if set, is told of a table whose rows OnlyTable left out of an input. Otherwise an input without any other gives a warning.
 	LeftOut func(table string)
+	// WarnOnce is for a warning that is given only for the first input with its topic. It may be nil.
+	WarnOnce func(topic, message string)
 }
 
 // Warnf passes a message to Warn, if that is set.
@@ -77,6 +79,7 @@ func (c *Config) Warnf(format string, args ...any) {
 type Column struct {
 	value.Column
 	Key      bool
+	Inferred bool // its type was taken from earlier input, and is not in the spec
 	Optional bool // reads as NULL where a header lacks it
 	// Placeholder accepts Config.Unavailable in this column, even if it is longer than the type allows.
 	Placeholder bool

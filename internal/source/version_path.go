@@ -1,0 +1,180 @@
+package source
+
+import (
+	"cmp"
+	"fmt"
+	"net/url"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/scd2c/scd2c/internal/fault"
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+var (
+	// These have a second reading: a part's number as a time, an unread zone or half of the day,
+	// a date that starts with its day or month, a month's name, and digits inside a word.
+	doubtful = regexp.MustCompile(`(?:19|2\d)\d\d[-_.]?\d\d[-_.]?\d\d[-_ ](?:00\d\d|000\d\d[1-9]|000\d[1-9]0|000[1-9]00)(?:\D|$)` +
+		`|T[\d:.]{6,}-[01]\d[03]0(?:\D|$)|(?i:\d[ _]?[ap]m(?:[^a-z]|$))`)
+	doubtfulNumber = regexp.MustCompile(`(?:^|\D)[0-3]\d[0-3]\d(?:19|20)\d\d(?:\D|$)|(?i:(?:^|[^a-z])(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:r?uary|ch|il|e|y|ust|t|(?:tem|o|em)ber)?[-_ ]?(?:19|20)\d\d(?:\D|$))` +
+		`|^\D*\pL\d+\D`)
+	numberedName = regexp.MustCompile(`(?:^|[^A-Za-z])[vV]\d+\D*$`)
+	saysVersion  = regexp.MustCompile(`(?i)(?:^|[^a-z])(?:v|version|snap|snapshot)[-_= ]?(\d+)$`)
+	endings      = regexp.MustCompile(`(\.[A-Za-z][A-Za-z0-9]*)+$`)
+
+	// What Spark and others put in a name to make it unique. It can hold any digits.
+	writerID = regexp.MustCompile(`(?i)(?:tid-\d+-)?[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}[-_.c\d]*`)
+	// A part's number: with a word that says so, as "2 of 5", or as BigQuery and Hive write it.
+	partNumber = regexp.MustCompile(`(?i)(?:^\d{4}_|^|[^a-z])(?:part(?:-[mr])?|chunk|shard|split|slice|segment|piece|page|bucket)[-_. =]?\d+(?:[-_ ]?of[-_ ]?\d+|(?:[-_]\d+)*)` +
+		`|\d+[-_ ]?of[-_ ]?\d+|0{8}\d{4}$|^\d{6}_\d$`)
+	// DuckDB and Snowflake name parts like this, but so may a person name snapshots.
+	mayBePart = regexp.MustCompile(`^(data[-_])?\d+([-_]\d+)*$`)
+)
+
+// VersionOf is at, or else what the file's name and its folders say. A part's number is never a version.
+func VersionOf(path, at string) (Version, error) {
+	if at != "" {
+		return ParseVersion(at)
+	}
+	name := writerID.ReplaceAllString(endings.ReplaceAllString(filepath.Base(path), ""), "")
+	if momentIn(name).Natural != 0 {
+		return versionInName(path, name)
+	}
+	folders := strings.Split(filepath.ToSlash(filepath.Dir(path)), "/")
+	if dayFolders.MatchString(strings.Join(folders, "/") + "/" + name) { // as in 2025/03/04.csv
+		folders = append(folders, name)
+	}
+	rest := partNumber.ReplaceAllString(name, "_")
+	dated, certain, err := folderDate(path, folders)
+	if mayBePart.MatchString(name) && (dated.Natural != 0 || strings.Contains(folders[len(folders)-1], "=")) {
+		rest = ""
+	}
+	switch numbered := digits.MatchString(rest); {
+	case err != nil || certain || dated.Natural != 0 && !numbered:
+		return dated, err
+	case dated.Natural != 0 && !saysVersion.MatchString(rest):
+		return Version{}, unclear(path)
+	case numbered:
+		return versionInName(path, rest)
+	}
+	pairs, above := trailingPairs(folders)
+	for _, folder := range append(pairs, above[max(len(above)-1, 0):]...) {
+		if m := saysVersion.FindStringSubmatch(folder); m != nil {
+			return versionInName(path, m[1])
+		}
+	}
+	if rest != name {
+		return Version{}, fault.Usagef("%s is named like one part of a snapshot, and a part's number is no version\n"+
+			"hint: give all the parts in one call with --at, or put each snapshot's parts in a folder such as 2025-03-04 or version=7", path)
+	}
+	return versionInName(path, name)
+}
+
+func unclear(path string) error {
+	return fault.Usagef("the snapshot's version in the name %s can be read in more than one way\nhint: give --at, or write it as in 2025-03-04 or 2025-03-04T05:06:07", path)
+}
+
+// versionInName is the one date, time or number in a name.
+func versionInName(path, name string) (Version, error) {
+	numbers := digits.FindAllString(name, -1)
+	v := momentIn(name)
+	if place := momentInName.FindStringIndex(name); v.Natural != 0 && momentIn(name[place[1]-1:]).Natural != 0 {
+		v, numbers = Version{}, nil // two dates
+	}
+	if doubtful.MatchString(name) || v.Natural == 0 && doubtfulNumber.MatchString(name) && !numberedName.MatchString(name) {
+		return v, unclear(path)
+	}
+	if len(numbers) == 1 {
+		if number, err := ParseVersion(strings.TrimLeft(numbers[0][:len(numbers[0])-1], "0") + numbers[0][len(numbers[0])-1:]); err == nil {
+			v.number = number.number
+			v.Natural = cmp.Or(v.Natural, value.BigInt)
+		}
+	}
+	if v.Natural == 0 {
+		return v, fault.Usagef("the name %s does not tell the snapshot's version\nhint: give --at, or put one date (2025-03-04), time or number in the name", path)
+	}
+	return v, nil
+}
+
+var (
+	datedFolder = regexp.MustCompile(`^(\d{4}-\d\d-\d\d([T_ ].*)?|\d{4}[_.]?\d\d[_.]?\d\d([T_ -]?[\d:_.-]+Z?)?)$`)
+	dayFolders  = regexp.MustCompile(`(?:^|/)((?:19|20)\d\d)[-/](\d\d?)/(\d\d?)(?:/(\d\d))?$`)
+	monthFolder = regexp.MustCompile(`(?:^|[/=])((?:19|20)\d\d)[-/](0[1-9]|1[0-2])$`)
+	calendarKey = regexp.MustCompile(`(?i)^(?:\w+_)?(?:(year|yyyy|yr|y)|(month|mon|mm|m)|(day|dd|d)|(hour|hr|hh|h)|(minute|min))=(\d{1,4})$`)
+)
+
+// calendar is a year, a month, a day, an hour and a minute, each empty if no folder gives it.
+type calendar [5]string
+
+// trailingPairs splits off the last folders that are named key=value.
+func trailingPairs(folders []string) (pairs, above []string) {
+	i := len(folders)
+	for i > 0 && strings.Contains(folders[i-1], "=") {
+		i--
+	}
+	return slices.Clone(folders[i:]), folders[:i]
+}
+
+// folderDate is the date or time in the folders nearest to a file, or the zero Version. It is certain if they
+// say nothing else. One that stands among words, above a table's folder or only for a month may be that of a project.
+func folderDate(path string, folders []string) (v Version, certain bool, err error) {
+	if v, certain, err = nearestDate(path, folders); v.Natural != 0 || err != nil {
+		return v, certain, err
+	}
+	pairs, above := trailingPairs(folders)
+	if len(above) == 0 {
+		return v, false, nil
+	}
+	last := above[len(above)-1]
+	if momentIn(last).Natural != 0 {
+		v, err = versionInName(path, last)
+		v.number = ""
+	} else if strings.TrimRight(last, "0123456789") == last {
+		v, _, err = nearestDate(path, slices.Concat(above[:len(above)-1], pairs))
+	}
+	return v, false, err
+}
+
+func nearestDate(path string, folders []string) (v Version, certain bool, err error) {
+	pairs, above := trailingPairs(folders)
+	var parts calendar
+	var dates []string
+	if m := dayFolders.FindStringSubmatch(strings.Join(above, "/")); m != nil {
+		copy(parts[:], m[1:])
+	} else if len(above) > 0 && datedFolder.MatchString(above[len(above)-1]) {
+		dates = append(dates, above[len(above)-1])
+	}
+	for _, pair := range pairs {
+		_, text, _ := strings.Cut(pair, "=")
+		if m := calendarKey.FindStringSubmatch(pair); m != nil {
+			parts[slices.IndexFunc(m[1:], func(key string) bool { return key != "" })] = text
+		} else if text, err := url.PathUnescape(text); err == nil && datedFolder.MatchString(text) { // Hive writes a colon as %3A
+			dates = append(dates, text)
+		}
+	}
+	if parts[0] != "" && parts[1] != "" && parts[2] != "" {
+		dates = append(dates, fmt.Sprintf("%s-%02s-%02s", parts[0], parts[1], parts[2]))
+	}
+	for _, date := range dates {
+		switch read := momentIn(date); {
+		case read.Natural == 0 && strings.Contains(date, "-"), v.Natural != 0 && read.Natural != 0 && read != v:
+			return Version{}, false, unclear(path)
+		case read.Natural != 0:
+			v = read
+		}
+	}
+	if v.Natural == value.Date && parts[3] != "" {
+		if v = momentIn(fmt.Sprintf("%sT%02s:%02s", v, parts[3], parts[4])); v.Natural != value.Timestamp {
+			return Version{}, false, unclear(path)
+		}
+	}
+	if v.Natural != 0 {
+		return v, true, nil
+	}
+	if m := monthFolder.FindStringSubmatch(strings.Join(folders, "/")); m != nil {
+		copy(parts[:], m[1:])
+	}
+	return momentIn(fmt.Sprintf("%s-%02s-01", parts[0], parts[1])), false, nil
+}
