@@ -38,17 +38,21 @@ func (a *app) initCommand() *cobra.Command {
 			return nil
 		},
 		RunE: func(c *cobra.Command, args []string) error {
-			var text string
+			var written scaffold.Spec
 			var err error
 			if table != "" {
-				text, err = a.specFromTable(c.Context(), table)
+				written, err = a.specFromTable(c.Context(), table)
 			} else {
-				text, err = a.specFromFile(c.Context(), args[0], output)
+				written, err = a.specFromFile(c.Context(), args[0], output)
 			}
 			if err != nil {
 				return err
 			}
-			return a.writeSpec(text, output)
+			if err := a.writeSpec(written.YAML, output); err != nil {
+				return err
+			}
+			a.tellDoubts(written, output)
+			return nil
 		},
 	}
 	command.Flags().StringVar(&table, "table", "", "a `TABLE` in --db to read instead of a file")
@@ -63,27 +67,27 @@ func tableName(text string) flow.TableName {
 	return flow.TableName{Name: text}
 }
 
-func (a *app) specFromTable(ctx context.Context, table string) (string, error) {
+func (a *app) specFromTable(ctx context.Context, table string) (scaffold.Spec, error) {
 	options, err := engine.WithEnvironment(a.options)
 	if err != nil {
-		return "", err
+		return scaffold.Spec{}, err
 	}
 	options.ReadOnly = true
 	db, err := drivers.Open(a.address(), options)
 	if err != nil {
-		return "", err
+		return scaffold.Spec{}, err
 	}
-	text, err := inspect.SpecFromTable(ctx, db, tableName(table))
-	return text, errors.Join(err, db.Close())
+	written, err := inspect.SpecFromTable(ctx, db, tableName(table))
+	return written, errors.Join(err, db.Close())
 }
 
-func (a *app) specFromFile(ctx context.Context, path, output string) (string, error) {
+func (a *app) specFromFile(ctx context.Context, path, output string) (scaffold.Spec, error) {
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		return "", fault.Usagef("%s is a folder\nhint: name one file in it; source.files in the spec can then name the folder", path)
+		return scaffold.Spec{}, fault.Usagef("%s is a folder\nhint: name one file in it; source.files in the spec can then name the folder", path)
 	}
 	var sample source.Batch
 	if err := files.Add(&sample, path, a.stdin, "standard input"); err != nil {
-		return "", fault.Usage(err)
+		return scaffold.Spec{}, fault.Usage(err)
 	}
 	defer sample.Close()
 	pattern := path
@@ -92,7 +96,7 @@ func (a *app) specFromFile(ctx context.Context, path, output string) (string, er
 	} else if !filepath.IsAbs(path) {
 		var err error
 		if pattern, err = relativeTo(filepath.Dir(output), path); err != nil {
-			return "", err
+			return scaffold.Spec{}, err
 		}
 	}
 	return scaffold.FromFile(ctx, sample.Parts[0], filepath.ToSlash(pattern))
@@ -125,8 +129,20 @@ func (a *app) writeSpec(text, output string) error {
 	if err := writeNew(filepath.Join(filepath.Dir(output), "flow.schema.json"), spec.Schema); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	a.note(fmt.Sprintf("wrote %s; check its keys and sequence, then: scd2c run %[1]s", output))
 	return nil
+}
+
+// tellDoubts repeats on the terminal what the spec's comments say, since a spec that runs is seldom read.
+func (a *app) tellDoubts(written scaffold.Spec, output string) {
+	for _, note := range written.Notes {
+		a.note("warning: " + note)
+	}
+	if len(written.Guesses) > 0 {
+		a.note("these are guesses from the sample:\n  " + strings.Join(written.Guesses, "\n  "))
+	}
+	if output != "" {
+		a.note(fmt.Sprintf("wrote %s; check its keys and sequence, then: scd2c run %[1]s", output))
+	}
 }
 
 func writeNew(path, text string) error {

@@ -12,7 +12,7 @@ import (
 )
 
 // SpecFromTable writes a first spec for a flow that reads a table.
-func SpecFromTable(ctx context.Context, db *engine.DB, name flow.TableName) (text string, err error) {
+func SpecFromTable(ctx context.Context, db *engine.DB, name flow.TableName) (spec scaffold.Spec, err error) {
 	err = db.With(ctx, func(c *engine.Conn) error {
 		described, err := c.Describe(ctx, &ir.Table{Schema: name.Schema, Name: name.Name})
 		if err != nil {
@@ -38,8 +38,8 @@ func SpecFromTable(ctx context.Context, db *engine.DB, name flow.TableName) (tex
 			sample = append(sample, row)
 			return nil
 		})
-		text = scaffold.FromTable(name, columns, key, sample)
+		spec = scaffold.FromTable(name, columns, key, sample)
 		return err
 	})
-	return text, err
+	return spec, err
 }

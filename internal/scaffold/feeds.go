@@ -12,15 +12,15 @@ import (
 var (
 	opNames      = patterns(`(^|_)(op|operation|op_type|change_type)$`, `^(action|event|event_type|type|change)$`)
 	deletedNames = patterns(`^(is_|fivetran_)?deleted$`)
-	// What flattened Debezium, Delta and TiCDC add to a row.
-	addedByProducer = regexp.MustCompile(`^(__(op|deleted|lsn|file|pos|row|table|db|ts_[mun]s|source_\w+)|_commit_\w+|ticdc-meta\$.*|ticdc_\w+)$`)
+	// What flattened Debezium, Delta, TiCDC, Airbyte, SQL Server and Snowflake add to a row.
+	addedByProducer = regexp.MustCompile(`(?i)^(__(op|deleted|lsn|file|pos|row|table|db|ts_[mun]s|source_\w+)|_commit_\w+|ticdc-meta\$.*|ticdc_\w+` +
+		`|_airbyte_(raw_id|ab_id|\w+_at|meta|generation_id|\w*hashid|unique_key)|_ab_(cdc|source)_\w+|__\$\w+|sys_change_\w+|metadata[$_](action|isupdate|row_id))$`)
 )
 
 // deleteWords maps each value of an op column to the value that means a delete in the same kind of feed.
 var deleteWords = map[string]string{
 	"i": "d", "u": "d", "d": "d", "c": "d", "r": "d", "t": "d",
 	"insert": "delete", "update": "delete", "upsert": "delete", "create": "delete", "delete": "delete", "truncate": "delete",
-	"update_preimage": "delete", "update_postimage": "delete",
 	"inserted": "deleted", "updated": "deleted", "created": "deleted", "deleted": "deleted",
 }
 
@@ -28,11 +28,6 @@ func isOpWord(text string) bool { return deleteWords[strings.ToLower(text)] != "
 
 // guessDeletes finds the column that says what happened to a row, and returns it or -1.
 func (d *draft) guessDeletes() int {
-	for _, c := range d.columns {
-		if addedByProducer.MatchString(c.Name) {
-			d.except = append(d.except, c.Name)
-		}
-	}
 	for _, i := range slices.Concat(d.named(opNames), d.named(deletedNames)) {
 		c := d.columns[i]
 		name, flag := identifier(c.Name), deletedNames[0].MatchString(snakeCase(c.Name))
@@ -43,17 +38,31 @@ func (d *draft) guessDeletes() int {
 			d.deleteWhen = name + " = 1"
 		case flag && c.Type.Kind == value.Text && d.all(i, func(text string) bool { return text == "true" || text == "false" }):
 			d.deleteWhen = name + " = 'true'"
-		case c.Name == "_change_type" && c.Type.Kind == value.Text:
-			d.deleteWhen = name + " IN ('delete', 'update_preimage')" // a preimage ends a key that the update changed
 		case flag || c.Type.Kind != value.Text || !d.all(i, isOpWord) || !d.readOps(i):
 			continue
 		}
-		if !slices.Contains(d.except, c.Name) {
-			d.except = append(d.except, c.Name)
-		}
+		d.exclude(i)
 		return i
 	}
+	for _, i := range slices.Concat(d.named(opNames[:1]), d.named(deletedNames)) {
+		d.notef("The column %s may mark deletes, but in words that are not known. If it does, write delete_when.", d.columns[i].Name)
+	}
 	return -1
+}
+
+// exclude keeps a column out of the target.
+func (d *draft) exclude(i int) {
+	if name := d.columns[i].Name; !slices.Contains(d.except, name) {
+		d.except = append(d.except, name)
+	}
+}
+
+func (d *draft) excludeProducerColumns() {
+	for i, c := range d.columns {
+		if addedByProducer.MatchString(c.Name) {
+			d.exclude(i)
+		}
+	}
 }
 
 // readOps sets delete_when and truncate_when in the column's own words and case. It reports whether it found any such word.

@@ -5,12 +5,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/scd2c/scd2c/internal/format/record"
 	"github.com/scd2c/scd2c/internal/value"
 )
 
 // Names of columns by their likely role, the likeliest first. They are matched against snakeCase(name).
 var (
-	positionNames = patterns(`(^|_)(lsn|scn|commit_version|commit_ts|change_seq)$`, `^((cdc|change|event|log)_(id|seq|sequence|offset)|seq|seq_(no|num)|sequence(_num(ber)?)?)$`, `^(row_)?(version|revision)$`)
+	positionNames = patterns(`(^|_)(lsn|scn|commit_version|commit_ts|change_seq|sys_change_version)$`, `^((cdc|change|event|log)_(id|seq|sequence|offset)|seq|seq_(no|num)|sequence(_num(ber)?)?)$`, `^(row_)?(version|revision)$`)
 	timeNames     = patterns(`^(commit_(timestamp|time)|source_ts_[mun]s)$`, `(^|_)(updated?|modified|changed?)(_(at|on|ts|time|date|timestamp))?$`, `^(event|op|cdc|dms|transact)_(time|ts|timestamp)$`, `^(ts|ts_[mun]s|timestamp|at|as_of|valid_from)$`)
 	keyNames      = patterns(`^(id|pk|key|uuid)$`, `_(id|key|uuid)$`, `(^|_)(code|sku|symbol|ticker|isbn|no|number|email)$`)
 )
@@ -49,6 +50,8 @@ func (d *draft) hasNull(i int) bool {
 	return slices.ContainsFunc(d.rows, func(row []value.Value) bool { return !row[i].Valid })
 }
 
+func (d *draft) isEmpty(i int) bool { return d.all(i, func(string) bool { return false }) }
+
 // all reports whether every value of a column that is not NULL passes.
 func (d *draft) all(i int, passes func(string) bool) bool {
 	return !slices.ContainsFunc(d.rows, func(row []value.Value) bool { return row[i].Valid && !passes(row[i].Text) })
@@ -74,14 +77,45 @@ func (d *draft) guess() {
 	if slices.ContainsFunc(d.keys, func(key string) bool { return d.index(key) < 0 }) {
 		d.keys = nil
 	}
-	var order []int
 	if !d.source.Format.HasEnvelope() {
-		op := d.guessDeletes()
-		order = d.guessSequence(op)
-		d.keys = slices.DeleteFunc(d.keys, func(key string) bool { return slices.Contains(order, d.index(key)) })
+		if d.excludeProducerColumns(); !d.followRecipe() {
+			d.order = d.guessSequence(d.guessDeletes())
+		}
+		d.keys = slices.DeleteFunc(d.keys, func(key string) bool { return slices.Contains(d.order, d.index(key)) || slices.Contains(d.except, key) })
 	}
 	if d.keysAreKnown = len(d.keys) > 0; !d.keysAreKnown {
-		d.guessKeys(order)
+		d.guessKeys(d.order)
+	}
+	d.noteDoubts()
+}
+
+// noteDoubts names the guesses that would give a wrong history without any error.
+func (d *draft) noteDoubts() {
+	add := func(guessed bool, key, text string) {
+		if guessed && text != "" {
+			d.guesses = append(d.guesses, key+": "+text)
+		}
+	}
+	add(!d.keysAreKnown, "keys", list(d.keys))
+	add(d.producer == "" && len(d.sequence) > 0, "sequence_by", list(d.sequence))
+	add(d.producer == "", "delete_when", d.deleteWhen)
+	add(true, "truncate_when", d.truncateWhen)
+	add(d.source.Snapshots, "source.snapshots", "true (each input is the whole table, and a key that it lacks is deleted)")
+	add(true, "source.only_table", d.source.OnlyTable)
+	add(true, "source.encoding", d.source.Encoding)
+	add(true, "source.decimal_mark", d.source.DecimalMark)
+	add(d.source.Headerless, "source.header", "false")
+	if d.deleteWhen == "" && !d.source.Snapshots && !d.source.Format.HasEnvelope() {
+		d.notef("No column seems to mark deletes, so no key will ever end. If one does, write delete_when.")
+	}
+	var empty []string
+	for i, c := range d.columns {
+		if d.source.Table.Name == "" && c.Type.Kind == value.Text && d.isEmpty(i) && !slices.Contains(d.except, c.Name) {
+			empty = append(empty, c.Name)
+		}
+	}
+	if len(empty) > 0 {
+		d.notef("The sample has no value in %s, so the type text is a guess.", record.QuoteAll(empty))
 	}
 }
 
@@ -117,7 +151,7 @@ func (d *draft) guessSequence(op int) (order []int) {
 		d.sequence, order = slices.Insert(d.sequence, 0, "__op <> 'r'"), append(order, flattened)
 	} else if op >= 0 && strings.Contains(snakeCase(d.columns[order[0]].Name), "commit") {
 		// A commit can delete a key and insert it again, and the insert must win.
-		d.sequence, order = append(d.sequence, "NOT ("+d.deleteWhen+")"), append(order, op)
+		d.upsertWins, order = true, append(order, op)
 	}
 	return order
 }
@@ -129,6 +163,9 @@ func (d *draft) likelyPosition(op int) []int {
 		}
 	}
 	for _, i := range d.named(positionNames) {
+		if !d.isEmpty(i) {
+			d.asNumber(i)
+		}
 		t := d.columns[i].Type
 		if (t.IsInteger() || t.Kind == value.Decimal && t.Scale == 0) && (op >= 0 || !d.hasNull(i)) || t.Kind == value.Text && op >= 0 && d.all(i, isChangeNumber) {
 			return []int{i}
@@ -162,6 +199,7 @@ func (d *draft) becomeSnapshots() {
 			"If it is a feed of changes, have the producer add a position or a time, and name that in sequence_by instead of source.snapshots.")
 	}
 	d.source.Snapshots, d.deleteWhen, d.truncateWhen, d.except = true, "", "", nil
+	d.excludeProducerColumns() // they differ in every export
 }
 
 // guessKeys takes the likeliest columns that, together with the sequence, are unique in the sample.
@@ -201,7 +239,7 @@ func (d *draft) guessKeys(order []int) {
 		d.keys = append(d.keys, d.columns[i].Name)
 	}
 	if found < 0 && d.source.Snapshots {
-		d.notes = append(d.notes, "The keys repeat in the sample, which a snapshot may not do: correct keys, or name a sequence_by.")
+		d.notes = append(d.notes, "The keys repeat in the sample, and in a snapshot such rows may not differ: correct keys, or name a sequence_by.")
 	} else if found < 0 {
 		d.notes = append(d.notes, "Some rows of the sample share their keys and sequence. If such rows differ, add to keys or sequence_by, or set on_tie: last.")
 	}

@@ -27,10 +27,14 @@ type draft struct {
 	columns []value.Column
 	rows    [][]value.Value
 	notes   []string // what the user should look at
+	guesses []string // the settings that are guesses, as key: value
 
 	keys         []string
-	keysAreKnown bool // the source states them
+	keysAreKnown bool   // the source states them
+	producer     string // whose recipe gave the order and the deletes
 	sequence     []string
+	order        []int // the columns that tell a key's rows apart
+	upsertWins   bool
 	validTime    string
 	deleteWhen   string
 	truncateWhen string
@@ -38,19 +42,35 @@ type draft struct {
 	unavailable  bool
 }
 
+func (d *draft) notef(format string, args ...any) {
+	d.notes = append(d.notes, fmt.Sprintf(format, args...))
+}
+
+// Spec is a first spec, and what its reader must be told.
+type Spec struct {
+	YAML    string
+	Guesses []string // as key: value
+	Notes   []string // each is a comment in the YAML too
+}
+
+func (d *draft) spec() Spec {
+	d.guess()
+	return Spec{d.yaml(), d.guesses, d.notes}
+}
+
 // FromTable returns a spec that reads a table, given its primary key, if any, and some of its rows.
-func FromTable(table flow.TableName, columns []value.Column, primaryKey []string, sample [][]value.Value) string {
+// The target has no schema: the source's may be another team's, or read-only.
+func FromTable(table flow.TableName, columns []value.Column, primaryKey []string, sample [][]value.Value) Spec {
 	d := &draft{
-		target:  flow.TableName{Schema: table.Schema, Name: targetName(table.Name)},
+		target:  flow.TableName{Name: targetName(table.Name)},
 		source:  flow.Source{Table: table},
 		columns: columns, rows: sample, keys: slices.Clone(primaryKey),
 	}
-	d.guess()
-	return d.yaml()
+	return d.spec()
 }
 
 // FromFile returns a spec for files like src. filesGlob becomes source.files, unless it is empty.
-func FromFile(ctx context.Context, src format.Source, filesGlob string) (string, error) {
+func FromFile(ctx context.Context, src format.Source, filesGlob string) (Spec, error) {
 	d := &draft{target: flow.TableName{Name: targetName(fileStem(src.Name))}}
 	if filesGlob != "" {
 		d.source.Files = []string{filesGlob}
@@ -61,17 +81,16 @@ func FromFile(ctx context.Context, src format.Source, filesGlob string) (string,
 			break
 		}
 		if !d.adjustReading(err) {
-			return "", err
+			return Spec{}, err
 		}
 	}
 	if len(d.columns) == 0 {
-		return "", fmt.Errorf("%s: there are no rows to take columns from\nhint: give a sample with at least one good row", src.Name)
+		return Spec{}, fmt.Errorf("%s: there are no rows to take columns from\nhint: give a sample with at least one good row", src.Name)
 	}
 	if d.source.Headerless {
 		d.nameColumns()
 	}
-	d.guess()
-	return d.yaml(), nil
+	return d.spec(), nil
 }
 
 // adjustReading changes the setting that would cure err, and reports whether there was one.
@@ -112,7 +131,7 @@ func (d *draft) sample(ctx context.Context, src format.Source) error {
 		d.source.Format = kind
 	}
 	cfg := format.Config{Reading: d.source.Reading, AmbiguousAsText: true, Unavailable: flow.DebeziumUnavailable}
-	cfg.Warn = func(message string) { d.notes = append(d.notes, message) }
+	cfg.Warn = func(message string) { d.notef("%s", message) }
 	if d.columns, err = infer.Columns(ctx, []format.Source{src}, cfg); err != nil {
 		return err
 	}

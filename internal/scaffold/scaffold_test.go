@@ -18,8 +18,9 @@ func source(name, content string) format.Source {
 }
 
 // check resolves a written spec, and looks for each of the lines in it.
-func check(t *testing.T, text string, lines ...string) *flow.Flow {
+func check(t *testing.T, written Spec, lines ...string) *flow.Flow {
 	t.Helper()
+	text := written.YAML
 	if !strings.HasPrefix(text, "# yaml-language-server: $schema=flow.schema.json\n") {
 		t.Errorf("no schema line in\n%s", text)
 	}
@@ -42,11 +43,11 @@ func check(t *testing.T, text string, lines ...string) *flow.Flow {
 // checkFile also reads the sample as the spec says to.
 func checkFile(t *testing.T, src format.Source, lines ...string) *flow.Flow {
 	t.Helper()
-	text, err := FromFile(t.Context(), src, "my feed/*")
+	written, err := FromFile(t.Context(), src, "my feed/*")
 	if err != nil {
 		t.Fatal(err)
 	}
-	f := check(t, text, lines...)
+	f := check(t, written, lines...)
 	cfg := format.Config{Reading: f.Source.Reading, Unavailable: f.Unavailable}
 	for _, c := range f.Columns {
 		cfg.Columns = append(cfg.Columns, format.Column{Column: c.Column, Key: f.IsKey(c), Placeholder: f.TakesPlaceholder(c)})
@@ -58,7 +59,7 @@ func checkFile(t *testing.T, src format.Source, lines ...string) *flow.Flow {
 		return nil
 	})
 	if err != nil {
-		t.Errorf("%v\n%s", err, text)
+		t.Errorf("%v\n%s", err, written.YAML)
 	}
 	return f
 }
@@ -72,8 +73,8 @@ func TestExampleFeeds(t *testing.T) {
 		"debezium-flattened/feed/2-late.jsonl": {"unavailable: __debezium"},
 		"aws-dms/feed/20250304-120005123.csv":  {"keys: [id]", "sequence_by: [change_seq]", "valid_time: changed_at", "delete_when: Op = 'D'"},
 		"aws-dms/feed/LOAD00000001.csv":        {`sequence_by: ["coalesce(change_seq, '')"]`},
-		"ticdc-csv/feed/CDC000002.csv":         {"keys: [column6]", "sequence_by: [ticdc_commit_ts, NOT (op = 'D')]", "header: false"},
-		"delta-cdf/feed/versions-6-7.csv":      {"keys: [id]", "sequence_by: [_commit_version, ", "'update_preimage'", "valid_time: _commit_timestamp"},
+		"ticdc-csv/feed/CDC000002.csv":         {"keys: [column6]", "sequence_by: [ticdc_commit_ts]", "on_delete_tie: upsert", "header: false"},
+		"delta-cdf/feed/versions-6-7.csv":      {"keys: [id]", "sequence_by: [_commit_version]", "on_delete_tie: upsert", "'update_preimage'", "valid_time: _commit_timestamp"},
 		"snapshots/feed/part-2025-03-09.csv":   {"target: part_history", "keys: [id]", "snapshots: true"},
 	} {
 		t.Run(path, func(t *testing.T) {
@@ -88,16 +89,52 @@ func TestExampleFeeds(t *testing.T) {
 
 func TestGuesses(t *testing.T) {
 	for content, lines := range map[string][]string{
-		"name,customerId,updatedAt,action\nAnn,1,2025-03-04,Insert\n": {"keys: [customerId]", "sequence_by: [updatedAt]", "delete_when: action = 'Delete'"},
-		"order_id,line_no,qty\n1,1,5\n1,2,5\n2,1,5\n":                 {"keys: [order_id, line_no]", "snapshots: true"},
-		"id,seq,change\n1,1,I\n,2,T\n":                                {"keys: [id]", "truncate_when: \"`change` = 'T'\""},
-		"id,type,is_deleted,version\n1,retail,0,1\n":                  {"delete_when: is_deleted = 1", "sequence_by: [version]"},
-		"id,op\n1,D\n": {"no column seems to order", "snapshots: true"},
+		"name,customerId,updatedAt,action\nAnn,1,2025-03-04,Insert\n":                {"keys: [customerId]", "sequence_by: [updatedAt]", "delete_when: action = 'Delete'"},
+		"order_id,line_no,qty\n1,1,5\n1,2,5\n2,1,5\n":                                {"keys: [order_id, line_no]", "snapshots: true"},
+		"id,seq,change\n1,1,I\n,2,T\n":                                               {"keys: [id]", "truncate_when: \"`change` = 'T'\""},
+		"id,type,is_deleted,version\n1,retail,0,1\n":                                 {"delete_when: is_deleted = 1", "sequence_by: [version]"},
+		`{"id":1,"lsn":"998","op":"I"}`:                                              {"sequence_by: [lsn]", "lsn: bigint"},
+		"id,seq,op\n1,1,X\n":                                                         {"The column op may mark deletes", "no key will ever end"},
+		"id,op\n1,D\n":                                                               {"no column seems to order", "snapshots: true"},
 		"id;name;price;born\n1;Zo\xeb;1.234;03/04/2025\n2;\\N;2,5;\\N\n":             {"encoding: windows-1252", `decimal_mark: ","`, `null: '\N'`, "born: text", "source.date_order"},
 		`{"id":1,"__lsn":40,"__op":"r","__source_ts_ms":1000}`:                       {`sequence_by: [__op <> 'r', __lsn]`, "valid_time: __source_ts_ms"},
 		`{"id":1,"__file":"b.000001","__pos":4,"__row":0,"__op":"c","__ts_ms":1000}`: {"sequence_by: [__file, __pos, __row]", "delete_when: __op = 'd'"},
 	} {
 		checkFile(t, source("-", content), lines...)
+	}
+}
+
+func TestProducers(t *testing.T) {
+	const airbyte, at = "_airbyte_raw_id,id,_ab_cdc_updated_at,_ab_cdc_deleted_at,", "2025-03-04T10:00:00Z"
+	const stream = "METADATA$ACTION,METADATA$ISUPDATE,METADATA$ROW_ID"
+	for content, lines := range map[string][]string{
+		airbyte + "_ab_cdc_lsn\nx,1," + at + ",,\n":                                                                  {"keys: [id]", `["coalesce(_ab_cdc_lsn, 0)"]`, "_ab_cdc_deleted_at: timestamptz"},
+		airbyte + "_ab_cdc_cursor,_ab_cdc_log_file,_ab_cdc_log_pos\nx,1," + at + ",,7,bin.000001,4\n":                {"[_ab_cdc_log_file, _ab_cdc_log_pos, _ab_cdc_cursor]", "valid_time: _ab_cdc_updated_at"},
+		airbyte + "_ab_cdc_cursor,_ab_cdc_lsn,_ab_cdc_event_serial_no\nx,1," + at + ",,7,00000025:00000d98:0002,1\n": {"[_ab_cdc_lsn, _ab_cdc_cursor]", "_ab_cdc_lsn: text"},
+		`{"id":1,"_ab_cdc_lsn":"998","_ab_cdc_updated_at":"` + at + `","_ab_cdc_deleted_at":""}`:                     {"_ab_cdc_lsn: bigint", `coalesce(_ab_cdc_deleted_at, '') <> ''`},
+		`{"id":1,"_ab_cdc_cursor":7,"_ab_cdc_updated_at":"` + at + `"}`:                                              {"sequence_by: [_ab_cdc_cursor]", "delete_when: _ab_cdc_deleted_at IS NOT NULL"},
+		"_airbyte_raw_id,_airbyte_extracted_at,name\nx," + at + ",Ann\n":                                             {"keys: [name]", "snapshots: true", "except: [_airbyte_raw_id, _airbyte_extracted_at]"},
+		"__$start_lsn,__$seqval,__$operation,__$update_mask,id,commit_time\n0x2A03,0x2A02,2,10,1," + at + "\n":       {`["__$start_lsn", "__$seqval"]`, "valid_time: commit_time", `"__$update_mask": text`},
+		"id,_change_type,_commit_version\n1,insert,1\n":                                                              {"no usable time", "on_delete_tie: upsert"},
+		"ID,LOADED_AT," + stream + "\n1," + at + ",INSERT,false,a1\n":                                                {"keys: [ID]", "sequence_by: [LOADED_AT]", "LOADED_AT is a guess", "on_delete_tie: upsert"},
+		"ID,TS," + stream + "\n1," + at + ",DELETE,true,a1\n1," + at + ",INSERT,true,a1\n":                           {"sequence_by: [TS]"},
+	} {
+		checkFile(t, source("-", content), lines...)
+	}
+}
+
+func TestAFeedWithoutAnOrderAsksForOne(t *testing.T) {
+	for content, column := range map[string]string{
+		"id,_change_type\n1,insert\n":                                                                           "_commit_version",
+		`{"__$start_lsn":"AAAAKgAAABAAAw==","__$operation":2,"id":1}`:                                           "lsn_text",
+		"ID,UPDATED_AT,METADATA$ACTION,METADATA$ISUPDATE\n1,2025-03-04,INSERT,false\n":                          "consumed_at",
+		"ID,METADATA$ACTION,METADATA$ISUPDATE,UPDATED_AT\n1,DELETE,true,2025-03-04\n1,INSERT,true,2025-03-05\n": "consumed_at",
+	} {
+		written, err := FromFile(t.Context(), source("-", content), "")
+		if err != nil {
+			t.Fatal(err)
+		}
+		check(t, written, "sequence_by: ["+column+"]", "Until the input has the column "+column)
 	}
 }
 
@@ -128,7 +165,7 @@ func TestFromTable(t *testing.T) {
 	row := [][]value.Value{{value.Of("1"), value.Of("2"), value.Of("U")}}
 
 	check(t, FromTable(table, []value.Column{number("code"), number("n")}, []string{"n"}, nil),
-		"target: shop.customers_history", "table: shop.Customers", "keys: [\"n\"]", "snapshots: true")
+		"target: customers_history", "table: shop.Customers", "keys: [\"n\"]", "snapshots: true")
 	check(t, FromTable(table, []value.Column{number("id"), number("lsn"), op}, []string{"id", "lsn"}, row),
 		"keys: [id]", "sequence_by: [lsn]", "delete_when: op = 'D'", "except: [op]")
 	check(t, FromTable(table, []value.Column{number("id"), number("customer_id"), op}, []string{"id"}, row),

@@ -88,11 +88,18 @@ func (d *draft) writeMeaning(w *writer) {
 	if d.keysAreKnown {
 		keys = "the source's primary key"
 	}
+	order, deletes := "a guess: what orders the changes of one key", "a guess: every other row is an upsert"
+	if d.producer != "" {
+		order, deletes = "the order of "+d.producer, "every other row is an upsert"
+	}
 	w.setting("target", scalar(d.target.String()), "the table that keeps the history")
 	w.setting("keys", list(d.keys), keys)
-	w.setting("sequence_by", list(d.sequence), "a guess: what orders the changes of one key")
+	w.setting("sequence_by", list(d.sequence), order)
 	w.setting("valid_time", scalar(d.validTime), "the time that each version shows")
-	w.setting("delete_when", scalar(d.deleteWhen), "a guess: every other row is an upsert")
+	w.setting("delete_when", scalar(d.deleteWhen), deletes)
+	if d.upsertWins {
+		w.setting("on_delete_tie", "upsert", "a delete and an insert of one commit are an update")
+	}
 	w.setting("truncate_when", scalar(d.truncateWhen), "a guess: such a row deletes every key")
 	w.setting("except", list(d.except), "read, but not kept in the target")
 	w.setting("scd", "2", "1 keeps only the current rows")

@@ -4,11 +4,11 @@ target: part_history
 keys: [id]
 
 # A preimage is a delete that loses to any upsert of its key in the same
-# commit. So an update that changes the key ends the old one.
-sequence_by:
-  - _commit_version
-  - _change_type IN ('insert', 'update_postimage')
+# commit. So an update that changes the key ends the old one, and one that
+# changes nothing opens no version.
+sequence_by: [_commit_version]
 delete_when: _change_type IN ('delete', 'update_preimage')
+on_delete_tie: upsert
 valid_time: _commit_timestamp
 except: [_change_type, _commit_version, _commit_timestamp]
 

@@ -1,7 +1,8 @@
 # TiCDC's CSV, with include-commit-ts=true and output-old-value=true.
 target: part_history
 keys: [id]
-sequence_by: [commit_ts, op <> 'D']   # an update is a D and an I in one commit, and the I must win
+sequence_by: [commit_ts]
+on_delete_tie: upsert   # an update is a D and an I in one commit
 delete_when: op = 'D'
 except: [op, table_name, schema_name, commit_ts, is_update]
 
