@@ -3,6 +3,7 @@ package compiler
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/scd2c/scd2c/compiler/internal/merge"
 	"github.com/scd2c/scd2c/compiler/internal/read"
@@ -18,68 +19,95 @@ import (
 // lowerBatch puts the phases of a batch in order.
 func lowerBatch(w *work.Space) program.Batch {
 	check, complete := reconcile.Batch(w)
+	countLate, counts := reconcile.Counts(w)
 	b := program.Batch{
-		Input:   w.In,
-		Read:    read.Table(w),
-		Check:   append(w.Enter(schema.Events, ""), check...),
-		Write:   slices.Concat(complete, tag.Steps(w), merge.Write(w), []ir.Step{reconcile.CountInput(w), reconcile.CountTies(w)}, reconcile.CountLate(w)),
-		Advance: read.Advance(w),
+		Input:    w.In,
+		Read:     read.Table(w),
+		Check:    append(w.Enter(schema.Events, ""), check...),
+		Write:    slices.Concat(complete, tag.Steps(w), []ir.Step{countLate}, merge.Write(w, counts...)),
+		Advance:  read.Advance(w),
+		Position: read.MovePosition(w),
 	}
 	b.Work = slices.DeleteFunc(w.CreateTables(b.Check, b.Write), func(s ir.Step) bool { return s.Statement.(ir.Create).Table == w.In.Table })
 	return b
 }
 
 // script is a batch together with all that it needs to run by itself.
-func script(w *work.Space) ir.Program {
+func script(w *work.Space, part program.Part) ir.Program {
+	p := ir.Program{Title: w.Plan.Title, Target: w.Target, Before: setup.Tables(w)}
+	switch part {
+	case program.Setup:
+		p.Notes = []string{"This part runs once, and makes the tables that are missing."}
+		return p
+	case program.EachBatch:
+		p.Before = []ir.Step{setup.ExpectMeaning(w, &w.Flow.Meaning)}
+	}
 	b := lowerBatch(w)
-	transaction := slices.Concat(b.Check, b.Write, b.Advance)
-	note := fmt.Sprintf("scd2c run loads each batch into the work table %s, sets the variables, and runs these statements.", w.In.Table)
+	p.Notes = append([]string{usage(w)}, legend(w)...)
+	p.Transaction = slices.Concat(b.Check, b.Write, b.Advance, b.Position)
+	p.Before = slices.Concat(p.Before, setup.CheckSource(w), w.CreateTables(b.Read, p.Transaction), scriptVariables(w, len(b.Position) > 0), b.Read)
+	return p
+}
+
+func usage(w *work.Space) string {
+	note := fmt.Sprintf("scd2c run loads each batch into %s, sets the variables, and runs these statements.", w.In.Table)
 	if w.Options.FromTable {
-		note = fmt.Sprintf("Each run of this script applies the table %s as one batch, and creates what is missing.", w.Flow.Source.Table)
+		note = fmt.Sprintf("Each run of this script applies the table %s as one batch.", w.Flow.Source.Table)
 	}
-	return ir.Program{
-		Title:       w.Plan.Title,
-		Target:      w.Target,
-		Notes:       append([]string{note}, legend(w)...),
-		Before:      slices.Concat(setup.Tables(w), setup.CheckSource(w), w.CreateTables(b.Read, transaction), scriptVariables(w), b.Read),
-		Transaction: transaction,
+	switch {
+	case w.Options.Split && w.Flow.Snapshots():
+		return note + " A split snapshot runs them twice for each slice of its keys: slice counts from 0 to twice slices, and the second half deletes."
+	case w.Options.Split:
+		return note + " A split batch runs them once for each slice of its keys, after a trial of each slice's checks that is rolled back."
+	case w.Options.Engine.TransactionRows > 0:
+		return note + fmt.Sprintf(" It splits a batch of more than %d rows, as compile --split shows.", w.Options.Engine.TransactionRows)
 	}
+	return note
 }
 
 // legend explains the work tables' own columns.
 func legend(w *work.Space) []string {
-	e := w.Event
-	notes := []string{fmt.Sprintf("In the work tables, %s says where an event comes from: the batch (new), the target, or aux. "+
-		"The anchor is a key's latest target row from before all its new events, and stands for everything earlier. "+
-		"%s is a new event's place in the batch, and for a stored one the batch that brought it. In a tie, %s is the arrival of the winner. "+
-		"%s is where an event belongs, and %s marks an old row whose primary key a new row takes.",
-		e.Origin.Name, e.Arrival.Name, e.Rival.Name, e.GoesTo.Name, e.Replaced.Name)}
+	text := "In the work tables, @origin says where an event comes from: the batch (new), the target, or aux. " +
+		"An anchor is a key's latest target row from before all its new events, and stands for everything earlier. " +
+		"@arrival is a new event's place in the batch, or the batch that brought a stored one. In a tie, @rival is the winner's @arrival. " +
+		"@goes_to is where an event belongs, and @replaced marks an old row whose primary key a new row takes."
 	if w.History() {
-		notes = append(notes, fmt.Sprintf("A run is adjacent upserts with equal tracked values. It lasts from %[1]sfirst to %[1]send; %[1]sold_first and %[1]sold_end "+
-			"are what the target held. A run starts at the %[1]snext of the run end before it, or else at the key's start, %[1]skey_first.", w.WorkColumn("", ir.Text).Name))
+		text += " A run is adjacent upserts with equal tracked values, and lasts from @first to @end; the target held @old_first and @old_end. " +
+			"It starts at the @next of the run before it, or else at @key_first."
 	}
-	return notes
+	return []string{strings.ReplaceAll(text, "@", w.WorkColumn("", ir.Text).Name)}
 }
 
 // scriptVariables sets what run would.
-func scriptVariables(w *work.Space) []ir.Step {
+func scriptVariables(w *work.Space, positions bool) []ir.Step {
 	f, source := w.Flow, ir.Null(ir.Text)
 	if w.Options.FromTable {
 		source = ir.Str("table " + f.Source.Table.String())
 	}
-	steps := []ir.Step{
-		ir.Prepare.Step(ir.Assign(program.BatchID, ir.Call(ir.OpUnique, ir.Text)), "the batch's id"),
-		ir.Prepare.Step(ir.Assign(program.Content, ir.Null(ir.Text)), "the digest of its content, if it has one"),
-		ir.Prepare.Step(ir.Assign(program.Source, source), "where it comes from"),
+	var steps []ir.Step
+	set := func(variable, to ir.Expr, purpose string) {
+		steps = append(steps, ir.Prepare.Step(ir.Assign(variable, to), "%s", purpose))
 	}
-	if !f.Snapshots() {
-		return steps
+	set(program.BatchID, ir.Call(ir.OpUnique, ir.Text), "the batch's id, the digest of its content if it has one, and where it comes from")
+	set(program.Content, ir.Null(ir.Text), "")
+	set(program.Source, source, "")
+	if positions {
+		set(program.PositionName, ir.Null(ir.Text), "which of the source's positions the batch moves, from where, and to where; NULL for none")
+		set(program.OldPosition, ir.Null(ir.Text), "")
+		set(program.Position, ir.Null(ir.Text), "")
 	}
-	version := ir.Call(ir.OpCast, f.Version, ir.Call(ir.OpNow, ir.Instant))
-	if !f.Version.IsMoment() {
-		version = ir.NowMicros
+	if w.Options.Split {
+		set(program.Slice, ir.Int(0), "the slice that this transaction takes, how many there are, and the batch number of the first once it is in")
+		set(program.Slices, ir.Int(1), "")
+		set(program.FirstBatch, ir.Null(ir.BigInt), "")
 	}
-	return append(steps,
-		ir.Prepare.Step(ir.Assign(program.Version(f), version), "the snapshot's version"),
-		ir.Prepare.Step(ir.Assign(program.AllowEmpty, ir.False), "whether it may be empty"))
+	if f.Snapshots() {
+		version := ir.Call(ir.OpCast, f.Version, ir.Call(ir.OpNow, ir.Instant))
+		if !f.Version.IsMoment() {
+			version = ir.NowMicros
+		}
+		set(program.Version(f), version, "the snapshot's version, and whether it may be empty")
+		set(program.AllowEmpty, ir.False, "")
+	}
+	return steps
 }

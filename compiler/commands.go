@@ -30,17 +30,22 @@ func (c commands) space() *work.Space { return space(c.layout, program.Options{}
 
 // Plan is the logical plan of a batch.
 func (c commands) Plan() (plan.Plan, error) {
-	script := c.Script(program.Options{FromTable: c.layout.Flow.Source.Table.Name != ""})
-	return plan.Bind(choosePlan(c.layout), func(emit.Dialect) ir.Program { return script }), ir.Verify(script.Before, script.Transaction)
+	script := func(engine ir.Capabilities) ir.Program {
+		return c.Script(program.Options{Engine: engine, FromTable: c.layout.Flow.Source.Table.Name != ""}, program.Whole)
+	}
+	portable := script(ir.Capabilities{})
+	return plan.Bind(choosePlan(c.layout), func(d emit.Dialect) ir.Program { return script(d.Capabilities()) }), ir.Verify(portable.Before, portable.Transaction)
 }
 
-// Script is a batch that runs by itself.
-func (c commands) Script(options program.Options) ir.Program { return script(space(c.layout, options)) }
+// Script is a batch that runs by itself, or a part of that.
+func (c commands) Script(options program.Options, part program.Part) ir.Program {
+	return script(space(c.layout, options), part)
+}
 
 // Batch applies the rows of the input table.
 func (c commands) Batch(options program.Options) (program.Batch, error) {
 	b := lowerBatch(space(c.layout, options))
-	return b, ir.Verify(b.Read, b.Check, b.Write, b.Advance)
+	return b, ir.Verify(b.Read, b.Check, b.Write, b.Advance, b.Position)
 }
 
 // Setup checks the flow's tables, and makes those that are missing.

@@ -53,6 +53,10 @@ func planReconcile(l *schema.Layout) plan.Reconcile {
 	if f.Snapshots() {
 		r.Input = plan.Snapshots
 	}
+	// Scratch tables are temporary, and MySQL cannot look up neighbours in a table that the same statement reads.
+	if l.History() && len(l.Stored.Seq) == 1 && !f.Timed() && len(l.Inheriting) == 0 && !f.Snapshots() && !f.Truncating() && len(f.Horizon) == 0 && !l.Scratch {
+		r.Gather = plan.Around
+	}
 	r.Ties, r.DeleteTies = planTies(f)
 	if f.Quarantine {
 		r.BadRows, r.Writes = plan.Quarantine, append(r.Writes, names(l.Meta.Quarantine)...)

@@ -59,7 +59,7 @@ func TestCommandSnapshots(t *testing.T) {
 	must(t, err)
 	f, err := s.Resolve(spec.Known{})
 	must(t, err)
-	compare(t, filepath.Join(saved, "split.sql"), emit.Script(emit.Sealed(duckdb.Dialect()).Open(), compiler.For(schema.New(f)).Script(program.Options{Split: true})))
+	compare(t, filepath.Join(saved, "split.sql"), emit.Script(emit.Sealed(duckdb.Dialect()).Open(), compiler.For(schema.New(f)).Script(program.Options{Split: true}, program.Whole)))
 }
 
 func scd2c(t *testing.T, call string) string {

@@ -22,7 +22,7 @@ func ExamplePlan_String() {
 	phases := regexp.MustCompile(`(?m)^[a-z-]+:`).FindAllString(compiled.String(), -1)
 	fmt.Println(strings.ReplaceAll(strings.Join(phases, " "), ":", ""))
 	// Output:
-	// ledger reconcile tag merge-aux merge-target
+	// reconcile tag merge-aux merge-target
 }
 
 func ExamplePlan_SQL() {

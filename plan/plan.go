@@ -29,7 +29,7 @@ type Reconcile struct {
 	Stage
 	Input   Strategy // ChangeFeed or Snapshots
 	BadRows Strategy // RefuseBatch or Quarantine
-	Gather  Strategy // FromAnchor
+	Gather  Strategy // Around or FromAnchor
 	Ties    Strategy // DeleteWins, UpsertWins or LastWins
 	// DeleteTies settles a tie between a delete and an upsert. It differs from Ties only if the spec sets both on_tie and on_delete_tie.
 	DeleteTies Strategy

@@ -9,6 +9,7 @@ const (
 	Snapshots   Strategy = "snapshots"
 	RefuseBatch Strategy = "refuse"
 	Quarantine  Strategy = "quarantine"
+	Around      Strategy = "around"
 	FromAnchor  Strategy = "from the anchor"
 	DeleteWins  Strategy = "delete wins"
 	UpsertWins  Strategy = "upsert wins"
@@ -33,6 +34,7 @@ var explanations = map[Strategy]string{
 	Snapshots:   "each row that differs from the target is an upsert, and each missing key is a delete",
 	RefuseBatch: "one bad row stops the batch, and nothing is written",
 	Quarantine:  "bad rows are set aside, and the others are applied",
+	Around:      "read each key's current row, and for a late event also the stored events around it",
 	FromAnchor:  "read each key's stored events, starting at its last version from before the new ones",
 	DeleteWins:  "of events with one key and sequence, a repeat is dropped, a delete beats an upsert, and two different upserts stop the batch",
 	UpsertWins:  "of events with one key and sequence, a repeat is dropped, an upsert beats a delete, and two different upserts stop the batch",

@@ -24,7 +24,9 @@ type dialect struct{}
 func (dialect) Name() string   { return "duckdb" }
 func (dialect) Client() string { return "duckdb -bail FILE.duckdb < this.sql" }
 
-func (dialect) Capabilities() ir.Capabilities { return ir.Capabilities{Enums: true} }
+func (dialect) Capabilities() ir.Capabilities {
+	return ir.Capabilities{Enums: true, SkipsBlocks: true, RowID: "rowid", ReopensWorkTables: true}
+}
 
 func (dialect) Session() []string {
 	return []string{"SET autoinstall_known_extensions = false", "SET TimeZone = 'UTC'", "SET preserve_insertion_order = false"}
@@ -71,7 +73,7 @@ func (d dialect) Create(table *ir.Table, name string, definitions []string) []st
 	if table.Work {
 		start = "CREATE OR REPLACE TEMPORARY TABLE "
 	}
-	return []string{start + name + " (" + emit.Lines(definitions) + "\n)"}
+	return []string{start + name + " (" + emit.List(definitions) + ")"}
 }
 
 func (dialect) Drop(_ *ir.Table, name string) string { return "DROP TABLE IF EXISTS " + name }
@@ -91,7 +93,7 @@ func (dialect) Update(table, given, _ string, set []emit.Assignment, where strin
 	if given != "" {
 		given = "\nFROM " + given
 	}
-	return "UPDATE " + table + "\nSET" + emit.Lines(assignments) + given + where
+	return "UPDATE " + table + " SET " + emit.List(assignments) + given + where
 }
 
 func (dialect) Delete(table, given, _, where string) string {

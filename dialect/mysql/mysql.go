@@ -19,13 +19,16 @@ import (
 )
 
 // A window sorts by only the first max_sort_length bytes, and would mix up long keys.
-const sortWholeKeys = "SET SESSION max_sort_length = 16384, sort_buffer_size = 33554432"
+const sortWholeKeys = "SET SESSION max_sort_length = 16384, sort_buffer_size = 33554432, completion_type = 0"
+
+// For a batch that is likely to fit, run changes the last to MEMORY.
+const roomToWork = "SET SESSION tmp_table_size = 268435456, max_heap_table_size = 268435456, default_tmp_storage_engine = InnoDB"
 
 // Dialect returns the dialect of MySQL 8.0.17 and later.
 func Dialect() plan.Dialect {
 	return seal(dialect{name: "mysql", client: "mysql", collation: "utf8mb4_0900_bin", innoDB: true, checks: true, settings: []string{
 		sortWholeKeys,
-		"SET SESSION completion_type = 0, tmp_table_size = 268435456",
+		roomToWork,
 	}})
 }
 
@@ -33,7 +36,7 @@ func Dialect() plan.Dialect {
 func MariaDB() plan.Dialect {
 	return seal(dialect{name: "mariadb", client: "mariadb", collation: "utf8mb4_nopad_bin", innoDB: true, checks: true, catalogIgnoresCase: true, settings: []string{
 		sortWholeKeys,
-		"SET SESSION completion_type = 0, tmp_table_size = 268435456, max_heap_table_size = 268435456",
+		roomToWork,
 	}})
 }
 
@@ -65,7 +68,7 @@ func (d dialect) Client() string {
 }
 
 func (d dialect) Capabilities() ir.Capabilities {
-	return ir.Capabilities{Enums: true, Indexes: true, TransactionRows: d.transactionRows}
+	return ir.Capabilities{Enums: true, Indexes: true, WorkInMemory: d.innoDB, TransactionRows: d.transactionRows}
 }
 
 func (d dialect) Session() []string {
@@ -134,8 +137,11 @@ func (d dialect) Allow(table *ir.Table) []string {
 }
 
 func (d dialect) Create(table *ir.Table, name string, definitions []string) []string {
-	body := name + " (" + emit.Lines(append(definitions, emit.Keys(d, table)...)) +
-		"\n) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = " + d.collation
+	keys, storage := emit.Keys(d, table), "ENGINE = InnoDB "
+	if d.innoDB && table.Work && fitsMemory(table) { // the session chooses its engine
+		keys[0], storage = keys[0]+" USING BTREE", ""
+	}
+	body := name + " " + emit.Block(emit.List(append(definitions, keys...))) + " " + storage + "COLLATE = " + d.collation
 	if table.Work {
 		return []string{d.Drop(table, name), "CREATE TEMPORARY TABLE " + body}
 	}
@@ -171,7 +177,7 @@ func (d dialect) Update(table, given, lookup string, set []emit.Assignment, wher
 	for i, a := range set {
 		assignments[i] = ir.Written + "." + a.Column + " = " + a.Value
 	}
-	return "UPDATE " + d.joined(table, given, lookup) + "\nSET" + emit.Lines(assignments) + where
+	return "UPDATE " + d.joined(table, given, lookup) + " SET " + emit.List(assignments) + where
 }
 
 // Delete uses the form for several tables, the only one in which MariaDB takes an alias.
@@ -185,5 +191,5 @@ func (dialect) Overwrite(columns []string) string {
 	for i, column := range columns {
 		assignments[i] = column + " = VALUES(" + column + ")"
 	}
-	return "\nON DUPLICATE KEY UPDATE" + emit.Lines(assignments)
+	return " ON DUPLICATE KEY UPDATE " + emit.List(assignments)
 }

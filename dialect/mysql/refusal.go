@@ -23,6 +23,7 @@ func (d dialect) Raise(query, _ string) []string {
 	}
 	return []string{
 		"INSERT INTO " + refusalTable + " (`message`)\n" + query,
-		"SELECT `message` FROM " + refusalTable + "; UPDATE " + refusalTable + " SET `refused` = " + forbidden,
+		"SELECT `message` FROM " + refusalTable,
+		"UPDATE " + refusalTable + " SET `refused` = " + forbidden,
 	}
 }

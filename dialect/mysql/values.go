@@ -1,6 +1,7 @@
 package mysql
 
 import (
+	"cmp"
 	"encoding/hex"
 	"fmt"
 	"strings"
@@ -61,6 +62,23 @@ func widestRow(table *ir.Table) (bytes int) {
 		}
 	}
 	return bytes
+}
+
+// fitsMemory reports whether the MEMORY engine suits a table. It holds no long values, and gives each VARCHAR its full length.
+func fitsMemory(table *ir.Table) bool {
+	const widest = 1024
+	bytes := 0
+	for _, c := range table.Columns {
+		switch spelled := (dialect{}).ColumnType(table, c); {
+		case strings.HasPrefix(spelled, "LONG"):
+			return false
+		case c.Type.Kind == value.Text && c.Choices == nil:
+			bytes += 4 * cmp.Or(c.Share, c.Type.Length)
+		default:
+			bytes += 8
+		}
+	}
+	return bytes <= widest
 }
 
 func castType(t value.Type) string {

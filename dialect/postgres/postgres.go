@@ -129,7 +129,7 @@ func (d dialect) Create(table *ir.Table, name string, definitions []string) []st
 	if table.Indexed() {
 		definitions = append(definitions, emit.Keys(d, table)...)
 	}
-	body := name + " (" + emit.Lines(definitions) + "\n)"
+	body := name + " (" + emit.List(definitions) + ")"
 	if table.Work {
 		return []string{d.Drop(table, name), "CREATE TEMPORARY TABLE " + body}
 	}
@@ -163,7 +163,7 @@ func (dialect) Update(table, given, _ string, set []emit.Assignment, where strin
 	if given != "" {
 		given = "\nFROM " + given
 	}
-	return "UPDATE " + table + "\nSET" + emit.Lines(assignments) + given + where
+	return "UPDATE " + table + " SET " + emit.List(assignments) + given + where
 }
 
 func (dialect) Delete(table, given, _, where string) string {

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -10,9 +11,11 @@ import (
 	"github.com/scd2c/scd2c/compiler"
 	"github.com/scd2c/scd2c/internal/dialects"
 	"github.com/scd2c/scd2c/internal/emit"
+	"github.com/scd2c/scd2c/internal/fault"
 	"github.com/scd2c/scd2c/internal/inspect"
+	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/program"
 	"github.com/scd2c/scd2c/internal/schema"
-	"github.com/scd2c/scd2c/plan"
 )
 
 // intended lays out the flow as run would apply it. It consults the database only if
@@ -33,7 +36,9 @@ func (a *app) intended(ctx context.Context, path string, consult bool) (*schema.
 }
 
 func (a *app) compileCommand() *cobra.Command {
-	var name string
+	var name, part string
+	var split bool
+	parts := []string{string(program.Setup), string(program.EachBatch)}
 	command := &cobra.Command{
 		Use:   "compile SPEC",
 		Short: "Print the SQL of a batch",
@@ -45,6 +50,9 @@ func (a *app) compileCommand() *cobra.Command {
 			if err != nil && name != "" {
 				return err
 			}
+			if part != "" && !slices.Contains(parts, part) {
+				return fault.Usagef("there is no part %q\nhint: give --part setup or --part batch", part)
+			}
 			onServer := strings.Contains(a.address(), "://")
 			l, dialect, err := a.intended(c.Context(), args[0], a.db != "" || name == "" && onServer)
 			if err != nil {
@@ -53,15 +61,20 @@ func (a *app) compileCommand() *cobra.Command {
 			if name != "" {
 				dialect = emit.Sealed(chosen).Open()
 			}
-			compiled, err := compiler.For(l).Plan()
-			if err == nil {
-				_, err = io.WriteString(a.stdout, compiled.SQL(plan.Dialect(emit.Seal(dialect))))
+			options := program.Options{Engine: dialect.Capabilities(), FromTable: l.Flow.Source.Table.Name != "", Split: split}
+			script := compiler.For(l).Script(options, program.Part(part))
+			if err := ir.Verify(script.Before, script.Transaction); err != nil {
+				return err
 			}
+			_, err = io.WriteString(a.stdout, emit.Script(dialect, script))
 			return err
 		},
 	}
 	takesSpec(command, 0)
 	command.Flags().StringVar(&name, "dialect", "", "the `ENGINE`: "+strings.Join(dialects.Names(), ", ")+" (default: that of --db or $SCD2C_DB, or duckdb)")
 	completeWith(command, "dialect", dialects.Names())
+	command.Flags().StringVar(&part, "part", "", "print only this `PART`: setup, which runs once, or batch")
+	completeWith(command, "part", parts)
+	command.Flags().BoolVar(&split, "split", false, "print the SQL of a batch that is split by key, as with run --transaction-rows")
 	return command
 }

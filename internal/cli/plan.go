@@ -28,7 +28,7 @@ func (a *app) planCommand() *cobra.Command {
 			}
 			text := compiled.String()
 			if verbose {
-				text += emit.Trees(compiler.For(l).Script(program.Options{FromTable: l.Flow.Source.Table.Name != ""}))
+				text += emit.Trees(compiler.For(l).Script(program.Options{FromTable: l.Flow.Source.Table.Name != ""}, program.Whole))
 			}
 			_, err = io.WriteString(a.stdout, text)
 			return err

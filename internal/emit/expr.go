@@ -32,20 +32,18 @@ func binding(e ir.Expr) int {
 
 type printer struct {
 	Dialect
-	tables []*ir.Table // those that the present query reads
+	tables     []*ir.Table // those that the present query reads
+	byPosition bool        // the outputs go to a list of columns, and need no names
 }
 
 // operand prints e, in parentheses unless it binds more tightly than its surroundings.
 func (p printer) operand(e ir.Expr, around int) string { return enclose(p.expr(e), e, around) }
 
 func enclose(text string, e ir.Expr, around int) string {
-	switch {
-	case binding(e) > around:
+	if binding(e) > around {
 		return text
-	case strings.Contains(text, "\n"):
-		return Block(text)
 	}
-	return "(" + text + ")"
+	return Block(text)
 }
 
 func (p printer) exprs(list []ir.Expr) []string {
@@ -66,6 +64,10 @@ func (p printer) expr(e ir.Expr) string {
 			return e.Of + "." + p.Quote(e.Name)
 		}
 		return p.Quote(e.Name)
+	case ir.OpRowID:
+		return e.Of + "." + e.Name
+	case ir.OpScalar:
+		return Block(p.selection(*e.Query))
 	case ir.OpLiteral:
 		if !e.Value.Valid {
 			return p.Null(e.Type)
@@ -74,7 +76,7 @@ func (p printer) expr(e ir.Expr) string {
 	case ir.OpVariable:
 		return p.Variable(variablePrefix+e.Name, e.Type)
 	case ir.OpAnd, ir.OpOr:
-		return p.chain(e, false)
+		return p.chain(e)
 	case ir.OpNot:
 		return "NOT " + p.operand(e.Args[0], arithmetic)
 	case ir.OpIsNull, ir.OpNotNull:
@@ -82,13 +84,11 @@ func (p printer) expr(e ir.Expr) string {
 	case ir.OpEq, ir.OpNe, ir.OpLt, ir.OpLe, ir.OpGt, ir.OpGe:
 		return p.operand(e.Args[0], comparison) + " " + string(e.Op) + " " + p.operand(e.Args[1], comparison)
 	case ir.OpAdd, ir.OpSubtract, ir.OpMultiply, ir.OpDivide, ir.OpRemainder:
-		operands, gap := []string{p.operand(widened(e, 0), arithmetic), p.operand(widened(e, 1), arithmetic)}, " "
-		if !fitsOneLine(operands) {
-			gap = "\n  "
-		}
-		return operands[0] + gap + string(e.Op) + " " + operands[1]
+		return p.operand(widened(e, 0), arithmetic) + " " + string(e.Op) + " " + p.operand(widened(e, 1), arithmetic)
 	case ir.OpIn:
 		return p.operand(e.Args[0], comparison) + Function(" IN ", p.exprs(e.Args[1:])...)
+	case ir.OpRow:
+		return Block(List(p.exprs(e.Args)))
 	case ir.OpBetween:
 		return p.operand(e.Args[0], comparison) + " BETWEEN " + p.operand(e.Args[1], comparison) + " AND " + p.operand(e.Args[2], comparison)
 	case ir.OpCaseOf:
@@ -139,46 +139,23 @@ func (p printer) function(e ir.Expr) string {
 	return text
 }
 
-func (p printer) chain(e ir.Expr, broken bool) string {
+func (p printer) chain(e ir.Expr) string {
 	terms := make([]string, len(e.Args))
 	for i, term := range e.Args {
 		terms[i] = p.operand(term, logical)
 	}
-	if !broken && fitsOneLine(terms) {
-		return strings.Join(terms, " "+string(e.Op)+" ")
-	}
-	return strings.Join(terms, "\n"+string(e.Op)+" ")
-}
-
-// item prints e where it stands among others, in parentheses if its terms take a line each.
-func (p printer) item(e ir.Expr) string {
-	text := p.expr(e)
-	if binding(e) == logical && strings.Contains(text, "\n") {
-		return Block(text)
-	}
-	return text
-}
-
-// condition prints what follows WHERE or ON, one term a line.
-func (p printer) condition(e ir.Expr) string {
-	if binding(e) == logical {
-		return Indent(p.chain(e, true))
-	}
-	return Indent(p.expr(e))
+	return strings.Join(terms, " "+string(e.Op)+" ")
 }
 
 func (p printer) cases(args []ir.Expr) string {
 	var arms []string
 	for ; len(args) > 1; args = args[2:] {
-		arms = append(arms, "WHEN "+Indent(p.expr(args[0]))+" THEN "+p.item(args[1]))
+		arms = append(arms, "WHEN "+p.expr(args[0])+" THEN "+p.expr(args[1]))
 	}
 	if otherwise := args[0]; otherwise.Op != ir.OpLiteral || otherwise.Value.Valid {
-		arms = append(arms, "ELSE "+p.item(otherwise))
+		arms = append(arms, "ELSE "+p.expr(otherwise))
 	}
-	if fitsOneLine(arms) {
-		return "CASE " + strings.Join(arms, " ") + " END"
-	}
-	return "CASE\n  " + Indent(strings.Join(arms, "\n")) + "\nEND"
+	return "CASE " + strings.Join(arms, " ") + " END"
 }
 
 // Expression prints one expression.

@@ -2,83 +2,183 @@ package emit
 
 import "strings"
 
-const lineWidth = 100
+const lineWidth = 120
 
-// Indent moves every line but the first to the right. No name or literal holds a line break.
-func Indent(text string) string { return strings.ReplaceAll(text, "\n", "\n  ") }
+// The places at which a line can break, from the best to the worst.
+const (
+	beforeClause = iota
+	betweenItems
+	beforeOn
+	beforeOr
+	beforeAnd
+	anywhere
+	nowhere
+)
 
-// Block puts text in parentheses, on lines of its own.
-func Block(text string) string { return "(\n  " + Indent(text) + "\n)" }
-
-// Lines puts each item on a line of its own, below a keyword.
-func Lines(items []string) string {
-	pieces := make([]string, 0, 2*len(items))
-	separator := "\n  "
-	for _, item := range items {
-		pieces, separator = append(pieces, separator, Indent(item)), ",\n  "
-	}
-	return strings.Join(pieces, "")
+var breaksBefore = map[string]int{
+	"WITH": beforeClause, "SELECT": beforeClause, "FROM": beforeClause, "LEFT": beforeClause, "JOIN": beforeClause, "STRAIGHT_JOIN": beforeClause,
+	"WHERE": beforeClause, "GROUP": beforeClause, "HAVING": beforeClause, "WINDOW": beforeClause, "ORDER": beforeClause, "LIMIT": beforeClause,
+	"UNION": beforeClause, "SET": beforeClause, "USING": beforeClause,
+	"WHEN": betweenItems, "ELSE": betweenItems, "ENGINE": beforeOn, "COLLATE": beforeOn, "ON": beforeOn, "THEN": beforeOn, "OR": beforeOr, "AND": beforeAnd,
 }
 
-// Function spells a call, with one argument a line if they do not fit on one.
-func Function(name string, args ...string) string {
-	if fitsOneLine(args) {
-		return name + "(" + strings.Join(args, ", ") + ")"
+// breakAt rates the place before a token.
+func breakAt(tokens []token, i int) int {
+	word, previous, next := tokens[i].text, tokens[i-1].text, token{}
+	if i+1 < len(tokens) {
+		next = tokens[i+1]
 	}
-	return name + Block(strings.Join(args, ",\n"))
+	rank, listed := breaksBefore[word]
+	switch {
+	case previous == ",":
+		return betweenItems
+	case previous == "AS", previous == "CHARACTER":
+		return nowhere
+	case word == "ON" && (next.text == "DUPLICATE" || next.text == "CONFLICT"):
+		return beforeClause
+	case !listed, next.glued && next.isBracket(), previous == "DISTINCT", previous == "LEFT", previous == "ALL", previous == "DELETE", word == "USING" && next.text == "BTREE":
+		return anywhere
+	}
+	return rank
 }
 
-// Texts returns the operands as the arguments of a Function.
-func Texts(operands []Operand) []string {
-	texts := make([]string, len(operands))
-	for i, operand := range operands {
-		texts[i] = operand.Text
-	}
-	return texts
-}
-
-func fitsOneLine(parts []string) bool {
-	width := 0
-	for _, part := range parts {
-		if width += len(part) + 4; width > lineWidth-16 || strings.Contains(part, "\n") {
-			return false
+func bestBreak(tokens []token) int {
+	best := nowhere
+	for i := 1; i < len(tokens); i++ {
+		if !tokens[i].glued {
+			best = min(best, breakAt(tokens, i))
 		}
 	}
-	return true
+	return best
 }
 
-// flow joins items, starting a new line whenever one is full.
-func flow(items []string, separator string) string {
-	var text strings.Builder
-	width := 0
-	for i, item := range items {
+// layOut breaks a statement into lines, and fills each as far as its structure allows. It changes only white space.
+func layOut(sql string) string {
+	if len(sql) < lineWidth && !strings.Contains(sql, "\n") {
+		return sql
+	}
+	tokens, _ := tokenize(sql, "")
+	var p page
+	p.Grow(len(sql) + len(sql)/16)
+	p.write(tokens, 0, len(";"))
+	return p.String()
+}
+
+type page struct {
+	strings.Builder
+	lineStart, indent int
+}
+
+func (p *page) fits(width int) bool { return p.Len()-p.lineStart+width <= lineWidth }
+
+func (p *page) newLine(indent int) {
+	p.WriteByte('\n')
+	p.lineStart, p.indent = p.Len(), indent
+	p.WriteString(strings.Repeat(" ", indent))
+}
+
+func (p *page) inline(tokens []token) {
+	for i := range tokens {
+		t := &tokens[i]
+		if i > 0 && !t.glued {
+			p.WriteByte(' ')
+		}
+		p.WriteString(t.text)
+		p.inline(t.inside)
+		p.WriteString(t.closer)
+	}
+}
+
+// write breaks tokens at their best places, and leaves room for tail more characters. Indent is that of their first line.
+func (p *page) write(tokens []token, indent, tail int) {
+	if p.fits(widthOf(tokens) + tail) {
+		p.inline(tokens)
+		return
+	}
+	best := bestBreak(tokens)
+	if best == nowhere {
+		p.open(tokens, tail)
+		return
+	}
+	if best > beforeClause && tokens[0].text != "WITH" {
+		indent += 2
+	}
+	broken := false
+	for start := 0; start < len(tokens); {
+		end := start + 1
+		for end < len(tokens) && (tokens[end].glued || breakAt(tokens, end) > best) {
+			end++
+		}
+		part, after := tokens[start:end], 0
+		if end == len(tokens) {
+			after = tail
+		}
 		switch {
-		case i == 0:
-		case width+len(item) > lineWidth-10:
-			text.WriteString(separator + "\n")
-			width = 0
+		case start == 0:
+		case p.staysOnLine(part, best, broken, indent, after):
+			p.WriteByte(' ')
 		default:
-			text.WriteString(separator + " ")
+			p.newLine(indent)
 		}
-		text.WriteString(item)
-		width += len(item) + len(separator) + 1
+		line := p.lineStart
+		p.write(part, p.indent, after)
+		start, broken = end, p.lineStart != line
 	}
-	return text.String()
 }
 
-// comment turns prose into SQL comment lines. Splitting at white space keeps a line break in a name from ending it.
-func comment(prose string) string {
-	return "-- " + strings.ReplaceAll(flow(strings.Fields(prose), ""), "\n", "\n-- ") + "\n"
+// staysOnLine decides whether a part follows the one before it, which may have been broken over lines.
+func (p *page) staysOnLine(part []token, place int, afterBroken bool, indent, tail int) bool {
+	width := widthOf(part) + tail
+	switch word := part[0].text; {
+	case part[0].continues:
+		return false
+	case word == "WITH" && !afterBroken && indent+width > lineWidth:
+		return p.fits(widthOf(part[:3]) + len("  ("))
+	case place == beforeClause && (word == "SELECT" || word == "UNION" || word == "WITH"), place < anywhere && afterBroken:
+		return false
+	case p.fits(1 + width):
+		return true
+	case place < anywhere:
+		return false
+	}
+	// A bracket that must be broken anyway opens on this line.
+	for i := range part {
+		if part[i].isBracket() {
+			return (part[i].isQuery() || indent+width > lineWidth) && p.fits(widthOf(part[:i])+8)
+		}
+	}
+	return false
 }
 
-// Wrap breaks prose at spaces into lines of at most width bytes, as far as its words allow.
-func Wrap(prose string, width int) (lines []string) {
-	for len(prose) > width {
-		cut := strings.LastIndexByte(prose[:width+1], ' ')
-		if cut <= 0 {
-			break
+// open writes tokens that must stay together, breaking inside their brackets.
+func (p *page) open(tokens []token, tail int) {
+	for i := range tokens {
+		t, after := &tokens[i], widthOf(tokens[i+1:])+tail
+		if i > 0 && !t.glued {
+			p.WriteByte(' ')
 		}
-		lines, prose = append(lines, prose[:cut]), prose[cut+1:]
+		p.WriteString(t.text)
+		if !t.isBracket() {
+			continue
+		}
+		after += len(t.closer)
+		indent := p.indent
+		if t.closer == ")" && len(t.inside) > 0 && !p.fits(widthOf(t.inside)+after) && (t.isQuery() || !p.fits(firstItemWidth(t.inside))) {
+			indent += 2
+			p.newLine(indent)
+		} else if bestBreak(t.inside) == beforeClause {
+			indent += 2
+		}
+		p.write(t.inside, indent, after)
+		p.WriteString(t.closer)
 	}
-	return append(lines, prose)
+}
+
+func firstItemWidth(tokens []token) int {
+	for i := 1; i < len(tokens); i++ {
+		if !tokens[i].glued && breakAt(tokens, i) < anywhere {
+			return widthOf(tokens[:i])
+		}
+	}
+	return widthOf(tokens)
 }

@@ -12,11 +12,13 @@ import (
 // query prints a shaped relation, with each Named below it as a common table expression.
 func (p printer) query(r ir.Relation) string {
 	p.tables = ir.Scanned(r)
-	definitions := p.definitions(nil, r)
+	named := p
+	named.byPosition = false
+	definitions := named.definitions(nil, r)
 	if len(definitions) == 0 {
 		return p.selection(r)
 	}
-	return "WITH " + strings.Join(definitions, ",\n") + "\n" + p.selection(r)
+	return "WITH " + List(definitions) + " " + p.selection(r)
 }
 
 func (p printer) definitions(list []string, r ir.Relation) []string {
@@ -42,49 +44,84 @@ func (p printer) selection(r ir.Relation) string {
 	switch r := r.(type) {
 	case ir.Project:
 		if r.Distinct {
-			return "SELECT DISTINCT" + p.outputs(r.Outputs) + p.from(r.Input)
+			return "SELECT DISTINCT" + p.outputs(r.Outputs, r.Input) + p.from(r.Input)
 		}
-		return "SELECT" + p.outputs(r.Outputs) + p.from(r.Input)
+		return "SELECT" + p.outputs(r.Outputs, r.Input) + p.from(r.Input)
 	case ir.Aggregate:
-		return "SELECT" + p.outputs(r.Outputs) + p.from(r.Input) + p.grouping(r)
+		return "SELECT" + p.outputs(r.Outputs, r.Input) + p.from(r.Input) + p.grouping(r)
 	case ir.Window:
 		frames := make([]string, len(r.Frames))
 		for i, frame := range r.Frames {
 			frames[i] = p.frame(frame, r.Outputs)
 		}
-		return "SELECT" + p.outputs(r.Outputs) + p.from(r.Input) + "\nWINDOW " + strings.Join(frames, ",\n")
+		return "SELECT" + p.outputs(r.Outputs, r.Input) + p.from(r.Input) + " WINDOW " + List(frames)
 	case ir.Union:
 		inputs := make([]string, len(r.Inputs))
 		for i, input := range r.Inputs {
 			inputs[i] = p.selection(input)
 		}
-		return strings.Join(inputs, "\nUNION ALL\n")
+		return strings.Join(inputs, " UNION ALL ")
 	case ir.Sort:
 		text := p.selection(r.Input)
 		if len(r.Order) > 0 {
-			text += "\n" + p.order(r.Order)
+			text += " " + p.order(r.Order)
 		}
 		if r.Limit > 0 {
-			text += "\nLIMIT " + strconv.Itoa(r.Limit)
+			text += " LIMIT " + strconv.Itoa(r.Limit)
 		}
 		return text
 	}
 	panic(fmt.Sprintf("emit: %T is not a shaped relation", r))
 }
 
-func (p printer) outputs(outputs []ir.Output) string {
-	items := make([]string, len(outputs))
+// outputs writes * for the leading outputs that pass on all of a work table or a query, in its order.
+func (p printer) outputs(outputs []ir.Output, from ir.Relation) string {
+	var items []string
+	if star, n := wholeSource(outputs, from); n > 1 {
+		items, outputs = append(items, star), outputs[n:]
+	}
 	for i := range outputs {
 		o := &outputs[i]
-		items[i] = p.item(o.Expr)
-		if o.Expr.Op != ir.OpColumn || o.Expr.Name != o.Name {
-			items[i] += " AS " + p.Quote(o.Name)
+		item := p.expr(o.Expr)
+		if !p.byPosition && (o.Expr.Op != ir.OpColumn || o.Expr.Name != o.Name) {
+			item += " AS " + p.Quote(o.Name)
+		}
+		items = append(items, item)
+	}
+	return " " + List(items)
+}
+
+// wholeSource returns the * that stands for the first n outputs, if there is one.
+func wholeSource(outputs []ir.Output, from ir.Relation) (star string, n int) {
+	names, alias := columnsOf(from, outputs[0].Expr.Of), outputs[0].Expr.Of
+	if len(names) > len(outputs) || !slices.EqualFunc(names, outputs[:len(names)], func(name string, o ir.Output) bool {
+		return o.Name == name && o.Expr.Op == ir.OpColumn && o.Expr.Name == name && o.Expr.Of == alias
+	}) {
+		return "", 0
+	}
+	return strings.TrimPrefix(alias+".*", "."), len(names)
+}
+
+// columnsOf lists the columns under an alias, or all for none. It gives nil for a stored table, whose columns may be in another order.
+func columnsOf(from ir.Relation, alias string) []string {
+	switch r := from.(type) {
+	case ir.Filter:
+		return columnsOf(r.Input, alias)
+	case ir.Join:
+		left, right := columnsOf(r.Left, alias), columnsOf(r.Right, alias)
+		if alias != "" || left != nil && right != nil {
+			return append(left, right...)
+		}
+	case ir.Scan:
+		if r.Table.Work && r.Alias == alias {
+			return r.Table.All().Names()
+		}
+	case ir.Named:
+		if r.Alias == alias {
+			return outputNames(r.Input)
 		}
 	}
-	if len(items) == 1 && fitsOneLine(items) {
-		return " " + items[0]
-	}
-	return Lines(items)
+	return nil
 }
 
 func (p printer) grouping(r ir.Aggregate) string {
@@ -94,10 +131,10 @@ func (p printer) grouping(r ir.Aggregate) string {
 	}
 	text := ""
 	if len(keys) > 0 {
-		text = "\nGROUP BY " + Indent(flow(keys, ","))
+		text = " GROUP BY " + List(keys)
 	}
 	if r.Having.Exists() {
-		text += "\nHAVING " + p.condition(r.Having)
+		text += " HAVING " + p.expr(r.Having)
 	}
 	return text
 }
@@ -120,10 +157,7 @@ func (p printer) frame(f *ir.Frame, outputs []ir.Output) string {
 	if running {
 		parts = append(parts, "ROWS UNBOUNDED PRECEDING")
 	}
-	if fitsOneLine(parts) {
-		return f.Name + " AS (" + strings.Join(parts, " ") + ")"
-	}
-	return f.Name + " AS " + Block(strings.Join(parts, "\n"))
+	return f.Name + " AS " + Block(strings.Join(parts, " "))
 }
 
 func (p printer) order(order []ir.Order) string {
@@ -134,7 +168,7 @@ func (p printer) order(order []ir.Order) string {
 			keys[i] += " DESC"
 		}
 	}
-	return "ORDER BY " + Indent(flow(keys, ","))
+	return "ORDER BY " + List(keys)
 }
 
 func (p printer) from(r ir.Relation) string {
@@ -142,14 +176,14 @@ func (p printer) from(r ir.Relation) string {
 	case nil:
 		return ""
 	case ir.Filter:
-		return p.from(r.Input) + "\nWHERE " + p.condition(r.Where)
+		return p.from(r.Input) + " WHERE " + p.expr(r.Where)
 	case ir.Join:
 		keyword, right := p.Join(), p.source(r.Right)
 		if r.Outer {
 			keyword = "LEFT JOIN"
 		}
 		if !r.On.Exists() {
-			return p.from(r.Left) + "\n" + keyword + " " + right + " ON TRUE"
+			return p.from(r.Left) + " " + keyword + " " + right + " ON TRUE"
 		}
 		if fenced, is := p.fenced(r); is {
 			return p.from(r.Left) + "\n" + keyword + " " + fenced
@@ -157,9 +191,9 @@ func (p printer) from(r ir.Relation) string {
 		if scan, ok := r.Right.(ir.Scan); ok {
 			right += p.lookup(scan.Table)
 		}
-		return p.from(r.Left) + "\n" + keyword + " " + right + "\n  ON " + p.condition(r.On)
+		return p.from(r.Left) + " " + keyword + " " + right + " ON " + p.expr(r.On)
 	}
-	return "\nFROM " + p.source(r)
+	return " FROM " + p.source(r)
 }
 
 func (p printer) lookup(t *ir.Table) string {

@@ -14,7 +14,9 @@ const scriptLockSeconds = 60
 func Script(d Dialect, program ir.Program) string {
 	s := script{printer: printer{Dialect: d}, total: map[ir.Phase]int{}, done: map[ir.Phase]int{}}
 	for _, step := range slices.Concat(program.Before, program.Transaction, program.After) {
-		s.total[step.Phase]++
+		if step.Purpose != "" {
+			s.total[step.Phase]++
+		}
 	}
 	s.add(comment(program.Title + ", for " + d.Name() + ". Written by scd2c."))
 	for _, note := range program.Notes {
@@ -51,19 +53,29 @@ func (s *script) add(pieces ...string) { s.pieces = append(s.pieces, pieces...) 
 
 func (s *script) paragraph(purpose string, statements ...string) {
 	s.add("\n" + comment(purpose))
+	s.statements(statements)
+}
+
+func (s *script) statements(statements []string) {
 	for _, statement := range statements {
-		s.add(statement, ";\n")
+		s.add(layOut(statement), ";\n")
 	}
 }
 
+// steps makes a paragraph of each phase.
 func (s *script) steps(steps []ir.Step) {
-	for _, step := range steps {
-		s.done[step.Phase]++
-		purpose := fmt.Sprintf("%s %d/%d: %s", step.Phase, s.done[step.Phase], s.total[step.Phase], step.Purpose)
+	for i, step := range steps {
+		if i == 0 || step.Phase != steps[i-1].Phase {
+			s.add("\n")
+		}
+		if step.Purpose != "" {
+			s.done[step.Phase]++
+			s.add(comment(fmt.Sprintf("%s %d/%d: %s", step.Phase, s.done[step.Phase], s.total[step.Phase], step.Purpose)))
+		}
 		if check, ok := step.Statement.(ir.MustBeEmpty); ok {
-			s.paragraph(purpose, s.refusal(check)...)
+			s.statements(s.refusal(check))
 		} else {
-			s.paragraph(purpose, Statement(s.Dialect, step.Statement)...)
+			s.statements(s.statement(step.Statement))
 		}
 	}
 }

@@ -13,7 +13,15 @@ const variablePrefix = "scd2c_"
 // Statement prints one statement, which may take more than one of SQL. A
 // MustBeEmpty is printed as its query, for a caller that can look at the result.
 func Statement(d Dialect, s ir.Statement) []string {
-	p := printer{Dialect: d}
+	statements := printer{Dialect: d}.statement(s)
+	for i, sql := range statements {
+		statements[i] = layOut(sql)
+	}
+	return statements
+}
+
+func (p printer) statement(s ir.Statement) []string {
+	d := p.Dialect
 	switch s := s.(type) {
 	case ir.CreateSchema:
 		return []string{d.CreateSchema(s.Name)}
@@ -110,18 +118,24 @@ func outputNames(r ir.Relation) []string {
 }
 
 func (p printer) insert(s ir.Insert) string {
-	start, columns := "INSERT INTO "+p.table(s.Into)+" ", flow(p.names(outputNames(s.Rows)), ",")
-	if len(start)+len(columns) > lineWidth {
-		return start + Block(columns) + "\n" + p.query(s.Rows)
+	names, rows := outputNames(s.Rows), s.Rows
+	start := "INSERT INTO " + p.table(s.Into) + " "
+	if !s.Into.Work || !slices.Equal(names, s.Into.All().Names()) {
+		start += Block(List(p.names(names))) + " "
+		_, sorted := rows.(ir.Sort) // its order may use the names
+		p.byPosition = !sorted
 	}
-	return start + "(" + columns + ")\n" + p.query(s.Rows)
+	if i := slices.Index(names, s.Into.Cluster); i >= 0 && p.Capabilities().SkipsBlocks {
+		rows = ir.Sort{Input: rows, Order: ir.Tuple{ir.OutputsOf(rows)[i].Expr}.Ascending()}
+	}
+	return start + p.query(rows)
 }
 
 func (p printer) where(e ir.Expr) string {
 	if !e.Exists() || e.Is(ir.True) {
 		return ""
 	}
-	return "\nWHERE " + p.condition(e)
+	return " WHERE " + p.expr(e)
 }
 
 // lookupFor asks for the key of a written table only where the condition starts with it.

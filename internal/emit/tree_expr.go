@@ -37,7 +37,10 @@ func spell(e ir.Expr) string {
 		return strings.Join(parts, " "+infix+" ")
 	}
 	switch e.Op {
-	case ir.OpColumn:
+	case ir.OpScalar:
+		rows := e.Query.Input.(ir.Project)
+		return "(" + spell(rows.Outputs[0].Expr) + " of the first row of " + PlanName(ir.Scanned(rows)[0]) + where(rows.Input.(ir.Filter).Where) + " by " + describeOrder(e.Query.Order) + ")"
+	case ir.OpColumn, ir.OpRowID:
 		return strings.TrimPrefix(e.Of+".", ".") + readableName(e.Name)
 	case ir.OpVariable:
 		return "$" + e.Name

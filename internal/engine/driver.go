@@ -63,3 +63,9 @@ type ParquetReader interface {
 	// Unstorable is the condition that a text has a NUL, or that a text or a blob has more than maxBytes.
 	Unstorable(operand string, kind value.Kind, maxBytes int) string
 }
+
+// MemoryWorker is the Driver of an engine whose capabilities have WorkInMemory.
+type MemoryWorker interface {
+	// WorkInMemory is the setting that says where the work tables go that are made after it.
+	WorkInMemory(on bool) string
+}

@@ -18,6 +18,7 @@ var (
 	ErrNoFile      = errors.New("there is no DuckDB file")
 	ErrUnreachable = errors.New("cannot reach")
 	ErrTransient   = errors.New("may pass")
+	ErrNoMemory    = errors.New("a work table does not fit in memory, or may not go there")
 	ErrDuplicate   = errors.New("a row has the same key")
 )
 

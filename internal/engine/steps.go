@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -50,6 +51,19 @@ func (c *Conn) Run(ctx context.Context, steps []ir.Step, found func(ir.Step, []v
 		}
 	}
 	return nil
+}
+
+// RunInMemory is Run, but the work tables that the steps make go to memory if they can. A later statement may then fail with ErrNoMemory.
+func (c *Conn) RunInMemory(ctx context.Context, steps []ir.Step) error {
+	worker, can := c.db.driver.(MemoryWorker)
+	if !can || !c.Capabilities().WorkInMemory {
+		return c.Run(ctx, steps, nil)
+	}
+	c.private = true
+	if err := c.ExecSQL(ctx, worker.WorkInMemory(true)); err != nil {
+		return err
+	}
+	return cmp.Or(c.Run(ctx, steps, nil), c.ExecSQL(ctx, worker.WorkInMemory(false)))
 }
 
 func refusal(row []value.Value, hint string) *Refusal {

@@ -6,6 +6,14 @@ type Capabilities struct {
 	Indexes bool
 	// Enums is set if a column's type can list its values.
 	Enums bool
+	// SkipsBlocks is set if a scan passes over the blocks whose least and greatest values rule them out. Rows are then written in order.
+	SkipsBlocks bool
+	// RowID names a hidden column that identifies a row throughout a transaction, if there is one.
+	RowID string
+	// ReopensWorkTables is set if one statement may use a work table twice.
+	ReopensWorkTables bool
+	// WorkInMemory is set if work tables can be made in a memory of limited size, where they are faster and are not rolled back.
+	WorkInMemory bool
 	// TransactionRows is the most input rows that one transaction should take, or 0 for any number.
 	TransactionRows int64
 }

@@ -11,6 +11,8 @@ const (
 	OpColumn   Op = "column"
 	OpLiteral  Op = "literal"
 	OpVariable Op = "variable" // a value of the batch, set before the statement runs
+	OpRowID    Op = "rowid"    // Capabilities.RowID of the row under an alias
+	OpScalar   Op = "scalar"   // the one value of a query, which may read the row around it; NULL if it has no row
 )
 
 // Operations that a spec's expressions compile to. The arguments of a
@@ -67,6 +69,7 @@ const (
 
 // Operations that only the compiler's own steps use.
 const (
+	OpRow      Op = "row"      // several values, as an operand of a comparison
 	OpGreatest Op = "GREATEST" // arguments are never NULL
 	OpList     Op = "list"     // a separator, then texts; NULL texts are left out
 	OpSHA256   Op = "sha256"   // of text, as 64 hex digits
@@ -110,6 +113,7 @@ type Expr struct {
 	Of    string      // the alias that qualifies a column, if any
 	Value value.Value // of a literal
 	Over  *Frame      // the window of a window function
+	Query *Sort       // of a Scalar
 }
 
 // Frame is a named window: rows in partitions, in order.
@@ -136,6 +140,11 @@ func Null(t value.Type) Expr { return Expr{Op: OpLiteral, Type: t} }
 
 // Call applies an operation whose result has type t.
 func Call(op Op, t value.Type, args ...Expr) Expr { return Expr{Op: op, Type: t, Args: args} }
+
+// Scalar is the only output of the first row of a query over one stored table.
+func Scalar(query Sort) Expr {
+	return Expr{Op: OpScalar, Type: OutputsOf(query)[0].Expr.Type, Query: &query}
+}
 
 // Exists reports whether e is an expression; the zero Expr stands for none.
 func (e Expr) Exists() bool { return e.Op != "" }

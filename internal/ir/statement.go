@@ -138,7 +138,7 @@ const (
 // Step is a statement with its reason.
 type Step struct {
 	Phase     Phase
-	Purpose   string
+	Purpose   string // empty where that of the step before covers it
 	Statement Statement
 }
 

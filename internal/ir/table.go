@@ -14,12 +14,16 @@ type Table struct {
 	Columns      []Column
 	// Key is unique, and is how rows are looked up. An engine that joins well without an index may leave it out.
 	Key []string
+	// Cluster names the column by which an engine that skips blocks should keep the rows in order.
+	Cluster string
 	// Guarded tables have their Key, and their Unique column, enforced on every engine.
 	Guarded bool
 	Unique  string
 	Work    bool // private to the session
 	Scratch bool // a work table that stands in for a stored one
 	Foreign bool // not ours: only read, and its columns' types are not known for sure
+	// Reopenable lifts the rule that a statement uses a work table only once.
+	Reopenable bool
 }
 
 // Column is a column of a Table.

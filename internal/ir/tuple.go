@@ -53,8 +53,19 @@ func (t Tuple) Eq(other Tuple) Expr { return And(t.Each(OpEq, other)...) }
 // Match holds where a tuple of columns is equal under two aliases.
 func (t Tuple) Match(left, right string) Expr { return t.In(left).Eq(t.In(right)) }
 
-// Compare orders two tuples from left to right. It is written out part by
-// part, since MySQL uses no index for a row comparison.
+// Row is the tuple as one operand. Same and Differs take any two rows. Other comparisons
+// of rows differ between engines where a part is NULL, and use no index on MySQL.
+func (t Tuple) Row() Expr {
+	if len(t) == 1 {
+		return t[0]
+	}
+	return Call(OpRow, t[0].Type, t...)
+}
+
+// Order compares, from left to right, two tuples that have no NULL.
+func (t Tuple) Order(op Op, other Tuple) Expr { return Test(op, t.Row(), other.Row()) }
+
+// Compare is Order written out part by part, so that it allows NULLs and can use an index.
 func (t Tuple) Compare(op Op, other Tuple) Expr {
 	if len(t) == 1 {
 		return Test(op, t[0], other[0])

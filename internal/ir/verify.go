@@ -23,6 +23,7 @@ func Verify(steps ...[]Step) error {
 type verifier struct {
 	problem string
 	used    []*Table
+	outer   scope // of the row around the query that is being checked
 	known   map[*Table]map[string]value.Type
 }
 
@@ -82,7 +83,7 @@ func (v *verifier) statement(s Statement) {
 
 // use notes a reference to a table. MySQL cannot open a temporary table twice in one statement.
 func (v *verifier) use(t *Table, alias string) source {
-	if t.Work && slices.Contains(v.used, t) {
+	if t.Work && !t.Reopenable && slices.Contains(v.used, t) {
 		v.failf("work table %s is used twice", t)
 	}
 	v.used = append(v.used, t)
@@ -233,7 +234,7 @@ func (v *verifier) expr(in scope, e Expr) {
 		v.failf("an expression is missing")
 	case OpColumn:
 		found := 0
-		for _, s := range in {
+		for _, s := range slices.Concat(in, v.outer) {
 			if t, ok := s.types[e.Name]; ok && (e.Of == "" || e.Of == s.alias) && agree(t, e.Type) {
 				found++
 			}
@@ -241,7 +242,11 @@ func (v *verifier) expr(in scope, e Expr) {
 		if found != 1 {
 			v.failf("column %s.%s of type %s is found %d times", e.Of, e.Name, e.Type, found)
 		}
-	case OpEq, OpNe, OpLt, OpLe, OpGt, OpGe, OpSame, OpDiffers, OpCoalesce:
+	case OpScalar:
+		v.outer = in
+		v.shaped(*e.Query)
+		v.outer = nil
+	case OpBetween, OpEq, OpNe, OpLt, OpLe, OpGt, OpGe, OpSame, OpDiffers, OpCoalesce:
 		if !agree(e.Args[0].Type, e.Args[1].Type) {
 			v.failf("%s of %s and %s", e.Op, e.Args[0].Type, e.Args[1].Type)
 		}

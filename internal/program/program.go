@@ -10,8 +10,11 @@ import (
 	"github.com/scd2c/scd2c/internal/value"
 )
 
-// Options say how batches come.
+// Options say how batches come, and to what engine.
 type Options struct {
+	// Engine chooses among the ways to lower a strategy. With no capabilities, the steps run on every engine.
+	Engine ir.Capabilities
+
 	FromTable bool // a batch is read from source.table, not loaded by the caller
 	BatchRows int  // the most rows that one read by cursor takes; 0 for all
 	Split     bool // a batch is split by key into slices, each a transaction
@@ -19,13 +22,24 @@ type Options struct {
 
 // Batch is the steps that apply one batch, in the order in which they run.
 type Batch struct {
-	Input   Input
-	Read    []ir.Step // fills Input from source.table, before the transaction
-	Work    []ir.Step // makes the other work tables afresh, before the transaction
-	Check   []ir.Step // the part of the transaction that can refuse the batch
-	Write   []ir.Step
-	Advance []ir.Step // moves a source table's cursor, in the batch's last transaction
+	Input    Input
+	Read     []ir.Step // fills Input from source.table, before the transaction
+	Work     []ir.Step // makes the other work tables afresh, before the transaction
+	Check    []ir.Step // the part of the transaction that can refuse the batch
+	Write    []ir.Step
+	Advance  []ir.Step // moves a source table's cursor, in the batch's last transaction
+	Position []ir.Step // stores another source's position there; run once for each name that has moved
 }
+
+// Part picks from a script.
+type Part string
+
+// The parts.
+const (
+	Whole     Part = ""
+	Setup     Part = "setup" // what runs once
+	EachBatch Part = "batch"
+)
 
 // The variables that a caller sets for a batch.
 var (
@@ -36,6 +50,10 @@ var (
 	Slice      = ir.Var("slice", ir.BigInt)
 	Slices     = ir.Var("slices", ir.BigInt)
 	FirstBatch = ir.Var("first_batch", ir.BigInt) // the number of the first slice's batch
+
+	PositionName = ir.Var("position_name", ir.Text)
+	OldPosition  = ir.Var("old_position", ir.Text)
+	Position     = ir.Var("position", ir.Text)
 )
 
 // Version is the variable that holds a snapshot's version.

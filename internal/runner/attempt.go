@@ -29,6 +29,7 @@ type attempt struct {
 	viewed      bool   // the database reads the file by itself, anew for each statement
 	feedTable   string // the table that the batch's change-capture messages name
 	feedLog     string // what is known of their log, with this batch
+	onDisk      bool   // its work tables did not fit in memory
 	// sent is set once a COMMIT has gone out: a ledger row found after that is this run's own.
 	sent bool
 }
@@ -127,7 +128,11 @@ func (a *attempt) try(ctx context.Context) error {
 	if err := a.checkTextSequence(ctx); err != nil {
 		return err
 	}
-	if err = a.commit(ctx); err != nil && a.viewed {
+	if err = a.commit(ctx); errors.Is(err, engine.ErrNoMemory) && a.inMemory() {
+		a.onDisk = true
+		err = a.commit(ctx)
+	}
+	if err != nil && a.viewed {
 		err = cmp.Or(b.CheckUnchanged(), err) // a file that is half written gives all kinds of error
 	}
 	if _, refused := errors.AsType[*engine.Refusal](err); err != nil && !refused {
@@ -148,7 +153,7 @@ func (a *attempt) positions() []source.Position {
 
 func (a *attempt) movePositions(ctx context.Context) error {
 	for _, p := range a.positions() {
-		if err := a.run.movePosition(ctx, a.batch, p); err != nil {
+		if err := a.run.movePosition(ctx, p); err != nil {
 			return err
 		}
 	}

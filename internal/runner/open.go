@@ -20,7 +20,7 @@ type tables struct {
 }
 
 func (r *run) use(l *schema.Layout) {
-	options := program.Options{FromTable: r.readsTable()}
+	options := program.Options{Engine: r.session.Conn.Capabilities(), FromTable: r.readsTable()}
 	if r.job.Follow {
 		options.BatchRows = r.job.BatchRows
 	}

@@ -149,10 +149,25 @@ func (a *attempt) setUp(ctx context.Context, steps *program.Batch, slice int64, 
 		}
 		variables = append(variables, ir.Assign(program.Slice, ir.Int(slice)), ir.Assign(program.Slices, ir.Int(split.slices)), ir.Assign(program.FirstBatch, first))
 	}
-	if err := r.session.Conn.Run(ctx, steps.Work, nil); err != nil {
+	if err := a.makeWorkTables(ctx, steps.Work); err != nil {
 		return err
 	}
 	return r.session.Conn.Exec(ctx, variables...)
+}
+
+// mostRowsInMemory is the largest batch whose work tables are tried in memory.
+const mostRowsInMemory = 100_000
+
+// inMemory holds only for a committer that can start a batch again.
+func (a *attempt) inMemory() bool {
+	return a.rows <= mostRowsInMemory && !a.onDisk && a.run.committer.mode().permanent
+}
+
+func (a *attempt) makeWorkTables(ctx context.Context, steps []ir.Step) error {
+	if a.inMemory() {
+		return a.run.session.Conn.RunInMemory(ctx, steps)
+	}
+	return a.run.session.Conn.Run(ctx, steps, nil)
 }
 
 func (a *attempt) commitSlice(ctx context.Context, batch *program.Batch, slice int64, split slicing) error {

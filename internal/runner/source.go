@@ -2,12 +2,13 @@ package runner
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/scd2c/scd2c/internal/fault"
 	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/program"
 	"github.com/scd2c/scd2c/internal/source"
 	"github.com/scd2c/scd2c/internal/source/files"
 	"github.com/scd2c/scd2c/internal/source/kafka"
@@ -77,15 +78,19 @@ func (r *run) readPositions(ctx context.Context, f *flow.Flow) (err error) {
 	return r.resumeLog(ctx, f)
 }
 
-// movePosition stores a position in the open transaction, unless another writer has moved it.
-func (r *run) movePosition(ctx context.Context, b *source.Batch, p source.Position) error {
+// movePosition stores a position in the open transaction.
+func (r *run) movePosition(ctx context.Context, p source.Position) error {
 	if p.Value == "" || p.Value == r.positions[p.Name] || !r.committer.mode().permanent {
 		return nil
 	}
-	if stored, err := r.store().Position(ctx, p.Name); err != nil {
+	steps, err := r.tables.batch(false)
+	if err != nil {
 		return err
-	} else if stored != r.positions[p.Name] && stored != p.Value {
-		return fmt.Errorf("another process has read on in %s while this one had lost its connection\nhint: run only one", b.Name)
 	}
-	return r.store().SetPosition(ctx, p.Name, p.Value)
+	err = r.session.Conn.Exec(ctx, ir.Assign(program.PositionName, ir.Str(p.Name)),
+		ir.Assign(program.OldPosition, ir.Str(r.positions[p.Name])), ir.Assign(program.Position, ir.Str(p.Value)))
+	if err != nil {
+		return err
+	}
+	return r.session.Conn.Run(ctx, steps.Position, nil)
 }

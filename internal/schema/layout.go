@@ -67,6 +67,7 @@ func (l *Layout) layOutEvents() {
 		l.ShownColumns(), first, l.Indexed(s.Seq), ir.Optional(s.Time, s.Clock), ir.Optional(l.Flags...), ir.Required(Batch))
 	l.Aux = l.table(companion(name, "aux"), "the events that the target does not show: no-op upserts and tombstones", ir.Names(l.Keys, s.Seq),
 		l.Indexed(l.Keys, s.Seq), ir.Required(s.Deleted), ir.Optional(l.Values...), ir.Optional(s.Time), ir.Optional(l.Flags...), ir.Required(Batch))
+	l.Target.Cluster, l.Aux.Cluster = s.End.Name, s.Seq[0].Name
 	if l.Flow.Logged {
 		l.Changes = l.table(companion(name, "changes"), "the rows that left or entered the target, until every sink has them",
 			ir.Names(ir.Tuple{Batch}, l.Keys, s.First, ir.Tuple{Entering}), ir.Required(Batch, Entering), l.ShownColumns(), first)

@@ -19,9 +19,8 @@ func eventDetails(w *work.Space) []ir.Output {
 // Steps writes the tagged rows to aux and to the target.
 func Steps(w *work.Space) []ir.Step {
 	e, s, tagged := w.Event, w.Stored, w.Tagged
-	sameKey := w.Keys.Match(ir.Written, ir.Given)
 	return []ir.Step{
-		ir.MergeAux.Step(ir.Delete{From: w.Aux, Using: tagged, Where: ir.And(w.From(work.Aux).In(ir.Given), sameKey, s.Seq.In(ir.Written).Eq(e.Seq.In(ir.Given)))},
+		ir.MergeAux.Step(ir.Delete{From: w.Aux, Using: tagged, Where: ir.And(w.From(work.Aux).In(ir.Given), sameRow(w, s.Seq, e.Seq))},
 			"remove the aux rows that are promoted to the target or no longer needed"),
 		ir.MergeAux.Step(ir.InsertInto(w.Aux, ir.Where(tagged.Rows(), w.GoesTo(work.Aux)),
 			w.Keys.Outputs(), ir.Set(s.Deleted, e.Deleted), w.Fields.Map(schema.Field.Given).As(w.Values), eventDetails(w)),
@@ -30,12 +29,19 @@ func Steps(w *work.Space) []ir.Step {
 	}
 }
 
+// sameRow matches a stored row with the tagged row that it was gathered as.
+func sameRow(w *work.Space, stored, tagged ir.Tuple) ir.Expr {
+	if w.Event.Row.Exists() {
+		return w.RowID(ir.Written).Eq(w.Event.Row.In(ir.Given))
+	}
+	return ir.And(w.Keys.Match(ir.Written, ir.Given), stored.In(ir.Written).Eq(tagged.In(ir.Given)))
+}
+
 func mergeTarget(w *work.Space) ir.Replace {
 	e, s, tagged := w.Event, w.Stored, w.Tagged
-	sameRow := ir.And(w.Keys.Match(ir.Written, ir.Given), s.First.In(ir.Written).Eq(e.OldFirst.In(ir.Given)))
 	worked := append(w.Shown(w.Entering()), ir.Set(s.Clock, e.Clock)...)
 	replace := ir.Replace{
-		Old:         ir.Delete{From: w.Target, Using: tagged, Where: ir.And(w.WasInTarget().In(ir.Given), sameRow)},
+		Old:         ir.Delete{From: w.Target, Using: tagged, Where: ir.And(w.WasInTarget().In(ir.Given), sameRow(w, s.First, e.OldFirst))},
 		New:         ir.InsertInto(w.Target, ir.Where(tagged.Rows(), w.GoesTo(work.Target)), worked, eventDetails(w)),
 		Overwritten: e.Replaced.In(ir.Given),
 	}
@@ -67,20 +73,19 @@ func LogChanges(w *work.Space) []ir.Step {
 	}
 }
 
-// CountVersions counts by how much the history and its closed part grew, and the old rows that late events changed.
-func CountVersions(w *work.Space) ir.Step {
+// CountVersions notes in the ledger by how much the history and its closed part grew, how many old rows late events changed, and other counts.
+func CountVersions(w *work.Space, others ...work.Counts) ir.Step {
 	old, now := w.Leaving(), w.Entering()
-	rows := w.Tagged.Rows()
-	if !w.History() {
-		return w.Tally(rows, "the rows written and removed", ir.CountIf(now.In).As("opened"), ir.CountIf(old.In).As("closed"))
+	columns := append(ir.Set(schema.CountOpened, ir.CountIf(now.In)), ir.Set(schema.CountClosed, ir.CountIf(old.In))...)
+	if w.History() {
+		growth := func(in, out ir.Expr) ir.Expr {
+			return ir.Call(ir.OpGreatest, ir.BigInt, ir.Minus(ir.CountIf(in), ir.CountIf(out)), ir.Int(0))
+		}
+		// A current row that only gets an end, or a later event of its run, is in order.
+		movedOrLost := ir.Or(w.GoesTo(work.Nowhere), ir.And(now.In, ir.Test(ir.OpDiffers, now.First.Row(), old.First.Row())))
+		columns = slices.Concat(ir.Set(schema.CountOpened, growth(now.In, old.In)),
+			ir.Set(schema.CountClosed, growth(ir.And(now.In, now.End.NotNull()), old.End.NotNull())),
+			ir.Set(schema.CountCorrected, ir.CountIf(ir.Or(old.End.NotNull(), ir.And(old.In, movedOrLost)))))
 	}
-	growth := func(in, out ir.Expr) ir.Expr {
-		return ir.Call(ir.OpGreatest, ir.BigInt, ir.Minus(ir.CountIf(in), ir.CountIf(out)), ir.Int(0))
-	}
-	// A current row that only gets an end, or a later event of its run, is in order.
-	movedOrLost := ir.Or(w.GoesTo(work.Nowhere), ir.And(now.In, ir.Not(now.First.Eq(old.First))))
-	return w.Tally(rows, "the versions opened, closed and corrected",
-		growth(now.In, old.In).As("opened"),
-		growth(ir.And(now.In, now.End.NotNull()), ir.And(old.In, old.End.NotNull())).As("closed"),
-		ir.CountIf(ir.And(old.In, ir.Or(old.End.NotNull(), movedOrLost))).As("corrected"))
+	return w.Tally("what the batch did", append(others, work.Counts{Name: "versions", Rows: w.Tagged.Rows(), Columns: columns})...)
 }

@@ -8,11 +8,11 @@ import (
 	"github.com/scd2c/scd2c/internal/ir"
 )
 
-// Write stores what is tagged, and keeps the change log and the aggregates in step.
-func Write(w *work.Space) []ir.Step {
+// Write stores what is tagged, and keeps the change log and the aggregates in step. The counts go to the ledger with its own.
+func Write(w *work.Space, counts ...work.Counts) []ir.Step {
 	steps := slices.Concat(Steps(w), LogChanges(w))
 	for _, a := range w.Plan.Aggregates {
 		steps = append(steps, aggregate.Follow(w, a.Name)...)
 	}
-	return append(steps, CountVersions(w))
+	return append(steps, CountVersions(w, counts...))
 }

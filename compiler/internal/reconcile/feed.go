@@ -115,7 +115,7 @@ func turnAway(w *work.Space) (steps []ir.Step) {
 		steps = append(steps,
 			ir.Reconcile.Step(ir.InsertInto(unwanted, rows, w.Identity().In("e").Outputs()), "find the events of forgotten keys"),
 			ir.Reconcile.Step(ir.Delete{From: events, Using: unwanted, Where: w.Identity().Match(ir.Written, ir.Given)}, "drop them"),
-			w.Tally(unwanted.Rows(), "them", ir.Count().As("forgotten")))
+			w.Tally("them", work.Counts{Rows: unwanted.Rows(), Columns: ir.Set(schema.CountForgotten, ir.Count())}))
 	}
 	if tooOld := w.BeforeHorizon(w.Event.Seq); !tooOld.Is(ir.False) {
 		old := ir.Where(events.Rows(), tooOld)
@@ -125,7 +125,7 @@ func turnAway(w *work.Space) (steps []ir.Step) {
 				ir.SelectFrom(old, ir.Set(w.Event.Arrival, w.Event.Arrival)), ir.SelectFrom(truncates, ir.Set(w.Event.Arrival, w.In.Arrival))}}}
 		}
 		steps = append(steps,
-			w.Tally(old, "the events from before the last compaction", ir.Count().As("too_old")),
+			w.Tally("the events from before the last compaction", work.Counts{Rows: old, Columns: ir.Set(schema.CountTooOld, ir.Count())}),
 			ir.Reconcile.Step(ir.Delete{From: events, Where: tooOld.In(ir.Written)}, "drop the events from before the last compaction"))
 	}
 	return steps

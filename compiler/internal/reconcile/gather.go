@@ -6,32 +6,52 @@ import (
 	"github.com/scd2c/scd2c/compiler/internal/work"
 	"github.com/scd2c/scd2c/internal/ir"
 	"github.com/scd2c/scd2c/internal/schema"
+	"github.com/scd2c/scd2c/plan"
 )
 
-// findAnchors fills reach for the keys of touching, which lists sequences by key.
-func findAnchors(w *work.Space, touching ir.Relation) ir.Step {
-	e, seq := w.Event, w.Stored.Seq.In("t")
-	if !w.Flow.Truncating() && !w.Flow.Snapshots() { // nothing else needs the keys, and the first batch finds nothing stored
-		touching = ir.Where(touching, ir.Test(ir.OpGt, work.Batch, ir.Int(1)))
+// gather adds the stored events that the new ones can affect.
+func gather(w *work.Space) []ir.Step {
+	around, events := w.Plan.Reconcile.Gather == plan.Around, ir.Relation(w.Events.Rows())
+	switch {
+	case w.LeavesGaps():
+		return gatherNeighbours(w)
+	case w.Flow.Snapshots(): // restoreNext needs every key in reach, in the first batch too
+		return append([]ir.Step{findAnchors(w, events)}, GatherStored(w)...)
+	case !w.Options.Engine.SkipsBlocks || !w.History():
+		return append([]ir.Step{findAnchors(w, afterFirstBatch(events))}, GatherStored(w)...)
+	case around:
+		return append([]ir.Step{gatherCurrent(w)}, gatherByEnd(w)...)
 	}
-	touched := ir.Named{Name: "touched_keys", Alias: "k", Input: w.Extreme(ir.OpMin, touching, w.Keys, e.Seq, e.Seq)}
+	anchored := ir.Join{Left: w.Events.As("e"), Right: w.Events.As("a"), On: ir.And(w.Keys.Match("a", "e"), w.From(work.Anchor).In("a")), Outer: true}
+	others := ir.Named{Name: "unanchored", Input: ir.SelectFrom(ir.Where(anchored, w.Event.Origin.In("a").IsNull()), slices.Concat(w.Keys, w.Event.Seq).In("e").Outputs())}
+	return []ir.Step{gatherCurrent(w), findAnchors(w, afterFirstBatch(others)), gatherTarget(w, ir.Not(w.IsCurrent())), gatherAux(w)}
+}
+
+// afterFirstBatch spares a first load the search for stored events.
+func afterFirstBatch(rows ir.Relation) ir.Relation {
+	return ir.Where(rows, ir.Test(ir.OpGt, work.Batch, ir.Int(1)))
+}
+
+// findAnchors fills reach for the keys of some events.
+func findAnchors(w *work.Space, events ir.Relation) ir.Step {
+	e, seq := w.Event, w.Stored.Seq.In("t")
+	touched := ir.Named{Name: "touched_keys", Alias: "k", Input: w.Extreme(ir.OpMin, events, w.Keys, e.Seq, e.Seq)}
 	earlier := ir.Join{Left: touched, Right: w.Target.As("t"), Outer: true,
-		On: ir.And(w.Keys.Match("t", "k"), seq.Compare(ir.OpLt, e.Seq.In("k")))}
+		On: ir.And(w.Keys.Match("t", "k"), seq.Order(ir.OpLt, e.Seq.In("k")))}
 	open := ir.And(seq[0].NotNull(), w.IsCurrent().In("t"))
 	anchors := w.Extreme(ir.OpMax, earlier, w.Keys.In("k"), seq, e.Anchor, open.As(e.AnchorOpen.Name))
-	return ir.Reconcile.Step(ir.Insert{Into: w.Reach, Rows: anchors},
-		"find each touched key's anchor: its latest target row from before all of its new events")
+	return ir.Reconcile.Step(ir.Insert{Into: w.Reach, Rows: anchors}, "find each key's anchor: its latest target row from before all of its new events")
 }
 
 // pastAnchor compares a sequence with the anchor in reach, as r. Without an anchor all is past it.
 func pastAnchor(w *work.Space, seq ir.Tuple, op ir.Op) ir.Expr {
 	anchor := w.Event.Anchor.In("r")
-	return ir.Or(anchor[0].IsNull(), seq.Compare(op, anchor))
+	return ir.Or(anchor[0].IsNull(), seq.Order(op, anchor))
 }
 
 // GatherStored adds the stored events of the keys in reach, from their anchors on.
 func GatherStored(w *work.Space) []ir.Step {
-	return []ir.Step{gatherTarget(w), gatherAux(w)}
+	return []ir.Step{gatherTarget(w, ir.True), gatherAux(w)}
 }
 
 func storedEvent(w *work.Space, alias string, origin, deleted ir.Expr) []ir.Output {
@@ -43,31 +63,38 @@ func storedEvent(w *work.Space, alias string, origin, deleted ir.Expr) []ir.Outp
 		return f.Inherited.In(alias)
 	})
 	return slices.Concat(w.Keys.In(alias).Outputs(), w.Stored.Seq.In(alias).As(e.Seq), ir.Set(e.Origin, origin), ir.Set(e.Arrival, schema.Batch.In(alias)),
-		ir.Set(e.Deleted, deleted), ir.Set(e.Time, w.Stored.Time.In(alias)), flags.As(w.Flags))
+		ir.Set(e.Deleted, deleted), ir.Set(e.Time, w.Stored.Time.In(alias)), flags.As(w.Flags), ir.Set(e.Row, w.RowID(alias)))
 }
 
-func gatherTarget(w *work.Space) ir.Step {
+// targetEvent is a target row, read as t, as an event.
+func targetEvent(w *work.Space, isAnchor ir.Expr) []ir.Output {
 	e, s := w.Event, w.Stored
-	isAnchor := s.Seq.In("t").Eq(e.Anchor.In("r"))
 	values := w.Fields.Map(func(f schema.Field) ir.Expr {
-		if !f.Inherited.Exists() {
-			return f.Value.In("t")
+		if !f.StopsInheriting {
+			return f.Value.In("t") // Inherit works it out afresh
 		}
-		return ir.When(ir.Or(ir.Not(f.Inherited.In("t")), isAnchor), f.Value.In("t")) // the others inherit afresh
+		return ir.When(ir.Or(ir.Not(f.Inherited.In("t")), isAnchor), f.Value.In("t"))
 	})
-	inheriting := w.Inheriting
-	rows := ir.Where(ir.Join{Left: w.Reach.As("r"), Right: w.Target.As("t"), On: w.Keys.Match("t", "r")}, pastAnchor(w, s.Seq.In("t"), ir.OpGe))
-	return ir.Reconcile.Step(ir.InsertInto(w.Events, rows,
-		storedEvent(w, "t", ir.If(isAnchor, ir.Str(work.Anchor), ir.Str(work.Target)), ir.False), values.As(w.Values),
-		inheriting.Map(func(f schema.Field) ir.Expr { return f.Value.In("t") }).As(inheriting.Map(w.Old)),
-		s.First.In("t").As(e.OldFirst), ir.Set(e.OldStart, s.Start.In("t")), ir.Set(e.OldEnd, w.EndOrNull().In("t")), ir.Set(e.OldClock, s.Clock.In("t")),
-	), "gather the anchors, and the target rows after them")
+	return slices.Concat(storedEvent(w, "t", ir.If(isAnchor, ir.Str(work.Anchor), ir.Str(work.Target)), ir.False), values.As(w.Values),
+		w.Inheriting.Values().In("t").As(w.Inheriting.Map(w.Old)),
+		s.First.In("t").As(e.OldFirst), ir.Set(e.OldStart, s.Start.In("t")), ir.Set(e.OldEnd, w.EndOrNull().In("t")), ir.Set(e.OldClock, s.Clock.In("t")))
+}
+
+// auxEvent is an aux row, read as a, as an event.
+func auxEvent(w *work.Space) []ir.Output {
+	return append(storedEvent(w, "a", ir.Str(work.Aux), w.Stored.Deleted.In("a")), w.Values.In("a").Outputs()...)
+}
+
+func gatherTarget(w *work.Space, wanted ir.Expr) ir.Step {
+	seq := w.Stored.Seq.In("t")
+	rows := ir.Where(ir.Join{Left: w.Reach.As("r"), Right: w.Target.As("t"), On: w.Keys.Match("t", "r")}, wanted.In("t"), pastAnchor(w, seq, ir.OpGe))
+	return ir.Reconcile.Step(ir.InsertInto(w.Events, rows, targetEvent(w, ir.Test(ir.OpSame, seq.Row(), w.Event.Anchor.In("r").Row()))), "gather the anchors, and the target rows after them")
 }
 
 func gatherAux(w *work.Space) ir.Step {
 	rows := ir.Where(ir.Join{Left: w.Reach.As("r"), Right: w.Aux.As("a"), On: w.Keys.Match("a", "r")},
 		ir.Not(w.Event.AnchorOpen.In("r")), pastAnchor(w, w.Stored.Seq.In("a"), ir.OpGt))
-	return ir.Reconcile.Step(ir.InsertInto(w.Events, rows, storedEvent(w, "a", ir.Str(work.Aux), w.Stored.Deleted.In("a")), w.Values.In("a").Outputs()),
+	return ir.Reconcile.Step(ir.InsertInto(w.Events, rows, auxEvent(w)),
 		"gather the aux rows after the anchors; an anchor that is current has none")
 }
 
@@ -89,16 +116,4 @@ func ReachAll(w *work.Space) ir.Step {
 	anchors := w.FirstOfEach("latest_first", marked, w.Keys, slices.Concat(ir.Tuple{settled}, e.Seq).Descending(),
 		slices.Concat(w.Keys.Outputs(), anchor.As(e.Anchor), ir.Set(e.AnchorOpen, ir.False)))
 	return ir.Reconcile.Step(ir.Insert{Into: w.Reach, Rows: anchors}, "take every key, from its last version that ended before the compaction")
-}
-
-// CountLate counts the new events that come before a stored one.
-func CountLate(w *work.Space) []ir.Step {
-	e, events := w.Event, w.Events
-	newest := w.Extreme(ir.OpMax, ir.Where(events.Rows(), w.From(work.Target, work.Aux)), w.Keys, e.Seq, e.Seq)
-	late := ir.Where(ir.Join{Left: w.Newest.As("n"), Right: events.As("e"), On: w.Keys.Match("e", "n")},
-		w.From(work.New).In("e"), e.Seq.In("e").Compare(ir.OpLt, e.Seq.In("n")))
-	return []ir.Step{
-		ir.Summary.Step(ir.Insert{Into: w.Newest, Rows: newest}, "find the latest stored event of each key that has one after its anchor"),
-		w.Tally(late, "the late events: those before it", ir.Count().As("late")),
-	}
 }

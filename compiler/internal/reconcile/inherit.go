@@ -40,14 +40,14 @@ func fillFields(w *work.Space, gapped *ir.Table, fields schema.Fields, n int) []
 	filled := schema.WorkTable("filled_"+strconv.Itoa(n), "inherited values", place.Names(), w.Indexed(place), ir.Optional(values...))
 	gap := w.WorkColumn("has_gap", ir.Boolean)
 
+	gives := func(f schema.Field) ir.Expr { return ir.Or(ir.Not(f.Inherited), w.From(work.Anchor)) }
 	byKey := &ir.Frame{Name: "by_key", Partition: w.Keys.In("e"), Order: w.Event.Seq.In("e").Ascending()}
-	numbered := slices.Concat(place.In("e").Outputs(), values.In("e").Outputs(), ir.Set(gap, hasGap(w, fields).In("e")))
+	numbered := slices.Concat(place.In("e").Outputs(), fields.Map(func(f schema.Field) ir.Expr { return ir.When(gives(f), f.Value) }).In("e").As(values), ir.Set(gap, hasGap(w, fields).In("e")))
 	carried := append(place.Outputs(), ir.Set(gap, gap)...)
 	var frames []*ir.Frame
 	for i, f := range fields {
 		stretch := w.WorkColumn("stretch_"+strconv.Itoa(i+1), ir.BigInt)
-		gives := ir.Or(ir.Not(f.Inherited), w.From(work.Anchor)).In("e")
-		numbered = append(numbered, ir.Set(stretch, byKey.Apply(ir.OpSum, ir.If(gives, ir.Int(1), ir.Int(0))))...)
+		numbered = append(numbered, ir.Set(stretch, byKey.Apply(ir.OpSum, ir.If(gives(f).In("e"), ir.Int(1), ir.Int(0))))...)
 		frame := &ir.Frame{Name: "stretch_" + strconv.Itoa(i+1), Partition: slices.Concat(w.Keys, ir.Tuple{stretch}), Order: w.Event.Seq.Ascending()}
 		frames = append(frames, frame)
 		carried = append(carried, ir.Set(w.WorkColumn("value_"+strconv.Itoa(i+1), f.Type), frame.Apply(ir.OpFirst, f.Value))...)

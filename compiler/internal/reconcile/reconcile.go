@@ -3,7 +3,7 @@
 //
 // A key's events are gathered from its anchor: the latest target row that comes
 // before all its new events. The anchor stands for everything before it, since it
-// holds its run's start, its inherited values and its clock.
+// holds its run's start, its inherited values and its clock. A flow that needs neither of the last two reads less: see around.go.
 package reconcile
 
 import (
@@ -17,18 +17,11 @@ import (
 // Batch returns the steps that can refuse a batch, and those that complete its events afterwards.
 func Batch(w *work.Space) (check, complete []ir.Step) {
 	if w.Plan.Reconcile.Input == plan.Snapshots {
-		check = slices.Concat(markDifferingRows(w), validate(w), admitSnapshot(w), turnAway(w), gather(w, w.Events.Rows()), restoreNext(w), settleTies(w))
+		check = slices.Concat(markDifferingRows(w), validate(w), admitSnapshot(w), turnAway(w), gather(w), restoreNext(w), settleTies(w))
 		return check, append(dropUnchanged(w), Inherit(w)...)
 	}
 	check = slices.Concat(validate(w), admitFeed(w), turnAway(w))
-	var touching ir.Relation = w.Events.Rows()
-	if w.Truncates != nil {
-		cuts, steps := admitTruncates(w)
-		check = append(check, steps...)
-		touching = ir.Named{Name: "touching", Input: ir.Union{Inputs: []ir.Relation{
-			ir.SelectFrom(touching, w.Keys.Outputs(), w.Event.Seq.Outputs()), truncatedKeys(w, cuts)}}}
-	}
-	return slices.Concat(check, gather(w, touching), settleTies(w), refuseConflicts(w), refuseRestarts(w)), Inherit(w)
+	return slices.Concat(check, admitTruncates(w), gather(w), dropStandIns(w), settleTies(w), refuseConflicts(w), refuseRestarts(w)), Inherit(w)
 }
 
 // All gathers every stored event, as verify and migrate need.
@@ -36,14 +29,10 @@ func All(w *work.Space) []ir.Step {
 	return slices.Concat([]ir.Step{ReachAll(w)}, GatherStored(w), settleTies(w), Inherit(w))
 }
 
-func gather(w *work.Space, touching ir.Relation) []ir.Step {
-	return append([]ir.Step{findAnchors(w, touching)}, GatherStored(w)...)
-}
-
 // settleTies leaves one event for each key and sequence, the deletes that truncates imply included.
 func settleTies(w *work.Space) []ir.Step {
 	if w.Truncates != nil {
-		return append([]ir.Step{gatherTruncates(w)}, findLosers(w)...)
+		return append(gatherTruncates(w), findLosers(w)...)
 	}
 	return findLosers(w)
 }

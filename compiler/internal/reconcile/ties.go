@@ -56,7 +56,7 @@ func differences(w *work.Space, winner func(ir.Expr) ir.Expr) ir.Expr {
 		if f.Retired && !w.Flow.Snapshots() {
 			continue
 		}
-		own := ir.Present(f.Value, f.Inherited).In("e")
+		own := ir.Present(f.Given(), f.Inherited).In("e")
 		differs := ir.Or(own.Each(ir.OpDiffers, own.Map(winner))...)
 		if f.Since > 0 && !lastWins(w) {
 			had := ir.Or(w.From(work.New), ir.Test(ir.OpGe, w.Event.Arrival, ir.Int(f.Since))).In("e")
@@ -147,10 +147,4 @@ func conflictsThatShow(w *work.Space) ir.Relation {
 	details := ir.Tuple{e.Differences, e.Rival}
 	return ir.Where(ir.Named{Name: "conflicts", Input: ir.Aggregate{Input: rows, Groups: w.Identity().In("l"),
 		Outputs: slices.Concat(w.Identity().In("l").Outputs(), details.In("l").Map(ir.Max).As(details), ir.Set(showing, ir.Or(shows...)))}}, showing)
-}
-
-func CountTies(w *work.Space) ir.Step {
-	fate := w.Event.Fate
-	return w.Tally(w.Losers.Rows(), "the repeats, and the events that lost a tie",
-		ir.CountIf(ir.OneOf(fate, repeats)).As("repeated"), ir.CountIf(ir.OneOf(fate, overruled, conflicts)).As("overruled"))
 }

@@ -9,8 +9,11 @@ import (
 	"github.com/scd2c/scd2c/internal/schema"
 )
 
-// admitTruncates stores the batch's truncates, and returns the work table that lists them.
-func admitTruncates(w *work.Space) (*ir.Table, []ir.Step) {
+// admitTruncates stores the batch's truncates, and gives each key that they can affect a stand-in among the events.
+func admitTruncates(w *work.Space) []ir.Step {
+	if w.Truncates == nil {
+		return nil
+	}
 	s := w.Stored
 	cuts := schema.WorkTable("truncates", "the batch's truncates", s.Seq.Names(), w.Indexed(s.Seq), ir.Optional(s.Time))
 	rows := ir.Named{Name: "truncating", Input: ir.SelectFrom(
@@ -29,40 +32,57 @@ func admitTruncates(w *work.Space) (*ir.Table, []ir.Step) {
 		steps = append(steps, ir.Reconcile.Step(ir.Update{Table: cuts, From: w.Truncates.As(ir.Given), Where: known, Set: ir.Set(s.Time, s.Time.In(ir.Given))},
 			"keep the later time of one that is already stored"))
 	}
-	steps = append(steps,
-		ir.Reconcile.Step(ir.Delete{From: w.Truncates, Using: cuts, Where: same}, "make room for them"),
-		ir.Reconcile.Step(ir.InsertInto(w.Truncates, cuts.Rows(), cuts.All().Outputs()), "store them"))
-	if w.Scratch {
-		pairs := pairWithKeys(w, cuts)
-		pairs.Distinct = true
-		steps = append(steps, ir.Reconcile.Step(ir.Insert{Into: cutKeys(w), Rows: pairs}, "pair them with the target's keys"))
-	}
-	return cuts, steps
-}
-
-// truncatedKeys pairs each of the batch's truncates with each key in the target.
-func truncatedKeys(w *work.Space, cuts *ir.Table) ir.Relation {
-	if w.Scratch { // the statement that finds anchors reads the target too, and MySQL opens a temporary table only once
-		return ir.SelectFrom(cutKeys(w).Rows(), w.Keys.Outputs(), w.Event.Seq.Outputs())
-	}
-	return pairWithKeys(w, cuts)
-}
-
-func cutKeys(w *work.Space) *ir.Table {
-	return schema.WorkTable("truncated", "the keys that the batch's truncates touch", ir.Names(w.Keys, w.Event.Seq), w.Indexed(w.Keys, w.Event.Seq))
-}
-
-func pairWithKeys(w *work.Space, cuts *ir.Table) ir.Project {
 	keys := w.Keys.In("t")
-	return ir.SelectFrom(ir.Where(ir.Join{Left: cuts.As("c"), Right: w.Target.As("t")}, inSlice(w, keys, program.Slice)),
-		keys.Outputs(), w.Stored.Seq.In("c").As(w.Event.Seq))
+	pairs := ir.Where(ir.Join{Left: cuts.As("c"), Right: w.Target.As("t")}, inSlice(w, keys, program.Slice))
+	return append(steps,
+		ir.Reconcile.Step(ir.Delete{From: w.Truncates, Using: cuts, Where: same}, "make room for them"),
+		ir.Reconcile.Step(ir.InsertInto(w.Truncates, cuts.Rows(), cuts.All().Outputs()), "store them"),
+		ir.Reconcile.Step(ir.Insert{Into: w.Events, Rows: ir.DistinctFrom(pairs, impliedDelete(w, keys))}, "give each key in the target a stand-in for them, so that its events are gathered"))
 }
 
-func gatherTruncates(w *work.Space) ir.Step {
-	e, seq := w.Event, w.Stored.Seq.In("c")
-	rows := ir.Where(ir.Join{Left: w.Truncates.As("c"), Right: w.Reach.As("r")}, pastAnchor(w, seq, ir.OpGt))
-	return ir.Reconcile.Step(ir.InsertInto(w.Events, rows, slices.Concat(
-		w.Keys.In("r").Outputs(), seq.As(e.Seq), ir.Set(e.Origin, ir.Str(work.Truncate)), ir.Set(e.Arrival, ir.Int(0)),
-		ir.Set(e.Deleted, ir.True), ir.Set(e.Time, w.Stored.Time.In("c")), w.NoFlags(),
-	)), "add the delete that each truncate after the anchor implies")
+func dropStandIns(w *work.Space) []ir.Step {
+	if w.Truncates == nil {
+		return nil
+	}
+	return []ir.Step{ir.Reconcile.Step(ir.DeleteWhere(w.Events, w.From(work.Truncate)), "drop the stand-ins")}
+}
+
+// impliedDelete is the event that a truncate, read as c, implies for a key.
+func impliedDelete(w *work.Space, keys ir.Tuple) []ir.Output {
+	e := w.Event
+	return slices.Concat(keys.Outputs(), w.Stored.Seq.In("c").As(e.Seq), ir.Set(e.Origin, ir.Str(work.Truncate)), ir.Set(e.Arrival, ir.Int(0)),
+		ir.Set(e.Deleted, ir.True), ir.Set(e.Time, w.Stored.Time.In("c")))
+}
+
+// gatherTruncates adds the deletes that truncates imply. One from before a key's first gathered event deletes nothing, and
+// matters only if its time is later, since the key's time never steps back. An anchor already holds that time.
+func gatherTruncates(w *work.Space) []ir.Step {
+	e, s := w.Event, w.Stored
+	cut, time := s.Seq, ir.Present(s.Time)
+	if !w.Clocked() {
+		time = nil
+	}
+	matters := func(event string) ir.Expr {
+		after := cut.In("c").Order(ir.OpGt, e.Seq.In(event))
+		if time == nil {
+			return after
+		}
+		return ir.Or(after, ir.And(ir.Not(w.From(work.Anchor)).In(event), ir.Test(ir.OpGt, s.Time.In("c"), e.Time.In(event))))
+	}
+	earliest := slices.Concat(w.Keys, e.Seq, ir.Present(e.Origin, e.Time))
+	exposed := schema.WorkTable("exposed", "the first gathered event of each key that a truncate may affect", w.Keys.Names(),
+		w.Indexed(w.Keys, e.Seq), ir.Optional(e.Origin, e.Time))
+
+	limits := slices.Concat(cut, time)
+	greatest := ir.Named{Name: "greatest", Alias: "c", Input: ir.Aggregate{Input: w.Truncates.Rows(), Outputs: limits.Map(ir.Max).As(limits)}}
+	frame := &ir.Frame{Name: "by_key", Partition: w.Keys.In("e"), Order: e.Seq.In("e").Ascending()}
+	rank, affected := w.WorkColumn("rank", ir.BigInt), w.WorkColumn("affected", ir.Boolean)
+	ranked := ir.Named{Name: "ranked", Input: ir.Window{
+		Input: ir.Where(ir.Join{Left: greatest, Right: w.Events.As("e")}, cut[0].In("c").NotNull()), Frames: []*ir.Frame{frame},
+		Outputs: slices.Concat(earliest.In("e").Outputs(), ir.Set(rank, frame.RowNumber()), ir.Set(affected, matters("e")))}}
+	pairs := ir.Where(ir.Join{Left: exposed.As("k"), Right: w.Truncates.As("c")}, matters("k"))
+	return []ir.Step{
+		ir.Reconcile.Step(ir.InsertInto(exposed, ir.Where(ranked, rank.Eq(ir.Int(1)), affected), earliest.Outputs()), "find the keys that any truncate may affect"),
+		ir.Reconcile.Step(ir.InsertInto(w.Events, pairs, impliedDelete(w, w.Keys.In("k")), w.NoFlags()), "add the deletes that truncates imply for them"),
+	}
 }

@@ -109,17 +109,6 @@ func validate(w *work.Space) []ir.Step {
 	return steps
 }
 
-func CountInput(w *work.Space) ir.Step {
-	counts := []ir.Output{ir.Count().As("events")}
-	if !w.Flow.SkipWhen.IsZero() {
-		counts = append(counts, ir.CountIf(ir.Not(kept(w))).As("skipped"))
-	}
-	if quarantines(w) {
-		counts = append(counts, ir.CountIf(ir.And(kept(w), bad(w))).As("quarantined"))
-	}
-	return w.Tally(ir.Where(w.In.Table.Rows(), inFirstSlice(w)), "the rows read", counts...)
-}
-
 func inFirstSlice(w *work.Space) ir.Expr {
 	if !w.Options.Split {
 		return ir.True

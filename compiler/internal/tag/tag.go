@@ -6,7 +6,6 @@ import (
 
 	"github.com/scd2c/scd2c/compiler/internal/work"
 	"github.com/scd2c/scd2c/internal/ir"
-	"github.com/scd2c/scd2c/internal/schema"
 	"github.com/scd2c/scd2c/plan"
 )
 
@@ -22,18 +21,27 @@ func place(w *work.Space) ir.Step {
 		placed, purpose = runs, "form runs; send the last event of each to the target with its interval, and all others to aux"
 	}
 	e := w.Event
-	differs := ir.Or(slices.Concat(
-		ir.Tuple{ir.Not(w.GoesTo(work.Target))},
-		slices.Concat(e.First, ir.Present(e.Start, e.End, e.Clock)).Each(ir.OpDiffers, slices.Concat(e.OldFirst, ir.Present(e.OldStart, e.OldEnd, e.OldClock))),
-		w.Inheriting.Map(func(f schema.Field) ir.Expr { return ir.Test(ir.OpDiffers, f.Value, w.Old(f)) }),
-	)...)
-	moves := ir.If(w.WasInTarget(), differs, ir.If(w.From(work.Aux), ir.Not(w.GoesTo(work.Aux)), ir.Not(w.GoesTo(work.Nowhere))))
+	now := slices.Concat(e.First, ir.Present(e.Start, e.End, e.Clock), w.Inheriting.Values())
+	before := slices.Concat(e.OldFirst, ir.Present(e.OldStart, e.OldEnd, e.OldClock), w.Inheriting.Map(w.Old))
+	differs := ir.Not(w.GoesTo(work.Target))
+	if len(now) > 0 {
+		differs = ir.Or(differs, ir.Test(ir.OpDiffers, now.Row(), before.Row()))
+	}
+	moves := ir.If(w.WasInTarget(), differs, ir.If(w.From(work.Aux), ir.Not(w.GoesTo(work.Aux)), counted(w)))
 	outputs := slices.DeleteFunc(w.Tagged.All().Outputs(), func(o ir.Output) bool { return o.Name == e.Replaced.Name })
 	replaced := e.Replaced
 	if w.History() {
-		replaced = ir.Or(w.From(work.Anchor), ir.And(w.From(work.Target), w.GoesTo(work.Target), e.First.Eq(e.OldFirst)))
+		replaced = ir.Or(w.From(work.Anchor), ir.And(w.From(work.Target), w.GoesTo(work.Target), ir.Test(ir.OpSame, e.First.Row(), e.OldFirst.Row())))
 	}
 	return ir.Tag.Step(ir.InsertInto(w.Tagged, ir.Where(placed(w), moves), outputs, ir.Set(e.Replaced, replaced)), "%s; keep only what changes", purpose)
+}
+
+// counted holds for those of the events that were not stored that tag keeps. The count of late events needs all new ones.
+func counted(w *work.Space) ir.Expr {
+	if !w.Flow.Truncating() && !w.Flow.Snapshots() {
+		return ir.True
+	}
+	return ir.Or(w.From(work.New), ir.Not(w.GoesTo(work.Nowhere)))
 }
 
 // unshown is where an event goes that the target does not show.
@@ -75,7 +83,18 @@ func runs(w *work.Space) ir.Named {
 	for i := range e.Seq {
 		firstOfKey[i] = byKey.Apply(ir.OpFirst, anchored(e.OldFirst[i], e.Seq[i]))
 	}
-	marked := slices.Concat(all, e.Seq.Map(ahead).As(next), firstOfKey.As(origin), ir.Set(ends, endsRun(w, ahead)))
+	following, endsRun := e.Seq.Map(ahead), changesAhead(w, ahead)
+	end := next[0]
+	var acrossGaps []ir.Output
+	if w.LeavesGaps() { // where stored events are left out, the old end and the next run's old start still hold
+		seq, oldFirst := e.Seq[0], e.OldFirst[0]
+		end = w.WorkColumn("until", seq.Type)
+		acrossGaps = ir.Set(end, ir.If(ir.Test(ir.OpLe, ahead(seq), e.OldEnd), ahead(seq), e.OldEnd.Else(ahead(seq))))
+		following[0] = ir.If(ir.Test(ir.OpGt, ahead(oldFirst), seq), ahead(oldFirst), ahead(seq))
+		firstOfKey[0] = byKey.Apply(ir.OpFirst, oldFirst.Else(seq))
+		endsRun = ir.Or(endsRun, ir.Holds(ir.Test(ir.OpLt, e.OldEnd, ahead(seq))))
+	}
+	marked := slices.Concat(all, following.As(next), acrossGaps, firstOfKey.As(origin), ir.Set(ends, endsRun))
 
 	byEnds := &ir.Frame{Name: "run_ends", Partition: w.Keys, Order: append(ir.Tuple{ends}.Descending(), e.Seq.Ascending()...)}
 	after := func(previous, otherwise ir.Expr) ir.Expr { return byEnds.Apply(ir.OpLag, previous).Else(otherwise) }
@@ -85,7 +104,6 @@ func runs(w *work.Space) ir.Named {
 	}
 	placed := slices.Concat(all, first.As(e.First), ir.Set(e.GoesTo, ir.If(ir.And(ends, ir.Not(w.Gone())), ir.Str(work.Target), unshown(w, ir.False))))
 
-	end := next[0]
 	if w.Clocked() {
 		nextTime, keyStart := w.WorkColumn("next_time", e.Time.Type), w.WorkColumn("key_start", e.Time.Type)
 		marked = slices.Concat(marked, ir.Set(e.Clock, byKey.Apply(ir.OpMax, anchored(e.OldClock, e.Time))), ir.Set(nextTime, ahead(e.Time)),
@@ -97,7 +115,7 @@ func runs(w *work.Space) ir.Named {
 	return ir.Named{Name: "placed", Input: ir.Window{Input: lookahead, Frames: []*ir.Frame{byEnds}, Outputs: append(placed, ir.Set(e.End, end)...)}}
 }
 
-func endsRun(w *work.Space, ahead func(ir.Expr) ir.Expr) ir.Expr {
+func changesAhead(w *work.Space, ahead func(ir.Expr) ir.Expr) ir.Expr {
 	changes := []ir.Expr{ahead(w.Gone()).Else(ir.True)}
 	for _, f := range w.Fields {
 		if f.Tracked {

@@ -9,6 +9,7 @@ package work
 import (
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/scd2c/scd2c/internal/ir"
 	"github.com/scd2c/scd2c/internal/program"
@@ -35,7 +36,7 @@ type Space struct {
 	In      program.Input
 	Event   EventColumns
 
-	Events, Reach, Ties, Losers, Newest, Tagged *ir.Table
+	Events, Reach, Ties, Losers, Tagged *ir.Table
 }
 
 // EventColumns are the columns of the work tables, besides keys, values and flags.
@@ -45,6 +46,7 @@ type EventColumns struct {
 	Arrival ir.Expr // a new event's place in the batch, or the batch that brought a stored one
 	Deleted ir.Expr
 	Time    ir.Expr
+	Row     ir.Expr // a stored event's row id, on an engine that has them
 
 	// What the target held, for a row that comes from it. An open end is NULL.
 	OldFirst                   ir.Tuple
@@ -72,11 +74,11 @@ func NewSpace(l *schema.Layout, p plan.Plan, options program.Options) *Space {
 	w.nameEventColumns()
 	e := w.Event
 	w.Events = w.EventTable("events", "the batch's events, and the stored ones that they can affect")
+	w.Events.Reopenable = options.Engine.ReopensWorkTables
 	w.Reach = schema.WorkTable("reach", "how far back each touched key must be read", l.Keys.Names(),
 		l.Indexed(l.Keys), l.Bounds(e.Anchor), ir.Required(e.AnchorOpen))
 	w.Ties = schema.WorkTable("ties", "the keys and sequences that several events share", ir.Names(l.Keys, e.Seq), l.Indexed(l.Keys, e.Seq))
 	w.Losers = w.EventTable("losers", "the events that give way to another", ir.Required(e.Fate), ir.Optional(e.Differences, e.Rival))
-	w.Newest = schema.WorkTable("newest", "each key's latest stored event, where a new one may be earlier", l.Keys.Names(), l.Indexed(l.Keys, e.Seq))
 	w.Tagged = w.EventTable("tagged", "the events that must be written or removed",
 		l.Bounds(e.First, ir.Present(e.Start, e.End, e.Clock)), choice(e.GoesTo, Aux, Nowhere, Target), ir.Required(e.Replaced))
 	return w
@@ -89,6 +91,9 @@ func (w *Space) nameEventColumns() {
 	e.Arrival, e.Deleted = column("arrival", ir.BigInt), column("deleted", ir.Boolean)
 	e.Replaced, e.AnchorOpen = column("replaced", ir.Boolean), column("anchor_open", ir.Boolean)
 	e.Fate, e.Differences, e.Rival = column("fate", ir.Word), column("differences", ir.Text), column("rival", ir.BigInt)
+	if w.hasRowIDs() {
+		e.Row = column("row", ir.BigInt)
+	}
 	if w.Flow.Timed() {
 		e.Time = column("time", shown)
 	}
@@ -100,6 +105,22 @@ func (w *Space) nameEventColumns() {
 		e.Start, e.OldStart = column("start", shown), column("old_start", shown)
 		e.Clock, e.OldClock = column("clock", shown), column("old_clock", shown)
 	}
+}
+
+// hasRowIDs is false where a column of the same name hides them.
+func (w *Space) hasRowIDs() bool {
+	name := w.Options.Engine.RowID
+	return name != "" && !slices.ContainsFunc(w.Target.Columns, func(c ir.Column) bool { return strings.EqualFold(c.Name, name) })
+}
+
+// RowID is that of the stored row that is read under an alias.
+func (w *Space) RowID(alias string) ir.Expr {
+	return ir.Expr{Op: ir.OpRowID, Type: ir.BigInt, Name: w.Options.Engine.RowID, Of: alias}
+}
+
+// LeavesGaps reports whether stored events between two gathered ones may be left out.
+func (w *Space) LeavesGaps() bool {
+	return w.Plan.Reconcile.Gather == plan.Around && w.Options.Engine.Indexes
 }
 
 // Old is the value that the target showed for a gathered row. Only an inherited value can change while its event stays.
@@ -133,7 +154,7 @@ func (w *Space) EventTable(name, purpose string, more ...[]ir.Column) *ir.Table 
 	}
 	return schema.WorkTable(name, purpose, w.Identity().Names(),
 		w.Indexed(w.Keys, e.Seq), choice(e.Origin, origins...), ir.Required(e.Arrival, e.Deleted), ir.Optional(w.Values...), ir.Optional(e.Time),
-		ir.Optional(w.Flags...), ir.Optional(w.Inheriting.Map(w.Old)...), w.Bounds(e.OldFirst, ir.Present(e.OldStart, e.OldEnd, e.OldClock)), slices.Concat(more...))
+		ir.Optional(w.Flags...), ir.Optional(w.Inheriting.Map(w.Old)...), w.Bounds(e.OldFirst, ir.Present(e.OldStart, e.OldEnd, e.OldClock)), ir.Optional(e.Row), slices.Concat(more...))
 }
 
 // From holds for the events that come from one of the origins.

@@ -1,17 +1,13 @@
 -- The SCD type 2 flow people, keyed by id, for duckdb. Written by scd2c.
 --
--- scd2c run loads each batch into the work table __scd2c_input, sets the variables, and runs
--- these statements.
+-- scd2c run loads each batch into __scd2c_input, sets the variables, and runs these statements.
 --
--- In the work tables, _origin says where an event comes from: the batch (new), the target,
--- or aux. The anchor is a key's latest target row from before all its new events, and stands
--- for everything earlier. _arrival is a new event's place in the batch, and for a stored one
--- the batch that brought it. In a tie, _rival is the arrival of the winner. _goes_to is
--- where an event belongs, and _replaced marks an old row whose primary key a new row takes.
---
--- A run is adjacent upserts with equal tracked values. It lasts from _first to _end;
--- _old_first and _old_end are what the target held. A run starts at the _next of the run end
--- before it, or else at the key's start, _key_first.
+-- In the work tables, _origin says where an event comes from: the batch (new), the target, or aux. An anchor is a key's
+-- latest target row from before all its new events, and stands for everything earlier. _arrival is a new event's place
+-- in the batch, or the batch that brought a stored one. In a tie, _rival is the winner's _arrival. _goes_to is where an
+-- event belongs, and _replaced marks an old row whose primary key a new row takes. A run is adjacent upserts with equal
+-- tracked values, and lasts from _first to _end; the target held _old_first and _old_end. It starts at the _next of the
+-- run before it, or else at _key_first.
 --
 -- A client must stop at the first error:
 --   duckdb -bail FILE.duckdb < this.sql
@@ -21,1063 +17,425 @@ SET autoinstall_known_extensions = false;
 SET TimeZone = 'UTC';
 SET preserve_insertion_order = false;
 
--- prepare 1/27: refuse a table that is not this flow's, and a flow that has lost a table
-SET VARIABLE scd2c_refusal = (SELECT error(COALESCE("__scd2c_message", 'refused')) FROM (
-  WITH "columns_found" AS (
-    SELECT
-      COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_flow' THEN 1 END) AS "flow",
-      COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_ledger' THEN 1 END) AS "ledger",
-      COUNT(CASE WHEN LOWER("table_name") = 'people' THEN 1 END) AS "target",
-      COUNT(
-        CASE WHEN LOWER("table_name") = 'people' AND "column_name" = '__scd2c_batch' THEN 1 END
-      ) AS "target_mark",
-      COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_aux' THEN 1 END) AS "aux",
-      COUNT(CASE WHEN LOWER("table_name") = 'by_city' THEN 1 END) AS "aggregate_1",
-      COUNT(
-        CASE WHEN LOWER("table_name") = 'by_city' AND "column_name" = '__scd2c_group' THEN 1 END
-      ) AS "aggregate_1_mark"
-    FROM "information_schema"."columns"
-    WHERE (table_catalog = current_database() AND lower(table_schema) = lower(current_schema())
-      AND lower(table_name) IN (
-        'people__scd2c_flow',
-        'people__scd2c_ledger',
-        'people',
-        'people__scd2c_aux',
-        'by_city'
-      ))
-  ),
-  "problems" AS (
-    SELECT
-      CASE
-        WHEN "target" > 0 AND ("target_mark" = 0 OR "flow" = 0) THEN 'the table people exists and is not this flow''s'
+-- prepare 1/23: refuse a table that is not this flow's, and a flow that has lost a table
+SET VARIABLE scd2c_refusal = (
+  SELECT error(COALESCE("__scd2c_message", 'refused'))
+  FROM (
+    WITH "columns_found" AS (
+      SELECT COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_flow' THEN 1 END) AS "flow",
+        COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_ledger' THEN 1 END) AS "ledger",
+        COUNT(CASE WHEN LOWER("table_name") = 'people' THEN 1 END) AS "target",
+        COUNT(CASE WHEN LOWER("table_name") = 'people' AND "column_name" = '__scd2c_batch' THEN 1 END) AS "target_mark",
+        COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_aux' THEN 1 END) AS "aux",
+        COUNT(CASE WHEN LOWER("table_name") = 'by_city' THEN 1 END) AS "aggregate_1",
+        COUNT(CASE WHEN LOWER("table_name") = 'by_city' AND "column_name" = '__scd2c_group' THEN 1 END)
+          AS "aggregate_1_mark"
+      FROM "information_schema"."columns"
+      WHERE (table_catalog = current_database() AND lower(table_schema) = lower(current_schema())
+        AND lower(table_name) IN
+          ('people__scd2c_flow', 'people__scd2c_ledger', 'people', 'people__scd2c_aux', 'by_city'))),
+    "problems" AS (
+      SELECT CASE WHEN "target" > 0 AND ("target_mark" = 0 OR "flow" = 0)
+        THEN 'the table people exists and is not this flow''s'
         WHEN "target" = 0 AND "ledger" > 0 THEN 'the flow''s table people has been dropped'
         WHEN "aux" = 0 AND "ledger" > 0 THEN 'the flow''s table people__scd2c_aux has been dropped'
-        WHEN "aggregate_1" > 0 AND ("aggregate_1_mark" = 0 OR "flow" = 0) THEN 'the table by_city exists and is not this flow''s'
-      END AS "problem"
-    FROM "columns_found"
-  )
-  SELECT
-    (
-      "problem"
-      || '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
-      'starts a flow again'
-    ) AS "__scd2c_message"
-  FROM "problems"
-  WHERE "problem" IS NOT NULL
-  LIMIT 1
-));
-
--- prepare 2/27: the flow's meaning, which later runs must share
-CREATE TABLE IF NOT EXISTS "people__scd2c_flow" (
-  "format_version" BIGINT NOT NULL,
-  "fingerprint" VARCHAR NOT NULL,
-  "meaning" VARCHAR NOT NULL,
-  "migration" VARCHAR
-);
-
--- prepare 3/27: if the flow is new, store its meaning
+        WHEN "aggregate_1" > 0 AND ("aggregate_1_mark" = 0 OR "flow" = 0)
+          THEN 'the table by_city exists and is not this flow''s' END AS "problem"
+      FROM "columns_found")
+    SELECT (
+      "problem" || '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
+        'starts a flow again') AS "__scd2c_message"
+    FROM "problems" WHERE "problem" IS NOT NULL LIMIT 1));
+-- prepare 2/23: the flow's meaning, which later runs must share
+CREATE TABLE IF NOT EXISTS "people__scd2c_flow"
+  ("format_version" BIGINT NOT NULL, "fingerprint" VARCHAR NOT NULL, "meaning" VARCHAR NOT NULL, "migration" VARCHAR);
+-- prepare 3/23: if the flow is new, store its meaning
 INSERT INTO "people__scd2c_flow" ("format_version", "fingerprint", "meaning")
-WITH "known" AS (
-  SELECT COUNT(*) AS "meanings"
-  FROM "people__scd2c_flow"
-)
-SELECT
-  2 AS "format_version",
-  '8e626638dc3b078f281e0480ed421bc621e1ed5c4b5c80e927c0430dc20c0f02' AS "fingerprint",
+WITH "known" AS (SELECT COUNT(*) AS "meanings" FROM "people__scd2c_flow")
+SELECT 2, '8e626638dc3b078f281e0480ed421bc621e1ed5c4b5c80e927c0430dc20c0f02',
   '{"target":{"name":"people"},"scd":2,"columns":[{"name":"id","type":"bigint",'
-  '"stored":true},{"name":"city","type":"text","stored":true,"tracked":true},'
-  '{"name":"spend","type":"decimal(12,2)","stored":true,"tracked":true},{"name":"seq",'
-  '"type":"bigint"}],"keys":["id"],"sequence_by":[{"text":"\"seq\""}],'
-  '"output":{"start":"__START_AT","end":"__END_AT"},"aggregates":[{"name":"by_city",'
-  '"group_by":[{"name":"city","by":{"text":"\"city\""}}],"measures":[{"name":"total",'
-  '"function":"sum","of":{"text":"\"spend\""}},{"name":"top","function":"max",'
-  '"of":{"text":"\"spend\""}},{"name":"levels","function":"count_distinct",'
-  '"of":{"text":"\"spend\""}}],"logged":true}]}' AS "meaning"
-FROM "known"
-WHERE "meanings" = 0;
-
--- prepare 4/27: refuse a flow whose stored meaning is another
-SET VARIABLE scd2c_refusal = (SELECT error(COALESCE("__scd2c_message", 'refused')) FROM (
-  SELECT
-    'the stored meaning of people is not the one that this SQL was compiled for; run '
-    'scd2c migrate, then compile again with --db' AS "__scd2c_message"
-  FROM "people__scd2c_flow"
-  WHERE "migration" IS NOT NULL
-    OR "format_version" > 2
-    OR "fingerprint" <> '8e626638dc3b078f281e0480ed421bc621e1ed5c4b5c80e927c0430dc20c0f02'
-  LIMIT 1
-));
-
--- prepare 5/27: refuse a flow that has lost another of its tables
-SET VARIABLE scd2c_refusal = (SELECT error(COALESCE("__scd2c_message", 'refused')) FROM (
-  WITH "columns_found" AS (
-    SELECT
-      COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_ledger' THEN 1 END) AS "ledger",
-      COUNT(CASE WHEN LOWER("table_name") = 'by_city' THEN 1 END) AS "table_1",
-      COUNT(CASE WHEN LOWER("table_name") = 'by_city__scd2c_pending' THEN 1 END) AS "table_2",
-      COUNT(CASE WHEN LOWER("table_name") = 'by_city__scd2c_changes' THEN 1 END) AS "table_3"
-    FROM "information_schema"."columns"
-    WHERE (table_catalog = current_database() AND lower(table_schema) = lower(current_schema())
-      AND lower(table_name) IN (
-        'people__scd2c_ledger',
-        'by_city',
-        'by_city__scd2c_pending',
-        'by_city__scd2c_changes'
-      ))
-  ),
-  "problems" AS (
-    SELECT
-      CASE
-        WHEN "table_1" = 0 AND "ledger" > 0 THEN 'the flow''s table by_city has been dropped'
+    '"stored":true},{"name":"city","type":"text","stored":true,"tracked":true},'
+    '{"name":"spend","type":"decimal(12,2)","stored":true,"tracked":true},{"name":"seq",'
+    '"type":"bigint"}],"keys":["id"],"sequence_by":[{"text":"\"seq\""}],'
+    '"output":{"start":"__START_AT","end":"__END_AT"},"aggregates":[{"name":"by_city",'
+    '"group_by":[{"name":"city","by":{"text":"\"city\""}}],"measures":[{"name":"total",'
+    '"function":"sum","of":{"text":"\"spend\""}},{"name":"top","function":"max",'
+    '"of":{"text":"\"spend\""}},{"name":"levels","function":"count_distinct",'
+    '"of":{"text":"\"spend\""}}],"logged":true}]}'
+FROM "known" WHERE "meanings" = 0;
+-- prepare 4/23: refuse a flow whose stored meaning is another
+SET VARIABLE scd2c_refusal = (
+  SELECT error(COALESCE("__scd2c_message", 'refused'))
+  FROM (
+    SELECT 'the stored meaning of people is not the one that this SQL was compiled for; run '
+      'scd2c migrate, then compile again with --db' AS "__scd2c_message"
+    FROM "people__scd2c_flow"
+    WHERE "migration" IS NOT NULL OR "format_version" > 2
+      OR "fingerprint" <> '8e626638dc3b078f281e0480ed421bc621e1ed5c4b5c80e927c0430dc20c0f02'
+    LIMIT 1));
+-- prepare 5/23: refuse a flow that has lost another of its tables
+SET VARIABLE scd2c_refusal = (
+  SELECT error(COALESCE("__scd2c_message", 'refused'))
+  FROM (
+    WITH "columns_found" AS (
+      SELECT COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_ledger' THEN 1 END) AS "ledger",
+        COUNT(CASE WHEN LOWER("table_name") = 'by_city' THEN 1 END) AS "table_1",
+        COUNT(CASE WHEN LOWER("table_name") = 'by_city__scd2c_pending' THEN 1 END) AS "table_2",
+        COUNT(CASE WHEN LOWER("table_name") = 'by_city__scd2c_changes' THEN 1 END) AS "table_3"
+      FROM "information_schema"."columns"
+      WHERE (table_catalog = current_database() AND lower(table_schema) = lower(current_schema())
+        AND lower(table_name) IN
+          ('people__scd2c_ledger', 'by_city', 'by_city__scd2c_pending', 'by_city__scd2c_changes'))),
+    "problems" AS (
+      SELECT CASE WHEN "table_1" = 0 AND "ledger" > 0 THEN 'the flow''s table by_city has been dropped'
         WHEN "table_2" = 0 AND "ledger" > 0 THEN 'the flow''s table by_city__scd2c_pending has been dropped'
-        WHEN "table_3" = 0 AND "ledger" > 0 THEN 'the flow''s table by_city__scd2c_changes has been dropped'
-      END AS "problem"
-    FROM "columns_found"
-  )
-  SELECT
-    (
-      "problem"
-      || '; restore it; an aggregate is made again if you take it out of the spec for one run,'
-      ' and scd2c reset starts the whole flow again'
-    ) AS "__scd2c_message"
-  FROM "problems"
-  WHERE "problem" IS NOT NULL
-  LIMIT 1
-));
-
--- prepare 6/27: upgrade a flow of an earlier format
-UPDATE "people__scd2c_flow" AS t
-SET
-  "format_version" = 2
-WHERE t."format_version" < 2;
-
--- prepare 7/27: one row for each version
-CREATE TABLE IF NOT EXISTS "people" (
-  "id" BIGINT NOT NULL,
-  "city" VARCHAR,
-  "spend" DECIMAL(12,2),
-  "__START_AT" BIGINT NOT NULL,
-  "__END_AT" BIGINT,
-  "__scd2c_seq" BIGINT NOT NULL,
-  "__scd2c_batch" BIGINT NOT NULL
-);
-
--- prepare 8/27: the events that the target does not show: no-op upserts and tombstones
-CREATE TABLE IF NOT EXISTS "people__scd2c_aux" (
-  "id" BIGINT NOT NULL,
-  "__scd2c_seq" BIGINT NOT NULL,
-  "__scd2c_deleted" BOOLEAN NOT NULL,
-  "city" VARCHAR,
-  "spend" DECIMAL(12,2),
-  "__scd2c_batch" BIGINT NOT NULL
-);
-
--- prepare 9/27: an aggregate of the current rows
-CREATE TABLE IF NOT EXISTS "by_city" (
-  "city" VARCHAR,
-  "total" DECIMAL(38,2),
-  "top" DECIMAL(12,2),
-  "levels" BIGINT,
-  "__scd2c_group" VARCHAR NOT NULL,
-  "__scd2c_rows" BIGINT NOT NULL,
-  "__scd2c_count_1" BIGINT
-);
-
--- prepare 10/27: the value last emitted for each group that has changed since
-CREATE TABLE IF NOT EXISTS "by_city__scd2c_pending" (
-  "__scd2c_group" VARCHAR NOT NULL,
-  "__scd2c_existed" BOOLEAN NOT NULL,
-  "city" VARCHAR,
-  "total" DECIMAL(38,2),
-  "top" DECIMAL(12,2),
-  "levels" BIGINT
-);
-
--- prepare 11/27: the emitted values, until every sink has them
-CREATE TABLE IF NOT EXISTS "by_city__scd2c_changes" (
-  "__scd2c_batch" BIGINT NOT NULL,
-  "__scd2c_group" VARCHAR NOT NULL,
-  "__scd2c_entering" BOOLEAN NOT NULL,
-  "city" VARCHAR,
-  "total" DECIMAL(38,2),
-  "top" DECIMAL(12,2),
-  "levels" BIGINT
-);
-
--- prepare 12/27: how many rows hold each distinct value in each group
-CREATE TABLE IF NOT EXISTS "by_city__scd2c_distinct" (
-  "__scd2c_value" VARCHAR NOT NULL,
-  "__scd2c_holders" BIGINT NOT NULL
-);
-
--- prepare 13/27: how far each sink has come
-CREATE TABLE IF NOT EXISTS "people__scd2c_sinks" (
-  "name" VARCHAR NOT NULL,
-  "done_through" BIGINT NOT NULL,
-  "destination" VARCHAR NOT NULL,
-  "aggregate" VARCHAR,
-  "last_sent_batch" BIGINT,
-  "pinned_batch" BIGINT,
-  "partitions" BIGINT,
-  "partitions_done" VARCHAR,
-  "failure" VARCHAR
-);
-
--- prepare 14/27: one row for each batch applied
-CREATE TABLE IF NOT EXISTS "people__scd2c_ledger" (
-  "batch" BIGINT NOT NULL,
-  "batch_id" VARCHAR NOT NULL,
-  "kind" VARCHAR NOT NULL,
-  "token" VARCHAR NOT NULL,
-  "applied_at" TIMESTAMPTZ NOT NULL,
-  "content" VARCHAR,
-  "source" VARCHAR,
-  "only_for_sink" VARCHAR,
-  "events" BIGINT,
-  "skipped" BIGINT,
-  "quarantined" BIGINT,
-  "too_old" BIGINT,
-  "forgotten" BIGINT,
-  "repeated" BIGINT,
-  "overruled" BIGINT,
-  "late" BIGINT,
-  "opened" BIGINT,
-  "closed" BIGINT,
-  "corrected" BIGINT,
-  PRIMARY KEY ("batch"),
-  UNIQUE ("batch_id")
-);
-
--- prepare 15/27: a work table for the batch as it came
-CREATE OR REPLACE TEMPORARY TABLE "__scd2c_input" (
-  "_arrival" BIGINT NOT NULL,
-  "_problem" VARCHAR,
-  "id" BIGINT,
-  "city" VARCHAR,
-  "spend" DECIMAL(12,2),
-  "seq" BIGINT
-);
-
--- prepare 16/27: a work table for the batch's events, and the stored ones that they can
--- affect
-CREATE OR REPLACE TEMPORARY TABLE "__scd2c_events" (
-  "id" BIGINT NOT NULL,
-  "_seq" BIGINT NOT NULL,
-  "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL,
-  "_arrival" BIGINT NOT NULL,
-  "_deleted" BOOLEAN NOT NULL,
-  "city" VARCHAR,
-  "spend" DECIMAL(12,2),
-  "_old_first" BIGINT,
-  "_old_end" BIGINT
-);
-
--- prepare 17/27: a work table for how far back each touched key must be read
-CREATE OR REPLACE TEMPORARY TABLE "__scd2c_reach" (
-  "id" BIGINT NOT NULL,
-  "_anchor" BIGINT,
-  "_anchor_open" BOOLEAN NOT NULL
-);
-
--- prepare 18/27: a work table for the keys and sequences that several events share
-CREATE OR REPLACE TEMPORARY TABLE "__scd2c_ties" (
-  "id" BIGINT NOT NULL,
-  "_seq" BIGINT NOT NULL
-);
-
--- prepare 19/27: a work table for the events that give way to another
-CREATE OR REPLACE TEMPORARY TABLE "__scd2c_losers" (
-  "id" BIGINT NOT NULL,
-  "_seq" BIGINT NOT NULL,
-  "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL,
-  "_arrival" BIGINT NOT NULL,
-  "_deleted" BOOLEAN NOT NULL,
-  "city" VARCHAR,
-  "spend" DECIMAL(12,2),
-  "_old_first" BIGINT,
-  "_old_end" BIGINT,
-  "_fate" VARCHAR NOT NULL,
-  "_differences" VARCHAR,
-  "_rival" BIGINT
-);
-
--- prepare 20/27: a work table for the events that must be written or removed
-CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" (
-  "id" BIGINT NOT NULL,
-  "_seq" BIGINT NOT NULL,
-  "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL,
-  "_arrival" BIGINT NOT NULL,
-  "_deleted" BOOLEAN NOT NULL,
-  "city" VARCHAR,
-  "spend" DECIMAL(12,2),
-  "_old_first" BIGINT,
-  "_old_end" BIGINT,
-  "_first" BIGINT,
-  "_end" BIGINT,
-  "_goes_to" ENUM('aux', 'nowhere', 'target') NOT NULL,
-  "_replaced" BOOLEAN NOT NULL
-);
-
--- prepare 21/27: a work table for the rows that leave and enter the groups of by_city
-CREATE OR REPLACE TEMPORARY TABLE "__scd2c_records_1" (
-  "id" BIGINT NOT NULL,
-  "_sign" INTEGER NOT NULL,
-  "_group_1" VARCHAR,
-  "_value_1" DECIMAL(12,2),
-  "_value_2" DECIMAL(12,2),
-  "_value_3" DECIMAL(12,2)
-);
-
--- prepare 22/27: a work table for the distinct values of by_city whose holders change
-CREATE OR REPLACE TEMPORARY TABLE "__scd2c_recount_1" (
-  "__scd2c_value" VARCHAR NOT NULL,
-  "__scd2c_holders" BIGINT NOT NULL,
-  "_had" BIGINT NOT NULL,
-  "_measure" INTEGER NOT NULL,
-  "_group_1" VARCHAR
-);
-
--- prepare 23/27: a work table for the new values of the groups of by_city
-CREATE OR REPLACE TEMPORARY TABLE "__scd2c_folded_1" (
-  "city" VARCHAR,
-  "total" DECIMAL(38,2),
-  "top" DECIMAL(12,2),
-  "levels" BIGINT,
-  "__scd2c_group" VARCHAR NOT NULL,
-  "__scd2c_rows" BIGINT NOT NULL,
-  "__scd2c_count_1" BIGINT,
-  "_stale" BOOLEAN
-);
-
--- prepare 24/27: a work table for each key's latest stored event, where a new one may be
--- earlier
-CREATE OR REPLACE TEMPORARY TABLE "__scd2c_newest" (
-  "id" BIGINT NOT NULL,
-  "_seq" BIGINT NOT NULL
-);
-
--- prepare 25/27: the batch's id
+        WHEN "table_3" = 0 AND "ledger" > 0 THEN 'the flow''s table by_city__scd2c_changes has been dropped' END
+        AS "problem"
+      FROM "columns_found")
+    SELECT (
+      "problem" || '; restore it; an aggregate is made again if you take it out of the spec for one run,'
+        ' and scd2c reset starts the whole flow again') AS "__scd2c_message"
+    FROM "problems" WHERE "problem" IS NOT NULL LIMIT 1));
+-- prepare 6/23: upgrade a flow of an earlier format
+UPDATE "people__scd2c_flow" AS t SET "format_version" = 2 WHERE t."format_version" < 2;
+-- prepare 7/23: one row for each version
+CREATE TABLE IF NOT EXISTS "people" ("id" BIGINT NOT NULL, "city" VARCHAR, "spend" DECIMAL(12,2),
+  "__START_AT" BIGINT NOT NULL, "__END_AT" BIGINT, "__scd2c_seq" BIGINT NOT NULL, "__scd2c_batch" BIGINT NOT NULL);
+-- prepare 8/23: the events that the target does not show: no-op upserts and tombstones
+CREATE TABLE IF NOT EXISTS "people__scd2c_aux" ("id" BIGINT NOT NULL, "__scd2c_seq" BIGINT NOT NULL,
+  "__scd2c_deleted" BOOLEAN NOT NULL, "city" VARCHAR, "spend" DECIMAL(12,2), "__scd2c_batch" BIGINT NOT NULL);
+-- prepare 9/23: an aggregate of the current rows
+CREATE TABLE IF NOT EXISTS "by_city" ("city" VARCHAR, "total" DECIMAL(38,2), "top" DECIMAL(12,2), "levels" BIGINT,
+  "__scd2c_group" VARCHAR NOT NULL, "__scd2c_rows" BIGINT NOT NULL, "__scd2c_count_1" BIGINT);
+-- prepare 10/23: the value last emitted for each group that has changed since
+CREATE TABLE IF NOT EXISTS "by_city__scd2c_pending" ("__scd2c_group" VARCHAR NOT NULL,
+  "__scd2c_existed" BOOLEAN NOT NULL, "city" VARCHAR, "total" DECIMAL(38,2), "top" DECIMAL(12,2), "levels" BIGINT);
+-- prepare 11/23: the emitted values, until every sink has them
+CREATE TABLE IF NOT EXISTS "by_city__scd2c_changes" ("__scd2c_batch" BIGINT NOT NULL, "__scd2c_group" VARCHAR NOT NULL,
+  "__scd2c_entering" BOOLEAN NOT NULL, "city" VARCHAR, "total" DECIMAL(38,2), "top" DECIMAL(12,2), "levels" BIGINT);
+-- prepare 12/23: how many rows hold each distinct value in each group
+CREATE TABLE IF NOT EXISTS "by_city__scd2c_distinct"
+  ("__scd2c_value" VARCHAR NOT NULL, "__scd2c_holders" BIGINT NOT NULL);
+-- prepare 13/23: how far each sink has come
+CREATE TABLE IF NOT EXISTS "people__scd2c_sinks" ("name" VARCHAR NOT NULL, "done_through" BIGINT NOT NULL,
+  "destination" VARCHAR NOT NULL, "aggregate" VARCHAR, "last_sent_batch" BIGINT, "pinned_batch" BIGINT,
+  "partitions" BIGINT, "partitions_done" VARCHAR, "failure" VARCHAR);
+-- prepare 14/23: one row for each batch applied
+CREATE TABLE IF NOT EXISTS "people__scd2c_ledger" ("batch" BIGINT NOT NULL, "batch_id" VARCHAR NOT NULL,
+  "kind" VARCHAR NOT NULL, "token" VARCHAR NOT NULL, "applied_at" TIMESTAMPTZ NOT NULL, "content" VARCHAR,
+  "source" VARCHAR, "only_for_sink" VARCHAR, "events" BIGINT, "skipped" BIGINT, "quarantined" BIGINT, "too_old" BIGINT,
+  "forgotten" BIGINT, "repeated" BIGINT, "overruled" BIGINT, "late" BIGINT, "opened" BIGINT, "closed" BIGINT,
+  "corrected" BIGINT, PRIMARY KEY ("batch"), UNIQUE ("batch_id"));
+-- prepare 15/23: a work table for the batch as it came
+CREATE
+  OR REPLACE TEMPORARY TABLE "__scd2c_input"
+    ("_arrival" BIGINT NOT NULL, "_problem" VARCHAR, "id" BIGINT, "city" VARCHAR, "spend" DECIMAL(12,2), "seq" BIGINT);
+-- prepare 16/23: a work table for the batch's events, and the stored ones that they can affect
+CREATE
+  OR REPLACE TEMPORARY TABLE "__scd2c_events" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL,
+    "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL, "_arrival" BIGINT NOT NULL, "_deleted" BOOLEAN NOT NULL,
+    "city" VARCHAR, "spend" DECIMAL(12,2), "_old_first" BIGINT, "_old_end" BIGINT, "_row" BIGINT);
+-- prepare 17/23: a work table for the keys and sequences that several events share
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_ties" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL);
+-- prepare 18/23: a work table for the events that give way to another
+CREATE
+  OR REPLACE TEMPORARY TABLE "__scd2c_losers" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL,
+    "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL, "_arrival" BIGINT NOT NULL, "_deleted" BOOLEAN NOT NULL,
+    "city" VARCHAR, "spend" DECIMAL(12,2), "_old_first" BIGINT, "_old_end" BIGINT, "_row" BIGINT,
+    "_fate" VARCHAR NOT NULL, "_differences" VARCHAR, "_rival" BIGINT);
+-- prepare 19/23: a work table for the events that must be written or removed
+CREATE
+  OR REPLACE TEMPORARY TABLE "__scd2c_tagged" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL,
+    "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL, "_arrival" BIGINT NOT NULL, "_deleted" BOOLEAN NOT NULL,
+    "city" VARCHAR, "spend" DECIMAL(12,2), "_old_first" BIGINT, "_old_end" BIGINT, "_row" BIGINT, "_first" BIGINT,
+    "_end" BIGINT, "_goes_to" ENUM('aux', 'nowhere', 'target') NOT NULL, "_replaced" BOOLEAN NOT NULL);
+-- prepare 20/23: a work table for the rows that leave and enter the groups of by_city
+CREATE
+  OR REPLACE TEMPORARY TABLE "__scd2c_records_1" ("id" BIGINT NOT NULL, "_sign" INTEGER NOT NULL, "_group_1" VARCHAR,
+    "_value_1" DECIMAL(12,2), "_value_2" DECIMAL(12,2), "_value_3" DECIMAL(12,2));
+-- prepare 21/23: a work table for the distinct values of by_city whose holders change
+CREATE
+  OR REPLACE TEMPORARY TABLE "__scd2c_recount_1" ("__scd2c_value" VARCHAR NOT NULL, "__scd2c_holders" BIGINT NOT NULL,
+    "_had" BIGINT NOT NULL, "_measure" INTEGER NOT NULL, "_group_1" VARCHAR);
+-- prepare 22/23: a work table for the new values of the groups of by_city
+CREATE
+  OR REPLACE TEMPORARY TABLE "__scd2c_folded_1" ("city" VARCHAR, "total" DECIMAL(38,2), "top" DECIMAL(12,2),
+    "levels" BIGINT, "__scd2c_group" VARCHAR NOT NULL, "__scd2c_rows" BIGINT NOT NULL, "__scd2c_count_1" BIGINT,
+    "_stale" BOOLEAN);
+-- prepare 23/23: the batch's id, the digest of its content if it has one, and where it comes from
 SET VARIABLE scd2c_batch_id = CAST(uuid() AS VARCHAR);
-
--- prepare 26/27: the digest of its content, if it has one
 SET VARIABLE scd2c_content = CAST(NULL AS VARCHAR);
-
--- prepare 27/27: where it comes from
 SET VARIABLE scd2c_source = CAST(NULL AS VARCHAR);
 
 -- everything up to COMMIT happens whole or not at all
 BEGIN;
 
--- ledger 1/3: take the next batch number
-SET VARIABLE scd2c_batch = (
-  SELECT COALESCE(MAX("batch"), 0) + 1 AS "batch"
-  FROM "people__scd2c_ledger"
-);
-
--- ledger 2/3: draw a token, by which sinks tell this batch from one of the same number
--- before a reset
-SET VARIABLE scd2c_token = sha256(CAST(uuid() AS VARCHAR));
-
--- ledger 3/3: enter the batch; the ledger's keys stop a second writer, and a second go at
--- the same batch
-INSERT INTO "people__scd2c_ledger" (
-  "batch", "batch_id", "kind", "token", "applied_at", "content", "source"
-)
-SELECT
-  getvariable('scd2c_batch') AS "batch",
-  getvariable('scd2c_batch_id') AS "batch_id",
-  'events' AS "kind",
-  getvariable('scd2c_token') AS "token",
-  CAST(now() AS TIMESTAMPTZ) AS "applied_at",
-  getvariable('scd2c_content') AS "content",
-  getvariable('scd2c_source') AS "source";
+-- ledger 1/2: take the next batch number
+SET VARIABLE scd2c_batch = (SELECT COALESCE(MAX("batch"), 0) + 1 AS "batch" FROM "people__scd2c_ledger");
+-- ledger 2/2: enter the batch. The ledger's keys stop a second writer, and a second go at the same batch. By the random
+-- token, sinks tell this batch from one of the same number before a reset
+INSERT INTO "people__scd2c_ledger" ("batch", "batch_id", "kind", "token", "applied_at", "content", "source")
+SELECT getvariable('scd2c_batch'), getvariable('scd2c_batch_id'), 'events', sha256(CAST(uuid() AS VARCHAR)),
+  CAST(now() AS TIMESTAMPTZ), getvariable('scd2c_content'), getvariable('scd2c_source');
 
 -- reconcile 1/9: refuse the batch if a row is bad
-SET VARIABLE scd2c_refusal = (SELECT error(COALESCE("__scd2c_message", 'refused')) FROM (
-  SELECT
-    (
-      CASE
-        WHEN "_problem" IS NOT NULL THEN "_problem"
-        WHEN "id" IS NULL THEN 'the key column "id" is NULL'
-        WHEN "seq" IS NULL THEN 'the sequence column "seq" is NULL'
-      END
-      || '; correct the row or the spec, or set on_bad_row: quarantine to apply the other rows'
-    ) AS "__scd2c_message"
-  FROM "__scd2c_input"
-  WHERE "_problem" IS NOT NULL
-    OR "id" IS NULL
-    OR "seq" IS NULL
-  ORDER BY "_arrival"
-  LIMIT 1
-));
-
+SET VARIABLE scd2c_refusal = (
+  SELECT error(COALESCE("__scd2c_message", 'refused'))
+  FROM (
+    SELECT (
+      CASE WHEN "_problem" IS NOT NULL THEN "_problem" WHEN "id" IS NULL THEN 'the key column "id" is NULL'
+        WHEN "seq" IS NULL THEN 'the sequence column "seq" is NULL' END ||
+        '; correct the row or the spec, or set on_bad_row: quarantine to apply the other rows') AS "__scd2c_message"
+    FROM "__scd2c_input" WHERE "_problem" IS NOT NULL OR "id" IS NULL OR "seq" IS NULL ORDER BY "_arrival" LIMIT 1));
 -- reconcile 2/9: take the batch's upserts
 INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "city", "spend")
-SELECT
-  "id",
-  "seq" AS "_seq",
-  'new' AS "_origin",
-  "_arrival",
-  FALSE AS "_deleted",
-  "city",
-  "spend"
-FROM "__scd2c_input";
-
--- reconcile 3/9: find each touched key's anchor: its latest target row from before all of
--- its new events
-INSERT INTO "__scd2c_reach" ("id", "_anchor", "_anchor_open")
+SELECT "id", "seq", 'new', "_arrival", FALSE, "city", "spend" FROM "__scd2c_input";
+-- reconcile 3/9: gather the current rows of the batch's keys; one that comes before all of its key's new events is the
+-- anchor
+INSERT INTO "__scd2c_events"
+  ("id", "_seq", "_origin", "_arrival", "_deleted", "_row", "city", "spend", "_old_first", "_old_end")
 WITH "touched_keys" AS (
-  SELECT
-    "id",
-    MIN("_seq") AS "_seq"
-  FROM "__scd2c_events"
-  WHERE getvariable('scd2c_batch') > 1
-  GROUP BY "id"
-)
-SELECT
-  k."id",
-  MAX(t."__scd2c_seq") AS "_anchor",
-  MAX(t."__scd2c_seq" IS NOT NULL AND t."__END_AT" IS NULL) AS "_anchor_open"
-FROM "touched_keys" AS k
-LEFT JOIN "people" AS t
-  ON t."id" = k."id"
-  AND t."__scd2c_seq" < k."_seq"
-GROUP BY k."id";
-
--- reconcile 4/9: gather the anchors, and the target rows after them
-INSERT INTO "__scd2c_events" (
-  "id", "_seq", "_origin", "_arrival", "_deleted", "city", "spend", "_old_first", "_old_end"
-)
-SELECT
-  t."id",
-  t."__scd2c_seq" AS "_seq",
-  CASE WHEN t."__scd2c_seq" = r."_anchor" THEN 'anchor' ELSE 'target' END AS "_origin",
-  t."__scd2c_batch" AS "_arrival",
-  FALSE AS "_deleted",
-  t."city",
-  t."spend",
-  t."__START_AT" AS "_old_first",
-  t."__END_AT" AS "_old_end"
-FROM "__scd2c_reach" AS r
-JOIN "people" AS t
-  ON t."id" = r."id"
-WHERE r."_anchor" IS NULL
-  OR t."__scd2c_seq" >= r."_anchor";
-
--- reconcile 5/9: gather the aux rows after the anchors; an anchor that is current has none
-INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "city", "spend")
-SELECT
-  a."id",
-  a."__scd2c_seq" AS "_seq",
-  'aux' AS "_origin",
-  a."__scd2c_batch" AS "_arrival",
-  a."__scd2c_deleted" AS "_deleted",
-  a."city",
-  a."spend"
-FROM "__scd2c_reach" AS r
-JOIN "people__scd2c_aux" AS a
-  ON a."id" = r."id"
-WHERE NOT r."_anchor_open"
-  AND (r."_anchor" IS NULL OR a."__scd2c_seq" > r."_anchor");
-
+  SELECT "id", MIN("_seq") AS "_seq" FROM "__scd2c_events" WHERE getvariable('scd2c_batch') > 1 GROUP BY "id")
+SELECT t."id", t."__scd2c_seq", CASE WHEN t."__scd2c_seq" < k."_seq" THEN 'anchor' ELSE 'target' END, t."__scd2c_batch",
+  FALSE, t.rowid, t."city", t."spend", t."__START_AT", t."__END_AT"
+FROM "touched_keys" AS k JOIN "people" AS t ON t."id" = k."id" WHERE t."__END_AT" IS NULL;
+-- reconcile 4/9: for a key without an anchor, gather the versions that ended at or after its earliest new event
+INSERT INTO "__scd2c_events"
+  ("id", "_seq", "_origin", "_arrival", "_deleted", "_row", "city", "spend", "_old_first", "_old_end")
+WITH "unanchored_keys" AS (
+  SELECT "id", MIN("_seq") AS "_seq" FROM "__scd2c_events" WHERE getvariable('scd2c_batch') > 1 GROUP BY "id"
+  HAVING COUNT(CASE WHEN "_origin" = 'anchor' THEN 1 END) = 0)
+SELECT t."id", t."__scd2c_seq", 'target', t."__scd2c_batch", FALSE, t.rowid, t."city", t."spend", t."__START_AT",
+  t."__END_AT"
+FROM "unanchored_keys" AS k JOIN "people" AS t ON t."id" = k."id" AND t."__END_AT" >= k."_seq"
+WHERE t."__END_AT" IS NOT NULL;
+-- reconcile 5/9: and its aux rows, from the start of the earliest of those versions or events
+INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "_row", "city", "spend")
+WITH "unanchored_keys" AS (
+  SELECT "id", MIN(COALESCE("_old_first", "_seq")) AS "_seq" FROM "__scd2c_events" WHERE getvariable('scd2c_batch') > 1
+  GROUP BY "id" HAVING COUNT(CASE WHEN "_origin" = 'anchor' THEN 1 END) = 0)
+SELECT a."id", a."__scd2c_seq", 'aux', a."__scd2c_batch", a."__scd2c_deleted", a.rowid, a."city", a."spend"
+FROM "unanchored_keys" AS k JOIN "people__scd2c_aux" AS a ON a."id" = k."id" AND a."__scd2c_seq" >= k."_seq";
 -- reconcile 6/9: find the events that share a key and a sequence
-INSERT INTO "__scd2c_ties" ("id", "_seq")
-SELECT
-  "id",
-  "_seq"
-FROM "__scd2c_events"
-GROUP BY "id", "_seq"
-HAVING COUNT(*) > 1;
-
--- reconcile 7/9: pick the losers of each tie: a delete beats an upsert; else a stored event
--- beats its repeat
-INSERT INTO "__scd2c_losers" (
-  "id", "_seq", "_origin", "_arrival", "_deleted", "city", "spend", "_old_first", "_old_end",
-  "_fate", "_differences", "_rival"
-)
-WITH "ranked" AS (
-  SELECT
-    e."id",
-    e."_seq",
-    e."_origin",
-    e."_arrival",
-    e."_deleted",
-    e."city",
-    e."spend",
-    e."_old_first",
-    e."_old_end",
-    ROW_NUMBER() OVER tie AS "_rank",
-    e."_deleted" = FIRST_VALUE(e."_deleted") OVER tie AS "_same_kind",
-    CONCAT_WS(
-      ', ',
-      CASE WHEN e."city" IS DISTINCT FROM FIRST_VALUE(e."city") OVER tie THEN '"city"' END,
-      CASE WHEN e."spend" IS DISTINCT FROM FIRST_VALUE(e."spend") OVER tie THEN '"spend"' END
-    ) AS "_differences",
+INSERT INTO "__scd2c_ties" SELECT "id", "_seq" FROM "__scd2c_events" GROUP BY "id", "_seq" HAVING COUNT(*) > 1;
+-- reconcile 7/9: pick the losers of each tie: a delete beats an upsert; else a stored event beats its repeat
+INSERT INTO "__scd2c_losers" WITH "ranked" AS (
+  SELECT e.*, ROW_NUMBER() OVER tie AS "_rank", e."_deleted" = FIRST_VALUE(e."_deleted") OVER tie AS "_same_kind",
+    CONCAT_WS(', ', CASE WHEN e."city" IS DISTINCT FROM FIRST_VALUE(e."city") OVER tie THEN '"city"' END,
+      CASE WHEN e."spend" IS DISTINCT FROM FIRST_VALUE(e."spend") OVER tie THEN '"spend"' END) AS "_differences",
     FIRST_VALUE(CASE WHEN e."_origin" = 'new' THEN e."_arrival" END) OVER tie AS "_rival"
-  FROM "__scd2c_ties" AS t
-  JOIN "__scd2c_events" AS e
-    ON e."id" = t."id"
-    AND e."_seq" = t."_seq"
-  WINDOW tie AS (
-    PARTITION BY e."id", e."_seq"
-    ORDER BY e."_deleted" DESC, e."_origin" = 'new', e."_arrival"
-  )
-)
-SELECT
-  "id",
-  "_seq",
-  "_origin",
-  "_arrival",
-  "_deleted",
-  "city",
-  "spend",
-  "_old_first",
-  "_old_end",
-  CASE
-    WHEN "_same_kind" AND "_differences" = '' THEN 'repeat'
-    WHEN "_same_kind" THEN 'conflict'
-    ELSE 'overruled'
-  END AS "_fate",
-  "_differences",
-  "_rival"
-FROM "ranked"
-WHERE "_rank" > 1;
-
+  FROM "__scd2c_ties" AS t JOIN "__scd2c_events" AS e ON e."id" = t."id" AND e."_seq" = t."_seq"
+  WINDOW tie AS (PARTITION BY e."id", e."_seq" ORDER BY e."_deleted" DESC, e."_origin" = 'new', e."_arrival"))
+SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "city", "spend", "_old_first", "_old_end", "_row",
+  CASE WHEN "_same_kind" AND "_differences" = '' THEN 'repeat' WHEN "_same_kind" THEN 'conflict' ELSE 'overruled' END
+    AS "_fate",
+  "_differences", "_rival"
+FROM "ranked" WHERE "_rank" > 1;
 -- reconcile 8/9: drop them
-DELETE FROM "__scd2c_events" AS t
-USING "__scd2c_losers" AS s
-WHERE t."id" = s."id"
-  AND t."_seq" = s."_seq"
-  AND t."_origin" = s."_origin"
-  AND t."_arrival" = s."_arrival";
-
+DELETE FROM "__scd2c_events" AS t USING "__scd2c_losers" AS s
+WHERE t."id" = s."id" AND t."_seq" = s."_seq" AND t."_origin" = s."_origin" AND t."_arrival" = s."_arrival";
 -- reconcile 9/9: refuse the batch if two upserts of a tie differ
-SET VARIABLE scd2c_refusal = (SELECT error(COALESCE("__scd2c_message", 'refused')) FROM (
-  SELECT
-    (
-      'two upserts for id = '
-      || COALESCE(CAST("id" AS VARCHAR), 'NULL')
-      || ' at seq = '
-      || COALESCE(CAST("_seq" AS VARCHAR), 'NULL')
-      || ' differ in '
-      || "_differences"
-      || CASE
-        WHEN "_origin" <> 'new' OR "_rival" IS NULL THEN ' (one came in an earlier batch)'
-        ELSE ''
-      END
-      || '; add a column that orders them to sequence_by, or set on_tie: last to let the '
-      'later arrival win'
-    ) AS "__scd2c_message"
-  FROM "__scd2c_losers"
-  WHERE "_fate" = 'conflict'
-  ORDER BY "id", "_seq", "_origin", "_arrival"
-  LIMIT 1
-));
+SET VARIABLE scd2c_refusal = (
+  SELECT error(COALESCE("__scd2c_message", 'refused'))
+  FROM (
+    SELECT (
+      'two upserts for id = ' || COALESCE(CAST("id" AS VARCHAR), 'NULL') || ' at seq = ' ||
+        COALESCE(CAST("_seq" AS VARCHAR), 'NULL') || ' differ in ' || "_differences" ||
+        CASE WHEN "_origin" <> 'new' OR "_rival" IS NULL THEN ' (one came in an earlier batch)' ELSE '' END ||
+        '; add a column that orders them to sequence_by, or set on_tie: last to let the '
+        'later arrival win') AS "__scd2c_message"
+    FROM "__scd2c_losers" WHERE "_fate" = 'conflict' ORDER BY "id", "_seq", "_origin", "_arrival" LIMIT 1));
 
--- tag 1/2: form runs; send the last event of each to the target with its interval, and all
--- others to aux; keep only what changes
-INSERT INTO "__scd2c_tagged" (
-  "id", "_seq", "_origin", "_arrival", "_deleted", "city", "spend", "_old_first", "_old_end",
-  "_first", "_end", "_goes_to", "_replaced"
-)
-WITH "marked" AS (
-  SELECT
-    "id",
-    "_seq",
-    "_origin",
-    "_arrival",
-    "_deleted",
-    "city",
-    "spend",
-    "_old_first",
-    "_old_end",
-    LEAD("_seq") OVER by_key AS "_next",
+-- tag 1/2: form runs; send the last event of each to the target with its interval, and all others to aux; keep only
+-- what changes
+INSERT INTO "__scd2c_tagged" WITH "marked" AS (
+  SELECT *, LEAD("_seq") OVER by_key AS "_next",
     FIRST_VALUE(CASE WHEN "_origin" = 'anchor' THEN "_old_first" ELSE "_seq" END) OVER by_key AS "_key_first",
-    (
-      "_deleted"
-      OR COALESCE(LEAD("_deleted") OVER by_key, TRUE)
-      OR "city" IS DISTINCT FROM LEAD("city") OVER by_key
-      OR "spend" IS DISTINCT FROM LEAD("spend") OVER by_key
-    ) AS "_ends_run"
-  FROM "__scd2c_events"
-  WINDOW by_key AS (PARTITION BY "id" ORDER BY "_seq")
-),
+    "_deleted" OR COALESCE(LEAD("_deleted") OVER by_key, TRUE) OR "city" IS DISTINCT FROM LEAD("city") OVER by_key
+      OR "spend" IS DISTINCT FROM LEAD("spend") OVER by_key AS "_ends_run"
+  FROM "__scd2c_events" WINDOW by_key AS (PARTITION BY "id" ORDER BY "_seq")),
 "placed" AS (
-  SELECT
-    "id",
-    "_seq",
-    "_origin",
-    "_arrival",
-    "_deleted",
-    "city",
-    "spend",
-    "_old_first",
-    "_old_end",
+  SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "city", "spend", "_old_first", "_old_end", "_row",
     COALESCE(LAG("_next") OVER run_ends, "_key_first") AS "_first",
-    CASE WHEN "_ends_run" AND NOT "_deleted" THEN 'target' ELSE 'aux' END AS "_goes_to",
-    "_next" AS "_end"
-  FROM "marked"
-  WINDOW run_ends AS (PARTITION BY "id" ORDER BY "_ends_run" DESC, "_seq")
-)
-SELECT
-  "id",
-  "_seq",
-  "_origin",
-  "_arrival",
-  "_deleted",
-  "city",
-  "spend",
-  "_old_first",
-  "_old_end",
-  "_first",
-  "_end",
-  "_goes_to",
-  (
-    "_origin" = 'anchor'
-    OR ("_origin" = 'target' AND "_goes_to" = 'target' AND "_first" = "_old_first")
-  ) AS "_replaced"
+    CASE WHEN "_ends_run" AND NOT "_deleted" THEN 'target' ELSE 'aux' END AS "_goes_to", "_next" AS "_end"
+  FROM "marked" WINDOW run_ends AS (PARTITION BY "id" ORDER BY "_ends_run" DESC, "_seq"))
+SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "city", "spend", "_old_first", "_old_end", "_row", "_first",
+  "_end", "_goes_to",
+  "_origin" = 'anchor'
+    OR ("_origin" = 'target' AND "_goes_to" = 'target' AND "_first" IS NOT DISTINCT FROM "_old_first") AS "_replaced"
 FROM "placed"
-WHERE CASE
-    WHEN "_origin" IN ('anchor', 'target') THEN (
-      "_goes_to" <> 'target'
-      OR "_first" IS DISTINCT FROM "_old_first"
-      OR "_end" IS DISTINCT FROM "_old_end"
-    )
-    WHEN "_origin" = 'aux' THEN "_goes_to" <> 'aux'
-    ELSE "_goes_to" <> 'nowhere'
-  END;
-
+WHERE CASE WHEN "_origin" IN ('anchor', 'target')
+  THEN "_goes_to" <> 'target' OR ("_first", "_end") IS DISTINCT FROM ("_old_first", "_old_end")
+  WHEN "_origin" = 'aux' THEN "_goes_to" <> 'aux' ELSE TRUE END;
 -- tag 2/2: send the stored events that gave way nowhere
-INSERT INTO "__scd2c_tagged" (
-  "id", "_seq", "_origin", "_arrival", "_deleted", "city", "spend", "_old_first", "_old_end",
-  "_goes_to", "_replaced"
-)
-SELECT
-  "id",
-  "_seq",
-  "_origin",
-  "_arrival",
-  "_deleted",
-  "city",
-  "spend",
-  "_old_first",
-  "_old_end",
-  'nowhere' AS "_goes_to",
-  FALSE AS "_replaced"
-FROM "__scd2c_losers"
-WHERE "_origin" IN ('target', 'aux');
+INSERT INTO "__scd2c_tagged" ("id", "_seq", "_origin", "_arrival", "_deleted", "city", "spend", "_old_first",
+  "_old_end", "_row", "_goes_to", "_replaced")
+SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "city", "spend", "_old_first", "_old_end", "_row", 'nowhere',
+  FALSE
+FROM "__scd2c_losers" WHERE "_origin" IN ('target', 'aux');
+
+-- summary 1/2: count the late events: the new ones that come before a stored one
+SET VARIABLE scd2c_late = (
+  WITH "newest" AS (
+    SELECT "id", MAX("_seq") AS "_seq" FROM "__scd2c_events" WHERE "_origin" IN ('target', 'aux') GROUP BY "id")
+  SELECT COUNT(*) AS "late" FROM "newest" AS n JOIN "__scd2c_tagged" AS e ON e."id" = n."id"
+  WHERE e."_origin" = 'new' AND e."_seq" < n."_seq");
 
 -- merge-aux 1/2: remove the aux rows that are promoted to the target or no longer needed
-DELETE FROM "people__scd2c_aux" AS t
-USING "__scd2c_tagged" AS s
-WHERE s."_origin" = 'aux'
-  AND t."id" = s."id"
-  AND t."__scd2c_seq" = s."_seq";
-
+DELETE FROM "people__scd2c_aux" AS t USING "__scd2c_tagged" AS s WHERE s."_origin" = 'aux' AND t.rowid = s."_row";
 -- merge-aux 2/2: add the no-op upserts and tombstones, and the rows demoted from the target
-INSERT INTO "people__scd2c_aux" (
-  "id", "__scd2c_deleted", "city", "spend", "__scd2c_seq", "__scd2c_batch"
-)
-SELECT
-  "id",
-  "_deleted" AS "__scd2c_deleted",
-  "city",
-  "spend",
-  "_seq" AS "__scd2c_seq",
-  CASE WHEN "_origin" = 'new' THEN getvariable('scd2c_batch') ELSE "_arrival" END AS "__scd2c_batch"
-FROM "__scd2c_tagged"
-WHERE "_goes_to" = 'aux';
+INSERT INTO "people__scd2c_aux" ("id", "__scd2c_deleted", "city", "spend", "__scd2c_seq", "__scd2c_batch")
+SELECT "id", "_deleted", "city", "spend", "_seq",
+  CASE WHEN "_origin" = 'new' THEN getvariable('scd2c_batch') ELSE "_arrival" END
+FROM "__scd2c_tagged" WHERE "_goes_to" = 'aux' ORDER BY "_seq";
 
--- merge-target 1/1: take out the rows that are demoted or changed, and write the new and
--- changed ones
-DELETE FROM "people" AS t
-USING "__scd2c_tagged" AS s
-WHERE s."_origin" IN ('anchor', 'target')
-  AND t."id" = s."id"
-  AND t."__START_AT" = s."_old_first";
+-- merge-target 1/1: take out the rows that are demoted or changed, and write the new and changed ones
+DELETE FROM "people" AS t USING "__scd2c_tagged" AS s WHERE s."_origin" IN ('anchor', 'target') AND t.rowid = s."_row";
 INSERT INTO "people" ("id", "city", "spend", "__START_AT", "__END_AT", "__scd2c_seq", "__scd2c_batch")
-SELECT
-  "id",
-  "city",
-  "spend",
-  "_first" AS "__START_AT",
-  "_end" AS "__END_AT",
-  "_seq" AS "__scd2c_seq",
-  CASE WHEN "_origin" = 'new' THEN getvariable('scd2c_batch') ELSE "_arrival" END AS "__scd2c_batch"
-FROM "__scd2c_tagged"
-WHERE "_goes_to" = 'target';
+SELECT "id", "city", "spend", "_first", "_end", "_seq",
+  CASE WHEN "_origin" = 'new' THEN getvariable('scd2c_batch') ELSE "_arrival" END
+FROM "__scd2c_tagged" WHERE "_goes_to" = 'target' ORDER BY "_end";
 
 -- select 1/2: by_city: a removal for each current row that left the target
-INSERT INTO "__scd2c_records_1" ("id", "_sign", "_group_1", "_value_1", "_value_2", "_value_3")
-SELECT
-  "id",
-  -1 AS "_sign",
-  "city" AS "_group_1",
-  "spend" AS "_value_1",
-  "spend" AS "_value_2",
-  "spend" AS "_value_3"
-FROM "__scd2c_tagged"
-WHERE "_origin" IN ('anchor', 'target')
-  AND "_old_end" IS NULL;
-
+INSERT INTO "__scd2c_records_1"
+SELECT "id", -1 AS "_sign", "city" AS "_group_1", "spend" AS "_value_1", "spend" AS "_value_2", "spend" AS "_value_3"
+FROM "__scd2c_tagged" WHERE "_origin" IN ('anchor', 'target') AND "_old_end" IS NULL;
 -- select 2/2: by_city: an addition for each that entered it
-INSERT INTO "__scd2c_records_1" ("id", "_sign", "_group_1", "_value_1", "_value_2", "_value_3")
-SELECT
-  "id",
-  1 AS "_sign",
-  "city" AS "_group_1",
-  "spend" AS "_value_1",
-  "spend" AS "_value_2",
-  "spend" AS "_value_3"
-FROM "__scd2c_tagged"
-WHERE "_goes_to" = 'target'
-  AND "_end" IS NULL;
+INSERT INTO "__scd2c_records_1"
+SELECT "id", 1 AS "_sign", "city" AS "_group_1", "spend" AS "_value_1", "spend" AS "_value_2", "spend" AS "_value_3"
+FROM "__scd2c_tagged" WHERE "_goes_to" = 'target' AND "_end" IS NULL;
 
 -- fold 1/8: by_city: see whether the holders of its values were never counted
 SET VARIABLE scd2c_unfilled = (
-  WITH "counted" AS (
-    SELECT "__scd2c_rows"
-    FROM "by_city"
-    WHERE "levels" > 0
-    LIMIT 1
-  ),
-  "held" AS (
-    SELECT "__scd2c_holders"
-    FROM "by_city__scd2c_distinct"
-    LIMIT 1
-  )
-  SELECT COUNT(*) AS "unfilled"
-  FROM "counted"
-  LEFT JOIN "held" ON TRUE
-  WHERE "__scd2c_holders" IS NULL
-);
-
+  WITH "counted" AS (SELECT "__scd2c_rows" FROM "by_city" WHERE "levels" > 0 LIMIT 1),
+  "held" AS (SELECT "__scd2c_holders" FROM "by_city__scd2c_distinct" LIMIT 1)
+  SELECT COUNT(*) AS "unfilled" FROM "counted" LEFT JOIN "held" ON TRUE WHERE "__scd2c_holders" IS NULL);
 -- fold 2/8: by_city: if so, count those of levels as they were before this batch
-INSERT INTO "by_city__scd2c_distinct" ("__scd2c_value", "__scd2c_holders")
-WITH "before_batch" AS (
-  SELECT
-    1 AS "_sign",
-    "city" AS "_group_1",
-    "spend" AS "_value_1",
-    "spend" AS "_value_2",
-    "spend" AS "_value_3"
-  FROM "people"
-  WHERE getvariable('scd2c_unfilled') > 0
-    AND "__END_AT" IS NULL
-  UNION ALL
-  SELECT
-    0 - "_sign" AS "_sign",
-    "_group_1",
-    "_value_1",
-    "_value_2",
-    "_value_3"
-  FROM "__scd2c_records_1"
-  WHERE getvariable('scd2c_unfilled') > 0
-)
-SELECT
-  SUBSTRING(
-    sha256(
-      CONCAT_WS(
-        ',',
-        COALESCE(CAST(3 AS VARCHAR), '-'),
-        COALESCE((CAST(length("_group_1") AS VARCHAR) || ':' || "_group_1"), '-'),
-        COALESCE(CAST(CAST("_value_3" AS DECIMAL(38,2)) AS VARCHAR), '-')
-      )
-    ),
-    1,
-    32
-  ) AS "__scd2c_value",
-  SUM("_sign") AS "__scd2c_holders"
-FROM "before_batch"
-WHERE "_value_3" IS NOT NULL
-GROUP BY "_group_1", "_value_3"
-HAVING SUM("_sign") <> 0;
-
+INSERT INTO "by_city__scd2c_distinct" ("__scd2c_value", "__scd2c_holders") WITH "before_batch" AS (
+  SELECT 1 AS "_sign", "city" AS "_group_1", "spend" AS "_value_1", "spend" AS "_value_2", "spend" AS "_value_3"
+  FROM "people" WHERE getvariable('scd2c_unfilled') > 0 AND "__END_AT" IS NULL
+  UNION ALL SELECT 0 - "_sign" AS "_sign", "_group_1", "_value_1", "_value_2", "_value_3" FROM "__scd2c_records_1"
+  WHERE getvariable('scd2c_unfilled') > 0)
+SELECT SUBSTRING(
+  sha256(
+    CONCAT_WS(',', COALESCE(CAST(3 AS VARCHAR), '-'),
+      COALESCE((CAST(length("_group_1") AS VARCHAR) || ':' || "_group_1"), '-'),
+      COALESCE(CAST(CAST("_value_3" AS DECIMAL(38,2)) AS VARCHAR), '-'))),
+    1, 32),
+  SUM("_sign")
+FROM "before_batch" WHERE "_value_3" IS NOT NULL GROUP BY "_group_1", "_value_3" HAVING SUM("_sign") <> 0;
 -- fold 3/8: by_city: apply the records to the holders of each value of levels
-INSERT INTO "__scd2c_recount_1" ("__scd2c_value", "_group_1", "_measure", "_had", "__scd2c_holders")
-WITH "changes" AS (
-  SELECT
-    SUBSTRING(
-      sha256(
-        CONCAT_WS(
-          ',',
-          COALESCE(CAST(3 AS VARCHAR), '-'),
-          COALESCE((CAST(length("_group_1") AS VARCHAR) || ':' || "_group_1"), '-'),
-          COALESCE(CAST(CAST("_value_3" AS DECIMAL(38,2)) AS VARCHAR), '-')
-        )
-      ),
-      1,
-      32
-    ) AS "__scd2c_value",
-    SUM("_sign") AS "__scd2c_holders",
-    "_group_1"
-  FROM "__scd2c_records_1"
-  WHERE "_value_3" IS NOT NULL
-  GROUP BY "_group_1", "_value_3"
-  HAVING SUM("_sign") <> 0
-)
-SELECT
-  c."__scd2c_value",
-  c."_group_1",
-  3 AS "_measure",
-  COALESCE(d."__scd2c_holders", 0) AS "_had",
-  COALESCE(d."__scd2c_holders", 0) + c."__scd2c_holders" AS "__scd2c_holders"
-FROM "changes" AS c
-LEFT JOIN "by_city__scd2c_distinct" AS d
-  ON d."__scd2c_value" = c."__scd2c_value";
-
+INSERT INTO "__scd2c_recount_1" ("__scd2c_value", "_group_1", "_measure", "_had", "__scd2c_holders") WITH "changes"
+AS (
+  SELECT SUBSTRING(
+    sha256(
+      CONCAT_WS(',', COALESCE(CAST(3 AS VARCHAR), '-'),
+        COALESCE((CAST(length("_group_1") AS VARCHAR) || ':' || "_group_1"), '-'),
+        COALESCE(CAST(CAST("_value_3" AS DECIMAL(38,2)) AS VARCHAR), '-'))),
+      1, 32) AS "__scd2c_value",
+    SUM("_sign") AS "__scd2c_holders", "_group_1"
+  FROM "__scd2c_records_1" WHERE "_value_3" IS NOT NULL GROUP BY "_group_1", "_value_3" HAVING SUM("_sign") <> 0)
+SELECT c."__scd2c_value", c."_group_1", 3, COALESCE(d."__scd2c_holders", 0),
+  COALESCE(d."__scd2c_holders", 0) + c."__scd2c_holders"
+FROM "changes" AS c LEFT JOIN "by_city__scd2c_distinct" AS d ON d."__scd2c_value" = c."__scd2c_value";
 -- fold 4/8: by_city: store the new numbers, and drop the values that nobody holds
-DELETE FROM "by_city__scd2c_distinct" AS t
-USING "__scd2c_recount_1" AS s
-WHERE t."__scd2c_value" = s."__scd2c_value";
+DELETE FROM "by_city__scd2c_distinct" AS t USING "__scd2c_recount_1" AS s WHERE t."__scd2c_value" = s."__scd2c_value";
 INSERT INTO "by_city__scd2c_distinct" ("__scd2c_value", "__scd2c_holders")
-SELECT
-  "__scd2c_value",
-  "__scd2c_holders"
-FROM "__scd2c_recount_1"
-WHERE "__scd2c_holders" > 0;
-
--- fold 5/8: by_city: apply the records to their groups (total adds and subtracts; top is
--- recomputed if its holder leaves; levels follows the values that come and go)
-INSERT INTO "__scd2c_folded_1" (
-  "city", "__scd2c_group", "__scd2c_rows", "total", "__scd2c_count_1", "top", "levels",
-  "_stale"
-)
+SELECT "__scd2c_value", "__scd2c_holders" FROM "__scd2c_recount_1" WHERE "__scd2c_holders" > 0;
+-- fold 5/8: by_city: apply the records to their groups (total adds and subtracts; top is recomputed if its holder
+-- leaves; levels follows the values that come and go)
+INSERT INTO "__scd2c_folded_1"
+  ("city", "__scd2c_group", "__scd2c_rows", "total", "__scd2c_count_1", "top", "levels", "_stale")
 WITH "changes" AS (
-  SELECT
-    "_group_1",
+  SELECT "_group_1",
     sha256(COALESCE((CAST(length("_group_1") AS VARCHAR) || ':' || "_group_1"), '-')) AS "__scd2c_group",
-    COUNT(CASE WHEN "_sign" = 1 THEN 1 END)
-      - COUNT(CASE WHEN "_sign" = -1 THEN 1 END) AS "_rows",
-    COUNT(CASE WHEN "_sign" = 1 THEN "_value_1" END)
-      - COUNT(CASE WHEN "_sign" = -1 THEN "_value_1" END) AS "_count_1",
-    COALESCE(CAST(SUM(CASE WHEN "_sign" = 1 THEN "_value_1" END) AS DECIMAL(38,2)), 0)
-      - COALESCE(CAST(SUM(CASE WHEN "_sign" = -1 THEN "_value_1" END) AS DECIMAL(38,2)), 0) AS "_sum_1",
+    COUNT(CASE WHEN "_sign" = 1 THEN 1 END) - COUNT(CASE WHEN "_sign" = -1 THEN 1 END) AS "_rows",
+    COUNT(CASE WHEN "_sign" = 1 THEN "_value_1" END) - COUNT(CASE WHEN "_sign" = -1 THEN "_value_1" END) AS "_count_1",
+    COALESCE(CAST(SUM(CASE WHEN "_sign" = 1 THEN "_value_1" END) AS DECIMAL(38,2)), 0) -
+      COALESCE(CAST(SUM(CASE WHEN "_sign" = -1 THEN "_value_1" END) AS DECIMAL(38,2)), 0) AS "_sum_1",
     MAX(CASE WHEN "_sign" = 1 THEN "_value_2" END) AS "_added_2",
     MAX(CASE WHEN "_sign" = -1 THEN "_value_2" END) AS "_removed_2"
-  FROM "__scd2c_records_1"
-  GROUP BY "_group_1"
-),
+  FROM "__scd2c_records_1" GROUP BY "_group_1"),
 "values_gained" AS (
-  SELECT
-    sha256(COALESCE((CAST(length("_group_1") AS VARCHAR) || ':' || "_group_1"), '-')) AS "__scd2c_group",
-    COUNT(CASE WHEN "_measure" = 3 AND "_had" = 0 THEN 1 END)
-      - COUNT(CASE WHEN "_measure" = 3 AND "__scd2c_holders" = 0 THEN 1 END) AS "_gained_3"
-  FROM "__scd2c_recount_1"
-  WHERE "_had" = 0
-    OR "__scd2c_holders" = 0
-  GROUP BY "_group_1"
-)
-SELECT
-  c."_group_1" AS "city",
-  c."__scd2c_group",
-  COALESCE(a."__scd2c_rows", 0) + c."_rows" AS "__scd2c_rows",
-  CASE
-    WHEN COALESCE(a."__scd2c_count_1", 0) + c."_count_1" > 0 THEN COALESCE(a."total", 0) + c."_sum_1"
-  END AS "total",
-  COALESCE(a."__scd2c_count_1", 0) + c."_count_1" AS "__scd2c_count_1",
-  CASE
-    WHEN a."top" IS NULL OR c."_added_2" >= a."top" THEN c."_added_2"
-    ELSE a."top"
-  END AS "top",
-  COALESCE(a."levels", 0) + COALESCE(v."_gained_3", 0) AS "levels",
-  (
-    COALESCE(a."__scd2c_rows", 0) + c."_rows" > 0
-    AND COALESCE(c."_removed_2" = a."top", FALSE)
+  SELECT sha256(COALESCE((CAST(length("_group_1") AS VARCHAR) || ':' || "_group_1"), '-')) AS "__scd2c_group",
+    COUNT(CASE WHEN "_measure" = 3 AND "_had" = 0 THEN 1 END) -
+      COUNT(CASE WHEN "_measure" = 3 AND "__scd2c_holders" = 0 THEN 1 END) AS "_gained_3"
+  FROM "__scd2c_recount_1" WHERE "_had" = 0 OR "__scd2c_holders" = 0 GROUP BY "_group_1")
+SELECT c."_group_1", c."__scd2c_group", COALESCE(a."__scd2c_rows", 0) + c."_rows",
+  CASE WHEN COALESCE(a."__scd2c_count_1", 0) + c."_count_1" > 0 THEN COALESCE(a."total", 0) + c."_sum_1" END,
+  COALESCE(a."__scd2c_count_1", 0) + c."_count_1",
+  CASE WHEN a."top" IS NULL OR c."_added_2" >= a."top" THEN c."_added_2" ELSE a."top" END,
+  COALESCE(a."levels", 0) + COALESCE(v."_gained_3", 0),
+  COALESCE(a."__scd2c_rows", 0) + c."_rows" > 0 AND COALESCE(c."_removed_2" = a."top", FALSE)
     AND NOT COALESCE(c."_added_2" >= a."top", FALSE)
-  ) AS "_stale"
-FROM "changes" AS c
-LEFT JOIN "by_city" AS a
-  ON a."__scd2c_group" = c."__scd2c_group"
-LEFT JOIN "values_gained" AS v
-  ON v."__scd2c_group" = c."__scd2c_group";
-
+FROM "changes" AS c LEFT JOIN "by_city" AS a ON a."__scd2c_group" = c."__scd2c_group"
+LEFT JOIN "values_gained" AS v ON v."__scd2c_group" = c."__scd2c_group";
 -- fold 6/8: by_city: count the groups that the records alone cannot settle
-SET VARIABLE scd2c_stale_groups = (
-  SELECT COUNT(*) AS "stale_groups"
-  FROM "__scd2c_folded_1"
-  WHERE "_stale"
-);
-
+SET VARIABLE scd2c_stale_groups = (SELECT COUNT(*) AS "stale_groups" FROM "__scd2c_folded_1" WHERE "_stale");
 -- fold 7/8: by_city: if there are any, recompute them from the current rows
-UPDATE "__scd2c_folded_1" AS t
-SET
-  "top" = s."top"
+UPDATE "__scd2c_folded_1" AS t SET "top" = s."top"
 FROM (
   WITH "current_rows" AS (
-    SELECT
-      "id",
-      "city" AS "_group_1",
-      "spend" AS "_value_1",
-      "spend" AS "_value_2",
-      "spend" AS "_value_3"
-    FROM "people"
-    WHERE getvariable('scd2c_stale_groups') > 0
-      AND "__END_AT" IS NULL
-  )
-  SELECT
-    "_group_1" AS "city",
+    SELECT "id", "city" AS "_group_1", "spend" AS "_value_1", "spend" AS "_value_2", "spend" AS "_value_3" FROM "people"
+    WHERE getvariable('scd2c_stale_groups') > 0 AND "__END_AT" IS NULL)
+  SELECT "_group_1" AS "city",
     sha256(COALESCE((CAST(length("_group_1") AS VARCHAR) || ':' || "_group_1"), '-')) AS "__scd2c_group",
     COUNT(*) AS "__scd2c_rows",
     CASE WHEN COUNT("_value_1") > 0 THEN CAST(SUM("_value_1") AS DECIMAL(38,2)) END AS "total",
-    COUNT("_value_1") AS "__scd2c_count_1",
-    MAX("_value_2") AS "top",
-    COUNT(DISTINCT "_value_3") AS "levels"
-  FROM "current_rows"
-  GROUP BY "_group_1"
-) AS s
-WHERE t."__scd2c_group" = s."__scd2c_group"
-  AND t."_stale";
+    COUNT("_value_1") AS "__scd2c_count_1", MAX("_value_2") AS "top", COUNT(DISTINCT "_value_3") AS "levels"
+  FROM "current_rows" GROUP BY "_group_1") AS s
+WHERE t."__scd2c_group" = s."__scd2c_group" AND t."_stale";
 
--- log 1/4: by_city: keep the last emitted value of each changed group that is not waiting
--- already
-INSERT INTO "by_city__scd2c_pending" (
-  "__scd2c_group", "__scd2c_existed", "city", "total", "top", "levels"
-)
-SELECT
-  f."__scd2c_group",
-  a."__scd2c_group" IS NOT NULL AS "__scd2c_existed",
-  a."city",
-  a."total",
-  a."top",
-  a."levels"
-FROM "__scd2c_folded_1" AS f
-LEFT JOIN "by_city__scd2c_pending" AS p
-  ON p."__scd2c_group" = f."__scd2c_group"
-LEFT JOIN "by_city" AS a
-  ON a."__scd2c_group" = f."__scd2c_group"
-WHERE p."__scd2c_group" IS NULL;
+-- log 1/4: by_city: keep the last emitted value of each changed group that is not waiting already
+INSERT INTO "by_city__scd2c_pending" ("__scd2c_group", "__scd2c_existed", "city", "total", "top", "levels")
+SELECT f."__scd2c_group", a."__scd2c_group" IS NOT NULL, a."city", a."total", a."top", a."levels"
+FROM "__scd2c_folded_1" AS f LEFT JOIN "by_city__scd2c_pending" AS p ON p."__scd2c_group" = f."__scd2c_group"
+LEFT JOIN "by_city" AS a ON a."__scd2c_group" = f."__scd2c_group" WHERE p."__scd2c_group" IS NULL;
 
 -- fold 8/8: by_city: store the new values, and drop the groups that are empty
-DELETE FROM "by_city" AS t
-USING "__scd2c_folded_1" AS s
-WHERE t."__scd2c_group" = s."__scd2c_group";
-INSERT INTO "by_city" (
-  "city", "total", "top", "levels", "__scd2c_group", "__scd2c_rows", "__scd2c_count_1"
-)
-SELECT
-  "city",
-  "total",
-  "top",
-  "levels",
-  "__scd2c_group",
-  "__scd2c_rows",
-  "__scd2c_count_1"
-FROM "__scd2c_folded_1"
+DELETE FROM "by_city" AS t USING "__scd2c_folded_1" AS s WHERE t."__scd2c_group" = s."__scd2c_group";
+INSERT INTO "by_city" ("city", "total", "top", "levels", "__scd2c_group", "__scd2c_rows", "__scd2c_count_1")
+SELECT "city", "total", "top", "levels", "__scd2c_group", "__scd2c_rows", "__scd2c_count_1" FROM "__scd2c_folded_1"
 WHERE "__scd2c_rows" > 0;
 
 -- log 2/4: by_city: log the values last emitted
-INSERT INTO "by_city__scd2c_changes" (
-  "__scd2c_batch", "__scd2c_entering", "__scd2c_group", "city", "total", "top", "levels"
-)
-SELECT
-  getvariable('scd2c_batch') AS "__scd2c_batch",
-  FALSE AS "__scd2c_entering",
-  "__scd2c_group",
-  "city",
-  "total",
-  "top",
-  "levels"
-FROM "by_city__scd2c_pending"
-WHERE "__scd2c_existed";
-
+INSERT INTO "by_city__scd2c_changes"
+  ("__scd2c_batch", "__scd2c_entering", "__scd2c_group", "city", "total", "top", "levels")
+SELECT getvariable('scd2c_batch'), FALSE, "__scd2c_group", "city", "total", "top", "levels"
+FROM "by_city__scd2c_pending" WHERE "__scd2c_existed";
 -- log 3/4: by_city: log the present ones
-INSERT INTO "by_city__scd2c_changes" (
-  "__scd2c_batch", "__scd2c_entering", "__scd2c_group", "city", "total", "top", "levels"
-)
-SELECT
-  getvariable('scd2c_batch') AS "__scd2c_batch",
-  TRUE AS "__scd2c_entering",
-  a."__scd2c_group",
-  a."city",
-  a."total",
-  a."top",
-  a."levels"
-FROM "by_city__scd2c_pending" AS p
-JOIN "by_city" AS a
-  ON a."__scd2c_group" = p."__scd2c_group";
-
+INSERT INTO "by_city__scd2c_changes"
+  ("__scd2c_batch", "__scd2c_entering", "__scd2c_group", "city", "total", "top", "levels")
+SELECT getvariable('scd2c_batch'), TRUE, a."__scd2c_group", a."city", a."total", a."top", a."levels"
+FROM "by_city__scd2c_pending" AS p JOIN "by_city" AS a ON a."__scd2c_group" = p."__scd2c_group";
 -- log 4/4: by_city: nothing is waiting now
 DELETE FROM "by_city__scd2c_pending" AS t;
 
--- summary 1/5: count the versions opened, closed and corrected
+-- summary 2/2: count what the batch did
 UPDATE "people__scd2c_ledger" AS t
-SET
-  "opened" = s."opened",
-  "closed" = s."closed",
-  "corrected" = s."corrected"
+SET "events" = s."events", "late" = s."late", "repeated" = s."repeated", "overruled" = s."overruled",
+  "opened" = s."opened", "closed" = s."closed", "corrected" = s."corrected"
 FROM (
-  SELECT
-    GREATEST(
-      COUNT(CASE WHEN "_goes_to" = 'target' THEN 1 END)
-        - COUNT(CASE WHEN "_origin" IN ('anchor', 'target') THEN 1 END),
-      0
-    ) AS "opened",
-    GREATEST(
-      COUNT(CASE WHEN "_goes_to" = 'target' AND "_end" IS NOT NULL THEN 1 END)
-        - COUNT(
-        CASE WHEN "_origin" IN ('anchor', 'target') AND "_old_end" IS NOT NULL THEN 1 END
-      ),
-      0
-    ) AS "closed",
-    COUNT(
-      CASE
-        WHEN "_origin" IN ('anchor', 'target')
-          AND (
-            "_old_end" IS NOT NULL
-            OR "_goes_to" = 'nowhere'
-            OR ("_goes_to" = 'target' AND "_first" <> "_old_first")
-          ) THEN 1
-      END
-    ) AS "corrected"
-  FROM "__scd2c_tagged"
-) AS s
-WHERE t."batch" = getvariable('scd2c_batch');
-
--- summary 2/5: count the rows read
-UPDATE "people__scd2c_ledger" AS t
-SET
-  "events" = s."events"
-FROM (
-  SELECT COUNT(*) AS "events"
-  FROM "__scd2c_input"
-) AS s
-WHERE t."batch" = getvariable('scd2c_batch');
-
--- summary 3/5: count the repeats, and the events that lost a tie
-UPDATE "people__scd2c_ledger" AS t
-SET
-  "repeated" = s."repeated",
-  "overruled" = s."overruled"
-FROM (
-  SELECT
-    COUNT(CASE WHEN "_fate" = 'repeat' THEN 1 END) AS "repeated",
-    COUNT(CASE WHEN "_fate" IN ('overruled', 'conflict') THEN 1 END) AS "overruled"
-  FROM "__scd2c_losers"
-) AS s
-WHERE t."batch" = getvariable('scd2c_batch');
-
--- summary 4/5: find the latest stored event of each key that has one after its anchor
-INSERT INTO "__scd2c_newest" ("id", "_seq")
-SELECT
-  "id",
-  MAX("_seq") AS "_seq"
-FROM "__scd2c_events"
-WHERE "_origin" IN ('target', 'aux')
-GROUP BY "id";
-
--- summary 5/5: count the late events: those before it
-UPDATE "people__scd2c_ledger" AS t
-SET
-  "late" = s."late"
-FROM (
-  SELECT COUNT(*) AS "late"
-  FROM "__scd2c_newest" AS n
-  JOIN "__scd2c_events" AS e
-    ON e."id" = n."id"
-  WHERE e."_origin" = 'new'
-    AND e."_seq" < n."_seq"
-) AS s
+  WITH "input" AS (SELECT COUNT(*) AS "events", getvariable('scd2c_late') AS "late" FROM "__scd2c_input"),
+  "ties" AS (
+    SELECT COUNT(CASE WHEN "_fate" = 'repeat' THEN 1 END) AS "repeated",
+      COUNT(CASE WHEN "_fate" IN ('overruled', 'conflict') THEN 1 END) AS "overruled"
+    FROM "__scd2c_losers"),
+  "versions" AS (
+    SELECT GREATEST(
+      COUNT(CASE WHEN "_goes_to" = 'target' THEN 1 END) - COUNT(CASE WHEN "_origin" IN ('anchor', 'target') THEN 1 END),
+        0) AS "opened",
+      GREATEST(
+        COUNT(CASE WHEN "_goes_to" = 'target' AND "_end" IS NOT NULL THEN 1 END) -
+          COUNT(CASE WHEN "_old_end" IS NOT NULL THEN 1 END),
+          0) AS "closed",
+      COUNT(
+        CASE WHEN "_old_end" IS NOT NULL
+          OR ("_origin" IN ('anchor', 'target')
+            AND ("_goes_to" = 'nowhere' OR ("_goes_to" = 'target' AND "_first" IS DISTINCT FROM "_old_first")))
+          THEN 1 END) AS "corrected"
+    FROM "__scd2c_tagged")
+  SELECT * FROM "input" JOIN "ties" ON TRUE JOIN "versions" ON TRUE) AS s
 WHERE t."batch" = getvariable('scd2c_batch');
 
 COMMIT;

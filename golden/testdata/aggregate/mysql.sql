@@ -1,17 +1,13 @@
 -- The SCD type 2 flow people, keyed by id, for mysql. Written by scd2c.
 --
--- scd2c run loads each batch into the work table __scd2c_input, sets the variables, and runs
--- these statements.
+-- scd2c run loads each batch into __scd2c_input, sets the variables, and runs these statements.
 --
--- In the work tables, _origin says where an event comes from: the batch (new), the target,
--- or aux. The anchor is a key's latest target row from before all its new events, and stands
--- for everything earlier. _arrival is a new event's place in the batch, and for a stored one
--- the batch that brought it. In a tie, _rival is the arrival of the winner. _goes_to is
--- where an event belongs, and _replaced marks an old row whose primary key a new row takes.
---
--- A run is adjacent upserts with equal tracked values. It lasts from _first to _end;
--- _old_first and _old_end are what the target held. A run starts at the _next of the run end
--- before it, or else at the key's start, _key_first.
+-- In the work tables, _origin says where an event comes from: the batch (new), the target, or aux. An anchor is a key's
+-- latest target row from before all its new events, and stands for everything earlier. _arrival is a new event's place
+-- in the batch, or the batch that brought a stored one. In a tie, _rival is the winner's _arrival. _goes_to is where an
+-- event belongs, and _replaced marks an old row whose primary key a new row takes. A run is adjacent upserts with equal
+-- tracked values, and lasts from _first to _end; the target held _old_first and _old_end. It starts at the _next of the
+-- run before it, or else at _key_first.
 --
 -- A client must stop at the first error:
 --   mysql --batch DATABASE < this.sql    (never with --force)
@@ -21,8 +17,8 @@ SET NAMES utf8mb4 COLLATE utf8mb4_0900_bin;
 SET SESSION sql_mode = 'STRICT_ALL_TABLES,NO_ZERO_DATE,NO_ZERO_IN_DATE,NO_ENGINE_SUBSTITUTION';
 SET SESSION time_zone = '+00:00', autocommit = 1, sql_safe_updates = 0, sql_select_limit = 18446744073709551615;
 SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED;
-SET SESSION max_sort_length = 16384, sort_buffer_size = 33554432;
-SET SESSION completion_type = 0, tmp_table_size = 268435456;
+SET SESSION max_sort_length = 16384, sort_buffer_size = 33554432, completion_type = 0;
+SET SESSION tmp_table_size = 268435456, max_heap_table_size = 268435456, default_tmp_storage_engine = InnoDB;
 
 -- to refuse, a step puts its message here, prints it, and breaks a constraint
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_refusal`;
@@ -34,1138 +30,497 @@ INSERT INTO `__scd2c_refusal` (`message`)
 SELECT 'another process is writing to this flow; try again when it has finished' AS `message`
 FROM (SELECT GET_LOCK(SHA2(LOWER(CONCAT('scd2c ', DATABASE(), '.people')), 224), 60) = 1 AS ok) AS attempt
 WHERE ok IS NOT TRUE;
-SELECT `message` FROM `__scd2c_refusal`; UPDATE `__scd2c_refusal` SET `refused` = TRUE;
+SELECT `message` FROM `__scd2c_refusal`;
+UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 
--- prepare 1/27: refuse a table that is not this flow's, and a flow that has lost a table
-INSERT INTO `__scd2c_refusal` (`message`)
-WITH `columns_found` AS (
-  SELECT
-    COUNT(CASE WHEN LOWER(`table_name`) = 'people__scd2c_flow' THEN 1 END) AS `flow`,
+-- prepare 1/24: refuse a table that is not this flow's, and a flow that has lost a table
+INSERT INTO `__scd2c_refusal` (`message`) WITH `columns_found` AS (
+  SELECT COUNT(CASE WHEN LOWER(`table_name`) = 'people__scd2c_flow' THEN 1 END) AS `flow`,
     COUNT(CASE WHEN LOWER(`table_name`) = 'people__scd2c_ledger' THEN 1 END) AS `ledger`,
     COUNT(CASE WHEN LOWER(`table_name`) = 'people' THEN 1 END) AS `target`,
-    COUNT(
-      CASE WHEN LOWER(`table_name`) = 'people' AND `column_name` = '__scd2c_batch' THEN 1 END
-    ) AS `target_mark`,
+    COUNT(CASE WHEN LOWER(`table_name`) = 'people' AND `column_name` = '__scd2c_batch' THEN 1 END) AS `target_mark`,
     COUNT(CASE WHEN LOWER(`table_name`) = 'people__scd2c_aux' THEN 1 END) AS `aux`,
     COUNT(CASE WHEN LOWER(`table_name`) = 'by_city' THEN 1 END) AS `aggregate_1`,
-    COUNT(
-      CASE WHEN LOWER(`table_name`) = 'by_city' AND `column_name` = '__scd2c_group' THEN 1 END
-    ) AS `aggregate_1_mark`
+    COUNT(CASE WHEN LOWER(`table_name`) = 'by_city' AND `column_name` = '__scd2c_group' THEN 1 END)
+      AS `aggregate_1_mark`
   FROM `information_schema`.`columns`
   WHERE (table_schema = DATABASE()
-    AND table_name IN (
-      'people__scd2c_flow',
-      'people__scd2c_ledger',
-      'people',
-      'people__scd2c_aux',
-      'by_city'
-    ))
-),
+    AND table_name IN ('people__scd2c_flow', 'people__scd2c_ledger', 'people', 'people__scd2c_aux', 'by_city'))),
 `problems` AS (
-  SELECT
-    CASE
-      WHEN `target` > 0 AND (`target_mark` = 0 OR `flow` = 0) THEN 'the table people exists and is not this flow''s'
-      WHEN `target` = 0 AND `ledger` > 0 THEN 'the flow''s table people has been dropped'
-      WHEN `aux` = 0 AND `ledger` > 0 THEN 'the flow''s table people__scd2c_aux has been dropped'
-      WHEN `aggregate_1` > 0 AND (`aggregate_1_mark` = 0 OR `flow` = 0) THEN 'the table by_city exists and is not this flow''s'
-    END AS `problem`
-  FROM `columns_found`
-)
-SELECT
-  CONCAT(
-    `problem`,
-    '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
-    'starts a flow again'
-  ) AS `__scd2c_message`
-FROM `problems`
-WHERE `problem` IS NOT NULL
-LIMIT 1;
-SELECT `message` FROM `__scd2c_refusal`; UPDATE `__scd2c_refusal` SET `refused` = TRUE;
-
--- prepare 2/27: the flow's meaning, which later runs must share
-CREATE TABLE IF NOT EXISTS `people__scd2c_flow` (
-  `format_version` BIGINT NOT NULL,
-  `fingerprint` VARCHAR(64) NOT NULL,
-  `meaning` LONGTEXT NOT NULL,
-  `migration` LONGTEXT,
-  PRIMARY KEY (`format_version`)
-) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
-
--- prepare 3/27: if the flow is new, store its meaning
+  SELECT CASE WHEN `target` > 0 AND (`target_mark` = 0 OR `flow` = 0)
+    THEN 'the table people exists and is not this flow''s'
+    WHEN `target` = 0 AND `ledger` > 0 THEN 'the flow''s table people has been dropped'
+    WHEN `aux` = 0 AND `ledger` > 0 THEN 'the flow''s table people__scd2c_aux has been dropped'
+    WHEN `aggregate_1` > 0 AND (`aggregate_1_mark` = 0 OR `flow` = 0)
+      THEN 'the table by_city exists and is not this flow''s' END AS `problem`
+  FROM `columns_found`)
+SELECT CONCAT(`problem`,
+  '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
+    'starts a flow again') AS `__scd2c_message`
+FROM `problems` WHERE `problem` IS NOT NULL LIMIT 1;
+SELECT `message` FROM `__scd2c_refusal`;
+UPDATE `__scd2c_refusal` SET `refused` = TRUE;
+-- prepare 2/24: the flow's meaning, which later runs must share
+CREATE TABLE IF NOT EXISTS `people__scd2c_flow` (`format_version` BIGINT NOT NULL, `fingerprint` VARCHAR(64) NOT NULL,
+  `meaning` LONGTEXT NOT NULL, `migration` LONGTEXT, PRIMARY KEY (`format_version`))
+  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+-- prepare 3/24: if the flow is new, store its meaning
 INSERT INTO `people__scd2c_flow` (`format_version`, `fingerprint`, `meaning`)
-WITH `known` AS (
-  SELECT COUNT(*) AS `meanings`
-  FROM `people__scd2c_flow`
-)
-SELECT
-  2 AS `format_version`,
-  '8e626638dc3b078f281e0480ed421bc621e1ed5c4b5c80e927c0430dc20c0f02' AS `fingerprint`,
+WITH `known` AS (SELECT COUNT(*) AS `meanings` FROM `people__scd2c_flow`)
+SELECT 2, '8e626638dc3b078f281e0480ed421bc621e1ed5c4b5c80e927c0430dc20c0f02',
   '{"target":{"name":"people"},"scd":2,"columns":[{"name":"id","type":"bigint",'
-  '"stored":true},{"name":"city","type":"text","stored":true,"tracked":true},'
-  '{"name":"spend","type":"decimal(12,2)","stored":true,"tracked":true},{"name":"seq",'
-  '"type":"bigint"}],"keys":["id"],"sequence_by":[{"text":"\\"seq\\""}],'
-  '"output":{"start":"__START_AT","end":"__END_AT"},"aggregates":[{"name":"by_city",'
-  '"group_by":[{"name":"city","by":{"text":"\\"city\\""}}],"measures":[{"name":"total",'
-  '"function":"sum","of":{"text":"\\"spend\\""}},{"name":"top","function":"max",'
-  '"of":{"text":"\\"spend\\""}},{"name":"levels","function":"count_distinct",'
-  '"of":{"text":"\\"spend\\""}}],"logged":true}]}' AS `meaning`
-FROM `known`
-WHERE `meanings` = 0;
-
--- prepare 4/27: refuse a flow whose stored meaning is another
+    '"stored":true},{"name":"city","type":"text","stored":true,"tracked":true},'
+    '{"name":"spend","type":"decimal(12,2)","stored":true,"tracked":true},{"name":"seq",'
+    '"type":"bigint"}],"keys":["id"],"sequence_by":[{"text":"\\"seq\\""}],'
+    '"output":{"start":"__START_AT","end":"__END_AT"},"aggregates":[{"name":"by_city",'
+    '"group_by":[{"name":"city","by":{"text":"\\"city\\""}}],"measures":[{"name":"total",'
+    '"function":"sum","of":{"text":"\\"spend\\""}},{"name":"top","function":"max",'
+    '"of":{"text":"\\"spend\\""}},{"name":"levels","function":"count_distinct",'
+    '"of":{"text":"\\"spend\\""}}],"logged":true}]}'
+FROM `known` WHERE `meanings` = 0;
+-- prepare 4/24: refuse a flow whose stored meaning is another
 INSERT INTO `__scd2c_refusal` (`message`)
-SELECT
-  'the stored meaning of people is not the one that this SQL was compiled for; run '
+SELECT 'the stored meaning of people is not the one that this SQL was compiled for; run '
   'scd2c migrate, then compile again with --db' AS `__scd2c_message`
 FROM `people__scd2c_flow`
-WHERE `migration` IS NOT NULL
-  OR `format_version` > 2
+WHERE `migration` IS NOT NULL OR `format_version` > 2
   OR `fingerprint` <> '8e626638dc3b078f281e0480ed421bc621e1ed5c4b5c80e927c0430dc20c0f02'
 LIMIT 1;
-SELECT `message` FROM `__scd2c_refusal`; UPDATE `__scd2c_refusal` SET `refused` = TRUE;
-
--- prepare 5/27: refuse a flow that has lost another of its tables
-INSERT INTO `__scd2c_refusal` (`message`)
-WITH `columns_found` AS (
-  SELECT
-    COUNT(CASE WHEN LOWER(`table_name`) = 'people__scd2c_ledger' THEN 1 END) AS `ledger`,
+SELECT `message` FROM `__scd2c_refusal`;
+UPDATE `__scd2c_refusal` SET `refused` = TRUE;
+-- prepare 5/24: refuse a flow that has lost another of its tables
+INSERT INTO `__scd2c_refusal` (`message`) WITH `columns_found` AS (
+  SELECT COUNT(CASE WHEN LOWER(`table_name`) = 'people__scd2c_ledger' THEN 1 END) AS `ledger`,
     COUNT(CASE WHEN LOWER(`table_name`) = 'by_city' THEN 1 END) AS `table_1`,
     COUNT(CASE WHEN LOWER(`table_name`) = 'by_city__scd2c_pending' THEN 1 END) AS `table_2`,
     COUNT(CASE WHEN LOWER(`table_name`) = 'by_city__scd2c_changes' THEN 1 END) AS `table_3`
   FROM `information_schema`.`columns`
   WHERE (table_schema = DATABASE()
-    AND table_name IN (
-      'people__scd2c_ledger',
-      'by_city',
-      'by_city__scd2c_pending',
-      'by_city__scd2c_changes'
-    ))
-),
+    AND table_name IN ('people__scd2c_ledger', 'by_city', 'by_city__scd2c_pending', 'by_city__scd2c_changes'))),
 `problems` AS (
-  SELECT
-    CASE
-      WHEN `table_1` = 0 AND `ledger` > 0 THEN 'the flow''s table by_city has been dropped'
-      WHEN `table_2` = 0 AND `ledger` > 0 THEN 'the flow''s table by_city__scd2c_pending has been dropped'
-      WHEN `table_3` = 0 AND `ledger` > 0 THEN 'the flow''s table by_city__scd2c_changes has been dropped'
-    END AS `problem`
-  FROM `columns_found`
-)
-SELECT
-  CONCAT(
-    `problem`,
-    '; restore it; an aggregate is made again if you take it out of the spec for one run,'
-    ' and scd2c reset starts the whole flow again'
-  ) AS `__scd2c_message`
-FROM `problems`
-WHERE `problem` IS NOT NULL
-LIMIT 1;
-SELECT `message` FROM `__scd2c_refusal`; UPDATE `__scd2c_refusal` SET `refused` = TRUE;
-
--- prepare 6/27: upgrade a flow of an earlier format
-UPDATE `people__scd2c_flow` AS t
-SET
-  t.`format_version` = 2
-WHERE t.`format_version` < 2;
-
--- prepare 7/27: one row for each version
-CREATE TABLE IF NOT EXISTS `people` (
-  `id` BIGINT NOT NULL,
-  `city` LONGTEXT,
-  `spend` DECIMAL(12,2),
-  `__START_AT` BIGINT NOT NULL,
-  `__END_AT` BIGINT,
-  `__scd2c_seq` BIGINT NOT NULL,
-  `__scd2c_batch` BIGINT NOT NULL,
-  PRIMARY KEY (`id`, `__START_AT`)
-) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
-
--- prepare 8/27: the events that the target does not show: no-op upserts and tombstones
-CREATE TABLE IF NOT EXISTS `people__scd2c_aux` (
-  `id` BIGINT NOT NULL,
-  `__scd2c_seq` BIGINT NOT NULL,
-  `__scd2c_deleted` BOOLEAN NOT NULL,
-  `city` LONGTEXT,
-  `spend` DECIMAL(12,2),
-  `__scd2c_batch` BIGINT NOT NULL,
-  PRIMARY KEY (`id`, `__scd2c_seq`)
-) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
-
--- prepare 9/27: an aggregate of the current rows
-CREATE TABLE IF NOT EXISTS `by_city` (
-  `city` LONGTEXT,
-  `total` DECIMAL(38,2),
-  `top` DECIMAL(12,2),
-  `levels` BIGINT,
-  `__scd2c_group` VARCHAR(64) NOT NULL,
-  `__scd2c_rows` BIGINT NOT NULL,
-  `__scd2c_count_1` BIGINT,
-  PRIMARY KEY (`__scd2c_group`)
-) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
-
--- prepare 10/27: the value last emitted for each group that has changed since
-CREATE TABLE IF NOT EXISTS `by_city__scd2c_pending` (
-  `__scd2c_group` VARCHAR(64) NOT NULL,
-  `__scd2c_existed` BOOLEAN NOT NULL,
-  `city` LONGTEXT,
-  `total` DECIMAL(38,2),
-  `top` DECIMAL(12,2),
-  `levels` BIGINT,
-  PRIMARY KEY (`__scd2c_group`)
-) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
-
--- prepare 11/27: the emitted values, until every sink has them
-CREATE TABLE IF NOT EXISTS `by_city__scd2c_changes` (
-  `__scd2c_batch` BIGINT NOT NULL,
-  `__scd2c_group` VARCHAR(64) NOT NULL,
-  `__scd2c_entering` BOOLEAN NOT NULL,
-  `city` LONGTEXT,
-  `total` DECIMAL(38,2),
-  `top` DECIMAL(12,2),
-  `levels` BIGINT,
-  PRIMARY KEY (`__scd2c_batch`, `__scd2c_group`, `__scd2c_entering`)
-) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
-
--- prepare 12/27: how many rows hold each distinct value in each group
-CREATE TABLE IF NOT EXISTS `by_city__scd2c_distinct` (
-  `__scd2c_value` VARCHAR(32) NOT NULL,
-  `__scd2c_holders` BIGINT NOT NULL,
-  PRIMARY KEY (`__scd2c_value`)
-) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
-
--- prepare 13/27: how far each sink has come
-CREATE TABLE IF NOT EXISTS `people__scd2c_sinks` (
-  `name` VARCHAR(64) NOT NULL,
-  `done_through` BIGINT NOT NULL,
-  `destination` LONGTEXT NOT NULL,
-  `aggregate` VARCHAR(64),
-  `last_sent_batch` BIGINT,
-  `pinned_batch` BIGINT,
-  `partitions` BIGINT,
-  `partitions_done` LONGTEXT,
-  `failure` LONGTEXT,
-  PRIMARY KEY (`name`)
-) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
-
--- prepare 14/27: one row for each batch applied
-CREATE TABLE IF NOT EXISTS `people__scd2c_ledger` (
-  `batch` BIGINT NOT NULL,
-  `batch_id` VARCHAR(255) NOT NULL,
-  `kind` VARCHAR(9) NOT NULL,
-  `token` VARCHAR(64) NOT NULL,
-  `applied_at` DATETIME(6) NOT NULL,
-  `content` VARCHAR(64),
-  `source` LONGTEXT,
-  `only_for_sink` VARCHAR(64),
-  `events` BIGINT,
-  `skipped` BIGINT,
-  `quarantined` BIGINT,
-  `too_old` BIGINT,
-  `forgotten` BIGINT,
-  `repeated` BIGINT,
-  `overruled` BIGINT,
-  `late` BIGINT,
-  `opened` BIGINT,
-  `closed` BIGINT,
-  `corrected` BIGINT,
-  PRIMARY KEY (`batch`),
-  UNIQUE (`batch_id`)
-) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
-
--- prepare 15/27: a work table for the batch as it came
+  SELECT CASE WHEN `table_1` = 0 AND `ledger` > 0 THEN 'the flow''s table by_city has been dropped'
+    WHEN `table_2` = 0 AND `ledger` > 0 THEN 'the flow''s table by_city__scd2c_pending has been dropped'
+    WHEN `table_3` = 0 AND `ledger` > 0 THEN 'the flow''s table by_city__scd2c_changes has been dropped' END
+    AS `problem`
+  FROM `columns_found`)
+SELECT CONCAT(`problem`,
+  '; restore it; an aggregate is made again if you take it out of the spec for one run,'
+    ' and scd2c reset starts the whole flow again') AS `__scd2c_message`
+FROM `problems` WHERE `problem` IS NOT NULL LIMIT 1;
+SELECT `message` FROM `__scd2c_refusal`;
+UPDATE `__scd2c_refusal` SET `refused` = TRUE;
+-- prepare 6/24: upgrade a flow of an earlier format
+UPDATE `people__scd2c_flow` AS t SET t.`format_version` = 2 WHERE t.`format_version` < 2;
+-- prepare 7/24: one row for each version
+CREATE TABLE IF NOT EXISTS `people` (`id` BIGINT NOT NULL, `city` LONGTEXT, `spend` DECIMAL(12,2),
+  `__START_AT` BIGINT NOT NULL, `__END_AT` BIGINT, `__scd2c_seq` BIGINT NOT NULL, `__scd2c_batch` BIGINT NOT NULL,
+  PRIMARY KEY (`id`, `__START_AT`))
+  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+-- prepare 8/24: the events that the target does not show: no-op upserts and tombstones
+CREATE TABLE IF NOT EXISTS `people__scd2c_aux` (`id` BIGINT NOT NULL, `__scd2c_seq` BIGINT NOT NULL,
+  `__scd2c_deleted` BOOLEAN NOT NULL, `city` LONGTEXT, `spend` DECIMAL(12,2), `__scd2c_batch` BIGINT NOT NULL,
+  PRIMARY KEY (`id`, `__scd2c_seq`))
+  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+-- prepare 9/24: an aggregate of the current rows
+CREATE TABLE IF NOT EXISTS `by_city` (`city` LONGTEXT, `total` DECIMAL(38,2), `top` DECIMAL(12,2), `levels` BIGINT,
+  `__scd2c_group` VARCHAR(64) NOT NULL, `__scd2c_rows` BIGINT NOT NULL, `__scd2c_count_1` BIGINT,
+  PRIMARY KEY (`__scd2c_group`))
+  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+-- prepare 10/24: the value last emitted for each group that has changed since
+CREATE TABLE IF NOT EXISTS `by_city__scd2c_pending` (`__scd2c_group` VARCHAR(64) NOT NULL,
+  `__scd2c_existed` BOOLEAN NOT NULL, `city` LONGTEXT, `total` DECIMAL(38,2), `top` DECIMAL(12,2), `levels` BIGINT,
+  PRIMARY KEY (`__scd2c_group`))
+  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+-- prepare 11/24: the emitted values, until every sink has them
+CREATE TABLE IF NOT EXISTS `by_city__scd2c_changes` (`__scd2c_batch` BIGINT NOT NULL,
+  `__scd2c_group` VARCHAR(64) NOT NULL, `__scd2c_entering` BOOLEAN NOT NULL, `city` LONGTEXT, `total` DECIMAL(38,2),
+  `top` DECIMAL(12,2), `levels` BIGINT, PRIMARY KEY (`__scd2c_batch`, `__scd2c_group`, `__scd2c_entering`))
+  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+-- prepare 12/24: how many rows hold each distinct value in each group
+CREATE TABLE IF NOT EXISTS `by_city__scd2c_distinct`
+  (`__scd2c_value` VARCHAR(32) NOT NULL, `__scd2c_holders` BIGINT NOT NULL, PRIMARY KEY (`__scd2c_value`))
+  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+-- prepare 13/24: how far each sink has come
+CREATE TABLE IF NOT EXISTS `people__scd2c_sinks` (`name` VARCHAR(64) NOT NULL, `done_through` BIGINT NOT NULL,
+  `destination` LONGTEXT NOT NULL, `aggregate` VARCHAR(64), `last_sent_batch` BIGINT, `pinned_batch` BIGINT,
+  `partitions` BIGINT, `partitions_done` LONGTEXT, `failure` LONGTEXT, PRIMARY KEY (`name`))
+  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+-- prepare 14/24: one row for each batch applied
+CREATE TABLE IF NOT EXISTS `people__scd2c_ledger` (`batch` BIGINT NOT NULL, `batch_id` VARCHAR(255) NOT NULL,
+  `kind` VARCHAR(9) NOT NULL, `token` VARCHAR(64) NOT NULL, `applied_at` DATETIME(6) NOT NULL, `content` VARCHAR(64),
+  `source` LONGTEXT, `only_for_sink` VARCHAR(64), `events` BIGINT, `skipped` BIGINT, `quarantined` BIGINT,
+  `too_old` BIGINT, `forgotten` BIGINT, `repeated` BIGINT, `overruled` BIGINT, `late` BIGINT, `opened` BIGINT,
+  `closed` BIGINT, `corrected` BIGINT, PRIMARY KEY (`batch`), UNIQUE (`batch_id`))
+  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+-- prepare 15/24: a work table for the batch as it came
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_input`;
-CREATE TEMPORARY TABLE `__scd2c_input` (
-  `_arrival` BIGINT NOT NULL,
-  `_problem` LONGTEXT,
-  `id` BIGINT,
-  `city` LONGTEXT,
-  `spend` DECIMAL(12,2),
-  `seq` BIGINT,
-  PRIMARY KEY (`_arrival`)
-) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
-
--- prepare 16/27: a work table for the batch's events, and the stored ones that they can
--- affect
+CREATE TEMPORARY TABLE `__scd2c_input` (`_arrival` BIGINT NOT NULL, `_problem` LONGTEXT, `id` BIGINT, `city` LONGTEXT,
+  `spend` DECIMAL(12,2), `seq` BIGINT, PRIMARY KEY (`_arrival`))
+  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+-- prepare 16/24: a work table for the batch's events, and the stored ones that they can affect
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_events`;
-CREATE TEMPORARY TABLE `__scd2c_events` (
-  `id` BIGINT NOT NULL,
-  `_seq` BIGINT NOT NULL,
-  `_origin` ENUM('anchor', 'aux', 'new', 'target') NOT NULL,
-  `_arrival` BIGINT NOT NULL,
-  `_deleted` BOOLEAN NOT NULL,
-  `city` LONGTEXT,
-  `spend` DECIMAL(12,2),
-  `_old_first` BIGINT,
-  `_old_end` BIGINT,
-  PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)
-) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
-
--- prepare 17/27: a work table for how far back each touched key must be read
+CREATE TEMPORARY TABLE `__scd2c_events` (`id` BIGINT NOT NULL, `_seq` BIGINT NOT NULL,
+  `_origin` ENUM('anchor', 'aux', 'new', 'target') NOT NULL, `_arrival` BIGINT NOT NULL, `_deleted` BOOLEAN NOT NULL,
+  `city` LONGTEXT, `spend` DECIMAL(12,2), `_old_first` BIGINT, `_old_end` BIGINT,
+  PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`))
+  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+-- prepare 17/24: a work table for which stored events of each touched key must be read
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_reach`;
-CREATE TEMPORARY TABLE `__scd2c_reach` (
-  `id` BIGINT NOT NULL,
-  `_anchor` BIGINT,
-  `_anchor_open` BOOLEAN NOT NULL,
-  PRIMARY KEY (`id`)
-) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
-
--- prepare 18/27: a work table for the keys and sequences that several events share
+CREATE TEMPORARY TABLE `__scd2c_reach` (`id` BIGINT NOT NULL, `_current` BIGINT, `_low` BIGINT, `_high` BIGINT,
+  `_from` BIGINT, `_to` BIGINT, `_aux_from` BIGINT, `_aux_to` BIGINT, PRIMARY KEY (`id`) USING BTREE)
+  COLLATE = utf8mb4_0900_bin;
+-- prepare 18/24: a work table for the keys and sequences that several events share
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_ties`;
-CREATE TEMPORARY TABLE `__scd2c_ties` (
-  `id` BIGINT NOT NULL,
-  `_seq` BIGINT NOT NULL,
-  PRIMARY KEY (`id`, `_seq`)
-) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
-
--- prepare 19/27: a work table for the events that give way to another
+CREATE TEMPORARY TABLE `__scd2c_ties`
+  (`id` BIGINT NOT NULL, `_seq` BIGINT NOT NULL, PRIMARY KEY (`id`, `_seq`) USING BTREE)
+  COLLATE = utf8mb4_0900_bin;
+-- prepare 19/24: a work table for the events that give way to another
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_losers`;
-CREATE TEMPORARY TABLE `__scd2c_losers` (
-  `id` BIGINT NOT NULL,
-  `_seq` BIGINT NOT NULL,
-  `_origin` ENUM('anchor', 'aux', 'new', 'target') NOT NULL,
-  `_arrival` BIGINT NOT NULL,
-  `_deleted` BOOLEAN NOT NULL,
-  `city` LONGTEXT,
-  `spend` DECIMAL(12,2),
-  `_old_first` BIGINT,
-  `_old_end` BIGINT,
-  `_fate` VARCHAR(9) NOT NULL,
-  `_differences` LONGTEXT,
-  `_rival` BIGINT,
-  PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)
-) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
-
--- prepare 20/27: a work table for the events that must be written or removed
+CREATE TEMPORARY TABLE `__scd2c_losers` (`id` BIGINT NOT NULL, `_seq` BIGINT NOT NULL,
+  `_origin` ENUM('anchor', 'aux', 'new', 'target') NOT NULL, `_arrival` BIGINT NOT NULL, `_deleted` BOOLEAN NOT NULL,
+  `city` LONGTEXT, `spend` DECIMAL(12,2), `_old_first` BIGINT, `_old_end` BIGINT, `_fate` VARCHAR(9) NOT NULL,
+  `_differences` LONGTEXT, `_rival` BIGINT, PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`))
+  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+-- prepare 20/24: a work table for the events that must be written or removed
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_tagged`;
-CREATE TEMPORARY TABLE `__scd2c_tagged` (
-  `id` BIGINT NOT NULL,
-  `_seq` BIGINT NOT NULL,
-  `_origin` ENUM('anchor', 'aux', 'new', 'target') NOT NULL,
-  `_arrival` BIGINT NOT NULL,
-  `_deleted` BOOLEAN NOT NULL,
-  `city` LONGTEXT,
-  `spend` DECIMAL(12,2),
-  `_old_first` BIGINT,
-  `_old_end` BIGINT,
-  `_first` BIGINT,
-  `_end` BIGINT,
-  `_goes_to` ENUM('aux', 'nowhere', 'target') NOT NULL,
-  `_replaced` BOOLEAN NOT NULL,
-  PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)
-) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
-
--- prepare 21/27: a work table for the rows that leave and enter the groups of by_city
+CREATE TEMPORARY TABLE `__scd2c_tagged` (`id` BIGINT NOT NULL, `_seq` BIGINT NOT NULL,
+  `_origin` ENUM('anchor', 'aux', 'new', 'target') NOT NULL, `_arrival` BIGINT NOT NULL, `_deleted` BOOLEAN NOT NULL,
+  `city` LONGTEXT, `spend` DECIMAL(12,2), `_old_first` BIGINT, `_old_end` BIGINT, `_first` BIGINT, `_end` BIGINT,
+  `_goes_to` ENUM('aux', 'nowhere', 'target') NOT NULL, `_replaced` BOOLEAN NOT NULL,
+  PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`))
+  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+-- prepare 21/24: a work table for the rows that leave and enter the groups of by_city
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_records_1`;
-CREATE TEMPORARY TABLE `__scd2c_records_1` (
-  `id` BIGINT NOT NULL,
-  `_sign` INT NOT NULL,
-  `_group_1` LONGTEXT,
-  `_value_1` DECIMAL(12,2),
-  `_value_2` DECIMAL(12,2),
-  `_value_3` DECIMAL(12,2),
-  PRIMARY KEY (`id`, `_sign`)
-) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
-
--- prepare 22/27: a work table for the distinct values of by_city whose holders change
+CREATE TEMPORARY TABLE `__scd2c_records_1` (`id` BIGINT NOT NULL, `_sign` INT NOT NULL, `_group_1` LONGTEXT,
+  `_value_1` DECIMAL(12,2), `_value_2` DECIMAL(12,2), `_value_3` DECIMAL(12,2), PRIMARY KEY (`id`, `_sign`))
+  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+-- prepare 22/24: a work table for the distinct values of by_city whose holders change
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_recount_1`;
-CREATE TEMPORARY TABLE `__scd2c_recount_1` (
-  `__scd2c_value` VARCHAR(32) NOT NULL,
-  `__scd2c_holders` BIGINT NOT NULL,
-  `_had` BIGINT NOT NULL,
-  `_measure` INT NOT NULL,
-  `_group_1` LONGTEXT,
-  PRIMARY KEY (`__scd2c_value`)
-) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
-
--- prepare 23/27: a work table for the new values of the groups of by_city
+CREATE TEMPORARY TABLE `__scd2c_recount_1` (`__scd2c_value` VARCHAR(32) NOT NULL, `__scd2c_holders` BIGINT NOT NULL,
+  `_had` BIGINT NOT NULL, `_measure` INT NOT NULL, `_group_1` LONGTEXT, PRIMARY KEY (`__scd2c_value`))
+  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+-- prepare 23/24: a work table for the new values of the groups of by_city
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_folded_1`;
-CREATE TEMPORARY TABLE `__scd2c_folded_1` (
-  `city` LONGTEXT,
-  `total` DECIMAL(38,2),
-  `top` DECIMAL(12,2),
-  `levels` BIGINT,
-  `__scd2c_group` VARCHAR(64) NOT NULL,
-  `__scd2c_rows` BIGINT NOT NULL,
-  `__scd2c_count_1` BIGINT,
-  `_stale` BOOLEAN,
-  PRIMARY KEY (`__scd2c_group`)
-) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
-
--- prepare 24/27: a work table for each key's latest stored event, where a new one may be
--- earlier
-DROP TEMPORARY TABLE IF EXISTS `__scd2c_newest`;
-CREATE TEMPORARY TABLE `__scd2c_newest` (
-  `id` BIGINT NOT NULL,
-  `_seq` BIGINT NOT NULL,
-  PRIMARY KEY (`id`)
-) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
-
--- prepare 25/27: the batch's id
+CREATE TEMPORARY TABLE `__scd2c_folded_1` (`city` LONGTEXT, `total` DECIMAL(38,2), `top` DECIMAL(12,2), `levels` BIGINT,
+  `__scd2c_group` VARCHAR(64) NOT NULL, `__scd2c_rows` BIGINT NOT NULL, `__scd2c_count_1` BIGINT, `_stale` BOOLEAN,
+  PRIMARY KEY (`__scd2c_group`))
+  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+-- prepare 24/24: the batch's id, the digest of its content if it has one, and where it comes from
 SET @scd2c_batch_id = CAST(UUID() AS CHAR);
-
--- prepare 26/27: the digest of its content, if it has one
 SET @scd2c_content = NULL;
-
--- prepare 27/27: where it comes from
 SET @scd2c_source = NULL;
 
 -- everything up to COMMIT happens whole or not at all
 BEGIN;
 
--- ledger 1/3: take the next batch number
-SET @scd2c_batch = (
-  SELECT COALESCE(MAX(`batch`), 0) + 1 AS `batch`
-  FROM `people__scd2c_ledger`
-);
+-- ledger 1/2: take the next batch number
+SET @scd2c_batch = (SELECT COALESCE(MAX(`batch`), 0) + 1 AS `batch` FROM `people__scd2c_ledger`);
+-- ledger 2/2: enter the batch. The ledger's keys stop a second writer, and a second go at the same batch. By the random
+-- token, sinks tell this batch from one of the same number before a reset
+INSERT INTO `people__scd2c_ledger` (`batch`, `batch_id`, `kind`, `token`, `applied_at`, `content`, `source`)
+SELECT @scd2c_batch, @scd2c_batch_id, 'events', SHA2(CAST(UUID() AS CHAR), 256), UTC_TIMESTAMP(6), @scd2c_content,
+  @scd2c_source;
 
--- ledger 2/3: draw a token, by which sinks tell this batch from one of the same number
--- before a reset
-SET @scd2c_token = SHA2(CAST(UUID() AS CHAR), 256);
-
--- ledger 3/3: enter the batch; the ledger's keys stop a second writer, and a second go at
--- the same batch
-INSERT INTO `people__scd2c_ledger` (
-  `batch`, `batch_id`, `kind`, `token`, `applied_at`, `content`, `source`
-)
-SELECT
-  @scd2c_batch AS `batch`,
-  @scd2c_batch_id AS `batch_id`,
-  'events' AS `kind`,
-  @scd2c_token AS `token`,
-  UTC_TIMESTAMP(6) AS `applied_at`,
-  @scd2c_content AS `content`,
-  @scd2c_source AS `source`;
-
--- reconcile 1/9: refuse the batch if a row is bad
+-- reconcile 1/10: refuse the batch if a row is bad
 INSERT INTO `__scd2c_refusal` (`message`)
-SELECT
-  CONCAT(
-    CASE
-      WHEN `_problem` IS NOT NULL THEN `_problem`
-      WHEN `id` IS NULL THEN 'the key column "id" is NULL'
-      WHEN `seq` IS NULL THEN 'the sequence column "seq" is NULL'
-    END,
-    '; correct the row or the spec, or set on_bad_row: quarantine to apply the other rows'
-  ) AS `__scd2c_message`
-FROM `__scd2c_input`
-WHERE `_problem` IS NOT NULL
-  OR `id` IS NULL
-  OR `seq` IS NULL
-ORDER BY `_arrival`
-LIMIT 1;
-SELECT `message` FROM `__scd2c_refusal`; UPDATE `__scd2c_refusal` SET `refused` = TRUE;
-
--- reconcile 2/9: take the batch's upserts
+SELECT CONCAT(
+  CASE WHEN `_problem` IS NOT NULL THEN `_problem` WHEN `id` IS NULL THEN 'the key column "id" is NULL'
+    WHEN `seq` IS NULL THEN 'the sequence column "seq" is NULL' END,
+    '; correct the row or the spec, or set on_bad_row: quarantine to apply the other rows') AS `__scd2c_message`
+FROM `__scd2c_input` WHERE `_problem` IS NOT NULL OR `id` IS NULL OR `seq` IS NULL ORDER BY `_arrival` LIMIT 1;
+SELECT `message` FROM `__scd2c_refusal`;
+UPDATE `__scd2c_refusal` SET `refused` = TRUE;
+-- reconcile 2/10: take the batch's upserts
 INSERT INTO `__scd2c_events` (`id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `city`, `spend`)
-SELECT
-  `id`,
-  `seq` AS `_seq`,
-  'new' AS `_origin`,
-  `_arrival`,
-  FALSE AS `_deleted`,
-  `city`,
-  `spend`
-FROM `__scd2c_input`;
-
--- reconcile 3/9: find each touched key's anchor: its latest target row from before all of
--- its new events
-INSERT INTO `__scd2c_reach` (`id`, `_anchor`, `_anchor_open`)
-WITH `touched_keys` AS (
-  SELECT
-    `id`,
-    MIN(`_seq`) AS `_seq`
-  FROM `__scd2c_events`
-  WHERE @scd2c_batch > 1
-  GROUP BY `id`
-)
-SELECT
-  k.`id`,
-  MAX(t.`__scd2c_seq`) AS `_anchor`,
-  MAX(t.`__scd2c_seq` IS NOT NULL AND t.`__END_AT` IS NULL) AS `_anchor_open`
-FROM `touched_keys` AS k
-LEFT JOIN `people` AS t FORCE INDEX (PRIMARY)
-  ON t.`id` = k.`id`
-  AND t.`__scd2c_seq` < k.`_seq`
-GROUP BY k.`id`;
-
--- reconcile 4/9: gather the anchors, and the target rows after them
-INSERT INTO `__scd2c_events` (
-  `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `city`, `spend`, `_old_first`, `_old_end`
-)
-SELECT
-  t.`id`,
-  t.`__scd2c_seq` AS `_seq`,
-  CASE WHEN t.`__scd2c_seq` = r.`_anchor` THEN 'anchor' ELSE 'target' END AS `_origin`,
-  t.`__scd2c_batch` AS `_arrival`,
-  FALSE AS `_deleted`,
-  t.`city`,
-  t.`spend`,
-  t.`__START_AT` AS `_old_first`,
-  t.`__END_AT` AS `_old_end`
-FROM `__scd2c_reach` AS r
-STRAIGHT_JOIN `people` AS t FORCE INDEX (PRIMARY)
-  ON t.`id` = r.`id`
-WHERE r.`_anchor` IS NULL
-  OR t.`__scd2c_seq` >= r.`_anchor`;
-
--- reconcile 5/9: gather the aux rows after the anchors; an anchor that is current has none
-INSERT INTO `__scd2c_events` (`id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `city`, `spend`)
-SELECT
-  a.`id`,
-  a.`__scd2c_seq` AS `_seq`,
-  'aux' AS `_origin`,
-  a.`__scd2c_batch` AS `_arrival`,
-  a.`__scd2c_deleted` AS `_deleted`,
-  a.`city`,
-  a.`spend`
-FROM `__scd2c_reach` AS r
-STRAIGHT_JOIN `people__scd2c_aux` AS a FORCE INDEX (PRIMARY)
-  ON a.`id` = r.`id`
-WHERE NOT r.`_anchor_open`
-  AND (r.`_anchor` IS NULL OR a.`__scd2c_seq` > r.`_anchor`);
-
--- reconcile 6/9: find the events that share a key and a sequence
-INSERT INTO `__scd2c_ties` (`id`, `_seq`)
-SELECT
-  `id`,
-  `_seq`
-FROM `__scd2c_events`
-GROUP BY `id`, `_seq`
-HAVING COUNT(*) > 1;
-
--- reconcile 7/9: pick the losers of each tie: a delete beats an upsert; else a stored event
--- beats its repeat
-INSERT INTO `__scd2c_losers` (
-  `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `city`, `spend`, `_old_first`, `_old_end`,
-  `_fate`, `_differences`, `_rival`
-)
-WITH `ranked` AS (
-  SELECT
-    e.`id`,
-    e.`_seq`,
-    e.`_origin`,
-    e.`_arrival`,
-    e.`_deleted`,
-    e.`city`,
-    e.`spend`,
-    e.`_old_first`,
-    e.`_old_end`,
-    ROW_NUMBER() OVER tie AS `_rank`,
-    e.`_deleted` = FIRST_VALUE(e.`_deleted`) OVER tie AS `_same_kind`,
-    CONCAT_WS(
-      ', ',
-      CASE WHEN NOT (e.`city` <=> FIRST_VALUE(e.`city`) OVER tie) THEN '"city"' END,
-      CASE WHEN NOT (e.`spend` <=> FIRST_VALUE(e.`spend`) OVER tie) THEN '"spend"' END
-    ) AS `_differences`,
+SELECT `id`, `seq`, 'new', `_arrival`, FALSE, `city`, `spend` FROM `__scd2c_input`;
+-- reconcile 3/10: find each key's current row. If some new events, _low to _high, do not come after it, find the
+-- versions and the aux rows just before and just after those
+INSERT INTO `__scd2c_reach` WITH `touched_keys` AS (
+  SELECT e.`id`, MAX(t.`__START_AT`) AS `_current`, MIN(e.`_seq`) AS `_low`,
+    MAX(CASE WHEN e.`_seq` <= COALESCE(t.`__scd2c_seq`, e.`_seq`) THEN e.`_seq` END) AS `_high`
+  FROM `__scd2c_events` AS e
+  LEFT JOIN `people` AS t FORCE INDEX (PRIMARY)
+    ON t.`id` = e.`id` AND t.`__END_AT` IS NULL
+      AND t.`__START_AT` = (SELECT n.`__START_AT` FROM `people` AS n WHERE n.`id` = e.`id`
+        ORDER BY n.`id` DESC, n.`__START_AT` DESC LIMIT 1)
+  WHERE @scd2c_batch > 1 GROUP BY e.`id`)
+SELECT k.*,
+  CASE WHEN k.`_high` IS NOT NULL
+    THEN (SELECT n.`__START_AT` FROM `people` AS n WHERE n.`id` = k.`id` AND n.`__START_AT` < k.`_low`
+      ORDER BY n.`id` DESC, n.`__START_AT` DESC LIMIT 1) END AS `_from`,
+  CASE WHEN k.`_high` IS NOT NULL
+    THEN (SELECT n.`__START_AT` FROM `people` AS n WHERE n.`id` = k.`id` AND n.`__START_AT` > k.`_high`
+      ORDER BY n.`id`, n.`__START_AT` LIMIT 1) END AS `_to`,
+  CASE WHEN k.`_high` IS NOT NULL
+    THEN (SELECT n.`__scd2c_seq` FROM `people__scd2c_aux` AS n WHERE n.`id` = k.`id` AND n.`__scd2c_seq` < k.`_low`
+      ORDER BY n.`id` DESC, n.`__scd2c_seq` DESC LIMIT 1) END AS `_aux_from`,
+  CASE WHEN k.`_high` IS NOT NULL
+    THEN (SELECT n.`__scd2c_seq` FROM `people__scd2c_aux` AS n WHERE n.`id` = k.`id` AND n.`__scd2c_seq` > k.`_high`
+      ORDER BY n.`id`, n.`__scd2c_seq` LIMIT 1) END AS `_aux_to`
+FROM `touched_keys` AS k;
+-- reconcile 4/10: gather the current row, as the anchor, of each key whose new events all come after it
+INSERT INTO `__scd2c_events`
+SELECT t.`id`, t.`__scd2c_seq` AS `_seq`, 'anchor' AS `_origin`, t.`__scd2c_batch` AS `_arrival`, FALSE AS `_deleted`,
+  t.`city`, t.`spend`, t.`__START_AT` AS `_old_first`, t.`__END_AT` AS `_old_end`
+FROM `__scd2c_reach` AS r STRAIGHT_JOIN `people` AS t FORCE INDEX (PRIMARY) ON t.`id` = r.`id`
+WHERE r.`_high` IS NULL AND t.`__START_AT` = r.`_current`;
+-- reconcile 5/10: for the other keys, gather the current row and the versions in reach
+INSERT INTO `__scd2c_events`
+SELECT t.`id`, t.`__scd2c_seq` AS `_seq`, 'target' AS `_origin`, t.`__scd2c_batch` AS `_arrival`, FALSE AS `_deleted`,
+  t.`city`, t.`spend`, t.`__START_AT` AS `_old_first`, t.`__END_AT` AS `_old_end`
+FROM `__scd2c_reach` AS r STRAIGHT_JOIN `people` AS t FORCE INDEX (PRIMARY) ON t.`id` = r.`id`
+WHERE r.`_high` IS NOT NULL
+  AND (t.`__START_AT` BETWEEN COALESCE(r.`_from`, r.`_low`) AND COALESCE(r.`_to`, r.`_high`) OR t.`__END_AT` IS NULL);
+-- reconcile 6/10: and the aux rows in reach, with the start of the version that the earliest may belong to
+INSERT INTO `__scd2c_events` (`id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `city`, `spend`, `_old_first`)
+SELECT a.`id`, a.`__scd2c_seq`, 'aux', a.`__scd2c_batch`, a.`__scd2c_deleted`, a.`city`, a.`spend`, r.`_from`
+FROM `__scd2c_reach` AS r STRAIGHT_JOIN `people__scd2c_aux` AS a FORCE INDEX (PRIMARY) ON a.`id` = r.`id`
+WHERE r.`_high` IS NOT NULL AND a.`__scd2c_seq` BETWEEN COALESCE(r.`_aux_from`, r.`_low`)
+  AND COALESCE(r.`_aux_to`, r.`_high`) AND COALESCE(a.`__scd2c_seq` BETWEEN r.`_from` AND r.`_to`, TRUE);
+-- reconcile 7/10: find the events that share a key and a sequence
+INSERT INTO `__scd2c_ties` SELECT `id`, `_seq` FROM `__scd2c_events` GROUP BY `id`, `_seq` HAVING COUNT(*) > 1;
+-- reconcile 8/10: pick the losers of each tie: a delete beats an upsert; else a stored event beats its repeat
+INSERT INTO `__scd2c_losers` WITH `ranked` AS (
+  SELECT e.*, ROW_NUMBER() OVER tie AS `_rank`, e.`_deleted` = FIRST_VALUE(e.`_deleted`) OVER tie AS `_same_kind`,
+    CONCAT_WS(', ', CASE WHEN NOT (e.`city` <=> FIRST_VALUE(e.`city`) OVER tie) THEN '"city"' END,
+      CASE WHEN NOT (e.`spend` <=> FIRST_VALUE(e.`spend`) OVER tie) THEN '"spend"' END) AS `_differences`,
     FIRST_VALUE(CASE WHEN e.`_origin` = 'new' THEN e.`_arrival` END) OVER tie AS `_rival`
   FROM `__scd2c_ties` AS t
-  STRAIGHT_JOIN `__scd2c_events` AS e FORCE INDEX (PRIMARY)
-    ON e.`id` = t.`id`
-    AND e.`_seq` = t.`_seq`
-  WINDOW tie AS (
-    PARTITION BY e.`id`, e.`_seq`
-    ORDER BY e.`_deleted` DESC, e.`_origin` = 'new', e.`_arrival`
-  )
-)
-SELECT
-  `id`,
-  `_seq`,
-  `_origin`,
-  `_arrival`,
-  `_deleted`,
-  `city`,
-  `spend`,
-  `_old_first`,
-  `_old_end`,
-  CASE
-    WHEN `_same_kind` AND `_differences` = '' THEN 'repeat'
-    WHEN `_same_kind` THEN 'conflict'
-    ELSE 'overruled'
-  END AS `_fate`,
-  `_differences`,
-  `_rival`
-FROM `ranked`
-WHERE `_rank` > 1;
-
--- reconcile 8/9: drop them
-DELETE t
-FROM `__scd2c_losers` AS s
-STRAIGHT_JOIN `__scd2c_events` AS t FORCE INDEX (PRIMARY)
-WHERE t.`id` = s.`id`
-  AND t.`_seq` = s.`_seq`
-  AND t.`_origin` = s.`_origin`
-  AND t.`_arrival` = s.`_arrival`;
-
--- reconcile 9/9: refuse the batch if two upserts of a tie differ
+  STRAIGHT_JOIN `__scd2c_events` AS e FORCE INDEX (PRIMARY) ON e.`id` = t.`id` AND e.`_seq` = t.`_seq`
+  WINDOW tie AS (PARTITION BY e.`id`, e.`_seq` ORDER BY e.`_deleted` DESC, e.`_origin` = 'new', e.`_arrival`))
+SELECT `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `city`, `spend`, `_old_first`, `_old_end`,
+  CASE WHEN `_same_kind` AND `_differences` = '' THEN 'repeat' WHEN `_same_kind` THEN 'conflict' ELSE 'overruled' END
+    AS `_fate`,
+  `_differences`, `_rival`
+FROM `ranked` WHERE `_rank` > 1;
+-- reconcile 9/10: drop them
+DELETE t FROM `__scd2c_losers` AS s STRAIGHT_JOIN `__scd2c_events` AS t FORCE INDEX (PRIMARY)
+WHERE t.`id` = s.`id` AND t.`_seq` = s.`_seq` AND t.`_origin` = s.`_origin` AND t.`_arrival` = s.`_arrival`;
+-- reconcile 10/10: refuse the batch if two upserts of a tie differ
 INSERT INTO `__scd2c_refusal` (`message`)
-SELECT
-  CONCAT(
-    'two upserts for id = ',
-    COALESCE(CAST(`id` AS CHAR), 'NULL'),
-    ' at seq = ',
-    COALESCE(CAST(`_seq` AS CHAR), 'NULL'),
-    ' differ in ',
-    `_differences`,
-    CASE
-      WHEN `_origin` <> 'new' OR `_rival` IS NULL THEN ' (one came in an earlier batch)'
-      ELSE ''
-    END,
-    '; add a column that orders them to sequence_by, or set on_tie: last to let the '
-    'later arrival win'
-  ) AS `__scd2c_message`
-FROM `__scd2c_losers`
-WHERE `_fate` = 'conflict'
-ORDER BY `id`, `_seq`, `_origin`, `_arrival`
-LIMIT 1;
-SELECT `message` FROM `__scd2c_refusal`; UPDATE `__scd2c_refusal` SET `refused` = TRUE;
+SELECT CONCAT('two upserts for id = ', COALESCE(CAST(`id` AS CHAR), 'NULL'), ' at seq = ',
+  COALESCE(CAST(`_seq` AS CHAR), 'NULL'), ' differ in ', `_differences`,
+  CASE WHEN `_origin` <> 'new' OR `_rival` IS NULL THEN ' (one came in an earlier batch)' ELSE '' END,
+  '; add a column that orders them to sequence_by, or set on_tie: last to let the '
+    'later arrival win') AS `__scd2c_message`
+FROM `__scd2c_losers` WHERE `_fate` = 'conflict' ORDER BY `id`, `_seq`, `_origin`, `_arrival` LIMIT 1;
+SELECT `message` FROM `__scd2c_refusal`;
+UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 
--- tag 1/2: form runs; send the last event of each to the target with its interval, and all
--- others to aux; keep only what changes
-INSERT INTO `__scd2c_tagged` (
-  `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `city`, `spend`, `_old_first`, `_old_end`,
-  `_first`, `_end`, `_goes_to`, `_replaced`
-)
-WITH `marked` AS (
-  SELECT
-    `id`,
-    `_seq`,
-    `_origin`,
-    `_arrival`,
-    `_deleted`,
-    `city`,
-    `spend`,
-    `_old_first`,
-    `_old_end`,
-    LEAD(`_seq`) OVER by_key AS `_next`,
-    FIRST_VALUE(CASE WHEN `_origin` = 'anchor' THEN `_old_first` ELSE `_seq` END) OVER by_key AS `_key_first`,
-    (
-      `_deleted`
-      OR COALESCE(LEAD(`_deleted`) OVER by_key, TRUE)
-      OR NOT (`city` <=> LEAD(`city`) OVER by_key)
+-- tag 1/2: form runs; send the last event of each to the target with its interval, and all others to aux; keep only
+-- what changes
+INSERT INTO `__scd2c_tagged` WITH `marked` AS (
+  SELECT *,
+    CASE WHEN LEAD(`_old_first`) OVER by_key > `_seq` THEN LEAD(`_old_first`) OVER by_key
+      ELSE LEAD(`_seq`) OVER by_key END AS `_next`,
+    CASE WHEN LEAD(`_seq`) OVER by_key <= `_old_end` THEN LEAD(`_seq`) OVER by_key
+      ELSE COALESCE(`_old_end`, LEAD(`_seq`) OVER by_key) END AS `_until`,
+    FIRST_VALUE(COALESCE(`_old_first`, `_seq`)) OVER by_key AS `_key_first`,
+    `_deleted` OR COALESCE(LEAD(`_deleted`) OVER by_key, TRUE) OR NOT (`city` <=> LEAD(`city`) OVER by_key)
       OR NOT (`spend` <=> LEAD(`spend`) OVER by_key)
-    ) AS `_ends_run`
-  FROM `__scd2c_events`
-  WINDOW by_key AS (PARTITION BY `id` ORDER BY `_seq`)
-),
+      OR COALESCE(`_old_end` < LEAD(`_seq`) OVER by_key, FALSE) AS `_ends_run`
+  FROM `__scd2c_events` WINDOW by_key AS (PARTITION BY `id` ORDER BY `_seq`)),
 `placed` AS (
-  SELECT
-    `id`,
-    `_seq`,
-    `_origin`,
-    `_arrival`,
-    `_deleted`,
-    `city`,
-    `spend`,
-    `_old_first`,
-    `_old_end`,
+  SELECT `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `city`, `spend`, `_old_first`, `_old_end`,
     COALESCE(LAG(`_next`) OVER run_ends, `_key_first`) AS `_first`,
-    CASE WHEN `_ends_run` AND NOT `_deleted` THEN 'target' ELSE 'aux' END AS `_goes_to`,
-    `_next` AS `_end`
-  FROM `marked`
-  WINDOW run_ends AS (PARTITION BY `id` ORDER BY `_ends_run` DESC, `_seq`)
-)
-SELECT
-  `id`,
-  `_seq`,
-  `_origin`,
-  `_arrival`,
-  `_deleted`,
-  `city`,
-  `spend`,
-  `_old_first`,
-  `_old_end`,
-  `_first`,
-  `_end`,
+    CASE WHEN `_ends_run` AND NOT `_deleted` THEN 'target' ELSE 'aux' END AS `_goes_to`, `_until` AS `_end`
+  FROM `marked` WINDOW run_ends AS (PARTITION BY `id` ORDER BY `_ends_run` DESC, `_seq`))
+SELECT `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `city`, `spend`, `_old_first`, `_old_end`, `_first`, `_end`,
   `_goes_to`,
-  (
-    `_origin` = 'anchor'
-    OR (`_origin` = 'target' AND `_goes_to` = 'target' AND `_first` = `_old_first`)
-  ) AS `_replaced`
+  `_origin` = 'anchor' OR (`_origin` = 'target' AND `_goes_to` = 'target' AND `_first` <=> `_old_first`) AS `_replaced`
 FROM `placed`
-WHERE CASE
-    WHEN `_origin` IN ('anchor', 'target') THEN (
-      `_goes_to` <> 'target'
-      OR NOT (`_first` <=> `_old_first`)
-      OR NOT (`_end` <=> `_old_end`)
-    )
-    WHEN `_origin` = 'aux' THEN `_goes_to` <> 'aux'
-    ELSE `_goes_to` <> 'nowhere'
-  END;
-
+WHERE CASE WHEN `_origin` IN ('anchor', 'target')
+  THEN `_goes_to` <> 'target' OR NOT ((`_first`, `_end`) <=> (`_old_first`, `_old_end`))
+  WHEN `_origin` = 'aux' THEN `_goes_to` <> 'aux' ELSE TRUE END;
 -- tag 2/2: send the stored events that gave way nowhere
-INSERT INTO `__scd2c_tagged` (
-  `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `city`, `spend`, `_old_first`, `_old_end`,
-  `_goes_to`, `_replaced`
-)
-SELECT
-  `id`,
-  `_seq`,
-  `_origin`,
-  `_arrival`,
-  `_deleted`,
-  `city`,
-  `spend`,
-  `_old_first`,
-  `_old_end`,
-  'nowhere' AS `_goes_to`,
-  FALSE AS `_replaced`
-FROM `__scd2c_losers`
-WHERE `_origin` IN ('target', 'aux');
+INSERT INTO `__scd2c_tagged`
+  (`id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `city`, `spend`, `_old_first`, `_old_end`, `_goes_to`, `_replaced`)
+SELECT `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `city`, `spend`, `_old_first`, `_old_end`, 'nowhere', FALSE
+FROM `__scd2c_losers` WHERE `_origin` IN ('target', 'aux');
+
+-- summary 1/2: count the late events: the new ones that come before a stored one
+SET @scd2c_late = (
+  WITH `newest` AS (
+    SELECT `id`, MAX(`_seq`) AS `_seq` FROM `__scd2c_events` WHERE `_origin` IN ('target', 'aux') GROUP BY `id`)
+  SELECT COUNT(*) AS `late` FROM `newest` AS n
+  STRAIGHT_JOIN `__scd2c_tagged` AS e FORCE INDEX (PRIMARY) ON e.`id` = n.`id`
+  WHERE e.`_origin` = 'new' AND e.`_seq` < n.`_seq`);
 
 -- merge-aux 1/2: remove the aux rows that are promoted to the target or no longer needed
-DELETE t
-FROM `__scd2c_tagged` AS s
-STRAIGHT_JOIN `people__scd2c_aux` AS t FORCE INDEX (PRIMARY)
-WHERE s.`_origin` = 'aux'
-  AND t.`id` = s.`id`
-  AND t.`__scd2c_seq` = s.`_seq`;
-
+DELETE t FROM `__scd2c_tagged` AS s STRAIGHT_JOIN `people__scd2c_aux` AS t FORCE INDEX (PRIMARY)
+WHERE s.`_origin` = 'aux' AND t.`id` = s.`id` AND t.`__scd2c_seq` = s.`_seq`;
 -- merge-aux 2/2: add the no-op upserts and tombstones, and the rows demoted from the target
-INSERT INTO `people__scd2c_aux` (
-  `id`, `__scd2c_deleted`, `city`, `spend`, `__scd2c_seq`, `__scd2c_batch`
-)
-SELECT
-  `id`,
-  `_deleted` AS `__scd2c_deleted`,
-  `city`,
-  `spend`,
-  `_seq` AS `__scd2c_seq`,
-  CASE WHEN `_origin` = 'new' THEN @scd2c_batch ELSE `_arrival` END AS `__scd2c_batch`
-FROM `__scd2c_tagged`
-WHERE `_goes_to` = 'aux';
+INSERT INTO `people__scd2c_aux` (`id`, `__scd2c_deleted`, `city`, `spend`, `__scd2c_seq`, `__scd2c_batch`)
+SELECT `id`, `_deleted`, `city`, `spend`, `_seq`, CASE WHEN `_origin` = 'new' THEN @scd2c_batch ELSE `_arrival` END
+FROM `__scd2c_tagged` WHERE `_goes_to` = 'aux';
 
--- merge-target 1/1: take out the rows that are demoted or changed, and write the new and
--- changed ones
-DELETE t
-FROM `__scd2c_tagged` AS s
-STRAIGHT_JOIN `people` AS t FORCE INDEX (PRIMARY)
-WHERE s.`_origin` IN ('anchor', 'target')
-  AND t.`id` = s.`id`
-  AND t.`__START_AT` = s.`_old_first`
-  AND NOT s.`_replaced`;
-UPDATE `__scd2c_tagged` AS s
-STRAIGHT_JOIN `people` AS t FORCE INDEX (PRIMARY)
-SET
-  t.`__END_AT` = s.`_end`
-WHERE s.`_origin` IN ('anchor', 'target')
-  AND s.`_goes_to` = 'target'
-  AND s.`_replaced`
-  AND t.`id` = s.`id`
+-- merge-target 1/1: take out the rows that are demoted or changed, and write the new and changed ones
+DELETE t FROM `__scd2c_tagged` AS s STRAIGHT_JOIN `people` AS t FORCE INDEX (PRIMARY)
+WHERE s.`_origin` IN ('anchor', 'target') AND t.`id` = s.`id` AND t.`__START_AT` = s.`_old_first` AND NOT s.`_replaced`;
+UPDATE `__scd2c_tagged` AS s STRAIGHT_JOIN `people` AS t FORCE INDEX (PRIMARY) SET t.`__END_AT` = s.`_end`
+WHERE s.`_origin` IN ('anchor', 'target') AND s.`_goes_to` = 'target' AND s.`_replaced` AND t.`id` = s.`id`
   AND t.`__START_AT` = s.`_old_first`;
 INSERT INTO `people` (`id`, `city`, `spend`, `__START_AT`, `__END_AT`, `__scd2c_seq`, `__scd2c_batch`)
-SELECT
-  `id`,
-  `city`,
-  `spend`,
-  `_first` AS `__START_AT`,
-  `_end` AS `__END_AT`,
-  `_seq` AS `__scd2c_seq`,
-  CASE WHEN `_origin` = 'new' THEN @scd2c_batch ELSE `_arrival` END AS `__scd2c_batch`
+SELECT `id`, `city`, `spend`, `_first`, `_end`, `_seq`,
+  CASE WHEN `_origin` = 'new' THEN @scd2c_batch ELSE `_arrival` END
 FROM `__scd2c_tagged`
-WHERE `_goes_to` = 'target'
-  AND NOT (`_origin` IN ('anchor', 'target') AND `_goes_to` = 'target' AND `_replaced`)
-ON DUPLICATE KEY UPDATE
-  `city` = VALUES(`city`),
-  `spend` = VALUES(`spend`),
-  `__END_AT` = VALUES(`__END_AT`),
-  `__scd2c_seq` = VALUES(`__scd2c_seq`),
-  `__scd2c_batch` = VALUES(`__scd2c_batch`);
+WHERE `_goes_to` = 'target' AND NOT (`_origin` IN ('anchor', 'target') AND `_goes_to` = 'target' AND `_replaced`)
+ON DUPLICATE KEY UPDATE `city` = VALUES(`city`), `spend` = VALUES(`spend`), `__END_AT` = VALUES(`__END_AT`),
+  `__scd2c_seq` = VALUES(`__scd2c_seq`), `__scd2c_batch` = VALUES(`__scd2c_batch`);
 
 -- select 1/2: by_city: a removal for each current row that left the target
-INSERT INTO `__scd2c_records_1` (`id`, `_sign`, `_group_1`, `_value_1`, `_value_2`, `_value_3`)
-SELECT
-  `id`,
-  -1 AS `_sign`,
-  `city` AS `_group_1`,
-  `spend` AS `_value_1`,
-  `spend` AS `_value_2`,
-  `spend` AS `_value_3`
-FROM `__scd2c_tagged`
-WHERE `_origin` IN ('anchor', 'target')
-  AND `_old_end` IS NULL;
-
+INSERT INTO `__scd2c_records_1`
+SELECT `id`, -1 AS `_sign`, `city` AS `_group_1`, `spend` AS `_value_1`, `spend` AS `_value_2`, `spend` AS `_value_3`
+FROM `__scd2c_tagged` WHERE `_origin` IN ('anchor', 'target') AND `_old_end` IS NULL;
 -- select 2/2: by_city: an addition for each that entered it
-INSERT INTO `__scd2c_records_1` (`id`, `_sign`, `_group_1`, `_value_1`, `_value_2`, `_value_3`)
-SELECT
-  `id`,
-  1 AS `_sign`,
-  `city` AS `_group_1`,
-  `spend` AS `_value_1`,
-  `spend` AS `_value_2`,
-  `spend` AS `_value_3`
-FROM `__scd2c_tagged`
-WHERE `_goes_to` = 'target'
-  AND `_end` IS NULL;
+INSERT INTO `__scd2c_records_1`
+SELECT `id`, 1 AS `_sign`, `city` AS `_group_1`, `spend` AS `_value_1`, `spend` AS `_value_2`, `spend` AS `_value_3`
+FROM `__scd2c_tagged` WHERE `_goes_to` = 'target' AND `_end` IS NULL;
 
 -- fold 1/8: by_city: see whether the holders of its values were never counted
 SET @scd2c_unfilled = (
-  WITH `counted` AS (
-    SELECT `__scd2c_rows`
-    FROM `by_city`
-    WHERE `levels` > 0
-    LIMIT 1
-  ),
-  `held` AS (
-    SELECT `__scd2c_holders`
-    FROM `by_city__scd2c_distinct`
-    LIMIT 1
-  )
-  SELECT COUNT(*) AS `unfilled`
-  FROM `counted`
-  LEFT JOIN `held` ON TRUE
-  WHERE `__scd2c_holders` IS NULL
-);
-
+  WITH `counted` AS (SELECT `__scd2c_rows` FROM `by_city` WHERE `levels` > 0 LIMIT 1),
+  `held` AS (SELECT `__scd2c_holders` FROM `by_city__scd2c_distinct` LIMIT 1)
+  SELECT COUNT(*) AS `unfilled` FROM `counted` LEFT JOIN `held` ON TRUE WHERE `__scd2c_holders` IS NULL);
 -- fold 2/8: by_city: if so, count those of levels as they were before this batch
-INSERT INTO `by_city__scd2c_distinct` (`__scd2c_value`, `__scd2c_holders`)
-WITH `before_batch` AS (
-  SELECT
-    1 AS `_sign`,
-    `city` AS `_group_1`,
-    `spend` AS `_value_1`,
-    `spend` AS `_value_2`,
-    `spend` AS `_value_3`
-  FROM `people`
-  WHERE @scd2c_unfilled > 0
-    AND `__END_AT` IS NULL
-  UNION ALL
-  SELECT
-    0 - `_sign` AS `_sign`,
-    `_group_1`,
-    `_value_1`,
-    `_value_2`,
-    `_value_3`
-  FROM `__scd2c_records_1`
-  WHERE @scd2c_unfilled > 0
-)
-SELECT
-  SUBSTRING(
-    SHA2(
-      CONCAT_WS(
-        ',',
-        COALESCE(CAST(3 AS CHAR), '-'),
-        COALESCE(CONCAT(CAST(CHAR_LENGTH(`_group_1`) AS CHAR), ':', `_group_1`), '-'),
-        COALESCE(CAST(CAST(`_value_3` AS DECIMAL(38,2)) AS CHAR), '-')
-      ),
-      256
-    ),
-    1,
-    32
-  ) AS `__scd2c_value`,
-  SUM(`_sign`) AS `__scd2c_holders`
-FROM `before_batch`
-WHERE `_value_3` IS NOT NULL
-GROUP BY IF(LENGTH(`_group_1`) > 4000, SHA2(`_group_1`, 256), ''), `_group_1`, `_value_3`
-HAVING SUM(`_sign`) <> 0;
-
--- fold 3/8: by_city: apply the records to the holders of each value of levels
-INSERT INTO `__scd2c_recount_1` (`__scd2c_value`, `_group_1`, `_measure`, `_had`, `__scd2c_holders`)
-WITH `changes` AS (
-  SELECT
-    SUBSTRING(
-      SHA2(
-        CONCAT_WS(
-          ',',
-          COALESCE(CAST(3 AS CHAR), '-'),
-          COALESCE(CONCAT(CAST(CHAR_LENGTH(`_group_1`) AS CHAR), ':', `_group_1`), '-'),
-          COALESCE(CAST(CAST(`_value_3` AS DECIMAL(38,2)) AS CHAR), '-')
-        ),
-        256
-      ),
-      1,
-      32
-    ) AS `__scd2c_value`,
-    SUM(`_sign`) AS `__scd2c_holders`,
-    `_group_1`
-  FROM `__scd2c_records_1`
-  WHERE `_value_3` IS NOT NULL
-  GROUP BY IF(LENGTH(`_group_1`) > 4000, SHA2(`_group_1`, 256), ''), `_group_1`, `_value_3`
-  HAVING SUM(`_sign`) <> 0
-)
-SELECT
-  c.`__scd2c_value`,
-  c.`_group_1`,
-  3 AS `_measure`,
-  COALESCE(d.`__scd2c_holders`, 0) AS `_had`,
-  COALESCE(d.`__scd2c_holders`, 0) + c.`__scd2c_holders` AS `__scd2c_holders`
-FROM `changes` AS c
-LEFT JOIN `by_city__scd2c_distinct` AS d FORCE INDEX (PRIMARY)
-  ON d.`__scd2c_value` = c.`__scd2c_value`;
-
--- fold 4/8: by_city: store the new numbers, and drop the values that nobody holds
-DELETE t
-FROM `__scd2c_recount_1` AS s
-STRAIGHT_JOIN `by_city__scd2c_distinct` AS t FORCE INDEX (PRIMARY)
-WHERE t.`__scd2c_value` = s.`__scd2c_value`
-  AND NOT (s.`__scd2c_holders` > 0);
-INSERT INTO `by_city__scd2c_distinct` (`__scd2c_value`, `__scd2c_holders`)
-SELECT
-  `__scd2c_value`,
-  `__scd2c_holders`
-FROM `__scd2c_recount_1`
-WHERE `__scd2c_holders` > 0
-ON DUPLICATE KEY UPDATE
-  `__scd2c_holders` = VALUES(`__scd2c_holders`);
-
--- fold 5/8: by_city: apply the records to their groups (total adds and subtracts; top is
--- recomputed if its holder leaves; levels follows the values that come and go)
-INSERT INTO `__scd2c_folded_1` (
-  `city`, `__scd2c_group`, `__scd2c_rows`, `total`, `__scd2c_count_1`, `top`, `levels`,
-  `_stale`
-)
-WITH `changes` AS (
-  SELECT
-    `_group_1`,
-    SHA2(
+INSERT INTO `by_city__scd2c_distinct` (`__scd2c_value`, `__scd2c_holders`) WITH `before_batch` AS (
+  SELECT 1 AS `_sign`, `city` AS `_group_1`, `spend` AS `_value_1`, `spend` AS `_value_2`, `spend` AS `_value_3`
+  FROM `people` WHERE @scd2c_unfilled > 0 AND `__END_AT` IS NULL
+  UNION ALL SELECT 0 - `_sign` AS `_sign`, `_group_1`, `_value_1`, `_value_2`, `_value_3` FROM `__scd2c_records_1`
+  WHERE @scd2c_unfilled > 0)
+SELECT SUBSTRING(
+  SHA2(
+    CONCAT_WS(',', COALESCE(CAST(3 AS CHAR), '-'),
       COALESCE(CONCAT(CAST(CHAR_LENGTH(`_group_1`) AS CHAR), ':', `_group_1`), '-'),
-      256
-    ) AS `__scd2c_group`,
-    COUNT(CASE WHEN `_sign` = 1 THEN 1 END)
-      - COUNT(CASE WHEN `_sign` = -1 THEN 1 END) AS `_rows`,
-    COUNT(CASE WHEN `_sign` = 1 THEN `_value_1` END)
-      - COUNT(CASE WHEN `_sign` = -1 THEN `_value_1` END) AS `_count_1`,
-    COALESCE(CAST(SUM(CASE WHEN `_sign` = 1 THEN `_value_1` END) AS DECIMAL(38,2)), 0)
-      - COALESCE(CAST(SUM(CASE WHEN `_sign` = -1 THEN `_value_1` END) AS DECIMAL(38,2)), 0) AS `_sum_1`,
+      COALESCE(CAST(CAST(`_value_3` AS DECIMAL(38,2)) AS CHAR), '-')),
+      256),
+    1, 32),
+  SUM(`_sign`)
+FROM `before_batch` WHERE `_value_3` IS NOT NULL
+GROUP BY IF(LENGTH(`_group_1`) > 4000, SHA2(`_group_1`, 256), ''), `_group_1`, `_value_3` HAVING SUM(`_sign`) <> 0;
+-- fold 3/8: by_city: apply the records to the holders of each value of levels
+INSERT INTO `__scd2c_recount_1` (`__scd2c_value`, `_group_1`, `_measure`, `_had`, `__scd2c_holders`) WITH `changes`
+AS (
+  SELECT SUBSTRING(
+    SHA2(
+      CONCAT_WS(',', COALESCE(CAST(3 AS CHAR), '-'),
+        COALESCE(CONCAT(CAST(CHAR_LENGTH(`_group_1`) AS CHAR), ':', `_group_1`), '-'),
+        COALESCE(CAST(CAST(`_value_3` AS DECIMAL(38,2)) AS CHAR), '-')),
+        256),
+      1, 32) AS `__scd2c_value`,
+    SUM(`_sign`) AS `__scd2c_holders`, `_group_1`
+  FROM `__scd2c_records_1` WHERE `_value_3` IS NOT NULL
+  GROUP BY IF(LENGTH(`_group_1`) > 4000, SHA2(`_group_1`, 256), ''), `_group_1`, `_value_3` HAVING SUM(`_sign`) <> 0)
+SELECT c.`__scd2c_value`, c.`_group_1`, 3, COALESCE(d.`__scd2c_holders`, 0),
+  COALESCE(d.`__scd2c_holders`, 0) + c.`__scd2c_holders`
+FROM `changes` AS c
+LEFT JOIN `by_city__scd2c_distinct` AS d FORCE INDEX (PRIMARY) ON d.`__scd2c_value` = c.`__scd2c_value`;
+-- fold 4/8: by_city: store the new numbers, and drop the values that nobody holds
+DELETE t FROM `__scd2c_recount_1` AS s STRAIGHT_JOIN `by_city__scd2c_distinct` AS t FORCE INDEX (PRIMARY)
+WHERE t.`__scd2c_value` = s.`__scd2c_value` AND NOT (s.`__scd2c_holders` > 0);
+INSERT INTO `by_city__scd2c_distinct` (`__scd2c_value`, `__scd2c_holders`)
+SELECT `__scd2c_value`, `__scd2c_holders` FROM `__scd2c_recount_1` WHERE `__scd2c_holders` > 0
+ON DUPLICATE KEY UPDATE `__scd2c_holders` = VALUES(`__scd2c_holders`);
+-- fold 5/8: by_city: apply the records to their groups (total adds and subtracts; top is recomputed if its holder
+-- leaves; levels follows the values that come and go)
+INSERT INTO `__scd2c_folded_1`
+  (`city`, `__scd2c_group`, `__scd2c_rows`, `total`, `__scd2c_count_1`, `top`, `levels`, `_stale`)
+WITH `changes` AS (
+  SELECT `_group_1`,
+    SHA2(COALESCE(CONCAT(CAST(CHAR_LENGTH(`_group_1`) AS CHAR), ':', `_group_1`), '-'), 256) AS `__scd2c_group`,
+    COUNT(CASE WHEN `_sign` = 1 THEN 1 END) - COUNT(CASE WHEN `_sign` = -1 THEN 1 END) AS `_rows`,
+    COUNT(CASE WHEN `_sign` = 1 THEN `_value_1` END) - COUNT(CASE WHEN `_sign` = -1 THEN `_value_1` END) AS `_count_1`,
+    COALESCE(CAST(SUM(CASE WHEN `_sign` = 1 THEN `_value_1` END) AS DECIMAL(38,2)), 0) -
+      COALESCE(CAST(SUM(CASE WHEN `_sign` = -1 THEN `_value_1` END) AS DECIMAL(38,2)), 0) AS `_sum_1`,
     MAX(CASE WHEN `_sign` = 1 THEN `_value_2` END) AS `_added_2`,
     MAX(CASE WHEN `_sign` = -1 THEN `_value_2` END) AS `_removed_2`
-  FROM `__scd2c_records_1`
-  GROUP BY IF(LENGTH(`_group_1`) > 4000, SHA2(`_group_1`, 256), ''), `_group_1`
-),
+  FROM `__scd2c_records_1` GROUP BY IF(LENGTH(`_group_1`) > 4000, SHA2(`_group_1`, 256), ''), `_group_1`),
 `values_gained` AS (
-  SELECT
-    SHA2(
-      COALESCE(CONCAT(CAST(CHAR_LENGTH(`_group_1`) AS CHAR), ':', `_group_1`), '-'),
-      256
-    ) AS `__scd2c_group`,
-    COUNT(CASE WHEN `_measure` = 3 AND `_had` = 0 THEN 1 END)
-      - COUNT(CASE WHEN `_measure` = 3 AND `__scd2c_holders` = 0 THEN 1 END) AS `_gained_3`
-  FROM `__scd2c_recount_1`
-  WHERE `_had` = 0
-    OR `__scd2c_holders` = 0
-  GROUP BY IF(LENGTH(`_group_1`) > 4000, SHA2(`_group_1`, 256), ''), `_group_1`
-)
-SELECT
-  c.`_group_1` AS `city`,
-  c.`__scd2c_group`,
-  COALESCE(a.`__scd2c_rows`, 0) + c.`_rows` AS `__scd2c_rows`,
-  CASE
-    WHEN COALESCE(a.`__scd2c_count_1`, 0) + c.`_count_1` > 0 THEN COALESCE(a.`total`, 0) + c.`_sum_1`
-  END AS `total`,
-  COALESCE(a.`__scd2c_count_1`, 0) + c.`_count_1` AS `__scd2c_count_1`,
-  CASE
-    WHEN a.`top` IS NULL OR c.`_added_2` >= a.`top` THEN c.`_added_2`
-    ELSE a.`top`
-  END AS `top`,
-  COALESCE(a.`levels`, 0) + COALESCE(v.`_gained_3`, 0) AS `levels`,
-  (
-    COALESCE(a.`__scd2c_rows`, 0) + c.`_rows` > 0
-    AND COALESCE(c.`_removed_2` = a.`top`, FALSE)
+  SELECT SHA2(COALESCE(CONCAT(CAST(CHAR_LENGTH(`_group_1`) AS CHAR), ':', `_group_1`), '-'), 256) AS `__scd2c_group`,
+    COUNT(CASE WHEN `_measure` = 3 AND `_had` = 0 THEN 1 END) -
+      COUNT(CASE WHEN `_measure` = 3 AND `__scd2c_holders` = 0 THEN 1 END) AS `_gained_3`
+  FROM `__scd2c_recount_1` WHERE `_had` = 0 OR `__scd2c_holders` = 0
+  GROUP BY IF(LENGTH(`_group_1`) > 4000, SHA2(`_group_1`, 256), ''), `_group_1`)
+SELECT c.`_group_1`, c.`__scd2c_group`, COALESCE(a.`__scd2c_rows`, 0) + c.`_rows`,
+  CASE WHEN COALESCE(a.`__scd2c_count_1`, 0) + c.`_count_1` > 0 THEN COALESCE(a.`total`, 0) + c.`_sum_1` END,
+  COALESCE(a.`__scd2c_count_1`, 0) + c.`_count_1`,
+  CASE WHEN a.`top` IS NULL OR c.`_added_2` >= a.`top` THEN c.`_added_2` ELSE a.`top` END,
+  COALESCE(a.`levels`, 0) + COALESCE(v.`_gained_3`, 0),
+  COALESCE(a.`__scd2c_rows`, 0) + c.`_rows` > 0 AND COALESCE(c.`_removed_2` = a.`top`, FALSE)
     AND NOT COALESCE(c.`_added_2` >= a.`top`, FALSE)
-  ) AS `_stale`
-FROM `changes` AS c
-LEFT JOIN `by_city` AS a FORCE INDEX (PRIMARY)
-  ON a.`__scd2c_group` = c.`__scd2c_group`
-LEFT JOIN `values_gained` AS v
-  ON v.`__scd2c_group` = c.`__scd2c_group`;
-
+FROM `changes` AS c LEFT JOIN `by_city` AS a FORCE INDEX (PRIMARY) ON a.`__scd2c_group` = c.`__scd2c_group`
+LEFT JOIN `values_gained` AS v ON v.`__scd2c_group` = c.`__scd2c_group`;
 -- fold 6/8: by_city: count the groups that the records alone cannot settle
-SET @scd2c_stale_groups = (
-  SELECT COUNT(*) AS `stale_groups`
-  FROM `__scd2c_folded_1`
-  WHERE `_stale`
-);
-
+SET @scd2c_stale_groups = (SELECT COUNT(*) AS `stale_groups` FROM `__scd2c_folded_1` WHERE `_stale`);
 -- fold 7/8: by_city: if there are any, recompute them from the current rows
 UPDATE (
   WITH `current_rows` AS (
-    SELECT
-      `id`,
-      `city` AS `_group_1`,
-      `spend` AS `_value_1`,
-      `spend` AS `_value_2`,
-      `spend` AS `_value_3`
-    FROM `people`
-    WHERE @scd2c_stale_groups > 0
-      AND `__END_AT` IS NULL
-  )
-  SELECT
-    `_group_1` AS `city`,
-    SHA2(
-      COALESCE(CONCAT(CAST(CHAR_LENGTH(`_group_1`) AS CHAR), ':', `_group_1`), '-'),
-      256
-    ) AS `__scd2c_group`,
+    SELECT `id`, `city` AS `_group_1`, `spend` AS `_value_1`, `spend` AS `_value_2`, `spend` AS `_value_3` FROM `people`
+    WHERE @scd2c_stale_groups > 0 AND `__END_AT` IS NULL)
+  SELECT `_group_1` AS `city`,
+    SHA2(COALESCE(CONCAT(CAST(CHAR_LENGTH(`_group_1`) AS CHAR), ':', `_group_1`), '-'), 256) AS `__scd2c_group`,
     COUNT(*) AS `__scd2c_rows`,
     CASE WHEN COUNT(`_value_1`) > 0 THEN CAST(SUM(`_value_1`) AS DECIMAL(38,2)) END AS `total`,
-    COUNT(`_value_1`) AS `__scd2c_count_1`,
-    MAX(`_value_2`) AS `top`,
-    COUNT(DISTINCT `_value_3`) AS `levels`
-  FROM `current_rows`
-  GROUP BY IF(LENGTH(`_group_1`) > 4000, SHA2(`_group_1`, 256), ''), `_group_1`
-) AS s
-STRAIGHT_JOIN `__scd2c_folded_1` AS t FORCE INDEX (PRIMARY)
-SET
-  t.`top` = s.`top`
-WHERE t.`__scd2c_group` = s.`__scd2c_group`
-  AND t.`_stale`;
+    COUNT(`_value_1`) AS `__scd2c_count_1`, MAX(`_value_2`) AS `top`, COUNT(DISTINCT `_value_3`) AS `levels`
+  FROM `current_rows` GROUP BY IF(LENGTH(`_group_1`) > 4000, SHA2(`_group_1`, 256), ''), `_group_1`) AS s
+STRAIGHT_JOIN `__scd2c_folded_1` AS t FORCE INDEX (PRIMARY) SET t.`top` = s.`top`
+WHERE t.`__scd2c_group` = s.`__scd2c_group` AND t.`_stale`;
 
--- log 1/4: by_city: keep the last emitted value of each changed group that is not waiting
--- already
-INSERT INTO `by_city__scd2c_pending` (
-  `__scd2c_group`, `__scd2c_existed`, `city`, `total`, `top`, `levels`
-)
-SELECT
-  f.`__scd2c_group`,
-  a.`__scd2c_group` IS NOT NULL AS `__scd2c_existed`,
-  a.`city`,
-  a.`total`,
-  a.`top`,
-  a.`levels`
+-- log 1/4: by_city: keep the last emitted value of each changed group that is not waiting already
+INSERT INTO `by_city__scd2c_pending` (`__scd2c_group`, `__scd2c_existed`, `city`, `total`, `top`, `levels`)
+SELECT f.`__scd2c_group`, a.`__scd2c_group` IS NOT NULL, a.`city`, a.`total`, a.`top`, a.`levels`
 FROM `__scd2c_folded_1` AS f
-LEFT JOIN `by_city__scd2c_pending` AS p FORCE INDEX (PRIMARY)
-  ON p.`__scd2c_group` = f.`__scd2c_group`
-LEFT JOIN `by_city` AS a FORCE INDEX (PRIMARY)
-  ON a.`__scd2c_group` = f.`__scd2c_group`
-WHERE p.`__scd2c_group` IS NULL;
+LEFT JOIN `by_city__scd2c_pending` AS p FORCE INDEX (PRIMARY) ON p.`__scd2c_group` = f.`__scd2c_group`
+LEFT JOIN `by_city` AS a FORCE INDEX (PRIMARY) ON a.`__scd2c_group` = f.`__scd2c_group` WHERE p.`__scd2c_group` IS NULL;
 
 -- fold 8/8: by_city: store the new values, and drop the groups that are empty
-DELETE t
-FROM `__scd2c_folded_1` AS s
-STRAIGHT_JOIN `by_city` AS t FORCE INDEX (PRIMARY)
-WHERE t.`__scd2c_group` = s.`__scd2c_group`
-  AND NOT (s.`__scd2c_rows` > 0);
-INSERT INTO `by_city` (
-  `city`, `total`, `top`, `levels`, `__scd2c_group`, `__scd2c_rows`, `__scd2c_count_1`
-)
-SELECT
-  `city`,
-  `total`,
-  `top`,
-  `levels`,
-  `__scd2c_group`,
-  `__scd2c_rows`,
-  `__scd2c_count_1`
-FROM `__scd2c_folded_1`
+DELETE t FROM `__scd2c_folded_1` AS s STRAIGHT_JOIN `by_city` AS t FORCE INDEX (PRIMARY)
+WHERE t.`__scd2c_group` = s.`__scd2c_group` AND NOT (s.`__scd2c_rows` > 0);
+INSERT INTO `by_city` (`city`, `total`, `top`, `levels`, `__scd2c_group`, `__scd2c_rows`, `__scd2c_count_1`)
+SELECT `city`, `total`, `top`, `levels`, `__scd2c_group`, `__scd2c_rows`, `__scd2c_count_1` FROM `__scd2c_folded_1`
 WHERE `__scd2c_rows` > 0
-ON DUPLICATE KEY UPDATE
-  `city` = VALUES(`city`),
-  `total` = VALUES(`total`),
-  `top` = VALUES(`top`),
-  `levels` = VALUES(`levels`),
-  `__scd2c_rows` = VALUES(`__scd2c_rows`),
-  `__scd2c_count_1` = VALUES(`__scd2c_count_1`);
+ON DUPLICATE KEY UPDATE `city` = VALUES(`city`), `total` = VALUES(`total`), `top` = VALUES(`top`),
+  `levels` = VALUES(`levels`), `__scd2c_rows` = VALUES(`__scd2c_rows`), `__scd2c_count_1` = VALUES(`__scd2c_count_1`);
 
 -- log 2/4: by_city: log the values last emitted
-INSERT INTO `by_city__scd2c_changes` (
-  `__scd2c_batch`, `__scd2c_entering`, `__scd2c_group`, `city`, `total`, `top`, `levels`
-)
-SELECT
-  @scd2c_batch AS `__scd2c_batch`,
-  FALSE AS `__scd2c_entering`,
-  `__scd2c_group`,
-  `city`,
-  `total`,
-  `top`,
-  `levels`
-FROM `by_city__scd2c_pending`
+INSERT INTO `by_city__scd2c_changes`
+  (`__scd2c_batch`, `__scd2c_entering`, `__scd2c_group`, `city`, `total`, `top`, `levels`)
+SELECT @scd2c_batch, FALSE, `__scd2c_group`, `city`, `total`, `top`, `levels` FROM `by_city__scd2c_pending`
 WHERE `__scd2c_existed`;
-
 -- log 3/4: by_city: log the present ones
-INSERT INTO `by_city__scd2c_changes` (
-  `__scd2c_batch`, `__scd2c_entering`, `__scd2c_group`, `city`, `total`, `top`, `levels`
-)
-SELECT
-  @scd2c_batch AS `__scd2c_batch`,
-  TRUE AS `__scd2c_entering`,
-  a.`__scd2c_group`,
-  a.`city`,
-  a.`total`,
-  a.`top`,
-  a.`levels`
+INSERT INTO `by_city__scd2c_changes`
+  (`__scd2c_batch`, `__scd2c_entering`, `__scd2c_group`, `city`, `total`, `top`, `levels`)
+SELECT @scd2c_batch, TRUE, a.`__scd2c_group`, a.`city`, a.`total`, a.`top`, a.`levels`
 FROM `by_city__scd2c_pending` AS p
-STRAIGHT_JOIN `by_city` AS a FORCE INDEX (PRIMARY)
-  ON a.`__scd2c_group` = p.`__scd2c_group`;
-
+STRAIGHT_JOIN `by_city` AS a FORCE INDEX (PRIMARY) ON a.`__scd2c_group` = p.`__scd2c_group`;
 -- log 4/4: by_city: nothing is waiting now
-DELETE t
-FROM `by_city__scd2c_pending` AS t;
+DELETE t FROM `by_city__scd2c_pending` AS t;
 
--- summary 1/5: count the versions opened, closed and corrected
+-- summary 2/2: count what the batch did
 UPDATE (
-  SELECT
-    GREATEST(
-      COUNT(CASE WHEN `_goes_to` = 'target' THEN 1 END)
-        - COUNT(CASE WHEN `_origin` IN ('anchor', 'target') THEN 1 END),
-      0
-    ) AS `opened`,
-    GREATEST(
-      COUNT(CASE WHEN `_goes_to` = 'target' AND `_end` IS NOT NULL THEN 1 END)
-        - COUNT(
-        CASE WHEN `_origin` IN ('anchor', 'target') AND `_old_end` IS NOT NULL THEN 1 END
-      ),
-      0
-    ) AS `closed`,
-    COUNT(
-      CASE
-        WHEN `_origin` IN ('anchor', 'target')
-          AND (
-            `_old_end` IS NOT NULL
-            OR `_goes_to` = 'nowhere'
-            OR (`_goes_to` = 'target' AND `_first` <> `_old_first`)
-          ) THEN 1
-      END
-    ) AS `corrected`
-  FROM `__scd2c_tagged`
-) AS s
+  WITH `input` AS (SELECT COUNT(*) AS `events`, @scd2c_late AS `late` FROM `__scd2c_input`),
+  `ties` AS (
+    SELECT COUNT(CASE WHEN `_fate` = 'repeat' THEN 1 END) AS `repeated`,
+      COUNT(CASE WHEN `_fate` IN ('overruled', 'conflict') THEN 1 END) AS `overruled`
+    FROM `__scd2c_losers`),
+  `versions` AS (
+    SELECT GREATEST(
+      COUNT(CASE WHEN `_goes_to` = 'target' THEN 1 END) - COUNT(CASE WHEN `_origin` IN ('anchor', 'target') THEN 1 END),
+        0) AS `opened`,
+      GREATEST(
+        COUNT(CASE WHEN `_goes_to` = 'target' AND `_end` IS NOT NULL THEN 1 END) -
+          COUNT(CASE WHEN `_old_end` IS NOT NULL THEN 1 END),
+          0) AS `closed`,
+      COUNT(
+        CASE WHEN `_old_end` IS NOT NULL
+          OR (`_origin` IN ('anchor', 'target')
+            AND (`_goes_to` = 'nowhere' OR (`_goes_to` = 'target' AND NOT (`_first` <=> `_old_first`))))
+          THEN 1 END) AS `corrected`
+    FROM `__scd2c_tagged`)
+  SELECT * FROM `input` STRAIGHT_JOIN `ties` ON TRUE STRAIGHT_JOIN `versions` ON TRUE) AS s
 STRAIGHT_JOIN `people__scd2c_ledger` AS t FORCE INDEX (PRIMARY)
-SET
-  t.`opened` = s.`opened`,
-  t.`closed` = s.`closed`,
-  t.`corrected` = s.`corrected`
-WHERE t.`batch` = @scd2c_batch;
-
--- summary 2/5: count the rows read
-UPDATE (
-  SELECT COUNT(*) AS `events`
-  FROM `__scd2c_input`
-) AS s
-STRAIGHT_JOIN `people__scd2c_ledger` AS t FORCE INDEX (PRIMARY)
-SET
-  t.`events` = s.`events`
-WHERE t.`batch` = @scd2c_batch;
-
--- summary 3/5: count the repeats, and the events that lost a tie
-UPDATE (
-  SELECT
-    COUNT(CASE WHEN `_fate` = 'repeat' THEN 1 END) AS `repeated`,
-    COUNT(CASE WHEN `_fate` IN ('overruled', 'conflict') THEN 1 END) AS `overruled`
-  FROM `__scd2c_losers`
-) AS s
-STRAIGHT_JOIN `people__scd2c_ledger` AS t FORCE INDEX (PRIMARY)
-SET
-  t.`repeated` = s.`repeated`,
-  t.`overruled` = s.`overruled`
-WHERE t.`batch` = @scd2c_batch;
-
--- summary 4/5: find the latest stored event of each key that has one after its anchor
-INSERT INTO `__scd2c_newest` (`id`, `_seq`)
-SELECT
-  `id`,
-  MAX(`_seq`) AS `_seq`
-FROM `__scd2c_events`
-WHERE `_origin` IN ('target', 'aux')
-GROUP BY `id`;
-
--- summary 5/5: count the late events: those before it
-UPDATE (
-  SELECT COUNT(*) AS `late`
-  FROM `__scd2c_newest` AS n
-  STRAIGHT_JOIN `__scd2c_events` AS e FORCE INDEX (PRIMARY)
-    ON e.`id` = n.`id`
-  WHERE e.`_origin` = 'new'
-    AND e.`_seq` < n.`_seq`
-) AS s
-STRAIGHT_JOIN `people__scd2c_ledger` AS t FORCE INDEX (PRIMARY)
-SET
-  t.`late` = s.`late`
+SET t.`events` = s.`events`, t.`late` = s.`late`, t.`repeated` = s.`repeated`, t.`overruled` = s.`overruled`,
+  t.`opened` = s.`opened`, t.`closed` = s.`closed`, t.`corrected` = s.`corrected`
 WHERE t.`batch` = @scd2c_batch;
 
 COMMIT;

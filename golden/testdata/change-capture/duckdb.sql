@@ -1,17 +1,13 @@
 -- The SCD type 2 flow people, keyed by id, for duckdb. Written by scd2c.
 --
--- scd2c run loads each batch into the work table __scd2c_input, sets the variables, and runs
--- these statements.
+-- scd2c run loads each batch into __scd2c_input, sets the variables, and runs these statements.
 --
--- In the work tables, _origin says where an event comes from: the batch (new), the target,
--- or aux. The anchor is a key's latest target row from before all its new events, and stands
--- for everything earlier. _arrival is a new event's place in the batch, and for a stored one
--- the batch that brought it. In a tie, _rival is the arrival of the winner. _goes_to is
--- where an event belongs, and _replaced marks an old row whose primary key a new row takes.
---
--- A run is adjacent upserts with equal tracked values. It lasts from _first to _end;
--- _old_first and _old_end are what the target held. A run starts at the _next of the run end
--- before it, or else at the key's start, _key_first.
+-- In the work tables, _origin says where an event comes from: the batch (new), the target, or aux. An anchor is a key's
+-- latest target row from before all its new events, and stands for everything earlier. _arrival is a new event's place
+-- in the batch, or the batch that brought a stored one. In a tie, _rival is the winner's _arrival. _goes_to is where an
+-- event belongs, and _replaced marks an old row whose primary key a new row takes. A run is adjacent upserts with equal
+-- tracked values, and lasts from _first to _end; the target held _old_first and _old_end. It starts at the _next of the
+-- run before it, or else at _key_first.
 --
 -- A client must stop at the first error:
 --   duckdb -bail FILE.duckdb < this.sql
@@ -21,1405 +17,556 @@ SET autoinstall_known_extensions = false;
 SET TimeZone = 'UTC';
 SET preserve_insertion_order = false;
 
--- prepare 1/24: refuse a table that is not this flow's, and a flow that has lost a table
-SET VARIABLE scd2c_refusal = (SELECT error(COALESCE("__scd2c_message", 'refused')) FROM (
-  WITH "columns_found" AS (
-    SELECT
-      COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_flow' THEN 1 END) AS "flow",
-      COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_ledger' THEN 1 END) AS "ledger",
-      COUNT(CASE WHEN LOWER("table_name") = 'people' THEN 1 END) AS "target",
-      COUNT(
-        CASE WHEN LOWER("table_name") = 'people' AND "column_name" = '__scd2c_batch' THEN 1 END
-      ) AS "target_mark",
-      COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_aux' THEN 1 END) AS "aux"
-    FROM "information_schema"."columns"
-    WHERE (table_catalog = current_database() AND lower(table_schema) = lower(current_schema())
-      AND lower(table_name) IN (
-        'people__scd2c_flow',
-        'people__scd2c_ledger',
-        'people',
-        'people__scd2c_aux'
-      ))
-  ),
-  "problems" AS (
-    SELECT
-      CASE
-        WHEN "target" > 0 AND ("target_mark" = 0 OR "flow" = 0) THEN 'the table people exists and is not this flow''s'
+-- prepare 1/23: refuse a table that is not this flow's, and a flow that has lost a table
+SET VARIABLE scd2c_refusal = (
+  SELECT error(COALESCE("__scd2c_message", 'refused'))
+  FROM (
+    WITH "columns_found" AS (
+      SELECT COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_flow' THEN 1 END) AS "flow",
+        COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_ledger' THEN 1 END) AS "ledger",
+        COUNT(CASE WHEN LOWER("table_name") = 'people' THEN 1 END) AS "target",
+        COUNT(CASE WHEN LOWER("table_name") = 'people' AND "column_name" = '__scd2c_batch' THEN 1 END) AS "target_mark",
+        COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_aux' THEN 1 END) AS "aux"
+      FROM "information_schema"."columns"
+      WHERE (table_catalog = current_database() AND lower(table_schema) = lower(current_schema())
+        AND lower(table_name) IN ('people__scd2c_flow', 'people__scd2c_ledger', 'people', 'people__scd2c_aux'))),
+    "problems" AS (
+      SELECT CASE WHEN "target" > 0 AND ("target_mark" = 0 OR "flow" = 0)
+        THEN 'the table people exists and is not this flow''s'
         WHEN "target" = 0 AND "ledger" > 0 THEN 'the flow''s table people has been dropped'
-        WHEN "aux" = 0 AND "ledger" > 0 THEN 'the flow''s table people__scd2c_aux has been dropped'
-      END AS "problem"
-    FROM "columns_found"
-  )
-  SELECT
-    (
-      "problem"
-      || '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
-      'starts a flow again'
-    ) AS "__scd2c_message"
-  FROM "problems"
-  WHERE "problem" IS NOT NULL
-  LIMIT 1
-));
-
--- prepare 2/24: the flow's meaning, which later runs must share
-CREATE TABLE IF NOT EXISTS "people__scd2c_flow" (
-  "format_version" BIGINT NOT NULL,
-  "fingerprint" VARCHAR NOT NULL,
-  "meaning" VARCHAR NOT NULL,
-  "migration" VARCHAR
-);
-
--- prepare 3/24: if the flow is new, store its meaning
+        WHEN "aux" = 0 AND "ledger" > 0 THEN 'the flow''s table people__scd2c_aux has been dropped' END AS "problem"
+      FROM "columns_found")
+    SELECT (
+      "problem" || '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
+        'starts a flow again') AS "__scd2c_message"
+    FROM "problems" WHERE "problem" IS NOT NULL LIMIT 1));
+-- prepare 2/23: the flow's meaning, which later runs must share
+CREATE TABLE IF NOT EXISTS "people__scd2c_flow"
+  ("format_version" BIGINT NOT NULL, "fingerprint" VARCHAR NOT NULL, "meaning" VARCHAR NOT NULL, "migration" VARCHAR);
+-- prepare 3/23: if the flow is new, store its meaning
 INSERT INTO "people__scd2c_flow" ("format_version", "fingerprint", "meaning")
-WITH "known" AS (
-  SELECT COUNT(*) AS "meanings"
-  FROM "people__scd2c_flow"
-)
-SELECT
-  2 AS "format_version",
-  '4dab379da5179cfdfd4ed178fe91db16452b79dd8de26e9a641865445b9441bc' AS "fingerprint",
+WITH "known" AS (SELECT COUNT(*) AS "meanings" FROM "people__scd2c_flow")
+SELECT 2, '4dab379da5179cfdfd4ed178fe91db16452b79dd8de26e9a641865445b9441bc',
   '{"target":{"name":"people"},"scd":2,"columns":[{"name":"id","type":"bigint",'
-  '"stored":true},{"name":"name","type":"text","stored":true,"tracked":true},'
-  '{"name":"city","type":"text","stored":true,"tracked":true},{"name":"score",'
-  '"type":"int","stored":true,"tracked":true}],"keys":["id"],"envelope":true,'
-  '"order_recipe":2,"unavailable":"__debezium_unavailable_value","output":{"start":"__S'
-  'TART_AT","end":"__END_AT"}}' AS "meaning"
-FROM "known"
-WHERE "meanings" = 0;
-
--- prepare 4/24: refuse a flow whose stored meaning is another
-SET VARIABLE scd2c_refusal = (SELECT error(COALESCE("__scd2c_message", 'refused')) FROM (
-  SELECT
-    'the stored meaning of people is not the one that this SQL was compiled for; run '
-    'scd2c migrate, then compile again with --db' AS "__scd2c_message"
-  FROM "people__scd2c_flow"
-  WHERE "migration" IS NOT NULL
-    OR "format_version" > 2
-    OR "fingerprint" <> '4dab379da5179cfdfd4ed178fe91db16452b79dd8de26e9a641865445b9441bc'
-  LIMIT 1
-));
-
--- prepare 5/24: refuse a flow that has lost another of its tables
-SET VARIABLE scd2c_refusal = (SELECT error(COALESCE("__scd2c_message", 'refused')) FROM (
-  WITH "columns_found" AS (
-    SELECT
-      COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_ledger' THEN 1 END) AS "ledger",
-      COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_truncates' THEN 1 END) AS "table_1"
-    FROM "information_schema"."columns"
-    WHERE (table_catalog = current_database() AND lower(table_schema) = lower(current_schema())
-      AND lower(table_name) IN ('people__scd2c_ledger', 'people__scd2c_truncates'))
-  ),
-  "problems" AS (
-    SELECT
-      CASE
-        WHEN "table_1" = 0 AND "ledger" > 0 THEN 'the flow''s table people__scd2c_truncates has been dropped'
-      END AS "problem"
-    FROM "columns_found"
-  )
-  SELECT
-    (
-      "problem"
-      || '; restore it; an aggregate is made again if you take it out of the spec for one run,'
-      ' and scd2c reset starts the whole flow again'
-    ) AS "__scd2c_message"
-  FROM "problems"
-  WHERE "problem" IS NOT NULL
-  LIMIT 1
-));
-
--- prepare 6/24: upgrade a flow of an earlier format
-UPDATE "people__scd2c_flow" AS t
-SET
-  "format_version" = 2
-WHERE t."format_version" < 2;
-
--- prepare 7/24: one row for each version
-CREATE TABLE IF NOT EXISTS "people" (
-  "id" BIGINT NOT NULL,
-  "name" VARCHAR,
-  "city" VARCHAR,
-  "score" INTEGER,
-  "__START_AT" TIMESTAMPTZ NOT NULL,
-  "__END_AT" TIMESTAMPTZ,
-  "__scd2c_first_1" BIGINT NOT NULL,
-  "__scd2c_first_2" BIGINT NOT NULL,
-  "__scd2c_first_3" BIGINT NOT NULL,
-  "__scd2c_first_4" BIGINT NOT NULL,
-  "__scd2c_seq_1" BIGINT NOT NULL,
-  "__scd2c_seq_2" BIGINT NOT NULL,
-  "__scd2c_seq_3" BIGINT NOT NULL,
-  "__scd2c_seq_4" BIGINT NOT NULL,
-  "__scd2c_time" TIMESTAMPTZ,
-  "__scd2c_clock" TIMESTAMPTZ,
-  "__scd2c_inherited_2" BOOLEAN,
-  "__scd2c_inherited_3" BOOLEAN,
-  "__scd2c_batch" BIGINT NOT NULL
-);
-
--- prepare 8/24: the events that the target does not show: no-op upserts and tombstones
-CREATE TABLE IF NOT EXISTS "people__scd2c_aux" (
-  "id" BIGINT NOT NULL,
-  "__scd2c_seq_1" BIGINT NOT NULL,
-  "__scd2c_seq_2" BIGINT NOT NULL,
-  "__scd2c_seq_3" BIGINT NOT NULL,
-  "__scd2c_seq_4" BIGINT NOT NULL,
-  "__scd2c_deleted" BOOLEAN NOT NULL,
-  "name" VARCHAR,
-  "city" VARCHAR,
-  "score" INTEGER,
-  "__scd2c_time" TIMESTAMPTZ,
-  "__scd2c_inherited_2" BOOLEAN,
-  "__scd2c_inherited_3" BOOLEAN,
-  "__scd2c_batch" BIGINT NOT NULL
-);
-
--- prepare 9/24: every truncate, since it also applies to events still to come
-CREATE TABLE IF NOT EXISTS "people__scd2c_truncates" (
-  "__scd2c_seq_1" BIGINT NOT NULL,
-  "__scd2c_seq_2" BIGINT NOT NULL,
-  "__scd2c_seq_3" BIGINT NOT NULL,
-  "__scd2c_seq_4" BIGINT NOT NULL,
-  "__scd2c_time" TIMESTAMPTZ
-);
-
--- prepare 10/24: how far each source has been read
-CREATE TABLE IF NOT EXISTS "people__scd2c_positions" (
-  "source" VARCHAR NOT NULL,
-  "position" VARCHAR NOT NULL
-);
-
--- prepare 11/24: one row for each batch applied
-CREATE TABLE IF NOT EXISTS "people__scd2c_ledger" (
-  "batch" BIGINT NOT NULL,
-  "batch_id" VARCHAR NOT NULL,
-  "kind" VARCHAR NOT NULL,
-  "token" VARCHAR NOT NULL,
-  "applied_at" TIMESTAMPTZ NOT NULL,
-  "content" VARCHAR,
-  "source" VARCHAR,
-  "only_for_sink" VARCHAR,
-  "events" BIGINT,
-  "skipped" BIGINT,
-  "quarantined" BIGINT,
-  "too_old" BIGINT,
-  "forgotten" BIGINT,
-  "repeated" BIGINT,
-  "overruled" BIGINT,
-  "late" BIGINT,
-  "opened" BIGINT,
-  "closed" BIGINT,
-  "corrected" BIGINT,
-  PRIMARY KEY ("batch"),
-  UNIQUE ("batch_id")
-);
-
--- prepare 12/24: a work table for the batch as it came
-CREATE OR REPLACE TEMPORARY TABLE "__scd2c_input" (
-  "_arrival" BIGINT NOT NULL,
-  "_problem" VARCHAR,
-  "id" BIGINT,
-  "name" VARCHAR,
-  "city" VARCHAR,
-  "score" INTEGER,
-  "_action" VARCHAR,
-  "_commit_time" TIMESTAMPTZ,
-  "_epoch" BIGINT,
-  "_position_1" BIGINT,
-  "_position_2" BIGINT,
-  "_position_3" BIGINT
-);
-
--- prepare 13/24: a work table for the batch's events, and the stored ones that they can
--- affect
-CREATE OR REPLACE TEMPORARY TABLE "__scd2c_events" (
-  "id" BIGINT NOT NULL,
-  "_seq_1" BIGINT NOT NULL,
-  "_seq_2" BIGINT NOT NULL,
-  "_seq_3" BIGINT NOT NULL,
-  "_seq_4" BIGINT NOT NULL,
-  "_origin" ENUM('anchor', 'aux', 'new', 'target', 'truncate') NOT NULL,
-  "_arrival" BIGINT NOT NULL,
-  "_deleted" BOOLEAN NOT NULL,
-  "name" VARCHAR,
-  "city" VARCHAR,
-  "score" INTEGER,
-  "_time" TIMESTAMPTZ,
-  "__scd2c_inherited_2" BOOLEAN,
-  "__scd2c_inherited_3" BOOLEAN,
-  "_was_2" VARCHAR,
-  "_was_3" VARCHAR,
-  "_old_first_1" BIGINT,
-  "_old_first_2" BIGINT,
-  "_old_first_3" BIGINT,
-  "_old_first_4" BIGINT,
-  "_old_start" TIMESTAMPTZ,
-  "_old_end" TIMESTAMPTZ,
-  "_old_clock" TIMESTAMPTZ
-);
-
--- prepare 14/24: a work table for the batch's truncates
-CREATE OR REPLACE TEMPORARY TABLE "__scd2c_truncates" (
-  "__scd2c_seq_1" BIGINT NOT NULL,
-  "__scd2c_seq_2" BIGINT NOT NULL,
-  "__scd2c_seq_3" BIGINT NOT NULL,
-  "__scd2c_seq_4" BIGINT NOT NULL,
-  "__scd2c_time" TIMESTAMPTZ
-);
-
--- prepare 15/24: a work table for how far back each touched key must be read
-CREATE OR REPLACE TEMPORARY TABLE "__scd2c_reach" (
-  "id" BIGINT NOT NULL,
-  "_anchor_1" BIGINT,
-  "_anchor_2" BIGINT,
-  "_anchor_3" BIGINT,
-  "_anchor_4" BIGINT,
-  "_anchor_open" BOOLEAN NOT NULL
-);
-
--- prepare 16/24: a work table for the keys and sequences that several events share
-CREATE OR REPLACE TEMPORARY TABLE "__scd2c_ties" (
-  "id" BIGINT NOT NULL,
-  "_seq_1" BIGINT NOT NULL,
-  "_seq_2" BIGINT NOT NULL,
-  "_seq_3" BIGINT NOT NULL,
-  "_seq_4" BIGINT NOT NULL
-);
-
--- prepare 17/24: a work table for the events that give way to another
-CREATE OR REPLACE TEMPORARY TABLE "__scd2c_losers" (
-  "id" BIGINT NOT NULL,
-  "_seq_1" BIGINT NOT NULL,
-  "_seq_2" BIGINT NOT NULL,
-  "_seq_3" BIGINT NOT NULL,
-  "_seq_4" BIGINT NOT NULL,
-  "_origin" ENUM('anchor', 'aux', 'new', 'target', 'truncate') NOT NULL,
-  "_arrival" BIGINT NOT NULL,
-  "_deleted" BOOLEAN NOT NULL,
-  "name" VARCHAR,
-  "city" VARCHAR,
-  "score" INTEGER,
-  "_time" TIMESTAMPTZ,
-  "__scd2c_inherited_2" BOOLEAN,
-  "__scd2c_inherited_3" BOOLEAN,
-  "_was_2" VARCHAR,
-  "_was_3" VARCHAR,
-  "_old_first_1" BIGINT,
-  "_old_first_2" BIGINT,
-  "_old_first_3" BIGINT,
-  "_old_first_4" BIGINT,
-  "_old_start" TIMESTAMPTZ,
-  "_old_end" TIMESTAMPTZ,
-  "_old_clock" TIMESTAMPTZ,
-  "_fate" VARCHAR NOT NULL,
-  "_differences" VARCHAR,
-  "_rival" BIGINT
-);
-
--- prepare 18/24: a work table for the keys that have a value to inherit
-CREATE OR REPLACE TEMPORARY TABLE "__scd2c_gapped" (
-  "id" BIGINT NOT NULL
-);
-
--- prepare 19/24: a work table for inherited values
-CREATE OR REPLACE TEMPORARY TABLE "__scd2c_filled_1" (
-  "id" BIGINT NOT NULL,
-  "_seq_1" BIGINT NOT NULL,
-  "_seq_2" BIGINT NOT NULL,
-  "_seq_3" BIGINT NOT NULL,
-  "_seq_4" BIGINT NOT NULL,
-  "name" VARCHAR,
-  "city" VARCHAR
-);
-
--- prepare 20/24: a work table for the events that must be written or removed
-CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" (
-  "id" BIGINT NOT NULL,
-  "_seq_1" BIGINT NOT NULL,
-  "_seq_2" BIGINT NOT NULL,
-  "_seq_3" BIGINT NOT NULL,
-  "_seq_4" BIGINT NOT NULL,
-  "_origin" ENUM('anchor', 'aux', 'new', 'target', 'truncate') NOT NULL,
-  "_arrival" BIGINT NOT NULL,
-  "_deleted" BOOLEAN NOT NULL,
-  "name" VARCHAR,
-  "city" VARCHAR,
-  "score" INTEGER,
-  "_time" TIMESTAMPTZ,
-  "__scd2c_inherited_2" BOOLEAN,
-  "__scd2c_inherited_3" BOOLEAN,
-  "_was_2" VARCHAR,
-  "_was_3" VARCHAR,
-  "_old_first_1" BIGINT,
-  "_old_first_2" BIGINT,
-  "_old_first_3" BIGINT,
-  "_old_first_4" BIGINT,
-  "_old_start" TIMESTAMPTZ,
-  "_old_end" TIMESTAMPTZ,
-  "_old_clock" TIMESTAMPTZ,
-  "_first_1" BIGINT,
-  "_first_2" BIGINT,
-  "_first_3" BIGINT,
-  "_first_4" BIGINT,
-  "_start" TIMESTAMPTZ,
-  "_end" TIMESTAMPTZ,
-  "_clock" TIMESTAMPTZ,
-  "_goes_to" ENUM('aux', 'nowhere', 'target') NOT NULL,
-  "_replaced" BOOLEAN NOT NULL
-);
-
--- prepare 21/24: a work table for each key's latest stored event, where a new one may be
--- earlier
-CREATE OR REPLACE TEMPORARY TABLE "__scd2c_newest" (
-  "id" BIGINT NOT NULL,
-  "_seq_1" BIGINT NOT NULL,
-  "_seq_2" BIGINT NOT NULL,
-  "_seq_3" BIGINT NOT NULL,
-  "_seq_4" BIGINT NOT NULL
-);
-
--- prepare 22/24: the batch's id
+    '"stored":true},{"name":"name","type":"text","stored":true,"tracked":true},'
+    '{"name":"city","type":"text","stored":true,"tracked":true},{"name":"score",'
+    '"type":"int","stored":true,"tracked":true}],"keys":["id"],"envelope":true,'
+    '"order_recipe":2,"unavailable":"__debezium_unavailable_value","output":{"start":"__S'
+    'TART_AT","end":"__END_AT"}}'
+FROM "known" WHERE "meanings" = 0;
+-- prepare 4/23: refuse a flow whose stored meaning is another
+SET VARIABLE scd2c_refusal = (
+  SELECT error(COALESCE("__scd2c_message", 'refused'))
+  FROM (
+    SELECT 'the stored meaning of people is not the one that this SQL was compiled for; run '
+      'scd2c migrate, then compile again with --db' AS "__scd2c_message"
+    FROM "people__scd2c_flow"
+    WHERE "migration" IS NOT NULL OR "format_version" > 2
+      OR "fingerprint" <> '4dab379da5179cfdfd4ed178fe91db16452b79dd8de26e9a641865445b9441bc'
+    LIMIT 1));
+-- prepare 5/23: refuse a flow that has lost another of its tables
+SET VARIABLE scd2c_refusal = (
+  SELECT error(COALESCE("__scd2c_message", 'refused'))
+  FROM (
+    WITH "columns_found" AS (
+      SELECT COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_ledger' THEN 1 END) AS "ledger",
+        COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_truncates' THEN 1 END) AS "table_1"
+      FROM "information_schema"."columns"
+      WHERE (table_catalog = current_database() AND lower(table_schema) = lower(current_schema())
+        AND lower(table_name) IN ('people__scd2c_ledger', 'people__scd2c_truncates'))),
+    "problems" AS (
+      SELECT
+        CASE WHEN "table_1" = 0 AND "ledger" > 0 THEN 'the flow''s table people__scd2c_truncates has been dropped' END
+        AS "problem"
+      FROM "columns_found")
+    SELECT (
+      "problem" || '; restore it; an aggregate is made again if you take it out of the spec for one run,'
+        ' and scd2c reset starts the whole flow again') AS "__scd2c_message"
+    FROM "problems" WHERE "problem" IS NOT NULL LIMIT 1));
+-- prepare 6/23: upgrade a flow of an earlier format
+UPDATE "people__scd2c_flow" AS t SET "format_version" = 2 WHERE t."format_version" < 2;
+-- prepare 7/23: one row for each version
+CREATE TABLE IF NOT EXISTS "people" ("id" BIGINT NOT NULL, "name" VARCHAR, "city" VARCHAR, "score" INTEGER,
+  "__START_AT" TIMESTAMPTZ NOT NULL, "__END_AT" TIMESTAMPTZ, "__scd2c_first_1" BIGINT NOT NULL,
+  "__scd2c_first_2" BIGINT NOT NULL, "__scd2c_first_3" BIGINT NOT NULL, "__scd2c_first_4" BIGINT NOT NULL,
+  "__scd2c_seq_1" BIGINT NOT NULL, "__scd2c_seq_2" BIGINT NOT NULL, "__scd2c_seq_3" BIGINT NOT NULL,
+  "__scd2c_seq_4" BIGINT NOT NULL, "__scd2c_time" TIMESTAMPTZ, "__scd2c_clock" TIMESTAMPTZ,
+  "__scd2c_inherited_2" BOOLEAN, "__scd2c_inherited_3" BOOLEAN, "__scd2c_batch" BIGINT NOT NULL);
+-- prepare 8/23: the events that the target does not show: no-op upserts and tombstones
+CREATE TABLE IF NOT EXISTS "people__scd2c_aux" ("id" BIGINT NOT NULL, "__scd2c_seq_1" BIGINT NOT NULL,
+  "__scd2c_seq_2" BIGINT NOT NULL, "__scd2c_seq_3" BIGINT NOT NULL, "__scd2c_seq_4" BIGINT NOT NULL,
+  "__scd2c_deleted" BOOLEAN NOT NULL, "name" VARCHAR, "city" VARCHAR, "score" INTEGER, "__scd2c_time" TIMESTAMPTZ,
+  "__scd2c_inherited_2" BOOLEAN, "__scd2c_inherited_3" BOOLEAN, "__scd2c_batch" BIGINT NOT NULL);
+-- prepare 9/23: every truncate, since it also applies to events still to come
+CREATE TABLE IF NOT EXISTS "people__scd2c_truncates" ("__scd2c_seq_1" BIGINT NOT NULL, "__scd2c_seq_2" BIGINT NOT NULL,
+  "__scd2c_seq_3" BIGINT NOT NULL, "__scd2c_seq_4" BIGINT NOT NULL, "__scd2c_time" TIMESTAMPTZ);
+-- prepare 10/23: how far each source has been read
+CREATE TABLE IF NOT EXISTS "people__scd2c_positions" ("source" VARCHAR NOT NULL, "position" VARCHAR NOT NULL);
+-- prepare 11/23: one row for each batch applied
+CREATE TABLE IF NOT EXISTS "people__scd2c_ledger" ("batch" BIGINT NOT NULL, "batch_id" VARCHAR NOT NULL,
+  "kind" VARCHAR NOT NULL, "token" VARCHAR NOT NULL, "applied_at" TIMESTAMPTZ NOT NULL, "content" VARCHAR,
+  "source" VARCHAR, "only_for_sink" VARCHAR, "events" BIGINT, "skipped" BIGINT, "quarantined" BIGINT, "too_old" BIGINT,
+  "forgotten" BIGINT, "repeated" BIGINT, "overruled" BIGINT, "late" BIGINT, "opened" BIGINT, "closed" BIGINT,
+  "corrected" BIGINT, PRIMARY KEY ("batch"), UNIQUE ("batch_id"));
+-- prepare 12/23: a work table for the batch as it came
+CREATE
+  OR REPLACE TEMPORARY TABLE "__scd2c_input" ("_arrival" BIGINT NOT NULL, "_problem" VARCHAR, "id" BIGINT,
+    "name" VARCHAR, "city" VARCHAR, "score" INTEGER, "_action" VARCHAR, "_commit_time" TIMESTAMPTZ, "_epoch" BIGINT,
+    "_position_1" BIGINT, "_position_2" BIGINT, "_position_3" BIGINT);
+-- prepare 13/23: a work table for the batch's events, and the stored ones that they can affect
+CREATE
+  OR REPLACE TEMPORARY TABLE "__scd2c_events" ("id" BIGINT NOT NULL, "_seq_1" BIGINT NOT NULL, "_seq_2" BIGINT NOT NULL,
+    "_seq_3" BIGINT NOT NULL, "_seq_4" BIGINT NOT NULL,
+    "_origin" ENUM('anchor', 'aux', 'new', 'target', 'truncate') NOT NULL, "_arrival" BIGINT NOT NULL,
+    "_deleted" BOOLEAN NOT NULL, "name" VARCHAR, "city" VARCHAR, "score" INTEGER, "_time" TIMESTAMPTZ,
+    "__scd2c_inherited_2" BOOLEAN, "__scd2c_inherited_3" BOOLEAN, "_was_2" VARCHAR, "_was_3" VARCHAR,
+    "_old_first_1" BIGINT, "_old_first_2" BIGINT, "_old_first_3" BIGINT, "_old_first_4" BIGINT,
+    "_old_start" TIMESTAMPTZ, "_old_end" TIMESTAMPTZ, "_old_clock" TIMESTAMPTZ, "_row" BIGINT);
+-- prepare 14/23: a work table for the batch's truncates
+CREATE
+  OR REPLACE TEMPORARY TABLE "__scd2c_truncates" ("__scd2c_seq_1" BIGINT NOT NULL, "__scd2c_seq_2" BIGINT NOT NULL,
+    "__scd2c_seq_3" BIGINT NOT NULL, "__scd2c_seq_4" BIGINT NOT NULL, "__scd2c_time" TIMESTAMPTZ);
+-- prepare 15/23: a work table for how far back each touched key must be read
+CREATE
+  OR REPLACE TEMPORARY TABLE "__scd2c_reach" ("id" BIGINT NOT NULL, "_anchor_1" BIGINT, "_anchor_2" BIGINT,
+    "_anchor_3" BIGINT, "_anchor_4" BIGINT, "_anchor_open" BOOLEAN NOT NULL);
+-- prepare 16/23: a work table for the first gathered event of each key that a truncate may affect
+CREATE
+  OR REPLACE TEMPORARY TABLE "__scd2c_exposed" ("id" BIGINT NOT NULL, "_seq_1" BIGINT NOT NULL,
+    "_seq_2" BIGINT NOT NULL, "_seq_3" BIGINT NOT NULL, "_seq_4" BIGINT NOT NULL, "_origin" VARCHAR,
+    "_time" TIMESTAMPTZ);
+-- prepare 17/23: a work table for the keys and sequences that several events share
+CREATE
+  OR REPLACE TEMPORARY TABLE "__scd2c_ties" ("id" BIGINT NOT NULL, "_seq_1" BIGINT NOT NULL, "_seq_2" BIGINT NOT NULL,
+    "_seq_3" BIGINT NOT NULL, "_seq_4" BIGINT NOT NULL);
+-- prepare 18/23: a work table for the events that give way to another
+CREATE
+  OR REPLACE TEMPORARY TABLE "__scd2c_losers" ("id" BIGINT NOT NULL, "_seq_1" BIGINT NOT NULL, "_seq_2" BIGINT NOT NULL,
+    "_seq_3" BIGINT NOT NULL, "_seq_4" BIGINT NOT NULL,
+    "_origin" ENUM('anchor', 'aux', 'new', 'target', 'truncate') NOT NULL, "_arrival" BIGINT NOT NULL,
+    "_deleted" BOOLEAN NOT NULL, "name" VARCHAR, "city" VARCHAR, "score" INTEGER, "_time" TIMESTAMPTZ,
+    "__scd2c_inherited_2" BOOLEAN, "__scd2c_inherited_3" BOOLEAN, "_was_2" VARCHAR, "_was_3" VARCHAR,
+    "_old_first_1" BIGINT, "_old_first_2" BIGINT, "_old_first_3" BIGINT, "_old_first_4" BIGINT,
+    "_old_start" TIMESTAMPTZ, "_old_end" TIMESTAMPTZ, "_old_clock" TIMESTAMPTZ, "_row" BIGINT, "_fate" VARCHAR NOT NULL,
+    "_differences" VARCHAR, "_rival" BIGINT);
+-- prepare 19/23: a work table for the keys that have a value to inherit
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_gapped" ("id" BIGINT NOT NULL);
+-- prepare 20/23: a work table for inherited values
+CREATE
+  OR REPLACE TEMPORARY TABLE "__scd2c_filled_1" ("id" BIGINT NOT NULL, "_seq_1" BIGINT NOT NULL,
+    "_seq_2" BIGINT NOT NULL, "_seq_3" BIGINT NOT NULL, "_seq_4" BIGINT NOT NULL, "name" VARCHAR, "city" VARCHAR);
+-- prepare 21/23: a work table for the events that must be written or removed
+CREATE
+  OR REPLACE TEMPORARY TABLE "__scd2c_tagged" ("id" BIGINT NOT NULL, "_seq_1" BIGINT NOT NULL, "_seq_2" BIGINT NOT NULL,
+    "_seq_3" BIGINT NOT NULL, "_seq_4" BIGINT NOT NULL,
+    "_origin" ENUM('anchor', 'aux', 'new', 'target', 'truncate') NOT NULL, "_arrival" BIGINT NOT NULL,
+    "_deleted" BOOLEAN NOT NULL, "name" VARCHAR, "city" VARCHAR, "score" INTEGER, "_time" TIMESTAMPTZ,
+    "__scd2c_inherited_2" BOOLEAN, "__scd2c_inherited_3" BOOLEAN, "_was_2" VARCHAR, "_was_3" VARCHAR,
+    "_old_first_1" BIGINT, "_old_first_2" BIGINT, "_old_first_3" BIGINT, "_old_first_4" BIGINT,
+    "_old_start" TIMESTAMPTZ, "_old_end" TIMESTAMPTZ, "_old_clock" TIMESTAMPTZ, "_row" BIGINT, "_first_1" BIGINT,
+    "_first_2" BIGINT, "_first_3" BIGINT, "_first_4" BIGINT, "_start" TIMESTAMPTZ, "_end" TIMESTAMPTZ,
+    "_clock" TIMESTAMPTZ, "_goes_to" ENUM('aux', 'nowhere', 'target') NOT NULL, "_replaced" BOOLEAN NOT NULL);
+-- prepare 22/23: the batch's id, the digest of its content if it has one, and where it comes from
 SET VARIABLE scd2c_batch_id = CAST(uuid() AS VARCHAR);
-
--- prepare 23/24: the digest of its content, if it has one
 SET VARIABLE scd2c_content = CAST(NULL AS VARCHAR);
-
--- prepare 24/24: where it comes from
 SET VARIABLE scd2c_source = CAST(NULL AS VARCHAR);
+-- prepare 23/23: which of the source's positions the batch moves, from where, and to where; NULL for none
+SET VARIABLE scd2c_position_name = CAST(NULL AS VARCHAR);
+SET VARIABLE scd2c_old_position = CAST(NULL AS VARCHAR);
+SET VARIABLE scd2c_position = CAST(NULL AS VARCHAR);
 
 -- everything up to COMMIT happens whole or not at all
 BEGIN;
 
--- ledger 1/3: take the next batch number
-SET VARIABLE scd2c_batch = (
-  SELECT COALESCE(MAX("batch"), 0) + 1 AS "batch"
-  FROM "people__scd2c_ledger"
-);
+-- ledger 1/5: take the next batch number
+SET VARIABLE scd2c_batch = (SELECT COALESCE(MAX("batch"), 0) + 1 AS "batch" FROM "people__scd2c_ledger");
+-- ledger 2/5: enter the batch. The ledger's keys stop a second writer, and a second go at the same batch. By the random
+-- token, sinks tell this batch from one of the same number before a reset
+INSERT INTO "people__scd2c_ledger" ("batch", "batch_id", "kind", "token", "applied_at", "content", "source")
+SELECT getvariable('scd2c_batch'), getvariable('scd2c_batch_id'), 'events', sha256(CAST(uuid() AS VARCHAR)),
+  CAST(now() AS TIMESTAMPTZ), getvariable('scd2c_content'), getvariable('scd2c_source');
 
--- ledger 2/3: draw a token, by which sinks tell this batch from one of the same number
--- before a reset
-SET VARIABLE scd2c_token = sha256(CAST(uuid() AS VARCHAR));
-
--- ledger 3/3: enter the batch; the ledger's keys stop a second writer, and a second go at
--- the same batch
-INSERT INTO "people__scd2c_ledger" (
-  "batch", "batch_id", "kind", "token", "applied_at", "content", "source"
-)
-SELECT
-  getvariable('scd2c_batch') AS "batch",
-  getvariable('scd2c_batch_id') AS "batch_id",
-  'events' AS "kind",
-  getvariable('scd2c_token') AS "token",
-  CAST(now() AS TIMESTAMPTZ) AS "applied_at",
-  getvariable('scd2c_content') AS "content",
-  getvariable('scd2c_source') AS "source";
-
--- reconcile 1/19: refuse the batch if a row is bad
-SET VARIABLE scd2c_refusal = (SELECT error(COALESCE("__scd2c_message", 'refused')) FROM (
-  SELECT
-    (
-      CASE
-        WHEN "_problem" IS NOT NULL THEN "_problem"
+-- reconcile 1/23: refuse the batch if a row is bad
+SET VARIABLE scd2c_refusal = (
+  SELECT error(COALESCE("__scd2c_message", 'refused'))
+  FROM (
+    SELECT (
+      CASE WHEN "_problem" IS NOT NULL THEN "_problem"
         WHEN "id" IS NULL AND NOT COALESCE("_action" = 'truncate', FALSE) THEN 'the key column "id" is NULL'
-        WHEN "_commit_time" IS NULL THEN 'the valid_time "_commit_time" is NULL'
-      END
-      || '; correct the row or the spec, or set on_bad_row: quarantine to apply the other rows'
-    ) AS "__scd2c_message"
-  FROM "__scd2c_input"
-  WHERE "_problem" IS NOT NULL
-    OR ("id" IS NULL AND NOT COALESCE("_action" = 'truncate', FALSE))
-    OR "_commit_time" IS NULL
-  ORDER BY "_arrival"
-  LIMIT 1
-));
-
--- reconcile 2/19: take the batch's upserts
-INSERT INTO "__scd2c_events" (
-  "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival", "_deleted", "_time",
-  "name", "city", "score", "__scd2c_inherited_2", "__scd2c_inherited_3"
-)
-SELECT
-  "id",
-  "_epoch" AS "_seq_1",
-  "_position_1" AS "_seq_2",
-  COALESCE("_position_2", getvariable('scd2c_batch')) AS "_seq_3",
-  COALESCE("_position_3", "_arrival") AS "_seq_4",
-  'new' AS "_origin",
-  "_arrival",
-  FALSE AS "_deleted",
-  "_commit_time" AS "_time",
-  CASE WHEN "name" IS DISTINCT FROM '__debezium_unavailable_value' THEN "name" END AS "name",
-  CASE WHEN "city" IS DISTINCT FROM '__debezium_unavailable_value' THEN "city" END AS "city",
-  "score",
-  "name" IS NOT DISTINCT FROM '__debezium_unavailable_value' AS "__scd2c_inherited_2",
-  "city" IS NOT DISTINCT FROM '__debezium_unavailable_value' AS "__scd2c_inherited_3"
-FROM "__scd2c_input"
-WHERE NOT COALESCE("_action" = 'truncate', FALSE)
-  AND NOT COALESCE("_action" = 'delete', FALSE);
-
--- reconcile 3/19: take its deletes, without their values
-INSERT INTO "__scd2c_events" (
-  "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival", "_deleted", "_time",
-  "__scd2c_inherited_2", "__scd2c_inherited_3"
-)
-SELECT
-  "id",
-  "_epoch" AS "_seq_1",
-  "_position_1" AS "_seq_2",
-  COALESCE("_position_2", getvariable('scd2c_batch')) AS "_seq_3",
-  COALESCE("_position_3", "_arrival") AS "_seq_4",
-  'new' AS "_origin",
-  "_arrival",
-  TRUE AS "_deleted",
-  "_commit_time" AS "_time",
-  FALSE AS "__scd2c_inherited_2",
-  FALSE AS "__scd2c_inherited_3"
-FROM "__scd2c_input"
-WHERE NOT COALESCE("_action" = 'truncate', FALSE)
-  AND COALESCE("_action" = 'delete', FALSE);
-
--- reconcile 4/19: take the batch's truncates
-INSERT INTO "__scd2c_truncates" (
-  "__scd2c_seq_1", "__scd2c_seq_2", "__scd2c_seq_3", "__scd2c_seq_4", "__scd2c_time"
-)
-WITH "truncating" AS (
-  SELECT
-    "_epoch" AS "__scd2c_seq_1",
-    "_position_1" AS "__scd2c_seq_2",
+        WHEN "_commit_time" IS NULL THEN 'the valid_time "_commit_time" is NULL' END ||
+        '; correct the row or the spec, or set on_bad_row: quarantine to apply the other rows') AS "__scd2c_message"
+    FROM "__scd2c_input"
+    WHERE "_problem" IS NOT NULL OR ("id" IS NULL AND NOT COALESCE("_action" = 'truncate', FALSE))
+      OR "_commit_time" IS NULL
+    ORDER BY "_arrival" LIMIT 1));
+-- reconcile 2/23: take the batch's upserts
+INSERT INTO "__scd2c_events" ("id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival", "_deleted", "_time",
+  "name", "city", "score", "__scd2c_inherited_2", "__scd2c_inherited_3")
+SELECT "id", "_epoch", "_position_1", COALESCE("_position_2", getvariable('scd2c_batch')),
+  COALESCE("_position_3", "_arrival"), 'new', "_arrival", FALSE, "_commit_time",
+  CASE WHEN "name" IS DISTINCT FROM '__debezium_unavailable_value' THEN "name" END,
+  CASE WHEN "city" IS DISTINCT FROM '__debezium_unavailable_value' THEN "city" END, "score",
+  "name" IS NOT DISTINCT FROM '__debezium_unavailable_value', "city" IS NOT DISTINCT FROM '__debezium_unavailable_value'
+FROM "__scd2c_input" WHERE NOT COALESCE("_action" = 'truncate', FALSE) AND NOT COALESCE("_action" = 'delete', FALSE);
+-- reconcile 3/23: take its deletes, without their values
+INSERT INTO "__scd2c_events" ("id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival", "_deleted", "_time",
+  "__scd2c_inherited_2", "__scd2c_inherited_3")
+SELECT "id", "_epoch", "_position_1", COALESCE("_position_2", getvariable('scd2c_batch')),
+  COALESCE("_position_3", "_arrival"), 'new', "_arrival", TRUE, "_commit_time", FALSE, FALSE
+FROM "__scd2c_input" WHERE NOT COALESCE("_action" = 'truncate', FALSE) AND COALESCE("_action" = 'delete', FALSE);
+-- reconcile 4/23: take the batch's truncates
+INSERT INTO "__scd2c_truncates" WITH "truncating" AS (
+  SELECT "_epoch" AS "__scd2c_seq_1", "_position_1" AS "__scd2c_seq_2",
     COALESCE("_position_2", getvariable('scd2c_batch')) AS "__scd2c_seq_3",
-    COALESCE("_position_3", "_arrival") AS "__scd2c_seq_4",
-    "_commit_time" AS "__scd2c_time"
-  FROM "__scd2c_input"
-  WHERE COALESCE("_action" = 'truncate', FALSE)
-)
-SELECT
-  "__scd2c_seq_1",
-  "__scd2c_seq_2",
-  "__scd2c_seq_3",
-  "__scd2c_seq_4",
-  MAX("__scd2c_time") AS "__scd2c_time"
-FROM "truncating"
-GROUP BY "__scd2c_seq_1", "__scd2c_seq_2", "__scd2c_seq_3", "__scd2c_seq_4";
-
--- reconcile 5/19: but not those that are already stored
-DELETE FROM "__scd2c_truncates" AS t
-USING "people__scd2c_truncates" AS s
-WHERE t."__scd2c_seq_1" = s."__scd2c_seq_1"
-  AND t."__scd2c_seq_2" = s."__scd2c_seq_2"
-  AND t."__scd2c_seq_3" = s."__scd2c_seq_3"
-  AND t."__scd2c_seq_4" = s."__scd2c_seq_4"
+    COALESCE("_position_3", "_arrival") AS "__scd2c_seq_4", "_commit_time" AS "__scd2c_time"
+  FROM "__scd2c_input" WHERE COALESCE("_action" = 'truncate', FALSE))
+SELECT "__scd2c_seq_1", "__scd2c_seq_2", "__scd2c_seq_3", "__scd2c_seq_4", MAX("__scd2c_time") AS "__scd2c_time"
+FROM "truncating" GROUP BY "__scd2c_seq_1", "__scd2c_seq_2", "__scd2c_seq_3", "__scd2c_seq_4";
+-- reconcile 5/23: but not those that are already stored
+DELETE FROM "__scd2c_truncates" AS t USING "people__scd2c_truncates" AS s
+WHERE t."__scd2c_seq_1" = s."__scd2c_seq_1" AND t."__scd2c_seq_2" = s."__scd2c_seq_2"
+  AND t."__scd2c_seq_3" = s."__scd2c_seq_3" AND t."__scd2c_seq_4" = s."__scd2c_seq_4"
   AND t."__scd2c_time" <= s."__scd2c_time";
-
--- reconcile 6/19: make room for them
-DELETE FROM "people__scd2c_truncates" AS t
-USING "__scd2c_truncates" AS s
-WHERE t."__scd2c_seq_1" = s."__scd2c_seq_1"
-  AND t."__scd2c_seq_2" = s."__scd2c_seq_2"
-  AND t."__scd2c_seq_3" = s."__scd2c_seq_3"
-  AND t."__scd2c_seq_4" = s."__scd2c_seq_4";
-
--- reconcile 7/19: store them
-INSERT INTO "people__scd2c_truncates" (
-  "__scd2c_seq_1", "__scd2c_seq_2", "__scd2c_seq_3", "__scd2c_seq_4", "__scd2c_time"
-)
-SELECT
-  "__scd2c_seq_1",
-  "__scd2c_seq_2",
-  "__scd2c_seq_3",
-  "__scd2c_seq_4",
-  "__scd2c_time"
-FROM "__scd2c_truncates";
-
--- reconcile 8/19: find each touched key's anchor: its latest target row from before all of
--- its new events
-INSERT INTO "__scd2c_reach" ("id", "_anchor_1", "_anchor_2", "_anchor_3", "_anchor_4", "_anchor_open")
-WITH "touching" AS (
-  SELECT
-    "id",
-    "_seq_1",
-    "_seq_2",
-    "_seq_3",
-    "_seq_4"
-  FROM "__scd2c_events"
-  UNION ALL
-  SELECT
-    t."id",
-    c."__scd2c_seq_1" AS "_seq_1",
-    c."__scd2c_seq_2" AS "_seq_2",
-    c."__scd2c_seq_3" AS "_seq_3",
-    c."__scd2c_seq_4" AS "_seq_4"
-  FROM "__scd2c_truncates" AS c
-  JOIN "people" AS t ON TRUE
-),
+-- reconcile 6/23: make room for them
+DELETE FROM "people__scd2c_truncates" AS t USING "__scd2c_truncates" AS s
+WHERE t."__scd2c_seq_1" = s."__scd2c_seq_1" AND t."__scd2c_seq_2" = s."__scd2c_seq_2"
+  AND t."__scd2c_seq_3" = s."__scd2c_seq_3" AND t."__scd2c_seq_4" = s."__scd2c_seq_4";
+-- reconcile 7/23: store them
+INSERT INTO "people__scd2c_truncates"
+  ("__scd2c_seq_1", "__scd2c_seq_2", "__scd2c_seq_3", "__scd2c_seq_4", "__scd2c_time")
+SELECT * FROM "__scd2c_truncates";
+-- reconcile 8/23: give each key in the target a stand-in for them, so that its events are gathered
+INSERT INTO "__scd2c_events" ("id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival", "_deleted", "_time")
+SELECT DISTINCT t."id", c."__scd2c_seq_1", c."__scd2c_seq_2", c."__scd2c_seq_3", c."__scd2c_seq_4", 'truncate', 0, TRUE,
+  c."__scd2c_time"
+FROM "__scd2c_truncates" AS c JOIN "people" AS t ON TRUE;
+-- reconcile 9/23: gather the current rows of the batch's keys; one that comes before all of its key's new events is the
+-- anchor
+INSERT INTO "__scd2c_events" ("id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival", "_deleted", "_time",
+  "__scd2c_inherited_2", "__scd2c_inherited_3", "_row", "name", "city", "score", "_was_2", "_was_3", "_old_first_1",
+  "_old_first_2", "_old_first_3", "_old_first_4", "_old_start", "_old_end", "_old_clock")
+WITH "earliest_first" AS (
+  SELECT "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", ROW_NUMBER() OVER by_key AS "_rank" FROM "__scd2c_events"
+  WHERE getvariable('scd2c_batch') > 1
+  WINDOW by_key AS (PARTITION BY "id" ORDER BY "_seq_1", "_seq_2", "_seq_3", "_seq_4")),
+"touched_keys" AS (SELECT "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4" FROM "earliest_first" WHERE "_rank" = 1)
+SELECT t."id", t."__scd2c_seq_1", t."__scd2c_seq_2", t."__scd2c_seq_3", t."__scd2c_seq_4",
+  CASE WHEN (t."__scd2c_seq_1", t."__scd2c_seq_2", t."__scd2c_seq_3", t."__scd2c_seq_4") <
+    (k."_seq_1", k."_seq_2", k."_seq_3", k."_seq_4")
+    THEN 'anchor'
+    ELSE 'target' END,
+  t."__scd2c_batch", FALSE, t."__scd2c_time", t."__scd2c_inherited_2", t."__scd2c_inherited_3", t.rowid, t."name",
+  t."city", t."score", t."name", t."city", t."__scd2c_first_1", t."__scd2c_first_2", t."__scd2c_first_3",
+  t."__scd2c_first_4", t."__START_AT", t."__END_AT", t."__scd2c_clock"
+FROM "touched_keys" AS k JOIN "people" AS t ON t."id" = k."id" WHERE t."__END_AT" IS NULL;
+-- reconcile 10/23: find each key's anchor: its latest target row from before all of its new events
+INSERT INTO "__scd2c_reach" WITH "unanchored" AS (
+  SELECT e."id", e."_seq_1", e."_seq_2", e."_seq_3", e."_seq_4" FROM "__scd2c_events" AS e
+  LEFT JOIN "__scd2c_events" AS a ON a."id" = e."id" AND a."_origin" = 'anchor' WHERE a."_origin" IS NULL),
 "earliest_first" AS (
-  SELECT
-    "id",
-    "_seq_1",
-    "_seq_2",
-    "_seq_3",
-    "_seq_4",
-    ROW_NUMBER() OVER by_key AS "_rank"
-  FROM "touching"
-  WINDOW by_key AS (PARTITION BY "id" ORDER BY "_seq_1", "_seq_2", "_seq_3", "_seq_4")
-),
-"touched_keys" AS (
-  SELECT
-    "id",
-    "_seq_1",
-    "_seq_2",
-    "_seq_3",
-    "_seq_4"
-  FROM "earliest_first"
-  WHERE "_rank" = 1
-),
+  SELECT *, ROW_NUMBER() OVER by_key AS "_rank" FROM "unanchored" WHERE getvariable('scd2c_batch') > 1
+  WINDOW by_key AS (PARTITION BY "id" ORDER BY "_seq_1", "_seq_2", "_seq_3", "_seq_4")),
+"touched_keys" AS (SELECT "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4" FROM "earliest_first" WHERE "_rank" = 1),
 "latest_first" AS (
-  SELECT
-    k."id",
-    t."__scd2c_seq_1" AS "_anchor_1",
-    t."__scd2c_seq_2" AS "_anchor_2",
-    t."__scd2c_seq_3" AS "_anchor_3",
-    t."__scd2c_seq_4" AS "_anchor_4",
-    t."__scd2c_seq_1" IS NOT NULL AND t."__END_AT" IS NULL AS "_anchor_open",
+  SELECT k."id", t."__scd2c_seq_1" AS "_anchor_1", t."__scd2c_seq_2" AS "_anchor_2", t."__scd2c_seq_3" AS "_anchor_3",
+    t."__scd2c_seq_4" AS "_anchor_4", t."__scd2c_seq_1" IS NOT NULL AND t."__END_AT" IS NULL AS "_anchor_open",
     ROW_NUMBER() OVER by_key AS "_rank"
   FROM "touched_keys" AS k
   LEFT JOIN "people" AS t
     ON t."id" = k."id"
-    AND (
-      t."__scd2c_seq_1" < k."_seq_1"
-      OR (
-        t."__scd2c_seq_1" = k."_seq_1"
-        AND (
-          t."__scd2c_seq_2" < k."_seq_2"
-          OR (
-            t."__scd2c_seq_2" = k."_seq_2"
-            AND (
-              t."__scd2c_seq_3" < k."_seq_3"
-              OR (t."__scd2c_seq_3" = k."_seq_3" AND t."__scd2c_seq_4" < k."_seq_4")
-            )
-          )
-        )
-      )
-    )
-  WINDOW by_key AS (
-    PARTITION BY k."id"
-    ORDER BY t."__scd2c_seq_1" DESC, t."__scd2c_seq_2" DESC, t."__scd2c_seq_3" DESC,
-      t."__scd2c_seq_4" DESC
-  )
-)
-SELECT
-  "id",
-  "_anchor_1",
-  "_anchor_2",
-  "_anchor_3",
-  "_anchor_4",
-  "_anchor_open"
-FROM "latest_first"
-WHERE "_rank" = 1;
-
--- reconcile 9/19: gather the anchors, and the target rows after them
-INSERT INTO "__scd2c_events" (
-  "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival", "_deleted", "_time",
-  "__scd2c_inherited_2", "__scd2c_inherited_3", "name", "city", "score", "_was_2", "_was_3",
-  "_old_first_1", "_old_first_2", "_old_first_3", "_old_first_4", "_old_start", "_old_end",
-  "_old_clock"
-)
-SELECT
-  t."id",
-  t."__scd2c_seq_1" AS "_seq_1",
-  t."__scd2c_seq_2" AS "_seq_2",
-  t."__scd2c_seq_3" AS "_seq_3",
-  t."__scd2c_seq_4" AS "_seq_4",
-  CASE
-    WHEN t."__scd2c_seq_1" = r."_anchor_1"
-      AND t."__scd2c_seq_2" = r."_anchor_2"
-      AND t."__scd2c_seq_3" = r."_anchor_3"
-      AND t."__scd2c_seq_4" = r."_anchor_4" THEN 'anchor'
-    ELSE 'target'
-  END AS "_origin",
-  t."__scd2c_batch" AS "_arrival",
-  FALSE AS "_deleted",
-  t."__scd2c_time" AS "_time",
-  t."__scd2c_inherited_2",
-  t."__scd2c_inherited_3",
-  CASE
-    WHEN NOT t."__scd2c_inherited_2"
-      OR (
-        t."__scd2c_seq_1" = r."_anchor_1"
-        AND t."__scd2c_seq_2" = r."_anchor_2"
-        AND t."__scd2c_seq_3" = r."_anchor_3"
-        AND t."__scd2c_seq_4" = r."_anchor_4"
-      ) THEN t."name"
-  END AS "name",
-  CASE
-    WHEN NOT t."__scd2c_inherited_3"
-      OR (
-        t."__scd2c_seq_1" = r."_anchor_1"
-        AND t."__scd2c_seq_2" = r."_anchor_2"
-        AND t."__scd2c_seq_3" = r."_anchor_3"
-        AND t."__scd2c_seq_4" = r."_anchor_4"
-      ) THEN t."city"
-  END AS "city",
-  t."score",
-  t."name" AS "_was_2",
-  t."city" AS "_was_3",
-  t."__scd2c_first_1" AS "_old_first_1",
-  t."__scd2c_first_2" AS "_old_first_2",
-  t."__scd2c_first_3" AS "_old_first_3",
-  t."__scd2c_first_4" AS "_old_first_4",
-  t."__START_AT" AS "_old_start",
-  t."__END_AT" AS "_old_end",
-  t."__scd2c_clock" AS "_old_clock"
-FROM "__scd2c_reach" AS r
-JOIN "people" AS t
-  ON t."id" = r."id"
-WHERE r."_anchor_1" IS NULL
-  OR t."__scd2c_seq_1" > r."_anchor_1"
-  OR (
-    t."__scd2c_seq_1" = r."_anchor_1"
-    AND (
-      t."__scd2c_seq_2" > r."_anchor_2"
-      OR (
-        t."__scd2c_seq_2" = r."_anchor_2"
-        AND (
-          t."__scd2c_seq_3" > r."_anchor_3"
-          OR (t."__scd2c_seq_3" = r."_anchor_3" AND t."__scd2c_seq_4" >= r."_anchor_4")
-        )
-      )
-    )
-  );
-
--- reconcile 10/19: gather the aux rows after the anchors; an anchor that is current has none
-INSERT INTO "__scd2c_events" (
-  "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival", "_deleted", "_time",
-  "__scd2c_inherited_2", "__scd2c_inherited_3", "name", "city", "score"
-)
-SELECT
-  a."id",
-  a."__scd2c_seq_1" AS "_seq_1",
-  a."__scd2c_seq_2" AS "_seq_2",
-  a."__scd2c_seq_3" AS "_seq_3",
-  a."__scd2c_seq_4" AS "_seq_4",
-  'aux' AS "_origin",
-  a."__scd2c_batch" AS "_arrival",
-  a."__scd2c_deleted" AS "_deleted",
-  a."__scd2c_time" AS "_time",
-  a."__scd2c_inherited_2",
-  a."__scd2c_inherited_3",
-  a."name",
-  a."city",
+      AND (t."__scd2c_seq_1", t."__scd2c_seq_2", t."__scd2c_seq_3", t."__scd2c_seq_4") <
+        (k."_seq_1", k."_seq_2", k."_seq_3", k."_seq_4")
+  WINDOW by_key AS (PARTITION BY k."id"
+    ORDER BY t."__scd2c_seq_1" DESC, t."__scd2c_seq_2" DESC, t."__scd2c_seq_3" DESC, t."__scd2c_seq_4" DESC))
+SELECT "id", "_anchor_1", "_anchor_2", "_anchor_3", "_anchor_4", "_anchor_open" FROM "latest_first" WHERE "_rank" = 1;
+-- reconcile 11/23: gather the anchors, and the target rows after them
+INSERT INTO "__scd2c_events" ("id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival", "_deleted", "_time",
+  "__scd2c_inherited_2", "__scd2c_inherited_3", "_row", "name", "city", "score", "_was_2", "_was_3", "_old_first_1",
+  "_old_first_2", "_old_first_3", "_old_first_4", "_old_start", "_old_end", "_old_clock")
+SELECT t."id", t."__scd2c_seq_1", t."__scd2c_seq_2", t."__scd2c_seq_3", t."__scd2c_seq_4",
+  CASE WHEN (t."__scd2c_seq_1", t."__scd2c_seq_2", t."__scd2c_seq_3", t."__scd2c_seq_4") IS NOT DISTINCT FROM
+    (r."_anchor_1", r."_anchor_2", r."_anchor_3", r."_anchor_4")
+    THEN 'anchor'
+    ELSE 'target' END,
+  t."__scd2c_batch", FALSE, t."__scd2c_time", t."__scd2c_inherited_2", t."__scd2c_inherited_3", t.rowid, t."name",
+  t."city", t."score", t."name", t."city", t."__scd2c_first_1", t."__scd2c_first_2", t."__scd2c_first_3",
+  t."__scd2c_first_4", t."__START_AT", t."__END_AT", t."__scd2c_clock"
+FROM "__scd2c_reach" AS r JOIN "people" AS t ON t."id" = r."id"
+WHERE t."__END_AT" IS NOT NULL
+  AND (r."_anchor_1" IS NULL
+    OR (t."__scd2c_seq_1", t."__scd2c_seq_2", t."__scd2c_seq_3", t."__scd2c_seq_4") >=
+      (r."_anchor_1", r."_anchor_2", r."_anchor_3", r."_anchor_4"));
+-- reconcile 12/23: gather the aux rows after the anchors; an anchor that is current has none
+INSERT INTO "__scd2c_events" ("id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival", "_deleted", "_time",
+  "__scd2c_inherited_2", "__scd2c_inherited_3", "_row", "name", "city", "score")
+SELECT a."id", a."__scd2c_seq_1", a."__scd2c_seq_2", a."__scd2c_seq_3", a."__scd2c_seq_4", 'aux', a."__scd2c_batch",
+  a."__scd2c_deleted", a."__scd2c_time", a."__scd2c_inherited_2", a."__scd2c_inherited_3", a.rowid, a."name", a."city",
   a."score"
-FROM "__scd2c_reach" AS r
-JOIN "people__scd2c_aux" AS a
-  ON a."id" = r."id"
+FROM "__scd2c_reach" AS r JOIN "people__scd2c_aux" AS a ON a."id" = r."id"
 WHERE NOT r."_anchor_open"
-  AND (
-    r."_anchor_1" IS NULL
-    OR a."__scd2c_seq_1" > r."_anchor_1"
-    OR (
-      a."__scd2c_seq_1" = r."_anchor_1"
-      AND (
-        a."__scd2c_seq_2" > r."_anchor_2"
-        OR (
-          a."__scd2c_seq_2" = r."_anchor_2"
-          AND (
-            a."__scd2c_seq_3" > r."_anchor_3"
-            OR (a."__scd2c_seq_3" = r."_anchor_3" AND a."__scd2c_seq_4" > r."_anchor_4")
-          )
-        )
-      )
-    )
-  );
-
--- reconcile 11/19: add the delete that each truncate after the anchor implies
-INSERT INTO "__scd2c_events" (
-  "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival", "_deleted", "_time",
-  "__scd2c_inherited_2", "__scd2c_inherited_3"
-)
-SELECT
-  r."id",
-  c."__scd2c_seq_1" AS "_seq_1",
-  c."__scd2c_seq_2" AS "_seq_2",
-  c."__scd2c_seq_3" AS "_seq_3",
-  c."__scd2c_seq_4" AS "_seq_4",
-  'truncate' AS "_origin",
-  0 AS "_arrival",
-  TRUE AS "_deleted",
-  c."__scd2c_time" AS "_time",
-  FALSE AS "__scd2c_inherited_2",
-  FALSE AS "__scd2c_inherited_3"
-FROM "people__scd2c_truncates" AS c
-JOIN "__scd2c_reach" AS r ON TRUE
-WHERE r."_anchor_1" IS NULL
-  OR c."__scd2c_seq_1" > r."_anchor_1"
-  OR (
-    c."__scd2c_seq_1" = r."_anchor_1"
-    AND (
-      c."__scd2c_seq_2" > r."_anchor_2"
-      OR (
-        c."__scd2c_seq_2" = r."_anchor_2"
-        AND (
-          c."__scd2c_seq_3" > r."_anchor_3"
-          OR (c."__scd2c_seq_3" = r."_anchor_3" AND c."__scd2c_seq_4" > r."_anchor_4")
-        )
-      )
-    )
-  );
-
--- reconcile 12/19: find the events that share a key and a sequence
-INSERT INTO "__scd2c_ties" ("id", "_seq_1", "_seq_2", "_seq_3", "_seq_4")
-SELECT
-  "id",
-  "_seq_1",
-  "_seq_2",
-  "_seq_3",
-  "_seq_4"
-FROM "__scd2c_events"
-GROUP BY "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4"
-HAVING COUNT(*) > 1;
-
--- reconcile 13/19: pick the losers of each tie: a delete beats an upsert; else a stored
--- event beats its repeat
-INSERT INTO "__scd2c_losers" (
-  "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival", "_deleted", "name",
-  "city", "score", "_time", "__scd2c_inherited_2", "__scd2c_inherited_3", "_was_2", "_was_3",
-  "_old_first_1", "_old_first_2", "_old_first_3", "_old_first_4", "_old_start", "_old_end",
-  "_old_clock", "_fate", "_differences", "_rival"
-)
-WITH "ranked" AS (
-  SELECT
-    e."id",
-    e."_seq_1",
-    e."_seq_2",
-    e."_seq_3",
-    e."_seq_4",
-    e."_origin",
-    e."_arrival",
-    e."_deleted",
-    e."name",
-    e."city",
-    e."score",
-    e."_time",
-    e."__scd2c_inherited_2",
-    e."__scd2c_inherited_3",
-    e."_was_2",
-    e."_was_3",
-    e."_old_first_1",
-    e."_old_first_2",
-    e."_old_first_3",
-    e."_old_first_4",
-    e."_old_start",
-    e."_old_end",
-    e."_old_clock",
-    ROW_NUMBER() OVER tie AS "_rank",
-    e."_deleted" = FIRST_VALUE(e."_deleted") OVER tie AS "_same_kind",
-    CONCAT_WS(
-      ', ',
-      CASE
-        WHEN e."name" IS DISTINCT FROM FIRST_VALUE(e."name") OVER tie
-          OR e."__scd2c_inherited_2" IS DISTINCT FROM FIRST_VALUE(e."__scd2c_inherited_2") OVER tie THEN '"name"'
-      END,
-      CASE
-        WHEN e."city" IS DISTINCT FROM FIRST_VALUE(e."city") OVER tie
-          OR e."__scd2c_inherited_3" IS DISTINCT FROM FIRST_VALUE(e."__scd2c_inherited_3") OVER tie THEN '"city"'
-      END,
-      CASE WHEN e."score" IS DISTINCT FROM FIRST_VALUE(e."score") OVER tie THEN '"score"' END
-    ) AS "_differences",
+  AND (r."_anchor_1" IS NULL
+    OR (a."__scd2c_seq_1", a."__scd2c_seq_2", a."__scd2c_seq_3", a."__scd2c_seq_4") >
+      (r."_anchor_1", r."_anchor_2", r."_anchor_3", r."_anchor_4"));
+-- reconcile 13/23: drop the stand-ins
+DELETE FROM "__scd2c_events" AS t WHERE t."_origin" = 'truncate';
+-- reconcile 14/23: find the keys that any truncate may affect
+INSERT INTO "__scd2c_exposed" WITH "greatest" AS (
+  SELECT MAX("__scd2c_seq_1") AS "__scd2c_seq_1", MAX("__scd2c_seq_2") AS "__scd2c_seq_2",
+    MAX("__scd2c_seq_3") AS "__scd2c_seq_3", MAX("__scd2c_seq_4") AS "__scd2c_seq_4",
+    MAX("__scd2c_time") AS "__scd2c_time"
+  FROM "people__scd2c_truncates"),
+"ranked" AS (
+  SELECT e."id", e."_seq_1", e."_seq_2", e."_seq_3", e."_seq_4", e."_origin", e."_time",
+    ROW_NUMBER() OVER by_key AS "_rank",
+    (c."__scd2c_seq_1", c."__scd2c_seq_2", c."__scd2c_seq_3", c."__scd2c_seq_4") >
+      (e."_seq_1", e."_seq_2", e."_seq_3", e."_seq_4")
+      OR (e."_origin" <> 'anchor' AND c."__scd2c_time" > e."_time") AS "_affected"
+  FROM "greatest" AS c JOIN "__scd2c_events" AS e ON TRUE WHERE c."__scd2c_seq_1" IS NOT NULL
+  WINDOW by_key AS (PARTITION BY e."id" ORDER BY e."_seq_1", e."_seq_2", e."_seq_3", e."_seq_4"))
+SELECT "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_time" FROM "ranked" WHERE "_rank" = 1 AND "_affected";
+-- reconcile 15/23: add the deletes that truncates imply for them
+INSERT INTO "__scd2c_events" ("id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival", "_deleted", "_time",
+  "__scd2c_inherited_2", "__scd2c_inherited_3")
+SELECT k."id", c."__scd2c_seq_1", c."__scd2c_seq_2", c."__scd2c_seq_3", c."__scd2c_seq_4", 'truncate', 0, TRUE,
+  c."__scd2c_time", FALSE, FALSE
+FROM "__scd2c_exposed" AS k JOIN "people__scd2c_truncates" AS c ON TRUE
+WHERE (c."__scd2c_seq_1", c."__scd2c_seq_2", c."__scd2c_seq_3", c."__scd2c_seq_4") >
+  (k."_seq_1", k."_seq_2", k."_seq_3", k."_seq_4")
+  OR (k."_origin" <> 'anchor' AND c."__scd2c_time" > k."_time");
+-- reconcile 16/23: find the events that share a key and a sequence
+INSERT INTO "__scd2c_ties"
+SELECT "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4" FROM "__scd2c_events"
+GROUP BY "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4" HAVING COUNT(*) > 1;
+-- reconcile 17/23: pick the losers of each tie: a delete beats an upsert; else a stored event beats its repeat
+INSERT INTO "__scd2c_losers" WITH "ranked" AS (
+  SELECT e.*, ROW_NUMBER() OVER tie AS "_rank", e."_deleted" = FIRST_VALUE(e."_deleted") OVER tie AS "_same_kind",
+    CONCAT_WS(', ',
+      CASE WHEN CASE WHEN NOT e."__scd2c_inherited_2" THEN e."name" END IS DISTINCT FROM
+        FIRST_VALUE(CASE WHEN NOT e."__scd2c_inherited_2" THEN e."name" END) OVER tie
+        OR e."__scd2c_inherited_2" IS DISTINCT FROM FIRST_VALUE(e."__scd2c_inherited_2") OVER tie
+        THEN '"name"' END,
+      CASE WHEN CASE WHEN NOT e."__scd2c_inherited_3" THEN e."city" END IS DISTINCT FROM
+        FIRST_VALUE(CASE WHEN NOT e."__scd2c_inherited_3" THEN e."city" END) OVER tie
+        OR e."__scd2c_inherited_3" IS DISTINCT FROM FIRST_VALUE(e."__scd2c_inherited_3") OVER tie
+        THEN '"city"' END,
+      CASE WHEN e."score" IS DISTINCT FROM FIRST_VALUE(e."score") OVER tie THEN '"score"' END) AS "_differences",
     FIRST_VALUE(CASE WHEN e."_origin" = 'new' THEN e."_arrival" END) OVER tie AS "_rival"
   FROM "__scd2c_ties" AS t
   JOIN "__scd2c_events" AS e
-    ON e."id" = t."id"
-    AND e."_seq_1" = t."_seq_1"
-    AND e."_seq_2" = t."_seq_2"
-    AND e."_seq_3" = t."_seq_3"
-    AND e."_seq_4" = t."_seq_4"
-  WINDOW tie AS (
-    PARTITION BY e."id", e."_seq_1", e."_seq_2", e."_seq_3", e."_seq_4"
-    ORDER BY e."_origin" = 'truncate', e."_deleted" DESC, e."_time" DESC, e."_origin" = 'new',
-      e."_arrival"
-  )
-)
-SELECT
-  "id",
-  "_seq_1",
-  "_seq_2",
-  "_seq_3",
-  "_seq_4",
-  "_origin",
-  "_arrival",
-  "_deleted",
-  "name",
-  "city",
-  "score",
-  "_time",
-  "__scd2c_inherited_2",
-  "__scd2c_inherited_3",
-  "_was_2",
-  "_was_3",
-  "_old_first_1",
-  "_old_first_2",
-  "_old_first_3",
-  "_old_first_4",
-  "_old_start",
-  "_old_end",
-  "_old_clock",
-  CASE
-    WHEN "_origin" = 'truncate' THEN 'redundant'
-    WHEN "_same_kind" AND "_differences" = '' THEN 'repeat'
-    WHEN "_same_kind" THEN 'conflict'
-    ELSE 'overruled'
-  END AS "_fate",
-  "_differences",
-  "_rival"
-FROM "ranked"
-WHERE "_rank" > 1;
-
--- reconcile 14/19: drop them
-DELETE FROM "__scd2c_events" AS t
-USING "__scd2c_losers" AS s
-WHERE t."id" = s."id"
-  AND t."_seq_1" = s."_seq_1"
-  AND t."_seq_2" = s."_seq_2"
-  AND t."_seq_3" = s."_seq_3"
-  AND t."_seq_4" = s."_seq_4"
-  AND t."_origin" = s."_origin"
-  AND t."_arrival" = s."_arrival";
-
--- reconcile 15/19: refuse the batch if two upserts of a tie differ
-SET VARIABLE scd2c_refusal = (SELECT error(COALESCE("__scd2c_message", 'refused')) FROM (
-  SELECT
-    (
-      'two upserts for id = '
-      || COALESCE(CAST("id" AS VARCHAR), 'NULL')
-      || ' at '
-      || CONCAT_WS(
-        ', ',
+    ON e."id" = t."id" AND e."_seq_1" = t."_seq_1" AND e."_seq_2" = t."_seq_2" AND e."_seq_3" = t."_seq_3"
+      AND e."_seq_4" = t."_seq_4"
+  WINDOW tie AS (PARTITION BY e."id", e."_seq_1", e."_seq_2", e."_seq_3", e."_seq_4"
+    ORDER BY e."_origin" = 'truncate', e."_deleted" DESC, e."_time" DESC, e."_origin" = 'new', e."_arrival"))
+SELECT "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival", "_deleted", "name", "city", "score",
+  "_time", "__scd2c_inherited_2", "__scd2c_inherited_3", "_was_2", "_was_3", "_old_first_1", "_old_first_2",
+  "_old_first_3", "_old_first_4", "_old_start", "_old_end", "_old_clock", "_row",
+  CASE WHEN "_origin" = 'truncate' THEN 'redundant' WHEN "_same_kind" AND "_differences" = '' THEN 'repeat'
+    WHEN "_same_kind" THEN 'conflict' ELSE 'overruled' END AS "_fate",
+  "_differences", "_rival"
+FROM "ranked" WHERE "_rank" > 1;
+-- reconcile 18/23: drop them
+DELETE FROM "__scd2c_events" AS t USING "__scd2c_losers" AS s
+WHERE t."id" = s."id" AND t."_seq_1" = s."_seq_1" AND t."_seq_2" = s."_seq_2" AND t."_seq_3" = s."_seq_3"
+  AND t."_seq_4" = s."_seq_4" AND t."_origin" = s."_origin" AND t."_arrival" = s."_arrival";
+-- reconcile 19/23: refuse the batch if two upserts of a tie differ
+SET VARIABLE scd2c_refusal = (
+  SELECT error(COALESCE("__scd2c_message", 'refused'))
+  FROM (
+    SELECT (
+      'two upserts for id = ' || COALESCE(CAST("id" AS VARCHAR), 'NULL') || ' at ' || CONCAT_WS(', ',
         ('epoch = ' || COALESCE(CAST("_seq_1" AS VARCHAR), 'NULL')),
         ('position = ' || COALESCE(CAST("_seq_2" AS VARCHAR), 'NULL')),
         ('position 2 = ' || COALESCE(CAST("_seq_3" AS VARCHAR), 'NULL')),
-        ('position 3 = ' || COALESCE(CAST("_seq_4" AS VARCHAR), 'NULL'))
-      )
-      || ' differ in '
-      || "_differences"
-      || CASE
-        WHEN "_origin" <> 'new' OR "_rival" IS NULL THEN ' (one came in an earlier batch)'
-        ELSE ''
-      END
-      || '; add a column that orders them to sequence_by, or set on_tie: last to let the '
-      'later arrival win'
-    ) AS "__scd2c_message"
-  FROM "__scd2c_losers"
-  WHERE "_fate" = 'conflict'
-  ORDER BY "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival"
-  LIMIT 1
-));
-
--- reconcile 16/19: refuse the batch if a lower log position has a clearly later commit time
-SET VARIABLE scd2c_refusal = (SELECT error(COALESCE("__scd2c_message", 'refused')) FROM (
-  WITH "in_log_order" AS (
-    SELECT
-      "id",
-      "_seq_1",
-      "_seq_2",
-      "_seq_3",
-      "_seq_4",
-      "_origin",
-      "_arrival",
-      "_time",
-      LEAD("_seq_1") OVER by_key AS "_next_epoch",
-      LEAD("_time") OVER by_key AS "_next_time",
-      LEAD(CASE WHEN "_origin" = 'new' THEN "_arrival" END) OVER by_key AS "_next_arrival"
-    FROM "__scd2c_events"
-    WHERE "_origin" <> 'truncate'
-    WINDOW by_key AS (PARTITION BY "id" ORDER BY "_seq_1", "_seq_2", "_seq_3", "_seq_4")
-  )
-  SELECT
-    (
-      'the log position seems to have started again: for id = '
-      || COALESCE(CAST("id" AS VARCHAR), 'NULL')
-      || ', an event committed at '
-      || strftime(CAST("_time" AS TIMESTAMP), '%Y-%m-%d %H:%M:%S.%f')
-      || ' has a lower position than one committed at '
-      || strftime(CAST("_next_time" AS TIMESTAMP), '%Y-%m-%d %H:%M:%S.%f')
-      || '; raise source.epoch by one for the newer events, or set source.restarts; if a '
-      'clock stepped back, raise source.clock_skew'
-    ) AS "__scd2c_message"
-  FROM "in_log_order"
-  WHERE "_seq_1" = "_next_epoch"
-    AND ("_origin" = 'new' OR "_next_arrival" IS NOT NULL)
-    AND "_seq_3" < 4611686018427387904
-    AND epoch_us("_time") - epoch_us("_next_time") > CASE
-      WHEN "_seq_4" IN (-3, -1, 9223372036854775807) THEN 86400000000
-      ELSE 300000000
-    END
-  ORDER BY "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival"
-  LIMIT 1
-));
-
--- reconcile 17/19: find the keys that have a value to inherit
-INSERT INTO "__scd2c_gapped" ("id")
-SELECT DISTINCT "id"
-FROM "__scd2c_events"
-WHERE "_origin" <> 'anchor'
-  AND ("__scd2c_inherited_2" OR "__scd2c_inherited_3");
-
--- reconcile 18/19: carry each given value forward, but not past a delete
-INSERT INTO "__scd2c_filled_1" ("id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "name", "city")
-WITH "stretches" AS (
-  SELECT
-    e."id",
-    e."_seq_1",
-    e."_seq_2",
-    e."_seq_3",
-    e."_seq_4",
-    e."name",
-    e."city",
+        ('position 3 = ' || COALESCE(CAST("_seq_4" AS VARCHAR), 'NULL'))) || ' differ in ' || "_differences" ||
+        CASE WHEN "_origin" <> 'new' OR "_rival" IS NULL THEN ' (one came in an earlier batch)' ELSE '' END ||
+        '; add a column that orders them to sequence_by, or set on_tie: last to let the '
+        'later arrival win') AS "__scd2c_message"
+    FROM "__scd2c_losers" WHERE "_fate" = 'conflict'
+    ORDER BY "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival" LIMIT 1));
+-- reconcile 20/23: refuse the batch if a lower log position has a clearly later commit time
+SET VARIABLE scd2c_refusal = (
+  SELECT error(COALESCE("__scd2c_message", 'refused'))
+  FROM (
+    WITH "in_log_order" AS (
+      SELECT "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival", "_time",
+        LEAD("_seq_1") OVER by_key AS "_next_epoch", LEAD("_time") OVER by_key AS "_next_time",
+        LEAD(CASE WHEN "_origin" = 'new' THEN "_arrival" END) OVER by_key AS "_next_arrival"
+      FROM "__scd2c_events" WHERE "_origin" <> 'truncate'
+      WINDOW by_key AS (PARTITION BY "id" ORDER BY "_seq_1", "_seq_2", "_seq_3", "_seq_4"))
+    SELECT (
+      'the log position seems to have started again: for id = ' || COALESCE(CAST("id" AS VARCHAR), 'NULL') ||
+        ', an event committed at ' || strftime(CAST("_time" AS TIMESTAMP), '%Y-%m-%d %H:%M:%S.%f') ||
+        ' has a lower position than one committed at ' ||
+        strftime(CAST("_next_time" AS TIMESTAMP), '%Y-%m-%d %H:%M:%S.%f') ||
+        '; raise source.epoch by one for the newer events, or set source.restarts; if a '
+        'clock stepped back, raise source.clock_skew') AS "__scd2c_message"
+    FROM "in_log_order"
+    WHERE "_seq_1" = "_next_epoch" AND ("_origin" = 'new' OR "_next_arrival" IS NOT NULL)
+      AND "_seq_3" < 4611686018427387904
+      AND epoch_us("_time") - epoch_us("_next_time") >
+        CASE WHEN "_seq_4" IN (-3, -1, 9223372036854775807) THEN 86400000000 ELSE 300000000 END
+    ORDER BY "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival" LIMIT 1));
+-- reconcile 21/23: find the keys that have a value to inherit
+INSERT INTO "__scd2c_gapped"
+SELECT DISTINCT "id" FROM "__scd2c_events"
+WHERE "_origin" <> 'anchor' AND ("__scd2c_inherited_2" OR "__scd2c_inherited_3");
+-- reconcile 22/23: carry each given value forward, but not past a delete
+INSERT INTO "__scd2c_filled_1" WITH "stretches" AS (
+  SELECT e."id", e."_seq_1", e."_seq_2", e."_seq_3", e."_seq_4",
+    CASE WHEN NOT e."__scd2c_inherited_2" OR e."_origin" = 'anchor' THEN e."name" END AS "name",
+    CASE WHEN NOT e."__scd2c_inherited_3" OR e."_origin" = 'anchor' THEN e."city" END AS "city",
     e."_origin" <> 'anchor' AND (e."__scd2c_inherited_2" OR e."__scd2c_inherited_3") AS "_has_gap",
-    SUM(
-      CASE WHEN NOT e."__scd2c_inherited_2" OR e."_origin" = 'anchor' THEN 1 ELSE 0 END
-    ) OVER by_key AS "_stretch_1",
-    SUM(
-      CASE WHEN NOT e."__scd2c_inherited_3" OR e."_origin" = 'anchor' THEN 1 ELSE 0 END
-    ) OVER by_key AS "_stretch_2"
-  FROM "__scd2c_gapped" AS g
-  JOIN "__scd2c_events" AS e
-    ON e."id" = g."id"
-  WINDOW by_key AS (
-    PARTITION BY e."id"
-    ORDER BY e."_seq_1", e."_seq_2", e."_seq_3", e."_seq_4"
-    ROWS UNBOUNDED PRECEDING
-  )
-),
+    SUM(CASE WHEN NOT e."__scd2c_inherited_2" OR e."_origin" = 'anchor' THEN 1 ELSE 0 END) OVER by_key AS "_stretch_1",
+    SUM(CASE WHEN NOT e."__scd2c_inherited_3" OR e."_origin" = 'anchor' THEN 1 ELSE 0 END) OVER by_key AS "_stretch_2"
+  FROM "__scd2c_gapped" AS g JOIN "__scd2c_events" AS e ON e."id" = g."id"
+  WINDOW by_key
+    AS (PARTITION BY e."id" ORDER BY e."_seq_1", e."_seq_2", e."_seq_3", e."_seq_4" ROWS UNBOUNDED PRECEDING)),
 "carried" AS (
-  SELECT
-    "id",
-    "_seq_1",
-    "_seq_2",
-    "_seq_3",
-    "_seq_4",
-    "_has_gap",
-    FIRST_VALUE("name") OVER stretch_1 AS "_value_1",
+  SELECT "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_has_gap", FIRST_VALUE("name") OVER stretch_1 AS "_value_1",
     FIRST_VALUE("city") OVER stretch_2 AS "_value_2"
   FROM "stretches"
-  WINDOW stretch_1 AS (
-    PARTITION BY "id", "_stretch_1"
-    ORDER BY "_seq_1", "_seq_2", "_seq_3", "_seq_4"
-  ),
-  stretch_2 AS (
-    PARTITION BY "id", "_stretch_2"
-    ORDER BY "_seq_1", "_seq_2", "_seq_3", "_seq_4"
-  )
-)
-SELECT
-  "id",
-  "_seq_1",
-  "_seq_2",
-  "_seq_3",
-  "_seq_4",
-  "_value_1" AS "name",
-  "_value_2" AS "city"
-FROM "carried"
+  WINDOW stretch_1 AS (PARTITION BY "id", "_stretch_1" ORDER BY "_seq_1", "_seq_2", "_seq_3", "_seq_4"),
+    stretch_2 AS (PARTITION BY "id", "_stretch_2" ORDER BY "_seq_1", "_seq_2", "_seq_3", "_seq_4"))
+SELECT "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_value_1" AS "name", "_value_2" AS "city" FROM "carried"
 WHERE "_has_gap";
-
--- reconcile 19/19: fill the gaps with them
-UPDATE "__scd2c_events" AS t
-SET
-  "name" = s."name",
-  "city" = s."city"
-FROM "__scd2c_filled_1" AS s
-WHERE t."id" = s."id"
-  AND t."_seq_1" = s."_seq_1"
-  AND t."_seq_2" = s."_seq_2"
-  AND t."_seq_3" = s."_seq_3"
+-- reconcile 23/23: fill the gaps with them
+UPDATE "__scd2c_events" AS t SET "name" = s."name", "city" = s."city" FROM "__scd2c_filled_1" AS s
+WHERE t."id" = s."id" AND t."_seq_1" = s."_seq_1" AND t."_seq_2" = s."_seq_2" AND t."_seq_3" = s."_seq_3"
   AND t."_seq_4" = s."_seq_4";
 
--- tag 1/2: form runs; send the last event of each to the target with its interval, and all
--- others to aux; keep only what changes
-INSERT INTO "__scd2c_tagged" (
-  "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival", "_deleted", "name",
-  "city", "score", "_time", "__scd2c_inherited_2", "__scd2c_inherited_3", "_was_2", "_was_3",
-  "_old_first_1", "_old_first_2", "_old_first_3", "_old_first_4", "_old_start", "_old_end",
-  "_old_clock", "_first_1", "_first_2", "_first_3", "_first_4", "_start", "_end", "_clock",
-  "_goes_to", "_replaced"
-)
-WITH "marked" AS (
-  SELECT
-    "id",
-    "_seq_1",
-    "_seq_2",
-    "_seq_3",
-    "_seq_4",
-    "_origin",
-    "_arrival",
-    "_deleted",
-    "name",
-    "city",
-    "score",
-    "_time",
-    "__scd2c_inherited_2",
-    "__scd2c_inherited_3",
-    "_was_2",
-    "_was_3",
-    "_old_first_1",
-    "_old_first_2",
-    "_old_first_3",
-    "_old_first_4",
-    "_old_start",
-    "_old_end",
-    "_old_clock",
-    LEAD("_seq_1") OVER by_key AS "_next_1",
-    LEAD("_seq_2") OVER by_key AS "_next_2",
-    LEAD("_seq_3") OVER by_key AS "_next_3",
-    LEAD("_seq_4") OVER by_key AS "_next_4",
+-- tag 1/2: form runs; send the last event of each to the target with its interval, and all others to aux; keep only
+-- what changes
+INSERT INTO "__scd2c_tagged" WITH "marked" AS (
+  SELECT *, LEAD("_seq_1") OVER by_key AS "_next_1", LEAD("_seq_2") OVER by_key AS "_next_2",
+    LEAD("_seq_3") OVER by_key AS "_next_3", LEAD("_seq_4") OVER by_key AS "_next_4",
     FIRST_VALUE(CASE WHEN "_origin" = 'anchor' THEN "_old_first_1" ELSE "_seq_1" END) OVER by_key AS "_key_first_1",
     FIRST_VALUE(CASE WHEN "_origin" = 'anchor' THEN "_old_first_2" ELSE "_seq_2" END) OVER by_key AS "_key_first_2",
     FIRST_VALUE(CASE WHEN "_origin" = 'anchor' THEN "_old_first_3" ELSE "_seq_3" END) OVER by_key AS "_key_first_3",
     FIRST_VALUE(CASE WHEN "_origin" = 'anchor' THEN "_old_first_4" ELSE "_seq_4" END) OVER by_key AS "_key_first_4",
-    (
-      "_deleted"
-      OR COALESCE(LEAD("_deleted") OVER by_key, TRUE)
-      OR "name" IS DISTINCT FROM LEAD("name") OVER by_key
+    "_deleted" OR COALESCE(LEAD("_deleted") OVER by_key, TRUE) OR "name" IS DISTINCT FROM LEAD("name") OVER by_key
       OR "city" IS DISTINCT FROM LEAD("city") OVER by_key
-      OR "score" IS DISTINCT FROM LEAD("score") OVER by_key
-    ) AS "_ends_run",
+      OR "score" IS DISTINCT FROM LEAD("score") OVER by_key AS "_ends_run",
     MAX(CASE WHEN "_origin" = 'anchor' THEN "_old_clock" ELSE "_time" END) OVER by_key AS "_clock",
     LEAD("_time") OVER by_key AS "_next_time",
     FIRST_VALUE(CASE WHEN "_origin" = 'anchor' THEN "_old_start" ELSE "_time" END) OVER by_key AS "_key_start"
   FROM "__scd2c_events"
-  WINDOW by_key AS (
-    PARTITION BY "id"
-    ORDER BY "_seq_1", "_seq_2", "_seq_3", "_seq_4"
-    ROWS UNBOUNDED PRECEDING
-  )
-),
+  WINDOW by_key AS (PARTITION BY "id" ORDER BY "_seq_1", "_seq_2", "_seq_3", "_seq_4" ROWS UNBOUNDED PRECEDING)),
 "placed" AS (
-  SELECT
-    "id",
-    "_seq_1",
-    "_seq_2",
-    "_seq_3",
-    "_seq_4",
-    "_origin",
-    "_arrival",
-    "_deleted",
-    "name",
-    "city",
-    "score",
-    "_time",
-    "__scd2c_inherited_2",
-    "__scd2c_inherited_3",
-    "_was_2",
-    "_was_3",
-    "_old_first_1",
-    "_old_first_2",
-    "_old_first_3",
-    "_old_first_4",
-    "_old_start",
-    "_old_end",
-    "_old_clock",
+  SELECT "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival", "_deleted", "name", "city", "score",
+    "_time", "__scd2c_inherited_2", "__scd2c_inherited_3", "_was_2", "_was_3", "_old_first_1", "_old_first_2",
+    "_old_first_3", "_old_first_4", "_old_start", "_old_end", "_old_clock", "_row",
     COALESCE(LAG("_next_1") OVER run_ends, "_key_first_1") AS "_first_1",
     COALESCE(LAG("_next_2") OVER run_ends, "_key_first_2") AS "_first_2",
     COALESCE(LAG("_next_3") OVER run_ends, "_key_first_3") AS "_first_3",
     COALESCE(LAG("_next_4") OVER run_ends, "_key_first_4") AS "_first_4",
-    CASE
-      WHEN "_ends_run" AND NOT "_deleted" THEN 'target'
-      WHEN "_origin" = 'truncate' THEN 'nowhere'
-      ELSE 'aux'
-    END AS "_goes_to",
+    CASE WHEN "_ends_run" AND NOT "_deleted" THEN 'target' WHEN "_origin" = 'truncate' THEN 'nowhere' ELSE 'aux' END
+      AS "_goes_to",
     "_clock",
-    COALESCE(
-      LAG(CASE WHEN "_next_time" < "_clock" THEN "_clock" ELSE "_next_time" END) OVER run_ends,
-      "_key_start"
-    ) AS "_start",
+    COALESCE(LAG(CASE WHEN "_next_time" < "_clock" THEN "_clock" ELSE "_next_time" END) OVER run_ends, "_key_start")
+      AS "_start",
     CASE WHEN "_next_time" < "_clock" THEN "_clock" ELSE "_next_time" END AS "_end"
   FROM "marked"
-  WINDOW run_ends AS (
-    PARTITION BY "id"
-    ORDER BY "_ends_run" DESC, "_seq_1", "_seq_2", "_seq_3", "_seq_4"
-  )
-)
-SELECT
-  "id",
-  "_seq_1",
-  "_seq_2",
-  "_seq_3",
-  "_seq_4",
-  "_origin",
-  "_arrival",
-  "_deleted",
-  "name",
-  "city",
-  "score",
-  "_time",
-  "__scd2c_inherited_2",
-  "__scd2c_inherited_3",
-  "_was_2",
-  "_was_3",
-  "_old_first_1",
-  "_old_first_2",
-  "_old_first_3",
-  "_old_first_4",
-  "_old_start",
-  "_old_end",
-  "_old_clock",
-  "_first_1",
-  "_first_2",
-  "_first_3",
-  "_first_4",
-  "_start",
-  "_end",
-  "_clock",
-  "_goes_to",
-  (
-    "_origin" = 'anchor'
-    OR (
-      "_origin" = 'target'
-      AND "_goes_to" = 'target'
-      AND "_first_1" = "_old_first_1"
-      AND "_first_2" = "_old_first_2"
-      AND "_first_3" = "_old_first_3"
-      AND "_first_4" = "_old_first_4"
-    )
-  ) AS "_replaced"
+  WINDOW run_ends AS (PARTITION BY "id" ORDER BY "_ends_run" DESC, "_seq_1", "_seq_2", "_seq_3", "_seq_4"))
+SELECT "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival", "_deleted", "name", "city", "score",
+  "_time", "__scd2c_inherited_2", "__scd2c_inherited_3", "_was_2", "_was_3", "_old_first_1", "_old_first_2",
+  "_old_first_3", "_old_first_4", "_old_start", "_old_end", "_old_clock", "_row", "_first_1", "_first_2", "_first_3",
+  "_first_4", "_start", "_end", "_clock", "_goes_to",
+  "_origin" = 'anchor'
+    OR ("_origin" = 'target' AND "_goes_to" = 'target'
+      AND ("_first_1", "_first_2", "_first_3", "_first_4") IS NOT DISTINCT FROM
+        ("_old_first_1", "_old_first_2", "_old_first_3", "_old_first_4")) AS "_replaced"
 FROM "placed"
-WHERE CASE
-    WHEN "_origin" IN ('anchor', 'target') THEN (
-      "_goes_to" <> 'target'
-      OR "_first_1" IS DISTINCT FROM "_old_first_1"
-      OR "_first_2" IS DISTINCT FROM "_old_first_2"
-      OR "_first_3" IS DISTINCT FROM "_old_first_3"
-      OR "_first_4" IS DISTINCT FROM "_old_first_4"
-      OR "_start" IS DISTINCT FROM "_old_start"
-      OR "_end" IS DISTINCT FROM "_old_end"
-      OR "_clock" IS DISTINCT FROM "_old_clock"
-      OR "name" IS DISTINCT FROM "_was_2"
-      OR "city" IS DISTINCT FROM "_was_3"
-    )
-    WHEN "_origin" = 'aux' THEN "_goes_to" <> 'aux'
-    ELSE "_goes_to" <> 'nowhere'
-  END;
-
+WHERE CASE WHEN "_origin" IN ('anchor', 'target')
+  THEN "_goes_to" <> 'target'
+    OR ("_first_1", "_first_2", "_first_3", "_first_4", "_start", "_end", "_clock", "name", "city") IS DISTINCT FROM
+      ("_old_first_1", "_old_first_2", "_old_first_3", "_old_first_4", "_old_start", "_old_end", "_old_clock", "_was_2",
+        "_was_3")
+  WHEN "_origin" = 'aux' THEN "_goes_to" <> 'aux' ELSE "_origin" = 'new' OR "_goes_to" <> 'nowhere' END;
 -- tag 2/2: send the stored events that gave way nowhere
-INSERT INTO "__scd2c_tagged" (
-  "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival", "_deleted", "name",
-  "city", "score", "_time", "__scd2c_inherited_2", "__scd2c_inherited_3", "_was_2", "_was_3",
-  "_old_first_1", "_old_first_2", "_old_first_3", "_old_first_4", "_old_start", "_old_end",
-  "_old_clock", "_goes_to", "_replaced"
-)
-SELECT
-  "id",
-  "_seq_1",
-  "_seq_2",
-  "_seq_3",
-  "_seq_4",
-  "_origin",
-  "_arrival",
-  "_deleted",
-  "name",
-  "city",
-  "score",
-  "_time",
-  "__scd2c_inherited_2",
-  "__scd2c_inherited_3",
-  "_was_2",
-  "_was_3",
-  "_old_first_1",
-  "_old_first_2",
-  "_old_first_3",
-  "_old_first_4",
-  "_old_start",
-  "_old_end",
-  "_old_clock",
-  'nowhere' AS "_goes_to",
-  FALSE AS "_replaced"
-FROM "__scd2c_losers"
-WHERE "_origin" IN ('target', 'aux');
+INSERT INTO "__scd2c_tagged" ("id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival", "_deleted", "name",
+  "city", "score", "_time", "__scd2c_inherited_2", "__scd2c_inherited_3", "_was_2", "_was_3", "_old_first_1",
+  "_old_first_2", "_old_first_3", "_old_first_4", "_old_start", "_old_end", "_old_clock", "_row", "_goes_to",
+  "_replaced")
+SELECT "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival", "_deleted", "name", "city", "score",
+  "_time", "__scd2c_inherited_2", "__scd2c_inherited_3", "_was_2", "_was_3", "_old_first_1", "_old_first_2",
+  "_old_first_3", "_old_first_4", "_old_start", "_old_end", "_old_clock", "_row", 'nowhere', FALSE
+FROM "__scd2c_losers" WHERE "_origin" IN ('target', 'aux');
+
+-- summary 1/2: count the late events: the new ones that come before a stored one
+SET VARIABLE scd2c_late = (
+  WITH "latest_first" AS (
+    SELECT "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", ROW_NUMBER() OVER by_key AS "_rank" FROM "__scd2c_events"
+    WHERE "_origin" IN ('target', 'aux')
+    WINDOW by_key AS (PARTITION BY "id" ORDER BY "_seq_1" DESC, "_seq_2" DESC, "_seq_3" DESC, "_seq_4" DESC)),
+  "newest" AS (SELECT "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4" FROM "latest_first" WHERE "_rank" = 1)
+  SELECT COUNT(*) AS "late" FROM "newest" AS n JOIN "__scd2c_tagged" AS e ON e."id" = n."id"
+  WHERE e."_origin" = 'new'
+    AND (e."_seq_1", e."_seq_2", e."_seq_3", e."_seq_4") < (n."_seq_1", n."_seq_2", n."_seq_3", n."_seq_4"));
 
 -- merge-aux 1/2: remove the aux rows that are promoted to the target or no longer needed
-DELETE FROM "people__scd2c_aux" AS t
-USING "__scd2c_tagged" AS s
-WHERE s."_origin" = 'aux'
-  AND t."id" = s."id"
-  AND t."__scd2c_seq_1" = s."_seq_1"
-  AND t."__scd2c_seq_2" = s."_seq_2"
-  AND t."__scd2c_seq_3" = s."_seq_3"
-  AND t."__scd2c_seq_4" = s."_seq_4";
-
+DELETE FROM "people__scd2c_aux" AS t USING "__scd2c_tagged" AS s WHERE s."_origin" = 'aux' AND t.rowid = s."_row";
 -- merge-aux 2/2: add the no-op upserts and tombstones, and the rows demoted from the target
-INSERT INTO "people__scd2c_aux" (
-  "id", "__scd2c_deleted", "name", "city", "score", "__scd2c_seq_1", "__scd2c_seq_2",
-  "__scd2c_seq_3", "__scd2c_seq_4", "__scd2c_time", "__scd2c_inherited_2",
-  "__scd2c_inherited_3", "__scd2c_batch"
-)
-SELECT
-  "id",
-  "_deleted" AS "__scd2c_deleted",
-  CASE WHEN NOT "__scd2c_inherited_2" THEN "name" END AS "name",
-  CASE WHEN NOT "__scd2c_inherited_3" THEN "city" END AS "city",
-  "score",
-  "_seq_1" AS "__scd2c_seq_1",
-  "_seq_2" AS "__scd2c_seq_2",
-  "_seq_3" AS "__scd2c_seq_3",
-  "_seq_4" AS "__scd2c_seq_4",
-  "_time" AS "__scd2c_time",
-  "__scd2c_inherited_2",
-  "__scd2c_inherited_3",
-  CASE WHEN "_origin" = 'new' THEN getvariable('scd2c_batch') ELSE "_arrival" END AS "__scd2c_batch"
-FROM "__scd2c_tagged"
-WHERE "_goes_to" = 'aux';
+INSERT INTO "people__scd2c_aux" ("id", "__scd2c_deleted", "name", "city", "score", "__scd2c_seq_1", "__scd2c_seq_2",
+  "__scd2c_seq_3", "__scd2c_seq_4", "__scd2c_time", "__scd2c_inherited_2", "__scd2c_inherited_3", "__scd2c_batch")
+SELECT "id", "_deleted", CASE WHEN NOT "__scd2c_inherited_2" THEN "name" END,
+  CASE WHEN NOT "__scd2c_inherited_3" THEN "city" END, "score", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_time",
+  "__scd2c_inherited_2", "__scd2c_inherited_3",
+  CASE WHEN "_origin" = 'new' THEN getvariable('scd2c_batch') ELSE "_arrival" END
+FROM "__scd2c_tagged" WHERE "_goes_to" = 'aux' ORDER BY "_seq_1";
 
--- merge-target 1/1: take out the rows that are demoted or changed, and write the new and
--- changed ones
-DELETE FROM "people" AS t
-USING "__scd2c_tagged" AS s
-WHERE s."_origin" IN ('anchor', 'target')
-  AND t."id" = s."id"
-  AND t."__scd2c_first_1" = s."_old_first_1"
-  AND t."__scd2c_first_2" = s."_old_first_2"
-  AND t."__scd2c_first_3" = s."_old_first_3"
-  AND t."__scd2c_first_4" = s."_old_first_4";
-INSERT INTO "people" (
-  "id", "name", "city", "score", "__scd2c_first_1", "__scd2c_first_2", "__scd2c_first_3",
-  "__scd2c_first_4", "__START_AT", "__END_AT", "__scd2c_clock", "__scd2c_seq_1",
-  "__scd2c_seq_2", "__scd2c_seq_3", "__scd2c_seq_4", "__scd2c_time", "__scd2c_inherited_2",
-  "__scd2c_inherited_3", "__scd2c_batch"
-)
-SELECT
-  "id",
-  "name",
-  "city",
-  "score",
-  "_first_1" AS "__scd2c_first_1",
-  "_first_2" AS "__scd2c_first_2",
-  "_first_3" AS "__scd2c_first_3",
-  "_first_4" AS "__scd2c_first_4",
-  "_start" AS "__START_AT",
-  "_end" AS "__END_AT",
-  "_clock" AS "__scd2c_clock",
-  "_seq_1" AS "__scd2c_seq_1",
-  "_seq_2" AS "__scd2c_seq_2",
-  "_seq_3" AS "__scd2c_seq_3",
-  "_seq_4" AS "__scd2c_seq_4",
-  "_time" AS "__scd2c_time",
-  "__scd2c_inherited_2",
-  "__scd2c_inherited_3",
-  CASE WHEN "_origin" = 'new' THEN getvariable('scd2c_batch') ELSE "_arrival" END AS "__scd2c_batch"
-FROM "__scd2c_tagged"
-WHERE "_goes_to" = 'target';
+-- merge-target 1/1: take out the rows that are demoted or changed, and write the new and changed ones
+DELETE FROM "people" AS t USING "__scd2c_tagged" AS s WHERE s."_origin" IN ('anchor', 'target') AND t.rowid = s."_row";
+INSERT INTO "people" ("id", "name", "city", "score", "__scd2c_first_1", "__scd2c_first_2", "__scd2c_first_3",
+  "__scd2c_first_4", "__START_AT", "__END_AT", "__scd2c_clock", "__scd2c_seq_1", "__scd2c_seq_2", "__scd2c_seq_3",
+  "__scd2c_seq_4", "__scd2c_time", "__scd2c_inherited_2", "__scd2c_inherited_3", "__scd2c_batch")
+SELECT "id", "name", "city", "score", "_first_1", "_first_2", "_first_3", "_first_4", "_start", "_end", "_clock",
+  "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_time", "__scd2c_inherited_2", "__scd2c_inherited_3",
+  CASE WHEN "_origin" = 'new' THEN getvariable('scd2c_batch') ELSE "_arrival" END
+FROM "__scd2c_tagged" WHERE "_goes_to" = 'target' ORDER BY "_end";
 
--- summary 1/5: count the versions opened, closed and corrected
+-- summary 2/2: count what the batch did
 UPDATE "people__scd2c_ledger" AS t
-SET
-  "opened" = s."opened",
-  "closed" = s."closed",
-  "corrected" = s."corrected"
+SET "events" = s."events", "late" = s."late", "repeated" = s."repeated", "overruled" = s."overruled",
+  "opened" = s."opened", "closed" = s."closed", "corrected" = s."corrected"
 FROM (
-  SELECT
-    GREATEST(
-      COUNT(CASE WHEN "_goes_to" = 'target' THEN 1 END)
-        - COUNT(CASE WHEN "_origin" IN ('anchor', 'target') THEN 1 END),
-      0
-    ) AS "opened",
-    GREATEST(
-      COUNT(CASE WHEN "_goes_to" = 'target' AND "_end" IS NOT NULL THEN 1 END)
-        - COUNT(
-        CASE WHEN "_origin" IN ('anchor', 'target') AND "_old_end" IS NOT NULL THEN 1 END
-      ),
-      0
-    ) AS "closed",
-    COUNT(
-      CASE
-        WHEN "_origin" IN ('anchor', 'target')
-          AND (
-            "_old_end" IS NOT NULL
-            OR "_goes_to" = 'nowhere'
-            OR (
-              "_goes_to" = 'target'
-              AND NOT (
-                "_first_1" = "_old_first_1"
-                AND "_first_2" = "_old_first_2"
-                AND "_first_3" = "_old_first_3"
-                AND "_first_4" = "_old_first_4"
-              )
-            )
-          ) THEN 1
-      END
-    ) AS "corrected"
-  FROM "__scd2c_tagged"
-) AS s
+  WITH "input" AS (SELECT COUNT(*) AS "events", getvariable('scd2c_late') AS "late" FROM "__scd2c_input"),
+  "ties" AS (
+    SELECT COUNT(CASE WHEN "_fate" = 'repeat' THEN 1 END) AS "repeated",
+      COUNT(CASE WHEN "_fate" IN ('overruled', 'conflict') THEN 1 END) AS "overruled"
+    FROM "__scd2c_losers"),
+  "versions" AS (
+    SELECT GREATEST(
+      COUNT(CASE WHEN "_goes_to" = 'target' THEN 1 END) - COUNT(CASE WHEN "_origin" IN ('anchor', 'target') THEN 1 END),
+        0) AS "opened",
+      GREATEST(
+        COUNT(CASE WHEN "_goes_to" = 'target' AND "_end" IS NOT NULL THEN 1 END) -
+          COUNT(CASE WHEN "_old_end" IS NOT NULL THEN 1 END),
+          0) AS "closed",
+      COUNT(
+        CASE WHEN "_old_end" IS NOT NULL
+          OR ("_origin" IN ('anchor', 'target')
+            AND ("_goes_to" = 'nowhere'
+              OR ("_goes_to" = 'target'
+                AND ("_first_1", "_first_2", "_first_3", "_first_4") IS DISTINCT FROM
+                  ("_old_first_1", "_old_first_2", "_old_first_3", "_old_first_4"))))
+          THEN 1 END) AS "corrected"
+    FROM "__scd2c_tagged")
+  SELECT * FROM "input" JOIN "ties" ON TRUE JOIN "versions" ON TRUE) AS s
 WHERE t."batch" = getvariable('scd2c_batch');
 
--- summary 2/5: count the rows read
-UPDATE "people__scd2c_ledger" AS t
-SET
-  "events" = s."events"
-FROM (
-  SELECT COUNT(*) AS "events"
-  FROM "__scd2c_input"
-) AS s
-WHERE t."batch" = getvariable('scd2c_batch');
-
--- summary 3/5: count the repeats, and the events that lost a tie
-UPDATE "people__scd2c_ledger" AS t
-SET
-  "repeated" = s."repeated",
-  "overruled" = s."overruled"
-FROM (
-  SELECT
-    COUNT(CASE WHEN "_fate" = 'repeat' THEN 1 END) AS "repeated",
-    COUNT(CASE WHEN "_fate" IN ('overruled', 'conflict') THEN 1 END) AS "overruled"
-  FROM "__scd2c_losers"
-) AS s
-WHERE t."batch" = getvariable('scd2c_batch');
-
--- summary 4/5: find the latest stored event of each key that has one after its anchor
-INSERT INTO "__scd2c_newest" ("id", "_seq_1", "_seq_2", "_seq_3", "_seq_4")
-WITH "latest_first" AS (
-  SELECT
-    "id",
-    "_seq_1",
-    "_seq_2",
-    "_seq_3",
-    "_seq_4",
-    ROW_NUMBER() OVER by_key AS "_rank"
-  FROM "__scd2c_events"
-  WHERE "_origin" IN ('target', 'aux')
-  WINDOW by_key AS (
-    PARTITION BY "id"
-    ORDER BY "_seq_1" DESC, "_seq_2" DESC, "_seq_3" DESC, "_seq_4" DESC
-  )
-)
-SELECT
-  "id",
-  "_seq_1",
-  "_seq_2",
-  "_seq_3",
-  "_seq_4"
-FROM "latest_first"
-WHERE "_rank" = 1;
-
--- summary 5/5: count the late events: those before it
-UPDATE "people__scd2c_ledger" AS t
-SET
-  "late" = s."late"
-FROM (
-  SELECT COUNT(*) AS "late"
-  FROM "__scd2c_newest" AS n
-  JOIN "__scd2c_events" AS e
-    ON e."id" = n."id"
-  WHERE e."_origin" = 'new'
-    AND (
-      e."_seq_1" < n."_seq_1"
-      OR (
-        e."_seq_1" = n."_seq_1"
-        AND (
-          e."_seq_2" < n."_seq_2"
-          OR (
-            e."_seq_2" = n."_seq_2"
-            AND (e."_seq_3" < n."_seq_3" OR (e."_seq_3" = n."_seq_3" AND e."_seq_4" < n."_seq_4"))
-          )
-        )
-      )
-    )
-) AS s
-WHERE t."batch" = getvariable('scd2c_batch');
+-- ledger 3/5: refuse the batch if another writer has moved the source's position
+SET VARIABLE scd2c_refusal = (
+  SELECT error(COALESCE("__scd2c_message", 'refused'))
+  FROM (SELECT 'another process has read on while this one had lost its connection; run only one' AS "__scd2c_message"
+    FROM "people__scd2c_positions"
+    WHERE "source" = getvariable('scd2c_position_name')
+      AND NOT ("position" IN (getvariable('scd2c_old_position'), getvariable('scd2c_position')))
+    LIMIT 1));
+-- ledger 4/5: make room for the new position
+DELETE FROM "people__scd2c_positions" AS t WHERE t."source" = getvariable('scd2c_position_name');
+-- ledger 5/5: store it, so that it commits with the batch
+INSERT INTO "people__scd2c_positions" ("source", "position")
+WITH "moved" AS (SELECT getvariable('scd2c_position_name') AS "source", getvariable('scd2c_position') AS "position")
+SELECT * FROM "moved" WHERE "position" IS NOT NULL;
 
 COMMIT;

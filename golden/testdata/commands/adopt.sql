@@ -9,615 +9,251 @@ SET TimeZone = 'UTC';
 SET preserve_insertion_order = false;
 
 -- prepare 1/13: refuse a table that is not this flow's, and a flow that has lost a table
-SET VARIABLE scd2c_refusal = (SELECT error(COALESCE("__scd2c_message", 'refused')) FROM (
-  WITH "columns_found" AS (
-    SELECT
-      COUNT(CASE WHEN LOWER("table_name") = 'adopted__scd2c_flow' THEN 1 END) AS "flow",
-      COUNT(CASE WHEN LOWER("table_name") = 'adopted__scd2c_ledger' THEN 1 END) AS "ledger",
-      COUNT(CASE WHEN LOWER("table_name") = 'adopted' THEN 1 END) AS "target",
-      COUNT(
-        CASE WHEN LOWER("table_name") = 'adopted' AND "column_name" = '__scd2c_batch' THEN 1 END
-      ) AS "target_mark",
-      COUNT(CASE WHEN LOWER("table_name") = 'adopted__scd2c_aux' THEN 1 END) AS "aux"
-    FROM "information_schema"."columns"
-    WHERE (table_catalog = current_database() AND lower(table_schema) = lower(current_schema())
-      AND lower(table_name) IN (
-        'adopted__scd2c_flow',
-        'adopted__scd2c_ledger',
-        'adopted',
-        'adopted__scd2c_aux'
-      ))
-  ),
-  "problems" AS (
-    SELECT
-      CASE
-        WHEN "target" > 0 AND ("target_mark" = 0 OR "flow" = 0) THEN 'the table adopted exists and is not this flow''s'
+SET VARIABLE scd2c_refusal = (
+  SELECT error(COALESCE("__scd2c_message", 'refused'))
+  FROM (
+    WITH "columns_found" AS (
+      SELECT COUNT(CASE WHEN LOWER("table_name") = 'adopted__scd2c_flow' THEN 1 END) AS "flow",
+        COUNT(CASE WHEN LOWER("table_name") = 'adopted__scd2c_ledger' THEN 1 END) AS "ledger",
+        COUNT(CASE WHEN LOWER("table_name") = 'adopted' THEN 1 END) AS "target",
+        COUNT(CASE WHEN LOWER("table_name") = 'adopted' AND "column_name" = '__scd2c_batch' THEN 1 END)
+          AS "target_mark",
+        COUNT(CASE WHEN LOWER("table_name") = 'adopted__scd2c_aux' THEN 1 END) AS "aux"
+      FROM "information_schema"."columns"
+      WHERE (table_catalog = current_database() AND lower(table_schema) = lower(current_schema())
+        AND lower(table_name) IN ('adopted__scd2c_flow', 'adopted__scd2c_ledger', 'adopted', 'adopted__scd2c_aux'))),
+    "problems" AS (
+      SELECT CASE WHEN "target" > 0 AND ("target_mark" = 0 OR "flow" = 0)
+        THEN 'the table adopted exists and is not this flow''s'
         WHEN "target" = 0 AND "ledger" > 0 THEN 'the flow''s table adopted has been dropped'
-        WHEN "aux" = 0 AND "ledger" > 0 THEN 'the flow''s table adopted__scd2c_aux has been dropped'
-      END AS "problem"
-    FROM "columns_found"
-  )
-  SELECT
-    (
-      "problem"
-      || '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
-      'starts a flow again'
-    ) AS "__scd2c_message"
-  FROM "problems"
-  WHERE "problem" IS NOT NULL
-  LIMIT 1
-));
-
+        WHEN "aux" = 0 AND "ledger" > 0 THEN 'the flow''s table adopted__scd2c_aux has been dropped' END AS "problem"
+      FROM "columns_found")
+    SELECT (
+      "problem" || '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
+        'starts a flow again') AS "__scd2c_message"
+    FROM "problems" WHERE "problem" IS NOT NULL LIMIT 1));
 -- prepare 2/13: the flow's meaning, which later runs must share
-CREATE TABLE IF NOT EXISTS "adopted__scd2c_flow" (
-  "format_version" BIGINT NOT NULL,
-  "fingerprint" VARCHAR NOT NULL,
-  "meaning" VARCHAR NOT NULL,
-  "migration" VARCHAR
-);
-
+CREATE TABLE IF NOT EXISTS "adopted__scd2c_flow"
+  ("format_version" BIGINT NOT NULL, "fingerprint" VARCHAR NOT NULL, "meaning" VARCHAR NOT NULL, "migration" VARCHAR);
 -- prepare 3/13: if the flow is new, store its meaning
 INSERT INTO "adopted__scd2c_flow" ("format_version", "fingerprint", "meaning")
-WITH "known" AS (
-  SELECT COUNT(*) AS "meanings"
-  FROM "adopted__scd2c_flow"
-)
-SELECT
-  2 AS "format_version",
-  '71db0a7c770c4a83aeede733dcfff0ad2ad116f2ad7e4ccbce5ef3c7155df8a7' AS "fingerprint",
+WITH "known" AS (SELECT COUNT(*) AS "meanings" FROM "adopted__scd2c_flow")
+SELECT 2, '71db0a7c770c4a83aeede733dcfff0ad2ad116f2ad7e4ccbce5ef3c7155df8a7',
   '{"target":{"name":"adopted"},"scd":2,"columns":[{"name":"id","type":"bigint",'
-  '"stored":true},{"name":"name","type":"text","stored":true,"tracked":true},'
-  '{"name":"city","type":"text","stored":true,"tracked":true},{"name":"seq",'
-  '"type":"bigint","stored":true}],"keys":["id"],"sequence_by":[{"text":"\"seq\""}],'
-  '"output":{"start":"__START_AT","end":"__END_AT"}}' AS "meaning"
-FROM "known"
-WHERE "meanings" = 0;
-
+    '"stored":true},{"name":"name","type":"text","stored":true,"tracked":true},'
+    '{"name":"city","type":"text","stored":true,"tracked":true},{"name":"seq",'
+    '"type":"bigint","stored":true}],"keys":["id"],"sequence_by":[{"text":"\"seq\""}],'
+    '"output":{"start":"__START_AT","end":"__END_AT"}}'
+FROM "known" WHERE "meanings" = 0;
 -- prepare 4/13: refuse a flow whose stored meaning is another
-SET VARIABLE scd2c_refusal = (SELECT error(COALESCE("__scd2c_message", 'refused')) FROM (
-  SELECT
-    'the stored meaning of adopted is not the one that this SQL was compiled for; run '
-    'scd2c migrate, then compile again with --db' AS "__scd2c_message"
-  FROM "adopted__scd2c_flow"
-  WHERE "migration" IS NOT NULL
-    OR "format_version" > 2
-    OR "fingerprint" <> '71db0a7c770c4a83aeede733dcfff0ad2ad116f2ad7e4ccbce5ef3c7155df8a7'
-  LIMIT 1
-));
-
+SET VARIABLE scd2c_refusal = (
+  SELECT error(COALESCE("__scd2c_message", 'refused'))
+  FROM (
+    SELECT 'the stored meaning of adopted is not the one that this SQL was compiled for; run '
+      'scd2c migrate, then compile again with --db' AS "__scd2c_message"
+    FROM "adopted__scd2c_flow"
+    WHERE "migration" IS NOT NULL OR "format_version" > 2
+      OR "fingerprint" <> '71db0a7c770c4a83aeede733dcfff0ad2ad116f2ad7e4ccbce5ef3c7155df8a7'
+    LIMIT 1));
 -- prepare 5/13: upgrade a flow of an earlier format
-UPDATE "adopted__scd2c_flow" AS t
-SET
-  "format_version" = 2
-WHERE t."format_version" < 2;
-
+UPDATE "adopted__scd2c_flow" AS t SET "format_version" = 2 WHERE t."format_version" < 2;
 -- prepare 6/13: one row for each version
-CREATE TABLE IF NOT EXISTS "adopted" (
-  "id" BIGINT NOT NULL,
-  "name" VARCHAR,
-  "city" VARCHAR,
-  "seq" BIGINT,
-  "__START_AT" BIGINT NOT NULL,
-  "__END_AT" BIGINT,
-  "__scd2c_seq" BIGINT NOT NULL,
-  "__scd2c_batch" BIGINT NOT NULL
-);
-
+CREATE TABLE IF NOT EXISTS "adopted" ("id" BIGINT NOT NULL, "name" VARCHAR, "city" VARCHAR, "seq" BIGINT,
+  "__START_AT" BIGINT NOT NULL, "__END_AT" BIGINT, "__scd2c_seq" BIGINT NOT NULL, "__scd2c_batch" BIGINT NOT NULL);
 -- prepare 7/13: the events that the target does not show: no-op upserts and tombstones
-CREATE TABLE IF NOT EXISTS "adopted__scd2c_aux" (
-  "id" BIGINT NOT NULL,
-  "__scd2c_seq" BIGINT NOT NULL,
-  "__scd2c_deleted" BOOLEAN NOT NULL,
-  "name" VARCHAR,
-  "city" VARCHAR,
-  "seq" BIGINT,
-  "__scd2c_batch" BIGINT NOT NULL
-);
-
+CREATE TABLE IF NOT EXISTS "adopted__scd2c_aux" ("id" BIGINT NOT NULL, "__scd2c_seq" BIGINT NOT NULL,
+  "__scd2c_deleted" BOOLEAN NOT NULL, "name" VARCHAR, "city" VARCHAR, "seq" BIGINT, "__scd2c_batch" BIGINT NOT NULL);
 -- prepare 8/13: one row for each batch applied
-CREATE TABLE IF NOT EXISTS "adopted__scd2c_ledger" (
-  "batch" BIGINT NOT NULL,
-  "batch_id" VARCHAR NOT NULL,
-  "kind" VARCHAR NOT NULL,
-  "token" VARCHAR NOT NULL,
-  "applied_at" TIMESTAMPTZ NOT NULL,
-  "content" VARCHAR,
-  "source" VARCHAR,
-  "only_for_sink" VARCHAR,
-  "events" BIGINT,
-  "skipped" BIGINT,
-  "quarantined" BIGINT,
-  "too_old" BIGINT,
-  "forgotten" BIGINT,
-  "repeated" BIGINT,
-  "overruled" BIGINT,
-  "late" BIGINT,
-  "opened" BIGINT,
-  "closed" BIGINT,
-  "corrected" BIGINT,
-  PRIMARY KEY ("batch"),
-  UNIQUE ("batch_id")
-);
-
+CREATE TABLE IF NOT EXISTS "adopted__scd2c_ledger" ("batch" BIGINT NOT NULL, "batch_id" VARCHAR NOT NULL,
+  "kind" VARCHAR NOT NULL, "token" VARCHAR NOT NULL, "applied_at" TIMESTAMPTZ NOT NULL, "content" VARCHAR,
+  "source" VARCHAR, "only_for_sink" VARCHAR, "events" BIGINT, "skipped" BIGINT, "quarantined" BIGINT, "too_old" BIGINT,
+  "forgotten" BIGINT, "repeated" BIGINT, "overruled" BIGINT, "late" BIGINT, "opened" BIGINT, "closed" BIGINT,
+  "corrected" BIGINT, PRIMARY KEY ("batch"), UNIQUE ("batch_id"));
 -- prepare 9/13: a work table for the old table's versions
-CREATE OR REPLACE TEMPORARY TABLE "__scd2c_adopted" (
-  "_arrival" BIGINT NOT NULL,
-  "id" BIGINT,
-  "name" VARCHAR,
-  "city" VARCHAR,
-  "seq" BIGINT,
-  "_from" BIGINT,
-  "_to" BIGINT,
-  "_problem" VARCHAR,
-  "_deleted" BOOLEAN
-);
-
+CREATE
+  OR REPLACE TEMPORARY TABLE "__scd2c_adopted" ("_arrival" BIGINT NOT NULL, "id" BIGINT, "name" VARCHAR, "city" VARCHAR,
+    "seq" BIGINT, "_from" BIGINT, "_to" BIGINT, "_problem" VARCHAR, "_deleted" BOOLEAN);
 -- prepare 10/13: a work table for those versions, each with the start of the next
-CREATE OR REPLACE TEMPORARY TABLE "__scd2c_ordered" (
-  "_arrival" BIGINT NOT NULL,
-  "id" BIGINT,
-  "name" VARCHAR,
-  "city" VARCHAR,
-  "seq" BIGINT,
-  "_from" BIGINT,
-  "_to" BIGINT,
-  "_problem" VARCHAR,
-  "_deleted" BOOLEAN,
-  "_next" BIGINT
-);
-
--- prepare 11/13: a work table for the batch's events, and the stored ones that they can
--- affect
-CREATE OR REPLACE TEMPORARY TABLE "__scd2c_events" (
-  "id" BIGINT NOT NULL,
-  "_seq" BIGINT NOT NULL,
-  "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL,
-  "_arrival" BIGINT NOT NULL,
-  "_deleted" BOOLEAN NOT NULL,
-  "name" VARCHAR,
-  "city" VARCHAR,
-  "seq" BIGINT,
-  "_old_first" BIGINT,
-  "_old_end" BIGINT
-);
-
+CREATE
+  OR REPLACE TEMPORARY TABLE "__scd2c_ordered" ("_arrival" BIGINT NOT NULL, "id" BIGINT, "name" VARCHAR, "city" VARCHAR,
+    "seq" BIGINT, "_from" BIGINT, "_to" BIGINT, "_problem" VARCHAR, "_deleted" BOOLEAN, "_next" BIGINT);
+-- prepare 11/13: a work table for the batch's events, and the stored ones that they can affect
+CREATE
+  OR REPLACE TEMPORARY TABLE "__scd2c_events" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL,
+    "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL, "_arrival" BIGINT NOT NULL, "_deleted" BOOLEAN NOT NULL,
+    "name" VARCHAR, "city" VARCHAR, "seq" BIGINT, "_old_first" BIGINT, "_old_end" BIGINT);
 -- prepare 12/13: a work table for the events that must be written or removed
-CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" (
-  "id" BIGINT NOT NULL,
-  "_seq" BIGINT NOT NULL,
-  "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL,
-  "_arrival" BIGINT NOT NULL,
-  "_deleted" BOOLEAN NOT NULL,
-  "name" VARCHAR,
-  "city" VARCHAR,
-  "seq" BIGINT,
-  "_old_first" BIGINT,
-  "_old_end" BIGINT,
-  "_first" BIGINT,
-  "_end" BIGINT,
-  "_goes_to" ENUM('aux', 'nowhere', 'target') NOT NULL,
-  "_replaced" BOOLEAN NOT NULL
-);
-
+CREATE
+  OR REPLACE TEMPORARY TABLE "__scd2c_tagged" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL,
+    "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL, "_arrival" BIGINT NOT NULL, "_deleted" BOOLEAN NOT NULL,
+    "name" VARCHAR, "city" VARCHAR, "seq" BIGINT, "_old_first" BIGINT, "_old_end" BIGINT, "_first" BIGINT,
+    "_end" BIGINT, "_goes_to" ENUM('aux', 'nowhere', 'target') NOT NULL, "_replaced" BOOLEAN NOT NULL);
 -- prepare 13/13: a work table for the events that give way to another
-CREATE OR REPLACE TEMPORARY TABLE "__scd2c_losers" (
-  "id" BIGINT NOT NULL,
-  "_seq" BIGINT NOT NULL,
-  "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL,
-  "_arrival" BIGINT NOT NULL,
-  "_deleted" BOOLEAN NOT NULL,
-  "name" VARCHAR,
-  "city" VARCHAR,
-  "seq" BIGINT,
-  "_old_first" BIGINT,
-  "_old_end" BIGINT,
-  "_fate" VARCHAR NOT NULL,
-  "_differences" VARCHAR,
-  "_rival" BIGINT
-);
+CREATE
+  OR REPLACE TEMPORARY TABLE "__scd2c_losers" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL,
+    "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL, "_arrival" BIGINT NOT NULL, "_deleted" BOOLEAN NOT NULL,
+    "name" VARCHAR, "city" VARCHAR, "seq" BIGINT, "_old_first" BIGINT, "_old_end" BIGINT, "_fate" VARCHAR NOT NULL,
+    "_differences" VARCHAR, "_rival" BIGINT);
 
 -- everything up to COMMIT happens whole or not at all
 BEGIN;
 
--- ledger 1/3: take the next batch number
-SET VARIABLE scd2c_batch = (
-  SELECT COALESCE(MAX("batch"), 0) + 1 AS "batch"
-  FROM "adopted__scd2c_ledger"
-);
-
--- ledger 2/3: draw a token, by which sinks tell this batch from one of the same number
--- before a reset
-SET VARIABLE scd2c_token = sha256(CAST(uuid() AS VARCHAR));
-
--- ledger 3/3: enter the batch; the ledger's keys stop a second writer, and a second go at
--- the same batch
-INSERT INTO "adopted__scd2c_ledger" (
-  "batch", "batch_id", "kind", "token", "applied_at", "content", "source"
-)
-SELECT
-  getvariable('scd2c_batch') AS "batch",
-  ('scd2c adopt ' || CAST(getvariable('scd2c_batch') AS VARCHAR)) AS "batch_id",
-  'adopt' AS "kind",
-  getvariable('scd2c_token') AS "token",
-  CAST(now() AS TIMESTAMPTZ) AS "applied_at",
-  CAST(NULL AS VARCHAR) AS "content",
-  CAST(NULL AS VARCHAR) AS "source";
+-- ledger 1/2: take the next batch number
+SET VARIABLE scd2c_batch = (SELECT COALESCE(MAX("batch"), 0) + 1 AS "batch" FROM "adopted__scd2c_ledger");
+-- ledger 2/2: enter the batch. The ledger's keys stop a second writer, and a second go at the same batch. By the random
+-- token, sinks tell this batch from one of the same number before a reset
+INSERT INTO "adopted__scd2c_ledger" ("batch", "batch_id", "kind", "token", "applied_at", "content", "source")
+SELECT getvariable('scd2c_batch'), ('scd2c adopt ' || CAST(getvariable('scd2c_batch') AS VARCHAR)), 'adopt',
+  sha256(CAST(uuid() AS VARCHAR)), CAST(now() AS TIMESTAMPTZ), CAST(NULL AS VARCHAR), CAST(NULL AS VARCHAR);
 
 -- reconcile 1/7: refuse a flow that is not new
-SET VARIABLE scd2c_refusal = (SELECT error(COALESCE("__scd2c_message", 'refused')) FROM (
-  SELECT
-    'the flow adopted has batches already, and only a new flow can adopt; give the spec '
-    'another target, or scd2c reset this one' AS "__scd2c_message"
-  FROM "adopted__scd2c_ledger"
-  WHERE "batch" > 1
-  LIMIT 1
-));
+SET VARIABLE scd2c_refusal = (
+  SELECT error(COALESCE("__scd2c_message", 'refused'))
+  FROM (
+    SELECT 'the flow adopted has batches already, and only a new flow can adopt; give the spec '
+      'another target, or scd2c reset this one' AS "__scd2c_message"
+    FROM "adopted__scd2c_ledger" WHERE "batch" > 1 LIMIT 1));
 
 -- read 1/1: read old
-INSERT INTO "__scd2c_adopted" (
-  "_arrival", "id", "name", "city", "seq", "_from", "_to", "_problem", "_deleted"
-)
-WITH "source_rows" AS (
-  SELECT
-    CAST(s."id" AS VARCHAR) AS "_text_1",
-    CAST(s."name" AS VARCHAR) AS "_text_2",
-    CAST(s."city" AS VARCHAR) AS "_text_3",
-    CAST(s."valid_from" AS VARCHAR) AS "_text_4",
+INSERT INTO "__scd2c_adopted" WITH "source_rows" AS (
+  SELECT CAST(s."id" AS VARCHAR) AS "_text_1", CAST(s."name" AS VARCHAR) AS "_text_2",
+    CAST(s."city" AS VARCHAR) AS "_text_3", CAST(s."valid_from" AS VARCHAR) AS "_text_4",
     CAST(s."valid_to" AS VARCHAR) AS "_text_5"
-  FROM "old" AS s
-),
+  FROM "old" AS s),
 "typed" AS (
-  SELECT
-    "_text_1",
-    CASE
-      WHEN (
-          regexp_full_match("_text_1", '[+-]?[0-9]{1,30}([.]0*)?')
-          AND TRY_CAST("_text_1" AS BIGINT) IS NOT NULL
-        ) THEN CAST("_text_1" AS BIGINT)
-    END AS "id",
-    "_text_2",
-    "_text_2" AS "name",
-    "_text_3",
-    "_text_3" AS "city",
-    "_text_4",
-    CASE
-      WHEN (
-          regexp_full_match("_text_4", '[+-]?[0-9]{1,30}([.]0*)?')
-          AND TRY_CAST("_text_4" AS BIGINT) IS NOT NULL
-        ) THEN CAST("_text_4" AS BIGINT)
-    END AS "valid_from",
+  SELECT "_text_1",
+    CASE WHEN (regexp_full_match("_text_1", '[+-]?[0-9]{1,30}([.]0*)?') AND TRY_CAST("_text_1" AS BIGINT) IS NOT NULL)
+      THEN CAST("_text_1" AS BIGINT) END AS "id",
+    "_text_2", "_text_2" AS "name", "_text_3", "_text_3" AS "city", "_text_4",
+    CASE WHEN (regexp_full_match("_text_4", '[+-]?[0-9]{1,30}([.]0*)?') AND TRY_CAST("_text_4" AS BIGINT) IS NOT NULL)
+      THEN CAST("_text_4" AS BIGINT) END AS "valid_from",
     "_text_5",
-    CASE
-      WHEN (
-          regexp_full_match("_text_5", '[+-]?[0-9]{1,30}([.]0*)?')
-          AND TRY_CAST("_text_5" AS BIGINT) IS NOT NULL
-        ) THEN CAST("_text_5" AS BIGINT)
-    END AS "valid_to",
+    CASE WHEN (regexp_full_match("_text_5", '[+-]?[0-9]{1,30}([.]0*)?') AND TRY_CAST("_text_5" AS BIGINT) IS NOT NULL)
+      THEN CAST("_text_5" AS BIGINT) END AS "valid_to",
     ROW_NUMBER() OVER as_read AS "_arrival"
-  FROM "source_rows"
-  WINDOW as_read AS ()
-)
-SELECT
-  "_arrival",
-  "id",
-  "name",
-  "city",
-  "valid_from" AS "seq",
-  "valid_from" AS "_from",
-  "valid_to" AS "_to",
-  CASE
-    WHEN "id" IS NULL AND "_text_1" IS NOT NULL THEN (
-      'column "id": "'
-      || SUBSTRING("_text_1", 1, 80)
-      || '" does not fit the type bigint'
-    )
-    WHEN "valid_from" IS NULL AND "_text_4" IS NOT NULL THEN (
-      'column "valid_from": "'
-      || SUBSTRING("_text_4", 1, 80)
-      || '" does not fit the type bigint'
-    )
-    WHEN "valid_to" IS NULL AND "_text_5" IS NOT NULL THEN (
-      'column "valid_to": "'
-      || SUBSTRING("_text_5", 1, 80)
-      || '" does not fit the type bigint'
-    )
-  END AS "_problem",
+  FROM "source_rows" WINDOW as_read AS ())
+SELECT "_arrival", "id", "name", "city", "valid_from" AS "seq", "valid_from" AS "_from", "valid_to" AS "_to",
+  CASE WHEN "id" IS NULL AND "_text_1" IS NOT NULL
+    THEN ('column "id": "' || SUBSTRING("_text_1", 1, 80) || '" does not fit the type bigint')
+    WHEN "valid_from" IS NULL AND "_text_4" IS NOT NULL
+      THEN ('column "valid_from": "' || SUBSTRING("_text_4", 1, 80) || '" does not fit the type bigint')
+    WHEN "valid_to" IS NULL AND "_text_5" IS NOT NULL
+      THEN ('column "valid_to": "' || SUBSTRING("_text_5", 1, 80) || '" does not fit the type bigint') END
+    AS "_problem",
   FALSE AS "_deleted"
 FROM "typed";
 
 -- reconcile 2/7: refuse a bad row
-SET VARIABLE scd2c_refusal = (SELECT error(COALESCE("__scd2c_message", 'refused')) FROM (
-  SELECT
-    (
-      'table old, at id = '
-      || COALESCE(CAST("id" AS VARCHAR), 'NULL')
-      || ': '
-      || COALESCE("_problem", 'a key or the start is NULL')
-      || '; correct the old table, or the types in columns'
-    ) AS "__scd2c_message"
-  FROM "__scd2c_adopted"
-  WHERE "_problem" IS NOT NULL
-    OR "id" IS NULL
-    OR "_from" IS NULL
-  ORDER BY "_arrival"
-  LIMIT 1
-));
-
+SET VARIABLE scd2c_refusal = (
+  SELECT error(COALESCE("__scd2c_message", 'refused'))
+  FROM (
+    SELECT (
+      'table old, at id = ' || COALESCE(CAST("id" AS VARCHAR), 'NULL') || ': ' ||
+        COALESCE("_problem", 'a key or the start is NULL') || '; correct the old table, or the types in columns')
+      AS "__scd2c_message"
+    FROM "__scd2c_adopted" WHERE "_problem" IS NOT NULL OR "id" IS NULL OR "_from" IS NULL ORDER BY "_arrival"
+    LIMIT 1));
 -- reconcile 3/7: order each key's versions, leaving out those of no length
-INSERT INTO "__scd2c_ordered" (
-  "_arrival", "id", "name", "city", "seq", "_from", "_to", "_problem", "_deleted", "_next"
-)
-SELECT
-  "_arrival",
-  "id",
-  "name",
-  "city",
-  "seq",
-  "_from",
-  "_to",
-  "_problem",
-  "_deleted",
-  LEAD("_from") OVER by_key AS "_next"
-FROM "__scd2c_adopted"
-WHERE "_from" IS DISTINCT FROM "_to"
+INSERT INTO "__scd2c_ordered"
+SELECT *, LEAD("_from") OVER by_key AS "_next" FROM "__scd2c_adopted" WHERE "_from" IS DISTINCT FROM "_to"
 WINDOW by_key AS (PARTITION BY "id" ORDER BY "_from");
 
 -- verify 1/1: the intervals of old overlap, or end before they start
 WITH "wrong" AS (
-  SELECT DISTINCT "id"
-  FROM "__scd2c_ordered"
-  WHERE "_to" < "_from"
-    OR "_next" < "_to"
-    OR ("_to" IS NULL AND "_next" IS NOT NULL)
-)
-SELECT ('id = ' || COALESCE(CAST("id" AS VARCHAR), 'NULL')) AS "__scd2c_key"
-FROM "wrong"
-ORDER BY "id"
-LIMIT 21;
+  SELECT DISTINCT "id" FROM "__scd2c_ordered"
+  WHERE "_to" < "_from" OR "_next" < "_to" OR ("_to" IS NULL AND "_next" IS NOT NULL))
+SELECT ('id = ' || COALESCE(CAST("id" AS VARCHAR), 'NULL')) AS "__scd2c_key" FROM "wrong" ORDER BY "id" LIMIT 21;
 
 -- reconcile 4/7: refuse overlaps
-SET VARIABLE scd2c_refusal = (SELECT error(COALESCE("__scd2c_message", 'refused')) FROM (
-  SELECT
-    (
-      'intervals overlap for id = '
-      || COALESCE(CAST("id" AS VARCHAR), 'NULL')
-      || '; correct them in a copy of the table, and adopt that'
-    ) AS "__scd2c_message"
-  FROM "__scd2c_ordered"
-  WHERE "_to" < "_from"
-    OR "_next" < "_to"
-    OR ("_to" IS NULL AND "_next" IS NOT NULL)
-  ORDER BY "id"
-  LIMIT 1
-));
-
+SET VARIABLE scd2c_refusal = (
+  SELECT error(COALESCE("__scd2c_message", 'refused'))
+  FROM (
+    SELECT (
+      'intervals overlap for id = ' || COALESCE(CAST("id" AS VARCHAR), 'NULL') ||
+        '; correct them in a copy of the table, and adopt that') AS "__scd2c_message"
+    FROM "__scd2c_ordered" WHERE "_to" < "_from" OR "_next" < "_to" OR ("_to" IS NULL AND "_next" IS NOT NULL)
+    ORDER BY "id" LIMIT 1));
 -- reconcile 5/7: take an upsert at each version's start
 INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "seq")
-SELECT
-  "id",
-  "_from" AS "_seq",
-  'new' AS "_origin",
-  "_arrival",
-  FALSE AS "_deleted",
-  "name",
-  "city",
-  "seq"
-FROM "__scd2c_ordered"
-WHERE NOT "_deleted";
-
+SELECT "id", "_from", 'new', "_arrival", FALSE, "name", "city", "seq" FROM "__scd2c_ordered" WHERE NOT "_deleted";
 -- reconcile 6/7: take a delete for each row that marks one
 INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted")
-SELECT
-  "id",
-  "_from" AS "_seq",
-  'new' AS "_origin",
-  "_arrival",
-  TRUE AS "_deleted"
-FROM "__scd2c_ordered"
-WHERE "_deleted";
-
+SELECT "id", "_from", 'new', "_arrival", TRUE FROM "__scd2c_ordered" WHERE "_deleted";
 -- reconcile 7/7: take a delete at the start of each gap
 INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted")
-SELECT
-  "id",
-  "_to" AS "_seq",
-  'new' AS "_origin",
-  "_arrival",
-  TRUE AS "_deleted"
-FROM "__scd2c_ordered"
-WHERE "_to" IS NOT NULL
-  AND "_to" IS DISTINCT FROM "_next";
+SELECT "id", "_to", 'new', "_arrival", TRUE FROM "__scd2c_ordered"
+WHERE "_to" IS NOT NULL AND "_to" IS DISTINCT FROM "_next";
 
--- summary 1/3: count the gaps between versions
-SELECT COUNT(CASE WHEN "_to" < "_next" THEN 1 END) AS "a"
-FROM "__scd2c_ordered";
+-- summary 1/2: count the gaps between versions
+SELECT COUNT(CASE WHEN "_to" < "_next" THEN 1 END) AS "a" FROM "__scd2c_ordered";
 
--- tag 1/2: form runs; send the last event of each to the target with its interval, and all
--- others to aux; keep only what changes
-INSERT INTO "__scd2c_tagged" (
-  "id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "seq", "_old_first",
-  "_old_end", "_first", "_end", "_goes_to", "_replaced"
-)
-WITH "marked" AS (
-  SELECT
-    "id",
-    "_seq",
-    "_origin",
-    "_arrival",
-    "_deleted",
-    "name",
-    "city",
-    "seq",
-    "_old_first",
-    "_old_end",
-    LEAD("_seq") OVER by_key AS "_next",
+-- tag 1/2: form runs; send the last event of each to the target with its interval, and all others to aux; keep only
+-- what changes
+INSERT INTO "__scd2c_tagged" WITH "marked" AS (
+  SELECT *, LEAD("_seq") OVER by_key AS "_next",
     FIRST_VALUE(CASE WHEN "_origin" = 'anchor' THEN "_old_first" ELSE "_seq" END) OVER by_key AS "_key_first",
-    (
-      "_deleted"
-      OR COALESCE(LEAD("_deleted") OVER by_key, TRUE)
-      OR "name" IS DISTINCT FROM LEAD("name") OVER by_key
-      OR "city" IS DISTINCT FROM LEAD("city") OVER by_key
-    ) AS "_ends_run"
-  FROM "__scd2c_events"
-  WINDOW by_key AS (PARTITION BY "id" ORDER BY "_seq")
-),
+    "_deleted" OR COALESCE(LEAD("_deleted") OVER by_key, TRUE) OR "name" IS DISTINCT FROM LEAD("name") OVER by_key
+      OR "city" IS DISTINCT FROM LEAD("city") OVER by_key AS "_ends_run"
+  FROM "__scd2c_events" WINDOW by_key AS (PARTITION BY "id" ORDER BY "_seq")),
 "placed" AS (
-  SELECT
-    "id",
-    "_seq",
-    "_origin",
-    "_arrival",
-    "_deleted",
-    "name",
-    "city",
-    "seq",
-    "_old_first",
-    "_old_end",
+  SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "seq", "_old_first", "_old_end",
     COALESCE(LAG("_next") OVER run_ends, "_key_first") AS "_first",
-    CASE WHEN "_ends_run" AND NOT "_deleted" THEN 'target' ELSE 'aux' END AS "_goes_to",
-    "_next" AS "_end"
-  FROM "marked"
-  WINDOW run_ends AS (PARTITION BY "id" ORDER BY "_ends_run" DESC, "_seq")
-)
-SELECT
-  "id",
-  "_seq",
-  "_origin",
-  "_arrival",
-  "_deleted",
-  "name",
-  "city",
-  "seq",
-  "_old_first",
-  "_old_end",
-  "_first",
-  "_end",
-  "_goes_to",
-  (
-    "_origin" = 'anchor'
-    OR ("_origin" = 'target' AND "_goes_to" = 'target' AND "_first" = "_old_first")
-  ) AS "_replaced"
+    CASE WHEN "_ends_run" AND NOT "_deleted" THEN 'target' ELSE 'aux' END AS "_goes_to", "_next" AS "_end"
+  FROM "marked" WINDOW run_ends AS (PARTITION BY "id" ORDER BY "_ends_run" DESC, "_seq"))
+SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "seq", "_old_first", "_old_end", "_first",
+  "_end", "_goes_to",
+  "_origin" = 'anchor'
+    OR ("_origin" = 'target' AND "_goes_to" = 'target' AND "_first" IS NOT DISTINCT FROM "_old_first") AS "_replaced"
 FROM "placed"
-WHERE CASE
-    WHEN "_origin" IN ('anchor', 'target') THEN (
-      "_goes_to" <> 'target'
-      OR "_first" IS DISTINCT FROM "_old_first"
-      OR "_end" IS DISTINCT FROM "_old_end"
-    )
-    WHEN "_origin" = 'aux' THEN "_goes_to" <> 'aux'
-    ELSE "_goes_to" <> 'nowhere'
-  END;
-
+WHERE CASE WHEN "_origin" IN ('anchor', 'target')
+  THEN "_goes_to" <> 'target' OR ("_first", "_end") IS DISTINCT FROM ("_old_first", "_old_end")
+  WHEN "_origin" = 'aux' THEN "_goes_to" <> 'aux' ELSE TRUE END;
 -- tag 2/2: send the stored events that gave way nowhere
-INSERT INTO "__scd2c_tagged" (
-  "id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "seq", "_old_first",
-  "_old_end", "_goes_to", "_replaced"
-)
-SELECT
-  "id",
-  "_seq",
-  "_origin",
-  "_arrival",
-  "_deleted",
-  "name",
-  "city",
-  "seq",
-  "_old_first",
-  "_old_end",
-  'nowhere' AS "_goes_to",
-  FALSE AS "_replaced"
-FROM "__scd2c_losers"
-WHERE "_origin" IN ('target', 'aux');
+INSERT INTO "__scd2c_tagged" ("id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "seq", "_old_first",
+  "_old_end", "_goes_to", "_replaced")
+SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "seq", "_old_first", "_old_end", 'nowhere',
+  FALSE
+FROM "__scd2c_losers" WHERE "_origin" IN ('target', 'aux');
 
 -- merge-aux 1/2: remove the aux rows that are promoted to the target or no longer needed
-DELETE FROM "adopted__scd2c_aux" AS t
-USING "__scd2c_tagged" AS s
-WHERE s."_origin" = 'aux'
-  AND t."id" = s."id"
-  AND t."__scd2c_seq" = s."_seq";
-
+DELETE FROM "adopted__scd2c_aux" AS t USING "__scd2c_tagged" AS s
+WHERE s."_origin" = 'aux' AND t."id" = s."id" AND t."__scd2c_seq" = s."_seq";
 -- merge-aux 2/2: add the no-op upserts and tombstones, and the rows demoted from the target
-INSERT INTO "adopted__scd2c_aux" (
-  "id", "__scd2c_deleted", "name", "city", "seq", "__scd2c_seq", "__scd2c_batch"
-)
-SELECT
-  "id",
-  "_deleted" AS "__scd2c_deleted",
-  "name",
-  "city",
-  "seq",
-  "_seq" AS "__scd2c_seq",
-  CASE WHEN "_origin" = 'new' THEN getvariable('scd2c_batch') ELSE "_arrival" END AS "__scd2c_batch"
-FROM "__scd2c_tagged"
-WHERE "_goes_to" = 'aux';
+INSERT INTO "adopted__scd2c_aux" ("id", "__scd2c_deleted", "name", "city", "seq", "__scd2c_seq", "__scd2c_batch")
+SELECT "id", "_deleted", "name", "city", "seq", "_seq",
+  CASE WHEN "_origin" = 'new' THEN getvariable('scd2c_batch') ELSE "_arrival" END
+FROM "__scd2c_tagged" WHERE "_goes_to" = 'aux' ORDER BY "_seq";
 
--- merge-target 1/1: take out the rows that are demoted or changed, and write the new and
--- changed ones
-DELETE FROM "adopted" AS t
-USING "__scd2c_tagged" AS s
-WHERE s."_origin" IN ('anchor', 'target')
-  AND t."id" = s."id"
-  AND t."__START_AT" = s."_old_first";
-INSERT INTO "adopted" (
-  "id", "name", "city", "seq", "__START_AT", "__END_AT", "__scd2c_seq", "__scd2c_batch"
-)
-SELECT
-  "id",
-  "name",
-  "city",
-  "seq",
-  "_first" AS "__START_AT",
-  "_end" AS "__END_AT",
-  "_seq" AS "__scd2c_seq",
-  CASE WHEN "_origin" = 'new' THEN getvariable('scd2c_batch') ELSE "_arrival" END AS "__scd2c_batch"
-FROM "__scd2c_tagged"
-WHERE "_goes_to" = 'target';
+-- merge-target 1/1: take out the rows that are demoted or changed, and write the new and changed ones
+DELETE FROM "adopted" AS t USING "__scd2c_tagged" AS s
+WHERE s."_origin" IN ('anchor', 'target') AND t."id" = s."id" AND t."__START_AT" = s."_old_first";
+INSERT INTO "adopted" ("id", "name", "city", "seq", "__START_AT", "__END_AT", "__scd2c_seq", "__scd2c_batch")
+SELECT "id", "name", "city", "seq", "_first", "_end", "_seq",
+  CASE WHEN "_origin" = 'new' THEN getvariable('scd2c_batch') ELSE "_arrival" END
+FROM "__scd2c_tagged" WHERE "_goes_to" = 'target' ORDER BY "_end";
 
--- summary 2/3: count the versions opened, closed and corrected
+-- summary 2/2: count what the batch did
 UPDATE "adopted__scd2c_ledger" AS t
-SET
-  "opened" = s."opened",
-  "closed" = s."closed",
+SET "events" = s."events", "skipped" = s."skipped", "opened" = s."opened", "closed" = s."closed",
   "corrected" = s."corrected"
 FROM (
-  SELECT
-    GREATEST(
-      COUNT(CASE WHEN "_goes_to" = 'target' THEN 1 END)
-        - COUNT(CASE WHEN "_origin" IN ('anchor', 'target') THEN 1 END),
-      0
-    ) AS "opened",
-    GREATEST(
-      COUNT(CASE WHEN "_goes_to" = 'target' AND "_end" IS NOT NULL THEN 1 END)
-        - COUNT(
-        CASE WHEN "_origin" IN ('anchor', 'target') AND "_old_end" IS NOT NULL THEN 1 END
-      ),
-      0
-    ) AS "closed",
-    COUNT(
-      CASE
-        WHEN "_origin" IN ('anchor', 'target')
-          AND (
-            "_old_end" IS NOT NULL
-            OR "_goes_to" = 'nowhere'
-            OR ("_goes_to" = 'target' AND "_first" <> "_old_first")
-          ) THEN 1
-      END
-    ) AS "corrected"
-  FROM "__scd2c_tagged"
-) AS s
-WHERE t."batch" = getvariable('scd2c_batch');
-
--- summary 3/3: count the old rows, and those of no length
-UPDATE "adopted__scd2c_ledger" AS t
-SET
-  "events" = s."events",
-  "skipped" = s."skipped"
-FROM (
-  SELECT
-    COUNT(*) AS "events",
-    COUNT(CASE WHEN "_from" = "_to" THEN 1 END) AS "skipped"
-  FROM "__scd2c_adopted"
-) AS s
+  WITH "old_rows" AS (
+    SELECT COUNT(*) AS "events", COUNT(CASE WHEN "_from" = "_to" THEN 1 END) AS "skipped" FROM "__scd2c_adopted"),
+  "versions" AS (
+    SELECT GREATEST(
+      COUNT(CASE WHEN "_goes_to" = 'target' THEN 1 END) - COUNT(CASE WHEN "_origin" IN ('anchor', 'target') THEN 1 END),
+        0) AS "opened",
+      GREATEST(
+        COUNT(CASE WHEN "_goes_to" = 'target' AND "_end" IS NOT NULL THEN 1 END) -
+          COUNT(CASE WHEN "_old_end" IS NOT NULL THEN 1 END),
+          0) AS "closed",
+      COUNT(
+        CASE WHEN "_old_end" IS NOT NULL
+          OR ("_origin" IN ('anchor', 'target')
+            AND ("_goes_to" = 'nowhere' OR ("_goes_to" = 'target' AND "_first" IS DISTINCT FROM "_old_first")))
+          THEN 1 END) AS "corrected"
+    FROM "__scd2c_tagged")
+  SELECT * FROM "old_rows" JOIN "versions" ON TRUE) AS s
 WHERE t."batch" = getvariable('scd2c_batch');
 
 COMMIT;

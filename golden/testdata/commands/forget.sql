@@ -9,280 +9,117 @@ SET TimeZone = 'UTC';
 SET preserve_insertion_order = false;
 
 -- prepare 1/6: refuse a flow that has changed since
-SET VARIABLE scd2c_refusal = (SELECT error(COALESCE("__scd2c_message", 'refused')) FROM (
-  SELECT
-    'the flow people has changed since this SQL was printed; print the SQL again' AS "__scd2c_message"
-  FROM "people__scd2c_flow"
-  WHERE "format_version" > 2
-    OR "fingerprint" <> '1cf38f5052358af9e2c7beea64e0f9f20e1c663e71fe8bf62e8a05b62038b1b7'
-  LIMIT 1
-));
-
+SET VARIABLE scd2c_refusal = (
+  SELECT error(COALESCE("__scd2c_message", 'refused'))
+  FROM (SELECT 'the flow people has changed since this SQL was printed; print the SQL again' AS "__scd2c_message"
+    FROM "people__scd2c_flow"
+    WHERE "format_version" > 2 OR "fingerprint" <> '1cf38f5052358af9e2c7beea64e0f9f20e1c663e71fe8bf62e8a05b62038b1b7'
+    LIMIT 1));
 -- prepare 2/6: digests of the keys that were erased
-CREATE TABLE IF NOT EXISTS "people__scd2c_forgotten" (
-  "key_digest" VARCHAR NOT NULL
-);
-
+CREATE TABLE IF NOT EXISTS "people__scd2c_forgotten" ("key_digest" VARCHAR NOT NULL);
 -- prepare 3/6: the bad rows that batches left out
-CREATE TABLE IF NOT EXISTS "people__scd2c_quarantine" (
-  "batch" BIGINT NOT NULL,
-  "arrival" BIGINT NOT NULL,
-  "place" VARCHAR,
-  "reason" VARCHAR,
-  "record" VARCHAR,
-  "key_digest" VARCHAR
-);
-
+CREATE TABLE IF NOT EXISTS "people__scd2c_quarantine" ("batch" BIGINT NOT NULL, "arrival" BIGINT NOT NULL,
+  "place" VARCHAR, "reason" VARCHAR, "record" VARCHAR, "key_digest" VARCHAR);
 -- prepare 4/6: a work table for how far back each touched key must be read
-CREATE OR REPLACE TEMPORARY TABLE "__scd2c_reach" (
-  "id" BIGINT NOT NULL,
-  "_anchor" BIGINT,
-  "_anchor_open" BOOLEAN NOT NULL
-);
-
+CREATE
+  OR REPLACE TEMPORARY TABLE "__scd2c_reach" ("id" BIGINT NOT NULL, "_anchor" BIGINT, "_anchor_open" BOOLEAN NOT NULL);
 -- prepare 5/6: a work table for the batch's events, and the stored ones that they can affect
-CREATE OR REPLACE TEMPORARY TABLE "__scd2c_events" (
-  "id" BIGINT NOT NULL,
-  "_seq" BIGINT NOT NULL,
-  "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL,
-  "_arrival" BIGINT NOT NULL,
-  "_deleted" BOOLEAN NOT NULL,
-  "name" VARCHAR,
-  "city" VARCHAR,
-  "seq" BIGINT,
-  "_old_first" BIGINT,
-  "_old_end" BIGINT
-);
-
+CREATE
+  OR REPLACE TEMPORARY TABLE "__scd2c_events" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL,
+    "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL, "_arrival" BIGINT NOT NULL, "_deleted" BOOLEAN NOT NULL,
+    "name" VARCHAR, "city" VARCHAR, "seq" BIGINT, "_old_first" BIGINT, "_old_end" BIGINT);
 -- prepare 6/6: a work table for the events that must be written or removed
-CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" (
-  "id" BIGINT NOT NULL,
-  "_seq" BIGINT NOT NULL,
-  "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL,
-  "_arrival" BIGINT NOT NULL,
-  "_deleted" BOOLEAN NOT NULL,
-  "name" VARCHAR,
-  "city" VARCHAR,
-  "seq" BIGINT,
-  "_old_first" BIGINT,
-  "_old_end" BIGINT,
-  "_first" BIGINT,
-  "_end" BIGINT,
-  "_goes_to" ENUM('aux', 'nowhere', 'target') NOT NULL,
-  "_replaced" BOOLEAN NOT NULL
-);
+CREATE
+  OR REPLACE TEMPORARY TABLE "__scd2c_tagged" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL,
+    "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL, "_arrival" BIGINT NOT NULL, "_deleted" BOOLEAN NOT NULL,
+    "name" VARCHAR, "city" VARCHAR, "seq" BIGINT, "_old_first" BIGINT, "_old_end" BIGINT, "_first" BIGINT,
+    "_end" BIGINT, "_goes_to" ENUM('aux', 'nowhere', 'target') NOT NULL, "_replaced" BOOLEAN NOT NULL);
 
 -- everything up to COMMIT happens whole or not at all
 BEGIN;
 
--- ledger 1/7: take the next batch number
-SET VARIABLE scd2c_batch = (
-  SELECT COALESCE(MAX("batch"), 0) + 1 AS "batch"
-  FROM "people__scd2c_ledger"
-);
-
--- ledger 2/7: draw a token, by which sinks tell this batch from one of the same number
--- before a reset
-SET VARIABLE scd2c_token = sha256(CAST(uuid() AS VARCHAR));
-
--- ledger 3/7: enter the batch; the ledger's keys stop a second writer, and a second go at
--- the same batch
-INSERT INTO "people__scd2c_ledger" (
-  "batch", "batch_id", "kind", "token", "applied_at", "content", "source"
-)
-SELECT
-  getvariable('scd2c_batch') AS "batch",
-  ('scd2c forget ' || CAST(getvariable('scd2c_batch') AS VARCHAR)) AS "batch_id",
-  'forget' AS "kind",
-  getvariable('scd2c_token') AS "token",
-  CAST(now() AS TIMESTAMPTZ) AS "applied_at",
-  CAST(NULL AS VARCHAR) AS "content",
-  CAST(NULL AS VARCHAR) AS "source";
-
--- ledger 4/7: note that batches must look out for forgotten keys
+-- ledger 1/6: take the next batch number
+SET VARIABLE scd2c_batch = (SELECT COALESCE(MAX("batch"), 0) + 1 AS "batch" FROM "people__scd2c_ledger");
+-- ledger 2/6: enter the batch. The ledger's keys stop a second writer, and a second go at the same batch. By the random
+-- token, sinks tell this batch from one of the same number before a reset
+INSERT INTO "people__scd2c_ledger" ("batch", "batch_id", "kind", "token", "applied_at", "content", "source")
+SELECT getvariable('scd2c_batch'), ('scd2c forget ' || CAST(getvariable('scd2c_batch') AS VARCHAR)), 'forget',
+  sha256(CAST(uuid() AS VARCHAR)), CAST(now() AS TIMESTAMPTZ), CAST(NULL AS VARCHAR), CAST(NULL AS VARCHAR);
+-- ledger 3/6: note that batches must look out for forgotten keys
 UPDATE "people__scd2c_flow" AS t
-SET
-  "format_version" = 2,
-  "fingerprint" = 'e2eb7db0eb7919fe84e19e34f7e3718217724d37b6ff929d99c79b74e254e14d',
+SET "format_version" = 2, "fingerprint" = 'e2eb7db0eb7919fe84e19e34f7e3718217724d37b6ff929d99c79b74e254e14d',
   "meaning" = '{"target":{"name":"people"},"scd":2,"columns":[{"name":"id","type":"bigint",'
-  '"stored":true},{"name":"name","type":"text","stored":true,"tracked":true},'
-  '{"name":"city","type":"text","stored":true,"tracked":true},{"name":"seq",'
-  '"type":"bigint","stored":true}],"keys":["id"],"sequence_by":[{"text":"\"seq\""}],'
-  '"output":{"start":"__START_AT","end":"__END_AT"},"forgets":true}';
-
--- ledger 5/7: make room for the key's digest
+    '"stored":true},{"name":"name","type":"text","stored":true,"tracked":true},'
+    '{"name":"city","type":"text","stored":true,"tracked":true},{"name":"seq",'
+    '"type":"bigint","stored":true}],"keys":["id"],"sequence_by":[{"text":"\"seq\""}],'
+    '"output":{"start":"__START_AT","end":"__END_AT"},"forgets":true}';
+-- ledger 4/6: make room for the key's digest
 DELETE FROM "people__scd2c_forgotten" AS t
-WHERE t."key_digest" = sha256(
-    CONCAT_WS(
-      ',',
-      COALESCE((CAST(length('key') AS VARCHAR) || ':key'), '-'),
-      COALESCE(CAST(1 AS VARCHAR), '-')
-    )
-  );
-
--- ledger 6/7: keep the digest, by which its later events are known
+WHERE t."key_digest" =
+  sha256(CONCAT_WS(',', COALESCE((CAST(length('key') AS VARCHAR) || ':key'), '-'), COALESCE(CAST(1 AS VARCHAR), '-')));
+-- ledger 5/6: keep the digest, by which its later events are known
 INSERT INTO "people__scd2c_forgotten" ("key_digest")
 SELECT
-  sha256(
-    CONCAT_WS(
-      ',',
-      COALESCE((CAST(length('key') AS VARCHAR) || ':key'), '-'),
-      COALESCE(CAST(1 AS VARCHAR), '-')
-    )
-  ) AS "key_digest";
-
--- ledger 7/7: erase its quarantined rows
+  sha256(CONCAT_WS(',', COALESCE((CAST(length('key') AS VARCHAR) || ':key'), '-'), COALESCE(CAST(1 AS VARCHAR), '-')));
+-- ledger 6/6: erase its quarantined rows
 DELETE FROM "people__scd2c_quarantine" AS t
-WHERE t."key_digest" = sha256(
-    CONCAT_WS(
-      ',',
-      COALESCE((CAST(length('key') AS VARCHAR) || ':key'), '-'),
-      COALESCE(CAST(1 AS VARCHAR), '-')
-    )
-  );
+WHERE t."key_digest" =
+  sha256(CONCAT_WS(',', COALESCE((CAST(length('key') AS VARCHAR) || ':key'), '-'), COALESCE(CAST(1 AS VARCHAR), '-')));
 
 -- reconcile 1/3: take the key, from its first event
-INSERT INTO "__scd2c_reach" ("id", "_anchor_open")
-SELECT
-  1 AS "id",
-  FALSE AS "_anchor_open";
-
+INSERT INTO "__scd2c_reach" ("id", "_anchor_open") SELECT 1, FALSE;
 -- reconcile 2/3: gather the anchors, and the target rows after them
-INSERT INTO "__scd2c_events" (
-  "id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "seq", "_old_first",
-  "_old_end"
-)
-SELECT
-  t."id",
-  t."__scd2c_seq" AS "_seq",
-  CASE WHEN t."__scd2c_seq" = r."_anchor" THEN 'anchor' ELSE 'target' END AS "_origin",
-  t."__scd2c_batch" AS "_arrival",
-  FALSE AS "_deleted",
-  t."name",
-  t."city",
-  t."seq",
-  t."__START_AT" AS "_old_first",
+INSERT INTO "__scd2c_events"
+SELECT t."id", t."__scd2c_seq" AS "_seq",
+  CASE WHEN t."__scd2c_seq" IS NOT DISTINCT FROM r."_anchor" THEN 'anchor' ELSE 'target' END AS "_origin",
+  t."__scd2c_batch" AS "_arrival", FALSE AS "_deleted", t."name", t."city", t."seq", t."__START_AT" AS "_old_first",
   t."__END_AT" AS "_old_end"
-FROM "__scd2c_reach" AS r
-JOIN "people" AS t
-  ON t."id" = r."id"
-WHERE r."_anchor" IS NULL
-  OR t."__scd2c_seq" >= r."_anchor";
-
+FROM "__scd2c_reach" AS r JOIN "people" AS t ON t."id" = r."id"
+WHERE r."_anchor" IS NULL OR t."__scd2c_seq" >= r."_anchor";
 -- reconcile 3/3: gather the aux rows after the anchors; an anchor that is current has none
 INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "seq")
-SELECT
-  a."id",
-  a."__scd2c_seq" AS "_seq",
-  'aux' AS "_origin",
-  a."__scd2c_batch" AS "_arrival",
-  a."__scd2c_deleted" AS "_deleted",
-  a."name",
-  a."city",
-  a."seq"
-FROM "__scd2c_reach" AS r
-JOIN "people__scd2c_aux" AS a
-  ON a."id" = r."id"
-WHERE NOT r."_anchor_open"
-  AND (r."_anchor" IS NULL OR a."__scd2c_seq" > r."_anchor");
+SELECT a."id", a."__scd2c_seq", 'aux', a."__scd2c_batch", a."__scd2c_deleted", a."name", a."city", a."seq"
+FROM "__scd2c_reach" AS r JOIN "people__scd2c_aux" AS a ON a."id" = r."id"
+WHERE NOT r."_anchor_open" AND (r."_anchor" IS NULL OR a."__scd2c_seq" > r."_anchor");
 
 -- tag 1/1: send them nowhere
-INSERT INTO "__scd2c_tagged" (
-  "id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "seq", "_old_first",
-  "_old_end", "_goes_to", "_replaced"
-)
-SELECT
-  "id",
-  "_seq",
-  "_origin",
-  "_arrival",
-  "_deleted",
-  "name",
-  "city",
-  "seq",
-  "_old_first",
-  "_old_end",
-  'nowhere' AS "_goes_to",
-  FALSE AS "_replaced"
-FROM "__scd2c_events"
-WHERE "_origin" IN ('target', 'aux');
+INSERT INTO "__scd2c_tagged" ("id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "seq", "_old_first",
+  "_old_end", "_goes_to", "_replaced")
+SELECT *, 'nowhere', FALSE FROM "__scd2c_events" WHERE "_origin" IN ('target', 'aux');
 
 -- merge-aux 1/2: remove the aux rows that are promoted to the target or no longer needed
-DELETE FROM "people__scd2c_aux" AS t
-USING "__scd2c_tagged" AS s
-WHERE s."_origin" = 'aux'
-  AND t."id" = s."id"
-  AND t."__scd2c_seq" = s."_seq";
-
+DELETE FROM "people__scd2c_aux" AS t USING "__scd2c_tagged" AS s
+WHERE s."_origin" = 'aux' AND t."id" = s."id" AND t."__scd2c_seq" = s."_seq";
 -- merge-aux 2/2: add the no-op upserts and tombstones, and the rows demoted from the target
-INSERT INTO "people__scd2c_aux" (
-  "id", "__scd2c_deleted", "name", "city", "seq", "__scd2c_seq", "__scd2c_batch"
-)
-SELECT
-  "id",
-  "_deleted" AS "__scd2c_deleted",
-  "name",
-  "city",
-  "seq",
-  "_seq" AS "__scd2c_seq",
-  CASE WHEN "_origin" = 'new' THEN getvariable('scd2c_batch') ELSE "_arrival" END AS "__scd2c_batch"
-FROM "__scd2c_tagged"
-WHERE "_goes_to" = 'aux';
+INSERT INTO "people__scd2c_aux" ("id", "__scd2c_deleted", "name", "city", "seq", "__scd2c_seq", "__scd2c_batch")
+SELECT "id", "_deleted", "name", "city", "seq", "_seq",
+  CASE WHEN "_origin" = 'new' THEN getvariable('scd2c_batch') ELSE "_arrival" END
+FROM "__scd2c_tagged" WHERE "_goes_to" = 'aux' ORDER BY "_seq";
 
--- merge-target 1/1: take out the rows that are demoted or changed, and write the new and
--- changed ones
-DELETE FROM "people" AS t
-USING "__scd2c_tagged" AS s
-WHERE s."_origin" IN ('anchor', 'target')
-  AND t."id" = s."id"
-  AND t."__START_AT" = s."_old_first";
-INSERT INTO "people" (
-  "id", "name", "city", "seq", "__START_AT", "__END_AT", "__scd2c_seq", "__scd2c_batch"
-)
-SELECT
-  "id",
-  "name",
-  "city",
-  "seq",
-  "_first" AS "__START_AT",
-  "_end" AS "__END_AT",
-  "_seq" AS "__scd2c_seq",
-  CASE WHEN "_origin" = 'new' THEN getvariable('scd2c_batch') ELSE "_arrival" END AS "__scd2c_batch"
-FROM "__scd2c_tagged"
-WHERE "_goes_to" = 'target';
+-- merge-target 1/1: take out the rows that are demoted or changed, and write the new and changed ones
+DELETE FROM "people" AS t USING "__scd2c_tagged" AS s
+WHERE s."_origin" IN ('anchor', 'target') AND t."id" = s."id" AND t."__START_AT" = s."_old_first";
+INSERT INTO "people" ("id", "name", "city", "seq", "__START_AT", "__END_AT", "__scd2c_seq", "__scd2c_batch")
+SELECT "id", "name", "city", "seq", "_first", "_end", "_seq",
+  CASE WHEN "_origin" = 'new' THEN getvariable('scd2c_batch') ELSE "_arrival" END
+FROM "__scd2c_tagged" WHERE "_goes_to" = 'target' ORDER BY "_end";
 
--- summary 1/1: count the versions opened, closed and corrected
-UPDATE "people__scd2c_ledger" AS t
-SET
-  "opened" = s."opened",
-  "closed" = s."closed",
-  "corrected" = s."corrected"
+-- summary 1/1: count what the batch did
+UPDATE "people__scd2c_ledger" AS t SET "opened" = s."opened", "closed" = s."closed", "corrected" = s."corrected"
 FROM (
-  SELECT
+  SELECT GREATEST(
+    COUNT(CASE WHEN "_goes_to" = 'target' THEN 1 END) - COUNT(CASE WHEN "_origin" IN ('anchor', 'target') THEN 1 END),
+      0) AS "opened",
     GREATEST(
-      COUNT(CASE WHEN "_goes_to" = 'target' THEN 1 END)
-        - COUNT(CASE WHEN "_origin" IN ('anchor', 'target') THEN 1 END),
-      0
-    ) AS "opened",
-    GREATEST(
-      COUNT(CASE WHEN "_goes_to" = 'target' AND "_end" IS NOT NULL THEN 1 END)
-        - COUNT(
-        CASE WHEN "_origin" IN ('anchor', 'target') AND "_old_end" IS NOT NULL THEN 1 END
-      ),
-      0
-    ) AS "closed",
+      COUNT(CASE WHEN "_goes_to" = 'target' AND "_end" IS NOT NULL THEN 1 END) -
+        COUNT(CASE WHEN "_old_end" IS NOT NULL THEN 1 END),
+        0) AS "closed",
     COUNT(
-      CASE
-        WHEN "_origin" IN ('anchor', 'target')
-          AND (
-            "_old_end" IS NOT NULL
-            OR "_goes_to" = 'nowhere'
-            OR ("_goes_to" = 'target' AND "_first" <> "_old_first")
-          ) THEN 1
-      END
-    ) AS "corrected"
-  FROM "__scd2c_tagged"
-) AS s
+      CASE WHEN "_old_end" IS NOT NULL
+        OR ("_origin" IN ('anchor', 'target')
+          AND ("_goes_to" = 'nowhere' OR ("_goes_to" = 'target' AND "_first" IS DISTINCT FROM "_old_first")))
+        THEN 1 END) AS "corrected"
+  FROM "__scd2c_tagged") AS s
 WHERE t."batch" = getvariable('scd2c_batch');
 
 COMMIT;

@@ -9,426 +9,157 @@ SET TimeZone = 'UTC';
 SET preserve_insertion_order = false;
 
 -- prepare 1/7: refuse a flow that has changed since
-SET VARIABLE scd2c_refusal = (SELECT error(COALESCE("__scd2c_message", 'refused')) FROM (
-  SELECT
-    'the flow people has changed since this SQL was printed; print the SQL again' AS "__scd2c_message"
-  FROM "people__scd2c_flow"
-  WHERE "format_version" > 2
-    OR "fingerprint" <> '1cf38f5052358af9e2c7beea64e0f9f20e1c663e71fe8bf62e8a05b62038b1b7'
-  LIMIT 1
-));
-
+SET VARIABLE scd2c_refusal = (
+  SELECT error(COALESCE("__scd2c_message", 'refused'))
+  FROM (SELECT 'the flow people has changed since this SQL was printed; print the SQL again' AS "__scd2c_message"
+    FROM "people__scd2c_flow"
+    WHERE "format_version" > 2 OR "fingerprint" <> '1cf38f5052358af9e2c7beea64e0f9f20e1c663e71fe8bf62e8a05b62038b1b7'
+    LIMIT 1));
 -- prepare 2/7: a work table for how far back each touched key must be read
-CREATE OR REPLACE TEMPORARY TABLE "__scd2c_reach" (
-  "id" BIGINT NOT NULL,
-  "_anchor" BIGINT,
-  "_anchor_open" BOOLEAN NOT NULL
-);
-
+CREATE
+  OR REPLACE TEMPORARY TABLE "__scd2c_reach" ("id" BIGINT NOT NULL, "_anchor" BIGINT, "_anchor_open" BOOLEAN NOT NULL);
 -- prepare 3/7: a work table for the batch's events, and the stored ones that they can affect
-CREATE OR REPLACE TEMPORARY TABLE "__scd2c_events" (
-  "id" BIGINT NOT NULL,
-  "_seq" BIGINT NOT NULL,
-  "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL,
-  "_arrival" BIGINT NOT NULL,
-  "_deleted" BOOLEAN NOT NULL,
-  "name" VARCHAR,
-  "city" VARCHAR,
-  "seq" BIGINT,
-  "_old_first" BIGINT,
-  "_old_end" BIGINT
-);
-
+CREATE
+  OR REPLACE TEMPORARY TABLE "__scd2c_events" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL,
+    "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL, "_arrival" BIGINT NOT NULL, "_deleted" BOOLEAN NOT NULL,
+    "name" VARCHAR, "city" VARCHAR, "seq" BIGINT, "_old_first" BIGINT, "_old_end" BIGINT);
 -- prepare 4/7: a work table for the keys and sequences that several events share
-CREATE OR REPLACE TEMPORARY TABLE "__scd2c_ties" (
-  "id" BIGINT NOT NULL,
-  "_seq" BIGINT NOT NULL
-);
-
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_ties" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL);
 -- prepare 5/7: a work table for the events that give way to another
-CREATE OR REPLACE TEMPORARY TABLE "__scd2c_losers" (
-  "id" BIGINT NOT NULL,
-  "_seq" BIGINT NOT NULL,
-  "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL,
-  "_arrival" BIGINT NOT NULL,
-  "_deleted" BOOLEAN NOT NULL,
-  "name" VARCHAR,
-  "city" VARCHAR,
-  "seq" BIGINT,
-  "_old_first" BIGINT,
-  "_old_end" BIGINT,
-  "_fate" VARCHAR NOT NULL,
-  "_differences" VARCHAR,
-  "_rival" BIGINT
-);
-
+CREATE
+  OR REPLACE TEMPORARY TABLE "__scd2c_losers" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL,
+    "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL, "_arrival" BIGINT NOT NULL, "_deleted" BOOLEAN NOT NULL,
+    "name" VARCHAR, "city" VARCHAR, "seq" BIGINT, "_old_first" BIGINT, "_old_end" BIGINT, "_fate" VARCHAR NOT NULL,
+    "_differences" VARCHAR, "_rival" BIGINT);
 -- prepare 6/7: a work table for the events that must be written or removed
-CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" (
-  "id" BIGINT NOT NULL,
-  "_seq" BIGINT NOT NULL,
-  "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL,
-  "_arrival" BIGINT NOT NULL,
-  "_deleted" BOOLEAN NOT NULL,
-  "name" VARCHAR,
-  "city" VARCHAR,
-  "seq" BIGINT,
-  "_old_first" BIGINT,
-  "_old_end" BIGINT,
-  "_first" BIGINT,
-  "_end" BIGINT,
-  "_goes_to" ENUM('aux', 'nowhere', 'target') NOT NULL,
-  "_replaced" BOOLEAN NOT NULL
-);
+CREATE
+  OR REPLACE TEMPORARY TABLE "__scd2c_tagged" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL,
+    "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL, "_arrival" BIGINT NOT NULL, "_deleted" BOOLEAN NOT NULL,
+    "name" VARCHAR, "city" VARCHAR, "seq" BIGINT, "_old_first" BIGINT, "_old_end" BIGINT, "_first" BIGINT,
+    "_end" BIGINT, "_goes_to" ENUM('aux', 'nowhere', 'target') NOT NULL, "_replaced" BOOLEAN NOT NULL);
 
 -- everything up to COMMIT happens whole or not at all
 BEGIN;
 
--- ledger 1/4: take the next batch number
-SET VARIABLE scd2c_batch = (
-  SELECT COALESCE(MAX("batch"), 0) + 1 AS "batch"
-  FROM "people__scd2c_ledger"
-);
-
--- ledger 2/4: draw a token, by which sinks tell this batch from one of the same number
--- before a reset
-SET VARIABLE scd2c_token = sha256(CAST(uuid() AS VARCHAR));
-
--- ledger 3/4: enter the batch; the ledger's keys stop a second writer, and a second go at
--- the same batch
-INSERT INTO "people__scd2c_ledger" (
-  "batch", "batch_id", "kind", "token", "applied_at", "content", "source"
-)
-SELECT
-  getvariable('scd2c_batch') AS "batch",
-  ('scd2c migrate ' || CAST(getvariable('scd2c_batch') AS VARCHAR)) AS "batch_id",
-  'migrate' AS "kind",
-  getvariable('scd2c_token') AS "token",
-  CAST(now() AS TIMESTAMPTZ) AS "applied_at",
-  CAST(NULL AS VARCHAR) AS "content",
-  CAST(NULL AS VARCHAR) AS "source";
+-- ledger 1/3: take the next batch number
+SET VARIABLE scd2c_batch = (SELECT COALESCE(MAX("batch"), 0) + 1 AS "batch" FROM "people__scd2c_ledger");
+-- ledger 2/3: enter the batch. The ledger's keys stop a second writer, and a second go at the same batch. By the random
+-- token, sinks tell this batch from one of the same number before a reset
+INSERT INTO "people__scd2c_ledger" ("batch", "batch_id", "kind", "token", "applied_at", "content", "source")
+SELECT getvariable('scd2c_batch'), ('scd2c migrate ' || CAST(getvariable('scd2c_batch') AS VARCHAR)), 'migrate',
+  sha256(CAST(uuid() AS VARCHAR)), CAST(now() AS TIMESTAMPTZ), CAST(NULL AS VARCHAR), CAST(NULL AS VARCHAR);
 
 -- reconcile 1/6: take every key, from its first event
-INSERT INTO "__scd2c_reach" ("id", "_anchor_open")
-WITH "stored_events" AS (
-  SELECT
-    "id",
-    "__scd2c_seq" AS "_seq",
-    'target' AS "_origin"
-  FROM "people"
-  UNION ALL
-  SELECT
-    "id",
-    "__scd2c_seq" AS "_seq",
-    'aux' AS "_origin"
-  FROM "people__scd2c_aux"
-)
-SELECT DISTINCT
-  "id",
-  FALSE AS "_anchor_open"
-FROM "stored_events";
-
+INSERT INTO "__scd2c_reach" ("id", "_anchor_open") WITH "stored_events" AS (
+  SELECT "id", "__scd2c_seq" AS "_seq", 'target' AS "_origin" FROM "people"
+  UNION ALL SELECT "id", "__scd2c_seq" AS "_seq", 'aux' AS "_origin" FROM "people__scd2c_aux")
+SELECT DISTINCT "id", FALSE FROM "stored_events";
 -- reconcile 2/6: gather the anchors, and the target rows after them
-INSERT INTO "__scd2c_events" (
-  "id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "seq", "_old_first",
-  "_old_end"
-)
-SELECT
-  t."id",
-  t."__scd2c_seq" AS "_seq",
-  CASE WHEN t."__scd2c_seq" = r."_anchor" THEN 'anchor' ELSE 'target' END AS "_origin",
-  t."__scd2c_batch" AS "_arrival",
-  FALSE AS "_deleted",
-  t."name",
-  t."city",
-  t."seq",
-  t."__START_AT" AS "_old_first",
+INSERT INTO "__scd2c_events"
+SELECT t."id", t."__scd2c_seq" AS "_seq",
+  CASE WHEN t."__scd2c_seq" IS NOT DISTINCT FROM r."_anchor" THEN 'anchor' ELSE 'target' END AS "_origin",
+  t."__scd2c_batch" AS "_arrival", FALSE AS "_deleted", t."name", t."city", t."seq", t."__START_AT" AS "_old_first",
   t."__END_AT" AS "_old_end"
-FROM "__scd2c_reach" AS r
-JOIN "people" AS t
-  ON t."id" = r."id"
-WHERE r."_anchor" IS NULL
-  OR t."__scd2c_seq" >= r."_anchor";
-
+FROM "__scd2c_reach" AS r JOIN "people" AS t ON t."id" = r."id"
+WHERE r."_anchor" IS NULL OR t."__scd2c_seq" >= r."_anchor";
 -- reconcile 3/6: gather the aux rows after the anchors; an anchor that is current has none
 INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "seq")
-SELECT
-  a."id",
-  a."__scd2c_seq" AS "_seq",
-  'aux' AS "_origin",
-  a."__scd2c_batch" AS "_arrival",
-  a."__scd2c_deleted" AS "_deleted",
-  a."name",
-  a."city",
-  a."seq"
-FROM "__scd2c_reach" AS r
-JOIN "people__scd2c_aux" AS a
-  ON a."id" = r."id"
-WHERE NOT r."_anchor_open"
-  AND (r."_anchor" IS NULL OR a."__scd2c_seq" > r."_anchor");
-
+SELECT a."id", a."__scd2c_seq", 'aux', a."__scd2c_batch", a."__scd2c_deleted", a."name", a."city", a."seq"
+FROM "__scd2c_reach" AS r JOIN "people__scd2c_aux" AS a ON a."id" = r."id"
+WHERE NOT r."_anchor_open" AND (r."_anchor" IS NULL OR a."__scd2c_seq" > r."_anchor");
 -- reconcile 4/6: find the events that share a key and a sequence
-INSERT INTO "__scd2c_ties" ("id", "_seq")
-SELECT
-  "id",
-  "_seq"
-FROM "__scd2c_events"
-GROUP BY "id", "_seq"
-HAVING COUNT(*) > 1;
-
--- reconcile 5/6: pick the losers of each tie: a delete beats an upsert; else a stored event
--- beats its repeat
-INSERT INTO "__scd2c_losers" (
-  "id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "seq", "_old_first",
-  "_old_end", "_fate", "_differences", "_rival"
-)
-WITH "ranked" AS (
-  SELECT
-    e."id",
-    e."_seq",
-    e."_origin",
-    e."_arrival",
-    e."_deleted",
-    e."name",
-    e."city",
-    e."seq",
-    e."_old_first",
-    e."_old_end",
-    ROW_NUMBER() OVER tie AS "_rank",
-    e."_deleted" = FIRST_VALUE(e."_deleted") OVER tie AS "_same_kind",
-    CONCAT_WS(
-      ', ',
-      CASE WHEN e."name" IS DISTINCT FROM FIRST_VALUE(e."name") OVER tie THEN '"name"' END,
+INSERT INTO "__scd2c_ties" SELECT "id", "_seq" FROM "__scd2c_events" GROUP BY "id", "_seq" HAVING COUNT(*) > 1;
+-- reconcile 5/6: pick the losers of each tie: a delete beats an upsert; else a stored event beats its repeat
+INSERT INTO "__scd2c_losers" WITH "ranked" AS (
+  SELECT e.*, ROW_NUMBER() OVER tie AS "_rank", e."_deleted" = FIRST_VALUE(e."_deleted") OVER tie AS "_same_kind",
+    CONCAT_WS(', ', CASE WHEN e."name" IS DISTINCT FROM FIRST_VALUE(e."name") OVER tie THEN '"name"' END,
       CASE WHEN e."city" IS DISTINCT FROM FIRST_VALUE(e."city") OVER tie THEN '"city"' END,
-      CASE WHEN e."seq" IS DISTINCT FROM FIRST_VALUE(e."seq") OVER tie THEN '"seq"' END
-    ) AS "_differences",
+      CASE WHEN e."seq" IS DISTINCT FROM FIRST_VALUE(e."seq") OVER tie THEN '"seq"' END) AS "_differences",
     FIRST_VALUE(CASE WHEN e."_origin" = 'new' THEN e."_arrival" END) OVER tie AS "_rival"
-  FROM "__scd2c_ties" AS t
-  JOIN "__scd2c_events" AS e
-    ON e."id" = t."id"
-    AND e."_seq" = t."_seq"
-  WINDOW tie AS (
-    PARTITION BY e."id", e."_seq"
-    ORDER BY e."_deleted" DESC, e."_origin" = 'new', e."_arrival"
-  )
-)
-SELECT
-  "id",
-  "_seq",
-  "_origin",
-  "_arrival",
-  "_deleted",
-  "name",
-  "city",
-  "seq",
-  "_old_first",
-  "_old_end",
-  CASE
-    WHEN "_same_kind" AND "_differences" = '' THEN 'repeat'
-    WHEN "_same_kind" THEN 'conflict'
-    ELSE 'overruled'
-  END AS "_fate",
-  "_differences",
-  "_rival"
-FROM "ranked"
-WHERE "_rank" > 1;
-
+  FROM "__scd2c_ties" AS t JOIN "__scd2c_events" AS e ON e."id" = t."id" AND e."_seq" = t."_seq"
+  WINDOW tie AS (PARTITION BY e."id", e."_seq" ORDER BY e."_deleted" DESC, e."_origin" = 'new', e."_arrival"))
+SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "seq", "_old_first", "_old_end",
+  CASE WHEN "_same_kind" AND "_differences" = '' THEN 'repeat' WHEN "_same_kind" THEN 'conflict' ELSE 'overruled' END
+    AS "_fate",
+  "_differences", "_rival"
+FROM "ranked" WHERE "_rank" > 1;
 -- reconcile 6/6: drop them
-DELETE FROM "__scd2c_events" AS t
-USING "__scd2c_losers" AS s
-WHERE t."id" = s."id"
-  AND t."_seq" = s."_seq"
-  AND t."_origin" = s."_origin"
-  AND t."_arrival" = s."_arrival";
+DELETE FROM "__scd2c_events" AS t USING "__scd2c_losers" AS s
+WHERE t."id" = s."id" AND t."_seq" = s."_seq" AND t."_origin" = s."_origin" AND t."_arrival" = s."_arrival";
 
--- tag 1/2: form runs; send the last event of each to the target with its interval, and all
--- others to aux; keep only what changes
-INSERT INTO "__scd2c_tagged" (
-  "id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "seq", "_old_first",
-  "_old_end", "_first", "_end", "_goes_to", "_replaced"
-)
-WITH "marked" AS (
-  SELECT
-    "id",
-    "_seq",
-    "_origin",
-    "_arrival",
-    "_deleted",
-    "name",
-    "city",
-    "seq",
-    "_old_first",
-    "_old_end",
-    LEAD("_seq") OVER by_key AS "_next",
+-- tag 1/2: form runs; send the last event of each to the target with its interval, and all others to aux; keep only
+-- what changes
+INSERT INTO "__scd2c_tagged" WITH "marked" AS (
+  SELECT *, LEAD("_seq") OVER by_key AS "_next",
     FIRST_VALUE(CASE WHEN "_origin" = 'anchor' THEN "_old_first" ELSE "_seq" END) OVER by_key AS "_key_first",
-    (
-      "_deleted"
-      OR COALESCE(LEAD("_deleted") OVER by_key, TRUE)
-      OR "name" IS DISTINCT FROM LEAD("name") OVER by_key
-    ) AS "_ends_run"
-  FROM "__scd2c_events"
-  WINDOW by_key AS (PARTITION BY "id" ORDER BY "_seq")
-),
+    "_deleted" OR COALESCE(LEAD("_deleted") OVER by_key, TRUE)
+      OR "name" IS DISTINCT FROM LEAD("name") OVER by_key AS "_ends_run"
+  FROM "__scd2c_events" WINDOW by_key AS (PARTITION BY "id" ORDER BY "_seq")),
 "placed" AS (
-  SELECT
-    "id",
-    "_seq",
-    "_origin",
-    "_arrival",
-    "_deleted",
-    "name",
-    "city",
-    "seq",
-    "_old_first",
-    "_old_end",
+  SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "seq", "_old_first", "_old_end",
     COALESCE(LAG("_next") OVER run_ends, "_key_first") AS "_first",
-    CASE WHEN "_ends_run" AND NOT "_deleted" THEN 'target' ELSE 'aux' END AS "_goes_to",
-    "_next" AS "_end"
-  FROM "marked"
-  WINDOW run_ends AS (PARTITION BY "id" ORDER BY "_ends_run" DESC, "_seq")
-)
-SELECT
-  "id",
-  "_seq",
-  "_origin",
-  "_arrival",
-  "_deleted",
-  "name",
-  "city",
-  "seq",
-  "_old_first",
-  "_old_end",
-  "_first",
-  "_end",
-  "_goes_to",
-  (
-    "_origin" = 'anchor'
-    OR ("_origin" = 'target' AND "_goes_to" = 'target' AND "_first" = "_old_first")
-  ) AS "_replaced"
+    CASE WHEN "_ends_run" AND NOT "_deleted" THEN 'target' ELSE 'aux' END AS "_goes_to", "_next" AS "_end"
+  FROM "marked" WINDOW run_ends AS (PARTITION BY "id" ORDER BY "_ends_run" DESC, "_seq"))
+SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "seq", "_old_first", "_old_end", "_first",
+  "_end", "_goes_to",
+  "_origin" = 'anchor'
+    OR ("_origin" = 'target' AND "_goes_to" = 'target' AND "_first" IS NOT DISTINCT FROM "_old_first") AS "_replaced"
 FROM "placed"
-WHERE CASE
-    WHEN "_origin" IN ('anchor', 'target') THEN (
-      "_goes_to" <> 'target'
-      OR "_first" IS DISTINCT FROM "_old_first"
-      OR "_end" IS DISTINCT FROM "_old_end"
-    )
-    WHEN "_origin" = 'aux' THEN "_goes_to" <> 'aux'
-    ELSE "_goes_to" <> 'nowhere'
-  END;
-
+WHERE CASE WHEN "_origin" IN ('anchor', 'target')
+  THEN "_goes_to" <> 'target' OR ("_first", "_end") IS DISTINCT FROM ("_old_first", "_old_end")
+  WHEN "_origin" = 'aux' THEN "_goes_to" <> 'aux' ELSE TRUE END;
 -- tag 2/2: send the stored events that gave way nowhere
-INSERT INTO "__scd2c_tagged" (
-  "id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "seq", "_old_first",
-  "_old_end", "_goes_to", "_replaced"
-)
-SELECT
-  "id",
-  "_seq",
-  "_origin",
-  "_arrival",
-  "_deleted",
-  "name",
-  "city",
-  "seq",
-  "_old_first",
-  "_old_end",
-  'nowhere' AS "_goes_to",
-  FALSE AS "_replaced"
-FROM "__scd2c_losers"
-WHERE "_origin" IN ('target', 'aux');
+INSERT INTO "__scd2c_tagged" ("id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "seq", "_old_first",
+  "_old_end", "_goes_to", "_replaced")
+SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "seq", "_old_first", "_old_end", 'nowhere',
+  FALSE
+FROM "__scd2c_losers" WHERE "_origin" IN ('target', 'aux');
 
 -- merge-aux 1/2: remove the aux rows that are promoted to the target or no longer needed
-DELETE FROM "people__scd2c_aux" AS t
-USING "__scd2c_tagged" AS s
-WHERE s."_origin" = 'aux'
-  AND t."id" = s."id"
-  AND t."__scd2c_seq" = s."_seq";
-
+DELETE FROM "people__scd2c_aux" AS t USING "__scd2c_tagged" AS s
+WHERE s."_origin" = 'aux' AND t."id" = s."id" AND t."__scd2c_seq" = s."_seq";
 -- merge-aux 2/2: add the no-op upserts and tombstones, and the rows demoted from the target
-INSERT INTO "people__scd2c_aux" (
-  "id", "__scd2c_deleted", "name", "city", "seq", "__scd2c_seq", "__scd2c_batch"
-)
-SELECT
-  "id",
-  "_deleted" AS "__scd2c_deleted",
-  "name",
-  "city",
-  "seq",
-  "_seq" AS "__scd2c_seq",
-  CASE WHEN "_origin" = 'new' THEN getvariable('scd2c_batch') ELSE "_arrival" END AS "__scd2c_batch"
-FROM "__scd2c_tagged"
-WHERE "_goes_to" = 'aux';
+INSERT INTO "people__scd2c_aux" ("id", "__scd2c_deleted", "name", "city", "seq", "__scd2c_seq", "__scd2c_batch")
+SELECT "id", "_deleted", "name", "city", "seq", "_seq",
+  CASE WHEN "_origin" = 'new' THEN getvariable('scd2c_batch') ELSE "_arrival" END
+FROM "__scd2c_tagged" WHERE "_goes_to" = 'aux' ORDER BY "_seq";
 
--- merge-target 1/1: take out the rows that are demoted or changed, and write the new and
--- changed ones
-DELETE FROM "people" AS t
-USING "__scd2c_tagged" AS s
-WHERE s."_origin" IN ('anchor', 'target')
-  AND t."id" = s."id"
-  AND t."__START_AT" = s."_old_first";
-INSERT INTO "people" (
-  "id", "name", "city", "seq", "__START_AT", "__END_AT", "__scd2c_seq", "__scd2c_batch"
-)
-SELECT
-  "id",
-  "name",
-  "city",
-  "seq",
-  "_first" AS "__START_AT",
-  "_end" AS "__END_AT",
-  "_seq" AS "__scd2c_seq",
-  CASE WHEN "_origin" = 'new' THEN getvariable('scd2c_batch') ELSE "_arrival" END AS "__scd2c_batch"
-FROM "__scd2c_tagged"
-WHERE "_goes_to" = 'target';
+-- merge-target 1/1: take out the rows that are demoted or changed, and write the new and changed ones
+DELETE FROM "people" AS t USING "__scd2c_tagged" AS s
+WHERE s."_origin" IN ('anchor', 'target') AND t."id" = s."id" AND t."__START_AT" = s."_old_first";
+INSERT INTO "people" ("id", "name", "city", "seq", "__START_AT", "__END_AT", "__scd2c_seq", "__scd2c_batch")
+SELECT "id", "name", "city", "seq", "_first", "_end", "_seq",
+  CASE WHEN "_origin" = 'new' THEN getvariable('scd2c_batch') ELSE "_arrival" END
+FROM "__scd2c_tagged" WHERE "_goes_to" = 'target' ORDER BY "_end";
 
--- summary 1/1: count the versions opened, closed and corrected
-UPDATE "people__scd2c_ledger" AS t
-SET
-  "opened" = s."opened",
-  "closed" = s."closed",
-  "corrected" = s."corrected"
+-- summary 1/1: count what the batch did
+UPDATE "people__scd2c_ledger" AS t SET "opened" = s."opened", "closed" = s."closed", "corrected" = s."corrected"
 FROM (
-  SELECT
+  SELECT GREATEST(
+    COUNT(CASE WHEN "_goes_to" = 'target' THEN 1 END) - COUNT(CASE WHEN "_origin" IN ('anchor', 'target') THEN 1 END),
+      0) AS "opened",
     GREATEST(
-      COUNT(CASE WHEN "_goes_to" = 'target' THEN 1 END)
-        - COUNT(CASE WHEN "_origin" IN ('anchor', 'target') THEN 1 END),
-      0
-    ) AS "opened",
-    GREATEST(
-      COUNT(CASE WHEN "_goes_to" = 'target' AND "_end" IS NOT NULL THEN 1 END)
-        - COUNT(
-        CASE WHEN "_origin" IN ('anchor', 'target') AND "_old_end" IS NOT NULL THEN 1 END
-      ),
-      0
-    ) AS "closed",
+      COUNT(CASE WHEN "_goes_to" = 'target' AND "_end" IS NOT NULL THEN 1 END) -
+        COUNT(CASE WHEN "_old_end" IS NOT NULL THEN 1 END),
+        0) AS "closed",
     COUNT(
-      CASE
-        WHEN "_origin" IN ('anchor', 'target')
-          AND (
-            "_old_end" IS NOT NULL
-            OR "_goes_to" = 'nowhere'
-            OR ("_goes_to" = 'target' AND "_first" <> "_old_first")
-          ) THEN 1
-      END
-    ) AS "corrected"
-  FROM "__scd2c_tagged"
-) AS s
+      CASE WHEN "_old_end" IS NOT NULL
+        OR ("_origin" IN ('anchor', 'target')
+          AND ("_goes_to" = 'nowhere' OR ("_goes_to" = 'target' AND "_first" IS DISTINCT FROM "_old_first")))
+        THEN 1 END) AS "corrected"
+  FROM "__scd2c_tagged") AS s
 WHERE t."batch" = getvariable('scd2c_batch');
 
--- ledger 4/4: store the new meaning
+-- ledger 3/3: store the new meaning
 UPDATE "people__scd2c_flow" AS t
-SET
-  "format_version" = 2,
-  "fingerprint" = '7ad3744ec638999180666ee9017c6929cf8e394db7b2a6d790c1b1e58190f79d',
+SET "format_version" = 2, "fingerprint" = '7ad3744ec638999180666ee9017c6929cf8e394db7b2a6d790c1b1e58190f79d',
   "meaning" = '{"target":{"name":"people"},"scd":2,"columns":[{"name":"id","type":"bigint",'
-  '"stored":true},{"name":"name","type":"text","stored":true,"tracked":true},'
-  '{"name":"city","type":"text","stored":true},{"name":"seq","type":"bigint",'
-  '"stored":true}],"keys":["id"],"sequence_by":[{"text":"\"seq\""}],'
-  '"output":{"start":"__START_AT","end":"__END_AT"}}';
+    '"stored":true},{"name":"name","type":"text","stored":true,"tracked":true},'
+    '{"name":"city","type":"text","stored":true},{"name":"seq","type":"bigint",'
+    '"stored":true}],"keys":["id"],"sequence_by":[{"text":"\"seq\""}],'
+    '"output":{"start":"__START_AT","end":"__END_AT"}}';
 
 COMMIT;
 
 -- prepare 7/7: note that no migration is under way
-UPDATE "people__scd2c_flow" AS t
-SET
-  "format_version" = 2,
-  "migration" = CAST(NULL AS VARCHAR);
+UPDATE "people__scd2c_flow" AS t SET "format_version" = 2, "migration" = CAST(NULL AS VARCHAR);

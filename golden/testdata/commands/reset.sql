@@ -10,12 +10,9 @@ SET preserve_insertion_order = false;
 
 -- prepare 1/4: drop people__scd2c_ledger
 DROP TABLE IF EXISTS "people__scd2c_ledger";
-
 -- prepare 2/4: drop people
 DROP TABLE IF EXISTS "people";
-
 -- prepare 3/4: drop people__scd2c_aux
 DROP TABLE IF EXISTS "people__scd2c_aux";
-
 -- prepare 4/4: drop people__scd2c_flow
 DROP TABLE IF EXISTS "people__scd2c_flow";

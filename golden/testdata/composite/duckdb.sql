@@ -1,17 +1,13 @@
 -- The SCD type 2 flow stock, keyed by shop, sku, for duckdb. Written by scd2c.
 --
--- scd2c run loads each batch into the work table __scd2c_input, sets the variables, and runs
--- these statements.
+-- scd2c run loads each batch into __scd2c_input, sets the variables, and runs these statements.
 --
--- In the work tables, _origin says where an event comes from: the batch (new), the target,
--- or aux. The anchor is a key's latest target row from before all its new events, and stands
--- for everything earlier. _arrival is a new event's place in the batch, and for a stored one
--- the batch that brought it. In a tie, _rival is the arrival of the winner. _goes_to is
--- where an event belongs, and _replaced marks an old row whose primary key a new row takes.
---
--- A run is adjacent upserts with equal tracked values. It lasts from _first to _end;
--- _old_first and _old_end are what the target held. A run starts at the _next of the run end
--- before it, or else at the key's start, _key_first.
+-- In the work tables, _origin says where an event comes from: the batch (new), the target, or aux. An anchor is a key's
+-- latest target row from before all its new events, and stands for everything earlier. _arrival is a new event's place
+-- in the batch, or the batch that brought a stored one. In a tie, _rival is the winner's _arrival. _goes_to is where an
+-- event belongs, and _replaced marks an old row whose primary key a new row takes. A run is adjacent upserts with equal
+-- tracked values, and lasts from _first to _end; the target held _old_first and _old_end. It starts at the _next of the
+-- run before it, or else at _key_first.
 --
 -- A client must stop at the first error:
 --   duckdb -bail FILE.duckdb < this.sql
@@ -21,816 +17,312 @@ SET autoinstall_known_extensions = false;
 SET TimeZone = 'UTC';
 SET preserve_insertion_order = false;
 
--- prepare 1/18: refuse a table that is not this flow's, and a flow that has lost a table
-SET VARIABLE scd2c_refusal = (SELECT error(COALESCE("__scd2c_message", 'refused')) FROM (
-  WITH "columns_found" AS (
-    SELECT
-      COUNT(CASE WHEN LOWER("table_name") = 'stock__scd2c_flow' THEN 1 END) AS "flow",
-      COUNT(CASE WHEN LOWER("table_name") = 'stock__scd2c_ledger' THEN 1 END) AS "ledger",
-      COUNT(CASE WHEN LOWER("table_name") = 'stock' THEN 1 END) AS "target",
-      COUNT(
-        CASE WHEN LOWER("table_name") = 'stock' AND "column_name" = '__scd2c_batch' THEN 1 END
-      ) AS "target_mark",
-      COUNT(CASE WHEN LOWER("table_name") = 'stock__scd2c_aux' THEN 1 END) AS "aux"
-    FROM "information_schema"."columns"
-    WHERE (table_catalog = current_database() AND lower(table_schema) = lower(current_schema())
-      AND lower(table_name) IN ('stock__scd2c_flow', 'stock__scd2c_ledger', 'stock', 'stock__scd2c_aux'))
-  ),
-  "problems" AS (
-    SELECT
-      CASE
-        WHEN "target" > 0 AND ("target_mark" = 0 OR "flow" = 0) THEN 'the table stock exists and is not this flow''s'
+-- prepare 1/15: refuse a table that is not this flow's, and a flow that has lost a table
+SET VARIABLE scd2c_refusal = (
+  SELECT error(COALESCE("__scd2c_message", 'refused'))
+  FROM (
+    WITH "columns_found" AS (
+      SELECT COUNT(CASE WHEN LOWER("table_name") = 'stock__scd2c_flow' THEN 1 END) AS "flow",
+        COUNT(CASE WHEN LOWER("table_name") = 'stock__scd2c_ledger' THEN 1 END) AS "ledger",
+        COUNT(CASE WHEN LOWER("table_name") = 'stock' THEN 1 END) AS "target",
+        COUNT(CASE WHEN LOWER("table_name") = 'stock' AND "column_name" = '__scd2c_batch' THEN 1 END) AS "target_mark",
+        COUNT(CASE WHEN LOWER("table_name") = 'stock__scd2c_aux' THEN 1 END) AS "aux"
+      FROM "information_schema"."columns"
+      WHERE (table_catalog = current_database() AND lower(table_schema) = lower(current_schema())
+        AND lower(table_name) IN ('stock__scd2c_flow', 'stock__scd2c_ledger', 'stock', 'stock__scd2c_aux'))),
+    "problems" AS (
+      SELECT CASE WHEN "target" > 0 AND ("target_mark" = 0 OR "flow" = 0)
+        THEN 'the table stock exists and is not this flow''s'
         WHEN "target" = 0 AND "ledger" > 0 THEN 'the flow''s table stock has been dropped'
-        WHEN "aux" = 0 AND "ledger" > 0 THEN 'the flow''s table stock__scd2c_aux has been dropped'
-      END AS "problem"
-    FROM "columns_found"
-  )
-  SELECT
-    (
-      "problem"
-      || '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
-      'starts a flow again'
-    ) AS "__scd2c_message"
-  FROM "problems"
-  WHERE "problem" IS NOT NULL
-  LIMIT 1
-));
-
--- prepare 2/18: the flow's meaning, which later runs must share
-CREATE TABLE IF NOT EXISTS "stock__scd2c_flow" (
-  "format_version" BIGINT NOT NULL,
-  "fingerprint" VARCHAR NOT NULL,
-  "meaning" VARCHAR NOT NULL,
-  "migration" VARCHAR
-);
-
--- prepare 3/18: if the flow is new, store its meaning
+        WHEN "aux" = 0 AND "ledger" > 0 THEN 'the flow''s table stock__scd2c_aux has been dropped' END AS "problem"
+      FROM "columns_found")
+    SELECT (
+      "problem" || '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
+        'starts a flow again') AS "__scd2c_message"
+    FROM "problems" WHERE "problem" IS NOT NULL LIMIT 1));
+-- prepare 2/15: the flow's meaning, which later runs must share
+CREATE TABLE IF NOT EXISTS "stock__scd2c_flow"
+  ("format_version" BIGINT NOT NULL, "fingerprint" VARCHAR NOT NULL, "meaning" VARCHAR NOT NULL, "migration" VARCHAR);
+-- prepare 3/15: if the flow is new, store its meaning
 INSERT INTO "stock__scd2c_flow" ("format_version", "fingerprint", "meaning")
-WITH "known" AS (
-  SELECT COUNT(*) AS "meanings"
-  FROM "stock__scd2c_flow"
-)
-SELECT
-  2 AS "format_version",
-  '0fea2f3c44a9906d5918631d9b164eb9909b21ae4f48de700fb685b144f7dd34' AS "fingerprint",
+WITH "known" AS (SELECT COUNT(*) AS "meanings" FROM "stock__scd2c_flow")
+SELECT 2, '0fea2f3c44a9906d5918631d9b164eb9909b21ae4f48de700fb685b144f7dd34',
   '{"target":{"name":"stock"},"scd":2,"columns":[{"name":"shop","type":"int",'
-  '"stored":true},{"name":"sku","type":"text","stored":true},{"name":"units",'
-  '"type":"int","stored":true,"tracked":true},{"name":"day","type":"date",'
-  '"stored":true},{"name":"n","type":"int","stored":true}],"keys":["shop","sku"],'
-  '"sequence_by":[{"text":"\"day\""},{"text":"\"n\""}],"last_wins":true,'
-  '"output":{"start":"valid_from","end":"valid_to","open_end":"9999-12-31",'
-  '"current":"is_current","surrogate_key":"version_id"}}' AS "meaning"
-FROM "known"
-WHERE "meanings" = 0;
-
--- prepare 4/18: refuse a flow whose stored meaning is another
-SET VARIABLE scd2c_refusal = (SELECT error(COALESCE("__scd2c_message", 'refused')) FROM (
-  SELECT
-    'the stored meaning of stock is not the one that this SQL was compiled for; run '
-    'scd2c migrate, then compile again with --db' AS "__scd2c_message"
-  FROM "stock__scd2c_flow"
-  WHERE "migration" IS NOT NULL
-    OR "format_version" > 2
-    OR "fingerprint" <> '0fea2f3c44a9906d5918631d9b164eb9909b21ae4f48de700fb685b144f7dd34'
-  LIMIT 1
-));
-
--- prepare 5/18: upgrade a flow of an earlier format
-UPDATE "stock__scd2c_flow" AS t
-SET
-  "format_version" = 2
-WHERE t."format_version" < 2;
-
--- prepare 6/18: one row for each version
-CREATE TABLE IF NOT EXISTS "stock" (
-  "shop" INTEGER NOT NULL,
-  "sku" VARCHAR NOT NULL,
-  "units" INTEGER,
-  "day" DATE,
-  "n" INTEGER,
-  "valid_from" DATE NOT NULL,
-  "valid_to" DATE,
-  "is_current" BOOLEAN,
-  "version_id" VARCHAR,
-  "__scd2c_first_2" INTEGER NOT NULL,
-  "__scd2c_seq_1" DATE NOT NULL,
-  "__scd2c_seq_2" INTEGER NOT NULL,
-  "__scd2c_batch" BIGINT NOT NULL
-);
-
--- prepare 7/18: the events that the target does not show: no-op upserts and tombstones
-CREATE TABLE IF NOT EXISTS "stock__scd2c_aux" (
-  "shop" INTEGER NOT NULL,
-  "sku" VARCHAR NOT NULL,
-  "__scd2c_seq_1" DATE NOT NULL,
-  "__scd2c_seq_2" INTEGER NOT NULL,
-  "__scd2c_deleted" BOOLEAN NOT NULL,
-  "units" INTEGER,
-  "day" DATE,
-  "n" INTEGER,
-  "__scd2c_batch" BIGINT NOT NULL
-);
-
--- prepare 8/18: one row for each batch applied
-CREATE TABLE IF NOT EXISTS "stock__scd2c_ledger" (
-  "batch" BIGINT NOT NULL,
-  "batch_id" VARCHAR NOT NULL,
-  "kind" VARCHAR NOT NULL,
-  "token" VARCHAR NOT NULL,
-  "applied_at" TIMESTAMPTZ NOT NULL,
-  "content" VARCHAR,
-  "source" VARCHAR,
-  "only_for_sink" VARCHAR,
-  "events" BIGINT,
-  "skipped" BIGINT,
-  "quarantined" BIGINT,
-  "too_old" BIGINT,
-  "forgotten" BIGINT,
-  "repeated" BIGINT,
-  "overruled" BIGINT,
-  "late" BIGINT,
-  "opened" BIGINT,
-  "closed" BIGINT,
-  "corrected" BIGINT,
-  PRIMARY KEY ("batch"),
-  UNIQUE ("batch_id")
-);
-
--- prepare 9/18: a work table for the batch as it came
-CREATE OR REPLACE TEMPORARY TABLE "__scd2c_input" (
-  "_arrival" BIGINT NOT NULL,
-  "_problem" VARCHAR,
-  "shop" INTEGER,
-  "sku" VARCHAR,
-  "units" INTEGER,
-  "day" DATE,
-  "n" INTEGER
-);
-
--- prepare 10/18: a work table for the batch's events, and the stored ones that they can
--- affect
-CREATE OR REPLACE TEMPORARY TABLE "__scd2c_events" (
-  "shop" INTEGER NOT NULL,
-  "sku" VARCHAR NOT NULL,
-  "_seq_1" DATE NOT NULL,
-  "_seq_2" INTEGER NOT NULL,
-  "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL,
-  "_arrival" BIGINT NOT NULL,
-  "_deleted" BOOLEAN NOT NULL,
-  "units" INTEGER,
-  "day" DATE,
-  "n" INTEGER,
-  "_old_first_1" DATE,
-  "_old_first_2" INTEGER,
-  "_old_end" DATE
-);
-
--- prepare 11/18: a work table for how far back each touched key must be read
-CREATE OR REPLACE TEMPORARY TABLE "__scd2c_reach" (
-  "shop" INTEGER NOT NULL,
-  "sku" VARCHAR NOT NULL,
-  "_anchor_1" DATE,
-  "_anchor_2" INTEGER,
-  "_anchor_open" BOOLEAN NOT NULL
-);
-
--- prepare 12/18: a work table for the keys and sequences that several events share
-CREATE OR REPLACE TEMPORARY TABLE "__scd2c_ties" (
-  "shop" INTEGER NOT NULL,
-  "sku" VARCHAR NOT NULL,
-  "_seq_1" DATE NOT NULL,
-  "_seq_2" INTEGER NOT NULL
-);
-
--- prepare 13/18: a work table for the events that give way to another
-CREATE OR REPLACE TEMPORARY TABLE "__scd2c_losers" (
-  "shop" INTEGER NOT NULL,
-  "sku" VARCHAR NOT NULL,
-  "_seq_1" DATE NOT NULL,
-  "_seq_2" INTEGER NOT NULL,
-  "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL,
-  "_arrival" BIGINT NOT NULL,
-  "_deleted" BOOLEAN NOT NULL,
-  "units" INTEGER,
-  "day" DATE,
-  "n" INTEGER,
-  "_old_first_1" DATE,
-  "_old_first_2" INTEGER,
-  "_old_end" DATE,
-  "_fate" VARCHAR NOT NULL,
-  "_differences" VARCHAR,
-  "_rival" BIGINT
-);
-
--- prepare 14/18: a work table for the events that must be written or removed
-CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" (
-  "shop" INTEGER NOT NULL,
-  "sku" VARCHAR NOT NULL,
-  "_seq_1" DATE NOT NULL,
-  "_seq_2" INTEGER NOT NULL,
-  "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL,
-  "_arrival" BIGINT NOT NULL,
-  "_deleted" BOOLEAN NOT NULL,
-  "units" INTEGER,
-  "day" DATE,
-  "n" INTEGER,
-  "_old_first_1" DATE,
-  "_old_first_2" INTEGER,
-  "_old_end" DATE,
-  "_first_1" DATE,
-  "_first_2" INTEGER,
-  "_end" DATE,
-  "_goes_to" ENUM('aux', 'nowhere', 'target') NOT NULL,
-  "_replaced" BOOLEAN NOT NULL
-);
-
--- prepare 15/18: a work table for each key's latest stored event, where a new one may be
--- earlier
-CREATE OR REPLACE TEMPORARY TABLE "__scd2c_newest" (
-  "shop" INTEGER NOT NULL,
-  "sku" VARCHAR NOT NULL,
-  "_seq_1" DATE NOT NULL,
-  "_seq_2" INTEGER NOT NULL
-);
-
--- prepare 16/18: the batch's id
+    '"stored":true},{"name":"sku","type":"text","stored":true},{"name":"units",'
+    '"type":"int","stored":true,"tracked":true},{"name":"day","type":"date",'
+    '"stored":true},{"name":"n","type":"int","stored":true}],"keys":["shop","sku"],'
+    '"sequence_by":[{"text":"\"day\""},{"text":"\"n\""}],"last_wins":true,'
+    '"output":{"start":"valid_from","end":"valid_to","open_end":"9999-12-31",'
+    '"current":"is_current","surrogate_key":"version_id"}}'
+FROM "known" WHERE "meanings" = 0;
+-- prepare 4/15: refuse a flow whose stored meaning is another
+SET VARIABLE scd2c_refusal = (
+  SELECT error(COALESCE("__scd2c_message", 'refused'))
+  FROM (
+    SELECT 'the stored meaning of stock is not the one that this SQL was compiled for; run '
+      'scd2c migrate, then compile again with --db' AS "__scd2c_message"
+    FROM "stock__scd2c_flow"
+    WHERE "migration" IS NOT NULL OR "format_version" > 2
+      OR "fingerprint" <> '0fea2f3c44a9906d5918631d9b164eb9909b21ae4f48de700fb685b144f7dd34'
+    LIMIT 1));
+-- prepare 5/15: upgrade a flow of an earlier format
+UPDATE "stock__scd2c_flow" AS t SET "format_version" = 2 WHERE t."format_version" < 2;
+-- prepare 6/15: one row for each version
+CREATE TABLE IF NOT EXISTS "stock" ("shop" INTEGER NOT NULL, "sku" VARCHAR NOT NULL, "units" INTEGER, "day" DATE,
+  "n" INTEGER, "valid_from" DATE NOT NULL, "valid_to" DATE, "is_current" BOOLEAN, "version_id" VARCHAR,
+  "__scd2c_first_2" INTEGER NOT NULL, "__scd2c_seq_1" DATE NOT NULL, "__scd2c_seq_2" INTEGER NOT NULL,
+  "__scd2c_batch" BIGINT NOT NULL);
+-- prepare 7/15: the events that the target does not show: no-op upserts and tombstones
+CREATE TABLE IF NOT EXISTS "stock__scd2c_aux" ("shop" INTEGER NOT NULL, "sku" VARCHAR NOT NULL,
+  "__scd2c_seq_1" DATE NOT NULL, "__scd2c_seq_2" INTEGER NOT NULL, "__scd2c_deleted" BOOLEAN NOT NULL, "units" INTEGER,
+  "day" DATE, "n" INTEGER, "__scd2c_batch" BIGINT NOT NULL);
+-- prepare 8/15: one row for each batch applied
+CREATE TABLE IF NOT EXISTS "stock__scd2c_ledger" ("batch" BIGINT NOT NULL, "batch_id" VARCHAR NOT NULL,
+  "kind" VARCHAR NOT NULL, "token" VARCHAR NOT NULL, "applied_at" TIMESTAMPTZ NOT NULL, "content" VARCHAR,
+  "source" VARCHAR, "only_for_sink" VARCHAR, "events" BIGINT, "skipped" BIGINT, "quarantined" BIGINT, "too_old" BIGINT,
+  "forgotten" BIGINT, "repeated" BIGINT, "overruled" BIGINT, "late" BIGINT, "opened" BIGINT, "closed" BIGINT,
+  "corrected" BIGINT, PRIMARY KEY ("batch"), UNIQUE ("batch_id"));
+-- prepare 9/15: a work table for the batch as it came
+CREATE
+  OR REPLACE TEMPORARY TABLE "__scd2c_input" ("_arrival" BIGINT NOT NULL, "_problem" VARCHAR, "shop" INTEGER,
+    "sku" VARCHAR, "units" INTEGER, "day" DATE, "n" INTEGER);
+-- prepare 10/15: a work table for the batch's events, and the stored ones that they can affect
+CREATE
+  OR REPLACE TEMPORARY TABLE "__scd2c_events" ("shop" INTEGER NOT NULL, "sku" VARCHAR NOT NULL, "_seq_1" DATE NOT NULL,
+    "_seq_2" INTEGER NOT NULL, "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL, "_arrival" BIGINT NOT NULL,
+    "_deleted" BOOLEAN NOT NULL, "units" INTEGER, "day" DATE, "n" INTEGER, "_old_first_1" DATE, "_old_first_2" INTEGER,
+    "_old_end" DATE, "_row" BIGINT);
+-- prepare 11/15: a work table for how far back each touched key must be read
+CREATE
+  OR REPLACE TEMPORARY TABLE "__scd2c_reach" ("shop" INTEGER NOT NULL, "sku" VARCHAR NOT NULL, "_anchor_1" DATE,
+    "_anchor_2" INTEGER, "_anchor_open" BOOLEAN NOT NULL);
+-- prepare 12/15: a work table for the keys and sequences that several events share
+CREATE
+  OR REPLACE TEMPORARY TABLE "__scd2c_ties"
+    ("shop" INTEGER NOT NULL, "sku" VARCHAR NOT NULL, "_seq_1" DATE NOT NULL, "_seq_2" INTEGER NOT NULL);
+-- prepare 13/15: a work table for the events that give way to another
+CREATE
+  OR REPLACE TEMPORARY TABLE "__scd2c_losers" ("shop" INTEGER NOT NULL, "sku" VARCHAR NOT NULL, "_seq_1" DATE NOT NULL,
+    "_seq_2" INTEGER NOT NULL, "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL, "_arrival" BIGINT NOT NULL,
+    "_deleted" BOOLEAN NOT NULL, "units" INTEGER, "day" DATE, "n" INTEGER, "_old_first_1" DATE, "_old_first_2" INTEGER,
+    "_old_end" DATE, "_row" BIGINT, "_fate" VARCHAR NOT NULL, "_differences" VARCHAR, "_rival" BIGINT);
+-- prepare 14/15: a work table for the events that must be written or removed
+CREATE
+  OR REPLACE TEMPORARY TABLE "__scd2c_tagged" ("shop" INTEGER NOT NULL, "sku" VARCHAR NOT NULL, "_seq_1" DATE NOT NULL,
+    "_seq_2" INTEGER NOT NULL, "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL, "_arrival" BIGINT NOT NULL,
+    "_deleted" BOOLEAN NOT NULL, "units" INTEGER, "day" DATE, "n" INTEGER, "_old_first_1" DATE, "_old_first_2" INTEGER,
+    "_old_end" DATE, "_row" BIGINT, "_first_1" DATE, "_first_2" INTEGER, "_end" DATE,
+    "_goes_to" ENUM('aux', 'nowhere', 'target') NOT NULL, "_replaced" BOOLEAN NOT NULL);
+-- prepare 15/15: the batch's id, the digest of its content if it has one, and where it comes from
 SET VARIABLE scd2c_batch_id = CAST(uuid() AS VARCHAR);
-
--- prepare 17/18: the digest of its content, if it has one
 SET VARIABLE scd2c_content = CAST(NULL AS VARCHAR);
-
--- prepare 18/18: where it comes from
 SET VARIABLE scd2c_source = CAST(NULL AS VARCHAR);
 
 -- everything up to COMMIT happens whole or not at all
 BEGIN;
 
--- ledger 1/3: take the next batch number
-SET VARIABLE scd2c_batch = (
-  SELECT COALESCE(MAX("batch"), 0) + 1 AS "batch"
-  FROM "stock__scd2c_ledger"
-);
+-- ledger 1/2: take the next batch number
+SET VARIABLE scd2c_batch = (SELECT COALESCE(MAX("batch"), 0) + 1 AS "batch" FROM "stock__scd2c_ledger");
+-- ledger 2/2: enter the batch. The ledger's keys stop a second writer, and a second go at the same batch. By the random
+-- token, sinks tell this batch from one of the same number before a reset
+INSERT INTO "stock__scd2c_ledger" ("batch", "batch_id", "kind", "token", "applied_at", "content", "source")
+SELECT getvariable('scd2c_batch'), getvariable('scd2c_batch_id'), 'events', sha256(CAST(uuid() AS VARCHAR)),
+  CAST(now() AS TIMESTAMPTZ), getvariable('scd2c_content'), getvariable('scd2c_source');
 
--- ledger 2/3: draw a token, by which sinks tell this batch from one of the same number
--- before a reset
-SET VARIABLE scd2c_token = sha256(CAST(uuid() AS VARCHAR));
-
--- ledger 3/3: enter the batch; the ledger's keys stop a second writer, and a second go at
--- the same batch
-INSERT INTO "stock__scd2c_ledger" (
-  "batch", "batch_id", "kind", "token", "applied_at", "content", "source"
-)
-SELECT
-  getvariable('scd2c_batch') AS "batch",
-  getvariable('scd2c_batch_id') AS "batch_id",
-  'events' AS "kind",
-  getvariable('scd2c_token') AS "token",
-  CAST(now() AS TIMESTAMPTZ) AS "applied_at",
-  getvariable('scd2c_content') AS "content",
-  getvariable('scd2c_source') AS "source";
-
--- reconcile 1/8: refuse the batch if a row is bad
-SET VARIABLE scd2c_refusal = (SELECT error(COALESCE("__scd2c_message", 'refused')) FROM (
-  SELECT
-    (
-      CASE
-        WHEN "_problem" IS NOT NULL THEN "_problem"
-        WHEN "shop" IS NULL THEN 'the key column "shop" is NULL'
+-- reconcile 1/9: refuse the batch if a row is bad
+SET VARIABLE scd2c_refusal = (
+  SELECT error(COALESCE("__scd2c_message", 'refused'))
+  FROM (
+    SELECT (
+      CASE WHEN "_problem" IS NOT NULL THEN "_problem" WHEN "shop" IS NULL THEN 'the key column "shop" is NULL'
         WHEN "sku" IS NULL THEN 'the key column "sku" is NULL'
-        WHEN COALESCE(FALSE, FALSE) THEN 'the key column "sku" is longer than the 738 characters that this engine can index'
+        WHEN COALESCE(FALSE, FALSE)
+          THEN 'the key column "sku" is longer than the 738 characters that this engine can index'
         WHEN "day" IS NULL THEN 'the sequence column "day" is NULL'
         WHEN "n" IS NULL THEN 'the sequence column "n" is NULL'
-        WHEN COALESCE("day" >= DATE '9999-12-31', FALSE) THEN 'its time is not before output.open_end, 9999-12-31'
-      END
-      || '; correct the row or the spec, or set on_bad_row: quarantine to apply the other rows'
-    ) AS "__scd2c_message"
-  FROM "__scd2c_input"
-  WHERE "_problem" IS NOT NULL
-    OR "shop" IS NULL
-    OR "sku" IS NULL
-    OR COALESCE(FALSE, FALSE)
-    OR "day" IS NULL
-    OR "n" IS NULL
-    OR COALESCE("day" >= DATE '9999-12-31', FALSE)
-  ORDER BY "_arrival"
-  LIMIT 1
-));
-
--- reconcile 2/8: take the batch's upserts
-INSERT INTO "__scd2c_events" (
-  "shop", "sku", "_seq_1", "_seq_2", "_origin", "_arrival", "_deleted", "units", "day", "n"
-)
-SELECT
-  "shop",
-  "sku",
-  "day" AS "_seq_1",
-  "n" AS "_seq_2",
-  'new' AS "_origin",
-  "_arrival",
-  FALSE AS "_deleted",
-  "units",
-  "day",
-  "n"
-FROM "__scd2c_input";
-
--- reconcile 3/8: find each touched key's anchor: its latest target row from before all of
--- its new events
-INSERT INTO "__scd2c_reach" ("shop", "sku", "_anchor_1", "_anchor_2", "_anchor_open")
+        WHEN COALESCE("day" >= DATE '9999-12-31', FALSE) THEN 'its time is not before output.open_end, 9999-12-31' END
+        || '; correct the row or the spec, or set on_bad_row: quarantine to apply the other rows') AS "__scd2c_message"
+    FROM "__scd2c_input"
+    WHERE "_problem" IS NOT NULL OR "shop" IS NULL OR "sku" IS NULL OR COALESCE(FALSE, FALSE) OR "day" IS NULL
+      OR "n" IS NULL OR COALESCE("day" >= DATE '9999-12-31', FALSE)
+    ORDER BY "_arrival" LIMIT 1));
+-- reconcile 2/9: take the batch's upserts
+INSERT INTO "__scd2c_events" ("shop", "sku", "_seq_1", "_seq_2", "_origin", "_arrival", "_deleted", "units", "day", "n")
+SELECT "shop", "sku", "day", "n", 'new', "_arrival", FALSE, "units", "day", "n" FROM "__scd2c_input";
+-- reconcile 3/9: gather the current rows of the batch's keys; one that comes before all of its key's new events is the
+-- anchor
+INSERT INTO "__scd2c_events" ("shop", "sku", "_seq_1", "_seq_2", "_origin", "_arrival", "_deleted", "_row", "units",
+  "day", "n", "_old_first_1", "_old_first_2", "_old_end")
 WITH "earliest_first" AS (
-  SELECT
-    "shop",
-    "sku",
-    "_seq_1",
-    "_seq_2",
-    ROW_NUMBER() OVER by_key AS "_rank"
-  FROM "__scd2c_events"
-  WHERE getvariable('scd2c_batch') > 1
-  WINDOW by_key AS (PARTITION BY "shop", "sku" ORDER BY "_seq_1", "_seq_2")
-),
-"touched_keys" AS (
-  SELECT
-    "shop",
-    "sku",
-    "_seq_1",
-    "_seq_2"
-  FROM "earliest_first"
-  WHERE "_rank" = 1
-),
+  SELECT "shop", "sku", "_seq_1", "_seq_2", ROW_NUMBER() OVER by_key AS "_rank" FROM "__scd2c_events"
+  WHERE getvariable('scd2c_batch') > 1 WINDOW by_key AS (PARTITION BY "shop", "sku" ORDER BY "_seq_1", "_seq_2")),
+"touched_keys" AS (SELECT "shop", "sku", "_seq_1", "_seq_2" FROM "earliest_first" WHERE "_rank" = 1)
+SELECT t."shop", t."sku", t."__scd2c_seq_1", t."__scd2c_seq_2",
+  CASE WHEN (t."__scd2c_seq_1", t."__scd2c_seq_2") < (k."_seq_1", k."_seq_2") THEN 'anchor' ELSE 'target' END,
+  t."__scd2c_batch", FALSE, t.rowid, t."units", t."day", t."n", t."valid_from", t."__scd2c_first_2",
+  NULLIF(t."valid_to", DATE '9999-12-31')
+FROM "touched_keys" AS k JOIN "stock" AS t ON t."shop" = k."shop" AND t."sku" = k."sku"
+WHERE t."valid_to" = DATE '9999-12-31';
+-- reconcile 4/9: find each key's anchor: its latest target row from before all of its new events
+INSERT INTO "__scd2c_reach" WITH "unanchored" AS (
+  SELECT e."shop", e."sku", e."_seq_1", e."_seq_2" FROM "__scd2c_events" AS e
+  LEFT JOIN "__scd2c_events" AS a ON a."shop" = e."shop" AND a."sku" = e."sku" AND a."_origin" = 'anchor'
+  WHERE a."_origin" IS NULL),
+"earliest_first" AS (
+  SELECT *, ROW_NUMBER() OVER by_key AS "_rank" FROM "unanchored" WHERE getvariable('scd2c_batch') > 1
+  WINDOW by_key AS (PARTITION BY "shop", "sku" ORDER BY "_seq_1", "_seq_2")),
+"touched_keys" AS (SELECT "shop", "sku", "_seq_1", "_seq_2" FROM "earliest_first" WHERE "_rank" = 1),
 "latest_first" AS (
-  SELECT
-    k."shop",
-    k."sku",
-    t."__scd2c_seq_1" AS "_anchor_1",
-    t."__scd2c_seq_2" AS "_anchor_2",
+  SELECT k."shop", k."sku", t."__scd2c_seq_1" AS "_anchor_1", t."__scd2c_seq_2" AS "_anchor_2",
     t."__scd2c_seq_1" IS NOT NULL AND t."valid_to" = DATE '9999-12-31' AS "_anchor_open",
     ROW_NUMBER() OVER by_key AS "_rank"
   FROM "touched_keys" AS k
   LEFT JOIN "stock" AS t
-    ON t."shop" = k."shop"
-    AND t."sku" = k."sku"
-    AND (
-      t."__scd2c_seq_1" < k."_seq_1"
-      OR (t."__scd2c_seq_1" = k."_seq_1" AND t."__scd2c_seq_2" < k."_seq_2")
-    )
-  WINDOW by_key AS (
-    PARTITION BY k."shop", k."sku"
-    ORDER BY t."__scd2c_seq_1" DESC, t."__scd2c_seq_2" DESC
-  )
-)
-SELECT
-  "shop",
-  "sku",
-  "_anchor_1",
-  "_anchor_2",
-  "_anchor_open"
-FROM "latest_first"
-WHERE "_rank" = 1;
-
--- reconcile 4/8: gather the anchors, and the target rows after them
-INSERT INTO "__scd2c_events" (
-  "shop", "sku", "_seq_1", "_seq_2", "_origin", "_arrival", "_deleted", "units", "day", "n",
-  "_old_first_1", "_old_first_2", "_old_end"
-)
-SELECT
-  t."shop",
-  t."sku",
-  t."__scd2c_seq_1" AS "_seq_1",
-  t."__scd2c_seq_2" AS "_seq_2",
-  CASE
-    WHEN t."__scd2c_seq_1" = r."_anchor_1" AND t."__scd2c_seq_2" = r."_anchor_2" THEN 'anchor'
-    ELSE 'target'
-  END AS "_origin",
-  t."__scd2c_batch" AS "_arrival",
-  FALSE AS "_deleted",
-  t."units",
-  t."day",
-  t."n",
-  t."valid_from" AS "_old_first_1",
-  t."__scd2c_first_2" AS "_old_first_2",
-  NULLIF(t."valid_to", DATE '9999-12-31') AS "_old_end"
-FROM "__scd2c_reach" AS r
-JOIN "stock" AS t
-  ON t."shop" = r."shop"
-  AND t."sku" = r."sku"
-WHERE r."_anchor_1" IS NULL
-  OR t."__scd2c_seq_1" > r."_anchor_1"
-  OR (t."__scd2c_seq_1" = r."_anchor_1" AND t."__scd2c_seq_2" >= r."_anchor_2");
-
--- reconcile 5/8: gather the aux rows after the anchors; an anchor that is current has none
-INSERT INTO "__scd2c_events" (
-  "shop", "sku", "_seq_1", "_seq_2", "_origin", "_arrival", "_deleted", "units", "day", "n"
-)
-SELECT
-  a."shop",
-  a."sku",
-  a."__scd2c_seq_1" AS "_seq_1",
-  a."__scd2c_seq_2" AS "_seq_2",
-  'aux' AS "_origin",
-  a."__scd2c_batch" AS "_arrival",
-  a."__scd2c_deleted" AS "_deleted",
-  a."units",
-  a."day",
-  a."n"
-FROM "__scd2c_reach" AS r
-JOIN "stock__scd2c_aux" AS a
-  ON a."shop" = r."shop"
-  AND a."sku" = r."sku"
+    ON t."shop" = k."shop" AND t."sku" = k."sku" AND (t."__scd2c_seq_1", t."__scd2c_seq_2") < (k."_seq_1", k."_seq_2")
+  WINDOW by_key AS (PARTITION BY k."shop", k."sku" ORDER BY t."__scd2c_seq_1" DESC, t."__scd2c_seq_2" DESC))
+SELECT "shop", "sku", "_anchor_1", "_anchor_2", "_anchor_open" FROM "latest_first" WHERE "_rank" = 1;
+-- reconcile 5/9: gather the anchors, and the target rows after them
+INSERT INTO "__scd2c_events" ("shop", "sku", "_seq_1", "_seq_2", "_origin", "_arrival", "_deleted", "_row", "units",
+  "day", "n", "_old_first_1", "_old_first_2", "_old_end")
+SELECT t."shop", t."sku", t."__scd2c_seq_1", t."__scd2c_seq_2",
+  CASE WHEN (t."__scd2c_seq_1", t."__scd2c_seq_2") IS NOT DISTINCT FROM (r."_anchor_1", r."_anchor_2") THEN 'anchor'
+    ELSE 'target' END,
+  t."__scd2c_batch", FALSE, t.rowid, t."units", t."day", t."n", t."valid_from", t."__scd2c_first_2",
+  NULLIF(t."valid_to", DATE '9999-12-31')
+FROM "__scd2c_reach" AS r JOIN "stock" AS t ON t."shop" = r."shop" AND t."sku" = r."sku"
+WHERE t."valid_to" <> DATE '9999-12-31'
+  AND (r."_anchor_1" IS NULL OR (t."__scd2c_seq_1", t."__scd2c_seq_2") >= (r."_anchor_1", r."_anchor_2"));
+-- reconcile 6/9: gather the aux rows after the anchors; an anchor that is current has none
+INSERT INTO "__scd2c_events"
+  ("shop", "sku", "_seq_1", "_seq_2", "_origin", "_arrival", "_deleted", "_row", "units", "day", "n")
+SELECT a."shop", a."sku", a."__scd2c_seq_1", a."__scd2c_seq_2", 'aux', a."__scd2c_batch", a."__scd2c_deleted", a.rowid,
+  a."units", a."day", a."n"
+FROM "__scd2c_reach" AS r JOIN "stock__scd2c_aux" AS a ON a."shop" = r."shop" AND a."sku" = r."sku"
 WHERE NOT r."_anchor_open"
-  AND (
-    r."_anchor_1" IS NULL
-    OR a."__scd2c_seq_1" > r."_anchor_1"
-    OR (a."__scd2c_seq_1" = r."_anchor_1" AND a."__scd2c_seq_2" > r."_anchor_2")
-  );
-
--- reconcile 6/8: find the events that share a key and a sequence
-INSERT INTO "__scd2c_ties" ("shop", "sku", "_seq_1", "_seq_2")
-SELECT
-  "shop",
-  "sku",
-  "_seq_1",
-  "_seq_2"
-FROM "__scd2c_events"
-GROUP BY "shop", "sku", "_seq_1", "_seq_2"
+  AND (r."_anchor_1" IS NULL OR (a."__scd2c_seq_1", a."__scd2c_seq_2") > (r."_anchor_1", r."_anchor_2"));
+-- reconcile 7/9: find the events that share a key and a sequence
+INSERT INTO "__scd2c_ties"
+SELECT "shop", "sku", "_seq_1", "_seq_2" FROM "__scd2c_events" GROUP BY "shop", "sku", "_seq_1", "_seq_2"
 HAVING COUNT(*) > 1;
-
--- reconcile 7/8: pick the losers of each tie: the last to arrive wins, unless it repeats a
--- stored event
-INSERT INTO "__scd2c_losers" (
-  "shop", "sku", "_seq_1", "_seq_2", "_origin", "_arrival", "_deleted", "units", "day", "n",
-  "_old_first_1", "_old_first_2", "_old_end", "_fate", "_differences", "_rival"
-)
-WITH "ranked" AS (
-  SELECT
-    e."shop",
-    e."sku",
-    e."_seq_1",
-    e."_seq_2",
-    e."_origin",
-    e."_arrival",
-    e."_deleted",
-    e."units",
-    e."day",
-    e."n",
-    e."_old_first_1",
-    e."_old_first_2",
-    e."_old_end",
-    ROW_NUMBER() OVER tie AS "_rank",
-    e."_deleted" = FIRST_VALUE(e."_deleted") OVER tie AS "_same_kind",
-    CONCAT_WS(
-      ', ',
-      CASE WHEN e."units" IS DISTINCT FROM FIRST_VALUE(e."units") OVER tie THEN '"units"' END,
+-- reconcile 8/9: pick the losers of each tie: the last to arrive wins, unless it repeats a stored event
+INSERT INTO "__scd2c_losers" WITH "ranked" AS (
+  SELECT e.*, ROW_NUMBER() OVER tie AS "_rank", e."_deleted" = FIRST_VALUE(e."_deleted") OVER tie AS "_same_kind",
+    CONCAT_WS(', ', CASE WHEN e."units" IS DISTINCT FROM FIRST_VALUE(e."units") OVER tie THEN '"units"' END,
       CASE WHEN e."day" IS DISTINCT FROM FIRST_VALUE(e."day") OVER tie THEN '"day"' END,
-      CASE WHEN e."n" IS DISTINCT FROM FIRST_VALUE(e."n") OVER tie THEN '"n"' END
-    ) AS "_differences",
+      CASE WHEN e."n" IS DISTINCT FROM FIRST_VALUE(e."n") OVER tie THEN '"n"' END) AS "_differences",
     FIRST_VALUE(CASE WHEN e."_origin" = 'new' THEN e."_arrival" END) OVER tie AS "_rival"
   FROM "__scd2c_ties" AS t
   JOIN "__scd2c_events" AS e
-    ON e."shop" = t."shop"
-    AND e."sku" = t."sku"
-    AND e."_seq_1" = t."_seq_1"
-    AND e."_seq_2" = t."_seq_2"
-  WINDOW tie AS (
-    PARTITION BY e."shop", e."sku", e."_seq_1", e."_seq_2"
-    ORDER BY e."_origin" = 'new' DESC, e."_arrival" DESC
-  )
-),
+    ON e."shop" = t."shop" AND e."sku" = t."sku" AND e."_seq_1" = t."_seq_1" AND e."_seq_2" = t."_seq_2"
+  WINDOW tie
+    AS (PARTITION BY e."shop", e."sku", e."_seq_1", e."_seq_2" ORDER BY e."_origin" = 'new' DESC, e."_arrival" DESC)),
 "keeping_stored_repeats" AS (
-  SELECT
-    "shop",
-    "sku",
-    "_seq_1",
-    "_seq_2",
-    "_origin",
-    "_arrival",
-    "_deleted",
-    "units",
-    "day",
-    "n",
-    "_old_first_1",
-    "_old_first_2",
-    "_old_end",
-    "_same_kind",
-    "_differences",
-    "_rival",
-    ROW_NUMBER() OVER tie AS "_final_rank"
+  SELECT "shop", "sku", "_seq_1", "_seq_2", "_origin", "_arrival", "_deleted", "units", "day", "n", "_old_first_1",
+    "_old_first_2", "_old_end", "_row", "_same_kind", "_differences", "_rival", ROW_NUMBER() OVER tie AS "_final_rank"
   FROM "ranked"
-  WINDOW tie AS (
-    PARTITION BY "shop", "sku", "_seq_1", "_seq_2"
-    ORDER BY "_same_kind" AND "_differences" = '' AND "_origin" IN ('target', 'aux') DESC, "_rank"
-  )
-)
-SELECT
-  "shop",
-  "sku",
-  "_seq_1",
-  "_seq_2",
-  "_origin",
-  "_arrival",
-  "_deleted",
-  "units",
-  "day",
-  "n",
-  "_old_first_1",
-  "_old_first_2",
-  "_old_end",
-  CASE WHEN "_same_kind" AND "_differences" = '' THEN 'repeat' ELSE 'overruled' END AS "_fate",
-  "_differences",
-  "_rival"
-FROM "keeping_stored_repeats"
-WHERE "_final_rank" > 1;
+  WINDOW tie AS (PARTITION BY "shop", "sku", "_seq_1", "_seq_2"
+    ORDER BY "_same_kind" AND "_differences" = '' AND "_origin" IN ('target', 'aux') DESC, "_rank"))
+SELECT "shop", "sku", "_seq_1", "_seq_2", "_origin", "_arrival", "_deleted", "units", "day", "n", "_old_first_1",
+  "_old_first_2", "_old_end", "_row",
+  CASE WHEN "_same_kind" AND "_differences" = '' THEN 'repeat' ELSE 'overruled' END AS "_fate", "_differences", "_rival"
+FROM "keeping_stored_repeats" WHERE "_final_rank" > 1;
+-- reconcile 9/9: drop them
+DELETE FROM "__scd2c_events" AS t USING "__scd2c_losers" AS s
+WHERE t."shop" = s."shop" AND t."sku" = s."sku" AND t."_seq_1" = s."_seq_1" AND t."_seq_2" = s."_seq_2"
+  AND t."_origin" = s."_origin" AND t."_arrival" = s."_arrival";
 
--- reconcile 8/8: drop them
-DELETE FROM "__scd2c_events" AS t
-USING "__scd2c_losers" AS s
-WHERE t."shop" = s."shop"
-  AND t."sku" = s."sku"
-  AND t."_seq_1" = s."_seq_1"
-  AND t."_seq_2" = s."_seq_2"
-  AND t."_origin" = s."_origin"
-  AND t."_arrival" = s."_arrival";
-
--- tag 1/2: form runs; send the last event of each to the target with its interval, and all
--- others to aux; keep only what changes
-INSERT INTO "__scd2c_tagged" (
-  "shop", "sku", "_seq_1", "_seq_2", "_origin", "_arrival", "_deleted", "units", "day", "n",
-  "_old_first_1", "_old_first_2", "_old_end", "_first_1", "_first_2", "_end", "_goes_to",
-  "_replaced"
-)
-WITH "marked" AS (
-  SELECT
-    "shop",
-    "sku",
-    "_seq_1",
-    "_seq_2",
-    "_origin",
-    "_arrival",
-    "_deleted",
-    "units",
-    "day",
-    "n",
-    "_old_first_1",
-    "_old_first_2",
-    "_old_end",
-    LEAD("_seq_1") OVER by_key AS "_next_1",
-    LEAD("_seq_2") OVER by_key AS "_next_2",
+-- tag 1/2: form runs; send the last event of each to the target with its interval, and all others to aux; keep only
+-- what changes
+INSERT INTO "__scd2c_tagged" WITH "marked" AS (
+  SELECT *, LEAD("_seq_1") OVER by_key AS "_next_1", LEAD("_seq_2") OVER by_key AS "_next_2",
     FIRST_VALUE(CASE WHEN "_origin" = 'anchor' THEN "_old_first_1" ELSE "_seq_1" END) OVER by_key AS "_key_first_1",
     FIRST_VALUE(CASE WHEN "_origin" = 'anchor' THEN "_old_first_2" ELSE "_seq_2" END) OVER by_key AS "_key_first_2",
-    (
-      "_deleted"
-      OR COALESCE(LEAD("_deleted") OVER by_key, TRUE)
-      OR "units" IS DISTINCT FROM LEAD("units") OVER by_key
-    ) AS "_ends_run"
-  FROM "__scd2c_events"
-  WINDOW by_key AS (PARTITION BY "shop", "sku" ORDER BY "_seq_1", "_seq_2")
-),
+    "_deleted" OR COALESCE(LEAD("_deleted") OVER by_key, TRUE)
+      OR "units" IS DISTINCT FROM LEAD("units") OVER by_key AS "_ends_run"
+  FROM "__scd2c_events" WINDOW by_key AS (PARTITION BY "shop", "sku" ORDER BY "_seq_1", "_seq_2")),
 "placed" AS (
-  SELECT
-    "shop",
-    "sku",
-    "_seq_1",
-    "_seq_2",
-    "_origin",
-    "_arrival",
-    "_deleted",
-    "units",
-    "day",
-    "n",
-    "_old_first_1",
-    "_old_first_2",
-    "_old_end",
-    COALESCE(LAG("_next_1") OVER run_ends, "_key_first_1") AS "_first_1",
+  SELECT "shop", "sku", "_seq_1", "_seq_2", "_origin", "_arrival", "_deleted", "units", "day", "n", "_old_first_1",
+    "_old_first_2", "_old_end", "_row", COALESCE(LAG("_next_1") OVER run_ends, "_key_first_1") AS "_first_1",
     COALESCE(LAG("_next_2") OVER run_ends, "_key_first_2") AS "_first_2",
-    CASE WHEN "_ends_run" AND NOT "_deleted" THEN 'target' ELSE 'aux' END AS "_goes_to",
-    "_next_1" AS "_end"
-  FROM "marked"
-  WINDOW run_ends AS (PARTITION BY "shop", "sku" ORDER BY "_ends_run" DESC, "_seq_1", "_seq_2")
-)
-SELECT
-  "shop",
-  "sku",
-  "_seq_1",
-  "_seq_2",
-  "_origin",
-  "_arrival",
-  "_deleted",
-  "units",
-  "day",
-  "n",
-  "_old_first_1",
-  "_old_first_2",
-  "_old_end",
-  "_first_1",
-  "_first_2",
-  "_end",
-  "_goes_to",
-  (
-    "_origin" = 'anchor'
-    OR (
-      "_origin" = 'target'
-      AND "_goes_to" = 'target'
-      AND "_first_1" = "_old_first_1"
-      AND "_first_2" = "_old_first_2"
-    )
-  ) AS "_replaced"
+    CASE WHEN "_ends_run" AND NOT "_deleted" THEN 'target' ELSE 'aux' END AS "_goes_to", "_next_1" AS "_end"
+  FROM "marked" WINDOW run_ends AS (PARTITION BY "shop", "sku" ORDER BY "_ends_run" DESC, "_seq_1", "_seq_2"))
+SELECT "shop", "sku", "_seq_1", "_seq_2", "_origin", "_arrival", "_deleted", "units", "day", "n", "_old_first_1",
+  "_old_first_2", "_old_end", "_row", "_first_1", "_first_2", "_end", "_goes_to",
+  "_origin" = 'anchor'
+    OR ("_origin" = 'target' AND "_goes_to" = 'target'
+      AND ("_first_1", "_first_2") IS NOT DISTINCT FROM ("_old_first_1", "_old_first_2")) AS "_replaced"
 FROM "placed"
-WHERE CASE
-    WHEN "_origin" IN ('anchor', 'target') THEN (
-      "_goes_to" <> 'target'
-      OR "_first_1" IS DISTINCT FROM "_old_first_1"
-      OR "_first_2" IS DISTINCT FROM "_old_first_2"
-      OR "_end" IS DISTINCT FROM "_old_end"
-    )
-    WHEN "_origin" = 'aux' THEN "_goes_to" <> 'aux'
-    ELSE "_goes_to" <> 'nowhere'
-  END;
-
+WHERE CASE WHEN "_origin" IN ('anchor', 'target')
+  THEN "_goes_to" <> 'target'
+    OR ("_first_1", "_first_2", "_end") IS DISTINCT FROM ("_old_first_1", "_old_first_2", "_old_end")
+  WHEN "_origin" = 'aux' THEN "_goes_to" <> 'aux' ELSE TRUE END;
 -- tag 2/2: send the stored events that gave way nowhere
-INSERT INTO "__scd2c_tagged" (
-  "shop", "sku", "_seq_1", "_seq_2", "_origin", "_arrival", "_deleted", "units", "day", "n",
-  "_old_first_1", "_old_first_2", "_old_end", "_goes_to", "_replaced"
-)
-SELECT
-  "shop",
-  "sku",
-  "_seq_1",
-  "_seq_2",
-  "_origin",
-  "_arrival",
-  "_deleted",
-  "units",
-  "day",
-  "n",
-  "_old_first_1",
-  "_old_first_2",
-  "_old_end",
-  'nowhere' AS "_goes_to",
-  FALSE AS "_replaced"
-FROM "__scd2c_losers"
-WHERE "_origin" IN ('target', 'aux');
+INSERT INTO "__scd2c_tagged" ("shop", "sku", "_seq_1", "_seq_2", "_origin", "_arrival", "_deleted", "units", "day", "n",
+  "_old_first_1", "_old_first_2", "_old_end", "_row", "_goes_to", "_replaced")
+SELECT "shop", "sku", "_seq_1", "_seq_2", "_origin", "_arrival", "_deleted", "units", "day", "n", "_old_first_1",
+  "_old_first_2", "_old_end", "_row", 'nowhere', FALSE
+FROM "__scd2c_losers" WHERE "_origin" IN ('target', 'aux');
+
+-- summary 1/2: count the late events: the new ones that come before a stored one
+SET VARIABLE scd2c_late = (
+  WITH "latest_first" AS (
+    SELECT "shop", "sku", "_seq_1", "_seq_2", ROW_NUMBER() OVER by_key AS "_rank" FROM "__scd2c_events"
+    WHERE "_origin" IN ('target', 'aux')
+    WINDOW by_key AS (PARTITION BY "shop", "sku" ORDER BY "_seq_1" DESC, "_seq_2" DESC)),
+  "newest" AS (SELECT "shop", "sku", "_seq_1", "_seq_2" FROM "latest_first" WHERE "_rank" = 1)
+  SELECT COUNT(*) AS "late" FROM "newest" AS n JOIN "__scd2c_tagged" AS e ON e."shop" = n."shop" AND e."sku" = n."sku"
+  WHERE e."_origin" = 'new' AND (e."_seq_1", e."_seq_2") < (n."_seq_1", n."_seq_2"));
 
 -- merge-aux 1/2: remove the aux rows that are promoted to the target or no longer needed
-DELETE FROM "stock__scd2c_aux" AS t
-USING "__scd2c_tagged" AS s
-WHERE s."_origin" = 'aux'
-  AND t."shop" = s."shop"
-  AND t."sku" = s."sku"
-  AND t."__scd2c_seq_1" = s."_seq_1"
-  AND t."__scd2c_seq_2" = s."_seq_2";
-
+DELETE FROM "stock__scd2c_aux" AS t USING "__scd2c_tagged" AS s WHERE s."_origin" = 'aux' AND t.rowid = s."_row";
 -- merge-aux 2/2: add the no-op upserts and tombstones, and the rows demoted from the target
-INSERT INTO "stock__scd2c_aux" (
-  "shop", "sku", "__scd2c_deleted", "units", "day", "n", "__scd2c_seq_1", "__scd2c_seq_2",
-  "__scd2c_batch"
-)
-SELECT
-  "shop",
-  "sku",
-  "_deleted" AS "__scd2c_deleted",
-  "units",
-  "day",
-  "n",
-  "_seq_1" AS "__scd2c_seq_1",
-  "_seq_2" AS "__scd2c_seq_2",
-  CASE WHEN "_origin" = 'new' THEN getvariable('scd2c_batch') ELSE "_arrival" END AS "__scd2c_batch"
-FROM "__scd2c_tagged"
-WHERE "_goes_to" = 'aux';
+INSERT INTO "stock__scd2c_aux"
+  ("shop", "sku", "__scd2c_deleted", "units", "day", "n", "__scd2c_seq_1", "__scd2c_seq_2", "__scd2c_batch")
+SELECT "shop", "sku", "_deleted", "units", "day", "n", "_seq_1", "_seq_2",
+  CASE WHEN "_origin" = 'new' THEN getvariable('scd2c_batch') ELSE "_arrival" END
+FROM "__scd2c_tagged" WHERE "_goes_to" = 'aux' ORDER BY "_seq_1";
 
--- merge-target 1/1: take out the rows that are demoted or changed, and write the new and
--- changed ones
-DELETE FROM "stock" AS t
-USING "__scd2c_tagged" AS s
-WHERE s."_origin" IN ('anchor', 'target')
-  AND t."shop" = s."shop"
-  AND t."sku" = s."sku"
-  AND t."valid_from" = s."_old_first_1"
-  AND t."__scd2c_first_2" = s."_old_first_2";
-INSERT INTO "stock" (
-  "shop", "sku", "units", "day", "n", "valid_from", "__scd2c_first_2", "valid_to",
-  "is_current", "version_id", "__scd2c_seq_1", "__scd2c_seq_2", "__scd2c_batch"
-)
-SELECT
-  "shop",
-  "sku",
-  "units",
-  "day",
-  "n",
-  "_first_1" AS "valid_from",
-  "_first_2" AS "__scd2c_first_2",
-  COALESCE("_end", DATE '9999-12-31') AS "valid_to",
-  "_end" IS NULL AS "is_current",
+-- merge-target 1/1: take out the rows that are demoted or changed, and write the new and changed ones
+DELETE FROM "stock" AS t USING "__scd2c_tagged" AS s WHERE s."_origin" IN ('anchor', 'target') AND t.rowid = s."_row";
+INSERT INTO "stock" ("shop", "sku", "units", "day", "n", "valid_from", "__scd2c_first_2", "valid_to", "is_current",
+  "version_id", "__scd2c_seq_1", "__scd2c_seq_2", "__scd2c_batch")
+SELECT "shop", "sku", "units", "day", "n", "_first_1", "_first_2", COALESCE("_end", DATE '9999-12-31'), "_end" IS NULL,
   SUBSTRING(
     sha256(
-      CONCAT_WS(
-        ',',
-        COALESCE(CAST("shop" AS VARCHAR), '-'),
-        COALESCE((CAST(length("sku") AS VARCHAR) || ':' || "sku"), '-'),
-        COALESCE(CAST("_first_1" AS VARCHAR), '-'),
-        COALESCE(CAST("_first_2" AS VARCHAR), '-')
-      )
-    ),
-    1,
-    32
-  ) AS "version_id",
-  "_seq_1" AS "__scd2c_seq_1",
-  "_seq_2" AS "__scd2c_seq_2",
-  CASE WHEN "_origin" = 'new' THEN getvariable('scd2c_batch') ELSE "_arrival" END AS "__scd2c_batch"
-FROM "__scd2c_tagged"
-WHERE "_goes_to" = 'target';
+      CONCAT_WS(',', COALESCE(CAST("shop" AS VARCHAR), '-'),
+        COALESCE((CAST(length("sku") AS VARCHAR) || ':' || "sku"), '-'), COALESCE(CAST("_first_1" AS VARCHAR), '-'),
+        COALESCE(CAST("_first_2" AS VARCHAR), '-'))),
+      1, 32),
+  "_seq_1", "_seq_2", CASE WHEN "_origin" = 'new' THEN getvariable('scd2c_batch') ELSE "_arrival" END
+FROM "__scd2c_tagged" WHERE "_goes_to" = 'target' ORDER BY COALESCE("_end", DATE '9999-12-31');
 
--- summary 1/5: count the versions opened, closed and corrected
+-- summary 2/2: count what the batch did
 UPDATE "stock__scd2c_ledger" AS t
-SET
-  "opened" = s."opened",
-  "closed" = s."closed",
-  "corrected" = s."corrected"
+SET "events" = s."events", "late" = s."late", "repeated" = s."repeated", "overruled" = s."overruled",
+  "opened" = s."opened", "closed" = s."closed", "corrected" = s."corrected"
 FROM (
-  SELECT
-    GREATEST(
-      COUNT(CASE WHEN "_goes_to" = 'target' THEN 1 END)
-        - COUNT(CASE WHEN "_origin" IN ('anchor', 'target') THEN 1 END),
-      0
-    ) AS "opened",
-    GREATEST(
-      COUNT(CASE WHEN "_goes_to" = 'target' AND "_end" IS NOT NULL THEN 1 END)
-        - COUNT(
-        CASE WHEN "_origin" IN ('anchor', 'target') AND "_old_end" IS NOT NULL THEN 1 END
-      ),
-      0
-    ) AS "closed",
-    COUNT(
-      CASE
-        WHEN "_origin" IN ('anchor', 'target')
-          AND (
-            "_old_end" IS NOT NULL
-            OR "_goes_to" = 'nowhere'
-            OR (
-              "_goes_to" = 'target'
-              AND NOT ("_first_1" = "_old_first_1" AND "_first_2" = "_old_first_2")
-            )
-          ) THEN 1
-      END
-    ) AS "corrected"
-  FROM "__scd2c_tagged"
-) AS s
-WHERE t."batch" = getvariable('scd2c_batch');
-
--- summary 2/5: count the rows read
-UPDATE "stock__scd2c_ledger" AS t
-SET
-  "events" = s."events"
-FROM (
-  SELECT COUNT(*) AS "events"
-  FROM "__scd2c_input"
-) AS s
-WHERE t."batch" = getvariable('scd2c_batch');
-
--- summary 3/5: count the repeats, and the events that lost a tie
-UPDATE "stock__scd2c_ledger" AS t
-SET
-  "repeated" = s."repeated",
-  "overruled" = s."overruled"
-FROM (
-  SELECT
-    COUNT(CASE WHEN "_fate" = 'repeat' THEN 1 END) AS "repeated",
-    COUNT(CASE WHEN "_fate" IN ('overruled', 'conflict') THEN 1 END) AS "overruled"
-  FROM "__scd2c_losers"
-) AS s
-WHERE t."batch" = getvariable('scd2c_batch');
-
--- summary 4/5: find the latest stored event of each key that has one after its anchor
-INSERT INTO "__scd2c_newest" ("shop", "sku", "_seq_1", "_seq_2")
-WITH "latest_first" AS (
-  SELECT
-    "shop",
-    "sku",
-    "_seq_1",
-    "_seq_2",
-    ROW_NUMBER() OVER by_key AS "_rank"
-  FROM "__scd2c_events"
-  WHERE "_origin" IN ('target', 'aux')
-  WINDOW by_key AS (PARTITION BY "shop", "sku" ORDER BY "_seq_1" DESC, "_seq_2" DESC)
-)
-SELECT
-  "shop",
-  "sku",
-  "_seq_1",
-  "_seq_2"
-FROM "latest_first"
-WHERE "_rank" = 1;
-
--- summary 5/5: count the late events: those before it
-UPDATE "stock__scd2c_ledger" AS t
-SET
-  "late" = s."late"
-FROM (
-  SELECT COUNT(*) AS "late"
-  FROM "__scd2c_newest" AS n
-  JOIN "__scd2c_events" AS e
-    ON e."shop" = n."shop"
-    AND e."sku" = n."sku"
-  WHERE e."_origin" = 'new'
-    AND (e."_seq_1" < n."_seq_1" OR (e."_seq_1" = n."_seq_1" AND e."_seq_2" < n."_seq_2"))
-) AS s
+  WITH "input" AS (SELECT COUNT(*) AS "events", getvariable('scd2c_late') AS "late" FROM "__scd2c_input"),
+  "ties" AS (
+    SELECT COUNT(CASE WHEN "_fate" = 'repeat' THEN 1 END) AS "repeated",
+      COUNT(CASE WHEN "_fate" IN ('overruled', 'conflict') THEN 1 END) AS "overruled"
+    FROM "__scd2c_losers"),
+  "versions" AS (
+    SELECT GREATEST(
+      COUNT(CASE WHEN "_goes_to" = 'target' THEN 1 END) - COUNT(CASE WHEN "_origin" IN ('anchor', 'target') THEN 1 END),
+        0) AS "opened",
+      GREATEST(
+        COUNT(CASE WHEN "_goes_to" = 'target' AND "_end" IS NOT NULL THEN 1 END) -
+          COUNT(CASE WHEN "_old_end" IS NOT NULL THEN 1 END),
+          0) AS "closed",
+      COUNT(
+        CASE WHEN "_old_end" IS NOT NULL
+          OR ("_origin" IN ('anchor', 'target')
+            AND ("_goes_to" = 'nowhere'
+              OR
+                ("_goes_to" = 'target' AND ("_first_1", "_first_2") IS DISTINCT FROM ("_old_first_1", "_old_first_2"))))
+          THEN 1 END) AS "corrected"
+    FROM "__scd2c_tagged")
+  SELECT * FROM "input" JOIN "ties" ON TRUE JOIN "versions" ON TRUE) AS s
 WHERE t."batch" = getvariable('scd2c_batch');
 
 COMMIT;

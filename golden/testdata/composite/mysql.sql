@@ -1,17 +1,13 @@
 -- The SCD type 2 flow stock, keyed by shop, sku, for mysql. Written by scd2c.
 --
--- scd2c run loads each batch into the work table __scd2c_input, sets the variables, and runs
--- these statements.
+-- scd2c run loads each batch into __scd2c_input, sets the variables, and runs these statements.
 --
--- In the work tables, _origin says where an event comes from: the batch (new), the target,
--- or aux. The anchor is a key's latest target row from before all its new events, and stands
--- for everything earlier. _arrival is a new event's place in the batch, and for a stored one
--- the batch that brought it. In a tie, _rival is the arrival of the winner. _goes_to is
--- where an event belongs, and _replaced marks an old row whose primary key a new row takes.
---
--- A run is adjacent upserts with equal tracked values. It lasts from _first to _end;
--- _old_first and _old_end are what the target held. A run starts at the _next of the run end
--- before it, or else at the key's start, _key_first.
+-- In the work tables, _origin says where an event comes from: the batch (new), the target, or aux. An anchor is a key's
+-- latest target row from before all its new events, and stands for everything earlier. _arrival is a new event's place
+-- in the batch, or the batch that brought a stored one. In a tie, _rival is the winner's _arrival. _goes_to is where an
+-- event belongs, and _replaced marks an old row whose primary key a new row takes. A run is adjacent upserts with equal
+-- tracked values, and lasts from _first to _end; the target held _old_first and _old_end. It starts at the _next of the
+-- run before it, or else at _key_first.
 --
 -- A client must stop at the first error:
 --   mysql --batch DATABASE < this.sql    (never with --force)
@@ -21,8 +17,8 @@ SET NAMES utf8mb4 COLLATE utf8mb4_0900_bin;
 SET SESSION sql_mode = 'STRICT_ALL_TABLES,NO_ZERO_DATE,NO_ZERO_IN_DATE,NO_ENGINE_SUBSTITUTION';
 SET SESSION time_zone = '+00:00', autocommit = 1, sql_safe_updates = 0, sql_select_limit = 18446744073709551615;
 SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED;
-SET SESSION max_sort_length = 16384, sort_buffer_size = 33554432;
-SET SESSION completion_type = 0, tmp_table_size = 268435456;
+SET SESSION max_sort_length = 16384, sort_buffer_size = 33554432, completion_type = 0;
+SET SESSION tmp_table_size = 268435456, max_heap_table_size = 268435456, default_tmp_storage_engine = InnoDB;
 
 -- to refuse, a step puts its message here, prints it, and breaks a constraint
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_refusal`;
@@ -34,863 +30,318 @@ INSERT INTO `__scd2c_refusal` (`message`)
 SELECT 'another process is writing to this flow; try again when it has finished' AS `message`
 FROM (SELECT GET_LOCK(SHA2(LOWER(CONCAT('scd2c ', DATABASE(), '.stock')), 224), 60) = 1 AS ok) AS attempt
 WHERE ok IS NOT TRUE;
-SELECT `message` FROM `__scd2c_refusal`; UPDATE `__scd2c_refusal` SET `refused` = TRUE;
+SELECT `message` FROM `__scd2c_refusal`;
+UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 
--- prepare 1/18: refuse a table that is not this flow's, and a flow that has lost a table
-INSERT INTO `__scd2c_refusal` (`message`)
-WITH `columns_found` AS (
-  SELECT
-    COUNT(CASE WHEN LOWER(`table_name`) = 'stock__scd2c_flow' THEN 1 END) AS `flow`,
+-- prepare 1/15: refuse a table that is not this flow's, and a flow that has lost a table
+INSERT INTO `__scd2c_refusal` (`message`) WITH `columns_found` AS (
+  SELECT COUNT(CASE WHEN LOWER(`table_name`) = 'stock__scd2c_flow' THEN 1 END) AS `flow`,
     COUNT(CASE WHEN LOWER(`table_name`) = 'stock__scd2c_ledger' THEN 1 END) AS `ledger`,
     COUNT(CASE WHEN LOWER(`table_name`) = 'stock' THEN 1 END) AS `target`,
-    COUNT(
-      CASE WHEN LOWER(`table_name`) = 'stock' AND `column_name` = '__scd2c_batch' THEN 1 END
-    ) AS `target_mark`,
+    COUNT(CASE WHEN LOWER(`table_name`) = 'stock' AND `column_name` = '__scd2c_batch' THEN 1 END) AS `target_mark`,
     COUNT(CASE WHEN LOWER(`table_name`) = 'stock__scd2c_aux' THEN 1 END) AS `aux`
   FROM `information_schema`.`columns`
   WHERE (table_schema = DATABASE()
-    AND table_name IN ('stock__scd2c_flow', 'stock__scd2c_ledger', 'stock', 'stock__scd2c_aux'))
-),
+    AND table_name IN ('stock__scd2c_flow', 'stock__scd2c_ledger', 'stock', 'stock__scd2c_aux'))),
 `problems` AS (
-  SELECT
-    CASE
-      WHEN `target` > 0 AND (`target_mark` = 0 OR `flow` = 0) THEN 'the table stock exists and is not this flow''s'
-      WHEN `target` = 0 AND `ledger` > 0 THEN 'the flow''s table stock has been dropped'
-      WHEN `aux` = 0 AND `ledger` > 0 THEN 'the flow''s table stock__scd2c_aux has been dropped'
-    END AS `problem`
-  FROM `columns_found`
-)
-SELECT
-  CONCAT(
-    `problem`,
-    '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
-    'starts a flow again'
-  ) AS `__scd2c_message`
-FROM `problems`
-WHERE `problem` IS NOT NULL
-LIMIT 1;
-SELECT `message` FROM `__scd2c_refusal`; UPDATE `__scd2c_refusal` SET `refused` = TRUE;
-
--- prepare 2/18: the flow's meaning, which later runs must share
-CREATE TABLE IF NOT EXISTS `stock__scd2c_flow` (
-  `format_version` BIGINT NOT NULL,
-  `fingerprint` VARCHAR(64) NOT NULL,
-  `meaning` LONGTEXT NOT NULL,
-  `migration` LONGTEXT,
-  PRIMARY KEY (`format_version`)
-) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
-
--- prepare 3/18: if the flow is new, store its meaning
+  SELECT CASE WHEN `target` > 0 AND (`target_mark` = 0 OR `flow` = 0)
+    THEN 'the table stock exists and is not this flow''s'
+    WHEN `target` = 0 AND `ledger` > 0 THEN 'the flow''s table stock has been dropped'
+    WHEN `aux` = 0 AND `ledger` > 0 THEN 'the flow''s table stock__scd2c_aux has been dropped' END AS `problem`
+  FROM `columns_found`)
+SELECT CONCAT(`problem`,
+  '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
+    'starts a flow again') AS `__scd2c_message`
+FROM `problems` WHERE `problem` IS NOT NULL LIMIT 1;
+SELECT `message` FROM `__scd2c_refusal`;
+UPDATE `__scd2c_refusal` SET `refused` = TRUE;
+-- prepare 2/15: the flow's meaning, which later runs must share
+CREATE TABLE IF NOT EXISTS `stock__scd2c_flow` (`format_version` BIGINT NOT NULL, `fingerprint` VARCHAR(64) NOT NULL,
+  `meaning` LONGTEXT NOT NULL, `migration` LONGTEXT, PRIMARY KEY (`format_version`))
+  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+-- prepare 3/15: if the flow is new, store its meaning
 INSERT INTO `stock__scd2c_flow` (`format_version`, `fingerprint`, `meaning`)
-WITH `known` AS (
-  SELECT COUNT(*) AS `meanings`
-  FROM `stock__scd2c_flow`
-)
-SELECT
-  2 AS `format_version`,
-  '0fea2f3c44a9906d5918631d9b164eb9909b21ae4f48de700fb685b144f7dd34' AS `fingerprint`,
+WITH `known` AS (SELECT COUNT(*) AS `meanings` FROM `stock__scd2c_flow`)
+SELECT 2, '0fea2f3c44a9906d5918631d9b164eb9909b21ae4f48de700fb685b144f7dd34',
   '{"target":{"name":"stock"},"scd":2,"columns":[{"name":"shop","type":"int",'
-  '"stored":true},{"name":"sku","type":"text","stored":true},{"name":"units",'
-  '"type":"int","stored":true,"tracked":true},{"name":"day","type":"date",'
-  '"stored":true},{"name":"n","type":"int","stored":true}],"keys":["shop","sku"],'
-  '"sequence_by":[{"text":"\\"day\\""},{"text":"\\"n\\""}],"last_wins":true,'
-  '"output":{"start":"valid_from","end":"valid_to","open_end":"9999-12-31",'
-  '"current":"is_current","surrogate_key":"version_id"}}' AS `meaning`
-FROM `known`
-WHERE `meanings` = 0;
-
--- prepare 4/18: refuse a flow whose stored meaning is another
+    '"stored":true},{"name":"sku","type":"text","stored":true},{"name":"units",'
+    '"type":"int","stored":true,"tracked":true},{"name":"day","type":"date",'
+    '"stored":true},{"name":"n","type":"int","stored":true}],"keys":["shop","sku"],'
+    '"sequence_by":[{"text":"\\"day\\""},{"text":"\\"n\\""}],"last_wins":true,'
+    '"output":{"start":"valid_from","end":"valid_to","open_end":"9999-12-31",'
+    '"current":"is_current","surrogate_key":"version_id"}}'
+FROM `known` WHERE `meanings` = 0;
+-- prepare 4/15: refuse a flow whose stored meaning is another
 INSERT INTO `__scd2c_refusal` (`message`)
-SELECT
-  'the stored meaning of stock is not the one that this SQL was compiled for; run '
+SELECT 'the stored meaning of stock is not the one that this SQL was compiled for; run '
   'scd2c migrate, then compile again with --db' AS `__scd2c_message`
 FROM `stock__scd2c_flow`
-WHERE `migration` IS NOT NULL
-  OR `format_version` > 2
+WHERE `migration` IS NOT NULL OR `format_version` > 2
   OR `fingerprint` <> '0fea2f3c44a9906d5918631d9b164eb9909b21ae4f48de700fb685b144f7dd34'
 LIMIT 1;
-SELECT `message` FROM `__scd2c_refusal`; UPDATE `__scd2c_refusal` SET `refused` = TRUE;
-
--- prepare 5/18: upgrade a flow of an earlier format
-UPDATE `stock__scd2c_flow` AS t
-SET
-  t.`format_version` = 2
-WHERE t.`format_version` < 2;
-
--- prepare 6/18: one row for each version
-CREATE TABLE IF NOT EXISTS `stock` (
-  `shop` INT NOT NULL,
-  `sku` VARCHAR(738) NOT NULL,
-  `units` INT,
-  `day` DATE,
-  `n` INT,
-  `valid_from` DATE NOT NULL,
-  `valid_to` DATE,
-  `is_current` BOOLEAN,
-  `version_id` VARCHAR(32),
-  `__scd2c_first_2` INT NOT NULL,
-  `__scd2c_seq_1` DATE NOT NULL,
-  `__scd2c_seq_2` INT NOT NULL,
-  `__scd2c_batch` BIGINT NOT NULL,
-  PRIMARY KEY (`shop`, `sku`, `valid_from`, `__scd2c_first_2`)
-) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
-
--- prepare 7/18: the events that the target does not show: no-op upserts and tombstones
-CREATE TABLE IF NOT EXISTS `stock__scd2c_aux` (
-  `shop` INT NOT NULL,
-  `sku` VARCHAR(738) NOT NULL,
-  `__scd2c_seq_1` DATE NOT NULL,
-  `__scd2c_seq_2` INT NOT NULL,
-  `__scd2c_deleted` BOOLEAN NOT NULL,
-  `units` INT,
-  `day` DATE,
-  `n` INT,
-  `__scd2c_batch` BIGINT NOT NULL,
-  PRIMARY KEY (`shop`, `sku`, `__scd2c_seq_1`, `__scd2c_seq_2`)
-) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
-
--- prepare 8/18: one row for each batch applied
-CREATE TABLE IF NOT EXISTS `stock__scd2c_ledger` (
-  `batch` BIGINT NOT NULL,
-  `batch_id` VARCHAR(255) NOT NULL,
-  `kind` VARCHAR(9) NOT NULL,
-  `token` VARCHAR(64) NOT NULL,
-  `applied_at` DATETIME(6) NOT NULL,
-  `content` VARCHAR(64),
-  `source` LONGTEXT,
-  `only_for_sink` VARCHAR(64),
-  `events` BIGINT,
-  `skipped` BIGINT,
-  `quarantined` BIGINT,
-  `too_old` BIGINT,
-  `forgotten` BIGINT,
-  `repeated` BIGINT,
-  `overruled` BIGINT,
-  `late` BIGINT,
-  `opened` BIGINT,
-  `closed` BIGINT,
-  `corrected` BIGINT,
-  PRIMARY KEY (`batch`),
-  UNIQUE (`batch_id`)
-) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
-
--- prepare 9/18: a work table for the batch as it came
+SELECT `message` FROM `__scd2c_refusal`;
+UPDATE `__scd2c_refusal` SET `refused` = TRUE;
+-- prepare 5/15: upgrade a flow of an earlier format
+UPDATE `stock__scd2c_flow` AS t SET t.`format_version` = 2 WHERE t.`format_version` < 2;
+-- prepare 6/15: one row for each version
+CREATE TABLE IF NOT EXISTS `stock` (`shop` INT NOT NULL, `sku` VARCHAR(738) NOT NULL, `units` INT, `day` DATE, `n` INT,
+  `valid_from` DATE NOT NULL, `valid_to` DATE, `is_current` BOOLEAN, `version_id` VARCHAR(32),
+  `__scd2c_first_2` INT NOT NULL, `__scd2c_seq_1` DATE NOT NULL, `__scd2c_seq_2` INT NOT NULL,
+  `__scd2c_batch` BIGINT NOT NULL, PRIMARY KEY (`shop`, `sku`, `valid_from`, `__scd2c_first_2`))
+  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+-- prepare 7/15: the events that the target does not show: no-op upserts and tombstones
+CREATE TABLE IF NOT EXISTS `stock__scd2c_aux` (`shop` INT NOT NULL, `sku` VARCHAR(738) NOT NULL,
+  `__scd2c_seq_1` DATE NOT NULL, `__scd2c_seq_2` INT NOT NULL, `__scd2c_deleted` BOOLEAN NOT NULL, `units` INT,
+  `day` DATE, `n` INT, `__scd2c_batch` BIGINT NOT NULL, PRIMARY KEY (`shop`, `sku`, `__scd2c_seq_1`, `__scd2c_seq_2`))
+  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+-- prepare 8/15: one row for each batch applied
+CREATE TABLE IF NOT EXISTS `stock__scd2c_ledger` (`batch` BIGINT NOT NULL, `batch_id` VARCHAR(255) NOT NULL,
+  `kind` VARCHAR(9) NOT NULL, `token` VARCHAR(64) NOT NULL, `applied_at` DATETIME(6) NOT NULL, `content` VARCHAR(64),
+  `source` LONGTEXT, `only_for_sink` VARCHAR(64), `events` BIGINT, `skipped` BIGINT, `quarantined` BIGINT,
+  `too_old` BIGINT, `forgotten` BIGINT, `repeated` BIGINT, `overruled` BIGINT, `late` BIGINT, `opened` BIGINT,
+  `closed` BIGINT, `corrected` BIGINT, PRIMARY KEY (`batch`), UNIQUE (`batch_id`))
+  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+-- prepare 9/15: a work table for the batch as it came
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_input`;
-CREATE TEMPORARY TABLE `__scd2c_input` (
-  `_arrival` BIGINT NOT NULL,
-  `_problem` LONGTEXT,
-  `shop` INT,
-  `sku` LONGTEXT,
-  `units` INT,
-  `day` DATE,
-  `n` INT,
-  PRIMARY KEY (`_arrival`)
-) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
-
--- prepare 10/18: a work table for the batch's events, and the stored ones that they can
--- affect
+CREATE TEMPORARY TABLE `__scd2c_input` (`_arrival` BIGINT NOT NULL, `_problem` LONGTEXT, `shop` INT, `sku` LONGTEXT,
+  `units` INT, `day` DATE, `n` INT, PRIMARY KEY (`_arrival`))
+  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+-- prepare 10/15: a work table for the batch's events, and the stored ones that they can affect
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_events`;
-CREATE TEMPORARY TABLE `__scd2c_events` (
-  `shop` INT NOT NULL,
-  `sku` VARCHAR(738) NOT NULL,
-  `_seq_1` DATE NOT NULL,
-  `_seq_2` INT NOT NULL,
-  `_origin` ENUM('anchor', 'aux', 'new', 'target') NOT NULL,
-  `_arrival` BIGINT NOT NULL,
-  `_deleted` BOOLEAN NOT NULL,
-  `units` INT,
-  `day` DATE,
-  `n` INT,
-  `_old_first_1` DATE,
-  `_old_first_2` INT,
-  `_old_end` DATE,
-  PRIMARY KEY (`shop`, `sku`, `_seq_1`, `_seq_2`, `_origin`, `_arrival`)
-) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
-
--- prepare 11/18: a work table for how far back each touched key must be read
+CREATE TEMPORARY TABLE `__scd2c_events` (`shop` INT NOT NULL, `sku` VARCHAR(738) NOT NULL, `_seq_1` DATE NOT NULL,
+  `_seq_2` INT NOT NULL, `_origin` ENUM('anchor', 'aux', 'new', 'target') NOT NULL, `_arrival` BIGINT NOT NULL,
+  `_deleted` BOOLEAN NOT NULL, `units` INT, `day` DATE, `n` INT, `_old_first_1` DATE, `_old_first_2` INT,
+  `_old_end` DATE, PRIMARY KEY (`shop`, `sku`, `_seq_1`, `_seq_2`, `_origin`, `_arrival`))
+  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+-- prepare 11/15: a work table for how far back each touched key must be read
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_reach`;
-CREATE TEMPORARY TABLE `__scd2c_reach` (
-  `shop` INT NOT NULL,
-  `sku` VARCHAR(738) NOT NULL,
-  `_anchor_1` DATE,
-  `_anchor_2` INT,
-  `_anchor_open` BOOLEAN NOT NULL,
-  PRIMARY KEY (`shop`, `sku`)
-) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
-
--- prepare 12/18: a work table for the keys and sequences that several events share
+CREATE TEMPORARY TABLE `__scd2c_reach` (`shop` INT NOT NULL, `sku` VARCHAR(738) NOT NULL, `_anchor_1` DATE,
+  `_anchor_2` INT, `_anchor_open` BOOLEAN NOT NULL, PRIMARY KEY (`shop`, `sku`))
+  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+-- prepare 12/15: a work table for the keys and sequences that several events share
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_ties`;
-CREATE TEMPORARY TABLE `__scd2c_ties` (
-  `shop` INT NOT NULL,
-  `sku` VARCHAR(738) NOT NULL,
-  `_seq_1` DATE NOT NULL,
-  `_seq_2` INT NOT NULL,
-  PRIMARY KEY (`shop`, `sku`, `_seq_1`, `_seq_2`)
-) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
-
--- prepare 13/18: a work table for the events that give way to another
+CREATE TEMPORARY TABLE `__scd2c_ties` (`shop` INT NOT NULL, `sku` VARCHAR(738) NOT NULL, `_seq_1` DATE NOT NULL,
+  `_seq_2` INT NOT NULL, PRIMARY KEY (`shop`, `sku`, `_seq_1`, `_seq_2`))
+  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+-- prepare 13/15: a work table for the events that give way to another
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_losers`;
-CREATE TEMPORARY TABLE `__scd2c_losers` (
-  `shop` INT NOT NULL,
-  `sku` VARCHAR(738) NOT NULL,
-  `_seq_1` DATE NOT NULL,
-  `_seq_2` INT NOT NULL,
-  `_origin` ENUM('anchor', 'aux', 'new', 'target') NOT NULL,
-  `_arrival` BIGINT NOT NULL,
-  `_deleted` BOOLEAN NOT NULL,
-  `units` INT,
-  `day` DATE,
-  `n` INT,
-  `_old_first_1` DATE,
-  `_old_first_2` INT,
-  `_old_end` DATE,
-  `_fate` VARCHAR(9) NOT NULL,
-  `_differences` LONGTEXT,
-  `_rival` BIGINT,
-  PRIMARY KEY (`shop`, `sku`, `_seq_1`, `_seq_2`, `_origin`, `_arrival`)
-) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
-
--- prepare 14/18: a work table for the events that must be written or removed
+CREATE TEMPORARY TABLE `__scd2c_losers` (`shop` INT NOT NULL, `sku` VARCHAR(738) NOT NULL, `_seq_1` DATE NOT NULL,
+  `_seq_2` INT NOT NULL, `_origin` ENUM('anchor', 'aux', 'new', 'target') NOT NULL, `_arrival` BIGINT NOT NULL,
+  `_deleted` BOOLEAN NOT NULL, `units` INT, `day` DATE, `n` INT, `_old_first_1` DATE, `_old_first_2` INT,
+  `_old_end` DATE, `_fate` VARCHAR(9) NOT NULL, `_differences` LONGTEXT, `_rival` BIGINT,
+  PRIMARY KEY (`shop`, `sku`, `_seq_1`, `_seq_2`, `_origin`, `_arrival`))
+  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+-- prepare 14/15: a work table for the events that must be written or removed
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_tagged`;
-CREATE TEMPORARY TABLE `__scd2c_tagged` (
-  `shop` INT NOT NULL,
-  `sku` VARCHAR(738) NOT NULL,
-  `_seq_1` DATE NOT NULL,
-  `_seq_2` INT NOT NULL,
-  `_origin` ENUM('anchor', 'aux', 'new', 'target') NOT NULL,
-  `_arrival` BIGINT NOT NULL,
-  `_deleted` BOOLEAN NOT NULL,
-  `units` INT,
-  `day` DATE,
-  `n` INT,
-  `_old_first_1` DATE,
-  `_old_first_2` INT,
-  `_old_end` DATE,
-  `_first_1` DATE,
-  `_first_2` INT,
-  `_end` DATE,
-  `_goes_to` ENUM('aux', 'nowhere', 'target') NOT NULL,
-  `_replaced` BOOLEAN NOT NULL,
-  PRIMARY KEY (`shop`, `sku`, `_seq_1`, `_seq_2`, `_origin`, `_arrival`)
-) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
-
--- prepare 15/18: a work table for each key's latest stored event, where a new one may be
--- earlier
-DROP TEMPORARY TABLE IF EXISTS `__scd2c_newest`;
-CREATE TEMPORARY TABLE `__scd2c_newest` (
-  `shop` INT NOT NULL,
-  `sku` VARCHAR(738) NOT NULL,
-  `_seq_1` DATE NOT NULL,
-  `_seq_2` INT NOT NULL,
-  PRIMARY KEY (`shop`, `sku`)
-) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
-
--- prepare 16/18: the batch's id
+CREATE TEMPORARY TABLE `__scd2c_tagged` (`shop` INT NOT NULL, `sku` VARCHAR(738) NOT NULL, `_seq_1` DATE NOT NULL,
+  `_seq_2` INT NOT NULL, `_origin` ENUM('anchor', 'aux', 'new', 'target') NOT NULL, `_arrival` BIGINT NOT NULL,
+  `_deleted` BOOLEAN NOT NULL, `units` INT, `day` DATE, `n` INT, `_old_first_1` DATE, `_old_first_2` INT,
+  `_old_end` DATE, `_first_1` DATE, `_first_2` INT, `_end` DATE, `_goes_to` ENUM('aux', 'nowhere', 'target') NOT NULL,
+  `_replaced` BOOLEAN NOT NULL, PRIMARY KEY (`shop`, `sku`, `_seq_1`, `_seq_2`, `_origin`, `_arrival`))
+  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+-- prepare 15/15: the batch's id, the digest of its content if it has one, and where it comes from
 SET @scd2c_batch_id = CAST(UUID() AS CHAR);
-
--- prepare 17/18: the digest of its content, if it has one
 SET @scd2c_content = NULL;
-
--- prepare 18/18: where it comes from
 SET @scd2c_source = NULL;
 
 -- everything up to COMMIT happens whole or not at all
 BEGIN;
 
--- ledger 1/3: take the next batch number
-SET @scd2c_batch = (
-  SELECT COALESCE(MAX(`batch`), 0) + 1 AS `batch`
-  FROM `stock__scd2c_ledger`
-);
-
--- ledger 2/3: draw a token, by which sinks tell this batch from one of the same number
--- before a reset
-SET @scd2c_token = SHA2(CAST(UUID() AS CHAR), 256);
-
--- ledger 3/3: enter the batch; the ledger's keys stop a second writer, and a second go at
--- the same batch
-INSERT INTO `stock__scd2c_ledger` (
-  `batch`, `batch_id`, `kind`, `token`, `applied_at`, `content`, `source`
-)
-SELECT
-  @scd2c_batch AS `batch`,
-  @scd2c_batch_id AS `batch_id`,
-  'events' AS `kind`,
-  @scd2c_token AS `token`,
-  UTC_TIMESTAMP(6) AS `applied_at`,
-  @scd2c_content AS `content`,
-  @scd2c_source AS `source`;
+-- ledger 1/2: take the next batch number
+SET @scd2c_batch = (SELECT COALESCE(MAX(`batch`), 0) + 1 AS `batch` FROM `stock__scd2c_ledger`);
+-- ledger 2/2: enter the batch. The ledger's keys stop a second writer, and a second go at the same batch. By the random
+-- token, sinks tell this batch from one of the same number before a reset
+INSERT INTO `stock__scd2c_ledger` (`batch`, `batch_id`, `kind`, `token`, `applied_at`, `content`, `source`)
+SELECT @scd2c_batch, @scd2c_batch_id, 'events', SHA2(CAST(UUID() AS CHAR), 256), UTC_TIMESTAMP(6), @scd2c_content,
+  @scd2c_source;
 
 -- reconcile 1/8: refuse the batch if a row is bad
 INSERT INTO `__scd2c_refusal` (`message`)
-SELECT
-  CONCAT(
-    CASE
-      WHEN `_problem` IS NOT NULL THEN `_problem`
-      WHEN `shop` IS NULL THEN 'the key column "shop" is NULL'
-      WHEN `sku` IS NULL THEN 'the key column "sku" is NULL'
-      WHEN COALESCE((CHAR_LENGTH(`sku`) > 738), FALSE) THEN 'the key column "sku" is longer than the 738 characters that this engine can index'
-      WHEN `day` IS NULL THEN 'the sequence column "day" is NULL'
-      WHEN `n` IS NULL THEN 'the sequence column "n" is NULL'
-      WHEN COALESCE(`day` >= DATE '9999-12-31', FALSE) THEN 'its time is not before output.open_end, 9999-12-31'
-    END,
-    '; correct the row or the spec, or set on_bad_row: quarantine to apply the other rows'
-  ) AS `__scd2c_message`
+SELECT CONCAT(
+  CASE WHEN `_problem` IS NOT NULL THEN `_problem` WHEN `shop` IS NULL THEN 'the key column "shop" is NULL'
+    WHEN `sku` IS NULL THEN 'the key column "sku" is NULL'
+    WHEN COALESCE((CHAR_LENGTH(`sku`) > 738), FALSE)
+      THEN 'the key column "sku" is longer than the 738 characters that this engine can index'
+    WHEN `day` IS NULL THEN 'the sequence column "day" is NULL' WHEN `n` IS NULL THEN 'the sequence column "n" is NULL'
+    WHEN COALESCE(`day` >= DATE '9999-12-31', FALSE) THEN 'its time is not before output.open_end, 9999-12-31' END,
+    '; correct the row or the spec, or set on_bad_row: quarantine to apply the other rows') AS `__scd2c_message`
 FROM `__scd2c_input`
-WHERE `_problem` IS NOT NULL
-  OR `shop` IS NULL
-  OR `sku` IS NULL
-  OR COALESCE((CHAR_LENGTH(`sku`) > 738), FALSE)
-  OR `day` IS NULL
-  OR `n` IS NULL
-  OR COALESCE(`day` >= DATE '9999-12-31', FALSE)
-ORDER BY `_arrival`
-LIMIT 1;
-SELECT `message` FROM `__scd2c_refusal`; UPDATE `__scd2c_refusal` SET `refused` = TRUE;
-
+WHERE `_problem` IS NOT NULL OR `shop` IS NULL OR `sku` IS NULL OR COALESCE((CHAR_LENGTH(`sku`) > 738), FALSE)
+  OR `day` IS NULL OR `n` IS NULL OR COALESCE(`day` >= DATE '9999-12-31', FALSE)
+ORDER BY `_arrival` LIMIT 1;
+SELECT `message` FROM `__scd2c_refusal`;
+UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 -- reconcile 2/8: take the batch's upserts
-INSERT INTO `__scd2c_events` (
-  `shop`, `sku`, `_seq_1`, `_seq_2`, `_origin`, `_arrival`, `_deleted`, `units`, `day`, `n`
-)
-SELECT
-  `shop`,
-  `sku`,
-  `day` AS `_seq_1`,
-  `n` AS `_seq_2`,
-  'new' AS `_origin`,
-  `_arrival`,
-  FALSE AS `_deleted`,
-  `units`,
-  `day`,
-  `n`
-FROM `__scd2c_input`;
-
--- reconcile 3/8: find each touched key's anchor: its latest target row from before all of
--- its new events
-INSERT INTO `__scd2c_reach` (`shop`, `sku`, `_anchor_1`, `_anchor_2`, `_anchor_open`)
-WITH `earliest_first` AS (
-  SELECT
-    `shop`,
-    `sku`,
-    `_seq_1`,
-    `_seq_2`,
-    ROW_NUMBER() OVER by_key AS `_rank`
-  FROM `__scd2c_events`
-  WHERE @scd2c_batch > 1
-  WINDOW by_key AS (PARTITION BY `shop`, `sku` ORDER BY `_seq_1`, `_seq_2`)
-),
-`touched_keys` AS (
-  SELECT
-    `shop`,
-    `sku`,
-    `_seq_1`,
-    `_seq_2`
-  FROM `earliest_first`
-  WHERE `_rank` = 1
-),
+INSERT INTO `__scd2c_events` (`shop`, `sku`, `_seq_1`, `_seq_2`, `_origin`, `_arrival`, `_deleted`, `units`, `day`, `n`)
+SELECT `shop`, `sku`, `day`, `n`, 'new', `_arrival`, FALSE, `units`, `day`, `n` FROM `__scd2c_input`;
+-- reconcile 3/8: find each key's anchor: its latest target row from before all of its new events
+INSERT INTO `__scd2c_reach` WITH `earliest_first` AS (
+  SELECT `shop`, `sku`, `_seq_1`, `_seq_2`, ROW_NUMBER() OVER by_key AS `_rank` FROM `__scd2c_events`
+  WHERE @scd2c_batch > 1 WINDOW by_key AS (PARTITION BY `shop`, `sku` ORDER BY `_seq_1`, `_seq_2`)),
+`touched_keys` AS (SELECT `shop`, `sku`, `_seq_1`, `_seq_2` FROM `earliest_first` WHERE `_rank` = 1),
 `latest_first` AS (
-  SELECT
-    k.`shop`,
-    k.`sku`,
-    t.`__scd2c_seq_1` AS `_anchor_1`,
-    t.`__scd2c_seq_2` AS `_anchor_2`,
+  SELECT k.`shop`, k.`sku`, t.`__scd2c_seq_1` AS `_anchor_1`, t.`__scd2c_seq_2` AS `_anchor_2`,
     t.`__scd2c_seq_1` IS NOT NULL AND t.`valid_to` = DATE '9999-12-31' AS `_anchor_open`,
     ROW_NUMBER() OVER by_key AS `_rank`
   FROM `touched_keys` AS k
   LEFT JOIN `stock` AS t FORCE INDEX (PRIMARY)
-    ON t.`shop` = k.`shop`
-    AND t.`sku` = k.`sku`
-    AND (
-      t.`__scd2c_seq_1` < k.`_seq_1`
-      OR (t.`__scd2c_seq_1` = k.`_seq_1` AND t.`__scd2c_seq_2` < k.`_seq_2`)
-    )
-  WINDOW by_key AS (
-    PARTITION BY k.`shop`, k.`sku`
-    ORDER BY t.`__scd2c_seq_1` DESC, t.`__scd2c_seq_2` DESC
-  )
-)
-SELECT
-  `shop`,
-  `sku`,
-  `_anchor_1`,
-  `_anchor_2`,
-  `_anchor_open`
-FROM `latest_first`
-WHERE `_rank` = 1;
-
+    ON t.`shop` = k.`shop` AND t.`sku` = k.`sku` AND (t.`__scd2c_seq_1`, t.`__scd2c_seq_2`) < (k.`_seq_1`, k.`_seq_2`)
+  WINDOW by_key AS (PARTITION BY k.`shop`, k.`sku` ORDER BY t.`__scd2c_seq_1` DESC, t.`__scd2c_seq_2` DESC))
+SELECT `shop`, `sku`, `_anchor_1`, `_anchor_2`, `_anchor_open` FROM `latest_first` WHERE `_rank` = 1;
 -- reconcile 4/8: gather the anchors, and the target rows after them
-INSERT INTO `__scd2c_events` (
-  `shop`, `sku`, `_seq_1`, `_seq_2`, `_origin`, `_arrival`, `_deleted`, `units`, `day`, `n`,
-  `_old_first_1`, `_old_first_2`, `_old_end`
-)
-SELECT
-  t.`shop`,
-  t.`sku`,
-  t.`__scd2c_seq_1` AS `_seq_1`,
-  t.`__scd2c_seq_2` AS `_seq_2`,
-  CASE
-    WHEN t.`__scd2c_seq_1` = r.`_anchor_1` AND t.`__scd2c_seq_2` = r.`_anchor_2` THEN 'anchor'
-    ELSE 'target'
-  END AS `_origin`,
-  t.`__scd2c_batch` AS `_arrival`,
-  FALSE AS `_deleted`,
-  t.`units`,
-  t.`day`,
-  t.`n`,
-  t.`valid_from` AS `_old_first_1`,
-  t.`__scd2c_first_2` AS `_old_first_2`,
-  NULLIF(t.`valid_to`, DATE '9999-12-31') AS `_old_end`
-FROM `__scd2c_reach` AS r
-STRAIGHT_JOIN `stock` AS t FORCE INDEX (PRIMARY)
-  ON t.`shop` = r.`shop`
-  AND t.`sku` = r.`sku`
-WHERE r.`_anchor_1` IS NULL
-  OR t.`__scd2c_seq_1` > r.`_anchor_1`
-  OR (t.`__scd2c_seq_1` = r.`_anchor_1` AND t.`__scd2c_seq_2` >= r.`_anchor_2`);
-
+INSERT INTO `__scd2c_events`
+SELECT t.`shop`, t.`sku`, t.`__scd2c_seq_1` AS `_seq_1`, t.`__scd2c_seq_2` AS `_seq_2`,
+  CASE WHEN (t.`__scd2c_seq_1`, t.`__scd2c_seq_2`) <=> (r.`_anchor_1`, r.`_anchor_2`) THEN 'anchor' ELSE 'target' END
+    AS `_origin`,
+  t.`__scd2c_batch` AS `_arrival`, FALSE AS `_deleted`, t.`units`, t.`day`, t.`n`, t.`valid_from` AS `_old_first_1`,
+  t.`__scd2c_first_2` AS `_old_first_2`, NULLIF(t.`valid_to`, DATE '9999-12-31') AS `_old_end`
+FROM `__scd2c_reach` AS r STRAIGHT_JOIN `stock` AS t FORCE INDEX (PRIMARY) ON t.`shop` = r.`shop` AND t.`sku` = r.`sku`
+WHERE r.`_anchor_1` IS NULL OR (t.`__scd2c_seq_1`, t.`__scd2c_seq_2`) >= (r.`_anchor_1`, r.`_anchor_2`);
 -- reconcile 5/8: gather the aux rows after the anchors; an anchor that is current has none
-INSERT INTO `__scd2c_events` (
-  `shop`, `sku`, `_seq_1`, `_seq_2`, `_origin`, `_arrival`, `_deleted`, `units`, `day`, `n`
-)
-SELECT
-  a.`shop`,
-  a.`sku`,
-  a.`__scd2c_seq_1` AS `_seq_1`,
-  a.`__scd2c_seq_2` AS `_seq_2`,
-  'aux' AS `_origin`,
-  a.`__scd2c_batch` AS `_arrival`,
-  a.`__scd2c_deleted` AS `_deleted`,
-  a.`units`,
-  a.`day`,
-  a.`n`
+INSERT INTO `__scd2c_events` (`shop`, `sku`, `_seq_1`, `_seq_2`, `_origin`, `_arrival`, `_deleted`, `units`, `day`, `n`)
+SELECT a.`shop`, a.`sku`, a.`__scd2c_seq_1`, a.`__scd2c_seq_2`, 'aux', a.`__scd2c_batch`, a.`__scd2c_deleted`,
+  a.`units`, a.`day`, a.`n`
 FROM `__scd2c_reach` AS r
-STRAIGHT_JOIN `stock__scd2c_aux` AS a FORCE INDEX (PRIMARY)
-  ON a.`shop` = r.`shop`
-  AND a.`sku` = r.`sku`
+STRAIGHT_JOIN `stock__scd2c_aux` AS a FORCE INDEX (PRIMARY) ON a.`shop` = r.`shop` AND a.`sku` = r.`sku`
 WHERE NOT r.`_anchor_open`
-  AND (
-    r.`_anchor_1` IS NULL
-    OR a.`__scd2c_seq_1` > r.`_anchor_1`
-    OR (a.`__scd2c_seq_1` = r.`_anchor_1` AND a.`__scd2c_seq_2` > r.`_anchor_2`)
-  );
-
+  AND (r.`_anchor_1` IS NULL OR (a.`__scd2c_seq_1`, a.`__scd2c_seq_2`) > (r.`_anchor_1`, r.`_anchor_2`));
 -- reconcile 6/8: find the events that share a key and a sequence
-INSERT INTO `__scd2c_ties` (`shop`, `sku`, `_seq_1`, `_seq_2`)
-SELECT
-  `shop`,
-  `sku`,
-  `_seq_1`,
-  `_seq_2`
-FROM `__scd2c_events`
-GROUP BY `shop`, IF(LENGTH(`sku`) > 4000, SHA2(`sku`, 256), ''), `sku`, `_seq_1`, `_seq_2`
-HAVING COUNT(*) > 1;
-
--- reconcile 7/8: pick the losers of each tie: the last to arrive wins, unless it repeats a
--- stored event
-INSERT INTO `__scd2c_losers` (
-  `shop`, `sku`, `_seq_1`, `_seq_2`, `_origin`, `_arrival`, `_deleted`, `units`, `day`, `n`,
-  `_old_first_1`, `_old_first_2`, `_old_end`, `_fate`, `_differences`, `_rival`
-)
-WITH `ranked` AS (
-  SELECT
-    e.`shop`,
-    e.`sku`,
-    e.`_seq_1`,
-    e.`_seq_2`,
-    e.`_origin`,
-    e.`_arrival`,
-    e.`_deleted`,
-    e.`units`,
-    e.`day`,
-    e.`n`,
-    e.`_old_first_1`,
-    e.`_old_first_2`,
-    e.`_old_end`,
-    ROW_NUMBER() OVER tie AS `_rank`,
-    e.`_deleted` = FIRST_VALUE(e.`_deleted`) OVER tie AS `_same_kind`,
-    CONCAT_WS(
-      ', ',
-      CASE WHEN NOT (e.`units` <=> FIRST_VALUE(e.`units`) OVER tie) THEN '"units"' END,
+INSERT INTO `__scd2c_ties`
+SELECT `shop`, `sku`, `_seq_1`, `_seq_2` FROM `__scd2c_events`
+GROUP BY `shop`, IF(LENGTH(`sku`) > 4000, SHA2(`sku`, 256), ''), `sku`, `_seq_1`, `_seq_2` HAVING COUNT(*) > 1;
+-- reconcile 7/8: pick the losers of each tie: the last to arrive wins, unless it repeats a stored event
+INSERT INTO `__scd2c_losers` WITH `ranked` AS (
+  SELECT e.*, ROW_NUMBER() OVER tie AS `_rank`, e.`_deleted` = FIRST_VALUE(e.`_deleted`) OVER tie AS `_same_kind`,
+    CONCAT_WS(', ', CASE WHEN NOT (e.`units` <=> FIRST_VALUE(e.`units`) OVER tie) THEN '"units"' END,
       CASE WHEN NOT (e.`day` <=> FIRST_VALUE(e.`day`) OVER tie) THEN '"day"' END,
-      CASE WHEN NOT (e.`n` <=> FIRST_VALUE(e.`n`) OVER tie) THEN '"n"' END
-    ) AS `_differences`,
+      CASE WHEN NOT (e.`n` <=> FIRST_VALUE(e.`n`) OVER tie) THEN '"n"' END) AS `_differences`,
     FIRST_VALUE(CASE WHEN e.`_origin` = 'new' THEN e.`_arrival` END) OVER tie AS `_rival`
   FROM `__scd2c_ties` AS t
   STRAIGHT_JOIN `__scd2c_events` AS e FORCE INDEX (PRIMARY)
-    ON e.`shop` = t.`shop`
-    AND e.`sku` = t.`sku`
-    AND e.`_seq_1` = t.`_seq_1`
-    AND e.`_seq_2` = t.`_seq_2`
-  WINDOW tie AS (
-    PARTITION BY e.`shop`, e.`sku`, e.`_seq_1`, e.`_seq_2`
-    ORDER BY e.`_origin` = 'new' DESC, e.`_arrival` DESC
-  )
-),
+    ON e.`shop` = t.`shop` AND e.`sku` = t.`sku` AND e.`_seq_1` = t.`_seq_1` AND e.`_seq_2` = t.`_seq_2`
+  WINDOW tie
+    AS (PARTITION BY e.`shop`, e.`sku`, e.`_seq_1`, e.`_seq_2` ORDER BY e.`_origin` = 'new' DESC, e.`_arrival` DESC)),
 `keeping_stored_repeats` AS (
-  SELECT
-    `shop`,
-    `sku`,
-    `_seq_1`,
-    `_seq_2`,
-    `_origin`,
-    `_arrival`,
-    `_deleted`,
-    `units`,
-    `day`,
-    `n`,
-    `_old_first_1`,
-    `_old_first_2`,
-    `_old_end`,
-    `_same_kind`,
-    `_differences`,
-    `_rival`,
-    ROW_NUMBER() OVER tie AS `_final_rank`
+  SELECT `shop`, `sku`, `_seq_1`, `_seq_2`, `_origin`, `_arrival`, `_deleted`, `units`, `day`, `n`, `_old_first_1`,
+    `_old_first_2`, `_old_end`, `_same_kind`, `_differences`, `_rival`, ROW_NUMBER() OVER tie AS `_final_rank`
   FROM `ranked`
-  WINDOW tie AS (
-    PARTITION BY `shop`, `sku`, `_seq_1`, `_seq_2`
-    ORDER BY `_same_kind` AND `_differences` = '' AND `_origin` IN ('target', 'aux') DESC, `_rank`
-  )
-)
-SELECT
-  `shop`,
-  `sku`,
-  `_seq_1`,
-  `_seq_2`,
-  `_origin`,
-  `_arrival`,
-  `_deleted`,
-  `units`,
-  `day`,
-  `n`,
-  `_old_first_1`,
-  `_old_first_2`,
-  `_old_end`,
-  CASE WHEN `_same_kind` AND `_differences` = '' THEN 'repeat' ELSE 'overruled' END AS `_fate`,
-  `_differences`,
-  `_rival`
-FROM `keeping_stored_repeats`
-WHERE `_final_rank` > 1;
-
+  WINDOW tie AS (PARTITION BY `shop`, `sku`, `_seq_1`, `_seq_2`
+    ORDER BY `_same_kind` AND `_differences` = '' AND `_origin` IN ('target', 'aux') DESC, `_rank`))
+SELECT `shop`, `sku`, `_seq_1`, `_seq_2`, `_origin`, `_arrival`, `_deleted`, `units`, `day`, `n`, `_old_first_1`,
+  `_old_first_2`, `_old_end`,
+  CASE WHEN `_same_kind` AND `_differences` = '' THEN 'repeat' ELSE 'overruled' END AS `_fate`, `_differences`, `_rival`
+FROM `keeping_stored_repeats` WHERE `_final_rank` > 1;
 -- reconcile 8/8: drop them
-DELETE t
-FROM `__scd2c_losers` AS s
-STRAIGHT_JOIN `__scd2c_events` AS t FORCE INDEX (PRIMARY)
-WHERE t.`shop` = s.`shop`
-  AND t.`sku` = s.`sku`
-  AND t.`_seq_1` = s.`_seq_1`
-  AND t.`_seq_2` = s.`_seq_2`
-  AND t.`_origin` = s.`_origin`
-  AND t.`_arrival` = s.`_arrival`;
+DELETE t FROM `__scd2c_losers` AS s STRAIGHT_JOIN `__scd2c_events` AS t FORCE INDEX (PRIMARY)
+WHERE t.`shop` = s.`shop` AND t.`sku` = s.`sku` AND t.`_seq_1` = s.`_seq_1` AND t.`_seq_2` = s.`_seq_2`
+  AND t.`_origin` = s.`_origin` AND t.`_arrival` = s.`_arrival`;
 
--- tag 1/2: form runs; send the last event of each to the target with its interval, and all
--- others to aux; keep only what changes
-INSERT INTO `__scd2c_tagged` (
-  `shop`, `sku`, `_seq_1`, `_seq_2`, `_origin`, `_arrival`, `_deleted`, `units`, `day`, `n`,
-  `_old_first_1`, `_old_first_2`, `_old_end`, `_first_1`, `_first_2`, `_end`, `_goes_to`,
-  `_replaced`
-)
-WITH `marked` AS (
-  SELECT
-    `shop`,
-    `sku`,
-    `_seq_1`,
-    `_seq_2`,
-    `_origin`,
-    `_arrival`,
-    `_deleted`,
-    `units`,
-    `day`,
-    `n`,
-    `_old_first_1`,
-    `_old_first_2`,
-    `_old_end`,
-    LEAD(`_seq_1`) OVER by_key AS `_next_1`,
-    LEAD(`_seq_2`) OVER by_key AS `_next_2`,
+-- tag 1/2: form runs; send the last event of each to the target with its interval, and all others to aux; keep only
+-- what changes
+INSERT INTO `__scd2c_tagged` WITH `marked` AS (
+  SELECT *, LEAD(`_seq_1`) OVER by_key AS `_next_1`, LEAD(`_seq_2`) OVER by_key AS `_next_2`,
     FIRST_VALUE(CASE WHEN `_origin` = 'anchor' THEN `_old_first_1` ELSE `_seq_1` END) OVER by_key AS `_key_first_1`,
     FIRST_VALUE(CASE WHEN `_origin` = 'anchor' THEN `_old_first_2` ELSE `_seq_2` END) OVER by_key AS `_key_first_2`,
-    (
-      `_deleted`
-      OR COALESCE(LEAD(`_deleted`) OVER by_key, TRUE)
-      OR NOT (`units` <=> LEAD(`units`) OVER by_key)
-    ) AS `_ends_run`
-  FROM `__scd2c_events`
-  WINDOW by_key AS (PARTITION BY `shop`, `sku` ORDER BY `_seq_1`, `_seq_2`)
-),
+    `_deleted` OR COALESCE(LEAD(`_deleted`) OVER by_key, TRUE)
+      OR NOT (`units` <=> LEAD(`units`) OVER by_key) AS `_ends_run`
+  FROM `__scd2c_events` WINDOW by_key AS (PARTITION BY `shop`, `sku` ORDER BY `_seq_1`, `_seq_2`)),
 `placed` AS (
-  SELECT
-    `shop`,
-    `sku`,
-    `_seq_1`,
-    `_seq_2`,
-    `_origin`,
-    `_arrival`,
-    `_deleted`,
-    `units`,
-    `day`,
-    `n`,
-    `_old_first_1`,
-    `_old_first_2`,
-    `_old_end`,
-    COALESCE(LAG(`_next_1`) OVER run_ends, `_key_first_1`) AS `_first_1`,
+  SELECT `shop`, `sku`, `_seq_1`, `_seq_2`, `_origin`, `_arrival`, `_deleted`, `units`, `day`, `n`, `_old_first_1`,
+    `_old_first_2`, `_old_end`, COALESCE(LAG(`_next_1`) OVER run_ends, `_key_first_1`) AS `_first_1`,
     COALESCE(LAG(`_next_2`) OVER run_ends, `_key_first_2`) AS `_first_2`,
-    CASE WHEN `_ends_run` AND NOT `_deleted` THEN 'target' ELSE 'aux' END AS `_goes_to`,
-    `_next_1` AS `_end`
-  FROM `marked`
-  WINDOW run_ends AS (PARTITION BY `shop`, `sku` ORDER BY `_ends_run` DESC, `_seq_1`, `_seq_2`)
-)
-SELECT
-  `shop`,
-  `sku`,
-  `_seq_1`,
-  `_seq_2`,
-  `_origin`,
-  `_arrival`,
-  `_deleted`,
-  `units`,
-  `day`,
-  `n`,
-  `_old_first_1`,
-  `_old_first_2`,
-  `_old_end`,
-  `_first_1`,
-  `_first_2`,
-  `_end`,
-  `_goes_to`,
-  (
-    `_origin` = 'anchor'
-    OR (
-      `_origin` = 'target'
-      AND `_goes_to` = 'target'
-      AND `_first_1` = `_old_first_1`
-      AND `_first_2` = `_old_first_2`
-    )
-  ) AS `_replaced`
+    CASE WHEN `_ends_run` AND NOT `_deleted` THEN 'target' ELSE 'aux' END AS `_goes_to`, `_next_1` AS `_end`
+  FROM `marked` WINDOW run_ends AS (PARTITION BY `shop`, `sku` ORDER BY `_ends_run` DESC, `_seq_1`, `_seq_2`))
+SELECT `shop`, `sku`, `_seq_1`, `_seq_2`, `_origin`, `_arrival`, `_deleted`, `units`, `day`, `n`, `_old_first_1`,
+  `_old_first_2`, `_old_end`, `_first_1`, `_first_2`, `_end`, `_goes_to`,
+  `_origin` = 'anchor'
+    OR
+      (`_origin` = 'target' AND `_goes_to` = 'target' AND (`_first_1`, `_first_2`) <=> (`_old_first_1`, `_old_first_2`))
+      AS `_replaced`
 FROM `placed`
-WHERE CASE
-    WHEN `_origin` IN ('anchor', 'target') THEN (
-      `_goes_to` <> 'target'
-      OR NOT (`_first_1` <=> `_old_first_1`)
-      OR NOT (`_first_2` <=> `_old_first_2`)
-      OR NOT (`_end` <=> `_old_end`)
-    )
-    WHEN `_origin` = 'aux' THEN `_goes_to` <> 'aux'
-    ELSE `_goes_to` <> 'nowhere'
-  END;
-
+WHERE CASE WHEN `_origin` IN ('anchor', 'target')
+  THEN `_goes_to` <> 'target' OR NOT ((`_first_1`, `_first_2`, `_end`) <=> (`_old_first_1`, `_old_first_2`, `_old_end`))
+  WHEN `_origin` = 'aux' THEN `_goes_to` <> 'aux' ELSE TRUE END;
 -- tag 2/2: send the stored events that gave way nowhere
-INSERT INTO `__scd2c_tagged` (
-  `shop`, `sku`, `_seq_1`, `_seq_2`, `_origin`, `_arrival`, `_deleted`, `units`, `day`, `n`,
-  `_old_first_1`, `_old_first_2`, `_old_end`, `_goes_to`, `_replaced`
-)
-SELECT
-  `shop`,
-  `sku`,
-  `_seq_1`,
-  `_seq_2`,
-  `_origin`,
-  `_arrival`,
-  `_deleted`,
-  `units`,
-  `day`,
-  `n`,
-  `_old_first_1`,
-  `_old_first_2`,
-  `_old_end`,
-  'nowhere' AS `_goes_to`,
-  FALSE AS `_replaced`
-FROM `__scd2c_losers`
-WHERE `_origin` IN ('target', 'aux');
+INSERT INTO `__scd2c_tagged` (`shop`, `sku`, `_seq_1`, `_seq_2`, `_origin`, `_arrival`, `_deleted`, `units`, `day`, `n`,
+  `_old_first_1`, `_old_first_2`, `_old_end`, `_goes_to`, `_replaced`)
+SELECT `shop`, `sku`, `_seq_1`, `_seq_2`, `_origin`, `_arrival`, `_deleted`, `units`, `day`, `n`, `_old_first_1`,
+  `_old_first_2`, `_old_end`, 'nowhere', FALSE
+FROM `__scd2c_losers` WHERE `_origin` IN ('target', 'aux');
+
+-- summary 1/2: count the late events: the new ones that come before a stored one
+SET @scd2c_late = (
+  WITH `latest_first` AS (
+    SELECT `shop`, `sku`, `_seq_1`, `_seq_2`, ROW_NUMBER() OVER by_key AS `_rank` FROM `__scd2c_events`
+    WHERE `_origin` IN ('target', 'aux')
+    WINDOW by_key AS (PARTITION BY `shop`, `sku` ORDER BY `_seq_1` DESC, `_seq_2` DESC)),
+  `newest` AS (SELECT `shop`, `sku`, `_seq_1`, `_seq_2` FROM `latest_first` WHERE `_rank` = 1)
+  SELECT COUNT(*) AS `late` FROM `newest` AS n
+  STRAIGHT_JOIN `__scd2c_tagged` AS e FORCE INDEX (PRIMARY) ON e.`shop` = n.`shop` AND e.`sku` = n.`sku`
+  WHERE e.`_origin` = 'new' AND (e.`_seq_1`, e.`_seq_2`) < (n.`_seq_1`, n.`_seq_2`));
 
 -- merge-aux 1/2: remove the aux rows that are promoted to the target or no longer needed
-DELETE t
-FROM `__scd2c_tagged` AS s
-STRAIGHT_JOIN `stock__scd2c_aux` AS t FORCE INDEX (PRIMARY)
-WHERE s.`_origin` = 'aux'
-  AND t.`shop` = s.`shop`
-  AND t.`sku` = s.`sku`
-  AND t.`__scd2c_seq_1` = s.`_seq_1`
+DELETE t FROM `__scd2c_tagged` AS s STRAIGHT_JOIN `stock__scd2c_aux` AS t FORCE INDEX (PRIMARY)
+WHERE s.`_origin` = 'aux' AND t.`shop` = s.`shop` AND t.`sku` = s.`sku` AND t.`__scd2c_seq_1` = s.`_seq_1`
   AND t.`__scd2c_seq_2` = s.`_seq_2`;
-
 -- merge-aux 2/2: add the no-op upserts and tombstones, and the rows demoted from the target
-INSERT INTO `stock__scd2c_aux` (
-  `shop`, `sku`, `__scd2c_deleted`, `units`, `day`, `n`, `__scd2c_seq_1`, `__scd2c_seq_2`,
-  `__scd2c_batch`
-)
-SELECT
-  `shop`,
-  `sku`,
-  `_deleted` AS `__scd2c_deleted`,
-  `units`,
-  `day`,
-  `n`,
-  `_seq_1` AS `__scd2c_seq_1`,
-  `_seq_2` AS `__scd2c_seq_2`,
-  CASE WHEN `_origin` = 'new' THEN @scd2c_batch ELSE `_arrival` END AS `__scd2c_batch`
-FROM `__scd2c_tagged`
-WHERE `_goes_to` = 'aux';
+INSERT INTO `stock__scd2c_aux`
+  (`shop`, `sku`, `__scd2c_deleted`, `units`, `day`, `n`, `__scd2c_seq_1`, `__scd2c_seq_2`, `__scd2c_batch`)
+SELECT `shop`, `sku`, `_deleted`, `units`, `day`, `n`, `_seq_1`, `_seq_2`,
+  CASE WHEN `_origin` = 'new' THEN @scd2c_batch ELSE `_arrival` END
+FROM `__scd2c_tagged` WHERE `_goes_to` = 'aux';
 
--- merge-target 1/1: take out the rows that are demoted or changed, and write the new and
--- changed ones
-DELETE t
-FROM `__scd2c_tagged` AS s
-STRAIGHT_JOIN `stock` AS t FORCE INDEX (PRIMARY)
-WHERE s.`_origin` IN ('anchor', 'target')
-  AND t.`shop` = s.`shop`
-  AND t.`sku` = s.`sku`
-  AND t.`valid_from` = s.`_old_first_1`
-  AND t.`__scd2c_first_2` = s.`_old_first_2`
-  AND NOT s.`_replaced`;
-UPDATE `__scd2c_tagged` AS s
-STRAIGHT_JOIN `stock` AS t FORCE INDEX (PRIMARY)
-SET
-  t.`valid_to` = COALESCE(s.`_end`, DATE '9999-12-31'),
-  t.`is_current` = s.`_end` IS NULL
-WHERE s.`_origin` IN ('anchor', 'target')
-  AND s.`_goes_to` = 'target'
-  AND s.`_replaced`
-  AND t.`shop` = s.`shop`
-  AND t.`sku` = s.`sku`
-  AND t.`valid_from` = s.`_old_first_1`
-  AND t.`__scd2c_first_2` = s.`_old_first_2`;
-INSERT INTO `stock` (
-  `shop`, `sku`, `units`, `day`, `n`, `valid_from`, `__scd2c_first_2`, `valid_to`,
-  `is_current`, `version_id`, `__scd2c_seq_1`, `__scd2c_seq_2`, `__scd2c_batch`
-)
-SELECT
-  `shop`,
-  `sku`,
-  `units`,
-  `day`,
-  `n`,
-  `_first_1` AS `valid_from`,
-  `_first_2` AS `__scd2c_first_2`,
-  COALESCE(`_end`, DATE '9999-12-31') AS `valid_to`,
-  `_end` IS NULL AS `is_current`,
+-- merge-target 1/1: take out the rows that are demoted or changed, and write the new and changed ones
+DELETE t FROM `__scd2c_tagged` AS s STRAIGHT_JOIN `stock` AS t FORCE INDEX (PRIMARY)
+WHERE s.`_origin` IN ('anchor', 'target') AND t.`shop` = s.`shop` AND t.`sku` = s.`sku`
+  AND t.`valid_from` = s.`_old_first_1` AND t.`__scd2c_first_2` = s.`_old_first_2` AND NOT s.`_replaced`;
+UPDATE `__scd2c_tagged` AS s STRAIGHT_JOIN `stock` AS t FORCE INDEX (PRIMARY)
+SET t.`valid_to` = COALESCE(s.`_end`, DATE '9999-12-31'), t.`is_current` = s.`_end` IS NULL
+WHERE s.`_origin` IN ('anchor', 'target') AND s.`_goes_to` = 'target' AND s.`_replaced` AND t.`shop` = s.`shop`
+  AND t.`sku` = s.`sku` AND t.`valid_from` = s.`_old_first_1` AND t.`__scd2c_first_2` = s.`_old_first_2`;
+INSERT INTO `stock` (`shop`, `sku`, `units`, `day`, `n`, `valid_from`, `__scd2c_first_2`, `valid_to`, `is_current`,
+  `version_id`, `__scd2c_seq_1`, `__scd2c_seq_2`, `__scd2c_batch`)
+SELECT `shop`, `sku`, `units`, `day`, `n`, `_first_1`, `_first_2`, COALESCE(`_end`, DATE '9999-12-31'), `_end` IS NULL,
   SUBSTRING(
     SHA2(
-      CONCAT_WS(
-        ',',
-        COALESCE(CAST(`shop` AS CHAR), '-'),
-        COALESCE(CONCAT(CAST(CHAR_LENGTH(`sku`) AS CHAR), ':', `sku`), '-'),
-        COALESCE(CAST(`_first_1` AS CHAR), '-'),
-        COALESCE(CAST(`_first_2` AS CHAR), '-')
-      ),
-      256
-    ),
-    1,
-    32
-  ) AS `version_id`,
-  `_seq_1` AS `__scd2c_seq_1`,
-  `_seq_2` AS `__scd2c_seq_2`,
-  CASE WHEN `_origin` = 'new' THEN @scd2c_batch ELSE `_arrival` END AS `__scd2c_batch`
+      CONCAT_WS(',', COALESCE(CAST(`shop` AS CHAR), '-'),
+        COALESCE(CONCAT(CAST(CHAR_LENGTH(`sku`) AS CHAR), ':', `sku`), '-'), COALESCE(CAST(`_first_1` AS CHAR), '-'),
+        COALESCE(CAST(`_first_2` AS CHAR), '-')),
+        256),
+      1, 32),
+  `_seq_1`, `_seq_2`, CASE WHEN `_origin` = 'new' THEN @scd2c_batch ELSE `_arrival` END
 FROM `__scd2c_tagged`
-WHERE `_goes_to` = 'target'
-  AND NOT (`_origin` IN ('anchor', 'target') AND `_goes_to` = 'target' AND `_replaced`)
-ON DUPLICATE KEY UPDATE
-  `units` = VALUES(`units`),
-  `day` = VALUES(`day`),
-  `n` = VALUES(`n`),
-  `valid_to` = VALUES(`valid_to`),
-  `is_current` = VALUES(`is_current`),
-  `version_id` = VALUES(`version_id`),
-  `__scd2c_seq_1` = VALUES(`__scd2c_seq_1`),
-  `__scd2c_seq_2` = VALUES(`__scd2c_seq_2`),
+WHERE `_goes_to` = 'target' AND NOT (`_origin` IN ('anchor', 'target') AND `_goes_to` = 'target' AND `_replaced`)
+ON DUPLICATE KEY UPDATE `units` = VALUES(`units`), `day` = VALUES(`day`), `n` = VALUES(`n`),
+  `valid_to` = VALUES(`valid_to`), `is_current` = VALUES(`is_current`), `version_id` = VALUES(`version_id`),
+  `__scd2c_seq_1` = VALUES(`__scd2c_seq_1`), `__scd2c_seq_2` = VALUES(`__scd2c_seq_2`),
   `__scd2c_batch` = VALUES(`__scd2c_batch`);
 
--- summary 1/5: count the versions opened, closed and corrected
+-- summary 2/2: count what the batch did
 UPDATE (
-  SELECT
-    GREATEST(
-      COUNT(CASE WHEN `_goes_to` = 'target' THEN 1 END)
-        - COUNT(CASE WHEN `_origin` IN ('anchor', 'target') THEN 1 END),
-      0
-    ) AS `opened`,
-    GREATEST(
-      COUNT(CASE WHEN `_goes_to` = 'target' AND `_end` IS NOT NULL THEN 1 END)
-        - COUNT(
-        CASE WHEN `_origin` IN ('anchor', 'target') AND `_old_end` IS NOT NULL THEN 1 END
-      ),
-      0
-    ) AS `closed`,
-    COUNT(
-      CASE
-        WHEN `_origin` IN ('anchor', 'target')
-          AND (
-            `_old_end` IS NOT NULL
-            OR `_goes_to` = 'nowhere'
-            OR (
-              `_goes_to` = 'target'
-              AND NOT (`_first_1` = `_old_first_1` AND `_first_2` = `_old_first_2`)
-            )
-          ) THEN 1
-      END
-    ) AS `corrected`
-  FROM `__scd2c_tagged`
-) AS s
+  WITH `input` AS (SELECT COUNT(*) AS `events`, @scd2c_late AS `late` FROM `__scd2c_input`),
+  `ties` AS (
+    SELECT COUNT(CASE WHEN `_fate` = 'repeat' THEN 1 END) AS `repeated`,
+      COUNT(CASE WHEN `_fate` IN ('overruled', 'conflict') THEN 1 END) AS `overruled`
+    FROM `__scd2c_losers`),
+  `versions` AS (
+    SELECT GREATEST(
+      COUNT(CASE WHEN `_goes_to` = 'target' THEN 1 END) - COUNT(CASE WHEN `_origin` IN ('anchor', 'target') THEN 1 END),
+        0) AS `opened`,
+      GREATEST(
+        COUNT(CASE WHEN `_goes_to` = 'target' AND `_end` IS NOT NULL THEN 1 END) -
+          COUNT(CASE WHEN `_old_end` IS NOT NULL THEN 1 END),
+          0) AS `closed`,
+      COUNT(
+        CASE WHEN `_old_end` IS NOT NULL
+          OR (`_origin` IN ('anchor', 'target')
+            AND (`_goes_to` = 'nowhere'
+              OR (`_goes_to` = 'target' AND NOT ((`_first_1`, `_first_2`) <=> (`_old_first_1`, `_old_first_2`)))))
+          THEN 1 END) AS `corrected`
+    FROM `__scd2c_tagged`)
+  SELECT * FROM `input` STRAIGHT_JOIN `ties` ON TRUE STRAIGHT_JOIN `versions` ON TRUE) AS s
 STRAIGHT_JOIN `stock__scd2c_ledger` AS t FORCE INDEX (PRIMARY)
-SET
-  t.`opened` = s.`opened`,
-  t.`closed` = s.`closed`,
-  t.`corrected` = s.`corrected`
-WHERE t.`batch` = @scd2c_batch;
-
--- summary 2/5: count the rows read
-UPDATE (
-  SELECT COUNT(*) AS `events`
-  FROM `__scd2c_input`
-) AS s
-STRAIGHT_JOIN `stock__scd2c_ledger` AS t FORCE INDEX (PRIMARY)
-SET
-  t.`events` = s.`events`
-WHERE t.`batch` = @scd2c_batch;
-
--- summary 3/5: count the repeats, and the events that lost a tie
-UPDATE (
-  SELECT
-    COUNT(CASE WHEN `_fate` = 'repeat' THEN 1 END) AS `repeated`,
-    COUNT(CASE WHEN `_fate` IN ('overruled', 'conflict') THEN 1 END) AS `overruled`
-  FROM `__scd2c_losers`
-) AS s
-STRAIGHT_JOIN `stock__scd2c_ledger` AS t FORCE INDEX (PRIMARY)
-SET
-  t.`repeated` = s.`repeated`,
-  t.`overruled` = s.`overruled`
-WHERE t.`batch` = @scd2c_batch;
-
--- summary 4/5: find the latest stored event of each key that has one after its anchor
-INSERT INTO `__scd2c_newest` (`shop`, `sku`, `_seq_1`, `_seq_2`)
-WITH `latest_first` AS (
-  SELECT
-    `shop`,
-    `sku`,
-    `_seq_1`,
-    `_seq_2`,
-    ROW_NUMBER() OVER by_key AS `_rank`
-  FROM `__scd2c_events`
-  WHERE `_origin` IN ('target', 'aux')
-  WINDOW by_key AS (PARTITION BY `shop`, `sku` ORDER BY `_seq_1` DESC, `_seq_2` DESC)
-)
-SELECT
-  `shop`,
-  `sku`,
-  `_seq_1`,
-  `_seq_2`
-FROM `latest_first`
-WHERE `_rank` = 1;
-
--- summary 5/5: count the late events: those before it
-UPDATE (
-  SELECT COUNT(*) AS `late`
-  FROM `__scd2c_newest` AS n
-  STRAIGHT_JOIN `__scd2c_events` AS e FORCE INDEX (PRIMARY)
-    ON e.`shop` = n.`shop`
-    AND e.`sku` = n.`sku`
-  WHERE e.`_origin` = 'new'
-    AND (e.`_seq_1` < n.`_seq_1` OR (e.`_seq_1` = n.`_seq_1` AND e.`_seq_2` < n.`_seq_2`))
-) AS s
-STRAIGHT_JOIN `stock__scd2c_ledger` AS t FORCE INDEX (PRIMARY)
-SET
-  t.`late` = s.`late`
+SET t.`events` = s.`events`, t.`late` = s.`late`, t.`repeated` = s.`repeated`, t.`overruled` = s.`overruled`,
+  t.`opened` = s.`opened`, t.`closed` = s.`closed`, t.`corrected` = s.`corrected`
 WHERE t.`batch` = @scd2c_batch;
 
 COMMIT;

@@ -1,17 +1,13 @@
 -- The SCD type 2 flow people, keyed by id, for duckdb. Written by scd2c.
 --
--- scd2c run loads each batch into the work table __scd2c_input, sets the variables, and runs
--- these statements.
+-- scd2c run loads each batch into __scd2c_input, sets the variables, and runs these statements.
 --
--- In the work tables, _origin says where an event comes from: the batch (new), the target,
--- or aux. The anchor is a key's latest target row from before all its new events, and stands
--- for everything earlier. _arrival is a new event's place in the batch, and for a stored one
--- the batch that brought it. In a tie, _rival is the arrival of the winner. _goes_to is
--- where an event belongs, and _replaced marks an old row whose primary key a new row takes.
---
--- A run is adjacent upserts with equal tracked values. It lasts from _first to _end;
--- _old_first and _old_end are what the target held. A run starts at the _next of the run end
--- before it, or else at the key's start, _key_first.
+-- In the work tables, _origin says where an event comes from: the batch (new), the target, or aux. An anchor is a key's
+-- latest target row from before all its new events, and stands for everything earlier. _arrival is a new event's place
+-- in the batch, or the batch that brought a stored one. In a tie, _rival is the winner's _arrival. _goes_to is where an
+-- event belongs, and _replaced marks an old row whose primary key a new row takes. A run is adjacent upserts with equal
+-- tracked values, and lasts from _first to _end; the target held _old_first and _old_end. It starts at the _next of the
+-- run before it, or else at _key_first.
 --
 -- A client must stop at the first error:
 --   duckdb -bail FILE.duckdb < this.sql
@@ -21,654 +17,252 @@ SET autoinstall_known_extensions = false;
 SET TimeZone = 'UTC';
 SET preserve_insertion_order = false;
 
--- prepare 1/18: refuse a table that is not this flow's, and a flow that has lost a table
-SET VARIABLE scd2c_refusal = (SELECT error(COALESCE("__scd2c_message", 'refused')) FROM (
-  WITH "columns_found" AS (
-    SELECT
-      COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_flow' THEN 1 END) AS "flow",
-      COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_ledger' THEN 1 END) AS "ledger",
-      COUNT(CASE WHEN LOWER("table_name") = 'people' THEN 1 END) AS "target",
-      COUNT(
-        CASE WHEN LOWER("table_name") = 'people' AND "column_name" = '__scd2c_batch' THEN 1 END
-      ) AS "target_mark",
-      COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_aux' THEN 1 END) AS "aux"
-    FROM "information_schema"."columns"
-    WHERE (table_catalog = current_database() AND lower(table_schema) = lower(current_schema())
-      AND lower(table_name) IN (
-        'people__scd2c_flow',
-        'people__scd2c_ledger',
-        'people',
-        'people__scd2c_aux'
-      ))
-  ),
-  "problems" AS (
-    SELECT
-      CASE
-        WHEN "target" > 0 AND ("target_mark" = 0 OR "flow" = 0) THEN 'the table people exists and is not this flow''s'
+-- prepare 1/14: refuse a table that is not this flow's, and a flow that has lost a table
+SET VARIABLE scd2c_refusal = (
+  SELECT error(COALESCE("__scd2c_message", 'refused'))
+  FROM (
+    WITH "columns_found" AS (
+      SELECT COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_flow' THEN 1 END) AS "flow",
+        COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_ledger' THEN 1 END) AS "ledger",
+        COUNT(CASE WHEN LOWER("table_name") = 'people' THEN 1 END) AS "target",
+        COUNT(CASE WHEN LOWER("table_name") = 'people' AND "column_name" = '__scd2c_batch' THEN 1 END) AS "target_mark",
+        COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_aux' THEN 1 END) AS "aux"
+      FROM "information_schema"."columns"
+      WHERE (table_catalog = current_database() AND lower(table_schema) = lower(current_schema())
+        AND lower(table_name) IN ('people__scd2c_flow', 'people__scd2c_ledger', 'people', 'people__scd2c_aux'))),
+    "problems" AS (
+      SELECT CASE WHEN "target" > 0 AND ("target_mark" = 0 OR "flow" = 0)
+        THEN 'the table people exists and is not this flow''s'
         WHEN "target" = 0 AND "ledger" > 0 THEN 'the flow''s table people has been dropped'
-        WHEN "aux" = 0 AND "ledger" > 0 THEN 'the flow''s table people__scd2c_aux has been dropped'
-      END AS "problem"
-    FROM "columns_found"
-  )
-  SELECT
-    (
-      "problem"
-      || '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
-      'starts a flow again'
-    ) AS "__scd2c_message"
-  FROM "problems"
-  WHERE "problem" IS NOT NULL
-  LIMIT 1
-));
-
--- prepare 2/18: the flow's meaning, which later runs must share
-CREATE TABLE IF NOT EXISTS "people__scd2c_flow" (
-  "format_version" BIGINT NOT NULL,
-  "fingerprint" VARCHAR NOT NULL,
-  "meaning" VARCHAR NOT NULL,
-  "migration" VARCHAR
-);
-
--- prepare 3/18: if the flow is new, store its meaning
+        WHEN "aux" = 0 AND "ledger" > 0 THEN 'the flow''s table people__scd2c_aux has been dropped' END AS "problem"
+      FROM "columns_found")
+    SELECT (
+      "problem" || '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
+        'starts a flow again') AS "__scd2c_message"
+    FROM "problems" WHERE "problem" IS NOT NULL LIMIT 1));
+-- prepare 2/14: the flow's meaning, which later runs must share
+CREATE TABLE IF NOT EXISTS "people__scd2c_flow"
+  ("format_version" BIGINT NOT NULL, "fingerprint" VARCHAR NOT NULL, "meaning" VARCHAR NOT NULL, "migration" VARCHAR);
+-- prepare 3/14: if the flow is new, store its meaning
 INSERT INTO "people__scd2c_flow" ("format_version", "fingerprint", "meaning")
-WITH "known" AS (
-  SELECT COUNT(*) AS "meanings"
-  FROM "people__scd2c_flow"
-)
-SELECT
-  2 AS "format_version",
-  '26f5edfbb98c4f87bf4cd7ef88f4d11de2ab31a6348d5f0df4320646a45e6d86' AS "fingerprint",
+WITH "known" AS (SELECT COUNT(*) AS "meanings" FROM "people__scd2c_flow")
+SELECT 2, '26f5edfbb98c4f87bf4cd7ef88f4d11de2ab31a6348d5f0df4320646a45e6d86',
   '{"target":{"name":"people"},"scd":2,"columns":[{"name":"id","type":"bigint",'
-  '"stored":true},{"name":"name","type":"text","stored":true,"tracked":true},'
-  '{"name":"city","type":"text","stored":true},{"name":"seq","type":"bigint"},'
-  '{"name":"op","type":"text"}],"keys":["id"],"sequence_by":[{"text":"\"seq\""}],'
-  '"delete_when":{"text":"\"op\" = ''D''"},"output":{"start":"__START_AT",'
-  '"end":"__END_AT"}}' AS "meaning"
-FROM "known"
-WHERE "meanings" = 0;
-
--- prepare 4/18: refuse a flow whose stored meaning is another
-SET VARIABLE scd2c_refusal = (SELECT error(COALESCE("__scd2c_message", 'refused')) FROM (
-  SELECT
-    'the stored meaning of people is not the one that this SQL was compiled for; run '
-    'scd2c migrate, then compile again with --db' AS "__scd2c_message"
-  FROM "people__scd2c_flow"
-  WHERE "migration" IS NOT NULL
-    OR "format_version" > 2
-    OR "fingerprint" <> '26f5edfbb98c4f87bf4cd7ef88f4d11de2ab31a6348d5f0df4320646a45e6d86'
-  LIMIT 1
-));
-
--- prepare 5/18: upgrade a flow of an earlier format
-UPDATE "people__scd2c_flow" AS t
-SET
-  "format_version" = 2
-WHERE t."format_version" < 2;
-
--- prepare 6/18: one row for each version
-CREATE TABLE IF NOT EXISTS "people" (
-  "id" BIGINT NOT NULL,
-  "name" VARCHAR,
-  "city" VARCHAR,
-  "__START_AT" BIGINT NOT NULL,
-  "__END_AT" BIGINT,
-  "__scd2c_seq" BIGINT NOT NULL,
-  "__scd2c_batch" BIGINT NOT NULL
-);
-
--- prepare 7/18: the events that the target does not show: no-op upserts and tombstones
-CREATE TABLE IF NOT EXISTS "people__scd2c_aux" (
-  "id" BIGINT NOT NULL,
-  "__scd2c_seq" BIGINT NOT NULL,
-  "__scd2c_deleted" BOOLEAN NOT NULL,
-  "name" VARCHAR,
-  "city" VARCHAR,
-  "__scd2c_batch" BIGINT NOT NULL
-);
-
--- prepare 8/18: one row for each batch applied
-CREATE TABLE IF NOT EXISTS "people__scd2c_ledger" (
-  "batch" BIGINT NOT NULL,
-  "batch_id" VARCHAR NOT NULL,
-  "kind" VARCHAR NOT NULL,
-  "token" VARCHAR NOT NULL,
-  "applied_at" TIMESTAMPTZ NOT NULL,
-  "content" VARCHAR,
-  "source" VARCHAR,
-  "only_for_sink" VARCHAR,
-  "events" BIGINT,
-  "skipped" BIGINT,
-  "quarantined" BIGINT,
-  "too_old" BIGINT,
-  "forgotten" BIGINT,
-  "repeated" BIGINT,
-  "overruled" BIGINT,
-  "late" BIGINT,
-  "opened" BIGINT,
-  "closed" BIGINT,
-  "corrected" BIGINT,
-  PRIMARY KEY ("batch"),
-  UNIQUE ("batch_id")
-);
-
--- prepare 9/18: a work table for the batch as it came
-CREATE OR REPLACE TEMPORARY TABLE "__scd2c_input" (
-  "_arrival" BIGINT NOT NULL,
-  "_problem" VARCHAR,
-  "id" BIGINT,
-  "name" VARCHAR,
-  "city" VARCHAR,
-  "seq" BIGINT,
-  "op" VARCHAR
-);
-
--- prepare 10/18: a work table for the batch's events, and the stored ones that they can
--- affect
-CREATE OR REPLACE TEMPORARY TABLE "__scd2c_events" (
-  "id" BIGINT NOT NULL,
-  "_seq" BIGINT NOT NULL,
-  "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL,
-  "_arrival" BIGINT NOT NULL,
-  "_deleted" BOOLEAN NOT NULL,
-  "name" VARCHAR,
-  "city" VARCHAR,
-  "_old_first" BIGINT,
-  "_old_end" BIGINT
-);
-
--- prepare 11/18: a work table for how far back each touched key must be read
-CREATE OR REPLACE TEMPORARY TABLE "__scd2c_reach" (
-  "id" BIGINT NOT NULL,
-  "_anchor" BIGINT,
-  "_anchor_open" BOOLEAN NOT NULL
-);
-
--- prepare 12/18: a work table for the keys and sequences that several events share
-CREATE OR REPLACE TEMPORARY TABLE "__scd2c_ties" (
-  "id" BIGINT NOT NULL,
-  "_seq" BIGINT NOT NULL
-);
-
--- prepare 13/18: a work table for the events that give way to another
-CREATE OR REPLACE TEMPORARY TABLE "__scd2c_losers" (
-  "id" BIGINT NOT NULL,
-  "_seq" BIGINT NOT NULL,
-  "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL,
-  "_arrival" BIGINT NOT NULL,
-  "_deleted" BOOLEAN NOT NULL,
-  "name" VARCHAR,
-  "city" VARCHAR,
-  "_old_first" BIGINT,
-  "_old_end" BIGINT,
-  "_fate" VARCHAR NOT NULL,
-  "_differences" VARCHAR,
-  "_rival" BIGINT
-);
-
--- prepare 14/18: a work table for the events that must be written or removed
-CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" (
-  "id" BIGINT NOT NULL,
-  "_seq" BIGINT NOT NULL,
-  "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL,
-  "_arrival" BIGINT NOT NULL,
-  "_deleted" BOOLEAN NOT NULL,
-  "name" VARCHAR,
-  "city" VARCHAR,
-  "_old_first" BIGINT,
-  "_old_end" BIGINT,
-  "_first" BIGINT,
-  "_end" BIGINT,
-  "_goes_to" ENUM('aux', 'nowhere', 'target') NOT NULL,
-  "_replaced" BOOLEAN NOT NULL
-);
-
--- prepare 15/18: a work table for each key's latest stored event, where a new one may be
--- earlier
-CREATE OR REPLACE TEMPORARY TABLE "__scd2c_newest" (
-  "id" BIGINT NOT NULL,
-  "_seq" BIGINT NOT NULL
-);
-
--- prepare 16/18: the batch's id
+    '"stored":true},{"name":"name","type":"text","stored":true,"tracked":true},'
+    '{"name":"city","type":"text","stored":true},{"name":"seq","type":"bigint"},'
+    '{"name":"op","type":"text"}],"keys":["id"],"sequence_by":[{"text":"\"seq\""}],'
+    '"delete_when":{"text":"\"op\" = ''D''"},"output":{"start":"__START_AT",'
+    '"end":"__END_AT"}}'
+FROM "known" WHERE "meanings" = 0;
+-- prepare 4/14: refuse a flow whose stored meaning is another
+SET VARIABLE scd2c_refusal = (
+  SELECT error(COALESCE("__scd2c_message", 'refused'))
+  FROM (
+    SELECT 'the stored meaning of people is not the one that this SQL was compiled for; run '
+      'scd2c migrate, then compile again with --db' AS "__scd2c_message"
+    FROM "people__scd2c_flow"
+    WHERE "migration" IS NOT NULL OR "format_version" > 2
+      OR "fingerprint" <> '26f5edfbb98c4f87bf4cd7ef88f4d11de2ab31a6348d5f0df4320646a45e6d86'
+    LIMIT 1));
+-- prepare 5/14: upgrade a flow of an earlier format
+UPDATE "people__scd2c_flow" AS t SET "format_version" = 2 WHERE t."format_version" < 2;
+-- prepare 6/14: one row for each version
+CREATE TABLE IF NOT EXISTS "people" ("id" BIGINT NOT NULL, "name" VARCHAR, "city" VARCHAR, "__START_AT" BIGINT NOT NULL,
+  "__END_AT" BIGINT, "__scd2c_seq" BIGINT NOT NULL, "__scd2c_batch" BIGINT NOT NULL);
+-- prepare 7/14: the events that the target does not show: no-op upserts and tombstones
+CREATE TABLE IF NOT EXISTS "people__scd2c_aux" ("id" BIGINT NOT NULL, "__scd2c_seq" BIGINT NOT NULL,
+  "__scd2c_deleted" BOOLEAN NOT NULL, "name" VARCHAR, "city" VARCHAR, "__scd2c_batch" BIGINT NOT NULL);
+-- prepare 8/14: one row for each batch applied
+CREATE TABLE IF NOT EXISTS "people__scd2c_ledger" ("batch" BIGINT NOT NULL, "batch_id" VARCHAR NOT NULL,
+  "kind" VARCHAR NOT NULL, "token" VARCHAR NOT NULL, "applied_at" TIMESTAMPTZ NOT NULL, "content" VARCHAR,
+  "source" VARCHAR, "only_for_sink" VARCHAR, "events" BIGINT, "skipped" BIGINT, "quarantined" BIGINT, "too_old" BIGINT,
+  "forgotten" BIGINT, "repeated" BIGINT, "overruled" BIGINT, "late" BIGINT, "opened" BIGINT, "closed" BIGINT,
+  "corrected" BIGINT, PRIMARY KEY ("batch"), UNIQUE ("batch_id"));
+-- prepare 9/14: a work table for the batch as it came
+CREATE
+  OR REPLACE TEMPORARY TABLE "__scd2c_input" ("_arrival" BIGINT NOT NULL, "_problem" VARCHAR, "id" BIGINT,
+    "name" VARCHAR, "city" VARCHAR, "seq" BIGINT, "op" VARCHAR);
+-- prepare 10/14: a work table for the batch's events, and the stored ones that they can affect
+CREATE
+  OR REPLACE TEMPORARY TABLE "__scd2c_events" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL,
+    "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL, "_arrival" BIGINT NOT NULL, "_deleted" BOOLEAN NOT NULL,
+    "name" VARCHAR, "city" VARCHAR, "_old_first" BIGINT, "_old_end" BIGINT, "_row" BIGINT);
+-- prepare 11/14: a work table for the keys and sequences that several events share
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_ties" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL);
+-- prepare 12/14: a work table for the events that give way to another
+CREATE
+  OR REPLACE TEMPORARY TABLE "__scd2c_losers" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL,
+    "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL, "_arrival" BIGINT NOT NULL, "_deleted" BOOLEAN NOT NULL,
+    "name" VARCHAR, "city" VARCHAR, "_old_first" BIGINT, "_old_end" BIGINT, "_row" BIGINT, "_fate" VARCHAR NOT NULL,
+    "_differences" VARCHAR, "_rival" BIGINT);
+-- prepare 13/14: a work table for the events that must be written or removed
+CREATE
+  OR REPLACE TEMPORARY TABLE "__scd2c_tagged" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL,
+    "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL, "_arrival" BIGINT NOT NULL, "_deleted" BOOLEAN NOT NULL,
+    "name" VARCHAR, "city" VARCHAR, "_old_first" BIGINT, "_old_end" BIGINT, "_row" BIGINT, "_first" BIGINT,
+    "_end" BIGINT, "_goes_to" ENUM('aux', 'nowhere', 'target') NOT NULL, "_replaced" BOOLEAN NOT NULL);
+-- prepare 14/14: the batch's id, the digest of its content if it has one, and where it comes from
 SET VARIABLE scd2c_batch_id = CAST(uuid() AS VARCHAR);
-
--- prepare 17/18: the digest of its content, if it has one
 SET VARIABLE scd2c_content = CAST(NULL AS VARCHAR);
-
--- prepare 18/18: where it comes from
 SET VARIABLE scd2c_source = CAST(NULL AS VARCHAR);
 
 -- everything up to COMMIT happens whole or not at all
 BEGIN;
 
--- ledger 1/3: take the next batch number
-SET VARIABLE scd2c_batch = (
-  SELECT COALESCE(MAX("batch"), 0) + 1 AS "batch"
-  FROM "people__scd2c_ledger"
-);
-
--- ledger 2/3: draw a token, by which sinks tell this batch from one of the same number
--- before a reset
-SET VARIABLE scd2c_token = sha256(CAST(uuid() AS VARCHAR));
-
--- ledger 3/3: enter the batch; the ledger's keys stop a second writer, and a second go at
--- the same batch
-INSERT INTO "people__scd2c_ledger" (
-  "batch", "batch_id", "kind", "token", "applied_at", "content", "source"
-)
-SELECT
-  getvariable('scd2c_batch') AS "batch",
-  getvariable('scd2c_batch_id') AS "batch_id",
-  'events' AS "kind",
-  getvariable('scd2c_token') AS "token",
-  CAST(now() AS TIMESTAMPTZ) AS "applied_at",
-  getvariable('scd2c_content') AS "content",
-  getvariable('scd2c_source') AS "source";
+-- ledger 1/2: take the next batch number
+SET VARIABLE scd2c_batch = (SELECT COALESCE(MAX("batch"), 0) + 1 AS "batch" FROM "people__scd2c_ledger");
+-- ledger 2/2: enter the batch. The ledger's keys stop a second writer, and a second go at the same batch. By the random
+-- token, sinks tell this batch from one of the same number before a reset
+INSERT INTO "people__scd2c_ledger" ("batch", "batch_id", "kind", "token", "applied_at", "content", "source")
+SELECT getvariable('scd2c_batch'), getvariable('scd2c_batch_id'), 'events', sha256(CAST(uuid() AS VARCHAR)),
+  CAST(now() AS TIMESTAMPTZ), getvariable('scd2c_content'), getvariable('scd2c_source');
 
 -- reconcile 1/10: refuse the batch if a row is bad
-SET VARIABLE scd2c_refusal = (SELECT error(COALESCE("__scd2c_message", 'refused')) FROM (
-  SELECT
-    (
-      CASE
-        WHEN "_problem" IS NOT NULL THEN "_problem"
-        WHEN "id" IS NULL THEN 'the key column "id" is NULL'
-        WHEN "seq" IS NULL THEN 'the sequence column "seq" is NULL'
-      END
-      || '; correct the row or the spec, or set on_bad_row: quarantine to apply the other rows'
-    ) AS "__scd2c_message"
-  FROM "__scd2c_input"
-  WHERE "_problem" IS NOT NULL
-    OR "id" IS NULL
-    OR "seq" IS NULL
-  ORDER BY "_arrival"
-  LIMIT 1
-));
-
+SET VARIABLE scd2c_refusal = (
+  SELECT error(COALESCE("__scd2c_message", 'refused'))
+  FROM (
+    SELECT (
+      CASE WHEN "_problem" IS NOT NULL THEN "_problem" WHEN "id" IS NULL THEN 'the key column "id" is NULL'
+        WHEN "seq" IS NULL THEN 'the sequence column "seq" is NULL' END ||
+        '; correct the row or the spec, or set on_bad_row: quarantine to apply the other rows') AS "__scd2c_message"
+    FROM "__scd2c_input" WHERE "_problem" IS NOT NULL OR "id" IS NULL OR "seq" IS NULL ORDER BY "_arrival" LIMIT 1));
 -- reconcile 2/10: take the batch's upserts
 INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "name", "city")
-SELECT
-  "id",
-  "seq" AS "_seq",
-  'new' AS "_origin",
-  "_arrival",
-  FALSE AS "_deleted",
-  "name",
-  "city"
-FROM "__scd2c_input"
-WHERE NOT COALESCE("op" = 'D', FALSE);
-
+SELECT "id", "seq", 'new', "_arrival", FALSE, "name", "city" FROM "__scd2c_input" WHERE NOT COALESCE("op" = 'D', FALSE);
 -- reconcile 3/10: take its deletes, without their values
 INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted")
-SELECT
-  "id",
-  "seq" AS "_seq",
-  'new' AS "_origin",
-  "_arrival",
-  TRUE AS "_deleted"
-FROM "__scd2c_input"
-WHERE COALESCE("op" = 'D', FALSE);
-
--- reconcile 4/10: find each touched key's anchor: its latest target row from before all of
--- its new events
-INSERT INTO "__scd2c_reach" ("id", "_anchor", "_anchor_open")
+SELECT "id", "seq", 'new', "_arrival", TRUE FROM "__scd2c_input" WHERE COALESCE("op" = 'D', FALSE);
+-- reconcile 4/10: gather the current rows of the batch's keys; one that comes before all of its key's new events is the
+-- anchor
+INSERT INTO "__scd2c_events"
+  ("id", "_seq", "_origin", "_arrival", "_deleted", "_row", "name", "city", "_old_first", "_old_end")
 WITH "touched_keys" AS (
-  SELECT
-    "id",
-    MIN("_seq") AS "_seq"
-  FROM "__scd2c_events"
-  WHERE getvariable('scd2c_batch') > 1
-  GROUP BY "id"
-)
-SELECT
-  k."id",
-  MAX(t."__scd2c_seq") AS "_anchor",
-  MAX(t."__scd2c_seq" IS NOT NULL AND t."__END_AT" IS NULL) AS "_anchor_open"
-FROM "touched_keys" AS k
-LEFT JOIN "people" AS t
-  ON t."id" = k."id"
-  AND t."__scd2c_seq" < k."_seq"
-GROUP BY k."id";
-
--- reconcile 5/10: gather the anchors, and the target rows after them
-INSERT INTO "__scd2c_events" (
-  "id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "_old_first", "_old_end"
-)
-SELECT
-  t."id",
-  t."__scd2c_seq" AS "_seq",
-  CASE WHEN t."__scd2c_seq" = r."_anchor" THEN 'anchor' ELSE 'target' END AS "_origin",
-  t."__scd2c_batch" AS "_arrival",
-  FALSE AS "_deleted",
-  t."name",
-  t."city",
-  t."__START_AT" AS "_old_first",
-  t."__END_AT" AS "_old_end"
-FROM "__scd2c_reach" AS r
-JOIN "people" AS t
-  ON t."id" = r."id"
-WHERE r."_anchor" IS NULL
-  OR t."__scd2c_seq" >= r."_anchor";
-
--- reconcile 6/10: gather the aux rows after the anchors; an anchor that is current has none
-INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "name", "city")
-SELECT
-  a."id",
-  a."__scd2c_seq" AS "_seq",
-  'aux' AS "_origin",
-  a."__scd2c_batch" AS "_arrival",
-  a."__scd2c_deleted" AS "_deleted",
-  a."name",
-  a."city"
-FROM "__scd2c_reach" AS r
-JOIN "people__scd2c_aux" AS a
-  ON a."id" = r."id"
-WHERE NOT r."_anchor_open"
-  AND (r."_anchor" IS NULL OR a."__scd2c_seq" > r."_anchor");
-
+  SELECT "id", MIN("_seq") AS "_seq" FROM "__scd2c_events" WHERE getvariable('scd2c_batch') > 1 GROUP BY "id")
+SELECT t."id", t."__scd2c_seq", CASE WHEN t."__scd2c_seq" < k."_seq" THEN 'anchor' ELSE 'target' END, t."__scd2c_batch",
+  FALSE, t.rowid, t."name", t."city", t."__START_AT", t."__END_AT"
+FROM "touched_keys" AS k JOIN "people" AS t ON t."id" = k."id" WHERE t."__END_AT" IS NULL;
+-- reconcile 5/10: for a key without an anchor, gather the versions that ended at or after its earliest new event
+INSERT INTO "__scd2c_events"
+  ("id", "_seq", "_origin", "_arrival", "_deleted", "_row", "name", "city", "_old_first", "_old_end")
+WITH "unanchored_keys" AS (
+  SELECT "id", MIN("_seq") AS "_seq" FROM "__scd2c_events" WHERE getvariable('scd2c_batch') > 1 GROUP BY "id"
+  HAVING COUNT(CASE WHEN "_origin" = 'anchor' THEN 1 END) = 0)
+SELECT t."id", t."__scd2c_seq", 'target', t."__scd2c_batch", FALSE, t.rowid, t."name", t."city", t."__START_AT",
+  t."__END_AT"
+FROM "unanchored_keys" AS k JOIN "people" AS t ON t."id" = k."id" AND t."__END_AT" >= k."_seq"
+WHERE t."__END_AT" IS NOT NULL;
+-- reconcile 6/10: and its aux rows, from the start of the earliest of those versions or events
+INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "_row", "name", "city")
+WITH "unanchored_keys" AS (
+  SELECT "id", MIN(COALESCE("_old_first", "_seq")) AS "_seq" FROM "__scd2c_events" WHERE getvariable('scd2c_batch') > 1
+  GROUP BY "id" HAVING COUNT(CASE WHEN "_origin" = 'anchor' THEN 1 END) = 0)
+SELECT a."id", a."__scd2c_seq", 'aux', a."__scd2c_batch", a."__scd2c_deleted", a.rowid, a."name", a."city"
+FROM "unanchored_keys" AS k JOIN "people__scd2c_aux" AS a ON a."id" = k."id" AND a."__scd2c_seq" >= k."_seq";
 -- reconcile 7/10: find the events that share a key and a sequence
-INSERT INTO "__scd2c_ties" ("id", "_seq")
-SELECT
-  "id",
-  "_seq"
-FROM "__scd2c_events"
-GROUP BY "id", "_seq"
-HAVING COUNT(*) > 1;
-
--- reconcile 8/10: pick the losers of each tie: a delete beats an upsert; else a stored event
--- beats its repeat
-INSERT INTO "__scd2c_losers" (
-  "id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "_old_first", "_old_end",
-  "_fate", "_differences", "_rival"
-)
-WITH "ranked" AS (
-  SELECT
-    e."id",
-    e."_seq",
-    e."_origin",
-    e."_arrival",
-    e."_deleted",
-    e."name",
-    e."city",
-    e."_old_first",
-    e."_old_end",
-    ROW_NUMBER() OVER tie AS "_rank",
-    e."_deleted" = FIRST_VALUE(e."_deleted") OVER tie AS "_same_kind",
-    CONCAT_WS(
-      ', ',
-      CASE WHEN e."name" IS DISTINCT FROM FIRST_VALUE(e."name") OVER tie THEN '"name"' END,
-      CASE WHEN e."city" IS DISTINCT FROM FIRST_VALUE(e."city") OVER tie THEN '"city"' END
-    ) AS "_differences",
+INSERT INTO "__scd2c_ties" SELECT "id", "_seq" FROM "__scd2c_events" GROUP BY "id", "_seq" HAVING COUNT(*) > 1;
+-- reconcile 8/10: pick the losers of each tie: a delete beats an upsert; else a stored event beats its repeat
+INSERT INTO "__scd2c_losers" WITH "ranked" AS (
+  SELECT e.*, ROW_NUMBER() OVER tie AS "_rank", e."_deleted" = FIRST_VALUE(e."_deleted") OVER tie AS "_same_kind",
+    CONCAT_WS(', ', CASE WHEN e."name" IS DISTINCT FROM FIRST_VALUE(e."name") OVER tie THEN '"name"' END,
+      CASE WHEN e."city" IS DISTINCT FROM FIRST_VALUE(e."city") OVER tie THEN '"city"' END) AS "_differences",
     FIRST_VALUE(CASE WHEN e."_origin" = 'new' THEN e."_arrival" END) OVER tie AS "_rival"
-  FROM "__scd2c_ties" AS t
-  JOIN "__scd2c_events" AS e
-    ON e."id" = t."id"
-    AND e."_seq" = t."_seq"
-  WINDOW tie AS (
-    PARTITION BY e."id", e."_seq"
-    ORDER BY e."_deleted" DESC, e."_origin" = 'new', e."_arrival"
-  )
-)
-SELECT
-  "id",
-  "_seq",
-  "_origin",
-  "_arrival",
-  "_deleted",
-  "name",
-  "city",
-  "_old_first",
-  "_old_end",
-  CASE
-    WHEN "_same_kind" AND "_differences" = '' THEN 'repeat'
-    WHEN "_same_kind" THEN 'conflict'
-    ELSE 'overruled'
-  END AS "_fate",
-  "_differences",
-  "_rival"
-FROM "ranked"
-WHERE "_rank" > 1;
-
+  FROM "__scd2c_ties" AS t JOIN "__scd2c_events" AS e ON e."id" = t."id" AND e."_seq" = t."_seq"
+  WINDOW tie AS (PARTITION BY e."id", e."_seq" ORDER BY e."_deleted" DESC, e."_origin" = 'new', e."_arrival"))
+SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "_old_first", "_old_end", "_row",
+  CASE WHEN "_same_kind" AND "_differences" = '' THEN 'repeat' WHEN "_same_kind" THEN 'conflict' ELSE 'overruled' END
+    AS "_fate",
+  "_differences", "_rival"
+FROM "ranked" WHERE "_rank" > 1;
 -- reconcile 9/10: drop them
-DELETE FROM "__scd2c_events" AS t
-USING "__scd2c_losers" AS s
-WHERE t."id" = s."id"
-  AND t."_seq" = s."_seq"
-  AND t."_origin" = s."_origin"
-  AND t."_arrival" = s."_arrival";
-
+DELETE FROM "__scd2c_events" AS t USING "__scd2c_losers" AS s
+WHERE t."id" = s."id" AND t."_seq" = s."_seq" AND t."_origin" = s."_origin" AND t."_arrival" = s."_arrival";
 -- reconcile 10/10: refuse the batch if two upserts of a tie differ
-SET VARIABLE scd2c_refusal = (SELECT error(COALESCE("__scd2c_message", 'refused')) FROM (
-  SELECT
-    (
-      'two upserts for id = '
-      || COALESCE(CAST("id" AS VARCHAR), 'NULL')
-      || ' at seq = '
-      || COALESCE(CAST("_seq" AS VARCHAR), 'NULL')
-      || ' differ in '
-      || "_differences"
-      || CASE
-        WHEN "_origin" <> 'new' OR "_rival" IS NULL THEN ' (one came in an earlier batch)'
-        ELSE ''
-      END
-      || '; add a column that orders them to sequence_by, or set on_tie: last to let the '
-      'later arrival win'
-    ) AS "__scd2c_message"
-  FROM "__scd2c_losers"
-  WHERE "_fate" = 'conflict'
-  ORDER BY "id", "_seq", "_origin", "_arrival"
-  LIMIT 1
-));
+SET VARIABLE scd2c_refusal = (
+  SELECT error(COALESCE("__scd2c_message", 'refused'))
+  FROM (
+    SELECT (
+      'two upserts for id = ' || COALESCE(CAST("id" AS VARCHAR), 'NULL') || ' at seq = ' ||
+        COALESCE(CAST("_seq" AS VARCHAR), 'NULL') || ' differ in ' || "_differences" ||
+        CASE WHEN "_origin" <> 'new' OR "_rival" IS NULL THEN ' (one came in an earlier batch)' ELSE '' END ||
+        '; add a column that orders them to sequence_by, or set on_tie: last to let the '
+        'later arrival win') AS "__scd2c_message"
+    FROM "__scd2c_losers" WHERE "_fate" = 'conflict' ORDER BY "id", "_seq", "_origin", "_arrival" LIMIT 1));
 
--- tag 1/2: form runs; send the last event of each to the target with its interval, and all
--- others to aux; keep only what changes
-INSERT INTO "__scd2c_tagged" (
-  "id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "_old_first", "_old_end",
-  "_first", "_end", "_goes_to", "_replaced"
-)
-WITH "marked" AS (
-  SELECT
-    "id",
-    "_seq",
-    "_origin",
-    "_arrival",
-    "_deleted",
-    "name",
-    "city",
-    "_old_first",
-    "_old_end",
-    LEAD("_seq") OVER by_key AS "_next",
+-- tag 1/2: form runs; send the last event of each to the target with its interval, and all others to aux; keep only
+-- what changes
+INSERT INTO "__scd2c_tagged" WITH "marked" AS (
+  SELECT *, LEAD("_seq") OVER by_key AS "_next",
     FIRST_VALUE(CASE WHEN "_origin" = 'anchor' THEN "_old_first" ELSE "_seq" END) OVER by_key AS "_key_first",
-    (
-      "_deleted"
-      OR COALESCE(LEAD("_deleted") OVER by_key, TRUE)
-      OR "name" IS DISTINCT FROM LEAD("name") OVER by_key
-    ) AS "_ends_run"
-  FROM "__scd2c_events"
-  WINDOW by_key AS (PARTITION BY "id" ORDER BY "_seq")
-),
+    "_deleted" OR COALESCE(LEAD("_deleted") OVER by_key, TRUE)
+      OR "name" IS DISTINCT FROM LEAD("name") OVER by_key AS "_ends_run"
+  FROM "__scd2c_events" WINDOW by_key AS (PARTITION BY "id" ORDER BY "_seq")),
 "placed" AS (
-  SELECT
-    "id",
-    "_seq",
-    "_origin",
-    "_arrival",
-    "_deleted",
-    "name",
-    "city",
-    "_old_first",
-    "_old_end",
+  SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "_old_first", "_old_end", "_row",
     COALESCE(LAG("_next") OVER run_ends, "_key_first") AS "_first",
-    CASE WHEN "_ends_run" AND NOT "_deleted" THEN 'target' ELSE 'aux' END AS "_goes_to",
-    "_next" AS "_end"
-  FROM "marked"
-  WINDOW run_ends AS (PARTITION BY "id" ORDER BY "_ends_run" DESC, "_seq")
-)
-SELECT
-  "id",
-  "_seq",
-  "_origin",
-  "_arrival",
-  "_deleted",
-  "name",
-  "city",
-  "_old_first",
-  "_old_end",
-  "_first",
-  "_end",
-  "_goes_to",
-  (
-    "_origin" = 'anchor'
-    OR ("_origin" = 'target' AND "_goes_to" = 'target' AND "_first" = "_old_first")
-  ) AS "_replaced"
+    CASE WHEN "_ends_run" AND NOT "_deleted" THEN 'target' ELSE 'aux' END AS "_goes_to", "_next" AS "_end"
+  FROM "marked" WINDOW run_ends AS (PARTITION BY "id" ORDER BY "_ends_run" DESC, "_seq"))
+SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "_old_first", "_old_end", "_row", "_first",
+  "_end", "_goes_to",
+  "_origin" = 'anchor'
+    OR ("_origin" = 'target' AND "_goes_to" = 'target' AND "_first" IS NOT DISTINCT FROM "_old_first") AS "_replaced"
 FROM "placed"
-WHERE CASE
-    WHEN "_origin" IN ('anchor', 'target') THEN (
-      "_goes_to" <> 'target'
-      OR "_first" IS DISTINCT FROM "_old_first"
-      OR "_end" IS DISTINCT FROM "_old_end"
-    )
-    WHEN "_origin" = 'aux' THEN "_goes_to" <> 'aux'
-    ELSE "_goes_to" <> 'nowhere'
-  END;
-
+WHERE CASE WHEN "_origin" IN ('anchor', 'target')
+  THEN "_goes_to" <> 'target' OR ("_first", "_end") IS DISTINCT FROM ("_old_first", "_old_end")
+  WHEN "_origin" = 'aux' THEN "_goes_to" <> 'aux' ELSE TRUE END;
 -- tag 2/2: send the stored events that gave way nowhere
-INSERT INTO "__scd2c_tagged" (
-  "id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "_old_first", "_old_end",
-  "_goes_to", "_replaced"
-)
-SELECT
-  "id",
-  "_seq",
-  "_origin",
-  "_arrival",
-  "_deleted",
-  "name",
-  "city",
-  "_old_first",
-  "_old_end",
-  'nowhere' AS "_goes_to",
-  FALSE AS "_replaced"
-FROM "__scd2c_losers"
-WHERE "_origin" IN ('target', 'aux');
+INSERT INTO "__scd2c_tagged" ("id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "_old_first", "_old_end",
+  "_row", "_goes_to", "_replaced")
+SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "_old_first", "_old_end", "_row", 'nowhere',
+  FALSE
+FROM "__scd2c_losers" WHERE "_origin" IN ('target', 'aux');
+
+-- summary 1/2: count the late events: the new ones that come before a stored one
+SET VARIABLE scd2c_late = (
+  WITH "newest" AS (
+    SELECT "id", MAX("_seq") AS "_seq" FROM "__scd2c_events" WHERE "_origin" IN ('target', 'aux') GROUP BY "id")
+  SELECT COUNT(*) AS "late" FROM "newest" AS n JOIN "__scd2c_tagged" AS e ON e."id" = n."id"
+  WHERE e."_origin" = 'new' AND e."_seq" < n."_seq");
 
 -- merge-aux 1/2: remove the aux rows that are promoted to the target or no longer needed
-DELETE FROM "people__scd2c_aux" AS t
-USING "__scd2c_tagged" AS s
-WHERE s."_origin" = 'aux'
-  AND t."id" = s."id"
-  AND t."__scd2c_seq" = s."_seq";
-
+DELETE FROM "people__scd2c_aux" AS t USING "__scd2c_tagged" AS s WHERE s."_origin" = 'aux' AND t.rowid = s."_row";
 -- merge-aux 2/2: add the no-op upserts and tombstones, and the rows demoted from the target
-INSERT INTO "people__scd2c_aux" (
-  "id", "__scd2c_deleted", "name", "city", "__scd2c_seq", "__scd2c_batch"
-)
-SELECT
-  "id",
-  "_deleted" AS "__scd2c_deleted",
-  "name",
-  "city",
-  "_seq" AS "__scd2c_seq",
-  CASE WHEN "_origin" = 'new' THEN getvariable('scd2c_batch') ELSE "_arrival" END AS "__scd2c_batch"
-FROM "__scd2c_tagged"
-WHERE "_goes_to" = 'aux';
+INSERT INTO "people__scd2c_aux" ("id", "__scd2c_deleted", "name", "city", "__scd2c_seq", "__scd2c_batch")
+SELECT "id", "_deleted", "name", "city", "_seq",
+  CASE WHEN "_origin" = 'new' THEN getvariable('scd2c_batch') ELSE "_arrival" END
+FROM "__scd2c_tagged" WHERE "_goes_to" = 'aux' ORDER BY "_seq";
 
--- merge-target 1/1: take out the rows that are demoted or changed, and write the new and
--- changed ones
-DELETE FROM "people" AS t
-USING "__scd2c_tagged" AS s
-WHERE s."_origin" IN ('anchor', 'target')
-  AND t."id" = s."id"
-  AND t."__START_AT" = s."_old_first";
+-- merge-target 1/1: take out the rows that are demoted or changed, and write the new and changed ones
+DELETE FROM "people" AS t USING "__scd2c_tagged" AS s WHERE s."_origin" IN ('anchor', 'target') AND t.rowid = s."_row";
 INSERT INTO "people" ("id", "name", "city", "__START_AT", "__END_AT", "__scd2c_seq", "__scd2c_batch")
-SELECT
-  "id",
-  "name",
-  "city",
-  "_first" AS "__START_AT",
-  "_end" AS "__END_AT",
-  "_seq" AS "__scd2c_seq",
-  CASE WHEN "_origin" = 'new' THEN getvariable('scd2c_batch') ELSE "_arrival" END AS "__scd2c_batch"
-FROM "__scd2c_tagged"
-WHERE "_goes_to" = 'target';
+SELECT "id", "name", "city", "_first", "_end", "_seq",
+  CASE WHEN "_origin" = 'new' THEN getvariable('scd2c_batch') ELSE "_arrival" END
+FROM "__scd2c_tagged" WHERE "_goes_to" = 'target' ORDER BY "_end";
 
--- summary 1/5: count the versions opened, closed and corrected
+-- summary 2/2: count what the batch did
 UPDATE "people__scd2c_ledger" AS t
-SET
-  "opened" = s."opened",
-  "closed" = s."closed",
-  "corrected" = s."corrected"
+SET "events" = s."events", "late" = s."late", "repeated" = s."repeated", "overruled" = s."overruled",
+  "opened" = s."opened", "closed" = s."closed", "corrected" = s."corrected"
 FROM (
-  SELECT
-    GREATEST(
-      COUNT(CASE WHEN "_goes_to" = 'target' THEN 1 END)
-        - COUNT(CASE WHEN "_origin" IN ('anchor', 'target') THEN 1 END),
-      0
-    ) AS "opened",
-    GREATEST(
-      COUNT(CASE WHEN "_goes_to" = 'target' AND "_end" IS NOT NULL THEN 1 END)
-        - COUNT(
-        CASE WHEN "_origin" IN ('anchor', 'target') AND "_old_end" IS NOT NULL THEN 1 END
-      ),
-      0
-    ) AS "closed",
-    COUNT(
-      CASE
-        WHEN "_origin" IN ('anchor', 'target')
-          AND (
-            "_old_end" IS NOT NULL
-            OR "_goes_to" = 'nowhere'
-            OR ("_goes_to" = 'target' AND "_first" <> "_old_first")
-          ) THEN 1
-      END
-    ) AS "corrected"
-  FROM "__scd2c_tagged"
-) AS s
-WHERE t."batch" = getvariable('scd2c_batch');
-
--- summary 2/5: count the rows read
-UPDATE "people__scd2c_ledger" AS t
-SET
-  "events" = s."events"
-FROM (
-  SELECT COUNT(*) AS "events"
-  FROM "__scd2c_input"
-) AS s
-WHERE t."batch" = getvariable('scd2c_batch');
-
--- summary 3/5: count the repeats, and the events that lost a tie
-UPDATE "people__scd2c_ledger" AS t
-SET
-  "repeated" = s."repeated",
-  "overruled" = s."overruled"
-FROM (
-  SELECT
-    COUNT(CASE WHEN "_fate" = 'repeat' THEN 1 END) AS "repeated",
-    COUNT(CASE WHEN "_fate" IN ('overruled', 'conflict') THEN 1 END) AS "overruled"
-  FROM "__scd2c_losers"
-) AS s
-WHERE t."batch" = getvariable('scd2c_batch');
-
--- summary 4/5: find the latest stored event of each key that has one after its anchor
-INSERT INTO "__scd2c_newest" ("id", "_seq")
-SELECT
-  "id",
-  MAX("_seq") AS "_seq"
-FROM "__scd2c_events"
-WHERE "_origin" IN ('target', 'aux')
-GROUP BY "id";
-
--- summary 5/5: count the late events: those before it
-UPDATE "people__scd2c_ledger" AS t
-SET
-  "late" = s."late"
-FROM (
-  SELECT COUNT(*) AS "late"
-  FROM "__scd2c_newest" AS n
-  JOIN "__scd2c_events" AS e
-    ON e."id" = n."id"
-  WHERE e."_origin" = 'new'
-    AND e."_seq" < n."_seq"
-) AS s
+  WITH "input" AS (SELECT COUNT(*) AS "events", getvariable('scd2c_late') AS "late" FROM "__scd2c_input"),
+  "ties" AS (
+    SELECT COUNT(CASE WHEN "_fate" = 'repeat' THEN 1 END) AS "repeated",
+      COUNT(CASE WHEN "_fate" IN ('overruled', 'conflict') THEN 1 END) AS "overruled"
+    FROM "__scd2c_losers"),
+  "versions" AS (
+    SELECT GREATEST(
+      COUNT(CASE WHEN "_goes_to" = 'target' THEN 1 END) - COUNT(CASE WHEN "_origin" IN ('anchor', 'target') THEN 1 END),
+        0) AS "opened",
+      GREATEST(
+        COUNT(CASE WHEN "_goes_to" = 'target' AND "_end" IS NOT NULL THEN 1 END) -
+          COUNT(CASE WHEN "_old_end" IS NOT NULL THEN 1 END),
+          0) AS "closed",
+      COUNT(
+        CASE WHEN "_old_end" IS NOT NULL
+          OR ("_origin" IN ('anchor', 'target')
+            AND ("_goes_to" = 'nowhere' OR ("_goes_to" = 'target' AND "_first" IS DISTINCT FROM "_old_first")))
+          THEN 1 END) AS "corrected"
+    FROM "__scd2c_tagged")
+  SELECT * FROM "input" JOIN "ties" ON TRUE JOIN "versions" ON TRUE) AS s
 WHERE t."batch" = getvariable('scd2c_batch');
 
 COMMIT;

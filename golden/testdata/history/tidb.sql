@@ -1,17 +1,14 @@
 -- The SCD type 2 flow people, keyed by id, for tidb. Written by scd2c.
 --
--- scd2c run loads each batch into the work table __scd2c_input, sets the variables, and runs
--- these statements.
+-- scd2c run loads each batch into __scd2c_input, sets the variables, and runs these statements. It splits a batch of
+-- more than 200000 rows, as compile --split shows.
 --
--- In the work tables, _origin says where an event comes from: the batch (new), the target,
--- or aux. The anchor is a key's latest target row from before all its new events, and stands
--- for everything earlier. _arrival is a new event's place in the batch, and for a stored one
--- the batch that brought it. In a tie, _rival is the arrival of the winner. _goes_to is
--- where an event belongs, and _replaced marks an old row whose primary key a new row takes.
---
--- A run is adjacent upserts with equal tracked values. It lasts from _first to _end;
--- _old_first and _old_end are what the target held. A run starts at the _next of the run end
--- before it, or else at the key's start, _key_first.
+-- In the work tables, _origin says where an event comes from: the batch (new), the target, or aux. An anchor is a key's
+-- latest target row from before all its new events, and stands for everything earlier. _arrival is a new event's place
+-- in the batch, or the batch that brought a stored one. In a tie, _rival is the winner's _arrival. _goes_to is where an
+-- event belongs, and _replaced marks an old row whose primary key a new row takes. A run is adjacent upserts with equal
+-- tracked values, and lasts from _first to _end; the target held _old_first and _old_end. It starts at the _next of the
+-- run before it, or else at _key_first.
 --
 -- A client must stop at the first error:
 --   mysql --batch DATABASE < this.sql    (never with --force)
@@ -26,701 +23,308 @@ SET SESSION tidb_tmp_table_max_size = 17179869184;
 
 -- to refuse, a step puts its message here, prints it, and breaks a constraint
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_refusal`;
-CREATE TEMPORARY TABLE `__scd2c_refusal` (`message` LONGTEXT CHARACTER SET utf8mb4,
-  `refused` BOOLEAN NOT NULL DEFAULT FALSE PRIMARY KEY);
+CREATE TEMPORARY TABLE `__scd2c_refusal`
+  (`message` LONGTEXT CHARACTER SET utf8mb4, `refused` BOOLEAN NOT NULL DEFAULT FALSE PRIMARY KEY);
 
 -- one writer at a time
 INSERT INTO `__scd2c_refusal` (`message`)
 SELECT 'another process is writing to this flow; try again when it has finished' AS `message`
 FROM (SELECT GET_LOCK(SHA2(LOWER(CONCAT('scd2c ', DATABASE(), '.people')), 224), 60) = 1 AS ok) AS attempt
 WHERE ok IS NOT TRUE;
-SELECT `message` FROM `__scd2c_refusal`; UPDATE `__scd2c_refusal` SET `refused` = NULL;
+SELECT `message` FROM `__scd2c_refusal`;
+UPDATE `__scd2c_refusal` SET `refused` = NULL;
 
--- prepare 1/18: refuse a table that is not this flow's, and a flow that has lost a table
-INSERT INTO `__scd2c_refusal` (`message`)
-WITH `columns_found` AS (
-  SELECT
-    COUNT(CASE WHEN LOWER(`table_name`) = 'people__scd2c_flow' THEN 1 END) AS `flow`,
+-- prepare 1/15: refuse a table that is not this flow's, and a flow that has lost a table
+INSERT INTO `__scd2c_refusal` (`message`) WITH `columns_found` AS (
+  SELECT COUNT(CASE WHEN LOWER(`table_name`) = 'people__scd2c_flow' THEN 1 END) AS `flow`,
     COUNT(CASE WHEN LOWER(`table_name`) = 'people__scd2c_ledger' THEN 1 END) AS `ledger`,
     COUNT(CASE WHEN LOWER(`table_name`) = 'people' THEN 1 END) AS `target`,
-    COUNT(
-      CASE WHEN LOWER(`table_name`) = 'people' AND `column_name` = '__scd2c_batch' THEN 1 END
-    ) AS `target_mark`,
+    COUNT(CASE WHEN LOWER(`table_name`) = 'people' AND `column_name` = '__scd2c_batch' THEN 1 END) AS `target_mark`,
     COUNT(CASE WHEN LOWER(`table_name`) = 'people__scd2c_aux' THEN 1 END) AS `aux`
   FROM `information_schema`.`columns`
   WHERE (table_schema = DATABASE()
-    AND table_name IN (
-      'people__scd2c_flow',
-      'people__scd2c_ledger',
-      'people',
-      'people__scd2c_aux'
-    ))
-),
+    AND table_name IN ('people__scd2c_flow', 'people__scd2c_ledger', 'people', 'people__scd2c_aux'))),
 `problems` AS (
-  SELECT
-    CASE
-      WHEN `target` > 0 AND (`target_mark` = 0 OR `flow` = 0) THEN 'the table people exists and is not this flow''s'
-      WHEN `target` = 0 AND `ledger` > 0 THEN 'the flow''s table people has been dropped'
-      WHEN `aux` = 0 AND `ledger` > 0 THEN 'the flow''s table people__scd2c_aux has been dropped'
-    END AS `problem`
-  FROM `columns_found`
-)
-SELECT
-  CONCAT(
-    `problem`,
-    '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
-    'starts a flow again'
-  ) AS `__scd2c_message`
-FROM `problems`
-WHERE `problem` IS NOT NULL
-LIMIT 1;
-SELECT `message` FROM `__scd2c_refusal`; UPDATE `__scd2c_refusal` SET `refused` = NULL;
-
--- prepare 2/18: the flow's meaning, which later runs must share
-CREATE TABLE IF NOT EXISTS `people__scd2c_flow` (
-  `format_version` BIGINT NOT NULL,
-  `fingerprint` VARCHAR(64) NOT NULL,
-  `meaning` LONGTEXT NOT NULL,
-  `migration` LONGTEXT,
-  PRIMARY KEY (`format_version`)
-) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
-
--- prepare 3/18: if the flow is new, store its meaning
+  SELECT CASE WHEN `target` > 0 AND (`target_mark` = 0 OR `flow` = 0)
+    THEN 'the table people exists and is not this flow''s'
+    WHEN `target` = 0 AND `ledger` > 0 THEN 'the flow''s table people has been dropped'
+    WHEN `aux` = 0 AND `ledger` > 0 THEN 'the flow''s table people__scd2c_aux has been dropped' END AS `problem`
+  FROM `columns_found`)
+SELECT CONCAT(`problem`,
+  '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
+    'starts a flow again') AS `__scd2c_message`
+FROM `problems` WHERE `problem` IS NOT NULL LIMIT 1;
+SELECT `message` FROM `__scd2c_refusal`;
+UPDATE `__scd2c_refusal` SET `refused` = NULL;
+-- prepare 2/15: the flow's meaning, which later runs must share
+CREATE TABLE IF NOT EXISTS `people__scd2c_flow` (`format_version` BIGINT NOT NULL, `fingerprint` VARCHAR(64) NOT NULL,
+  `meaning` LONGTEXT NOT NULL, `migration` LONGTEXT, PRIMARY KEY (`format_version`))
+  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+-- prepare 3/15: if the flow is new, store its meaning
 INSERT INTO `people__scd2c_flow` (`format_version`, `fingerprint`, `meaning`)
-WITH `known` AS (
-  SELECT COUNT(*) AS `meanings`
-  FROM `people__scd2c_flow`
-)
-SELECT
-  2 AS `format_version`,
-  '26f5edfbb98c4f87bf4cd7ef88f4d11de2ab31a6348d5f0df4320646a45e6d86' AS `fingerprint`,
+WITH `known` AS (SELECT COUNT(*) AS `meanings` FROM `people__scd2c_flow`)
+SELECT 2, '26f5edfbb98c4f87bf4cd7ef88f4d11de2ab31a6348d5f0df4320646a45e6d86',
   '{"target":{"name":"people"},"scd":2,"columns":[{"name":"id","type":"bigint",'
-  '"stored":true},{"name":"name","type":"text","stored":true,"tracked":true},'
-  '{"name":"city","type":"text","stored":true},{"name":"seq","type":"bigint"},'
-  '{"name":"op","type":"text"}],"keys":["id"],"sequence_by":[{"text":"\\"seq\\""}],'
-  '"delete_when":{"text":"\\"op\\" = ''D''"},"output":{"start":"__START_AT",'
-  '"end":"__END_AT"}}' AS `meaning`
-FROM `known`
-WHERE `meanings` = 0;
-
--- prepare 4/18: refuse a flow whose stored meaning is another
+    '"stored":true},{"name":"name","type":"text","stored":true,"tracked":true},'
+    '{"name":"city","type":"text","stored":true},{"name":"seq","type":"bigint"},'
+    '{"name":"op","type":"text"}],"keys":["id"],"sequence_by":[{"text":"\\"seq\\""}],'
+    '"delete_when":{"text":"\\"op\\" = ''D''"},"output":{"start":"__START_AT",'
+    '"end":"__END_AT"}}'
+FROM `known` WHERE `meanings` = 0;
+-- prepare 4/15: refuse a flow whose stored meaning is another
 INSERT INTO `__scd2c_refusal` (`message`)
-SELECT
-  'the stored meaning of people is not the one that this SQL was compiled for; run '
+SELECT 'the stored meaning of people is not the one that this SQL was compiled for; run '
   'scd2c migrate, then compile again with --db' AS `__scd2c_message`
 FROM `people__scd2c_flow`
-WHERE `migration` IS NOT NULL
-  OR `format_version` > 2
+WHERE `migration` IS NOT NULL OR `format_version` > 2
   OR `fingerprint` <> '26f5edfbb98c4f87bf4cd7ef88f4d11de2ab31a6348d5f0df4320646a45e6d86'
 LIMIT 1;
-SELECT `message` FROM `__scd2c_refusal`; UPDATE `__scd2c_refusal` SET `refused` = NULL;
-
--- prepare 5/18: upgrade a flow of an earlier format
-UPDATE `people__scd2c_flow` AS t
-SET
-  t.`format_version` = 2
-WHERE t.`format_version` < 2;
-
--- prepare 6/18: one row for each version
-CREATE TABLE IF NOT EXISTS `people` (
-  `id` BIGINT NOT NULL,
-  `name` LONGTEXT,
-  `city` LONGTEXT,
-  `__START_AT` BIGINT NOT NULL,
-  `__END_AT` BIGINT,
-  `__scd2c_seq` BIGINT NOT NULL,
-  `__scd2c_batch` BIGINT NOT NULL,
-  PRIMARY KEY (`id`, `__START_AT`)
-) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
-
--- prepare 7/18: the events that the target does not show: no-op upserts and tombstones
-CREATE TABLE IF NOT EXISTS `people__scd2c_aux` (
-  `id` BIGINT NOT NULL,
-  `__scd2c_seq` BIGINT NOT NULL,
-  `__scd2c_deleted` BOOLEAN NOT NULL,
-  `name` LONGTEXT,
-  `city` LONGTEXT,
-  `__scd2c_batch` BIGINT NOT NULL,
-  PRIMARY KEY (`id`, `__scd2c_seq`)
-) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
-
--- prepare 8/18: one row for each batch applied
-CREATE TABLE IF NOT EXISTS `people__scd2c_ledger` (
-  `batch` BIGINT NOT NULL,
-  `batch_id` VARCHAR(255) NOT NULL,
-  `kind` VARCHAR(9) NOT NULL,
-  `token` VARCHAR(64) NOT NULL,
-  `applied_at` DATETIME(6) NOT NULL,
-  `content` VARCHAR(64),
-  `source` LONGTEXT,
-  `only_for_sink` VARCHAR(64),
-  `events` BIGINT,
-  `skipped` BIGINT,
-  `quarantined` BIGINT,
-  `too_old` BIGINT,
-  `forgotten` BIGINT,
-  `repeated` BIGINT,
-  `overruled` BIGINT,
-  `late` BIGINT,
-  `opened` BIGINT,
-  `closed` BIGINT,
-  `corrected` BIGINT,
-  PRIMARY KEY (`batch`),
-  UNIQUE (`batch_id`)
-) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
-
--- prepare 9/18: a work table for the batch as it came
+SELECT `message` FROM `__scd2c_refusal`;
+UPDATE `__scd2c_refusal` SET `refused` = NULL;
+-- prepare 5/15: upgrade a flow of an earlier format
+UPDATE `people__scd2c_flow` AS t SET t.`format_version` = 2 WHERE t.`format_version` < 2;
+-- prepare 6/15: one row for each version
+CREATE TABLE IF NOT EXISTS `people` (`id` BIGINT NOT NULL, `name` LONGTEXT, `city` LONGTEXT,
+  `__START_AT` BIGINT NOT NULL, `__END_AT` BIGINT, `__scd2c_seq` BIGINT NOT NULL, `__scd2c_batch` BIGINT NOT NULL,
+  PRIMARY KEY (`id`, `__START_AT`))
+  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+-- prepare 7/15: the events that the target does not show: no-op upserts and tombstones
+CREATE TABLE IF NOT EXISTS `people__scd2c_aux` (`id` BIGINT NOT NULL, `__scd2c_seq` BIGINT NOT NULL,
+  `__scd2c_deleted` BOOLEAN NOT NULL, `name` LONGTEXT, `city` LONGTEXT, `__scd2c_batch` BIGINT NOT NULL,
+  PRIMARY KEY (`id`, `__scd2c_seq`))
+  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+-- prepare 8/15: one row for each batch applied
+CREATE TABLE IF NOT EXISTS `people__scd2c_ledger` (`batch` BIGINT NOT NULL, `batch_id` VARCHAR(255) NOT NULL,
+  `kind` VARCHAR(9) NOT NULL, `token` VARCHAR(64) NOT NULL, `applied_at` DATETIME(6) NOT NULL, `content` VARCHAR(64),
+  `source` LONGTEXT, `only_for_sink` VARCHAR(64), `events` BIGINT, `skipped` BIGINT, `quarantined` BIGINT,
+  `too_old` BIGINT, `forgotten` BIGINT, `repeated` BIGINT, `overruled` BIGINT, `late` BIGINT, `opened` BIGINT,
+  `closed` BIGINT, `corrected` BIGINT, PRIMARY KEY (`batch`), UNIQUE (`batch_id`))
+  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+-- prepare 9/15: a work table for the batch as it came
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_input`;
-CREATE TEMPORARY TABLE `__scd2c_input` (
-  `_arrival` BIGINT NOT NULL,
-  `_problem` LONGTEXT,
-  `id` BIGINT,
-  `name` LONGTEXT,
-  `city` LONGTEXT,
-  `seq` BIGINT,
-  `op` LONGTEXT,
-  PRIMARY KEY (`_arrival`)
-) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
-
--- prepare 10/18: a work table for the batch's events, and the stored ones that they can
--- affect
+CREATE TEMPORARY TABLE `__scd2c_input` (`_arrival` BIGINT NOT NULL, `_problem` LONGTEXT, `id` BIGINT, `name` LONGTEXT,
+  `city` LONGTEXT, `seq` BIGINT, `op` LONGTEXT, PRIMARY KEY (`_arrival`))
+  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+-- prepare 10/15: a work table for the batch's events, and the stored ones that they can affect
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_events`;
-CREATE TEMPORARY TABLE `__scd2c_events` (
-  `id` BIGINT NOT NULL,
-  `_seq` BIGINT NOT NULL,
-  `_origin` ENUM('anchor', 'aux', 'new', 'target') NOT NULL,
-  `_arrival` BIGINT NOT NULL,
-  `_deleted` BOOLEAN NOT NULL,
-  `name` LONGTEXT,
-  `city` LONGTEXT,
-  `_old_first` BIGINT,
-  `_old_end` BIGINT,
-  PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)
-) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
-
--- prepare 11/18: a work table for how far back each touched key must be read
+CREATE TEMPORARY TABLE `__scd2c_events` (`id` BIGINT NOT NULL, `_seq` BIGINT NOT NULL,
+  `_origin` ENUM('anchor', 'aux', 'new', 'target') NOT NULL, `_arrival` BIGINT NOT NULL, `_deleted` BOOLEAN NOT NULL,
+  `name` LONGTEXT, `city` LONGTEXT, `_old_first` BIGINT, `_old_end` BIGINT,
+  PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`))
+  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+-- prepare 11/15: a work table for which stored events of each touched key must be read
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_reach`;
-CREATE TEMPORARY TABLE `__scd2c_reach` (
-  `id` BIGINT NOT NULL,
-  `_anchor` BIGINT,
-  `_anchor_open` BOOLEAN NOT NULL,
-  PRIMARY KEY (`id`)
-) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
-
--- prepare 12/18: a work table for the keys and sequences that several events share
+CREATE TEMPORARY TABLE `__scd2c_reach` (`id` BIGINT NOT NULL, `_current` BIGINT, `_low` BIGINT, `_high` BIGINT,
+  `_from` BIGINT, `_to` BIGINT, `_aux_from` BIGINT, `_aux_to` BIGINT, PRIMARY KEY (`id`))
+  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+-- prepare 12/15: a work table for the keys and sequences that several events share
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_ties`;
-CREATE TEMPORARY TABLE `__scd2c_ties` (
-  `id` BIGINT NOT NULL,
-  `_seq` BIGINT NOT NULL,
-  PRIMARY KEY (`id`, `_seq`)
-) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
-
--- prepare 13/18: a work table for the events that give way to another
+CREATE TEMPORARY TABLE `__scd2c_ties` (`id` BIGINT NOT NULL, `_seq` BIGINT NOT NULL, PRIMARY KEY (`id`, `_seq`))
+  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+-- prepare 13/15: a work table for the events that give way to another
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_losers`;
-CREATE TEMPORARY TABLE `__scd2c_losers` (
-  `id` BIGINT NOT NULL,
-  `_seq` BIGINT NOT NULL,
-  `_origin` ENUM('anchor', 'aux', 'new', 'target') NOT NULL,
-  `_arrival` BIGINT NOT NULL,
-  `_deleted` BOOLEAN NOT NULL,
-  `name` LONGTEXT,
-  `city` LONGTEXT,
-  `_old_first` BIGINT,
-  `_old_end` BIGINT,
-  `_fate` VARCHAR(9) NOT NULL,
-  `_differences` LONGTEXT,
-  `_rival` BIGINT,
-  PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)
-) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
-
--- prepare 14/18: a work table for the events that must be written or removed
+CREATE TEMPORARY TABLE `__scd2c_losers` (`id` BIGINT NOT NULL, `_seq` BIGINT NOT NULL,
+  `_origin` ENUM('anchor', 'aux', 'new', 'target') NOT NULL, `_arrival` BIGINT NOT NULL, `_deleted` BOOLEAN NOT NULL,
+  `name` LONGTEXT, `city` LONGTEXT, `_old_first` BIGINT, `_old_end` BIGINT, `_fate` VARCHAR(9) NOT NULL,
+  `_differences` LONGTEXT, `_rival` BIGINT, PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`))
+  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+-- prepare 14/15: a work table for the events that must be written or removed
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_tagged`;
-CREATE TEMPORARY TABLE `__scd2c_tagged` (
-  `id` BIGINT NOT NULL,
-  `_seq` BIGINT NOT NULL,
-  `_origin` ENUM('anchor', 'aux', 'new', 'target') NOT NULL,
-  `_arrival` BIGINT NOT NULL,
-  `_deleted` BOOLEAN NOT NULL,
-  `name` LONGTEXT,
-  `city` LONGTEXT,
-  `_old_first` BIGINT,
-  `_old_end` BIGINT,
-  `_first` BIGINT,
-  `_end` BIGINT,
-  `_goes_to` ENUM('aux', 'nowhere', 'target') NOT NULL,
-  `_replaced` BOOLEAN NOT NULL,
-  PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)
-) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
-
--- prepare 15/18: a work table for each key's latest stored event, where a new one may be
--- earlier
-DROP TEMPORARY TABLE IF EXISTS `__scd2c_newest`;
-CREATE TEMPORARY TABLE `__scd2c_newest` (
-  `id` BIGINT NOT NULL,
-  `_seq` BIGINT NOT NULL,
-  PRIMARY KEY (`id`)
-) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
-
--- prepare 16/18: the batch's id
+CREATE TEMPORARY TABLE `__scd2c_tagged` (`id` BIGINT NOT NULL, `_seq` BIGINT NOT NULL,
+  `_origin` ENUM('anchor', 'aux', 'new', 'target') NOT NULL, `_arrival` BIGINT NOT NULL, `_deleted` BOOLEAN NOT NULL,
+  `name` LONGTEXT, `city` LONGTEXT, `_old_first` BIGINT, `_old_end` BIGINT, `_first` BIGINT, `_end` BIGINT,
+  `_goes_to` ENUM('aux', 'nowhere', 'target') NOT NULL, `_replaced` BOOLEAN NOT NULL,
+  PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`))
+  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+-- prepare 15/15: the batch's id, the digest of its content if it has one, and where it comes from
 SET @scd2c_batch_id = CAST(UUID() AS CHAR);
-
--- prepare 17/18: the digest of its content, if it has one
 SET @scd2c_content = NULL;
-
--- prepare 18/18: where it comes from
 SET @scd2c_source = NULL;
 
 -- everything up to COMMIT happens whole or not at all
 BEGIN;
 
--- ledger 1/3: take the next batch number
-SET @scd2c_batch = (
-  SELECT COALESCE(MAX(`batch`), 0) + 1 AS `batch`
-  FROM `people__scd2c_ledger`
-);
+-- ledger 1/2: take the next batch number
+SET @scd2c_batch = (SELECT COALESCE(MAX(`batch`), 0) + 1 AS `batch` FROM `people__scd2c_ledger`);
+-- ledger 2/2: enter the batch. The ledger's keys stop a second writer, and a second go at the same batch. By the random
+-- token, sinks tell this batch from one of the same number before a reset
+INSERT INTO `people__scd2c_ledger` (`batch`, `batch_id`, `kind`, `token`, `applied_at`, `content`, `source`)
+SELECT @scd2c_batch, @scd2c_batch_id, 'events', SHA2(CAST(UUID() AS CHAR), 256), UTC_TIMESTAMP(6), @scd2c_content,
+  @scd2c_source;
 
--- ledger 2/3: draw a token, by which sinks tell this batch from one of the same number
--- before a reset
-SET @scd2c_token = SHA2(CAST(UUID() AS CHAR), 256);
-
--- ledger 3/3: enter the batch; the ledger's keys stop a second writer, and a second go at
--- the same batch
-INSERT INTO `people__scd2c_ledger` (
-  `batch`, `batch_id`, `kind`, `token`, `applied_at`, `content`, `source`
-)
-SELECT
-  @scd2c_batch AS `batch`,
-  @scd2c_batch_id AS `batch_id`,
-  'events' AS `kind`,
-  @scd2c_token AS `token`,
-  UTC_TIMESTAMP(6) AS `applied_at`,
-  @scd2c_content AS `content`,
-  @scd2c_source AS `source`;
-
--- reconcile 1/10: refuse the batch if a row is bad
+-- reconcile 1/11: refuse the batch if a row is bad
 INSERT INTO `__scd2c_refusal` (`message`)
-SELECT
-  CONCAT(
-    CASE
-      WHEN `_problem` IS NOT NULL THEN `_problem`
-      WHEN `id` IS NULL THEN 'the key column "id" is NULL'
-      WHEN `seq` IS NULL THEN 'the sequence column "seq" is NULL'
-    END,
-    '; correct the row or the spec, or set on_bad_row: quarantine to apply the other rows'
-  ) AS `__scd2c_message`
-FROM `__scd2c_input`
-WHERE `_problem` IS NOT NULL
-  OR `id` IS NULL
-  OR `seq` IS NULL
-ORDER BY `_arrival`
-LIMIT 1;
-SELECT `message` FROM `__scd2c_refusal`; UPDATE `__scd2c_refusal` SET `refused` = NULL;
-
--- reconcile 2/10: take the batch's upserts
+SELECT CONCAT(
+  CASE WHEN `_problem` IS NOT NULL THEN `_problem` WHEN `id` IS NULL THEN 'the key column "id" is NULL'
+    WHEN `seq` IS NULL THEN 'the sequence column "seq" is NULL' END,
+    '; correct the row or the spec, or set on_bad_row: quarantine to apply the other rows') AS `__scd2c_message`
+FROM `__scd2c_input` WHERE `_problem` IS NOT NULL OR `id` IS NULL OR `seq` IS NULL ORDER BY `_arrival` LIMIT 1;
+SELECT `message` FROM `__scd2c_refusal`;
+UPDATE `__scd2c_refusal` SET `refused` = NULL;
+-- reconcile 2/11: take the batch's upserts
 INSERT INTO `__scd2c_events` (`id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`, `city`)
-SELECT
-  `id`,
-  `seq` AS `_seq`,
-  'new' AS `_origin`,
-  `_arrival`,
-  FALSE AS `_deleted`,
-  `name`,
-  `city`
-FROM `__scd2c_input`
-WHERE NOT COALESCE(`op` = 'D', FALSE);
-
--- reconcile 3/10: take its deletes, without their values
+SELECT `id`, `seq`, 'new', `_arrival`, FALSE, `name`, `city` FROM `__scd2c_input` WHERE NOT COALESCE(`op` = 'D', FALSE);
+-- reconcile 3/11: take its deletes, without their values
 INSERT INTO `__scd2c_events` (`id`, `_seq`, `_origin`, `_arrival`, `_deleted`)
-SELECT
-  `id`,
-  `seq` AS `_seq`,
-  'new' AS `_origin`,
-  `_arrival`,
-  TRUE AS `_deleted`
-FROM `__scd2c_input`
-WHERE COALESCE(`op` = 'D', FALSE);
-
--- reconcile 4/10: find each touched key's anchor: its latest target row from before all of
--- its new events
-INSERT INTO `__scd2c_reach` (`id`, `_anchor`, `_anchor_open`)
-WITH `touched_keys` AS (
-  SELECT
-    `id`,
-    MIN(`_seq`) AS `_seq`
-  FROM `__scd2c_events`
-  WHERE @scd2c_batch > 1
-  GROUP BY `id`
-)
-SELECT
-  k.`id`,
-  MAX(t.`__scd2c_seq`) AS `_anchor`,
-  MAX(t.`__scd2c_seq` IS NOT NULL AND t.`__END_AT` IS NULL) AS `_anchor_open`
-FROM `touched_keys` AS k
-LEFT JOIN `people` AS t FORCE INDEX (PRIMARY)
-  ON t.`id` = k.`id`
-  AND t.`__scd2c_seq` < k.`_seq`
-GROUP BY k.`id`;
-
--- reconcile 5/10: gather the anchors, and the target rows after them
-INSERT INTO `__scd2c_events` (
-  `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`, `city`, `_old_first`, `_old_end`
-)
-SELECT
-  t.`id`,
-  t.`__scd2c_seq` AS `_seq`,
-  CASE WHEN t.`__scd2c_seq` = r.`_anchor` THEN 'anchor' ELSE 'target' END AS `_origin`,
-  t.`__scd2c_batch` AS `_arrival`,
-  FALSE AS `_deleted`,
-  t.`name`,
-  t.`city`,
-  t.`__START_AT` AS `_old_first`,
-  t.`__END_AT` AS `_old_end`
-FROM `__scd2c_reach` AS r
-STRAIGHT_JOIN `people` AS t FORCE INDEX (PRIMARY)
-  ON t.`id` = r.`id`
-WHERE r.`_anchor` IS NULL
-  OR t.`__scd2c_seq` >= r.`_anchor`;
-
--- reconcile 6/10: gather the aux rows after the anchors; an anchor that is current has none
-INSERT INTO `__scd2c_events` (`id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`, `city`)
-SELECT
-  a.`id`,
-  a.`__scd2c_seq` AS `_seq`,
-  'aux' AS `_origin`,
-  a.`__scd2c_batch` AS `_arrival`,
-  a.`__scd2c_deleted` AS `_deleted`,
-  a.`name`,
-  a.`city`
-FROM `__scd2c_reach` AS r
-STRAIGHT_JOIN `people__scd2c_aux` AS a FORCE INDEX (PRIMARY)
-  ON a.`id` = r.`id`
-WHERE NOT r.`_anchor_open`
-  AND (r.`_anchor` IS NULL OR a.`__scd2c_seq` > r.`_anchor`);
-
--- reconcile 7/10: find the events that share a key and a sequence
-INSERT INTO `__scd2c_ties` (`id`, `_seq`)
-SELECT
-  `id`,
-  `_seq`
-FROM `__scd2c_events`
-GROUP BY `id`, `_seq`
-HAVING COUNT(*) > 1;
-
--- reconcile 8/10: pick the losers of each tie: a delete beats an upsert; else a stored event
--- beats its repeat
-INSERT INTO `__scd2c_losers` (
-  `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`, `city`, `_old_first`, `_old_end`,
-  `_fate`, `_differences`, `_rival`
-)
-WITH `ranked` AS (
-  SELECT
-    e.`id`,
-    e.`_seq`,
-    e.`_origin`,
-    e.`_arrival`,
-    e.`_deleted`,
-    e.`name`,
-    e.`city`,
-    e.`_old_first`,
-    e.`_old_end`,
-    ROW_NUMBER() OVER tie AS `_rank`,
-    e.`_deleted` = FIRST_VALUE(e.`_deleted`) OVER tie AS `_same_kind`,
-    CONCAT_WS(
-      ', ',
-      CASE WHEN NOT (e.`name` <=> FIRST_VALUE(e.`name`) OVER tie) THEN '"name"' END,
-      CASE WHEN NOT (e.`city` <=> FIRST_VALUE(e.`city`) OVER tie) THEN '"city"' END
-    ) AS `_differences`,
+SELECT `id`, `seq`, 'new', `_arrival`, TRUE FROM `__scd2c_input` WHERE COALESCE(`op` = 'D', FALSE);
+-- reconcile 4/11: find each key's current row. If some new events, _low to _high, do not come after it, find the
+-- versions and the aux rows just before and just after those
+INSERT INTO `__scd2c_reach` WITH `touched_keys` AS (
+  SELECT e.`id`, MAX(t.`__START_AT`) AS `_current`, MIN(e.`_seq`) AS `_low`,
+    MAX(CASE WHEN e.`_seq` <= COALESCE(t.`__scd2c_seq`, e.`_seq`) THEN e.`_seq` END) AS `_high`
+  FROM `__scd2c_events` AS e
+  LEFT JOIN `people` AS t FORCE INDEX (PRIMARY)
+    ON t.`id` = e.`id` AND t.`__END_AT` IS NULL
+      AND t.`__START_AT` = (SELECT n.`__START_AT` FROM `people` AS n WHERE n.`id` = e.`id`
+        ORDER BY n.`id` DESC, n.`__START_AT` DESC LIMIT 1)
+  WHERE @scd2c_batch > 1 GROUP BY e.`id`)
+SELECT k.*,
+  CASE WHEN k.`_high` IS NOT NULL
+    THEN (SELECT n.`__START_AT` FROM `people` AS n WHERE n.`id` = k.`id` AND n.`__START_AT` < k.`_low`
+      ORDER BY n.`id` DESC, n.`__START_AT` DESC LIMIT 1) END AS `_from`,
+  CASE WHEN k.`_high` IS NOT NULL
+    THEN (SELECT n.`__START_AT` FROM `people` AS n WHERE n.`id` = k.`id` AND n.`__START_AT` > k.`_high`
+      ORDER BY n.`id`, n.`__START_AT` LIMIT 1) END AS `_to`,
+  CASE WHEN k.`_high` IS NOT NULL
+    THEN (SELECT n.`__scd2c_seq` FROM `people__scd2c_aux` AS n WHERE n.`id` = k.`id` AND n.`__scd2c_seq` < k.`_low`
+      ORDER BY n.`id` DESC, n.`__scd2c_seq` DESC LIMIT 1) END AS `_aux_from`,
+  CASE WHEN k.`_high` IS NOT NULL
+    THEN (SELECT n.`__scd2c_seq` FROM `people__scd2c_aux` AS n WHERE n.`id` = k.`id` AND n.`__scd2c_seq` > k.`_high`
+      ORDER BY n.`id`, n.`__scd2c_seq` LIMIT 1) END AS `_aux_to`
+FROM `touched_keys` AS k;
+-- reconcile 5/11: gather the current row, as the anchor, of each key whose new events all come after it
+INSERT INTO `__scd2c_events`
+SELECT t.`id`, t.`__scd2c_seq` AS `_seq`, 'anchor' AS `_origin`, t.`__scd2c_batch` AS `_arrival`, FALSE AS `_deleted`,
+  t.`name`, t.`city`, t.`__START_AT` AS `_old_first`, t.`__END_AT` AS `_old_end`
+FROM `__scd2c_reach` AS r STRAIGHT_JOIN `people` AS t FORCE INDEX (PRIMARY) ON t.`id` = r.`id`
+WHERE r.`_high` IS NULL AND t.`__START_AT` = r.`_current`;
+-- reconcile 6/11: for the other keys, gather the current row and the versions in reach
+INSERT INTO `__scd2c_events`
+SELECT t.`id`, t.`__scd2c_seq` AS `_seq`, 'target' AS `_origin`, t.`__scd2c_batch` AS `_arrival`, FALSE AS `_deleted`,
+  t.`name`, t.`city`, t.`__START_AT` AS `_old_first`, t.`__END_AT` AS `_old_end`
+FROM `__scd2c_reach` AS r STRAIGHT_JOIN `people` AS t FORCE INDEX (PRIMARY) ON t.`id` = r.`id`
+WHERE r.`_high` IS NOT NULL
+  AND (t.`__START_AT` BETWEEN COALESCE(r.`_from`, r.`_low`) AND COALESCE(r.`_to`, r.`_high`) OR t.`__END_AT` IS NULL);
+-- reconcile 7/11: and the aux rows in reach, with the start of the version that the earliest may belong to
+INSERT INTO `__scd2c_events` (`id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`, `city`, `_old_first`)
+SELECT a.`id`, a.`__scd2c_seq`, 'aux', a.`__scd2c_batch`, a.`__scd2c_deleted`, a.`name`, a.`city`, r.`_from`
+FROM `__scd2c_reach` AS r STRAIGHT_JOIN `people__scd2c_aux` AS a FORCE INDEX (PRIMARY) ON a.`id` = r.`id`
+WHERE r.`_high` IS NOT NULL AND a.`__scd2c_seq` BETWEEN COALESCE(r.`_aux_from`, r.`_low`)
+  AND COALESCE(r.`_aux_to`, r.`_high`) AND COALESCE(a.`__scd2c_seq` BETWEEN r.`_from` AND r.`_to`, TRUE);
+-- reconcile 8/11: find the events that share a key and a sequence
+INSERT INTO `__scd2c_ties` SELECT `id`, `_seq` FROM `__scd2c_events` GROUP BY `id`, `_seq` HAVING COUNT(*) > 1;
+-- reconcile 9/11: pick the losers of each tie: a delete beats an upsert; else a stored event beats its repeat
+INSERT INTO `__scd2c_losers` WITH `ranked` AS (
+  SELECT e.*, ROW_NUMBER() OVER tie AS `_rank`, e.`_deleted` = FIRST_VALUE(e.`_deleted`) OVER tie AS `_same_kind`,
+    CONCAT_WS(', ', CASE WHEN NOT (e.`name` <=> FIRST_VALUE(e.`name`) OVER tie) THEN '"name"' END,
+      CASE WHEN NOT (e.`city` <=> FIRST_VALUE(e.`city`) OVER tie) THEN '"city"' END) AS `_differences`,
     FIRST_VALUE(CASE WHEN e.`_origin` = 'new' THEN e.`_arrival` END) OVER tie AS `_rival`
   FROM `__scd2c_ties` AS t
-  STRAIGHT_JOIN `__scd2c_events` AS e FORCE INDEX (PRIMARY)
-    ON e.`id` = t.`id`
-    AND e.`_seq` = t.`_seq`
-  WINDOW tie AS (
-    PARTITION BY e.`id`, e.`_seq`
-    ORDER BY e.`_deleted` DESC, e.`_origin` = 'new', e.`_arrival`
-  )
-)
-SELECT
-  `id`,
-  `_seq`,
-  `_origin`,
-  `_arrival`,
-  `_deleted`,
-  `name`,
-  `city`,
-  `_old_first`,
-  `_old_end`,
-  CASE
-    WHEN `_same_kind` AND `_differences` = '' THEN 'repeat'
-    WHEN `_same_kind` THEN 'conflict'
-    ELSE 'overruled'
-  END AS `_fate`,
-  `_differences`,
-  `_rival`
-FROM `ranked`
-WHERE `_rank` > 1;
-
--- reconcile 9/10: drop them
-DELETE t
-FROM `__scd2c_losers` AS s
-STRAIGHT_JOIN `__scd2c_events` AS t FORCE INDEX (PRIMARY)
-WHERE t.`id` = s.`id`
-  AND t.`_seq` = s.`_seq`
-  AND t.`_origin` = s.`_origin`
-  AND t.`_arrival` = s.`_arrival`;
-
--- reconcile 10/10: refuse the batch if two upserts of a tie differ
+  STRAIGHT_JOIN `__scd2c_events` AS e FORCE INDEX (PRIMARY) ON e.`id` = t.`id` AND e.`_seq` = t.`_seq`
+  WINDOW tie AS (PARTITION BY e.`id`, e.`_seq` ORDER BY e.`_deleted` DESC, e.`_origin` = 'new', e.`_arrival`))
+SELECT `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`, `city`, `_old_first`, `_old_end`,
+  CASE WHEN `_same_kind` AND `_differences` = '' THEN 'repeat' WHEN `_same_kind` THEN 'conflict' ELSE 'overruled' END
+    AS `_fate`,
+  `_differences`, `_rival`
+FROM `ranked` WHERE `_rank` > 1;
+-- reconcile 10/11: drop them
+DELETE t FROM `__scd2c_losers` AS s STRAIGHT_JOIN `__scd2c_events` AS t FORCE INDEX (PRIMARY)
+WHERE t.`id` = s.`id` AND t.`_seq` = s.`_seq` AND t.`_origin` = s.`_origin` AND t.`_arrival` = s.`_arrival`;
+-- reconcile 11/11: refuse the batch if two upserts of a tie differ
 INSERT INTO `__scd2c_refusal` (`message`)
-SELECT
-  CONCAT(
-    'two upserts for id = ',
-    COALESCE(CAST(`id` AS CHAR), 'NULL'),
-    ' at seq = ',
-    COALESCE(CAST(`_seq` AS CHAR), 'NULL'),
-    ' differ in ',
-    `_differences`,
-    CASE
-      WHEN `_origin` <> 'new' OR `_rival` IS NULL THEN ' (one came in an earlier batch)'
-      ELSE ''
-    END,
-    '; add a column that orders them to sequence_by, or set on_tie: last to let the '
-    'later arrival win'
-  ) AS `__scd2c_message`
-FROM `__scd2c_losers`
-WHERE `_fate` = 'conflict'
-ORDER BY `id`, `_seq`, `_origin`, `_arrival`
-LIMIT 1;
-SELECT `message` FROM `__scd2c_refusal`; UPDATE `__scd2c_refusal` SET `refused` = NULL;
+SELECT CONCAT('two upserts for id = ', COALESCE(CAST(`id` AS CHAR), 'NULL'), ' at seq = ',
+  COALESCE(CAST(`_seq` AS CHAR), 'NULL'), ' differ in ', `_differences`,
+  CASE WHEN `_origin` <> 'new' OR `_rival` IS NULL THEN ' (one came in an earlier batch)' ELSE '' END,
+  '; add a column that orders them to sequence_by, or set on_tie: last to let the '
+    'later arrival win') AS `__scd2c_message`
+FROM `__scd2c_losers` WHERE `_fate` = 'conflict' ORDER BY `id`, `_seq`, `_origin`, `_arrival` LIMIT 1;
+SELECT `message` FROM `__scd2c_refusal`;
+UPDATE `__scd2c_refusal` SET `refused` = NULL;
 
--- tag 1/2: form runs; send the last event of each to the target with its interval, and all
--- others to aux; keep only what changes
-INSERT INTO `__scd2c_tagged` (
-  `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`, `city`, `_old_first`, `_old_end`,
-  `_first`, `_end`, `_goes_to`, `_replaced`
-)
-WITH `marked` AS (
-  SELECT
-    `id`,
-    `_seq`,
-    `_origin`,
-    `_arrival`,
-    `_deleted`,
-    `name`,
-    `city`,
-    `_old_first`,
-    `_old_end`,
-    LEAD(`_seq`) OVER by_key AS `_next`,
-    FIRST_VALUE(CASE WHEN `_origin` = 'anchor' THEN `_old_first` ELSE `_seq` END) OVER by_key AS `_key_first`,
-    (
-      `_deleted`
-      OR COALESCE(LEAD(`_deleted`) OVER by_key, TRUE)
-      OR NOT (`name` <=> LEAD(`name`) OVER by_key)
-    ) AS `_ends_run`
-  FROM `__scd2c_events`
-  WINDOW by_key AS (PARTITION BY `id` ORDER BY `_seq`)
-),
+-- tag 1/2: form runs; send the last event of each to the target with its interval, and all others to aux; keep only
+-- what changes
+INSERT INTO `__scd2c_tagged` WITH `marked` AS (
+  SELECT *,
+    CASE WHEN LEAD(`_old_first`) OVER by_key > `_seq` THEN LEAD(`_old_first`) OVER by_key
+      ELSE LEAD(`_seq`) OVER by_key END AS `_next`,
+    CASE WHEN LEAD(`_seq`) OVER by_key <= `_old_end` THEN LEAD(`_seq`) OVER by_key
+      ELSE COALESCE(`_old_end`, LEAD(`_seq`) OVER by_key) END AS `_until`,
+    FIRST_VALUE(COALESCE(`_old_first`, `_seq`)) OVER by_key AS `_key_first`,
+    `_deleted` OR COALESCE(LEAD(`_deleted`) OVER by_key, TRUE) OR NOT (`name` <=> LEAD(`name`) OVER by_key)
+      OR COALESCE(`_old_end` < LEAD(`_seq`) OVER by_key, FALSE) AS `_ends_run`
+  FROM `__scd2c_events` WINDOW by_key AS (PARTITION BY `id` ORDER BY `_seq`)),
 `placed` AS (
-  SELECT
-    `id`,
-    `_seq`,
-    `_origin`,
-    `_arrival`,
-    `_deleted`,
-    `name`,
-    `city`,
-    `_old_first`,
-    `_old_end`,
+  SELECT `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`, `city`, `_old_first`, `_old_end`,
     COALESCE(LAG(`_next`) OVER run_ends, `_key_first`) AS `_first`,
-    CASE WHEN `_ends_run` AND NOT `_deleted` THEN 'target' ELSE 'aux' END AS `_goes_to`,
-    `_next` AS `_end`
-  FROM `marked`
-  WINDOW run_ends AS (PARTITION BY `id` ORDER BY `_ends_run` DESC, `_seq`)
-)
-SELECT
-  `id`,
-  `_seq`,
-  `_origin`,
-  `_arrival`,
-  `_deleted`,
-  `name`,
-  `city`,
-  `_old_first`,
-  `_old_end`,
-  `_first`,
-  `_end`,
+    CASE WHEN `_ends_run` AND NOT `_deleted` THEN 'target' ELSE 'aux' END AS `_goes_to`, `_until` AS `_end`
+  FROM `marked` WINDOW run_ends AS (PARTITION BY `id` ORDER BY `_ends_run` DESC, `_seq`))
+SELECT `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`, `city`, `_old_first`, `_old_end`, `_first`, `_end`,
   `_goes_to`,
-  (
-    `_origin` = 'anchor'
-    OR (`_origin` = 'target' AND `_goes_to` = 'target' AND `_first` = `_old_first`)
-  ) AS `_replaced`
+  `_origin` = 'anchor' OR (`_origin` = 'target' AND `_goes_to` = 'target' AND `_first` <=> `_old_first`) AS `_replaced`
 FROM `placed`
-WHERE CASE
-    WHEN `_origin` IN ('anchor', 'target') THEN (
-      `_goes_to` <> 'target'
-      OR NOT (`_first` <=> `_old_first`)
-      OR NOT (`_end` <=> `_old_end`)
-    )
-    WHEN `_origin` = 'aux' THEN `_goes_to` <> 'aux'
-    ELSE `_goes_to` <> 'nowhere'
-  END;
-
+WHERE CASE WHEN `_origin` IN ('anchor', 'target')
+  THEN `_goes_to` <> 'target' OR NOT ((`_first`, `_end`) <=> (`_old_first`, `_old_end`))
+  WHEN `_origin` = 'aux' THEN `_goes_to` <> 'aux' ELSE TRUE END;
 -- tag 2/2: send the stored events that gave way nowhere
-INSERT INTO `__scd2c_tagged` (
-  `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`, `city`, `_old_first`, `_old_end`,
-  `_goes_to`, `_replaced`
-)
-SELECT
-  `id`,
-  `_seq`,
-  `_origin`,
-  `_arrival`,
-  `_deleted`,
-  `name`,
-  `city`,
-  `_old_first`,
-  `_old_end`,
-  'nowhere' AS `_goes_to`,
-  FALSE AS `_replaced`
-FROM `__scd2c_losers`
-WHERE `_origin` IN ('target', 'aux');
+INSERT INTO `__scd2c_tagged`
+  (`id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`, `city`, `_old_first`, `_old_end`, `_goes_to`, `_replaced`)
+SELECT `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`, `city`, `_old_first`, `_old_end`, 'nowhere', FALSE
+FROM `__scd2c_losers` WHERE `_origin` IN ('target', 'aux');
+
+-- summary 1/2: count the late events: the new ones that come before a stored one
+SET @scd2c_late = (
+  WITH `newest` AS (
+    SELECT `id`, MAX(`_seq`) AS `_seq` FROM `__scd2c_events` WHERE `_origin` IN ('target', 'aux') GROUP BY `id`)
+  SELECT COUNT(*) AS `late` FROM `newest` AS n
+  STRAIGHT_JOIN `__scd2c_tagged` AS e FORCE INDEX (PRIMARY) ON e.`id` = n.`id`
+  WHERE e.`_origin` = 'new' AND e.`_seq` < n.`_seq`);
 
 -- merge-aux 1/2: remove the aux rows that are promoted to the target or no longer needed
-DELETE t
-FROM `__scd2c_tagged` AS s
-STRAIGHT_JOIN `people__scd2c_aux` AS t FORCE INDEX (PRIMARY)
-WHERE s.`_origin` = 'aux'
-  AND t.`id` = s.`id`
-  AND t.`__scd2c_seq` = s.`_seq`;
-
+DELETE t FROM `__scd2c_tagged` AS s STRAIGHT_JOIN `people__scd2c_aux` AS t FORCE INDEX (PRIMARY)
+WHERE s.`_origin` = 'aux' AND t.`id` = s.`id` AND t.`__scd2c_seq` = s.`_seq`;
 -- merge-aux 2/2: add the no-op upserts and tombstones, and the rows demoted from the target
-INSERT INTO `people__scd2c_aux` (
-  `id`, `__scd2c_deleted`, `name`, `city`, `__scd2c_seq`, `__scd2c_batch`
-)
-SELECT
-  `id`,
-  `_deleted` AS `__scd2c_deleted`,
-  `name`,
-  `city`,
-  `_seq` AS `__scd2c_seq`,
-  CASE WHEN `_origin` = 'new' THEN @scd2c_batch ELSE `_arrival` END AS `__scd2c_batch`
-FROM `__scd2c_tagged`
-WHERE `_goes_to` = 'aux';
+INSERT INTO `people__scd2c_aux` (`id`, `__scd2c_deleted`, `name`, `city`, `__scd2c_seq`, `__scd2c_batch`)
+SELECT `id`, `_deleted`, `name`, `city`, `_seq`, CASE WHEN `_origin` = 'new' THEN @scd2c_batch ELSE `_arrival` END
+FROM `__scd2c_tagged` WHERE `_goes_to` = 'aux';
 
--- merge-target 1/1: take out the rows that are demoted or changed, and write the new and
--- changed ones
-DELETE t
-FROM `__scd2c_tagged` AS s
-STRAIGHT_JOIN `people` AS t FORCE INDEX (PRIMARY)
-WHERE s.`_origin` IN ('anchor', 'target')
-  AND t.`id` = s.`id`
-  AND t.`__START_AT` = s.`_old_first`
-  AND NOT s.`_replaced`;
-UPDATE `__scd2c_tagged` AS s
-STRAIGHT_JOIN `people` AS t FORCE INDEX (PRIMARY)
-SET
-  t.`__END_AT` = s.`_end`
-WHERE s.`_origin` IN ('anchor', 'target')
-  AND s.`_goes_to` = 'target'
-  AND s.`_replaced`
-  AND t.`id` = s.`id`
+-- merge-target 1/1: take out the rows that are demoted or changed, and write the new and changed ones
+DELETE t FROM `__scd2c_tagged` AS s STRAIGHT_JOIN `people` AS t FORCE INDEX (PRIMARY)
+WHERE s.`_origin` IN ('anchor', 'target') AND t.`id` = s.`id` AND t.`__START_AT` = s.`_old_first` AND NOT s.`_replaced`;
+UPDATE `__scd2c_tagged` AS s STRAIGHT_JOIN `people` AS t FORCE INDEX (PRIMARY) SET t.`__END_AT` = s.`_end`
+WHERE s.`_origin` IN ('anchor', 'target') AND s.`_goes_to` = 'target' AND s.`_replaced` AND t.`id` = s.`id`
   AND t.`__START_AT` = s.`_old_first`;
 INSERT INTO `people` (`id`, `name`, `city`, `__START_AT`, `__END_AT`, `__scd2c_seq`, `__scd2c_batch`)
-SELECT
-  `id`,
-  `name`,
-  `city`,
-  `_first` AS `__START_AT`,
-  `_end` AS `__END_AT`,
-  `_seq` AS `__scd2c_seq`,
-  CASE WHEN `_origin` = 'new' THEN @scd2c_batch ELSE `_arrival` END AS `__scd2c_batch`
+SELECT `id`, `name`, `city`, `_first`, `_end`, `_seq`, CASE WHEN `_origin` = 'new' THEN @scd2c_batch ELSE `_arrival` END
 FROM `__scd2c_tagged`
-WHERE `_goes_to` = 'target'
-  AND NOT (`_origin` IN ('anchor', 'target') AND `_goes_to` = 'target' AND `_replaced`)
-ON DUPLICATE KEY UPDATE
-  `name` = VALUES(`name`),
-  `city` = VALUES(`city`),
-  `__END_AT` = VALUES(`__END_AT`),
-  `__scd2c_seq` = VALUES(`__scd2c_seq`),
-  `__scd2c_batch` = VALUES(`__scd2c_batch`);
+WHERE `_goes_to` = 'target' AND NOT (`_origin` IN ('anchor', 'target') AND `_goes_to` = 'target' AND `_replaced`)
+ON DUPLICATE KEY UPDATE `name` = VALUES(`name`), `city` = VALUES(`city`), `__END_AT` = VALUES(`__END_AT`),
+  `__scd2c_seq` = VALUES(`__scd2c_seq`), `__scd2c_batch` = VALUES(`__scd2c_batch`);
 
--- summary 1/5: count the versions opened, closed and corrected
+-- summary 2/2: count what the batch did
 UPDATE (
-  SELECT
-    GREATEST(
-      COUNT(CASE WHEN `_goes_to` = 'target' THEN 1 END)
-        - COUNT(CASE WHEN `_origin` IN ('anchor', 'target') THEN 1 END),
-      0
-    ) AS `opened`,
-    GREATEST(
-      COUNT(CASE WHEN `_goes_to` = 'target' AND `_end` IS NOT NULL THEN 1 END)
-        - COUNT(
-        CASE WHEN `_origin` IN ('anchor', 'target') AND `_old_end` IS NOT NULL THEN 1 END
-      ),
-      0
-    ) AS `closed`,
-    COUNT(
-      CASE
-        WHEN `_origin` IN ('anchor', 'target')
-          AND (
-            `_old_end` IS NOT NULL
-            OR `_goes_to` = 'nowhere'
-            OR (`_goes_to` = 'target' AND `_first` <> `_old_first`)
-          ) THEN 1
-      END
-    ) AS `corrected`
-  FROM `__scd2c_tagged`
-) AS s
+  WITH `input` AS (SELECT COUNT(*) AS `events`, @scd2c_late AS `late` FROM `__scd2c_input`),
+  `ties` AS (
+    SELECT COUNT(CASE WHEN `_fate` = 'repeat' THEN 1 END) AS `repeated`,
+      COUNT(CASE WHEN `_fate` IN ('overruled', 'conflict') THEN 1 END) AS `overruled`
+    FROM `__scd2c_losers`),
+  `versions` AS (
+    SELECT GREATEST(
+      COUNT(CASE WHEN `_goes_to` = 'target' THEN 1 END) - COUNT(CASE WHEN `_origin` IN ('anchor', 'target') THEN 1 END),
+        0) AS `opened`,
+      GREATEST(
+        COUNT(CASE WHEN `_goes_to` = 'target' AND `_end` IS NOT NULL THEN 1 END) -
+          COUNT(CASE WHEN `_old_end` IS NOT NULL THEN 1 END),
+          0) AS `closed`,
+      COUNT(
+        CASE WHEN `_old_end` IS NOT NULL
+          OR (`_origin` IN ('anchor', 'target')
+            AND (`_goes_to` = 'nowhere' OR (`_goes_to` = 'target' AND NOT (`_first` <=> `_old_first`))))
+          THEN 1 END) AS `corrected`
+    FROM `__scd2c_tagged`)
+  SELECT * FROM `input` STRAIGHT_JOIN `ties` ON TRUE STRAIGHT_JOIN `versions` ON TRUE) AS s
 STRAIGHT_JOIN `people__scd2c_ledger` AS t FORCE INDEX (PRIMARY)
-SET
-  t.`opened` = s.`opened`,
-  t.`closed` = s.`closed`,
-  t.`corrected` = s.`corrected`
-WHERE t.`batch` = @scd2c_batch;
-
--- summary 2/5: count the rows read
-UPDATE (
-  SELECT COUNT(*) AS `events`
-  FROM `__scd2c_input`
-) AS s
-STRAIGHT_JOIN `people__scd2c_ledger` AS t FORCE INDEX (PRIMARY)
-SET
-  t.`events` = s.`events`
-WHERE t.`batch` = @scd2c_batch;
-
--- summary 3/5: count the repeats, and the events that lost a tie
-UPDATE (
-  SELECT
-    COUNT(CASE WHEN `_fate` = 'repeat' THEN 1 END) AS `repeated`,
-    COUNT(CASE WHEN `_fate` IN ('overruled', 'conflict') THEN 1 END) AS `overruled`
-  FROM `__scd2c_losers`
-) AS s
-STRAIGHT_JOIN `people__scd2c_ledger` AS t FORCE INDEX (PRIMARY)
-SET
-  t.`repeated` = s.`repeated`,
-  t.`overruled` = s.`overruled`
-WHERE t.`batch` = @scd2c_batch;
-
--- summary 4/5: find the latest stored event of each key that has one after its anchor
-INSERT INTO `__scd2c_newest` (`id`, `_seq`)
-SELECT
-  `id`,
-  MAX(`_seq`) AS `_seq`
-FROM `__scd2c_events`
-WHERE `_origin` IN ('target', 'aux')
-GROUP BY `id`;
-
--- summary 5/5: count the late events: those before it
-UPDATE (
-  SELECT COUNT(*) AS `late`
-  FROM `__scd2c_newest` AS n
-  STRAIGHT_JOIN `__scd2c_events` AS e FORCE INDEX (PRIMARY)
-    ON e.`id` = n.`id`
-  WHERE e.`_origin` = 'new'
-    AND e.`_seq` < n.`_seq`
-) AS s
-STRAIGHT_JOIN `people__scd2c_ledger` AS t FORCE INDEX (PRIMARY)
-SET
-  t.`late` = s.`late`
+SET t.`events` = s.`events`, t.`late` = s.`late`, t.`repeated` = s.`repeated`, t.`overruled` = s.`overruled`,
+  t.`opened` = s.`opened`, t.`closed` = s.`closed`, t.`corrected` = s.`corrected`
 WHERE t.`batch` = @scd2c_batch;
 
 COMMIT;

@@ -1,17 +1,13 @@
 -- The SCD type 2 flow people, keyed by id, for mysql. Written by scd2c.
 --
--- scd2c run loads each batch into the work table __scd2c_input, sets the variables, and runs
--- these statements.
+-- scd2c run loads each batch into __scd2c_input, sets the variables, and runs these statements.
 --
--- In the work tables, _origin says where an event comes from: the batch (new), the target,
--- or aux. The anchor is a key's latest target row from before all its new events, and stands
--- for everything earlier. _arrival is a new event's place in the batch, and for a stored one
--- the batch that brought it. In a tie, _rival is the arrival of the winner. _goes_to is
--- where an event belongs, and _replaced marks an old row whose primary key a new row takes.
---
--- A run is adjacent upserts with equal tracked values. It lasts from _first to _end;
--- _old_first and _old_end are what the target held. A run starts at the _next of the run end
--- before it, or else at the key's start, _key_first.
+-- In the work tables, _origin says where an event comes from: the batch (new), the target, or aux. An anchor is a key's
+-- latest target row from before all its new events, and stands for everything earlier. _arrival is a new event's place
+-- in the batch, or the batch that brought a stored one. In a tie, _rival is the winner's _arrival. _goes_to is where an
+-- event belongs, and _replaced marks an old row whose primary key a new row takes. A run is adjacent upserts with equal
+-- tracked values, and lasts from _first to _end; the target held _old_first and _old_end. It starts at the _next of the
+-- run before it, or else at _key_first.
 --
 -- A client must stop at the first error:
 --   mysql --batch DATABASE < this.sql    (never with --force)
@@ -21,8 +17,8 @@ SET NAMES utf8mb4 COLLATE utf8mb4_0900_bin;
 SET SESSION sql_mode = 'STRICT_ALL_TABLES,NO_ZERO_DATE,NO_ZERO_IN_DATE,NO_ENGINE_SUBSTITUTION';
 SET SESSION time_zone = '+00:00', autocommit = 1, sql_safe_updates = 0, sql_select_limit = 18446744073709551615;
 SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED;
-SET SESSION max_sort_length = 16384, sort_buffer_size = 33554432;
-SET SESSION completion_type = 0, tmp_table_size = 268435456;
+SET SESSION max_sort_length = 16384, sort_buffer_size = 33554432, completion_type = 0;
+SET SESSION tmp_table_size = 268435456, max_heap_table_size = 268435456, default_tmp_storage_engine = InnoDB;
 
 -- to refuse, a step puts its message here, prints it, and breaks a constraint
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_refusal`;
@@ -34,828 +30,327 @@ INSERT INTO `__scd2c_refusal` (`message`)
 SELECT 'another process is writing to this flow; try again when it has finished' AS `message`
 FROM (SELECT GET_LOCK(SHA2(LOWER(CONCAT('scd2c ', DATABASE(), '.people')), 224), 60) = 1 AS ok) AS attempt
 WHERE ok IS NOT TRUE;
-SELECT `message` FROM `__scd2c_refusal`; UPDATE `__scd2c_refusal` SET `refused` = TRUE;
+SELECT `message` FROM `__scd2c_refusal`;
+UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 
--- prepare 1/20: refuse a table that is not this flow's, and a flow that has lost a table
-INSERT INTO `__scd2c_refusal` (`message`)
-WITH `columns_found` AS (
-  SELECT
-    COUNT(CASE WHEN LOWER(`table_name`) = 'people__scd2c_flow' THEN 1 END) AS `flow`,
+-- prepare 1/17: refuse a table that is not this flow's, and a flow that has lost a table
+INSERT INTO `__scd2c_refusal` (`message`) WITH `columns_found` AS (
+  SELECT COUNT(CASE WHEN LOWER(`table_name`) = 'people__scd2c_flow' THEN 1 END) AS `flow`,
     COUNT(CASE WHEN LOWER(`table_name`) = 'people__scd2c_ledger' THEN 1 END) AS `ledger`,
     COUNT(CASE WHEN LOWER(`table_name`) = 'people' THEN 1 END) AS `target`,
-    COUNT(
-      CASE WHEN LOWER(`table_name`) = 'people' AND `column_name` = '__scd2c_batch' THEN 1 END
-    ) AS `target_mark`,
+    COUNT(CASE WHEN LOWER(`table_name`) = 'people' AND `column_name` = '__scd2c_batch' THEN 1 END) AS `target_mark`,
     COUNT(CASE WHEN LOWER(`table_name`) = 'people__scd2c_aux' THEN 1 END) AS `aux`
   FROM `information_schema`.`columns`
   WHERE (table_schema = DATABASE()
-    AND table_name IN (
-      'people__scd2c_flow',
-      'people__scd2c_ledger',
-      'people',
-      'people__scd2c_aux'
-    ))
-),
+    AND table_name IN ('people__scd2c_flow', 'people__scd2c_ledger', 'people', 'people__scd2c_aux'))),
 `problems` AS (
-  SELECT
-    CASE
-      WHEN `target` > 0 AND (`target_mark` = 0 OR `flow` = 0) THEN 'the table people exists and is not this flow''s'
-      WHEN `target` = 0 AND `ledger` > 0 THEN 'the flow''s table people has been dropped'
-      WHEN `aux` = 0 AND `ledger` > 0 THEN 'the flow''s table people__scd2c_aux has been dropped'
-    END AS `problem`
-  FROM `columns_found`
-)
-SELECT
-  CONCAT(
-    `problem`,
-    '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
-    'starts a flow again'
-  ) AS `__scd2c_message`
-FROM `problems`
-WHERE `problem` IS NOT NULL
-LIMIT 1;
-SELECT `message` FROM `__scd2c_refusal`; UPDATE `__scd2c_refusal` SET `refused` = TRUE;
-
--- prepare 2/20: the flow's meaning, which later runs must share
-CREATE TABLE IF NOT EXISTS `people__scd2c_flow` (
-  `format_version` BIGINT NOT NULL,
-  `fingerprint` VARCHAR(64) NOT NULL,
-  `meaning` LONGTEXT NOT NULL,
-  `migration` LONGTEXT,
-  PRIMARY KEY (`format_version`)
-) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
-
--- prepare 3/20: if the flow is new, store its meaning
+  SELECT CASE WHEN `target` > 0 AND (`target_mark` = 0 OR `flow` = 0)
+    THEN 'the table people exists and is not this flow''s'
+    WHEN `target` = 0 AND `ledger` > 0 THEN 'the flow''s table people has been dropped'
+    WHEN `aux` = 0 AND `ledger` > 0 THEN 'the flow''s table people__scd2c_aux has been dropped' END AS `problem`
+  FROM `columns_found`)
+SELECT CONCAT(`problem`,
+  '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
+    'starts a flow again') AS `__scd2c_message`
+FROM `problems` WHERE `problem` IS NOT NULL LIMIT 1;
+SELECT `message` FROM `__scd2c_refusal`;
+UPDATE `__scd2c_refusal` SET `refused` = TRUE;
+-- prepare 2/17: the flow's meaning, which later runs must share
+CREATE TABLE IF NOT EXISTS `people__scd2c_flow` (`format_version` BIGINT NOT NULL, `fingerprint` VARCHAR(64) NOT NULL,
+  `meaning` LONGTEXT NOT NULL, `migration` LONGTEXT, PRIMARY KEY (`format_version`))
+  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+-- prepare 3/17: if the flow is new, store its meaning
 INSERT INTO `people__scd2c_flow` (`format_version`, `fingerprint`, `meaning`)
-WITH `known` AS (
-  SELECT COUNT(*) AS `meanings`
-  FROM `people__scd2c_flow`
-)
-SELECT
-  2 AS `format_version`,
-  '3fc0a6b01fd6ade29d6d48ba75359ffde98c9c439c113bf6a39882bb9b4bbbe7' AS `fingerprint`,
+WITH `known` AS (SELECT COUNT(*) AS `meanings` FROM `people__scd2c_flow`)
+SELECT 2, '3fc0a6b01fd6ade29d6d48ba75359ffde98c9c439c113bf6a39882bb9b4bbbe7',
   '{"target":{"name":"people"},"scd":2,"columns":[{"name":"id","type":"bigint",'
-  '"stored":true},{"name":"city","type":"text","stored":true,"tracked":true,'
-  '"ignore_null":true},{"name":"lsn","type":"bigint"},{"name":"at",'
-  '"type":"timestamp"}],"keys":["id"],"sequence_by":[{"text":"\\"lsn\\""}],'
-  '"valid_time":"at","output":{"start":"__START_AT","end":"__END_AT"}}' AS `meaning`
-FROM `known`
-WHERE `meanings` = 0;
-
--- prepare 4/20: refuse a flow whose stored meaning is another
+    '"stored":true},{"name":"city","type":"text","stored":true,"tracked":true,'
+    '"ignore_null":true},{"name":"lsn","type":"bigint"},{"name":"at",'
+    '"type":"timestamp"}],"keys":["id"],"sequence_by":[{"text":"\\"lsn\\""}],'
+    '"valid_time":"at","output":{"start":"__START_AT","end":"__END_AT"}}'
+FROM `known` WHERE `meanings` = 0;
+-- prepare 4/17: refuse a flow whose stored meaning is another
 INSERT INTO `__scd2c_refusal` (`message`)
-SELECT
-  'the stored meaning of people is not the one that this SQL was compiled for; run '
+SELECT 'the stored meaning of people is not the one that this SQL was compiled for; run '
   'scd2c migrate, then compile again with --db' AS `__scd2c_message`
 FROM `people__scd2c_flow`
-WHERE `migration` IS NOT NULL
-  OR `format_version` > 2
+WHERE `migration` IS NOT NULL OR `format_version` > 2
   OR `fingerprint` <> '3fc0a6b01fd6ade29d6d48ba75359ffde98c9c439c113bf6a39882bb9b4bbbe7'
 LIMIT 1;
-SELECT `message` FROM `__scd2c_refusal`; UPDATE `__scd2c_refusal` SET `refused` = TRUE;
-
--- prepare 5/20: upgrade a flow of an earlier format
-UPDATE `people__scd2c_flow` AS t
-SET
-  t.`format_version` = 2
-WHERE t.`format_version` < 2;
-
--- prepare 6/20: one row for each version
-CREATE TABLE IF NOT EXISTS `people` (
-  `id` BIGINT NOT NULL,
-  `city` LONGTEXT,
-  `__START_AT` DATETIME(6) NOT NULL,
-  `__END_AT` DATETIME(6),
-  `__scd2c_first` BIGINT NOT NULL,
-  `__scd2c_seq` BIGINT NOT NULL,
-  `__scd2c_time` DATETIME(6),
-  `__scd2c_clock` DATETIME(6),
-  `__scd2c_inherited_2` BOOLEAN,
-  `__scd2c_batch` BIGINT NOT NULL,
-  PRIMARY KEY (`id`, `__scd2c_first`)
-) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
-
--- prepare 7/20: the events that the target does not show: no-op upserts and tombstones
-CREATE TABLE IF NOT EXISTS `people__scd2c_aux` (
-  `id` BIGINT NOT NULL,
-  `__scd2c_seq` BIGINT NOT NULL,
-  `__scd2c_deleted` BOOLEAN NOT NULL,
-  `city` LONGTEXT,
-  `__scd2c_time` DATETIME(6),
-  `__scd2c_inherited_2` BOOLEAN,
-  `__scd2c_batch` BIGINT NOT NULL,
-  PRIMARY KEY (`id`, `__scd2c_seq`)
-) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
-
--- prepare 8/20: one row for each batch applied
-CREATE TABLE IF NOT EXISTS `people__scd2c_ledger` (
-  `batch` BIGINT NOT NULL,
-  `batch_id` VARCHAR(255) NOT NULL,
-  `kind` VARCHAR(9) NOT NULL,
-  `token` VARCHAR(64) NOT NULL,
-  `applied_at` DATETIME(6) NOT NULL,
-  `content` VARCHAR(64),
-  `source` LONGTEXT,
-  `only_for_sink` VARCHAR(64),
-  `events` BIGINT,
-  `skipped` BIGINT,
-  `quarantined` BIGINT,
-  `too_old` BIGINT,
-  `forgotten` BIGINT,
-  `repeated` BIGINT,
-  `overruled` BIGINT,
-  `late` BIGINT,
-  `opened` BIGINT,
-  `closed` BIGINT,
-  `corrected` BIGINT,
-  PRIMARY KEY (`batch`),
-  UNIQUE (`batch_id`)
-) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
-
--- prepare 9/20: a work table for the batch as it came
+SELECT `message` FROM `__scd2c_refusal`;
+UPDATE `__scd2c_refusal` SET `refused` = TRUE;
+-- prepare 5/17: upgrade a flow of an earlier format
+UPDATE `people__scd2c_flow` AS t SET t.`format_version` = 2 WHERE t.`format_version` < 2;
+-- prepare 6/17: one row for each version
+CREATE TABLE IF NOT EXISTS `people` (`id` BIGINT NOT NULL, `city` LONGTEXT, `__START_AT` DATETIME(6) NOT NULL,
+  `__END_AT` DATETIME(6), `__scd2c_first` BIGINT NOT NULL, `__scd2c_seq` BIGINT NOT NULL, `__scd2c_time` DATETIME(6),
+  `__scd2c_clock` DATETIME(6), `__scd2c_inherited_2` BOOLEAN, `__scd2c_batch` BIGINT NOT NULL,
+  PRIMARY KEY (`id`, `__scd2c_first`))
+  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+-- prepare 7/17: the events that the target does not show: no-op upserts and tombstones
+CREATE TABLE IF NOT EXISTS `people__scd2c_aux` (`id` BIGINT NOT NULL, `__scd2c_seq` BIGINT NOT NULL,
+  `__scd2c_deleted` BOOLEAN NOT NULL, `city` LONGTEXT, `__scd2c_time` DATETIME(6), `__scd2c_inherited_2` BOOLEAN,
+  `__scd2c_batch` BIGINT NOT NULL, PRIMARY KEY (`id`, `__scd2c_seq`))
+  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+-- prepare 8/17: one row for each batch applied
+CREATE TABLE IF NOT EXISTS `people__scd2c_ledger` (`batch` BIGINT NOT NULL, `batch_id` VARCHAR(255) NOT NULL,
+  `kind` VARCHAR(9) NOT NULL, `token` VARCHAR(64) NOT NULL, `applied_at` DATETIME(6) NOT NULL, `content` VARCHAR(64),
+  `source` LONGTEXT, `only_for_sink` VARCHAR(64), `events` BIGINT, `skipped` BIGINT, `quarantined` BIGINT,
+  `too_old` BIGINT, `forgotten` BIGINT, `repeated` BIGINT, `overruled` BIGINT, `late` BIGINT, `opened` BIGINT,
+  `closed` BIGINT, `corrected` BIGINT, PRIMARY KEY (`batch`), UNIQUE (`batch_id`))
+  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+-- prepare 9/17: a work table for the batch as it came
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_input`;
-CREATE TEMPORARY TABLE `__scd2c_input` (
-  `_arrival` BIGINT NOT NULL,
-  `_problem` LONGTEXT,
-  `id` BIGINT,
-  `city` LONGTEXT,
-  `lsn` BIGINT,
-  `at` DATETIME(6),
-  PRIMARY KEY (`_arrival`)
-) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
-
--- prepare 10/20: a work table for the batch's events, and the stored ones that they can
--- affect
+CREATE TEMPORARY TABLE `__scd2c_input` (`_arrival` BIGINT NOT NULL, `_problem` LONGTEXT, `id` BIGINT, `city` LONGTEXT,
+  `lsn` BIGINT, `at` DATETIME(6), PRIMARY KEY (`_arrival`))
+  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+-- prepare 10/17: a work table for the batch's events, and the stored ones that they can affect
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_events`;
-CREATE TEMPORARY TABLE `__scd2c_events` (
-  `id` BIGINT NOT NULL,
-  `_seq` BIGINT NOT NULL,
-  `_origin` ENUM('anchor', 'aux', 'new', 'target') NOT NULL,
-  `_arrival` BIGINT NOT NULL,
-  `_deleted` BOOLEAN NOT NULL,
-  `city` LONGTEXT,
-  `_time` DATETIME(6),
-  `__scd2c_inherited_2` BOOLEAN,
-  `_was_2` LONGTEXT,
-  `_old_first` BIGINT,
-  `_old_start` DATETIME(6),
-  `_old_end` DATETIME(6),
-  `_old_clock` DATETIME(6),
-  PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)
-) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
-
--- prepare 11/20: a work table for how far back each touched key must be read
+CREATE TEMPORARY TABLE `__scd2c_events` (`id` BIGINT NOT NULL, `_seq` BIGINT NOT NULL,
+  `_origin` ENUM('anchor', 'aux', 'new', 'target') NOT NULL, `_arrival` BIGINT NOT NULL, `_deleted` BOOLEAN NOT NULL,
+  `city` LONGTEXT, `_time` DATETIME(6), `__scd2c_inherited_2` BOOLEAN, `_was_2` LONGTEXT, `_old_first` BIGINT,
+  `_old_start` DATETIME(6), `_old_end` DATETIME(6), `_old_clock` DATETIME(6),
+  PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`))
+  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+-- prepare 11/17: a work table for how far back each touched key must be read
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_reach`;
-CREATE TEMPORARY TABLE `__scd2c_reach` (
-  `id` BIGINT NOT NULL,
-  `_anchor` BIGINT,
-  `_anchor_open` BOOLEAN NOT NULL,
-  PRIMARY KEY (`id`)
-) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
-
--- prepare 12/20: a work table for the keys and sequences that several events share
+CREATE TEMPORARY TABLE `__scd2c_reach`
+  (`id` BIGINT NOT NULL, `_anchor` BIGINT, `_anchor_open` BOOLEAN NOT NULL, PRIMARY KEY (`id`) USING BTREE)
+  COLLATE = utf8mb4_0900_bin;
+-- prepare 12/17: a work table for the keys and sequences that several events share
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_ties`;
-CREATE TEMPORARY TABLE `__scd2c_ties` (
-  `id` BIGINT NOT NULL,
-  `_seq` BIGINT NOT NULL,
-  PRIMARY KEY (`id`, `_seq`)
-) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
-
--- prepare 13/20: a work table for the events that give way to another
+CREATE TEMPORARY TABLE `__scd2c_ties`
+  (`id` BIGINT NOT NULL, `_seq` BIGINT NOT NULL, PRIMARY KEY (`id`, `_seq`) USING BTREE)
+  COLLATE = utf8mb4_0900_bin;
+-- prepare 13/17: a work table for the events that give way to another
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_losers`;
-CREATE TEMPORARY TABLE `__scd2c_losers` (
-  `id` BIGINT NOT NULL,
-  `_seq` BIGINT NOT NULL,
-  `_origin` ENUM('anchor', 'aux', 'new', 'target') NOT NULL,
-  `_arrival` BIGINT NOT NULL,
-  `_deleted` BOOLEAN NOT NULL,
-  `city` LONGTEXT,
-  `_time` DATETIME(6),
-  `__scd2c_inherited_2` BOOLEAN,
-  `_was_2` LONGTEXT,
-  `_old_first` BIGINT,
-  `_old_start` DATETIME(6),
-  `_old_end` DATETIME(6),
-  `_old_clock` DATETIME(6),
-  `_fate` VARCHAR(9) NOT NULL,
-  `_differences` LONGTEXT,
-  `_rival` BIGINT,
-  PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)
-) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
-
--- prepare 14/20: a work table for the keys that have a value to inherit
+CREATE TEMPORARY TABLE `__scd2c_losers` (`id` BIGINT NOT NULL, `_seq` BIGINT NOT NULL,
+  `_origin` ENUM('anchor', 'aux', 'new', 'target') NOT NULL, `_arrival` BIGINT NOT NULL, `_deleted` BOOLEAN NOT NULL,
+  `city` LONGTEXT, `_time` DATETIME(6), `__scd2c_inherited_2` BOOLEAN, `_was_2` LONGTEXT, `_old_first` BIGINT,
+  `_old_start` DATETIME(6), `_old_end` DATETIME(6), `_old_clock` DATETIME(6), `_fate` VARCHAR(9) NOT NULL,
+  `_differences` LONGTEXT, `_rival` BIGINT, PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`))
+  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+-- prepare 14/17: a work table for the keys that have a value to inherit
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_gapped`;
-CREATE TEMPORARY TABLE `__scd2c_gapped` (
-  `id` BIGINT NOT NULL,
-  PRIMARY KEY (`id`)
-) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
-
--- prepare 15/20: a work table for inherited values
+CREATE TEMPORARY TABLE `__scd2c_gapped` (`id` BIGINT NOT NULL, PRIMARY KEY (`id`) USING BTREE)
+  COLLATE = utf8mb4_0900_bin;
+-- prepare 15/17: a work table for inherited values
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_filled_1`;
-CREATE TEMPORARY TABLE `__scd2c_filled_1` (
-  `id` BIGINT NOT NULL,
-  `_seq` BIGINT NOT NULL,
-  `city` LONGTEXT,
-  PRIMARY KEY (`id`, `_seq`)
-) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
-
--- prepare 16/20: a work table for the events that must be written or removed
+CREATE TEMPORARY TABLE `__scd2c_filled_1`
+  (`id` BIGINT NOT NULL, `_seq` BIGINT NOT NULL, `city` LONGTEXT, PRIMARY KEY (`id`, `_seq`))
+  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+-- prepare 16/17: a work table for the events that must be written or removed
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_tagged`;
-CREATE TEMPORARY TABLE `__scd2c_tagged` (
-  `id` BIGINT NOT NULL,
-  `_seq` BIGINT NOT NULL,
-  `_origin` ENUM('anchor', 'aux', 'new', 'target') NOT NULL,
-  `_arrival` BIGINT NOT NULL,
-  `_deleted` BOOLEAN NOT NULL,
-  `city` LONGTEXT,
-  `_time` DATETIME(6),
-  `__scd2c_inherited_2` BOOLEAN,
-  `_was_2` LONGTEXT,
-  `_old_first` BIGINT,
-  `_old_start` DATETIME(6),
-  `_old_end` DATETIME(6),
-  `_old_clock` DATETIME(6),
-  `_first` BIGINT,
-  `_start` DATETIME(6),
-  `_end` DATETIME(6),
-  `_clock` DATETIME(6),
-  `_goes_to` ENUM('aux', 'nowhere', 'target') NOT NULL,
-  `_replaced` BOOLEAN NOT NULL,
-  PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)
-) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
-
--- prepare 17/20: a work table for each key's latest stored event, where a new one may be
--- earlier
-DROP TEMPORARY TABLE IF EXISTS `__scd2c_newest`;
-CREATE TEMPORARY TABLE `__scd2c_newest` (
-  `id` BIGINT NOT NULL,
-  `_seq` BIGINT NOT NULL,
-  PRIMARY KEY (`id`)
-) ENGINE = InnoDB DEFAULT CHARSET = utf8mb4 COLLATE = utf8mb4_0900_bin;
-
--- prepare 18/20: the batch's id
+CREATE TEMPORARY TABLE `__scd2c_tagged` (`id` BIGINT NOT NULL, `_seq` BIGINT NOT NULL,
+  `_origin` ENUM('anchor', 'aux', 'new', 'target') NOT NULL, `_arrival` BIGINT NOT NULL, `_deleted` BOOLEAN NOT NULL,
+  `city` LONGTEXT, `_time` DATETIME(6), `__scd2c_inherited_2` BOOLEAN, `_was_2` LONGTEXT, `_old_first` BIGINT,
+  `_old_start` DATETIME(6), `_old_end` DATETIME(6), `_old_clock` DATETIME(6), `_first` BIGINT, `_start` DATETIME(6),
+  `_end` DATETIME(6), `_clock` DATETIME(6), `_goes_to` ENUM('aux', 'nowhere', 'target') NOT NULL,
+  `_replaced` BOOLEAN NOT NULL, PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`))
+  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+-- prepare 17/17: the batch's id, the digest of its content if it has one, and where it comes from
 SET @scd2c_batch_id = CAST(UUID() AS CHAR);
-
--- prepare 19/20: the digest of its content, if it has one
 SET @scd2c_content = NULL;
-
--- prepare 20/20: where it comes from
 SET @scd2c_source = NULL;
 
 -- everything up to COMMIT happens whole or not at all
 BEGIN;
 
--- ledger 1/3: take the next batch number
-SET @scd2c_batch = (
-  SELECT COALESCE(MAX(`batch`), 0) + 1 AS `batch`
-  FROM `people__scd2c_ledger`
-);
-
--- ledger 2/3: draw a token, by which sinks tell this batch from one of the same number
--- before a reset
-SET @scd2c_token = SHA2(CAST(UUID() AS CHAR), 256);
-
--- ledger 3/3: enter the batch; the ledger's keys stop a second writer, and a second go at
--- the same batch
-INSERT INTO `people__scd2c_ledger` (
-  `batch`, `batch_id`, `kind`, `token`, `applied_at`, `content`, `source`
-)
-SELECT
-  @scd2c_batch AS `batch`,
-  @scd2c_batch_id AS `batch_id`,
-  'events' AS `kind`,
-  @scd2c_token AS `token`,
-  UTC_TIMESTAMP(6) AS `applied_at`,
-  @scd2c_content AS `content`,
-  @scd2c_source AS `source`;
+-- ledger 1/2: take the next batch number
+SET @scd2c_batch = (SELECT COALESCE(MAX(`batch`), 0) + 1 AS `batch` FROM `people__scd2c_ledger`);
+-- ledger 2/2: enter the batch. The ledger's keys stop a second writer, and a second go at the same batch. By the random
+-- token, sinks tell this batch from one of the same number before a reset
+INSERT INTO `people__scd2c_ledger` (`batch`, `batch_id`, `kind`, `token`, `applied_at`, `content`, `source`)
+SELECT @scd2c_batch, @scd2c_batch_id, 'events', SHA2(CAST(UUID() AS CHAR), 256), UTC_TIMESTAMP(6), @scd2c_content,
+  @scd2c_source;
 
 -- reconcile 1/12: refuse the batch if a row is bad
 INSERT INTO `__scd2c_refusal` (`message`)
-SELECT
-  CONCAT(
-    CASE
-      WHEN `_problem` IS NOT NULL THEN `_problem`
-      WHEN `id` IS NULL THEN 'the key column "id" is NULL'
-      WHEN `lsn` IS NULL THEN 'the sequence column "lsn" is NULL'
-      WHEN `at` IS NULL THEN 'the valid_time "at" is NULL'
-    END,
-    '; correct the row or the spec, or set on_bad_row: quarantine to apply the other rows'
-  ) AS `__scd2c_message`
-FROM `__scd2c_input`
-WHERE `_problem` IS NOT NULL
-  OR `id` IS NULL
-  OR `lsn` IS NULL
-  OR `at` IS NULL
-ORDER BY `_arrival`
+SELECT CONCAT(
+  CASE WHEN `_problem` IS NOT NULL THEN `_problem` WHEN `id` IS NULL THEN 'the key column "id" is NULL'
+    WHEN `lsn` IS NULL THEN 'the sequence column "lsn" is NULL'
+    WHEN `at` IS NULL THEN 'the valid_time "at" is NULL' END,
+    '; correct the row or the spec, or set on_bad_row: quarantine to apply the other rows') AS `__scd2c_message`
+FROM `__scd2c_input` WHERE `_problem` IS NOT NULL OR `id` IS NULL OR `lsn` IS NULL OR `at` IS NULL ORDER BY `_arrival`
 LIMIT 1;
-SELECT `message` FROM `__scd2c_refusal`; UPDATE `__scd2c_refusal` SET `refused` = TRUE;
-
+SELECT `message` FROM `__scd2c_refusal`;
+UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 -- reconcile 2/12: take the batch's upserts
-INSERT INTO `__scd2c_events` (
-  `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `_time`, `city`, `__scd2c_inherited_2`
-)
-SELECT
-  `id`,
-  `lsn` AS `_seq`,
-  'new' AS `_origin`,
-  `_arrival`,
-  FALSE AS `_deleted`,
-  `at` AS `_time`,
-  `city`,
-  `city` IS NULL AS `__scd2c_inherited_2`
-FROM `__scd2c_input`;
-
--- reconcile 3/12: find each touched key's anchor: its latest target row from before all of
--- its new events
-INSERT INTO `__scd2c_reach` (`id`, `_anchor`, `_anchor_open`)
-WITH `touched_keys` AS (
-  SELECT
-    `id`,
-    MIN(`_seq`) AS `_seq`
-  FROM `__scd2c_events`
-  WHERE @scd2c_batch > 1
-  GROUP BY `id`
-)
-SELECT
-  k.`id`,
-  MAX(t.`__scd2c_seq`) AS `_anchor`,
+INSERT INTO `__scd2c_events` (`id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `_time`, `city`, `__scd2c_inherited_2`)
+SELECT `id`, `lsn`, 'new', `_arrival`, FALSE, `at`, `city`, `city` IS NULL FROM `__scd2c_input`;
+-- reconcile 3/12: find each key's anchor: its latest target row from before all of its new events
+INSERT INTO `__scd2c_reach`
+WITH `touched_keys` AS (SELECT `id`, MIN(`_seq`) AS `_seq` FROM `__scd2c_events` WHERE @scd2c_batch > 1 GROUP BY `id`)
+SELECT k.`id`, MAX(t.`__scd2c_seq`) AS `_anchor`,
   MAX(t.`__scd2c_seq` IS NOT NULL AND t.`__END_AT` IS NULL) AS `_anchor_open`
-FROM `touched_keys` AS k
-LEFT JOIN `people` AS t FORCE INDEX (PRIMARY)
-  ON t.`id` = k.`id`
-  AND t.`__scd2c_seq` < k.`_seq`
+FROM `touched_keys` AS k LEFT JOIN `people` AS t FORCE INDEX (PRIMARY) ON t.`id` = k.`id` AND t.`__scd2c_seq` < k.`_seq`
 GROUP BY k.`id`;
-
 -- reconcile 4/12: gather the anchors, and the target rows after them
-INSERT INTO `__scd2c_events` (
-  `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `_time`, `__scd2c_inherited_2`, `city`,
-  `_was_2`, `_old_first`, `_old_start`, `_old_end`, `_old_clock`
-)
-SELECT
-  t.`id`,
-  t.`__scd2c_seq` AS `_seq`,
-  CASE WHEN t.`__scd2c_seq` = r.`_anchor` THEN 'anchor' ELSE 'target' END AS `_origin`,
-  t.`__scd2c_batch` AS `_arrival`,
-  FALSE AS `_deleted`,
-  t.`__scd2c_time` AS `_time`,
-  t.`__scd2c_inherited_2`,
-  CASE WHEN NOT t.`__scd2c_inherited_2` OR t.`__scd2c_seq` = r.`_anchor` THEN t.`city` END AS `city`,
-  t.`city` AS `_was_2`,
-  t.`__scd2c_first` AS `_old_first`,
-  t.`__START_AT` AS `_old_start`,
-  t.`__END_AT` AS `_old_end`,
-  t.`__scd2c_clock` AS `_old_clock`
-FROM `__scd2c_reach` AS r
-STRAIGHT_JOIN `people` AS t FORCE INDEX (PRIMARY)
-  ON t.`id` = r.`id`
-WHERE r.`_anchor` IS NULL
-  OR t.`__scd2c_seq` >= r.`_anchor`;
-
+INSERT INTO `__scd2c_events` (`id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `_time`, `__scd2c_inherited_2`, `city`,
+  `_was_2`, `_old_first`, `_old_start`, `_old_end`, `_old_clock`)
+SELECT t.`id`, t.`__scd2c_seq`, CASE WHEN t.`__scd2c_seq` <=> r.`_anchor` THEN 'anchor' ELSE 'target' END,
+  t.`__scd2c_batch`, FALSE, t.`__scd2c_time`, t.`__scd2c_inherited_2`, t.`city`, t.`city`, t.`__scd2c_first`,
+  t.`__START_AT`, t.`__END_AT`, t.`__scd2c_clock`
+FROM `__scd2c_reach` AS r STRAIGHT_JOIN `people` AS t FORCE INDEX (PRIMARY) ON t.`id` = r.`id`
+WHERE r.`_anchor` IS NULL OR t.`__scd2c_seq` >= r.`_anchor`;
 -- reconcile 5/12: gather the aux rows after the anchors; an anchor that is current has none
-INSERT INTO `__scd2c_events` (
-  `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `_time`, `__scd2c_inherited_2`, `city`
-)
-SELECT
-  a.`id`,
-  a.`__scd2c_seq` AS `_seq`,
-  'aux' AS `_origin`,
-  a.`__scd2c_batch` AS `_arrival`,
-  a.`__scd2c_deleted` AS `_deleted`,
-  a.`__scd2c_time` AS `_time`,
-  a.`__scd2c_inherited_2`,
-  a.`city`
-FROM `__scd2c_reach` AS r
-STRAIGHT_JOIN `people__scd2c_aux` AS a FORCE INDEX (PRIMARY)
-  ON a.`id` = r.`id`
-WHERE NOT r.`_anchor_open`
-  AND (r.`_anchor` IS NULL OR a.`__scd2c_seq` > r.`_anchor`);
-
+INSERT INTO `__scd2c_events` (`id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `_time`, `__scd2c_inherited_2`, `city`)
+SELECT a.`id`, a.`__scd2c_seq`, 'aux', a.`__scd2c_batch`, a.`__scd2c_deleted`, a.`__scd2c_time`,
+  a.`__scd2c_inherited_2`, a.`city`
+FROM `__scd2c_reach` AS r STRAIGHT_JOIN `people__scd2c_aux` AS a FORCE INDEX (PRIMARY) ON a.`id` = r.`id`
+WHERE NOT r.`_anchor_open` AND (r.`_anchor` IS NULL OR a.`__scd2c_seq` > r.`_anchor`);
 -- reconcile 6/12: find the events that share a key and a sequence
-INSERT INTO `__scd2c_ties` (`id`, `_seq`)
-SELECT
-  `id`,
-  `_seq`
-FROM `__scd2c_events`
-GROUP BY `id`, `_seq`
-HAVING COUNT(*) > 1;
-
--- reconcile 7/12: pick the losers of each tie: a delete beats an upsert; else a stored event
--- beats its repeat
-INSERT INTO `__scd2c_losers` (
-  `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `city`, `_time`, `__scd2c_inherited_2`,
-  `_was_2`, `_old_first`, `_old_start`, `_old_end`, `_old_clock`, `_fate`, `_differences`,
-  `_rival`
-)
-WITH `ranked` AS (
-  SELECT
-    e.`id`,
-    e.`_seq`,
-    e.`_origin`,
-    e.`_arrival`,
-    e.`_deleted`,
-    e.`city`,
-    e.`_time`,
-    e.`__scd2c_inherited_2`,
-    e.`_was_2`,
-    e.`_old_first`,
-    e.`_old_start`,
-    e.`_old_end`,
-    e.`_old_clock`,
-    ROW_NUMBER() OVER tie AS `_rank`,
-    e.`_deleted` = FIRST_VALUE(e.`_deleted`) OVER tie AS `_same_kind`,
-    CONCAT_WS(
-      ', ',
-      CASE
-        WHEN NOT (e.`city` <=> FIRST_VALUE(e.`city`) OVER tie)
-          OR NOT (e.`__scd2c_inherited_2` <=> FIRST_VALUE(e.`__scd2c_inherited_2`) OVER tie) THEN '"city"'
-      END
-    ) AS `_differences`,
+INSERT INTO `__scd2c_ties` SELECT `id`, `_seq` FROM `__scd2c_events` GROUP BY `id`, `_seq` HAVING COUNT(*) > 1;
+-- reconcile 7/12: pick the losers of each tie: a delete beats an upsert; else a stored event beats its repeat
+INSERT INTO `__scd2c_losers` WITH `ranked` AS (
+  SELECT e.*, ROW_NUMBER() OVER tie AS `_rank`, e.`_deleted` = FIRST_VALUE(e.`_deleted`) OVER tie AS `_same_kind`,
+    CONCAT_WS(', ',
+      CASE WHEN NOT (
+        CASE WHEN NOT e.`__scd2c_inherited_2` THEN e.`city` END <=>
+          FIRST_VALUE(CASE WHEN NOT e.`__scd2c_inherited_2` THEN e.`city` END) OVER tie)
+        OR NOT (e.`__scd2c_inherited_2` <=> FIRST_VALUE(e.`__scd2c_inherited_2`) OVER tie)
+        THEN '"city"' END) AS `_differences`,
     FIRST_VALUE(CASE WHEN e.`_origin` = 'new' THEN e.`_arrival` END) OVER tie AS `_rival`
   FROM `__scd2c_ties` AS t
-  STRAIGHT_JOIN `__scd2c_events` AS e FORCE INDEX (PRIMARY)
-    ON e.`id` = t.`id`
-    AND e.`_seq` = t.`_seq`
-  WINDOW tie AS (
-    PARTITION BY e.`id`, e.`_seq`
-    ORDER BY e.`_deleted` DESC, e.`_time` DESC, e.`_origin` = 'new', e.`_arrival`
-  )
-)
-SELECT
-  `id`,
-  `_seq`,
-  `_origin`,
-  `_arrival`,
-  `_deleted`,
-  `city`,
-  `_time`,
-  `__scd2c_inherited_2`,
-  `_was_2`,
-  `_old_first`,
-  `_old_start`,
-  `_old_end`,
-  `_old_clock`,
-  CASE
-    WHEN `_same_kind` AND `_differences` = '' THEN 'repeat'
-    WHEN `_same_kind` THEN 'conflict'
-    ELSE 'overruled'
-  END AS `_fate`,
-  `_differences`,
-  `_rival`
-FROM `ranked`
-WHERE `_rank` > 1;
-
+  STRAIGHT_JOIN `__scd2c_events` AS e FORCE INDEX (PRIMARY) ON e.`id` = t.`id` AND e.`_seq` = t.`_seq`
+  WINDOW tie
+    AS (PARTITION BY e.`id`, e.`_seq` ORDER BY e.`_deleted` DESC, e.`_time` DESC, e.`_origin` = 'new', e.`_arrival`))
+SELECT `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `city`, `_time`, `__scd2c_inherited_2`, `_was_2`, `_old_first`,
+  `_old_start`, `_old_end`, `_old_clock`,
+  CASE WHEN `_same_kind` AND `_differences` = '' THEN 'repeat' WHEN `_same_kind` THEN 'conflict' ELSE 'overruled' END
+    AS `_fate`,
+  `_differences`, `_rival`
+FROM `ranked` WHERE `_rank` > 1;
 -- reconcile 8/12: drop them
-DELETE t
-FROM `__scd2c_losers` AS s
-STRAIGHT_JOIN `__scd2c_events` AS t FORCE INDEX (PRIMARY)
-WHERE t.`id` = s.`id`
-  AND t.`_seq` = s.`_seq`
-  AND t.`_origin` = s.`_origin`
-  AND t.`_arrival` = s.`_arrival`;
-
+DELETE t FROM `__scd2c_losers` AS s STRAIGHT_JOIN `__scd2c_events` AS t FORCE INDEX (PRIMARY)
+WHERE t.`id` = s.`id` AND t.`_seq` = s.`_seq` AND t.`_origin` = s.`_origin` AND t.`_arrival` = s.`_arrival`;
 -- reconcile 9/12: refuse the batch if two upserts of a tie differ
 INSERT INTO `__scd2c_refusal` (`message`)
-SELECT
-  CONCAT(
-    'two upserts for id = ',
-    COALESCE(CAST(`id` AS CHAR), 'NULL'),
-    ' at lsn = ',
-    COALESCE(CAST(`_seq` AS CHAR), 'NULL'),
-    ' differ in ',
-    `_differences`,
-    CASE
-      WHEN `_origin` <> 'new' OR `_rival` IS NULL THEN ' (one came in an earlier batch)'
-      ELSE ''
-    END,
-    '; add a column that orders them to sequence_by, or set on_tie: last to let the '
-    'later arrival win'
-  ) AS `__scd2c_message`
-FROM `__scd2c_losers`
-WHERE `_fate` = 'conflict'
-ORDER BY `id`, `_seq`, `_origin`, `_arrival`
-LIMIT 1;
-SELECT `message` FROM `__scd2c_refusal`; UPDATE `__scd2c_refusal` SET `refused` = TRUE;
-
+SELECT CONCAT('two upserts for id = ', COALESCE(CAST(`id` AS CHAR), 'NULL'), ' at lsn = ',
+  COALESCE(CAST(`_seq` AS CHAR), 'NULL'), ' differ in ', `_differences`,
+  CASE WHEN `_origin` <> 'new' OR `_rival` IS NULL THEN ' (one came in an earlier batch)' ELSE '' END,
+  '; add a column that orders them to sequence_by, or set on_tie: last to let the '
+    'later arrival win') AS `__scd2c_message`
+FROM `__scd2c_losers` WHERE `_fate` = 'conflict' ORDER BY `id`, `_seq`, `_origin`, `_arrival` LIMIT 1;
+SELECT `message` FROM `__scd2c_refusal`;
+UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 -- reconcile 10/12: find the keys that have a value to inherit
-INSERT INTO `__scd2c_gapped` (`id`)
-SELECT DISTINCT `id`
-FROM `__scd2c_events`
-WHERE `_origin` <> 'anchor'
-  AND `__scd2c_inherited_2`;
-
+INSERT INTO `__scd2c_gapped`
+SELECT DISTINCT `id` FROM `__scd2c_events` WHERE `_origin` <> 'anchor' AND `__scd2c_inherited_2`;
 -- reconcile 11/12: carry each given value forward, but not past a delete
-INSERT INTO `__scd2c_filled_1` (`id`, `_seq`, `city`)
-WITH `stretches` AS (
-  SELECT
-    e.`id`,
-    e.`_seq`,
-    e.`city`,
+INSERT INTO `__scd2c_filled_1` WITH `stretches` AS (
+  SELECT e.`id`, e.`_seq`, CASE WHEN NOT e.`__scd2c_inherited_2` OR e.`_origin` = 'anchor' THEN e.`city` END AS `city`,
     e.`_origin` <> 'anchor' AND e.`__scd2c_inherited_2` AS `_has_gap`,
-    SUM(
-      CASE WHEN NOT e.`__scd2c_inherited_2` OR e.`_origin` = 'anchor' THEN 1 ELSE 0 END
-    ) OVER by_key AS `_stretch_1`
-  FROM `__scd2c_gapped` AS g
-  STRAIGHT_JOIN `__scd2c_events` AS e FORCE INDEX (PRIMARY)
-    ON e.`id` = g.`id`
-  WINDOW by_key AS (PARTITION BY e.`id` ORDER BY e.`_seq` ROWS UNBOUNDED PRECEDING)
-),
+    SUM(CASE WHEN NOT e.`__scd2c_inherited_2` OR e.`_origin` = 'anchor' THEN 1 ELSE 0 END) OVER by_key AS `_stretch_1`
+  FROM `__scd2c_gapped` AS g STRAIGHT_JOIN `__scd2c_events` AS e FORCE INDEX (PRIMARY) ON e.`id` = g.`id`
+  WINDOW by_key AS (PARTITION BY e.`id` ORDER BY e.`_seq` ROWS UNBOUNDED PRECEDING)),
 `carried` AS (
-  SELECT
-    `id`,
-    `_seq`,
-    `_has_gap`,
-    FIRST_VALUE(`city`) OVER stretch_1 AS `_value_1`
-  FROM `stretches`
-  WINDOW stretch_1 AS (PARTITION BY `id`, `_stretch_1` ORDER BY `_seq`)
-)
-SELECT
-  `id`,
-  `_seq`,
-  `_value_1` AS `city`
-FROM `carried`
-WHERE `_has_gap`;
-
+  SELECT `id`, `_seq`, `_has_gap`, FIRST_VALUE(`city`) OVER stretch_1 AS `_value_1` FROM `stretches`
+  WINDOW stretch_1 AS (PARTITION BY `id`, `_stretch_1` ORDER BY `_seq`))
+SELECT `id`, `_seq`, `_value_1` AS `city` FROM `carried` WHERE `_has_gap`;
 -- reconcile 12/12: fill the gaps with them
-UPDATE `__scd2c_filled_1` AS s
-STRAIGHT_JOIN `__scd2c_events` AS t FORCE INDEX (PRIMARY)
-SET
-  t.`city` = s.`city`
-WHERE t.`id` = s.`id`
-  AND t.`_seq` = s.`_seq`;
+UPDATE `__scd2c_filled_1` AS s STRAIGHT_JOIN `__scd2c_events` AS t FORCE INDEX (PRIMARY) SET t.`city` = s.`city`
+WHERE t.`id` = s.`id` AND t.`_seq` = s.`_seq`;
 
--- tag 1/2: form runs; send the last event of each to the target with its interval, and all
--- others to aux; keep only what changes
-INSERT INTO `__scd2c_tagged` (
-  `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `city`, `_time`, `__scd2c_inherited_2`,
-  `_was_2`, `_old_first`, `_old_start`, `_old_end`, `_old_clock`, `_first`, `_start`, `_end`,
-  `_clock`, `_goes_to`, `_replaced`
-)
-WITH `marked` AS (
-  SELECT
-    `id`,
-    `_seq`,
-    `_origin`,
-    `_arrival`,
-    `_deleted`,
-    `city`,
-    `_time`,
-    `__scd2c_inherited_2`,
-    `_was_2`,
-    `_old_first`,
-    `_old_start`,
-    `_old_end`,
-    `_old_clock`,
-    LEAD(`_seq`) OVER by_key AS `_next`,
+-- tag 1/2: form runs; send the last event of each to the target with its interval, and all others to aux; keep only
+-- what changes
+INSERT INTO `__scd2c_tagged` WITH `marked` AS (
+  SELECT *, LEAD(`_seq`) OVER by_key AS `_next`,
     FIRST_VALUE(CASE WHEN `_origin` = 'anchor' THEN `_old_first` ELSE `_seq` END) OVER by_key AS `_key_first`,
-    (
-      `_deleted`
-      OR COALESCE(LEAD(`_deleted`) OVER by_key, TRUE)
-      OR NOT (`city` <=> LEAD(`city`) OVER by_key)
-    ) AS `_ends_run`,
+    `_deleted` OR COALESCE(LEAD(`_deleted`) OVER by_key, TRUE)
+      OR NOT (`city` <=> LEAD(`city`) OVER by_key) AS `_ends_run`,
     MAX(CASE WHEN `_origin` = 'anchor' THEN `_old_clock` ELSE `_time` END) OVER by_key AS `_clock`,
     LEAD(`_time`) OVER by_key AS `_next_time`,
     FIRST_VALUE(CASE WHEN `_origin` = 'anchor' THEN `_old_start` ELSE `_time` END) OVER by_key AS `_key_start`
-  FROM `__scd2c_events`
-  WINDOW by_key AS (PARTITION BY `id` ORDER BY `_seq` ROWS UNBOUNDED PRECEDING)
-),
+  FROM `__scd2c_events` WINDOW by_key AS (PARTITION BY `id` ORDER BY `_seq` ROWS UNBOUNDED PRECEDING)),
 `placed` AS (
-  SELECT
-    `id`,
-    `_seq`,
-    `_origin`,
-    `_arrival`,
-    `_deleted`,
-    `city`,
-    `_time`,
-    `__scd2c_inherited_2`,
-    `_was_2`,
-    `_old_first`,
-    `_old_start`,
-    `_old_end`,
-    `_old_clock`,
+  SELECT `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `city`, `_time`, `__scd2c_inherited_2`, `_was_2`,
+    `_old_first`, `_old_start`, `_old_end`, `_old_clock`,
     COALESCE(LAG(`_next`) OVER run_ends, `_key_first`) AS `_first`,
-    CASE WHEN `_ends_run` AND NOT `_deleted` THEN 'target' ELSE 'aux' END AS `_goes_to`,
-    `_clock`,
-    COALESCE(
-      LAG(CASE WHEN `_next_time` < `_clock` THEN `_clock` ELSE `_next_time` END) OVER run_ends,
-      `_key_start`
-    ) AS `_start`,
+    CASE WHEN `_ends_run` AND NOT `_deleted` THEN 'target' ELSE 'aux' END AS `_goes_to`, `_clock`,
+    COALESCE(LAG(CASE WHEN `_next_time` < `_clock` THEN `_clock` ELSE `_next_time` END) OVER run_ends, `_key_start`)
+      AS `_start`,
     CASE WHEN `_next_time` < `_clock` THEN `_clock` ELSE `_next_time` END AS `_end`
-  FROM `marked`
-  WINDOW run_ends AS (PARTITION BY `id` ORDER BY `_ends_run` DESC, `_seq`)
-)
-SELECT
-  `id`,
-  `_seq`,
-  `_origin`,
-  `_arrival`,
-  `_deleted`,
-  `city`,
-  `_time`,
-  `__scd2c_inherited_2`,
-  `_was_2`,
-  `_old_first`,
-  `_old_start`,
-  `_old_end`,
-  `_old_clock`,
-  `_first`,
-  `_start`,
-  `_end`,
-  `_clock`,
-  `_goes_to`,
-  (
-    `_origin` = 'anchor'
-    OR (`_origin` = 'target' AND `_goes_to` = 'target' AND `_first` = `_old_first`)
-  ) AS `_replaced`
+  FROM `marked` WINDOW run_ends AS (PARTITION BY `id` ORDER BY `_ends_run` DESC, `_seq`))
+SELECT `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `city`, `_time`, `__scd2c_inherited_2`, `_was_2`, `_old_first`,
+  `_old_start`, `_old_end`, `_old_clock`, `_first`, `_start`, `_end`, `_clock`, `_goes_to`,
+  `_origin` = 'anchor' OR (`_origin` = 'target' AND `_goes_to` = 'target' AND `_first` <=> `_old_first`) AS `_replaced`
 FROM `placed`
-WHERE CASE
-    WHEN `_origin` IN ('anchor', 'target') THEN (
-      `_goes_to` <> 'target'
-      OR NOT (`_first` <=> `_old_first`)
-      OR NOT (`_start` <=> `_old_start`)
-      OR NOT (`_end` <=> `_old_end`)
-      OR NOT (`_clock` <=> `_old_clock`)
-      OR NOT (`city` <=> `_was_2`)
-    )
-    WHEN `_origin` = 'aux' THEN `_goes_to` <> 'aux'
-    ELSE `_goes_to` <> 'nowhere'
-  END;
-
+WHERE CASE WHEN `_origin` IN ('anchor', 'target')
+  THEN `_goes_to` <> 'target'
+    OR NOT (
+      (`_first`, `_start`, `_end`, `_clock`, `city`) <=>
+        (`_old_first`, `_old_start`, `_old_end`, `_old_clock`, `_was_2`))
+  WHEN `_origin` = 'aux' THEN `_goes_to` <> 'aux' ELSE TRUE END;
 -- tag 2/2: send the stored events that gave way nowhere
-INSERT INTO `__scd2c_tagged` (
-  `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `city`, `_time`, `__scd2c_inherited_2`,
-  `_was_2`, `_old_first`, `_old_start`, `_old_end`, `_old_clock`, `_goes_to`, `_replaced`
-)
-SELECT
-  `id`,
-  `_seq`,
-  `_origin`,
-  `_arrival`,
-  `_deleted`,
-  `city`,
-  `_time`,
-  `__scd2c_inherited_2`,
-  `_was_2`,
-  `_old_first`,
-  `_old_start`,
-  `_old_end`,
-  `_old_clock`,
-  'nowhere' AS `_goes_to`,
-  FALSE AS `_replaced`
-FROM `__scd2c_losers`
-WHERE `_origin` IN ('target', 'aux');
+INSERT INTO `__scd2c_tagged` (`id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `city`, `_time`, `__scd2c_inherited_2`,
+  `_was_2`, `_old_first`, `_old_start`, `_old_end`, `_old_clock`, `_goes_to`, `_replaced`)
+SELECT `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `city`, `_time`, `__scd2c_inherited_2`, `_was_2`, `_old_first`,
+  `_old_start`, `_old_end`, `_old_clock`, 'nowhere', FALSE
+FROM `__scd2c_losers` WHERE `_origin` IN ('target', 'aux');
+
+-- summary 1/2: count the late events: the new ones that come before a stored one
+SET @scd2c_late = (
+  WITH `newest` AS (
+    SELECT `id`, MAX(`_seq`) AS `_seq` FROM `__scd2c_events` WHERE `_origin` IN ('target', 'aux') GROUP BY `id`)
+  SELECT COUNT(*) AS `late` FROM `newest` AS n
+  STRAIGHT_JOIN `__scd2c_tagged` AS e FORCE INDEX (PRIMARY) ON e.`id` = n.`id`
+  WHERE e.`_origin` = 'new' AND e.`_seq` < n.`_seq`);
 
 -- merge-aux 1/2: remove the aux rows that are promoted to the target or no longer needed
-DELETE t
-FROM `__scd2c_tagged` AS s
-STRAIGHT_JOIN `people__scd2c_aux` AS t FORCE INDEX (PRIMARY)
-WHERE s.`_origin` = 'aux'
-  AND t.`id` = s.`id`
-  AND t.`__scd2c_seq` = s.`_seq`;
-
+DELETE t FROM `__scd2c_tagged` AS s STRAIGHT_JOIN `people__scd2c_aux` AS t FORCE INDEX (PRIMARY)
+WHERE s.`_origin` = 'aux' AND t.`id` = s.`id` AND t.`__scd2c_seq` = s.`_seq`;
 -- merge-aux 2/2: add the no-op upserts and tombstones, and the rows demoted from the target
-INSERT INTO `people__scd2c_aux` (
-  `id`, `__scd2c_deleted`, `city`, `__scd2c_seq`, `__scd2c_time`, `__scd2c_inherited_2`,
-  `__scd2c_batch`
-)
-SELECT
-  `id`,
-  `_deleted` AS `__scd2c_deleted`,
-  CASE WHEN NOT `__scd2c_inherited_2` THEN `city` END AS `city`,
-  `_seq` AS `__scd2c_seq`,
-  `_time` AS `__scd2c_time`,
-  `__scd2c_inherited_2`,
-  CASE WHEN `_origin` = 'new' THEN @scd2c_batch ELSE `_arrival` END AS `__scd2c_batch`
-FROM `__scd2c_tagged`
-WHERE `_goes_to` = 'aux';
+INSERT INTO `people__scd2c_aux`
+  (`id`, `__scd2c_deleted`, `city`, `__scd2c_seq`, `__scd2c_time`, `__scd2c_inherited_2`, `__scd2c_batch`)
+SELECT `id`, `_deleted`, CASE WHEN NOT `__scd2c_inherited_2` THEN `city` END, `_seq`, `_time`, `__scd2c_inherited_2`,
+  CASE WHEN `_origin` = 'new' THEN @scd2c_batch ELSE `_arrival` END
+FROM `__scd2c_tagged` WHERE `_goes_to` = 'aux';
 
--- merge-target 1/1: take out the rows that are demoted or changed, and write the new and
--- changed ones
-DELETE t
-FROM `__scd2c_tagged` AS s
-STRAIGHT_JOIN `people` AS t FORCE INDEX (PRIMARY)
-WHERE s.`_origin` IN ('anchor', 'target')
-  AND t.`id` = s.`id`
-  AND t.`__scd2c_first` = s.`_old_first`
+-- merge-target 1/1: take out the rows that are demoted or changed, and write the new and changed ones
+DELETE t FROM `__scd2c_tagged` AS s STRAIGHT_JOIN `people` AS t FORCE INDEX (PRIMARY)
+WHERE s.`_origin` IN ('anchor', 'target') AND t.`id` = s.`id` AND t.`__scd2c_first` = s.`_old_first`
   AND NOT s.`_replaced`;
-UPDATE `__scd2c_tagged` AS s
-STRAIGHT_JOIN `people` AS t FORCE INDEX (PRIMARY)
-SET
-  t.`city` = s.`city`,
-  t.`__START_AT` = s.`_start`,
-  t.`__END_AT` = s.`_end`,
-  t.`__scd2c_clock` = s.`_clock`
-WHERE s.`_origin` IN ('anchor', 'target')
-  AND s.`_goes_to` = 'target'
-  AND s.`_replaced`
-  AND t.`id` = s.`id`
+UPDATE `__scd2c_tagged` AS s STRAIGHT_JOIN `people` AS t FORCE INDEX (PRIMARY)
+SET t.`city` = s.`city`, t.`__START_AT` = s.`_start`, t.`__END_AT` = s.`_end`, t.`__scd2c_clock` = s.`_clock`
+WHERE s.`_origin` IN ('anchor', 'target') AND s.`_goes_to` = 'target' AND s.`_replaced` AND t.`id` = s.`id`
   AND t.`__scd2c_first` = s.`_old_first`;
-INSERT INTO `people` (
-  `id`, `city`, `__scd2c_first`, `__START_AT`, `__END_AT`, `__scd2c_clock`, `__scd2c_seq`,
-  `__scd2c_time`, `__scd2c_inherited_2`, `__scd2c_batch`
-)
-SELECT
-  `id`,
-  `city`,
-  `_first` AS `__scd2c_first`,
-  `_start` AS `__START_AT`,
-  `_end` AS `__END_AT`,
-  `_clock` AS `__scd2c_clock`,
-  `_seq` AS `__scd2c_seq`,
-  `_time` AS `__scd2c_time`,
-  `__scd2c_inherited_2`,
-  CASE WHEN `_origin` = 'new' THEN @scd2c_batch ELSE `_arrival` END AS `__scd2c_batch`
+INSERT INTO `people` (`id`, `city`, `__scd2c_first`, `__START_AT`, `__END_AT`, `__scd2c_clock`, `__scd2c_seq`,
+  `__scd2c_time`, `__scd2c_inherited_2`, `__scd2c_batch`)
+SELECT `id`, `city`, `_first`, `_start`, `_end`, `_clock`, `_seq`, `_time`, `__scd2c_inherited_2`,
+  CASE WHEN `_origin` = 'new' THEN @scd2c_batch ELSE `_arrival` END
 FROM `__scd2c_tagged`
-WHERE `_goes_to` = 'target'
-  AND NOT (`_origin` IN ('anchor', 'target') AND `_goes_to` = 'target' AND `_replaced`)
-ON DUPLICATE KEY UPDATE
-  `city` = VALUES(`city`),
-  `__START_AT` = VALUES(`__START_AT`),
-  `__END_AT` = VALUES(`__END_AT`),
-  `__scd2c_clock` = VALUES(`__scd2c_clock`),
-  `__scd2c_seq` = VALUES(`__scd2c_seq`),
-  `__scd2c_time` = VALUES(`__scd2c_time`),
-  `__scd2c_inherited_2` = VALUES(`__scd2c_inherited_2`),
+WHERE `_goes_to` = 'target' AND NOT (`_origin` IN ('anchor', 'target') AND `_goes_to` = 'target' AND `_replaced`)
+ON DUPLICATE KEY UPDATE `city` = VALUES(`city`), `__START_AT` = VALUES(`__START_AT`), `__END_AT` = VALUES(`__END_AT`),
+  `__scd2c_clock` = VALUES(`__scd2c_clock`), `__scd2c_seq` = VALUES(`__scd2c_seq`),
+  `__scd2c_time` = VALUES(`__scd2c_time`), `__scd2c_inherited_2` = VALUES(`__scd2c_inherited_2`),
   `__scd2c_batch` = VALUES(`__scd2c_batch`);
 
--- summary 1/5: count the versions opened, closed and corrected
+-- summary 2/2: count what the batch did
 UPDATE (
-  SELECT
-    GREATEST(
-      COUNT(CASE WHEN `_goes_to` = 'target' THEN 1 END)
-        - COUNT(CASE WHEN `_origin` IN ('anchor', 'target') THEN 1 END),
-      0
-    ) AS `opened`,
-    GREATEST(
-      COUNT(CASE WHEN `_goes_to` = 'target' AND `_end` IS NOT NULL THEN 1 END)
-        - COUNT(
-        CASE WHEN `_origin` IN ('anchor', 'target') AND `_old_end` IS NOT NULL THEN 1 END
-      ),
-      0
-    ) AS `closed`,
-    COUNT(
-      CASE
-        WHEN `_origin` IN ('anchor', 'target')
-          AND (
-            `_old_end` IS NOT NULL
-            OR `_goes_to` = 'nowhere'
-            OR (`_goes_to` = 'target' AND `_first` <> `_old_first`)
-          ) THEN 1
-      END
-    ) AS `corrected`
-  FROM `__scd2c_tagged`
-) AS s
+  WITH `input` AS (SELECT COUNT(*) AS `events`, @scd2c_late AS `late` FROM `__scd2c_input`),
+  `ties` AS (
+    SELECT COUNT(CASE WHEN `_fate` = 'repeat' THEN 1 END) AS `repeated`,
+      COUNT(CASE WHEN `_fate` IN ('overruled', 'conflict') THEN 1 END) AS `overruled`
+    FROM `__scd2c_losers`),
+  `versions` AS (
+    SELECT GREATEST(
+      COUNT(CASE WHEN `_goes_to` = 'target' THEN 1 END) - COUNT(CASE WHEN `_origin` IN ('anchor', 'target') THEN 1 END),
+        0) AS `opened`,
+      GREATEST(
+        COUNT(CASE WHEN `_goes_to` = 'target' AND `_end` IS NOT NULL THEN 1 END) -
+          COUNT(CASE WHEN `_old_end` IS NOT NULL THEN 1 END),
+          0) AS `closed`,
+      COUNT(
+        CASE WHEN `_old_end` IS NOT NULL
+          OR (`_origin` IN ('anchor', 'target')
+            AND (`_goes_to` = 'nowhere' OR (`_goes_to` = 'target' AND NOT (`_first` <=> `_old_first`))))
+          THEN 1 END) AS `corrected`
+    FROM `__scd2c_tagged`)
+  SELECT * FROM `input` STRAIGHT_JOIN `ties` ON TRUE STRAIGHT_JOIN `versions` ON TRUE) AS s
 STRAIGHT_JOIN `people__scd2c_ledger` AS t FORCE INDEX (PRIMARY)
-SET
-  t.`opened` = s.`opened`,
-  t.`closed` = s.`closed`,
-  t.`corrected` = s.`corrected`
-WHERE t.`batch` = @scd2c_batch;
-
--- summary 2/5: count the rows read
-UPDATE (
-  SELECT COUNT(*) AS `events`
-  FROM `__scd2c_input`
-) AS s
-STRAIGHT_JOIN `people__scd2c_ledger` AS t FORCE INDEX (PRIMARY)
-SET
-  t.`events` = s.`events`
-WHERE t.`batch` = @scd2c_batch;
-
--- summary 3/5: count the repeats, and the events that lost a tie
-UPDATE (
-  SELECT
-    COUNT(CASE WHEN `_fate` = 'repeat' THEN 1 END) AS `repeated`,
-    COUNT(CASE WHEN `_fate` IN ('overruled', 'conflict') THEN 1 END) AS `overruled`
-  FROM `__scd2c_losers`
-) AS s
-STRAIGHT_JOIN `people__scd2c_ledger` AS t FORCE INDEX (PRIMARY)
-SET
-  t.`repeated` = s.`repeated`,
-  t.`overruled` = s.`overruled`
-WHERE t.`batch` = @scd2c_batch;
-
--- summary 4/5: find the latest stored event of each key that has one after its anchor
-INSERT INTO `__scd2c_newest` (`id`, `_seq`)
-SELECT
-  `id`,
-  MAX(`_seq`) AS `_seq`
-FROM `__scd2c_events`
-WHERE `_origin` IN ('target', 'aux')
-GROUP BY `id`;
-
--- summary 5/5: count the late events: those before it
-UPDATE (
-  SELECT COUNT(*) AS `late`
-  FROM `__scd2c_newest` AS n
-  STRAIGHT_JOIN `__scd2c_events` AS e FORCE INDEX (PRIMARY)
-    ON e.`id` = n.`id`
-  WHERE e.`_origin` = 'new'
-    AND e.`_seq` < n.`_seq`
-) AS s
-STRAIGHT_JOIN `people__scd2c_ledger` AS t FORCE INDEX (PRIMARY)
-SET
-  t.`late` = s.`late`
+SET t.`events` = s.`events`, t.`late` = s.`late`, t.`repeated` = s.`repeated`, t.`overruled` = s.`overruled`,
+  t.`opened` = s.`opened`, t.`closed` = s.`closed`, t.`corrected` = s.`corrected`
 WHERE t.`batch` = @scd2c_batch;
 
 COMMIT;

@@ -20,6 +20,9 @@ var transientCodes = []uint16{
 	8002, 8005, 8022, 8027, 8028, 9001, 9002, 9003, 9004, 9005, 9007, // TiDB's conflicts and cluster trouble
 }
 
+// A table is full, or the server does not allow the MEMORY engine, or not in a transaction.
+var memoryCodes = []uint16{1114, 1286, 1290, 1785, 3161}
+
 const duplicateKey = 1062
 
 var hints = map[uint16]string{
@@ -45,6 +48,8 @@ func (*server) Explain(err error) error {
 	switch {
 	case refused && slices.Contains(transientCodes, refusal.Number):
 		return engine.Mark(err, engine.ErrTransient)
+	case refused && slices.Contains(memoryCodes, refusal.Number):
+		return engine.Mark(err, engine.ErrNoMemory)
 	case refused && refusal.Number == duplicateKey:
 		return engine.Mark(err, engine.ErrDuplicate)
 	case refused:

@@ -111,6 +111,13 @@ func (s *server) detect(ctx context.Context, conn *sql.Conn, version string) (em
 	return emit.Sealed(spelling.Dialect()).Open(), nil
 }
 
+func (*server) WorkInMemory(on bool) string {
+	if on {
+		return "SET SESSION default_tmp_storage_engine = MEMORY"
+	}
+	return "SET SESSION default_tmp_storage_engine = InnoDB"
+}
+
 func (s *server) Cell(scanned any, _ value.Type) string {
 	if bytes, ok := scanned.([]byte); ok {
 		return string(bytes)

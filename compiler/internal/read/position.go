@@ -1,0 +1,24 @@
+package read
+
+import (
+	"github.com/scd2c/scd2c/compiler/internal/work"
+	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/program"
+	"github.com/scd2c/scd2c/internal/schema"
+)
+
+// MovePosition stores how far a topic has been read, or which table a change-capture feed shows, unless another writer has moved it.
+func MovePosition(w *work.Space) []ir.Step {
+	if !w.Flow.Envelope && w.Flow.Source.Kafka == nil {
+		return nil
+	}
+	positions, named := w.Meta.Positions, schema.PositionSource.Eq(program.PositionName)
+	moved := ir.Where(positions.Rows(), named, ir.Not(ir.Test(ir.OpIn, schema.PositionText, program.OldPosition, program.Position)))
+	row := ir.Named{Name: "moved", Input: ir.SelectFrom(nil, ir.Set(schema.PositionSource, program.PositionName), ir.Set(schema.PositionText, program.Position))}
+	return []ir.Step{
+		ir.Ledger.Step(ir.Refuse(moved, nil, "run only one", ir.Str("another process has read on while this one had lost its connection")),
+			"refuse the batch if another writer has moved the source's position"),
+		ir.Ledger.Step(ir.DeleteWhere(positions, named), "make room for the new position"),
+		ir.Ledger.Step(ir.InsertInto(positions, ir.Where(row, schema.PositionText.NotNull()), ir.ColumnsOf(ir.OutputsOf(row.Input)).Outputs()), "store it, so that it commits with the batch"),
+	}
+}

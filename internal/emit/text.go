@@ -1,0 +1,41 @@
+package emit
+
+import "strings"
+
+// Dialects and the printer write a statement as one long line, which layOut then breaks.
+
+// Block puts text in parentheses.
+func Block(text string) string { return "(" + text + ")" }
+
+// List joins items with commas.
+func List(items []string) string { return strings.Join(items, ", ") }
+
+// Function spells a call.
+func Function(name string, args ...string) string { return name + "(" + List(args) + ")" }
+
+// Texts returns the operands as the arguments of a Function.
+func Texts(operands []Operand) []string {
+	texts := make([]string, len(operands))
+	for i, operand := range operands {
+		texts[i] = operand.Text
+	}
+	return texts
+}
+
+// comment turns prose into SQL comment lines. Splitting at white space keeps a line break in a name from ending it.
+func comment(prose string) string {
+	const start = "-- "
+	return start + strings.Join(Wrap(strings.Join(strings.Fields(prose), " "), lineWidth-len(start)), "\n"+start) + "\n"
+}
+
+// Wrap breaks prose at spaces into lines of at most width bytes, as far as its words allow.
+func Wrap(prose string, width int) (lines []string) {
+	for len(prose) > width {
+		cut := strings.LastIndexByte(prose[:width+1], ' ')
+		if cut <= 0 {
+			break
+		}
+		lines, prose = append(lines, prose[:cut]), prose[cut+1:]
+	}
+	return append(lines, prose)
+}
