@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/scd2c/scd2c/dialect/duckdb"
+	"github.com/scd2c/scd2c/dialect/postgres"
 	"github.com/scd2c/scd2c/internal/fault"
 )
 
@@ -43,6 +44,16 @@ func want(t *testing.T, paths string) func([]Difference, error) {
 			t.Errorf("got %q, %v; want %q", got, err, paths)
 		}
 	}
+}
+
+func TestALaterDialectIsCheckedOnceItHasASnapshot(t *testing.T) {
+	t.Chdir(t.TempDir())
+	write(t, "flow.yaml", goodSpec)
+	want(t, "duckdb.sql mariadb.sql mysql.sql plan.txt tidb.sql")(Update("."))
+	want(t, "postgres.sql")(Update(".", postgres.Dialect()))
+	want(t, "")(Check("."))
+	write(t, "postgres.sql", read(t, "postgres.sql")+"-- edited\n")
+	want(t, "postgres.sql")(Check("."))
 }
 
 func TestOnlyUpdateWrites(t *testing.T) {

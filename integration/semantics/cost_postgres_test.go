@@ -2,6 +2,7 @@ package semantics
 
 import (
 	"encoding/json"
+	"errors"
 	"regexp"
 	"strings"
 	"testing"
@@ -48,15 +49,16 @@ func TestPostgresScansNeitherTheTargetNorAux(t *testing.T) {
 
 // checkPostgresPlans runs the compiled script, and checks the plan of each statement.
 func checkPostgresPlans(t *testing.T, f *rig.Flow) {
-	db, lookups := f.Open(t), 0
-	defer func() { rig.Must(t, db.Close()) }()
-	db.SetMaxOpenConns(1)
+	ctx, db, lookups := t.Context(), f.Open(t), 0
+	conn, err := db.Conn(ctx)
+	rig.Must(t, err)
+	defer func() { rig.Must(t, errors.Join(conn.Close(), db.Close())) }()
 	script := withoutComments(f.Do("compile"))
 	for _, statement := range regexp.MustCompile(`(?ms)^DO \$\$.*?\$\$;$|^\S.*?;$`).FindAllString(script, -1) {
 		if explainable.MatchString(statement) {
 			var text []byte
 			var plans []struct{ Plan planNode }
-			rig.Must(t, db.QueryRow("EXPLAIN (FORMAT JSON) "+statement).Scan(&text))
+			rig.Must(t, conn.QueryRowContext(ctx, "EXPLAIN (FORMAT JSON) "+statement).Scan(&text))
 			rig.Must(t, json.Unmarshal(text, &plans))
 			plans[0].Plan.walk(func(n planNode) {
 				if strings.HasSuffix(n.Type, "Scan") && (n.Relation == "dim" || n.Relation == "dim__scd2c_aux") {
@@ -68,12 +70,12 @@ func checkPostgresPlans(t *testing.T, f *rig.Flow) {
 		}
 		if statement == "COMMIT;" { // the checks cannot be explained, but the server has counted their scans too
 			var scans int
-			rig.Must(t, db.QueryRow("SELECT sum(seq_scan) FROM pg_stat_xact_user_tables WHERE relname IN ('dim', 'dim__scd2c_aux')").Scan(&scans))
+			rig.Must(t, conn.QueryRowContext(ctx, "SELECT sum(seq_scan) FROM pg_stat_xact_user_tables WHERE relname IN ('dim', 'dim__scd2c_aux')").Scan(&scans))
 			if scans > 0 {
 				t.Errorf("the target and aux were scanned %d times", scans)
 			}
 		}
-		_, err := db.Exec(statement)
+		_, err := conn.ExecContext(ctx, statement)
 		rig.Must(t, err)
 	}
 	if lookups < 5 {
