@@ -19,6 +19,7 @@ type openFile struct {
 	*parquet.File
 	columns []*node
 	leaves  int
+	data    *extendedFile
 }
 
 // catchPanic runs a call into the Parquet library, which panics on some damaged files.
@@ -32,9 +33,9 @@ func catchPanic(call func() error) (err error) {
 }
 
 func openParquet(data io.ReaderAt, size int64) (*openFile, error) {
-	f := &openFile{}
+	f := &openFile{data: &extendedFile{file: data, size: size}}
 	return f, catchPanic(func() (err error) {
-		f.File, err = parquet.OpenFile(data, size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true), parquet.ReadBufferSize(16<<10))
+		f.File, err = parquet.OpenFile(f.data, size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true), parquet.ReadBufferSize(16<<10))
 		if err != nil {
 			return err
 		}
@@ -91,7 +92,8 @@ func Decode(s *textio.Input, out record.Consumer) error {
 	if err := out.Header(s.Name, d.rec.Cells, ""); err != nil {
 		return err
 	}
-	for _, group := range f.RowGroups() {
+	for i, group := range f.RowGroups() {
+		f.data.mendNullPages(&f.Metadata().RowGroups[i])
 		if err := d.readGroup(group); err != nil {
 			return err
 		}
