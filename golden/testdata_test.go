@@ -3,9 +3,11 @@ package golden_test
 import (
 	"flag"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/pingcap/tidb/pkg/parser"
+	"github.com/pingcap/tidb/pkg/parser/format"
 	_ "github.com/pingcap/tidb/pkg/parser/test_driver" // the parser's literals
 
 	"github.com/scd2c/scd2c/compiler"
@@ -40,6 +42,28 @@ func checkSnapshots(t *testing.T, dir string, dialects ...plan.Dialect) {
 	}
 	for _, d := range differences {
 		t.Errorf("%shint: if the change is meant, run go test ./golden -update", d.Diff)
+	}
+}
+
+// A hint in the wrong place is only a comment, so the parser must report each one.
+func TestTiDBTakesEachJoinHint(t *testing.T) {
+	compiled, err := compiler.CompileFile(filepath.Join("testdata", "aggregate", "flow.yaml"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	script := compiled.SQL(mysql.TiDB())
+	statements, warnings, err := parser.New().ParseSQL(script)
+	if err != nil || len(warnings) > 0 {
+		t.Fatal(err, warnings)
+	}
+	var understood strings.Builder
+	for _, statement := range statements {
+		if err := statement.Restore(format.NewRestoreCtx(format.DefaultRestoreFlags, &understood)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if written, taken := strings.Count(script, "INL_JOIN("), strings.Count(understood.String(), "INL_JOIN("); written < 5 || taken != written {
+		t.Errorf("the script has %d hints, and the parser took %d", written, taken)
 	}
 }
 

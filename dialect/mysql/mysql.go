@@ -11,6 +11,7 @@ package mysql
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/scd2c/scd2c/internal/emit"
 	"github.com/scd2c/scd2c/internal/ir"
@@ -43,7 +44,9 @@ func MariaDB() plan.Dialect {
 // TiDB returns the dialect of TiDB 7.5 and later.
 func TiDB() plan.Dialect {
 	// A transaction's writes stay in one server's memory, 1 GiB by default, until it commits.
-	return seal(dialect{name: "tidb", client: "mysql", collation: "utf8mb4_0900_bin", transactionRows: 200_000, settings: []string{
+	// A dropped temporary table keeps its memory until the session ends. And GET_LOCK is an open transaction,
+	// which lapses after an hour, and holds back garbage collection once it is ten minutes old.
+	return seal(dialect{name: "tidb", client: "mysql", collation: "utf8mb4_0900_bin", transactionRows: 200_000, longestSession: 5 * time.Minute, hashJoins: true, settings: []string{
 		"SET SESSION tidb_txn_mode = 'pessimistic'",
 		"SET SESSION tidb_tmp_table_max_size = 17179869184", // temporary tables hold 64 MB by default
 	}})
@@ -58,6 +61,8 @@ type dialect struct {
 	innoDB          bool
 	checks          bool // it enforces CHECK without a setting
 	transactionRows int64
+	longestSession  time.Duration
+	hashJoins       bool // without statistics it would scan a table to hash it, even under FORCE INDEX
 	// In a list, its catalog compares names without their case, even where that tells tables apart.
 	catalogIgnoresCase bool
 }
@@ -68,7 +73,7 @@ func (d dialect) Client() string {
 }
 
 func (d dialect) Capabilities() ir.Capabilities {
-	return ir.Capabilities{Enums: true, Indexes: true, WorkInMemory: d.innoDB, TransactionRows: d.transactionRows}
+	return ir.Capabilities{Enums: true, Indexes: true, WorkInMemory: d.innoDB, TransactionRows: d.transactionRows, LongestSession: d.longestSession}
 }
 
 func (d dialect) Session() []string {
@@ -165,6 +170,21 @@ func (dialect) Retype(column, columnType string, required bool) string {
 func (dialect) Join() string   { return "STRAIGHT_JOIN" }
 func (dialect) Lookup() string { return " FORCE INDEX (PRIMARY)" }
 
+// Hint implements emit.Hinter.
+func (d dialect) Hint(aliases []string) string {
+	if !d.hashJoins {
+		return ""
+	}
+	return " /*+ INL_JOIN(" + strings.Join(aliases, ", ") + ") */"
+}
+
+func (d dialect) writeHint(given, lookup string) string {
+	if given == "" || lookup == "" {
+		return ""
+	}
+	return d.Hint([]string{ir.Written})
+}
+
 func (d dialect) joined(table, given, lookup string) string {
 	if given == "" {
 		return table
@@ -177,12 +197,12 @@ func (d dialect) Update(table, given, lookup string, set []emit.Assignment, wher
 	for i, a := range set {
 		assignments[i] = ir.Written + "." + a.Column + " = " + a.Value
 	}
-	return "UPDATE " + d.joined(table, given, lookup) + " SET " + emit.List(assignments) + where
+	return "UPDATE" + d.writeHint(given, lookup) + " " + d.joined(table, given, lookup) + " SET " + emit.List(assignments) + where
 }
 
 // Delete uses the form for several tables, the only one in which MariaDB takes an alias.
 func (d dialect) Delete(table, given, lookup, where string) string {
-	return "DELETE " + ir.Written + "\nFROM " + d.joined(table, given, lookup) + where
+	return "DELETE" + d.writeHint(given, lookup) + " " + ir.Written + "\nFROM " + d.joined(table, given, lookup) + where
 }
 
 // Overwrite uses VALUES(), the only form that MySQL, MariaDB and TiDB share.

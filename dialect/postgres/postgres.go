@@ -83,9 +83,8 @@ func setting(variable string) string { return "'" + strings.Replace(variable, "_
 
 func (dialect) BeforeRaise() []string { return nil }
 
-func (dialect) Raise(query, column string) []string {
-	return []string{block("DECLARE __scd2c_refusal TEXT := (SELECT COALESCE(" + column + ", 'refused') FROM " + emit.Block(query) + " AS found);\n" +
-		"BEGIN IF __scd2c_refusal IS NOT NULL THEN RAISE '%', __scd2c_refusal; END IF; END")}
+func (dialect) Raise(query, _ string) []string {
+	return []string{block("DECLARE __scd2c_refusal TEXT; BEGIN FOR __scd2c_refusal IN " + emit.Block(query) + " LOOP RAISE '%', __scd2c_refusal; END LOOP; END")}
 }
 
 // block quotes PL/pgSQL with a tag that it does not hold.

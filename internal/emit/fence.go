@@ -13,6 +13,12 @@ type Fencer interface {
 	Fence(table, alias, on string) string
 }
 
+// Hinter is a Dialect whose engine may need to be told how to join.
+type Hinter interface {
+	// Hint follows SELECT to have the tables with these aliases read by their key. It may be empty.
+	Hint(aliases []string) string
+}
+
 // fenced spells a join's right side and its condition, if it must be fenced.
 func (p printer) fenced(j ir.Join) (string, bool) {
 	fencer, fences := p.Dialect.(Fencer)
@@ -21,6 +27,46 @@ func (p printer) fenced(j ir.Join) (string, bool) {
 		return "", false
 	}
 	return fencer.Fence(p.source(scan), scan.Alias, p.expr(j.On)), true
+}
+
+// behindFence moves into a fenced join the conditions on its table, since the engine would apply them only after reading all of a key's rows.
+func (p printer) behindFence(f ir.Filter) ir.Relation {
+	j, isJoin := f.Input.(ir.Join)
+	scan, isScan := j.Right.(ir.Scan)
+	if _, fences := p.Dialect.(Fencer); !fences || !isJoin || !isScan || j.Outer || !seeksKey(scan, j.On) {
+		return f
+	}
+	var outside []ir.Expr
+	for _, term := range termsOf(f.Where) {
+		if term.Reads(scan.Alias) {
+			j.On = ir.And(j.On, term)
+		} else {
+			outside = append(outside, term)
+		}
+	}
+	return ir.Where(j, outside...)
+}
+
+// hint follows SELECT, and names the stored tables that its joins read by their key.
+func (p printer) hint(from ir.Relation) string {
+	hinter, hints := p.Dialect.(Hinter)
+	if aliases := sought(from); hints && len(aliases) > 0 {
+		return hinter.Hint(aliases)
+	}
+	return ""
+}
+
+func sought(from ir.Relation) []string {
+	switch r := from.(type) {
+	case ir.Filter:
+		return sought(r.Input)
+	case ir.Join:
+		if scan, isScan := r.Right.(ir.Scan); isScan && seeksKey(scan, r.On) {
+			return append(sought(r.Left), scan.Alias)
+		}
+		return sought(r.Left)
+	}
+	return nil
 }
 
 // fencedWrite has the dialect spell, as OpSeeks, each equality between the written rows and the given ones.

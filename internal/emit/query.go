@@ -44,17 +44,17 @@ func (p printer) selection(r ir.Relation) string {
 	switch r := r.(type) {
 	case ir.Project:
 		if r.Distinct {
-			return "SELECT DISTINCT" + p.outputs(r.Outputs, r.Input) + p.from(r.Input)
+			return "SELECT" + p.hint(r.Input) + " DISTINCT" + p.outputs(r.Outputs, r.Input) + p.from(r.Input)
 		}
-		return "SELECT" + p.outputs(r.Outputs, r.Input) + p.from(r.Input)
+		return "SELECT" + p.hint(r.Input) + p.outputs(r.Outputs, r.Input) + p.from(r.Input)
 	case ir.Aggregate:
-		return "SELECT" + p.outputs(r.Outputs, r.Input) + p.from(r.Input) + p.grouping(r)
+		return "SELECT" + p.hint(r.Input) + p.outputs(r.Outputs, r.Input) + p.from(r.Input) + p.grouping(r)
 	case ir.Window:
 		frames := make([]string, len(r.Frames))
 		for i, frame := range r.Frames {
 			frames[i] = p.frame(frame, r.Outputs)
 		}
-		return "SELECT" + p.outputs(r.Outputs, r.Input) + p.from(r.Input) + " WINDOW " + List(frames)
+		return "SELECT" + p.hint(r.Input) + p.outputs(r.Outputs, r.Input) + p.from(r.Input) + " WINDOW " + List(frames)
 	case ir.Union:
 		inputs := make([]string, len(r.Inputs))
 		for i, input := range r.Inputs {
@@ -172,6 +172,9 @@ func (p printer) order(order []ir.Order) string {
 }
 
 func (p printer) from(r ir.Relation) string {
+	if filter, is := r.(ir.Filter); is {
+		r = p.behindFence(filter)
+	}
 	switch r := r.(type) {
 	case nil:
 		return ""
@@ -186,7 +189,7 @@ func (p printer) from(r ir.Relation) string {
 			return p.from(r.Left) + " " + keyword + " " + right + " ON TRUE"
 		}
 		if fenced, is := p.fenced(r); is {
-			return p.from(r.Left) + "\n" + keyword + " " + fenced
+			return p.from(r.Left) + " " + keyword + " " + fenced
 		}
 		if scan, ok := r.Right.(ir.Scan); ok {
 			right += p.lookup(scan.Table)

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,6 +18,7 @@ type Conn struct {
 	db      *DB
 	link    *Link // nil while suspended
 	dialect emit.Dialect
+	began   time.Time
 
 	inTransaction bool
 	private       bool // it has state that must not pass to the next user of a pool
@@ -29,6 +31,14 @@ func (c *Conn) Dialect() emit.Dialect { return c.dialect }
 
 // Capabilities is what the server at the other end can do.
 func (c *Conn) Capabilities() ir.Capabilities { return c.dialect.Capabilities() }
+
+// Expiry is when the session should give way to a new one, or zero for never.
+func (c *Conn) Expiry() time.Time {
+	if longest := cmp.Or(c.db.options.LongestSession, c.Capabilities().LongestSession); longest > 0 {
+		return c.began.Add(longest)
+	}
+	return time.Time{}
+}
 
 // Embedded reports whether the database is a DuckDB file.
 func (c *Conn) Embedded() bool { return c.db.Embedded() }
@@ -44,7 +54,7 @@ func (c *Conn) resume(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	c.dialect = c.link.Dialect
+	c.dialect, c.began = c.link.Dialect, time.Now()
 	for _, setting := range c.dialect.Session() {
 		if _, err := c.link.Conn.ExecContext(ctx, setting); err != nil {
 			c.private = true

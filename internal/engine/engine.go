@@ -29,6 +29,8 @@ type Options struct {
 	MemoryLimit string
 	// Wait is how long to wait for a lock or a locked file.
 	Wait time.Duration
+	// LongestSession, if set, stands in for the engine's capability of that name.
+	LongestSession time.Duration
 	// Note hears of such waits.
 	Note func(message string)
 	// AfterStatement, if set, is called after each statement that succeeds; its error stands for that statement's.

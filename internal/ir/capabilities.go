@@ -1,5 +1,7 @@
 package ir
 
+import "time"
+
 // Capabilities is what an engine can do. Shared code asks these, and never for an engine's name.
 type Capabilities struct {
 	// Indexes is set if the engine finds rows by their key, in its catalog too, where another scans the table.
@@ -16,4 +18,7 @@ type Capabilities struct {
 	WorkInMemory bool
 	// TransactionRows is the most input rows that one transaction should take, or 0 for any number.
 	TransactionRows int64
+	// LongestSession is set if a session must not live on. A run then connects again, between two
+	// batches, once it is that old or has applied TransactionRows rows.
+	LongestSession time.Duration
 }

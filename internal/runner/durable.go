@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -22,9 +23,10 @@ const shutdownGrace = 10 * time.Second
 
 // durable commits to the flow's own tables, and delivers the changes to its sinks.
 type durable struct {
-	dispatcher *sink.Dispatcher
-	emitDue    timers
-	cleared    bool // the tables of an earlier run without a batch are gone
+	dispatcher  *sink.Dispatcher
+	emitDue     timers
+	sessionRows int64 // applied since the session was last renewed
+	cleared     bool  // the tables of an earlier run without a batch are gone
 }
 
 func (*durable) mode() mode { return mode{outcome: Applied, permanent: true, evolves: true} }
@@ -111,12 +113,41 @@ func (d *durable) applied(ctx context.Context, r *run, b *source.Batch, done Sum
 	if b.Ack != nil {
 		b.Ack(ctx, done.Events)
 	}
+	d.sessionRows += done.Events
 	r.session.State.LastBatch = max(r.session.State.LastBatch, done.Batch)
 	return nil
 }
 
-// between emits the aggregates whose emit_every is over.
 func (d *durable) between(ctx context.Context, r *run) (time.Time, error) {
+	expiry, err := d.renew(ctx, r)
+	if err != nil {
+		return time.Time{}, err
+	}
+	due, err := d.emit(ctx, r)
+	if due.IsZero() || !expiry.IsZero() && expiry.Before(due) {
+		due = expiry
+	}
+	return due, err
+}
+
+// renew connects again on an engine whose sessions must not live on, and returns when it must next.
+func (d *durable) renew(ctx context.Context, r *run) (time.Time, error) {
+	s := r.session
+	if s.Conn == nil || s.Conn.Expiry().IsZero() {
+		return time.Time{}, nil
+	}
+	if most := cmp.Or(r.job.TransactionRows, s.Conn.Capabilities().TransactionRows); time.Now().After(s.Conn.Expiry()) || most > 0 && d.sessionRows >= most {
+		d.sessionRows = 0
+		_ = s.Disconnect() // nothing is uncommitted
+		if err := r.retrying(ctx, func() error { return nil }); err != nil {
+			return time.Time{}, err
+		}
+	}
+	return s.Conn.Expiry(), nil
+}
+
+// emit sends out the aggregates whose emit_every is over.
+func (d *durable) emit(ctx context.Context, r *run) (time.Time, error) {
 	if d.dispatcher == nil {
 		return time.Time{}, nil
 	}

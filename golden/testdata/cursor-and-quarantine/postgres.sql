@@ -21,61 +21,54 @@ SET work_mem = '64MB'; SET temp_buffers = '128MB';
 SELECT FROM set_config('search_path', quote_ident(current_schema()), false);
 
 -- one writer at a time
-DO $$ DECLARE __scd2c_refusal TEXT := (
-  SELECT COALESCE("message", 'refused')
+DO $$ DECLARE __scd2c_refusal TEXT; BEGIN FOR __scd2c_refusal IN (
+  SELECT 'another process is writing to this flow; try again when it has finished' AS "message"
   FROM (
-    SELECT 'another process is writing to this flow; try again when it has finished' AS "message"
-    FROM (
-      SELECT EXISTS (
-        SELECT FROM generate_series(1, 60) AS n
-        WHERE CASE WHEN pg_sleep(LEAST(n - 1, 1)) IS NOT NULL
-          THEN pg_try_advisory_lock(hashtextextended(concat('scd2c ', current_schema(), '.people'), 0)) END) AS ok)
-      AS attempt
-    WHERE ok IS NOT TRUE) AS found); BEGIN IF __scd2c_refusal IS NOT NULL
-  THEN RAISE '%',
-  __scd2c_refusal; END IF; END $$;
+    SELECT EXISTS (
+      SELECT FROM generate_series(1, 60) AS n
+      WHERE CASE WHEN pg_sleep(LEAST(n - 1, 1)) IS NOT NULL
+        THEN pg_try_advisory_lock(hashtextextended(concat('scd2c ', current_schema(), '.people'), 0)) END) AS ok)
+    AS attempt
+  WHERE ok IS NOT TRUE) LOOP RAISE '%',
+  __scd2c_refusal; END LOOP; END $$;
 
 -- prepare 1/19: refuse a table that is not this flow's, and a flow that has lost a table
-DO $$ DECLARE __scd2c_refusal TEXT := (
-  SELECT COALESCE("__scd2c_message", 'refused')
-  FROM (
-    WITH "columns_found" AS (
-      SELECT COUNT(
-        CASE WHEN (lower(translate("table_name" COLLATE "und-x-icu", 'İΣ', 'iσ')) COLLATE "C") = 'people__scd2c_flow'
-          THEN 1 END) AS "flow",
-        COUNT(
-          CASE WHEN (lower(translate("table_name" COLLATE "und-x-icu", 'İΣ', 'iσ')) COLLATE "C") =
-            'people__scd2c_ledger'
-            THEN 1 END) AS "ledger",
-        COUNT(
-          CASE WHEN (lower(translate("table_name" COLLATE "und-x-icu", 'İΣ', 'iσ')) COLLATE "C") = 'people'
-            THEN 1 END) AS "target",
-        COUNT(
-          CASE WHEN (lower(translate("table_name" COLLATE "und-x-icu", 'İΣ', 'iσ')) COLLATE "C") = 'people'
-            AND "column_name" = '__scd2c_batch'
-            THEN 1 END) AS "target_mark",
-        COUNT(
-          CASE WHEN (lower(translate("table_name" COLLATE "und-x-icu", 'İΣ', 'iσ')) COLLATE "C") =
-            'people__scd2c_aux'
-            THEN 1 END) AS "aux"
-      FROM (
-        SELECT attrelid, attname AS column_name, (SELECT relname FROM pg_class WHERE oid = attrelid) AS table_name
-        FROM pg_attribute WHERE attnum > 0 AND NOT attisdropped) AS columns
-      WHERE (
-        attrelid IN (to_regclass('"people__scd2c_flow"'), to_regclass('"people__scd2c_ledger"'),
-          to_regclass('"people"'), to_regclass('"people__scd2c_aux"')))),
-    "problems" AS (
-      SELECT CASE WHEN "target" > 0 AND ("target_mark" = 0 OR "flow" = 0)
-        THEN 'the table people exists and is not this flow''s'
-        WHEN "target" = 0 AND "ledger" > 0 THEN 'the flow''s table people has been dropped'
-        WHEN "aux" = 0 AND "ledger" > 0 THEN 'the flow''s table people__scd2c_aux has been dropped' END AS "problem"
-      FROM "columns_found")
-    SELECT (
-      "problem" || '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
-        'starts a flow again') AS "__scd2c_message"
-    FROM "problems" WHERE "problem" IS NOT NULL LIMIT 1) AS found); BEGIN IF __scd2c_refusal IS NOT NULL
-  THEN RAISE '%',
-  __scd2c_refusal; END IF; END $$;
+DO $$ DECLARE __scd2c_refusal TEXT; BEGIN FOR __scd2c_refusal IN (
+  WITH "columns_found" AS (
+    SELECT COUNT(
+      CASE WHEN (lower(translate("table_name" COLLATE "und-x-icu", 'İΣ', 'iσ')) COLLATE "C") = 'people__scd2c_flow'
+        THEN 1 END) AS "flow",
+      COUNT(
+        CASE WHEN (lower(translate("table_name" COLLATE "und-x-icu", 'İΣ', 'iσ')) COLLATE "C") =
+          'people__scd2c_ledger'
+          THEN 1 END) AS "ledger",
+      COUNT(
+        CASE WHEN (lower(translate("table_name" COLLATE "und-x-icu", 'İΣ', 'iσ')) COLLATE "C") = 'people' THEN 1 END)
+        AS "target",
+      COUNT(
+        CASE WHEN (lower(translate("table_name" COLLATE "und-x-icu", 'İΣ', 'iσ')) COLLATE "C") = 'people'
+          AND "column_name" = '__scd2c_batch'
+          THEN 1 END) AS "target_mark",
+      COUNT(
+        CASE WHEN (lower(translate("table_name" COLLATE "und-x-icu", 'İΣ', 'iσ')) COLLATE "C") = 'people__scd2c_aux'
+          THEN 1 END) AS "aux"
+    FROM (
+      SELECT attrelid, attname AS column_name, (SELECT relname FROM pg_class WHERE oid = attrelid) AS table_name
+      FROM pg_attribute WHERE attnum > 0 AND NOT attisdropped) AS columns
+    WHERE (
+      attrelid IN (to_regclass('"people__scd2c_flow"'), to_regclass('"people__scd2c_ledger"'), to_regclass('"people"'),
+        to_regclass('"people__scd2c_aux"')))),
+  "problems" AS (
+    SELECT CASE WHEN "target" > 0 AND ("target_mark" = 0 OR "flow" = 0)
+      THEN 'the table people exists and is not this flow''s'
+      WHEN "target" = 0 AND "ledger" > 0 THEN 'the flow''s table people has been dropped'
+      WHEN "aux" = 0 AND "ledger" > 0 THEN 'the flow''s table people__scd2c_aux has been dropped' END AS "problem"
+    FROM "columns_found")
+  SELECT (
+    "problem" || '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
+      'starts a flow again') AS "__scd2c_message"
+  FROM "problems" WHERE "problem" IS NOT NULL LIMIT 1) LOOP RAISE '%',
+  __scd2c_refusal; END LOOP; END $$;
 -- prepare 2/19: the flow's meaning, which later runs must share
 CREATE TABLE IF NOT EXISTS "people__scd2c_flow" ("format_version" BIGINT NOT NULL,
   "fingerprint" VARCHAR(64) COLLATE "C" NOT NULL, "meaning" TEXT COLLATE "C" NOT NULL, "migration" TEXT COLLATE "C",
@@ -90,17 +83,14 @@ SELECT 2, 'f0e2d442b503a9c62270b7ebdb841c20266bdea051122f0f0fc796dbe4169a40',
     '\"seq\""}],"output":{"start":"__START_AT","end":"__END_AT"}}'
 FROM "known" WHERE "meanings" = 0;
 -- prepare 4/19: refuse a flow whose stored meaning is another
-DO $$ DECLARE __scd2c_refusal TEXT := (
-  SELECT COALESCE("__scd2c_message", 'refused')
-  FROM (
-    SELECT 'the stored meaning of people is not the one that this SQL was compiled for; run '
-      'scd2c migrate, then compile again with --db' AS "__scd2c_message"
-    FROM "people__scd2c_flow"
-    WHERE "migration" IS NOT NULL OR "format_version" > 2
-      OR "fingerprint" <> 'f0e2d442b503a9c62270b7ebdb841c20266bdea051122f0f0fc796dbe4169a40'
-    LIMIT 1) AS found); BEGIN IF __scd2c_refusal IS NOT NULL
-  THEN RAISE '%',
-  __scd2c_refusal; END IF; END $$;
+DO $$ DECLARE __scd2c_refusal TEXT; BEGIN FOR __scd2c_refusal IN (
+  SELECT 'the stored meaning of people is not the one that this SQL was compiled for; run '
+    'scd2c migrate, then compile again with --db' AS "__scd2c_message"
+  FROM "people__scd2c_flow"
+  WHERE "migration" IS NOT NULL OR "format_version" > 2
+    OR "fingerprint" <> 'f0e2d442b503a9c62270b7ebdb841c20266bdea051122f0f0fc796dbe4169a40'
+  LIMIT 1) LOOP RAISE '%',
+  __scd2c_refusal; END LOOP; END $$;
 -- prepare 5/19: upgrade a flow of an earlier format
 UPDATE "people__scd2c_flow" AS t SET "format_version" = 2 WHERE t."format_version" < 2;
 -- prepare 6/19: one row for each version
@@ -129,22 +119,19 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_ledger" ("batch" BIGINT NOT NULL,
   "quarantined" BIGINT, "too_old" BIGINT, "forgotten" BIGINT, "repeated" BIGINT, "overruled" BIGINT, "late" BIGINT,
   "opened" BIGINT, "closed" BIGINT, "corrected" BIGINT, PRIMARY KEY ("batch"), UNIQUE ("batch_id"));
 -- prepare 12/19: refuse a source column that the flow does not know
-DO $$ DECLARE __scd2c_refusal TEXT := (
-  SELECT COALESCE("__scd2c_message", 'refused')
+DO $$ DECLARE __scd2c_refusal TEXT; BEGIN FOR __scd2c_refusal IN (
+  SELECT (
+    'table changes has the unknown column "' || (CAST("column_name" AS TEXT) COLLATE "C") ||
+      '"; add it to columns, or set on_new_column: ignore') AS "__scd2c_message"
   FROM (
-    SELECT (
-      'table changes has the unknown column "' || (CAST("column_name" AS TEXT) COLLATE "C") ||
-        '"; add it to columns, or set on_new_column: ignore') AS "__scd2c_message"
-    FROM (
-      SELECT attrelid, attname AS column_name, (SELECT relname FROM pg_class WHERE oid = attrelid) AS table_name
-      FROM pg_attribute WHERE attnum > 0 AND NOT attisdropped) AS columns
-    WHERE (attrelid IN (to_regclass('"changes"')))
-      AND NOT (
-        (lower(translate((CAST("column_name" AS TEXT) COLLATE "C") COLLATE "und-x-icu", 'İΣ', 'iσ')) COLLATE "C") IN
-          ('id', 'name', 'seq'))
-    ORDER BY (CAST("column_name" AS TEXT) COLLATE "C") LIMIT 1) AS found); BEGIN IF __scd2c_refusal IS NOT NULL
-  THEN RAISE '%',
-  __scd2c_refusal; END IF; END $$;
+    SELECT attrelid, attname AS column_name, (SELECT relname FROM pg_class WHERE oid = attrelid) AS table_name
+    FROM pg_attribute WHERE attnum > 0 AND NOT attisdropped) AS columns
+  WHERE (attrelid IN (to_regclass('"changes"')))
+    AND NOT (
+      (lower(translate((CAST("column_name" AS TEXT) COLLATE "C") COLLATE "und-x-icu", 'İΣ', 'iσ')) COLLATE "C") IN
+        ('id', 'name', 'seq'))
+  ORDER BY (CAST("column_name" AS TEXT) COLLATE "C") LIMIT 1) LOOP RAISE '%',
+  __scd2c_refusal; END LOOP; END $$;
 -- prepare 13/19: a work table for the batch as it came
 DROP TABLE IF EXISTS pg_temp."__scd2c_input";
 CREATE TEMPORARY TABLE "__scd2c_input" ("_arrival" BIGINT NOT NULL, "_problem" TEXT COLLATE "C",
@@ -324,22 +311,32 @@ FROM "touched_keys" AS k;
 INSERT INTO "__scd2c_events"
 SELECT t."id", t."__scd2c_seq" AS "_seq", 'anchor' AS "_origin", t."__scd2c_batch" AS "_arrival", FALSE AS "_deleted",
   t."name", t."seq", t."__START_AT" AS "_old_first", t."__END_AT" AS "_old_end"
-FROM "__scd2c_reach" AS r JOIN LATERAL (SELECT * FROM "people" AS t WHERE t."id" = r."id" OFFSET 0) AS t ON TRUE
-WHERE r."_high" IS NULL AND t."__START_AT" = r."_current";
+FROM "__scd2c_reach" AS r
+JOIN LATERAL (SELECT * FROM "people" AS t WHERE t."id" = r."id" AND t."__START_AT" = r."_current" OFFSET 0) AS t ON TRUE
+WHERE r."_high" IS NULL;
 -- reconcile 5/10: for the other keys, gather the current row and the versions in reach
 INSERT INTO "__scd2c_events"
 SELECT t."id", t."__scd2c_seq" AS "_seq", 'target' AS "_origin", t."__scd2c_batch" AS "_arrival", FALSE AS "_deleted",
   t."name", t."seq", t."__START_AT" AS "_old_first", t."__END_AT" AS "_old_end"
-FROM "__scd2c_reach" AS r JOIN LATERAL (SELECT * FROM "people" AS t WHERE t."id" = r."id" OFFSET 0) AS t ON TRUE
-WHERE r."_high" IS NOT NULL
-  AND (t."__START_AT" BETWEEN COALESCE(r."_from", r."_low") AND COALESCE(r."_to", r."_high") OR t."__END_AT" IS NULL);
+FROM "__scd2c_reach" AS r
+JOIN LATERAL (
+  SELECT * FROM "people" AS t
+  WHERE t."id" = r."id"
+    AND (t."__START_AT" BETWEEN COALESCE(r."_from", r."_low") AND COALESCE(r."_to", r."_high") OR t."__END_AT" IS NULL)
+      OFFSET 0) AS t
+  ON TRUE
+WHERE r."_high" IS NOT NULL;
 -- reconcile 6/10: and the aux rows in reach, with the start of the version that the earliest may belong to
 INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "name", "seq", "_old_first")
 SELECT a."id", a."__scd2c_seq", 'aux', a."__scd2c_batch", a."__scd2c_deleted", a."name", a."seq", r."_from"
 FROM "__scd2c_reach" AS r
-JOIN LATERAL (SELECT * FROM "people__scd2c_aux" AS a WHERE a."id" = r."id" OFFSET 0) AS a ON TRUE
-WHERE r."_high" IS NOT NULL AND a."__scd2c_seq" BETWEEN COALESCE(r."_aux_from", r."_low")
-  AND COALESCE(r."_aux_to", r."_high") AND COALESCE(a."__scd2c_seq" BETWEEN r."_from" AND r."_to", TRUE);
+JOIN LATERAL (
+  SELECT * FROM "people__scd2c_aux" AS a
+  WHERE a."id" = r."id" AND a."__scd2c_seq" BETWEEN COALESCE(r."_aux_from", r."_low")
+    AND COALESCE(r."_aux_to", r."_high") AND COALESCE(a."__scd2c_seq" BETWEEN r."_from" AND r."_to", TRUE) OFFSET 0)
+  AS a
+  ON TRUE
+WHERE r."_high" IS NOT NULL;
 -- reconcile 7/10: find the events that share a key and a sequence
 INSERT INTO "__scd2c_ties" SELECT "id", "_seq" FROM "__scd2c_events" GROUP BY "id", "_seq" HAVING COUNT(*) > 1;
 -- reconcile 8/10: pick the losers of each tie: a delete beats an upsert; else a stored event beats its repeat
@@ -359,19 +356,15 @@ FROM "ranked" WHERE "_rank" > 1;
 DELETE FROM "__scd2c_events" AS t USING "__scd2c_losers" AS s
 WHERE t."id" = s."id" AND t."_seq" = s."_seq" AND t."_origin" = s."_origin" AND t."_arrival" = s."_arrival";
 -- reconcile 10/10: refuse the batch if two upserts of a tie differ
-DO $$ DECLARE __scd2c_refusal TEXT := (
-  SELECT COALESCE("__scd2c_message", 'refused')
-  FROM (
-    SELECT (
-      'two upserts for id = ' || COALESCE(CAST("id" AS TEXT), 'NULL') || ' at seq = ' ||
-        COALESCE(CAST("_seq" AS TEXT), 'NULL') || ' differ in ' || "_differences" ||
-        CASE WHEN "_origin" <> 'new' OR "_rival" IS NULL THEN ' (one came in an earlier batch)' ELSE '' END ||
-        '; add a column that orders them to sequence_by, or set on_tie: last to let the '
-        'later arrival win') AS "__scd2c_message"
-    FROM "__scd2c_losers" WHERE "_fate" = 'conflict' ORDER BY "id", "_seq", "_origin", "_arrival" LIMIT 1) AS found);
-  BEGIN IF __scd2c_refusal IS NOT NULL
-  THEN RAISE '%',
-  __scd2c_refusal; END IF; END $$;
+DO $$ DECLARE __scd2c_refusal TEXT; BEGIN FOR __scd2c_refusal IN (
+  SELECT (
+    'two upserts for id = ' || COALESCE(CAST("id" AS TEXT), 'NULL') || ' at seq = ' ||
+      COALESCE(CAST("_seq" AS TEXT), 'NULL') || ' differ in ' || "_differences" ||
+      CASE WHEN "_origin" <> 'new' OR "_rival" IS NULL THEN ' (one came in an earlier batch)' ELSE '' END ||
+      '; add a column that orders them to sequence_by, or set on_tie: last to let the '
+      'later arrival win') AS "__scd2c_message"
+  FROM "__scd2c_losers" WHERE "_fate" = 'conflict' ORDER BY "id", "_seq", "_origin", "_arrival" LIMIT 1) LOOP RAISE '%',
+  __scd2c_refusal; END LOOP; END $$;
 
 -- tag 1/2: form runs; send the last event of each to the target with its interval, and all others to aux; keep only
 -- what changes

@@ -170,7 +170,7 @@ SELECT `id`, `seq`, 'new', `_arrival`, TRUE FROM `__scd2c_input` WHERE COALESCE(
 -- reconcile 4/11: find each key's current row. If some new events, _low to _high, do not come after it, find the
 -- versions and the aux rows just before and just after those
 INSERT INTO `__scd2c_reach` WITH `touched_keys` AS (
-  SELECT e.`id`, MAX(t.`__START_AT`) AS `_current`, MIN(e.`_seq`) AS `_low`,
+  SELECT /*+ INL_JOIN(t) */ e.`id`, MAX(t.`__START_AT`) AS `_current`, MIN(e.`_seq`) AS `_low`,
     MAX(CASE WHEN e.`_seq` <= COALESCE(t.`__scd2c_seq`, e.`_seq`) THEN e.`_seq` END) AS `_high`
   FROM `__scd2c_events` AS e
   LEFT JOIN `people` AS t FORCE INDEX (PRIMARY)
@@ -194,20 +194,21 @@ SELECT k.*,
 FROM `touched_keys` AS k;
 -- reconcile 5/11: gather the current row, as the anchor, of each key whose new events all come after it
 INSERT INTO `__scd2c_events`
-SELECT t.`id`, t.`__scd2c_seq` AS `_seq`, 'anchor' AS `_origin`, t.`__scd2c_batch` AS `_arrival`, FALSE AS `_deleted`,
-  t.`name`, t.`city`, t.`__START_AT` AS `_old_first`, t.`__END_AT` AS `_old_end`
+SELECT /*+ INL_JOIN(t) */ t.`id`, t.`__scd2c_seq` AS `_seq`, 'anchor' AS `_origin`, t.`__scd2c_batch` AS `_arrival`,
+  FALSE AS `_deleted`, t.`name`, t.`city`, t.`__START_AT` AS `_old_first`, t.`__END_AT` AS `_old_end`
 FROM `__scd2c_reach` AS r STRAIGHT_JOIN `people` AS t FORCE INDEX (PRIMARY) ON t.`id` = r.`id`
 WHERE r.`_high` IS NULL AND t.`__START_AT` = r.`_current`;
 -- reconcile 6/11: for the other keys, gather the current row and the versions in reach
 INSERT INTO `__scd2c_events`
-SELECT t.`id`, t.`__scd2c_seq` AS `_seq`, 'target' AS `_origin`, t.`__scd2c_batch` AS `_arrival`, FALSE AS `_deleted`,
-  t.`name`, t.`city`, t.`__START_AT` AS `_old_first`, t.`__END_AT` AS `_old_end`
+SELECT /*+ INL_JOIN(t) */ t.`id`, t.`__scd2c_seq` AS `_seq`, 'target' AS `_origin`, t.`__scd2c_batch` AS `_arrival`,
+  FALSE AS `_deleted`, t.`name`, t.`city`, t.`__START_AT` AS `_old_first`, t.`__END_AT` AS `_old_end`
 FROM `__scd2c_reach` AS r STRAIGHT_JOIN `people` AS t FORCE INDEX (PRIMARY) ON t.`id` = r.`id`
 WHERE r.`_high` IS NOT NULL
   AND (t.`__START_AT` BETWEEN COALESCE(r.`_from`, r.`_low`) AND COALESCE(r.`_to`, r.`_high`) OR t.`__END_AT` IS NULL);
 -- reconcile 7/11: and the aux rows in reach, with the start of the version that the earliest may belong to
 INSERT INTO `__scd2c_events` (`id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`, `city`, `_old_first`)
-SELECT a.`id`, a.`__scd2c_seq`, 'aux', a.`__scd2c_batch`, a.`__scd2c_deleted`, a.`name`, a.`city`, r.`_from`
+SELECT /*+ INL_JOIN(a) */ a.`id`, a.`__scd2c_seq`, 'aux', a.`__scd2c_batch`, a.`__scd2c_deleted`, a.`name`, a.`city`,
+  r.`_from`
 FROM `__scd2c_reach` AS r STRAIGHT_JOIN `people__scd2c_aux` AS a FORCE INDEX (PRIMARY) ON a.`id` = r.`id`
 WHERE r.`_high` IS NOT NULL AND a.`__scd2c_seq` BETWEEN COALESCE(r.`_aux_from`, r.`_low`)
   AND COALESCE(r.`_aux_to`, r.`_high`) AND COALESCE(a.`__scd2c_seq` BETWEEN r.`_from` AND r.`_to`, TRUE);
@@ -228,7 +229,7 @@ SELECT `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`, `city`, `_old_fi
   `_differences`, `_rival`
 FROM `ranked` WHERE `_rank` > 1;
 -- reconcile 10/11: drop them
-DELETE t FROM `__scd2c_losers` AS s STRAIGHT_JOIN `__scd2c_events` AS t FORCE INDEX (PRIMARY)
+DELETE /*+ INL_JOIN(t) */ t FROM `__scd2c_losers` AS s STRAIGHT_JOIN `__scd2c_events` AS t FORCE INDEX (PRIMARY)
 WHERE t.`id` = s.`id` AND t.`_seq` = s.`_seq` AND t.`_origin` = s.`_origin` AND t.`_arrival` = s.`_arrival`;
 -- reconcile 11/11: refuse the batch if two upserts of a tie differ
 INSERT INTO `__scd2c_refusal` (`message`)
@@ -280,7 +281,7 @@ SET @scd2c_late = (
   WHERE e.`_origin` = 'new' AND e.`_seq` < n.`_seq`);
 
 -- merge-aux 1/2: remove the aux rows that are promoted to the target or no longer needed
-DELETE t FROM `__scd2c_tagged` AS s STRAIGHT_JOIN `people__scd2c_aux` AS t FORCE INDEX (PRIMARY)
+DELETE /*+ INL_JOIN(t) */ t FROM `__scd2c_tagged` AS s STRAIGHT_JOIN `people__scd2c_aux` AS t FORCE INDEX (PRIMARY)
 WHERE s.`_origin` = 'aux' AND t.`id` = s.`id` AND t.`__scd2c_seq` = s.`_seq`;
 -- merge-aux 2/2: add the no-op upserts and tombstones, and the rows demoted from the target
 INSERT INTO `people__scd2c_aux` (`id`, `__scd2c_deleted`, `name`, `city`, `__scd2c_seq`, `__scd2c_batch`)
@@ -288,9 +289,10 @@ SELECT `id`, `_deleted`, `name`, `city`, `_seq`, CASE WHEN `_origin` = 'new' THE
 FROM `__scd2c_tagged` WHERE `_goes_to` = 'aux';
 
 -- merge-target 1/1: take out the rows that are demoted or changed, and write the new and changed ones
-DELETE t FROM `__scd2c_tagged` AS s STRAIGHT_JOIN `people` AS t FORCE INDEX (PRIMARY)
+DELETE /*+ INL_JOIN(t) */ t FROM `__scd2c_tagged` AS s STRAIGHT_JOIN `people` AS t FORCE INDEX (PRIMARY)
 WHERE s.`_origin` IN ('anchor', 'target') AND t.`id` = s.`id` AND t.`__START_AT` = s.`_old_first` AND NOT s.`_replaced`;
-UPDATE `__scd2c_tagged` AS s STRAIGHT_JOIN `people` AS t FORCE INDEX (PRIMARY) SET t.`__END_AT` = s.`_end`
+UPDATE /*+ INL_JOIN(t) */ `__scd2c_tagged` AS s STRAIGHT_JOIN `people` AS t FORCE INDEX (PRIMARY)
+SET t.`__END_AT` = s.`_end`
 WHERE s.`_origin` IN ('anchor', 'target') AND s.`_goes_to` = 'target' AND s.`_replaced` AND t.`id` = s.`id`
   AND t.`__START_AT` = s.`_old_first`;
 INSERT INTO `people` (`id`, `name`, `city`, `__START_AT`, `__END_AT`, `__scd2c_seq`, `__scd2c_batch`)
@@ -301,7 +303,7 @@ ON DUPLICATE KEY UPDATE `name` = VALUES(`name`), `city` = VALUES(`city`), `__END
   `__scd2c_seq` = VALUES(`__scd2c_seq`), `__scd2c_batch` = VALUES(`__scd2c_batch`);
 
 -- summary 2/2: count what the batch did
-UPDATE (
+UPDATE /*+ INL_JOIN(t) */ (
   WITH `input` AS (SELECT COUNT(*) AS `events`, @scd2c_late AS `late` FROM `__scd2c_input`),
   `ties` AS (
     SELECT COUNT(CASE WHEN `_fate` = 'repeat' THEN 1 END) AS `repeated`,

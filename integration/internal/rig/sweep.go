@@ -17,7 +17,7 @@ var ErrInjected = errors.New("injected failure")
 
 var (
 	literals    = regexp.MustCompile(`'[^']*'|\b\d+\b`)
-	sliceNumber = regexp.MustCompile(`^(SET \S*\s*scd2c_slice = |SELECT FROM set_config\('scd2c.slice')`)
+	sliceNumber = regexp.MustCompile(`^(SET \S*\s*scd2c_slice = |SELECT\s+FROM set_config\('scd2c.slice')`)
 )
 
 // Sweep fails each run after the first statement that no run has failed after yet.
