@@ -194,3 +194,18 @@ func TestEveryCommandsScriptRunsInTheStockClient(t *testing.T) {
 		rig.Lists(p.t, p.Tables(p.t), "old")
 	})
 }
+
+func TestAScriptDoesNotBringBackKeysForgottenBeforeAReset(t *testing.T) {
+	probeEach(t, scriptSpec, func(p *probe) {
+		unaware := p.compiled()
+		p.Exec(p.t, feedTable, "INSERT INTO feed VALUES (1, 5, 'Ann', 1.5, 'U'), (2, 1, 'Bo', 2, 'U')")
+		p.Do("run")
+		p.Do("forget", "--key", "2", "--yes")
+		p.Do("reset", "--yes")
+		refuses(p.t, p.Pipe(p.t, unaware), "compile again with --db")
+		p.respec("except: [seq, op]", "except: [seq, op, spend]", "spent: sum(spend), ", "")
+		rig.Exits(p.t, p.Pipe(p.t, p.Do("compile")), 0)
+		p.shows("id,name,__START_AT,__END_AT|1,Ann,5,")
+		p.Do("verify")
+	})
+}

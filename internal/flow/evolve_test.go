@@ -125,6 +125,8 @@ func TestEvolveSortsChanges(t *testing.T) {
 		"output named as retired": {nil, edits{"output": "{end: n}", "columns": with("n: int, ", "")}, "safe columns, impossible output"},
 		"stored":                  {nil, edits{"except": "n"}, "migration store, migration store"},
 		"filters":                 {nil, edits{"delete_when": "op = 'd'", "where": "n > 0", "on_tie": "last"}, "migration delete_when, migration where, migration on_tie"},
+		"delete tie":              {nil, edits{"on_delete_tie": "upsert"}, "migration on_delete_tie"},
+		"default delete tie":      {nil, edits{"on_delete_tie": "delete"}, ""},
 		"inherit":                 {nil, edits{"ignore_null_updates": "v"}, "migration ignore_null_updates"},
 		"inherit, scd 1":          {edits{"scd": "1"}, edits{"scd": "1", "ignore_null_updates": "v"}, "impossible ignore_null_updates"},
 		"envelope":                {nil, edits{"source": "{format: debezium}"}, "migration source.format, migration source.unavailable"},

@@ -57,18 +57,18 @@ func (d *draft) all(i int, passes func(string) bool) bool {
 	return !slices.ContainsFunc(d.rows, func(row []value.Value) bool { return row[i].Valid && !passes(row[i].Text) })
 }
 
-// unique reports whether no two rows agree in all these columns.
+// unique reports whether rows that agree in all these columns are exact repeats.
 func (d *draft) unique(columns []int) bool {
-	seen := map[string]bool{}
+	seen := map[string][]value.Value{}
 	for _, row := range d.rows {
 		var key strings.Builder
 		for _, i := range columns {
 			key.WriteString(row[i].Text + "\x00")
 		}
-		if seen[key.String()] {
+		if first, repeats := seen[key.String()]; repeats && !slices.Equal(first, row) {
 			return false
 		}
-		seen[key.String()] = true
+		seen[key.String()] = row
 	}
 	return true
 }

@@ -90,7 +90,7 @@ func TestExampleFeeds(t *testing.T) {
 func TestGuesses(t *testing.T) {
 	for content, lines := range map[string][]string{
 		"name,customerId,updatedAt,action\nAnn,1,2025-03-04,Insert\n":                {"keys: [customerId]", "sequence_by: [updatedAt]", "delete_when: action = 'Delete'"},
-		"order_id,line_no,qty\n1,1,5\n1,2,5\n2,1,5\n":                                {"keys: [order_id, line_no]", "snapshots: true"},
+		"order_id,line_no,qty\n1,1,5\n1,2,5\n2,1,5\n2,1,5\n":                         {"keys: [order_id, line_no]", "snapshots: true"},
 		"id,seq,change\n1,1,I\n,2,T\n":                                               {"keys: [id]", "truncate_when: \"`change` = 'T'\""},
 		"id,type,is_deleted,version\n1,retail,0,1\n":                                 {"delete_when: is_deleted = 1", "sequence_by: [version]"},
 		`{"id":1,"lsn":"998","op":"I"}`:                                              {"sequence_by: [lsn]", "lsn: bigint"},

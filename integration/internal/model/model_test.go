@@ -58,6 +58,7 @@ func TestHistory(t *testing.T) {
 	var (
 		plain    = Flow{Stored: stored, Tracked: name}
 		last     = Flow{Stored: stored, Tracked: name, LastWins: true, Timed: true}
+		updates  = Flow{Stored: stored, Tracked: name, DeleteTie: "upsert"}
 		timed    = Flow{Stored: stored, Tracked: name, Timed: true}
 		partial  = Flow{Stored: stored, Tracked: stored, IgnoreNull: city, Unavailable: "?"}
 		filtered = Flow{Stored: stored, Tracked: name, Where: func(r Row) bool { return r["city"] != "test" }}
@@ -76,6 +77,7 @@ func TestHistory(t *testing.T) {
 		{plain, "-@1 -@2 @3 a@4 A@5", "[1,3) [3,4) a[4,5) A[5,)"},
 		{plain, "Ann@1.9 Bo@1.10 Cy@2.0", "Ann[1,1) Bo[1,2) Cy[2,)"},
 		{plain, "Ann@1 Ann@1 Bo@2 delete@2", "Ann[1,2)"},
+		{updates, "Ann@1 delete@2 Ann@2 delete@3 Bo@3 delete@4", "Ann[1,3) Bo[3,4)"},
 		{plain, "Ann/a@1 Ann@1 Bo@2", conflict},
 		{plain, "Ann/a@1 Ann/b@1 delete@1", conflict},
 		{plain, "Ann@1 truncate@2 Ann@3 truncate@3 truncate@5", "Ann[1,2) Ann[3,5)"},

@@ -160,21 +160,21 @@ func (v *Converter) toNumber(c *record.Cell, text string, column *record.Column)
 			return value.Parse(digits, t)
 		}
 	}
+	plain := text
 	if c.Form == record.Untyped || c.Form == record.String || c.Form == record.DatabaseText && !v.cfg.Format.HasEnvelope() {
-		plain, err := v.marks.normalize(text)
-		if err != nil {
+		var err error
+		if plain, err = v.marks.normalize(text); err != nil {
 			return value.Value{}, err
 		}
 		if t.Scale == 0 && t.Kind != value.Double && IsSpreadsheetRounded(text) {
 			return value.Value{}, Errorf(text, "export the column as text, with all its digits", "looks like a long number that a spreadsheet has rounded")
 		}
-		number, err := value.Parse(plain, t)
-		if err == nil && c.SchemaType.Kind == 0 {
-			err = v.checkCode(text, number, column)
-		}
-		return number, err
 	}
-	return value.Parse(text, t)
+	number, err := value.Parse(plain, t)
+	if err == nil && c.Form != record.Number && !c.SchemaType.IsNumber() { // else the input itself says that it is a number
+		err = v.checkCode(text, number, column)
+	}
+	return number, err
 }
 
 // encodedDecimal decides whether a JSON string is one of Kafka Connect's base64 decimals.
