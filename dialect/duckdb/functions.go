@@ -10,7 +10,7 @@ import (
 )
 
 var plainFunctions = map[ir.Op]string{
-	ir.OpLength: "length", ir.OpSHA256: "sha256", ir.OpMicros: "epoch_us",
+	ir.OpLength: "length", ir.OpSHA256: "sha256", ir.OpMicros: "epoch_us", ir.OpFinds: "regexp_matches",
 }
 
 func (dialect) Call(e ir.Expr, args []emit.Operand) string {

@@ -49,6 +49,8 @@ func (d dialect) Call(e ir.Expr, args []emit.Operand) string {
 		return d.fits(args[0].Text, e.Args[1].Type)
 	case ir.OpRead:
 		return read(args[0].Text, e.Type)
+	case ir.OpFinds:
+		return "(" + args[0].Atom + " REGEXP " + args[1].Atom + ")"
 	case ir.OpOverlong:
 		return "(CHAR_LENGTH(" + args[0].Text + ") > " + args[1].Text + ")"
 	}

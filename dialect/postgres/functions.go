@@ -82,6 +82,8 @@ func textFunction(e ir.Expr, args []emit.Operand) string {
 	switch e.Op {
 	case ir.OpLength:
 		return emit.Function("length", args[0].Text)
+	case ir.OpFinds:
+		return "(" + args[0].Atom + exact + " ~ " + args[1].Atom + ")"
 	case ir.OpOverlong:
 		return "(length(" + args[0].Text + ") > " + args[1].Text + ")"
 	case ir.OpTrim:
@@ -90,7 +92,7 @@ func textFunction(e ir.Expr, args []emit.Operand) string {
 		return "(lower(translate(" + args[0].Atom + unicodeCases + ", 'İΣ', 'iσ'))" + exact + ")"
 	case ir.OpUpper: // one character at a time, to leave those such as ß that ICU would make several
 		return "((SELECT string_agg(CASE WHEN length(upper(c)) = 1 THEN upper(c) ELSE c END, '') FROM regexp_split_to_table(" +
-			args[0].Atom + unicodeCases + ", '') AS __scd2c_letters(c))" + exact + ")"
+			emit.Function("translate", args[0].Text, withIota, capitalsWithIota) + unicodeCases + ", '') AS __scd2c_letters(c))" + exact + ")"
 	case ir.OpConcat: // the function would pass over a NULL
 		atoms := make([]string, len(args))
 		for i, arg := range args {
@@ -114,6 +116,9 @@ func textFunction(e ir.Expr, args []emit.Operand) string {
 
 // unicodeCases is a collation that knows the case of every letter, where "C" knows only ASCII.
 const unicodeCases = ` COLLATE "und-x-icu"`
+
+// ICU makes two capitals of each of these letters, where other engines make one.
+const withIota, capitalsWithIota = "'ᾀᾁᾂᾃᾄᾅᾆᾇᾐᾑᾒᾓᾔᾕᾖᾗᾠᾡᾢᾣᾤᾥᾦᾧᾳῃῳ'", "'ᾈᾉᾊᾋᾌᾍᾎᾏᾘᾙᾚᾛᾜᾝᾞᾟᾨᾩᾪᾫᾬᾭᾮᾯᾼῌῼ'"
 
 // arithmetic gives integers 64 bits, and makes a decimal overflow where its type ends: numeric itself has no such limit.
 func arithmetic(e ir.Expr, args []emit.Operand) string {

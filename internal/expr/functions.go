@@ -3,6 +3,7 @@ package expr
 import (
 	"maps"
 	"math"
+	"regexp"
 	"slices"
 	"strconv"
 
@@ -29,13 +30,13 @@ var functions = map[string]function{
 	"IF":        {3, 3, "condition, then, otherwise", checkCase},
 	"IFNULL":    {2, 2, "a, b", coalesce},
 	"LENGTH":    {1, 1, "text", ofTexts(ir.OpLength, bigint)},
-	"LOWER":     {1, 1, "text", ofTexts(ir.OpLower, plainText)},
+	"LOWER":     {1, 1, "text", changeCase(ir.OpLower)},
 	"MONTH":     {1, 1, "date", datePart(ir.OpMonth)},
 	"NULLIF":    {2, 2, "a, b", nullIf},
 	"ROUND":     {1, 2, "decimal[, digits]", round},
 	"SUBSTRING": {2, 3, "text, position[, length]", substring},
 	"TRIM":      {1, 1, "text", ofTexts(ir.OpTrim, plainText)},
-	"UPPER":     {1, 1, "text", ofTexts(ir.OpUpper, plainText)},
+	"UPPER":     {1, 1, "text", changeCase(ir.OpUpper)},
 	"YEAR":      {1, 1, "date", datePart(ir.OpYear)},
 }
 
@@ -61,6 +62,22 @@ func ofTexts(op ir.Op, result value.Type) checker {
 			}
 		}
 		return ir.Call(op, result, args...), nil
+	}
+}
+
+// changeCase refuses a literal that engines would change differently. A column's values are checked as they come.
+func changeCase(op ir.Op) checker {
+	return func(n *node, args []ir.Expr) (ir.Expr, *Error) {
+		e, err := ofTexts(op, plainText)(n, args)
+		for _, r := range ir.RecasedIn(e) {
+			if !isConstant(r.Text) {
+				continue
+			}
+			if letter := regexp.MustCompile(r.Disputed()).FindString(r.Text.Value.Text); letter != "" {
+				return mismatch(n, "write the text in the case that you want, outside "+string(r.By), "engines disagree on %s of %s", r.By, value.Quote(letter))
+			}
+		}
+		return e, err
 	}
 }
 

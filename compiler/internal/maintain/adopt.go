@@ -55,7 +55,7 @@ func Adopt(w *work.Space, old program.OldHistory) ir.Program {
 		steps = append(steps, ir.Reconcile.Step(ir.Insert{Into: w.Snapshots, Rows: all}, "count each time at which something changed as a snapshot"))
 	}
 	read := work.Counts{Name: "old_rows", Rows: versions.Rows(), Columns: append(ir.Set(schema.CountEvents, ir.Count()), ir.Set(schema.CountSkipped, ir.CountIf(start.Eq(end)))...)}
-	steps = slices.Concat(steps, reconcile.Inherit(w), tag.Steps(w), merge.Write(w, read), emitWaiting(w))
+	steps = slices.Concat(steps, reconcile.Inherit(w), tag.Steps(w), merge.Write(w, read), w.RefuseDisputed(w.Target, w.IsCurrent(), w.AggregateExpressions()...), emitWaiting(w))
 	var before []ir.Step
 	if !w.Scratch { // scratch tables are there already, with the forgotten keys
 		before = setup.Tables(w)

@@ -69,12 +69,15 @@ func (m Migration) rewrite() []ir.Step {
 		slices.Reverse(outputs)
 		steps = append(steps, ir.MergeTarget.Step(ir.Update{Table: next.Target, Set: outputs}, "give every row the new output columns"))
 	}
+	if m.recomputes() && next.FiltersLate() && m.Old.Flow.Where.Text != next.Flow.Where.Text {
+		steps = slices.Concat(steps, next.RefuseDisputed(next.Target, ir.True, next.Flow.Where.Expr), next.RefuseDisputed(next.Aux, ir.True, next.Flow.Where.Expr))
+	}
 	if m.recomputes() {
 		steps = slices.Concat(steps, reconcile.All(next), tag.Steps(next), merge.Steps(next), merge.LogChanges(next), []ir.Step{merge.CountVersions(next)})
 	}
 	for _, a := range next.Aggregates {
 		if m.Rebuilds(a.Name) {
-			steps = append(steps, aggregate.Rebuild(next, a.Name)...)
+			steps = slices.Concat(steps, next.RefuseDisputed(next.Target, next.IsCurrent(), next.AggregateExpressions(a.Name)...), aggregate.Rebuild(next, a.Name))
 		} else if m.recomputes() {
 			steps = append(steps, aggregate.Follow(next, a.Name)...)
 		}

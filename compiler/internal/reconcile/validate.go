@@ -21,7 +21,11 @@ func kept(w *work.Space) ir.Expr {
 	if w.Flow.SkipWhen.IsZero() {
 		return ir.True
 	}
-	return ir.Or(ir.Not(ir.Holds(w.Flow.SkipWhen.Expr)), ir.Holds(w.In.Unsure))
+	unsure := ir.Holds(w.In.Unsure)
+	for _, d := range work.Disputes(w.Flow.SkipWhen.Expr) {
+		unsure = ir.Or(unsure, d.When)
+	}
+	return ir.Or(ir.Not(ir.Holds(w.Flow.SkipWhen.Expr)), unsure)
 }
 
 // usable holds for the input rows that become events. Without quarantine a bad row has ended the batch by then.
@@ -67,6 +71,19 @@ func defects(w *work.Space) []defect {
 		add(ir.And(ir.Not(isTruncate(w)), ir.Not(saysDelete(w)), w.WhereMeetsGap(func(f schema.Field) ir.Expr { return isGap(w, f) })),
 			"where reads a value that this row leaves as before, together with a column that is not stored; store that column")
 	}
+	return append(defects, disputedLetters(w)...)
+}
+
+// disputedLetters finds the values whose case engines would change differently. Only an upsert meets where and the aggregates.
+func disputedLetters(w *work.Space) (defects []defect) {
+	add := func(rows ir.Expr, exprs ...ir.Expr) {
+		for _, d := range work.Disputes(exprs...) {
+			defects = append(defects, defect{ir.And(rows, d.When), ir.Str(d.Message)})
+		}
+	}
+	f := w.Flow
+	add(ir.True, slices.Concat(inputSequence(w), ir.Tuple{f.SkipWhen.Expr, f.DeleteWhen.Expr, f.TruncateWhen.Expr})...)
+	add(ir.And(ir.Not(isTruncate(w)), ir.Not(saysDelete(w))), append(w.AggregateExpressions(), f.Where.Expr)...)
 	return defects
 }
 
