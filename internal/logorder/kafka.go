@@ -10,15 +10,12 @@ import (
 
 // partition is how far one has come.
 type partition struct {
-	Offset int64 `json:"offset"` // of its last message
-	// Clock is its greatest time so far. Ordered by this and then by offset, a partition's messages keep
-	// their order, and those of different partitions and of files still fall in by time.
-	Clock int64 `json:"clock,omitempty"`
-
-	// The rest survives a reading from the start.
-	Highest   int64     `json:"highest"`           // offset
-	Reached   *position `json:"reached,omitempty"` // the highest position
-	WasDelete bool      `json:"was_delete,omitempty"`
+	Offset int64 `json:"offset"` // the highest
+	// Clock is the greatest time of its messages. Ordered by this and then by offset, a partition's
+	// messages keep their order, and those of different partitions and of files still fall in by time.
+	Clock   int64     `json:"clock"`
+	Reached *position `json:"reached,omitempty"` // the highest position
+	Deleted *uint32   `json:"deleted,omitempty"` // the checksum of the key, if the last message was a delete
 }
 
 // use says what becomes of a position that a partition gave.
@@ -34,11 +31,13 @@ const (
 // follow moves the message's partition on, and places the message there if it has no position.
 func (l *Log) follow(row *format.Row, own position, message *format.Message, at location) (position, use) {
 	s := row.Event.Stamp
-	part, isRepeat := l.moveTo(message, at)
-	wasDelete := part.WasDelete
-	part.WasDelete = row.Event.Action == format.Delete
+	part, isRepeat := l.moveTo(message, s.Committed.UnixMicro(), at)
+	deleted := part.Deleted
+	if part.Deleted = nil; row.Event.Action == format.Delete {
+		part.Deleted = new(l.checksum(row, true))
+	}
 	switch {
-	case s.Tombstone && (wasDelete || isRepeat):
+	case s.Tombstone && (isRepeat || deleted != nil && *deleted == *part.Deleted):
 		return own, leaveOut
 	case s.Tombstone:
 		return l.placeTombstone(part)
@@ -48,25 +47,24 @@ func (l *Log) follow(row *format.Row, own position, message *format.Message, at 
 	case l.flow.OldOrder():
 		l.Ignored = cmp.Or(l.Ignored, kafkaOrder)
 		return own, unused
-	// Maxwell's bootstrap has no position, even if its changes have.
-	case s.Snapshot && isRepeat:
+	case isRepeat: // it has its place, which depended on the messages before it
 		return own, leaveOut
+	// Maxwell's bootstrap has no position, even if its changes have.
 	case s.Snapshot && part.Reached != nil && part.Reached[0] == own[0]:
 		return part.Reached.after(), betweenChanges
 	case s.Snapshot && !slices.ContainsFunc(l.Marks, func(m mark) bool { return l.hadOnlyFiles && m.At[0] == own[0] }):
 		return position{own[0], -1, flow.KafkaOffsets + message.Offset, flow.SnapshotRow}, betweenChanges
 	}
-	part.Clock = max(part.Clock, s.Committed.UnixMicro())
 	p := position{own[0], part.Clock, flow.KafkaOffsets + message.Offset, int64(row.Index)}
 	part.reach(p)
 	return p, asChange
 }
 
 // moveTo returns the message's partition, and reports whether an earlier reading had passed the message.
-func (l *Log) moveTo(message *format.Message, at location) (part *partition, isRepeat bool) {
+func (l *Log) moveTo(message *format.Message, micros int64, at location) (part *partition, isRepeat bool) {
 	if l.Topic != message.Topic {
 		for _, old := range l.Partitions { // the offsets begin again, but the source's log goes on
-			old.Offset, old.Highest = -1, -1
+			old.Offset = -1
 		}
 		l.Topic = message.Topic
 	}
@@ -74,15 +72,14 @@ func (l *Log) moveTo(message *format.Message, at location) (part *partition, isR
 		l.Partitions = map[int32]*partition{}
 	}
 	if part, l.partition = l.Partitions[message.Partition], message.Partition; part == nil {
-		part = &partition{Offset: -1, Highest: -1}
+		part = &partition{Offset: -1}
 		l.Partitions[message.Partition] = part
 	}
 	if at != l.last { // a message may hold several rows
-		if message.Offset <= part.Offset {
-			part.Clock = 0 // read again from the start, the same messages must get the same positions
+		// The time tells a topic that was made again, on brokers that give it no id.
+		if l.last, l.isRepeat = at, message.Offset <= part.Offset && micros <= part.Clock; !l.isRepeat {
+			part.Offset, part.Clock = message.Offset, max(part.Clock, micros)
 		}
-		l.last, l.isRepeat = at, message.Offset <= part.Highest
-		part.Offset, part.Highest = message.Offset, max(part.Highest, message.Offset)
 	}
 	return part, l.isRepeat
 }

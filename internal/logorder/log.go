@@ -141,6 +141,8 @@ func (l *Log) where(a, b location) string {
 		return l.locate(a.part, a.line)
 	case !a.isNew():
 		return l.locate(b.part, b.line)
+	case cmp.Or(a.part-b.part, int(a.line-b.line)) > 0:
+		a, b = b, a
 	}
 	return l.locate(a.part, a.line) + " and " + l.locate(b.part, b.line)
 }

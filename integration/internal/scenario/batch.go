@@ -228,7 +228,12 @@ func (w *world) feedBatch(lines []line) batch {
 			b.counts.Add("quarantined", 1, 1)
 		case m.oldKey != "":
 			b.counts.Add("events", 0, 1) // it is one row, and two events
-			b.events = append(b.events, model.Event{Action: model.Delete, Key: m.oldKey, Sequence: m.Sequence, Time: m.Time}, m.Event)
+			b.events = append(b.events, model.Event{Action: model.Delete, Key: m.oldKey, Sequence: m.Sequence, Time: m.Time})
+			if m.lacking {
+				b.counts.Add("quarantined", 1, 1)
+			} else {
+				b.events = append(b.events, m.Event)
+			}
 		default:
 			b.events = append(b.events, m.Event)
 		}
@@ -248,7 +253,9 @@ func (w *world) message(l line, earlier []model.Event) (m message, usable bool) 
 		m.skipped = w.has(skips)
 	}
 	switch {
-	case w.format == canal: // a commit's deletes come before its inserts
+	case w.format.rereads && l.kind == upsertLine && (l.key+l.time)%4 == 0:
+		m.Sequence = append(m.Sequence, rereadPart)
+	case w.format.deletesFirst:
 		m.Sequence = append(m.Sequence, choose[int64](m.Action == model.Upsert, 1, 0))
 	case w.has(twoPartOrder):
 		m.Sequence = append(m.Sequence, int64(firstPart+l.part))
@@ -261,9 +268,9 @@ func (w *world) message(l line, earlier []model.Event) (m message, usable bool) 
 	if !m.skipped && l.kind != badLine && !w.fitTie(&m.Event, l.kind == conflictLine, earlier) {
 		return m, false
 	}
-	// Known fault: a change of key stores NULL for a value that is unavailable, in place of the old key's value.
-	if l.kind == keyChangeLine && w.format.keyChanges && m.Values["name"] != placeholder && m.Values["city"] != placeholder {
-		m.oldKey = w.key(l.key + 1)
+	lacking := w.has(unavailable) && (m.Values["name"] == placeholder || m.Values["city"] == placeholder)
+	if l.kind == keyChangeLine && w.format.keyChanges && (!lacking || w.has(quarantine)) {
+		m.oldKey, m.lacking = w.key(l.key+1), lacking
 	}
 	return m, true
 }

@@ -12,7 +12,10 @@ import (
 // Draw returns the scenario of a seed.
 func Draw(seed uint64) Scenario {
 	d := &drawer{Rand: rand.New(rand.NewPCG(seed, 0))}
-	d.format = pick(d, plain, plain, plain, plain, plain, plain, snapshots, snapshots, snapshots, snapshots, debeziumMySQL, debeziumPostgres, canal, maxwell)
+	d.format = pick(d, plain, plain, plain, plain, plain, plain, snapshots, snapshots, snapshots, snapshots, nil, nil, nil, nil, nil)
+	if d.format == nil {
+		d.format = pick(d, debeziumMySQL, debeziumPostgres, sqlServer, oracle, failover, ticdc, canal, maxwell)
+	}
 	// Flows with few features get the shortest SQL, so some scenarios keep only a part of those drawn.
 	keepOneIn := pick(d, 1, 1, 3)
 	for _, f := range features {

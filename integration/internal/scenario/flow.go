@@ -227,6 +227,7 @@ func (f flow) spec() string {
 	line(true, "source:\n  snapshots: %t", f.format == snapshots)
 	line(f.format == snapshots, "  version_type: %s", sequenceType)
 	line(f.isEnvelope(), "  format: %s", f.format.envelope)
+	line(f.format.settings != "", "  %s", f.format.settings)
 	line(f.has(unavailable), "  unavailable: %s", placeholder)
 	if start, end := f.intervalColumns(); !f.has(scd1) {
 		line(true, "track: %s", list(append(f.columnsWith(tracked), choose(f.readsExtra(), []string{"extra"}, nil)...)))

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"strconv"
+	"time"
 
 	"github.com/scd2c/scd2c/integration/internal/model"
 )
@@ -14,7 +15,11 @@ type format struct {
 	envelope   string // the source.format, if it is a change-capture format
 	truncates  bool
 	keyChanges bool
-	write      func(flow, message) string
+	// deletesFirst is set if a commit's deletes come before its upserts, and nothing else orders it.
+	deletesFirst bool
+	rereads      bool   // it has rows of an incremental snapshot
+	settings     string // more keys of source
+	write        func(flow, message) string
 	// position spells the first part of a sequence as compact takes it.
 	position func(flow, int64) string
 }
@@ -24,6 +29,7 @@ type message struct {
 	model.Event
 	skipped bool   // skip_when holds
 	oldKey  string // of an update that changes the key
+	lacking bool   // the new key has a value that is unavailable, so only the old key's delete counts
 }
 
 var (
@@ -31,14 +37,22 @@ var (
 		return f.sequenceText(n) + choose(f.has(twoPartOrder), fmt.Sprint(",", firstPart), "")
 	}}
 	snapshots        = &format{write: func(f flow, m message) string { return object(f.image(m, false)) }, position: flow.sequenceText}
-	debeziumMySQL    = &format{envelope: "debezium", truncates: true, keyChanges: true, write: debezium(mysqlSource), position: binlogPosition}
-	debeziumPostgres = &format{envelope: "debezium", truncates: true, keyChanges: true, write: debezium(postgresSource), position: commitPosition}
-	canal            = &format{envelope: "canal-json", truncates: true, write: canalMessage, position: commitPosition}
-	maxwell          = &format{envelope: "maxwell", keyChanges: true, write: maxwellMessage, position: binlogPosition}
+	debeziumMySQL    = debezium(mysqlSource, binlogPosition)
+	debeziumPostgres = debezium(postgresSource, commitPosition)
+	sqlServer        = debezium(sqlServerSource, lsnPosition)
+	oracle           = debezium(oracleSource, commitPosition)
+	failover         = &format{envelope: "debezium", truncates: true, keyChanges: true, rereads: true, write: debeziumMessage(failoverSource), position: failoverPosition,
+		settings: "restarts: " + sentAt(failoverAt).Format(time.RFC3339)}
+	ticdc   = &format{envelope: "debezium", truncates: true, deletesFirst: true, write: debeziumMessage(ticdcSource), position: commitPosition}
+	canal   = &format{envelope: "canal-json", truncates: true, deletesFirst: true, write: canalMessage, position: commitPosition}
+	maxwell = &format{envelope: "maxwell", keyChanges: true, write: maxwellMessage, position: binlogPosition}
 )
 
 // The second part of a sequence is 9 or 10, which sort the other way as text.
 const firstPart = 9
+
+// rereadPart is that of an incremental snapshot's row, which has the position of the change that follows it.
+const rereadPart = firstPart - 1
 
 // fields is a JSON object, with each value as JSON.
 type fields map[string]json.RawMessage
@@ -98,21 +112,62 @@ func binlog(n int64) (file, offset int64) { return 999_999 + n/4, 50 + n%4*50 }
 
 func binlogPosition(_ flow, n int64) string {
 	file, offset := binlog(n)
-	return fmt.Sprintf("0,%d,%d,0", file, offset)
+	return fmt.Sprintf("0,%d,%d,-9", file, offset)
 }
 
-func commitPosition(_ flow, n int64) string { return fmt.Sprintf("0,%d,0,0", n) }
+func commitPosition(_ flow, n int64) string { return fmt.Sprintf("0,%d,-9,0", n) }
 
-func mysqlSource(sequence []int64) string {
-	file, offset := binlog(sequence[0])
-	return fmt.Sprintf(`"connector":"mysql","file":"binlog.%d","pos":%d,"row":%d`, file, offset, sequence[1])
+func mysqlSource(n, part int64) string {
+	file, offset := binlog(n)
+	return fmt.Sprintf(`"source":{"connector":"mysql","file":"binlog.%d","pos":%d,"row":%d`, file, offset, part)
 }
 
-func postgresSource(sequence []int64) string {
-	return fmt.Sprintf(`"connector":"postgresql","sequence":"[\"%d\",\"%d\"]","lsn":%[2]d`, sequence[0], sequence[1])
+func postgresSource(n, part int64) string {
+	return fmt.Sprintf(`"source":{"connector":"postgresql","sequence":"[\"%d\",\"%d\"]","lsn":%[2]d`, n, part)
 }
 
-func debezium(source func([]int64) string) func(flow, message) string {
+// The change's own LSN, like its own SCN below, says nothing of the order of commits.
+func sqlServerSource(n, part int64) string {
+	return fmt.Sprintf(`"source":{"connector":"sqlserver","commit_lsn":"%08x:%08x:0005","change_lsn":"00000001:%08x:%04x","event_serial_no":1`, 9+n/4, n%4, 1000-n, part)
+}
+
+func lsnPosition(_ flow, n int64) string { return fmt.Sprintf("0,%d,0,-9", (9+n/4)<<32+n%4) }
+
+func oracleSource(n, part int64) string {
+	return fmt.Sprintf(`"source":{"connector":"oracle","commit_scn":"%d","scn":"%d","rs_id":"0x000024.00004a1e.%04x","ssn":0`, n, n%3, part)
+}
+
+func ticdcSource(n, _ int64) string {
+	return fmt.Sprintf(`"source":{"connector":"TiCDC","file":"","pos":0,"commit_ts":%d`, n)
+}
+
+// From this sequence on, a second server writes, with lower positions.
+const failoverAt = 6
+
+func sentAt(n int64) time.Time { return moment(n).Add(time.Hour) }
+
+func failoverPlace(n int64) (epoch, offset int64) {
+	return choose[int64](n < failoverAt, 0, 1), choose(n < failoverAt, 1000+n, n)
+}
+
+// Both servers compress their transactions, so only total_order tells the statements apart.
+func failoverSource(n, part int64) string {
+	epoch, offset := failoverPlace(n)
+	return fmt.Sprintf(`"ts_ms":%d,"transaction":{"total_order":%d},"source":{"connector":"mysql","server_id":%d,"file":"binlog.3","pos":%d,"row":0`,
+		sentAt(n).UnixMilli(), part, 1+epoch, offset)
+}
+
+func failoverPosition(_ flow, n int64) string {
+	epoch, offset := failoverPlace(n)
+	return fmt.Sprintf("%d,3,%d,-9", epoch, offset)
+}
+
+func debezium(source func(n, part int64) string, position func(flow, int64) string) *format {
+	return &format{envelope: "debezium", truncates: true, keyChanges: true, rereads: true, write: debeziumMessage(source), position: position}
+}
+
+// debeziumMessage takes a function that writes the message's source, but leaves it open.
+func debeziumMessage(source func(n, part int64) string) func(flow, message) string {
 	return func(f flow, m message) string {
 		before, after := f.oldImage(m), "null"
 		switch m.Action {
@@ -121,8 +176,12 @@ func debezium(source func([]int64) string) func(flow, message) string {
 		case model.Delete:
 			before = object(f.image(m, true))
 		}
-		return fmt.Sprintf(`{"op":"%c","before":%s,"after":%s,"source":{%s,"db":"shop","table":"dim","ts_ms":%d}}`,
-			"udt"[m.Action], before, after, source(m.Sequence), moment(m.Time).UnixMilli())
+		op, snapshot, part := "udt"[m.Action], "false", m.Sequence[1]
+		if part == rereadPart {
+			op, snapshot, part = 'r', "incremental", firstPart
+		}
+		return fmt.Sprintf(`{"op":"%c","before":%s,"after":%s,%s,"snapshot":%q,"db":"shop","table":"dim","ts_ms":%d}}`,
+			op, before, after, source(m.Sequence[0], part), snapshot, moment(m.Time).UnixMilli())
 	}
 }
 

@@ -33,14 +33,14 @@ type decoder struct {
 	table       string         // the one table whose rows have been read
 	otherTable  string         // some table that OnlyTable left out
 	stamp       record.Stamp   // of the current event
-	afterDelete map[int32]bool // by Kafka partition: its last message was a delete
+	otherDelete map[int32]bool // by Kafka partition: its last message was a delete of another table
 
 	warnedOfXOffset, warnedOfNoPosition bool
 }
 
 // Decode feeds the rows in the messages of s to out. cfg.Format names their format.
 func Decode(s *textio.Input, syntax flow.Format, cfg *record.Config, out record.Consumer) error {
-	d := &decoder{s: s, cfg: cfg, out: out, afterDelete: map[int32]bool{}}
+	d := &decoder{s: s, cfg: cfg, out: out, otherDelete: map[int32]bool{}}
 	decodeMessage := map[flow.Format]func() error{flow.Debezium: d.debezium, flow.Canal: d.canal, flow.Maxwell: d.maxwell}[cfg.Format]
 	err := json.Each(s, syntax, func(line int64, text string) (err error) {
 		if text == "null" {

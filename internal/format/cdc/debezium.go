@@ -23,7 +23,6 @@ func (d *decoder) debezium() error {
 	op := record.Find(d.message, "op")
 	d.inner, _ = d.parser.Members(record.Find(d.message, "source").Text, d.inner)
 	source := d.inner
-	d.noteDelete(op.Text == "d")
 	switch {
 	case op.Name == "" && record.Has(source, "commit_ts") && truncateTable.MatchString(record.Find(d.message, "ddl").Text):
 		op.Text = "t" // TiCDC sends only the statement
@@ -32,7 +31,8 @@ func (d *decoder) debezium() error {
 	case op.Name == "" || !record.Find(d.message, "source").IsObject():
 		return d.wrongFormat()
 	}
-	if wanted, err := d.readsTable(record.Find(source, "db").Text, record.Find(source, "schema").Text, record.Find(source, "table").Text); !wanted {
+	wanted, err := d.readsTable(record.Find(source, "db").Text, record.Find(source, "schema").Text, record.Find(source, "table").Text)
+	if d.noteOtherDelete(!wanted && op.Text == "d"); !wanted {
 		return err
 	}
 	action, known := debeziumActions[op.Text]

@@ -8,21 +8,21 @@ import (
 	"github.com/scd2c/scd2c/internal/value"
 )
 
-// noteDelete remembers a Debezium delete of any table, so that the tombstone after it is known to add nothing.
-func (d *decoder) noteDelete(isDelete bool) {
+// noteOtherDelete says whether the message is a delete of another table, since the tombstone after it is then too.
+func (d *decoder) noteOtherDelete(is bool) {
 	if d.s.Message != nil {
-		d.afterDelete[d.s.Message(d.rec.Line).Partition] = isDelete
+		d.otherDelete[d.s.Message(d.rec.Line).Partition] = is
 	}
 }
 
-// tombstone yields a delete for a tombstone whose own delete may have been compacted away.
+// tombstone yields a delete for a Kafka tombstone, since its own delete may have been compacted away.
 func (d *decoder) tombstone(line int64) (err error) {
 	if d.s.Message == nil || !d.cfg.Tombstones {
 		return nil
 	}
 	message := d.s.Message(line)
-	afterDelete := d.afterDelete[message.Partition]
-	if d.afterDelete[message.Partition] = false; afterDelete || len(message.Key) == 0 {
+	ofOtherTable := d.otherDelete[message.Partition]
+	if d.otherDelete[message.Partition] = false; ofOtherTable || len(message.Key) == 0 {
 		return nil
 	}
 	d.rec = record.Record{Line: line, Raw: string(message.Key), Cells: d.rec.Cells[:0], Old: d.rec.Old[:0]}

@@ -59,7 +59,7 @@ type Config struct {
 	Unavailable     string   // source.unavailable: the placeholder for a value that did not change
 	OwnOrder        bool     // the flow has sequence_by, so messages need no log position
 	OldOrder        bool     // positions follow flow.FirstRecipe
-	Tombstones      bool     // yield a delete for a tombstone that does not follow one
+	Tombstones      bool     // yield a delete for each Kafka tombstone
 	AmbiguousAsText bool     // inference warns of an ambiguous column and makes it text, instead of refusing
 	Warn            func(message string)
 	// LeftOut, if set, is told of a table whose rows OnlyTable left out of an input. Otherwise an input without any other gives a warning.

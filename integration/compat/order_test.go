@@ -1,0 +1,90 @@
+package compat
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/scd2c/scd2c/integration/internal/rig"
+)
+
+const outdated = "keeps the order of the scd2c that made it"
+
+func (c *savedCase) says(line string, code int, messages ...string) rig.Result {
+	c.t.Helper()
+	r := c.try(line, c.Try)
+	rig.Exits(c.t, r, code, messages...)
+	return r
+}
+
+func (c *savedCase) isQuiet(line string) {
+	c.t.Helper()
+	rig.Equal(c.t, "what "+line+" warns of", c.says(line, 0).Stderr, "")
+}
+
+func (c *savedCase) hasCurrent(want string) {
+	c.t.Helper()
+	rig.Contains(c.t, strings.Join(c.Show("--current"), ""), `"v":"`+want+`"`)
+}
+
+// withoutSinks lets the flow start again, which its dir sink would not.
+func (c *savedCase) withoutSinks(target string) {
+	spec, _, _ := strings.Cut(c.expand(c.files["flow.yaml"]), "sinks:")
+	c.SetSpec(strings.Replace(spec, "target: parts", "target: "+target, 1))
+}
+
+func TestAnOutdatedOrderIsSaidOnEachRunUntilTheFlowIsReplaced(t *testing.T) {
+	t.Parallel()
+	t.Run("adopt, then reset", func(t *testing.T) {
+		t.Parallel()
+		eachSavedState(t, "debezium-sqlserver", func(_ *testing.T, c *savedCase, state string) {
+			c.restore(state)
+			c.KeepOpen()
+			for _, line := range []string{"run 2.jsonl", "run late.jsonl", "run late.jsonl"} {
+				c.says(line, 0, outdated, "scd2c reset", "scd2c adopt")
+			}
+			c.hasCurrent("b")
+
+			c.withoutSinks("successor")
+			c.Do("adopt", "--table", "parts", "--yes")
+			c.isQuiet("run 2.jsonl late.jsonl")
+			c.hasCurrent("c")
+
+			c.withoutSinks("parts")
+			c.Do("reset", "--yes")
+			c.isQuiet("run 1.jsonl 2.jsonl late.jsonl")
+			c.hasCurrent("c")
+		})
+	})
+	t.Run("a topic", func(t *testing.T) {
+		t.Parallel()
+		eachSavedState(t, "canal-kafka", func(_ *testing.T, c *savedCase, state string) {
+			c.restore(state)
+			c.KeepOpen()
+			c.says("run", 0, outdated, "Kafka")
+			c.do("produce late.jsonl")
+			c.says("run", 0, outdated)
+			c.hasCurrent("b")
+
+			c.withoutSinks("parts")
+			c.Do("reset", "--yes")
+			c.isQuiet("run")
+			c.hasCurrent("c")
+		})
+	})
+}
+
+func TestARestartIsSeenInTheFirstBatchAfterTheUpgrade(t *testing.T) {
+	t.Parallel()
+	const row = `{"op":"$OP","after":{"id":1,"name":"new","note":"new"},"source":{"connector":"postgresql","db":"shop","schema":"public","table":"part",` +
+		`"sequence":"[null,\"900\"]","lsn":900,"ts_ms":1735718460000}}`
+	eachSavedState(t, "debezium-postgres", func(t *testing.T, c *savedCase, state string) {
+		c.restore(state)
+		c.KeepOpen()
+		rig.Exits(t, c.Try("run", c.Write("snapshot.jsonl", strings.Replace(row, "$OP", "r", 1))), 1, "another snapshot", "source.epoch")
+		change := c.Write("change.jsonl", strings.Replace(row, "$OP", "u", 1))
+		rig.Exits(t, c.Try("run", change), 1, "lost its offsets", "source.epoch")
+		c.SetSpec(strings.Replace(c.files["flow.yaml"], "debezium", "debezium, epoch: 1", 1))
+		rig.Equal(t, "the warnings", c.Try("run", change).Stderr, "")
+		rig.Contains(t, strings.Join(c.Show("--current"), ""), `"name":"new"`)
+	})
+}
