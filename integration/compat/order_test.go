@@ -73,6 +73,24 @@ func TestAnOutdatedOrderIsSaidOnEachRunUntilTheFlowIsReplaced(t *testing.T) {
 	})
 }
 
+func TestStoredEventsShowThatTheirOrderIsWrong(t *testing.T) {
+	t.Parallel()
+	for ignored, change := range map[string]string{
+		"incremental snapshot": "UPDATE parts SET __scd2c_seq_4 = 9223372036854775807 WHERE name = 'pin'",
+		"second snapshot":      "UPDATE parts SET __scd2c_seq_3 = 900 WHERE name = 'nut'",
+	} {
+		t.Run(ignored, func(t *testing.T) {
+			t.Parallel()
+			eachSavedState(t, "debezium-postgres", func(t *testing.T, c *savedCase, state string) {
+				c.restore(state)
+				c.isQuiet("run 2.jsonl")
+				c.Exec(t, change)
+				c.says("run 2.jsonl", 0, outdated, ignored)
+			})
+		})
+	}
+}
+
 func TestARestartIsSeenInTheFirstBatchAfterTheUpgrade(t *testing.T) {
 	t.Parallel()
 	const row = `{"op":"$OP","after":{"id":1,"name":"new","note":"new"},"source":{"connector":"postgresql","db":"shop","schema":"public","table":"part",` +

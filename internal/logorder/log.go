@@ -82,8 +82,10 @@ func (l *Log) Place(part int, row *format.Row, message *format.Message) (placed 
 	p := position{l.epochAt(cmp.Or(stamp.Sent, stamp.Committed)), stamp.Position[0], stamp.Position[1], stamp.Position[2]}
 	placed[0] = integer(p[0])
 	copy(placed[1:], row.Event.Position[:])
-	if l.flow.OldOrder() {
-		l.Ignored = cmp.Or(l.Ignored, stamp.Ignored)
+	if stamp.Ignored {
+		l.Ignored = cmp.Or(l.Ignored, otherLogs)
+	} else if stamp.Incremental && l.flow.OldOrder() {
+		l.Ignored = cmp.Or(l.Ignored, incrementalRows)
 	}
 	if message != nil {
 		switch byOffset, use := l.follow(row, p, message, at); use {

@@ -7,27 +7,42 @@ import (
 	"github.com/scd2c/scd2c/internal/format/record"
 )
 
-const kafkaOrder = "the order of the messages in Kafka"
+// What flow.FirstRecipe ignores.
+const (
+	kafkaOrder      = "the order of the messages in Kafka"
+	otherLogs       = "the log positions of SQL Server, Oracle and TiCDC"
+	incrementalRows = "that a row of a read-only incremental snapshot is older than the change at its position"
+	lostOffsets     = "that the connector began again, after a second snapshot or the loss of its offsets"
+)
 
-// Latest is the stored event with the highest position.
-type Latest struct {
-	Position  [4]int64
-	Committed int64 // in microseconds; 0 under valid_time
+// Survey is what a flow's stored events show of its log.
+type Survey struct {
+	Latest    [4]int64 // the highest position
+	Committed int64    // that event's time in microseconds; 0 under valid_time
+
+	// Of the highest epoch.
+	Incremental bool // it has rows of an incremental snapshot
+	LostOffsets bool // an event of PostgreSQL sorts before one with a lower LSN, for lack of a last commit
 }
 
 // Resume returns what to open a Log with, for a flow that has events from before it kept one.
 // ReadTopic says that they came from the flow's Kafka topic.
-func Resume(f *flow.Flow, latest Latest, readTopic bool) string {
-	p := position(latest.Position)
-	m := mark{At: p, Committed: latest.Committed, Sent: latest.Committed, stretch: stretch{Log: unknownLog, Snapshot: p[3] == flow.SnapshotRow}}
+func Resume(f *flow.Flow, survey *Survey, readTopic bool) string {
+	p := position(survey.Latest)
+	m := mark{At: p, Committed: survey.Committed, Sent: survey.Committed, stretch: stretch{Log: unknownLog, Snapshot: p[3] == flow.SnapshotRow}}
 	var s seen
-	// No log position is as high as these times in microseconds, or else it is much higher.
+	if survey.Incremental {
+		s.Ignored = incrementalRows
+	} else if survey.LostOffsets {
+		s.Ignored = lostOffsets
+	}
+	// A message without a position has its time there. A real position is much lower than such a time, or much higher.
 	if year2001, year2096 := int64(1e15), int64(4e15); p[1] > year2001 && p[1] < year2096 {
 		m.Log, m.Committed, m.Sent = "", p[1], p[1]
 		if readTopic {
 			s.Ignored = kafkaOrder
 		} else if f.Source.Format == flow.Debezium {
-			s.Ignored = "the log positions of SQL Server, Oracle and TiCDC"
+			s.Ignored = otherLogs
 		}
 	}
 	if m.Committed != 0 && p[3] != flow.AfterPosition {

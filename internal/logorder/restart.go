@@ -114,7 +114,7 @@ func (l *Log) isSecondSnapshot(low, high mark) bool {
 
 func (l *Log) restartBetweenChanges(low, high mark) string {
 	later, files := low.Committed-high.Committed, int64(0)
-	if low.Log == record.Binlog {
+	if low.Log == record.Binlog || high.Log == record.Binlog {
 		files = high.At[1] - low.At[1]
 	}
 	// No server fills this many files while one statement runs.
@@ -125,7 +125,7 @@ func (l *Log) restartBetweenChanges(low, high mark) string {
 		return another
 	case low.Server.GTID == high.Server.GTID && low.Transaction > high.Transaction && high.Transaction > 0 && (files > 0 || later > jitter):
 		return "a later GTID has a lower position, as after a move to another replica"
-	case farApart && later > 0:
+	case farApart && later > 0, files > 0 && later > jitter && (low.Log == unknownLog || high.Log == unknownLog):
 		return fmt.Sprintf("the binlog's number fell from %d to %d", high.At[1], low.At[1])
 	case low.NoLastCommit && (later > jitter || low.At[1] == 0 && high.At[1] > 0 && max(high.At[1], high.At[2]) < low.At[2]):
 		return "the connector lost its offsets"

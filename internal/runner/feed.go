@@ -24,11 +24,11 @@ func (r *run) resumeLog(ctx context.Context, f *flow.Flow) error {
 		return nil
 	}
 	if r.positions[store.FeedLog] == "" {
-		position, committed, found, err := r.session.Store().LatestEvent(ctx, schema.New(f))
-		if err != nil || !found {
+		survey, err := r.session.Store().SurveyLog(ctx, schema.New(f))
+		if survey == nil {
 			return err
 		}
-		r.resumedLog = logorder.Resume(f, logorder.Latest{Position: position, Committed: committed}, r.positions[store.Kafka] != "")
+		r.resumedLog = logorder.Resume(f, survey, r.positions[store.Kafka] != "")
 	}
 	r.warnOfOldOrder(r.storedLog())
 	return nil

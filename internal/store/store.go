@@ -6,12 +6,10 @@ package store
 
 import (
 	"context"
-	"slices"
 
 	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/ir"
 	"github.com/scd2c/scd2c/internal/schema"
-	"github.com/scd2c/scd2c/internal/value"
 )
 
 // Store is one flow's bookkeeping, on one connection.
@@ -60,28 +58,6 @@ func (s Store) SetPosition(ctx context.Context, name, position string) error {
 	return s.conn.Exec(ctx,
 		ir.DeleteWhere(s.meta.Positions, schema.PositionSource.Eq(ir.Str(name))),
 		ir.InsertInto(s.meta.Positions, nil, ir.Set(schema.PositionSource, ir.Str(name)), ir.Set(schema.PositionText, ir.Str(position))))
-}
-
-// LatestEvent is the highest sequence of a flow that its log orders, and that event's commit time in microseconds if it is kept.
-func (s Store) LatestEvent(ctx context.Context, l *schema.Layout) (latest [4]int64, committed int64, found bool, err error) {
-	seq, micros := l.Stored.Seq, ir.Int(0)
-	if l.Flow.ValidTime == "" {
-		micros = ir.Call(ir.OpMicros, ir.BigInt, l.Stored.Time)
-	}
-	for _, table := range []*ir.Table{l.Target, l.Aux} {
-		rows := ir.SelectFrom(ir.Where(table.Rows(), ir.Test(ir.OpGe, seq[0], ir.Int(0))), seq.Outputs(), []ir.Output{micros.As("micros")}) // adopted rows are below 0
-		err := s.conn.Query(ctx, ir.Query{Rows: ir.Sort{Input: rows, Order: seq.Descending(), Limit: 1}}, func(row []value.Value) error {
-			at := [4]int64{engine.Integer(row[0]), engine.Integer(row[1]), engine.Integer(row[2]), engine.Integer(row[3])}
-			if !found || slices.Compare(at[:], latest[:]) > 0 {
-				latest, committed, found = at, engine.Integer(row[4]), true
-			}
-			return nil
-		})
-		if err != nil {
-			return latest, 0, false, err
-		}
-	}
-	return latest, committed, found, nil
 }
 
 // SnapshotContent is the digest of the snapshot that was applied at a version.

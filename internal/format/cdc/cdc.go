@@ -136,7 +136,7 @@ func (d *decoder) emit(action record.Action, at logStamp) error {
 			event.Position[i] = value.Of(strconv.FormatInt(part, 10))
 		}
 	} else {
-		if byOffset := d.s.Message != nil && !d.cfg.OldOrder; !byOffset && !d.warnedOfNoPosition && !d.cfg.OwnOrder && !at.Tombstone && at.Ignored == "" {
+		if byOffset := d.s.Message != nil && !d.cfg.OldOrder; !byOffset && !d.warnedOfNoPosition && !d.cfg.OwnOrder && !at.Tombstone && !at.Ignored {
 			d.warnedOfNoPosition = true
 			d.cfg.Warnf("%s: the messages have no log position, so they are ordered by time and then by arrival\nhint: %s", d.s.Name, at.positionHint)
 		}

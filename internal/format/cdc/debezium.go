@@ -91,7 +91,7 @@ func (d *decoder) debeziumStamp(source []record.Cell, op string) (at logStamp, o
 		at.Snapshot, at.Incremental = false, false // ordered like the changes
 		return at, true
 	case oldOrder && log != record.Binlog && log != record.WAL:
-		at.Ignored, at.Snapshot, at.Incremental = "the log positions in its messages", false, false
+		at.Ignored, at.Snapshot, at.Incremental = true, false, false
 		return at, true
 	case log == record.TiDB:
 		ok = tidbPosition(&at.Stamp, record.Find(source, "commit_ts"), debeziumActions[op])
@@ -106,7 +106,7 @@ func (d *decoder) debeziumStamp(source []record.Cell, op string) (at logStamp, o
 	}
 	switch {
 	case at.Incremental && oldOrder:
-		at.Position[2], at.Ignored = flow.AfterPosition, "that a row of a read-only incremental snapshot is older than the change at its position"
+		at.Position[2] = flow.AfterPosition
 	case at.Incremental:
 		at.Position[2] = flow.IncrementalRow
 	case at.Snapshot && lacksPosition(source) && (!ok || !oldOrder && at.Position[1] <= 0):

@@ -59,8 +59,8 @@ type Stamp struct {
 	NoLastCommit bool
 	// CountsRows is set if the position ends in the row's number within a statement.
 	CountsRows bool
-	// Ignored names evidence of the order that the flow's recipe does not use.
-	Ignored string
+	// Ignored is set if the message has a position that the flow's recipe does not read.
+	Ignored bool
 }
 
 // Server says where a change was made. A field that the message lacks is empty. The JSON form is stored.

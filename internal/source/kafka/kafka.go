@@ -43,7 +43,7 @@ func Open(ctx context.Context, cfg flow.Kafka, stored string, limits source.Limi
 	if err != nil {
 		return nil, err
 	}
-	s := &topicStream{group: cfg.Group, limits: limits.WithDefaults(), from: stored, pauses: retry.Doubling(20*time.Millisecond, 5*time.Second)}
+	s := &topicStream{group: cfg.Group, limits: limits.WithDefaults(), from: stored, lastKeys: map[int32][]byte{}, pauses: retry.Doubling(20*time.Millisecond, 5*time.Second)}
 	fresh := start.Topic != cfg.Topic
 	if fresh {
 		start = position{Topic: cfg.Topic}
@@ -70,6 +70,9 @@ type topicStream struct {
 	failingSince time.Time // zero unless fetches are failing
 	pauses       retry.Backoff
 	groupWarned  bool
+
+	lastKeys        map[int32][]byte // by partition
+	tombstoneWarned bool
 }
 
 // topicBatch is a batch being filled.
@@ -142,14 +145,26 @@ func (s *topicStream) fillBatch() (full bool) {
 		}
 		switch {
 		case m.value != nil:
-			b.data, m.value = appendLine(b.data, m.value), nil
-			b.lines, b.rows = append(b.lines, m), b.rows+1
+			b.data, s.lastKeys[m.partition] = appendLine(b.data, m.value), append(s.lastKeys[m.partition][:0], m.key...)
+			b.lines, b.rows = append(b.lines, message{partition: m.partition, next: m.next}), b.rows+1
 		case m.key != nil && s.limits.Tombstones:
+			m.key = bytes.Clone(m.key)
 			b.data, b.lines = appendLine(b.data, []byte("null")), append(b.lines, m)
+		case m.key != nil:
+			s.warnOfTombstone(m)
 		}
 		full = b.rows >= s.limits.Rows || len(b.lines) >= 2*s.limits.Rows || len(b.data) >= source.MaxBatchBytes
 	}
 	return full
+}
+
+// warnOfTombstone warns once of a tombstone that no message of its key comes just before, as its delete would.
+func (s *topicStream) warnOfTombstone(m message) {
+	if !s.tombstoneWarned && !bytes.Equal(m.key, s.lastKeys[m.partition]) {
+		s.tombstoneWarned = true
+		s.limits.Warn(fmt.Sprintf("warning: topic %q, partition %d, offset %d: passing over a tombstone that follows no delete; its row may stay current\n"+
+			"hint: have the producer write deletes as rows, and raise the topic's min.compaction.lag.ms so that they are read in time", s.reader.fetched.Topic, m.partition, m.next-1))
+	}
 }
 
 // appendLine appends a message as one line, with tabs in place of its line breaks. JSON

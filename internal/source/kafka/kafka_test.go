@@ -104,6 +104,17 @@ func TestKafkaReadsOnlyWhatIsCommitted(t *testing.T) {
 	expectEnd(t, s)
 }
 
+func TestKafkaWarnsOfATombstoneThatFollowsNoDelete(t *testing.T) {
+	for want, messages := range [][]string{{"{1}", ""}, {"", "", "{1}"}} {
+		topic, warnings := kafkatest.New(t, 1), 0
+		topic.Produce(0, messages...)
+		sourcetest.Next(t, open(t, topic, "", source.Limits{Warn: func(string) { warnings++ }}))
+		if warnings != want {
+			t.Errorf("%q gave %d warnings, want %d", messages, warnings, want)
+		}
+	}
+}
+
 func TestKafkaMovesPastTombstonesAlone(t *testing.T) {
 	topic := kafkatest.New(t, 1)
 	topic.Produce(0, "")

@@ -46,8 +46,8 @@ type message struct {
 	next      int64 // the offset after it
 	value     []byte
 
-	key  []byte // only of a tombstone
-	time time.Time
+	key  []byte
+	time time.Time // only of a tombstone
 }
 
 func (r *topicReader) refresh(ctx context.Context) error {
@@ -217,9 +217,9 @@ func (r *topicReader) unpack(messages []message, answer *kmsg.FetchResponseTopic
 			break
 		}
 		offset = record.Offset + 1
-		m := message{partition: partition, next: offset, value: record.Value}
+		m := message{partition: partition, next: offset, value: record.Value, key: record.Key}
 		if len(bytes.TrimSpace(record.Value)) == 0 {
-			m.value, m.key, m.time = nil, bytes.Clone(record.Key), record.Timestamp
+			m.value, m.time = nil, record.Timestamp
 		}
 		messages = append(messages, m)
 	}

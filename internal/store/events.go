@@ -1,0 +1,61 @@
+package store
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"github.com/scd2c/scd2c/internal/engine"
+	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/logorder"
+	"github.com/scd2c/scd2c/internal/schema"
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+// SurveyLog reads what the stored events of a flow with an old order show of its log. It scans the
+// target and aux, so it is for a flow that has no FeedLog yet. It returns nil if there is no event.
+func (s Store) SurveyLog(ctx context.Context, l *schema.Layout) (*logorder.Survey, error) {
+	survey, err := s.latestEvent(ctx, l)
+	if survey == nil || err != nil {
+		return nil, err
+	}
+	seq, lowestChange, highestFirst := l.Stored.Seq, int64(math.MaxInt64), int64(0)
+	for _, table := range []*ir.Table{l.Target, l.Aux} {
+		var incremental, change, first int64
+		// On PostgreSQL, an event without a last commit sorts first, whatever its LSN.
+		knowsCommit := ir.Test(ir.OpGt, seq[1], ir.Int(0))
+		err := s.conn.Totals(ctx, ir.Where(table.Rows(), seq[0].Eq(ir.Int(survey.Latest[0]))),
+			engine.Int(ir.CountIf(seq[3].Eq(ir.Int(flow.AfterPosition))), &incremental),
+			engine.Int(ir.Min(ir.When(knowsCommit, ir.Call(ir.OpGreatest, ir.BigInt, seq[1], seq[2]))).Else(ir.Int(math.MaxInt64)), &change),
+			engine.Int(ir.Max(ir.When(ir.Not(knowsCommit), seq[2])), &first))
+		if err != nil {
+			return nil, err
+		}
+		survey.Incremental = survey.Incremental || incremental > 0
+		lowestChange, highestFirst = min(lowestChange, change), max(highestFirst, first)
+	}
+	survey.LostOffsets = lowestChange < highestFirst
+	return survey, nil
+}
+
+func (s Store) latestEvent(ctx context.Context, l *schema.Layout) (survey *logorder.Survey, err error) {
+	seq, micros := l.Stored.Seq, ir.Int(0)
+	if l.Flow.ValidTime == "" {
+		micros = ir.Call(ir.OpMicros, ir.BigInt, l.Stored.Time)
+	}
+	for _, table := range []*ir.Table{l.Target, l.Aux} {
+		rows := ir.SelectFrom(ir.Where(table.Rows(), ir.Test(ir.OpGe, seq[0], ir.Int(0))), seq.Outputs(), []ir.Output{micros.As("micros")}) // adopted rows are below 0
+		err := s.conn.Query(ctx, ir.Query{Rows: ir.Sort{Input: rows, Order: seq.Descending(), Limit: 1}}, func(row []value.Value) error {
+			at := [4]int64{engine.Integer(row[0]), engine.Integer(row[1]), engine.Integer(row[2]), engine.Integer(row[3])}
+			if survey == nil || slices.Compare(at[:], survey.Latest[:]) > 0 {
+				survey = &logorder.Survey{Latest: at, Committed: engine.Integer(row[4])}
+			}
+			return nil
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return survey, nil
+}
