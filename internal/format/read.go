@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/scd2c/scd2c/internal/flow"
 	"github.com/scd2c/scd2c/internal/format/convert"
 	"github.com/scd2c/scd2c/internal/format/record"
 	"github.com/scd2c/scd2c/internal/value"
@@ -71,7 +72,7 @@ func (r *reader) Record(rec *record.Record) error {
 	} else if err := r.fill(rec); err != nil {
 		return err
 	}
-	if r.cfg.Unavailable != "" && r.row.Problem == "" && (newKey || isInsert(rec)) {
+	if r.cfg.Unavailable != "" && r.row.Problem == "" && (newKey || r.isDebeziumInsert(rec)) {
 		r.refusePlaceholders(rec)
 	}
 	if err := r.converter.CheckNumbers(r.src, false); err != nil {
@@ -155,10 +156,10 @@ func (r *reader) readKeysOnly(rec *record.Record) {
 	}
 }
 
-// isInsert also knows the inserts of flattened Debezium.
-func isInsert(rec *record.Record) bool {
+// isDebeziumInsert holds for an insert, flattened or not. Debezium sends a change of key as a delete and an insert.
+func (r *reader) isDebeziumInsert(rec *record.Record) bool {
 	if rec.Event.Stamp != nil {
-		return rec.Event.Stamp.Insert
+		return rec.Event.Stamp.Insert && r.cfg.Format == flow.Debezium
 	}
 	return record.Find(rec.Cells, "__op").Text == "c"
 }

@@ -41,7 +41,7 @@ func (w *world) canRecompute() bool { return !w.has(scd1) && w.horizon == 0 }
 // An upsert that failed the filter is stored as a delete, and a gap does not tell whether a NULL or the placeholder left it.
 func (w *world) canChangeAsBefore(column string) bool {
 	filtered := w.has(filter) && column == "city"
-	twoKindsOfGap := (w.has(unavailable) || w.format == debeziumMySQL || w.format == debeziumPostgres) && (column == "name" || column == "city") && w.has(asBefore+column)
+	twoKindsOfGap := (w.has(unavailable) || w.format.envelope == "debezium") && (column == "name" || column == "city") && w.has(asBefore+column)
 	return w.canRecompute() && !filtered && !twoKindsOfGap
 }
 
