@@ -19,13 +19,18 @@ func (dialect) Respells(e ir.Expr) bool {
 		return e.Type.Kind == value.Decimal || e.Type.IsInteger() && !slices.ContainsFunc(e.Args, isWide)
 	case ir.OpMin, ir.OpMax:
 		return isText(e.Type) || slices.Contains([]value.Kind{value.Boolean, value.UUID, value.Blob}, e.Type.Kind)
-	case ir.OpLt, ir.OpLe, ir.OpGt, ir.OpGe, ir.OpBetween: // a text that comes from no column has the database's collation
-		return isText(e.Args[0].Type) && e.Args[0].Op != ir.OpColumn
+	case ir.OpLt, ir.OpLe, ir.OpGt, ir.OpGe, ir.OpBetween:
+		return lacksCollation(e.Args[0])
+	case ir.OpRow:
+		return slices.ContainsFunc(e.Args, lacksCollation)
 	case ir.OpList:
 		return len(e.Args) > mostArguments
 	}
 	return false
 }
+
+// lacksCollation holds for a text that comes from no column, and so has the database's collation. A row can have none; its parts do.
+func lacksCollation(e ir.Expr) bool { return isText(e.Type) && e.Op != ir.OpColumn && e.Op != ir.OpRow }
 
 // isWide reports whether the server is sure to take an integer for a bigint. A small constant has 32 bits.
 func isWide(e ir.Expr) bool {
@@ -34,6 +39,14 @@ func isWide(e ir.Expr) bool {
 
 func (d dialect) Call(e ir.Expr, args []emit.Operand) string {
 	switch e.Op {
+	case ir.OpRow:
+		parts := emit.Texts(args)
+		for i, part := range e.Args {
+			if lacksCollation(part) {
+				parts[i] = args[i].Atom + exact
+			}
+		}
+		return emit.Function("", parts...)
 	case ir.OpSame:
 		return args[0].Atom + " IS NOT DISTINCT FROM " + args[1].Atom
 	case ir.OpDiffers:
