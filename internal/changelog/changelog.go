@@ -74,21 +74,32 @@ func (l *Log) Next(ctx context.Context, name string, partitions int) (batch *sin
 			case entry == nil:
 				return fmt.Errorf("batch %d is in the change log but not in the ledger", number)
 			case entry.OnlyFor != "" && entry.OnlyFor != name:
-				err = l.pass(ctx, c, name, number, false)
-			case offset.Pinned != number:
-				err = l.store(c).PinBatch(ctx, name, number, partitions)
-			default:
-				if batch, err = l.describe(ctx, c, offset, entry.Token); err != nil {
+				if err := l.pass(ctx, c, name, number, false); err != nil {
 					return err
 				}
-				return l.checkMeaning(ctx, c, name)
+				continue
+			case offset.Pinned != number:
+				if offset, err = l.pin(ctx, c, name, number, partitions); err != nil {
+					return err
+				} else if offset.Pinned != number {
+					continue
+				}
 			}
-			if err != nil {
+			if batch, err = l.describe(ctx, c, offset, entry.Token); err != nil {
 				return err
 			}
+			return l.checkMeaning(ctx, c, name)
 		}
 	})
 	return batch, err
+}
+
+// pin fixes the number of a batch's partitions, unless another process has, and returns what is stored then.
+func (l *Log) pin(ctx context.Context, c *engine.Conn, name string, batch int64, partitions int) (store.SinkOffset, error) {
+	if err := l.store(c).PinBatch(ctx, name, batch, partitions); err != nil {
+		return store.SinkOffset{}, err
+	}
+	return l.offset(ctx, c, name)
 }
 
 // A pid has this many digits of its batch's token.

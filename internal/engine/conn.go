@@ -55,6 +55,9 @@ func (c *Conn) resume(ctx context.Context) error {
 		return err
 	}
 	c.dialect, c.began = c.link.Dialect, time.Now()
+	if c.link.Ready {
+		return nil
+	}
 	for _, setting := range c.dialect.Session() {
 		if _, err := c.link.Conn.ExecContext(ctx, setting); err != nil {
 			c.private = true

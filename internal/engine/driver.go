@@ -34,6 +34,7 @@ type Driver interface {
 type Link struct {
 	Conn    *sql.Conn
 	Dialect emit.Dialect
+	Ready   bool // it has the dialect's session settings already
 	// Watch returns the context for one statement, and a function to call when that has ended. It may be nil.
 	Watch func(ctx context.Context) (context.Context, func())
 	Close func(reusable bool) error

@@ -180,9 +180,10 @@ func (a *attempt) commitSlice(ctx context.Context, batch *program.Batch, slice i
 	}
 	var entry *store.Entry
 	err := r.committer.commit(ctx, r, func() (err error) {
+		pass := r.session.Conn.NewPass(batch.Work)
 		for i, step := range steps {
 			r.progress(a.batch, string(step.Phase), slice*int64(len(steps))+int64(i), split.transactions*int64(len(steps)))
-			if err := r.session.Conn.Run(ctx, steps[i:i+1], nil); err != nil {
+			if err := pass.Run(ctx, step); err != nil {
 				return err
 			}
 		}

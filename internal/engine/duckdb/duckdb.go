@@ -42,7 +42,8 @@ var instances sync.Map
 
 type instance struct {
 	sync.Mutex
-	pool     *sql.DB // nil while it has no users
+	pool     *sql.DB   // nil while it has no users
+	spare    *sql.Conn // one that was given back clean, since a sink connects several times for each batch
 	users    int
 	readOnly bool
 }
@@ -102,21 +103,31 @@ func (f *file) Connect(ctx context.Context) (*engine.Link, error) {
 		if shared.users--; shared.users > 0 {
 			return nil
 		}
-		pool := shared.pool
-		shared.pool = nil
-		return pool.Close()
+		pool, spare := shared.pool, shared.spare
+		shared.pool, shared.spare = nil, nil
+		if spare == nil {
+			return pool.Close()
+		}
+		return errors.Join(engine.Release(spare, true), pool.Close())
 	}
-	conn, err := shared.pool.Conn(ctx)
-	if err != nil {
-		return nil, errors.Join(f.refusal(err), leave())
+	conn, ready := shared.spare, shared.spare != nil
+	if shared.spare = nil; !ready {
+		var err error
+		if conn, err = shared.pool.Conn(ctx); err != nil {
+			return nil, errors.Join(f.refusal(err), leave())
+		}
 	}
 	return &engine.Link{
 		Conn: conn, Dialect: emit.Sealed(spelling.Dialect()).Open(),
-		Close: func(bool) error {
-			err := engine.Release(conn, true)
+		Ready: ready,
+		Close: func(reusable bool) error {
 			shared.Lock()
 			defer shared.Unlock()
-			return errors.Join(err, leave())
+			if reusable && shared.spare == nil {
+				shared.spare = conn
+				return leave()
+			}
+			return errors.Join(engine.Release(conn, true), leave())
 		},
 	}, nil
 }
