@@ -49,10 +49,13 @@ func gatherNeighbours(w *work.Space) []ir.Step {
 	reach := schema.WorkTable("reach", "which stored events of each touched key must be read", w.Keys.Names(),
 		w.Indexed(w.Keys), w.Bounds(ir.Tuple{current, low, high, from, to, auxFrom, auxTo}))
 
-	withCurrent := ir.Join{Left: w.Events.As("e"), Right: w.Target.As("t"), Outer: true,
-		On: ir.And(w.Keys.Match("t", "e"), w.IsCurrent().In("t"), first.In("t").Eq(last(w, w.Target, first, "e", ir.True)))}
+	// In the join's own condition MySQL would run the look-up twice.
+	lastVersions := ir.Named{Name: "new_events", Alias: "e", Input: ir.SelectFrom(afterFirstBatch(w.Events.As("e")),
+		append(w.Keys.In("e"), seq.In("e")).Outputs(), ir.Set(current, last(w, w.Target, first, "e", ir.True)))}
+	withCurrent := ir.Join{Left: lastVersions, Right: w.Target.As("t"), Outer: true,
+		On: ir.And(w.Keys.Match("t", "e"), first.In("t").Eq(current.In("e")), w.IsCurrent().In("t"))}
 	late := ir.Test(ir.OpLe, seq.In("e"), s.Seq[0].In("t").Else(seq.In("e")))
-	touched := ir.Named{Name: "touched_keys", Alias: "k", Input: ir.Aggregate{Input: afterFirstBatch(withCurrent), Groups: w.Keys.In("e"), Outputs: slices.Concat(
+	touched := ir.Named{Name: "touched_keys", Alias: "k", Input: ir.Aggregate{Input: withCurrent, Groups: w.Keys.In("e"), Outputs: slices.Concat(
 		w.Keys.In("e").Outputs(), ir.Set(current, ir.Max(first.In("t"))), ir.Set(low, ir.Min(seq.In("e"))), ir.Set(high, ir.Max(ir.When(late, seq.In("e")))))}}
 	before := func(t *ir.Table, column ir.Expr) ir.Expr {
 		return ir.When(high.In("k").NotNull(), last(w, t, column, "k", ir.Test(ir.OpLt, column.In(nearby), low.In("k"))))

@@ -83,24 +83,24 @@ func runs(w *work.Space) ir.Named {
 	for i := range e.Seq {
 		firstOfKey[i] = byKey.Apply(ir.OpFirst, anchored(e.OldFirst[i], e.Seq[i]))
 	}
-	following, endsRun := e.Seq.Map(ahead), changesAhead(w, ahead)
+	endsRun, nextRun := changesAhead(w, ahead), next
 	end := next[0]
 	var acrossGaps []ir.Output
 	if w.LeavesGaps() { // where stored events are left out, the old end and the next run's old start still hold
-		seq, oldFirst := e.Seq[0], e.OldFirst[0]
-		end = w.WorkColumn("until", seq.Type)
-		acrossGaps = ir.Set(end, ir.If(ir.Test(ir.OpLe, ahead(seq), e.OldEnd), ahead(seq), e.OldEnd.Else(ahead(seq))))
-		following[0] = ir.If(ir.Test(ir.OpGt, ahead(oldFirst), seq), ahead(oldFirst), ahead(seq))
+		seq, oldFirst, nextFirst := e.Seq[0], e.OldFirst[0], w.WorkColumn("next_old_first", e.Seq[0].Type)
+		acrossGaps = ir.Set(nextFirst, ahead(oldFirst))
+		end = ir.If(ir.Test(ir.OpLe, next[0], e.OldEnd), next[0], e.OldEnd.Else(next[0]))
+		nextRun = ir.Tuple{ir.If(ir.Test(ir.OpGt, nextFirst, seq), nextFirst, next[0])}
 		firstOfKey[0] = byKey.Apply(ir.OpFirst, oldFirst.Else(seq))
 		endsRun = ir.Or(endsRun, ir.Holds(ir.Test(ir.OpLt, e.OldEnd, ahead(seq))))
 	}
-	marked := slices.Concat(all, following.As(next), acrossGaps, firstOfKey.As(origin), ir.Set(ends, endsRun))
+	marked := slices.Concat(all, e.Seq.Map(ahead).As(next), acrossGaps, firstOfKey.As(origin), ir.Set(ends, endsRun))
 
 	byEnds := &ir.Frame{Name: "run_ends", Partition: w.Keys, Order: append(ir.Tuple{ends}.Descending(), e.Seq.Ascending()...)}
 	after := func(previous, otherwise ir.Expr) ir.Expr { return byEnds.Apply(ir.OpLag, previous).Else(otherwise) }
 	first := make(ir.Tuple, len(e.Seq))
 	for i := range e.Seq {
-		first[i] = after(next[i], origin[i])
+		first[i] = after(nextRun[i], origin[i])
 	}
 	placed := slices.Concat(all, first.As(e.First), ir.Set(e.GoesTo, ir.If(ir.And(ends, ir.Not(w.Gone())), ir.Str(work.Target), unshown(w, ir.False))))
 
