@@ -40,7 +40,7 @@ func script(w *work.Space, part program.Part) ir.Program {
 		p.Notes = []string{"This part runs once, and makes the tables that are missing."}
 		return p
 	case program.EachBatch:
-		p.Before = []ir.Step{setup.ExpectMeaning(w, &w.Flow.Meaning)}
+		p.Before = setup.BeforeBatch(w)
 	}
 	b := lowerBatch(w)
 	p.Notes = append([]string{usage(w)}, legend(w)...)

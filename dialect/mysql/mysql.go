@@ -142,11 +142,11 @@ func (d dialect) Allow(table *ir.Table) []string {
 }
 
 func (d dialect) Create(table *ir.Table, name string, definitions []string) []string {
-	keys, storage := emit.Keys(d, table), "ENGINE = InnoDB "
+	keys, storage := emit.Keys(d, table), "ENGINE=InnoDB "
 	if d.innoDB && table.Work && fitsMemory(table) { // the session chooses its engine
 		keys[0], storage = keys[0]+" USING BTREE", ""
 	}
-	body := name + " " + emit.Block(emit.List(append(definitions, keys...))) + " " + storage + "COLLATE = " + d.collation
+	body := name + " " + emit.Block(emit.List(append(definitions, keys...))) + " " + storage + "COLLATE=" + d.collation
 	if table.Work {
 		return []string{d.Drop(table, name), "CREATE TEMPORARY TABLE " + body}
 	}

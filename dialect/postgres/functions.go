@@ -13,7 +13,7 @@ const mostArguments = 100
 
 func (dialect) Respells(e ir.Expr) bool {
 	switch e.Op {
-	case ir.OpYear, ir.OpMonth, ir.OpDay, ir.OpLower:
+	case ir.OpYear, ir.OpMonth, ir.OpDay, ir.OpLower, ir.OpTableName:
 		return true
 	case ir.OpAdd, ir.OpSubtract, ir.OpMultiply:
 		return e.Type.Kind == value.Decimal || e.Type.IsInteger() && !slices.ContainsFunc(e.Args, isWide)
@@ -77,6 +77,8 @@ func (d dialect) Call(e ir.Expr, args []emit.Operand) string {
 		return cast("statement_timestamp()", e.Type)
 	case ir.OpUnique:
 		return cast("gen_random_uuid()", e.Type)
+	case ir.OpTableName: // names are always quoted, and so keep their case
+		return args[0].Atom
 	case ir.OpLists:
 		return d.lists(e)
 	case ir.OpRawText:

@@ -23,9 +23,9 @@ aggregates: {total: {measures: {spent: sum(spend), top: max(name)}}}
 
 const feedTable = "CREATE TABLE feed (id BIGINT, seq BIGINT, name VARCHAR(20), spend DECIMAL(10,3), op VARCHAR(1))"
 
-func (p *probe) compiled() string {
+func (p *probe) compiled(args ...string) string {
 	var stdout, stderr strings.Builder
-	if cli.Main(p.t.Context(), []string{"compile", p.SpecPath, "--dialect", p.Engine}, nil, &stdout, &stderr) != 0 {
+	if cli.Main(p.t.Context(), append([]string{"compile", p.SpecPath, "--dialect", p.Engine}, args...), nil, &stdout, &stderr) != 0 {
 		p.t.Fatal(stderr.String())
 	}
 	return stdout.String()
@@ -36,6 +36,27 @@ func refuses(t *testing.T, r rig.Result, messages ...string) {
 	t.Helper()
 	rig.Exits(t, r, 1)
 	rig.Contains(t, r.Stdout+r.Stderr, messages...)
+}
+
+func TestThePartsOfTheScriptRunApart(t *testing.T) {
+	probeEach(t, scriptSpec, func(p *probe) {
+		p.Exec(p.t, feedTable, "INSERT INTO feed VALUES (1, 5, 'Ann', 1.5, 'U')")
+		batch := p.compiled("--part", "batch")
+		if strings.Contains(batch, "CREATE TABLE") {
+			p.t.Errorf("the batch makes a stored table:\n%s", batch)
+		}
+		rig.Exits(p.t, p.Pipe(p.t, p.compiled("--part", "setup")), 0)
+		rig.Lists(p.t, p.Query(p.t, "SELECT COUNT(*) FROM dim"), "0")
+		rig.Exits(p.t, p.Pipe(p.t, batch), 0)
+		p.Exec(p.t, "INSERT INTO feed VALUES (1, 3, 'Bo', 1, 'U')")
+		rig.Exits(p.t, p.Pipe(p.t, p.compiled("--part", "batch", "--split")), 0)
+		p.shows("id,name,spend,__START_AT,__END_AT|1,Bo,1.00,3,5|1,Ann,1.50,5,")
+
+		p.respec("except:", "track: [name]\nexcept:")
+		p.Do("migrate", "--yes")
+		refuses(p.t, p.Pipe(p.t, batch), "is not the one that this SQL was compiled for")
+		rig.Exits(p.t, p.Try("compile", "--part", "both"), 2, "give --part setup or --part batch")
+	})
 }
 
 func TestTheScriptDoesTheWholeJob(t *testing.T) {

@@ -99,6 +99,8 @@ func (p printer) expr(e ir.Expr) string {
 		return p.cases(e.Args)
 	case ir.OpCountDistinct:
 		return "COUNT(DISTINCT " + p.expr(e.Args[0]) + ")"
+	case ir.OpTableName:
+		return Function("LOWER", p.exprs(e.Args)...)
 	case ir.OpList:
 		return Function("CONCAT_WS", p.exprs(e.Args)...)
 	case ir.OpCoalesce, ir.OpNullIf, ir.OpLower, ir.OpSubstring, ir.OpAbs, ir.OpFloor, ir.OpCeil, ir.OpRound,

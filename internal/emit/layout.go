@@ -2,7 +2,10 @@ package emit
 
 import "strings"
 
-const lineWidth = 120
+const (
+	lineWidth = 120
+	shortPart = 44 // the widest part that may follow a broken one on its last line
+)
 
 // The places at which a line can break, from the best to the worst.
 const (
@@ -19,7 +22,7 @@ var breaksBefore = map[string]int{
 	"WITH": beforeClause, "SELECT": beforeClause, "FROM": beforeClause, "LEFT": beforeClause, "JOIN": beforeClause, "STRAIGHT_JOIN": beforeClause,
 	"WHERE": beforeClause, "GROUP": beforeClause, "HAVING": beforeClause, "WINDOW": beforeClause, "ORDER": beforeClause, "LIMIT": beforeClause,
 	"UNION": beforeClause, "SET": beforeClause, "USING": beforeClause,
-	"WHEN": betweenItems, "ELSE": betweenItems, "ENGINE": beforeOn, "COLLATE": beforeOn, "ON": beforeOn, "THEN": beforeOn, "OR": beforeOr, "AND": beforeAnd,
+	"WHEN": betweenItems, "ELSE": betweenItems, "ON": beforeOn, "THEN": beforeOn, "OR": beforeOr, "AND": beforeAnd,
 }
 
 // breakAt rates the place before a token.
@@ -32,7 +35,7 @@ func breakAt(tokens []token, i int) int {
 	switch {
 	case previous == ",":
 		return betweenItems
-	case previous == "AS", previous == "CHARACTER":
+	case previous == "AS", previous == "SELECT" && word == "FROM", previous == "CHARACTER":
 		return nowhere
 	case word == "ON" && (next.text == "DUPLICATE" || next.text == "CONFLICT"):
 		return beforeClause
@@ -134,10 +137,12 @@ func (p *page) staysOnLine(part []token, place int, afterBroken bool, indent, ta
 		return false
 	case word == "WITH" && !afterBroken && indent+width > lineWidth:
 		return p.fits(widthOf(part[:3]) + len("  ("))
-	case place == beforeClause && (word == "SELECT" || word == "UNION" || word == "WITH"), place < anywhere && afterBroken:
+	case place == beforeClause && (word == "SELECT" || word == "UNION" || word == "WITH"), afterBroken && (place == beforeClause || place < anywhere && width > shortPart):
 		return false
 	case p.fits(1 + width):
 		return true
+	case place == beforeOn && indent+width > lineWidth: // it must be broken in any case
+		return p.fits(lineWidth / 2)
 	case place < anywhere:
 		return false
 	}

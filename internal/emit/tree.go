@@ -23,8 +23,10 @@ func Trees(program ir.Program) string {
 	}
 	for _, step := range slices.Concat(program.Before, program.Transaction) {
 		if step.Phase != ir.Prepare && step.Phase != ir.Summary {
-			t.WriteString("\n")
-			t.line(1, "%s: %s", step.Phase, step.Purpose)
+			if step.Purpose != "" {
+				t.WriteString("\n")
+				t.line(1, "%s: %s", step.Phase, step.Purpose)
+			}
 			t.statement(2, step.Statement)
 		}
 	}

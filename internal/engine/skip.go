@@ -54,7 +54,7 @@ func (p Pass) Run(ctx context.Context, step ir.Step) error {
 			return err
 		})
 		if err != nil {
-			return fmt.Errorf("%s (%s): %w", step.Phase, step.Purpose, err)
+			return fmt.Errorf("%s: %w", step.Name(), err)
 		}
 	}
 	return nil

@@ -47,7 +47,7 @@ func (c *Conn) Run(ctx context.Context, steps []ir.Step, found func(ir.Step, []v
 			err = c.Exec(ctx, s)
 		}
 		if err != nil {
-			return fmt.Errorf("%s (%s): %w", step.Phase, step.Purpose, err)
+			return fmt.Errorf("%s: %w", step.Name(), err)
 		}
 	}
 	return nil

@@ -69,22 +69,23 @@ const (
 
 // Operations that only the compiler's own steps use.
 const (
-	OpRow      Op = "row"      // several values, as an operand of a comparison
-	OpGreatest Op = "GREATEST" // arguments are never NULL
-	OpList     Op = "list"     // a separator, then texts; NULL texts are left out
-	OpSHA256   Op = "sha256"   // of text, as 64 hex digits
-	OpHexValue Op = "hexvalue" // the number that up to 15 hex digits spell
-	OpMicros   Op = "micros"   // a timestamp as microseconds since 1970
-	OpNow      Op = "now"      // the time in UTC
-	OpUnique   Op = "unique"   // text that no other call gives
-	OpLists    Op = "lists"    // whether a catalog row is of a table with this schema (or NULL) and one of the names after it
-	OpRawText  Op = "rawtext"  // a user's column, whatever its type, as text
-	OpFits     Op = "fits"     // whether that text is exactly a value of the second argument's type
-	OpRead     Op = "read"     // that text, which fits, as the expression's Type; for a double, the column itself
-	OpFinds    Op = "finds"    // whether text has a character of a literal class, such as [a-f]
-	OpOverlong Op = "overlong" // whether text is longer than an index of the engine allows, given its share
-	OpSeeks    Op = "seeks"    // Eq, which an emit.Fencer must answer from the index of the first argument
-	OpRawBytes Op = "rawbytes" // a user's column as a blob
+	OpRow       Op = "row"       // several values, as an operand of a comparison
+	OpGreatest  Op = "GREATEST"  // arguments are never NULL
+	OpList      Op = "list"      // a separator, then texts; NULL texts are left out
+	OpSHA256    Op = "sha256"    // of text, as 64 hex digits
+	OpHexValue  Op = "hexvalue"  // the number that up to 15 hex digits spell
+	OpMicros    Op = "micros"    // a timestamp as microseconds since 1970
+	OpNow       Op = "now"       // the time in UTC
+	OpUnique    Op = "unique"    // text that no other call gives
+	OpTableName Op = "tablename" // a table's name in the form in which the engine tells tables apart
+	OpLists     Op = "lists"     // whether a catalog row is of a table with this schema (or NULL) and one of the names after it
+	OpRawText   Op = "rawtext"   // a user's column, whatever its type, as text
+	OpFits      Op = "fits"      // whether that text is exactly a value of the second argument's type
+	OpRead      Op = "read"      // that text, which fits, as the expression's Type; for a double, the column itself
+	OpFinds     Op = "finds"     // whether text has a character of a literal class, such as [a-f]
+	OpOverlong  Op = "overlong"  // whether text is longer than an index of the engine allows, given its share
+	OpSeeks     Op = "seeks"     // Eq, which an emit.Fencer must answer from the index of the first argument
+	OpRawBytes  Op = "rawbytes"  // a user's column as a blob
 )
 
 // Aggregate functions; Count, Sum and Max may also run over a window, from its first row to the current one.

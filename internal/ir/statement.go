@@ -142,6 +142,14 @@ type Step struct {
 	Statement Statement
 }
 
+// Name is the step's phase and purpose, for an error.
+func (s Step) Name() string {
+	if s.Purpose == "" {
+		return string(s.Phase)
+	}
+	return string(s.Phase) + " (" + s.Purpose + ")"
+}
+
 // Program is all that one command does to one flow.
 type Program struct {
 	Title  string

@@ -112,9 +112,9 @@ func (t *Table) Listed(others ...*Table) Expr {
 func (t *Table) IsListedRow() Expr {
 	name := Str(t.Name)
 	if t.Name != strings.ToLower(t.Name) {
-		name = Call(OpLower, Text, name)
+		name = Call(OpTableName, Text, name)
 	}
-	return Call(OpLower, Text, Col("table_name", Text)).Eq(name)
+	return Call(OpTableName, Text, Col("table_name", Text)).Eq(name)
 }
 
 // The standard catalog of columns.

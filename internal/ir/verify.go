@@ -14,7 +14,7 @@ func Verify(steps ...[]Step) error {
 		v := verifier{known: known}
 		v.statement(step.Statement)
 		if v.problem != "" {
-			return fmt.Errorf("internal error in %s (%s): %s", step.Phase, step.Purpose, v.problem)
+			return fmt.Errorf("internal error in %s: %s", step.Name(), v.problem)
 		}
 	}
 	return nil

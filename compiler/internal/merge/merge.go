@@ -49,7 +49,7 @@ func mergeTarget(w *work.Space) ir.Replace {
 		return replace
 	}
 	// Most old rows only get an end. What can change while a row keeps its first and last event is what tag works out.
-	replace.Amended = ir.And(w.WasInTarget(), w.GoesTo(work.Target), e.Replaced)
+	replace.Amended = ir.And(w.GoesTo(work.Target), e.Replaced)
 	changing := slices.Concat(ir.Present(s.End, s.Current, s.Clock), w.Inheriting.Map(func(f schema.Field) ir.Expr { return f.Value })).Names()
 	for _, o := range worked {
 		if slices.Contains(changing, o.Name) || w.Clocked() && o.Name == s.Start.Name {
@@ -82,10 +82,10 @@ func CountVersions(w *work.Space, others ...work.Counts) ir.Step {
 			return ir.Call(ir.OpGreatest, ir.BigInt, ir.Minus(ir.CountIf(in), ir.CountIf(out)), ir.Int(0))
 		}
 		// A current row that only gets an end, or a later event of its run, is in order.
-		movedOrLost := ir.Or(w.GoesTo(work.Nowhere), ir.And(now.In, ir.Test(ir.OpDiffers, now.First.Row(), old.First.Row())))
+		movedOrLost := ir.And(w.From(work.Target), ir.Not(w.GoesTo(work.Aux)), ir.Not(w.Event.Replaced))
 		columns = slices.Concat(ir.Set(schema.CountOpened, growth(now.In, old.In)),
 			ir.Set(schema.CountClosed, growth(ir.And(now.In, now.End.NotNull()), old.End.NotNull())),
-			ir.Set(schema.CountCorrected, ir.CountIf(ir.Or(old.End.NotNull(), ir.And(old.In, movedOrLost)))))
+			ir.Set(schema.CountCorrected, ir.CountIf(ir.Or(old.End.NotNull(), movedOrLost))))
 	}
 	return w.Tally("what the batch did", append(others, work.Counts{Name: "versions", Rows: w.Tagged.Rows(), Columns: columns})...)
 }

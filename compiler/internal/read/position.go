@@ -18,7 +18,7 @@ func MovePosition(w *work.Space) []ir.Step {
 	return []ir.Step{
 		ir.Ledger.Step(ir.Refuse(moved, nil, "run only one", ir.Str("another process has read on while this one had lost its connection")),
 			"refuse the batch if another writer has moved the source's position"),
-		ir.Ledger.Step(ir.DeleteWhere(positions, named), "make room for the new position"),
-		ir.Ledger.Step(ir.InsertInto(positions, ir.Where(row, schema.PositionText.NotNull()), ir.ColumnsOf(ir.OutputsOf(row.Input)).Outputs()), "store it, so that it commits with the batch"),
+		ir.Ledger.Step(ir.DeleteWhere(positions, named), "store the new position, so that it commits with the batch"),
+		ir.Ledger.Step(ir.InsertInto(positions, ir.Where(row, schema.PositionText.NotNull()), ir.ColumnsOf(ir.OutputsOf(row.Input)).Outputs()), ""),
 	}
 }

@@ -98,10 +98,10 @@ func admitFeed(w *work.Space) []ir.Step {
 	rows := func(kind ir.Expr) ir.Relation {
 		return ir.Where(w.In.Table.Rows(), usable(w), ir.Not(isTruncate(w)), kind, inSlice(w, w.Keys, program.Slice))
 	}
-	steps := []ir.Step{ir.Reconcile.Step(ir.InsertInto(w.Events, rows(ir.Not(isDelete(w))), upsert(w)), "take the batch's upserts")}
+	steps := []ir.Step{ir.Reconcile.Step(ir.InsertInto(w.Events, rows(ir.Not(isDelete(w))), upsert(w)), "take the batch's upserts, and then any deletes without their values")}
 	if !isDelete(w).Is(ir.False) {
 		tombstone := w.NewEvent(w.Keys, inputSequence(w), w.In.Arrival, ir.True, inputTime(w))
-		steps = append(steps, ir.Reconcile.Step(ir.InsertInto(w.Events, rows(isDelete(w)), tombstone, w.NoFlags()), "take its deletes, without their values"))
+		steps = append(steps, ir.Reconcile.Step(ir.InsertInto(w.Events, rows(isDelete(w)), tombstone, w.NoFlags()), ""))
 	}
 	return steps
 }

@@ -57,8 +57,7 @@ func fillFields(w *work.Space, gapped *ir.Table, fields schema.Fields, n int) []
 	rows := ir.Where(ir.Named{Name: "carried", Input: ir.Window{Input: stretches, Frames: frames, Outputs: carried}}, gap)
 	return []ir.Step{
 		ir.Reconcile.Step(ir.InsertInto(filled, rows, place.Outputs(), ir.ColumnsOf(carried[len(place)+1:]).As(values)),
-			"carry each given value forward, but not past a delete"),
-		ir.Reconcile.Step(ir.Update{Table: w.Events, From: filled.As(ir.Given), Where: place.Match(ir.Written, ir.Given), Set: values.In(ir.Given).Outputs()},
-			"fill the gaps with them"),
+			"fill the gaps by carrying each given value forward, but not past a delete"),
+		ir.Reconcile.Step(ir.Update{Table: w.Events, From: filled.As(ir.Given), Where: place.Match(ir.Written, ir.Given), Set: values.In(ir.Given).Outputs()}, ""),
 	}
 }

@@ -63,7 +63,7 @@ func dropHeld(w *work.Space) []ir.Step {
 	at, events := program.Version(w.Flow), w.Events
 	held := ir.Where(ir.Join{Left: events.As("e"), Right: w.Held.As("h"), On: w.Keys.Match("h", "e")}, w.Stored.Version.In("h").Eq(at), w.Event.Seq[0].In("e").Eq(at))
 	return []ir.Step{
-		ir.Reconcile.Step(ir.InsertInto(w.Losers, held, events.All().In("e").Outputs(), ir.Set(w.Event.Fate, ir.Str(redundant))), "find the events of this version whose keys are held"),
+		ir.Reconcile.Step(ir.InsertInto(w.Losers, held, events.All().In("e").Outputs(), ir.Set(w.Event.Fate, ir.Str(redundant))), "take out the events of this version whose keys are held"),
 		dropLosers(w),
 	}
 }
@@ -164,6 +164,6 @@ func dropUnchanged(w *work.Space) []ir.Step {
 	compared := around.Rows("compared", w.Events.All())
 	return append(dropHeld(w),
 		ir.Reconcile.Step(ir.InsertInto(w.Losers, ir.Where(compared, same, ir.Not(w.BeforeHorizon(e.Seq))), all, ir.Set(w.Event.Fate, ir.Str(redundant))),
-			"find the events that say the same as the one before"),
+			"take out the events that say the same as the one before"),
 		dropLosers(w))
 }

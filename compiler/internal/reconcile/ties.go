@@ -107,13 +107,13 @@ func findLosers(w *work.Space) []ir.Step {
 	return []ir.Step{
 		ir.Reconcile.Step(ir.Insert{Into: w.Ties, Rows: shared}, "find the events that share a key and a sequence"),
 		ir.Reconcile.Step(ir.InsertInto(w.Losers, ir.Where(ranked, ir.Test(ir.OpGt, rank, ir.Int(1))),
-			events.All().Outputs(), ir.Set(e.Fate, fate), ir.Tuple{e.Differences, e.Rival}.Outputs()), "pick the losers of each tie: %s", rule),
+			events.All().Outputs(), ir.Set(e.Fate, fate), ir.Tuple{e.Differences, e.Rival}.Outputs()), "take out the losers of each tie: %s", rule),
 		dropLosers(w),
 	}
 }
 
 func dropLosers(w *work.Space) ir.Step {
-	return ir.Reconcile.Step(ir.Delete{From: w.Events, Using: w.Losers, Where: w.Identity().Match(ir.Written, ir.Given)}, "drop them")
+	return ir.Reconcile.Step(ir.Delete{From: w.Events, Using: w.Losers, Where: w.Identity().Match(ir.Written, ir.Given)}, "")
 }
 
 func refuseConflicts(w *work.Space) []ir.Step {

@@ -35,8 +35,8 @@ func admitTruncates(w *work.Space) []ir.Step {
 	keys := w.Keys.In("t")
 	pairs := ir.Where(ir.Join{Left: cuts.As("c"), Right: w.Target.As("t")}, inSlice(w, keys, program.Slice))
 	return append(steps,
-		ir.Reconcile.Step(ir.Delete{From: w.Truncates, Using: cuts, Where: same}, "make room for them"),
-		ir.Reconcile.Step(ir.InsertInto(w.Truncates, cuts.Rows(), cuts.All().Outputs()), "store them"),
+		ir.Reconcile.Step(ir.Delete{From: w.Truncates, Using: cuts, Where: same}, "store them"),
+		ir.Reconcile.Step(ir.InsertInto(w.Truncates, cuts.Rows(), cuts.All().Outputs()), ""),
 		ir.Reconcile.Step(ir.Insert{Into: w.Events, Rows: ir.DistinctFrom(pairs, impliedDelete(w, keys))}, "give each key in the target a stand-in for them, so that its events are gathered"))
 }
 

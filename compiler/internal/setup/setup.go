@@ -131,12 +131,16 @@ func checkMeaning(w *work.Space) []ir.Step {
 	known := ir.Named{Name: "known", Input: ir.Aggregate{Input: w.Meta.Flow.Rows(), Outputs: ir.Set(stored, ir.Count())}}
 	first := ir.InsertInto(w.Meta.Flow, ir.Where(known, none(stored)),
 		ir.Set(schema.FlowFormat, format), ir.Set(schema.FlowFingerprint, fingerprint), ir.Set(schema.FlowMeaning, ir.Str(w.Flow.JSON())))
+	return []ir.Step{ir.Prepare.Step(first, "if the flow is new, store its meaning"), refuseOtherMeaning(w)}
+}
+
+// BeforeBatch stands in for Tables where those are known to exist.
+func BeforeBatch(w *work.Space) []ir.Step { return []ir.Step{refuseOtherMeaning(w), w.Meta.Upgrade()} }
+
+func refuseOtherMeaning(w *work.Space) ir.Step {
 	other := ir.Or(schema.FlowMigration.NotNull(), differsFrom(&w.Flow.Meaning))
-	return []ir.Step{
-		ir.Prepare.Step(first, "if the flow is new, store its meaning"),
-		ir.Prepare.Step(ir.Refuse(ir.Where(w.Meta.Flow.Rows(), other), nil, "run scd2c migrate, then compile again with --db",
-			ir.Str("the stored meaning of "+w.Flow.Target.String()+" is not the one that this SQL was compiled for")), "refuse a flow whose stored meaning is another"),
-	}
+	return ir.Prepare.Step(ir.Refuse(ir.Where(w.Meta.Flow.Rows(), other), nil, "run scd2c migrate, then compile again with --db",
+		ir.Str("the stored meaning of "+w.Flow.Target.String()+" is not the one that this SQL was compiled for")), "refuse a flow whose stored meaning is another")
 }
 
 // differsFrom holds for a stored flow of another meaning, or of a format later than this program's.

@@ -18,7 +18,7 @@ func Steps(w *work.Space) []ir.Step {
 func place(w *work.Space) ir.Step {
 	placed, purpose := latest, "send each key's latest event to the target, or to aux if it is a delete"
 	if w.Plan.Tag.Strategy == plan.Runs {
-		placed, purpose = runs, "form runs; send the last event of each to the target with its interval, and all others to aux"
+		placed, purpose = runs, "send the last event of each run to the target, and all others to aux"
 	}
 	e := w.Event
 	now := slices.Concat(e.First, ir.Present(e.Start, e.End, e.Clock), w.Inheriting.Values())

@@ -26,8 +26,7 @@ func (w *Space) Enter(kind schema.Kind, audience string) []ir.Step {
 	}
 	return []ir.Step{
 		ir.Ledger.Step(ir.AssignTotal(Batch, w.Meta.Ledger.Rows(), ir.Plus(ir.Max(schema.LedgerBatch).Else(ir.Int(0)), ir.Int(1))), "take the next batch number"),
-		ir.Ledger.Step(ir.InsertInto(w.Meta.Ledger, nil, row), "enter the batch. The ledger's keys stop a second writer, and a second go at the same batch. "+
-			"By the random token, sinks tell this batch from one of the same number before a reset"),
+		ir.Ledger.Step(ir.InsertInto(w.Meta.Ledger, nil, row), "enter the batch: the keys stop a second writer or a second go, and the token names it to sinks"),
 	}
 }
 

@@ -172,13 +172,12 @@ BEGIN;
 
 -- ledger 1/2: take the next batch number
 SET VARIABLE scd2c_batch = (SELECT COALESCE(MAX("batch"), 0) + 1 AS "batch" FROM "people__scd2c_ledger");
--- ledger 2/2: enter the batch. The ledger's keys stop a second writer, and a second go at the same batch. By the random
--- token, sinks tell this batch from one of the same number before a reset
+-- ledger 2/2: enter the batch: the keys stop a second writer or a second go, and the token names it to sinks
 INSERT INTO "people__scd2c_ledger" ("batch", "batch_id", "kind", "token", "applied_at", "content", "source")
 SELECT getvariable('scd2c_batch'), getvariable('scd2c_batch_id'), 'events', sha256(CAST(uuid() AS VARCHAR)),
   CAST(now() AS TIMESTAMPTZ), getvariable('scd2c_content'), getvariable('scd2c_source');
 
--- reconcile 1/9: refuse the batch if a row is bad
+-- reconcile 1/8: refuse the batch if a row is bad
 SET VARIABLE scd2c_refusal = (
   SELECT error(COALESCE("__scd2c_message", 'refused'))
   FROM (
@@ -187,10 +186,10 @@ SET VARIABLE scd2c_refusal = (
         WHEN "seq" IS NULL THEN 'the sequence column "seq" is NULL' END ||
         '; correct the row or the spec, or set on_bad_row: quarantine to apply the other rows') AS "__scd2c_message"
     FROM "__scd2c_input" WHERE "_problem" IS NOT NULL OR "id" IS NULL OR "seq" IS NULL ORDER BY "_arrival" LIMIT 1));
--- reconcile 2/9: take the batch's upserts
+-- reconcile 2/8: take the batch's upserts, and then any deletes without their values
 INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "city", "spend")
 SELECT "id", "seq", 'new', "_arrival", FALSE, "city", "spend" FROM "__scd2c_input";
--- reconcile 3/9: gather the current rows of the batch's keys; one that comes before all of its key's new events is the
+-- reconcile 3/8: gather the current rows of the batch's keys; one that comes before all of its key's new events is the
 -- anchor
 INSERT INTO "__scd2c_events"
   ("id", "_seq", "_origin", "_arrival", "_deleted", "_row", "city", "spend", "_old_first", "_old_end")
@@ -199,7 +198,7 @@ WITH "touched_keys" AS (
 SELECT t."id", t."__scd2c_seq", CASE WHEN t."__scd2c_seq" < k."_seq" THEN 'anchor' ELSE 'target' END, t."__scd2c_batch",
   FALSE, t.rowid, t."city", t."spend", t."__START_AT", t."__END_AT"
 FROM "touched_keys" AS k JOIN "people" AS t ON t."id" = k."id" WHERE t."__END_AT" IS NULL;
--- reconcile 4/9: for a key without an anchor, gather the versions that ended at or after its earliest new event
+-- reconcile 4/8: for a key without an anchor, gather the versions that ended at or after its earliest new event
 INSERT INTO "__scd2c_events"
   ("id", "_seq", "_origin", "_arrival", "_deleted", "_row", "city", "spend", "_old_first", "_old_end")
 WITH "unanchored_keys" AS (
@@ -209,16 +208,16 @@ SELECT t."id", t."__scd2c_seq", 'target', t."__scd2c_batch", FALSE, t.rowid, t."
   t."__END_AT"
 FROM "unanchored_keys" AS k JOIN "people" AS t ON t."id" = k."id" AND t."__END_AT" >= k."_seq"
 WHERE t."__END_AT" IS NOT NULL;
--- reconcile 5/9: and its aux rows, from the start of the earliest of those versions or events
+-- reconcile 5/8: and its aux rows, from the start of the earliest of those versions or events
 INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "_row", "city", "spend")
 WITH "unanchored_keys" AS (
   SELECT "id", MIN(COALESCE("_old_first", "_seq")) AS "_seq" FROM "__scd2c_events" WHERE getvariable('scd2c_batch') > 1
   GROUP BY "id" HAVING COUNT(CASE WHEN "_origin" = 'anchor' THEN 1 END) = 0)
 SELECT a."id", a."__scd2c_seq", 'aux', a."__scd2c_batch", a."__scd2c_deleted", a.rowid, a."city", a."spend"
 FROM "unanchored_keys" AS k JOIN "people__scd2c_aux" AS a ON a."id" = k."id" AND a."__scd2c_seq" >= k."_seq";
--- reconcile 6/9: find the events that share a key and a sequence
+-- reconcile 6/8: find the events that share a key and a sequence
 INSERT INTO "__scd2c_ties" SELECT "id", "_seq" FROM "__scd2c_events" GROUP BY "id", "_seq" HAVING COUNT(*) > 1;
--- reconcile 7/9: pick the losers of each tie: a delete beats an upsert; else a stored event beats its repeat
+-- reconcile 7/8: take out the losers of each tie: a delete beats an upsert; else a stored event beats its repeat
 INSERT INTO "__scd2c_losers" WITH "ranked" AS (
   SELECT e.*, ROW_NUMBER() OVER tie AS "_rank", e."_deleted" = FIRST_VALUE(e."_deleted") OVER tie AS "_same_kind",
     CONCAT_WS(', ', CASE WHEN e."city" IS DISTINCT FROM FIRST_VALUE(e."city") OVER tie THEN '"city"' END,
@@ -228,13 +227,11 @@ INSERT INTO "__scd2c_losers" WITH "ranked" AS (
   WINDOW tie AS (PARTITION BY e."id", e."_seq" ORDER BY e."_deleted" DESC, e."_origin" = 'new', e."_arrival"))
 SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "city", "spend", "_old_first", "_old_end", "_row",
   CASE WHEN "_same_kind" AND "_differences" = '' THEN 'repeat' WHEN "_same_kind" THEN 'conflict' ELSE 'overruled' END
-    AS "_fate",
-  "_differences", "_rival"
+    AS "_fate", "_differences", "_rival"
 FROM "ranked" WHERE "_rank" > 1;
--- reconcile 8/9: drop them
 DELETE FROM "__scd2c_events" AS t USING "__scd2c_losers" AS s
 WHERE t."id" = s."id" AND t."_seq" = s."_seq" AND t."_origin" = s."_origin" AND t."_arrival" = s."_arrival";
--- reconcile 9/9: refuse the batch if two upserts of a tie differ
+-- reconcile 8/8: refuse the batch if two upserts of a tie differ
 SET VARIABLE scd2c_refusal = (
   SELECT error(COALESCE("__scd2c_message", 'refused'))
   FROM (
@@ -246,8 +243,7 @@ SET VARIABLE scd2c_refusal = (
         'later arrival win') AS "__scd2c_message"
     FROM "__scd2c_losers" WHERE "_fate" = 'conflict' ORDER BY "id", "_seq", "_origin", "_arrival" LIMIT 1));
 
--- tag 1/2: form runs; send the last event of each to the target with its interval, and all others to aux; keep only
--- what changes
+-- tag 1/2: send the last event of each run to the target, and all others to aux; keep only what changes
 INSERT INTO "__scd2c_tagged" WITH "marked" AS (
   SELECT *, LEAD("_seq") OVER by_key AS "_next",
     FIRST_VALUE(CASE WHEN "_origin" = 'anchor' THEN "_old_first" ELSE "_seq" END) OVER by_key AS "_key_first",
@@ -320,9 +316,7 @@ SELECT SUBSTRING(
   sha256(
     CONCAT_WS(',', COALESCE(CAST(3 AS VARCHAR), '-'),
       COALESCE((CAST(length("_group_1") AS VARCHAR) || ':' || "_group_1"), '-'),
-      COALESCE(CAST(CAST("_value_3" AS DECIMAL(38,2)) AS VARCHAR), '-'))),
-    1, 32),
-  SUM("_sign")
+      COALESCE(CAST(CAST("_value_3" AS DECIMAL(38,2)) AS VARCHAR), '-'))), 1, 32), SUM("_sign")
 FROM "before_batch" WHERE "_value_3" IS NOT NULL GROUP BY "_group_1", "_value_3" HAVING SUM("_sign") <> 0;
 -- fold 3/8: by_city: apply the records to the holders of each value of levels
 INSERT INTO "__scd2c_recount_1" ("__scd2c_value", "_group_1", "_measure", "_had", "__scd2c_holders") WITH "changes"
@@ -331,8 +325,7 @@ AS (
     sha256(
       CONCAT_WS(',', COALESCE(CAST(3 AS VARCHAR), '-'),
         COALESCE((CAST(length("_group_1") AS VARCHAR) || ':' || "_group_1"), '-'),
-        COALESCE(CAST(CAST("_value_3" AS DECIMAL(38,2)) AS VARCHAR), '-'))),
-      1, 32) AS "__scd2c_value",
+        COALESCE(CAST(CAST("_value_3" AS DECIMAL(38,2)) AS VARCHAR), '-'))), 1, 32) AS "__scd2c_value",
     SUM("_sign") AS "__scd2c_holders", "_group_1"
   FROM "__scd2c_records_1" WHERE "_value_3" IS NOT NULL GROUP BY "_group_1", "_value_3" HAVING SUM("_sign") <> 0)
 SELECT c."__scd2c_value", c."_group_1", 3, COALESCE(d."__scd2c_holders", 0),
@@ -427,12 +420,9 @@ FROM (
         0) AS "opened",
       GREATEST(
         COUNT(CASE WHEN "_goes_to" = 'target' AND "_end" IS NOT NULL THEN 1 END) -
-          COUNT(CASE WHEN "_old_end" IS NOT NULL THEN 1 END),
-          0) AS "closed",
+          COUNT(CASE WHEN "_old_end" IS NOT NULL THEN 1 END), 0) AS "closed",
       COUNT(
-        CASE WHEN "_old_end" IS NOT NULL
-          OR ("_origin" IN ('anchor', 'target')
-            AND ("_goes_to" = 'nowhere' OR ("_goes_to" = 'target' AND "_first" IS DISTINCT FROM "_old_first")))
+        CASE WHEN "_old_end" IS NOT NULL OR ("_origin" = 'target' AND "_goes_to" <> 'aux' AND NOT "_replaced")
           THEN 1 END) AS "corrected"
     FROM "__scd2c_tagged")
   SELECT * FROM "input" JOIN "ties" ON TRUE JOIN "versions" ON TRUE) AS s

@@ -178,15 +178,14 @@ SET VARIABLE scd2c_position = CAST(NULL AS VARCHAR);
 -- everything up to COMMIT happens whole or not at all
 BEGIN;
 
--- ledger 1/5: take the next batch number
+-- ledger 1/4: take the next batch number
 SET VARIABLE scd2c_batch = (SELECT COALESCE(MAX("batch"), 0) + 1 AS "batch" FROM "people__scd2c_ledger");
--- ledger 2/5: enter the batch. The ledger's keys stop a second writer, and a second go at the same batch. By the random
--- token, sinks tell this batch from one of the same number before a reset
+-- ledger 2/4: enter the batch: the keys stop a second writer or a second go, and the token names it to sinks
 INSERT INTO "people__scd2c_ledger" ("batch", "batch_id", "kind", "token", "applied_at", "content", "source")
 SELECT getvariable('scd2c_batch'), getvariable('scd2c_batch_id'), 'events', sha256(CAST(uuid() AS VARCHAR)),
   CAST(now() AS TIMESTAMPTZ), getvariable('scd2c_content'), getvariable('scd2c_source');
 
--- reconcile 1/23: refuse the batch if a row is bad
+-- reconcile 1/19: refuse the batch if a row is bad
 SET VARIABLE scd2c_refusal = (
   SELECT error(COALESCE("__scd2c_message", 'refused'))
   FROM (
@@ -199,7 +198,7 @@ SET VARIABLE scd2c_refusal = (
     WHERE "_problem" IS NOT NULL OR ("id" IS NULL AND NOT COALESCE("_action" = 'truncate', FALSE))
       OR "_commit_time" IS NULL
     ORDER BY "_arrival" LIMIT 1));
--- reconcile 2/23: take the batch's upserts
+-- reconcile 2/19: take the batch's upserts, and then any deletes without their values
 INSERT INTO "__scd2c_events" ("id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival", "_deleted", "_time",
   "name", "city", "score", "__scd2c_inherited_2", "__scd2c_inherited_3")
 SELECT "id", "_epoch", "_position_1", COALESCE("_position_2", getvariable('scd2c_batch')),
@@ -208,13 +207,12 @@ SELECT "id", "_epoch", "_position_1", COALESCE("_position_2", getvariable('scd2c
   CASE WHEN "city" IS DISTINCT FROM '__debezium_unavailable_value' THEN "city" END, "score",
   "name" IS NOT DISTINCT FROM '__debezium_unavailable_value', "city" IS NOT DISTINCT FROM '__debezium_unavailable_value'
 FROM "__scd2c_input" WHERE NOT COALESCE("_action" = 'truncate', FALSE) AND NOT COALESCE("_action" = 'delete', FALSE);
--- reconcile 3/23: take its deletes, without their values
 INSERT INTO "__scd2c_events" ("id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival", "_deleted", "_time",
   "__scd2c_inherited_2", "__scd2c_inherited_3")
 SELECT "id", "_epoch", "_position_1", COALESCE("_position_2", getvariable('scd2c_batch')),
   COALESCE("_position_3", "_arrival"), 'new', "_arrival", TRUE, "_commit_time", FALSE, FALSE
 FROM "__scd2c_input" WHERE NOT COALESCE("_action" = 'truncate', FALSE) AND COALESCE("_action" = 'delete', FALSE);
--- reconcile 4/23: take the batch's truncates
+-- reconcile 3/19: take the batch's truncates
 INSERT INTO "__scd2c_truncates" WITH "truncating" AS (
   SELECT "_epoch" AS "__scd2c_seq_1", "_position_1" AS "__scd2c_seq_2",
     COALESCE("_position_2", getvariable('scd2c_batch')) AS "__scd2c_seq_3",
@@ -222,25 +220,24 @@ INSERT INTO "__scd2c_truncates" WITH "truncating" AS (
   FROM "__scd2c_input" WHERE COALESCE("_action" = 'truncate', FALSE))
 SELECT "__scd2c_seq_1", "__scd2c_seq_2", "__scd2c_seq_3", "__scd2c_seq_4", MAX("__scd2c_time") AS "__scd2c_time"
 FROM "truncating" GROUP BY "__scd2c_seq_1", "__scd2c_seq_2", "__scd2c_seq_3", "__scd2c_seq_4";
--- reconcile 5/23: but not those that are already stored
+-- reconcile 4/19: but not those that are already stored
 DELETE FROM "__scd2c_truncates" AS t USING "people__scd2c_truncates" AS s
 WHERE t."__scd2c_seq_1" = s."__scd2c_seq_1" AND t."__scd2c_seq_2" = s."__scd2c_seq_2"
   AND t."__scd2c_seq_3" = s."__scd2c_seq_3" AND t."__scd2c_seq_4" = s."__scd2c_seq_4"
   AND t."__scd2c_time" <= s."__scd2c_time";
--- reconcile 6/23: make room for them
+-- reconcile 5/19: store them
 DELETE FROM "people__scd2c_truncates" AS t USING "__scd2c_truncates" AS s
 WHERE t."__scd2c_seq_1" = s."__scd2c_seq_1" AND t."__scd2c_seq_2" = s."__scd2c_seq_2"
   AND t."__scd2c_seq_3" = s."__scd2c_seq_3" AND t."__scd2c_seq_4" = s."__scd2c_seq_4";
--- reconcile 7/23: store them
 INSERT INTO "people__scd2c_truncates"
   ("__scd2c_seq_1", "__scd2c_seq_2", "__scd2c_seq_3", "__scd2c_seq_4", "__scd2c_time")
 SELECT * FROM "__scd2c_truncates";
--- reconcile 8/23: give each key in the target a stand-in for them, so that its events are gathered
+-- reconcile 6/19: give each key in the target a stand-in for them, so that its events are gathered
 INSERT INTO "__scd2c_events" ("id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival", "_deleted", "_time")
 SELECT DISTINCT t."id", c."__scd2c_seq_1", c."__scd2c_seq_2", c."__scd2c_seq_3", c."__scd2c_seq_4", 'truncate', 0, TRUE,
   c."__scd2c_time"
 FROM "__scd2c_truncates" AS c JOIN "people" AS t ON TRUE;
--- reconcile 9/23: gather the current rows of the batch's keys; one that comes before all of its key's new events is the
+-- reconcile 7/19: gather the current rows of the batch's keys; one that comes before all of its key's new events is the
 -- anchor
 INSERT INTO "__scd2c_events" ("id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival", "_deleted", "_time",
   "__scd2c_inherited_2", "__scd2c_inherited_3", "_row", "name", "city", "score", "_was_2", "_was_3", "_old_first_1",
@@ -252,14 +249,12 @@ WITH "earliest_first" AS (
 "touched_keys" AS (SELECT "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4" FROM "earliest_first" WHERE "_rank" = 1)
 SELECT t."id", t."__scd2c_seq_1", t."__scd2c_seq_2", t."__scd2c_seq_3", t."__scd2c_seq_4",
   CASE WHEN (t."__scd2c_seq_1", t."__scd2c_seq_2", t."__scd2c_seq_3", t."__scd2c_seq_4") <
-    (k."_seq_1", k."_seq_2", k."_seq_3", k."_seq_4")
-    THEN 'anchor'
-    ELSE 'target' END,
-  t."__scd2c_batch", FALSE, t."__scd2c_time", t."__scd2c_inherited_2", t."__scd2c_inherited_3", t.rowid, t."name",
-  t."city", t."score", t."name", t."city", t."__scd2c_first_1", t."__scd2c_first_2", t."__scd2c_first_3",
-  t."__scd2c_first_4", t."__START_AT", t."__END_AT", t."__scd2c_clock"
+    (k."_seq_1", k."_seq_2", k."_seq_3", k."_seq_4") THEN 'anchor' ELSE 'target' END, t."__scd2c_batch", FALSE,
+  t."__scd2c_time", t."__scd2c_inherited_2", t."__scd2c_inherited_3", t.rowid, t."name", t."city", t."score", t."name",
+  t."city", t."__scd2c_first_1", t."__scd2c_first_2", t."__scd2c_first_3", t."__scd2c_first_4", t."__START_AT",
+  t."__END_AT", t."__scd2c_clock"
 FROM "touched_keys" AS k JOIN "people" AS t ON t."id" = k."id" WHERE t."__END_AT" IS NULL;
--- reconcile 10/23: find each key's anchor: its latest target row from before all of its new events
+-- reconcile 8/19: find each key's anchor: its latest target row from before all of its new events
 INSERT INTO "__scd2c_reach" WITH "unanchored" AS (
   SELECT e."id", e."_seq_1", e."_seq_2", e."_seq_3", e."_seq_4" FROM "__scd2c_events" AS e
   LEFT JOIN "__scd2c_events" AS a ON a."id" = e."id" AND a."_origin" = 'anchor' WHERE a."_origin" IS NULL),
@@ -272,31 +267,28 @@ INSERT INTO "__scd2c_reach" WITH "unanchored" AS (
     t."__scd2c_seq_4" AS "_anchor_4", t."__scd2c_seq_1" IS NOT NULL AND t."__END_AT" IS NULL AS "_anchor_open",
     ROW_NUMBER() OVER by_key AS "_rank"
   FROM "touched_keys" AS k
-  LEFT JOIN "people" AS t
-    ON t."id" = k."id"
-      AND (t."__scd2c_seq_1", t."__scd2c_seq_2", t."__scd2c_seq_3", t."__scd2c_seq_4") <
-        (k."_seq_1", k."_seq_2", k."_seq_3", k."_seq_4")
+  LEFT JOIN "people" AS t ON t."id" = k."id"
+    AND (t."__scd2c_seq_1", t."__scd2c_seq_2", t."__scd2c_seq_3", t."__scd2c_seq_4") <
+      (k."_seq_1", k."_seq_2", k."_seq_3", k."_seq_4")
   WINDOW by_key AS (PARTITION BY k."id"
     ORDER BY t."__scd2c_seq_1" DESC, t."__scd2c_seq_2" DESC, t."__scd2c_seq_3" DESC, t."__scd2c_seq_4" DESC))
 SELECT "id", "_anchor_1", "_anchor_2", "_anchor_3", "_anchor_4", "_anchor_open" FROM "latest_first" WHERE "_rank" = 1;
--- reconcile 11/23: gather the anchors, and the target rows after them
+-- reconcile 9/19: gather the anchors, and the target rows after them
 INSERT INTO "__scd2c_events" ("id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival", "_deleted", "_time",
   "__scd2c_inherited_2", "__scd2c_inherited_3", "_row", "name", "city", "score", "_was_2", "_was_3", "_old_first_1",
   "_old_first_2", "_old_first_3", "_old_first_4", "_old_start", "_old_end", "_old_clock")
 SELECT t."id", t."__scd2c_seq_1", t."__scd2c_seq_2", t."__scd2c_seq_3", t."__scd2c_seq_4",
   CASE WHEN (t."__scd2c_seq_1", t."__scd2c_seq_2", t."__scd2c_seq_3", t."__scd2c_seq_4") IS NOT DISTINCT FROM
-    (r."_anchor_1", r."_anchor_2", r."_anchor_3", r."_anchor_4")
-    THEN 'anchor'
-    ELSE 'target' END,
-  t."__scd2c_batch", FALSE, t."__scd2c_time", t."__scd2c_inherited_2", t."__scd2c_inherited_3", t.rowid, t."name",
-  t."city", t."score", t."name", t."city", t."__scd2c_first_1", t."__scd2c_first_2", t."__scd2c_first_3",
-  t."__scd2c_first_4", t."__START_AT", t."__END_AT", t."__scd2c_clock"
+    (r."_anchor_1", r."_anchor_2", r."_anchor_3", r."_anchor_4") THEN 'anchor' ELSE 'target' END, t."__scd2c_batch",
+  FALSE, t."__scd2c_time", t."__scd2c_inherited_2", t."__scd2c_inherited_3", t.rowid, t."name", t."city", t."score",
+  t."name", t."city", t."__scd2c_first_1", t."__scd2c_first_2", t."__scd2c_first_3", t."__scd2c_first_4",
+  t."__START_AT", t."__END_AT", t."__scd2c_clock"
 FROM "__scd2c_reach" AS r JOIN "people" AS t ON t."id" = r."id"
 WHERE t."__END_AT" IS NOT NULL
   AND (r."_anchor_1" IS NULL
     OR (t."__scd2c_seq_1", t."__scd2c_seq_2", t."__scd2c_seq_3", t."__scd2c_seq_4") >=
       (r."_anchor_1", r."_anchor_2", r."_anchor_3", r."_anchor_4"));
--- reconcile 12/23: gather the aux rows after the anchors; an anchor that is current has none
+-- reconcile 10/19: gather the aux rows after the anchors; an anchor that is current has none
 INSERT INTO "__scd2c_events" ("id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival", "_deleted", "_time",
   "__scd2c_inherited_2", "__scd2c_inherited_3", "_row", "name", "city", "score")
 SELECT a."id", a."__scd2c_seq_1", a."__scd2c_seq_2", a."__scd2c_seq_3", a."__scd2c_seq_4", 'aux', a."__scd2c_batch",
@@ -307,9 +299,9 @@ WHERE NOT r."_anchor_open"
   AND (r."_anchor_1" IS NULL
     OR (a."__scd2c_seq_1", a."__scd2c_seq_2", a."__scd2c_seq_3", a."__scd2c_seq_4") >
       (r."_anchor_1", r."_anchor_2", r."_anchor_3", r."_anchor_4"));
--- reconcile 13/23: drop the stand-ins
+-- reconcile 11/19: drop the stand-ins
 DELETE FROM "__scd2c_events" AS t WHERE t."_origin" = 'truncate';
--- reconcile 14/23: find the keys that any truncate may affect
+-- reconcile 12/19: find the keys that any truncate may affect
 INSERT INTO "__scd2c_exposed" WITH "greatest" AS (
   SELECT MAX("__scd2c_seq_1") AS "__scd2c_seq_1", MAX("__scd2c_seq_2") AS "__scd2c_seq_2",
     MAX("__scd2c_seq_3") AS "__scd2c_seq_3", MAX("__scd2c_seq_4") AS "__scd2c_seq_4",
@@ -324,7 +316,7 @@ INSERT INTO "__scd2c_exposed" WITH "greatest" AS (
   FROM "greatest" AS c JOIN "__scd2c_events" AS e ON TRUE WHERE c."__scd2c_seq_1" IS NOT NULL
   WINDOW by_key AS (PARTITION BY e."id" ORDER BY e."_seq_1", e."_seq_2", e."_seq_3", e."_seq_4"))
 SELECT "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_time" FROM "ranked" WHERE "_rank" = 1 AND "_affected";
--- reconcile 15/23: add the deletes that truncates imply for them
+-- reconcile 13/19: add the deletes that truncates imply for them
 INSERT INTO "__scd2c_events" ("id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival", "_deleted", "_time",
   "__scd2c_inherited_2", "__scd2c_inherited_3")
 SELECT k."id", c."__scd2c_seq_1", c."__scd2c_seq_2", c."__scd2c_seq_3", c."__scd2c_seq_4", 'truncate', 0, TRUE,
@@ -333,42 +325,37 @@ FROM "__scd2c_exposed" AS k JOIN "people__scd2c_truncates" AS c ON TRUE
 WHERE (c."__scd2c_seq_1", c."__scd2c_seq_2", c."__scd2c_seq_3", c."__scd2c_seq_4") >
   (k."_seq_1", k."_seq_2", k."_seq_3", k."_seq_4")
   OR (k."_origin" <> 'anchor' AND c."__scd2c_time" > k."_time");
--- reconcile 16/23: find the events that share a key and a sequence
+-- reconcile 14/19: find the events that share a key and a sequence
 INSERT INTO "__scd2c_ties"
 SELECT "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4" FROM "__scd2c_events"
 GROUP BY "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4" HAVING COUNT(*) > 1;
--- reconcile 17/23: pick the losers of each tie: a delete beats an upsert; else a stored event beats its repeat
+-- reconcile 15/19: take out the losers of each tie: a delete beats an upsert; else a stored event beats its repeat
 INSERT INTO "__scd2c_losers" WITH "ranked" AS (
   SELECT e.*, ROW_NUMBER() OVER tie AS "_rank", e."_deleted" = FIRST_VALUE(e."_deleted") OVER tie AS "_same_kind",
     CONCAT_WS(', ',
       CASE WHEN CASE WHEN NOT e."__scd2c_inherited_2" THEN e."name" END IS DISTINCT FROM
         FIRST_VALUE(CASE WHEN NOT e."__scd2c_inherited_2" THEN e."name" END) OVER tie
-        OR e."__scd2c_inherited_2" IS DISTINCT FROM FIRST_VALUE(e."__scd2c_inherited_2") OVER tie
-        THEN '"name"' END,
+        OR e."__scd2c_inherited_2" IS DISTINCT FROM FIRST_VALUE(e."__scd2c_inherited_2") OVER tie THEN '"name"' END,
       CASE WHEN CASE WHEN NOT e."__scd2c_inherited_3" THEN e."city" END IS DISTINCT FROM
         FIRST_VALUE(CASE WHEN NOT e."__scd2c_inherited_3" THEN e."city" END) OVER tie
-        OR e."__scd2c_inherited_3" IS DISTINCT FROM FIRST_VALUE(e."__scd2c_inherited_3") OVER tie
-        THEN '"city"' END,
+        OR e."__scd2c_inherited_3" IS DISTINCT FROM FIRST_VALUE(e."__scd2c_inherited_3") OVER tie THEN '"city"' END,
       CASE WHEN e."score" IS DISTINCT FROM FIRST_VALUE(e."score") OVER tie THEN '"score"' END) AS "_differences",
     FIRST_VALUE(CASE WHEN e."_origin" = 'new' THEN e."_arrival" END) OVER tie AS "_rival"
   FROM "__scd2c_ties" AS t
-  JOIN "__scd2c_events" AS e
-    ON e."id" = t."id" AND e."_seq_1" = t."_seq_1" AND e."_seq_2" = t."_seq_2" AND e."_seq_3" = t."_seq_3"
-      AND e."_seq_4" = t."_seq_4"
+  JOIN "__scd2c_events" AS e ON e."id" = t."id" AND e."_seq_1" = t."_seq_1" AND e."_seq_2" = t."_seq_2"
+    AND e."_seq_3" = t."_seq_3" AND e."_seq_4" = t."_seq_4"
   WINDOW tie AS (PARTITION BY e."id", e."_seq_1", e."_seq_2", e."_seq_3", e."_seq_4"
     ORDER BY e."_origin" = 'truncate', e."_deleted" DESC, e."_time" DESC, e."_origin" = 'new', e."_arrival"))
 SELECT "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival", "_deleted", "name", "city", "score",
   "_time", "__scd2c_inherited_2", "__scd2c_inherited_3", "_was_2", "_was_3", "_old_first_1", "_old_first_2",
   "_old_first_3", "_old_first_4", "_old_start", "_old_end", "_old_clock", "_row",
   CASE WHEN "_origin" = 'truncate' THEN 'redundant' WHEN "_same_kind" AND "_differences" = '' THEN 'repeat'
-    WHEN "_same_kind" THEN 'conflict' ELSE 'overruled' END AS "_fate",
-  "_differences", "_rival"
+    WHEN "_same_kind" THEN 'conflict' ELSE 'overruled' END AS "_fate", "_differences", "_rival"
 FROM "ranked" WHERE "_rank" > 1;
--- reconcile 18/23: drop them
 DELETE FROM "__scd2c_events" AS t USING "__scd2c_losers" AS s
 WHERE t."id" = s."id" AND t."_seq_1" = s."_seq_1" AND t."_seq_2" = s."_seq_2" AND t."_seq_3" = s."_seq_3"
   AND t."_seq_4" = s."_seq_4" AND t."_origin" = s."_origin" AND t."_arrival" = s."_arrival";
--- reconcile 19/23: refuse the batch if two upserts of a tie differ
+-- reconcile 16/19: refuse the batch if two upserts of a tie differ
 SET VARIABLE scd2c_refusal = (
   SELECT error(COALESCE("__scd2c_message", 'refused'))
   FROM (
@@ -383,7 +370,7 @@ SET VARIABLE scd2c_refusal = (
         'later arrival win') AS "__scd2c_message"
     FROM "__scd2c_losers" WHERE "_fate" = 'conflict'
     ORDER BY "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival" LIMIT 1));
--- reconcile 20/23: refuse the batch if a lower log position has a clearly later commit time
+-- reconcile 17/19: refuse the batch if a lower log position has a clearly later commit time
 SET VARIABLE scd2c_refusal = (
   SELECT error(COALESCE("__scd2c_message", 'refused'))
   FROM (
@@ -406,11 +393,11 @@ SET VARIABLE scd2c_refusal = (
       AND epoch_us("_time") - epoch_us("_next_time") >
         CASE WHEN "_seq_4" IN (-3, -1, 9223372036854775807) THEN 86400000000 ELSE 300000000 END
     ORDER BY "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival" LIMIT 1));
--- reconcile 21/23: find the keys that have a value to inherit
+-- reconcile 18/19: find the keys that have a value to inherit
 INSERT INTO "__scd2c_gapped"
 SELECT DISTINCT "id" FROM "__scd2c_events"
 WHERE "_origin" <> 'anchor' AND ("__scd2c_inherited_2" OR "__scd2c_inherited_3");
--- reconcile 22/23: carry each given value forward, but not past a delete
+-- reconcile 19/19: fill the gaps by carrying each given value forward, but not past a delete
 INSERT INTO "__scd2c_filled_1" WITH "stretches" AS (
   SELECT e."id", e."_seq_1", e."_seq_2", e."_seq_3", e."_seq_4",
     CASE WHEN NOT e."__scd2c_inherited_2" OR e."_origin" = 'anchor' THEN e."name" END AS "name",
@@ -429,13 +416,11 @@ INSERT INTO "__scd2c_filled_1" WITH "stretches" AS (
     stretch_2 AS (PARTITION BY "id", "_stretch_2" ORDER BY "_seq_1", "_seq_2", "_seq_3", "_seq_4"))
 SELECT "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_value_1" AS "name", "_value_2" AS "city" FROM "carried"
 WHERE "_has_gap";
--- reconcile 23/23: fill the gaps with them
 UPDATE "__scd2c_events" AS t SET "name" = s."name", "city" = s."city" FROM "__scd2c_filled_1" AS s
 WHERE t."id" = s."id" AND t."_seq_1" = s."_seq_1" AND t."_seq_2" = s."_seq_2" AND t."_seq_3" = s."_seq_3"
   AND t."_seq_4" = s."_seq_4";
 
--- tag 1/2: form runs; send the last event of each to the target with its interval, and all others to aux; keep only
--- what changes
+-- tag 1/2: send the last event of each run to the target, and all others to aux; keep only what changes
 INSERT INTO "__scd2c_tagged" WITH "marked" AS (
   SELECT *, LEAD("_seq_1") OVER by_key AS "_next_1", LEAD("_seq_2") OVER by_key AS "_next_2",
     LEAD("_seq_3") OVER by_key AS "_next_3", LEAD("_seq_4") OVER by_key AS "_next_4",
@@ -460,8 +445,7 @@ INSERT INTO "__scd2c_tagged" WITH "marked" AS (
     COALESCE(LAG("_next_3") OVER run_ends, "_key_first_3") AS "_first_3",
     COALESCE(LAG("_next_4") OVER run_ends, "_key_first_4") AS "_first_4",
     CASE WHEN "_ends_run" AND NOT "_deleted" THEN 'target' WHEN "_origin" = 'truncate' THEN 'nowhere' ELSE 'aux' END
-      AS "_goes_to",
-    "_clock",
+      AS "_goes_to", "_clock",
     COALESCE(LAG(CASE WHEN "_next_time" < "_clock" THEN "_clock" ELSE "_next_time" END) OVER run_ends, "_key_start")
       AS "_start",
     CASE WHEN "_next_time" < "_clock" THEN "_clock" ELSE "_next_time" END AS "_end"
@@ -476,11 +460,10 @@ SELECT "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival", "_de
       AND ("_first_1", "_first_2", "_first_3", "_first_4") IS NOT DISTINCT FROM
         ("_old_first_1", "_old_first_2", "_old_first_3", "_old_first_4")) AS "_replaced"
 FROM "placed"
-WHERE CASE WHEN "_origin" IN ('anchor', 'target')
-  THEN "_goes_to" <> 'target'
-    OR ("_first_1", "_first_2", "_first_3", "_first_4", "_start", "_end", "_clock", "name", "city") IS DISTINCT FROM
-      ("_old_first_1", "_old_first_2", "_old_first_3", "_old_first_4", "_old_start", "_old_end", "_old_clock", "_was_2",
-        "_was_3")
+WHERE CASE WHEN "_origin" IN ('anchor', 'target') THEN "_goes_to" <> 'target'
+  OR ("_first_1", "_first_2", "_first_3", "_first_4", "_start", "_end", "_clock", "name", "city") IS DISTINCT FROM
+    ("_old_first_1", "_old_first_2", "_old_first_3", "_old_first_4", "_old_start", "_old_end", "_old_clock", "_was_2",
+      "_was_3")
   WHEN "_origin" = 'aux' THEN "_goes_to" <> 'aux' ELSE "_origin" = 'new' OR "_goes_to" <> 'nowhere' END;
 -- tag 2/2: send the stored events that gave way nowhere
 INSERT INTO "__scd2c_tagged" ("id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival", "_deleted", "name",
@@ -540,21 +523,15 @@ FROM (
         0) AS "opened",
       GREATEST(
         COUNT(CASE WHEN "_goes_to" = 'target' AND "_end" IS NOT NULL THEN 1 END) -
-          COUNT(CASE WHEN "_old_end" IS NOT NULL THEN 1 END),
-          0) AS "closed",
+          COUNT(CASE WHEN "_old_end" IS NOT NULL THEN 1 END), 0) AS "closed",
       COUNT(
-        CASE WHEN "_old_end" IS NOT NULL
-          OR ("_origin" IN ('anchor', 'target')
-            AND ("_goes_to" = 'nowhere'
-              OR ("_goes_to" = 'target'
-                AND ("_first_1", "_first_2", "_first_3", "_first_4") IS DISTINCT FROM
-                  ("_old_first_1", "_old_first_2", "_old_first_3", "_old_first_4"))))
+        CASE WHEN "_old_end" IS NOT NULL OR ("_origin" = 'target' AND "_goes_to" <> 'aux' AND NOT "_replaced")
           THEN 1 END) AS "corrected"
     FROM "__scd2c_tagged")
   SELECT * FROM "input" JOIN "ties" ON TRUE JOIN "versions" ON TRUE) AS s
 WHERE t."batch" = getvariable('scd2c_batch');
 
--- ledger 3/5: refuse the batch if another writer has moved the source's position
+-- ledger 3/4: refuse the batch if another writer has moved the source's position
 SET VARIABLE scd2c_refusal = (
   SELECT error(COALESCE("__scd2c_message", 'refused'))
   FROM (SELECT 'another process has read on while this one had lost its connection; run only one' AS "__scd2c_message"
@@ -562,9 +539,8 @@ SET VARIABLE scd2c_refusal = (
     WHERE "source" = getvariable('scd2c_position_name')
       AND NOT ("position" IN (getvariable('scd2c_old_position'), getvariable('scd2c_position')))
     LIMIT 1));
--- ledger 4/5: make room for the new position
+-- ledger 4/4: store the new position, so that it commits with the batch
 DELETE FROM "people__scd2c_positions" AS t WHERE t."source" = getvariable('scd2c_position_name');
--- ledger 5/5: store it, so that it commits with the batch
 INSERT INTO "people__scd2c_positions" ("source", "position")
 WITH "moved" AS (SELECT getvariable('scd2c_position_name') AS "source", getvariable('scd2c_position') AS "position")
 SELECT * FROM "moved" WHERE "position" IS NOT NULL;

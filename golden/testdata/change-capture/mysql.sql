@@ -57,8 +57,8 @@ SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 -- prepare 2/23: the flow's meaning, which later runs must share
 CREATE TABLE IF NOT EXISTS `people__scd2c_flow` (`format_version` BIGINT NOT NULL, `fingerprint` VARCHAR(64) NOT NULL,
-  `meaning` LONGTEXT NOT NULL, `migration` LONGTEXT, PRIMARY KEY (`format_version`))
-  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+  `meaning` LONGTEXT NOT NULL, `migration` LONGTEXT, PRIMARY KEY (`format_version`)) ENGINE=InnoDB
+  COLLATE=utf8mb4_0900_bin;
 -- prepare 3/23: if the flow is new, store its meaning
 INSERT INTO `people__scd2c_flow` (`format_version`, `fingerprint`, `meaning`)
 WITH `known` AS (SELECT COUNT(*) AS `meanings` FROM `people__scd2c_flow`)
@@ -105,37 +105,36 @@ CREATE TABLE IF NOT EXISTS `people` (`id` BIGINT NOT NULL, `name` LONGTEXT, `cit
   `__scd2c_seq_1` BIGINT NOT NULL, `__scd2c_seq_2` BIGINT NOT NULL, `__scd2c_seq_3` BIGINT NOT NULL,
   `__scd2c_seq_4` BIGINT NOT NULL, `__scd2c_time` DATETIME(6), `__scd2c_clock` DATETIME(6),
   `__scd2c_inherited_2` BOOLEAN, `__scd2c_inherited_3` BOOLEAN, `__scd2c_batch` BIGINT NOT NULL,
-  PRIMARY KEY (`id`, `__scd2c_first_1`, `__scd2c_first_2`, `__scd2c_first_3`, `__scd2c_first_4`))
-  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+  PRIMARY KEY (`id`, `__scd2c_first_1`, `__scd2c_first_2`, `__scd2c_first_3`, `__scd2c_first_4`)) ENGINE=InnoDB
+  COLLATE=utf8mb4_0900_bin;
 -- prepare 8/23: the events that the target does not show: no-op upserts and tombstones
 CREATE TABLE IF NOT EXISTS `people__scd2c_aux` (`id` BIGINT NOT NULL, `__scd2c_seq_1` BIGINT NOT NULL,
   `__scd2c_seq_2` BIGINT NOT NULL, `__scd2c_seq_3` BIGINT NOT NULL, `__scd2c_seq_4` BIGINT NOT NULL,
   `__scd2c_deleted` BOOLEAN NOT NULL, `name` LONGTEXT, `city` LONGTEXT, `score` INT, `__scd2c_time` DATETIME(6),
   `__scd2c_inherited_2` BOOLEAN, `__scd2c_inherited_3` BOOLEAN, `__scd2c_batch` BIGINT NOT NULL,
-  PRIMARY KEY (`id`, `__scd2c_seq_1`, `__scd2c_seq_2`, `__scd2c_seq_3`, `__scd2c_seq_4`))
-  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+  PRIMARY KEY (`id`, `__scd2c_seq_1`, `__scd2c_seq_2`, `__scd2c_seq_3`, `__scd2c_seq_4`)) ENGINE=InnoDB
+  COLLATE=utf8mb4_0900_bin;
 -- prepare 9/23: every truncate, since it also applies to events still to come
 CREATE TABLE IF NOT EXISTS `people__scd2c_truncates` (`__scd2c_seq_1` BIGINT NOT NULL, `__scd2c_seq_2` BIGINT NOT NULL,
   `__scd2c_seq_3` BIGINT NOT NULL, `__scd2c_seq_4` BIGINT NOT NULL, `__scd2c_time` DATETIME(6),
-  PRIMARY KEY (`__scd2c_seq_1`, `__scd2c_seq_2`, `__scd2c_seq_3`, `__scd2c_seq_4`))
-  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+  PRIMARY KEY (`__scd2c_seq_1`, `__scd2c_seq_2`, `__scd2c_seq_3`, `__scd2c_seq_4`)) ENGINE=InnoDB
+  COLLATE=utf8mb4_0900_bin;
 -- prepare 10/23: how far each source has been read
 CREATE TABLE IF NOT EXISTS `people__scd2c_positions`
-  (`source` VARCHAR(64) NOT NULL, `position` LONGTEXT NOT NULL, PRIMARY KEY (`source`))
-  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+  (`source` VARCHAR(64) NOT NULL, `position` LONGTEXT NOT NULL, PRIMARY KEY (`source`)) ENGINE=InnoDB
+  COLLATE=utf8mb4_0900_bin;
 -- prepare 11/23: one row for each batch applied
 CREATE TABLE IF NOT EXISTS `people__scd2c_ledger` (`batch` BIGINT NOT NULL, `batch_id` VARCHAR(255) NOT NULL,
   `kind` VARCHAR(9) NOT NULL, `token` VARCHAR(64) NOT NULL, `applied_at` DATETIME(6) NOT NULL, `content` VARCHAR(64),
   `source` LONGTEXT, `only_for_sink` VARCHAR(64), `events` BIGINT, `skipped` BIGINT, `quarantined` BIGINT,
   `too_old` BIGINT, `forgotten` BIGINT, `repeated` BIGINT, `overruled` BIGINT, `late` BIGINT, `opened` BIGINT,
-  `closed` BIGINT, `corrected` BIGINT, PRIMARY KEY (`batch`), UNIQUE (`batch_id`))
-  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+  `closed` BIGINT, `corrected` BIGINT, PRIMARY KEY (`batch`), UNIQUE (`batch_id`)) ENGINE=InnoDB
+  COLLATE=utf8mb4_0900_bin;
 -- prepare 12/23: a work table for the batch as it came
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_input`;
 CREATE TEMPORARY TABLE `__scd2c_input` (`_arrival` BIGINT NOT NULL, `_problem` LONGTEXT, `id` BIGINT, `name` LONGTEXT,
   `city` LONGTEXT, `score` INT, `_action` VARCHAR(9), `_commit_time` DATETIME(6), `_epoch` BIGINT, `_position_1` BIGINT,
-  `_position_2` BIGINT, `_position_3` BIGINT, PRIMARY KEY (`_arrival`))
-  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+  `_position_2` BIGINT, `_position_3` BIGINT, PRIMARY KEY (`_arrival`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
 -- prepare 13/23: a work table for the batch's events, and the stored ones that they can affect
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_events`;
 CREATE TEMPORARY TABLE `__scd2c_events` (`id` BIGINT NOT NULL, `_seq_1` BIGINT NOT NULL, `_seq_2` BIGINT NOT NULL,
@@ -145,31 +144,29 @@ CREATE TEMPORARY TABLE `__scd2c_events` (`id` BIGINT NOT NULL, `_seq_1` BIGINT N
   `__scd2c_inherited_2` BOOLEAN, `__scd2c_inherited_3` BOOLEAN, `_was_2` LONGTEXT, `_was_3` LONGTEXT,
   `_old_first_1` BIGINT, `_old_first_2` BIGINT, `_old_first_3` BIGINT, `_old_first_4` BIGINT, `_old_start` DATETIME(6),
   `_old_end` DATETIME(6), `_old_clock` DATETIME(6),
-  PRIMARY KEY (`id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_arrival`))
-  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+  PRIMARY KEY (`id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_arrival`)) ENGINE=InnoDB
+  COLLATE=utf8mb4_0900_bin;
 -- prepare 14/23: a work table for the batch's truncates
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_truncates`;
 CREATE TEMPORARY TABLE `__scd2c_truncates` (`__scd2c_seq_1` BIGINT NOT NULL, `__scd2c_seq_2` BIGINT NOT NULL,
   `__scd2c_seq_3` BIGINT NOT NULL, `__scd2c_seq_4` BIGINT NOT NULL, `__scd2c_time` DATETIME(6),
   PRIMARY KEY (`__scd2c_seq_1`, `__scd2c_seq_2`, `__scd2c_seq_3`, `__scd2c_seq_4`) USING BTREE)
-  COLLATE = utf8mb4_0900_bin;
+  COLLATE=utf8mb4_0900_bin;
 -- prepare 15/23: a work table for how far back each touched key must be read
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_reach`;
 CREATE TEMPORARY TABLE `__scd2c_reach` (`id` BIGINT NOT NULL, `_anchor_1` BIGINT, `_anchor_2` BIGINT,
   `_anchor_3` BIGINT, `_anchor_4` BIGINT, `_anchor_open` BOOLEAN NOT NULL, PRIMARY KEY (`id`) USING BTREE)
-  COLLATE = utf8mb4_0900_bin;
+  COLLATE=utf8mb4_0900_bin;
 -- prepare 16/23: a work table for the first gathered event of each key that a truncate may affect
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_exposed`;
 CREATE TEMPORARY TABLE `__scd2c_exposed` (`id` BIGINT NOT NULL, `_seq_1` BIGINT NOT NULL, `_seq_2` BIGINT NOT NULL,
   `_seq_3` BIGINT NOT NULL, `_seq_4` BIGINT NOT NULL, `_origin` VARCHAR(9), `_time` DATETIME(6),
-  PRIMARY KEY (`id`) USING BTREE)
-  COLLATE = utf8mb4_0900_bin;
+  PRIMARY KEY (`id`) USING BTREE) COLLATE=utf8mb4_0900_bin;
 -- prepare 17/23: a work table for the keys and sequences that several events share
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_ties`;
 CREATE TEMPORARY TABLE `__scd2c_ties` (`id` BIGINT NOT NULL, `_seq_1` BIGINT NOT NULL, `_seq_2` BIGINT NOT NULL,
   `_seq_3` BIGINT NOT NULL, `_seq_4` BIGINT NOT NULL,
-  PRIMARY KEY (`id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`) USING BTREE)
-  COLLATE = utf8mb4_0900_bin;
+  PRIMARY KEY (`id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`) USING BTREE) COLLATE=utf8mb4_0900_bin;
 -- prepare 18/23: a work table for the events that give way to another
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_losers`;
 CREATE TEMPORARY TABLE `__scd2c_losers` (`id` BIGINT NOT NULL, `_seq_1` BIGINT NOT NULL, `_seq_2` BIGINT NOT NULL,
@@ -179,18 +176,16 @@ CREATE TEMPORARY TABLE `__scd2c_losers` (`id` BIGINT NOT NULL, `_seq_1` BIGINT N
   `__scd2c_inherited_2` BOOLEAN, `__scd2c_inherited_3` BOOLEAN, `_was_2` LONGTEXT, `_was_3` LONGTEXT,
   `_old_first_1` BIGINT, `_old_first_2` BIGINT, `_old_first_3` BIGINT, `_old_first_4` BIGINT, `_old_start` DATETIME(6),
   `_old_end` DATETIME(6), `_old_clock` DATETIME(6), `_fate` VARCHAR(9) NOT NULL, `_differences` LONGTEXT,
-  `_rival` BIGINT, PRIMARY KEY (`id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_arrival`))
-  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+  `_rival` BIGINT, PRIMARY KEY (`id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_arrival`)) ENGINE=InnoDB
+  COLLATE=utf8mb4_0900_bin;
 -- prepare 19/23: a work table for the keys that have a value to inherit
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_gapped`;
-CREATE TEMPORARY TABLE `__scd2c_gapped` (`id` BIGINT NOT NULL, PRIMARY KEY (`id`) USING BTREE)
-  COLLATE = utf8mb4_0900_bin;
+CREATE TEMPORARY TABLE `__scd2c_gapped` (`id` BIGINT NOT NULL, PRIMARY KEY (`id`) USING BTREE) COLLATE=utf8mb4_0900_bin;
 -- prepare 20/23: a work table for inherited values
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_filled_1`;
 CREATE TEMPORARY TABLE `__scd2c_filled_1` (`id` BIGINT NOT NULL, `_seq_1` BIGINT NOT NULL, `_seq_2` BIGINT NOT NULL,
   `_seq_3` BIGINT NOT NULL, `_seq_4` BIGINT NOT NULL, `name` LONGTEXT, `city` LONGTEXT,
-  PRIMARY KEY (`id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`))
-  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+  PRIMARY KEY (`id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
 -- prepare 21/23: a work table for the events that must be written or removed
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_tagged`;
 CREATE TEMPORARY TABLE `__scd2c_tagged` (`id` BIGINT NOT NULL, `_seq_1` BIGINT NOT NULL, `_seq_2` BIGINT NOT NULL,
@@ -202,8 +197,8 @@ CREATE TEMPORARY TABLE `__scd2c_tagged` (`id` BIGINT NOT NULL, `_seq_1` BIGINT N
   `_old_end` DATETIME(6), `_old_clock` DATETIME(6), `_first_1` BIGINT, `_first_2` BIGINT, `_first_3` BIGINT,
   `_first_4` BIGINT, `_start` DATETIME(6), `_end` DATETIME(6), `_clock` DATETIME(6),
   `_goes_to` ENUM('aux', 'nowhere', 'target') NOT NULL, `_replaced` BOOLEAN NOT NULL,
-  PRIMARY KEY (`id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_arrival`))
-  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+  PRIMARY KEY (`id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_arrival`)) ENGINE=InnoDB
+  COLLATE=utf8mb4_0900_bin;
 -- prepare 22/23: the batch's id, the digest of its content if it has one, and where it comes from
 SET @scd2c_batch_id = CAST(UUID() AS CHAR);
 SET @scd2c_content = NULL;
@@ -216,15 +211,14 @@ SET @scd2c_position = NULL;
 -- everything up to COMMIT happens whole or not at all
 BEGIN;
 
--- ledger 1/5: take the next batch number
+-- ledger 1/4: take the next batch number
 SET @scd2c_batch = (SELECT COALESCE(MAX(`batch`), 0) + 1 AS `batch` FROM `people__scd2c_ledger`);
--- ledger 2/5: enter the batch. The ledger's keys stop a second writer, and a second go at the same batch. By the random
--- token, sinks tell this batch from one of the same number before a reset
+-- ledger 2/4: enter the batch: the keys stop a second writer or a second go, and the token names it to sinks
 INSERT INTO `people__scd2c_ledger` (`batch`, `batch_id`, `kind`, `token`, `applied_at`, `content`, `source`)
 SELECT @scd2c_batch, @scd2c_batch_id, 'events', SHA2(CAST(UUID() AS CHAR), 256), UTC_TIMESTAMP(6), @scd2c_content,
   @scd2c_source;
 
--- reconcile 1/22: refuse the batch if a row is bad
+-- reconcile 1/18: refuse the batch if a row is bad
 INSERT INTO `__scd2c_refusal` (`message`)
 SELECT CONCAT(
   CASE WHEN `_problem` IS NOT NULL THEN `_problem`
@@ -236,7 +230,7 @@ WHERE `_problem` IS NOT NULL OR (`id` IS NULL AND NOT COALESCE(`_action` = 'trun
 ORDER BY `_arrival` LIMIT 1;
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
--- reconcile 2/22: take the batch's upserts
+-- reconcile 2/18: take the batch's upserts, and then any deletes without their values
 INSERT INTO `__scd2c_events` (`id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_arrival`, `_deleted`, `_time`,
   `name`, `city`, `score`, `__scd2c_inherited_2`, `__scd2c_inherited_3`)
 SELECT `id`, `_epoch`, `_position_1`, COALESCE(`_position_2`, @scd2c_batch), COALESCE(`_position_3`, `_arrival`), 'new',
@@ -244,13 +238,12 @@ SELECT `id`, `_epoch`, `_position_1`, COALESCE(`_position_2`, @scd2c_batch), COA
   CASE WHEN NOT (`city` <=> '__debezium_unavailable_value') THEN `city` END, `score`,
   `name` <=> '__debezium_unavailable_value', `city` <=> '__debezium_unavailable_value'
 FROM `__scd2c_input` WHERE NOT COALESCE(`_action` = 'truncate', FALSE) AND NOT COALESCE(`_action` = 'delete', FALSE);
--- reconcile 3/22: take its deletes, without their values
 INSERT INTO `__scd2c_events` (`id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_arrival`, `_deleted`, `_time`,
   `__scd2c_inherited_2`, `__scd2c_inherited_3`)
 SELECT `id`, `_epoch`, `_position_1`, COALESCE(`_position_2`, @scd2c_batch), COALESCE(`_position_3`, `_arrival`), 'new',
   `_arrival`, TRUE, `_commit_time`, FALSE, FALSE
 FROM `__scd2c_input` WHERE NOT COALESCE(`_action` = 'truncate', FALSE) AND COALESCE(`_action` = 'delete', FALSE);
--- reconcile 4/22: take the batch's truncates
+-- reconcile 3/18: take the batch's truncates
 INSERT INTO `__scd2c_truncates` WITH `truncating` AS (
   SELECT `_epoch` AS `__scd2c_seq_1`, `_position_1` AS `__scd2c_seq_2`,
     COALESCE(`_position_2`, @scd2c_batch) AS `__scd2c_seq_3`, COALESCE(`_position_3`, `_arrival`) AS `__scd2c_seq_4`,
@@ -258,25 +251,24 @@ INSERT INTO `__scd2c_truncates` WITH `truncating` AS (
   FROM `__scd2c_input` WHERE COALESCE(`_action` = 'truncate', FALSE))
 SELECT `__scd2c_seq_1`, `__scd2c_seq_2`, `__scd2c_seq_3`, `__scd2c_seq_4`, MAX(`__scd2c_time`) AS `__scd2c_time`
 FROM `truncating` GROUP BY `__scd2c_seq_1`, `__scd2c_seq_2`, `__scd2c_seq_3`, `__scd2c_seq_4`;
--- reconcile 5/22: but not those that are already stored
+-- reconcile 4/18: but not those that are already stored
 DELETE t FROM `people__scd2c_truncates` AS s STRAIGHT_JOIN `__scd2c_truncates` AS t FORCE INDEX (PRIMARY)
 WHERE t.`__scd2c_seq_1` = s.`__scd2c_seq_1` AND t.`__scd2c_seq_2` = s.`__scd2c_seq_2`
   AND t.`__scd2c_seq_3` = s.`__scd2c_seq_3` AND t.`__scd2c_seq_4` = s.`__scd2c_seq_4`
   AND t.`__scd2c_time` <= s.`__scd2c_time`;
--- reconcile 6/22: make room for them
+-- reconcile 5/18: store them
 DELETE t FROM `__scd2c_truncates` AS s STRAIGHT_JOIN `people__scd2c_truncates` AS t FORCE INDEX (PRIMARY)
 WHERE t.`__scd2c_seq_1` = s.`__scd2c_seq_1` AND t.`__scd2c_seq_2` = s.`__scd2c_seq_2`
   AND t.`__scd2c_seq_3` = s.`__scd2c_seq_3` AND t.`__scd2c_seq_4` = s.`__scd2c_seq_4`;
--- reconcile 7/22: store them
 INSERT INTO `people__scd2c_truncates`
   (`__scd2c_seq_1`, `__scd2c_seq_2`, `__scd2c_seq_3`, `__scd2c_seq_4`, `__scd2c_time`)
 SELECT * FROM `__scd2c_truncates`;
--- reconcile 8/22: give each key in the target a stand-in for them, so that its events are gathered
+-- reconcile 6/18: give each key in the target a stand-in for them, so that its events are gathered
 INSERT INTO `__scd2c_events` (`id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_arrival`, `_deleted`, `_time`)
 SELECT DISTINCT t.`id`, c.`__scd2c_seq_1`, c.`__scd2c_seq_2`, c.`__scd2c_seq_3`, c.`__scd2c_seq_4`, 'truncate', 0, TRUE,
   c.`__scd2c_time`
 FROM `__scd2c_truncates` AS c STRAIGHT_JOIN `people` AS t ON TRUE;
--- reconcile 9/22: find each key's anchor: its latest target row from before all of its new events
+-- reconcile 7/18: find each key's anchor: its latest target row from before all of its new events
 INSERT INTO `__scd2c_reach` WITH `earliest_first` AS (
   SELECT `id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, ROW_NUMBER() OVER by_key AS `_rank` FROM `__scd2c_events`
   WHERE @scd2c_batch > 1 WINDOW by_key AS (PARTITION BY `id` ORDER BY `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`)),
@@ -286,30 +278,27 @@ INSERT INTO `__scd2c_reach` WITH `earliest_first` AS (
     t.`__scd2c_seq_4` AS `_anchor_4`, t.`__scd2c_seq_1` IS NOT NULL AND t.`__END_AT` IS NULL AS `_anchor_open`,
     ROW_NUMBER() OVER by_key AS `_rank`
   FROM `touched_keys` AS k
-  LEFT JOIN `people` AS t FORCE INDEX (PRIMARY)
-    ON t.`id` = k.`id`
-      AND (t.`__scd2c_seq_1`, t.`__scd2c_seq_2`, t.`__scd2c_seq_3`, t.`__scd2c_seq_4`) <
-        (k.`_seq_1`, k.`_seq_2`, k.`_seq_3`, k.`_seq_4`)
+  LEFT JOIN `people` AS t FORCE INDEX (PRIMARY) ON t.`id` = k.`id`
+    AND (t.`__scd2c_seq_1`, t.`__scd2c_seq_2`, t.`__scd2c_seq_3`, t.`__scd2c_seq_4`) <
+      (k.`_seq_1`, k.`_seq_2`, k.`_seq_3`, k.`_seq_4`)
   WINDOW by_key AS (PARTITION BY k.`id`
     ORDER BY t.`__scd2c_seq_1` DESC, t.`__scd2c_seq_2` DESC, t.`__scd2c_seq_3` DESC, t.`__scd2c_seq_4` DESC))
 SELECT `id`, `_anchor_1`, `_anchor_2`, `_anchor_3`, `_anchor_4`, `_anchor_open` FROM `latest_first` WHERE `_rank` = 1;
--- reconcile 10/22: gather the anchors, and the target rows after them
+-- reconcile 8/18: gather the anchors, and the target rows after them
 INSERT INTO `__scd2c_events` (`id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_arrival`, `_deleted`, `_time`,
   `__scd2c_inherited_2`, `__scd2c_inherited_3`, `name`, `city`, `score`, `_was_2`, `_was_3`, `_old_first_1`,
   `_old_first_2`, `_old_first_3`, `_old_first_4`, `_old_start`, `_old_end`, `_old_clock`)
 SELECT t.`id`, t.`__scd2c_seq_1`, t.`__scd2c_seq_2`, t.`__scd2c_seq_3`, t.`__scd2c_seq_4`,
   CASE WHEN (t.`__scd2c_seq_1`, t.`__scd2c_seq_2`, t.`__scd2c_seq_3`, t.`__scd2c_seq_4`) <=>
-    (r.`_anchor_1`, r.`_anchor_2`, r.`_anchor_3`, r.`_anchor_4`)
-    THEN 'anchor'
-    ELSE 'target' END,
-  t.`__scd2c_batch`, FALSE, t.`__scd2c_time`, t.`__scd2c_inherited_2`, t.`__scd2c_inherited_3`, t.`name`, t.`city`,
-  t.`score`, t.`name`, t.`city`, t.`__scd2c_first_1`, t.`__scd2c_first_2`, t.`__scd2c_first_3`, t.`__scd2c_first_4`,
-  t.`__START_AT`, t.`__END_AT`, t.`__scd2c_clock`
+    (r.`_anchor_1`, r.`_anchor_2`, r.`_anchor_3`, r.`_anchor_4`) THEN 'anchor' ELSE 'target' END, t.`__scd2c_batch`,
+  FALSE, t.`__scd2c_time`, t.`__scd2c_inherited_2`, t.`__scd2c_inherited_3`, t.`name`, t.`city`, t.`score`, t.`name`,
+  t.`city`, t.`__scd2c_first_1`, t.`__scd2c_first_2`, t.`__scd2c_first_3`, t.`__scd2c_first_4`, t.`__START_AT`,
+  t.`__END_AT`, t.`__scd2c_clock`
 FROM `__scd2c_reach` AS r STRAIGHT_JOIN `people` AS t FORCE INDEX (PRIMARY) ON t.`id` = r.`id`
 WHERE r.`_anchor_1` IS NULL
   OR (t.`__scd2c_seq_1`, t.`__scd2c_seq_2`, t.`__scd2c_seq_3`, t.`__scd2c_seq_4`) >=
     (r.`_anchor_1`, r.`_anchor_2`, r.`_anchor_3`, r.`_anchor_4`);
--- reconcile 11/22: gather the aux rows after the anchors; an anchor that is current has none
+-- reconcile 9/18: gather the aux rows after the anchors; an anchor that is current has none
 INSERT INTO `__scd2c_events` (`id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_arrival`, `_deleted`, `_time`,
   `__scd2c_inherited_2`, `__scd2c_inherited_3`, `name`, `city`, `score`)
 SELECT a.`id`, a.`__scd2c_seq_1`, a.`__scd2c_seq_2`, a.`__scd2c_seq_3`, a.`__scd2c_seq_4`, 'aux', a.`__scd2c_batch`,
@@ -319,9 +308,9 @@ WHERE NOT r.`_anchor_open`
   AND (r.`_anchor_1` IS NULL
     OR (a.`__scd2c_seq_1`, a.`__scd2c_seq_2`, a.`__scd2c_seq_3`, a.`__scd2c_seq_4`) >
       (r.`_anchor_1`, r.`_anchor_2`, r.`_anchor_3`, r.`_anchor_4`));
--- reconcile 12/22: drop the stand-ins
+-- reconcile 10/18: drop the stand-ins
 DELETE t FROM `__scd2c_events` AS t WHERE t.`_origin` = 'truncate';
--- reconcile 13/22: find the keys that any truncate may affect
+-- reconcile 11/18: find the keys that any truncate may affect
 INSERT INTO `__scd2c_exposed` WITH `greatest` AS (
   SELECT MAX(`__scd2c_seq_1`) AS `__scd2c_seq_1`, MAX(`__scd2c_seq_2`) AS `__scd2c_seq_2`,
     MAX(`__scd2c_seq_3`) AS `__scd2c_seq_3`, MAX(`__scd2c_seq_4`) AS `__scd2c_seq_4`,
@@ -336,7 +325,7 @@ INSERT INTO `__scd2c_exposed` WITH `greatest` AS (
   FROM `greatest` AS c STRAIGHT_JOIN `__scd2c_events` AS e ON TRUE WHERE c.`__scd2c_seq_1` IS NOT NULL
   WINDOW by_key AS (PARTITION BY e.`id` ORDER BY e.`_seq_1`, e.`_seq_2`, e.`_seq_3`, e.`_seq_4`))
 SELECT `id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_time` FROM `ranked` WHERE `_rank` = 1 AND `_affected`;
--- reconcile 14/22: add the deletes that truncates imply for them
+-- reconcile 12/18: add the deletes that truncates imply for them
 INSERT INTO `__scd2c_events` (`id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_arrival`, `_deleted`, `_time`,
   `__scd2c_inherited_2`, `__scd2c_inherited_3`)
 SELECT k.`id`, c.`__scd2c_seq_1`, c.`__scd2c_seq_2`, c.`__scd2c_seq_3`, c.`__scd2c_seq_4`, 'truncate', 0, TRUE,
@@ -345,51 +334,45 @@ FROM `__scd2c_exposed` AS k STRAIGHT_JOIN `people__scd2c_truncates` AS c ON TRUE
 WHERE (c.`__scd2c_seq_1`, c.`__scd2c_seq_2`, c.`__scd2c_seq_3`, c.`__scd2c_seq_4`) >
   (k.`_seq_1`, k.`_seq_2`, k.`_seq_3`, k.`_seq_4`)
   OR (k.`_origin` <> 'anchor' AND c.`__scd2c_time` > k.`_time`);
--- reconcile 15/22: find the events that share a key and a sequence
+-- reconcile 13/18: find the events that share a key and a sequence
 INSERT INTO `__scd2c_ties`
 SELECT `id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4` FROM `__scd2c_events`
 GROUP BY `id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4` HAVING COUNT(*) > 1;
--- reconcile 16/22: pick the losers of each tie: a delete beats an upsert; else a stored event beats its repeat
+-- reconcile 14/18: take out the losers of each tie: a delete beats an upsert; else a stored event beats its repeat
 INSERT INTO `__scd2c_losers` WITH `ranked` AS (
   SELECT e.*, ROW_NUMBER() OVER tie AS `_rank`, e.`_deleted` = FIRST_VALUE(e.`_deleted`) OVER tie AS `_same_kind`,
     CONCAT_WS(', ',
       CASE WHEN NOT (
         CASE WHEN NOT e.`__scd2c_inherited_2` THEN e.`name` END <=>
           FIRST_VALUE(CASE WHEN NOT e.`__scd2c_inherited_2` THEN e.`name` END) OVER tie)
-        OR NOT (e.`__scd2c_inherited_2` <=> FIRST_VALUE(e.`__scd2c_inherited_2`) OVER tie)
-        THEN '"name"' END,
+        OR NOT (e.`__scd2c_inherited_2` <=> FIRST_VALUE(e.`__scd2c_inherited_2`) OVER tie) THEN '"name"' END,
       CASE WHEN NOT (
         CASE WHEN NOT e.`__scd2c_inherited_3` THEN e.`city` END <=>
           FIRST_VALUE(CASE WHEN NOT e.`__scd2c_inherited_3` THEN e.`city` END) OVER tie)
-        OR NOT (e.`__scd2c_inherited_3` <=> FIRST_VALUE(e.`__scd2c_inherited_3`) OVER tie)
-        THEN '"city"' END,
+        OR NOT (e.`__scd2c_inherited_3` <=> FIRST_VALUE(e.`__scd2c_inherited_3`) OVER tie) THEN '"city"' END,
       CASE WHEN NOT (e.`score` <=> FIRST_VALUE(e.`score`) OVER tie) THEN '"score"' END) AS `_differences`,
     FIRST_VALUE(CASE WHEN e.`_origin` = 'new' THEN e.`_arrival` END) OVER tie AS `_rival`
   FROM `__scd2c_ties` AS t
-  STRAIGHT_JOIN `__scd2c_events` AS e FORCE INDEX (PRIMARY)
-    ON e.`id` = t.`id` AND e.`_seq_1` = t.`_seq_1` AND e.`_seq_2` = t.`_seq_2` AND e.`_seq_3` = t.`_seq_3`
-      AND e.`_seq_4` = t.`_seq_4`
+  STRAIGHT_JOIN `__scd2c_events` AS e FORCE INDEX (PRIMARY) ON e.`id` = t.`id` AND e.`_seq_1` = t.`_seq_1`
+    AND e.`_seq_2` = t.`_seq_2` AND e.`_seq_3` = t.`_seq_3` AND e.`_seq_4` = t.`_seq_4`
   WINDOW tie AS (PARTITION BY e.`id`, e.`_seq_1`, e.`_seq_2`, e.`_seq_3`, e.`_seq_4`
     ORDER BY e.`_origin` = 'truncate', e.`_deleted` DESC, e.`_time` DESC, e.`_origin` = 'new', e.`_arrival`))
 SELECT `id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_arrival`, `_deleted`, `name`, `city`, `score`,
   `_time`, `__scd2c_inherited_2`, `__scd2c_inherited_3`, `_was_2`, `_was_3`, `_old_first_1`, `_old_first_2`,
   `_old_first_3`, `_old_first_4`, `_old_start`, `_old_end`, `_old_clock`,
   CASE WHEN `_origin` = 'truncate' THEN 'redundant' WHEN `_same_kind` AND `_differences` = '' THEN 'repeat'
-    WHEN `_same_kind` THEN 'conflict' ELSE 'overruled' END AS `_fate`,
-  `_differences`, `_rival`
+    WHEN `_same_kind` THEN 'conflict' ELSE 'overruled' END AS `_fate`, `_differences`, `_rival`
 FROM `ranked` WHERE `_rank` > 1;
--- reconcile 17/22: drop them
 DELETE t FROM `__scd2c_losers` AS s STRAIGHT_JOIN `__scd2c_events` AS t FORCE INDEX (PRIMARY)
 WHERE t.`id` = s.`id` AND t.`_seq_1` = s.`_seq_1` AND t.`_seq_2` = s.`_seq_2` AND t.`_seq_3` = s.`_seq_3`
   AND t.`_seq_4` = s.`_seq_4` AND t.`_origin` = s.`_origin` AND t.`_arrival` = s.`_arrival`;
--- reconcile 18/22: refuse the batch if two upserts of a tie differ
+-- reconcile 15/18: refuse the batch if two upserts of a tie differ
 INSERT INTO `__scd2c_refusal` (`message`)
 SELECT CONCAT('two upserts for id = ', COALESCE(CAST(`id` AS CHAR), 'NULL'), ' at ',
   CONCAT_WS(', ', CONCAT('epoch = ', COALESCE(CAST(`_seq_1` AS CHAR), 'NULL')),
     CONCAT('position = ', COALESCE(CAST(`_seq_2` AS CHAR), 'NULL')),
     CONCAT('position 2 = ', COALESCE(CAST(`_seq_3` AS CHAR), 'NULL')),
-    CONCAT('position 3 = ', COALESCE(CAST(`_seq_4` AS CHAR), 'NULL'))),
-  ' differ in ', `_differences`,
+    CONCAT('position 3 = ', COALESCE(CAST(`_seq_4` AS CHAR), 'NULL'))), ' differ in ', `_differences`,
   CASE WHEN `_origin` <> 'new' OR `_rival` IS NULL THEN ' (one came in an earlier batch)' ELSE '' END,
   '; add a column that orders them to sequence_by, or set on_tie: last to let the '
     'later arrival win') AS `__scd2c_message`
@@ -397,7 +380,7 @@ FROM `__scd2c_losers` WHERE `_fate` = 'conflict'
 ORDER BY `id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_arrival` LIMIT 1;
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
--- reconcile 19/22: refuse the batch if a lower log position has a clearly later commit time
+-- reconcile 16/18: refuse the batch if a lower log position has a clearly later commit time
 INSERT INTO `__scd2c_refusal` (`message`) WITH `in_log_order` AS (
   SELECT `id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_arrival`, `_time`,
     LEAD(`_seq_1`) OVER by_key AS `_next_epoch`, LEAD(`_time`) OVER by_key AS `_next_time`,
@@ -417,11 +400,11 @@ WHERE `_seq_1` = `_next_epoch` AND (`_origin` = 'new' OR `_next_arrival` IS NOT 
 ORDER BY `id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_arrival` LIMIT 1;
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
--- reconcile 20/22: find the keys that have a value to inherit
+-- reconcile 17/18: find the keys that have a value to inherit
 INSERT INTO `__scd2c_gapped`
 SELECT DISTINCT `id` FROM `__scd2c_events`
 WHERE `_origin` <> 'anchor' AND (`__scd2c_inherited_2` OR `__scd2c_inherited_3`);
--- reconcile 21/22: carry each given value forward, but not past a delete
+-- reconcile 18/18: fill the gaps by carrying each given value forward, but not past a delete
 INSERT INTO `__scd2c_filled_1` WITH `stretches` AS (
   SELECT e.`id`, e.`_seq_1`, e.`_seq_2`, e.`_seq_3`, e.`_seq_4`,
     CASE WHEN NOT e.`__scd2c_inherited_2` OR e.`_origin` = 'anchor' THEN e.`name` END AS `name`,
@@ -440,14 +423,12 @@ INSERT INTO `__scd2c_filled_1` WITH `stretches` AS (
     stretch_2 AS (PARTITION BY `id`, `_stretch_2` ORDER BY `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`))
 SELECT `id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_value_1` AS `name`, `_value_2` AS `city` FROM `carried`
 WHERE `_has_gap`;
--- reconcile 22/22: fill the gaps with them
 UPDATE `__scd2c_filled_1` AS s STRAIGHT_JOIN `__scd2c_events` AS t FORCE INDEX (PRIMARY)
 SET t.`name` = s.`name`, t.`city` = s.`city`
 WHERE t.`id` = s.`id` AND t.`_seq_1` = s.`_seq_1` AND t.`_seq_2` = s.`_seq_2` AND t.`_seq_3` = s.`_seq_3`
   AND t.`_seq_4` = s.`_seq_4`;
 
--- tag 1/2: form runs; send the last event of each to the target with its interval, and all others to aux; keep only
--- what changes
+-- tag 1/2: send the last event of each run to the target, and all others to aux; keep only what changes
 INSERT INTO `__scd2c_tagged` WITH `marked` AS (
   SELECT *, LEAD(`_seq_1`) OVER by_key AS `_next_1`, LEAD(`_seq_2`) OVER by_key AS `_next_2`,
     LEAD(`_seq_3`) OVER by_key AS `_next_3`, LEAD(`_seq_4`) OVER by_key AS `_next_4`,
@@ -471,8 +452,7 @@ INSERT INTO `__scd2c_tagged` WITH `marked` AS (
     COALESCE(LAG(`_next_3`) OVER run_ends, `_key_first_3`) AS `_first_3`,
     COALESCE(LAG(`_next_4`) OVER run_ends, `_key_first_4`) AS `_first_4`,
     CASE WHEN `_ends_run` AND NOT `_deleted` THEN 'target' WHEN `_origin` = 'truncate' THEN 'nowhere' ELSE 'aux' END
-      AS `_goes_to`,
-    `_clock`,
+      AS `_goes_to`, `_clock`,
     COALESCE(LAG(CASE WHEN `_next_time` < `_clock` THEN `_clock` ELSE `_next_time` END) OVER run_ends, `_key_start`)
       AS `_start`,
     CASE WHEN `_next_time` < `_clock` THEN `_clock` ELSE `_next_time` END AS `_end`
@@ -487,11 +467,10 @@ SELECT `id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_arrival`, `_de
       AND (`_first_1`, `_first_2`, `_first_3`, `_first_4`) <=>
         (`_old_first_1`, `_old_first_2`, `_old_first_3`, `_old_first_4`)) AS `_replaced`
 FROM `placed`
-WHERE CASE WHEN `_origin` IN ('anchor', 'target')
-  THEN `_goes_to` <> 'target'
-    OR NOT (
-      (`_first_1`, `_first_2`, `_first_3`, `_first_4`, `_start`, `_end`, `_clock`, `name`, `city`) <=> (`_old_first_1`,
-        `_old_first_2`, `_old_first_3`, `_old_first_4`, `_old_start`, `_old_end`, `_old_clock`, `_was_2`, `_was_3`))
+WHERE CASE WHEN `_origin` IN ('anchor', 'target') THEN `_goes_to` <> 'target'
+  OR NOT (
+    (`_first_1`, `_first_2`, `_first_3`, `_first_4`, `_start`, `_end`, `_clock`, `name`, `city`) <=> (`_old_first_1`,
+      `_old_first_2`, `_old_first_3`, `_old_first_4`, `_old_start`, `_old_end`, `_old_clock`, `_was_2`, `_was_3`))
   WHEN `_origin` = 'aux' THEN `_goes_to` <> 'aux' ELSE `_origin` = 'new' OR `_goes_to` <> 'nowhere' END;
 -- tag 2/2: send the stored events that gave way nowhere
 INSERT INTO `__scd2c_tagged` (`id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_arrival`, `_deleted`, `name`,
@@ -534,17 +513,16 @@ WHERE s.`_origin` IN ('anchor', 'target') AND t.`id` = s.`id` AND t.`__scd2c_fir
 UPDATE `__scd2c_tagged` AS s STRAIGHT_JOIN `people` AS t FORCE INDEX (PRIMARY)
 SET t.`name` = s.`name`, t.`city` = s.`city`, t.`__START_AT` = s.`_start`, t.`__END_AT` = s.`_end`,
   t.`__scd2c_clock` = s.`_clock`
-WHERE s.`_origin` IN ('anchor', 'target') AND s.`_goes_to` = 'target' AND s.`_replaced` AND t.`id` = s.`id`
-  AND t.`__scd2c_first_1` = s.`_old_first_1` AND t.`__scd2c_first_2` = s.`_old_first_2`
-  AND t.`__scd2c_first_3` = s.`_old_first_3` AND t.`__scd2c_first_4` = s.`_old_first_4`;
+WHERE s.`_goes_to` = 'target' AND s.`_replaced` AND t.`id` = s.`id` AND t.`__scd2c_first_1` = s.`_old_first_1`
+  AND t.`__scd2c_first_2` = s.`_old_first_2` AND t.`__scd2c_first_3` = s.`_old_first_3`
+  AND t.`__scd2c_first_4` = s.`_old_first_4`;
 INSERT INTO `people` (`id`, `name`, `city`, `score`, `__scd2c_first_1`, `__scd2c_first_2`, `__scd2c_first_3`,
   `__scd2c_first_4`, `__START_AT`, `__END_AT`, `__scd2c_clock`, `__scd2c_seq_1`, `__scd2c_seq_2`, `__scd2c_seq_3`,
   `__scd2c_seq_4`, `__scd2c_time`, `__scd2c_inherited_2`, `__scd2c_inherited_3`, `__scd2c_batch`)
 SELECT `id`, `name`, `city`, `score`, `_first_1`, `_first_2`, `_first_3`, `_first_4`, `_start`, `_end`, `_clock`,
   `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_time`, `__scd2c_inherited_2`, `__scd2c_inherited_3`,
   CASE WHEN `_origin` = 'new' THEN @scd2c_batch ELSE `_arrival` END
-FROM `__scd2c_tagged`
-WHERE `_goes_to` = 'target' AND NOT (`_origin` IN ('anchor', 'target') AND `_goes_to` = 'target' AND `_replaced`)
+FROM `__scd2c_tagged` WHERE `_goes_to` = 'target' AND NOT (`_goes_to` = 'target' AND `_replaced`)
 ON DUPLICATE KEY UPDATE `name` = VALUES(`name`), `city` = VALUES(`city`), `score` = VALUES(`score`),
   `__START_AT` = VALUES(`__START_AT`), `__END_AT` = VALUES(`__END_AT`), `__scd2c_clock` = VALUES(`__scd2c_clock`),
   `__scd2c_seq_1` = VALUES(`__scd2c_seq_1`), `__scd2c_seq_2` = VALUES(`__scd2c_seq_2`),
@@ -565,16 +543,9 @@ UPDATE (
         0) AS `opened`,
       GREATEST(
         COUNT(CASE WHEN `_goes_to` = 'target' AND `_end` IS NOT NULL THEN 1 END) -
-          COUNT(CASE WHEN `_old_end` IS NOT NULL THEN 1 END),
-          0) AS `closed`,
+          COUNT(CASE WHEN `_old_end` IS NOT NULL THEN 1 END), 0) AS `closed`,
       COUNT(
-        CASE WHEN `_old_end` IS NOT NULL
-          OR (`_origin` IN ('anchor', 'target')
-            AND (`_goes_to` = 'nowhere'
-              OR (`_goes_to` = 'target'
-                AND NOT (
-                  (`_first_1`, `_first_2`, `_first_3`, `_first_4`) <=>
-                    (`_old_first_1`, `_old_first_2`, `_old_first_3`, `_old_first_4`)))))
+        CASE WHEN `_old_end` IS NOT NULL OR (`_origin` = 'target' AND `_goes_to` <> 'aux' AND NOT `_replaced`)
           THEN 1 END) AS `corrected`
     FROM `__scd2c_tagged`)
   SELECT * FROM `input` STRAIGHT_JOIN `ties` ON TRUE STRAIGHT_JOIN `versions` ON TRUE) AS s
@@ -583,16 +554,15 @@ SET t.`events` = s.`events`, t.`late` = s.`late`, t.`repeated` = s.`repeated`, t
   t.`opened` = s.`opened`, t.`closed` = s.`closed`, t.`corrected` = s.`corrected`
 WHERE t.`batch` = @scd2c_batch;
 
--- ledger 3/5: refuse the batch if another writer has moved the source's position
+-- ledger 3/4: refuse the batch if another writer has moved the source's position
 INSERT INTO `__scd2c_refusal` (`message`)
 SELECT 'another process has read on while this one had lost its connection; run only one' AS `__scd2c_message`
 FROM `people__scd2c_positions`
 WHERE `source` = @scd2c_position_name AND NOT (`position` IN (@scd2c_old_position, @scd2c_position)) LIMIT 1;
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
--- ledger 4/5: make room for the new position
+-- ledger 4/4: store the new position, so that it commits with the batch
 DELETE t FROM `people__scd2c_positions` AS t WHERE t.`source` = @scd2c_position_name;
--- ledger 5/5: store it, so that it commits with the batch
 INSERT INTO `people__scd2c_positions` (`source`, `position`)
 WITH `moved` AS (SELECT @scd2c_position_name AS `source`, @scd2c_position AS `position`)
 SELECT * FROM `moved` WHERE `position` IS NOT NULL;

@@ -100,8 +100,7 @@ BEGIN;
 
 -- ledger 1/2: take the next batch number
 SET VARIABLE scd2c_batch = (SELECT COALESCE(MAX("batch"), 0) + 1 AS "batch" FROM "adopted__scd2c_ledger");
--- ledger 2/2: enter the batch. The ledger's keys stop a second writer, and a second go at the same batch. By the random
--- token, sinks tell this batch from one of the same number before a reset
+-- ledger 2/2: enter the batch: the keys stop a second writer or a second go, and the token names it to sinks
 INSERT INTO "adopted__scd2c_ledger" ("batch", "batch_id", "kind", "token", "applied_at", "content", "source")
 SELECT getvariable('scd2c_batch'), ('scd2c adopt ' || CAST(getvariable('scd2c_batch') AS VARCHAR)), 'adopt',
   sha256(CAST(uuid() AS VARCHAR)), CAST(now() AS TIMESTAMPTZ), CAST(NULL AS VARCHAR), CAST(NULL AS VARCHAR);
@@ -123,14 +122,12 @@ INSERT INTO "__scd2c_adopted" WITH "source_rows" AS (
 "typed" AS (
   SELECT "_text_1",
     CASE WHEN (regexp_full_match("_text_1", '[+-]?[0-9]{1,30}([.]0*)?') AND TRY_CAST("_text_1" AS BIGINT) IS NOT NULL)
-      THEN CAST("_text_1" AS BIGINT) END AS "id",
-    "_text_2", "_text_2" AS "name", "_text_3", "_text_3" AS "city", "_text_4",
+      THEN CAST("_text_1" AS BIGINT) END AS "id", "_text_2", "_text_2" AS "name", "_text_3", "_text_3" AS "city",
+    "_text_4",
     CASE WHEN (regexp_full_match("_text_4", '[+-]?[0-9]{1,30}([.]0*)?') AND TRY_CAST("_text_4" AS BIGINT) IS NOT NULL)
-      THEN CAST("_text_4" AS BIGINT) END AS "valid_from",
-    "_text_5",
+      THEN CAST("_text_4" AS BIGINT) END AS "valid_from", "_text_5",
     CASE WHEN (regexp_full_match("_text_5", '[+-]?[0-9]{1,30}([.]0*)?') AND TRY_CAST("_text_5" AS BIGINT) IS NOT NULL)
-      THEN CAST("_text_5" AS BIGINT) END AS "valid_to",
-    ROW_NUMBER() OVER as_read AS "_arrival"
+      THEN CAST("_text_5" AS BIGINT) END AS "valid_to", ROW_NUMBER() OVER as_read AS "_arrival"
   FROM "source_rows" WINDOW as_read AS ())
 SELECT "_arrival", "id", "name", "city", "valid_from" AS "seq", "valid_from" AS "_from", "valid_to" AS "_to",
   CASE WHEN "id" IS NULL AND "_text_1" IS NOT NULL
@@ -139,8 +136,7 @@ SELECT "_arrival", "id", "name", "city", "valid_from" AS "seq", "valid_from" AS 
       THEN ('column "valid_from": "' || SUBSTRING("_text_4", 1, 80) || '" does not fit the type bigint')
     WHEN "valid_to" IS NULL AND "_text_5" IS NOT NULL
       THEN ('column "valid_to": "' || SUBSTRING("_text_5", 1, 80) || '" does not fit the type bigint') END
-    AS "_problem",
-  FALSE AS "_deleted"
+    AS "_problem", FALSE AS "_deleted"
 FROM "typed";
 
 -- reconcile 2/7: refuse a bad row
@@ -187,8 +183,7 @@ WHERE "_to" IS NOT NULL AND "_to" IS DISTINCT FROM "_next";
 -- summary 1/2: count the gaps between versions
 SELECT COUNT(CASE WHEN "_to" < "_next" THEN 1 END) AS "a" FROM "__scd2c_ordered";
 
--- tag 1/2: form runs; send the last event of each to the target with its interval, and all others to aux; keep only
--- what changes
+-- tag 1/2: send the last event of each run to the target, and all others to aux; keep only what changes
 INSERT INTO "__scd2c_tagged" WITH "marked" AS (
   SELECT *, LEAD("_seq") OVER by_key AS "_next",
     FIRST_VALUE(CASE WHEN "_origin" = 'anchor' THEN "_old_first" ELSE "_seq" END) OVER by_key AS "_key_first",
@@ -245,12 +240,9 @@ FROM (
         0) AS "opened",
       GREATEST(
         COUNT(CASE WHEN "_goes_to" = 'target' AND "_end" IS NOT NULL THEN 1 END) -
-          COUNT(CASE WHEN "_old_end" IS NOT NULL THEN 1 END),
-          0) AS "closed",
+          COUNT(CASE WHEN "_old_end" IS NOT NULL THEN 1 END), 0) AS "closed",
       COUNT(
-        CASE WHEN "_old_end" IS NOT NULL
-          OR ("_origin" IN ('anchor', 'target')
-            AND ("_goes_to" = 'nowhere' OR ("_goes_to" = 'target' AND "_first" IS DISTINCT FROM "_old_first")))
+        CASE WHEN "_old_end" IS NOT NULL OR ("_origin" = 'target' AND "_goes_to" <> 'aux' AND NOT "_replaced")
           THEN 1 END) AS "corrected"
     FROM "__scd2c_tagged")
   SELECT * FROM "old_rows" JOIN "versions" ON TRUE) AS s

@@ -40,8 +40,7 @@ BEGIN;
 
 -- ledger 1/6: take the next batch number
 SET VARIABLE scd2c_batch = (SELECT COALESCE(MAX("batch"), 0) + 1 AS "batch" FROM "people__scd2c_ledger");
--- ledger 2/6: enter the batch. The ledger's keys stop a second writer, and a second go at the same batch. By the random
--- token, sinks tell this batch from one of the same number before a reset
+-- ledger 2/6: enter the batch: the keys stop a second writer or a second go, and the token names it to sinks
 INSERT INTO "people__scd2c_ledger" ("batch", "batch_id", "kind", "token", "applied_at", "content", "source")
 SELECT getvariable('scd2c_batch'), ('scd2c forget ' || CAST(getvariable('scd2c_batch') AS VARCHAR)), 'forget',
   sha256(CAST(uuid() AS VARCHAR)), CAST(now() AS TIMESTAMPTZ), CAST(NULL AS VARCHAR), CAST(NULL AS VARCHAR);
@@ -112,13 +111,10 @@ FROM (
       0) AS "opened",
     GREATEST(
       COUNT(CASE WHEN "_goes_to" = 'target' AND "_end" IS NOT NULL THEN 1 END) -
-        COUNT(CASE WHEN "_old_end" IS NOT NULL THEN 1 END),
-        0) AS "closed",
+        COUNT(CASE WHEN "_old_end" IS NOT NULL THEN 1 END), 0) AS "closed",
     COUNT(
-      CASE WHEN "_old_end" IS NOT NULL
-        OR ("_origin" IN ('anchor', 'target')
-          AND ("_goes_to" = 'nowhere' OR ("_goes_to" = 'target' AND "_first" IS DISTINCT FROM "_old_first")))
-        THEN 1 END) AS "corrected"
+      CASE WHEN "_old_end" IS NOT NULL OR ("_origin" = 'target' AND "_goes_to" <> 'aux' AND NOT "_replaced") THEN 1 END)
+      AS "corrected"
   FROM "__scd2c_tagged") AS s
 WHERE t."batch" = getvariable('scd2c_batch');
 

@@ -43,18 +43,17 @@ BEGIN;
 
 -- ledger 1/3: take the next batch number
 SET VARIABLE scd2c_batch = (SELECT COALESCE(MAX("batch"), 0) + 1 AS "batch" FROM "people__scd2c_ledger");
--- ledger 2/3: enter the batch. The ledger's keys stop a second writer, and a second go at the same batch. By the random
--- token, sinks tell this batch from one of the same number before a reset
+-- ledger 2/3: enter the batch: the keys stop a second writer or a second go, and the token names it to sinks
 INSERT INTO "people__scd2c_ledger" ("batch", "batch_id", "kind", "token", "applied_at", "content", "source")
 SELECT getvariable('scd2c_batch'), ('scd2c migrate ' || CAST(getvariable('scd2c_batch') AS VARCHAR)), 'migrate',
   sha256(CAST(uuid() AS VARCHAR)), CAST(now() AS TIMESTAMPTZ), CAST(NULL AS VARCHAR), CAST(NULL AS VARCHAR);
 
--- reconcile 1/6: take every key, from its first event
+-- reconcile 1/5: take every key, from its first event
 INSERT INTO "__scd2c_reach" ("id", "_anchor_open") WITH "stored_events" AS (
   SELECT "id", "__scd2c_seq" AS "_seq", 'target' AS "_origin" FROM "people"
   UNION ALL SELECT "id", "__scd2c_seq" AS "_seq", 'aux' AS "_origin" FROM "people__scd2c_aux")
 SELECT DISTINCT "id", FALSE FROM "stored_events";
--- reconcile 2/6: gather the anchors, and the target rows after them
+-- reconcile 2/5: gather the anchors, and the target rows after them
 INSERT INTO "__scd2c_events"
 SELECT t."id", t."__scd2c_seq" AS "_seq",
   CASE WHEN t."__scd2c_seq" IS NOT DISTINCT FROM r."_anchor" THEN 'anchor' ELSE 'target' END AS "_origin",
@@ -62,14 +61,14 @@ SELECT t."id", t."__scd2c_seq" AS "_seq",
   t."__END_AT" AS "_old_end"
 FROM "__scd2c_reach" AS r JOIN "people" AS t ON t."id" = r."id"
 WHERE r."_anchor" IS NULL OR t."__scd2c_seq" >= r."_anchor";
--- reconcile 3/6: gather the aux rows after the anchors; an anchor that is current has none
+-- reconcile 3/5: gather the aux rows after the anchors; an anchor that is current has none
 INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "seq")
 SELECT a."id", a."__scd2c_seq", 'aux', a."__scd2c_batch", a."__scd2c_deleted", a."name", a."city", a."seq"
 FROM "__scd2c_reach" AS r JOIN "people__scd2c_aux" AS a ON a."id" = r."id"
 WHERE NOT r."_anchor_open" AND (r."_anchor" IS NULL OR a."__scd2c_seq" > r."_anchor");
--- reconcile 4/6: find the events that share a key and a sequence
+-- reconcile 4/5: find the events that share a key and a sequence
 INSERT INTO "__scd2c_ties" SELECT "id", "_seq" FROM "__scd2c_events" GROUP BY "id", "_seq" HAVING COUNT(*) > 1;
--- reconcile 5/6: pick the losers of each tie: a delete beats an upsert; else a stored event beats its repeat
+-- reconcile 5/5: take out the losers of each tie: a delete beats an upsert; else a stored event beats its repeat
 INSERT INTO "__scd2c_losers" WITH "ranked" AS (
   SELECT e.*, ROW_NUMBER() OVER tie AS "_rank", e."_deleted" = FIRST_VALUE(e."_deleted") OVER tie AS "_same_kind",
     CONCAT_WS(', ', CASE WHEN e."name" IS DISTINCT FROM FIRST_VALUE(e."name") OVER tie THEN '"name"' END,
@@ -80,15 +79,12 @@ INSERT INTO "__scd2c_losers" WITH "ranked" AS (
   WINDOW tie AS (PARTITION BY e."id", e."_seq" ORDER BY e."_deleted" DESC, e."_origin" = 'new', e."_arrival"))
 SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "seq", "_old_first", "_old_end",
   CASE WHEN "_same_kind" AND "_differences" = '' THEN 'repeat' WHEN "_same_kind" THEN 'conflict' ELSE 'overruled' END
-    AS "_fate",
-  "_differences", "_rival"
+    AS "_fate", "_differences", "_rival"
 FROM "ranked" WHERE "_rank" > 1;
--- reconcile 6/6: drop them
 DELETE FROM "__scd2c_events" AS t USING "__scd2c_losers" AS s
 WHERE t."id" = s."id" AND t."_seq" = s."_seq" AND t."_origin" = s."_origin" AND t."_arrival" = s."_arrival";
 
--- tag 1/2: form runs; send the last event of each to the target with its interval, and all others to aux; keep only
--- what changes
+-- tag 1/2: send the last event of each run to the target, and all others to aux; keep only what changes
 INSERT INTO "__scd2c_tagged" WITH "marked" AS (
   SELECT *, LEAD("_seq") OVER by_key AS "_next",
     FIRST_VALUE(CASE WHEN "_origin" = 'anchor' THEN "_old_first" ELSE "_seq" END) OVER by_key AS "_key_first",
@@ -140,13 +136,10 @@ FROM (
       0) AS "opened",
     GREATEST(
       COUNT(CASE WHEN "_goes_to" = 'target' AND "_end" IS NOT NULL THEN 1 END) -
-        COUNT(CASE WHEN "_old_end" IS NOT NULL THEN 1 END),
-        0) AS "closed",
+        COUNT(CASE WHEN "_old_end" IS NOT NULL THEN 1 END), 0) AS "closed",
     COUNT(
-      CASE WHEN "_old_end" IS NOT NULL
-        OR ("_origin" IN ('anchor', 'target')
-          AND ("_goes_to" = 'nowhere' OR ("_goes_to" = 'target' AND "_first" IS DISTINCT FROM "_old_first")))
-        THEN 1 END) AS "corrected"
+      CASE WHEN "_old_end" IS NOT NULL OR ("_origin" = 'target' AND "_goes_to" <> 'aux' AND NOT "_replaced") THEN 1 END)
+      AS "corrected"
   FROM "__scd2c_tagged") AS s
 WHERE t."batch" = getvariable('scd2c_batch');
 

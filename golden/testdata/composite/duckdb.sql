@@ -123,13 +123,12 @@ BEGIN;
 
 -- ledger 1/2: take the next batch number
 SET VARIABLE scd2c_batch = (SELECT COALESCE(MAX("batch"), 0) + 1 AS "batch" FROM "stock__scd2c_ledger");
--- ledger 2/2: enter the batch. The ledger's keys stop a second writer, and a second go at the same batch. By the random
--- token, sinks tell this batch from one of the same number before a reset
+-- ledger 2/2: enter the batch: the keys stop a second writer or a second go, and the token names it to sinks
 INSERT INTO "stock__scd2c_ledger" ("batch", "batch_id", "kind", "token", "applied_at", "content", "source")
 SELECT getvariable('scd2c_batch'), getvariable('scd2c_batch_id'), 'events', sha256(CAST(uuid() AS VARCHAR)),
   CAST(now() AS TIMESTAMPTZ), getvariable('scd2c_content'), getvariable('scd2c_source');
 
--- reconcile 1/9: refuse the batch if a row is bad
+-- reconcile 1/8: refuse the batch if a row is bad
 SET VARIABLE scd2c_refusal = (
   SELECT error(COALESCE("__scd2c_message", 'refused'))
   FROM (
@@ -146,10 +145,10 @@ SET VARIABLE scd2c_refusal = (
     WHERE "_problem" IS NOT NULL OR "shop" IS NULL OR "sku" IS NULL OR COALESCE(FALSE, FALSE) OR "day" IS NULL
       OR "n" IS NULL OR COALESCE("day" >= DATE '9999-12-31', FALSE)
     ORDER BY "_arrival" LIMIT 1));
--- reconcile 2/9: take the batch's upserts
+-- reconcile 2/8: take the batch's upserts, and then any deletes without their values
 INSERT INTO "__scd2c_events" ("shop", "sku", "_seq_1", "_seq_2", "_origin", "_arrival", "_deleted", "units", "day", "n")
 SELECT "shop", "sku", "day", "n", 'new', "_arrival", FALSE, "units", "day", "n" FROM "__scd2c_input";
--- reconcile 3/9: gather the current rows of the batch's keys; one that comes before all of its key's new events is the
+-- reconcile 3/8: gather the current rows of the batch's keys; one that comes before all of its key's new events is the
 -- anchor
 INSERT INTO "__scd2c_events" ("shop", "sku", "_seq_1", "_seq_2", "_origin", "_arrival", "_deleted", "_row", "units",
   "day", "n", "_old_first_1", "_old_first_2", "_old_end")
@@ -163,7 +162,7 @@ SELECT t."shop", t."sku", t."__scd2c_seq_1", t."__scd2c_seq_2",
   NULLIF(t."valid_to", DATE '9999-12-31')
 FROM "touched_keys" AS k JOIN "stock" AS t ON t."shop" = k."shop" AND t."sku" = k."sku"
 WHERE t."valid_to" = DATE '9999-12-31';
--- reconcile 4/9: find each key's anchor: its latest target row from before all of its new events
+-- reconcile 4/8: find each key's anchor: its latest target row from before all of its new events
 INSERT INTO "__scd2c_reach" WITH "unanchored" AS (
   SELECT e."shop", e."sku", e."_seq_1", e."_seq_2" FROM "__scd2c_events" AS e
   LEFT JOIN "__scd2c_events" AS a ON a."shop" = e."shop" AND a."sku" = e."sku" AND a."_origin" = 'anchor'
@@ -181,18 +180,17 @@ INSERT INTO "__scd2c_reach" WITH "unanchored" AS (
     ON t."shop" = k."shop" AND t."sku" = k."sku" AND (t."__scd2c_seq_1", t."__scd2c_seq_2") < (k."_seq_1", k."_seq_2")
   WINDOW by_key AS (PARTITION BY k."shop", k."sku" ORDER BY t."__scd2c_seq_1" DESC, t."__scd2c_seq_2" DESC))
 SELECT "shop", "sku", "_anchor_1", "_anchor_2", "_anchor_open" FROM "latest_first" WHERE "_rank" = 1;
--- reconcile 5/9: gather the anchors, and the target rows after them
+-- reconcile 5/8: gather the anchors, and the target rows after them
 INSERT INTO "__scd2c_events" ("shop", "sku", "_seq_1", "_seq_2", "_origin", "_arrival", "_deleted", "_row", "units",
   "day", "n", "_old_first_1", "_old_first_2", "_old_end")
 SELECT t."shop", t."sku", t."__scd2c_seq_1", t."__scd2c_seq_2",
   CASE WHEN (t."__scd2c_seq_1", t."__scd2c_seq_2") IS NOT DISTINCT FROM (r."_anchor_1", r."_anchor_2") THEN 'anchor'
-    ELSE 'target' END,
-  t."__scd2c_batch", FALSE, t.rowid, t."units", t."day", t."n", t."valid_from", t."__scd2c_first_2",
-  NULLIF(t."valid_to", DATE '9999-12-31')
+    ELSE 'target' END, t."__scd2c_batch", FALSE, t.rowid, t."units", t."day", t."n", t."valid_from",
+  t."__scd2c_first_2", NULLIF(t."valid_to", DATE '9999-12-31')
 FROM "__scd2c_reach" AS r JOIN "stock" AS t ON t."shop" = r."shop" AND t."sku" = r."sku"
 WHERE t."valid_to" <> DATE '9999-12-31'
   AND (r."_anchor_1" IS NULL OR (t."__scd2c_seq_1", t."__scd2c_seq_2") >= (r."_anchor_1", r."_anchor_2"));
--- reconcile 6/9: gather the aux rows after the anchors; an anchor that is current has none
+-- reconcile 6/8: gather the aux rows after the anchors; an anchor that is current has none
 INSERT INTO "__scd2c_events"
   ("shop", "sku", "_seq_1", "_seq_2", "_origin", "_arrival", "_deleted", "_row", "units", "day", "n")
 SELECT a."shop", a."sku", a."__scd2c_seq_1", a."__scd2c_seq_2", 'aux', a."__scd2c_batch", a."__scd2c_deleted", a.rowid,
@@ -200,11 +198,11 @@ SELECT a."shop", a."sku", a."__scd2c_seq_1", a."__scd2c_seq_2", 'aux', a."__scd2
 FROM "__scd2c_reach" AS r JOIN "stock__scd2c_aux" AS a ON a."shop" = r."shop" AND a."sku" = r."sku"
 WHERE NOT r."_anchor_open"
   AND (r."_anchor_1" IS NULL OR (a."__scd2c_seq_1", a."__scd2c_seq_2") > (r."_anchor_1", r."_anchor_2"));
--- reconcile 7/9: find the events that share a key and a sequence
+-- reconcile 7/8: find the events that share a key and a sequence
 INSERT INTO "__scd2c_ties"
 SELECT "shop", "sku", "_seq_1", "_seq_2" FROM "__scd2c_events" GROUP BY "shop", "sku", "_seq_1", "_seq_2"
 HAVING COUNT(*) > 1;
--- reconcile 8/9: pick the losers of each tie: the last to arrive wins, unless it repeats a stored event
+-- reconcile 8/8: take out the losers of each tie: the last to arrive wins, unless it repeats a stored event
 INSERT INTO "__scd2c_losers" WITH "ranked" AS (
   SELECT e.*, ROW_NUMBER() OVER tie AS "_rank", e."_deleted" = FIRST_VALUE(e."_deleted") OVER tie AS "_same_kind",
     CONCAT_WS(', ', CASE WHEN e."units" IS DISTINCT FROM FIRST_VALUE(e."units") OVER tie THEN '"units"' END,
@@ -226,13 +224,11 @@ SELECT "shop", "sku", "_seq_1", "_seq_2", "_origin", "_arrival", "_deleted", "un
   "_old_first_2", "_old_end", "_row",
   CASE WHEN "_same_kind" AND "_differences" = '' THEN 'repeat' ELSE 'overruled' END AS "_fate", "_differences", "_rival"
 FROM "keeping_stored_repeats" WHERE "_final_rank" > 1;
--- reconcile 9/9: drop them
 DELETE FROM "__scd2c_events" AS t USING "__scd2c_losers" AS s
 WHERE t."shop" = s."shop" AND t."sku" = s."sku" AND t."_seq_1" = s."_seq_1" AND t."_seq_2" = s."_seq_2"
   AND t."_origin" = s."_origin" AND t."_arrival" = s."_arrival";
 
--- tag 1/2: form runs; send the last event of each to the target with its interval, and all others to aux; keep only
--- what changes
+-- tag 1/2: send the last event of each run to the target, and all others to aux; keep only what changes
 INSERT INTO "__scd2c_tagged" WITH "marked" AS (
   SELECT *, LEAD("_seq_1") OVER by_key AS "_next_1", LEAD("_seq_2") OVER by_key AS "_next_2",
     FIRST_VALUE(CASE WHEN "_origin" = 'anchor' THEN "_old_first_1" ELSE "_seq_1" END) OVER by_key AS "_key_first_1",
@@ -252,9 +248,8 @@ SELECT "shop", "sku", "_seq_1", "_seq_2", "_origin", "_arrival", "_deleted", "un
     OR ("_origin" = 'target' AND "_goes_to" = 'target'
       AND ("_first_1", "_first_2") IS NOT DISTINCT FROM ("_old_first_1", "_old_first_2")) AS "_replaced"
 FROM "placed"
-WHERE CASE WHEN "_origin" IN ('anchor', 'target')
-  THEN "_goes_to" <> 'target'
-    OR ("_first_1", "_first_2", "_end") IS DISTINCT FROM ("_old_first_1", "_old_first_2", "_old_end")
+WHERE CASE WHEN "_origin" IN ('anchor', 'target') THEN "_goes_to" <> 'target'
+  OR ("_first_1", "_first_2", "_end") IS DISTINCT FROM ("_old_first_1", "_old_first_2", "_old_end")
   WHEN "_origin" = 'aux' THEN "_goes_to" <> 'aux' ELSE TRUE END;
 -- tag 2/2: send the stored events that gave way nowhere
 INSERT INTO "__scd2c_tagged" ("shop", "sku", "_seq_1", "_seq_2", "_origin", "_arrival", "_deleted", "units", "day", "n",
@@ -291,9 +286,8 @@ SELECT "shop", "sku", "units", "day", "n", "_first_1", "_first_2", COALESCE("_en
     sha256(
       CONCAT_WS(',', COALESCE(CAST("shop" AS VARCHAR), '-'),
         COALESCE((CAST(length("sku") AS VARCHAR) || ':' || "sku"), '-'), COALESCE(CAST("_first_1" AS VARCHAR), '-'),
-        COALESCE(CAST("_first_2" AS VARCHAR), '-'))),
-      1, 32),
-  "_seq_1", "_seq_2", CASE WHEN "_origin" = 'new' THEN getvariable('scd2c_batch') ELSE "_arrival" END
+        COALESCE(CAST("_first_2" AS VARCHAR), '-'))), 1, 32), "_seq_1", "_seq_2",
+  CASE WHEN "_origin" = 'new' THEN getvariable('scd2c_batch') ELSE "_arrival" END
 FROM "__scd2c_tagged" WHERE "_goes_to" = 'target' ORDER BY COALESCE("_end", DATE '9999-12-31');
 
 -- summary 2/2: count what the batch did
@@ -312,14 +306,9 @@ FROM (
         0) AS "opened",
       GREATEST(
         COUNT(CASE WHEN "_goes_to" = 'target' AND "_end" IS NOT NULL THEN 1 END) -
-          COUNT(CASE WHEN "_old_end" IS NOT NULL THEN 1 END),
-          0) AS "closed",
+          COUNT(CASE WHEN "_old_end" IS NOT NULL THEN 1 END), 0) AS "closed",
       COUNT(
-        CASE WHEN "_old_end" IS NOT NULL
-          OR ("_origin" IN ('anchor', 'target')
-            AND ("_goes_to" = 'nowhere'
-              OR
-                ("_goes_to" = 'target' AND ("_first_1", "_first_2") IS DISTINCT FROM ("_old_first_1", "_old_first_2"))))
+        CASE WHEN "_old_end" IS NOT NULL OR ("_origin" = 'target' AND "_goes_to" <> 'aux' AND NOT "_replaced")
           THEN 1 END) AS "corrected"
     FROM "__scd2c_tagged")
   SELECT * FROM "input" JOIN "ties" ON TRUE JOIN "versions" ON TRUE) AS s

@@ -57,8 +57,8 @@ SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 -- prepare 2/15: the flow's meaning, which later runs must share
 CREATE TABLE IF NOT EXISTS `stock__scd2c_flow` (`format_version` BIGINT NOT NULL, `fingerprint` VARCHAR(64) NOT NULL,
-  `meaning` LONGTEXT NOT NULL, `migration` LONGTEXT, PRIMARY KEY (`format_version`))
-  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+  `meaning` LONGTEXT NOT NULL, `migration` LONGTEXT, PRIMARY KEY (`format_version`)) ENGINE=InnoDB
+  COLLATE=utf8mb4_0900_bin;
 -- prepare 3/15: if the flow is new, store its meaning
 INSERT INTO `stock__scd2c_flow` (`format_version`, `fingerprint`, `meaning`)
 WITH `known` AS (SELECT COUNT(*) AS `meanings` FROM `stock__scd2c_flow`)
@@ -87,58 +87,54 @@ UPDATE `stock__scd2c_flow` AS t SET t.`format_version` = 2 WHERE t.`format_versi
 CREATE TABLE IF NOT EXISTS `stock` (`shop` INT NOT NULL, `sku` VARCHAR(738) NOT NULL, `units` INT, `day` DATE, `n` INT,
   `valid_from` DATE NOT NULL, `valid_to` DATE, `is_current` BOOLEAN, `version_id` VARCHAR(32),
   `__scd2c_first_2` INT NOT NULL, `__scd2c_seq_1` DATE NOT NULL, `__scd2c_seq_2` INT NOT NULL,
-  `__scd2c_batch` BIGINT NOT NULL, PRIMARY KEY (`shop`, `sku`, `valid_from`, `__scd2c_first_2`))
-  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+  `__scd2c_batch` BIGINT NOT NULL, PRIMARY KEY (`shop`, `sku`, `valid_from`, `__scd2c_first_2`)) ENGINE=InnoDB
+  COLLATE=utf8mb4_0900_bin;
 -- prepare 7/15: the events that the target does not show: no-op upserts and tombstones
 CREATE TABLE IF NOT EXISTS `stock__scd2c_aux` (`shop` INT NOT NULL, `sku` VARCHAR(738) NOT NULL,
   `__scd2c_seq_1` DATE NOT NULL, `__scd2c_seq_2` INT NOT NULL, `__scd2c_deleted` BOOLEAN NOT NULL, `units` INT,
   `day` DATE, `n` INT, `__scd2c_batch` BIGINT NOT NULL, PRIMARY KEY (`shop`, `sku`, `__scd2c_seq_1`, `__scd2c_seq_2`))
-  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+  ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
 -- prepare 8/15: one row for each batch applied
 CREATE TABLE IF NOT EXISTS `stock__scd2c_ledger` (`batch` BIGINT NOT NULL, `batch_id` VARCHAR(255) NOT NULL,
   `kind` VARCHAR(9) NOT NULL, `token` VARCHAR(64) NOT NULL, `applied_at` DATETIME(6) NOT NULL, `content` VARCHAR(64),
   `source` LONGTEXT, `only_for_sink` VARCHAR(64), `events` BIGINT, `skipped` BIGINT, `quarantined` BIGINT,
   `too_old` BIGINT, `forgotten` BIGINT, `repeated` BIGINT, `overruled` BIGINT, `late` BIGINT, `opened` BIGINT,
-  `closed` BIGINT, `corrected` BIGINT, PRIMARY KEY (`batch`), UNIQUE (`batch_id`))
-  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+  `closed` BIGINT, `corrected` BIGINT, PRIMARY KEY (`batch`), UNIQUE (`batch_id`)) ENGINE=InnoDB
+  COLLATE=utf8mb4_0900_bin;
 -- prepare 9/15: a work table for the batch as it came
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_input`;
 CREATE TEMPORARY TABLE `__scd2c_input` (`_arrival` BIGINT NOT NULL, `_problem` LONGTEXT, `shop` INT, `sku` LONGTEXT,
-  `units` INT, `day` DATE, `n` INT, PRIMARY KEY (`_arrival`))
-  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+  `units` INT, `day` DATE, `n` INT, PRIMARY KEY (`_arrival`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
 -- prepare 10/15: a work table for the batch's events, and the stored ones that they can affect
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_events`;
 CREATE TEMPORARY TABLE `__scd2c_events` (`shop` INT NOT NULL, `sku` VARCHAR(738) NOT NULL, `_seq_1` DATE NOT NULL,
   `_seq_2` INT NOT NULL, `_origin` ENUM('anchor', 'aux', 'new', 'target') NOT NULL, `_arrival` BIGINT NOT NULL,
   `_deleted` BOOLEAN NOT NULL, `units` INT, `day` DATE, `n` INT, `_old_first_1` DATE, `_old_first_2` INT,
-  `_old_end` DATE, PRIMARY KEY (`shop`, `sku`, `_seq_1`, `_seq_2`, `_origin`, `_arrival`))
-  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+  `_old_end` DATE, PRIMARY KEY (`shop`, `sku`, `_seq_1`, `_seq_2`, `_origin`, `_arrival`)) ENGINE=InnoDB
+  COLLATE=utf8mb4_0900_bin;
 -- prepare 11/15: a work table for how far back each touched key must be read
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_reach`;
 CREATE TEMPORARY TABLE `__scd2c_reach` (`shop` INT NOT NULL, `sku` VARCHAR(738) NOT NULL, `_anchor_1` DATE,
-  `_anchor_2` INT, `_anchor_open` BOOLEAN NOT NULL, PRIMARY KEY (`shop`, `sku`))
-  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+  `_anchor_2` INT, `_anchor_open` BOOLEAN NOT NULL, PRIMARY KEY (`shop`, `sku`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
 -- prepare 12/15: a work table for the keys and sequences that several events share
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_ties`;
 CREATE TEMPORARY TABLE `__scd2c_ties` (`shop` INT NOT NULL, `sku` VARCHAR(738) NOT NULL, `_seq_1` DATE NOT NULL,
-  `_seq_2` INT NOT NULL, PRIMARY KEY (`shop`, `sku`, `_seq_1`, `_seq_2`))
-  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+  `_seq_2` INT NOT NULL, PRIMARY KEY (`shop`, `sku`, `_seq_1`, `_seq_2`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
 -- prepare 13/15: a work table for the events that give way to another
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_losers`;
 CREATE TEMPORARY TABLE `__scd2c_losers` (`shop` INT NOT NULL, `sku` VARCHAR(738) NOT NULL, `_seq_1` DATE NOT NULL,
   `_seq_2` INT NOT NULL, `_origin` ENUM('anchor', 'aux', 'new', 'target') NOT NULL, `_arrival` BIGINT NOT NULL,
   `_deleted` BOOLEAN NOT NULL, `units` INT, `day` DATE, `n` INT, `_old_first_1` DATE, `_old_first_2` INT,
   `_old_end` DATE, `_fate` VARCHAR(9) NOT NULL, `_differences` LONGTEXT, `_rival` BIGINT,
-  PRIMARY KEY (`shop`, `sku`, `_seq_1`, `_seq_2`, `_origin`, `_arrival`))
-  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+  PRIMARY KEY (`shop`, `sku`, `_seq_1`, `_seq_2`, `_origin`, `_arrival`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
 -- prepare 14/15: a work table for the events that must be written or removed
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_tagged`;
 CREATE TEMPORARY TABLE `__scd2c_tagged` (`shop` INT NOT NULL, `sku` VARCHAR(738) NOT NULL, `_seq_1` DATE NOT NULL,
   `_seq_2` INT NOT NULL, `_origin` ENUM('anchor', 'aux', 'new', 'target') NOT NULL, `_arrival` BIGINT NOT NULL,
   `_deleted` BOOLEAN NOT NULL, `units` INT, `day` DATE, `n` INT, `_old_first_1` DATE, `_old_first_2` INT,
   `_old_end` DATE, `_first_1` DATE, `_first_2` INT, `_end` DATE, `_goes_to` ENUM('aux', 'nowhere', 'target') NOT NULL,
-  `_replaced` BOOLEAN NOT NULL, PRIMARY KEY (`shop`, `sku`, `_seq_1`, `_seq_2`, `_origin`, `_arrival`))
-  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+  `_replaced` BOOLEAN NOT NULL, PRIMARY KEY (`shop`, `sku`, `_seq_1`, `_seq_2`, `_origin`, `_arrival`)) ENGINE=InnoDB
+  COLLATE=utf8mb4_0900_bin;
 -- prepare 15/15: the batch's id, the digest of its content if it has one, and where it comes from
 SET @scd2c_batch_id = CAST(UUID() AS CHAR);
 SET @scd2c_content = NULL;
@@ -149,13 +145,12 @@ BEGIN;
 
 -- ledger 1/2: take the next batch number
 SET @scd2c_batch = (SELECT COALESCE(MAX(`batch`), 0) + 1 AS `batch` FROM `stock__scd2c_ledger`);
--- ledger 2/2: enter the batch. The ledger's keys stop a second writer, and a second go at the same batch. By the random
--- token, sinks tell this batch from one of the same number before a reset
+-- ledger 2/2: enter the batch: the keys stop a second writer or a second go, and the token names it to sinks
 INSERT INTO `stock__scd2c_ledger` (`batch`, `batch_id`, `kind`, `token`, `applied_at`, `content`, `source`)
 SELECT @scd2c_batch, @scd2c_batch_id, 'events', SHA2(CAST(UUID() AS CHAR), 256), UTC_TIMESTAMP(6), @scd2c_content,
   @scd2c_source;
 
--- reconcile 1/8: refuse the batch if a row is bad
+-- reconcile 1/7: refuse the batch if a row is bad
 INSERT INTO `__scd2c_refusal` (`message`)
 SELECT CONCAT(
   CASE WHEN `_problem` IS NOT NULL THEN `_problem` WHEN `shop` IS NULL THEN 'the key column "shop" is NULL'
@@ -171,10 +166,10 @@ WHERE `_problem` IS NOT NULL OR `shop` IS NULL OR `sku` IS NULL OR COALESCE((CHA
 ORDER BY `_arrival` LIMIT 1;
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
--- reconcile 2/8: take the batch's upserts
+-- reconcile 2/7: take the batch's upserts, and then any deletes without their values
 INSERT INTO `__scd2c_events` (`shop`, `sku`, `_seq_1`, `_seq_2`, `_origin`, `_arrival`, `_deleted`, `units`, `day`, `n`)
 SELECT `shop`, `sku`, `day`, `n`, 'new', `_arrival`, FALSE, `units`, `day`, `n` FROM `__scd2c_input`;
--- reconcile 3/8: find each key's anchor: its latest target row from before all of its new events
+-- reconcile 3/7: find each key's anchor: its latest target row from before all of its new events
 INSERT INTO `__scd2c_reach` WITH `earliest_first` AS (
   SELECT `shop`, `sku`, `_seq_1`, `_seq_2`, ROW_NUMBER() OVER by_key AS `_rank` FROM `__scd2c_events`
   WHERE @scd2c_batch > 1 WINDOW by_key AS (PARTITION BY `shop`, `sku` ORDER BY `_seq_1`, `_seq_2`)),
@@ -188,16 +183,16 @@ INSERT INTO `__scd2c_reach` WITH `earliest_first` AS (
     ON t.`shop` = k.`shop` AND t.`sku` = k.`sku` AND (t.`__scd2c_seq_1`, t.`__scd2c_seq_2`) < (k.`_seq_1`, k.`_seq_2`)
   WINDOW by_key AS (PARTITION BY k.`shop`, k.`sku` ORDER BY t.`__scd2c_seq_1` DESC, t.`__scd2c_seq_2` DESC))
 SELECT `shop`, `sku`, `_anchor_1`, `_anchor_2`, `_anchor_open` FROM `latest_first` WHERE `_rank` = 1;
--- reconcile 4/8: gather the anchors, and the target rows after them
+-- reconcile 4/7: gather the anchors, and the target rows after them
 INSERT INTO `__scd2c_events`
 SELECT t.`shop`, t.`sku`, t.`__scd2c_seq_1` AS `_seq_1`, t.`__scd2c_seq_2` AS `_seq_2`,
   CASE WHEN (t.`__scd2c_seq_1`, t.`__scd2c_seq_2`) <=> (r.`_anchor_1`, r.`_anchor_2`) THEN 'anchor' ELSE 'target' END
-    AS `_origin`,
-  t.`__scd2c_batch` AS `_arrival`, FALSE AS `_deleted`, t.`units`, t.`day`, t.`n`, t.`valid_from` AS `_old_first_1`,
-  t.`__scd2c_first_2` AS `_old_first_2`, NULLIF(t.`valid_to`, DATE '9999-12-31') AS `_old_end`
+    AS `_origin`, t.`__scd2c_batch` AS `_arrival`, FALSE AS `_deleted`, t.`units`, t.`day`, t.`n`,
+  t.`valid_from` AS `_old_first_1`, t.`__scd2c_first_2` AS `_old_first_2`,
+  NULLIF(t.`valid_to`, DATE '9999-12-31') AS `_old_end`
 FROM `__scd2c_reach` AS r STRAIGHT_JOIN `stock` AS t FORCE INDEX (PRIMARY) ON t.`shop` = r.`shop` AND t.`sku` = r.`sku`
 WHERE r.`_anchor_1` IS NULL OR (t.`__scd2c_seq_1`, t.`__scd2c_seq_2`) >= (r.`_anchor_1`, r.`_anchor_2`);
--- reconcile 5/8: gather the aux rows after the anchors; an anchor that is current has none
+-- reconcile 5/7: gather the aux rows after the anchors; an anchor that is current has none
 INSERT INTO `__scd2c_events` (`shop`, `sku`, `_seq_1`, `_seq_2`, `_origin`, `_arrival`, `_deleted`, `units`, `day`, `n`)
 SELECT a.`shop`, a.`sku`, a.`__scd2c_seq_1`, a.`__scd2c_seq_2`, 'aux', a.`__scd2c_batch`, a.`__scd2c_deleted`,
   a.`units`, a.`day`, a.`n`
@@ -205,11 +200,11 @@ FROM `__scd2c_reach` AS r
 STRAIGHT_JOIN `stock__scd2c_aux` AS a FORCE INDEX (PRIMARY) ON a.`shop` = r.`shop` AND a.`sku` = r.`sku`
 WHERE NOT r.`_anchor_open`
   AND (r.`_anchor_1` IS NULL OR (a.`__scd2c_seq_1`, a.`__scd2c_seq_2`) > (r.`_anchor_1`, r.`_anchor_2`));
--- reconcile 6/8: find the events that share a key and a sequence
+-- reconcile 6/7: find the events that share a key and a sequence
 INSERT INTO `__scd2c_ties`
 SELECT `shop`, `sku`, `_seq_1`, `_seq_2` FROM `__scd2c_events`
 GROUP BY `shop`, IF(LENGTH(`sku`) > 4000, SHA2(`sku`, 256), ''), `sku`, `_seq_1`, `_seq_2` HAVING COUNT(*) > 1;
--- reconcile 7/8: pick the losers of each tie: the last to arrive wins, unless it repeats a stored event
+-- reconcile 7/7: take out the losers of each tie: the last to arrive wins, unless it repeats a stored event
 INSERT INTO `__scd2c_losers` WITH `ranked` AS (
   SELECT e.*, ROW_NUMBER() OVER tie AS `_rank`, e.`_deleted` = FIRST_VALUE(e.`_deleted`) OVER tie AS `_same_kind`,
     CONCAT_WS(', ', CASE WHEN NOT (e.`units` <=> FIRST_VALUE(e.`units`) OVER tie) THEN '"units"' END,
@@ -231,13 +226,11 @@ SELECT `shop`, `sku`, `_seq_1`, `_seq_2`, `_origin`, `_arrival`, `_deleted`, `un
   `_old_first_2`, `_old_end`,
   CASE WHEN `_same_kind` AND `_differences` = '' THEN 'repeat' ELSE 'overruled' END AS `_fate`, `_differences`, `_rival`
 FROM `keeping_stored_repeats` WHERE `_final_rank` > 1;
--- reconcile 8/8: drop them
 DELETE t FROM `__scd2c_losers` AS s STRAIGHT_JOIN `__scd2c_events` AS t FORCE INDEX (PRIMARY)
 WHERE t.`shop` = s.`shop` AND t.`sku` = s.`sku` AND t.`_seq_1` = s.`_seq_1` AND t.`_seq_2` = s.`_seq_2`
   AND t.`_origin` = s.`_origin` AND t.`_arrival` = s.`_arrival`;
 
--- tag 1/2: form runs; send the last event of each to the target with its interval, and all others to aux; keep only
--- what changes
+-- tag 1/2: send the last event of each run to the target, and all others to aux; keep only what changes
 INSERT INTO `__scd2c_tagged` WITH `marked` AS (
   SELECT *, LEAD(`_seq_1`) OVER by_key AS `_next_1`, LEAD(`_seq_2`) OVER by_key AS `_next_2`,
     FIRST_VALUE(CASE WHEN `_origin` = 'anchor' THEN `_old_first_1` ELSE `_seq_1` END) OVER by_key AS `_key_first_1`,
@@ -296,8 +289,8 @@ WHERE s.`_origin` IN ('anchor', 'target') AND t.`shop` = s.`shop` AND t.`sku` = 
   AND t.`valid_from` = s.`_old_first_1` AND t.`__scd2c_first_2` = s.`_old_first_2` AND NOT s.`_replaced`;
 UPDATE `__scd2c_tagged` AS s STRAIGHT_JOIN `stock` AS t FORCE INDEX (PRIMARY)
 SET t.`valid_to` = COALESCE(s.`_end`, DATE '9999-12-31'), t.`is_current` = s.`_end` IS NULL
-WHERE s.`_origin` IN ('anchor', 'target') AND s.`_goes_to` = 'target' AND s.`_replaced` AND t.`shop` = s.`shop`
-  AND t.`sku` = s.`sku` AND t.`valid_from` = s.`_old_first_1` AND t.`__scd2c_first_2` = s.`_old_first_2`;
+WHERE s.`_goes_to` = 'target' AND s.`_replaced` AND t.`shop` = s.`shop` AND t.`sku` = s.`sku`
+  AND t.`valid_from` = s.`_old_first_1` AND t.`__scd2c_first_2` = s.`_old_first_2`;
 INSERT INTO `stock` (`shop`, `sku`, `units`, `day`, `n`, `valid_from`, `__scd2c_first_2`, `valid_to`, `is_current`,
   `version_id`, `__scd2c_seq_1`, `__scd2c_seq_2`, `__scd2c_batch`)
 SELECT `shop`, `sku`, `units`, `day`, `n`, `_first_1`, `_first_2`, COALESCE(`_end`, DATE '9999-12-31'), `_end` IS NULL,
@@ -305,12 +298,9 @@ SELECT `shop`, `sku`, `units`, `day`, `n`, `_first_1`, `_first_2`, COALESCE(`_en
     SHA2(
       CONCAT_WS(',', COALESCE(CAST(`shop` AS CHAR), '-'),
         COALESCE(CONCAT(CAST(CHAR_LENGTH(`sku`) AS CHAR), ':', `sku`), '-'), COALESCE(CAST(`_first_1` AS CHAR), '-'),
-        COALESCE(CAST(`_first_2` AS CHAR), '-')),
-        256),
-      1, 32),
-  `_seq_1`, `_seq_2`, CASE WHEN `_origin` = 'new' THEN @scd2c_batch ELSE `_arrival` END
-FROM `__scd2c_tagged`
-WHERE `_goes_to` = 'target' AND NOT (`_origin` IN ('anchor', 'target') AND `_goes_to` = 'target' AND `_replaced`)
+        COALESCE(CAST(`_first_2` AS CHAR), '-')), 256), 1, 32), `_seq_1`, `_seq_2`,
+  CASE WHEN `_origin` = 'new' THEN @scd2c_batch ELSE `_arrival` END
+FROM `__scd2c_tagged` WHERE `_goes_to` = 'target' AND NOT (`_goes_to` = 'target' AND `_replaced`)
 ON DUPLICATE KEY UPDATE `units` = VALUES(`units`), `day` = VALUES(`day`), `n` = VALUES(`n`),
   `valid_to` = VALUES(`valid_to`), `is_current` = VALUES(`is_current`), `version_id` = VALUES(`version_id`),
   `__scd2c_seq_1` = VALUES(`__scd2c_seq_1`), `__scd2c_seq_2` = VALUES(`__scd2c_seq_2`),
@@ -329,13 +319,9 @@ UPDATE (
         0) AS `opened`,
       GREATEST(
         COUNT(CASE WHEN `_goes_to` = 'target' AND `_end` IS NOT NULL THEN 1 END) -
-          COUNT(CASE WHEN `_old_end` IS NOT NULL THEN 1 END),
-          0) AS `closed`,
+          COUNT(CASE WHEN `_old_end` IS NOT NULL THEN 1 END), 0) AS `closed`,
       COUNT(
-        CASE WHEN `_old_end` IS NOT NULL
-          OR (`_origin` IN ('anchor', 'target')
-            AND (`_goes_to` = 'nowhere'
-              OR (`_goes_to` = 'target' AND NOT ((`_first_1`, `_first_2`) <=> (`_old_first_1`, `_old_first_2`)))))
+        CASE WHEN `_old_end` IS NOT NULL OR (`_origin` = 'target' AND `_goes_to` <> 'aux' AND NOT `_replaced`)
           THEN 1 END) AS `corrected`
     FROM `__scd2c_tagged`)
   SELECT * FROM `input` STRAIGHT_JOIN `ties` ON TRUE STRAIGHT_JOIN `versions` ON TRUE) AS s

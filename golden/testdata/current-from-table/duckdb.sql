@@ -124,11 +124,9 @@ INSERT INTO "__scd2c_input" ("_arrival", "id", "name", "seq", "_problem", "_reco
 "typed" AS (
   SELECT "_text_1",
     CASE WHEN (regexp_full_match("_text_1", '[+-]?[0-9]{1,30}([.]0*)?') AND TRY_CAST("_text_1" AS BIGINT) IS NOT NULL)
-      THEN CAST("_text_1" AS BIGINT) END AS "id",
-    "_text_2", "_text_2" AS "name", "_text_3",
+      THEN CAST("_text_1" AS BIGINT) END AS "id", "_text_2", "_text_2" AS "name", "_text_3",
     CASE WHEN (regexp_full_match("_text_3", '[+-]?[0-9]{1,30}([.]0*)?') AND TRY_CAST("_text_3" AS BIGINT) IS NOT NULL)
-      THEN CAST("_text_3" AS BIGINT) END AS "seq",
-    ROW_NUMBER() OVER as_read AS "_arrival"
+      THEN CAST("_text_3" AS BIGINT) END AS "seq", ROW_NUMBER() OVER as_read AS "_arrival"
   FROM "source_rows" WINDOW as_read AS ())
 SELECT "_arrival", "id", "name", "seq",
   CASE WHEN "id" IS NULL AND "_text_1" IS NOT NULL
@@ -149,13 +147,12 @@ BEGIN;
 
 -- ledger 1/2: take the next batch number
 SET VARIABLE scd2c_batch = (SELECT COALESCE(MAX("batch"), 0) + 1 AS "batch" FROM "people__scd2c_ledger");
--- ledger 2/2: enter the batch. The ledger's keys stop a second writer, and a second go at the same batch. By the random
--- token, sinks tell this batch from one of the same number before a reset
+-- ledger 2/2: enter the batch: the keys stop a second writer or a second go, and the token names it to sinks
 INSERT INTO "people__scd2c_ledger" ("batch", "batch_id", "kind", "token", "applied_at", "content", "source")
 SELECT getvariable('scd2c_batch'), getvariable('scd2c_batch_id'), 'events', sha256(CAST(uuid() AS VARCHAR)),
   CAST(now() AS TIMESTAMPTZ), getvariable('scd2c_content'), getvariable('scd2c_source');
 
--- reconcile 1/9: refuse the batch if a row is bad
+-- reconcile 1/8: refuse the batch if a row is bad
 SET VARIABLE scd2c_refusal = (
   SELECT error(COALESCE("__scd2c_message", 'refused'))
   FROM (
@@ -166,33 +163,32 @@ SET VARIABLE scd2c_refusal = (
           COALESCE("_record",
             CONCAT_WS(', ', ('id = ' || COALESCE(CAST("id" AS VARCHAR), 'NULL')),
               ('name = ' || COALESCE(('"' || "name" || '"'), 'NULL')),
-              ('seq = ' || COALESCE(CAST("seq" AS VARCHAR), 'NULL')))),
-            1, 400) || '; correct the row or the spec, or set on_bad_row: quarantine to apply the other rows')
-      AS "__scd2c_message"
+              ('seq = ' || COALESCE(CAST("seq" AS VARCHAR), 'NULL')))), 1, 400) ||
+        '; correct the row or the spec, or set on_bad_row: quarantine to apply the other rows') AS "__scd2c_message"
     FROM "__scd2c_input" WHERE "_problem" IS NOT NULL OR "id" IS NULL OR "seq" IS NULL ORDER BY "_arrival" LIMIT 1));
--- reconcile 2/9: take the batch's upserts
+-- reconcile 2/8: take the batch's upserts, and then any deletes without their values
 INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "name", "seq")
 SELECT "id", "seq", 'new', "_arrival", FALSE, "name", "seq" FROM "__scd2c_input";
--- reconcile 3/9: find each key's anchor: its latest target row from before all of its new events
+-- reconcile 3/8: find each key's anchor: its latest target row from before all of its new events
 INSERT INTO "__scd2c_reach" WITH "touched_keys" AS (
   SELECT "id", MIN("_seq") AS "_seq" FROM "__scd2c_events" WHERE getvariable('scd2c_batch') > 1 GROUP BY "id")
 SELECT k."id", MAX(t."__scd2c_seq") AS "_anchor", MAX(t."__scd2c_seq" IS NOT NULL) AS "_anchor_open"
 FROM "touched_keys" AS k LEFT JOIN "people" AS t ON t."id" = k."id" AND t."__scd2c_seq" < k."_seq" GROUP BY k."id";
--- reconcile 4/9: gather the anchors, and the target rows after them
+-- reconcile 4/8: gather the anchors, and the target rows after them
 INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "_row", "name", "seq")
 SELECT t."id", t."__scd2c_seq",
   CASE WHEN t."__scd2c_seq" IS NOT DISTINCT FROM r."_anchor" THEN 'anchor' ELSE 'target' END, t."__scd2c_batch", FALSE,
   t.rowid, t."name", t."seq"
 FROM "__scd2c_reach" AS r JOIN "people" AS t ON t."id" = r."id"
 WHERE r."_anchor" IS NULL OR t."__scd2c_seq" >= r."_anchor";
--- reconcile 5/9: gather the aux rows after the anchors; an anchor that is current has none
+-- reconcile 5/8: gather the aux rows after the anchors; an anchor that is current has none
 INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "_row", "name", "seq")
 SELECT a."id", a."__scd2c_seq", 'aux', a."__scd2c_batch", a."__scd2c_deleted", a.rowid, a."name", a."seq"
 FROM "__scd2c_reach" AS r JOIN "people__scd2c_aux" AS a ON a."id" = r."id"
 WHERE NOT r."_anchor_open" AND (r."_anchor" IS NULL OR a."__scd2c_seq" > r."_anchor");
--- reconcile 6/9: find the events that share a key and a sequence
+-- reconcile 6/8: find the events that share a key and a sequence
 INSERT INTO "__scd2c_ties" SELECT "id", "_seq" FROM "__scd2c_events" GROUP BY "id", "_seq" HAVING COUNT(*) > 1;
--- reconcile 7/9: pick the losers of each tie: a delete beats an upsert; else a stored event beats its repeat
+-- reconcile 7/8: take out the losers of each tie: a delete beats an upsert; else a stored event beats its repeat
 INSERT INTO "__scd2c_losers" WITH "ranked" AS (
   SELECT e.*, ROW_NUMBER() OVER tie AS "_rank", e."_deleted" = FIRST_VALUE(e."_deleted") OVER tie AS "_same_kind",
     CONCAT_WS(', ', CASE WHEN e."name" IS DISTINCT FROM FIRST_VALUE(e."name") OVER tie THEN '"name"' END,
@@ -202,13 +198,11 @@ INSERT INTO "__scd2c_losers" WITH "ranked" AS (
   WINDOW tie AS (PARTITION BY e."id", e."_seq" ORDER BY e."_deleted" DESC, e."_origin" = 'new', e."_arrival"))
 SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "seq", "_row",
   CASE WHEN "_same_kind" AND "_differences" = '' THEN 'repeat' WHEN "_same_kind" THEN 'conflict' ELSE 'overruled' END
-    AS "_fate",
-  "_differences", "_rival"
+    AS "_fate", "_differences", "_rival"
 FROM "ranked" WHERE "_rank" > 1;
--- reconcile 8/9: drop them
 DELETE FROM "__scd2c_events" AS t USING "__scd2c_losers" AS s
 WHERE t."id" = s."id" AND t."_seq" = s."_seq" AND t."_origin" = s."_origin" AND t."_arrival" = s."_arrival";
--- reconcile 9/9: refuse the batch if two upserts of a tie differ, unless later events supersede them
+-- reconcile 8/8: refuse the batch if two upserts of a tie differ, unless later events supersede them
 SET VARIABLE scd2c_refusal = (
   SELECT error(COALESCE("__scd2c_message", 'refused'))
   FROM (

@@ -55,8 +55,8 @@ SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 -- prepare 2/16: the flow's meaning, which later runs must share
 CREATE TABLE IF NOT EXISTS `people__scd2c_flow` (`format_version` BIGINT NOT NULL, `fingerprint` VARCHAR(64) NOT NULL,
-  `meaning` LONGTEXT NOT NULL, `migration` LONGTEXT, PRIMARY KEY (`format_version`))
-  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+  `meaning` LONGTEXT NOT NULL, `migration` LONGTEXT, PRIMARY KEY (`format_version`)) ENGINE=InnoDB
+  COLLATE=utf8mb4_0900_bin;
 -- prepare 3/16: if the flow is new, store its meaning
 INSERT INTO `people__scd2c_flow` (`format_version`, `fingerprint`, `meaning`)
 WITH `known` AS (SELECT COUNT(*) AS `meanings` FROM `people__scd2c_flow`)
@@ -80,20 +80,18 @@ UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 UPDATE `people__scd2c_flow` AS t SET t.`format_version` = 2 WHERE t.`format_version` < 2;
 -- prepare 6/16: each key's current row
 CREATE TABLE IF NOT EXISTS `people` (`id` BIGINT NOT NULL, `name` LONGTEXT, `seq` BIGINT, `__scd2c_seq` BIGINT NOT NULL,
-  `__scd2c_batch` BIGINT NOT NULL, PRIMARY KEY (`id`))
-  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+  `__scd2c_batch` BIGINT NOT NULL, PRIMARY KEY (`id`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
 -- prepare 7/16: the events that the target does not show: no-op upserts and tombstones
 CREATE TABLE IF NOT EXISTS `people__scd2c_aux` (`id` BIGINT NOT NULL, `__scd2c_seq` BIGINT NOT NULL,
   `__scd2c_deleted` BOOLEAN NOT NULL, `name` LONGTEXT, `seq` BIGINT, `__scd2c_batch` BIGINT NOT NULL,
-  PRIMARY KEY (`id`, `__scd2c_seq`))
-  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+  PRIMARY KEY (`id`, `__scd2c_seq`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
 -- prepare 8/16: one row for each batch applied
 CREATE TABLE IF NOT EXISTS `people__scd2c_ledger` (`batch` BIGINT NOT NULL, `batch_id` VARCHAR(255) NOT NULL,
   `kind` VARCHAR(9) NOT NULL, `token` VARCHAR(64) NOT NULL, `applied_at` DATETIME(6) NOT NULL, `content` VARCHAR(64),
   `source` LONGTEXT, `only_for_sink` VARCHAR(64), `events` BIGINT, `skipped` BIGINT, `quarantined` BIGINT,
   `too_old` BIGINT, `forgotten` BIGINT, `repeated` BIGINT, `overruled` BIGINT, `late` BIGINT, `opened` BIGINT,
-  `closed` BIGINT, `corrected` BIGINT, PRIMARY KEY (`batch`), UNIQUE (`batch_id`))
-  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+  `closed` BIGINT, `corrected` BIGINT, PRIMARY KEY (`batch`), UNIQUE (`batch_id`)) ENGINE=InnoDB
+  COLLATE=utf8mb4_0900_bin;
 -- prepare 9/16: refuse a source column that the flow does not know
 INSERT INTO `__scd2c_refusal` (`message`)
 SELECT CONCAT('table changes has the unknown column "', CAST(`column_name` AS CHAR),
@@ -107,38 +105,35 @@ UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 -- prepare 10/16: a work table for the batch as it came
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_input`;
 CREATE TEMPORARY TABLE `__scd2c_input` (`_arrival` BIGINT NOT NULL, `_problem` LONGTEXT, `_place` LONGTEXT,
-  `_record` LONGTEXT, `id` BIGINT, `name` LONGTEXT, `seq` BIGINT, PRIMARY KEY (`_arrival`))
-  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+  `_record` LONGTEXT, `id` BIGINT, `name` LONGTEXT, `seq` BIGINT, PRIMARY KEY (`_arrival`)) ENGINE=InnoDB
+  COLLATE=utf8mb4_0900_bin;
 -- prepare 11/16: a work table for the batch's events, and the stored ones that they can affect
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_events`;
 CREATE TEMPORARY TABLE `__scd2c_events` (`id` BIGINT NOT NULL, `_seq` BIGINT NOT NULL,
   `_origin` ENUM('anchor', 'aux', 'new', 'target') NOT NULL, `_arrival` BIGINT NOT NULL, `_deleted` BOOLEAN NOT NULL,
-  `name` LONGTEXT, `seq` BIGINT, PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`))
-  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+  `name` LONGTEXT, `seq` BIGINT, PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)) ENGINE=InnoDB
+  COLLATE=utf8mb4_0900_bin;
 -- prepare 12/16: a work table for how far back each touched key must be read
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_reach`;
 CREATE TEMPORARY TABLE `__scd2c_reach`
   (`id` BIGINT NOT NULL, `_anchor` BIGINT, `_anchor_open` BOOLEAN NOT NULL, PRIMARY KEY (`id`) USING BTREE)
-  COLLATE = utf8mb4_0900_bin;
+  COLLATE=utf8mb4_0900_bin;
 -- prepare 13/16: a work table for the keys and sequences that several events share
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_ties`;
 CREATE TEMPORARY TABLE `__scd2c_ties`
-  (`id` BIGINT NOT NULL, `_seq` BIGINT NOT NULL, PRIMARY KEY (`id`, `_seq`) USING BTREE)
-  COLLATE = utf8mb4_0900_bin;
+  (`id` BIGINT NOT NULL, `_seq` BIGINT NOT NULL, PRIMARY KEY (`id`, `_seq`) USING BTREE) COLLATE=utf8mb4_0900_bin;
 -- prepare 14/16: a work table for the events that give way to another
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_losers`;
 CREATE TEMPORARY TABLE `__scd2c_losers` (`id` BIGINT NOT NULL, `_seq` BIGINT NOT NULL,
   `_origin` ENUM('anchor', 'aux', 'new', 'target') NOT NULL, `_arrival` BIGINT NOT NULL, `_deleted` BOOLEAN NOT NULL,
   `name` LONGTEXT, `seq` BIGINT, `_fate` VARCHAR(9) NOT NULL, `_differences` LONGTEXT, `_rival` BIGINT,
-  PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`))
-  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+  PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
 -- prepare 15/16: a work table for the events that must be written or removed
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_tagged`;
 CREATE TEMPORARY TABLE `__scd2c_tagged` (`id` BIGINT NOT NULL, `_seq` BIGINT NOT NULL,
   `_origin` ENUM('anchor', 'aux', 'new', 'target') NOT NULL, `_arrival` BIGINT NOT NULL, `_deleted` BOOLEAN NOT NULL,
   `name` LONGTEXT, `seq` BIGINT, `_goes_to` ENUM('aux', 'nowhere', 'target') NOT NULL, `_replaced` BOOLEAN NOT NULL,
-  PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`))
-  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+  PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
 -- prepare 16/16: the batch's id, the digest of its content if it has one, and where it comes from
 SET @scd2c_batch_id = CAST(UUID() AS CHAR);
 SET @scd2c_content = NULL;
@@ -152,12 +147,10 @@ INSERT INTO `__scd2c_input` (`_arrival`, `id`, `name`, `seq`, `_problem`, `_reco
   SELECT `_text_1`,
     CASE WHEN IF(`_text_1` REGEXP '^([+-]?[0-9]{1,30}([.]0*)?)$' AND `_text_1` NOT REGEXP '[^ -~]',
       CAST(`_text_1` AS DECIMAL(38,0)) BETWEEN -9223372036854775808 AND 9223372036854775807, FALSE)
-      THEN CAST(`_text_1` AS DECIMAL(19,0)) END AS `id`,
-    `_text_2`, `_text_2` AS `name`, `_text_3`,
+      THEN CAST(`_text_1` AS DECIMAL(19,0)) END AS `id`, `_text_2`, `_text_2` AS `name`, `_text_3`,
     CASE WHEN IF(`_text_3` REGEXP '^([+-]?[0-9]{1,30}([.]0*)?)$' AND `_text_3` NOT REGEXP '[^ -~]',
       CAST(`_text_3` AS DECIMAL(38,0)) BETWEEN -9223372036854775808 AND 9223372036854775807, FALSE)
-      THEN CAST(`_text_3` AS DECIMAL(19,0)) END AS `seq`,
-    ROW_NUMBER() OVER as_read AS `_arrival`
+      THEN CAST(`_text_3` AS DECIMAL(19,0)) END AS `seq`, ROW_NUMBER() OVER as_read AS `_arrival`
   FROM `source_rows` WINDOW as_read AS ())
 SELECT `_arrival`, `id`, `name`, `seq`,
   CASE WHEN `id` IS NULL AND `_text_1` IS NOT NULL
@@ -178,53 +171,50 @@ BEGIN;
 
 -- ledger 1/2: take the next batch number
 SET @scd2c_batch = (SELECT COALESCE(MAX(`batch`), 0) + 1 AS `batch` FROM `people__scd2c_ledger`);
--- ledger 2/2: enter the batch. The ledger's keys stop a second writer, and a second go at the same batch. By the random
--- token, sinks tell this batch from one of the same number before a reset
+-- ledger 2/2: enter the batch: the keys stop a second writer or a second go, and the token names it to sinks
 INSERT INTO `people__scd2c_ledger` (`batch`, `batch_id`, `kind`, `token`, `applied_at`, `content`, `source`)
 SELECT @scd2c_batch, @scd2c_batch_id, 'events', SHA2(CAST(UUID() AS CHAR), 256), UTC_TIMESTAMP(6), @scd2c_content,
   @scd2c_source;
 
--- reconcile 1/9: refuse the batch if a row is bad
+-- reconcile 1/8: refuse the batch if a row is bad
 INSERT INTO `__scd2c_refusal` (`message`)
 SELECT CONCAT('table changes: ',
   CASE WHEN `_problem` IS NOT NULL THEN `_problem` WHEN `id` IS NULL THEN 'the key column "id" is NULL'
-    WHEN `seq` IS NULL THEN 'the sequence column "seq" is NULL' END,
-  ', in the row ',
+    WHEN `seq` IS NULL THEN 'the sequence column "seq" is NULL' END, ', in the row ',
   SUBSTRING(
     COALESCE(`_record`,
       CONCAT_WS(', ', CONCAT('id = ', COALESCE(CAST(`id` AS CHAR), 'NULL')),
         CONCAT('name = ', COALESCE(CONCAT('"', `name`, '"'), 'NULL')),
-        CONCAT('seq = ', COALESCE(CAST(`seq` AS CHAR), 'NULL')))),
-      1, 400),
+        CONCAT('seq = ', COALESCE(CAST(`seq` AS CHAR), 'NULL')))), 1, 400),
   '; correct the row or the spec, or set on_bad_row: quarantine to apply the other rows') AS `__scd2c_message`
 FROM `__scd2c_input` WHERE `_problem` IS NOT NULL OR `id` IS NULL OR `seq` IS NULL ORDER BY `_arrival` LIMIT 1;
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
--- reconcile 2/9: take the batch's upserts
+-- reconcile 2/8: take the batch's upserts, and then any deletes without their values
 INSERT INTO `__scd2c_events`
 SELECT `id`, `seq` AS `_seq`, 'new' AS `_origin`, `_arrival`, FALSE AS `_deleted`, `name`, `seq` FROM `__scd2c_input`;
--- reconcile 3/9: find each key's anchor: its latest target row from before all of its new events
+-- reconcile 3/8: find each key's anchor: its latest target row from before all of its new events
 INSERT INTO `__scd2c_reach`
 WITH `touched_keys` AS (SELECT `id`, MIN(`_seq`) AS `_seq` FROM `__scd2c_events` WHERE @scd2c_batch > 1 GROUP BY `id`)
 SELECT k.`id`, MAX(t.`__scd2c_seq`) AS `_anchor`, MAX(t.`__scd2c_seq` IS NOT NULL) AS `_anchor_open`
 FROM `touched_keys` AS k LEFT JOIN `people` AS t FORCE INDEX (PRIMARY) ON t.`id` = k.`id` AND t.`__scd2c_seq` < k.`_seq`
 GROUP BY k.`id`;
--- reconcile 4/9: gather the anchors, and the target rows after them
+-- reconcile 4/8: gather the anchors, and the target rows after them
 INSERT INTO `__scd2c_events`
 SELECT t.`id`, t.`__scd2c_seq` AS `_seq`,
   CASE WHEN t.`__scd2c_seq` <=> r.`_anchor` THEN 'anchor' ELSE 'target' END AS `_origin`,
   t.`__scd2c_batch` AS `_arrival`, FALSE AS `_deleted`, t.`name`, t.`seq`
 FROM `__scd2c_reach` AS r STRAIGHT_JOIN `people` AS t FORCE INDEX (PRIMARY) ON t.`id` = r.`id`
 WHERE r.`_anchor` IS NULL OR t.`__scd2c_seq` >= r.`_anchor`;
--- reconcile 5/9: gather the aux rows after the anchors; an anchor that is current has none
+-- reconcile 5/8: gather the aux rows after the anchors; an anchor that is current has none
 INSERT INTO `__scd2c_events`
 SELECT a.`id`, a.`__scd2c_seq` AS `_seq`, 'aux' AS `_origin`, a.`__scd2c_batch` AS `_arrival`,
   a.`__scd2c_deleted` AS `_deleted`, a.`name`, a.`seq`
 FROM `__scd2c_reach` AS r STRAIGHT_JOIN `people__scd2c_aux` AS a FORCE INDEX (PRIMARY) ON a.`id` = r.`id`
 WHERE NOT r.`_anchor_open` AND (r.`_anchor` IS NULL OR a.`__scd2c_seq` > r.`_anchor`);
--- reconcile 6/9: find the events that share a key and a sequence
+-- reconcile 6/8: find the events that share a key and a sequence
 INSERT INTO `__scd2c_ties` SELECT `id`, `_seq` FROM `__scd2c_events` GROUP BY `id`, `_seq` HAVING COUNT(*) > 1;
--- reconcile 7/9: pick the losers of each tie: a delete beats an upsert; else a stored event beats its repeat
+-- reconcile 7/8: take out the losers of each tie: a delete beats an upsert; else a stored event beats its repeat
 INSERT INTO `__scd2c_losers` WITH `ranked` AS (
   SELECT e.*, ROW_NUMBER() OVER tie AS `_rank`, e.`_deleted` = FIRST_VALUE(e.`_deleted`) OVER tie AS `_same_kind`,
     CONCAT_WS(', ', CASE WHEN NOT (e.`name` <=> FIRST_VALUE(e.`name`) OVER tie) THEN '"name"' END,
@@ -235,13 +225,11 @@ INSERT INTO `__scd2c_losers` WITH `ranked` AS (
   WINDOW tie AS (PARTITION BY e.`id`, e.`_seq` ORDER BY e.`_deleted` DESC, e.`_origin` = 'new', e.`_arrival`))
 SELECT `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`, `seq`,
   CASE WHEN `_same_kind` AND `_differences` = '' THEN 'repeat' WHEN `_same_kind` THEN 'conflict' ELSE 'overruled' END
-    AS `_fate`,
-  `_differences`, `_rival`
+    AS `_fate`, `_differences`, `_rival`
 FROM `ranked` WHERE `_rank` > 1;
--- reconcile 8/9: drop them
 DELETE t FROM `__scd2c_losers` AS s STRAIGHT_JOIN `__scd2c_events` AS t FORCE INDEX (PRIMARY)
 WHERE t.`id` = s.`id` AND t.`_seq` = s.`_seq` AND t.`_origin` = s.`_origin` AND t.`_arrival` = s.`_arrival`;
--- reconcile 9/9: refuse the batch if two upserts of a tie differ, unless later events supersede them
+-- reconcile 8/8: refuse the batch if two upserts of a tie differ, unless later events supersede them
 INSERT INTO `__scd2c_refusal` (`message`) WITH `conflicts` AS (
   SELECT l.`id`, l.`_seq`, l.`_origin`, l.`_arrival`, MAX(l.`_differences`) AS `_differences`,
     MAX(l.`_rival`) AS `_rival`, COUNT(CASE WHEN e.`_seq` > l.`_seq` THEN 1 END) = 0 AS `_shows`

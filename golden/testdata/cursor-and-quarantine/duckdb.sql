@@ -138,25 +138,21 @@ AS (
         COALESCE((CAST(length(CAST(s."id" AS VARCHAR)) AS VARCHAR) || ':' || CAST(s."id" AS VARCHAR)), '-'),
         COALESCE((CAST(length(CAST(s."name" AS VARCHAR)) AS VARCHAR) || ':' || CAST(s."name" AS VARCHAR)), '-'),
         COALESCE((CAST(length(CAST(s."seq" AS VARCHAR)) AS VARCHAR) || ':' || CAST(s."seq" AS VARCHAR)), '-')))
-      AS "_digest",
-    CAST(s."id" AS VARCHAR) AS "_text_1", CAST(s."name" AS VARCHAR) AS "_text_2", CAST(s."seq" AS VARCHAR) AS "_text_3"
+      AS "_digest", CAST(s."id" AS VARCHAR) AS "_text_1", CAST(s."name" AS VARCHAR) AS "_text_2",
+    CAST(s."seq" AS VARCHAR) AS "_text_3"
   FROM "changes" AS s
-  LEFT JOIN "people__scd2c_seen" AS seen
-    ON seen."digest" = sha256(
-      CONCAT_WS(',',
-        COALESCE((CAST(length(CAST(s."id" AS VARCHAR)) AS VARCHAR) || ':' || CAST(s."id" AS VARCHAR)), '-'),
-        COALESCE((CAST(length(CAST(s."name" AS VARCHAR)) AS VARCHAR) || ':' || CAST(s."name" AS VARCHAR)), '-'),
-        COALESCE((CAST(length(CAST(s."seq" AS VARCHAR)) AS VARCHAR) || ':' || CAST(s."seq" AS VARCHAR)), '-')))
+  LEFT JOIN "people__scd2c_seen" AS seen ON seen."digest" = sha256(
+    CONCAT_WS(',', COALESCE((CAST(length(CAST(s."id" AS VARCHAR)) AS VARCHAR) || ':' || CAST(s."id" AS VARCHAR)), '-'),
+      COALESCE((CAST(length(CAST(s."name" AS VARCHAR)) AS VARCHAR) || ':' || CAST(s."name" AS VARCHAR)), '-'),
+      COALESCE((CAST(length(CAST(s."seq" AS VARCHAR)) AS VARCHAR) || ':' || CAST(s."seq" AS VARCHAR)), '-')))
   WHERE (getvariable('scd2c_cursor') IS NULL OR s."seq" IS NULL OR s."seq" >= getvariable('scd2c_cursor'))
     AND seen."digest" IS NULL),
 "typed" AS (
   SELECT "_cursor", "_digest", "_text_1",
     CASE WHEN (regexp_full_match("_text_1", '[+-]?[0-9]{1,30}([.]0*)?') AND TRY_CAST("_text_1" AS BIGINT) IS NOT NULL)
-      THEN CAST("_text_1" AS BIGINT) END AS "id",
-    "_text_2", "_text_2" AS "name", "_text_3",
+      THEN CAST("_text_1" AS BIGINT) END AS "id", "_text_2", "_text_2" AS "name", "_text_3",
     CASE WHEN (regexp_full_match("_text_3", '[+-]?[0-9]{1,30}([.]0*)?') AND TRY_CAST("_text_3" AS BIGINT) IS NOT NULL)
-      THEN CAST("_text_3" AS BIGINT) END AS "seq",
-    ROW_NUMBER() OVER as_read AS "_arrival"
+      THEN CAST("_text_3" AS BIGINT) END AS "seq", ROW_NUMBER() OVER as_read AS "_arrival"
   FROM "source_rows" WINDOW as_read AS (ORDER BY "_cursor"))
 SELECT "_arrival", "_digest", "id", "name", "seq",
   CASE WHEN "id" IS NULL AND "_text_1" IS NOT NULL
@@ -177,13 +173,12 @@ BEGIN;
 
 -- ledger 1/7: take the next batch number
 SET VARIABLE scd2c_batch = (SELECT COALESCE(MAX("batch"), 0) + 1 AS "batch" FROM "people__scd2c_ledger");
--- ledger 2/7: enter the batch. The ledger's keys stop a second writer, and a second go at the same batch. By the random
--- token, sinks tell this batch from one of the same number before a reset
+-- ledger 2/7: enter the batch: the keys stop a second writer or a second go, and the token names it to sinks
 INSERT INTO "people__scd2c_ledger" ("batch", "batch_id", "kind", "token", "applied_at", "content", "source")
 SELECT getvariable('scd2c_batch'), getvariable('scd2c_batch_id'), 'events', sha256(CAST(uuid() AS VARCHAR)),
   CAST(now() AS TIMESTAMPTZ), getvariable('scd2c_content'), getvariable('scd2c_source');
 
--- reconcile 1/9: set each bad row aside, with its place and reason
+-- reconcile 1/8: set each bad row aside, with its place and reason
 INSERT INTO "people__scd2c_quarantine" ("batch", "arrival", "place", "reason", "record", "key_digest")
 SELECT getvariable('scd2c_batch'), "_arrival", getvariable('scd2c_source'),
   CASE WHEN "_problem" IS NOT NULL THEN "_problem" WHEN "id" IS NULL THEN 'the key column "id" is NULL'
@@ -194,11 +189,11 @@ SELECT getvariable('scd2c_batch'), "_arrival", getvariable('scd2c_source'),
   sha256(CONCAT_WS(',', COALESCE((CAST(length('key') AS VARCHAR) || ':key'), '-'),
     COALESCE(CAST("id" AS VARCHAR), '-')))
 FROM "__scd2c_input" WHERE "_problem" IS NOT NULL OR "id" IS NULL OR "seq" IS NULL;
--- reconcile 2/9: take the batch's upserts
+-- reconcile 2/8: take the batch's upserts, and then any deletes without their values
 INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "name", "seq")
 SELECT "id", "seq", 'new', "_arrival", FALSE, "name", "seq" FROM "__scd2c_input"
 WHERE NOT ("_problem" IS NOT NULL OR "id" IS NULL OR "seq" IS NULL);
--- reconcile 3/9: gather the current rows of the batch's keys; one that comes before all of its key's new events is the
+-- reconcile 3/8: gather the current rows of the batch's keys; one that comes before all of its key's new events is the
 -- anchor
 INSERT INTO "__scd2c_events"
   ("id", "_seq", "_origin", "_arrival", "_deleted", "_row", "name", "seq", "_old_first", "_old_end")
@@ -207,7 +202,7 @@ WITH "touched_keys" AS (
 SELECT t."id", t."__scd2c_seq", CASE WHEN t."__scd2c_seq" < k."_seq" THEN 'anchor' ELSE 'target' END, t."__scd2c_batch",
   FALSE, t.rowid, t."name", t."seq", t."__START_AT", t."__END_AT"
 FROM "touched_keys" AS k JOIN "people" AS t ON t."id" = k."id" WHERE t."__END_AT" IS NULL;
--- reconcile 4/9: for a key without an anchor, gather the versions that ended at or after its earliest new event
+-- reconcile 4/8: for a key without an anchor, gather the versions that ended at or after its earliest new event
 INSERT INTO "__scd2c_events"
   ("id", "_seq", "_origin", "_arrival", "_deleted", "_row", "name", "seq", "_old_first", "_old_end")
 WITH "unanchored_keys" AS (
@@ -217,16 +212,16 @@ SELECT t."id", t."__scd2c_seq", 'target', t."__scd2c_batch", FALSE, t.rowid, t."
   t."__END_AT"
 FROM "unanchored_keys" AS k JOIN "people" AS t ON t."id" = k."id" AND t."__END_AT" >= k."_seq"
 WHERE t."__END_AT" IS NOT NULL;
--- reconcile 5/9: and its aux rows, from the start of the earliest of those versions or events
+-- reconcile 5/8: and its aux rows, from the start of the earliest of those versions or events
 INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "_row", "name", "seq")
 WITH "unanchored_keys" AS (
   SELECT "id", MIN(COALESCE("_old_first", "_seq")) AS "_seq" FROM "__scd2c_events" WHERE getvariable('scd2c_batch') > 1
   GROUP BY "id" HAVING COUNT(CASE WHEN "_origin" = 'anchor' THEN 1 END) = 0)
 SELECT a."id", a."__scd2c_seq", 'aux', a."__scd2c_batch", a."__scd2c_deleted", a.rowid, a."name", a."seq"
 FROM "unanchored_keys" AS k JOIN "people__scd2c_aux" AS a ON a."id" = k."id" AND a."__scd2c_seq" >= k."_seq";
--- reconcile 6/9: find the events that share a key and a sequence
+-- reconcile 6/8: find the events that share a key and a sequence
 INSERT INTO "__scd2c_ties" SELECT "id", "_seq" FROM "__scd2c_events" GROUP BY "id", "_seq" HAVING COUNT(*) > 1;
--- reconcile 7/9: pick the losers of each tie: a delete beats an upsert; else a stored event beats its repeat
+-- reconcile 7/8: take out the losers of each tie: a delete beats an upsert; else a stored event beats its repeat
 INSERT INTO "__scd2c_losers" WITH "ranked" AS (
   SELECT e.*, ROW_NUMBER() OVER tie AS "_rank", e."_deleted" = FIRST_VALUE(e."_deleted") OVER tie AS "_same_kind",
     CONCAT_WS(', ', CASE WHEN e."name" IS DISTINCT FROM FIRST_VALUE(e."name") OVER tie THEN '"name"' END,
@@ -236,13 +231,11 @@ INSERT INTO "__scd2c_losers" WITH "ranked" AS (
   WINDOW tie AS (PARTITION BY e."id", e."_seq" ORDER BY e."_deleted" DESC, e."_origin" = 'new', e."_arrival"))
 SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "seq", "_old_first", "_old_end", "_row",
   CASE WHEN "_same_kind" AND "_differences" = '' THEN 'repeat' WHEN "_same_kind" THEN 'conflict' ELSE 'overruled' END
-    AS "_fate",
-  "_differences", "_rival"
+    AS "_fate", "_differences", "_rival"
 FROM "ranked" WHERE "_rank" > 1;
--- reconcile 8/9: drop them
 DELETE FROM "__scd2c_events" AS t USING "__scd2c_losers" AS s
 WHERE t."id" = s."id" AND t."_seq" = s."_seq" AND t."_origin" = s."_origin" AND t."_arrival" = s."_arrival";
--- reconcile 9/9: refuse the batch if two upserts of a tie differ
+-- reconcile 8/8: refuse the batch if two upserts of a tie differ
 SET VARIABLE scd2c_refusal = (
   SELECT error(COALESCE("__scd2c_message", 'refused'))
   FROM (
@@ -254,8 +247,7 @@ SET VARIABLE scd2c_refusal = (
         'later arrival win') AS "__scd2c_message"
     FROM "__scd2c_losers" WHERE "_fate" = 'conflict' ORDER BY "id", "_seq", "_origin", "_arrival" LIMIT 1));
 
--- tag 1/2: form runs; send the last event of each to the target with its interval, and all others to aux; keep only
--- what changes
+-- tag 1/2: send the last event of each run to the target, and all others to aux; keep only what changes
 INSERT INTO "__scd2c_tagged" WITH "marked" AS (
   SELECT *, LEAD("_seq") OVER by_key AS "_next",
     FIRST_VALUE(CASE WHEN "_origin" = 'anchor' THEN "_old_first" ELSE "_seq" END) OVER by_key AS "_key_first",
@@ -323,12 +315,9 @@ FROM (
         0) AS "opened",
       GREATEST(
         COUNT(CASE WHEN "_goes_to" = 'target' AND "_end" IS NOT NULL THEN 1 END) -
-          COUNT(CASE WHEN "_old_end" IS NOT NULL THEN 1 END),
-          0) AS "closed",
+          COUNT(CASE WHEN "_old_end" IS NOT NULL THEN 1 END), 0) AS "closed",
       COUNT(
-        CASE WHEN "_old_end" IS NOT NULL
-          OR ("_origin" IN ('anchor', 'target')
-            AND ("_goes_to" = 'nowhere' OR ("_goes_to" = 'target' AND "_first" IS DISTINCT FROM "_old_first")))
+        CASE WHEN "_old_end" IS NOT NULL OR ("_origin" = 'target' AND "_goes_to" <> 'aux' AND NOT "_replaced")
           THEN 1 END) AS "corrected"
     FROM "__scd2c_tagged")
   SELECT * FROM "input" JOIN "ties" ON TRUE JOIN "versions" ON TRUE) AS s

@@ -29,29 +29,16 @@ DO $$ DECLARE __scd2c_refusal TEXT; BEGIN FOR __scd2c_refusal IN (
       WHERE CASE WHEN pg_sleep(LEAST(n - 1, 1)) IS NOT NULL
         THEN pg_try_advisory_lock(hashtextextended(concat('scd2c ', current_schema(), '.people'), 0)) END) AS ok)
     AS attempt
-  WHERE ok IS NOT TRUE) LOOP RAISE '%',
-  __scd2c_refusal; END LOOP; END $$;
+  WHERE ok IS NOT TRUE) LOOP RAISE '%', __scd2c_refusal; END LOOP; END $$;
 
 -- prepare 1/19: refuse a table that is not this flow's, and a flow that has lost a table
 DO $$ DECLARE __scd2c_refusal TEXT; BEGIN FOR __scd2c_refusal IN (
   WITH "columns_found" AS (
-    SELECT COUNT(
-      CASE WHEN (lower(translate("table_name" COLLATE "und-x-icu", 'İΣ', 'iσ')) COLLATE "C") = 'people__scd2c_flow'
-        THEN 1 END) AS "flow",
-      COUNT(
-        CASE WHEN (lower(translate("table_name" COLLATE "und-x-icu", 'İΣ', 'iσ')) COLLATE "C") =
-          'people__scd2c_ledger'
-          THEN 1 END) AS "ledger",
-      COUNT(
-        CASE WHEN (lower(translate("table_name" COLLATE "und-x-icu", 'İΣ', 'iσ')) COLLATE "C") = 'people' THEN 1 END)
-        AS "target",
-      COUNT(
-        CASE WHEN (lower(translate("table_name" COLLATE "und-x-icu", 'İΣ', 'iσ')) COLLATE "C") = 'people'
-          AND "column_name" = '__scd2c_batch'
-          THEN 1 END) AS "target_mark",
-      COUNT(
-        CASE WHEN (lower(translate("table_name" COLLATE "und-x-icu", 'İΣ', 'iσ')) COLLATE "C") = 'people__scd2c_aux'
-          THEN 1 END) AS "aux"
+    SELECT COUNT(CASE WHEN "table_name" = 'people__scd2c_flow' THEN 1 END) AS "flow",
+      COUNT(CASE WHEN "table_name" = 'people__scd2c_ledger' THEN 1 END) AS "ledger",
+      COUNT(CASE WHEN "table_name" = 'people' THEN 1 END) AS "target",
+      COUNT(CASE WHEN "table_name" = 'people' AND "column_name" = '__scd2c_batch' THEN 1 END) AS "target_mark",
+      COUNT(CASE WHEN "table_name" = 'people__scd2c_aux' THEN 1 END) AS "aux"
     FROM (
       SELECT attrelid, attname AS column_name, (SELECT relname FROM pg_class WHERE oid = attrelid) AS table_name
       FROM pg_attribute WHERE attnum > 0 AND NOT attisdropped) AS columns
@@ -67,8 +54,7 @@ DO $$ DECLARE __scd2c_refusal TEXT; BEGIN FOR __scd2c_refusal IN (
   SELECT (
     "problem" || '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
       'starts a flow again') AS "__scd2c_message"
-  FROM "problems" WHERE "problem" IS NOT NULL LIMIT 1) LOOP RAISE '%',
-  __scd2c_refusal; END LOOP; END $$;
+  FROM "problems" WHERE "problem" IS NOT NULL LIMIT 1) LOOP RAISE '%', __scd2c_refusal; END LOOP; END $$;
 -- prepare 2/19: the flow's meaning, which later runs must share
 CREATE TABLE IF NOT EXISTS "people__scd2c_flow" ("format_version" BIGINT NOT NULL,
   "fingerprint" VARCHAR(64) COLLATE "C" NOT NULL, "meaning" TEXT COLLATE "C" NOT NULL, "migration" TEXT COLLATE "C",
@@ -89,8 +75,7 @@ DO $$ DECLARE __scd2c_refusal TEXT; BEGIN FOR __scd2c_refusal IN (
   FROM "people__scd2c_flow"
   WHERE "migration" IS NOT NULL OR "format_version" > 2
     OR "fingerprint" <> 'f0e2d442b503a9c62270b7ebdb841c20266bdea051122f0f0fc796dbe4169a40'
-  LIMIT 1) LOOP RAISE '%',
-  __scd2c_refusal; END LOOP; END $$;
+  LIMIT 1) LOOP RAISE '%', __scd2c_refusal; END LOOP; END $$;
 -- prepare 5/19: upgrade a flow of an earlier format
 UPDATE "people__scd2c_flow" AS t SET "format_version" = 2 WHERE t."format_version" < 2;
 -- prepare 6/19: one row for each version
@@ -130,8 +115,7 @@ DO $$ DECLARE __scd2c_refusal TEXT; BEGIN FOR __scd2c_refusal IN (
     AND NOT (
       (lower(translate((CAST("column_name" AS TEXT) COLLATE "C") COLLATE "und-x-icu", 'İΣ', 'iσ')) COLLATE "C") IN
         ('id', 'name', 'seq'))
-  ORDER BY (CAST("column_name" AS TEXT) COLLATE "C") LIMIT 1) LOOP RAISE '%',
-  __scd2c_refusal; END LOOP; END $$;
+  ORDER BY (CAST("column_name" AS TEXT) COLLATE "C") LIMIT 1) LOOP RAISE '%', __scd2c_refusal; END LOOP; END $$;
 -- prepare 13/19: a work table for the batch as it came
 DROP TABLE IF EXISTS pg_temp."__scd2c_input";
 CREATE TEMPORARY TABLE "__scd2c_input" ("_arrival" BIGINT NOT NULL, "_problem" TEXT COLLATE "C",
@@ -167,12 +151,10 @@ SELECT FROM set_config('scd2c.content', ARRAY[CAST(NULL AS TEXT)]::TEXT, false);
 SELECT FROM set_config('scd2c.source', ARRAY['table changes']::TEXT, false);
 
 -- read 1/3: note when this read begins
-SELECT
-FROM set_config('scd2c.read_at',
+SELECT FROM set_config('scd2c.read_at',
   ARRAY[CAST(EXTRACT(EPOCH FROM CAST(statement_timestamp() AS TIMESTAMPTZ)) * 1000000 AS BIGINT)]::TEXT, false);
 -- read 2/3: find the cursor value below which no row can still appear
-SELECT
-FROM set_config('scd2c.cursor',
+SELECT FROM set_config('scd2c.cursor',
   ARRAY[(SELECT MAX("cursor_value") AS "cursor" FROM "people__scd2c_seen" WHERE "settled")]::TEXT, false);
 -- read 3/3: read the rows of changes that are past the cursor and not seen yet, noting each value that does not fit its
 -- type
@@ -188,13 +170,10 @@ AS (
                 '-'),
             COALESCE(
               (CAST(length((CAST(s."name" AS TEXT) COLLATE "C")) AS TEXT) || ':' ||
-                (CAST(s."name" AS TEXT) COLLATE "C")),
-                '-'),
+                (CAST(s."name" AS TEXT) COLLATE "C")), '-'),
             COALESCE(
               (CAST(length((CAST(s."seq" AS TEXT) COLLATE "C")) AS TEXT) || ':' || (CAST(s."seq" AS TEXT) COLLATE "C")),
-                '-')),
-            'UTF8')),
-        'hex') AS "_digest",
+                '-')), 'UTF8')), 'hex') AS "_digest",
     (CAST(s."id" AS TEXT) COLLATE "C") AS "_text_1", (CAST(s."name" AS TEXT) COLLATE "C") AS "_text_2",
     (CAST(s."seq" AS TEXT) COLLATE "C") AS "_text_3"
   FROM "changes" AS s
@@ -209,27 +188,20 @@ AS (
                 '-'),
             COALESCE(
               (CAST(length((CAST(s."name" AS TEXT) COLLATE "C")) AS TEXT) || ':' ||
-                (CAST(s."name" AS TEXT) COLLATE "C")),
-                '-'),
+                (CAST(s."name" AS TEXT) COLLATE "C")), '-'),
             COALESCE(
               (CAST(length((CAST(s."seq" AS TEXT) COLLATE "C")) AS TEXT) || ':' || (CAST(s."seq" AS TEXT) COLLATE "C")),
-                '-')),
-            'UTF8')),
-        'hex') OFFSET 0) AS seen
-    ON TRUE
+                '-')), 'UTF8')), 'hex') OFFSET 0) AS seen ON TRUE
   WHERE ((SELECT (current_setting('scd2c.cursor')::BIGINT[])[1]) IS NULL OR s."seq" IS NULL
-    OR s."seq" >= (SELECT (current_setting('scd2c.cursor')::BIGINT[])[1]))
-    AND seen."digest" IS NULL),
+    OR s."seq" >= (SELECT (current_setting('scd2c.cursor')::BIGINT[])[1])) AND seen."digest" IS NULL),
 "typed" AS (
   SELECT "_cursor", "_digest", "_text_1",
     CASE WHEN CASE WHEN "_text_1" ~ '^([+-]?[0-9]{1,30}([.]0*)?)$'
       THEN "_text_1"::NUMERIC BETWEEN -9223372036854775808 AND 9223372036854775807 END
-      THEN CAST(CAST("_text_1" AS NUMERIC) AS BIGINT) END AS "id",
-    "_text_2", "_text_2" AS "name", "_text_3",
+      THEN CAST(CAST("_text_1" AS NUMERIC) AS BIGINT) END AS "id", "_text_2", "_text_2" AS "name", "_text_3",
     CASE WHEN CASE WHEN "_text_3" ~ '^([+-]?[0-9]{1,30}([.]0*)?)$'
       THEN "_text_3"::NUMERIC BETWEEN -9223372036854775808 AND 9223372036854775807 END
-      THEN CAST(CAST("_text_3" AS NUMERIC) AS BIGINT) END AS "seq",
-    ROW_NUMBER() OVER as_read AS "_arrival"
+      THEN CAST(CAST("_text_3" AS NUMERIC) AS BIGINT) END AS "seq", ROW_NUMBER() OVER as_read AS "_arrival"
   FROM "source_rows" WINDOW as_read AS (ORDER BY "_cursor"))
 SELECT "_arrival", "_digest", "id", "name", "seq",
   CASE WHEN "id" IS NULL AND "_text_1" IS NOT NULL
@@ -249,18 +221,16 @@ FROM "typed";
 BEGIN;
 
 -- ledger 1/7: take the next batch number
-SELECT
-FROM set_config('scd2c.batch',
+SELECT FROM set_config('scd2c.batch',
   ARRAY[(SELECT CAST(COALESCE(MAX("batch"), 0) AS BIGINT) + 1 AS "batch" FROM "people__scd2c_ledger")]::TEXT, false);
--- ledger 2/7: enter the batch. The ledger's keys stop a second writer, and a second go at the same batch. By the random
--- token, sinks tell this batch from one of the same number before a reset
+-- ledger 2/7: enter the batch: the keys stop a second writer or a second go, and the token names it to sinks
 INSERT INTO "people__scd2c_ledger" ("batch", "batch_id", "kind", "token", "applied_at", "content", "source")
 SELECT (SELECT (current_setting('scd2c.batch')::BIGINT[])[1]), (SELECT (current_setting('scd2c.batch_id')::TEXT[])[1]),
   'events', encode(sha256(convert_to(CAST(gen_random_uuid() AS TEXT), 'UTF8')), 'hex'),
   CAST(statement_timestamp() AS TIMESTAMPTZ), (SELECT (current_setting('scd2c.content')::TEXT[])[1]),
   (SELECT (current_setting('scd2c.source')::TEXT[])[1]);
 
--- reconcile 1/10: set each bad row aside, with its place and reason
+-- reconcile 1/9: set each bad row aside, with its place and reason
 INSERT INTO "people__scd2c_quarantine" ("batch", "arrival", "place", "reason", "record", "key_digest")
 SELECT (SELECT (current_setting('scd2c.batch')::BIGINT[])[1]), "_arrival",
   (SELECT (current_setting('scd2c.source')::TEXT[])[1]),
@@ -273,48 +243,47 @@ SELECT (SELECT (current_setting('scd2c.batch')::BIGINT[])[1]), "_arrival",
     sha256(
       convert_to(
         CONCAT_WS(',', COALESCE((CAST(length('key') AS TEXT) || ':key'), '-'), COALESCE(CAST("id" AS TEXT), '-')),
-          'UTF8')),
-      'hex')
+          'UTF8')), 'hex')
 FROM "__scd2c_input" WHERE "_problem" IS NOT NULL OR "id" IS NULL OR "seq" IS NULL;
--- reconcile 2/10: take the batch's upserts
+-- reconcile 2/9: take the batch's upserts, and then any deletes without their values
 INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "name", "seq")
 SELECT "id", "seq", 'new', "_arrival", FALSE, "name", "seq" FROM "__scd2c_input"
 WHERE NOT ("_problem" IS NOT NULL OR "id" IS NULL OR "seq" IS NULL);
--- reconcile 3/10: find each key's current row. If some new events, _low to _high, do not come after it, find the
+-- reconcile 3/9: find each key's current row. If some new events, _low to _high, do not come after it, find the
 -- versions and the aux rows just before and just after those
-INSERT INTO "__scd2c_reach" WITH "touched_keys" AS (
+INSERT INTO "__scd2c_reach" WITH "new_events" AS (
+  SELECT e."id", e."_seq",
+    (SELECT n."__START_AT" FROM "people" AS n WHERE n."id" = e."id" ORDER BY n."id" DESC, n."__START_AT" DESC LIMIT 1)
+      AS "_current"
+  FROM "__scd2c_events" AS e WHERE (SELECT (current_setting('scd2c.batch')::BIGINT[])[1]) > 1),
+"touched_keys" AS (
   SELECT e."id", MAX(t."__START_AT") AS "_current", MIN(e."_seq") AS "_low",
     MAX(CASE WHEN e."_seq" <= COALESCE(t."__scd2c_seq", e."_seq") THEN e."_seq" END) AS "_high"
-  FROM "__scd2c_events" AS e
+  FROM "new_events" AS e
   LEFT JOIN LATERAL (
     SELECT * FROM "people" AS t
-    WHERE t."id" = e."id" AND t."__END_AT" IS NULL
-      AND t."__START_AT" = (SELECT n."__START_AT" FROM "people" AS n WHERE n."id" = e."id"
-        ORDER BY n."id" DESC, n."__START_AT" DESC LIMIT 1) OFFSET 0) AS t
-    ON TRUE
-  WHERE (SELECT (current_setting('scd2c.batch')::BIGINT[])[1]) > 1 GROUP BY e."id")
+    WHERE t."id" = e."id" AND t."__START_AT" = e."_current" AND t."__END_AT" IS NULL OFFSET 0) AS t ON TRUE
+  GROUP BY e."id")
 SELECT k.*,
-  CASE WHEN k."_high" IS NOT NULL
-    THEN (SELECT n."__START_AT" FROM "people" AS n WHERE n."id" = k."id" AND n."__START_AT" < k."_low"
-      ORDER BY n."id" DESC, n."__START_AT" DESC LIMIT 1) END AS "_from",
-  CASE WHEN k."_high" IS NOT NULL
-    THEN (SELECT n."__START_AT" FROM "people" AS n WHERE n."id" = k."id" AND n."__START_AT" > k."_high"
-      ORDER BY n."id", n."__START_AT" LIMIT 1) END AS "_to",
-  CASE WHEN k."_high" IS NOT NULL
-    THEN (SELECT n."__scd2c_seq" FROM "people__scd2c_aux" AS n WHERE n."id" = k."id" AND n."__scd2c_seq" < k."_low"
-      ORDER BY n."id" DESC, n."__scd2c_seq" DESC LIMIT 1) END AS "_aux_from",
-  CASE WHEN k."_high" IS NOT NULL
-    THEN (SELECT n."__scd2c_seq" FROM "people__scd2c_aux" AS n WHERE n."id" = k."id" AND n."__scd2c_seq" > k."_high"
-      ORDER BY n."id", n."__scd2c_seq" LIMIT 1) END AS "_aux_to"
+  CASE WHEN k."_high" IS NOT NULL THEN (SELECT n."__START_AT" FROM "people" AS n
+    WHERE n."id" = k."id" AND n."__START_AT" < k."_low" ORDER BY n."id" DESC, n."__START_AT" DESC LIMIT 1) END
+    AS "_from",
+  CASE WHEN k."_high" IS NOT NULL THEN (SELECT n."__START_AT" FROM "people" AS n
+    WHERE n."id" = k."id" AND n."__START_AT" > k."_high" ORDER BY n."id", n."__START_AT" LIMIT 1) END AS "_to",
+  CASE WHEN k."_high" IS NOT NULL THEN (SELECT n."__scd2c_seq" FROM "people__scd2c_aux" AS n
+    WHERE n."id" = k."id" AND n."__scd2c_seq" < k."_low" ORDER BY n."id" DESC, n."__scd2c_seq" DESC LIMIT 1) END
+    AS "_aux_from",
+  CASE WHEN k."_high" IS NOT NULL THEN (SELECT n."__scd2c_seq" FROM "people__scd2c_aux" AS n
+    WHERE n."id" = k."id" AND n."__scd2c_seq" > k."_high" ORDER BY n."id", n."__scd2c_seq" LIMIT 1) END AS "_aux_to"
 FROM "touched_keys" AS k;
--- reconcile 4/10: gather the current row, as the anchor, of each key whose new events all come after it
+-- reconcile 4/9: gather the current row, as the anchor, of each key whose new events all come after it
 INSERT INTO "__scd2c_events"
 SELECT t."id", t."__scd2c_seq" AS "_seq", 'anchor' AS "_origin", t."__scd2c_batch" AS "_arrival", FALSE AS "_deleted",
   t."name", t."seq", t."__START_AT" AS "_old_first", t."__END_AT" AS "_old_end"
 FROM "__scd2c_reach" AS r
 JOIN LATERAL (SELECT * FROM "people" AS t WHERE t."id" = r."id" AND t."__START_AT" = r."_current" OFFSET 0) AS t ON TRUE
 WHERE r."_high" IS NULL;
--- reconcile 5/10: for the other keys, gather the current row and the versions in reach
+-- reconcile 5/9: for the other keys, gather the current row and the versions in reach
 INSERT INTO "__scd2c_events"
 SELECT t."id", t."__scd2c_seq" AS "_seq", 'target' AS "_origin", t."__scd2c_batch" AS "_arrival", FALSE AS "_deleted",
   t."name", t."seq", t."__START_AT" AS "_old_first", t."__END_AT" AS "_old_end"
@@ -323,10 +292,9 @@ JOIN LATERAL (
   SELECT * FROM "people" AS t
   WHERE t."id" = r."id"
     AND (t."__START_AT" BETWEEN COALESCE(r."_from", r."_low") AND COALESCE(r."_to", r."_high") OR t."__END_AT" IS NULL)
-      OFFSET 0) AS t
-  ON TRUE
+      OFFSET 0) AS t ON TRUE
 WHERE r."_high" IS NOT NULL;
--- reconcile 6/10: and the aux rows in reach, with the start of the version that the earliest may belong to
+-- reconcile 6/9: and the aux rows in reach, with the start of the version that the earliest may belong to
 INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "name", "seq", "_old_first")
 SELECT a."id", a."__scd2c_seq", 'aux', a."__scd2c_batch", a."__scd2c_deleted", a."name", a."seq", r."_from"
 FROM "__scd2c_reach" AS r
@@ -334,12 +302,11 @@ JOIN LATERAL (
   SELECT * FROM "people__scd2c_aux" AS a
   WHERE a."id" = r."id" AND a."__scd2c_seq" BETWEEN COALESCE(r."_aux_from", r."_low")
     AND COALESCE(r."_aux_to", r."_high") AND COALESCE(a."__scd2c_seq" BETWEEN r."_from" AND r."_to", TRUE) OFFSET 0)
-  AS a
-  ON TRUE
+  AS a ON TRUE
 WHERE r."_high" IS NOT NULL;
--- reconcile 7/10: find the events that share a key and a sequence
+-- reconcile 7/9: find the events that share a key and a sequence
 INSERT INTO "__scd2c_ties" SELECT "id", "_seq" FROM "__scd2c_events" GROUP BY "id", "_seq" HAVING COUNT(*) > 1;
--- reconcile 8/10: pick the losers of each tie: a delete beats an upsert; else a stored event beats its repeat
+-- reconcile 8/9: take out the losers of each tie: a delete beats an upsert; else a stored event beats its repeat
 INSERT INTO "__scd2c_losers" WITH "ranked" AS (
   SELECT e.*, ROW_NUMBER() OVER tie AS "_rank", e."_deleted" = FIRST_VALUE(e."_deleted") OVER tie AS "_same_kind",
     CONCAT_WS(', ', CASE WHEN e."name" IS DISTINCT FROM FIRST_VALUE(e."name") OVER tie THEN '"name"' END,
@@ -349,13 +316,11 @@ INSERT INTO "__scd2c_losers" WITH "ranked" AS (
   WINDOW tie AS (PARTITION BY e."id", e."_seq" ORDER BY e."_deleted" DESC, e."_origin" = 'new', e."_arrival"))
 SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "seq", "_old_first", "_old_end",
   CASE WHEN "_same_kind" AND "_differences" = '' THEN 'repeat' WHEN "_same_kind" THEN 'conflict' ELSE 'overruled' END
-    AS "_fate",
-  "_differences", "_rival"
+    AS "_fate", "_differences", "_rival"
 FROM "ranked" WHERE "_rank" > 1;
--- reconcile 9/10: drop them
 DELETE FROM "__scd2c_events" AS t USING "__scd2c_losers" AS s
 WHERE t."id" = s."id" AND t."_seq" = s."_seq" AND t."_origin" = s."_origin" AND t."_arrival" = s."_arrival";
--- reconcile 10/10: refuse the batch if two upserts of a tie differ
+-- reconcile 9/9: refuse the batch if two upserts of a tie differ
 DO $$ DECLARE __scd2c_refusal TEXT; BEGIN FOR __scd2c_refusal IN (
   SELECT (
     'two upserts for id = ' || COALESCE(CAST("id" AS TEXT), 'NULL') || ' at seq = ' ||
@@ -366,22 +331,19 @@ DO $$ DECLARE __scd2c_refusal TEXT; BEGIN FOR __scd2c_refusal IN (
   FROM "__scd2c_losers" WHERE "_fate" = 'conflict' ORDER BY "id", "_seq", "_origin", "_arrival" LIMIT 1) LOOP RAISE '%',
   __scd2c_refusal; END LOOP; END $$;
 
--- tag 1/2: form runs; send the last event of each to the target with its interval, and all others to aux; keep only
--- what changes
+-- tag 1/2: send the last event of each run to the target, and all others to aux; keep only what changes
 INSERT INTO "__scd2c_tagged" WITH "marked" AS (
-  SELECT *,
-    CASE WHEN LEAD("_old_first") OVER by_key > "_seq" THEN LEAD("_old_first") OVER by_key
-      ELSE LEAD("_seq") OVER by_key END AS "_next",
-    CASE WHEN LEAD("_seq") OVER by_key <= "_old_end" THEN LEAD("_seq") OVER by_key
-      ELSE COALESCE("_old_end", LEAD("_seq") OVER by_key) END AS "_until",
+  SELECT *, LEAD("_seq") OVER by_key AS "_next", LEAD("_old_first") OVER by_key AS "_next_old_first",
     FIRST_VALUE(COALESCE("_old_first", "_seq")) OVER by_key AS "_key_first",
     "_deleted" OR COALESCE(LEAD("_deleted") OVER by_key, TRUE) OR "name" IS DISTINCT FROM LEAD("name") OVER by_key
       OR COALESCE("_old_end" < LEAD("_seq") OVER by_key, FALSE) AS "_ends_run"
   FROM "__scd2c_events" WINDOW by_key AS (PARTITION BY "id" ORDER BY "_seq")),
 "placed" AS (
   SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "seq", "_old_first", "_old_end",
-    COALESCE(LAG("_next") OVER run_ends, "_key_first") AS "_first",
-    CASE WHEN "_ends_run" AND NOT "_deleted" THEN 'target' ELSE 'aux' END AS "_goes_to", "_until" AS "_end"
+    COALESCE(LAG(CASE WHEN "_next_old_first" > "_seq" THEN "_next_old_first" ELSE "_next" END) OVER run_ends,
+      "_key_first") AS "_first",
+    CASE WHEN "_ends_run" AND NOT "_deleted" THEN 'target' ELSE 'aux' END AS "_goes_to",
+    CASE WHEN "_next" <= "_old_end" THEN "_next" ELSE COALESCE("_old_end", "_next") END AS "_end"
   FROM "marked" WINDOW run_ends AS (PARTITION BY "id" ORDER BY "_ends_run" DESC, "_seq"))
 SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "seq", "_old_first", "_old_end", "_first", "_end",
   "_goes_to",
@@ -398,14 +360,12 @@ SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "seq", "_old_fir
 FROM "__scd2c_losers" WHERE "_origin" IN ('target', 'aux');
 
 -- summary 1/2: count the late events: the new ones that come before a stored one
-SELECT
-FROM set_config('scd2c.late',
+SELECT FROM set_config('scd2c.late',
   ARRAY[(
     WITH "newest" AS (
       SELECT "id", MAX("_seq") AS "_seq" FROM "__scd2c_events" WHERE "_origin" IN ('target', 'aux') GROUP BY "id")
     SELECT COUNT(*) AS "late" FROM "newest" AS n JOIN "__scd2c_tagged" AS e ON e."id" = n."id"
-    WHERE e."_origin" = 'new' AND e."_seq" < n."_seq")]::TEXT,
-  false);
+    WHERE e."_origin" = 'new' AND e."_seq" < n."_seq")]::TEXT, false);
 
 -- merge-aux 1/2: remove the aux rows that are promoted to the target or no longer needed
 DELETE FROM "people__scd2c_aux" AS t USING "__scd2c_tagged" AS s
@@ -419,16 +379,14 @@ FROM "__scd2c_tagged" WHERE "_goes_to" = 'aux';
 -- merge-target 1/1: take out the rows that are demoted or changed, and write the new and changed ones
 DELETE FROM "people" AS t USING "__scd2c_tagged" AS s
 WHERE s."_origin" IN ('anchor', 'target') AND t."id" = ANY (ARRAY[s."id"])
-  AND t."__START_AT" = ANY (ARRAY[s."_old_first"])
-  AND NOT (s."_origin" IN ('anchor', 'target') AND s."_goes_to" = 'target' AND s."_replaced");
+  AND t."__START_AT" = ANY (ARRAY[s."_old_first"]) AND NOT (s."_goes_to" = 'target' AND s."_replaced");
 UPDATE "people" AS t SET "__END_AT" = s."_end" FROM "__scd2c_tagged" AS s
-WHERE s."_origin" IN ('anchor', 'target') AND s."_goes_to" = 'target' AND s."_replaced" AND t."id" = ANY (ARRAY[s."id"])
+WHERE s."_goes_to" = 'target' AND s."_replaced" AND t."id" = ANY (ARRAY[s."id"])
   AND t."__START_AT" = ANY (ARRAY[s."_old_first"]);
 INSERT INTO "people" ("id", "name", "seq", "__START_AT", "__END_AT", "__scd2c_seq", "__scd2c_batch")
 SELECT "id", "name", "seq", "_first", "_end", "_seq",
   CASE WHEN "_origin" = 'new' THEN (SELECT (current_setting('scd2c.batch')::BIGINT[])[1]) ELSE "_arrival" END
-FROM "__scd2c_tagged"
-WHERE "_goes_to" = 'target' AND NOT ("_origin" IN ('anchor', 'target') AND "_goes_to" = 'target' AND "_replaced");
+FROM "__scd2c_tagged" WHERE "_goes_to" = 'target' AND NOT ("_goes_to" = 'target' AND "_replaced");
 
 -- summary 2/2: count what the batch did
 UPDATE "people__scd2c_ledger" AS t
@@ -449,27 +407,22 @@ FROM (
         0) AS "opened",
       GREATEST(
         COUNT(CASE WHEN "_goes_to" = 'target' AND "_end" IS NOT NULL THEN 1 END) -
-          COUNT(CASE WHEN "_old_end" IS NOT NULL THEN 1 END),
-          0) AS "closed",
+          COUNT(CASE WHEN "_old_end" IS NOT NULL THEN 1 END), 0) AS "closed",
       COUNT(
-        CASE WHEN "_old_end" IS NOT NULL
-          OR ("_origin" IN ('anchor', 'target')
-            AND ("_goes_to" = 'nowhere' OR ("_goes_to" = 'target' AND "_first" IS DISTINCT FROM "_old_first")))
+        CASE WHEN "_old_end" IS NOT NULL OR ("_origin" = 'target' AND "_goes_to" <> 'aux' AND NOT "_replaced")
           THEN 1 END) AS "corrected"
     FROM "__scd2c_tagged")
   SELECT * FROM "input" JOIN "ties" ON TRUE JOIN "versions" ON TRUE) AS s
 WHERE t."batch" = (SELECT (current_setting('scd2c.batch')::BIGINT[])[1]);
 
 -- ledger 3/7: find the greatest cursor value first seen more than 5m0s before this read
-SELECT
-FROM set_config('scd2c.cursor',
+SELECT FROM set_config('scd2c.cursor',
   ARRAY[(
     SELECT MAX("cursor_value") AS "cursor" FROM "people__scd2c_seen"
     WHERE "settled" OR "seen_at_micros" + 300000000 < (SELECT (current_setting('scd2c.read_at')::BIGINT[])[1]))]::TEXT,
   false);
 -- ledger 4/7: note by when this read had seen its rows
-SELECT
-FROM set_config('scd2c.read_at',
+SELECT FROM set_config('scd2c.read_at',
   ARRAY[CAST(EXTRACT(EPOCH FROM CAST(statement_timestamp() AS TIMESTAMPTZ)) * 1000000 AS BIGINT)]::TEXT, false);
 -- ledger 5/7: remember the rows just read
 INSERT INTO "people__scd2c_seen" ("digest", "seen_at_micros", "settled", "cursor_value")

@@ -59,8 +59,8 @@ SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 -- prepare 2/15: the flow's meaning, which later runs must share
 CREATE TABLE IF NOT EXISTS `people__scd2c_flow` (`format_version` BIGINT NOT NULL, `fingerprint` VARCHAR(64) NOT NULL,
-  `meaning` LONGTEXT NOT NULL, `migration` LONGTEXT, PRIMARY KEY (`format_version`))
-  ENGINE = InnoDB COLLATE = utf8mb4_nopad_bin;
+  `meaning` LONGTEXT NOT NULL, `migration` LONGTEXT, PRIMARY KEY (`format_version`)) ENGINE=InnoDB
+  COLLATE=utf8mb4_nopad_bin;
 -- prepare 3/15: if the flow is new, store its meaning
 INSERT INTO `people__scd2c_flow` (`format_version`, `fingerprint`, `meaning`)
 WITH `known` AS (SELECT COUNT(*) AS `meanings` FROM `people__scd2c_flow`)
@@ -87,57 +87,51 @@ UPDATE `people__scd2c_flow` AS t SET t.`format_version` = 2 WHERE t.`format_vers
 -- prepare 6/15: one row for each version
 CREATE TABLE IF NOT EXISTS `people` (`id` BIGINT NOT NULL, `name` LONGTEXT, `city` LONGTEXT,
   `__START_AT` BIGINT NOT NULL, `__END_AT` BIGINT, `__scd2c_seq` BIGINT NOT NULL, `__scd2c_batch` BIGINT NOT NULL,
-  PRIMARY KEY (`id`, `__START_AT`))
-  ENGINE = InnoDB COLLATE = utf8mb4_nopad_bin;
+  PRIMARY KEY (`id`, `__START_AT`)) ENGINE=InnoDB COLLATE=utf8mb4_nopad_bin;
 -- prepare 7/15: the events that the target does not show: no-op upserts and tombstones
 CREATE TABLE IF NOT EXISTS `people__scd2c_aux` (`id` BIGINT NOT NULL, `__scd2c_seq` BIGINT NOT NULL,
   `__scd2c_deleted` BOOLEAN NOT NULL, `name` LONGTEXT, `city` LONGTEXT, `__scd2c_batch` BIGINT NOT NULL,
-  PRIMARY KEY (`id`, `__scd2c_seq`))
-  ENGINE = InnoDB COLLATE = utf8mb4_nopad_bin;
+  PRIMARY KEY (`id`, `__scd2c_seq`)) ENGINE=InnoDB COLLATE=utf8mb4_nopad_bin;
 -- prepare 8/15: one row for each batch applied
 CREATE TABLE IF NOT EXISTS `people__scd2c_ledger` (`batch` BIGINT NOT NULL, `batch_id` VARCHAR(255) NOT NULL,
   `kind` VARCHAR(9) NOT NULL, `token` VARCHAR(64) NOT NULL, `applied_at` DATETIME(6) NOT NULL, `content` VARCHAR(64),
   `source` LONGTEXT, `only_for_sink` VARCHAR(64), `events` BIGINT, `skipped` BIGINT, `quarantined` BIGINT,
   `too_old` BIGINT, `forgotten` BIGINT, `repeated` BIGINT, `overruled` BIGINT, `late` BIGINT, `opened` BIGINT,
-  `closed` BIGINT, `corrected` BIGINT, PRIMARY KEY (`batch`), UNIQUE (`batch_id`))
-  ENGINE = InnoDB COLLATE = utf8mb4_nopad_bin;
+  `closed` BIGINT, `corrected` BIGINT, PRIMARY KEY (`batch`), UNIQUE (`batch_id`)) ENGINE=InnoDB
+  COLLATE=utf8mb4_nopad_bin;
 -- prepare 9/15: a work table for the batch as it came
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_input`;
 CREATE TEMPORARY TABLE `__scd2c_input` (`_arrival` BIGINT NOT NULL, `_problem` LONGTEXT, `id` BIGINT, `name` LONGTEXT,
-  `city` LONGTEXT, `seq` BIGINT, `op` LONGTEXT, PRIMARY KEY (`_arrival`))
-  ENGINE = InnoDB COLLATE = utf8mb4_nopad_bin;
+  `city` LONGTEXT, `seq` BIGINT, `op` LONGTEXT, PRIMARY KEY (`_arrival`)) ENGINE=InnoDB COLLATE=utf8mb4_nopad_bin;
 -- prepare 10/15: a work table for the batch's events, and the stored ones that they can affect
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_events`;
 CREATE TEMPORARY TABLE `__scd2c_events` (`id` BIGINT NOT NULL, `_seq` BIGINT NOT NULL,
   `_origin` ENUM('anchor', 'aux', 'new', 'target') NOT NULL, `_arrival` BIGINT NOT NULL, `_deleted` BOOLEAN NOT NULL,
   `name` LONGTEXT, `city` LONGTEXT, `_old_first` BIGINT, `_old_end` BIGINT,
-  PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`))
-  ENGINE = InnoDB COLLATE = utf8mb4_nopad_bin;
+  PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)) ENGINE=InnoDB COLLATE=utf8mb4_nopad_bin;
 -- prepare 11/15: a work table for which stored events of each touched key must be read
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_reach`;
 CREATE TEMPORARY TABLE `__scd2c_reach` (`id` BIGINT NOT NULL, `_current` BIGINT, `_low` BIGINT, `_high` BIGINT,
   `_from` BIGINT, `_to` BIGINT, `_aux_from` BIGINT, `_aux_to` BIGINT, PRIMARY KEY (`id`) USING BTREE)
-  COLLATE = utf8mb4_nopad_bin;
+  COLLATE=utf8mb4_nopad_bin;
 -- prepare 12/15: a work table for the keys and sequences that several events share
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_ties`;
 CREATE TEMPORARY TABLE `__scd2c_ties`
-  (`id` BIGINT NOT NULL, `_seq` BIGINT NOT NULL, PRIMARY KEY (`id`, `_seq`) USING BTREE)
-  COLLATE = utf8mb4_nopad_bin;
+  (`id` BIGINT NOT NULL, `_seq` BIGINT NOT NULL, PRIMARY KEY (`id`, `_seq`) USING BTREE) COLLATE=utf8mb4_nopad_bin;
 -- prepare 13/15: a work table for the events that give way to another
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_losers`;
 CREATE TEMPORARY TABLE `__scd2c_losers` (`id` BIGINT NOT NULL, `_seq` BIGINT NOT NULL,
   `_origin` ENUM('anchor', 'aux', 'new', 'target') NOT NULL, `_arrival` BIGINT NOT NULL, `_deleted` BOOLEAN NOT NULL,
   `name` LONGTEXT, `city` LONGTEXT, `_old_first` BIGINT, `_old_end` BIGINT, `_fate` VARCHAR(9) NOT NULL,
-  `_differences` LONGTEXT, `_rival` BIGINT, PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`))
-  ENGINE = InnoDB COLLATE = utf8mb4_nopad_bin;
+  `_differences` LONGTEXT, `_rival` BIGINT, PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)) ENGINE=InnoDB
+  COLLATE=utf8mb4_nopad_bin;
 -- prepare 14/15: a work table for the events that must be written or removed
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_tagged`;
 CREATE TEMPORARY TABLE `__scd2c_tagged` (`id` BIGINT NOT NULL, `_seq` BIGINT NOT NULL,
   `_origin` ENUM('anchor', 'aux', 'new', 'target') NOT NULL, `_arrival` BIGINT NOT NULL, `_deleted` BOOLEAN NOT NULL,
   `name` LONGTEXT, `city` LONGTEXT, `_old_first` BIGINT, `_old_end` BIGINT, `_first` BIGINT, `_end` BIGINT,
   `_goes_to` ENUM('aux', 'nowhere', 'target') NOT NULL, `_replaced` BOOLEAN NOT NULL,
-  PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`))
-  ENGINE = InnoDB COLLATE = utf8mb4_nopad_bin;
+  PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)) ENGINE=InnoDB COLLATE=utf8mb4_nopad_bin;
 -- prepare 15/15: the batch's id, the digest of its content if it has one, and where it comes from
 SET @scd2c_batch_id = CAST(UUID() AS CHAR);
 SET @scd2c_content = NULL;
@@ -148,13 +142,12 @@ BEGIN;
 
 -- ledger 1/2: take the next batch number
 SET @scd2c_batch = (SELECT COALESCE(MAX(`batch`), 0) + 1 AS `batch` FROM `people__scd2c_ledger`);
--- ledger 2/2: enter the batch. The ledger's keys stop a second writer, and a second go at the same batch. By the random
--- token, sinks tell this batch from one of the same number before a reset
+-- ledger 2/2: enter the batch: the keys stop a second writer or a second go, and the token names it to sinks
 INSERT INTO `people__scd2c_ledger` (`batch`, `batch_id`, `kind`, `token`, `applied_at`, `content`, `source`)
 SELECT @scd2c_batch, @scd2c_batch_id, 'events', SHA2(CAST(UUID() AS CHAR), 256), UTC_TIMESTAMP(6), @scd2c_content,
   @scd2c_source;
 
--- reconcile 1/11: refuse the batch if a row is bad
+-- reconcile 1/9: refuse the batch if a row is bad
 INSERT INTO `__scd2c_refusal` (`message`)
 SELECT CONCAT(
   CASE WHEN `_problem` IS NOT NULL THEN `_problem` WHEN `id` IS NULL THEN 'the key column "id" is NULL'
@@ -163,59 +156,59 @@ SELECT CONCAT(
 FROM `__scd2c_input` WHERE `_problem` IS NOT NULL OR `id` IS NULL OR `seq` IS NULL ORDER BY `_arrival` LIMIT 1;
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
--- reconcile 2/11: take the batch's upserts
+-- reconcile 2/9: take the batch's upserts, and then any deletes without their values
 INSERT INTO `__scd2c_events` (`id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`, `city`)
 SELECT `id`, `seq`, 'new', `_arrival`, FALSE, `name`, `city` FROM `__scd2c_input` WHERE NOT COALESCE(`op` = 'D', FALSE);
--- reconcile 3/11: take its deletes, without their values
 INSERT INTO `__scd2c_events` (`id`, `_seq`, `_origin`, `_arrival`, `_deleted`)
 SELECT `id`, `seq`, 'new', `_arrival`, TRUE FROM `__scd2c_input` WHERE COALESCE(`op` = 'D', FALSE);
--- reconcile 4/11: find each key's current row. If some new events, _low to _high, do not come after it, find the
+-- reconcile 3/9: find each key's current row. If some new events, _low to _high, do not come after it, find the
 -- versions and the aux rows just before and just after those
-INSERT INTO `__scd2c_reach` WITH `touched_keys` AS (
+INSERT INTO `__scd2c_reach` WITH `new_events` AS (
+  SELECT e.`id`, e.`_seq`,
+    (SELECT n.`__START_AT` FROM `people` AS n WHERE n.`id` = e.`id` ORDER BY n.`id` DESC, n.`__START_AT` DESC LIMIT 1)
+      AS `_current`
+  FROM `__scd2c_events` AS e WHERE @scd2c_batch > 1),
+`touched_keys` AS (
   SELECT e.`id`, MAX(t.`__START_AT`) AS `_current`, MIN(e.`_seq`) AS `_low`,
     MAX(CASE WHEN e.`_seq` <= COALESCE(t.`__scd2c_seq`, e.`_seq`) THEN e.`_seq` END) AS `_high`
-  FROM `__scd2c_events` AS e
+  FROM `new_events` AS e
   LEFT JOIN `people` AS t FORCE INDEX (PRIMARY)
-    ON t.`id` = e.`id` AND t.`__END_AT` IS NULL
-      AND t.`__START_AT` = (SELECT n.`__START_AT` FROM `people` AS n WHERE n.`id` = e.`id`
-        ORDER BY n.`id` DESC, n.`__START_AT` DESC LIMIT 1)
-  WHERE @scd2c_batch > 1 GROUP BY e.`id`)
+    ON t.`id` = e.`id` AND t.`__START_AT` = e.`_current` AND t.`__END_AT` IS NULL
+  GROUP BY e.`id`)
 SELECT k.*,
-  CASE WHEN k.`_high` IS NOT NULL
-    THEN (SELECT n.`__START_AT` FROM `people` AS n WHERE n.`id` = k.`id` AND n.`__START_AT` < k.`_low`
-      ORDER BY n.`id` DESC, n.`__START_AT` DESC LIMIT 1) END AS `_from`,
-  CASE WHEN k.`_high` IS NOT NULL
-    THEN (SELECT n.`__START_AT` FROM `people` AS n WHERE n.`id` = k.`id` AND n.`__START_AT` > k.`_high`
-      ORDER BY n.`id`, n.`__START_AT` LIMIT 1) END AS `_to`,
-  CASE WHEN k.`_high` IS NOT NULL
-    THEN (SELECT n.`__scd2c_seq` FROM `people__scd2c_aux` AS n WHERE n.`id` = k.`id` AND n.`__scd2c_seq` < k.`_low`
-      ORDER BY n.`id` DESC, n.`__scd2c_seq` DESC LIMIT 1) END AS `_aux_from`,
-  CASE WHEN k.`_high` IS NOT NULL
-    THEN (SELECT n.`__scd2c_seq` FROM `people__scd2c_aux` AS n WHERE n.`id` = k.`id` AND n.`__scd2c_seq` > k.`_high`
-      ORDER BY n.`id`, n.`__scd2c_seq` LIMIT 1) END AS `_aux_to`
+  CASE WHEN k.`_high` IS NOT NULL THEN (SELECT n.`__START_AT` FROM `people` AS n
+    WHERE n.`id` = k.`id` AND n.`__START_AT` < k.`_low` ORDER BY n.`id` DESC, n.`__START_AT` DESC LIMIT 1) END
+    AS `_from`,
+  CASE WHEN k.`_high` IS NOT NULL THEN (SELECT n.`__START_AT` FROM `people` AS n
+    WHERE n.`id` = k.`id` AND n.`__START_AT` > k.`_high` ORDER BY n.`id`, n.`__START_AT` LIMIT 1) END AS `_to`,
+  CASE WHEN k.`_high` IS NOT NULL THEN (SELECT n.`__scd2c_seq` FROM `people__scd2c_aux` AS n
+    WHERE n.`id` = k.`id` AND n.`__scd2c_seq` < k.`_low` ORDER BY n.`id` DESC, n.`__scd2c_seq` DESC LIMIT 1) END
+    AS `_aux_from`,
+  CASE WHEN k.`_high` IS NOT NULL THEN (SELECT n.`__scd2c_seq` FROM `people__scd2c_aux` AS n
+    WHERE n.`id` = k.`id` AND n.`__scd2c_seq` > k.`_high` ORDER BY n.`id`, n.`__scd2c_seq` LIMIT 1) END AS `_aux_to`
 FROM `touched_keys` AS k;
--- reconcile 5/11: gather the current row, as the anchor, of each key whose new events all come after it
+-- reconcile 4/9: gather the current row, as the anchor, of each key whose new events all come after it
 INSERT INTO `__scd2c_events`
 SELECT t.`id`, t.`__scd2c_seq` AS `_seq`, 'anchor' AS `_origin`, t.`__scd2c_batch` AS `_arrival`, FALSE AS `_deleted`,
   t.`name`, t.`city`, t.`__START_AT` AS `_old_first`, t.`__END_AT` AS `_old_end`
 FROM `__scd2c_reach` AS r STRAIGHT_JOIN `people` AS t FORCE INDEX (PRIMARY) ON t.`id` = r.`id`
 WHERE r.`_high` IS NULL AND t.`__START_AT` = r.`_current`;
--- reconcile 6/11: for the other keys, gather the current row and the versions in reach
+-- reconcile 5/9: for the other keys, gather the current row and the versions in reach
 INSERT INTO `__scd2c_events`
 SELECT t.`id`, t.`__scd2c_seq` AS `_seq`, 'target' AS `_origin`, t.`__scd2c_batch` AS `_arrival`, FALSE AS `_deleted`,
   t.`name`, t.`city`, t.`__START_AT` AS `_old_first`, t.`__END_AT` AS `_old_end`
 FROM `__scd2c_reach` AS r STRAIGHT_JOIN `people` AS t FORCE INDEX (PRIMARY) ON t.`id` = r.`id`
 WHERE r.`_high` IS NOT NULL
   AND (t.`__START_AT` BETWEEN COALESCE(r.`_from`, r.`_low`) AND COALESCE(r.`_to`, r.`_high`) OR t.`__END_AT` IS NULL);
--- reconcile 7/11: and the aux rows in reach, with the start of the version that the earliest may belong to
+-- reconcile 6/9: and the aux rows in reach, with the start of the version that the earliest may belong to
 INSERT INTO `__scd2c_events` (`id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`, `city`, `_old_first`)
 SELECT a.`id`, a.`__scd2c_seq`, 'aux', a.`__scd2c_batch`, a.`__scd2c_deleted`, a.`name`, a.`city`, r.`_from`
 FROM `__scd2c_reach` AS r STRAIGHT_JOIN `people__scd2c_aux` AS a FORCE INDEX (PRIMARY) ON a.`id` = r.`id`
 WHERE r.`_high` IS NOT NULL AND a.`__scd2c_seq` BETWEEN COALESCE(r.`_aux_from`, r.`_low`)
   AND COALESCE(r.`_aux_to`, r.`_high`) AND COALESCE(a.`__scd2c_seq` BETWEEN r.`_from` AND r.`_to`, TRUE);
--- reconcile 8/11: find the events that share a key and a sequence
+-- reconcile 7/9: find the events that share a key and a sequence
 INSERT INTO `__scd2c_ties` SELECT `id`, `_seq` FROM `__scd2c_events` GROUP BY `id`, `_seq` HAVING COUNT(*) > 1;
--- reconcile 9/11: pick the losers of each tie: a delete beats an upsert; else a stored event beats its repeat
+-- reconcile 8/9: take out the losers of each tie: a delete beats an upsert; else a stored event beats its repeat
 INSERT INTO `__scd2c_losers` WITH `ranked` AS (
   SELECT e.*, ROW_NUMBER() OVER tie AS `_rank`, e.`_deleted` = FIRST_VALUE(e.`_deleted`) OVER tie AS `_same_kind`,
     CONCAT_WS(', ', CASE WHEN NOT (e.`name` <=> FIRST_VALUE(e.`name`) OVER tie) THEN '"name"' END,
@@ -226,13 +219,11 @@ INSERT INTO `__scd2c_losers` WITH `ranked` AS (
   WINDOW tie AS (PARTITION BY e.`id`, e.`_seq` ORDER BY e.`_deleted` DESC, e.`_origin` = 'new', e.`_arrival`))
 SELECT `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`, `city`, `_old_first`, `_old_end`,
   CASE WHEN `_same_kind` AND `_differences` = '' THEN 'repeat' WHEN `_same_kind` THEN 'conflict' ELSE 'overruled' END
-    AS `_fate`,
-  `_differences`, `_rival`
+    AS `_fate`, `_differences`, `_rival`
 FROM `ranked` WHERE `_rank` > 1;
--- reconcile 10/11: drop them
 DELETE t FROM `__scd2c_losers` AS s STRAIGHT_JOIN `__scd2c_events` AS t FORCE INDEX (PRIMARY)
 WHERE t.`id` = s.`id` AND t.`_seq` = s.`_seq` AND t.`_origin` = s.`_origin` AND t.`_arrival` = s.`_arrival`;
--- reconcile 11/11: refuse the batch if two upserts of a tie differ
+-- reconcile 9/9: refuse the batch if two upserts of a tie differ
 INSERT INTO `__scd2c_refusal` (`message`)
 SELECT CONCAT('two upserts for id = ', COALESCE(CAST(`id` AS CHAR), 'NULL'), ' at seq = ',
   COALESCE(CAST(`_seq` AS CHAR), 'NULL'), ' differ in ', `_differences`,
@@ -243,22 +234,19 @@ FROM `__scd2c_losers` WHERE `_fate` = 'conflict' ORDER BY `id`, `_seq`, `_origin
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 
--- tag 1/2: form runs; send the last event of each to the target with its interval, and all others to aux; keep only
--- what changes
+-- tag 1/2: send the last event of each run to the target, and all others to aux; keep only what changes
 INSERT INTO `__scd2c_tagged` WITH `marked` AS (
-  SELECT *,
-    CASE WHEN LEAD(`_old_first`) OVER by_key > `_seq` THEN LEAD(`_old_first`) OVER by_key
-      ELSE LEAD(`_seq`) OVER by_key END AS `_next`,
-    CASE WHEN LEAD(`_seq`) OVER by_key <= `_old_end` THEN LEAD(`_seq`) OVER by_key
-      ELSE COALESCE(`_old_end`, LEAD(`_seq`) OVER by_key) END AS `_until`,
+  SELECT *, LEAD(`_seq`) OVER by_key AS `_next`, LEAD(`_old_first`) OVER by_key AS `_next_old_first`,
     FIRST_VALUE(COALESCE(`_old_first`, `_seq`)) OVER by_key AS `_key_first`,
     `_deleted` OR COALESCE(LEAD(`_deleted`) OVER by_key, TRUE) OR NOT (`name` <=> LEAD(`name`) OVER by_key)
       OR COALESCE(`_old_end` < LEAD(`_seq`) OVER by_key, FALSE) AS `_ends_run`
   FROM `__scd2c_events` WINDOW by_key AS (PARTITION BY `id` ORDER BY `_seq`)),
 `placed` AS (
   SELECT `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`, `city`, `_old_first`, `_old_end`,
-    COALESCE(LAG(`_next`) OVER run_ends, `_key_first`) AS `_first`,
-    CASE WHEN `_ends_run` AND NOT `_deleted` THEN 'target' ELSE 'aux' END AS `_goes_to`, `_until` AS `_end`
+    COALESCE(LAG(CASE WHEN `_next_old_first` > `_seq` THEN `_next_old_first` ELSE `_next` END) OVER run_ends,
+      `_key_first`) AS `_first`,
+    CASE WHEN `_ends_run` AND NOT `_deleted` THEN 'target' ELSE 'aux' END AS `_goes_to`,
+    CASE WHEN `_next` <= `_old_end` THEN `_next` ELSE COALESCE(`_old_end`, `_next`) END AS `_end`
   FROM `marked` WINDOW run_ends AS (PARTITION BY `id` ORDER BY `_ends_run` DESC, `_seq`))
 SELECT `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`, `city`, `_old_first`, `_old_end`, `_first`, `_end`,
   `_goes_to`,
@@ -293,12 +281,10 @@ FROM `__scd2c_tagged` WHERE `_goes_to` = 'aux';
 DELETE t FROM `__scd2c_tagged` AS s STRAIGHT_JOIN `people` AS t FORCE INDEX (PRIMARY)
 WHERE s.`_origin` IN ('anchor', 'target') AND t.`id` = s.`id` AND t.`__START_AT` = s.`_old_first` AND NOT s.`_replaced`;
 UPDATE `__scd2c_tagged` AS s STRAIGHT_JOIN `people` AS t FORCE INDEX (PRIMARY) SET t.`__END_AT` = s.`_end`
-WHERE s.`_origin` IN ('anchor', 'target') AND s.`_goes_to` = 'target' AND s.`_replaced` AND t.`id` = s.`id`
-  AND t.`__START_AT` = s.`_old_first`;
+WHERE s.`_goes_to` = 'target' AND s.`_replaced` AND t.`id` = s.`id` AND t.`__START_AT` = s.`_old_first`;
 INSERT INTO `people` (`id`, `name`, `city`, `__START_AT`, `__END_AT`, `__scd2c_seq`, `__scd2c_batch`)
 SELECT `id`, `name`, `city`, `_first`, `_end`, `_seq`, CASE WHEN `_origin` = 'new' THEN @scd2c_batch ELSE `_arrival` END
-FROM `__scd2c_tagged`
-WHERE `_goes_to` = 'target' AND NOT (`_origin` IN ('anchor', 'target') AND `_goes_to` = 'target' AND `_replaced`)
+FROM `__scd2c_tagged` WHERE `_goes_to` = 'target' AND NOT (`_goes_to` = 'target' AND `_replaced`)
 ON DUPLICATE KEY UPDATE `name` = VALUES(`name`), `city` = VALUES(`city`), `__END_AT` = VALUES(`__END_AT`),
   `__scd2c_seq` = VALUES(`__scd2c_seq`), `__scd2c_batch` = VALUES(`__scd2c_batch`);
 
@@ -315,12 +301,9 @@ UPDATE (
         0) AS `opened`,
       GREATEST(
         COUNT(CASE WHEN `_goes_to` = 'target' AND `_end` IS NOT NULL THEN 1 END) -
-          COUNT(CASE WHEN `_old_end` IS NOT NULL THEN 1 END),
-          0) AS `closed`,
+          COUNT(CASE WHEN `_old_end` IS NOT NULL THEN 1 END), 0) AS `closed`,
       COUNT(
-        CASE WHEN `_old_end` IS NOT NULL
-          OR (`_origin` IN ('anchor', 'target')
-            AND (`_goes_to` = 'nowhere' OR (`_goes_to` = 'target' AND NOT (`_first` <=> `_old_first`))))
+        CASE WHEN `_old_end` IS NOT NULL OR (`_origin` = 'target' AND `_goes_to` <> 'aux' AND NOT `_replaced`)
           THEN 1 END) AS `corrected`
     FROM `__scd2c_tagged`)
   SELECT * FROM `input` STRAIGHT_JOIN `ties` ON TRUE STRAIGHT_JOIN `versions` ON TRUE) AS s

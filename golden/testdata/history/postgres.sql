@@ -29,29 +29,16 @@ DO $$ DECLARE __scd2c_refusal TEXT; BEGIN FOR __scd2c_refusal IN (
       WHERE CASE WHEN pg_sleep(LEAST(n - 1, 1)) IS NOT NULL
         THEN pg_try_advisory_lock(hashtextextended(concat('scd2c ', current_schema(), '.people'), 0)) END) AS ok)
     AS attempt
-  WHERE ok IS NOT TRUE) LOOP RAISE '%',
-  __scd2c_refusal; END LOOP; END $$;
+  WHERE ok IS NOT TRUE) LOOP RAISE '%', __scd2c_refusal; END LOOP; END $$;
 
 -- prepare 1/15: refuse a table that is not this flow's, and a flow that has lost a table
 DO $$ DECLARE __scd2c_refusal TEXT; BEGIN FOR __scd2c_refusal IN (
   WITH "columns_found" AS (
-    SELECT COUNT(
-      CASE WHEN (lower(translate("table_name" COLLATE "und-x-icu", 'İΣ', 'iσ')) COLLATE "C") = 'people__scd2c_flow'
-        THEN 1 END) AS "flow",
-      COUNT(
-        CASE WHEN (lower(translate("table_name" COLLATE "und-x-icu", 'İΣ', 'iσ')) COLLATE "C") =
-          'people__scd2c_ledger'
-          THEN 1 END) AS "ledger",
-      COUNT(
-        CASE WHEN (lower(translate("table_name" COLLATE "und-x-icu", 'İΣ', 'iσ')) COLLATE "C") = 'people' THEN 1 END)
-        AS "target",
-      COUNT(
-        CASE WHEN (lower(translate("table_name" COLLATE "und-x-icu", 'İΣ', 'iσ')) COLLATE "C") = 'people'
-          AND "column_name" = '__scd2c_batch'
-          THEN 1 END) AS "target_mark",
-      COUNT(
-        CASE WHEN (lower(translate("table_name" COLLATE "und-x-icu", 'İΣ', 'iσ')) COLLATE "C") = 'people__scd2c_aux'
-          THEN 1 END) AS "aux"
+    SELECT COUNT(CASE WHEN "table_name" = 'people__scd2c_flow' THEN 1 END) AS "flow",
+      COUNT(CASE WHEN "table_name" = 'people__scd2c_ledger' THEN 1 END) AS "ledger",
+      COUNT(CASE WHEN "table_name" = 'people' THEN 1 END) AS "target",
+      COUNT(CASE WHEN "table_name" = 'people' AND "column_name" = '__scd2c_batch' THEN 1 END) AS "target_mark",
+      COUNT(CASE WHEN "table_name" = 'people__scd2c_aux' THEN 1 END) AS "aux"
     FROM (
       SELECT attrelid, attname AS column_name, (SELECT relname FROM pg_class WHERE oid = attrelid) AS table_name
       FROM pg_attribute WHERE attnum > 0 AND NOT attisdropped) AS columns
@@ -67,8 +54,7 @@ DO $$ DECLARE __scd2c_refusal TEXT; BEGIN FOR __scd2c_refusal IN (
   SELECT (
     "problem" || '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
       'starts a flow again') AS "__scd2c_message"
-  FROM "problems" WHERE "problem" IS NOT NULL LIMIT 1) LOOP RAISE '%',
-  __scd2c_refusal; END LOOP; END $$;
+  FROM "problems" WHERE "problem" IS NOT NULL LIMIT 1) LOOP RAISE '%', __scd2c_refusal; END LOOP; END $$;
 -- prepare 2/15: the flow's meaning, which later runs must share
 CREATE TABLE IF NOT EXISTS "people__scd2c_flow" ("format_version" BIGINT NOT NULL,
   "fingerprint" VARCHAR(64) COLLATE "C" NOT NULL, "meaning" TEXT COLLATE "C" NOT NULL, "migration" TEXT COLLATE "C",
@@ -91,8 +77,7 @@ DO $$ DECLARE __scd2c_refusal TEXT; BEGIN FOR __scd2c_refusal IN (
   FROM "people__scd2c_flow"
   WHERE "migration" IS NOT NULL OR "format_version" > 2
     OR "fingerprint" <> '26f5edfbb98c4f87bf4cd7ef88f4d11de2ab31a6348d5f0df4320646a45e6d86'
-  LIMIT 1) LOOP RAISE '%',
-  __scd2c_refusal; END LOOP; END $$;
+  LIMIT 1) LOOP RAISE '%', __scd2c_refusal; END LOOP; END $$;
 -- prepare 5/15: upgrade a flow of an earlier format
 UPDATE "people__scd2c_flow" AS t SET "format_version" = 2 WHERE t."format_version" < 2;
 -- prepare 6/15: one row for each version
@@ -147,67 +132,63 @@ SELECT FROM set_config('scd2c.source', ARRAY[CAST(NULL AS TEXT)]::TEXT, false);
 BEGIN;
 
 -- ledger 1/2: take the next batch number
-SELECT
-FROM set_config('scd2c.batch',
+SELECT FROM set_config('scd2c.batch',
   ARRAY[(SELECT CAST(COALESCE(MAX("batch"), 0) AS BIGINT) + 1 AS "batch" FROM "people__scd2c_ledger")]::TEXT, false);
--- ledger 2/2: enter the batch. The ledger's keys stop a second writer, and a second go at the same batch. By the random
--- token, sinks tell this batch from one of the same number before a reset
+-- ledger 2/2: enter the batch: the keys stop a second writer or a second go, and the token names it to sinks
 INSERT INTO "people__scd2c_ledger" ("batch", "batch_id", "kind", "token", "applied_at", "content", "source")
 SELECT (SELECT (current_setting('scd2c.batch')::BIGINT[])[1]), (SELECT (current_setting('scd2c.batch_id')::TEXT[])[1]),
   'events', encode(sha256(convert_to(CAST(gen_random_uuid() AS TEXT), 'UTF8')), 'hex'),
   CAST(statement_timestamp() AS TIMESTAMPTZ), (SELECT (current_setting('scd2c.content')::TEXT[])[1]),
   (SELECT (current_setting('scd2c.source')::TEXT[])[1]);
 
--- reconcile 1/11: refuse the batch if a row is bad
+-- reconcile 1/9: refuse the batch if a row is bad
 DO $$ DECLARE __scd2c_refusal TEXT; BEGIN FOR __scd2c_refusal IN (
   SELECT (
     CASE WHEN "_problem" IS NOT NULL THEN "_problem" WHEN "id" IS NULL THEN 'the key column "id" is NULL'
       WHEN "seq" IS NULL THEN 'the sequence column "seq" is NULL' END ||
       '; correct the row or the spec, or set on_bad_row: quarantine to apply the other rows') AS "__scd2c_message"
   FROM "__scd2c_input" WHERE "_problem" IS NOT NULL OR "id" IS NULL OR "seq" IS NULL ORDER BY "_arrival" LIMIT 1) LOOP
-  RAISE '%',
-  __scd2c_refusal; END LOOP; END $$;
--- reconcile 2/11: take the batch's upserts
+  RAISE '%', __scd2c_refusal; END LOOP; END $$;
+-- reconcile 2/9: take the batch's upserts, and then any deletes without their values
 INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "name", "city")
 SELECT "id", "seq", 'new', "_arrival", FALSE, "name", "city" FROM "__scd2c_input" WHERE NOT COALESCE("op" = 'D', FALSE);
--- reconcile 3/11: take its deletes, without their values
 INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted")
 SELECT "id", "seq", 'new', "_arrival", TRUE FROM "__scd2c_input" WHERE COALESCE("op" = 'D', FALSE);
--- reconcile 4/11: find each key's current row. If some new events, _low to _high, do not come after it, find the
+-- reconcile 3/9: find each key's current row. If some new events, _low to _high, do not come after it, find the
 -- versions and the aux rows just before and just after those
-INSERT INTO "__scd2c_reach" WITH "touched_keys" AS (
+INSERT INTO "__scd2c_reach" WITH "new_events" AS (
+  SELECT e."id", e."_seq",
+    (SELECT n."__START_AT" FROM "people" AS n WHERE n."id" = e."id" ORDER BY n."id" DESC, n."__START_AT" DESC LIMIT 1)
+      AS "_current"
+  FROM "__scd2c_events" AS e WHERE (SELECT (current_setting('scd2c.batch')::BIGINT[])[1]) > 1),
+"touched_keys" AS (
   SELECT e."id", MAX(t."__START_AT") AS "_current", MIN(e."_seq") AS "_low",
     MAX(CASE WHEN e."_seq" <= COALESCE(t."__scd2c_seq", e."_seq") THEN e."_seq" END) AS "_high"
-  FROM "__scd2c_events" AS e
+  FROM "new_events" AS e
   LEFT JOIN LATERAL (
     SELECT * FROM "people" AS t
-    WHERE t."id" = e."id" AND t."__END_AT" IS NULL
-      AND t."__START_AT" = (SELECT n."__START_AT" FROM "people" AS n WHERE n."id" = e."id"
-        ORDER BY n."id" DESC, n."__START_AT" DESC LIMIT 1) OFFSET 0) AS t
-    ON TRUE
-  WHERE (SELECT (current_setting('scd2c.batch')::BIGINT[])[1]) > 1 GROUP BY e."id")
+    WHERE t."id" = e."id" AND t."__START_AT" = e."_current" AND t."__END_AT" IS NULL OFFSET 0) AS t ON TRUE
+  GROUP BY e."id")
 SELECT k.*,
-  CASE WHEN k."_high" IS NOT NULL
-    THEN (SELECT n."__START_AT" FROM "people" AS n WHERE n."id" = k."id" AND n."__START_AT" < k."_low"
-      ORDER BY n."id" DESC, n."__START_AT" DESC LIMIT 1) END AS "_from",
-  CASE WHEN k."_high" IS NOT NULL
-    THEN (SELECT n."__START_AT" FROM "people" AS n WHERE n."id" = k."id" AND n."__START_AT" > k."_high"
-      ORDER BY n."id", n."__START_AT" LIMIT 1) END AS "_to",
-  CASE WHEN k."_high" IS NOT NULL
-    THEN (SELECT n."__scd2c_seq" FROM "people__scd2c_aux" AS n WHERE n."id" = k."id" AND n."__scd2c_seq" < k."_low"
-      ORDER BY n."id" DESC, n."__scd2c_seq" DESC LIMIT 1) END AS "_aux_from",
-  CASE WHEN k."_high" IS NOT NULL
-    THEN (SELECT n."__scd2c_seq" FROM "people__scd2c_aux" AS n WHERE n."id" = k."id" AND n."__scd2c_seq" > k."_high"
-      ORDER BY n."id", n."__scd2c_seq" LIMIT 1) END AS "_aux_to"
+  CASE WHEN k."_high" IS NOT NULL THEN (SELECT n."__START_AT" FROM "people" AS n
+    WHERE n."id" = k."id" AND n."__START_AT" < k."_low" ORDER BY n."id" DESC, n."__START_AT" DESC LIMIT 1) END
+    AS "_from",
+  CASE WHEN k."_high" IS NOT NULL THEN (SELECT n."__START_AT" FROM "people" AS n
+    WHERE n."id" = k."id" AND n."__START_AT" > k."_high" ORDER BY n."id", n."__START_AT" LIMIT 1) END AS "_to",
+  CASE WHEN k."_high" IS NOT NULL THEN (SELECT n."__scd2c_seq" FROM "people__scd2c_aux" AS n
+    WHERE n."id" = k."id" AND n."__scd2c_seq" < k."_low" ORDER BY n."id" DESC, n."__scd2c_seq" DESC LIMIT 1) END
+    AS "_aux_from",
+  CASE WHEN k."_high" IS NOT NULL THEN (SELECT n."__scd2c_seq" FROM "people__scd2c_aux" AS n
+    WHERE n."id" = k."id" AND n."__scd2c_seq" > k."_high" ORDER BY n."id", n."__scd2c_seq" LIMIT 1) END AS "_aux_to"
 FROM "touched_keys" AS k;
--- reconcile 5/11: gather the current row, as the anchor, of each key whose new events all come after it
+-- reconcile 4/9: gather the current row, as the anchor, of each key whose new events all come after it
 INSERT INTO "__scd2c_events"
 SELECT t."id", t."__scd2c_seq" AS "_seq", 'anchor' AS "_origin", t."__scd2c_batch" AS "_arrival", FALSE AS "_deleted",
   t."name", t."city", t."__START_AT" AS "_old_first", t."__END_AT" AS "_old_end"
 FROM "__scd2c_reach" AS r
 JOIN LATERAL (SELECT * FROM "people" AS t WHERE t."id" = r."id" AND t."__START_AT" = r."_current" OFFSET 0) AS t ON TRUE
 WHERE r."_high" IS NULL;
--- reconcile 6/11: for the other keys, gather the current row and the versions in reach
+-- reconcile 5/9: for the other keys, gather the current row and the versions in reach
 INSERT INTO "__scd2c_events"
 SELECT t."id", t."__scd2c_seq" AS "_seq", 'target' AS "_origin", t."__scd2c_batch" AS "_arrival", FALSE AS "_deleted",
   t."name", t."city", t."__START_AT" AS "_old_first", t."__END_AT" AS "_old_end"
@@ -216,10 +197,9 @@ JOIN LATERAL (
   SELECT * FROM "people" AS t
   WHERE t."id" = r."id"
     AND (t."__START_AT" BETWEEN COALESCE(r."_from", r."_low") AND COALESCE(r."_to", r."_high") OR t."__END_AT" IS NULL)
-      OFFSET 0) AS t
-  ON TRUE
+      OFFSET 0) AS t ON TRUE
 WHERE r."_high" IS NOT NULL;
--- reconcile 7/11: and the aux rows in reach, with the start of the version that the earliest may belong to
+-- reconcile 6/9: and the aux rows in reach, with the start of the version that the earliest may belong to
 INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "_old_first")
 SELECT a."id", a."__scd2c_seq", 'aux', a."__scd2c_batch", a."__scd2c_deleted", a."name", a."city", r."_from"
 FROM "__scd2c_reach" AS r
@@ -227,12 +207,11 @@ JOIN LATERAL (
   SELECT * FROM "people__scd2c_aux" AS a
   WHERE a."id" = r."id" AND a."__scd2c_seq" BETWEEN COALESCE(r."_aux_from", r."_low")
     AND COALESCE(r."_aux_to", r."_high") AND COALESCE(a."__scd2c_seq" BETWEEN r."_from" AND r."_to", TRUE) OFFSET 0)
-  AS a
-  ON TRUE
+  AS a ON TRUE
 WHERE r."_high" IS NOT NULL;
--- reconcile 8/11: find the events that share a key and a sequence
+-- reconcile 7/9: find the events that share a key and a sequence
 INSERT INTO "__scd2c_ties" SELECT "id", "_seq" FROM "__scd2c_events" GROUP BY "id", "_seq" HAVING COUNT(*) > 1;
--- reconcile 9/11: pick the losers of each tie: a delete beats an upsert; else a stored event beats its repeat
+-- reconcile 8/9: take out the losers of each tie: a delete beats an upsert; else a stored event beats its repeat
 INSERT INTO "__scd2c_losers" WITH "ranked" AS (
   SELECT e.*, ROW_NUMBER() OVER tie AS "_rank", e."_deleted" = FIRST_VALUE(e."_deleted") OVER tie AS "_same_kind",
     CONCAT_WS(', ', CASE WHEN e."name" IS DISTINCT FROM FIRST_VALUE(e."name") OVER tie THEN '"name"' END,
@@ -242,13 +221,11 @@ INSERT INTO "__scd2c_losers" WITH "ranked" AS (
   WINDOW tie AS (PARTITION BY e."id", e."_seq" ORDER BY e."_deleted" DESC, e."_origin" = 'new', e."_arrival"))
 SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "_old_first", "_old_end",
   CASE WHEN "_same_kind" AND "_differences" = '' THEN 'repeat' WHEN "_same_kind" THEN 'conflict' ELSE 'overruled' END
-    AS "_fate",
-  "_differences", "_rival"
+    AS "_fate", "_differences", "_rival"
 FROM "ranked" WHERE "_rank" > 1;
--- reconcile 10/11: drop them
 DELETE FROM "__scd2c_events" AS t USING "__scd2c_losers" AS s
 WHERE t."id" = s."id" AND t."_seq" = s."_seq" AND t."_origin" = s."_origin" AND t."_arrival" = s."_arrival";
--- reconcile 11/11: refuse the batch if two upserts of a tie differ
+-- reconcile 9/9: refuse the batch if two upserts of a tie differ
 DO $$ DECLARE __scd2c_refusal TEXT; BEGIN FOR __scd2c_refusal IN (
   SELECT (
     'two upserts for id = ' || COALESCE(CAST("id" AS TEXT), 'NULL') || ' at seq = ' ||
@@ -259,22 +236,19 @@ DO $$ DECLARE __scd2c_refusal TEXT; BEGIN FOR __scd2c_refusal IN (
   FROM "__scd2c_losers" WHERE "_fate" = 'conflict' ORDER BY "id", "_seq", "_origin", "_arrival" LIMIT 1) LOOP RAISE '%',
   __scd2c_refusal; END LOOP; END $$;
 
--- tag 1/2: form runs; send the last event of each to the target with its interval, and all others to aux; keep only
--- what changes
+-- tag 1/2: send the last event of each run to the target, and all others to aux; keep only what changes
 INSERT INTO "__scd2c_tagged" WITH "marked" AS (
-  SELECT *,
-    CASE WHEN LEAD("_old_first") OVER by_key > "_seq" THEN LEAD("_old_first") OVER by_key
-      ELSE LEAD("_seq") OVER by_key END AS "_next",
-    CASE WHEN LEAD("_seq") OVER by_key <= "_old_end" THEN LEAD("_seq") OVER by_key
-      ELSE COALESCE("_old_end", LEAD("_seq") OVER by_key) END AS "_until",
+  SELECT *, LEAD("_seq") OVER by_key AS "_next", LEAD("_old_first") OVER by_key AS "_next_old_first",
     FIRST_VALUE(COALESCE("_old_first", "_seq")) OVER by_key AS "_key_first",
     "_deleted" OR COALESCE(LEAD("_deleted") OVER by_key, TRUE) OR "name" IS DISTINCT FROM LEAD("name") OVER by_key
       OR COALESCE("_old_end" < LEAD("_seq") OVER by_key, FALSE) AS "_ends_run"
   FROM "__scd2c_events" WINDOW by_key AS (PARTITION BY "id" ORDER BY "_seq")),
 "placed" AS (
   SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "_old_first", "_old_end",
-    COALESCE(LAG("_next") OVER run_ends, "_key_first") AS "_first",
-    CASE WHEN "_ends_run" AND NOT "_deleted" THEN 'target' ELSE 'aux' END AS "_goes_to", "_until" AS "_end"
+    COALESCE(LAG(CASE WHEN "_next_old_first" > "_seq" THEN "_next_old_first" ELSE "_next" END) OVER run_ends,
+      "_key_first") AS "_first",
+    CASE WHEN "_ends_run" AND NOT "_deleted" THEN 'target' ELSE 'aux' END AS "_goes_to",
+    CASE WHEN "_next" <= "_old_end" THEN "_next" ELSE COALESCE("_old_end", "_next") END AS "_end"
   FROM "marked" WINDOW run_ends AS (PARTITION BY "id" ORDER BY "_ends_run" DESC, "_seq"))
 SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "_old_first", "_old_end", "_first", "_end",
   "_goes_to",
@@ -291,14 +265,12 @@ SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "_old_fi
 FROM "__scd2c_losers" WHERE "_origin" IN ('target', 'aux');
 
 -- summary 1/2: count the late events: the new ones that come before a stored one
-SELECT
-FROM set_config('scd2c.late',
+SELECT FROM set_config('scd2c.late',
   ARRAY[(
     WITH "newest" AS (
       SELECT "id", MAX("_seq") AS "_seq" FROM "__scd2c_events" WHERE "_origin" IN ('target', 'aux') GROUP BY "id")
     SELECT COUNT(*) AS "late" FROM "newest" AS n JOIN "__scd2c_tagged" AS e ON e."id" = n."id"
-    WHERE e."_origin" = 'new' AND e."_seq" < n."_seq")]::TEXT,
-  false);
+    WHERE e."_origin" = 'new' AND e."_seq" < n."_seq")]::TEXT, false);
 
 -- merge-aux 1/2: remove the aux rows that are promoted to the target or no longer needed
 DELETE FROM "people__scd2c_aux" AS t USING "__scd2c_tagged" AS s
@@ -312,16 +284,14 @@ FROM "__scd2c_tagged" WHERE "_goes_to" = 'aux';
 -- merge-target 1/1: take out the rows that are demoted or changed, and write the new and changed ones
 DELETE FROM "people" AS t USING "__scd2c_tagged" AS s
 WHERE s."_origin" IN ('anchor', 'target') AND t."id" = ANY (ARRAY[s."id"])
-  AND t."__START_AT" = ANY (ARRAY[s."_old_first"])
-  AND NOT (s."_origin" IN ('anchor', 'target') AND s."_goes_to" = 'target' AND s."_replaced");
+  AND t."__START_AT" = ANY (ARRAY[s."_old_first"]) AND NOT (s."_goes_to" = 'target' AND s."_replaced");
 UPDATE "people" AS t SET "__END_AT" = s."_end" FROM "__scd2c_tagged" AS s
-WHERE s."_origin" IN ('anchor', 'target') AND s."_goes_to" = 'target' AND s."_replaced" AND t."id" = ANY (ARRAY[s."id"])
+WHERE s."_goes_to" = 'target' AND s."_replaced" AND t."id" = ANY (ARRAY[s."id"])
   AND t."__START_AT" = ANY (ARRAY[s."_old_first"]);
 INSERT INTO "people" ("id", "name", "city", "__START_AT", "__END_AT", "__scd2c_seq", "__scd2c_batch")
 SELECT "id", "name", "city", "_first", "_end", "_seq",
   CASE WHEN "_origin" = 'new' THEN (SELECT (current_setting('scd2c.batch')::BIGINT[])[1]) ELSE "_arrival" END
-FROM "__scd2c_tagged"
-WHERE "_goes_to" = 'target' AND NOT ("_origin" IN ('anchor', 'target') AND "_goes_to" = 'target' AND "_replaced");
+FROM "__scd2c_tagged" WHERE "_goes_to" = 'target' AND NOT ("_goes_to" = 'target' AND "_replaced");
 
 -- summary 2/2: count what the batch did
 UPDATE "people__scd2c_ledger" AS t
@@ -340,12 +310,9 @@ FROM (
         0) AS "opened",
       GREATEST(
         COUNT(CASE WHEN "_goes_to" = 'target' AND "_end" IS NOT NULL THEN 1 END) -
-          COUNT(CASE WHEN "_old_end" IS NOT NULL THEN 1 END),
-          0) AS "closed",
+          COUNT(CASE WHEN "_old_end" IS NOT NULL THEN 1 END), 0) AS "closed",
       COUNT(
-        CASE WHEN "_old_end" IS NOT NULL
-          OR ("_origin" IN ('anchor', 'target')
-            AND ("_goes_to" = 'nowhere' OR ("_goes_to" = 'target' AND "_first" IS DISTINCT FROM "_old_first")))
+        CASE WHEN "_old_end" IS NOT NULL OR ("_origin" = 'target' AND "_goes_to" <> 'aux' AND NOT "_replaced")
           THEN 1 END) AS "corrected"
     FROM "__scd2c_tagged")
   SELECT * FROM "input" JOIN "ties" ON TRUE JOIN "versions" ON TRUE) AS s

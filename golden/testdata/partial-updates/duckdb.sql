@@ -123,13 +123,12 @@ BEGIN;
 
 -- ledger 1/2: take the next batch number
 SET VARIABLE scd2c_batch = (SELECT COALESCE(MAX("batch"), 0) + 1 AS "batch" FROM "people__scd2c_ledger");
--- ledger 2/2: enter the batch. The ledger's keys stop a second writer, and a second go at the same batch. By the random
--- token, sinks tell this batch from one of the same number before a reset
+-- ledger 2/2: enter the batch: the keys stop a second writer or a second go, and the token names it to sinks
 INSERT INTO "people__scd2c_ledger" ("batch", "batch_id", "kind", "token", "applied_at", "content", "source")
 SELECT getvariable('scd2c_batch'), getvariable('scd2c_batch_id'), 'events', sha256(CAST(uuid() AS VARCHAR)),
   CAST(now() AS TIMESTAMPTZ), getvariable('scd2c_content'), getvariable('scd2c_source');
 
--- reconcile 1/13: refuse the batch if a row is bad
+-- reconcile 1/11: refuse the batch if a row is bad
 SET VARIABLE scd2c_refusal = (
   SELECT error(COALESCE("__scd2c_message", 'refused'))
   FROM (
@@ -140,10 +139,10 @@ SET VARIABLE scd2c_refusal = (
         '; correct the row or the spec, or set on_bad_row: quarantine to apply the other rows') AS "__scd2c_message"
     FROM "__scd2c_input" WHERE "_problem" IS NOT NULL OR "id" IS NULL OR "lsn" IS NULL OR "at" IS NULL
     ORDER BY "_arrival" LIMIT 1));
--- reconcile 2/13: take the batch's upserts
+-- reconcile 2/11: take the batch's upserts, and then any deletes without their values
 INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "_time", "city", "__scd2c_inherited_2")
 SELECT "id", "lsn", 'new', "_arrival", FALSE, "at", "city", "city" IS NULL FROM "__scd2c_input";
--- reconcile 3/13: gather the current rows of the batch's keys; one that comes before all of its key's new events is the
+-- reconcile 3/11: gather the current rows of the batch's keys; one that comes before all of its key's new events is the
 -- anchor
 INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "_time", "__scd2c_inherited_2", "_row",
   "city", "_was_2", "_old_first", "_old_start", "_old_end", "_old_clock")
@@ -153,7 +152,7 @@ SELECT t."id", t."__scd2c_seq", CASE WHEN t."__scd2c_seq" < k."_seq" THEN 'ancho
   FALSE, t."__scd2c_time", t."__scd2c_inherited_2", t.rowid, t."city", t."city", t."__scd2c_first", t."__START_AT",
   t."__END_AT", t."__scd2c_clock"
 FROM "touched_keys" AS k JOIN "people" AS t ON t."id" = k."id" WHERE t."__END_AT" IS NULL;
--- reconcile 4/13: find each key's anchor: its latest target row from before all of its new events
+-- reconcile 4/11: find each key's anchor: its latest target row from before all of its new events
 INSERT INTO "__scd2c_reach" WITH "unanchored" AS (
   SELECT e."id", e."_seq" FROM "__scd2c_events" AS e
   LEFT JOIN "__scd2c_events" AS a ON a."id" = e."id" AND a."_origin" = 'anchor' WHERE a."_origin" IS NULL),
@@ -162,7 +161,7 @@ INSERT INTO "__scd2c_reach" WITH "unanchored" AS (
 SELECT k."id", MAX(t."__scd2c_seq") AS "_anchor",
   MAX(t."__scd2c_seq" IS NOT NULL AND t."__END_AT" IS NULL) AS "_anchor_open"
 FROM "touched_keys" AS k LEFT JOIN "people" AS t ON t."id" = k."id" AND t."__scd2c_seq" < k."_seq" GROUP BY k."id";
--- reconcile 5/13: gather the anchors, and the target rows after them
+-- reconcile 5/11: gather the anchors, and the target rows after them
 INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "_time", "__scd2c_inherited_2", "_row",
   "city", "_was_2", "_old_first", "_old_start", "_old_end", "_old_clock")
 SELECT t."id", t."__scd2c_seq",
@@ -171,23 +170,23 @@ SELECT t."id", t."__scd2c_seq",
   t."__END_AT", t."__scd2c_clock"
 FROM "__scd2c_reach" AS r JOIN "people" AS t ON t."id" = r."id"
 WHERE t."__END_AT" IS NOT NULL AND (r."_anchor" IS NULL OR t."__scd2c_seq" >= r."_anchor");
--- reconcile 6/13: gather the aux rows after the anchors; an anchor that is current has none
+-- reconcile 6/11: gather the aux rows after the anchors; an anchor that is current has none
 INSERT INTO "__scd2c_events"
   ("id", "_seq", "_origin", "_arrival", "_deleted", "_time", "__scd2c_inherited_2", "_row", "city")
 SELECT a."id", a."__scd2c_seq", 'aux', a."__scd2c_batch", a."__scd2c_deleted", a."__scd2c_time",
   a."__scd2c_inherited_2", a.rowid, a."city"
 FROM "__scd2c_reach" AS r JOIN "people__scd2c_aux" AS a ON a."id" = r."id"
 WHERE NOT r."_anchor_open" AND (r."_anchor" IS NULL OR a."__scd2c_seq" > r."_anchor");
--- reconcile 7/13: find the events that share a key and a sequence
+-- reconcile 7/11: find the events that share a key and a sequence
 INSERT INTO "__scd2c_ties" SELECT "id", "_seq" FROM "__scd2c_events" GROUP BY "id", "_seq" HAVING COUNT(*) > 1;
--- reconcile 8/13: pick the losers of each tie: a delete beats an upsert; else a stored event beats its repeat
+-- reconcile 8/11: take out the losers of each tie: a delete beats an upsert; else a stored event beats its repeat
 INSERT INTO "__scd2c_losers" WITH "ranked" AS (
   SELECT e.*, ROW_NUMBER() OVER tie AS "_rank", e."_deleted" = FIRST_VALUE(e."_deleted") OVER tie AS "_same_kind",
     CONCAT_WS(', ',
       CASE WHEN CASE WHEN NOT e."__scd2c_inherited_2" THEN e."city" END IS DISTINCT FROM
         FIRST_VALUE(CASE WHEN NOT e."__scd2c_inherited_2" THEN e."city" END) OVER tie
-        OR e."__scd2c_inherited_2" IS DISTINCT FROM FIRST_VALUE(e."__scd2c_inherited_2") OVER tie
-        THEN '"city"' END) AS "_differences",
+        OR e."__scd2c_inherited_2" IS DISTINCT FROM FIRST_VALUE(e."__scd2c_inherited_2") OVER tie THEN '"city"' END)
+      AS "_differences",
     FIRST_VALUE(CASE WHEN e."_origin" = 'new' THEN e."_arrival" END) OVER tie AS "_rival"
   FROM "__scd2c_ties" AS t JOIN "__scd2c_events" AS e ON e."id" = t."id" AND e."_seq" = t."_seq"
   WINDOW tie
@@ -195,13 +194,11 @@ INSERT INTO "__scd2c_losers" WITH "ranked" AS (
 SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "city", "_time", "__scd2c_inherited_2", "_was_2", "_old_first",
   "_old_start", "_old_end", "_old_clock", "_row",
   CASE WHEN "_same_kind" AND "_differences" = '' THEN 'repeat' WHEN "_same_kind" THEN 'conflict' ELSE 'overruled' END
-    AS "_fate",
-  "_differences", "_rival"
+    AS "_fate", "_differences", "_rival"
 FROM "ranked" WHERE "_rank" > 1;
--- reconcile 9/13: drop them
 DELETE FROM "__scd2c_events" AS t USING "__scd2c_losers" AS s
 WHERE t."id" = s."id" AND t."_seq" = s."_seq" AND t."_origin" = s."_origin" AND t."_arrival" = s."_arrival";
--- reconcile 10/13: refuse the batch if two upserts of a tie differ
+-- reconcile 9/11: refuse the batch if two upserts of a tie differ
 SET VARIABLE scd2c_refusal = (
   SELECT error(COALESCE("__scd2c_message", 'refused'))
   FROM (
@@ -212,10 +209,10 @@ SET VARIABLE scd2c_refusal = (
         '; add a column that orders them to sequence_by, or set on_tie: last to let the '
         'later arrival win') AS "__scd2c_message"
     FROM "__scd2c_losers" WHERE "_fate" = 'conflict' ORDER BY "id", "_seq", "_origin", "_arrival" LIMIT 1));
--- reconcile 11/13: find the keys that have a value to inherit
+-- reconcile 10/11: find the keys that have a value to inherit
 INSERT INTO "__scd2c_gapped"
 SELECT DISTINCT "id" FROM "__scd2c_events" WHERE "_origin" <> 'anchor' AND "__scd2c_inherited_2";
--- reconcile 12/13: carry each given value forward, but not past a delete
+-- reconcile 11/11: fill the gaps by carrying each given value forward, but not past a delete
 INSERT INTO "__scd2c_filled_1" WITH "stretches" AS (
   SELECT e."id", e."_seq", CASE WHEN NOT e."__scd2c_inherited_2" OR e."_origin" = 'anchor' THEN e."city" END AS "city",
     e."_origin" <> 'anchor' AND e."__scd2c_inherited_2" AS "_has_gap",
@@ -226,12 +223,10 @@ INSERT INTO "__scd2c_filled_1" WITH "stretches" AS (
   SELECT "id", "_seq", "_has_gap", FIRST_VALUE("city") OVER stretch_1 AS "_value_1" FROM "stretches"
   WINDOW stretch_1 AS (PARTITION BY "id", "_stretch_1" ORDER BY "_seq"))
 SELECT "id", "_seq", "_value_1" AS "city" FROM "carried" WHERE "_has_gap";
--- reconcile 13/13: fill the gaps with them
 UPDATE "__scd2c_events" AS t SET "city" = s."city" FROM "__scd2c_filled_1" AS s
 WHERE t."id" = s."id" AND t."_seq" = s."_seq";
 
--- tag 1/2: form runs; send the last event of each to the target with its interval, and all others to aux; keep only
--- what changes
+-- tag 1/2: send the last event of each run to the target, and all others to aux; keep only what changes
 INSERT INTO "__scd2c_tagged" WITH "marked" AS (
   SELECT *, LEAD("_seq") OVER by_key AS "_next",
     FIRST_VALUE(CASE WHEN "_origin" = 'anchor' THEN "_old_first" ELSE "_seq" END) OVER by_key AS "_key_first",
@@ -255,10 +250,9 @@ SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "city", "_time", "__scd2
   "_origin" = 'anchor'
     OR ("_origin" = 'target' AND "_goes_to" = 'target' AND "_first" IS NOT DISTINCT FROM "_old_first") AS "_replaced"
 FROM "placed"
-WHERE CASE WHEN "_origin" IN ('anchor', 'target')
-  THEN "_goes_to" <> 'target'
-    OR ("_first", "_start", "_end", "_clock", "city") IS DISTINCT FROM
-      ("_old_first", "_old_start", "_old_end", "_old_clock", "_was_2")
+WHERE CASE WHEN "_origin" IN ('anchor', 'target') THEN "_goes_to" <> 'target'
+  OR ("_first", "_start", "_end", "_clock", "city") IS DISTINCT FROM
+    ("_old_first", "_old_start", "_old_end", "_old_clock", "_was_2")
   WHEN "_origin" = 'aux' THEN "_goes_to" <> 'aux' ELSE TRUE END;
 -- tag 2/2: send the stored events that gave way nowhere
 INSERT INTO "__scd2c_tagged" ("id", "_seq", "_origin", "_arrival", "_deleted", "city", "_time", "__scd2c_inherited_2",
@@ -307,12 +301,9 @@ FROM (
         0) AS "opened",
       GREATEST(
         COUNT(CASE WHEN "_goes_to" = 'target' AND "_end" IS NOT NULL THEN 1 END) -
-          COUNT(CASE WHEN "_old_end" IS NOT NULL THEN 1 END),
-          0) AS "closed",
+          COUNT(CASE WHEN "_old_end" IS NOT NULL THEN 1 END), 0) AS "closed",
       COUNT(
-        CASE WHEN "_old_end" IS NOT NULL
-          OR ("_origin" IN ('anchor', 'target')
-            AND ("_goes_to" = 'nowhere' OR ("_goes_to" = 'target' AND "_first" IS DISTINCT FROM "_old_first")))
+        CASE WHEN "_old_end" IS NOT NULL OR ("_origin" = 'target' AND "_goes_to" <> 'aux' AND NOT "_replaced")
           THEN 1 END) AS "corrected"
     FROM "__scd2c_tagged")
   SELECT * FROM "input" JOIN "ties" ON TRUE JOIN "versions" ON TRUE) AS s

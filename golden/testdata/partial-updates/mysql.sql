@@ -57,8 +57,8 @@ SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 -- prepare 2/17: the flow's meaning, which later runs must share
 CREATE TABLE IF NOT EXISTS `people__scd2c_flow` (`format_version` BIGINT NOT NULL, `fingerprint` VARCHAR(64) NOT NULL,
-  `meaning` LONGTEXT NOT NULL, `migration` LONGTEXT, PRIMARY KEY (`format_version`))
-  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+  `meaning` LONGTEXT NOT NULL, `migration` LONGTEXT, PRIMARY KEY (`format_version`)) ENGINE=InnoDB
+  COLLATE=utf8mb4_0900_bin;
 -- prepare 3/17: if the flow is new, store its meaning
 INSERT INTO `people__scd2c_flow` (`format_version`, `fingerprint`, `meaning`)
 WITH `known` AS (SELECT COUNT(*) AS `meanings` FROM `people__scd2c_flow`)
@@ -85,60 +85,54 @@ UPDATE `people__scd2c_flow` AS t SET t.`format_version` = 2 WHERE t.`format_vers
 CREATE TABLE IF NOT EXISTS `people` (`id` BIGINT NOT NULL, `city` LONGTEXT, `__START_AT` DATETIME(6) NOT NULL,
   `__END_AT` DATETIME(6), `__scd2c_first` BIGINT NOT NULL, `__scd2c_seq` BIGINT NOT NULL, `__scd2c_time` DATETIME(6),
   `__scd2c_clock` DATETIME(6), `__scd2c_inherited_2` BOOLEAN, `__scd2c_batch` BIGINT NOT NULL,
-  PRIMARY KEY (`id`, `__scd2c_first`))
-  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+  PRIMARY KEY (`id`, `__scd2c_first`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
 -- prepare 7/17: the events that the target does not show: no-op upserts and tombstones
 CREATE TABLE IF NOT EXISTS `people__scd2c_aux` (`id` BIGINT NOT NULL, `__scd2c_seq` BIGINT NOT NULL,
   `__scd2c_deleted` BOOLEAN NOT NULL, `city` LONGTEXT, `__scd2c_time` DATETIME(6), `__scd2c_inherited_2` BOOLEAN,
-  `__scd2c_batch` BIGINT NOT NULL, PRIMARY KEY (`id`, `__scd2c_seq`))
-  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+  `__scd2c_batch` BIGINT NOT NULL, PRIMARY KEY (`id`, `__scd2c_seq`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
 -- prepare 8/17: one row for each batch applied
 CREATE TABLE IF NOT EXISTS `people__scd2c_ledger` (`batch` BIGINT NOT NULL, `batch_id` VARCHAR(255) NOT NULL,
   `kind` VARCHAR(9) NOT NULL, `token` VARCHAR(64) NOT NULL, `applied_at` DATETIME(6) NOT NULL, `content` VARCHAR(64),
   `source` LONGTEXT, `only_for_sink` VARCHAR(64), `events` BIGINT, `skipped` BIGINT, `quarantined` BIGINT,
   `too_old` BIGINT, `forgotten` BIGINT, `repeated` BIGINT, `overruled` BIGINT, `late` BIGINT, `opened` BIGINT,
-  `closed` BIGINT, `corrected` BIGINT, PRIMARY KEY (`batch`), UNIQUE (`batch_id`))
-  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+  `closed` BIGINT, `corrected` BIGINT, PRIMARY KEY (`batch`), UNIQUE (`batch_id`)) ENGINE=InnoDB
+  COLLATE=utf8mb4_0900_bin;
 -- prepare 9/17: a work table for the batch as it came
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_input`;
 CREATE TEMPORARY TABLE `__scd2c_input` (`_arrival` BIGINT NOT NULL, `_problem` LONGTEXT, `id` BIGINT, `city` LONGTEXT,
-  `lsn` BIGINT, `at` DATETIME(6), PRIMARY KEY (`_arrival`))
-  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+  `lsn` BIGINT, `at` DATETIME(6), PRIMARY KEY (`_arrival`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
 -- prepare 10/17: a work table for the batch's events, and the stored ones that they can affect
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_events`;
 CREATE TEMPORARY TABLE `__scd2c_events` (`id` BIGINT NOT NULL, `_seq` BIGINT NOT NULL,
   `_origin` ENUM('anchor', 'aux', 'new', 'target') NOT NULL, `_arrival` BIGINT NOT NULL, `_deleted` BOOLEAN NOT NULL,
   `city` LONGTEXT, `_time` DATETIME(6), `__scd2c_inherited_2` BOOLEAN, `_was_2` LONGTEXT, `_old_first` BIGINT,
   `_old_start` DATETIME(6), `_old_end` DATETIME(6), `_old_clock` DATETIME(6),
-  PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`))
-  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+  PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
 -- prepare 11/17: a work table for how far back each touched key must be read
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_reach`;
 CREATE TEMPORARY TABLE `__scd2c_reach`
   (`id` BIGINT NOT NULL, `_anchor` BIGINT, `_anchor_open` BOOLEAN NOT NULL, PRIMARY KEY (`id`) USING BTREE)
-  COLLATE = utf8mb4_0900_bin;
+  COLLATE=utf8mb4_0900_bin;
 -- prepare 12/17: a work table for the keys and sequences that several events share
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_ties`;
 CREATE TEMPORARY TABLE `__scd2c_ties`
-  (`id` BIGINT NOT NULL, `_seq` BIGINT NOT NULL, PRIMARY KEY (`id`, `_seq`) USING BTREE)
-  COLLATE = utf8mb4_0900_bin;
+  (`id` BIGINT NOT NULL, `_seq` BIGINT NOT NULL, PRIMARY KEY (`id`, `_seq`) USING BTREE) COLLATE=utf8mb4_0900_bin;
 -- prepare 13/17: a work table for the events that give way to another
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_losers`;
 CREATE TEMPORARY TABLE `__scd2c_losers` (`id` BIGINT NOT NULL, `_seq` BIGINT NOT NULL,
   `_origin` ENUM('anchor', 'aux', 'new', 'target') NOT NULL, `_arrival` BIGINT NOT NULL, `_deleted` BOOLEAN NOT NULL,
   `city` LONGTEXT, `_time` DATETIME(6), `__scd2c_inherited_2` BOOLEAN, `_was_2` LONGTEXT, `_old_first` BIGINT,
   `_old_start` DATETIME(6), `_old_end` DATETIME(6), `_old_clock` DATETIME(6), `_fate` VARCHAR(9) NOT NULL,
-  `_differences` LONGTEXT, `_rival` BIGINT, PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`))
-  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+  `_differences` LONGTEXT, `_rival` BIGINT, PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)) ENGINE=InnoDB
+  COLLATE=utf8mb4_0900_bin;
 -- prepare 14/17: a work table for the keys that have a value to inherit
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_gapped`;
-CREATE TEMPORARY TABLE `__scd2c_gapped` (`id` BIGINT NOT NULL, PRIMARY KEY (`id`) USING BTREE)
-  COLLATE = utf8mb4_0900_bin;
+CREATE TEMPORARY TABLE `__scd2c_gapped` (`id` BIGINT NOT NULL, PRIMARY KEY (`id`) USING BTREE) COLLATE=utf8mb4_0900_bin;
 -- prepare 15/17: a work table for inherited values
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_filled_1`;
 CREATE TEMPORARY TABLE `__scd2c_filled_1`
-  (`id` BIGINT NOT NULL, `_seq` BIGINT NOT NULL, `city` LONGTEXT, PRIMARY KEY (`id`, `_seq`))
-  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+  (`id` BIGINT NOT NULL, `_seq` BIGINT NOT NULL, `city` LONGTEXT, PRIMARY KEY (`id`, `_seq`)) ENGINE=InnoDB
+  COLLATE=utf8mb4_0900_bin;
 -- prepare 16/17: a work table for the events that must be written or removed
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_tagged`;
 CREATE TEMPORARY TABLE `__scd2c_tagged` (`id` BIGINT NOT NULL, `_seq` BIGINT NOT NULL,
@@ -146,8 +140,8 @@ CREATE TEMPORARY TABLE `__scd2c_tagged` (`id` BIGINT NOT NULL, `_seq` BIGINT NOT
   `city` LONGTEXT, `_time` DATETIME(6), `__scd2c_inherited_2` BOOLEAN, `_was_2` LONGTEXT, `_old_first` BIGINT,
   `_old_start` DATETIME(6), `_old_end` DATETIME(6), `_old_clock` DATETIME(6), `_first` BIGINT, `_start` DATETIME(6),
   `_end` DATETIME(6), `_clock` DATETIME(6), `_goes_to` ENUM('aux', 'nowhere', 'target') NOT NULL,
-  `_replaced` BOOLEAN NOT NULL, PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`))
-  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+  `_replaced` BOOLEAN NOT NULL, PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)) ENGINE=InnoDB
+  COLLATE=utf8mb4_0900_bin;
 -- prepare 17/17: the batch's id, the digest of its content if it has one, and where it comes from
 SET @scd2c_batch_id = CAST(UUID() AS CHAR);
 SET @scd2c_content = NULL;
@@ -158,13 +152,12 @@ BEGIN;
 
 -- ledger 1/2: take the next batch number
 SET @scd2c_batch = (SELECT COALESCE(MAX(`batch`), 0) + 1 AS `batch` FROM `people__scd2c_ledger`);
--- ledger 2/2: enter the batch. The ledger's keys stop a second writer, and a second go at the same batch. By the random
--- token, sinks tell this batch from one of the same number before a reset
+-- ledger 2/2: enter the batch: the keys stop a second writer or a second go, and the token names it to sinks
 INSERT INTO `people__scd2c_ledger` (`batch`, `batch_id`, `kind`, `token`, `applied_at`, `content`, `source`)
 SELECT @scd2c_batch, @scd2c_batch_id, 'events', SHA2(CAST(UUID() AS CHAR), 256), UTC_TIMESTAMP(6), @scd2c_content,
   @scd2c_source;
 
--- reconcile 1/12: refuse the batch if a row is bad
+-- reconcile 1/10: refuse the batch if a row is bad
 INSERT INTO `__scd2c_refusal` (`message`)
 SELECT CONCAT(
   CASE WHEN `_problem` IS NOT NULL THEN `_problem` WHEN `id` IS NULL THEN 'the key column "id" is NULL'
@@ -175,17 +168,17 @@ FROM `__scd2c_input` WHERE `_problem` IS NOT NULL OR `id` IS NULL OR `lsn` IS NU
 LIMIT 1;
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
--- reconcile 2/12: take the batch's upserts
+-- reconcile 2/10: take the batch's upserts, and then any deletes without their values
 INSERT INTO `__scd2c_events` (`id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `_time`, `city`, `__scd2c_inherited_2`)
 SELECT `id`, `lsn`, 'new', `_arrival`, FALSE, `at`, `city`, `city` IS NULL FROM `__scd2c_input`;
--- reconcile 3/12: find each key's anchor: its latest target row from before all of its new events
+-- reconcile 3/10: find each key's anchor: its latest target row from before all of its new events
 INSERT INTO `__scd2c_reach`
 WITH `touched_keys` AS (SELECT `id`, MIN(`_seq`) AS `_seq` FROM `__scd2c_events` WHERE @scd2c_batch > 1 GROUP BY `id`)
 SELECT k.`id`, MAX(t.`__scd2c_seq`) AS `_anchor`,
   MAX(t.`__scd2c_seq` IS NOT NULL AND t.`__END_AT` IS NULL) AS `_anchor_open`
 FROM `touched_keys` AS k LEFT JOIN `people` AS t FORCE INDEX (PRIMARY) ON t.`id` = k.`id` AND t.`__scd2c_seq` < k.`_seq`
 GROUP BY k.`id`;
--- reconcile 4/12: gather the anchors, and the target rows after them
+-- reconcile 4/10: gather the anchors, and the target rows after them
 INSERT INTO `__scd2c_events` (`id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `_time`, `__scd2c_inherited_2`, `city`,
   `_was_2`, `_old_first`, `_old_start`, `_old_end`, `_old_clock`)
 SELECT t.`id`, t.`__scd2c_seq`, CASE WHEN t.`__scd2c_seq` <=> r.`_anchor` THEN 'anchor' ELSE 'target' END,
@@ -193,23 +186,23 @@ SELECT t.`id`, t.`__scd2c_seq`, CASE WHEN t.`__scd2c_seq` <=> r.`_anchor` THEN '
   t.`__START_AT`, t.`__END_AT`, t.`__scd2c_clock`
 FROM `__scd2c_reach` AS r STRAIGHT_JOIN `people` AS t FORCE INDEX (PRIMARY) ON t.`id` = r.`id`
 WHERE r.`_anchor` IS NULL OR t.`__scd2c_seq` >= r.`_anchor`;
--- reconcile 5/12: gather the aux rows after the anchors; an anchor that is current has none
+-- reconcile 5/10: gather the aux rows after the anchors; an anchor that is current has none
 INSERT INTO `__scd2c_events` (`id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `_time`, `__scd2c_inherited_2`, `city`)
 SELECT a.`id`, a.`__scd2c_seq`, 'aux', a.`__scd2c_batch`, a.`__scd2c_deleted`, a.`__scd2c_time`,
   a.`__scd2c_inherited_2`, a.`city`
 FROM `__scd2c_reach` AS r STRAIGHT_JOIN `people__scd2c_aux` AS a FORCE INDEX (PRIMARY) ON a.`id` = r.`id`
 WHERE NOT r.`_anchor_open` AND (r.`_anchor` IS NULL OR a.`__scd2c_seq` > r.`_anchor`);
--- reconcile 6/12: find the events that share a key and a sequence
+-- reconcile 6/10: find the events that share a key and a sequence
 INSERT INTO `__scd2c_ties` SELECT `id`, `_seq` FROM `__scd2c_events` GROUP BY `id`, `_seq` HAVING COUNT(*) > 1;
--- reconcile 7/12: pick the losers of each tie: a delete beats an upsert; else a stored event beats its repeat
+-- reconcile 7/10: take out the losers of each tie: a delete beats an upsert; else a stored event beats its repeat
 INSERT INTO `__scd2c_losers` WITH `ranked` AS (
   SELECT e.*, ROW_NUMBER() OVER tie AS `_rank`, e.`_deleted` = FIRST_VALUE(e.`_deleted`) OVER tie AS `_same_kind`,
     CONCAT_WS(', ',
       CASE WHEN NOT (
         CASE WHEN NOT e.`__scd2c_inherited_2` THEN e.`city` END <=>
           FIRST_VALUE(CASE WHEN NOT e.`__scd2c_inherited_2` THEN e.`city` END) OVER tie)
-        OR NOT (e.`__scd2c_inherited_2` <=> FIRST_VALUE(e.`__scd2c_inherited_2`) OVER tie)
-        THEN '"city"' END) AS `_differences`,
+        OR NOT (e.`__scd2c_inherited_2` <=> FIRST_VALUE(e.`__scd2c_inherited_2`) OVER tie) THEN '"city"' END)
+      AS `_differences`,
     FIRST_VALUE(CASE WHEN e.`_origin` = 'new' THEN e.`_arrival` END) OVER tie AS `_rival`
   FROM `__scd2c_ties` AS t
   STRAIGHT_JOIN `__scd2c_events` AS e FORCE INDEX (PRIMARY) ON e.`id` = t.`id` AND e.`_seq` = t.`_seq`
@@ -218,13 +211,11 @@ INSERT INTO `__scd2c_losers` WITH `ranked` AS (
 SELECT `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `city`, `_time`, `__scd2c_inherited_2`, `_was_2`, `_old_first`,
   `_old_start`, `_old_end`, `_old_clock`,
   CASE WHEN `_same_kind` AND `_differences` = '' THEN 'repeat' WHEN `_same_kind` THEN 'conflict' ELSE 'overruled' END
-    AS `_fate`,
-  `_differences`, `_rival`
+    AS `_fate`, `_differences`, `_rival`
 FROM `ranked` WHERE `_rank` > 1;
--- reconcile 8/12: drop them
 DELETE t FROM `__scd2c_losers` AS s STRAIGHT_JOIN `__scd2c_events` AS t FORCE INDEX (PRIMARY)
 WHERE t.`id` = s.`id` AND t.`_seq` = s.`_seq` AND t.`_origin` = s.`_origin` AND t.`_arrival` = s.`_arrival`;
--- reconcile 9/12: refuse the batch if two upserts of a tie differ
+-- reconcile 8/10: refuse the batch if two upserts of a tie differ
 INSERT INTO `__scd2c_refusal` (`message`)
 SELECT CONCAT('two upserts for id = ', COALESCE(CAST(`id` AS CHAR), 'NULL'), ' at lsn = ',
   COALESCE(CAST(`_seq` AS CHAR), 'NULL'), ' differ in ', `_differences`,
@@ -234,10 +225,10 @@ SELECT CONCAT('two upserts for id = ', COALESCE(CAST(`id` AS CHAR), 'NULL'), ' a
 FROM `__scd2c_losers` WHERE `_fate` = 'conflict' ORDER BY `id`, `_seq`, `_origin`, `_arrival` LIMIT 1;
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
--- reconcile 10/12: find the keys that have a value to inherit
+-- reconcile 9/10: find the keys that have a value to inherit
 INSERT INTO `__scd2c_gapped`
 SELECT DISTINCT `id` FROM `__scd2c_events` WHERE `_origin` <> 'anchor' AND `__scd2c_inherited_2`;
--- reconcile 11/12: carry each given value forward, but not past a delete
+-- reconcile 10/10: fill the gaps by carrying each given value forward, but not past a delete
 INSERT INTO `__scd2c_filled_1` WITH `stretches` AS (
   SELECT e.`id`, e.`_seq`, CASE WHEN NOT e.`__scd2c_inherited_2` OR e.`_origin` = 'anchor' THEN e.`city` END AS `city`,
     e.`_origin` <> 'anchor' AND e.`__scd2c_inherited_2` AS `_has_gap`,
@@ -248,12 +239,10 @@ INSERT INTO `__scd2c_filled_1` WITH `stretches` AS (
   SELECT `id`, `_seq`, `_has_gap`, FIRST_VALUE(`city`) OVER stretch_1 AS `_value_1` FROM `stretches`
   WINDOW stretch_1 AS (PARTITION BY `id`, `_stretch_1` ORDER BY `_seq`))
 SELECT `id`, `_seq`, `_value_1` AS `city` FROM `carried` WHERE `_has_gap`;
--- reconcile 12/12: fill the gaps with them
 UPDATE `__scd2c_filled_1` AS s STRAIGHT_JOIN `__scd2c_events` AS t FORCE INDEX (PRIMARY) SET t.`city` = s.`city`
 WHERE t.`id` = s.`id` AND t.`_seq` = s.`_seq`;
 
--- tag 1/2: form runs; send the last event of each to the target with its interval, and all others to aux; keep only
--- what changes
+-- tag 1/2: send the last event of each run to the target, and all others to aux; keep only what changes
 INSERT INTO `__scd2c_tagged` WITH `marked` AS (
   SELECT *, LEAD(`_seq`) OVER by_key AS `_next`,
     FIRST_VALUE(CASE WHEN `_origin` = 'anchor' THEN `_old_first` ELSE `_seq` END) OVER by_key AS `_key_first`,
@@ -276,11 +265,9 @@ SELECT `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `city`, `_time`, `__scd2
   `_old_start`, `_old_end`, `_old_clock`, `_first`, `_start`, `_end`, `_clock`, `_goes_to`,
   `_origin` = 'anchor' OR (`_origin` = 'target' AND `_goes_to` = 'target' AND `_first` <=> `_old_first`) AS `_replaced`
 FROM `placed`
-WHERE CASE WHEN `_origin` IN ('anchor', 'target')
-  THEN `_goes_to` <> 'target'
-    OR NOT (
-      (`_first`, `_start`, `_end`, `_clock`, `city`) <=>
-        (`_old_first`, `_old_start`, `_old_end`, `_old_clock`, `_was_2`))
+WHERE CASE WHEN `_origin` IN ('anchor', 'target') THEN `_goes_to` <> 'target'
+  OR NOT (
+    (`_first`, `_start`, `_end`, `_clock`, `city`) <=> (`_old_first`, `_old_start`, `_old_end`, `_old_clock`, `_was_2`))
   WHEN `_origin` = 'aux' THEN `_goes_to` <> 'aux' ELSE TRUE END;
 -- tag 2/2: send the stored events that gave way nowhere
 INSERT INTO `__scd2c_tagged` (`id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `city`, `_time`, `__scd2c_inherited_2`,
@@ -313,14 +300,12 @@ WHERE s.`_origin` IN ('anchor', 'target') AND t.`id` = s.`id` AND t.`__scd2c_fir
   AND NOT s.`_replaced`;
 UPDATE `__scd2c_tagged` AS s STRAIGHT_JOIN `people` AS t FORCE INDEX (PRIMARY)
 SET t.`city` = s.`city`, t.`__START_AT` = s.`_start`, t.`__END_AT` = s.`_end`, t.`__scd2c_clock` = s.`_clock`
-WHERE s.`_origin` IN ('anchor', 'target') AND s.`_goes_to` = 'target' AND s.`_replaced` AND t.`id` = s.`id`
-  AND t.`__scd2c_first` = s.`_old_first`;
+WHERE s.`_goes_to` = 'target' AND s.`_replaced` AND t.`id` = s.`id` AND t.`__scd2c_first` = s.`_old_first`;
 INSERT INTO `people` (`id`, `city`, `__scd2c_first`, `__START_AT`, `__END_AT`, `__scd2c_clock`, `__scd2c_seq`,
   `__scd2c_time`, `__scd2c_inherited_2`, `__scd2c_batch`)
 SELECT `id`, `city`, `_first`, `_start`, `_end`, `_clock`, `_seq`, `_time`, `__scd2c_inherited_2`,
   CASE WHEN `_origin` = 'new' THEN @scd2c_batch ELSE `_arrival` END
-FROM `__scd2c_tagged`
-WHERE `_goes_to` = 'target' AND NOT (`_origin` IN ('anchor', 'target') AND `_goes_to` = 'target' AND `_replaced`)
+FROM `__scd2c_tagged` WHERE `_goes_to` = 'target' AND NOT (`_goes_to` = 'target' AND `_replaced`)
 ON DUPLICATE KEY UPDATE `city` = VALUES(`city`), `__START_AT` = VALUES(`__START_AT`), `__END_AT` = VALUES(`__END_AT`),
   `__scd2c_clock` = VALUES(`__scd2c_clock`), `__scd2c_seq` = VALUES(`__scd2c_seq`),
   `__scd2c_time` = VALUES(`__scd2c_time`), `__scd2c_inherited_2` = VALUES(`__scd2c_inherited_2`),
@@ -339,12 +324,9 @@ UPDATE (
         0) AS `opened`,
       GREATEST(
         COUNT(CASE WHEN `_goes_to` = 'target' AND `_end` IS NOT NULL THEN 1 END) -
-          COUNT(CASE WHEN `_old_end` IS NOT NULL THEN 1 END),
-          0) AS `closed`,
+          COUNT(CASE WHEN `_old_end` IS NOT NULL THEN 1 END), 0) AS `closed`,
       COUNT(
-        CASE WHEN `_old_end` IS NOT NULL
-          OR (`_origin` IN ('anchor', 'target')
-            AND (`_goes_to` = 'nowhere' OR (`_goes_to` = 'target' AND NOT (`_first` <=> `_old_first`))))
+        CASE WHEN `_old_end` IS NOT NULL OR (`_origin` = 'target' AND `_goes_to` <> 'aux' AND NOT `_replaced`)
           THEN 1 END) AS `corrected`
     FROM `__scd2c_tagged`)
   SELECT * FROM `input` STRAIGHT_JOIN `ties` ON TRUE STRAIGHT_JOIN `versions` ON TRUE) AS s

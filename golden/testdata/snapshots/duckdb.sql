@@ -148,13 +148,12 @@ BEGIN;
 
 -- ledger 1/2: take the next batch number
 SET VARIABLE scd2c_batch = (SELECT COALESCE(MAX("batch"), 0) + 1 AS "batch" FROM "people__scd2c_ledger");
--- ledger 2/2: enter the batch. The ledger's keys stop a second writer, and a second go at the same batch. By the random
--- token, sinks tell this batch from one of the same number before a reset
+-- ledger 2/2: enter the batch: the keys stop a second writer or a second go, and the token names it to sinks
 INSERT INTO "people__scd2c_ledger" ("batch", "batch_id", "kind", "token", "applied_at", "content", "source")
 SELECT getvariable('scd2c_batch'), getvariable('scd2c_batch_id'), 'events', sha256(CAST(uuid() AS VARCHAR)),
   CAST(now() AS TIMESTAMPTZ), getvariable('scd2c_content'), getvariable('scd2c_source');
 
--- reconcile 1/21: refuse the batch if a row is bad
+-- reconcile 1/19: refuse the batch if a row is bad
 SET VARIABLE scd2c_refusal = (
   SELECT error(COALESCE("__scd2c_message", 'refused'))
   FROM (
@@ -162,7 +161,7 @@ SET VARIABLE scd2c_refusal = (
       CASE WHEN "_problem" IS NOT NULL THEN "_problem" WHEN "id" IS NULL THEN 'the key column "id" is NULL' END ||
         '; correct the row or the spec, or set on_bad_row: quarantine to apply the other rows') AS "__scd2c_message"
     FROM "__scd2c_input" WHERE "_problem" IS NOT NULL OR "id" IS NULL ORDER BY "_arrival" LIMIT 1));
--- reconcile 2/21: refuse an empty snapshot
+-- reconcile 2/19: refuse an empty snapshot
 SET VARIABLE scd2c_refusal = (
   SELECT error(COALESCE("__scd2c_message", 'refused'))
   FROM (
@@ -170,11 +169,11 @@ SET VARIABLE scd2c_refusal = (
     SELECT 'the snapshot is empty, so it would delete every key; if the table really is empty, '
       'run again with --allow-empty' AS "__scd2c_message"
     FROM "size" WHERE "_copies" = 0 AND NOT getvariable('scd2c_allow_empty') LIMIT 1));
--- reconcile 3/21: list the snapshot's keys
+-- reconcile 3/19: list the snapshot's keys
 INSERT INTO "__scd2c_listed" SELECT "id", COUNT(*) AS "_copies" FROM "__scd2c_input" GROUP BY "id";
--- reconcile 4/21: find the keys that are listed more than once
+-- reconcile 4/19: find the keys that are listed more than once
 INSERT INTO "__scd2c_repeated" SELECT "id" FROM "__scd2c_listed" WHERE "_copies" > 1;
--- reconcile 5/21: refuse the snapshot if the rows of such a key differ
+-- reconcile 5/19: refuse the snapshot if the rows of such a key differ
 SET VARIABLE scd2c_refusal = (
   SELECT error(COALESCE("__scd2c_message", 'refused'))
   FROM (
@@ -188,51 +187,50 @@ SET VARIABLE scd2c_refusal = (
         ' twice, with different values; remove one, add the column that tells them apart to '
         'keys, or set on_bad_row: quarantine to leave the key as it was') AS "__scd2c_message"
     FROM "copies" WHERE "_differs" ORDER BY "_arrival" LIMIT 1));
--- reconcile 6/21: make room for the snapshot's version
+-- reconcile 6/19: make room for the snapshot's version
 DELETE FROM "people__scd2c_snapshots" AS t WHERE t."__scd2c_version" = getvariable('scd2c_version');
--- reconcile 7/21: record it
+-- reconcile 7/19: record it
 INSERT INTO "people__scd2c_snapshots" ("__scd2c_version", "content")
 SELECT getvariable('scd2c_version'), getvariable('scd2c_content');
--- reconcile 8/21: clear the keys that an earlier snapshot of this version held
+-- reconcile 8/19: clear the keys that an earlier snapshot of this version held
 DELETE FROM "people__scd2c_held" AS t WHERE t."__scd2c_version" = getvariable('scd2c_version');
--- reconcile 9/21: take an upsert for each row that the target does not already show
+-- reconcile 9/19: take an upsert for each row that the target does not already show
 INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "name")
 SELECT i."id", getvariable('scd2c_version'), 'new', i."_arrival", FALSE, i."name" FROM "__scd2c_input" AS i
-LEFT JOIN "people" AS t
-  ON t."id" = i."id" AND t."__START_AT" <= getvariable('scd2c_version')
-    AND (t."__END_AT" IS NULL OR t."__END_AT" > getvariable('scd2c_version'))
-    AND t."__scd2c_seq" <= getvariable('scd2c_version') AND i."name" IS NOT DISTINCT FROM t."name"
+LEFT JOIN "people" AS t ON t."id" = i."id" AND t."__START_AT" <= getvariable('scd2c_version')
+  AND (t."__END_AT" IS NULL OR t."__END_AT" > getvariable('scd2c_version'))
+  AND t."__scd2c_seq" <= getvariable('scd2c_version') AND i."name" IS NOT DISTINCT FROM t."name"
 WHERE t."__scd2c_batch" IS NULL;
--- reconcile 10/21: take a delete for each key that had a row and is not listed
+-- reconcile 10/19: take a delete for each key that had a row and is not listed
 INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted")
 SELECT DISTINCT t."id", getvariable('scd2c_version'), 'new', 0, TRUE FROM "people" AS t
 LEFT JOIN "__scd2c_listed" AS k ON k."id" = t."id"
 WHERE t."__START_AT" <= getvariable('scd2c_version')
   AND (t."__END_AT" IS NULL OR t."__END_AT" > getvariable('scd2c_version')) AND k."id" IS NULL;
--- reconcile 11/21: find each key's anchor: its latest target row from before all of its new events
+-- reconcile 11/19: find each key's anchor: its latest target row from before all of its new events
 INSERT INTO "__scd2c_reach"
 WITH "touched_keys" AS (SELECT "id", MIN("_seq") AS "_seq" FROM "__scd2c_events" GROUP BY "id")
 SELECT k."id", MAX(t."__scd2c_seq") AS "_anchor",
   MAX(t."__scd2c_seq" IS NOT NULL AND t."__END_AT" IS NULL) AS "_anchor_open"
 FROM "touched_keys" AS k LEFT JOIN "people" AS t ON t."id" = k."id" AND t."__scd2c_seq" < k."_seq" GROUP BY k."id";
--- reconcile 12/21: gather the anchors, and the target rows after them
+-- reconcile 12/19: gather the anchors, and the target rows after them
 INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "_row", "name", "_old_first", "_old_end")
 SELECT t."id", t."__scd2c_seq",
   CASE WHEN t."__scd2c_seq" IS NOT DISTINCT FROM r."_anchor" THEN 'anchor' ELSE 'target' END, t."__scd2c_batch", FALSE,
   t.rowid, t."name", t."__START_AT", t."__END_AT"
 FROM "__scd2c_reach" AS r JOIN "people" AS t ON t."id" = r."id"
 WHERE r."_anchor" IS NULL OR t."__scd2c_seq" >= r."_anchor";
--- reconcile 13/21: gather the aux rows after the anchors; an anchor that is current has none
+-- reconcile 13/19: gather the aux rows after the anchors; an anchor that is current has none
 INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "_row", "name")
 SELECT a."id", a."__scd2c_seq", 'aux', a."__scd2c_batch", a."__scd2c_deleted", a.rowid, a."name"
 FROM "__scd2c_reach" AS r JOIN "people__scd2c_aux" AS a ON a."id" = r."id"
 WHERE NOT r."_anchor_open" AND (r."_anchor" IS NULL OR a."__scd2c_seq" > r."_anchor");
--- reconcile 14/21: find the next snapshot that speaks of every key
+-- reconcile 14/19: find the next snapshot that speaks of every key
 SET VARIABLE scd2c_next_whole_version = (
   SELECT MIN(v."__scd2c_version") AS "next_whole_version" FROM "people__scd2c_snapshots" AS v
   LEFT JOIN "people__scd2c_held" AS h ON h."__scd2c_version" = v."__scd2c_version"
   WHERE v."__scd2c_version" > getvariable('scd2c_version') AND h."__scd2c_version" IS NULL);
--- reconcile 15/21: if the snapshot is late, work out what the next one said of each changed key
+-- reconcile 15/19: if the snapshot is late, work out what the next one said of each changed key
 INSERT INTO "__scd2c_restored" ("id", "_seq", "_origin", "_arrival", "_deleted", "name") WITH "next_snapshots" AS (
   SELECT r."id", MIN(v."__scd2c_version") AS "_seq" FROM "people__scd2c_snapshots" AS v
   JOIN "__scd2c_reach" AS r ON TRUE
@@ -248,11 +246,11 @@ INSERT INTO "__scd2c_restored" ("id", "_seq", "_origin", "_arrival", "_deleted",
 "states" AS (SELECT "id", "_deleted", "name" FROM "latest_first" WHERE "_rank" = 1)
 SELECT n.*, 'restored', getvariable('scd2c_batch'), COALESCE(b."_deleted", TRUE), b."name" FROM "next_snapshots" AS n
 LEFT JOIN "states" AS b ON b."id" = n."id";
--- reconcile 16/21: add that as an event
+-- reconcile 16/19: add that as an event
 INSERT INTO "__scd2c_events" SELECT * FROM "__scd2c_restored";
--- reconcile 17/21: find the events that share a key and a sequence
+-- reconcile 17/19: find the events that share a key and a sequence
 INSERT INTO "__scd2c_ties" SELECT "id", "_seq" FROM "__scd2c_events" GROUP BY "id", "_seq" HAVING COUNT(*) > 1;
--- reconcile 18/21: pick the losers of each tie: the last to arrive wins, unless it repeats a stored event
+-- reconcile 18/19: take out the losers of each tie: the last to arrive wins, unless it repeats a stored event
 INSERT INTO "__scd2c_losers" WITH "ranked" AS (
   SELECT e.*, ROW_NUMBER() OVER tie AS "_rank", e."_deleted" = FIRST_VALUE(e."_deleted") OVER tie AS "_same_kind",
     CONCAT_WS(', ', CASE WHEN e."name" IS DISTINCT FROM FIRST_VALUE(e."name") OVER tie THEN '"name"' END)
@@ -269,13 +267,11 @@ INSERT INTO "__scd2c_losers" WITH "ranked" AS (
     ORDER BY "_same_kind" AND "_differences" = '' AND "_origin" IN ('target', 'aux') DESC, "_rank"))
 SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "_old_first", "_old_end", "_row",
   CASE WHEN "_origin" = 'restored' THEN 'redundant' WHEN "_same_kind" AND "_differences" = '' THEN 'repeat'
-    ELSE 'overruled' END AS "_fate",
-  "_differences", "_rival"
+    ELSE 'overruled' END AS "_fate", "_differences", "_rival"
 FROM "keeping_stored_repeats" WHERE "_final_rank" > 1;
--- reconcile 19/21: drop them
 DELETE FROM "__scd2c_events" AS t USING "__scd2c_losers" AS s
 WHERE t."id" = s."id" AND t."_seq" = s."_seq" AND t."_origin" = s."_origin" AND t."_arrival" = s."_arrival";
--- reconcile 20/21: find the events that say the same as the one before
+-- reconcile 19/19: take out the events that say the same as the one before
 INSERT INTO "__scd2c_losers"
   ("id", "_seq", "_origin", "_arrival", "_deleted", "name", "_old_first", "_old_end", "_row", "_fate")
 WITH "compared" AS (
@@ -284,12 +280,10 @@ WITH "compared" AS (
 SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "_old_first", "_old_end", "_row", 'redundant'
 FROM "compared"
 WHERE "_deleted" = COALESCE("_previous_1", TRUE) AND ("_deleted" OR "name" IS NOT DISTINCT FROM "_previous_2");
--- reconcile 21/21: drop them
 DELETE FROM "__scd2c_events" AS t USING "__scd2c_losers" AS s
 WHERE t."id" = s."id" AND t."_seq" = s."_seq" AND t."_origin" = s."_origin" AND t."_arrival" = s."_arrival";
 
--- tag 1/2: form runs; send the last event of each to the target with its interval, and all others to aux; keep only
--- what changes
+-- tag 1/2: send the last event of each run to the target, and all others to aux; keep only what changes
 INSERT INTO "__scd2c_tagged" WITH "marked" AS (
   SELECT *, LEAD("_seq") OVER by_key AS "_next",
     FIRST_VALUE(CASE WHEN "_origin" = 'anchor' THEN "_old_first" ELSE "_seq" END) OVER by_key AS "_key_first",
@@ -352,12 +346,9 @@ FROM (
         0) AS "opened",
       GREATEST(
         COUNT(CASE WHEN "_goes_to" = 'target' AND "_end" IS NOT NULL THEN 1 END) -
-          COUNT(CASE WHEN "_old_end" IS NOT NULL THEN 1 END),
-          0) AS "closed",
+          COUNT(CASE WHEN "_old_end" IS NOT NULL THEN 1 END), 0) AS "closed",
       COUNT(
-        CASE WHEN "_old_end" IS NOT NULL
-          OR ("_origin" IN ('anchor', 'target')
-            AND ("_goes_to" = 'nowhere' OR ("_goes_to" = 'target' AND "_first" IS DISTINCT FROM "_old_first")))
+        CASE WHEN "_old_end" IS NOT NULL OR ("_origin" = 'target' AND "_goes_to" <> 'aux' AND NOT "_replaced")
           THEN 1 END) AS "corrected"
     FROM "__scd2c_tagged")
   SELECT * FROM "input" JOIN "ties" ON TRUE JOIN "versions" ON TRUE) AS s

@@ -57,8 +57,8 @@ SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 -- prepare 2/22: the flow's meaning, which later runs must share
 CREATE TABLE IF NOT EXISTS `people__scd2c_flow` (`format_version` BIGINT NOT NULL, `fingerprint` VARCHAR(64) NOT NULL,
-  `meaning` LONGTEXT NOT NULL, `migration` LONGTEXT, PRIMARY KEY (`format_version`))
-  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+  `meaning` LONGTEXT NOT NULL, `migration` LONGTEXT, PRIMARY KEY (`format_version`)) ENGINE=InnoDB
+  COLLATE=utf8mb4_0900_bin;
 -- prepare 3/22: if the flow is new, store its meaning
 INSERT INTO `people__scd2c_flow` (`format_version`, `fingerprint`, `meaning`)
 WITH `known` AS (SELECT COUNT(*) AS `meanings` FROM `people__scd2c_flow`)
@@ -100,81 +100,75 @@ UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 UPDATE `people__scd2c_flow` AS t SET t.`format_version` = 2 WHERE t.`format_version` < 2;
 -- prepare 7/22: one row for each version
 CREATE TABLE IF NOT EXISTS `people` (`id` BIGINT NOT NULL, `name` LONGTEXT, `__START_AT` DATE NOT NULL, `__END_AT` DATE,
-  `__scd2c_seq` DATE NOT NULL, `__scd2c_batch` BIGINT NOT NULL, PRIMARY KEY (`id`, `__START_AT`))
-  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+  `__scd2c_seq` DATE NOT NULL, `__scd2c_batch` BIGINT NOT NULL, PRIMARY KEY (`id`, `__START_AT`)) ENGINE=InnoDB
+  COLLATE=utf8mb4_0900_bin;
 -- prepare 8/22: the events that the target does not show: no-op upserts and tombstones
 CREATE TABLE IF NOT EXISTS `people__scd2c_aux` (`id` BIGINT NOT NULL, `__scd2c_seq` DATE NOT NULL,
   `__scd2c_deleted` BOOLEAN NOT NULL, `name` LONGTEXT, `__scd2c_batch` BIGINT NOT NULL,
-  PRIMARY KEY (`id`, `__scd2c_seq`))
-  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+  PRIMARY KEY (`id`, `__scd2c_seq`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
 -- prepare 9/22: the version of every snapshot applied
 CREATE TABLE IF NOT EXISTS `people__scd2c_snapshots`
-  (`__scd2c_version` DATE NOT NULL, `content` VARCHAR(64), PRIMARY KEY (`__scd2c_version`))
-  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+  (`__scd2c_version` DATE NOT NULL, `content` VARCHAR(64), PRIMARY KEY (`__scd2c_version`)) ENGINE=InnoDB
+  COLLATE=utf8mb4_0900_bin;
 -- prepare 10/22: the keys whose row in a snapshot was quarantined, so that it says nothing of them
 CREATE TABLE IF NOT EXISTS `people__scd2c_held`
-  (`__scd2c_version` DATE NOT NULL, `id` BIGINT NOT NULL, PRIMARY KEY (`__scd2c_version`, `id`))
-  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+  (`__scd2c_version` DATE NOT NULL, `id` BIGINT NOT NULL, PRIMARY KEY (`__scd2c_version`, `id`)) ENGINE=InnoDB
+  COLLATE=utf8mb4_0900_bin;
 -- prepare 11/22: one row for each batch applied
 CREATE TABLE IF NOT EXISTS `people__scd2c_ledger` (`batch` BIGINT NOT NULL, `batch_id` VARCHAR(255) NOT NULL,
   `kind` VARCHAR(9) NOT NULL, `token` VARCHAR(64) NOT NULL, `applied_at` DATETIME(6) NOT NULL, `content` VARCHAR(64),
   `source` LONGTEXT, `only_for_sink` VARCHAR(64), `events` BIGINT, `skipped` BIGINT, `quarantined` BIGINT,
   `too_old` BIGINT, `forgotten` BIGINT, `repeated` BIGINT, `overruled` BIGINT, `late` BIGINT, `opened` BIGINT,
-  `closed` BIGINT, `corrected` BIGINT, PRIMARY KEY (`batch`), UNIQUE (`batch_id`))
-  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+  `closed` BIGINT, `corrected` BIGINT, PRIMARY KEY (`batch`), UNIQUE (`batch_id`)) ENGINE=InnoDB
+  COLLATE=utf8mb4_0900_bin;
 -- prepare 12/22: a work table for the batch as it came
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_input`;
 CREATE TEMPORARY TABLE `__scd2c_input`
   (`_arrival` BIGINT NOT NULL, `_problem` LONGTEXT, `id` BIGINT, `name` LONGTEXT, PRIMARY KEY (`_arrival`))
-  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+  ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
 -- prepare 13/22: a work table for the keys that the snapshot lists
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_listed`;
 CREATE TEMPORARY TABLE `__scd2c_listed`
-  (`id` BIGINT NOT NULL, `_copies` BIGINT NOT NULL, PRIMARY KEY (`id`) USING BTREE)
-  COLLATE = utf8mb4_0900_bin;
+  (`id` BIGINT NOT NULL, `_copies` BIGINT NOT NULL, PRIMARY KEY (`id`) USING BTREE) COLLATE=utf8mb4_0900_bin;
 -- prepare 14/22: a work table for the keys that the snapshot lists more than once
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_repeated`;
 CREATE TEMPORARY TABLE `__scd2c_repeated` (`id` BIGINT NOT NULL, PRIMARY KEY (`id`) USING BTREE)
-  COLLATE = utf8mb4_0900_bin;
+  COLLATE=utf8mb4_0900_bin;
 -- prepare 15/22: a work table for the batch's events, and the stored ones that they can affect
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_events`;
 CREATE TEMPORARY TABLE `__scd2c_events` (`id` BIGINT NOT NULL, `_seq` DATE NOT NULL,
   `_origin` ENUM('anchor', 'aux', 'new', 'restored', 'target') NOT NULL, `_arrival` BIGINT NOT NULL,
   `_deleted` BOOLEAN NOT NULL, `name` LONGTEXT, `_old_first` DATE, `_old_end` DATE,
-  PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`))
-  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+  PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
 -- prepare 16/22: a work table for how far back each touched key must be read
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_reach`;
 CREATE TEMPORARY TABLE `__scd2c_reach`
   (`id` BIGINT NOT NULL, `_anchor` DATE, `_anchor_open` BOOLEAN NOT NULL, PRIMARY KEY (`id`) USING BTREE)
-  COLLATE = utf8mb4_0900_bin;
+  COLLATE=utf8mb4_0900_bin;
 -- prepare 17/22: a work table for what the snapshot after a late one said
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_restored`;
 CREATE TEMPORARY TABLE `__scd2c_restored` (`id` BIGINT NOT NULL, `_seq` DATE NOT NULL,
   `_origin` ENUM('anchor', 'aux', 'new', 'restored', 'target') NOT NULL, `_arrival` BIGINT NOT NULL,
   `_deleted` BOOLEAN NOT NULL, `name` LONGTEXT, `_old_first` DATE, `_old_end` DATE,
-  PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`))
-  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+  PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
 -- prepare 18/22: a work table for the keys and sequences that several events share
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_ties`;
 CREATE TEMPORARY TABLE `__scd2c_ties`
-  (`id` BIGINT NOT NULL, `_seq` DATE NOT NULL, PRIMARY KEY (`id`, `_seq`) USING BTREE)
-  COLLATE = utf8mb4_0900_bin;
+  (`id` BIGINT NOT NULL, `_seq` DATE NOT NULL, PRIMARY KEY (`id`, `_seq`) USING BTREE) COLLATE=utf8mb4_0900_bin;
 -- prepare 19/22: a work table for the events that give way to another
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_losers`;
 CREATE TEMPORARY TABLE `__scd2c_losers` (`id` BIGINT NOT NULL, `_seq` DATE NOT NULL,
   `_origin` ENUM('anchor', 'aux', 'new', 'restored', 'target') NOT NULL, `_arrival` BIGINT NOT NULL,
   `_deleted` BOOLEAN NOT NULL, `name` LONGTEXT, `_old_first` DATE, `_old_end` DATE, `_fate` VARCHAR(9) NOT NULL,
-  `_differences` LONGTEXT, `_rival` BIGINT, PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`))
-  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+  `_differences` LONGTEXT, `_rival` BIGINT, PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)) ENGINE=InnoDB
+  COLLATE=utf8mb4_0900_bin;
 -- prepare 20/22: a work table for the events that must be written or removed
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_tagged`;
 CREATE TEMPORARY TABLE `__scd2c_tagged` (`id` BIGINT NOT NULL, `_seq` DATE NOT NULL,
   `_origin` ENUM('anchor', 'aux', 'new', 'restored', 'target') NOT NULL, `_arrival` BIGINT NOT NULL,
   `_deleted` BOOLEAN NOT NULL, `name` LONGTEXT, `_old_first` DATE, `_old_end` DATE, `_first` DATE, `_end` DATE,
   `_goes_to` ENUM('aux', 'nowhere', 'target') NOT NULL, `_replaced` BOOLEAN NOT NULL,
-  PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`))
-  ENGINE = InnoDB COLLATE = utf8mb4_0900_bin;
+  PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
 -- prepare 21/22: the batch's id, the digest of its content if it has one, and where it comes from
 SET @scd2c_batch_id = CAST(UUID() AS CHAR);
 SET @scd2c_content = NULL;
@@ -188,20 +182,19 @@ BEGIN;
 
 -- ledger 1/2: take the next batch number
 SET @scd2c_batch = (SELECT COALESCE(MAX(`batch`), 0) + 1 AS `batch` FROM `people__scd2c_ledger`);
--- ledger 2/2: enter the batch. The ledger's keys stop a second writer, and a second go at the same batch. By the random
--- token, sinks tell this batch from one of the same number before a reset
+-- ledger 2/2: enter the batch: the keys stop a second writer or a second go, and the token names it to sinks
 INSERT INTO `people__scd2c_ledger` (`batch`, `batch_id`, `kind`, `token`, `applied_at`, `content`, `source`)
 SELECT @scd2c_batch, @scd2c_batch_id, 'events', SHA2(CAST(UUID() AS CHAR), 256), UTC_TIMESTAMP(6), @scd2c_content,
   @scd2c_source;
 
--- reconcile 1/21: refuse the batch if a row is bad
+-- reconcile 1/19: refuse the batch if a row is bad
 INSERT INTO `__scd2c_refusal` (`message`)
 SELECT CONCAT(CASE WHEN `_problem` IS NOT NULL THEN `_problem` WHEN `id` IS NULL THEN 'the key column "id" is NULL' END,
   '; correct the row or the spec, or set on_bad_row: quarantine to apply the other rows') AS `__scd2c_message`
 FROM `__scd2c_input` WHERE `_problem` IS NOT NULL OR `id` IS NULL ORDER BY `_arrival` LIMIT 1;
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
--- reconcile 2/21: refuse an empty snapshot
+-- reconcile 2/19: refuse an empty snapshot
 INSERT INTO `__scd2c_refusal` (`message`)
 WITH `size` AS (SELECT COUNT(*) AS `_copies` FROM `__scd2c_input`)
 SELECT 'the snapshot is empty, so it would delete every key; if the table really is empty, '
@@ -209,11 +202,11 @@ SELECT 'the snapshot is empty, so it would delete every key; if the table really
 FROM `size` WHERE `_copies` = 0 AND NOT @scd2c_allow_empty LIMIT 1;
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
--- reconcile 3/21: list the snapshot's keys
+-- reconcile 3/19: list the snapshot's keys
 INSERT INTO `__scd2c_listed` SELECT `id`, COUNT(*) AS `_copies` FROM `__scd2c_input` GROUP BY `id`;
--- reconcile 4/21: find the keys that are listed more than once
+-- reconcile 4/19: find the keys that are listed more than once
 INSERT INTO `__scd2c_repeated` SELECT `id` FROM `__scd2c_listed` WHERE `_copies` > 1;
--- reconcile 5/21: refuse the snapshot if the rows of such a key differ
+-- reconcile 5/19: refuse the snapshot if the rows of such a key differ
 INSERT INTO `__scd2c_refusal` (`message`) WITH `copies` AS (
   SELECT i.`id`, i.`_arrival`, FIRST_VALUE(i.`_arrival`) OVER by_key AS `_rival`,
     NOT (i.`name` <=> FIRST_VALUE(i.`name`) OVER by_key) AS `_differs`
@@ -225,35 +218,34 @@ SELECT CONCAT('the snapshot has the key id = ', COALESCE(CAST(`id` AS CHAR), 'NU
 FROM `copies` WHERE `_differs` ORDER BY `_arrival` LIMIT 1;
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
--- reconcile 6/21: make room for the snapshot's version
+-- reconcile 6/19: make room for the snapshot's version
 DELETE t FROM `people__scd2c_snapshots` AS t WHERE t.`__scd2c_version` = CAST(@scd2c_version AS DATE);
--- reconcile 7/21: record it
+-- reconcile 7/19: record it
 INSERT INTO `people__scd2c_snapshots` (`__scd2c_version`, `content`)
 SELECT CAST(@scd2c_version AS DATE), @scd2c_content;
--- reconcile 8/21: clear the keys that an earlier snapshot of this version held
+-- reconcile 8/19: clear the keys that an earlier snapshot of this version held
 DELETE t FROM `people__scd2c_held` AS t WHERE t.`__scd2c_version` = CAST(@scd2c_version AS DATE);
--- reconcile 9/21: take an upsert for each row that the target does not already show
+-- reconcile 9/19: take an upsert for each row that the target does not already show
 INSERT INTO `__scd2c_events` (`id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`)
 SELECT i.`id`, CAST(@scd2c_version AS DATE), 'new', i.`_arrival`, FALSE, i.`name` FROM `__scd2c_input` AS i
-LEFT JOIN `people` AS t FORCE INDEX (PRIMARY)
-  ON t.`id` = i.`id` AND t.`__START_AT` <= CAST(@scd2c_version AS DATE)
-    AND (t.`__END_AT` IS NULL OR t.`__END_AT` > CAST(@scd2c_version AS DATE))
-    AND t.`__scd2c_seq` <= CAST(@scd2c_version AS DATE) AND i.`name` <=> t.`name`
+LEFT JOIN `people` AS t FORCE INDEX (PRIMARY) ON t.`id` = i.`id` AND t.`__START_AT` <= CAST(@scd2c_version AS DATE)
+  AND (t.`__END_AT` IS NULL OR t.`__END_AT` > CAST(@scd2c_version AS DATE))
+  AND t.`__scd2c_seq` <= CAST(@scd2c_version AS DATE) AND i.`name` <=> t.`name`
 WHERE t.`__scd2c_batch` IS NULL;
--- reconcile 10/21: take a delete for each key that had a row and is not listed
+-- reconcile 10/19: take a delete for each key that had a row and is not listed
 INSERT INTO `__scd2c_events` (`id`, `_seq`, `_origin`, `_arrival`, `_deleted`)
 SELECT DISTINCT t.`id`, CAST(@scd2c_version AS DATE), 'new', 0, TRUE FROM `people` AS t
 LEFT JOIN `__scd2c_listed` AS k FORCE INDEX (PRIMARY) ON k.`id` = t.`id`
 WHERE t.`__START_AT` <= CAST(@scd2c_version AS DATE)
   AND (t.`__END_AT` IS NULL OR t.`__END_AT` > CAST(@scd2c_version AS DATE)) AND k.`id` IS NULL;
--- reconcile 11/21: find each key's anchor: its latest target row from before all of its new events
+-- reconcile 11/19: find each key's anchor: its latest target row from before all of its new events
 INSERT INTO `__scd2c_reach`
 WITH `touched_keys` AS (SELECT `id`, MIN(`_seq`) AS `_seq` FROM `__scd2c_events` GROUP BY `id`)
 SELECT k.`id`, MAX(t.`__scd2c_seq`) AS `_anchor`,
   MAX(t.`__scd2c_seq` IS NOT NULL AND t.`__END_AT` IS NULL) AS `_anchor_open`
 FROM `touched_keys` AS k LEFT JOIN `people` AS t FORCE INDEX (PRIMARY) ON t.`id` = k.`id` AND t.`__scd2c_seq` < k.`_seq`
 GROUP BY k.`id`;
--- reconcile 12/21: gather the anchors, and the target rows after them
+-- reconcile 12/19: gather the anchors, and the target rows after them
 INSERT INTO `__scd2c_events`
 SELECT t.`id`, t.`__scd2c_seq` AS `_seq`,
   CASE WHEN t.`__scd2c_seq` <=> r.`_anchor` THEN 'anchor' ELSE 'target' END AS `_origin`,
@@ -261,17 +253,17 @@ SELECT t.`id`, t.`__scd2c_seq` AS `_seq`,
   t.`__END_AT` AS `_old_end`
 FROM `__scd2c_reach` AS r STRAIGHT_JOIN `people` AS t FORCE INDEX (PRIMARY) ON t.`id` = r.`id`
 WHERE r.`_anchor` IS NULL OR t.`__scd2c_seq` >= r.`_anchor`;
--- reconcile 13/21: gather the aux rows after the anchors; an anchor that is current has none
+-- reconcile 13/19: gather the aux rows after the anchors; an anchor that is current has none
 INSERT INTO `__scd2c_events` (`id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`)
 SELECT a.`id`, a.`__scd2c_seq`, 'aux', a.`__scd2c_batch`, a.`__scd2c_deleted`, a.`name` FROM `__scd2c_reach` AS r
 STRAIGHT_JOIN `people__scd2c_aux` AS a FORCE INDEX (PRIMARY) ON a.`id` = r.`id`
 WHERE NOT r.`_anchor_open` AND (r.`_anchor` IS NULL OR a.`__scd2c_seq` > r.`_anchor`);
--- reconcile 14/21: find the next snapshot that speaks of every key
+-- reconcile 14/19: find the next snapshot that speaks of every key
 SET @scd2c_next_whole_version = (
   SELECT MIN(v.`__scd2c_version`) AS `next_whole_version` FROM `people__scd2c_snapshots` AS v
   LEFT JOIN `people__scd2c_held` AS h FORCE INDEX (PRIMARY) ON h.`__scd2c_version` = v.`__scd2c_version`
   WHERE v.`__scd2c_version` > CAST(@scd2c_version AS DATE) AND h.`__scd2c_version` IS NULL);
--- reconcile 15/21: if the snapshot is late, work out what the next one said of each changed key
+-- reconcile 15/19: if the snapshot is late, work out what the next one said of each changed key
 INSERT INTO `__scd2c_restored` (`id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`) WITH `next_snapshots` AS (
   SELECT r.`id`, MIN(v.`__scd2c_version`) AS `_seq` FROM `people__scd2c_snapshots` AS v
   STRAIGHT_JOIN `__scd2c_reach` AS r ON TRUE
@@ -288,11 +280,11 @@ INSERT INTO `__scd2c_restored` (`id`, `_seq`, `_origin`, `_arrival`, `_deleted`,
 `states` AS (SELECT `id`, `_deleted`, `name` FROM `latest_first` WHERE `_rank` = 1)
 SELECT n.*, 'restored', @scd2c_batch, COALESCE(b.`_deleted`, TRUE), b.`name` FROM `next_snapshots` AS n
 LEFT JOIN `states` AS b ON b.`id` = n.`id`;
--- reconcile 16/21: add that as an event
+-- reconcile 16/19: add that as an event
 INSERT INTO `__scd2c_events` SELECT * FROM `__scd2c_restored`;
--- reconcile 17/21: find the events that share a key and a sequence
+-- reconcile 17/19: find the events that share a key and a sequence
 INSERT INTO `__scd2c_ties` SELECT `id`, `_seq` FROM `__scd2c_events` GROUP BY `id`, `_seq` HAVING COUNT(*) > 1;
--- reconcile 18/21: pick the losers of each tie: the last to arrive wins, unless it repeats a stored event
+-- reconcile 18/19: take out the losers of each tie: the last to arrive wins, unless it repeats a stored event
 INSERT INTO `__scd2c_losers` WITH `ranked` AS (
   SELECT e.*, ROW_NUMBER() OVER tie AS `_rank`, e.`_deleted` = FIRST_VALUE(e.`_deleted`) OVER tie AS `_same_kind`,
     CONCAT_WS(', ', CASE WHEN NOT (e.`name` <=> FIRST_VALUE(e.`name`) OVER tie) THEN '"name"' END) AS `_differences`,
@@ -309,13 +301,11 @@ INSERT INTO `__scd2c_losers` WITH `ranked` AS (
     ORDER BY `_same_kind` AND `_differences` = '' AND `_origin` IN ('target', 'aux') DESC, `_rank`))
 SELECT `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`, `_old_first`, `_old_end`,
   CASE WHEN `_origin` = 'restored' THEN 'redundant' WHEN `_same_kind` AND `_differences` = '' THEN 'repeat'
-    ELSE 'overruled' END AS `_fate`,
-  `_differences`, `_rival`
+    ELSE 'overruled' END AS `_fate`, `_differences`, `_rival`
 FROM `keeping_stored_repeats` WHERE `_final_rank` > 1;
--- reconcile 19/21: drop them
 DELETE t FROM `__scd2c_losers` AS s STRAIGHT_JOIN `__scd2c_events` AS t FORCE INDEX (PRIMARY)
 WHERE t.`id` = s.`id` AND t.`_seq` = s.`_seq` AND t.`_origin` = s.`_origin` AND t.`_arrival` = s.`_arrival`;
--- reconcile 20/21: find the events that say the same as the one before
+-- reconcile 19/19: take out the events that say the same as the one before
 INSERT INTO `__scd2c_losers`
   (`id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`, `_old_first`, `_old_end`, `_fate`)
 WITH `compared` AS (
@@ -323,12 +313,10 @@ WITH `compared` AS (
   WINDOW by_key AS (PARTITION BY `id` ORDER BY `_seq`))
 SELECT `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`, `_old_first`, `_old_end`, 'redundant' FROM `compared`
 WHERE `_deleted` = COALESCE(`_previous_1`, TRUE) AND (`_deleted` OR `name` <=> `_previous_2`);
--- reconcile 21/21: drop them
 DELETE t FROM `__scd2c_losers` AS s STRAIGHT_JOIN `__scd2c_events` AS t FORCE INDEX (PRIMARY)
 WHERE t.`id` = s.`id` AND t.`_seq` = s.`_seq` AND t.`_origin` = s.`_origin` AND t.`_arrival` = s.`_arrival`;
 
--- tag 1/2: form runs; send the last event of each to the target with its interval, and all others to aux; keep only
--- what changes
+-- tag 1/2: send the last event of each run to the target, and all others to aux; keep only what changes
 INSERT INTO `__scd2c_tagged` WITH `marked` AS (
   SELECT *, LEAD(`_seq`) OVER by_key AS `_next`,
     FIRST_VALUE(CASE WHEN `_origin` = 'anchor' THEN `_old_first` ELSE `_seq` END) OVER by_key AS `_key_first`,
@@ -372,12 +360,10 @@ FROM `__scd2c_tagged` WHERE `_goes_to` = 'aux';
 DELETE t FROM `__scd2c_tagged` AS s STRAIGHT_JOIN `people` AS t FORCE INDEX (PRIMARY)
 WHERE s.`_origin` IN ('anchor', 'target') AND t.`id` = s.`id` AND t.`__START_AT` = s.`_old_first` AND NOT s.`_replaced`;
 UPDATE `__scd2c_tagged` AS s STRAIGHT_JOIN `people` AS t FORCE INDEX (PRIMARY) SET t.`__END_AT` = s.`_end`
-WHERE s.`_origin` IN ('anchor', 'target') AND s.`_goes_to` = 'target' AND s.`_replaced` AND t.`id` = s.`id`
-  AND t.`__START_AT` = s.`_old_first`;
+WHERE s.`_goes_to` = 'target' AND s.`_replaced` AND t.`id` = s.`id` AND t.`__START_AT` = s.`_old_first`;
 INSERT INTO `people` (`id`, `name`, `__START_AT`, `__END_AT`, `__scd2c_seq`, `__scd2c_batch`)
 SELECT `id`, `name`, `_first`, `_end`, `_seq`, CASE WHEN `_origin` = 'new' THEN @scd2c_batch ELSE `_arrival` END
-FROM `__scd2c_tagged`
-WHERE `_goes_to` = 'target' AND NOT (`_origin` IN ('anchor', 'target') AND `_goes_to` = 'target' AND `_replaced`)
+FROM `__scd2c_tagged` WHERE `_goes_to` = 'target' AND NOT (`_goes_to` = 'target' AND `_replaced`)
 ON DUPLICATE KEY UPDATE `name` = VALUES(`name`), `__END_AT` = VALUES(`__END_AT`), `__scd2c_seq` = VALUES(`__scd2c_seq`),
   `__scd2c_batch` = VALUES(`__scd2c_batch`);
 
@@ -394,12 +380,9 @@ UPDATE (
         0) AS `opened`,
       GREATEST(
         COUNT(CASE WHEN `_goes_to` = 'target' AND `_end` IS NOT NULL THEN 1 END) -
-          COUNT(CASE WHEN `_old_end` IS NOT NULL THEN 1 END),
-          0) AS `closed`,
+          COUNT(CASE WHEN `_old_end` IS NOT NULL THEN 1 END), 0) AS `closed`,
       COUNT(
-        CASE WHEN `_old_end` IS NOT NULL
-          OR (`_origin` IN ('anchor', 'target')
-            AND (`_goes_to` = 'nowhere' OR (`_goes_to` = 'target' AND NOT (`_first` <=> `_old_first`))))
+        CASE WHEN `_old_end` IS NOT NULL OR (`_origin` = 'target' AND `_goes_to` <> 'aux' AND NOT `_replaced`)
           THEN 1 END) AS `corrected`
     FROM `__scd2c_tagged`)
   SELECT * FROM `input` STRAIGHT_JOIN `ties` ON TRUE STRAIGHT_JOIN `versions` ON TRUE) AS s

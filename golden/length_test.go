@@ -1,0 +1,43 @@
+package golden_test
+
+import (
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"github.com/scd2c/scd2c/compiler"
+	"github.com/scd2c/scd2c/internal/dialects"
+)
+
+const (
+	sixColumns = `{target: history, keys: id, sequence_by: seq, except: op, track: [name, city], delete_when: "op = 'D'",
+  columns: {id: bigint, name: varchar(24), city: varchar(24), score: int, seq: bigint, op: varchar(1)}}`
+	fromDebezium = "{target: customers, keys: id, columns: {id: bigint, name: text, city: text, email: text}, source: {format: debezium}}"
+)
+
+func TestScriptsAndPlansAreShortEnoughToReview(t *testing.T) {
+	for _, c := range []struct {
+		spec               string
+		transaction, whole int
+	}{{sixColumns, 200, 350}, {fromDebezium, 400, 600}} {
+		compiled, err := compiler.Compile("flow.yaml", []byte(c.spec))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if lines := strings.Count(compiled.String(), "\n"); lines > 40 {
+			t.Errorf("%s: the plan has %d lines", compiled.Title, lines)
+		}
+		for _, dialect := range dialects.All() {
+			script := compiled.SQL(dialect)
+			transaction := script[strings.Index(script, "\nBEGIN;\n"):strings.Index(script, "\nCOMMIT;\n")]
+			if inside, all := strings.Count(transaction, "\n")+1, strings.Count(script, "\n"); inside > c.transaction || all > c.whole {
+				t.Errorf("%s, on %s: %d lines from BEGIN to COMMIT, and %d in all", compiled.Title, dialect.Name(), inside, all)
+			}
+			for line := range strings.SplitSeq(script, "\n") {
+				if utf8.RuneCountInString(line) > 120 {
+					t.Errorf("%s, on %s: too long: %s", compiled.Title, dialect.Name(), line)
+				}
+			}
+		}
+	}
+}
