@@ -11,34 +11,37 @@ import (
 
 // gather adds the stored events that the new ones can affect.
 func gather(w *work.Space) []ir.Step {
-	around, events := w.Plan.Reconcile.Gather == plan.Around, ir.Relation(w.Events.Rows())
+	skips := w.Options.Engine.SkipsBlocks && w.History()
 	switch {
+	case w.Flow.Snapshots(): // restoreNext needs every key in reach, in the first batch too
+		return append([]ir.Step{findAnchors(w, w.Events.Rows())}, GatherStored(w)...)
 	case w.LeavesGaps():
 		return gatherNeighbours(w)
-	case w.Flow.Snapshots(): // restoreNext needs every key in reach, in the first batch too
-		return append([]ir.Step{findAnchors(w, events)}, GatherStored(w)...)
-	case !w.Options.Engine.SkipsBlocks || !w.History():
-		return append([]ir.Step{findAnchors(w, afterFirstBatch(events))}, GatherStored(w)...)
-	case around:
+	case skips && w.Plan.Reconcile.Gather == plan.Around:
 		return append([]ir.Step{gatherCurrent(w)}, gatherByEnd(w)...)
+	case skips && w.Event.Row.Exists():
+		return append([]ir.Step{gatherCurrent(w)}, gatherByRowID(w)...)
 	}
-	anchored := ir.Join{Left: w.Events.As("e"), Right: w.Events.As("a"), On: ir.And(w.Keys.Match("a", "e"), w.From(work.Anchor).In("a")), Outer: true}
-	others := ir.Named{Name: "unanchored", Input: ir.SelectFrom(ir.Where(anchored, w.Event.Origin.In("a").IsNull()), slices.Concat(w.Keys, w.Event.Seq).In("e").Outputs())}
-	return []ir.Step{gatherCurrent(w), findAnchors(w, afterFirstBatch(others)), gatherTarget(w, ir.Not(w.IsCurrent())), gatherAux(w)}
+	return append([]ir.Step{findAnchors(w, afterFirstBatch(w.Events.Rows()))}, GatherStored(w)...)
 }
 
-// afterFirstBatch spares a first load the search for stored events.
-func afterFirstBatch(rows ir.Relation) ir.Relation {
-	return ir.Where(rows, ir.Test(ir.OpGt, work.Batch, ir.Int(1)))
+// afterFirstBatch filters rows, and spares a first load the search for stored events.
+func afterFirstBatch(rows ir.Relation, conditions ...ir.Expr) ir.Relation {
+	return ir.Where(rows, append(conditions, ir.Test(ir.OpGt, work.Batch, ir.Int(1)))...)
 }
 
 // findAnchors fills reach for the keys of some events.
 func findAnchors(w *work.Space, events ir.Relation) ir.Step {
+	touched := ir.Named{Name: "touched_keys", Alias: "k", Input: w.Extreme(ir.OpMin, events, w.Keys, w.Event.Seq, w.Event.Seq)}
+	return anchorsAmong(w, touched, w.Target, w.IsCurrent())
+}
+
+// anchorsAmong takes each key's earliest new event, read as k, and a table of versions.
+func anchorsAmong(w *work.Space, touched ir.Relation, versions *ir.Table, isCurrent ir.Expr) ir.Step {
 	e, seq := w.Event, w.Stored.Seq.In("t")
-	touched := ir.Named{Name: "touched_keys", Alias: "k", Input: w.Extreme(ir.OpMin, events, w.Keys, e.Seq, e.Seq)}
-	earlier := ir.Join{Left: touched, Right: w.Target.As("t"), Outer: true,
+	earlier := ir.Join{Left: touched, Right: versions.As("t"), Outer: true,
 		On: ir.And(w.Keys.Match("t", "k"), seq.Order(ir.OpLt, e.Seq.In("k")))}
-	open := ir.And(seq[0].NotNull(), w.IsCurrent().In("t"))
+	open := ir.And(seq[0].NotNull(), isCurrent.In("t"))
 	anchors := w.Extreme(ir.OpMax, earlier, w.Keys.In("k"), seq, e.Anchor, open.As(e.AnchorOpen.Name))
 	return ir.Reconcile.Step(ir.Insert{Into: w.Reach, Rows: anchors}, "find each key's anchor: its latest target row from before all of its new events")
 }
@@ -49,9 +52,13 @@ func pastAnchor(w *work.Space, seq ir.Tuple, op ir.Op) ir.Expr {
 	return ir.Or(anchor[0].IsNull(), seq.Order(op, anchor))
 }
 
+func isAnchor(w *work.Space, seq ir.Tuple) ir.Expr {
+	return ir.Test(ir.OpSame, seq.Row(), w.Event.Anchor.In("r").Row())
+}
+
 // GatherStored adds the stored events of the keys in reach, from their anchors on.
 func GatherStored(w *work.Space) []ir.Step {
-	return []ir.Step{gatherTarget(w, ir.True), gatherAux(w)}
+	return []ir.Step{gatherTarget(w), gatherAux(w)}
 }
 
 func storedEvent(w *work.Space, alias string, origin, deleted ir.Expr) []ir.Output {
@@ -67,15 +74,15 @@ func storedEvent(w *work.Space, alias string, origin, deleted ir.Expr) []ir.Outp
 }
 
 // targetEvent is a target row, read as t, as an event.
-func targetEvent(w *work.Space, isAnchor ir.Expr) []ir.Output {
+func targetEvent(w *work.Space, anchor ir.Expr) []ir.Output {
 	e, s := w.Event, w.Stored
 	values := w.Fields.Map(func(f schema.Field) ir.Expr {
 		if !f.StopsInheriting {
 			return f.Value.In("t") // Inherit works it out afresh
 		}
-		return ir.When(ir.Or(ir.Not(f.Inherited.In("t")), isAnchor), f.Value.In("t"))
+		return ir.When(ir.Or(ir.Not(f.Inherited.In("t")), anchor), f.Value.In("t"))
 	})
-	return slices.Concat(storedEvent(w, "t", ir.If(isAnchor, ir.Str(work.Anchor), ir.Str(work.Target)), ir.False), values.As(w.Values),
+	return slices.Concat(storedEvent(w, "t", ir.If(anchor, ir.Str(work.Anchor), ir.Str(work.Target)), ir.False), values.As(w.Values),
 		w.Inheriting.Values().In("t").As(w.Inheriting.Map(w.Old)),
 		s.First.In("t").As(e.OldFirst), ir.Set(e.OldStart, s.Start.In("t")), ir.Set(e.OldEnd, w.EndOrNull().In("t")), ir.Set(e.OldClock, s.Clock.In("t")))
 }
@@ -85,17 +92,19 @@ func auxEvent(w *work.Space) []ir.Output {
 	return append(storedEvent(w, "a", ir.Str(work.Aux), w.Stored.Deleted.In("a")), w.Values.In("a").Outputs()...)
 }
 
-func gatherTarget(w *work.Space, wanted ir.Expr) ir.Step {
+func gatherTarget(w *work.Space) ir.Step {
 	seq := w.Stored.Seq.In("t")
-	rows := ir.Where(ir.Join{Left: w.Reach.As("r"), Right: w.Target.As("t"), On: w.Keys.Match("t", "r")}, wanted.In("t"), pastAnchor(w, seq, ir.OpGe))
-	return ir.Reconcile.Step(ir.InsertInto(w.Events, rows, targetEvent(w, ir.Test(ir.OpSame, seq.Row(), w.Event.Anchor.In("r").Row()))), "gather the anchors, and the target rows after them")
+	rows := ir.Where(ir.Join{Left: w.Reach.As("r"), Right: w.Target.As("t"), On: w.Keys.Match("t", "r")}, pastAnchor(w, seq, ir.OpGe))
+	return ir.Reconcile.Step(ir.InsertInto(w.Events, rows, targetEvent(w, isAnchor(w, seq))), "gather the anchors, and the target rows after them")
+}
+
+func auxInReach(w *work.Space) ir.Relation {
+	return ir.Where(ir.Join{Left: w.Reach.As("r"), Right: w.Aux.As("a"), On: w.Keys.Match("a", "r")},
+		ir.Not(w.Event.AnchorOpen.In("r")), pastAnchor(w, w.Stored.Seq.In("a"), ir.OpGt))
 }
 
 func gatherAux(w *work.Space) ir.Step {
-	rows := ir.Where(ir.Join{Left: w.Reach.As("r"), Right: w.Aux.As("a"), On: w.Keys.Match("a", "r")},
-		ir.Not(w.Event.AnchorOpen.In("r")), pastAnchor(w, w.Stored.Seq.In("a"), ir.OpGt))
-	return ir.Reconcile.Step(ir.InsertInto(w.Events, rows, auxEvent(w)),
-		"gather the aux rows after the anchors; an anchor that is current has none")
+	return ir.Reconcile.Step(ir.InsertInto(w.Events, auxInReach(w), auxEvent(w)), "gather the aux rows after the anchors; an anchor that is current has none")
 }
 
 // ReachAll puts every stored key in reach. After a compaction its anchor is the

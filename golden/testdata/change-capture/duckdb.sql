@@ -17,7 +17,7 @@ SET autoinstall_known_extensions = false;
 SET TimeZone = 'UTC';
 SET preserve_insertion_order = false;
 
--- prepare 1/23: refuse a table that is not this flow's, and a flow that has lost a table
+-- prepare 1/25: refuse a table that is not this flow's, and a flow that has lost a table
 SET VARIABLE scd2c_refusal = (
   SELECT error(COALESCE("__scd2c_message", 'refused'))
   FROM (
@@ -40,10 +40,10 @@ SET VARIABLE scd2c_refusal = (
       "problem" || '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
         'starts a flow again') AS "__scd2c_message"
     FROM "problems" WHERE "problem" IS NOT NULL LIMIT 1));
--- prepare 2/23: the flow's meaning, which later runs must share
+-- prepare 2/25: the flow's meaning, which later runs must share
 CREATE TABLE IF NOT EXISTS "people__scd2c_flow"
   ("format_version" BIGINT NOT NULL, "fingerprint" VARCHAR NOT NULL, "meaning" VARCHAR NOT NULL, "migration" VARCHAR);
--- prepare 3/23: if the flow is new, store its meaning
+-- prepare 3/25: if the flow is new, store its meaning
 INSERT INTO "people__scd2c_flow" ("format_version", "fingerprint", "meaning")
 WITH "known" AS (SELECT COUNT(*) AS "meanings" FROM "people__scd2c_flow")
 SELECT 2, '4dab379da5179cfdfd4ed178fe91db16452b79dd8de26e9a641865445b9441bc',
@@ -54,7 +54,7 @@ SELECT 2, '4dab379da5179cfdfd4ed178fe91db16452b79dd8de26e9a641865445b9441bc',
     '"order_recipe":2,"unavailable":"__debezium_unavailable_value","output":{"start":"__S'
     'TART_AT","end":"__END_AT"}}'
 FROM "known" WHERE "meanings" = 0;
--- prepare 4/23: refuse a flow whose stored meaning is another
+-- prepare 4/25: refuse a flow whose stored meaning is another
 SET VARIABLE scd2c_refusal = (
   SELECT error(COALESCE("__scd2c_message", 'refused'))
   FROM (
@@ -64,7 +64,7 @@ SET VARIABLE scd2c_refusal = (
     WHERE "migration" IS NOT NULL OR "format_version" > 2
       OR "fingerprint" <> '4dab379da5179cfdfd4ed178fe91db16452b79dd8de26e9a641865445b9441bc'
     LIMIT 1));
--- prepare 5/23: refuse a flow that has lost another of its tables
+-- prepare 5/25: refuse a flow that has lost another of its tables
 SET VARIABLE scd2c_refusal = (
   SELECT error(COALESCE("__scd2c_message", 'refused'))
   FROM (
@@ -83,37 +83,37 @@ SET VARIABLE scd2c_refusal = (
       "problem" || '; restore it; an aggregate is made again if you take it out of the spec for one run,'
         ' and scd2c reset starts the whole flow again') AS "__scd2c_message"
     FROM "problems" WHERE "problem" IS NOT NULL LIMIT 1));
--- prepare 6/23: upgrade a flow of an earlier format
+-- prepare 6/25: upgrade a flow of an earlier format
 UPDATE "people__scd2c_flow" AS t SET "format_version" = 2 WHERE t."format_version" < 2;
--- prepare 7/23: one row for each version
+-- prepare 7/25: one row for each version
 CREATE TABLE IF NOT EXISTS "people" ("id" BIGINT NOT NULL, "name" VARCHAR, "city" VARCHAR, "score" INTEGER,
   "__START_AT" TIMESTAMPTZ NOT NULL, "__END_AT" TIMESTAMPTZ, "__scd2c_first_1" BIGINT NOT NULL,
   "__scd2c_first_2" BIGINT NOT NULL, "__scd2c_first_3" BIGINT NOT NULL, "__scd2c_first_4" BIGINT NOT NULL,
   "__scd2c_seq_1" BIGINT NOT NULL, "__scd2c_seq_2" BIGINT NOT NULL, "__scd2c_seq_3" BIGINT NOT NULL,
   "__scd2c_seq_4" BIGINT NOT NULL, "__scd2c_time" TIMESTAMPTZ, "__scd2c_clock" TIMESTAMPTZ,
   "__scd2c_inherited_2" BOOLEAN, "__scd2c_inherited_3" BOOLEAN, "__scd2c_batch" BIGINT NOT NULL);
--- prepare 8/23: the events that the target does not show: no-op upserts and tombstones
+-- prepare 8/25: the events that the target does not show: no-op upserts and tombstones
 CREATE TABLE IF NOT EXISTS "people__scd2c_aux" ("id" BIGINT NOT NULL, "__scd2c_seq_1" BIGINT NOT NULL,
   "__scd2c_seq_2" BIGINT NOT NULL, "__scd2c_seq_3" BIGINT NOT NULL, "__scd2c_seq_4" BIGINT NOT NULL,
   "__scd2c_deleted" BOOLEAN NOT NULL, "name" VARCHAR, "city" VARCHAR, "score" INTEGER, "__scd2c_time" TIMESTAMPTZ,
   "__scd2c_inherited_2" BOOLEAN, "__scd2c_inherited_3" BOOLEAN, "__scd2c_batch" BIGINT NOT NULL);
--- prepare 9/23: every truncate, since it also applies to events still to come
+-- prepare 9/25: every truncate, since it also applies to events still to come
 CREATE TABLE IF NOT EXISTS "people__scd2c_truncates" ("__scd2c_seq_1" BIGINT NOT NULL, "__scd2c_seq_2" BIGINT NOT NULL,
   "__scd2c_seq_3" BIGINT NOT NULL, "__scd2c_seq_4" BIGINT NOT NULL, "__scd2c_time" TIMESTAMPTZ);
--- prepare 10/23: how far each source has been read
+-- prepare 10/25: how far each source has been read
 CREATE TABLE IF NOT EXISTS "people__scd2c_positions" ("source" VARCHAR NOT NULL, "position" VARCHAR NOT NULL);
--- prepare 11/23: one row for each batch applied
+-- prepare 11/25: one row for each batch applied
 CREATE TABLE IF NOT EXISTS "people__scd2c_ledger" ("batch" BIGINT NOT NULL, "batch_id" VARCHAR NOT NULL,
   "kind" VARCHAR NOT NULL, "token" VARCHAR NOT NULL, "applied_at" TIMESTAMPTZ NOT NULL, "content" VARCHAR,
   "source" VARCHAR, "only_for_sink" VARCHAR, "events" BIGINT, "skipped" BIGINT, "quarantined" BIGINT, "too_old" BIGINT,
   "forgotten" BIGINT, "repeated" BIGINT, "overruled" BIGINT, "late" BIGINT, "opened" BIGINT, "closed" BIGINT,
   "corrected" BIGINT, PRIMARY KEY ("batch"), UNIQUE ("batch_id"));
--- prepare 12/23: a work table for the batch as it came
+-- prepare 12/25: a work table for the batch as it came
 CREATE
   OR REPLACE TEMPORARY TABLE "__scd2c_input" ("_arrival" BIGINT NOT NULL, "_problem" VARCHAR, "id" BIGINT,
     "name" VARCHAR, "city" VARCHAR, "score" INTEGER, "_action" VARCHAR, "_commit_time" TIMESTAMPTZ, "_epoch" BIGINT,
     "_position_1" BIGINT, "_position_2" BIGINT, "_position_3" BIGINT);
--- prepare 13/23: a work table for the batch's events, and the stored ones that they can affect
+-- prepare 13/25: a work table for the batch's events, and the stored ones that they can affect
 CREATE
   OR REPLACE TEMPORARY TABLE "__scd2c_events" ("id" BIGINT NOT NULL, "_seq_1" BIGINT NOT NULL, "_seq_2" BIGINT NOT NULL,
     "_seq_3" BIGINT NOT NULL, "_seq_4" BIGINT NOT NULL,
@@ -122,24 +122,33 @@ CREATE
     "__scd2c_inherited_2" BOOLEAN, "__scd2c_inherited_3" BOOLEAN, "_was_2" VARCHAR, "_was_3" VARCHAR,
     "_old_first_1" BIGINT, "_old_first_2" BIGINT, "_old_first_3" BIGINT, "_old_first_4" BIGINT,
     "_old_start" TIMESTAMPTZ, "_old_end" TIMESTAMPTZ, "_old_clock" TIMESTAMPTZ, "_row" BIGINT);
--- prepare 14/23: a work table for the batch's truncates
+-- prepare 14/25: a work table for the batch's truncates
 CREATE
   OR REPLACE TEMPORARY TABLE "__scd2c_truncates" ("__scd2c_seq_1" BIGINT NOT NULL, "__scd2c_seq_2" BIGINT NOT NULL,
     "__scd2c_seq_3" BIGINT NOT NULL, "__scd2c_seq_4" BIGINT NOT NULL, "__scd2c_time" TIMESTAMPTZ);
--- prepare 15/23: a work table for how far back each touched key must be read
+-- prepare 15/25: a work table for the earliest new event of each key without an anchor
+CREATE
+  OR REPLACE TEMPORARY TABLE "__scd2c_unanchored" ("id" BIGINT NOT NULL, "_seq_1" BIGINT NOT NULL,
+    "_seq_2" BIGINT NOT NULL, "_seq_3" BIGINT NOT NULL, "_seq_4" BIGINT NOT NULL);
+-- prepare 16/25: a work table for where the closed versions of the keys without an anchor are
+CREATE
+  OR REPLACE TEMPORARY TABLE "__scd2c_closed" ("id" BIGINT NOT NULL, "__scd2c_seq_1" BIGINT NOT NULL,
+    "__scd2c_seq_2" BIGINT NOT NULL, "__scd2c_seq_3" BIGINT NOT NULL, "__scd2c_seq_4" BIGINT NOT NULL,
+    "_row" BIGINT NOT NULL);
+-- prepare 17/25: a work table for how far back each touched key must be read
 CREATE
   OR REPLACE TEMPORARY TABLE "__scd2c_reach" ("id" BIGINT NOT NULL, "_anchor_1" BIGINT, "_anchor_2" BIGINT,
     "_anchor_3" BIGINT, "_anchor_4" BIGINT, "_anchor_open" BOOLEAN NOT NULL);
--- prepare 16/23: a work table for the first gathered event of each key that a truncate may affect
+-- prepare 18/25: a work table for the first gathered event of each key that a truncate may affect
 CREATE
   OR REPLACE TEMPORARY TABLE "__scd2c_exposed" ("id" BIGINT NOT NULL, "_seq_1" BIGINT NOT NULL,
     "_seq_2" BIGINT NOT NULL, "_seq_3" BIGINT NOT NULL, "_seq_4" BIGINT NOT NULL, "_origin" VARCHAR,
     "_time" TIMESTAMPTZ);
--- prepare 17/23: a work table for the keys and sequences that several events share
+-- prepare 19/25: a work table for the keys and sequences that several events share
 CREATE
   OR REPLACE TEMPORARY TABLE "__scd2c_ties" ("id" BIGINT NOT NULL, "_seq_1" BIGINT NOT NULL, "_seq_2" BIGINT NOT NULL,
     "_seq_3" BIGINT NOT NULL, "_seq_4" BIGINT NOT NULL);
--- prepare 18/23: a work table for the events that give way to another
+-- prepare 20/25: a work table for the events that give way to another
 CREATE
   OR REPLACE TEMPORARY TABLE "__scd2c_losers" ("id" BIGINT NOT NULL, "_seq_1" BIGINT NOT NULL, "_seq_2" BIGINT NOT NULL,
     "_seq_3" BIGINT NOT NULL, "_seq_4" BIGINT NOT NULL,
@@ -149,13 +158,13 @@ CREATE
     "_old_first_1" BIGINT, "_old_first_2" BIGINT, "_old_first_3" BIGINT, "_old_first_4" BIGINT,
     "_old_start" TIMESTAMPTZ, "_old_end" TIMESTAMPTZ, "_old_clock" TIMESTAMPTZ, "_row" BIGINT, "_fate" VARCHAR NOT NULL,
     "_differences" VARCHAR, "_rival" BIGINT);
--- prepare 19/23: a work table for the keys that have a value to inherit
+-- prepare 21/25: a work table for the keys that have a value to inherit
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_gapped" ("id" BIGINT NOT NULL);
--- prepare 20/23: a work table for inherited values
+-- prepare 22/25: a work table for inherited values
 CREATE
   OR REPLACE TEMPORARY TABLE "__scd2c_filled_1" ("id" BIGINT NOT NULL, "_seq_1" BIGINT NOT NULL,
     "_seq_2" BIGINT NOT NULL, "_seq_3" BIGINT NOT NULL, "_seq_4" BIGINT NOT NULL, "name" VARCHAR, "city" VARCHAR);
--- prepare 21/23: a work table for the events that must be written or removed
+-- prepare 23/25: a work table for the events that must be written or removed
 CREATE
   OR REPLACE TEMPORARY TABLE "__scd2c_tagged" ("id" BIGINT NOT NULL, "_seq_1" BIGINT NOT NULL, "_seq_2" BIGINT NOT NULL,
     "_seq_3" BIGINT NOT NULL, "_seq_4" BIGINT NOT NULL,
@@ -166,11 +175,11 @@ CREATE
     "_old_start" TIMESTAMPTZ, "_old_end" TIMESTAMPTZ, "_old_clock" TIMESTAMPTZ, "_row" BIGINT, "_first_1" BIGINT,
     "_first_2" BIGINT, "_first_3" BIGINT, "_first_4" BIGINT, "_start" TIMESTAMPTZ, "_end" TIMESTAMPTZ,
     "_clock" TIMESTAMPTZ, "_goes_to" ENUM('aux', 'nowhere', 'target') NOT NULL, "_replaced" BOOLEAN NOT NULL);
--- prepare 22/23: the batch's id, the digest of its content if it has one, and where it comes from
+-- prepare 24/25: the batch's id, the digest of its content if it has one, and where it comes from
 SET VARIABLE scd2c_batch_id = CAST(uuid() AS VARCHAR);
 SET VARIABLE scd2c_content = CAST(NULL AS VARCHAR);
 SET VARIABLE scd2c_source = CAST(NULL AS VARCHAR);
--- prepare 23/23: which of the source's positions the batch moves, from where, and to where; NULL for none
+-- prepare 25/25: which of the source's positions the batch moves, from where, and to where; NULL for none
 SET VARIABLE scd2c_position_name = CAST(NULL AS VARCHAR);
 SET VARIABLE scd2c_old_position = CAST(NULL AS VARCHAR);
 SET VARIABLE scd2c_position = CAST(NULL AS VARCHAR);
@@ -185,7 +194,7 @@ INSERT INTO "people__scd2c_ledger" ("batch", "batch_id", "kind", "token", "appli
 SELECT getvariable('scd2c_batch'), getvariable('scd2c_batch_id'), 'events', sha256(CAST(uuid() AS VARCHAR)),
   CAST(now() AS TIMESTAMPTZ), getvariable('scd2c_content'), getvariable('scd2c_source');
 
--- reconcile 1/19: refuse the batch if a row is bad
+-- reconcile 1/20: refuse the batch if a row is bad
 SET VARIABLE scd2c_refusal = (
   SELECT error(COALESCE("__scd2c_message", 'refused'))
   FROM (
@@ -198,7 +207,7 @@ SET VARIABLE scd2c_refusal = (
     WHERE "_problem" IS NOT NULL OR ("id" IS NULL AND NOT COALESCE("_action" = 'truncate', FALSE))
       OR "_commit_time" IS NULL
     ORDER BY "_arrival" LIMIT 1));
--- reconcile 2/19: take the batch's upserts, and then any deletes without their values
+-- reconcile 2/20: take the batch's upserts, and then any deletes without their values
 INSERT INTO "__scd2c_events" ("id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival", "_deleted", "_time",
   "name", "city", "score", "__scd2c_inherited_2", "__scd2c_inherited_3")
 SELECT "id", "_epoch", "_position_1", COALESCE("_position_2", getvariable('scd2c_batch')),
@@ -212,7 +221,7 @@ INSERT INTO "__scd2c_events" ("id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_or
 SELECT "id", "_epoch", "_position_1", COALESCE("_position_2", getvariable('scd2c_batch')),
   COALESCE("_position_3", "_arrival"), 'new', "_arrival", TRUE, "_commit_time", FALSE, FALSE
 FROM "__scd2c_input" WHERE NOT COALESCE("_action" = 'truncate', FALSE) AND COALESCE("_action" = 'delete', FALSE);
--- reconcile 3/19: take the batch's truncates
+-- reconcile 3/20: take the batch's truncates
 INSERT INTO "__scd2c_truncates" WITH "truncating" AS (
   SELECT "_epoch" AS "__scd2c_seq_1", "_position_1" AS "__scd2c_seq_2",
     COALESCE("_position_2", getvariable('scd2c_batch')) AS "__scd2c_seq_3",
@@ -220,24 +229,24 @@ INSERT INTO "__scd2c_truncates" WITH "truncating" AS (
   FROM "__scd2c_input" WHERE COALESCE("_action" = 'truncate', FALSE))
 SELECT "__scd2c_seq_1", "__scd2c_seq_2", "__scd2c_seq_3", "__scd2c_seq_4", MAX("__scd2c_time") AS "__scd2c_time"
 FROM "truncating" GROUP BY "__scd2c_seq_1", "__scd2c_seq_2", "__scd2c_seq_3", "__scd2c_seq_4";
--- reconcile 4/19: but not those that are already stored
+-- reconcile 4/20: but not those that are already stored
 DELETE FROM "__scd2c_truncates" AS t USING "people__scd2c_truncates" AS s
 WHERE t."__scd2c_seq_1" = s."__scd2c_seq_1" AND t."__scd2c_seq_2" = s."__scd2c_seq_2"
   AND t."__scd2c_seq_3" = s."__scd2c_seq_3" AND t."__scd2c_seq_4" = s."__scd2c_seq_4"
   AND t."__scd2c_time" <= s."__scd2c_time";
--- reconcile 5/19: store them
+-- reconcile 5/20: store them
 DELETE FROM "people__scd2c_truncates" AS t USING "__scd2c_truncates" AS s
 WHERE t."__scd2c_seq_1" = s."__scd2c_seq_1" AND t."__scd2c_seq_2" = s."__scd2c_seq_2"
   AND t."__scd2c_seq_3" = s."__scd2c_seq_3" AND t."__scd2c_seq_4" = s."__scd2c_seq_4";
 INSERT INTO "people__scd2c_truncates"
   ("__scd2c_seq_1", "__scd2c_seq_2", "__scd2c_seq_3", "__scd2c_seq_4", "__scd2c_time")
 SELECT * FROM "__scd2c_truncates";
--- reconcile 6/19: give each key in the target a stand-in for them, so that its events are gathered
+-- reconcile 6/20: give each key in the target a stand-in for them, so that its events are gathered
 INSERT INTO "__scd2c_events" ("id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival", "_deleted", "_time")
 SELECT DISTINCT t."id", c."__scd2c_seq_1", c."__scd2c_seq_2", c."__scd2c_seq_3", c."__scd2c_seq_4", 'truncate', 0, TRUE,
   c."__scd2c_time"
 FROM "__scd2c_truncates" AS c JOIN "people" AS t ON TRUE;
--- reconcile 7/19: gather the current rows of the batch's keys; one that comes before all of its key's new events is the
+-- reconcile 7/20: gather the current rows of the batch's keys; one that comes before all of its key's new events is the
 -- anchor
 INSERT INTO "__scd2c_events" ("id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival", "_deleted", "_time",
   "__scd2c_inherited_2", "__scd2c_inherited_3", "_row", "name", "city", "score", "_was_2", "_was_3", "_old_first_1",
@@ -254,54 +263,57 @@ SELECT t."id", t."__scd2c_seq_1", t."__scd2c_seq_2", t."__scd2c_seq_3", t."__scd
   t."city", t."__scd2c_first_1", t."__scd2c_first_2", t."__scd2c_first_3", t."__scd2c_first_4", t."__START_AT",
   t."__END_AT", t."__scd2c_clock"
 FROM "touched_keys" AS k JOIN "people" AS t ON t."id" = k."id" WHERE t."__END_AT" IS NULL;
--- reconcile 8/19: find each key's anchor: its latest target row from before all of its new events
-INSERT INTO "__scd2c_reach" WITH "unanchored" AS (
-  SELECT e."id", e."_seq_1", e."_seq_2", e."_seq_3", e."_seq_4" FROM "__scd2c_events" AS e
-  LEFT JOIN "__scd2c_events" AS a ON a."id" = e."id" AND a."_origin" = 'anchor' WHERE a."_origin" IS NULL),
-"earliest_first" AS (
-  SELECT *, ROW_NUMBER() OVER by_key AS "_rank" FROM "unanchored" WHERE getvariable('scd2c_batch') > 1
-  WINDOW by_key AS (PARTITION BY "id" ORDER BY "_seq_1", "_seq_2", "_seq_3", "_seq_4")),
-"touched_keys" AS (SELECT "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4" FROM "earliest_first" WHERE "_rank" = 1),
-"latest_first" AS (
+-- reconcile 8/20: take the keys that still have no anchor, and find their closed versions
+INSERT INTO "__scd2c_unanchored" WITH "earliest_first" AS (
+  SELECT e."id", e."_seq_1", e."_seq_2", e."_seq_3", e."_seq_4", ROW_NUMBER() OVER by_key AS "_rank"
+  FROM "__scd2c_events" AS e LEFT JOIN "__scd2c_events" AS a ON a."id" = e."id" AND a."_origin" = 'anchor'
+  WHERE a."_origin" IS NULL AND getvariable('scd2c_batch') > 1
+  WINDOW by_key AS (PARTITION BY e."id" ORDER BY e."_seq_1", e."_seq_2", e."_seq_3", e."_seq_4"))
+SELECT "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4" FROM "earliest_first" WHERE "_rank" = 1;
+INSERT INTO "__scd2c_closed"
+SELECT t."id", t."__scd2c_seq_1", t."__scd2c_seq_2", t."__scd2c_seq_3", t."__scd2c_seq_4", t.rowid AS "_row"
+FROM "__scd2c_unanchored" AS k JOIN "people" AS t ON t."id" = k."id" WHERE t."__END_AT" IS NOT NULL;
+-- reconcile 9/20: find each key's anchor: its latest target row from before all of its new events
+INSERT INTO "__scd2c_reach" WITH "latest_first" AS (
   SELECT k."id", t."__scd2c_seq_1" AS "_anchor_1", t."__scd2c_seq_2" AS "_anchor_2", t."__scd2c_seq_3" AS "_anchor_3",
-    t."__scd2c_seq_4" AS "_anchor_4", t."__scd2c_seq_1" IS NOT NULL AND t."__END_AT" IS NULL AS "_anchor_open",
-    ROW_NUMBER() OVER by_key AS "_rank"
-  FROM "touched_keys" AS k
-  LEFT JOIN "people" AS t ON t."id" = k."id"
+    t."__scd2c_seq_4" AS "_anchor_4", FALSE AS "_anchor_open", ROW_NUMBER() OVER by_key AS "_rank"
+  FROM "__scd2c_unanchored" AS k
+  LEFT JOIN "__scd2c_closed" AS t ON t."id" = k."id"
     AND (t."__scd2c_seq_1", t."__scd2c_seq_2", t."__scd2c_seq_3", t."__scd2c_seq_4") <
       (k."_seq_1", k."_seq_2", k."_seq_3", k."_seq_4")
   WINDOW by_key AS (PARTITION BY k."id"
     ORDER BY t."__scd2c_seq_1" DESC, t."__scd2c_seq_2" DESC, t."__scd2c_seq_3" DESC, t."__scd2c_seq_4" DESC))
 SELECT "id", "_anchor_1", "_anchor_2", "_anchor_3", "_anchor_4", "_anchor_open" FROM "latest_first" WHERE "_rank" = 1;
--- reconcile 9/19: gather the anchors, and the target rows after them
+-- reconcile 10/20: gather those anchors, and the closed versions after them
 INSERT INTO "__scd2c_events" ("id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival", "_deleted", "_time",
   "__scd2c_inherited_2", "__scd2c_inherited_3", "_row", "name", "city", "score", "_was_2", "_was_3", "_old_first_1",
   "_old_first_2", "_old_first_3", "_old_first_4", "_old_start", "_old_end", "_old_clock")
 SELECT t."id", t."__scd2c_seq_1", t."__scd2c_seq_2", t."__scd2c_seq_3", t."__scd2c_seq_4",
-  CASE WHEN (t."__scd2c_seq_1", t."__scd2c_seq_2", t."__scd2c_seq_3", t."__scd2c_seq_4") IS NOT DISTINCT FROM
+  CASE WHEN (c."__scd2c_seq_1", c."__scd2c_seq_2", c."__scd2c_seq_3", c."__scd2c_seq_4") IS NOT DISTINCT FROM
     (r."_anchor_1", r."_anchor_2", r."_anchor_3", r."_anchor_4") THEN 'anchor' ELSE 'target' END, t."__scd2c_batch",
   FALSE, t."__scd2c_time", t."__scd2c_inherited_2", t."__scd2c_inherited_3", t.rowid, t."name", t."city", t."score",
   t."name", t."city", t."__scd2c_first_1", t."__scd2c_first_2", t."__scd2c_first_3", t."__scd2c_first_4",
   t."__START_AT", t."__END_AT", t."__scd2c_clock"
-FROM "__scd2c_reach" AS r JOIN "people" AS t ON t."id" = r."id"
-WHERE t."__END_AT" IS NOT NULL
-  AND (r."_anchor_1" IS NULL
-    OR (t."__scd2c_seq_1", t."__scd2c_seq_2", t."__scd2c_seq_3", t."__scd2c_seq_4") >=
-      (r."_anchor_1", r."_anchor_2", r."_anchor_3", r."_anchor_4"));
--- reconcile 10/19: gather the aux rows after the anchors; an anchor that is current has none
+FROM "__scd2c_reach" AS r JOIN "__scd2c_closed" AS c ON c."id" = r."id" JOIN "people" AS t ON t.rowid = c."_row"
+WHERE r."_anchor_1" IS NULL
+  OR (c."__scd2c_seq_1", c."__scd2c_seq_2", c."__scd2c_seq_3", c."__scd2c_seq_4") >=
+    (r."_anchor_1", r."_anchor_2", r."_anchor_3", r."_anchor_4");
+-- reconcile 11/20: gather the aux rows after them
 INSERT INTO "__scd2c_events" ("id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival", "_deleted", "_time",
   "__scd2c_inherited_2", "__scd2c_inherited_3", "_row", "name", "city", "score")
+WITH "located" AS (
+  SELECT a.rowid AS "_row" FROM "__scd2c_reach" AS r JOIN "people__scd2c_aux" AS a ON a."id" = r."id"
+  WHERE NOT r."_anchor_open"
+    AND (r."_anchor_1" IS NULL
+      OR (a."__scd2c_seq_1", a."__scd2c_seq_2", a."__scd2c_seq_3", a."__scd2c_seq_4") >
+        (r."_anchor_1", r."_anchor_2", r."_anchor_3", r."_anchor_4")))
 SELECT a."id", a."__scd2c_seq_1", a."__scd2c_seq_2", a."__scd2c_seq_3", a."__scd2c_seq_4", 'aux', a."__scd2c_batch",
   a."__scd2c_deleted", a."__scd2c_time", a."__scd2c_inherited_2", a."__scd2c_inherited_3", a.rowid, a."name", a."city",
   a."score"
-FROM "__scd2c_reach" AS r JOIN "people__scd2c_aux" AS a ON a."id" = r."id"
-WHERE NOT r."_anchor_open"
-  AND (r."_anchor_1" IS NULL
-    OR (a."__scd2c_seq_1", a."__scd2c_seq_2", a."__scd2c_seq_3", a."__scd2c_seq_4") >
-      (r."_anchor_1", r."_anchor_2", r."_anchor_3", r."_anchor_4"));
--- reconcile 11/19: drop the stand-ins
+FROM "located" AS l JOIN "people__scd2c_aux" AS a ON a.rowid = l."_row";
+-- reconcile 12/20: drop the stand-ins
 DELETE FROM "__scd2c_events" AS t WHERE t."_origin" = 'truncate';
--- reconcile 12/19: find the keys that any truncate may affect
+-- reconcile 13/20: find the keys that any truncate may affect
 INSERT INTO "__scd2c_exposed" WITH "greatest" AS (
   SELECT MAX("__scd2c_seq_1") AS "__scd2c_seq_1", MAX("__scd2c_seq_2") AS "__scd2c_seq_2",
     MAX("__scd2c_seq_3") AS "__scd2c_seq_3", MAX("__scd2c_seq_4") AS "__scd2c_seq_4",
@@ -316,7 +328,7 @@ INSERT INTO "__scd2c_exposed" WITH "greatest" AS (
   FROM "greatest" AS c JOIN "__scd2c_events" AS e ON TRUE WHERE c."__scd2c_seq_1" IS NOT NULL
   WINDOW by_key AS (PARTITION BY e."id" ORDER BY e."_seq_1", e."_seq_2", e."_seq_3", e."_seq_4"))
 SELECT "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_time" FROM "ranked" WHERE "_rank" = 1 AND "_affected";
--- reconcile 13/19: add the deletes that truncates imply for them
+-- reconcile 14/20: add the deletes that truncates imply for them
 INSERT INTO "__scd2c_events" ("id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival", "_deleted", "_time",
   "__scd2c_inherited_2", "__scd2c_inherited_3")
 SELECT k."id", c."__scd2c_seq_1", c."__scd2c_seq_2", c."__scd2c_seq_3", c."__scd2c_seq_4", 'truncate', 0, TRUE,
@@ -325,11 +337,11 @@ FROM "__scd2c_exposed" AS k JOIN "people__scd2c_truncates" AS c ON TRUE
 WHERE (c."__scd2c_seq_1", c."__scd2c_seq_2", c."__scd2c_seq_3", c."__scd2c_seq_4") >
   (k."_seq_1", k."_seq_2", k."_seq_3", k."_seq_4")
   OR (k."_origin" <> 'anchor' AND c."__scd2c_time" > k."_time");
--- reconcile 14/19: find the events that share a key and a sequence
+-- reconcile 15/20: find the events that share a key and a sequence
 INSERT INTO "__scd2c_ties"
 SELECT "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4" FROM "__scd2c_events"
 GROUP BY "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4" HAVING COUNT(*) > 1;
--- reconcile 15/19: take out the losers of each tie: a delete beats an upsert; else a stored event beats its repeat
+-- reconcile 16/20: take out the losers of each tie: a delete beats an upsert; else a stored event beats its repeat
 INSERT INTO "__scd2c_losers" WITH "ranked" AS (
   SELECT e.*, ROW_NUMBER() OVER tie AS "_rank", e."_deleted" = FIRST_VALUE(e."_deleted") OVER tie AS "_same_kind",
     CONCAT_WS(', ',
@@ -355,7 +367,7 @@ FROM "ranked" WHERE "_rank" > 1;
 DELETE FROM "__scd2c_events" AS t USING "__scd2c_losers" AS s
 WHERE t."id" = s."id" AND t."_seq_1" = s."_seq_1" AND t."_seq_2" = s."_seq_2" AND t."_seq_3" = s."_seq_3"
   AND t."_seq_4" = s."_seq_4" AND t."_origin" = s."_origin" AND t."_arrival" = s."_arrival";
--- reconcile 16/19: refuse the batch if two upserts of a tie differ
+-- reconcile 17/20: refuse the batch if two upserts of a tie differ
 SET VARIABLE scd2c_refusal = (
   SELECT error(COALESCE("__scd2c_message", 'refused'))
   FROM (
@@ -370,7 +382,7 @@ SET VARIABLE scd2c_refusal = (
         'later arrival win') AS "__scd2c_message"
     FROM "__scd2c_losers" WHERE "_fate" = 'conflict'
     ORDER BY "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival" LIMIT 1));
--- reconcile 17/19: refuse the batch if a lower log position has a clearly later commit time
+-- reconcile 18/20: refuse the batch if a lower log position has a clearly later commit time
 SET VARIABLE scd2c_refusal = (
   SELECT error(COALESCE("__scd2c_message", 'refused'))
   FROM (
@@ -393,11 +405,11 @@ SET VARIABLE scd2c_refusal = (
       AND epoch_us("_time") - epoch_us("_next_time") >
         CASE WHEN "_seq_4" IN (-3, -1, 9223372036854775807) THEN 86400000000 ELSE 300000000 END
     ORDER BY "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival" LIMIT 1));
--- reconcile 18/19: find the keys that have a value to inherit
+-- reconcile 19/20: find the keys that have a value to inherit
 INSERT INTO "__scd2c_gapped"
 SELECT DISTINCT "id" FROM "__scd2c_events"
 WHERE "_origin" <> 'anchor' AND ("__scd2c_inherited_2" OR "__scd2c_inherited_3");
--- reconcile 19/19: fill the gaps by carrying each given value forward, but not past a delete
+-- reconcile 20/20: fill the gaps by carrying each given value forward, but not past a delete
 INSERT INTO "__scd2c_filled_1" WITH "stretches" AS (
   SELECT e."id", e."_seq_1", e."_seq_2", e."_seq_3", e."_seq_4",
     CASE WHEN NOT e."__scd2c_inherited_2" OR e."_origin" = 'anchor' THEN e."name" END AS "name",

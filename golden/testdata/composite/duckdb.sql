@@ -17,7 +17,7 @@ SET autoinstall_known_extensions = false;
 SET TimeZone = 'UTC';
 SET preserve_insertion_order = false;
 
--- prepare 1/15: refuse a table that is not this flow's, and a flow that has lost a table
+-- prepare 1/17: refuse a table that is not this flow's, and a flow that has lost a table
 SET VARIABLE scd2c_refusal = (
   SELECT error(COALESCE("__scd2c_message", 'refused'))
   FROM (
@@ -40,10 +40,10 @@ SET VARIABLE scd2c_refusal = (
       "problem" || '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
         'starts a flow again') AS "__scd2c_message"
     FROM "problems" WHERE "problem" IS NOT NULL LIMIT 1));
--- prepare 2/15: the flow's meaning, which later runs must share
+-- prepare 2/17: the flow's meaning, which later runs must share
 CREATE TABLE IF NOT EXISTS "stock__scd2c_flow"
   ("format_version" BIGINT NOT NULL, "fingerprint" VARCHAR NOT NULL, "meaning" VARCHAR NOT NULL, "migration" VARCHAR);
--- prepare 3/15: if the flow is new, store its meaning
+-- prepare 3/17: if the flow is new, store its meaning
 INSERT INTO "stock__scd2c_flow" ("format_version", "fingerprint", "meaning")
 WITH "known" AS (SELECT COUNT(*) AS "meanings" FROM "stock__scd2c_flow")
 SELECT 2, '0fea2f3c44a9906d5918631d9b164eb9909b21ae4f48de700fb685b144f7dd34',
@@ -55,7 +55,7 @@ SELECT 2, '0fea2f3c44a9906d5918631d9b164eb9909b21ae4f48de700fb685b144f7dd34',
     '"output":{"start":"valid_from","end":"valid_to","open_end":"9999-12-31",'
     '"current":"is_current","surrogate_key":"version_id"}}'
 FROM "known" WHERE "meanings" = 0;
--- prepare 4/15: refuse a flow whose stored meaning is another
+-- prepare 4/17: refuse a flow whose stored meaning is another
 SET VARIABLE scd2c_refusal = (
   SELECT error(COALESCE("__scd2c_message", 'refused'))
   FROM (
@@ -65,55 +65,63 @@ SET VARIABLE scd2c_refusal = (
     WHERE "migration" IS NOT NULL OR "format_version" > 2
       OR "fingerprint" <> '0fea2f3c44a9906d5918631d9b164eb9909b21ae4f48de700fb685b144f7dd34'
     LIMIT 1));
--- prepare 5/15: upgrade a flow of an earlier format
+-- prepare 5/17: upgrade a flow of an earlier format
 UPDATE "stock__scd2c_flow" AS t SET "format_version" = 2 WHERE t."format_version" < 2;
--- prepare 6/15: one row for each version
+-- prepare 6/17: one row for each version
 CREATE TABLE IF NOT EXISTS "stock" ("shop" INTEGER NOT NULL, "sku" VARCHAR NOT NULL, "units" INTEGER, "day" DATE,
   "n" INTEGER, "valid_from" DATE NOT NULL, "valid_to" DATE, "is_current" BOOLEAN, "version_id" VARCHAR,
   "__scd2c_first_2" INTEGER NOT NULL, "__scd2c_seq_1" DATE NOT NULL, "__scd2c_seq_2" INTEGER NOT NULL,
   "__scd2c_batch" BIGINT NOT NULL);
--- prepare 7/15: the events that the target does not show: no-op upserts and tombstones
+-- prepare 7/17: the events that the target does not show: no-op upserts and tombstones
 CREATE TABLE IF NOT EXISTS "stock__scd2c_aux" ("shop" INTEGER NOT NULL, "sku" VARCHAR NOT NULL,
   "__scd2c_seq_1" DATE NOT NULL, "__scd2c_seq_2" INTEGER NOT NULL, "__scd2c_deleted" BOOLEAN NOT NULL, "units" INTEGER,
   "day" DATE, "n" INTEGER, "__scd2c_batch" BIGINT NOT NULL);
--- prepare 8/15: one row for each batch applied
+-- prepare 8/17: one row for each batch applied
 CREATE TABLE IF NOT EXISTS "stock__scd2c_ledger" ("batch" BIGINT NOT NULL, "batch_id" VARCHAR NOT NULL,
   "kind" VARCHAR NOT NULL, "token" VARCHAR NOT NULL, "applied_at" TIMESTAMPTZ NOT NULL, "content" VARCHAR,
   "source" VARCHAR, "only_for_sink" VARCHAR, "events" BIGINT, "skipped" BIGINT, "quarantined" BIGINT, "too_old" BIGINT,
   "forgotten" BIGINT, "repeated" BIGINT, "overruled" BIGINT, "late" BIGINT, "opened" BIGINT, "closed" BIGINT,
   "corrected" BIGINT, PRIMARY KEY ("batch"), UNIQUE ("batch_id"));
--- prepare 9/15: a work table for the batch as it came
+-- prepare 9/17: a work table for the batch as it came
 CREATE
   OR REPLACE TEMPORARY TABLE "__scd2c_input" ("_arrival" BIGINT NOT NULL, "_problem" VARCHAR, "shop" INTEGER,
     "sku" VARCHAR, "units" INTEGER, "day" DATE, "n" INTEGER);
--- prepare 10/15: a work table for the batch's events, and the stored ones that they can affect
+-- prepare 10/17: a work table for the batch's events, and the stored ones that they can affect
 CREATE
   OR REPLACE TEMPORARY TABLE "__scd2c_events" ("shop" INTEGER NOT NULL, "sku" VARCHAR NOT NULL, "_seq_1" DATE NOT NULL,
     "_seq_2" INTEGER NOT NULL, "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL, "_arrival" BIGINT NOT NULL,
     "_deleted" BOOLEAN NOT NULL, "units" INTEGER, "day" DATE, "n" INTEGER, "_old_first_1" DATE, "_old_first_2" INTEGER,
     "_old_end" DATE, "_row" BIGINT);
--- prepare 11/15: a work table for how far back each touched key must be read
+-- prepare 11/17: a work table for the earliest new event of each key without an anchor
+CREATE
+  OR REPLACE TEMPORARY TABLE "__scd2c_unanchored"
+    ("shop" INTEGER NOT NULL, "sku" VARCHAR NOT NULL, "_seq_1" DATE NOT NULL, "_seq_2" INTEGER NOT NULL);
+-- prepare 12/17: a work table for where the closed versions of the keys without an anchor are
+CREATE
+  OR REPLACE TEMPORARY TABLE "__scd2c_closed" ("shop" INTEGER NOT NULL, "sku" VARCHAR NOT NULL,
+    "__scd2c_seq_1" DATE NOT NULL, "__scd2c_seq_2" INTEGER NOT NULL, "_row" BIGINT NOT NULL);
+-- prepare 13/17: a work table for how far back each touched key must be read
 CREATE
   OR REPLACE TEMPORARY TABLE "__scd2c_reach" ("shop" INTEGER NOT NULL, "sku" VARCHAR NOT NULL, "_anchor_1" DATE,
     "_anchor_2" INTEGER, "_anchor_open" BOOLEAN NOT NULL);
--- prepare 12/15: a work table for the keys and sequences that several events share
+-- prepare 14/17: a work table for the keys and sequences that several events share
 CREATE
   OR REPLACE TEMPORARY TABLE "__scd2c_ties"
     ("shop" INTEGER NOT NULL, "sku" VARCHAR NOT NULL, "_seq_1" DATE NOT NULL, "_seq_2" INTEGER NOT NULL);
--- prepare 13/15: a work table for the events that give way to another
+-- prepare 15/17: a work table for the events that give way to another
 CREATE
   OR REPLACE TEMPORARY TABLE "__scd2c_losers" ("shop" INTEGER NOT NULL, "sku" VARCHAR NOT NULL, "_seq_1" DATE NOT NULL,
     "_seq_2" INTEGER NOT NULL, "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL, "_arrival" BIGINT NOT NULL,
     "_deleted" BOOLEAN NOT NULL, "units" INTEGER, "day" DATE, "n" INTEGER, "_old_first_1" DATE, "_old_first_2" INTEGER,
     "_old_end" DATE, "_row" BIGINT, "_fate" VARCHAR NOT NULL, "_differences" VARCHAR, "_rival" BIGINT);
--- prepare 14/15: a work table for the events that must be written or removed
+-- prepare 16/17: a work table for the events that must be written or removed
 CREATE
   OR REPLACE TEMPORARY TABLE "__scd2c_tagged" ("shop" INTEGER NOT NULL, "sku" VARCHAR NOT NULL, "_seq_1" DATE NOT NULL,
     "_seq_2" INTEGER NOT NULL, "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL, "_arrival" BIGINT NOT NULL,
     "_deleted" BOOLEAN NOT NULL, "units" INTEGER, "day" DATE, "n" INTEGER, "_old_first_1" DATE, "_old_first_2" INTEGER,
     "_old_end" DATE, "_row" BIGINT, "_first_1" DATE, "_first_2" INTEGER, "_end" DATE,
     "_goes_to" ENUM('aux', 'nowhere', 'target') NOT NULL, "_replaced" BOOLEAN NOT NULL);
--- prepare 15/15: the batch's id, the digest of its content if it has one, and where it comes from
+-- prepare 17/17: the batch's id, the digest of its content if it has one, and where it comes from
 SET VARIABLE scd2c_batch_id = CAST(uuid() AS VARCHAR);
 SET VARIABLE scd2c_content = CAST(NULL AS VARCHAR);
 SET VARIABLE scd2c_source = CAST(NULL AS VARCHAR);
@@ -128,7 +136,7 @@ INSERT INTO "stock__scd2c_ledger" ("batch", "batch_id", "kind", "token", "applie
 SELECT getvariable('scd2c_batch'), getvariable('scd2c_batch_id'), 'events', sha256(CAST(uuid() AS VARCHAR)),
   CAST(now() AS TIMESTAMPTZ), getvariable('scd2c_content'), getvariable('scd2c_source');
 
--- reconcile 1/8: refuse the batch if a row is bad
+-- reconcile 1/9: refuse the batch if a row is bad
 SET VARIABLE scd2c_refusal = (
   SELECT error(COALESCE("__scd2c_message", 'refused'))
   FROM (
@@ -145,10 +153,10 @@ SET VARIABLE scd2c_refusal = (
     WHERE "_problem" IS NOT NULL OR "shop" IS NULL OR "sku" IS NULL OR COALESCE(FALSE, FALSE) OR "day" IS NULL
       OR "n" IS NULL OR COALESCE("day" >= DATE '9999-12-31', FALSE)
     ORDER BY "_arrival" LIMIT 1));
--- reconcile 2/8: take the batch's upserts, and then any deletes without their values
+-- reconcile 2/9: take the batch's upserts, and then any deletes without their values
 INSERT INTO "__scd2c_events" ("shop", "sku", "_seq_1", "_seq_2", "_origin", "_arrival", "_deleted", "units", "day", "n")
 SELECT "shop", "sku", "day", "n", 'new', "_arrival", FALSE, "units", "day", "n" FROM "__scd2c_input";
--- reconcile 3/8: gather the current rows of the batch's keys; one that comes before all of its key's new events is the
+-- reconcile 3/9: gather the current rows of the batch's keys; one that comes before all of its key's new events is the
 -- anchor
 INSERT INTO "__scd2c_events" ("shop", "sku", "_seq_1", "_seq_2", "_origin", "_arrival", "_deleted", "_row", "units",
   "day", "n", "_old_first_1", "_old_first_2", "_old_end")
@@ -162,47 +170,51 @@ SELECT t."shop", t."sku", t."__scd2c_seq_1", t."__scd2c_seq_2",
   NULLIF(t."valid_to", DATE '9999-12-31')
 FROM "touched_keys" AS k JOIN "stock" AS t ON t."shop" = k."shop" AND t."sku" = k."sku"
 WHERE t."valid_to" = DATE '9999-12-31';
--- reconcile 4/8: find each key's anchor: its latest target row from before all of its new events
-INSERT INTO "__scd2c_reach" WITH "unanchored" AS (
-  SELECT e."shop", e."sku", e."_seq_1", e."_seq_2" FROM "__scd2c_events" AS e
+-- reconcile 4/9: take the keys that still have no anchor, and find their closed versions
+INSERT INTO "__scd2c_unanchored" WITH "earliest_first" AS (
+  SELECT e."shop", e."sku", e."_seq_1", e."_seq_2", ROW_NUMBER() OVER by_key AS "_rank" FROM "__scd2c_events" AS e
   LEFT JOIN "__scd2c_events" AS a ON a."shop" = e."shop" AND a."sku" = e."sku" AND a."_origin" = 'anchor'
-  WHERE a."_origin" IS NULL),
-"earliest_first" AS (
-  SELECT *, ROW_NUMBER() OVER by_key AS "_rank" FROM "unanchored" WHERE getvariable('scd2c_batch') > 1
-  WINDOW by_key AS (PARTITION BY "shop", "sku" ORDER BY "_seq_1", "_seq_2")),
-"touched_keys" AS (SELECT "shop", "sku", "_seq_1", "_seq_2" FROM "earliest_first" WHERE "_rank" = 1),
-"latest_first" AS (
-  SELECT k."shop", k."sku", t."__scd2c_seq_1" AS "_anchor_1", t."__scd2c_seq_2" AS "_anchor_2",
-    t."__scd2c_seq_1" IS NOT NULL AND t."valid_to" = DATE '9999-12-31' AS "_anchor_open",
+  WHERE a."_origin" IS NULL AND getvariable('scd2c_batch') > 1
+  WINDOW by_key AS (PARTITION BY e."shop", e."sku" ORDER BY e."_seq_1", e."_seq_2"))
+SELECT "shop", "sku", "_seq_1", "_seq_2" FROM "earliest_first" WHERE "_rank" = 1;
+INSERT INTO "__scd2c_closed"
+SELECT t."shop", t."sku", t."__scd2c_seq_1", t."__scd2c_seq_2", t.rowid AS "_row" FROM "__scd2c_unanchored" AS k
+JOIN "stock" AS t ON t."shop" = k."shop" AND t."sku" = k."sku" WHERE t."valid_to" <> DATE '9999-12-31';
+-- reconcile 5/9: find each key's anchor: its latest target row from before all of its new events
+INSERT INTO "__scd2c_reach" WITH "latest_first" AS (
+  SELECT k."shop", k."sku", t."__scd2c_seq_1" AS "_anchor_1", t."__scd2c_seq_2" AS "_anchor_2", FALSE AS "_anchor_open",
     ROW_NUMBER() OVER by_key AS "_rank"
-  FROM "touched_keys" AS k
-  LEFT JOIN "stock" AS t
+  FROM "__scd2c_unanchored" AS k
+  LEFT JOIN "__scd2c_closed" AS t
     ON t."shop" = k."shop" AND t."sku" = k."sku" AND (t."__scd2c_seq_1", t."__scd2c_seq_2") < (k."_seq_1", k."_seq_2")
   WINDOW by_key AS (PARTITION BY k."shop", k."sku" ORDER BY t."__scd2c_seq_1" DESC, t."__scd2c_seq_2" DESC))
 SELECT "shop", "sku", "_anchor_1", "_anchor_2", "_anchor_open" FROM "latest_first" WHERE "_rank" = 1;
--- reconcile 5/8: gather the anchors, and the target rows after them
+-- reconcile 6/9: gather those anchors, and the closed versions after them
 INSERT INTO "__scd2c_events" ("shop", "sku", "_seq_1", "_seq_2", "_origin", "_arrival", "_deleted", "_row", "units",
   "day", "n", "_old_first_1", "_old_first_2", "_old_end")
 SELECT t."shop", t."sku", t."__scd2c_seq_1", t."__scd2c_seq_2",
-  CASE WHEN (t."__scd2c_seq_1", t."__scd2c_seq_2") IS NOT DISTINCT FROM (r."_anchor_1", r."_anchor_2") THEN 'anchor'
+  CASE WHEN (c."__scd2c_seq_1", c."__scd2c_seq_2") IS NOT DISTINCT FROM (r."_anchor_1", r."_anchor_2") THEN 'anchor'
     ELSE 'target' END, t."__scd2c_batch", FALSE, t.rowid, t."units", t."day", t."n", t."valid_from",
   t."__scd2c_first_2", NULLIF(t."valid_to", DATE '9999-12-31')
-FROM "__scd2c_reach" AS r JOIN "stock" AS t ON t."shop" = r."shop" AND t."sku" = r."sku"
-WHERE t."valid_to" <> DATE '9999-12-31'
-  AND (r."_anchor_1" IS NULL OR (t."__scd2c_seq_1", t."__scd2c_seq_2") >= (r."_anchor_1", r."_anchor_2"));
--- reconcile 6/8: gather the aux rows after the anchors; an anchor that is current has none
+FROM "__scd2c_reach" AS r JOIN "__scd2c_closed" AS c ON c."shop" = r."shop" AND c."sku" = r."sku"
+JOIN "stock" AS t ON t.rowid = c."_row"
+WHERE r."_anchor_1" IS NULL OR (c."__scd2c_seq_1", c."__scd2c_seq_2") >= (r."_anchor_1", r."_anchor_2");
+-- reconcile 7/9: gather the aux rows after them
 INSERT INTO "__scd2c_events"
   ("shop", "sku", "_seq_1", "_seq_2", "_origin", "_arrival", "_deleted", "_row", "units", "day", "n")
+WITH "located" AS (
+  SELECT a.rowid AS "_row" FROM "__scd2c_reach" AS r
+  JOIN "stock__scd2c_aux" AS a ON a."shop" = r."shop" AND a."sku" = r."sku"
+  WHERE NOT r."_anchor_open"
+    AND (r."_anchor_1" IS NULL OR (a."__scd2c_seq_1", a."__scd2c_seq_2") > (r."_anchor_1", r."_anchor_2")))
 SELECT a."shop", a."sku", a."__scd2c_seq_1", a."__scd2c_seq_2", 'aux', a."__scd2c_batch", a."__scd2c_deleted", a.rowid,
   a."units", a."day", a."n"
-FROM "__scd2c_reach" AS r JOIN "stock__scd2c_aux" AS a ON a."shop" = r."shop" AND a."sku" = r."sku"
-WHERE NOT r."_anchor_open"
-  AND (r."_anchor_1" IS NULL OR (a."__scd2c_seq_1", a."__scd2c_seq_2") > (r."_anchor_1", r."_anchor_2"));
--- reconcile 7/8: find the events that share a key and a sequence
+FROM "located" AS l JOIN "stock__scd2c_aux" AS a ON a.rowid = l."_row";
+-- reconcile 8/9: find the events that share a key and a sequence
 INSERT INTO "__scd2c_ties"
 SELECT "shop", "sku", "_seq_1", "_seq_2" FROM "__scd2c_events" GROUP BY "shop", "sku", "_seq_1", "_seq_2"
 HAVING COUNT(*) > 1;
--- reconcile 8/8: take out the losers of each tie: the last to arrive wins, unless it repeats a stored event
+-- reconcile 9/9: take out the losers of each tie: the last to arrive wins, unless it repeats a stored event
 INSERT INTO "__scd2c_losers" WITH "ranked" AS (
   SELECT e.*, ROW_NUMBER() OVER tie AS "_rank", e."_deleted" = FIRST_VALUE(e."_deleted") OVER tie AS "_same_kind",
     CONCAT_WS(', ', CASE WHEN e."units" IS DISTINCT FROM FIRST_VALUE(e."units") OVER tie THEN '"units"' END,

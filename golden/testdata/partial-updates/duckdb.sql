@@ -17,7 +17,7 @@ SET autoinstall_known_extensions = false;
 SET TimeZone = 'UTC';
 SET preserve_insertion_order = false;
 
--- prepare 1/17: refuse a table that is not this flow's, and a flow that has lost a table
+-- prepare 1/19: refuse a table that is not this flow's, and a flow that has lost a table
 SET VARIABLE scd2c_refusal = (
   SELECT error(COALESCE("__scd2c_message", 'refused'))
   FROM (
@@ -40,10 +40,10 @@ SET VARIABLE scd2c_refusal = (
       "problem" || '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
         'starts a flow again') AS "__scd2c_message"
     FROM "problems" WHERE "problem" IS NOT NULL LIMIT 1));
--- prepare 2/17: the flow's meaning, which later runs must share
+-- prepare 2/19: the flow's meaning, which later runs must share
 CREATE TABLE IF NOT EXISTS "people__scd2c_flow"
   ("format_version" BIGINT NOT NULL, "fingerprint" VARCHAR NOT NULL, "meaning" VARCHAR NOT NULL, "migration" VARCHAR);
--- prepare 3/17: if the flow is new, store its meaning
+-- prepare 3/19: if the flow is new, store its meaning
 INSERT INTO "people__scd2c_flow" ("format_version", "fingerprint", "meaning")
 WITH "known" AS (SELECT COUNT(*) AS "meanings" FROM "people__scd2c_flow")
 SELECT 2, '3fc0a6b01fd6ade29d6d48ba75359ffde98c9c439c113bf6a39882bb9b4bbbe7',
@@ -53,7 +53,7 @@ SELECT 2, '3fc0a6b01fd6ade29d6d48ba75359ffde98c9c439c113bf6a39882bb9b4bbbe7',
     '"type":"timestamp"}],"keys":["id"],"sequence_by":[{"text":"\"lsn\""}],'
     '"valid_time":"at","output":{"start":"__START_AT","end":"__END_AT"}}'
 FROM "known" WHERE "meanings" = 0;
--- prepare 4/17: refuse a flow whose stored meaning is another
+-- prepare 4/19: refuse a flow whose stored meaning is another
 SET VARIABLE scd2c_refusal = (
   SELECT error(COALESCE("__scd2c_message", 'refused'))
   FROM (
@@ -63,49 +63,55 @@ SET VARIABLE scd2c_refusal = (
     WHERE "migration" IS NOT NULL OR "format_version" > 2
       OR "fingerprint" <> '3fc0a6b01fd6ade29d6d48ba75359ffde98c9c439c113bf6a39882bb9b4bbbe7'
     LIMIT 1));
--- prepare 5/17: upgrade a flow of an earlier format
+-- prepare 5/19: upgrade a flow of an earlier format
 UPDATE "people__scd2c_flow" AS t SET "format_version" = 2 WHERE t."format_version" < 2;
--- prepare 6/17: one row for each version
+-- prepare 6/19: one row for each version
 CREATE TABLE IF NOT EXISTS "people" ("id" BIGINT NOT NULL, "city" VARCHAR, "__START_AT" TIMESTAMP NOT NULL,
   "__END_AT" TIMESTAMP, "__scd2c_first" BIGINT NOT NULL, "__scd2c_seq" BIGINT NOT NULL, "__scd2c_time" TIMESTAMP,
   "__scd2c_clock" TIMESTAMP, "__scd2c_inherited_2" BOOLEAN, "__scd2c_batch" BIGINT NOT NULL);
--- prepare 7/17: the events that the target does not show: no-op upserts and tombstones
+-- prepare 7/19: the events that the target does not show: no-op upserts and tombstones
 CREATE TABLE IF NOT EXISTS "people__scd2c_aux" ("id" BIGINT NOT NULL, "__scd2c_seq" BIGINT NOT NULL,
   "__scd2c_deleted" BOOLEAN NOT NULL, "city" VARCHAR, "__scd2c_time" TIMESTAMP, "__scd2c_inherited_2" BOOLEAN,
   "__scd2c_batch" BIGINT NOT NULL);
--- prepare 8/17: one row for each batch applied
+-- prepare 8/19: one row for each batch applied
 CREATE TABLE IF NOT EXISTS "people__scd2c_ledger" ("batch" BIGINT NOT NULL, "batch_id" VARCHAR NOT NULL,
   "kind" VARCHAR NOT NULL, "token" VARCHAR NOT NULL, "applied_at" TIMESTAMPTZ NOT NULL, "content" VARCHAR,
   "source" VARCHAR, "only_for_sink" VARCHAR, "events" BIGINT, "skipped" BIGINT, "quarantined" BIGINT, "too_old" BIGINT,
   "forgotten" BIGINT, "repeated" BIGINT, "overruled" BIGINT, "late" BIGINT, "opened" BIGINT, "closed" BIGINT,
   "corrected" BIGINT, PRIMARY KEY ("batch"), UNIQUE ("batch_id"));
--- prepare 9/17: a work table for the batch as it came
+-- prepare 9/19: a work table for the batch as it came
 CREATE
   OR REPLACE TEMPORARY TABLE "__scd2c_input"
     ("_arrival" BIGINT NOT NULL, "_problem" VARCHAR, "id" BIGINT, "city" VARCHAR, "lsn" BIGINT, "at" TIMESTAMP);
--- prepare 10/17: a work table for the batch's events, and the stored ones that they can affect
+-- prepare 10/19: a work table for the batch's events, and the stored ones that they can affect
 CREATE
   OR REPLACE TEMPORARY TABLE "__scd2c_events" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL,
     "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL, "_arrival" BIGINT NOT NULL, "_deleted" BOOLEAN NOT NULL,
     "city" VARCHAR, "_time" TIMESTAMP, "__scd2c_inherited_2" BOOLEAN, "_was_2" VARCHAR, "_old_first" BIGINT,
     "_old_start" TIMESTAMP, "_old_end" TIMESTAMP, "_old_clock" TIMESTAMP, "_row" BIGINT);
--- prepare 11/17: a work table for how far back each touched key must be read
+-- prepare 11/19: a work table for the earliest new event of each key without an anchor
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_unanchored" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL);
+-- prepare 12/19: a work table for where the closed versions of the keys without an anchor are
+CREATE
+  OR REPLACE TEMPORARY TABLE "__scd2c_closed"
+    ("id" BIGINT NOT NULL, "__scd2c_seq" BIGINT NOT NULL, "_row" BIGINT NOT NULL);
+-- prepare 13/19: a work table for how far back each touched key must be read
 CREATE
   OR REPLACE TEMPORARY TABLE "__scd2c_reach" ("id" BIGINT NOT NULL, "_anchor" BIGINT, "_anchor_open" BOOLEAN NOT NULL);
--- prepare 12/17: a work table for the keys and sequences that several events share
+-- prepare 14/19: a work table for the keys and sequences that several events share
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_ties" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL);
--- prepare 13/17: a work table for the events that give way to another
+-- prepare 15/19: a work table for the events that give way to another
 CREATE
   OR REPLACE TEMPORARY TABLE "__scd2c_losers" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL,
     "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL, "_arrival" BIGINT NOT NULL, "_deleted" BOOLEAN NOT NULL,
     "city" VARCHAR, "_time" TIMESTAMP, "__scd2c_inherited_2" BOOLEAN, "_was_2" VARCHAR, "_old_first" BIGINT,
     "_old_start" TIMESTAMP, "_old_end" TIMESTAMP, "_old_clock" TIMESTAMP, "_row" BIGINT, "_fate" VARCHAR NOT NULL,
     "_differences" VARCHAR, "_rival" BIGINT);
--- prepare 14/17: a work table for the keys that have a value to inherit
+-- prepare 16/19: a work table for the keys that have a value to inherit
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_gapped" ("id" BIGINT NOT NULL);
--- prepare 15/17: a work table for inherited values
+-- prepare 17/19: a work table for inherited values
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_filled_1" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL, "city" VARCHAR);
--- prepare 16/17: a work table for the events that must be written or removed
+-- prepare 18/19: a work table for the events that must be written or removed
 CREATE
   OR REPLACE TEMPORARY TABLE "__scd2c_tagged" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL,
     "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL, "_arrival" BIGINT NOT NULL, "_deleted" BOOLEAN NOT NULL,
@@ -113,7 +119,7 @@ CREATE
     "_old_start" TIMESTAMP, "_old_end" TIMESTAMP, "_old_clock" TIMESTAMP, "_row" BIGINT, "_first" BIGINT,
     "_start" TIMESTAMP, "_end" TIMESTAMP, "_clock" TIMESTAMP, "_goes_to" ENUM('aux', 'nowhere', 'target') NOT NULL,
     "_replaced" BOOLEAN NOT NULL);
--- prepare 17/17: the batch's id, the digest of its content if it has one, and where it comes from
+-- prepare 19/19: the batch's id, the digest of its content if it has one, and where it comes from
 SET VARIABLE scd2c_batch_id = CAST(uuid() AS VARCHAR);
 SET VARIABLE scd2c_content = CAST(NULL AS VARCHAR);
 SET VARIABLE scd2c_source = CAST(NULL AS VARCHAR);
@@ -128,7 +134,7 @@ INSERT INTO "people__scd2c_ledger" ("batch", "batch_id", "kind", "token", "appli
 SELECT getvariable('scd2c_batch'), getvariable('scd2c_batch_id'), 'events', sha256(CAST(uuid() AS VARCHAR)),
   CAST(now() AS TIMESTAMPTZ), getvariable('scd2c_content'), getvariable('scd2c_source');
 
--- reconcile 1/11: refuse the batch if a row is bad
+-- reconcile 1/12: refuse the batch if a row is bad
 SET VARIABLE scd2c_refusal = (
   SELECT error(COALESCE("__scd2c_message", 'refused'))
   FROM (
@@ -139,10 +145,10 @@ SET VARIABLE scd2c_refusal = (
         '; correct the row or the spec, or set on_bad_row: quarantine to apply the other rows') AS "__scd2c_message"
     FROM "__scd2c_input" WHERE "_problem" IS NOT NULL OR "id" IS NULL OR "lsn" IS NULL OR "at" IS NULL
     ORDER BY "_arrival" LIMIT 1));
--- reconcile 2/11: take the batch's upserts, and then any deletes without their values
+-- reconcile 2/12: take the batch's upserts, and then any deletes without their values
 INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "_time", "city", "__scd2c_inherited_2")
 SELECT "id", "lsn", 'new', "_arrival", FALSE, "at", "city", "city" IS NULL FROM "__scd2c_input";
--- reconcile 3/11: gather the current rows of the batch's keys; one that comes before all of its key's new events is the
+-- reconcile 3/12: gather the current rows of the batch's keys; one that comes before all of its key's new events is the
 -- anchor
 INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "_time", "__scd2c_inherited_2", "_row",
   "city", "_was_2", "_old_first", "_old_start", "_old_end", "_old_clock")
@@ -152,34 +158,39 @@ SELECT t."id", t."__scd2c_seq", CASE WHEN t."__scd2c_seq" < k."_seq" THEN 'ancho
   FALSE, t."__scd2c_time", t."__scd2c_inherited_2", t.rowid, t."city", t."city", t."__scd2c_first", t."__START_AT",
   t."__END_AT", t."__scd2c_clock"
 FROM "touched_keys" AS k JOIN "people" AS t ON t."id" = k."id" WHERE t."__END_AT" IS NULL;
--- reconcile 4/11: find each key's anchor: its latest target row from before all of its new events
-INSERT INTO "__scd2c_reach" WITH "unanchored" AS (
-  SELECT e."id", e."_seq" FROM "__scd2c_events" AS e
-  LEFT JOIN "__scd2c_events" AS a ON a."id" = e."id" AND a."_origin" = 'anchor' WHERE a."_origin" IS NULL),
-"touched_keys" AS (
-  SELECT "id", MIN("_seq") AS "_seq" FROM "unanchored" WHERE getvariable('scd2c_batch') > 1 GROUP BY "id")
-SELECT k."id", MAX(t."__scd2c_seq") AS "_anchor",
-  MAX(t."__scd2c_seq" IS NOT NULL AND t."__END_AT" IS NULL) AS "_anchor_open"
-FROM "touched_keys" AS k LEFT JOIN "people" AS t ON t."id" = k."id" AND t."__scd2c_seq" < k."_seq" GROUP BY k."id";
--- reconcile 5/11: gather the anchors, and the target rows after them
+-- reconcile 4/12: take the keys that still have no anchor, and find their closed versions
+INSERT INTO "__scd2c_unanchored"
+SELECT e."id", MIN(e."_seq") AS "_seq" FROM "__scd2c_events" AS e
+LEFT JOIN "__scd2c_events" AS a ON a."id" = e."id" AND a."_origin" = 'anchor'
+WHERE a."_origin" IS NULL AND getvariable('scd2c_batch') > 1 GROUP BY e."id";
+INSERT INTO "__scd2c_closed"
+SELECT t."id", t."__scd2c_seq", t.rowid AS "_row" FROM "__scd2c_unanchored" AS k JOIN "people" AS t ON t."id" = k."id"
+WHERE t."__END_AT" IS NOT NULL;
+-- reconcile 5/12: find each key's anchor: its latest target row from before all of its new events
+INSERT INTO "__scd2c_reach"
+SELECT k."id", MAX(t."__scd2c_seq") AS "_anchor", MAX(FALSE) AS "_anchor_open" FROM "__scd2c_unanchored" AS k
+LEFT JOIN "__scd2c_closed" AS t ON t."id" = k."id" AND t."__scd2c_seq" < k."_seq" GROUP BY k."id";
+-- reconcile 6/12: gather those anchors, and the closed versions after them
 INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "_time", "__scd2c_inherited_2", "_row",
   "city", "_was_2", "_old_first", "_old_start", "_old_end", "_old_clock")
 SELECT t."id", t."__scd2c_seq",
-  CASE WHEN t."__scd2c_seq" IS NOT DISTINCT FROM r."_anchor" THEN 'anchor' ELSE 'target' END, t."__scd2c_batch", FALSE,
+  CASE WHEN c."__scd2c_seq" IS NOT DISTINCT FROM r."_anchor" THEN 'anchor' ELSE 'target' END, t."__scd2c_batch", FALSE,
   t."__scd2c_time", t."__scd2c_inherited_2", t.rowid, t."city", t."city", t."__scd2c_first", t."__START_AT",
   t."__END_AT", t."__scd2c_clock"
-FROM "__scd2c_reach" AS r JOIN "people" AS t ON t."id" = r."id"
-WHERE t."__END_AT" IS NOT NULL AND (r."_anchor" IS NULL OR t."__scd2c_seq" >= r."_anchor");
--- reconcile 6/11: gather the aux rows after the anchors; an anchor that is current has none
+FROM "__scd2c_reach" AS r JOIN "__scd2c_closed" AS c ON c."id" = r."id" JOIN "people" AS t ON t.rowid = c."_row"
+WHERE r."_anchor" IS NULL OR c."__scd2c_seq" >= r."_anchor";
+-- reconcile 7/12: gather the aux rows after them
 INSERT INTO "__scd2c_events"
   ("id", "_seq", "_origin", "_arrival", "_deleted", "_time", "__scd2c_inherited_2", "_row", "city")
+WITH "located" AS (
+  SELECT a.rowid AS "_row" FROM "__scd2c_reach" AS r JOIN "people__scd2c_aux" AS a ON a."id" = r."id"
+  WHERE NOT r."_anchor_open" AND (r."_anchor" IS NULL OR a."__scd2c_seq" > r."_anchor"))
 SELECT a."id", a."__scd2c_seq", 'aux', a."__scd2c_batch", a."__scd2c_deleted", a."__scd2c_time",
   a."__scd2c_inherited_2", a.rowid, a."city"
-FROM "__scd2c_reach" AS r JOIN "people__scd2c_aux" AS a ON a."id" = r."id"
-WHERE NOT r."_anchor_open" AND (r."_anchor" IS NULL OR a."__scd2c_seq" > r."_anchor");
--- reconcile 7/11: find the events that share a key and a sequence
+FROM "located" AS l JOIN "people__scd2c_aux" AS a ON a.rowid = l."_row";
+-- reconcile 8/12: find the events that share a key and a sequence
 INSERT INTO "__scd2c_ties" SELECT "id", "_seq" FROM "__scd2c_events" GROUP BY "id", "_seq" HAVING COUNT(*) > 1;
--- reconcile 8/11: take out the losers of each tie: a delete beats an upsert; else a stored event beats its repeat
+-- reconcile 9/12: take out the losers of each tie: a delete beats an upsert; else a stored event beats its repeat
 INSERT INTO "__scd2c_losers" WITH "ranked" AS (
   SELECT e.*, ROW_NUMBER() OVER tie AS "_rank", e."_deleted" = FIRST_VALUE(e."_deleted") OVER tie AS "_same_kind",
     CONCAT_WS(', ',
@@ -198,7 +209,7 @@ SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "city", "_time", "__scd2
 FROM "ranked" WHERE "_rank" > 1;
 DELETE FROM "__scd2c_events" AS t USING "__scd2c_losers" AS s
 WHERE t."id" = s."id" AND t."_seq" = s."_seq" AND t."_origin" = s."_origin" AND t."_arrival" = s."_arrival";
--- reconcile 9/11: refuse the batch if two upserts of a tie differ
+-- reconcile 10/12: refuse the batch if two upserts of a tie differ
 SET VARIABLE scd2c_refusal = (
   SELECT error(COALESCE("__scd2c_message", 'refused'))
   FROM (
@@ -209,10 +220,10 @@ SET VARIABLE scd2c_refusal = (
         '; add a column that orders them to sequence_by, or set on_tie: last to let the '
         'later arrival win') AS "__scd2c_message"
     FROM "__scd2c_losers" WHERE "_fate" = 'conflict' ORDER BY "id", "_seq", "_origin", "_arrival" LIMIT 1));
--- reconcile 10/11: find the keys that have a value to inherit
+-- reconcile 11/12: find the keys that have a value to inherit
 INSERT INTO "__scd2c_gapped"
 SELECT DISTINCT "id" FROM "__scd2c_events" WHERE "_origin" <> 'anchor' AND "__scd2c_inherited_2";
--- reconcile 11/11: fill the gaps by carrying each given value forward, but not past a delete
+-- reconcile 12/12: fill the gaps by carrying each given value forward, but not past a delete
 INSERT INTO "__scd2c_filled_1" WITH "stretches" AS (
   SELECT e."id", e."_seq", CASE WHEN NOT e."__scd2c_inherited_2" OR e."_origin" = 'anchor' THEN e."city" END AS "city",
     e."_origin" <> 'anchor' AND e."__scd2c_inherited_2" AS "_has_gap",
