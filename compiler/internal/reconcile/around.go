@@ -75,10 +75,10 @@ func gatherNeighbours(w *work.Space) []ir.Step {
 	return []ir.Step{
 		ir.Reconcile.Step(ir.InsertInto(reach, touched, slices.Concat(w.Keys, ir.Tuple{current, low, high}).In("k").Outputs(), bounds.As(ir.Tuple{from, to, auxFrom, auxTo})),
 			"find each key's current row. If some new events, %s to %s, do not come after it, find the versions and the aux rows just before and just after those", low.Name, high.Name),
-		ir.Reconcile.Step(ir.InsertInto(w.Events, stored(w.Target, "t", inOrder, first.In("t").Eq(current.In("r"))), targetEvent(w, ir.True)),
-			"gather the current row, as the anchor, of each key whose new events all come after it"),
-		ir.Reconcile.Step(ir.InsertInto(w.Events, stored(w.Target, "t", ir.Not(inOrder), ir.Or(between(first.In("t"), from.Else(low), to.Else(high)), w.IsCurrent().In("t"))),
-			targetEvent(w, ir.False)), "for the other keys, gather the current row and the versions in reach"),
+		ir.Reconcile.Step(ir.InsertInto(w.Events, stored(w.Target, "t", first.In("t").Eq(current.In("r"))), targetEvent(w, inOrder)),
+			"gather the current rows; one that comes before all of its key's new events is the anchor"),
+		ir.Reconcile.Step(ir.InsertInto(w.Events, stored(w.Target, "t", ir.Not(inOrder), between(first.In("t"), from.Else(low), to.Else(high)), ir.Not(w.IsCurrent()).In("t")),
+			targetEvent(w, ir.False)), "for a key without an anchor, gather the closed versions in reach"),
 		ir.Reconcile.Step(ir.InsertInto(w.Events, stored(w.Aux, "a", ir.Not(inOrder), between(s.Seq[0].In("a"), auxFrom.Else(low), auxTo.Else(high)), between(s.Seq[0].In("a"), from, to).Else(ir.True)),
 			auxEvent(w), ir.Set(e.OldFirst[0], from.In("r"))), "and the aux rows in reach, with the start of the version that the earliest may belong to"),
 	}

@@ -253,19 +253,20 @@ SELECT k.*,
   CASE WHEN k.`_high` IS NOT NULL THEN (SELECT n.`__scd2c_seq` FROM `people__scd2c_aux` AS n
     WHERE n.`id` = k.`id` AND n.`__scd2c_seq` > k.`_high` ORDER BY n.`id`, n.`__scd2c_seq` LIMIT 1) END AS `_aux_to`
 FROM `touched_keys` AS k;
--- reconcile 4/9: gather the current row, as the anchor, of each key whose new events all come after it
+-- reconcile 4/9: gather the current rows; one that comes before all of its key's new events is the anchor
 INSERT INTO `__scd2c_events`
-SELECT t.`id`, t.`__scd2c_seq` AS `_seq`, 'anchor' AS `_origin`, t.`__scd2c_batch` AS `_arrival`, FALSE AS `_deleted`,
-  t.`name`, t.`seq`, t.`__START_AT` AS `_old_first`, t.`__END_AT` AS `_old_end`
+SELECT t.`id`, t.`__scd2c_seq` AS `_seq`, CASE WHEN r.`_high` IS NULL THEN 'anchor' ELSE 'target' END AS `_origin`,
+  t.`__scd2c_batch` AS `_arrival`, FALSE AS `_deleted`, t.`name`, t.`seq`, t.`__START_AT` AS `_old_first`,
+  t.`__END_AT` AS `_old_end`
 FROM `__scd2c_reach` AS r STRAIGHT_JOIN `people` AS t FORCE INDEX (PRIMARY) ON t.`id` = r.`id`
-WHERE r.`_high` IS NULL AND t.`__START_AT` = r.`_current`;
--- reconcile 5/9: for the other keys, gather the current row and the versions in reach
+WHERE t.`__START_AT` = r.`_current`;
+-- reconcile 5/9: for a key without an anchor, gather the closed versions in reach
 INSERT INTO `__scd2c_events`
 SELECT t.`id`, t.`__scd2c_seq` AS `_seq`, 'target' AS `_origin`, t.`__scd2c_batch` AS `_arrival`, FALSE AS `_deleted`,
   t.`name`, t.`seq`, t.`__START_AT` AS `_old_first`, t.`__END_AT` AS `_old_end`
 FROM `__scd2c_reach` AS r STRAIGHT_JOIN `people` AS t FORCE INDEX (PRIMARY) ON t.`id` = r.`id`
-WHERE r.`_high` IS NOT NULL
-  AND (t.`__START_AT` BETWEEN COALESCE(r.`_from`, r.`_low`) AND COALESCE(r.`_to`, r.`_high`) OR t.`__END_AT` IS NULL);
+WHERE r.`_high` IS NOT NULL AND t.`__START_AT` BETWEEN COALESCE(r.`_from`, r.`_low`) AND COALESCE(r.`_to`, r.`_high`)
+  AND t.`__END_AT` IS NOT NULL;
 -- reconcile 6/9: and the aux rows in reach, with the start of the version that the earliest may belong to
 INSERT INTO `__scd2c_events` (`id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`, `seq`, `_old_first`)
 SELECT a.`id`, a.`__scd2c_seq`, 'aux', a.`__scd2c_batch`, a.`__scd2c_deleted`, a.`name`, a.`seq`, r.`_from`

@@ -181,23 +181,23 @@ SELECT k.*,
   CASE WHEN k."_high" IS NOT NULL THEN (SELECT n."__scd2c_seq" FROM "people__scd2c_aux" AS n
     WHERE n."id" = k."id" AND n."__scd2c_seq" > k."_high" ORDER BY n."id", n."__scd2c_seq" LIMIT 1) END AS "_aux_to"
 FROM "touched_keys" AS k;
--- reconcile 4/9: gather the current row, as the anchor, of each key whose new events all come after it
+-- reconcile 4/9: gather the current rows; one that comes before all of its key's new events is the anchor
 INSERT INTO "__scd2c_events"
-SELECT t."id", t."__scd2c_seq" AS "_seq", 'anchor' AS "_origin", t."__scd2c_batch" AS "_arrival", FALSE AS "_deleted",
-  t."name", t."city", t."__START_AT" AS "_old_first", t."__END_AT" AS "_old_end"
+SELECT t."id", t."__scd2c_seq" AS "_seq", CASE WHEN r."_high" IS NULL THEN 'anchor' ELSE 'target' END AS "_origin",
+  t."__scd2c_batch" AS "_arrival", FALSE AS "_deleted", t."name", t."city", t."__START_AT" AS "_old_first",
+  t."__END_AT" AS "_old_end"
 FROM "__scd2c_reach" AS r
-JOIN LATERAL (SELECT * FROM "people" AS t WHERE t."id" = r."id" AND t."__START_AT" = r."_current" OFFSET 0) AS t ON TRUE
-WHERE r."_high" IS NULL;
--- reconcile 5/9: for the other keys, gather the current row and the versions in reach
+JOIN LATERAL (SELECT * FROM "people" AS t WHERE t."id" = r."id" AND t."__START_AT" = r."_current" OFFSET 0) AS t
+  ON TRUE;
+-- reconcile 5/9: for a key without an anchor, gather the closed versions in reach
 INSERT INTO "__scd2c_events"
 SELECT t."id", t."__scd2c_seq" AS "_seq", 'target' AS "_origin", t."__scd2c_batch" AS "_arrival", FALSE AS "_deleted",
   t."name", t."city", t."__START_AT" AS "_old_first", t."__END_AT" AS "_old_end"
 FROM "__scd2c_reach" AS r
 JOIN LATERAL (
   SELECT * FROM "people" AS t
-  WHERE t."id" = r."id"
-    AND (t."__START_AT" BETWEEN COALESCE(r."_from", r."_low") AND COALESCE(r."_to", r."_high") OR t."__END_AT" IS NULL)
-      OFFSET 0) AS t ON TRUE
+  WHERE t."id" = r."id" AND t."__START_AT" BETWEEN COALESCE(r."_from", r."_low") AND COALESCE(r."_to", r."_high")
+    AND t."__END_AT" IS NOT NULL OFFSET 0) AS t ON TRUE
 WHERE r."_high" IS NOT NULL;
 -- reconcile 6/9: and the aux rows in reach, with the start of the version that the earliest may belong to
 INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "_old_first")
