@@ -26,7 +26,7 @@ func (dialect) Respells(e ir.Expr) bool {
 	case ir.OpList:
 		return len(e.Args) > mostArguments
 	}
-	return false
+	return isOpenBound(e)
 }
 
 // lacksCollation holds for a text that comes from no column, and so has the database's collation. A row can have none; its parts do.
@@ -51,6 +51,8 @@ func (d dialect) Call(e ir.Expr, args []emit.Operand) string {
 		return args[0].Atom + " IS NOT DISTINCT FROM " + args[1].Atom
 	case ir.OpDiffers:
 		return args[0].Atom + " IS DISTINCT FROM " + args[1].Atom
+	case ir.OpOr:
+		return d.openBound(e, args)
 	case ir.OpSeeks: // an index can answer this, and neither a hash join nor a merge join can
 		return args[0].Atom + " = ANY (ARRAY[" + args[1].Text + "])"
 	case ir.OpLt, ir.OpLe, ir.OpGt, ir.OpGe:

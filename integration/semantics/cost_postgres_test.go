@@ -47,6 +47,26 @@ func TestPostgresScansNeitherTheTargetNorAux(t *testing.T) {
 	}
 }
 
+func TestPostgresReadsPastACursorByItsIndex(t *testing.T) {
+	t.Parallel()
+	for kind, cursor := range map[string]string{"bigint": "i", "decimal(12,2)": "i", "timestamptz": "to_timestamp(i)"} {
+		t.Run(kind, func(t *testing.T) {
+			rig.Each(t, func(t *testing.T, engine string) {
+				f := rig.NewFlow(t, engine, "target: dim\nkeys: id\nsequence_by: n\ncolumns:\n  id: int\n  n: "+kind+"\nsource: {table: changes, cursor: n, overlap: 1ms}\n")
+				rows := "INSERT INTO changes SELECT i, " + cursor + " FROM generate_series"
+				f.Exec(t, "CREATE TABLE changes (id INT, n "+kind+" UNIQUE)", rows+"(-5000, 0) AS i", "ANALYZE changes")
+				rig.Contains(t, f.Do("run"), "5001 events read")
+				f.Exec(t, rows+"(1, 3) AS i")
+				rig.Contains(t, f.Do("run"), "3 events read")
+				scans := "SELECT 'scans: ' || seq_scan FROM pg_stat_xact_user_tables WHERE relname = 'changes';\n"
+				r := f.Pipe(t, strings.Replace(f.Do("compile"), "\nCOMMIT;", "\n"+scans+"COMMIT;", 1))
+				rig.Exits(t, r, 0)
+				rig.Contains(t, r.Stdout, "scans: 0")
+			}, rig.Postgres)
+		})
+	}
+}
+
 // checkPostgresPlans runs the compiled script, and checks the plan of each statement.
 func checkPostgresPlans(t *testing.T, f *rig.Flow) {
 	ctx, db, lookups := t.Context(), f.Open(t), 0

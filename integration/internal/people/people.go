@@ -86,6 +86,8 @@ func (p *Flow) EverySink() string {
 	other := rig.DuckDB
 	if p.Engine == rig.DuckDB && os.Getenv("SCD2C_TEST_MYSQL") != "" {
 		other = rig.MySQL
+	} else if p.Engine == rig.MariaDB && rig.Has(rig.Postgres) {
+		other = rig.Postgres
 	}
 	p.Mirror, p.Topic = new(rig.NewDatabase(p.T, other)), new(kafkatest.New(p.T, 2))
 	return Sinks + fmt.Sprintf("  copy: {table: people, db: %q, partitions: 2}\n  events: {kafka: %s, partitions: 2}\n", p.Mirror.Address, rig.TopicKeys(*p.Topic))
