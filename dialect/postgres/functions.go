@@ -13,7 +13,7 @@ const mostArguments = 100
 
 func (dialect) Respells(e ir.Expr) bool {
 	switch e.Op {
-	case ir.OpYear, ir.OpMonth, ir.OpDay, ir.OpLower, ir.OpTableName:
+	case ir.OpYear, ir.OpMonth, ir.OpDay, ir.OpLower, ir.OpLowerName, ir.OpTableName:
 		return true
 	case ir.OpAdd, ir.OpSubtract, ir.OpMultiply:
 		return e.Type.Kind == value.Decimal || e.Type.IsInteger() && !slices.ContainsFunc(e.Args, isWide)
@@ -105,6 +105,8 @@ func textFunction(e ir.Expr, args []emit.Operand) string {
 		return "(length(" + args[0].Text + ") > " + args[1].Text + ")"
 	case ir.OpTrim:
 		return emit.Function("btrim", args[0].Text)
+	case ir.OpLowerName: // which must work on a server without ICU
+		return "lower(" + args[0].Atom + ` COLLATE "default")`
 	case ir.OpLower: // ICU would make İ two characters, and Σ another at the end of a word
 		return "(lower(translate(" + args[0].Atom + unicodeCases + ", 'İΣ', 'iσ'))" + exact + ")"
 	case ir.OpUpper: // one character at a time, to leave those such as ß that ICU would make several

@@ -99,7 +99,7 @@ func (p printer) expr(e ir.Expr) string {
 		return p.cases(e.Args)
 	case ir.OpCountDistinct:
 		return "COUNT(DISTINCT " + p.expr(e.Args[0]) + ")"
-	case ir.OpTableName:
+	case ir.OpTableName, ir.OpLowerName:
 		return Function("LOWER", p.exprs(e.Args)...)
 	case ir.OpList:
 		return Function("CONCAT_WS", p.exprs(e.Args)...)

@@ -2,7 +2,7 @@ package emit
 
 import "strings"
 
-// token is a word of SQL, or a bracket: all from ( to ), or from CASE to END.
+// token is a word of SQL, or a bracket: all from ( to ), from [ to ], or from CASE to END.
 type token struct {
 	text, closer string // a bracket's text is its opener
 	inside       []token
@@ -47,6 +47,9 @@ func tokenize(sql, closer string) (tokens []token, rest string) {
 		case "(":
 			t.closer = ")"
 			t.inside, sql = tokenize(sql, ")")
+		case "[":
+			t.closer = "]"
+			t.inside, sql = tokenize(sql, "]")
 		case "CASE":
 			t.text, t.closer = "CASE ", " END"
 			t.inside, sql = tokenize(sql, "END")
@@ -67,7 +70,7 @@ func wordEnd(sql string) int {
 			}
 		case c == '\'' || c == '"' || c == '`':
 			quote = c
-		case c == ' ' || c == '\n' || c == '(' || c == ')' || c == ',':
+		case c == ' ' || c == '\n' || c == '(' || c == ')' || c == '[' || c == ']' || c == ',':
 			return max(i, 1)
 		}
 	}

@@ -84,6 +84,7 @@ const (
 	OpRead      Op = "read"      // that text, which fits, as the expression's Type; for a double, the column itself
 	OpFinds     Op = "finds"     // whether text has a character of a literal class, such as [a-f]
 	OpOverlong  Op = "overlong"  // whether text is longer than an index of the engine allows, given its share
+	OpLowerName Op = "lowername" // Lower for a column's name, on which engines need not agree
 	OpSeeks     Op = "seeks"     // Eq, which an emit.Fencer must answer from the index of the first argument
 	OpRawBytes  Op = "rawbytes"  // a user's column as a blob
 )

@@ -112,9 +112,7 @@ DO $$ DECLARE __scd2c_refusal TEXT; BEGIN FOR __scd2c_refusal IN (
     SELECT attrelid, attname AS column_name, (SELECT relname FROM pg_class WHERE oid = attrelid) AS table_name
     FROM pg_attribute WHERE attnum > 0 AND NOT attisdropped) AS columns
   WHERE (attrelid IN (to_regclass('"changes"')))
-    AND NOT (
-      (lower(translate((CAST("column_name" AS TEXT) COLLATE "C") COLLATE "und-x-icu", 'İΣ', 'iσ')) COLLATE "C") IN
-        ('id', 'name', 'seq'))
+    AND NOT (lower((CAST("column_name" AS TEXT) COLLATE "C") COLLATE "default") IN ('id', 'name', 'seq'))
   ORDER BY (CAST("column_name" AS TEXT) COLLATE "C") LIMIT 1) LOOP RAISE '%', __scd2c_refusal; END LOOP; END $$;
 -- prepare 13/19: a work table for the batch as it came
 DROP TABLE IF EXISTS pg_temp."__scd2c_input";
@@ -192,8 +190,8 @@ AS (
             COALESCE(
               (CAST(length((CAST(s."seq" AS TEXT) COLLATE "C")) AS TEXT) || ':' || (CAST(s."seq" AS TEXT) COLLATE "C")),
                 '-')), 'UTF8')), 'hex') OFFSET 0) AS seen ON TRUE
-  WHERE ((SELECT (current_setting('scd2c.cursor')::BIGINT[])[1]) IS NULL OR s."seq" IS NULL
-    OR s."seq" >= (SELECT (current_setting('scd2c.cursor')::BIGINT[])[1])) AND seen."digest" IS NULL),
+  WHERE (s."seq" IS NULL OR s."seq" >= COALESCE(((current_setting('scd2c.cursor')::BIGINT[])[1]), -9223372036854775808))
+    AND seen."digest" IS NULL),
 "typed" AS (
   SELECT "_cursor", "_digest", "_text_1",
     CASE WHEN CASE WHEN "_text_1" ~ '^([+-]?[0-9]{1,30}([.]0*)?)$'

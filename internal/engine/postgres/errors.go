@@ -34,6 +34,7 @@ var hints = map[string]string{
 	"42501": "the account lacks a privilege; docs/postgres.md lists those it needs",
 	"42701": "PostgreSQL keeps the names xmin, xmax, cmin, cmax, ctid and tableoid for itself; choose another",
 	"42703": "PostgreSQL tells capitals from small letters in a name, and makes a name small unless it was quoted",
+	"42704": "LOWER and UPPER need a server that is built with ICU",
 	"54000": "an index entry holds about 2,700 bytes, and a row about 8,000 bytes of short values; use a shorter key, or store fewer columns",
 	"57014": "if the server's statement_timeout ended it, raise that for this account, or lower --transaction-rows",
 }
@@ -56,11 +57,13 @@ func (*server) Explain(err error) error {
 // refusal explains a failure to connect. With sslmode=prefer, err holds that of each attempt.
 func (s *server) refusal(err error) error {
 	answer, answered := errors.AsType[*pgconn.PgError](err)
-	_, isNetwork := errors.AsType[*net.OpError](err)
+	network, isNetwork := errors.AsType[*net.OpError](err)
 	switch {
 	case answered:
 		err = s.Explain(answer)
-	case isNetwork, errors.Is(err, context.DeadlineExceeded), errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, io.EOF):
+	case isNetwork:
+		return engine.Unreachable(s.name, network)
+	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, io.EOF):
 		return engine.Unreachable(s.name, err)
 	default:
 		err = engine.WithHint(err, "check sslmode, that sslrootcert names the server's authority, and that the host is the one in its certificate; see docs/postgres.md")
