@@ -86,7 +86,7 @@ var cases = []struct {
 	{"a key twice in one statement", "", []string{inOneStatement("u", 1, 1, 0), inOneStatement("u", 1, 2, 1), inOneStatement("u", 1, 1, 0)}, ""},
 }
 
-func resolve(t *testing.T, more string) *flow.Flow {
+func resolve(t testing.TB, more string) *flow.Flow {
 	s, err := spec.Parse("flow.yaml", []byte("target: t\nkeys: id\ncolumns: {id: int, v: int}\nsource:\n  format: debezium\n"+more))
 	if err != nil {
 		t.Fatal(err)
@@ -99,7 +99,7 @@ func resolve(t *testing.T, more string) *flow.Flow {
 }
 
 // play reads each batch in turn, and returns what is stored in the end.
-func play(t *testing.T, f *flow.Flow, stored string, batches ...[]string) (string, error) {
+func play(t testing.TB, f *flow.Flow, stored string, batches ...[]string) (string, error) {
 	config := format.Config{Reading: f.Source.Reading, OwnOrder: !f.LogOrdered(), Warn: func(string) {}}
 	for _, c := range f.Columns {
 		config.Columns = append(config.Columns, format.Column{Column: c.Column, Key: f.IsKey(c)})
