@@ -9,16 +9,14 @@ import (
 
 const outdated = "keeps the order of the scd2c that made it"
 
-func (c *savedCase) says(line string, code int, messages ...string) rig.Result {
+func (c *savedCase) says(line string, messages ...string) {
 	c.t.Helper()
-	r := c.try(line, c.Try)
-	rig.Exits(c.t, r, code, messages...)
-	return r
+	rig.Exits(c.t, c.try(line, c.Try), 0, messages...)
 }
 
 func (c *savedCase) isQuiet(line string) {
 	c.t.Helper()
-	rig.Equal(c.t, "what "+line+" warns of", c.says(line, 0).Stderr, "")
+	rig.Quiet(c.t, c.try(line, c.Try))
 }
 
 func (c *savedCase) hasCurrent(want string) {
@@ -40,7 +38,7 @@ func TestAnOutdatedOrderIsSaidOnEachRunUntilTheFlowIsReplaced(t *testing.T) {
 			c.restore(state)
 			c.KeepOpen()
 			for _, line := range []string{"run 2.jsonl", "run late.jsonl", "run late.jsonl"} {
-				c.says(line, 0, outdated, "scd2c reset", "scd2c adopt")
+				c.says(line, outdated, "scd2c reset", "scd2c adopt")
 			}
 			c.hasCurrent("b")
 
@@ -60,9 +58,9 @@ func TestAnOutdatedOrderIsSaidOnEachRunUntilTheFlowIsReplaced(t *testing.T) {
 		eachSavedState(t, "canal-kafka", func(_ *testing.T, c *savedCase, state string) {
 			c.restore(state)
 			c.KeepOpen()
-			c.says("run", 0, outdated, "Kafka")
+			c.says("run", outdated, "Kafka")
 			c.do("produce late.jsonl")
-			c.says("run", 0, outdated)
+			c.says("run", outdated)
 			c.hasCurrent("b")
 
 			c.withoutSinks("parts")
@@ -85,7 +83,7 @@ func TestStoredEventsShowThatTheirOrderIsWrong(t *testing.T) {
 				c.restore(state)
 				c.isQuiet("run 2.jsonl")
 				c.Exec(t, change)
-				c.says("run 2.jsonl", 0, outdated, ignored)
+				c.says("run 2.jsonl", outdated, ignored)
 			})
 		})
 	}
@@ -102,7 +100,7 @@ func TestARestartIsSeenInTheFirstBatchAfterTheUpgrade(t *testing.T) {
 		change := c.Write("change.jsonl", strings.Replace(row, "$OP", "u", 1))
 		rig.Exits(t, c.Try("run", change), 1, "lost its offsets", "source.epoch")
 		c.SetSpec(strings.Replace(c.files["flow.yaml"], "debezium", "debezium, epoch: 1", 1))
-		rig.Equal(t, "the warnings", c.Try("run", change).Stderr, "")
+		rig.Quiet(t, c.Try("run", change))
 		rig.Contains(t, strings.Join(c.Show("--current"), ""), `"name":"new"`)
 	})
 }

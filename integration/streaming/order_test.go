@@ -42,9 +42,7 @@ func minute(n int) time.Time { return start.Add(time.Duration(n) * time.Minute) 
 // runs expects a run without warnings, and then this history, with the times as minutes.
 func (f topicFlow) runs(want string, args ...string) {
 	f.t.Helper()
-	r := f.Try("run", args...)
-	rig.Exits(f.t, r, 0)
-	rig.Equal(f.t, "the warnings", r.Stderr, "")
+	rig.Quiet(f.t, f.Try("run", args...))
 	rows := strings.NewReplacer("2025-03-04T10:", "", ":00Z", "").Replace(f.Do("show", "--format", "csv"))
 	rig.Lists(f.t, rig.Lines(rows)[1:], strings.Fields(want)...)
 }

@@ -67,6 +67,14 @@ func Exits(t T, r Result, code int, messages ...string) {
 	Contains(t, r.Stderr, messages...)
 }
 
+// Quiet asserts that a command succeeded without a warning.
+func Quiet(t T, r Result) {
+	t.Helper()
+	if Exits(t, r, 0); strings.Contains(r.Stderr, "warning") {
+		t.Fatalf("want no warning:\n%.2000s", r.Stderr)
+	}
+}
+
 // Finds asserts that a check found a difference, and printed each of the findings.
 func Finds(t T, r Result, findings ...string) {
 	t.Helper()
