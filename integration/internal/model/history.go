@@ -81,10 +81,13 @@ func (f Flow) Filter(event Event) Event {
 }
 
 // withTruncates adds a delete for each truncate at whose sequence the key has no event of its own.
+// Of truncates that share a sequence the latest in time counts, whatever on_tie says.
 func withTruncates(own, truncates []Event) []Event {
 	events := slices.Clone(own)
 	for _, truncate := range truncates {
-		if !slices.ContainsFunc(own, func(e Event) bool { return slices.Equal(e.Sequence, truncate.Sequence) }) {
+		tied := func(e Event) bool { return slices.Equal(e.Sequence, truncate.Sequence) }
+		later := func(e Event) bool { return tied(e) && e.Time > truncate.Time }
+		if !slices.ContainsFunc(own, tied) && !slices.ContainsFunc(truncates, later) {
 			truncate.Action = Delete
 			events = append(events, truncate)
 		}
