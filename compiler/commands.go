@@ -8,6 +8,7 @@ import (
 	"github.com/scd2c/scd2c/compiler/internal/setup"
 	"github.com/scd2c/scd2c/compiler/internal/work"
 	"github.com/scd2c/scd2c/internal/emit"
+	"github.com/scd2c/scd2c/internal/fault"
 	"github.com/scd2c/scd2c/internal/flow"
 	"github.com/scd2c/scd2c/internal/ir"
 	"github.com/scd2c/scd2c/internal/program"
@@ -46,6 +47,18 @@ func (c commands) Script(options program.Options, part program.Part) ir.Program 
 func (c commands) Batch(options program.Options) (program.Batch, error) {
 	b := lowerBatch(space(c.layout, options))
 	return b, ir.Verify(b.Read, b.Check, b.Write, b.Advance, b.Position)
+}
+
+// CheckWidth refuses a flow whose work tables would have more columns than the engine allows.
+func (c commands) CheckWidth(engine ir.Capabilities) error {
+	w := space(c.layout, program.Options{Engine: engine})
+	needed := max(len(w.Tagged.Columns), len(w.Losers.Columns))
+	if engine.MostColumns == 0 || needed <= engine.MostColumns {
+		return nil
+	}
+	return fault.Usagef("the flow %s needs a work table of %d columns, and this engine allows %d: each of the %d columns that "+
+		"ignore_null_updates or an unavailable value can leave as before takes two, or three if a sink or an aggregate reads it\n"+
+		"hint: list under ignore_null_updates only the columns that need it, or store fewer", w.Target, needed, engine.MostColumns, len(w.Inheriting))
 }
 
 // Setup checks the flow's tables, and makes those that are missing.

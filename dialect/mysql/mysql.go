@@ -73,7 +73,7 @@ func (d dialect) Client() string {
 }
 
 func (d dialect) Capabilities() ir.Capabilities {
-	return ir.Capabilities{Enums: true, Indexes: true, WorkInMemory: d.innoDB, TransactionRows: d.transactionRows, LongestSession: d.longestSession}
+	return ir.Capabilities{Enums: true, Indexes: true, WorkInMemory: d.innoDB, MostColumns: 1017, TransactionRows: d.transactionRows, LongestSession: d.longestSession}
 }
 
 func (d dialect) Session() []string {

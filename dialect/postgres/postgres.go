@@ -29,7 +29,7 @@ func (dialect) Name() string   { return "postgres" }
 func (dialect) Client() string { return "psql -X -qAt -v ON_ERROR_STOP=1 DATABASE < this.sql" }
 
 func (dialect) Capabilities() ir.Capabilities {
-	return ir.Capabilities{Indexes: true}
+	return ir.Capabilities{MostColumns: 1600, Indexes: true}
 }
 
 // Session has several settings on a line, since each line is a round trip.

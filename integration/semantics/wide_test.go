@@ -28,3 +28,29 @@ func TestAFlowOfManyTextColumns(t *testing.T) {
 		}
 	})
 }
+
+func TestTheWidestFlowTakesPartialUpdates(t *testing.T) {
+	const values = 448
+	spec, header := "target: wide\nkeys: id\nsequence_by: seq\nignore_null_updates: true\ncolumns:\n  id: int\n  seq: int\n", "id,seq"
+	for n := range values {
+		spec += fmt.Sprintf("  c%d: %s\n", n, []string{"int", "text", "bigint", "varchar(20)"}[n%4])
+		header += fmt.Sprintf(",c%d", n)
+	}
+	row := func(seq int, most, last string) string {
+		return fmt.Sprintf("|1,%d%s,%s", seq, strings.Repeat(","+most, values-1), last)
+	}
+	probeEach(t, spec, func(p *probe) {
+		p.feed(header + row(10, "1", "a") + row(30, "", "b"))
+		p.feed(header + row(20, "2", "") + row(30, "", "b"))
+		rig.Lists(p.t, p.Query(p.t, "SELECT c0, c446, c447 FROM wide ORDER BY seq"), "1|1|a", "2|2|a", "2|2|b")
+		rig.Exits(p.t, p.Try("run", p.csv(header+row(30, "3", "b"))), 1, `differ in "c0", "c1"`, `"c149", "c150"`, `"c446" (one came`)
+
+		if p.Engine == rig.DuckDB || p.Engine == rig.Postgres {
+			return
+		}
+		p.SetSpec(spec + "sinks: {out: {dir: out}}\n")
+		for _, command := range [][]string{{"compile", "--dialect", p.Engine}, {"migrate", "--yes"}, {"run", p.csv(header + row(40, "4", ""))}} {
+			rig.Exits(p.t, p.Try(command[0], command[1:]...), 2, "this engine allows 1017", "ignore_null_updates")
+		}
+	})
+}

@@ -61,6 +61,9 @@ func (a *app) compileCommand() *cobra.Command {
 			if name != "" {
 				dialect = emit.Sealed(chosen).Open()
 			}
+			if err := compiler.For(l).CheckWidth(dialect.Capabilities()); err != nil {
+				return err
+			}
 			options := program.Options{Engine: dialect.Capabilities(), FromTable: l.Flow.Source.Table.Name != "", Split: split}
 			script := compiler.For(l).Script(options, program.Part(part))
 			if err := ir.Verify(script.Before, script.Transaction); err != nil {

@@ -16,6 +16,8 @@ type Capabilities struct {
 	ReopensWorkTables bool
 	// WorkInMemory is set if work tables can be made in a memory of limited size, where they are faster and are not rolled back.
 	WorkInMemory bool
+	// MostColumns is the most that a table can have, or 0 for any number.
+	MostColumns int
 	// TransactionRows is the most input rows that one transaction should take, or 0 for any number.
 	TransactionRows int64
 	// LongestSession is set if a session must not live on. A run then connects again, between two

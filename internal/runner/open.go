@@ -61,6 +61,9 @@ func (r *run) open(ctx context.Context, state session.State, found session.Found
 	if err := r.session.RefuseChanges(changes, flow.Safe); err != nil {
 		return err
 	}
+	if err := compiler.For(schema.New(next)).CheckWidth(r.session.Conn.Capabilities()); err != nil {
+		return err
+	}
 	for _, c := range changes {
 		r.session.Notef("%s", session.Describe(c))
 	}

@@ -83,7 +83,7 @@ func targetEvent(w *work.Space, anchor ir.Expr) []ir.Output {
 		return ir.When(ir.Or(ir.Not(f.Inherited.In("t")), anchor), f.Value.In("t"))
 	})
 	return slices.Concat(storedEvent(w, "t", ir.If(anchor, ir.Str(work.Anchor), ir.Str(work.Target)), ir.False), values.As(w.Values),
-		w.Inheriting.Values().In("t").As(w.Inheriting.Map(w.Old)),
+		w.Remembered().Values().In("t").As(w.Remembered().Map(w.Old)),
 		s.First.In("t").As(e.OldFirst), ir.Set(e.OldStart, s.Start.In("t")), ir.Set(e.OldEnd, w.EndOrNull().In("t")), ir.Set(e.OldClock, s.Clock.In("t")))
 }
 

@@ -55,9 +55,10 @@ func fillFields(w *work.Space, gapped *ir.Table, fields schema.Fields, n int) []
 	stretches := ir.Named{Name: "stretches", Input: ir.Window{
 		Input: ir.Join{Left: gapped.As("g"), Right: w.Events.As("e"), On: w.Keys.Match("e", "g")}, Frames: []*ir.Frame{byKey}, Outputs: numbered}}
 	rows := ir.Where(ir.Named{Name: "carried", Input: ir.Window{Input: stretches, Frames: frames, Outputs: carried}}, gap)
+	changed := ir.And(place.Match(ir.Written, ir.Given), ir.Test(ir.OpDiffers, values.In(ir.Written).Row(), values.In(ir.Given).Row()))
 	return []ir.Step{
 		ir.Reconcile.Step(ir.InsertInto(filled, rows, place.Outputs(), ir.ColumnsOf(carried[len(place)+1:]).As(values)),
 			"fill the gaps by carrying each given value forward, but not past a delete"),
-		ir.Reconcile.Step(ir.Update{Table: w.Events, From: filled.As(ir.Given), Where: place.Match(ir.Written, ir.Given), Set: values.In(ir.Given).Outputs()}, ""),
+		ir.Reconcile.Step(ir.Update{Table: w.Events, From: filled.As(ir.Given), Where: changed, Set: append(values.In(ir.Given).Outputs(), ir.Set(w.Event.Refilled, ir.True)...)}, ""),
 	}
 }

@@ -50,9 +50,9 @@ func precedence(w *work.Space) []ir.Order {
 }
 
 // differences lists the columns in which an event differs from the winner of its tie.
-func differences(w *work.Space, winner func(ir.Expr) ir.Expr) ir.Expr {
-	var listed []ir.Expr
-	for _, f := range w.Fields {
+func (c comparison) differences(w *work.Space, winner func(ir.Expr) ir.Expr) ir.Expr {
+	listed := ir.Present(c.found)
+	for _, f := range c.fields {
 		if f.Retired && !w.Flow.Snapshots() {
 			continue
 		}
@@ -81,11 +81,12 @@ func findLosers(w *work.Space) []ir.Step {
 	if lastWins(w) {
 		kind = ir.Present(e.Deleted, e.Time)
 	}
+	compared := compareInParts(w, ir.Join{Left: w.Ties.As("t"), Right: events.As("e"), On: place.Match("e", "t")}, frame)
 	ranked := ir.Named{Name: "ranked", Input: ir.Window{
-		Input:  ir.Join{Left: w.Ties.As("t"), Right: events.As("e"), On: place.Match("e", "t")},
+		Input:  compared.rows,
 		Frames: []*ir.Frame{frame},
 		Outputs: slices.Concat(events.All().In("e").Outputs(), ir.Set(rank, frame.RowNumber()),
-			ir.Set(sameKind, kind.In("e").Eq(kind.In("e").Map(winner))), ir.Set(e.Differences, differences(w, winner)),
+			ir.Set(sameKind, kind.In("e").Eq(kind.In("e").Map(winner))), ir.Set(e.Differences, compared.differences(w, winner)),
 			ir.Set(e.Rival, winner(ir.When(w.From(work.New), e.Arrival).In("e")))),
 	}}
 	identical := ir.And(sameKind, e.Differences.Eq(ir.Str("")))
@@ -104,12 +105,13 @@ func findLosers(w *work.Space) []ir.Step {
 		rule = "the last to arrive wins, unless it repeats a stored event"
 	}
 	rule = map[plan.Strategy]string{plan.DeleteWins: "a delete beats an upsert; else ", plan.UpsertWins: "an upsert beats a delete; else "}[w.Plan.Reconcile.DeleteTies] + rule
-	return []ir.Step{
+	return slices.Concat([]ir.Step{
 		ir.Reconcile.Step(ir.Insert{Into: w.Ties, Rows: shared}, "find the events that share a key and a sequence"),
+	}, compared.before, []ir.Step{
 		ir.Reconcile.Step(ir.InsertInto(w.Losers, ir.Where(ranked, ir.Test(ir.OpGt, rank, ir.Int(1))),
 			events.All().Outputs(), ir.Set(e.Fate, fate), ir.Tuple{e.Differences, e.Rival}.Outputs()), "take out the losers of each tie: %s", rule),
 		dropLosers(w),
-	}
+	})
 }
 
 func dropLosers(w *work.Space) ir.Step {

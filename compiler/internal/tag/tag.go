@@ -21,9 +21,9 @@ func place(w *work.Space) ir.Step {
 		placed, purpose = runs, "send the last event of each run to the target, and all others to aux"
 	}
 	e := w.Event
-	now := slices.Concat(e.First, ir.Present(e.Start, e.End, e.Clock), w.Inheriting.Values())
-	before := slices.Concat(e.OldFirst, ir.Present(e.OldStart, e.OldEnd, e.OldClock), w.Inheriting.Map(w.Old))
-	differs := ir.Not(w.GoesTo(work.Target))
+	now := slices.Concat(e.First, ir.Present(e.Start, e.End, e.Clock), w.Remembered().Values())
+	before := slices.Concat(e.OldFirst, ir.Present(e.OldStart, e.OldEnd, e.OldClock), w.Remembered().Map(w.Old))
+	differs := ir.Or(ir.Not(w.GoesTo(work.Target)), ir.Holds(e.Refilled))
 	if len(now) > 0 {
 		differs = ir.Or(differs, ir.Test(ir.OpDiffers, now.Row(), before.Row()))
 	}

@@ -8,7 +8,6 @@ package work
 
 import (
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/scd2c/scd2c/internal/ir"
@@ -52,6 +51,8 @@ type EventColumns struct {
 	OldFirst                   ir.Tuple
 	OldStart, OldEnd, OldClock ir.Expr
 
+	Refilled ir.Expr // a value that is not Remembered has been inherited anew
+
 	// What tag works out.
 	First             ir.Tuple
 	Start, End, Clock ir.Expr
@@ -91,6 +92,9 @@ func (w *Space) nameEventColumns() {
 	e.Arrival, e.Deleted = column("arrival", ir.BigInt), column("deleted", ir.Boolean)
 	e.Replaced, e.AnchorOpen = column("replaced", ir.Boolean), column("anchor_open", ir.Boolean)
 	e.Fate, e.Differences, e.Rival = column("fate", ir.Word), column("differences", ir.Text), column("rival", ir.BigInt)
+	if len(w.Remembered()) < len(w.Inheriting) {
+		e.Refilled = column("refilled", ir.Boolean)
+	}
 	if w.hasRowIDs() {
 		e.Row = column("row", ir.BigInt)
 	}
@@ -123,14 +127,6 @@ func (w *Space) LeavesGaps() bool {
 	return w.Plan.Reconcile.Gather == plan.Around && w.Options.Engine.Indexes
 }
 
-// Old is the value that the target showed for a gathered row. Only an inherited value can change while its event stays.
-func (w *Space) Old(f schema.Field) ir.Expr {
-	if !f.Inherited.Exists() {
-		return f.Value
-	}
-	return w.WorkColumn("was_"+strconv.Itoa(f.Number), f.Type)
-}
-
 // Identity is the key of the tables that hold gathered events.
 func (w *Space) Identity() ir.Tuple {
 	return slices.Concat(w.Keys, w.Event.Seq, ir.Tuple{w.Event.Origin, w.Event.Arrival})
@@ -154,7 +150,7 @@ func (w *Space) EventTable(name, purpose string, more ...[]ir.Column) *ir.Table 
 	}
 	return schema.WorkTable(name, purpose, w.Identity().Names(),
 		w.Indexed(w.Keys, e.Seq), choice(e.Origin, origins...), ir.Required(e.Arrival, e.Deleted), ir.Optional(w.Values...), ir.Optional(e.Time),
-		ir.Optional(w.Flags...), ir.Optional(w.Inheriting.Map(w.Old)...), w.Bounds(e.OldFirst, ir.Present(e.OldStart, e.OldEnd, e.OldClock)), ir.Optional(e.Row), slices.Concat(more...))
+		ir.Optional(w.Flags...), ir.Optional(w.Remembered().Map(w.Old)...), ir.Optional(e.Refilled), w.Bounds(e.OldFirst, ir.Present(e.OldStart, e.OldEnd, e.OldClock)), ir.Optional(e.Row), slices.Concat(more...))
 }
 
 // From holds for the events that come from one of the origins.

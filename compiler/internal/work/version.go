@@ -2,6 +2,7 @@ package work
 
 import (
 	"slices"
+	"strconv"
 
 	"github.com/scd2c/scd2c/internal/ir"
 	"github.com/scd2c/scd2c/internal/schema"
@@ -13,6 +14,26 @@ type Version struct {
 	Value      func(schema.Field) ir.Expr
 	First      ir.Tuple
 	Start, End ir.Expr
+}
+
+// remembers reports whether the work tables keep the value that the target showed beside the new one.
+// Only an inherited value can change while its event stays, and only the change log and the aggregates read the old one.
+func (w *Space) remembers(f schema.Field) bool {
+	reads := func(e ir.Expr) bool { return e.Mentions(f.Name) }
+	return f.Inherited.Exists() && (w.Changes != nil || f.StopsInheriting || slices.ContainsFunc(w.AggregateExpressions(), reads))
+}
+
+// Remembered lists the fields that have a column for their Old value.
+func (w *Space) Remembered() schema.Fields {
+	return slices.DeleteFunc(slices.Clone(w.Inheriting), func(f schema.Field) bool { return !w.remembers(f) })
+}
+
+// Old is the value that the target showed for a gathered row, for the change log and the aggregates.
+func (w *Space) Old(f schema.Field) ir.Expr {
+	if !w.remembers(f) {
+		return f.Value
+	}
+	return w.WorkColumn("was_"+strconv.Itoa(f.Number), f.Type)
 }
 
 // Leaving is a tagged row as the target showed it.

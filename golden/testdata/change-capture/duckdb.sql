@@ -119,9 +119,9 @@ CREATE
     "_seq_3" BIGINT NOT NULL, "_seq_4" BIGINT NOT NULL,
     "_origin" ENUM('anchor', 'aux', 'new', 'target', 'truncate') NOT NULL, "_arrival" BIGINT NOT NULL,
     "_deleted" BOOLEAN NOT NULL, "name" VARCHAR, "city" VARCHAR, "score" INTEGER, "_time" TIMESTAMPTZ,
-    "__scd2c_inherited_2" BOOLEAN, "__scd2c_inherited_3" BOOLEAN, "_was_2" VARCHAR, "_was_3" VARCHAR,
-    "_old_first_1" BIGINT, "_old_first_2" BIGINT, "_old_first_3" BIGINT, "_old_first_4" BIGINT,
-    "_old_start" TIMESTAMPTZ, "_old_end" TIMESTAMPTZ, "_old_clock" TIMESTAMPTZ, "_row" BIGINT);
+    "__scd2c_inherited_2" BOOLEAN, "__scd2c_inherited_3" BOOLEAN, "_refilled" BOOLEAN, "_old_first_1" BIGINT,
+    "_old_first_2" BIGINT, "_old_first_3" BIGINT, "_old_first_4" BIGINT, "_old_start" TIMESTAMPTZ,
+    "_old_end" TIMESTAMPTZ, "_old_clock" TIMESTAMPTZ, "_row" BIGINT);
 -- prepare 14/25: a work table for the batch's truncates
 CREATE
   OR REPLACE TEMPORARY TABLE "__scd2c_truncates" ("__scd2c_seq_1" BIGINT NOT NULL, "__scd2c_seq_2" BIGINT NOT NULL,
@@ -154,10 +154,10 @@ CREATE
     "_seq_3" BIGINT NOT NULL, "_seq_4" BIGINT NOT NULL,
     "_origin" ENUM('anchor', 'aux', 'new', 'target', 'truncate') NOT NULL, "_arrival" BIGINT NOT NULL,
     "_deleted" BOOLEAN NOT NULL, "name" VARCHAR, "city" VARCHAR, "score" INTEGER, "_time" TIMESTAMPTZ,
-    "__scd2c_inherited_2" BOOLEAN, "__scd2c_inherited_3" BOOLEAN, "_was_2" VARCHAR, "_was_3" VARCHAR,
-    "_old_first_1" BIGINT, "_old_first_2" BIGINT, "_old_first_3" BIGINT, "_old_first_4" BIGINT,
-    "_old_start" TIMESTAMPTZ, "_old_end" TIMESTAMPTZ, "_old_clock" TIMESTAMPTZ, "_row" BIGINT, "_fate" VARCHAR NOT NULL,
-    "_differences" VARCHAR, "_rival" BIGINT);
+    "__scd2c_inherited_2" BOOLEAN, "__scd2c_inherited_3" BOOLEAN, "_refilled" BOOLEAN, "_old_first_1" BIGINT,
+    "_old_first_2" BIGINT, "_old_first_3" BIGINT, "_old_first_4" BIGINT, "_old_start" TIMESTAMPTZ,
+    "_old_end" TIMESTAMPTZ, "_old_clock" TIMESTAMPTZ, "_row" BIGINT, "_fate" VARCHAR NOT NULL, "_differences" VARCHAR,
+    "_rival" BIGINT);
 -- prepare 21/25: a work table for the keys that have a value to inherit
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_gapped" ("id" BIGINT NOT NULL);
 -- prepare 22/25: a work table for inherited values
@@ -170,11 +170,11 @@ CREATE
     "_seq_3" BIGINT NOT NULL, "_seq_4" BIGINT NOT NULL,
     "_origin" ENUM('anchor', 'aux', 'new', 'target', 'truncate') NOT NULL, "_arrival" BIGINT NOT NULL,
     "_deleted" BOOLEAN NOT NULL, "name" VARCHAR, "city" VARCHAR, "score" INTEGER, "_time" TIMESTAMPTZ,
-    "__scd2c_inherited_2" BOOLEAN, "__scd2c_inherited_3" BOOLEAN, "_was_2" VARCHAR, "_was_3" VARCHAR,
-    "_old_first_1" BIGINT, "_old_first_2" BIGINT, "_old_first_3" BIGINT, "_old_first_4" BIGINT,
-    "_old_start" TIMESTAMPTZ, "_old_end" TIMESTAMPTZ, "_old_clock" TIMESTAMPTZ, "_row" BIGINT, "_first_1" BIGINT,
-    "_first_2" BIGINT, "_first_3" BIGINT, "_first_4" BIGINT, "_start" TIMESTAMPTZ, "_end" TIMESTAMPTZ,
-    "_clock" TIMESTAMPTZ, "_goes_to" ENUM('aux', 'nowhere', 'target') NOT NULL, "_replaced" BOOLEAN NOT NULL);
+    "__scd2c_inherited_2" BOOLEAN, "__scd2c_inherited_3" BOOLEAN, "_refilled" BOOLEAN, "_old_first_1" BIGINT,
+    "_old_first_2" BIGINT, "_old_first_3" BIGINT, "_old_first_4" BIGINT, "_old_start" TIMESTAMPTZ,
+    "_old_end" TIMESTAMPTZ, "_old_clock" TIMESTAMPTZ, "_row" BIGINT, "_first_1" BIGINT, "_first_2" BIGINT,
+    "_first_3" BIGINT, "_first_4" BIGINT, "_start" TIMESTAMPTZ, "_end" TIMESTAMPTZ, "_clock" TIMESTAMPTZ,
+    "_goes_to" ENUM('aux', 'nowhere', 'target') NOT NULL, "_replaced" BOOLEAN NOT NULL);
 -- prepare 24/25: the batch's id, the digest of its content if it has one, and where it comes from
 SET VARIABLE scd2c_batch_id = CAST(uuid() AS VARCHAR);
 SET VARIABLE scd2c_content = CAST(NULL AS VARCHAR);
@@ -249,8 +249,8 @@ FROM "__scd2c_truncates" AS c JOIN "people" AS t ON TRUE;
 -- reconcile 7/20: gather the current rows of the batch's keys; one that comes before all of its key's new events is the
 -- anchor
 INSERT INTO "__scd2c_events" ("id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival", "_deleted", "_time",
-  "__scd2c_inherited_2", "__scd2c_inherited_3", "_row", "name", "city", "score", "_was_2", "_was_3", "_old_first_1",
-  "_old_first_2", "_old_first_3", "_old_first_4", "_old_start", "_old_end", "_old_clock")
+  "__scd2c_inherited_2", "__scd2c_inherited_3", "_row", "name", "city", "score", "_old_first_1", "_old_first_2",
+  "_old_first_3", "_old_first_4", "_old_start", "_old_end", "_old_clock")
 WITH "earliest_first" AS (
   SELECT "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", ROW_NUMBER() OVER by_key AS "_rank" FROM "__scd2c_events"
   WHERE getvariable('scd2c_batch') > 1
@@ -259,9 +259,9 @@ WITH "earliest_first" AS (
 SELECT t."id", t."__scd2c_seq_1", t."__scd2c_seq_2", t."__scd2c_seq_3", t."__scd2c_seq_4",
   CASE WHEN (t."__scd2c_seq_1", t."__scd2c_seq_2", t."__scd2c_seq_3", t."__scd2c_seq_4") <
     (k."_seq_1", k."_seq_2", k."_seq_3", k."_seq_4") THEN 'anchor' ELSE 'target' END, t."__scd2c_batch", FALSE,
-  t."__scd2c_time", t."__scd2c_inherited_2", t."__scd2c_inherited_3", t.rowid, t."name", t."city", t."score", t."name",
-  t."city", t."__scd2c_first_1", t."__scd2c_first_2", t."__scd2c_first_3", t."__scd2c_first_4", t."__START_AT",
-  t."__END_AT", t."__scd2c_clock"
+  t."__scd2c_time", t."__scd2c_inherited_2", t."__scd2c_inherited_3", t.rowid, t."name", t."city", t."score",
+  t."__scd2c_first_1", t."__scd2c_first_2", t."__scd2c_first_3", t."__scd2c_first_4", t."__START_AT", t."__END_AT",
+  t."__scd2c_clock"
 FROM "touched_keys" AS k JOIN "people" AS t ON t."id" = k."id" WHERE t."__END_AT" IS NULL;
 -- reconcile 8/20: take the keys that still have no anchor, and find their closed versions
 INSERT INTO "__scd2c_unanchored" WITH "earliest_first" AS (
@@ -286,14 +286,14 @@ INSERT INTO "__scd2c_reach" WITH "latest_first" AS (
 SELECT "id", "_anchor_1", "_anchor_2", "_anchor_3", "_anchor_4", "_anchor_open" FROM "latest_first" WHERE "_rank" = 1;
 -- reconcile 10/20: gather those anchors, and the closed versions after them
 INSERT INTO "__scd2c_events" ("id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival", "_deleted", "_time",
-  "__scd2c_inherited_2", "__scd2c_inherited_3", "_row", "name", "city", "score", "_was_2", "_was_3", "_old_first_1",
-  "_old_first_2", "_old_first_3", "_old_first_4", "_old_start", "_old_end", "_old_clock")
+  "__scd2c_inherited_2", "__scd2c_inherited_3", "_row", "name", "city", "score", "_old_first_1", "_old_first_2",
+  "_old_first_3", "_old_first_4", "_old_start", "_old_end", "_old_clock")
 SELECT t."id", t."__scd2c_seq_1", t."__scd2c_seq_2", t."__scd2c_seq_3", t."__scd2c_seq_4",
   CASE WHEN (c."__scd2c_seq_1", c."__scd2c_seq_2", c."__scd2c_seq_3", c."__scd2c_seq_4") IS NOT DISTINCT FROM
     (r."_anchor_1", r."_anchor_2", r."_anchor_3", r."_anchor_4") THEN 'anchor' ELSE 'target' END, t."__scd2c_batch",
   FALSE, t."__scd2c_time", t."__scd2c_inherited_2", t."__scd2c_inherited_3", t.rowid, t."name", t."city", t."score",
-  t."name", t."city", t."__scd2c_first_1", t."__scd2c_first_2", t."__scd2c_first_3", t."__scd2c_first_4",
-  t."__START_AT", t."__END_AT", t."__scd2c_clock"
+  t."__scd2c_first_1", t."__scd2c_first_2", t."__scd2c_first_3", t."__scd2c_first_4", t."__START_AT", t."__END_AT",
+  t."__scd2c_clock"
 FROM "__scd2c_reach" AS r JOIN "__scd2c_closed" AS c ON c."id" = r."id" JOIN "people" AS t ON t.rowid = c."_row"
 WHERE r."_anchor_1" IS NULL
   OR (c."__scd2c_seq_1", c."__scd2c_seq_2", c."__scd2c_seq_3", c."__scd2c_seq_4") >=
@@ -359,8 +359,8 @@ INSERT INTO "__scd2c_losers" WITH "ranked" AS (
   WINDOW tie AS (PARTITION BY e."id", e."_seq_1", e."_seq_2", e."_seq_3", e."_seq_4"
     ORDER BY e."_origin" = 'truncate', e."_deleted" DESC, e."_time" DESC, e."_origin" = 'new', e."_arrival"))
 SELECT "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival", "_deleted", "name", "city", "score",
-  "_time", "__scd2c_inherited_2", "__scd2c_inherited_3", "_was_2", "_was_3", "_old_first_1", "_old_first_2",
-  "_old_first_3", "_old_first_4", "_old_start", "_old_end", "_old_clock", "_row",
+  "_time", "__scd2c_inherited_2", "__scd2c_inherited_3", "_refilled", "_old_first_1", "_old_first_2", "_old_first_3",
+  "_old_first_4", "_old_start", "_old_end", "_old_clock", "_row",
   CASE WHEN "_origin" = 'truncate' THEN 'redundant' WHEN "_same_kind" AND "_differences" = '' THEN 'repeat'
     WHEN "_same_kind" THEN 'conflict' ELSE 'overruled' END AS "_fate", "_differences", "_rival"
 FROM "ranked" WHERE "_rank" > 1;
@@ -428,9 +428,9 @@ INSERT INTO "__scd2c_filled_1" WITH "stretches" AS (
     stretch_2 AS (PARTITION BY "id", "_stretch_2" ORDER BY "_seq_1", "_seq_2", "_seq_3", "_seq_4"))
 SELECT "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_value_1" AS "name", "_value_2" AS "city" FROM "carried"
 WHERE "_has_gap";
-UPDATE "__scd2c_events" AS t SET "name" = s."name", "city" = s."city" FROM "__scd2c_filled_1" AS s
+UPDATE "__scd2c_events" AS t SET "name" = s."name", "city" = s."city", "_refilled" = TRUE FROM "__scd2c_filled_1" AS s
 WHERE t."id" = s."id" AND t."_seq_1" = s."_seq_1" AND t."_seq_2" = s."_seq_2" AND t."_seq_3" = s."_seq_3"
-  AND t."_seq_4" = s."_seq_4";
+  AND t."_seq_4" = s."_seq_4" AND (t."name", t."city") IS DISTINCT FROM (s."name", s."city");
 
 -- tag 1/2: send the last event of each run to the target, and all others to aux; keep only what changes
 INSERT INTO "__scd2c_tagged" WITH "marked" AS (
@@ -450,8 +450,8 @@ INSERT INTO "__scd2c_tagged" WITH "marked" AS (
   WINDOW by_key AS (PARTITION BY "id" ORDER BY "_seq_1", "_seq_2", "_seq_3", "_seq_4" ROWS UNBOUNDED PRECEDING)),
 "placed" AS (
   SELECT "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival", "_deleted", "name", "city", "score",
-    "_time", "__scd2c_inherited_2", "__scd2c_inherited_3", "_was_2", "_was_3", "_old_first_1", "_old_first_2",
-    "_old_first_3", "_old_first_4", "_old_start", "_old_end", "_old_clock", "_row",
+    "_time", "__scd2c_inherited_2", "__scd2c_inherited_3", "_refilled", "_old_first_1", "_old_first_2", "_old_first_3",
+    "_old_first_4", "_old_start", "_old_end", "_old_clock", "_row",
     COALESCE(LAG("_next_1") OVER run_ends, "_key_first_1") AS "_first_1",
     COALESCE(LAG("_next_2") OVER run_ends, "_key_first_2") AS "_first_2",
     COALESCE(LAG("_next_3") OVER run_ends, "_key_first_3") AS "_first_3",
@@ -464,27 +464,25 @@ INSERT INTO "__scd2c_tagged" WITH "marked" AS (
   FROM "marked"
   WINDOW run_ends AS (PARTITION BY "id" ORDER BY "_ends_run" DESC, "_seq_1", "_seq_2", "_seq_3", "_seq_4"))
 SELECT "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival", "_deleted", "name", "city", "score",
-  "_time", "__scd2c_inherited_2", "__scd2c_inherited_3", "_was_2", "_was_3", "_old_first_1", "_old_first_2",
-  "_old_first_3", "_old_first_4", "_old_start", "_old_end", "_old_clock", "_row", "_first_1", "_first_2", "_first_3",
-  "_first_4", "_start", "_end", "_clock", "_goes_to",
+  "_time", "__scd2c_inherited_2", "__scd2c_inherited_3", "_refilled", "_old_first_1", "_old_first_2", "_old_first_3",
+  "_old_first_4", "_old_start", "_old_end", "_old_clock", "_row", "_first_1", "_first_2", "_first_3", "_first_4",
+  "_start", "_end", "_clock", "_goes_to",
   "_origin" = 'anchor'
     OR ("_origin" = 'target' AND "_goes_to" = 'target'
       AND ("_first_1", "_first_2", "_first_3", "_first_4") IS NOT DISTINCT FROM
         ("_old_first_1", "_old_first_2", "_old_first_3", "_old_first_4")) AS "_replaced"
 FROM "placed"
-WHERE CASE WHEN "_origin" IN ('anchor', 'target') THEN "_goes_to" <> 'target'
-  OR ("_first_1", "_first_2", "_first_3", "_first_4", "_start", "_end", "_clock", "name", "city") IS DISTINCT FROM
-    ("_old_first_1", "_old_first_2", "_old_first_3", "_old_first_4", "_old_start", "_old_end", "_old_clock", "_was_2",
-      "_was_3")
+WHERE CASE WHEN "_origin" IN ('anchor', 'target') THEN "_goes_to" <> 'target' OR COALESCE("_refilled", FALSE)
+  OR ("_first_1", "_first_2", "_first_3", "_first_4", "_start", "_end", "_clock") IS DISTINCT FROM
+    ("_old_first_1", "_old_first_2", "_old_first_3", "_old_first_4", "_old_start", "_old_end", "_old_clock")
   WHEN "_origin" = 'aux' THEN "_goes_to" <> 'aux' ELSE "_origin" = 'new' OR "_goes_to" <> 'nowhere' END;
 -- tag 2/2: send the stored events that gave way nowhere
 INSERT INTO "__scd2c_tagged" ("id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival", "_deleted", "name",
-  "city", "score", "_time", "__scd2c_inherited_2", "__scd2c_inherited_3", "_was_2", "_was_3", "_old_first_1",
-  "_old_first_2", "_old_first_3", "_old_first_4", "_old_start", "_old_end", "_old_clock", "_row", "_goes_to",
-  "_replaced")
+  "city", "score", "_time", "__scd2c_inherited_2", "__scd2c_inherited_3", "_refilled", "_old_first_1", "_old_first_2",
+  "_old_first_3", "_old_first_4", "_old_start", "_old_end", "_old_clock", "_row", "_goes_to", "_replaced")
 SELECT "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival", "_deleted", "name", "city", "score",
-  "_time", "__scd2c_inherited_2", "__scd2c_inherited_3", "_was_2", "_was_3", "_old_first_1", "_old_first_2",
-  "_old_first_3", "_old_first_4", "_old_start", "_old_end", "_old_clock", "_row", 'nowhere', FALSE
+  "_time", "__scd2c_inherited_2", "__scd2c_inherited_3", "_refilled", "_old_first_1", "_old_first_2", "_old_first_3",
+  "_old_first_4", "_old_start", "_old_end", "_old_clock", "_row", 'nowhere', FALSE
 FROM "__scd2c_losers" WHERE "_origin" IN ('target', 'aux');
 
 -- summary 1/2: count the late events: the new ones that come before a stored one

@@ -141,11 +141,10 @@ CREATE TEMPORARY TABLE `__scd2c_events` (`id` BIGINT NOT NULL, `_seq_1` BIGINT N
   `_seq_3` BIGINT NOT NULL, `_seq_4` BIGINT NOT NULL,
   `_origin` ENUM('anchor', 'aux', 'new', 'target', 'truncate') NOT NULL, `_arrival` BIGINT NOT NULL,
   `_deleted` BOOLEAN NOT NULL, `name` LONGTEXT, `city` LONGTEXT, `score` INT, `_time` DATETIME(6),
-  `__scd2c_inherited_2` BOOLEAN, `__scd2c_inherited_3` BOOLEAN, `_was_2` LONGTEXT, `_was_3` LONGTEXT,
-  `_old_first_1` BIGINT, `_old_first_2` BIGINT, `_old_first_3` BIGINT, `_old_first_4` BIGINT, `_old_start` DATETIME(6),
-  `_old_end` DATETIME(6), `_old_clock` DATETIME(6),
-  PRIMARY KEY (`id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_arrival`)) ENGINE=InnoDB
-  COLLATE=utf8mb4_0900_bin;
+  `__scd2c_inherited_2` BOOLEAN, `__scd2c_inherited_3` BOOLEAN, `_refilled` BOOLEAN, `_old_first_1` BIGINT,
+  `_old_first_2` BIGINT, `_old_first_3` BIGINT, `_old_first_4` BIGINT, `_old_start` DATETIME(6), `_old_end` DATETIME(6),
+  `_old_clock` DATETIME(6), PRIMARY KEY (`id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_arrival`))
+  ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
 -- prepare 14/23: a work table for the batch's truncates
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_truncates`;
 CREATE TEMPORARY TABLE `__scd2c_truncates` (`__scd2c_seq_1` BIGINT NOT NULL, `__scd2c_seq_2` BIGINT NOT NULL,
@@ -173,10 +172,10 @@ CREATE TEMPORARY TABLE `__scd2c_losers` (`id` BIGINT NOT NULL, `_seq_1` BIGINT N
   `_seq_3` BIGINT NOT NULL, `_seq_4` BIGINT NOT NULL,
   `_origin` ENUM('anchor', 'aux', 'new', 'target', 'truncate') NOT NULL, `_arrival` BIGINT NOT NULL,
   `_deleted` BOOLEAN NOT NULL, `name` LONGTEXT, `city` LONGTEXT, `score` INT, `_time` DATETIME(6),
-  `__scd2c_inherited_2` BOOLEAN, `__scd2c_inherited_3` BOOLEAN, `_was_2` LONGTEXT, `_was_3` LONGTEXT,
-  `_old_first_1` BIGINT, `_old_first_2` BIGINT, `_old_first_3` BIGINT, `_old_first_4` BIGINT, `_old_start` DATETIME(6),
-  `_old_end` DATETIME(6), `_old_clock` DATETIME(6), `_fate` VARCHAR(9) NOT NULL, `_differences` LONGTEXT,
-  `_rival` BIGINT, PRIMARY KEY (`id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_arrival`)) ENGINE=InnoDB
+  `__scd2c_inherited_2` BOOLEAN, `__scd2c_inherited_3` BOOLEAN, `_refilled` BOOLEAN, `_old_first_1` BIGINT,
+  `_old_first_2` BIGINT, `_old_first_3` BIGINT, `_old_first_4` BIGINT, `_old_start` DATETIME(6), `_old_end` DATETIME(6),
+  `_old_clock` DATETIME(6), `_fate` VARCHAR(9) NOT NULL, `_differences` LONGTEXT, `_rival` BIGINT,
+  PRIMARY KEY (`id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_arrival`)) ENGINE=InnoDB
   COLLATE=utf8mb4_0900_bin;
 -- prepare 19/23: a work table for the keys that have a value to inherit
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_gapped`;
@@ -192,13 +191,12 @@ CREATE TEMPORARY TABLE `__scd2c_tagged` (`id` BIGINT NOT NULL, `_seq_1` BIGINT N
   `_seq_3` BIGINT NOT NULL, `_seq_4` BIGINT NOT NULL,
   `_origin` ENUM('anchor', 'aux', 'new', 'target', 'truncate') NOT NULL, `_arrival` BIGINT NOT NULL,
   `_deleted` BOOLEAN NOT NULL, `name` LONGTEXT, `city` LONGTEXT, `score` INT, `_time` DATETIME(6),
-  `__scd2c_inherited_2` BOOLEAN, `__scd2c_inherited_3` BOOLEAN, `_was_2` LONGTEXT, `_was_3` LONGTEXT,
-  `_old_first_1` BIGINT, `_old_first_2` BIGINT, `_old_first_3` BIGINT, `_old_first_4` BIGINT, `_old_start` DATETIME(6),
-  `_old_end` DATETIME(6), `_old_clock` DATETIME(6), `_first_1` BIGINT, `_first_2` BIGINT, `_first_3` BIGINT,
-  `_first_4` BIGINT, `_start` DATETIME(6), `_end` DATETIME(6), `_clock` DATETIME(6),
-  `_goes_to` ENUM('aux', 'nowhere', 'target') NOT NULL, `_replaced` BOOLEAN NOT NULL,
-  PRIMARY KEY (`id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_arrival`)) ENGINE=InnoDB
-  COLLATE=utf8mb4_0900_bin;
+  `__scd2c_inherited_2` BOOLEAN, `__scd2c_inherited_3` BOOLEAN, `_refilled` BOOLEAN, `_old_first_1` BIGINT,
+  `_old_first_2` BIGINT, `_old_first_3` BIGINT, `_old_first_4` BIGINT, `_old_start` DATETIME(6), `_old_end` DATETIME(6),
+  `_old_clock` DATETIME(6), `_first_1` BIGINT, `_first_2` BIGINT, `_first_3` BIGINT, `_first_4` BIGINT,
+  `_start` DATETIME(6), `_end` DATETIME(6), `_clock` DATETIME(6), `_goes_to` ENUM('aux', 'nowhere', 'target') NOT NULL,
+  `_replaced` BOOLEAN NOT NULL, PRIMARY KEY (`id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_arrival`))
+  ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
 -- prepare 22/23: the batch's id, the digest of its content if it has one, and where it comes from
 SET @scd2c_batch_id = CAST(UUID() AS CHAR);
 SET @scd2c_content = NULL;
@@ -286,14 +284,14 @@ INSERT INTO `__scd2c_reach` WITH `earliest_first` AS (
 SELECT `id`, `_anchor_1`, `_anchor_2`, `_anchor_3`, `_anchor_4`, `_anchor_open` FROM `latest_first` WHERE `_rank` = 1;
 -- reconcile 8/18: gather the anchors, and the target rows after them
 INSERT INTO `__scd2c_events` (`id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_arrival`, `_deleted`, `_time`,
-  `__scd2c_inherited_2`, `__scd2c_inherited_3`, `name`, `city`, `score`, `_was_2`, `_was_3`, `_old_first_1`,
-  `_old_first_2`, `_old_first_3`, `_old_first_4`, `_old_start`, `_old_end`, `_old_clock`)
+  `__scd2c_inherited_2`, `__scd2c_inherited_3`, `name`, `city`, `score`, `_old_first_1`, `_old_first_2`, `_old_first_3`,
+  `_old_first_4`, `_old_start`, `_old_end`, `_old_clock`)
 SELECT t.`id`, t.`__scd2c_seq_1`, t.`__scd2c_seq_2`, t.`__scd2c_seq_3`, t.`__scd2c_seq_4`,
   CASE WHEN (t.`__scd2c_seq_1`, t.`__scd2c_seq_2`, t.`__scd2c_seq_3`, t.`__scd2c_seq_4`) <=>
     (r.`_anchor_1`, r.`_anchor_2`, r.`_anchor_3`, r.`_anchor_4`) THEN 'anchor' ELSE 'target' END, t.`__scd2c_batch`,
-  FALSE, t.`__scd2c_time`, t.`__scd2c_inherited_2`, t.`__scd2c_inherited_3`, t.`name`, t.`city`, t.`score`, t.`name`,
-  t.`city`, t.`__scd2c_first_1`, t.`__scd2c_first_2`, t.`__scd2c_first_3`, t.`__scd2c_first_4`, t.`__START_AT`,
-  t.`__END_AT`, t.`__scd2c_clock`
+  FALSE, t.`__scd2c_time`, t.`__scd2c_inherited_2`, t.`__scd2c_inherited_3`, t.`name`, t.`city`, t.`score`,
+  t.`__scd2c_first_1`, t.`__scd2c_first_2`, t.`__scd2c_first_3`, t.`__scd2c_first_4`, t.`__START_AT`, t.`__END_AT`,
+  t.`__scd2c_clock`
 FROM `__scd2c_reach` AS r STRAIGHT_JOIN `people` AS t FORCE INDEX (PRIMARY) ON t.`id` = r.`id`
 WHERE r.`_anchor_1` IS NULL
   OR (t.`__scd2c_seq_1`, t.`__scd2c_seq_2`, t.`__scd2c_seq_3`, t.`__scd2c_seq_4`) >=
@@ -358,8 +356,8 @@ INSERT INTO `__scd2c_losers` WITH `ranked` AS (
   WINDOW tie AS (PARTITION BY e.`id`, e.`_seq_1`, e.`_seq_2`, e.`_seq_3`, e.`_seq_4`
     ORDER BY e.`_origin` = 'truncate', e.`_deleted` DESC, e.`_time` DESC, e.`_origin` = 'new', e.`_arrival`))
 SELECT `id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_arrival`, `_deleted`, `name`, `city`, `score`,
-  `_time`, `__scd2c_inherited_2`, `__scd2c_inherited_3`, `_was_2`, `_was_3`, `_old_first_1`, `_old_first_2`,
-  `_old_first_3`, `_old_first_4`, `_old_start`, `_old_end`, `_old_clock`,
+  `_time`, `__scd2c_inherited_2`, `__scd2c_inherited_3`, `_refilled`, `_old_first_1`, `_old_first_2`, `_old_first_3`,
+  `_old_first_4`, `_old_start`, `_old_end`, `_old_clock`,
   CASE WHEN `_origin` = 'truncate' THEN 'redundant' WHEN `_same_kind` AND `_differences` = '' THEN 'repeat'
     WHEN `_same_kind` THEN 'conflict' ELSE 'overruled' END AS `_fate`, `_differences`, `_rival`
 FROM `ranked` WHERE `_rank` > 1;
@@ -424,9 +422,9 @@ INSERT INTO `__scd2c_filled_1` WITH `stretches` AS (
 SELECT `id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_value_1` AS `name`, `_value_2` AS `city` FROM `carried`
 WHERE `_has_gap`;
 UPDATE `__scd2c_filled_1` AS s STRAIGHT_JOIN `__scd2c_events` AS t FORCE INDEX (PRIMARY)
-SET t.`name` = s.`name`, t.`city` = s.`city`
+SET t.`name` = s.`name`, t.`city` = s.`city`, t.`_refilled` = TRUE
 WHERE t.`id` = s.`id` AND t.`_seq_1` = s.`_seq_1` AND t.`_seq_2` = s.`_seq_2` AND t.`_seq_3` = s.`_seq_3`
-  AND t.`_seq_4` = s.`_seq_4`;
+  AND t.`_seq_4` = s.`_seq_4` AND NOT ((t.`name`, t.`city`) <=> (s.`name`, s.`city`));
 
 -- tag 1/2: send the last event of each run to the target, and all others to aux; keep only what changes
 INSERT INTO `__scd2c_tagged` WITH `marked` AS (
@@ -445,8 +443,8 @@ INSERT INTO `__scd2c_tagged` WITH `marked` AS (
   WINDOW by_key AS (PARTITION BY `id` ORDER BY `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4` ROWS UNBOUNDED PRECEDING)),
 `placed` AS (
   SELECT `id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_arrival`, `_deleted`, `name`, `city`, `score`,
-    `_time`, `__scd2c_inherited_2`, `__scd2c_inherited_3`, `_was_2`, `_was_3`, `_old_first_1`, `_old_first_2`,
-    `_old_first_3`, `_old_first_4`, `_old_start`, `_old_end`, `_old_clock`,
+    `_time`, `__scd2c_inherited_2`, `__scd2c_inherited_3`, `_refilled`, `_old_first_1`, `_old_first_2`, `_old_first_3`,
+    `_old_first_4`, `_old_start`, `_old_end`, `_old_clock`,
     COALESCE(LAG(`_next_1`) OVER run_ends, `_key_first_1`) AS `_first_1`,
     COALESCE(LAG(`_next_2`) OVER run_ends, `_key_first_2`) AS `_first_2`,
     COALESCE(LAG(`_next_3`) OVER run_ends, `_key_first_3`) AS `_first_3`,
@@ -459,26 +457,26 @@ INSERT INTO `__scd2c_tagged` WITH `marked` AS (
   FROM `marked`
   WINDOW run_ends AS (PARTITION BY `id` ORDER BY `_ends_run` DESC, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`))
 SELECT `id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_arrival`, `_deleted`, `name`, `city`, `score`,
-  `_time`, `__scd2c_inherited_2`, `__scd2c_inherited_3`, `_was_2`, `_was_3`, `_old_first_1`, `_old_first_2`,
-  `_old_first_3`, `_old_first_4`, `_old_start`, `_old_end`, `_old_clock`, `_first_1`, `_first_2`, `_first_3`,
-  `_first_4`, `_start`, `_end`, `_clock`, `_goes_to`,
+  `_time`, `__scd2c_inherited_2`, `__scd2c_inherited_3`, `_refilled`, `_old_first_1`, `_old_first_2`, `_old_first_3`,
+  `_old_first_4`, `_old_start`, `_old_end`, `_old_clock`, `_first_1`, `_first_2`, `_first_3`, `_first_4`, `_start`,
+  `_end`, `_clock`, `_goes_to`,
   `_origin` = 'anchor'
     OR (`_origin` = 'target' AND `_goes_to` = 'target'
       AND (`_first_1`, `_first_2`, `_first_3`, `_first_4`) <=>
         (`_old_first_1`, `_old_first_2`, `_old_first_3`, `_old_first_4`)) AS `_replaced`
 FROM `placed`
-WHERE CASE WHEN `_origin` IN ('anchor', 'target') THEN `_goes_to` <> 'target'
+WHERE CASE WHEN `_origin` IN ('anchor', 'target') THEN `_goes_to` <> 'target' OR COALESCE(`_refilled`, FALSE)
   OR NOT (
-    (`_first_1`, `_first_2`, `_first_3`, `_first_4`, `_start`, `_end`, `_clock`, `name`, `city`) <=> (`_old_first_1`,
-      `_old_first_2`, `_old_first_3`, `_old_first_4`, `_old_start`, `_old_end`, `_old_clock`, `_was_2`, `_was_3`))
+    (`_first_1`, `_first_2`, `_first_3`, `_first_4`, `_start`, `_end`, `_clock`) <=>
+      (`_old_first_1`, `_old_first_2`, `_old_first_3`, `_old_first_4`, `_old_start`, `_old_end`, `_old_clock`))
   WHEN `_origin` = 'aux' THEN `_goes_to` <> 'aux' ELSE `_origin` = 'new' OR `_goes_to` <> 'nowhere' END;
 -- tag 2/2: send the stored events that gave way nowhere
 INSERT INTO `__scd2c_tagged` (`id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_arrival`, `_deleted`, `name`,
-  `city`, `score`, `_time`, `__scd2c_inherited_2`, `__scd2c_inherited_3`, `_was_2`, `_was_3`, `_old_first_1`,
-  `_old_first_2`, `_old_first_3`, `_old_first_4`, `_old_start`, `_old_end`, `_old_clock`, `_goes_to`, `_replaced`)
+  `city`, `score`, `_time`, `__scd2c_inherited_2`, `__scd2c_inherited_3`, `_refilled`, `_old_first_1`, `_old_first_2`,
+  `_old_first_3`, `_old_first_4`, `_old_start`, `_old_end`, `_old_clock`, `_goes_to`, `_replaced`)
 SELECT `id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_arrival`, `_deleted`, `name`, `city`, `score`,
-  `_time`, `__scd2c_inherited_2`, `__scd2c_inherited_3`, `_was_2`, `_was_3`, `_old_first_1`, `_old_first_2`,
-  `_old_first_3`, `_old_first_4`, `_old_start`, `_old_end`, `_old_clock`, 'nowhere', FALSE
+  `_time`, `__scd2c_inherited_2`, `__scd2c_inherited_3`, `_refilled`, `_old_first_1`, `_old_first_2`, `_old_first_3`,
+  `_old_first_4`, `_old_start`, `_old_end`, `_old_clock`, 'nowhere', FALSE
 FROM `__scd2c_losers` WHERE `_origin` IN ('target', 'aux');
 
 -- summary 1/2: count the late events: the new ones that come before a stored one

@@ -87,7 +87,7 @@ CREATE
 CREATE
   OR REPLACE TEMPORARY TABLE "__scd2c_events" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL,
     "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL, "_arrival" BIGINT NOT NULL, "_deleted" BOOLEAN NOT NULL,
-    "city" VARCHAR, "_time" TIMESTAMP, "__scd2c_inherited_2" BOOLEAN, "_was_2" VARCHAR, "_old_first" BIGINT,
+    "city" VARCHAR, "_time" TIMESTAMP, "__scd2c_inherited_2" BOOLEAN, "_refilled" BOOLEAN, "_old_first" BIGINT,
     "_old_start" TIMESTAMP, "_old_end" TIMESTAMP, "_old_clock" TIMESTAMP, "_row" BIGINT);
 -- prepare 11/19: a work table for the earliest new event of each key without an anchor
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_unanchored" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL);
@@ -104,7 +104,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_ties" ("id" BIGINT NOT NULL, "_seq" B
 CREATE
   OR REPLACE TEMPORARY TABLE "__scd2c_losers" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL,
     "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL, "_arrival" BIGINT NOT NULL, "_deleted" BOOLEAN NOT NULL,
-    "city" VARCHAR, "_time" TIMESTAMP, "__scd2c_inherited_2" BOOLEAN, "_was_2" VARCHAR, "_old_first" BIGINT,
+    "city" VARCHAR, "_time" TIMESTAMP, "__scd2c_inherited_2" BOOLEAN, "_refilled" BOOLEAN, "_old_first" BIGINT,
     "_old_start" TIMESTAMP, "_old_end" TIMESTAMP, "_old_clock" TIMESTAMP, "_row" BIGINT, "_fate" VARCHAR NOT NULL,
     "_differences" VARCHAR, "_rival" BIGINT);
 -- prepare 16/19: a work table for the keys that have a value to inherit
@@ -115,7 +115,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_filled_1" ("id" BIGINT NOT NULL, "_se
 CREATE
   OR REPLACE TEMPORARY TABLE "__scd2c_tagged" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL,
     "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL, "_arrival" BIGINT NOT NULL, "_deleted" BOOLEAN NOT NULL,
-    "city" VARCHAR, "_time" TIMESTAMP, "__scd2c_inherited_2" BOOLEAN, "_was_2" VARCHAR, "_old_first" BIGINT,
+    "city" VARCHAR, "_time" TIMESTAMP, "__scd2c_inherited_2" BOOLEAN, "_refilled" BOOLEAN, "_old_first" BIGINT,
     "_old_start" TIMESTAMP, "_old_end" TIMESTAMP, "_old_clock" TIMESTAMP, "_row" BIGINT, "_first" BIGINT,
     "_start" TIMESTAMP, "_end" TIMESTAMP, "_clock" TIMESTAMP, "_goes_to" ENUM('aux', 'nowhere', 'target') NOT NULL,
     "_replaced" BOOLEAN NOT NULL);
@@ -151,12 +151,12 @@ SELECT "id", "lsn", 'new', "_arrival", FALSE, "at", "city", "city" IS NULL FROM 
 -- reconcile 3/12: gather the current rows of the batch's keys; one that comes before all of its key's new events is the
 -- anchor
 INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "_time", "__scd2c_inherited_2", "_row",
-  "city", "_was_2", "_old_first", "_old_start", "_old_end", "_old_clock")
+  "city", "_old_first", "_old_start", "_old_end", "_old_clock")
 WITH "touched_keys" AS (
   SELECT "id", MIN("_seq") AS "_seq" FROM "__scd2c_events" WHERE getvariable('scd2c_batch') > 1 GROUP BY "id")
 SELECT t."id", t."__scd2c_seq", CASE WHEN t."__scd2c_seq" < k."_seq" THEN 'anchor' ELSE 'target' END, t."__scd2c_batch",
-  FALSE, t."__scd2c_time", t."__scd2c_inherited_2", t.rowid, t."city", t."city", t."__scd2c_first", t."__START_AT",
-  t."__END_AT", t."__scd2c_clock"
+  FALSE, t."__scd2c_time", t."__scd2c_inherited_2", t.rowid, t."city", t."__scd2c_first", t."__START_AT", t."__END_AT",
+  t."__scd2c_clock"
 FROM "touched_keys" AS k JOIN "people" AS t ON t."id" = k."id" WHERE t."__END_AT" IS NULL;
 -- reconcile 4/12: take the keys that still have no anchor, and find their closed versions
 INSERT INTO "__scd2c_unanchored"
@@ -172,11 +172,11 @@ SELECT k."id", MAX(t."__scd2c_seq") AS "_anchor", MAX(FALSE) AS "_anchor_open" F
 LEFT JOIN "__scd2c_closed" AS t ON t."id" = k."id" AND t."__scd2c_seq" < k."_seq" GROUP BY k."id";
 -- reconcile 6/12: gather those anchors, and the closed versions after them
 INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "_time", "__scd2c_inherited_2", "_row",
-  "city", "_was_2", "_old_first", "_old_start", "_old_end", "_old_clock")
+  "city", "_old_first", "_old_start", "_old_end", "_old_clock")
 SELECT t."id", t."__scd2c_seq",
   CASE WHEN c."__scd2c_seq" IS NOT DISTINCT FROM r."_anchor" THEN 'anchor' ELSE 'target' END, t."__scd2c_batch", FALSE,
-  t."__scd2c_time", t."__scd2c_inherited_2", t.rowid, t."city", t."city", t."__scd2c_first", t."__START_AT",
-  t."__END_AT", t."__scd2c_clock"
+  t."__scd2c_time", t."__scd2c_inherited_2", t.rowid, t."city", t."__scd2c_first", t."__START_AT", t."__END_AT",
+  t."__scd2c_clock"
 FROM "__scd2c_reach" AS r JOIN "__scd2c_closed" AS c ON c."id" = r."id" JOIN "people" AS t ON t.rowid = c."_row"
 WHERE r."_anchor" IS NULL OR c."__scd2c_seq" >= r."_anchor";
 -- reconcile 7/12: gather the aux rows after them
@@ -202,8 +202,8 @@ INSERT INTO "__scd2c_losers" WITH "ranked" AS (
   FROM "__scd2c_ties" AS t JOIN "__scd2c_events" AS e ON e."id" = t."id" AND e."_seq" = t."_seq"
   WINDOW tie
     AS (PARTITION BY e."id", e."_seq" ORDER BY e."_deleted" DESC, e."_time" DESC, e."_origin" = 'new', e."_arrival"))
-SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "city", "_time", "__scd2c_inherited_2", "_was_2", "_old_first",
-  "_old_start", "_old_end", "_old_clock", "_row",
+SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "city", "_time", "__scd2c_inherited_2", "_refilled",
+  "_old_first", "_old_start", "_old_end", "_old_clock", "_row",
   CASE WHEN "_same_kind" AND "_differences" = '' THEN 'repeat' WHEN "_same_kind" THEN 'conflict' ELSE 'overruled' END
     AS "_fate", "_differences", "_rival"
 FROM "ranked" WHERE "_rank" > 1;
@@ -234,8 +234,8 @@ INSERT INTO "__scd2c_filled_1" WITH "stretches" AS (
   SELECT "id", "_seq", "_has_gap", FIRST_VALUE("city") OVER stretch_1 AS "_value_1" FROM "stretches"
   WINDOW stretch_1 AS (PARTITION BY "id", "_stretch_1" ORDER BY "_seq"))
 SELECT "id", "_seq", "_value_1" AS "city" FROM "carried" WHERE "_has_gap";
-UPDATE "__scd2c_events" AS t SET "city" = s."city" FROM "__scd2c_filled_1" AS s
-WHERE t."id" = s."id" AND t."_seq" = s."_seq";
+UPDATE "__scd2c_events" AS t SET "city" = s."city", "_refilled" = TRUE FROM "__scd2c_filled_1" AS s
+WHERE t."id" = s."id" AND t."_seq" = s."_seq" AND t."city" IS DISTINCT FROM s."city";
 
 -- tag 1/2: send the last event of each run to the target, and all others to aux; keep only what changes
 INSERT INTO "__scd2c_tagged" WITH "marked" AS (
@@ -248,7 +248,7 @@ INSERT INTO "__scd2c_tagged" WITH "marked" AS (
     FIRST_VALUE(CASE WHEN "_origin" = 'anchor' THEN "_old_start" ELSE "_time" END) OVER by_key AS "_key_start"
   FROM "__scd2c_events" WINDOW by_key AS (PARTITION BY "id" ORDER BY "_seq" ROWS UNBOUNDED PRECEDING)),
 "placed" AS (
-  SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "city", "_time", "__scd2c_inherited_2", "_was_2",
+  SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "city", "_time", "__scd2c_inherited_2", "_refilled",
     "_old_first", "_old_start", "_old_end", "_old_clock", "_row",
     COALESCE(LAG("_next") OVER run_ends, "_key_first") AS "_first",
     CASE WHEN "_ends_run" AND NOT "_deleted" THEN 'target' ELSE 'aux' END AS "_goes_to", "_clock",
@@ -256,20 +256,19 @@ INSERT INTO "__scd2c_tagged" WITH "marked" AS (
       AS "_start",
     CASE WHEN "_next_time" < "_clock" THEN "_clock" ELSE "_next_time" END AS "_end"
   FROM "marked" WINDOW run_ends AS (PARTITION BY "id" ORDER BY "_ends_run" DESC, "_seq"))
-SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "city", "_time", "__scd2c_inherited_2", "_was_2", "_old_first",
-  "_old_start", "_old_end", "_old_clock", "_row", "_first", "_start", "_end", "_clock", "_goes_to",
+SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "city", "_time", "__scd2c_inherited_2", "_refilled",
+  "_old_first", "_old_start", "_old_end", "_old_clock", "_row", "_first", "_start", "_end", "_clock", "_goes_to",
   "_origin" = 'anchor'
     OR ("_origin" = 'target' AND "_goes_to" = 'target' AND "_first" IS NOT DISTINCT FROM "_old_first") AS "_replaced"
 FROM "placed"
-WHERE CASE WHEN "_origin" IN ('anchor', 'target') THEN "_goes_to" <> 'target'
-  OR ("_first", "_start", "_end", "_clock", "city") IS DISTINCT FROM
-    ("_old_first", "_old_start", "_old_end", "_old_clock", "_was_2")
+WHERE CASE WHEN "_origin" IN ('anchor', 'target') THEN "_goes_to" <> 'target' OR COALESCE("_refilled", FALSE)
+  OR ("_first", "_start", "_end", "_clock") IS DISTINCT FROM ("_old_first", "_old_start", "_old_end", "_old_clock")
   WHEN "_origin" = 'aux' THEN "_goes_to" <> 'aux' ELSE TRUE END;
 -- tag 2/2: send the stored events that gave way nowhere
 INSERT INTO "__scd2c_tagged" ("id", "_seq", "_origin", "_arrival", "_deleted", "city", "_time", "__scd2c_inherited_2",
-  "_was_2", "_old_first", "_old_start", "_old_end", "_old_clock", "_row", "_goes_to", "_replaced")
-SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "city", "_time", "__scd2c_inherited_2", "_was_2", "_old_first",
-  "_old_start", "_old_end", "_old_clock", "_row", 'nowhere', FALSE
+  "_refilled", "_old_first", "_old_start", "_old_end", "_old_clock", "_row", "_goes_to", "_replaced")
+SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "city", "_time", "__scd2c_inherited_2", "_refilled",
+  "_old_first", "_old_start", "_old_end", "_old_clock", "_row", 'nowhere', FALSE
 FROM "__scd2c_losers" WHERE "_origin" IN ('target', 'aux');
 
 -- summary 1/2: count the late events: the new ones that come before a stored one

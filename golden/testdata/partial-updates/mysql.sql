@@ -105,7 +105,7 @@ CREATE TEMPORARY TABLE `__scd2c_input` (`_arrival` BIGINT NOT NULL, `_problem` L
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_events`;
 CREATE TEMPORARY TABLE `__scd2c_events` (`id` BIGINT NOT NULL, `_seq` BIGINT NOT NULL,
   `_origin` ENUM('anchor', 'aux', 'new', 'target') NOT NULL, `_arrival` BIGINT NOT NULL, `_deleted` BOOLEAN NOT NULL,
-  `city` LONGTEXT, `_time` DATETIME(6), `__scd2c_inherited_2` BOOLEAN, `_was_2` LONGTEXT, `_old_first` BIGINT,
+  `city` LONGTEXT, `_time` DATETIME(6), `__scd2c_inherited_2` BOOLEAN, `_refilled` BOOLEAN, `_old_first` BIGINT,
   `_old_start` DATETIME(6), `_old_end` DATETIME(6), `_old_clock` DATETIME(6),
   PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
 -- prepare 11/17: a work table for how far back each touched key must be read
@@ -121,7 +121,7 @@ CREATE TEMPORARY TABLE `__scd2c_ties`
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_losers`;
 CREATE TEMPORARY TABLE `__scd2c_losers` (`id` BIGINT NOT NULL, `_seq` BIGINT NOT NULL,
   `_origin` ENUM('anchor', 'aux', 'new', 'target') NOT NULL, `_arrival` BIGINT NOT NULL, `_deleted` BOOLEAN NOT NULL,
-  `city` LONGTEXT, `_time` DATETIME(6), `__scd2c_inherited_2` BOOLEAN, `_was_2` LONGTEXT, `_old_first` BIGINT,
+  `city` LONGTEXT, `_time` DATETIME(6), `__scd2c_inherited_2` BOOLEAN, `_refilled` BOOLEAN, `_old_first` BIGINT,
   `_old_start` DATETIME(6), `_old_end` DATETIME(6), `_old_clock` DATETIME(6), `_fate` VARCHAR(9) NOT NULL,
   `_differences` LONGTEXT, `_rival` BIGINT, PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)) ENGINE=InnoDB
   COLLATE=utf8mb4_0900_bin;
@@ -137,7 +137,7 @@ CREATE TEMPORARY TABLE `__scd2c_filled_1`
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_tagged`;
 CREATE TEMPORARY TABLE `__scd2c_tagged` (`id` BIGINT NOT NULL, `_seq` BIGINT NOT NULL,
   `_origin` ENUM('anchor', 'aux', 'new', 'target') NOT NULL, `_arrival` BIGINT NOT NULL, `_deleted` BOOLEAN NOT NULL,
-  `city` LONGTEXT, `_time` DATETIME(6), `__scd2c_inherited_2` BOOLEAN, `_was_2` LONGTEXT, `_old_first` BIGINT,
+  `city` LONGTEXT, `_time` DATETIME(6), `__scd2c_inherited_2` BOOLEAN, `_refilled` BOOLEAN, `_old_first` BIGINT,
   `_old_start` DATETIME(6), `_old_end` DATETIME(6), `_old_clock` DATETIME(6), `_first` BIGINT, `_start` DATETIME(6),
   `_end` DATETIME(6), `_clock` DATETIME(6), `_goes_to` ENUM('aux', 'nowhere', 'target') NOT NULL,
   `_replaced` BOOLEAN NOT NULL, PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)) ENGINE=InnoDB
@@ -180,10 +180,10 @@ FROM `touched_keys` AS k LEFT JOIN `people` AS t FORCE INDEX (PRIMARY) ON t.`id`
 GROUP BY k.`id`;
 -- reconcile 4/10: gather the anchors, and the target rows after them
 INSERT INTO `__scd2c_events` (`id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `_time`, `__scd2c_inherited_2`, `city`,
-  `_was_2`, `_old_first`, `_old_start`, `_old_end`, `_old_clock`)
+  `_old_first`, `_old_start`, `_old_end`, `_old_clock`)
 SELECT t.`id`, t.`__scd2c_seq`, CASE WHEN t.`__scd2c_seq` <=> r.`_anchor` THEN 'anchor' ELSE 'target' END,
-  t.`__scd2c_batch`, FALSE, t.`__scd2c_time`, t.`__scd2c_inherited_2`, t.`city`, t.`city`, t.`__scd2c_first`,
-  t.`__START_AT`, t.`__END_AT`, t.`__scd2c_clock`
+  t.`__scd2c_batch`, FALSE, t.`__scd2c_time`, t.`__scd2c_inherited_2`, t.`city`, t.`__scd2c_first`, t.`__START_AT`,
+  t.`__END_AT`, t.`__scd2c_clock`
 FROM `__scd2c_reach` AS r STRAIGHT_JOIN `people` AS t FORCE INDEX (PRIMARY) ON t.`id` = r.`id`
 WHERE r.`_anchor` IS NULL OR t.`__scd2c_seq` >= r.`_anchor`;
 -- reconcile 5/10: gather the aux rows after the anchors; an anchor that is current has none
@@ -208,8 +208,8 @@ INSERT INTO `__scd2c_losers` WITH `ranked` AS (
   STRAIGHT_JOIN `__scd2c_events` AS e FORCE INDEX (PRIMARY) ON e.`id` = t.`id` AND e.`_seq` = t.`_seq`
   WINDOW tie
     AS (PARTITION BY e.`id`, e.`_seq` ORDER BY e.`_deleted` DESC, e.`_time` DESC, e.`_origin` = 'new', e.`_arrival`))
-SELECT `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `city`, `_time`, `__scd2c_inherited_2`, `_was_2`, `_old_first`,
-  `_old_start`, `_old_end`, `_old_clock`,
+SELECT `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `city`, `_time`, `__scd2c_inherited_2`, `_refilled`,
+  `_old_first`, `_old_start`, `_old_end`, `_old_clock`,
   CASE WHEN `_same_kind` AND `_differences` = '' THEN 'repeat' WHEN `_same_kind` THEN 'conflict' ELSE 'overruled' END
     AS `_fate`, `_differences`, `_rival`
 FROM `ranked` WHERE `_rank` > 1;
@@ -239,8 +239,9 @@ INSERT INTO `__scd2c_filled_1` WITH `stretches` AS (
   SELECT `id`, `_seq`, `_has_gap`, FIRST_VALUE(`city`) OVER stretch_1 AS `_value_1` FROM `stretches`
   WINDOW stretch_1 AS (PARTITION BY `id`, `_stretch_1` ORDER BY `_seq`))
 SELECT `id`, `_seq`, `_value_1` AS `city` FROM `carried` WHERE `_has_gap`;
-UPDATE `__scd2c_filled_1` AS s STRAIGHT_JOIN `__scd2c_events` AS t FORCE INDEX (PRIMARY) SET t.`city` = s.`city`
-WHERE t.`id` = s.`id` AND t.`_seq` = s.`_seq`;
+UPDATE `__scd2c_filled_1` AS s STRAIGHT_JOIN `__scd2c_events` AS t FORCE INDEX (PRIMARY)
+SET t.`city` = s.`city`, t.`_refilled` = TRUE
+WHERE t.`id` = s.`id` AND t.`_seq` = s.`_seq` AND NOT (t.`city` <=> s.`city`);
 
 -- tag 1/2: send the last event of each run to the target, and all others to aux; keep only what changes
 INSERT INTO `__scd2c_tagged` WITH `marked` AS (
@@ -253,7 +254,7 @@ INSERT INTO `__scd2c_tagged` WITH `marked` AS (
     FIRST_VALUE(CASE WHEN `_origin` = 'anchor' THEN `_old_start` ELSE `_time` END) OVER by_key AS `_key_start`
   FROM `__scd2c_events` WINDOW by_key AS (PARTITION BY `id` ORDER BY `_seq` ROWS UNBOUNDED PRECEDING)),
 `placed` AS (
-  SELECT `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `city`, `_time`, `__scd2c_inherited_2`, `_was_2`,
+  SELECT `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `city`, `_time`, `__scd2c_inherited_2`, `_refilled`,
     `_old_first`, `_old_start`, `_old_end`, `_old_clock`,
     COALESCE(LAG(`_next`) OVER run_ends, `_key_first`) AS `_first`,
     CASE WHEN `_ends_run` AND NOT `_deleted` THEN 'target' ELSE 'aux' END AS `_goes_to`, `_clock`,
@@ -261,19 +262,18 @@ INSERT INTO `__scd2c_tagged` WITH `marked` AS (
       AS `_start`,
     CASE WHEN `_next_time` < `_clock` THEN `_clock` ELSE `_next_time` END AS `_end`
   FROM `marked` WINDOW run_ends AS (PARTITION BY `id` ORDER BY `_ends_run` DESC, `_seq`))
-SELECT `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `city`, `_time`, `__scd2c_inherited_2`, `_was_2`, `_old_first`,
-  `_old_start`, `_old_end`, `_old_clock`, `_first`, `_start`, `_end`, `_clock`, `_goes_to`,
+SELECT `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `city`, `_time`, `__scd2c_inherited_2`, `_refilled`,
+  `_old_first`, `_old_start`, `_old_end`, `_old_clock`, `_first`, `_start`, `_end`, `_clock`, `_goes_to`,
   `_origin` = 'anchor' OR (`_origin` = 'target' AND `_goes_to` = 'target' AND `_first` <=> `_old_first`) AS `_replaced`
 FROM `placed`
-WHERE CASE WHEN `_origin` IN ('anchor', 'target') THEN `_goes_to` <> 'target'
-  OR NOT (
-    (`_first`, `_start`, `_end`, `_clock`, `city`) <=> (`_old_first`, `_old_start`, `_old_end`, `_old_clock`, `_was_2`))
+WHERE CASE WHEN `_origin` IN ('anchor', 'target') THEN `_goes_to` <> 'target' OR COALESCE(`_refilled`, FALSE)
+  OR NOT ((`_first`, `_start`, `_end`, `_clock`) <=> (`_old_first`, `_old_start`, `_old_end`, `_old_clock`))
   WHEN `_origin` = 'aux' THEN `_goes_to` <> 'aux' ELSE TRUE END;
 -- tag 2/2: send the stored events that gave way nowhere
 INSERT INTO `__scd2c_tagged` (`id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `city`, `_time`, `__scd2c_inherited_2`,
-  `_was_2`, `_old_first`, `_old_start`, `_old_end`, `_old_clock`, `_goes_to`, `_replaced`)
-SELECT `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `city`, `_time`, `__scd2c_inherited_2`, `_was_2`, `_old_first`,
-  `_old_start`, `_old_end`, `_old_clock`, 'nowhere', FALSE
+  `_refilled`, `_old_first`, `_old_start`, `_old_end`, `_old_clock`, `_goes_to`, `_replaced`)
+SELECT `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `city`, `_time`, `__scd2c_inherited_2`, `_refilled`,
+  `_old_first`, `_old_start`, `_old_end`, `_old_clock`, 'nowhere', FALSE
 FROM `__scd2c_losers` WHERE `_origin` IN ('target', 'aux');
 
 -- summary 1/2: count the late events: the new ones that come before a stored one
