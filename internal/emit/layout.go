@@ -74,7 +74,11 @@ type page struct {
 
 func (p *page) fits(width int) bool { return p.Len()-p.lineStart+width <= lineWidth }
 
+// Beyond deepestIndent nesting no longer shows, or the spaces would grow with the square of its depth.
+const deepestIndent = 30
+
 func (p *page) newLine(indent int) {
+	indent = min(indent, deepestIndent)
 	p.WriteByte('\n')
 	p.lineStart, p.indent = p.Len(), indent
 	p.WriteString(strings.Repeat(" ", indent))

@@ -46,12 +46,12 @@ func (a *aggregate) remains() ir.Expr {
 func (a *aggregate) strategy() string {
 	ways := make([]string, len(a.measures))
 	for i, m := range a.measures {
-		switch {
-		case m.strategy == plan.Recompute:
+		switch m.strategy {
+		case plan.Recompute:
 			ways[i] = m.Name + " is recomputed"
-		case m.strategy == plan.CountHolders:
+		case plan.CountHolders:
 			ways[i] = m.Name + " follows the values that come and go"
-		case m.strategy == plan.KeepExtreme:
+		case plan.KeepExtreme:
 			ways[i] = m.Name + " is recomputed if its holder leaves"
 		default:
 			ways[i] = m.Name + " adds and subtracts"
