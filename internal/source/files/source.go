@@ -125,10 +125,14 @@ func (s *fileSource) await(ctx context.Context, p pending) (*source.Batch, error
 		return nil, err
 	}
 	b := &source.Batch{Name: p.name, ID: s.BatchID, Version: p.version, Later: func() *source.Batch { return sample(p.later) }}
-	done := make(chan error, 1)
-	go func() { done <- s.open(b, p.paths) }()
+	var err error
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		err = s.open(b, p.paths)
+	}()
 	select {
-	case err := <-done:
+	case <-done:
 		if err != nil {
 			b.Close()
 			return nil, err
