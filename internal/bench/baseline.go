@@ -15,8 +15,8 @@ func (s shape) fill(template, differs string, more ...string) string {
 }
 
 const (
-	duckdbDiffers = "$step($name) OVER w IS DISTINCT FROM $name"
-	mysqlDiffers  = "NOT ($step($name) OVER w <=> $name)"
+	standardDiffers = "$step($name) OVER w IS DISTINCT FROM $name"
+	mysqlDiffers    = "NOT ($step($name) OVER w <=> $name)"
 )
 
 // rebuild is the whole history from all events in one query: right, at a cost that grows with the history.
@@ -55,12 +55,12 @@ func (s shape) duckdbMerge(file string) string {
 UPDATE merged AS old SET valid_to = new.until FROM changes AS new
 WHERE new.op = 'current' AND new.until IS NOT NULL AND $same_key AND old.valid_to IS NULL;
 `+insertChanges+`;
-COMMIT`, duckdbDiffers, "$batch", batch)
+COMMIT`, standardDiffers, "$batch", batch)
 }
 
 const mysqlSettings = "SET SESSION tmp_table_size = 268435456, sort_buffer_size = 33554432"
 
-func (s shape) mysqlTables() (merged, batch string) {
+func (s shape) serverTables() (merged, batch string) {
 	return s.fill(`CREATE TABLE merged ($definitions, seq BIGINT, valid_from BIGINT, valid_to BIGINT, PRIMARY KEY ($keys, valid_from))`, ""),
 		s.fill(`CREATE TEMPORARY TABLE batch ($definitions, seq BIGINT, op VARCHAR(7))`, "")
 }
@@ -76,4 +76,21 @@ UPDATE changes AS new STRAIGHT_JOIN merged AS old ON $same_key AND old.valid_fro
 SET old.valid_to = new.until WHERE new.op = 'current' AND new.until IS NOT NULL;
 `+insertChanges+`;
 COMMIT`, mysqlDiffers, "$batch", "batch"), ";\n")
+}
+
+func (s shape) postgresLoad() []string {
+	_, batch := s.serverTables()
+	return []string{"SET work_mem = '64MB'; SET temp_buffers = '128MB'; SET random_page_cost = 1; SET jit = off", batch, "COPY batch FROM STDIN (FORMAT csv, HEADER)"}
+}
+
+// postgresMerge reads the table batch, and leaves the plans to the server.
+func (s shape) postgresMerge() []string {
+	current := `SELECT $old_columns, valid_from, 'current' FROM (SELECT DISTINCT $keys FROM batch) AS new JOIN merged AS old ON $same_key WHERE valid_to IS NULL`
+	return strings.Split(s.fill(`ANALYZE batch ($keys);
+BEGIN;
+CREATE TEMPORARY TABLE changes AS `+strings.Replace(changesOfBatch, "$current", current, 1)+`;
+UPDATE merged AS old SET valid_to = new.until FROM changes AS new
+WHERE new.op = 'current' AND new.until IS NOT NULL AND $same_key AND old.valid_from = new.seq;
+`+insertChanges+`;
+COMMIT`, standardDiffers, "$batch", "batch"), ";\n")
 }

@@ -44,6 +44,7 @@ var cases = []struct {
 	{"mysql-varchar", mysqlVarchar},
 	{"mysql-text", mysqlText},
 	{"mysql-hot-key", hotKey},
+	{"postgres", postgresBatch},
 	{"duckdb-debezium", duckdbDebezium},
 	{"memory", smallFiles}, // last, since it needs no quiet machine
 }

@@ -46,7 +46,7 @@ func (m mySQL) session(f func(*sql.DB)) {
 }
 
 func (m mySQL) startMerge(w *workload) (took time.Duration) {
-	merged, batch := w.mysqlTables()
+	merged, batch := w.serverTables()
 	file := asCSV(w.files[0])
 	mysql.RegisterLocalFile(file)
 	m.session(func(db *sql.DB) {
@@ -64,7 +64,7 @@ func (m mySQL) startMerge(w *workload) (took time.Duration) {
 }
 
 func (m mySQL) merge(w *workload, file string) time.Duration {
-	_, batch := w.mysqlTables()
+	_, batch := w.serverTables()
 	return timed(func() {
 		m.session(func(db *sql.DB) {
 			for _, statement := range append(append([]string{batch}, inserts(file)...), w.mysqlMerge()...) {

@@ -145,7 +145,7 @@ FROM '%[3]s') TO '%[4]s' (FORMAT json)`, each(w.stored(), "$name: $name", ", "),
 
 // rebuildAll is the query for the history of all that has been handed out.
 func (w *workload) rebuildAll() string {
-	return w.rebuild("read_parquet(['"+strings.Join(w.files, "', '")+"'])", duckdbDiffers)
+	return w.rebuild("read_parquet(['"+strings.Join(w.files, "', '")+"'])", standardDiffers)
 }
 
 // scratchSQL runs statements in a DuckDB of their own, and returns the one value of the last.
