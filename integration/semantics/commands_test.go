@@ -84,7 +84,7 @@ sinks: {rows: {dir: rows}, names: {of: by_name, dir: names}}`
 		p.shows("last|other", "total")
 
 		p.Exec(p.t, "CREATE TABLE dim_aux (id INT)", "DROP TABLE total", "CREATE TABLE total (mine INT)")
-		p.Do("reset", "--yes")
+		p.Do("reset", "--all", "--yes")
 		rig.Lists(p.t, p.Tables(p.t), "dim_aux", "total")
 	})
 }

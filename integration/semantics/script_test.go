@@ -211,7 +211,7 @@ func TestEveryCommandsScriptRunsInTheStockClient(t *testing.T) {
 		p.Do("verify")
 		p.Exec(p.t, "UPDATE dim SET until = 0")
 		rig.Contains(p.t, script("verify").Stdout, "id = 1")
-		rig.Exits(p.t, script("reset"), 0)
+		rig.Exits(p.t, script("reset", "--all"), 0)
 		rig.Lists(p.t, p.Tables(p.t), "old")
 	})
 }

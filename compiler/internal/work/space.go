@@ -76,6 +76,9 @@ func NewSpace(l *schema.Layout, p plan.Plan, options program.Options) *Space {
 	e := w.Event
 	w.Events = w.EventTable("events", "the batch's events, and the stored ones that they can affect")
 	w.Events.Reopenable = options.Engine.ReopensWorkTables
+	if l.Scratch {
+		w.Aux.Reopenable = options.Engine.ReopensWorkTables
+	}
 	w.Reach = schema.WorkTable("reach", "how far back each touched key must be read", l.Keys.Names(),
 		l.Indexed(l.Keys), l.Bounds(e.Anchor), ir.Required(e.AnchorOpen))
 	w.Ties = schema.WorkTable("ties", "the keys and sequences that several events share", ir.Names(l.Keys, e.Seq), l.Indexed(l.Keys, e.Seq))
