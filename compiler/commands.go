@@ -49,8 +49,11 @@ func (c commands) Batch(options program.Options) (program.Batch, error) {
 	return b, ir.Verify(b.Read, b.Check, b.Write, b.Advance, b.Position)
 }
 
-// CheckWidth refuses a flow whose work tables would have more columns than the engine allows.
-func (c commands) CheckWidth(engine ir.Capabilities) error {
+// CheckEngine refuses a flow that reads another catalog on an engine without any, or whose work tables would have more columns than it allows.
+func (c commands) CheckEngine(engine ir.Capabilities) error {
+	if table := c.layout.Flow.Source.Table; table.Catalog != "" && !engine.Catalogs {
+		return fault.Usagef("source.table, %s, names a catalog, and this engine has none\nhint: write table or schema.table", table)
+	}
 	w := space(c.layout, program.Options{Engine: engine})
 	needed := max(len(w.Tagged.Columns), len(w.Losers.Columns))
 	if engine.MostColumns == 0 || needed <= engine.MostColumns {

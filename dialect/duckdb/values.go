@@ -49,3 +49,5 @@ func quoteText(text string) string {
 }
 
 func cast(operand string, t value.Type) string { return "CAST(" + operand + " AS " + typeName(t) + ")" }
+
+func (dialect) ContinuesLiterals() bool { return true }

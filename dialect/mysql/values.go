@@ -129,3 +129,5 @@ func (d dialect) quoteText(text string) string {
 	}
 	return "'" + strings.ReplaceAll(strings.ReplaceAll(text, `\`, `\\`), "'", "''") + "'"
 }
+
+func (dialect) ContinuesLiterals() bool { return true }

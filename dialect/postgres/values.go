@@ -85,3 +85,5 @@ func quoteText(text string) string {
 	}
 	return "E'" + escaped.String() + "'"
 }
+
+func (dialect) ContinuesLiterals() bool { return true }

@@ -54,7 +54,7 @@ func Adopt(ctx context.Context, config session.Config, a Adoption, act bool) (Pr
 		p.SQL = s.Script(compiler.For(f).Adopt(old))
 		if act {
 			defer s.Abandon(ctx)
-			err = s.ClearLeftovers(ctx)
+			err = s.ClearLeftovers(ctx, &next.Meaning)
 		} else {
 			f, err = s.Scratch(ctx, *next, nil)
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/scd2c/scd2c/internal/schema"
 	"github.com/scd2c/scd2c/internal/session"
 	"github.com/scd2c/scd2c/internal/spec"
+	"github.com/scd2c/scd2c/internal/staged"
 )
 
 // Reset drops the flow's own tables. Unless all is set it keeps the record of forgotten keys, so that no reload brings them back.
@@ -52,6 +53,9 @@ func Reset(ctx context.Context, config session.Config, all, act bool) (Proposal,
 		}
 		if len(f.Flow.Sinks) > 0 {
 			p.addf("leave what sinks have written, and drop what they have yet to receive; move the files of a dir sink away before the next run")
+		}
+		if s.Conn.Capabilities().Staged {
+			tables = append(tables, staged.Claims(f.Target))
 		}
 		steps := compiler.For(f).Reset(tables, spared)
 		if p.SQL = s.Script(steps); !act {

@@ -61,7 +61,7 @@ func (a *app) compileCommand() *cobra.Command {
 			if name != "" {
 				dialect = emit.Sealed(chosen).Open()
 			}
-			if err := compiler.For(l).CheckWidth(dialect.Capabilities()); err != nil {
+			if err := compiler.For(l).CheckEngine(dialect.Capabilities()); err != nil {
 				return err
 			}
 			options := program.Options{Engine: dialect.Capabilities(), FromTable: l.Flow.Source.Table.Name != "", Split: split}

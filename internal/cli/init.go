@@ -61,8 +61,11 @@ func (a *app) initCommand() *cobra.Command {
 }
 
 func tableName(text string) flow.TableName {
-	if schema, name, qualified := strings.Cut(text, "."); qualified {
-		return flow.TableName{Schema: schema, Name: name}
+	switch parts := strings.SplitN(text, ".", 3); len(parts) {
+	case 3:
+		return flow.TableName{Catalog: parts[0], Schema: parts[1], Name: parts[2]}
+	case 2:
+		return flow.TableName{Schema: parts[0], Name: parts[1]}
 	}
 	return flow.TableName{Name: text}
 }

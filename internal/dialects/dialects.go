@@ -7,20 +7,21 @@ import (
 	"github.com/scd2c/scd2c/dialect/duckdb"
 	"github.com/scd2c/scd2c/dialect/mysql"
 	"github.com/scd2c/scd2c/dialect/postgres"
+	"github.com/scd2c/scd2c/dialect/trino"
 	"github.com/scd2c/scd2c/internal/diag"
 	"github.com/scd2c/scd2c/internal/fault"
 	"github.com/scd2c/scd2c/plan"
 )
 
 // Engines names them in the help.
-const Engines = "DuckDB, MySQL, MariaDB, TiDB or PostgreSQL"
+const Engines = "DuckDB, MySQL, MariaDB, TiDB, PostgreSQL or Trino"
 
 // Pinned is how many of All golden checks unasked. With one more, every folder of snapshots would lack a file.
 const Pinned = 4
 
 // All lists every dialect, the default first.
 func All() []plan.Dialect {
-	return []plan.Dialect{duckdb.Dialect(), mysql.Dialect(), mysql.MariaDB(), mysql.TiDB(), postgres.Dialect()}
+	return []plan.Dialect{duckdb.Dialect(), mysql.Dialect(), mysql.MariaDB(), mysql.TiDB(), postgres.Dialect(), trino.Dialect()}
 }
 
 // Names lists the values of --dialect.

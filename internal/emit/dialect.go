@@ -30,6 +30,8 @@ type Dialect interface {
 	Quote(name string) string
 	// Literal spells a value that is not NULL, on one line.
 	Literal(text string, t value.Type) string
+	// ContinuesLiterals reports whether two quoted texts with only a line break between them are one, as in standard SQL.
+	ContinuesLiterals() bool
 	Null(t value.Type) string
 	Variable(name string, t value.Type) string
 	// Call spells an operation that has no shared spelling. Same and Differs

@@ -37,6 +37,10 @@ func breakAt(tokens []token, i int) int {
 		return betweenItems
 	case previous == "AS", previous == "SELECT" && word == "FROM", previous == "CHARACTER":
 		return nowhere
+	case word == "WHEN" && (next.text == "MATCHED" || next.text == "NOT" && i+2 < len(tokens) && tokens[i+2].text == "MATCHED"):
+		return beforeClause
+	case word == "SET" && previous == "UPDATE":
+		return anywhere
 	case word == "ON" && (next.text == "DUPLICATE" || next.text == "CONFLICT"):
 		return beforeClause
 	case !listed, next.glued && next.isBracket(), previous == "DISTINCT", previous == "LEFT", previous == "ALL", previous == "DELETE", word == "USING" && next.text == "BTREE":
@@ -141,7 +145,7 @@ func (p *page) staysOnLine(part []token, place int, afterBroken bool, indent, ta
 		return false
 	case word == "WITH" && !afterBroken && indent+width > lineWidth:
 		return p.fits(widthOf(part[:3]) + len("  ("))
-	case place == beforeClause && (word == "SELECT" || word == "UNION" || word == "WITH"), afterBroken && (place == beforeClause || place < anywhere && width > shortPart):
+	case place == beforeClause && (word == "SELECT" || word == "UNION" || word == "WITH" || word == "WHEN"), afterBroken && (place == beforeClause || place < anywhere && width > shortPart):
 		return false
 	case p.fits(1 + width):
 		return true

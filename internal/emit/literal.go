@@ -30,8 +30,8 @@ func (p printer) literal(text string, t value.Type) string {
 		return whole
 	}
 	pieces := p.pieces(text)
-	if !slices.ContainsFunc(pieces, func(piece Operand) bool { return piece.Text[0] != '\'' }) {
-		return strings.Join(Texts(pieces), "\n") // in SQL, quoted texts with only a line break between them are one
+	if p.ContinuesLiterals() && !slices.ContainsFunc(pieces, func(piece Operand) bool { return piece.Text[0] != '\'' }) {
+		return strings.Join(Texts(pieces), "\n")
 	}
 	if len(pieces) > mostEncodedPieces {
 		return whole

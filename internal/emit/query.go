@@ -229,8 +229,5 @@ func TableName(d Dialect, t *ir.Table) string {
 	if t == ir.Catalog {
 		return d.Catalog()
 	}
-	if t.Schema == "" {
-		return d.Quote(t.Name)
-	}
-	return d.Quote(t.Schema) + "." + d.Quote(t.Name)
+	return strings.Join(printer{Dialect: d}.names(t.Path()), ".")
 }

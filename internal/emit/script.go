@@ -6,12 +6,16 @@ import (
 	"strings"
 
 	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/staged"
 )
 
 const scriptLockSeconds = 60
 
 // Script prints a program for a reviewer to read and for the engine's own client to run.
 func Script(d Dialect, program ir.Program) string {
+	if d.Capabilities().Staged {
+		program = staged.Script(program)
+	}
 	s := script{printer: printer{Dialect: d}, total: map[ir.Phase]int{}, done: map[ir.Phase]int{}}
 	for _, step := range slices.Concat(program.Before, program.Transaction, program.After) {
 		if step.Purpose != "" {
@@ -23,7 +27,9 @@ func Script(d Dialect, program ir.Program) string {
 		s.add("--\n" + comment(note))
 	}
 	s.add("--\n" + comment("A client must stop at the first error:") + "--   " + d.Client() + "\n")
-	s.paragraph("the settings that these statements rely on", d.Session()...)
+	if settings := d.Session(); len(settings) > 0 {
+		s.paragraph("the settings that these statements rely on", settings...)
+	}
 	if statements := d.BeforeRaise(); len(statements) > 0 {
 		s.paragraph("to refuse, a step puts its message here, prints it, and breaks a constraint", statements...)
 	}

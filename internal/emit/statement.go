@@ -27,9 +27,16 @@ func (p printer) statement(s ir.Statement) []string {
 		return []string{d.CreateSchema(s.Name)}
 	case ir.Create:
 		return append(d.Allow(s.Table), p.create(s.Table)...)
+	case ir.CreateAs:
+		return []string{"CREATE OR REPLACE TABLE " + p.table(s.Table) + " AS " + p.query(s.Rows)}
+	case ir.Merge:
+		return []string{p.merge(s)}
 	case ir.Drop:
 		return []string{d.Drop(s.Table, p.table(s.Table))}
 	case ir.Alter:
+		if narrow, is := d.(Narrow); is && s.Do == ir.RetypeColumn && !narrow.Retypes(s.WasType, s.Column.Type) {
+			return []string{p.rewrite(s)}
+		}
 		return append(d.Allow(s.Table), "ALTER TABLE "+p.table(s.Table)+" "+p.alteration(s))
 	case ir.Insert:
 		return []string{p.insert(s)}

@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"crypto/x509"
+	"fmt"
 	"maps"
 	"net/url"
 	"os"
@@ -54,4 +56,17 @@ func readPassword(path string) (string, error) {
 		return "", fault.Usagef("cannot read the password file: %w", err)
 	}
 	return strings.TrimRight(string(text), "\r\n"), nil
+}
+
+// ReadAuthorities reads the file that a URL's tls_ca names.
+func ReadAuthorities(path string) (*x509.CertPool, error) {
+	pem, err := os.ReadFile(path)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read tls_ca: %w", err)
+	}
+	roots := x509.NewCertPool()
+	if !roots.AppendCertsFromPEM(pem) {
+		return nil, fmt.Errorf("tls_ca %s holds no certificate\nhint: it must be a PEM file", path)
+	}
+	return roots, nil
 }

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"strings"
 
 	"github.com/scd2c/scd2c/internal/ir"
 	"github.com/scd2c/scd2c/internal/value"
@@ -20,10 +21,26 @@ func (c Catalog) Has(t *ir.Table) bool { return t != nil && len(c.Columns(t)) > 
 func (c *Conn) Catalog(ctx context.Context, tables ...*ir.Table) (Catalog, error) {
 	catalog := Catalog{}
 	err := c.Query(ctx, c.catalogQuery(tables), func(row []value.Value) error {
-		catalog[row[0].Text] = append(catalog[row[0].Text], row[1].Text)
+		owner, name := row[0].Text, row[1].Text
+		if c.Capabilities().FoldsNames {
+			name = spelledAsIn(tables, owner, name)
+		}
+		catalog[owner] = append(catalog[owner], name)
 		return nil
 	})
 	return catalog, err
+}
+
+// spelledAsIn gives a column's name the capitals that it has in the last layout of its table.
+func spelledAsIn(tables []*ir.Table, owner, name string) string {
+	for _, t := range tables {
+		for _, c := range t.Columns {
+			if t.String() == owner && strings.EqualFold(c.Name, name) {
+				name = c.Name
+			}
+		}
+	}
+	return name
 }
 
 // catalogQuery asks for each table by itself where the engine can look it up.
@@ -34,15 +51,16 @@ func (c *Conn) catalogQuery(tables []*ir.Table) ir.Query {
 	}
 	unique := map[string]bool{}
 	var each []ir.Relation
-	owner := ir.Null(value.Text.Type())
+	owner, listed := ir.Null(value.Text.Type()), ir.False
 	for _, t := range tables {
 		if name := t.String(); !unique[name] {
 			unique[name] = true
 			each, owner = append(each, columns(t.Listed(), ir.Str(name))), ir.If(t.Listed(), ir.Str(name), owner)
+			listed = ir.Or(listed, t.Listed())
 		}
 	}
 	if !c.Capabilities().Indexes {
-		return ir.Query{Rows: columns(owner.NotNull(), owner)}
+		return ir.Query{Rows: columns(listed, owner)}
 	}
 	return ir.Query{Rows: ir.Union{Inputs: each}}
 }

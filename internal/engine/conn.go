@@ -10,6 +10,7 @@ import (
 
 	"github.com/scd2c/scd2c/internal/emit"
 	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/staged"
 	"github.com/scd2c/scd2c/internal/value"
 )
 
@@ -23,7 +24,8 @@ type Conn struct {
 	inTransaction bool
 	private       bool // it has state that must not pass to the next user of a pool
 	unlock        func()
-	view          *ir.Table // a work table that is at present a view of a file
+	staged        *staged.Session // on an engine without transactions
+	view          *ir.Table       // a work table that is at present a view of a file
 }
 
 // Dialect is that of the server at the other end.
@@ -55,6 +57,9 @@ func (c *Conn) resume(ctx context.Context) error {
 		return err
 	}
 	c.dialect, c.began = c.link.Dialect, time.Now()
+	if c.Capabilities().Staged {
+		c.staged = staged.New(direct{c})
+	}
 	if c.link.Ready {
 		return nil
 	}
@@ -87,6 +92,11 @@ func (c *Conn) Suspend() error {
 // Close ends the session, rolling back what is not committed.
 func (c *Conn) Close() error {
 	c.Rollback()
+	if c.staged != nil && c.link != nil {
+		ctx, stop := context.WithTimeout(context.Background(), time.Minute)
+		_ = c.staged.Close(ctx) // a later writer drops what is left
+		stop()
+	}
 	if c.unlock != nil {
 		c.unlock()
 		c.unlock = nil
@@ -130,6 +140,18 @@ func (c *Conn) ExecSQL(ctx context.Context, sql string) error {
 	})
 }
 
+// execCounting is ExecSQL that returns the number of rows written.
+func (c *Conn) execCounting(ctx context.Context, sql string) (rows int64, err error) {
+	err = c.run(ctx, sql, func(ctx context.Context) error {
+		result, err := c.link.Conn.ExecContext(ctx, sql)
+		if err == nil {
+			rows, err = result.RowsAffected()
+		}
+		return err
+	})
+	return rows, err
+}
+
 // ExecRaw is ExecSQL for a statement that only the driver's own connection can run.
 func (c *Conn) ExecRaw(ctx context.Context, sql string, do func(ctx context.Context, conn any) error) error {
 	return c.run(ctx, sql, func(ctx context.Context) error {
@@ -140,29 +162,48 @@ func (c *Conn) ExecRaw(ctx context.Context, sql string, do func(ctx context.Cont
 // Exec runs statements that return no rows.
 func (c *Conn) Exec(ctx context.Context, statements ...ir.Statement) error {
 	for _, s := range statements {
-		if create, ok := s.(ir.Create); ok && create.Table.Work {
-			c.private = true
-			if err := c.dropView(ctx, create.Table); err != nil {
-				return err
-			}
+		if err := c.exec(ctx, ir.Prepare.Step(s, "")); err != nil {
+			return err
 		}
-		for _, sql := range emit.Statement(c.dialect, s) {
-			if err := c.ExecSQL(ctx, sql); err != nil {
-				return err
-			}
+	}
+	return nil
+}
+
+func (c *Conn) exec(ctx context.Context, step ir.Step) error {
+	if c.staged != nil {
+		return c.staged.Exec(ctx, step)
+	}
+	if create, ok := step.Statement.(ir.Create); ok && create.Table.Work {
+		c.private = true
+		if err := c.dropView(ctx, create.Table); err != nil {
+			return err
+		}
+	}
+	for _, sql := range emit.Statement(c.dialect, step.Statement) {
+		if err := c.ExecSQL(ctx, sql); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
 // Query calls each for every row. The row is valid only during the call.
-func (c *Conn) Query(ctx context.Context, q ir.Query, each func([]value.Value) error) error {
-	outputs := ir.OutputsOf(q.Rows)
+func (c *Conn) Query(ctx context.Context, q ir.Query, each func([]value.Value) error) (err error) {
+	if c.staged != nil {
+		if q.Rows, err = c.staged.Rows(ctx, q.Rows); err != nil {
+			return err
+		}
+	}
+	return c.query(ctx, q.Rows, each)
+}
+
+func (c *Conn) query(ctx context.Context, rows ir.Relation, each func([]value.Value) error) error {
+	outputs := ir.OutputsOf(rows)
 	types := make([]value.Type, len(outputs))
 	for i, o := range outputs {
 		types[i] = o.Expr.Type
 	}
-	return c.QuerySQL(ctx, emit.Statement(c.dialect, q)[0], types, each)
+	return c.QuerySQL(ctx, emit.Statement(c.dialect, ir.Query{Rows: rows})[0], types, each)
 }
 
 // QuerySQL is Query for the text of a query whose outputs have the given types.
@@ -226,13 +267,23 @@ func (c *Conn) Begin(ctx context.Context) error {
 	if err := c.resume(ctx); err != nil {
 		return err
 	}
+	if c.staged != nil {
+		c.staged.Begin()
+		return nil
+	}
 	c.inTransaction = true
 	return c.ExecSQL(ctx, "BEGIN")
 }
 
 // Commit ends the transaction, and is not interrupted. After an error the outcome is unknown.
 func (c *Conn) Commit(ctx context.Context) error {
-	if err := c.ExecSQL(context.WithoutCancel(ctx), "COMMIT"); err != nil {
+	var err error
+	if c.staged != nil {
+		err = c.staged.Commit(context.WithoutCancel(ctx))
+	} else {
+		err = c.ExecSQL(context.WithoutCancel(ctx), "COMMIT")
+	}
+	if err != nil {
 		return fmt.Errorf("committing: %w", err)
 	}
 	c.inTransaction = false
@@ -241,6 +292,9 @@ func (c *Conn) Commit(ctx context.Context) error {
 
 // Rollback undoes the open transaction, if there is one.
 func (c *Conn) Rollback() {
+	if c.staged != nil {
+		c.staged.Rollback()
+	}
 	if !c.inTransaction {
 		return
 	}

@@ -6,8 +6,10 @@ import (
 	"strings"
 
 	"github.com/scd2c/scd2c/internal/emit"
+	"github.com/scd2c/scd2c/internal/fault"
 	"github.com/scd2c/scd2c/internal/flow"
 	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/schema"
 	"github.com/scd2c/scd2c/internal/value"
 )
 
@@ -19,6 +21,9 @@ type Column struct {
 
 // Describe lists the columns of a user's table or view.
 func (c *Conn) Describe(ctx context.Context, t *ir.Table) ([]Column, error) {
+	if t.Catalog != "" && !c.Capabilities().Catalogs {
+		return nil, fault.Usagef("%s names a catalog, and %s has none\nhint: write table or schema.table", t, c.db.Name())
+	}
 	columns, err := c.db.driver.Describe(ctx, c, t)
 	if err == nil && len(columns) == 0 {
 		err = fmt.Errorf("%s has no table %s\nhint: check its name and schema, and that the account may read it", c.db.Name(), t)
@@ -28,7 +33,7 @@ func (c *Conn) Describe(ctx context.Context, t *ir.Table) ([]Column, error) {
 
 // Columns is Describe without the keys.
 func (c *Conn) Columns(ctx context.Context, name flow.TableName) ([]value.Column, error) {
-	described, err := c.Describe(ctx, &ir.Table{Schema: name.Schema, Name: name.Name})
+	described, err := c.Describe(ctx, schema.Foreign(name))
 	columns := make([]value.Column, len(described))
 	for i, column := range described {
 		columns[i] = column.Column
@@ -38,8 +43,8 @@ func (c *Conn) Columns(ctx context.Context, name flow.TableName) ([]value.Column
 
 // ListColumns is for a driver's Describe. It reads information_schema.columns, as c, with the SQL for a column's type and for whether it is in the key.
 func (c *Conn) ListColumns(ctx context.Context, typeColumn, isKey string, t *ir.Table) ([]Column, error) {
-	return c.ReadColumns(ctx, fmt.Sprintf("SELECT column_name, %s, %s FROM information_schema.columns AS c WHERE %s ORDER BY ordinal_position",
-		typeColumn, isKey, emit.Expression(c.dialect, t.Listed())))
+	return c.ReadColumns(ctx, fmt.Sprintf("SELECT column_name, %s, %s FROM %s AS c WHERE %s ORDER BY ordinal_position",
+		typeColumn, isKey, emit.TableName(c.dialect, t.ListedIn()), emit.Expression(c.dialect, t.Listed())))
 }
 
 // ReadColumns is ListColumns for a query of the driver's own, which gives each column's name, its type and whether it is in the key.

@@ -70,3 +70,9 @@ type MemoryWorker interface {
 	// WorkInMemory is the setting that says where the work tables go that are made after it.
 	WorkInMemory(on bool) string
 }
+
+// Compacter is the Driver of an engine on which each write adds files to a table.
+type Compacter interface {
+	// Compact is the statements that join a table's small files. Own is set if no user reads the table.
+	Compact(table string, own bool) []string
+}

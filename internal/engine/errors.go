@@ -19,6 +19,7 @@ var (
 	ErrUnreachable = errors.New("cannot reach")
 	ErrTransient   = errors.New("may pass")
 	ErrNoMemory    = errors.New("a work table does not fit in memory, or may not go there")
+	ErrConflict    = errors.New("another statement changed the same rows, so this one changed none")
 	ErrDuplicate   = errors.New("a row has the same key")
 )
 

@@ -40,6 +40,9 @@ func (c *Conn) lock(ctx context.Context, target *ir.Table) (unlock func(), err e
 	if err := c.resume(ctx); err != nil {
 		return nil, err
 	}
+	if c.staged != nil {
+		return func() {}, c.CatchUp(ctx, target)
+	}
 	err = c.QuerySQL(ctx, "SELECT "+c.dialect.Lock(target, 0), []value.Type{value.Boolean.Type()}, func(row []value.Value) error {
 		if row[0].Text == "true" {
 			// Closing would release it too, but only once the server has noticed.

@@ -20,7 +20,7 @@ type Pass struct {
 func (c *Conn) NewPass(made []ir.Step) Pass {
 	p := Pass{c, map[string]bool{}}
 	for _, step := range made {
-		if create, ok := step.Statement.(ir.Create); ok && create.Table.Work {
+		if create, ok := step.Statement.(ir.Create); ok && create.Table.Work && c.staged == nil { // a staged session does this itself
 			p.empty[create.Table.Name] = true
 		}
 	}
@@ -42,17 +42,10 @@ func (p Pass) Run(ctx context.Context, step ir.Step) error {
 		return p.conn.Run(ctx, []ir.Step{step}, nil)
 	}
 	for _, sql := range emit.Statement(p.conn.dialect, insert) {
-		err := p.conn.run(ctx, sql, func(ctx context.Context) error {
-			result, err := p.conn.link.Conn.ExecContext(ctx, sql)
-			if err != nil {
-				return err
-			}
-			rows, err := result.RowsAffected()
-			if rows != 0 {
-				delete(p.empty, insert.Into.Name)
-			}
-			return err
-		})
+		rows, err := p.conn.execCounting(ctx, sql)
+		if rows != 0 {
+			delete(p.empty, insert.Into.Name)
+		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", step.Name(), err)
 		}

@@ -28,6 +28,13 @@ func (c *Conn) Run(ctx context.Context, steps []ir.Step, found func(ir.Step, []v
 		var err error
 		switch s := step.Statement.(type) {
 		case ir.MustBeEmpty:
+			if c.staged != nil {
+				if idle, err := c.staged.IsIdle(ctx, s); err != nil {
+					return err
+				} else if idle {
+					continue
+				}
+			}
 			var refused *Refusal
 			err = c.Query(ctx, ir.Query{Rows: s.Rows}, func(row []value.Value) error {
 				refused = refusal(row, s.Hint)
@@ -44,7 +51,7 @@ func (c *Conn) Run(ctx context.Context, steps []ir.Step, found func(ir.Step, []v
 				return nil
 			})
 		default:
-			err = c.Exec(ctx, s)
+			err = c.exec(ctx, step)
 		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", step.Name(), err)

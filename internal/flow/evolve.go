@@ -112,7 +112,7 @@ func widenText(text string, wider value.Type) string {
 
 func (e *comparison) mergeTarget() TableName {
 	old := e.old.Target
-	next := TableName{keepCase(old.Schema, e.next.Target.Schema), keepCase(old.Name, e.next.Target.Name)}
+	next := TableName{Schema: keepCase(old.Schema, e.next.Target.Schema), Name: keepCase(old.Name, e.next.Target.Name)}
 	if old.Name != next.Name {
 		e.addChange(Impossible, "target", old.String(), next.String(), "another target is another flow"+newTargetHint)
 	} else {

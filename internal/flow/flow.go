@@ -6,6 +6,8 @@
 package flow
 
 import (
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/scd2c/scd2c/internal/ir"
@@ -61,17 +63,15 @@ type Meaning struct {
 	KeepsTruncates bool `json:"keeps_truncates,omitempty"`
 }
 
-// TableName is [schema.]table.
+// TableName is [schema.]table. One that is only read may have a catalog before its schema.
 type TableName struct {
-	Schema string `json:"schema,omitempty"`
-	Name   string `json:"name"`
+	Catalog string `json:"-"`
+	Schema  string `json:"schema,omitempty"`
+	Name    string `json:"name"`
 }
 
 func (n TableName) String() string {
-	if n.Schema == "" {
-		return n.Name
-	}
-	return n.Schema + "." + n.Name
+	return strings.Join(slices.DeleteFunc([]string{n.Catalog, n.Schema, n.Name}, func(part string) bool { return part == "" }), ".")
 }
 
 // Column is an input column and its role.

@@ -14,7 +14,7 @@ import (
 // SpecFromTable writes a first spec for a flow that reads a table.
 func SpecFromTable(ctx context.Context, db *engine.DB, name flow.TableName) (spec scaffold.Spec, err error) {
 	err = db.With(ctx, func(c *engine.Conn) error {
-		described, err := c.Describe(ctx, &ir.Table{Schema: name.Schema, Name: name.Name})
+		described, err := c.Describe(ctx, schema.Foreign(name))
 		if err != nil {
 			return err
 		}

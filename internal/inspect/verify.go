@@ -1,7 +1,9 @@
 package inspect
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -112,6 +114,8 @@ func Verify(ctx context.Context, config session.Config, files []string, stdin io
 	return verdict, err
 }
 
+var errUnfinished = errors.New("the flow's last commit is in only some of its tables\nhint: wait for its writer; if that has died, scd2c run finishes it")
+
 func runChecks(ctx context.Context, s *session.Session, steps []ir.Step, verdict *Verdict) (settled bool, err error) {
 	before, err := s.Store().LastBatch(ctx)
 	if err != nil {
@@ -123,6 +127,11 @@ func runChecks(ctx context.Context, s *session.Session, steps []ir.Step, verdict
 		}
 	}
 	failure := s.Conn.Run(ctx, steps, verdict.Add)
+	if failure != nil || len(verdict.Findings) > 0 {
+		if unfinished, err := s.Conn.Unfinished(ctx); err != nil || unfinished {
+			return false, cmp.Or(err, errUnfinished)
+		}
+	}
 	after, err := s.Store().LastBatch(ctx)
 	if err != nil {
 		return false, err

@@ -4,6 +4,12 @@ import "time"
 
 // Capabilities is what an engine can do. Shared code asks these, and never for an engine's name.
 type Capabilities struct {
+	// Staged is set if the engine has no transactions, temporary tables, variables or locks. Package staged stands in for them.
+	Staged bool
+	// Catalogs is set if it can read a table of another catalog.
+	Catalogs bool
+	// FoldsNames is set if the engine stores every name in small letters.
+	FoldsNames bool
 	// Indexes is set if the engine finds rows by their key, in its catalog too, where another scans the table.
 	Indexes bool
 	// Enums is set if a column's type can list its values.

@@ -2,7 +2,7 @@
 //
 // A Program is a list of Steps. Each holds one Statement (create, insert, keyed
 // update, keyed delete, must-be-empty) over Relations (scan, filter, project,
-// join, union all, aggregate, window) of typed Exprs. Package lower builds
+// join, union all, aggregate, window) of typed Exprs. The compiler builds
 // programs and package emit prints them. A node says what is meant, never how an
 // engine spells it, and is not changed once built.
 //

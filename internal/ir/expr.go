@@ -78,7 +78,7 @@ const (
 	OpNow       Op = "now"       // the time in UTC
 	OpUnique    Op = "unique"    // text that no other call gives
 	OpTableName Op = "tablename" // a table's name in the form in which the engine tells tables apart
-	OpLists     Op = "lists"     // whether a catalog row is of a table with this schema (or NULL) and one of the names after it
+	OpLists     Op = "lists"     // whether a catalog row is of a table with this schema (or NULL) and one of the names after it, if there are any
 	OpRawText   Op = "rawtext"   // a user's column, whatever its type, as text
 	OpFits      Op = "fits"      // whether that text is exactly a value of the second argument's type
 	OpRead      Op = "read"      // that text, which fits, as the expression's Type; for a double, the column itself

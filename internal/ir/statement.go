@@ -1,6 +1,10 @@
 package ir
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/scd2c/scd2c/internal/value"
+)
 
 // Statement is one thing done to the database.
 type Statement interface{ statement() }
@@ -16,6 +20,12 @@ type CreateSchema struct{ Name string }
 
 // Create makes a table unless it exists. A work table is made afresh.
 type Create struct{ Table *Table }
+
+// CreateAs makes a table afresh from some rows.
+type CreateAs struct {
+	Table *Table
+	Rows  Relation
+}
 
 // Drop removes a table if it exists.
 type Drop struct{ Table *Table }
@@ -37,6 +47,10 @@ type Alter struct {
 	Do     Alteration
 	Column Column
 	Was    string // the name before a rename
+
+	// For an engine that can change a type only by writing the table anew: the type before, and all the table's columns at that time.
+	WasType value.Type
+	Present []string
 }
 
 // Insert adds rows. Outputs go to the columns of the same names; other columns are NULL.
@@ -89,6 +103,14 @@ func (r Replace) InPlace() (Delete, Update, Insert) {
 	return r.Old, update, r.New
 }
 
+// Merge gives a table the rows that Rows has, at most one for each key, in one atomic statement. Running it again changes nothing.
+type Merge struct {
+	Into *Table
+	Rows Relation
+	// Gone is the output of Rows that asks for its key's row to be removed. Without it, rows are only added where their key is new.
+	Gone Expr
+}
+
 // Let sets a variable to the one output of a relation of at most one row.
 type Let struct {
 	Variable Expr
@@ -107,6 +129,8 @@ type Query struct{ Rows Relation }
 
 func (CreateSchema) statement() {}
 func (Create) statement()       {}
+func (CreateAs) statement()     {}
+func (Merge) statement()        {}
 func (Drop) statement()         {}
 func (Alter) statement()        {}
 func (Insert) statement()       {}
@@ -133,6 +157,7 @@ const (
 	Fold        Phase = "fold"
 	Log         Phase = "log"
 	Summary     Phase = "summary"
+	Commit      Phase = "commit"
 )
 
 // Step is a statement with its reason.
@@ -168,6 +193,10 @@ func TablesOf(s Statement) []*Table {
 	switch s := s.(type) {
 	case Insert:
 		return append(Scanned(s.Rows), s.Into)
+	case Merge:
+		return append(Scanned(s.Rows), s.Into)
+	case CreateAs:
+		return Scanned(s.Rows)
 	case Update:
 		return append(Scanned(s.From), s.Table)
 	case Delete:

@@ -10,6 +10,7 @@ import (
 // Table is a table that a program creates, reads or writes.
 type Table struct {
 	Schema, Name string
+	Catalog      string // only of a Foreign table
 	Purpose      string
 	Columns      []Column
 	// Key is unique, and is how rows are looked up. An engine that joins well without an index may leave it out.
@@ -93,10 +94,22 @@ func (t *Table) As(alias string) Scan { return Scan{Table: t, Alias: alias} }
 func (t *Table) Rows() Scan { return Scan{Table: t} }
 
 func (t *Table) String() string {
-	if t.Schema == "" {
-		return t.Name
+	return strings.Join(t.Path(), ".")
+}
+
+// Path is the parts of the table's full name.
+func (t *Table) Path() []string {
+	return slices.DeleteFunc([]string{t.Catalog, t.Schema, t.Name}, func(part string) bool { return part == "" })
+}
+
+// ListedIn is the catalog of columns that has those of the table.
+func (t *Table) ListedIn() *Table {
+	if t.Catalog == "" {
+		return Catalog
 	}
-	return t.Schema + "." + t.Name
+	columns := *Catalog
+	columns.Catalog = t.Catalog
+	return &columns
 }
 
 // Listed holds for the rows of information_schema that are about the table, or about one of some others in its schema.
@@ -117,8 +130,13 @@ func (t *Table) IsListedRow() Expr {
 	return Call(OpTableName, Text, Col("table_name", Text)).Eq(name)
 }
 
-// The standard catalog of columns.
+// InSchema holds for the rows of information_schema that are about any table in the schema of t.
+func (t *Table) InSchema() Expr { return Test(OpLists, StrOrNull(t.Schema)) }
+
+// The standard catalogs of tables and of columns.
 var (
+	CatalogTable  = Col("table_name", Text)
+	CatalogTables = &Table{Schema: "information_schema", Name: "tables", Foreign: true, Columns: Optional(CatalogTable)}
 	CatalogColumn = Call(OpRawText, Text, Col("column_name", Text))
 	Catalog       = &Table{Schema: "information_schema", Name: "columns", Foreign: true,
 		Columns: Optional(Col("table_name", Text), Col("column_name", Text))}

@@ -27,7 +27,7 @@ func Plan(ctx context.Context, s *session.Session, next *flow.Flow, renames map[
 	if name, clashes := m.Clash(); clashes {
 		return nil, fault.Usagef("the name %q would pass from one column to another\nhint: migrate twice, by way of a name that is free", name)
 	}
-	if err := compiler.For(m.Next).CheckWidth(s.Conn.Capabilities()); err != nil {
+	if err := compiler.For(m.Next).CheckEngine(s.Conn.Capabilities()); err != nil {
 		return nil, err
 	}
 	if err := s.Conn.Run(ctx, compiler.For(m.Old).Migration(m).Preflight(), nil); err != nil {

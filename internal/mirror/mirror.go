@@ -29,6 +29,8 @@ type mirror struct {
 	batch  *sink.Batch // the one being delivered
 	// shaping keeps partitions from creating or altering the table at once.
 	shaping sync.Mutex
+	// committing does the same for their commits, on an engine where only one of those that overlap succeeds.
+	committing sync.Mutex
 }
 
 func newMirror(spec flow.Sink, tokens Tokens) *mirror {
@@ -62,6 +64,9 @@ func (m *mirror) prepare(ctx context.Context, batch *sink.Batch) error {
 	defer func() { _ = db.Close() }() // no connection is left open
 	return db.With(ctx, func(c *engine.Conn) error {
 		table := m.tables.Table(nil)
+		if err := c.CatchUp(ctx, table); err != nil {
+			return err
+		}
 		catalog, err := c.Catalog(ctx, table, m.tables.Receipts)
 		if err != nil {
 			return err
@@ -81,8 +86,8 @@ func (m *mirror) prepare(ctx context.Context, batch *sink.Batch) error {
 			return m.checkPrevious(ctx, c, db, batch.Previous)
 		}
 		all, own, err := m.countReceipts(ctx, c, batch.Name())
-		if err != nil || all > 0 && all == own {
-			return err // this very batch has begun to arrive
+		if err != nil || own > 0 || all == 0 && !catalog.Has(table) {
+			return err // this very batch has begun to arrive, or nothing has
 		}
 		return c.Exec(ctx, ir.Drop{Table: table}, ir.Delete{From: m.tables.Receipts})
 	})
@@ -144,6 +149,9 @@ func (m *mirror) checkPrevious(ctx context.Context, c *engine.Conn, db *engine.D
 	}
 	if found == 0 {
 		return fmt.Errorf("the mirror %s in %s: %w", m.spec.Table, db.Name(), errNotWhole)
+	}
+	if previous.Number%engine.CompactEvery == 0 {
+		_ = c.Compact(ctx, m.tables.Table(nil), m.tables.Table(nil), m.tables.Receipts) // it can wait, and the batch should not
 	}
 	return c.Exec(ctx, ir.DeleteWhere(m.tables.Receipts, ir.Test(ir.OpLt, schema.LedgerBatch, ir.Int(previous.Number-receiptsKept))))
 }

@@ -25,17 +25,23 @@ func (w *writer) Open(ctx context.Context, pid string) (err error) {
 	if w.db, err = w.open(true); err != nil {
 		return err
 	}
-	var known int64
+	var known bool
+	w.pid = pid
 	if w.conn, err = w.db.Connect(ctx); err == nil {
-		known, err = w.conn.Count(ctx, ir.Where(w.tables.Receipts.Rows(), schema.ReceiptPID.Eq(ir.Str(pid))))
+		known, err = w.hasReceipt(ctx)
 	}
-	if err == nil && known > 0 {
+	if err == nil && known {
 		err = sink.ErrDelivered
 	}
-	if w.pid = pid; err != nil {
+	if err != nil {
 		w.release()
 	}
 	return err
+}
+
+func (w *writer) hasReceipt(ctx context.Context) (bool, error) {
+	found, err := w.conn.Count(ctx, ir.Where(w.tables.Receipts.Rows(), schema.ReceiptPID.Eq(ir.Str(w.pid))))
+	return found > 0, err
 }
 
 func (w *writer) Process(_ context.Context, _ int64, change sink.Change) (err error) {
@@ -54,6 +60,16 @@ func (w *writer) Close(ctx context.Context, failure error) error {
 	defer w.release()
 	if failure != nil || w.stage == nil {
 		return nil
+	}
+	if w.conn.Capabilities().Staged {
+		w.committing.Lock()
+		defer w.committing.Unlock()
+		if err := w.conn.CatchUp(ctx, w.tables.Table(nil)); err != nil {
+			return err
+		}
+		if known, err := w.hasReceipt(ctx); err != nil || known { // no key would stop a second go
+			return err
+		}
 	}
 	if err := w.shape(ctx, w.conn, w.tables.Table(w.columns)); err != nil {
 		return err

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/scd2c/scd2c/compiler"
 	"github.com/scd2c/scd2c/internal/delivery"
+	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/flow"
 	"github.com/scd2c/scd2c/internal/ir"
 	"github.com/scd2c/scd2c/internal/migration"
@@ -58,13 +60,23 @@ func (d *durable) open(ctx context.Context, r *run, next *flow.Flow) error {
 	}
 	// A second try keeps what the first made, or failures at short intervals would never let it finish.
 	if !d.cleared || s.State.Meaning != nil && s.State.Meaning.JSON() != next.JSON() {
-		if err := s.ClearLeftovers(ctx); err != nil {
+		if err := s.ClearLeftovers(ctx, &next.Meaning); err != nil {
 			return err
 		}
 	}
 	d.cleared = true
 	l := schema.New(next)
-	if err := s.Prepare(ctx, compiler.For(l).Setup()); err != nil {
+	setup := compiler.For(l).Setup()
+	if s.State.HasBatches() && s.State.Format == schema.FormatVersion { // the stored meaning needs neither its first write nor an upgrade
+		setup = slices.DeleteFunc(setup, func(step ir.Step) bool {
+			switch step.Statement.(type) {
+			case ir.Insert, ir.Update:
+				return true
+			}
+			return false
+		})
+	}
+	if err := s.Prepare(ctx, setup); err != nil {
 		return err
 	}
 	s.State.Meaning = &next.Meaning
@@ -113,8 +125,14 @@ func (d *durable) applied(ctx context.Context, r *run, b *source.Batch, done Sum
 	if b.Ack != nil {
 		b.Ack(ctx, done.Events)
 	}
+	s := r.session
+	if done.Outcome == Applied && done.Batch/engine.CompactEvery > s.State.LastBatch/engine.CompactEvery {
+		if err := s.Conn.Compact(ctx, s.Meta.WriterLock(), r.tables.layout.Needed()...); err != nil && ctx.Err() == nil {
+			s.Notef("warning: %v", err)
+		}
+	}
 	d.sessionRows += done.Events
-	r.session.State.LastBatch = max(r.session.State.LastBatch, done.Batch)
+	s.State.LastBatch = max(s.State.LastBatch, done.Batch)
 	return nil
 }
 

@@ -61,7 +61,7 @@ func (r *run) open(ctx context.Context, state session.State, found session.Found
 	if err := r.session.RefuseChanges(changes, flow.Safe); err != nil {
 		return err
 	}
-	if err := compiler.For(schema.New(next)).CheckWidth(r.session.Conn.Capabilities()); err != nil {
+	if err := compiler.For(schema.New(next)).CheckEngine(r.session.Conn.Capabilities()); err != nil {
 		return err
 	}
 	for _, c := range changes {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/retry"
+	"github.com/scd2c/scd2c/internal/staged"
 )
 
 // A run that does not follow gives up after this many tries, about half a minute.
@@ -22,7 +23,10 @@ func (r *run) retrying(ctx context.Context, attempt func() error) error {
 			err = attempt()
 		}
 		// A duplicate in the ledger, or a lock that has gone to another, means a second writer.
-		contested := errors.Is(err, engine.ErrDuplicate) || errors.Is(err, engine.ErrBusy)
+		if err != nil && !errors.Is(err, staged.ErrOvertaken) && ctx.Err() == nil && r.session.Conn != nil && r.session.Conn.Overtaken(ctx) {
+			err = staged.ErrOvertaken // what it read was half written, or its work tables were cleared away
+		}
+		contested := errors.Is(err, engine.ErrDuplicate) || errors.Is(err, engine.ErrBusy) || errors.Is(err, staged.ErrOvertaken)
 		passing := engine.Transient(err) || errors.Is(err, engine.ErrFileLocked) && r.job.Follow
 		if !passing && !contested || !r.committer.mode().permanent || try >= mostTries && (contested || !r.job.Follow) {
 			return err

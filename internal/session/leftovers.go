@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/scd2c/scd2c/compiler"
+	"github.com/scd2c/scd2c/internal/flow"
 	"github.com/scd2c/scd2c/internal/ir"
 	"github.com/scd2c/scd2c/internal/schema"
 )
@@ -34,7 +35,8 @@ func (s *Session) SpareForgotten(tables []*ir.Table) (rest []*ir.Table, spared b
 }
 
 // ClearLeftovers drops the tables of a flow whose first batch never committed.
-func (s *Session) ClearLeftovers(ctx context.Context) error {
+// Next is the meaning that it is about to get. Where no lock keeps other writers out, empty tables of that meaning stay, since one may be using them.
+func (s *Session) ClearLeftovers(ctx context.Context, next *flow.Meaning) error {
 	if s.State.Meaning == nil || s.State.HasBatches() {
 		return nil
 	}
@@ -50,6 +52,9 @@ func (s *Session) ClearLeftovers(ctx context.Context) error {
 			return fmt.Errorf("the flow %s has rows but no batch in its ledger %s\nhint: restore the ledger, or let scd2c reset start the flow again", s.Spec.Target, s.Meta.Ledger)
 		}
 	}
+	if s.Conn.SharesTables() && next.JSON() == s.State.Meaning.JSON() {
+		return nil
+	}
 	tables, spared := s.SpareForgotten(tables)
 	if !spared {
 		s.State = State{}
@@ -58,13 +63,14 @@ func (s *Session) ClearLeftovers(ctx context.Context) error {
 }
 
 // Abandon leaves the database as it was before a first batch that failed. What it cannot clear, the next run does.
+// Without a lock it clears nothing.
 func (s *Session) Abandon(ctx context.Context) {
 	ctx = context.WithoutCancel(ctx)
-	if s.Conn == nil || s.Access != Write || s.State.HasBatches() || s.Load(ctx) != nil {
+	if s.Conn == nil || s.Access != Write || s.State.HasBatches() || s.Conn.Capabilities().Staged || s.Load(ctx) != nil {
 		return
 	}
 	if s.State.Meaning != nil {
-		_ = s.ClearLeftovers(ctx)
+		_ = s.ClearLeftovers(ctx, s.State.Meaning)
 	} else if rows, err := s.Conn.Count(ctx, s.Meta.Flow.Rows()); err == nil && rows == 0 { // it failed before its meaning was stored
 		_ = s.Conn.Exec(ctx, ir.Drop{Table: s.Meta.Flow})
 	}

@@ -77,8 +77,8 @@ func (c Config) With(ctx context.Context, a Access, f func(*Session) error) (err
 func (s *Session) Connect(ctx context.Context) (err error) {
 	if s.Access == DryRun || s.Access == Write {
 		s.Conn, err = s.DB.ConnectAsWriter(ctx, s.Meta.WriterLock(), "the flow "+s.Spec.Target.String())
-	} else {
-		s.Conn, err = s.DB.Connect(ctx)
+	} else if s.Conn, err = s.DB.Connect(ctx); err == nil {
+		s.Conn.WorkBeside(s.Meta.WriterLock())
 	}
 	if err != nil {
 		return err

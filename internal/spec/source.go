@@ -24,7 +24,7 @@ func (c *checker) checkSource() {
 	for _, pattern := range c.nonEmptyList(section.get("files")) {
 		s.Files = append(s.Files, c.filePath(pattern))
 	}
-	if s.Table = c.tableName(section.get("table")); sameTable(s.Table, c.flow.Target) {
+	if s.Table = c.sourceTableName(section.get("table")); sameTable(s.Table, c.flow.Target) {
 		c.fail(section.get("table"), codeConflict, "give the target another name", "the source table is the target itself")
 	}
 	s.Kafka = c.kafka(section.get("kafka"), sourceKafkaKeys)

@@ -189,8 +189,20 @@ func (r *report) tableName(n *node) flow.TableName {
 	return flow.TableName{}
 }
 
+// sourceTableName is tableName for a table that may be in another catalog.
+func (r *report) sourceTableName(n *node) flow.TableName {
+	if strings.Count(r.text(n), ".") != 2 {
+		return r.tableName(n)
+	}
+	parts := strings.Split(n.text, ".")
+	if r.checkName(n, "catalog", parts[0]) && r.checkName(n, "schema", parts[1]) && r.checkName(n, "table", parts[2]) {
+		return flow.TableName{Catalog: parts[0], Schema: parts[1], Name: parts[2]}
+	}
+	return flow.TableName{}
+}
+
 func sameTable(a, b flow.TableName) bool {
-	return a.Name != "" && strings.EqualFold(a.Name, b.Name) && strings.EqualFold(a.Schema, b.Schema)
+	return a.Name != "" && a.Catalog == b.Catalog && strings.EqualFold(a.Name, b.Name) && strings.EqualFold(a.Schema, b.Schema)
 }
 
 // distinct reports a name that is already among those seen, and otherwise adds it.

@@ -98,22 +98,26 @@ func (m Migration) alter(catalog program.Catalog) (steps []ir.Step) {
 	for _, pair := range m.Altered() {
 		old, next := pair[0], pair[1]
 		has := func(name string) bool { return slices.Contains(catalog(next), name) }
+		present := slices.Clone(catalog(next))
 		for _, c := range next.Columns {
-			alter := func(do ir.Alteration, was, format string, args ...any) {
-				steps = append(steps, ir.Prepare.Step(ir.Alter{Table: next, Do: do, Column: c, Was: was}, "%s: %s", next, fmt.Sprintf(format, args...)))
+			alter := func(change ir.Alter, format string, args ...any) {
+				change.Table, change.Column, change.Present = next, c, slices.Clone(present)
+				steps = append(steps, ir.Prepare.Step(change, "%s: %s", next, fmt.Sprintf(format, args...)))
 			}
 			i := slices.IndexFunc(old.Columns, func(o ir.Column) bool { return m.Renamed(o.Name) == c.Name })
 			if i < 0 {
 				if !has(c.Name) {
-					alter(ir.AddColumn, "", "add %s", c.Name)
+					alter(ir.Alter{Do: ir.AddColumn}, "add %s", c.Name)
+					present = append(present, c.Name)
 				}
 				continue
 			}
 			if was := old.Columns[i].Name; was != c.Name && has(was) {
-				alter(ir.RenameColumn, was, "rename %s to %s", was, c.Name)
+				alter(ir.Alter{Do: ir.RenameColumn, Was: was}, "rename %s to %s", was, c.Name)
+				present[slices.Index(present, was)] = c.Name
 			}
 			if old.Columns[i].Type != c.Type {
-				alter(ir.RetypeColumn, "", "widen %s to %s", c.Name, c.Type)
+				alter(ir.Alter{Do: ir.RetypeColumn, WasType: old.Columns[i].Type}, "widen %s to %s", c.Name, c.Type)
 			}
 		}
 	}

@@ -165,7 +165,7 @@ func CheckSource(w *work.Space) []ir.Step {
 		known[i] = strings.ToLower(c.Name)
 	}
 	source, name := schema.Foreign(w.Flow.Source.Table), ir.CatalogColumn
-	unknown := ir.Where(ir.Catalog.Rows(), source.Listed(), ir.Not(ir.OneOf(ir.Call(ir.OpLowerName, ir.Text, name), known...)))
+	unknown := ir.Where(source.ListedIn().Rows(), source.Listed(), ir.Not(ir.OneOf(ir.Call(ir.OpLowerName, ir.Text, name), known...)))
 	return []ir.Step{ir.Prepare.Step(ir.Refuse(unknown, ir.Tuple{name}, "add it to columns, or set on_new_column: ignore",
 		ir.Concat(ir.Str("table "+source.String()+` has the unknown column "`), name, ir.Str(`"`))), "refuse a source column that the flow does not know")}
 }

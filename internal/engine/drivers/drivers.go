@@ -9,21 +9,22 @@ import (
 	"github.com/scd2c/scd2c/internal/engine/duckdb"
 	"github.com/scd2c/scd2c/internal/engine/mysql"
 	"github.com/scd2c/scd2c/internal/engine/postgres"
+	"github.com/scd2c/scd2c/internal/engine/trino"
 	"github.com/scd2c/scd2c/internal/fault"
 )
 
 var byScheme = map[string]func(address string, options engine.Options) (engine.Driver, error){
 	"mysql": mysql.Open, "mariadb": mysql.Open, "tidb": mysql.Open,
-	"postgres": postgres.Open, "postgresql": postgres.Open,
+	"postgres": postgres.Open, "postgresql": postgres.Open, "trino": trino.Open,
 }
 
 // Schemes names the kinds of URL in the help.
-const Schemes = "mysql://, mariadb://, tidb:// or postgres://"
+const Schemes = "mysql://, mariadb://, tidb://, postgres:// or trino://"
 
-const addressForms = "give a DuckDB file's path, or mysql://user:password@host:port/database, or the same with mariadb://, tidb:// or postgres://"
+const addressForms = "give a DuckDB file's path, or mysql://user:password@host:port/database, or the same with mariadb://, tidb:// or postgres://, or trino://user@host:port/catalog/schema"
 
 // looksLikeDSN keeps a mistyped URL, with its password, from becoming the name of a file.
-var looksLikeDSN = regexp.MustCompile(`^[^/\\]*:.*@|^[^/\\]*@(tcp|unix)\(|^(?i:mysql|mariadb|tidb|postgres|postgresql)(:|//)|:[^/\\]*@|(?i:password|pwd)=`)
+var looksLikeDSN = regexp.MustCompile(`^[^/\\]*:.*@|^[^/\\]*@(tcp|unix)\(|^(?i:mysql|mariadb|tidb|postgres|postgresql|trino)(:|//)|:[^/\\]*@|(?i:password|pwd)=`)
 
 // Open checks an address, which is a DuckDB file's path or a server's URL. It does not connect.
 func Open(address string, options engine.Options) (*engine.DB, error) {

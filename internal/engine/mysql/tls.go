@@ -8,9 +8,10 @@ import (
 	"fmt"
 	"net"
 	"net/url"
-	"os"
 
 	"github.com/go-sql-driver/mysql"
+
+	"github.com/scd2c/scd2c/internal/engine"
 )
 
 func configureTLS(config *mysql.Config, host string, query url.Values) error {
@@ -47,13 +48,11 @@ func configureTLS(config *mysql.Config, host string, query url.Values) error {
 		return errors.New("the database's URL has an unknown tls mode\nhint: the modes are true, verify-ca, skip-verify, preferred and false")
 	}
 	if ca != "" {
-		pem, err := os.ReadFile(ca)
+		roots, err := engine.ReadAuthorities(ca)
 		if err != nil {
-			return fmt.Errorf("cannot read tls_ca: %w", err)
+			return err
 		}
-		if secure.RootCAs = x509.NewCertPool(); !secure.RootCAs.AppendCertsFromPEM(pem) {
-			return fmt.Errorf("tls_ca %s holds no certificate\nhint: it must be a PEM file", ca)
-		}
+		secure.RootCAs = roots
 	}
 	if certificate != "" {
 		pair, err := tls.LoadX509KeyPair(certificate, cmp.Or(query.Get("tls_key"), certificate))

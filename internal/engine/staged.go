@@ -1,0 +1,100 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/scd2c/scd2c/internal/emit"
+	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/retry"
+	"github.com/scd2c/scd2c/internal/staged"
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+// This file joins a Conn to package staged. On an engine with transactions its methods do nothing.
+
+// direct runs the steps of a staged session.
+type direct struct{ conn *Conn }
+
+// A statement that conflicts is tried this often before the whole batch is.
+const conflictTries = 6
+
+func (d direct) Exec(ctx context.Context, step ir.Step) (rows int64, err error) {
+	pauses := retry.Doubling(50*time.Millisecond, time.Second)
+	for _, sql := range emit.Statement(d.conn.dialect, step.Statement) {
+		for try := 1; ; try++ {
+			if rows, err = d.conn.execCounting(ctx, sql); !errors.Is(err, ErrConflict) || try == conflictTries || retry.Sleep(ctx, pauses.NextBackOff()) != nil {
+				break
+			}
+		}
+		if err != nil {
+			break
+		}
+	}
+	return rows, err
+}
+
+func (d direct) Query(ctx context.Context, rows ir.Relation, each func([]value.Value)) error {
+	return d.conn.query(ctx, rows, func(row []value.Value) error {
+		each(row)
+		return nil
+	})
+}
+
+// WorkBeside says whose work tables a connection without a lock makes.
+func (c *Conn) WorkBeside(lock *ir.Table) {
+	if c.staged != nil {
+		c.staged.Beside(lock)
+	}
+}
+
+// CatchUp stands in for taking a lock: it finishes the last commit, and the connection's own succeed only until another's does.
+func (c *Conn) CatchUp(ctx context.Context, lock *ir.Table) error {
+	if c.staged == nil {
+		return nil
+	}
+	return c.staged.CatchUp(ctx, lock)
+}
+
+// Overtaken reports whether another writer has committed since CatchUp, and so may have caused an error.
+func (c *Conn) Overtaken(ctx context.Context) bool { return c.staged != nil && c.staged.Overtaken(ctx) }
+
+// Unfinished reports whether the last commit may be in only some of its tables.
+func (c *Conn) Unfinished(ctx context.Context) (bool, error) {
+	if c.staged == nil {
+		return false, nil
+	}
+	return c.staged.Unfinished(ctx)
+}
+
+// SharesTables reports whether the tables of a flow without batches may be in use by another writer, since no lock keeps one out.
+// They are not if a command has begun to drop them.
+func (c *Conn) SharesTables() bool { return c.staged != nil && !c.staged.Reshaped() }
+
+// LoadStaged is for the Encoder of a staged engine. Fill must make the real table that it is given.
+func (c *Conn) LoadStaged(ctx context.Context, t *ir.Table, fill func(real *ir.Table) error) error {
+	return c.staged.Load(ctx, t, fill)
+}
+
+// CompactEvery is the number of batches between two calls of Compact.
+const CompactEvery = 20
+
+// Compact joins the small files of some tables, and of the claims beside them.
+func (c *Conn) Compact(ctx context.Context, lock *ir.Table, tables ...*ir.Table) error {
+	compacter, needed := c.db.driver.(Compacter)
+	if !needed {
+		return nil
+	}
+	for _, t := range append(tables, staged.Claims(lock)) {
+		for _, sql := range compacter.Compact(emit.TableName(c.dialect, t), strings.Contains(t.Name, flow.ReservedPrefix)) {
+			if err := c.ExecSQL(ctx, sql); err != nil {
+				return fmt.Errorf("compacting the files of %s: %w", t, err)
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,99 @@
+// Package trino is the driver of Trino, for a catalog of Iceberg tables.
+package trino
+
+import (
+	"context"
+	"crypto/tls"
+	"database/sql"
+	"fmt"
+	"net/http"
+	"time"
+
+	client "github.com/trinodb/trino-go-client/trino"
+
+	spelling "github.com/scd2c/scd2c/dialect/trino"
+	"github.com/scd2c/scd2c/internal/emit"
+	"github.com/scd2c/scd2c/internal/engine"
+	"github.com/scd2c/scd2c/internal/fault"
+	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+type cluster struct {
+	address
+	transport *http.Transport
+	pool      *sql.DB
+}
+
+// Open checks a cluster's URL. It does not connect.
+func Open(text string, options engine.Options) (engine.Driver, error) {
+	a, err := parseURL(text, options.Password)
+	if err != nil {
+		return nil, err
+	}
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.TLSClientConfig, transport.DisableCompression = &tls.Config{RootCAs: a.roots, MinVersion: tls.VersionTLS12}, true
+	connector, err := client.NewConnector(&client.Config{
+		ServerURI: a.server.String(), Source: "scd2c", Catalog: a.catalog, Schema: a.schema, TimeZone: "UTC",
+		HTTPClient: &http.Client{Transport: login{a, transport}},
+		// A statement that was sent twice could load its rows twice, so only whole batches are tried again.
+		RequestRetryMaxAttempts: new(1),
+		// Each write would otherwise make a file of statistics, and a second commit. Only an Iceberg catalog has this property.
+		SessionProperties: map[string]string{a.catalog + "." + icebergProperty: "false"},
+	})
+	if err != nil {
+		return nil, fault.Usagef("the address %s cannot be used: %w", a.name, err)
+	}
+	return &cluster{address: a, transport: transport, pool: sql.OpenDB(connector)}, nil
+}
+
+const icebergProperty = "collect_extended_statistics_on_write"
+
+func (c *cluster) Name() string         { return c.name }
+func (c *cluster) File() (string, bool) { return "", false }
+
+func (c *cluster) Close() error {
+	defer c.transport.CloseIdleConnections()
+	return c.pool.Close()
+}
+
+// Connect sends nothing, since each statement is a request of its own.
+func (c *cluster) Connect(ctx context.Context) (*engine.Link, error) {
+	conn, err := c.pool.Conn(ctx)
+	if err != nil {
+		return nil, c.Explain(err)
+	}
+	return &engine.Link{
+		Conn: conn, Dialect: emit.Sealed(spelling.Dialect()).Open(),
+		Close: func(reusable bool) error { return engine.Release(conn, reusable) },
+	}, nil
+}
+
+func (c *cluster) Cell(scanned any, t value.Type) string {
+	switch v := scanned.(type) {
+	case []byte:
+		return string(v)
+	case time.Time:
+		switch t.Kind {
+		case value.Date:
+			return v.Format(time.DateOnly)
+		case value.Time:
+			return v.Format("15:04:05.999999")
+		}
+		return v.UTC().Format("2006-01-02T15:04:05.999999")
+	}
+	return fmt.Sprint(scanned)
+}
+
+func (c *cluster) Describe(ctx context.Context, conn *engine.Conn, t *ir.Table) ([]engine.Column, error) {
+	return conn.ListColumns(ctx, `regexp_replace(replace(data_type, 'varbinary', 'blob'), '^(time|timestamp)[(].*[)]', '$1')`, "FALSE", t)
+}
+
+// Compact implements engine.Compacter. Old snapshots go only from scd2c's own tables, and no sooner than the engine's default allows.
+func (c *cluster) Compact(table string, own bool) []string {
+	statements := []string{"ALTER TABLE " + table + " EXECUTE optimize"}
+	if own {
+		statements = append(statements, "ALTER TABLE "+table+" EXECUTE expire_snapshots")
+	}
+	return statements
+}

@@ -1,0 +1,60 @@
+package ir
+
+// Rewriter makes a changed copy of a relation, from the bottom up. A nil function changes nothing.
+type Rewriter struct {
+	Relation func(Relation) Relation
+	Leaf     func(Expr) Expr // is given each expression without arguments, outside the frames of windows
+}
+
+// Rows rewrites a relation, which may be nil.
+func (w Rewriter) Rows(r Relation) Relation {
+	switch was := r.(type) {
+	case nil:
+		return nil
+	case Named:
+		r = Named{was.Name, w.Rows(was.Input), was.Alias}
+	case Join:
+		r = Join{w.Rows(was.Left), w.Rows(was.Right), w.Expr(was.On), was.Outer}
+	case Filter:
+		r = Filter{w.Rows(was.Input), w.Expr(was.Where)}
+	case Project:
+		r = Project{w.Rows(was.Input), w.Outputs(was.Outputs), was.Distinct}
+	case Aggregate:
+		r = Aggregate{w.Rows(was.Input), was.Groups.Map(w.Expr), w.Outputs(was.Outputs), w.Expr(was.Having)}
+	case Window:
+		r = Window{w.Rows(was.Input), was.Frames, w.Outputs(was.Outputs)}
+	case Sort:
+		r = Sort{w.Rows(was.Input), was.Order, was.Limit}
+	case Union:
+		inputs := make([]Relation, len(was.Inputs))
+		for i, input := range was.Inputs {
+			inputs[i] = w.Rows(input)
+		}
+		r = Union{inputs}
+	}
+	if w.Relation == nil {
+		return r
+	}
+	return w.Relation(r)
+}
+
+// Expr rewrites an expression, which may be absent.
+func (w Rewriter) Expr(e Expr) Expr {
+	switch {
+	case w.Leaf == nil || !e.Exists():
+		return e
+	case len(e.Args) == 0:
+		return w.Leaf(e)
+	}
+	e.Args = Tuple(e.Args).Map(w.Expr)
+	return e
+}
+
+// Outputs rewrites the expressions of some outputs.
+func (w Rewriter) Outputs(outputs []Output) []Output {
+	changed := make([]Output, len(outputs))
+	for i, o := range outputs {
+		changed[i] = w.Expr(o.Expr).As(o.Name)
+	}
+	return changed
+}

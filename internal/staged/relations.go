@@ -1,0 +1,134 @@
+package staged
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/scd2c/scd2c/internal/ir"
+)
+
+// matched marks the rows that an outer join has found.
+var matched = ir.Col(reserved+"matched", ir.Boolean)
+
+// withMatches is every row of a table, as ir.Written, beside the row of given that matches it. Found holds where there is one.
+func withMatches(t *ir.Table, given ir.Relation, where ir.Expr) (rows ir.Relation, found ir.Expr) {
+	switch from := given.(type) {
+	case ir.Scan:
+		found = from.Table.All()[slices.IndexFunc(from.Table.Columns, func(c ir.Column) bool { return c.Required })]
+	case ir.Named:
+		from.Alias = ""
+		marked := ir.SelectFrom(from, ir.ColumnsOf(ir.OutputsOf(from.Input)).Outputs(), ir.Set(matched, ir.True))
+		given, found = ir.Named{Name: "given", Input: marked, Alias: ir.Given}, matched
+	default:
+		return t.As(ir.Written), ir.And(where)
+	}
+	return ir.Join{Left: t.As(ir.Written), Right: given, On: where, Outer: true}, found.In(ir.Given).NotNull()
+}
+
+// using is the table that a delete reads, or nil.
+func using(d ir.Delete) ir.Relation {
+	if d.Using == nil {
+		return nil
+	}
+	return d.Using.As(ir.Given)
+}
+
+// afterDelete is the rows that a delete leaves.
+func afterDelete(d ir.Delete) ir.Relation {
+	rows, found := withMatches(d.From, using(d), d.Where)
+	if d.Using == nil {
+		found = ir.Holds(found)
+	}
+	return ir.SelectFrom(ir.Where(rows, ir.Not(found)), d.From.All().In(ir.Written).Outputs())
+}
+
+// afterUpdate is all the rows of a table, as an update leaves them.
+func afterUpdate(u ir.Update) ir.Relation {
+	rows, found := withMatches(u.Table, u.From, u.Where)
+	return ir.SelectFrom(rows, assigned(u, found))
+}
+
+// assigned gives each column of the updated table, with its new value where the condition holds.
+func assigned(u ir.Update, condition ir.Expr) []ir.Output {
+	outputs := u.Table.All().In(ir.Written).Outputs()
+	for _, set := range u.Set {
+		o := &outputs[slices.IndexFunc(outputs, func(o ir.Output) bool { return o.Name == set.Name })]
+		o.Expr = ir.If(condition, set.Expr, o.Expr)
+	}
+	return outputs
+}
+
+// shapedLike gives rows the columns of a table, in its order and with its types, as an insert would.
+func shapedLike(t *ir.Table, rows ir.Relation) ir.Relation {
+	given, outputs := ir.OutputsOf(rows), make([]ir.Output, len(t.Columns))
+	switch rows.(type) {
+	case ir.Sort, ir.Union:
+		given = ir.ColumnsOf(given).Outputs()
+		rows = ir.SelectFrom(ir.Named{Name: "added", Input: rows})
+	}
+	for i, c := range t.Columns {
+		e := ir.Null(c.Type)
+		if at := slices.IndexFunc(given, func(o ir.Output) bool { return o.Name == c.Name }); at >= 0 {
+			e = given[at].Expr
+		}
+		// An engine's own type for a computed number may be wider or narrower than the column's.
+		if c.Type.IsNumber() && (e.Type != c.Type || e.Op != ir.OpColumn && e.Op != ir.OpCast && !e.Is(ir.Null(c.Type))) {
+			e = ir.Call(ir.OpCast, c.Type, e)
+		}
+		outputs[i] = e.As(c.Name)
+	}
+	return withOutputs(rows, outputs)
+}
+
+func withOutputs(rows ir.Relation, outputs []ir.Output) ir.Relation {
+	switch r := rows.(type) {
+	case ir.Aggregate:
+		r.Outputs = outputs
+		return r
+	case ir.Window:
+		r.Outputs = outputs
+		return r
+	}
+	r := rows.(ir.Project)
+	r.Outputs = outputs
+	return r
+}
+
+// unionOf is the rows of some real tables, which have the columns of like.
+func unionOf(like *ir.Table, tables []*ir.Table) ir.Relation {
+	parts := make([]part, len(tables))
+	for i, t := range tables {
+		parts[i].rows = ir.SelectFrom(t.Rows(), like.All().Outputs())
+	}
+	if len(parts) == 0 {
+		return shapedLike(like, ir.SelectFrom(ir.Where(nil, ir.False)))
+	}
+	return unionOfParts(parts)
+}
+
+func unionOfParts(parts []part) ir.Relation {
+	if len(parts) == 1 {
+		return parts[0].rows
+	}
+	var union ir.Union
+	for _, p := range parts {
+		union.Inputs = append(union.Inputs, p.rows)
+	}
+	return union
+}
+
+// withDistinctNames numbers the names that several queries brought into one statement.
+func withDistinctNames(rows ir.Relation) ir.Relation {
+	taken := map[string]bool{}
+	return ir.Rewriter{Relation: func(r ir.Relation) ir.Relation {
+		named, isNamed := r.(ir.Named)
+		if !isNamed {
+			return r
+		}
+		for n, name := 2, named.Name; taken[named.Name]; n++ {
+			named.Name = name + "_" + strconv.Itoa(n)
+		}
+		taken[named.Name] = true
+		return named
+	}}.Rows(rows)
+}

@@ -1,0 +1,112 @@
+package staged
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+// transcript is a Database that only writes the steps down.
+type transcript struct{ steps []ir.Step }
+
+func (t *transcript) Exec(_ context.Context, step ir.Step) (int64, error) {
+	t.steps = append(t.steps, step)
+	return Unknown, nil
+}
+
+func (*transcript) Query(context.Context, ir.Relation, func([]value.Value)) error {
+	return errors.New("a script cannot look at a result")
+}
+
+const scriptNote = "This engine has no transactions. So the steps write only work tables, with the outcome for each stored table last. " +
+	"The commit is then claimed, and the outcomes are merged in. If the script stops after the claim, scd2c run finishes it. " +
+	"The work tables have fixed names, so never run two scripts of one flow at once."
+
+// Script is a program as steps that need no transaction, all in Before.
+func Script(p ir.Program) ir.Program {
+	var written transcript
+	s := New(&written)
+	s.Beside(p.Target)
+	s.script = true
+	if err := s.play(context.Background(), p); err != nil {
+		panic(err) // no step is run, so only a bug can fail
+	}
+	return ir.Program{Title: p.Title, Target: p.Target, Notes: append(slices.Clone(p.Notes), scriptNote), Before: written.steps}
+}
+
+func (s *Session) play(ctx context.Context, p ir.Program) error {
+	writes := slices.ContainsFunc(p.Transaction, func(step ir.Step) bool {
+		switch tables := ir.TablesOf(step.Statement); step.Statement.(type) {
+		case ir.Insert, ir.Update, ir.Delete, ir.Replace:
+			return !tables[len(tables)-1].Work
+		}
+		return false
+	})
+	if writes {
+		if err := s.openScript(ctx); err != nil {
+			return err
+		}
+	}
+	if err := s.playSteps(ctx, p.Before); err != nil {
+		return err
+	}
+	s.Begin()
+	if err := s.playSteps(ctx, p.Transaction); err != nil {
+		return err
+	}
+	if err := s.Commit(ctx); err != nil {
+		return err
+	}
+	if err := s.playSteps(ctx, p.After); err != nil {
+		return err
+	}
+	return s.Close(ctx)
+}
+
+// openScript notes the last commit, before anything else is read.
+func (s *Session) openScript(ctx context.Context) error {
+	if name := s.table.Schema; name != "" {
+		if err := s.Exec(ctx, ir.Prepare.Step(ir.CreateSchema{Name: name}, "the flow's schema")); err != nil {
+			return err
+		}
+	}
+	if err := s.ensureClaim(ctx); err != nil {
+		return err
+	}
+	row := ir.Where(s.table.Rows(), s.isLock())
+	unfinished := ir.Where(s.table.Rows(), s.isLock(), ir.Not(claimDone))
+	return s.playSteps(ctx, []ir.Step{
+		ir.Prepare.Step(ir.AssignTotal(baseToken, row, ir.Max(claimToken)), "note the last commit, and draw a token for this one"),
+		ir.Prepare.Step(ir.Assign(ownToken, ir.Call(ir.OpUnique, ir.Text)), ""),
+		ir.Prepare.Step(ir.Refuse(unfinished, nil, "scd2c run finishes it", ir.Str("the flow's last commit is unfinished")), "refuse to build on a commit that is unfinished"),
+	})
+}
+
+func (s *Session) playSteps(ctx context.Context, steps []ir.Step) (err error) {
+	for _, step := range steps {
+		switch statement := step.Statement.(type) {
+		case ir.MustBeEmpty:
+			statement.Rows, err = s.Rows(ctx, statement.Rows)
+			step.Statement = statement
+		case ir.Query:
+			statement.Rows, err = s.Rows(ctx, statement.Rows)
+			step.Statement = statement
+		}
+		if err != nil {
+			return err
+		}
+		switch step.Statement.(type) {
+		case ir.MustBeEmpty, ir.Query:
+			_, err = s.db.Exec(ctx, step)
+		default:
+			err = s.Exec(ctx, step)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
