@@ -7,6 +7,7 @@ import (
 
 	"github.com/scd2c/scd2c/compiler"
 	"github.com/scd2c/scd2c/internal/dialects"
+	"github.com/scd2c/scd2c/internal/emit"
 )
 
 const (
@@ -17,9 +18,9 @@ const (
 
 func TestScriptsAndPlansAreShortEnoughToReview(t *testing.T) {
 	for _, c := range []struct {
-		spec               string
-		transaction, whole int
-	}{{sixColumns, 200, 350}, {fromDebezium, 400, 600}} {
+		spec                       string
+		transaction, whole, staged int
+	}{{sixColumns, 200, 350, 450}, {fromDebezium, 400, 600, 850}} {
 		compiled, err := compiler.Compile("flow.yaml", []byte(c.spec))
 		if err != nil {
 			t.Fatal(err)
@@ -29,8 +30,11 @@ func TestScriptsAndPlansAreShortEnoughToReview(t *testing.T) {
 		}
 		for _, dialect := range dialects.All() {
 			script := compiled.SQL(dialect)
-			transaction := script[strings.Index(script, "\nBEGIN;\n"):strings.Index(script, "\nCOMMIT;\n")]
-			if inside, all := strings.Count(transaction, "\n")+1, strings.Count(script, "\n"); inside > c.transaction || all > c.whole {
+			if all := strings.Count(script, "\n"); emit.Sealed(dialect).Open().Capabilities().Staged {
+				if all > c.staged {
+					t.Errorf("%s, on %s: %d lines", compiled.Title, dialect.Name(), all)
+				}
+			} else if inside := strings.Count(script[strings.Index(script, "\nBEGIN;\n"):strings.Index(script, "\nCOMMIT;\n")], "\n") + 1; inside > c.transaction || all > c.whole {
 				t.Errorf("%s, on %s: %d lines from BEGIN to COMMIT, and %d in all", compiled.Title, dialect.Name(), inside, all)
 			}
 			for line := range strings.SplitSeq(script, "\n") {

@@ -14,6 +14,7 @@ import (
 	"github.com/scd2c/scd2c/dialect/duckdb"
 	"github.com/scd2c/scd2c/dialect/mysql"
 	"github.com/scd2c/scd2c/dialect/postgres"
+	"github.com/scd2c/scd2c/dialect/trino"
 	"github.com/scd2c/scd2c/golden"
 	"github.com/scd2c/scd2c/plan"
 )
@@ -24,6 +25,7 @@ func TestSnapshots(t *testing.T) {
 	checkSnapshots(t, "testdata", duckdb.Dialect(), mysql.Dialect())
 	// These differ from MySQL's only in settings and collations, so one case shows it.
 	checkSnapshots(t, filepath.Join("testdata", "history"), mysql.MariaDB(), mysql.TiDB())
+	checkSnapshots(t, filepath.Join("testdata", "history"), trino.Dialect())
 	for _, name := range []string{"history", "cursor-and-quarantine"} {
 		checkSnapshots(t, filepath.Join("testdata", name), postgres.Dialect())
 	}

@@ -64,8 +64,8 @@ func (dialect) Literal(text string, t value.Type) string {
 		return quoteText(text)
 	case value.Blob:
 		return "from_hex('" + hex.EncodeToString([]byte(text)) + "')"
-	case value.TimestampTZ:
-		return "TIMESTAMP " + quoteText(text+" UTC")
+	case value.Timestamp, value.TimestampTZ:
+		return "TIMESTAMP " + quoteText(strings.NewReplacer("T", " ", "Z", " UTC").Replace(text))
 	}
 	keyword, _, _ := strings.Cut(typeName(t), "(")
 	return keyword + " " + quoteText(text)

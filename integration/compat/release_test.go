@@ -27,7 +27,7 @@ func TestBuildWithoutCgo(t *testing.T) {
 	}
 	rig.Each(t, func(t *testing.T, engine string) {
 		f := rig.NewFlow(t, engine, flow)
-		for _, dialect := range append([]string{rig.DuckDB}, rig.Servers...) {
+		for _, dialect := range append([]string{rig.DuckDB, rig.Trino}, rig.Servers...) {
 			out, err := exec.Command(program, "compile", f.SpecPath, "--dialect", dialect).Output()
 			if err != nil || string(out) != f.Do("compile", "--dialect", dialect) {
 				t.Errorf("its SQL for %s differs: %v", dialect, err)
@@ -91,7 +91,7 @@ func TestGoModReplacesAndExcludesNothing(t *testing.T) {
 func TestImportDirection(t *testing.T) {
 	t.Parallel()
 	const (
-		drivers   = `^database/sql$|go-sql-driver|jackc|duckdb-go|franz-go|^/internal/engine$`
+		drivers   = `^database/sql$|go-sql-driver|jackc|trinodb|duckdb-go|franz-go|^/internal/engine$`
 		algorithm = `^/compiler(/|$)`
 		commands  = `^/internal/(runner|admin|inspect|gosink|cli)$`
 	)
@@ -103,13 +103,14 @@ func TestImportDirection(t *testing.T) {
 	for _, rule := range []struct{ packages, never string }{
 		{`^/internal/(value|ir|flow|diag|fault)/`, `^/(plan|internal/(spec|expr|schema|emit|format|engine))$`},
 		{`^/internal/(schema|program)/`, algorithm + `|^/(plan|internal/(spec|emit|engine))$`},
+		{`^/internal/staged/`, `^/(dialect/|internal/(emit|schema|flow)$)`},
 		{`^/internal/emit/`, `^/(plan|internal/(schema|flow|spec))$`},
 		{`^/plan/`, algorithm + `|^/internal/(schema|spec)$`},
 		{`^/compiler/internal/`, `^/internal/spec$`},
 		{`^/(compiler|plan|internal/(emit|spec|expr))/`, `^/dialect/`},
 		{`^/(compiler|plan|golden|dialect)/`, drivers},
 		{`^/internal/(format|source|sink|render)/`, algorithm + `|^/internal/(emit|engine)$`},
-		{`^/internal/engine/$`, `^/dialect/|go-sql-driver|jackc|duckdb-go`},
+		{`^/internal/engine/$`, `^/dialect/|go-sql-driver|jackc|trinodb|duckdb-go`},
 		{`^/internal/(engine|store|changelog|mirror)/`, algorithm + `|^/internal/(spec|session)$`},
 		{`^/internal/(session|delivery|migration)/`, commands},
 		{`^/integration/internal/model/`, `^/`},

@@ -114,7 +114,9 @@ func TestTwoWritersRace(t *testing.T) {
 		if printed := first.Stdout.String() + second.Stdout.String(); strings.Count(printed, "skipped") != 3 || p.Status().Batches != 3 {
 			t.Fatalf("each batch must be applied once:\n%s", printed)
 		}
-		p.Check()
+		if p.Check(); on == rig.Trino { // which has no lock
+			return
+		}
 
 		following := p.Spawn("run", "--follow", "--json", filepath.Dir(a))
 		people.AwaitSummaries(t, following, 3)

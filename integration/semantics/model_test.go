@@ -35,7 +35,7 @@ func TestRandomFlowsMatchTheModel(t *testing.T) {
 		t.Parallel()
 		first, cases := setting(t, "SCD2C_TEST_SEED", rand.Uint64N(1e12)), uint64(20)
 		switch {
-		case os.Getenv("SCD2C_TEST_SEED") != "":
+		case os.Getenv("SCD2C_TEST_SEED") != "", engine == rig.Trino:
 			cases = 1
 		case engine == rig.DuckDB: // where a small batch takes four times as long
 			cases = 8

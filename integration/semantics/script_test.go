@@ -128,7 +128,7 @@ func TestLongTextsKeepTheirValueInTheScript(t *testing.T) {
 func TestTheEngineSaysWhetherCaseTellsTablesApart(t *testing.T) {
 	probeEach(t, "target: Dim\nkeys: id\nsequence_by: id\ncolumns: {id: int}\n", func(p *probe) {
 		p.Exec(p.t, "CREATE TABLE dim (id INT)")
-		if file := p.Write("a.csv", "id\n1\n"); p.Engine == rig.DuckDB || p.Engine == rig.TiDB {
+		if file := p.Write("a.csv", "id\n1\n"); p.Engine == rig.DuckDB || p.Engine == rig.TiDB || p.Engine == rig.Trino {
 			rig.Exits(p.t, p.Try("run", file), 1, "is not this flow's")
 		} else {
 			p.Do("run", file)

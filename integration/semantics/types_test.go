@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"path"
 	"strings"
 	"testing"
 
@@ -120,7 +121,7 @@ aggregates:
 		rig.Contains(p.t, shorten(p.rows("by_note")), "|Va,2,Va", "|Vb,1,Vb")
 		p.Do("verify")
 		overlong := p.Try("run", p.csv(expand("id,seq,note|KK,1,x")))
-		if p.Engine == rig.DuckDB {
+		if p.Engine == rig.DuckDB || p.Engine == rig.Trino {
 			rig.Exits(p.t, overlong, 0)
 		} else {
 			rig.Exits(p.t, overlong, 1, "csv:2", "longer than the 747 characters")
@@ -138,7 +139,7 @@ func TestNamesAreOnlyNames(t *testing.T) {
 	probeEach(t, "", func(p *probe) {
 		schema := "my schema"
 		if p.Engine != rig.DuckDB {
-			schema = rig.NewDatabase(p.t, p.Engine).URL(p.t).Path[1:]
+			schema = path.Base(rig.NewDatabase(p.t, p.Engine).URL(p.t).Path)
 		}
 		for i, target := range []string{"marked", schema + ".it's `a\" ?"} {
 			p.SetSpec(fmt.Sprintf("target: %q\nkeys: t\nsequence_by: _seq\nignore_null_updates: true\ncolumns: {%s}\noutput: {start: from, end: to, current: rank}\n"+

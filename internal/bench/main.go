@@ -46,6 +46,7 @@ var cases = []struct {
 	{"mysql-hot-key", hotKey},
 	{"postgres", postgresBatch},
 	{"duckdb-debezium", duckdbDebezium},
+	{"trino", trinoCluster},
 	{"memory", smallFiles}, // last, since it needs no quiet machine
 }
 

@@ -71,7 +71,11 @@ func (s *subject) finish() {
 }
 
 func (s *subject) program(command string, args ...string) *exec.Cmd {
-	cmd := exec.Command(s.binary, append([]string{command, s.path("flow.yaml"), "--db", s.address()}, args...)...)
+	return s.programOn(s.address(), command, args...)
+}
+
+func (s *subject) programOn(address, command string, args ...string) *exec.Cmd {
+	cmd := exec.Command(s.binary, append([]string{command, s.path("flow.yaml"), "--db", address}, args...)...)
 	cmd.Stderr = os.Stderr
 	return cmd
 }

@@ -35,7 +35,7 @@ func breakAt(tokens []token, i int) int {
 	switch {
 	case previous == ",":
 		return betweenItems
-	case previous == "AS", previous == "SELECT" && word == "FROM", previous == "CHARACTER":
+	case previous == "AS", previous == "SELECT" && word == "FROM", previous == "CHARACTER", previous == "CREATE", word == "WITH" && next.text == "TIME":
 		return nowhere
 	case word == "WHEN" && (next.text == "MATCHED" || next.text == "NOT" && i+2 < len(tokens) && tokens[i+2].text == "MATCHED"):
 		return beforeClause

@@ -38,14 +38,8 @@ func Script(p ir.Program) ir.Program {
 }
 
 func (s *Session) play(ctx context.Context, p ir.Program) error {
-	writes := slices.ContainsFunc(p.Transaction, func(step ir.Step) bool {
-		switch tables := ir.TablesOf(step.Statement); step.Statement.(type) {
-		case ir.Insert, ir.Update, ir.Delete, ir.Replace:
-			return !tables[len(tables)-1].Work
-		}
-		return false
-	})
-	if writes {
+	s.filled = writtenBy(slices.Concat(p.Before, p.Transaction))
+	if slices.ContainsFunc(writtenBy(p.Transaction), func(t *ir.Table) bool { return !t.Work }) {
 		if err := s.openScript(ctx); err != nil {
 			return err
 		}
@@ -64,6 +58,28 @@ func (s *Session) play(ctx context.Context, p ir.Program) error {
 		return err
 	}
 	return s.Close(ctx)
+}
+
+func writtenBy(steps []ir.Step) (written []*ir.Table) {
+	for _, step := range steps {
+		switch tables := ir.TablesOf(step.Statement); step.Statement.(type) {
+		case ir.Insert, ir.Update, ir.Delete, ir.Replace:
+			written = append(written, tables[len(tables)-1])
+		}
+	}
+	return written
+}
+
+// showLoaded gives a real table to a work table that no step fills, since scd2c run would load it. As an empty one it would hide every step.
+func (s *Session) showLoaded(ctx context.Context, step ir.Step, t *ir.Table) error {
+	if slices.ContainsFunc(s.filled, func(filled *ir.Table) bool { return filled.Name == t.Name }) {
+		return nil
+	}
+	return s.Load(ctx, t, func(real *ir.Table) error {
+		step.Statement = ir.Create{Table: real}
+		_, err := s.db.Exec(ctx, step)
+		return err
+	})
 }
 
 // openScript notes the last commit, before anything else is read.

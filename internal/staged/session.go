@@ -22,7 +22,8 @@ const Unknown = -1
 // Session stands in for an engine's own. It is not safe for concurrent use.
 type Session struct {
 	db     Database
-	script bool // the steps are only written down, so no result can be looked at
+	script bool        // the steps are only written down, so no result can be looked at
+	filled []*ir.Table // the tables that the script writes
 
 	variables map[string]ir.Expr
 	work      map[string]*workTable
@@ -67,6 +68,9 @@ func (s *Session) Exec(ctx context.Context, step ir.Step) error {
 	case ir.Create:
 		if statement.Table.Work {
 			s.work[statement.Table.Name] = &workTable{Table: statement.Table}
+			if s.script {
+				return s.showLoaded(ctx, step, statement.Table)
+			}
 			return s.dropUnused(ctx)
 		}
 	case ir.Drop:

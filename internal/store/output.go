@@ -3,6 +3,7 @@ package store
 import (
 	"slices"
 
+	"github.com/scd2c/scd2c/internal/flow"
 	"github.com/scd2c/scd2c/internal/ir"
 	"github.com/scd2c/scd2c/internal/schema"
 	"github.com/scd2c/scd2c/internal/value"
@@ -10,7 +11,7 @@ import (
 
 // readable asks for json as text, which a driver would otherwise decode and round.
 func readable(columns ir.Tuple) []ir.Output {
-	return columns.In("t").Map(func(c ir.Expr) ir.Expr {
+	return columns.In(shown).Map(func(c ir.Expr) ir.Expr {
 		if c.Type.Kind == value.JSON {
 			return ir.Call(ir.OpText, c.Type, c)
 		}
@@ -39,14 +40,17 @@ func Rows(l *schema.Layout, o schema.OutputTable, only Selection) ir.Query {
 		at := ir.Lit(only.AsOf.Text, l.Flow.IntervalType())
 		where = append(where, ir.Test(ir.OpLe, l.Stored.Start, at), ir.Or(l.IsCurrent(), ir.Test(ir.OpGt, l.Stored.End, at)))
 	}
-	return ir.Query{Rows: ir.Sort{Order: o.Order.In("t").Ascending(),
-		Input: ir.SelectFrom(ir.Where(o.Table.As("t"), ir.And(where...).In("t")), readable(o.Shown()))}}
+	return ir.Query{Rows: ir.Sort{Order: o.Order.In(shown).Ascending(),
+		Input: ir.SelectFrom(ir.Where(o.Table.As(shown), ir.And(where...).In(shown)), readable(o.Shown()))}}
 }
+
+// shown is an alias that no column can have, since ORDER BY may look among the outputs first.
+const shown = flow.ReservedPrefix + "shown"
 
 // Logged is the query for one batch of a change log: the shown columns, the hidden ones,
 // and last whether the row entered. A row that left comes just before the one that took its place.
 func Logged(o schema.OutputTable, batch int64) ir.Query {
-	rows := ir.Where(o.Log.As("t"), schema.Batch.In("t").Eq(ir.Int(batch)))
-	return ir.Query{Rows: ir.Sort{Order: append(slices.Clone(o.Order), schema.Entering).In("t").Ascending(),
+	rows := ir.Where(o.Log.As(shown), schema.Batch.In(shown).Eq(ir.Int(batch)))
+	return ir.Query{Rows: ir.Sort{Order: append(slices.Clone(o.Order), schema.Entering).In(shown).Ascending(),
 		Input: ir.SelectFrom(rows, readable(slices.Concat(o.Shown(), o.Hidden, ir.Tuple{schema.Entering})))}}
 }

@@ -127,41 +127,34 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_ledger" ("batch" BIGINT NOT NULL, "bat
   "forgotten" BIGINT, "repeated" BIGINT, "overruled" BIGINT, "late" BIGINT, "opened" BIGINT, "closed" BIGINT,
   "corrected" BIGINT, PRIMARY KEY ("batch"), UNIQUE ("batch_id"));
 -- prepare 15/23: a work table for the batch as it came
-CREATE
-  OR REPLACE TEMPORARY TABLE "__scd2c_input"
-    ("_arrival" BIGINT NOT NULL, "_problem" VARCHAR, "id" BIGINT, "city" VARCHAR, "spend" DECIMAL(12,2), "seq" BIGINT);
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_input"
+  ("_arrival" BIGINT NOT NULL, "_problem" VARCHAR, "id" BIGINT, "city" VARCHAR, "spend" DECIMAL(12,2), "seq" BIGINT);
 -- prepare 16/23: a work table for the batch's events, and the stored ones that they can affect
-CREATE
-  OR REPLACE TEMPORARY TABLE "__scd2c_events" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL,
-    "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL, "_arrival" BIGINT NOT NULL, "_deleted" BOOLEAN NOT NULL,
-    "city" VARCHAR, "spend" DECIMAL(12,2), "_old_first" BIGINT, "_old_end" BIGINT, "_row" BIGINT);
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_events" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL,
+  "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL, "_arrival" BIGINT NOT NULL, "_deleted" BOOLEAN NOT NULL,
+  "city" VARCHAR, "spend" DECIMAL(12,2), "_old_first" BIGINT, "_old_end" BIGINT, "_row" BIGINT);
 -- prepare 17/23: a work table for the keys and sequences that several events share
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_ties" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL);
 -- prepare 18/23: a work table for the events that give way to another
-CREATE
-  OR REPLACE TEMPORARY TABLE "__scd2c_losers" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL,
-    "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL, "_arrival" BIGINT NOT NULL, "_deleted" BOOLEAN NOT NULL,
-    "city" VARCHAR, "spend" DECIMAL(12,2), "_old_first" BIGINT, "_old_end" BIGINT, "_row" BIGINT,
-    "_fate" VARCHAR NOT NULL, "_differences" VARCHAR, "_rival" BIGINT);
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_losers" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL,
+  "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL, "_arrival" BIGINT NOT NULL, "_deleted" BOOLEAN NOT NULL,
+  "city" VARCHAR, "spend" DECIMAL(12,2), "_old_first" BIGINT, "_old_end" BIGINT, "_row" BIGINT,
+  "_fate" VARCHAR NOT NULL, "_differences" VARCHAR, "_rival" BIGINT);
 -- prepare 19/23: a work table for the events that must be written or removed
-CREATE
-  OR REPLACE TEMPORARY TABLE "__scd2c_tagged" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL,
-    "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL, "_arrival" BIGINT NOT NULL, "_deleted" BOOLEAN NOT NULL,
-    "city" VARCHAR, "spend" DECIMAL(12,2), "_old_first" BIGINT, "_old_end" BIGINT, "_row" BIGINT, "_first" BIGINT,
-    "_end" BIGINT, "_goes_to" ENUM('aux', 'nowhere', 'target') NOT NULL, "_replaced" BOOLEAN NOT NULL);
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL,
+  "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL, "_arrival" BIGINT NOT NULL, "_deleted" BOOLEAN NOT NULL,
+  "city" VARCHAR, "spend" DECIMAL(12,2), "_old_first" BIGINT, "_old_end" BIGINT, "_row" BIGINT, "_first" BIGINT,
+  "_end" BIGINT, "_goes_to" ENUM('aux', 'nowhere', 'target') NOT NULL, "_replaced" BOOLEAN NOT NULL);
 -- prepare 20/23: a work table for the rows that leave and enter the groups of by_city
-CREATE
-  OR REPLACE TEMPORARY TABLE "__scd2c_records_1" ("id" BIGINT NOT NULL, "_sign" INTEGER NOT NULL, "_group_1" VARCHAR,
-    "_value_1" DECIMAL(12,2), "_value_2" DECIMAL(12,2), "_value_3" DECIMAL(12,2));
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_records_1" ("id" BIGINT NOT NULL, "_sign" INTEGER NOT NULL,
+  "_group_1" VARCHAR, "_value_1" DECIMAL(12,2), "_value_2" DECIMAL(12,2), "_value_3" DECIMAL(12,2));
 -- prepare 21/23: a work table for the distinct values of by_city whose holders change
-CREATE
-  OR REPLACE TEMPORARY TABLE "__scd2c_recount_1" ("__scd2c_value" VARCHAR NOT NULL, "__scd2c_holders" BIGINT NOT NULL,
-    "_had" BIGINT NOT NULL, "_measure" INTEGER NOT NULL, "_group_1" VARCHAR);
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_recount_1" ("__scd2c_value" VARCHAR NOT NULL,
+  "__scd2c_holders" BIGINT NOT NULL, "_had" BIGINT NOT NULL, "_measure" INTEGER NOT NULL, "_group_1" VARCHAR);
 -- prepare 22/23: a work table for the new values of the groups of by_city
-CREATE
-  OR REPLACE TEMPORARY TABLE "__scd2c_folded_1" ("city" VARCHAR, "total" DECIMAL(38,2), "top" DECIMAL(12,2),
-    "levels" BIGINT, "__scd2c_group" VARCHAR NOT NULL, "__scd2c_rows" BIGINT NOT NULL, "__scd2c_count_1" BIGINT,
-    "_stale" BOOLEAN);
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_folded_1" ("city" VARCHAR, "total" DECIMAL(38,2), "top" DECIMAL(12,2),
+  "levels" BIGINT, "__scd2c_group" VARCHAR NOT NULL, "__scd2c_rows" BIGINT NOT NULL, "__scd2c_count_1" BIGINT,
+  "_stale" BOOLEAN);
 -- prepare 23/23: the batch's id, the digest of its content if it has one, and where it comes from
 SET VARIABLE scd2c_batch_id = CAST(uuid() AS VARCHAR);
 SET VARIABLE scd2c_content = CAST(NULL AS VARCHAR);

@@ -109,72 +109,59 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_ledger" ("batch" BIGINT NOT NULL, "bat
   "forgotten" BIGINT, "repeated" BIGINT, "overruled" BIGINT, "late" BIGINT, "opened" BIGINT, "closed" BIGINT,
   "corrected" BIGINT, PRIMARY KEY ("batch"), UNIQUE ("batch_id"));
 -- prepare 12/25: a work table for the batch as it came
-CREATE
-  OR REPLACE TEMPORARY TABLE "__scd2c_input" ("_arrival" BIGINT NOT NULL, "_problem" VARCHAR, "id" BIGINT,
-    "name" VARCHAR, "city" VARCHAR, "score" INTEGER, "_action" VARCHAR, "_commit_time" TIMESTAMPTZ, "_epoch" BIGINT,
-    "_position_1" BIGINT, "_position_2" BIGINT, "_position_3" BIGINT);
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_input" ("_arrival" BIGINT NOT NULL, "_problem" VARCHAR, "id" BIGINT,
+  "name" VARCHAR, "city" VARCHAR, "score" INTEGER, "_action" VARCHAR, "_commit_time" TIMESTAMPTZ, "_epoch" BIGINT,
+  "_position_1" BIGINT, "_position_2" BIGINT, "_position_3" BIGINT);
 -- prepare 13/25: a work table for the batch's events, and the stored ones that they can affect
-CREATE
-  OR REPLACE TEMPORARY TABLE "__scd2c_events" ("id" BIGINT NOT NULL, "_seq_1" BIGINT NOT NULL, "_seq_2" BIGINT NOT NULL,
-    "_seq_3" BIGINT NOT NULL, "_seq_4" BIGINT NOT NULL,
-    "_origin" ENUM('anchor', 'aux', 'new', 'target', 'truncate') NOT NULL, "_arrival" BIGINT NOT NULL,
-    "_deleted" BOOLEAN NOT NULL, "name" VARCHAR, "city" VARCHAR, "score" INTEGER, "_time" TIMESTAMPTZ,
-    "__scd2c_inherited_2" BOOLEAN, "__scd2c_inherited_3" BOOLEAN, "_refilled" BOOLEAN, "_old_first_1" BIGINT,
-    "_old_first_2" BIGINT, "_old_first_3" BIGINT, "_old_first_4" BIGINT, "_old_start" TIMESTAMPTZ,
-    "_old_end" TIMESTAMPTZ, "_old_clock" TIMESTAMPTZ, "_row" BIGINT);
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_events" ("id" BIGINT NOT NULL, "_seq_1" BIGINT NOT NULL,
+  "_seq_2" BIGINT NOT NULL, "_seq_3" BIGINT NOT NULL, "_seq_4" BIGINT NOT NULL,
+  "_origin" ENUM('anchor', 'aux', 'new', 'target', 'truncate') NOT NULL, "_arrival" BIGINT NOT NULL,
+  "_deleted" BOOLEAN NOT NULL, "name" VARCHAR, "city" VARCHAR, "score" INTEGER, "_time" TIMESTAMPTZ,
+  "__scd2c_inherited_2" BOOLEAN, "__scd2c_inherited_3" BOOLEAN, "_refilled" BOOLEAN, "_old_first_1" BIGINT,
+  "_old_first_2" BIGINT, "_old_first_3" BIGINT, "_old_first_4" BIGINT, "_old_start" TIMESTAMPTZ, "_old_end" TIMESTAMPTZ,
+  "_old_clock" TIMESTAMPTZ, "_row" BIGINT);
 -- prepare 14/25: a work table for the batch's truncates
-CREATE
-  OR REPLACE TEMPORARY TABLE "__scd2c_truncates" ("__scd2c_seq_1" BIGINT NOT NULL, "__scd2c_seq_2" BIGINT NOT NULL,
-    "__scd2c_seq_3" BIGINT NOT NULL, "__scd2c_seq_4" BIGINT NOT NULL, "__scd2c_time" TIMESTAMPTZ);
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_truncates" ("__scd2c_seq_1" BIGINT NOT NULL, "__scd2c_seq_2" BIGINT NOT NULL,
+  "__scd2c_seq_3" BIGINT NOT NULL, "__scd2c_seq_4" BIGINT NOT NULL, "__scd2c_time" TIMESTAMPTZ);
 -- prepare 15/25: a work table for the earliest new event of each key without an anchor
-CREATE
-  OR REPLACE TEMPORARY TABLE "__scd2c_unanchored" ("id" BIGINT NOT NULL, "_seq_1" BIGINT NOT NULL,
-    "_seq_2" BIGINT NOT NULL, "_seq_3" BIGINT NOT NULL, "_seq_4" BIGINT NOT NULL);
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_unanchored" ("id" BIGINT NOT NULL, "_seq_1" BIGINT NOT NULL,
+  "_seq_2" BIGINT NOT NULL, "_seq_3" BIGINT NOT NULL, "_seq_4" BIGINT NOT NULL);
 -- prepare 16/25: a work table for where the closed versions of the keys without an anchor are
-CREATE
-  OR REPLACE TEMPORARY TABLE "__scd2c_closed" ("id" BIGINT NOT NULL, "__scd2c_seq_1" BIGINT NOT NULL,
-    "__scd2c_seq_2" BIGINT NOT NULL, "__scd2c_seq_3" BIGINT NOT NULL, "__scd2c_seq_4" BIGINT NOT NULL,
-    "_row" BIGINT NOT NULL);
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_closed" ("id" BIGINT NOT NULL, "__scd2c_seq_1" BIGINT NOT NULL,
+  "__scd2c_seq_2" BIGINT NOT NULL, "__scd2c_seq_3" BIGINT NOT NULL, "__scd2c_seq_4" BIGINT NOT NULL,
+  "_row" BIGINT NOT NULL);
 -- prepare 17/25: a work table for how far back each touched key must be read
-CREATE
-  OR REPLACE TEMPORARY TABLE "__scd2c_reach" ("id" BIGINT NOT NULL, "_anchor_1" BIGINT, "_anchor_2" BIGINT,
-    "_anchor_3" BIGINT, "_anchor_4" BIGINT, "_anchor_open" BOOLEAN NOT NULL);
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_reach" ("id" BIGINT NOT NULL, "_anchor_1" BIGINT, "_anchor_2" BIGINT,
+  "_anchor_3" BIGINT, "_anchor_4" BIGINT, "_anchor_open" BOOLEAN NOT NULL);
 -- prepare 18/25: a work table for the first gathered event of each key that a truncate may affect
-CREATE
-  OR REPLACE TEMPORARY TABLE "__scd2c_exposed" ("id" BIGINT NOT NULL, "_seq_1" BIGINT NOT NULL,
-    "_seq_2" BIGINT NOT NULL, "_seq_3" BIGINT NOT NULL, "_seq_4" BIGINT NOT NULL, "_origin" VARCHAR,
-    "_time" TIMESTAMPTZ);
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_exposed" ("id" BIGINT NOT NULL, "_seq_1" BIGINT NOT NULL,
+  "_seq_2" BIGINT NOT NULL, "_seq_3" BIGINT NOT NULL, "_seq_4" BIGINT NOT NULL, "_origin" VARCHAR, "_time" TIMESTAMPTZ);
 -- prepare 19/25: a work table for the keys and sequences that several events share
-CREATE
-  OR REPLACE TEMPORARY TABLE "__scd2c_ties" ("id" BIGINT NOT NULL, "_seq_1" BIGINT NOT NULL, "_seq_2" BIGINT NOT NULL,
-    "_seq_3" BIGINT NOT NULL, "_seq_4" BIGINT NOT NULL);
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_ties" ("id" BIGINT NOT NULL, "_seq_1" BIGINT NOT NULL,
+  "_seq_2" BIGINT NOT NULL, "_seq_3" BIGINT NOT NULL, "_seq_4" BIGINT NOT NULL);
 -- prepare 20/25: a work table for the events that give way to another
-CREATE
-  OR REPLACE TEMPORARY TABLE "__scd2c_losers" ("id" BIGINT NOT NULL, "_seq_1" BIGINT NOT NULL, "_seq_2" BIGINT NOT NULL,
-    "_seq_3" BIGINT NOT NULL, "_seq_4" BIGINT NOT NULL,
-    "_origin" ENUM('anchor', 'aux', 'new', 'target', 'truncate') NOT NULL, "_arrival" BIGINT NOT NULL,
-    "_deleted" BOOLEAN NOT NULL, "name" VARCHAR, "city" VARCHAR, "score" INTEGER, "_time" TIMESTAMPTZ,
-    "__scd2c_inherited_2" BOOLEAN, "__scd2c_inherited_3" BOOLEAN, "_refilled" BOOLEAN, "_old_first_1" BIGINT,
-    "_old_first_2" BIGINT, "_old_first_3" BIGINT, "_old_first_4" BIGINT, "_old_start" TIMESTAMPTZ,
-    "_old_end" TIMESTAMPTZ, "_old_clock" TIMESTAMPTZ, "_row" BIGINT, "_fate" VARCHAR NOT NULL, "_differences" VARCHAR,
-    "_rival" BIGINT);
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_losers" ("id" BIGINT NOT NULL, "_seq_1" BIGINT NOT NULL,
+  "_seq_2" BIGINT NOT NULL, "_seq_3" BIGINT NOT NULL, "_seq_4" BIGINT NOT NULL,
+  "_origin" ENUM('anchor', 'aux', 'new', 'target', 'truncate') NOT NULL, "_arrival" BIGINT NOT NULL,
+  "_deleted" BOOLEAN NOT NULL, "name" VARCHAR, "city" VARCHAR, "score" INTEGER, "_time" TIMESTAMPTZ,
+  "__scd2c_inherited_2" BOOLEAN, "__scd2c_inherited_3" BOOLEAN, "_refilled" BOOLEAN, "_old_first_1" BIGINT,
+  "_old_first_2" BIGINT, "_old_first_3" BIGINT, "_old_first_4" BIGINT, "_old_start" TIMESTAMPTZ, "_old_end" TIMESTAMPTZ,
+  "_old_clock" TIMESTAMPTZ, "_row" BIGINT, "_fate" VARCHAR NOT NULL, "_differences" VARCHAR, "_rival" BIGINT);
 -- prepare 21/25: a work table for the keys that have a value to inherit
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_gapped" ("id" BIGINT NOT NULL);
 -- prepare 22/25: a work table for inherited values
-CREATE
-  OR REPLACE TEMPORARY TABLE "__scd2c_filled_1" ("id" BIGINT NOT NULL, "_seq_1" BIGINT NOT NULL,
-    "_seq_2" BIGINT NOT NULL, "_seq_3" BIGINT NOT NULL, "_seq_4" BIGINT NOT NULL, "name" VARCHAR, "city" VARCHAR);
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_filled_1" ("id" BIGINT NOT NULL, "_seq_1" BIGINT NOT NULL,
+  "_seq_2" BIGINT NOT NULL, "_seq_3" BIGINT NOT NULL, "_seq_4" BIGINT NOT NULL, "name" VARCHAR, "city" VARCHAR);
 -- prepare 23/25: a work table for the events that must be written or removed
-CREATE
-  OR REPLACE TEMPORARY TABLE "__scd2c_tagged" ("id" BIGINT NOT NULL, "_seq_1" BIGINT NOT NULL, "_seq_2" BIGINT NOT NULL,
-    "_seq_3" BIGINT NOT NULL, "_seq_4" BIGINT NOT NULL,
-    "_origin" ENUM('anchor', 'aux', 'new', 'target', 'truncate') NOT NULL, "_arrival" BIGINT NOT NULL,
-    "_deleted" BOOLEAN NOT NULL, "name" VARCHAR, "city" VARCHAR, "score" INTEGER, "_time" TIMESTAMPTZ,
-    "__scd2c_inherited_2" BOOLEAN, "__scd2c_inherited_3" BOOLEAN, "_refilled" BOOLEAN, "_old_first_1" BIGINT,
-    "_old_first_2" BIGINT, "_old_first_3" BIGINT, "_old_first_4" BIGINT, "_old_start" TIMESTAMPTZ,
-    "_old_end" TIMESTAMPTZ, "_old_clock" TIMESTAMPTZ, "_row" BIGINT, "_first_1" BIGINT, "_first_2" BIGINT,
-    "_first_3" BIGINT, "_first_4" BIGINT, "_start" TIMESTAMPTZ, "_end" TIMESTAMPTZ, "_clock" TIMESTAMPTZ,
-    "_goes_to" ENUM('aux', 'nowhere', 'target') NOT NULL, "_replaced" BOOLEAN NOT NULL);
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" ("id" BIGINT NOT NULL, "_seq_1" BIGINT NOT NULL,
+  "_seq_2" BIGINT NOT NULL, "_seq_3" BIGINT NOT NULL, "_seq_4" BIGINT NOT NULL,
+  "_origin" ENUM('anchor', 'aux', 'new', 'target', 'truncate') NOT NULL, "_arrival" BIGINT NOT NULL,
+  "_deleted" BOOLEAN NOT NULL, "name" VARCHAR, "city" VARCHAR, "score" INTEGER, "_time" TIMESTAMPTZ,
+  "__scd2c_inherited_2" BOOLEAN, "__scd2c_inherited_3" BOOLEAN, "_refilled" BOOLEAN, "_old_first_1" BIGINT,
+  "_old_first_2" BIGINT, "_old_first_3" BIGINT, "_old_first_4" BIGINT, "_old_start" TIMESTAMPTZ, "_old_end" TIMESTAMPTZ,
+  "_old_clock" TIMESTAMPTZ, "_row" BIGINT, "_first_1" BIGINT, "_first_2" BIGINT, "_first_3" BIGINT, "_first_4" BIGINT,
+  "_start" TIMESTAMPTZ, "_end" TIMESTAMPTZ, "_clock" TIMESTAMPTZ, "_goes_to" ENUM('aux', 'nowhere', 'target') NOT NULL,
+  "_replaced" BOOLEAN NOT NULL);
 -- prepare 24/25: the batch's id, the digest of its content if it has one, and where it comes from
 SET VARIABLE scd2c_batch_id = CAST(uuid() AS VARCHAR);
 SET VARIABLE scd2c_content = CAST(NULL AS VARCHAR);

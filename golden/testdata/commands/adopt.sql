@@ -70,30 +70,25 @@ CREATE TABLE IF NOT EXISTS "adopted__scd2c_ledger" ("batch" BIGINT NOT NULL, "ba
   "forgotten" BIGINT, "repeated" BIGINT, "overruled" BIGINT, "late" BIGINT, "opened" BIGINT, "closed" BIGINT,
   "corrected" BIGINT, PRIMARY KEY ("batch"), UNIQUE ("batch_id"));
 -- prepare 9/13: a work table for the old table's versions
-CREATE
-  OR REPLACE TEMPORARY TABLE "__scd2c_adopted" ("_arrival" BIGINT NOT NULL, "id" BIGINT, "name" VARCHAR, "city" VARCHAR,
-    "seq" BIGINT, "_from" BIGINT, "_to" BIGINT, "_problem" VARCHAR, "_deleted" BOOLEAN);
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_adopted" ("_arrival" BIGINT NOT NULL, "id" BIGINT, "name" VARCHAR,
+  "city" VARCHAR, "seq" BIGINT, "_from" BIGINT, "_to" BIGINT, "_problem" VARCHAR, "_deleted" BOOLEAN);
 -- prepare 10/13: a work table for those versions, each with the start of the next
-CREATE
-  OR REPLACE TEMPORARY TABLE "__scd2c_ordered" ("_arrival" BIGINT NOT NULL, "id" BIGINT, "name" VARCHAR, "city" VARCHAR,
-    "seq" BIGINT, "_from" BIGINT, "_to" BIGINT, "_problem" VARCHAR, "_deleted" BOOLEAN, "_next" BIGINT);
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_ordered" ("_arrival" BIGINT NOT NULL, "id" BIGINT, "name" VARCHAR,
+  "city" VARCHAR, "seq" BIGINT, "_from" BIGINT, "_to" BIGINT, "_problem" VARCHAR, "_deleted" BOOLEAN, "_next" BIGINT);
 -- prepare 11/13: a work table for the batch's events, and the stored ones that they can affect
-CREATE
-  OR REPLACE TEMPORARY TABLE "__scd2c_events" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL,
-    "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL, "_arrival" BIGINT NOT NULL, "_deleted" BOOLEAN NOT NULL,
-    "name" VARCHAR, "city" VARCHAR, "seq" BIGINT, "_old_first" BIGINT, "_old_end" BIGINT);
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_events" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL,
+  "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL, "_arrival" BIGINT NOT NULL, "_deleted" BOOLEAN NOT NULL,
+  "name" VARCHAR, "city" VARCHAR, "seq" BIGINT, "_old_first" BIGINT, "_old_end" BIGINT);
 -- prepare 12/13: a work table for the events that must be written or removed
-CREATE
-  OR REPLACE TEMPORARY TABLE "__scd2c_tagged" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL,
-    "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL, "_arrival" BIGINT NOT NULL, "_deleted" BOOLEAN NOT NULL,
-    "name" VARCHAR, "city" VARCHAR, "seq" BIGINT, "_old_first" BIGINT, "_old_end" BIGINT, "_first" BIGINT,
-    "_end" BIGINT, "_goes_to" ENUM('aux', 'nowhere', 'target') NOT NULL, "_replaced" BOOLEAN NOT NULL);
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL,
+  "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL, "_arrival" BIGINT NOT NULL, "_deleted" BOOLEAN NOT NULL,
+  "name" VARCHAR, "city" VARCHAR, "seq" BIGINT, "_old_first" BIGINT, "_old_end" BIGINT, "_first" BIGINT, "_end" BIGINT,
+  "_goes_to" ENUM('aux', 'nowhere', 'target') NOT NULL, "_replaced" BOOLEAN NOT NULL);
 -- prepare 13/13: a work table for the events that give way to another
-CREATE
-  OR REPLACE TEMPORARY TABLE "__scd2c_losers" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL,
-    "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL, "_arrival" BIGINT NOT NULL, "_deleted" BOOLEAN NOT NULL,
-    "name" VARCHAR, "city" VARCHAR, "seq" BIGINT, "_old_first" BIGINT, "_old_end" BIGINT, "_fate" VARCHAR NOT NULL,
-    "_differences" VARCHAR, "_rival" BIGINT);
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_losers" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL,
+  "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL, "_arrival" BIGINT NOT NULL, "_deleted" BOOLEAN NOT NULL,
+  "name" VARCHAR, "city" VARCHAR, "seq" BIGINT, "_old_first" BIGINT, "_old_end" BIGINT, "_fate" VARCHAR NOT NULL,
+  "_differences" VARCHAR, "_rival" BIGINT);
 
 -- everything up to COMMIT happens whole or not at all
 BEGIN;

@@ -83,44 +83,37 @@ CREATE TABLE IF NOT EXISTS "stock__scd2c_ledger" ("batch" BIGINT NOT NULL, "batc
   "forgotten" BIGINT, "repeated" BIGINT, "overruled" BIGINT, "late" BIGINT, "opened" BIGINT, "closed" BIGINT,
   "corrected" BIGINT, PRIMARY KEY ("batch"), UNIQUE ("batch_id"));
 -- prepare 9/17: a work table for the batch as it came
-CREATE
-  OR REPLACE TEMPORARY TABLE "__scd2c_input" ("_arrival" BIGINT NOT NULL, "_problem" VARCHAR, "shop" INTEGER,
-    "sku" VARCHAR, "units" INTEGER, "day" DATE, "n" INTEGER);
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_input" ("_arrival" BIGINT NOT NULL, "_problem" VARCHAR, "shop" INTEGER,
+  "sku" VARCHAR, "units" INTEGER, "day" DATE, "n" INTEGER);
 -- prepare 10/17: a work table for the batch's events, and the stored ones that they can affect
-CREATE
-  OR REPLACE TEMPORARY TABLE "__scd2c_events" ("shop" INTEGER NOT NULL, "sku" VARCHAR NOT NULL, "_seq_1" DATE NOT NULL,
-    "_seq_2" INTEGER NOT NULL, "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL, "_arrival" BIGINT NOT NULL,
-    "_deleted" BOOLEAN NOT NULL, "units" INTEGER, "day" DATE, "n" INTEGER, "_old_first_1" DATE, "_old_first_2" INTEGER,
-    "_old_end" DATE, "_row" BIGINT);
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_events" ("shop" INTEGER NOT NULL, "sku" VARCHAR NOT NULL,
+  "_seq_1" DATE NOT NULL, "_seq_2" INTEGER NOT NULL, "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL,
+  "_arrival" BIGINT NOT NULL, "_deleted" BOOLEAN NOT NULL, "units" INTEGER, "day" DATE, "n" INTEGER,
+  "_old_first_1" DATE, "_old_first_2" INTEGER, "_old_end" DATE, "_row" BIGINT);
 -- prepare 11/17: a work table for the earliest new event of each key without an anchor
-CREATE
-  OR REPLACE TEMPORARY TABLE "__scd2c_unanchored"
-    ("shop" INTEGER NOT NULL, "sku" VARCHAR NOT NULL, "_seq_1" DATE NOT NULL, "_seq_2" INTEGER NOT NULL);
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_unanchored"
+  ("shop" INTEGER NOT NULL, "sku" VARCHAR NOT NULL, "_seq_1" DATE NOT NULL, "_seq_2" INTEGER NOT NULL);
 -- prepare 12/17: a work table for where the closed versions of the keys without an anchor are
-CREATE
-  OR REPLACE TEMPORARY TABLE "__scd2c_closed" ("shop" INTEGER NOT NULL, "sku" VARCHAR NOT NULL,
-    "__scd2c_seq_1" DATE NOT NULL, "__scd2c_seq_2" INTEGER NOT NULL, "_row" BIGINT NOT NULL);
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_closed" ("shop" INTEGER NOT NULL, "sku" VARCHAR NOT NULL,
+  "__scd2c_seq_1" DATE NOT NULL, "__scd2c_seq_2" INTEGER NOT NULL, "_row" BIGINT NOT NULL);
 -- prepare 13/17: a work table for how far back each touched key must be read
-CREATE
-  OR REPLACE TEMPORARY TABLE "__scd2c_reach" ("shop" INTEGER NOT NULL, "sku" VARCHAR NOT NULL, "_anchor_1" DATE,
-    "_anchor_2" INTEGER, "_anchor_open" BOOLEAN NOT NULL);
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_reach" ("shop" INTEGER NOT NULL, "sku" VARCHAR NOT NULL, "_anchor_1" DATE,
+  "_anchor_2" INTEGER, "_anchor_open" BOOLEAN NOT NULL);
 -- prepare 14/17: a work table for the keys and sequences that several events share
-CREATE
-  OR REPLACE TEMPORARY TABLE "__scd2c_ties"
-    ("shop" INTEGER NOT NULL, "sku" VARCHAR NOT NULL, "_seq_1" DATE NOT NULL, "_seq_2" INTEGER NOT NULL);
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_ties"
+  ("shop" INTEGER NOT NULL, "sku" VARCHAR NOT NULL, "_seq_1" DATE NOT NULL, "_seq_2" INTEGER NOT NULL);
 -- prepare 15/17: a work table for the events that give way to another
-CREATE
-  OR REPLACE TEMPORARY TABLE "__scd2c_losers" ("shop" INTEGER NOT NULL, "sku" VARCHAR NOT NULL, "_seq_1" DATE NOT NULL,
-    "_seq_2" INTEGER NOT NULL, "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL, "_arrival" BIGINT NOT NULL,
-    "_deleted" BOOLEAN NOT NULL, "units" INTEGER, "day" DATE, "n" INTEGER, "_old_first_1" DATE, "_old_first_2" INTEGER,
-    "_old_end" DATE, "_row" BIGINT, "_fate" VARCHAR NOT NULL, "_differences" VARCHAR, "_rival" BIGINT);
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_losers" ("shop" INTEGER NOT NULL, "sku" VARCHAR NOT NULL,
+  "_seq_1" DATE NOT NULL, "_seq_2" INTEGER NOT NULL, "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL,
+  "_arrival" BIGINT NOT NULL, "_deleted" BOOLEAN NOT NULL, "units" INTEGER, "day" DATE, "n" INTEGER,
+  "_old_first_1" DATE, "_old_first_2" INTEGER, "_old_end" DATE, "_row" BIGINT, "_fate" VARCHAR NOT NULL,
+  "_differences" VARCHAR, "_rival" BIGINT);
 -- prepare 16/17: a work table for the events that must be written or removed
-CREATE
-  OR REPLACE TEMPORARY TABLE "__scd2c_tagged" ("shop" INTEGER NOT NULL, "sku" VARCHAR NOT NULL, "_seq_1" DATE NOT NULL,
-    "_seq_2" INTEGER NOT NULL, "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL, "_arrival" BIGINT NOT NULL,
-    "_deleted" BOOLEAN NOT NULL, "units" INTEGER, "day" DATE, "n" INTEGER, "_old_first_1" DATE, "_old_first_2" INTEGER,
-    "_old_end" DATE, "_row" BIGINT, "_first_1" DATE, "_first_2" INTEGER, "_end" DATE,
-    "_goes_to" ENUM('aux', 'nowhere', 'target') NOT NULL, "_replaced" BOOLEAN NOT NULL);
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" ("shop" INTEGER NOT NULL, "sku" VARCHAR NOT NULL,
+  "_seq_1" DATE NOT NULL, "_seq_2" INTEGER NOT NULL, "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL,
+  "_arrival" BIGINT NOT NULL, "_deleted" BOOLEAN NOT NULL, "units" INTEGER, "day" DATE, "n" INTEGER,
+  "_old_first_1" DATE, "_old_first_2" INTEGER, "_old_end" DATE, "_row" BIGINT, "_first_1" DATE, "_first_2" INTEGER,
+  "_end" DATE, "_goes_to" ENUM('aux', 'nowhere', 'target') NOT NULL, "_replaced" BOOLEAN NOT NULL);
 -- prepare 17/17: the batch's id, the digest of its content if it has one, and where it comes from
 SET VARIABLE scd2c_batch_id = CAST(uuid() AS VARCHAR);
 SET VARIABLE scd2c_content = CAST(NULL AS VARCHAR);

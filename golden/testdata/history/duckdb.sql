@@ -79,28 +79,24 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_ledger" ("batch" BIGINT NOT NULL, "bat
   "forgotten" BIGINT, "repeated" BIGINT, "overruled" BIGINT, "late" BIGINT, "opened" BIGINT, "closed" BIGINT,
   "corrected" BIGINT, PRIMARY KEY ("batch"), UNIQUE ("batch_id"));
 -- prepare 9/14: a work table for the batch as it came
-CREATE
-  OR REPLACE TEMPORARY TABLE "__scd2c_input" ("_arrival" BIGINT NOT NULL, "_problem" VARCHAR, "id" BIGINT,
-    "name" VARCHAR, "city" VARCHAR, "seq" BIGINT, "op" VARCHAR);
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_input" ("_arrival" BIGINT NOT NULL, "_problem" VARCHAR, "id" BIGINT,
+  "name" VARCHAR, "city" VARCHAR, "seq" BIGINT, "op" VARCHAR);
 -- prepare 10/14: a work table for the batch's events, and the stored ones that they can affect
-CREATE
-  OR REPLACE TEMPORARY TABLE "__scd2c_events" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL,
-    "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL, "_arrival" BIGINT NOT NULL, "_deleted" BOOLEAN NOT NULL,
-    "name" VARCHAR, "city" VARCHAR, "_old_first" BIGINT, "_old_end" BIGINT, "_row" BIGINT);
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_events" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL,
+  "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL, "_arrival" BIGINT NOT NULL, "_deleted" BOOLEAN NOT NULL,
+  "name" VARCHAR, "city" VARCHAR, "_old_first" BIGINT, "_old_end" BIGINT, "_row" BIGINT);
 -- prepare 11/14: a work table for the keys and sequences that several events share
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_ties" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL);
 -- prepare 12/14: a work table for the events that give way to another
-CREATE
-  OR REPLACE TEMPORARY TABLE "__scd2c_losers" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL,
-    "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL, "_arrival" BIGINT NOT NULL, "_deleted" BOOLEAN NOT NULL,
-    "name" VARCHAR, "city" VARCHAR, "_old_first" BIGINT, "_old_end" BIGINT, "_row" BIGINT, "_fate" VARCHAR NOT NULL,
-    "_differences" VARCHAR, "_rival" BIGINT);
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_losers" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL,
+  "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL, "_arrival" BIGINT NOT NULL, "_deleted" BOOLEAN NOT NULL,
+  "name" VARCHAR, "city" VARCHAR, "_old_first" BIGINT, "_old_end" BIGINT, "_row" BIGINT, "_fate" VARCHAR NOT NULL,
+  "_differences" VARCHAR, "_rival" BIGINT);
 -- prepare 13/14: a work table for the events that must be written or removed
-CREATE
-  OR REPLACE TEMPORARY TABLE "__scd2c_tagged" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL,
-    "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL, "_arrival" BIGINT NOT NULL, "_deleted" BOOLEAN NOT NULL,
-    "name" VARCHAR, "city" VARCHAR, "_old_first" BIGINT, "_old_end" BIGINT, "_row" BIGINT, "_first" BIGINT,
-    "_end" BIGINT, "_goes_to" ENUM('aux', 'nowhere', 'target') NOT NULL, "_replaced" BOOLEAN NOT NULL);
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL,
+  "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL, "_arrival" BIGINT NOT NULL, "_deleted" BOOLEAN NOT NULL,
+  "name" VARCHAR, "city" VARCHAR, "_old_first" BIGINT, "_old_end" BIGINT, "_row" BIGINT, "_first" BIGINT, "_end" BIGINT,
+  "_goes_to" ENUM('aux', 'nowhere', 'target') NOT NULL, "_replaced" BOOLEAN NOT NULL);
 -- prepare 14/14: the batch's id, the digest of its content if it has one, and where it comes from
 SET VARIABLE scd2c_batch_id = CAST(uuid() AS VARCHAR);
 SET VARIABLE scd2c_content = CAST(NULL AS VARCHAR);

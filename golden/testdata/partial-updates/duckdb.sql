@@ -80,45 +80,40 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_ledger" ("batch" BIGINT NOT NULL, "bat
   "forgotten" BIGINT, "repeated" BIGINT, "overruled" BIGINT, "late" BIGINT, "opened" BIGINT, "closed" BIGINT,
   "corrected" BIGINT, PRIMARY KEY ("batch"), UNIQUE ("batch_id"));
 -- prepare 9/19: a work table for the batch as it came
-CREATE
-  OR REPLACE TEMPORARY TABLE "__scd2c_input"
-    ("_arrival" BIGINT NOT NULL, "_problem" VARCHAR, "id" BIGINT, "city" VARCHAR, "lsn" BIGINT, "at" TIMESTAMP);
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_input"
+  ("_arrival" BIGINT NOT NULL, "_problem" VARCHAR, "id" BIGINT, "city" VARCHAR, "lsn" BIGINT, "at" TIMESTAMP);
 -- prepare 10/19: a work table for the batch's events, and the stored ones that they can affect
-CREATE
-  OR REPLACE TEMPORARY TABLE "__scd2c_events" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL,
-    "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL, "_arrival" BIGINT NOT NULL, "_deleted" BOOLEAN NOT NULL,
-    "city" VARCHAR, "_time" TIMESTAMP, "__scd2c_inherited_2" BOOLEAN, "_refilled" BOOLEAN, "_old_first" BIGINT,
-    "_old_start" TIMESTAMP, "_old_end" TIMESTAMP, "_old_clock" TIMESTAMP, "_row" BIGINT);
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_events" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL,
+  "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL, "_arrival" BIGINT NOT NULL, "_deleted" BOOLEAN NOT NULL,
+  "city" VARCHAR, "_time" TIMESTAMP, "__scd2c_inherited_2" BOOLEAN, "_refilled" BOOLEAN, "_old_first" BIGINT,
+  "_old_start" TIMESTAMP, "_old_end" TIMESTAMP, "_old_clock" TIMESTAMP, "_row" BIGINT);
 -- prepare 11/19: a work table for the earliest new event of each key without an anchor
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_unanchored" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL);
 -- prepare 12/19: a work table for where the closed versions of the keys without an anchor are
-CREATE
-  OR REPLACE TEMPORARY TABLE "__scd2c_closed"
-    ("id" BIGINT NOT NULL, "__scd2c_seq" BIGINT NOT NULL, "_row" BIGINT NOT NULL);
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_closed"
+  ("id" BIGINT NOT NULL, "__scd2c_seq" BIGINT NOT NULL, "_row" BIGINT NOT NULL);
 -- prepare 13/19: a work table for how far back each touched key must be read
-CREATE
-  OR REPLACE TEMPORARY TABLE "__scd2c_reach" ("id" BIGINT NOT NULL, "_anchor" BIGINT, "_anchor_open" BOOLEAN NOT NULL);
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_reach"
+  ("id" BIGINT NOT NULL, "_anchor" BIGINT, "_anchor_open" BOOLEAN NOT NULL);
 -- prepare 14/19: a work table for the keys and sequences that several events share
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_ties" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL);
 -- prepare 15/19: a work table for the events that give way to another
-CREATE
-  OR REPLACE TEMPORARY TABLE "__scd2c_losers" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL,
-    "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL, "_arrival" BIGINT NOT NULL, "_deleted" BOOLEAN NOT NULL,
-    "city" VARCHAR, "_time" TIMESTAMP, "__scd2c_inherited_2" BOOLEAN, "_refilled" BOOLEAN, "_old_first" BIGINT,
-    "_old_start" TIMESTAMP, "_old_end" TIMESTAMP, "_old_clock" TIMESTAMP, "_row" BIGINT, "_fate" VARCHAR NOT NULL,
-    "_differences" VARCHAR, "_rival" BIGINT);
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_losers" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL,
+  "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL, "_arrival" BIGINT NOT NULL, "_deleted" BOOLEAN NOT NULL,
+  "city" VARCHAR, "_time" TIMESTAMP, "__scd2c_inherited_2" BOOLEAN, "_refilled" BOOLEAN, "_old_first" BIGINT,
+  "_old_start" TIMESTAMP, "_old_end" TIMESTAMP, "_old_clock" TIMESTAMP, "_row" BIGINT, "_fate" VARCHAR NOT NULL,
+  "_differences" VARCHAR, "_rival" BIGINT);
 -- prepare 16/19: a work table for the keys that have a value to inherit
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_gapped" ("id" BIGINT NOT NULL);
 -- prepare 17/19: a work table for inherited values
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_filled_1" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL, "city" VARCHAR);
 -- prepare 18/19: a work table for the events that must be written or removed
-CREATE
-  OR REPLACE TEMPORARY TABLE "__scd2c_tagged" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL,
-    "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL, "_arrival" BIGINT NOT NULL, "_deleted" BOOLEAN NOT NULL,
-    "city" VARCHAR, "_time" TIMESTAMP, "__scd2c_inherited_2" BOOLEAN, "_refilled" BOOLEAN, "_old_first" BIGINT,
-    "_old_start" TIMESTAMP, "_old_end" TIMESTAMP, "_old_clock" TIMESTAMP, "_row" BIGINT, "_first" BIGINT,
-    "_start" TIMESTAMP, "_end" TIMESTAMP, "_clock" TIMESTAMP, "_goes_to" ENUM('aux', 'nowhere', 'target') NOT NULL,
-    "_replaced" BOOLEAN NOT NULL);
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL,
+  "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL, "_arrival" BIGINT NOT NULL, "_deleted" BOOLEAN NOT NULL,
+  "city" VARCHAR, "_time" TIMESTAMP, "__scd2c_inherited_2" BOOLEAN, "_refilled" BOOLEAN, "_old_first" BIGINT,
+  "_old_start" TIMESTAMP, "_old_end" TIMESTAMP, "_old_clock" TIMESTAMP, "_row" BIGINT, "_first" BIGINT,
+  "_start" TIMESTAMP, "_end" TIMESTAMP, "_clock" TIMESTAMP, "_goes_to" ENUM('aux', 'nowhere', 'target') NOT NULL,
+  "_replaced" BOOLEAN NOT NULL);
 -- prepare 19/19: the batch's id, the digest of its content if it has one, and where it comes from
 SET VARIABLE scd2c_batch_id = CAST(uuid() AS VARCHAR);
 SET VARIABLE scd2c_content = CAST(NULL AS VARCHAR);

@@ -101,40 +101,35 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_ledger" ("batch" BIGINT NOT NULL, "bat
   "forgotten" BIGINT, "repeated" BIGINT, "overruled" BIGINT, "late" BIGINT, "opened" BIGINT, "closed" BIGINT,
   "corrected" BIGINT, PRIMARY KEY ("batch"), UNIQUE ("batch_id"));
 -- prepare 12/22: a work table for the batch as it came
-CREATE
-  OR REPLACE TEMPORARY TABLE "__scd2c_input"
-    ("_arrival" BIGINT NOT NULL, "_problem" VARCHAR, "id" BIGINT, "name" VARCHAR);
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_input"
+  ("_arrival" BIGINT NOT NULL, "_problem" VARCHAR, "id" BIGINT, "name" VARCHAR);
 -- prepare 13/22: a work table for the keys that the snapshot lists
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_listed" ("id" BIGINT NOT NULL, "_copies" BIGINT NOT NULL);
 -- prepare 14/22: a work table for the keys that the snapshot lists more than once
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_repeated" ("id" BIGINT NOT NULL);
 -- prepare 15/22: a work table for the batch's events, and the stored ones that they can affect
-CREATE
-  OR REPLACE TEMPORARY TABLE "__scd2c_events" ("id" BIGINT NOT NULL, "_seq" DATE NOT NULL,
-    "_origin" ENUM('anchor', 'aux', 'new', 'restored', 'target') NOT NULL, "_arrival" BIGINT NOT NULL,
-    "_deleted" BOOLEAN NOT NULL, "name" VARCHAR, "_old_first" DATE, "_old_end" DATE, "_row" BIGINT);
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_events" ("id" BIGINT NOT NULL, "_seq" DATE NOT NULL,
+  "_origin" ENUM('anchor', 'aux', 'new', 'restored', 'target') NOT NULL, "_arrival" BIGINT NOT NULL,
+  "_deleted" BOOLEAN NOT NULL, "name" VARCHAR, "_old_first" DATE, "_old_end" DATE, "_row" BIGINT);
 -- prepare 16/22: a work table for how far back each touched key must be read
-CREATE
-  OR REPLACE TEMPORARY TABLE "__scd2c_reach" ("id" BIGINT NOT NULL, "_anchor" DATE, "_anchor_open" BOOLEAN NOT NULL);
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_reach"
+  ("id" BIGINT NOT NULL, "_anchor" DATE, "_anchor_open" BOOLEAN NOT NULL);
 -- prepare 17/22: a work table for what the snapshot after a late one said
-CREATE
-  OR REPLACE TEMPORARY TABLE "__scd2c_restored" ("id" BIGINT NOT NULL, "_seq" DATE NOT NULL,
-    "_origin" ENUM('anchor', 'aux', 'new', 'restored', 'target') NOT NULL, "_arrival" BIGINT NOT NULL,
-    "_deleted" BOOLEAN NOT NULL, "name" VARCHAR, "_old_first" DATE, "_old_end" DATE, "_row" BIGINT);
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_restored" ("id" BIGINT NOT NULL, "_seq" DATE NOT NULL,
+  "_origin" ENUM('anchor', 'aux', 'new', 'restored', 'target') NOT NULL, "_arrival" BIGINT NOT NULL,
+  "_deleted" BOOLEAN NOT NULL, "name" VARCHAR, "_old_first" DATE, "_old_end" DATE, "_row" BIGINT);
 -- prepare 18/22: a work table for the keys and sequences that several events share
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_ties" ("id" BIGINT NOT NULL, "_seq" DATE NOT NULL);
 -- prepare 19/22: a work table for the events that give way to another
-CREATE
-  OR REPLACE TEMPORARY TABLE "__scd2c_losers" ("id" BIGINT NOT NULL, "_seq" DATE NOT NULL,
-    "_origin" ENUM('anchor', 'aux', 'new', 'restored', 'target') NOT NULL, "_arrival" BIGINT NOT NULL,
-    "_deleted" BOOLEAN NOT NULL, "name" VARCHAR, "_old_first" DATE, "_old_end" DATE, "_row" BIGINT,
-    "_fate" VARCHAR NOT NULL, "_differences" VARCHAR, "_rival" BIGINT);
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_losers" ("id" BIGINT NOT NULL, "_seq" DATE NOT NULL,
+  "_origin" ENUM('anchor', 'aux', 'new', 'restored', 'target') NOT NULL, "_arrival" BIGINT NOT NULL,
+  "_deleted" BOOLEAN NOT NULL, "name" VARCHAR, "_old_first" DATE, "_old_end" DATE, "_row" BIGINT,
+  "_fate" VARCHAR NOT NULL, "_differences" VARCHAR, "_rival" BIGINT);
 -- prepare 20/22: a work table for the events that must be written or removed
-CREATE
-  OR REPLACE TEMPORARY TABLE "__scd2c_tagged" ("id" BIGINT NOT NULL, "_seq" DATE NOT NULL,
-    "_origin" ENUM('anchor', 'aux', 'new', 'restored', 'target') NOT NULL, "_arrival" BIGINT NOT NULL,
-    "_deleted" BOOLEAN NOT NULL, "name" VARCHAR, "_old_first" DATE, "_old_end" DATE, "_row" BIGINT, "_first" DATE,
-    "_end" DATE, "_goes_to" ENUM('aux', 'nowhere', 'target') NOT NULL, "_replaced" BOOLEAN NOT NULL);
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" ("id" BIGINT NOT NULL, "_seq" DATE NOT NULL,
+  "_origin" ENUM('anchor', 'aux', 'new', 'restored', 'target') NOT NULL, "_arrival" BIGINT NOT NULL,
+  "_deleted" BOOLEAN NOT NULL, "name" VARCHAR, "_old_first" DATE, "_old_end" DATE, "_row" BIGINT, "_first" DATE,
+  "_end" DATE, "_goes_to" ENUM('aux', 'nowhere', 'target') NOT NULL, "_replaced" BOOLEAN NOT NULL);
 -- prepare 21/22: the batch's id, the digest of its content if it has one, and where it comes from
 SET VARIABLE scd2c_batch_id = CAST(uuid() AS VARCHAR);
 SET VARIABLE scd2c_content = CAST(NULL AS VARCHAR);

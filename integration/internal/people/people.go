@@ -146,7 +146,8 @@ const TableDDL = "CREATE TABLE changes (n BIGINT PRIMARY KEY, id BIGINT, seq BIG
 func (p *Flow) Insertion(first, count int) string {
 	var rows []string
 	for i, line := range p.Lines(count) {
-		rows = append(rows, fmt.Sprintf("(%d, '%s')", first+i, strings.ReplaceAll(strings.TrimSpace(line), ",", "', '")))
+		c := strings.Split(strings.TrimSpace(line), ",")
+		rows = append(rows, fmt.Sprintf("(%d, %s, %s, '%s', '%s', %s, '%s')", first+i, c[0], c[1], c[2], c[3], c[4], c[5]))
 	}
 	return "INSERT INTO changes (n, id, seq, name, city, spend, op) VALUES " + strings.Join(rows, ", ")
 }

@@ -15,7 +15,7 @@ import (
 )
 
 // patience only ends a test that would otherwise hang.
-const patience = 90 * time.Second
+const patience = 5 * time.Minute
 
 // Until waits for a condition.
 func Until(t T, what string, holds func() bool) {

@@ -1,15 +1,17 @@
 // Package rig gives tests a fresh database on each real engine, and a flow to drive on it.
 //
-// scripts/test starts the servers and names them in SCD2C_TEST_MYSQL, SCD2C_TEST_MARIADB
-// and SCD2C_TEST_POSTGRES; SCD2C_TEST_TIDB adds a cluster. Without its server an
+// scripts/test starts the servers and names them in SCD2C_TEST_MYSQL, SCD2C_TEST_MARIADB,
+// SCD2C_TEST_POSTGRES and SCD2C_TEST_TRINO; SCD2C_TEST_TIDB adds a cluster. Without its server an
 // engine is skipped. In CI that fails, except for TiDB.
 package rig
 
 import (
 	"crypto/rand"
 	"database/sql"
+	"errors"
 	"net/url"
 	"os"
+	"path"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -24,9 +26,10 @@ const (
 	MariaDB  = "mariadb"
 	TiDB     = "tidb"
 	Postgres = "postgres"
+	Trino    = "trino"
 )
 
-// Servers are the engines that a client connects to.
+// Servers are the engines that hold a session for a client, with transactions and locks.
 var Servers = []string{MySQL, MariaDB, TiDB, Postgres}
 
 // T is the part of a test that the rig needs.
@@ -46,7 +49,9 @@ type Database struct {
 func Each(t *testing.T, test func(t *testing.T, engine string), only ...string) {
 	t.Helper()
 	if len(only) == 0 {
-		only = append([]string{DuckDB}, Servers...)
+		if only = append([]string{DuckDB}, Servers...); runsOnTrino(t) {
+			only = append(only, Trino)
+		}
 	}
 	for _, engine := range only {
 		t.Run(engine, func(t *testing.T) {
@@ -100,19 +105,23 @@ func NewDatabase(t T, engine string) Database {
 	}
 	admin := Database{engine, serverURL(engine)}
 	name := "scd2c_" + strings.ToLower(rand.Text()[:12])
-	admin.Exec(t, "CREATE DATABASE "+name)
-	t.Cleanup(func() { admin.Exec(t, "DROP DATABASE "+name+admin.Pick("", "", " WITH (FORCE)")) })
+	create, drop := "CREATE DATABASE "+name, "DROP DATABASE "+name+admin.Pick("", "", " WITH (FORCE)")
+	if engine == Trino {
+		create, drop = "CREATE SCHEMA "+name, "DROP SCHEMA "+name+" CASCADE"
+	}
+	admin.Exec(t, create)
+	t.Cleanup(func() { admin.Exec(t, drop) })
 	u := admin.URL(t)
-	u.Path = "/" + name
+	u.Path = path.Join("/", path.Dir(u.Path), name)
 	return Database{engine, u.String()}
 }
 
-// Pick returns the SQL for this engine: DuckDB, one of MySQL's family, or PostgreSQL.
+// Pick returns the SQL for this engine: DuckDB, one of MySQL's family, or PostgreSQL and Trino.
 func (d Database) Pick(duckdb, mysql, postgres string) string {
 	switch d.Engine {
 	case DuckDB:
 		return duckdb
-	case Postgres:
+	case Postgres, Trino:
 		return postgres
 	}
 	return mysql
@@ -131,9 +140,13 @@ func (d Database) URL(t T) *url.URL {
 func (d Database) Open(t T) *sql.DB {
 	t.Helper()
 	driver, source := "duckdb", d.Address+"?storage_compatibility_version=v1.4.0"
-	if d.Engine == Postgres {
+	switch d.Engine {
+	case DuckDB:
+	case Postgres:
 		driver, source = "pgx", d.Address
-	} else if d.Engine != DuckDB {
+	case Trino:
+		driver, source = "trino", d.trinoSource(t)
+	default:
 		u, config := d.URL(t), mysql.NewConfig()
 		config.User, config.Net, config.Addr, config.DBName = u.User.Username(), "tcp", u.Host, strings.TrimPrefix(u.Path, "/")
 		config.Passwd, _ = u.User.Password()
@@ -151,6 +164,9 @@ func (d Database) Exec(t T, statements ...string) {
 	db := d.Open(t)
 	defer func() { Must(t, db.Close()) }()
 	for _, statement := range statements {
+		if d.Engine == Trino {
+			statement = forTrino(statement)
+		}
 		if _, err := db.Exec(statement); err != nil {
 			t.Fatalf("%s: %v", statement, err)
 		}
@@ -172,23 +188,30 @@ func (d Database) Begin(t T, statements ...string) *sql.Tx {
 }
 
 // Query returns each row as its cells joined by |, with NULL as NULL.
-func (d Database) Query(t T, query string) (lines []string) {
+func (d Database) Query(t T, query string) []string {
 	t.Helper()
 	db := d.Open(t)
 	defer func() { Must(t, db.Close()) }()
-	rows, err := db.Query(query)
+	lines, err := linesOf(db, query)
 	if err != nil {
 		t.Fatalf("%s: %v", query, err)
 	}
-	defer func() { Must(t, rows.Close()) }()
+	return lines
+}
+
+func linesOf(db *sql.DB, query string) (lines []string, err error) {
+	rows, err := db.Query(query)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, rows.Close()) }()
 	columns, err := rows.Columns()
-	Must(t, err)
-	for rows.Next() {
+	for err == nil && rows.Next() {
 		cells, targets, texts := make([]sql.NullString, len(columns)), make([]any, len(columns)), make([]string, len(columns))
 		for i := range cells {
 			targets[i] = &cells[i]
 		}
-		Must(t, rows.Scan(targets...))
+		err = rows.Scan(targets...)
 		for i, cell := range cells {
 			if texts[i] = cell.String; !cell.Valid {
 				texts[i] = "NULL"
@@ -196,13 +219,12 @@ func (d Database) Query(t T, query string) (lines []string) {
 		}
 		lines = append(lines, strings.Join(texts, "|"))
 	}
-	Must(t, rows.Err())
-	return lines
+	return lines, errors.Join(err, rows.Err())
 }
 
 // Tables lists the database's tables by name.
 func (d Database) Tables(t T) []string {
 	t.Helper()
-	schema := d.Pick("current_schema()", "DATABASE()", "current_schema()")
+	schema := d.Pick("current_schema()", "DATABASE()", "current_schema")
 	return d.Query(t, "SELECT table_name FROM information_schema.tables WHERE table_schema = "+schema+" ORDER BY 1")
 }

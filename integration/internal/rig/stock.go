@@ -25,6 +25,9 @@ func (f *Flow) KeepOpen() {
 // Pipe runs a script in the engine's own client, as the script's header says to.
 func (d Database) Pipe(t *testing.T, script string) Result {
 	t.Helper()
+	if d.Engine == Trino {
+		return d.sendEach(t, script)
+	}
 	client, args := d.Engine, []string{"-bail", d.Address}
 	if d.Engine == Postgres {
 		client, args = "psql", []string{"-X", "-qAt", "-v", "ON_ERROR_STOP=1", d.Address}

@@ -16,7 +16,7 @@ import (
 var ErrInjected = errors.New("injected failure")
 
 var (
-	literals    = regexp.MustCompile(`'[^']*'|\b\d+\b`)
+	literals    = regexp.MustCompile(`'[^']*'|\b\d+\b|__scd2c_work_\d+_[a-z0-9]+`)
 	sliceNumber = regexp.MustCompile(`^(SET \S*\s*scd2c_slice = |SELECT\s+FROM set_config\('scd2c.slice')`)
 )
 
@@ -24,6 +24,8 @@ var (
 type Sweep struct {
 	// Only keeps the suite quick, by passing over the statements that it does not match. SCD2C_TEST_EVERY=1 takes all.
 	Only *regexp.Regexp
+	// Once is set if a statement that a run repeats counts as one.
+	Once bool
 	// At is where the last run failed.
 	At string
 
@@ -53,10 +55,12 @@ func (s *Sweep) Options() engine.Options {
 		}
 		// Sinks run beside the batch, so a statement is known by its text, and not by its number.
 		shape := literals.ReplaceAllString(sql, "?")
-		if strings.Contains(shape, "VALUES (") {
+		if strings.Contains(shape, "VALUES (") && !strings.HasPrefix(shape, "MERGE") {
 			shape = "loading"
 		}
-		s.counts[s.slice+shape]++
+		if !s.Once {
+			s.counts[s.slice+shape]++
+		}
 		place := fmt.Sprint(s.slice, " ", min(s.counts[s.slice+shape], 3), " ", shape)
 		if s.failed[place] {
 			return nil

@@ -51,10 +51,11 @@ func (e jsonEncoder) Load(ctx context.Context, c *engine.Conn, file *scratch.Fil
 	columns := make([]string, len(e.table.Columns))
 	for i, column := range e.table.Columns {
 		cell := fmt.Sprintf("cells[%d]", i+1)
-		if column.Type.Kind == value.Blob {
+		switch column.Type.Kind {
+		case value.Blob:
 			cell = emit.Function("from_hex", cell)
-		} else if column.Type.Kind == value.TimestampTZ {
-			cell += " || ' UTC'"
+		case value.Timestamp, value.TimestampTZ:
+			cell = "replace(replace(" + cell + ", 'T', ' '), 'Z', ' UTC')"
 		}
 		columns[i] = fmt.Sprintf("CAST(%s AS %s) AS %s", cell, e.dialect.ColumnType(e.table, column), e.dialect.Quote(column.Name))
 	}

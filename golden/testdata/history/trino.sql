@@ -1,0 +1,394 @@
+-- The SCD type 2 flow people, keyed by id, for trino. Written by scd2c.
+--
+-- scd2c run loads each batch into __scd2c_input, sets the variables, and runs these statements.
+--
+-- In the work tables, _origin says where an event comes from: the batch (new), the target, or aux. An anchor is a key's
+-- latest target row from before all its new events, and stands for everything earlier. _arrival is a new event's place
+-- in the batch, or the batch that brought a stored one. In a tie, _rival is the winner's _arrival. _goes_to is where an
+-- event belongs, and _replaced marks an old row whose primary key a new row takes. A run is adjacent upserts with equal
+-- tracked values, and lasts from _first to _end; the target held _old_first and _old_end. It starts at the _next of the
+-- run before it, or else at _key_first.
+--
+-- This engine has no transactions. So the steps write only work tables, with the outcome for each stored table last.
+-- The commit is then claimed, and the outcomes are merged in. If the script stops after the claim, scd2c run finishes
+-- it. The work tables have fixed names, so never run two scripts of one flow at once.
+--
+-- A client must stop at the first error:
+--   trino --catalog CATALOG --schema SCHEMA --file this.sql
+
+-- prepare 1/13: the last commit, and whether it is finished
+CREATE TABLE IF NOT EXISTS "people__scd2c_claims" ("lock_name" VARCHAR NOT NULL, "commits" BIGINT NOT NULL,
+  "token" VARCHAR NOT NULL, "done" BOOLEAN NOT NULL, "outcomes" VARCHAR NOT NULL);
+MERGE INTO "people__scd2c_claims" AS t
+USING (SELECT 'people' AS "lock_name", 0 AS "commits", '' AS "token", TRUE AS "done", 'null' AS "outcomes") AS s
+  ON t."lock_name" = s."lock_name"
+WHEN NOT MATCHED THEN INSERT ("lock_name", "commits", "token", "done", "outcomes") VALUES
+  (s."lock_name", s."commits", s."token", s."done", s."outcomes");
+-- prepare 2/13: note the last commit, and draw a token for this one
+CREATE OR REPLACE TABLE "people__scd2c_script_last_token" AS SELECT MAX("token") AS "last_token"
+FROM "people__scd2c_claims" WHERE "lock_name" = 'people';
+CREATE OR REPLACE TABLE "people__scd2c_script_token" AS SELECT CAST(uuid() AS VARCHAR) AS "token";
+-- prepare 3/13: refuse to build on a commit that is unfinished
+SELECT fail(COALESCE("__scd2c_message", 'refused'))
+FROM (SELECT 'the flow''s last commit is unfinished; scd2c run finishes it' AS "__scd2c_message"
+  FROM "people__scd2c_claims" WHERE "lock_name" = 'people' AND NOT "done" LIMIT 1);
+-- prepare 4/13: refuse a table that is not this flow's, and a flow that has lost a table
+SELECT fail(COALESCE("__scd2c_message", 'refused'))
+FROM (
+  WITH "columns_found" AS (
+    SELECT COUNT(CASE WHEN "table_name" = 'people__scd2c_flow' THEN 1 END) AS "flow",
+      COUNT(CASE WHEN "table_name" = 'people__scd2c_ledger' THEN 1 END) AS "ledger",
+      COUNT(CASE WHEN "table_name" = 'people' THEN 1 END) AS "target",
+      COUNT(CASE WHEN "table_name" = 'people' AND "column_name" = '__scd2c_batch' THEN 1 END) AS "target_mark",
+      COUNT(CASE WHEN "table_name" = 'people__scd2c_aux' THEN 1 END) AS "aux"
+    FROM "information_schema"."columns"
+    WHERE (table_schema = current_schema
+      AND table_name IN ('people__scd2c_flow', 'people__scd2c_ledger', 'people', 'people__scd2c_aux'))),
+  "problems" AS (
+    SELECT CASE WHEN "target" > 0 AND ("target_mark" = 0 OR "flow" = 0)
+      THEN 'the table people exists and is not this flow''s'
+      WHEN "target" = 0 AND "ledger" > 0 THEN 'the flow''s table people has been dropped'
+      WHEN "aux" = 0 AND "ledger" > 0 THEN 'the flow''s table people__scd2c_aux has been dropped' END AS "problem"
+    FROM "columns_found")
+  SELECT CONCAT("problem",
+    CONCAT('; choose another name; scd2c adopt takes over an existing history, and scd2c reset ',
+      'starts a flow again')) AS "__scd2c_message"
+  FROM "problems" WHERE "problem" IS NOT NULL LIMIT 1);
+-- prepare 5/13: the flow's meaning, which later runs must share
+CREATE TABLE IF NOT EXISTS "people__scd2c_flow"
+  ("format_version" BIGINT NOT NULL, "fingerprint" VARCHAR NOT NULL, "meaning" VARCHAR NOT NULL, "migration" VARCHAR);
+-- prepare 6/13: if the flow is new, store its meaning
+MERGE INTO "people__scd2c_flow" AS t
+USING (
+  WITH "known" AS (SELECT COUNT(*) AS "meanings" FROM "people__scd2c_flow")
+  SELECT 2 AS "format_version", '26f5edfbb98c4f87bf4cd7ef88f4d11de2ab31a6348d5f0df4320646a45e6d86' AS "fingerprint",
+    CONCAT('{"target":{"name":"people"},"scd":2,"columns":[{"name":"id","type":"bigint",',
+      '"stored":true},{"name":"name","type":"text","stored":true,"tracked":true},',
+      '{"name":"city","type":"text","stored":true},{"name":"seq","type":"bigint"},',
+      '{"name":"op","type":"text"}],"keys":["id"],"sequence_by":[{"text":"\"seq\""}],',
+      '"delete_when":{"text":"\"op\" = ''D''"},"output":{"start":"__START_AT",', '"end":"__END_AT"}}') AS "meaning"
+  FROM "known" WHERE "meanings" = 0) AS s ON t."format_version" = s."format_version"
+WHEN NOT MATCHED
+  THEN INSERT ("format_version", "fingerprint", "meaning") VALUES (s."format_version", s."fingerprint", s."meaning");
+-- prepare 7/13: refuse a flow whose stored meaning is another
+SELECT fail(COALESCE("__scd2c_message", 'refused'))
+FROM (
+  SELECT CONCAT('the stored meaning of people is not the one that this SQL was compiled for; run ',
+    'scd2c migrate, then compile again with --db') AS "__scd2c_message"
+  FROM "people__scd2c_flow"
+  WHERE "migration" IS NOT NULL OR "format_version" > 2
+    OR "fingerprint" <> '26f5edfbb98c4f87bf4cd7ef88f4d11de2ab31a6348d5f0df4320646a45e6d86'
+  LIMIT 1);
+-- prepare 8/13: upgrade a flow of an earlier format
+UPDATE "people__scd2c_flow" SET "format_version" = 2 WHERE "format_version" < 2;
+-- prepare 9/13: one row for each version
+CREATE TABLE IF NOT EXISTS "people" ("id" BIGINT NOT NULL, "name" VARCHAR, "city" VARCHAR, "__start_at" BIGINT NOT NULL,
+  "__end_at" BIGINT, "__scd2c_seq" BIGINT NOT NULL, "__scd2c_batch" BIGINT NOT NULL);
+-- prepare 10/13: the events that the target does not show: no-op upserts and tombstones
+CREATE TABLE IF NOT EXISTS "people__scd2c_aux" ("id" BIGINT NOT NULL, "__scd2c_seq" BIGINT NOT NULL,
+  "__scd2c_deleted" BOOLEAN NOT NULL, "name" VARCHAR, "city" VARCHAR, "__scd2c_batch" BIGINT NOT NULL);
+-- prepare 11/13: one row for each batch applied
+CREATE TABLE IF NOT EXISTS "people__scd2c_ledger" ("batch" BIGINT NOT NULL, "batch_id" VARCHAR NOT NULL,
+  "kind" VARCHAR NOT NULL, "token" VARCHAR NOT NULL, "applied_at" TIMESTAMP(6) WITH TIME ZONE NOT NULL,
+  "content" VARCHAR, "source" VARCHAR, "only_for_sink" VARCHAR, "events" BIGINT, "skipped" BIGINT, "quarantined" BIGINT,
+  "too_old" BIGINT, "forgotten" BIGINT, "repeated" BIGINT, "overruled" BIGINT, "late" BIGINT, "opened" BIGINT,
+  "closed" BIGINT, "corrected" BIGINT);
+-- prepare 12/13: a work table for the batch as it came
+CREATE TABLE IF NOT EXISTS "people__scd2c_script_input" ("_arrival" BIGINT NOT NULL, "_problem" VARCHAR, "id" BIGINT,
+  "name" VARCHAR, "city" VARCHAR, "seq" BIGINT, "op" VARCHAR);
+-- prepare 13/13: the batch's id, the digest of its content if it has one, and where it comes from
+CREATE OR REPLACE TABLE "people__scd2c_script_batch_id" AS SELECT CAST(uuid() AS VARCHAR) AS "batch_id";
+
+-- ledger 1/1: take the next batch number
+CREATE OR REPLACE TABLE "people__scd2c_script_batch" AS SELECT
+  CAST(CAST(COALESCE(MAX("batch"), 0) AS BIGINT) + 1 AS BIGINT) AS "batch"
+FROM "people__scd2c_ledger";
+
+-- reconcile 1/7: refuse the batch if a row is bad
+SELECT fail(COALESCE("__scd2c_message", 'refused'))
+FROM (
+  SELECT CONCAT(
+    CASE WHEN "_problem" IS NOT NULL THEN "_problem" WHEN "id" IS NULL THEN 'the key column "id" is NULL'
+      WHEN "seq" IS NULL THEN 'the sequence column "seq" is NULL' END,
+      '; correct the row or the spec, or set on_bad_row: quarantine to apply the other rows') AS "__scd2c_message"
+  FROM "people__scd2c_script_input" WHERE "_problem" IS NOT NULL OR "id" IS NULL OR "seq" IS NULL ORDER BY "_arrival"
+  LIMIT 1);
+-- reconcile 2/7: take the batch's upserts, and then any deletes without their values
+CREATE OR REPLACE TABLE "people__scd2c_script_events" AS SELECT "id", "seq" AS "_seq", 'new' AS "_origin", "_arrival",
+  FALSE AS "_deleted", "name", "city", CAST(NULL AS BIGINT) AS "_old_first", CAST(NULL AS BIGINT) AS "_old_end"
+FROM "people__scd2c_script_input" WHERE NOT COALESCE("op" = 'D', FALSE)
+UNION ALL SELECT "id", "seq" AS "_seq", 'new' AS "_origin", "_arrival", TRUE AS "_deleted",
+  CAST(NULL AS VARCHAR) AS "name", CAST(NULL AS VARCHAR) AS "city", CAST(NULL AS BIGINT) AS "_old_first",
+  CAST(NULL AS BIGINT) AS "_old_end"
+FROM "people__scd2c_script_input" WHERE COALESCE("op" = 'D', FALSE);
+-- reconcile 3/7: find each key's anchor: its latest target row from before all of its new events
+CREATE OR REPLACE TABLE "people__scd2c_script_reach" AS WITH "touched_keys" AS (
+  SELECT "id", MIN("_seq") AS "_seq" FROM "people__scd2c_script_events"
+  WHERE (SELECT "batch" FROM "people__scd2c_script_batch") > 1 GROUP BY "id")
+SELECT k."id", CAST(MAX(t."__scd2c_seq") AS BIGINT) AS "_anchor",
+  MAX(t."__scd2c_seq" IS NOT NULL AND t."__end_at" IS NULL) AS "_anchor_open"
+FROM "touched_keys" AS k LEFT JOIN "people" AS t ON t."id" = k."id" AND t."__scd2c_seq" < k."_seq" GROUP BY k."id";
+-- reconcile 4/7: gather the anchors, and the target rows after them; gather the aux rows after the anchors; an anchor
+-- that is current has none
+CREATE OR REPLACE TABLE "people__scd2c_script_events_2" AS SELECT t."id", t."__scd2c_seq" AS "_seq",
+  CASE WHEN t."__scd2c_seq" IS NOT DISTINCT FROM r."_anchor" THEN 'anchor' ELSE 'target' END AS "_origin",
+  t."__scd2c_batch" AS "_arrival", FALSE AS "_deleted", t."name", t."city", t."__start_at" AS "_old_first",
+  t."__end_at" AS "_old_end"
+FROM "people__scd2c_script_reach" AS r JOIN "people" AS t ON t."id" = r."id"
+WHERE r."_anchor" IS NULL OR t."__scd2c_seq" >= r."_anchor"
+UNION ALL SELECT a."id", a."__scd2c_seq" AS "_seq", 'aux' AS "_origin", a."__scd2c_batch" AS "_arrival",
+  a."__scd2c_deleted" AS "_deleted", a."name", a."city", CAST(NULL AS BIGINT) AS "_old_first",
+  CAST(NULL AS BIGINT) AS "_old_end"
+FROM "people__scd2c_script_reach" AS r JOIN "people__scd2c_aux" AS a ON a."id" = r."id"
+WHERE NOT r."_anchor_open" AND (r."_anchor" IS NULL OR a."__scd2c_seq" > r."_anchor");
+-- reconcile 5/7: find the events that share a key and a sequence
+CREATE OR REPLACE TABLE "people__scd2c_script_ties" AS WITH "events" AS (
+  SELECT * FROM "people__scd2c_script_events" UNION ALL SELECT * FROM "people__scd2c_script_events_2")
+SELECT "id", "_seq" FROM "events" GROUP BY "id", "_seq" HAVING COUNT(*) > 1;
+-- reconcile 6/7: take out the losers of each tie: a delete beats an upsert; else a stored event beats its repeat
+CREATE OR REPLACE TABLE "people__scd2c_script_losers" AS WITH "events" AS (
+  SELECT * FROM "people__scd2c_script_events" UNION ALL SELECT * FROM "people__scd2c_script_events_2"),
+  "ranked" AS (
+    SELECT e.*, ROW_NUMBER() OVER tie AS "_rank", e."_deleted" = FIRST_VALUE(e."_deleted") OVER tie AS "_same_kind",
+      CONCAT_WS(', ', CASE WHEN e."name" IS DISTINCT FROM FIRST_VALUE(e."name") OVER tie THEN '"name"' END,
+        CASE WHEN e."city" IS DISTINCT FROM FIRST_VALUE(e."city") OVER tie THEN '"city"' END) AS "_differences",
+      FIRST_VALUE(CASE WHEN e."_origin" = 'new' THEN e."_arrival" END) OVER tie AS "_rival"
+    FROM "people__scd2c_script_ties" AS t JOIN "events" AS e ON e."id" = t."id" AND e."_seq" = t."_seq"
+    WINDOW tie AS (PARTITION BY e."id", e."_seq" ORDER BY e."_deleted" DESC, e."_origin" = 'new', e."_arrival"))
+SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "_old_first", "_old_end",
+  CASE WHEN "_same_kind" AND "_differences" = '' THEN 'repeat' WHEN "_same_kind" THEN 'conflict' ELSE 'overruled' END
+    AS "_fate", "_differences", "_rival"
+FROM "ranked" WHERE "_rank" > 1;
+-- reconcile 7/7: refuse the batch if two upserts of a tie differ
+SELECT fail(COALESCE("__scd2c_message", 'refused'))
+FROM (
+  SELECT CONCAT('two upserts for id = ', COALESCE(CAST("id" AS VARCHAR), 'NULL'), ' at seq = ',
+    COALESCE(CAST("_seq" AS VARCHAR), 'NULL'), ' differ in ', "_differences",
+    CASE WHEN "_origin" <> 'new' OR "_rival" IS NULL THEN ' (one came in an earlier batch)' ELSE '' END,
+    CONCAT('; add a column that orders them to sequence_by, or set on_tie: last to let the ', 'later arrival win'))
+    AS "__scd2c_message"
+  FROM "people__scd2c_script_losers" WHERE "_fate" = 'conflict' ORDER BY "id", "_seq", "_origin", "_arrival" LIMIT 1);
+CREATE OR REPLACE TABLE "people__scd2c_script_events_3" AS WITH "events" AS (
+  SELECT * FROM "people__scd2c_script_events" UNION ALL SELECT * FROM "people__scd2c_script_events_2")
+SELECT t.* FROM "events" AS t
+LEFT JOIN "people__scd2c_script_losers" AS s
+  ON t."id" = s."id" AND t."_seq" = s."_seq" AND t."_origin" = s."_origin" AND t."_arrival" = s."_arrival"
+WHERE s."id" IS NULL;
+
+-- tag 1/1: send the last event of each run to the target, and all others to aux; keep only what changes; send the
+-- stored events that gave way nowhere
+CREATE OR REPLACE TABLE "people__scd2c_script_tagged" AS WITH "marked" AS (
+  SELECT *, LEAD("_seq") OVER by_key AS "_next",
+    FIRST_VALUE(CASE WHEN "_origin" = 'anchor' THEN "_old_first" ELSE "_seq" END) OVER by_key AS "_key_first",
+    "_deleted" OR COALESCE(LEAD("_deleted") OVER by_key, TRUE)
+      OR "name" IS DISTINCT FROM LEAD("name") OVER by_key AS "_ends_run"
+  FROM "people__scd2c_script_events_3" WINDOW by_key AS (PARTITION BY "id" ORDER BY "_seq")),
+  "placed" AS (
+    SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "_old_first", "_old_end",
+      COALESCE(LAG("_next") OVER run_ends, "_key_first") AS "_first",
+      CASE WHEN "_ends_run" AND NOT "_deleted" THEN 'target' ELSE 'aux' END AS "_goes_to", "_next" AS "_end"
+    FROM "marked" WINDOW run_ends AS (PARTITION BY "id" ORDER BY "_ends_run" DESC, "_seq"))
+SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "_old_first", "_old_end", "_first", "_end",
+  "_goes_to",
+  "_origin" = 'anchor'
+    OR ("_origin" = 'target' AND "_goes_to" = 'target' AND "_first" IS NOT DISTINCT FROM "_old_first") AS "_replaced"
+FROM "placed"
+WHERE CASE WHEN "_origin" IN ('anchor', 'target')
+  THEN "_goes_to" <> 'target' OR ("_first", "_end") IS DISTINCT FROM ("_old_first", "_old_end")
+  WHEN "_origin" = 'aux' THEN "_goes_to" <> 'aux' ELSE TRUE END
+UNION ALL SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "_old_first", "_old_end",
+  CAST(NULL AS BIGINT) AS "_first", CAST(NULL AS BIGINT) AS "_end", 'nowhere' AS "_goes_to", FALSE AS "_replaced"
+FROM "people__scd2c_script_losers" WHERE "_origin" IN ('target', 'aux');
+
+-- summary 1/2: count the late events: the new ones that come before a stored one
+CREATE OR REPLACE TABLE "people__scd2c_script_late" AS WITH "newest" AS (
+  SELECT "id", MAX("_seq") AS "_seq" FROM "people__scd2c_script_events_3" WHERE "_origin" IN ('target', 'aux')
+  GROUP BY "id")
+SELECT CAST(COUNT(*) AS BIGINT) AS "late" FROM "newest" AS n JOIN "people__scd2c_script_tagged" AS e ON e."id" = n."id"
+WHERE e."_origin" = 'new' AND e."_seq" < n."_seq";
+
+-- merge-aux 1/1: remove the aux rows that are promoted to the target or no longer needed; add the no-op upserts and
+-- tombstones, and the rows demoted from the target
+CREATE OR REPLACE TABLE "people__scd2c_script_aux" AS WITH "writes" AS (
+  SELECT DISTINCT s."id", s."_seq" AS "__scd2c_seq", CAST(NULL AS BOOLEAN) AS "__scd2c_deleted",
+    CAST(NULL AS VARCHAR) AS "name", CAST(NULL AS VARCHAR) AS "city", CAST(NULL AS BIGINT) AS "__scd2c_batch",
+    TRUE AS "__scd2c_gone", 1 AS "__scd2c_turn"
+  FROM "people__scd2c_script_tagged" AS s WHERE s."_origin" = 'aux' AND s."id" IS NOT NULL AND s."_seq" IS NOT NULL
+  UNION ALL SELECT "id", "_seq" AS "__scd2c_seq", "_deleted" AS "__scd2c_deleted", "name", "city",
+    CAST(
+      CASE WHEN "_origin" = 'new' THEN (SELECT "batch" FROM "people__scd2c_script_batch") ELSE "_arrival" END AS BIGINT)
+      AS "__scd2c_batch", FALSE AS "__scd2c_gone", 2 AS "__scd2c_turn"
+  FROM "people__scd2c_script_tagged" WHERE "_goes_to" = 'aux'),
+  "ranked_writes" AS (
+    SELECT "id", "__scd2c_seq", "__scd2c_deleted", "name", "city", "__scd2c_batch", "__scd2c_gone",
+      ROW_NUMBER() OVER last_first AS "__scd2c_rank"
+    FROM "writes" WINDOW last_first AS (PARTITION BY "id", "__scd2c_seq" ORDER BY "__scd2c_turn" DESC))
+SELECT "id", "__scd2c_seq", "__scd2c_deleted", "name", "city", "__scd2c_batch", "__scd2c_gone" FROM "ranked_writes"
+WHERE "__scd2c_rank" = 1;
+
+-- merge-target 1/1: take out the rows that are demoted or changed, and write the new and changed ones
+CREATE OR REPLACE TABLE "people__scd2c_script_rows" AS WITH "writes" AS (
+  SELECT DISTINCT s."id", CAST(NULL AS VARCHAR) AS "name", CAST(NULL AS VARCHAR) AS "city",
+    s."_old_first" AS "__start_at", CAST(NULL AS BIGINT) AS "__end_at", CAST(NULL AS BIGINT) AS "__scd2c_seq",
+    CAST(NULL AS BIGINT) AS "__scd2c_batch", TRUE AS "__scd2c_gone", 1 AS "__scd2c_turn"
+  FROM "people__scd2c_script_tagged" AS s
+  WHERE s."_origin" IN ('anchor', 'target') AND s."id" IS NOT NULL AND s."_old_first" IS NOT NULL
+  UNION ALL SELECT "id", "name", "city", "_first" AS "__start_at", "_end" AS "__end_at", "_seq" AS "__scd2c_seq",
+    CAST(
+      CASE WHEN "_origin" = 'new' THEN (SELECT "batch" FROM "people__scd2c_script_batch") ELSE "_arrival" END AS BIGINT)
+      AS "__scd2c_batch", FALSE AS "__scd2c_gone", 2 AS "__scd2c_turn"
+  FROM "people__scd2c_script_tagged" WHERE "_goes_to" = 'target'),
+  "ranked_writes" AS (
+    SELECT "id", "name", "city", "__start_at", "__end_at", "__scd2c_seq", "__scd2c_batch", "__scd2c_gone",
+      ROW_NUMBER() OVER last_first AS "__scd2c_rank"
+    FROM "writes" WINDOW last_first AS (PARTITION BY "id", "__start_at" ORDER BY "__scd2c_turn" DESC))
+SELECT "id", "name", "city", "__start_at", "__end_at", "__scd2c_seq", "__scd2c_batch", "__scd2c_gone"
+FROM "ranked_writes" WHERE "__scd2c_rank" = 1;
+
+-- summary 2/2: enter the batch: the keys stop a second writer or a second go, and the token names it to sinks; count
+-- what the batch did
+CREATE OR REPLACE TABLE "people__scd2c_script_ledger" AS WITH "written" AS (
+  SELECT CAST((SELECT "batch" FROM "people__scd2c_script_batch") AS BIGINT) AS "batch",
+    (SELECT "batch_id" FROM "people__scd2c_script_batch_id") AS "batch_id", 'events' AS "kind",
+    lower(to_hex(sha256(to_utf8(CAST(uuid() AS VARCHAR))))) AS "token",
+    at_timezone(current_timestamp(6), 'UTC') AS "applied_at", CAST(NULL AS VARCHAR) AS "content",
+    CAST(NULL AS VARCHAR) AS "source", CAST(NULL AS VARCHAR) AS "only_for_sink", CAST(NULL AS BIGINT) AS "events",
+    CAST(NULL AS BIGINT) AS "skipped", CAST(NULL AS BIGINT) AS "quarantined", CAST(NULL AS BIGINT) AS "too_old",
+    CAST(NULL AS BIGINT) AS "forgotten", CAST(NULL AS BIGINT) AS "repeated", CAST(NULL AS BIGINT) AS "overruled",
+    CAST(NULL AS BIGINT) AS "late", CAST(NULL AS BIGINT) AS "opened", CAST(NULL AS BIGINT) AS "closed",
+    CAST(NULL AS BIGINT) AS "corrected", FALSE AS "__scd2c_gone"),
+  "with_writes" AS (
+    SELECT stored."batch", stored."batch_id", stored."kind", stored."token", stored."applied_at", stored."content",
+      stored."source", stored."only_for_sink", stored."events", stored."skipped", stored."quarantined",
+      stored."too_old", stored."forgotten", stored."repeated", stored."overruled", stored."late", stored."opened",
+      stored."closed", stored."corrected"
+    FROM "people__scd2c_ledger" AS stored
+    UNION ALL SELECT "batch", "batch_id", "kind", "token", "applied_at", "content", "source", "only_for_sink", "events",
+      "skipped", "quarantined", "too_old", "forgotten", "repeated", "overruled", "late", "opened", "closed", "corrected"
+    FROM "written" WHERE NOT "__scd2c_gone"),
+  "input" AS (
+    SELECT COUNT(*) AS "events", (SELECT "late" FROM "people__scd2c_script_late") AS "late"
+    FROM "people__scd2c_script_input"),
+  "ties" AS (
+    SELECT COUNT(CASE WHEN "_fate" = 'repeat' THEN 1 END) AS "repeated",
+      COUNT(CASE WHEN "_fate" IN ('overruled', 'conflict') THEN 1 END) AS "overruled"
+    FROM "people__scd2c_script_losers"),
+  "versions" AS (
+    SELECT GREATEST(
+      COUNT(CASE WHEN "_goes_to" = 'target' THEN 1 END) - COUNT(CASE WHEN "_origin" IN ('anchor', 'target') THEN 1 END),
+        0) AS "opened",
+      GREATEST(
+        COUNT(CASE WHEN "_goes_to" = 'target' AND "_end" IS NOT NULL THEN 1 END) -
+          COUNT(CASE WHEN "_old_end" IS NOT NULL THEN 1 END), 0) AS "closed",
+      COUNT(
+        CASE WHEN "_old_end" IS NOT NULL OR ("_origin" = 'target' AND "_goes_to" <> 'aux' AND NOT "_replaced")
+          THEN 1 END) AS "corrected"
+    FROM "people__scd2c_script_tagged"),
+  "counts" AS (SELECT * FROM "input" JOIN "ties" ON TRUE JOIN "versions" ON TRUE),
+  "writes" AS (
+    SELECT CAST((SELECT "batch" FROM "people__scd2c_script_batch") AS BIGINT) AS "batch",
+      (SELECT "batch_id" FROM "people__scd2c_script_batch_id") AS "batch_id", 'events' AS "kind",
+      lower(to_hex(sha256(to_utf8(CAST(uuid() AS VARCHAR))))) AS "token",
+      at_timezone(current_timestamp(6), 'UTC') AS "applied_at", CAST(NULL AS VARCHAR) AS "content",
+      CAST(NULL AS VARCHAR) AS "source", CAST(NULL AS VARCHAR) AS "only_for_sink", CAST(NULL AS BIGINT) AS "events",
+      CAST(NULL AS BIGINT) AS "skipped", CAST(NULL AS BIGINT) AS "quarantined", CAST(NULL AS BIGINT) AS "too_old",
+      CAST(NULL AS BIGINT) AS "forgotten", CAST(NULL AS BIGINT) AS "repeated", CAST(NULL AS BIGINT) AS "overruled",
+      CAST(NULL AS BIGINT) AS "late", CAST(NULL AS BIGINT) AS "opened", CAST(NULL AS BIGINT) AS "closed",
+      CAST(NULL AS BIGINT) AS "corrected", FALSE AS "__scd2c_gone", 1 AS "__scd2c_turn"
+    UNION ALL SELECT t."batch", t."batch_id", t."kind", t."token", t."applied_at", t."content", t."source",
+      t."only_for_sink", s."events", t."skipped", t."quarantined", t."too_old", t."forgotten", s."repeated",
+      s."overruled", s."late", s."opened", s."closed", s."corrected", FALSE AS "__scd2c_gone", 2 AS "__scd2c_turn"
+    FROM "with_writes" AS t JOIN "counts" AS s ON t."batch" = (SELECT "batch" FROM "people__scd2c_script_batch")),
+  "ranked_writes" AS (
+    SELECT "batch", "batch_id", "kind", "token", "applied_at", "content", "source", "only_for_sink", "events",
+      "skipped", "quarantined", "too_old", "forgotten", "repeated", "overruled", "late", "opened", "closed",
+      "corrected", "__scd2c_gone", ROW_NUMBER() OVER last_first AS "__scd2c_rank"
+    FROM "writes" WINDOW last_first AS (PARTITION BY "batch" ORDER BY "__scd2c_turn" DESC))
+SELECT "batch", "batch_id", "kind", "token", "applied_at", "content", "source", "only_for_sink", "events", "skipped",
+  "quarantined", "too_old", "forgotten", "repeated", "overruled", "late", "opened", "closed", "corrected",
+  "__scd2c_gone"
+FROM "ranked_writes" WHERE "__scd2c_rank" = 1;
+
+-- commit 1/5: the commit point: claim it, unless another writer has committed since the start, and list the outcomes
+-- for whoever finishes it
+UPDATE "people__scd2c_claims"
+SET "commits" = "commits" + 1, "token" = (SELECT "token" FROM "people__scd2c_script_token"), "done" = FALSE,
+  "outcomes" = CONCAT('[{"table":"people__scd2c_aux","outcome":"people__scd2c_script_aux","key":["id",',
+    '"__scd2c_seq"],"columns":["id","__scd2c_seq","__scd2c_deleted","name","city",',
+    '"__scd2c_batch"],"replaces":true},{"table":"people","outcome":"people__scd2c_script_',
+    'rows","key":["id","__START_AT"],"columns":["id","name","city","__START_AT",',
+    '"__END_AT","__scd2c_seq","__scd2c_batch"],"replaces":true},{"table":"people__scd2c_l',
+    'edger","outcome":"people__scd2c_script_ledger","key":["batch"],"columns":["batch",',
+    '"batch_id","kind","token","applied_at","content","source","only_for_sink","events",',
+    '"skipped","quarantined","too_old","forgotten","repeated","overruled","late",',
+    '"opened","closed","corrected"],"replaces":true}]')
+WHERE "lock_name" = 'people' AND "token" = (SELECT "last_token" FROM "people__scd2c_script_last_token") AND "done";
+SELECT fail(COALESCE("__scd2c_message", 'refused'))
+FROM (SELECT 'another process has written to the flow meanwhile; run the script again' AS "__scd2c_message"
+  FROM "people__scd2c_claims"
+  WHERE "lock_name" = 'people' AND "token" <> (SELECT "token" FROM "people__scd2c_script_token") LIMIT 1);
+-- commit 2/5: apply the outcome to people__scd2c_aux, while the claim is open
+MERGE INTO "people__scd2c_aux" AS t
+USING (
+  WITH "open_claim" AS (
+    SELECT TRUE AS "__scd2c_matched" FROM "people__scd2c_claims"
+    WHERE "lock_name" = 'people' AND "token" = (SELECT "token" FROM "people__scd2c_script_token") AND NOT "done")
+  SELECT o.* FROM "people__scd2c_script_aux" AS o JOIN "open_claim" ON TRUE) AS s
+  ON t."id" = s."id" AND t."__scd2c_seq" = s."__scd2c_seq"
+WHEN MATCHED AND s."__scd2c_gone" THEN DELETE
+WHEN MATCHED THEN UPDATE SET "__scd2c_deleted" = s."__scd2c_deleted", "name" = s."name", "city" = s."city",
+  "__scd2c_batch" = s."__scd2c_batch"
+WHEN NOT MATCHED AND NOT s."__scd2c_gone" THEN INSERT
+  ("id", "__scd2c_seq", "__scd2c_deleted", "name", "city", "__scd2c_batch") VALUES
+  (s."id", s."__scd2c_seq", s."__scd2c_deleted", s."name", s."city", s."__scd2c_batch");
+-- commit 3/5: apply the outcome to people, while the claim is open
+MERGE INTO "people" AS t
+USING (
+  WITH "open_claim" AS (
+    SELECT TRUE AS "__scd2c_matched" FROM "people__scd2c_claims"
+    WHERE "lock_name" = 'people' AND "token" = (SELECT "token" FROM "people__scd2c_script_token") AND NOT "done")
+  SELECT o.* FROM "people__scd2c_script_rows" AS o JOIN "open_claim" ON TRUE) AS s
+  ON t."id" = s."id" AND t."__start_at" = s."__start_at"
+WHEN MATCHED AND s."__scd2c_gone" THEN DELETE
+WHEN MATCHED THEN UPDATE SET "name" = s."name", "city" = s."city", "__end_at" = s."__end_at",
+  "__scd2c_seq" = s."__scd2c_seq", "__scd2c_batch" = s."__scd2c_batch"
+WHEN NOT MATCHED AND NOT s."__scd2c_gone" THEN INSERT
+  ("id", "name", "city", "__start_at", "__end_at", "__scd2c_seq", "__scd2c_batch") VALUES
+  (s."id", s."name", s."city", s."__start_at", s."__end_at", s."__scd2c_seq", s."__scd2c_batch");
+-- commit 4/5: apply the outcome to people__scd2c_ledger, while the claim is open
+MERGE INTO "people__scd2c_ledger" AS t
+USING (
+  WITH "open_claim" AS (
+    SELECT TRUE AS "__scd2c_matched" FROM "people__scd2c_claims"
+    WHERE "lock_name" = 'people' AND "token" = (SELECT "token" FROM "people__scd2c_script_token") AND NOT "done")
+  SELECT o.* FROM "people__scd2c_script_ledger" AS o JOIN "open_claim" ON TRUE) AS s ON t."batch" = s."batch"
+WHEN MATCHED AND s."__scd2c_gone" THEN DELETE
+WHEN MATCHED THEN UPDATE SET "batch_id" = s."batch_id", "kind" = s."kind", "token" = s."token",
+  "applied_at" = s."applied_at", "content" = s."content", "source" = s."source", "only_for_sink" = s."only_for_sink",
+  "events" = s."events", "skipped" = s."skipped", "quarantined" = s."quarantined", "too_old" = s."too_old",
+  "forgotten" = s."forgotten", "repeated" = s."repeated", "overruled" = s."overruled", "late" = s."late",
+  "opened" = s."opened", "closed" = s."closed", "corrected" = s."corrected"
+WHEN NOT MATCHED AND NOT s."__scd2c_gone" THEN INSERT ("batch", "batch_id", "kind", "token", "applied_at", "content",
+  "source", "only_for_sink", "events", "skipped", "quarantined", "too_old", "forgotten", "repeated", "overruled",
+  "late", "opened", "closed", "corrected") VALUES (s."batch", s."batch_id", s."kind", s."token", s."applied_at",
+    s."content", s."source", s."only_for_sink", s."events", s."skipped", s."quarantined", s."too_old", s."forgotten",
+    s."repeated", s."overruled", s."late", s."opened", s."closed", s."corrected");
+-- commit 5/5: mark the claim as done, and drop the work tables
+UPDATE "people__scd2c_claims" SET "done" = TRUE
+WHERE "lock_name" = 'people' AND "token" = (SELECT "token" FROM "people__scd2c_script_token") AND NOT "done";
+DROP TABLE IF EXISTS "people__scd2c_script_aux";
+DROP TABLE IF EXISTS "people__scd2c_script_rows";
+DROP TABLE IF EXISTS "people__scd2c_script_ledger";
+DROP TABLE IF EXISTS "people__scd2c_script_last_token";
+DROP TABLE IF EXISTS "people__scd2c_script_token";
+DROP TABLE IF EXISTS "people__scd2c_script_input";
+DROP TABLE IF EXISTS "people__scd2c_script_batch_id";
+DROP TABLE IF EXISTS "people__scd2c_script_batch";
+DROP TABLE IF EXISTS "people__scd2c_script_events";
+DROP TABLE IF EXISTS "people__scd2c_script_reach";
+DROP TABLE IF EXISTS "people__scd2c_script_events_2";
+DROP TABLE IF EXISTS "people__scd2c_script_ties";
+DROP TABLE IF EXISTS "people__scd2c_script_losers";
+DROP TABLE IF EXISTS "people__scd2c_script_events_3";
+DROP TABLE IF EXISTS "people__scd2c_script_tagged";
+DROP TABLE IF EXISTS "people__scd2c_script_late";

@@ -1,0 +1,101 @@
+//go:build cgo
+
+package main
+
+import (
+	"database/sql"
+	"fmt"
+	"log"
+	"net/url"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+	"time"
+)
+
+// trino is a schema on a cluster. Its events are made there, and reach scd2c as a source table.
+type trino struct {
+	url.URL
+	db *sql.DB
+}
+
+func newTrino(dir string) trino {
+	t := trino{URL: *must(url.Parse(os.Getenv("SCD2C_TEST_TRINO")))}
+	catalog, schema := path.Dir(t.Path)[1:], strings.ReplaceAll(filepath.Base(dir), "-", "_")
+	t.Path = path.Join("/", catalog, schema)
+	t.db = must(sql.Open("trino", fmt.Sprintf("http://%s@%s?catalog=%s&schema=%s", t.User, t.Host, catalog, schema)))
+	t.run("CREATE SCHEMA " + schema)
+	return t
+}
+
+func (t trino) run(statement string) time.Duration {
+	return timed(func() { must(t.db.Exec(statement)) })
+}
+
+func (t trino) value(query string) (result string) {
+	check(t.db.QueryRow(query).Scan(&result))
+	return result
+}
+
+// feed makes the source table hold events like those of a narrow workload, and adds them to all_events.
+func (t trino) feed(first, n, keys int, seq string) {
+	const block = 10_000 // the longest sequence that Trino makes
+	hash := func(of string) string {
+		return "bitwise_right_shift(from_big_endian_64(xxhash64(to_big_endian_64(" + of + "))), 1)"
+	}
+	t.run(fmt.Sprintf(`CREATE OR REPLACE TABLE feed AS
+SELECT k AS id, 'customer ' || CAST(%s %% 100000 AS VARCHAR) AS name, 'town ' || CAST(%s %% 4 AS VARCHAR) AS city,
+  CAST(%s %% 100000 AS INTEGER) AS score, %s AS seq, IF(%s %% 50 = 0, 'D', 'U') AS op
+FROM (SELECT i, %s %% %d AS k FROM (
+  SELECT %d + high * %d + low AS i FROM UNNEST(sequence(0, %d)) AS highs(high), UNNEST(sequence(0, %d)) AS lows(low)) WHERE i < %d)`,
+		hash("k * 31 + 1"), hash("i * 8 + 1"), hash("i * 8 + 2"), seq, hash("i * 8 + 4"), hash("i * 8 + 3"), keys, first, block, n/block, block-1, first+n))
+	t.run("CREATE TABLE IF NOT EXISTS all_events AS SELECT * FROM feed WITH NO DATA")
+	t.run("INSERT INTO all_events SELECT * FROM feed")
+}
+
+// shares says what part of the rows each node has processed for scd2c, in the queries since a time.
+func (t trino) shares(since time.Time) string {
+	return t.value(`SELECT array_join(array_agg(format('%.0f%%', share) ORDER BY node_id), ' and ') FROM (
+SELECT node_id, 100e0 * sum(processed_input_rows) / sum(sum(processed_input_rows)) OVER () AS share
+FROM system.runtime.tasks JOIN system.runtime.queries AS q USING (query_id)
+WHERE q.source = 'scd2c' AND to_unixtime(q.created) >= ` + fmt.Sprint(since.Unix()) + ` GROUP BY node_id) WHERE share >= 0.5`)
+}
+
+func trinoCluster() {
+	if os.Getenv("SCD2C_TEST_TRINO") == "" {
+		fmt.Println("| Trino | not measured without scripts/with-trino | | | |")
+		return
+	}
+	events, size := scaled(10_000_000), scaled(100_000)
+	s := &subject{workload: newWorkload(narrow, events, events/5), binary: *program}
+	t := newTrino(s.dir)
+	s.writeSpec("source: {table: feed}\n")
+	run := func() time.Duration {
+		return timed(func() { check(s.programOn(t.String(), "run").Run()) })
+	}
+	rebuild := func() samples {
+		return samples{t.run("CREATE OR REPLACE TABLE rebuilt AS " + s.rebuild("all_events", standardDiffers))}
+	}
+
+	t.feed(0, events, s.keys, inOrder)
+	began := time.Now()
+	load := run()
+	report(fmt.Sprintf("Trino, first load of %s, once; the workers took %s of the rows", count(events), t.shares(began)), samples{load}, "rebuild", rebuild(), 0)
+	var batches samples
+	for round := range min(*rounds, 3) {
+		t.feed(events+round*size, size, s.keys*105/100, fmt.Sprintf("IF(i %% 10 = 0, (i + k * 7919) %% %d * %d + %d, %s)", events, sequenceGap, sequenceGap/2, inOrder))
+		began = time.Now()
+		batches.add(run())
+	}
+	report(fmt.Sprintf("Trino, %s; the workers took %s", batchOn(size, events), t.shares(began)), batches, "rebuild", rebuild(), 0)
+
+	digest := func(table, times string) string {
+		return t.value(fmt.Sprintf("SELECT format('%%d rows, %%s', count(*), to_hex(checksum(ROW(%s, seq, %s)))) FROM %s", list(s.stored()), times, table))
+	}
+	if got, want := digest("history", "__start_at, __end_at"), digest("rebuilt", "valid_from, valid_to"); got != want {
+		log.Panicf("the history is wrong: it has %s, and a rebuild %s", got, want)
+	}
+	t.run("DROP SCHEMA " + path.Base(t.Path) + " CASCADE")
+	check(t.db.Close())
+}
