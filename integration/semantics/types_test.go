@@ -150,6 +150,7 @@ func TestNamesAreOnlyNames(t *testing.T) {
 			rig.Lists(p.t, p.Show(), "{"+strings.Join(cells, ",")+`,"from":0,"to":null,"rank":true}`)
 			p.shows("t,s,rows,c|1,1,1,1", []string{"changes", "placed"}[i])
 			p.Do("verify")
+			p.Do("reset", "--all", "--yes")
 		}
 	})
 }

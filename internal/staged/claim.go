@@ -99,8 +99,12 @@ func (s *Session) lookOnce(ctx context.Context) (err error) {
 // look reads the claim, and lists the work tables.
 func (s *Session) look(ctx context.Context) (c claim, work []string, err error) {
 	prefix, claims, hasClaims := s.anyWork(), strings.ToLower(s.table.Name), false
-	wanted := ir.Or(ir.OneOf(ir.CatalogTable, claims), ir.Prefix(ir.CatalogTable, int64(utf8.RuneCountInString(prefix))).Eq(ir.Str(prefix)))
-	tables := ir.SelectFrom(ir.Where(ir.CatalogTables.Rows(), s.table.InSchema(), wanted), ir.Tuple{ir.CatalogTable}.Outputs())
+	names := func(where ...ir.Expr) ir.Relation {
+		return ir.SelectFrom(ir.Where(ir.CatalogTables.Rows(), where...), ir.Tuple{ir.CatalogTable}.Outputs())
+	}
+	// The claims are asked for by name, since a catalog's list may misspell an unusual one.
+	isWork := ir.Prefix(ir.CatalogTable, int64(utf8.RuneCountInString(prefix))).Eq(ir.Str(prefix))
+	tables := ir.Union{Inputs: []ir.Relation{names(s.table.Listed()), names(s.table.InSchema(), isWork)}}
 	err = s.db.Query(ctx, tables, func(row []value.Value) {
 		if name := row[0].Text; name == claims {
 			hasClaims = true
