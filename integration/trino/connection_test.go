@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"encoding/base64"
 	"io"
+	"log"
 	"net/http"
 	"path"
 	"strings"
@@ -27,6 +28,7 @@ func TestASecretGoesOnlyOverTLSAndShowsNowhere(t *testing.T) {
 	pair, err := tls.LoadX509KeyPair(certificate, key)
 	rig.Must(t, err)
 	server.TLS = &tls.Config{Certificates: []tls.Certificate{pair}}
+	server.Config.ErrorLog = log.New(io.Discard, "", 0) // one client is meant to distrust it
 	server.StartTLS()
 	var inClear atomic.Bool
 	plain, plainAddress := gateway(t, p.Database, func(*http.Request) bool { inClear.Store(true); return false })

@@ -63,6 +63,9 @@ func (c *Conn) CatchUp(ctx context.Context, lock *ir.Table) error {
 // Overtaken reports whether another writer has committed since CatchUp, and so may have caused an error.
 func (c *Conn) Overtaken(ctx context.Context) bool { return c.staged != nil && c.staged.Overtaken(ctx) }
 
+// CommitCameToNothing reports whether a Commit that failed is sure to have had no effect.
+func (c *Conn) CommitCameToNothing() bool { return c.staged != nil && !c.staged.MayHaveClaimed() }
+
 // Unfinished reports whether the last commit may be in only some of its tables.
 func (c *Conn) Unfinished(ctx context.Context) (bool, error) {
 	if c.staged == nil {

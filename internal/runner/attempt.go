@@ -132,6 +132,9 @@ func (a *attempt) try(ctx context.Context) error {
 		a.onDisk = true
 		err = a.commit(ctx)
 	}
+	if err != nil && r.session.Conn != nil && r.session.Conn.CommitCameToNothing() {
+		a.sent = false
+	}
 	if err != nil && a.viewed {
 		err = cmp.Or(b.CheckUnchanged(), err) // a file that is half written gives all kinds of error
 	}

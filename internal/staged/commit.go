@@ -18,6 +18,7 @@ import (
 func (s *Session) Commit(ctx context.Context) error {
 	var listed []listing
 	var tables []*ir.Table
+	s.tried = ""
 	// Whoever finds a batch in the ledger, or a receipt in a mirror, must find the rest.
 	slices.SortStableFunc(s.outcomes, func(a, b *outcome) int { return cmp.Compare(place(a.table), place(b.table)) })
 	for _, o := range s.outcomes {
@@ -47,6 +48,9 @@ func (s *Session) Commit(ctx context.Context) error {
 	}
 	return s.dropLeftovers(ctx, s.base.number)
 }
+
+// MayHaveClaimed reports whether the last Commit can have taken effect, whatever it returned.
+func (s *Session) MayHaveClaimed() bool { return s.tried != "" }
 
 func place(t *ir.Table) int {
 	if t.Guarded {
@@ -112,6 +116,7 @@ func (s *Session) claim(ctx context.Context, listed []listing, base, token ir.Ex
 	case err != nil || won == 1:
 		return err
 	case won != Unknown:
+		s.tried = ""
 		return ErrOvertaken
 	}
 	lost := ir.Where(s.table.Rows(), s.isLock(), ir.Not(claimToken.Eq(token)))

@@ -25,7 +25,7 @@ var transientNames = []string{
 const needsMemory = "the batch does not fit in the cluster's memory; split it with --transaction-rows, or turn on spilling"
 
 var hints = map[string]string{
-	"CATALOG_NOT_FOUND":            "check the catalog in the URL; SHOW CATALOGS lists them",
+	"CATALOG_NOT_FOUND":            "check the catalog's name; SHOW CATALOGS lists them",
 	"SCHEMA_NOT_FOUND":             "create the schema first, with CREATE SCHEMA",
 	"PERMISSION_DENIED":            "the account lacks a privilege; docs/trino.md lists those it needs",
 	"QUERY_TEXT_TOO_LARGE":         "a row of a file must fit in one statement; raise query.max-length on the coordinator, or read the rows from a table",
@@ -59,6 +59,10 @@ func (c *cluster) Explain(err error) error {
 func explainRefusal(refusal *client.ErrTrino) error {
 	err := fmt.Errorf("%s: %s", refusal.ErrorName, refusal.Message)
 	switch {
+	case strings.HasPrefix(refusal.Message, "Session property catalog does not exist"):
+		return engine.WithHint(errors.New("the cluster has no such catalog as the URL names"), hints["CATALOG_NOT_FOUND"])
+	case refusal.ErrorName == "NOT_FOUND" && strings.HasPrefix(refusal.Message, "Schema "):
+		return engine.WithHint(err, hints["SCHEMA_NOT_FOUND"])
 	case isConflict(&refusal.FailureInfo):
 		return engine.Mark(engine.Mark(err, engine.ErrConflict), engine.ErrTransient)
 	case slices.Contains(transientNames, refusal.ErrorName), refusal.ErrorName == "ICEBERG_COMMIT_ERROR":
