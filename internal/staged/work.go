@@ -64,7 +64,7 @@ func (s *Session) store(ctx context.Context, like *ir.Table, parts []part, finis
 		return nil, err
 	}
 	var purposes []string
-	var rows ir.Relation = unionOfParts(parts)
+	rows := unionOfParts(parts)
 	for _, p := range parts {
 		if p.step.Purpose != "" {
 			purposes = append(purposes, p.step.Purpose)
