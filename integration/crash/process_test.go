@@ -177,13 +177,15 @@ func TestDeadlockIsRetried(t *testing.T) {
 		p := people.New(t, on, people.Feed+people.Aggregate+people.Sinks)
 		p.Do("run", p.Batch())
 		p.Exec(t, "CREATE TABLE ballast (n INT PRIMARY KEY)")
-		// InnoDB rolls back the transaction that has written less.
+		// InnoDB rolls back the transaction that has written less, but first spares one that has
+		// written to a MEMORY table, as a batch does.
 		ballast := "INSERT INTO ballast VALUES (0)"
 		for n := range 3000 {
 			ballast += fmt.Sprintf(", (%d)", n+1)
 		}
 		// PostgreSQL rolls back the one that looks for a deadlock first.
-		rival := p.Begin(t, p.Pick("", ballast, "SET deadlock_timeout = '1h'"), "UPDATE people SET spend = spend + 1")
+		rival := p.Begin(t, p.Pick("", ballast, "SET deadlock_timeout = '1h'"), "UPDATE people SET spend = spend + 1",
+			p.Pick("", "CREATE TEMPORARY TABLE scratch (n INT) ENGINE = MEMORY", "CREATE TEMPORARY TABLE scratch (n INT)"), "INSERT INTO scratch VALUES (1)")
 		var once sync.Once
 		var notes rig.Transcript
 		var waiting sync.WaitGroup
