@@ -23,15 +23,21 @@ const wholeFlow = people.Feed + people.Aggregate + people.Sinks
 // The statements from a commit's claim to its end.
 var committing = regexp.MustCompile(`^(UPDATE "people__scd2c_claims"|MERGE INTO "(people|by_city|people__scd2c_ledger)" )`)
 
-// runUntilKilled kills a run in place of the first statement that the sweep has not met, and reports whether there was one.
-func runUntilKilled(p *people.Flow, sweep *rig.Sweep, file string) bool {
-	met, doomed := sweep.Options().AfterStatement, make(chan struct{})
+// unmet picks the first statement of a run that the sweep has not met.
+func unmet(sweep *rig.Sweep) func(sql string) bool {
+	met := sweep.Options().AfterStatement
+	return func(sql string) bool { return met(sql, 0) != nil }
+}
+
+// runUntilKilled kills a run in place of the first fatal statement, and reports whether there was one.
+func runUntilKilled(p *people.Flow, file string, fatal func(sql string) bool) bool {
+	doomed := make(chan struct{})
 	var run *rig.Background
 	started := make(chan struct{})
 	server, address := gateway(p.T, p.Database, func(r *http.Request) bool {
 		<-started
 		sql, _ := io.ReadAll(r.Body) // it fails only if the run is dead
-		if r.Body = io.NopCloser(bytes.NewReader(sql)); len(sql) == 0 || met(string(sql), 0) == nil {
+		if r.Body = io.NopCloser(bytes.NewReader(sql)); len(sql) == 0 || !fatal(string(sql)) {
 			return true
 		}
 		run.Kill()
@@ -56,7 +62,7 @@ func TestKilledBetweenAnyTwoStatements(t *testing.T) {
 	for more := true; more; {
 		before, failures := p.WantedRows(), sweep.Failures()
 		file, after := p.Batch(), p.WantedRows()
-		for runUntilKilled(p, sweep, file) {
+		for runUntilKilled(p, file, unmet(sweep)) {
 			target, delivered := p.Shown(), model.Lines(p.SinkRows("audit"))
 			if !slices.Equal(target, before) && !slices.Equal(target, after) {
 				t.Fatalf("a kill at %s left:\n%s", sweep.At, strings.Join(target, "\n"))
