@@ -73,6 +73,14 @@ func TestGatheringPartOfAHistoryGivesWhatAllOfItWould(t *testing.T) {
 	}
 }
 
+func TestAnEarlierTruncateHoldsBackTheTimeOfATiesWinner(t *testing.T) {
+	probeEach(t, gatherSpec+"valid_time: note\ntruncate_when: op = 'T'\non_delete_tie: upsert\n", func(p *probe) {
+		p.feed("id,name,note,seq,op|1,,54,2,D|1,Ann,52,2,U|2,Bo,52,2,U|3,,54,2,D|,,53,1,T")
+		p.feed("id,name,note,seq,op|2,,54,2,D|3,Cy,52,2,U")
+		p.shows("id,name,note,seq,__START_AT,__END_AT|1,Ann,52,2,53,|2,Bo,52,2,53,|3,Cy,52,2,53,")
+	})
+}
+
 // Filling 256 MB would take too long, so the server's error is put in at the statement that would cause it.
 func TestABatchThatOutgrowsMemoryStartsAgainOnDisk(t *testing.T) {
 	probeEach(t, gatherSpec, func(p *probe) {

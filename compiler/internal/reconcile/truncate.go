@@ -75,7 +75,8 @@ func gatherTruncates(w *work.Space) []ir.Step {
 
 	limits := slices.Concat(cut, time)
 	greatest := ir.Named{Name: "greatest", Alias: "c", Input: ir.Aggregate{Input: w.Truncates.Rows(), Outputs: limits.Map(ir.Max).As(limits)}}
-	frame := &ir.Frame{Name: "by_key", Partition: w.Keys.In("e"), Order: e.Seq.In("e").Ascending()}
+	// Ties are not settled yet. The event with the earliest time stands for a tie, since it lets the most truncates through.
+	frame := &ir.Frame{Name: "by_key", Partition: w.Keys.In("e"), Order: slices.Concat(e.Seq, ir.Present(e.Time)).In("e").Ascending()}
 	rank, affected := w.WorkColumn("rank", ir.BigInt), w.WorkColumn("affected", ir.Boolean)
 	ranked := ir.Named{Name: "ranked", Input: ir.Window{
 		Input: ir.Where(ir.Join{Left: greatest, Right: w.Events.As("e")}, cut[0].In("c").NotNull()), Frames: []*ir.Frame{frame},

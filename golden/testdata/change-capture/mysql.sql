@@ -321,7 +321,7 @@ INSERT INTO `__scd2c_exposed` WITH `greatest` AS (
       (e.`_seq_1`, e.`_seq_2`, e.`_seq_3`, e.`_seq_4`)
       OR (e.`_origin` <> 'anchor' AND c.`__scd2c_time` > e.`_time`) AS `_affected`
   FROM `greatest` AS c STRAIGHT_JOIN `__scd2c_events` AS e ON TRUE WHERE c.`__scd2c_seq_1` IS NOT NULL
-  WINDOW by_key AS (PARTITION BY e.`id` ORDER BY e.`_seq_1`, e.`_seq_2`, e.`_seq_3`, e.`_seq_4`))
+  WINDOW by_key AS (PARTITION BY e.`id` ORDER BY e.`_seq_1`, e.`_seq_2`, e.`_seq_3`, e.`_seq_4`, e.`_time`))
 SELECT `id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_time` FROM `ranked` WHERE `_rank` = 1 AND `_affected`;
 -- reconcile 12/18: add the deletes that truncates imply for them
 INSERT INTO `__scd2c_events` (`id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_arrival`, `_deleted`, `_time`,
