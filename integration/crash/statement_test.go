@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/scd2c/scd2c/integration/internal/model"
 	"github.com/scd2c/scd2c/integration/internal/people"
 	"github.com/scd2c/scd2c/integration/internal/rig"
 	"github.com/scd2c/scd2c/internal/engine"
@@ -20,6 +21,8 @@ import (
 var (
 	creations = regexp.MustCompile(`^(COMMIT|CREATE TABLE|INSERT INTO .people__scd2c_(flow|sinks))`)
 	commits   = regexp.MustCompile(`^(COMMIT|INSERT INTO .people. )`)
+
+	distinctWrites = regexp.MustCompile(`^(COMMIT|(INSERT INTO|UPDATE|DELETE FROM|MERGE INTO) .names)`)
 )
 
 // through runs each file until it is in, and takes new files until a run meets no new statement.
@@ -73,6 +76,26 @@ func TestFailureAfterEveryStatementOfABatch(t *testing.T) {
 			only = people.StoredWrites
 		}
 		through(&rig.Sweep{Only: only}, p, runner.Job{}, p.Batch, allOrNothing)
+	})
+}
+
+// A count of holders that went wrong would show only later, when a value's last holder leaves.
+func TestFailureWhileDistinctValuesAreCounted(t *testing.T) {
+	t.Parallel()
+	rig.Each(t, func(t *testing.T, on string) {
+		p := people.New(t, on, people.Feed+people.Aggregate+"  names: {group_by: [city], measures: {n: count(distinct name)}}\n"+people.Sinks)
+		p.Do("run", p.Batch())
+		through(&rig.Sweep{Only: distinctWrites}, p, runner.Job{}, p.Batch, allOrNothing)
+		for range 3 {
+			p.Do("run", p.Batch())
+			var want []string
+			for _, g := range model.GroupBy(p.History(), nil, "city") {
+				want = append(want, fmt.Sprint(model.Row{"city": g.By["city"], "n": fmt.Sprint(g.CountDistinct("name"))}))
+			}
+			slices.Sort(want)
+			rig.EqualLines(t, "the distinct names", p.Shown("names"), want)
+		}
+		p.Do("verify")
 	})
 }
 
