@@ -136,7 +136,7 @@ func (p printer) function(e ir.Expr) string {
 		text = "COUNT(*)"
 	}
 	if e.Over != nil {
-		text += " OVER " + e.Over.Name
+		text += p.over(e)
 	}
 	return text
 }

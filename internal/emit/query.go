@@ -150,14 +150,23 @@ func (p printer) frame(f *ir.Frame, outputs []ir.Output) string {
 	// Only with ROWS is a running aggregate linear on MySQL, and MariaDB refuses it beside ROW_NUMBER.
 	running := false
 	for i := range outputs {
-		outputs[i].Expr.Walk(func(e ir.Expr) {
-			running = running || e.Over == f && (e.Op == ir.OpMax || e.Op == ir.OpSum || e.Op == ir.OpCount)
-		})
+		outputs[i].Expr.Walk(func(e ir.Expr) { running = running || e.Over == f && isRunning(e.Op) })
 	}
-	if running {
-		parts = append(parts, "ROWS UNBOUNDED PRECEDING")
+	if running && !p.Capabilities().BareOffsets {
+		parts = append(parts, rowsSoFar)
 	}
 	return f.Name + " AS " + Block(strings.Join(parts, " "))
+}
+
+const rowsSoFar = "ROWS UNBOUNDED PRECEDING"
+
+func isRunning(op ir.Op) bool { return op == ir.OpMax || op == ir.OpSum || op == ir.OpCount }
+
+func (p printer) over(e ir.Expr) string {
+	if isRunning(e.Op) && p.Capabilities().BareOffsets {
+		return " OVER (" + e.Over.Name + " " + rowsSoFar + ")"
+	}
+	return " OVER " + e.Over.Name
 }
 
 func (p printer) order(order []ir.Order) string {

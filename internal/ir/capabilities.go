@@ -20,6 +20,8 @@ type Capabilities struct {
 	RowID string
 	// ReopensWorkTables is set if one statement may use a work table twice.
 	ReopensWorkTables bool
+	// BareOffsets is set if LAG and LEAD refuse a window that has a ROWS clause.
+	BareOffsets bool
 	// WorkInMemory is set if work tables can be made in a memory of limited size, where they are faster and are not rolled back.
 	WorkInMemory bool
 	// MostColumns is the most that a table can have, or 0 for any number.

@@ -15,6 +15,7 @@ import (
 // trinoSuite is the tests for every engine that also run on Trino, where a batch takes seconds. Package trino has more of its own.
 var trinoSuite = []string{
 	"TestExpressionsMeanTheSameEverywhere", "TestEveryKeyTypeGivesOneSurrogateKey", "TestATableIsNeverMisread",
+	"TestAnEarlierTruncateHoldsBackTheTimeOfATiesWinner",
 }
 
 func runsOnTrino(t *testing.T) bool {
