@@ -14,8 +14,8 @@ func (p *probe) timeType() string {
 func TestAdoptingADbtSnapshot(t *testing.T) {
 	probeEach(t, "target: dim\nkeys: id\nsource: {snapshots: true}\n", func(p *probe) {
 		p.Exec(p.t, strings.ReplaceAll("CREATE TABLE old (id INT, name TEXT, dbt_scd_id TEXT, dbt_valid_from T, dbt_valid_to T, dbt_is_deleted TEXT)", " T,", " "+p.timeType()+","),
-			`INSERT INTO old VALUES (1, 'Ann', 'a', '2025-01-01', '2025-01-05', 'False'), (1, 'Ann', 'b', '2025-01-05', '2025-01-07', 'True'),
-			(1, 'Cy', 'c', '2025-01-07', NULL, 'False'), (2, 'Bo', 'd', '2025-01-01', '9999-12-31', 'False')`)
+			`INSERT INTO old VALUES (1, 'Ann', 'a', DATE '2025-01-01', DATE '2025-01-05', 'False'), (1, 'Ann', 'b', DATE '2025-01-05', DATE '2025-01-07', 'True'),
+			(1, 'Cy', 'c', DATE '2025-01-07', NULL, 'False'), (2, 'Bo', 'd', DATE '2025-01-01', DATE '9999-12-31', 'False')`)
 		rig.Contains(p.t, p.Do("adopt", "--table", "old"), "read the 4 rows", "write 3 rows")
 		rig.Lists(p.t, p.Tables(p.t), "old")
 		p.Do("adopt", "--table", "old", "--yes")
@@ -40,7 +40,11 @@ func TestAdoptingIntoAChangeFeed(t *testing.T) {
 		rig.Exits(p.t, p.Try("adopt", own...), 1, "overlap", "  id = 1\n  id = 3\n")
 		p.Exec(p.t, "UPDATE own SET town = 'Bergen' WHERE id = 2", "DELETE FROM own WHERE id <> 2")
 		rig.Exits(p.t, p.Try("adopt", own...), 1, `"Bergen" does not fit`)
-		rig.Lists(p.t, p.Tables(p.t), "bricks", "own")
+		if p.Engine == rig.Trino { // where the tables stay, since another writer may be about to use them
+			rig.Lists(p.t, p.Query(p.t, "SELECT 1 FROM dim UNION ALL SELECT 1 FROM dim__scd2c_aux UNION ALL SELECT 1 FROM dim__scd2c_ledger"))
+		} else {
+			rig.Lists(p.t, p.Tables(p.t), "bricks", "own")
+		}
 
 		rig.Contains(p.t, p.Do("adopt", "--table", "bricks", "--yes"), "leave out 1 of them")
 		p.feed("id,seq,name,town,op|1,2,Cy,,|1,6,Ann,Rome,|2,1,Bo,Bern,")

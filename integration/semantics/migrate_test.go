@@ -97,7 +97,10 @@ func TestAMigrationCanBeCalledOff(t *testing.T) {
 		rig.Lists(p.t, layout(), before...)
 		rig.Lists(p.t, p.Tables(p.t), tables...)
 
-		// Another user's index, foreign key or view stands in the way of a new type.
+		// Another user's index, foreign key or view stands in the way of a new type. On Trino, none can.
+		if p.Engine == rig.Trino {
+			return
+		}
 		p.Exec(p.t, p.Pick("CREATE INDEX mine ON dim (id)", "CREATE TABLE facts (id INT, since INT, FOREIGN KEY (id, since) REFERENCES dim (id, since))",
 			"CREATE VIEW mine AS SELECT id FROM dim"))
 		p.respec("id: int", "id: bigint")
