@@ -88,12 +88,11 @@ func TestFailureWhileDistinctValuesAreCounted(t *testing.T) {
 		through(&rig.Sweep{Only: distinctWrites}, p, runner.Job{}, p.Batch, allOrNothing)
 		for range 3 {
 			p.Do("run", p.Batch())
-			var want []string
+			var want []model.Row
 			for _, g := range model.GroupBy(p.History(), nil, "city") {
-				want = append(want, fmt.Sprint(model.Row{"city": g.By["city"], "n": fmt.Sprint(g.CountDistinct("name"))}))
+				want = append(want, model.Row{"city": g.By["city"], "n": fmt.Sprint(g.CountDistinct("name"))})
 			}
-			slices.Sort(want)
-			rig.EqualLines(t, "the distinct names", p.Shown("names"), want)
+			rig.EqualLines(t, "the distinct names", p.Shown("names"), model.Lines(want))
 		}
 		p.Do("verify")
 	})

@@ -8,7 +8,6 @@ import (
 	"math/rand/v2"
 	"os"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -173,39 +172,43 @@ func (p *Flow) History() []model.Version {
 	return history
 }
 
-// WantedRows, like every list of rows here, is sorted, and has each row as fmt prints a model.Row.
-func (p *Flow) WantedRows() (rows []string) {
+// WantedRows, like every list of rows here, is as model.Lines gives it.
+func (p *Flow) WantedRows() []string {
+	var rows []model.Row
 	for _, version := range p.History() {
 		row := maps.Clone(version.Values)
 		if row["id"], row["__START_AT"] = version.Key, fmt.Sprint(version.Start); !version.Current {
 			row["__END_AT"] = fmt.Sprint(version.End)
 		}
-		rows = append(rows, fmt.Sprint(row))
+		rows = append(rows, row)
 	}
-	return slices.Sorted(slices.Values(rows))
+	return model.Lines(rows)
 }
 
-func (p *Flow) WantedGroups() (rows []string) {
+func (p *Flow) WantedGroups() []string {
+	var rows []model.Row
 	for _, g := range model.GroupBy(p.History(), nil, "city") {
-		rows = append(rows, fmt.Sprint(model.Row{"city": g.By["city"], "people": fmt.Sprint(len(g.Rows)), "total": g.Sum("spend").RatString(), "top": g.Max("spend").RatString()}))
+		rows = append(rows, model.Row{"city": g.By["city"], "people": fmt.Sprint(len(g.Rows)), "total": g.Sum("spend").RatString(), "top": g.Max("spend").RatString()})
 	}
-	return slices.Sorted(slices.Values(rows))
+	return model.Lines(rows)
 }
 
 // Shown returns no rows for a flow that has no batch.
-func (p *Flow) Shown(args ...string) (rows []string) {
+func (p *Flow) Shown(args ...string) []string {
 	p.T.Helper()
 	r := p.Try("show", append(args, "--format", "jsonl")...)
 	if r.Code != 0 && !strings.Contains(r.Stderr, "has no batch") && !strings.Contains(r.Stderr, "there is no DuckDB file") {
 		p.T.Fatalf("show: %s", r.Stderr)
 	}
+	var rows []model.Row
 	for line := range strings.Lines(r.Stdout) {
-		rows = append(rows, fmt.Sprint(rig.ParseRow(p.T, []byte(line))))
+		rows = append(rows, rig.ParseRow(p.T, []byte(line)))
 	}
-	return slices.Sorted(slices.Values(rows))
+	return model.Lines(rows)
 }
 
-func (p *Flow) Mirrored() (rows []string) {
+func (p *Flow) Mirrored() []string {
+	var rows []model.Row
 	columns := []string{"id", "seq", "name", "city", "spend", "__START_AT", "__END_AT"}
 	for _, line := range p.Mirror.Query(p.T, `SELECT "`+strings.Join(columns, `", "`)+`" FROM people`) {
 		row := model.Row{}
@@ -214,9 +217,9 @@ func (p *Flow) Mirrored() (rows []string) {
 				row[columns[i]] = cell
 			}
 		}
-		rows = append(rows, fmt.Sprint(row))
+		rows = append(rows, row)
 	}
-	return slices.Sorted(slices.Values(rows))
+	return model.Lines(rows)
 }
 
 // Check compares the target, the aggregate and every sink with the model, and expects an empty log.
