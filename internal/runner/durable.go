@@ -3,20 +3,17 @@ package runner
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"sync"
 	"time"
 
 	"github.com/scd2c/scd2c/internal/delivery"
 	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/flow"
-	"github.com/scd2c/scd2c/internal/ir"
 	"github.com/scd2c/scd2c/internal/migration"
 	"github.com/scd2c/scd2c/internal/schema"
 	"github.com/scd2c/scd2c/internal/session"
 	"github.com/scd2c/scd2c/internal/sink"
 	"github.com/scd2c/scd2c/internal/source"
-	"github.com/scd2c/scd2c/internal/store"
 )
 
 // How long a run that was told to stop still tries to deliver its changes.
@@ -114,30 +111,6 @@ func (d *durable) wakeSinks() {
 		d.dispatcher.Wake()
 		d.sinksIdle = false
 	}
-}
-
-// restartCursor has a table read from its start if the spec now names another table, database or cursor.
-func restartCursor(ctx context.Context, s *session.Session, l *schema.Layout) error {
-	if l.Seen == nil {
-		return nil
-	}
-	table, err := s.SourceName()
-	if err != nil {
-		return err
-	}
-	column, _ := l.Flow.Column(l.Flow.Source.Cursor)
-	cursor := fmt.Sprintf("%s by %s %s", table, column.Name, column.Type)
-	stored, err := s.Store().Position(ctx, store.Cursor)
-	if err != nil || stored == cursor {
-		return err
-	}
-	if stored != "" {
-		s.Notef("the cursor was on %s and is now on %s, so the table is read from its start", stored, cursor)
-		if err := s.Conn.Exec(ctx, ir.Drop{Table: l.Seen}, ir.Create{Table: l.Seen}); err != nil {
-			return err
-		}
-	}
-	return s.Store().SetPosition(ctx, store.Cursor, cursor)
 }
 
 func (*durable) commit(ctx context.Context, r *run, write func() error) error {
