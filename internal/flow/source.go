@@ -1,6 +1,13 @@
 package flow
 
-import "time"
+import (
+	"slices"
+	"strings"
+	"time"
+	_ "time/tzdata" // for source.time_zone, where the system has no zones
+
+	"github.com/scd2c/scd2c/internal/value"
+)
 
 // Source is the spec's source. At most one of Files, Table and Kafka is set.
 type Source struct {
@@ -12,11 +19,18 @@ type Source struct {
 	Overlap time.Duration // source.overlap: how long a source transaction may stay open
 	Kafka   *Kafka        // source.kafka
 
+	RowSecurity bool // source.row_security: the table is read through its policies
+
 	Snapshots  bool          // source.snapshots
 	Marker     string        // source.complete_marker
 	MaxDeletes DeleteLimit   // source.max_deletes
 	ClockSkew  time.Duration // source.clock_skew: how far commit times may step back along a log
 	Restarts   []time.Time   // source.restarts: each raises the epoch of the messages from then on
+	// ChecksClock is set for a plain feed whose spec has source.clock_skew: valid_time must then follow the order.
+	ChecksClock bool
+
+	Guessed []string                 // the columns whose types are marked as guesses, in lower case
+	Values  map[string][]value.Value // by column in lower case: the only values that it may hold, besides NULL
 	Reading
 }
 
@@ -62,6 +76,7 @@ type Reading struct {
 	DecimalMark   string  // source.decimal_mark: "." or ","
 	ThousandsMark string  // source.thousands_mark: ",", ".", " " or "'"
 	DateOrder     string  // source.date_order: dmy, mdy or ymd
+	TimeZone      string  // source.time_zone: a name that time.LoadLocation knows
 	TimeUnit      string  // source.time_unit: s, ms, us or ns, for times given as numbers
 	Decimals      string  // source.decimals: base64 or text, for decimals given as JSON strings
 	OnlyTable     string  // source.only_table: [database.]table, for a feed that holds several
@@ -117,4 +132,24 @@ type Sink struct {
 	DBEnv   string    // db_env: the variable that holds it instead
 	Kafka   *Kafka    // kafka
 	Program bool      // program: true; a Go program delivers it
+}
+
+// GuessMark follows a type in the spec that `scd2c init` took from a sample.
+const GuessMark = "(guessed)"
+
+// ValuesOf returns the only values that a column may hold, or nil if it may hold any.
+func (s Source) ValuesOf(column string) []value.Value { return s.Values[strings.ToLower(column)] }
+
+// IsGuessed reports whether the spec marks the column's type as a guess.
+func (s Source) IsGuessed(column string) bool {
+	return slices.Contains(s.Guessed, strings.ToLower(column))
+}
+
+// Zone is source.time_zone, or else UTC.
+func (r Reading) Zone() *time.Location {
+	zone, err := time.LoadLocation(r.TimeZone)
+	if err != nil { // the spec has checked it
+		return time.UTC
+	}
+	return zone
 }

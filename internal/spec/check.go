@@ -123,7 +123,7 @@ func (c *checker) checkListedColumns(listed *node) {
 	c.columnsIncomplete = true
 }
 
-func (c *checker) columnType(n *node) value.Type {
+func (c *checker) columnType(name string, n *node) value.Type {
 	if n.kind == blankKind {
 		c.fail(n, codeBadType, "write name: type, with a space after the colon; the types are "+value.TypeNames, "%s has no type", n.label)
 		return value.Type{}
@@ -131,10 +131,14 @@ func (c *checker) columnType(n *node) value.Type {
 	if c.text(n) == "" {
 		return value.Type{}
 	}
-	t, err := value.ParseType(n.text)
+	text, guessed := strings.CutSuffix(n.text, flow.GuessMark)
+	if guessed {
+		c.flow.Source.Guessed = append(c.flow.Source.Guessed, strings.ToLower(name))
+	}
+	t, err := value.ParseType(strings.TrimSpace(text))
 	switch {
 	case errors.Is(err, value.ErrUnknownType):
-		c.fail(n, codeBadType, typeHint(n.text), "unknown type %s", value.Quote(n.text))
+		c.fail(n, codeBadType, typeHint(text), "unknown type %s", value.Quote(n.text))
 	case err != nil:
 		c.fail(n, codeBadType, "the types are "+value.TypeNames, "%v", err)
 	}

@@ -62,11 +62,11 @@ func TestSchemaHasTheParsersChoices(t *testing.T) {
 	root := compileSchema(t)
 	for prefix, schema := range map[string]*jsonschema.Schema{"": root, "source:\n  snapshots: true\n  ": root.Properties["source"]} {
 		for key, property := range schema.Properties {
-			if property.Enum == nil {
+			if len(property.AnyOf) == 0 || property.AnyOf[0].Enum == nil {
 				continue
 			}
 			var choices []string
-			for _, choice := range property.Enum.Values {
+			for _, choice := range property.AnyOf[0].Enum.Values {
 				choices = append(choices, fmt.Sprint(choice))
 			}
 			_, err := Parse("flow.yaml", []byte("target: t\nkeys: id\n"+prefix+key+": zzzzzzzz"))
@@ -85,6 +85,13 @@ func TestSchemaAndParserAgreeOnSamples(t *testing.T) {
 		minimal + "source: {table: s, cursor: seq, overlap: 1h30m}": true,
 		"keys: id": false, minimal + "trak: v": false, minimal + "scd: 3": false, minimal + "source: {format: xml}": false,
 		minimal + "sinks: {a: {dir: d, partitions: 257}}": false, minimal + "aggregates: {a: {group_by: v}}": false,
+	}
+	const vars = minimal + "vars: {one: 1, yes: true, kind: csv, wait: 5m, mark: ';', name: DB}\n"
+	for _, text := range []string{
+		"scd: ${one}", "keep_undo: ${wait}", "sinks: {a: {dir: d, partitions: '${one}'}}",
+		"source: {format: '${kind}', header: '${yes}', delimiter: '${mark}'}", "source: {table: s, db_env: 'A_${name}'}",
+	} {
+		samples[vars+text] = true
 	}
 	for _, block := range regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(readReference(t), -1) {
 		samples[block[1]] = true

@@ -15,12 +15,12 @@ var (
 		"delete_when", "truncate_when", "skip_when", "where", "valid_time", "ignore_null_updates",
 		"on_tie", "on_delete_tie", "on_bad_row", "on_new_column", "keep_undo", "vars", "output", "source", "aggregates", "sinks",
 	}
-	columnKeys = []string{"type", "from", "default"}
+	columnKeys = []string{"type", "from", "default", "values"}
 	outputKeys = []string{"start", "end", "open_end", "current", "surrogate_key", "deleted", "view"}
 	sourceKeys = []string{
-		"files", "table", "db", "db_env", "cursor", "overlap", "kafka", "snapshots", "complete_marker", "version_type",
+		"files", "table", "db", "db_env", "cursor", "overlap", "row_security", "kafka", "snapshots", "complete_marker", "version_type",
 		"version_from", "scope", "absent_keys", "max_deletes", "format", "encoding",
-		"delimiter", "header", "null", "decimal_mark", "thousands_mark", "date_order", "time_unit",
+		"delimiter", "header", "null", "decimal_mark", "thousands_mark", "date_order", "time_zone", "time_unit",
 		"decimals", "only_table", "epoch", "restarts", "clock_skew", "unavailable",
 		"rows", "absent_fields", "out_of_range", "sub_microseconds", "escape", "sheet",
 	}

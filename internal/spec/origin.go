@@ -2,6 +2,7 @@ package spec
 
 import (
 	"encoding/base64"
+	"slices"
 	"strings"
 
 	"github.com/scd2c/scd2c/internal/flow"
@@ -11,12 +12,12 @@ import (
 // listedType reads an entry of columns: a type, or the long form, whose origin it notes.
 func (c *checker) listedType(name string, n *node) value.Type {
 	if n.kind != mappingKind {
-		return c.columnType(n)
+		return c.columnType(name, n)
 	}
 	section := c.section(n, columnKeys)
 	var t value.Type
 	if given := c.require(section, "type", "name it, as in {type: text, from: Company}"); given != nil {
-		t = c.columnType(given)
+		t = c.columnType(name, given)
 	}
 	var origin flow.Origin
 	var seen []string
@@ -26,8 +27,9 @@ func (c *checker) listedType(name string, n *node) value.Type {
 		}
 	}
 	if e, given := section.find("default"); given && c.isScalar(e.value) {
-		origin.HasDefault, origin.Default = true, c.defaultValue(e.value, t)
+		origin.HasDefault, origin.Default = true, c.columnValue(e.value, t)
 	}
+	c.listValues(strings.ToLower(name), t, section.get("values"))
 	if len(origin.From) > 0 || origin.HasDefault {
 		if c.origins == nil {
 			c.origins = flow.Origins{}
@@ -37,7 +39,21 @@ func (c *checker) listedType(name string, n *node) value.Type {
 	return t
 }
 
-func (c *checker) defaultValue(n *node, t value.Type) value.Value {
+func (c *checker) listValues(name string, t value.Type, n *node) {
+	source := &c.flow.Source
+	if n != nil && t.Kind != 0 && t.Kind != value.Text && !t.IsInteger() {
+		c.fail(n, codeBadType, "take it out", "%s applies only to text and integers", n.label)
+		return
+	}
+	for _, item := range c.withinLimit(c.nonEmptyList(n)) {
+		if source.Values == nil {
+			source.Values = map[string][]value.Value{}
+		}
+		source.Values[name] = append(source.Values[name], c.columnValue(item, t))
+	}
+}
+
+func (c *checker) columnValue(n *node, t value.Type) value.Value {
 	if n.null || t.Kind == 0 {
 		return value.Value{}
 	}
@@ -63,14 +79,31 @@ func (c *checker) checkOrigins() {
 		return
 	}
 	for _, e := range listed.entries {
-		if c.flow.Source.Headerless {
-			c.forbid(e.value, "does not apply to a file without a header", "its fields are the columns, in order; take this out", "from")
+		if _, replaced := c.flow.Derivation(e.key.text); replaced {
+			c.forbid(e.value, "does not apply to a column that derive replaces",
+				"give the derived column a name of its own", "values")
 		}
 		for _, item := range e.value.get("from").elements() {
-			if strings.HasPrefix(item.text, flow.MessagePrefix) && !c.flow.Envelope {
-				c.fail(item, codeConflict, "set source.format to debezium, canal-json or maxwell; in a plain row, write the path alone",
-					"%s applies only to change-capture formats", flow.MessagePrefix+"…")
-			}
+			c.checkFrom(e.value, item)
 		}
+	}
+}
+
+func (c *checker) checkFrom(column, item *node) {
+	isOfFile, isOfTopic := strings.HasPrefix(item.text, "$file."), strings.HasPrefix(item.text, "$kafka.")
+	switch {
+	case (isOfFile || isOfTopic) && !slices.Contains(flow.PlaceNames, item.text):
+		c.fail(item, codeBadValue, "the choices are "+strings.Join(flow.PlaceNames, ", "),
+			"%s cannot be %s", item.label, value.Quote(item.text))
+	case isOfFile && (c.source.get("table") != nil || c.source.get("kafka") != nil):
+		c.fail(item, codeConflict, "take it out, or read files", "%s applies only to files", item.text)
+	case isOfTopic && c.source.get("kafka") == nil:
+		c.fail(item, codeConflict, "take it out, or set source.kafka", "%s applies only to a topic", item.text)
+	case c.flow.Source.Headerless && !isOfFile:
+		c.forbid(column, "does not apply to a file without a header",
+			"its fields are the columns, in order; take this out", "from")
+	case strings.HasPrefix(item.text, flow.MessagePrefix) && !c.flow.Envelope:
+		c.fail(item, codeConflict, "set source.format to debezium, canal-json or maxwell; in a plain row, write the path alone",
+			"%s applies only to change-capture formats", flow.MessagePrefix+"…")
 	}
 }

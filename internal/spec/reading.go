@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/scd2c/scd2c/internal/flow"
@@ -24,6 +25,7 @@ func (c *checker) reading(section *node) flow.Reading {
 		DecimalMark:   c.mark(section.get("decimal_mark"), ".", ","),
 		ThousandsMark: c.mark(section.get("thousands_mark"), ",", ".", " ", "'"),
 		DateOrder:     c.choice(section.get("date_order"), "dmy", "mdy", "ymd"),
+		TimeZone:      c.timeZone(section.get("time_zone")),
 		TimeUnit:      c.choice(section.get("time_unit"), "s", "ms", "us", "ns"),
 		Decimals:      c.choice(section.get("decimals"), "base64", "text"),
 		OnlyTable:     c.text(section.get("only_table")),
@@ -49,6 +51,16 @@ func (c *checker) reading(section *node) flow.Reading {
 		c.fail(section.get("header"), codeConflict, "list the file's fields in columns, in order", "a file without a header needs columns")
 	}
 	return r
+}
+
+func (c *checker) timeZone(n *node) string {
+	name := c.text(n)
+	if _, err := time.LoadLocation(name); err != nil || name == "Local" { // which differs between machines
+		c.fail(n, codeBadValue, "write a name from the tz database, such as Europe/Oslo, America/New_York or UTC",
+			"unknown time zone %s", value.Quote(name))
+		return ""
+	}
+	return name
 }
 
 func (c *checker) delimiter(n *node) string {

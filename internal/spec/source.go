@@ -22,6 +22,10 @@ func (c *checker) checkSource() {
 	if s.Table = c.sourceTableName(section.get("table")); sameTable(s.Table, c.flow.Target) && !elsewhere {
 		c.fail(section.get("table"), codeConflict, "give the target another name", "the source table is the target itself")
 	}
+	s.RowSecurity = c.boolean(section.get("row_security"), false)
+	if section.get("table") == nil {
+		c.forbid(section, "applies only to a table", "set source.table, or take it out", "row_security")
+	}
 	s.Kafka = c.kafka(section.get("kafka"), sourceKafkaKeys)
 	s.Snapshots = c.boolean(section.get("snapshots"), false)
 	s.Overlap = c.duration(section.get("overlap"), flow.DefaultOverlap)
@@ -70,7 +74,12 @@ func (c *checker) checkEnvelope() {
 		c.fail(format, codeConflict, "use jsonl, avro, debezium, canal-json or maxwell", "Kafka messages cannot be in the %s format", f.Source.Format)
 	case !f.Envelope && !c.orderUnknown:
 		c.forbid(c.source, "applies only to change-capture formats", "set source.format to debezium, canal-json or maxwell; in a plain feed, skip_when drops rows",
-			"only_table", "epoch", "restarts", "clock_skew")
+			"only_table", "epoch", "restarts")
+		f.Source.ChecksClock = c.source.get("clock_skew") != nil
+		if f.Source.Snapshots || c.top.get("valid_time") == nil {
+			c.forbid(c.source, "applies only to a feed of changes that has a time beside its order",
+				"name the column of commit times in valid_time, or take it out", "clock_skew")
+		}
 	}
 }
 

@@ -84,7 +84,7 @@ func (v Vars) Parse(path string, text []byte) (*Spec, error) {
 	if err := c.err(); err != nil {
 		return nil, err
 	}
-	s := &Spec{Target: c.flow.Target, Settings: c.flow.Settings, Warnings: filled.warnings, root: root, partial: c.flow.Meaning}
+	s := &Spec{Target: c.flow.Target, Settings: c.flow.Settings, root: root, partial: c.flow.Meaning}
 	for _, key := range root.get("keys").elements() {
 		s.Keys = append(s.Keys, s.declaredName(key.text))
 	}

@@ -1,7 +1,6 @@
 package spec
 
 import (
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -10,8 +9,13 @@ import (
 	"github.com/scd2c/scd2c/internal/value"
 )
 
+const (
+	escape     = "$${"
+	escapeHint = "for the text ${ itself, write " + escape
+)
+
 var (
-	reference = regexp.MustCompile(`\$\{([^{}]*)\}`)
+	reference = regexp.MustCompile(`\$\$\{|\$\{([^{}]*)\}`) // or the escape
 	// expressionPath matches the keys that lead to an expression, each followed by a line break.
 	expressionPath = regexp.MustCompile(`^(\w+_when|where|sequence_by|derive|aggregates\n.*\n(where|group_by|measures))\n`)
 
@@ -29,9 +33,8 @@ type replacement struct {
 // substitution puts variables into a parsed spec, so that their values are never read as YAML.
 type substitution struct {
 	*report
-	vars     map[string]variable
-	added    int // bytes
-	warnings []string
+	vars  map[string]variable
+	added int // bytes
 }
 
 // apply returns a copy of n, since an alias shares its nodes with places where other rules hold.
@@ -45,9 +48,7 @@ func (s *substitution) apply(n *node, path string) *node {
 		copied.items[i] = s.apply(item, path)
 	}
 	for i, e := range n.entries {
-		if found := reference.FindString(e.key.text); found != "" {
-			s.warn(e.key, "%s stays as written, since variables are replaced only in values", found)
-		}
+		copied.entries[i].key = s.unescapeKey(e.key)
 		copied.entries[i].value = s.apply(e.value, path+strings.ReplaceAll(e.key.text, "\n", " ")+"\n")
 	}
 	if n.kind == scalarKind && !s.replace(&copied, expressionPath.MatchString(path)) {
@@ -56,11 +57,17 @@ func (s *substitution) apply(n *node, path string) *node {
 	return &copied
 }
 
-func (s *substitution) warn(at *node, format string, args ...any) {
-	const most = 20
-	if warning := fmt.Sprintf("%s:%d:%d: ", s.path, at.line, at.column) + fmt.Sprintf(format, args...); len(s.warnings) < most && !slices.Contains(s.warnings, warning) {
-		s.warnings = append(s.warnings, warning)
+func (s *substitution) unescapeKey(key *node) *node {
+	for _, found := range reference.FindAllString(key.text, -1) {
+		if found != escape {
+			s.fail(key, codeVariable, "write the name itself; "+escapeHint,
+				"%s stands in a key, and variables are replaced only in values", shortened(found))
+			break
+		}
 	}
+	copied := *key
+	copied.text = strings.ReplaceAll(key.text, escape, escape[1:])
+	return &copied
 }
 
 // replace fills in a scalar's variables, and reports whether it could.
@@ -70,11 +77,19 @@ func (s *substitution) replace(n *node, isExpression bool) bool {
 	var quote rune // the one that is open in an expression
 	done := 0
 	for _, m := range reference.FindAllStringSubmatchIndex(n.text, -1) {
+		if n.text[m[0]:m[1]] == escape {
+			before := n.text[done:m[0]]
+			quote, done = openQuote(quote, before), m[0]+1 // past one of the two dollars
+			text.WriteString(before)
+			replaced = append(replaced, replacement{m[0], done, text.Len(), text.Len()})
+			continue
+		}
 		v, declared := s.vars[strings.ToLower(n.text[m[2]:m[3]])]
 		switch {
 		case !declared:
-			s.warn(n.at(m[0]), "%s stays as written, since vars does not declare it", shortened(n.text[m[0]:m[1]]))
-			continue
+			s.fail(n.at(m[0]), codeVariable, "declare it under vars; "+escapeHint,
+				"vars does not declare %s", shortened(n.text[m[0]:m[1]]))
+			return false
 		case !v.valid || s.added > maxSpecBytes:
 			return false
 		}

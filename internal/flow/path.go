@@ -1,0 +1,65 @@
+package flow
+
+import (
+	"net/url"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+// The names by which a column's from reads where a record was found.
+const (
+	FileName       = "$file.name"
+	FileRow        = "$file.row"
+	KafkaOffset    = "$kafka.offset"
+	KafkaTimestamp = "$kafka.timestamp"
+)
+
+// PlaceNames lists them.
+var PlaceNames = []string{FileName, FileRow, KafkaOffset, KafkaTimestamp}
+
+// PathField is a value that a file's path gives to each of its records.
+type PathField struct {
+	Name  string
+	Value value.Value // text
+}
+
+// Folders returns a field for each folder of the path that is named key=value, as Hive and Spark write them.
+// Of two with one key, the nearer to the file counts.
+func Folders(path string) (fields []PathField) {
+	for folder := range strings.SplitSeq(filepath.ToSlash(filepath.Dir(path)), "/") {
+		key, text, isPair := strings.Cut(folder, "=")
+		if !isPair || key == "" {
+			continue
+		}
+		field := PathField{Name: unescapeFolder(key)}
+		if text != "__HIVE_DEFAULT_PARTITION__" {
+			field.Value = value.Of(unescapeFolder(text))
+		}
+		fields = slices.DeleteFunc(fields, func(outer PathField) bool { return strings.EqualFold(outer.Name, field.Name) })
+		fields = append(fields, field)
+	}
+	return fields
+}
+
+func unescapeFolder(text string) string {
+	if plain, err := url.PathUnescape(text); err == nil {
+		return plain
+	}
+	return text
+}
+
+// PathFields returns all that a path gives: its folders, and the file's name.
+func PathFields(path string) []PathField {
+	return append(Folders(path), PathField{FileName, value.Of(filepath.Base(path))})
+}
+
+// FromPath returns those of PathFields that the flow reads. Equal files hold the same events only if these are equal.
+func (f *Flow) FromPath(path string) []PathField {
+	return slices.DeleteFunc(PathFields(path), func(field PathField) bool {
+		reads := func(c Column) bool { return f.Source.Origins.Of(c.Name).Reads(field.Name) }
+		return !slices.ContainsFunc(f.InputColumns(), reads)
+	})
+}
