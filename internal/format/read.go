@@ -59,8 +59,9 @@ func (r *reader) Header(location string, names []record.Cell, delimiter string) 
 }
 
 func (r *reader) Record(rec *record.Record) error {
-	if r.count++; r.count%256 == 1 && r.ctx.Err() != nil {
-		return r.ctx.Err()
+	r.count++
+	if err := r.ctx.Err(); err != nil {
+		return err
 	}
 	r.current = rec
 	r.converter.SetLine(rec.Line)

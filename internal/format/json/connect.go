@@ -158,3 +158,6 @@ func (s *connectSchema) rewriteDecimal(c *record.Cell) {
 		c.Form, c.Text = record.Undecodable, value.Quote(c.Text)+" is not the base64 decimal that the schema promises"
 	}
 }
+
+// UnscaledDecimal is the type for a NUMERIC without a scale, whose first values say nothing of its later ones.
+var UnscaledDecimal = value.DecimalType(value.MaxPrecision, 18)

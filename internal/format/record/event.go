@@ -3,6 +3,7 @@ package record
 import (
 	"time"
 
+	"github.com/scd2c/scd2c/internal/flow"
 	"github.com/scd2c/scd2c/internal/value"
 )
 
@@ -26,6 +27,12 @@ type Event struct {
 	// are NULL, and events of the same time are ordered by arrival.
 	Position [3]value.Value
 	Stamp    *Stamp // valid until the next record is read; nil for a message that could not be read
+}
+
+// Doubt is what may be wrong with a row.
+type Doubt struct {
+	Kind   flow.Doubt
+	Column int // its index in Config.Columns, for a doubt about one column
 }
 
 // Log is a kind of log position. The values are stored.
