@@ -89,6 +89,9 @@ type Reading struct {
 	OutOfRange    OutOfRange // source.out_of_range
 	CutFinerTimes bool       // source.sub_microseconds: cut
 	KeepAbsent    bool       // source.absent_fields: unchanged
+	AbsentAsNull  bool       // source.absent_fields: as_null, written out
+	AbsentKeys    string     // source.absent_keys as it is written, for a connector's snapshots
+	TrustDefaults bool       // source.trust_defaults
 }
 
 // OutOfRange says what becomes of a date or time that no type holds. The empty one makes its row bad.
@@ -117,6 +120,7 @@ type Kafka struct {
 type Registry struct {
 	URL                  string // registry
 	UserEnv, PasswordEnv string // registry_user_env and registry_password_env
+	Plain                bool   // tls: false is written, so the login may go over http
 }
 
 // Sink is an entry of the spec's sinks. Exactly one of Dir, Table, Kafka and Program is set.

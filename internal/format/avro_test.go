@@ -64,7 +64,7 @@ func TestAvroTypes(t *testing.T) {
 		{`{"type":"long","connect.name":"io.debezium.time.MicroTimestamp"}`, int64(5), "timestamp", "1970-01-01T00:00:00.000005"},
 		{`{"type":"string","connect.name":"io.debezium.data.Json"}`, `{"a": 1}`, "json", `{"a":1}`},
 		{`{"type":"record","name":"io.debezium.data.VariableScaleDecimal","fields":[{"name":"scale","type":"int"},{"name":"value","type":"bytes"}]}`,
-			avroRow{"scale": 2, "value": []byte{7, 0xcf}}, "decimal(18,6)", "19.990000"},
+			avroRow{"scale": 2, "value": []byte{7, 0xcf}}, "decimal(38,18)", "19.990000"},
 	} {
 		src := source("-", avroFile(t, `{"name":"v","type":`+c.schema+`}`, ocf.Null, avroRow{"v": c.given}))
 		if c.typeName == "" {

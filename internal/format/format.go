@@ -40,6 +40,8 @@ type Row struct {
 	Unreadable []int
 	// Absent holds the indexes of the Values that an upsert lacks, under source.absent_fields: unchanged.
 	Absent []int
+	// Doubts are what may be wrong with a row that has no Problem.
+	Doubts []record.Doubt
 	// Record returns the record as it came, as valid UTF-8.
 	Record func() string
 	// Context returns what Reread needs besides.

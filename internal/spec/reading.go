@@ -35,7 +35,12 @@ func (c *checker) reading(section *node) flow.Reading {
 		Escape:        c.mark(section.get("escape"), `\`),
 		Sheet:         c.text(section.get("sheet")),
 		CutFinerTimes: c.choice(section.get("sub_microseconds"), "error", "cut") == "cut",
-		KeepAbsent:    c.choice(section.get("absent_fields"), "as_null", "unchanged") == "unchanged",
+		TrustDefaults: c.boolean(section.get("trust_defaults"), false),
+	}
+	absent := c.choice(section.get("absent_fields"), "as_null", "unchanged")
+	r.KeepAbsent, r.AbsentAsNull = absent == "unchanged", absent == "as_null"
+	if r.Format.HasEnvelope() {
+		r.AbsentKeys = c.choice(section.get("absent_keys"), "delete", "keep")
 	}
 	if choice := c.choice(section.get("out_of_range"), "error", string(flow.RangeAsNull), string(flow.RangeClamp)); choice != "error" {
 		r.OutOfRange = flow.OutOfRange(choice)

@@ -86,7 +86,10 @@ func (c *checker) checkEnvelope() {
 func (c *checker) checkSnapshots() {
 	if !c.flow.Source.Snapshots {
 		if !c.orderUnknown {
-			c.forbid(c.source, "applies only to snapshots", "set source.snapshots: true, or take it out", "version_type", "version_from", "scope", "absent_keys", "max_deletes")
+			c.forbid(c.source, "applies only to snapshots", "set source.snapshots: true, or take it out", "version_type", "version_from", "scope", "max_deletes")
+		}
+		if !c.orderUnknown && !c.flow.Envelope {
+			c.forbid(c.source, "applies only to snapshots", "set source.snapshots: true, or take it out", "absent_keys")
 		}
 		return
 	}

@@ -120,7 +120,7 @@ func (b builder) build(schema avro.Schema) *node {
 			n.names, n.children = append(n.names, field.Name()), append(n.children, b.build(field.Type()))
 		}
 		if s.FullName() == "io.debezium.data.VariableScaleDecimal" && len(n.children) == 2 && n.children[0].encoding == avro.Int && n.children[1].encoding == avro.Bytes {
-			n.isDecimal, n.typ = true, value.Type{}
+			n.isDecimal, n.typ = true, json.UnscaledDecimal
 		}
 	case *avro.UnionSchema:
 		for _, branch := range s.Types() {
