@@ -32,9 +32,7 @@ type RunOptions struct {
 func (f *Flow) Run(ctx context.Context, options RunOptions) error {
 	config, job := f.config, runner.Job{Follow: options.Follow, BatchRows: options.BatchRows, BatchInterval: options.BatchInterval}
 	config.Options.Note = options.Log
-	for _, warning := range config.Spec.Warnings {
-		config.Notef("warning: %s", warning)
-	}
+
 	if options.Report != nil {
 		job.Report = func(s runner.Summary) { options.Report(s.Source, summaryOf(s)) }
 	}

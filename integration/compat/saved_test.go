@@ -8,7 +8,6 @@ import (
 	"testing"
 
 	"github.com/scd2c/scd2c/integration/internal/rig"
-	"github.com/scd2c/scd2c/internal/schema"
 )
 
 // eachSavedState runs a test on each engine's state in the folders that match a glob, which is FORMAT/CASE.
@@ -67,7 +66,8 @@ func TestSavedStateCarriesOn(t *testing.T) {
 	})
 }
 
-var presentFormat = fmt.Sprint("format", schema.FormatVersion)
+// presentFormat is the latest whose expectations differ from the earlier ones'.
+const presentFormat = "format2"
 
 // A flow that was never saved must meet the same expectations. They hold on every engine, so one is enough here.
 func TestAFreshFlowAgreesWithTheSavedState(t *testing.T) {

@@ -25,21 +25,21 @@ func TestFormat1IsUpgradedOnlyByAWrite(t *testing.T) {
 			s.hasFormat("stock", "1")
 		}
 		s.Do("compact", "--before", "2025-01-02", "--yes")
-		s.hasFormat("stock", "2")
+		s.hasFormat("stock", "3")
 
 		s.apply("people", "people-late.csv")
-		s.hasFormat("people", "2")
+		s.hasFormat("people", "3")
 
-		rig.Contains(t, s.use("parts").Do("migrate", "--yes"), "from format 1 to 2")
-		s.hasFormat("parts", "2")
+		rig.Contains(t, s.use("parts").Do("migrate", "--yes"), "from format 1 to 3")
+		s.hasFormat("parts", "3")
 
 		script := s.use("prices").Do("compile")
 		rig.Exits(t, s.Pipe(t, script), 0)
-		s.hasFormat("prices", "2")
+		s.hasFormat("prices", "3")
 		s.Do("verify")
 
-		s.Exec(t, "UPDATE prices__scd2c_flow SET format_version = 3")
-		rig.Exits(t, s.Try("run"), 1, "format 3", "upgrade scd2c")
+		s.Exec(t, "UPDATE prices__scd2c_flow SET format_version = 4")
+		rig.Exits(t, s.Try("run"), 1, "format 4", "upgrade scd2c")
 		rig.Exits(t, s.Pipe(t, script), 1)
 		s.hasFormat("prices", "3")
 	}, rig.DuckDB, rig.MySQL, rig.MariaDB)

@@ -122,9 +122,7 @@ func (a *app) open(path string) (session.Config, error) {
 }
 
 func (a *app) configure(s *spec.Spec) (session.Config, error) {
-	for _, warning := range s.Warnings {
-		a.note("warning: " + warning)
-	}
+
 	return session.NewConfig(s, a.address(), a.options)
 }
 

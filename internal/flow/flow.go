@@ -70,6 +70,17 @@ type Meaning struct {
 	KeepsIDs bool     `json:"keeps_ids,omitempty"`        // adopt has kept the old table's surrogate keys
 	// KeepsTruncates is set when the spec stops producing truncates, since the stored ones still apply.
 	KeepsTruncates bool `json:"keeps_truncates,omitempty"`
+	// Renames are those made so far, in order, since quarantined records keep the old names.
+	Renames []Rename `json:"renames,omitempty"`
+	// ViewAdded names the columns that came after the view was made. It has them last, so that it need not be dropped.
+	ViewAdded []string `json:"view_added,omitempty"`
+}
+
+// Rename is a column's change of name in the migration of some batch.
+type Rename struct {
+	Batch int64  `json:"batch"`
+	From  string `json:"from"`
+	To    string `json:"to"`
 }
 
 // TableName is [schema.]table. One that is only read may have a catalog before its schema.

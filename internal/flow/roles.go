@@ -48,6 +48,12 @@ func (m *Meaning) IdentifiesOrOrders(c Column) bool {
 		slices.ContainsFunc(m.Sequence, func(part Expression) bool { return part.Expr.Op == ir.OpColumn && part.Expr.Name == c.Name })
 }
 
+// Orders reports whether the sequence, the snapshot's version or valid_time reads a column.
+func (m *Meaning) Orders(column string) bool {
+	reads := func(part Expression) bool { return part.Expr.Mentions(column) }
+	return column == m.ValidTime || column == m.VersionFrom || slices.ContainsFunc(m.Sequence, reads)
+}
+
 // Snapshots reports whether each batch is a whole snapshot.
 func (m *Meaning) Snapshots() bool { return m.Version.Kind != 0 }
 

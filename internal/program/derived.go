@@ -29,7 +29,7 @@ func (in *Input) Derived(l *schema.Layout) Input {
 				columns = append(columns, ir.Optional(next.AsRead[i].Expr)...)
 			}
 		}
-		if f.InheritsByDerive(c) {
+		if f.InheritsByDerive(c) && slices.Contains(l.Inheriting.Values().Names(), d.Name) {
 			next.AsBefore[d.Name] = l.WorkColumn("as_before_"+number, ir.Boolean)
 			columns = append(columns, ir.Optional(next.AsBefore[d.Name])...)
 		}

@@ -18,7 +18,12 @@ type Field struct {
 	Inherited ir.Expr
 	// StopsInheriting is set while a migration takes the column out of ignore_null_updates.
 	StopsInheriting bool
+	// Formula gives a derived column from the row's other values, once it has inherited them. Most fields have none.
+	Formula ir.Expr
 }
+
+// CanChange reports whether an earlier event can change the value that a stored one shows.
+func (f Field) CanChange() bool { return f.Inherited.Exists() || f.Formula.Exists() }
 
 // Given is the value as the event gave it, in a row that may show an inherited one.
 func (f Field) Given() ir.Expr {
@@ -38,6 +43,21 @@ func (fields Fields) Map(of func(Field) ir.Expr) ir.Tuple {
 		exprs[i] = of(fields[i])
 	}
 	return exprs
+}
+
+// Where keeps the fields that pass a test.
+func (fields Fields) Where(test func(Field) bool) Fields {
+	return slices.DeleteFunc(slices.Clone(fields), func(f Field) bool { return !test(f) })
+}
+
+// Stated leaves out the fields that follow from the others, and so cannot tell two events apart.
+func (fields Fields) Stated() Fields {
+	return fields.Where(func(f Field) bool { return !f.Formula.Exists() })
+}
+
+// Computed keeps the fields that have a Formula.
+func (fields Fields) Computed() Fields {
+	return fields.Where(func(f Field) bool { return f.Formula.Exists() })
 }
 
 // Values refers to the fields.
@@ -64,13 +84,21 @@ func (l *Layout) nameFields(stopInheriting []string) {
 	for _, name := range f.Scope {
 		l.Scope = append(l.Scope, l.Keys[slices.Index(f.Keys, name)])
 	}
+	during := f.Meaning // a column inherits until its migration has ended
+	during.Columns = slices.Clone(f.Columns)
+	for i, c := range f.Columns {
+		during.Columns[i].IgnoreNull = c.IgnoreNull || slices.Contains(stopInheriting, c.Name)
+	}
+	formulas := during.Formulas()
 	l.Fields = make(Fields, 0, len(f.Columns))
 	for i, c := range f.Columns {
 		if !c.Stored || f.IsKey(c) {
 			continue
 		}
 		field := Field{Column: c, Number: i + 1, Value: ir.Col(c.Name, c.Type), StopsInheriting: slices.Contains(stopInheriting, c.Name)}
-		if c.IgnoreNull || f.TakesPlaceholder(c) || f.TakesAbsence(c) || f.InheritsByDerive(c) || field.StopsInheriting {
+		if formulas[c.Name].Late {
+			field.Formula, field.StopsInheriting = formulas[c.Name].Expr, false
+		} else if during.CanInherit(during.Columns[i]) {
 			field.Inherited = hidden("inherited_"+strconv.Itoa(field.Number), ir.Boolean)
 			l.Inheriting, l.Flags = append(l.Inheriting, field), append(l.Flags, field.Inherited)
 		}

@@ -94,7 +94,7 @@ func (c *checker) checkSecret() {
 		switch {
 		case f.IsKey(*column):
 			refuse(deriveHint, "be part of the key")
-		case column.Name == f.ValidTime || slices.ContainsFunc(f.Sequence, func(part flow.Expression) bool { return part.Expr.Mentions(column.Name) }):
+		case f.Orders(column.Name):
 			refuse(deriveHint, "be part of an event's order")
 		case column.Name == f.Source.Cursor:
 			refuse("read the table by another column", "be the cursor")

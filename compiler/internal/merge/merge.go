@@ -50,7 +50,7 @@ func mergeTarget(w *work.Space) ir.Replace {
 	}
 	// Most old rows only get an end. What can change while a row keeps its first and last event is what tag works out.
 	replace.Amended = ir.And(w.GoesTo(work.Target), e.Replaced)
-	changing := slices.Concat(ir.Present(s.End, s.Current, s.Clock), w.Inheriting.Map(func(f schema.Field) ir.Expr { return f.Value })).Names()
+	changing := slices.Concat(ir.Present(s.End, s.Current, s.Clock), w.Fields.Where(schema.Field.CanChange).Values()).Names()
 	for _, o := range worked {
 		if slices.Contains(changing, o.Name) || w.Clocked() && o.Name == s.Start.Name {
 			replace.Amendment = append(replace.Amendment, o.Expr.In(ir.Given).As(o.Name))

@@ -30,8 +30,9 @@ func Derive(w *work.Space) ([]ir.Step, *work.Space) {
 	}
 	var defects []defect
 	unsure := ir.Holds(w.In.Unsure)
+	formulas := w.Flow.Formulas()
 	for _, d := range w.Flow.Derive {
-		c := newDerived(w, d)
+		c := newDerived(w, d, formulas[d.Name].Late)
 		set(ir.Col(d.Name, d.Expr.Type), c.value())
 		set(in.AsBefore[d.Name], c.asBefore())
 		defects = append(defects, c.defects()...)
@@ -52,14 +53,15 @@ type derived struct {
 	w      *work.Space
 	column flow.Column
 	expr   ir.Expr
+	late   bool // it is computed again after inheritance
 	inputs ir.Tuple
 	// For each input that can change within a key, whether the row leaves it as before.
 	gaps     ir.Tuple
 	failures []defect
 }
 
-func newDerived(w *work.Space, d flow.Derivation) derived {
-	c := derived{w: w, expr: d.Expr}
+func newDerived(w *work.Space, d flow.Derivation, late bool) derived {
+	c := derived{w: w, expr: d.Expr, late: late}
 	c.column, _ = w.Flow.Column(d.Name)
 	for i, input := range w.Flow.InputColumns() {
 		if !d.Expr.Mentions(input.Name) {
@@ -74,21 +76,28 @@ func newDerived(w *work.Space, d flow.Derivation) derived {
 			c.gaps = append(c.gaps, ir.Or(saysAsBefore(w, schema.Field{Column: input, Value: w.In.Values[i]}), absent))
 		}
 	}
+	for _, failure := range castFailures(w, d.Name, d.Expr) {
+		c.failures = append(c.failures, defect{ir.And(c.computable(), failure.when), failure.message})
+	}
 	for _, dispute := range work.Disputes(d.Expr) {
 		c.failures = append(c.failures, defect{dispute.When, ir.Str(dispute.Message)})
 	}
-	ir.EachParse(d.Expr, ir.True, func(parse, reached ir.Expr) {
+	return c
+}
+
+// castFailures finds the texts that an expression would cast to what they are not.
+func castFailures(w *work.Space, name string, e ir.Expr) (failures []defect) {
+	ir.EachParse(e, ir.True, func(parse, reached ir.Expr) {
 		text, shown := parse.Args[0], ir.Str("a value")
 		if !w.Flow.HasSecrets() {
 			shown = ir.Concat(ir.Str(`"`), ir.Prefix(text, 80), ir.Str(`"`))
 		}
-		c.failures = append(c.failures, defect{ir.And(reached, text.NotNull(), ir.Not(ir.Holds(ir.Parses(parse)))),
-			ir.Concat(ir.Str(fmt.Sprintf("derive %q: ", d.Name)), shown, ir.Str(" cannot be cast to "+parse.Type.String()))})
+		failures = append(failures, defect{
+			ir.And(reached, text.NotNull(), ir.Not(ir.Holds(ir.Parses(parse)))),
+			ir.Concat(ir.Str(fmt.Sprintf("derive %q: ", name)), shown, ir.Str(" cannot be cast to "+parse.Type.String())),
+		})
 	})
-	for i := range c.failures {
-		c.failures[i].when = ir.And(c.computable(), c.failures[i].when)
-	}
-	return c
+	return failures
 }
 
 // inherits reports whether the column can itself be left as before.
@@ -135,7 +144,7 @@ func (c derived) defects() (defects []defect) {
 	for _, failure := range c.failures {
 		add(ir.And(rows, failure.when), failure.message)
 	}
-	if c.column.Stored || orders || mentioned(f.Where) {
+	if !c.late && (c.column.Stored || orders || mentioned(f.Where)) {
 		if !orders && !f.IsKey(c.column) {
 			rows = ir.And(ir.Not(truncate), ir.Not(deletes))
 		}

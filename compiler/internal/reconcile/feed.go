@@ -54,10 +54,10 @@ func isTruncate(w *work.Space) ir.Expr { return says(w, "truncate", w.Flow.Trunc
 func saysDelete(w *work.Space) ir.Expr { return says(w, "delete", w.Flow.DeleteWhen.Expr) }
 
 func isDelete(w *work.Space) ir.Expr {
-	if w.Flow.Where.IsZero() {
+	if w.Flow.Where.IsZero() || w.FiltersLate() {
 		return saysDelete(w)
 	}
-	return ir.Or(saysDelete(w), ir.And(ir.Not(ir.Holds(w.Flow.Where.Expr)), ir.Not(w.WhereMeetsGap(func(f schema.Field) ir.Expr { return isGap(w, f) }))))
+	return ir.Or(saysDelete(w), ir.Not(ir.Holds(w.Flow.Where.Expr)))
 }
 
 // isGap holds where the row leaves the field as before.

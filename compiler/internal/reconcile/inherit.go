@@ -25,7 +25,43 @@ func Inherit(w *work.Space) []ir.Step {
 	for fields := range slices.Chunk(inheriting, columnsPerFill) {
 		steps = append(steps, fillFields(w, gapped, fields, len(steps)/2+1)...)
 	}
-	return steps
+	return slices.Concat(steps, refuseInheritedCasts(w), rederive(w))
+}
+
+// isWholeRow holds for the gathered events whose derived values follow from what they have inherited.
+func isWholeRow(w *work.Space) ir.Expr {
+	return ir.And(ir.Not(w.Event.Deleted), ir.Not(w.From(work.Anchor)))
+}
+
+// refuseInheritedCasts cannot set a row aside, since whether the cast fails depends on other events.
+func refuseInheritedCasts(w *work.Space) []ir.Step {
+	var failures []defect
+	formulas := w.Flow.Formulas()
+	for _, d := range w.Flow.Derive {
+		c, _ := w.Flow.Column(d.Name)
+		if formulas[d.Name].Late && (c.Stored || w.Flow.Where.Expr.Mentions(d.Name)) {
+			failures = append(failures, castFailures(w, d.Name, formulas[d.Name].Expr)...)
+		}
+	}
+	if len(failures) == 0 {
+		return nil
+	}
+	message := ir.Concat(ir.Str("for "), w.DescribedKey(), ir.Str(" at "), w.DescribedSequence(w.Event.Seq),
+		ir.Str(", with the values that it inherits: "), firstMessage(failures))
+	check := ir.Refuse(ir.Where(w.Events.Rows(), isWholeRow(w), anyOf(failures)), w.Identity(),
+		"correct the input, or have the expression pass over such a text", message)
+	return []ir.Step{ir.Reconcile.Step(check, "refuse the batch if a row's text cannot be cast once it is filled")}
+}
+
+func rederive(w *work.Space) []ir.Step {
+	fields := w.Fields.Computed()
+	if len(fields) == 0 {
+		return nil
+	}
+	results := fields.Map(func(f schema.Field) ir.Expr { return f.Formula })
+	stale := ir.And(isWholeRow(w), ir.Or(fields.Values().Each(ir.OpDiffers, results)...))
+	update := ir.UpdateWhere(w.Events, stale, results.In(ir.Written).As(fields.Values()), ir.Set(w.Event.Rederived, ir.True))
+	return []ir.Step{ir.Reconcile.Step(update, "derive the columns that read inherited values")}
 }
 
 func hasGap(w *work.Space, fields schema.Fields) ir.Expr {
@@ -79,7 +115,14 @@ func inherited(w *work.Space, events ir.Relation) ir.Relation {
 		stretches := ir.Named{Name: "stretches_" + strconv.Itoa(n), Input: ir.Window{Input: events, Frames: []*ir.Frame{byKey}, Outputs: numbered}}
 		events = ir.Named{Name: "filled_" + strconv.Itoa(n), Input: ir.Window{Input: stretches, Frames: frames, Outputs: carried}}
 	}
-	return events
+	if len(w.Fields.Computed()) == 0 {
+		return events
+	}
+	outputs := all.Outputs()
+	for _, f := range w.Fields.Computed() {
+		outputs[slices.Index(all.Names(), f.Name)].Expr = ir.If(isWholeRow(w), f.Formula, f.Value)
+	}
+	return ir.Named{Name: "derived", Input: ir.SelectFrom(events, outputs)}
 }
 
 // gives holds for the events that have a value of their own for the field.

@@ -195,8 +195,8 @@ func (p *parts) qualify(column ir.Expr) ir.Expr {
 // notShown spares most rows of a snapshot that comes in order from becoming events. It returns rows to select from, and the condition.
 func (p *parts) notShown(changes ir.Scan) (ir.Relation, ir.Expr) {
 	w, s := p.Space, p.Stored
-	given := slices.Concat(w.Values, w.Flags, ir.Present(w.Event.Time)).In("c")
-	stored := slices.Concat(w.Fields.Map(schema.Field.Given), w.Flags, ir.Present(s.Time)).In("t")
+	given := slices.Concat(w.Fields.Stated().Values(), w.Flags, ir.Present(w.Event.Time)).In("c")
+	stored := slices.Concat(stated(w), ir.Present(s.Time)).In("t")
 	same := ir.And(w.Keys.Match("t", "c"), p.appends.In("c"), ir.Not(w.Event.Deleted.In("c")), ir.And(w.IsCurrent(), w.IsVersion()).In("t"), ir.And(given.Each(ir.OpSame, stored)...))
 	rows, news := ir.Join{Left: changes, Right: w.Target.As("t"), On: same, Outer: true}, schema.Batch.In("t").IsNull()
 	if w.Absences == nil {

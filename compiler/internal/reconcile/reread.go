@@ -49,7 +49,7 @@ func (p *parts) findAlterations() []ir.Step {
 	again := schema.WorkTable("again", "the snapshots that come again", p.part.Names(), p.PartColumns())
 	scopes := ir.Named{Name: "scopes", Alias: "s", Input: ir.DistinctFrom(again.Rows(), w.Scope.Outputs(), ir.Set(base, ir.Null(base.Type)))}
 	// The time of a delete is its version, which is no part of what the snapshot says.
-	said := slices.Concat(ir.Present(e.Deleted, e.Absent), w.Fields.Map(schema.Field.Given), w.Flags, ir.Present(e.Time).Map(func(t ir.Expr) ir.Expr { return ir.When(ir.Not(e.Deleted), t) }))
+	said := slices.Concat(ir.Present(e.Deleted, e.Absent), stated(w), ir.Present(e.Time).Map(func(t ir.Expr) ir.Expr { return ir.When(ir.Not(e.Deleted), t) }))
 	byKey := &ir.Frame{Name: "by_key", Partition: w.Keys.In("e"), Order: ir.Tuple{e.Seq[0], isNew}.In("e").Ascending()}
 	marked := ir.Named{Name: "marked", Input: ir.Window{Input: ir.Where(ir.Join{Left: scopes, Right: w.Events.As("e"), On: w.Scope.Match("e", "s")}, ir.Not(w.From(work.Restored)).In("e")),
 		Frames: []*ir.Frame{byKey}, Outputs: slices.Concat(slices.Concat(w.Keys, e.Seq, ir.Tuple{e.Origin}).In("e").Outputs(),

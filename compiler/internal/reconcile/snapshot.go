@@ -114,8 +114,8 @@ func snapshotEvents(w *work.Space, listed, among *ir.Table) []ir.Step {
 	if w.History() {
 		alive = ir.And(ir.Test(ir.OpLe, s.Start, at), ir.Or(s.End.IsNull(), ir.Test(ir.OpGt, s.End, at)), w.IsVersion()).In("t")
 	}
-	given := slices.Concat(w.Fields.Map(func(f schema.Field) ir.Expr { return given(w, f) }), w.Inheriting.Map(func(f schema.Field) ir.Expr { return isGap(w, f) })).In("i")
-	stored := slices.Concat(w.Fields.Map(schema.Field.Given), w.Flags).In("t")
+	given := slices.Concat(w.Fields.Stated().Map(func(f schema.Field) ir.Expr { return given(w, f) }), w.Inheriting.Map(func(f schema.Field) ir.Expr { return isGap(w, f) })).In("i")
+	stored := stated(w).In("t")
 	unchanged := ir.And(w.Keys.Match("t", "i"), alive, ir.Test(ir.OpLe, s.Seq[0].In("t"), at), ir.And(given.Each(ir.OpSame, stored)...))
 	own := ir.And(usable(w), inSlice(w, w.Keys, program.Slice))
 	changed := ir.Where(ir.Join{Left: w.In.Table.As("i"), Right: w.Target.As("t"), On: unchanged, Outer: true},
@@ -174,6 +174,11 @@ func restoreNext(w *work.Space) []ir.Step {
 	}
 }
 
+// stated is what an upsert itself says of its row.
+func stated(w *work.Space) ir.Tuple {
+	return slices.Concat(w.Fields.Stated().Map(schema.Field.Given), w.Flags)
+}
+
 // state is the columns in which an event says what its key's row is.
 func state(w *work.Space) ir.Tuple {
 	return slices.Concat(ir.Tuple{w.Event.Deleted}, w.Values, w.Flags, ir.Present(w.Event.Absent, w.Event.Time))
@@ -217,7 +222,7 @@ func dropRepeatedStates(w *work.Space) []ir.Step {
 	e, all := w.Event, w.Events.All().Outputs()
 	around := w.Neighbours()
 	behind := around.Behind
-	given := slices.Concat(w.Fields.Map(schema.Field.Given), w.Flags, ir.Present(e.Time))
+	given := append(stated(w), ir.Present(e.Time)...)
 	same := ir.And(e.Deleted.Eq(behind(e.Deleted).Else(ir.True)), ir.Or(e.Deleted, ir.And(given.Each(ir.OpSame, given.Map(behind))...)))
 	if e.Absent.Exists() {
 		same = ir.And(same, e.Absent.Eq(behind(e.Absent).Else(ir.True)))

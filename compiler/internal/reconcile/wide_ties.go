@@ -21,7 +21,7 @@ type comparison struct {
 
 // compareInParts compares all but the last columns of a wide flow in steps of their own.
 func compareInParts(w *work.Space, tied ir.Relation, frame *ir.Frame) comparison {
-	c := comparison{rows: tied, fields: w.Fields}
+	c := comparison{rows: tied, fields: w.Fields.Stated()}
 	identity, listed := w.Identity(), w.Event.Differences
 	for len(c.fields) > columnsPerComparison {
 		part := comparison{fields: c.fields[:columnsPerComparison], found: c.found}

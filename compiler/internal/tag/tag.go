@@ -31,11 +31,12 @@ func place(w *work.Space) ir.Step {
 	e := w.Event
 	now := slices.Concat(e.First, ir.Present(e.Start, e.End, e.Clock), w.Remembered().Values())
 	before := slices.Concat(e.OldFirst, ir.Present(e.OldStart, e.OldEnd, e.OldClock), w.Remembered().Map(w.Old))
-	differs := ir.Or(ir.Not(w.GoesTo(work.Target)), ir.Holds(e.Refilled))
+	differs := ir.Or(ir.Not(w.GoesTo(work.Target)), ir.Holds(e.Refilled), ir.Holds(e.Rederived))
 	if len(now) > 0 {
 		differs = ir.Or(differs, ir.Test(ir.OpDiffers, now.Row(), before.Row()))
 	}
-	moves := ir.If(w.WasInTarget(), differs, ir.If(w.From(work.Aux), ir.Not(w.GoesTo(work.Aux)), counted(w)))
+	auxDiffers := ir.Or(ir.Not(w.GoesTo(work.Aux)), ir.Holds(e.Rederived))
+	moves := ir.If(w.WasInTarget(), differs, ir.If(w.From(work.Aux), auxDiffers, counted(w)))
 	outputs := slices.DeleteFunc(w.Tagged.All().Outputs(), func(o ir.Output) bool { return o.Name == e.Replaced.Name })
 	replaced := e.Replaced
 	if w.History() {

@@ -7,34 +7,47 @@ import (
 	"github.com/scd2c/scd2c/internal/schema"
 )
 
-// WhereMeetsGap holds where the filter reads a value that is still to be
-// inherited. Judging such a row at once would delete a key for a partial update, so it waits for tag.
+// rowFilter is where, as a test of a stored row. It is not complete if where reads a value that no row holds.
+func rowFilter(l *schema.Layout) (filter ir.Expr, complete bool) {
+	f, formulas := l.Flow, l.Flow.Formulas()
+	complete = true
+	filter = f.Where.Expr.MapColumns(func(column ir.Expr) ir.Expr {
+		c, _ := f.Column(column.Name)
+		if formula, has := formulas[c.Name]; has && (formula.Late || !c.Stored) {
+			return formula.Expr
+		}
+		complete = complete && c.Stored
+		return column
+	})
+	return filter, complete
+}
+
+// FiltersLate reports whether where is judged after inheritance. An upsert that fails it is then stored
+// in aux with its values, which later events may inherit.
+func (w *Space) FiltersLate() bool { return w.Filter.Exists() }
+
+// WhereMeetsGap holds where a filter that must be judged on arrival reads a value that is still to be inherited.
 func (w *Space) WhereMeetsGap(gap func(schema.Field) ir.Expr) ir.Expr {
-	read := slices.DeleteFunc(slices.Clone(w.Inheriting), func(f schema.Field) bool { return !w.Flow.Where.Expr.Mentions(f.Name) })
-	return ir.Or(read.Map(gap)...)
+	if w.WhereCanWait() {
+		return ir.False
+	}
+	filter, _ := rowFilter(w.Layout)
+	return ir.Or(w.Inheriting.Where(func(f schema.Field) bool { return filter.Mentions(f.Name) }).Map(gap)...)
 }
 
 // WhereCanWait reports whether the filter can be judged from a stored event.
 func (w *Space) WhereCanWait() bool {
-	for _, c := range w.Flow.Columns {
-		if !c.Stored && w.Flow.Where.Expr.Mentions(c.Name) {
-			return false
-		}
-	}
-	return true
+	_, complete := rowFilter(w.Layout)
+	return complete
 }
 
 // Gone holds for the events after which the key has no row.
 func (w *Space) Gone() ir.Expr {
-	waited := w.WhereMeetsGap(func(f schema.Field) ir.Expr { return f.Inherited })
-	if waited.Is(ir.False) || !w.WhereCanWait() {
+	if !w.FiltersLate() {
 		return w.Event.Deleted
 	}
-	return ir.Or(w.Event.Deleted, ir.And(waited, ir.Not(w.From(Anchor)), ir.Not(ir.Holds(w.Flow.Where.Expr))))
+	return ir.Or(w.Event.Deleted, ir.And(ir.Not(w.From(Anchor)), ir.Not(ir.Holds(w.Filter))))
 }
-
-// FiltersLate reports whether aux can hold upserts that failed the filter once they were filled.
-func (w *Space) FiltersLate() bool { return w.Gone().Op != ir.OpColumn }
 
 // BeforeHorizon holds for a sequence older than compact has left answerable.
 func (w *Space) BeforeHorizon(seq ir.Tuple) ir.Expr {

@@ -36,6 +36,7 @@ type Space struct {
 	Use     Use
 	In      program.Input
 	Event   EventColumns
+	Filter  ir.Expr // where, if it is judged after inheritance
 
 	Events, Reach, Ties, Losers, Tagged *ir.Table
 }
@@ -54,7 +55,8 @@ type EventColumns struct {
 	OldFirst                   ir.Tuple
 	OldStart, OldEnd, OldClock ir.Expr
 
-	Refilled ir.Expr // a value that is not Remembered has been inherited anew
+	Refilled  ir.Expr // a value that is not Remembered has been inherited anew
+	Rederived ir.Expr // a Formula has given another value than the event had
 
 	// What tag works out.
 	First             ir.Tuple
@@ -90,6 +92,9 @@ const (
 // NewSpace lays out the work tables.
 func NewSpace(l *schema.Layout, p plan.Plan, options program.Options, use Use) *Space {
 	w := &Space{Layout: l, Plan: p, Options: options, Use: use, In: program.NewInput(l, options)}
+	if filter, complete := rowFilter(l); complete && len(l.Inheriting) > 0 {
+		w.Filter = filter
+	}
 	w.nameEventColumns()
 	e := w.Event
 	w.Events = w.EventTable("events", "the batch's events, and the stored ones that they can affect")
@@ -113,8 +118,11 @@ func (w *Space) nameEventColumns() {
 	e.Arrival, e.Deleted = column("arrival", ir.BigInt), column("deleted", ir.Boolean)
 	e.Replaced, e.AnchorOpen = column("replaced", ir.Boolean), column("anchor_open", ir.Boolean)
 	e.Fate, e.Differences, e.Rival = column("fate", ir.Word), column("differences", ir.Text), column("rival", ir.BigInt)
-	if len(w.Remembered()) < len(w.Inheriting) {
+	if slices.ContainsFunc(w.Inheriting, func(f schema.Field) bool { return !w.remembers(f) }) {
 		e.Refilled = column("refilled", ir.Boolean)
+	}
+	if len(w.Fields.Computed()) > 0 && w.Use != Asking {
+		e.Rederived = column("rederived", ir.Boolean)
 	}
 	if w.Absences != nil && w.Use != Asking {
 		e.Absent = column("absent", ir.Boolean)
@@ -189,7 +197,7 @@ func (w *Space) EventTable(name, purpose string, more ...[]ir.Column) *ir.Table 
 	}
 	return schema.WorkTable(name, purpose, w.Identity().Names(),
 		w.Indexed(w.Keys, e.Seq), choice(e.Origin, origins...), ir.Required(e.Arrival, e.Place, e.Deleted), ir.Optional(e.Turn, e.Absent), ir.Optional(w.Values...), ir.Optional(e.Time),
-		ir.Optional(w.Flags...), ir.Optional(w.Remembered().Map(w.Old)...), ir.Optional(e.Refilled), w.Bounds(e.OldFirst, ir.Present(e.OldStart, e.OldEnd, e.OldClock)), ir.Optional(e.Row), slices.Concat(more...))
+		ir.Optional(w.Flags...), ir.Optional(w.Remembered().Map(w.Old)...), ir.Optional(e.Refilled, e.Rederived), w.Bounds(e.OldFirst, ir.Present(e.OldStart, e.OldEnd, e.OldClock)), ir.Optional(e.Row), slices.Concat(more...))
 }
 
 // From holds for the events that come from one of the origins.

@@ -18,15 +18,15 @@ type Version struct {
 }
 
 // remembers reports whether the work tables keep the value that the target showed beside the new one.
-// Only an inherited value can change while its event stays, and only the change log and the aggregates read the old one.
+// Only the change log and the aggregates read the old one.
 func (w *Space) remembers(f schema.Field) bool {
 	reads := func(e ir.Expr) bool { return e.Mentions(f.Name) }
-	return f.Inherited.Exists() && w.Use != Asking && (w.Changes != nil || w.Use == Undoing || f.StopsInheriting || slices.ContainsFunc(w.AggregateExpressions(), reads))
+	return f.CanChange() && w.Use != Asking && (w.Changes != nil || w.Use == Undoing || f.StopsInheriting || slices.ContainsFunc(w.AggregateExpressions(), reads))
 }
 
 // Remembered lists the fields that have a column for their Old value.
 func (w *Space) Remembered() schema.Fields {
-	return slices.DeleteFunc(slices.Clone(w.Inheriting), func(f schema.Field) bool { return !w.remembers(f) })
+	return w.Fields.Where(w.remembers)
 }
 
 // Old is the value that the target showed for a gathered row, for the change log and the aggregates.
