@@ -34,6 +34,9 @@ func lowerBatch(loaded *work.Space) program.Batch {
 	if w.Flow.Snapshots() {
 		b.Deletions = reconcile.Deletions(w)
 	}
+	if w.Event.Redated.Exists() {
+		b.Redated = ir.Where(w.Tagged.Rows(), w.GoesTo(work.Target), w.Event.Redated)
+	}
 	b.Work = slices.DeleteFunc(w.CreateTables(b.Check, b.Write, b.Release), func(s ir.Step) bool { return s.Statement.(ir.Create).Table == loaded.In.Table })
 	return b
 }

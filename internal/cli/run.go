@@ -145,7 +145,8 @@ func counts(s runner.Summary) string {
 	for _, rare := range []struct {
 		n    int64
 		what string
-	}{{s.Overruled, "overruled in a tie"}, {s.Skipped, "left out by skip_when"}, {s.Quarantined, "quarantined"}, {s.TooOld, "too old"}, {s.Forgotten, "of forgotten keys"}} {
+	}{{s.Overruled, "overruled in a tie"}, {s.Skipped, "left out by skip_when"}, {s.Quarantined, "quarantined"}, {s.TooOld, "too old"}, {s.Forgotten, "of forgotten keys"},
+		{s.Redated, "dated by the snapshot and not by valid_time"}} {
 		if rare.n > 0 {
 			events = append(events, fmt.Sprintf("%d %s", rare.n, rare.what))
 		}

@@ -26,6 +26,14 @@ var (
 // NowMicros is the present time, in microseconds since 1970.
 var NowMicros = Call(OpMicros, BigInt, Call(OpNow, Instant))
 
+// Micros is a date or a time in microseconds since 1970.
+func Micros(moment Expr) Expr {
+	if moment.Type.Kind == value.Date {
+		moment = Call(OpCast, value.Timestamp.Type(), moment)
+	}
+	return Call(OpMicros, BigInt, moment)
+}
+
 // Str is a text constant.
 func Str(text string) Expr { return Lit(text, Text) }
 

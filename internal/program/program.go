@@ -38,9 +38,12 @@ type Batch struct {
 	// Deletions, for snapshots, gives a row of Deletion for each version, once Check has run.
 	Deletions ir.Relation
 	Write     []ir.Step
-	Release   []ir.Step // takes the rows that Options.Retry has let in out of the quarantine
-	Advance   []ir.Step // moves a source table's cursor, in the batch's last transaction
-	Position  []ir.Step // stores another source's position there; run once for each name that has moved
+	// Redated has a row, once Write has run, for each version that starts at its snapshot's version and not at its
+	// row's valid_time. It is nil for a flow that has none.
+	Redated  ir.Relation
+	Release  []ir.Step // takes the rows that Options.Retry has let in out of the quarantine
+	Advance  []ir.Step // moves a source table's cursor, in the batch's last transaction
+	Position []ir.Step // stores another source's position there; run once for each name that has moved
 }
 
 // Reading is all the steps that read source.table.

@@ -78,6 +78,7 @@ type Summary struct {
 	Undone  bool    `json:"undone,omitempty"` // it was skipped because its batch was undone
 
 	store.Counts
+	Redated int64 `json:"redated,omitempty"` // versions that start at their snapshot's version, not at their valid_time
 
 	Seconds float64 `json:"seconds"`
 }

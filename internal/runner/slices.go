@@ -213,6 +213,7 @@ func (a *attempt) commitSlice(ctx context.Context, batch *program.Batch, slice i
 		steps = append(steps, batch.Release...)
 	}
 	var entry *store.Entry
+	var redated int64
 	err := r.committer.commit(ctx, r, func() (err error) {
 		pass := r.session.Conn.NewPass(batch.Work)
 		for i, step := range steps {
@@ -225,6 +226,12 @@ func (a *attempt) commitSlice(ctx context.Context, batch *program.Batch, slice i
 			if err == nil {
 				err = pass.Run(ctx, step)
 			}
+			if err != nil {
+				return err
+			}
+		}
+		if batch.Redated != nil {
+			redated, err = r.session.Conn.Count(ctx, batch.Redated)
 			if err != nil {
 				return err
 			}
@@ -248,6 +255,7 @@ func (a *attempt) commitSlice(ctx context.Context, batch *program.Batch, slice i
 	})
 	if err == nil {
 		a.summary.add(entry)
+		a.summary.Redated += redated
 	}
 	return err
 }

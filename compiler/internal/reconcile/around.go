@@ -17,7 +17,9 @@ func gatherCurrent(w *work.Space) ir.Step {
 	e := w.Event
 	touched := ir.Named{Name: "touched_keys", Alias: "k", Input: w.Extreme(ir.OpMin, afterFirstBatch(w.Events.Rows()), w.Keys, e.Seq, e.Seq)}
 	rows := ir.Where(ir.Join{Left: touched, Right: w.Target.As("t"), On: w.Keys.Match("t", "k")}, ir.And(w.IsCurrent(), w.IsVersion()).In("t"))
-	return ir.Reconcile.Step(ir.InsertInto(w.Events, rows, targetEvent(w, w.Stored.Seq.In("t").Order(ir.OpLt, e.Seq.In("k")))),
+	seq := w.Stored.Seq.In("t")
+	anchor := ir.And(seq.Order(ir.OpLt, e.Seq.In("k")), ir.Not(w.IsReread(seq)))
+	return ir.Reconcile.Step(ir.InsertInto(w.Events, rows, targetEvent(w, anchor)),
 		"gather the current rows of the batch's keys; one that comes before all of its key's new events is the anchor")
 }
 

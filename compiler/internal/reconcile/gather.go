@@ -15,6 +15,10 @@ func gather(w *work.Space) []ir.Step {
 	switch {
 	case w.Flow.Snapshots(): // restoreNext needs every key in reach, in the first batch too
 		return slices.Concat([]ir.Step{findAnchors(w, w.Events.Rows())}, GatherStored(w), gatherAbsences(w))
+	case w.HasRereads() && len(w.Flow.Horizon) > 0: // passing over a reread could lead to a version whose events are gone
+		touched := touchedKeys(w)
+		list := ir.Insert{Into: touched, Rows: ir.DistinctFrom(w.Events.Rows(), w.Keys.Outputs())}
+		return append([]ir.Step{ir.Reconcile.Step(list, "list the batch's keys")}, gatherWhole(w, touched)...)
 	case w.LeavesGaps():
 		return gatherNeighbours(w)
 	case skips && w.Plan.Reconcile.Gather == plan.Around:
@@ -40,7 +44,7 @@ func findAnchors(w *work.Space, events ir.Relation) ir.Step {
 func anchorsAmong(w *work.Space, touched ir.Relation, versions *ir.Table, isCurrent, isVersion ir.Expr) ir.Step {
 	e, seq := w.Event, w.Stored.Seq.In("t")
 	earlier := ir.Join{Left: touched, Right: versions.As("t"), Outer: true,
-		On: ir.And(w.Keys.Match("t", "k"), seq.Order(ir.OpLt, e.Seq.In("k")), isVersion.In("t"))}
+		On: ir.And(w.Keys.Match("t", "k"), seq.Order(ir.OpLt, e.Seq.In("k")), isVersion.In("t"), ir.Not(w.IsReread(seq)))}
 	open := ir.And(seq[0].NotNull(), isCurrent.In("t"))
 	anchors := w.Extreme(ir.OpMax, earlier, w.Keys.In("k"), seq, e.Anchor, open.As(e.AnchorOpen.Name))
 	return ir.Reconcile.Step(ir.Insert{Into: w.Reach, Rows: anchors}, "find each key's anchor: its latest target row from before all of its new events")
@@ -122,7 +126,13 @@ func ReachAll(w *work.Space) ir.Step {
 
 // isSettled holds for a target row that had ended by the last compaction. The frame orders its key's events.
 func isSettled(w *work.Space, byKey *ir.Frame) ir.Expr {
-	return ir.And(w.From(work.Target), ir.Holds(byKey.Apply(ir.OpLead, w.BeforeHorizon(w.Event.Seq))))
+	ended, reread := w.BeforeHorizon(w.Event.Seq), w.IsReread(w.Event.Seq)
+	nextIs := func(condition ir.Expr) ir.Expr { return ir.Holds(byKey.Apply(ir.OpLead, condition)) }
+	if !w.HasRereads() {
+		return ir.And(w.From(work.Target), nextIs(ended))
+	}
+	// A reread's time is settled only by a change.
+	return ir.And(w.From(work.Target), ir.If(reread, nextIs(ir.And(ended, ir.Not(reread))), nextIs(ended)))
 }
 
 // reachSettled takes the keys, sequences and origins of stored events.

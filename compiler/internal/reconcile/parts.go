@@ -224,6 +224,4 @@ func absence(w *work.Space, keys ir.Tuple, version, arrival ir.Expr) []ir.Output
 	return slices.Concat(w.NewEvent(keys, ir.Tuple{version}, arrival, ir.True, deleteTime(w, version)), w.NoFlags(), ir.Set(w.Event.Absent, ir.True))
 }
 
-func deleteTime(w *work.Space, version ir.Expr) ir.Expr {
-	return ir.Widened(version, w.Flow.IntervalType())
-}
+func deleteTime(w *work.Space, version ir.Expr) ir.Expr { return w.VersionTime(version) }

@@ -27,7 +27,7 @@ func Undo(w *work.Space, u program.Undo) []ir.Step {
 }
 
 func touchedKeys(w *work.Space) *ir.Table {
-	return schema.WorkTable("touched", "the keys that the undo can change", w.Keys.Names(), w.Indexed(w.Keys))
+	return schema.WorkTable("touched", "the keys whose rows can change", w.Keys.Names(), w.Indexed(w.Keys))
 }
 
 // keysIn lists the keys of the rows of some tables for which a condition holds.

@@ -86,17 +86,10 @@ func runs(w *work.Space, events ir.Relation) ir.Named {
 
 	byKey := w.ByKey()
 	ahead := func(of ir.Expr) ir.Expr { return byKey.Apply(ir.OpLead, of) }
-	// An anchor stands for its whole run, and for the key's clock up to it.
-	anchored := func(old, own ir.Expr) ir.Expr {
-		if !old.Exists() {
-			return own
-		}
-		return ir.If(w.From(work.Anchor), old, own)
-	}
 	firstOfKey := make(ir.Tuple, len(e.Seq))
 	copy(firstOfKey, e.OldFirst)
 	for i := range e.Seq {
-		firstOfKey[i] = byKey.Apply(ir.OpFirst, anchored(firstOfKey[i], e.Seq[i]))
+		firstOfKey[i] = byKey.Apply(ir.OpFirst, anchored(w, firstOfKey[i], e.Seq[i]))
 	}
 	endsRun, nextRun := changesAhead(w, ahead), next
 	end := next[0]
@@ -122,15 +115,37 @@ func runs(w *work.Space, events ir.Relation) ir.Named {
 	if w.Stored.Marker.Exists() {
 		placed = append(placed, next.Outputs()...)
 	}
+	times := newClock(w)
 	if w.Clocked() {
-		nextTime, keyStart := w.WorkColumn("next_time", e.Time.Type), w.WorkColumn("key_start", e.Time.Type)
-		marked = slices.Concat(marked, ir.Set(e.Clock, byKey.Apply(ir.OpMax, anchored(e.OldClock, e.Time))), ir.Set(nextTime, ahead(e.Time)),
-			ir.Set(keyStart, byKey.Apply(ir.OpFirst, anchored(e.OldStart, e.Time))))
-		end = ir.If(ir.Test(ir.OpLt, nextTime, e.Clock), e.Clock, nextTime)
-		placed = slices.Concat(placed, ir.Set(e.Clock, e.Clock), ir.Set(e.Start, after(end, keyStart)))
+		var time ir.Expr
+		events, time = withTimes(w, events)
+		marked = append(marked, times.marks(byKey, time)...)
 	}
-	lookahead := ir.Named{Name: "marked", Input: ir.Window{Input: events, Frames: []*ir.Frame{byKey}, Outputs: marked}}
-	return ir.Named{Name: "placed", Input: ir.Window{Input: lookahead, Frames: []*ir.Frame{byEnds}, Outputs: append(placed, ir.Set(e.End, end)...)}}
+	rows := ir.Named{Name: "marked", Input: ir.Window{Input: events, Frames: []*ir.Frame{byKey}, Outputs: marked}}
+	switch {
+	case w.RedatesRows():
+		var stale ir.Expr
+		rows, stale = times.redate(rows, byEnds, first[0])
+		end = times.notBefore(ir.If(stale, w.VersionTime(next[0]), times.nextTime))
+		start := after(end, times.keyStart)
+		moved := ir.And(stale, ir.Not(w.VersionTime(next[0]).Eq(times.nextTime)))
+		redated := ir.And(times.nextIsNew, ir.Or(moved, times.nextPostDated))
+		placed = slices.Concat(placed, ir.Set(e.Clock, times.notBefore(start)), ir.Set(e.Start, start),
+			ir.Set(e.Redated, after(redated, times.firstRedated)))
+	case w.Clocked():
+		end = times.notBefore(times.nextTime)
+		placed = slices.Concat(placed, ir.Set(e.Clock, e.Clock), ir.Set(e.Start, after(end, times.keyStart)))
+	}
+	placed = append(placed, ir.Set(e.End, end)...)
+	return ir.Named{Name: "placed", Input: ir.Window{Input: rows, Frames: []*ir.Frame{byEnds}, Outputs: placed}}
+}
+
+// anchored lets an anchor stand for its whole run, and for the key's clock up to it.
+func anchored(w *work.Space, old, own ir.Expr) ir.Expr {
+	if !old.Exists() {
+		return own
+	}
+	return ir.If(w.From(work.Anchor), old, own)
 }
 
 func changesAhead(w *work.Space, ahead func(ir.Expr) ir.Expr) ir.Expr {

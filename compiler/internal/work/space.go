@@ -62,6 +62,7 @@ type EventColumns struct {
 	First             ir.Tuple
 	Start, End, Clock ir.Expr
 	GoesTo            ir.Expr
+	Redated           ir.Expr // a row of the batch opened the version, at its snapshot's version and not at its own time
 	Replaced          ir.Expr // a row with the same primary key is sure to enter the target
 
 	// Of the loser of a tie.
@@ -107,7 +108,8 @@ func NewSpace(l *schema.Layout, p plan.Plan, options program.Options, use Use) *
 	w.Ties = schema.WorkTable("ties", "the keys and sequences that several events share", ir.Names(l.Keys, e.Seq), l.Indexed(l.Keys, e.Seq))
 	w.Losers = w.EventTable("losers", "the events that give way to another", ir.Required(e.Fate), ir.Optional(e.Differences, e.Rival, e.Original))
 	w.Tagged = w.EventTable("tagged", "the events that must be written or removed",
-		l.Bounds(e.First, ir.Present(e.Start, e.End, e.Clock)), choice(e.GoesTo, Aux, Nowhere, Target), ir.Required(e.Replaced))
+		l.Bounds(e.First, ir.Present(e.Start, e.End, e.Clock)), choice(e.GoesTo, Aux, Nowhere, Target), ir.Required(e.Replaced),
+		ir.Optional(e.Redated))
 	return w
 }
 
@@ -140,6 +142,9 @@ func (w *Space) nameEventColumns() {
 	if w.Clocked() {
 		e.Start, e.OldStart = column("start", shown), column("old_start", shown)
 		e.Clock, e.OldClock = column("clock", shown), column("old_clock", shown)
+	}
+	if w.RedatesRows() && w.Use == Applying {
+		e.Redated = column("redated", ir.Boolean)
 	}
 	switch {
 	case w.Flow.Snapshots():
