@@ -64,7 +64,7 @@ func TestAvroTypes(t *testing.T) {
 		{`{"type":"long","connect.name":"io.debezium.time.MicroTimestamp"}`, int64(5), "timestamp", "1970-01-01T00:00:00.000005"},
 		{`{"type":"string","connect.name":"io.debezium.data.Json"}`, `{"a": 1}`, "json", `{"a":1}`},
 		{`{"type":"record","name":"io.debezium.data.VariableScaleDecimal","fields":[{"name":"scale","type":"int"},{"name":"value","type":"bytes"}]}`,
-			avroRow{"scale": 2, "value": []byte{7, 0xcf}}, "decimal(38,18)", "19.990000"},
+			avroRow{"scale": 2, "value": []byte{7, 0xcf}}, "decimal(38,18)", "19.990000000000000000"},
 	} {
 		src := source("-", avroFile(t, `{"name":"v","type":`+c.schema+`}`, ocf.Null, avroRow{"v": c.given}))
 		if c.typeName == "" {
@@ -92,7 +92,7 @@ func TestAvroFiles(t *testing.T) {
 		avroFile(t, idAndText, ocf.Null, []byte{2, 4}):      "error: -:1: …has no choice 2…",
 		avroFile(t, idAndText, ocf.Null, []byte{2, 0, 0}):   "1|NULL\nerror: …bytes follow the end…",
 		avroFile(t, `{"name":"id","type":"int"}`, ocf.Null): `error: -: missing column "v"…`,
-		avroFile(t, `{"name":"id","type":"int"},{"name":"v","type":{"type":"array","items":"null"}}`, ocf.Null, []byte{2, 0xfe, 0xff, 0xff, 0xff, 0x7f, 0}): "error: -:1: …limit of 32 MiB…",
+		avroFile(t, `{"name":"id","type":"int"},{"name":"v","type":{"type":"array","items":"null"}}`, ocf.Null, []byte{2, 0xfe, 0xff, 0xff, 0xff, 0x7f, 0}): "error: -:1: …over 1000 times as long…",
 		one + "\x02\xfe\xff\xff\xff\x7f":                        "1|a\nerror: -:2: a block is larger than the limit…",
 		strings.Replace(one, "codec\x08null", "codec\x04xz", 1): `error: -: the Avro codec "xz" is not read…`,
 	} {

@@ -125,6 +125,9 @@ func Decode(src Source, cfg *Config, out record.Consumer) error {
 	if len(cfg.Origins) > 0 {
 		out = newShaper(src, cfg, out)
 	}
+	if out, err = withPlace(src, cfg, out); err != nil {
+		return err
+	}
 	switch {
 	case s.Head == "":
 		return nil

@@ -60,12 +60,20 @@ func FirstColumns(ctx context.Context, s *session.Session, b *source.Batch, warn
 		return s.SourceColumns(ctx)
 	}
 	redactor := redact.New(s.Spec, nil)
-	columns, err := b.FirstColumns(ctx, redactor.Config(format.Config{Reading: s.Spec.Settings.Source.Reading, Unavailable: s.Spec.Unavailable(), Warn: warn, LeftOut: leftOut}))
+	settings := s.Spec.Settings.Source
+	config := format.Config{Reading: settings.Reading, Unavailable: s.Spec.Unavailable(), Warn: warn, LeftOut: leftOut}
+	config.FindsFolder = func(folder flow.PathField) bool {
+		named := slices.ContainsFunc(s.Spec.Names(), func(name string) bool { return strings.EqualFold(name, folder.Name) })
+		return named || !format.IsDelivery(folder, settings.Snapshots)
+	}
+	columns, err := b.FirstColumns(ctx, redactor.Config(config))
 	return columns, redactor.ReadError(err)
 }
 
-// isInferred reports whether a column's type was taken from the input.
-func (r *run) isInferred(c flow.Column) bool { return c.Found || !r.session.Spec.HasColumns() }
+// isInferred reports whether a column's type was taken from the input, by a run or by init.
+func (r *run) isInferred(c flow.Column) bool {
+	return c.Found || !r.session.Spec.HasColumns() || r.session.Spec.Settings.Source.IsGuessed(c.Name)
+}
 
 // addColumns takes in the batch's unknown columns, under on_new_column: add.
 func (r *run) addColumns(ctx context.Context, b *source.Batch) error {

@@ -3,10 +3,12 @@ package runner
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/scd2c/scd2c/internal/engine"
+	"github.com/scd2c/scd2c/internal/flow"
 	"github.com/scd2c/scd2c/internal/ir"
 	"github.com/scd2c/scd2c/internal/program"
 	"github.com/scd2c/scd2c/internal/schema"
@@ -22,7 +24,7 @@ type sample struct {
 	length, arrival int64
 }
 
-// checkTextSequence refuses loaded rows whose sequence is inferred text of another length than the rest, stored ones included.
+// checkTextSequence refuses loaded rows whose sequence is inferred text that would not sort as meant.
 func (a *attempt) checkTextSequence(ctx context.Context) error {
 	r, f := a.run, a.run.flow()
 	for i, part := range f.Sequence {
@@ -42,30 +44,55 @@ func (a *attempt) checkTextSequence(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if stored == nil {
-			r.warnings.warn(fmt.Sprintf("the sequence column %q is compared as text, so \"10\" comes before \"9\"; give its type under columns if that is wrong", column.Name))
-		}
-		if err := a.compareLengths(column.Name, append(stored, samples...), stored != nil); err != nil {
+		if err := a.checkTextOrder(column.Name, stored, samples); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (a *attempt) compareLengths(column string, samples []sample, hasStored bool) error {
-	odd := slices.IndexFunc(samples, func(s sample) bool { return s.length != samples[0].length })
-	if odd < 0 || !slices.ContainsFunc(samples, func(s sample) bool { return strings.ContainsAny(s.text, "0123456789") }) {
-		return nil
+var (
+	// Times that do not sort as text: 4 Mar 2025, 5:06 PM; 03/04/25, Q1 2025.
+	calendarWord = regexp.MustCompile(`(?i)(^|[^a-z])((jan|feb)(r?uary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?` +
+		`|(sept?|oct|nov|dec)([eo]m?ber)?|(mon|tues?|wed(nes)?|thu(rs)?|fri|sat(ur)?|sun)(day)?)($|[^a-z])|\d ?[ap]\.?m\b`)
+	yearLast = regexp.MustCompile(`(?i)^\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?\b|^[a-z]{0,2}\d\d?[-/. ](19|20)\d\d\b`)
+	// Hexadecimal digits, and long ids such as ULIDs, can spell words by chance.
+	identifier = regexp.MustCompile(`^[0-9a-fA-Fx:/]{4,}$|^[0-9A-Za-z]{20,}$`)
+)
+
+// misorder says why a value would not sort as meant beside another of its column, or is empty.
+func misorder(s, other sample) string {
+	hasWords := s.length > 1 && !identifier.MatchString(s.text)
+	switch {
+	case hasWords && calendarWord.MatchString(s.text), yearLast.MatchString(s.text):
+		return value.Quote(s.text) + " is a time that does not start with its year and month in digits"
+	case hasWords && !strings.ContainsAny(s.text+other.text, "0123456789"):
+		return value.Quote(s.text) + " is a word, and words would go by the alphabet"
+	case s.length != other.length:
+		return fmt.Sprintf("its values differ in length, as %s and %s do", value.Quote(other.text), value.Quote(s.text))
 	}
-	location, hint := a.batch.Name, "give its type under columns: a number or a time, or text if that order is meant"
-	if !a.batch.InDatabase {
-		location = a.batch.Location(program.LocationOf(samples[odd].arrival))
+	return ""
+}
+
+func (a *attempt) checkTextOrder(column string, stored, samples []sample) error {
+	all := slices.Concat(stored, samples)
+	for _, s := range samples {
+		reason := misorder(s, all[0])
+		if reason == "" {
+			continue
+		}
+		location := a.batch.Name
+		if !a.batch.InDatabase {
+			location = a.batch.Location(program.LocationOf(s.arrival))
+		}
+		hint := "give its type under columns, without " + flow.GuessMark + ": a number or a time, or text if that order is meant"
+		if stored != nil {
+			hint += "; a type other than text needs scd2c migrate"
+		}
+		return fmt.Errorf("%s: the sequence column %q would be compared as text, though %s\nhint: %s",
+			location, column, reason, hint)
 	}
-	if hasStored {
-		hint += "; a type other than text needs a reset and a new load"
-	}
-	return fmt.Errorf("%s: the sequence column %q would be compared as text, though its values differ in length, as %s and %s do\nhint: %s",
-		location, column, value.Quote(samples[0].text), value.Quote(samples[odd].text), hint)
+	return nil
 }
 
 func textLength(e ir.Expr) ir.Expr { return ir.Call(ir.OpLength, ir.BigInt, e) }

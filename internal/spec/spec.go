@@ -26,7 +26,6 @@ type Spec struct {
 	Target   flow.TableName
 	Settings flow.Settings
 	Keys     []string
-	Warnings []string // each starts with its place
 
 	root    *node
 	partial flow.Meaning // as far as it is known

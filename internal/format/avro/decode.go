@@ -2,6 +2,7 @@ package avro
 
 import (
 	"encoding/base64"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -34,25 +35,37 @@ func AppendUnread(dst, message []byte) []byte {
 	return append(base64.StdEncoding.AppendEncode(append(dst, '"'), message[:min(len(message), record.MaxRecordBytes/2)]), '"')
 }
 
+// A null takes no bytes, so a few bytes could ask for any amount of JSON. Real rows stay far below this.
+const (
+	maxExpansion = 1000
+	freeBytes    = 64 << 10
+)
+
+var errExpands = fmt.Errorf("the records are over %d times as long as JSON, which is the limit\n"+
+	"hint: look for a long array of nulls or of empty records", maxExpansion)
+
 // decoder rewrites the records in some bytes. After an error, which is in Error, it reads nothing more.
 type decoder struct {
 	*avro.Reader
 	root    *node
 	out     []byte
 	limit   int // the length that out must not pass
+	budget  int // how much more JSON the bytes may give
 	problem string
 }
 
 func (s *Schema) decoder(data []byte) *decoder {
 	s.reader.Reset(data).Error = nil
-	return &decoder{Reader: s.reader, root: s.root}
+	return &decoder{Reader: s.reader, root: s.root, budget: freeBytes + maxExpansion*len(data)}
 }
 
 func (d *decoder) next(dst []byte) (text []byte, problem string) {
-	d.out, d.limit, d.problem = dst, len(dst)+record.MaxRecordBytes, ""
-	if d.value(d.root, 0); d.problem != "" { // a value was lost, so it must not pass for a row if it is read again
+	d.out, d.limit, d.problem = dst, len(dst)+min(d.budget, record.MaxRecordBytes), ""
+	d.value(d.root, 0)
+	if d.problem != "" { // a value was lost, so it must not pass for a row if it is read again
 		d.out = record.Cell{Form: record.String, Text: string(d.out[len(dst):])}.AppendJSON(d.out[:len(dst)])
 	}
+	d.budget -= len(d.out) - len(dst)
 	return d.out, d.problem
 }
 
@@ -81,7 +94,9 @@ func (d *decoder) fail(format string, args ...any) {
 }
 
 func (d *decoder) value(n *node, depth int) {
-	if len(d.out) > d.limit {
+	if len(d.out) > d.limit && d.budget < record.MaxRecordBytes {
+		d.fail("%w", errExpands)
+	} else if len(d.out) > d.limit {
 		d.fail("a record is longer than the limit of %d MiB", record.MaxRecordBytes>>20)
 	} else if depth > value.MaxDepth {
 		d.fail("a record is nested more than %d deep", value.MaxDepth)
@@ -164,6 +179,8 @@ func (d *decoder) fixed(n *node) {
 
 func (d *decoder) bytes(n *node, bytes []byte) {
 	switch {
+	case n.hasScale:
+		d.bigDecimal(bytes)
 	case n.isDecimal:
 		d.decimal(bytes, n.scale)
 	case n.typ.Kind == value.UUID:
@@ -171,6 +188,18 @@ func (d *decoder) bytes(n *node, bytes []byte) {
 	default:
 		d.out = append(base64.StdEncoding.AppendEncode(append(d.out, '"'), bytes), '"')
 	}
+}
+
+// bigDecimal reads the length of the digits, the digits, and the scale.
+func (d *decoder) bigDecimal(bytes []byte) {
+	length, start := binary.Varint(bytes)
+	if start <= 0 || length < 0 || length >= int64(len(bytes)-start) {
+		d.fail("a big-decimal has no scale")
+		return
+	}
+	end := start + int(length)
+	scale, _ := binary.Varint(bytes[end:])
+	d.decimal(bytes[start:end], int(scale))
 }
 
 func (d *decoder) decimal(bytes []byte, scale int) {
@@ -194,7 +223,7 @@ func (d *decoder) record(n *node, depth int) {
 		if i > 0 {
 			d.out = append(d.out, ',')
 		}
-		d.out = append(append(append(d.out, '"'), n.names[i]...), '"', ':') // Avro's names need no escapes
+		d.out = append(append(d.out, n.labels[i]...), ':')
 		d.value(field, depth+1)
 	}
 	d.out = append(d.out, '}')

@@ -97,7 +97,7 @@ func (f *File) Each(each func(json.Item) error) error {
 }
 
 func (f *File) damaged(line int64, err error) error {
-	if !errors.Is(err, errLargeBlock) {
+	if !errors.Is(err, errLargeBlock) && !errors.Is(err, errExpands) {
 		err = record.Damaged(err)
 	}
 	return f.s.Errorf(line, "%w", err)

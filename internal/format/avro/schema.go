@@ -2,6 +2,7 @@ package avro
 
 import (
 	"cmp"
+	stdjson "encoding/json"
 	"errors"
 	"fmt"
 	"strconv"
@@ -31,8 +32,10 @@ type node struct {
 
 	isDecimal bool // bytes, or Debezium's record of a scale and bytes
 	scale     int
+	hasScale  bool // a big-decimal, whose bytes hold its digits and its scale
 
 	names    []string // of fields or symbols
+	labels   []string // the names of fields, as JSON
 	children []*node  // fields, branches, or the one type of elements
 }
 
@@ -42,7 +45,7 @@ func Parse(text string, references ...string) (*Schema, error) {
 	names := &avro.SchemaCache{} // its own, since another version of a record has the same name
 	for _, text := range append(references, text) {
 		var err error
-		if parsed, err = avro.ParseWithCache(text, "", names); err != nil {
+		if parsed, err = avro.ParseWithCache(withoutDefaults(text), "", names); err != nil {
 			return nil, err
 		}
 	}
@@ -64,6 +67,35 @@ func Parse(text string, references ...string) (*Schema, error) {
 		}
 	}
 	return s, nil
+}
+
+// Other readers take any name, such as unit-price. The library has only this global to say so.
+func init() { avro.SkipNameValidation = true }
+
+// withoutDefaults takes them out of a schema. Reading with the writer's own schema never uses one,
+// and the library refuses those that writers let pass, such as null for ["string", "null"].
+func withoutDefaults(text string) string {
+	var schema any
+	if stdjson.Unmarshal([]byte(text), &schema) != nil {
+		return text // for the library to report
+	}
+	deleteDefaults(schema)
+	plain, _ := stdjson.Marshal(schema) // it came from JSON
+	return string(plain)
+}
+
+func deleteDefaults(schema any) {
+	switch s := schema.(type) {
+	case []any:
+		for _, element := range s {
+			deleteDefaults(element)
+		}
+	case map[string]any:
+		delete(s, "default")
+		for _, key := range []string{"type", "fields", "items", "values"} {
+			deleteDefaults(s[key])
+		}
+	}
 }
 
 // Columns lists the record's fields.
@@ -118,6 +150,7 @@ func (b builder) build(schema avro.Schema) *node {
 		b[s.FullName()] = n
 		for _, field := range s.Fields() {
 			n.names, n.children = append(n.names, field.Name()), append(n.children, b.build(field.Type()))
+			n.labels = append(n.labels, string(record.Cell{Form: record.String, Text: field.Name()}.AppendJSON(nil)))
 		}
 		if s.FullName() == "io.debezium.data.VariableScaleDecimal" && len(n.children) == 2 && n.children[0].encoding == avro.Int && n.children[1].encoding == avro.Bytes {
 			n.isDecimal, n.typ = true, json.UnscaledDecimal
@@ -170,6 +203,10 @@ func (n *node) annotate(logical avro.LogicalSchema, schema avro.PropertySchema) 
 		if connectName != "" && decimal.Precision() == 64 { // what Connect writes if the source has none
 			n.typ = convert.DecimalType(value.MaxPrecision, n.scale)
 		}
+		return
+	}
+	if name == "big-decimal" && n.encoding == avro.Bytes {
+		n.hasScale, n.typ = true, json.UnscaledDecimal
 		return
 	}
 	parameters, _ := schema.Prop("connect.parameters").(map[string]any)

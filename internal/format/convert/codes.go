@@ -4,23 +4,29 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/scd2c/scd2c/internal/flow"
 	"github.com/scd2c/scd2c/internal/format/record"
 	"github.com/scd2c/scd2c/internal/value"
 )
 
-// checkCode guards against a code that reads as a number: a postal code 0123, a telephone number +49,
+// checkCode guards against a code that reads as a number: a postal code 0123, a telephone number +49 or 555 123,
 // a part 12E3. Inference takes those for text, but may not have met one before it chose the column's type.
-func (v *Converter) checkCode(text string, number value.Value, column *record.Column) error {
+// plain is text without its marks.
+func (v *Converter) checkCode(text, plain string, number value.Value, column *record.Column) error {
 	if text == number.Text {
 		return nil
 	}
 	unsigned := strings.TrimLeft(text, "+-")
 	leadingZero := len(unsigned) > 1 && unsigned[0] == '0' && IsDigits(unsigned[1:2])
 	before, after, hasE := strings.Cut(strings.ToLower(text), "e")
+	exponent := hasE && IsDigits(before) && IsDigits(after) && column.Type.Kind != value.Double
+	marked := plain != text && v.marks.decimal == "" && column.Type.IsInteger()
 	switch {
-	case column.Inferred && (leadingZero || text[0] == '+' && IsDigits(unsigned) || hasE && IsDigits(before) && IsDigits(after) && column.Type.Kind != value.Double):
-		return Errorf(text, "list the columns in the spec: this one as "+column.Type.String()+" if it holds numbers, or as text, with a reset and a new load, if it holds codes",
-			"may be a code, and would be stored as %s, since the column was inferred as %s from earlier input", number.Text, column.Type)
+	case column.Inferred && (leadingZero || text[0] == '+' && IsDigits(unsigned) || exponent || marked):
+		hint := fmt.Sprintf("if the column holds numbers, list it under columns as %s, without %s; if it holds codes, %s",
+			column.Type, flow.GuessMark, "list it as text and run scd2c migrate")
+		return Errorf(text, hint, "may be a code, and would be stored as %s, since the type %s was inferred from earlier input",
+			number.Text, column.Type)
 	case leadingZero && !v.warnedZero[column] && v.cfg.WarnOnce != nil:
 		v.warnedZero[column] = true
 		v.cfg.WarnOnce("leading zeros in "+column.Name, fmt.Sprintf("column %q is declared as %s, so leading zeros are dropped: %s is stored as %s\nhint: if it holds codes, declare it as text",

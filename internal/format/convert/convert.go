@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/scd2c/scd2c/internal/flow"
 	"github.com/scd2c/scd2c/internal/format/record"
@@ -31,13 +32,15 @@ func IsNullMarker(text string) bool { return slices.Contains(nullMarkers, record
 
 // WithHint returns the message for a cell's error, with a line that says what to do.
 func WithHint(err error, c *record.Cell, cfg *record.Config) string {
-	hint := "correct the value, or give the column a type that holds it"
+	hint := "correct the value; or list the column with a type that holds it, and run scd2c migrate"
 	if d, ok := errors.AsType[*hintedError](err); ok {
 		hint = d.hint
 	} else if isOutOfRange(err) {
 		hint = "set source.out_of_range to as_null or clamp"
 	} else if errors.Is(err, value.ErrTooFine) {
 		hint = "set source.sub_microseconds: cut to drop the finer digits"
+	} else if errors.Is(err, value.ErrSkippedTime) || errors.Is(err, value.ErrRepeatedTime) {
+		hint = "check source.time_zone; or write the time with its offset, in a column of type timestamptz"
 	} else if c.Form == record.Untyped && cfg.Null == nil && IsNullMarker(c.Text) {
 		hint = fmt.Sprintf("if it stands for NULL, set source.null: '%s'", strings.TrimSpace(c.Text))
 	}
@@ -51,11 +54,18 @@ type Converter struct {
 	placeholder placeholder
 	warnedUnit  bool
 	warnedZero  map[*record.Column]bool
+
+	zone          *time.Location
+	spelled       map[spelled]bool
+	contradiction error // of Config.Spelled
 }
 
 // New returns a Converter that follows the settings in cfg.
 func New(cfg *record.Config) *Converter {
-	return &Converter{cfg: cfg, marks: newNumberMarks(cfg.Reading), placeholder: newPlaceholder(cfg.Unavailable), warnedZero: map[*record.Column]bool{}}
+	return &Converter{
+		cfg: cfg, marks: newNumberMarks(cfg.Reading), placeholder: newPlaceholder(cfg.Unavailable),
+		warnedZero: map[*record.Column]bool{}, zone: cfg.Zone(), spelled: map[spelled]bool{},
+	}
 }
 
 // Convert returns the cell as a value of the column's type.
@@ -183,13 +193,16 @@ func (v *Converter) toNumber(c *record.Cell, text string, column *record.Column)
 		if plain, err = v.marks.normalize(text); err != nil {
 			return value.Value{}, err
 		}
+		if v.marks.last != "" && !t.IsInteger() {
+			v.noteSpelling(column, v.marks.last, text)
+		}
 		if t.Scale == 0 && t.Kind != value.Double && IsSpreadsheetRounded(text) {
 			return value.Value{}, Errorf(text, "export the column as text, with all its digits", "looks like a long number that a spreadsheet has rounded")
 		}
 	}
 	number, err := value.Parse(plain, t)
 	if err == nil && c.Form != record.Number && !c.SchemaType.IsNumber() { // else the input itself says that it is a number
-		err = v.checkCode(text, number, column)
+		err = v.checkCode(text, plain, number, column)
 	}
 	return number, err
 }

@@ -17,7 +17,7 @@ func (v *Converter) toTime(text string, column *record.Column) (value.Value, err
 	if whole, fraction, _ := strings.Cut(strings.TrimPrefix(text, "-"), "."); IsDigits(whole) && (fraction == "" || IsDigits(fraction)) {
 		return v.fromCount(text, column)
 	}
-	parsed, err := value.Parse(text, t)
+	parsed, err := v.parseTime(text, column)
 	if !errors.Is(err, value.ErrSyntax) {
 		return parsed, err
 	}
@@ -31,7 +31,7 @@ func (v *Converter) toTime(text string, column *record.Column) (value.Value, err
 	if !ok {
 		return value.Value{}, err
 	}
-	if parsed, err = value.Parse(iso, t); err != nil && v.cfg.DateOrder != "" {
+	if parsed, err = v.parseTime(iso, column); err != nil && v.cfg.DateOrder != "" {
 		return parsed, fmt.Errorf("%s, with source.date_order %s: %w", value.Quote(text), v.cfg.DateOrder, err)
 	} else if err != nil {
 		return parsed, fmt.Errorf("%s: %w", value.Quote(text), err)

@@ -77,7 +77,7 @@ func (v *Converter) fromCount(text string, column *record.Column) (value.Value, 
 	exact := strings.Trim(fraction, "0") == ""
 	switch plausible := plausibleUnit(count, t.Kind, debezium); {
 	case t.IsMoment() && len(text) == 8 && count >= 1900_01_01 && count < 3000_00_00 && !debezium && (unit == 0 || t.Kind == value.Date):
-		return value.Parse(text[:4]+"-"+text[4:6]+"-"+text[6:], t)
+		return v.parseTime(text[:4]+"-"+text[4:6]+"-"+text[6:], column)
 	case t.Kind == value.Date && (debezium || unit != 0) && count >= -lastDay && count <= lastDay:
 		unit = Day
 	case unit == 0 && plausible == 0:
@@ -103,7 +103,15 @@ func (v *Converter) fromCount(text string, column *record.Column) (value.Value, 
 	if t.Kind == value.Time {
 		return value.Parse(FormatCount(count, unit, t.Kind), t)
 	}
-	return value.OfTime(FromEpoch(count, unit), t)
+	at := FromEpoch(count, unit)
+	if t.Kind == value.Date || debezium { // which counts to a local time as if it were in UTC
+		return value.OfTime(at, t)
+	}
+	if v.zone != time.UTC {
+		return v.parseTime(at.Format(time.RFC3339Nano), column)
+	}
+	v.noteSpelling(column, record.OffsetTime, text)
+	return value.OfTime(at, t)
 }
 
 // statedUnit is the unit that ends the column's name, as in __source_ts_ms, or else the spec's.

@@ -25,6 +25,8 @@ type numberMarks struct {
 	ambiguousLine int64
 	comma         string // a number that has a decimal comma for certain
 	point         bool   // some number has a decimal point for certain
+
+	last record.Spelling // of the last number, if it has one of note
 }
 
 func newNumberMarks(r flow.Reading) numberMarks {
@@ -45,13 +47,14 @@ func (v *Converter) SetLine(line int64) { v.marks.line = line }
 func (v *Converter) NormalizeNumber(text string) (string, error) { return v.marks.normalize(text) }
 
 // CheckNumbers refuses an input in which a number like 1.234 was read as a fraction, once
-// its other numbers or its delimiter suggest that the point marks thousands.
+// its other numbers or its delimiter suggest that the point marks thousands. It also returns an error of Config.Spelled.
 func (v *Converter) CheckNumbers(src record.Source, atEnd bool) error {
 	switch m := &v.marks; {
-	case m.ambiguous == "":
-	case m.comma != "":
+	case m.ambiguous != "" && m.comma != "":
 		return src.Errorf(m.ambiguousLine, "%s %w, since %s has a decimal comma\nhint: %s", value.Quote(m.ambiguous), record.ErrDecimalMark, value.Quote(m.comma), MarksHint)
-	case atEnd && m.semicolons && !m.point:
+	case v.contradiction != nil:
+		return src.Errorf(m.line, "%w", v.contradiction)
+	case atEnd && m.ambiguous != "" && m.semicolons && !m.point:
 		return src.Errorf(m.ambiguousLine, "%s %w, as is usual in files with semicolons\nhint: %s", value.Quote(m.ambiguous), record.ErrDecimalMark, MarksHint)
 	}
 	return nil
@@ -61,6 +64,7 @@ var typography = strings.NewReplacer("\u2212", "-", "\u00a0", " ", "\u202f", " "
 
 // normalize implements NormalizeNumber.
 func (m *numberMarks) normalize(text string) (string, error) {
+	m.last = ""
 	if m.decimal != "," && IsPlainNumber(text) {
 		if m.decimal == "" {
 			m.notePoint(text)
@@ -87,7 +91,7 @@ func (m *numberMarks) normalize(text string) (string, error) {
 		}
 		return text, nil
 	case m.decimal == "" && decimal == ",":
-		m.comma = text
+		m.comma, m.last = text, record.DecimalComma
 	case m.decimal == "":
 		m.notePoint(body)
 	}
@@ -100,7 +104,10 @@ func (m *numberMarks) normalize(text string) (string, error) {
 func (m *numberMarks) notePoint(text string) {
 	if !couldBeGrouped(strings.TrimLeft(text, "+-"), '.') {
 		m.point = m.point || strings.IndexByte(text, '.') >= 0
-	} else if m.ambiguous == "" {
+		return
+	}
+	m.last = record.PointOrGroup
+	if m.ambiguous == "" {
 		m.ambiguous, m.ambiguousLine = text, m.line
 	}
 }

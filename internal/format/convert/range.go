@@ -12,7 +12,7 @@ import (
 // toMoment reads a date or a time, under source.sub_microseconds and source.out_of_range.
 func (v *Converter) toMoment(c *record.Cell, text string, column *record.Column) (read value.Value, err error) {
 	if text = v.CutFinerDigits(text); c.Form == record.ISO {
-		read, err = value.Parse(text, column.Type)
+		read, err = v.parseTime(text, column)
 	} else {
 		read, err = v.toTime(text, column)
 	}

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/scd2c/scd2c/internal/format/record"
@@ -23,7 +21,6 @@ type decoder struct {
 	headerRaw string
 	header    string // headerRaw, or a line that could have been
 	rec       record.Record
-	warned    bool
 }
 
 // Decode feeds the header and the rows of s to out.
@@ -45,18 +42,15 @@ func Decode(s *textio.Input, cfg *record.Config, out record.Consumer) error {
 	if err == nil && !cfg.Headerless {
 		err = d.nextRow()
 	}
-	for err == nil {
+	rows := Trailer{Source: s.Source, Config: cfg, Out: out}
+	for ; err == nil; err = d.nextRow() {
 		d.fill()
-		totals := looksLikeTotals(d.fields)
-		if err = d.nextRow(); totals && errors.Is(err, io.EOF) {
-			d.rec.Problem = "the last row looks like a row of totals\nhint: remove it, or quote its first field if it is data"
-		}
-		if err := out.Record(&d.rec); err != nil {
+		if err := rows.Record(&d.rec, len(d.names)); err != nil {
 			return err
 		}
 	}
 	if errors.Is(err, io.EOF) {
-		return nil
+		return rows.End()
 	}
 	return err
 }
@@ -71,8 +65,12 @@ func (d *decoder) nextRow() error {
 }
 
 func (d *decoder) readHeader() (named []record.Cell) {
+	var columns []record.Column
 	if d.cfg.Headerless {
-		d.names = d.cfg.HeaderlessNames(len(d.fields))
+		columns = d.cfg.HeaderlessColumns(len(d.fields))
+		for _, c := range columns {
+			d.names = append(d.names, c.Name)
+		}
 	} else {
 		d.headerRaw = d.raw
 		for _, f := range d.fields {
@@ -83,7 +81,7 @@ func (d *decoder) readHeader() (named []record.Cell) {
 	for i, name := range d.names {
 		if name != "" {
 			named = append(named, record.Cell{Name: name})
-			if !d.cfg.Headerless || len(d.cfg.Columns) == 0 || !d.cfg.Columns[i].Optional {
+			if !d.cfg.Headerless || !columns[i].Optional {
 				d.minFields = i + 1
 			}
 		}
@@ -108,11 +106,8 @@ func (d *decoder) fill() {
 func (d *decoder) formOf(f field) record.Form {
 	switch {
 	case f.quoted:
-	case d.cfg.Null == nil && f.text == "", d.cfg.Null != nil && f.text == *d.cfg.Null:
+	case d.cfg.Null == nil && (f.text == "" || f.text == `\N`), d.cfg.Null != nil && f.text == *d.cfg.Null:
 		return record.Null
-	case d.cfg.Null == nil && f.text == `\N` && !d.warned:
-		d.warned = true
-		d.cfg.Warnf("%s: \\N is read as text\nhint: if it stands for NULL, set source.null: '\\N'", d.lines.At(d.line))
 	}
 	return record.Untyped
 }
@@ -132,19 +127,3 @@ func (d *decoder) fieldCountProblem() string {
 	}
 	return fmt.Sprintf("the row has %s where %s %d: %s\nhint: %s", count, expected, len(d.names), value.Quote(d.raw), hint)
 }
-
-var totalsLabel = regexp.MustCompile(`(?i)^((grand |sub)?totals?|sum|summe|gesamt):?$`)
-
-// looksLikeTotals reports whether the row starts with a word such as Total, and
-// its other fields are numbers or empty, at least one of them empty.
-func looksLikeTotals(fields []field) bool {
-	first := fields[0]
-	if first.quoted || len(first.text) < 3 || !strings.Contains("TSGtsg", first.text[:1]) || !totalsLabel.MatchString(first.text) {
-		return false
-	}
-	return countNonBlank(fields) < len(fields) &&
-		!slices.ContainsFunc(fields[1:], func(f field) bool { return strings.Trim(f.text, "0123456789-., ") != "" })
-}
-
-// LooksLikeTotals is looksLikeTotals for a row of a sheet.
-func LooksLikeTotals(texts []string) bool { return looksLikeTotals(fieldsOf(texts)) }

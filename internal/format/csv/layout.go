@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/scd2c/scd2c/internal/format/convert"
 	"github.com/scd2c/scd2c/internal/format/record"
 	"github.com/scd2c/scd2c/internal/format/textio"
 )
@@ -51,7 +52,7 @@ func findLayout(s *textio.Input, cfg *record.Config) layout {
 		width, regular := usualWidth(rows)
 		at, known := 0, 0
 		switch {
-		case cfg.Headerless && width == len(cfg.Columns):
+		case cfg.Headerless && len(cfg.Columns) > 0 && width == len(cfg.HeaderlessColumns(width)):
 			known = width
 		case !cfg.Headerless:
 			if at, known = headerByNames(rows, cfg); known == 0 {
@@ -85,11 +86,11 @@ func sampleRows(s *textio.Input, scanner scanner, first int64) (rows []sampleRow
 }
 
 // FindHeader returns the index of the header among the first rows of a sheet, none of which is blank.
-func FindHeader(sheet [][]string, cfg *record.Config) int {
+func FindHeader(sheet [][]string, lines []int64, cfg *record.Config) int {
 	width := len(slices.MaxFunc(sheet, func(a, b []string) int { return len(a) - len(b) }))
 	rows := make([]sampleRow, len(sheet))
 	for i, texts := range sheet {
-		rows[i].fields = append(fieldsOf(texts), make([]field, width-len(texts))...)
+		rows[i] = sampleRow{lines[i], append(fieldsOf(texts), make([]field, width-len(texts))...)}
 	}
 	if at, known := headerByNames(rows, cfg); known > 0 {
 		return at
@@ -117,7 +118,7 @@ func usualWidth(rows []sampleRow) (width, count int) {
 }
 
 // headerByNames returns the row that has the most of the flow's column names, and
-// how many it has. Every row above it must look like a title.
+// how many it has. The rows above it must be no data.
 func headerByNames(rows []sampleRow, cfg *record.Config) (at, known int) {
 	names, needed := map[string]bool{}, 0
 	for _, c := range cfg.Columns {
@@ -125,7 +126,7 @@ func headerByNames(rows []sampleRow, cfg *record.Config) (at, known int) {
 		for _, from := range origin.From {
 			names[record.NormalizeName(from)] = true
 		}
-		if !origin.HasDefault {
+		if !origin.HasDefault && !cfg.IsPlaced(c) {
 			needed++
 		}
 	}
@@ -136,7 +137,10 @@ func headerByNames(rows []sampleRow, cfg *record.Config) (at, known int) {
 				found[name] = true
 			}
 		}
-		if len(found) > known && (i == 0 || 2*len(found) > needed && allTitles(rows[:i], row)) {
+		if len(found) <= known {
+			continue
+		}
+		if i == 0 || 2*len(found) > needed && allTitles(rows[:i], row) || len(found) >= needed && allNotes(rows[:i], row, cfg) {
 			at, known = i, len(found)
 		}
 	}
@@ -152,9 +156,66 @@ func allTitles(above []sampleRow, header sampleRow) bool {
 	})
 }
 
+// allNotes reports whether the rows above a header that names every column are no data, however full they are.
+// Each must be nearly empty, or lack a digit where a number or a date belongs. Among columns of text, a blank row
+// above the header must tell.
+func allNotes(above []sampleRow, header sampleRow, cfg *record.Config) bool {
+	var typed []int
+	for i, f := range header.fields {
+		needsDigit := func(c record.Column) bool {
+			return (c.Type.IsNumber() || c.Type.IsMoment()) && cfg.Origins.Of(c.Name).Reads(headerName(f))
+		}
+		if slices.ContainsFunc(cfg.Columns, needsDigit) {
+			typed = append(typed, i)
+		}
+	}
+	if len(typed) == 0 {
+		return followsBlank(header, above)
+	}
+	return !slices.ContainsFunc(above, func(row sampleRow) bool {
+		isWord := func(i int) bool { return i >= len(row.fields) || row.holdsWord(i) }
+		return !allTitles([]sampleRow{row}, header) && !slices.ContainsFunc(typed, isWord)
+	})
+}
+
+func followsBlank(row sampleRow, above []sampleRow) bool {
+	return row.line > above[len(above)-1].line+1
+}
+
+// holdsWord reports whether a field starts with a letter, and is neither a date nor a word for NULL.
+func (r sampleRow) holdsWord(i int) bool {
+	text := strings.TrimSpace(r.fields[i].text)
+	_, isDate, _ := convert.ISODateTime(text, "dmy")
+	return text != "" && marksOf(text[:1]) == letter && !isDate && !convert.IsNullMarker(text)
+}
+
+// headerUnderNotes finds a header under several rows of notes and a blank row: a full row of words,
+// with a number beneath it in a column that has had none. It returns 0 if there is no such row.
+func headerUnderNotes(rows []sampleRow, width int) int {
+	for at := 2; at+1 < len(rows); at++ {
+		header, next := rows[at], rows[at+1]
+		if !followsBlank(header, rows[:at]) || len(header.fields) != width || len(next.fields) != width {
+			continue
+		}
+		allWords, startsNumbers := true, false
+		for i := range width {
+			hasNumber := func(row sampleRow) bool { return i < len(row.fields) && marksOf(row.fields[i].text) == digit }
+			allWords = allWords && header.holdsWord(i)
+			startsNumbers = startsNumbers || hasNumber(next) && !slices.ContainsFunc(rows[:at], hasNumber)
+		}
+		if allWords && startsNumbers {
+			return at
+		}
+	}
+	return 0
+}
+
 // headerByShape finds the header when no column name matches. It skips title rows:
 // those that are mostly empty, and narrow ones that a blank line separates from the rest.
 func headerByShape(rows []sampleRow, width int) int {
+	if at := headerUnderNotes(rows, width); at > 0 {
+		return at
+	}
 	fullest := 0
 	for _, row := range rows {
 		if len(row.fields) == width {

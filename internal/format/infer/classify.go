@@ -122,7 +122,7 @@ func (n *inferrer) classifyString(text string) observation {
 		return observation{class: classText}
 	case len(text) == 36 && text[8] == '-' && text == strings.ToLower(text) && fits(text, value.UUID):
 		return observation{class: classUUID}
-	case len(text) >= 8 && text[2] == ':' && text[5] == ':' && !hasOffset(text) && fits(text, value.Time):
+	case len(text) >= 8 && text[2] == ':' && text[5] == ':' && !strings.ContainsAny(text, "+-Zz ") && fits(text, value.Time):
 		return observation{class: classTime}
 	}
 	_, err := value.Parse(text, value.Timestamp.Type())
@@ -140,7 +140,7 @@ func (n *inferrer) classifyString(text string) observation {
 		return observation{class: classText}
 	case len(text) == len("2025-03-04"):
 		return observation{class: classDate}
-	case hasOffset(text[len("2025-03-04T"):]):
+	case value.HasOffset(text):
 		return observation{class: classTimestampTZ}
 	}
 	return observation{class: classTimestamp}
@@ -155,8 +155,6 @@ func (n *inferrer) isAdmittedOutOfRange(text string) bool {
 	_, asTime := value.Parse(text, value.Time.Type())
 	return n.converter.AdmitsOutOfRange(asMoment) || n.converter.AdmitsOutOfRange(asTime)
 }
-
-func hasOffset(clock string) bool { return strings.ContainsAny(clock, "+-Zz ") }
 
 func fits(text string, kind value.Kind) bool {
 	_, err := value.Parse(text, kind.Type())

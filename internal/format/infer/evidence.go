@@ -81,8 +81,6 @@ func (e *evidence) decide(cfg *record.Config) (value.Type, error) {
 	case e.classes&classNullMarker != 0 && t != text:
 		cfg.Warnf("column %q is text because it holds %s\nhint: if that stands for NULL, set source.null to it", e.name, value.Quote(e.marker))
 		t = text
-	case e.classes&^datetimes == 0 && e.classes != 0 && t == text && e.ambiguity == nil:
-		cfg.Warnf("column %q is text because only some of its times have an offset\nhint: list it as timestamptz to read the others as UTC", e.name)
 	case e.ambiguity != nil && (t != text || e.classes&^datetimes == 0):
 		if !cfg.AmbiguousAsText {
 			return t, e.ambiguity
@@ -109,7 +107,7 @@ func (e *evidence) byValues() value.Type {
 		return value.Date.Type()
 	case classes&^classDate == classTimestamp:
 		return value.Timestamp.Type()
-	case classes == classTimestampTZ:
+	case classes&^datetimes == 0 && classes != 0: // Read refuses a mixture that has no source.time_zone
 		return value.TimestampTZ.Type()
 	case classes == classTime:
 		return value.Time.Type()

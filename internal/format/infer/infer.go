@@ -13,7 +13,7 @@ import (
 )
 
 // Columns returns the columns of the sources, in the order in which they first appear.
-// A column that is in cfg.Columns keeps its type. Bad rows are left for format.Read to
+// A column that is in cfg.Columns keeps its type, if it has one. Bad rows are left for format.Read to
 // report, unless all rows are bad: the input would then be mistaken for an empty one.
 func Columns(ctx context.Context, sources []record.Source, cfg record.Config) ([]value.Column, error) {
 	quiet := cfg
@@ -34,12 +34,15 @@ func Columns(ctx context.Context, sources []record.Source, cfg record.Config) ([
 	var columns []value.Column
 	for _, e := range n.columns {
 		named := func(name string) bool { return record.NormalizeName(name) == record.NormalizeName(e.name) }
-		if i := slices.IndexFunc(cfg.Columns, func(c record.Column) bool { return named(c.Name) }); i >= 0 {
+		if i := slices.IndexFunc(cfg.Columns, func(c record.Column) bool { return named(c.Name) }); i >= 0 && cfg.Columns[i].Type.Kind != 0 {
 			columns = append(columns, cfg.Columns[i].Column)
 		} else if !slices.ContainsFunc(cfg.Retired, named) {
 			t, err := e.decide(&cfg)
 			if err != nil {
 				return nil, err
+			}
+			if t.Kind == value.Timestamp && cfg.TimeZone != "" { // the zone makes them instants
+				t = value.TimestampTZ.Type()
 			}
 			columns = append(columns, value.Column{Name: e.name, Type: t})
 		}
@@ -94,7 +97,8 @@ func (n *inferrer) Header(location string, names []record.Cell, delimiter string
 }
 
 func (n *inferrer) Record(rec *record.Record) error {
-	if n.rows++; n.rows%256 == 1 && n.ctx.Err() != nil {
+	n.rows++
+	if n.ctx.Err() != nil {
 		return n.ctx.Err()
 	}
 	switch {

@@ -1,7 +1,6 @@
 package parquet
 
 import (
-	"bufio"
 	"bytes"
 	"io"
 
@@ -26,18 +25,23 @@ func (f *extendedFile) ReadAt(p []byte, offset int64) (int, error) {
 	return bytes.NewReader(f.mended).ReadAt(p, offset-f.size)
 }
 
+// chunk returns the pages of one column of a row group.
+func (f *extendedFile) chunk(meta *format.ColumnMetaData) *io.SectionReader {
+	start := meta.DataPageOffset
+	if meta.DictionaryPageOffset != 0 {
+		start = meta.DictionaryPageOffset
+	}
+	return io.NewSectionReader(f.file, start, min(meta.TotalCompressedSize, f.size-start))
+}
+
 // mendNullPages points each of a group's chunks that has such a page at a copy. It leaves damage for the library to report.
 func (f *extendedFile) mendNullPages(group *format.RowGroup) {
 	f.mended = nil
 	for i := range group.Columns {
 		meta := &group.Columns[i].MetaData
-		start := meta.DataPageOffset
-		if meta.DictionaryPageOffset != 0 {
-			start = meta.DictionaryPageOffset
-		}
 		var chunk []byte
 		_ = catchPanic(func() (err error) {
-			chunk, err = withPlainNullPages(io.NewSectionReader(f.file, start, min(meta.TotalCompressedSize, f.size-start)))
+			chunk, err = withPlainNullPages(f.chunk(meta))
 			return err
 		})
 		if chunk != nil {
@@ -52,31 +56,21 @@ func withPlainNullPages(chunk *io.SectionReader) ([]byte, error) {
 	var protocol thrift.CompactProtocol
 	var mended bytes.Buffer
 	var copied int64
-	buffer := bufio.NewReader(nil)
-	for at := int64(0); at < chunk.Size(); {
-		rest := io.NewSectionReader(chunk, at, chunk.Size()-at)
-		buffer.Reset(rest)
-		var header format.PageHeader
-		if err := thrift.NewDecoder(protocol.NewReader(buffer)).Decode(&header); err != nil || header.Type == format.DataPage || header.CompressedPageSize < 0 {
-			return nil, err
+	err := eachPage(chunk, func(p *page) error {
+		v2 := &p.DataPageHeaderV2.V
+		if p.Type != format.DataPageV2 || v2.NumNulls != v2.NumValues ||
+			p.CompressedPageSize != v2.DefinitionLevelsByteLength+v2.RepetitionLevelsByteLength {
+			return nil
 		}
-		read, _ := rest.Seek(0, io.SeekCurrent) // which cannot fail
-		body, page := at+read-int64(buffer.Buffered()), &header.DataPageHeaderV2.V
-		if header.Type == format.DataPageV2 && page.NumNulls == page.NumValues &&
-			header.CompressedPageSize == page.DefinitionLevelsByteLength+page.RepetitionLevelsByteLength {
-			page.Encoding, page.IsCompressed = format.Plain, thrift.New(false)
-			if _, err := mended.ReadFrom(io.NewSectionReader(chunk, copied, at-copied)); err != nil {
-				return nil, err
-			}
-			if err := thrift.NewEncoder(protocol.NewWriter(&mended)).Encode(&header); err != nil {
-				return nil, err
-			}
-			copied = body
+		v2.Encoding, v2.IsCompressed = format.Plain, thrift.New(false)
+		if _, err := mended.ReadFrom(io.NewSectionReader(chunk, copied, p.start-copied)); err != nil {
+			return err
 		}
-		at = body + int64(header.CompressedPageSize)
-	}
-	if copied == 0 {
-		return nil, nil
+		copied = p.body
+		return thrift.NewEncoder(protocol.NewWriter(&mended)).Encode(&p.PageHeader)
+	})
+	if err != nil || copied == 0 {
+		return nil, err
 	}
 	if _, err := mended.ReadFrom(io.NewSectionReader(chunk, copied, chunk.Size()-copied)); err != nil {
 		return nil, err

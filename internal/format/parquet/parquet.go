@@ -33,6 +33,9 @@ func catchPanic(call func() error) (err error) {
 func openParquet(data io.ReaderAt, size int64) (*openFile, error) {
 	f := &openFile{data: &extendedFile{file: data, size: size}}
 	return f, catchPanic(func() (err error) {
+		if err := checkFooter(data, size); err != nil {
+			return err
+		}
 		f.File, err = parquet.OpenFile(f.data, size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true), parquet.ReadBufferSize(16<<10))
 		if err != nil {
 			return err
@@ -84,7 +87,13 @@ func Decode(s *textio.Input, out record.Consumer) error {
 		return err
 	}
 	for i, group := range f.RowGroups() {
-		f.data.mendNullPages(&f.Metadata().RowGroups[i])
+		meta := &f.Metadata().RowGroups[i]
+		if err := catchPanic(func() error { return f.checkPages(meta, group.ColumnChunks()) }); errors.Is(err, errLargePages) {
+			return s.Errorf(d.rec.Line+1, "%w", err)
+		} else if err != nil {
+			return d.damaged(err)
+		}
+		f.data.mendNullPages(meta)
 		if err := d.readGroup(group); err != nil {
 			return err
 		}

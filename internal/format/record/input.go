@@ -37,6 +37,8 @@ type Source struct {
 	Location func(line int64) string
 	// Message is set if the lines are Kafka messages.
 	Message func(line int64) Message
+	// Place, if set, is the Record.Place of a record that is read again away from its file.
+	Place []Cell
 }
 
 // At describes a line for a message, as in "feed.csv:12".
@@ -68,6 +70,12 @@ type Config struct {
 	LeftOut func(table string)
 	// WarnOnce is for a warning that is given only for the first input with its topic. It may be nil.
 	WarnOnce func(topic, message string)
+	// Spelled, if set, is told of a column's first value of each spelling in an input. Its error refuses the input.
+	Spelled func(Column, Spelling) error
+	// FindsFolder, if set, says which key=value folders give a field although no column reads it yet.
+	FindsFolder func(flow.PathField) bool
+	// Placed is set for the decoders: the fields that a record gets from where it was found.
+	Placed []Cell
 }
 
 // Warnf passes a message to Warn, if that is set.
@@ -82,24 +90,31 @@ func (c *Config) Reads(field string) bool {
 	return slices.ContainsFunc(c.Columns, func(column Column) bool { return c.Origins.Of(column.Name).Reads(field) })
 }
 
-// HeaderlessNames names the fields of an input without a header: by the columns, or else by number up to its width.
-func (c *Config) HeaderlessNames(width int) (names []string) {
-	if len(c.Columns) == 0 {
-		for i := range width {
-			names = append(names, fmt.Sprintf("column%d", i+1))
-		}
+// IsPlaced reports whether the column can take its value from where a record was found.
+func (c *Config) IsPlaced(column Column) bool {
+	return slices.ContainsFunc(c.Placed, func(field Cell) bool { return c.Origins.Of(column.Name).Reads(field.Name) })
+}
+
+// HeaderlessColumns gives the fields of an input without a header: the columns, or else numbered ones up to its width.
+// A folder stands in for a column only if the input is too narrow to hold them all.
+func (c *Config) HeaderlessColumns(width int) []Column {
+	columns := slices.DeleteFunc(slices.Clone(c.Columns), func(column Column) bool {
+		return slices.Contains(flow.PlaceNames, c.Origins.Of(column.Name).From[0])
+	})
+	if width < len(columns) {
+		columns = slices.DeleteFunc(columns, c.IsPlaced)
 	}
-	for _, column := range c.Columns {
-		names = append(names, column.Name)
+	for i := 0; len(c.Columns) == 0 && i < width; i++ {
+		columns = append(columns, Column{Column: value.Column{Name: fmt.Sprintf("column%d", i+1)}})
 	}
-	return names
+	return columns
 }
 
 // Column is a column to read.
 type Column struct {
 	value.Column
 	Key      bool
-	Inferred bool // its type was taken from earlier input, and is not in the spec
+	Inferred bool // its type was taken from earlier input, and the user has not confirmed it
 	Optional bool // reads as NULL where a header lacks it
 	// Placeholder accepts Config.Unavailable in this column, even if it is longer than the type allows.
 	Placeholder bool

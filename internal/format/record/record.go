@@ -47,6 +47,8 @@ type Record struct {
 	Old   []Cell // for an update: the cells before it, or only those that changed
 	// Message holds the members of the change-capture message that the cells came in.
 	Message []Cell
+	// Place holds the fields that say where the record was found, as far as they are read.
+	Place []Cell
 	// Unshaped holds the cells as they came, if from and default have been applied to Cells.
 	Unshaped []Cell
 

@@ -21,7 +21,12 @@ type sheet struct {
 	strings  sharedStrings
 	styles   []style
 	from1904 bool
-	line     int64
+	// uncalculated is set if the workbook asks to be calculated when opened. A program that writes such a one saves 0 for each formula.
+	uncalculated bool
+	line         int64
+
+	merges  []merge       // still to come
+	merging map[int]merge // by column
 }
 
 // row holds a sheet's cells from column A up to the last that is not empty. They have no names.
@@ -50,6 +55,7 @@ func (s *sheet) nextRow() (row, error) {
 		}
 		for _, c := range r.cells {
 			if strings.TrimSpace(c.Text) != "" {
+				s.fillMerged(&r)
 				return r, nil
 			}
 		}
@@ -117,7 +123,7 @@ func (s *sheet) readCell(start xml.StartElement) (record.Cell, error) {
 	kind := cmp.Or(attribute(start, "t"), "n")
 	switch {
 	case err != nil:
-	case hasFormula && (!hasValue || text == "" && kind == "n"):
+	case hasFormula && (!hasValue || text == "" && kind == "n" || text == "0" && kind != "b" && s.uncalculated):
 		return record.Cell{Form: record.Undecodable, Text: "the cell's formula has no saved value\nhint: open the workbook in a spreadsheet program, and save it again"}, nil
 	case text == "":
 	case kind == "s":

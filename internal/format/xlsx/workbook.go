@@ -30,6 +30,9 @@ type workbook struct {
 	Properties struct {
 		Date1904 bool `xml:"date1904,attr"`
 	} `xml:"workbookPr"`
+	Calculation struct {
+		OnLoad bool `xml:"fullCalcOnLoad,attr"`
+	} `xml:"calcPr"`
 	Sheets []sheetEntry `xml:"sheets>sheet"`
 }
 

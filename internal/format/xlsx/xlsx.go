@@ -22,7 +22,11 @@ func Decode(s *textio.Input, cfg *record.Config, out record.Consumer) error {
 	defer release()
 	d := &decoder{sheet: sheet{src: s.Source, null: cfg.Null}, cfg: cfg, out: out}
 	defer d.strings.close()
-	if err := d.open(data, size); err != nil {
+	w, err := openWorkbook(data, size)
+	if err == nil {
+		err = d.open(w)
+	}
+	if err != nil {
 		return fmt.Errorf("%s: %w", s.Name, err)
 	}
 	defer d.close()
@@ -30,6 +34,9 @@ func Decode(s *textio.Input, cfg *record.Config, out record.Consumer) error {
 		return err
 	}
 	if err := d.readHeader(); err != nil {
+		return err
+	}
+	if err := d.refuseSecondSheet(w); err != nil {
 		return err
 	}
 	return d.readRows()
@@ -65,11 +72,7 @@ type decoder struct {
 	rec    record.Record
 }
 
-func (d *decoder) open(data io.ReaderAt, size int64) error {
-	w, err := openWorkbook(data, size)
-	if err != nil {
-		return err
-	}
+func (d *decoder) open(w *workbook) error {
 	name, err := w.sheet(d.cfg.Sheet)
 	if err != nil {
 		return err
@@ -83,9 +86,54 @@ func (d *decoder) open(data io.ReaderAt, size int64) error {
 	for _, s := range w.Sheets {
 		d.sheets = append(d.sheets, s.Name)
 	}
-	d.from1904 = w.Properties.Date1904
+	if d.merges, err = w.merges(name); err != nil {
+		return err
+	}
+	d.from1904, d.uncalculated, d.merging = w.Properties.Date1904, w.Calculation.OnLoad, map[int]merge{}
 	d.part, err = w.open(name)
 	return err
+}
+
+// refuseSecondSheet refuses rows that go on in another sheet with the same header, unless the spec has chosen one.
+func (d *decoder) refuseSecondSheet(w *workbook) error {
+	if d.cfg.Sheet != "" || d.cfg.Headerless {
+		return nil
+	}
+	first, _ := w.sheet("") // it is being read
+	for _, entry := range w.Sheets {
+		name, err := w.sheet(entry.Name)
+		if err == nil && name != first && entry.shown() && d.continuesIn(w, name) {
+			return fmt.Errorf("%s: the sheet %s has the same header as the first, and its rows would be left out\n"+
+				"hint: put all the rows on one sheet, or set source.sheet to the one to read, of %s",
+				d.src.Name, value.Quote(entry.Name), record.QuoteAll(d.sheets))
+		}
+	}
+	return nil
+}
+
+// continuesIn reports whether a sheet has rows under this one's header. One that cannot be read has none.
+func (d *decoder) continuesIn(w *workbook, name string) bool {
+	p, err := w.open(name)
+	if err != nil {
+		return false
+	}
+	defer p.close()
+	other := decoder{sheet: sheet{part: p, src: d.src, strings: d.strings, styles: d.styles}}
+	if other.readAhead() != nil || len(other.ahead) == 0 {
+		return false
+	}
+	header := nameSet(d.names)
+	return slices.ContainsFunc(other.ahead[:len(other.ahead)-1], func(r row) bool { return slices.Equal(nameSet(r.texts()), header) })
+}
+
+func nameSet(texts []string) (names []string) {
+	for _, text := range texts {
+		if text != "" {
+			names = append(names, record.NormalizeName(text))
+		}
+	}
+	slices.Sort(names)
+	return names
 }
 
 // readAhead reads enough rows to find the header among them.
@@ -123,14 +171,18 @@ func (r row) texts() []string {
 
 func (d *decoder) readHeader() error {
 	var sample [][]string
+	var lines []int64
 	for _, r := range d.ahead {
-		sample = append(sample, r.texts())
+		sample, lines = append(sample, r.texts()), append(lines, r.line)
 	}
 	line := d.ahead[0].line
 	if d.cfg.Headerless {
-		d.names = d.cfg.HeaderlessNames(len(slices.MaxFunc(sample, func(a, b []string) int { return len(a) - len(b) })))
+		widest := slices.MaxFunc(sample, func(a, b []string) int { return len(a) - len(b) })
+		for _, c := range d.cfg.HeaderlessColumns(len(widest)) {
+			d.names = append(d.names, c.Name)
+		}
 	} else {
-		at := csv.FindHeader(sample, d.cfg)
+		at := csv.FindHeader(sample, lines, d.cfg)
 		header := d.ahead[at]
 		if i := slices.IndexFunc(header.cells, func(c record.Cell) bool { return c.Form == record.Undecodable }); i >= 0 {
 			return d.src.Errorf(header.line, "column %s of the header: %s", columnName(i), header.cells[i].Text)
@@ -153,21 +205,19 @@ func (d *decoder) readHeader() error {
 }
 
 func (d *decoder) readRows() error {
-	r, err := d.takeData()
-	for err == nil {
-		d.fill(r)
-		last := r
-		if r, err = d.takeData(); errors.Is(err, io.EOF) && d.looksLikeTotals(last) {
-			d.rec.Problem = "the last row looks like a row of totals\nhint: remove it"
+	rows := csv.Trailer{Source: d.src, Config: d.cfg, Out: d.out}
+	for {
+		r, err := d.takeData()
+		if errors.Is(err, io.EOF) {
+			return rows.End()
+		} else if err != nil {
+			return err
 		}
-		if err := d.out.Record(&d.rec); err != nil {
+		d.fill(r)
+		if err := rows.Record(&d.rec, len(d.rec.Cells)); err != nil {
 			return err
 		}
 	}
-	if errors.Is(err, io.EOF) {
-		return nil
-	}
-	return err
 }
 
 // takeData skips copies of the header, as on each page of a report.
@@ -178,12 +228,6 @@ func (d *decoder) takeData() (row, error) {
 			return r, err
 		}
 	}
-}
-
-func (d *decoder) looksLikeTotals(r row) bool {
-	texts := append(r.texts(), make([]string, max(len(d.names)-len(r.cells), 0))...)
-	first := slices.IndexFunc(d.names, func(name string) bool { return name != "" })
-	return first >= 0 && csv.LooksLikeTotals(texts[first:])
 }
 
 func (d *decoder) fill(r row) {

@@ -1,0 +1,166 @@
+package csv
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/scd2c/scd2c/internal/format/record"
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+// Trailer stands between the rows of a CSV file or a sheet and their Consumer. It holds back the rows that would be
+// no data if they came last: totals, and notes such as when the export was made.
+type Trailer struct {
+	Source record.Source
+	Config *record.Config
+	Out    record.Consumer
+
+	held   []heldRow
+	rows   int  // passed on as data
+	fewest int  // the fewest cells that one of them fills
+	marks  mark // all that their first cells have shown
+	quoted bool // the last of them starts with a quote
+}
+
+type heldRow struct {
+	record.Record
+	isNote bool // its words say so
+}
+
+var (
+	totalsLabel = regexp.MustCompile(`(?i)^((grand |sub)?totals?|sum|summe|gesamt|(row |record )?count):?$`)
+	footerLabel = regexp.MustCompile(`(?i)^(trailer|trlr?|footer|eof)$`)
+	noteText    = regexp.MustCompile(`(?i)^\W*(` +
+		`((report|export|file|data|last) )?(generated|exported|created|printed|extracted|made|run|updated)( at| on| by|:).*\d` +
+		`|\d+ (rows?|records?)( \w+)?\W*$` +
+		`|((total|number of) )?(rows?|records?)( count)? ?[:=] ?\d+\W*$` +
+		`|end of (file|report|data|export)\W*$)`)
+)
+
+// mark is a set of kinds of character.
+type mark uint8
+
+const (
+	space mark = 1 << iota
+	letter
+	digit
+	punctuation
+)
+
+func marksOf(text string) (marks mark) {
+	for i := range len(text) {
+		switch c := text[i]; {
+		case c == ' ':
+			marks |= space
+		case c >= '0' && c <= '9':
+			marks |= digit
+		case c == ':' || c == '=' || c == '*' || c == '#' || c == '(':
+			marks |= punctuation
+		case c >= 'A' && c != '_':
+			marks |= letter
+		}
+	}
+	return marks
+}
+
+func isFilled(c record.Cell) bool { return strings.TrimSpace(c.Text) != "" }
+
+func countFilled(cells []record.Cell) (filled int) {
+	for i := range cells {
+		if isFilled(cells[i]) {
+			filled++
+		}
+	}
+	return filled
+}
+
+// Record takes the next row, of a table that has width columns.
+func (t *Trailer) Record(rec *record.Record, width int) error {
+	const longest = 20
+	if suspect, isNote := t.judge(rec, width); suspect && len(t.held) < longest {
+		row := heldRow{*rec, isNote}
+		row.Cells = slices.Clone(rec.Cells)
+		t.held = append(t.held, row)
+		return nil
+	}
+	for i := range t.held {
+		if err := t.pass(&t.held[i].Record); err != nil {
+			return err
+		}
+	}
+	t.held = t.held[:0]
+	return t.pass(rec)
+}
+
+func (t *Trailer) pass(rec *record.Record) error {
+	if rec.Problem == "" && len(rec.Cells) > 0 {
+		if filled := countFilled(rec.Cells); t.rows == 0 || filled < t.fewest {
+			t.fewest = filled
+		}
+		t.rows, t.quoted = t.rows+1, strings.HasPrefix(rec.Raw, `"`)
+		t.marks |= marksOf(strings.TrimSpace(rec.Cells[0].Text))
+	}
+	return t.Out.Record(rec)
+}
+
+func (t *Trailer) judge(rec *record.Record, width int) (suspect, isNote bool) {
+	if len(rec.Cells) == 0 || width < 2 || strings.HasPrefix(rec.Raw, `"`) && !t.quoted {
+		return false, false
+	}
+	first, filled := strings.TrimSpace(rec.Cells[0].Text), countFilled(rec.Cells)
+	marks := marksOf(first)
+	unusual := marks &^ t.marks
+	switch {
+	case filled == width:
+		return t.rows > 0 && unusual != 0 && isLabelled(rec.Cells), false
+	case marks&letter == 0 && unusual&punctuation == 0, 2*filled > width+2 && len(first) > len("grand totals:"):
+		return false, false
+	case filled <= 2 && noteText.MatchString(joined(rec.Cells)):
+		return true, filled == 1 || unusual != 0
+	case isLabelled(rec.Cells):
+		return true, false
+	}
+	// A row is held for its looks only if it is emptier than all the others, and starts with prose where they do not.
+	isProse := unusual&punctuation != 0 || unusual&space != 0 && (marks&digit != 0 || strings.Count(first, " ") > 1) ||
+		unusual&letter != 0 && marks&digit == 0
+	isSparse := 2*filled <= width && filled < t.fewest
+	return isSparse && (isProse || len(t.held) > 0) && t.rows > 1 && t.Source.Location == nil, false
+}
+
+// isLabelled reports whether a row starts with a word such as Trailer, or with Total and then has only numbers.
+func isLabelled(cells []record.Cell) bool {
+	first := strings.TrimSpace(cells[0].Text)
+	return footerLabel.MatchString(first) || totalsLabel.MatchString(first) && !slices.ContainsFunc(cells[1:], hasLetter)
+}
+
+func hasLetter(c record.Cell) bool {
+	return c.Form != record.Undecodable && marksOf(c.Text)&letter != 0
+}
+
+func joined(cells []record.Cell) string {
+	var texts []string
+	for _, c := range cells {
+		texts = append(texts, c.Text)
+	}
+	return strings.TrimSpace(strings.Join(texts, " "))
+}
+
+// End leaves out the held rows that are notes for certain, and makes bad rows of the others.
+func (t *Trailer) End() error {
+	for _, row := range t.held {
+		if row.isNote {
+			t.Config.Warnf("%s: taking %s as a note under the rows", t.Source.At(row.Line), value.Quote(joined(row.Cells)))
+			continue
+		}
+		way := "move it above another row"
+		if row.Raw != "" && !t.quoted {
+			way = "quote its first field"
+		}
+		row.Problem = "the last row looks like a row of totals or a note\nhint: remove it, or " + way + " if it is data"
+		if err := t.Out.Record(&row.Record); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,85 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"github.com/scd2c/scd2c/internal/format"
+	"github.com/scd2c/scd2c/internal/format/record"
+	"github.com/scd2c/scd2c/internal/source"
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+// spellingsPosition is the name under which the positions table holds a flow's format.Spellings.
+const spellingsPosition = "spellings"
+
+// spellings is what a batch adds to those of earlier batches. Those are read only once the batch has a use for them.
+type spellings struct{ stored, now format.Spellings }
+
+// note is a batch's format.Config.Spelled.
+func (s *spellings) note(ctx context.Context, r *run, column format.Column, spelling record.Spelling) error {
+	if s.now == nil {
+		stored, err := r.storedSpellings(ctx)
+		if err != nil {
+			return err
+		}
+		s.stored, s.now = stored, maps.Clone(stored)
+	}
+	return s.now.Note(column, spelling, r.flow().Source.TimeZone)
+}
+
+func (r *run) storedSpellings(ctx context.Context) (format.Spellings, error) {
+	text, err := r.position(ctx, spellingsPosition)
+	if err != nil {
+		return nil, err
+	}
+	if text != "" || r.committer.mode().permanent { // a dry run keeps its own
+		r.positions[spellingsPosition] = text
+	}
+	stored := format.Spellings{}
+	return stored, json.Unmarshal([]byte(cmp.Or(r.positions[spellingsPosition], "{}")), &stored)
+}
+
+// position reads a row of the positions table, which a flow of files may lack.
+func (r *run) position(ctx context.Context, name string) (string, error) {
+	s := r.session
+	if !s.State.HasBatches() {
+		return "", nil
+	}
+	if has, err := s.Store().Has(ctx, s.Meta.Positions); !has {
+		return "", err
+	}
+	return s.Store().Position(ctx, name)
+}
+
+// position is to be stored with the batch. It has no value if the batch showed nothing new.
+func (s *spellings) position() source.Position {
+	if maps.Equal(s.stored, s.now) {
+		return source.Position{Name: spellingsPosition}
+	}
+	text, _ := json.Marshal(s.now) // a map of strings
+	return source.Position{Name: spellingsPosition, Value: string(text)}
+}
+
+// prepare makes the table that the batch's transaction will store them in.
+func (s *spellings) prepare(ctx context.Context, r *run) error {
+	if s.position().Value == "" || !r.committer.mode().permanent {
+		return nil
+	}
+	return r.session.Ensure(ctx, r.session.Meta.Positions)
+}
+
+// takeAsIs reports whether the times of a file with these columns can be stored without being decoded.
+func (s *spellings) takeAsIs(ctx context.Context, r *run, columns []value.Column) bool {
+	config := r.reading(r.flow())
+	return config.TimeZone == "" && !slices.ContainsFunc(config.Columns, func(c format.Column) bool {
+		own := format.OwnSpelling(c.Type)
+		hasTimes := slices.ContainsFunc(columns, func(given value.Column) bool {
+			return given.Type == c.Type && record.NormalizeName(given.Name) == record.NormalizeName(c.Name)
+		})
+		return own != "" && hasTimes && s.note(ctx, r, c, own) != nil
+	})
+}
