@@ -73,7 +73,10 @@ func (d dialect) Client() string {
 }
 
 func (d dialect) Capabilities() ir.Capabilities {
-	return ir.Capabilities{Enums: true, Indexes: true, LooseText: true, WorkInMemory: d.innoDB, MostColumns: 1017, TransactionRows: d.transactionRows, LongestSession: d.longestSession}
+	return ir.Capabilities{
+		Enums: true, Indexes: true, LooseText: true, WorkInMemory: d.innoDB, DirtyReads: d.innoDB,
+		MostColumns: 1017, TransactionRows: d.transactionRows, LongestSession: d.longestSession,
+	}
 }
 
 func (d dialect) Session() []string {

@@ -147,7 +147,12 @@ func (dialect) Drop(table *ir.Table, name string) string {
 }
 
 func (dialect) Retype(column, columnType string, _ bool) string {
-	return "ALTER COLUMN " + column + " TYPE " + columnType
+	// A cast to a length would cut a text, where the column's own type refuses it.
+	to, _, _ := strings.Cut(columnType, exact)
+	if strings.HasPrefix(to, "VARCHAR") {
+		to = "TEXT"
+	}
+	return "ALTER COLUMN " + column + " TYPE " + columnType + " USING " + column + "::" + to
 }
 
 func (dialect) Join() string   { return "JOIN" }

@@ -37,6 +37,10 @@ var timestamp = value.Timestamp.Type()
 func convert(operand string, from, to value.Type) string {
 	switch {
 	case from.Kind == to.Kind:
+	case from.Kind == value.Text && to.Kind != value.Blob:
+		return read(operand, to)
+	case to.Kind == value.Text:
+		return asText(emit.Operand{Text: operand, Atom: emit.Block(operand)}, from)
 	case to.Kind == value.TimestampTZ:
 		return emit.Function("with_timezone", cast(operand, timestamp), "'UTC'")
 	case from.Kind == value.Decimal && to.Kind == value.Double: // only by way of text is it rounded to the nearest

@@ -26,6 +26,10 @@ type Capabilities struct {
 	BareOffsets bool
 	// WorkInMemory is set if work tables can be made in a memory of limited size, where they are faster and are not rolled back.
 	WorkInMemory bool
+	// DirtyReads is set if a query can ask to see rows that are not committed yet.
+	DirtyReads bool
+	// RowsAsText is set if rows can be loaded only as part of a statement's text, which servers keep and show.
+	RowsAsText bool
 	// MostColumns is the most that a table can have, or 0 for any number.
 	MostColumns int
 	// TransactionRows is the most input rows that one transaction should take, or 0 for any number.

@@ -97,3 +97,24 @@ func (c *cluster) Compact(table string, own bool) []string {
 	}
 	return statements
 }
+
+// Purge implements engine.Purger. A delete only marks rows, and old snapshots keep the files that had them.
+// Orphan files stay: they cannot be told from those of a write that is under way.
+func (c *cluster) Purge(ctx context.Context, conn *engine.Conn, tables []*ir.Table) error {
+	d := conn.Dialect()
+	lowerRetention := "SET SESSION " + d.Quote(c.catalog) + ".expire_snapshots_min_retention = '0s'"
+	for i, t := range tables {
+		alter := "ALTER TABLE " + emit.TableName(d, t) + " EXECUTE "
+		statements := []string{
+			alter + "optimize(file_size_threshold => '1TB')", // by default it may pass over a large file
+			lowerRetention,
+			alter + "expire_snapshots(retention_threshold => '0s')",
+		}
+		for _, statement := range statements {
+			if err := conn.ExecSQL(ctx, statement); err != nil {
+				return fmt.Errorf("the files and old snapshots of %v still hold the erased values: %w", tables[i:], err)
+			}
+		}
+	}
+	return nil
+}
