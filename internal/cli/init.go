@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -20,21 +21,31 @@ import (
 	"github.com/scd2c/scd2c/internal/inspect"
 	"github.com/scd2c/scd2c/internal/scaffold"
 	"github.com/scd2c/scd2c/internal/session"
+	"github.com/scd2c/scd2c/internal/source"
 	"github.com/scd2c/scd2c/internal/source/files"
+	"github.com/scd2c/scd2c/internal/source/kafka"
 	"github.com/scd2c/scd2c/internal/spec"
 )
 
 func (a *app) initCommand() *cobra.Command {
 	var table, sourceDB, output string
+	var topic scaffold.Topic
+	var tls bool
 	command := &cobra.Command{
-		Use:   "init (FILE | --table TABLE)",
-		Short: "Write a commented spec from a sample file or table",
-		Long: "Write a commented spec from a sample file or table. The types come from the sample, and the keys and the\n" +
-			"sequence are guesses: check them before the first run, since they cannot change afterwards.",
-		Example: "  scd2c init changes.csv -o flow.yaml\n  scd2c init --table changes --db mysql://me@localhost/shop -o flow.yaml",
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) > 1 || (len(args) == 1) == (table != "") {
-				return errors.New("name one sample file, or give --table")
+		Use:   "init (FILE | --table TABLE | --kafka BROKERS --topic TOPIC)",
+		Short: "Write a commented spec from a sample file, a table or a topic",
+		Long: "Write a commented spec from a sample file, a table or a topic. The types come from the sample, and the keys\n" +
+			"and the sequence are guesses: check them before the first run, since they cannot change afterwards.",
+		Example: "  scd2c init changes.csv -o flow.yaml\n  scd2c init --table changes --db mysql://me@localhost/shop -o flow.yaml\n" +
+			"  scd2c init --kafka localhost:9092 --topic shop.customers -o flow.yaml",
+		Args: func(c *cobra.Command, args []string) error {
+			samples := slices.DeleteFunc(append([]string{table, topic.Name}, args...), func(s string) bool { return s == "" })
+			ofTopic := slices.ContainsFunc([]string{"kafka", "topic", "registry", "sasl", "tls"}, c.Flags().Changed)
+			if ofTopic && (topic.Brokers == "" || topic.Name == "") {
+				return errors.New("a topic needs both --kafka and --topic")
+			}
+			if len(samples) != 1 {
+				return errors.New("name one sample file, or give --table or --topic")
 			}
 			if len(args) == 1 && folder.IsYAML(args[0]) {
 				return fmt.Errorf("%s is a spec, but stands where a sample of data belongs\nhint: name the spec to write with -o", args[0])
@@ -47,7 +58,12 @@ func (a *app) initCommand() *cobra.Command {
 		RunE: func(c *cobra.Command, args []string) error {
 			var written scaffold.Spec
 			var err error
-			if sourceDB != "" {
+			if c.Flags().Changed("tls") {
+				topic.TLS = &tls
+			}
+			if topic.Name != "" {
+				written, err = specFromTopic(c.Context(), topic)
+			} else if sourceDB != "" {
 				written, err = a.specFromOtherDatabase(c.Context(), table, sourceDB, output)
 			} else if table != "" {
 				written, err = a.specFromTable(c.Context(), table)
@@ -66,6 +82,11 @@ func (a *app) initCommand() *cobra.Command {
 	}
 	command.Flags().StringVar(&table, "table", "", "a `TABLE` in --db to read instead of a file")
 	command.Flags().StringVar(&sourceDB, "source-db", "", "the `DATABASE` that has --table, if the history is to be kept in another")
+	command.Flags().StringVar(&topic.Brokers, "kafka", "", "the `BROKERS` that have --topic, as host:port with commas between")
+	command.Flags().StringVar(&topic.Name, "topic", "", "a `TOPIC` whose first messages to read instead of a file")
+	command.Flags().StringVar(&topic.Registry, "registry", "", "the `URL` of the topic's schema registry")
+	command.Flags().StringVar(&topic.SASL, "sasl", "", "the brokers' login `MECHANISM`, for SCD2C_KAFKA_USER and SCD2C_KAFKA_PASSWORD")
+	command.Flags().BoolVar(&tls, "tls", false, "connect to the brokers with TLS (default: with --sasl)")
 	command.Flags().StringVarP(&output, "output", "o", "", "the `FILE` to write, with the spec's JSON Schema beside it for editors (default: standard output)")
 	return command
 }
@@ -110,6 +131,25 @@ func (a *app) specFromOtherDatabase(ctx context.Context, table, address, output 
 	}
 	written, err := inspect.SpecFromTable(ctx, db, source)
 	return written, session.ExplainSource(err)
+}
+
+func specFromTopic(ctx context.Context, topic scaffold.Topic) (scaffold.Spec, error) {
+	settings, err := topic.Settings()
+	if err != nil {
+		return scaffold.Spec{}, err
+	}
+	stream, err := kafka.Open(ctx, settings, "", source.Limits{Rows: scaffold.SampleRows, Tombstones: true})
+	if err != nil {
+		return scaffold.Spec{}, err
+	}
+	defer func() { _ = stream.Close() }() // it was only read
+	sample, err := stream.Next(ctx)
+	if errors.Is(err, io.EOF) {
+		return scaffold.Spec{}, fmt.Errorf("the topic %q has no messages to take columns from\nhint: try again once it has some", topic.Name)
+	} else if err != nil {
+		return scaffold.Spec{}, err
+	}
+	return scaffold.FromTopic(ctx, sample.Source, topic)
 }
 
 func (a *app) specFromFile(ctx context.Context, path, output string) (scaffold.Spec, error) {

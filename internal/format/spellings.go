@@ -64,7 +64,7 @@ func (s Spellings) noteTime(name string, column Column, now record.Spelling, zon
 			"hint: list the column as %s and run scd2c migrate; or reset the flow, and load its input again", zone, other.Type())
 	case zone != "" && now != own:
 		s[name] = inStatedZone
-	case before == "":
+	case s[name] == "":
 		s[name] = now
 	}
 	return nil

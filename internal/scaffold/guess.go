@@ -1,7 +1,6 @@
 package scaffold
 
 import (
-	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -14,8 +13,10 @@ import (
 var (
 	positionNames = patterns(`(^|_)(lsn|scn|commit_version|commit_ts|change_seq|sys_change_version)$`, `^((cdc|change|event|log)_(id|seq|sequence|offset)|seq|seq_(no|num)|sequence(_num(ber)?)?)$`, `^(row_)?(version|revision)$`)
 	timeNames     = patterns(`^(commit_(timestamp|time)|source_ts_[mun]s)$`, `(^|_)(updated?|modified|changed?)(_(at|on|ts|time|date|timestamp))?$`, `^(event|op|cdc|dms|transact)_(time|ts|timestamp)$`, `^(ts|ts_[mun]s|timestamp|at|as_of|valid_from)$`)
-	keyNames      = patterns(`^(id|pk|key|uuid)$`, `_(id|key|uuid)$`, `(^|_)(code|sku|symbol|ticker|isbn|no|number|email)$`)
 )
+
+// eventTimeNames say when a change happened, and not when its row was last written.
+var eventTimeNames = patterns(`^(commit|source|event|op|cdc|dms|transact|change)(ted|d)?_(at|time|timestamp|ts|ts_[mun]s)$`, `^(ts|timestamp)$`)
 
 func patterns(sources ...string) (compiled []*regexp.Regexp) {
 	for _, source := range sources {
@@ -44,7 +45,7 @@ func (d *draft) named(likely []*regexp.Regexp) (found []int) {
 }
 
 func (d *draft) index(name string) int {
-	return slices.IndexFunc(d.columns, func(c value.Column) bool { return strings.EqualFold(c.Name, name) })
+	return slices.IndexFunc(d.columns, func(c column) bool { return strings.EqualFold(c.Name, name) })
 }
 
 func (d *draft) hasNull(i int) bool {
@@ -58,36 +59,72 @@ func (d *draft) all(i int, passes func(string) bool) bool {
 	return !slices.ContainsFunc(d.rows, func(row []value.Value) bool { return row[i].Valid && !passes(row[i].Text) })
 }
 
+func textOf(row []value.Value, columns []int) string {
+	var joined strings.Builder
+	for _, i := range columns {
+		joined.WriteString(row[i].Text + "\x00")
+	}
+	return joined.String()
+}
+
 // unique reports whether rows that agree in all these columns are exact repeats.
 func (d *draft) unique(columns []int) bool {
 	seen := map[string][]value.Value{}
 	for _, row := range d.rows {
-		var key strings.Builder
-		for _, i := range columns {
-			key.WriteString(row[i].Text + "\x00")
-		}
-		if first, repeats := seen[key.String()]; repeats && !slices.Equal(first, row) {
+		key := textOf(row, columns)
+		if first, repeats := seen[key]; repeats && !slices.Equal(first, row) {
 			return false
 		}
-		seen[key.String()] = row
+		seen[key] = row
 	}
 	return true
+}
+
+// count is the number of distinct values of these columns.
+func (d *draft) count(columns ...int) int {
+	seen := map[string]bool{}
+	for _, row := range d.rows {
+		seen[textOf(row, columns)] = true
+	}
+	return len(seen)
 }
 
 func (d *draft) guess() {
 	if slices.ContainsFunc(d.keys, func(key string) bool { return d.index(key) < 0 }) {
 		d.keys = nil
 	}
+	d.op = -1
+	ambiguous := d.takeAsDates()
 	if !d.source.Format.HasEnvelope() {
 		if d.excludeProducerColumns(); !d.followRecipe() {
-			d.order = d.guessSequence(d.guessDeletes())
+			d.guessOrder(d.guessDeletes())
 		}
 		d.keys = slices.DeleteFunc(d.keys, func(key string) bool { return slices.Contains(d.order, d.index(key)) || slices.Contains(d.except, key) })
 	}
 	if d.keysAreKnown = len(d.keys) > 0; !d.keysAreKnown {
-		d.guessKeys(d.order)
+		d.guessKeys()
 	}
+	for _, i := range ambiguous { // as text they lose nothing, unless they order rows
+		if !slices.Contains(d.order, i) && d.columns[i].Name != d.validTime {
+			d.columns[i].Type = value.Text.Type()
+		}
+	}
+	d.addFolders()
 	d.noteDoubts()
+}
+
+// takeAsDates returns the columns that are text only because their day and month cannot be told apart, and makes them dates.
+func (d *draft) takeAsDates() (changed []int) {
+	for i, c := range d.columns {
+		if !c.guessed || c.Type.Kind != value.Text || d.isEmpty(i) || !d.all(i, yearLastDate.MatchString) {
+			continue
+		}
+		d.columns[i].Type, changed = value.Timestamp.Type(), append(changed, i)
+		if d.all(i, func(text string) bool { return !strings.Contains(text, ":") }) {
+			d.columns[i].Type = value.Date.Type()
+		}
+	}
+	return changed
 }
 
 // noteDoubts names the guesses that would give a wrong history without any error.
@@ -102,11 +139,14 @@ func (d *draft) noteDoubts() {
 	add(d.producer == "", "delete_when", d.deleteWhen)
 	add(true, "truncate_when", d.truncateWhen)
 	add(d.source.Snapshots, "source.snapshots", "true (each input is the whole table, and a key that it lacks is deleted)")
+	add(true, "source.version_from", d.versionFrom)
+	add(len(d.scope) > 0, "source.scope", list(d.scope))
+	add(true, "source.date_order", d.source.DateOrder)
 	add(true, "source.only_table", d.source.OnlyTable)
 	add(true, "source.encoding", d.source.Encoding)
 	add(true, "source.decimal_mark", d.source.DecimalMark)
 	add(d.source.Headerless, "source.header", "false")
-	if d.deleteWhen == "" && !d.source.Snapshots && !d.source.Format.HasEnvelope() {
+	if d.deleteWhen == "" && !d.source.Snapshots && !d.source.Format.HasEnvelope() && !d.endsByTombstone() {
 		d.notef("No column seems to mark deletes, so no key will ever end. If one does, write delete_when.\n" +
 			"If each input is the whole table, write source.snapshots: true in place of sequence_by, and a key that it lacks is deleted.")
 	}
@@ -124,59 +164,106 @@ func (d *draft) noteDoubts() {
 	}
 }
 
-var dateInAName = regexp.MustCompile(`(19|20)\d\d[-_]?[01]\d[-_]?[0-3]\d([-_T]?\d+)*`)
+// endsByTombstone reports whether the spec orders a topic's messages by their place alone, so that a tombstone has an order too.
+func (d *draft) endsByTombstone() bool { return d.source.Kafka != nil && d.inArrivalOrder }
 
-// laterFiles returns a pattern for the files that differ from the one sample in the date of their name, or "".
-func laterFiles(files []string) string {
-	if len(files) != 1 || strings.Contains(files[0], "*") {
-		return ""
+// guessOrder chooses a sequence, or else snapshots. marker is the column that marks deletes, or -1.
+func (d *draft) guessOrder(marker int) {
+	position, times := d.likelyPosition(marker), d.likelyTimes()
+	isMoment := func(c column) bool { return c.Type.IsMoment() }
+	if first := slices.IndexFunc(d.columns, isMoment); len(times)+len(position) == 0 && marker >= 0 && first >= 0 && !d.hasNull(first) {
+		times = []int{first}
 	}
-	folder, name := path.Split(files[0])
-	if !dateInAName.MatchString(name) {
-		return ""
+	isTopic := d.source.Kafka != nil
+	switch {
+	case isTopic && (len(times)+len(position) == 0 || marker < 0 && (d.hasTombstones || len(d.keys) > 0)):
+		d.orderByArrival()
+	case !isTopic && d.op < 0 && d.guessCopies(position, times):
+	case marker < 0 && d.keepsOneRowPerKey(position, times):
+		// A delete leaves no row in such a table, so only comparing whole reads finds it.
+		d.becomeSnapshots()
+	case len(position) > 0:
+		d.orderByPosition(position, times, marker)
+	case len(times) > 0:
+		d.orderByTime(times[0], marker)
+	case d.op >= 0 && d.orderByArrival():
+		d.notef("No column seems to order the changes, so they go by the names of their files and then by their rows.\n" +
+			"If the producer can add a position or a time, name that in sequence_by.")
+	case d.op >= 0 || d.hasTombstones:
+		d.demand("change_position", value.BigInt.Type(), "The sample is a feed of changes, but no column seems to order its rows. "+
+			"Have the producer add a position or a time,\nand name it in sequence_by. For a topic's messages, scd2c init --kafka takes their offsets.")
+	default:
+		d.becomeSnapshots()
 	}
-	return folder + dateInAName.ReplaceAllString(name, "*")
 }
 
-// guessSequence returns the columns that the sequence reads. op is the column that says what happened, or -1.
-func (d *draft) guessSequence(op int) (order []int) {
-	position := d.likelyPosition(op)
+func (d *draft) likelyTimes() []int {
 	times := slices.DeleteFunc(d.named(timeNames), func(i int) bool {
 		t := d.columns[i].Type
 		return d.hasNull(i) || !t.IsMoment() && !t.IsInteger()
 	})
-	if first := slices.IndexFunc(d.columns, func(c value.Column) bool { return c.Type.IsMoment() }); len(times)+len(position) == 0 && op >= 0 && first >= 0 && !d.hasNull(first) {
-		times = []int{first}
-	}
 	if len(times) > 0 && strings.HasPrefix(d.columns[times[0]].Name, "__") { // Debezium's __source_ts_ms and the like are numbers, but mean times
 		d.columns[times[0]].Type = value.TimestampTZ.Type()
 	}
-	switch {
-	case op < 0 && d.keepsOneRowPerKey(position, times):
-		// A delete leaves no row in such a table, so only comparing whole reads finds it.
-		d.becomeSnapshots()
-		return nil
-	case len(position) > 0:
-		if order = position; len(times) > 0 && d.columns[times[0]].Type.IsMoment() {
-			d.validTime = d.columns[times[0]].Name
+	return times
+}
+
+// guessCopies reports whether a column of times tells a key's rows apart, where no other gives their order.
+// It is the version, if the rows are copies of a table, and otherwise their sequence.
+func (d *draft) guessCopies(position, times []int) bool {
+	version := slices.IndexFunc(d.columns, func(c column) bool {
+		return versionNames[0].MatchString(snakeCase(c.Name)) && (c.Type.IsMoment() || c.Type.IsInteger())
+	})
+	isAsOf := len(times) > 0 && times[0] == d.find("as_of")
+	if version < 0 && (len(position)+len(times) == 0 || isAsOf) && d.source.Table.Name == "" {
+		moments := slices.DeleteFunc(indexes(len(d.columns)), func(i int) bool { return !d.columns[i].Type.IsMoment() })
+		at, areCopies := d.findCopies(moments)
+		if at >= 0 && !areCopies {
+			d.orderBy(at)
+			return true
 		}
-	case len(times) > 0:
-		order = times[:1]
-	default:
-		d.becomeSnapshots()
-		return nil
+		version = at
 	}
-	for _, i := range order {
-		d.sequence = append(d.sequence, d.sequencePart(i))
+	if version < 0 {
+		return false
 	}
-	if flattened := d.index("__op"); flattened >= 0 && d.validTime != "" && strings.HasSuffix(d.columns[order[0]].Name, "_lsn") {
-		// A transaction that is open during PostgreSQL's snapshot has lower positions than the snapshot's rows.
-		d.sequence, order = slices.Insert(d.sequence, 0, "__op <> 'r'"), append(order, flattened)
-	} else if op >= 0 && strings.Contains(snakeCase(d.columns[order[0]].Name), "commit") {
-		// A commit can delete a key and insert it again, and the insert must win.
-		d.upsertWins, order = true, append(order, op)
+	d.becomeSnapshots()
+	d.versionFrom, d.order = d.columns[version].Name, []int{version}
+	return true
+}
+
+func (d *draft) orderByPosition(position, times []int, marker int) {
+	d.orderBy(position...)
+	d.pairCommits(marker)
+	if len(times) == 0 || !d.columns[times[0]].Type.IsMoment() {
+		return
 	}
-	return order
+	at := d.columns[times[0]]
+	d.validTime = at.Name
+	// A log's times follow its positions, unless it has started again. A business date may go either way.
+	switch isLog := slices.Contains(d.named(positionNames[:1]), position[0]); {
+	case strings.HasPrefix(at.Name, "__"):
+		d.clockSkew = copySkew
+	case (isLog || d.op >= 0) && slices.Contains(d.named(eventTimeNames), times[0]):
+		d.clockSkew = commitSkew
+	}
+}
+
+// orderByTime lets the files decide between the changes of one instant, such as a delete and an insert.
+// That would not do for a row's own updated_at, which its delete repeats from any file.
+func (d *draft) orderByTime(at, marker int) {
+	d.orderBy(at)
+	isOfRow := slices.Contains(d.named(timeNames[1:2]), at) && !slices.Contains(d.named(eventTimeNames), at)
+	if d.op < 0 || isOfRow || !d.orderByArrival() {
+		d.pairCommits(marker)
+	}
+}
+
+// pairCommits is for an order by commit: one can delete a key and insert it again, and the insert must win.
+func (d *draft) pairCommits(marker int) {
+	if marker >= 0 && strings.Contains(snakeCase(d.columns[d.order[0]].Name), "commit") {
+		d.pairUpdates(marker)
+	}
 }
 
 // keepsOneRowPerKey reports whether the source is a table whose primary key has no part that could order changes.
@@ -207,13 +294,10 @@ func (d *draft) likelyPosition(op int) []int {
 	return nil
 }
 
-// isChangeNumber recognises the 35 digits of AWS DMS, which sort rightly as text.
-var isChangeNumber = regexp.MustCompile(`^\d{35}$`).MatchString
-
 // sequencePart returns the entry of sequence_by for a column. Rows of an initial load have NULL there, and must sort first.
-func (d *draft) sequencePart(i int) string {
+func (d *draft) sequencePart(i int, mayBeNull bool) string {
 	switch c := d.columns[i]; {
-	case !d.hasNull(i):
+	case !mayBeNull:
 		return c.Name
 	case c.Type.Kind == value.Text:
 		return "coalesce(" + identifier(c.Name) + ", '')"
@@ -224,60 +308,9 @@ func (d *draft) sequencePart(i int) string {
 
 func (d *draft) becomeSnapshots() {
 	if d.deleteWhen != "" {
-		d.notes = append(d.notes, "The sample marks deletes ("+d.deleteWhen+"), but no column seems to order its rows.\n"+
-			"If it is a feed of changes, have the producer add a position or a time, and name that in sequence_by instead of source.snapshots.")
+		d.notef("The sample marks deletes (%s), but is taken for the whole table.\n"+
+			"If it is a feed of changes, have the producer add a position or a time, and name that in sequence_by instead of source.snapshots.", d.deleteWhen)
 	}
 	d.source.Snapshots, d.deleteWhen, d.truncateWhen, d.except = true, "", "", nil
 	d.excludeProducerColumns() // they differ in every export
-}
-
-// guessKeys takes the likeliest columns that, together with the sequence, are unique in the sample.
-func (d *draft) guessKeys(order []int) {
-	named := d.named(keyNames)
-	var candidates []int
-	for _, i := range slices.Concat(named, indexes(len(d.columns))) {
-		c := d.columns[i]
-		unfit := slices.Contains([]value.Kind{value.Double, value.JSON, value.Blob}, c.Type.Kind) || c.Type.Scale > 0
-		taken := slices.Contains(order, i) || slices.Contains(d.except, c.Name) || c.Name == d.validTime
-		if !unfit && !taken && !d.hasNull(i) && !slices.Contains(candidates, i) {
-			candidates = append(candidates, i)
-		}
-	}
-	if len(candidates) == 0 {
-		d.keys = []string{d.columns[0].Name}
-		d.except = slices.DeleteFunc(d.except, func(name string) bool { return name == d.keys[0] })
-		d.notes = append(d.notes, "No column of the sample looks like a key: correct keys.")
-		return
-	}
-	first := candidates[0]
-	tries := [][]int{{first}}
-	for _, i := range candidates[1:min(len(candidates), 8)] {
-		if d.source.Snapshots && (slices.Contains(named, i) || !slices.Contains(named, first)) {
-			tries = append(tries, []int{i})
-		}
-	}
-	for _, i := range candidates[1:min(len(candidates), 8)] {
-		if d.source.Snapshots || slices.Contains(named, i) {
-			tries = append(tries, []int{first, i})
-		}
-	}
-	found := slices.IndexFunc(tries, func(try []int) bool {
-		return d.source.Format.HasEnvelope() || d.unique(slices.Concat(try, order))
-	})
-	for _, i := range tries[max(found, 0)] {
-		d.keys = append(d.keys, d.columns[i].Name)
-	}
-	if found < 0 && d.source.Snapshots {
-		d.notes = append(d.notes, "The keys repeat in the sample, and in a snapshot such rows may not differ: correct keys, or name a sequence_by.")
-	} else if found < 0 {
-		d.notes = append(d.notes, "Some rows of the sample share their keys and sequence. If such rows differ, add to keys or sequence_by, or set on_tie: last.")
-	}
-}
-
-func indexes(n int) []int {
-	all := make([]int, n)
-	for i := range all {
-		all[i] = i
-	}
-	return all
 }

@@ -19,6 +19,28 @@ var recipes = []struct {
 	{"Airbyte's change capture", (*draft).airbyte},
 	{"a SQL Server change table", (*draft).sqlServer},
 	{"a Snowflake stream", (*draft).snowflake},
+	{"Google Datastream", (*draft).datastream},
+	{"AWS DMS", (*draft).dms},
+	{"Debezium's flattened rows", (*draft).flattenedPostgres},
+}
+
+// What flattened Debezium, Delta, TiCDC, Airbyte, SQL Server and Snowflake add to a row.
+var addedByProducer = regexp.MustCompile(`(?i)^(__(op|deleted|lsn|file|pos|row|table|db|ts_[mun]s|source_\w+)|_commit_\w+|ticdc-meta\$.*|ticdc_\w+` +
+	`|_airbyte_(raw_id|ab_id|\w+_at|meta|generation_id|\w*hashid|unique_key)|_ab_(cdc|source)_\w+|__\$\w+|sys_change_\w+|metadata[$_](action|isupdate|row_id))$`)
+
+// exclude keeps a column out of the target.
+func (d *draft) exclude(i int) {
+	if name := d.columns[i].Name; !slices.Contains(d.except, name) {
+		d.except = append(d.except, name)
+	}
+}
+
+func (d *draft) excludeProducerColumns() {
+	for i, c := range d.columns {
+		if addedByProducer.MatchString(c.Name) {
+			d.exclude(i)
+		}
+	}
 }
 
 func (d *draft) followRecipe() bool {
@@ -33,21 +55,26 @@ func (d *draft) followRecipe() bool {
 
 // find returns the column whose name is this one in snake case, or -1.
 func (d *draft) find(name string) int {
-	return slices.IndexFunc(d.columns, func(c value.Column) bool { return snakeCase(c.Name) == name })
+	return slices.IndexFunc(d.columns, func(c column) bool { return snakeCase(c.Name) == name })
 }
 
 // orderBy adds to the sequence those of the columns that the sample has.
 func (d *draft) orderBy(columns ...int) {
 	for _, i := range columns {
 		if i >= 0 {
-			d.sequence, d.order = append(d.sequence, d.sequencePart(i)), append(d.order, i)
+			d.sequence, d.order = append(d.sequence, d.sequencePart(i, d.hasNull(i))), append(d.order, i)
 		}
 	}
 }
 
+// orderByOptional is orderBy for a column that is NULL in a copy's rows, whether or not the sample has any.
+func (d *draft) orderByOptional(i int) {
+	d.sequence, d.order = append(d.sequence, d.sequencePart(i, true)), append(d.order, i)
+}
+
 // addColumn adds one that the sample lacks and the target does not keep.
 func (d *draft) addColumn(name string, t value.Type) int {
-	d.columns, d.except = append(d.columns, value.Column{Name: name, Type: t}), append(d.except, name)
+	d.columns, d.except = append(d.columns, column{Column: value.Column{Name: name, Type: t}}), append(d.except, name)
 	for i := range d.rows {
 		d.rows[i] = append(d.rows[i], value.Value{})
 	}
@@ -61,10 +88,10 @@ func (d *draft) demand(name string, t value.Type, note string) {
 	d.notef("%s\nUntil the input has the column %s, scd2c run refuses it.", note, name)
 }
 
-// showTime has versions show a column's time, if every row has one.
-func (d *draft) showTime(i int) {
+// showTime has versions show a column's time, if every row has one. skew is how far it may step back along the order.
+func (d *draft) showTime(i int, skew string) {
 	if i >= 0 && d.columns[i].Type.IsMoment() && !d.hasNull(i) {
-		d.validTime = d.columns[i].Name
+		d.validTime, d.clockSkew = d.columns[i].Name, skew
 		d.exclude(i)
 		return
 	}
@@ -86,22 +113,24 @@ func (d *draft) asNumber(i int) {
 
 var (
 	isWholeNumber = regexp.MustCompile(`^(0|[1-9]\d{0,17})$`).MatchString
-	isDeltaWord   = regexp.MustCompile(`^(insert|delete|update_preimage|update_postimage)$`).MatchString
+	deltaWords    = []string{"insert", "delete", "update_preimage", "update_postimage"}
 	isTimeOrEmpty = regexp.MustCompile(`^(\d{4}-|$)`).MatchString
 )
 
 func (d *draft) delta() bool {
 	op, version, at := d.find("change_type"), d.find("commit_version"), d.find("commit_timestamp")
+	isDeltaWord := func(text string) bool { return slices.Contains(deltaWords, text) }
 	if op < 0 || d.columns[op].Type.Kind != value.Text || !d.all(op, isDeltaWord) || version < 0 && !strings.HasPrefix(d.columns[op].Name, "_") {
 		return false
 	}
 	d.deleteWhen = identifier(d.columns[op].Name) + " IN ('delete', 'update_preimage')" // a preimage ends a key that the update changed
+	d.columns[op].values = deltaWords
 	switch {
 	case version >= 0:
 		d.asNumber(version)
 		d.exclude(version)
 		d.orderBy(version)
-		d.showTime(at)
+		d.showTime(at, commitSkew)
 	case at >= 0:
 		d.orderBy(at)
 	default:
@@ -124,7 +153,7 @@ func (d *draft) airbyte() bool {
 	if t := &d.columns[deleted].Type; t.Kind == value.Text && !d.isEmpty(deleted) && d.all(deleted, isTimeOrEmpty) {
 		d.deleteWhen = "coalesce(" + name + ", '') <> ''"
 	} else if !t.IsMoment() { // as text, a word for NULL would delete every row
-		*t = value.TimestampTZ.Type()
+		*t, d.columns[deleted].guessed = value.TimestampTZ.Type(), false
 	}
 	// The cursor counts rows as Airbyte reads them, anew if it reads them again. So it only orders those of one position.
 	offset, lsn, cursor := d.find("ab_cdc_log_pos"), d.find("ab_cdc_lsn"), d.find("ab_cdc_cursor")
@@ -134,7 +163,7 @@ func (d *draft) airbyte() bool {
 		}
 	}
 	if d.orderBy(d.find("ab_cdc_log_file"), offset, lsn, cursor); len(d.order) > 0 {
-		d.showTime(at)
+		d.showTime(at, copySkew)
 	} else if d.orderBy(at); at < 0 {
 		d.demand("_ab_cdc_updated_at", value.TimestampTZ.Type(), "The sample lacks the columns by which Airbyte orders changes. Export all its _ab_cdc_ columns.")
 	}
@@ -152,6 +181,7 @@ func (d *draft) sqlServer() bool {
 		return false
 	}
 	d.deleteWhen = identifier(d.columns[op].Name) + " IN (1, 3)" // a delete, and the row before an update
+	d.columns[op].values = []string{"1", "2", "3", "4", "5"}
 	// Within a commit __$command_id gives the order. __$seqval can be out of order, but is all that the query functions give.
 	command, place := d.find("command_id"), d.find("seqval")
 	d.asNumber(command)
@@ -168,7 +198,7 @@ func (d *draft) sqlServer() bool {
 			"CONCAT(CONVERT(char(22), __$start_lsn, 1), FORMAT(__$command_id, 'D10')) AS lsn_text")
 	} else {
 		d.orderBy(lsn, command, place)
-		d.showTime(append(d.named(commitTimeNames), -1)[0])
+		d.showTime(append(d.named(commitTimeNames), -1)[0], commitSkew)
 	}
 	d.pairUpdates(op)
 	return true
@@ -183,6 +213,7 @@ func (d *draft) snowflake() bool {
 		return false
 	}
 	d.deleteWhen = identifier(d.columns[op].Name) + " = 'DELETE'"
+	d.columns[op].values = []string{"INSERT", "DELETE"}
 	added := slices.Concat(d.named(loadNames), d.named(positionNames))
 	for i, c := range d.columns {
 		if i > op && op > 0 && c.Type.IsMoment() { // SELECT *, ... puts it after the stream's own columns

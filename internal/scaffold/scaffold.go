@@ -25,7 +25,7 @@ const SampleRows = 10_000
 type draft struct {
 	target  flow.TableName
 	source  flow.Source
-	columns []value.Column
+	columns []column
 	rows    [][]value.Value
 	notes   []string // what the user should look at
 	guesses []string // the settings that are guesses, as key: value
@@ -41,6 +41,26 @@ type draft struct {
 	truncateWhen string
 	except       []string
 	unavailable  bool
+
+	op             int  // the column of words for what happened to a row, or -1
+	inArrivalOrder bool // the sequence ends in where a row was found
+	versionFrom    string
+	scope          []string
+	clockSkew      string
+	ignoresNew     bool // the input has fields that the spec does not read
+
+	topic         Topic
+	sampleName    string
+	hasTombstones bool
+}
+
+// column is an entry of the spec's columns.
+type column struct {
+	value.Column
+	guessed  bool // the type comes from values, and not from a schema
+	from     string
+	optional bool // NULL where the input lacks it
+	values   []string
 }
 
 func (d *draft) notef(format string, args ...any) {
@@ -55,7 +75,7 @@ type Spec struct {
 }
 
 func (d *draft) spec() Spec {
-	if d.guess(); d.source.Rows != "" {
+	if d.source.Rows != "" {
 		d.guesses = append(d.guesses, "source.rows: "+scalar(d.source.Rows))
 	}
 	return Spec{d.yaml(), d.guesses, d.notes}
@@ -65,13 +85,17 @@ func (d *draft) spec() Spec {
 // The target has no schema: the source's may be another team's, or read-only.
 func FromTable(source flow.Source, columns []value.Column, primaryKey []string, sample [][]value.Value) Spec {
 	d := &draft{
-		target:  flow.TableName{Name: targetName(source.Table.Name)},
-		source:  source,
-		columns: columns, rows: sample, keys: slices.Clone(primaryKey),
+		target: flow.TableName{Name: targetName(source.Table.Name)},
+		source: source,
+		rows:   sample, keys: slices.Clone(primaryKey),
+	}
+	for _, c := range columns {
+		d.columns = append(d.columns, column{Column: c})
 	}
 	if source.DBEnv != "" {
 		d.notef("The source's address holds a password, so it is not in the spec. Set %s to it before each run.", source.DBEnv)
 	}
+	d.guess()
 	return d.spec()
 }
 
@@ -79,8 +103,15 @@ func FromTable(source flow.Source, columns []value.Column, primaryKey []string, 
 func FromFile(ctx context.Context, src format.Source, filesGlob string) (Spec, error) {
 	d := &draft{target: flow.TableName{Name: targetName(fileStem(src.Name))}}
 	if filesGlob != "" {
-		d.source.Files = []string{filesGlob}
+		d.source.Files = []string{allPartitions(filesGlob)}
 	}
+	return d.fromFile(ctx, src)
+}
+
+// FromTopic returns a spec for the topic whose first messages are src.
+func FromTopic(ctx context.Context, src format.Source, topic Topic) (Spec, error) {
+	d := &draft{target: flow.TableName{Name: targetName(topic.Name[strings.LastIndexByte(topic.Name, '.')+1:])}, topic: topic}
+	d.source.Kafka = &flow.Kafka{Topic: topic.Name}
 	return d.fromFile(ctx, src)
 }
 
@@ -97,6 +128,7 @@ func FromPart(ctx context.Context, src format.Source, filesGlob, marker string) 
 }
 
 func (d *draft) fromFile(ctx context.Context, src format.Source) (Spec, error) {
+	d.sampleName = src.Name
 	sheets := format.Sheets(src)
 	d.source.Sheet = d.sheetWithRows(ctx, src, sheets)
 	if err := d.sampleAdjusting(ctx, src); err != nil {
@@ -111,7 +143,9 @@ func (d *draft) fromFile(ctx context.Context, src format.Source) (Spec, error) {
 	if d.source.Headerless {
 		d.nameColumns()
 	}
-	return d.spec(), nil
+	d.guess()
+	d.checkAgainst(ctx, src)
+	return d.spec(), ctx.Err()
 }
 
 // sheetWithRows passes over sheets that are only a cover. It returns "" for the first sheet, which needs no name.
@@ -146,8 +180,8 @@ func (d *draft) adjustReading(err error) bool {
 		reading.Encoding = "windows-1252"
 	case errors.Is(err, record.ErrNoHeader) && !reading.Headerless:
 		reading.Headerless = true
-	case errors.Is(err, errNullMarker):
-		reading.Null = new(nullMarker)
+	case errors.Is(err, errNullWord):
+		reading.Null = new("NULL")
 	case errors.Is(err, record.ErrDecimalMark) && reading.DecimalMark == "":
 		reading.DecimalMark = ","
 	case errors.Is(err, record.ErrEscape) && reading.Escape == "":
@@ -160,11 +194,9 @@ func (d *draft) adjustReading(err error) bool {
 	return true
 }
 
-const nullMarker = `\N`
-
 var (
-	errNullMarker = errors.New("the sample marks NULL as databases do")
-	errEnough     = errors.New("the sample is full")
+	errNullWord = errors.New("the sample's producer writes NULL as that word")
+	errEnough   = errors.New("the sample is full")
 )
 
 // sample reads the file's columns and its first rows.
@@ -180,36 +212,61 @@ func (d *draft) sample(ctx context.Context, src format.Source) error {
 	if kind.HasEnvelope() {
 		d.source.Format = kind
 	}
-	cfg := format.Config{Reading: d.source.Reading, AmbiguousAsText: true, Unavailable: flow.DebeziumUnavailable}
-	cfg.Warn = func(message string) { d.notef("%s", message) }
-	if d.columns, err = infer.Columns(ctx, []format.Source{src}, cfg); err != nil {
+	cfg, err := d.findColumns(ctx, src, kind)
+	if err != nil {
 		return err
 	}
-	for _, c := range d.columns {
-		cfg.Columns = append(cfg.Columns, format.Column{Column: c, Placeholder: true})
-	}
-	noted := false
-	cfg.IgnoreUnknown = true
 	err = format.Read(ctx, src, cfg, func(row *format.Row) error {
 		switch {
 		case len(d.rows) == SampleRows:
 			return errEnough
-		case kind == flow.CSV && d.source.Null == nil && slices.Contains(row.Values, value.Of(nullMarker)):
-			return errNullMarker
 		case row.Problem != "" && len(d.columns) == 0:
-			return fmt.Errorf("%s:%d: %s", src.Name, row.Line, row.Problem)
-		case row.Problem != "" && !noted:
-			noted = true
-			d.notes = append(d.notes, fmt.Sprintf("%s:%d: %s, or set on_bad_row: quarantine", src.Name, row.Line, row.Problem))
+			return fmt.Errorf("%s: %s", src.At(row.Line), row.Problem)
 		case row.Problem == "" && (row.Event.Action == "" || row.Event.Action == format.Upsert):
+			if len(d.keys) == 0 && src.Message != nil {
+				d.keys = memberNames(string(src.Message(row.Line).Key))
+			}
 			d.addSample(row)
 		}
 		return nil
 	})
-	if errors.Is(err, errEnough) {
-		return nil
+	switch {
+	case err != nil && !errors.Is(err, errEnough):
+		return err
+	case kind == flow.CSV && d.source.Null == nil && d.isDMS():
+		return errNullWord
 	}
-	return err
+	return nil
+}
+
+// findColumns infers the columns, under the settings that the sample proves, and says how to read them.
+func (d *draft) findColumns(ctx context.Context, src format.Source, kind flow.Format) (format.Config, error) {
+	seen := takeSurvey(ctx, src, d.source.Reading)
+	d.source.DateOrder, d.hasTombstones = seen.dateOrder(), seen.hasTombstone
+	if seen.hasNullMarker && d.source.Null == nil { // with it, an empty cell is the empty text
+		d.source.Null = new(`\N`)
+	}
+	cfg := format.Config{Reading: d.source.Reading, AmbiguousAsText: true, Unavailable: flow.DebeziumUnavailable}
+	cfg.Warn = func(message string) { d.notef("%s", message) }
+	if len(seen.payload) > 0 {
+		d.ignoresNew, d.keys, cfg.IgnoreUnknown, cfg.Origins = true, seen.primaryKeys, true, flow.Origins{}
+		for _, c := range datastreamOrigins(seen) {
+			cfg.Columns = append(cfg.Columns, format.Column{Column: c.Column})
+			cfg.Origins[strings.ToLower(c.Name)] = flow.Origin{From: []string{c.from}}
+		}
+	}
+	inferred, err := infer.Columns(ctx, []format.Source{src}, cfg)
+	d.columns, cfg.Columns, cfg.IgnoreUnknown = nil, nil, true
+	for _, c := range inferred {
+		next := column{Column: c, guessed: kind != flow.Parquet && kind != flow.Avro}
+		if cfg.Origins.Has(c.Name) {
+			next.from = cfg.Origins.Of(c.Name).From[0]
+		} else if d.ignoresNew {
+			continue
+		}
+		d.columns, cfg.Columns = append(d.columns, next), append(cfg.Columns, format.Column{Column: c, Placeholder: true})
+	}
+	return cfg, err
 }
 
 func (d *draft) addSample(row *format.Row) {
@@ -218,7 +275,7 @@ func (d *draft) addSample(row *format.Row) {
 			Canal   []string `json:"pkNames"`
 			Maxwell []string `json:"primary_key_columns"`
 		}
-		if json.Unmarshal([]byte(row.Record()), &stated) == nil {
+		if json.Unmarshal([]byte(row.Record()), &stated) == nil && len(d.keys) == 0 {
 			d.keys = append(stated.Canal, stated.Maxwell...)
 		}
 		if table := row.Event.Table; table != "" {

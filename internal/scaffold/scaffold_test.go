@@ -69,9 +69,9 @@ func TestExampleFeeds(t *testing.T) {
 		"debezium/feed/1.jsonl":                {"target: part_history", "keys: [id]", "format: debezium"},
 		"canal-json/feed/1.jsonl":              {"primary key", "only_table: stock.part", "price: decimal(18,2)"},
 		"maxwell/feed/1.jsonl":                 {"format: maxwell"},
-		"debezium-flattened/feed/1.jsonl":      {"sequence_by: [__lsn]", "valid_time: __source_ts_ms", "delete_when: __deleted = 'true'"},
+		"debezium-flattened/feed/1.jsonl":      {`sequence_by: [__source_ts_ms, "coalesce(__lsn, 0)"]`, "delete_when: __deleted = 'true'"},
 		"debezium-flattened/feed/2-late.jsonl": {"unavailable: __debezium"},
-		"aws-dms/feed/20250304-120005123.csv":  {"keys: [id]", "sequence_by: [change_seq]", "valid_time: changed_at", "delete_when: Op = 'D'"},
+		"aws-dms/feed/20250304-120005123.csv":  {"keys: [id]", "null: 'NULL'", "clock_skew: 24h", "valid_time: changed_at", "delete_when: Op = 'D'"},
 		"aws-dms/feed/LOAD00000001.csv":        {`sequence_by: ["coalesce(change_seq, '')"]`},
 		"ticdc-csv/feed/CDC000002.csv":         {"keys: [column6]", "sequence_by: [ticdc_commit_ts]", "on_delete_tie: upsert", "header: false"},
 		"delta-cdf/feed/versions-6-7.csv":      {"keys: [id]", "sequence_by: [_commit_version]", "on_delete_tie: upsert", "'update_preimage'", "valid_time: _commit_timestamp"},
@@ -98,12 +98,86 @@ func TestGuesses(t *testing.T) {
 		"id,seq,op\n1,1,X\n":                                                         {"The column op may mark deletes", "no key will ever end"},
 		"id,seq,action\n1,1,add\n":                                                   {"no key will ever end"},
 		"id,seq,action\n1,1,Add\n1,2,Delete\n":                                       {"delete_when: action = 'Delete'"},
-		"id,op\n1,D\n":                                                               {"no column seems to order", "snapshots: true"},
+		"id,op\n1,D\n":                                                               {"No column seems to order", "sequence_by: [file_name, file_row]"},
 		"id;name;price;born\n1;Zo\xeb;1.234;03/04/2025\n2;\\N;2,5;\\N\n":             {"encoding: windows-1252", `decimal_mark: ","`, `null: '\N'`, "born: text", "source.date_order"},
-		`{"id":1,"__lsn":40,"__op":"r","__source_ts_ms":1000}`:                       {`sequence_by: [__op <> 'r', __lsn]`, "valid_time: __source_ts_ms"},
+		`{"id":1,"__lsn":40,"__op":"r","__source_ts_ms":1000}`:                       {"sequence_by: [__source_ts_ms, ", "values: [c, u, r, d]"},
 		`{"id":1,"__file":"b.000001","__pos":4,"__row":0,"__op":"c","__ts_ms":1000}`: {"sequence_by: [__file, __pos, __row]", "delete_when: __op = 'd'"},
 	} {
 		checkFile(t, source("-", content), lines...)
+	}
+}
+
+func TestGuessesThatARunChecks(t *testing.T) {
+	const at = "2025-03-04 10:00:00"
+	for content, lines := range map[string][]string{
+		"id,seq,n\n1,1,5\n":                               {"id: bigint (guessed)", "seq: bigint (guessed)"},
+		"id,seq,event\n1,1,INSERT\n1,2,MODIFY\n":          {"event = 'REMOVE'", "values: [INSERT, MODIFY, REMOVE]"},
+		"id,seq,action\n1,1,add\n":                        {"values: [add]"},
+		"id,seq,type\n1,1,insert\n1,2,update\n1,3,drop\n": {"values: [insert, update]", `what "drop" means`},
+		"id,seq,op\n1,1,1\n1,2,2\n":                       {`values: ["1", "2"]`},
+		"id,seq,deleted\n1,1,N\n":                         {"deleted = 'Y'", `values: ["N", "Y"]`},
+		"id,seq,born\n1,1,24/03/2025\n2,1,03/04/2025\n":   {"date_order: dmy", "born: date"},
+		"id,lsn,commit_time\n1,1," + at + "\n":            {"clock_skew: 5m"},
+		"op,ts,id\nI," + at + ",1\n":                      {"sequence_by: [ts, file_name, file_row]"},
+		"op,updated_at,id\nI," + at + ",1\n":              {"sequence_by: [updated_at]"},
+	} {
+		checkFile(t, source("-", content), lines...)
+	}
+}
+
+func TestWhatIsNoKey(t *testing.T) {
+	for content, lines := range map[string][]string{
+		"event_id,user_id,seq\na,1,1\nb,1,2\n":                                            {"keys: [user_id]", "except: [event_id]"},
+		"event_id,seq,v\na,1,x\nb,2,x\n":                                                  {"keys: [event_id]"},
+		"id,user_id,seq,op\na,1,1,I\nb,1,2,U\n":                                           {"keys: [user_id]"},
+		"id,user_id,seq,op\na,1,1,I\nb,1,2,I\n":                                           {"keys: [id]"},
+		"day,sku,n\n2025-03-01,a,1\n2025-03-01,b,1\n2025-03-02,a,2\n2025-03-02,b,1\n":     {"keys: [sku]", "version_from: day"},
+		"as_of,id,n\n2025-03-01,1,1\n2025-03-01,2,1\n2025-03-02,1,2\n":                    {"keys: [id]", "version_from: as_of"},
+		"day,id,n\n2025-03-01,1,1\n2025-03-02,2,1\n2025-03-03,1,2\n":                      {"keys: [id]", "sequence_by: [day]"},
+		"snapshot_date,id,updated_at\n2025-03-01,1,2025-01-01\n2025-03-01,2,2025-01-01\n": {"version_from: snapshot_date"},
+		"day,rate\n2025-03-01,1.5\n2025-03-02,1.6\n":                                      {"keys: [day]"},
+		"id,name\n1,a\n1,b\n":                                                             {"keys: [id]", "The keys repeat"},
+		"id,name\n1,a\n2,b\nGenerated on 2025-03-04,\n":                                   {"id: bigint", "as a note"},
+	} {
+		checkFile(t, source("-", content), lines...)
+	}
+}
+
+func TestInitSaysWhatARunWouldRefuse(t *testing.T) {
+	for content, said := range map[string]string{
+		"id,updated_at\n1,03/04/2025\n":                            "source.date_order",
+		"id,updated_at\n1,2025-03-04 10:00\n1,2025-03-04T11:00Z\n": "source.time_zone",
+		"id,n,m\n1,1,1\n2,2,2\nTotal,3,3\n":                        "-:4: the last row",
+		"id,kg\nno,kg\n1,5\n2,6\n":                                 `-:2: column "id"`,
+		"x\n1.5\n":                                                 "no_key_found",
+	} {
+		written, err := FromFile(t.Context(), source("-", content), "")
+		_, refusal, _ := strings.Cut(strings.Join(written.Notes, "\n"), "refuses the sample")
+		if err != nil || !strings.Contains(refusal, said) {
+			t.Errorf("%q: no refusal with %q in %q, %v", content, said, written.Notes, err)
+		}
+	}
+}
+
+func TestAFeedWithTombstonesIsNoSnapshot(t *testing.T) {
+	written, err := FromFile(t.Context(), source("a.jsonl", `{"id":1,"v":"a"}`+"\n"+`{"id":1,"v":"b"}`+"\nnull\n"), "a.jsonl")
+	if err != nil {
+		t.Fatal(err)
+	}
+	check(t, written, "keys: [id]", "sequence_by: [change_position]", "--kafka")
+}
+
+func TestFoldersAreColumns(t *testing.T) {
+	const path = "land/dt=2025-03-01/region=eu/part-0.csv"
+	for content, lines := range map[string][]string{
+		"id,v\n1,a\n":   {"keys: [region, id]", "scope: [region]", "files: land/dt=*/region=*/*.csv", "region: text"},
+		"id,seq\n1,1\n": {"keys: [id]", "region: text", "whether region is part of the key", "The folder dt"},
+	} {
+		written, err := FromFile(t.Context(), source(path, content), path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		check(t, written, lines...)
 	}
 }
 
@@ -142,7 +216,7 @@ func TestAFeedWithoutAnOrderAsksForOne(t *testing.T) {
 }
 
 func TestNamesStayNames(t *testing.T) {
-	names := []string{"a: b", "#x", "null", "No", "1e3x", `q"'\`, "[x], {y}", "é *", "`", "<<", "~"}
+	names := []string{"a: b", "#x", "null", "No", "1e3x", `q"'\`, "[x], {y}", "é *", "`", "<<", "~", "${x}", "$${"}
 	var header []string
 	for _, name := range names {
 		header = append(header, `"`+strings.ReplaceAll(name, `"`, `""`)+`"`)

@@ -1,13 +1,18 @@
 package scaffold
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
 
 	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/format"
+	"github.com/scd2c/scd2c/internal/spec"
+	"github.com/scd2c/scd2c/internal/value"
 )
 
 var (
@@ -17,12 +22,12 @@ var (
 	sqlKeyword  = regexp.MustCompile(`(?i)^change$`) // the only reserved word among the names that a guess can use
 )
 
-// scalar spells text so that YAML reads it back as that text.
+// scalar spells text so that the spec reads it back as that text.
 func scalar(text string) string {
 	if (simpleName.MatchString(text) || simpleText.MatchString(text)) && !yamlKeyword.MatchString(text) {
 		return text
 	}
-	return strconv.Quote(text) // YAML's escapes include Go's
+	return strconv.Quote(strings.ReplaceAll(text, "${", "$${")) // YAML's escapes include Go's
 }
 
 func list(texts []string) string {
@@ -101,6 +106,9 @@ func (d *draft) writeMeaning(w *writer) {
 		w.setting("on_delete_tie", "upsert", "a delete and an insert of one commit are an update")
 	}
 	w.setting("truncate_when", scalar(d.truncateWhen), "a guess: such a row deletes every key")
+	if d.ignoresNew {
+		w.setting("on_new_column", "ignore", "the rest of each message is not read")
+	}
 	w.setting("except", list(d.except), "read, but not kept in the target")
 	w.setting("scd", "2", "1 keeps only the current rows")
 }
@@ -113,16 +121,84 @@ func (d *draft) writeColumns(w *writer) {
 	case d.source.Format == flow.Debezium:
 		w.comment("Without its schema, Debezium writes a date or a time as a number and a decimal as\nbase64 text. Give such a column its real type, and its values are converted.")
 	}
+	if slices.ContainsFunc(d.columns, d.isMarked) {
+		w.comment("Input that contradicts a guessed type is refused: 0123 in a column of numbers may be a code.\n" +
+			"Take " + flow.GuessMark + " out to confirm a type.")
+	}
 	w.WriteString("columns:\n")
 	for _, c := range d.columns {
-		w.setting("  "+scalar(c.Name), c.Type.String(), "")
+		why := ""
+		if c.values != nil {
+			why = "any other value is refused"
+		}
+		w.setting("  "+scalar(c.Name), d.entry(c), why)
 	}
+}
+
+// isMarked holds for a guessed type that a run would check further than a declared one.
+func (d *draft) isMarked(c column) bool {
+	orders := slices.Contains(d.order, d.index(c.Name))
+	return c.guessed && c.values == nil && (c.Type.IsNumber() || format.OwnSpelling(c.Type) != "" || c.Type.Kind == value.Text && orders)
+}
+
+// entry is a column's type, or its long form.
+func (d *draft) entry(c column) string {
+	t := c.Type.String()
+	if d.isMarked(c) {
+		t += " " + flow.GuessMark
+	}
+	var long string
+	if c.from != "" {
+		long += ", from: " + scalar(c.from)
+	}
+	if c.optional {
+		long += ", default: null"
+	}
+	if c.values != nil {
+		long += ", values: " + list(c.values)
+	}
+	if long == "" {
+		return t
+	}
+	return "{type: " + scalar(t) + long + "}"
+}
+
+// Topic is how the command line names one.
+type Topic struct {
+	Name, Brokers, Registry, SASL string
+	TLS                           *bool // nil for the default
+}
+
+func (t Topic) yaml() string {
+	text := "{brokers: " + list(strings.Split(t.Brokers, ",")) + ", topic: " + scalar(t.Name)
+	if t.Registry != "" {
+		text += ", registry: " + scalar(t.Registry)
+	}
+	if t.SASL != "" {
+		text += ", sasl: " + scalar(t.SASL)
+	}
+	if t.TLS != nil {
+		text += ", tls: " + strconv.FormatBool(*t.TLS)
+	}
+	return text + "}"
+}
+
+// Settings are those that a spec with this topic would have.
+func (t Topic) Settings() (flow.Kafka, error) {
+	parsed, err := spec.Parse("--kafka", []byte("{target: t, keys: k, sequence_by: s, source: {kafka: "+t.yaml()+"}}"))
+	if err != nil {
+		return flow.Kafka{}, err
+	}
+	return *parsed.Settings.Source.Kafka, nil
 }
 
 func (d *draft) writeSource(w *writer) {
 	var body writer
 	s := d.source
 	body.setting("  files", scalar(strings.Join(s.Files, "")), "")
+	if s.Kafka != nil {
+		body.setting("  kafka", d.topic.yaml(), "")
+	}
 	body.setting("  table", scalar(s.Table.String()), "")
 	body.setting("  db", scalar(s.DB), "")
 	body.setting("  db_env", scalar(s.DBEnv), "the variable that holds the address of its database")
@@ -133,6 +209,8 @@ func (d *draft) writeSource(w *writer) {
 	body.setting("  only_table", scalar(s.OnlyTable), "the first of several tables in the sample")
 	body.setting("  encoding", scalar(s.Encoding), "a guess: the sample is not UTF-8")
 	body.setting("  decimal_mark", scalar(s.DecimalMark), "a guess: with it, 1.234 is over a thousand")
+	body.setting("  date_order", scalar(s.DateOrder), "some dates of the sample can be read only so")
+	body.setting("  clock_skew", cmp.Or(d.clockSkew, `""`), "a time that steps back further along the order is refused as a restart")
 	if s.Headerless {
 		body.setting("  header", "false", "")
 	}
@@ -143,6 +221,9 @@ func (d *draft) writeSource(w *writer) {
 		body.setting("  unavailable", flow.DebeziumUnavailable, `means "as before"`)
 	}
 	switch {
+	case d.versionFrom != "":
+		body.setting("  snapshots", "true", "a guess: the rows are copies of the whole table, and a missing key is deleted")
+		body.setting("  version_from", scalar(d.versionFrom), "each of its values is one copy")
 	case s.Snapshots && s.Table.Name != "":
 		body.setting("  snapshots", "true", "a guess: each read is the whole table, and a missing key is deleted")
 	case s.Snapshots && s.Marker != "":
@@ -153,6 +234,7 @@ func (d *draft) writeSource(w *writer) {
 	case s.Table.Name != "":
 		body.WriteString("  # Each run reads the whole table. To read only new rows, add cursor: and a column that grows.\n")
 	}
+	body.setting("  scope", list(d.scope), "a guess: a folder's files speak only for that folder's rows")
 	if s.Snapshots {
 		body.setting("  max_deletes", "50%", "a snapshot that deletes more of the rows needs --allow-deletes")
 	}

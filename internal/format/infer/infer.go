@@ -146,7 +146,10 @@ func (n *inferrer) checkFirstRow() error {
 	for position := range rec.Cells {
 		c := &rec.Cells[position]
 		others := n.column(position, c.Name).classes
-		if n.rows > 2 && !n.cfg.AmbiguousAsText && len(n.cfg.Columns) == 0 && others != 0 && others&^(numbers|datetimes) == 0 && n.classify(c).class == classText {
+		if n.rows > 2 && len(n.cfg.Columns) == 0 && others != 0 && others&^(numbers|datetimes) == 0 && n.classify(c).class == classText {
+			if n.cfg.AmbiguousAsText { // the types of the other rows make a bad row of it
+				return nil
+			}
 			return n.src.Errorf(rec.Line, "this row looks like units or a second header: it has %s in column %q, where the others have numbers or dates\nhint: remove the row, or list the columns in the spec", value.Quote(c.Text), c.Name)
 		}
 	}

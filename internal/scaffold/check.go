@@ -1,0 +1,44 @@
+package scaffold
+
+import (
+	"context"
+
+	"github.com/scd2c/scd2c/internal/format"
+	"github.com/scd2c/scd2c/internal/format/record"
+	"github.com/scd2c/scd2c/internal/spec"
+)
+
+// checkAgainst reads the sample as the spec says to, and notes the first thing that a run would refuse.
+func (d *draft) checkAgainst(ctx context.Context, src format.Source) {
+	if err := d.readAsWritten(ctx, src); err != nil && ctx.Err() == nil {
+		d.notef("As it stands, scd2c run refuses the sample:\n%v", err)
+	}
+}
+
+func (d *draft) readAsWritten(ctx context.Context, src format.Source) error {
+	parsed, err := spec.Parse("the spec", []byte(d.yaml()))
+	if err != nil {
+		return err
+	}
+	f, err := parsed.Resolve(spec.Known{})
+	if err != nil {
+		return err
+	}
+	spellings := format.Spellings{}
+	cfg := format.Config{
+		Reading: f.Source.Reading, Unavailable: f.Unavailable, IgnoreUnknown: d.ignoresNew, Tombstones: f.Source.Kafka != nil,
+		Spelled: func(c format.Column, s record.Spelling) error { return spellings.Note(c, s, "") },
+	}
+	for _, c := range f.InputColumns() {
+		cfg.Columns = append(cfg.Columns, format.Column{
+			Column: c.Column, Key: f.IsKey(c), Inferred: f.Source.IsGuessed(c.Name), Placeholder: f.TakesPlaceholder(c),
+			Optional: f.Source.Origins.Of(c.Name).HasDefault,
+		})
+	}
+	return format.Read(ctx, src, cfg, func(row *format.Row) error {
+		if row.Problem != "" {
+			return src.Errorf(row.Line, "%s, or set on_bad_row: quarantine", row.Problem)
+		}
+		return nil
+	})
+}

@@ -1,0 +1,145 @@
+package scaffold
+
+import (
+	"slices"
+
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+var (
+	keyNames     = patterns(`^(id|pk|key)$`, `_(id|key|uuid)$`, `(^|_)(code|sku|symbol|ticker|isbn|no|number|email)$`, `^(uuid|guid)$`)
+	messageNames = patterns(`^(event|message|msg|change|cdc|log|audit|request|trace|correlation|delivery|batch|tx|txn)_?(id|key|uuid)$`)
+	versionNames = patterns(`^snap(shot)?(_?(date|day|dt|at|time|ts|timestamp|id|version))?$`)
+)
+
+// keyCandidates lists the columns that could be keys, the likeliest first. No date is one: it orders a key's rows.
+func (d *draft) keyCandidates() (candidates []int) {
+	var ofMessages []int
+	if !d.source.Snapshots && !d.source.Format.HasEnvelope() {
+		ofMessages = slices.DeleteFunc(d.named(messageNames), func(i int) bool { return d.repeats(i) })
+	}
+	named := d.named(keyNames)
+	if !slices.ContainsFunc(named, func(i int) bool { return !slices.Contains(ofMessages, i) }) {
+		ofMessages = nil // a table of events or of messages has such a key
+	}
+	for _, i := range slices.Concat(named, indexes(len(d.columns))) {
+		c := d.columns[i]
+		unfit := slices.Contains([]value.Kind{value.Double, value.JSON, value.Blob, value.Time}, c.Type.Kind) ||
+			c.Type.Scale > 0 || c.Type.IsMoment() && len(named) > 0
+		taken := slices.Contains(d.order, i) || slices.Contains(d.except, c.Name) || c.Name == d.validTime
+		mayLack := d.hasNull(i) && !slices.Contains(d.named(keyNames[:1]), i) // a row without its id is a truncate, or bad
+		if slices.Contains(ofMessages, i) && !taken {
+			d.exclude(i)
+		} else if !unfit && !taken && !mayLack && !slices.Contains(candidates, i) {
+			candidates = append(candidates, i)
+		}
+	}
+	// A table of days or rates may have nothing else.
+	isMoment := func(i int) bool { return d.columns[i].Type.IsMoment() }
+	if len(candidates) > 0 && isMoment(candidates[0]) && d.source.Snapshots && !d.repeats(candidates[0]) {
+		return candidates[:1]
+	}
+	return slices.DeleteFunc(candidates, isMoment)
+}
+
+func (d *draft) repeats(i int) bool {
+	seen := map[string]bool{}
+	return slices.ContainsFunc(d.rows, func(row []value.Value) bool {
+		repeated := seen[row[i].Text]
+		seen[row[i].Text] = true
+		return repeated
+	})
+}
+
+// livesAsKey reports whether the sample changes or deletes some of a column's values, and each after its one insert.
+func (d *draft) livesAsKey(i int) bool {
+	alive, changed := map[string]bool{}, false
+	for _, row := range d.rows {
+		key, op := row[i].Text, row[d.op].Text
+		if isAmong(insertWords, op) == alive[key] {
+			return false
+		}
+		changed, alive[key] = changed || alive[key], !isAmong(deleteWords, op)
+	}
+	return changed
+}
+
+// passOverRowNumber drops a first candidate that is new in every row of a feed, where another is changed and deleted.
+func (d *draft) passOverRowNumber(candidates []int) []int {
+	if d.op < 0 || len(candidates) < 2 || d.repeats(candidates[0]) || !slices.Contains(d.named(keyNames), candidates[1]) ||
+		!d.livesAsKey(candidates[1]) {
+		return candidates
+	}
+	d.notef("%s is new in every row of the sample, so it seems to name the change and not the row.", d.columns[candidates[0]].Name)
+	d.exclude(candidates[0])
+	return candidates[1:]
+}
+
+// guessKeys takes the likeliest columns that, together with the order, are unique in the sample.
+func (d *draft) guessKeys() {
+	candidates, named := d.passOverRowNumber(d.keyCandidates()), d.named(keyNames)
+	if len(candidates) == 0 {
+		d.keys = []string{"no_key_found"}
+		d.notef("No column of the sample looks like a key: name it in keys. Until then, scd2c run refuses the spec.")
+		return
+	}
+	const mostTried = 8
+	first, others := candidates[0], candidates[1:min(len(candidates), mostTried)]
+	isID := slices.Contains(d.named(keyNames[:1]), first)
+	tries := [][]int{{first}}
+	for _, i := range others {
+		if d.source.Snapshots && !isID && (slices.Contains(named, i) || !slices.Contains(named, first)) {
+			tries = append(tries, []int{i})
+		}
+	}
+	for _, i := range others {
+		// Where an id repeats, any column that changed would make it unique.
+		if slices.Contains(named, i) || d.source.Snapshots && !isID {
+			tries = append(tries, []int{first, i})
+		}
+	}
+	found := slices.IndexFunc(tries, func(try []int) bool {
+		return d.source.Format.HasEnvelope() || d.unique(slices.Concat(try, d.order))
+	})
+	for _, i := range tries[max(found, 0)] {
+		d.keys = append(d.keys, d.columns[i].Name)
+	}
+	switch {
+	case found < 0 && d.source.Snapshots:
+		d.notef("The keys repeat in the sample, and in a snapshot such rows may not differ: correct keys, or name a sequence_by.")
+	case found < 0 && !d.inArrivalOrder:
+		d.notef("Some rows of the sample share their keys and sequence. If such rows differ, add to keys or sequence_by, or set on_tie: last.")
+	}
+}
+
+// findCopies looks for a column of times by which the sample holds each key again. It returns the column or -1, and
+// whether its times mostly have the same keys, as copies of a table do and the changes to one do not.
+func (d *draft) findCopies(times []int) (column int, areCopies bool) {
+	var key []int
+	for _, i := range slices.Concat(d.named(keyNames), indexes(len(d.columns))) {
+		if t := d.columns[i].Type; len(key) < 2 && !d.hasNull(i) && (t.IsInteger() || t.Kind == value.Text || t.Kind == value.UUID) {
+			key = append(key, i)
+		}
+		if len(key) > 0 && d.unique(key[:1]) {
+			return -1, false
+		}
+	}
+	for width := 1; width <= len(key); width++ {
+		for _, i := range times {
+			if d.hasNull(i) || !d.unique(append(key[:width:width], i)) || d.count(i) < 2 {
+				continue
+			}
+			keys, copies := d.count(key[:width]...), d.count(i)
+			return i, keys > 1 && 3*len(d.rows) >= 2*keys*copies
+		}
+	}
+	return -1, false
+}
+
+func indexes(n int) []int {
+	all := make([]int, n)
+	for i := range all {
+		all[i] = i
+	}
+	return all
+}
