@@ -64,6 +64,7 @@ type Config struct {
 	OwnOrder        bool     // the flow has sequence_by, so messages need no log position
 	OldOrder        bool     // positions follow flow.FirstRecipe
 	Tombstones      bool     // yield a delete for each Kafka tombstone
+	WholeRows       bool     // the input is a snapshot, so a column that its records lack is a doubt
 	AmbiguousAsText bool     // inference warns of an ambiguous column and makes it text, instead of refusing
 	Warn            func(message string)
 	// LeftOut, if set, is told of a table whose rows OnlyTable left out of an input. Otherwise an input without any other gives a warning.
@@ -135,6 +136,10 @@ func (e *UnknownColumnsError) Error() string {
 	return e.Location + ": unknown column " + QuoteAll(e.Names) + "\nhint: " + e.Hint
 }
 
+// PartitionsHint ends a hint about a feed of several tables.
+const PartitionsHint = "; if they are partitions of one, to a pattern such as orders_*, " +
+	"or set Debezium's publish.via.partition.root=true"
+
 // SeveralTablesError reports a feed with rows of more than one table.
 type SeveralTablesError struct {
 	Location      string
@@ -142,7 +147,7 @@ type SeveralTablesError struct {
 }
 
 func (e *SeveralTablesError) Error() string {
-	return fmt.Sprintf("%s: the feed holds rows of both %s and %s\nhint: set source.only_table to the one that this flow reads", e.Location, value.Quote(e.First), value.Quote(e.Second))
+	return fmt.Sprintf("%s: the feed holds rows of both %s and %s\nhint: set source.only_table to the one that this flow reads"+PartitionsHint, e.Location, value.Quote(e.First), value.Quote(e.Second))
 }
 
 // QuoteAll lists names for a message: the first eight, and then how many more there are.
