@@ -27,6 +27,8 @@ type Adoption struct {
 	Start, End   string
 	OpenEnd      string
 	SurrogateKey string // the column whose ids the versions keep
+	// InclusiveEnds says whether an end is a version's last moment, or the first after it. It is nil if that is not known.
+	InclusiveEnds *bool
 }
 
 // Adopt starts the flow from an old history, which it only reads.
@@ -71,12 +73,13 @@ func adopt(ctx context.Context, s *session.Session, f *schema.Layout, old progra
 	if err := ir.Verify(steps.Transaction); err != nil {
 		return err
 	}
-	var gaps, markers, ending, taken int64
+	var gaps, markers, ending, taken, repeats int64
 	found := func(step ir.Step, row []value.Value) {
 		if step.Phase == program.Verifying {
 			overlaps.Add(step, row)
 		} else {
 			gaps, markers, ending, taken = engine.Integer(row[0]), engine.Integer(row[1]), engine.Integer(row[2]), engine.Integer(row[3])
+			repeats = engine.Integer(row[4])
 		}
 	}
 	err := s.Rehearse(ctx, steps, found, func() error {
@@ -86,12 +89,15 @@ func adopt(ctx context.Context, s *session.Session, f *schema.Layout, old progra
 		}
 		p.addf("read the %s of %s, from %s to %s, and leave that table as it is", render.Counted(done.Events, "row"), old.Table, old.Start, old.End)
 		if gaps > 0 {
-			p.addf("take %s between versions for deletes; that is wrong if %s is the last moment of a version, not the first of the next", render.Counted(gaps, "gap"), old.End)
+			p.addf("take %s between versions for deletes", render.Counted(gaps, "gap"))
 		}
 		if done.Skipped > 0 {
 			p.addf("leave out %d of them that have no length, with any ids", done.Skipped)
 		}
-		if forgotten := done.Events - done.Skipped - taken; forgotten > 0 {
+		if repeats > 0 {
+			p.addf("leave out %d of them that repeat another", repeats)
+		}
+		if forgotten := done.Events - done.Skipped - taken - repeats; forgotten > 0 {
 			p.addf("leave out %s of forgotten keys", render.Counted(forgotten, "row"))
 		}
 		if markers > ending && f.Flow.Output.Deleted != "" {

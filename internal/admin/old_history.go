@@ -144,19 +144,27 @@ func (t *oldTable) resolve(s *session.Session, a Adoption) (*flow.Flow, error) {
 			return nil, fault.Usagef("the flow %s has forgotten some keys, and would not know them again by this spec's\nhint: give the keys the names and the types that they have there", t.Table)
 		}
 	}
-	t.OpenEnd, err = openEndOf(a, next)
-	return next, err
+	return next, t.readEnds(a, next)
+}
+
+// readEnds notes what is known of the meaning of the old table's ends.
+func (t *oldTable) readEnds(a Adoption, f *flow.Flow) (err error) {
+	steps := f.IntervalType().IsMoment() || f.IntervalType().IsInteger()
+	t.InclusiveEnds = a.InclusiveEnds != nil && *a.InclusiveEnds
+	if t.InclusiveEnds && !steps {
+		return fault.Usagef("--inclusive-ends is for dates, times and whole numbers, and the flow's ends are of type %s\n"+
+			"hint: adopt a view in which each end is the start of the next version", f.IntervalType())
+	}
+	byKnownTool := t.own != nil || strings.EqualFold(t.End, "dbt_valid_to") || strings.EqualFold(t.End, "__END_AT")
+	t.EndsUnknown = a.InclusiveEnds == nil && steps && !byKnownTool
+	t.OpenEndUnknown = a.OpenEnd == "" && t.own == nil
+	t.OpenEnd, err = openEndOf(a, f)
+	return err
 }
 
 // openEndOf is the end from which on an old row counts as current.
 func openEndOf(a Adoption, f *flow.Flow) (value.Value, error) {
-	text := a.OpenEnd
-	if text == "" && f.IntervalType().IsMoment() {
-		text = "9999-01-01"
-	}
-	if a.OpenEnd == "" && f.Output.OpenEnd != "" && (text == "" || f.Output.OpenEnd < text) {
-		text = f.Output.OpenEnd
-	}
+	text := cmp.Or(a.OpenEnd, f.Output.OpenEnd)
 	if text == "" {
 		return value.Value{}, nil
 	}

@@ -150,7 +150,7 @@ func (e *explainer) readRepeats(ctx context.Context, query ir.Query) error {
 // creditSnapshots gives each event to the snapshot of its version, though a late one or an undo may have stored it.
 // Of the events that are no longer stored, it keeps those that a snapshot brought which no longer holds its version.
 func (e *explainer) creditSnapshots(ctx context.Context) error {
-	holders, brought, err := e.past.Holders(ctx)
+	holders, brought, err := e.past.Holders(ctx, e.scope...)
 	var kept []render.Event
 	for _, event := range e.events {
 		switch version := store.PartName(slices.Concat(event.Sequence, e.scope)...); {

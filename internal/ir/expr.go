@@ -82,6 +82,7 @@ const (
 	OpGreatest  Op = "GREATEST"  // arguments are never NULL
 	OpHexValue  Op = "hexvalue"  // the number that up to 15 hex digits spell
 	OpMicros    Op = "micros"    // a timestamp as microseconds since 1970
+	OpAddMicros Op = "addmicros" // a timestamp, later by a bigint of microseconds
 	OpNow       Op = "now"       // the time in UTC
 	OpUnique    Op = "unique"    // text that no other call gives
 	OpTableName Op = "tablename" // a table's name in the form in which the engine tells tables apart

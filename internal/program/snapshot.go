@@ -21,6 +21,10 @@ const (
 	ChangedPrefix    = "batch "   // of a part, before the number of the batch that last changed it
 )
 
+// Adopted is the content stored for a time at which an adopted history changed. That is no snapshot: it speaks only
+// for the keys that have an event there, and those events stay even if they repeat the one before.
+const Adopted = "adopted"
+
 // Deletion is the columns that say what one snapshot does to the number of rows. Deleted and Added count only the slice's keys.
 type Deletion struct {
 	Version        ir.Expr

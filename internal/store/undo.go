@@ -95,8 +95,14 @@ func (s Store) LastBy(ctx context.Context, instant string) (last int64, err erro
 	return last, err
 }
 
+// Parts picks some of the parts that snapshots have brought. The zero Parts picks all.
+type Parts struct {
+	Of    program.Batches // those that these batches brought
+	Scope []string        // those of this scope
+}
+
 // SnapshotOrigins gives, by batch, the content of each part that it brought, named as by PartName. Under 0 are the parts that were stored without such a record.
-func (s Store) SnapshotOrigins(ctx context.Context, l *schema.Layout) (map[int64]map[string]string, error) {
+func (s Store) SnapshotOrigins(ctx context.Context, l *schema.Layout, only Parts) (map[int64]map[string]string, error) {
 	table, versionColumn, batchColumn := l.Origins, l.Stored.Seq[0], schema.Batch
 	if table == nil {
 		table, versionColumn, batchColumn = l.Snapshots, l.Stored.Version, ir.Int(0)
@@ -109,7 +115,16 @@ func (s Store) SnapshotOrigins(ctx context.Context, l *schema.Layout) (map[int64
 	for i, column := range append(ir.Tuple{versionColumn}, l.Scope...) {
 		bindings = append(bindings, engine.Text(column, &part[i]))
 	}
-	return origins, s.conn.Each(ctx, table.Rows(), nil, func() error {
+	var rows ir.Relation = table.Rows()
+	if place := append(ir.Tuple{versionColumn}, l.Scope...); len(only.Of) > 0 && l.Origins != nil {
+		theirs := ir.Named{Name: "their_parts", Alias: "p", Input: ir.DistinctFrom(ir.Where(rows, only.Of.Holds(schema.Batch)), place.Outputs())}
+		all := ir.Join{Left: theirs, Right: table.As("o"), On: place.Match("o", "p")}
+		rows = ir.Named{Name: "origins", Input: ir.SelectFrom(all, table.All().In("o").Outputs())}
+	}
+	for i, text := range only.Scope {
+		rows = ir.Where(rows, l.Scope[i].Eq(ir.Lit(text, l.Scope[i].Type)))
+	}
+	return origins, s.conn.Each(ctx, rows, nil, func() error {
 		if origins[batch] == nil {
 			origins[batch] = map[string]string{}
 		}

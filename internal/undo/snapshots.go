@@ -25,8 +25,11 @@ type load struct {
 // Under "" are the loads whose version was not recorded.
 type snapshotLoads map[string][]*load
 
-func (p *Past) readSnapshots(ctx context.Context) (snapshotLoads, error) {
-	origins, err := p.store.SnapshotOrigins(ctx, p.Layout)
+func (p *Past) readSnapshots(ctx context.Context, only store.Parts) (snapshotLoads, error) {
+	if len(only.Of) > 0 && only.Of.First() <= p.began() { // there is no record of what they brought
+		only.Of = nil
+	}
+	origins, err := p.store.SnapshotOrigins(ctx, p.Layout, only)
 	if err != nil {
 		return nil, err
 	}
@@ -41,7 +44,7 @@ func (p *Past) readSnapshots(ctx context.Context) (snapshotLoads, error) {
 			l := open[name]
 			l.batches, l.quarantined = l.batches.Add(e.Batch), l.quarantined || e.Quarantined > 0
 			if _, isSlice := e.Load(); !isSlice {
-				l.content, l.finished = cmp.Or(origins[e.Batch][version], e.Content), true
+				l.content, l.finished = cmp.Or(origins[e.Batch][version], contentOf(e)), true
 				delete(open, name)
 			}
 		}
@@ -59,16 +62,23 @@ func (p *Past) readSnapshots(ctx context.Context) (snapshotLoads, error) {
 	return loads, err
 }
 
+func contentOf(e store.Entry) string {
+	if e.Kind == schema.Adopt {
+		return program.Adopted
+	}
+	return e.Content
+}
+
 // versionsOf falls back, for a batch without a record, on its id, and then on the stored versions that have its content.
 func (p *Past) versionsOf(e store.Entry, origins map[int64]map[string]string) (versions []string) {
-	if recorded := origins[e.Batch]; recorded != nil {
+	if recorded := origins[e.Batch]; recorded != nil || e.Batch > p.began() {
 		return slices.Collect(maps.Keys(recorded))
 	}
 	if version, err := value.Parse(e.SnapshotVersion(), p.Layout.Flow.Version); err == nil && len(p.Layout.Scope) == 0 {
 		return []string{version.Text}
 	}
 	for version, content := range origins[0] {
-		if content == e.Content && (content != "" || e.Kind == schema.Adopt) {
+		if content == contentOf(e) && content != "" || content == "" && e.Kind == schema.Adopt {
 			versions = append(versions, version)
 		}
 	}
@@ -131,9 +141,9 @@ func (loads snapshotLoads) outOfOrder(t value.Type) (late program.Batches) {
 	return late
 }
 
-// Holders gives, for each version of a snapshot flow, the batches of the load that holds it, and those of all its loads.
-func (p *Past) Holders(ctx context.Context) (holders, all map[string]program.Batches, err error) {
-	loads, err := p.readSnapshots(ctx)
+// Holders gives, for each version of a scope, the batches of the load that holds it, and those of all its loads.
+func (p *Past) Holders(ctx context.Context, scope ...string) (holders, all map[string]program.Batches, err error) {
+	loads, err := p.readSnapshots(ctx, store.Parts{Scope: scope})
 	holders, all = map[string]program.Batches{}, map[string]program.Batches{}
 	for version, list := range loads {
 		if l := loads.holder(version, p.Undos.UpTo(p.last)); l != nil {
@@ -193,7 +203,7 @@ func (p *Past) whyVersionsAreUnsure(loads snapshotLoads, batches program.Batches
 	}
 	var adopted []string
 	for version, list := range loads {
-		if list[0].batches.Has(1) && list[0].content == "" {
+		if list[0].batches.Has(1) && list[0].content == program.Adopted {
 			adopted = append(adopted, version)
 		}
 	}

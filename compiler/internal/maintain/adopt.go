@@ -18,50 +18,40 @@ import (
 
 // Adopt makes the first batch of a new flow from an old history.
 func Adopt(w *work.Space, old program.OldHistory) ir.Program {
-	start, end := w.WorkColumn("from", w.Flow.IntervalType()), w.WorkColumn("to", w.Flow.IntervalType())
-	next, problem := w.WorkColumn("next", w.Flow.IntervalType()), w.In.Problem
-	versions := schema.WorkTable("adopted", "the old table's versions", []string{w.In.Arrival.Name},
-		ir.Required(w.In.Arrival), ir.Optional(slices.Concat(w.Keys, w.Values, ir.Tuple{start, end, problem, w.Event.Deleted, oldID(w)})...))
-	marked := w.WorkColumn("marked", ir.Boolean) // the next row marks a delete
-	ordered := schema.WorkTable("ordered", "those versions, each with the start of the next", versions.Key, versions.Columns, ir.Optional(next, marked))
-
-	frame := &ir.Frame{Name: "by_key", Partition: w.Keys, Order: ir.Tuple{start}.Ascending()}
-	lasting := ir.Where(notForgotten(w, versions), ir.Test(ir.OpDiffers, start, end))
+	v, problem := newIntervals(w, old), w.In.Problem
+	versions, ordered, start, end, next := v.read, v.ordered, v.start, v.end, v.next
 	missing := ir.Or(append(w.Keys.Map(ir.Expr.IsNull), start.IsNull())...)
-	overlap := ir.Or(ir.Test(ir.OpLt, end, start), ir.Test(ir.OpLt, next, end), ir.And(end.IsNull(), next.NotNull()))
 	steps := slices.Concat(w.Enter(schema.Adopt), []ir.Step{
 		ir.Reconcile.Step(ir.Refuse(ir.Where(w.Meta.Ledger.Rows(), ir.Test(ir.OpGt, schema.LedgerBatch, ir.Int(1))), nil, "give the spec another target, or scd2c reset this one",
 			ir.Str("the flow "+w.Flow.Target.String()+" has batches already, and only a new flow can adopt")), "refuse a flow that is not new"),
 	}, copyForgotten(w, old), []ir.Step{
-		readOld(w, old, versions, start, end),
+		readOld(v),
 		ir.Reconcile.Step(ir.Refuse(ir.Where(versions.Rows(), ir.Or(problem.NotNull(), missing)), ir.Tuple{w.In.Arrival}, "correct the old table, or the types in columns",
 			ir.Concat(ir.Str("table "+old.Table.String()+", at "), w.DescribedKey(), ir.Str(": "), problem.Else(ir.Str("a key or the start is NULL")))), "refuse a bad row"),
-		ir.Reconcile.Step(ir.Insert{Into: ordered, Rows: ir.Window{Input: lasting, Frames: []*ir.Frame{frame},
-			Outputs: slices.Concat(versions.All().Outputs(), ir.Set(next, frame.Apply(ir.OpLead, start)), ir.Set(marked, frame.Apply(ir.OpLead, w.Event.Deleted)))}},
-			"order each key's versions, leaving out those of no length"),
-		work.Finding(ir.Where(ordered.Rows(), overlap), w.Keys, "the intervals of %s overlap, or end before they start", old.Table),
-		ir.Reconcile.Step(ir.Refuse(ir.Where(ordered.Rows(), overlap), w.Keys, "correct them in a copy of the table, and adopt that",
-			ir.Concat(ir.Str("intervals overlap for "), w.DescribedKey())), "refuse overlaps"),
-	})
+	}, v.order(), v.check())
 	event := func(at, deleted ir.Expr) []ir.Output {
 		return slices.Concat(w.NewEvent(w.Keys, adoptedSequence(w, at), w.In.Arrival, deleted, at), w.NoFlags(), ir.Set(w.Event.Absent, ir.False))
 	}
-	gap := w.Event.Deleted
+	gap, lasting := w.Event.Deleted, ir.Var("lasting", ir.BigInt)
 	steps = append(steps,
 		ir.Reconcile.Step(ir.InsertInto(w.Events, ir.Where(ordered.Rows(), ir.Not(gap)), event(start, ir.False), w.Values.Outputs()), "take an upsert at each version's start"),
 		ir.Reconcile.Step(ir.InsertInto(w.Events, ir.Where(ordered.Rows(), gap), event(start, ir.True)), "take a delete for each row that marks one"),
 		ir.Reconcile.Step(ir.InsertInto(w.Events, ir.Where(ordered.Rows(), end.NotNull(), ir.Test(ir.OpDiffers, end, next)), event(end, ir.True)), "take a delete at the start of each gap"),
-		ir.Summary.Step(ir.Totals(ordered.Rows(), ir.CountIf(ir.Test(ir.OpLt, end, next)), ir.CountIf(gap), ir.CountIf(ir.And(ir.Not(gap), marked, end.Eq(next))), ir.Count()),
-			"count the gaps between versions, the rows that mark one, those of them that end a version, and all rows"))
+		ir.Summary.Step(ir.AssignTotal(lasting, v.lasting(), ir.Count()), "count the rows that have a length"),
+		ir.Summary.Step(ir.Totals(ordered.Rows(), ir.CountIf(ir.Test(ir.OpLt, end, next)), ir.CountIf(gap),
+			ir.CountIf(ir.And(ir.Not(gap), v.marked, end.Eq(next))), ir.Count(), ir.Minus(lasting, ir.Count())),
+			"count the gaps between versions, the rows that mark one, those of them that end a version, all rows, and repeats"))
 	if w.KeptIDs != nil {
 		steps = append(steps, keepIDs(w, ir.Where(ordered.Rows(), oldID(w).NotNull()), adoptedSequence(w, start)))
 	}
 	if w.Flow.Snapshots() {
-		all := ir.SelectFrom(w.Events.Rows(), ir.Set(w.Stored.Version, w.Event.Seq[0]), w.Scope.Outputs())
-		all.Distinct = true
-		steps = append(steps, ir.Reconcile.Step(ir.Insert{Into: w.Snapshots, Rows: all}, "count each time at which something changed as a snapshot"))
+		adopted := ir.Set(schema.LedgerContent, ir.Str(program.Adopted))
+		times := ir.DistinctFrom(w.Events.Rows(), ir.Set(w.Stored.Version, w.Event.Seq[0]), w.Scope.Outputs(), adopted)
+		steps = append(steps, ir.Reconcile.Step(ir.Insert{Into: w.Snapshots, Rows: times}, "record the times at which something changed"))
 		if w.Origins != nil {
-			steps = append(steps, ir.Reconcile.Step(ir.InsertInto(w.Origins, w.Snapshots.Rows(), ir.Set(w.Stored.Seq[0], w.Stored.Version), w.Scope.Outputs(), ir.Set(schema.Batch, work.Batch)), ""))
+			origins := ir.InsertInto(w.Origins, w.Snapshots.Rows(), ir.Set(w.Stored.Seq[0], w.Stored.Version), w.Scope.Outputs(),
+				ir.Set(schema.Batch, work.Batch), adopted)
+			steps = append(steps, ir.Reconcile.Step(origins, ""))
 		}
 	}
 	read := work.Counts{Name: "old_rows", Rows: versions.Rows(), Columns: append(ir.Set(schema.CountEvents, ir.Count()), ir.Set(schema.CountSkipped, ir.CountIf(start.Eq(end)))...)}
@@ -120,7 +110,8 @@ func notForgotten(w *work.Space, versions *ir.Table) ir.Relation {
 	return ir.Named{Name: "not_forgotten", Input: ir.SelectFrom(w.NotForgotten(versions.As("v"), "v", ir.True), versions.All().In("v").Outputs())}
 }
 
-func readOld(w *work.Space, old program.OldHistory, into *ir.Table, start, end ir.Expr) ir.Step {
+func readOld(v intervals) ir.Step {
+	w, old, start, end := v.Space, v.old, v.start, v.end
 	oldStart, oldEnd := ir.Col(old.Start, start.Type), ir.Col(old.End, end.Type)
 	columns := slices.Concat(w.Keys, w.Values, ir.Tuple{oldStart, oldEnd})
 	columns = slices.DeleteFunc(columns, func(c ir.Expr) bool { return slices.Contains(old.Absent, c.Name) })
@@ -135,9 +126,7 @@ func readOld(w *work.Space, old program.OldHistory, into *ir.Table, start, end i
 	}
 	source := read.NewForeign(w, old.Table, columns)
 	rows, problem, _ := source.Converted(source.Table.As(ir.Given), nil, 0)
-	if old.OpenEnd.Valid {
-		oldEnd = ir.When(ir.Test(ir.OpLt, oldEnd, ir.Lit(old.OpenEnd.Text, end.Type)), oldEnd)
-	}
+
 	values := w.Values.Map(func(c ir.Expr) ir.Expr {
 		if !slices.Contains(old.Absent, c.Name) {
 			return c
@@ -146,8 +135,8 @@ func readOld(w *work.Space, old program.OldHistory, into *ir.Table, start, end i
 		}
 		return ir.Null(c.Type)
 	})
-	return ir.Read.Step(ir.InsertInto(into, rows, ir.Set(w.In.Arrival, w.In.Arrival), w.Keys.Outputs(), values.As(w.Values),
-		ir.Set(start, oldStart), ir.Set(end, oldEnd), ir.Set(w.In.Problem, problem), ir.Set(w.Event.Deleted, deleted), ir.Set(oldID(w), id)), "read %s", old.Table)
+	return ir.Read.Step(ir.InsertInto(v.read, rows, ir.Set(w.In.Arrival, w.In.Arrival), w.Keys.Outputs(), values.As(w.Values),
+		ir.Set(start, oldStart), ir.Set(end, v.openEnded(oldEnd)), ir.Set(w.In.Problem, problem), ir.Set(w.Event.Deleted, deleted), ir.Set(oldID(w), id)), "read %s", old.Table)
 }
 
 // adoptedSequence places an old version before every real event of the same time.

@@ -32,19 +32,13 @@ func restoreFollowing(w *work.Space, points ir.Relation) []ir.Step {
 	e, version, place := w.Event, w.Stored.Version, slices.Concat(w.Keys, w.Event.Seq)
 	later := ir.Join{Left: points, Right: w.Snapshots.As("v"), On: ir.And(ir.Test(ir.OpGt, version.In("v"), e.Seq[0].In("e")), w.Scope.Match("v", "e"))}
 	spoken := ir.Where(ir.Join{Left: later, Right: w.Held.As("h"), Outer: true, On: ir.And(ir.Tuple{version}.Match("h", "v"), w.Keys.Match("h", "e"))},
-		version.In("h").IsNull())
+		version.In("h").IsNull(), ir.Not(isAdopted).In("v"))
 	next := ir.Named{Name: "next_snapshots", Input: ir.Aggregate{Input: spoken, Groups: place.In("e"), Outputs: append(w.Keys.In("e").Outputs(), ir.Set(version, ir.Min(version.In("v")))...)}}
 	following := schema.WorkTable("following", "the next version of each key that changes", place.Names(), w.Indexed(place))
 
-	earlier := ir.Join{Left: following.As("n"), Right: w.Events.As("b"), Outer: true,
-		On: ir.And(w.Keys.Match("b", "n"), ir.Not(w.From(work.New)).In("b"), ir.Test(ir.OpLe, e.Seq[0].In("b"), e.Seq[0].In("n")))}
-	restored := schema.WorkTable("restored", "what those versions said", place.Names(), w.Indexed(place), ir.Optional(state(w)...))
-	said := w.FirstOfEach("latest_first", earlier, place.In("n"), e.Seq.In("b").Descending(), append(place.In("n").Outputs(), stateOf(w, "b", e.Seq[0].In("n"))...))
-	return []ir.Step{
-		ir.Reconcile.Step(ir.Insert{Into: following, Rows: ir.DistinctFrom(next, w.Keys.Outputs(), ir.Set(e.Seq[0], version))}, "find the next stored snapshot that speaks of each key that changes"),
-		ir.Reconcile.Step(ir.Insert{Into: restored, Rows: said}, "work out what it said"),
-		ir.Reconcile.Step(ir.InsertInto(w.Events, restored.Rows(), restored.All().Outputs(), ir.Set(e.Origin, ir.Str(work.Restored)), ir.Set(e.Arrival, work.Batch)), "add that as an event"),
-	}
+	find := ir.Insert{Into: following, Rows: ir.DistinctFrom(next, w.Keys.Outputs(), ir.Set(e.Seq[0], version))}
+	return append([]ir.Step{ir.Reconcile.Step(find, "find the next stored snapshot that speaks of each key that changes")},
+		restore(w, following.As("n"))...)
 }
 
 // dropUnspoken takes out the events at changed parts that hold their key, and the stored ones that no new event ties with.

@@ -53,20 +53,26 @@ func shapedAs(columns ir.Tuple, outputs ...[]ir.Output) []ir.Output {
 }
 
 // everyEvent gives the stored events for which one condition holds, and the recorded ones for which the other does.
+// Each also has schema.UndoUntil, the batch that dropped it.
 func everyEvent(w *work.Space, stored, recorded ir.Expr) ir.Named {
-	all := w.Events.All()
-	events := ir.Union{Inputs: []ir.Relation{
-		ir.SelectFrom(ir.Where(w.Target.As("t"), ir.And(stored, w.IsVersion()).In("t")), shapedAs(all, targetEvent(w, ir.False))),
-		ir.SelectFrom(ir.Where(w.Aux.As("a"), stored.In("a")), shapedAs(all, auxEvent(w))),
-	}}
+	var events ir.Union
+	add := func(t *ir.Table, alias string, wanted ir.Expr, event ...[]ir.Output) {
+		until := schema.Forever
+		if t == w.Undo {
+			until = schema.UndoUntil.In(alias)
+		}
+		rows := ir.Where(t.As(alias), wanted.In(alias))
+		events.Inputs = append(events.Inputs, ir.SelectFrom(rows, shapedAs(w.Events.All(), event...), ir.Set(schema.UndoUntil, until)))
+	}
+	add(w.Target, "t", ir.And(stored, w.IsVersion()), targetEvent(w, ir.False))
+	add(w.Aux, "a", stored, auxEvent(w))
 	if w.Undo != nil {
-		events.Inputs = append(events.Inputs, ir.SelectFrom(ir.Where(w.Undo.As("u"), ir.And(isEvent, recorded).In("u")),
-			shapedAs(all, ir.Set(w.Event.Place, schema.UndoArrival.In("u")), storedEvent(w, "u", ir.Str(work.Revived), w.Stored.Deleted.In("u")), w.Values.In("u").Outputs())))
+		add(w.Undo, "u", ir.And(isEvent, recorded), ir.Set(w.Event.Place, schema.UndoArrival.In("u")),
+			storedEvent(w, "u", ir.Str(work.Revived), w.Stored.Deleted.In("u")), w.Values.In("u").Outputs())
 	}
 	if w.Event.Absent.Exists() {
-		dropped := ir.And(schema.UndoArrival.Eq(schema.IsAbsence), recorded)
-		events.Inputs = append(events.Inputs, ir.SelectFrom(ir.Where(w.Absences.As("a"), stored.In("a")), shapedAs(all, absenceEvent(w))),
-			ir.SelectFrom(ir.Where(w.Undo.As("a"), dropped.In("a")), shapedAs(all, absenceEvent(w))))
+		add(w.Absences, "a", stored, absenceEvent(w))
+		add(w.Undo, "a", ir.And(schema.UndoArrival.Eq(schema.IsAbsence), recorded), absenceEvent(w))
 	}
 	return ir.Named{Name: "events", Input: events}
 }

@@ -38,7 +38,7 @@ func admitParts(w *work.Space) []ir.Step {
 	p := newParts(w)
 	changed := changedParts{w, p.table}
 	among, waiting := keysWaiting(w)
-	steps := slices.Concat(refuseUnusableSnapshot(w), p.list(), waiting, p.noteHeldBefore(), p.clear(), p.hold(), p.takeChanges(among), turnAway(w), gather(w))
+	steps := slices.Concat(refuseUnusableSnapshot(w), p.list(), p.findErasedScopes(), waiting, p.noteHeld(ir.False), p.clear(), p.hold(), p.takeChanges(among), turnAway(w), gather(w))
 	ends := ir.Named{Name: "block_ends", Alias: "e", Input: ir.SelectFrom(
 		ir.Where(ir.Join{Left: p.table.As("p"), Right: w.Reach.As("r"), On: w.Scope.Match("r", "p")}, ir.And(p.ends, ir.Not(w.BeforeHorizon(p.part[:1]))).In("p")),
 		w.Keys.In("r").Outputs(), ir.Set(w.Event.Seq[0], p.part[0].In("p")))}
@@ -74,8 +74,10 @@ func (p *parts) list() []ir.Step {
 	}
 	facts := ir.Tuple{p.rows, incoming, stored, p.oldContent}
 	own.Outputs = append(own.Outputs, ir.Tuple{sum(p.rows), ir.Int(1), ir.Int(0), ir.Null(ir.Digest)}.As(facts)...)
+	steps, near := p.storedInReach(wanted)
+	storedFacts := ir.Tuple{ir.Int(0), ir.Int(0), ir.Int(1), schema.LedgerContent.In("v")}
 	both := ir.Named{Name: "both_sides", Input: ir.Union{Inputs: []ir.Relation{own,
-		ir.SelectFrom(p.Snapshots.Rows(), p.part.Outputs(), ir.Tuple{ir.Int(0), ir.Int(0), ir.Int(1), schema.LedgerContent}.As(facts))}}}
+		ir.SelectFrom(near, p.part.In("v").Outputs(), storedFacts.As(facts))}}}
 	all := ir.Named{Name: "all_parts", Input: ir.Aggregate{Input: both, Groups: p.part, Outputs: append(p.part.Outputs(), facts.Map(ir.Max).As(facts)...)}}
 
 	is := func(flag ir.Expr) ir.Expr { return flag.Eq(ir.Int(1)) }
@@ -91,7 +93,46 @@ func (p *parts) list() []ir.Step {
 	numbered := ir.Window{Input: ir.Where(placed, is(incoming)), Frames: []*ir.Frame{inBatch}, Outputs: slices.Concat(p.part.Outputs(), ir.Set(p.turn, inBatch.RowNumber()),
 		ir.Tuple{p.rows, p.starts, p.ends}.Outputs(), ir.Set(p.appends, ir.And(inBatch.RowNumber().Eq(ir.Int(1)), ir.Not(is(laterStored)))), ir.Set(p.wasStored, is(stored)),
 		ir.Set(p.next, inBatch.Apply(ir.OpLead, version)), ir.Set(p.oldContent, p.oldContent))}
-	return []ir.Step{ir.Reconcile.Step(ir.Insert{Into: p.table, Rows: numbered}, "list the batch's snapshots, in blocks that no stored one interrupts")}
+	return append(steps, ir.Reconcile.Step(ir.Insert{Into: p.table, Rows: numbered},
+		"list the batch's snapshots, in blocks that no stored one interrupts"))
+}
+
+// storedInReach gives, as v, the stored parts of the wanted rows' scopes, from the batch's earliest version on.
+func (p *parts) storedInReach(wanted []ir.Expr) ([]ir.Step, ir.Relation) {
+	version := p.part[0]
+	if !p.Flow.HasParts() {
+		return nil, ir.Where(p.Snapshots.As("v"), ir.Test(ir.OpGe, version.In("v"), program.Version(p.Flow)))
+	}
+	earliest := schema.WorkTable("earliest", "the batch's earliest version of each scope", p.part.Names(), p.PartColumns())
+	rows := ir.Aggregate{Input: ir.Where(p.In.Table.Rows(), wanted...), Groups: p.Scope,
+		Outputs: append(ir.Set(version, ir.Min(p.inputPart()[0])), p.Scope.Outputs()...),
+		Having:  ir.Test(ir.OpGt, ir.Count(), ir.Int(0))}
+	on := ir.And(p.Scope.Match("v", "s"), ir.Test(ir.OpGe, version.In("v"), version.In("s")))
+	return []ir.Step{ir.Reconcile.Step(ir.Insert{Into: earliest, Rows: rows}, "find the batch's earliest versions")},
+		ir.Join{Left: earliest.As("s"), Right: p.Snapshots.As("v"), On: on}
+}
+
+// erasedScopes lists the scopes that must not be recorded, since they are part of keys that are forgotten. It may be nil.
+func (p *parts) erasedScopes() *ir.Table {
+	if !p.Flow.Forgets || len(p.Scope) == 0 {
+		return nil
+	}
+	return schema.WorkTable("erased", "the scopes of forgotten keys alone", p.Scope.Names(), p.Indexed(p.Scope))
+}
+
+func (p *parts) findErasedScopes() []ir.Step {
+	erased, digest := p.erasedScopes(), schema.ForgottenKey.In("f")
+	if erased == nil {
+		return nil
+	}
+	rows := ir.Join{Left: p.In.Table.As("i"), Right: p.Meta.Forgotten.As("f"), Outer: true,
+		On: digest.Eq(schema.KeyDigest(p.Keys.In("i")))}
+	scopes := ir.Aggregate{Input: ir.Where(rows, p.spoken().In("i")), Groups: p.Scope.In("i"),
+		Outputs: p.Scope.In("i").Outputs(), Having: ir.Count(digest).Eq(ir.Count())}
+	return []ir.Step{
+		ir.Reconcile.Step(ir.Insert{Into: erased, Rows: scopes}, "find the scopes that have only forgotten keys, and no stored snapshot"),
+		ir.Reconcile.Step(ir.Delete{From: erased, Using: p.Snapshots, Where: p.Scope.Match(ir.Written, ir.Given)}, ""),
+	}
 }
 
 // clear leaves only the parts that keep what they said.

@@ -20,19 +20,30 @@ func (p *parts) altered() (table *ir.Table, refuses ir.Expr) {
 }
 
 // The values of refuses, which also tell the steps' rows apart.
-var heldBefore, heldNow, otherRow, rowGone = ir.Int(-2), ir.Int(-1), ir.Int(1), ir.Int(2)
+var otherHeld, otherRow, rowGone = ir.Int(-1), ir.Int(1), ir.Int(2)
 
-func (p *parts) noteHeld(when ir.Expr, purpose string) []ir.Step {
+// noteHeld lists the keys that the parts which come again hold, before the batch or after it.
+// After it, a part that holds other keys than before counts as altered.
+func (p *parts) noteHeld(after ir.Expr) []ir.Step {
 	if !p.Flow.HasParts() || !quarantines(p.Space) {
 		return nil
 	}
+	key, isAfter := p.Held.All(), p.WorkColumn("after", ir.Boolean)
+	holds := schema.WorkTable("holds", "the keys that the snapshots which come again hold",
+		append(key.Names(), isAfter.Name), p.Held.Columns, ir.Required(isAfter))
+	held := ir.Where(ir.Join{Left: p.table.As("p"), Right: p.Held.As("h"), On: p.part.Match("h", "p")},
+		p.wasStored.In("p"), inSlice(p.Space, p.Keys.In("h"), program.Slice))
+	list := ir.InsertInto(holds, held, key.In("h").Outputs(), ir.Set(isAfter, after))
+	if after.Is(ir.False) {
+		return []ir.Step{ir.Reconcile.Step(list, "note the keys that the snapshots which come again have held")}
+	}
 	table, refuses := p.altered()
-	held := ir.Where(ir.Join{Left: p.table.As("p"), Right: p.Held.As("h"), On: p.part.Match("h", "p")}, p.wasStored.In("p"))
-	return []ir.Step{ir.Reconcile.Step(ir.Insert{Into: table, Rows: ir.DistinctFrom(held, p.part.In("p").Outputs(), ir.Set(refuses, when))}, "%s", purpose)}
-}
-
-func (p *parts) noteHeldBefore() []ir.Step {
-	return p.noteHeld(heldBefore, "note the snapshots that come again, and held keys")
+	once := ir.Named{Name: "held_once", Input: ir.Aggregate{
+		Input: holds.Rows(), Groups: key, Outputs: key.Outputs(), Having: ir.Count().Eq(ir.Int(1))}}
+	return []ir.Step{
+		ir.Reconcile.Step(list, "find the snapshots that now hold other keys"),
+		ir.Reconcile.Step(ir.Insert{Into: table, Rows: ir.DistinctFrom(once, p.part.Outputs(), ir.Set(refuses, otherHeld))}, ""),
+	}
 }
 
 // eventPart is the part that an event is at.
@@ -59,7 +70,7 @@ func (p *parts) findAlterations() []ir.Step {
 		Outputs: append(slices.Concat(w.Keys, e.Seq, ir.Tuple{e.Origin, digest}).Outputs(), ir.Set(old, stretch.Apply(ir.OpFirst, ir.When(ir.Not(isNew), digest)))...)}}
 	differing := ir.Where(withHeld(w, ir.Join{Left: compared, Right: p.table.As("p"), On: p.part.In("p").Eq(eventPart(w).In("e"))}),
 		p.wasStored.In("p"), isNew.In("e"), ir.Test(ir.OpDiffers, digest.In("e"), old.In("e")), w.Stored.Version.In("h").IsNull())
-	return append(p.noteHeld(heldNow, "and those that hold keys now"),
+	return append(p.noteHeld(ir.True),
 		ir.Reconcile.Step(ir.InsertInto(again, ir.Where(p.table.Rows(), p.wasStored), p.part.Outputs()), "find the snapshots that come again with other rows"),
 		ir.Reconcile.Step(ir.Insert{Into: table, Rows: ir.DistinctFrom(differing, p.part.In("p").Outputs(), ir.Set(refuses, otherRow))}, ""))
 }
@@ -70,6 +81,23 @@ func saysNothing(w *work.Space) ir.Expr {
 		return w.Event.Absent
 	}
 	return w.Event.Deleted
+}
+
+// dropRepeatedBadRows keeps a bad row from being set aside again each time that its snapshot is read.
+// Same holds for the parts, read as p, that say what they did. A slice cannot tell that.
+func (p *parts) dropRepeatedBadRows(parts ir.Relation, same ir.Expr) []ir.Step {
+	if !quarantines(p.Space) || p.Options.Split {
+		return nil
+	}
+	arrival := p.In.Arrival
+	repeated := schema.WorkTable("known_bad", "the bad rows that were set aside before", []string{arrival.Name}, ir.Required(arrival))
+	rows := ir.Join{Left: parts, Right: p.In.Table.As("i"), On: p.part.In("p").Eq(p.inputPart().In("i"))}
+	own := ir.And(schema.LedgerBatch.Eq(work.Batch).In(ir.Written), schema.QuarantineArrival.In(ir.Written).Eq(arrival.In(ir.Given)))
+	return []ir.Step{
+		ir.Reconcile.Step(ir.InsertInto(repeated, ir.Where(rows, same, bad(p.Space).In("i")), ir.Set(arrival, arrival.In("i"))),
+			"do not set aside again the bad rows of a snapshot that is as before"),
+		ir.Reconcile.Step(ir.Delete{From: p.Meta.Quarantine, Using: repeated, Where: own}, ""),
+	}
 }
 
 // record completes findAlterations with the stored events that are now gone, and records the parts.
@@ -92,7 +120,12 @@ func (p *parts) record() (steps []ir.Step) {
 		}
 		some := ir.Named{Name: "altered_parts", Alias: "a", Input: ir.DistinctFrom(table.Rows(), p.part.Outputs())}
 		rows = ir.Join{Left: rows, Right: some, On: p.part.Match("a", "p"), Outer: true}
-		same := ir.And(p.wasStored.In("p"), p.part[0].In("a").IsNull(), ir.Not(unfinished(p.oldContent.In("p"))))
+		same := ir.And(p.wasStored.In("p"), p.part[0].In("a").IsNull(), ir.Not(unfinished(p.oldContent.In("p"))),
+			ir.Test(ir.OpDiffers, p.oldContent.In("p"), ir.Lit(program.Adopted, ir.Digest)))
+		steps = append(steps, p.dropRepeatedBadRows(rows, same)...)
+		if erased := p.erasedScopes(); erased != nil {
+			rows = ir.Where(ir.Join{Left: rows, Right: erased.As("x"), On: w.Scope.Match("x", "p"), Outer: true}, w.Scope[0].In("x").IsNull())
+		}
 		content = ir.If(same, p.oldContent.In("p"), ir.If(unfinished(content), content, ir.Concat(ir.Str(program.ChangedPrefix), work.Batch.AsText())))
 	}
 	steps = append(steps, ir.Reconcile.Step(ir.InsertInto(w.Snapshots, rows, p.part.In("p").Outputs(), ir.Set(schema.LedgerContent, content)), "record the batch's snapshots"))

@@ -45,10 +45,20 @@ func refuseUnusableSnapshot(w *work.Space) (steps []ir.Step) {
 	if w.Flow.HasParts() || w.Flow.KeepsAbsent { // no rows then delete nothing
 		return steps
 	}
-	rows := w.WorkColumn("copies", ir.BigInt)
-	size := ir.Named{Name: "size", Input: ir.Aggregate{Input: ir.Where(w.In.Table.Rows(), usable(w)), Outputs: ir.Set(rows, ir.Count())}}
-	return append(steps, ir.Reconcile.Step(ir.Refuse(ir.Where(size, rows.Eq(ir.Int(0)), ir.Not(program.AllowEmpty)), nil,
-		"if the table really is empty, run again with --allow-empty", ir.Str(program.EmptySnapshot)), "refuse an empty snapshot"))
+	good := ir.Var("good_rows", ir.BigInt)
+	lacking := ir.And(good.Eq(ir.Int(0)), ir.Not(program.AllowEmpty))
+	steps = append(steps, ir.Reconcile.Step(ir.AssignTotal(good, ir.Where(w.In.Table.Rows(), usable(w)), ir.Count()),
+		"refuse a snapshot without a good row"))
+	if quarantines(w) {
+		message := ir.Concat(ir.Str("every row of the snapshot is bad; in the first, "), firstMessage(defects(w)))
+		hint := "correct the rows or the spec; --allow-empty sets them all aside, and deletes the keys that are not listed"
+		rows := ir.Where(w.In.Table.Rows(), lacking, kept(w), bad(w))
+		steps = append(steps, ir.Reconcile.Step(ir.Refuse(rows, ir.Tuple{w.In.Arrival}, hint, message, w.In.Arrival), ""))
+	}
+	isEmpty := w.WorkColumn("is_empty", ir.Boolean)
+	size := ir.Named{Name: "size", Input: ir.SelectFrom(nil, ir.Set(isEmpty, lacking))}
+	return append(steps, ir.Reconcile.Step(ir.Refuse(ir.Where(size, isEmpty), nil,
+		"if the table really is empty, run again with --allow-empty", ir.Str(program.EmptySnapshot)), ""))
 }
 
 // keysWaiting lists the only keys that a batch of quarantined rows speaks of. Any other batch has no such table.
@@ -151,7 +161,7 @@ func snapshotEvents(w *work.Space, listed, among *ir.Table) []ir.Step {
 func restoreNext(w *work.Space) []ir.Step {
 	e, version, at := w.Event, w.Stored.Version, program.Version(w.Flow)
 	whole := ir.Var("next_whole_version", w.Flow.Version)
-	later := ir.Test(ir.OpGt, version.In("v"), at)
+	later := ir.And(ir.Test(ir.OpGt, version.In("v"), at), ir.Not(isAdopted).In("v"))
 	notHeld := func(rows ir.Relation, on ...ir.Expr) ir.Relation {
 		held := ir.Join{Left: rows, Right: w.Held.As("h"), Outer: true, On: ir.And(append(on, ir.Tuple{version}.Match("h", "v"))...)}
 		return ir.Where(held, later, version.In("h").IsNull())
@@ -161,16 +171,28 @@ func restoreNext(w *work.Space) []ir.Step {
 	following.Where = ir.And(following.Where, ir.Or(whole.IsNull(), ir.Test(ir.OpLe, version.In("v"), whole)))
 	next := ir.Named{Name: "next_snapshots", Alias: "n", Input: w.Extreme(ir.OpMin, following, w.Keys.In("r"), ir.Tuple{version.In("v")}, e.Seq)}
 
-	before := ir.Named{Name: "states", Alias: "b", Input: w.FirstOfEach("latest_first",
-		ir.Where(w.Events.Rows(), w.From(work.Anchor, work.Target, work.Aux), ir.Test(ir.OpLe, e.Seq[0], at)), w.Keys, e.Seq.Descending(),
-		slices.Concat(w.Keys, state(w)).Outputs())}
-	restored := w.EventTable("restored", "what the snapshot after a late one said")
+	find := ir.AssignTotal(whole, notHeld(w.Snapshots.As("v")), ir.Min(version.In("v")))
+	return append([]ir.Step{ir.Reconcile.Step(find, "if the snapshot is late, find the next that speaks of every key")},
+		restore(w, next)...)
+}
+
+// isAdopted holds for the rows of Snapshots that stand for a time in an adopted history.
+var isAdopted = ir.Test(ir.OpSame, schema.LedgerContent, ir.Lit(program.Adopted, ir.Digest))
+
+// restore makes events of what some snapshots said, which had been left out as no change.
+// Places, read as n, has their versions and the keys.
+func restore(w *work.Space, places ir.Relation) []ir.Step {
+	e, place := w.Event, slices.Concat(w.Keys, w.Event.Seq)
+	earlier := ir.Join{Left: places, Right: w.Events.As("b"), Outer: true,
+		On: ir.And(w.Keys.Match("b", "n"), ir.Not(w.From(work.New)).In("b"), e.Seq.In("b").Order(ir.OpLe, e.Seq.In("n")))}
+	restored := schema.WorkTable("restored", "what later snapshots said", place.Names(), w.Indexed(place), ir.Optional(state(w)...))
+	said := w.FirstOfEach("latest_first", earlier, place.In("n"), e.Seq.In("b").Descending(),
+		append(place.In("n").Outputs(), stateOf(w, "b", e.Seq[0].In("n"))...))
+	events := ir.InsertInto(w.Events, restored.Rows(), restored.All().Outputs(),
+		ir.Set(e.Origin, ir.Str(work.Restored)), ir.Set(e.Arrival, work.Batch))
 	return []ir.Step{
-		ir.Reconcile.Step(ir.AssignTotal(whole, notHeld(w.Snapshots.As("v")), ir.Min(version.In("v"))), "find the next snapshot that speaks of every key"),
-		ir.Reconcile.Step(ir.InsertInto(restored, ir.Join{Left: next, Right: before, On: w.Keys.Match("b", "n"), Outer: true},
-			slices.Concat(w.Keys, e.Seq).In("n").Outputs(), ir.Set(e.Origin, ir.Str(work.Restored)), ir.Set(e.Arrival, work.Batch), stateOf(w, "b", e.Seq[0].In("n")),
-		), "if the snapshot is late, work out what the next one said of each changed key"),
-		ir.Reconcile.Step(ir.InsertInto(w.Events, restored.Rows(), restored.All().Outputs()), "add that as an event"),
+		ir.Reconcile.Step(ir.Insert{Into: restored, Rows: said}, "work out what it said of each changed key"),
+		ir.Reconcile.Step(events, "add that as an event"),
 	}
 }
 
@@ -219,7 +241,7 @@ func recordOrigin(w *work.Space) []ir.Step {
 
 // dropRepeatedStates keeps storage in proportion to changes, in whatever order snapshots come.
 func dropRepeatedStates(w *work.Space) []ir.Step {
-	e, all := w.Event, w.Events.All().Outputs()
+	e, all := w.Event, w.Events.All().In("e").Outputs()
 	around := w.Neighbours()
 	behind := around.Behind
 	given := append(stated(w), ir.Present(e.Time)...)
@@ -228,8 +250,13 @@ func dropRepeatedStates(w *work.Space) []ir.Step {
 		same = ir.And(same, e.Absent.Eq(behind(e.Absent).Else(ir.True)))
 	}
 	compared := around.Rows("compared", w.Events.All())
+	compared.Alias = "e"
+	// No later snapshot would bring an adopted event back.
+	adopted := ir.Join{Left: compared, Right: w.Snapshots.As("v"), Outer: true,
+		On: ir.And(w.Part().In("v").Eq(eventPart(w).In("e")), isAdopted.In("v"))}
+	repeats := ir.Where(adopted, ir.And(same, ir.Not(w.BeforeHorizon(e.Seq))).In("e"), w.Stored.Version.In("v").IsNull())
 	return []ir.Step{
-		ir.Reconcile.Step(ir.InsertInto(w.Losers, ir.Where(compared, same, ir.Not(w.BeforeHorizon(e.Seq))), all, ir.Set(w.Event.Fate, ir.Str(redundant))),
+		ir.Reconcile.Step(ir.InsertInto(w.Losers, repeats, all, ir.Set(w.Event.Fate, ir.Str(redundant))),
 			"take out the events that say the same as the one before"),
 		dropLosers(w),
 	}
