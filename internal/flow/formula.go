@@ -31,6 +31,16 @@ func (m *Meaning) Formulas() map[string]Formula {
 	return formulas
 }
 
+// ComputesLate reports whether where or an entry of derive may wait for inherited values.
+func (m *Meaning) ComputesLate() bool {
+	for _, formula := range m.Formulas() {
+		if formula.Late {
+			return true
+		}
+	}
+	return !m.Where.IsZero() && slices.ContainsFunc(m.Columns, m.CanInherit)
+}
+
 // overStored rewrites an expression of the input's columns, reading the results of some entries from their columns.
 func (m *Meaning) overStored(e ir.Expr, inRow []Derivation) (rewritten ir.Expr, computable bool) {
 	for _, d := range inRow {

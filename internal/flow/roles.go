@@ -110,6 +110,11 @@ func (m *Meaning) SequenceNames() []string {
 // Timed reports whether a version's start and end are times, and not values of the sequence.
 func (m *Meaning) Timed() bool { return m.ValidTime != "" || m.LogOrdered() }
 
+// HasCorrectedRules reports whether format 3 can compute another history from the flow's events than earlier formats.
+func (m *Meaning) HasCorrectedRules() bool {
+	return m.ComputesLate() || m.SCD == 2 && m.Timed() && (m.Snapshots() || m.ValidTime == "")
+}
+
 // IntervalType is the type of a version's start and end.
 func (m *Meaning) IntervalType() value.Type {
 	if c, ok := m.Column(m.ValidTime); ok {

@@ -13,3 +13,6 @@ package schema
 // Format 2 only adds tables and fields of the meaning. So a flow of format 1 is read as it is,
 // and its upgrade is one statement, which comes before anything that format 1 lacks is written.
 const FormatVersion = 3
+
+// CorrectedRules is the first format whose histories are all computed by today's rules.
+const CorrectedRules = 3

@@ -22,12 +22,14 @@ type Config struct {
 	Spec    *spec.Spec
 	Address string
 	Options engine.Options
+	// KeepsOldRules lets a command write to a flow whose history today's rules would change.
+	KeepsOldRules bool
 }
 
 // NewConfig does not connect. A URL without a password takes that of the environment.
 func NewConfig(s *spec.Spec, address string, options engine.Options) (Config, error) {
 	options, err := engine.WithEnvironment(options)
-	return Config{s, address, options}, err
+	return Config{Spec: s, Address: address, Options: options}, err
 }
 
 // Notef tells the user something that is neither a result nor a failure.
@@ -78,15 +80,19 @@ func (c Config) With(ctx context.Context, a Access, f func(*Session) error) (err
 
 // Connect takes the lock that the session's access needs, and loads the state.
 func (s *Session) Connect(ctx context.Context) (err error) {
-	if s.Access == DryRun || s.Access == Write {
+	locks := s.Access == DryRun || s.Access == Write
+	if locks {
 		s.Conn, err = s.DB.ConnectAsWriter(ctx, s.Meta.WriterLock(), "the flow "+s.Spec.Target.String())
 	} else if s.Conn, err = s.DB.Connect(ctx); err == nil {
 		s.Conn.WorkBeside(s.Meta.WriterLock())
 	}
-	if err != nil {
+	if err == nil {
+		err = s.Load(ctx)
+	}
+	if err != nil || !locks {
 		return err
 	}
-	return s.Load(ctx)
+	return s.readyForUpgrade(ctx)
 }
 
 // Disconnect rolls back what is not committed, and gives up the lock.

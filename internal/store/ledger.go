@@ -136,6 +136,20 @@ func (s Store) LastBatch(ctx context.Context) (last int64, err error) {
 	return last, err
 }
 
+// HasUnmarkedAdoption reports whether the snapshots without a content are the times of an adopted history.
+// That cannot be told once a compiled script has applied one.
+func (s Store) HasUnmarkedAdoption(ctx context.Context, l *schema.Layout) (bool, error) {
+	var adoptions, scripts int64
+	is := func(kind schema.Kind) ir.Expr { return ir.OneOf(schema.LedgerKind, string(kind)) }
+	err := s.conn.Totals(ctx, ir.Where(s.meta.Ledger.Rows(), schema.LedgerContent.IsNull()),
+		engine.Int(ir.CountIf(is(schema.Adopt)), &adoptions), engine.Int(ir.CountIf(is(schema.Events)), &scripts))
+	if err != nil || adoptions == 0 || scripts > 0 {
+		return false, err
+	}
+	unmarked, err := s.conn.Count(ctx, ir.Where(l.Snapshots.Rows(), schema.LedgerContent.IsNull()))
+	return unmarked > 0, err
+}
+
 // Applied sums up the batches that brought events.
 type Applied struct {
 	Batches, Events int64

@@ -16,10 +16,18 @@ func eventDetails(w *work.Space) []ir.Output {
 	return slices.Concat(e.Seq.As(s.Seq), ir.Set(s.Time, e.Time), w.Flags.Outputs(), ir.Set(schema.Batch, ir.If(w.From(work.New), work.Batch, e.Arrival)))
 }
 
-// Steps writes the tagged rows to aux and to the target.
+// Steps writes the tagged rows to aux and to the target, and the delete markers that change.
 func Steps(w *work.Space) []ir.Step {
-	e, s, tagged := w.Event, w.Stored, w.Tagged
 	before, after := writeMarkers(w)
+	return write(w, before, after)
+}
+
+// Rows is Steps where no delete marker can change.
+func Rows(w *work.Space) []ir.Step { return write(w, nil, nil) }
+
+// write takes the steps to run just before the target is written, and after.
+func write(w *work.Space, before, after []ir.Step) []ir.Step {
+	e, s, tagged := w.Event, w.Stored, w.Tagged
 	return slices.Concat([]ir.Step{
 		ir.MergeAux.Step(ir.Delete{From: w.Aux, Using: tagged, Where: ir.And(w.From(work.Aux).In(ir.Given), sameRow(w, s.Seq, e.Seq))},
 			"remove the aux rows that are promoted to the target or no longer needed"),

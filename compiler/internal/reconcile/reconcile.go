@@ -33,6 +33,17 @@ func All(w *work.Space) []ir.Step {
 	return slices.Concat([]ir.Step{ReachAll(w)}, GatherStored(w), settleTies(w), Inherit(w))
 }
 
+// Correctable gathers the stored events that an earlier format may have made another history of.
+func Correctable(w *work.Space) []ir.Step {
+	if !w.HasRereads() || w.Flow.ComputesLate() {
+		return All(w)
+	}
+	touched := touchedKeys(w)
+	keys := keysIn(w, []*ir.Table{w.Target, w.Aux}, w.IsReread(w.Stored.Seq))
+	find := ir.Reconcile.Step(ir.Insert{Into: touched, Rows: keys}, "find the keys that an incremental snapshot has read")
+	return slices.Concat([]ir.Step{find}, gatherWhole(w, touched), settleTies(w), Inherit(w))
+}
+
 // settleTies leaves one event for each key and sequence, the deletes that truncates imply included.
 func settleTies(w *work.Space) []ir.Step {
 	if w.Truncates != nil {

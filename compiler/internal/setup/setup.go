@@ -150,6 +150,9 @@ func BeforeBatch(w *work.Space) []ir.Step {
 
 func refuseOtherMeaning(w *work.Space) ir.Step {
 	other := ir.Or(schema.FlowMigration.NotNull(), differsFrom(&w.Flow.Meaning))
+	if w.InScript && w.Flow.HasCorrectedRules() { // a command would first check what those change
+		other = ir.Or(other, ir.Test(ir.OpLt, schema.FlowFormat, ir.Int(schema.CorrectedRules)))
+	}
 	return ir.Prepare.Step(ir.Refuse(ir.Where(w.Meta.Flow.Rows(), other), nil, "run scd2c migrate, then compile again with --db",
 		ir.Str("the stored meaning of "+w.Flow.Target.String()+" is not the one that this SQL was compiled for")), "refuse a flow whose stored meaning is another")
 }

@@ -37,6 +37,8 @@ type Space struct {
 	In      program.Input
 	Event   EventColumns
 	Filter  ir.Expr // where, if it is judged after inheritance
+	// InScript is set if the steps run by themselves, in the engine's own client.
+	InScript bool
 
 	Events, Reach, Ties, Losers, Tagged *ir.Table
 }

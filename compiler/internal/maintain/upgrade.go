@@ -1,0 +1,41 @@
+package maintain
+
+import (
+	"slices"
+
+	"github.com/scd2c/scd2c/compiler/internal/merge"
+	"github.com/scd2c/scd2c/compiler/internal/reconcile"
+	"github.com/scd2c/scd2c/compiler/internal/setup"
+	"github.com/scd2c/scd2c/compiler/internal/tag"
+	"github.com/scd2c/scd2c/compiler/internal/work"
+	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/program"
+	"github.com/scd2c/scd2c/internal/schema"
+)
+
+// Recheck holds a history that was stored before format 3 to today's rules. It refuses if they would show
+// anything else, and otherwise brings what users do not see in line.
+func Recheck(w *work.Space) ir.Program {
+	e := w.Event
+	shown := ir.Holds(e.Rederived)
+	if w.History() {
+		now, before := slices.Concat(e.First, ir.Present(e.Start, e.End)), slices.Concat(e.OldFirst, ir.Present(e.OldStart, e.OldEnd))
+		shown = ir.Or(shown, ir.Test(ir.OpDiffers, now.Row(), before.Row()))
+	}
+	stays := w.GoesTo(work.Target)
+	changes := ir.Where(w.Tagged.Rows(), ir.If(w.WasInTarget(), ir.Or(ir.Not(stays), shown), stays))
+	message := ir.Concat(ir.Str("an earlier release stored "+w.Flow.Target.String()+
+		" by a rule that has since been corrected, and its history would change, as for "), w.DescribedKey())
+	hint := "scd2c migrate " + w.Flow.SpecPath + " counts what would change, and with --yes does it"
+	steps := slices.Concat(reconcile.Correctable(w), tag.Steps(w),
+		[]ir.Step{ir.Tag.Step(ir.Refuse(changes, w.Keys, hint, message), "refuse to rewrite a history unasked")}, merge.Rows(w))
+	checks := append([]ir.Step{setup.CheckOwnership(w)}, setup.CheckIntact(w)...)
+	return w.Program("Recheck "+w.Flow.Target.String(), checks, steps)
+}
+
+// MarkAdopted tells the times of an adopted history from snapshots, in a flow from before format 3.
+// Only those and the snapshots of a compiled script were stored without a content.
+func MarkAdopted(w *work.Space) ir.Step {
+	mark := ir.UpdateWhere(w.Snapshots, schema.LedgerContent.IsNull(), ir.Set(schema.LedgerContent, ir.Str(program.Adopted)))
+	return ir.Prepare.Step(mark, "mark the times of the adopted history")
+}
