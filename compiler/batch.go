@@ -43,6 +43,7 @@ func lowerBatch(loaded *work.Space) program.Batch {
 
 // script is a batch together with all that it needs to run by itself.
 func script(w *work.Space, part program.Part) ir.Program {
+	w.InScript = true
 	p := ir.Program{Title: w.Plan.Title, Target: w.Target, Before: setup.Tables(w)}
 	switch part {
 	case program.Setup:
@@ -124,7 +125,7 @@ func scriptVariables(w *work.Space, positions bool) []ir.Step {
 		if f.HasParts() {
 			set(program.Replace, ir.False, "whether it may take the place of another of its version")
 		}
-		if f.Source.MaxDeletes.Set {
+		if !f.Source.MaxDeletes.IsOff() {
 			set(program.AllowDeletes, ir.False, "whether it may delete more than source.max_deletes")
 		}
 	}

@@ -62,6 +62,26 @@ func (m *Meaning) FeedsOrder(input string) bool {
 // FeedsSkip reports whether skip_when depends on the input column.
 func (m *Meaning) FeedsSkip(input string) bool { return m.OverInput(m.SkipWhen.Expr).Mentions(input) }
 
+// SelectingSettings spells the settings under which the same bytes are other events: those that pick rows from
+// the input, and the defaults that say whose an event is, when it happened, or what it does.
+func (f *Flow) SelectingSettings() (settings []string) {
+	for key, text := range map[string]string{"only_table": f.Source.OnlyTable, "sheet": f.Source.Sheet, "rows": f.Source.Rows} {
+		if text != "" {
+			settings = append(settings, key+"="+text)
+		}
+	}
+	slices.Sort(settings)
+	for _, c := range f.InputColumns() {
+		decides := func(e Expression) bool { return f.OverInput(e.Expr).Mentions(c.Name) }
+		places := f.FeedsKey(c.Name) || f.FeedsOrder(c.Name) || f.Feeds(c.Name, f.VersionFrom)
+		given := f.Source.Origins.Of(c.Name).Default
+		if given.Valid && (places || decides(f.DeleteWhen) || decides(f.TruncateWhen)) {
+			settings = append(settings, given.Text) // without its name, which a migration may change
+		}
+	}
+	return settings
+}
+
 // DerivesKey reports whether a part of the key is derived.
 func (m *Meaning) DerivesKey() bool {
 	return slices.ContainsFunc(m.Derive, func(d Derivation) bool { return slices.Contains(m.Keys, d.Name) })

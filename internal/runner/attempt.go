@@ -25,23 +25,28 @@ type attempt struct {
 	batch   *source.Batch
 	summary Summary
 
-	id, content string        // the batch's own, until identify or a read of a table settles them
-	firstID     string        // the id before nextID changed it
-	goes        int           // how many ids it has had
-	stage       *engine.Stage // the decoded rows, once they are all there
-	rows        int64
-	viewed      bool   // the database reads the file by itself, anew for each statement
-	feedTable   string // the table that the batch's change-capture messages name
-	feedLog     string // what is known of their log, with this batch
-	contexts    quarantine.Contexts
-	newStamp    bool // it was downloaded, and its stamp is not stored
-	onDisk      bool // its work tables did not fit in memory
+	content   string // the digest of the input; known for objects once they are fetched, and for a table once it is read
+	identity  store.Identity
+	id        string
+	repeats   *store.Entry  // the batch with its identity that stands, if it is tried all the same
+	replaced  bool          // another snapshot has taken that one's place
+	queue     source.Queue  // the batches that it may take in
+	members   []string      // of the files that it has taken in, and its own
+	stage     *engine.Stage // the decoded rows, once they are all there
+	rows      int64
+	viewed    bool   // the database reads the file by itself, anew for each statement
+	feedTable string // the table that the batch's change-capture messages name
+	feedLog   string // what is known of their log, with this batch
+	contexts  quarantine.Contexts
+	spellings spellings
+	newStamp  bool // it was downloaded, and its stamp is not stored
+	onDisk    bool // its work tables did not fit in memory
 	// sent is set once a COMMIT has gone out: a ledger row found after that is this run's own.
 	sent bool
 }
 
 func (r *run) newAttempt(b *source.Batch) *attempt {
-	return &attempt{run: r, batch: b, id: b.ID, content: b.Content}
+	return &attempt{run: r, batch: b, content: b.Content}
 }
 
 func (a *attempt) close() {
@@ -58,6 +63,7 @@ func (r *run) apply(ctx context.Context, b *source.Batch) error {
 	began := time.Now()
 	a := r.newAttempt(b)
 	defer a.close()
+	a.queue = b.Queue
 	if b.InDatabase && r.keepsFailure { // this read takes the place of the refused one; a file is not read again
 		r.keepsFailure, r.failureCleared = false, false
 	}
@@ -123,14 +129,16 @@ func (a *attempt) try(ctx context.Context) error {
 	if err := r.fit(ctx, b); err != nil {
 		return err
 	}
-	if !b.InDatabase || a.sent {
-		if done, err := a.identify(ctx); err != nil {
+	if done, err := a.findOwnCommit(ctx); err != nil || done {
+		return err
+	}
+	if !b.InDatabase {
+		if done, err := a.prepareFiles(ctx); err != nil {
 			return err
 		} else if done {
 			return a.passOver(ctx)
 		}
 	}
-	a.sent = false
 	err := a.load(ctx)
 	if _, unknown := errors.AsType[*format.UnknownColumnsError](err); unknown && r.flow().OnNewColumn == flow.AddNewColumns && r.committer.mode().evolves {
 		if err = r.addColumns(ctx, b); err == nil {
@@ -141,11 +149,14 @@ func (a *attempt) try(ctx context.Context) error {
 		return err
 	}
 	if b.InDatabase {
-		if done, err := a.identifyRead(ctx); err != nil || done {
+		if done, err := a.identify(ctx); err != nil || done {
 			return err
 		}
 	}
 	if err := a.checkTextSequence(ctx); err != nil {
+		return err
+	}
+	if err := a.spellings.prepare(ctx, r); err != nil {
 		return err
 	}
 	if err = a.commitAllowed(ctx); errors.Is(err, engine.ErrNoMemory) && a.inMemory() {
@@ -160,6 +171,9 @@ func (a *attempt) try(ctx context.Context) error {
 	}
 	if _, tooMany := errors.AsType[*tooManyDeletes](err); tooMany {
 		return fmt.Errorf("%s: %w", b.Name, err)
+	} else if errors.Is(err, errNothingNew) && a.repeats != nil {
+		a.skip(*a.repeats)
+		return nil
 	} else if errors.Is(err, errNothingNew) {
 		a.summary = Summary{}
 	}
@@ -169,16 +183,62 @@ func (a *attempt) try(ctx context.Context) error {
 	return err
 }
 
+// findOwnCommit reports whether a COMMIT that got no answer went through.
+func (a *attempt) findOwnCommit(ctx context.Context) (bool, error) {
+	if !a.sent {
+		return false, nil
+	}
+	entry, err := a.run.store().FindBatch(ctx, a.id)
+	if err != nil {
+		return false, err
+	}
+	if entry == nil || entry.Content != a.identity.Content() {
+		a.sent = false
+		return false, nil
+	}
+	a.summary.add(entry)
+	a.committed()
+	return true, nil
+}
+
+// prepareFiles settles which files the batch has, and reports whether the flow is done with them.
+func (a *attempt) prepareFiles(ctx context.Context) (done bool, err error) {
+	if live := a.run.live; live != nil { // what the flow leaves out, a recomputation must too
+		lookup := live.newAttempt(a.batch)
+		if done, _ := lookup.identifyFiles(ctx); done && (lookup.summary.Undone || lookup.replaced) {
+			a.run.session.Notef("%s is left out, since batch %d was undone or replaced", a.batch.Name, lookup.summary.Batch)
+			a.summary = lookup.summary
+			return true, nil
+		}
+	}
+	done, err = a.identifyFiles(ctx)
+	if done && a.replaced && len(a.run.job.Files) > 0 {
+		a.run.session.Notef("another snapshot has replaced %s; --replace puts it back", a.batch.Name)
+	}
+	if done || err != nil {
+		return done, err
+	}
+	merged, err := a.takeInSameVersions(ctx)
+	if merged {
+		done, err = a.identify(ctx)
+	}
+	if done || err != nil {
+		return done, err
+	}
+	return false, a.noteMembers(ctx)
+}
+
 func (r *run) flow() *flow.Flow { return r.tables.layout.Flow }
 
 func (r *run) redactor(f *flow.Flow) redact.Redactor { return redact.New(r.session.Spec, f) }
 
 // positions are those that the batch's last transaction stores.
 func (a *attempt) positions() []source.Position {
-	if a.run.onlyTableUnproven() && a.id == a.emptyID() { // if the name is wrong, a topic must be read again
+	if a.run.onlyTableUnproven() && a.rows == 0 { // if the name is wrong, a topic must be read again
 		return nil
 	}
-	return []source.Position{{Name: store.FeedTable, Value: a.feedTable}, {Name: store.FeedLog, Value: a.feedLog}, a.batch.Position}
+	return []source.Position{{Name: store.FeedTable, Value: a.feedTable}, {Name: store.FeedLog, Value: a.feedLog},
+		a.spellings.position(), a.batch.Position}
 }
 
 func (a *attempt) movePositions(ctx context.Context) error {

@@ -49,15 +49,20 @@ func (all *deletions) add(ctx context.Context, a *attempt, batch *program.Batch)
 
 // tooManyDeletes refuses snapshots. It holds up no later one.
 type tooManyDeletes struct {
-	refused deletions
-	limit   string
-	all     bool // the batch has no other
+	refused   deletions
+	limit     string
+	all       bool // the batch has no other
+	mayBePart bool // it shares no key with the one before, and its version may be a part's number
 }
 
 func (e *tooManyDeletes) Error() string {
 	lines := make([]string, len(e.refused))
 	for i, d := range e.refused {
 		lines[i] = d.String()
+	}
+	if e.mayBePart {
+		return lines[0] + ", so the number in its name may be that of a part, and it is not applied\n" +
+			"hint: name all parts of one snapshot in one call, with --at; if it is a snapshot of its own, run it with --allow-deletes"
 	}
 	return strings.Join(lines, "; ") + ", and source.max_deletes is " + e.limit + ", so that is not applied\n" +
 		"hint: check that the export is whole; if it is, run it with --allow-deletes"
@@ -70,22 +75,29 @@ func (a *attempt) isAllowed(d deletion) bool {
 
 // limitsDeletes reports whether the batch can be refused for what it deletes.
 func (a *attempt) limitsDeletes() bool {
-	return a.run.flow().Source.MaxDeletes.Set && !a.run.job.AllowDeletes
+	return a.run.flow().Snapshots() && !a.run.flow().Source.MaxDeletes.IsOff() && !a.run.job.AllowDeletes
 }
 
 // judge is given the deletions of the whole batch.
 func (a *attempt) judge(all deletions) error {
 	f := a.run.flow()
-	if a.batch.InDatabase && a.batch.ID == "" && len(all) > 0 && !slices.ContainsFunc(all, func(d deletion) bool { return d.changed > 0 }) {
+	mayRepeat := a.batch.InDatabase && a.batch.ID == "" && len(all) > 0 || a.repeats != nil && f.HasParts()
+	if mayRepeat && !slices.ContainsFunc(all, func(d deletion) bool { return d.changed > 0 }) {
 		return errNothingNew
+	}
+	if len(all) == 1 && a.batch.Version.Bare && len(f.Scope) == 0 && a.limitsDeletes() {
+		if d := all[0]; d.rows > 0 && d.deleted > 0 && d.deleted == d.before() && !a.isAllowed(d) {
+			return &tooManyDeletes{refused: all, all: true, mayBePart: true}
+		}
 	}
 	refused := slices.DeleteFunc(slices.Clone(all), func(d deletion) bool { return a.isAllowed(d) || !f.Source.MaxDeletes.IsPassedBy(d.deleted, d.before()) })
 	if len(refused) == 0 {
 		return nil
 	}
-	return &tooManyDeletes{refused, f.Source.MaxDeletes.String(), len(refused) == len(all)}
+	return &tooManyDeletes{refused: refused, limit: f.Source.MaxDeletes.String(), all: len(refused) == len(all)}
 }
 
+// warnOfDeletes is for a table so small that losing most of it may well be true.
 func (a *attempt) warnOfDeletes(all deletions) {
 	for _, d := range all {
 		if !a.run.flow().Source.MaxDeletes.Set && !a.isAllowed(d) && 2*d.deleted > d.before() {
@@ -132,8 +144,8 @@ func (a *attempt) commitWithout(ctx context.Context, refusal *tooManyDeletes) er
 		versions = append(versions, d.version)
 	}
 	a.run.tables.leaveOut(versions)
-	a.id, a.goes = fmt.Sprintf("%s without %.8x", a.snapshotID(), sha256.Sum256([]byte(strings.Join(versions, ",")))), 0
-	if done, err := a.findApplied(ctx); done || err != nil {
+	a.identity.Without = fmt.Sprintf("%.8x", sha256.Sum256([]byte(strings.Join(versions, ","))))
+	if done, err := a.decide(ctx); done || err != nil {
 		return err
 	}
 	return a.commit(ctx)
@@ -152,7 +164,7 @@ func (r *run) holdsUpNothing(err error) bool {
 		return r.committer.mode().permanent
 	}
 	refusal, isRefusal := errors.AsType[*engine.Refusal](err)
-	return isRefusal && refusal.Message == program.EmptySnapshot && r.flow().Source.MaxDeletes.Set && r.committer.mode().permanent
+	return isRefusal && refusal.Message == program.EmptySnapshot && r.committer.mode().permanent
 }
 
 // refuse notes a failure that the run goes on after. It fails in the end, unless it follows.

@@ -24,7 +24,7 @@ func (a *attempt) fetch(ctx context.Context) (done bool, err error) {
 	}
 	if lookup.content != "" {
 		// A refusal is left to the batch's own attempt, which may first widen the flow for it.
-		if done, err := lookup.identify(ctx); done && err == nil {
+		if done, err := lookup.identifyFiles(ctx); done && err == nil {
 			a.summary = lookup.summary
 			return true, nil
 		}

@@ -1,140 +1,171 @@
 package runner
 
 import (
-	"cmp"
 	"context"
 	"fmt"
+	"path/filepath"
+	"slices"
 	"strings"
+	"time"
 
-	"github.com/scd2c/scd2c/internal/ir"
-	"github.com/scd2c/scd2c/internal/render"
-	"github.com/scd2c/scd2c/internal/schema"
+	"github.com/scd2c/scd2c/internal/flow"
 	"github.com/scd2c/scd2c/internal/source"
 	"github.com/scd2c/scd2c/internal/store"
 )
 
-// identifyRead is identify for a table, whose content is known only once it is read.
-// Each read gets an id of its own: the slices that an earlier try committed may lack rows that this one has.
-func (a *attempt) identifyRead(ctx context.Context) (bool, error) {
-	if a.id = a.batch.ID; a.id == "" && !a.run.flow().Snapshots() {
-		a.id = source.UniqueID("table")
-	}
-	return a.identify(ctx)
-}
-
-// identify gives the batch its id, and reports whether it is applied already.
+// identify works out the batch's identity, and reports whether the flow is done with such a batch.
+// If not, it gives the batch an id.
 func (a *attempt) identify(ctx context.Context) (done bool, err error) {
-	r := a.run
-	if r.flow().HasParts() && !a.sent {
-		if done, err = a.identifyParts(ctx); done || err != nil {
-			return done, err
-		}
-	} else if r.flow().Snapshots() && !a.sent {
-		if done, err = a.identifySnapshot(ctx); done || err != nil {
-			return done, err
-		}
-	}
-	a.id = cmp.Or(a.id, a.content)
-	return a.findApplied(ctx)
-}
-
-// findApplied reports whether the ledger has the batch under its id, and if so sets the summary.
-func (a *attempt) findApplied(ctx context.Context) (done bool, err error) {
-	r := a.run
-	entry, err := a.findEntry(ctx)
-	if entry != nil && entry.Content == a.content && !a.sent {
-		entry, err = a.lookPast(ctx, entry)
-	}
-	switch {
-	case entry == nil:
-		return false, err
-	case entry.Content != a.content:
-		return false, a.idTaken(entry)
-	case a.sent:
-		a.summary.add(entry)
-		a.committed()
-	default:
-		if entry.Quarantined > 0 && len(r.job.Files) > 0 {
-			r.session.Notef("%s had %s when it was applied; after a change to the spec, run --quarantined tries them again", a.batch.Name, render.Counted(entry.Quarantined, "bad row"))
-		}
-		a.summary = Summary{Outcome: Skipped, Batch: entry.Batch, ID: a.id}
-		a.summary.Undone, err = r.isUndone(ctx, entry.Batch)
-	}
-	return true, err
-}
-
-func (a *attempt) idTaken(entry *store.Entry) error {
-	return fmt.Errorf("%s: the batch id %q was given to other content, in batch %d\nhint: give this batch another --batch-id, or leave it out", a.batch.Name, a.id, entry.Batch)
-}
-
-func (a *attempt) snapshotID() string {
-	return store.SnapshotID(cmp.Or(a.summary.Version, "set"), a.content)
-}
-
-// identifyParts names a batch by its content, as for a feed. Whether it changes a stored snapshot is for the plan to say.
-func (a *attempt) identifyParts(ctx context.Context) (done bool, err error) {
-	r, f := a.run, a.run.flow()
-	if f.VersionFrom == "" {
-		version, err := a.batch.Version.As(f.Version)
+	r, b, f := a.run, a.batch, a.run.flow()
+	a.identity = store.Identity{Digest: a.content, Name: b.ID}
+	if f.VersionFrom != "" {
+		a.identity.Version = store.AnyVersion
+	} else if f.Snapshots() {
+		version, err := b.Version.As(f.Version)
 		if err != nil {
 			return false, err
 		}
-		a.summary.Version = version.Text
+		a.identity.Version, a.summary.Version = version.Text, version.Text
 	}
-	a.id, a.goes = cmp.Or(a.batch.ID, a.snapshotID()), 0
-	if entry, err := r.store().FindBatch(ctx, a.id); entry != nil || err != nil || r.job.Again {
-		return false, err
+	switch {
+	case r.job.Quarantined: // its digest is the content of the snapshot that it completes
+		a.id = b.ID
+		return false, nil
+	case b.InDatabase && b.ID == "" && !f.Snapshots():
+		// The slices that an earlier read committed may lack rows that this one has.
+		a.id = source.UniqueID("table")
+		return false, nil
+	case !b.InDatabase:
+		a.identity.Settings = store.Tag(f.SelectingSettings()...)
 	}
-	fresh := a.summary
-	if done, err = a.skipUndoneSnapshot(ctx); !done || err != nil {
-		return false, err
+	if b.ID == "" {
+		a.identity.Place = store.Tag(places(f, b.Paths)...)
 	}
-	// Some of it may have been let in again since, without a refused version or as the first slices of a load.
-	err = r.store().EachEntry(ctx, ir.Test(ir.OpGt, schema.LedgerBatch, ir.Int(a.summary.Batch)), func(e store.Entry) error {
-		if strings.HasPrefix(e.ID, a.snapshotID()) {
-			a.summary, done = fresh, false
-		}
-		return nil
-	})
-	return done, err
+	return a.decide(ctx)
 }
 
-func (a *attempt) identifySnapshot(ctx context.Context) (done bool, err error) {
-	r, f := a.run, a.run.flow()
-	version, err := a.batch.Version.As(f.Version)
+// places gives what counts of where some files were found.
+func places(f *flow.Flow, paths []string) (places []string) {
+	for _, path := range paths {
+		for _, field := range f.FromPath(path) {
+			places = append(places, field.Name+"="+field.Value.Text)
+		}
+		if f.LastWins { // the same rows in a later file are news
+			places = append(places, fromSpec(f.SpecPath, path))
+		}
+	}
+	slices.Sort(places)
+	return slices.Compact(places)
+}
+
+// fromSpec spells a path in one way, from wherever the command is given and the project is moved.
+func fromSpec(spec, path string) string {
+	folder, _ := filepath.Abs(filepath.Dir(spec)) // these fail only without a present folder, and then so does Rel
+	absolute, _ := filepath.Abs(path)
+	relative, err := filepath.Rel(folder, absolute)
+	if err != nil || flow.InBucket(path) {
+		return path
+	}
+	return filepath.ToSlash(relative)
+}
+
+// sourceName is what the ledger says the batch came from.
+func (a *attempt) sourceName() string {
+	name := a.batch.Name
+	if parts := a.batch.Parts; len(parts) > 0 && parts[0].Location == nil {
+		name = parts[0].Name
+	} else if len(a.batch.Paths) > 0 {
+		name = a.batch.Paths[0]
+	}
+	return strings.ToValidUTF8(name, "?")
+}
+
+// sameBatches picks the entries that had this batch's identity, whole or in part.
+func (a *attempt) sameBatches(ctx context.Context, candidates []store.Entry) (same []store.Entry, err error) {
+	id := a.identity
+	for _, e := range candidates {
+		then, named := store.IdentityOf(e.Content), id.Name != "" && id.Without == "" && e.Bears(id.Name)
+		matches := id.Same(then) && (named || a.hasOwnID(e))
+		if matches && id.Place != "" && then.Place == "" {
+			matches, err = a.wasSeenBefore(ctx, e)
+		}
+		if matches && named && !e.IsPartial() {
+			matches, err = a.hadThisVersion(ctx, e)
+		}
+		if err != nil {
+			return nil, err
+		} else if matches {
+			same = append(same, e)
+		} else if named && e.ID == id.Name && (!id.SameInput(then) || id.Same(then)) { // only the settings may differ
+			return nil, a.idTaken(e)
+		}
+	}
+	// Format 1 entered a file under its plain content even if source.only_table left out every row.
+	if a.run.flow().Source.OnlyTable != "" && !slices.ContainsFunc(same, func(e store.Entry) bool {
+		return e.Events > 0 || store.IdentityOf(e.Content).Settings != ""
+	}) {
+		return nil, nil
+	}
+	return same, nil
+}
+
+func (a *attempt) idTaken(entry store.Entry) error {
+	return fmt.Errorf("%s: the batch id %q was given to other content, in batch %d\n"+
+		"hint: give this batch another --batch-id, or leave it out", a.batch.Name, entry.ID, entry.Batch)
+}
+
+// hasOwnID reports whether an entry has the id that this batch gets without a name.
+func (a *attempt) hasOwnID(e store.Entry) bool {
+	id := a.identity
+	switch {
+	case id.Without != "":
+		return e.Bears(id.ID())
+	case id.Version == "":
+		return id.Name == ""
+	case id.Version == store.AnyVersion:
+		return e.SnapshotVersion() == id.Version
+	}
+	return a.run.flow().SameVersion(e.SnapshotVersion(), id.Version)
+}
+
+// wasSeenBefore judges an entry from before the place counted. A file that was there by then has been applied or skipped.
+func (a *attempt) wasSeenBefore(ctx context.Context, e store.Entry) (bool, error) {
+	if filepath.Base(e.Source) == filepath.Base(a.sourceName()) {
+		return true, nil
+	}
+	text, err := a.run.store().LastWithoutPlace(ctx)
 	if err != nil {
 		return false, err
 	}
-	if a.summary.Version = version.Text; r.job.Quarantined {
-		return false, nil
-	}
-	stored, known, err := r.store().SnapshotContent(ctx, r.tables.layout, ir.Lit(version.Text, f.Version))
-	if err == nil && stored != a.content && stored != store.Unfinished(a.content) && !r.job.Again {
-		done, err = a.skipUndoneSnapshot(ctx)
-	}
-	switch {
-	case err != nil || done:
-		return done, err
-	case !known || stored == store.Unfinished(a.content), stored == a.content && r.job.Again:
-	case stored == a.content:
-		a.summary.Outcome = Skipped
+	last, err := time.Parse(time.RFC3339, text)
+	return !a.batch.Written.IsZero() && a.batch.Written.Before(last), err
+}
+
+// hadThisVersion judges an entry with the batch's name, which does not tell its version.
+// A table that is read without --at has a new version each time, and its name then stands for the first.
+func (a *attempt) hadThisVersion(ctx context.Context, e store.Entry) (bool, error) {
+	r := a.run
+	if a.summary.Version == "" || a.batch.InDatabase && r.job.At == "" {
 		return true, nil
-	case a.batch.InDatabase && r.job.At == "": // the version is this run's own, and the table changed between two tries
-	case !r.job.Replace:
-		return false, fmt.Errorf("%s: a snapshot of version %s has been applied, with other content\nhint: give --replace to put this one in its place, or another version with --at; "+
-			"the parts of one snapshot must come in one call", a.batch.Name, version.Text)
 	}
-	if a.batch.ID != "" {
-		entry, err := r.store().FindBatch(ctx, a.id)
-		if entry != nil && !r.job.Again {
-			err = a.idTaken(entry)
-		}
-		return false, err
+	if undone, err := r.isUndone(ctx, e.Batch); undone || err != nil {
+		return undone, err
 	}
-	// The same content can come back, by --replace, after another has taken its place.
-	for a.id = a.snapshotID(); ; a.id += "+" {
-		if entry, err := r.store().FindBatch(ctx, a.id); entry == nil {
-			return false, err
-		}
+	_, known, err := a.holder(ctx)
+	return known, err
+}
+
+// freeID is the identity's id, or the first of its repeats that no load has finished or that an undo has ended.
+func (a *attempt) freeID(candidates []store.Entry, undos store.Undos) string {
+	taken := map[string]bool{}
+	for _, e := range candidates {
+		load, isSlice := e.Load()
+		ours := a.identity.Same(store.IdentityOf(e.Content))
+		taken[load] = taken[load] || !isSlice || undos.Of(e.Batch) > 0 || !ours && a.identity.Name == ""
 	}
+	id := a.identity.ID()
+	for n := 2; taken[id]; n++ {
+		id = fmt.Sprintf("%s+%d", a.identity.ID(), n)
+	}
+	return id
 }

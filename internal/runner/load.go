@@ -41,9 +41,7 @@ func (a *attempt) load(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if a.rows = a.stage.Rows; a.rows == 0 && a.run.flow().Source.OnlyTable != "" {
-		a.id = a.emptyID()
-	}
+	a.rows = a.stage.Rows
 	a.run.progress(a.batch, "loading", 0, 0)
 	return conn.Load(ctx, a.stage)
 }
@@ -94,7 +92,7 @@ func (a *attempt) viewParquet(ctx context.Context) (viewed bool, err error) {
 		return false, nil
 	}
 	outputs, irregular, fits := r.tables.input.Direct(r.flow(), columns, engine.ParquetRow)
-	if !fits {
+	if !fits || !a.spellings.takeAsIs(ctx, r, columns) {
 		return false, nil
 	}
 	if viewed, err := r.session.Conn.ViewParquet(ctx, r.tables.input.Table, file.Path(), outputs, irregular, record.MaxRecordBytes); err != nil || !viewed {
@@ -132,6 +130,7 @@ func (a *attempt) decode(ctx context.Context) (*engine.Stage, error) {
 	r, f, in := a.run, a.run.flow(), &a.run.tables.input
 	config, cells := r.reading(f), make([]value.Value, 0, len(in.Table.Columns))
 	config.Tombstones = true
+	config.Spelled = func(c format.Column, s record.Spelling) error { return a.spellings.note(ctx, r, c, s) }
 	redactor := r.redactor(f)
 	log, err := logorder.Open(f, &config, r.storedLog(), a.batch.Location)
 	if err != nil {

@@ -40,8 +40,10 @@ type run struct {
 	failureCleared bool // an earlier run's
 	keepsFailure   bool // it follows, and has refused a snapshot
 
-	refused    []error      // the snapshots that held up no later one
-	knownUndos *store.Undos // nil until they are read
+	refused    []error           // the snapshots that held up no later one
+	knownUndos *store.Undos      // nil until they are read
+	queued     map[string]copies // what is known of the files that are ready behind the batch
+	live       *run              // on the flow's own tables, if this one recomputes them
 
 	resumedLog    string // stands in for a store.FeedLog that the flow does not have yet
 	warnedOfOrder bool
@@ -111,6 +113,7 @@ func Sync(ctx context.Context, s *session.Session) error {
 func Replay(ctx context.Context, s *session.Session, job Job, scratchTables *schema.Layout) error {
 	r := newRun(s, job, scratch{})
 	r.use(scratchTables)
+	r.live = r.beside(schema.New(s.StoredFlow()))
 	from, err := r.openSource(ctx)
 	if err != nil {
 		return err

@@ -38,12 +38,13 @@ func (a *attempt) slicing() slicing {
 // snapshotSlicesName names one try at a split snapshot. Another batch can take the place of what its slices wrote,
 // so they count as done only while they are the flow's latest batches. Else a new try starts from the first slice.
 func (a *attempt) snapshotSlicesName(ctx context.Context) (string, error) {
-	snapshot := a.snapshotID() + " after "
+	snapshot := a.identity.OwnID() + " after "
 	last, err := a.run.store().LastChange(ctx)
 	if last == nil {
 		return snapshot + "0", err
 	}
-	if name, _, isSlice := strings.Cut(last.ID, "#"); isSlice && strings.HasPrefix(name, snapshot) {
+	if name, _, isSlice := strings.Cut(last.ID, "#"); isSlice && strings.HasPrefix(name, snapshot) &&
+		last.LoadContent() == store.Unfinished(a.identity.Content()) {
 		return name, nil
 	}
 	return snapshot + strconv.FormatInt(last.Batch, 10), nil
@@ -59,10 +60,11 @@ func (a *attempt) sliceID(slice int64, split slicing) string {
 }
 
 func (a *attempt) sliceContent(slice int64, split slicing) string {
-	if !split.isLast(slice) && a.content != "" {
-		return store.Unfinished(a.content)
+	content := a.identity.Content()
+	if !split.isLast(slice) && content != "" {
+		return store.Unfinished(content)
 	}
-	return a.content
+	return content
 }
 
 // commit applies the rows in the input table. A batch that is split is first checked whole,
@@ -78,9 +80,7 @@ func (a *attempt) commit(ctx context.Context) error {
 			return err
 		}
 	}
-	if done, err := a.skipUndoneSlices(ctx, &split); done || err != nil {
-		return err
-	}
+
 	a.summary = Summary{Version: a.summary.Version}
 	var left []int64
 	for slice := range split.transactions {
@@ -143,21 +143,18 @@ func (a *attempt) sliceEntry(ctx context.Context, slice int64, split slicing) (*
 	}
 	entry, err := a.run.store().FindBatch(ctx, a.sliceID(slice, split))
 	if entry != nil && entry.Content != a.sliceContent(slice, split) {
-		return nil, a.idTaken(entry)
+		return nil, a.idTaken(*entry)
 	}
 	return entry, err
 }
 
 // setUp makes the work tables afresh, and sets the variables.
 func (a *attempt) setUp(ctx context.Context, steps *program.Batch, slice int64, split slicing) error {
-	r, f, source := a.run, a.run.flow(), a.batch.Name
-	if parts := a.batch.Parts; len(parts) > 0 && parts[0].Location == nil {
-		source = parts[0].Name
-	}
+	r, f := a.run, a.run.flow()
 	variables := []ir.Statement{
 		ir.Assign(program.BatchID, ir.Str(a.sliceID(slice, split))),
 		ir.Assign(program.Content, ir.Str(a.sliceContent(slice, split))),
-		ir.Assign(program.Source, ir.Str(strings.ToValidUTF8(source, "?"))),
+		ir.Assign(program.Source, ir.Str(a.sourceName())),
 	}
 	if f.Snapshots() {
 		variables = append(variables, ir.Assign(program.AllowEmpty, ir.Lit(strconv.FormatBool(r.job.AllowEmpty || r.job.Quarantined), ir.Boolean)))

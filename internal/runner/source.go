@@ -46,16 +46,26 @@ func (r *run) openSource(ctx context.Context) (source.Source, error) {
 	return table.Open(spec, limits, job.BatchID, job.At), nil
 }
 
+func (r *run) fileOptions() files.Options {
+	spec, job := r.session.Spec, r.job
+	inRows := spec.HasVersionColumn()
+	return files.Options{
+		Named: len(job.Files) > 0, Stdin: job.Stdin, StdinName: job.StdinName, BatchID: job.BatchID, At: job.At,
+		Snapshots: spec.Settings.Source.Snapshots && !inRows, VersionsInRows: inRows,
+		Together: job.Replace && inRows, // or one half of a snapshot would replace the other
+		Scoped:   len(spec.Partial().Scope) > 0, InOrder: spec.Partial().LastWins,
+		Marker: spec.Settings.Source.Marker, Lazy: true, Note: r.session.Options.Note,
+	}
+}
+
 // openFiles finds all the files before any is applied, unless it follows them.
 func (r *run) openFiles(ctx context.Context, limits source.Limits) (source.Source, error) {
-	spec, job := r.session.Spec.Settings.Source, r.job
-	options := files.Options{Stdin: job.Stdin, StdinName: job.StdinName, BatchID: job.BatchID, Snapshots: spec.Snapshots && !r.session.Spec.HasVersionColumn(), At: job.At}
-	options.Named, options.Marker, options.Lazy, options.Note = len(job.Files) > 0, spec.Marker, true, r.session.Options.Note
+	spec, job, options := r.session.Spec.Settings.Source, r.job, r.fileOptions()
 	patterns := job.Files
 	if !options.Named {
 		patterns = spec.Files
 	}
-	options.Together = job.Replace && r.session.Spec.HasVersionColumn() // or one half of a snapshot would replace the other
+
 	if job.Follow && options.Together {
 		return nil, fault.Usagef("under source.version_from, --replace takes its files as one batch, so it does not go with --follow\n" +
 			"hint: name the files that hold the snapshots to replace in a run of their own")

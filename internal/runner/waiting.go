@@ -62,7 +62,7 @@ func (r *run) waitingFiles(ctx context.Context) (w *Waiting, err error) {
 	if err != nil {
 		return nil, err
 	}
-	incomplete, err := files.Waiting(ctx, spec.Files, spec.Marker)
+	incomplete, err := files.Waiting(ctx, spec.Files, r.fileOptions())
 	if err != nil {
 		return nil, err
 	}
@@ -88,7 +88,7 @@ func (r *run) isApplied(ctx context.Context, b *source.Batch) bool {
 	if r.tables == nil || a.content == "" || err != nil {
 		return false
 	}
-	done, err := a.identify(ctx)
+	done, err := a.identifyFiles(ctx)
 	return done && err == nil
 }
 

@@ -30,6 +30,7 @@ type Batch struct {
 	ID      string // empty if the content, or a snapshot's version, names it
 	Content string // a digest of the parts
 	Version Version
+	Paths   []string  // of its files; nil for another source
 	Written time.Time // when its last file was; zero for another source
 
 	Parts []format.Source
@@ -50,10 +51,21 @@ type Batch struct {
 
 	// Later, if set, opens some of the parts that come after this batch, so that a type can suit them too.
 	Later func() *Batch
+	// Queue, if set, has the batches that are ready behind this one.
+	Queue Queue
 	// Ack, if set, is called once the batch is committed.
 	Ack func(ctx context.Context, events int64)
 
 	release []func()
+}
+
+// Queue lets a batch take in some of those that are ready behind it. It is valid until the next call of Next.
+type Queue interface {
+	Names() []string
+	// Peek opens one, which stays in the queue.
+	Peek(ctx context.Context, name string) (*Batch, error)
+	// Merge moves the parts of some into the batch, whose own must be open.
+	Merge(ctx context.Context, into *Batch, names []string) error
 }
 
 // Position is how far a source has been read once a batch is applied. It is zero for a source that has none.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"time"
 
 	"github.com/scd2c/scd2c/internal/fault"
 	"github.com/scd2c/scd2c/internal/value"
@@ -13,6 +14,27 @@ import (
 type Version struct {
 	moment, number string     // canonical: a timestamp, a bigint
 	Natural        value.Kind // the type that its spelling suggests
+	// Bare is set for a number that only stands in a file's name, and so might be that of a part.
+	Bare bool
+}
+
+// Before reports whether a version is known to be earlier than another.
+func (v Version) Before(other Version) bool {
+	if v.moment != "" && other.moment != "" {
+		return value.Compare(v.moment, other.moment, value.Timestamp.Type()) < 0
+	}
+	return v.number != "" && other.number != "" && value.Compare(v.number, other.number, value.BigInt.Type()) < 0
+}
+
+// IsAfter reports whether a version is a time that has not come. It may be local time, and a date may be anywhere's today.
+func (v Version) IsAfter(now time.Time) bool {
+	const clockSkew, furthestEast = 5 * time.Minute, 14 * time.Hour
+	_, offset := now.Zone()
+	ahead := max(time.Duration(offset)*time.Second, 0) + clockSkew
+	if strings.HasSuffix(v.moment, "T00:00:00") {
+		ahead = furthestEast
+	}
+	return Version{moment: now.UTC().Add(ahead).Format("2006-01-02T15:04:05")}.Before(v)
 }
 
 // Same reports whether two versions are equal in either reading.
@@ -43,7 +65,7 @@ func (v Version) String() string {
 var (
 	// A date, with the time after it if there is one, as file names spell them.
 	momentInName = regexp.MustCompile(`(?:^|\D)((?:19|2\d)\d\d)[-_.]?(0[1-9]|1[0-2])[-_.]?([0-3]\d)` +
-		`(?:[-_T ]?([0-2]\d)[-_:.]?([0-5]\d)(?:[-_:.]?([0-5]\d)(\.\d{1,6})?)?(Z|\+\d\d:?\d\d|-\d\d:\d\d)?)?(?:\D|$)`)
+		`(?:[-_T ]?([0-2]\d)[-_:.]?([0-5]\d)(?:[-_:.]?([0-5]\d)(\.\d{1,6}|\d{3})?)?(Z|\+\d\d:?\d\d|-\d\d:\d\d)?)?(?:\D|$)`)
 	digits = regexp.MustCompile(`\d+`)
 )
 
@@ -72,6 +94,9 @@ func momentIn(name string) Version {
 		return Version{}
 	}
 	text, natural := m[1]+"-"+m[2]+"-"+m[3], value.Date
+	if m[7] != "" && m[7][0] != '.' { // milliseconds
+		m[7] = "." + m[7]
+	}
 	if m[4] != "" {
 		text, natural = fmt.Sprintf("%sT%s:%s:%02s%s%s", text, m[4], m[5], m[6], m[7], m[8]), value.Timestamp
 	}

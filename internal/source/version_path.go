@@ -8,18 +8,23 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/scd2c/scd2c/internal/fault"
 	"github.com/scd2c/scd2c/internal/value"
 )
 
+const monthName = `(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:r?uary|ch|il|e|y|ust|t|(?:tem|o|em)ber)?`
+
 var (
 	// These have a second reading: a part's number as a time, an unread zone or half of the day,
-	// a date that starts with its day or month, a month's name, and digits inside a word.
-	doubtful = regexp.MustCompile(`(?:19|2\d)\d\d[-_.]?\d\d[-_.]?\d\d[-_ ](?:00\d\d|000\d\d[1-9]|000\d[1-9]0|000[1-9]00)(?:\D|$)` +
+	// a month's name, and digits inside a word.
+	doubtful = regexp.MustCompile(`(?:19|2\d)\d\d[-_.]?\d\d[-_.]?\d\d[-_ ](?:00\d\d|000\d\d[1-9]|000\d[1-9]0|000[1-9]00|0000\d{5})(?:\D|$)` +
 		`|T[\d:.]{6,}-[01]\d[03]0(?:\D|$)|(?i:\d[ _]?[ap]m(?:[^a-z]|$))`)
-	doubtfulNumber = regexp.MustCompile(`(?:^|\D)[0-3]\d[0-3]\d(?:19|20)\d\d(?:\D|$)|(?i:(?:^|[^a-z])(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:r?uary|ch|il|e|y|ust|t|(?:tem|o|em)ber)?[-_ ]?(?:19|20)\d\d(?:\D|$))` +
-		`|^\D*\pL\d+\D`)
+	doubtfulNumber = regexp.MustCompile(`(?i)(?:^|[^a-z])` + monthName + `[-_ ]?\d|\d[-_ ]?` + monthName + `(?:[^a-z]|$)|^\D*\pL\d+\D`)
+	// What may follow a date or time directly, if it starts with a digit. The last is how Snowflake numbers parts.
+	digitsFollow = regexp.MustCompile(`^[-_. T]?\d`)
+	partFollows  = regexp.MustCompile(`(?i)^[-_. ](?:\d+[-_ ]?of[-_ ]?\d+|0{8}\d{4}$|\d_\d_\d+$)`)
 	numberedName = regexp.MustCompile(`(?:^|[^A-Za-z])[vV]\d+\D*$`)
 	saysVersion  = regexp.MustCompile(`(?i)(?:^|[^a-z])(?:v|version|snap|snapshot)[-_= ]?(\d+)$`)
 	endings      = regexp.MustCompile(`(\.[A-Za-z][A-Za-z0-9]*)+$`)
@@ -38,7 +43,7 @@ func VersionOf(path, at string) (Version, error) {
 	if at != "" {
 		return ParseVersion(at)
 	}
-	name := writerID.ReplaceAllString(endings.ReplaceAllString(filepath.Base(path), ""), "")
+	name := stem(path)
 	if momentIn(name).Natural != 0 {
 		return versionInName(path, name)
 	}
@@ -57,12 +62,14 @@ func VersionOf(path, at string) (Version, error) {
 	case dated.Natural != 0 && !saysVersion.MatchString(rest):
 		return Version{}, unclear(path)
 	case numbered:
-		return versionInName(path, rest)
+		v, err := versionInName(path, rest)
+		v.Bare = v.Natural == value.BigInt
+		return v, err
 	}
 	pairs, above := trailingPairs(folders)
 	for _, folder := range append(pairs, above[max(len(above)-1, 0):]...) {
 		if m := saysVersion.FindStringSubmatch(folder); m != nil {
-			return versionInName(path, m[1])
+			return versionInName(path, "v"+m[1])
 		}
 	}
 	if rest != name {
@@ -70,6 +77,43 @@ func VersionOf(path, at string) (Version, error) {
 			"hint: give all the parts in one call with --at, or put each snapshot's parts in a folder such as 2025-03-04 or version=7", path)
 	}
 	return versionInName(path, name)
+}
+
+// stem is a file's name without its endings, and without what only makes it unique.
+func stem(path string) string {
+	return writerID.ReplaceAllString(endings.ReplaceAllString(filepath.Base(path), ""), "")
+}
+
+// IsPartName reports whether a file is named as one part of several may be.
+func IsPartName(path string) bool {
+	return partNumber.MatchString(stem(path)) || mayBePart.MatchString(stem(path))
+}
+
+// hasStrayDigits reports whether digits follow a name's date or time which may be its hour, or a revision.
+func hasStrayDigits(name string) bool {
+	groups := momentInName.FindStringSubmatchIndex(name)
+	if groups == nil {
+		return false
+	}
+	rest := name[slices.Max(groups[2:]):]
+	return digitsFollow.MatchString(rest) && !partFollows.MatchString(rest)
+}
+
+// mayBeDate reports whether a number can be read as a date that does not start with its year and month.
+func mayBeDate(number string) bool {
+	layouts := []string{"02012006", "01022006", "20060201"}
+	switch len(number) {
+	case 6:
+		layouts = []string{"020106", "010206", "012006"}
+	case 7:
+		number = "0" + number
+	case 12, 14: // with a time
+		number, layouts = number[:8], layouts[:2]
+	}
+	return slices.ContainsFunc(layouts, func(layout string) bool {
+		date, err := time.Parse(layout, number)
+		return err == nil && date.Year() >= 1900 && date.Year() < 2100
+	})
 }
 
 func unclear(path string) error {
@@ -83,8 +127,9 @@ func versionInName(path, name string) (Version, error) {
 	if place := momentInName.FindStringIndex(name); v.Natural != 0 && momentIn(name[place[1]-1:]).Natural != 0 {
 		v, numbers = Version{}, nil // two dates
 	}
-	if doubtful.MatchString(name) || v.Natural == 0 && doubtfulNumber.MatchString(name) && !numberedName.MatchString(name) {
-		return v, unclear(path)
+	isNoNumber := doubtfulNumber.MatchString(name) || len(numbers) == 1 && mayBeDate(numbers[0])
+	if doubtful.MatchString(name) || v.Natural != 0 && hasStrayDigits(name) || v.Natural == 0 && isNoNumber && !numberedName.MatchString(name) {
+		return Version{}, unclear(path)
 	}
 	if len(numbers) == 1 {
 		if number, err := ParseVersion(strings.TrimLeft(numbers[0][:len(numbers[0])-1], "0") + numbers[0][len(numbers[0])-1:]); err == nil {
@@ -159,7 +204,7 @@ func nearestDate(path string, folders []string) (v Version, certain bool, err er
 	}
 	for _, date := range dates {
 		switch read := momentIn(date); {
-		case read.Natural == 0 && strings.Contains(date, "-"), v.Natural != 0 && read.Natural != 0 && read != v:
+		case read.Natural == 0 && strings.Contains(date, "-"), hasStrayDigits(date), v.Natural != 0 && read.Natural != 0 && read != v:
 			return Version{}, false, unclear(path)
 		case read.Natural != 0:
 			v = read

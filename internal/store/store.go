@@ -6,9 +6,12 @@ package store
 
 import (
 	"context"
+	"crypto/sha256"
+	"fmt"
 
 	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/program"
 	"github.com/scd2c/scd2c/internal/schema"
 )
 
@@ -50,6 +53,9 @@ const (
 // Objects is the name under which it holds the digest of the content of some versions of objects.
 func Objects(stamp string) string { return "objects " + stamp[:48] }
 
+// Member is the name under which it holds the content of the larger batch that took in a file with this content.
+func Member(content string) string { return fmt.Sprintf("file %.24x", sha256.Sum256([]byte(content))) }
+
 // Position is what is stored of a source under a name, or "".
 func (s Store) Position(ctx context.Context, name string) (position string, err error) {
 	_, err = s.conn.Find(ctx, ir.Where(s.meta.Positions.Rows(), schema.PositionSource.Eq(ir.Str(name))), engine.Text(schema.PositionText, &position))
@@ -61,6 +67,14 @@ func (s Store) SetPosition(ctx context.Context, name, position string) error {
 	return s.conn.Exec(ctx,
 		ir.DeleteWhere(s.meta.Positions, schema.PositionSource.Eq(ir.Str(name))),
 		ir.InsertInto(s.meta.Positions, nil, ir.Set(schema.PositionSource, ir.Str(name)), ir.Set(schema.PositionText, ir.Str(position))))
+}
+
+// LatestSnapshotAfter is the version of the latest snapshot, or "" unless that is after the given one.
+func (s Store) LatestSnapshotAfter(ctx context.Context, l *schema.Layout, version ir.Expr) (latest string, err error) {
+	isSnapshot := ir.Test(ir.OpDiffers, schema.LedgerContent, ir.Lit(program.Adopted, ir.Digest))
+	later := ir.Where(l.Snapshots.Rows(), ir.Test(ir.OpGt, l.Stored.Version, version), isSnapshot)
+	err = s.conn.Totals(ctx, later, engine.Text(ir.Max(l.Stored.Version), &latest))
+	return latest, err
 }
 
 // SnapshotContent is the digest of the snapshot that was applied at a version.

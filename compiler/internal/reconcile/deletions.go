@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/scd2c/scd2c/compiler/internal/work"
+	"github.com/scd2c/scd2c/internal/flow"
 	"github.com/scd2c/scd2c/internal/ir"
 	"github.com/scd2c/scd2c/internal/program"
 	"github.com/scd2c/scd2c/internal/schema"
@@ -45,13 +46,15 @@ func Deletions(w *work.Space) ir.Relation {
 // LimitDeletions is source.max_deletes for a script. Run judges the same rows itself, since it adds up the slices of a split load, and goes on past a refused version.
 func LimitDeletions(w *work.Space, deletions ir.Relation) []ir.Step {
 	limit, d := w.Flow.Source.MaxDeletes, program.DeletionColumns(w.Flow)
-	if !limit.Set || w.Options.Split {
+	if !w.Flow.Snapshots() || w.Flow.KeepsAbsent && w.Flow.Where.IsZero() || limit.IsOff() || w.Options.Split {
 		return nil
 	}
 	before := ir.Plus(ir.Minus(d.Rows, d.Added), d.Deleted)
 	times := func(e ir.Expr, n int64) ir.Expr { return ir.Call(ir.OpMultiply, ir.BigInt, e, ir.Int(n)) }
 	passed := ir.Test(ir.OpGt, d.Deleted, ir.Int(limit.Rows))
-	if limit.Rows < 0 {
+	if !limit.Set {
+		passed = ir.And(ir.Test(ir.OpGe, before, ir.Int(flow.FewRows)), ir.Test(ir.OpGt, times(d.Deleted, 2), before))
+	} else if limit.Rows < 0 {
 		passed = ir.Test(ir.OpGt, times(d.Deleted, 1e6), times(before, limit.PartsPerMillion()))
 	}
 	message := ir.Concat(ir.Str("the snapshot of version "), d.Version.AsText(), ir.Str(" would delete "), d.Deleted.AsText(), ir.Str(" of "), before.AsText(),

@@ -54,8 +54,9 @@ type listing struct {
 	unfinished bool // a name with an unfinished ending matches as it will without that
 
 	files    []file
-	prefixes []string        // of the addresses that were listed
-	objects  map[string]bool // all that have those prefixes, matched or not
+	prefixes []string            // of the addresses that were listed
+	objects  map[string]bool     // all that have those prefixes, matched or not
+	folders  map[string][]string // see names
 }
 
 func newListing(store *s3.Client) *listing { return &listing{store: store, objects: map[string]bool{}} }

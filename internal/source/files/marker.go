@@ -1,10 +1,10 @@
 package files
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -18,15 +18,12 @@ import (
 type group struct {
 	folder string // empty for a single file
 	files  []file
-	waits  bool
+	place  int    // among the groups of its listing
+	reason string // why it waits, reading on from its name; empty if it does not
+	quiet  bool   // that is not worth a note
 }
 
-func alone(files []file) (groups []group) {
-	for _, f := range files {
-		groups = append(groups, group{files: []file{f}})
-	}
-	return groups
-}
+func (g group) name() string { return cmp.Or(g.folder, g.files[0].path) }
 
 // parentOf is the folder that holds a path. That of a root or a bucket is itself.
 func parentOf(path string) string {
@@ -89,15 +86,13 @@ func (l *listing) markedFolder(ctx context.Context, folder, marker string) (_ st
 
 // groups gives the files by the folder whose marker they need, or without a marker each alone. A pipe needs none, and the marker itself is no data.
 func (l *listing) groups(ctx context.Context, marker string) (groups []group, err error) {
-	if marker == "" {
-		return alone(l.files), nil
-	}
+
 	byParent, byFolder := map[string]int{}, map[string]int{}
 	for _, f := range l.files {
 		if filepath.Base(f.path) == marker {
 			continue
-		} else if f.isPipe() {
-			groups = append(groups, group{files: []file{f}})
+		} else if f.isPipe() || marker == "" {
+			groups = append(groups, group{files: []file{f}, place: len(groups)})
 			continue
 		}
 		i, known := byParent[parentOf(f.path)]
@@ -107,7 +102,10 @@ func (l *listing) groups(ctx context.Context, marker string) (groups []group, er
 				return nil, err
 			}
 			if i, known = byFolder[folder]; !known {
-				i, groups = len(groups), append(groups, group{folder: folder, waits: !marked})
+				i, groups = len(groups), append(groups, group{folder: folder, place: len(groups)})
+				if !marked {
+					groups[i].reason = "waits for its " + marker
+				}
 			}
 			byParent[parentOf(f.path)], byFolder[folder] = i, i
 		}
@@ -116,76 +114,26 @@ func (l *listing) groups(ctx context.Context, marker string) (groups []group, er
 	return groups, nil
 }
 
-// completeFolders gives the folders that had their marker in the first listing, with the files
-// of a second. The first may have missed a file that came just before the marker.
-func (o Options) completeFolders(ctx context.Context, first *listing, list func() (*listing, error)) ([]group, error) {
-	before, err := first.groups(ctx, o.Marker)
-	if err != nil {
-		return nil, err
-	}
+// listAgain gives the groups of a second listing, in which only the folders that were marked in the first are ready.
+// The first may have missed a file that came just before the marker.
+func (o Options) listAgain(ctx context.Context, first []group, list func() (*listing, error)) (*listing, []group, error) {
 	second, err := list()
 	if err != nil {
-		return nil, err
+		return second, nil, err
 	}
 	groups, err := second.groups(ctx, o.Marker)
-	if err != nil {
-		return nil, err
-	}
 	for i, g := range groups {
-		if groups[i].waits = g.waits || !slices.ContainsFunc(before, func(b group) bool { return b.folder == g.folder && !b.waits }); groups[i].waits {
-			o.noteWaiting(g)
-		} else if o.Named && g.folder != "" {
-			if err := checkAllNamed(ctx, second, g); err != nil {
-				return nil, err
-			}
+		if !slices.ContainsFunc(first, func(b group) bool { return b.folder == g.folder && b.reason == "" }) {
+			groups[i].reason = "waits for its " + o.Marker
 		}
 	}
-	return o.ready(groups), nil
+	return second, groups, err
 }
 
 func (o Options) noteWaiting(g group) {
-	o.notef("%s waits for its %s, and is not applied until then", g.folder, o.Marker)
-}
-
-// ready leaves out the groups that wait, and those that are parts of the same snapshot.
-func (o Options) ready(groups []group) []group {
-	var waiting []source.Version
-	for _, g := range groups {
-		if g.waits && o.Snapshots {
-			version, _ := g.version(o.At) // a failure is reported once it is complete
-			waiting = append(waiting, version)
-		}
+	if strings.HasPrefix(g.reason, "waits") {
+		o.notef("%s %s, and is not applied until then", g.name(), g.reason)
+	} else {
+		o.notef("%s %s, so it waits", g.name(), g.reason)
 	}
-	return slices.DeleteFunc(groups, func(g group) bool {
-		if g.waits || len(waiting) == 0 {
-			return g.waits
-		}
-		version, _ := g.version(o.At) // enqueue reports a failure
-		return slices.ContainsFunc(waiting, version.Same)
-	})
-}
-
-// partLabel matches what tells one part's path from another's.
-var partLabel = regexp.MustCompile(`=[^/\\]*|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|\d+`)
-
-// checkAllNamed refuses a call that names only some of a folder's parts. Files with other kinds of name may be other tables.
-func checkAllNamed(ctx context.Context, named *listing, g group) error {
-	clean := func(f file) string { return filepath.Clean(f.path) }
-	given, kinds := map[string]bool{}, map[string]bool{}
-	for _, f := range named.files {
-		given[clean(f)] = true
-	}
-	for _, f := range g.files {
-		kinds[partLabel.ReplaceAllString(clean(f), "")] = true
-	}
-	all := newListing(named.store)
-	if err := all.addMatches(ctx, g.folder); err != nil {
-		return err
-	}
-	for _, f := range all.files {
-		if !given[clean(f)] && kinds[partLabel.ReplaceAllString(clean(f), "")] {
-			return fault.Usagef("under source.complete_marker the files of %s are one snapshot, and the call leaves out %s\nhint: name the folder, or all of its parts", g.folder, f.path)
-		}
-	}
-	return nil
 }

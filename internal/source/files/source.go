@@ -1,6 +1,7 @@
 package files
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,9 +23,12 @@ type Options struct {
 	StdinName string
 	BatchID   string
 	Snapshots bool // the files that share a version are one batch
-	Together  bool // all the files are one batch, since any of them may hold a part of one snapshot
-	At        string
-	Marker    string // a folder's files are one batch, once it has a file of this name
+	// VersionsInRows is set if any file may hold a part of any snapshot. With Together they are all one batch.
+	VersionsInRows, Together bool
+	Scoped                   bool // a snapshot may come one partition at a time
+	InOrder                  bool // no file may be applied ahead of an earlier one
+	At                       string
+	Marker                   string // a folder's files are one batch, once it has a file of this name
 	// Lazy leaves the download of objects to the batch's Fetch.
 	Lazy bool
 	Note func(message string) // may be nil
@@ -40,6 +44,13 @@ func (o Options) notef(format string, args ...any) {
 type pending struct {
 	version source.Version
 	files   []file
+}
+
+func (p pending) checkSize() error {
+	if len(p.files) > program.MaxParts {
+		return fault.Usagef("a snapshot can have at most %d files", program.MaxParts)
+	}
+	return nil
 }
 
 type fileSource struct {
@@ -65,9 +76,22 @@ func Open(ctx context.Context, patterns []string, options Options) (source.Sourc
 	if len(l.files) == 0 && !options.Named {
 		s.notef("no file matches source.files (%s)", strings.Join(patterns, ", "))
 	}
-	groups := alone(l.files)
-	if options.Marker != "" {
-		if groups, err = options.completeFolders(ctx, l, list); err != nil {
+	groups, err := l.groups(ctx, options.Marker)
+	if err == nil && options.Marker != "" {
+		l, groups, err = options.listAgain(ctx, groups, list)
+	}
+	if err = cmp.Or(err, l.checkNoTableFormat(), awaitStillness(ctx, groups)); err != nil {
+		return nil, err
+	}
+	options.hold(l, groups)
+	for _, g := range groups {
+		if g.reason != "" && !g.quiet {
+			options.noteWaiting(g)
+		}
+	}
+	groups = slices.DeleteFunc(groups, func(g group) bool { return g.reason != "" })
+	if options.Named && (options.Snapshots || options.Marker != "") {
+		if err := options.wholeness(l).checkAllNamed(groups); err != nil {
 			return nil, err
 		}
 	}
@@ -98,8 +122,8 @@ func (s *fileSource) enqueue(groups []group) (err error) {
 		} else {
 			s.queue[same].files = append(s.queue[same].files, p.files...)
 		}
-		if len(s.queue[same].files) > program.MaxParts {
-			return fault.Usagef("a snapshot can have at most %d files", program.MaxParts)
+		if err := s.queue[same].checkSize(); err != nil {
+			return err
 		}
 	}
 	if s.BatchID != "" && len(s.queue) > 1 {
@@ -144,19 +168,10 @@ func (s *fileSource) batch(ctx context.Context, p pending) (*source.Batch, error
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	b := &source.Batch{Name: p.files[0].path, ID: s.BatchID, Version: p.version, Later: func() *source.Batch { return s.sample(ctx) }}
-	if b.Name == "-" {
-		b.Name = s.StdinName
-	}
-	if len(p.files) > 1 {
-		b.Name = fmt.Sprintf("%s and %d more", b.Name, len(p.files)-1)
-	}
-	for _, f := range p.files {
-		if !f.isPipe() && f.modified().After(b.Written) {
-			b.Written = f.modified()
-		}
-	}
-	if b.Stamp = stampOf(p.files); s.Lazy && b.Stamp != "" {
+	b := &source.Batch{ID: s.BatchID, Version: p.version, Queue: queued{s, p}}
+	b.Later = func() *source.Batch { return s.sample(ctx) }
+	s.describe(b, p.files)
+	if s.Lazy && b.Stamp != "" {
 		b.Fetch = func(ctx context.Context) error { return s.open(ctx, b, p.files) }
 		return b, nil
 	}
@@ -164,6 +179,24 @@ func (s *fileSource) batch(ctx context.Context, p pending) (*source.Batch, error
 		return nil, err
 	}
 	return b, nil
+}
+
+// describe gives a batch all that can be told of its files without opening them.
+func (s *fileSource) describe(b *source.Batch, files []file) {
+	b.Paths, b.Stamp = nil, stampOf(files)
+	for _, f := range files {
+		if f.path == "-" {
+			f.path = s.StdinName
+		}
+		b.Paths = append(b.Paths, f.path)
+		if !f.isPipe() && f.modified().After(b.Written) {
+			b.Written = f.modified()
+		}
+	}
+	b.Name = b.Paths[0]
+	if len(files) > 1 {
+		b.Name = fmt.Sprintf("%s and %d more", b.Name, len(files)-1)
+	}
 }
 
 // await is open, given up when ctx ends: neither opening a pipe nor reading one can be interrupted.

@@ -2,11 +2,14 @@ package files
 
 import (
 	"context"
+	"os"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/scd2c/scd2c/internal/retry"
 	"github.com/scd2c/scd2c/internal/s3"
+	"github.com/scd2c/scd2c/internal/source"
 )
 
 // Wait is input that is there, and not yet complete.
@@ -19,42 +22,124 @@ type Wait struct {
 // IsEmpty is the Reason of a file without a byte.
 const IsEmpty = "is empty"
 
-// Waiting lists, by path, what the patterns will match once it is complete: the folders without the marker,
-// if that is not empty, and the files that are empty, open for writing, or named as unfinished.
-func Waiting(ctx context.Context, patterns []string, marker string) (waits []Wait, err error) {
+// Waiting lists, by path, what the patterns will match once it is complete: what a run leaves
+// for later, and the files that are empty or named as unfinished.
+func Waiting(ctx context.Context, patterns []string, o Options) (waits []Wait, err error) {
 	l := newListing(s3.New())
 	l.unfinished = true
 	if err := l.addMatches(ctx, patterns...); err != nil {
 		return nil, err
 	}
-	groups, err := l.groups(ctx, marker)
+	l.files = slices.DeleteFunc(l.files, func(f file) bool {
+		unfinished := finishedName(f.path) != f.path
+		if unfinished {
+			waits = append(waits, Wait{f.path, "has the name of an unfinished file", f.modified()})
+		}
+		return unfinished
+	})
+	groups, err := l.groups(ctx, o.Marker)
 	if err != nil {
 		return nil, err
 	}
-	for _, g := range groups {
-		if g.waits {
-			latest := slices.MaxFunc(g.files, func(a, b file) int { return a.modified().Compare(b.modified()) })
-			waits = append(waits, Wait{g.folder, "waits for its " + marker, latest.modified()})
-			continue
+	for i, g := range groups {
+		if g.folder == "" && g.files[0].size() == 0 {
+			groups[i].reason = IsEmpty
 		}
-		for _, f := range g.files {
-			if reason := whyIncomplete(f, marker); reason != "" {
-				waits = append(waits, Wait{f.path, reason, f.modified()})
-			}
+	}
+	o.hold(l, groups)
+	for _, g := range groups {
+		if g.reason != "" {
+			latest := slices.MaxFunc(g.files, func(a, b file) int { return a.modified().Compare(b.modified()) })
+			waits = append(waits, Wait{g.name(), g.reason, latest.modified()})
 		}
 	}
 	slices.SortFunc(waits, func(a, b Wait) int { return strings.Compare(a.Path, b.Path) })
 	return waits, nil
 }
 
-func whyIncomplete(f file, marker string) string {
-	switch {
-	case finishedName(f.path) != f.path:
-		return "has the name of an unfinished file"
-	case f.size() == 0 && marker == "":
-		return IsEmpty
-	case f.object == nil && isOpenForWriting(f.path):
-		return "is open for writing"
+// hold gives a reason to each group that is not complete, and to those that must not go ahead of one.
+func (o Options) hold(l *listing, groups []group) {
+	whole := o.wholeness(l)
+	var held []group
+	for i := range groups {
+		g := &groups[i]
+		for _, f := range g.files {
+			switch {
+			case g.reason != "" || f.isPipe():
+			case f.object == nil && writersOf(f.path) == someWriter:
+				g.reason = "is open for writing"
+				if g.folder != "" {
+					g.reason = "has " + f.path + " open for writing"
+				}
+			case o.Marker == "" && (o.Snapshots || o.VersionsInRows):
+				g.reason = whole.whyPartial(f)
+			}
+		}
+		if g.reason != "" && g.reason != IsEmpty {
+			held = append(held, *g)
+		}
 	}
-	return ""
+	for i := range groups {
+		g := &groups[i]
+		first := slices.IndexFunc(held, func(other group) bool { return g.reason == "" && o.waitsFor(*g, other) })
+		if first >= 0 {
+			g.reason, g.quiet = "waits for "+held[first].name(), held[first].quiet || o.Marker != ""
+		}
+	}
 }
+
+// waitsFor reports whether a group must not be applied before another.
+func (o Options) waitsFor(g, other group) bool {
+	switch {
+	case o.Snapshots:
+		version := func(g group) source.Version {
+			v, _ := g.version(o.At) // a failure is reported once it is complete
+			return v
+		}
+		return version(g).Same(version(other))
+	case o.VersionsInRows: // it may hold more rows of the same version
+		return g.folder == "" && parentOf(g.files[0].path) == parentOf(other.files[0].path)
+	}
+	return o.InOrder && other.place < g.place
+}
+
+// awaitStillness holds the files that go on changing, where the system cannot tell whether they are open.
+func awaitStillness(ctx context.Context, groups []group) error {
+	isUnsure := func(f file) bool {
+		return f.object == nil && !f.isPipe() && time.Since(f.modified()).Abs() < settleTime && writersOf(f.path) == unknownWriters
+	}
+	var unsure []*group
+	for i, g := range groups {
+		if slices.ContainsFunc(g.files, isUnsure) {
+			unsure = append(unsure, &groups[i])
+		}
+	}
+	if len(unsure) == 0 {
+		return nil
+	}
+	err := retry.Sleep(ctx, settleTime)
+	for _, g := range unsure {
+		if g.reason == "" && slices.ContainsFunc(g.files, file.hasChanged) {
+			g.reason = "is still being written"
+		}
+	}
+	return err
+}
+
+// hasChanged reports whether a local file is no longer as it was listed.
+func (f file) hasChanged() bool {
+	if f.object != nil || f.isPipe() {
+		return false
+	}
+	info, err := os.Stat(f.path)
+	return err != nil || !unchanged(f.info, info)
+}
+
+// writers is what the system can tell of the processes that have a file open for writing.
+type writers int
+
+const (
+	unknownWriters writers = iota
+	noWriter
+	someWriter
+)

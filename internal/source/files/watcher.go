@@ -3,7 +3,6 @@ package files
 import (
 	"context"
 	"errors"
-	"os"
 	"slices"
 	"time"
 
@@ -24,7 +23,8 @@ type watcher struct {
 	store    *s3.Client
 
 	files   map[string]*fileState
-	marked  map[string]bool // for each folder with new files at the last poll, whether it had its marker
+	marked  map[string]bool   // for each folder with new files at the last poll, whether it had its marker
+	noted   map[string]string // by name, why a group waited at the last poll
 	failing bool
 }
 
@@ -78,17 +78,32 @@ func (w *watcher) poll(ctx context.Context) (complete []group, settling bool, er
 	groups = slices.DeleteFunc(groups, func(g group) bool {
 		return !slices.ContainsFunc(g.files, func(f file) bool { return !w.files[f.path].reported })
 	})
+	if len(groups) == 0 {
+		return nil, settling, nil
+	}
+	if err := l.checkNoTableFormat(); err != nil {
+		return nil, false, err
+	}
 	if w.Marker != "" {
 		settling = w.awaitMarkers(groups) || settling
 	}
 	now := time.Now()
 	for i, g := range groups {
-		groups[i].waits = g.waits || slices.ContainsFunc(g.files, func(f file) bool { return !w.isComplete(f, now) })
+		switch {
+		case g.reason != "":
+		case w.Marker == "" && g.files[0].size() == 0:
+			groups[i].reason, groups[i].quiet = IsEmpty, true
+		case slices.ContainsFunc(g.files, func(f file) bool { return now.Sub(w.files[f.path].since) < settleTime }):
+			groups[i].reason, groups[i].quiet = "is new", true
+		}
 	}
-	if w.Marker != "" {
-		groups = w.ready(groups)
+	w.hold(l, groups)
+	// A writer may have added its last bytes and closed its file since the listing.
+	if slices.ContainsFunc(groups, func(g group) bool { return g.reason == "" && slices.ContainsFunc(g.files, file.hasChanged) }) {
+		return nil, true, nil
 	}
-	groups = slices.DeleteFunc(groups, func(g group) bool { return g.waits })
+	w.noteNewWaits(groups)
+	groups = slices.DeleteFunc(groups, func(g group) bool { return g.reason != "" })
 	for _, g := range groups {
 		for _, f := range g.files {
 			w.files[f.path].reported = true
@@ -115,26 +130,22 @@ func (w *watcher) awaitMarkers(groups []group) (fresh bool) {
 	before := w.marked
 	w.marked = map[string]bool{}
 	for i, g := range groups {
-		wasMarked, seen := before[g.folder]
-		if g.waits && (!seen || wasMarked) {
-			w.noteWaiting(g)
+		w.marked[g.folder] = g.reason == ""
+		if g.reason == "" && !before[g.folder] {
+			groups[i].reason, groups[i].quiet, fresh = "has just been marked", true, true
 		}
-		w.marked[g.folder], fresh = !g.waits, fresh || !g.waits && !wasMarked
-		groups[i].waits = g.waits || !wasMarked
 	}
 	return fresh
 }
 
-func (w *watcher) isComplete(f file, now time.Time) bool {
-	if f.size() == 0 && w.Marker == "" || now.Sub(w.files[f.path].since) < settleTime {
-		return false
+// noteNewWaits tells of each reason once.
+func (w *watcher) noteNewWaits(groups []group) {
+	before := w.noted
+	w.noted = map[string]string{}
+	for _, g := range groups {
+		w.noted[g.name()] = g.reason
+		if g.reason != "" && !g.quiet && before[g.name()] != g.reason {
+			w.noteWaiting(g)
+		}
 	}
-	if f.object != nil {
-		return true
-	}
-	if isOpenForWriting(f.path) {
-		return false
-	}
-	info, err := os.Stat(f.path) // a writer may have added its last bytes and closed the file since the listing
-	return err == nil && unchanged(f.info, info)
 }

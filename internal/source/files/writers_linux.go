@@ -6,17 +6,23 @@ import (
 	"syscall"
 )
 
-// isOpenForWriting asks the kernel for a read lease, which it refuses while any
-// process has the file open for writing. Only the file's owner or root may ask;
-// for anyone else the answer is false.
-func isOpenForWriting(path string) bool {
+// writersOf asks the kernel for a read lease, which it refuses while any
+// process has the file open for writing. Only the file's owner or root may ask.
+func writersOf(path string) writers {
 	fd, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_NONBLOCK|syscall.O_CLOEXEC, 0)
 	if err != nil {
-		return false
+		return unknownWriters
 	}
 	defer func() { _ = syscall.Close(fd) }() // this also gives up the lease
 	_, _, errno := syscall.Syscall(syscall.SYS_FCNTL, uintptr(fd), syscall.F_SETLEASE, syscall.F_RDLCK)
-	return errors.Is(errno, syscall.EAGAIN) && !onNetwork(fd)
+	switch {
+	case onNetwork(fd):
+	case errno == 0:
+		return noWriter
+	case errors.Is(errno, syscall.EAGAIN):
+		return someWriter
+	}
+	return unknownWriters
 }
 
 // onNetwork reports whether the file is on NFS or SMB, which refuse leases on idle files too.

@@ -2,5 +2,5 @@
 
 package files
 
-// isOpenForWriting cannot tell on this system, so settleTime alone decides when a file is complete.
-func isOpenForWriting(string) bool { return false }
+// writersOf cannot tell on this system, so settleTime alone decides when a file is complete.
+func writersOf(string) writers { return unknownWriters }
