@@ -257,6 +257,7 @@ func (f flow) spec() string {
 	line(f.has(scoped), "  scope: region")
 	line(f.has(keepsAbsent), "  absent_keys: keep")
 	line(f.has(absentFields), "  %s", absentFields)
+	line(f.isEnvelope() && !f.has(absentFields), "  absent_fields: as_null") // a placeholder may come before its value
 	line(f.isEnvelope(), "  format: %s", f.format.envelope)
 	line(f.format.settings != "", "  %s", f.format.settings)
 	line(f.has(unavailable), "  unavailable: %s", placeholder)
