@@ -127,6 +127,14 @@ func (dialect) Assign(variable, expression string) string {
 	return "SET @" + variable + " = " + expression
 }
 
+// AssignUnlocked implements emit.LockingAssigner. TiDB has no SELECT INTO, and locks nothing under SET.
+func (d dialect) AssignUnlocked(variable, expression string) string {
+	if !d.innoDB {
+		return d.Assign(variable, expression)
+	}
+	return "SELECT " + expression + " INTO @" + variable
+}
+
 // GroupKeys adds a digest to a value that may be longer than max_sort_length.
 func (dialect) GroupKeys(column string, t value.Type) []string {
 	if t.Kind == value.JSON || t.Kind == value.Blob || t.Kind == value.Text && (t.Length == 0 || t.Length > 4000) {

@@ -53,7 +53,9 @@ func (p printer) statement(s ir.Statement) []string {
 	case ir.Replace:
 		return p.replace(s)
 	case ir.Let:
-		return []string{d.Assign(variablePrefix+s.Variable.Name, p.scalar(s.Value))}
+		return []string{p.let(s)}
+	case ir.RowSecurity:
+		return []string{d.(RowSecurer).RowSecurity(s.Applies)}
 	case ir.MustBeEmpty:
 		return []string{p.query(s.Rows)}
 	case ir.Query:

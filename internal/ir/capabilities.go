@@ -28,6 +28,8 @@ type Capabilities struct {
 	WorkInMemory bool
 	// DirtyReads is set if a query can ask to see rows that are not committed yet.
 	DirtyReads bool
+	// RowSecurity is set if policies can hide a table's rows from an account.
+	RowSecurity bool
 	// RowsAsText is set if rows can be loaded only as part of a statement's text, which servers keep and show.
 	RowsAsText bool
 	// MostColumns is the most that a table can have, or 0 for any number.

@@ -124,6 +124,9 @@ type MustBeEmpty struct {
 	Hint string
 }
 
+// RowSecurity says whether an engine with that capability filters the following reads by its policies, or refuses them.
+type RowSecurity struct{ Applies bool }
+
 // Query returns rows to the caller.
 type Query struct{ Rows Relation }
 
@@ -139,6 +142,7 @@ func (Delete) statement()       {}
 func (Replace) statement()      {}
 func (Let) statement()          {}
 func (MustBeEmpty) statement()  {}
+func (RowSecurity) statement()  {}
 func (Query) statement()        {}
 
 // Phase groups steps. Its name is the same in plans, SQL comments and errors.

@@ -7,6 +7,7 @@ import (
 	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/ir"
 	"github.com/scd2c/scd2c/internal/program"
+	"github.com/scd2c/scd2c/internal/source"
 	"github.com/scd2c/scd2c/internal/value"
 )
 
@@ -53,4 +54,16 @@ func (r *run) copyTable(ctx context.Context, c *program.Copy) error {
 		return err
 	}
 	return conn.Load(ctx, stage)
+}
+
+// readRows fills the input table from source.table.
+func (r *run) readRows(ctx context.Context, _ *source.Batch) (*program.Batch, error) {
+	steps, err := r.tables.batch(false)
+	if err != nil {
+		return nil, err
+	}
+	if err := r.copyTable(ctx, steps.Copy); err != nil {
+		return nil, err
+	}
+	return steps, r.session.Conn.Run(ctx, steps.Read, nil)
 }

@@ -33,3 +33,6 @@ func restartCursor(ctx context.Context, s *session.Session, l *schema.Layout) er
 	}
 	return s.Store().SetPosition(ctx, store.Cursor, cursor)
 }
+
+// cursorProgress is what a run knows of its reads by cursor.
+type cursorProgress struct{}

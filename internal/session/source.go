@@ -64,8 +64,11 @@ func (s *Session) CloseSource() {
 	}
 }
 
-// WithSource runs f on a connection of its own to the source's database.
+// WithSource runs f on a connection to the database that has source.table: the session's, or one of its own.
 func (s *Session) WithSource(ctx context.Context, f func(*engine.Conn) error) error {
+	if !s.Spec.Settings.Source.Elsewhere() {
+		return f(s.Conn)
+	}
 	db, err := s.SourceDB()
 	if err != nil {
 		return err
@@ -75,12 +78,8 @@ func (s *Session) WithSource(ctx context.Context, f func(*engine.Conn) error) er
 
 // SourceColumns are those of source.table, wherever it is.
 func (s *Session) SourceColumns(ctx context.Context) (columns []value.Column, err error) {
-	source := s.Spec.Settings.Source
-	if !source.Elsewhere() {
-		return s.Conn.Columns(ctx, source.Table)
-	}
 	err = s.WithSource(ctx, func(c *engine.Conn) error {
-		columns, err = c.Columns(ctx, source.Table)
+		columns, err = c.Columns(ctx, s.Spec.Settings.Source.Table)
 		return err
 	})
 	return columns, err

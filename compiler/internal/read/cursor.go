@@ -6,6 +6,7 @@ import (
 
 	"github.com/scd2c/scd2c/compiler/internal/work"
 	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/program"
 	"github.com/scd2c/scd2c/internal/schema"
 )
 
@@ -76,3 +77,6 @@ func Advance(w *work.Space) []ir.Step {
 		ir.Ledger.Step(ir.Delete{From: w.Seen, Where: ir.Test(ir.OpLt, seen.In(ir.Written), settled)}, "forget the rows that it has passed"),
 	)
 }
+
+// Cursor gives the steps that come before a read by cursor and are not part of it.
+func Cursor(*work.Space) *program.Cursor { return nil }
