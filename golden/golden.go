@@ -33,7 +33,7 @@ type Difference struct {
 }
 
 // Check compares each spec in or below dir with its snapshots, for the given dialects.
-// Without any it takes DuckDB, MySQL, MariaDB, TiDB, and each other that has a snapshot there.
+// Without any it takes those that Pinned gives, or DuckDB for a new folder.
 func Check(dir string, dialects ...plan.Dialect) ([]Difference, error) {
 	return CheckWith(dir, nil, dialects...)
 }
@@ -77,7 +77,10 @@ func compare(dir string, vars spec.Vars, dialects []plan.Dialect) (want map[stri
 		return nil, nil, fault.Usage(err)
 	}
 	if len(dialects) == 0 {
-		dialects = defaultDialects(saved)
+		dialects = pinned(saved)
+	}
+	if len(dialects) == 0 {
+		dialects = known.All()[:1]
 	}
 	shares, err := vars.Among(specs)
 	if err != nil {
@@ -107,15 +110,20 @@ func compare(dir string, vars spec.Vars, dialects []plan.Dialect) (want map[stri
 	return want, differences, nil
 }
 
-func defaultDialects(saved map[string]string) []plan.Dialect {
+// Pinned lists the dialects that have a snapshot in or below dir.
+func Pinned(dir string) ([]plan.Dialect, error) {
+	_, saved, err := collect(dir + string(filepath.Separator))
+	return pinned(saved), err
+}
+
+func pinned(saved map[string]string) []plan.Dialect {
 	present := map[string]bool{}
 	for path, text := range saved {
 		if signature.MatchString(text) {
 			present[snapshotName.FindStringSubmatch(filepath.Base(path))[3]] = true
 		}
 	}
-	others := slices.DeleteFunc(known.All()[known.Pinned:], func(d plan.Dialect) bool { return !present[d.Name()] })
-	return append(known.All()[:known.Pinned], others...)
+	return slices.DeleteFunc(known.All(), func(d plan.Dialect) bool { return !present[d.Name()] })
 }
 
 // isOtherDialect reports whether the file is a living spec's SQL, for a dialect that was not asked for.

@@ -31,6 +31,8 @@ type app struct {
 	db             string
 	options        engine.Options
 	vars           spec.Vars
+	args           []string
+	specPath       string // once a spec is read
 
 	printing sync.Mutex
 	progress *progress
@@ -43,7 +45,7 @@ type app struct {
 
 // Main runs the program, and returns its exit code.
 func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	a := &app{stdin: stdin, stdout: stdout, stderr: stderr, vars: spec.Vars{}}
+	a := &app{stdin: stdin, stdout: stdout, stderr: stderr, vars: spec.Vars{}, args: args}
 	root := a.root()
 	root.SetArgs(args)
 	command, err := root.ExecuteContextC(ctx)
@@ -123,6 +125,7 @@ func (a *app) open(path string) (session.Config, error) {
 
 func (a *app) configure(s *spec.Spec) (session.Config, error) {
 
+	a.specPath = s.Settings.SpecPath
 	return session.NewConfig(s, a.address(), a.options)
 }
 

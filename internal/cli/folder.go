@@ -107,7 +107,7 @@ func (a *app) forFlow(f *folder.Flow, printing *sync.Mutex, labelled bool) *app 
 	}
 	child := &app{
 		stdout: prefixed{a.stdout, printing, results}, stderr: prefixed{a.stderr, printing, label},
-		db: a.db, options: a.options, json: a.json, timed: a.timed, flow: f.Name(), inFolder: true,
+		db: a.db, vars: f.Vars, options: a.options, json: a.json, timed: a.timed, flow: f.Name(), inFolder: true,
 	}
 	child.options.Note = child.note
 	return child

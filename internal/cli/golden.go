@@ -39,11 +39,18 @@ func (a *app) goldenCommand() *cobra.Command {
 					return err
 				}
 			}
+			if pinned, err := golden.Pinned(args[0]); len(chosen) == 0 && len(pinned) == 0 && err == nil {
+				inUse, err := dialects.OfAddress(a.address())
+				if err != nil {
+					return err
+				}
+				chosen = append(chosen, inUse)
+			}
 			return a.golden(args[0], update, chosen)
 		},
 	}
 	command.Flags().BoolVar(&update, "update", false, "rewrite the snapshots")
-	command.Flags().StringSliceVar(&names, "dialect", nil, "the `ENGINES` whose SQL to pin (default: "+strings.Join(dialects.Names()[:dialects.Pinned], ", ")+", and any other with a snapshot)")
+	command.Flags().StringSliceVar(&names, "dialect", nil, "the `ENGINES` whose SQL to pin (default: those with a snapshot, or else that of --db)")
 	completeWith(command, "dialect", dialects.Names())
 	return command
 }

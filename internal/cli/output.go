@@ -20,7 +20,7 @@ import (
 
 // note prints a message. It is the one way to standard error, so no password or control character gets there.
 func (a *app) note(message string) {
-	a.print(a.stderr, render.Printable(render.WithoutPasswords(message), "\n"))
+	a.print(a.stderr, render.Printable(render.WithoutPasswords(a.withCallFlags(message)), "\n"))
 }
 
 // say prints a result.
@@ -61,7 +61,7 @@ func (a *app) origin() (o origin) {
 
 // fail tells of the error that a call or one of its flows ended with, if there is one.
 func (a *app) fail(err error) {
-	if err == nil {
+	if _, told := errors.AsType[toldError](err); err == nil || told {
 		return
 	}
 	if _, located := errors.AsType[diag.List](err); located || a.inFolder {
@@ -80,7 +80,7 @@ func (a *app) fail(err error) {
 		Source   string `json:"source,omitempty"`
 		Error    string `json:"error"`
 		ExitCode int    `json:"exit_code"`
-	}{"failed", origin{a.flow, a.origin().Time}, render.WithoutPasswords(batch.Source), render.WithoutPasswords(err.Error()), fault.ExitCode(err)})
+	}{"failed", origin{a.flow, a.origin().Time}, render.WithoutPasswords(batch.Source), render.WithoutPasswords(a.withCallFlags(err.Error())), fault.ExitCode(err)})
 }
 
 func timestamp() string { return time.Now().UTC().Format("2006-01-02T15:04:05.000Z") }

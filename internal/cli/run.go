@@ -41,7 +41,7 @@ func (a *app) runCommand() *cobra.Command {
 	flags.StringVar(&job.At, "at", "", "a snapshot's `VERSION` (default: the date, time or number in the file's name)")
 	flags.BoolVar(&job.Replace, "replace", false, "let a snapshot take the place of another of the same version")
 	flags.BoolVar(&job.AllowEmpty, "allow-empty", false, "let an empty snapshot delete every key")
-	flags.BoolVar(&job.AllowDeletes, "allow-deletes", false, "let a snapshot delete more than source.max_deletes")
+	flags.BoolVar(&job.AllowDeletes, "allow-deletes", false, "let a snapshot delete more than source.max_deletes, by default half")
 	flags.BoolVar(&job.Follow, "follow", false, "keep running, and apply what comes")
 	flags.IntVar(&job.BatchRows, "batch-rows", runner.DefaultBatchRows, "the most `ROWS` in a batch from a topic, or from a pipe or table that is followed")
 	flags.DurationVar(&job.BatchInterval, "batch-interval", runner.DefaultBatchInterval, "the `TIME` that such a batch waits for more rows, and the pause between polls")
@@ -78,7 +78,7 @@ func (a *app) runFlows(ctx context.Context, args []string, job runner.Job, paral
 }
 
 // run takes a nil server if there are no metrics.
-func (c *flowCall) run(ctx context.Context, job runner.Job, server *metrics.Server) (err error) {
+func (c *flowCall) run(ctx context.Context, job runner.Job, server *metrics.Server) error {
 	if c.progress == nil {
 		c.progress = newProgress(c.stderr)
 	}
@@ -92,7 +92,7 @@ func (c *flowCall) run(ctx context.Context, job runner.Job, server *metrics.Serv
 	if server != nil {
 		measured = server.Add(c.flow)
 		job.Monitor = measured
-		defer func() { measured.Stopped(err) }()
+
 	}
 	var batches, events int64
 	job.Report = func(s runner.Summary) {
@@ -103,8 +103,18 @@ func (c *flowCall) run(ctx context.Context, job runner.Job, server *metrics.Serv
 			batches, events = batches+1, events+s.Events
 		}
 	}
-	err = runner.Run(ctx, c.config, job)
-	c.result = render.Counted(batches, "new batch") + ", " + render.Counted(events, "event")
+	defer func() { c.result = render.Counted(batches, "new batch") + ", " + render.Counted(events, "event") }()
+	if job.Follow && c.inFolder {
+		return c.keepFollowing(ctx, job, measured)
+	}
+	return c.runOnce(ctx, job, measured)
+}
+
+func (c *flowCall) runOnce(ctx context.Context, job runner.Job, measured *metrics.Flow) error {
+	err := runner.Run(ctx, c.config, job)
+	if measured != nil {
+		measured.Stopped(err)
+	}
 	return err
 }
 

@@ -74,7 +74,17 @@ func unknownCommand(parent *cobra.Command, args []string) error {
 var memorySize = regexp.MustCompile(`(?i)^\d+(\.\d+)? ?[KMGT]i?B$`)
 
 // checkFlags refuses an empty value, which is mostly a shell variable that is not set, and would pass for the default.
-func (a *app) checkFlags(command *cobra.Command) (err error) {
+// It also refuses a second value for a flag that takes one, since the first would be dropped.
+func (a *app) checkFlags(command *cobra.Command) error {
+	given := map[string]bool{}
+	err := command.Flags().ParseAll(a.args, func(flag *pflag.Flag, _ string) error {
+		kind := flag.Value.Type()
+		if given[flag.Name] && kind != "bool" && kind != "stringArray" && kind != "stringSlice" {
+			return fmt.Errorf("--%s is given twice, and takes one value\nhint: give it once", flag.Name)
+		}
+		given[flag.Name] = true
+		return nil
+	})
 	command.Flags().Visit(func(flag *pflag.Flag) {
 		if flag.Value.String() == "" && flag.Name != "key" { // the empty text can be a key
 			err = fmt.Errorf("--%s is empty\nhint: give it a value, or leave it out", flag.Name)

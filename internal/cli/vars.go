@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -14,6 +15,9 @@ func (v varsFlag) Set(text string) error {
 	name, value, found := strings.Cut(text, "=")
 	if !found || name == "" {
 		return errors.New("write NAME=VALUE, as in --var env=prod")
+	}
+	if _, given := v[strings.ToLower(name)]; given {
+		return fmt.Errorf("the variable %s is given twice", name)
 	}
 	v[strings.ToLower(name)] = value
 	return nil

@@ -16,8 +16,14 @@ import (
 // Engines names them in the help.
 const Engines = "DuckDB, MySQL, MariaDB, TiDB, PostgreSQL or Trino"
 
-// Pinned is how many of All golden checks unasked. With one more, every folder of snapshots would lack a file.
-const Pinned = 4
+// OfAddress is the dialect that a database's address names, without connecting.
+func OfAddress(address string) (plan.Dialect, error) {
+	scheme, _, isURL := strings.Cut(strings.ToLower(address), "://")
+	if !isURL {
+		return duckdb.Dialect(), nil
+	}
+	return Named(strings.Replace(scheme, "postgresql", "postgres", 1))
+}
 
 // All lists every dialect, the default first.
 func All() []plan.Dialect {

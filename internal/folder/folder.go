@@ -22,6 +22,7 @@ type Flow struct {
 	Path string
 	Spec *spec.Spec // nil if it is wrong
 	Err  error      // why
+	Vars spec.Vars  // those of the call that it declares
 
 	after []*Flow // those whose tables it reads
 }
@@ -55,9 +56,9 @@ func Load(dir string, vars spec.Vars) ([]*Flow, error) {
 	}
 	var flows []*Flow
 	for _, path := range slices.Sorted(maps.Keys(texts)) {
-		f := &Flow{Path: path, Err: unreadable[path]}
+		f := &Flow{Path: path, Err: unreadable[path], Vars: shares[path]}
 		if f.Err == nil {
-			f.Spec, f.Err = shares[path].Parse(path, []byte(texts[path]))
+			f.Spec, f.Err = f.Vars.Parse(path, []byte(texts[path]))
 		}
 		flows = append(flows, f)
 	}

@@ -58,7 +58,7 @@ func (s *Server) Add(name string) *Flow {
 	}
 	errors := add.NewCounterVec(prometheus.CounterOpts{Name: "errors_total", Help: "Failures that were retried, snapshots that were refused, and failures that stopped the flow."}, []string{"kind"})
 	f := &Flow{
-		up:          add.NewGauge(prometheus.GaugeOpts{Name: "flow_up", Help: "1 until the flow stops."}),
+		up:          add.NewGauge(prometheus.GaugeOpts{Name: "flow_up", Help: "0 from when the flow fails until it runs again."}),
 		lastBatch:   add.NewGauge(prometheus.GaugeOpts{Name: "last_batch_timestamp_seconds", Help: "When this process last applied a batch, or 0."}),
 		batches:     counter("batches_total", "Batches applied."),
 		events:      counter("events_total", "Events read in those batches."),
@@ -73,7 +73,7 @@ func (s *Server) Add(name string) *Flow {
 		sinkFailing: add.NewGaugeVec(prometheus.GaugeOpts{Name: "sink_failing", Help: "1 while a sink is behind because of a failure."}, []string{"sink"}),
 	}
 	add.NewGaugeFunc(prometheus.GaugeOpts{Name: "lag_seconds", Help: "How long the flow has had input to apply without a break."}, f.lag)
-	f.up.Set(1)
+	f.Started()
 	return f
 }
 
@@ -89,12 +89,20 @@ func (f *Flow) Report(s runner.Summary) {
 	if s.Outcome != runner.Applied || s.Batch == 0 {
 		return
 	}
+	f.Started()
 	f.batches.Inc()
 	f.events.Add(float64(s.Events))
 	f.late.Add(float64(s.Late))
 	f.quarantined.Add(float64(s.Quarantined))
 	f.seconds.Observe(s.Seconds)
 	f.lastBatch.SetToCurrentTime()
+}
+
+// Started says that the flow runs. It does nothing on a nil Flow.
+func (f *Flow) Started() {
+	if f != nil {
+		f.up.Set(1)
+	}
 }
 
 // Stopped takes the error that the flow ended with, or nil.

@@ -1,0 +1,51 @@
+package cli
+
+import (
+	"context"
+	"time"
+
+	"github.com/scd2c/scd2c/internal/metrics"
+	"github.com/scd2c/scd2c/internal/retry"
+	"github.com/scd2c/scd2c/internal/runner"
+)
+
+// A flow that has run this long since it failed counts as mended.
+const steadyAfter = 10 * time.Second
+
+// keepFollowing starts one flow of a folder again after each failure, since no supervisor sees it stop.
+// It returns the failure that still stands when ctx ends. Measured may be nil.
+func (c *flowCall) keepFollowing(ctx context.Context, job runner.Job, measured *metrics.Flow) error {
+	pauses := retry.Doubling(time.Second, time.Minute)
+	var standing error
+	for {
+		began := time.Now()
+		steady := time.AfterFunc(steadyAfter, measured.Started)
+		err := c.runOnce(ctx, job, measured)
+		steady.Stop()
+		if time.Since(began) >= steadyAfter {
+			pauses.Reset()
+			standing = nil
+		}
+		if ctx.Err() != nil || err == nil {
+			return err
+		}
+		if standing == nil || standing.Error() != err.Error() {
+			c.fail(err)
+			c.note("it is started again from time to time, with its spec as it is then")
+		}
+		standing = err
+		c.ready()
+		if retry.Sleep(ctx, pauses.NextBackOff()) != nil {
+			return toldError{standing}
+		}
+		// A spec that is being edited, or that names another flow now, is left for later.
+		if config, err := c.open(c.specPath); err == nil && config.Spec.Target == c.config.Spec.Target {
+			c.config = config
+		}
+	}
+}
+
+// toldError is a failure that has been printed already.
+type toldError struct{ error }
+
+func (e toldError) Unwrap() error { return e.error }
