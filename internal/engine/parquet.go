@@ -31,7 +31,8 @@ func (c *Conn) ViewParquet(ctx context.Context, t *ir.Table, path string, output
 		}
 	}
 	regular := true
-	err := c.QuerySQL(ctx, "SELECT 1 "+from+" WHERE "+strings.Join(faults, " OR ")+" LIMIT 1", []value.Type{value.Int.Type()},
+	// In WHERE the engine would skip rows by the file's statistics, which leave NaN out.
+	err := c.QuerySQL(ctx, "SELECT 1 "+from+" HAVING bool_or("+strings.Join(faults, " OR ")+")", []value.Type{value.Int.Type()},
 		func([]value.Value) error {
 			regular = false
 			return nil

@@ -3,6 +3,7 @@ package program
 import (
 	"encoding/base64"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/scd2c/scd2c/internal/flow"
@@ -31,6 +32,9 @@ func (in *Input) Direct(f *flow.Flow, columns []value.Column, number ir.Expr) (o
 			// A file's statistics leave NaN out, and an engine that trusts them skips a plain comparison.
 			odd = append(odd, ir.Not(ir.Call(ir.OpSubtract, c.Type, read, read).Eq(ir.Lit("0", c.Type))))
 			read = ir.Call(ir.OpRead, c.Type, read)
+		} else if c.Type.Kind == value.Decimal { // a file's bytes can hold more digits than its schema says
+			nines := strings.Repeat("9", c.Type.Precision) + "e-" + strconv.Itoa(c.Type.Scale)
+			odd = append(odd, outside(read, "-"+nines, nines))
 		}
 		outputs, odd = append(outputs, ir.Set(c, read)...), append(odd, OutOfRange(read))
 	}
@@ -39,18 +43,13 @@ func (in *Input) Direct(f *flow.Flow, columns []value.Column, number ir.Expr) (o
 
 // OutOfRange holds for the values of an engine's type that scd2c's type of the same name does not have.
 func OutOfRange(e ir.Expr) ir.Expr {
-	outside := func(least, greatest string) ir.Expr {
-		low, _ := value.Parse(least, e.Type) // both are values of the type
-		high, _ := value.Parse(greatest, e.Type)
-		return ir.Or(ir.Test(ir.OpLt, e, ir.Lit(low.Text, e.Type)), ir.Test(ir.OpGt, e, ir.Lit(high.Text, e.Type)))
-	}
 	switch {
 	case e.Type.IsMoment():
-		return outside("0001-01-01", "9999-12-31")
+		return outside(e, "0001-01-01", "9999-12-31")
 	case e.Type.Kind == value.Time:
-		return outside("00:00:00", "23:59:59.999999")
+		return outside(e, "00:00:00", "23:59:59.999999")
 	case e.Type.Kind == value.Double:
-		return outside("-1.7e308", "1.7e308")
+		return outside(e, "-1.7e308", "1.7e308")
 	case e.Type.Kind == value.Text && e.Type.Length > 0:
 		return ir.Or(isPlaceholder(e), ir.Test(ir.OpGt, ir.Call(ir.OpLength, ir.BigInt, e), ir.Int(int64(e.Type.Length))))
 	case e.Type.Length > 0:
@@ -61,6 +60,12 @@ func OutOfRange(e ir.Expr) ir.Expr {
 		return e.Eq(ir.Lit(flow.DebeziumUnavailable, e.Type))
 	}
 	return ir.False
+}
+
+func outside(e ir.Expr, least, greatest string) ir.Expr {
+	low, _ := value.Parse(least, e.Type) // both are values of the type
+	high, _ := value.Parse(greatest, e.Type)
+	return ir.Or(ir.Test(ir.OpLt, e, ir.Lit(low.Text, e.Type)), ir.Test(ir.OpGt, e, ir.Lit(high.Text, e.Type)))
 }
 
 // isPlaceholder holds for what Debezium sends in place of a text or of bytes that it left out.

@@ -36,11 +36,8 @@ func (r *run) storedSpellings(ctx context.Context) (format.Spellings, error) {
 	if err != nil {
 		return nil, err
 	}
-	if text != "" || r.committer.mode().permanent { // a dry run keeps its own
-		r.positions[spellingsPosition] = text
-	}
 	stored := format.Spellings{}
-	return stored, json.Unmarshal([]byte(cmp.Or(r.positions[spellingsPosition], "{}")), &stored)
+	return stored, json.Unmarshal([]byte(cmp.Or(r.positions[spellingsPosition], text, "{}")), &stored)
 }
 
 // position reads a row of the positions table, which a flow of files may lack.
@@ -64,9 +61,22 @@ func (s *spellings) position() source.Position {
 	return source.Position{Name: spellingsPosition, Value: string(text)}
 }
 
+// save belongs in the batch's transaction.
+func (s *spellings) save(ctx context.Context, r *run) error {
+	if maps.Equal(s.stored, s.now) {
+		return nil
+	}
+	text, _ := json.Marshal(s.now) // a map of strings
+	if !r.committer.mode().permanent { // a dry run keeps its own
+		r.positions[spellingsPosition] = string(text)
+		return nil
+	}
+	return r.store().SetPosition(ctx, spellingsPosition, string(text))
+}
+
 // prepare makes the table that the batch's transaction will store them in.
 func (s *spellings) prepare(ctx context.Context, r *run) error {
-	if s.position().Value == "" || !r.committer.mode().permanent {
+	if maps.Equal(s.stored, s.now) || !r.committer.mode().permanent {
 		return nil
 	}
 	return r.session.Ensure(ctx, r.session.Meta.Positions)
