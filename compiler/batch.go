@@ -37,7 +37,10 @@ func lowerBatch(loaded *work.Space) program.Batch {
 	if w.Event.Redated.Exists() {
 		b.Redated = ir.Where(w.Tagged.Rows(), w.GoesTo(work.Target), w.Event.Redated)
 	}
-	b.Work = slices.DeleteFunc(w.CreateTables(b.Check, b.Write, b.Release), func(s ir.Step) bool { return s.Statement.(ir.Create).Table == loaded.In.Table })
+	b.Work = slices.DeleteFunc(w.CreateTables(b.Check, b.Write, b.Release), func(s ir.Step) bool {
+		table := s.Statement.(ir.Create).Table
+		return table == loaded.In.Table || table == program.Doubts
+	})
 	return b
 }
 

@@ -100,7 +100,7 @@ func TestATombstoneStandsForADeleteThatIsGone(t *testing.T) {
 		f.runs(history, "--from-start")
 
 		f.tombstone("Struct{id=1}", 9)
-		rig.Exits(f.t, f.Try("run"), 0, "offset 9: passing over a tombstone", "stays current")
+		rig.Exits(f.t, f.Try("run"), 1, "offset 9: the tombstone follows no delete", "is not the flow's")
 	})
 }
 

@@ -22,8 +22,18 @@ const (
 	// SharedKey is a delete with its row's values. Under a deferrable key it may be of a row whose place
 	// another has just taken. It is then no event.
 	SharedKey Doubt = "shared"
-	// SharedAfterInsert is SharedKey where the key's last change is known to be an insert of the same transaction.
+	// SharedAfterInsert is SharedKey where the same transaction is known to have inserted the key.
 	SharedAfterInsert Doubt = "inserted"
 	// SnapshotEnd is the truncate that ends a connector's snapshot. It refuses the batch if it would delete a row.
 	SnapshotEnd Doubt = "snapshot"
 )
+
+// The doubts about a batch of messages that have no position, and come from a file.
+const (
+	Unordered Doubt = "unordered" // another file may have a change to a key with the same time
+	Overtaken Doubt = "overtaken" // their times are when statements began, so another file's may have committed first
+)
+
+// LeftOutHint says what to do about a column that messages have begun to lack.
+const LeftOutHint = "if the source no longer sends it, as with a generated column, take it out of columns; " +
+	"otherwise set source.absent_fields to as_null, or to unchanged"

@@ -52,6 +52,9 @@ type Meaning struct {
 	Unavailable string `json:"unavailable,omitempty"`
 	// AbsentUnchanged is set once the spec has had source.absent_fields: unchanged, since stored events may inherit values because of it.
 	AbsentUnchanged bool `json:"absent_unchanged,omitempty"`
+	// PartialUpdates is set if an update can lack the columns that did not change, as Maxwell's do. A flow keeps
+	// what it began with, since its tables differ.
+	PartialUpdates bool `json:"partial_updates,omitempty"`
 	// Version is the type of a snapshot's version; the zero Type for a change feed.
 	Version     value.Type `json:"snapshot_version,omitzero"`
 	VersionFrom string     `json:"version_from,omitempty"` // the column that holds each row's version

@@ -1,6 +1,10 @@
 package flow
 
-import "math"
+import (
+	"math"
+	"strings"
+	"time"
+)
 
 // The recipes by which a change-capture message gets its position. Stored events have
 // positions of their flow's recipe, so a flow keeps the one that it began with.
@@ -20,7 +24,27 @@ const (
 
 	// KafkaOffsets is added to an offset in the second part. No log has a position as high there.
 	KafkaOffsets = 1 << 62
+	// FileLines is added to the second part of a message that has no position, and comes from a file.
+	FileLines = 1 << 61
 )
+
+// LockWait is how long MySQL lets a statement wait for a row, unless it is told otherwise.
+const LockWait = 50 * time.Second
+
+// TakesMessageTime reports whether an event that has only a log position and a time can be placed.
+// That time then stands for valid_time.
+func (m *Meaning) TakesMessageTime() bool {
+	_, derived := m.Derivation(m.ValidTime)
+	return m.LogOrdered() && !derived && m.IntervalType().IsMoment()
+}
 
 // OldOrder reports whether the flow's events are placed by FirstRecipe.
 func (m *Meaning) OldOrder() bool { return m.LogOrdered() && m.OrderRecipe == FirstRecipe }
+
+// KeepsAbsentFields reports whether a field that an update lacks is as before.
+func (f *Flow) KeepsAbsentFields() bool {
+	return f.Source.KeepAbsent || f.PartialUpdates && !f.Source.AbsentAsNull
+}
+
+// JoinsTables reports whether source.only_table is a pattern, whose tables are the parts of one.
+func (r *Reading) JoinsTables() bool { return strings.Contains(r.OnlyTable, "*") }

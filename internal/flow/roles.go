@@ -73,7 +73,8 @@ func (m *Meaning) TakesPlaceholder(c Column) bool {
 
 // TakesAbsence reports whether an event that lacks the column can leave it as before.
 func (m *Meaning) TakesAbsence(c Column) bool {
-	return m.AbsentUnchanged && (c.Stored || m.feedsDerive(c.Name)) && !m.IsKey(c) && c.Name != m.ValidTime &&
+	mayLack := m.AbsentUnchanged || m.PartialUpdates
+	return mayLack && (c.Stored || m.feedsDerive(c.Name)) && !m.IsKey(c) && c.Name != m.ValidTime &&
 		!slices.ContainsFunc(m.Sequence, func(part Expression) bool { return part.Expr.Mentions(c.Name) })
 }
 

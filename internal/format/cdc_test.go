@@ -48,7 +48,7 @@ var envelopeCases = []struct {
 		debezium("u", `{"id":7,"name":"a"}`, `{"id":7,"name":"b"}`, fromMySQL) +
 			debezium("u", `{"id":7}`, `{"id":8,"name":"b"}`, fromMySQL) +
 			debezium("d", `{"id":8,"name":{"a":1,"a":2},"other":1}`, "null", fromMySQL) +
-			"null\n" + `{"schema":null,"payload":null}` + "\n" + `{"ts_ms":1}` + "\n" + `{"source":{},"ddl":"DROP TABLE x"}` + "\n" +
+			"null\n" + `{"schema":null,"payload":null}` + "\n" + `{"ts_ms":1}` + "\n" + `{"source":{},"ddl":"CREATE TABLE x (a int)"}` + "\n" +
 			debezium("t", "null", "null", fromMySQL),
 		"upsert 7|b @42,9120,2" + when + "\ndelete 7|NULL @42,9120,2" + when + "\nupsert 8|b @42,9120,2" + when +
 			"\ndelete 8|NULL @42,9120,2" + when + "\ntruncate NULL|NULL @42,9120,2" + when},
@@ -90,7 +90,7 @@ var envelopeCases = []struct {
 			"\ndelete 7|NULL @456409682280448003,0,0" + when + "\ntruncate NULL|NULL @456409682280448004,0,0" + when + "\nNULL|NULL bad line 6…onlyHandleKey…"},
 	{"canal without positions", flow.Reading{Format: flow.Canal},
 		canal("INSERT", `"data":[{"id":"7","name":"a"},{"id":"8","name":"b"}]`),
-		"warning: …enable-tidb-extension=true…\nupsert 7|a @1741064767000000,," + when + "\nupsert 8|b @1741064767000000,," + when},
+		"upsert 7|a @1741064767000000,," + when + "\nupsert 8|b @1741064767000000,," + when},
 	{"maxwell", flow.Reading{Format: flow.Maxwell},
 		maxwell("bootstrap-start", `"data":{}`) +
 			maxwell("update", `"position":"binlog.000042:9120","xoffset":3,"data":{"id":8,"name":"a"},"old":{"id":7}`) +
@@ -98,7 +98,7 @@ var envelopeCases = []struct {
 		"delete 7|NULL @42,9120,3" + when + "\nupsert 8|a @42,9120,3" + when + "\ndelete 8|NULL @42,9120,9223372036854775806" + when},
 	{"maxwell without xoffset", flow.Reading{Format: flow.Maxwell},
 		maxwell("insert", `"position":"b.1:4","data":{"id":7,"name":"a"}`) + maxwell("insert", `"position":"b.1:4","data":{"id":8,"name":"b"}`),
-		"warning: f:1: …output_xoffset=true, and leave output_commit_info on\nupsert 7|a @1,4,0" + when + "\nupsert 8|b @1,4,0" + when},
+		"upsert 7|a @1,4,0" + when + "\nupsert 8|b @1,4,0" + when},
 	{"sql server", flow.Reading{Format: flow.Debezium},
 		debezium("r", "null", `{"id":7,"name":"a"}`, from("sqlserver", `"commit_lsn":"00000002:00000001:0003","change_lsn":null`)) +
 			debezium("u", "null", `{"id":7}`, from("sqlserver", `"commit_lsn":"00000002:00000001:0003","change_lsn":"00000001:00040001:0002","event_serial_no":2`)) +
@@ -167,25 +167,63 @@ func TestEnvelopes(t *testing.T) {
 	}
 }
 
-func TestDDLThatRemovesRowsGivesAWarning(t *testing.T) {
-	const warning = "warning: f:1: passing over …so they stay current"
+func TestDDLThatRemovesRows(t *testing.T) {
+	const truncate = "truncate NULL @…" + when
+	const bad = truncate + " bad line 1…PARTITION p0…does not say which…"
 	for _, c := range []struct {
 		format                 flow.Format
 		kind, table, sql, want string
 	}{
-		{flow.Canal, "ERASE", "part", "DROP TABLE part", warning},
-		{flow.Canal, "ALTER", "part", "ALTER TABLE part TRUNCATE PARTITION p0", warning},
-		{flow.Canal, "QUERY", "bin", "ALTER TABLE bin EXCHANGE PARTITION p0 WITH TABLE part", warning},
+		{flow.Canal, "ERASE", "part", "DROP TABLE part", truncate},
+		{flow.Canal, "ERASE", "part", "DROP TEMPORARY TABLE part", ""},
+		{flow.Canal, "QUERY", "", "/* x */ DROP DATABASE IF EXISTS `stock`", truncate},
+		{flow.Canal, "ALTER", "part", "ALTER TABLE part TRUNCATE PARTITION p0", bad},
+		{flow.Canal, "QUERY", "bin", "ALTER TABLE bin EXCHANGE PARTITION p0 WITH TABLE part", bad},
 		{flow.Canal, "ERASE", "bin", "DROP TABLE bin", ""},
 		{flow.Canal, "ALTER", "bin", "ALTER TABLE bin DROP PARTITION p0", ""},
-		{flow.Maxwell, "table-drop", "part", "DROP TABLE part", warning},
+		{flow.Maxwell, "table-drop", "part", "DROP TABLE part", truncate},
 		{flow.Maxwell, "table-drop", "bin", "DROP TABLE bin", ""},
+		{flow.Maxwell, "table-alter", "part", "ALTER TABLE part DROP PARTITION p0", bad},
+		{flow.Debezium, "false", "bin,part", "DROP TABLE `bin`,`part`", truncate},
+		{flow.Debezium, "true", "part", "DROP TABLE IF EXISTS `stock`.`part`", ""},
 	} {
-		message := fmt.Sprintf(`"type":%q,"database":"stock","table":%q,"sql":%q`, c.kind, c.table, c.sql)
-		if c.format == flow.Canal {
+		message := fmt.Sprintf(`"type":%q,"database":"stock","table":%q,"sql":%q,"ts":1741064767000`, c.kind, c.table, c.sql)
+		switch c.format {
+		case flow.Canal:
 			message += `,"isDdl":true,"es":1741064767000`
+		case flow.Debezium:
+			const form = `"ddl":%q,"source":{"snapshot":%q,"db":"stock","table":%q,"file":"b.1","pos":4,"ts_ms":1741064767000}`
+			message = fmt.Sprintf(form, c.sql, c.kind, c.table)
 		}
-		expect(t, transcript(source("f", "{"+message+"}"), config(t, "id int", flow.Reading{Format: c.format, OnlyTable: "stock.part"})), c.want)
+		cfg := config(t, "id int", flow.Reading{Format: c.format, OnlyTable: "stock.part"})
+		expect(t, transcript(source("f", "{"+message+"}"), cfg), c.want)
+	}
+}
+
+func TestValuesThatASchemaExplains(t *testing.T) {
+	const decimal = `"type":"bytes","name":"org.apache.kafka.connect.data.Decimal","parameters":{"scale":"2"}`
+	const unscaled = `"type":"struct","name":"io.debezium.data.VariableScaleDecimal"`
+	const interval, bits = `"type":"int64","name":"io.debezium.time.MicroDuration"`, `"type":"bytes","name":"io.debezium.data.Bits"`
+	array := func(items string) string { return `"type":"array","items":{` + items + "}" }
+	for _, c := range []struct{ column, schema, cell, want string }{
+		{"json", array(decimal), `["AJc=",null,"/wY="]`, "[1.51,null,-2.5]"},
+		{"json", array(decimal), `["?"]`, "NULL…base64 decimal…"},
+		{"json", array(unscaled), `[{"scale":1,"value":"Dw=="}]`, "[1.5]"},
+		{"json", array(array(`"type":"int32","name":"io.debezium.time.Date"`)), `[[20151]]`, `[["2025-03-04"]]`},
+		{"json", array(`"type":"int64","name":"io.debezium.time.MicroTimestamp"`), `[1741064767000000]`, `["2025-03-04T05:06:07"]`},
+		{"text", interval, "93600500000", "PT93600.5S"},
+		{"text", interval, "0", "PT0S"},
+		{"bigint", interval, "93600500000", "93600500000"},
+		{"blob", bits + `,"parameters":{"length":"12"}`, `"AQo="`, "CgE="},
+		{"blob", bits + `,"parameters":{"length":"12"}`, `"AQ=="`, "AAE="},
+		{"int", `"type":"int64"`, "3000000000", "NULL…the source's column is now bigint…"},
+		{"text", `"type":"string","optional":true,"default":"x"`, `"x"`, "NULL…replace.null.with.default=false…"},
+		{"text", `"type":"string","optional":true,"default":"x"`, `"y"`, "y"},
+		{"int", `"type":"int32","optional":false,"default":5`, "5", "5"},
+	} {
+		const form = `{"schema":{"type":"struct","fields":[{"field":"v",%s}]},"payload":{"id":1,"v":%s}}`
+		message := source("f.jsonl", fmt.Sprintf(form, c.schema, c.cell))
+		expect(t, transcript(message, config(t, "id int; v "+c.column, flow.Reading{})), "1|"+c.want)
 	}
 }
 

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/scd2c/scd2c/internal/flow"
 	"github.com/scd2c/scd2c/internal/format/convert"
 	"github.com/scd2c/scd2c/internal/format/record"
 	"github.com/scd2c/scd2c/internal/value"
@@ -75,11 +74,16 @@ func (r *reader) Record(rec *record.Record) error {
 	} else if err := r.fill(rec); err != nil {
 		return err
 	}
-	if r.cfg.KeepAbsent && r.row.Problem == "" && isUpsert(rec) {
-		r.noteAbsent(newKey)
-	}
-	if r.cfg.Unavailable != "" && r.row.Problem == "" && (newKey || r.isDebeziumInsert(rec)) {
-		r.refusePlaceholders(rec)
+	switch stamp := rec.Event.Stamp; {
+	case r.row.Problem != "":
+	case isUpsert(rec):
+		r.noteAbsent(rec, newKey)
+		r.noteNulledArrays(rec)
+		if r.cfg.Unavailable != "" {
+			r.notePlaceholders(rec, newKey)
+		}
+	case rec.Event.Action == record.Delete && stamp.Log == record.WAL:
+		r.noteDelete(rec)
 	}
 	if err := r.converter.CheckNumbers(r.src, false); err != nil {
 		return err
@@ -89,6 +93,7 @@ func (r *reader) Record(rec *record.Record) error {
 
 func (r *reader) reset(event Event) {
 	clear(r.row.Values)
+	r.row.Doubts = r.row.Doubts[:0]
 	r.row.Event, r.row.Problem, r.row.Unreadable, r.row.Absent = event, "", r.row.Unreadable[:0], r.row.Absent[:0]
 }
 
@@ -127,21 +132,15 @@ func isUpsert(rec *record.Record) bool {
 	return rec.Event.Action != record.Delete && rec.Event.Action != record.Truncate
 }
 
-// noteAbsent lists the columns that the record lacks. After a change of key there is nothing for them to keep.
-func (r *reader) noteAbsent(newKey bool) {
-	for i, c := range r.cfg.Columns {
-		if r.filledAt[i] == r.count {
-			continue
-		}
-		if r.row.Absent = append(r.row.Absent, i); newKey && c.MayLack {
-			r.fail(i, "the update changes the key and lacks this column, so the new key has no earlier value to keep\nhint: have the producer write whole rows")
-		}
-	}
-}
-
 func (r *reader) set(i int, c *record.Cell) {
 	var err error
-	if r.row.Values[i], err = r.converter.Convert(c, &r.cfg.Columns[i]); err != nil {
+	r.row.Values[i], err = r.converter.Convert(c, &r.cfg.Columns[i])
+	if err == nil {
+		return
+	}
+	if hint := r.widerTypeHint(c, r.cfg.Columns[i]); hint != "" {
+		r.fail(i, err.Error()+"\nhint: "+hint)
+	} else {
 		r.fail(i, convert.WithHint(err, c, r.cfg))
 	}
 }
@@ -174,25 +173,6 @@ func (r *reader) readKeysOnly(rec *record.Record) {
 	for i, v := range r.row.Values {
 		if !v.Valid {
 			r.row.Unreadable = append(r.row.Unreadable, i)
-		}
-	}
-}
-
-// isDebeziumInsert holds for an insert, flattened or not. Debezium sends a change of key as a delete and an insert.
-func (r *reader) isDebeziumInsert(rec *record.Record) bool {
-	if rec.Event.Stamp != nil {
-		return rec.Event.Stamp.Insert && r.cfg.Format == flow.Debezium
-	}
-	return record.Find(rec.Given(), "__op").Text == "c"
-}
-
-// refusePlaceholders makes a bad row of a new key's row that leaves a value as before, since the key has no before.
-func (r *reader) refusePlaceholders(rec *record.Record) {
-	for position := range rec.Cells {
-		c := &rec.Cells[position]
-		if i := r.binder.column(position, c.Name); i >= 0 && r.cfg.Columns[i].Placeholder && r.converter.IsPlaceholder(c) {
-			r.fail(i, "the value is unavailable, and the key is new, as after a change of key, so it has no earlier value to keep\n"+
-				"hint: set REPLICA IDENTITY FULL on the source table, or use Debezium's reselect post-processor; then update the row there")
 		}
 	}
 }
@@ -239,7 +219,7 @@ func (r *reader) warnOfAbsent() {
 			absent = append(absent, r.cfg.Origins.Of(c.Name).From[0])
 		}
 	}
-	if len(absent) > 0 && r.upserts && !r.hasHeader {
+	if len(absent) > 0 && r.upserts && !r.hasHeader && !r.cfg.AbsentAsNull {
 		r.cfg.Warnf("%s: no record has %s, which is read as NULL", r.src.Name, record.QuoteAll(absent))
 	}
 }

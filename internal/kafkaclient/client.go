@@ -20,7 +20,8 @@ const Timeout = 30 * time.Second
 // Client is a connection to the cluster that holds one topic.
 type Client struct {
 	*kgo.Client
-	cfg flow.Kafka
+	cfg      flow.Kafka
+	answered bool // a broker has taken these settings
 }
 
 // Topic is what the cluster says of the topic at one moment.
@@ -31,6 +32,21 @@ type Topic struct {
 
 // Connect returns a client once a broker has answered and knows the topic.
 func Connect(ctx context.Context, cfg flow.Kafka, extra ...kgo.Opt) (*Client, error) {
+	client, err := Dial(ctx, cfg, extra...)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, Timeout)
+	defer cancel()
+	if _, err := client.Topic(ctx); err != nil {
+		client.Close()
+		return nil, client.Explain(err)
+	}
+	return client, nil
+}
+
+// Dial returns a client once a broker has answered.
+func Dial(ctx context.Context, cfg flow.Kafka, extra ...kgo.Opt) (*Client, error) {
 	opts, err := options(cfg)
 	if err != nil {
 		return nil, err
@@ -39,25 +55,39 @@ func Connect(ctx context.Context, cfg flow.Kafka, extra ...kgo.Opt) (*Client, er
 	if err != nil {
 		return nil, fault.Usagef("cannot use the Kafka brokers %q: %w\nhint: write each as host:port", cfg.Brokers, err)
 	}
-	client := &Client{inner, cfg}
-	if err := client.check(ctx); err != nil {
+	client := &Client{Client: inner, cfg: cfg}
+	ping, cancel := context.WithTimeout(ctx, Timeout)
+	defer cancel()
+	if err := client.Ping(ping); err != nil { // it does not retry, so a wrong setting shows at once
 		client.Close()
 		if ctx.Err() != nil {
 			return nil, ctx.Err()
 		}
 		return nil, client.Explain(err)
 	}
+	client.answered = true
 	return client, nil
 }
 
-func (c *Client) check(ctx context.Context) error {
+// Settings returns the topic's configuration, or nothing if the account may not see it.
+func (c *Client) Settings(ctx context.Context) map[string]string {
 	ctx, cancel := context.WithTimeout(ctx, Timeout)
 	defer cancel()
-	if err := c.Ping(ctx); err != nil { // it does not retry, so a wrong setting shows at once
-		return err
+	request := kmsg.NewPtrDescribeConfigsRequest()
+	request.Resources = []kmsg.DescribeConfigsRequestResource{
+		{ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: c.cfg.Topic},
 	}
-	_, err := c.Topic(ctx)
-	return err
+	response, err := request.RequestWith(ctx, c)
+	if err != nil || len(response.Resources) == 0 {
+		return nil
+	}
+	settings := map[string]string{}
+	for _, config := range response.Resources[0].Configs {
+		if config.Value != nil {
+			settings[config.Name] = *config.Value
+		}
+	}
+	return settings
 }
 
 // Topic asks for the topic's partitions. It never creates the topic.
@@ -69,11 +99,11 @@ func (c *Client) Topic(ctx context.Context) (Topic, error) {
 		return Topic{}, err
 	}
 	if len(response.Topics) != 1 {
-		return Topic{}, errNoTopic
+		return Topic{}, ErrNoTopic
 	}
 	found := response.Topics[0]
 	if err := kerr.ErrorForCode(found.ErrorCode); errors.Is(err, kerr.UnknownTopicOrPartition) {
-		return Topic{}, errNoTopic
+		return Topic{}, ErrNoTopic
 	} else if err != nil {
 		return Topic{}, err
 	}

@@ -14,7 +14,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-var errNoTopic = errors.New("there is no such topic")
+// ErrNoTopic says that the cluster does not have the topic.
+var ErrNoTopic = errors.New("there is no such topic")
 
 // Transient reports whether trying again may cure err, as when a broker restarts or a leader moves.
 func Transient(err error) bool {
@@ -41,12 +42,14 @@ func (c *Client) Explain(err error) error {
 	return fmt.Errorf("%s: %s%s\nhint: %s", place, meaning, err.Error(), hint)
 }
 
+const inClear = "write kafka.tls: false, which sends everything in clear, a login too"
+
 func (c *Client) diagnose(err error) (meaning, hint string) {
 	user, password := secretVariables(c.cfg)
 	checkSecrets := fmt.Sprintf("check the user in $%s, the password in $%s, and kafka.sasl", user, password)
 	switch {
-	case errors.Is(err, errNoTopic):
-		return "", "check kafka.topic, or create the topic: scd2c does not"
+	case errors.Is(err, ErrNoTopic):
+		return "", "check kafka.topic, or create the topic: scd2c does not; run --follow waits for a source's topic"
 	case errors.Is(err, kerr.SaslAuthenticationFailed):
 		return "the broker refused the user or the password: ", checkSecrets
 	case isAny(err, kerr.UnsupportedSaslMechanism, kerr.IllegalSaslState):
@@ -58,7 +61,14 @@ func (c *Client) diagnose(err error) (meaning, hint string) {
 	case has[*tls.CertificateVerificationError](err):
 		return "the broker's certificate is not trusted: ", "name its authority's certificate in kafka.ca_file, and use the host name that it was issued for"
 	case has[tls.RecordHeaderError](err):
-		return "the broker does not speak TLS: ", "remove kafka.tls and kafka.ca_file, or use the broker's TLS port"
+		return "the broker does not speak TLS: ", "use the broker's TLS port, or " + inClear
+	case errors.Is(err, kerr.UnstableOffsetCommit):
+		return "a transaction has not ended: ", "if this outlasts ten minutes, the broker has lost its end; list it with " +
+			"kafka-transactions.sh find-hanging, and abort it on each partition, those of __consumer_offsets too"
+	case hungUp(err) && c.answered:
+		return "the broker closed the connection, as it does when it restarts: ", "check that it is running"
+	case hungUp(err) && usesTLS(c.cfg):
+		return "the broker closed the connection: ", checkSecrets + "; if this is not its TLS port, use that, or " + inClear
 	case hungUp(err) && c.cfg.SASL != "":
 		return "the broker closed the connection, as it does for a wrong user or password: ", checkSecrets + ", and whether the broker needs kafka.tls"
 	case hungUp(err):

@@ -6,6 +6,7 @@ import (
 
 	"github.com/scd2c/scd2c/internal/flow"
 	"github.com/scd2c/scd2c/internal/format"
+	"github.com/scd2c/scd2c/internal/format/record"
 )
 
 // partition is how far one has come.
@@ -16,6 +17,9 @@ type partition struct {
 	Clock   int64     `json:"clock"`
 	Reached *position `json:"reached,omitempty"` // the highest position
 	Deleted *uint32   `json:"deleted,omitempty"` // the checksum of the key, if the last message was a delete
+	Last    statement `json:"last,omitzero"`
+	// Queued is the greatest time at which Canal took a message from the log. It orders them, as it does in files.
+	Queued int64 `json:"queued,omitempty"`
 }
 
 // use says what becomes of a position that a partition gave.
@@ -31,16 +35,24 @@ const (
 // follow moves the message's partition on, and places the message there if it has no position.
 func (l *Log) follow(row *format.Row, own position, message *format.Message, at location) (position, use) {
 	s := row.Event.Stamp
+	followsOurs := l.Partitions[message.Partition] != nil && l.Partitions[message.Partition].Offset == message.Offset-1
 	part, isRepeat := l.moveTo(message, s.Committed.UnixMicro(), at)
 	deleted := part.Deleted
 	if part.Deleted = nil; row.Event.Action == format.Delete {
 		part.Deleted = new(l.checksum(row, true))
 	}
+	l.OtherTables = l.OtherTables || s.AmongOthers
 	switch {
-	case s.Tombstone && (isRepeat || deleted != nil && *deleted == *part.Deleted):
+	case s.Tombstone && (isRepeat || deleted != nil && (message.Follows || *deleted == *part.Deleted)):
+		return own, leaveOut
+	case s.Tombstone && message.Follows && !followsOurs && l.OtherTables:
 		return own, leaveOut
 	case s.Tombstone:
-		return l.placeTombstone(part)
+		return l.placeTombstone(part, row, own[0]), betweenChanges
+	case s.CountsRows && !s.Snapshot && l.flow.LogOrdered() && !l.flow.OldOrder():
+		own = l.numberStatement(part, row, own, message.Offset)
+		part.reach(own)
+		return own, asChange
 	case s.Log != "" || !l.flow.LogOrdered():
 		part.reach(own)
 		return own, unused
@@ -55,7 +67,13 @@ func (l *Log) follow(row *format.Row, own position, message *format.Message, at 
 	case s.Snapshot && !slices.ContainsFunc(l.Marks, func(m mark) bool { return l.hadOnlyFiles && m.At[0] == own[0] }):
 		return position{own[0], -1, flow.KafkaOffsets + message.Offset, flow.SnapshotRow}, betweenChanges
 	}
-	p := position{own[0], part.Clock, flow.KafkaOffsets + message.Offset, int64(row.Index)}
+	if !s.Queued.IsZero() {
+		part.Queued = max(part.Queued, s.Queued.UnixMicro())
+	}
+	p := position{own[0], max(part.Clock, part.Queued), flow.KafkaOffsets + message.Offset, int64(row.Index)}
+	if s.Incremental {
+		p[3] = flow.IncrementalRow
+	}
 	part.reach(p)
 	return p, asChange
 }
@@ -95,23 +113,15 @@ func (part *partition) reach(p position) {
 
 func (p *position) after() position { return position{p[0], p[1], p[2], flow.AfterPosition} }
 
-// placeTombstone puts a delete after all that its partition has brought. A key's messages are all in one.
-func (l *Log) placeTombstone(part *partition) (position, use) {
-	switch reached := cmp.Or(part.Reached, l.Floor); {
-	case reached == nil && l.hadOnlyFiles:
-		l.warnOfTombstones("nothing before them in the topic gives their place in the log")
-	case reached == nil: // there is nothing that it could delete
-	case !l.flow.LogOrdered() || l.flow.ValidTime != "":
-		l.warnOfTombstones("they have no value for sequence_by or valid_time")
-	case l.flow.Source.OnlyTable != "":
-		l.warnOfTombstones("they do not say whether they are of source.only_table")
-	default:
-		return reached.after(), betweenChanges
+// placeTombstone puts a delete after all that its partition has brought. If its key's last event
+// was elsewhere, the plan moves it after that.
+func (l *Log) placeTombstone(part *partition, row *format.Row, epoch int64) position {
+	const beforeSnapshots = -2
+	first, kind := position{epoch, beforeSnapshots}, flow.PlacedTombstone
+	reached := cmp.Or(part.Reached, &first)
+	if !l.flow.TakesMessageTime() || l.OtherTables {
+		reached, kind = &first, flow.UnplacedTombstone
 	}
-	return position{}, leaveOut
-}
-
-func (l *Log) warnOfTombstones(why string) {
-	l.warn("the topic has tombstones whose deletes are gone, and " + why + "; their rows may stay current\n" +
-		"hint: raise the topic's min.compaction.lag.ms, so that a delete is read before it is compacted away")
+	row.Doubts = append(row.Doubts, record.Doubt{Kind: kind})
+	return reached.after()
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"hash/crc32"
+	"maps"
 	"slices"
 	"strconv"
 	"time"
@@ -21,9 +22,16 @@ type seen struct {
 	Recent     []change             `json:"recent,omitempty"`
 	Topic      string               `json:"topic,omitempty"`
 	Partitions map[int32]*partition `json:"partitions,omitempty"`
-	// Floor is how far the topic had come when the flow began to keep Partitions.
-	Floor   *position `json:"floor,omitempty"`
-	Ignored string    `json:"ignored,omitempty"` // evidence that the flow's recipe does not use
+	Ignored    string               `json:"ignored,omitempty"` // evidence that the flow's recipe does not use
+	Lines      *lines               `json:"lines,omitempty"`
+	Snapshots  []cut                `json:"snapshots,omitempty"`
+	Read       snapshotColumns      `json:"read,omitzero"`
+	Drops      []cut                `json:"drops,omitempty"`
+	// Inserting has, by partition, the commit time of the last transaction of PostgreSQL that inserted a row.
+	Inserting map[int32]int64 `json:"inserting,omitempty"`
+	// Adopted says that the flow had rows before its first message, and OtherTables that source.only_table left some out.
+	Adopted     bool `json:"adopted,omitempty"`
+	OtherTables bool `json:"other_tables,omitempty"`
 }
 
 // position is an epoch, and then the three parts of a place in the log.
@@ -42,6 +50,10 @@ func (at location) isNew() bool { return at.line > 0 }
 // Log takes the rows of one batch.
 type Log struct {
 	seen
+	Table   string       // the one that the flow's rows have named so far
+	InOrder bool         // the batch goes on from the last, as those of a pipe do
+	Doubts  []flow.Doubt // about the batch as a whole
+
 	flow    *flow.Flow
 	columns []format.Column
 	locate  func(part int, line int64) string
@@ -52,6 +64,11 @@ type Log struct {
 	server       record.Server
 	buffer       []byte
 	load         uint32
+	file         file
+	unmarked     bool // the batch has rows of a snapshot whose end nothing shows
+
+	inserts      map[uint32]insert // by the key's checksum
+	wasInserting map[int32]int64   // Inserting before this batch
 
 	// Of the last Kafka message.
 	last      location
@@ -69,6 +86,13 @@ func Open(f *flow.Flow, config *format.Config, stored string, locate func(part i
 		return nil, fmt.Errorf("cannot read what is stored of the source's log: %w\nhint: it was edited, or written by a later scd2c", err)
 	}
 	l.hadOnlyFiles = len(l.Marks) > 0 && len(l.Partitions) == 0
+	l.wasInserting, l.Inserting, l.inserts = l.Inserting, map[int32]int64{}, map[uint32]insert{}
+	maps.Copy(l.Inserting, l.wasInserting)
+	for _, c := range l.Recent {
+		if c.Kind == inserted {
+			l.inserts[c.Key] = insert{lsn: c.At[2]}
+		}
+	}
 	if len(f.Sequence) > 0 {
 		l.ownOrder = slices.IndexFunc(l.columns, func(c format.Column) bool { return c.Name == f.Sequence[0].Label() })
 	}
@@ -82,36 +106,51 @@ func (l *Log) Begin(id string, undone []string) {
 		load := crc32.ChecksumIEEE([]byte(id))
 		l.Marks = slices.DeleteFunc(l.Marks, func(m mark) bool { return m.Load == load })
 		l.Recent = slices.DeleteFunc(l.Recent, func(c change) bool { return c.Load == load })
+		isUndone := func(c cut) bool { return c.Load == load }
+		l.Snapshots, l.Drops = slices.DeleteFunc(l.Snapshots, isUndone), slices.DeleteFunc(l.Drops, isUndone)
 	}
 }
 
-// Place returns a row's epoch and position, or reports that the row is to be left out. Message is nil for a file.
+// Place returns a row's epoch and position, or reports that the row is to be left out. It may add to the
+// row's doubts. Message is nil for a file.
 func (l *Log) Place(part int, row *format.Row, message *format.Message) (placed [4]value.Value, keep bool, err error) {
 	stamp, at := row.Event.Stamp, location{part, row.Line}
-	if stamp == nil || !row.Event.Time.Valid {
-		return placed, true, nil
+	isOthers := stamp != nil && stamp.DDL && !l.isOwn(row.Event.Table)
+	if stamp == nil || !row.Event.Time.Valid || isOthers && l.Table != "" {
+		return placed, !isOthers, nil
 	}
-	p := position{l.epochAt(cmp.Or(stamp.Sent, stamp.Committed)), stamp.Position[0], stamp.Position[1], stamp.Position[2]}
-	placed[0] = integer(p[0])
-	copy(placed[1:], row.Event.Position[:])
+	own := position{l.epochAt(cmp.Or(stamp.Sent, stamp.Committed)), stamp.Position[0], stamp.Position[1], stamp.Position[2]}
 	if stamp.Ignored {
 		l.Ignored = cmp.Or(l.Ignored, otherLogs)
-	} else if stamp.Incremental && l.flow.OldOrder() {
+	} else if stamp.Incremental && stamp.Log != "" && l.flow.OldOrder() {
 		l.Ignored = cmp.Or(l.Ignored, incrementalRows)
 	}
-	if message != nil {
-		switch byOffset, use := l.follow(row, p, message, at); use {
-		case leaveOut:
-			return placed, false, nil
-		case betweenChanges:
-			return byOffset.values(), true, nil
-		case asChange:
-			placed = byOffset.values()
-		}
+	p, how, err := l.choose(row, own, message, at)
+	if err != nil || how == leaveOut {
+		return placed, false, err
 	}
-	if row.Problem == "" && !stamp.Incremental {
-		l.addMark(row, p, at)
-		l.addChange(row, p, at)
+	if isOthers {
+		l.postpone(row, p)
+		return placed, false, nil
+	}
+	if stamp.Snapshot && !stamp.Incremental {
+		p = l.noteSnapshot(stamp, p)
+	}
+	if stamp.Snapshot && row.Event.Action == format.Truncate { // it only marks a start or an end
+		return placed, false, nil
+	}
+	placed = p.values()
+	if how == unused && stamp.Log == "" {
+		copy(placed[1:], row.Event.Position[:])
+	}
+	if row.Problem == "" && l.flow.Source.Format == flow.Debezium && !stamp.Document {
+		l.checkColumns(row, p)
+	}
+	if row.Problem == "" && !stamp.Incremental && how != betweenChanges {
+		l.addMark(row, own, at)
+		if how == unused {
+			l.addChange(row, own, at)
+		}
 	}
 	if len(l.Marks) >= mostPending {
 		err = l.checkMarks()
@@ -122,14 +161,43 @@ func (l *Log) Place(part int, row *format.Row, message *format.Message) (placed 
 	return placed, true, err
 }
 
-// Close makes the last checks, and returns what to store with the batch.
-func (l *Log) Close() (string, error) {
-	if err := cmp.Or(l.checkMarks(), l.checkChanges()); err != nil {
-		return "", err
+// choose gives a message the position that its place in a partition or a file says, if its own is not enough.
+func (l *Log) choose(row *format.Row, own position, message *format.Message, at location) (position, use, error) {
+	stamp := row.Event.Stamp
+	if stamp.Log == "" {
+		own[1] = stamp.Committed.UnixMicro()
+	}
+	if message != nil {
+		p, how := l.follow(row, own, message, at)
+		return p, how, nil
+	}
+	if stamp.Log == "" && l.flow.LogOrdered() && !l.flow.OldOrder() {
+		if p, placed, err := l.placeLine(row, own[0], at); placed || err != nil {
+			return p, asChange, err
+		}
+	}
+	return own, unused, nil
+}
+
+func (l *Log) doubtBatch(kind flow.Doubt) {
+	if !slices.Contains(l.Doubts, kind) {
+		l.Doubts = append(l.Doubts, kind)
+	}
+}
+
+// Close makes the last checks. It returns what to store with the batch, and the truncates to add to it.
+// Behind says that a topic has more than the batch in some partition.
+func (l *Log) Close(behind bool) (stored string, due []Truncate, err error) {
+	if err := cmp.Or(l.refuseOldOrder(), l.checkMarks(), l.checkChanges()); err != nil {
+		return "", nil, err
 	}
 	l.warnOfLaterSnapshots()
+	due, err = l.dueTruncates(behind)
+	if err != nil {
+		return "", nil, err
+	}
 	text, err := json.Marshal(l.seen)
-	return string(text), err
+	return string(text), due, err
 }
 
 func (l *Log) epochAt(sent time.Time) int64 {

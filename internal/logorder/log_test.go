@@ -65,13 +65,13 @@ var cases = []struct {
 	{"a second snapshot", "", []string{update(0, wal("90", 100)), read(60, wal("null", 900))}, "another snapshot"},
 	{"a second snapshot after one transaction", "", []string{update(0, wal("null", 100)), read(60, wal("null", 900))}, "another snapshot"},
 	{"a second snapshot, of a new cluster", "", []string{read(0, wal("null", 900)), read(60, wal("null", 50))}, "another snapshot"},
+	{"a second snapshot in the same file of another log", "", []string{update(0, binlog(1, 3, 900, 0)), read(200_000, binlog(0, 3, 4, 0))}, "another snapshot"},
 	{"a second snapshot of Flink", "", []string{update(0, binlog(1, 3, 4, 0)), read(60, flink)}, "another snapshot"},
 	{"a new cluster", "", []string{update(0, wal("800", 900)), update(60, wal("null", 20))}, "lost its offsets"},
 	{"with and without positions", "", []string{update(0, wal("800", 900)), update(60, `"connector":"db2"`)}, "another has none"},
 	{"compressed updates", "", []string{inOneStatement("u", 1, 1, 0), inOneStatement("u", 2, 1, 1), inOneStatement("u", 2, 2, 0)}, "compress"},
 	{"compressed updates of one row", "", []string{inOneStatement("u", 1, 1, 0), inOneStatement("u", 1, 2, 0)}, "compress"},
 	{"a compressed delete and insert", "", []string{inOneStatement("d", 1, 1, 0), inOneStatement("c", 1, 2, 0)}, "compress"},
-	{"compressed inserts and a delete", "", []string{inOneStatement("c", 1, 1, 0), inOneStatement("c", 2, 1, 1), inOneStatement("d", 2, 1, 0)}, "compress"},
 
 	{"another server in the same log", "", []string{update(0, binlog(1, 3, 400, 0)), update(1, binlog(2, 3, 900, 0))}, ""},
 	{"two servers that write to one log", "", []string{update(10, binlog(1, 3, 4, 0)), message("u", 1, 1, 8, 11, binlog(2, 3, 5, 0)), update(12, binlog(1, 3, 6, 0))}, ""},
@@ -120,7 +120,7 @@ func play(t testing.TB, f *flow.Flow, stored string, batches ...[]string) (strin
 		if err != nil {
 			return "", err
 		}
-		if stored, err = log.Close(); err != nil {
+		if stored, _, err = log.Close(false); err != nil {
 			return "", err
 		}
 	}
@@ -140,6 +140,20 @@ func TestTheVerdictIsTheSameInAnyOrderAndBatching(t *testing.T) {
 				random.Shuffle(len(messages), func(i, j int) { messages[i], messages[j] = messages[j], messages[i] })
 			}
 		})
+	}
+}
+
+// The same three changes are a part of a statement that shifts keys, or all of two statements. Only their order tells.
+func TestAShiftOfKeysIsNoCompressedTransaction(t *testing.T) {
+	first, second, deleted := inOneStatement("c", 1, 1, 0), inOneStatement("c", 2, 1, 1), inOneStatement("d", 2, 1, 0)
+	for size := 1; size <= 3; size++ {
+		if _, err := play(t, resolve(t, ""), "", slices.Collect(slices.Chunk([]string{deleted, second, first}, size))...); err != nil {
+			t.Errorf("a shift in batches of %d: %v", size, err)
+		}
+		_, err := play(t, resolve(t, ""), "", slices.Collect(slices.Chunk([]string{first, second, deleted}, size))...)
+		if err == nil || !strings.Contains(err.Error(), "compress") {
+			t.Errorf("two statements in batches of %d: got %v", size, err)
+		}
 	}
 }
 

@@ -2,6 +2,7 @@ package logorder
 
 import (
 	"encoding/json"
+	"errors"
 
 	"github.com/scd2c/scd2c/internal/flow"
 	"github.com/scd2c/scd2c/internal/format/record"
@@ -48,9 +49,6 @@ func Resume(f *flow.Flow, survey *Survey, readTopic bool) string {
 	if m.Committed != 0 && p[3] != flow.AfterPosition {
 		s.Marks = []mark{m}
 	}
-	if readTopic && m.Log != "" {
-		s.Floor = &p
-	}
 	text, _ := json.Marshal(s) // numbers and strings cannot fail
 	return string(text)
 }
@@ -58,12 +56,12 @@ func Resume(f *flow.Flow, survey *Survey, readTopic bool) string {
 // unknownLog is that of a stored event, which keeps only its position.
 const unknownLog record.Log = "unknown"
 
-// Outdated returns a warning if the stored text shows that the flow's recipe may order its events wrongly, or else "".
-func Outdated(stored string) string {
-	var s seen
-	if json.Unmarshal([]byte(stored), &s) != nil || s.Ignored == "" { // Open reports a text that is damaged
-		return ""
+// refuseOldOrder stops a flow whose recipe has been shown to ignore something that orders its events.
+func (l *Log) refuseOldOrder() error {
+	if l.Ignored == "" {
+		return nil
 	}
-	return "this flow keeps the order of the scd2c that made it, which ignores " + s.Ignored + ", so a stale row may be current\n" +
-		"hint: scd2c reset it and apply all its messages again; if the old ones are gone, give the spec a new target, and scd2c adopt the old one"
+	return errors.New("this flow has the order of the scd2c that made it, which ignores " + l.Ignored +
+		", so a stale row could become current\nhint: scd2c reset it and apply all its messages again; " +
+		"if the old ones are gone, give the spec a new target, and scd2c adopt the old one")
 }

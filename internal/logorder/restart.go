@@ -13,6 +13,9 @@ import (
 // jitter is how far the commit times of one server's consecutive transactions may be out of order, in microseconds.
 const jitter = int64(2 * time.Second / time.Microsecond)
 
+// longestSnapshot is how much later than the changes after it a snapshot's row may be read, in microseconds.
+const longestSnapshot = int64(24 * time.Hour / time.Microsecond)
+
 // checkMarks refuses two marks whose positions put the newer first.
 func (l *Log) checkMarks() error {
 	l.thinMarks()
@@ -104,6 +107,8 @@ func (l *Log) restartBetween(low, high mark) string {
 func (l *Log) isSecondSnapshot(low, high mark) bool {
 	switch {
 	case high.Snapshot, low.Log == record.Unplaced:
+		return true
+	case low.Sent-high.Sent > longestSnapshot:
 		return true
 	case low.Log == record.WAL && low.At[1] < 0:
 		endsEarlier := max(high.At[1], high.At[2]) < low.At[2]

@@ -41,6 +41,9 @@ func (l *Log) addChange(row *format.Row, p position, from location) {
 	if !l.flow.LogOrdered() || s.Log == "" || s.Log == record.TiDB || s.Snapshot || row.Event.Action == format.Truncate {
 		return
 	}
+	if s.Log == record.WAL && l.flow.TruncateWhen.IsZero() {
+		l.noteSharedKey(row, p)
+	}
 	c := change{At: p, Kind: updated, CountsRows: s.CountsRows, Partition: l.partition, Load: l.load, from: from, arrival: len(l.Recent)}
 	if row.Event.Action == format.Delete {
 		c.Kind = deleted
@@ -54,15 +57,19 @@ func (l *Log) addChange(row *format.Row, p position, from location) {
 	l.Recent = append(l.Recent, c)
 }
 
-// checksum covers the keys, or else the other values. It leaves out NULLs, so that it stays the same when a column is added.
 func (l *Log) checksum(row *format.Row, keys bool) uint32 {
+	return crc32.ChecksumIEEE(l.join(row, keys))
+}
+
+// join covers the keys, or else the other values. It leaves out NULLs, so that it stays the same when a column is added.
+func (l *Log) join(row *format.Row, keys bool) []byte {
 	l.buffer = l.buffer[:0]
 	for i, v := range row.Values {
 		if v.Valid && l.columns[i].Key == keys {
 			l.buffer = append(append(l.buffer, v.Text...), 0)
 		}
 	}
-	return crc32.ChecksumIEEE(l.buffer)
+	return l.buffer
 }
 
 // checkChanges checks the changes of each position together, and keeps the last to arrive.
@@ -130,14 +137,20 @@ func (l *Log) checkPosition(group []change) error {
 				return l.compressedError(cmp.Or(before.from, c.from, group[fresh].from), c.from)
 			}
 		case l.flow.LastWins || !before.from.isNew() && !c.from.isNew():
-		case before.Kind == inserted && c.Kind == deleted && l.flow.DeleteTie == "":
+		case isReplaced(before, c) && l.flow.DeleteTie == "":
 			return fmt.Errorf("%s: a delete and an insert of one key have the same log position, so nothing says which came last\n"+
-				"hint: if the source's primary key changed and the flow's keys did not, set on_delete_tie: upsert; otherwise %s", l.where(before.from, c.from), compressedHint)
+				"hint: if the source's primary key changed and the flow's keys did not, or one statement shifted keys, "+
+				"set on_delete_tie: upsert; otherwise %s, or Maxwell's output_xoffset=true", l.where(before.from, c.from), compressedHint)
 		case compressed && before.Kind != deleted && c.Kind != deleted && before.Values != c.Values:
 			return l.compressedError(before.from, c.from)
 		}
 	}
 	return nil
+}
+
+// isReplaced holds for a delete and a new row. They are in the order of their kinds' letters.
+func isReplaced(a, b change) bool {
+	return a.Kind == inserted && b.Kind == deleted || a.Kind == deleted && b.Kind == moved
 }
 
 // hasSeveralStatements reports whether a position has more than one first row. A change of key, which is a delete and an insert, is one row.
@@ -151,12 +164,15 @@ func hasSeveralStatements(group []change) bool {
 	if len(firsts) != 2 || firsts[0].Key == firsts[1].Key || firsts[0].rowsGained()*firsts[1].rowsGained() != -1 {
 		return len(firsts) > 1
 	}
-	// One statement gives deletes and inserts only in pairs, and the delete first.
-	gained, last := 0, slices.MaxFunc(group, func(a, b change) int { return a.arrival - b.arrival })
+	// One statement gives deletes and inserts in pairs, and a key's changes in the order of their rows. Either may
+	// seem otherwise, since the rest is still to come, or the lines are shuffled; both do only for several statements.
+	gained, contradicted, last := 0, false, map[uint32]change{}
 	for _, c := range group {
-		gained += c.rowsGained()
+		before, twice := last[c.Key]
+		contradicted = contradicted || twice && before.from.isNew() && before.arrival > c.arrival
+		gained, last[c.Key] = gained+c.rowsGained(), c
 	}
-	return !group[0].Cut && (gained > 0 || gained < 0 && last.Kind != deleted)
+	return !group[0].Cut && gained != 0 && contradicted
 }
 
 func (c change) rowsGained() int {

@@ -47,8 +47,9 @@ type Input struct {
 	// Absent has a 1 at the number of each of the flow's columns that the row lacks. It may end early, or be NULL.
 	Absent ir.Expr
 
-	Action, Time ir.Expr  // of a change-capture message
-	Position     ir.Tuple // its epoch, then its place in the log
+	Action   ir.Expr  // of a change-capture message, or "delete" for a Kafka tombstone
+	Time     ir.Expr  // of a change-capture message
+	Position ir.Tuple // its epoch, then its place in the log
 
 	Digest ir.Expr // of a row that is read by cursor
 }
@@ -71,11 +72,14 @@ func NewInput(l *schema.Layout, options Options) Input {
 		in.Values = append(in.Values, column)
 	}
 	in.AsRead = in.Values.Outputs()
-	if f.AbsentUnchanged {
+	if f.AbsentUnchanged || f.PartialUpdates {
 		in.Absent = l.WorkColumn("absent", ir.Text)
 	}
+	if f.Envelope || f.Source.Kafka != nil {
+		in.Action = l.WorkColumn("action", ir.Word)
+	}
 	if f.Envelope {
-		in.Action, in.Time = l.WorkColumn("action", ir.Word), l.WorkColumn("commit_time", ir.Instant)
+		in.Time = l.WorkColumn("commit_time", ir.Instant)
 		in.Position = ir.Tuple{l.WorkColumn("epoch", ir.BigInt)}
 		for i := range 3 {
 			in.Position = append(in.Position, l.WorkColumn("position_"+strconv.Itoa(i+1), ir.BigInt))
@@ -122,7 +126,10 @@ func (in *Input) Append(cells []value.Value, row *Row) []value.Value {
 		cells = append(cells, row.Absent)
 	}
 	if in.Action.Exists() {
-		cells = append(append(cells, row.Action, row.Time), row.Position[:]...)
+		cells = append(cells, row.Action)
+	}
+	if in.Time.Exists() {
+		cells = append(append(cells, row.Time), row.Position[:]...)
 	}
 	return cells
 }

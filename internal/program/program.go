@@ -26,6 +26,8 @@ type Options struct {
 	Split         bool     // a batch is split by key into slices, each a transaction
 	Retry         bool     // a batch is the rows that earlier ones set aside
 	LeftOut       []string // the versions to pass over, in a batch of several
+
+	Doubts []flow.Doubt // the kinds that the caller has loaded into the table Doubts
 }
 
 // Batch is the steps that apply one batch, in the order in which they run.

@@ -35,6 +35,7 @@ type attempt struct {
 	stage     *engine.Stage // the decoded rows, once they are all there
 	rows      int64
 	viewed    bool   // the database reads the file by itself, anew for each statement
+	feed      *feed  // nil unless rows were decoded
 	feedTable string // the table that the batch's change-capture messages name
 	feedLog   string // what is known of their log, with this batch
 	contexts  quarantine.Contexts
@@ -50,6 +51,7 @@ func (r *run) newAttempt(b *source.Batch) *attempt {
 }
 
 func (a *attempt) close() {
+	a.closeFeed()
 	if a.stage != nil {
 		a.stage.Close()
 	}
@@ -144,6 +146,9 @@ func (a *attempt) try(ctx context.Context) error {
 		if err = r.addColumns(ctx, b); err == nil {
 			err = a.load(ctx)
 		}
+	}
+	if err == nil {
+		err = a.loadDoubts(ctx)
 	}
 	if err != nil {
 		return err

@@ -3,14 +3,15 @@ package runner
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"fmt"
 	"slices"
-	"strings"
+	"time"
 
 	"github.com/scd2c/scd2c/internal/flow"
 	"github.com/scd2c/scd2c/internal/format"
+	"github.com/scd2c/scd2c/internal/format/record"
 	"github.com/scd2c/scd2c/internal/logorder"
+	"github.com/scd2c/scd2c/internal/program"
 	"github.com/scd2c/scd2c/internal/schema"
 	"github.com/scd2c/scd2c/internal/store"
 	"github.com/scd2c/scd2c/internal/value"
@@ -18,7 +19,7 @@ import (
 
 // This file has what the runner keeps track of for a change-capture feed: its table, and its log.
 
-// resumeLog finds what to judge the next messages by, and warns if the flow's order is outdated.
+// resumeLog finds what to judge the next messages by, for a flow that has stored nothing of its log.
 func (r *run) resumeLog(ctx context.Context, f *flow.Flow) error {
 	if r.resumedLog = ""; !f.OldOrder() || !r.session.State.HasBatches() {
 		return nil
@@ -30,28 +31,123 @@ func (r *run) resumeLog(ctx context.Context, f *flow.Flow) error {
 		}
 		r.resumedLog = logorder.Resume(f, survey, r.positions[store.Kafka] != "")
 	}
-	r.warnOfOldOrder(r.storedLog())
 	return nil
 }
 
 func (r *run) storedLog() string { return cmp.Or(r.positions[store.FeedLog], r.resumedLog) }
 
-func (r *run) warnOfOldOrder(log string) {
-	if warning := logorder.Outdated(log); warning != "" && !r.warnedOfOrder {
-		r.warnedOfOrder = true
-		r.warnings.warn(warning)
+// feed is what the rows of one batch pass through between the reader and the input table.
+type feed struct {
+	*attempt
+	log    *logorder.Log // nil for plain rows
+	doubts doubts
+
+	// Of a topic of plain rows.
+	lastKeys  map[int32][]value.Value // by partition
+	otherKeys bool                    // a message's key was a single value, and not its row's key
+}
+
+// openFeed starts the batch's rows afresh.
+func (a *attempt) openFeed(ctx context.Context, config *format.Config) (*feed, error) {
+	r, f := a.run, a.run.flow()
+	a.closeFeed()
+	config.Tombstones, config.WholeRows = true, f.Snapshots()
+	a.feedTable = r.positions[store.FeedTable]
+	a.feed = &feed{attempt: a, lastKeys: map[int32][]value.Value{}, doubts: doubts{
+		conn: r.session.Conn, flow: f, columns: config.Columns, kinds: map[flow.Doubt]bool{}, lacking: map[int]int64{},
+	}}
+	if !f.Envelope {
+		return a.feed, nil
+	}
+	undone, err := r.undoneLoads(ctx)
+	if err != nil {
+		return nil, err
+	}
+	log, err := logorder.Open(f, config, r.storedLog(), a.batch.Location)
+	if err != nil {
+		return nil, err
+	}
+	log.Begin(a.id, undone)
+	log.InOrder = a.batch.Unreplayable || r.job.Quarantined
+	log.Adopted = log.Adopted || r.storedLog() == "" && r.session.State.HasBatches()
+	a.feed.log = log
+	return a.feed, nil
+}
+
+func (a *attempt) closeFeed() {
+	if a.feed != nil {
+		a.feed.doubts.close()
 	}
 }
 
-// place gives a message's row its position, or reports that it is no event.
-func (a *attempt) place(log *logorder.Log, part int, row *format.Row) (position [4]value.Value, keep bool, err error) {
-	if err := a.checkFeedTable(part, row); err != nil {
+// take gives a row its position and its doubts, or reports that it is no event. It may make the row bad.
+func (d *feed) take(part int, row *format.Row) (position [4]value.Value, keep bool, err error) {
+	var message *format.Message
+	if messageAt := d.batch.Parts[part].Message; messageAt != nil {
+		message = new(messageAt(row.Line))
+	}
+	stamp := row.Event.Stamp
+	switch keep = true; {
+	case d.log != nil:
+		if stamp == nil || !stamp.DDL {
+			err = d.checkFeedTable(part, row)
+		}
+		if err == nil {
+			d.log.Table = d.feedTable
+			position, keep, err = d.log.Place(part, row, message)
+		}
+		if stamp != nil && (stamp.Tombstone || row.Event.Action == format.Truncate) {
+			d.setValidTime(row.Values, stamp.Committed)
+		}
+	case message != nil:
+		keep = d.takePlain(row, *message)
+	}
+	if err != nil || !keep {
 		return position, false, err
 	}
-	if messageAt := a.batch.Parts[part].Message; messageAt != nil {
-		return log.Place(part, row, new(messageAt(row.Line)))
+	return position, true, d.doubts.take(program.Arrival(part, row.Line, row.Index), row)
+}
+
+// setValidTime is for an event that has no row.
+func (d *feed) setValidTime(values []value.Value, at time.Time) {
+	f := d.run.flow()
+	for i, c := range d.doubts.columns {
+		if c.Name == f.ValidTime && f.TakesMessageTime() && !values[i].Valid {
+			values[i], _ = value.OfTime(at, c.Type) // without one the row is bad
+		}
 	}
-	return log.Place(part, row, nil)
+}
+
+// finish makes the last checks, and adds the truncates that have become due.
+func (d *feed) finish(add func(*program.Row) error) error {
+	if d.log == nil {
+		return d.doubts.finish()
+	}
+	behind := slices.ContainsFunc(d.batch.Parts, func(p format.Source) bool { return p.Message != nil && p.Message(0).Behind })
+	d.log.OtherTables = d.log.OtherTables || d.run.otherTable != ""
+	stored, due, err := d.log.Close(behind)
+	if err != nil {
+		return err
+	}
+	d.feedLog = stored
+	for _, kind := range d.log.Doubts {
+		d.doubts.kinds[kind] = true
+	}
+	for i, cut := range due {
+		row := program.Row{
+			Arrival: program.Arrival(0, 0, i+1), Values: make([]value.Value, len(d.doubts.columns)),
+			Action: value.Of(string(format.Truncate)), Position: cut.Position,
+		}
+		row.Time, err = value.OfTime(cut.Time, value.TimestampTZ.Type())
+		d.setValidTime(row.Values, cut.Time)
+		if err == nil && cut.Doubted {
+			err = d.doubts.add(row.Arrival, record.Doubt{Kind: flow.SnapshotEnd})
+		}
+		if err := cmp.Or(err, add(&row)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // checkFeedTable keeps the rows of two tables apart even when they come in different batches.
@@ -62,8 +158,8 @@ func (a *attempt) checkFeedTable(part int, row *format.Row) error {
 		return nil
 	}
 	if a.feedTable != "" && a.run.flow().Source.OnlyTable == "" {
-		return fmt.Errorf("%s: this change is to the table %q, but the flow has had those of %q\nhint: set source.only_table to the one that the flow follows",
-			a.batch.Location(part, row.Line), table, a.feedTable)
+		return fmt.Errorf("%s: this change is to the table %q, but the flow has had those of %q\nhint: set source.only_table to the one that the flow follows%s",
+			a.batch.Location(part, row.Line), table, a.feedTable, record.PartitionsHint)
 	}
 	a.feedTable = table
 	return nil
@@ -74,10 +170,8 @@ func (r *run) leftOut(table string) { r.otherTable = cmp.Or(r.otherTable, table)
 
 // onlyTableUnproven reports whether source.only_table has yet to match a row, in this run or an earlier one.
 func (r *run) onlyTableUnproven() bool {
-	only, stored := r.session.Spec.Settings.Source.OnlyTable, strings.Split(strings.ToLower(r.positions[store.FeedTable]), ".")
-	parts := strings.Split(strings.ToLower(only), ".")
-	isStored := parts[len(parts)-1] == stored[len(stored)-1] && slices.Contains(stored, parts[0])
-	return only != "" && !r.matched && !isStored
+	only := r.session.Spec.Settings.Source.OnlyTable
+	return only != "" && !r.matched && !record.IsTable(only, r.positions[store.FeedTable])
 }
 
 func (r *run) warnOfOnlyTable() {
@@ -85,32 +179,4 @@ func (r *run) warnOfOnlyTable() {
 		r.warnings.warn(fmt.Sprintf("no row so far is of source.only_table %q; there are rows of %s\nhint: if the name is wrong, correct it, and the input is read again",
 			r.session.Spec.Settings.Source.OnlyTable, value.Quote(r.otherTable)))
 	}
-}
-
-// emptyID is the id of a batch in which source.only_table matched nothing. Under another name, the batch is new again.
-func (a *attempt) emptyID() string {
-	return fmt.Sprintf("no rows %x", sha256.Sum256([]byte(cmp.Or(a.batch.ID, a.content)+"\n"+a.run.flow().Source.OnlyTable)))
-}
-
-// findEntry is the batch's row in the ledger, or nil.
-func (a *attempt) findEntry(ctx context.Context) (*store.Entry, error) {
-	r := a.run
-	entry, err := r.store().FindBatch(ctx, a.id)
-	if r.flow().Source.OnlyTable == "" || err != nil || a.id == a.emptyID() {
-		return entry, err
-	}
-	if entry != nil { // format 1 entered a batch under its own id even if nothing matched
-		if entry.Events > 0 || entry.Content != a.content {
-			return entry, nil
-		}
-		// Only the first slice of a split batch counts its events.
-		if before, err := r.store().Batch(ctx, entry.Batch-1); err != nil || before != nil && before.Content == store.Unfinished(a.content) {
-			return entry, err
-		}
-	}
-	empty, err := r.store().FindBatch(ctx, a.emptyID())
-	if empty != nil || entry != nil {
-		a.id = a.emptyID()
-	}
-	return empty, err
 }

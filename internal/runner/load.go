@@ -15,12 +15,10 @@ import (
 	"github.com/scd2c/scd2c/internal/format/parquet"
 	"github.com/scd2c/scd2c/internal/format/record"
 	"github.com/scd2c/scd2c/internal/ir"
-	"github.com/scd2c/scd2c/internal/logorder"
 	"github.com/scd2c/scd2c/internal/program"
 	"github.com/scd2c/scd2c/internal/quarantine"
 	"github.com/scd2c/scd2c/internal/schema"
 	"github.com/scd2c/scd2c/internal/source/files"
-	"github.com/scd2c/scd2c/internal/store"
 	"github.com/scd2c/scd2c/internal/value"
 )
 
@@ -117,7 +115,7 @@ func (r *run) reading(f *flow.Flow) format.Config {
 		c = c.AsRead()
 		config.Columns = append(config.Columns, format.Column{
 			Column: c.Column, Key: f.FeedsKey(c.Name), Inferred: r.isInferred(c), Optional: c.Found || f.Source.Origins.Of(c.Name).HasDefault,
-			Placeholder: f.TakesPlaceholder(c), MayLack: f.Source.KeepAbsent && f.TakesAbsence(c),
+			Placeholder: f.TakesPlaceholder(c), MayLack: f.KeepsAbsentFields() && f.TakesAbsence(c),
 			OnDelete: f.FeedsOrder(c.Name) || f.FeedsSkip(c.Name),
 		})
 	}
@@ -129,48 +127,38 @@ func (r *run) reading(f *flow.Flow) format.Config {
 func (a *attempt) decode(ctx context.Context) (*engine.Stage, error) {
 	r, f, in := a.run, a.run.flow(), &a.run.tables.input
 	config, cells := r.reading(f), make([]value.Value, 0, len(in.Table.Columns))
-	config.Tombstones = true
 	config.Spelled = func(c format.Column, s record.Spelling) error { return a.spellings.note(ctx, r, c, s) }
 	redactor := r.redactor(f)
-	log, err := logorder.Open(f, &config, r.storedLog(), a.batch.Location)
+	feed, err := a.openFeed(ctx, &config)
 	if err != nil {
 		return nil, err
-	}
-	if f.Envelope {
-		undone, err := r.undoneLoads(ctx)
-		if err != nil {
-			return nil, err
-		}
-		log.Begin(a.id, undone)
 	}
 	stage, err := r.session.Conn.NewStage(in.Table)
 	if err != nil {
 		return nil, err
 	}
-	a.feedTable, a.contexts = r.positions[store.FeedTable], quarantine.Contexts{Epoch: f.Source.Epoch}
+	add := func(input *program.Row) error { return stage.Add(in.Append(cells[:0], input)) }
+	a.contexts = quarantine.Contexts{Epoch: f.Source.Epoch}
 	absent := newAbsentMarks(f, config.Columns)
 	progress := func(done, total int64) { r.progress(a.batch, "reading", done, total) }
 	err = a.batch.Rows(ctx, config, progress, func(part int, row *format.Row) error {
 		if row.Index >= program.MaxRowsInLine {
 			return fmt.Errorf("%s: one line holds more than %d rows\nhint: put line breaks between them, as `jq .` does", a.batch.Location(part, row.Line), program.MaxRowsInLine)
 		}
+		position, keep, err := feed.take(part, row)
+		if err != nil || !keep {
+			return err
+		}
 		input := a.inputRow(part, row, &config)
 		redactor.Row(&input, row.Malformed)
 		if input.Absent = absent.of(row); input.Record.Valid {
 			a.noteContext(input.Arrival, part, row)
 		}
-		if f.Envelope {
-			position, keep, err := a.place(log, part, row)
-			if err != nil || !keep {
-				return err
-			}
-			input.Action, input.Time, input.Position = value.Of(string(row.Event.Action)), row.Event.Time, position
-		}
-		return stage.Add(in.Append(cells[:0], &input))
+		input.Action, input.Time, input.Position = value.Of(string(row.Event.Action)), row.Event.Time, position
+		return add(&input)
 	})
-	if err == nil && f.Envelope {
-		a.feedLog, err = log.Close()
-		r.warnOfOldOrder(a.feedLog)
+	if err == nil {
+		err = feed.finish(add)
 	}
 	if err != nil {
 		stage.Close()
@@ -192,7 +180,7 @@ func (a *attempt) inputRow(part int, row *format.Row, config *format.Config) pro
 	if f.Quarantine && (bad || part > 0 || a.batch.Parts[part].Location != nil) {
 		input.Location = value.Of(a.batch.Location(part, row.Line))
 	}
-	if f.Quarantine && (bad || lacksKey(row, config)) {
+	if f.Quarantine && (bad || len(row.Doubts) > 0 && !f.Snapshots() || lacksKey(row, config)) {
 		input.Record = value.Of(strings.ReplaceAll(row.Record(), "\x00", "\uFFFD"))
 	}
 	return input
@@ -204,6 +192,7 @@ func (a *attempt) noteContext(arrival int64, part int, row *format.Row) {
 	if stamp := row.Event.Stamp; a.batch.Parts[part].Message != nil && a.run.flow().LogOrdered() && (stamp == nil || stamp.Log == "") {
 		c.Lossy = true // its place came from its offset
 	}
+	c.Lossy = c.Lossy || row.Event.HasValues && len(row.Doubts) > 0 // the doubt came from the messages before it
 	a.contexts.Add(arrival, c)
 }
 

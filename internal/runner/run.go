@@ -45,10 +45,9 @@ type run struct {
 	queued     map[string]copies // what is known of the files that are ready behind the batch
 	live       *run              // on the flow's own tables, if this one recomputes them
 
-	resumedLog    string // stands in for a store.FeedLog that the flow does not have yet
-	warnedOfOrder bool
-	matched       bool   // a message was of the flow's table
-	otherTable    string // one that source.only_table left out
+	resumedLog string // stands in for a store.FeedLog that the flow does not have yet
+	matched    bool   // a message was of the flow's table
+	otherTable string // one that source.only_table left out
 }
 
 func newRun(s *session.Session, job Job, c committer) *run {

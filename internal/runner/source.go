@@ -35,12 +35,8 @@ func (r *run) openSource(ctx context.Context) (source.Source, error) {
 	case len(job.Files) > 0 || len(spec.Files) > 0:
 		return r.openFiles(ctx, limits)
 	case spec.Kafka != nil:
-		from := r.positions[store.Kafka]
-		if job.FromStart {
-			from = ""
-		}
-		limits.Tombstones = spec.Format == flow.Debezium
-		topic, err := kafka.Open(ctx, *spec.Kafka, from, limits)
+		limits.FromStart = job.FromStart
+		topic, err := kafka.Open(ctx, *spec.Kafka, r.positions[store.Kafka], limits)
 		return source.FromStream(topic, "topic "+spec.Kafka.Topic, store.Kafka), err
 	}
 	return table.Open(spec, limits, job.BatchID, job.At), nil

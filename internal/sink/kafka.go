@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/scd2c/scd2c/internal/flow"
 	"github.com/scd2c/scd2c/internal/kafkaclient"
@@ -82,25 +81,11 @@ func (w *kafkaWriter) connect(ctx context.Context) (err error) {
 
 // messageLimit returns the topic's max.message.bytes, or Kafka's default if the account may not see it.
 func (w *kafkaWriter) messageLimit(ctx context.Context) int32 {
-	ctx, cancel := context.WithTimeout(ctx, kafkaclient.Timeout)
-	defer cancel()
-	const setting = "max.message.bytes"
-	request := kmsg.NewPtrDescribeConfigsRequest()
-	request.Resources = []kmsg.DescribeConfigsRequestResource{
-		{ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: w.cfg.Topic, ConfigNames: []string{setting}},
-	}
-	response, err := request.RequestWith(ctx, w.client)
-	if err != nil || len(response.Resources) == 0 {
+	limit, err := strconv.Atoi(w.client.Settings(ctx)["max.message.bytes"])
+	if err != nil {
 		return defaultMessageBytes
 	}
-	for _, config := range response.Resources[0].Configs {
-		if config.Name == setting && config.Value != nil {
-			if limit, err := strconv.Atoi(*config.Value); err == nil {
-				return int32(min(max(limit, 1024), maxMessageBytes))
-			}
-		}
-	}
-	return defaultMessageBytes
+	return int32(min(max(limit, 1024), maxMessageBytes))
 }
 
 // begin takes over the transactional id before it reads the committed pids, so that

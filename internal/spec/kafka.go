@@ -31,7 +31,9 @@ func (r *report) kafka(n *node, keys []string) *flow.Kafka {
 		PasswordEnv: cmp.Or(r.variable(section.get("password_env")), "SCD2C_KAFKA_PASSWORD"),
 	}
 	k.Registry = r.registry(section)
-	if k.TLS = r.boolean(section.get("tls"), k.CAFile != ""); !k.TLS {
+	k.TLS = r.boolean(section.get("tls"), k.CAFile != "" || k.SASL != "")
+	k.Registry.Plain = k.Registry.URL != "" && !k.TLS && section.get("tls") != nil
+	if !k.TLS {
 		r.forbid(section, "cannot be combined with tls: false", "keep one of them", "ca_file")
 	}
 	if section.get("sasl") == nil {

@@ -44,7 +44,7 @@ func inputTime(w *work.Space) ir.Expr {
 }
 
 func says(w *work.Space, action string, condition ir.Expr) ir.Expr {
-	if w.Flow.Envelope {
+	if w.Flow.Envelope || action == "delete" && w.In.Action.Exists() {
 		return ir.Or(ir.Holds(ir.OneOf(w.In.Action, action)), ir.Holds(condition))
 	}
 	return ir.Holds(condition)

@@ -75,7 +75,9 @@ func gatherTruncates(w *work.Space) []ir.Step {
 		if time == nil {
 			return after
 		}
-		return ir.Or(after, ir.And(ir.Not(w.From(work.Anchor)).In(event), ir.Test(ir.OpGt, s.Time.In("c"), e.Time.In(event))))
+		// The time of a row that was read again may be lowered.
+		isLater := ir.Or(ir.Test(ir.OpGt, s.Time.In("c"), e.Time.In(event)), w.IsReread(e.Seq.In(event)))
+		return ir.Or(after, ir.And(ir.Not(w.From(work.Anchor)).In(event), isLater))
 	}
 	earliest := slices.Concat(w.Keys, e.Seq, ir.Present(e.Origin, e.Time))
 	exposed := schema.WorkTable("exposed", "the first gathered event of each key that a truncate may affect", w.Keys.Names(),

@@ -10,43 +10,33 @@ import (
 )
 
 var (
-	canalActions       = map[string]record.Action{"INSERT": record.Upsert, "INIT": record.Upsert, "UPDATE": record.Upsert, "DELETE": record.Delete}
-	truncateTable      = regexp.MustCompile(`(?is)^\s*(/\*.*?\*/\s*)*truncate\s`)
-	removesPartition   = regexp.MustCompile(`(?i)\b(truncate|drop|exchange)\s+partition\b`)
-	spatialType        = regexp.MustCompile(`^(geometry|geomcollection|geometrycollection|(multi)?(point|linestring|polygon))\b`)
-	exchangesPartition = regexp.MustCompile(`(?i)\bexchange\s+partition\b`)
+	canalActions = map[string]record.Action{"INSERT": record.Upsert, "INIT": record.Upsert, "UPDATE": record.Upsert, "DELETE": record.Delete}
+	spatialType  = regexp.MustCompile(`^(geometry|geomcollection|geometrycollection|(multi)?(point|linestring|polygon))\b`)
 )
 
 func (d *decoder) canal() error {
 	kind, sql := strings.ToUpper(record.Find(d.message, "type").Text), record.Find(d.message, "sql").Text
 	isDDL := record.Find(d.message, "isDdl").Text == "true"
-	dropsRows := isDDL && (kind == "ERASE" || removesPartition.MatchString(sql)) // ERASE is DROP TABLE
-	truncates := !dropsRows && (kind == "TRUNCATE" || isDDL && truncateTable.MatchString(sql))
+	database, table := record.Find(d.message, "database").Text, record.Find(d.message, "table").Text
+	d.inner, _ = d.parser.Members(record.Find(d.message, "_tidb").Text, d.inner)
 	switch {
 	case kind == "TIDB_WATERMARK":
 		return nil
 	case kind == "" || !record.Has(d.message, "isDdl") && !record.Has(d.message, "es"):
 		return d.wrongFormat()
-	case dropsRows:
-		d.warnOfLostRows()
-		return nil
-	case !truncates && (isDDL || kind == "QUERY"):
-		return nil
+	case isDDL || kind == "QUERY" || kind == "TRUNCATE":
+		at, _ := canalStamp(d.message, d.inner, record.Truncate)
+		empties := kind == "TRUNCATE" || kind == "ERASE" && sql == "" // ERASE is DROP TABLE, of a view or a temporary one too
+		return d.emitStatement(statement{sql: sql, database: database, table: table, empties: empties}, at)
 	}
-	if wanted, err := d.readsTable(record.Find(d.message, "database").Text, "", record.Find(d.message, "table").Text); !wanted {
+	if wanted, err := d.readsTable(database, "", table); !wanted {
 		return err
 	}
-	d.inner, _ = d.parser.Members(record.Find(d.message, "_tidb").Text, d.inner)
 	action, known := canalActions[kind]
-	if truncates {
-		action = record.Truncate
-	}
 	at, ok := canalStamp(d.message, d.inner, action)
 	switch {
 	case !ok:
 		return d.badRow("commitTs %s is not a whole number\nhint: it is too large for a tool that reads JSON numbers as doubles; pass messages on unchanged", value.Quote(record.Find(d.inner, "commitTs").Text))
-	case truncates:
-		return d.emit(record.Truncate, at)
 	case !known:
 		return d.badRow("unknown type %s\nhint: a row's type is INSERT, UPDATE or DELETE", value.Quote(kind))
 	case action == record.Upsert && (record.Find(d.inner, "onlyHandleKey").Text == "true" || record.Find(d.inner, "claimCheckLocation").Text != ""):
@@ -56,21 +46,26 @@ func (d *decoder) canal() error {
 	return d.canalRows(action, at)
 }
 
-func canalStamp(message, tidb []record.Cell, action record.Action) (at logStamp, ok bool) {
-	at.positionHint = "with TiCDC, add enable-tidb-extension=true to the sink's URI. Canal itself writes none, and its time is when a statement began, not when it committed; read its messages from Kafka, whose offsets give the order"
+func canalStamp(message, tidb []record.Cell, action record.Action) (at record.Stamp, ok bool) {
 	at.Committed = timeIn(message, "es", time.Millisecond)
 	commit := record.Find(tidb, "commitTs")
 	if commit.Form == record.Null {
+		// TiCDC's id is always 0, and its time is the commit's.
+		at.Batch, _ = integer(record.Find(message, "id"))
+		at.Began = at.Batch != 0 || !record.Has(message, "id")
+		if at.Batch != 0 {
+			at.Queued = timeIn(message, "ts", time.Millisecond)
+		}
 		return at, true
 	}
-	if ok = tidbPosition(&at.Stamp, commit, action); at.Committed.IsZero() {
+	if ok = tidbPosition(&at, commit, action); at.Committed.IsZero() {
 		const counterBits = 18
 		at.Committed = time.UnixMilli(at.Position[0] >> counterBits)
 	}
 	return at, ok
 }
 
-func (d *decoder) canalRows(action record.Action, at logStamp) error {
+func (d *decoder) canalRows(action record.Action, at record.Stamp) error {
 	rows, err := d.parser.Elements(record.Find(d.message, "data").Text, nil)
 	if err != nil {
 		return d.badRow("the message has no rows in \"data\"\nhint: have the producer write flat messages with whole rows")

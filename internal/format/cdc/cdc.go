@@ -2,7 +2,6 @@ package cdc
 
 import (
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -35,8 +34,7 @@ type decoder struct {
 	otherTable  string         // some table that OnlyTable left out
 	stamp       record.Stamp   // of the current event
 	otherDelete map[int32]bool // by Kafka partition: its last message was a delete of another table
-
-	warnedOfXOffset, warnedOfNoPosition bool
+	buffer      []byte
 }
 
 // Decode feeds the rows in the messages of s to out. cfg.Format names their format.
@@ -78,55 +76,38 @@ func (d *decoder) wrongFormat() error {
 	return d.badRow("%s is not a %s message\nhint: for plain rows, set source.format: jsonl", value.Quote(d.rec.Raw), d.cfg.Format)
 }
 
-// readsTable reports whether the flow reads this table. Rows of a second table are an error, unless source.only_table leaves them out.
-func (d *decoder) readsTable(database, schema, table string) (bool, error) {
+func qualified(database, schema, table string) string {
 	name := table
 	for _, outer := range []string{schema, database} {
 		if outer != "" && table != "" {
 			name = outer + "." + name
 		}
 	}
-	if d.cfg.OnlyTable != "" && name != "" && name != d.table && !d.isOnlyTable(name, table, database+"."+table, schema+"."+table) {
+	return name
+}
+
+// readsTable reports whether the flow reads this table. Rows of a second table are an error, unless source.only_table
+// leaves them out, or is a pattern that matches both.
+func (d *decoder) readsTable(database, schema, table string) (bool, error) {
+	name := qualified(database, schema, table)
+	if d.cfg.OnlyTable != "" && name != "" && name != d.table && !record.IsTable(d.cfg.OnlyTable, name) {
 		d.otherTable = name
 		return false, nil
 	}
 	if d.rec.Event.Table = name; name == "" {
 		return true, nil
 	}
-	if d.table != "" && d.table != name {
+	if d.table != "" && d.table != name && !d.cfg.JoinsTables() {
 		return false, &record.SeveralTablesError{Location: d.s.At(d.rec.Line), First: d.table, Second: name}
 	}
 	d.table = name
 	return true, nil
 }
 
-func (d *decoder) isOnlyTable(spellings ...string) bool {
-	return slices.ContainsFunc(spellings, func(spelling string) bool { return strings.EqualFold(d.cfg.OnlyTable, spelling) })
-}
-
-// warnOfLostRows warns of DDL, such as DROP TABLE, that removes rows without sending
-// their deletes. It stays quiet if the DDL is clearly about another table.
-func (d *decoder) warnOfLostRows() {
-	table := record.Find(d.message, "table").Text
-	name := record.Find(d.message, "database").Text + "." + table
-	sql := record.Find(d.message, "sql").Text
-	another := d.cfg.OnlyTable != "" && !d.isOnlyTable(name, table) || d.table != "" && d.table != name
-	// An exchange of partitions changes two tables, and names only one.
-	if table == "" || !another || exchangesPartition.MatchString(sql) {
-		d.cfg.Warnf("%s: passing over %s; the feed does not say which rows it removed, so they stay current", d.s.At(d.rec.Line), value.Quote(sql))
-	}
-}
-
-// logStamp is a record.Stamp as it is being read.
-type logStamp struct {
-	record.Stamp
-	positionHint string // how to make the producer write positions
-}
-
 // emit yields d.rec as an event. For a truncate it has no cells.
-func (d *decoder) emit(action record.Action, at logStamp) error {
+func (d *decoder) emit(action record.Action, at record.Stamp) error {
 	event := &d.rec.Event
-	d.stamp, event.Stamp, event.Action = at.Stamp, &d.stamp, action
+	d.stamp, event.Stamp, event.Action = at, &d.stamp, action
 	var err error
 	if event.Time, err = value.OfTime(at.Committed, value.TimestampTZ.Type()); err != nil || at.Committed.IsZero() {
 		return d.badRow("the message has no valid commit time\nhint: pass messages on as the producer wrote them")
@@ -140,21 +121,20 @@ func (d *decoder) emit(action record.Action, at logStamp) error {
 			event.Position[i] = value.Of(strconv.FormatInt(part, 10))
 		}
 	} else {
-		if byOffset := d.s.Message != nil && !d.cfg.OldOrder; !byOffset && !d.warnedOfNoPosition && !d.cfg.OwnOrder && !at.Tombstone && !at.Ignored {
-			d.warnedOfNoPosition = true
-			d.cfg.Warnf("%s: the messages have no log position, so they are ordered by time and then by arrival\nhint: %s", d.s.Name, at.positionHint)
-		}
 		event.Position = [3]value.Value{value.Of(strconv.FormatInt(at.Committed.UnixMicro(), 10))}
 	}
-	if d.rec.Problem = ""; !at.Tombstone {
-		d.rec.Message = d.message
+	if action == record.Truncate && d.cfg.JoinsTables() && !at.Marked && !strings.HasSuffix(event.Table, ".") {
+		d.rec.Problem = "one of the flow's tables was emptied, and the feed does not say which rows it had\n" +
+			"hint: apply a delete for each of them, or a new snapshot"
 	}
+	d.rec.Message = d.message
 	return d.out.Record(&d.rec)
 }
 
 // emitRow yields the row in image. old is the row before an update, which shows a change of key.
 // prepare adjusts the cells of both to the format's conventions, such as Canal's numbers in strings.
-func (d *decoder) emitRow(action record.Action, at logStamp, image, old record.Cell, prepare func(image string, cells []record.Cell)) (err error) {
+func (d *decoder) emitRow(action record.Action, at record.Stamp, image, old record.Cell, prepare func(image string, cells []record.Cell)) (err error) {
+	d.rec.Problem = "" // of the message's last row
 	if d.rec.Cells, err = d.parser.Members(image.Text, d.rec.Cells); err != nil || !image.IsObject() {
 		return d.badRow("the message has no row in %q\nhint: have the producer write whole rows", image.Name)
 	}
@@ -162,6 +142,9 @@ func (d *decoder) emitRow(action record.Action, at logStamp, image, old record.C
 		if d.rec.Old, err = d.parser.Members(old.Text, d.rec.Old); err != nil {
 			return d.badRow("the message has no row in %q\nhint: pass messages on as the producer wrote them", old.Name)
 		}
+	}
+	if d.s.Message == nil && at.Log == "" || d.s.Message != nil && at.CountsRows {
+		d.sumImages(action, &at)
 	}
 	prepare(image.Name, d.rec.Cells)
 	prepare(old.Name, d.rec.Old)

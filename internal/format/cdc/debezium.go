@@ -24,8 +24,8 @@ func (d *decoder) debezium() error {
 	d.inner, _ = d.parser.Members(record.Find(d.message, "source").Text, d.inner)
 	source := d.inner
 	switch {
-	case op.Name == "" && record.Has(source, "commit_ts") && truncateTable.MatchString(record.Find(d.message, "ddl").Text):
-		op.Text = "t" // TiCDC sends only the statement
+	case op.Name == "" && record.Has(d.message, "ddl"):
+		return d.debeziumStatement(source)
 	case op.Text == "m", op.Name == "" && isDebeziumNotice(d.message):
 		return nil
 	case op.Name == "" || !record.Find(d.message, "source").IsObject():
@@ -55,78 +55,100 @@ func (d *decoder) debezium() error {
 		old = record.Find(d.message, "before")
 	}
 	image = cmp.Or(record.Find(d.message, image.Name), image)
-	return d.emitRow(action, at, image, old, func(image string, cells []record.Cell) { d.typeDebeziumCells(schema, image, cells) })
+	return d.emitRow(action, at, image, old, func(image string, cells []record.Cell) {
+		switch event := &d.rec.Event; {
+		case at.Log != record.WAL || len(cells) == 0:
+		case action == record.Delete:
+			event.Suspects = d.fillers(schema, cells)
+		case op.Text == "u" && old.Form == record.Null:
+			event.Suspects, event.HasSchema = d.schemas.NulledArrays(schema, image, cells), schema != ""
+		}
+		asDatabaseText(cells)
+		d.schemas.Apply(schema, image, cells, d.cfg)
+		d.types.Apply(image, cells)
+	})
 }
 
-func (d *decoder) typeDebeziumCells(schema, image string, cells []record.Cell) {
+func asDatabaseText(cells []record.Cell) {
 	for i := range cells {
 		if cells[i].Form == record.String {
 			cells[i].Form = record.DatabaseText
 		}
 	}
-	d.schemas.Apply(schema, image, cells)
-	d.types.Apply(image, cells)
+}
+
+// debeziumStatement reads a schema change. A snapshot describes each table by dropping and making it, which is none.
+func (d *decoder) debeziumStatement(source []record.Cell) error {
+	at, ok := d.debeziumStamp(source, "t")
+	if snapshot := record.Find(source, "snapshot").Text; !ok || snapshot != "" && snapshot != "false" {
+		return nil
+	}
+	return d.emitStatement(statement{
+		sql: record.Find(d.message, "ddl").Text, database: record.Find(source, "db").Text,
+		schema: record.Find(source, "schema").Text, table: record.Find(source, "table").Text,
+	}, at)
 }
 
 // isDebeziumNotice recognises heartbeats, schema changes and transaction boundaries.
 func isDebeziumNotice(message []record.Cell) bool {
 	status := record.Find(message, "status").Text
-	return record.Has(message, "ddl") || record.Has(message, "tableChanges") ||
+	return record.Has(message, "tableChanges") ||
 		(status == "BEGIN" || status == "END") && record.Has(message, "event_count") ||
 		len(message) == 1 && record.Has(message, "ts_ms")
 }
 
 // debeziumStamp reads the time and the position. It reports false if the connector
 // is one that writes positions, but the message has no readable one.
-func (d *decoder) debeziumStamp(source []record.Cell, op string) (at logStamp, ok bool) {
-	at.positionHint = "with this connector, read the messages from Kafka, whose offsets give the order, or set sequence_by"
+func (d *decoder) debeziumStamp(source []record.Cell, op string) (at record.Stamp, ok bool) {
 	at.Sent = cmp.Or(timeIn(d.message, "ts_us", time.Microsecond), timeIn(d.message, "ts_ms", time.Millisecond))
 	at.Committed = cmp.Or(timeIn(source, "ts_us", time.Microsecond), timeIn(source, "ts_ms", time.Millisecond), timeIn(source, "ts_sec", time.Second), at.Sent)
 	snapshot := strings.ToLower(record.Find(source, "snapshot").Text)
 	at.Incremental = snapshot == "incremental"
 	at.Snapshot = at.Incremental || op == "r" || op == "c" && snapshot != "" && snapshot != "false"
+	at.Marked = at.Snapshot && !at.Incremental && snapshot != "" && snapshot != "false"
+	at.Ends = snapshot == "last" || snapshot == "last_in_data_collection" && !d.cfg.JoinsTables()
 	at.Insert = op == "c" && !at.Snapshot
 	at.Server.Name = cmp.Or(record.Find(source, "cluster_id").Text, record.Find(source, "name").Text)
 
 	log, oldOrder := logOf(source), d.cfg.OldOrder
 	if d.isMongoDB(source) {
-		log = record.MongoDB
+		log, at.Document = record.MongoDB, true
 	}
 	switch {
 	case log == "":
-		at.Snapshot, at.Incremental = false, false // ordered like the changes
+		at.Snapshot = false // ordered like the changes
 		return at, true
 	case oldOrder && log != record.Binlog && log != record.WAL:
 		at.Ignored, at.Snapshot, at.Incremental = true, false, false
 		return at, true
 	case log == record.TiDB:
-		ok = tidbPosition(&at.Stamp, record.Find(source, "commit_ts"), debeziumActions[op])
+		ok = tidbPosition(&at, record.Find(source, "commit_ts"), debeziumActions[op])
 	case log == record.WAL:
-		ok = walPosition(&at.Stamp, source, oldOrder)
+		ok = walPosition(&at, source, oldOrder)
 	case log == record.Binlog:
-		ok = binlogPosition(&at.Stamp, source)
+		ok = binlogPosition(&at, source)
 	case log == record.SQLServer:
-		ok = sqlServerPosition(&at.Stamp, source)
+		ok = sqlServerPosition(&at, source)
 	case log == record.Oracle:
-		ok = oraclePosition(&at.Stamp, source)
+		ok = oraclePosition(&at, source)
 	case log == record.MongoDB:
-		ok = mongoPosition(&at.Stamp, source)
+		ok = mongoPosition(&at, source)
 	}
 	switch {
 	case log == record.MongoDB && at.Snapshot && !ok:
-		unplace(&at.Stamp)
+		unplace(&at)
 		return at, true
 	case at.Incremental && oldOrder:
 		at.Position[2] = flow.AfterPosition
 	case at.Incremental:
 		at.Position[2] = flow.IncrementalRow
 	case at.Snapshot && lacksPosition(source) && (!ok || !oldOrder && at.Position[1] <= 0):
-		unplace(&at.Stamp)
+		unplace(&at)
 		return at, true
 	case at.Snapshot:
 		at.Position[2] = flow.SnapshotRow
 	case !oldOrder && (log == record.Binlog || log == record.Oracle || log == record.MongoDB):
-		d.countInTransaction(&at.Stamp)
+		d.countInTransaction(&at)
 	}
 	if !ok {
 		at.Log = ""

@@ -2,8 +2,8 @@
 //
 // JSON messages go in. Out comes a record for each changed row, with a
 // record.Event: upsert, delete or truncate, the commit time, and the log position
-// that orders it. Heartbeats, most tombstones and most DDL give no record.
+// that orders it. Heartbeats and most DDL give no record.
 // Whether the positions of different messages can be compared is for package logorder to say.
 //
-// Each format has a file, which finds the row and its logStamp in a message.
+// Each format has a file, which finds the row and its stamp in a message.
 package cdc

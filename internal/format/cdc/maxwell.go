@@ -16,44 +16,48 @@ var maxwellActions = map[string]record.Action{"insert": record.Upsert, "update":
 
 func (d *decoder) maxwell() error {
 	kind := record.Find(d.message, "type").Text
+	database, table := record.Find(d.message, "database").Text, record.Find(d.message, "table").Text
+	isMark := kind == "bootstrap-start" || kind == "bootstrap-complete"
 	switch {
-	case kind == "table-drop":
-		d.warnOfLostRows()
+	case kind == "heartbeat":
 		return nil
-	case kind == "bootstrap-start", kind == "bootstrap-complete", kind == "heartbeat",
-		strings.HasPrefix(kind, "table-"), strings.HasPrefix(kind, "database-"):
+	case strings.HasPrefix(kind, "table-"), strings.HasPrefix(kind, "database-"):
+		at, _ := maxwellStamp(d.message)
+		sql := record.Find(d.message, "sql").Text
+		return d.emitStatement(statement{sql: sql, database: database, table: table, empties: kind == "table-drop"}, at)
+	case isMark && !d.cfg.Tombstones:
 		return nil
 	case kind == "" || !record.Has(d.message, "table") || record.Has(d.message, "isDdl"):
 		return d.wrongFormat()
 	}
-	if wanted, err := d.readsTable(record.Find(d.message, "database").Text, "", record.Find(d.message, "table").Text); !wanted {
+	if wanted, err := d.readsTable(database, "", table); !wanted {
 		return err
 	}
 	action, known := maxwellActions[kind]
-	if !known {
+	if !known && !isMark {
 		return d.badRow("unknown type %s\nhint: a row's type is insert, update, delete or bootstrap-insert", value.Quote(kind))
 	}
 	at, ok := maxwellStamp(d.message)
 	if !ok {
 		return d.badRow("position %s is not like \"binlog.000042:9120\"\nhint: pass messages on as the producer wrote them", value.Quote(record.Find(d.message, "position").Text))
 	}
-	at.Insert, at.Snapshot = kind == "insert", kind == "bootstrap-insert"
-	if at.Log != "" && !at.Snapshot && !record.Has(d.message, "xoffset") && !record.Has(d.message, "commit") && !d.cfg.OwnOrder && !d.warnedOfXOffset {
-		d.warnedOfXOffset = true
-		d.cfg.Warnf("%s: the message has no xoffset, so changes to one key within a statement cannot be ordered\nhint: start Maxwell with output_xoffset=true, and leave output_commit_info on", d.s.At(d.rec.Line))
+	at.Insert, at.Snapshot, at.OmitsNulls = kind == "insert", kind == "bootstrap-insert" || isMark, true
+	if isMark {
+		at.Marked, at.Starts, at.Ends = true, kind == "bootstrap-start", kind == "bootstrap-complete"
+		return d.emit(record.Truncate, at)
 	}
 	data := record.Find(d.message, "data")
 	data.Name = "data"
 	return d.emitRow(action, at, data, record.Find(d.message, "old"), func(string, []record.Cell) {})
 }
 
-func maxwellStamp(message []record.Cell) (at logStamp, ok bool) {
-	at.positionHint = "start Maxwell with output_binlog_position=true and output_xoffset=true"
+func maxwellStamp(message []record.Cell) (at record.Stamp, ok bool) {
 	if at.Committed = timeIn(message, "ts", time.Second); at.Committed.Year() > 9999 {
 		at.Committed = timeIn(message, "ts", time.Millisecond)
 	}
 	position := record.Find(message, "position")
 	if position.Form == record.Null {
+		at.Began = true
 		return at, true
 	}
 	name, place, _ := strings.Cut(position.Text, ":")
@@ -64,6 +68,6 @@ func maxwellStamp(message []record.Cell) (at logStamp, ok bool) {
 		row = maxwellCommit
 	}
 	at.Log, at.Position, at.Server.File = record.Binlog, [3]int64{file, offset, row}, name
-	readServer(&at.Stamp, message)
+	readServer(&at, message)
 	return at, isFile && isOffset
 }

@@ -26,7 +26,7 @@ func mongoPosition(at *record.Stamp, source []record.Cell) bool {
 	return ok && millis > 0 && ord >= 0
 }
 
-func (d *decoder) emitDocument(action record.Action, at logStamp) error {
+func (d *decoder) emitDocument(action record.Action, at record.Stamp) error {
 	image, old := record.Find(d.message, "after"), record.Find(d.message, "before")
 	if action == record.Delete {
 		if image = old; image.Form == record.Null && d.s.Message != nil {

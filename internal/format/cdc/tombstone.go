@@ -1,11 +1,7 @@
 package cdc
 
 import (
-	"slices"
-
 	"github.com/scd2c/scd2c/internal/format/json"
-	"github.com/scd2c/scd2c/internal/format/record"
-	"github.com/scd2c/scd2c/internal/value"
 )
 
 // noteOtherDelete says whether the message is a delete of another table, since the tombstone after it is then too.
@@ -16,41 +12,25 @@ func (d *decoder) noteOtherDelete(is bool) {
 }
 
 // tombstone yields a delete for a Kafka tombstone, since its own delete may have been compacted away.
-func (d *decoder) tombstone(line int64) (err error) {
+func (d *decoder) tombstone(line int64) error {
 	if d.s.Message == nil || !d.cfg.Tombstones {
 		return nil
 	}
 	message := d.s.Message(line)
 	ofOtherTable := d.otherDelete[message.Partition]
-	if d.otherDelete[message.Partition] = false; ofOtherTable || len(message.Key) == 0 {
+	d.otherDelete[message.Partition] = false
+	if ofOtherTable || len(message.Key) == 0 {
 		return nil
 	}
-	d.rec = record.Record{Line: line, Raw: string(message.Key), Cells: d.rec.Cells[:0], Old: d.rec.Old[:0]}
-	d.rec.Cells, err = d.parser.Members(d.rec.Raw, d.rec.Cells)
-	payload, schema, wrapped := json.UnwrapConnect(d.rec.Cells)
-	if wrapped {
-		d.rec.Cells, err = d.parser.Members(payload.Text, d.rec.Cells)
-	}
-	d.typeDebeziumCells(schema, "", d.rec.Cells)
-	if slices.ContainsFunc(d.cfg.Columns, d.lacksKey) && d.cfg.Reads("_id") {
-		d.rec.Cells, err = d.parser.Members(d.keyDocument(d.rec.Raw).Text, d.rec.Cells)
-		for i, c := range d.rec.Cells {
-			d.rec.Cells[i] = d.plainValue(c, 0)
+	key := json.KeyCells(message, d.cfg)
+	asDatabaseText(key)
+	if !json.HasKeys(key, d.cfg) && d.cfg.Reads("_id") {
+		key, _ = d.parser.Members(d.keyDocument(string(message.Key)).Text, nil)
+		for i, c := range key {
+			key[i] = d.plainValue(c, 0)
 		}
 	}
-	if err != nil || slices.ContainsFunc(d.cfg.Columns, d.lacksKey) {
-		d.cfg.Warnf("%s: passing over a tombstone whose key, %s, is not the flow's; if its delete was compacted away, the row stays current\n"+
-			"hint: have Debezium write keys as JSON, with the flow's keys in message.key.columns", d.s.At(line), value.Quote(d.rec.Raw))
-		return nil
-	}
-	return d.emit(record.Delete, logStamp{Stamp: record.Stamp{Committed: message.Time, Tombstone: true}})
-}
-
-func (d *decoder) lacksKey(column record.Column) bool {
-	if !column.Key {
-		return false
-	}
-	// A key's default is no stand-in, since the row itself may have had a value.
-	origin := d.cfg.Origins.Of(column.Name)
-	return !slices.ContainsFunc(d.rec.Cells, func(c record.Cell) bool { return c.Form != record.Null && origin.Reads(c.Name) })
+	rec := json.Tombstone(line, message, key, d.cfg)
+	rec.Event.Stamp.AmongOthers = d.otherTable != ""
+	return d.out.Record(rec)
 }

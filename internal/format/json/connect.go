@@ -3,6 +3,7 @@ package json
 import (
 	"encoding/base64"
 	"encoding/json"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -18,6 +19,9 @@ type connectSchema struct {
 	Name       string            `json:"name"`
 	Field      string            `json:"field"`
 	Fields     []connectSchema   `json:"fields"`
+	Items      *connectSchema    `json:"items"`
+	Optional   bool              `json:"optional"`
+	Default    json.RawMessage   `json:"default"`
 	Parameters map[string]string `json:"parameters"`
 }
 
@@ -44,32 +48,92 @@ type ConnectSchemas struct {
 	text   string
 	broken bool
 	images map[string]map[string]*connectSchema // by image ("" for the payload itself), then by column
+	// keepsNulls is set once a field with a default has been null, which shows that the converter lets NULL through.
+	keepsNulls bool
 }
 
-// Apply gives each cell its type from the schema, and decodes base64 decimals and
-// numeric dates. image is "before", "after", or "" for a flattened row.
-func (s *ConnectSchemas) Apply(schema, image string, cells []record.Cell) {
-	if schema == "" {
-		return
-	}
+// keyImage is the payload of a message's key.
+const keyImage = "key"
+
+func (s *ConnectSchemas) fields(schema, image string) map[string]*connectSchema {
 	if schema != s.text {
 		var root connectSchema
 		s.text, s.broken = schema, json.Unmarshal([]byte(schema), &root) != nil
-		s.images = map[string]map[string]*connectSchema{"": root.byField()}
+		s.images = map[string]map[string]*connectSchema{"": root.byField(), keyImage: root.byField()}
 		for _, field := range root.Fields {
 			if field.Field == "before" || field.Field == "after" {
 				s.images[field.Field] = field.byField()
 			}
 		}
 	}
-	fields := s.images[image]
+	return s.images[image]
+}
+
+// Apply gives each cell its type from the schema, and decodes base64 decimals and
+// numeric dates. image is "before", "after", or "" for a flattened row.
+func (s *ConnectSchemas) Apply(schema, image string, cells []record.Cell, cfg *record.Config) {
+	if schema == "" {
+		return
+	}
+	fields := s.fields(schema, image)
+	isNewRow := image == "after" ||
+		image == "" && record.Find(cells, "__deleted").Text != "true" && record.Find(cells, "__op").Text != "d"
+	for _, c := range cells {
+		s.keepsNulls = s.keepsNulls || c.Form == record.Null && fields[c.Name].hasDefault()
+	}
 	for i := range cells {
+		c, field := &cells[i], fields[cells[i].Name]
 		if s.broken {
-			cells[i].Form, cells[i].Text = record.Undecodable, "the message's schema cannot be read"
-		} else if field := fields[cells[i].Name]; field != nil {
-			field.rewrite(&cells[i])
+			c.Form, c.Text = record.Undecodable, "the message's schema cannot be read"
+		} else if field != nil {
+			mayBeNull := field.Optional && field.isDefault(*c) && !strings.HasPrefix(c.Name, "__")
+			field.rewrite(c, cfg)
+			if mayBeNull && isNewRow && !s.keepsNulls && !cfg.TrustDefaults {
+				c.Form, c.Text = record.Undecodable, value.Quote(c.Text)+replacedNull
+			}
 		}
 	}
+}
+
+const replacedNull = " is the column's default, which Kafka Connect also writes for NULL\n" +
+	"hint: set replace.null.with.default=false on the converter and any flattening transform, " +
+	"and then source.trust_defaults: true"
+
+func (s *connectSchema) hasDefault() bool {
+	return s != nil && s.Default != nil && string(s.Default) != "null"
+}
+
+func (s *connectSchema) isDefault(c record.Cell) bool {
+	if !s.hasDefault() || c.Form == record.Null {
+		return false
+	}
+	var text string
+	if json.Unmarshal(s.Default, &text) != nil {
+		text = string(s.Default)
+	}
+	return c.Text == text
+}
+
+// IsDefault reports whether a cell, before Apply, has its field's default.
+func (s *ConnectSchemas) IsDefault(schema, image string, c record.Cell) bool {
+	return schema != "" && s.fields(schema, image)[c.Name].isDefault(c)
+}
+
+// NulledArrays names the null cells that may be arrays for which Debezium has no placeholder. Without a schema any may.
+func (s *ConnectSchemas) NulledArrays(schema, image string, cells []record.Cell) (names []string) {
+	for _, c := range cells {
+		if c.Form == record.Null && (schema == "" || s.fields(schema, image)[c.Name].lacksPlaceholder()) {
+			names = append(names, c.Name)
+		}
+	}
+	return names
+}
+
+func (s *connectSchema) lacksPlaceholder() bool {
+	if s == nil || s.Items == nil {
+		return false
+	}
+	return s.Items.Name != "" || !slices.Contains([]string{"string", "int32", "int64", "bytes"}, s.Items.Type)
 }
 
 func (s *connectSchema) byField() map[string]*connectSchema {
@@ -113,7 +177,7 @@ func ConnectType(name string) (value.Kind, time.Duration) {
 	return connectLogicalTypes[name].kind, connectLogicalTypes[name].unit
 }
 
-func (s *connectSchema) rewrite(c *record.Cell) {
+func (s *connectSchema) rewrite(c *record.Cell, cfg *record.Config) {
 	if c.Form == record.String {
 		c.Form = record.DatabaseText
 	}
@@ -122,9 +186,17 @@ func (s *connectSchema) rewrite(c *record.Cell) {
 	case s.Name == "org.apache.kafka.connect.data.Decimal":
 		s.rewriteDecimal(c)
 	case s.Name == "io.debezium.data.VariableScaleDecimal":
+		c.SchemaType = UnscaledDecimal
 		if digits, ok := convert.VariableScaleDecimal(*c); ok {
 			c.Form, c.Text = record.Number, digits
 		}
+	case s.Name == "io.debezium.time.MicroDuration" && !readsAsNumber(cfg, c.Name):
+		c.SchemaType = value.Text.Type()
+		if micros, err := strconv.ParseInt(c.Text, 10, 64); err == nil {
+			c.Form, c.Text = record.DatabaseText, isoDuration(micros)
+		}
+	case s.Items != nil && s.Items.isEncoded():
+		s.rewriteItems(c, cfg)
 	case s.Name == "io.debezium.time.IsoDate":
 		c.SchemaType, c.Text = value.Date.Type(), strings.TrimSuffix(c.Text, "Z")
 	case known:
@@ -136,10 +208,69 @@ func (s *connectSchema) rewrite(c *record.Cell) {
 		c.SchemaType = connectKinds[s.Type].Type()
 		if s.Type == "bytes" && c.Form == record.DatabaseText {
 			if bytes, err := base64.StdEncoding.DecodeString(c.Text); err == nil {
-				c.Form, c.Text = record.Bytes, string(bytes)
+				c.Form, c.Text = record.Bytes, string(s.inOrder(bytes))
 			}
 		}
 	}
+}
+
+// inOrder turns a bit string round, which Debezium writes with its lowest byte first, and without its highest zeros.
+func (s *connectSchema) inOrder(bytes []byte) []byte {
+	const longestPadded = 1 << 16 // a column of varying length has the greatest int32
+	if s.Name != "io.debezium.data.Bits" {
+		return bytes
+	}
+	if bits, _ := strconv.Atoi(s.Parameters["length"]); bits <= longestPadded {
+		bytes = append(bytes, make([]byte, max(0, (bits+7)/8-len(bytes)))...)
+	}
+	slices.Reverse(bytes)
+	return bytes
+}
+
+// readsAsNumber holds where the flow takes an interval as its count of microseconds.
+func readsAsNumber(cfg *record.Config, field string) bool {
+	return slices.ContainsFunc(cfg.Columns, func(c record.Column) bool {
+		return c.Type.IsNumber() && cfg.Origins.Of(c.Name).Reads(field)
+	})
+}
+
+// isoDuration is as in PT93600.5S. Debezium has already turned days and months into time.
+func isoDuration(micros int64) string {
+	seconds := convert.WithScale(strconv.FormatInt(micros, 10), 6)
+	return "PT" + strings.TrimSuffix(strings.TrimRight(seconds, "0"), ".") + "S"
+}
+
+// isEncoded holds for the items that JSON does not show as they are.
+func (s *connectSchema) isEncoded() bool {
+	if s.Items != nil {
+		return s.Items.isEncoded()
+	}
+	return connectLogicalTypes[s.Name].unit != 0 || strings.HasSuffix(s.Name, "Decimal")
+}
+
+func (s *connectSchema) rewriteItems(c *record.Cell, cfg *record.Config) {
+	var parser Parser
+	c.SchemaType = value.JSON.Type()
+	items, err := parser.Elements(c.Text, nil)
+	if err != nil || c.Form != record.Nested || convert.New(cfg).IsPlaceholder(c) {
+		return
+	}
+	text := []byte{'['}
+	for i, item := range items {
+		s.Items.rewrite(&item, cfg)
+		if item.Form == record.Undecodable {
+			c.Form, c.Text = item.Form, item.Text
+			return
+		}
+		if item.Form == record.ISO {
+			item.Text = convert.CanonicalText(item.Text, item.SchemaType)
+		}
+		if i > 0 {
+			text = append(text, ',')
+		}
+		text = item.AppendJSON(text)
+	}
+	c.Text = string(text) + "]"
 }
 
 func (s *connectSchema) rewriteDecimal(c *record.Cell) {

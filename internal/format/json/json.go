@@ -29,16 +29,24 @@ func Decode(s *textio.Input, items Items, cfg *record.Config, out record.Consume
 		}
 		cells, err := parser.Members(text, rec.Cells)
 		item.Types.Apply("", cells)
-		tombstone := text == "null"
+		tombstone, event := text == "null", record.Event{}
 		if payload, schema, wrapped := UnwrapConnect(cells); wrapped && !payloadIsField {
 			tombstone = payload.Form == record.Null
 			cells, err = parser.Members(payload.Text, cells)
-			schemas.Apply(schema, "", cells)
+			if record.Find(cells, "__op").Text == "u" {
+				event.Suspects, event.HasSchema = schemas.NulledArrays(schema, "", cells), schema != ""
+			}
+			schemas.Apply(schema, "", cells, cfg)
 		}
-		rec = record.Record{Line: line, Raw: text, Cells: cells, Types: item.Types}
+		rec = record.Record{Line: line, Raw: text, Cells: cells, Types: item.Types, Event: event}
 		switch envelope := EnvelopeFormat(cells); {
 		case envelope != "" && !envelopeIsRow:
 			return s.Errorf(line, "this is a %s message, not a plain row\nhint: set source.format: %[1]s", envelope)
+		case tombstone && s.Message != nil && len(s.Message(line).Key) > 0:
+			if !cfg.Tombstones {
+				return nil
+			}
+			return out.Record(Tombstone(line, s.Message(line), KeyCells(s.Message(line), cfg), cfg))
 		case tombstone && marksDeletes:
 			return nil
 		case tombstone:

@@ -1,6 +1,8 @@
 package record
 
 import (
+	"path"
+	"strings"
 	"time"
 
 	"github.com/scd2c/scd2c/internal/flow"
@@ -27,12 +29,35 @@ type Event struct {
 	// are NULL, and events of the same time are ordered by arrival.
 	Position [3]value.Value
 	Stamp    *Stamp // valid until the next record is read; nil for a message that could not be read
+
+	// Suspects names the fields whose values Debezium may have made up: the fillers of a delete, and the
+	// NULLs that an update has for large arrays.
+	Suspects  []string
+	HasSchema bool // a schema has narrowed those down
+	HasValues bool // of a delete: the row has its values too, as far as the message gives them
+}
+
+// IsTable reports whether source.only_table matches a table, as Event.Table spells it.
+func IsTable(only, table string) bool {
+	parts := strings.Split(strings.ToLower(table), ".")
+	spellings := []string{strings.Join(parts, "."), parts[len(parts)-1]}
+	for _, outer := range parts[:len(parts)-1] {
+		spellings = append(spellings, outer+"."+parts[len(parts)-1])
+	}
+	only = strings.ToLower(only)
+	for _, spelling := range spellings {
+		if matches, _ := path.Match(only, spelling); matches || only == spelling || strings.HasSuffix(spelling, "."+only) {
+			return true
+		}
+	}
+	return false
 }
 
 // Doubt is what may be wrong with a row.
 type Doubt struct {
 	Kind   flow.Doubt
-	Column int // its index in Config.Columns, for a doubt about one column
+	Column int   // its index in Config.Columns, for a doubt about one column
+	Insert int64 // for flow.SharedAfterInsert, the insert's LSN
 }
 
 // Log is a kind of log position. The values are stored.
@@ -56,6 +81,14 @@ type Stamp struct {
 	Committed time.Time // zero if the message has no time
 	Sent      time.Time // when the producer read it, if the message says
 	Server    Server
+	// Queued and Batch are when Canal took the message from the log, and in which of its batches.
+	Queued time.Time
+	Batch  int64
+	// Began is set if Committed is only when the statement began.
+	Began bool
+	// Before and After are checksums of the row, or 0 for none. Only a message that its position may not order has them.
+	Before, After uint32
+	HasBefore     bool
 	// Transaction is the number in the GTID, or 0.
 	Transaction int64
 
@@ -63,6 +96,14 @@ type Stamp struct {
 	Snapshot    bool // the row was read from the table, not from the log
 	Incremental bool // such a row, sent among the changes
 	Tombstone   bool // a Kafka message with a key and no value
+	AmongOthers bool // of a tombstone: source.only_table has left out a message before it
+	// DDL marks a truncate that may be of any table. A Table that ends in a dot is a whole database.
+	DDL bool
+	// Marked is set on a snapshot's rows if something shows its end, and Ends on the last. Maxwell has messages
+	// without a row for that, and for the start.
+	Marked, Starts, Ends bool
+	OmitsNulls           bool // the row may lack the columns that are NULL
+	Document             bool // its fields differ from row to row
 	// NoLastCommit marks the first transaction that a PostgreSQL connector sends.
 	NoLastCommit bool
 	// CountsRows is set if the position ends in the row's number within a statement.
@@ -84,8 +125,11 @@ type Message struct {
 	Topic     string // differs for a topic that was made again
 	Partition int32
 	Offset    int64
-	Key       []byte    // only of Debezium's messages
-	Time      time.Time // only of a tombstone, whose line is "null"
+	Key       []byte
+	Time      time.Time
+	Follows   bool // of a tombstone, whose line is "null": the message before it in its partition has the same key
+	Repeat    bool // the flow has read it before
+	Behind    bool // some partition has more than the batch holds; line 0 says this too
 
 	Types   Types  // of a message that was decoded from Avro; for a tombstone, of its key
 	Problem string // why it could not be

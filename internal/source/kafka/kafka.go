@@ -6,7 +6,9 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
+	"maps"
 	"slices"
 	"time"
 
@@ -25,13 +27,13 @@ var errStalled = errors.New("the brokers do not send the messages that they list
 
 // Open reads the committed messages of every partition of a topic, as JSON Lines.
 //
-// It starts at stored, the To of the last batch applied. If that is empty, or of
-// another topic, it starts at the earliest messages. Without limits.Follow it ends
+// It starts at stored, the To of the last batch applied. If that is empty, or of another topic, it starts
+// at the first messages, and under limits.FromStart at the earliest that are left. Without limits.Follow it ends
 // where the topic ends now; with it, it waits out brokers that are down. A batch
-// may be empty, when only tombstones or transaction markers moved the position.
+// may be empty, when only transaction markers moved the position.
 func Open(ctx context.Context, cfg flow.Kafka, stored string, limits source.Limits) (source.Stream, error) {
 	start, err := parsePosition(stored)
-	if err != nil {
+	if err != nil && !limits.FromStart {
 		return nil, err
 	}
 	limits = limits.WithDefaults()
@@ -41,21 +43,35 @@ func Open(ctx context.Context, cfg flow.Kafka, stored string, limits source.Limi
 			return nil, err
 		}
 	}
-	client, err := kafkaclient.Connect(ctx, cfg)
+	client, err := kafkaclient.Dial(ctx, cfg)
 	if err != nil {
 		return nil, err
 	}
-	s := &topicStream{group: cfg.Group, limits: limits, registry: schemas, from: stored, lastKeys: map[int32][]byte{}, pauses: retry.Doubling(20*time.Millisecond, 5*time.Second)}
-	fresh := start.Topic != cfg.Topic
-	if fresh {
+	s := &topicStream{group: cfg.Group, limits: limits, registry: schemas, pauses: retry.Doubling(20*time.Millisecond, 5*time.Second)}
+	if start.Topic == cfg.Topic {
+		s.stored = start
+	}
+	s.replaces = stored != ""
+	if !limits.FromStart {
+		s.from = stored
+	}
+	s.fresh = start.Topic != cfg.Topic || limits.FromStart
+	if s.fresh {
 		start = position{Topic: cfg.Topic}
 	}
-	s.reader = topicReader{client: client, decompressor: kgo.DefaultDecompressor(), fetched: start}
-	if err := kafkaclient.Retry(ctx, func(ctx context.Context) error { return s.findOffsets(ctx, fresh) }); err != nil {
+	s.reader = topicReader{client: client, decompressor: kgo.DefaultDecompressor(), fetched: start, hasRead: !s.fresh}
+	if err := s.start(ctx); err != nil && !s.awaitsTopic(err) {
 		client.Close()
 		return nil, s.explain(err)
+	} else if err != nil {
+		limits.Warn(fmt.Sprintf("waiting for the Kafka topic %q, which does not exist yet", cfg.Topic))
 	}
 	return s, nil
+}
+
+// awaitsTopic holds for a follower whose topic the producer will make with its first message.
+func (s *topicStream) awaitsTopic(err error) bool {
+	return errors.Is(err, kafkaclient.ErrNoTopic) && s.limits.Follow && s.fresh
 }
 
 type topicStream struct {
@@ -64,18 +80,20 @@ type topicStream struct {
 	group    string
 	limits   source.Limits
 
-	from    string    // the To of the last batch returned
-	batched []int64   // by partition, the offset after the last message put in a batch
-	pending []message // fetched, but not yet taken
-	batch   topicBatch
+	from      string   // the To of the last batch returned
+	stored    position // where earlier runs had come to in this topic
+	replaces  bool     // some position is stored
+	mustStore bool     // the next batch is given even if it is empty
+	began     time.Time
+	fresh     bool      // it starts at the earliest messages
+	batched   position  // after the last message put in a batch; it has no topic until the stream has started
+	pending   []message // fetched, but not yet taken
+	batch     topicBatch
 
 	receiving    bool      // the last fetch brought something
 	failingSince time.Time // zero unless fetches are failing
 	pauses       retry.Backoff
 	groupWarned  bool
-
-	lastKeys        map[int32][]byte // by partition
-	tombstoneWarned bool
 }
 
 // topicBatch is a batch being filled.
@@ -86,35 +104,85 @@ type topicBatch struct {
 	due   time.Time // zero until the position has moved
 }
 
-func (s *topicStream) findOffsets(ctx context.Context, fresh bool) error {
+func (s *topicStream) start(ctx context.Context) error {
+	r, began := &s.reader, time.Now()
+	if err := kafkaclient.Retry(ctx, s.findOffsets); err != nil {
+		return err
+	}
+	r.keepsTombstones = tombstoneRetention(r.client.Settings(ctx))
+	if s.fresh && r.keepsTombstones > 0 {
+		r.fetched.ReadAt = began.UnixMilli()
+	}
+	if s.stored.TopicID != r.fetched.TopicID {
+		s.stored = position{}
+	}
+	s.began, s.batched = began, r.fetched
+	s.batched.Offsets, s.batched.Epochs, s.batched.Keys = slices.Clone(r.fetched.Offsets), map[int32]int32{}, map[int32]uint32{}
+	maps.Copy(s.batched.Epochs, r.fetched.Epochs)
+	maps.Copy(s.batched.Keys, r.fetched.Keys)
+	r.fetched.Epochs = maps.Clone(s.batched.Epochs)
+	// That the gap is accepted must be stored, even if no message follows it.
+	s.mustStore = s.limits.FromStart && (s.replaces || slices.Max(r.fetched.Offsets) > 0)
+	return nil
+}
+
+func (s *topicStream) findOffsets(ctx context.Context) (err error) {
 	r := &s.reader
 	if err := r.refresh(ctx); err != nil {
 		return err
 	}
-	if fresh {
+	if s.fresh {
 		offsets, err := r.offsets(ctx, earliest)
 		if err != nil {
 			return err
 		}
 		r.fetched.Offsets = offsets
+		if late := slices.IndexFunc(offsets, func(o int64) bool { return o > 0 }); late >= 0 && !s.limits.FromStart {
+			return r.fetched.lostError("partition %d starts at offset %d, so its first messages are gone", late, offsets[late])
+		}
 	}
-	s.batched = slices.Clone(r.fetched.Offsets)
 	if s.limits.Follow {
 		return nil
 	}
-	var err error
-	if r.ends, err = r.offsets(ctx, latest); err != nil {
-		return err
-	}
+	r.ends, err = r.offsets(ctx, latest)
 	for partition, end := range r.ends {
-		if end < s.batched[partition] {
-			return r.fetched.lostError("partition %d ends at offset %d, before the stored %d", partition, end, s.batched[partition])
+		if next := r.fetched.Offsets[partition]; end < next {
+			return r.fetched.lostError("partition %d ends at offset %d, before the stored %d", partition, end, next)
 		}
 	}
-	return nil
+	return err
+}
+
+// readAt is the ReadAt of a batch that ends now.
+func (s *topicStream) readAt() int64 {
+	switch r := &s.reader; {
+	case len(s.pending) > 0 || r.keepsTombstones == 0:
+		return s.batched.ReadAt
+	case r.ends != nil && len(r.unfinished()) == 0:
+		return s.began.UnixMilli()
+	default:
+		return r.fetched.ReadAt
+	}
+}
+
+// isStale reports whether it is time to store that a compacted topic has had nothing new.
+func (s *topicStream) isStale() bool {
+	period := s.reader.keepsTombstones / 4
+	if s.limits.Follow {
+		period = max(period, time.Minute)
+	}
+	return s.from != "" && s.readAt()-s.batched.ReadAt > period.Milliseconds()
 }
 
 func (s *topicStream) Next(ctx context.Context) (*source.Chunk, error) {
+	for s.batched.Topic == "" {
+		if err := retry.Sleep(ctx, s.limits.Interval); err != nil {
+			return nil, err
+		}
+		if err := s.start(ctx); err != nil && !s.awaitsTopic(err) && !kafkaclient.Transient(err) {
+			return nil, s.explain(err)
+		}
+	}
 	for ctx.Err() == nil {
 		if s.registry != nil {
 			if err := s.registry.learn(ctx, s.reader.fetched.Topic, s.pending); err != nil {
@@ -126,7 +194,10 @@ func (s *topicStream) Next(ctx context.Context) (*source.Chunk, error) {
 		// A batch without rows is still stored, so that retention does not overtake the position.
 		// A flow's first batch must have rows, though, since column types may be inferred from it.
 		worthStoring := len(s.batch.lines) > 0 || !s.batch.due.IsZero() && s.from != ""
+		isIdle := ended || s.limits.Follow && !s.receiving && !s.reader.behind && s.reader.rounds > 0
 		switch {
+		case !worthStoring && isIdle && (s.mustStore || s.isStale()):
+			return s.finishBatch(), nil
 		case full, worthStoring && ended, worthStoring && s.limits.Follow && !time.Now().Before(s.batch.due):
 			return s.finishBatch(), nil
 		case ended:
@@ -144,21 +215,19 @@ func (s *topicStream) Next(ctx context.Context) (*source.Chunk, error) {
 // fillBatch moves pending messages into the batch, and reports whether it is full.
 func (s *topicStream) fillBatch() (full bool) {
 	b := &s.batch
-	s.batched = append(s.batched, make([]int64, len(s.reader.fetched.Offsets)-len(s.batched))...)
+	added := len(s.reader.fetched.Offsets) - len(s.batched.Offsets)
+	s.batched.Offsets = append(s.batched.Offsets, make([]int64, added)...)
 	for ; len(s.pending) > 0 && (!full || s.pending[0].value == nil); s.pending = s.pending[1:] {
 		m := s.pending[0]
-		s.batched[m.partition] = m.next
 		if b.due.IsZero() {
 			b.due = time.Now().Add(s.limits.Interval)
 		}
-		switch {
-		case m.value != nil:
-			s.lastKeys[m.partition], b.rows = append(s.lastKeys[m.partition][:0], m.key...), b.rows+1
+		if m.value != nil || m.key != nil {
 			s.addLine(m)
-		case m.key != nil && s.limits.Tombstones:
-			s.addLine(m)
-		case m.key != nil:
-			s.warnOfTombstone(m)
+		}
+		s.batched.Offsets[m.partition] = m.next
+		if m.epoch >= 0 {
+			s.batched.Epochs[m.partition] = m.epoch
 		}
 		full = b.rows >= s.limits.Rows || len(b.lines) >= 2*s.limits.Rows || len(b.data) >= source.MaxBatchBytes
 	}
@@ -167,28 +236,24 @@ func (s *topicStream) fillBatch() (full bool) {
 
 // addLine adds a message to the batch, as JSON. A tombstone is the line "null".
 func (s *topicStream) addLine(m message) {
-	line, text := format.Message{Partition: m.partition, Offset: m.next - 1, Time: m.time}, m.value
-	if s.limits.Tombstones { // a delete may have its key nowhere else
-		line.Key = bytes.Clone(m.key)
-	}
+	line, text := format.Message{Partition: m.partition, Offset: m.next - 1, Time: m.time, Key: bytes.Clone(m.key)}, m.value
+	key := crc32.ChecksumIEEE(m.key)
+	line.Follows = s.batched.Keys[m.partition] == key && s.batched.Offsets[m.partition] == line.Offset
+	line.Repeat, s.batched.Keys[m.partition] = s.stored.hasPassed(m), key
 	if s.registry != nil && line.Key != nil {
-		line.Key, line.Types, _ = s.registry.rewrite(line.Key)
+		if decoded, types, problem := s.registry.rewrite(line.Key); problem == "" {
+			line.Key, line.Types = decoded, types
+		}
 	}
 	if text == nil {
 		text = []byte("null")
-	} else if s.registry != nil {
-		text, line.Types, line.Problem = s.registry.rewrite(text)
+	} else {
+		s.batch.rows++
+		if s.registry != nil {
+			text, line.Types, line.Problem = s.registry.rewrite(text)
+		}
 	}
 	s.batch.data, s.batch.lines = appendLine(s.batch.data, text), append(s.batch.lines, line)
-}
-
-// warnOfTombstone warns once of a tombstone that no message of its key comes just before, as its delete would.
-func (s *topicStream) warnOfTombstone(m message) {
-	if !s.tombstoneWarned && !bytes.Equal(m.key, s.lastKeys[m.partition]) {
-		s.tombstoneWarned = true
-		s.limits.Warn(fmt.Sprintf("warning: topic %q, partition %d, offset %d: passing over a tombstone that follows no delete; its row may stay current\n"+
-			"hint: have the producer write deletes as rows, and raise the topic's min.compaction.lag.ms so that they are read in time", s.reader.fetched.Topic, m.partition, m.next-1))
-	}
 }
 
 // appendLine appends a message as one line, with tabs in place of its line breaks. JSON
@@ -258,10 +323,11 @@ func (s *topicStream) explain(err error) error {
 }
 
 func (s *topicStream) finishBatch() *source.Chunk {
-	to := s.reader.fetched
-	to.Offsets = s.batched
+	s.batched.ReadAt, s.batched.TopicID = s.readAt(), s.reader.fetched.TopicID
+	to, behind := s.batched, len(s.pending) > 0 || s.reader.behind
 	batch := &source.Chunk{From: s.from, To: to.String()}
-	sum := sha256.Sum256([]byte(batch.From + "\n" + batch.To))
+	from, _ := parsePosition(s.from) // Open has read it
+	sum := sha256.Sum256([]byte(from.offsetsOnly() + "\n" + to.offsetsOnly()))
 	batch.ID = fmt.Sprintf("kafka-%x", sum[:12])
 	name, lines := fmt.Sprintf("topic %q", to.Topic), s.batch.lines
 	topic := to.Topic + " " + to.TopicID
@@ -274,12 +340,15 @@ func (s *topicStream) finishBatch() *source.Chunk {
 			return fmt.Sprintf("%s, partition %d, offset %d", name, lines[line-1].Partition, lines[line-1].Offset)
 		},
 		Message: func(line int64) format.Message {
-			m := lines[min(line, int64(len(lines)))-1] // a compressed value may hold several lines
-			m.Topic = topic
+			var m format.Message
+			if line > 0 {
+				m = lines[min(line, int64(len(lines)))-1] // a compressed value may hold several lines
+			}
+			m.Topic, m.Behind = topic, behind
 			return m
 		},
 	}
-	s.from, s.batch = batch.To, topicBatch{}
+	s.from, s.batch, s.mustStore, s.reader.hasRead = batch.To, topicBatch{}, false, true
 	return batch
 }
 

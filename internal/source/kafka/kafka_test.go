@@ -69,10 +69,10 @@ func TestKafkaGivesALineAndAPlaceToEachMessage(t *testing.T) {
 	s := open(t, topic, "", source.Limits{})
 	topic.Produce(1, "{after the start}")
 	batch := sourcetest.Next(t, s)
-	if got := sourcetest.Content(t, batch); got != "{\t\t  \"a\": 1\t}\n{2}\n" || !strings.HasSuffix(batch.To, `"offsets":[0,4]}`) {
+	if got := sourcetest.Content(t, batch); got != "{\t\t  \"a\": 1\t}\nnull\n{2}\nnull\n" || !strings.Contains(batch.To, `"offsets":[0,4]`) {
 		t.Errorf("got %q up to %s", got, batch.To)
 	}
-	if got, want := batch.Source.Location(2), fmt.Sprintf("topic %q, partition 1, offset 2", topic.Topic); got != want {
+	if got, want := batch.Source.Location(3), fmt.Sprintf("topic %q, partition 1, offset 2", topic.Topic); got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 	expectEnd(t, s)
@@ -98,33 +98,93 @@ func TestKafkaReadsOnlyWhatIsCommitted(t *testing.T) {
 	must(t, unfinished.EndTransaction(t.Context(), kgo.TryCommit))
 	topic.Committed() // waits for the markers
 	s := open(t, topic, first.To, source.Limits{})
-	if got := sourcetest.Content(t, sourcetest.Next(t, s)); got != "{later}\n" {
+	if got := sourcetest.Content(t, sourcetest.Next(t, s)); got != "{later}\nnull\n" {
 		t.Errorf("got %q", got)
 	}
 	expectEnd(t, s)
 }
 
-func TestKafkaWarnsOfATombstoneThatFollowsNoDelete(t *testing.T) {
-	for want, messages := range [][]string{{"{1}", ""}, {"", "", "{1}"}} {
-		topic, warnings := kafkatest.New(t, 1), 0
-		topic.Produce(0, messages...)
-		sourcetest.Next(t, open(t, topic, "", source.Limits{Warn: func(string) { warnings++ }}))
-		if warnings != want {
-			t.Errorf("%q gave %d warnings, want %d", messages, warnings, want)
-		}
+func TestAFollowerWaitsForItsTopic(t *testing.T) {
+	topic, cluster := kafkatest.Fake(t, 1)
+	topic.Topic = "later"
+	if _, err := Open(t.Context(), topic.Kafka, "", source.Limits{}); err == nil || !strings.Contains(err.Error(), "--follow waits") {
+		t.Errorf("got %v", err)
+	}
+	s := open(t, topic, "", following)
+	must(t, cluster.CreateTopic(topic.Topic, 1, nil))
+	topic.Produce(0, "{1}")
+	if got := sourcetest.Content(t, sourcetest.Next(t, s)); got != "{1}\n" {
+		t.Errorf("got %q", got)
 	}
 }
 
-func TestKafkaMovesPastTombstonesAlone(t *testing.T) {
-	topic := kafkatest.New(t, 1)
-	topic.Produce(0, "")
-	expectEnd(t, open(t, topic, "", source.Limits{}))
-	topic.Produce(0, "{1}")
-	s := open(t, topic, "", following)
-	sourcetest.Next(t, s)
-	topic.Produce(0, "")
-	if batch := sourcetest.Next(t, s); batch.Source.Size != 0 || !strings.HasSuffix(batch.To, "[3]}") {
-		t.Errorf("got %q up to %s", sourcetest.Content(t, batch), batch.To)
+// lossAt returns why the topic cannot be read on from a position, or nil.
+func lossAt(t *testing.T, topic kafkatest.Topic, from string) error {
+	t.Helper()
+	s, err := Open(t.Context(), topic.Kafka, from, source.Limits{})
+	if err == nil {
+		_, err = sourcetest.Contents(t.Context(), t, s)
+		must(t, s.Close())
+	}
+	if errors.Is(err, ErrPositionLost) {
+		return err
+	} else if !errors.Is(err, io.EOF) {
+		t.Fatal(err)
+	}
+	return nil
+}
+
+func TestAGapIsAcceptedOnlyFromTheStartAndThenForGood(t *testing.T) {
+	topic, cluster := kafkatest.Fake(t, 1)
+	topic.Produce(0, "{0}", "{1}")
+	stored := sourcetest.Next(t, open(t, topic, "", source.Limits{Rows: 1})).To
+	must(t, cluster.DeleteRecords(topic.Topic, 0, 2))
+	for _, from := range []string{"", stored} {
+		if err := lossAt(t, topic, from); err == nil || !strings.Contains(err.Error(), "--from-start") {
+			t.Errorf("from %q, got %v", from, err)
+		}
+		s := open(t, topic, from, source.Limits{FromStart: true})
+		must(t, lossAt(t, topic, sourcetest.Next(t, s).To))
+		expectEnd(t, s)
+	}
+}
+
+func TestACompactedTopicMustBeReadWithinItsTombstonesRetention(t *testing.T) {
+	topic, cluster := kafkatest.Fake(t, 1)
+	topic.Topic = "compacted"
+	must(t, cluster.CreateTopic(topic.Topic, 1, map[string]string{"cleanup.policy": "compact"}))
+	must(t, topic.Client().ProduceSync(t.Context(), &kgo.Record{Key: []byte("stays"), Value: []byte("{0}")}).FirstErr())
+	recent, err := parsePosition(sourcetest.Next(t, open(t, topic, "", source.Limits{})).To)
+	must(t, err)
+	old := recent
+	old.ReadAt -= (25 * time.Hour).Milliseconds()
+	renewed := sourcetest.Next(t, open(t, topic, old.String(), source.Limits{})).To // a run that finds nothing new
+
+	for _, message := range []string{"{1}", "{2}", "{3}"} {
+		topic.Produce(0, message)
+	}
+	must(t, lossAt(t, topic, old.String()))
+	cluster.Compact()
+	must(t, lossAt(t, topic, recent.String()))
+	must(t, lossAt(t, topic, renewed))
+	if err := lossAt(t, topic, old.String()); err == nil || !strings.Contains(err.Error(), "delete.retention.ms") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestALogThatWasCutBackAndWrittenAgainIsNoticed(t *testing.T) {
+	topic, cluster := kafkatest.Fake(t, 1)
+	topic.Produce(0, "{0}")
+	stored, err := parsePosition(sourcetest.Next(t, open(t, topic, "", source.Limits{})).To)
+	must(t, err)
+	cluster.ShufflePartitionLeaders()
+	for _, message := range []string{"{1}", "{2}"} {
+		topic.Produce(0, message)
+	}
+	must(t, lossAt(t, topic, stored.String()))
+	stored.Offsets[0]++ // the first leader had a message more, which the second never got
+	if err := lossAt(t, topic, stored.String()); err == nil || !strings.Contains(err.Error(), "unclean election") {
+		t.Errorf("got %v", err)
 	}
 }
 
@@ -175,7 +235,8 @@ func TestKafkaNeverSkipsLostMessages(t *testing.T) {
 			if !errors.Is(err, ErrPositionLost) || !strings.Contains(err.Error(), want) {
 				t.Errorf("got %v, want %q", err, want)
 			}
-			if got := sourcetest.Content(t, sourcetest.Next(t, open(t, topic, "", limits))); got != "{2}\n{3}\n" {
+			limits.FromStart = true
+			if got := sourcetest.Content(t, sourcetest.Next(t, open(t, topic, position, limits))); got != "{2}\n{3}\n" {
 				t.Errorf("from the start, got %q", got)
 			}
 		}

@@ -16,6 +16,18 @@ type position struct {
 	Topic   string  `json:"topic"`
 	TopicID string  `json:"topic_id,omitempty"`
 	Offsets []int64 `json:"offsets"` // by partition: the next to read
+
+	// By partition, of the last message read: its leader's epoch, and the checksum of its key.
+	Epochs map[int32]int32  `json:"epochs,omitempty"`
+	Keys   map[int32]uint32 `json:"keys,omitempty"`
+	// ReadAt is when a compacted topic was last read to its end, or else first read, in milliseconds.
+	ReadAt int64 `json:"read_at,omitempty"`
+}
+
+// hasPassed reports whether a message is one that was read before this position was stored.
+func (p position) hasPassed(m message) bool {
+	epoch, known := p.Epochs[m.partition]
+	return int(m.partition) < len(p.Offsets) && m.next <= p.Offsets[m.partition] && (!known || m.epoch <= epoch)
 }
 
 func parsePosition(text string) (position, error) {
@@ -43,6 +55,14 @@ func topicID(id [16]byte) string {
 
 func (p position) lostError(what string, args ...any) error {
 	return fmt.Errorf("in Kafka topic %q, %s: %w\n"+
-		"hint: apply the missed events from another copy, then run once with --from-start; repeated events have no effect",
+		"hint: apply the missed events from another copy, or have the connector take a new snapshot; then run once with --from-start; repeated events have no effect",
 		p.Topic, fmt.Sprintf(what, args...), ErrPositionLost)
+}
+
+// offsetsOnly is what a batch is named by.
+func (p position) offsetsOnly() string {
+	if p.Topic == "" {
+		return ""
+	}
+	return position{Topic: p.Topic, TopicID: p.TopicID, Offsets: p.Offsets}.String()
 }

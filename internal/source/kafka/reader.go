@@ -37,6 +37,11 @@ type topicReader struct {
 	fetched      position
 	ends         []int64 // by partition, where to stop; nil when following
 	rounds       int
+
+	hasRead bool // the flow has had messages of the topic, whose keys a lost tombstone would leave current
+	behind  bool // the last fetch left something in a partition
+	// keepsTombstones is the topic's delete.retention.ms, or 0 if it is not compacted.
+	keepsTombstones time.Duration
 }
 
 // message is a Kafka message. If its value is nil it is a tombstone or, without
@@ -46,8 +51,11 @@ type message struct {
 	next      int64 // the offset after it
 	value     []byte
 
-	key  []byte
-	time time.Time // only of a tombstone
+	key   []byte
+	time  time.Time
+	epoch int32 // of its leader
+	// clock is the greatest time of its partition's messages in this fetch, up to it.
+	clock time.Time
 }
 
 func (r *topicReader) refresh(ctx context.Context) error {
@@ -125,7 +133,8 @@ func (r *topicReader) fetch(ctx context.Context, wait time.Duration) (messages [
 			return nil, err
 		}
 	}
-	requests := r.requests(wait)
+	requests, began := r.requests(wait), time.Now()
+	r.behind = false
 	responses, failures := make([]*kmsg.FetchResponse, len(requests)), make([]error, len(requests))
 	var asking sync.WaitGroup
 	for i, request := range requests {
@@ -138,14 +147,18 @@ func (r *topicReader) fetch(ctx context.Context, wait time.Duration) (messages [
 		}
 		for _, topic := range response.Topics {
 			for i := range topic.Partitions {
-				messages, err = r.unpack(messages, &topic.Partitions[i])
+				messages, err = r.unpack(ctx, messages, &topic.Partitions[i])
 				failures = append(failures, err)
 			}
 		}
 	}
 	if err = worstError(failures); err != nil {
-		r.refreshed = time.Time{}
+		r.refreshed, r.behind = time.Time{}, true
+	} else if !r.behind && r.ends == nil && r.keepsTombstones > 0 {
+		r.fetched.ReadAt = began.UnixMilli()
 	}
+	// A key that has moved to a new partition then still has its messages in order.
+	slices.SortStableFunc(messages, func(a, b message) int { return a.clock.Compare(b.clock) })
 	return messages, err
 }
 
@@ -197,7 +210,7 @@ func (q leaderRequest) send(ctx context.Context, client *kafkaclient.Client) (*k
 }
 
 // unpack appends one partition's committed messages, and moves the reader past them.
-func (r *topicReader) unpack(messages []message, answer *kmsg.FetchResponseTopicPartition) ([]message, error) {
+func (r *topicReader) unpack(ctx context.Context, messages []message, answer *kmsg.FetchResponseTopicPartition) ([]message, error) {
 	partition := answer.Partition
 	if !r.has(partition) {
 		return messages, nil
@@ -209,23 +222,34 @@ func (r *topicReader) unpack(messages []message, answer *kmsg.FetchResponseTopic
 	if errors.Is(found.Err, kerr.OffsetOutOfRange) {
 		return messages, r.fetched.lostError("partition %d no longer has offset %d, the next to read", partition, offset)
 	}
+	end := answer.LastStableOffset
 	if r.ends != nil {
-		next = min(next, r.ends[partition])
+		end = r.ends[partition]
+		next = min(next, end)
 	}
+	if err := r.checkBatches(ctx, partition, answer.RecordBatches, next); err != nil {
+		return messages, err
+	}
+	r.behind = r.behind || next < end
+	var clock time.Time
 	for _, record := range found.Records {
 		if record.Offset >= next {
 			break
 		}
 		offset = record.Offset + 1
-		m := message{partition: partition, next: offset, value: record.Value, key: record.Key}
+		m := message{partition: partition, next: offset, value: record.Value, key: record.Key, time: record.Timestamp}
+		if m.time.After(clock) {
+			clock = m.time
+		}
+		m.epoch, m.clock = record.LeaderEpoch, clock
 		if len(bytes.TrimSpace(record.Value)) == 0 {
-			m.value, m.time = nil, record.Timestamp
+			m.value = nil
 		}
 		messages = append(messages, m)
 	}
 	if next > offset {
 		offset = next
-		messages = append(messages, message{partition: partition, next: offset})
+		messages = append(messages, message{partition: partition, next: offset, epoch: r.fetched.Epochs[partition], clock: clock})
 	}
 	r.fetched.Offsets[partition] = offset
 	return messages, found.Err

@@ -7,6 +7,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"os"
 	"time"
@@ -24,6 +25,9 @@ import (
 )
 
 const frameBytes = 5 // a zero, and the schema's id
+
+const apicurioHint = "; Apicurio's converter needs apicurio.registry.as-confluent=true " +
+	"and apicurio.registry.headers.enabled=false"
 
 // errUnusable marks a schema that the registry gave, but that cannot be used.
 var errUnusable = errors.New("cannot use the schema")
@@ -47,7 +51,8 @@ func newRegistry(cfg flow.Kafka, limits source.Limits) (*registry, error) {
 	}
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.TLSClientConfig = &tls.Config{MinVersion: tls.VersionTLS12, RootCAs: roots}
-	options := []sr.ClientOpt{sr.URLs(r.cfg.URL), sr.UserAgent("scd2c"), sr.HTTPClient(&http.Client{Transport: transport, Timeout: 10 * time.Second})}
+	client := &http.Client{Transport: loginGuard{transport, r.cfg.Plain}, Timeout: 10 * time.Second}
+	options := []sr.ClientOpt{sr.URLs(r.cfg.URL), sr.UserAgent("scd2c"), sr.HTTPClient(client)}
 	switch user, password := os.Getenv(r.cfg.UserEnv), os.Getenv(r.cfg.PasswordEnv); {
 	case user != "":
 		options = append(options, sr.BasicAuth(user, password))
@@ -56,6 +61,23 @@ func newRegistry(cfg flow.Kafka, limits source.Limits) (*registry, error) {
 	}
 	r.client, err = sr.NewClient(options...)
 	return r, err
+}
+
+var errClearLogin = errors.New("the login would travel in clear")
+
+// loginGuard keeps a login off plain HTTP beyond this machine, also after a redirect.
+type loginGuard struct {
+	http.RoundTripper
+	allowsClear bool
+}
+
+func (g loginGuard) RoundTrip(request *http.Request) (*http.Response, error) {
+	host := request.URL.Hostname()
+	isPrivate := request.URL.Scheme == "https" || host == "localhost" || net.ParseIP(host).IsLoopback()
+	if request.Header.Get("Authorization") != "" && !isPrivate && !g.allowsClear {
+		return nil, errClearLogin
+	}
+	return g.RoundTripper.RoundTrip(request)
 }
 
 func schemaID(data []byte) (id int, framed bool) {
@@ -69,7 +91,7 @@ func schemaID(data []byte) (id int, framed bool) {
 func (r *registry) learn(ctx context.Context, topic string, messages []message) error {
 	for _, m := range messages {
 		err := r.learnOne(ctx, m.value)
-		if id, _ := schemaID(m.key); err == nil && r.limits.Tombstones && !r.badKeys[id] {
+		if id, _ := schemaID(m.key); err == nil && !r.badKeys[id] {
 			if err = r.learnOne(ctx, m.key); statusOf(err) == http.StatusNotFound || errors.Is(err, errUnusable) {
 				r.badKeys[id], err = true, nil
 			}
@@ -161,7 +183,7 @@ func isUntrusted(err error) bool {
 func isTransient(err error) bool {
 	status := statusOf(err)
 	return status >= 500 || status == http.StatusTooManyRequests || status == http.StatusRequestTimeout ||
-		status == 0 && !isUntrusted(err) && !errors.Is(err, errUnusable)
+		status == 0 && !isUntrusted(err) && !errors.Is(err, errUnusable) && !errors.Is(err, errClearLogin)
 }
 
 // explain gives text, so that the registry's io.EOF is not mistaken for the end of a stream.
@@ -171,7 +193,9 @@ func (r *registry) explain(err error) string {
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
 		hint = fmt.Sprintf("it refused the login; check the user in $%s and the password in $%s", r.cfg.UserEnv, r.cfg.PasswordEnv)
 	case status == http.StatusNotFound:
-		hint = "check that source.kafka.registry is the registry that the producer uses, and that the producer writes 4-byte ids as Confluent's serializers do"
+		hint = "check that source.kafka.registry is the registry that the producer uses, and that the producer writes 4-byte ids as Confluent's serializers do" + apicurioHint
+	case errors.Is(err, errClearLogin):
+		hint = "use its https:// address, or write source.kafka.tls: false to allow that"
 	case isUntrusted(err):
 		hint = "name its authority's certificate in source.kafka.ca_file, or in $SSL_CERT_FILE"
 	case errors.Is(err, errUnusable):
@@ -192,7 +216,7 @@ func (r *registry) rewrite(data []byte) (text []byte, types record.Types, proble
 		text = data[frameBytes:]
 	}
 	if !utf8.Valid(text) || !bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) && string(text) != "null" {
-		return avro.AppendUnread(nil, data), nil, "the message is neither JSON, nor Avro after a zero byte and a schema's id\nhint: have the producer use the schema registry's serializer"
+		return avro.AppendUnread(nil, data), nil, "the message is neither JSON, nor Avro after a zero byte and a schema's id\nhint: have the producer use the schema registry's serializer" + apicurioHint
 	}
 	return text, nil, ""
 }

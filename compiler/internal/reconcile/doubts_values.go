@@ -1,0 +1,153 @@
+package reconcile
+
+import (
+	"slices"
+
+	"github.com/scd2c/scd2c/compiler/internal/work"
+	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/program"
+	"github.com/scd2c/scd2c/internal/schema"
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+// What a key holds in a column, or as a row.
+const (
+	holdsNothing = iota
+	holdsValue
+	holdsLargeArray
+	holdings
+)
+
+// PostgreSQL moves values out of a row of over 2 kB. As JSON, such an array has at least this many characters.
+const largeArray = 1000
+
+const (
+	acceptNull   = "set source.absent_fields: as_null"
+	fullIdentity = "set REPLICA IDENTITY FULL on the source table"
+
+	nothingToKeep = "the value is unavailable, and the key has no earlier one to keep; " +
+		"apply the key's earlier messages first, or " + acceptNull + " to store NULL until the source sends it again"
+	lostColumn  = "the row lacks it, and its key had a value; " + flow.LeftOutHint
+	nulledArray = "the update has NULL for what was a large array, which is how Debezium sends one that did not " +
+		"change; " + fullIdentity + "; for the messages so far, list the column in ignore_null_updates " +
+		"and scd2c migrate, or " + acceptNull + " if it did become NULL"
+	fillerKey = "the delete has only a filler here, and no row has this key; the column is outside the source's " +
+		"replica identity; " + fullIdentity + " and take a new snapshot, or use the source's primary key as keys"
+	partialRow = "the update has only what changed, and its key has no earlier row; set binlog_row_image=FULL; " +
+		"apply the key's earlier messages first, or " + acceptNull
+)
+
+// byField picks, for the field that a doubt names, an expression of it.
+func byField(w *work.Space, number ir.Expr, of func(schema.Field) ir.Expr, otherwise ir.Expr) ir.Expr {
+	for _, f := range slices.Backward(w.Fields) {
+		otherwise = ir.If(number.Eq(ir.Int(int64(f.Number))), of(f), otherwise)
+	}
+	return otherwise
+}
+
+// holding is what an event, read as e, gives a field. It is NULL if the event leaves the field as before.
+func holding(w *work.Space, f schema.Field) ir.Expr {
+	held := ir.Int(holdsValue)
+	if kind := f.Type.Kind; hasDoubt(w, flow.NulledArray) && (kind == value.JSON || kind == value.Text) {
+		text := f.Value.AsText()
+		isLong := ir.Test(ir.OpGe, ir.Call(ir.OpLength, ir.BigInt, text), ir.Int(largeArray))
+		held = ir.If(ir.And(isLong, ir.Prefix(text, 1).Eq(ir.Str("["))), ir.Int(holdsLargeArray), held)
+	}
+	held = ir.If(f.Value.IsNull(), ir.Int(holdsNothing), held)
+	if f.Inherited.Exists() {
+		held = ir.When(gives(w, f), held)
+	}
+	return held.In("e")
+}
+
+// judgeValues compares each doubt with what the key held just before the row. An upsert that is in doubt
+// gives nothing to the next, so that the verdicts are the same however the rows are cut into batches.
+func judgeValues(w *work.Space) []ir.Step {
+	e, field, kind := w.Event, program.DoubtField, program.DoubtKind
+	ofValues := isDoubt(flow.LeftAsBefore, flow.LeftOut, flow.NulledArray, flow.NeedsRow).In("d")
+	isOwn := ir.And(w.From(work.New).In("e"), e.Arrival.In("e").Eq(program.DoubtRow.In("d")), ofValues)
+
+	asked := schema.WorkTable("asked", "the columns of each key that are in doubt", ir.Names(w.Keys, ir.Tuple{field}),
+		w.Indexed(w.Keys), ir.Required(field))
+	asking := ir.DistinctFrom(ir.Join{Left: w.Events.As("e"), Right: program.Doubts.As("d"), On: isOwn},
+		w.Keys.In("e").Outputs(), ir.Set(field, field.In("d")))
+
+	events := ir.Join{
+		Left:  ir.Join{Left: asked.As("q"), Right: w.Events.As("e"), On: w.Keys.Match("e", "q")},
+		Right: program.Doubts.As("d"), On: ir.And(isOwn, field.In("d").Eq(field.In("q"))), Outer: true,
+	}
+	given := byField(w, field.In("q"), func(f schema.Field) ir.Expr { return holding(w, f) }, ir.Int(holdsValue))
+	given = ir.If(e.Deleted.In("e"), ir.Int(holdsNothing), ir.When(kind.In("d").IsNull(), given))
+	held, rank := w.WorkColumn("held", ir.BigInt), w.WorkColumn("rank", ir.BigInt)
+	order := w.WorkColumn("order", ir.BigInt)
+	inTie := ir.If(w.From(work.Truncate), ir.Int(0), ir.If(w.From(work.New), ir.Int(2), ir.Int(1)))
+	listed := ir.Named{Name: "listed", Input: ir.SelectFrom(events,
+		slices.Concat(w.Keys, e.Seq, ir.Tuple{e.Arrival, e.Deleted}).In("e").Outputs(), ir.Set(order, inTie.In("e")),
+		ir.Set(field, field.In("q")), ir.Tuple{kind, program.DoubtName}.In("d").Outputs(), ir.Set(held, given))}
+
+	column := append(slices.Clone(w.Keys), field)
+	passed := slices.Concat(column, ir.Tuple{e.Arrival, e.Deleted, kind, program.DoubtName})
+	inOrder := &ir.Frame{Name: "in_order", Partition: column,
+		Order: slices.Concat(e.Seq, ir.Tuple{order, e.Arrival}).Ascending()}
+	behind := func(of ir.Expr) ir.Expr { return inOrder.Apply(ir.OpLag, of) }
+	place := w.WorkColumn("place_in_order", ir.BigInt)
+	sameSequence := &ir.Frame{Name: "tie", Partition: slices.Concat(column, e.Seq),
+		Order: ir.Tuple{order, e.Arrival}.Ascending()}
+	ranked := ir.Named{Name: "ranked", Input: ir.Window{Input: listed, Frames: []*ir.Frame{inOrder, sameSequence},
+		Outputs: slices.Concat(passed.Outputs(), ir.Set(held, behind(held)), ir.Set(rank, inOrder.RowNumber()),
+			ir.Set(place, sameSequence.RowNumber()))}}
+
+	// The greatest of these so far has the latest value that was given in its last digit.
+	dated := ir.Plus(ir.Call(ir.OpMultiply, ir.BigInt, rank, ir.Int(holdings)), held)
+	soFar := &ir.Frame{Name: "so_far", Partition: column, Order: ir.Tuple{rank}.Ascending()}
+	carried := ir.Named{Name: "carried", Input: ir.Window{Input: ranked, Frames: []*ir.Frame{soFar},
+		Outputs: slices.Concat(passed.Outputs(), ir.Set(place, place), ir.Set(held, soFar.Apply(ir.OpMax, dated)))}}
+
+	before := ir.Call(ir.OpRemainder, ir.BigInt, held.Else(ir.Int(holdsNothing)), ir.Int(holdings))
+	hadNothing, isUpsert := before.Eq(ir.Int(holdsNothing)), ir.Not(e.Deleted)
+	about := func(problem string) ir.Expr {
+		return ir.Concat(ir.Str("column "), program.DoubtName, ir.Str(": "+problem))
+	}
+	defects := []defect{
+		{ir.And(isDoubt(flow.LeftAsBefore), isUpsert, hadNothing), about(nothingToKeep)},
+		{ir.And(isDoubt(flow.LeftOut), isUpsert, ir.Not(hadNothing)), about(lostColumn)},
+		{ir.And(isDoubt(flow.NulledArray), isUpsert, before.Eq(ir.Int(holdsLargeArray))), about(nulledArray)},
+		{ir.And(isDoubt(flow.NeedsRow), isUpsert, hadNothing), about(partialRow)},
+		{ir.And(isDoubt(flow.NeedsRow), hadNothing, place.Eq(ir.Int(1))), about(fillerKey)}, // unless it is a repeat
+	}
+	found := verdicts(w, "unfounded")
+	wrong := ir.Aggregate{Input: ir.Where(carried, anyOf(defects)), Groups: ir.Tuple{e.Arrival},
+		Outputs: append(ir.Set(w.In.Arrival, e.Arrival), ir.Set(w.In.Problem, ir.Min(firstMessage(defects)))...)}
+	return []ir.Step{
+		ir.Reconcile.Step(ir.Insert{Into: asked, Rows: asking}, "list the columns that are in doubt"),
+		ir.Reconcile.Step(ir.Insert{Into: found, Rows: wrong}, "find the rows that do not go with what their keys held"),
+		markBad(w, found),
+	}
+}
+
+// refuseLostColumns refuses a snapshot in which no record has a column, if that would clear a value.
+func refuseLostColumns(w *work.Space) []ir.Step {
+	if !hasDoubt(w, flow.LeftOut) {
+		return nil
+	}
+	s, version := w.Stored, inputSequence(w)[0].In("i")
+	wasShown := ir.Test(ir.OpLe, s.Seq[0].In("t"), version)
+	if w.History() {
+		first, end := s.First[0].In("t"), w.EndOrNull().In("t")
+		lasts := end.IsNull()
+		if !w.Clocked() {
+			lasts = ir.Or(lasts, ir.Test(ir.OpGe, end, version))
+		}
+		wasShown = ir.And(ir.Test(ir.OpLe, first, version), lasts, w.IsVersion().In("t"))
+	}
+	pairs := ir.Join{Left: ir.Join{Left: program.Doubts.As("d"), Right: w.In.Table.As("i")}, Right: w.Target.As("t"),
+		On: ir.And(w.Keys.Match("t", "i"), wasShown)}
+	hasValue := func(f schema.Field) ir.Expr { return f.Value.In("t").NotNull() }
+	rows := ir.Where(pairs, kept(w).In("i"), byField(w, program.DoubtField.In("d"), hasValue, ir.False))
+	message := ir.Concat(ir.Str("no record of the snapshot has the column "), program.DoubtName.In("d"),
+		ir.Str(", in which current rows have values"))
+	hint := "correct the export; if the column is gone, take it out of columns; if it is NULL in every row, " + acceptNull
+	check := ir.Refuse(rows, ir.Tuple{program.DoubtField.In("d")}, hint, message)
+	return []ir.Step{ir.Reconcile.Step(check, "refuse a snapshot that has lost a column")}
+}

@@ -1,0 +1,59 @@
+package cdc
+
+import (
+	"regexp"
+	"strings"
+
+	"github.com/scd2c/scd2c/internal/format/record"
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+const leadingComments = `(?is)^\s*(?:/\*.*?\*/\s*)*`
+
+var (
+	emptiesTable     = regexp.MustCompile(leadingComments + `(truncate\s|drop\s+tables?\b)`)
+	dropsDatabase    = regexp.MustCompile(leadingComments + "drop\\s+(?:database|schema)\\s+(?:if\\s+exists\\s+)?`?([^`\\s;]+)")
+	removesPartition = regexp.MustCompile(leadingComments + `alter\s.*\b(truncate|drop|exchange)\s+partition\b`)
+	exchangesWith    = regexp.MustCompile("(?is)\\bexchange\\s+partition\\b.*\\bwith\\s+table\\s+(?:`?([^`\\s.]+)`?\\.)?`?([^`\\s.;]+)")
+)
+
+// statement is DDL, with the table that its message names. Several are separated by commas.
+type statement struct {
+	sql, database, schema, table string
+	empties                      bool // the message's own type says so
+}
+
+// emitStatement yields a truncate for DDL that removes all rows, and a bad row for DDL that removes some.
+// Either may be about another table than the flow's, since a feed of one table's rows can have the DDL of all.
+func (d *decoder) emitStatement(s statement, at record.Stamp) error {
+	var tables []string
+	for table := range strings.SplitSeq(s.table, ",") {
+		tables = append(tables, qualified(s.database, s.schema, table))
+	}
+	partial := removesPartition.MatchString(s.sql)
+	if other := exchangesWith.FindStringSubmatch(s.sql); partial && other != nil {
+		if other[1] != "" {
+			s.database = other[1]
+		}
+		tables = append(tables, qualified(s.database, "", other[2]))
+	}
+	if database := dropsDatabase.FindStringSubmatch(s.sql); database != nil {
+		tables = []string{database[1] + "."}
+	} else if !partial && !s.empties && !emptiesTable.MatchString(s.sql) {
+		return nil
+	}
+	for _, table := range tables {
+		if only := d.cfg.OnlyTable; only != "" && table != "" && !strings.HasSuffix(table, ".") && !record.IsTable(only, table) {
+			continue
+		}
+		d.rec.Event.Table, at.DDL = table, true
+		if partial {
+			d.rec.Problem = value.Quote(s.sql) + " removes rows, and the feed does not say which\n" +
+				"hint: apply a delete for each of them, or a new snapshot of the table"
+		}
+		if err := d.emit(record.Truncate, at); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,137 @@
+package format
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/format/record"
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+// This file finds what a row leaves out. Where only the key's other events can show whether that
+// is harmless, the row gets a doubt for the plan to settle.
+
+func (r *reader) doubt(kind flow.Doubt, column int) {
+	r.row.Doubts = append(r.row.Doubts, record.Doubt{Kind: kind, Column: column})
+}
+
+// debeziumOp is the op of a flattened message, or "".
+func debeziumOp(rec *record.Record) string { return record.Find(rec.Given(), "__op").Text }
+
+// noteAbsent says what each column that an upsert lacks means: as before, NULL, or a doubt.
+func (r *reader) noteAbsent(rec *record.Record, newKey bool) {
+	stamp := rec.Event.Stamp
+	isUpdate := stamp != nil && !stamp.Insert && !stamp.Snapshot
+	// Under a minimal row image, the old row has only the key.
+	isMinimal := isUpdate && !slices.ContainsFunc(rec.Old, func(c record.Cell) bool { return !r.isKey(c.Name) })
+	for i, c := range r.cfg.Columns {
+		if r.filledAt[i] == r.count {
+			continue
+		}
+		isNamed := func(old record.Cell) bool { return strings.EqualFold(old.Name, c.Name) }
+		switch {
+		case stamp != nil && stamp.OmitsNulls && slices.ContainsFunc(rec.Old, isNamed): // it has become NULL
+		case r.cfg.KeepAbsent, c.MayLack && isUpdate:
+			r.row.Absent = append(r.row.Absent, i)
+			if newKey && c.MayLack && (r.cfg.KeepAbsent || isMinimal) {
+				r.fail(i, "the update changes the key and lacks this column, so the new key has no earlier value to keep\n"+
+					"hint: have the producer write whole rows")
+			} else if !r.cfg.KeepAbsent && isMinimal {
+				r.doubt(flow.NeedsRow, i)
+			}
+		case r.cfg.AbsentAsNull || r.hasHeader:
+		case stamp != nil && (stamp.Document || stamp.OmitsNulls && !isUpdate):
+		case stamp == nil && !r.cfg.WholeRows && !slices.Contains([]string{"c", "r", "u"}, debeziumOp(rec)):
+		default:
+			r.doubt(flow.LeftOut, i)
+		}
+	}
+}
+
+func (r *reader) isKey(name string) bool {
+	return slices.ContainsFunc(r.cfg.Columns, func(c Column) bool { return c.Key && strings.EqualFold(c.Name, name) })
+}
+
+// notePlaceholders finds the values that Debezium left out. A new key has none before, so its row is bad at once.
+func (r *reader) notePlaceholders(rec *record.Record, newKey bool) {
+	if stamp := rec.Event.Stamp; stamp != nil { // Debezium sends a change of key as a delete and an insert
+		newKey = newKey || stamp.Insert && r.cfg.Format == flow.Debezium
+	} else {
+		newKey = newKey || debeziumOp(rec) == "c"
+	}
+	isDebezium := r.cfg.Format == flow.Debezium || r.cfg.Unavailable == flow.DebeziumUnavailable
+	doubted := isDebezium && !r.cfg.AbsentAsNull && !r.cfg.KeepAbsent
+	if !newKey && !doubted {
+		return
+	}
+	for position := range rec.Cells {
+		c := &rec.Cells[position]
+		switch i := r.binder.column(position, c.Name); {
+		case i < 0 || !r.cfg.Columns[i].Placeholder || !r.converter.IsPlaceholder(c):
+		case newKey:
+			r.fail(i, "the value is unavailable, and the key is new, as after a change of key, so it has no earlier value to keep\n"+
+				"hint: set REPLICA IDENTITY FULL on the source table, or use Debezium's reselect post-processor; then update the row there")
+		default:
+			r.doubt(flow.LeftAsBefore, i)
+		}
+	}
+}
+
+// isSuspect reports whether a column is read from a field that Debezium may have made up.
+func (r *reader) isSuspect(rec *record.Record, c *Column) bool {
+	return slices.ContainsFunc(rec.Event.Suspects, r.cfg.Origins.Of(c.Name).Reads)
+}
+
+func (r *reader) noteNulledArrays(rec *record.Record) {
+	if len(rec.Event.Suspects) == 0 || r.cfg.AbsentAsNull {
+		return
+	}
+	for i := range r.cfg.Columns {
+		c := &r.cfg.Columns[i]
+		mayBeArray := c.Type.Kind == value.JSON || c.Type.Kind == value.Text && rec.Event.HasSchema
+		if mayBeArray && !c.Key && r.isSuspect(rec, c) {
+			r.doubt(flow.NulledArray, i)
+		}
+	}
+}
+
+// noteDelete judges a delete of PostgreSQL, which has real values only in the columns of the replica identity.
+func (r *reader) noteDelete(rec *record.Record) {
+	real, filled := len(rec.Given())-len(rec.Event.Suspects), -1
+	keys := 0
+	for i := range r.cfg.Columns {
+		if c := &r.cfg.Columns[i]; c.Key && r.isSuspect(rec, c) {
+			filled = i
+		} else if c.Key {
+			keys++
+		}
+	}
+	if filled >= 0 && real > 0 { // without any real value, the identity itself looks like a filler
+		r.doubt(flow.NeedsRow, filled)
+	}
+	if real <= keys && len(rec.Event.Suspects) > 0 {
+		return
+	}
+	r.row.Event.HasValues = true
+	for position := range rec.Cells {
+		c := &rec.Cells[position]
+		i := r.binder.column(position, c.Name)
+		if i >= 0 && !r.row.Values[i].Valid && !r.isSuspect(rec, &r.cfg.Columns[i]) {
+			r.row.Values[i], _ = r.converter.Convert(c, &r.cfg.Columns[i]) // only to be compared
+		}
+	}
+}
+
+// widerTypeHint is for a value that the input's own schema allows, or else "".
+func (r *reader) widerTypeHint(c *record.Cell, column Column) string {
+	if c.SchemaType.Kind == 0 || c.SchemaType == column.Type || !c.SchemaType.IsNumber() || !column.Type.IsNumber() {
+		return ""
+	}
+	column.Type = c.SchemaType
+	if _, err := r.converter.Convert(c, &column); err != nil {
+		return ""
+	}
+	return fmt.Sprintf("the source's column is now %s; give it that type in columns, and run again", c.SchemaType)
+}

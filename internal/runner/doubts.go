@@ -1,0 +1,171 @@
+package runner
+
+import (
+	"bytes"
+	"context"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/scd2c/scd2c/internal/engine"
+	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/format"
+	"github.com/scd2c/scd2c/internal/format/json"
+	"github.com/scd2c/scd2c/internal/format/record"
+	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/program"
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+// doubts gathers the rows of program.Doubts for one batch.
+type doubts struct {
+	conn    *engine.Conn
+	flow    *flow.Flow
+	columns []format.Column
+
+	kinds map[flow.Doubt]bool
+	stage *engine.Stage // nil while there are none
+	own   [][3]string   // those of the current row
+
+	// Of a snapshot: its rows, and how many of them lack each column.
+	rows    int64
+	lacking map[int]int64
+}
+
+func (d *doubts) close() {
+	if d.stage != nil {
+		d.stage.Close()
+	}
+}
+
+// take hears of each row that goes into the input.
+func (d *doubts) take(arrival int64, row *format.Row) error {
+	if row.Problem != "" {
+		return nil
+	}
+	d.rows, d.own = d.rows+1, d.own[:0]
+	for _, doubt := range row.Doubts {
+		if !d.flow.Snapshots() {
+			if err := d.add(arrival, doubt); err != nil {
+				return err
+			}
+		} else if doubt.Kind == flow.LeftOut {
+			d.lacking[doubt.Column]++
+		}
+	}
+	return nil
+}
+
+// finish doubts the columns that no record of a snapshot has.
+func (d *doubts) finish() error {
+	for _, column := range slices.Sorted(maps.Keys(d.lacking)) {
+		if d.lacking[column] < d.rows {
+			continue
+		}
+		if err := d.add(0, record.Doubt{Kind: flow.LeftOut, Column: column}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d *doubts) add(arrival int64, doubt record.Doubt) (err error) {
+	name := d.columns[doubt.Column].Name
+	for _, field := range d.fields(doubt, name) {
+		cells := [3]string{strconv.FormatInt(arrival, 10), string(doubt.Kind), strconv.FormatInt(field, 10)}
+		if slices.Contains(d.own, cells) {
+			continue
+		}
+		if d.stage == nil {
+			d.stage, err = d.conn.NewStage(program.Doubts)
+		}
+		if err == nil {
+			err = d.stage.Add([]value.Value{value.Of(cells[0]), value.Of(cells[1]), value.Of(cells[2]), value.Of(strconv.Quote(name))})
+		}
+		d.own, d.kinds[doubt.Kind] = append(d.own, cells), true
+	}
+	return err
+}
+
+// fields gives a doubt's values for program.DoubtField: the stored columns that show what an input column held.
+func (d *doubts) fields(doubt record.Doubt, name string) (numbers []int64) {
+	if doubt.Kind != flow.LeftAsBefore && doubt.Kind != flow.LeftOut && doubt.Kind != flow.NulledArray {
+		return []int64{doubt.Insert}
+	}
+	f := d.flow
+	input, _ := f.Column(name)
+	_, replaced := f.Derivation(name)
+	switch {
+	case input.IgnoreNull || f.IsKey(input): // the spec says what NULL means there
+		return nil
+	case doubt.Kind == flow.LeftAsBefore && (replaced || !input.Stored):
+		return []int64{0}
+	}
+	for i, c := range f.Columns {
+		derivation, derived := f.Derivation(c.Name)
+		if c.Stored && !f.IsKey(c) && (c.Name == name || !input.Stored && derived && derivation.Expr.Mentions(name)) {
+			numbers = append(numbers, int64(i+1))
+		}
+	}
+	return numbers
+}
+
+// loadDoubts fills their table, and has the batch's steps settle them.
+func (a *attempt) loadDoubts(ctx context.Context) error {
+	var kinds []flow.Doubt
+	if a.feed != nil {
+		kinds = slices.Sorted(maps.Keys(a.feed.doubts.kinds))
+	}
+	if t := a.run.tables; !slices.Equal(t.options.Doubts, kinds) {
+		t.options.Doubts = kinds
+		clear(t.batches)
+	}
+	if a.feed == nil || a.feed.doubts.stage == nil {
+		return nil
+	}
+	if err := a.run.session.Conn.Exec(ctx, ir.Create{Table: program.Doubts}); err != nil {
+		return err
+	}
+	return a.run.session.Conn.Load(ctx, a.feed.doubts.stage)
+}
+
+// takePlain follows a topic of plain rows. A tombstone there is a delete if it has a sequence, as it
+// has when that is Kafka's own. Otherwise it is in doubt. It reports false for one that is no event.
+func (d *feed) takePlain(row *format.Row, message format.Message) (keep bool) {
+	f, columns := d.run.flow(), d.doubts.columns
+	isBare := !bytes.ContainsRune(message.Key, '{')
+	if row.Event.Action != format.Delete {
+		keys := d.lastKeys[message.Partition][:0]
+		for i, c := range columns {
+			if c.Key {
+				keys = append(keys, row.Values[i])
+			}
+		}
+		d.lastKeys[message.Partition] = keys
+		d.otherKeys = d.otherKeys || isBare && len(message.Key) > 0 && len(keys) == 1 &&
+			string(bytes.Trim(message.Key, `"`)) != keys[0].Text
+		return true
+	}
+	if isBare && d.otherKeys {
+		row.Problem = json.UnreadableTombstone(message)
+	}
+	keys, known := d.lastKeys[message.Partition]
+	delete(d.lastKeys, message.Partition)
+	if message.Follows && known {
+		row.Problem, row.Malformed = "", false
+		for i, c := range columns {
+			if c.Key {
+				row.Values[i], keys = keys[0], keys[1:]
+			}
+		}
+	} else if message.Follows && row.Problem != "" && !f.DeleteWhen.IsZero() {
+		return false // its delete ended the last batch
+	}
+	for i, c := range columns {
+		if f.FeedsOrder(c.Name) && !row.Values[i].Valid {
+			row.Doubts = append(row.Doubts, record.Doubt{Kind: flow.UnplacedTombstone})
+			return !message.Repeat
+		}
+	}
+	return true
+}
