@@ -45,6 +45,8 @@ func (dialect) Call(e ir.Expr, args []emit.Operand) string {
 		return asText(args[0].Text, e.Args[0].Type)
 	case ir.OpHexValue:
 		return cast("'0x' || "+args[0].Atom, e.Type)
+	case ir.OpAddMicros:
+		return "(" + args[0].Atom + " + " + emit.Function("to_microseconds", args[1].Text) + ")"
 	case ir.OpNow:
 		return cast("now()", e.Type)
 	case ir.OpUnique:

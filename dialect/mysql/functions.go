@@ -46,6 +46,8 @@ func (d dialect) Call(e ir.Expr, args []emit.Operand) string {
 		return cast("CONV("+args[0].Text+", 16, 10)", e.Type)
 	case ir.OpMicros:
 		return "TIMESTAMPDIFF(MICROSECOND, TIMESTAMP '1970-01-01 00:00:00', " + args[0].Text + ")"
+	case ir.OpAddMicros:
+		return emit.Function("TIMESTAMPADD", "MICROSECOND", args[1].Text, args[0].Text)
 	case ir.OpNow:
 		return "UTC_TIMESTAMP(6)"
 	case ir.OpUnique:

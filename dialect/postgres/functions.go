@@ -83,6 +83,8 @@ func (d dialect) Call(e ir.Expr, args []emit.Operand) string {
 		return cast(args[0].Text, e.Type)
 	case ir.OpMicros:
 		return cast("EXTRACT(EPOCH FROM "+args[0].Text+") * 1000000", e.Type)
+	case ir.OpAddMicros: // a product would go through a double
+		return "(" + args[0].Atom + " + CAST(" + args[1].Atom + " || ' microseconds' AS INTERVAL))"
 	case ir.OpNow:
 		return cast("statement_timestamp()", e.Type)
 	case ir.OpUnique:

@@ -64,6 +64,8 @@ func (d dialect) Call(e ir.Expr, args []emit.Operand) string {
 		return emit.SkippingNulls("LEAST", e, args)
 	case ir.OpDateTrunc:
 		return emit.Function("date_trunc", emit.Texts(args)...)
+	case ir.OpAddMicros:
+		return addMicros(args[0].Text, args[1].Atom, e.Type)
 	case ir.OpMicros:
 		return reusing(emit.Operand{Text: cast(args[0].Text, timestamp)}, func(x string) string {
 			seconds := "date_diff('second', TIMESTAMP '1970-01-01', date_trunc('second', " + x + "))"
@@ -164,4 +166,14 @@ func lists(e ir.Expr) string {
 		condition += " AND table_name" + emit.Function(" IN ", names...)
 	}
 	return emit.Block(condition)
+}
+
+// addMicros writes the fraction of the second anew, since the engine adds nothing finer than milliseconds.
+func addMicros(moment, micros string, t value.Type) string {
+	text := cast(cast(moment, timestamp), ir.Text)
+	total := "(" + cast("substr("+text+", 21)", ir.BigInt) + " + " + micros + ")"
+	fraction := "((" + total + " % 1000000 + 1000000) % 1000000)"
+	second := emit.Function("date_add", "'second'", "("+total+" - "+fraction+") / 1000000", cast(moment, timestamp))
+	spelled := "substr(" + cast(second, ir.Text) + ", 1, 20) || lpad(" + cast(fraction, ir.Text) + ", 6, '0')"
+	return convert(cast(spelled, timestamp), value.Timestamp.Type(), t)
 }
