@@ -23,6 +23,7 @@ func lowerBatch(loaded *work.Space) program.Batch {
 	countLate, counts := reconcile.Counts(w)
 	b := program.Batch{
 		Input:    loaded.In,
+		Cursor:   read.Cursor(loaded),
 		Copy:     read.Copy(loaded),
 		Read:     read.Table(loaded),
 		Check:    slices.Concat(w.Enter(schema.Events), derive, check),

@@ -45,7 +45,7 @@ func (a *app) runCommand() *cobra.Command {
 	flags.BoolVar(&job.Follow, "follow", false, "keep running, and apply what comes")
 	flags.IntVar(&job.BatchRows, "batch-rows", runner.DefaultBatchRows, "the most `ROWS` in a batch from a topic, or from a pipe or table that is followed")
 	flags.DurationVar(&job.BatchInterval, "batch-interval", runner.DefaultBatchInterval, "the `TIME` that such a batch waits for more rows, and the pause between polls")
-	flags.BoolVar(&job.FromStart, "from-start", false, "read the Kafka topic from its earliest messages")
+	flags.BoolVar(&job.FromStart, "from-start", false, "read the Kafka topic, or the table with a cursor, from its start")
 	flags.Int64Var(&job.TransactionRows, "transaction-rows", 0, "split a batch with more `ROWS` than this into several transactions (default: 200000 on TiDB, else never)")
 	addParallel(command, &parallel)
 	flags.StringVar(&metricsAddress, "metrics", "", "with --follow, serve Prometheus metrics at this `ADDRESS`, such as 127.0.0.1:9464")

@@ -21,6 +21,7 @@ type Options struct {
 	// SourceColumns are those of source.table, if they are known. They decide among a column's from and default.
 	SourceColumns []string
 	ExactColumns  []string // what the function of that name gives, or nil
+	Floats        Floats   // its columns of 32-bit floats, if they are known
 	SourceRowIDs  bool     // source.table has them, so that the engine can read it in parallel
 	BatchRows     int      // the most rows that one read by cursor takes; 0 for all
 	Split         bool     // a batch is split by key into slices, each a transaction
@@ -32,11 +33,12 @@ type Options struct {
 
 // Batch is the steps that apply one batch, in the order in which they run.
 type Batch struct {
-	Input Input
-	Copy  *Copy     // set if source.table is in another database
-	Read  []ir.Step // fills Input from source.table, before the transaction
-	Work  []ir.Step // makes the other work tables afresh, before the transaction
-	Check []ir.Step // the part of the transaction that can refuse the batch
+	Input  Input
+	Cursor *Cursor   // set if source.table is read by source.cursor
+	Copy   *Copy     // set if source.table is in another database
+	Read   []ir.Step // fills Input from source.table, before the transaction
+	Work   []ir.Step // makes the other work tables afresh, before the transaction
+	Check  []ir.Step // the part of the transaction that can refuse the batch
 	// Deletions, for snapshots, gives a row of Deletion for each version, once Check has run.
 	Deletions ir.Relation
 	Write     []ir.Step
@@ -49,12 +51,7 @@ type Batch struct {
 }
 
 // Reading is all the steps that read source.table.
-func (b Batch) Reading() []ir.Step {
-	if b.Copy == nil {
-		return b.Read
-	}
-	return slices.Concat(b.Copy.Before, b.Read)
-}
+func (b Batch) Reading() []ir.Step { return slices.Concat(b.Cursor.Steps(), b.Read) }
 
 // Part picks from a script.
 type Part string

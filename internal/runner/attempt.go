@@ -242,8 +242,7 @@ func (a *attempt) positions() []source.Position {
 	if a.run.onlyTableUnproven() && a.rows == 0 { // if the name is wrong, a topic must be read again
 		return nil
 	}
-	return []source.Position{{Name: store.FeedTable, Value: a.feedTable}, {Name: store.FeedLog, Value: a.feedLog},
-		a.spellings.position(), a.batch.Position}
+	return []source.Position{{Name: store.FeedTable, Value: a.feedTable}, {Name: store.FeedLog, Value: a.feedLog}, a.batch.Position}
 }
 
 func (a *attempt) movePositions(ctx context.Context) error {
@@ -252,7 +251,7 @@ func (a *attempt) movePositions(ctx context.Context) error {
 			return err
 		}
 	}
-	return nil
+	return a.spellings.save(ctx, a.run)
 }
 
 func (a *attempt) notePositions() {

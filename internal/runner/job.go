@@ -29,7 +29,7 @@ type Job struct {
 	RequireInput bool // fail if the files give no batch, not even one to skip
 
 	Follow          bool
-	FromStart       bool // read a topic from its earliest messages, whatever was stored
+	FromStart       bool // read a topic or a table from its start, whatever was stored
 	BatchRows       int
 	BatchInterval   time.Duration
 	TransactionRows int64 // split a larger batch by key; 0 leaves it to the engine
@@ -105,8 +105,8 @@ func (j *Job) check(source flow.Source) error {
 		return fault.Usagef("--require-input does not go with --follow or --quarantined\nhint: scd2c status --check --max-age tells of a feed that has gone silent")
 	case j.Again && (j.Follow || !fromFiles && j.At == ""):
 		return fault.Usagef("--again is for files that are named, and not followed\nhint: name the file to apply again after the spec")
-	case j.FromStart && (fromFiles || source.Kafka == nil):
-		return fault.Usagef("--from-start is for a Kafka source")
+	case j.FromStart && (fromFiles || source.Kafka == nil && source.Cursor == ""):
+		return fault.Usagef("--from-start is for a Kafka source, or a table with a cursor")
 	case j.BatchID != "" && !fromFiles && source.Kafka != nil:
 		return fault.Usagef("the batches of a topic are named by their offsets, so --batch-id does not apply")
 	case len(j.BatchID) > schema.MaxBatchID-sliceSuffix || strings.HasPrefix(j.BatchID, "scd2c ") || strings.ToValidUTF8(j.BatchID, "") != j.BatchID:

@@ -49,18 +49,12 @@ func (a *attempt) readTable(ctx context.Context) error {
 	if err := r.checkTable(ctx, a.batch, r.flow()); err != nil {
 		return err
 	}
-	steps, err := r.tables.batch(false)
-	if err != nil {
-		return err
-	}
 	byCursor := in.Digest.Exists()
 	if !r.job.Follow || !byCursor { // most polls find nothing, and are no work to show
 		r.progress(a.batch, "reading", 0, 0)
 	}
-	if err := r.copyTable(ctx, steps.Copy); err != nil {
-		return err
-	}
-	if err := conn.Run(ctx, steps.Read, nil); err != nil {
+	steps, err := r.readRows(ctx, a.batch)
+	if err != nil {
 		return err
 	}
 	content := ir.Str("")

@@ -23,7 +23,7 @@ type tables struct {
 
 func (r *run) use(l *schema.Layout) {
 	options := program.Options{Engine: r.session.Conn.Capabilities(), FromTable: r.readsTable(), Retry: r.job.Quarantined}
-	if r.job.Follow && !l.Flow.Source.Elsewhere() { // each part of a copy would be copied again with the next
+	if r.job.Follow {
 		options.BatchRows = r.job.BatchRows
 	}
 	r.tables = &tables{layout: l, options: options, input: program.NewInput(l, options), batches: map[bool]*program.Batch{}}

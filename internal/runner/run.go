@@ -32,6 +32,7 @@ type run struct {
 
 	tables    *tables           // nil until the columns are known and open has finished
 	positions map[string]string // what is stored of the source, by name
+	cursor    cursorProgress
 	// untried is set while the spec changes the columns, and no batch has shown yet that it fits them.
 	untried bool
 	// outdated is set from when another command may have changed the flow until tables is made anew.

@@ -142,15 +142,10 @@ func waitingRows(ctx context.Context, s *session.Session, l *schema.Layout) (w *
 		return nil, err
 	}
 	var rows int64
-	count := func(c *engine.Conn) (err error) {
+	err = s.WithSource(ctx, func(c *engine.Conn) (err error) {
 		rows, err = c.Count(ctx, unread)
 		return err
-	}
-	if l.Flow.Source.Elsewhere() {
-		err = s.WithSource(ctx, count)
-	} else {
-		err = count(s.Conn)
-	}
+	})
 	if rows > 0 {
 		w = w.add("table "+l.Flow.Source.Table.String(), time.Time{})
 	}
