@@ -38,6 +38,8 @@ func explain(ctx context.Context, verb, address string, err error) error {
 	case network, errors.Is(err, io.ErrUnexpectedEOF), response.StatusCode >= 500 && response.StatusCode != http.StatusNotImplemented,
 		response.StatusCode == http.StatusTooManyRequests, response.StatusCode == http.StatusRequestTimeout:
 		err, hint = fmt.Errorf("%w: %s", ErrUnavailable, err.Error()), "check the network, and AWS_ENDPOINT_URL if the store is not Amazon's"
+	case response.Code == "InvalidObjectState":
+		hint = "the object is archived; restore it, or leave it out of the pattern"
 	case response.StatusCode == http.StatusForbidden, response.StatusCode == http.StatusUnauthorized:
 		hint = "check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE, and what they may do; for the role of the machine or container, set " + useRole + "=true"
 	}

@@ -44,6 +44,7 @@ func (l *listing) matchObjects(ctx context.Context, pattern string, found map[st
 	}
 	l.prefixes = append(l.prefixes, prefix)
 	return l.store.List(ctx, prefix, func(o s3.Object) {
+		dropFolderMarkers(found, o.Address)
 		l.objects[o.Address] = true
 		name := o.Address
 		if l.unfinished {
@@ -54,6 +55,18 @@ func (l *listing) matchObjects(ctx context.Context, pattern string, found map[st
 			found[o.Address] = file{path: o.Address, object: &object{Object: o, store: l.store}}
 		}
 	})
+}
+
+// dropFolderMarkers leaves out the empty objects that are named as one of an address's folders. They are listed before it.
+func dropFolderMarkers(found map[string]file, address string) {
+	for i, letter := range address {
+		if letter != '/' {
+			continue
+		}
+		if marker := found[address[:i]].object; marker != nil && marker.Size == 0 {
+			delete(found, address[:i])
+		}
+	}
 }
 
 func matchesKey(parts, names []string) bool {
