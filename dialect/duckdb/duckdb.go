@@ -28,7 +28,7 @@ func (dialect) Capabilities() ir.Capabilities {
 	return ir.Capabilities{Enums: true, SkipsBlocks: true, RowID: "rowid", ReopensWorkTables: true}
 }
 
-func (dialect) Session() []string {
+func (dialect) Session(*ir.Table) []string {
 	return []string{"SET autoinstall_known_extensions = false", "SET TimeZone = 'UTC'", "SET preserve_insertion_order = false"}
 }
 

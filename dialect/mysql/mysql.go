@@ -20,7 +20,7 @@ import (
 )
 
 // A window sorts by only the first max_sort_length bytes, and would mix up long keys.
-const sortWholeKeys = "SET SESSION max_sort_length = 16384, sort_buffer_size = 33554432, completion_type = 0"
+const sortWholeKeys = "SET SESSION max_sort_length = 16384, sort_buffer_size = 33554432, completion_type = 0, sql_big_selects = 1"
 
 // For a batch that is likely to fit, run changes the last to MEMORY.
 const roomToWork = "SET SESSION tmp_table_size = 268435456, max_heap_table_size = 268435456, default_tmp_storage_engine = InnoDB"
@@ -79,7 +79,7 @@ func (d dialect) Capabilities() ir.Capabilities {
 	}
 }
 
-func (d dialect) Session() []string {
+func (d dialect) Session(*ir.Table) []string {
 	return append([]string{
 		"SET NAMES utf8mb4 COLLATE " + d.collation,
 		"SET SESSION sql_mode = 'STRICT_ALL_TABLES,NO_ZERO_DATE,NO_ZERO_IN_DATE,NO_ENGINE_SUBSTITUTION'",

@@ -29,20 +29,33 @@ func (dialect) Name() string   { return "postgres" }
 func (dialect) Client() string { return "psql -X -qAt -v ON_ERROR_STOP=1 DATABASE < this.sql" }
 
 func (dialect) Capabilities() ir.Capabilities {
-	return ir.Capabilities{MostColumns: 1600, Indexes: true}
+	return ir.Capabilities{MostColumns: 1600, Indexes: true, RowSecurity: true}
 }
 
 // Session has several settings on a line, since each line is a round trip.
-func (dialect) Session() []string {
+func (d dialect) Session(home *ir.Table) []string {
+	schema := "quote_ident(current_schema())"
+	if home != nil && home.Schema == "" { // a schema that is made later can come before it in the path
+		found := "SELECT relnamespace::REGNAMESPACE::TEXT FROM pg_class WHERE oid = to_regclass(" + quoteText(d.Quote(home.Name)) + ")"
+		schema = emit.Function("COALESCE", emit.Block(found), schema)
+	}
 	return []string{
-		"SET client_encoding = UTF8; SET standard_conforming_strings = on; SET array_nulls = on",
+		"SET client_encoding = UTF8; SET standard_conforming_strings = on; SET array_nulls = on; SET row_security = off",
 		"SET TimeZone = UTC; SET DateStyle = ISO; SET extra_float_digits = 1; SET bytea_output = hex",
 		"SET default_transaction_isolation = 'read committed'; SET client_min_messages = warning",
 		"SET enable_nestloop = off; SET random_page_cost = 1; SET jit = off",
-		"SET work_mem = '64MB'; SET temp_buffers = '128MB'",
+		"SET work_mem = '64MB'; SET temp_buffers = '128MB'; SET IntervalStyle = postgres",
 		// Otherwise a name could find a table in one schema, and make one in another.
-		"SELECT FROM set_config('search_path', quote_ident(current_schema()), false)",
+		"SELECT FROM set_config('search_path', " + schema + ", false)",
 	}
+}
+
+// RowSecurity implements emit.RowSecurer.
+func (dialect) RowSecurity(applies bool) string {
+	if applies {
+		return "SET row_security = on"
+	}
+	return "SET row_security = off"
 }
 
 func lockKey(target *ir.Table) string {

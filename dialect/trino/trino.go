@@ -24,10 +24,10 @@ func (dialect) Name() string   { return "trino" }
 func (dialect) Client() string { return "trino --catalog CATALOG --schema SCHEMA --file this.sql" }
 
 func (dialect) Capabilities() ir.Capabilities {
-	return ir.Capabilities{Staged: true, Catalogs: true, FoldsNames: true, ReopensWorkTables: true, BareOffsets: true}
+	return ir.Capabilities{Staged: true, Catalogs: true, FoldsNames: true, ReopensWorkTables: true, BareOffsets: true, RowsAsText: true}
 }
 
-func (dialect) Session() []string { return nil }
+func (dialect) Session(*ir.Table) []string { return nil }
 
 // Quote gives small letters, as the engine does. UPDATE would not find a column by any other spelling.
 func (dialect) Quote(name string) string {

@@ -19,8 +19,9 @@ type Dialect interface {
 	Capabilities() ir.Capabilities
 	// Client is the command that runs a script and stops at its first error.
 	Client() string
-	// Session is the settings on which the statements rely.
-	Session() []string
+	// Session is the settings on which the statements rely. On an engine that looks for a name
+	// in several schemas, the one that has the table home becomes the only one. Home may be nil.
+	Session(home *ir.Table) []string
 	// Lock is a condition that takes the flow's lock, waiting up to some
 	// seconds, and tells whether it did. It is empty if connecting is lock enough.
 	Lock(target *ir.Table, seconds int) string

@@ -62,7 +62,7 @@ func (c *Conn) resume(ctx context.Context) error {
 	if c.link.Ready {
 		return nil
 	}
-	for _, setting := range c.dialect.Session() {
+	for _, setting := range c.dialect.Session(c.db.options.Home) {
 		if _, err := c.link.Conn.ExecContext(ctx, setting); err != nil {
 			c.private = true
 			return errors.Join(fmt.Errorf("setting up a session on %s: %w", c.db.Name(), c.db.driver.Explain(err)), c.drop())
@@ -125,10 +125,12 @@ func (c *Conn) run(ctx context.Context, sql string, do func(context.Context) err
 	case err == nil && c.db.options.AfterStatement != nil:
 		err = c.db.options.AfterStatement(sql, time.Since(began))
 	}
-	if err != nil {
-		return c.db.driver.Explain(err)
+	if err == nil {
+		return nil
 	}
-	return nil
+	err = c.db.driver.Explain(err)
+	c.private = c.private || Transient(err)
+	return err
 }
 
 // ExecSQL runs the text of one statement. Only drivers write such text.

@@ -40,6 +40,9 @@ type Link struct {
 	Close func(reusable bool) error
 }
 
+// IdleConnections is how many a pool keeps, since each sink takes one several times for each batch.
+const IdleConnections = 8
+
 // Release gives a connection back to its pool, or closes it for good.
 func Release(conn *sql.Conn, reusable bool) error {
 	if !reusable {
@@ -55,6 +58,11 @@ func Release(conn *sql.Conn, reusable bool) error {
 type Encoder interface {
 	Encode(dst []byte, row []value.Value) []byte
 	Load(ctx context.Context, c *Conn, file *scratch.File) error
+}
+
+// Concealer is a Driver whose usual Encoder puts rows into the text of statements, and which has another for Options.Conceal.
+type Concealer interface {
+	NewConcealingEncoder(d emit.Dialect, t *ir.Table) Encoder
 }
 
 // ParquetReader is a Driver whose engine can read a local Parquet file by itself.

@@ -12,6 +12,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/scd2c/scd2c/internal/ir"
 	"github.com/scd2c/scd2c/internal/retry"
 )
 
@@ -26,6 +27,10 @@ type Options struct {
 	InMemoryIfMissing bool
 	// Password is used for a URL that holds none.
 	Password string
+	// Home is a table whose schema, if it exists along PostgreSQL's search path, is that of all names without one.
+	Home *ir.Table
+	// Conceal keeps loaded rows out of the text of statements, which servers record.
+	Conceal bool
 	// MemoryLimit bounds DuckDB's memory, such as "4GB".
 	MemoryLimit string
 	// Wait is how long to wait for a lock or a locked file.

@@ -48,6 +48,14 @@ func WithHint(err error, hint string) error {
 	return fmt.Errorf("%w\nhint: %s", err, hint)
 }
 
+// ReadOnly is the error for a server that refuses writes, as the old one does after a failover.
+// It closes the pool's idle connections, so that the next try can reach the new server.
+func ReadOnly(err error, pool *sql.DB) error {
+	pool.SetMaxIdleConns(0)
+	pool.SetMaxIdleConns(IdleConnections)
+	return Mark(WithHint(err, "the server is read-only; unless a failover is under way, use the address of the primary"), ErrTransient)
+}
+
 // Unreachable is the error for a server that does not answer.
 func Unreachable(name string, err error) error {
 	return fmt.Errorf("%w the server %s: %w\nhint: check that it is running, and the host and the port", ErrUnreachable, name, err)

@@ -64,6 +64,9 @@ func (d Database) Proxy(t T, decide func(sql string) Cut) string {
 	t.Helper()
 	u := d.URL(t)
 	host := u.Host
+	if d.Engine != Postgres {
+		u.RawQuery = "tls=false" // so that the proxy can read along
+	}
 	u.Host = Listen(t, func(client net.Conn) {
 		if server, err := net.Dial("tcp", host); err == nil {
 			defer func() { _ = server.Close() }()

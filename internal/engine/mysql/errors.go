@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"slices"
+	"strings"
 
 	"github.com/go-sql-driver/mysql"
 
@@ -35,6 +36,7 @@ var hints = map[uint16]string{
 	1143: "the account lacks a privilege; docs/connections.md lists those it needs",
 	1153: "raise the server's max_allowed_packet above the size of the largest row",
 	1273: "scd2c needs MySQL 8.0.17, MariaDB 10.6 or TiDB 7.5, or later",
+	1665: "scd2c reads at READ COMMITTED, which a log of statements cannot record; set the server's binlog_format to ROW or MIXED",
 	3159: "the server requires TLS; docs/connections.md has the URL's tls parameters",
 	8004: "lower --transaction-rows",
 	8025: "a row is larger than TiDB's limit, 6 MiB by default; raise txn-entry-size-limit, or store fewer columns",
@@ -43,11 +45,13 @@ var hints = map[uint16]string{
 	8229: "the transaction took longer than TiDB allows; lower --transaction-rows",
 }
 
-func (*server) Explain(err error) error {
+func (s *server) Explain(err error) error {
 	refusal, refused := errors.AsType[*mysql.MySQLError](err)
 	switch {
 	case refused && slices.Contains(transientCodes, refusal.Number):
 		return engine.Mark(err, engine.ErrTransient)
+	case refused && isReadOnly(refusal):
+		return engine.ReadOnly(err, s.pool)
 	case refused && slices.Contains(memoryCodes, refusal.Number):
 		return engine.Mark(err, engine.ErrNoMemory)
 	case refused && refusal.Number == duplicateKey:
@@ -66,6 +70,12 @@ func (*server) Explain(err error) error {
 		return engine.Mark(fmt.Errorf("the connection to the server was lost: %w", err), engine.ErrTransient)
 	}
 	return err
+}
+
+// isReadOnly looks at the message too, since 1290 stands for any option that forbids a statement.
+func isReadOnly(refusal *mysql.MySQLError) bool {
+	byOption := refusal.Number == 1290 && strings.Contains(strings.ReplaceAll(refusal.Message, "_", "-"), "read-only")
+	return byOption || refusal.Number == 1792 || refusal.Number == 1836
 }
 
 func unreachable(err error) bool {

@@ -43,6 +43,11 @@ func (e insertEncoder) Encode(dst []byte, row []value.Value) []byte {
 }
 
 func (e insertEncoder) Load(ctx context.Context, c *engine.Conn, file *scratch.File) error {
+	return e.insert(ctx, c, file, func(row []byte) []byte { return row })
+}
+
+// insert sends the rows of a file, each as spell gives it.
+func (e insertEncoder) insert(ctx context.Context, c *engine.Conn, file *scratch.File, spell func([]byte) []byte) error {
 	in := bufio.NewReaderSize(file.FromStart(), 256<<10)
 	start := "INSERT INTO " + emit.TableName(e.dialect, e.table) + " VALUES "
 	var sql strings.Builder
@@ -70,6 +75,6 @@ func (e insertEncoder) Load(ctx context.Context, c *engine.Conn, file *scratch.F
 		if _, err := io.ReadFull(in, row); err != nil {
 			return err
 		}
-		sql.Write(row)
+		sql.Write(spell(row))
 	}
 }

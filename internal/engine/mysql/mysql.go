@@ -37,7 +37,7 @@ func Open(address string, options engine.Options) (engine.Driver, error) {
 		return nil, fault.Usagef("%s: %w", name, err)
 	}
 	pool := sql.OpenDB(connector)
-	pool.SetMaxIdleConns(8) // each sink takes one several times for each batch
+	pool.SetMaxIdleConns(engine.IdleConnections)
 	return &server{name: name, pool: pool}, nil
 }
 

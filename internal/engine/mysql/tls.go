@@ -6,7 +6,6 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"net"
 	"net/url"
 
 	"github.com/go-sql-driver/mysql"
@@ -17,10 +16,10 @@ import (
 func configureTLS(config *mysql.Config, host string, query url.Values) error {
 	mode, ca, certificate := query.Get("tls"), query.Get("tls_ca"), query.Get("tls_cert")
 	if mode == "" {
-		switch ip := net.ParseIP(host); {
+		switch {
 		case ca != "" || certificate != "":
 			mode = "true"
-		case config.Net == "unix" || host == "localhost" || ip != nil && ip.IsLoopback():
+		case config.Net == "unix":
 			mode = "false"
 		default:
 			mode = "preferred"

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/url"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -19,8 +20,33 @@ import (
 
 // All but the last two are libpq's.
 var parameters = []string{
-	"application_name", "channel_binding", "connect_timeout", "host", "options", "passfile", "port", "service",
-	"sslcert", "sslkey", "sslmode", "sslrootcert", "target_session_attrs", "password_file", "pool_mode",
+	"application_name", "channel_binding", "connect_timeout", "host", "options", "passfile", "port", "require_auth",
+	"service", "sslcert", "sslcertmode", "sslkey", "sslmode", "sslnegotiation", "sslrootcert", "sslsni",
+	"target_session_attrs", "password_file", "pool_mode",
+}
+
+// unheeded are the variables of psql that pgx does not read, though they say where or how safely to connect.
+var unheeded = []struct {
+	variable string
+	harmless []string
+	instead  string
+}{
+	{"PGHOSTADDR", nil, "give the address as the host"},
+	{"PGGSSENCMODE", []string{"disable", "prefer"}, "encrypt with sslmode=verify-full"},
+	{"PGREQUIRESSL", []string{"0"}, "set PGSSLMODE=require"},
+	{"PGSSLMINPROTOCOLVERSION", []string{"TLSv1", "TLSv1.1", "TLSv1.2"}, "set ssl_min_protocol_version on the server"},
+	{"PGSSLCRL", nil, "have sslrootcert name only certificates that you still trust"},
+	{"PGSSLCRLDIR", nil, "have sslrootcert name only certificates that you still trust"},
+	{"PGREQUIREPEER", nil, "protect the socket's folder"},
+}
+
+func checkVariables() error {
+	for _, u := range unheeded {
+		if set := os.Getenv(u.variable); set != "" && !slices.Contains(u.harmless, set) {
+			return fault.Usagef("%s is set, and scd2c cannot honour it\nhint: unset it, and %s", u.variable, u.instead)
+		}
+	}
+	return nil
 }
 
 type address struct {
@@ -31,6 +57,9 @@ type address struct {
 
 // parseURL leaves what the URL does not say to the PG variables and the password file, as psql does.
 func parseURL(text, fallbackPassword string) (a address, err error) {
+	if err := checkVariables(); err != nil {
+		return a, err
+	}
 	scheme, rest, _ := strings.Cut(text, "://")
 	authority := rest[:strings.IndexAny(rest+"/", "/?")]
 	// In user:password without a host, the password would pass for a port, which messages show.

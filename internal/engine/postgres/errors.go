@@ -22,6 +22,7 @@ var transientCodes = []string{
 
 const (
 	uniqueViolation = "23505"
+	readOnly        = "25006"
 	checkPassword   = "check the user and the password, which may come from SCD2C_DB_PASSWORD, SCD2C_DB_PASSWORD_FILE, PGPASSWORD or ~/.pgpass"
 )
 
@@ -39,11 +40,16 @@ var hints = map[string]string{
 	"57014": "if the server's statement_timeout ended it, raise that for this account, or lower --transaction-rows",
 }
 
-func (*server) Explain(err error) error {
+func (s *server) Explain(err error) error {
 	refusal, refused := errors.AsType[*pgconn.PgError](err)
 	switch {
 	case refused && slices.Contains(transientCodes, refusal.Code):
 		return engine.Mark(err, engine.ErrTransient)
+	case refused && refusal.Code == readOnly:
+		return engine.ReadOnly(err, s.pool)
+	case refused && refusal.Routine == "check_enable_rls": // its code is that of any missing privilege
+		return engine.WithHint(err, "a policy may hide rows from this account, and they would count as absent; "+
+			"use an account that bypasses it, or for a source table whose visible rows are all that you want, set source.row_security: true")
 	case refused && refusal.Code == uniqueViolation:
 		return engine.Mark(err, engine.ErrDuplicate)
 	case refused:

@@ -42,7 +42,7 @@ func Open(address string, options engine.Options) (engine.Driver, error) {
 		return &pgconn.CancelRequestContextWatcherHandler{Conn: conn, DeadlineDelay: 5 * time.Second}
 	}
 	pool := stdlib.OpenDB(*a.config, stdlib.OptionAfterConnect(a.checkServer))
-	pool.SetMaxIdleConns(8) // each sink takes one several times for each batch
+	pool.SetMaxIdleConns(engine.IdleConnections)
 	return &server{name: a.name, pool: pool}, nil
 }
 

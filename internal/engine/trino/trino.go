@@ -35,9 +35,8 @@ func Open(text string, options engine.Options) (engine.Driver, error) {
 	transport.TLSClientConfig, transport.DisableCompression = &tls.Config{RootCAs: a.roots, MinVersion: tls.VersionTLS12}, true
 	connector, err := client.NewConnector(&client.Config{
 		ServerURI: a.server.String(), Source: "scd2c", Catalog: a.catalog, Schema: a.schema, TimeZone: "UTC",
-		HTTPClient: &http.Client{Transport: login{a, transport}},
-		// A statement that was sent twice could load its rows twice, so only whole batches are tried again.
-		RequestRetryMaxAttempts: new(1),
+		HTTPClient:              &http.Client{Transport: sendOnce{login{a, transport}}},
+		RequestRetryMaxAttempts: new(6), // about two seconds, or as long as Retry-After says
 		// Each write would otherwise make a file of statistics, and a second commit. Only an Iceberg catalog has this property.
 		SessionProperties: map[string]string{a.catalog + "." + icebergProperty: "false"},
 	})
@@ -45,6 +44,18 @@ func Open(text string, options engine.Options) (engine.Driver, error) {
 		return nil, fault.Usagef("the address %s cannot be used: %w", a.name, err)
 	}
 	return &cluster{address: a, transport: transport, pool: sql.OpenDB(connector)}, nil
+}
+
+// sendOnce keeps the client from sending a statement again that may have reached the cluster, since it could load its rows twice.
+// The client still repeats the GET of a page, and what a gateway has turned away with 429.
+type sendOnce struct{ http.RoundTripper }
+
+func (s sendOnce) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := s.RoundTripper.RoundTrip(request)
+	if err == nil && request.Method == http.MethodPost && response.StatusCode > http.StatusInternalServerError {
+		response.StatusCode = http.StatusInternalServerError
+	}
+	return response, err
 }
 
 const icebergProperty = "collect_extended_statistics_on_write"
