@@ -30,8 +30,11 @@ func eachTopicFlow(t *testing.T, source string, test func(f topicFlow)) {
 	})
 }
 
-func (f topicFlow) setSource(source string) {
-	f.SetSpec(fmt.Sprintf("target: t\nkeys: id\ncolumns: {id: int, v: text}\nsource: {%s, kafka: {brokers: [%q], topic: %s}}\n", source, f.Brokers[0], f.Topic.Topic))
+func (f topicFlow) setSource(source string) { f.set(idAndV, source) }
+
+func (f topicFlow) set(top, source string) {
+	const form = "target: t\nkeys: id\n%s\nsource: {%s, kafka: {brokers: [%q], topic: %s}}\n"
+	f.SetSpec(fmt.Sprintf(form, top, source, f.Brokers[0], f.Topic.Topic))
 }
 
 // Times are minutes after this one.
@@ -43,8 +46,13 @@ func minute(n int) time.Time { return start.Add(time.Duration(n) * time.Minute) 
 func (f topicFlow) runs(want string, args ...string) {
 	f.t.Helper()
 	rig.Quiet(f.t, f.Try("run", args...))
+	hasHistory(f.t, f.Flow, want)
+}
+
+func hasHistory(t *testing.T, f *rig.Flow, want string) {
+	t.Helper()
 	rows := strings.NewReplacer("2025-03-04T10:", "", ":00Z", "").Replace(f.Do("show", "--format", "csv"))
-	rig.Lists(f.t, rig.Lines(rows)[1:], strings.Fields(want)...)
+	rig.Lists(t, rig.Lines(rows)[1:], strings.Fields(want)...)
 }
 
 func TestMessagesWithoutAPositionAreOrderedByOffset(t *testing.T) {
@@ -81,7 +89,16 @@ func debeziumMessage(op, table string, id int, at int) string {
 }
 
 func (f topicFlow) tombstone(key string, at int) {
-	rig.Must(f.t, f.Client().ProduceSync(f.t.Context(), &kgo.Record{Key: []byte(key), Timestamp: minute(at)}).FirstErr())
+	f.send(0, key, "", at)
+}
+
+// send takes the empty message for a tombstone.
+func (f topicFlow) send(partition int32, key, message string, at int) {
+	record := &kgo.Record{Partition: partition, Key: []byte(key), Timestamp: minute(at)}
+	if message != "" {
+		record.Value = []byte(message)
+	}
+	rig.Must(f.t, f.Client().ProduceSync(f.t.Context(), record).FirstErr())
 }
 
 func TestATombstoneStandsForADeleteThatIsGone(t *testing.T) {
@@ -114,5 +131,82 @@ func TestATopicIsReadAgainOnceOnlyTableIsCorrected(t *testing.T) {
 		f.tombstone(`{"id":1}`, 3)
 		f.runs("1,a,01,")
 		rig.Equal(f.t, "a run with nothing new", f.Do("run", "--json"), "")
+	})
+}
+
+func TestATombstoneFollowsItsKeyFromAnotherPartition(t *testing.T) {
+	for _, source := range []string{"format: debezium", "format: debezium, only_table: p"} {
+		t.Run(source, func(t *testing.T) {
+			eachTopicFlow(t, source, func(f topicFlow) {
+				f.send(1, `{"id":1}`, debeziumMessage("c", "p", 1, 1), 1)
+				f.runs("1,a,01,")
+				f.send(1, `{"id":2}`, debeziumMessage("c", "p", 2, 2), 2)
+				f.send(1, `{"id":3}`, debeziumMessage("c", "p", 3, 20), 20)
+				f.tombstone(`{"id":1}`, 5)
+				f.tombstone(`{"id":2}`, 6)
+				f.send(0, `{"id":1}`, debeziumMessage("c", "p", 1, 7), 7)
+				f.runs("1,a,01,05 1,a,07, 2,a,02,06 3,a,20,")
+			})
+		})
+	}
+}
+
+func TestATombstoneWithoutAPlaceMustNotLeaveItsRow(t *testing.T) {
+	const ownOrder = idAndV + "sequence_by: v\n"
+	eachTopicFlow(t, "format: jsonl", func(f topicFlow) {
+		f.set(ownOrder+"delete_when: v = 'd'", "format: jsonl")
+		f.tombstone(`{"id":9}`, 0)
+		f.send(0, "Struct{id=1}", row(1, "a"), 1)
+		f.send(0, "Struct{id=1}", row(1, "d"), 2)
+		f.tombstone("Struct{id=1}", 2)
+		f.send(0, `{"id":2}`, row(2, "d"), 3)
+		f.tombstone(`{"id":2}`, 3)
+		f.send(0, `{"id":2}`, row(2, "e"), 4)
+		const history = "1,a,a,d 2,e,e,"
+		f.runs(history)
+		f.runs(history, "--from-start", "--batch-rows", "1")
+
+		f.tombstone("2", 5)
+		rig.Exits(f.t, f.Try("run"), 1, "offset 7: the tombstone deletes a current row")
+		f.set(ownOrder+"delete_when: v = 'd'\non_bad_row: quarantine", "format: jsonl")
+		f.Do("run")
+		rig.Equal(f.t, "the quarantined rows", fmt.Sprint(f.Status().Quarantined), "1")
+	})
+}
+
+func TestATombstoneIsADeleteWhereKafkaGivesTheOrder(t *testing.T) {
+	eachTopicFlow(t, "format: jsonl", func(f topicFlow) {
+		f.set("columns: {id: int, v: text, at: {type: timestamptz, from: $kafka.timestamp}}\nsequence_by: at\nexcept: at", "format: jsonl")
+		f.send(0, "1", row(1, "a"), 1)
+		f.send(0, "2", row(2, "b"), 2)
+		f.tombstone("1", 3)
+		f.runs("1,a,01,03 2,b,02,")
+	})
+}
+
+func TestOffsetsOrderACompressedTransaction(t *testing.T) {
+	change := func(op string, at, number, id int, v string) string {
+		return binlog(op, "false", at, number, row(id, v))
+	}
+	eachTopicFlow(t, "format: debezium", func(f topicFlow) {
+		f.set(idAndV+"scd: 1", "format: debezium")
+		f.Produce(0, change("u", 1, 0, 1, "a"), change("u", 1, 1, 2, "a"), change("u", 1, 0, 2, "b"), change("u", 1, 0, 2, "c"),
+			change("d", 2, 0, 1, "a"), change("c", 2, 0, 1, "again"))
+		// One statement adds 1 to keys 6 and 5.
+		f.Produce(1, change("d", 3, 0, 6, "f"), change("c", 3, 1, 6, "e"))
+		f.Produce(0, change("c", 3, 0, 7, "f"), change("d", 3, 1, 5, "e"))
+		const current = "1,again 2,c 6,e 7,f"
+		f.runs(current, "--batch-rows", "3")
+		f.runs(current, "--from-start")
+	})
+}
+
+func TestASnapshotEndsOnlyWhenEveryPartitionIsRead(t *testing.T) {
+	eachTopicFlow(t, "format: debezium", func(f topicFlow) {
+		f.Produce(0, snapshotOf(0, 1, 2, 3)...)
+		again := snapshotOf(5, 1, 2, 3)
+		f.Produce(0, again[2])
+		f.Produce(1, again[:2]...)
+		f.runs("1,a,00, 2,a,00, 3,a,00,", "--batch-rows", "1")
 	})
 }

@@ -62,6 +62,7 @@ func (l *Log) refuseOldOrder() error {
 		return nil
 	}
 	return errors.New("this flow has the order of the scd2c that made it, which ignores " + l.Ignored +
-		", so a stale row could become current\nhint: scd2c reset it and apply all its messages again; " +
+		", so a stale row could become current\nhint: scd2c migrate cannot reorder what is stored; " +
+		"scd2c reset the flow and apply all its messages again; " +
 		"if the old ones are gone, give the spec a new target, and scd2c adopt the old one")
 }

@@ -105,3 +105,25 @@ func TestRegistryFailuresStopTheStream(t *testing.T) {
 	status.Store(hangUp)
 	fails("check that it is running")
 }
+
+type reachesNobody struct{}
+
+func (reachesNobody) RoundTrip(*http.Request) (*http.Response, error) {
+	return nil, errors.ErrUnsupported
+}
+
+func TestALoginDoesNotLeaveTheMachineInClear(t *testing.T) {
+	for address, private := range map[string]bool{
+		"https://registry.invalid": true, "http://localhost:8081": true, "http://[::1]": true, "http://registry.invalid": false,
+	} {
+		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, address, nil)
+		must(t, err)
+		request.SetBasicAuth("me", "secret")
+		for _, allowed := range []bool{false, true} {
+			_, err := loginGuard{reachesNobody{}, allowed}.RoundTrip(request) //nolint:bodyclose // there is no response
+			if errors.Is(err, errClearLogin) == (private || allowed) {
+				t.Errorf("%s, with tls: false %t: got %v", address, allowed, err)
+			}
+		}
+	}
+}
