@@ -7,11 +7,16 @@ import (
 	"github.com/scd2c/scd2c/integration/internal/rig"
 )
 
-const outdated = "keeps the order of the scd2c that made it"
+const outdated = "has the order of the scd2c that made it"
 
-func (c *savedCase) says(line string, messages ...string) {
+// hasOutdatedOrder holds in a test of a saved state that takes no more batches.
+func hasOutdatedOrder(t *testing.T) bool {
+	return strings.Contains(t.Name(), "format1/debezium-sqlserver") || strings.Contains(t.Name(), "format1/canal-kafka")
+}
+
+func (c *savedCase) refuses(line string, messages ...string) {
 	c.t.Helper()
-	rig.Exits(c.t, c.try(line, c.Try), 0, messages...)
+	rig.Exits(c.t, c.try(line, c.Try), 1, messages...)
 }
 
 func (c *savedCase) isQuiet(line string) {
@@ -30,16 +35,14 @@ func (c *savedCase) withoutSinks(target string) {
 	c.SetSpec(strings.Replace(spec, "target: parts", "target: "+target, 1))
 }
 
-func TestAnOutdatedOrderIsSaidOnEachRunUntilTheFlowIsReplaced(t *testing.T) {
+func TestAnOutdatedOrderTakesNoBatchUntilTheFlowIsReplaced(t *testing.T) {
 	t.Parallel()
 	t.Run("adopt, then reset", func(t *testing.T) {
 		t.Parallel()
 		eachSavedState(t, "format1/debezium-sqlserver", func(_ *testing.T, c *savedCase, state string) {
 			c.restore(state)
 			c.KeepOpen()
-			for _, line := range []string{"run 2.jsonl", "run late.jsonl", "run late.jsonl"} {
-				c.says(line, outdated, "scd2c reset", "scd2c adopt")
-			}
+			c.refuses("run late.jsonl", outdated, "scd2c reset", "scd2c adopt")
 			c.hasCurrent("b")
 
 			c.withoutSinks("successor")
@@ -58,9 +61,8 @@ func TestAnOutdatedOrderIsSaidOnEachRunUntilTheFlowIsReplaced(t *testing.T) {
 		eachSavedState(t, "format1/canal-kafka", func(_ *testing.T, c *savedCase, state string) {
 			c.restore(state)
 			c.KeepOpen()
-			c.says("run", outdated, "Kafka")
 			c.do("produce late.jsonl")
-			c.says("run", outdated)
+			c.refuses("run", outdated, "Kafka")
 			c.hasCurrent("b")
 
 			c.withoutSinks("parts")
@@ -83,7 +85,7 @@ func TestStoredEventsShowThatTheirOrderIsWrong(t *testing.T) {
 				c.restore(state)
 				c.isQuiet("run 2.jsonl")
 				c.Exec(t, change)
-				c.says("run 2.jsonl", outdated, ignored)
+				c.refuses("run 2.jsonl --again", outdated, ignored)
 			})
 		})
 	}

@@ -48,7 +48,7 @@ func Open(ctx context.Context, cfg flow.Kafka, stored string, limits source.Limi
 		return nil, err
 	}
 	s := &topicStream{group: cfg.Group, limits: limits, registry: schemas, pauses: retry.Doubling(20*time.Millisecond, 5*time.Second)}
-	if start.Topic == cfg.Topic {
+	if limits.FromStart && start.Topic == cfg.Topic {
 		s.stored = start
 	}
 	s.replaces = stored != ""
@@ -81,7 +81,7 @@ type topicStream struct {
 	limits   source.Limits
 
 	from      string   // the To of the last batch returned
-	stored    position // where earlier runs had come to in this topic
+	stored    position // under FromStart, where earlier runs had come to in this topic
 	replaces  bool     // some position is stored
 	mustStore bool     // the next batch is given even if it is empty
 	began     time.Time
