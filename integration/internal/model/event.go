@@ -60,4 +60,5 @@ type Event struct {
 	Sequence []int64 // compared left to right
 	Time     int64   // the valid_time, if the flow is Timed
 	Values   Row     // of an upsert
+	Reread   bool    // it is a row of an incremental snapshot, timed by the connector's clock
 }

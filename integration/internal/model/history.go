@@ -15,15 +15,19 @@ type Flow struct {
 	IgnoreNull []string
 	// Unavailable, if not empty, is a value that means "as before" in every column.
 	Unavailable string
-	// Where, if not nil, makes a delete of each upsert that fails it. One that leaves a column of
-	// WhereReads as before is judged once it is filled, and hands its values on even if it fails.
-	Where       func(Row) bool
-	WhereReads  []string
-	KeepsAbsent bool   // source.absent_keys: keep
-	Markers     bool   // output.deleted
-	Timed       bool   // there is a valid_time
-	LastWins    bool   // on_tie: last
-	DeleteTie   string // on_delete_tie, if the spec gives it
+	// Derive, if not nil, adds columns to a row that has inherited its values.
+	Derive func(Row)
+	// Where, if not nil, makes a delete of each upsert that fails it. In a flow that Inherits, an upsert
+	// is judged once it is filled, and hands its values on even if it fails.
+	Where    func(Row) bool
+	Inherits bool
+	// Snapshots is set if a sequence is a snapshot's version. With Days, both it and times count days.
+	Snapshots, Days bool
+	KeepsAbsent     bool   // source.absent_keys: keep
+	Markers         bool   // output.deleted
+	Timed           bool   // there is a valid_time
+	LastWins        bool   // on_tie: last
+	DeleteTie       string // on_delete_tie, if the spec gives it
 }
 
 // Version is a row of the target. Under scd 1 it has only a key and values, and is current.
@@ -77,7 +81,7 @@ func (f Flow) History(received []Event) (history []Version, err error) {
 
 // Filter makes a delete of an upsert that fails Where as it stands.
 func (f Flow) Filter(event Event) Event {
-	if event.Action == Upsert && f.Where != nil && !f.waits(event) && !f.Where(event.Values) {
+	if event.Action == Upsert && f.Where != nil && !f.Inherits && !f.Where(event.Values) {
 		event.Action = Delete
 	}
 	return event
@@ -155,11 +159,6 @@ func (f Flow) inherits(upsert Event, column string) bool {
 	return slices.Contains(f.IgnoreNull, column)
 }
 
-// waits reports whether the filter cannot judge an upsert until it is filled.
-func (f Flow) waits(upsert Event) bool {
-	return slices.ContainsFunc(f.WhereReads, func(column string) bool { return f.inherits(upsert, column) })
-}
-
 // fill returns an upsert's stored values, given the row before it, which is nil if there is none.
 func (f Flow) fill(upsert Event, before Row) Row {
 	row := Row{}
@@ -175,20 +174,37 @@ func (f Flow) fill(upsert Event, before Row) Row {
 	return row
 }
 
+// timeOf is the time that the first of some events counts with, given the key's clock.
+func (f Flow) timeOf(events []Event, changes bool, clock int64) int64 {
+	event := events[0]
+	if version := event.Sequence[0]; f.Snapshots && (changes && event.Time <= clock || f.Days && event.Time > version+1) {
+		return version
+	}
+	if next := slices.IndexFunc(events, func(e Event) bool { return !e.Reread }); next > 0 {
+		return min(event.Time, events[next].Time)
+	}
+	return event.Time
+}
+
 // versions forms the runs of one key's events, which have one sequence each and are in order.
 func (f Flow) versions(key string, events []Event) (versions []Version) {
 	var open *Version
 	var before Row
 	now := int64(math.MinInt64)
-	for _, event := range events {
+	for i, event := range events {
+		row := f.fill(event, before)
+		if f.Derive != nil {
+			f.Derive(row)
+		}
+		gone := event.Action == Delete || f.Where != nil && f.Inherits && !f.Where(row)
+		hadRow := open != nil && !open.Marker
+		changes := gone || !hadRow || len(differences(before, row, f.Tracked)) > 0
 		if f.Timed {
-			now = max(now, event.Time)
+			now = max(now, f.timeOf(events[i:], changes, now))
 		} else {
 			now = event.Sequence[0]
 		}
-		row := f.fill(event, before)
-		gone := event.Action == Delete || f.waits(event) && !f.Where(row)
-		if open != nil && (open.Marker != gone || !gone && len(differences(before, row, f.Tracked)) > 0) {
+		if open != nil && changes && (hadRow || !gone) {
 			open.End, open.Current = now, false
 			ended := *open
 			if versions, open = append(versions, ended), nil; gone && f.Markers {

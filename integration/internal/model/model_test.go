@@ -62,7 +62,7 @@ func TestHistory(t *testing.T) {
 		timed    = Flow{Stored: stored, Tracked: name, Timed: true}
 		partial  = Flow{Stored: stored, Tracked: stored, IgnoreNull: city, Unavailable: "?"}
 		filtered = Flow{Stored: stored, Tracked: name, Where: func(r Row) bool { return r["city"] != "test" }}
-		waiting  = Flow{Stored: stored, Tracked: name, IgnoreNull: city, WhereReads: city, Where: func(r Row) bool { return r["city"] == "a" }}
+		waiting  = Flow{Stored: stored, Tracked: name, IgnoreNull: city, Inherits: true, Where: func(r Row) bool { return r["city"] == "a" }}
 		scd1     = Flow{Stored: stored, SCD1: true, IgnoreNull: city}
 	)
 	const conflict = `key "k" has upserts at [1] that differ in ["city"]`

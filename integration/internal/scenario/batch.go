@@ -68,7 +68,7 @@ func (w *world) run(a action) {
 		step.Args, w.unreplayable = append(step.Args, again), true
 	}
 	if w.format == snapshots {
-		if step.Args = append(step.Args, "--allow-empty", "--replace"); !w.has(versionFrom) {
+		if step.Args = append(step.Args, "--allow-empty", "--allow-deletes", "--replace"); !w.has(versionFrom) {
 			step.Args = append(step.Args, "--at", w.sequenceText(int64(a.number)))
 		}
 		w.apply(&step, w.snapshotBatch(a), a.has(split))
@@ -100,7 +100,8 @@ func (w *world) apply(step *Step, b batch, isSplit bool) {
 	file := File{fmt.Sprintf("%d%c.jsonl", len(w.steps), 'a'+len(step.Files)), w.withNames(b.text)}
 	step.Files = append(step.Files, file)
 	in := load{file: file, version: b.version}
-	if w.isKnown(in) && !slices.Contains(step.Args, again) {
+	in.snapshots = slices.DeleteFunc(b.snapshots, func(s model.Snapshot) bool { return s.Version < w.horizon })
+	if !slices.Contains(step.Args, again) && w.isKnown(in) {
 		step.Summaries = append(step.Summaries, Summary{Status: "skipped"})
 		return
 	}
@@ -109,7 +110,7 @@ func (w *world) apply(step *Step, b batch, isSplit bool) {
 		return
 	}
 	before, earlier, loads := w.mustHistory(), w.events, w.loads
-	in.events, in.snapshots = w.takenEvents(b), slices.DeleteFunc(b.snapshots, func(s model.Snapshot) bool { return s.Version < w.horizon })
+	in.events = w.takenEvents(b)
 	w.setLoads(append(slices.Clip(loads), in))
 	after, err := w.history()
 	if err != nil {
@@ -262,7 +263,7 @@ func (w *world) message(l line, earlier []model.Event) (m message, usable bool) 
 	}
 	switch {
 	case w.format.rereads && l.kind == upsertLine && (l.key+l.time)%4 == 0:
-		m.Sequence = append(m.Sequence, rereadPart)
+		m.Sequence, m.Reread = append(m.Sequence, rereadPart), true
 	case w.format.deletesFirst:
 		m.Sequence = append(m.Sequence, choose[int64](m.Action == model.Upsert, 1, 0))
 	case w.has(twoPartOrder):

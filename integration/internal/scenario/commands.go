@@ -26,12 +26,8 @@ func (w *world) migrate(a action) {
 			w.features = append(w.features, name)
 		}
 	}
-	for _, prefix := range []string{tracked, asBefore} {
-		if !slices.Equal(old.columnsWith(prefix), w.columnsWith(prefix)) {
-			w.past = nil
-		}
-	}
-	if w.has(markers) && !old.has(markers) {
+	recomputes := !slices.Equal(old.trackedColumns(), w.trackedColumns()) || !slices.Equal(old.columnsWith(asBefore), w.columnsWith(asBefore))
+	if recomputes || w.has(markers) && !old.has(markers) {
 		w.past = nil
 	}
 	step := Step{Command: "migrate", Args: []string{"--yes"}}
@@ -46,9 +42,11 @@ func (w *world) migrate(a action) {
 func (w *world) canRecompute() bool { return !w.has(scd1) && w.horizon == 0 }
 
 // canChangeAsBefore reports whether the stored events say enough to turn ignore_null_updates on or off for a column.
-// An upsert that failed the filter is stored as a delete, and a gap does not tell whether a NULL left it.
+// Where nothing inherits, an upsert that failed the filter is stored as a delete. And a gap does not tell whether a NULL left it.
 func (w *world) canChangeAsBefore(column string) bool {
-	filtered := w.has(filter) && column == "city"
+	without := w.flow
+	without.features = slices.DeleteFunc(slices.Clone(w.features), func(name string) bool { return name == asBefore+column })
+	filtered := w.has(filter) && !without.inherits()
 	hasPlaceholder := (w.has(unavailable) || w.format.envelope == "debezium") && (column == "name" || column == "city")
 	twoKindsOfGap := (hasPlaceholder || w.has(absentFields)) && w.has(asBefore+column)
 	return w.canRecompute() && !filtered && !twoKindsOfGap
@@ -108,7 +106,7 @@ func (w *world) verify(action) {
 
 // adopt makes an old history from the action's lines, which are in order of key and sequence.
 func (w *world) adopt(a action) {
-	if w.has(scd1) || w.has(validTime) || w.has(keepsAbsent) {
+	if w.format != snapshots && (w.has(scd1) || w.has(validTime)) {
 		return
 	}
 	var events []model.Event
@@ -126,7 +124,8 @@ func (w *world) adopt(a action) {
 	} else {
 		w.setLoads([]load{{events: events}})
 	}
-	w.record(Step{SQL: w.oldTable(events), Command: "adopt", Args: []string{"--yes", "--table", "old"}})
+	args := []string{"--yes", "--table", "old", "--inclusive-ends=false", "--open-end", w.intervalText(farFuture)}
+	w.record(Step{SQL: w.oldTable(events), Command: "adopt", Args: args})
 }
 
 func (w *world) adoptedEvent(l line) model.Event {
@@ -149,25 +148,23 @@ func (w *world) adoptedEvent(l line) model.Event {
 	return e
 }
 
-// adoptedSnapshots takes each time at which something changed for a snapshot.
+// adoptedSnapshots groups the events by their time and scope.
 func (w *world) adoptedSnapshots(events []model.Event) (all []model.Snapshot) {
-	events = slices.Clone(events)
-	slices.SortStableFunc(events, func(a, b model.Event) int { return int(a.Time - b.Time) })
-	rows := map[string]model.Row{}
 	for _, e := range events {
-		if rows[e.Key] = e.Values; e.Action == model.Delete {
-			delete(rows, e.Key)
+		scope := w.scopeOf(e.Key)
+		i := slices.IndexFunc(all, func(s model.Snapshot) bool { return s.Version == e.Time && s.Scope == scope })
+		if i < 0 {
+			i = len(all)
+			all = append(all, model.Snapshot{Version: e.Time, Scope: scope, Adopted: true, Rows: map[string]model.Row{}, Times: map[string]int64{}})
 		}
-		s := model.Snapshot{Version: e.Time, Scope: w.scopeOf(e.Key), Rows: maps.Clone(rows)}
-		maps.DeleteFunc(s.Rows, func(key string, _ model.Row) bool { return w.scopeOf(key) != s.Scope })
-		all = append(all, s)
+		all[i].Rows[e.Key], all[i].Times[e.Key] = choose(e.Action == model.Delete, nil, e.Values), e.Time
 	}
 	return all
 }
 
 // oldTable returns the SQL that makes the history to adopt. Its columns are text, which every engine spells alike.
 func (w *world) oldTable(events []model.Event) []string {
-	columns := slices.Concat(slices.Sorted(maps.Keys(w.keyRow(events[0].Key))), valueColumns, []string{"valid_from", "valid_to"})
+	columns := slices.Concat(slices.Sorted(maps.Keys(w.keyRow(events[0].Key))), valueColumns, []string{"label", "valid_from", "valid_to"})
 	var rows []string
 	for i, e := range events {
 		if e.Action == model.Delete {
@@ -175,6 +172,7 @@ func (w *world) oldTable(events []model.Event) []string {
 		}
 		row := w.keyRow(e.Key)
 		maps.Copy(row, e.Values)
+		label(row)
 		if row["valid_from"] = w.intervalText(e.Time); i+1 < len(events) && events[i+1].Key == e.Key {
 			row["valid_to"] = w.intervalText(events[i+1].Time)
 		}

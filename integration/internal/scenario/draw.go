@@ -35,7 +35,7 @@ func Draw(seed uint64) Scenario {
 		a.kind = kind
 		s.actions = append(s.actions, a)
 	}
-	if d.oneIn(5) {
+	if d.oneIn(choose(d.format == snapshots, 3, 5)) {
 		add(adoption)
 	}
 	var weighted []*actionKind
@@ -106,7 +106,7 @@ func (d *drawer) upsert(key, sequence int) line {
 		d.usual[key] = values
 	}
 	// The clock roughly follows the sequence, and often steps back.
-	return line{key: key, sequence: sequence, part: d.IntN(2), time: sequence + d.IntN(5), values: values}
+	return line{key: key, sequence: sequence, part: d.IntN(2), time: sequence + d.IntN(7) - 2, values: values}
 }
 
 func (d *drawer) run() action {
@@ -231,12 +231,12 @@ func (d *drawer) forget() action { return action{number: d.IntN(len(d.usual))} }
 
 func (d *drawer) reset() action { return action{options: d.some(3, resetAll)} }
 
-// adopt draws an old history, as the upserts and deletes that made it.
+// adopt draws an old history, as the upserts and deletes that made it. Some of it lies ahead of the input that follows.
 func (d *drawer) adopt() (a action) {
 	d.latest = 5
 	for key := range d.usual {
-		for sequence := 1; sequence <= d.latest; sequence++ {
-			if l := d.upsert(key, sequence); d.oneIn(2) {
+		for _, sequence := range []int{1, 2, 3, 4, 5, 8, 20} {
+			if l := d.upsert(key, sequence); d.oneIn(choose(sequence <= d.latest, 2, 8)) {
 				l.kind = choose(d.oneIn(4), deleteLine, upsertLine)
 				a.lines = append(a.lines, l)
 			}

@@ -30,6 +30,8 @@ const (
 	unavailable    = "unavailable"
 	absentFields   = "absent_fields: unchanged"
 	derives        = "derive"
+	labels         = "derive from two columns"
+	filterDerived  = "where reads a derived column"
 	quarantine     = "quarantine"
 	versionFrom    = "version_from"
 	scoped         = "scope"
@@ -90,6 +92,9 @@ func init() { // a plain initializer would refer to itself, through flow.has
 		{unavailable, 4, nil, nil},
 		{absentFields, 3, isPlain, nil},
 		{derives, 3, nil, always},
+		{labels, 2, nil, nil},
+		{tracked + "label", 2, func(f flow) bool { return isHistory(f) && f.has(labels) }, (*world).canRecompute},
+		{filterDerived, 2, func(f flow) bool { return f.has(filter) }, nil},
 		{quarantine, 2, nil, nil},
 		{noUndo, 8, nil, nil},
 		{aggregates, 2, nil, always},
@@ -144,6 +149,23 @@ func (f flow) columnsWith(prefix string) []string {
 func (f flow) isEnvelope() bool { return f.format.envelope != "" }
 func (f flow) isTimed() bool    { return f.isEnvelope() || f.has(validTime) }
 func (f flow) readsExtra() bool { return f.extra == extraAdded || f.extra == extraWidened }
+
+// inherits reports whether an event can leave any value as before.
+func (f flow) inherits() bool {
+	return len(f.columnsWith(asBefore)) > 0 || f.has(unavailable) || f.has(absentFields) || f.format.envelope == "debezium"
+}
+
+func (f flow) trackedColumns() []string {
+	return append(f.columnsWith(tracked), choose(f.has(tracked+"label"), []string{"label"}, nil)...)
+}
+
+// label is the model of the derived column of that name.
+func label(row model.Row) {
+	name, named := row["name"]
+	if city, placed := row["city"]; placed {
+		row["label"] = choose(named, name, "nobody") + "@" + city
+	}
+}
 
 func (f flow) deleteTie() string {
 	return choose(f.has(upsertWins), "upsert", choose(f.has(deleteWins), "delete", ""))
@@ -234,16 +256,25 @@ func (f flow) spec() string {
 	line(true, "  name: %s\n  city: varchar(9)\n  spend: decimal(8,2)\n  weight: double", textType)
 	line(f.readsExtra(), "  extra: %s", choose(f.extra == extraAdded, "int", "bigint"))
 	line(f.has(versionFrom), "  day: %s", sequenceType)
-	line(f.format == snapshots && f.has(validTime), "  at: %s\nexcept: at", sequenceType)
+	unstored := choose(f.has(filterDerived), []string{"wanted"}, nil)
+	if f.format == snapshots && f.has(validTime) {
+		line(true, "  at: %s", sequenceType)
+		unstored = append(unstored, "at")
+	}
 	if f.format == plain {
 		line(true, "  seq: %s\n  part: int\n  at: timestamp\n  op: %s", sequenceType, textType)
-		line(true, "except: [%spart, at, op]", choose(f.has(storedSequence), "", "seq, "))
+		unstored = append(unstored, choose(f.has(storedSequence), "", "seq, ")+"part, at, op")
 		line(true, "sequence_by: %s\ndelete_when: op = 'D'", choose(f.has(twoPartOrder), "[seq, part]", "seq"))
 		line(f.has(truncates), "truncate_when: op = 'T'")
 	}
+	line(len(unstored) > 0, "except: %s", list(unstored))
+	condition := choose(f.has(filterTakesNil), "city IS NULL OR city = 'a'", "city <> 'A'")
+	line(f.has(derives) || f.has(labels) || f.has(filterDerived), "derive:")
 	// These change no value, so the model need not know of them. A derived key would change how a log's ties are settled.
-	line(f.has(derives), "derive:\n  name: coalesce(name, name)\n  weight: least(weight, weight)")
+	line(f.has(derives), "  name: coalesce(name, name)\n  weight: least(weight, weight)")
 	line(f.has(derives) && !f.isEnvelope(), "  id: coalesce(id, id)")
+	line(f.has(labels), "  label: concat(coalesce(name, 'nobody'), '@', city)")
+	line(f.has(filterDerived), "  wanted: %s", condition)
 	line(f.has(skips), "skip_when: op = 'S'")
 	line(f.has(validTime), "valid_time: at")
 	line(f.has(lastWins), "on_tie: last")
@@ -251,7 +282,7 @@ func (f flow) spec() string {
 	line(f.has(noUndo), noUndo)
 	line(f.has(quarantine), "on_bad_row: quarantine")
 	line(len(f.columnsWith(asBefore)) > 0, "ignore_null_updates: %s", list(f.columnsWith(asBefore)))
-	line(f.has(filter), "where: %s", choose(f.has(filterTakesNil), "city IS NULL OR city = 'a'", "city <> 'A'"))
+	line(f.has(filter), "where: %s", choose(f.has(filterDerived), "wanted", condition))
 	line(true, "source:\n  snapshots: %t", f.format == snapshots)
 	line(f.format == snapshots, choose(f.has(versionFrom), "  version_from: day", "  version_type: "+sequenceType))
 	line(f.has(scoped), "  scope: region")
@@ -262,7 +293,7 @@ func (f flow) spec() string {
 	line(f.format.settings != "", "  %s", f.format.settings)
 	line(f.has(unavailable), "  unavailable: %s", placeholder)
 	if start, end := f.intervalColumns(); !f.has(scd1) {
-		line(true, "track: %s", list(append(f.columnsWith(tracked), choose(f.readsExtra(), []string{"extra"}, nil)...)))
+		line(true, "track: %s", list(append(f.trackedColumns(), choose(f.readsExtra(), []string{"extra"}, nil)...)))
 		line(true, "output:\n  start: %s\n  end: %s", start, end)
 		line(f.has(openEnd), "  open_end: %q", f.intervalText(farFuture))
 		line(f.has(currentFlag), "  current: is_current")
@@ -283,11 +314,12 @@ func (f flow) spec() string {
 func (f flow) model() model.Flow {
 	m := model.Flow{
 		SCD1: f.has(scd1), Timed: f.isTimed(), LastWins: f.has(lastWins), DeleteTie: f.deleteTie(), KeepsAbsent: f.has(keepsAbsent),
-		Stored: append(slices.Clone(valueColumns), "extra", "seq"), Tracked: append(f.columnsWith(tracked), "extra"),
+		Stored: append(slices.Clone(valueColumns), "extra", "seq"), Tracked: append(f.trackedColumns(), "extra"),
+		Inherits: f.inherits(), Snapshots: f.format == snapshots, Days: f.has(dateSequence), Derive: choose(f.has(labels), label, nil),
 		IgnoreNull: f.columnsWith(asBefore), Unavailable: choose(f.has(unavailable), placeholder, ""),
 	}
 	if takesNull := f.has(filterTakesNil); f.has(filter) {
-		m.WhereReads = []string{"city"}
+
 		m.Where = func(r model.Row) bool {
 			city, present := r["city"]
 			return choose(takesNull, !present || city == "a", present && city != "A")

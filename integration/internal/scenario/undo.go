@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/scd2c/scd2c/integration/internal/model"
@@ -33,22 +34,48 @@ func (w *world) setLoads(loads []load) {
 
 // isKnown reports whether run passes over an input, unless it is given --again.
 func (w *world) isKnown(in load) bool {
-	if w.hasParts() { // --replace applies it once more, unless it is undone
-		same := slices.DeleteFunc(slices.Clone(w.loads), func(l load) bool { return l.file.Name == "" || l.version != in.version || l.file.Text != in.file.Text })
-		return len(same) > 0 && !slices.ContainsFunc(same, func(l load) bool { return !l.undone })
+	same := slices.DeleteFunc(slices.Clone(w.loads), func(l load) bool {
+		return l.file.Name == "" || l.version != in.version || l.file.Text != in.file.Text
+	})
+	switch {
+	case len(same) == 0 || w.has(lastWins): // no two files have one name
+		return false
+	case w.format != snapshots || !slices.ContainsFunc(same, func(l load) bool { return !l.undone }):
+		return true
+	case w.hasParts(): // --replace applies it once more, if that changes anything
+		return w.saysTheSame(in)
 	}
-	holder := ""
+	var holder load
 	for _, l := range w.loads {
-		if l.version != in.version {
-			continue
-		}
-		if l.file.Name != "" && l.file.Text == in.file.Text && (l.undone || w.format != snapshots) {
-			return true
-		} else if !l.undone {
-			holder = choose(l.file.Name == "", "", "text: "+l.file.Text)
+		if l.version == in.version && !l.undone {
+			holder = l
 		}
 	}
-	return w.format == snapshots && holder == "text: "+in.file.Text
+	return holder.file.Name != "" && holder.file.Text == in.file.Text
+}
+
+// saysTheSame reports whether each of a load's snapshots is as the one that holds its version.
+func (w *world) saysTheSame(in load) bool {
+	m := w.model()
+	said := func(s model.Snapshot) map[string]string {
+		keys := map[string]string{}
+		for key, row := range s.Rows {
+			if !slices.Contains(w.forgotten, key) {
+				keys[key] = m.Says(model.Event{Values: row, Time: s.Times[key]})
+			}
+		}
+		maps.DeleteFunc(keys, func(_, says string) bool { return says == "" })
+		return keys
+	}
+	return !slices.ContainsFunc(in.snapshots, func(s model.Snapshot) bool {
+		var holder model.Snapshot
+		for _, other := range w.snapshots {
+			if other.Version == s.Version && other.Scope == s.Scope {
+				holder = other
+			}
+		}
+		return holder.Rows == nil || holder.Adopted || !maps.Equal(said(holder), said(s))
+	})
 }
 
 // undo takes back one load, or two.
