@@ -67,6 +67,7 @@ func (c Config) With(ctx context.Context, a Access, f func(*Session) error) (err
 	options := c.Options
 	options.ReadOnly, options.InMemoryIfMissing = a == Read, options.InMemoryIfMissing || a == DryRun || a == WriteWithoutLock
 	s := &Session{Config: c, Access: a, Meta: schema.NewMetaTables(c.Spec.Target)}
+	options.Home, options.Conceal = s.Meta.Flow, len(c.Spec.Secrets()) > 0
 	if s.DB, err = drivers.Open(c.Address, options); err != nil {
 		return err
 	}
