@@ -138,13 +138,13 @@ func specFromTopic(ctx context.Context, topic scaffold.Topic) (scaffold.Spec, er
 	if err != nil {
 		return scaffold.Spec{}, err
 	}
-	stream, err := kafka.Open(ctx, settings, "", source.Limits{Rows: scaffold.SampleRows, Tombstones: true})
+	stream, err := kafka.Open(ctx, settings, "", source.Limits{Rows: scaffold.SampleRows, FromStart: true})
 	if err != nil {
 		return scaffold.Spec{}, err
 	}
 	defer func() { _ = stream.Close() }() // it was only read
 	sample, err := stream.Next(ctx)
-	if errors.Is(err, io.EOF) {
+	if errors.Is(err, io.EOF) || err == nil && sample.Source.Size == 0 {
 		return scaffold.Spec{}, fmt.Errorf("the topic %q has no messages to take columns from\nhint: try again once it has some", topic.Name)
 	} else if err != nil {
 		return scaffold.Spec{}, err

@@ -1,6 +1,7 @@
 package format_test
 
 import (
+	"encoding/binary"
 	"math"
 	"math/big"
 	"strings"
@@ -114,7 +115,7 @@ func TestDebeziumInAnAvroFile(t *testing.T) {
 	}
 	reading := flow.Reading{Format: flow.Debezium}
 	expect(t, inferred(format.Config{Reading: reading}, src), "id int; made date")
-	expect(t, transcript(src, config(t, "id int; made date", reading)), "upsert 7|2025-03-04 @5,5,0"+when+"\ndelete 7|NULL @5,5,0"+when)
+	expect(t, transcript(src, config(t, "id int; made date", reading)), "upsert 7|2025-03-04 @5,5,0"+when+"\ndelete 7|2025-03-04 @5,5,0"+when)
 	expect(t, transcript(src, config(t, "id int; made date", flow.Reading{})), "error: …set source.format: debezium")
 }
 
@@ -129,4 +130,20 @@ func TestDamagedBinaryFilesNeverPanic(t *testing.T) {
 			}
 		}
 	}
+}
+
+// handMadeAvro takes a schema as it is, where the library's writer would refuse or rewrite it.
+func handMadeAvro(fields string, row []byte) string {
+	sized := func(text string) string { return string(binary.AppendVarint(nil, int64(len(text)))) + text }
+	const sync = "0123456789abcdef"
+	schema := `{"type":"record","name":"a-row","fields":[` + fields + `]}`
+	return "Obj\x01\x02" + sized("avro.schema") + sized(schema) + "\x00" + sync + "\x02" + sized(string(row)) + sync
+}
+
+func TestAvroThatOtherReadersTake(t *testing.T) {
+	const fields = `{"name":"unit-price","type":["string","null"],"default":null},{"name":"größe \"x\"","type":"int"},` +
+		`{"name":"big","type":{"type":"bytes","logicalType":"big-decimal"}}`
+	src := source("-", handMadeAvro(fields, []byte{0, 2, 'a', 14, 8, 4, 0x07, 0xcf, 4}))
+	cfg := config(t, "unit-price text; size int; big decimal(9,2)", flow.Reading{Origins: flow.Origins{"size": origin(`größe "x"`)}})
+	expect(t, transcript(src, cfg), "a|7|19.99")
 }

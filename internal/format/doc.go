@@ -1,10 +1,11 @@
 // Package format turns the bytes of a file or micro-batch into typed rows.
 //
-//	bytes ─▶ textio ─▶ csv, json, cdc, parquet or xlsx ─▶ records ─▶ shape ─▶ convert ─▶ rows
+//	bytes ─▶ textio ─▶ csv, json, cdc, parquet or xlsx ─▶ records ─▶ place ─▶ shape ─▶ convert ─▶ rows
 //
 // A decoder knows one format's syntax, and yields records of named cells that
 // are still text; package avro rewrites its records as JSON for json and cdc. The
-// shaper applies each column's from and default. Read matches the names with the
+// placer adds the fields that say where a record was found, and the shaper applies
+// each column's from and default. Read matches the names with the
 // flow's columns, and converts each cell to its column's type. Package infer reads the
 // same records to choose types. To add a format, write a decoder, and name it in
 // chooseSyntax and Decode.

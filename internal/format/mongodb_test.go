@@ -39,5 +39,5 @@ func TestMongoDBDeletesTakeTheKafkaKey(t *testing.T) {
 	}
 	cfg := config(t, "id text", flow.Reading{Format: flow.Debezium, Origins: flow.Origins{"id": origin("_id")}})
 	cfg.Tombstones = true
-	expect(t, transcript(src, cfg), "delete ab @1741064767,3,0"+when+"\ndelete ab @1741064767000000,,"+when)
+	expect(t, transcript(src, cfg), "delete ab @1741064767,3,0"+when+"\ndelete ab @,,"+when)
 }

@@ -69,3 +69,36 @@ func TestParquetMetadataNeedsNoValue(t *testing.T) {
 	}
 	expect(t, transcript(source("-", string(file)), config(t, "n int", flow.Reading{})), "NULL\nNULL\n7")
 }
+
+func TestParquetClaimsAreCheckedBeforeMemoryIsSpent(t *testing.T) {
+	file := func(chunk, footer []byte) string {
+		return string(slices.Concat([]byte("PAR1"), chunk, footer, binary.LittleEndian.AppendUint32(nil, uint32(len(footer))), []byte("PAR1")))
+	}
+	root := func(children int32) pq.SchemaElement {
+		return pq.SchemaElement{Name: "g", NumChildren: thrift.New(children)}
+	}
+	leaf := pq.SchemaElement{Name: "n", Type: thrift.New(pq.Int32), RepetitionType: thrift.New(pq.Required)}
+	withPage := func(header pq.PageHeader, codec pq.CompressionCodec, body ...byte) string {
+		header.CompressedPageSize = max(header.CompressedPageSize, int32(len(body)))
+		chunk := append(thriftOf(t, &header), body...)
+		meta := pq.ColumnMetaData{Type: pq.Int32, Codec: codec, NumValues: 1, DataPageOffset: 4, TotalCompressedSize: int64(len(chunk))}
+		return file(chunk, thriftOf(t, &pq.FileMetaData{
+			NumRows: 1, Schema: []pq.SchemaElement{root(1), leaf}, RowGroups: []pq.RowGroup{{NumRows: 1, Columns: []pq.ColumnChunk{{MetaData: meta}}}},
+		}))
+	}
+	deep := append(slices.Repeat([]pq.SchemaElement{root(1)}, 60_000), leaf)
+	wide := append([]pq.SchemaElement{root(30_000)}, slices.Repeat([]pq.SchemaElement{leaf}, 30_000)...)
+	values := thrift.New(pq.DataPageHeader{NumValues: 1 << 30})
+	for _, c := range []struct{ content, want string }{
+		{file(nil, thriftOf(t, &pq.FileMetaData{Schema: deep})), "nested too deeply"},
+		{file(nil, thriftOf(t, &pq.FileMetaData{Schema: wide, RowGroups: make([]pq.RowGroup, 30_000)})), "differ in their columns"},
+		{file(nil, thriftOf(t, &pq.FileMetaData{Schema: []pq.SchemaElement{root(1 << 30), leaf}})), "fields that it lacks"},
+		{file(nil, bytes.Repeat([]byte{0xfc}, 20<<20)), "nested too deeply"}, // a struct in a struct, and so on
+		{withPage(pq.PageHeader{CompressedPageSize: 1 << 30}, pq.Uncompressed), "longer than its column"},
+		{withPage(pq.PageHeader{UncompressedPageSize: 1 << 30}, pq.Gzip, 0), "limit of 512 MiB"},
+		{withPage(pq.PageHeader{DataPageHeader: values}, pq.Uncompressed, 0), "limit of 512 MiB"},
+		{withPage(pq.PageHeader{}, pq.Snappy, 0xff, 0xff, 0xff, 0xff, 0x07), "limit of 512 MiB"},
+	} {
+		expect(t, transcript(source("a.parquet", c.content), config(t, "n int", flow.Reading{})), "error: …"+c.want+"…")
+	}
+}

@@ -14,8 +14,9 @@ import (
 // The styles of workbook, by their number.
 var numberFormats = []string{"0", "14", "22", "21", "46", `d\.m\.yyyy`, `0.00&quot; days&quot;;[Red]0`, "00000", `[$-409]h:mm\ AM/PM`}
 
-// workbook writes a hidden sheet, and then the sheet Data with these rows. The zip stores them as they are.
-func workbook(t testing.TB, properties, rows string) string {
+// workbook writes a hidden sheet, and then the sheet Data with these rows. The zip stores them as they are,
+// but for edits: pairs of a text and its replacement.
+func workbook(t testing.TB, properties, rows string, edits ...string) string {
 	link := func(id, kind, target string) string {
 		return fmt.Sprintf(`<Relationship Id=%q Type="http://schemas.openxmlformats.org/officeDocument/2006/relationships/%s" Target=%q/>`, id, kind, target)
 	}
@@ -40,7 +41,7 @@ func workbook(t testing.TB, properties, rows string) string {
 	} {
 		w, err := archive.CreateHeader(&zip.FileHeader{Name: name})
 		if err == nil {
-			_, err = io.WriteString(w, content)
+			_, err = io.WriteString(w, strings.NewReplacer(edits...).Replace(content))
 		}
 		if err != nil {
 			t.Fatal(err)
@@ -134,5 +135,25 @@ func TestARecordThatLostAValueStaysBad(t *testing.T) {
 			t.Fatal(err)
 		}
 		expect(t, transcript(source("a.jsonl", kept), cfg), want)
+	}
+}
+
+func TestWhatAWorkbookSaysBesideItsCells(t *testing.T) {
+	header, merged := textRow("id", "v"), `</sheetData><mergeCells><mergeCell ref="B2:B3"/></mergeCells>`
+	formula := header + `<row><c><v>1</v></c><c><f>A2*0</f><v>0</v></c></row>`
+	for _, c := range []struct {
+		rows, sheet string
+		edits       []string
+		want        string
+	}{
+		{formula, "", nil, "1|0"},
+		{formula, "", []string{"</sheets>", `</sheets><calcPr fullCalcOnLoad="1"/>`}, "1|NULL bad line 2 …no saved value…"},
+		{header + textRow("1", "a") + textRow("2") + textRow("3"), "", []string{"</sheetData>", merged}, "1|a\n2|a\n3|NULL"},
+		{header + textRow("1", "a"), "", []string{`state="hidden"`, ""}, `error: …"Data" has the same header…source.sheet…`},
+		{header + textRow("1", "a"), "Data", []string{`state="hidden"`, ""}, "1|a"},
+		{textRow("note", "by") + textRow("1", "a"), "", []string{`state="hidden"`, ""}, "9|old"},
+	} {
+		src := source("a.xlsx", workbook(t, "", c.rows, c.edits...))
+		expect(t, transcript(src, config(t, "id int; v text", flow.Reading{Sheet: c.sheet})), c.want)
 	}
 }

@@ -29,8 +29,6 @@ func (in *Input) Direct(f *flow.Flow, columns []value.Column, number ir.Expr) (o
 		}
 		read := ir.Call(ir.OpCast, c.Type, ir.Col(c.Name, columns[i].Type))
 		if c.Type.Kind == value.Double {
-			// A file's statistics leave NaN out, and an engine that trusts them skips a plain comparison.
-			odd = append(odd, ir.Not(ir.Call(ir.OpSubtract, c.Type, read, read).Eq(ir.Lit("0", c.Type))))
 			read = ir.Call(ir.OpRead, c.Type, read)
 		} else if c.Type.Kind == value.Decimal { // a file's bytes can hold more digits than its schema says
 			nines := strings.Repeat("9", c.Type.Precision) + "e-" + strconv.Itoa(c.Type.Scale)

@@ -150,6 +150,9 @@ func (d *draft) noteDoubts() {
 		d.notef("No column seems to mark deletes, so no key will ever end. If one does, write delete_when.\n" +
 			"If each input is the whole table, write source.snapshots: true in place of sequence_by, and a key that it lacks is deleted.")
 	}
+	if d.startsLate {
+		d.notef("The topic no longer has its first messages, so the history may lack keys. To accept that, begin with scd2c run --from-start.")
+	}
 	if pattern := laterFiles(d.source.Files); pattern != "" {
 		d.notef("source.files names only the sample. To take the files of other dates too, write %s.", scalar(pattern))
 	}

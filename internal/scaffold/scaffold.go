@@ -52,6 +52,7 @@ type draft struct {
 	topic         Topic
 	sampleName    string
 	hasTombstones bool
+	startsLate    bool // the topic has lost its first messages
 }
 
 // column is an entry of the spec's columns.
@@ -112,6 +113,7 @@ func FromFile(ctx context.Context, src format.Source, filesGlob string) (Spec, e
 func FromTopic(ctx context.Context, src format.Source, topic Topic) (Spec, error) {
 	d := &draft{target: flow.TableName{Name: targetName(topic.Name[strings.LastIndexByte(topic.Name, '.')+1:])}, topic: topic}
 	d.source.Kafka = &flow.Kafka{Topic: topic.Name}
+	d.startsLate = src.Message(1).Offset > 0
 	return d.fromFile(ctx, src)
 }
 

@@ -10,7 +10,7 @@ delete_when: Op = 'D'
 except: [Op, changed_at, change_seq]
 
 columns:
-  Op: text
+  Op: {type: text, values: [I, U, D]}
   changed_at: timestamp
   id: bigint
   name: text

@@ -1,11 +1,10 @@
 # Debezium's PostgreSQL connector after ExtractNewRecordState, with
 # add.fields=lsn,source.ts_ms and delete.tombstone.handling.mode=rewrite.
-# A transaction that is open during the initial snapshot has lower LSNs than the snapshot's rows.
-# If the feed has such rows, add op to add.fields, and order by ["__op <> 'r'", __lsn].
+# The commit time leads the order, since no LSN places a snapshot's rows: a transaction that is
+# open during a snapshot has lower ones, and an incremental snapshot has none.
 target: part_history
 keys: [id]
-sequence_by: [__lsn]
-valid_time: __source_ts_ms
+sequence_by: [__source_ts_ms, "coalesce(__lsn, 0)"]
 delete_when: __deleted
 except: [__lsn, __source_ts_ms, __deleted]
 

@@ -22,3 +22,4 @@ columns:
 
 source:
   files: feed/*.csv
+  clock_skew: 5m   # refuses versions that start again, as when the table is made anew

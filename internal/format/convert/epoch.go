@@ -84,6 +84,9 @@ func (v *Converter) fromCount(text string, column *record.Column) (value.Value, 
 		return value.Value{}, Errorf(text, unitHint, "is a number, and does not show which %s it stands for", t)
 	case unit == 0, t.Kind == value.Time && debezium && unit == time.Millisecond && plausible != 0:
 		unit = plausible
+	case plausible != 0 && plausible != unit && count != 0 && column.OnDelete: // it places events, and none is of 1970
+		return value.Value{}, Errorf(text, "correct source.time_unit, or the unit that ends the column's name",
+			"would be read as %s, and seems to count in another unit", FormatCount(count, unit, t.Kind))
 	case plausible != 0 && plausible != unit && count != 0 && !v.warnedUnit:
 		v.warnedUnit = true
 		v.cfg.Warnf("column %q: %s is read as %s; if that is wrong, correct source.time_unit", column.Name, text, FormatCount(count, unit, t.Kind))
