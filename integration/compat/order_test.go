@@ -43,7 +43,7 @@ func TestAnOutdatedOrderTakesNoBatchUntilTheFlowIsReplaced(t *testing.T) {
 			c.restore(state)
 			c.KeepOpen()
 			c.refuses("run late.jsonl", outdated, "scd2c reset", "scd2c adopt")
-			c.hasCurrent("b")
+			c.hasCurrent("c")
 
 			c.withoutSinks("successor")
 			c.Do("adopt", "--table", "parts", "--yes")

@@ -141,6 +141,8 @@ func TestADeleteWithAFillerKeyNeedsItsRow(t *testing.T) {
 		f.takes(deleted(3))
 		f.takes(deleted(3), deleted(3))
 		f.has("7,a")
+		f.set(idAndV + "source: {format: debezium, absent_fields: as_null}\nscd: 1")
+		f.takes(deleted(4))
 	})
 }
 

@@ -17,6 +17,9 @@ func (r *reader) doubt(kind flow.Doubt, column int) {
 	r.row.Doubts = append(r.row.Doubts, record.Doubt{Kind: kind, Column: column})
 }
 
+// doubtsGaps is false once the spec says what to make of rows that are not whole.
+func (r *reader) doubtsGaps() bool { return !r.cfg.AbsentAsNull && !r.cfg.KeepAbsent }
+
 // debeziumOp is the op of a flattened message, or "".
 func debeziumOp(rec *record.Record) string { return record.Find(rec.Given(), "__op").Text }
 
@@ -62,7 +65,7 @@ func (r *reader) notePlaceholders(rec *record.Record, newKey bool) {
 		newKey = newKey || debeziumOp(rec) == "c"
 	}
 	isDebezium := r.cfg.Format == flow.Debezium || r.cfg.Unavailable == flow.DebeziumUnavailable
-	doubted := isDebezium && !r.cfg.AbsentAsNull && !r.cfg.KeepAbsent
+	doubted := isDebezium && r.doubtsGaps()
 	if !newKey && !doubted {
 		return
 	}
@@ -99,19 +102,21 @@ func (r *reader) noteNulledArrays(rec *record.Record) {
 
 // noteDelete judges a delete of PostgreSQL, which has real values only in the columns of the replica identity.
 func (r *reader) noteDelete(rec *record.Record) {
-	real, filled := len(rec.Given())-len(rec.Event.Suspects), -1
-	keys := 0
+	const widestIdentity = 2                             // of its columns that are no keys of the flow
+	others := len(rec.Given()) - len(rec.Event.Suspects) // the fields with real values, and then those besides the keys
+	hasIdentity, filled := others > 0, -1
 	for i := range r.cfg.Columns {
 		if c := &r.cfg.Columns[i]; c.Key && r.isSuspect(rec, c) {
 			filled = i
 		} else if c.Key {
-			keys++
+			others--
 		}
 	}
-	if filled >= 0 && real > 0 { // without any real value, the identity itself looks like a filler
+	// Without any real value, the identity itself looks like a filler. And 0 is an ordinary key of a whole row.
+	if filled >= 0 && hasIdentity && r.doubtsGaps() && (others <= widestIdentity || r.row.Values[filled].Text == "") {
 		r.doubt(flow.NeedsRow, filled)
 	}
-	if real <= keys && len(rec.Event.Suspects) > 0 {
+	if others <= 0 && len(rec.Event.Suspects) > 0 {
 		return
 	}
 	r.row.Event.HasValues = true

@@ -53,6 +53,9 @@ func (l *Log) addChange(row *format.Row, p position, from location) {
 	c.Key, c.Values = l.checksum(row, true), l.checksum(row, false)
 	if last := len(l.Recent) - 1; row.Index > 0 && last >= 0 && l.Recent[last].from == from {
 		c.Kind = moved
+		if s.Unnumbered { // another row of its statement may have left this key
+			c.Kind = inserted
+		}
 	}
 	l.Recent = append(l.Recent, c)
 }
@@ -137,7 +140,7 @@ func (l *Log) checkPosition(group []change) error {
 				return l.compressedError(cmp.Or(before.from, c.from, group[fresh].from), c.from)
 			}
 		case l.flow.LastWins || !before.from.isNew() && !c.from.isNew():
-		case isReplaced(before, c) && l.flow.DeleteTie == "":
+		case before.Kind == inserted && c.Kind == deleted && l.flow.DeleteTie == "":
 			return fmt.Errorf("%s: a delete and an insert of one key have the same log position, so nothing says which came last\n"+
 				"hint: if the source's primary key changed and the flow's keys did not, or one statement shifted keys, "+
 				"set on_delete_tie: upsert; otherwise %s, or Maxwell's output_xoffset=true", l.where(before.from, c.from), compressedHint)
@@ -146,11 +149,6 @@ func (l *Log) checkPosition(group []change) error {
 		}
 	}
 	return nil
-}
-
-// isReplaced holds for a delete and a new row. They are in the order of their kinds' letters.
-func isReplaced(a, b change) bool {
-	return a.Kind == inserted && b.Kind == deleted || a.Kind == deleted && b.Kind == moved
 }
 
 // hasSeveralStatements reports whether a position has more than one first row. A change of key, which is a delete and an insert, is one row.

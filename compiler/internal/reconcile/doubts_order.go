@@ -54,7 +54,19 @@ func refuseUnordered(w *work.Space) []ir.Step {
 	message := ir.Concat(ir.Str("two changes of the same time to "), w.DescribedKey(), ir.Str(" "+unknownOrder))
 	hint := joinFiles + "; or set on_tie: last and scd2c migrate, if files always come in that order"
 	check := ir.Refuse(rows, w.Identity(), hint, message, e.Rival, ir.When(w.From(work.New), e.Arrival))
-	return []ir.Step{ir.Reconcile.Step(check, "refuse changes that only their files' order could tell apart")}
+	steps := []ir.Step{ir.Reconcile.Step(check, "refuse changes that only their files' order could tell apart")}
+	if !w.Prunes() {
+		return steps
+	}
+	// Only the last stored change is left to tie with. A file that comes again has that too.
+	around := w.Neighbours()
+	isNew, before := around.Behind(w.From(work.New)), e.Seq[:3].Map(around.Behind)
+	events := around.Rows("compared", w.Identity())
+	events.Alias = "e"
+	untied := ir.Join{Left: events, Right: w.Ties.As("t"), On: slices.Concat(w.Keys, e.Seq).Match("t", "e"), Outer: true}
+	follows := ir.And(w.From(work.Target, work.Aux), hasPlaceInFile(w), isNew, before.Eq(e.Seq[:3]))
+	check = ir.Refuse(ir.Where(untied, follows.In("e"), e.Seq[0].In("t").IsNull()), w.Keys.In("e"), hint, message.In("e"))
+	return append(steps, ir.Reconcile.Step(check, ""))
 }
 
 // refuseOvertaken refuses a change that began just before a stored one, since it may have waited for that.

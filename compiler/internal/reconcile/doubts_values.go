@@ -32,8 +32,9 @@ const (
 	nulledArray = "the update has NULL for what was a large array, which is how Debezium sends one that did not " +
 		"change; " + fullIdentity + "; for the messages so far, list the column in ignore_null_updates " +
 		"and scd2c migrate, or " + acceptNull + " if it did become NULL"
-	fillerKey = "the delete has only a filler here, and no row has this key; the column is outside the source's " +
-		"replica identity; " + fullIdentity + " and take a new snapshot, or use the source's primary key as keys"
+	fillerKey = "the delete has only a filler here, and no row has this key; if the column is outside the " +
+		"replica identity, " + fullIdentity + " and take a new snapshot, or use the source's primary key as keys; " +
+		"if this is the key, " + acceptNull
 	partialRow = "the update has only what changed, and its key has no earlier row; set binlog_row_image=FULL; " +
 		"apply the key's earlier messages first, or " + acceptNull
 )

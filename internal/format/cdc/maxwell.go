@@ -68,6 +68,7 @@ func maxwellStamp(message []record.Cell) (at record.Stamp, ok bool) {
 		row = maxwellCommit
 	}
 	at.Log, at.Position, at.Server.File = record.Binlog, [3]int64{file, offset, row}, name
+	at.Unnumbered = !record.Has(message, "xoffset")
 	readServer(&at, message)
 	return at, isFile && isOffset
 }

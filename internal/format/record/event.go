@@ -108,6 +108,8 @@ type Stamp struct {
 	NoLastCommit bool
 	// CountsRows is set if the position ends in the row's number within a statement.
 	CountsRows bool
+	// Unnumbered is set if the rows of a statement share the whole position, as without Maxwell's xoffset.
+	Unnumbered bool
 	// Ignored is set if the message has a position that the flow's recipe does not read.
 	Ignored bool
 }
