@@ -53,7 +53,9 @@ func (dialect) Call(e ir.Expr, args []emit.Operand) string {
 		return cast("uuid()", e.Type)
 	case ir.OpLists:
 		return lists(e, args)
-	case ir.OpRawText, ir.OpRawBytes:
+	case ir.OpAsFloat:
+		return cast("CAST("+args[0].Text+" AS REAL)", e.Type)
+	case ir.OpRawText, ir.OpFloatText, ir.OpRawBytes:
 		return cast(args[0].Text, e.Type)
 	case ir.OpFits:
 		return fits(args[0].Text, e.Args[1].Type)

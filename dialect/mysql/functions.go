@@ -56,6 +56,10 @@ func (d dialect) Call(e ir.Expr, args []emit.Operand) string {
 		return d.lists(e, args)
 	case ir.OpRawText:
 		return cast(args[0].Text, e.Type)
+	case ir.OpFloatText:
+		return floatText(args[0].Text)
+	case ir.OpAsFloat:
+		return cast("CAST("+args[0].Text+" AS FLOAT)", e.Type)
 	case ir.OpFits:
 		return d.fits(args[0].Text, e.Args[1].Type)
 	case ir.OpRead:
@@ -115,6 +119,19 @@ func asText(operand string, t value.Type) string {
 		operand = cast(operand, t) // so that the fraction always has six digits
 	}
 	return cast(operand, value.Text.Type())
+}
+
+// floatText tries more and more digits where a column's own text is another number, since that of a FLOAT has only six.
+func floatText(column string) string {
+	text := cast(column, ir.Text)
+	exponent := "FLOOR(LOG10(ABS(" + column + "))) - __scd2c_n"
+	rounded := emit.Function("CONCAT", "ROUND("+column+" / POW(10, "+exponent+"))", "'e'", exponent) + " + 0e0"
+	shortest := emit.Block("SELECT " + cast(rounded, ir.Text) +
+		" FROM (SELECT 5 AS __scd2c_n UNION SELECT 6 UNION SELECT 7 UNION SELECT 8) AS digits" +
+		" WHERE CAST(LEAST(ABS(" + rounded + "), 3.4028234663852886e38) AS FLOAT) = ABS(" + column + ") ORDER BY __scd2c_n LIMIT 1")
+	isNumber := text + " REGEXP '^-?[0-9]+([.][0-9]+)?(e-?[0-9]{1,2})?$'"
+	lossy := emit.Function("IF", isNumber, text+" + 0e0 <> "+column, "FALSE")
+	return emit.Function("COALESCE", emit.Function("IF", lossy, shortest, "NULL"), text)
 }
 
 // fits tests the pattern before any cast, since a failed cast aborts an INSERT in strict mode.

@@ -93,7 +93,9 @@ func (d dialect) Call(e ir.Expr, args []emit.Operand) string {
 		return args[0].Atom
 	case ir.OpLists:
 		return d.lists(e)
-	case ir.OpRawText:
+	case ir.OpAsFloat:
+		return cast("CAST("+args[0].Text+" AS REAL)", e.Type)
+	case ir.OpRawText, ir.OpFloatText:
 		return "(" + cast(args[0].Text, e.Type) + exact + ")"
 	case ir.OpRawBytes: // a cast would take the backslashes of a text for escapes
 		return "CASE WHEN pg_typeof(" + args[0].Text + ") = 'text'::REGTYPE THEN convert_to(" + cast(args[0].Text, ir.Text) + ", 'UTF8') ELSE " + cast(args[0].Text, e.Type) + " END"

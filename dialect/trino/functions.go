@@ -82,7 +82,9 @@ func (d dialect) Call(e ir.Expr, args []emit.Operand) string {
 		return args[0].Atom
 	case ir.OpLists:
 		return lists(e)
-	case ir.OpRawText:
+	case ir.OpAsFloat:
+		return cast("CAST("+args[0].Text+" AS REAL)", e.Type)
+	case ir.OpRawText, ir.OpFloatText:
 		return rawText(e.Args[0], args[0].Text)
 	case ir.OpRawBytes:
 		return cast(args[0].Text, e.Type)

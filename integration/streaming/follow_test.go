@@ -149,27 +149,6 @@ func TestFollowATableWithALateCommit(t *testing.T) {
 	}, rig.Servers...)
 }
 
-// A row that appears more than overlap after a higher one was first seen is missed: that is the bound.
-func TestCursorSettlesAfterTheOverlap(t *testing.T) {
-	t.Parallel()
-	rig.Each(t, func(t *testing.T, on string) {
-		p := people.New(t, on, strings.Replace(people.Table, "n}", "n, overlap: 1ms}", 1)+people.Aggregate+people.Sinks)
-		p.Exec(t, people.TableDDL, p.Insertion(10, 10))
-		run := p.Follow("--batch-rows", "3")
-		people.AwaitEvents(t, run, 10)
-		rig.Exits(t, run.Stop(os.Interrupt), 0)
-		rig.Until(t, "the cursor has passed all rows but the last", func() bool {
-			p.Do("run")
-			return slices.Equal(p.Query(t, "SELECT cursor_value FROM people__scd2c_seen"), []string{"19"})
-		})
-		p.Exec(t, "INSERT INTO changes VALUES (1, 1, 70000, 'too', 'late', 1, 'U')", p.Insertion(20, 2))
-		if printed := p.Do("run", "--json"); people.EventsIn(t, printed) != 2 {
-			t.Fatalf("the run read %s", printed)
-		}
-		p.Check()
-	})
-}
-
 func TestFollowATopic(t *testing.T) {
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, on string) {

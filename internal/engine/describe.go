@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -18,6 +19,8 @@ import (
 type Column struct {
 	value.Column
 	InPrimaryKey bool
+	Declared     string // the type as the catalog spells it
+	InUTC        bool   // it holds instants, though its type has no zone
 }
 
 // Describe lists the columns of a user's table or view.
@@ -66,11 +69,17 @@ func (c *Conn) ListColumns(ctx context.Context, typeColumn, isKey string, t *ir.
 func (c *Conn) ReadColumns(ctx context.Context, sql string) (columns []Column, err error) {
 	text := value.Text.Type()
 	err = c.QuerySQL(ctx, sql, []value.Type{text, text, value.Boolean.Type()}, func(row []value.Value) error {
-		columns = append(columns, Column{value.Column{Name: row[0].Text, Type: holding(row[1].Text)}, row[2].Text == "true"})
+		column := value.Column{Name: row[0].Text, Type: holding(row[1].Text)}
+		columns = append(columns, Column{Column: column, InPrimaryKey: row[2].Text == "true", Declared: row[1].Text})
 		return nil
 	})
 	return columns, err
 }
+
+var floatType = regexp.MustCompile(`(?i)^(float|real)\b`)
+
+// IsFloat reports whether the column holds floats of 32 bits.
+func (c Column) IsFloat() bool { return floatType.MatchString(c.Declared) }
 
 // holding drops a text's length, so that the source can widen it, and takes a type that scd2c lacks as text.
 func holding(catalogType string) value.Type {

@@ -5,8 +5,8 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/scd2c/scd2c/internal/fault"
 	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/program"
 	"github.com/scd2c/scd2c/internal/scratch"
 	"github.com/scd2c/scd2c/internal/value"
 )
@@ -23,16 +23,12 @@ type Stage struct {
 	row     []byte
 }
 
-// ErrSecretAsText refuses rows with secrets on an engine whose capabilities have RowsAsText.
-var ErrSecretAsText = fault.Usagef("this engine takes rows only as part of a statement, which it keeps and shows, so secret cannot be kept\n" +
-	"hint: take the secret columns out before the rows come here, or read them from a table of the cluster, with source.table")
-
 // NewStage starts an empty stage for a table.
 func (c *Conn) NewStage(t *ir.Table) (*Stage, error) {
 	encoder := c.db.driver.NewEncoder(c.dialect, t)
 	if c.db.options.Conceal {
 		if c.Capabilities().RowsAsText {
-			return nil, ErrSecretAsText
+			return nil, program.ErrSecretAsText
 		}
 		if concealer, must := c.db.driver.(Concealer); must {
 			encoder = concealer.NewConcealingEncoder(c.dialect, t)

@@ -11,10 +11,8 @@ import (
 
 // Copy brings a source table from another database into a work table, as text. Batch.Read then takes it from there.
 type Copy struct {
-	Before  []ir.Step   // run in the flow's database, before the source is read
-	Settled ir.Relation // there too: one value, from which on the source is read by its cursor; nil without a cursor
-	// Rows is the one query for the source's database, given the table's columns and that value.
-	Rows func(described []value.Column, settled value.Value) ir.Relation
+	// Rows is the query for the source's database. With a cursor it is an ir.Sort, and reads the cursor's variables.
+	Rows ir.Relation
 	// Table has a row's number, what is wrong with it, and then the outputs of Rows.
 	Table *ir.Table
 	Names []string // of the flow's columns that those outputs are for

@@ -1,7 +1,7 @@
 package program
 
-// Floats names the input columns that source.table holds as 32-bit floats.
+// Floats names the input columns that source.table holds as floats.
 type Floats struct {
 	All    []string
-	Stored []string // those that the flow's tables already have as doubles
+	Stored []string // those of 32 bits that the flow's target already has as doubles
 }

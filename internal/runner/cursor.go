@@ -3,10 +3,14 @@ package runner
 import (
 	"context"
 	"fmt"
+	"time"
 
+	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/program"
 	"github.com/scd2c/scd2c/internal/schema"
 	"github.com/scd2c/scd2c/internal/session"
+	"github.com/scd2c/scd2c/internal/source"
 	"github.com/scd2c/scd2c/internal/store"
 )
 
@@ -35,4 +39,100 @@ func restartCursor(ctx context.Context, s *session.Session, l *schema.Layout) er
 }
 
 // cursorProgress is what a run knows of its reads by cursor.
-type cursorProgress struct{}
+type cursorProgress struct {
+	rewound  bool          // --from-start has had its effect
+	reached  string        // where the last read stopped short, if it did
+	batch    *source.Batch // of that read
+	lastFull time.Time     // when a read last began at the cursor
+}
+
+// findCursor sets the variables of a read by cursor, and refuses a table that the cursor cannot follow.
+func (r *run) findCursor(ctx context.Context, b *source.Batch, c *program.Cursor) error {
+	conn := r.session.Conn
+	if r.job.FromStart && !r.cursor.rewound {
+		err := r.committer.commit(ctx, r, func() error { return conn.Exec(ctx, ir.DeleteWhere(r.tables.layout.Seen, ir.True)) })
+		if err != nil {
+			return err
+		}
+		r.cursor.rewound = r.committer.mode().permanent
+	}
+	if err := conn.Run(ctx, c.Find, nil); err != nil {
+		return err
+	}
+	if err := r.holdCursor(ctx, b, c); err != nil {
+		return err
+	}
+	for _, step := range c.Survey {
+		if err := r.runAcross(ctx, step); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// holdCursor keeps the cursor where it is if this read may lack a row that it would pass.
+func (r *run) holdCursor(ctx context.Context, b *source.Batch, c *program.Cursor) error {
+	conn, stay := r.session.Conn, ir.Assign(c.Next, c.Settled)
+	// A backlog is read on from where it stopped, since to start each batch at the cursor would be quadratic.
+	reached, isRetry := r.cursor.reached, r.cursor.batch == b
+	r.cursor.reached, r.cursor.batch = "", b
+	if reached != "" && !isRetry && time.Since(r.cursor.lastFull) < r.flow().Source.Overlap {
+		return conn.Exec(ctx, stay, ir.Assign(c.Start, ir.Lit(reached, c.Start.Type)))
+	}
+	r.cursor.lastFull = time.Now()
+	var moves, open bool
+	if _, err := conn.Find(ctx, nil, engine.Bool(ir.Test(ir.OpDiffers, c.Next, c.Settled), &moves)); err != nil {
+		return err
+	}
+	if !moves || !r.committer.mode().permanent {
+		return nil
+	}
+	passing, err := conn.WithValues(ctx, c.Passing)
+	if err != nil {
+		return err
+	}
+	err = r.session.WithSource(ctx, func(at *engine.Conn) (err error) {
+		open, err = at.MayGainRows(ctx, passing)
+		return err
+	})
+	if err != nil || !open {
+		return err
+	}
+	return conn.Exec(ctx, stay)
+}
+
+// readByCursor fills the input table with the rows that are new, up to the limit of a batch.
+func (r *run) readByCursor(ctx context.Context, b *source.Batch, steps *program.Batch) error {
+	if err := r.findCursor(ctx, b, steps.Cursor); err != nil {
+		return err
+	}
+	conn, limit := r.session.Conn, int64(r.tables.options.BatchRows)
+	if limit == 0 {
+		_, err := r.readInput(ctx, steps, 0)
+		return err
+	}
+	remembered, err := conn.Count(ctx, steps.Cursor.Reread)
+	if err != nil {
+		return err
+	}
+	input := r.tables.input.Table
+	// Identical rows are remembered once, so a copy can end before it has a batch of new ones.
+	for most := remembered + limit + program.CursorMargin; ; most *= 2 {
+		copied, err := r.readInput(ctx, steps, most)
+		if err != nil {
+			return err
+		}
+		var rows int64
+		var greatest string
+		err = conn.Totals(ctx, input.Rows(), engine.Int(ir.Count(), &rows), engine.Text(ir.Max(steps.Cursor.Column), &greatest))
+		if rows == limit {
+			r.cursor.reached = greatest
+		}
+		if err != nil || rows == limit || copied < most {
+			return err
+		}
+		if err := conn.Exec(ctx, ir.Create{Table: input}); err != nil {
+			return err
+		}
+	}
+}

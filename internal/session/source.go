@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -9,12 +10,16 @@ import (
 	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/engine/drivers"
 	"github.com/scd2c/scd2c/internal/fault"
+	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/schema"
 	"github.com/scd2c/scd2c/internal/value"
 )
 
 // OpenSource checks the address of a source table's own database. That never gets the flow's password, which is another server's.
 func OpenSource(address string, options engine.Options) (*engine.DB, error) {
-	db, err := drivers.Open(address, engine.Options{ReadOnly: true, Wait: options.Wait, MemoryLimit: options.MemoryLimit, Note: options.Note})
+	db, err := drivers.Open(address, engine.Options{
+		ReadOnly: true, Home: options.Home, Wait: options.Wait, MemoryLimit: options.MemoryLimit, Note: options.Note,
+	})
 	return db, ExplainSource(err)
 }
 
@@ -51,7 +56,9 @@ func (s *Session) SourceDB() (_ *engine.DB, err error) {
 				return nil, fault.Usagef("the variable %s, which source.db_env names, is not set\nhint: set it to the DuckDB file or the URL of the database that has %s", source.DBEnv, source.Table)
 			}
 		}
-		s.source, err = OpenSource(address, s.Options)
+		options := s.Options
+		options.Home = schema.Foreign(source.Table)
+		s.source, err = OpenSource(address, options)
 	}
 	return s.source, err
 }
@@ -66,6 +73,9 @@ func (s *Session) CloseSource() {
 
 // WithSource runs f on a connection to the database that has source.table: the session's, or one of its own.
 func (s *Session) WithSource(ctx context.Context, f func(*engine.Conn) error) error {
+	if s.Spec.Settings.Source.RowSecurity {
+		f = underPolicies(ctx, f)
+	}
 	if !s.Spec.Settings.Source.Elsewhere() {
 		return f(s.Conn)
 	}
@@ -74,6 +84,18 @@ func (s *Session) WithSource(ctx context.Context, f func(*engine.Conn) error) er
 		return err
 	}
 	return ExplainSource(db.With(ctx, f))
+}
+
+func underPolicies(ctx context.Context, f func(*engine.Conn) error) func(*engine.Conn) error {
+	return func(c *engine.Conn) error {
+		if !c.Capabilities().RowSecurity {
+			return f(c)
+		}
+		if err := c.Exec(ctx, ir.RowSecurity{Applies: true}); err != nil {
+			return err
+		}
+		return cmp.Or(f(c), c.Exec(ctx, ir.RowSecurity{}))
+	}
 }
 
 // SourceColumns are those of source.table, wherever it is.

@@ -10,16 +10,25 @@ import (
 	"github.com/scd2c/scd2c/internal/schema"
 )
 
-// A row gets its cursor value when it is written but shows when it commits, so
-// a lower value can appear after a higher one. The cursor therefore stays behind:
-// a value is settled only by a read that began source.overlap after the value was
-// first seen. Rows from the settled value on are read again, and known by their digests.
+// A table's values need not appear in order: a transaction commits late, or one row has a wild value.
+// So the cursor stays behind. Rows from it on are read again, and known by their digests.
+// Rows below it are only counted, and a count that has grown is refused.
 
 var varReadAt = ir.Var("read_at", ir.BigInt)
 
-func cursor(w *work.Space) (column, seen, settled ir.Expr) {
-	c, _ := w.Flow.Column(w.Flow.Source.Cursor)
-	return ir.Col(c.Name, c.Type), w.SeenCursor(), ir.Var("cursor", c.Type)
+// cursor lowers the reading of a table by source.cursor.
+type cursor struct {
+	program.CursorVariables
+	w      *work.Space
+	source Foreign
+	column ir.Expr // of the source table, under the alias ir.Given
+	seen   ir.Expr // the same value in the table of seen rows
+}
+
+func newCursor(w *work.Space) cursor {
+	source, _ := sourceTable(w)
+	seen := w.SeenCursor()
+	return cursor{program.NewCursorVariables(seen.Type), w, source, source.sources[source.cursorIndex()].In(ir.Given), seen}
 }
 
 // cursorIndex is the place of source.cursor among the columns, or -1.
@@ -27,56 +36,156 @@ func (r Foreign) cursorIndex() int {
 	return slices.IndexFunc(r.columns, func(c ir.Expr) bool { return strings.EqualFold(c.Name, r.w.Flow.Source.Cursor) })
 }
 
-func findCursor(w *work.Space) []ir.Step {
-	_, seen, settled := cursor(w)
-	return []ir.Step{
-		ir.Read.Step(ir.Assign(varReadAt, ir.NowMicros), "note when this read begins"),
-		ir.Read.Step(ir.AssignTotal(settled, ir.Where(w.Seen.Rows(), schema.SeenSettled), ir.Max(seen)), "find the cursor value below which no row can still appear"),
+// input is the cursor's column in the input table.
+func (c cursor) input() ir.Expr { return c.source.columns[c.source.cursorIndex()] }
+
+func (c cursor) rows(conditions ...ir.Expr) ir.Relation {
+	return ir.Where(c.source.Table.As(ir.Given), conditions...)
+}
+
+// from holds for the rows from a value on, and for those without one. A NULL value is before all rows.
+func (c cursor) from(value ir.Expr) ir.Expr {
+	return ir.Or(value.IsNull(), c.column.IsNull(), ir.Test(ir.OpGe, c.column, value))
+}
+
+// isRipe holds for the remembered rows that the cursor may pass.
+func (c cursor) isRipe() ir.Expr {
+	overlap := ir.Int(c.w.Flow.Source.Overlap.Microseconds())
+	return ir.And(program.IsPast(c.seen), ir.Or(schema.SeenSettled, ir.Test(ir.OpLt, ir.Plus(schema.SeenAt, overlap), varReadAt)))
+}
+
+// Cursor gives the steps that come before a read by cursor, or nil.
+func Cursor(w *work.Space) *program.Cursor {
+	if !w.In.Digest.Exists() {
+		return nil
+	}
+	c := newCursor(w)
+	passing := c.rows(c.from(c.Settled), ir.Test(ir.OpLt, c.column, c.Next))
+	reread := ir.Or(c.Start.IsNull(), c.seen.IsNull(), ir.Test(ir.OpGe, c.seen, c.Start))
+	return &program.Cursor{
+		CursorVariables: c.CursorVariables,
+		Find:            append(c.find(), c.recallCensus()...),
+		Survey:          underPolicies(w, c.survey(passing)...),
+		Passing:         ir.SelectFrom(passing, ir.Set(c.seen, c.column)),
+		Reread:          ir.Where(w.Seen.Rows(), reread),
+		Column:          c.input(),
 	}
 }
 
-func pastCursor(w *work.Space, source Foreign) (from ir.Relation, order ir.Tuple, also []ir.Output) {
-	_, _, settled := cursor(w)
-	column := source.sources[source.cursorIndex()].In(ir.Given)
-	from, rowDigest := unseen(w, source, ir.Or(settled.IsNull(), column.IsNull(), ir.Test(ir.OpGe, column, settled)))
-	return from, ir.Tuple{column}, append(ir.Set(w.WorkColumn("cursor", column.Type), column), ir.Set(w.In.Digest, rowDigest)...)
+func (c cursor) find() []ir.Step {
+	w := c.w
+	ripe := ir.SelectFrom(ir.Where(w.Seen.Rows(), c.isRipe()), ir.Set(c.seen, c.seen))
+	latest := ir.Sort{Input: ripe, Order: ir.Tuple{c.seen}.Descending(), Limit: program.CursorMargin}
+	next := ir.When(ir.Count().Eq(ir.Int(program.CursorMargin)), ir.Min(c.seen)).Else(c.Settled)
+	return []ir.Step{
+		ir.Read.Step(ir.Assign(varReadAt, ir.NowMicros), "note when this read begins"),
+		ir.Read.Step(ir.AssignTotal(c.Settled, ir.Where(w.Seen.Rows(), schema.SeenSettled, program.IsPast(c.seen)), ir.Max(c.seen)),
+			"find the cursor, from which on the table is read"),
+		ir.Read.Step(ir.Assign(c.Start, c.Settled), ""),
+		ir.Read.Step(ir.AssignTotal(c.Next, ir.Named{Name: "latest", Input: latest}, next),
+			"find where it moves to: %d rows behind the last that was first seen over %s ago",
+			program.CursorMargin, w.Flow.Source.Overlap),
+	}
 }
 
-// unseen gives the rows for which the conditions hold and whose digests are not remembered.
-func unseen(w *work.Space, source Foreign, conditions ...ir.Expr) (rows ir.Relation, digest ir.Expr) {
+// reading gives the rows at hand, of the table itself or of its copy, with their value of the cursor and their digest.
+func (c cursor) reading() (rows ir.Relation, inRange, value, digest ir.Expr) {
+	source, inRange, value := c.source, c.from(c.Start), c.column
+	if isCopied(c.w) {
+		source, inRange = source.copied(), ir.True
+		text := source.sources[source.cursorIndex()].In(ir.Given)
+		value = ir.When(ir.Test(ir.OpFits, text, ir.Null(c.seen.Type)), ir.Call(ir.OpRead, c.seen.Type, text))
+	}
 	texts := make(ir.Tuple, len(source.columns))
 	for i := range texts {
 		texts[i] = source.raw(i)
 	}
-	digest = schema.DigestOf(texts...)
-	joined := ir.Join{Left: source.Table.As(ir.Given), Right: w.Seen.As("seen"), On: schema.SeenDigest.In("seen").Eq(digest), Outer: true}
-	return ir.Where(joined, append(conditions, schema.SeenDigest.In("seen").IsNull())...), digest
+	return source.Table.As(ir.Given), inRange, value, schema.DigestOf(texts...)
 }
 
-// Advance moves the cursor past the rows in the input table.
+func (c cursor) withSeen(rows ir.Relation, digest ir.Expr, outer bool) ir.Relation {
+	return ir.Join{Left: rows, Right: c.w.Seen.As("seen"), On: schema.SeenDigest.In("seen").Eq(digest), Outer: outer}
+}
+
+// unseen gives the rows that are not remembered.
+func (c cursor) unseen() (_ ir.Relation, digest ir.Expr) {
+	rows, inRange, _, digest := c.reading()
+	return ir.Where(c.withSeen(rows, digest, true), inRange, schema.SeenDigest.In("seen").IsNull()), digest
+}
+
+// renewDigests keeps a change of columns from making the remembered rows look new.
+func (c cursor) renewDigests() []ir.Step {
+	w := c.w
+	if w.Scratch { // it has no census
+		return nil
+	}
+	rows, inRange, value, digest := c.reading()
+	ripe := ir.Named{Name: "ripe", Alias: "r", Input: ir.Aggregate{
+		Input: ir.Where(w.Seen.Rows(), c.isRipe()), Groups: ir.Tuple{c.seen},
+		Outputs: append(ir.Set(c.seen, c.seen), ir.Set(schema.SeenAt, ir.Min(schema.SeenAt))...),
+	}}
+	known := c.withSeen(ir.Join{Left: rows, Right: ripe, On: c.seen.In("r").Eq(value)}, digest, true)
+	changed := ir.Test(ir.OpNe, countedColumns, c.columnsRead())
+	renewed := ir.DistinctFrom(ir.Where(known, changed, inRange, schema.SeenDigest.In("seen").IsNull()),
+		ir.Set(schema.SeenDigest, digest), ir.Set(schema.SeenSettled, ir.False), ir.Tuple{schema.SeenAt, c.seen}.In("r").Outputs())
+	return []ir.Step{ir.Read.Step(ir.Insert{Into: w.Seen, Rows: renewed}, "if the columns have changed, remember the old rows anew")}
+}
+
+// Advance remembers the rows in the input table, and moves the cursor.
 func Advance(w *work.Space) []ir.Step {
 	if !w.In.Digest.Exists() {
 		return nil
 	}
-	column, seen, settled := cursor(w)
+	c := newCursor(w)
 	var steps []ir.Step
-	ripe := ir.Test(ir.OpLt, ir.Plus(schema.SeenAt, ir.Int(w.Flow.Source.Overlap.Microseconds())), varReadAt)
 	if limit := w.Options.BatchRows; limit > 0 {
-		cut := ir.Var("cut_at", column.Type)
-		steps = append(steps, ir.Ledger.Step(ir.AssignTotal(cut, w.In.Table.Rows(), ir.When(ir.Test(ir.OpGe, ir.Count(), ir.Int(int64(limit))), ir.Max(column))),
-			"note where the read stopped, if it stopped short"))
-		ripe = ir.And(ripe, ir.Or(cut.IsNull(), ir.Test(ir.OpLe, seen, cut)))
+		reached := ir.Or(ir.Test(ir.OpLt, ir.Count(), ir.Int(int64(limit))), ir.Test(ir.OpGe, ir.Max(c.input()), c.Next))
+		steps = append(steps, ir.Ledger.Step(ir.AssignTotal(c.Next, w.In.Table.Rows(), ir.If(reached, c.Next, c.Settled)),
+			"leave the cursor where it is if the read stopped short"))
 	}
-	remembered := ir.SelectFrom(w.In.Table.Rows(), ir.Set(schema.SeenDigest, w.In.Digest), ir.Set(schema.SeenAt, varReadAt), ir.Set(schema.SeenSettled, ir.False), ir.Set(seen, column))
-	remembered.Distinct = true
-	return append(steps,
-		ir.Ledger.Step(ir.AssignTotal(settled, ir.Where(w.Seen.Rows(), ir.Or(schema.SeenSettled, ripe)), ir.Max(seen)), "find the greatest cursor value first seen more than %s before this read", w.Flow.Source.Overlap),
+	isCursor := ir.Holds(c.seen.Eq(c.Next))
+	move := ir.UpdateWhere(w.Seen, ir.Test(ir.OpNe, schema.SeenSettled, isCursor), ir.Set(schema.SeenSettled, isCursor.In(ir.Written)))
+	return append(append(steps, c.storeCensus()...),
 		ir.Ledger.Step(ir.Assign(varReadAt, ir.NowMicros), "note by when this read had seen its rows"),
-		ir.Ledger.Step(ir.Insert{Into: w.Seen, Rows: remembered}, "remember the rows just read"),
-		ir.Ledger.Step(ir.Update{Table: w.Seen, Where: ir.And(seen.Eq(settled), ir.Not(schema.SeenSettled)).In(ir.Written), Set: ir.Set(schema.SeenSettled, ir.True)}, "move the cursor to that value"),
-		ir.Ledger.Step(ir.Delete{From: w.Seen, Where: ir.Test(ir.OpLt, seen.In(ir.Written), settled)}, "forget the rows that it has passed"),
+		ir.Ledger.Step(ir.Insert{Into: w.Seen, Rows: c.remembered()}, "remember the rows just read"),
+		ir.Ledger.Step(move, "move the cursor"),
+		ir.Ledger.Step(ir.DeleteWhere(w.Seen, ir.Test(ir.OpLt, c.seen, c.Next)), "forget the rows that it has passed"),
 	)
 }
 
-// Cursor gives the steps that come before a read by cursor and are not part of it.
-func Cursor(*work.Space) *program.Cursor { return nil }
+// remembered leaves out the value of a cursor that is part of a forgotten key.
+func (c cursor) remembered() ir.Project {
+	w, value := c.w, c.input().In("i")
+	var rows ir.Relation = w.In.Table.As("i")
+	if w.Flow.Forgets && cursorInKey(w) >= 0 && !w.Flow.DerivesKey() {
+		forgotten := schema.ForgottenKey.In("f")
+		rows = ir.Join{Left: rows, Right: w.Meta.Forgotten.As("f"), On: forgotten.Eq(schema.KeyDigest(w.Keys.In("i"))), Outer: true}
+		value = ir.When(forgotten.IsNull(), value)
+	}
+	return ir.DistinctFrom(rows, ir.Set(schema.SeenDigest, w.In.Digest.In("i")), ir.Set(schema.SeenAt, varReadAt),
+		ir.Set(schema.SeenSettled, ir.False), ir.Set(c.seen, value))
+}
+
+// cursorInKey is the place of source.cursor among the keys, or -1.
+func cursorInKey(w *work.Space) int {
+	return slices.IndexFunc(w.Keys, func(key ir.Expr) bool { return strings.EqualFold(key.Name, w.Flow.Source.Cursor) })
+}
+
+// Forget takes a key out of the seen rows, if the cursor is part of it. Their digests stay, so that they are not read again.
+func Forget(w *work.Space, key ir.Tuple) []ir.Step {
+	i := cursorInKey(w)
+	if w.Seen == nil || i < 0 {
+		return nil
+	}
+	seen := w.SeenCursor()
+	isKey, heir := seen.Eq(key[i]), ir.Var("cursor", seen.Type)
+	wasCursor := ir.Test(ir.OpGt, ir.CountIf(ir.And(isKey, schema.SeenSettled)), ir.Int(0))
+	above := ir.Min(ir.When(ir.Test(ir.OpGt, seen, key[i]), seen))
+	erased := append(ir.Set(seen, ir.Null(seen.Type)), ir.Set(schema.SeenSettled, ir.False)...)
+	return []ir.Step{
+		ir.MergeAux.Step(ir.AssignTotal(heir, w.Seen.Rows(), ir.When(wasCursor, above)), "if the cursor is at the key, move it to the next row"),
+		ir.MergeAux.Step(ir.UpdateWhere(w.Seen, seen.Eq(heir), ir.Set(schema.SeenSettled, ir.True)), ""),
+		ir.MergeAux.Step(ir.DeleteWhere(w.Meta.Positions, ir.And(heir.NotNull(), schema.PositionSource.Eq(censusName))), ""),
+		ir.MergeAux.Step(ir.UpdateWhere(w.Seen, isKey, erased), "erase the key from the seen rows"),
+	}
+}

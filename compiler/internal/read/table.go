@@ -22,6 +22,7 @@ type Foreign struct {
 	sources ir.Tuple // each of columns, by its name in the table
 
 	isSource   bool // it is source.table, which the next field applies to
+	isCopy     bool // it is the work table that holds source.table as text
 	outOfRange flow.OutOfRange
 	exact      []string // the columns that need no conversion
 }
@@ -85,15 +86,11 @@ func (r Foreign) Converted(from ir.Relation, order ir.Tuple, limit int, also ...
 			typed = append(typed, ir.Set(c, ir.If(program.OutOfRange(source), r.clamped(i), source))...)
 			continue
 		}
-		taken = append(taken, ir.Set(source, r.raw(i))...)
-		if c.Type.Kind == value.Double && r.sources[i].Type == c.Type { // the text of a float has lost digits
-			source = r.w.WorkColumn("number_"+strconv.Itoa(i+1), ir.Double)
-			taken = append(taken, ir.Set(source, r.sources[i].In(ir.Given))...)
-		}
+		taken = append(taken, ir.Set(source, r.spelled(i))...)
 		if takenAsIs(c.Type) {
 			typed = append(typed, ir.Set(c, source)...)
 		} else {
-			typed = append(typed, ir.Set(c, ir.If(ir.Test(ir.OpFits, texts[i], ir.Null(c.Type)), ir.Call(ir.OpRead, c.Type, source), r.clamped(i)))...)
+			typed = append(typed, ir.Set(c, ir.If(ir.Test(ir.OpFits, texts[i], ir.Null(c.Type)), r.read(i), r.clamped(i)))...)
 		}
 	}
 	record = ir.Described(r.columns.Names(), texts)
@@ -122,25 +119,44 @@ func Table(w *work.Space) []ir.Step {
 		return nil
 	}
 	source, defaults := sourceTable(w)
-	var steps []ir.Step
-	var from ir.Relation = source.Table.As(ir.Given)
 	var order ir.Tuple
 	var also []ir.Output
+	number, inCopy := copyColumns(w)
+	if isCopied(w) { // its rows keep the order in which they came
+		source, order = source.copied(), ir.Tuple{number.In(ir.Given)}
+		also = ir.Tuple{number, inCopy}.In(ir.Given).Outputs()
+	}
+	var from ir.Relation = source.Table.As(ir.Given)
+	var before, after []ir.Step
 	purpose, limit := "read all of %s", 0
-	if isCopied(w) {
-		source, purpose = source.copied(), "read the rows of %s that are new"
-		from, order, also = fromCopy(w, source)
-	} else if w.In.Digest.Exists() {
-		steps, purpose, limit = findCursor(w), "read the rows of %s that are past the cursor and not seen yet", w.Options.BatchRows
-		from, order, also = pastCursor(w, source)
+	if w.In.Digest.Exists() {
+		c := newCursor(w)
+		if !isCopied(w) {
+			order, also = ir.Tuple{c.column}, ir.Set(w.WorkColumn("cursor", c.column.Type), c.column)
+		}
+		unseen, digest := c.unseen()
+		from, also = unseen, append(also, ir.Set(w.In.Digest, digest)...)
+		before, after = c.renewDigests(), c.checkRestart()
+		purpose, limit = "read the rows of %s that are past the cursor and not seen yet", w.Options.BatchRows
 	}
 	rows, problem, record := source.Converted(from, order, limit, also...)
-	if _, inCopy := copyColumns(w); isCopied(w) {
+	if isCopied(w) {
 		problem = inCopy.Else(problem)
 	}
 	outputs := slices.Concat(ir.Present(w.In.Arrival, w.In.Digest).Outputs(), source.columns.Outputs(), defaults,
 		ir.Set(w.In.Problem, problem), ir.Set(w.In.Record, ir.When(problem.NotNull(), record)), ir.Set(w.In.Unsure, source.skipIsUnsure()))
-	return append(steps, ir.Read.Step(ir.InsertInto(w.In.Table, rows, outputs), purpose+", noting each value that does not fit its type", source.Table))
+	purpose += ", noting each value that does not fit its type"
+	read := ir.Read.Step(ir.InsertInto(w.In.Table, rows, outputs), purpose, source.Table)
+	return append(underPolicies(w, slices.Concat(before, []ir.Step{read}, after)...), keepWidened(w)...)
+}
+
+// underPolicies lets steps read a table of the flow's database through its row-level security, if the source asks for that.
+func underPolicies(w *work.Space, steps ...ir.Step) []ir.Step {
+	if !w.Flow.Source.RowSecurity || !w.Options.Engine.RowSecurity || isCopied(w) {
+		return steps
+	}
+	on := ir.Read.Step(ir.RowSecurity{Applies: true}, "see only the rows that the table's policies show")
+	return slices.Concat([]ir.Step{on}, steps, []ir.Step{ir.Read.Step(ir.RowSecurity{}, "")})
 }
 
 func (r Foreign) skipIsUnsure() ir.Expr {
@@ -171,11 +187,11 @@ func sourceTable(w *work.Space) (source Foreign, defaults []ir.Output) {
 			defaults = append(defaults, ir.Set(c, ir.Null(c.Type))...)
 		}
 	}
-	// Several columns may read one of the table's, which has one type. Only a double and the cursor read it as that, and not as text.
+	// Several columns may read one of the table's, which has one type. Only the cursor reads it as that, and not as text.
 	types := map[string]value.Type{}
 	for i, c := range source.columns {
 		name := source.sources[i].Name
-		if types[name].Kind == 0 || c.Type.Kind == value.Double {
+		if types[name].Kind == 0 {
 			types[name] = c.Type
 		}
 	}

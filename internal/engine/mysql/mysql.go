@@ -126,5 +126,10 @@ func (s *server) Cell(scanned any, _ value.Type) string {
 }
 
 func (s *server) Describe(ctx context.Context, c *engine.Conn, t *ir.Table) ([]engine.Column, error) {
-	return c.ListColumns(ctx, "column_type", "column_key = 'PRI'", t)
+	const typeName = "IF(column_type = 'tinyint(1)', 'boolean', column_type)" // which is how the server keeps BOOLEAN
+	columns, err := c.ListColumns(ctx, typeName, "column_key = 'PRI'", t)
+	for i, column := range columns {
+		columns[i].InUTC = strings.HasPrefix(column.Declared, "timestamp")
+	}
+	return columns, err
 }

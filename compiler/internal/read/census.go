@@ -1,0 +1,119 @@
+package read
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"slices"
+
+	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/schema"
+)
+
+// This file refuses a table that has changed below its cursor.
+
+// The census of the rows below the cursor is taken in each read up to this many rows.
+// Beyond that it waits this long for each further row, so that its cost does not grow with the table.
+const (
+	alwaysCounted = 100_000
+	microsPerRow  = 100
+)
+
+// censusName is the row of the positions table that holds the census, its time, and a digest of the columns read.
+var censusName = ir.Str("cursor census")
+
+var (
+	varCensus  = ir.Var("census", ir.Text)
+	varRecount = ir.Var("recount", ir.Boolean)
+	varBelow   = ir.Var("rows_below", ir.BigInt)
+	varPassing = ir.Var("rows_passing", ir.BigInt)
+)
+
+func censusPart(number int64) ir.Expr {
+	return ir.Call(ir.OpSplitPart, ir.Text, varCensus, ir.Str(" "), ir.Int(number))
+}
+
+var (
+	countedRows    = ir.Call(ir.OpRead, ir.BigInt, censusPart(1))
+	countedAt      = ir.Call(ir.OpRead, ir.BigInt, censusPart(2))
+	countedColumns = censusPart(3)
+)
+
+// columnsRead stands for the columns that a row's digest is made of.
+func (c cursor) columnsRead() ir.Expr {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", c.source.columns.Names()))
+	return ir.Str(fmt.Sprintf("%x", sum[:8]))
+}
+
+// survey counts before the rows are read, so that no row is counted and not read.
+func (c cursor) survey(passing ir.Relation) []ir.Step {
+	table, fallen := c.w.Flow.Source.Table, ir.Var("fallen", ir.Boolean)
+	events := ir.Call(ir.OpCast, ir.BigInt, ir.Call(ir.OpSum, ir.BigInt, schema.CountEvents))
+	ever := ir.Aggregate{Input: ir.Where(c.w.Meta.Ledger.Rows(), varCensus.IsNull()), Outputs: ir.Set(schema.CountEvents, events)}
+	expected := countedRows.Else(schema.CountEvents) // without a census, no more can have been read than this
+	grown := ir.Where(ir.Named{Name: "ever_read", Input: ever}, ir.Test(ir.OpGt, varBelow, expected))
+	message := ir.Str(fmt.Sprintf("%s has rows that were never read, since their %s is below the cursor", table, c.input().Name))
+	const hint = "run --from-start reads the table again; if far greater values than the rest keep the cursor ahead, correct them first"
+	return []ir.Step{
+		ir.Read.Step(ir.AssignTotal(fallen, c.rows(), ir.Test(ir.OpLt, ir.Max(c.column), c.Settled)),
+			"refuse a table whose greatest value is below the cursor"),
+		ir.Read.Step(c.refuseRestart(ir.Where(ir.Named{Name: "once", Input: ir.SelectFrom(nil, ir.Set(fallen, fallen))},
+			ir.Col(fallen.Name, fallen.Type))), ""),
+		ir.Read.Step(ir.AssignTotal(varBelow, c.rows(varRecount, ir.Test(ir.OpLt, c.column, c.Settled)), ir.Count()),
+			"refuse one that has gained rows below the cursor"),
+		ir.Read.Step(ir.Refuse(grown, nil, hint, message), ""),
+		ir.Read.Step(ir.AssignTotal(varPassing, passing, ir.Count()), "count the rows that the cursor is about to pass"),
+	}
+}
+
+func (c cursor) refuseRestart(evidence ir.Relation) ir.MustBeEmpty {
+	f, name := c.w.Flow, c.input().Name
+	hint := "run --from-start reads the table again"
+	if slices.ContainsFunc(f.Sequence, func(e flow.Expression) bool { return e.Expr.Mentions(name) }) {
+		hint += fmt.Sprintf("; %s also orders the events, so first raise it above the old values in the table, "+
+			"or the new rows count as earlier", name)
+	}
+	message := fmt.Sprintf("%s has started again below the cursor: the rows that were last read are gone, and %s has gone back",
+		f.Source.Table, name)
+	return ir.Refuse(evidence, nil, hint, ir.Str(message))
+}
+
+// checkRestart refuses new rows among the old values if no old row is left, as after a table was emptied and numbered anew.
+func (c cursor) checkRestart() []ir.Step {
+	w, suspect := c.w, ir.Var("suspect", ir.Boolean)
+	lowest, survivors := ir.Var("lowest_new", c.seen.Type), ir.Col("survivors", ir.BigInt)
+	old := ir.Max(ir.When(c.isRipe(), c.seen)).Else(ir.Min(c.seen))
+	amongOld := ir.And(ir.Test(ir.OpLe, lowest, old), ir.Test(ir.OpLt, lowest, ir.Max(c.seen)))
+	rows, inRange, _, digest := c.reading()
+	left := ir.Named{Name: "still_there", Input: ir.Aggregate{
+		Input: ir.Where(c.withSeen(rows, digest, false), suspect, inRange), Outputs: ir.Set(survivors, ir.Count()),
+	}}
+	return []ir.Step{
+		ir.Read.Step(ir.AssignTotal(lowest, w.In.Table.Rows(), ir.Min(c.input())),
+			"refuse new rows among the old values, if none of the old rows is left"),
+		ir.Read.Step(ir.AssignTotal(suspect, w.Seen.Rows(), ir.And(amongOld, countedColumns.Eq(c.columnsRead()))), ""),
+		ir.Read.Step(c.refuseRestart(ir.Where(left, suspect, survivors.Eq(ir.Int(0)))), ""),
+	}
+}
+
+func (c cursor) recallCensus() []ir.Step {
+	stored := ir.Where(c.w.Meta.Positions.Rows(), schema.PositionSource.Eq(censusName))
+	wait := ir.Call(ir.OpMultiply, ir.BigInt, ir.Minus(countedRows, ir.Int(alwaysCounted)), ir.Int(microsPerRow))
+	due := ir.Or(c.Settled.IsNull(), varCensus.IsNull(), ir.Test(ir.OpLe, ir.Plus(countedAt, wait), varReadAt))
+	return []ir.Step{
+		ir.Read.Step(ir.AssignTotal(varCensus, stored, ir.Max(schema.PositionText)),
+			"recall how many rows were below it, and see whether it is time to count them again"),
+		ir.Read.Step(ir.Assign(varRecount, due), ""),
+	}
+}
+
+func (c cursor) storeCensus() []ir.Step {
+	moves := ir.Test(ir.OpDiffers, c.Next, c.Settled)
+	below := ir.Plus(ir.If(varRecount, varBelow, countedRows), ir.If(moves, varPassing, ir.Int(0)))
+	census := ir.List(" ", below.AsText(), ir.If(varRecount, varReadAt, countedAt).AsText(), c.columnsRead())
+	positions, name := c.w.Meta.Positions, schema.PositionSource
+	return []ir.Step{
+		ir.Ledger.Step(ir.DeleteWhere(positions, name.Eq(censusName)), "store how many rows are below the cursor"),
+		ir.Ledger.Step(ir.InsertInto(positions, nil, ir.Set(name, censusName), ir.Set(schema.PositionText, census)), ""),
+	}
+}
