@@ -8,8 +8,11 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/scd2c/scd2c/compiler"
+	"github.com/scd2c/scd2c/internal/fault"
+	"github.com/scd2c/scd2c/internal/flow"
 	"github.com/scd2c/scd2c/internal/ir"
 	"github.com/scd2c/scd2c/internal/program"
 	"github.com/scd2c/scd2c/internal/runner"
@@ -84,22 +87,58 @@ func VerifySQL(ctx context.Context, config session.Config) (sql string, err erro
 }
 
 // Verify checks the stored tables, and compares the target with a recomputation from the files if there are any.
-// It takes no lock, so it trusts a difference only if no batch came in while it looked.
-func Verify(ctx context.Context, config session.Config, files []string, stdin io.Reader, at string) (verdict Verdict, err error) {
+func Verify(ctx context.Context, config session.Config, files []string, stdin io.Reader, at string) (Verdict, error) {
+	return verify(ctx, config, func(s *session.Session, l *schema.Layout) ([]ir.Step, error) {
+		if len(files) == 0 {
+			return nil, nil
+		}
+		f := trialFlow(s)
+		for i, c := range s.StoredFlow().Columns { // old files have the columns of their day
+			f.Columns[i].Found, f.Columns[i].Retired = c.Found || c.Retired || c.Since > 0, false
+		}
+		trial, err := recompute(ctx, s, f, runner.Job{Files: files, Stdin: stdin, At: at})
+		if err != nil {
+			return nil, err
+		}
+		return []ir.Step{compiler.For(l).Compare(trial)}, nil
+	})
+}
+
+// VerifySource checks the stored tables, and compares the current rows with source.table as it is now.
+func VerifySource(ctx context.Context, config session.Config) (Verdict, error) {
+	if config.Spec.Settings.Source.Table.Name == "" {
+		return Verdict{}, fault.Usagef("--source compares with source.table, and the spec has none\nhint: leave it out, and name the feed's files")
+	}
+	return verify(ctx, config, func(s *session.Session, l *schema.Layout) ([]ir.Step, error) {
+		f, job := trialFlow(s), runner.Job{}
+		f.OnNewColumn = flow.IgnoreNewColumns
+		if f.Snapshots() && f.VersionFrom == "" { // any version will do, and this is both a date and a number
+			job.At = time.Now().UTC().Format("20060102")
+		}
+		trial, err := recompute(ctx, s, f, job)
+		if err != nil {
+			return nil, err
+		}
+		return compiler.For(l).CompareSource(trial), nil
+	})
+}
+
+// comparison prepares the checks of the target against its input.
+type comparison func(*session.Session, *schema.Layout) ([]ir.Step, error)
+
+// verify takes no lock, so it trusts a difference only if no batch came in while it looked.
+func verify(ctx context.Context, config session.Config, compare comparison) (verdict Verdict, err error) {
 	err = config.With(ctx, session.Read, func(s *session.Session) error {
 		f, err := verifiable(ctx, s)
 		if err != nil {
 			return err
 		}
 		checks := compiler.For(f).Verify()
-		steps := slices.Concat(compiler.For(f).CheckTables(), checks.Before, checks.Transaction)
-		if len(files) > 0 {
-			trial, err := recomputeFrom(ctx, s, runner.Job{Files: files, Stdin: stdin, At: at, AllowEmpty: true, AllowDeletes: true})
-			if err != nil {
-				return err
-			}
-			steps = append(steps, compiler.For(f).Compare(trial))
+		compared, err := compare(s, f)
+		if err != nil {
+			return err
 		}
+		steps := slices.Concat(compiler.For(f).CheckTables(), checks.Before, checks.Transaction, compared)
 		if err := ir.Verify(steps); err != nil {
 			return err
 		}
@@ -142,14 +181,19 @@ func runChecks(ctx context.Context, s *session.Session, steps []ir.Step, verdict
 	return true, failure
 }
 
-// recomputeFrom applies files to empty scratch copies of the flow's tables.
-func recomputeFrom(ctx context.Context, s *session.Session, job runner.Job) (*schema.Layout, error) {
+// trialFlow is the stored flow as if it began now.
+func trialFlow(s *session.Session) *flow.Flow {
 	f := s.StoredFlow()
 	f.Horizon, f.Aggregates, f.Columns = nil, nil, slices.Clone(f.Columns)
-	for i, c := range f.Columns { // old files have the columns of their day
-		f.Columns[i].Found, f.Columns[i].Retired = c.Found || c.Retired || c.Since > 0, false
+	for i := range f.Columns {
 		f.Columns[i].Since = 0
 	}
+	return f
+}
+
+// recompute applies a job to empty scratch copies of the flow's tables.
+func recompute(ctx context.Context, s *session.Session, f *flow.Flow, job runner.Job) (*schema.Layout, error) {
+	job.AllowEmpty, job.AllowDeletes = true, true
 	trial, err := s.Scratch(ctx, *f, func(live *schema.Layout, t *ir.Table) bool { return t == live.Meta.Forgotten })
 	if err != nil {
 		return nil, err
