@@ -171,7 +171,8 @@ func TestOnAServerWithOtherSettings(t *testing.T) {
 	rig.Each(t, func(t *testing.T, on string) {
 		p := people.New(t, on, people.Feed+people.Aggregate+people.Sinks)
 		settings := []string{"--sql-mode=ANSI_QUOTES,NO_BACKSLASH_ESCAPES,PIPES_AS_CONCAT", "--character-set-server=latin1", "--collation-server=latin1_swedish_ci",
-			"--default-time-zone=+05:30", "--transaction-isolation=SERIALIZABLE", "--default-storage-engine=MyISAM", "--innodb-lock-wait-timeout=1", "--local-infile=ON"}
+			"--default-time-zone=+05:30", "--transaction-isolation=SERIALIZABLE", "--default-storage-engine=MyISAM", "--innodb-lock-wait-timeout=1", "--local-infile=ON",
+			"--max-join-size=2"}
 		server := rig.StartServer(t, on, append(settings, map[string]string{rig.MySQL: "--sql-require-primary-key=ON", rig.MariaDB: "--innodb-force-primary-key=ON"}[on])...)
 		server.Exec(t, "CREATE DATABASE shop")
 		p.Address = server.Address + "shop"
@@ -189,6 +190,14 @@ func TestOnAServerWithOtherSettings(t *testing.T) {
 			rig.Exits(t, p.Try("status", "--db", untrusted), 1, "failed to verify certificate")
 		}
 		rig.Exits(t, p.Try("status", "--db", secure), 1, "Access denied")
+
+		encrypted := withPassword(account(p, "encrypted", toRun, "REQUIRE SSL"), accountPassword)
+		p.Do("status", "--db", encrypted) // as through a tunnel
+		rig.Exits(t, p.Try("status", "--db", encrypted+"?tls=false"), 1, "Access denied")
+
+		t.Log("through a failover")
+		server.Exec(t, "SET GLOBAL read_only = ON")
+		throughAFailover(t, p, encrypted, func() { server.Exec(t, "SET GLOBAL read_only = OFF") })
 
 		t.Log("through a lock timeout")
 		rival := p.Begin(t, "UPDATE people SET spend = spend + 1")
@@ -208,5 +217,25 @@ func TestOnAServerWithOtherSettings(t *testing.T) {
 		p.Do("run", p.Write("odd.csv", "k,at\n\"a\\'\"\"😀\",2025-03-04T05:06:07+01:00\nA,2025-03-04T05:06:07Z\na,2025-03-04T05:06:07Z\n\\,2025-03-04T05:06:07Z\n"))
 		rig.EqualLines(t, "the target", p.Query(t, `SELECT k, "at" FROM odd ORDER BY k`),
 			[]string{"A|2025-03-04 05:06:07.000000", "a|2025-03-04 05:06:07.000000", `a\'"😀|2025-03-04 04:06:07.000000`})
+
+		t.Log("with a secret, while every statement is logged")
+		server.Exec(t, "SET GLOBAL log_output = 'TABLE', GLOBAL general_log = ON, GLOBAL slow_query_log = ON, GLOBAL long_query_time = 0")
+		p.SetSpec("target: hidden\nkeys: id\nsequence_by: id\nscd: 1\nsecret: ssn\nderive: {tail: 'right(ssn, 2)'}\n" +
+			"columns: {id: bigint, ssn: text, ok: boolean, at: timestamptz, x: double, b: blob}\n")
+		values := `"ok":true,"at":"2025-03-04T05:06:07.500000Z","x":1e-300,"b":"AP8="`
+		p.Do("run", p.Write("hidden.jsonl", `{"id":1,"ssn":"078-05-112é",`+values+"}\n"+`{"id":2,"ssn":"","ok":false,"at":null,"x":null,"b":""}`))
+		rig.Lists(t, p.Show(), `{"id":1,`+values+`,"tail":"2é"}`, `{"id":2,"ok":false,"at":null,"x":null,"b":"","tail":""}`)
+		logged := fmt.Sprint(p.Query(t, "SELECT argument FROM mysql.general_log UNION ALL SELECT sql_text FROM mysql.slow_log LIMIT 10000"))
+		if rig.Contains(t, logged, "AES_DECRYPT"); strings.Contains(logged, "078-05") || strings.Contains(logged, "3037382d3035") {
+			t.Error("the server has logged the secret")
+		}
 	}, rig.MySQL, rig.MariaDB)
+}
+
+// throughAFailover runs a batch on a server that is read-only until the run has said that it will try again.
+func throughAFailover(t *testing.T, p *people.Flow, address string, makeWritable func()) {
+	run := rig.Spawn(t, nil, "scd2c", "run", p.SpecPath, p.Batch(), "--db", address)
+	run.Says("the server is read-only")
+	makeWritable()
+	rig.Exits(t, run.Result(), 0, "trying again")
 }

@@ -103,6 +103,11 @@ func TestPostgresTakesItsVariablesAndItsPasswordFile(t *testing.T) {
 		try(1, "check the user and the password", withPassword(u, "s3cret, but wrong"))
 		try(1, "create the database first", withPassword(u, accountPassword)+"_not")
 		try(2, "sslmode", withPassword(u, accountPassword)+"?sslmode=maybe")
+		try(0, "", u.String()+"?require_auth=scram-sha-256", "PGGSSENCMODE=disable")
+		try(1, "cannot connect", u.String()+"?require_auth=none")
+		for _, variable := range []string{"PGGSSENCMODE=require", "PGREQUIRESSL=1", "PGHOSTADDR=127.0.0.1", "PGSSLCRL=revoked.pem"} {
+			try(2, "cannot honour it", u.String(), variable)
+		}
 		try(1, "cannot reach the server postgres://me@127.0.0.1:", "postgres://me:s3cret@"+rig.ClosedPort(t)+"/shop")
 	})
 }
@@ -174,5 +179,53 @@ func TestOnAPostgresWithOtherSettings(t *testing.T) {
 		row := `{"k":"a\\'\"😀","at":"2025-03-04T05:06:07Z","x":0.30000000000000004,"b":"AFw="}`
 		p.Do("run", p.Write("odd.jsonl", row+"\n"+strings.Replace(row, `a\\'\"😀`, `\\`, 1)))
 		rig.Lists(t, p.Show(), row)
+	})
+}
+
+func TestPostgresOutlastsAFailover(t *testing.T) {
+	onPostgres(t, func(t *testing.T, p *people.Flow) {
+		p.Do("run", p.Batch())
+		u := role(p, "u", "GRANT ALL ON ALL TABLES IN SCHEMA public TO ROLE", "ALTER USER ROLE SET default_transaction_read_only = on")
+		throughAFailover(t, p, withPassword(u, accountPassword), func() { p.Exec(t, "ALTER USER "+u.User.Username()+" RESET ALL") })
+		p.Check()
+	})
+}
+
+func TestRowSecurityHidesNoRowUnasked(t *testing.T) {
+	onPostgres(t, func(t *testing.T, p *people.Flow) {
+		p.Exec(t, "CREATE TABLE src AS SELECT id::BIGINT FROM generate_series(1, 3) AS id",
+			"ALTER TABLE src ENABLE ROW LEVEL SECURITY", "CREATE POLICY few ON src USING (id < 3)")
+		u := role(p, "u", "GRANT CREATE ON SCHEMA public TO ROLE", "GRANT SELECT ON src TO ROLE")
+		u.RawQuery = "password_file=" + p.Write("password", accountPassword)
+		elsewhere := ", db: '" + u.String() + "'"
+		f := *p.Flow
+		f.Address = u.String()
+		for i, reading := range []string{"snapshots: true", "cursor: id", "snapshots: true" + elsewhere, "cursor: id" + elsewhere} {
+			spec := fmt.Sprintf("target: t%d\nkeys: id\nscd: 1\n", i)
+			if strings.HasPrefix(reading, "cursor") {
+				spec += "sequence_by: id\n"
+			}
+			f.SetSpec(spec + "source: {table: src, " + reading + "}")
+			rig.Exits(t, f.Try("run"), 1, "source.row_security: true")
+			f.SetSpec(spec + "source: {table: src, row_security: true, " + reading + "}")
+			f.Do("run")
+			f.Do("verify", "--source")
+			f.Do("status", "--check")
+			rig.Lists(t, csvRows(&f), "1", "2")
+		}
+		p.Exec(t, "ALTER TABLE t3 ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY", "INSERT INTO src VALUES (0)")
+		rig.Exits(t, f.Try("run"), 1, "row-level security policy for table \"t3\"")
+	})
+}
+
+func TestAFlowIsFoundAlongTheSearchPath(t *testing.T) {
+	onPostgres(t, func(t *testing.T, p *people.Flow) {
+		p.SetSpec("target: t\nkeys: id\ncolumns: {id: int, span: text}\nsource: {table: src, snapshots: true}")
+		p.Exec(t, "CREATE TABLE src AS SELECT 1 AS id, INTERVAL '1 day' AS span")
+		p.Do("run")
+		p.Exec(t, "CREATE SCHEMA AUTHORIZATION CURRENT_USER", "ALTER DATABASE "+p.URL(t).Path[1:]+" SET IntervalStyle = iso_8601")
+		rig.Contains(t, p.Do("run"), "batch 2", "0 versions opened")
+		rig.Exits(t, p.Pipe(t, p.Do("compile")), 0)
+		rig.Lists(t, p.Tables(t))
 	})
 }

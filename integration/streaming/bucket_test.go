@@ -5,10 +5,12 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/scd2c/scd2c/integration/internal/rig"
 )
@@ -241,4 +243,52 @@ func TestWhereABucketsSettingsComeFrom(t *testing.T) {
 	rig.Exits(t, try(object, inContainer...), 1, "SCD2C_AWS_ROLE=true")
 	rig.Equal(t, "the number of requests for the role", fmt.Sprint(asked.Load()), "0")
 	rig.Exits(t, try(object, append(inContainer, "SCD2C_AWS_ROLE=true")...), 0)
+}
+
+func TestAWrongProfileIsRefused(t *testing.T) {
+	f := newBucketFlow(t, rig.DuckDB, bucketFeed)
+	f.bucket.Put("a.csv", "id,seq,v\n1,1,a\n")
+	keys := f.Write("keys.json", fmt.Sprintf(`{"Version": 1, "AccessKeyId": %q, "SecretAccessKey": %q}`, f.bucket.Key, f.bucket.Secret))
+	config := f.Write("config", "[profile role]\nrole_arn = arn:aws:iam::1:role/r\n[profile half]\naws_access_key_id = k\n"+
+		"[profile failing]\ncredential_process = false x\n[profile unlisted]\nservices = none\n"+
+		"[profile sso]\nsso_start_url = "+f.bucket.Endpoint+"\nsso_account_id = 1\nsso_role_name = r\n"+
+		"[profile working]\ncredential_process = cat "+keys+"\n")
+	f.env = append(f.env, "HOME="+f.Dir, "AWS_CONFIG_FILE="+config)
+	try := func(env ...string) rig.Result {
+		return rig.Spawn(t, append(slices.Clone(f.env), env...), "scd2c", f.Args("run", f.bucket.Address+"/a.csv")...).Result()
+	}
+	rig.Exits(t, try("AWS_PROFILE=typo"), 2, `there is no AWS profile "typo"`)
+	rig.Exits(t, try("AWS_SECRET_ACCESS_KEY="), 2, "set both")
+	f.env = append(f.env, "AWS_ACCESS_KEY_ID=", "AWS_SECRET_ACCESS_KEY=")
+	for profile, cause := range map[string]string{
+		"role": "role_arn", "half": "partial", "failing": "exit status 1", "unlisted": "[services none]", "sso": "cached SSO token",
+	} {
+		rig.Exits(t, try("AWS_PROFILE="+profile), 2, cause)
+	}
+	f.asked("GET", 0)
+	rig.Exits(t, try("AWS_PROFILE=working"), 0)
+}
+
+// The store is played here, since the real one keeps objects as files and cannot have both a and a/b.
+func TestObjectsThatAreNoData(t *testing.T) {
+	f := newBucketFlow(t, rig.DuckDB, "target: t\nkeys: id\nsource: {files: 's3://played/in', snapshots: true}")
+	const rows = "id,v\n1,a\n"
+	var archived atomic.Bool
+	f.bucket.Intercept(func(w http.ResponseWriter, r *http.Request, _ http.Handler) {
+		switch {
+		case r.URL.Query().Has("list-type"):
+			const object = "<Contents><Key>%s</Key><Size>%d</Size></Contents>"
+			fmt.Fprintf(w, "<ListBucketResult>"+strings.Repeat(object, 3)+"</ListBucketResult>",
+				"in", 0, "in/2025-03-01", 0, "in/2025-03-01/a.csv", len(rows))
+		case archived.Load():
+			http.Error(w, "<Error><Code>InvalidObjectState</Code></Error>", http.StatusForbidden)
+		default:
+			http.ServeContent(w, r, "a.csv", time.Now(), strings.NewReader(rows))
+		}
+	})
+	archived.Store(true)
+	rig.Exits(t, f.start("run").Result(), 1, "the object is archived")
+	archived.Store(false)
+	f.run()
+	f.has("1,a,2025-03-01,")
 }
