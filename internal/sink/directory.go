@@ -9,10 +9,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strings"
 
 	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/scratch"
 )
 
 // Directory returns the sink that writes each pid to PID.jsonl in spec.Dir. A
@@ -70,7 +70,7 @@ func (w *directoryWriter) Open(_ context.Context, pid string) (err error) {
 	w.removeStaleTemps()
 	if _, err := os.Stat(w.path()); err == nil {
 		// The process that renamed the file may have died before it synced the folder.
-		if err := syncFolder(w.dir); err != nil {
+		if err := scratch.SyncFolder(w.dir); err != nil {
 			return w.explain(err)
 		}
 		return ErrDelivered
@@ -127,7 +127,7 @@ func (w *directoryWriter) publish() error {
 	if err := os.Rename(w.temp.Name(), w.path()); err != nil {
 		return err
 	}
-	return syncFolder(w.dir)
+	return scratch.SyncFolder(w.dir)
 }
 
 func (w *directoryWriter) explain(err error) error {
@@ -152,16 +152,5 @@ func makeFolder(dir string) error {
 	if err := os.Mkdir(dir, 0o777); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	return syncFolder(parent)
-}
-
-func syncFolder(dir string) error {
-	if runtime.GOOS == "windows" { // it cannot sync a folder
-		return nil
-	}
-	folder, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	return errors.Join(folder.Sync(), folder.Close())
+	return scratch.SyncFolder(parent)
 }

@@ -227,7 +227,9 @@ func (f *file) ParquetRows(d emit.Dialect, path string) string {
 	if strings.ContainsAny(path, "*?[") { // which DuckDB would take for a glob
 		return ""
 	}
-	return fmt.Sprintf("read_parquet(%s, file_row_number = true, hive_partitioning = false)", d.Literal(path, ir.Text))
+	// Writers leave NaN out of a file's statistics, so DuckDB must not conclude from them that there is none.
+	const options = "file_row_number = true, hive_partitioning = false, can_have_nan = true"
+	return fmt.Sprintf("read_parquet(%s, "+options+")", d.Literal(path, ir.Text))
 }
 
 func (f *file) Unstorable(operand string, kind value.Kind, maxBytes int) string {
