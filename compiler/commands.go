@@ -12,7 +12,6 @@ import (
 	"github.com/scd2c/scd2c/internal/ir"
 	"github.com/scd2c/scd2c/internal/program"
 	"github.com/scd2c/scd2c/internal/schema"
-	"github.com/scd2c/scd2c/internal/value"
 	"github.com/scd2c/scd2c/plan"
 )
 
@@ -112,9 +111,9 @@ func (c commands) CopyFrom(live *schema.Layout, wanted func(*ir.Table) bool) []i
 // Adopt makes the first batch of a new flow from an old history.
 func (c commands) Adopt(old program.OldHistory) ir.Program { return maintain.Adopt(c.space(), old) }
 
-// Forget erases a key. The layout is that of the stored meaning with Forgets set.
-func (c commands) Forget(stored *flow.Meaning, key []value.Value) ir.Program {
-	return maintain.Forget(c.space(), stored, key)
+// Forget erases keys. The layout is that of the stored meaning with Forgets set.
+func (c commands) Forget(stored *flow.Meaning, e program.Erasure) ir.Program {
+	return maintain.Forget(c.space(), stored, e)
 }
 
 // Compact drops the aux rows that the layout's Horizon makes needless. Spent is the work table that lists them.

@@ -186,13 +186,13 @@ func TestAChangedExpressionAppliesFromThenOn(t *testing.T) {
 		p.Do("migrate", "--yes")
 		p.feed("id,seq,v|1,2,Ab")
 
-		p.respec("lower(v)", "upper(v)\n  n: length(v)") // like any new column, it needs no migration
+		p.respec("lower(v)", "upper(v)\n  n: length(v)") // a run fills it from the stored column
 		p.feed("id,seq,v|1,3,Abc")
 		p.respec("v: text", "w: text", "v: lower(v)", "w: upper(w)\n  size: length(w)")
 		p.Do("migrate", "--yes", "--rename", "v=w", "--rename", "n=size")
 		p.respec("v: text", "w: text", "v: lower(v)", "w: upper(w)")
 		p.feed("id,seq,w|1,4,d")
-		p.shows("id,w,size,__START_AT,__END_AT|1,ab,,1,2|1,AB,,2,3|1,ABC,3,3,4|1,D,,4,")
+		p.shows("id,w,size,__START_AT,__END_AT|1,ab,2,1,2|1,AB,2,2,3|1,ABC,3,3,4|1,D,,4,")
 		p.Do("verify")
 	})
 }

@@ -88,9 +88,14 @@ func TestAMigrationCanBeCalledOff(t *testing.T) {
 		// The tables take their new form, and then the aggregate overflows.
 		p.respec(append([]string{"n: count(*)", "n: max(id + 9223372036854775807)"}, bigChange...)...)
 		rig.Exits(p.t, p.Try("migrate", "--yes", "--rename", "town=city"), 1, "change the spec back")
-		rig.Exits(p.t, p.Try("show"), 2, "interrupted")
-		p.respec()
-		rig.Contains(p.t, p.Do("migrate"), "call off")
+		if p.Engine == rig.Trino { // elsewhere it is called off at once
+			rig.Exits(p.t, p.Try("show"), 2, "interrupted")
+			p.respec()
+			rig.Contains(p.t, p.Do("migrate"), "call off")
+		} else {
+			p.shows(livingHistory)
+			p.respec()
+		}
 		p.feed("id,seq,name,town,op|1,1,Ann,Oslo,")
 		p.shows(livingHistory)
 		p.shows("n,last|1,", "total")
@@ -104,10 +109,10 @@ func TestAMigrationCanBeCalledOff(t *testing.T) {
 		p.Exec(p.t, p.Pick("CREATE INDEX mine ON dim (id)", "CREATE TABLE facts (id INT, since INT, FOREIGN KEY (id, since) REFERENCES dim (id, since))",
 			"CREATE VIEW mine AS SELECT id FROM dim"))
 		p.respec("id: int", "id: bigint")
-		rig.Exits(p.t, p.Try("run", p.csv(livingFeed)), 1, "change the spec back")
-		p.respec()
-		p.Do("migrate", "--yes")
+		rig.Exits(p.t, p.Try("run", p.csv(livingFeed)), 1, "nothing is changed", p.Pick("mine", "foreign key", "mine"))
 		p.shows(livingHistory)
+		p.Exec(p.t, p.Pick("DROP INDEX mine", "DROP TABLE facts", "DROP VIEW mine"))
+		p.feed(livingFeed)
 		p.Do("verify")
 	})
 }
@@ -119,7 +124,7 @@ func TestChangesOfMeaningAreRefused(t *testing.T) {
 		for _, c := range [][]string{
 			{"keys: id", "keys: [id, town]", "keys: was [id], now [id, town]"},
 			{"sequence_by: seq", "sequence_by: [seq, op]", "sequence_by: was [seq]"},
-			{"town: varchar(5)", "town: varchar(4)", "not every stored value"},
+			{"name: text", "name: blob", "bytes are no value"},
 			{"track: name", "track: name\nvalid_time: seq", "valid_time"},
 		} {
 			p.respec(c[:2]...)

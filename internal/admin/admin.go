@@ -20,11 +20,17 @@ func (p *Proposal) addf(format string, args ...any) {
 }
 
 // change runs a command under the flow's lock.
-func change(ctx context.Context, config session.Config, act bool, f func(*session.Session, *Proposal) error) (p Proposal, err error) {
+func change(ctx context.Context, config session.Config, act bool, f func(*session.Session, *Proposal) error) (Proposal, error) {
 	access := session.DryRun
 	if act {
 		access = session.Write
 	}
+	return propose(ctx, config, access, f)
+}
+
+func propose(
+	ctx context.Context, config session.Config, access session.Access, f func(*session.Session, *Proposal) error,
+) (p Proposal, err error) {
 	config.Options.InMemoryIfMissing = true // a mistyped --db must not make a file
 	err = config.With(ctx, access, func(s *session.Session) error { return f(s, &p) })
 	return p, err

@@ -30,6 +30,11 @@ func Compact(ctx context.Context, config session.Config, before []string, act bo
 		if compareHorizons(horizon, next.Horizon, next.SequenceTypes()) < 0 {
 			return fault.Usagef("the flow is already compacted before %s, and what was dropped cannot come back", strings.Join(next.Horizon, ","))
 		}
+		if !slices.Equal(horizon, next.Horizon) {
+			if err := refuseBeyondEvents(ctx, s, schema.New(next), horizon); err != nil {
+				return err
+			}
+		}
 		next.Horizon = horizon
 		steps, spent := compiler.For(schema.New(next)).Compact(s.State.Meaning)
 		p.SQL = s.Script(steps)
@@ -50,6 +55,39 @@ func Compact(ctx context.Context, config session.Config, before []string, act bo
 		}
 		return count()
 	})
+}
+
+// refuseBeyondEvents keeps a slip of one digit from making the flow drop every event to come.
+func refuseBeyondEvents(ctx context.Context, s *session.Session, l *schema.Layout, horizon []string) error {
+	seq, types := l.Stored.Seq[:len(horizon)], l.Flow.SequenceTypes()
+	var greatest []string
+	for _, t := range schema.Existing(l.Target, l.Aux, l.Truncates, l.Snapshots) {
+		parts := seq
+		if t == l.Snapshots {
+			parts = ir.Tuple{l.Stored.Version}
+		}
+		last := ir.Sort{Input: ir.SelectFrom(t.Rows(), parts.Outputs()), Order: parts.Descending(), Limit: 1}
+		err := s.Conn.Query(ctx, ir.Query{Rows: last}, func(row []value.Value) error {
+			var found []string
+			for _, part := range row {
+				found = append(found, part.Text)
+			}
+			if compareHorizons(found, greatest, types) > 0 {
+				greatest = found
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	if greatest == nil {
+		return fault.Usagef("the flow has no events, so there is nothing to compact")
+	} else if compareHorizons(horizon, greatest, types) > 0 {
+		return fault.Usagef("--before %s is beyond every stored event, so each new one up to there would be dropped\n"+
+			"hint: the most that can be given is --before %s", strings.Join(horizon, ","), strings.Join(greatest, ","))
+	}
+	return nil
 }
 
 // withoutUndo is the compaction for a preview, which must neither make nor drop the tables of undo records.

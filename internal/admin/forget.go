@@ -2,51 +2,52 @@ package admin
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/scd2c/scd2c/compiler"
 	"github.com/scd2c/scd2c/internal/delivery"
+	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/fault"
 	"github.com/scd2c/scd2c/internal/flow"
 	"github.com/scd2c/scd2c/internal/inspect"
 	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/program"
+	"github.com/scd2c/scd2c/internal/quarantine"
 	"github.com/scd2c/scd2c/internal/render"
+	"github.com/scd2c/scd2c/internal/runner"
 	"github.com/scd2c/scd2c/internal/schema"
 	"github.com/scd2c/scd2c/internal/session"
+	"github.com/scd2c/scd2c/internal/value"
 )
 
-// Forget erases a key, and has its later events dropped.
-func Forget(ctx context.Context, config session.Config, parts []string, act bool) (Proposal, error) {
+// Forget erases keys, each given as its parts, and has their later events dropped.
+func Forget(ctx context.Context, config session.Config, keys [][]string, act bool) (Proposal, error) {
 	return changeInTurn(ctx, config, act, func(s *session.Session, p *Proposal) error {
 		if _, err := s.Live(); err != nil {
 			return err
 		}
 		next := s.StoredFlow()
 		next.Forgets = true
-		f := schema.New(next)
-		key, err := inspect.ParseKey(parts, next.KeyColumns(), true)
+		l := schema.New(next)
+		catalog, err := s.Conn.Catalog(ctx, schema.Tables(l.Contents())...)
 		if err != nil {
 			return err
 		}
-		for _, t := range []*ir.Table{f.Target, f.Aux} {
-			rows, err := s.Conn.Count(ctx, ir.Where(t.Rows(), f.Keys.Eq(f.KeyLiteral(key))))
-			if err != nil {
+		erasure, err := planErasure(ctx, s, l, catalog, keys)
+		if err != nil {
+			return err
+		}
+		for i := range erasure.Keys {
+			if err := describeKey(ctx, s, p, l, catalog, erasure, i); err != nil {
 				return err
 			}
-			p.addf("erase the key's %s from %s", render.Counted(rows, "row"), t)
 		}
-		p.addf("erase it from the quarantine, the undo records and the aggregates, and drop its later events")
-		steps := compiler.For(f).Forget(s.State.Meaning, key)
-		if has, err := s.Store().Has(ctx, s.Meta.Failure); err != nil {
-			return err
-		} else if has {
-			erase := ir.UpdateWhere(s.Meta.Failure, ir.True, ir.Set(schema.FailureMessage, ir.Null(ir.Text)))
-			steps.Transaction = append(steps.Transaction, ir.Ledger.Step(erase, "erase the message of a failed run, which may quote the key"))
-		}
+		steps := compiler.For(l).Forget(s.State.Meaning, erasure)
 		if p.SQL = s.Script(steps); !act {
 			return nil
 		}
-		if err := requireSameSinks(ctx, s, f); err != nil {
+		if err := requireSameSinks(ctx, s, l); err != nil {
 			return err
 		}
 		if err := delivery.Drain(ctx, s, func(flow.Sink) bool { return true }, "the change log may hold the key"); err != nil {
@@ -55,8 +56,88 @@ func Forget(ctx context.Context, config session.Config, parts []string, act bool
 		if err := s.Execute(ctx, steps); err != nil {
 			return err
 		}
-		return delivery.DeliverPending(ctx, s, f)
+		if err := finishErasure(ctx, s, p, l); err != nil {
+			return fmt.Errorf("the rows are erased, but copies are left until this command has been run again to its end: %w", err)
+		}
+		return nil
 	})
+}
+
+func planErasure(
+	ctx context.Context, s *session.Session, l *schema.Layout, catalog engine.Catalog, keys [][]string,
+) (program.Erasure, error) {
+	e := program.Erasure{Catalog: catalog.Columns}
+	for _, parts := range keys {
+		key, err := inspect.ParseKey(parts, l.Flow.KeyColumns(), true)
+		if err != nil {
+			return e, err
+		}
+		if !slices.ContainsFunc(e.Keys, func(other []value.Value) bool { return slices.Equal(key, other) }) {
+			e.Keys = append(e.Keys, key)
+		}
+	}
+	var tables []*ir.Table
+	for _, c := range l.Contents() {
+		if c.Rows != schema.Unused && c.IsQuarantine() && catalog.Has(c.Table) {
+			held, err := quarantine.Search(ctx, s, c.Table, runner.Reading(s, l.Flow), e.Keys)
+			if err != nil {
+				return e, err
+			}
+			tables, e.BadRows = append(tables, c.Table), append(e.BadRows, held...)
+		}
+	}
+	var err error
+	e.Contexts, err = quarantine.ContextsLeft(ctx, s.Store(), tables, e.BadRows)
+	return e, err
+}
+
+// describeKey says what is stored of one of the keys.
+func describeKey(
+	ctx context.Context, s *session.Session, p *Proposal, l *schema.Layout, catalog engine.Catalog, e program.Erasure, index int,
+) error {
+	key := l.KeyLiteral(e.Keys[index])
+	name, before := render.Described(l.Flow.KeyColumns(), e.Keys[index]), len(p.Lines)
+	for _, c := range l.Contents() {
+		isKey := l.Keys.Eq(key)
+		if c.Rows == schema.DigestRows {
+			isKey = c.Digest.Eq(schema.KeyDigest(key))
+		} else if c.Rows != schema.EventRows && c.Rows != schema.KeyRows {
+			continue
+		}
+		if !catalog.Has(c.Table) {
+			continue
+		}
+		rows, err := s.Conn.Count(ctx, ir.Where(c.Table.Rows(), isKey))
+		if err != nil {
+			return err
+		}
+		if rows = max(rows, e.Count(c.Table, index)); rows > 0 {
+			p.addf("%s: erase %s from %s", name, render.Counted(rows, "row"), c.Table)
+		}
+	}
+	if len(p.Lines) == before {
+		p.addf("%s: not found, so there is nothing to erase", name)
+	}
+	p.addf("%s: drop its later events", name)
+	return nil
+}
+
+// finishErasure empties the change log, which has the removed rows, and then clears the engine's files.
+func finishErasure(ctx context.Context, s *session.Session, p *Proposal, l *schema.Layout) error {
+	if err := delivery.DeliverPending(ctx, s, l); err != nil {
+		return err
+	}
+	lags, err := delivery.Lags(ctx, s, l)
+	if err != nil {
+		return err
+	}
+	for _, lag := range lags {
+		if lag.Batches > 0 {
+			p.addf("keep the removed rows in the change log for the program of the sink %s; "+
+				"once it has them, run this command again to clear the database's files", lag.Sink)
+		}
+	}
+	return s.Purge(ctx, l)
 }
 
 // requireSameSinks refuses a spec whose sinks are not the stored ones, since the log could then never be trimmed.
@@ -70,7 +151,8 @@ func requireSameSinks(ctx context.Context, s *session.Session, f *schema.Layout)
 		same = same && slices.ContainsFunc(offsets, delivery.IsOffsetOf(sink))
 	}
 	if !same {
-		return fault.Usagef("the spec's sinks are not those of the stored flow\nhint: scd2c migrate --yes brings them in line")
+		return fault.Usagef("the spec's sinks are not those of the stored flow\nhint: scd2c migrate %s --yes brings them in line",
+			s.Spec.Settings.SpecPath)
 	}
 	return nil
 }

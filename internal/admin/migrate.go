@@ -5,9 +5,11 @@ import (
 	"slices"
 
 	"github.com/scd2c/scd2c/internal/delivery"
+	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/flow"
 	"github.com/scd2c/scd2c/internal/ir"
 	"github.com/scd2c/scd2c/internal/migration"
+	"github.com/scd2c/scd2c/internal/render"
 	"github.com/scd2c/scd2c/internal/schema"
 	"github.com/scd2c/scd2c/internal/session"
 	"github.com/scd2c/scd2c/internal/store"
@@ -15,7 +17,12 @@ import (
 
 // Migrate brings the stored flow in line with the spec. Renames maps stored names of columns to the spec's.
 func Migrate(ctx context.Context, config session.Config, renames map[string]string, act bool) (Proposal, error) {
-	return change(ctx, config, act, func(s *session.Session, p *Proposal) error {
+	access := session.Read
+	if act {
+		access = session.Write
+	}
+	config.KeepsOldRules = true
+	return propose(ctx, config, access, func(s *session.Session, p *Proposal) error {
 		if s.State.Migration != nil {
 			steps, callsOff, err := migration.Recovery(ctx, s)
 			if callsOff {
@@ -47,8 +54,8 @@ func Migrate(ctx context.Context, config session.Config, renames map[string]stri
 		if outdated {
 			p.addf("upgrade the flow from format %d to %d, which earlier releases of scd2c cannot open", s.State.Format, schema.FormatVersion)
 		}
-		if next.JSON() != s.State.Meaning.JSON() {
-			err = propose(ctx, s, p, next, changes, pendingRenames(s.State.Meaning, renames), act)
+		if next.JSON() != s.State.Meaning.JSON() || s.State.Outdated() {
+			err = changeMeaning(ctx, s, p, next, changes, pendingRenames(s.State.Meaning, renames), act)
 		} else if outdated {
 			upgrade := ir.Program{Title: "Upgrade " + next.Target.String(), Target: schema.New(next).Target, Transaction: []ir.Step{s.Meta.Upgrade()}}
 			if p.SQL = s.Script(upgrade); act {
@@ -82,17 +89,22 @@ func proposeSinks(ctx context.Context, s *session.Session, p *Proposal, sinks []
 func pendingRenames(stored *flow.Meaning, renames map[string]string) map[string]string {
 	left := map[string]string{}
 	for from, to := range renames {
-		_, hasOld := stored.Column(from)
-		if _, hasNew := stored.Column(to); hasOld || !hasNew {
+		old, hasOld := stored.Column(from)
+		if _, hasNew := stored.Column(to); hasOld && (old.Stored || !old.Retired) || !hasNew {
 			left[from] = to
 		}
 	}
 	return left
 }
 
-func propose(ctx context.Context, s *session.Session, p *Proposal, next *flow.Flow, changes []flow.Change, renames map[string]string, act bool) error {
+func changeMeaning(
+	ctx context.Context, s *session.Session, p *Proposal, next *flow.Flow, changes []flow.Change, renames map[string]string, act bool,
+) error {
 	for _, c := range changes {
 		p.addf("%s", session.Describe(c))
+	}
+	if s.State.Outdated() {
+		p.addf("recompute the history from the stored events, by rules that have been corrected since it was written")
 	}
 	if len(next.Horizon) > 0 {
 		p.addf("history is recomputed only from the last compaction on, at %v", next.Horizon)
@@ -107,9 +119,43 @@ func propose(ctx context.Context, s *session.Session, p *Proposal, next *flow.Fl
 	for _, sink := range planned.Restart {
 		p.addf("the sink %s begins again with the present rows, since their form changes", sink)
 	}
-	steps, err := migration.Remaining(ctx, s, planned)
-	if p.SQL = s.Script(steps); err != nil || !act {
+	preview, err := migration.Look(ctx, s, planned)
+	if err != nil {
 		return err
 	}
+	if err := describeEffect(ctx, s, p, next, preview); err != nil {
+		return err
+	}
+	if p.SQL = s.Script(preview.Steps); !act {
+		return nil
+	}
 	return migration.Run(ctx, s, planned)
+}
+
+// describeEffect counts the versions and the surrogate keys that go or change.
+func describeEffect(ctx context.Context, s *session.Session, p *Proposal, next *flow.Flow, effect migration.Preview) error {
+	old := schema.New(s.StoredFlow())
+	losesIDs := old.Stored.ID.Exists() && next.Output.SurrogateKey == ""
+	losesMarkers := old.Stored.Marker.Exists() && next.Output.Deleted == ""
+	if !effect.Recomputes && !losesIDs && !losesMarkers {
+		p.addf("in %s, no version goes and none is added", old.Target)
+		return nil
+	}
+	var rows, versions int64
+	err := s.Conn.Totals(ctx, old.Target.Rows(), engine.Int(ir.Count(), &rows), engine.Int(ir.CountIf(old.IsVersion()), &versions))
+	noun := "row"
+	if old.History() {
+		noun = "version"
+	}
+	p.addf("in %s, remove %d of %s, change %d and add %d", old.Target, effect.Removed, render.Counted(versions, noun), effect.Changed, effect.Added)
+	if losesMarkers {
+		p.addf("remove %s", render.Counted(rows-versions, "delete marker"))
+	}
+	if losesIDs {
+		p.addf("remove all %s", render.Counted(rows, "surrogate key"))
+	} else if old.Stored.ID.Exists() {
+		p.addf("remove %s, and keep %d for a version that changes; join the facts that hold those again",
+			render.Counted(effect.Removed, "surrogate key"), effect.Changed)
+	}
+	return err
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/scd2c/scd2c/compiler"
 	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/ir"
 	"github.com/scd2c/scd2c/internal/mirror"
 	"github.com/scd2c/scd2c/internal/render"
 	"github.com/scd2c/scd2c/internal/schema"
@@ -16,9 +17,10 @@ import (
 
 // Reset drops the flow's own tables. Unless all is set it keeps the record of forgotten keys, so that no reload brings them back.
 func Reset(ctx context.Context, config session.Config, all, act bool) (Proposal, error) {
+	config.KeepsOldRules = true
 	return change(ctx, config, act, func(s *session.Session, p *Proposal) error {
 		if s.State.Meaning == nil {
-			return nil
+			return dropFailure(ctx, s, p, act)
 		}
 		f := schema.New(s.StoredFlow())
 		owned := f.Owned()
@@ -36,6 +38,9 @@ func Reset(ctx context.Context, config session.Config, all, act bool) (Proposal,
 		var spared bool
 		if !all {
 			tables, spared = s.SpareForgotten(tables)
+		}
+		if err := s.RefuseDependents(ctx, session.Whole(tables)); err != nil {
+			return err
 		}
 		for _, t := range tables {
 			rows, err := s.Conn.Count(ctx, t.Rows())
@@ -72,6 +77,20 @@ func Reset(ctx context.Context, config session.Config, all, act bool) (Proposal,
 		}
 		return nil
 	})
+}
+
+// dropFailure is for a flow whose first batch failed, of which only the message is stored.
+func dropFailure(ctx context.Context, s *session.Session, p *Proposal, act bool) error {
+	if has, err := s.Store().Has(ctx, s.Meta.Failure); !has {
+		return err
+	}
+	p.addf("drop %s", s.Meta.Failure)
+	drop := ir.Prepare.Step(ir.Drop{Table: s.Meta.Failure}, "drop %s", s.Meta.Failure)
+	steps := ir.Program{Title: "Drop the tables of " + s.Spec.Target.String(), Target: s.Meta.WriterLock(), Before: []ir.Step{drop}}
+	if p.SQL = s.Script(steps); !act {
+		return nil
+	}
+	return s.Execute(ctx, steps)
 }
 
 // ownMirrors lists the sinks whose mirror this flow wrote last. Once the ledger is gone, nothing can tell.

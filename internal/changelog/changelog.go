@@ -90,6 +90,7 @@ func (l *Log) Next(ctx context.Context, name string, partitions int) (batch *sin
 			if batch, err = l.describe(ctx, c, offset, entry.Token); err != nil {
 				return err
 			}
+			batch.Erases = entry.Kind == schema.Forget
 			return l.checkMeaning(ctx, c, name)
 		}
 	})

@@ -33,6 +33,9 @@ func (l *Log) Read(ctx context.Context, name string, batch *sink.Batch, each fun
 		for _, key := range table.Key {
 			p.shape.Key = append(p.shape.Key, slices.IndexFunc(p.shape.Columns, func(c value.Column) bool { return c.Name == key.Name }))
 		}
+		if batch.Erases {
+			p.shape.Bare = l.keyAndInterval(p.shape, offset.Aggregate)
+		}
 		for _, part := range table.Identity {
 			p.identity = append(p.identity, slices.IndexFunc(ir.OutputsOf(query.Rows), func(o ir.Output) bool { return o.Name == part }))
 		}
@@ -41,6 +44,17 @@ func (l *Log) Read(ctx context.Context, name string, batch *sink.Batch, each fun
 		}
 		return p.flush()
 	})
+}
+
+// keyAndInterval is never nil, even for an aggregate without groups.
+func (l *Log) keyAndInterval(shape *sink.Shape, aggregate string) []int {
+	indexes, output := []int{}, l.layout.Flow.Output
+	for i, c := range shape.Columns {
+		if slices.Contains(shape.Key, i) || aggregate == "" && (c.Name == output.Start || c.Name == output.End) {
+			indexes = append(indexes, i)
+		}
+	}
+	return indexes
 }
 
 // pairer joins a row that left with the one that took its place.

@@ -95,6 +95,7 @@ func (a *app) migrateCommand() *cobra.Command {
 func (a *app) adoptCommand() *cobra.Command {
 	var adoption admin.Adoption
 	var table string
+	var inclusive bool
 	command := &cobra.Command{
 		Use:   "adopt SPEC --table TABLE",
 		Short: "Start a new flow from a history made by another tool",
@@ -105,30 +106,38 @@ func (a *app) adoptCommand() *cobra.Command {
 	flags := command.Flags()
 	flags.StringVar(&table, "table", "", "the `TABLE` in --db that holds the old history")
 	flags.StringVar(&adoption.Start, "start", "", "its start `COLUMN` (default: dbt_valid_from, __START_AT or valid_from)")
-	flags.StringVar(&adoption.End, "end", "", "its end `COLUMN`, which is exclusive")
-	flags.StringVar(&adoption.OpenEnd, "open-end", "", "the `END` from which on a row is current (default: NULL, or the year 9999)")
+	flags.StringVar(&adoption.End, "end", "", "its end `COLUMN`")
+	flags.BoolVar(&inclusive, "inclusive-ends", false, "its ends are a version's last day or instant, not the first after it")
+	flags.StringVar(&adoption.OpenEnd, "open-end", "", "the `END` from which on a row is current (default: NULL, or over 100 years ahead)")
 	flags.StringVar(&adoption.SurrogateKey, "surrogate-key", "", "its `COLUMN` of ids, such as dbt_scd_id, which the versions then keep in output.surrogate_key")
 	require(command, "table")
 	command.MarkFlagsRequiredTogether("start", "end")
 	return a.changing(command, func(ctx context.Context, config session.Config, act bool) (admin.Proposal, error) {
 		adoption.Table = tableName(table)
+		if flags.Changed("inclusive-ends") {
+			adoption.InclusiveEnds = &inclusive
+		}
 		return admin.Adopt(ctx, config, adoption, act)
 	})
 }
 
 func (a *app) forgetCommand() *cobra.Command {
-	var key string
+	var keys []string
 	command := &cobra.Command{
 		Use:   "forget SPEC --key V[,V]",
-		Short: "Erase a key, and drop its later events",
-		Long: "Erase a key from the target, aux, the quarantine, the undo records and the aggregates, and drop its later events.\n" +
+		Short: "Erase keys, and drop their later events",
+		Long: "Erase keys from all of the flow's tables, and drop their later events. A DuckDB file is written anew.\n" +
 			"Input files, backups and what sinks have already received are beyond its reach.",
-		Example: "  scd2c forget flow.yaml --key 7 --yes",
+		Example: "  scd2c forget flow.yaml --key 7 --yes\n  scd2c forget flow.yaml --key 7 --key 8 --yes",
 	}
-	command.Flags().StringVar(&key, "key", "", "the key, as `V[,V]` with one value for each of its columns")
+	command.Flags().StringArrayVar(&keys, "key", nil, "a key, as `V[,V]` with a value for each of its columns; may be repeated")
 	require(command, "key")
 	return a.changing(command, func(ctx context.Context, config session.Config, act bool) (admin.Proposal, error) {
-		return admin.Forget(ctx, config, splitValues(key), act)
+		var parts [][]string
+		for _, key := range keys {
+			parts = append(parts, splitValues(key))
+		}
+		return admin.Forget(ctx, config, parts, act)
 	})
 }
 

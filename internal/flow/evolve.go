@@ -2,6 +2,7 @@ package flow
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -28,6 +29,7 @@ type Change struct {
 	Old, New string // for people; "(none)" for an absent value
 	Note     string // what follows from it, or why it cannot be made and what can
 	Needs    Need
+	Rename   string // OLD=NEW, if the change may be a rename that the command was not told of
 }
 
 const (
@@ -39,6 +41,7 @@ const (
 type comparison struct {
 	old, next Meaning
 	changes   []Change
+	renames   map[string]string // those that are valid, by the stored name
 }
 
 // Evolve compares a stored meaning, whose expressions are compiled, with the next one.
@@ -49,7 +52,9 @@ type comparison struct {
 // commands set. If any change is Impossible, the returned meaning must not be used.
 func Evolve(stored, next Meaning, renames map[string]string, nextBatch int64) (Meaning, []Change) {
 	e := &comparison{}
-	renamed := e.checkRenames(&stored, &next, renames)
+	e.checkRenames(&stored, &next, renames)
+	renamed := maps.Clone(e.renames)
+	maps.DeleteFunc(renamed, func(_, to string) bool { _, merges := stored.Column(to); return merges })
 	e.old = stored.withNames(func(name string) string { return cmp.Or(renamed[name], name) })
 	e.next = next.withNames(func(name string) string {
 		column, _ := e.old.Column(name)
@@ -63,18 +68,22 @@ func Evolve(stored, next Meaning, renames map[string]string, nextBatch int64) (M
 	merged := e.next
 	merged.Target = e.mergeTarget()
 	merged.Columns = e.mergeColumns(nextBatch)
+	e.compareFills(&merged)
 	e.compareSecrets(&merged)
 	e.keepInheriting(&merged)
 	merged.Output = e.mergeOutput(merged.Columns)
 	merged.Aggregates = e.mergeAggregates()
 	merged.Forgets, merged.Horizon, merged.OrderRecipe = e.old.Forgets, e.old.Horizon, e.old.OrderRecipe
+	merged.PartialUpdates = e.old.PartialUpdates
 	merged.AbsentUnchanged = e.old.AbsentUnchanged || e.next.AbsentUnchanged
 	merged.KeepsIDs, merged.View = e.old.KeepsIDs, keepCase(e.old.View, e.next.View)
 	e.compare(Safe, "output", setting("view", e.old.View), setting("view", merged.View), "")
 	merged.KeepsTruncates = e.old.Truncating() && !e.next.Truncating()
-	types := merged.SequenceTypes()
-	for i := range min(len(merged.Horizon), len(types)) {
-		merged.Horizon[i] = widenText(merged.Horizon[i], types[i])
+	e.convertHorizon(&merged)
+	merged.ViewAdded = e.addedToView(&merged, len(renamed) > 0)
+	merged.Renames = slices.Clone(stored.Renames)
+	for _, from := range slices.Sorted(maps.Keys(e.renames)) {
+		merged.Renames = append(merged.Renames, Rename{nextBatch, from, e.renames[from]})
 	}
 	e.compare(Safe, "sinks", logged(e.old.Logged), logged(e.next.Logged), "the target's changes are logged while a sink receives them")
 	return merged, e.changes
@@ -161,42 +170,30 @@ func (e *comparison) compareOrder() {
 	const captured, plain = "a change-capture format", "a plain format"
 	e.compare(Migration, "source.format", pick(old.Envelope, captured, plain), pick(next.Envelope, captured, plain), fromNowOn)
 	if old.Version != next.Version {
-		needs, note := e.widening(old.Version, next.Version, false, true)
+		needs, note := e.typeChange(old.Version, next.Version, false, true)
 		e.addChange(needs, "source.version_type", old.Version.String(), next.Version.String(), note)
 	}
 	for i, part := range old.Sequence {
 		if from, to := part.Expr.Type, next.Sequence[i].Expr.Type; from != to && part.Expr.Op != ir.OpColumn {
-			needs, note := e.widening(from, to, false, true)
+			needs, note := e.typeChange(from, to, false, true)
 			e.addChange(needs, "sequence_by", part.Text+" as "+from.String(), part.Text+" as "+to.String(), note)
 		}
 	}
 }
 
-// widening says what it takes to change the type of a stored value. Keys and sequences
-// are hashed as text, so there it also matters whether the text stays the same.
-func (e *comparison) widening(from, to value.Type, inKey, inSequence bool) (Need, string) {
-	exact := to.IsInteger() || to.Kind == value.Decimal
-	sameText := to.Kind == value.Text || exact && from.Scale == to.Scale
-	switch {
-	case !from.WidensTo(to):
-		return Impossible, "not every stored value would stay the same in the new type" + newTargetHint
-	case sameText:
-	case inKey && e.old.Forgets:
-		return Impossible, "forgotten keys are known by a hash of their text, which the new type spells differently" + newTargetHint
-	case (inKey || inSequence) && e.old.Output.SurrogateKey != "" && e.next.Output.SurrogateKey != "":
-		return Impossible, "surrogate keys are made from this value's text, which the new type spells differently" + newTargetHint
-	}
-	return Safe, "the type is widened"
-}
-
-const fromNowOn = "applies to events from now on; stored events stay as they were read"
+const (
+	fromNowOn  = "applies to events from now on; stored events stay as they were read"
+	recomputed = "past history is recomputed from the stored events"
+)
 
 func (e *comparison) compareFilters() {
 	old, next := &e.old, &e.next
 	e.compare(Migration, "delete_when", old.DeleteWhen.Text, next.DeleteWhen.Text, fromNowOn)
 	e.compare(Migration, "truncate_when", old.TruncateWhen.Text, next.TruncateWhen.Text, fromNowOn)
 	e.compare(Migration, "skip_when", old.SkipWhen.Text, next.SkipWhen.Text, fromNowOn)
-	e.compare(Migration, "where", old.Where.Text, next.Where.Text, fromNowOn)
+	const judgedAgain = "applies to events from now on, and to the stored ones if it reads only stored columns"
+	inherits := slices.ContainsFunc(next.Columns, next.CanInherit)
+	e.compare(Migration, "where", old.Where.Text, next.Where.Text, pick(inherits, judgedAgain, fromNowOn))
 	e.compare(Migration, "on_tie", pick(old.LastWins, "last", "error"), pick(next.LastWins, "last", "error"), fromNowOn)
 	e.compare(Migration, "on_delete_tie", old.DeleteTie, next.DeleteTie, fromNowOn)
 	e.compare(Migration, "source.unavailable", old.Unavailable, next.Unavailable, fromNowOn)
@@ -233,3 +230,20 @@ func (e *comparison) mergeOutput(columns []Column) Output {
 }
 
 func setting(key, text string) string { return pick(text == "", "", key+": "+text) }
+
+// addedToView lists the columns that a view has after its others. Any change but a new column makes the view anew.
+func (e *comparison) addedToView(merged *Meaning, renames bool) []string {
+	if renames || merged.View == "" || merged.View != e.old.View || merged.Output != e.old.Output {
+		return nil
+	}
+	added := slices.Clone(e.old.ViewAdded)
+	for i, now := range merged.Columns {
+		wasStored := i < len(e.old.Columns) && e.old.Columns[i].Stored
+		if wasStored && (!now.Stored || now.Type != e.old.Columns[i].Type) {
+			return nil
+		} else if now.Stored && !wasStored {
+			added = append(added, now.Name)
+		}
+	}
+	return added
+}

@@ -11,28 +11,48 @@ func (c Column) declaration() string { return c.Name + ": " + c.Type.String() }
 
 // mergeColumns keeps every stored column in its place, and appends the new ones.
 func (e *comparison) mergeColumns(nextBatch int64) []Column {
-	var merged []Column
+	var merged, gone []Column
 	for _, old := range e.old.Columns {
 		next, listed := e.next.Column(old.Name)
 		if listed {
 			merged = append(merged, e.mergeColumn(old, next, nextBatch))
 			continue
 		}
-		if !old.Retired {
+		if e.renames[old.Name] != "" { // the column of its new name takes its values
+			old.Stored, old.Tracked = false, false
+		} else if !old.Retired {
+			gone = append(gone, old)
 			e.addChange(Safe, "columns", old.declaration(), none, pick(old.Stored, "the column is kept, and is NULL from now on", "the column is no longer read"))
 		}
 		old.Retired, old.Computed, old.ReadType = true, false, value.Type{}
 		merged = append(merged, old)
 	}
 	e.compareRoles(merged)
+	fills := e.fills(merged)
 	for _, next := range e.next.Columns {
 		if _, known := e.old.Column(next.Name); !known {
-			e.addChange(Safe, "columns", none, next.declaration(), pick(next.Stored, "the column is added, and is NULL in earlier rows", "the column is read, and not stored"))
+			added := pick(fills[next.Name].Exists(), "the column is added, and filled from the stored ones", "the column is added, and is NULL in earlier rows")
+			e.addChange(Safe, "columns", none, next.declaration(), pick(next.Stored, added, "the column is read, and not stored"))
+			gone = e.suspectRename(gone, next)
 			next.Since = nextBatch
 			merged = append(merged, next)
 		}
 	}
 	return merged
+}
+
+// suspectRename keeps a run from splitting a column's history in two. It returns the columns that are gone and not yet paired.
+func (e *comparison) suspectRename(gone []Column, next Column) []Column {
+	i := slices.IndexFunc(gone, func(old Column) bool {
+		return old.Stored && next.Stored && (old.Type.Kind == next.Type.Kind || old.Type.IsInteger() && next.Type.IsInteger())
+	})
+	if i < 0 {
+		return gone
+	}
+	e.addChange(Migration, "columns", gone[i].declaration(), next.declaration(),
+		"without --rename these are two columns, and each is NULL where the other has values")
+	e.changes[len(e.changes)-1].Rename = gone[i].Name + "=" + next.Name
+	return slices.Delete(gone, i, i+1)
 }
 
 func (e *comparison) mergeColumn(old, next Column, nextBatch int64) Column {
@@ -51,7 +71,8 @@ func (e *comparison) mergeColumn(old, next Column, nextBatch int64) Column {
 		e.addChange(Migration, "store", old.Name+" is stored", next.Name+" is not stored", "the column is dropped, and its values are lost from the whole history")
 	case next.Stored && !old.Stored:
 		next.Since = nextBatch
-		e.addChange(Migration, "store", old.Name+" is not stored", next.Name+" is stored", "the column is added, and is NULL in earlier rows")
+		e.addChange(Migration, "store", old.Name+" is not stored", next.Name+" is stored",
+			"the column is added, and is NULL in earlier rows unless derive can fill it")
 	}
 	if old.Type != next.Type {
 		needs, note := e.retyping(old, next)
@@ -65,7 +86,7 @@ func (e *comparison) retyping(old, next Column) (Need, string) {
 		return part.Expr.Op == ir.OpColumn && part.Expr.Name == old.Name
 	})
 	if old.Stored && next.Stored || inSequence || old.Name == e.old.ValidTime {
-		return e.widening(old.Type, next.Type, e.old.IsKey(old), inSequence)
+		return e.typeChange(old.Type, next.Type, e.old.IsKey(old), inSequence)
 	}
 	return Safe, "no stored value has the old type"
 }
@@ -91,7 +112,6 @@ func (e *comparison) compareRoles(merged []Column) {
 			e.addChange(needs, key, list(before), list(after), note)
 		}
 	}
-	const recomputed = "past history is recomputed from the stored events"
 	compare(Migration, "track", recomputed, func(c Column) bool { return c.Tracked })
 	needs, note := Migration, recomputed
 	if e.old.Unavailable != "" {

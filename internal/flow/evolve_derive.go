@@ -1,9 +1,14 @@
 package flow
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/scd2c/scd2c/internal/ir"
+)
 
 // compareDerive compares the expressions of the columns that both meanings have. One that comes or goes is a change to the columns.
 func (e *comparison) compareDerive() {
+	formulas := e.next.Formulas()
 	for _, old := range e.old.Columns {
 		next, listed := e.next.Column(old.Name)
 		if !listed || old.Retired {
@@ -11,7 +16,7 @@ func (e *comparison) compareDerive() {
 		}
 		was, _ := e.old.Derivation(old.Name)
 		now, _ := e.next.Derivation(old.Name)
-		note := fromNowOn
+		note := pick(formulas[old.Name].Late, recomputed, fromNowOn)
 		if e.old.IdentifiesOrOrders(old) {
 			note += "; new events must still get the keys and the order that stored ones have"
 		}
@@ -34,15 +39,73 @@ func (e *comparison) compareDerive() {
 	e.compare(Migration, "derive", list(order(&e.old, &e.next)), list(order(&e.next, &e.old)), fromNowOn)
 }
 
-// compareSecrets looks only at the columns that the flow had already, since nothing holds a value of any other.
-func (e *comparison) compareSecrets(merged *Meaning) {
-	before := Meaning{Columns: merged.Columns[:len(e.old.Columns)]}
-	was, now := e.old.Secrets(), before.Secrets()
-	note := "messages and the quarantine may show the column from now on"
-	if slices.ContainsFunc(now, func(name string) bool { return !slices.Contains(was, name) }) {
-		note = "the records and reasons in the quarantine are erased; what sinks have received stays"
+// FillFormulas has a formula for each derived column that is stored from now on, and can be computed from what was stored.
+// The columns of old must be the first of m.
+func (m *Meaning) FillFormulas(old *Meaning) map[string]ir.Expr {
+	during := *m // a column that is to be dropped is still there
+	during.Columns = slices.Clone(m.Columns)
+	isNew := map[string]bool{}
+	for i, now := range m.Columns {
+		if i < len(old.Columns) && old.Columns[i].Stored {
+			during.Columns[i].Stored = now.Stored || now.Type == old.Columns[i].Type
+		} else if _, derived := m.Derivation(now.Name); derived && now.Stored {
+			isNew[now.Name], during.Columns[i].Stored = true, false
+		}
 	}
-	e.compare(Migration, "secret", list(was), list(now), note)
+	fills := map[string]ir.Expr{}
+	for name, formula := range during.Formulas() {
+		if isNew[name] {
+			fills[name] = formula.Expr
+		}
+	}
+	return fills
+}
+
+// fills is FillFormulas, given the old columns in their next form.
+func (e *comparison) fills(known []Column) map[string]ir.Expr {
+	merged := e.next
+	merged.Columns = slices.Concat(known, slices.DeleteFunc(slices.Clone(e.next.Columns), func(c Column) bool {
+		_, had := e.old.Column(c.Name)
+		return had
+	}))
+	return merged.FillFormulas(&e.old)
+}
+
+// OpensVersions reports whether a tracked column, filled by a formula, can differ within a stored version.
+func (m *Meaning) OpensVersions(c Column, formula ir.Expr) bool {
+	return c.Tracked && slices.ContainsFunc(m.Columns, func(input Column) bool {
+		return formula.Mentions(input.Name) && !input.Tracked && !m.IsKey(input)
+	})
+}
+
+// compareFills leaves it to migrate to fill a column that can change the versions.
+func (e *comparison) compareFills(merged *Meaning) {
+	fills := merged.FillFormulas(&e.old)
+	for _, c := range merged.Columns {
+		if merged.OpensVersions(c, fills[c.Name]) {
+			e.addChange(Migration, "track", "", c.Name, "it is derived from a column that is not tracked, so "+recomputed)
+		}
+	}
+}
+
+// HasNewSecret reports whether a column is secret that was not in old, whose columns must be the first of m.
+// Even one that old lacks may be in a record or a message, since an input can have columns that the flow does not know.
+func (m *Meaning) HasNewSecret(old *Meaning) bool {
+	for i, c := range m.Columns {
+		if isOld := i < len(old.Columns); c.Secret && (isOld && !old.Columns[i].Secret || !isOld && !c.Computed) {
+			return true
+		}
+	}
+	return false
+}
+
+func (e *comparison) compareSecrets(merged *Meaning) {
+	was, now := list(e.old.Secrets()), list(merged.Secrets())
+	if merged.HasNewSecret(&e.old) {
+		e.addChange(Migration, "secret", was, now, "the records and reasons in the quarantine are erased; what sinks have received stays")
+	} else if before := (Meaning{Columns: merged.Columns[:len(e.old.Columns)]}); list(before.Secrets()) != was {
+		e.addChange(Migration, "secret", was, now, "messages and the quarantine may show the column from now on")
+	}
 }
 
 // keepInheriting marks the columns that derive no longer leaves "as before", since their stored events still are.

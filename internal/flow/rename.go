@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"cmp"
 	"maps"
 	"regexp"
 	"slices"
@@ -93,15 +94,17 @@ func (e Expression) withNames(rename func(string) string) Expression {
 	})}
 }
 
-// checkRenames records a change for each rename, and returns the valid ones, keyed by the stored name.
-func (e *comparison) checkRenames(stored, next *Meaning, renames map[string]string) map[string]string {
+// checkRenames records a change for each rename, and keeps the valid ones.
+// If the flow has both names already, the rename was noticed late, and the two columns become one.
+func (e *comparison) checkRenames(stored, next *Meaning, renames map[string]string) {
 	valid := map[string]string{}
+	e.renames = valid
 	for _, from := range slices.Sorted(maps.Keys(renames)) {
 		to := renames[from]
 		old, isStored := stored.Column(from)
 		renamed, isListed := next.Column(to)
 		_, stillListed := next.Column(from)
-		_, taken := stored.Column(to)
+		twin, taken := stored.Column(to)
 		var problem string
 		switch {
 		case !isStored:
@@ -112,8 +115,10 @@ func (e *comparison) checkRenames(stored, next *Meaning, renames map[string]stri
 			problem = "the spec has no column with the new name; put it in columns in place of the old"
 		case stillListed:
 			problem = "the spec still has a column with the old name; rename first, and add that one afterwards"
-		case taken:
+		case taken && (!twin.Stored || !renamed.Stored || !old.Stored || stored.IdentifiesOrOrders(old) || stored.IdentifiesOrOrders(twin)):
 			problem = "the flow already has a column with the new name; choose another"
+		case taken && (twin.Type != old.Type || renamed.Type != old.Type):
+			problem = "the flow has both columns, which must have one type to become one; list both as " + renamed.Type.String() + " and migrate first"
 		case valid[old.Name] != "" || slices.Contains(slices.Collect(maps.Values(valid)), renamed.Name):
 			problem = "one of these columns is in another rename; give each once"
 		}
@@ -121,8 +126,23 @@ func (e *comparison) checkRenames(stored, next *Meaning, renames map[string]stri
 			e.addChange(Impossible, "columns", from, to, problem)
 			continue
 		}
-		valid[old.Name] = renamed.Name
-		e.addChange(Migration, "columns", old.Name, renamed.Name, "the column is renamed and keeps its values")
+		valid[old.Name] = cmp.Or(twin.Name, renamed.Name)
+		const joined = "the two columns become one, and " + recomputed
+		e.addChange(Migration, "columns", old.Name, renamed.Name, pick(taken, joined, "the column is renamed and keeps its values"))
 	}
-	return valid
+}
+
+// FormerNames lists the names that a column has lost since a batch, the oldest first.
+func (m *Meaning) FormerNames(column string, batch int64) (names []string) {
+	for _, r := range slices.Backward(m.Renames) {
+		if r.Batch > batch && r.To == column {
+			names, column = slices.Insert(names, 0, r.From), r.From
+		}
+	}
+	return names
+}
+
+// WasRenamed reports whether a column has lost a name since a batch.
+func (m *Meaning) WasRenamed(name string, batch int64) bool {
+	return slices.ContainsFunc(m.Renames, func(r Rename) bool { return r.Batch > batch && strings.EqualFold(r.From, name) })
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/scd2c/scd2c/internal/flow"
@@ -15,10 +16,11 @@ import (
 
 // Context is what it takes, besides its text, to read a record again. Its JSON is stored.
 type Context struct {
-	Header    string       `json:"header,omitempty"` // of CSV
-	Delimiter string       `json:"delimiter,omitempty"`
-	Types     record.Types `json:"types,omitempty"`
-	Lossy     bool         `json:"lossy,omitempty"` // the text lacks something that decides the row
+	Header    string        `json:"header,omitempty"` // of CSV
+	Delimiter string        `json:"delimiter,omitempty"`
+	Types     record.Types  `json:"types,omitempty"`
+	Place     []record.Cell `json:"place,omitempty"` // the fields that came from the file's path, and the row's number
+	Lossy     bool          `json:"lossy,omitempty"` // the text lacks something that decides the row
 }
 
 // typeOfForm stands in where a cell's form would be lost in JSON.
@@ -26,7 +28,7 @@ var typeOfForm = map[record.Form]value.Kind{record.Bytes: value.Blob, record.ISO
 
 func (r *reader) context() Context {
 	rec := r.current
-	c := Context{Header: rec.Header, Types: rec.Types}
+	c := Context{Header: rec.Header, Types: rec.Types, Place: slices.Clone(rec.Place)}
 	if rec.Header != "" {
 		c.Delimiter = r.delimiter
 	}
@@ -71,11 +73,32 @@ func Reread(ctx context.Context, text string, c Context, cfg Config, each func(*
 		}
 	}
 	cfg.Encoding, cfg.Rows, cfg.Tombstones, cfg.Warn, cfg.WarnOnce = "utf-8", "", false, nil, nil
-	src := Source{Name: "the record", Data: strings.NewReader(text + "\n"), Size: int64(len(text)) + 1}
+	src := Source{Name: "the record", Data: strings.NewReader(text + "\n"), Size: int64(len(text)) + 1, Place: c.Place}
 	if c.Types != nil {
 		src.Message = func(int64) Message { return Message{Types: c.Types} }
 	}
 	return Read(ctx, src, cfg, each)
+}
+
+// RereadKeys gives the values of each row of a quarantined record, as far as they tell whose row it is.
+// What cannot be read, or trusted, is NULL.
+func RereadKeys(ctx context.Context, text string, c Context, cfg Config) (rows [][]value.Value) {
+	c.Lossy, cfg.KeepAbsent, cfg.IgnoreUnknown, cfg.Columns = false, false, true, slices.Clone(cfg.Columns)
+	for i := range cfg.Columns {
+		cfg.Columns[i].Optional = true
+	}
+	if _, isDescribed := fromDescription(text, cfg.Columns); isDescribed {
+		cfg.Format = ""
+	}
+	trusted := true
+	err := Reread(ctx, strings.ReplaceAll(text, "\uFFFD", "?"), c, cfg, func(row *Row) error {
+		rows, trusted = append(rows, slices.Clone(row.Values)), trusted && !row.Malformed
+		return nil
+	})
+	if err != nil || !trusted || len(rows) == 0 {
+		rows = append(rows, make([]value.Value, len(cfg.Columns)))
+	}
+	return rows
 }
 
 // fromDescription turns id = 7, name = "Ann", as the plan describes a bad row, into JSON.

@@ -62,7 +62,7 @@ func DescribeFailure(f store.Failure) string {
 	if f.Source != "" {
 		text += ", on " + f.Source
 	}
-	return text + "; only that run's log has the message, since the flow has forgotten keys"
+	return text + "; only that run's log has the message, since the flow has forgotten keys or a new secret"
 }
 
 // DescribeWaiting names the input that waits.

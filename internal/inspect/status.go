@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -79,11 +80,10 @@ func ReadStatus(ctx context.Context, config session.Config, everywhere bool) (st
 		if everywhere || !isRemote(s.Spec.Settings.Source) {
 			findWaiting(ctx, s, f, &status)
 		}
-		if err != nil {
-			return err
-		}
-		if status.Failure, err = s.Store().Failure(ctx); err != nil {
-			return err
+		noFlow := err
+		status.Failure, err = s.Store().Failure(ctx)
+		if err != nil || noFlow != nil {
+			return cmp.Or(err, noFlow)
 		}
 		status.CompactedBefore = f.Flow.Horizon
 		compareSpec(s, &status)

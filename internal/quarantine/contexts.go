@@ -5,8 +5,12 @@ import (
 	"context"
 	"encoding/json"
 	"reflect"
+	"slices"
+	"sort"
 
 	"github.com/scd2c/scd2c/internal/format"
+	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/program"
 	"github.com/scd2c/scd2c/internal/store"
 )
 
@@ -34,11 +38,66 @@ func (all *Contexts) Save(ctx context.Context, s store.Store, batch int64) error
 	if len(all.Contexts) == 0 {
 		return nil
 	}
+	if slices.ContainsFunc(all.Contexts, func(c contextFromRow) bool { return c.Place != nil }) {
+		rows, err := s.Quarantined(ctx, program.Span{First: batch, Last: batch}) // which lack those of forgotten keys
+		if err != nil {
+			return err
+		}
+		all.keepFor(rows)
+	}
 	text, err := json.Marshal(all)
 	if err != nil {
 		return err
 	}
 	return s.SetPosition(ctx, store.BadRowContexts(batch), string(text))
+}
+
+// keepFor drops the contexts that none of the rows needs, since a path can hold a key.
+func (all *Contexts) keepFor(rows []store.BadRow) {
+	needed := map[int64]bool{}
+	for _, row := range rows {
+		if i := all.index(row.Arrival); i >= 0 {
+			needed[all.Contexts[i].Arrival] = true
+		}
+	}
+	all.Contexts = slices.DeleteFunc(all.Contexts, func(c contextFromRow) bool { return !needed[c.Arrival] })
+}
+
+// index is that of a row's context, or -1.
+func (all *Contexts) index(arrival int64) int {
+	return sort.Search(len(all.Contexts), func(i int) bool { return all.Contexts[i].Arrival > arrival }) - 1
+}
+
+// ContextsLeft gives the contexts that have paths, as they must be once some rows of the tables are erased.
+func ContextsLeft(ctx context.Context, s store.Store, tables []*ir.Table, erased []program.HeldRow) (map[string]string, error) {
+	stored, err := s.ContextsWith(ctx, `"place"`)
+	if err != nil {
+		return nil, err
+	}
+	isErased := map[[2]int64]bool{}
+	for _, row := range erased {
+		isErased[[2]int64{row.Batch, row.Arrival}] = true
+	}
+	changed := map[string]string{}
+	for batch, text := range stored {
+		var all Contexts
+		if err := json.Unmarshal([]byte(text), &all); err != nil {
+			return nil, err
+		}
+		var left []store.BadRow
+		for _, t := range tables {
+			rows, err := s.WithQuarantine(t).Quarantined(ctx, program.Span{First: batch, Last: batch})
+			if err != nil {
+				return nil, err
+			}
+			left = append(left, slices.DeleteFunc(rows, func(r store.BadRow) bool { return isErased[[2]int64{batch, r.Arrival}] })...)
+		}
+		all.keepFor(left)
+		if now, _ := json.Marshal(all); string(now) != text { // it has just been read from JSON
+			changed[store.BadRowContexts(batch)] = string(now)
+		}
+	}
+	return changed, nil
 }
 
 func (all *Contexts) load(ctx context.Context, s store.Store, batch int64) error {
@@ -48,10 +107,8 @@ func (all *Contexts) load(ctx context.Context, s store.Store, batch int64) error
 
 // at is the context of a row, when it is read again under an epoch.
 func (all *Contexts) at(arrival, epoch int64) (c format.Context) {
-	for _, from := range all.Contexts {
-		if from.Arrival <= arrival {
-			c = from.Context
-		}
+	if i := all.index(arrival); i >= 0 {
+		c = all.Contexts[i].Context
 	}
 	c.Lossy = c.Lossy || all.Epoch != epoch
 	return c

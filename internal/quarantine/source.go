@@ -91,22 +91,29 @@ func (q *quarantine) findVersion(ctx context.Context, b *source.Batch) (current 
 	return false, err
 }
 
-func (q *quarantine) fill(ctx context.Context, b *source.Batch) error {
-	s := q.session
-	rows, err := s.Store().Quarantined(ctx, b.Retried)
+// load reads the rows that some batches set aside, and each batch's contexts.
+func load(
+	ctx context.Context, books store.Store, s *session.Session, batches program.Span,
+) ([]store.BadRow, map[int64]*Contexts, error) {
+	rows, err := books.Quarantined(ctx, batches)
 	if err != nil {
-		return err
+		return nil, nil, err
 	}
-	hasContexts, err := s.Store().Has(ctx, s.Meta.Positions)
+	hasContexts, err := books.Has(ctx, s.Meta.Positions)
 	contexts := map[int64]*Contexts{}
 	for _, row := range rows {
 		if contexts[row.Batch] != nil || err != nil {
 			continue
 		}
 		if contexts[row.Batch] = new(Contexts); hasContexts {
-			err = contexts[row.Batch].load(ctx, s.Store(), row.Batch)
+			err = contexts[row.Batch].load(ctx, books, row.Batch)
 		}
 	}
+	return rows, contexts, err
+}
+
+func (q *quarantine) fill(ctx context.Context, b *source.Batch) error {
+	rows, contexts, err := load(ctx, q.session.Store(), q.session, b.Retried)
 	b.Parts = []format.Source{{Name: b.Name, Location: func(line int64) string { return rows[line-1].Place }}}
 	b.Read = func(ctx context.Context, config format.Config, each func(*format.Row) error) error {
 		return q.reread(ctx, rows, contexts, config, each)
@@ -117,10 +124,14 @@ func (q *quarantine) fill(ctx context.Context, b *source.Batch) error {
 // reread numbers the rows as lines. One that cannot be read stays bad.
 func (q *quarantine) reread(ctx context.Context, rows []store.BadRow, contexts map[int64]*Contexts, config format.Config, each func(*format.Row) error) error {
 	var unrepeatable int64
+	var then format.Config
 	for i, stored := range rows {
+		if i == 0 || stored.Batch != rows[i-1].Batch {
+			then = asOfBatch(config, q.session.State.Meaning, stored.Batch)
+		}
 		c := contexts[stored.Batch].at(stored.Arrival, config.Epoch)
 		var stopped error
-		err := format.Reread(ctx, stored.Record, c, config, func(row *format.Row) error {
+		err := format.Reread(ctx, stored.Record, c, then, func(row *format.Row) error {
 			numbered := *row
 			numbered.Line = int64(i + 1)
 			stopped = each(&numbered)

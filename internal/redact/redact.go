@@ -50,7 +50,7 @@ const hidden = "(hidden)"
 
 var (
 	// Readers quote the input with value.Quote, but for the number that they make of a value.
-	quotedText = regexp.MustCompile(`(column )?("(?:[^"\\]|\\.)*")(\.\.\.|:| is text)?`)
+	quotedText = regexp.MustCompile(`("(?:[^"\\]|\\.)*")(?:\.\.\.)?`)
 	bareNumber = regexp.MustCompile(`([ (])-?\d[\w.:+-]*`)
 	overflow   = regexp.MustCompile(`(?i)overflow|out of range`)
 )
@@ -61,15 +61,14 @@ func (r Redactor) text(message string) string {
 	}
 	aboutSecret := false
 	message = quotedText.ReplaceAllStringFunc(message, func(match string) string {
-		parts := quotedText.FindStringSubmatch(match)
-		text, _ := strconv.Unquote(parts[2])
+		text, _ := strconv.Unquote(strings.TrimSuffix(match, "..."))
 		is := func(name string) bool { return strings.EqualFold(name, text) }
 		aboutSecret = aboutSecret || slices.ContainsFunc(r.secrets, is)
 		isMark := len(text) == 1 && strings.Contains(",;.|\t '\"", text)
-		if subject := parts[1] != "" && parts[3] != "" && parts[3] != "..."; subject || isMark || text != "" && slices.ContainsFunc(r.public, is) {
+		if isMark || text != "" && slices.ContainsFunc(r.public, is) {
 			return match
 		}
-		return parts[1] + hidden + strings.TrimPrefix(parts[3], "...")
+		return hidden
 	})
 	if place, rest, found := strings.Cut(message, `"`); aboutSecret && found {
 		return place + `"` + bareNumber.ReplaceAllString(rest, "$1"+hidden)
@@ -86,11 +85,10 @@ type redacted struct {
 func (e redacted) Error() string { return e.message }
 func (e redacted) Unwrap() error { return e.cause }
 
-// ReadError redacts what stopped a reader. Unknown columns and tables are names.
+// ReadError redacts what stopped a reader. The name of an unknown column is hidden too, since an export may be keyed by the secret.
 func (r Redactor) ReadError(err error) error {
-	_, columns := errors.AsType[*format.UnknownColumnsError](err)
 	_, tables := errors.AsType[*format.SeveralTablesError](err)
-	if err == nil || len(r.secrets) == 0 || columns || tables {
+	if err == nil || len(r.secrets) == 0 || tables {
 		return err
 	}
 	return redacted{r.text(err.Error()), err}
@@ -115,7 +113,7 @@ func (r Redactor) Config(config format.Config) format.Config {
 	return config
 }
 
-// Row redacts a row of the input table. The plan describes it by its other columns, unless it could not be cut into columns.
+// Row redacts a row of the input table. The plan describes it by its key, unless it could not be cut into columns.
 func (r Redactor) Row(input *program.Row, malformed bool) {
 	if len(r.secrets) == 0 {
 		return

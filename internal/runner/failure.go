@@ -24,16 +24,17 @@ const (
 	rememberWithin  = time.Minute
 )
 
-// remember stores a run's failure for status. A flow without batches has no tables to keep it in.
+// remember stores a run's failure for status. Of a flow without batches, that is all that is left.
 func (r *run) remember(ctx context.Context, failure error) {
 	s := r.session
 	othersHaveIt := errors.Is(failure, engine.ErrBusy) || errors.Is(failure, engine.ErrFileLocked)
-	if ctx.Err() != nil || othersHaveIt || !r.committer.mode().permanent || !s.State.HasBatches() {
+	if ctx.Err() != nil || othersHaveIt || !r.committer.mode().permanent {
 		return
 	}
 	ctx, stop := context.WithTimeout(ctx, rememberWithin)
 	defer stop()
-	if err := r.storeFailure(ctx, failure); err != nil {
+	// A first run has often failed for the very reason that this does, such as a right that it lacks.
+	if err := r.storeFailure(ctx, failure); err != nil && s.State.HasBatches() {
 		s.Notef("warning: status will not show this run's failure, since it could not be stored: %v", err)
 	}
 }
@@ -46,7 +47,7 @@ func (r *run) storeFailure(ctx context.Context, failure error) error {
 		load = s.Connect
 	}
 	// A run that was refused must not upgrade the flow.
-	if err := load(ctx); err != nil || !s.State.HasBatches() || s.State.Format < schema.FormatVersion {
+	if err := load(ctx); err != nil || s.State.Meaning != nil && s.State.Format < schema.FormatVersion {
 		return err
 	}
 	if err := s.Ensure(ctx, s.Meta.Failure); err != nil {
@@ -54,7 +55,7 @@ func (r *run) storeFailure(ctx context.Context, failure error) error {
 	}
 	batch, _ := errors.AsType[BatchError](failure)
 	message := failure.Error()
-	if s.State.Meaning.Forgets { // the input may still hold a forgotten key, and a message quotes the input
+	if s.State.Meaning != nil && s.State.Meaning.Forgets { // the input may still hold a forgotten key, and a message quotes the input
 		message = ""
 	}
 	return s.Store().SetFailure(ctx, s.State.LastBatch, storable(batch.Source), storable(message))
@@ -68,12 +69,28 @@ func storable(text string) string {
 // succeeded clears the failure of an earlier run, once.
 func (r *run) succeeded(ctx context.Context) {
 	s := r.session
-	if r.failureCleared || r.keepsFailure || len(r.refused) > 0 || s.Conn == nil || !r.committer.mode().permanent || !s.State.HasBatches() {
+	if r.failureCleared || r.keepsFailure || len(r.refused) > 0 || s.Conn == nil || !r.committer.mode().permanent {
 		return
 	}
 	r.failureCleared = true
-	if err := s.Store().ClearFailure(ctx); err != nil && ctx.Err() == nil {
+	if err := r.clearFailure(ctx); err != nil && ctx.Err() == nil {
 		r.failureCleared = !engine.Transient(err) && !errors.Is(err, engine.ErrFileLocked)
 		s.Notef("warning: status may still show an earlier run's failure, since it could not be cleared: %v", err)
 	}
+}
+
+func (r *run) clearFailure(ctx context.Context) error {
+	s := r.session
+	failure, err := s.Store().Failure(ctx)
+	if failure == nil {
+		return err
+	}
+	if err := s.Store().ClearFailure(ctx); err != nil {
+		return err
+	}
+	// Before the first batch a column becomes secret without a migration, and the message may have quoted it.
+	if failure.After == 0 && s.State.HasBatches() && s.State.Meaning.HasSecrets() {
+		return s.Purge(ctx, schema.New(s.StoredFlow()))
+	}
+	return nil
 }

@@ -1,6 +1,9 @@
 package schema
 
 import (
+	"cmp"
+	"slices"
+
 	"github.com/scd2c/scd2c/internal/ir"
 	"github.com/scd2c/scd2c/internal/value"
 )
@@ -28,7 +31,11 @@ func (l *Layout) layOutOutput() {
 		l.Target.Indexes = append(l.Target.Indexes, ir.Index{Name: companion(name, "ids"), Column: id.Name})
 	}
 	if f.View != "" {
-		l.View = l.table(f.View, "the target without its hidden columns", nil, l.ShownColumns())
+		columns := l.ShownColumns()
+		slices.SortStableFunc(columns, func(a, b ir.Column) int {
+			return cmp.Compare(slices.Index(f.ViewAdded, a.Name), slices.Index(f.ViewAdded, b.Name))
+		})
+		l.View = l.table(f.View, "the target without its hidden columns", nil, columns)
 		l.View.View = ir.SelectFrom(l.Target.Rows(), l.View.All().Outputs())
 	}
 }

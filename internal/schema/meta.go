@@ -166,9 +166,9 @@ func (m MetaTables) SetMeaning(meaning *flow.Meaning) ir.Update {
 	return ir.UpdateWhere(m.Flow, ir.True, presentFormat(), ir.Set(FlowFingerprint, ir.Str(meaning.Fingerprint())), ir.Set(FlowMeaning, ir.Str(meaning.JSON())))
 }
 
-// SetMigration records a migration as under way, or none if it is empty. It upgrades the flow.
+// SetMigration records a migration as under way, or none if it is empty.
 func (m MetaTables) SetMigration(migration string) ir.Update {
-	return ir.UpdateWhere(m.Flow, ir.True, presentFormat(), ir.Set(FlowMigration, ir.StrOrNull(migration)))
+	return ir.UpdateWhere(m.Flow, ir.True, ir.Set(FlowMigration, ir.StrOrNull(migration)))
 }
 
 // resetFingerprint is that of no meaning, so no script that was compiled without the forgotten keys will run.

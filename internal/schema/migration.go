@@ -15,15 +15,23 @@ type Migration struct {
 	// Next still has the flags of the columns that stop inheriting, which are dropped last.
 	Next    *Layout
 	Renames map[string]string // from old names of columns to new ones, the output's included
+	// Outdated is set if the stored history was computed by rules that have been corrected since.
+	Outdated bool
+
+	merged map[string]string // for a column that takes in its former self, the name of that
 }
 
 // NewMigration compares two meanings. Renames maps old names of the spec's columns to new ones.
 func NewMigration(old, next *flow.Flow, renames map[string]string) Migration {
-	m := Migration{Old: New(old), Renames: map[string]string{}}
+	m := Migration{Old: New(old), Renames: map[string]string{}, merged: map[string]string{}}
 	for from, to := range renames {
 		was, _ := old.Column(from)
 		now, _ := next.Column(to)
-		m.Renames[was.Name] = now.Name
+		if _, hasBoth := old.Column(to); hasBoth {
+			m.merged[now.Name] = was.Name
+		} else {
+			m.Renames[was.Name] = now.Name
+		}
 	}
 	a, b := old.Output, next.Output
 	for from, to := range map[string]string{a.Start: b.Start, a.End: b.End, a.Current: b.Current, a.SurrogateKey: b.SurrogateKey, a.Deleted: b.Deleted} {
@@ -49,6 +57,15 @@ func (m Migration) Reversed() Migration {
 	}
 	return back
 }
+
+// Final is the migration to the tables as they are at its very end.
+func (m Migration) Final() Migration {
+	m.Next = New(m.Next.Flow)
+	return m
+}
+
+// Merges reports whether two columns become one.
+func (m Migration) Merges() bool { return len(m.merged) > 0 }
 
 // Renamed is the new name of a column.
 func (m Migration) Renamed(name string) string {
@@ -77,17 +94,34 @@ func (m Migration) Clash() (string, bool) {
 func (m Migration) Tables() []*ir.Table { return append(m.Old.Owned(), m.Next.Owned()...) }
 
 // Altered lists the tables that are changed in place, each as it is before and after.
-func (m Migration) Altered() [][2]*ir.Table {
+func (m Migration) Altered() (pairs []TablePair) {
 	old, next := m.Old, m.Next
-	return slices.DeleteFunc([][2]*ir.Table{
-		{old.Target, next.Target}, {old.Aux, next.Aux}, {old.Changes, next.Changes},
-		{old.Truncates, next.Truncates}, {old.Snapshots, next.Snapshots}, {old.Held, next.Held}, {old.Absences, next.Absences}, {old.Undo, next.Undo}, {old.Origins, next.Origins},
-	}, func(pair [2]*ir.Table) bool { return pair[0] == nil || pair[1] == nil })
+	for _, t := range [][2]*ir.Table{
+		{old.Target, next.Target}, {old.Aux, next.Aux}, {old.Changes, next.Changes}, {old.Truncates, next.Truncates},
+		{old.Snapshots, next.Snapshots}, {old.Held, next.Held}, {old.Absences, next.Absences},
+		{old.Origins, next.Origins}, {old.Undo, next.Undo},
+	} {
+		if t[0] != nil && t[1] != nil {
+			pairs = append(pairs, TablePair{t[0], t[1], m.Renamed})
+		}
+	}
+	return pairs
 }
 
-// RemakesView reports whether the view comes, goes, or gets other columns. Some engines will not alter a column that a view reads.
-func (m Migration) RemakesView() bool {
-	return m.Old.Flow.View != m.Next.Flow.View || !slices.EqualFunc(m.Old.ShownColumns(), m.Next.ShownColumns(), func(a, b ir.Column) bool { return a.Column == b.Column })
+// DropsView reports whether the old view must go. It need not if it only gets more columns, after those that it has.
+func (m Migration) DropsView() bool {
+	old, next := m.Old.View, m.Next.View
+	if old == nil || next == nil || old.Name != next.Name || len(next.Columns) < len(old.Columns) {
+		return old != nil
+	}
+	return !slices.EqualFunc(old.Columns, next.Columns[:len(old.Columns)], func(a, b ir.Column) bool {
+		return a.Column == b.Column && a.Share == b.Share
+	})
+}
+
+// MakesView reports whether the next view is other than the old.
+func (m Migration) MakesView() bool {
+	return m.Next.View != nil && (m.Old.View == nil || m.DropsView() || len(m.Old.View.Columns) != len(m.Next.View.Columns))
 }
 
 // NewNames lists the aggregates' tables and the view that the old meaning lacks.
@@ -111,17 +145,17 @@ func (m Migration) Rebuilds(aggregate string) bool {
 	return !existed || !exists || !old.SameAs(next)
 }
 
-// Reshapes reports whether the rows of the target, or of an aggregate, change their form by more than new columns.
+// Reshapes reports whether the rows of the target, or of an aggregate, change their form by more than new, empty columns.
 func (m Migration) Reshapes(aggregate string) bool {
 	if aggregate != "" {
 		return m.Rebuilds(aggregate)
 	}
-	if m.Old.Flow.Output != m.Next.Flow.Output {
+	if m.Old.Flow.Output != m.Next.Flow.Output || len(m.Fills()) > 0 {
 		return true
 	}
 	return slices.ContainsFunc(m.Old.ShownColumns(), func(c ir.Column) bool {
 		now, kept := m.Next.Target.Column(c.Name)
-		return !kept || now.Type.Kind != c.Type.Kind && !now.Type.IsInteger() || now.Type.Scale != c.Type.Scale
+		return !kept || now.Type.Kind != c.Type.Kind && !(now.Type.IsInteger() && c.Type.IsInteger()) || now.Type.Scale != c.Type.Scale
 	})
 }
 

@@ -14,13 +14,24 @@ import (
 // OwnTables lists those of a flow's tables that exist and are its own.
 func (s *Session) OwnTables(ctx context.Context, tables []*ir.Table) ([]*ir.Table, error) {
 	catalog, err := s.Conn.Catalog(ctx, tables...)
-	seen := map[string]bool{}
-	return slices.DeleteFunc(tables, func(t *ir.Table) bool {
+	if err != nil {
+		return nil, err
+	}
+	var own []*ir.Table
+	for _, t := range tables {
 		marker, needed := schema.Marker(t)
-		repeated := seen[t.String()]
-		seen[t.String()] = true
-		return repeated || !catalog.Has(t) || needed && !slices.Contains(catalog.Columns(t), marker)
-	}), err
+		isOwn := catalog.Has(t) && (!needed || slices.Contains(catalog.Columns(t), marker))
+		if isOwn && t.View != nil {
+			isOwn, err = s.OwnsView(ctx, t)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if isOwn && !slices.ContainsFunc(own, func(other *ir.Table) bool { return other.String() == t.String() }) {
+			own = append(own, t)
+		}
+	}
+	return own, nil
 }
 
 // SpareForgotten takes the record of forgotten keys out of a list of tables to drop, and reports whether there is one.

@@ -24,10 +24,15 @@ func (c Config) Resolve(state State, found Found) (*flow.Flow, []flow.Change, er
 	var optional []string
 	if state.HasBatches() {
 		for _, column := range stored.InputColumns() {
+			joins := false // it becomes one with the column of its new name
 			for from, to := range found.Renames {
 				if strings.EqualFold(from, column.Name) {
+					_, joins = stored.Column(to)
 					column.Name = to
 				}
+			}
+			if joins {
+				continue
 			}
 			if column.Found {
 				optional = append(optional, column.Name)
@@ -73,12 +78,8 @@ func (c Config) checkForgottenKeys(was, next *flow.Meaning) error {
 
 // KnowsForgottenKeys reports whether the keys of two meanings have the same digests.
 func KnowsForgottenKeys(was, next *flow.Meaning) bool {
-	return slices.EqualFunc(was.KeyColumns(), next.KeyColumns(), func(a, b value.Column) bool {
-		return strings.EqualFold(a.Name, b.Name) && a.Type.Scale == b.Type.Scale && (a.Type.Kind == b.Type.Kind || isExact(a.Type) && isExact(b.Type))
-	})
+	return slices.EqualFunc(was.Keys, next.Keys, strings.EqualFold) && flow.KeysHashAlike(was, next)
 }
-
-func isExact(t value.Type) bool { return t.IsInteger() || t.Kind == value.Decimal }
 
 func describeKeys(m *flow.Meaning) string {
 	var keys []string
@@ -90,11 +91,14 @@ func describeKeys(m *flow.Meaning) string {
 
 // RefuseChanges fails if any change needs more than the most that the command may do.
 func (c Config) RefuseChanges(changes []flow.Change, most flow.Need) error {
-	var lines []string
+	var lines, renames []string
 	worst := most
 	for _, change := range changes {
 		if change.Needs > most {
 			lines, worst = append(lines, "  "+Describe(change)), max(worst, change.Needs)
+			if change.Rename != "" {
+				renames = append(renames, "--rename "+shellWord(change.Rename))
+			}
 		}
 	}
 	if len(lines) == 0 {
@@ -103,9 +107,20 @@ func (c Config) RefuseChanges(changes []flow.Change, most flow.Need) error {
 	path := c.Spec.Settings.SpecPath
 	hint := fmt.Sprintf("scd2c migrate %s shows what this would do, and with --yes does it", path)
 	if worst == flow.Impossible {
-		hint = "change the spec back, or give it another target and replay the feed"
+		hint = "change the spec back, or give it another target, replay the feed and repeat any forget"
+	} else if renames != nil {
+		hint = fmt.Sprintf("if that is a rename, scd2c migrate %s %s --yes keeps the column's history; if not, leave out --rename",
+			path, strings.Join(renames, " "))
 	}
 	return fault.Usagef("%s changes the meaning of the flow %s:\n%s\nhint: %s", path, c.Spec.Target, strings.Join(lines, "\n"), hint)
+}
+
+// shellWord quotes a column's name, if a shell would take it apart.
+func shellWord(text string) string {
+	if !strings.ContainsAny(text, " \t'\"$`\\*?;&|<>(){}[]#~!") {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }
 
 // Describe words a change for the user.

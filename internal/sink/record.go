@@ -19,15 +19,23 @@ func appendRecord(dst []byte, pid string, recID int64, change Change) []byte {
 	dst = value.AppendJSON(append(dst, `{"pid":`...), value.Of(pid), value.Text.Type())
 	dst = strconv.AppendInt(append(dst, `,"rec_id":`...), recID, 10)
 	dst = appendKey(append(dst, `,"key":`...), change)
-	dst = appendRow(append(dst, `,"old":`...), change.Shape, change.Old)
+	if dst = append(dst, `,"old":`...); change.Old != nil && change.Shape.Bare != nil {
+		dst = appendSome(dst, change.Shape, change.Old, change.Shape.Bare)
+	} else {
+		dst = appendRow(dst, change.Shape, change.Old)
+	}
 	dst = appendRow(append(dst, `,"new":`...), change.Shape, change.New)
 	return append(dst, '}')
 }
 
 func appendKey(dst []byte, change Change) []byte {
+	return appendSome(dst, change.Shape, change.row(), change.Shape.Key)
+}
+
+func appendSome(dst []byte, shape *Shape, row []value.Value, indexes []int) []byte {
 	columns, values := make([]value.Column, 0, 4), make([]value.Value, 0, 4)
-	for _, i := range change.Shape.Key {
-		columns, values = append(columns, change.Shape.Columns[i]), append(values, change.row()[i])
+	for _, i := range indexes {
+		columns, values = append(columns, shape.Columns[i]), append(values, row[i])
 	}
 	return value.AppendObject(dst, columns, values)
 }

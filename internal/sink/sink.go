@@ -45,6 +45,9 @@ type Destination struct {
 type Shape struct {
 	Columns []value.Column // as show prints them
 	Key     []int          // the indexes in Columns of the flow's keys, or of an aggregate's groups
+	// Bare is set in a batch that erases keys. It is the indexes of the key and the interval,
+	// which is all of an old row that a folder, a bucket or a topic gets.
+	Bare []int
 }
 
 // Change is an insert (Old is nil), a delete (New is nil) or an update.
@@ -82,6 +85,8 @@ type Batch struct {
 	// Whole marks a batch that holds every row of the table, as a sink's first batch does.
 	// A mirror drops its old rows before applying it. Its pids end in -whole.
 	Whole bool
+	// Erases marks a batch that forget made.
+	Erases bool
 	// Previous is the last batch that had changes for the sink, or nil.
 	Previous *Batch
 	// HasChanges is known once the batch has been read.

@@ -5,14 +5,16 @@ import (
 
 	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/program"
 	"github.com/scd2c/scd2c/internal/schema"
 )
 
 // Failure is why the last run failed. Its JSON is part of what status --json prints.
 type Failure struct {
+	After   int64  `json:"-"` // the last batch at the time
 	Time    string `json:"time"`
 	Source  string `json:"source,omitempty"`  // the batch that failed, if one did
-	Message string `json:"message,omitempty"` // empty in a flow that has forgotten a key
+	Message string `json:"message,omitempty"` // empty if it could have quoted a forgotten key or a new secret
 }
 
 // Failure is nil if the last run succeeded.
@@ -21,10 +23,13 @@ func (s Store) Failure(ctx context.Context) (*Failure, error) {
 		return nil, err
 	}
 	var f Failure
-	found, err := s.conn.Find(ctx, s.meta.Failure.Rows(),
+	found, err := s.conn.Find(ctx, s.meta.Failure.Rows(), engine.Int(schema.FailureAfter, &f.After),
 		engine.Text(schema.FailureTime, &f.Time), engine.Text(schema.LedgerSource, &f.Source), engine.Text(schema.FailureMessage, &f.Message))
 	if !found {
 		return nil, err
+	}
+	if f.Message == program.Erased {
+		f.Message = ""
 	}
 	return &f, err
 }
@@ -36,10 +41,7 @@ func (s Store) SetFailure(ctx context.Context, after int64, source, message stri
 		ir.Set(schema.LedgerSource, ir.StrOrNull(source)), ir.Set(schema.FailureMessage, ir.StrOrNull(message))))
 }
 
-// ClearFailure writes nothing unless there is a failure.
+// ClearFailure removes it. The table must exist.
 func (s Store) ClearFailure(ctx context.Context) error {
-	if failure, err := s.Failure(ctx); failure == nil {
-		return err
-	}
 	return s.conn.Exec(ctx, ir.DeleteWhere(s.meta.Failure, ir.True))
 }

@@ -3,6 +3,8 @@ package store
 import (
 	"context"
 	"fmt"
+	"strconv"
+	"strings"
 
 	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/ir"
@@ -49,4 +51,25 @@ func (s Store) QuarantineSizes(ctx context.Context) (sizes []QuarantineSize, err
 }
 
 // BadRowContexts names, among the positions, what it takes to read a batch's quarantined records again.
-func BadRowContexts(batch int64) string { return fmt.Sprintf("bad rows %d", batch) }
+func BadRowContexts(batch int64) string { return fmt.Sprint(schema.ContextPrefix, batch) }
+
+// ContextsWith returns, by batch, the stored contexts whose text has a word.
+func (s Store) ContextsWith(ctx context.Context, word string) (map[int64]string, error) {
+	contexts := map[int64]string{}
+	if has, err := s.Has(ctx, s.meta.Positions); !has {
+		return nil, err
+	}
+	rows := ir.Where(s.meta.Positions.Rows(), schema.IsContext, ir.Test(ir.OpLike, schema.PositionText, ir.Str("%"+word+"%")))
+	var name, text string
+	return contexts, s.conn.Each(ctx, rows, nil, func() error {
+		batch, err := strconv.ParseInt(strings.TrimPrefix(name, schema.ContextPrefix), 10, 64)
+		contexts[batch] = text
+		return err
+	}, engine.Text(schema.PositionSource, &name), engine.Text(schema.PositionText, &text))
+}
+
+// WithQuarantine reads another table of bad rows in the quarantine's place.
+func (s Store) WithQuarantine(table *ir.Table) Store {
+	s.meta.Quarantine = table
+	return s
+}

@@ -16,10 +16,20 @@ import (
 
 // Target gives the rows that the target had, with the hidden columns that order them.
 func Target(w *work.Space, q program.Question) ir.Relation {
-	version := w.Entering()
-	if w.Stored.Marker.Exists() {
-		return withMarkers(w, tag.Placed(w, reconcile.Known(w, q)))
+	placed := tag.Placed(w, reconcile.Known(w, q))
+	if !w.Stored.Marker.Exists() {
+		version := asKnown(w)
+		return ir.SelectFrom(ir.Where(placed, version.In), w.Shown(version))
 	}
+	if len(w.Flow.Horizon) == 0 {
+		return withMarkers(w, placed)
+	}
+	return withSettledMarkers(w, withMarkers(w, placed), q)
+}
+
+// asKnown is a placed event as a row of the target.
+func asKnown(w *work.Space) work.Version {
+	version := w.Entering()
 	if old := w.Leaving(); len(old.First) > 0 { // the events of the runs that a compaction has settled are gone
 		settled := func(was, now ir.Expr) ir.Expr { return ir.If(w.From(work.Anchor), was, now) }
 		version.First = slices.Clone(version.First)
@@ -30,15 +40,28 @@ func Target(w *work.Space, q program.Question) ir.Relation {
 			version.Start = settled(old.Start, version.Start)
 		}
 	}
-	return ir.SelectFrom(ir.Where(tag.Placed(w, reconcile.Known(w, q)), version.In), w.Shown(version))
+	return version
 }
 
-// withMarkers gives each version, and once more as a delete marker if a gap follows it. The flow has not been compacted.
+// withSettledMarkers adds the stored delete markers whose events a compaction has dropped.
+func withSettledMarkers(w *work.Space, rows ir.Relation, q program.Question) ir.Relation {
+	columns, isStored := ir.ColumnsOf(ir.OutputsOf(rows)), w.WorkColumn("is_stored", ir.Boolean)
+	asked := w.Keys[:len(q.Key)].Eq(w.KeyLiteral(q.Key))
+	old := ir.Where(w.Target.Rows(), asked, w.Stored.Marker, w.BeforeHorizon(w.Stored.Seq))
+	both := ir.Named{Name: "with_old_markers", Input: ir.Union{Inputs: []ir.Relation{
+		ir.SelectFrom(ir.Named{Name: "computed", Input: rows}, columns.Outputs(), ir.Set(isStored, ir.False)),
+		ir.SelectFrom(old, columns.Outputs(), ir.Set(isStored, ir.True)),
+	}}}
+	place := slices.Concat(w.Keys, w.Stored.First)
+	return w.FirstOfEach("computed_first", both, place, ir.Tuple{isStored}.Ascending(), columns.Outputs())
+}
+
+// withMarkers gives each version, and once more as a delete marker if a gap follows it.
 func withMarkers(w *work.Space, placed ir.Named) ir.Relation {
 	versions, gap := tag.Gaps(w, placed)
 	isGap := w.WorkColumn("is_gap", ir.Boolean)
 	twice := ir.Named{Name: "twice", Input: ir.Union{Inputs: []ir.Relation{ir.SelectFrom(nil, ir.Set(isGap, ir.False)), ir.SelectFrom(nil, ir.Set(isGap, ir.True))}}}
-	row := w.Entering()
+	row := asKnown(w)
 	row.First, row.Marker = slices.Clone(row.First), isGap
 	for i := range row.First {
 		row.First[i] = ir.If(isGap, gap.First[i], row.First[i])

@@ -55,7 +55,7 @@ func superfluous(w *work.Space) ir.Relation {
 	// The next event must take over all that this one hands on.
 	passedOn := []ir.Expr{w.BeforeHorizon(e.Seq.Map(ahead))}
 	if w.Clocked() {
-		passedOn = append(passedOn, ir.Test(ir.OpLe, e.Time, ahead(e.Time)))
+		passedOn = append(passedOn, around.TimeIsSpare())
 	}
 	for _, flag := range w.Flags {
 		passedOn = append(passedOn, ir.Or(flag, ir.Not(ahead(flag))))

@@ -1,7 +1,12 @@
 package maintain
 
 import (
+	"maps"
+	"net/url"
+	"regexp"
 	"slices"
+	"strings"
+	"unicode"
 
 	"github.com/scd2c/scd2c/compiler/internal/aggregate"
 	"github.com/scd2c/scd2c/compiler/internal/merge"
@@ -11,37 +16,174 @@ import (
 	"github.com/scd2c/scd2c/compiler/internal/work"
 	"github.com/scd2c/scd2c/internal/flow"
 	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/program"
 	"github.com/scd2c/scd2c/internal/schema"
-	"github.com/scd2c/scd2c/internal/value"
 )
 
-// Forget erases a key from a flow whose meaning is the stored one with Forgets set.
-func Forget(w *work.Space, stored *flow.Meaning, key []value.Value) ir.Program {
-	literal := w.KeyLiteral(key)
-	same := schema.ForgottenKey.Eq(schema.KeyDigest(literal))
-	all := tag.Discard(w, w.Events, "send them nowhere")
-	steps := slices.Concat(w.Enter(schema.Forget), []ir.Step{
-		ir.Ledger.Step(w.Meta.SetMeaning(&w.Flow.Meaning), "note that batches must look out for forgotten keys"),
-		ir.Ledger.Step(ir.DeleteWhere(w.Meta.Forgotten, same), "make room for the key's digest"),
-		ir.Ledger.Step(ir.InsertInto(w.Meta.Forgotten, nil, ir.Set(schema.ForgottenKey, schema.KeyDigest(literal))), "keep the digest, by which its later events are known"),
-		ir.Ledger.Step(ir.DeleteWhere(w.Meta.Quarantine, same), "erase its quarantined rows"),
-		ir.Reconcile.Step(ir.InsertInto(w.Reach, nil, literal.As(w.Keys), ir.Set(w.Event.AnchorOpen, ir.False)), "take the key, from its first event"),
-	}, reconcile.GatherStored(w), []ir.Step{all}, merge.FindMarkers(w, true), merge.Write(w))
-	if w.Held != nil {
-		steps = append(steps, ir.MergeAux.Step(ir.DeleteWhere(w.Held, w.Keys.Eq(literal)), "erase it from the held keys"))
+// Forget erases keys from a flow whose meaning is the stored one with Forgets set.
+func Forget(w *work.Space, stored *flow.Meaning, e program.Erasure) ir.Program {
+	contents, unused := existing(w.Layout, e.Catalog)
+	steps := append(w.Enter(schema.Forget),
+		ir.Ledger.Step(w.Meta.SetMeaning(&w.Flow.Meaning), "note that batches must look out for forgotten keys"))
+	var keys []ir.Tuple
+	for _, values := range e.Keys {
+		key := w.KeyLiteral(values)
+		keys, steps = append(keys, key), append(steps, takeKey(w, key)...)
 	}
-	if w.Absences != nil {
-		steps = append(steps, ir.MergeAux.Step(ir.DeleteWhere(w.Absences, w.Keys.Eq(literal)), "and from the absent ones"))
+	discard := tag.Discard(w, w.Events, "send them nowhere")
+	steps = slices.Concat(steps, reconcile.GatherStored(w), []ir.Step{discard}, merge.FindMarkers(w, true), merge.Write(w))
+	for _, c := range contents {
+		steps = append(steps, eraseRows(w, c, keys)...)
+		if c.Rows == schema.ContextRows {
+			steps = append(steps, replaceContexts(c.Table, e.Contexts)...)
+		}
+		if !c.IsQuarantine() {
+			steps = append(steps, eraseQuotes(c, ir.True)...)
+		} else {
+			steps = append(steps, eraseBadRows(c, e.BadRows)...)
+		}
 	}
-	if w.KeptIDs != nil {
-		steps = append(steps, ir.MergeAux.Step(ir.DeleteWhere(w.KeptIDs, schema.KeptFor.Eq(schema.KeyDigest(literal))), "erase the ids that it was adopted with"))
+	for _, key := range keys {
+		steps = append(steps, eraseSharedParts(w, contents, key)...)
 	}
-	before := append([]ir.Step{setup.ExpectMeaning(w, stored), setup.Create(w.Meta.Forgotten), setup.Create(w.Meta.Quarantine)}, setup.Added(w)...)
-	if w.Undo != nil {
-		before = append(before, setup.Create(w.Meta.Released))
-		steps = append(steps, ir.MergeAux.Step(ir.DeleteWhere(w.Undo, w.Keys.Eq(literal)), "erase it from the undo records"), ir.MergeAux.Step(ir.DeleteWhere(w.Meta.Released, same), ""))
+	before := slices.Concat([]ir.Step{setup.ExpectMeaning(w, stored), setup.Create(w.Meta.Forgotten)}, setup.Added(w))
+	p := w.Program("Erase keys from "+w.Flow.Target.String(), before, append(steps, emitWaiting(w)...))
+	p.After = dropAll(unused)
+	return p
+}
+
+// existing gives the declarations of the tables that exist and are in use, and the tables that exist and are not.
+func existing(l *schema.Layout, catalog program.Catalog) (used []schema.Contents, unused []*ir.Table) {
+	for _, c := range l.Contents() {
+		switch {
+		case len(catalog(c.Table)) == 0:
+		case c.Rows == schema.Unused:
+			unused = append(unused, c.Table)
+		default:
+			used = append(used, c)
+		}
 	}
-	return w.Program("Erase one key from "+w.Flow.Target.String(), before, append(steps, emitWaiting(w)...))
+	return used, unused
+}
+
+func takeKey(w *work.Space, key ir.Tuple) []ir.Step {
+	forgotten, digest := w.Meta.Forgotten, schema.KeyDigest(key)
+	reach := ir.InsertInto(w.Reach, nil, key.As(w.Keys), ir.Set(w.Event.AnchorOpen, ir.False))
+	return []ir.Step{
+		ir.Ledger.Step(ir.DeleteWhere(forgotten, schema.ForgottenKey.Eq(digest)), "keep a key's digest, to know its later events"),
+		ir.Ledger.Step(ir.InsertInto(forgotten, nil, ir.Set(schema.ForgottenKey, digest)), ""),
+		ir.Reconcile.Step(reach, "take the key, from its first event"),
+	}
+}
+
+// eraseRows removes the rows that belong to the keys alone.
+func eraseRows(w *work.Space, c schema.Contents, keys []ir.Tuple) (steps []ir.Step) {
+	for _, key := range keys {
+		remove := func(where ir.Expr) {
+			steps = append(steps, ir.MergeAux.Step(ir.DeleteWhere(c.Table, where), "erase a key from %s", c.Table))
+		}
+		switch c.Rows {
+		case schema.KeyRows:
+			remove(w.Keys.Eq(key))
+		case schema.DigestRows:
+			remove(c.Digest.Eq(schema.KeyDigest(key)))
+		}
+	}
+	return steps
+}
+
+func eraseBadRows(c schema.Contents, held []program.HeldRow) (steps []ir.Step) {
+	const perStatement = 100
+	for some := range slices.Chunk(held, perStatement) {
+		rows := map[bool][]ir.Expr{}
+		for _, r := range some {
+			if r.Table.Name == c.Table.Name {
+				id := ir.Tuple{schema.LedgerBatch, schema.QuarantineArrival}
+				rows[r.Shared] = append(rows[r.Shared], id.Eq(ir.Tuple{ir.Int(r.Batch), ir.Int(r.Arrival)}))
+			}
+		}
+		if own := rows[false]; own != nil {
+			steps = append(steps, ir.MergeAux.Step(ir.DeleteWhere(c.Table, ir.Or(own...)), "erase the rows whose record has a key"))
+		}
+		if shared := rows[true]; shared != nil {
+			steps = append(steps, eraseQuotes(c, ir.Or(shared...))...)
+		}
+	}
+	return steps
+}
+
+func replaceContexts(positions *ir.Table, contexts map[string]string) (steps []ir.Step) {
+	for _, name := range slices.Sorted(maps.Keys(contexts)) {
+		text := ir.Set(schema.PositionText, ir.Str(contexts[name]))
+		update := ir.UpdateWhere(positions, schema.PositionSource.Eq(ir.Str(name)), text)
+		steps = append(steps, ir.MergeAux.Step(update, "erase the paths of bad rows that are gone"))
+	}
+	return steps
+}
+
+// eraseQuotes blanks, in some rows, the text that can quote the input.
+func eraseQuotes(c schema.Contents, rows ir.Expr) (steps []ir.Step) {
+	for _, column := range c.Quotes {
+		erase := ir.UpdateWhere(c.Table, ir.And(rows, column.NotNull()), ir.Set(column, ir.Str(program.Erased)))
+		steps = append(steps, ir.MergeAux.Step(erase, "erase the %s in %s, which may quote the input", column.Name, c.Table))
+	}
+	return steps
+}
+
+// eraseSharedParts erases the key's scope, and the paths that have one of its values, unless another key has the same.
+func eraseSharedParts(w *work.Space, contents []schema.Contents, key ir.Tuple) (steps []ir.Step) {
+	others := ir.Var("other_keys", ir.BigInt)
+	// unshared holds once no key is left with these columns' values.
+	unshared := func(columns ir.Tuple) ir.Expr {
+		if len(columns) == len(key) {
+			return ir.True
+		}
+		var rows ir.Union
+		for _, c := range contents {
+			if c.Rows == schema.EventRows || c.Rows == schema.KeyRows {
+				same := ir.Where(c.Table.Rows(), columns.Eq(partsOf(w, key, columns)))
+				rows.Inputs = append(rows.Inputs, ir.SelectFrom(same, columns.Outputs()))
+			}
+		}
+		count := ir.AssignTotal(others, ir.Named{Name: "others", Input: rows}, ir.Count())
+		steps = append(steps, ir.MergeAux.Step(count, "count the rows left with the key's %s", strings.Join(columns.Names(), ", ")))
+		return others.Eq(ir.Int(0))
+	}
+	if len(w.Scope) > 0 {
+		gone := ir.And(unshared(w.Scope), w.Scope.Eq(partsOf(w, key, w.Scope)))
+		for _, c := range contents {
+			if c.Rows == schema.ScopeRows {
+				steps = append(steps, ir.MergeAux.Step(ir.DeleteWhere(c.Table, gone), "erase an empty scope from %s", c.Table))
+			}
+		}
+	}
+	for i, column := range w.Keys {
+		gone, pattern := unshared(ir.Tuple{column}), ir.Str(inPath(column.Name, key[i].Value.Text))
+		for _, c := range contents {
+			for _, place := range c.Places {
+				named := ir.And(gone, ir.Test(ir.OpFinds, place, pattern))
+				erase := ir.UpdateWhere(c.Table, named, ir.Set(place, ir.Str(program.Erased)))
+				steps = append(steps, ir.MergeAux.Step(erase, "erase the paths in %s that have the key's %s", c.Table, column.Name))
+			}
+		}
+	}
+	return steps
+}
+
+// partsOf picks the values of some of the key's columns.
+func partsOf(w *work.Space, key, columns ir.Tuple) ir.Tuple {
+	return columns.Map(func(c ir.Expr) ir.Expr { return key[slices.Index(w.Keys.Names(), c.Name)] })
+}
+
+// inPath is a pattern for a path that names a value. Paths have numbers and short words
+// for other reasons, so those count only in a folder such as id=7.
+func inPath(column, text string) string {
+	const shortest, edge = 4, "[^0-9A-Za-z]"
+	spellings := "(" + regexp.QuoteMeta(text) + "|" + regexp.QuoteMeta(url.QueryEscape(text)) + ")"
+	if len(text) < shortest || !strings.ContainsFunc(text, unicode.IsLetter) {
+		spellings = regexp.QuoteMeta(column) + "=" + spellings
+	}
+	return "(^|" + edge + ")" + spellings + "($|" + edge + ")"
 }
 
 // emitWaiting emits at once the aggregates that would wait.

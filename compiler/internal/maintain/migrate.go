@@ -9,9 +9,11 @@ import (
 	"github.com/scd2c/scd2c/compiler/internal/setup"
 	"github.com/scd2c/scd2c/compiler/internal/tag"
 	"github.com/scd2c/scd2c/compiler/internal/work"
+	"github.com/scd2c/scd2c/internal/flow"
 	"github.com/scd2c/scd2c/internal/ir"
 	"github.com/scd2c/scd2c/internal/program"
 	"github.com/scd2c/scd2c/internal/schema"
+	"github.com/scd2c/scd2c/internal/value"
 )
 
 // Migration takes a flow's tables from one meaning to another.
@@ -27,11 +29,33 @@ type Migration struct {
 // recomputes reports whether stored events now form other runs or inherit other values.
 func (m Migration) recomputes() bool {
 	for i, old := range m.Old.Flow.Columns {
-		if next := m.Next.Flow.Columns[i]; old.Stored && (old.Tracked != next.Tracked || old.IgnoreNull != next.IgnoreNull) {
+		next := m.Next.Flow.Columns[i]
+		unites := next.Tracked && old.Type.Kind == value.Text && next.Type.Kind != value.Text // as 1.5 and 1.50
+		if old.Stored && (old.Tracked != next.Tracked || old.IgnoreNull != next.IgnoreNull || unites) {
 			return true
 		}
 	}
-	return m.addsMarkers() || m.Old.Flow.Where.Text != m.Next.Flow.Where.Text && (m.From.FiltersLate() || m.To.FiltersLate())
+	reopens := slices.ContainsFunc(m.Fills(), func(f schema.Fill) bool {
+		return m.Next.Flow.OpensVersions(f.Column, f.Expr) || f.CanChange()
+	})
+	refilters := m.From.FiltersLate() != m.To.FiltersLate() || m.To.FiltersLate() && !m.isKept(m.From.Filter, m.To.Filter)
+	return m.Outdated || m.Merges() || m.addsMarkers() || reopens || refilters || m.changesFormulas()
+}
+
+// changesFormulas reports whether a column that is derived after inheritance comes to be derived otherwise, or the reverse.
+func (m Migration) changesFormulas() bool {
+	return slices.ContainsFunc(m.Old.Fields, func(old schema.Field) bool {
+		i := slices.IndexFunc(m.Next.Fields, func(f schema.Field) bool { return f.Number == old.Number })
+		return i >= 0 && !m.isKept(old.Formula, m.Next.Fields[i].Formula)
+	})
+}
+
+// isKept reports whether an expression is the old one, but for the names and types of its columns.
+func (m Migration) isKept(old, next ir.Expr) bool {
+	if old.Op == ir.OpColumn {
+		return next.Op == ir.OpColumn && m.Renamed(old.Name) == next.Name
+	}
+	return old.Op == next.Op && old.Value == next.Value && slices.EqualFunc(old.Args, next.Args, m.isKept)
 }
 
 func (m Migration) addsMarkers() bool {
@@ -44,25 +68,38 @@ func (m Migration) Program(catalog program.Catalog, stored bool, restart []strin
 	next := m.To
 	var before, transaction []ir.Step
 	if !stored {
-		before = slices.Concat([]ir.Step{setup.ExpectMeaning(m.From, &m.Old.Flow.Meaning)}, m.Preflight(), m.reshape(catalog))
-		transaction = append(m.rewrite(), m.eraseNewSecrets(catalog)...)
-		for _, sink := range restart {
-			transaction = append(transaction, ir.Log.Step(next.Meta.RemoveSink(sink), "let the sink %s begin again with the present rows", sink))
-		}
+		before = slices.Concat([]ir.Step{setup.ExpectMeaning(m.From, &m.Old.Flow.Meaning)}, m.dropView(), m.reshape(catalog, nil))
+		transaction = slices.Concat(m.rewrite(catalog), m.eraseNewSecrets(catalog), m.restartSinks(catalog, restart))
 	}
 	p := next.Program("Migrate "+next.Flow.Target.String(), before, transaction)
-	p.After = m.tidy(catalog)
+	p.After = slices.Concat(dropAll(m.obsolete()), m.dropUnused(catalog), m.dropColumns(catalog), m.dropBackups(catalog, !stored),
+		makeView(m.Next.View, m.MakesView(), catalog), m.end())
 	return p
 }
 
-func (m Migration) tidy(catalog program.Catalog) []ir.Step {
-	return slices.Concat(dropAll(m.obsolete()), m.dropColumns(catalog), m.makeView(catalog), []ir.Step{ir.Prepare.Step(m.Next.Meta.SetMigration(""), "note that no migration is under way")})
+// end is the last step of a migration, and of calling one off.
+func (m Migration) end() []ir.Step {
+	return []ir.Step{ir.Prepare.Step(m.Next.Meta.SetMigration(""), "note that no migration is under way")}
+}
+
+func (m Migration) restartSinks(catalog program.Catalog, names []string) (steps []ir.Step) {
+	meta := m.Next.Meta
+	for _, sink := range names {
+		steps = append(steps, ir.Log.Step(meta.RemoveSink(sink), "let the sink %s begin again with the present rows", sink))
+		if len(catalog(meta.Folds)) > 0 {
+			steps = append(steps, ir.Log.Step(ir.DeleteWhere(meta.Folds, schema.SinkName.Eq(ir.Str(sink))), ""))
+		}
+	}
+	return steps
 }
 
 // rewrite brings the rows in line with the new meaning, and stores it.
-func (m Migration) rewrite() []ir.Step {
+func (m Migration) rewrite(catalog program.Catalog) []ir.Step {
 	next := m.To
-	steps := slices.Concat(next.Enter(schema.Migrate), m.markInherited())
+	steps := slices.Concat(next.Enter(schema.Migrate), m.assign(catalog))
+	if next.KeptIDs != nil && !flow.KeysHashAlike(&m.Old.Flow.Meaning, &next.Flow.Meaning) {
+		steps = append(steps, ir.MergeAux.Step(ir.DeleteWhere(next.KeptIDs, ir.True), "drop the adopted ids, which no key leads to now"))
+	}
 	if m.ChangesTies() { // an undo would settle the old ties by the new rule
 		steps = append(steps, limitUndo(next, schema.TieRule, work.Batch, work.Batch)...)
 	}
@@ -74,7 +111,7 @@ func (m Migration) rewrite() []ir.Step {
 	if m.Old.Flow.Output != next.Flow.Output {
 		end := next.Stored.End
 		if m.Old.Flow.Output.OpenEnd != "" {
-			end = ir.Call(ir.OpNullIf, end.Type, end, ir.Widened(m.Old.OpenEnd(), end.Type))
+			end = ir.Call(ir.OpNullIf, end.Type, end, converted(m.Old.OpenEnd(), end.Type))
 		}
 		// MySQL lets an assignment see those before it, so the end comes last.
 		outputs := next.Derived(next.Keys.In(ir.Written), next.Stored.First.In(ir.Written), end.In(ir.Written))
@@ -84,10 +121,11 @@ func (m Migration) rewrite() []ir.Step {
 		steps = append(steps, ir.MergeTarget.Step(ir.Update{Table: next.Target, Set: outputs}, "give every row the new output columns"))
 	}
 	if m.recomputes() && next.FiltersLate() && m.Old.Flow.Where.Text != next.Flow.Where.Text {
-		steps = slices.Concat(steps, next.RefuseDisputed(next.Target, ir.True, next.Flow.Where.Expr), next.RefuseDisputed(next.Aux, ir.True, next.Flow.Where.Expr))
+		steps = slices.Concat(steps, next.RefuseDisputed(next.Target, ir.True, next.Filter), next.RefuseDisputed(next.Aux, ir.True, next.Filter))
 	}
 	if m.recomputes() {
 		steps = slices.Concat(steps, reconcile.All(next), tag.Steps(next), merge.FindMarkers(next, false), merge.Steps(next), merge.LogChanges(next), []ir.Step{merge.CountVersions(next)})
+		steps = append(steps, m.deleteFiltered()...)
 	}
 	for _, a := range next.Aggregates {
 		if m.Rebuilds(a.Name) {
@@ -97,29 +135,4 @@ func (m Migration) rewrite() []ir.Step {
 		}
 	}
 	return append(steps, ir.Ledger.Step(next.Meta.SetMeaning(&next.Flow.Meaning), "store the new meaning"))
-}
-
-// markInherited sets the flags of the columns that start to inherit. A NULL that was stored now means "as before".
-func (m Migration) markInherited() (steps []ir.Step) {
-	next := m.To
-	for _, f := range next.Inheriting {
-		i := slices.IndexFunc(m.Old.Fields, func(o schema.Field) bool { return m.Renamed(o.Name) == f.Name })
-		if i >= 0 && m.Old.Fields[i].Inherited.Exists() && (m.Old.Fields[i].IgnoreNull || !f.IgnoreNull) {
-			continue
-		}
-		gap := ir.False
-		if i >= 0 && f.IgnoreNull {
-			gap = f.Value.IsNull()
-		}
-		flag := func(more ir.Expr) []ir.Output {
-			return ir.Set(f.Inherited, ir.Or(ir.Holds(f.Inherited), ir.And(gap, more)).In(ir.Written))
-		}
-		steps = append(steps,
-			ir.MergeTarget.Step(ir.Update{Table: next.Target, Set: flag(ir.True)}, "mark the rows that leave %s as before", f.Name),
-			ir.MergeAux.Step(ir.Update{Table: next.Aux, Set: flag(ir.Not(next.Stored.Deleted))}, "mark the events that leave %s as before", f.Name))
-		if next.Undo != nil {
-			steps = append(steps, ir.MergeAux.Step(ir.Update{Table: next.Undo, Set: flag(ir.Not(next.Stored.Deleted))}, ""))
-		}
-	}
-	return steps
 }

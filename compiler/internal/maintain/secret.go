@@ -6,22 +6,27 @@ import (
 	"github.com/scd2c/scd2c/internal/schema"
 )
 
-// eraseNewSecrets blanks the quarantine's text when a column becomes secret, since any of it may hold a value.
+// eraseNewSecrets blanks all text that can quote the input when a column becomes secret, since any of it may hold a value.
+// The tables that have the column itself lose it with the other columns that are no longer stored.
 func (m Migration) eraseNewSecrets(catalog program.Catalog) (steps []ir.Step) {
-	isNew := false
-	for i, old := range m.Old.Flow.Columns {
-		isNew = isNew || !old.Secret && m.Next.Flow.Columns[i].Secret
+	if !m.AddsSecret() {
+		return nil
 	}
-	tables := []*ir.Table{m.Next.Meta.Quarantine}
-	if m.Next.Undo != nil {
-		tables = append(tables, m.Next.Meta.Released)
-	}
-	for _, t := range tables {
-		if isNew && len(catalog(t)) > 0 {
-			steps = append(steps, ir.Reconcile.Step(ir.Update{Table: t, Set: []ir.Output{
-				ir.Str("erased when a column became secret").As(schema.QuarantineReason.Name), ir.Str(program.Withheld).As(schema.QuarantineRecord.Name),
-			}}, "erase what %s holds of the new secrets", t))
+	contents, _ := existing(m.Next, catalog)
+	for _, c := range contents {
+		steps = append(steps, eraseQuotes(c, ir.True)...)
+		if c.Rows == schema.ContextRows {
+			steps = append(steps, ir.MergeAux.Step(ir.DeleteWhere(c.Table, schema.IsContext), "erase how to read bad rows again"))
 		}
 	}
 	return steps
+}
+
+// dropUnused drops the tables that the flow no longer keeps up, and that would keep a new secret.
+func (m Migration) dropUnused(catalog program.Catalog) []ir.Step {
+	if !m.AddsSecret() {
+		return nil
+	}
+	_, unused := existing(m.Next, catalog)
+	return dropAll(unused)
 }

@@ -16,10 +16,14 @@ import (
 // Verify checks the stored tables against each other. It writes only work tables.
 func Verify(w *work.Space) ir.Program {
 	steps := slices.Concat(checkIntervals(w), reconcile.All(w), tag.Steps(w))
-	var differing ir.Relation = w.Tagged.Rows()
+	var harmless []ir.Expr
 	if !w.History() && w.Truncates != nil { // a truncate visits only the keys in the target, and so leaves tombstones that it has made needless
-		differing = ir.Where(differing, ir.Not(ir.And(w.From(work.Aux), w.Event.Deleted, ir.Not(w.Event.Replaced))))
+		harmless = append(harmless, ir.And(w.From(work.Aux), w.Event.Deleted, ir.Not(w.Event.Replaced)))
 	}
+	if w.Event.Rederived.Exists() { // format 2 did not store the derived values of aux rows
+		harmless = append(harmless, ir.And(w.From(work.Aux), w.GoesTo(work.Aux)))
+	}
+	differing := ir.Where(w.Tagged.Rows(), ir.Not(ir.Or(harmless...)))
 	steps = append(steps, work.Finding(differing, w.Keys, "the target and aux differ from a recomputation from the stored events"))
 	if w.Stored.Marker.Exists() {
 		steps = append(append(steps, merge.FindMarkers(w, false)...), work.Finding(merge.Markers(w).Rows(), w.Keys, "a delete marker is missing or wrong"))

@@ -84,11 +84,10 @@ func defects(w *work.Space) []defect {
 	if w.Flow.Output.OpenEnd != "" {
 		add(ir.Holds(ir.Test(ir.OpGe, shown, w.OpenEnd())), "its time is not before output.open_end, %s", w.Flow.Output.OpenEnd)
 	}
-	if !w.WhereCanWait() {
-		add(ir.And(ir.Not(isTruncate(w)), ir.Not(saysDelete(w)), w.WhereMeetsGap(func(f schema.Field) ir.Expr { return isGap(w, f) })),
-			"where reads a value that this row leaves as before, together with a column that is not stored; store that column")
-	}
-	return append(defects, disputedLetters(w)...)
+	meetsGap := w.WhereMeetsGap(func(f schema.Field) ir.Expr { return isGap(w, f) })
+	add(ir.And(ir.Not(isTruncate(w)), ir.Not(saysDelete(w)), meetsGap),
+		"where reads a value that this row leaves as before, together with a column that is not stored; store that column")
+	return slices.Concat(defects, unlistedValues(w), disputedLetters(w))
 }
 
 // disputedLetters finds the values whose case engines would change differently. Only an upsert meets where and the aggregates.
@@ -129,33 +128,36 @@ func validate(w *work.Space) []ir.Step {
 		line := ir.Call(ir.OpQuotient, ir.BigInt, w.In.Arrival, ir.Int(program.MaxRowsInLine))
 		where = w.In.Location.Else(ir.Concat(program.Source, ir.Str(":"), line.AsText()))
 	}
-	steps := []ir.Step{ir.Reconcile.Step(ir.InsertInto(w.Meta.Quarantine, ir.Where(w.In.Table.Rows(), kept(w), bad(w), inFirstSlice(w)),
-		ir.Set(schema.LedgerBatch, work.Batch), ir.Set(schema.QuarantineArrival, w.In.Arrival), ir.Set(schema.QuarantinePlace, where), ir.Set(schema.QuarantineReason, reason), ir.Set(schema.QuarantineRecord, record(w)), ir.Set(schema.ForgottenKey, schema.KeyDigest(w.Keys)),
-	), "set each bad row aside, with its place and reason")}
-	if w.Flow.Forgets {
-		steps = append(steps, ir.Reconcile.Step(ir.Delete{From: w.Meta.Quarantine, Using: w.Meta.Forgotten, Where: ir.And(
-			schema.LedgerBatch.In(ir.Written).Eq(work.Batch), ir.Tuple{schema.ForgottenKey}.Match(ir.Written, ir.Given))}, "but not those of a forgotten key"))
+	wanted := ir.And(kept(w), bad(w), inFirstSlice(w))
+	rows := ir.Where(w.In.Table.Rows(), wanted)
+	row := slices.Concat(ir.Set(schema.QuarantineArrival, w.In.Arrival), ir.Set(schema.QuarantinePlace, where),
+		ir.Set(schema.QuarantineReason, reason), ir.Set(schema.QuarantineRecord, record(w)),
+		ir.Set(schema.ForgottenKey, schema.KeyDigest(w.Keys)))
+	if w.Flow.Forgets { // a row that was written and deleted again would be in the engine's files
+		digest := schema.ForgottenKey
+		all := ir.Named{Name: "bad_rows", Alias: "b", Input: ir.SelectFrom(rows, row)}
+		joined := ir.Join{Left: all, Right: w.Meta.Forgotten.As("f"), On: ir.Tuple{digest}.Match("f", "b"), Outer: true}
+		rows, row = ir.Where(joined, digest.In("f").IsNull()), ir.ColumnsOf(row).In("b").Outputs()
 	}
-	return steps
+	insert := ir.InsertInto(w.Meta.Quarantine, rows, ir.Set(schema.LedgerBatch, work.Batch), row)
+	return []ir.Step{ir.Reconcile.Step(insert, "set each bad row aside, with its place and reason")}
 }
 
-// record is a bad row as it came, less its secrets.
+// record is a bad row as it came. A flow with secrets keeps only its key, since fields out of place can put one in any column.
 func record(w *work.Space) ir.Expr {
+	if w.Flow.HasSecrets() {
+		keys := ir.Concat(ir.Str(program.Withheld+" "), w.DescribedKey())
+		if w.Options.FromTable { // whose Record has every column
+			return keys
+		}
+		return w.In.Record.Else(keys)
+	}
 	var names []string
 	var values ir.Tuple
-	secrets := w.Flow.Secrets()
 	for _, read := range w.In.AsRead {
-		if !slices.Contains(secrets, read.Name) {
-			names, values = append(names, read.Name), append(values, read.Expr)
-		}
+		names, values = append(names, read.Name), append(values, read.Expr)
 	}
-	described := ir.Described(names, values)
-	if len(secrets) > 0 {
-		if described = ir.Concat(ir.Str(program.Withheld+" "), described); w.Options.FromTable { // whose Record has every column
-			return described
-		}
-	}
-	return w.In.Record.Else(described)
+	return w.In.Record.Else(ir.Described(names, values))
 }
 
 func inFirstSlice(w *work.Space) ir.Expr {

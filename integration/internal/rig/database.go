@@ -192,6 +192,12 @@ func (d Database) Query(t T, query string) []string {
 	t.Helper()
 	db := d.Open(t)
 	defer func() { Must(t, db.Close()) }()
+	return Rows(t, db, query)
+}
+
+// Rows is Query on a connection that the caller keeps.
+func Rows(t T, db *sql.DB, query string) []string {
+	t.Helper()
 	lines, err := linesOf(db, query)
 	if err != nil {
 		t.Fatalf("%s: %v", query, err)

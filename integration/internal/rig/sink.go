@@ -46,6 +46,13 @@ func Replay(t T, records []Record) (rows []model.Row) {
 		}
 		if old := ParseRow(t, r.Old); old != nil {
 			i := slices.IndexFunc(rows, func(row model.Row) bool { return maps.Equal(row, old) })
+			if i < 0 { // of a forgotten row, only the key and the interval are sent
+				i = slices.IndexFunc(rows, func(row model.Row) bool {
+					overlaid := maps.Clone(row)
+					maps.Copy(overlaid, old)
+					return isBare(t, r.Old, row) && maps.Equal(overlaid, row)
+				})
+			}
 			if i < 0 {
 				t.Fatalf("record %d of %s removes %s, which is not there", r.RecID, r.PID, r.Old)
 			}
@@ -56,6 +63,18 @@ func Replay(t T, records []Record) (rows []model.Row) {
 		}
 	}
 	return rows
+}
+
+// isBare reports whether an object leaves out some of a row's columns, as opposed to giving them as null.
+func isBare(t T, object json.RawMessage, row model.Row) bool {
+	var members map[string]json.RawMessage
+	Must(t, json.Unmarshal(object, &members))
+	for name, member := range members {
+		if _, has := row[name]; has && string(member) == "null" {
+			return false
+		}
+	}
+	return slices.ContainsFunc(slices.Collect(maps.Keys(row)), func(name string) bool { return members[name] == nil })
 }
 
 // SinkLines returns what the dir sink at out/NAME has written, in the order of its pids. The name may be a glob.

@@ -19,7 +19,17 @@ func (f *Flow) KeepOpen() {
 	Must(f.t, err)
 	conn, err := db.Connect(context.Background())
 	Must(f.t, err)
+	f.kept = conn
 	f.t.Cleanup(func() { Must(f.t, errors.Join(conn.Close(), db.Close())) })
+}
+
+// letGo closes the file that KeepOpen holds, for a command that may write it anew. The function that it returns opens it again.
+func (f *Flow) letGo(command string) (resume func()) {
+	if f.kept == nil || command != "forget" && command != "migrate" {
+		return func() {}
+	}
+	Must(f.t, f.kept.Suspend())
+	return func() { Must(f.t, f.kept.ExecSQL(context.Background(), "SELECT 1")) }
 }
 
 // Pipe runs a script in the engine's own client, as the script's header says to.

@@ -1,0 +1,165 @@
+package maintain
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/scd2c/scd2c/compiler/internal/work"
+	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/program"
+	"github.com/scd2c/scd2c/internal/schema"
+	"github.com/scd2c/scd2c/internal/value"
+)
+
+// Preflight refuses a migration that the stored events rule out. It only reads, and the tables in their old form.
+func (m Migration) Preflight(catalog program.Catalog) (steps []ir.Step) {
+	pairs := slices.DeleteFunc(m.Altered(), func(p schema.TablePair) bool { return len(catalog(p.Old)) == 0 })
+	for _, pair := range pairs {
+		steps = append(steps, m.refuseLostValues(pair)...)
+	}
+	steps = append(steps, m.refuseLostOrder(pairs)...)
+	for _, pair := range pairs {
+		steps = append(steps, m.refuseFailedFills(pair)...)
+	}
+	return slices.Concat(steps, m.refuseReachedOpenEnd(), m.refuseUnjudgedEvents())
+}
+
+func quoted(v ir.Expr) ir.Expr { return ir.Concat(ir.Str(`"`), ir.Prefix(v.AsText(), 80), ir.Str(`"`)) }
+
+// hintFor adds the way on for a value that only the undo records have. They are checked last.
+func (m Migration) hintFor(t *ir.Table, hint string) string {
+	if t == m.Old.Undo {
+		return hint + "; or migrate with keep_undo: 0, which drops the undo records"
+	}
+	return hint
+}
+
+func (m Migration) refuseLostValues(pair schema.TablePair) (steps []ir.Step) {
+	zoned := m.Next.Flow.Source.Zone().String() != "UTC"
+	for _, r := range pair.Retypes() {
+		v, to := ir.Col(r.Was.Name, r.Was.Type), r.Now.Type
+		lost := ir.Not(survives(v, to, zoned))
+		if r.Now.Share > 0 && r.Now.Share != r.Was.Share {
+			lost = ir.Or(lost, ir.Test(ir.OpOverlong, spelled(v, to), ir.Int(int64(r.Now.Share))))
+		}
+		if lost.Is(ir.False) {
+			continue
+		}
+		why := fmt.Sprintf(" in the column %q, which would not stay the same as %s", v.Name, to)
+		if zoned && to.IsMoment() {
+			why += " under source.time_zone"
+		}
+		message := ir.Concat(ir.Str(fmt.Sprintf("%s has ", pair.Old)), quoted(v), ir.Str(why))
+		hint := m.hintFor(pair.Old, "choose a type that holds it, or change the spec back")
+		check := ir.Refuse(ir.Where(pair.Old.Rows(), v.NotNull(), lost), nil, hint, message)
+		steps = append(steps, ir.Prepare.Step(check, "refuse a value of %s in %s that its new type would change", v.Name, pair.Old))
+	}
+	return steps
+}
+
+// refuseLostOrder is for texts that become other values: two keys must not become one, nor two events change places.
+func (m Migration) refuseLostOrder(pairs []schema.TablePair) (steps []ir.Step) {
+	text := ir.Col("old_text", ir.Text)
+	check := func(what string, to value.Type, ordered bool, picks func(schema.Retype) bool) {
+		var texts ir.Union
+		for _, pair := range pairs {
+			for _, r := range pair.Retypes() {
+				if r.Was.Type.Kind == value.Text && r.Now.Type == to && to.Kind != value.Text && picks(r) {
+					texts.Inputs = append(texts.Inputs, ir.SelectFrom(pair.Old.Rows(), ir.Set(text, ir.Col(r.Was.Name, r.Was.Type))))
+				}
+			}
+		}
+		if texts.Inputs == nil {
+			return
+		}
+		now, before, nowBefore := ir.Col("new_value", to), ir.Col("text_before", ir.Text), ir.Col("value_before", to)
+		all := ir.Where(ir.Named{Name: "texts", Input: texts}, text.NotNull())
+		values := ir.Named{Name: "converted", Input: ir.DistinctFrom(all, ir.Set(text, text), ir.Set(now, converted(text, to)))}
+		frame := &ir.Frame{Name: "in_order", Order: ir.Tuple{now, text}.Ascending()}
+		pairsOf := ir.Named{Name: "neighbours", Input: ir.Window{Input: values, Frames: []*ir.Frame{frame}, Outputs: slices.Concat(
+			ir.Tuple{text, now}.Outputs(), ir.Set(before, frame.Apply(ir.OpLag, text)), ir.Set(nowBefore, frame.Apply(ir.OpLag, now)))}}
+		wrong, outcome := nowBefore.Eq(now), " would be one as "
+		if ordered {
+			wrong, outcome = ir.Or(wrong, ir.Test(ir.OpGt, before, text)), " would not keep their order as "
+		}
+		message := ir.Concat(ir.Str("the values "), quoted(before), ir.Str(" and "), quoted(text), ir.Str(" of "+what+outcome+to.String()))
+		refusal := ir.Refuse(ir.Where(pairsOf, wrong), nil, "change the spec back, or give it another target and replay the feed", message)
+		steps = append(steps, ir.Prepare.Step(refusal, "refuse texts of %s that the new type would confuse", what))
+	}
+	for _, key := range m.Next.Keys {
+		check("the key "+key.Name, key.Type, false, func(r schema.Retype) bool { return r.Now.Name == key.Name })
+	}
+	for i, part := range m.Next.Stored.Seq {
+		places := ir.Tuple{part, m.Next.Stored.Version}
+		if m.Next.History() {
+			places = append(places, m.Next.Stored.First[i])
+		}
+		check("the sequence", part.Type, true, func(r schema.Retype) bool { return slices.Contains(places.Names(), r.Now.Name) })
+	}
+	return steps
+}
+
+// refuseFailedFills holds the stored rows to what a batch's rows must meet under derive.
+func (m Migration) refuseFailedFills(pair schema.TablePair) (steps []ir.Step) {
+	rows, hasValues := m.upserts(pair)
+	if !hasValues {
+		return nil
+	}
+	for _, fill := range m.Fills() {
+		if fill.Former.Exists() {
+			both := ir.Where(pair.Old.Rows(), overOld(pair, ir.Test(ir.OpNe, fill.Value, fill.Former)))
+			message := ir.Concat(ir.Str(fmt.Sprintf("%q and %q have different values in %s at ", fill.Former.Name, fill.Name, pair.Old)),
+				m.From.DescribedKey(), ir.Str(", so they are not one column"))
+			check := ir.Refuse(both, nil, m.hintFor(pair.Old, "leave out --rename"), message)
+			steps = append(steps, ir.Prepare.Step(check, "refuse a row of %s that has both names' values", pair.Old))
+		}
+		refuse := func(when, why ir.Expr) {
+			message := ir.Concat(ir.Str(fmt.Sprintf("derive %q cannot be filled in %s at ", fill.Name, pair.Old)),
+				m.From.DescribedKey(), ir.Str(": "), why)
+			hint := m.hintFor(pair.Old, "have the expression pass over such a value")
+			check := ir.Refuse(ir.Where(pair.Old.Rows(), rows, when), nil, hint, message)
+			steps = append(steps, ir.Prepare.Step(check, "refuse a row of %s for which %s cannot be derived", pair.Old, fill.Name))
+		}
+		formula := overOld(pair, fill.Expr)
+		for _, d := range work.Disputes(formula) {
+			refuse(d.When, ir.Str(d.Message))
+		}
+		ir.EachParse(formula, ir.True, func(parse, reached ir.Expr) {
+			why := ir.Str("a value cannot be cast to " + parse.Type.String())
+			refuse(ir.And(reached, parse.Args[0].NotNull(), ir.Not(ir.Holds(ir.Parses(parse)))), why)
+		})
+	}
+	return steps
+}
+
+func (m Migration) refuseReachedOpenEnd() (steps []ir.Step) {
+	old, next := m.Old, m.Next
+	if next.Flow.Output.OpenEnd == "" || next.Flow.Output.OpenEnd == old.Flow.Output.OpenEnd {
+		return nil
+	}
+	for _, t := range schema.Existing(old.Target, old.Aux, old.Truncates, old.Snapshots) {
+		at := old.Stored.Seq[0]
+		if t == old.Snapshots {
+			at = old.Stored.Version
+		} else if old.Flow.Timed() {
+			at = old.Stored.Time
+		}
+		late := ir.Where(t.Rows(), ir.Test(ir.OpGe, converted(at, next.Flow.IntervalType()), next.OpenEnd()))
+		message := ir.Concat(ir.Str("output.open_end, "+next.Flow.Output.OpenEnd+", is not after the stored event at "), at.AsText())
+		check := ir.Refuse(late, nil, "choose an open_end that no event will reach", message)
+		steps = append(steps, ir.Prepare.Step(check, "refuse an open end that an event in %s has reached", t))
+	}
+	return steps
+}
+
+// refuseUnjudgedEvents is for a where that can no longer be judged from stored rows. The upserts that failed it would come alive.
+func (m Migration) refuseUnjudgedEvents() []ir.Step {
+	if !m.From.FiltersLate() || m.To.FiltersLate() || m.Next.Flow.Where.IsZero() {
+		return nil
+	}
+	failed := ir.Where(m.Old.Aux.Rows(), ir.Not(m.Old.Stored.Deleted), ir.Not(ir.Holds(m.From.Filter)))
+	message := ir.Concat(ir.Str("where would read a column that is not stored, so the stored events of "),
+		m.From.DescribedKey(), ir.Str(" could no longer be judged by it"))
+	check := ir.Refuse(failed, nil, "store the columns that where reads, or give the spec another target and replay the feed", message)
+	return []ir.Step{ir.Prepare.Step(check, "refuse events that only the stored columns keep out of the target")}
+}
