@@ -94,7 +94,7 @@ func (d *draft) guess() {
 		d.keys = nil
 	}
 	d.op = -1
-	ambiguous := d.takeAsDates()
+	wasOfType := d.takeAsDates()
 	if !d.source.Format.HasEnvelope() {
 		if d.excludeProducerColumns(); !d.followRecipe() {
 			d.guessOrder(d.guessDeletes())
@@ -104,27 +104,33 @@ func (d *draft) guess() {
 	if d.keysAreKnown = len(d.keys) > 0; !d.keysAreKnown {
 		d.guessKeys()
 	}
-	for _, i := range ambiguous { // as text they lose nothing, unless they order rows
+	for i, t := range wasOfType { // they lose nothing so, unless they order rows
 		if !slices.Contains(d.order, i) && d.columns[i].Name != d.validTime {
-			d.columns[i].Type = value.Text.Type()
+			d.columns[i].Type = t
 		}
 	}
 	d.addFolders()
 	d.noteDoubts()
 }
 
-// takeAsDates returns the columns that are text only because their day and month cannot be told apart, and makes them dates.
-func (d *draft) takeAsDates() (changed []int) {
+var isDateNumber = regexp.MustCompile(`^(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])$`).MatchString
+
+// takeAsDates makes dates of 20250304, and of 03/04/2025, which is text only for want of a date_order.
+// It returns the types that those columns had.
+func (d *draft) takeAsDates() map[int]value.Type {
+	wasOfType := map[int]value.Type{}
 	for i, c := range d.columns {
-		if !c.guessed || c.Type.Kind != value.Text || d.isEmpty(i) || !d.all(i, yearLastDate.MatchString) {
+		isNumber := c.Type.IsInteger() && d.all(i, isDateNumber) && !slices.Contains(d.named(keyNames[:1]), i)
+		isText := c.Type.Kind == value.Text && d.all(i, yearLastDate.MatchString)
+		if d.source.Table.Name != "" || d.isEmpty(i) || !isNumber && !isText {
 			continue
 		}
-		d.columns[i].Type, changed = value.Timestamp.Type(), append(changed, i)
+		wasOfType[i], d.columns[i].Type = c.Type, value.Timestamp.Type()
 		if d.all(i, func(text string) bool { return !strings.Contains(text, ":") }) {
 			d.columns[i].Type = value.Date.Type()
 		}
 	}
-	return changed
+	return wasOfType
 }
 
 // noteDoubts names the guesses that would give a wrong history without any error.
@@ -211,21 +217,22 @@ func (d *draft) likelyTimes() []int {
 	return times
 }
 
-// guessCopies reports whether a column of times tells a key's rows apart, where no other gives their order.
+// guessCopies reports whether a column of times tells a key's rows apart, where no likelier one does.
 // It is the version, if the rows are copies of a table, and otherwise their sequence.
 func (d *draft) guessCopies(position, times []int) bool {
 	version := slices.IndexFunc(d.columns, func(c column) bool {
 		return versionNames[0].MatchString(snakeCase(c.Name)) && (c.Type.IsMoment() || c.Type.IsInteger())
 	})
-	isAsOf := len(times) > 0 && times[0] == d.find("as_of")
-	if version < 0 && (len(position)+len(times) == 0 || isAsOf) && d.source.Table.Name == "" {
+	own := slices.DeleteFunc(slices.Concat(position, times), func(i int) bool { return i == d.find("as_of") })
+	if version < 0 && d.source.Table.Name == "" {
 		moments := slices.DeleteFunc(indexes(len(d.columns)), func(i int) bool { return !d.columns[i].Type.IsMoment() })
-		at, areCopies := d.findCopies(moments)
-		if at >= 0 && !areCopies {
+		switch at, areCopies := d.findCopies(moments, own); {
+		case areCopies:
+			version = at
+		case at >= 0 && len(own) == 0:
 			d.orderBy(at)
 			return true
 		}
-		version = at
 	}
 	if version < 0 {
 		return false

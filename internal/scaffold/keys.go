@@ -8,26 +8,44 @@ import (
 
 var (
 	keyNames     = patterns(`^(id|pk|key)$`, `_(id|key|uuid)$`, `(^|_)(code|sku|symbol|ticker|isbn|no|number|email)$`, `^(uuid|guid)$`)
-	messageNames = patterns(`^(event|message|msg|change|cdc|log|audit|request|trace|correlation|delivery|batch|tx|txn)_?(id|key|uuid)$`)
+	messageNames = patterns(`^(message|msg|change|cdc|trace|correlation)_?(id|key|uuid)$`, `^(event|log|audit|request|delivery|batch|tx|txn)_?(id|key|uuid)$`)
 	versionNames = patterns(`^snap(shot)?(_?(date|day|dt|at|time|ts|timestamp|id|version))?$`)
 )
 
+func (d *draft) holdsObjects() bool {
+	return slices.ContainsFunc(d.columns, func(c column) bool { return c.Type.Kind == value.JSON })
+}
+
+// messageIDs lists the columns that name a message, and not the row in it.
+func (d *draft) messageIDs() []int {
+	if d.source.Snapshots || d.source.Format.HasEnvelope() {
+		return nil
+	}
+	ids := d.named(messageNames)
+	hasOtherKey := slices.ContainsFunc(d.named(keyNames), func(i int) bool { return !slices.Contains(ids, i) })
+	switch {
+	case d.holdsObjects() && d.op >= 0:
+		ids = append(ids, d.named(keyNames[3:])...)
+	case !hasOtherKey && d.op < 0 && !d.holdsObjects():
+		ids = d.named(messageNames[:1]) // a table of events or requests has such a key
+	}
+	return slices.DeleteFunc(ids, d.repeats)
+}
+
 // keyCandidates lists the columns that could be keys, the likeliest first. No date is one: it orders a key's rows.
 func (d *draft) keyCandidates() (candidates []int) {
-	var ofMessages []int
-	if !d.source.Snapshots && !d.source.Format.HasEnvelope() {
-		ofMessages = slices.DeleteFunc(d.named(messageNames), func(i int) bool { return d.repeats(i) })
+	ofMessages, named := d.messageIDs(), d.named(keyNames)
+	tried := slices.Concat(named, indexes(len(d.columns)))
+	if len(ofMessages) > 0 && d.holdsObjects() { // the row is inside the message, and the rest describes that
+		tried = named
 	}
-	named := d.named(keyNames)
-	if !slices.ContainsFunc(named, func(i int) bool { return !slices.Contains(ofMessages, i) }) {
-		ofMessages = nil // a table of events or of messages has such a key
-	}
-	for _, i := range slices.Concat(named, indexes(len(d.columns))) {
+	for _, i := range tried {
 		c := d.columns[i]
+		isID := slices.Contains(d.named(keyNames[:1]), i)
 		unfit := slices.Contains([]value.Kind{value.Double, value.JSON, value.Blob, value.Time}, c.Type.Kind) ||
-			c.Type.Scale > 0 || c.Type.IsMoment() && len(named) > 0
+			c.Type.Scale > 0 && !slices.Contains(named, i) || c.Type.IsMoment() && len(named) > 0
 		taken := slices.Contains(d.order, i) || slices.Contains(d.except, c.Name) || c.Name == d.validTime
-		mayLack := d.hasNull(i) && !slices.Contains(d.named(keyNames[:1]), i) // a row without its id is a truncate, or bad
+		mayLack := d.hasNull(i) && !isID // a row without its id is a truncate, or bad
 		if slices.Contains(ofMessages, i) && !taken {
 			d.exclude(i)
 		} else if !unfit && !taken && !mayLack && !slices.Contains(candidates, i) {
@@ -80,7 +98,8 @@ func (d *draft) guessKeys() {
 	candidates, named := d.passOverRowNumber(d.keyCandidates()), d.named(keyNames)
 	if len(candidates) == 0 {
 		d.keys = []string{"no_key_found"}
-		d.notef("No column of the sample looks like a key: name it in keys. Until then, scd2c run refuses the spec.")
+		d.notef("No column of the sample looks like a key: name it in keys. Until then, scd2c run refuses the spec.\n" +
+			"One inside an object needs a column, as in id: {type: bigint, from: data.id}.")
 		return
 	}
 	const mostTried = 8
@@ -112,21 +131,22 @@ func (d *draft) guessKeys() {
 	}
 }
 
-// findCopies looks for a column of times by which the sample holds each key again. It returns the column or -1, and
-// whether its times mostly have the same keys, as copies of a table do and the changes to one do not.
-func (d *draft) findCopies(times []int) (column int, areCopies bool) {
+// findCopies looks among times for a column by which the sample holds each key again. It returns the column or -1,
+// and whether its times mostly have the same keys, as copies of a table do and the changes to one do not.
+// Where the rows have an order of their own, they must repeat it.
+func (d *draft) findCopies(times, own []int) (column int, areCopies bool) {
 	var key []int
+	skipped := slices.Concat(d.messageIDs(), own)
 	for _, i := range slices.Concat(d.named(keyNames), indexes(len(d.columns))) {
-		if t := d.columns[i].Type; len(key) < 2 && !d.hasNull(i) && (t.IsInteger() || t.Kind == value.Text || t.Kind == value.UUID) {
+		t := d.columns[i].Type
+		fits := (t.IsInteger() || t.Kind == value.Text || t.Kind == value.UUID) && !d.hasNull(i)
+		if fits && len(key) < 2 && !slices.Contains(skipped, i) && !slices.Contains(key, i) {
 			key = append(key, i)
 		}
-		if len(key) > 0 && d.unique(key[:1]) {
-			return -1, false
-		}
 	}
-	for width := 1; width <= len(key); width++ {
+	for width := 1; width <= len(key) && !d.unique(slices.Concat(key[:width], own)); width++ {
 		for _, i := range times {
-			if d.hasNull(i) || !d.unique(append(key[:width:width], i)) || d.count(i) < 2 {
+			if d.hasNull(i) || d.count(i) < 2 || !d.unique(append(key[:width:width], i)) {
 				continue
 			}
 			keys, copies := d.count(key[:width]...), d.count(i)

@@ -127,17 +127,21 @@ func TestGuessesThatARunChecks(t *testing.T) {
 
 func TestWhatIsNoKey(t *testing.T) {
 	for content, lines := range map[string][]string{
-		"event_id,user_id,seq\na,1,1\nb,1,2\n":                                            {"keys: [user_id]", "except: [event_id]"},
-		"event_id,seq,v\na,1,x\nb,2,x\n":                                                  {"keys: [event_id]"},
-		"id,user_id,seq,op\na,1,1,I\nb,1,2,U\n":                                           {"keys: [user_id]"},
-		"id,user_id,seq,op\na,1,1,I\nb,1,2,I\n":                                           {"keys: [id]"},
-		"day,sku,n\n2025-03-01,a,1\n2025-03-01,b,1\n2025-03-02,a,2\n2025-03-02,b,1\n":     {"keys: [sku]", "version_from: day"},
-		"as_of,id,n\n2025-03-01,1,1\n2025-03-01,2,1\n2025-03-02,1,2\n":                    {"keys: [id]", "version_from: as_of"},
-		"day,id,n\n2025-03-01,1,1\n2025-03-02,2,1\n2025-03-03,1,2\n":                      {"keys: [id]", "sequence_by: [day]"},
-		"snapshot_date,id,updated_at\n2025-03-01,1,2025-01-01\n2025-03-01,2,2025-01-01\n": {"version_from: snapshot_date"},
-		"day,rate\n2025-03-01,1.5\n2025-03-02,1.6\n":                                      {"keys: [day]"},
-		"id,name\n1,a\n1,b\n":                                                             {"keys: [id]", "The keys repeat"},
-		"id,name\n1,a\n2,b\nGenerated on 2025-03-04,\n":                                   {"id: bigint", "as a note"},
+		"event_id,user_id,seq\na,1,1\nb,1,2\n":                                                           {"keys: [user_id]", "except: [event_id]"},
+		"event_id,seq,v\na,1,x\nb,2,x\n":                                                                 {"keys: [event_id]"},
+		"id,user_id,seq,op\na,1,1,I\nb,1,2,U\n":                                                          {"keys: [user_id]"},
+		"id,user_id,seq,op\na,1,1,I\nb,1,2,I\n":                                                          {"keys: [id]"},
+		"day,sku,n\n2025-03-01,a,1\n2025-03-01,b,1\n2025-03-02,a,2\n2025-03-02,b,1\n":                    {"keys: [sku]", "version_from: day"},
+		"as_of,id,n\n2025-03-01,1,1\n2025-03-01,2,1\n2025-03-02,1,2\n":                                   {"keys: [id]", "version_from: as_of"},
+		"day,id,n\n2025-03-01,1,1\n2025-03-02,2,1\n2025-03-03,1,2\n":                                     {"keys: [id]", "sequence_by: [day]"},
+		"snapshot_date,id,updated_at\n2025-03-01,1,2025-01-01\n2025-03-01,2,2025-01-01\n":                {"version_from: snapshot_date"},
+		"got,id,updated_at\n2025-03-01,1,2025-01-01\n2025-03-01,2,2025-01-01\n2025-03-02,1,2025-01-01\n": {"version_from: got"},
+		"date_key,id\n20250301,1\n20250301,2\n20250302,1\n":                                              {"keys: [id]", "version_from: date_key", "date_key: date"},
+		"message_id,sent,who\na,2025-03-01,ann\nb,2025-03-02,ann\n":                                      {"keys: [who]", "sequence_by: [sent]"},
+		"name,id\na,1.0\nb,2.0\n":                                                                        {"keys: [id]"},
+		"day,rate\n2025-03-01,1.5\n2025-03-02,1.6\n":                                                     {"keys: [day]"},
+		"id,name\n1,a\n1,b\n":                                                                            {"keys: [id]", "The keys repeat"},
+		"id,name\n1,a\n2,b\nGenerated on 2025-03-04,\n":                                                  {"id: bigint", "as a note"},
 	} {
 		checkFile(t, source("-", content), lines...)
 	}
@@ -145,11 +149,12 @@ func TestWhatIsNoKey(t *testing.T) {
 
 func TestInitSaysWhatARunWouldRefuse(t *testing.T) {
 	for content, said := range map[string]string{
-		"id,updated_at\n1,03/04/2025\n":                            "source.date_order",
-		"id,updated_at\n1,2025-03-04 10:00\n1,2025-03-04T11:00Z\n": "source.time_zone",
-		"id,n,m\n1,1,1\n2,2,2\nTotal,3,3\n":                        "-:4: the last row",
-		"id,kg\nno,kg\n1,5\n2,6\n":                                 `-:2: column "id"`,
-		"x\n1.5\n":                                                 "no_key_found",
+		"id,updated_at\n1,03/04/2025\n":                             "source.date_order",
+		"id,updated_at\n1,2025-03-04 10:00\n1,2025-03-04T11:00Z\n":  "source.time_zone",
+		"id,n,m\n1,1,1\n2,2,2\nTotal,3,3\n":                         "-:4: the last row",
+		"id,kg\nno,kg\n1,5\n2,6\n":                                  `-:2: column "id"`,
+		`{"uuid":"a","seq":1,"op":"I","table":"t","data":{"id":1}}`: "no_key_found",
+		"x\n1.5\n": "no_key_found",
 	} {
 		written, err := FromFile(t.Context(), source("-", content), "")
 		_, refusal, _ := strings.Cut(strings.Join(written.Notes, "\n"), "refuses the sample")
