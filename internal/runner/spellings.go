@@ -9,7 +9,6 @@ import (
 
 	"github.com/scd2c/scd2c/internal/format"
 	"github.com/scd2c/scd2c/internal/format/record"
-	"github.com/scd2c/scd2c/internal/source"
 	"github.com/scd2c/scd2c/internal/value"
 )
 
@@ -50,15 +49,6 @@ func (r *run) position(ctx context.Context, name string) (string, error) {
 		return "", err
 	}
 	return s.Store().Position(ctx, name)
-}
-
-// position is to be stored with the batch. It has no value if the batch showed nothing new.
-func (s *spellings) position() source.Position {
-	if maps.Equal(s.stored, s.now) {
-		return source.Position{Name: spellingsPosition}
-	}
-	text, _ := json.Marshal(s.now) // a map of strings
-	return source.Position{Name: spellingsPosition, Value: string(text)}
 }
 
 // save belongs in the batch's transaction.

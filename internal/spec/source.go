@@ -37,6 +37,7 @@ func (c *checker) checkSource() {
 	c.orderUnknown = section == nil && c.top.get("source") != nil ||
 		section.get("snapshots") != nil && !snapshotsRead || section.get("format") != nil && s.Format == ""
 	c.flow.AbsentUnchanged = s.KeepAbsent
+	c.flow.PartialUpdates = s.Format == flow.Maxwell && !s.KeepAbsent && !s.AbsentAsNull
 	c.checkEnvelope()
 	c.checkReading()
 	c.checkOrigins()

@@ -26,12 +26,12 @@ const (
 	Rounded     // a number of more digits than its spreadsheet keeps
 )
 
-// Cell is a field of a record.
+// Cell is a field of a record. The JSON of those in Record.Place is stored, and so are the numbers of their forms.
 type Cell struct {
 	Name       string
 	Text       string
 	Form       Form
-	SchemaType value.Type // from the input's own schema, if it has one
+	SchemaType value.Type `json:",omitzero"` // from the input's own schema, if it has one
 }
 
 // Record is what a decoder yields. The decoder reuses it for the next one.
