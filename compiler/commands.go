@@ -51,8 +51,12 @@ func (c commands) Batch(options program.Options) (program.Batch, error) {
 	return b, ir.Verify(b.Reading(), b.Check, counts, b.Write, b.Release, b.Advance, b.Position)
 }
 
-// CheckEngine refuses a flow that reads another catalog on an engine without any, or whose work tables would have more columns than it allows.
+// CheckEngine refuses a flow whose secrets would be in SQL text, that reads another catalog
+// on an engine without any, or whose work tables would have more columns than it allows.
 func (c commands) CheckEngine(engine ir.Capabilities) error {
+	if f := c.layout.Flow; engine.RowsAsText && f.HasSecrets() && (f.Source.Table.Name == "" || f.Source.Elsewhere()) {
+		return program.ErrSecretAsText
+	}
 	if table := c.layout.Flow.Source.Table; table.Catalog != "" && !engine.Catalogs && !c.layout.Flow.Source.Elsewhere() {
 		return fault.Usagef("source.table, %s, names a catalog, and this engine has none\nhint: write table or schema.table", table)
 	}

@@ -217,3 +217,18 @@ func TestAFailedFirstBatchIsRememberedUntilItsColumnIsSecret(t *testing.T) {
 		p.isErased()
 	})
 }
+
+func TestForgetErasesAKeyThatIsTheCursor(t *testing.T) {
+	const spec = "target: dim\nkeys: id\nsequence_by: seq\nsource: {table: feed, cursor: id, overlap: 0s}\n"
+	probeEach(t, spec, func(p *probe) {
+		p.Exec(p.t, "CREATE TABLE feed (id BIGINT, seq INT)", "INSERT INTO feed VALUES (1, 1), (7351946, 1)")
+		p.Do("run")
+		p.Do("forget", "--key", secretDigits, "--yes")
+		for range 2 {
+			p.lacksSecret("seen", strings.Join(p.Query(p.t, "SELECT cursor_value FROM dim__scd2c_seen"), " "))
+			p.Exec(p.t, "UPDATE feed SET seq = seq + 1 WHERE id > 1")
+			p.Do("run")
+		}
+		p.shows("id,seq,__START_AT,__END_AT|1,1,1,")
+	})
+}

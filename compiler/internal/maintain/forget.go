@@ -10,6 +10,7 @@ import (
 
 	"github.com/scd2c/scd2c/compiler/internal/aggregate"
 	"github.com/scd2c/scd2c/compiler/internal/merge"
+	"github.com/scd2c/scd2c/compiler/internal/read"
 	"github.com/scd2c/scd2c/compiler/internal/reconcile"
 	"github.com/scd2c/scd2c/compiler/internal/setup"
 	"github.com/scd2c/scd2c/compiler/internal/tag"
@@ -87,6 +88,8 @@ func eraseRows(w *work.Space, c schema.Contents, keys []ir.Tuple) (steps []ir.St
 			remove(w.Keys.Eq(key))
 		case schema.DigestRows:
 			remove(c.Digest.Eq(schema.KeyDigest(key)))
+		case schema.CursorRows:
+			steps = append(steps, read.Forget(w, key)...)
 		}
 	}
 	return steps
