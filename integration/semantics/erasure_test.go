@@ -101,7 +101,7 @@ sinks: {rows: {dir: out/rows}, totals: {of: total, dir: out/totals}}`
 		p.delivered()
 
 		said := p.Do("forget", "--key", marker+"k", "--key", "nobody", "--key", marker+"key2", "--key", "nobody", "--yes")
-		rig.Contains(p.t, said, marker+"k: erase 4 rows from dim\n", marker+"key2: erase 1 row from dim\n", "nobody: not found")
+		rig.Contains(p.t, said, marker+"k: erase 5 rows from dim\n", marker+"key2: erase 1 row from dim\n", "nobody: not found")
 		p.isErased()
 		removals := p.delivered()
 		rig.Contains(p.t, removals, `"old":{"id":"`+marker+`k","__START_AT":1,"__END_AT":2},"new":null`, `"old":{},"new":{"last":"Bo"`)

@@ -19,7 +19,7 @@ except: seq
 // follow runs the command that a refusal's hint gives.
 func (p *probe) follow(r rig.Result) string {
 	p.t.Helper()
-	_, command, _ := strings.Cut(r.Stderr, "scd2c migrate "+p.SpecPath)
+	_, command, _ := strings.Cut(r.Stderr, "scd2c migrate "+p.SpecPath+" --db "+p.Address)
 	flags, _, found := strings.Cut(command, "--yes")
 	if !found {
 		p.t.Fatalf("no command in:\n%s", r.Stderr)

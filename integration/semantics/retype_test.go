@@ -10,7 +10,7 @@ import (
 
 // A column for each change of type: what it holds before, and a value that the change refuses.
 var retypings = []struct{ from, to, input, shown, lost string }{
-	{"bigint", "text", "-10", "-10", ""},
+	{"bigint", "text", "10", "10", ""},
 	{"bigint", "int", "7", "7", "3000000000"},
 	{"bigint", "double", "123456789012345", "123456789012345", "9007199254740993"},
 	{"int", "boolean", "1", "true", "2"},

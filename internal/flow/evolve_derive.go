@@ -110,8 +110,10 @@ func (e *comparison) compareSecrets(merged *Meaning) {
 
 // keepInheriting marks the columns that derive no longer leaves "as before", since their stored events still are.
 func (e *comparison) keepInheriting(merged *Meaning) {
+	formulas := e.old.Formulas()
 	for i, old := range e.old.Columns {
-		if now := &merged.Columns[i]; now.Stored && e.old.InheritsByDerive(old) && !merged.InheritsByDerive(*now) {
+		inherited := e.old.InheritsByDerive(old) && !formulas[old.Name].Late // such a column has its values in every event
+		if now := &merged.Columns[i]; now.Stored && inherited && !merged.InheritsByDerive(*now) {
 			now.KeepsInheriting = true
 		}
 	}
