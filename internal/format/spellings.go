@@ -61,7 +61,8 @@ func (s Spellings) noteTime(name string, column Column, now record.Spelling, zon
 			other = value.TimestampTZ
 		}
 		return fmt.Errorf("cannot be read in %s, since the column's earlier times were stored as times in UTC\n"+
-			"hint: list the column as %s and run scd2c migrate; or reset the flow, and load its input again", zone, other.Type())
+			"hint: list the column as %s and run scd2c migrate without source.time_zone, and then set that; "+
+			"or reset the flow, and load its input again", zone, other.Type())
 	case zone != "" && now != own:
 		s[name] = inStatedZone
 	case s[name] == "":
