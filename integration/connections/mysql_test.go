@@ -234,8 +234,8 @@ func TestOnAServerWithOtherSettings(t *testing.T) {
 
 // throughAFailover runs a batch on a server that is read-only until the run has said that it will try again.
 func throughAFailover(t *testing.T, p *people.Flow, address string, makeWritable func()) {
-	run := rig.Spawn(t, nil, "scd2c", "run", p.SpecPath, p.Batch(), "--db", address)
-	run.Says("the server is read-only")
+	run := p.Spawn("run", p.Batch(), "--db", address)
+	run.Says("trying again in")
 	makeWritable()
-	rig.Exits(t, run.Result(), 0, "trying again")
+	rig.Exits(t, run.Result(), 0, "the server is read-only")
 }

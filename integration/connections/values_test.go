@@ -126,3 +126,14 @@ func TestATablesTimesAreNotTakenForUTCUnderATimeZone(t *testing.T) {
 		rig.Lists(t, f.Show(), `{"id":1,"wall":"2025-03-04T05:00:00","instant":"2025-03-04T05:00:00Z"}`)
 	})
 }
+
+func TestATablesTextMustNotMixLocalTimesWithOffsets(t *testing.T) {
+	t.Parallel()
+	rig.Each(t, func(t *testing.T, engine string) {
+		f := rig.NewFlow(t, engine, "target: t\nkeys: id\nsequence_by: id\ncolumns: {id: int, ts: timestamptz}\nsource: {table: src, cursor: id}")
+		f.Exec(t, "CREATE TABLE src (id INT, ts TEXT)", "INSERT INTO src VALUES (1, '2025-03-04 05:00:00+01:00'), (2, '2025-03-04T05:00:00.5Z')")
+		f.Do("run")
+		f.Exec(t, "INSERT INTO src VALUES (3, '2025-03-04 05:00:00')")
+		rig.Exits(t, f.Try("run"), 1, "times with an offset and times without")
+	})
+}

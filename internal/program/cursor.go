@@ -30,6 +30,7 @@ type Cursor struct {
 	Survey  []ir.Step
 	Passing ir.Relation // the source's values that lie between Settled and Next
 	Reread  ir.Relation // the remembered rows from Start on
+	InRange ir.Expr     // holds for the source's rows, under the alias ir.Given, from Start on
 	Column  ir.Expr     // of the input table
 }
 

@@ -14,18 +14,24 @@ import (
 
 // readRows fills the input table from source.table.
 func (r *run) readRows(ctx context.Context, b *source.Batch) (*program.Batch, error) {
-	if err := r.checkSourceTypes(ctx); err != nil {
+	textTimes, err := r.checkSourceTypes(ctx)
+	if err != nil {
 		return nil, err
 	}
 	steps, err := r.tables.batch(false)
 	if err != nil {
 		return nil, err
 	}
-	if steps.Cursor != nil {
-		return steps, r.readByCursor(ctx, b, steps)
+	inRange := ir.True
+	if steps.Cursor == nil {
+		_, err = r.readInput(ctx, steps, 0)
+	} else {
+		inRange, err = steps.Cursor.InRange, r.readByCursor(ctx, b, steps)
 	}
-	_, err = r.readInput(ctx, steps, 0)
-	return steps, err
+	if err != nil {
+		return nil, err
+	}
+	return steps, r.checkOffsets(ctx, textTimes, inRange)
 }
 
 // readInput runs the read. Of a table in another database it first copies so many rows, or all for 0.

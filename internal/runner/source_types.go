@@ -15,16 +15,17 @@ import (
 	"github.com/scd2c/scd2c/internal/value"
 )
 
-// checkSourceTypes tells the compiler of the source table's floats, and refuses times that source.time_zone would have to convert.
-func (r *run) checkSourceTypes(ctx context.Context) error {
+// checkSourceTypes tells the compiler of the table's floats, and refuses times that source.time_zone would convert.
+// It returns the table's columns of text that the flow reads as timestamps.
+func (r *run) checkSourceTypes(ctx context.Context) (textTimes ir.Tuple, err error) {
 	f := r.flow()
 	var described []engine.Column
-	err := r.session.WithSource(ctx, func(at *engine.Conn) (err error) {
+	err = r.session.WithSource(ctx, func(at *engine.Conn) (err error) {
 		described, err = at.Describe(ctx, schema.Foreign(f.Source.Table))
 		return err
 	})
 	if err != nil {
-		return err
+		return nil, err
 	}
 	names := make([]string, len(described))
 	for i, c := range described {
@@ -38,7 +39,10 @@ func (r *run) checkSourceTypes(ctx context.Context) error {
 			continue
 		}
 		if err := checkZone(f.Source, c.Column, described[i]); err != nil {
-			return err
+			return nil, err
+		}
+		if described[i].Type == ir.Text && isTimestamp(c.Type) {
+			textTimes = append(textTimes, ir.Col(name, ir.Text))
 		}
 		if described[i].Type == ir.Double && c.Type.Kind != value.Blob {
 			floats.All = append(floats.All, c.Name)
@@ -50,6 +54,34 @@ func (r *run) checkSourceTypes(ctx context.Context) error {
 	if known := &r.tables.options.Floats; !slices.Equal(known.All, floats.All) || !slices.Equal(known.Stored, floats.Stored) {
 		*known = floats
 		clear(r.tables.batches)
+	}
+	return textTimes, nil
+}
+
+func isTimestamp(t value.Type) bool { return t.Kind == value.Timestamp || t.Kind == value.TimestampTZ }
+
+// checkOffsets refuses a column in which only some times have an offset, since the others may be local ones.
+func (r *run) checkOffsets(ctx context.Context, columns ir.Tuple, inRange ir.Expr) error {
+	table := schema.Foreign(r.flow().Source.Table)
+	for _, column := range columns {
+		text := schema.RawText(column.In(ir.Given))
+		count := func(pattern string) ir.Expr {
+			return ir.Test(ir.OpGt, ir.CountIf(ir.Test(ir.OpFinds, text, ir.Str(pattern))), ir.Int(0))
+		}
+		both := ir.And(count(":[0-9.]+(Z|[+-][0-9:]+)$"), count("[ T][0-9]+:[0-9:.]+$"))
+		rows, err := r.session.Conn.WithValues(ctx, ir.Where(table.As(ir.Given), inRange))
+		if err != nil {
+			return err
+		}
+		var mixed bool
+		err = r.session.WithSource(ctx, func(at *engine.Conn) error { return at.Totals(ctx, rows, engine.Bool(both, &mixed)) })
+		if err != nil {
+			return err
+		}
+		if mixed {
+			return fmt.Errorf("the column %q of %s holds times with an offset and times without\n"+
+				"hint: read a view that gives each its offset", column.Name, table)
+		}
 	}
 	return nil
 }
@@ -70,7 +102,7 @@ func checkZone(source flow.Source, column value.Column, described engine.Column)
 		inTable = ir.Instant
 	}
 	asIs := inTable.Kind == kind || inTable.Kind == value.Date && kind == value.Timestamp
-	if source.TimeZone == "" || kind != value.Timestamp && kind != value.TimestampTZ || asIs {
+	if source.TimeZone == "" || !isTimestamp(column.Type) || asIs {
 		return nil
 	}
 	hint := "read a view that converts it"

@@ -68,6 +68,7 @@ func Cursor(w *work.Space) *program.Cursor {
 		Survey:          underPolicies(w, c.survey(passing)...),
 		Passing:         ir.SelectFrom(passing, ir.Set(c.seen, c.column)),
 		Reread:          ir.Where(w.Seen.Rows(), reread),
+		InRange:         c.from(c.Start),
 		Column:          c.input(),
 	}
 }

@@ -10,7 +10,9 @@ import (
 	"github.com/scd2c/scd2c/internal/value"
 )
 
-func (r Foreign) isFloat(i int) bool { return slices.Contains(r.w.Options.Floats.All, r.columns[i].Name) }
+func (r Foreign) isFloat(i int) bool {
+	return slices.Contains(r.w.Options.Floats.All, r.columns[i].Name)
+}
 
 // spelled is raw, with all the digits of a 32-bit float. As in a file, such a float stands for its shortest spelling.
 func (r Foreign) spelled(i int) ir.Expr {
