@@ -128,12 +128,14 @@ func TestARowBelowTheCursorIsRefused(t *testing.T) {
 		l.reads("1191")
 		l.add(5, 5, 1)
 		rig.Exits(l.t, l.Try("run"), 1, "rows that were never read", "run --from-start")
-		l.reads("1192", "--from-start")
 
-		// Without a census, as format 2 left it, the table cannot have more rows there than were ever read.
+		// Format 2 left no census, and the ledger stands in for it.
 		l.Exec(l.t, "DELETE FROM t__scd2c_positions WHERE source = 'cursor census'")
-		l.add(-2500, 0, 1)
 		rig.Exits(l.t, l.Try("run"), 1, "rows that were never read")
+		l.exec("DELETE FROM log WHERE n = 5")
+		l.reads("0")
+		l.add(6, 6, 1)
+		l.reads("1192", "--from-start")
 	})
 }
 
@@ -171,5 +173,19 @@ func TestAFollowerTakesATableInBatchesOfTheGivenSize(t *testing.T) {
 		done := follower.Stop(os.Interrupt)
 		rig.Exits(l.t, done, 0)
 		rig.Contains(l.t, done.Stdout, "batch 1: 1200 events", "batch 2: 1200 events", "batch 3: 100 events")
+	})
+}
+
+func TestAForgottenKeyIsNoValueOfTheCursor(t *testing.T) {
+	eachCursorLog(t, "bigint", func(l cursorLog) {
+		l.SetSpec(strings.Replace(l.spec, "cursor: n", "cursor: id", 1))
+		l.add(1, 1100, 1)
+		l.reads("1100")
+		l.Do("forget", "--key", "101", "--key", "500", "--yes") // the cursor is at the first
+		l.reads("0")
+		l.exec("UPDATE log SET seq = 2 WHERE id = 500")
+		l.add(1101, 1110, 1)
+		l.reads("11")
+		rig.Lists(l.t, l.Query(l.t, "SELECT cursor_value FROM t__scd2c_seen WHERE cursor_value IN (101, 500)"))
 	})
 }

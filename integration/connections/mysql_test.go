@@ -171,8 +171,7 @@ func TestOnAServerWithOtherSettings(t *testing.T) {
 	rig.Each(t, func(t *testing.T, on string) {
 		p := people.New(t, on, people.Feed+people.Aggregate+people.Sinks)
 		settings := []string{"--sql-mode=ANSI_QUOTES,NO_BACKSLASH_ESCAPES,PIPES_AS_CONCAT", "--character-set-server=latin1", "--collation-server=latin1_swedish_ci",
-			"--default-time-zone=+05:30", "--transaction-isolation=SERIALIZABLE", "--default-storage-engine=MyISAM", "--innodb-lock-wait-timeout=1", "--local-infile=ON",
-			"--max-join-size=2"}
+			"--default-time-zone=+05:30", "--transaction-isolation=SERIALIZABLE", "--default-storage-engine=MyISAM", "--innodb-lock-wait-timeout=1", "--local-infile=ON"}
 		server := rig.StartServer(t, on, append(settings, map[string]string{rig.MySQL: "--sql-require-primary-key=ON", rig.MariaDB: "--innodb-force-primary-key=ON"}[on])...)
 		server.Exec(t, "CREATE DATABASE shop")
 		p.Address = server.Address + "shop"
@@ -194,6 +193,10 @@ func TestOnAServerWithOtherSettings(t *testing.T) {
 		encrypted := withPassword(account(p, "encrypted", toRun, "REQUIRE SSL"), accountPassword)
 		p.Do("status", "--db", encrypted) // as through a tunnel
 		rig.Exits(t, p.Try("status", "--db", encrypted+"?tls=false"), 1, "Access denied")
+
+		server.Exec(t, "SET GLOBAL max_join_size = 2")
+		p.Do("run", p.Batch())
+		server.Exec(t, "SET GLOBAL max_join_size = DEFAULT")
 
 		t.Log("through a failover")
 		server.Exec(t, "SET GLOBAL read_only = ON")

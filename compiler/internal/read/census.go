@@ -47,34 +47,40 @@ func (c cursor) columnsRead() ir.Expr {
 
 // survey counts before the rows are read, so that no row is counted and not read.
 func (c cursor) survey(passing ir.Relation) []ir.Step {
-	table, fallen := c.w.Flow.Source.Table, ir.Var("fallen", ir.Boolean)
+	fallen, remembered := ir.Var("fallen", ir.Boolean), ir.Var("remembered", ir.BigInt)
+	once := ir.Named{Name: "once", Input: ir.SelectFrom(nil, []ir.Output{ir.Int(1).As("one")})}
+	below := c.rows(varRecount, ir.Test(ir.OpLt, c.column, c.Settled))
+
+	// Format 2 took no census. The cursor has then passed at most the rows that were read and are not remembered.
 	events := ir.Call(ir.OpCast, ir.BigInt, ir.Call(ir.OpSum, ir.BigInt, schema.CountEvents))
-	ever := ir.Aggregate{Input: ir.Where(c.w.Meta.Ledger.Rows(), varCensus.IsNull()), Outputs: ir.Set(schema.CountEvents, events)}
-	expected := countedRows.Else(schema.CountEvents) // without a census, no more can have been read than this
-	grown := ir.Where(ir.Named{Name: "ever_read", Input: ever}, ir.Test(ir.OpGt, varBelow, expected))
-	message := ir.Str(fmt.Sprintf("%s has rows that were never read, since their %s is below the cursor", table, c.input().Name))
-	const hint = "run --from-start reads the table again; if far greater values than the rest keep the cursor ahead, correct them first"
+	ledger := ir.Where(c.w.Meta.Ledger.Rows(), varCensus.IsNull(), c.Settled.NotNull())
+	ever := ir.Named{Name: "ever_read", Input: ir.Aggregate{Input: ledger, Outputs: ir.Set(schema.CountEvents, events)}}
+	expected := countedRows.Else(ir.Minus(schema.CountEvents, remembered))
+	grown := ir.Where(ever, ir.Test(ir.OpGt, varBelow, ir.Int(0)), ir.Test(ir.OpGt, varBelow, expected))
+
+	message := fmt.Sprintf("%s has rows that were never read, since their %s is below the cursor",
+		c.w.Flow.Source.Table, c.input().Name)
 	return []ir.Step{
 		ir.Read.Step(ir.AssignTotal(fallen, c.rows(), ir.Test(ir.OpLt, ir.Max(c.column), c.Settled)),
 			"refuse a table whose greatest value is below the cursor"),
-		ir.Read.Step(c.refuseRestart(ir.Where(ir.Named{Name: "once", Input: ir.SelectFrom(nil, ir.Set(fallen, fallen))},
-			ir.Col(fallen.Name, fallen.Type))), ""),
-		ir.Read.Step(ir.AssignTotal(varBelow, c.rows(varRecount, ir.Test(ir.OpLt, c.column, c.Settled)), ir.Count()),
-			"refuse one that has gained rows below the cursor"),
-		ir.Read.Step(ir.Refuse(grown, nil, hint, message), ""),
+		ir.Read.Step(c.refuseRestart(ir.Where(once, fallen)), ""),
+		ir.Read.Step(ir.AssignTotal(varBelow, below, ir.Count()), "refuse one that has gained rows below the cursor"),
+		ir.Read.Step(ir.AssignTotal(remembered, ir.Where(c.w.Seen.Rows(), varCensus.IsNull()), ir.Count(c.seen)), ""),
+		ir.Read.Step(ir.Refuse(grown, nil, fromStart, ir.Str(message)), ""),
 		ir.Read.Step(ir.AssignTotal(varPassing, passing, ir.Count()), "count the rows that the cursor is about to pass"),
 	}
 }
 
+const fromStart = "run --from-start reads the table again"
+
 func (c cursor) refuseRestart(evidence ir.Relation) ir.MustBeEmpty {
-	f, name := c.w.Flow, c.input().Name
-	hint := "run --from-start reads the table again"
+	f, name, hint := c.w.Flow, c.input().Name, fromStart
 	if slices.ContainsFunc(f.Sequence, func(e flow.Expression) bool { return e.Expr.Mentions(name) }) {
 		hint += fmt.Sprintf("; %s also orders the events, so first raise it above the old values in the table, "+
 			"or the new rows count as earlier", name)
 	}
-	message := fmt.Sprintf("%s has started again below the cursor: the rows that were last read are gone, and %s has gone back",
-		f.Source.Table, name)
+	message := fmt.Sprintf("%s has started again below the cursor: "+
+		"the rows that were last read are gone, and %s has gone back", f.Source.Table, name)
 	return ir.Refuse(evidence, nil, hint, ir.Str(message))
 }
 

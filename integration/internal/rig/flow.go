@@ -47,11 +47,8 @@ type Result struct {
 	Stdout, Stderr string
 }
 
-// Args are the program's arguments for a command on this flow, in its own database unless they name one.
+// Args are the program's arguments for a command on this flow.
 func (f *Flow) Args(command string, args ...string) []string {
-	if slices.Contains(args, "--db") {
-		return slices.Concat([]string{command, f.SpecPath}, args)
-	}
 	return slices.Concat([]string{command, f.SpecPath, "--db", f.Address}, args)
 }
 
