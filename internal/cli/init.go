@@ -34,12 +34,16 @@ func (a *app) initCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "init (FILE | --table TABLE | --kafka BROKERS --topic TOPIC)",
 		Short: "Write a commented spec from a sample file, a table or a topic",
-		Long: "Write a commented spec from a sample file, a table or a topic. The types come from the sample, and the keys\n" +
+		Long: "Write a commented spec from a sample file, a table or a topic. The types come from the sample, " +
+			"and the keys\n" +
 			"and the sequence are guesses: check them before the first run, since they cannot change afterwards.",
-		Example: "  scd2c init changes.csv -o flow.yaml\n  scd2c init --table changes --db mysql://me@localhost/shop -o flow.yaml\n" +
+		Example: "  scd2c init changes.csv -o flow.yaml\n" +
+			"  scd2c init --table changes --db mysql://me@localhost/shop -o flow.yaml\n" +
 			"  scd2c init --kafka localhost:9092 --topic shop.customers -o flow.yaml",
 		Args: func(c *cobra.Command, args []string) error {
-			samples := slices.DeleteFunc(append([]string{table, topic.Name}, args...), func(s string) bool { return s == "" })
+			samples := slices.DeleteFunc(append([]string{table, topic.Name}, args...), func(s string) bool {
+				return s == ""
+			})
 			ofTopic := slices.ContainsFunc([]string{"kafka", "topic", "registry", "sasl", "tls"}, c.Flags().Changed)
 			if ofTopic && (topic.Brokers == "" || topic.Name == "") {
 				return errors.New("a topic needs both --kafka and --topic")
@@ -82,10 +86,12 @@ func (a *app) initCommand() *cobra.Command {
 	}
 	command.Flags().StringVar(&table, "table", "", "a `TABLE` in --db to read instead of a file")
 	command.Flags().StringVar(&sourceDB, "source-db", "", "the `DATABASE` that has --table, if the history is to be kept in another")
-	command.Flags().StringVar(&topic.Brokers, "kafka", "", "the `BROKERS` that have --topic, as host:port with commas between")
+	command.Flags().StringVar(&topic.Brokers, "kafka", "",
+		"the `BROKERS` that have --topic, as host:port with commas between")
 	command.Flags().StringVar(&topic.Name, "topic", "", "a `TOPIC` whose first messages to read instead of a file")
 	command.Flags().StringVar(&topic.Registry, "registry", "", "the `URL` of the topic's schema registry")
-	command.Flags().StringVar(&topic.SASL, "sasl", "", "the brokers' login `MECHANISM`, for SCD2C_KAFKA_USER and SCD2C_KAFKA_PASSWORD")
+	command.Flags().StringVar(&topic.SASL, "sasl", "",
+		"the brokers' login `MECHANISM`, for SCD2C_KAFKA_USER and SCD2C_KAFKA_PASSWORD")
 	command.Flags().BoolVar(&tls, "tls", false, "connect to the brokers with TLS (default: with --sasl)")
 	command.Flags().StringVarP(&output, "output", "o", "", "the `FILE` to write, with the spec's JSON Schema beside it for editors (default: standard output)")
 	return command
@@ -145,7 +151,8 @@ func specFromTopic(ctx context.Context, topic scaffold.Topic) (scaffold.Spec, er
 	defer func() { _ = stream.Close() }() // it was only read
 	sample, err := stream.Next(ctx)
 	if errors.Is(err, io.EOF) || err == nil && sample.Source.Size == 0 {
-		return scaffold.Spec{}, fmt.Errorf("the topic %q has no messages to take columns from\nhint: try again once it has some", topic.Name)
+		return scaffold.Spec{}, fmt.Errorf("the topic %q has no messages to take columns from\n"+
+			"hint: try again once it has some", topic.Name)
 	} else if err != nil {
 		return scaffold.Spec{}, err
 	}

@@ -32,7 +32,8 @@ func (c *Conn) ViewParquet(ctx context.Context, t *ir.Table, path string, output
 	}
 	regular := true
 	// In WHERE the engine would skip rows on the word of the file's statistics.
-	err := c.QuerySQL(ctx, "SELECT 1 "+from+" HAVING bool_or("+strings.Join(faults, " OR ")+")", []value.Type{value.Int.Type()},
+	err := c.QuerySQL(ctx, "SELECT 1 "+from+" HAVING bool_or("+strings.Join(faults, " OR ")+")",
+		[]value.Type{value.Int.Type()},
 		func([]value.Value) error {
 			regular = false
 			return nil

@@ -38,7 +38,9 @@ func Folders(path string) (fields []PathField) {
 		if text != "__HIVE_DEFAULT_PARTITION__" {
 			field.Value = value.Of(unescapeFolder(text))
 		}
-		fields = slices.DeleteFunc(fields, func(outer PathField) bool { return strings.EqualFold(outer.Name, field.Name) })
+		fields = slices.DeleteFunc(fields, func(outer PathField) bool {
+			return strings.EqualFold(outer.Name, field.Name)
+		})
 		fields = append(fields, field)
 	}
 	return fields

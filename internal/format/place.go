@@ -42,7 +42,8 @@ func withPlace(src Source, cfg *Config, out record.Consumer) (record.Consumer, e
 
 func placeFields(src Source, cfg *Config) (fields []record.Cell) {
 	for _, field := range flow.PathFields(src.Name) {
-		if !cfg.Reads(field.Name) && (cfg.FindsFolder == nil || field.Name == flow.FileName || !cfg.FindsFolder(field)) {
+		if !cfg.Reads(field.Name) &&
+			(cfg.FindsFolder == nil || field.Name == flow.FileName || !cfg.FindsFolder(field)) {
 			continue
 		}
 		cell := record.Cell{Name: field.Name, Text: field.Value.Text}
@@ -104,15 +105,20 @@ func (p *placer) advance(line int64) {
 }
 
 func (p *placer) feedsKey(field string) bool {
-	return slices.ContainsFunc(p.cfg.Columns, func(c Column) bool { return c.Key && p.cfg.Origins.Of(c.Name).Reads(field) })
+	return slices.ContainsFunc(p.cfg.Columns, func(c Column) bool {
+		return c.Key && p.cfg.Origins.Of(c.Name).Reads(field)
+	})
 }
 
 func hasField(cells []record.Cell, name string) bool {
-	return slices.ContainsFunc(cells, func(c record.Cell) bool { return strings.EqualFold(strings.TrimSpace(c.Name), name) })
+	return slices.ContainsFunc(cells, func(c record.Cell) bool {
+		return strings.EqualFold(strings.TrimSpace(c.Name), name)
+	})
 }
 
 var (
-	landingKey = regexp.MustCompile(`(?i)^(dt|ds|date|ts|year|yyyy|yr|y|month|mon|mm|m|day|dd|d|hour|hr|hh|h|minute|min` +
+	landingKey = regexp.MustCompile(`(?i)^(dt|ds|date|ts|year|yyyy|yr|y|month|mon|mm|m|day|dd|d|hour|hr|hh|h|minute` +
+		`|min` +
 		`|v|version|(snap|load|ingest|extract|export|batch|run)[a-z]*(_\w+)?)$`)
 	calendarKey = regexp.MustCompile(`(?i)_(year|month|day|hour|minute)$`)
 	dateText    = regexp.MustCompile(`^(19|20)\d\d[-_.]?[01]\d[-_.]?[0-3]\d(\D|\d{4}|$)`)
@@ -125,5 +131,6 @@ func IsDelivery(folder flow.PathField, snapshots bool) bool {
 	if text == "" || text[0] < '0' || text[0] > '9' {
 		return false
 	}
-	return landingKey.MatchString(folder.Name) || snapshots && (calendarKey.MatchString(folder.Name) || dateText.MatchString(text))
+	return landingKey.MatchString(folder.Name) ||
+		snapshots && (calendarKey.MatchString(folder.Name) || dateText.MatchString(text))
 }

@@ -36,7 +36,8 @@ func (s Spellings) Note(column Column, now record.Spelling, zone string) error {
 	case now != record.PointOrGroup:
 		return s.noteTime(name, column, now, zone)
 	case s[name] == record.DecimalComma:
-		return fmt.Errorf("%w, since the column has had decimal commas\nhint: %s", record.ErrDecimalMark, convert.MarksHint)
+		return fmt.Errorf("%w, since the column has had decimal commas\nhint: %s", record.ErrDecimalMark,
+			convert.MarksHint)
 	}
 	return nil
 }
@@ -50,7 +51,8 @@ func (s Spellings) noteTime(name string, column Column, now record.Spelling, zon
 	assumedUTC := before != own && (before == record.LocalTime || before == record.OffsetTime)
 	switch {
 	case zone == "" && before == inStatedZone && now != own:
-		return fmt.Errorf("would be read in UTC, though earlier times were read in source.time_zone\nhint: %s", zoneHint)
+		return fmt.Errorf("would be read in UTC, though earlier times were read in source.time_zone\nhint: %s",
+			zoneHint)
 	case zone == "" && before == record.LocalTime && now == record.OffsetTime:
 		return fmt.Errorf("has an offset from UTC, and other times in the column have none\nhint: %s", zoneHint)
 	case zone == "" && before == record.OffsetTime && now == record.LocalTime:

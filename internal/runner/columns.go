@@ -63,7 +63,9 @@ func FirstColumns(ctx context.Context, s *session.Session, b *source.Batch, warn
 	settings := s.Spec.Settings.Source
 	config := format.Config{Reading: settings.Reading, Unavailable: s.Spec.Unavailable(), Warn: warn, LeftOut: leftOut}
 	config.FindsFolder = func(folder flow.PathField) bool {
-		named := slices.ContainsFunc(s.Spec.Names(), func(name string) bool { return strings.EqualFold(name, folder.Name) })
+		named := slices.ContainsFunc(s.Spec.Names(), func(name string) bool {
+			return strings.EqualFold(name, folder.Name)
+		})
 		return named || !format.IsDelivery(folder, settings.Snapshots)
 	}
 	columns, err := b.FirstColumns(ctx, redactor.Config(config))

@@ -54,7 +54,8 @@ func (a *attempt) checkTextSequence(ctx context.Context) error {
 var (
 	// Times that do not sort as text: 4 Mar 2025, 5:06 PM; 03/04/25, Q1 2025.
 	calendarWord = regexp.MustCompile(`(?i)(^|[^a-z])((jan|feb)(r?uary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?` +
-		`|(sept?|oct|nov|dec)([eo]m?ber)?|(mon|tues?|wed(nes)?|thu(rs)?|fri|sat(ur)?|sun)(day)?)($|[^a-z])|\d ?[ap]\.?m\b`)
+		`|(sept?|oct|nov|dec)([eo]m?ber)?|(mon|tues?|wed(nes)?|thu(rs)?|fri|sat(ur)?|sun)(day)?)($|[^a-z])` +
+		`|\d ?[ap]\.?m\b`)
 	yearLast = regexp.MustCompile(`(?i)^\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?\b|^[a-z]{0,2}\d\d?[-/. ](19|20)\d\d\b`)
 	// Hexadecimal digits, and long ids such as ULIDs, can spell words by chance.
 	identifier = regexp.MustCompile(`^[0-9a-fA-Fx:/]{4,}$|^[0-9A-Za-z]{20,}$`)
@@ -85,7 +86,8 @@ func (a *attempt) checkTextOrder(column string, stored, samples []sample) error 
 		if !a.batch.InDatabase {
 			location = a.batch.Location(program.LocationOf(s.arrival))
 		}
-		hint := "give its type under columns, without " + flow.GuessMark + ": a number or a time, or text if that order is meant"
+		hint := "give its type under columns, without " + flow.GuessMark + ": a number or a time, " +
+			"or text if that order is meant"
 		if stored != nil {
 			hint += "; a type other than text needs scd2c migrate"
 		}

@@ -26,8 +26,9 @@ func (d *draft) readAsWritten(ctx context.Context, src format.Source) error {
 	}
 	spellings := format.Spellings{}
 	cfg := format.Config{
-		Reading: f.Source.Reading, Unavailable: f.Unavailable, IgnoreUnknown: d.ignoresNew, Tombstones: f.Source.Kafka != nil,
-		Spelled: func(c format.Column, s record.Spelling) error { return spellings.Note(c, s, "") },
+		Reading: f.Source.Reading, Unavailable: f.Unavailable, IgnoreUnknown: d.ignoresNew,
+		Tombstones: f.Source.Kafka != nil,
+		Spelled:    func(c format.Column, s record.Spelling) error { return spellings.Note(c, s, "") },
 	}
 	for _, c := range f.InputColumns() {
 		cfg.Columns = append(cfg.Columns, format.Column{

@@ -19,7 +19,9 @@ const commitSkew, copySkew = "5m", "24h"
 // that is open during one has lower ones, and an incremental one has none. The commit's time does.
 func (d *draft) flattenedPostgres() bool {
 	lsn := max(d.index("__lsn"), d.index("__source_lsn"))
-	times := slices.DeleteFunc(d.named(timeNames), func(i int) bool { return !strings.HasPrefix(d.columns[i].Name, "__") })
+	times := slices.DeleteFunc(d.named(timeNames), func(i int) bool {
+		return !strings.HasPrefix(d.columns[i].Name, "__")
+	})
 	if lsn < 0 || len(times) == 0 {
 		return false
 	}
@@ -28,8 +30,10 @@ func (d *draft) flattenedPostgres() bool {
 	d.columns[times[0]].Type = value.TimestampTZ.Type()
 	d.orderBy(times[0])
 	d.orderByOptional(lsn)
-	d.notef("Flattened rows do not say where a snapshot begins, ends or belongs in the log. So a key that a later snapshot lacks stays,\n" +
-		"and an incremental snapshot's row counts as of when it was sent. Debezium's whole messages have neither limit.")
+	d.notef("Flattened rows do not say where a snapshot begins, ends or belongs in the log. " +
+		"So a key that a later snapshot lacks stays,\n" +
+		"and an incremental snapshot's row counts as of when it was sent. " +
+		"Debezium's whole messages have neither limit.")
 	return true
 }
 
@@ -52,7 +56,7 @@ func (d *draft) dmsTime() int {
 	if d.startsWithOp() {
 		i++
 	}
-	if d.hasNull(i) || !d.all(i, isDMSTime) {
+	if d.isEmpty(i) || d.hasNull(i) || !d.all(i, isDMSTime) {
 		return -1
 	}
 	return i
@@ -71,7 +75,8 @@ func (d *draft) dms() bool {
 	}
 	at, op := d.dmsTime(), 0
 	if !d.startsWithOp() && d.source.Headerless {
-		d.notef("This full load lacks the Op field that the changes start with. Set IncludeOpForFullLoad or AddColumnName.")
+		d.notef("This full load lacks the Op field that the changes start with. " +
+			"Set IncludeOpForFullLoad or AddColumnName.")
 		return false
 	} else if !d.startsWithOp() {
 		op = d.addColumn("Op", value.Text.Type())
@@ -95,7 +100,8 @@ func (d *draft) dms() bool {
 	isChange := fmt.Sprintf("%s IS NOT NULL AND %s NOT LIKE 'LOAD%%'", name, file)
 	if at < 0 {
 		d.sequence = []string{fmt.Sprintf("IF(%s, %s, '')", isChange, file), row}
-		d.notef("The sample has no time of the commit, so versions start and end at the names of files. To show times, set TimestampColumnName.")
+		d.notef("The sample has no time of the commit, so versions start and end at the names of files. " +
+			"To show times, set TimestampColumnName.")
 		return true
 	}
 	d.sequence, d.order = []string{isChange, d.validTime, file, row}, []int{at}
@@ -142,7 +148,8 @@ func (d *draft) datastream() bool {
 		d.orderBy(at)
 	}
 	d.showTime(at, "")
-	d.notef("The spec reads the fields of payload that the sample has. When the table gains a column, add it under columns.")
+	d.notef("The spec reads the fields of payload that the sample has. When the table gains a column, " +
+		"add it under columns.")
 	return true
 }
 
@@ -158,7 +165,8 @@ func (d *draft) nameColumns() {
 		return
 	}
 	names := []string{"op"}
-	if kind(1) == value.Text && kind(2) == value.Text && kind(3) == value.BigInt && d.all(3, func(ts string) bool { return len(ts) == 18 }) {
+	if kind(1) == value.Text && kind(2) == value.Text && kind(3) == value.BigInt &&
+		d.all(3, func(ts string) bool { return len(ts) == 18 }) {
 		if names = append(names, "ticdc_table", "ticdc_schema", "ticdc_commit_ts"); kind(4) == value.Boolean {
 			names = append(names, "ticdc_is_update")
 		}
@@ -166,7 +174,8 @@ func (d *draft) nameColumns() {
 	for i, c := range d.columns {
 		if i < len(names) {
 			d.columns[i].Name = names[i]
-		} else if c.Type.Kind == value.Text && len(d.rows) > 0 && d.rows[len(d.rows)-1][i].Text != "" && d.all(i, isChangeNumber) && d.index("change_seq") < 0 {
+		} else if c.Type.Kind == value.Text && len(d.rows) > 0 && d.rows[len(d.rows)-1][i].Text != "" &&
+			d.all(i, isChangeNumber) && d.index("change_seq") < 0 {
 			d.columns[i].Name = "change_seq"
 		}
 	}

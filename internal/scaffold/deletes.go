@@ -9,7 +9,8 @@ import (
 )
 
 var (
-	opNames      = patterns(`(^|_)(op|operation|op_type|change_type)$`, `^(action|event|event_type|event_name|type|change)$`)
+	opNames = patterns(`(^|_)(op|operation|op_type|change_type)$`,
+		`^(action|event|event_type|event_name|type|change)$`)
 	deletedNames = patterns(`^(is_|fivetran_)?(deleted|removed)(_flag)?$`)
 
 	// vocabularies are the words that feeds use together. Each starts with an insert and ends with a delete.
@@ -48,10 +49,12 @@ func (d *draft) guessDeletes() int {
 		}
 	}
 	for _, i := range slices.Concat(d.named(opNames[:1]), d.named(deletedNames)) {
-		if t, words := d.columns[i].Type, d.words(i); len(words) <= mostWords && (t.Kind == value.Text || t.IsInteger()) {
+		t, words := d.columns[i].Type, d.words(i)
+		if len(words) <= mostWords && (t.Kind == value.Text || t.IsInteger()) {
 			d.columns[i].values = words
 		}
-		d.notef("The column %s may mark deletes, but in words that are not known. If it does, write delete_when.", d.columns[i].Name)
+		d.notef("The column %s may mark deletes, but in words that are not known. If it does, write delete_when.",
+			d.columns[i].Name)
 	}
 	return -1
 }
@@ -72,6 +75,10 @@ func among(words, texts []string) []string {
 	return slices.DeleteFunc(slices.Clone(texts), func(text string) bool { return !isAmong(words, text) })
 }
 
+func notAmong(words, texts []string) []string {
+	return slices.DeleteFunc(slices.Clone(texts), func(text string) bool { return isAmong(words, text) })
+}
+
 // complete adds to seen the rest of the first vocabulary that has them all, in the case of the first.
 func complete(seen []string, vocabularies [][]string) []string {
 	at := slices.IndexFunc(vocabularies, func(words []string) bool { return len(among(words, seen)) == len(seen) })
@@ -89,7 +96,8 @@ func complete(seen []string, vocabularies [][]string) []string {
 		}
 		all = append(all, word)
 	}
-	return append(all, slices.DeleteFunc(slices.Clone(seen), func(word string) bool { return slices.Contains(all, word) })...)
+	inOtherCase := slices.DeleteFunc(slices.Clone(seen), func(word string) bool { return slices.Contains(all, word) })
+	return append(all, inOtherCase...)
 }
 
 // readOps sets delete_when and truncate_when in the column's own words. It reports whether most of those are known.
@@ -100,14 +108,15 @@ func (d *draft) readOps(i int) bool {
 		return false
 	}
 	c.values = seen
-	if others := slices.DeleteFunc(slices.Clone(seen), func(word string) bool { return isAmong(clearWords, word) }); len(others) > 0 {
+	if others := notAmong(clearWords, seen); len(others) > 0 {
 		c.values = append(complete(others, vocabularies), clears...)
 	}
 	d.deleteWhen, d.truncateWhen = isOneOf(c.Name, among(deleteWords, c.values)), isOneOf(c.Name, clears)
-	if unknown := slices.DeleteFunc(slices.Clone(seen), func(word string) bool { return isAmong(opWords, word) }); len(unknown) > 0 {
+	if unknown := notAmong(opWords, seen); len(unknown) > 0 {
 		// Left out of values, they are refused until the user has said what they mean.
 		c.values = among(opWords, c.values)
-		d.notef("It is not known what %s means in the column %s. Add it to the column's values, and to delete_when if it is a delete.",
+		d.notef("It is not known what %s means in the column %s. Add it to the column's values, "+
+			"and to delete_when if it is a delete.",
 			value.Quote(unknown[0]), c.Name)
 	}
 	return true

@@ -16,7 +16,8 @@ var (
 )
 
 // eventTimeNames say when a change happened, and not when its row was last written.
-var eventTimeNames = patterns(`^(commit|source|event|op|cdc|dms|transact|change)(ted|d)?_(at|time|timestamp|ts|ts_[mun]s)$`, `^(ts|timestamp)$`)
+var eventTimeNames = patterns(`^(commit|source|event|op|cdc|dms|transact|change)(ted|d)?_(at|time|timestamp|ts`+
+	`|ts_[mun]s)$`, `^(ts|timestamp)$`)
 
 func patterns(sources ...string) (compiled []*regexp.Regexp) {
 	for _, source := range sources {
@@ -157,7 +158,8 @@ func (d *draft) noteDoubts() {
 			"If each input is the whole table, write source.snapshots: true in place of sequence_by, and a key that it lacks is deleted.")
 	}
 	if d.startsLate {
-		d.notef("The topic no longer has its first messages, so the history may lack keys. To accept that, begin with scd2c run --from-start.")
+		d.notef("The topic no longer has its first messages, so the history may lack keys. To accept that, " +
+			"begin with scd2c run --from-start.")
 	}
 	if pattern := laterFiles(d.source.Files); pattern != "" {
 		d.notef("source.files names only the sample. To take the files of other dates too, write %s.", scalar(pattern))
@@ -173,14 +175,16 @@ func (d *draft) noteDoubts() {
 	}
 }
 
-// endsByTombstone reports whether the spec orders a topic's messages by their place alone, so that a tombstone has an order too.
+// endsByTombstone reports whether the spec orders a topic's messages by their place alone, so that a tombstone has an
+// order too.
 func (d *draft) endsByTombstone() bool { return d.source.Kafka != nil && d.inArrivalOrder }
 
 // guessOrder chooses a sequence, or else snapshots. marker is the column that marks deletes, or -1.
 func (d *draft) guessOrder(marker int) {
 	position, times := d.likelyPosition(marker), d.likelyTimes()
 	isMoment := func(c column) bool { return c.Type.IsMoment() }
-	if first := slices.IndexFunc(d.columns, isMoment); len(times)+len(position) == 0 && marker >= 0 && first >= 0 && !d.hasNull(first) {
+	first := slices.IndexFunc(d.columns, isMoment)
+	if len(times)+len(position) == 0 && marker >= 0 && first >= 0 && !d.hasNull(first) {
 		times = []int{first}
 	}
 	isTopic := d.source.Kafka != nil
@@ -196,11 +200,14 @@ func (d *draft) guessOrder(marker int) {
 	case len(times) > 0:
 		d.orderByTime(times[0], marker)
 	case d.op >= 0 && d.orderByArrival():
-		d.notef("No column seems to order the changes, so they go by the names of their files and then by their rows.\n" +
+		d.notef("No column seems to order the changes, so they go by the names of their files and then by their " +
+			"rows.\n" +
 			"If the producer can add a position or a time, name that in sequence_by.")
 	case d.op >= 0 || d.hasTombstones:
-		d.demand("change_position", value.BigInt.Type(), "The sample is a feed of changes, but no column seems to order its rows. "+
-			"Have the producer add a position or a time,\nand name it in sequence_by. For a topic's messages, scd2c init --kafka takes their offsets.")
+		d.demand("change_position", value.BigInt.Type(),
+			"The sample is a feed of changes, but no column seems to order its rows. "+
+				"Have the producer add a position or a time,\n"+
+				"and name it in sequence_by. For a topic's messages, scd2c init --kafka takes their offsets.")
 	default:
 		d.becomeSnapshots()
 	}
@@ -319,7 +326,8 @@ func (d *draft) sequencePart(i int, mayBeNull bool) string {
 func (d *draft) becomeSnapshots() {
 	if d.deleteWhen != "" {
 		d.notef("The sample marks deletes (%s), but is taken for the whole table.\n"+
-			"If it is a feed of changes, have the producer add a position or a time, and name that in sequence_by instead of source.snapshots.", d.deleteWhen)
+			"If it is a feed of changes, have the producer add a position or a time, "+
+			"and name that in sequence_by instead of source.snapshots.", d.deleteWhen)
 	}
 	d.source.Snapshots, d.deleteWhen, d.truncateWhen, d.except = true, "", "", nil
 	d.excludeProducerColumns() // they differ in every export

@@ -7,8 +7,10 @@ import (
 )
 
 var (
-	keyNames     = patterns(`^(id|pk|key)$`, `_(id|key|uuid)$`, `(^|_)(code|sku|symbol|ticker|isbn|no|number|email)$`, `^(uuid|guid)$`)
-	messageNames = patterns(`^(message|msg|change|cdc|trace|correlation)_?(id|key|uuid)$`, `^(event|log|audit|request|delivery|batch|tx|txn)_?(id|key|uuid)$`)
+	keyNames = patterns(`^(id|pk|key)$`, `_(id|key|uuid)$`, `(^|_)(code|sku|symbol|ticker|isbn|no|number|email)$`,
+		`^(uuid|guid)$`)
+	messageNames = patterns(`^(message|msg|change|cdc|trace|correlation)_?(id|key|uuid)$`,
+		`^(event|log|audit|request|delivery|batch|tx|txn)_?(id|key|uuid)$`)
 	versionNames = patterns(`^snap(shot)?(_?(date|day|dt|at|time|ts|timestamp|id|version))?$`)
 )
 
@@ -84,11 +86,13 @@ func (d *draft) livesAsKey(i int) bool {
 
 // passOverRowNumber drops a first candidate that is new in every row of a feed, where another is changed and deleted.
 func (d *draft) passOverRowNumber(candidates []int) []int {
-	if d.op < 0 || len(candidates) < 2 || d.repeats(candidates[0]) || !slices.Contains(d.named(keyNames), candidates[1]) ||
+	if d.op < 0 || len(candidates) < 2 || d.repeats(candidates[0]) ||
+		!slices.Contains(d.named(keyNames), candidates[1]) ||
 		!d.livesAsKey(candidates[1]) {
 		return candidates
 	}
-	d.notef("%s is new in every row of the sample, so it seems to name the change and not the row.", d.columns[candidates[0]].Name)
+	d.notef("%s is new in every row of the sample, so it seems to name the change and not the row.",
+		d.columns[candidates[0]].Name)
 	d.exclude(candidates[0])
 	return candidates[1:]
 }
@@ -125,9 +129,11 @@ func (d *draft) guessKeys() {
 	}
 	switch {
 	case found < 0 && d.source.Snapshots:
-		d.notef("The keys repeat in the sample, and in a snapshot such rows may not differ: correct keys, or name a sequence_by.")
+		d.notef("The keys repeat in the sample, and in a snapshot such rows may not differ: correct keys, " +
+			"or name a sequence_by.")
 	case found < 0 && !d.inArrivalOrder:
-		d.notef("Some rows of the sample share their keys and sequence. If such rows differ, add to keys or sequence_by, or set on_tie: last.")
+		d.notef("Some rows of the sample share their keys and sequence. If such rows differ, " +
+			"add to keys or sequence_by, or set on_tie: last.")
 	}
 }
 

@@ -45,12 +45,14 @@ func (d *draft) addFolders() {
 	for _, folder := range flow.Folders(d.sampleName) {
 		if format.IsDelivery(folder, d.source.Snapshots) {
 			if !d.source.Snapshots && d.index(folder.Name) < 0 {
-				d.notef("The folder %s seems to say when the file came. To keep it, list it under columns.", folder.Name)
+				d.notef("The folder %s seems to say when the file came. To keep it, list it under columns.",
+					folder.Name)
 			}
 			continue
 		}
 		if d.index(folder.Name) < 0 {
-			d.columns = append(d.columns, column{Column: value.Column{Name: folder.Name, Type: folderType(folder)}, guessed: true})
+			d.columns = append(d.columns,
+				column{Column: value.Column{Name: folder.Name, Type: folderType(folder)}, guessed: true})
 			for i := range d.rows {
 				d.rows[i] = append(d.rows[i], folder.Value)
 			}
@@ -65,7 +67,8 @@ func (d *draft) addFolders() {
 			d.scope = parts
 		}
 	case len(others) > 0 && !d.keysAreKnown:
-		d.notef("One folder cannot tell whether %s is part of the key. If two folders can hold different rows with one key, add it to keys.",
+		d.notef("One folder cannot tell whether %s is part of the key. "+
+			"If two folders can hold different rows with one key, add it to keys.",
 			strings.Join(others, ", "))
 	}
 }

@@ -25,8 +25,10 @@ var recipes = []struct {
 }
 
 // What flattened Debezium, Delta, TiCDC, Airbyte, SQL Server and Snowflake add to a row.
-var addedByProducer = regexp.MustCompile(`(?i)^(__(op|deleted|lsn|file|pos|row|table|db|ts_[mun]s|source_\w+)|_commit_\w+|ticdc-meta\$.*|ticdc_\w+` +
-	`|_airbyte_(raw_id|ab_id|\w+_at|meta|generation_id|\w*hashid|unique_key)|_ab_(cdc|source)_\w+|__\$\w+|sys_change_\w+|metadata[$_](action|isupdate|row_id))$`)
+var addedByProducer = regexp.MustCompile(`(?i)^(__(op|deleted|lsn|file|pos|row|table|db|ts_[mun]s|source_\w+)` +
+	`|_commit_\w+|ticdc-meta\$.*|ticdc_\w+` +
+	`|_airbyte_(raw_id|ab_id|\w+_at|meta|generation_id|\w*hashid|unique_key)|_ab_(cdc|source)_\w+|__\$\w+` +
+	`|sys_change_\w+|metadata[$_](action|isupdate|row_id))$`)
 
 // exclude keeps a column out of the target.
 func (d *draft) exclude(i int) {

@@ -111,7 +111,8 @@ func FromFile(ctx context.Context, src format.Source, filesGlob string) (Spec, e
 
 // FromTopic returns a spec for the topic whose first messages are src.
 func FromTopic(ctx context.Context, src format.Source, topic Topic) (Spec, error) {
-	d := &draft{target: flow.TableName{Name: targetName(topic.Name[strings.LastIndexByte(topic.Name, '.')+1:])}, topic: topic}
+	d := &draft{target: flow.TableName{Name: targetName(topic.Name[strings.LastIndexByte(topic.Name, '.')+1:])},
+		topic: topic}
 	d.source.Kafka = &flow.Kafka{Topic: topic.Name}
 	d.startsLate = src.Message(1).Offset > 0
 	return d.fromFile(ctx, src)
@@ -266,7 +267,8 @@ func (d *draft) findColumns(ctx context.Context, src format.Source, kind flow.Fo
 		} else if d.ignoresNew {
 			continue
 		}
-		d.columns, cfg.Columns = append(d.columns, next), append(cfg.Columns, format.Column{Column: c, Placeholder: true})
+		d.columns, cfg.Columns = append(d.columns, next),
+			append(cfg.Columns, format.Column{Column: c, Placeholder: true})
 	}
 	return cfg, err
 }

@@ -138,7 +138,8 @@ func (d *draft) writeColumns(w *writer) {
 // isMarked holds for a guessed type that a run would check further than a declared one.
 func (d *draft) isMarked(c column) bool {
 	orders := slices.Contains(d.order, d.index(c.Name))
-	return c.guessed && c.values == nil && (c.Type.IsNumber() || format.OwnSpelling(c.Type) != "" || c.Type.Kind == value.Text && orders)
+	return c.guessed && c.values == nil &&
+		(c.Type.IsNumber() || format.OwnSpelling(c.Type) != "" || c.Type.Kind == value.Text && orders)
 }
 
 // entry is a column's type, or its long form.
@@ -210,7 +211,8 @@ func (d *draft) writeSource(w *writer) {
 	body.setting("  encoding", scalar(s.Encoding), "a guess: the sample is not UTF-8")
 	body.setting("  decimal_mark", scalar(s.DecimalMark), "a guess: with it, 1.234 is over a thousand")
 	body.setting("  date_order", scalar(s.DateOrder), "some dates of the sample can be read only so")
-	body.setting("  clock_skew", cmp.Or(d.clockSkew, `""`), "a time that steps back further along the order is refused as a restart")
+	body.setting("  clock_skew", cmp.Or(d.clockSkew, `""`),
+		"a time that steps back further along the order is refused as a restart")
 	if s.Headerless {
 		body.setting("  header", "false", "")
 	}
@@ -222,7 +224,8 @@ func (d *draft) writeSource(w *writer) {
 	}
 	switch {
 	case d.versionFrom != "":
-		body.setting("  snapshots", "true", "a guess: the rows are copies of the whole table, and a missing key is deleted")
+		body.setting("  snapshots", "true",
+			"a guess: the rows are copies of the whole table, and a missing key is deleted")
 		body.setting("  version_from", scalar(d.versionFrom), "each of its values is one copy")
 	case s.Snapshots && s.Table.Name != "":
 		body.setting("  snapshots", "true", "a guess: each read is the whole table, and a missing key is deleted")

@@ -103,7 +103,8 @@ func (c *checker) checkFrom(column, item *node) {
 		c.forbid(column, "does not apply to a file without a header",
 			"its fields are the columns, in order; take this out", "from")
 	case strings.HasPrefix(item.text, flow.MessagePrefix) && !c.flow.Envelope:
-		c.fail(item, codeConflict, "set source.format to debezium, canal-json or maxwell; in a plain row, write the path alone",
+		c.fail(item, codeConflict,
+			"set source.format to debezium, canal-json or maxwell; in a plain row, write the path alone",
 			"%s applies only to change-capture formats", flow.MessagePrefix+"…")
 	}
 }

@@ -23,9 +23,11 @@ func (v *Converter) checkCode(text, plain string, number value.Value, column *re
 	marked := plain != text && v.marks.decimal == "" && column.Type.IsInteger()
 	switch {
 	case column.Inferred && (leadingZero || text[0] == '+' && IsDigits(unsigned) || exponent || marked):
-		hint := fmt.Sprintf("if the column holds numbers, list it under columns as %s, without %s; if it holds codes, %s",
+		hint := fmt.Sprintf("if the column holds numbers, list it under columns as %s, without %s; "+
+			"if it holds codes, %s",
 			column.Type, flow.GuessMark, "list it as text and run scd2c migrate")
-		return Errorf(text, hint, "may be a code, and would be stored as %s, since the type %s was inferred from earlier input",
+		return Errorf(text, hint,
+			"may be a code, and would be stored as %s, since the type %s was inferred from earlier input",
 			number.Text, column.Type)
 	case leadingZero && !v.warnedZero[column] && v.cfg.WarnOnce != nil:
 		v.warnedZero[column] = true

@@ -47,7 +47,8 @@ func (v *Converter) SetLine(line int64) { v.marks.line = line }
 func (v *Converter) NormalizeNumber(text string) (string, error) { return v.marks.normalize(text) }
 
 // CheckNumbers refuses an input in which a number like 1.234 was read as a fraction, once
-// its other numbers or its delimiter suggest that the point marks thousands. It also returns an error of Config.Spelled.
+// its other numbers or its delimiter suggest that the point marks thousands. It also returns an error of
+// Config.Spelled.
 func (v *Converter) CheckNumbers(src record.Source, atEnd bool) error {
 	switch m := &v.marks; {
 	case m.ambiguous != "" && m.comma != "":

@@ -140,7 +140,8 @@ func headerByNames(rows []sampleRow, cfg *record.Config) (at, known int) {
 		if len(found) <= known {
 			continue
 		}
-		if i == 0 || 2*len(found) > needed && allTitles(rows[:i], row) || len(found) >= needed && allNotes(rows[:i], row, cfg) {
+		if i == 0 || 2*len(found) > needed && allTitles(rows[:i], row) ||
+			len(found) >= needed && allNotes(rows[:i], row, cfg) {
 			at, known = i, len(found)
 		}
 	}

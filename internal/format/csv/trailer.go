@@ -32,7 +32,8 @@ var (
 	totalsLabel = regexp.MustCompile(`(?i)^((grand |sub)?totals?|sum|summe|gesamt|(row |record )?count):?$`)
 	footerLabel = regexp.MustCompile(`(?i)^(trailer|trlr?|footer|eof)$`)
 	noteText    = regexp.MustCompile(`(?i)^\W*(` +
-		`((report|export|file|data|last) )?(generated|exported|created|printed|extracted|made|run|updated)( at| on| by|:).*\d` +
+		`((report|export|file|data|last) )?(generated|exported|created|printed|extracted|made|run|updated)( at| on` +
+		`| by|:).*\d` +
 		`|\d+ (rows?|records?)( \w+)?\W*$` +
 		`|((total|number of) )?(rows?|records?)( count)? ?[:=] ?\d+\W*$` +
 		`|end of (file|report|data|export)\W*$)`)
@@ -131,7 +132,8 @@ func (t *Trailer) judge(rec *record.Record, width int) (suspect, isNote bool) {
 // isLabelled reports whether a row starts with a word such as Trailer, or with Total and then has only numbers.
 func isLabelled(cells []record.Cell) bool {
 	first := strings.TrimSpace(cells[0].Text)
-	return footerLabel.MatchString(first) || totalsLabel.MatchString(first) && !slices.ContainsFunc(cells[1:], hasLetter)
+	return footerLabel.MatchString(first) ||
+		totalsLabel.MatchString(first) && !slices.ContainsFunc(cells[1:], hasLetter)
 }
 
 func hasLetter(c record.Cell) bool {
@@ -150,7 +152,8 @@ func joined(cells []record.Cell) string {
 func (t *Trailer) End() error {
 	for _, row := range t.held {
 		if row.isNote {
-			t.Config.Warnf("%s: taking %s as a note under the rows", t.Source.At(row.Line), value.Quote(joined(row.Cells)))
+			t.Config.Warnf("%s: taking %s as a note under the rows", t.Source.At(row.Line),
+				value.Quote(joined(row.Cells)))
 			continue
 		}
 		way := "move it above another row"

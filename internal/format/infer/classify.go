@@ -122,7 +122,8 @@ func (n *inferrer) classifyString(text string) observation {
 		return observation{class: classText}
 	case len(text) == 36 && text[8] == '-' && text == strings.ToLower(text) && fits(text, value.UUID):
 		return observation{class: classUUID}
-	case len(text) >= 8 && text[2] == ':' && text[5] == ':' && !strings.ContainsAny(text, "+-Zz ") && fits(text, value.Time):
+	case len(text) >= 8 && text[2] == ':' && text[5] == ':' && !strings.ContainsAny(text, "+-Zz ") &&
+		fits(text, value.Time):
 		return observation{class: classTime}
 	}
 	_, err := value.Parse(text, value.Timestamp.Type())

@@ -34,7 +34,8 @@ func Columns(ctx context.Context, sources []record.Source, cfg record.Config) ([
 	var columns []value.Column
 	for _, e := range n.columns {
 		named := func(name string) bool { return record.NormalizeName(name) == record.NormalizeName(e.name) }
-		if i := slices.IndexFunc(cfg.Columns, func(c record.Column) bool { return named(c.Name) }); i >= 0 && cfg.Columns[i].Type.Kind != 0 {
+		i := slices.IndexFunc(cfg.Columns, func(c record.Column) bool { return named(c.Name) })
+		if i >= 0 && cfg.Columns[i].Type.Kind != 0 {
 			columns = append(columns, cfg.Columns[i].Column)
 		} else if !slices.ContainsFunc(cfg.Retired, named) {
 			t, err := e.decide(&cfg)
@@ -146,7 +147,8 @@ func (n *inferrer) checkFirstRow() error {
 	for position := range rec.Cells {
 		c := &rec.Cells[position]
 		others := n.column(position, c.Name).classes
-		if n.rows > 2 && len(n.cfg.Columns) == 0 && others != 0 && others&^(numbers|datetimes) == 0 && n.classify(c).class == classText {
+		if n.rows > 2 && len(n.cfg.Columns) == 0 && others != 0 && others&^(numbers|datetimes) == 0 &&
+			n.classify(c).class == classText {
 			if n.cfg.AmbiguousAsText { // the types of the other rows make a bad row of it
 				return nil
 			}

@@ -47,7 +47,8 @@ func checkFooter(data io.ReaderAt, size int64) error {
 	}
 	length := int64(binary.LittleEndian.Uint32(tail[:]))
 	if length > min(size-8, maxFooterBytes) {
-		return fmt.Errorf("its footer claims %d bytes, more than the file has or than the limit of %d MiB", length, maxFooterBytes>>20)
+		return fmt.Errorf("its footer claims %d bytes, more than the file has or than the limit of %d MiB", length,
+			maxFooterBytes>>20)
 	}
 	var outline footerOutline
 	footer := io.NewSectionReader(data, size-8-length, length)

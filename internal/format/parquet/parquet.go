@@ -88,7 +88,8 @@ func Decode(s *textio.Input, out record.Consumer) error {
 	}
 	for i, group := range f.RowGroups() {
 		meta := &f.Metadata().RowGroups[i]
-		if err := catchPanic(func() error { return f.checkPages(meta, group.ColumnChunks()) }); errors.Is(err, errLargePages) {
+		err := catchPanic(func() error { return f.checkPages(meta, group.ColumnChunks()) })
+		if errors.Is(err, errLargePages) {
 			return s.Errorf(d.rec.Line+1, "%w", err)
 		} else if err != nil {
 			return d.damaged(err)

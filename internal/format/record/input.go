@@ -147,7 +147,9 @@ type SeveralTablesError struct {
 }
 
 func (e *SeveralTablesError) Error() string {
-	return fmt.Sprintf("%s: the feed holds rows of both %s and %s\nhint: set source.only_table to the one that this flow reads"+PartitionsHint, e.Location, value.Quote(e.First), value.Quote(e.Second))
+	return fmt.Sprintf("%s: the feed holds rows of both %s and %s\n"+
+		"hint: set source.only_table to the one that this flow reads"+PartitionsHint, e.Location, value.Quote(e.First),
+		value.Quote(e.Second))
 }
 
 // QuoteAll lists names for a message: the first eight, and then how many more there are.

@@ -21,7 +21,8 @@ type sheet struct {
 	strings  sharedStrings
 	styles   []style
 	from1904 bool
-	// uncalculated is set if the workbook asks to be calculated when opened. A program that writes such a one saves 0 for each formula.
+	// uncalculated is set if the workbook asks to be calculated when opened. A program that writes such a one saves 0
+	// for each formula.
 	uncalculated bool
 	line         int64
 

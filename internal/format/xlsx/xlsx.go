@@ -123,7 +123,9 @@ func (d *decoder) continuesIn(w *workbook, name string) bool {
 		return false
 	}
 	header := nameSet(d.names)
-	return slices.ContainsFunc(other.ahead[:len(other.ahead)-1], func(r row) bool { return slices.Equal(nameSet(r.texts()), header) })
+	return slices.ContainsFunc(other.ahead[:len(other.ahead)-1], func(r row) bool {
+		return slices.Equal(nameSet(r.texts()), header)
+	})
 }
 
 func nameSet(texts []string) (names []string) {
