@@ -126,9 +126,10 @@ func floatText(column string) string {
 	text := cast(column, ir.Text)
 	exponent := "FLOOR(LOG10(ABS(" + column + "))) - __scd2c_n"
 	rounded := emit.Function("CONCAT", "ROUND("+column+" / POW(10, "+exponent+"))", "'e'", exponent) + " + 0e0"
+	asFloat := "CAST(LEAST(ABS(" + rounded + "), 3.4028234663852886e38) AS FLOAT)" // rounding may pass the greatest
 	shortest := emit.Block("SELECT " + cast(rounded, ir.Text) +
 		" FROM (SELECT 5 AS __scd2c_n UNION SELECT 6 UNION SELECT 7 UNION SELECT 8) AS digits" +
-		" WHERE CAST(LEAST(ABS(" + rounded + "), 3.4028234663852886e38) AS FLOAT) = ABS(" + column + ") ORDER BY __scd2c_n LIMIT 1")
+		" WHERE " + asFloat + " = ABS(" + column + ") ORDER BY __scd2c_n LIMIT 1")
 	isNumber := text + " REGEXP '^-?[0-9]+([.][0-9]+)?(e-?[0-9]{1,2})?$'"
 	lossy := emit.Function("IF", isNumber, text+" + 0e0 <> "+column, "FALSE")
 	return emit.Function("COALESCE", emit.Function("IF", lossy, shortest, "NULL"), text)

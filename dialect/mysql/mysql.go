@@ -20,7 +20,8 @@ import (
 )
 
 // A window sorts by only the first max_sort_length bytes, and would mix up long keys.
-const sortWholeKeys = "SET SESSION max_sort_length = 16384, sort_buffer_size = 33554432, completion_type = 0, sql_big_selects = 1"
+const sortWholeKeys = "SET SESSION max_sort_length = 16384, sort_buffer_size = 33554432, " +
+	"completion_type = 0, sql_big_selects = 1"
 
 // For a batch that is likely to fit, run changes the last to MEMORY.
 const roomToWork = "SET SESSION tmp_table_size = 268435456, max_heap_table_size = 268435456, default_tmp_storage_engine = InnoDB"

@@ -36,11 +36,13 @@ func (dialect) Capabilities() ir.Capabilities {
 func (d dialect) Session(home *ir.Table) []string {
 	schema := "quote_ident(current_schema())"
 	if home != nil && home.Schema == "" { // a schema that is made later can come before it in the path
-		found := "SELECT relnamespace::REGNAMESPACE::TEXT FROM pg_class WHERE oid = to_regclass(" + quoteText(d.Quote(home.Name)) + ")"
+		found := "SELECT relnamespace::REGNAMESPACE::TEXT FROM pg_class WHERE oid = to_regclass(" +
+			quoteText(d.Quote(home.Name)) + ")"
 		schema = emit.Function("COALESCE", emit.Block(found), schema)
 	}
 	return []string{
-		"SET client_encoding = UTF8; SET standard_conforming_strings = on; SET array_nulls = on; SET row_security = off",
+		"SET client_encoding = UTF8; SET standard_conforming_strings = on; SET array_nulls = on; " +
+			"SET row_security = off",
 		"SET TimeZone = UTC; SET DateStyle = ISO; SET extra_float_digits = 1; SET bytea_output = hex",
 		"SET default_transaction_isolation = 'read committed'; SET client_min_messages = warning",
 		"SET enable_nestloop = off; SET random_page_cost = 1; SET jit = off",

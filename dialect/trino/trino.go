@@ -24,7 +24,9 @@ func (dialect) Name() string   { return "trino" }
 func (dialect) Client() string { return "trino --catalog CATALOG --schema SCHEMA --file this.sql" }
 
 func (dialect) Capabilities() ir.Capabilities {
-	return ir.Capabilities{Staged: true, Catalogs: true, FoldsNames: true, ReopensWorkTables: true, BareOffsets: true, RowsAsText: true}
+	return ir.Capabilities{
+		Staged: true, Catalogs: true, FoldsNames: true, ReopensWorkTables: true, BareOffsets: true, RowsAsText: true,
+	}
 }
 
 func (dialect) Session(*ir.Table) []string { return nil }

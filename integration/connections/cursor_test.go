@@ -25,7 +25,8 @@ func eachCursorLog(t *testing.T, kind string, test func(l cursorLog), only ...st
 			t.Run(place, func(t *testing.T) {
 				l := cursorLog{Flow: rig.NewFlow(t, engine, ""), t: t}
 				l.spec = "target: t\nkeys: id\nsequence_by: seq\nscd: 1\non_new_column: ignore\n" +
-					"columns: {id: bigint, seq: bigint, n: " + kind + "}\nsource:\n  table: log\n  cursor: n\n  overlap: 0s\n"
+					"columns: {id: bigint, seq: bigint, n: " + kind +
+					"}\nsource:\n  table: log\n  cursor: n\n  overlap: 0s\n"
 				if l.source = l.Database; place == "elsewhere" {
 					l.source = rig.NewDatabase(t, engine)
 					l.spec += "  db: '" + l.source.Address + "'\n"
@@ -68,7 +69,8 @@ func TestAWildNumberDoesNotMoveTheCursor(t *testing.T) {
 		rig.Equal(l.t, "the number of rows that are read again", l.remembers(), "1000")
 		l.add(1201, 1202, 1)
 		l.reads("2")
-		l.exec("DELETE FROM log WHERE n < 100 OR n > 1201") // neither a purge nor the loss of the last rows is a restart
+		// Neither a purge nor the loss of the last rows is a restart.
+		l.exec("DELETE FROM log WHERE n < 100 OR n > 1201")
 		l.add(1203, 1205, 1)
 		l.reads("3")
 	})
@@ -102,7 +104,8 @@ func TestATableThatStartsAgainIsRefused(t *testing.T) {
 		before, after int
 		engines       []string
 	}{
-		"small": {5, 2, duckDB}, "small and overtaken": {5, 9, nil}, "large": {1500, 3, nil}, "large and overtaken": {1500, 1600, duckDB},
+		"small": {5, 2, duckDB}, "small and overtaken": {5, 9, nil}, "large": {1500, 3, nil},
+		"large and overtaken": {1500, 1600, duckDB},
 	} {
 		t.Run(name, func(t *testing.T) {
 			eachCursorLog(t, "bigint", func(l cursorLog) {

@@ -222,14 +222,19 @@ func TestOnAServerWithOtherSettings(t *testing.T) {
 			[]string{"A|2025-03-04 05:06:07.000000", "a|2025-03-04 05:06:07.000000", `a\'"😀|2025-03-04 04:06:07.000000`})
 
 		t.Log("with a secret, while every statement is logged")
-		server.Exec(t, "SET GLOBAL log_output = 'TABLE', GLOBAL general_log = ON, GLOBAL slow_query_log = ON, GLOBAL long_query_time = 0")
+		server.Exec(t, "SET GLOBAL log_output = 'TABLE', GLOBAL general_log = ON, "+
+			"GLOBAL slow_query_log = ON, GLOBAL long_query_time = 0")
 		p.SetSpec("target: hidden\nkeys: id\nsequence_by: id\nscd: 1\nsecret: ssn\nderive: {tail: 'right(ssn, 2)'}\n" +
 			"columns: {id: bigint, ssn: text, ok: boolean, at: timestamptz, x: double, b: blob}\n")
 		values := `"ok":true,"at":"2025-03-04T05:06:07.500000Z","x":1e-300,"b":"AP8="`
-		p.Do("run", p.Write("hidden.jsonl", `{"id":1,"ssn":"078-05-112é",`+values+"}\n"+`{"id":2,"ssn":"","ok":false,"at":null,"x":null,"b":""}`))
-		rig.Lists(t, p.Show(), `{"id":1,`+values+`,"tail":"2é"}`, `{"id":2,"ok":false,"at":null,"x":null,"b":"","tail":""}`)
-		logged := fmt.Sprint(p.Query(t, "SELECT argument FROM mysql.general_log UNION ALL SELECT sql_text FROM mysql.slow_log LIMIT 10000"))
-		if rig.Contains(t, logged, "AES_DECRYPT"); strings.Contains(logged, "078-05") || strings.Contains(logged, "3037382d3035") {
+		p.Do("run", p.Write("hidden.jsonl",
+			`{"id":1,"ssn":"078-05-112é",`+values+"}\n"+`{"id":2,"ssn":"","ok":false,"at":null,"x":null,"b":""}`))
+		rig.Lists(t, p.Show(), `{"id":1,`+values+`,"tail":"2é"}`,
+			`{"id":2,"ok":false,"at":null,"x":null,"b":"","tail":""}`)
+		logged := fmt.Sprint(p.Query(t,
+			"SELECT argument FROM mysql.general_log UNION ALL SELECT sql_text FROM mysql.slow_log LIMIT 10000"))
+		if rig.Contains(t, logged, "AES_DECRYPT"); strings.Contains(logged, "078-05") ||
+			strings.Contains(logged, "3037382d3035") {
 			t.Error("the server has logged the secret")
 		}
 	}, rig.MySQL, rig.MariaDB)

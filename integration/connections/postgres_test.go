@@ -105,7 +105,8 @@ func TestPostgresTakesItsVariablesAndItsPasswordFile(t *testing.T) {
 		try(2, "sslmode", withPassword(u, accountPassword)+"?sslmode=maybe")
 		try(0, "", u.String()+"?require_auth=scram-sha-256", "PGGSSENCMODE=disable")
 		try(1, "cannot connect", u.String()+"?require_auth=none")
-		for _, variable := range []string{"PGGSSENCMODE=require", "PGREQUIRESSL=1", "PGHOSTADDR=127.0.0.1", "PGSSLCRL=revoked.pem"} {
+		for _, variable := range []string{"PGGSSENCMODE=require", "PGREQUIRESSL=1", "PGHOSTADDR=127.0.0.1",
+			"PGSSLCRL=revoked.pem"} {
 			try(2, "cannot honour it", u.String(), variable)
 		}
 		try(1, "cannot reach the server postgres://me@127.0.0.1:", "postgres://me:s3cret@"+rig.ClosedPort(t)+"/shop")
@@ -185,8 +186,10 @@ func TestOnAPostgresWithOtherSettings(t *testing.T) {
 func TestPostgresOutlastsAFailover(t *testing.T) {
 	onPostgres(t, func(t *testing.T, p *people.Flow) {
 		p.Do("run", p.Batch())
-		u := role(p, "u", "GRANT ALL ON ALL TABLES IN SCHEMA public TO ROLE", "ALTER USER ROLE SET default_transaction_read_only = on")
-		throughAFailover(t, p, withPassword(u, accountPassword), func() { p.Exec(t, "ALTER USER "+u.User.Username()+" RESET ALL") })
+		u := role(p, "u", "GRANT ALL ON ALL TABLES IN SCHEMA public TO ROLE",
+			"ALTER USER ROLE SET default_transaction_read_only = on")
+		throughAFailover(t, p, withPassword(u, accountPassword),
+			func() { p.Exec(t, "ALTER USER "+u.User.Username()+" RESET ALL") })
 		p.Check()
 	})
 }
@@ -200,7 +203,8 @@ func TestRowSecurityHidesNoRowUnasked(t *testing.T) {
 		elsewhere := ", db: '" + u.String() + "'"
 		f := *p.Flow
 		f.Address = u.String()
-		for i, reading := range []string{"snapshots: true", "cursor: id", "snapshots: true" + elsewhere, "cursor: id" + elsewhere} {
+		readings := []string{"snapshots: true", "cursor: id", "snapshots: true" + elsewhere, "cursor: id" + elsewhere}
+		for i, reading := range readings {
 			spec := fmt.Sprintf("target: t%d\nkeys: id\nscd: 1\n", i)
 			if strings.HasPrefix(reading, "cursor") {
 				spec += "sequence_by: id\n"
@@ -223,7 +227,8 @@ func TestAFlowIsFoundAlongTheSearchPath(t *testing.T) {
 		p.SetSpec("target: t\nkeys: id\ncolumns: {id: int, span: text}\nsource: {table: src, snapshots: true}")
 		p.Exec(t, "CREATE TABLE src AS SELECT 1 AS id, INTERVAL '1 day' AS span")
 		p.Do("run")
-		p.Exec(t, "CREATE SCHEMA AUTHORIZATION CURRENT_USER", "ALTER DATABASE "+p.URL(t).Path[1:]+" SET IntervalStyle = iso_8601")
+		p.Exec(t, "CREATE SCHEMA AUTHORIZATION CURRENT_USER",
+			"ALTER DATABASE "+p.URL(t).Path[1:]+" SET IntervalStyle = iso_8601")
 		rig.Contains(t, p.Do("run"), "batch 2", "0 versions opened")
 		rig.Exits(t, p.Pipe(t, p.Do("compile")), 0)
 		rig.Lists(t, p.Tables(t))

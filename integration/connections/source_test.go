@@ -125,9 +125,13 @@ func TestAFollowerOutlastsASourceThatHangsUpHalfway(t *testing.T) {
 		})
 		f := rig.NewFlow(t, rig.DuckDB, fmt.Sprintf(cursorSpec, "1h", u))
 		follower := f.Spawn("run", "--follow", "--batch-interval", "50ms", "--batch-rows", "1")
-		follower.Until("all rows are in", func() bool { return strings.Contains(follower.Stdout.String(), "batch 4: 1 event read") })
+		follower.Until("all rows are in", func() bool {
+			return strings.Contains(follower.Stdout.String(), "batch 4: 1 event read")
+		})
 		source.Exec(t, "INSERT INTO log VALUES (6, 1, 'f')")
-		follower.Until("the new one is in", func() bool { return strings.Contains(follower.Stdout.String(), "batch 5: 1 event read") })
+		follower.Until("the new one is in", func() bool {
+			return strings.Contains(follower.Stdout.String(), "batch 5: 1 event read")
+		})
 		rig.Exits(t, follower.Stop(os.Interrupt), 0, "trying again in 100ms: the source's database: copying log")
 		rig.Lists(t, csvRows(f, "--current"), "1,f,6,", "2,e,5,")
 	}, rig.MySQL, rig.Postgres)

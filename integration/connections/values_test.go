@@ -15,18 +15,24 @@ var sourceTypes = []struct {
 	values, readAs          string
 }{
 	{"BOOLEAN", "BOOLEAN", "BOOLEAN", "TRUE; FALSE", "boolean"},
-	{"BIGINT", "BIGINT", "BIGINT", "0; 1; 2; -2147483649; 9007199254740993; 9007199254740994; 9223372036854775807", "bigint; int; boolean; double; decimal(12,2); text"},
-	{"DECIMAL(24,4)", "DECIMAL(24,4)", "DECIMAL(24,4)", "0; 0.5; -1.25; 1.2345; 12345678901234567890.1", "decimal(24,4); decimal(6,2); bigint; double"},
-	{"FLOAT", "FLOAT", "REAL", "0; 0.1; -3.14; 1234567.9; 16777216; 0.00001; 1.17549435e-38; 0.33333334; 3.4028234e38; 1.2345678e-20",
+	{"BIGINT", "BIGINT", "BIGINT", "0; 1; 2; -2147483649; 9007199254740993; 9007199254740994; 9223372036854775807",
+		"bigint; int; boolean; double; decimal(12,2); text"},
+	{"DECIMAL(24,4)", "DECIMAL(24,4)", "DECIMAL(24,4)", "0; 0.5; -1.25; 1.2345; 12345678901234567890.1",
+		"decimal(24,4); decimal(6,2); bigint; double"},
+	{"FLOAT", "FLOAT", "REAL",
+		"0; 0.1; -3.14; 1234567.9; 16777216; 0.00001; 1.17549435e-38; 0.33333334; 3.4028234e38; 1.2345678e-20",
 		"double; decimal(20,6); bigint"},
-	{"DOUBLE", "DOUBLE", "FLOAT8", "0; 2; 0.1; 0.30000000000000004e0; 0.00001; 1e15; 1.5e17; 1.7976931348623157e308; 5e-324",
+	{"DOUBLE", "DOUBLE", "FLOAT8",
+		"0; 2; 0.1; 0.30000000000000004e0; 0.00001; 1e15; 1.5e17; 1.7976931348623157e308; 5e-324",
 		"double; decimal(24,6); bigint"},
 	{"TEXT", "TEXT", "TEXT", "''; ' a '; 'é😀'; 'long'", "text; varchar(3)"},
 	{"DATE", "DATE", "DATE", "'0001-01-01'; '2024-02-29'; '9999-12-31'", "date; timestamp; timestamptz; text"},
 	{"TIME", "TIME(6)", "TIME", "'00:00:00'; '23:59:59.999999'", "time"},
-	{"TIMESTAMP", "DATETIME(6)", "TIMESTAMP", "'2025-03-04 00:00:00'; '1969-12-31 23:59:59.5'; '9999-12-31 23:59:59.999999'",
+	{"TIMESTAMP", "DATETIME(6)", "TIMESTAMP",
+		"'2025-03-04 00:00:00'; '1969-12-31 23:59:59.5'; '9999-12-31 23:59:59.999999'",
 		"timestamp; timestamptz; date"},
-	{"TIMESTAMPTZ", "TIMESTAMP(6) NULL", "TIMESTAMPTZ", "TIMESTAMP '2025-03-04 05:06:07.000008'", "timestamptz; timestamp"},
+	{"TIMESTAMPTZ", "TIMESTAMP(6) NULL", "TIMESTAMPTZ", "TIMESTAMP '2025-03-04 05:06:07.000008'",
+		"timestamptz; timestamp"},
 	{"UUID", "CHAR(36)", "UUID", "'A0EEBC99-9C0B-4EF8-BB6D-6BB9BD380A11'", "uuid"},
 	{"JSON", "JSON", "JSONB", `'[1]'; '"a"'; '{"a": [1, 2], "b": null}'`, "json"},
 	{"BLOB", "BLOB", "BYTEA", "''; 'abc'", "blob"},
@@ -48,7 +54,8 @@ func typedTable(t *testing.T, db rig.Database) (columns string) {
 			statements = append(statements, "INSERT INTO src (id, "+name+") VALUES "+inserts[1:])
 		}
 	}
-	create := []string{db.Pick("SET TimeZone = UTC", "DO 0", "SET TimeZone = UTC"), "CREATE TABLE src (" + definitions + db.Pick(")", ") CHARSET utf8mb4", ")")}
+	create := []string{db.Pick("SET TimeZone = UTC", "DO 0", "SET TimeZone = UTC"), "CREATE TABLE src (" +
+		definitions + db.Pick(")", ") CHARSET utf8mb4", ")")}
 	db.Exec(t, append(create, statements...)...)
 	return "{id: int" + columns + "}"
 }
@@ -69,7 +76,8 @@ func TestATableGivesTheValuesOfAFile(t *testing.T) {
 		return rows
 	}
 	written := rig.NewFlow(t, rig.DuckDB, "")
-	spec := "target: t\nkeys: id\nscd: 1\non_bad_row: quarantine\ncolumns: " + typedTable(t, written.Database) + "\nsource:\n  snapshots: true\n"
+	spec := "target: t\nkeys: id\nscd: 1\non_bad_row: quarantine\ncolumns: " + typedTable(t, written.Database) +
+		"\nsource:\n  snapshots: true\n"
 	file := filepath.Join(written.Dir, "src.parquet")
 	written.Exec(t, "COPY src TO '"+file+"'")
 	want := read(written, spec, file)
@@ -86,7 +94,8 @@ func TestATableGivesTheValuesOfAFile(t *testing.T) {
 func TestAFloatThatWasStoredWidenedOpensNoVersion(t *testing.T) {
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, engine string) {
-		f := rig.NewFlow(t, engine, "target: t\nkeys: id\ncolumns: {id: int, x: double}\nsource: {table: src, snapshots: true}")
+		f := rig.NewFlow(t, engine,
+			"target: t\nkeys: id\ncolumns: {id: int, x: double}\nsource: {table: src, snapshots: true}")
 		f.Do("run", f.Write("1.csv", "id,x\n1,0.10000000149011612\n2,0.10000000149011612\n"), "--at", "1")
 		f.Exec(t, "CREATE TABLE src (id INT, x FLOAT4)", "INSERT INTO src VALUES (1, 0.1), (2, 0.2), (3, 0.1)")
 		f.Do("run", "--at", "2")
@@ -114,9 +123,11 @@ func TestABooleanOfMySQL(t *testing.T) {
 func TestATablesTimesAreNotTakenForUTCUnderATimeZone(t *testing.T) {
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, engine string) {
-		const spec = "target: t\nkeys: id\nscd: 1\ncolumns: {id: int, wall: %s, instant: %s}\nsource: {table: src, snapshots: true, time_zone: Europe/Oslo}"
+		const spec = "target: t\nkeys: id\nscd: 1\ncolumns: {id: int, wall: %s, instant: %s}\n" +
+			"source: {table: src, snapshots: true, time_zone: Europe/Oslo}"
 		f := rig.NewFlow(t, engine, fmt.Sprintf(spec, "timestamptz", "timestamptz"))
-		f.Exec(t, "CREATE TABLE src (id INT, wall "+f.Pick("TIMESTAMP", "DATETIME", "TIMESTAMP")+", instant "+f.Pick("TIMESTAMPTZ", "TIMESTAMP", "TIMESTAMPTZ")+")",
+		wall, instant := f.Pick("TIMESTAMP", "DATETIME", "TIMESTAMP"), f.Pick("TIMESTAMPTZ", "TIMESTAMP", "TIMESTAMPTZ")
+		f.Exec(t, "CREATE TABLE src (id INT, wall "+wall+", instant "+instant+")",
 			"INSERT INTO src VALUES (1, '2025-03-04 05:00:00', '2025-03-04 05:00:00"+f.Pick("Z", "", "Z")+"')")
 		rig.Exits(t, f.Try("run"), 2, `"wall"`, "give it the type timestamp in")
 		f.SetSpec(fmt.Sprintf(spec, "timestamp", "timestamp"))
@@ -130,8 +141,10 @@ func TestATablesTimesAreNotTakenForUTCUnderATimeZone(t *testing.T) {
 func TestATablesTextMustNotMixLocalTimesWithOffsets(t *testing.T) {
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, engine string) {
-		f := rig.NewFlow(t, engine, "target: t\nkeys: id\nsequence_by: id\ncolumns: {id: int, ts: timestamptz}\nsource: {table: src, cursor: id}")
-		f.Exec(t, "CREATE TABLE src (id INT, ts TEXT)", "INSERT INTO src VALUES (1, '2025-03-04 05:00:00+01:00'), (2, '2025-03-04T05:00:00.5Z')")
+		f := rig.NewFlow(t, engine, "target: t\nkeys: id\nsequence_by: id\ncolumns: {id: int, ts: timestamptz}\n"+
+			"source: {table: src, cursor: id}")
+		f.Exec(t, "CREATE TABLE src (id INT, ts TEXT)",
+			"INSERT INTO src VALUES (1, '2025-03-04 05:00:00+01:00'), (2, '2025-03-04T05:00:00.5Z')")
 		f.Do("run")
 		f.Exec(t, "INSERT INTO src VALUES (3, '2025-03-04 05:00:00')")
 		rig.Exits(t, f.Try("run"), 1, "times with an offset and times without")

@@ -12,7 +12,8 @@ func TestVerifyFindsWhatACursorCannotSee(t *testing.T) {
 		l.add(1, 4, 1)
 		l.Do("run")
 		l.Do("verify", "--source")
-		l.exec("DELETE FROM log WHERE id = 2", "UPDATE log SET seq = 2 WHERE id = 3", "INSERT INTO log VALUES (5, 1, 5, 7)")
+		l.exec("DELETE FROM log WHERE id = 2", "UPDATE log SET seq = 2 WHERE id = 3",
+			"INSERT INTO log VALUES (5, 1, 5, 7)")
 		l.Do("verify")
 		rig.Finds(l.t, l.Try("verify", "--source"), "a key of log has no current row:\n  id = 5\n",
 			"the current row differs from that in log:\n  id = 3\n", "a current row's key is not in log:\n  id = 2\n")
@@ -34,7 +35,8 @@ func TestVerifyHoldsATableOnlyToWhatTheFlowTakesFromIt(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := rig.NewFlow(t, rig.DuckDB, start+c.spec+"\nsource: {table: src, snapshots: true"+c.source+"}")
-			f.Exec(t, "CREATE TABLE src AS FROM (VALUES ('n', 1, 'a'), ('s', 2, 'a'), ('n', 3, 'a')) AS r(region, id, v)")
+			f.Exec(t, "CREATE TABLE src (region TEXT, id INT, v TEXT)",
+				"INSERT INTO src VALUES ('n', 1, 'a'), ('s', 2, 'a'), ('n', 3, 'a')")
 			f.Do("run")
 			f.Exec(t, c.change)
 			f.Do("run")

@@ -248,20 +248,24 @@ func TestWhereABucketsSettingsComeFrom(t *testing.T) {
 func TestAWrongProfileIsRefused(t *testing.T) {
 	f := newBucketFlow(t, rig.DuckDB, bucketFeed)
 	f.bucket.Put("a.csv", "id,seq,v\n1,1,a\n")
-	keys := f.Write("keys.json", fmt.Sprintf(`{"Version": 1, "AccessKeyId": %q, "SecretAccessKey": %q}`, f.bucket.Key, f.bucket.Secret))
-	config := f.Write("config", "[profile role]\nrole_arn = arn:aws:iam::1:role/r\n[profile half]\naws_access_key_id = k\n"+
-		"[profile failing]\ncredential_process = false x\n[profile unlisted]\nservices = none\n"+
-		"[profile sso]\nsso_start_url = "+f.bucket.Endpoint+"\nsso_account_id = 1\nsso_role_name = r\n"+
-		"[profile working]\ncredential_process = cat "+keys+"\n")
+	keys := f.Write("keys.json",
+		fmt.Sprintf(`{"Version": 1, "AccessKeyId": %q, "SecretAccessKey": %q}`, f.bucket.Key, f.bucket.Secret))
+	config := f.Write("config",
+		"[profile role]\nrole_arn = arn:aws:iam::1:role/r\n[profile half]\naws_access_key_id = k\n"+
+			"[profile failing]\ncredential_process = false x\n[profile unlisted]\nservices = none\n"+
+			"[profile sso]\nsso_start_url = "+f.bucket.Endpoint+"\nsso_account_id = 1\nsso_role_name = r\n"+
+			"[profile working]\ncredential_process = cat "+keys+"\n")
 	f.env = append(f.env, "HOME="+f.Dir, "AWS_CONFIG_FILE="+config)
 	try := func(env ...string) rig.Result {
-		return rig.Spawn(t, append(slices.Clone(f.env), env...), "scd2c", f.Args("run", f.bucket.Address+"/a.csv")...).Result()
+		return rig.Spawn(t, append(slices.Clone(f.env), env...), "scd2c",
+			f.Args("run", f.bucket.Address+"/a.csv")...).Result()
 	}
 	rig.Exits(t, try("AWS_PROFILE=typo"), 2, `there is no AWS profile "typo"`)
 	rig.Exits(t, try("AWS_SECRET_ACCESS_KEY="), 2, "set both")
 	f.env = append(f.env, "AWS_ACCESS_KEY_ID=", "AWS_SECRET_ACCESS_KEY=")
 	for profile, cause := range map[string]string{
-		"role": "role_arn", "half": "partial", "failing": "exit status 1", "unlisted": "[services none]", "sso": "cached SSO token",
+		"role": "role_arn", "half": "partial", "failing": "exit status 1", "unlisted": "[services none]",
+		"sso": "cached SSO token",
 	} {
 		rig.Exits(t, try("AWS_PROFILE="+profile), 2, cause)
 	}

@@ -25,19 +25,24 @@ func (a *app) verifyCommand() *cobra.Command {
 		Long: "Check that intervals do not overlap, that a key has at most one current row, that the target and aux agree\n" +
 			"with a recomputation from the stored events, and that aggregates equal a fresh GROUP BY.\n" +
 			"Given the files of the whole feed, also compare the target with a recomputation from those.",
-		Example: "  scd2c verify flow.yaml\n  scd2c verify flow.yaml feed/*.csv\n  scd2c verify flow.yaml --source\n  scd2c verify flows",
+		Example: "  scd2c verify flow.yaml\n  scd2c verify flow.yaml feed/*.csv\n" +
+			"  scd2c verify flow.yaml --source\n  scd2c verify flows",
 		RunE: func(c *cobra.Command, args []string) error {
 			how := overFolder{parallel: parallel, labelled: true}
 			if flags.sql {
 				how = overFolder{parallel: 1}
 			}
-			return a.eachFlow(args, how, func(call *flowCall) error { return call.verify(c.Context(), args[1:], flags) })
+			return a.eachFlow(args, how, func(call *flowCall) error {
+				return call.verify(c.Context(), args[1:], flags)
+			})
 		},
 	}
 	takesSpec(command, -1)
 	addParallel(command, &parallel)
-	command.Flags().StringVar(&flags.at, "at", "", "the `VERSION` of the snapshot in the files, if their names do not tell it")
-	command.Flags().BoolVar(&flags.source, "source", false, "also compare the current rows with the source table as it is now")
+	command.Flags().StringVar(&flags.at, "at", "",
+		"the `VERSION` of the snapshot in the files, if their names do not tell it")
+	command.Flags().BoolVar(&flags.source, "source", false,
+		"also compare the current rows with the source table as it is now")
 	command.Flags().BoolVar(&flags.sql, "sql", false, "print the SQL of the checks instead of running it")
 	return command
 }
@@ -77,7 +82,8 @@ func (c *flowCall) verify(ctx context.Context, files []string, flags verifyFlags
 		hint = "scd2c run applies the table as it is now"
 	}
 	if len(verdict.Findings) > 0 {
-		return fault.Differencef("%d of %d checks found a difference\nhint: %s", len(verdict.Findings), verdict.Checks, hint)
+		return fault.Differencef("%d of %d checks found a difference\nhint: %s", len(verdict.Findings), verdict.Checks,
+			hint)
 	}
 	c.say("ok: all %d checks passed", verdict.Checks)
 	return nil

@@ -19,7 +19,8 @@ type LockingAssigner interface {
 func (p printer) let(s ir.Let) string {
 	variable, expression := variablePrefix+s.Variable.Name, p.scalar(s.Value)
 	assigner, locks := p.Dialect.(LockingAssigner)
-	if locks && slices.ContainsFunc(ir.Scanned(s.Value), func(t *ir.Table) bool { return t.Foreign && t != ir.Catalog }) {
+	isUsers := func(t *ir.Table) bool { return t.Foreign && t != ir.Catalog }
+	if locks && slices.ContainsFunc(ir.Scanned(s.Value), isUsers) {
 		return assigner.AssignUnlocked(variable, expression)
 	}
 	return p.Assign(variable, expression)

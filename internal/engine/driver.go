@@ -60,7 +60,8 @@ type Encoder interface {
 	Load(ctx context.Context, c *Conn, file *scratch.File) error
 }
 
-// Concealer is a Driver whose usual Encoder puts rows into the text of statements, and which has another for Options.Conceal.
+// Concealer is a Driver whose usual Encoder puts rows into the text of statements, and which has another
+// for Options.Conceal.
 type Concealer interface {
 	NewConcealingEncoder(d emit.Dialect, t *ir.Table) Encoder
 }

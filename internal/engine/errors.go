@@ -53,7 +53,8 @@ func WithHint(err error, hint string) error {
 func ReadOnly(err error, pool *sql.DB) error {
 	pool.SetMaxIdleConns(0)
 	pool.SetMaxIdleConns(IdleConnections)
-	return Mark(WithHint(err, "the server is read-only; unless a failover is under way, use the address of the primary"), ErrTransient)
+	const hint = "the server is read-only; unless a failover is under way, use the address of the primary"
+	return Mark(WithHint(err, hint), ErrTransient)
 }
 
 // Unreachable is the error for a server that does not answer.

@@ -44,7 +44,8 @@ type WriteWatcher interface {
 	MayGainRows(ctx context.Context, c *Conn, values ir.Relation) (bool, error)
 }
 
-// MayGainRows reports whether a transaction that is open now may add to some values, which are one column of a user's table.
+// MayGainRows reports whether a transaction that is open now may add to some values, which are one column
+// of a user's table.
 // It is false if the engine does not tell.
 func (c *Conn) MayGainRows(ctx context.Context, values ir.Relation) (bool, error) {
 	watcher, tells := c.db.driver.(WriteWatcher)

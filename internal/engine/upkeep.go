@@ -52,7 +52,8 @@ func (c *Conn) Dependents(ctx context.Context, t *ir.Table) (map[string][]string
 	if !tracks {
 		return readers, nil
 	}
-	return readers, c.QuerySQL(ctx, driver.Dependents(c.dialect, t), []value.Type{ir.Text, ir.Text}, func(row []value.Value) error {
+	sql := driver.Dependents(c.dialect, t)
+	return readers, c.QuerySQL(ctx, sql, []value.Type{ir.Text, ir.Text}, func(row []value.Value) error {
 		readers[row[1].Text] = append(readers[row[1].Text], row[0].Text)
 		return nil
 	})

@@ -107,7 +107,8 @@ func Verify(ctx context.Context, config session.Config, files []string, stdin io
 // VerifySource checks the stored tables, and compares the current rows with source.table as it is now.
 func VerifySource(ctx context.Context, config session.Config) (Verdict, error) {
 	if config.Spec.Settings.Source.Table.Name == "" {
-		return Verdict{}, fault.Usagef("--source compares with source.table, and the spec has none\nhint: leave it out, and name the feed's files")
+		return Verdict{}, fault.Usagef("--source compares with source.table, and the spec has none\n" +
+			"hint: leave it out, and name the feed's files")
 	}
 	return verify(ctx, config, func(s *session.Session, l *schema.Layout) ([]ir.Step, error) {
 		f, job := trialFlow(s), runner.Job{}

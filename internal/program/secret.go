@@ -3,5 +3,7 @@ package program
 import "github.com/scd2c/scd2c/internal/fault"
 
 // ErrSecretAsText refuses rows with secrets on an engine whose capabilities have RowsAsText.
-var ErrSecretAsText = fault.Usagef("this engine takes rows only as part of a statement, which it keeps and shows, so secret cannot be kept\n" +
-	"hint: take the secret columns out before the rows come here, or read them from a table of the cluster, with source.table")
+var ErrSecretAsText = fault.Usagef("this engine takes rows only as part of a statement, " +
+	"which it keeps and shows, so secret cannot be kept\n" +
+	"hint: take the secret columns out before the rows come here, or read them from a table of the cluster, " +
+	"with source.table")

@@ -50,7 +50,9 @@ type cursorProgress struct {
 func (r *run) findCursor(ctx context.Context, b *source.Batch, c *program.Cursor) error {
 	conn := r.session.Conn
 	if r.job.FromStart && !r.cursor.rewound {
-		err := r.committer.commit(ctx, r, func() error { return conn.Exec(ctx, ir.DeleteWhere(r.tables.layout.Seen, ir.True)) })
+		err := r.committer.commit(ctx, r, func() error {
+			return conn.Exec(ctx, ir.DeleteWhere(r.tables.layout.Seen, ir.True))
+		})
 		if err != nil {
 			return err
 		}
@@ -124,7 +126,8 @@ func (r *run) readByCursor(ctx context.Context, b *source.Batch, steps *program.
 		}
 		var rows int64
 		var greatest string
-		err = conn.Totals(ctx, input.Rows(), engine.Int(ir.Count(), &rows), engine.Text(ir.Max(steps.Cursor.Column), &greatest))
+		err = conn.Totals(ctx, input.Rows(), engine.Int(ir.Count(), &rows),
+			engine.Text(ir.Max(steps.Cursor.Column), &greatest))
 		if rows == limit {
 			r.cursor.reached = greatest
 		}

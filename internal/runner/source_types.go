@@ -51,7 +51,8 @@ func (r *run) checkSourceTypes(ctx context.Context) (textTimes ir.Tuple, err err
 			floats.Stored = append(floats.Stored, c.Name)
 		}
 	}
-	if known := &r.tables.options.Floats; !slices.Equal(known.All, floats.All) || !slices.Equal(known.Stored, floats.Stored) {
+	known := &r.tables.options.Floats
+	if !slices.Equal(known.All, floats.All) || !slices.Equal(known.Stored, floats.Stored) {
 		*known = floats
 		clear(r.tables.batches)
 	}
@@ -74,7 +75,9 @@ func (r *run) checkOffsets(ctx context.Context, columns ir.Tuple, inRange ir.Exp
 			return err
 		}
 		var mixed bool
-		err = r.session.WithSource(ctx, func(at *engine.Conn) error { return at.Totals(ctx, rows, engine.Bool(both, &mixed)) })
+		err = r.session.WithSource(ctx, func(at *engine.Conn) error {
+			return at.Totals(ctx, rows, engine.Bool(both, &mixed))
+		})
 		if err != nil {
 			return err
 		}
@@ -109,6 +112,7 @@ func checkZone(source flow.Source, column value.Column, described engine.Column)
 	if inTable.IsMoment() {
 		hint = fmt.Sprintf("give it the type %s in columns, or %s", inTable, hint)
 	}
-	return fault.Usagef("the column %q is a %s in %s and a %s in the flow, and source.time_zone does not convert a table's times\nhint: %s",
+	return fault.Usagef("the column %q is a %s in %s and a %s in the flow, "+
+		"and source.time_zone does not convert a table's times\nhint: %s",
 		column.Name, inTable, source.Table, column.Type, hint)
 }

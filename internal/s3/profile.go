@@ -25,7 +25,8 @@ type profile struct {
 }
 
 func loadProfile() (p profile, err error) {
-	p = profile{name: cmp.Or(os.Getenv("AWS_PROFILE"), os.Getenv("AWS_DEFAULT_PROFILE"), "default"), settings: map[string]string{}}
+	p.name = cmp.Or(os.Getenv("AWS_PROFILE"), os.Getenv("AWS_DEFAULT_PROFILE"), "default")
+	p.settings = map[string]string{}
 	if p.config, err = loadShared("AWS_CONFIG_FILE", "config"); err != nil {
 		return p, err
 	}
@@ -67,7 +68,8 @@ func loadShared(variable, name string) (*ini.File, error) {
 func (p profile) endpoint() (string, error) {
 	services := "services " + p.settings["services"]
 	if p.settings["services"] != "" && !p.config.HasSection(services) {
-		return "", fault.Usagef("the AWS profile %q names a section [%s] that its file lacks\nhint: correct the name", p.name, services)
+		return "", fault.Usagef("the AWS profile %q names a section [%s] that its file lacks\nhint: correct the name",
+			p.name, services)
 	}
 	for _, line := range p.config.Section(services).Key("s3").NestedValues() {
 		if key, text, _ := strings.Cut(line, "="); strings.TrimSpace(key) == "endpoint_url" {
@@ -77,19 +79,24 @@ func (p profile) endpoint() (string, error) {
 	return p.settings["endpoint_url"], nil
 }
 
+var keyVariables = []string{"AWS_ACCESS_KEY_ID", "AWS_ACCESS_KEY", "AWS_SECRET_ACCESS_KEY", "AWS_SECRET_KEY"}
+
 var credentialSettings = []string{
 	"aws_access_key_id", "aws_secret_access_key", "credential_process", "sso_session", "sso_start_url", "sso_role_name",
 }
 
-// credentials takes the first way that is set up, or none. The library's chain would pass over one that fails, and go on unsigned.
+// credentials takes the first way that is set up, or none.
+// The library's chain would pass over one that fails, and go on unsigned.
 func (p profile) credentials() (*credentials.Credentials, error) {
 	isSet := func(variable string) bool { return os.Getenv(variable) != "" }
 	switch {
-	case slices.ContainsFunc([]string{"AWS_ACCESS_KEY_ID", "AWS_ACCESS_KEY", "AWS_SECRET_ACCESS_KEY", "AWS_SECRET_KEY"}, isSet):
-		return checked(credentials.NewEnvAWS(), "the environment", "set both AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
+	case slices.ContainsFunc(keyVariables, isSet):
+		return checked(credentials.NewEnvAWS(), "the environment",
+			"set both AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
 	case p.settings["role_arn"] != "":
 		return nil, fault.Usagef("the AWS profile %q has a role_arn, which scd2c does not assume\n"+
-			"hint: use a profile with credential_process = aws configure export-credentials --format process --profile %[1]s", p.name)
+			"hint: put the role's temporary keys in the environment, or use a profile with a credential_process",
+			p.name)
 	case slices.ContainsFunc(credentialSettings, func(key string) bool { return p.settings[key] != "" }):
 		return checked(credentials.NewFileAWSCredentials("", p.name), "the AWS profile "+p.name,
 			"check its keys or its credential_process, or renew its login with aws sso login")

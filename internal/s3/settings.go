@@ -25,7 +25,8 @@ func connect() (*minio.Client, error) {
 		return nil, err
 	}
 	region := cmp.Or(os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION"), p.settings["region"])
-	client, err := minio.New(endpoint.Host, &minio.Options{Creds: credentials, Secure: endpoint.Scheme == "https", Region: region})
+	options := &minio.Options{Creds: credentials, Secure: endpoint.Scheme == "https", Region: region}
+	client, err := minio.New(endpoint.Host, options)
 	if err != nil {
 		return nil, fault.Usagef("cannot use the S3 endpoint %s: %w", endpoint.Host, err)
 	}
@@ -38,9 +39,11 @@ func locate(p profile) (*url.URL, error) {
 	if err != nil {
 		return nil, err
 	}
-	endpoint, err := url.Parse(cmp.Or(os.Getenv("AWS_ENDPOINT_URL_S3"), os.Getenv("AWS_ENDPOINT_URL"), inProfile, "https://s3.amazonaws.com"))
+	named := cmp.Or(os.Getenv("AWS_ENDPOINT_URL_S3"), os.Getenv("AWS_ENDPOINT_URL"), inProfile)
+	endpoint, err := url.Parse(cmp.Or(named, "https://s3.amazonaws.com"))
 	if err != nil || endpoint.Scheme != "http" && endpoint.Scheme != "https" || endpoint.Host == "" || endpoint.User != nil || strings.Trim(endpoint.Path, "/") != "" {
-		return nil, fault.Usagef("the S3 endpoint is not a server's URL\nhint: write AWS_ENDPOINT_URL as https://host or http://host:port, without a login or a bucket")
+		return nil, fault.Usagef("the S3 endpoint is not a server's URL\n" +
+			"hint: write AWS_ENDPOINT_URL as https://host or http://host:port, without a login or a bucket")
 	}
 	return endpoint, nil
 }

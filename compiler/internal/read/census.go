@@ -67,7 +67,8 @@ func (c cursor) survey(passing ir.Relation) []ir.Step {
 		ir.Read.Step(ir.AssignTotal(varBelow, below, ir.Count()), "refuse one that has gained rows below the cursor"),
 		ir.Read.Step(ir.AssignTotal(remembered, ir.Where(c.w.Seen.Rows(), varCensus.IsNull()), ir.Count(c.seen)), ""),
 		ir.Read.Step(ir.Refuse(grown, nil, fromStart, ir.Str(message)), ""),
-		ir.Read.Step(ir.AssignTotal(varPassing, passing, ir.Count()), "count the rows that the cursor is about to pass"),
+		ir.Read.Step(ir.AssignTotal(varPassing, passing, ir.Count()),
+			"count the rows that the cursor is about to pass"),
 	}
 }
 
@@ -84,7 +85,8 @@ func (c cursor) refuseRestart(evidence ir.Relation) ir.MustBeEmpty {
 	return ir.Refuse(evidence, nil, hint, ir.Str(message))
 }
 
-// checkRestart refuses new rows among the old values if no old row is left, as after a table was emptied and numbered anew.
+// checkRestart refuses new rows among the old values if no old row is left, as after a table was emptied
+// and numbered anew.
 func (c cursor) checkRestart() []ir.Step {
 	w, suspect := c.w, ir.Var("suspect", ir.Boolean)
 	lowest, survivors := ir.Var("lowest_new", c.seen.Type), ir.Col("survivors", ir.BigInt)
@@ -118,8 +120,9 @@ func (c cursor) storeCensus() []ir.Step {
 	below := ir.Plus(ir.If(varRecount, varBelow, countedRows), ir.If(moves, varPassing, ir.Int(0)))
 	census := ir.List(" ", below.AsText(), ir.If(varRecount, varReadAt, countedAt).AsText(), c.columnsRead())
 	positions, name := c.w.Meta.Positions, schema.PositionSource
+	insert := ir.InsertInto(positions, nil, ir.Set(name, censusName), ir.Set(schema.PositionText, census))
 	return []ir.Step{
 		ir.Ledger.Step(ir.DeleteWhere(positions, name.Eq(censusName)), "store how many rows are below the cursor"),
-		ir.Ledger.Step(ir.InsertInto(positions, nil, ir.Set(name, censusName), ir.Set(schema.PositionText, census)), ""),
+		ir.Ledger.Step(insert, ""),
 	}
 }

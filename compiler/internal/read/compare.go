@@ -6,7 +6,7 @@ import (
 	"github.com/scd2c/scd2c/internal/schema"
 )
 
-// Compare finds the keys whose current row is not the one that fresh has, a flow that has only read source.table as it is now.
+// Compare checks the current rows against those of fresh, a flow that has only read source.table as it is now.
 func Compare(w *work.Space, fresh *schema.Layout) []ir.Step {
 	const stored, now = "t", "s"
 	table, sameKey := w.Flow.Source.Table, w.Keys.Match(stored, now)
@@ -18,7 +18,8 @@ func Compare(w *work.Space, fresh *schema.Layout) []ir.Step {
 	var differences []ir.Expr
 	for _, f := range w.Fields {
 		differs := ir.Test(ir.OpDiffers, f.Value.In(stored), f.Value.In(now))
-		if f.Retired || f.Name == w.Flow.VersionFrom || f.Formula.Exists() && len(w.Inheriting) > 0 { // the values that it reads are compared
+		fromInherited := f.Formula.Exists() && len(w.Inheriting) > 0 // the values that it reads are compared instead
+		if f.Retired || f.Name == w.Flow.VersionFrom || fromInherited {
 			continue
 		}
 		if f.Inherited.Exists() { // the table does not have the value that the row inherited
@@ -38,7 +39,8 @@ func Compare(w *work.Space, fresh *schema.Layout) []ir.Step {
 	}
 	inTarget := pair(w.Layout, stored, fresh, now)
 	if len(w.Scope) > 0 { // a snapshot says nothing of the scopes that it lacks
-		scopes := ir.Named{Name: "scopes", Alias: "p", Input: ir.DistinctFrom(fresh.Snapshots.Rows(), w.Scope.Outputs())}
+		scopes := ir.Named{Name: "scopes", Alias: "p",
+			Input: ir.DistinctFrom(fresh.Snapshots.Rows(), w.Scope.Outputs())}
 		inTarget = ir.Join{Left: inTarget, Right: scopes, On: w.Scope.Match(stored, "p")}
 	}
 	gone := ir.Where(inTarget, current(w.Layout, stored), w.Keys[0].In(now).IsNull())

@@ -28,7 +28,8 @@ type cursor struct {
 func newCursor(w *work.Space) cursor {
 	source, _ := sourceTable(w)
 	seen := w.SeenCursor()
-	return cursor{program.NewCursorVariables(seen.Type), w, source, source.sources[source.cursorIndex()].In(ir.Given), seen}
+	column := source.sources[source.cursorIndex()].In(ir.Given)
+	return cursor{program.NewCursorVariables(seen.Type), w, source, column, seen}
 }
 
 // cursorIndex is the place of source.cursor among the columns, or -1.
@@ -51,7 +52,8 @@ func (c cursor) from(value ir.Expr) ir.Expr {
 // isRipe holds for the remembered rows that the cursor may pass.
 func (c cursor) isRipe() ir.Expr {
 	overlap := ir.Int(c.w.Flow.Source.Overlap.Microseconds())
-	return ir.And(program.IsPast(c.seen), ir.Or(schema.SeenSettled, ir.Test(ir.OpLt, ir.Plus(schema.SeenAt, overlap), varReadAt)))
+	waited := ir.Test(ir.OpLt, ir.Plus(schema.SeenAt, overlap), varReadAt)
+	return ir.And(program.IsPast(c.seen), ir.Or(schema.SeenSettled, waited))
 }
 
 // Cursor gives the steps that come before a read by cursor, or nil.
@@ -75,12 +77,13 @@ func Cursor(w *work.Space) *program.Cursor {
 
 func (c cursor) find() []ir.Step {
 	w := c.w
+	settled := ir.Where(w.Seen.Rows(), schema.SeenSettled, program.IsPast(c.seen)) // format 2 settled future times
 	ripe := ir.SelectFrom(ir.Where(w.Seen.Rows(), c.isRipe()), ir.Set(c.seen, c.seen))
 	latest := ir.Sort{Input: ripe, Order: ir.Tuple{c.seen}.Descending(), Limit: program.CursorMargin}
 	next := ir.When(ir.Count().Eq(ir.Int(program.CursorMargin)), ir.Min(c.seen)).Else(c.Settled)
 	return []ir.Step{
 		ir.Read.Step(ir.Assign(varReadAt, ir.NowMicros), "note when this read begins"),
-		ir.Read.Step(ir.AssignTotal(c.Settled, ir.Where(w.Seen.Rows(), schema.SeenSettled, program.IsPast(c.seen)), ir.Max(c.seen)),
+		ir.Read.Step(ir.AssignTotal(c.Settled, settled, ir.Max(c.seen)),
 			"find the cursor, from which on the table is read"),
 		ir.Read.Step(ir.Assign(c.Start, c.Settled), ""),
 		ir.Read.Step(ir.AssignTotal(c.Next, ir.Named{Name: "latest", Input: latest}, next),
@@ -128,8 +131,10 @@ func (c cursor) renewDigests() []ir.Step {
 	known := c.withSeen(ir.Join{Left: rows, Right: ripe, On: c.seen.In("r").Eq(value)}, digest, true)
 	changed := ir.Test(ir.OpNe, countedColumns, c.columnsRead())
 	renewed := ir.DistinctFrom(ir.Where(known, changed, inRange, schema.SeenDigest.In("seen").IsNull()),
-		ir.Set(schema.SeenDigest, digest), ir.Set(schema.SeenSettled, ir.False), ir.Tuple{schema.SeenAt, c.seen}.In("r").Outputs())
-	return []ir.Step{ir.Read.Step(ir.Insert{Into: w.Seen, Rows: renewed}, "if the columns have changed, remember the old rows anew")}
+		ir.Set(schema.SeenDigest, digest), ir.Set(schema.SeenSettled, ir.False),
+		ir.Tuple{schema.SeenAt, c.seen}.In("r").Outputs())
+	return []ir.Step{ir.Read.Step(ir.Insert{Into: w.Seen, Rows: renewed},
+		"if the columns have changed, remember the old rows anew")}
 }
 
 // Advance remembers the rows in the input table, and moves the cursor.
@@ -140,12 +145,14 @@ func Advance(w *work.Space) []ir.Step {
 	c := newCursor(w)
 	var steps []ir.Step
 	if limit := w.Options.BatchRows; limit > 0 {
-		reached := ir.Or(ir.Test(ir.OpLt, ir.Count(), ir.Int(int64(limit))), ir.Test(ir.OpGe, ir.Max(c.input()), c.Next))
-		steps = append(steps, ir.Ledger.Step(ir.AssignTotal(c.Next, w.In.Table.Rows(), ir.If(reached, c.Next, c.Settled)),
-			"leave the cursor where it is if the read stopped short"))
+		reached := ir.Or(ir.Test(ir.OpLt, ir.Count(), ir.Int(int64(limit))),
+			ir.Test(ir.OpGe, ir.Max(c.input()), c.Next))
+		next := ir.AssignTotal(c.Next, w.In.Table.Rows(), ir.If(reached, c.Next, c.Settled))
+		steps = append(steps, ir.Ledger.Step(next, "leave the cursor where it is if the read stopped short"))
 	}
 	isCursor := ir.Holds(c.seen.Eq(c.Next))
-	move := ir.UpdateWhere(w.Seen, ir.Test(ir.OpNe, schema.SeenSettled, isCursor), ir.Set(schema.SeenSettled, isCursor.In(ir.Written)))
+	move := ir.UpdateWhere(w.Seen, ir.Test(ir.OpNe, schema.SeenSettled, isCursor),
+		ir.Set(schema.SeenSettled, isCursor.In(ir.Written)))
 	return append(append(steps, c.storeCensus()...),
 		ir.Ledger.Step(ir.Assign(varReadAt, ir.NowMicros), "note by when this read had seen its rows"),
 		ir.Ledger.Step(ir.Insert{Into: w.Seen, Rows: c.remembered()}, "remember the rows just read"),
@@ -160,7 +167,8 @@ func (c cursor) remembered() ir.Project {
 	var rows ir.Relation = w.In.Table.As("i")
 	if w.Flow.Forgets && cursorInKey(w) >= 0 && !w.Flow.DerivesKey() {
 		forgotten := schema.ForgottenKey.In("f")
-		rows = ir.Join{Left: rows, Right: w.Meta.Forgotten.As("f"), On: forgotten.Eq(schema.KeyDigest(w.Keys.In("i"))), Outer: true}
+		sameKey := forgotten.Eq(schema.KeyDigest(w.Keys.In("i")))
+		rows = ir.Join{Left: rows, Right: w.Meta.Forgotten.As("f"), On: sameKey, Outer: true}
 		value = ir.When(forgotten.IsNull(), value)
 	}
 	return ir.DistinctFrom(rows, ir.Set(schema.SeenDigest, w.In.Digest.In("i")), ir.Set(schema.SeenAt, varReadAt),
@@ -172,7 +180,8 @@ func cursorInKey(w *work.Space) int {
 	return slices.IndexFunc(w.Keys, func(key ir.Expr) bool { return strings.EqualFold(key.Name, w.Flow.Source.Cursor) })
 }
 
-// Forget takes a key out of the seen rows, if the cursor is part of it. Their digests stay, so that they are not read again.
+// Forget takes a key out of the seen rows, if the cursor is part of it.
+// Their digests stay, so that they are not read again.
 func Forget(w *work.Space, key ir.Tuple) []ir.Step {
 	i := cursorInKey(w)
 	if w.Seen == nil || i < 0 {
@@ -182,11 +191,13 @@ func Forget(w *work.Space, key ir.Tuple) []ir.Step {
 	isKey, heir := seen.Eq(key[i]), ir.Var("cursor", seen.Type)
 	wasCursor := ir.Test(ir.OpGt, ir.CountIf(ir.And(isKey, schema.SeenSettled)), ir.Int(0))
 	above := ir.Min(ir.When(ir.Test(ir.OpGt, seen, key[i]), seen))
+	staleCensus := ir.And(heir.NotNull(), schema.PositionSource.Eq(censusName))
 	erased := append(ir.Set(seen, ir.Null(seen.Type)), ir.Set(schema.SeenSettled, ir.False)...)
 	return []ir.Step{
-		ir.MergeAux.Step(ir.AssignTotal(heir, w.Seen.Rows(), ir.When(wasCursor, above)), "if the cursor is at the key, move it to the next row"),
+		ir.MergeAux.Step(ir.AssignTotal(heir, w.Seen.Rows(), ir.When(wasCursor, above)),
+			"if the cursor is at the key, move it to the next row"),
 		ir.MergeAux.Step(ir.UpdateWhere(w.Seen, seen.Eq(heir), ir.Set(schema.SeenSettled, ir.True)), ""),
-		ir.MergeAux.Step(ir.DeleteWhere(w.Meta.Positions, ir.And(heir.NotNull(), schema.PositionSource.Eq(censusName))), ""),
+		ir.MergeAux.Step(ir.DeleteWhere(w.Meta.Positions, staleCensus), ""),
 		ir.MergeAux.Step(ir.UpdateWhere(w.Seen, isKey, erased), "erase the key from the seen rows"),
 	}
 }

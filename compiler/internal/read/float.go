@@ -65,9 +65,11 @@ func keepWidened(w *work.Space) (steps []ir.Step) {
 			[]string{arrival.Name}, ir.Required(arrival))
 		same := ir.And(keys.Match("t", "i"), column.In("t").Eq(widened.In("i")))
 		pairs := ir.Join{Left: w.In.Table.As("i"), Right: stored.Target.As("t"), On: same}
-		rows := ir.DistinctFrom(ir.Where(pairs, ir.Test(ir.OpNe, column, widened).In("i")), ir.Set(arrival, arrival.In("i")))
-		update := ir.Update{Table: w.In.Table, From: found.As(ir.Given), Where: ir.Tuple{arrival}.Match(ir.Written, ir.Given),
-			Set: ir.Set(column, widened.In(ir.Written))}
+		rows := ir.DistinctFrom(ir.Where(pairs, ir.Test(ir.OpNe, column, widened).In("i")),
+			ir.Set(arrival, arrival.In("i")))
+		update := ir.Update{Table: w.In.Table, From: found.As(ir.Given),
+			Where: ir.Tuple{arrival}.Match(ir.Written, ir.Given),
+			Set:   ir.Set(column, widened.In(ir.Written))}
 		steps = append(steps,
 			ir.Read.Step(ir.Create{Table: found}, "spell the floats in %s as the key's stored versions do", name),
 			ir.Read.Step(ir.Insert{Into: found, Rows: rows}, ""), ir.Read.Step(update, ""))

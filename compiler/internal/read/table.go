@@ -90,7 +90,8 @@ func (r Foreign) Converted(from ir.Relation, order ir.Tuple, limit int, also ...
 		if takenAsIs(c.Type) {
 			typed = append(typed, ir.Set(c, source)...)
 		} else {
-			typed = append(typed, ir.Set(c, ir.If(ir.Test(ir.OpFits, texts[i], ir.Null(c.Type)), r.read(i), r.clamped(i)))...)
+			fits := ir.Test(ir.OpFits, texts[i], ir.Null(c.Type))
+			typed = append(typed, ir.Set(c, ir.If(fits, r.read(i), r.clamped(i)))...)
 		}
 	}
 	record = ir.Described(r.columns.Names(), texts)
@@ -150,7 +151,8 @@ func Table(w *work.Space) []ir.Step {
 	return append(underPolicies(w, slices.Concat(before, []ir.Step{read}, after)...), keepWidened(w)...)
 }
 
-// underPolicies lets steps read a table of the flow's database through its row-level security, if the source asks for that.
+// underPolicies lets steps read a table of the flow's database through its row-level security, if the
+// source asks for that.
 func underPolicies(w *work.Space, steps ...ir.Step) []ir.Step {
 	if !w.Flow.Source.RowSecurity || !w.Options.Engine.RowSecurity || isCopied(w) {
 		return steps
@@ -187,7 +189,8 @@ func sourceTable(w *work.Space) (source Foreign, defaults []ir.Output) {
 			defaults = append(defaults, ir.Set(c, ir.Null(c.Type))...)
 		}
 	}
-	// Several columns may read one of the table's, which has one type. Only the cursor reads it as that, and not as text.
+	// Several columns may read one of the table's, which has one type.
+	// Only the cursor reads it as that, and not as text.
 	types := map[string]value.Type{}
 	for i, c := range source.columns {
 		name := source.sources[i].Name

@@ -29,9 +29,11 @@ func (*server) NewConcealingEncoder(d emit.Dialect, t *ir.Table) engine.Encoder 
 const (
 	keyVariable = "@__scd2c_key"
 	// MariaDB has RANDOM_BYTES only from 10.10 on.
-	newKey = "SHA2(CONCAT(UUID(), RAND(), RAND() /*!80000 , HEX(RANDOM_BYTES(32)) */ /*M!101000 , HEX(RANDOM_BYTES(32)) */), 256)"
+	newKey = "SHA2(CONCAT(UUID(), RAND(), RAND()" +
+		" /*!80000 , HEX(RANDOM_BYTES(32)) */ /*M!101000 , HEX(RANDOM_BYTES(32)) */), 256)"
 	// Only ECB is on every server. With a key for each value, it does not show which are equal.
-	fixedCipher = " /*!80000 , block_encryption_mode = 'aes-128-ecb' */ /*M!110200 , block_encryption_mode = 'aes-128-ecb' */"
+	fixedCipher = " /*!80000 , block_encryption_mode = 'aes-128-ecb' */" +
+		" /*M!110200 , block_encryption_mode = 'aes-128-ecb' */"
 )
 
 // Encode writes a row's length, then each value as its length, or -1 for NULL, and the text that the column takes.

@@ -36,7 +36,8 @@ var hints = map[uint16]string{
 	1143: "the account lacks a privilege; docs/connections.md lists those it needs",
 	1153: "raise the server's max_allowed_packet above the size of the largest row",
 	1273: "scd2c needs MySQL 8.0.17, MariaDB 10.6 or TiDB 7.5, or later",
-	1665: "scd2c reads at READ COMMITTED, which a log of statements cannot record; set the server's binlog_format to ROW or MIXED",
+	1665: "scd2c reads at READ COMMITTED, which a log of statements cannot record; " +
+		"set the server's binlog_format to ROW or MIXED",
 	3159: "the server requires TLS; docs/connections.md has the URL's tls parameters",
 	8004: "lower --transaction-rows",
 	8025: "a row is larger than TiDB's limit, 6 MiB by default; raise txn-entry-size-limit, or store fewer columns",

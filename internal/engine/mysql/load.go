@@ -46,8 +46,10 @@ func (e insertEncoder) Load(ctx context.Context, c *engine.Conn, file *scratch.F
 	return e.insert(ctx, c, file, func(row []byte) []byte { return row })
 }
 
-// insert sends the rows of a file, each as spell gives it.
-func (e insertEncoder) insert(ctx context.Context, c *engine.Conn, file *scratch.File, spell func([]byte) []byte) error {
+// speller gives the SQL of an encoded row.
+type speller func(row []byte) []byte
+
+func (e insertEncoder) insert(ctx context.Context, c *engine.Conn, file *scratch.File, spell speller) error {
 	in := bufio.NewReaderSize(file.FromStart(), 256<<10)
 	start := "INSERT INTO " + emit.TableName(e.dialect, e.table) + " VALUES "
 	var sql strings.Builder

@@ -9,13 +9,15 @@ import (
 	"github.com/scd2c/scd2c/internal/ir"
 )
 
-// MayGainRows compares the values with and without what is not committed. The list of transactions would need a privilege.
+// MayGainRows compares the values with and without what is not committed.
+// The list of transactions would need a privilege.
 func (*server) MayGainRows(ctx context.Context, c *engine.Conn, values ir.Relation) (bool, error) {
 	if !c.Capabilities().DirtyReads {
 		return false, nil
 	}
-	checksum := "SELECT CONCAT_WS(' ', COUNT(*), SUM(CRC32(" + c.Dialect().Quote(ir.OutputsOf(values)[0].Name) + "))) " +
-		"FROM (" + emit.Statement(c.Dialect(), ir.Query{Rows: values})[0] + ") AS passing"
+	column := c.Dialect().Quote(ir.OutputsOf(values)[0].Name)
+	query := emit.Statement(c.Dialect(), ir.Query{Rows: values})[0]
+	checksum := "SELECT CONCAT_WS(' ', COUNT(*), SUM(CRC32(" + column + "))) FROM (" + query + ") AS passing"
 	if err := c.ExecSQL(ctx, "SET TRANSACTION ISOLATION LEVEL READ UNCOMMITTED"); err != nil { // for one statement
 		return false, err
 	}

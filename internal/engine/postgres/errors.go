@@ -49,7 +49,8 @@ func (s *server) Explain(err error) error {
 		return engine.ReadOnly(err, s.pool)
 	case refused && refusal.Routine == "check_enable_rls": // its code is that of any missing privilege
 		return engine.WithHint(err, "a policy may hide rows from this account, and they would count as absent; "+
-			"use an account that bypasses it, or for a source table whose visible rows are all that you want, set source.row_security: true")
+			"use an account that bypasses it, or for a source table whose visible rows are all that you want, "+
+			"set source.row_security: true")
 	case refused && refusal.Code == uniqueViolation:
 		return engine.Mark(err, engine.ErrDuplicate)
 	case refused:

@@ -51,7 +51,8 @@ func (c *cluster) Explain(err error) error {
 		// The body is left out, since a gateway may quote the request's headers in it.
 		return fmt.Errorf("%s refuses the login (%s)\nhint: check the user, and the password or the token", c.name, http.StatusText(failure.StatusCode))
 	case failure.StatusCode == http.StatusTooManyRequests:
-		return engine.Mark(fmt.Errorf("%s has too many requests\nhint: run the command again later", c.name), engine.ErrTransient)
+		return engine.Mark(fmt.Errorf("%s has too many requests\nhint: run the command again later", c.name),
+			engine.ErrTransient)
 	case failure.StatusCode >= http.StatusInternalServerError, failure.StatusCode == http.StatusGone, isNetwork, errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
 		return engine.Mark(fmt.Errorf("the connection to the server was lost: %w", err), engine.ErrTransient)
 	}

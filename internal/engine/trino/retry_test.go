@@ -40,7 +40,8 @@ func TestOnlyWhatIsSafeIsSentAgain(t *testing.T) {
 			return conn.ExecSQL(t.Context(), "DROP TABLE t")
 		})
 		gateway.Close()
-		if got := strings.Join(requests, " "); got != c.requests || (err == nil) != c.passes || err != nil && !engine.Transient(err) {
+		if got := strings.Join(requests, " "); got != c.requests || (err == nil) != c.passes || err != nil &&
+			!engine.Transient(err) {
 			t.Errorf("%v: the requests were %s, and the error %v", c.answers, got, err)
 		}
 	}

@@ -46,7 +46,8 @@ func Open(text string, options engine.Options) (engine.Driver, error) {
 	return &cluster{address: a, transport: transport, pool: sql.OpenDB(connector)}, nil
 }
 
-// sendOnce keeps the client from sending a statement again that may have reached the cluster, since it could load its rows twice.
+// sendOnce keeps the client from sending a statement again that may have reached the cluster, since it
+// could load its rows twice.
 // The client still repeats the GET of a page, and what a gateway has turned away with 429.
 type sendOnce struct{ http.RoundTripper }
 

@@ -57,7 +57,8 @@ func (l *listing) matchObjects(ctx context.Context, pattern string, found map[st
 	})
 }
 
-// dropFolderMarkers leaves out the empty objects that are named as one of an address's folders. They are listed before it.
+// dropFolderMarkers leaves out the empty objects that are named as one of an address's folders.
+// They are listed before it.
 func dropFolderMarkers(found map[string]file, address string) {
 	for i, letter := range address {
 		if letter != '/' {
