@@ -70,8 +70,13 @@ func planReconcile(l *schema.Layout) plan.Reconcile {
 	if f.LogOrdered() {
 		order = "their position in the source's log"
 	}
+	formulas := f.Formulas()
 	for _, d := range f.Derive {
-		r.Rules = append(r.Rules, "first, "+d.Name+" is derived as "+d.Text)
+		when := "first, "
+		if formulas[d.Name].Late {
+			when = "once a row has inherited its values, "
+		}
+		r.Rules = append(r.Rules, when+d.Name+" is derived as "+d.Text)
 	}
 	r.Rules = append(r.Rules, rules(
 		rule{"these secrets are never stored or printed:", strings.Join(f.Secrets(), ", ")},
@@ -79,6 +84,7 @@ func planReconcile(l *schema.Layout) plan.Reconcile {
 		rule{"a snapshot is the rows with one value of", f.VersionFrom},
 		rule{"a snapshot speaks only for its values of", strings.Join(f.Scope, ", ")},
 		rule{"a key that a snapshot lacks", map[bool]string{true: "stays as it was"}[f.KeepsAbsent]},
+		rule{"a row that leaves something out is first checked against", map[bool]string{true: "its key's other events"}[f.Envelope || f.Source.Kafka != nil]},
 		rule{"a tie between a delete and an upsert goes to the", f.DeleteTie},
 		rule{"a row is skipped when", f.SkipWhen.Text},
 		rule{"a row is a delete when", f.DeleteWhen.Text},

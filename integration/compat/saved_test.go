@@ -59,6 +59,9 @@ func TestSavedStateCarriesOn(t *testing.T) {
 		}
 		c.checkSinks()
 
+		if hasOutdatedOrder(t) {
+			return
+		}
 		c.carryOn()
 		if len(failures) > 0 {
 			c.Do("status", "--check")
@@ -73,6 +76,9 @@ const presentFormat = "format2"
 func TestAFreshFlowAgreesWithTheSavedState(t *testing.T) {
 	t.Parallel()
 	for _, name := range caseNames(t) {
+		if name == "maxwell-no-position" { // its two files change a key in one second, which a new flow refuses
+			continue
+		}
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			c := newSavedCase(t, name, rig.DuckDB).useFormat(presentFormat)

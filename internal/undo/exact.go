@@ -28,6 +28,8 @@ func (p *Past) whyLost(ctx context.Context, after int64) (string, error) {
 	switch {
 	case keep == 0:
 		return "keep_undo is 0, so the flow keeps no undo records\nhint: take keep_undo out of the spec, for the batches to come", nil
+	case after < min(p.limits[schema.Compacted], p.began()): // when it was compacted may have been lost with the records
+		return fmt.Sprintf("the batches up to %d have no undo records (they are of format 1, or keep_undo was 0)", p.began()) + otherRemedy, nil
 	case after < p.limits[schema.Compacted]:
 		return fmt.Sprintf("the flow has been compacted, which dropped events that the batches up to %d would need", p.limits[schema.Compacted]) + otherRemedy, nil
 	case after < p.limits[schema.TieRule]:
@@ -79,9 +81,7 @@ func (p *Past) eachUnrecorded(ctx context.Context, after int64, judge func(store
 }
 
 func (p *Past) whyNotKnown(ctx context.Context, batch int64) (string, error) {
-	if f := p.Layout.Flow; len(f.Horizon) > 0 && f.Output.Deleted != "" {
-		return "the flow has been compacted, which dropped the events of its old delete markers\nhint: show without --known-at prints the present rows", nil
-	} else if batch == p.last {
+	if batch == p.last {
 		return "", nil
 	} else if batch < p.recomputed {
 		return fmt.Sprintf("the migration of batch %d has recomputed the history\nhint: ask for that batch, or a later one", p.recomputed), nil

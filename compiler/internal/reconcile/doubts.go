@@ -102,9 +102,9 @@ func truncatesOfDoubted(w *work.Space) []ir.Step {
 		ir.SelectFrom(w.Truncates.Rows(), w.Truncates.All().Outputs()),
 		ir.SelectFrom(own, inputSequence(w).As(s.Seq), ir.Set(s.Time, inputTime(w))),
 	}}}
-	cuts := ir.Named{Name: "cuts", Alias: "c", Input: distinctTruncates(w, all)}
+	cuts := ir.Named{Name: "cuts", Alias: "c", Input: distinctTruncates(all, w.Stored.Seq, w.Stored.Time)}
 	pairs := ir.Where(ir.Join{Left: cuts, Right: w.Reach.As("r")}, pastAnchor(w, s.Seq.In("c"), ir.OpGt))
-	insert := ir.InsertInto(w.Events, pairs, impliedDelete(w, w.Keys.In("r")), w.NoFlags())
+	insert := ir.InsertInto(w.Events, pairs, impliedDelete(w, w.Keys.In("r"), w.Stored.Seq, w.Stored.Time), w.NoFlags())
 	return []ir.Step{ir.Reconcile.Step(insert, "add the deletes that truncates imply for them")}
 }
 

@@ -112,7 +112,7 @@ func withTruncates(w *work.Space, events ir.Relation, q program.Question) ir.Rel
 	e, s, all := w.Event, w.Stored, w.Events.All()
 	cuts, batch := ir.Relation(w.Truncates.As("c")), ir.Int(0)
 	if w.Origins != nil {
-		first := distinctTruncates(w, ir.Where(w.Origins.Rows(), q.Counts(schema.Batch)))
+		first := distinctTruncates(ir.Where(w.Origins.Rows(), q.Counts(schema.Batch)), w.Stored.Seq, w.Stored.Time)
 		first.Outputs = append(first.Outputs, ir.Set(schema.Batch, ir.Min(schema.Batch))...)
 		cuts, batch = ir.Named{Name: "truncates", Alias: "c", Input: first}, schema.Batch.In("c")
 	}

@@ -20,6 +20,9 @@ func refuseRestarts(w *work.Space) []ir.Step {
 		return nil
 	}
 	frame := w.ByKey()
+	if inLog { // each epoch has a clock of its own
+		frame = &ir.Frame{Name: "in_epoch", Partition: append(slices.Clone(w.Keys), e.Seq[0]), Order: e.Seq[1:].Ascending()}
+	}
 	outputs := slices.Concat(w.Identity().Outputs(), ir.Set(e.Time, e.Time))
 	ahead := func(name string, of ir.Expr) ir.Expr {
 		column := w.WorkColumn("next_"+name, of.Type)
@@ -41,7 +44,7 @@ func refuseRestarts(w *work.Space) []ir.Step {
 	if inLog {
 		// A connector's snapshot row has the time at which it was read.
 		wasRead := ir.Test(ir.OpIn, e.Seq[3], ir.Int(flow.IncrementalRow), ir.Int(flow.SnapshotRow), ir.Int(flow.AfterPosition))
-		wrong = ir.And(ir.Test(ir.OpLt, e.Seq[2], ir.Int(flow.KafkaOffsets)), ir.Not(wasRead), wrong)
+		wrong = ir.And(ir.Test(ir.OpLt, e.Seq[2], ir.Int(flow.FileLines)), ir.Not(wasRead), wrong)
 		if f.OldOrder() { // such a flow may hold both kinds in one epoch, for different keys
 			byTime := e.Seq[1].Eq(ir.Micros(e.Time))
 			mixed := ir.Not(byTime.Eq(ahead("by_time", byTime)))
@@ -49,7 +52,6 @@ func refuseRestarts(w *work.Space) []ir.Step {
 			message = ir.If(mixed, ir.Concat(ir.Str("for "), w.DescribedKey(),
 				ir.Str(", one event has a log position and another has none, so they cannot be ordered")), message)
 		}
-		wrong = ir.And(e.Seq[0].Eq(ahead("epoch", e.Seq[0])), wrong)
 	}
 	pairs := ir.Named{Name: "in_order", Input: ir.Window{
 		Input: ir.Where(w.Events.Rows(), ir.Not(implied(w))), Frames: []*ir.Frame{frame}, Outputs: outputs}}

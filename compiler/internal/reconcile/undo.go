@@ -45,7 +45,7 @@ func undoTruncates(w *work.Space, u program.Undo) []ir.Step {
 	}
 	return []ir.Step{
 		ir.Reconcile.Step(ir.DeleteWhere(w.Truncates, ir.True), "keep the truncates that another batch brought"),
-		ir.Reconcile.Step(ir.Insert{Into: w.Truncates, Rows: distinctTruncates(w, ir.Where(w.Origins.Rows(), u.After.Counts(schema.Batch)))}, ""),
+		ir.Reconcile.Step(ir.Insert{Into: w.Truncates, Rows: distinctTruncates(ir.Where(w.Origins.Rows(), u.After.Counts(schema.Batch)), w.Stored.Seq, w.Stored.Time)}, ""),
 	}
 }
 

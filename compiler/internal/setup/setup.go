@@ -26,7 +26,7 @@ func Tables(w *work.Space) []ir.Step {
 		steps = append(steps, ir.Prepare.Step(w.Meta.Restart(&w.Flow.Meaning), "if a reset left only the forgotten keys, store the new meaning"))
 	}
 	if !w.Scratch {
-		steps = slices.Concat(steps, checkMeaning(w), CheckIntact(w), []ir.Step{w.Meta.Upgrade()})
+		steps = slices.Concat(steps, checkMeaning(w), CheckIntact(w), upgrade(w))
 	}
 	for _, t := range w.Needed() {
 		steps = append(steps, Create(t))
@@ -145,13 +145,23 @@ func checkMeaning(w *work.Space) []ir.Step {
 
 // BeforeBatch stands in for Tables where those are known to exist.
 func BeforeBatch(w *work.Space) []ir.Step {
-	return append([]ir.Step{refuseOtherMeaning(w), w.Meta.Upgrade()}, beginUndo(w)...)
+	return slices.Concat([]ir.Step{refuseOtherMeaning(w)}, upgrade(w), beginUndo(w))
+}
+
+// leavesUpgrade holds for a script that must not upgrade its flow: a command first checks what the corrected rules change.
+func leavesUpgrade(w *work.Space) bool { return w.InScript && w.Flow.HasCorrectedRules() }
+
+func upgrade(w *work.Space) []ir.Step {
+	if leavesUpgrade(w) {
+		return nil
+	}
+	return []ir.Step{w.Meta.Upgrade()}
 }
 
 func refuseOtherMeaning(w *work.Space) ir.Step {
 	other := ir.Or(schema.FlowMigration.NotNull(), differsFrom(&w.Flow.Meaning))
-	if w.InScript && w.Flow.HasCorrectedRules() { // a command would first check what those change
-		other = ir.Or(other, ir.Test(ir.OpLt, schema.FlowFormat, ir.Int(schema.CorrectedRules)))
+	if leavesUpgrade(w) {
+		other = ir.Or(other, ir.Test(ir.OpLt, schema.FlowFormat, ir.Int(schema.FormatVersion)))
 	}
 	return ir.Prepare.Step(ir.Refuse(ir.Where(w.Meta.Flow.Rows(), other), nil, "run scd2c migrate, then compile again with --db",
 		ir.Str("the stored meaning of "+w.Flow.Target.String()+" is not the one that this SQL was compiled for")), "refuse a flow whose stored meaning is another")

@@ -7,22 +7,22 @@ import (
 	"github.com/scd2c/scd2c/internal/ir"
 )
 
-// withTimes returns the events, and over them the time that each counts with before the key's clock is applied.
-func withTimes(w *work.Space, events ir.Relation) (ir.Relation, ir.Expr) {
-	if !w.HasRereads() {
-		return events, w.CredibleTime()
-	}
-	e, all, reread := w.Event, w.Events.All().Outputs(), w.IsReread(w.Event.Seq)
-	changes, time := w.WorkColumn("changes_left", ir.BigInt), w.WorkColumn("capped_time", e.Time.Type)
-	back := &ir.Frame{Name: "latest_first", Partition: w.Keys, Order: e.Seq.Descending()}
-	counted := ir.Named{Name: "counted", Input: ir.Window{Input: events, Frames: []*ir.Frame{back},
-		Outputs: slices.Concat(all, ir.Set(changes, back.Apply(ir.OpSum, ir.If(reread, ir.Int(0), ir.Int(1)))))}}
+// capRereads adds a time to the events: for a row that was read again, no later than the key's next change.
+func capRereads(w *work.Space, events ir.Relation) (ir.Named, ir.Expr) {
+	e, reread := w.Event, w.IsReread(w.Event.Seq)
+	changes, time := w.WorkColumn("changes_before", ir.BigInt), w.WorkColumn("capped_time", e.Time.Type)
+	byKey, change := w.ByKey(), ir.If(reread, ir.Int(0), ir.Int(1))
+	counted := ir.Named{Name: "counted", Input: ir.Window{Input: events, Frames: []*ir.Frame{byKey},
+		Outputs: slices.Concat(w.Events.All().Outputs(), ir.Set(changes, ir.Minus(byKey.Apply(ir.OpSum, change), change)))}}
 	// A change and the rereads just before it share that count.
-	stretch := &ir.Frame{Name: "to_next_change", Partition: append(slices.Clone(w.Keys), changes), Order: back.Order}
+	stretch := &ir.Frame{Name: "change_first", Partition: append(slices.Clone(w.Keys), changes), Order: ir.Tuple{reread}.Ascending()}
 	capped := ir.Call(ir.OpLowest, time.Type, e.Time, stretch.Apply(ir.OpFirst, ir.When(ir.Not(reread), e.Time)))
 	return ir.Named{Name: "capped", Input: ir.Window{Input: counted, Frames: []*ir.Frame{stretch},
-		Outputs: slices.Concat(all, ir.Set(time, capped))}}, time
+		Outputs: slices.Concat(passedOn(counted), ir.Set(time, capped))}}, time
 }
+
+// passedOn is every column of the rows, which a dialect writes as *.
+func passedOn(rows ir.Named) []ir.Output { return ir.ColumnsOf(ir.OutputsOf(rows.Input)).Outputs() }
 
 // clock is the columns from which the starts and ends of a key's versions follow, where those are times.
 type clock struct {
@@ -68,7 +68,7 @@ func (c clock) redate(marked ir.Named, byEnds *ir.Frame, first ir.Expr) (ir.Name
 	e := c.Event
 	begins := ir.Test(ir.OpLe, c.nextTime, e.Clock)
 	decides, stale := c.WorkColumn("decides", ir.Boolean), c.WorkColumn("next_is_stale", ir.Boolean)
-	carried := ir.ColumnsOf(ir.OutputsOf(marked.Input)).Outputs()
+	carried := passedOn(marked)
 	judged := ir.Named{Name: "judged", Input: ir.Window{Input: marked, Frames: []*ir.Frame{byEnds}, Outputs: slices.Concat(
 		carried, ir.Set(decides, ir.Or(begins, ir.Test(ir.OpGt, c.nextTime, c.VersionTime(first)))))}}
 	last := func(holds ir.Expr) ir.Expr { return byEnds.Apply(ir.OpMax, ir.When(holds, e.Seq[0])) }

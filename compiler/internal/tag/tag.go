@@ -102,7 +102,7 @@ func runs(w *work.Space, events ir.Relation) ir.Named {
 		firstOfKey[0] = byKey.Apply(ir.OpFirst, oldFirst.Else(seq))
 		endsRun = ir.Or(endsRun, ir.Holds(ir.Test(ir.OpLt, e.OldEnd, ahead(seq))))
 	}
-	marked := slices.Concat(all, e.Seq.Map(ahead).As(next), acrossGaps, firstOfKey.As(origin), ir.Set(ends, endsRun))
+	marked := slices.Concat(e.Seq.Map(ahead).As(next), acrossGaps, firstOfKey.As(origin), ir.Set(ends, endsRun))
 
 	byEnds := &ir.Frame{Name: "run_ends", Partition: w.Keys, Order: append(ir.Tuple{ends}.Descending(), e.Seq.Ascending()...)}
 	after := func(previous, otherwise ir.Expr) ir.Expr { return byEnds.Apply(ir.OpLag, previous).Else(otherwise) }
@@ -115,13 +115,14 @@ func runs(w *work.Space, events ir.Relation) ir.Named {
 	if w.Stored.Marker.Exists() {
 		placed = append(placed, next.Outputs()...)
 	}
-	times := newClock(w)
-	if w.Clocked() {
-		var time ir.Expr
-		events, time = withTimes(w, events)
-		marked = append(marked, times.marks(byKey, time)...)
+	times, carried := newClock(w), all
+	if w.Clocked() && w.HasRereads() {
+		capped, time := capRereads(w, events)
+		events, carried, marked = capped, passedOn(capped), append(marked, times.marks(byKey, time)...)
+	} else if w.Clocked() {
+		marked = append(marked, times.marks(byKey, w.CredibleTime())...)
 	}
-	rows := ir.Named{Name: "marked", Input: ir.Window{Input: events, Frames: []*ir.Frame{byKey}, Outputs: marked}}
+	rows := ir.Named{Name: "marked", Input: ir.Window{Input: events, Frames: []*ir.Frame{byKey}, Outputs: slices.Concat(carried, marked)}}
 	switch {
 	case w.RedatesRows():
 		var stale ir.Expr

@@ -91,5 +91,8 @@ func (w *Space) NoFlags() []ir.Output {
 func (w *Space) DescribedKey() ir.Expr { return ir.Described(w.Keys.Names(), w.Keys) }
 
 func (w *Space) DescribedSequence(seq ir.Tuple) ir.Expr {
+	if w.Flow.LogOrdered() {
+		return ir.Concat(ir.Str("the log position "), ir.List("/", seq.Map(ir.Expr.AsText)...))
+	}
 	return ir.Described(w.Flow.SequenceNames(), seq)
 }

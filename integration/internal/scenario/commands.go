@@ -54,7 +54,10 @@ func (w *world) canChangeAsBefore(column string) bool {
 
 func (w *world) compact(a action) {
 	before := int64(a.number)
-	if w.started && before >= w.horizon {
+	reaches := func(e model.Event) bool { return e.Sequence[0] >= before && !slices.Contains(w.forgotten, e.Key) }
+	isAmongEvents := slices.ContainsFunc(w.events, reaches) ||
+		slices.ContainsFunc(w.snapshots, func(s model.Snapshot) bool { return s.Version >= before })
+	if w.started && before >= w.horizon && isAmongEvents {
 		w.horizon, w.past, w.loads = before, nil, slices.Clone(w.loads)
 		for i := range w.loads {
 			w.loads[i].compacted = true
