@@ -204,6 +204,11 @@ sinks: {rows: {dir: out/rows}}`
 func TestAFailedFirstBatchIsRememberedUntilItsColumnIsSecret(t *testing.T) {
 	const spec = "target: dim\nkeys: id\nsequence_by: seq\ncolumns: {id: int, seq: int, ssn: int}\n"
 	probeEach(t, spec, func(p *probe) {
+		p.SetSpec("target: dim\nkeys: id\nsequence_by: seq\nsecret: ssn\n")
+		if r := p.Try("run", p.marked("keyed.jsonl", `{"#":{"id":1}}`)); r.Code == 0 || strings.Contains(r.Stderr, marker) {
+			p.t.Errorf("exit code %d: %s", r.Code, r.Stderr)
+		}
+		p.respec()
 		bad := p.marked("a.csv", "id,seq,ssn|1,1,#")
 		rig.Exits(p.t, p.Try("run", bad), 1)
 		rig.Exits(p.t, p.Try("status", "--check"), 3, "the last run failed", "a.csv:2")

@@ -128,7 +128,9 @@ func TestThePreviewCountsWithOnlyTheRightToRead(t *testing.T) {
 		want := []string{"in dim, remove 2 of 5 versions, change 1 and add 0", "remove 2 surrogate keys, and keep 1"}
 		writer := p.Address
 		p.Address = p.reader()
-		rig.Contains(p.t, p.Do("migrate"), want...)
+		r := p.Try("migrate")
+		rig.Contains(p.t, r.Stdout, want...)
+		rig.Lists(p.t, rig.Lines(r.Stderr))
 		rig.Exits(p.t, p.Try("migrate", "--yes", "--wait", "0s"), 1)
 		p.Address = writer
 	}, rig.Servers...)
@@ -140,13 +142,14 @@ func (p *probe) reader() string {
 	database := strings.TrimPrefix(u.Path, "/")
 	name := fmt.Sprintf("r%.28s", database[max(0, len(database)-28):])
 	if p.Engine == rig.Postgres {
-		p.Exec(p.t, "CREATE ROLE "+name+" LOGIN IN ROLE pg_read_all_data", "ALTER ROLE "+name+" SET default_transaction_read_only = on")
+		p.Exec(p.t, "CREATE ROLE "+name+" LOGIN PASSWORD 'r' IN ROLE pg_read_all_data",
+			"ALTER ROLE "+name+" SET default_transaction_read_only = on")
 	} else {
-		p.Exec(p.t, "CREATE USER "+name, "GRANT SELECT ON "+database+".* TO "+name)
+		p.Exec(p.t, "CREATE USER "+name+" IDENTIFIED BY 'r'", "GRANT SELECT ON "+database+".* TO "+name)
 	}
 	owner := p.Database
 	p.t.Cleanup(func() { owner.Exec(p.t, "DROP USER "+name) })
-	return strings.Replace(p.Address, u.User.String()+"@", name+"@", 1)
+	return strings.Replace(p.Address, u.User.String()+"@", name+":r@", 1)
 }
 
 func TestAViewOfTheViewOutlivesANewColumn(t *testing.T) {

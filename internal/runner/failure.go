@@ -50,10 +50,16 @@ func (r *run) storeFailure(ctx context.Context, failure error) error {
 	if err := load(ctx); err != nil || s.State.Meaning != nil && s.State.Format < schema.FormatVersion {
 		return err
 	}
+	batch, ofBatch := errors.AsType[BatchError](failure)
+	if s.State.Meaning == nil { // only a batch is worth a table, and none beside a target that is another's
+		taken, err := s.Store().Has(ctx, s.Meta.WriterLock())
+		if err != nil || taken || !ofBatch {
+			return err
+		}
+	}
 	if err := s.Ensure(ctx, s.Meta.Failure); err != nil {
 		return err
 	}
-	batch, _ := errors.AsType[BatchError](failure)
 	message := failure.Error()
 	if s.State.Meaning != nil && s.State.Meaning.Forgets { // the input may still hold a forgotten key, and a message quotes the input
 		message = ""

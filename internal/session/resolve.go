@@ -1,10 +1,12 @@
 package session
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/scd2c/scd2c/internal/diag"
 	"github.com/scd2c/scd2c/internal/fault"
 	"github.com/scd2c/scd2c/internal/flow"
 	"github.com/scd2c/scd2c/internal/spec"
@@ -50,6 +52,11 @@ func (c Config) Resolve(state State, found Found) (*flow.Flow, []flow.Change, er
 	}
 	known.Columns = append(known.Columns, found.Columns...)
 	next, err := c.Spec.Resolve(known)
+	if mistakes, is := errors.AsType[diag.List](err); is && len(found.Columns) > 0 && len(c.Spec.Secrets()) > 0 {
+		for i := range mistakes { // a hint lists the input's names, and an export may be keyed by the secret
+			mistakes[i].Hint = "check the spec against the input, whose names are not shown since the flow has secrets"
+		}
+	}
 	if err == nil && state.KeepsForgotten() {
 		next.Forgets, err = true, c.checkForgottenKeys(stored, &next.Meaning)
 	}

@@ -17,8 +17,10 @@ func (s *Session) OwnsView(ctx context.Context, forms ...*ir.Table) (bool, error
 		return false, err
 	}
 	if definition == "" {
-		exists, err := s.Store().Has(ctx, forms[0])
-		return !exists, err
+		// MySQL hides the definition from an account that may only read, so a preview goes by the columns.
+		catalog, err := s.Conn.Catalog(ctx, forms[0])
+		columns := catalog.Columns(forms[0])
+		return columns == nil || s.Access == Read && len(columns) == len(forms[0].Columns), err
 	}
 	words := selectWords(definition)
 	return slices.ContainsFunc(forms, func(view *ir.Table) bool {

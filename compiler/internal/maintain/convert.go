@@ -50,12 +50,12 @@ func spelled(v ir.Expr, to value.Type) ir.Expr {
 			return asDigit(v)
 		}
 	case value.Double:
-		whole := replaced(replaced(ir.Concat(text, ir.Str(";")), ".0;", ";"), ";", "")
-		if to.Kind == value.Text {
-			return whole
+		if to.Kind != value.Text { // no exact type reads an exponent
+			small := isBelow(v, "1"+strings.Repeat("0", value.MaxPrecision-1-to.Scale))
+			exact := ir.Call(ir.OpCast, value.DecimalType(value.MaxPrecision, to.Scale), v)
+			text = ir.If(ir.And(finds(text, "[eE]"), small), exact.AsText(), text)
 		}
-		exact := ir.Call(ir.OpCast, value.DecimalType(value.MaxPrecision, to.Scale), v).AsText()
-		return ir.If(ir.And(finds(text, "[eE]"), isBelow(v, "1"+strings.Repeat("0", value.MaxPrecision-1-to.Scale))), exact, whole)
+		return replaced(replaced(ir.Concat(text, ir.Str(";")), ".0;", ";"), ";", "") // some engines end a whole number so
 	case value.Time, value.Timestamp, value.TimestampTZ:
 		if text = replaced(replaced(text, ".000000", ""), " ", "T"); v.Type.Kind == value.TimestampTZ {
 			return ir.Concat(text, ir.Str("Z"))
