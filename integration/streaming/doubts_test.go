@@ -88,6 +88,26 @@ func TestAPlaceholderNeedsAValueBeforeIt(t *testing.T) {
 	})
 }
 
+func TestDoubtsAreSettledInEveryWayOfApplying(t *testing.T) {
+	const spec = idAndV + debezium + "\nderive: {size: length(v)}\nwhere: v <> 'hidden'\non_bad_row: quarantine"
+	eachFeedFlow(t, spec, func(f feedFlow) {
+		var messages []string
+		for id := 1; id <= 3; id++ {
+			messages = append(messages, inserted(0, row(id, "a")), updated(1, row(id, unavailable)),
+				updated(1, row(10+id, unavailable)))
+		}
+		messages = append(messages, wal("c", 2, 1, "null", row(3, "new")), wal("d", 2, 2, row(3, "a"), "null"))
+		file := f.file(messages...)
+		f.Do("run", file, "--dry-run")
+		f.Do("run", file, "--transaction-rows", "4")
+		f.has("1,a,1,00, 2,a,1,00, 3,a,1,00,02 3,new,3,02,")
+		rig.Equal(f.t, "the quarantined rows", fmt.Sprint(f.Status().Quarantined), "3")
+		f.Do("verify", file)
+		f.Do("undo", "--batch", "1-3", "--yes")
+		f.has("")
+	})
+}
+
 func TestALargeArrayIsNotNulledUnseen(t *testing.T) {
 	const columns = "columns: {id: int, v: text, e: json}\n"
 	array := func(id int, v string, items int) string {
@@ -125,10 +145,26 @@ func TestASnapshotThatLosesAFieldIsRefused(t *testing.T) {
 		rig.Exits(f.t, at("2", row(1, "a"), row(2, "b")), 0)
 		rig.Exits(f.t, at("1", `{"id":1}`, `{"id":2}`), 0)
 		rig.Exits(f.t, at("3", row(1, "a"), `{"id":2}`), 0)
-		rig.Exits(f.t, at("4", `{"id":1}`, `{"id":2}`), 1, `no record of the snapshot has the column "v"`, "as_null")
+		rig.Exits(f.t, at("4", `{"id":1}`, `{"id":2}`), 1, `no record has the column "v"`, "as_null")
 		f.set(columns + "source: {snapshots: true, absent_fields: as_null}")
 		rig.Quiet(f.t, at("4", `{"id":1}`, `{"id":2}`))
 		f.has("1,,,1,2 1,a,,2,4 1,,,4, 2,,,1,2 2,b,,2,3 2,,,3,")
+	})
+}
+
+func TestAFeedThatLosesAFieldOfManyRowsIsRefused(t *testing.T) {
+	rows := func(count int, fields string) (rows []string) {
+		for id := range count {
+			rows = append(rows, fmt.Sprintf(`{"id":%d,%s}`, id, fields))
+		}
+		return rows
+	}
+	eachFeedFlow(t, "columns: {id: int, v: text, seq: int}\nsequence_by: seq\ndelete_when: seq = 9", func(f feedFlow) {
+		f.takes(rows(30, `"seq":2,"v":"a"`)...)
+		f.takes(rows(30, `"seq":1`)...)
+		f.takes(rows(2, `"seq":3`)...)
+		f.refuses(`no record has the column "v"`, rows(30, `"seq":4`)...)
+		f.takes(rows(30, `"seq":9`)...)
 	})
 }
 
@@ -163,8 +199,9 @@ func TestKeysThatAStatementShiftsKeepTheirRows(t *testing.T) {
 		f.has(shifted)
 
 		// A row that a transaction inserts and deletes is gone, in whatever order the lines come.
-		f.takes(wal("u", 2, 2, row(8, "x"), row(8, "x")), wal("c", 2, 1, "null", row(8, "x")), wal("d", 2, 3, row(8, "x"), "null"),
-			wal("d", 2, 4, row(4, "c"), "null"), wal("c", 2, 5, "null", row(4, "c")), wal("d", 2, 6, row(4, "c"), "null"))
+		f.takes(wal("u", 2, 2, row(8, "x"), row(8, "x")), wal("c", 2, 1, "null", row(8, "x")),
+			wal("d", 2, 3, row(8, "x"), "null"), wal("d", 2, 4, row(4, "c"), "null"),
+			wal("c", 2, 5, "null", row(4, "c")), wal("d", 2, 6, row(4, "c"), "null"))
 		f.has("1,a,00,01 2,a,00, 3,c,00,01 3,a,01, 4,c,01,02 4,c,02,02 8,x,02,02")
 
 		far := []string{wal("c", 3, 1, "null", row(3, "far"))}
@@ -221,6 +258,18 @@ func TestASecondSnapshotIsComparedWithTheCurrentKeys(t *testing.T) {
 		f.set(idAndV + "source: {format: debezium, absent_keys: keep}")
 		f.takes(binlog("u", "false", 16, 0, row(1, "b")))
 		f.has("1,a,00,16 1,b,16, 2,a,00,05 2,a,10, 3,a,00,")
+	})
+}
+
+func TestASecondSnapshotThatCannotBeComparedNeedsAChoice(t *testing.T) {
+	eachFeedFlow(t, idAndV+"sequence_by: v\n"+debezium, func(f feedFlow) {
+		f.takes(snapshotOf(0, 1, 2)...)
+		unmarked := binlog("r", "false", 5, 0, row(1, "b"))
+		f.refuses("no one place", snapshotOf(5, 1)...)
+		f.refuses("nothing marks its end", unmarked)
+		f.set(idAndV + "sequence_by: v\nsource: {format: debezium, absent_keys: keep}")
+		f.takes(append(snapshotOf(5, 1), unmarked)...)
+		f.has("1,b,a, 2,a,a,")
 	})
 }
 
@@ -294,14 +343,16 @@ func TestCanalIsOrderedAsItQueuedAndADroppedTableIsEmpty(t *testing.T) {
 		f.takes(change(3, 1, "c"), drop("another", 7))
 		f.takes(change(1, 0, "a"), change(2, 2, "b"))
 		f.has("1,a,00,02 1,b,02,02 1,c,02,09")
-		f.refuses("DROP PARTITION p0", canal("ALTER", "p", 10, 10, `"isDdl":true,"sql":"ALTER TABLE p DROP PARTITION p0"`))
+		f.refuses("DROP PARTITION p0",
+			canal("ALTER", "p", 10, 10, `"isDdl":true,"sql":"ALTER TABLE p DROP PARTITION p0"`))
 	})
 }
 
 func TestThePartitionsOfATableAreOneFlow(t *testing.T) {
 	in := func(table, message string) string { return strings.Replace(message, `"p"`, `"`+table+`"`, 1) }
 	eachFeedFlow(t, idAndV+debezium, func(f feedFlow) {
-		messages := []string{in("p_1", inserted(0, row(1, "a"))), in("p_2", inserted(1, row(11, "b"))), in("q", inserted(2, row(5, "c")))}
+		messages := []string{in("p_1", inserted(0, row(1, "a"))), in("p_2", inserted(1, row(11, "b"))),
+			in("q", inserted(2, row(5, "c")))}
 		f.refuses("a pattern such as", messages...)
 		f.set(idAndV + `source: {format: debezium, only_table: "p_*"}`)
 		f.takes(messages...)

@@ -176,7 +176,8 @@ func TestATombstoneWithoutAPlaceMustNotLeaveItsRow(t *testing.T) {
 
 func TestATombstoneIsADeleteWhereKafkaGivesTheOrder(t *testing.T) {
 	eachTopicFlow(t, "format: jsonl", func(f topicFlow) {
-		f.set("columns: {id: int, v: text, at: {type: timestamptz, from: $kafka.timestamp}}\nsequence_by: at\nexcept: at", "format: jsonl")
+		const columns = "columns: {id: int, v: text, at: {type: timestamptz, from: $kafka.timestamp}}\n"
+		f.set(columns+"sequence_by: at\nexcept: at", "format: jsonl")
 		f.send(0, "1", row(1, "a"), 1)
 		f.send(0, "2", row(2, "b"), 2)
 		f.tombstone("1", 3)
@@ -190,8 +191,8 @@ func TestOffsetsOrderACompressedTransaction(t *testing.T) {
 	}
 	eachTopicFlow(t, "format: debezium", func(f topicFlow) {
 		f.set(idAndV+"scd: 1", "format: debezium")
-		f.Produce(0, change("u", 1, 0, 1, "a"), change("u", 1, 1, 2, "a"), change("u", 1, 0, 2, "b"), change("u", 1, 0, 2, "c"),
-			change("d", 2, 0, 1, "a"), change("c", 2, 0, 1, "again"))
+		f.Produce(0, change("u", 1, 0, 1, "a"), change("u", 1, 1, 2, "a"), change("u", 1, 0, 2, "b"),
+			change("u", 1, 0, 2, "c"), change("d", 2, 0, 1, "a"), change("c", 2, 0, 1, "again"))
 		// One statement adds 1 to keys 6 and 5.
 		f.Produce(1, change("d", 3, 0, 6, "f"), change("c", 3, 1, 6, "e"))
 		f.Produce(0, change("c", 3, 0, 7, "f"), change("d", 3, 1, 5, "e"))

@@ -11,6 +11,13 @@ const (
 	NulledArray  Doubt = "nulled"    // the key had an array so large that the source may have left it out
 )
 
+// LostColumn is about a column that no plain record of a batch has. It refuses a snapshot that would clear a value, and
+// a feed's batch that would clear many. A few may well have become NULL, since many producers leave those out.
+const LostColumn Doubt = "lost"
+
+// ManyCleared is how many rows of a feed that takes.
+const ManyCleared = 25
+
 // The doubts about a whole row.
 const (
 	// NeedsRow is bad if the key had no row.
@@ -35,5 +42,6 @@ const (
 )
 
 // LeftOutHint says what to do about a column that messages have begun to lack.
-const LeftOutHint = "if the source no longer sends it, as with a generated column, take it out of columns; " +
+const LeftOutHint = "if the source no longer sends it, as with a generated column, take it out of columns " +
+	"or list it in except; " +
 	"otherwise set source.absent_fields to as_null, or to unchanged"

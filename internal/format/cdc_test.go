@@ -187,12 +187,14 @@ func TestDDLThatRemovesRows(t *testing.T) {
 		{flow.Debezium, "false", "bin,part", "DROP TABLE `bin`,`part`", truncate},
 		{flow.Debezium, "true", "part", "DROP TABLE IF EXISTS `stock`.`part`", ""},
 	} {
-		message := fmt.Sprintf(`"type":%q,"database":"stock","table":%q,"sql":%q,"ts":1741064767000`, c.kind, c.table, c.sql)
+		const form = `"type":%q,"database":"stock","table":%q,"sql":%q,"ts":1741064767000`
+		message := fmt.Sprintf(form, c.kind, c.table, c.sql)
 		switch c.format {
 		case flow.Canal:
 			message += `,"isDdl":true,"es":1741064767000`
 		case flow.Debezium:
-			const form = `"ddl":%q,"source":{"snapshot":%q,"db":"stock","table":%q,"file":"b.1","pos":4,"ts_ms":1741064767000}`
+			const form = `"ddl":%q,"source":{"snapshot":%q,"db":"stock","table":%q,` +
+				`"file":"b.1","pos":4,"ts_ms":1741064767000}`
 			message = fmt.Sprintf(form, c.sql, c.kind, c.table)
 		}
 		cfg := config(t, "id int", flow.Reading{Format: c.format, OnlyTable: "stock.part"})
@@ -203,14 +205,16 @@ func TestDDLThatRemovesRows(t *testing.T) {
 func TestValuesThatASchemaExplains(t *testing.T) {
 	const decimal = `"type":"bytes","name":"org.apache.kafka.connect.data.Decimal","parameters":{"scale":"2"}`
 	const unscaled = `"type":"struct","name":"io.debezium.data.VariableScaleDecimal"`
-	const interval, bits = `"type":"int64","name":"io.debezium.time.MicroDuration"`, `"type":"bytes","name":"io.debezium.data.Bits"`
+	const interval = `"type":"int64","name":"io.debezium.time.MicroDuration"`
+	const bits = `"type":"bytes","name":"io.debezium.data.Bits"`
 	array := func(items string) string { return `"type":"array","items":{` + items + "}" }
 	for _, c := range []struct{ column, schema, cell, want string }{
 		{"json", array(decimal), `["AJc=",null,"/wY="]`, "[1.51,null,-2.5]"},
 		{"json", array(decimal), `["?"]`, "NULL…base64 decimal…"},
 		{"json", array(unscaled), `[{"scale":1,"value":"Dw=="}]`, "[1.5]"},
 		{"json", array(array(`"type":"int32","name":"io.debezium.time.Date"`)), `[[20151]]`, `[["2025-03-04"]]`},
-		{"json", array(`"type":"int64","name":"io.debezium.time.MicroTimestamp"`), `[1741064767000000]`, `["2025-03-04T05:06:07"]`},
+		{"json", array(`"type":"int64","name":"io.debezium.time.MicroTimestamp"`), `[1741064767000000]`,
+			`["2025-03-04T05:06:07"]`},
 		{"text", interval, "93600500000", "PT93600.5S"},
 		{"text", interval, "0", "PT0S"},
 		{"bigint", interval, "93600500000", "93600500000"},

@@ -39,14 +39,15 @@ func (r *reader) noteAbsent(rec *record.Record, newKey bool) {
 		case r.cfg.KeepAbsent, c.MayLack && isUpdate:
 			r.row.Absent = append(r.row.Absent, i)
 			if newKey && c.MayLack && (r.cfg.KeepAbsent || isMinimal) {
-				r.fail(i, "the update changes the key and lacks this column, so the new key has no earlier value to keep\n"+
-					"hint: have the producer write whole rows")
+				r.fail(i, "the update changes the key and lacks this column, "+
+					"so the new key has no earlier value to keep\nhint: have the producer write whole rows")
 			} else if !r.cfg.KeepAbsent && isMinimal {
 				r.doubt(flow.NeedsRow, i)
 			}
 		case r.cfg.AbsentAsNull || r.hasHeader:
 		case stamp != nil && (stamp.Document || stamp.OmitsNulls && !isUpdate):
-		case stamp == nil && !r.cfg.WholeRows && !slices.Contains([]string{"c", "r", "u"}, debeziumOp(rec)):
+		case stamp == nil && !slices.Contains([]string{"c", "r", "u"}, debeziumOp(rec)):
+			r.doubt(flow.LostColumn, i)
 		default:
 			r.doubt(flow.LeftOut, i)
 		}
@@ -74,8 +75,9 @@ func (r *reader) notePlaceholders(rec *record.Record, newKey bool) {
 		switch i := r.binder.column(position, c.Name); {
 		case i < 0 || !r.cfg.Columns[i].Placeholder || !r.converter.IsPlaceholder(c):
 		case newKey:
-			r.fail(i, "the value is unavailable, and the key is new, as after a change of key, so it has no earlier value to keep\n"+
-				"hint: set REPLICA IDENTITY FULL on the source table, or use Debezium's reselect post-processor; then update the row there")
+			r.fail(i, "the value is unavailable, and the key is new, as after a change of key, "+
+				"so it has no earlier value to keep\nhint: set REPLICA IDENTITY FULL on the source table, "+
+				"or use Debezium's reselect post-processor; then update the row there")
 		default:
 			r.doubt(flow.LeftAsBefore, i)
 		}

@@ -63,12 +63,13 @@ func (c *Client) diagnose(err error) (meaning, hint string) {
 	case has[tls.RecordHeaderError](err):
 		return "the broker does not speak TLS: ", "use the broker's TLS port, or " + inClear
 	case errors.Is(err, kerr.UnstableOffsetCommit):
-		return "a transaction has not ended: ", "if this outlasts ten minutes, the broker has lost its end; list it with " +
-			"kafka-transactions.sh find-hanging, and abort it on each partition, those of __consumer_offsets too"
+		return "a transaction has not ended: ", "if this outlasts ten minutes, the broker has lost its end; " +
+			"list it with kafka-transactions.sh find-hanging, and abort it on each partition, those of __consumer_offsets too"
 	case hungUp(err) && c.answered:
 		return "the broker closed the connection, as it does when it restarts: ", "check that it is running"
 	case hungUp(err) && usesTLS(c.cfg):
-		return "the broker closed the connection: ", checkSecrets + "; if this is not its TLS port, use that, or " + inClear
+		return "the broker closed the connection: ", checkSecrets +
+			"; if this is not its TLS port, use that, or " + inClear
 	case hungUp(err) && c.cfg.SASL != "":
 		return "the broker closed the connection, as it does for a wrong user or password: ", checkSecrets + ", and whether the broker needs kafka.tls"
 	case hungUp(err):

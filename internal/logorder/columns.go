@@ -36,8 +36,10 @@ func (l *Log) checkColumns(row *format.Row, p position) {
 	}
 	for _, doubt := range row.Doubts {
 		c, _ := l.flow.Column(l.columns[doubt.Column].Name)
-		if doubt.Kind == flow.LeftOut && s.Insert && c.Stored && p.compare(read.At) > 0 && slices.Contains(read.Names, c.Name) {
-			row.Problem = fmt.Sprintf("column %q: the row lacks it, though the snapshot had it\nhint: %s", c.Name, flow.LeftOutHint)
+		isLater := s.Insert && p.compare(read.At) > 0
+		if doubt.Kind == flow.LeftOut && isLater && c.Stored && slices.Contains(read.Names, c.Name) {
+			row.Problem = fmt.Sprintf("column %q: the row lacks it, though the snapshot had it\nhint: %s",
+				c.Name, flow.LeftOutHint)
 		}
 	}
 }

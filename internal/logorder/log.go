@@ -29,7 +29,8 @@ type seen struct {
 	Drops      []cut                `json:"drops,omitempty"`
 	// Inserting has, by partition, the commit time of the last transaction of PostgreSQL that inserted a row.
 	Inserting map[int32]int64 `json:"inserting,omitempty"`
-	// Adopted says that the flow had rows before its first message, and OtherTables that source.only_table left some out.
+	// Adopted says that the flow had rows before its first message,
+	// and OtherTables that source.only_table left some out.
 	Adopted     bool `json:"adopted,omitempty"`
 	OtherTables bool `json:"other_tables,omitempty"`
 }
@@ -57,7 +58,6 @@ type Log struct {
 	flow    *flow.Flow
 	columns []format.Column
 	locate  func(part int, line int64) string
-	warn    func(string)
 
 	ownOrder     int  // the column that starts the flow's sequence_by, or -1
 	hadOnlyFiles bool // earlier batches brought events, but not from Kafka
@@ -81,7 +81,7 @@ const mostPending = 4096
 
 // Open carries on from what Close returned for the last batch, or from "". Locate names a line for a message.
 func Open(f *flow.Flow, config *format.Config, stored string, locate func(part int, line int64) string) (*Log, error) {
-	l := &Log{flow: f, columns: config.Columns, locate: locate, warn: config.Warn, ownOrder: -1}
+	l := &Log{flow: f, columns: config.Columns, locate: locate, ownOrder: -1}
 	if err := json.Unmarshal([]byte(cmp.Or(stored, "{}")), &l.seen); err != nil {
 		return nil, fmt.Errorf("cannot read what is stored of the source's log: %w\nhint: it was edited, or written by a later scd2c", err)
 	}
@@ -119,7 +119,8 @@ func (l *Log) Place(part int, row *format.Row, message *format.Message) (placed 
 	if stamp == nil || !row.Event.Time.Valid || isOthers && l.Table != "" {
 		return placed, !isOthers, nil
 	}
-	own := position{l.epochAt(cmp.Or(stamp.Sent, stamp.Committed)), stamp.Position[0], stamp.Position[1], stamp.Position[2]}
+	epoch := l.epochAt(cmp.Or(stamp.Sent, stamp.Committed))
+	own := position{epoch, stamp.Position[0], stamp.Position[1], stamp.Position[2]}
 	if stamp.Ignored {
 		l.Ignored = cmp.Or(l.Ignored, otherLogs)
 	} else if stamp.Incremental && stamp.Log != "" && l.flow.OldOrder() {
@@ -188,10 +189,9 @@ func (l *Log) doubtBatch(kind flow.Doubt) {
 // Close makes the last checks. It returns what to store with the batch, and the truncates to add to it.
 // Behind says that a topic has more than the batch in some partition.
 func (l *Log) Close(behind bool) (stored string, due []Truncate, err error) {
-	if err := cmp.Or(l.refuseOldOrder(), l.checkMarks(), l.checkChanges()); err != nil {
+	if err := cmp.Or(l.refuseOldOrder(), l.checkMarks(), l.checkChanges(), l.checkUnmarkedSnapshots()); err != nil {
 		return "", nil, err
 	}
-	l.warnOfLaterSnapshots()
 	due, err = l.dueTruncates(behind)
 	if err != nil {
 		return "", nil, err

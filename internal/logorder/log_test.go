@@ -65,7 +65,8 @@ var cases = []struct {
 	{"a second snapshot", "", []string{update(0, wal("90", 100)), read(60, wal("null", 900))}, "another snapshot"},
 	{"a second snapshot after one transaction", "", []string{update(0, wal("null", 100)), read(60, wal("null", 900))}, "another snapshot"},
 	{"a second snapshot, of a new cluster", "", []string{read(0, wal("null", 900)), read(60, wal("null", 50))}, "another snapshot"},
-	{"a second snapshot in the same file of another log", "", []string{update(0, binlog(1, 3, 900, 0)), read(200_000, binlog(0, 3, 4, 0))}, "another snapshot"},
+	{"a second snapshot in the same file of another log", "",
+		[]string{update(0, binlog(1, 3, 900, 0)), read(200_000, binlog(0, 3, 4, 0))}, "another snapshot"},
 	{"a second snapshot of Flink", "", []string{update(0, binlog(1, 3, 4, 0)), read(60, flink)}, "another snapshot"},
 	{"a new cluster", "", []string{update(0, wal("800", 900)), update(60, wal("null", 20))}, "lost its offsets"},
 	{"with and without positions", "", []string{update(0, wal("800", 900)), update(60, `"connector":"db2"`)}, "another has none"},
@@ -147,7 +148,8 @@ func TestTheVerdictIsTheSameInAnyOrderAndBatching(t *testing.T) {
 func TestAShiftOfKeysIsNoCompressedTransaction(t *testing.T) {
 	first, second, deleted := inOneStatement("c", 1, 1, 0), inOneStatement("c", 2, 1, 1), inOneStatement("d", 2, 1, 0)
 	for size := 1; size <= 3; size++ {
-		if _, err := play(t, resolve(t, ""), "", slices.Collect(slices.Chunk([]string{deleted, second, first}, size))...); err != nil {
+		shift := slices.Collect(slices.Chunk([]string{deleted, second, first}, size))
+		if _, err := play(t, resolve(t, ""), "", shift...); err != nil {
 			t.Errorf("a shift in batches of %d: %v", size, err)
 		}
 		_, err := play(t, resolve(t, ""), "", slices.Collect(slices.Chunk([]string{first, second, deleted}, size))...)

@@ -99,21 +99,20 @@ func (l *Log) thinMarks() {
 	l.Marks = marks[:mostMarks]
 }
 
-// warnOfLaterSnapshots warns of a snapshot that is not the start of the log, if nothing will show its end.
-func (l *Log) warnOfLaterSnapshots() {
+// checkUnmarkedSnapshots refuses a snapshot that is not the start of the log, if nothing will show its end.
+func (l *Log) checkUnmarkedSnapshots() error {
 	if !l.unmarked || l.flow.Source.AbsentKeys == "keep" {
-		return
+		return nil
 	}
 	for i, m := range l.Marks {
 		follows := func(earlier mark) bool {
 			return earlier.At != m.At && earlier.Sent < m.Sent && (earlier.At[0] < m.At[0] || m.Log != record.Unplaced && m.Log != "")
 		}
 		if m.Snapshot && m.from.isNew() && slices.ContainsFunc(l.Marks[:i], follows) {
-			l.warn("a snapshot follows earlier messages, and nothing marks its end; if the producer missed deletes before it, those rows stay current\n" +
-				"hint: compare the current rows with the source, or load a new flow from this snapshot on")
-			return
+			return uncomparable(m.Committed, "nothing marks its end")
 		}
 	}
+	return nil
 }
 
 func spell(micros int64) string { return time.UnixMicro(micros).UTC().Format(time.RFC3339Nano) }

@@ -64,7 +64,8 @@ func (l *Log) checksum(row *format.Row, keys bool) uint32 {
 	return crc32.ChecksumIEEE(l.join(row, keys))
 }
 
-// join covers the keys, or else the other values. It leaves out NULLs, so that it stays the same when a column is added.
+// join covers the keys, or else the other values.
+// It leaves out NULLs, so that it stays the same when a column is added.
 func (l *Log) join(row *format.Row, keys bool) []byte {
 	l.buffer = l.buffer[:0]
 	for i, v := range row.Values {
@@ -142,8 +143,9 @@ func (l *Log) checkPosition(group []change) error {
 		case l.flow.LastWins || !before.from.isNew() && !c.from.isNew():
 		case before.Kind == inserted && c.Kind == deleted && l.flow.DeleteTie == "":
 			return fmt.Errorf("%s: a delete and an insert of one key have the same log position, so nothing says which came last\n"+
-				"hint: if the source's primary key changed and the flow's keys did not, or one statement shifted keys, "+
-				"set on_delete_tie: upsert; otherwise %s, or Maxwell's output_xoffset=true", l.where(before.from, c.from), compressedHint)
+				"hint: if the source's primary key changed and the flow's keys did not, or one statement shifted "+
+				"keys, set on_delete_tie: upsert; otherwise set Maxwell's output_xoffset=true, or %s",
+				l.where(before.from, c.from), compressedHint)
 		case compressed && before.Kind != deleted && c.Kind != deleted && before.Values != c.Values:
 			return l.compressedError(before.from, c.from)
 		}

@@ -100,12 +100,16 @@ func (l *Log) dueTruncates(behind bool) (due []Truncate, err error) {
 		case canCompare:
 			due = append(due, Truncate{c.At.values(), time.UnixMicro(c.Time), choice != "delete"})
 		default:
-			return nil, fmt.Errorf("the connector took another snapshot at %s, and this flow's order cannot show which "+
-				"keys that lacks\nhint: apply a delete for each row that the source no longer has, "+
-				"and set source.absent_keys: keep", spell(c.Time))
+			return nil, uncomparable(c.Time, "its rows have no one place in this flow's order")
 		}
 	}
 	return due, nil
+}
+
+func uncomparable(at int64, why string) error {
+	return fmt.Errorf("the connector took another snapshot at %s, and %s, so the keys that it lacks cannot be found\n"+
+		"hint: set source.absent_keys: keep, and apply a delete for each row that the source no longer has",
+		spell(at), why)
 }
 
 // hasEnded also holds once Debezium has gone on to the log, as it does only after a whole snapshot.
@@ -124,7 +128,7 @@ func (l *Log) followsEvents(c *cut) bool {
 // postpone keeps DDL that may be about the flow's table, which no row has named yet.
 func (l *Log) postpone(row *format.Row, p position) {
 	if row.Problem == "" && l.flow.TakesMessageTime() && !l.flow.OldOrder() {
-		drop := cut{At: p, Time: row.Event.Stamp.Committed.UnixMicro(), Load: l.load, Table: strings.Clone(row.Event.Table)}
-		l.Drops = appendCut(l.Drops, drop)
+		committed, table := row.Event.Stamp.Committed.UnixMicro(), strings.Clone(row.Event.Table)
+		l.Drops = appendCut(l.Drops, cut{At: p, Time: committed, Load: l.load, Table: table})
 	}
 }

@@ -15,4 +15,5 @@ var (
 
 // Doubts is the work table that a caller fills beside the input, for a batch with Options.Doubts.
 var Doubts = schema.WorkTable("doubts", "what may be wrong with the batch's rows",
-	ir.Tuple{DoubtRow, DoubtKind, DoubtField}.Names(), ir.Required(DoubtRow, DoubtKind, DoubtField), ir.Optional(DoubtName))
+	ir.Tuple{DoubtRow, DoubtKind, DoubtField}.Names(),
+	ir.Required(DoubtRow, DoubtKind, DoubtField), ir.Optional(DoubtName))

@@ -27,7 +27,7 @@ type doubts struct {
 	stage *engine.Stage // nil while there are none
 	own   [][3]string   // those of the current row
 
-	// Of a snapshot: its rows, and how many of them lack each column.
+	// How many rows are no deletes, and how many plain ones lack each column.
 	rows    int64
 	lacking map[int]int64
 }
@@ -43,26 +43,31 @@ func (d *doubts) take(arrival int64, row *format.Row) error {
 	if row.Problem != "" {
 		return nil
 	}
-	d.rows, d.own = d.rows+1, d.own[:0]
-	for _, doubt := range row.Doubts {
-		if !d.flow.Snapshots() {
-			if err := d.add(arrival, doubt); err != nil {
-				return err
-			}
-		} else if doubt.Kind == flow.LeftOut {
+	d.own = d.own[:0]
+	if row.Event.Action != format.Delete {
+		d.rows++
+	}
+	row.Doubts = slices.DeleteFunc(row.Doubts, func(doubt record.Doubt) bool {
+		if doubt.Kind == flow.LostColumn {
 			d.lacking[doubt.Column]++
+		}
+		return doubt.Kind == flow.LostColumn || d.flow.Snapshots()
+	})
+	for _, doubt := range row.Doubts {
+		if err := d.add(arrival, doubt); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-// finish doubts the columns that no record of a snapshot has.
+// finish doubts the columns that no record has.
 func (d *doubts) finish() error {
 	for _, column := range slices.Sorted(maps.Keys(d.lacking)) {
-		if d.lacking[column] < d.rows {
+		if d.lacking[column] < d.rows || !d.flow.Snapshots() && d.rows < flow.ManyCleared {
 			continue
 		}
-		if err := d.add(0, record.Doubt{Kind: flow.LeftOut, Column: column}); err != nil {
+		if err := d.add(0, record.Doubt{Kind: flow.LostColumn, Column: column}); err != nil {
 			return err
 		}
 	}
@@ -80,7 +85,8 @@ func (d *doubts) add(arrival int64, doubt record.Doubt) (err error) {
 			d.stage, err = d.conn.NewStage(program.Doubts)
 		}
 		if err == nil {
-			err = d.stage.Add([]value.Value{value.Of(cells[0]), value.Of(cells[1]), value.Of(cells[2]), value.Of(strconv.Quote(name))})
+			quoted := value.Of(strconv.Quote(name))
+			err = d.stage.Add([]value.Value{value.Of(cells[0]), value.Of(cells[1]), value.Of(cells[2]), quoted})
 		}
 		d.own, d.kinds[doubt.Kind] = append(d.own, cells), true
 	}
@@ -89,7 +95,7 @@ func (d *doubts) add(arrival int64, doubt record.Doubt) (err error) {
 
 // fields gives a doubt's values for program.DoubtField: the stored columns that show what an input column held.
 func (d *doubts) fields(doubt record.Doubt, name string) (numbers []int64) {
-	if doubt.Kind != flow.LeftAsBefore && doubt.Kind != flow.LeftOut && doubt.Kind != flow.NulledArray {
+	if !slices.Contains([]flow.Doubt{flow.LeftAsBefore, flow.LeftOut, flow.NulledArray, flow.LostColumn}, doubt.Kind) {
 		return []int64{doubt.Insert}
 	}
 	f := d.flow

@@ -51,7 +51,7 @@ type feed struct {
 func (a *attempt) openFeed(ctx context.Context, config *format.Config) (*feed, error) {
 	r, f := a.run, a.run.flow()
 	a.closeFeed()
-	config.Tombstones, config.WholeRows = true, f.Snapshots()
+	config.Tombstones = true
 	a.feedTable = r.positions[store.FeedTable]
 	a.feed = &feed{attempt: a, lastKeys: map[int32][]value.Value{}, doubts: doubts{
 		conn: r.session.Conn, flow: f, columns: config.Columns, kinds: map[flow.Doubt]bool{}, lacking: map[int]int64{},
@@ -86,8 +86,8 @@ func (d *feed) take(part int, row *format.Row) (position [4]value.Value, keep bo
 	if messageAt := d.batch.Parts[part].Message; messageAt != nil {
 		message = new(messageAt(row.Line))
 	}
-	stamp := row.Event.Stamp
-	switch keep = true; {
+	stamp, keep := row.Event.Stamp, true
+	switch {
 	case d.log != nil:
 		if stamp == nil || !stamp.DDL {
 			err = d.checkFeedTable(part, row)
@@ -123,9 +123,9 @@ func (d *feed) finish(add func(*program.Row) error) error {
 	if d.log == nil {
 		return d.doubts.finish()
 	}
-	behind := slices.ContainsFunc(d.batch.Parts, func(p format.Source) bool { return p.Message != nil && p.Message(0).Behind })
+	isBehind := func(part format.Source) bool { return part.Message != nil && part.Message(0).Behind }
 	d.log.OtherTables = d.log.OtherTables || d.run.otherTable != ""
-	stored, due, err := d.log.Close(behind)
+	stored, due, err := d.log.Close(slices.ContainsFunc(d.batch.Parts, isBehind))
 	if err != nil {
 		return err
 	}
@@ -158,7 +158,8 @@ func (a *attempt) checkFeedTable(part int, row *format.Row) error {
 		return nil
 	}
 	if a.feedTable != "" && a.run.flow().Source.OnlyTable == "" {
-		return fmt.Errorf("%s: this change is to the table %q, but the flow has had those of %q\nhint: set source.only_table to the one that the flow follows%s",
+		return fmt.Errorf("%s: this change is to the table %q, but the flow has had those of %q\n"+
+			"hint: set source.only_table to the one that the flow follows%s",
 			a.batch.Location(part, row.Line), table, a.feedTable, record.PartitionsHint)
 	}
 	a.feedTable = table

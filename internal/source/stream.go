@@ -10,11 +10,10 @@ import (
 
 // Limits bound a micro-batch.
 type Limits struct {
-	Rows       int           // the most records in a batch
-	Interval   time.Duration // the longest that a record waits for its batch; also the pause between polls
-	Follow     bool          // wait for more instead of ending with what is there
-	FromStart  bool          // read a topic from the earliest messages that it still has
-	Tombstones bool          // has no effect
+	Rows      int           // the most records in a batch
+	Interval  time.Duration // the longest that a record waits for its batch; also the pause between polls
+	Follow    bool          // wait for more instead of ending with what is there
+	FromStart bool          // read a topic from the earliest messages that it still has
 	// Warn, if set, is told of failures that a followed source keeps retrying.
 	Warn func(message string)
 }

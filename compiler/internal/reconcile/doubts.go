@@ -15,15 +15,12 @@ import (
 // A batch has only the steps for the doubts that it raised.
 
 func settleDoubts(w *work.Space) []ir.Step {
-	if w.Flow.Snapshots() {
-		return refuseLostColumns(w)
-	}
-	var steps []ir.Step
+	steps := refuseLostColumns(w)
 	values := hasDoubt(w, flow.LeftAsBefore, flow.LeftOut, flow.NulledArray, flow.NeedsRow)
 	shared := hasDoubt(w, flow.SharedKey, flow.SharedAfterInsert)
 	if values || shared {
 		known, gathering := gatherDoubted(w)
-		steps = gathering
+		steps = append(steps, gathering...)
 		if values {
 			steps = append(steps, judgeValues(known)...)
 		}
@@ -67,7 +64,8 @@ func gatherDoubted(w *work.Space) (*work.Space, []ir.Step) {
 	known.Events, known.Reach = w.EventTable("known", "the events of the keys that have a doubt"), &reach
 
 	keys := schema.WorkTable("doubted", "the keys that have a doubt", w.Keys.Names(), w.Indexed(w.Keys))
-	wanted := ir.And(isSound(w), ir.Not(isTruncate(w)), isJudgedNow(w), ir.Not(w.BeforeHorizon(inputSequence(w)))).In("i")
+	tooOld := w.BeforeHorizon(inputSequence(w))
+	wanted := ir.And(isSound(w), ir.Not(isTruncate(w)), isJudgedNow(w), ir.Not(tooOld)).In("i")
 	doubted := ir.DistinctFrom(w.NotForgotten(doubtedRows(w), "i", wanted), w.Keys.In("i").Outputs())
 
 	event := upsert(w)

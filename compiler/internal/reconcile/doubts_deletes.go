@@ -65,12 +65,12 @@ func judgeSharedKeys(w *work.Space) []ir.Step {
 			ir.Set(w.In.Problem, ir.When(ir.Not(ir.And(afterInsert, isOfEarlier)), ir.Str(sharedKey)))...)}
 	found := verdicts(w, "displaced")
 	return []ir.Step{
-		ir.Reconcile.Step(ir.Insert{Into: found, Rows: shared}, "find the deletes of rows whose key another row has taken"),
+		ir.Reconcile.Step(ir.Insert{Into: found, Rows: shared}, "find the deletes of rows that have been displaced"),
 		markBad(w, found), dropVoid(w, found),
 	}
 }
 
-// settleTombstones finds each tombstone's last event: of the key's current row, and of what came before it in the batch.
+// settleTombstones finds each tombstone's last event, among its key's current row and the batch's rows before it.
 func settleTombstones(w *work.Space) []ir.Step {
 	if !hasDoubt(w, flow.PlacedTombstone, flow.UnplacedTombstone) {
 		return nil
@@ -79,10 +79,11 @@ func settleTombstones(w *work.Space) []ir.Step {
 	own := slices.Concat(ir.Tuple{arrival}, w.Keys)
 	tombstones := schema.WorkTable("tombstones", "the batch's tombstones", []string{arrival.Name},
 		ir.Required(arrival, kind), ir.Optional(w.Keys...), ir.Optional(e.Time))
-	listed := ir.Where(doubtedRows(w), isDoubt(flow.PlacedTombstone, flow.UnplacedTombstone).In("d"), isJudgedNow(w).In("i"))
+	isTombstone := isDoubt(flow.PlacedTombstone, flow.UnplacedTombstone)
+	listed := ir.Where(doubtedRows(w), isTombstone.In("d"), isJudgedNow(w).In("i"))
 
 	turn := w.WorkColumn("turn", ir.BigInt)
-	before := schema.WorkTable("preceding", "the events that came before each tombstone", ir.Tuple{arrival, turn}.Names(),
+	before := schema.WorkTable("preceding", "the events before each tombstone", ir.Tuple{arrival, turn}.Names(),
 		ir.Required(arrival, turn, kind, e.Deleted), w.Indexed(e.Seq))
 	precede := func(rows ir.Scan, wanted ir.Expr, seq ir.Tuple, time, number, deleted ir.Expr) ir.Insert {
 		if w.Flow.LogOrdered() && w.Flow.ValidTime == "" { // another partition, or a file, may have run ahead
@@ -110,8 +111,8 @@ func settleTombstones(w *work.Space) []ir.Step {
 	if hasDoubt(w, flow.UnplacedTombstone) {
 		found := verdicts(w, "unplaced")
 		last.Alias = "l"
-		rows := ir.Where(ir.Join{Left: tombstones.As("k"), Right: last, On: ir.Tuple{arrival}.Match("l", "k"), Outer: true},
-			isDoubt(flow.UnplacedTombstone).In("k"))
+		pairs := ir.Join{Left: tombstones.As("k"), Right: last, On: ir.Tuple{arrival}.Match("l", "k"), Outer: true}
+		rows := ir.Where(pairs, isDoubt(flow.UnplacedTombstone).In("k"))
 		problem := ir.When(ir.Not(e.Deleted.In("l")), ir.Str(unplacedTombstone))
 		insert := ir.InsertInto(found, rows, ir.Set(arrival, arrival.In("k")), ir.Set(w.In.Problem, problem))
 		steps = append(steps, ir.Reconcile.Step(insert, "find those that have no place, and would delete a row"),

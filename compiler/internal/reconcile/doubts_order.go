@@ -63,9 +63,11 @@ func refuseUnordered(w *work.Space) []ir.Step {
 	isNew, before := around.Behind(w.From(work.New)), e.Seq[:3].Map(around.Behind)
 	events := around.Rows("compared", w.Identity())
 	events.Alias = "e"
-	untied := ir.Join{Left: events, Right: w.Ties.As("t"), On: slices.Concat(w.Keys, e.Seq).Match("t", "e"), Outer: true}
+	tied := slices.Concat(w.Keys, e.Seq).Match("t", "e")
+	pairs := ir.Join{Left: events, Right: w.Ties.As("t"), On: tied, Outer: true}
 	follows := ir.And(w.From(work.Target, work.Aux), hasPlaceInFile(w), isNew, before.Eq(e.Seq[:3]))
-	check = ir.Refuse(ir.Where(untied, follows.In("e"), e.Seq[0].In("t").IsNull()), w.Keys.In("e"), hint, message.In("e"))
+	untied := ir.Where(pairs, follows.In("e"), e.Seq[0].In("t").IsNull())
+	check = ir.Refuse(untied, w.Keys.In("e"), hint, message.In("e"))
 	return append(steps, ir.Reconcile.Step(check, ""))
 }
 

@@ -122,33 +122,35 @@ func judgeValues(w *work.Space) []ir.Step {
 		Outputs: append(ir.Set(w.In.Arrival, e.Arrival), ir.Set(w.In.Problem, ir.Min(firstMessage(defects)))...)}
 	return []ir.Step{
 		ir.Reconcile.Step(ir.Insert{Into: asked, Rows: asking}, "list the columns that are in doubt"),
-		ir.Reconcile.Step(ir.Insert{Into: found, Rows: wrong}, "find the rows that do not go with what their keys held"),
+		ir.Reconcile.Step(ir.Insert{Into: found, Rows: wrong}, "find the rows at odds with what their keys held"),
 		markBad(w, found),
 	}
 }
 
-// refuseLostColumns refuses a snapshot in which no record has a column, if that would clear a value.
+// refuseLostColumns refuses a batch in which no record has a column, if that would clear its values.
 func refuseLostColumns(w *work.Space) []ir.Step {
-	if !hasDoubt(w, flow.LeftOut) {
+	if !hasDoubt(w, flow.LostColumn) {
 		return nil
 	}
-	s, version := w.Stored, inputSequence(w)[0].In("i")
-	wasShown := ir.Test(ir.OpLe, s.Seq[0].In("t"), version)
-	if w.History() {
-		first, end := s.First[0].In("t"), w.EndOrNull().In("t")
-		lasts := end.IsNull()
-		if !w.Clocked() {
-			lasts = ir.Or(lasts, ir.Test(ir.OpGe, end, version))
-		}
-		wasShown = ir.And(ir.Test(ir.OpLe, first, version), lasts, w.IsVersion().In("t"))
+	s, seq, least := w.Stored, inputSequence(w).In("i"), int64(1)
+	wasShown := ir.And(s.Seq.In("t").Order(ir.OpLe, seq), w.IsCurrent().In("t"))
+	if !w.Flow.Snapshots() {
+		least = flow.ManyCleared
+	} else if w.History() && !w.Clocked() { // it may be late
+		end := w.EndOrNull().In("t")
+		wasShown = ir.And(ir.Test(ir.OpLe, s.Start.In("t"), seq[0]), ir.Or(end.IsNull(), ir.Test(ir.OpGe, end, seq[0])))
 	}
 	pairs := ir.Join{Left: ir.Join{Left: program.Doubts.As("d"), Right: w.In.Table.As("i")}, Right: w.Target.As("t"),
-		On: ir.And(w.Keys.Match("t", "i"), wasShown)}
+		On: ir.And(w.Keys.Match("t", "i"), wasShown, w.IsVersion().In("t"))}
 	hasValue := func(f schema.Field) ir.Expr { return f.Value.In("t").NotNull() }
-	rows := ir.Where(pairs, kept(w).In("i"), byField(w, program.DoubtField.In("d"), hasValue, ir.False))
-	message := ir.Concat(ir.Str("no record of the snapshot has the column "), program.DoubtName.In("d"),
-		ir.Str(", in which current rows have values"))
-	hint := "correct the export; if the column is gone, take it out of columns; if it is NULL in every row, " + acceptNull
-	check := ir.Refuse(rows, ir.Tuple{program.DoubtField.In("d")}, hint, message)
-	return []ir.Step{ir.Reconcile.Step(check, "refuse a snapshot that has lost a column")}
+	hadValue := byField(w, program.DoubtField.In("d"), hasValue, ir.False)
+	isRow := ir.And(kept(w), ir.Not(saysDelete(w)), ir.Not(isTruncate(w))).In("i")
+	name := ir.Tuple{program.DoubtName}
+	lost := ir.Named{Name: "lost", Input: ir.Aggregate{
+		Input:  ir.Where(pairs, isDoubt(flow.LostColumn).In("d"), isRow, hadValue),
+		Groups: name.In("d"), Outputs: name.In("d").Outputs(), Having: ir.Test(ir.OpGe, ir.Count(), ir.Int(least)),
+	}}
+	message := ir.Concat(ir.Str("no record has the column "), name[0], ir.Str(", in which current rows have values"))
+	hint := "correct the export; if the column is gone, take it out of columns; if it has become NULL, " + acceptNull
+	return []ir.Step{ir.Reconcile.Step(ir.Refuse(lost, name, hint, message), "refuse a batch that has lost a column")}
 }

@@ -26,7 +26,8 @@ func (d *decoder) canal() error {
 		return d.wrongFormat()
 	case isDDL || kind == "QUERY" || kind == "TRUNCATE":
 		at, _ := canalStamp(d.message, d.inner, record.Truncate)
-		empties := kind == "TRUNCATE" || kind == "ERASE" && sql == "" // ERASE is DROP TABLE, of a view or a temporary one too
+		// ERASE is DROP TABLE, but also of a temporary one, so its statement decides.
+		empties := kind == "TRUNCATE" || kind == "ERASE" && sql == ""
 		return d.emitStatement(statement{sql: sql, database: database, table: table, empties: empties}, at)
 	}
 	if wanted, err := d.readsTable(database, "", table); !wanted {

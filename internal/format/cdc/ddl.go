@@ -8,13 +8,16 @@ import (
 	"github.com/scd2c/scd2c/internal/value"
 )
 
-const leadingComments = `(?is)^\s*(?:/\*.*?\*/\s*)*`
+const (
+	leadingComments = `(?is)^\s*(?:/\*.*?\*/\s*)*`
+	identifier      = "`?([^`\\s.;]+)`?"
+)
 
 var (
 	emptiesTable     = regexp.MustCompile(leadingComments + `(truncate\s|drop\s+tables?\b)`)
-	dropsDatabase    = regexp.MustCompile(leadingComments + "drop\\s+(?:database|schema)\\s+(?:if\\s+exists\\s+)?`?([^`\\s;]+)")
+	dropsDatabase    = regexp.MustCompile(leadingComments + `drop\s+(?:database|schema)\s+(?:if\s+exists\s+)?` + identifier)
 	removesPartition = regexp.MustCompile(leadingComments + `alter\s.*\b(truncate|drop|exchange)\s+partition\b`)
-	exchangesWith    = regexp.MustCompile("(?is)\\bexchange\\s+partition\\b.*\\bwith\\s+table\\s+(?:`?([^`\\s.]+)`?\\.)?`?([^`\\s.;]+)")
+	exchangesWith    = regexp.MustCompile(`(?is)\bwith\s+table\s+(?:` + identifier + `\.)?` + identifier)
 )
 
 // statement is DDL, with the table that its message names. Several are separated by commas.
@@ -43,7 +46,8 @@ func (d *decoder) emitStatement(s statement, at record.Stamp) error {
 		return nil
 	}
 	for _, table := range tables {
-		if only := d.cfg.OnlyTable; only != "" && table != "" && !strings.HasSuffix(table, ".") && !record.IsTable(only, table) {
+		namesOne := table != "" && !strings.HasSuffix(table, ".")
+		if namesOne && d.cfg.OnlyTable != "" && !record.IsTable(d.cfg.OnlyTable, table) {
 			continue
 		}
 		d.rec.Event.Table, at.DDL = table, true

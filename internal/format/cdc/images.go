@@ -40,7 +40,7 @@ func (d *decoder) sumImages(action record.Action, at *record.Stamp) {
 	}
 }
 
-// filler is how Debezium writes the nothing that it makes up for a NOT NULL column: in a text, a number, a date or a time.
+// filler matches what Debezium makes up for a NOT NULL column of each type.
 var filler = regexp.MustCompile(`^(|false|0(\.0*)?|AA==|\{"scale":0,"value":"AA=="\}|\[\]|\{\}|` +
 	`1970-01-01(T00:00:00(\.0+)?)?Z?|00:00:00(\.0+)?Z?)$`)
 

@@ -40,7 +40,8 @@ func KeyCells(message record.Message, cfg *record.Config) []record.Cell {
 	return []record.Cell{only}
 }
 
-// HasKeys reports whether the cells give all the flow's keys. A default is no stand-in, since the row may have had a value.
+// HasKeys reports whether the cells give all the flow's keys.
+// A default is no stand-in, since the row may have had a value.
 func HasKeys(cells []record.Cell, cfg *record.Config) bool {
 	return !slices.ContainsFunc(cfg.Columns, func(column record.Column) bool {
 		origin := cfg.Origins.Of(column.Name)
@@ -62,6 +63,7 @@ func Tombstone(line int64, message record.Message, key []record.Cell, cfg *recor
 
 // UnreadableTombstone is the problem of a tombstone that does not say which of the flow's rows it deletes.
 func UnreadableTombstone(message record.Message) string {
-	return "the tombstone follows no delete, and its key, " + value.Quote(string(message.Key)) + ", is not the flow's\n" +
-		"hint: have the producer write keys as JSON or Avro with the flow's keys, as Debezium's message.key.columns does"
+	return "the tombstone follows no delete, and its key, " + value.Quote(string(message.Key)) +
+		", is not the flow's\nhint: have the producer write keys as JSON or Avro with the flow's keys, " +
+		"as Debezium's message.key.columns does"
 }

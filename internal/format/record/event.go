@@ -46,7 +46,8 @@ func IsTable(only, table string) bool {
 	}
 	only = strings.ToLower(only)
 	for _, spelling := range spellings {
-		if matches, _ := path.Match(only, spelling); matches || only == spelling || strings.HasSuffix(spelling, "."+only) {
+		matches, _ := path.Match(only, spelling)
+		if matches || only == spelling || strings.HasSuffix(spelling, "."+only) {
 			return true
 		}
 	}
@@ -86,7 +87,8 @@ type Stamp struct {
 	Batch  int64
 	// Began is set if Committed is only when the statement began.
 	Began bool
-	// Before and After are checksums of the row, or 0 for none. Only a message that its position may not order has them.
+	// Before and After are checksums of the row, or 0 for none.
+	// Only a message that its position may not order has them.
 	Before, After uint32
 	HasBefore     bool
 	// Transaction is the number in the GTID, or 0.

@@ -81,6 +81,6 @@ func (r *topicReader) checkNotRewritten(ctx context.Context, partition, epoch in
 	if err := kerr.ErrorForCode(answer.ErrorCode); err != nil || answer.EndOffset >= next {
 		return err
 	}
-	return r.fetched.lostError("partition %d was cut back from offset %d and written again, as after an unclean election",
-		partition, next)
+	return r.fetched.lostError("partition %d was cut back from offset %d and written again, "+
+		"as after an unclean election", partition, next)
 }

@@ -47,7 +47,8 @@ func Open(ctx context.Context, cfg flow.Kafka, stored string, limits source.Limi
 	if err != nil {
 		return nil, err
 	}
-	s := &topicStream{group: cfg.Group, limits: limits, registry: schemas, pauses: retry.Doubling(20*time.Millisecond, 5*time.Second)}
+	s := &topicStream{group: cfg.Group, limits: limits, registry: schemas}
+	s.pauses = retry.Doubling(20*time.Millisecond, 5*time.Second)
 	if limits.FromStart && start.Topic == cfg.Topic {
 		s.stored = start
 	}
@@ -117,7 +118,8 @@ func (s *topicStream) start(ctx context.Context) error {
 		s.stored = position{}
 	}
 	s.began, s.batched = began, r.fetched
-	s.batched.Offsets, s.batched.Epochs, s.batched.Keys = slices.Clone(r.fetched.Offsets), map[int32]int32{}, map[int32]uint32{}
+	s.batched.Offsets = slices.Clone(r.fetched.Offsets)
+	s.batched.Epochs, s.batched.Keys = map[int32]int32{}, map[int32]uint32{}
 	maps.Copy(s.batched.Epochs, r.fetched.Epochs)
 	maps.Copy(s.batched.Keys, r.fetched.Keys)
 	r.fetched.Epochs = maps.Clone(s.batched.Epochs)
@@ -138,7 +140,8 @@ func (s *topicStream) findOffsets(ctx context.Context) (err error) {
 		}
 		r.fetched.Offsets = offsets
 		if late := slices.IndexFunc(offsets, func(o int64) bool { return o > 0 }); late >= 0 && !s.limits.FromStart {
-			return r.fetched.lostError("partition %d starts at offset %d, so its first messages are gone", late, offsets[late])
+			return r.fetched.lostError("partition %d starts at offset %d, so its first messages are gone",
+				late, offsets[late])
 		}
 	}
 	if s.limits.Follow {
@@ -236,8 +239,8 @@ func (s *topicStream) fillBatch() (full bool) {
 
 // addLine adds a message to the batch, as JSON. A tombstone is the line "null".
 func (s *topicStream) addLine(m message) {
-	line, text := format.Message{Partition: m.partition, Offset: m.next - 1, Time: m.time, Key: bytes.Clone(m.key)}, m.value
-	key := crc32.ChecksumIEEE(m.key)
+	line := format.Message{Partition: m.partition, Offset: m.next - 1, Time: m.time, Key: bytes.Clone(m.key)}
+	text, key := m.value, crc32.ChecksumIEEE(m.key)
 	line.Follows = s.batched.Keys[m.partition] == key && s.batched.Offsets[m.partition] == line.Offset
 	line.Repeat, s.batched.Keys[m.partition] = s.stored.hasPassed(m), key
 	if s.registry != nil && line.Key != nil {

@@ -69,7 +69,8 @@ func TestKafkaGivesALineAndAPlaceToEachMessage(t *testing.T) {
 	s := open(t, topic, "", source.Limits{})
 	topic.Produce(1, "{after the start}")
 	batch := sourcetest.Next(t, s)
-	if got := sourcetest.Content(t, batch); got != "{\t\t  \"a\": 1\t}\nnull\n{2}\nnull\n" || !strings.Contains(batch.To, `"offsets":[0,4]`) {
+	if got := sourcetest.Content(t, batch); got != "{\t\t  \"a\": 1\t}\nnull\n{2}\nnull\n" ||
+		!strings.Contains(batch.To, `"offsets":[0,4]`) {
 		t.Errorf("got %q up to %s", got, batch.To)
 	}
 	if got, want := batch.Source.Location(3), fmt.Sprintf("topic %q, partition 1, offset 2", topic.Topic); got != want {
@@ -107,7 +108,8 @@ func TestKafkaReadsOnlyWhatIsCommitted(t *testing.T) {
 func TestAFollowerWaitsForItsTopic(t *testing.T) {
 	topic, cluster := kafkatest.Fake(t, 1)
 	topic.Topic = "later"
-	if _, err := Open(t.Context(), topic.Kafka, "", source.Limits{}); err == nil || !strings.Contains(err.Error(), "--follow waits") {
+	_, err := Open(t.Context(), topic.Kafka, "", source.Limits{})
+	if err == nil || !strings.Contains(err.Error(), "--follow waits") {
 		t.Errorf("got %v", err)
 	}
 	s := open(t, topic, "", following)

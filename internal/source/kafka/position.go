@@ -55,7 +55,8 @@ func topicID(id [16]byte) string {
 
 func (p position) lostError(what string, args ...any) error {
 	return fmt.Errorf("in Kafka topic %q, %s: %w\n"+
-		"hint: apply the missed events from another copy, or have the connector take a new snapshot; then run once with --from-start; repeated events have no effect",
+		"hint: apply the missed events from another copy, or have the connector take a new snapshot; "+
+		"then run once with --from-start; repeated events have no effect",
 		p.Topic, fmt.Sprintf(what, args...), ErrPositionLost)
 }
 

@@ -210,7 +210,9 @@ func (q leaderRequest) send(ctx context.Context, client *kafkaclient.Client) (*k
 }
 
 // unpack appends one partition's committed messages, and moves the reader past them.
-func (r *topicReader) unpack(ctx context.Context, messages []message, answer *kmsg.FetchResponseTopicPartition) ([]message, error) {
+func (r *topicReader) unpack(
+	ctx context.Context, messages []message, answer *kmsg.FetchResponseTopicPartition,
+) ([]message, error) {
 	partition := answer.Partition
 	if !r.has(partition) {
 		return messages, nil
@@ -249,7 +251,8 @@ func (r *topicReader) unpack(ctx context.Context, messages []message, answer *km
 	}
 	if next > offset {
 		offset = next
-		messages = append(messages, message{partition: partition, next: offset, epoch: r.fetched.Epochs[partition], clock: clock})
+		jump := message{partition: partition, next: offset, epoch: r.fetched.Epochs[partition], clock: clock}
+		messages = append(messages, jump)
 	}
 	r.fetched.Offsets[partition] = offset
 	return messages, found.Err

@@ -193,7 +193,8 @@ func (r *registry) explain(err error) string {
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
 		hint = fmt.Sprintf("it refused the login; check the user in $%s and the password in $%s", r.cfg.UserEnv, r.cfg.PasswordEnv)
 	case status == http.StatusNotFound:
-		hint = "check that source.kafka.registry is the registry that the producer uses, and that the producer writes 4-byte ids as Confluent's serializers do" + apicurioHint
+		hint = "check that source.kafka.registry is the registry that the producer uses, " +
+			"and that the producer writes 4-byte ids as Confluent's serializers do" + apicurioHint
 	case errors.Is(err, errClearLogin):
 		hint = "use its https:// address, or write source.kafka.tls: false to allow that"
 	case isUntrusted(err):
@@ -216,7 +217,8 @@ func (r *registry) rewrite(data []byte) (text []byte, types record.Types, proble
 		text = data[frameBytes:]
 	}
 	if !utf8.Valid(text) || !bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) && string(text) != "null" {
-		return avro.AppendUnread(nil, data), nil, "the message is neither JSON, nor Avro after a zero byte and a schema's id\nhint: have the producer use the schema registry's serializer" + apicurioHint
+		return avro.AppendUnread(nil, data), nil, "the message is neither JSON, nor Avro after a zero byte and a schema's id\n" +
+			"hint: have the producer use the schema registry's serializer" + apicurioHint
 	}
 	return text, nil, ""
 }

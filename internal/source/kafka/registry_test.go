@@ -114,7 +114,8 @@ func (reachesNobody) RoundTrip(*http.Request) (*http.Response, error) {
 
 func TestALoginDoesNotLeaveTheMachineInClear(t *testing.T) {
 	for address, private := range map[string]bool{
-		"https://registry.invalid": true, "http://localhost:8081": true, "http://[::1]": true, "http://registry.invalid": false,
+		"https://registry.invalid": true, "http://localhost:8081": true, "http://[::1]": true,
+		"http://registry.invalid": false,
 	} {
 		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, address, nil)
 		must(t, err)
