@@ -115,6 +115,15 @@ func describeKey(
 			p.addf("%s: erase %s from %s", name, render.Counted(rows, "row"), c.Table)
 		}
 	}
+	if s.State.Meaning.Forgets {
+		digests, err := s.Conn.Count(ctx, ir.Where(s.Meta.Forgotten.Rows(), schema.ForgottenKey.Eq(schema.KeyDigest(key))))
+		if err != nil {
+			return err
+		} else if digests > 0 {
+			p.addf("%s: already forgotten", name)
+			return nil
+		}
+	}
 	if len(p.Lines) == before {
 		p.addf("%s: not found, so there is nothing to erase", name)
 	}

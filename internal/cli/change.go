@@ -77,7 +77,7 @@ func (a *app) undoCommand() *cobra.Command {
 }
 
 func (a *app) migrateCommand() *cobra.Command {
-	var renames map[string]string
+	var pairs []string
 	command := &cobra.Command{
 		Use:   "migrate SPEC",
 		Short: "Bring the stored flow in line with a changed spec",
@@ -85,9 +85,16 @@ func (a *app) migrateCommand() *cobra.Command {
 			"stored events. A migration that is interrupted finishes when it is run again.",
 		Example: "  scd2c migrate flow.yaml\n  scd2c migrate flow.yaml --rename town=city --yes",
 	}
-	command.Flags().StringToStringVar(&renames, "rename", nil, "a column that the spec calls by a new name, as `OLD=NEW`")
-	command.Flags().Lookup("rename").DefValue = ""
+	command.Flags().StringSliceVar(&pairs, "rename", nil, "a column's new name, as `OLD=NEW`; may be repeated")
 	return a.changing(command, func(ctx context.Context, config session.Config, act bool) (admin.Proposal, error) {
+		renames := map[string]string{}
+		for _, pair := range pairs {
+			from, to, _ := strings.Cut(pair, "=")
+			if from == "" || to == "" || renames[from] != "" {
+				return admin.Proposal{}, fault.Usagef("cannot use --rename %q\nhint: give each column once, as OLD=NEW", pair)
+			}
+			renames[from] = to
+		}
 		return admin.Migrate(ctx, config, renames, act)
 	})
 }

@@ -49,6 +49,9 @@ type Result struct {
 
 // Args are the program's arguments for a command on this flow.
 func (f *Flow) Args(command string, args ...string) []string {
+	if slices.Contains(args, "--db") { // they name another database
+		return slices.Concat([]string{command, f.SpecPath}, args)
+	}
 	return slices.Concat([]string{command, f.SpecPath, "--db", f.Address}, args)
 }
 
