@@ -10,7 +10,7 @@ import (
 
 // fits tests the pattern before any cast, since a failed cast ends the transaction.
 func fits(text string, t value.Type) string {
-	inRange, excluded := "TRUE", emit.Excluded(t)
+	inRange, excluded, number := "TRUE", emit.Excluded(t), "CAST("+text+" AS NUMERIC)"
 	switch t.Kind {
 	case value.Boolean:
 		return "(lower(" + text + ") IN ('true', 'false', '1', '0'))"
@@ -19,13 +19,13 @@ func fits(text string, t value.Type) string {
 	case value.JSON:
 		return isJSON(text)
 	case value.Int:
-		inRange = fmt.Sprintf("%s::NUMERIC BETWEEN %d AND %d", text, math.MinInt32, math.MaxInt32)
+		inRange = fmt.Sprintf("%s BETWEEN %d AND %d", number, math.MinInt32, math.MaxInt32)
 	case value.BigInt:
-		inRange = fmt.Sprintf("%s::NUMERIC BETWEEN %d AND %d", text, int64(math.MinInt64), int64(math.MaxInt64))
+		inRange = fmt.Sprintf("%s BETWEEN %d AND %d", number, int64(math.MinInt64), int64(math.MaxInt64))
 	case value.Decimal:
 		inRange = text + " ~ '[0-9]'"
 	case value.Double:
-		inRange = fmt.Sprintf("%s::NUMERIC = 0 OR abs(%[1]s::NUMERIC) BETWEEN 2.5e-324 AND 1.7976931348623158e308", text)
+		inRange = fmt.Sprintf("%s = 0 OR abs(%[1]s) BETWEEN 2.5e-324 AND 1.7976931348623158e308", number)
 	case value.Date, value.Timestamp, value.TimestampTZ:
 		lastDay := "EXTRACT(DAY FROM (left(" + text + ", 8) || '01')::DATE + INTERVAL '1 month - 1 day')"
 		inRange = "substr(" + text + ", 9, 2)::INT BETWEEN 1 AND " + lastDay

@@ -66,8 +66,10 @@ func (r *run) checkOffsets(ctx context.Context, columns ir.Tuple, inRange ir.Exp
 	table := schema.Foreign(r.flow().Source.Table)
 	for _, column := range columns {
 		text := schema.RawText(column.In(ir.Given))
+		fits := ir.Test(ir.OpFits, text, ir.Null(ir.Instant)) // any other value makes a bad row
 		count := func(pattern string) ir.Expr {
-			return ir.Test(ir.OpGt, ir.CountIf(ir.Test(ir.OpFinds, text, ir.Str(pattern))), ir.Int(0))
+			matching := ir.And(ir.Test(ir.OpFinds, text, ir.Str(pattern)), fits)
+			return ir.Test(ir.OpGt, ir.CountIf(matching), ir.Int(0))
 		}
 		both := ir.And(count(":[0-9.]+(Z|[+-][0-9:]+)$"), count("[ T][0-9]+:[0-9:.]+$"))
 		rows, err := r.session.Conn.WithValues(ctx, ir.Where(table.As(ir.Given), inRange))
