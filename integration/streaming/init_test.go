@@ -16,13 +16,18 @@ func TestInitSamplesATopicOfBareRows(t *testing.T) {
 	t.Parallel()
 	f := topicFlow{rig.NewFlow(t, rig.DuckDB, ""), kafkatest.New(t, 1), t}
 	client := f.Client()
+	withSchema := func(fields, payload string) []byte {
+		return []byte(`{"schema":{"type":"struct","fields":[` + fields + `]},"payload":` + payload + "}")
+	}
+	const key = `{"type":"int32","optional":false,"field":"part"}`
+	const row = `{"type":"int32","field":"id"},` + key + `,{"type":"string","optional":true,"field":"v"}`
 	for i, message := range [][2]string{
 		{`{"part":1}`, `{"id":9,"part":1,"v":"a"}`}, {`{"part":2}`, `{"id":8,"part":2,"v":"p"}`},
 		{`{"part":1}`, `{"id":9,"part":1,"v":"b"}`}, {`{"part":2}`, ""},
 	} {
-		record := &kgo.Record{Topic: f.Topic.Topic, Key: []byte(message[0]), Timestamp: minute(i)}
+		record := &kgo.Record{Topic: f.Topic.Topic, Key: withSchema(key, message[0]), Timestamp: minute(i)}
 		if message[1] != "" {
-			record.Value = []byte(message[1])
+			record.Value = withSchema(row, message[1])
 		}
 		if err := client.ProduceSync(t.Context(), record).FirstErr(); err != nil {
 			t.Fatal(err)

@@ -34,9 +34,8 @@ func (a *app) initCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "init (FILE | --table TABLE | --kafka BROKERS --topic TOPIC)",
 		Short: "Write a commented spec from a sample file, a table or a topic",
-		Long: "Write a commented spec from a sample file, a table or a topic. The types come from the sample, " +
-			"and the keys\n" +
-			"and the sequence are guesses: check them before the first run, since they cannot change afterwards.",
+		Long: "Write a commented spec from a sample file, a table or a topic. The types come from the sample.\n" +
+			"The keys and the sequence are guesses: check them before the first run, since they cannot change later.",
 		Example: "  scd2c init changes.csv -o flow.yaml\n" +
 			"  scd2c init --table changes --db mysql://me@localhost/shop -o flow.yaml\n" +
 			"  scd2c init --kafka localhost:9092 --topic shop.customers -o flow.yaml",

@@ -117,9 +117,8 @@ func hasField(cells []record.Cell, name string) bool {
 }
 
 var (
-	landingKey = regexp.MustCompile(`(?i)^(dt|ds|date|ts|year|yyyy|yr|y|month|mon|mm|m|day|dd|d|hour|hr|hh|h|minute` +
-		`|min` +
-		`|v|version|(snap|load|ingest|extract|export|batch|run)[a-z]*(_\w+)?)$`)
+	landingKey = regexp.MustCompile(`(?i)^(dt|ds|date|ts|year|yyyy|yr|y|month|mon|mm|m|day|dd|d|hour|hr|hh|h` +
+		`|minute|min|v|version|(snap|load|ingest|extract|export|batch|run)[a-z]*(_\w+)?)$`)
 	calendarKey = regexp.MustCompile(`(?i)_(year|month|day|hour|minute)$`)
 	dateText    = regexp.MustCompile(`^(19|20)\d\d[-_.]?[01]\d[-_.]?[0-3]\d(\D|\d{4}|$)`)
 )
