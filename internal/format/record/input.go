@@ -64,7 +64,6 @@ type Config struct {
 	OwnOrder        bool     // the flow has sequence_by, so messages need no log position
 	OldOrder        bool     // positions follow flow.FirstRecipe
 	Tombstones      bool     // yield a delete for each Kafka tombstone
-	WholeRows       bool     // the input is a snapshot, so a column that its records lack is a doubt
 	AmbiguousAsText bool     // inference warns of an ambiguous column and makes it text, instead of refusing
 	Warn            func(message string)
 	// LeftOut, if set, is told of a table whose rows OnlyTable left out of an input. Otherwise an input without any other gives a warning.
