@@ -15,7 +15,8 @@ import (
 const marker = "zq7marker"
 
 func (p *probe) marked(name, lines string) string {
-	return p.Write(strings.ReplaceAll(name, "#", marker), strings.NewReplacer("#", marker, "|", "\n").Replace(lines)+"\n")
+	return p.Write(strings.ReplaceAll(name, "#", marker),
+		strings.NewReplacer("#", marker, "|", "\n").Replace(lines)+"\n")
 }
 
 // holders lists the tables that have the marker, and on DuckDB the files.
@@ -24,7 +25,8 @@ func (p *probe) holders() (found []string) {
 	tables := p.Tables(p.t)
 	db := p.Open(p.t)
 	for _, table := range tables {
-		if table != "feed" && strings.Contains(strings.Join(rig.Rows(p.t, db, `SELECT * FROM "`+table+`"`), "\n"), marker) {
+		if table != "feed" && strings.Contains(strings.Join(rig.Rows(p.t, db, `SELECT * FROM "`+table+`"`), "\n"),
+			marker) {
 			found = append(found, strings.TrimPrefix(table, "dim__scd2c_"))
 		}
 	}
@@ -88,8 +90,8 @@ output: {deleted: gone, surrogate_key: sk, view: people}
 aggregates: {total: {measures: {last: max(name), names: count(distinct name)}, emit_every: 1h}}
 sinks: {rows: {dir: out/rows}, totals: {of: total, dir: out/totals}}`
 	probeEach(t, spec, func(p *probe) {
-		p.Do("run", p.marked("#k.csv", "id,seq,name,n,op|#k,1,#a,1,|#k,2,#a,2,|#k,2,#b,3,|#k,3,,,D|#k,4,#c,1,|bo,1,Bo,1,"+
-			"|#k,5,#d,x,|#key2,1,#e,1,|1,#k,#f|#k,6,#g,3000000000,|bo,2,Bo,x,"))
+		p.Do("run", p.marked("#k.csv", "id,seq,name,n,op|#k,1,#a,1,|#k,2,#a,2,|#k,2,#b,3,|#k,3,,,D"+
+			"|#k,4,#c,1,|bo,1,Bo,1,|#k,5,#d,x,|#key2,1,#e,1,|1,#k,#f|#k,6,#g,3000000000,|bo,2,Bo,x,"))
 		p.Do("run", p.marked("b.csv", "id,seq,name,n,op|#k,7,#h,1,"))
 		p.Do("undo", "--batch", "3", "--yes")
 		p.respec("varchar(10)", "text", "n: int", "n: bigint")
@@ -100,11 +102,14 @@ sinks: {rows: {dir: out/rows}, totals: {of: total, dir: out/totals}}`
 		p.plantedIn("dim ", "aux", "undo", "quarantine", "released", "failure", "ledger", "total")
 		p.delivered()
 
-		said := p.Do("forget", "--key", marker+"k", "--key", "nobody", "--key", marker+"key2", "--key", "nobody", "--yes")
-		rig.Contains(p.t, said, marker+"k: erase 5 rows from dim\n", marker+"key2: erase 1 row from dim\n", "nobody: not found")
+		said := p.Do("forget", "--key", marker+"k", "--key", "nobody", "--key", marker+"key2", "--key", "nobody",
+			"--yes")
+		rig.Contains(p.t, said, marker+"k: erase 5 rows from dim\n", marker+"key2: erase 1 row from dim\n",
+			"nobody: not found")
 		p.isErased()
 		removals := p.delivered()
-		rig.Contains(p.t, removals, `"old":{"id":"`+marker+`k","__START_AT":1,"__END_AT":2},"new":null`, `"old":{},"new":{"last":"Bo"`)
+		rig.Contains(p.t, removals, `"old":{"id":"`+marker+`k","__START_AT":1,"__END_AT":2},"new":null`,
+			`"old":{},"new":{"last":"Bo"`)
 		if rest := strings.ReplaceAll(removals, marker+"k", ""); strings.Contains(rest, marker) {
 			p.t.Errorf("the removals have more than the keys:\n%s", removals)
 		}
@@ -142,10 +147,13 @@ func TestForgetFindsABadRowWhateverItsDigest(t *testing.T) {
 	const head = "target: dim\nkeys: id\non_bad_row: quarantine\n"
 	const feed = head + "sequence_by: seq\ncolumns: {seq: int, name: text, n: int, "
 	for name, c := range map[string]struct{ spec, widened, input, key, left string }{
-		"a changed key": {head + "columns: {id: int, name: text, n: int}\nsource: {format: debezium}", "", message, "7", "(erased)"},
-		"a wider key": {feed + "id: date}\nsource: {date_order: dmy}", "id: timestamp", "id,seq,name,n|31/01/2024,1,#,x|30/01/2024,1,Bo,x",
+		"a changed key": {head + "columns: {id: int, name: text, n: int}\nsource: {format: debezium}", "", message, "7",
+			"(erased)"},
+		"a wider key": {feed + "id: date}\nsource: {date_order: dmy}", "id: timestamp",
+			"id,seq,name,n|31/01/2024,1,#,x|30/01/2024,1,Bo,x",
 			"2024-01-31", "30/01/2024"},
-		"a derived key": {feed + "mail: varchar(3)}\nderive: {id: lower(mail)}", "mail: text", "mail,seq,name,n|ANN@X,1,#,1|BO@X,1,Bo,1",
+		"a derived key": {feed + "mail: varchar(3)}\nderive: {id: lower(mail)}", "mail: text",
+			"mail,seq,name,n|ANN@X,1,#,1|BO@X,1,Bo,1",
 			"ann@x", "BO@X"},
 		"another's value": {feed + "id: int}", "", "id,seq,name,n|7,1,#,x|8,7,Bo,x", "7", "8,7,Bo,x"},
 	} {
@@ -185,7 +193,8 @@ sinks: {rows: {dir: out/rows}}`
 		p.plantedIn("dim ", "aux", "undo", "quarantine", "released", "failure", "total")
 		p.delivered()
 
-		p.respec("n: int", "n: bigint", "max(ssn)", "max(tail)", "ignore_null_updates: ssn", "secret: ssn\nderive: {tail: 'right(ssn, 1)'}")
+		p.respec("n: int", "n: bigint", "max(ssn)", "max(tail)", "ignore_null_updates: ssn",
+			"secret: ssn\nderive: {tail: 'right(ssn, 1)'}")
 		p.Do("migrate", "--yes")
 		p.isErased()
 		p.shows("id,seq,n,tail,__START_AT,__END_AT|1,2,1,a,1,3|1,3,1,c,3,|3,1,3000000000,e,1,")
@@ -205,7 +214,8 @@ func TestAFailedFirstBatchIsRememberedUntilItsColumnIsSecret(t *testing.T) {
 	const spec = "target: dim\nkeys: id\nsequence_by: seq\ncolumns: {id: int, seq: int, ssn: int}\n"
 	probeEach(t, spec, func(p *probe) {
 		p.SetSpec("target: dim\nkeys: id\nsequence_by: seq\nsecret: ssn\n")
-		if r := p.Try("run", p.marked("keyed.jsonl", `{"#":{"id":1}}`)); r.Code == 0 || strings.Contains(r.Stderr, marker) {
+		if r := p.Try("run", p.marked("keyed.jsonl", `{"#":{"id":1}}`)); r.Code == 0 ||
+			strings.Contains(r.Stderr, marker) {
 			p.t.Errorf("exit code %d: %s", r.Code, r.Stderr)
 		}
 		p.respec()

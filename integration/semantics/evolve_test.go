@@ -45,7 +45,8 @@ func TestARenameCanBeMendedLater(t *testing.T) {
 		p.respec("town", "city")
 		p.Do("migrate", "--yes") // as two columns
 		p.feed("id,seq,name,city|1,3,Ann,|1,4,Ann,Oslo|2,3,Bo,Rome")
-		rig.Contains(p.t, p.Do("migrate", "--rename", "town=city"), "become one", "remove 2 of 5 versions, change 1", "remove 2 surrogate keys")
+		rig.Contains(p.t, p.Do("migrate", "--rename", "town=city"), "become one", "remove 2 of 5 versions, change 1",
+			"remove 2 surrogate keys")
 		p.Do("migrate", "--rename", "town=city", "--yes")
 		p.Do("migrate", "--rename", "town=city", "--yes")
 		p.shows(strings.Replace(before, "town", "city", 1), "--key", "1")
@@ -167,7 +168,8 @@ func TestAViewOfTheViewOutlivesANewColumn(t *testing.T) {
 		}
 		history, tables := p.rows(), p.Tables(p.t)
 		p.respec("town: text", "town: text, age: bigint, size: int")
-		for _, command := range [][]string{{"migrate"}, {"migrate", "--yes"}, {"run", p.csv("id,seq,name,town,age,size")}, {"reset", "--yes"}} {
+		for _, command := range [][]string{{"migrate"}, {"migrate", "--yes"},
+			{"run", p.csv("id,seq,name,town,age,size")}, {"reset", "--yes"}} {
 			rig.Exits(p.t, p.Try(command[0], command[1:]...), 1, "nothing is changed", "mine depends on clean")
 		}
 		p.shows(history)
@@ -184,11 +186,13 @@ func TestAViewThatWasReplacedIsLeftAlone(t *testing.T) {
 	probeEach(t, evolvingSpec+"output: {view: clean, start: since, end: until}\n", func(p *probe) {
 		p.feed("id,seq,name,town|1,1,Ann,Oslo")
 		p.Exec(p.t, "DROP VIEW clean", "CREATE TABLE other AS SELECT id, name, town, since, until FROM dim")
-		for i, rest := range []string{"name, town, since, until FROM other", "upper(name) AS name, town, since, until FROM dim",
+		for i, rest := range []string{"name, town, since, until FROM other",
+			"upper(name) AS name, town, since, until FROM dim",
 			"name, town, since, until FROM dim WHERE id > 5"} {
 			p.Exec(p.t, "DROP VIEW IF EXISTS clean", "CREATE VIEW clean AS SELECT id, "+rest)
 			before := p.Query(p.t, "SELECT * FROM clean")
-			p.respec("town: text", "town: text"+[]string{", a: int", ", a: int, b: date", ", a: int, b: date, c: boolean"}[i])
+			p.respec("town: text", "town: text"+[]string{", a: int", ", a: int, b: date",
+				", a: int, b: date, c: boolean"}[i])
 			rig.Exits(p.t, p.Try("migrate", "--yes"), 0, "clean is not the view that this flow made")
 			rig.Lists(p.t, p.Query(p.t, "SELECT * FROM clean"), before...)
 		}

@@ -42,7 +42,8 @@ var retypings = []struct{ from, to, input, shown, lost string }{
 
 // retypingSpec has the new type in the columns that changes picks.
 func retypingSpec(changes func(int) bool) string {
-	spec := "target: dim\nkeys: id\nsequence_by: seq\nexcept: seq\noutput: {view: clean}\ncolumns:\n  id: int\n  seq: int\n"
+	spec := "target: dim\nkeys: id\nsequence_by: seq\nexcept: seq\noutput: {view: clean}\n" +
+		"columns:\n  id: int\n  seq: int\n"
 	for i, c := range retypings {
 		if changes(i) {
 			c.from = c.to
@@ -57,7 +58,8 @@ func TestMigrateTakesAnyTypeThatTheValuesSurvive(t *testing.T) {
 		p.KeepOpen()
 		var names, inputs, shown, lost string
 		for i, c := range retypings {
-			names, inputs, shown, lost = names+fmt.Sprint(",c", i), inputs+","+c.input, shown+","+c.shown, lost+","+c.lost
+			names, inputs, shown, lost = names+fmt.Sprint(",c", i), inputs+","+c.input, shown+","+c.shown,
+				lost+","+c.lost
 		}
 		nulls := strings.Repeat(",", len(retypings))
 		p.feed("id,seq" + names + "|1,1" + inputs + "|1,2" + inputs + "|2,1" + nulls + "|3,1" + lost)
@@ -78,7 +80,8 @@ func TestMigrateTakesAnyTypeThatTheValuesSurvive(t *testing.T) {
 }
 
 func TestAKeyAndASequenceCanChangeTheirTypes(t *testing.T) {
-	const spec = "target: dim\nkeys: [shop, id]\nsequence_by: seq\ncolumns: {shop: text, id: bigint, seq: text, v: int}\nexcept: seq\n"
+	const spec = "target: dim\nkeys: [shop, id]\nsequence_by: seq\n" +
+		"columns: {shop: text, id: bigint, seq: text, v: int}\nexcept: seq\n"
 	probeEach(t, spec, func(p *probe) {
 		p.feed("shop,id,seq,v|a,1,1,1|a,1,2,1|a,1,3,2|a,10,1,1")
 		p.respec("id: bigint", "id: text", "seq: text", "seq: bigint")
@@ -116,7 +119,8 @@ func TestANewTypeMustKeepKeysApartAndEventsInOrder(t *testing.T) {
 }
 
 func TestAChangeOfTypeCutOffAnywhereFinishesOrIsCalledOff(t *testing.T) {
-	const spec = "target: dim\nkeys: id\nsequence_by: seq\ncolumns: {id: int, seq: int, town: text, n: text}\nexcept: seq\nkeep_undo: 0\n"
+	const spec = "target: dim\nkeys: id\nsequence_by: seq\ncolumns: {id: int, seq: int, town: text, n: text}\n" +
+		"except: seq\nkeep_undo: 0\n"
 	probeEach(t, spec, func(p *probe) {
 		for cuts, cut := 1, true; cut; cuts++ {
 			for _, finishes := range []bool{true, false} {
@@ -126,7 +130,8 @@ func TestAChangeOfTypeCutOffAnywhereFinishesOrIsCalledOff(t *testing.T) {
 				p.feed("id,seq,town,n|1,1,Oslo,1.5|1,2,Oslo,1.5|2,1,Rome,")
 				p.respec(append(own, "town", "city", "id: int", "id: text", "n: text", `n: "decimal(5,2)"`)...)
 				cut = p.migrateUntil(cuts)
-				committed := strings.Contains(strings.Join(p.Query(p.t, "SELECT meaning FROM "+own[1]+"__scd2c_flow"), ""), "city")
+				committed := strings.Contains(strings.Join(p.Query(p.t, "SELECT meaning FROM "+own[1]+"__scd2c_flow"),
+					""), "city")
 				if finishes || committed {
 					p.Do("migrate", "--yes", "--rename", "town=city")
 					p.shows("id,city,n,__START_AT,__END_AT|1,Oslo,1.50,1,|2,Rome,,1,")
@@ -135,7 +140,8 @@ func TestAChangeOfTypeCutOffAnywhereFinishesOrIsCalledOff(t *testing.T) {
 					p.feed("id,seq,town,n|1,3,Oslo,1.5")
 					p.shows("id,town,n,__START_AT,__END_AT|1,Oslo,1.5,1,|2,Rome,,1,")
 				}
-				if rows := p.Query(p.t, "SELECT * FROM "+own[1]+" WHERE "+"__scd2c_seq = 1"); strings.Count(rows[0], "|") != 6 {
+				if rows := p.Query(p.t, "SELECT * FROM "+own[1]+" WHERE __scd2c_seq = 1"); strings.Count(rows[0],
+					"|") != 6 {
 					p.t.Errorf("after cut %d, the target has the row %s", cuts, rows[0])
 				}
 			}

@@ -88,7 +88,8 @@ func TestASecretIsNeverStoredOrPrinted(t *testing.T) {
 			rig.Contains(p.t, p.tries(0, "run", path), fmt.Sprint(file.bad, " quarantined"))
 		}
 		rig.Contains(p.t, p.tries(0, "show", "--quarantine", "--format", "csv"),
-			`--again) id = ""c"""`+"\n", `column ""pin"": the secret value`, `derive ""digits"": a value cannot be cast`, "--again)\"\n")
+			`--again) id = ""c"""`+"\n", `column ""pin"": the secret value`,
+			`derive ""digits"": a value cannot be cast`, "--again)\"\n")
 		rig.Contains(p.t, p.tries(0, "show", "--format", "csv"), "id,seq,born,ssn_hash,odd,__START_AT")
 		p.tries(0, "verify", filepath.Join(p.Dir, "a.csv"), filepath.Join(p.Dir, "b.jsonl"))
 		p.storesNoSecret()

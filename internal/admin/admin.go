@@ -20,7 +20,9 @@ func (p *Proposal) addf(format string, args ...any) {
 }
 
 // change runs a command under the flow's lock.
-func change(ctx context.Context, config session.Config, act bool, f func(*session.Session, *Proposal) error) (Proposal, error) {
+func change(
+	ctx context.Context, config session.Config, act bool, f func(*session.Session, *Proposal) error,
+) (Proposal, error) {
 	access := session.DryRun
 	if act {
 		access = session.Write

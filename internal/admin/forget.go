@@ -39,7 +39,7 @@ func Forget(ctx context.Context, config session.Config, keys [][]string, act boo
 			return err
 		}
 		for i := range erasure.Keys {
-			if err := describeKey(ctx, s, p, l, catalog, erasure, i); err != nil {
+			if err := describeKey(ctx, s, p, l, erasure, i); err != nil {
 				return err
 			}
 		}
@@ -57,7 +57,7 @@ func Forget(ctx context.Context, config session.Config, keys [][]string, act boo
 			return err
 		}
 		if err := finishErasure(ctx, s, p, l); err != nil {
-			return fmt.Errorf("the rows are erased, but copies are left until this command has been run again to its end: %w", err)
+			return fmt.Errorf("the rows are erased, but run this command again to clear their copies: %w", err)
 		}
 		return nil
 	})
@@ -93,7 +93,7 @@ func planErasure(
 
 // describeKey says what is stored of one of the keys.
 func describeKey(
-	ctx context.Context, s *session.Session, p *Proposal, l *schema.Layout, catalog engine.Catalog, e program.Erasure, index int,
+	ctx context.Context, s *session.Session, p *Proposal, l *schema.Layout, e program.Erasure, index int,
 ) error {
 	key := l.KeyLiteral(e.Keys[index])
 	name, before := render.Described(l.Flow.KeyColumns(), e.Keys[index]), len(p.Lines)
@@ -104,19 +104,21 @@ func describeKey(
 		} else if c.Rows != schema.EventRows && c.Rows != schema.KeyRows {
 			continue
 		}
-		if !catalog.Has(c.Table) {
+		if len(e.Catalog(c.Table)) == 0 {
 			continue
 		}
 		rows, err := s.Conn.Count(ctx, ir.Where(c.Table.Rows(), isKey))
 		if err != nil {
 			return err
 		}
-		if rows = max(rows, e.Count(c.Table, index)); rows > 0 {
+		rows = max(rows, e.Count(c.Table, index))
+		if rows > 0 {
 			p.addf("%s: erase %s from %s", name, render.Counted(rows, "row"), c.Table)
 		}
 	}
 	if s.State.Meaning.Forgets {
-		digests, err := s.Conn.Count(ctx, ir.Where(s.Meta.Forgotten.Rows(), schema.ForgottenKey.Eq(schema.KeyDigest(key))))
+		digests, err := s.Conn.Count(ctx,
+			ir.Where(s.Meta.Forgotten.Rows(), schema.ForgottenKey.Eq(schema.KeyDigest(key))))
 		if err != nil {
 			return err
 		} else if digests > 0 {
@@ -160,7 +162,8 @@ func requireSameSinks(ctx context.Context, s *session.Session, f *schema.Layout)
 		same = same && slices.ContainsFunc(offsets, delivery.IsOffsetOf(sink))
 	}
 	if !same {
-		return fault.Usagef("the spec's sinks are not those of the stored flow\nhint: scd2c migrate %s --yes brings them in line",
+		return fault.Usagef("the spec's sinks are not those of the stored flow\n"+
+			"hint: scd2c migrate %s --yes brings them in line",
 			s.Spec.Settings.SpecPath)
 	}
 	return nil

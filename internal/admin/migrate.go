@@ -98,7 +98,8 @@ func pendingRenames(stored *flow.Meaning, renames map[string]string) map[string]
 }
 
 func changeMeaning(
-	ctx context.Context, s *session.Session, p *Proposal, next *flow.Flow, changes []flow.Change, renames map[string]string, act bool,
+	ctx context.Context, s *session.Session, p *Proposal, next *flow.Flow, changes []flow.Change,
+	renames map[string]string, act bool,
 ) error {
 	for _, c := range changes {
 		p.addf("%s", session.Describe(c))
@@ -126,14 +127,17 @@ func changeMeaning(
 	if err := describeEffect(ctx, s, p, next, preview); err != nil {
 		return err
 	}
-	if p.SQL = s.Script(preview.Steps); !act {
+	p.SQL = s.Script(preview.Steps)
+	if !act {
 		return nil
 	}
 	return migration.Run(ctx, s, planned)
 }
 
 // describeEffect counts the versions and the surrogate keys that go or change.
-func describeEffect(ctx context.Context, s *session.Session, p *Proposal, next *flow.Flow, effect migration.Preview) error {
+func describeEffect(
+	ctx context.Context, s *session.Session, p *Proposal, next *flow.Flow, effect migration.Preview,
+) error {
 	old := schema.New(s.StoredFlow())
 	losesIDs := old.Stored.ID.Exists() && next.Output.SurrogateKey == ""
 	losesMarkers := old.Stored.Marker.Exists() && next.Output.Deleted == ""
@@ -142,12 +146,14 @@ func describeEffect(ctx context.Context, s *session.Session, p *Proposal, next *
 		return nil
 	}
 	var rows, versions int64
-	err := s.Conn.Totals(ctx, old.Target.Rows(), engine.Int(ir.Count(), &rows), engine.Int(ir.CountIf(old.IsVersion()), &versions))
+	err := s.Conn.Totals(ctx, old.Target.Rows(), engine.Int(ir.Count(), &rows),
+		engine.Int(ir.CountIf(old.IsVersion()), &versions))
 	noun := "row"
 	if old.History() {
 		noun = "version"
 	}
-	p.addf("in %s, remove %d of %s, change %d and add %d", old.Target, effect.Removed, render.Counted(versions, noun), effect.Changed, effect.Added)
+	p.addf("in %s, remove %d of %s, change %d and add %d", old.Target, effect.Removed, render.Counted(versions, noun),
+		effect.Changed, effect.Added)
 	if losesMarkers {
 		p.addf("remove %s", render.Counted(rows-versions, "delete marker"))
 	}

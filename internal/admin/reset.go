@@ -86,8 +86,10 @@ func dropFailure(ctx context.Context, s *session.Session, p *Proposal, act bool)
 	}
 	p.addf("drop %s", s.Meta.Failure)
 	drop := ir.Prepare.Step(ir.Drop{Table: s.Meta.Failure}, "drop %s", s.Meta.Failure)
-	steps := ir.Program{Title: "Drop the tables of " + s.Spec.Target.String(), Target: s.Meta.WriterLock(), Before: []ir.Step{drop}}
-	if p.SQL = s.Script(steps); !act {
+	steps := ir.Program{Title: "Drop the tables of " + s.Spec.Target.String(), Target: s.Meta.WriterLock(),
+		Before: []ir.Step{drop}}
+	p.SQL = s.Script(steps)
+	if !act {
 		return nil
 	}
 	return s.Execute(ctx, steps)

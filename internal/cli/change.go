@@ -91,7 +91,8 @@ func (a *app) migrateCommand() *cobra.Command {
 		for _, pair := range pairs {
 			from, to, _ := strings.Cut(pair, "=")
 			if from == "" || to == "" || renames[from] != "" {
-				return admin.Proposal{}, fault.Usagef("cannot use --rename %q\nhint: give each column once, as OLD=NEW", pair)
+				return admin.Proposal{}, fault.Usagef("cannot use --rename %q\nhint: give each column once, as OLD=NEW",
+					pair)
 			}
 			renames[from] = to
 		}
@@ -114,8 +115,10 @@ func (a *app) adoptCommand() *cobra.Command {
 	flags.StringVar(&table, "table", "", "the `TABLE` in --db that holds the old history")
 	flags.StringVar(&adoption.Start, "start", "", "its start `COLUMN` (default: dbt_valid_from, __START_AT or valid_from)")
 	flags.StringVar(&adoption.End, "end", "", "its end `COLUMN`")
-	flags.BoolVar(&inclusive, "inclusive-ends", false, "its ends are a version's last day or instant, not the first after it")
-	flags.StringVar(&adoption.OpenEnd, "open-end", "", "the `END` from which on a row is current (default: NULL, or over 100 years ahead)")
+	flags.BoolVar(&inclusive, "inclusive-ends", false,
+		"its ends are a version's last day or instant, not the first after it")
+	flags.StringVar(&adoption.OpenEnd, "open-end", "",
+		"the `END` from which on a row is current (default: NULL, or over 100 years ahead)")
 	flags.StringVar(&adoption.SurrogateKey, "surrogate-key", "", "its `COLUMN` of ids, such as dbt_scd_id, which the versions then keep in output.surrogate_key")
 	require(command, "table")
 	command.MarkFlagsRequiredTogether("start", "end")
@@ -133,11 +136,13 @@ func (a *app) forgetCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "forget SPEC --key V[,V]",
 		Short: "Erase keys, and drop their later events",
-		Long: "Erase keys from all of the flow's tables, and drop their later events. A DuckDB file is written anew.\n" +
+		Long: "Erase keys from all of the flow's tables, and drop their later events.\n" +
+			"A DuckDB file is written anew.\n" +
 			"Input files, backups and what sinks have already received are beyond its reach.",
 		Example: "  scd2c forget flow.yaml --key 7 --yes\n  scd2c forget flow.yaml --key 7 --key 8 --yes",
 	}
-	command.Flags().StringArrayVar(&keys, "key", nil, "a key, as `V[,V]` with a value for each of its columns; may be repeated")
+	command.Flags().StringArrayVar(&keys, "key", nil,
+		"a key, as `V[,V]` with a value for each of its columns; may be repeated")
 	require(command, "key")
 	return a.changing(command, func(ctx context.Context, config session.Config, act bool) (admin.Proposal, error) {
 		var parts [][]string

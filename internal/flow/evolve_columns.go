@@ -31,8 +31,10 @@ func (e *comparison) mergeColumns(nextBatch int64) []Column {
 	fills := e.fills(merged)
 	for _, next := range e.next.Columns {
 		if _, known := e.old.Column(next.Name); !known {
-			added := pick(fills[next.Name].Exists(), "the column is added, and filled from the stored ones", "the column is added, and is NULL in earlier rows")
-			e.addChange(Safe, "columns", none, next.declaration(), pick(next.Stored, added, "the column is read, and not stored"))
+			added := pick(fills[next.Name].Exists(), "the column is added, and filled from the stored ones",
+				"the column is added, and is NULL in earlier rows")
+			e.addChange(Safe, "columns", none, next.declaration(),
+				pick(next.Stored, added, "the column is read, and not stored"))
 			gone = e.suspectRename(gone, next)
 			next.Since = nextBatch
 			merged = append(merged, next)
@@ -41,10 +43,11 @@ func (e *comparison) mergeColumns(nextBatch int64) []Column {
 	return merged
 }
 
-// suspectRename keeps a run from splitting a column's history in two. It returns the columns that are gone and not yet paired.
+// suspectRename keeps a run from splitting a column's history in two.
+// It returns the columns that are gone and not yet paired.
 func (e *comparison) suspectRename(gone []Column, next Column) []Column {
 	i := slices.IndexFunc(gone, func(old Column) bool {
-		return old.Stored && next.Stored && (old.Type.Kind == next.Type.Kind || old.Type.IsInteger() && next.Type.IsInteger())
+		return old.Stored && next.Stored && SameKind(old.Type, next.Type)
 	})
 	if i < 0 {
 		return gone

@@ -39,7 +39,8 @@ func (e *comparison) compareDerive() {
 	e.compare(Migration, "derive", list(order(&e.old, &e.next)), list(order(&e.next, &e.old)), fromNowOn)
 }
 
-// FillFormulas has a formula for each derived column that is stored from now on, and can be computed from what was stored.
+// FillFormulas has a formula for each derived column that is stored from now on, and can be
+// computed from what was stored.
 // The columns of old must be the first of m.
 func (m *Meaning) FillFormulas(old *Meaning) map[string]ir.Expr {
 	during := *m // a column that is to be dropped is still there
@@ -83,7 +84,8 @@ func (e *comparison) compareFills(merged *Meaning) {
 	fills := merged.FillFormulas(&e.old)
 	for _, c := range merged.Columns {
 		if merged.OpensVersions(c, fills[c.Name]) {
-			e.addChange(Migration, "track", "", c.Name, "it is derived from a column that is not tracked, so "+recomputed)
+			e.addChange(Migration, "track", "", c.Name,
+				"it is derived from a column that is not tracked, so "+recomputed)
 		}
 	}
 }
@@ -102,7 +104,8 @@ func (m *Meaning) HasNewSecret(old *Meaning) bool {
 func (e *comparison) compareSecrets(merged *Meaning) {
 	was, now := list(e.old.Secrets()), list(merged.Secrets())
 	if merged.HasNewSecret(&e.old) {
-		e.addChange(Migration, "secret", was, now, "the records and reasons in the quarantine are erased; what sinks have received stays")
+		e.addChange(Migration, "secret", was, now,
+			"the records and reasons in the quarantine are erased; what sinks have received stays")
 	} else if before := (Meaning{Columns: merged.Columns[:len(e.old.Columns)]}); list(before.Secrets()) != was {
 		e.addChange(Migration, "secret", was, now, "messages and the quarantine may show the column from now on")
 	}
@@ -112,7 +115,8 @@ func (e *comparison) compareSecrets(merged *Meaning) {
 func (e *comparison) keepInheriting(merged *Meaning) {
 	formulas := e.old.Formulas()
 	for i, old := range e.old.Columns {
-		inherited := e.old.InheritsByDerive(old) && !formulas[old.Name].Late // such a column has its values in every event
+		// Such a column has its values in every event.
+		inherited := e.old.InheritsByDerive(old) && !formulas[old.Name].Late
 		if now := &merged.Columns[i]; now.Stored && inherited && !merged.InheritsByDerive(*now) {
 			now.KeepsInheriting = true
 		}

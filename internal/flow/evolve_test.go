@@ -101,15 +101,17 @@ func TestEvolveSortsChanges(t *testing.T) {
 				"output": "{start: __start_at}", "aggregates": "{H: {measures: {C: COUNT(1)}}, G: {group_by: V, measures: {TOTAL: SUM( N )}}}",
 			}, "",
 		},
-		"settings":                {nil, edits{"on_bad_row": "quarantine", "source": "{files: a.csv}"}, ""},
-		"new column":              {nil, edits{"columns": with("v:", "w: date, v:")}, "safe columns"},
-		"new inherited, scd 1":    {edits{"scd": "1"}, edits{"scd": "1", "columns": with("v:", "w: date, v:"), "ignore_null_updates": "w"}, "safe columns"},
-		"retired":                 {edits{"track": "[v, n]"}, edits{"columns": with("n: int, ", ""), "track": "v"}, "safe columns"},
-		"widened":                 {nil, edits{"columns": with("int", "bigint", "varchar(9)", "text")}, "safe columns, safe columns, safe columns, safe columns"},
-		"narrowed":                {nil, edits{"columns": with("(9)", "(8)")}, "migration columns"},
-		"unstored retyped":        {edits{"except": "[op, n]"}, edits{"except": "[op, n]", "columns": with("n: int", "n: date")}, "safe columns"},
-		"unstored sequence":       {edits{"except": "[op, seq]"}, edits{"except": "[op, seq]", "columns": with("seq: int", "seq: text")}, "impossible columns"},
-		"sequence expression":     {edits{"except": "n", "sequence_by": "abs(n)"}, edits{"except": "n", "sequence_by": "abs(n)", "columns": with("n: int", "n: double")}, "migration sequence_by, safe columns"},
+		"settings":             {nil, edits{"on_bad_row": "quarantine", "source": "{files: a.csv}"}, ""},
+		"new column":           {nil, edits{"columns": with("v:", "w: date, v:")}, "safe columns"},
+		"new inherited, scd 1": {edits{"scd": "1"}, edits{"scd": "1", "columns": with("v:", "w: date, v:"), "ignore_null_updates": "w"}, "safe columns"},
+		"retired":              {edits{"track": "[v, n]"}, edits{"columns": with("n: int, ", ""), "track": "v"}, "safe columns"},
+		"widened":              {nil, edits{"columns": with("int", "bigint", "varchar(9)", "text")}, "safe columns, safe columns, safe columns, safe columns"},
+		"narrowed":             {nil, edits{"columns": with("(9)", "(8)")}, "migration columns"},
+		"unstored retyped":     {edits{"except": "[op, n]"}, edits{"except": "[op, n]", "columns": with("n: int", "n: date")}, "safe columns"},
+		"unstored sequence": {edits{"except": "[op, seq]"},
+			edits{"except": "[op, seq]", "columns": with("seq: int", "seq: text")}, "impossible columns"},
+		"sequence expression": {edits{"except": "n", "sequence_by": "abs(n)"}, edits{"except": "n",
+			"sequence_by": "abs(n)", "columns": with("n: int", "n: double")}, "migration sequence_by, safe columns"},
 		"surrogate, same text":    {edits{"output": surrogate}, edits{"output": surrogate, "columns": with("seq: int", "seq: bigint")}, "safe columns"},
 		"surrogate, other text":   {edits{"output": surrogate}, edits{"output": surrogate, "columns": with("seq: int", `seq: "decimal(12,2)"`)}, "impossible columns"},
 		"open end widens too":     {edits{"output": "{open_end: 99}"}, edits{"output": "{open_end: 99}", "columns": with("seq: int", `seq: "decimal(12,2)"`)}, "safe columns"},
@@ -175,7 +177,8 @@ func TestRenames(t *testing.T) {
 	stored := meaning(t, edits{"where": `v <> '"v"'`})
 	next := meaning(t, edits{"columns": with("id:", "k:", "v:", `a"b:`, "seq:", "lsn:"), "keys": "k", "sequence_by": "lsn", "where": `"\"a\"\"b\" <> '\"v\"'"`})
 	merged := evolve(t, stored, next, map[string]string{"ID": "k", "v": `A"B`, "seq": "lsn"}, 2, "migration columns, migration columns, migration columns")
-	next.Renames = []flow.Rename{{Batch: 2, From: "id", To: "k"}, {Batch: 2, From: "seq", To: "lsn"}, {Batch: 2, From: "v", To: `a"b`}}
+	next.Renames = []flow.Rename{{Batch: 2, From: "id", To: "k"}, {Batch: 2, From: "seq", To: "lsn"},
+		{Batch: 2, From: "v", To: `a"b`}}
 	if encode(t, merged) != encode(t, next) {
 		t.Errorf("got %s", encode(t, merged))
 	}
@@ -183,7 +186,8 @@ func TestRenames(t *testing.T) {
 	next = meaning(t, edits{"columns": with("v:", "w:")})
 	for want, renames := range map[string]map[string]string{
 		"no column with the old name": {"x": "w"}, "no column with the new name": {"v": "x"}, "still has": {"n": "w"},
-		"already has": {"v": "id"}, "one type": {"v": "n"}, "without regard to case": {"n": "N"}, "another rename": {"V": "w", "v": "w"},
+		"already has": {"v": "id"}, "one type": {"v": "n"}, "without regard to case": {"n": "N"},
+		"another rename": {"V": "w", "v": "w"},
 	} {
 		_, changes := flow.Evolve(meaning(t, nil), next, renames, 2)
 		if got := fmt.Sprint(changes); !strings.Contains(got, want) || !strings.Contains(got, "impossible") {

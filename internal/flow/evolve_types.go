@@ -8,7 +8,9 @@ import (
 
 // KeysHashAlike reports whether a key has the same digest under two meanings.
 func KeysHashAlike(a, b *Meaning) bool {
-	return slices.EqualFunc(a.KeyColumns(), b.KeyColumns(), func(x, y value.Column) bool { return hashesAlike(x.Type, y.Type) })
+	return slices.EqualFunc(a.KeyColumns(), b.KeyColumns(), func(x, y value.Column) bool {
+		return hashesAlike(x.Type, y.Type)
+	})
 }
 
 // hashesAlike reports whether a value has the same text in two types, and so the same digests and surrogate keys.
@@ -17,10 +19,14 @@ func hashesAlike(a, b value.Type) bool {
 	return a.Scale == b.Scale && (a.Kind == b.Kind || IsExact(a) && IsExact(b) || isInstant(a) && isInstant(b))
 }
 
+// SameKind reports whether two types differ at most in their size.
+func SameKind(a, b value.Type) bool { return a.Kind == b.Kind || a.IsInteger() && b.IsInteger() }
+
 // IsExact reports whether the type is an integer or a decimal.
 func IsExact(t value.Type) bool { return t.IsInteger() || t.Kind == value.Decimal }
 
-// typeChange says what it takes to change the type of a stored value. Whether each survives, only the database can tell.
+// typeChange says what it takes to change the type of a stored value.
+// Whether each survives, only the database can tell.
 func (e *comparison) typeChange(from, to value.Type, inKey, inSequence bool) (Need, string) {
 	respelled := !hashesAlike(from, to)
 	switch {
@@ -29,7 +35,8 @@ func (e *comparison) typeChange(from, to value.Type, inKey, inSequence bool) (Ne
 	case inSequence && to.Kind == value.Text && from.Kind != value.Text:
 		return Impossible, "as text, the events would be in another order" + newTargetHint
 	case respelled && inKey && e.old.Forgets:
-		return Impossible, "forgotten keys are known by a hash of their text, which the new type spells differently" + newTargetHint
+		return Impossible, "forgotten keys are known by a hash of their text, which the new type spells differently" +
+			newTargetHint
 	case respelled && (inKey || inSequence) && e.old.Output.SurrogateKey != "" && e.next.Output.SurrogateKey != "":
 		return Impossible, "surrogate keys are made from this value's text, which the new type spells differently; " +
 			"to have new ones, migrate without output.surrogate_key, and then with it"

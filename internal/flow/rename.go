@@ -99,6 +99,7 @@ func (e Expression) withNames(rename func(string) string) Expression {
 func (e *comparison) checkRenames(stored, next *Meaning, renames map[string]string) {
 	valid := map[string]string{}
 	e.renames = valid
+	isValue := func(c Column) bool { return c.Stored && !stored.IdentifiesOrOrders(c) }
 	for _, from := range slices.Sorted(maps.Keys(renames)) {
 		to := renames[from]
 		old, isStored := stored.Column(from)
@@ -115,10 +116,11 @@ func (e *comparison) checkRenames(stored, next *Meaning, renames map[string]stri
 			problem = "the spec has no column with the new name; put it in columns in place of the old"
 		case stillListed:
 			problem = "the spec still has a column with the old name; rename first, and add that one afterwards"
-		case taken && (!twin.Stored || !renamed.Stored || !old.Stored || stored.IdentifiesOrOrders(old) || stored.IdentifiesOrOrders(twin)):
+		case taken && !(isValue(old) && isValue(twin) && renamed.Stored):
 			problem = "the flow already has a column with the new name; choose another"
 		case taken && (twin.Type != old.Type || renamed.Type != old.Type):
-			problem = "the flow has both columns, which must have one type to become one; list both as " + renamed.Type.String() + " and migrate first"
+			problem = "the flow has both columns, which must have one type to become one; list both as " +
+				renamed.Type.String() + " and migrate first"
 		case valid[old.Name] != "" || slices.Contains(slices.Collect(maps.Values(valid)), renamed.Name):
 			problem = "one of these columns is in another rename; give each once"
 		}
@@ -128,7 +130,8 @@ func (e *comparison) checkRenames(stored, next *Meaning, renames map[string]stri
 		}
 		valid[old.Name] = cmp.Or(twin.Name, renamed.Name)
 		const joined = "the two columns become one, and " + recomputed
-		e.addChange(Migration, "columns", old.Name, renamed.Name, pick(taken, joined, "the column is renamed and keeps its values"))
+		e.addChange(Migration, "columns", old.Name, renamed.Name,
+			pick(taken, joined, "the column is renamed and keeps its values"))
 	}
 }
 
@@ -144,5 +147,7 @@ func (m *Meaning) FormerNames(column string, batch int64) (names []string) {
 
 // WasRenamed reports whether a column has lost a name since a batch.
 func (m *Meaning) WasRenamed(name string, batch int64) bool {
-	return slices.ContainsFunc(m.Renames, func(r Rename) bool { return r.Batch > batch && strings.EqualFold(r.From, name) })
+	return slices.ContainsFunc(m.Renames, func(r Rename) bool {
+		return r.Batch > batch && strings.EqualFold(r.From, name)
+	})
 }

@@ -25,7 +25,8 @@ import (
 
 // Plan checks that the stored flow can become next. It only reads.
 func Plan(ctx context.Context, s *session.Session, next *flow.Flow, renames map[string]string) (*session.Migration, error) {
-	planned := &session.Migration{From: json.RawMessage(s.State.Meaning.JSON()), To: json.RawMessage(next.JSON()), Renames: renames}
+	planned := &session.Migration{From: json.RawMessage(s.State.Meaning.JSON()), To: json.RawMessage(next.JSON()),
+		Renames: renames}
 	m, catalog, err := restore(ctx, s, planned)
 	if err != nil {
 		return nil, err
@@ -116,7 +117,9 @@ func Run(ctx context.Context, s *session.Session, planned *session.Migration) er
 }
 
 // restore gives a migration's tables, and those of them that exist. It leaves out a view that is another's by now.
-func restore(ctx context.Context, s *session.Session, planned *session.Migration) (m schema.Migration, _ engine.Catalog, err error) {
+func restore(
+	ctx context.Context, s *session.Session, planned *session.Migration,
+) (m schema.Migration, _ engine.Catalog, err error) {
 	from, err := spec.Restore(planned.From)
 	if err != nil {
 		return m, nil, err
@@ -166,7 +169,8 @@ func Look(ctx context.Context, s *session.Session, planned *session.Migration) (
 	p.Steps = steps.Program(catalog.Columns, false, planned.Restart)
 	p.Steps.Before = slices.Insert(p.Steps.Before, 1, steps.Preflight(catalog.Columns)...)
 	versions, sign := steps.Preview()
-	if p.Recomputes = versions != nil; !p.Recomputes {
+	p.Recomputes = versions != nil
+	if !p.Recomputes {
 		return p, nil
 	}
 	count := func(n int64, to *int64) engine.Binding { return engine.Int(ir.CountIf(sign.Eq(ir.Int(n))), to) }

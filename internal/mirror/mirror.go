@@ -51,7 +51,8 @@ func (m *mirror) open(create bool) (*engine.DB, error) {
 			return nil, fmt.Errorf("the variable %s is not set\nhint: set it to the mirror's DuckDB file or URL", m.spec.DBEnv)
 		}
 	}
-	return drivers.Open(address, engine.Options{Wait: 2 * time.Second, InMemoryIfMissing: !create, Home: m.tables.Receipts})
+	return drivers.Open(address, engine.Options{Wait: 2 * time.Second, InMemoryIfMissing: !create,
+		Home: m.tables.Receipts})
 }
 
 // prepare makes sure that the table is a mirror, and empties it for a batch that holds every row.

@@ -69,7 +69,9 @@ func (all *Contexts) index(arrival int64) int {
 }
 
 // ContextsLeft gives the contexts that have paths, as they must be once some rows of the tables are erased.
-func ContextsLeft(ctx context.Context, s store.Store, tables []*ir.Table, erased []program.HeldRow) (map[string]string, error) {
+func ContextsLeft(
+	ctx context.Context, s store.Store, tables []*ir.Table, erased []program.HeldRow,
+) (map[string]string, error) {
 	stored, err := s.ContextsWith(ctx, `"place"`)
 	if err != nil {
 		return nil, err
@@ -90,7 +92,9 @@ func ContextsLeft(ctx context.Context, s store.Store, tables []*ir.Table, erased
 			if err != nil {
 				return nil, err
 			}
-			left = append(left, slices.DeleteFunc(rows, func(r store.BadRow) bool { return isErased[[2]int64{batch, r.Arrival}] })...)
+			left = append(left, slices.DeleteFunc(rows, func(r store.BadRow) bool {
+				return isErased[[2]int64{batch, r.Arrival}]
+			})...)
 		}
 		all.keepFor(left)
 		if now, _ := json.Marshal(all); string(now) != text { // it has just been read from JSON

@@ -9,7 +9,8 @@ import (
 	"github.com/scd2c/scd2c/internal/format"
 )
 
-// asOfBatch reads the records of an earlier batch: they have the names of that day, and lack the columns that came since.
+// asOfBatch reads the records of an earlier batch: they have the names of that day, and lack the
+// columns that came since.
 func asOfBatch(config format.Config, f *flow.Meaning, batch int64) format.Config {
 	origins := flow.Origins{}
 	maps.Copy(origins, config.Origins)
@@ -21,7 +22,8 @@ func asOfBatch(config format.Config, f *flow.Meaning, batch int64) format.Config
 			origins[strings.ToLower(c.Name)] = origin
 		} else if now, _ := f.Column(c.Name); now.Since > batch {
 			config.Columns[i].Optional = true
-			if f.WasRenamed(c.Name, batch) && !origins.Has(c.Name) { // the record's field of this name is another column's
+			// The record's field of this name is another column's.
+			if f.WasRenamed(c.Name, batch) && !origins.Has(c.Name) {
 				origins[strings.ToLower(c.Name)] = flow.Origin{From: []string{flow.ReservedPrefix + c.Name}}
 			}
 		}

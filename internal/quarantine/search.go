@@ -32,10 +32,12 @@ func Search(
 		then := asOfBatch(config, f, size.Batch)
 		for _, row := range rows {
 			text := strings.TrimPrefix(row.Record, program.Withheld+" ")
-			r := record{f, config.Columns, text, format.RereadKeys(ctx, text, contexts[row.Batch].at(row.Arrival, 0), then)}
+			r := record{f, config.Columns, text,
+				format.RereadKeys(ctx, text, contexts[row.Batch].at(row.Arrival, 0), then)}
 			for i, key := range keys {
 				if found, shared := r.holds(key); found {
-					held = append(held, program.HeldRow{Table: table, Batch: row.Batch, Arrival: row.Arrival, Key: i, Shared: shared})
+					held = append(held, program.HeldRow{Table: table, Batch: row.Batch, Arrival: row.Arrival, Key: i,
+						Shared: shared})
 				}
 			}
 		}
@@ -86,7 +88,9 @@ func (r record) compare(row []value.Value, column, wanted string) (possible, sur
 // hasWords reports whether a text has the words of a value in a row, in any case and whatever is between them.
 func hasWords(text, wanted string) bool {
 	words := func(of string) []string {
-		return strings.FieldsFunc(strings.ToLower(of), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+		return strings.FieldsFunc(strings.ToLower(of), func(r rune) bool {
+			return !unicode.IsLetter(r) && !unicode.IsDigit(r)
+		})
 	}
 	all, run := words(text), words(wanted)
 	if len(run) == 0 {

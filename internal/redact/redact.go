@@ -85,7 +85,8 @@ type redacted struct {
 func (e redacted) Error() string { return e.message }
 func (e redacted) Unwrap() error { return e.cause }
 
-// ReadError redacts what stopped a reader. The name of an unknown column is hidden too, since an export may be keyed by the secret.
+// ReadError redacts what stopped a reader.
+// The name of an unknown column is hidden too, since an export may be keyed by the secret.
 func (r Redactor) ReadError(err error) error {
 	_, tables := errors.AsType[*format.SeveralTablesError](err)
 	if err == nil || len(r.secrets) == 0 || tables {

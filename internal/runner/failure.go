@@ -61,7 +61,8 @@ func (r *run) storeFailure(ctx context.Context, failure error) error {
 		return err
 	}
 	message := failure.Error()
-	if s.State.Meaning != nil && s.State.Meaning.Forgets { // the input may still hold a forgotten key, and a message quotes the input
+	// The input may still hold a forgotten key, and a message quotes the input.
+	if s.State.Meaning != nil && s.State.Meaning.Forgets {
 		message = ""
 	}
 	return s.Store().SetFailure(ctx, s.State.LastBatch, storable(batch.Source), storable(message))

@@ -8,8 +8,8 @@ type Holding int
 // The holdings.
 const (
 	NoRows      Holding = iota + 1 // none: it has only counts, digests and positions
-	EventRows                      // those with the key; they are removed as a batch removes rows, so that others follow
-	Following                      // it is computed from the target's changes, and loses a key's values when those remove it
+	EventRows                      // those with the key, removed as by a batch, so that other tables follow
+	Following                      // it follows the target's changes, and so loses a key's values with them
 	KeyRows                        // those with the key
 	DigestRows                     // those with the key's digest
 	ScopeRows                      // those with the key's scope, which other keys may share
@@ -18,7 +18,8 @@ const (
 	Unused                         // any: the flow no longer keeps the table up, so one that is left is dropped
 )
 
-// Contents declares what a stored table can hold of the input. Forgetting a key and erasing a new secret go by nothing else.
+// Contents declares what a stored table can hold of the input.
+// Forgetting a key and erasing a new secret go by nothing else.
 type Contents struct {
 	Table  *ir.Table
 	Rows   Holding
@@ -41,14 +42,16 @@ func (l *Layout) Contents() []Contents {
 	m, target := l.Meta, l.Flow.Target.Name
 	var all []Contents
 	declare := func(owner, role string, t *ir.Table, c Contents) {
-		if c.Table = t; t == nil {
+		c.Table = t
+		if t == nil {
 			c = Contents{Table: l.table(companion(owner, role), "", nil), Rows: Unused}
 		}
 		all = append(all, c)
 	}
 	badRows := func(t *ir.Table) Contents {
 		quotes := ir.Tuple{QuarantineReason, QuarantineRecord}
-		return Contents{Table: t, Rows: DigestRows, Digest: ForgottenKey, Quotes: quotes, Places: ir.Tuple{QuarantinePlace}}
+		return Contents{Table: t, Rows: DigestRows, Digest: ForgottenKey, Quotes: quotes,
+			Places: ir.Tuple{QuarantinePlace}}
 	}
 	released := badRows(m.Released)
 	if l.Undo == nil {
@@ -61,7 +64,8 @@ func (l *Layout) Contents() []Contents {
 		released,
 		{Table: m.Ledger, Rows: NoRows, Places: ir.Tuple{LedgerSource}},
 		{Table: m.Failure, Rows: NoRows, Quotes: ir.Tuple{FailureMessage}, Places: ir.Tuple{LedgerSource}},
-		{Table: m.Sinks, Rows: NoRows, Quotes: ir.Tuple{SinkFailure}, Own: ir.Tuple{SinkDestination, SinkPartitionsDone}},
+		{Table: m.Sinks, Rows: NoRows, Quotes: ir.Tuple{SinkFailure},
+			Own: ir.Tuple{SinkDestination, SinkPartitionsDone}},
 		{Table: m.Folds, Rows: Following, Own: ir.Tuple{FoldGroup, FoldState}},
 		{Table: m.Positions, Rows: ContextRows, Own: ir.Tuple{PositionText}},
 		{Table: m.Flow, Rows: NoRows, Own: ir.Tuple{FlowMeaning, FlowMigration}},

@@ -94,7 +94,8 @@ func checkColumns(t *testing.T, l *schema.Layout, c schema.Contents) {
 	}
 	for _, column := range c.Table.Columns {
 		_, isTheUsers := l.Flow.Column(column.Name)
-		if isFree := column.Type == value.Text.Type(); (isFree || isTheUsers) && !slices.Contains(declared, column.Name) {
+		if isFree := column.Type == value.Text.Type(); (isFree || isTheUsers) &&
+			!slices.Contains(declared, column.Name) {
 			t.Errorf("Layout.Contents does not say what the column %s of %s can hold", column.Name, c.Table)
 		}
 	}

@@ -121,7 +121,8 @@ func (m Migration) DropsView() bool {
 
 // MakesView reports whether the next view is other than the old.
 func (m Migration) MakesView() bool {
-	return m.Next.View != nil && (m.Old.View == nil || m.DropsView() || len(m.Old.View.Columns) != len(m.Next.View.Columns))
+	return m.Next.View != nil && (m.Old.View == nil || m.DropsView() ||
+		len(m.Old.View.Columns) != len(m.Next.View.Columns))
 }
 
 // NewNames lists the aggregates' tables and the view that the old meaning lacks.
@@ -145,7 +146,8 @@ func (m Migration) Rebuilds(aggregate string) bool {
 	return !existed || !exists || !old.SameAs(next)
 }
 
-// Reshapes reports whether the rows of the target, or of an aggregate, change their form by more than new, empty columns.
+// Reshapes reports whether the rows of the target, or of an aggregate, change their form by more
+// than new, empty columns.
 func (m Migration) Reshapes(aggregate string) bool {
 	if aggregate != "" {
 		return m.Rebuilds(aggregate)
@@ -155,7 +157,7 @@ func (m Migration) Reshapes(aggregate string) bool {
 	}
 	return slices.ContainsFunc(m.Old.ShownColumns(), func(c ir.Column) bool {
 		now, kept := m.Next.Target.Column(c.Name)
-		return !kept || now.Type.Kind != c.Type.Kind && !(now.Type.IsInteger() && c.Type.IsInteger()) || now.Type.Scale != c.Type.Scale
+		return !kept || !flow.SameKind(c.Type, now.Type) || now.Type.Scale != c.Type.Scale
 	})
 }
 

@@ -6,7 +6,8 @@ import (
 	"github.com/scd2c/scd2c/internal/ir"
 )
 
-// Fill is a stored column that a migration computes from others: a new derived one, or one that takes in its former self.
+// Fill is a stored column that a migration computes from others: a new derived one, or one that
+// takes in its former self.
 // Its expressions read columns by their new names, among them those that the migration drops at its end.
 type Fill struct {
 	Field

@@ -9,6 +9,7 @@ import (
 	"github.com/scd2c/scd2c/internal/diag"
 	"github.com/scd2c/scd2c/internal/fault"
 	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/render"
 	"github.com/scd2c/scd2c/internal/spec"
 	"github.com/scd2c/scd2c/internal/value"
 )
@@ -104,7 +105,7 @@ func (c Config) RefuseChanges(changes []flow.Change, most flow.Need) error {
 		if change.Needs > most {
 			lines, worst = append(lines, "  "+Describe(change)), max(worst, change.Needs)
 			if change.Rename != "" {
-				renames = append(renames, "--rename "+shellWord(change.Rename))
+				renames = append(renames, "--rename "+render.ShellWord(change.Rename))
 			}
 		}
 	}
@@ -116,18 +117,11 @@ func (c Config) RefuseChanges(changes []flow.Change, most flow.Need) error {
 	if worst == flow.Impossible {
 		hint = "change the spec back, or give it another target, replay the feed and repeat any forget"
 	} else if renames != nil {
-		hint = fmt.Sprintf("if that is a rename, scd2c migrate %s %s --yes keeps the column's history; if not, leave out --rename",
+		hint = fmt.Sprintf("if that is a rename, scd2c migrate %s %s --yes keeps the column's history; "+
+			"if not, leave out --rename",
 			path, strings.Join(renames, " "))
 	}
 	return fault.Usagef("%s changes the meaning of the flow %s:\n%s\nhint: %s", path, c.Spec.Target, strings.Join(lines, "\n"), hint)
-}
-
-// shellWord quotes a column's name, if a shell would take it apart.
-func shellWord(text string) string {
-	if !strings.ContainsAny(text, " \t'\"$`\\*?;&|<>(){}[]#~!") {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }
 
 // Describe words a change for the user.

@@ -31,7 +31,8 @@ func (s *Session) OwnsView(ctx context.Context, forms ...*ir.Table) (bool, error
 
 var sqlWord = regexp.MustCompile("\"(?:[^\"]|\"\")*\"|`(?:[^`]|``)*`|[^\\s,.;\"`]+|[.]")
 
-// selectWords lists what follows the SELECT of a view's definition, without what engines add: quotes, qualifiers and "x AS x".
+// selectWords lists what follows the SELECT of a view's definition, without what engines add:
+// quotes, qualifiers and "x AS x".
 func selectWords(definition string) (words []string) {
 	tokens := sqlWord.FindAllString(definition, -1)
 	start := slices.IndexFunc(tokens, func(token string) bool { return strings.EqualFold(token, "select") })
@@ -40,7 +41,8 @@ func selectWords(definition string) (words []string) {
 		switch {
 		case last >= 0 && tokens[i] == ".":
 			words = words[:last]
-		case last >= 0 && i+1 < len(tokens) && strings.EqualFold(tokens[i], "as") && unquoted(tokens[i+1]) == words[last]:
+		case last >= 0 && i+1 < len(tokens) && strings.EqualFold(tokens[i], "as") &&
+			unquoted(tokens[i+1]) == words[last]:
 			i++
 		default:
 			words = append(words, unquoted(tokens[i]))
@@ -101,5 +103,6 @@ func (s *Session) RefuseDependents(ctx context.Context, removals []Removal) erro
 	}
 	slices.Sort(problems)
 	return fmt.Errorf("nothing is changed, because the database would not let it be: %s\n"+
-		"hint: drop what is in the way, run the command again, and then make it anew", strings.Join(slices.Compact(problems), "; "))
+		"hint: drop what is in the way, run the command again, and then make it anew",
+		strings.Join(slices.Compact(problems), "; "))
 }

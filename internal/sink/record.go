@@ -19,7 +19,8 @@ func appendRecord(dst []byte, pid string, recID int64, change Change) []byte {
 	dst = value.AppendJSON(append(dst, `{"pid":`...), value.Of(pid), value.Text.Type())
 	dst = strconv.AppendInt(append(dst, `,"rec_id":`...), recID, 10)
 	dst = appendKey(append(dst, `,"key":`...), change)
-	if dst = append(dst, `,"old":`...); change.Old != nil && change.Shape.Bare != nil {
+	dst = append(dst, `,"old":`...)
+	if change.Old != nil && change.Shape.Bare != nil {
 		dst = appendSome(dst, change.Shape, change.Old, change.Shape.Bare)
 	} else {
 		dst = appendRow(dst, change.Shape, change.Old)

@@ -59,7 +59,8 @@ func (s Store) ContextsWith(ctx context.Context, word string) (map[int64]string,
 	if has, err := s.Has(ctx, s.meta.Positions); !has {
 		return nil, err
 	}
-	rows := ir.Where(s.meta.Positions.Rows(), schema.IsContext, ir.Test(ir.OpLike, schema.PositionText, ir.Str("%"+word+"%")))
+	rows := ir.Where(s.meta.Positions.Rows(), schema.IsContext,
+		ir.Test(ir.OpLike, schema.PositionText, ir.Str("%"+word+"%")))
 	var name, text string
 	return contexts, s.conn.Each(ctx, rows, nil, func() error {
 		batch, err := strconv.ParseInt(strings.TrimPrefix(name, schema.ContextPrefix), 10, 64)

@@ -55,9 +55,11 @@ func spelled(v ir.Expr, to value.Type) ir.Expr {
 			exact := ir.Call(ir.OpCast, value.DecimalType(value.MaxPrecision, to.Scale), v)
 			text = ir.If(ir.And(finds(text, "[eE]"), small), exact.AsText(), text)
 		}
-		return replaced(replaced(ir.Concat(text, ir.Str(";")), ".0;", ";"), ";", "") // some engines end a whole number so
+		// Some engines end a whole number with ".0".
+		return replaced(replaced(ir.Concat(text, ir.Str(";")), ".0;", ";"), ";", "")
 	case value.Time, value.Timestamp, value.TimestampTZ:
-		if text = replaced(replaced(text, ".000000", ""), " ", "T"); v.Type.Kind == value.TimestampTZ {
+		text = replaced(replaced(text, ".000000", ""), " ", "T")
+		if v.Type.Kind == value.TimestampTZ {
 			return ir.Concat(text, ir.Str("Z"))
 		}
 	}
@@ -72,7 +74,8 @@ const (
 	looseJSON     = `^"|[ \t\r\n\\]|,"[^"]*":|[0-9][.eE]` // a reader could spell or order it otherwise
 )
 
-// survives holds where a value that is not NULL is the same in another type, as a reader would give it from the same input.
+// survives holds where a value that is not NULL is the same in another type, as a reader would
+// give it from the same input.
 // With zoned, the reader takes a time without an offset to be in another zone than UTC.
 func survives(v ir.Expr, to value.Type, zoned bool) ir.Expr {
 	from, text := v.Type, spelled(v, to)

@@ -32,7 +32,8 @@ func Forget(w *work.Space, stored *flow.Meaning, e program.Erasure) ir.Program {
 		keys, steps = append(keys, key), append(steps, takeKey(w, key)...)
 	}
 	discard := tag.Discard(w, w.Events, "send them nowhere")
-	steps = slices.Concat(steps, reconcile.GatherStored(w), []ir.Step{discard}, merge.FindMarkers(w, true), merge.Write(w))
+	steps = slices.Concat(steps, reconcile.GatherStored(w), []ir.Step{discard}, merge.FindMarkers(w, true),
+		merge.Write(w))
 	for _, c := range contents {
 		steps = append(steps, eraseRows(w, c, keys)...)
 		if c.Rows == schema.ContextRows {
@@ -71,7 +72,8 @@ func takeKey(w *work.Space, key ir.Tuple) []ir.Step {
 	forgotten, digest := w.Meta.Forgotten, schema.KeyDigest(key)
 	reach := ir.InsertInto(w.Reach, nil, key.As(w.Keys), ir.Set(w.Event.AnchorOpen, ir.False))
 	return []ir.Step{
-		ir.Ledger.Step(ir.DeleteWhere(forgotten, schema.ForgottenKey.Eq(digest)), "keep a key's digest, to know its later events"),
+		ir.Ledger.Step(ir.DeleteWhere(forgotten, schema.ForgottenKey.Eq(digest)),
+			"keep a key's digest, to know its later events"),
 		ir.Ledger.Step(ir.InsertInto(forgotten, nil, ir.Set(schema.ForgottenKey, digest)), ""),
 		ir.Reconcile.Step(reach, "take the key, from its first event"),
 	}
@@ -106,7 +108,8 @@ func eraseBadRows(c schema.Contents, held []program.HeldRow) (steps []ir.Step) {
 			}
 		}
 		if own := rows[false]; own != nil {
-			steps = append(steps, ir.MergeAux.Step(ir.DeleteWhere(c.Table, ir.Or(own...)), "erase the rows whose record has a key"))
+			steps = append(steps, ir.MergeAux.Step(ir.DeleteWhere(c.Table, ir.Or(own...)),
+				"erase the rows whose record has a key"))
 		}
 		if shared := rows[true]; shared != nil {
 			steps = append(steps, eraseQuotes(c, ir.Or(shared...))...)
@@ -128,7 +131,8 @@ func replaceContexts(positions *ir.Table, contexts map[string]string) (steps []i
 func eraseQuotes(c schema.Contents, rows ir.Expr) (steps []ir.Step) {
 	for _, column := range c.Quotes {
 		erase := ir.UpdateWhere(c.Table, ir.And(rows, column.NotNull()), ir.Set(column, ir.Str(program.Erased)))
-		steps = append(steps, ir.MergeAux.Step(erase, "erase the %s in %s, which may quote the input", column.Name, c.Table))
+		steps = append(steps, ir.MergeAux.Step(erase, "erase the %s in %s, which may quote the input", column.Name,
+			c.Table))
 	}
 	return steps
 }
@@ -149,14 +153,16 @@ func eraseSharedParts(w *work.Space, contents []schema.Contents, key ir.Tuple) (
 			}
 		}
 		count := ir.AssignTotal(others, ir.Named{Name: "others", Input: rows}, ir.Count())
-		steps = append(steps, ir.MergeAux.Step(count, "count the rows left with the key's %s", strings.Join(columns.Names(), ", ")))
+		steps = append(steps, ir.MergeAux.Step(count, "count the rows left with the key's %s",
+			strings.Join(columns.Names(), ", ")))
 		return others.Eq(ir.Int(0))
 	}
 	if len(w.Scope) > 0 {
 		gone := ir.And(unshared(w.Scope), w.Scope.Eq(partsOf(w, key, w.Scope)))
 		for _, c := range contents {
 			if c.Rows == schema.ScopeRows {
-				steps = append(steps, ir.MergeAux.Step(ir.DeleteWhere(c.Table, gone), "erase an empty scope from %s", c.Table))
+				steps = append(steps, ir.MergeAux.Step(ir.DeleteWhere(c.Table, gone), "erase an empty scope from %s",
+					c.Table))
 			}
 		}
 	}
@@ -166,7 +172,8 @@ func eraseSharedParts(w *work.Space, contents []schema.Contents, key ir.Tuple) (
 			for _, place := range c.Places {
 				named := ir.And(gone, ir.Test(ir.OpFinds, place, pattern))
 				erase := ir.UpdateWhere(c.Table, named, ir.Set(place, ir.Str(program.Erased)))
-				steps = append(steps, ir.MergeAux.Step(erase, "erase the paths in %s that have the key's %s", c.Table, column.Name))
+				steps = append(steps, ir.MergeAux.Step(erase, "erase the paths in %s that have the key's %s", c.Table,
+					column.Name))
 			}
 		}
 	}

@@ -38,11 +38,12 @@ func (m Migration) recomputes() bool {
 	reopens := slices.ContainsFunc(m.Fills(), func(f schema.Fill) bool {
 		return m.Next.Flow.OpensVersions(f.Column, f.Expr) || f.CanChange()
 	})
-	refilters := m.From.FiltersLate() != m.To.FiltersLate() || m.To.FiltersLate() && !m.isKept(m.From.Filter, m.To.Filter)
+	refilters := !m.isKept(m.From.Filter, m.To.Filter)
 	return m.Outdated || m.Merges() || m.addsMarkers() || reopens || refilters || m.changesFormulas()
 }
 
-// changesFormulas reports whether a column that is derived after inheritance comes to be derived otherwise, or the reverse.
+// changesFormulas reports whether a column that is derived after inheritance comes to be derived
+// otherwise, or the reverse.
 func (m Migration) changesFormulas() bool {
 	return slices.ContainsFunc(m.Old.Fields, func(old schema.Field) bool {
 		i := slices.IndexFunc(m.Next.Fields, func(f schema.Field) bool { return f.Number == old.Number })
@@ -68,12 +69,13 @@ func (m Migration) Program(catalog program.Catalog, stored bool, restart []strin
 	next := m.To
 	var before, transaction []ir.Step
 	if !stored {
-		before = slices.Concat([]ir.Step{setup.ExpectMeaning(m.From, &m.Old.Flow.Meaning)}, m.dropView(), m.reshape(catalog, nil))
+		before = slices.Concat([]ir.Step{setup.ExpectMeaning(m.From, &m.Old.Flow.Meaning)}, m.dropView(),
+			m.reshape(catalog, nil))
 		transaction = slices.Concat(m.rewrite(catalog), m.eraseNewSecrets(catalog), m.restartSinks(catalog, restart))
 	}
 	p := next.Program("Migrate "+next.Flow.Target.String(), before, transaction)
-	p.After = slices.Concat(dropAll(m.obsolete()), m.dropUnused(catalog), m.dropColumns(catalog), m.dropBackups(catalog, !stored),
-		makeView(m.Next.View, m.MakesView(), catalog), m.end())
+	p.After = slices.Concat(dropAll(m.obsolete()), m.dropUnused(catalog), m.dropColumns(catalog),
+		m.dropBackups(catalog, !stored), makeView(m.Next.View, m.MakesView(), catalog), m.end())
 	return p
 }
 
@@ -85,7 +87,8 @@ func (m Migration) end() []ir.Step {
 func (m Migration) restartSinks(catalog program.Catalog, names []string) (steps []ir.Step) {
 	meta := m.Next.Meta
 	for _, sink := range names {
-		steps = append(steps, ir.Log.Step(meta.RemoveSink(sink), "let the sink %s begin again with the present rows", sink))
+		steps = append(steps, ir.Log.Step(meta.RemoveSink(sink), "let the sink %s begin again with the present rows",
+			sink))
 		if len(catalog(meta.Folds)) > 0 {
 			steps = append(steps, ir.Log.Step(ir.DeleteWhere(meta.Folds, schema.SinkName.Eq(ir.Str(sink))), ""))
 		}
@@ -98,7 +101,8 @@ func (m Migration) rewrite(catalog program.Catalog) []ir.Step {
 	next := m.To
 	steps := slices.Concat(next.Enter(schema.Migrate), m.assign(catalog))
 	if next.KeptIDs != nil && !flow.KeysHashAlike(&m.Old.Flow.Meaning, &next.Flow.Meaning) {
-		steps = append(steps, ir.MergeAux.Step(ir.DeleteWhere(next.KeptIDs, ir.True), "drop the adopted ids, which no key leads to now"))
+		steps = append(steps, ir.MergeAux.Step(ir.DeleteWhere(next.KeptIDs, ir.True),
+			"drop the adopted ids, which no key leads to now"))
 	}
 	if m.ChangesTies() { // an undo would settle the old ties by the new rule
 		steps = append(steps, limitUndo(next, schema.TieRule, work.Batch, work.Batch)...)
@@ -121,7 +125,8 @@ func (m Migration) rewrite(catalog program.Catalog) []ir.Step {
 		steps = append(steps, ir.MergeTarget.Step(ir.Update{Table: next.Target, Set: outputs}, "give every row the new output columns"))
 	}
 	if m.recomputes() && next.FiltersLate() && m.Old.Flow.Where.Text != next.Flow.Where.Text {
-		steps = slices.Concat(steps, next.RefuseDisputed(next.Target, ir.True, next.Filter), next.RefuseDisputed(next.Aux, ir.True, next.Filter))
+		steps = slices.Concat(steps, next.RefuseDisputed(next.Target, ir.True, next.Filter),
+			next.RefuseDisputed(next.Aux, ir.True, next.Filter))
 	}
 	if m.recomputes() {
 		steps = slices.Concat(steps, reconcile.All(next), tag.Steps(next), merge.FindMarkers(next, false), merge.Steps(next), merge.LogChanges(next), []ir.Step{merge.CountVersions(next)})

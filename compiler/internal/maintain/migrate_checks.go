@@ -52,7 +52,8 @@ func (m Migration) refuseLostValues(pair schema.TablePair) (steps []ir.Step) {
 		message := ir.Concat(ir.Str(fmt.Sprintf("%s has ", pair.Old)), quoted(v), ir.Str(why))
 		hint := m.hintFor(pair.Old, "choose a type that holds it, or change the spec back")
 		check := ir.Refuse(ir.Where(pair.Old.Rows(), v.NotNull(), lost), nil, hint, message)
-		steps = append(steps, ir.Prepare.Step(check, "refuse a value of %s in %s that its new type would change", v.Name, pair.Old))
+		steps = append(steps, ir.Prepare.Step(check, "refuse a value of %s in %s that its new type would change",
+			v.Name, pair.Old))
 	}
 	return steps
 }
@@ -65,7 +66,8 @@ func (m Migration) refuseLostOrder(pairs []schema.TablePair) (steps []ir.Step) {
 		for _, pair := range pairs {
 			for _, r := range pair.Retypes() {
 				if r.Was.Type.Kind == value.Text && r.Now.Type == to && to.Kind != value.Text && picks(r) {
-					texts.Inputs = append(texts.Inputs, ir.SelectFrom(pair.Old.Rows(), ir.Set(text, ir.Col(r.Was.Name, r.Was.Type))))
+					texts.Inputs = append(texts.Inputs,
+						ir.SelectFrom(pair.Old.Rows(), ir.Set(text, ir.Col(r.Was.Name, r.Was.Type))))
 				}
 			}
 		}
@@ -74,16 +76,21 @@ func (m Migration) refuseLostOrder(pairs []schema.TablePair) (steps []ir.Step) {
 		}
 		now, before, nowBefore := ir.Col("new_value", to), ir.Col("text_before", ir.Text), ir.Col("value_before", to)
 		all := ir.Where(ir.Named{Name: "texts", Input: texts}, text.NotNull())
-		values := ir.Named{Name: "converted", Input: ir.DistinctFrom(all, ir.Set(text, text), ir.Set(now, converted(text, to)))}
+		values := ir.Named{Name: "converted",
+			Input: ir.DistinctFrom(all, ir.Set(text, text), ir.Set(now, converted(text, to)))}
 		frame := &ir.Frame{Name: "in_order", Order: ir.Tuple{now, text}.Ascending()}
-		pairsOf := ir.Named{Name: "neighbours", Input: ir.Window{Input: values, Frames: []*ir.Frame{frame}, Outputs: slices.Concat(
-			ir.Tuple{text, now}.Outputs(), ir.Set(before, frame.Apply(ir.OpLag, text)), ir.Set(nowBefore, frame.Apply(ir.OpLag, now)))}}
+		pairsOf := ir.Named{Name: "neighbours",
+			Input: ir.Window{Input: values, Frames: []*ir.Frame{frame}, Outputs: slices.Concat(
+				ir.Tuple{text, now}.Outputs(), ir.Set(before, frame.Apply(ir.OpLag, text)),
+				ir.Set(nowBefore, frame.Apply(ir.OpLag, now)))}}
 		wrong, outcome := nowBefore.Eq(now), " would be one as "
 		if ordered {
 			wrong, outcome = ir.Or(wrong, ir.Test(ir.OpGt, before, text)), " would not keep their order as "
 		}
-		message := ir.Concat(ir.Str("the values "), quoted(before), ir.Str(" and "), quoted(text), ir.Str(" of "+what+outcome+to.String()))
-		refusal := ir.Refuse(ir.Where(pairsOf, wrong), nil, "change the spec back, or give it another target and replay the feed", message)
+		message := ir.Concat(ir.Str("the values "), quoted(before), ir.Str(" and "), quoted(text),
+			ir.Str(" of "+what+outcome+to.String()))
+		refusal := ir.Refuse(ir.Where(pairsOf, wrong), nil,
+			"change the spec back, or give it another target and replay the feed", message)
 		steps = append(steps, ir.Prepare.Step(refusal, "refuse texts of %s that the new type would confuse", what))
 	}
 	for _, key := range m.Next.Keys {
@@ -94,7 +101,9 @@ func (m Migration) refuseLostOrder(pairs []schema.TablePair) (steps []ir.Step) {
 		if m.Next.History() {
 			places = append(places, m.Next.Stored.First[i])
 		}
-		check("the sequence", part.Type, true, func(r schema.Retype) bool { return slices.Contains(places.Names(), r.Now.Name) })
+		check("the sequence", part.Type, true, func(r schema.Retype) bool {
+			return slices.Contains(places.Names(), r.Now.Name)
+		})
 	}
 	return steps
 }
@@ -108,7 +117,8 @@ func (m Migration) refuseFailedFills(pair schema.TablePair) (steps []ir.Step) {
 	for _, fill := range m.Fills() {
 		if fill.Former.Exists() {
 			both := ir.Where(pair.Old.Rows(), overOld(pair, ir.Test(ir.OpNe, fill.Value, fill.Former)))
-			message := ir.Concat(ir.Str(fmt.Sprintf("%q and %q have different values in %s at ", fill.Former.Name, fill.Name, pair.Old)),
+			message := ir.Concat(ir.Str(fmt.Sprintf("%q and %q have different values in %s at ", fill.Former.Name,
+				fill.Name, pair.Old)),
 				m.From.DescribedKey(), ir.Str(", so they are not one column"))
 			check := ir.Refuse(both, nil, m.hintFor(pair.Old, "leave out --rename"), message)
 			steps = append(steps, ir.Prepare.Step(check, "refuse a row of %s that has both names' values", pair.Old))
@@ -118,7 +128,8 @@ func (m Migration) refuseFailedFills(pair schema.TablePair) (steps []ir.Step) {
 				m.From.DescribedKey(), ir.Str(": "), why)
 			hint := m.hintFor(pair.Old, "have the expression pass over such a value")
 			check := ir.Refuse(ir.Where(pair.Old.Rows(), rows, when), nil, hint, message)
-			steps = append(steps, ir.Prepare.Step(check, "refuse a row of %s for which %s cannot be derived", pair.Old, fill.Name))
+			steps = append(steps, ir.Prepare.Step(check, "refuse a row of %s for which %s cannot be derived", pair.Old,
+				fill.Name))
 		}
 		formula := overOld(pair, fill.Expr)
 		for _, d := range work.Disputes(formula) {
@@ -145,14 +156,16 @@ func (m Migration) refuseReachedOpenEnd() (steps []ir.Step) {
 			at = old.Stored.Time
 		}
 		late := ir.Where(t.Rows(), ir.Test(ir.OpGe, converted(at, next.Flow.IntervalType()), next.OpenEnd()))
-		message := ir.Concat(ir.Str("output.open_end, "+next.Flow.Output.OpenEnd+", is not after the stored event at "), at.AsText())
+		message := ir.Concat(ir.Str("output.open_end, "+next.Flow.Output.OpenEnd+", is not after the stored event at "),
+			at.AsText())
 		check := ir.Refuse(late, nil, "choose an open_end that no event will reach", message)
 		steps = append(steps, ir.Prepare.Step(check, "refuse an open end that an event in %s has reached", t))
 	}
 	return steps
 }
 
-// refuseUnjudgedEvents is for a where that can no longer be judged from stored rows. The upserts that failed it would come alive.
+// refuseUnjudgedEvents is for a where that can no longer be judged from stored rows.
+// The upserts that failed it would come alive.
 func (m Migration) refuseUnjudgedEvents() []ir.Step {
 	if !m.From.FiltersLate() || m.To.FiltersLate() || m.Next.Flow.Where.IsZero() {
 		return nil
@@ -160,6 +173,7 @@ func (m Migration) refuseUnjudgedEvents() []ir.Step {
 	failed := ir.Where(m.Old.Aux.Rows(), ir.Not(m.Old.Stored.Deleted), ir.Not(ir.Holds(m.From.Filter)))
 	message := ir.Concat(ir.Str("where would read a column that is not stored, so the stored events of "),
 		m.From.DescribedKey(), ir.Str(" could no longer be judged by it"))
-	check := ir.Refuse(failed, nil, "store the columns that where reads, or give the spec another target and replay the feed", message)
+	check := ir.Refuse(failed, nil,
+		"store the columns that where reads, or give the spec another target and replay the feed", message)
 	return []ir.Step{ir.Prepare.Step(check, "refuse events that only the stored columns keep out of the target")}
 }

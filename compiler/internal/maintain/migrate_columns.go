@@ -65,11 +65,14 @@ func (a *altering) addAndRename() {
 // retypes puts those first that free room in a bounded index.
 func (a *altering) retypes() []schema.Retype {
 	retypes := a.Retypes()
-	slices.SortStableFunc(retypes, func(x, y schema.Retype) int { return cmp.Compare(x.Now.Share-x.Was.Share, y.Now.Share-y.Was.Share) })
+	slices.SortStableFunc(retypes, func(x, y schema.Retype) int {
+		return cmp.Compare(x.Now.Share-x.Was.Share, y.Now.Share-y.Was.Share)
+	})
 	return retypes
 }
 
-// backup is the column that keeps the old values of one that goes by way of text, so that its steps can be repeated or reversed.
+// backup is the column that keeps the old values of one that goes by way of text, so that its
+// steps can be repeated or reversed.
 func backup(oldName string, old *ir.Table) ir.Column {
 	number := slices.Index(old.All().Names(), oldName) + 1
 	return ir.Optional(ir.Col(fmt.Sprintf("%sbackup_%d", flow.ReservedPrefix, number), ir.Text))[0]
@@ -78,7 +81,8 @@ func backup(oldName string, old *ir.Table) ir.Column {
 // asText is a column's form between its two types.
 func asText(r schema.Retype) ir.Column {
 	c := r.Now
-	if c.Type, c.Share = ir.Text, max(r.Was.Share, r.Now.Share); c.Required && c.Share == 0 {
+	c.Type, c.Share = ir.Text, max(r.Was.Share, r.Now.Share)
+	if c.Required && c.Share == 0 {
 		c.Share = 48 // more than any number or time needs
 	}
 	return c
@@ -115,12 +119,12 @@ func (a *altering) convert(r schema.Retype) {
 	}
 }
 
-// restore reverses convert. The pair and the change are the reversed ones, and original is the table before the migration.
+// restore reverses convert. The pair and the change are the reversed ones.
 func (a *altering) restore(r schema.Retype, present value.Type) {
 	from, to := r.Was.Type, r.Now.Type
 	saved, text := backup(r.Now.Name, a.Next), asText(r)
-	switch untouched := present == to && to.Kind != value.Text; {
-	case untouched:
+	switch {
+	case present == to && to.Kind != value.Text: // it was never changed, or is back already
 	case to.Kind == value.Text && to.WidensTo(from) && r.Was.Share >= r.Now.Share: // it may as well stay wide
 	case castsAlike(from, to):
 		a.retype(from, r.Now)
@@ -132,7 +136,8 @@ func (a *altering) restore(r schema.Retype, present value.Type) {
 	}
 }
 
-// alter gives the tables that exist their new columns and types. With typeOf, the migration is the reverse of one that was begun.
+// alter gives the tables that exist their new columns and types.
+// With typeOf, the migration is the reverse of one that was begun.
 func (m Migration) alter(catalog program.Catalog, typeOf TypeOf) (steps []ir.Step) {
 	for _, pair := range m.Altered() {
 		if pair.Next != m.Next.Target && len(catalog(pair.Next)) == 0 { // it is made in its new form

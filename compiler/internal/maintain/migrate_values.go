@@ -43,7 +43,8 @@ func (m Migration) assignments(pair schema.TablePair) (sets []ir.Output) {
 			if f.Inherited.Exists() && pair.Old != m.Old.Target {
 				v = ir.When(ir.Not(gap), v)
 			}
-			if values = append(values, ir.Set(f.Value, v)...); f.IgnoreNull {
+			values = append(values, ir.Set(f.Value, v)...)
+			if f.IgnoreNull {
 				gap = ir.Or(gap, v.IsNull())
 			}
 		}
@@ -54,7 +55,8 @@ func (m Migration) assignments(pair schema.TablePair) (sets []ir.Output) {
 	return append(sets, values...)
 }
 
-// startsToInherit is the new flag of a field, or absent if its old flag will do. A NULL that was stored may now mean "as before".
+// startsToInherit is the new flag of a field, or absent if its old flag will do.
+// A NULL that was stored may now mean "as before".
 func (m Migration) startsToInherit(f schema.Field) ir.Expr {
 	i := slices.IndexFunc(m.Old.Fields, func(old schema.Field) bool { return m.Renamed(old.Name) == f.Name })
 	if i < 0 {
@@ -83,12 +85,14 @@ func (m Migration) assign(catalog func(*ir.Table) []string) (steps []ir.Step) {
 			sets[i].Expr = sets[i].Expr.In(ir.Written)
 		}
 		update := ir.Update{Table: pair.During(), Set: sets}
-		steps = append(steps, ir.MergeAux.Step(update, "%s: fill the new columns, and mark the values left as before", pair.Next))
+		steps = append(steps, ir.MergeAux.Step(update, "%s: fill the new columns, and mark the values left as before",
+			pair.Next))
 	}
 	return steps
 }
 
-// deleteFiltered is for a flow that no longer inherits, and so judges where on arrival. It stores an upsert that fails as a delete.
+// deleteFiltered is for a flow that no longer inherits, and so judges where on arrival.
+// It stores an upsert that fails as a delete.
 func (m Migration) deleteFiltered() (steps []ir.Step) {
 	next := m.To
 	if !next.FiltersLate() || len(schema.New(next.Flow).Inheriting) > 0 {

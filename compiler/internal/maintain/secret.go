@@ -6,7 +6,8 @@ import (
 	"github.com/scd2c/scd2c/internal/schema"
 )
 
-// eraseNewSecrets blanks all text that can quote the input when a column becomes secret, since any of it may hold a value.
+// eraseNewSecrets blanks all text that can quote the input when a column becomes secret, since any
+// of it may hold a value.
 // The tables that have the column itself lose it with the other columns that are no longer stored.
 func (m Migration) eraseNewSecrets(catalog program.Catalog) (steps []ir.Step) {
 	if !m.AddsSecret() {
@@ -16,7 +17,8 @@ func (m Migration) eraseNewSecrets(catalog program.Catalog) (steps []ir.Step) {
 	for _, c := range contents {
 		steps = append(steps, eraseQuotes(c, ir.True)...)
 		if c.Rows == schema.ContextRows {
-			steps = append(steps, ir.MergeAux.Step(ir.DeleteWhere(c.Table, schema.IsContext), "erase how to read bad rows again"))
+			steps = append(steps, ir.MergeAux.Step(ir.DeleteWhere(c.Table, schema.IsContext),
+				"erase how to read bad rows again"))
 		}
 	}
 	return steps

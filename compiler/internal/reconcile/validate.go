@@ -86,7 +86,8 @@ func defects(w *work.Space) []defect {
 	}
 	meetsGap := w.WhereMeetsGap(func(f schema.Field) ir.Expr { return isGap(w, f) })
 	add(ir.And(ir.Not(isTruncate(w)), ir.Not(saysDelete(w)), meetsGap),
-		"where reads a value that this row leaves as before, together with a column that is not stored; store that column")
+		"where reads a value that this row leaves as before, together with a column that is not stored; "+
+			"store that column")
 	return slices.Concat(defects, unlistedValues(w), disputedLetters(w))
 }
 
@@ -143,7 +144,8 @@ func validate(w *work.Space) []ir.Step {
 	return []ir.Step{ir.Reconcile.Step(insert, "set each bad row aside, with its place and reason")}
 }
 
-// record is a bad row as it came. A flow with secrets keeps only its key, since fields out of place can put one in any column.
+// record is a bad row as it came. A flow with secrets keeps only its key, since fields out of
+// place can put one in any column.
 func record(w *work.Space) ir.Expr {
 	if w.Flow.HasSecrets() {
 		keys := ir.Concat(ir.Str(program.Withheld+" "), w.DescribedKey())

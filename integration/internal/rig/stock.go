@@ -23,7 +23,8 @@ func (f *Flow) KeepOpen() {
 	f.t.Cleanup(func() { Must(f.t, errors.Join(conn.Close(), db.Close())) })
 }
 
-// letGo closes the file that KeepOpen holds, for a command that may write it anew. The function that it returns opens it again.
+// letGo closes the file that KeepOpen holds, for a command that may write it anew.
+// The function that it returns opens it again.
 func (f *Flow) letGo(command string) (resume func()) {
 	if f.kept == nil || command != "forget" && command != "migrate" {
 		return func() {}

@@ -24,7 +24,8 @@ type copier struct {
 	emit.Dialect
 }
 
-// copyDatabase writes all that a database holds to a new file of the same storage version. Afterwards neither has a log.
+// copyDatabase writes all that a database holds to a new file of the same storage version.
+// Afterwards neither has a log.
 func copyDatabase(ctx context.Context, db *sql.DB, path string) error {
 	c := copier{db: db, Dialect: emit.Sealed(spelling.Dialect()).Open()}
 	var version string
@@ -147,8 +148,8 @@ func (c copier) copyTriggers(ctx context.Context) error {
 // compareDefinitions refuses a copy that lacks something.
 func (c copier) compareDefinitions(ctx context.Context) error {
 	const query = `SELECT kind, concat(schema_name, '.', name), concat(detail, comment) FROM (
-			SELECT database_name, schema_name, comment, 'table', table_name, check_constraint_count || ' ' || index_count
-				FROM duckdb_tables()
+			SELECT database_name, schema_name, comment, 'table', table_name,
+				check_constraint_count || ' ' || index_count FROM duckdb_tables()
 			UNION ALL SELECT database_name, schema_name, comment, 'view', view_name, sql FROM duckdb_views()
 			UNION ALL SELECT database_name, schema_name, comment, 'index', index_name, '' FROM duckdb_indexes()
 			UNION ALL SELECT database_name, schema_name, comment, 'trigger', trigger_name, '' FROM duckdb_triggers()
@@ -167,7 +168,8 @@ func (c copier) compareDefinitions(ctx context.Context) error {
 	}
 	for _, object := range wanted {
 		if !slices.Contains(copied, object) {
-			return fmt.Errorf("DuckDB cannot copy the %s %s as it is; drop it, and make it again afterwards", object[0], object[1])
+			return fmt.Errorf("DuckDB cannot copy the %s %s as it is; drop it, and make it again afterwards", object[0],
+				object[1])
 		}
 	}
 	return nil

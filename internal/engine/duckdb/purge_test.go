@@ -15,11 +15,13 @@ import (
 
 const everything = `
 CREATE SCHEMA "o dd"; CREATE TYPE mood AS ENUM ('a', 'b'); CREATE SEQUENCE ids START 5;
-CREATE TABLE z (id INT PRIMARY KEY DEFAULT nextval('ids'), m mood, twice INT GENERATED ALWAYS AS (id * 2), CHECK (id > 0));
+CREATE TABLE z (id INT PRIMARY KEY DEFAULT nextval('ids'), m mood,
+	twice INT GENERATED ALWAYS AS (id * 2), CHECK (id > 0));
 INSERT INTO z (m) VALUES ('a'), ('b');
 CREATE TABLE a (id INT REFERENCES z (id), "t""x" TEXT COLLATE nocase); INSERT INTO a VALUES (5, 'X');
 CREATE TABLE tree (id INT PRIMARY KEY, parent INT REFERENCES tree (id));
-INSERT INTO tree VALUES (1, NULL); INSERT INTO tree SELECT range, 1 FROM range(2, 500); INSERT INTO tree VALUES (500, 499);
+INSERT INTO tree VALUES (1, NULL); INSERT INTO tree SELECT range, 1 FROM range(2, 500);
+INSERT INTO tree VALUES (500, 499);
 CREATE TABLE gone (x INT); CREATE VIEW broken AS SELECT * FROM gone; DROP TABLE gone;
 CREATE MACRO plus(a, b) AS a + b; CREATE INDEX by_id ON a (id); COMMENT ON TABLE a IS 'hello';
 CREATE TABLE "o dd".people AS SELECT * FROM (VALUES ('Ann'), ('Zebediah the forgotten')) AS v (name);
@@ -61,7 +63,8 @@ func TestPurgeKeepsAllButWhatWasDeleted(t *testing.T) {
 	ask(t, path+"?storage_compatibility_version=v1.2.0", everything+"SELECT 1")
 	check(t, errors.Join(os.Chmod(path, 0o640), os.Symlink(path, link)))
 	// As a purge that was killed leaves it.
-	check(t, errors.Join(os.Mkdir(path+".purge", 0o700), os.WriteFile(path+".purge/copy.duckdb", []byte("half"), 0o600)))
+	check(t, errors.Join(os.Mkdir(path+".purge", 0o700),
+		os.WriteFile(path+".purge/copy.duckdb", []byte("half"), 0o600)))
 	if !hasName(t, path) {
 		t.Fatal("DuckDB has cleared the row by itself")
 	}
@@ -71,8 +74,9 @@ func TestPurgeKeepsAllButWhatWasDeleted(t *testing.T) {
 	if info, _ := entries[0].Info(); hasName(t, path) || len(entries) != 1 || info.Mode() != 0o640 {
 		t.Errorf("the name is left, or the folder has %v, the first of mode %v", entries, info.Mode())
 	}
-	got := ask(t, link, `SELECT concat_ws(' ', nextval('ids'), plus(1, 2), (SELECT sum(twice) FROM z), (SELECT count(*) FROM tree),
-		(SELECT count(*) FROM a WHERE "t""x" = 'x'), (SELECT name FROM "o dd".people), (SELECT index_name FROM duckdb_indexes()),
+	got := ask(t, link, `SELECT concat_ws(' ', nextval('ids'), plus(1, 2), (SELECT sum(twice) FROM z),
+		(SELECT count(*) FROM tree), (SELECT count(*) FROM a WHERE "t""x" = 'x'),
+		(SELECT name FROM "o dd".people), (SELECT index_name FROM duckdb_indexes()),
 		(SELECT max(comment) FROM duckdb_tables()), (SELECT view_name FROM duckdb_views() WHERE NOT internal),
 		(SELECT max(tags['storage_version']) FROM duckdb_databases()))`)
 	if want := "7 3 22 500 1 Ann by_id hello broken v1.2.0+"; got != want {
