@@ -91,7 +91,8 @@ func (l *Log) dueTruncates(behind bool) (due []Truncate, err error) {
 	for i := range l.Snapshots {
 		c := &l.Snapshots[i]
 		canCompare := l.flow.TakesMessageTime() && !c.Scattered
-		if c.Done || behind || !l.hasEnded(c) || !l.followsEvents(c) && !(l.Adopted && canCompare) {
+		isLater := l.followsEvents(c) || l.Adopted && canCompare
+		if c.Done || behind || !l.hasEnded(c) || !isLater {
 			continue
 		}
 		c.Done, c.Load = true, l.load
