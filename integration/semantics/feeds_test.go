@@ -102,8 +102,9 @@ func TestChangeCaptureOrder(t *testing.T) {
 		rig.Lists(p.t, hours(), "id,n,__START_AT,__END_AT|1,1,1,3|1,2,3,")
 
 		p.respec("dim", "unplaced")
-		rig.Exits(p.t, run(message("a", "", 2, 1), message("a", "", 2, 2)), 0, "output_binlog_position")
-		rig.Exits(p.t, run(message("a", "", 2, 3), message("a", "", 1, 0)), 0)
+		rig.Quiet(p.t, run(message("a", "", 2, 1), message("a", "", 2, 2), message("a", "", 2, 3)))
+		rig.Exits(p.t, run(message("a", "", 2, 9)), 1, "order is unknown")
+		rig.Exits(p.t, run(message("a", "", 1, 0)), 0)
 		rig.Lists(p.t, hours(), "id,n,__START_AT,__END_AT|1,0,1,2|1,1,2,2|1,2,2,2|1,3,2,")
 		rig.Exits(p.t, run(message("a", "000001:9", 2, 4)), 1, "another has none", "source.epoch")
 		p.respec("dim", "unplaced", "maxwell", "maxwell, epoch: 2")
