@@ -5,9 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/scd2c/scd2c/internal/flow"
 	"github.com/scd2c/scd2c/internal/ir"
-	"github.com/scd2c/scd2c/internal/schema"
 	"github.com/scd2c/scd2c/internal/staged"
 )
 
@@ -29,8 +27,7 @@ func Script(d Dialect, program ir.Program) string {
 		s.add("--\n" + comment(note))
 	}
 	s.add("--\n" + comment("A client must stop at the first error:") + "--   " + d.Client() + "\n")
-	meta := schema.NewMetaTables(flow.TableName{Schema: program.Target.Schema, Name: program.Target.Name})
-	if settings := d.Session(meta.Flow); len(settings) > 0 {
+	if settings := d.Session(program.Home); len(settings) > 0 {
 		s.paragraph("the settings that these statements rely on", settings...)
 	}
 	if statements := d.BeforeRaise(); len(statements) > 0 {

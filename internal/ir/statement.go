@@ -183,6 +183,7 @@ func (s Step) Name() string {
 type Program struct {
 	Title  string
 	Target *Table   // whose lock is held throughout
+	Home   *Table   // by which an engine with a search path finds the flow's schema
 	Notes  []string // how to use the script
 	// Before runs outside any transaction, since MySQL's DDL would commit it.
 	Before []Step
