@@ -171,7 +171,8 @@ func TestOnAServerWithOtherSettings(t *testing.T) {
 	rig.Each(t, func(t *testing.T, on string) {
 		p := people.New(t, on, people.Feed+people.Aggregate+people.Sinks)
 		settings := []string{"--sql-mode=ANSI_QUOTES,NO_BACKSLASH_ESCAPES,PIPES_AS_CONCAT", "--character-set-server=latin1", "--collation-server=latin1_swedish_ci",
-			"--default-time-zone=+05:30", "--transaction-isolation=SERIALIZABLE", "--default-storage-engine=MyISAM", "--innodb-lock-wait-timeout=1", "--local-infile=ON"}
+			"--default-time-zone=+05:30", "--transaction-isolation=SERIALIZABLE", "--default-storage-engine=MyISAM", "--innodb-lock-wait-timeout=1", "--local-infile=ON",
+			"--performance-schema=ON"}
 		server := rig.StartServer(t, on, append(settings, map[string]string{rig.MySQL: "--sql-require-primary-key=ON", rig.MariaDB: "--innodb-force-primary-key=ON"}[on])...)
 		server.Exec(t, "CREATE DATABASE shop")
 		p.Address = server.Address + "shop"
@@ -233,6 +234,10 @@ func TestOnAServerWithOtherSettings(t *testing.T) {
 			`{"id":2,"ok":false,"at":null,"x":null,"b":"","tail":""}`)
 		logged := fmt.Sprint(p.Query(t,
 			"SELECT argument FROM mysql.general_log UNION ALL SELECT sql_text FROM mysql.slow_log LIMIT 10000"))
+		if on == rig.MySQL {
+			logged += fmt.Sprint(p.Query(t,
+				"SELECT query_sample_text FROM performance_schema.events_statements_summary_by_digest"))
+		}
 		if rig.Contains(t, logged, "AES_DECRYPT"); strings.Contains(logged, "078-05") ||
 			strings.Contains(logged, "3037382d3035") {
 			t.Error("the server has logged the secret")

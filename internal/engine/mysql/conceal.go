@@ -17,7 +17,7 @@ import (
 )
 
 // concealingEncoder encrypts each value under a key that the server makes up. That reaches the client in a
-// result, which no log has. A prepared statement would not do: the logs and performance_schema get it with
+// result, which no log has. A prepared statement would not do: the general and slow logs get it with
 // its values filled in. And LOAD DATA LOCAL is off by default.
 type concealingEncoder struct{ insertEncoder }
 
