@@ -1,6 +1,7 @@
 package compat
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -40,9 +41,14 @@ func TestSavedStateCarriesOn(t *testing.T) {
 		c.restore(state)
 		c.keepOpenUnlessQueried()
 		rig.Equal(t, "the saved target", c.Do("show", "--format", "csv"), c.files["before.csv"])
+		_, last, failures := c.before()
+		if c.files["corrected.csv"] != "" {
+			c.correct(last)
+			c.carryOn()
+			return
+		}
 		c.Do("verify")
 		c.checkView()
-		_, last, failures := c.before()
 		if len(failures) > 0 {
 			rig.Finds(t, c.Try("status", "--check"), rig.Lines(c.files["failure.txt"])...)
 		}
@@ -69,6 +75,17 @@ func TestSavedStateCarriesOn(t *testing.T) {
 	})
 }
 
+// correct expects that only migrate rewrites a history to which a corrected rule applies.
+func (c *savedCase) correct(run string) {
+	c.t.Helper()
+	rig.Exits(c.t, c.try(run, c.Try), 2, "scd2c migrate")
+	rig.Finds(c.t, c.Try("verify"), "scd2c migrate")
+	rig.Contains(c.t, c.Do("migrate"), rig.Lines(c.files["preview.txt"])...)
+	rig.Equal(c.t, "the target before migrate", c.Do("show", "--format", "csv"), c.files["before.csv"])
+	c.Do("migrate", "--yes")
+	rig.Equal(c.t, "the corrected target", c.Do("show", "--format", "csv"), c.files["corrected.csv"])
+}
+
 // presentFormat is the latest whose expectations differ from the earlier ones'.
 const presentFormat = "format2"
 
@@ -84,7 +101,7 @@ func TestAFreshFlowAgreesWithTheSavedState(t *testing.T) {
 			c := newSavedCase(t, name, rig.DuckDB).useFormat(presentFormat)
 			c.keepOpenUnlessQueried()
 			c.do(rig.Lines(c.files["before"])...)
-			rig.Equal(t, "the target", c.Do("show", "--format", "csv"), c.files["before.csv"])
+			rig.Equal(t, "the target", c.Do("show", "--format", "csv"), cmp.Or(c.files["corrected.csv"], c.files["before.csv"]))
 			c.carryOn()
 		})
 	}

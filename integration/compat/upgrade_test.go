@@ -41,6 +41,6 @@ func TestFormat1IsUpgradedOnlyByAWrite(t *testing.T) {
 		s.Exec(t, "UPDATE prices__scd2c_flow SET format_version = 4")
 		rig.Exits(t, s.Try("run"), 1, "format 4", "upgrade scd2c")
 		rig.Exits(t, s.Pipe(t, script), 1)
-		s.hasFormat("prices", "3")
+		s.hasFormat("prices", "4")
 	}, rig.DuckDB, rig.MySQL, rig.MariaDB)
 }

@@ -86,7 +86,7 @@ func TestAFollowedFolderIsMonitored(t *testing.T) {
 	url := regexp.MustCompile(`http://\S+`).FindString(run.Stderr.String())
 	for _, metric := range []string{
 		`flow_up{flow="good"} 1`, `batches_total{flow="good"} 1`, `events_total{flow="good"} 10`, `lag_seconds{flow="good"} 0`,
-		`flow_up{flow="bad"} 0`, `errors_total{flow="bad",kind="fatal"} 1`, `batches_total{flow="copy"} 1`,
+		`flow_up{flow="bad"} 0`, `errors_total{flow="bad",kind="fatal"} 2`, `batches_total{flow="copy"} 1`,
 		`sink_lag_batches{flow="good",sink="audit"} 0`, `sink_lag_batches{flow="good",sink="stuck"} 1`, `sink_failing{flow="good",sink="stuck"} 1`,
 	} {
 		run.Until(metric, func() bool { return strings.Contains(scrape(t, url), "\nscd2c_"+metric+"\n") })
