@@ -79,7 +79,7 @@ func TestSavedStateCarriesOn(t *testing.T) {
 func (c *savedCase) correct(run string) {
 	c.t.Helper()
 	rig.Exits(c.t, c.try(run, c.Try), 2, "scd2c migrate")
-	rig.Finds(c.t, c.Try("verify"), "scd2c migrate")
+	rig.Exits(c.t, c.Try("verify"), 3, "scd2c migrate")
 	rig.Contains(c.t, c.Do("migrate"), rig.Lines(c.files["preview.txt"])...)
 	rig.Equal(c.t, "the target before migrate", c.Do("show", "--format", "csv"), c.files["before.csv"])
 	c.Do("migrate", "--yes")

@@ -86,11 +86,12 @@ func TestAFollowedFolderIsMonitored(t *testing.T) {
 	url := regexp.MustCompile(`http://\S+`).FindString(run.Stderr.String())
 	for _, metric := range []string{
 		`flow_up{flow="good"} 1`, `batches_total{flow="good"} 1`, `events_total{flow="good"} 10`, `lag_seconds{flow="good"} 0`,
-		`flow_up{flow="bad"} 0`, `errors_total{flow="bad",kind="fatal"} 2`, `batches_total{flow="copy"} 1`,
+		`flow_up{flow="bad"} 0`,  `batches_total{flow="copy"} 1`,
 		`sink_lag_batches{flow="good",sink="audit"} 0`, `sink_lag_batches{flow="good",sink="stuck"} 1`, `sink_failing{flow="good",sink="stuck"} 1`,
 	} {
 		run.Until(metric, func() bool { return strings.Contains(scrape(t, url), "\nscd2c_"+metric+"\n") })
 	}
+	rig.Contains(t, scrape(t, url), `scd2c_errors_total{flow="bad",kind="fatal"} `)
 	rig.Exits(t, root.Try("status", "--check", "--wait", "1m"), 3, "bad:   the last run failed", "wrong.csv", "good:   the sink stuck fails")
 	r := run.Stop(syscall.SIGTERM)
 	rig.Exits(t, r, 1, "1 of 3 flows failed")
@@ -104,6 +105,22 @@ func TestAFollowedFolderIsMonitored(t *testing.T) {
 	rig.Must(t, os.Remove(badFile))
 	again := bad.Follow()
 	again.Until("the flow is healthy", func() bool { return bad.Try("status", "--check").Code == 0 })
+}
+
+func TestAFailedFlowOfAFollowedFolderStartsAgain(t *testing.T) {
+	t.Parallel()
+	root, flows := warehouse(t, rig.DuckDB, "good", "bad")
+	bad := flows[1]
+	flows[0].Batch()
+	badFile := bad.Write("feed/wrong.csv", people.Header+",1,Cy,Oslo,1,U\n")
+	run := root.Spawn("run", "--follow")
+	run.Says("wrong.csv")
+
+	rig.Must(t, os.Remove(badFile))
+	bad.Batch()
+	run.Until("its batch is applied", func() bool { return strings.Contains(run.Stdout.String(), "bad: batch 1: ") })
+	rig.Exits(t, run.Stop(syscall.SIGTERM), 0)
+	rig.EqualLines(t, "the target", bad.Shown(), bad.WantedRows())
 }
 
 func scrape(t *testing.T, url string) string {

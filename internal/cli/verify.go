@@ -75,7 +75,9 @@ func (c *flowCall) verify(ctx context.Context, files []string, flags verifyFlags
 	}
 	hint := "scd2c explain --key lists a key's events with their files; scd2c undo takes back a batch that is wrong, " +
 		"and run --again applies one that is missing; only a table that was edited needs scd2c reset and a new load"
-	if source := c.config.Spec.Settings.Source; flags.source && source.Cursor != "" {
+	if verdict.Outdated {
+		hint = "an earlier scd2c computed this history, by a rule that has been corrected; scd2c migrate shows what that changes"
+	} else if source := c.config.Spec.Settings.Source; flags.source && source.Cursor != "" {
 		hint = "scd2c run applies the rows that are new, and run --from-start those below the cursor too; " +
 			"a cursor sees no row that is removed, for which the flow needs source.snapshots"
 	} else if flags.source {

@@ -45,6 +45,7 @@ type Verdict struct {
 	Checks   int
 	Findings []Finding
 	Horizon  []string // where recomputation starts, after a compaction
+	Outdated bool     // the history may follow a rule that has since been corrected
 }
 
 // Add takes in a row of one of the checks.
@@ -144,7 +145,7 @@ func verify(ctx context.Context, config session.Config, compare comparison) (ver
 			return err
 		}
 		for range 3 {
-			verdict = Verdict{Horizon: f.Flow.Horizon}
+			verdict = Verdict{Horizon: f.Flow.Horizon, Outdated: s.State.Outdated()}
 			if settled, err := runChecks(ctx, s, steps, &verdict); err != nil || settled {
 				return err
 			}
