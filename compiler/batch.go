@@ -48,7 +48,7 @@ func lowerBatch(loaded *work.Space) program.Batch {
 // script is a batch together with all that it needs to run by itself.
 func script(w *work.Space, part program.Part) ir.Program {
 	w.InScript = true
-	p := ir.Program{Title: w.Plan.Title, Target: w.Target, Before: setup.Tables(w)}
+	p := ir.Program{Title: w.Plan.Title, Target: w.Target, Home: w.Meta.Flow, Before: setup.Tables(w)}
 	switch part {
 	case program.Setup:
 		p.Notes = []string{"This part runs once, and makes the tables that are missing."}

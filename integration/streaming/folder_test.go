@@ -86,7 +86,7 @@ func TestAFollowedFolderIsMonitored(t *testing.T) {
 	url := regexp.MustCompile(`http://\S+`).FindString(run.Stderr.String())
 	for _, metric := range []string{
 		`flow_up{flow="good"} 1`, `batches_total{flow="good"} 1`, `events_total{flow="good"} 10`, `lag_seconds{flow="good"} 0`,
-		`flow_up{flow="bad"} 0`,  `batches_total{flow="copy"} 1`,
+		`flow_up{flow="bad"} 0`, `batches_total{flow="copy"} 1`,
 		`sink_lag_batches{flow="good",sink="audit"} 0`, `sink_lag_batches{flow="good",sink="stuck"} 1`, `sink_failing{flow="good",sink="stuck"} 1`,
 	} {
 		run.Until(metric, func() bool { return strings.Contains(scrape(t, url), "\nscd2c_"+metric+"\n") })
@@ -118,7 +118,7 @@ func TestAFailedFlowOfAFollowedFolderStartsAgain(t *testing.T) {
 
 	rig.Must(t, os.Remove(badFile))
 	bad.Batch()
-	run.Until("its batch is applied", func() bool { return strings.Contains(run.Stdout.String(), "bad: batch 1: ") })
+	run.Until("its batch is applied", func() bool { return strings.Contains(run.Stdout.String(), "bad/feed/0001.csv: batch 1: ") })
 	rig.Exits(t, run.Stop(syscall.SIGTERM), 0)
 	rig.EqualLines(t, "the target", bad.Shown(), bad.WantedRows())
 }

@@ -9,24 +9,21 @@ import (
 	"github.com/scd2c/scd2c/internal/runner"
 )
 
-// A flow that has run this long since it failed counts as mended.
-const steadyAfter = 10 * time.Second
-
 // keepFollowing starts one flow of a folder again after each failure, since no supervisor sees it stop.
 // It returns the failure that still stands when ctx ends. Measured may be nil.
 func (c *flowCall) keepFollowing(ctx context.Context, job runner.Job, measured *metrics.Flow) error {
 	pauses := retry.Doubling(time.Second, time.Minute)
 	var standing error
+	job.Healthy = func() {
+		standing = nil
+		pauses.Reset()
+		measured.Started()
+	}
 	for {
-		began := time.Now()
-		steady := time.AfterFunc(steadyAfter, measured.Started)
 		err := c.runOnce(ctx, job, measured)
-		steady.Stop()
-		if time.Since(began) >= steadyAfter {
-			pauses.Reset()
-			standing = nil
-		}
-		if ctx.Err() != nil || err == nil {
+		if ctx.Err() != nil && standing != nil {
+			return toldError{standing}
+		} else if ctx.Err() != nil || err == nil {
 			return err
 		}
 		if standing == nil || standing.Error() != err.Error() {

@@ -5,34 +5,26 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/scd2c/scd2c/internal/render"
 )
 
-var (
-	commandOnSpec = regexp.MustCompile(`\bscd2c [a-z]+ \S+\.ya?ml\b`)
-	plainWord     = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
-)
+var commandOnSpec = regexp.MustCompile(`\bscd2c [a-z]+ \S+\.ya?ml\b`)
 
 // withCallFlags has each command that a message suggests for a spec reach the same flow as this call.
 func (a *app) withCallFlags(message string) string {
 	var flags strings.Builder
 	if a.db != "" {
-		flags.WriteString(" --db " + shellWord(a.db))
+		flags.WriteString(" --db " + render.ShellWord(a.db))
 	}
 	for _, name := range slices.Sorted(maps.Keys(a.vars)) {
-		flags.WriteString(" --var " + shellWord(name+"="+a.vars[name]))
+		flags.WriteString(" --var " + render.ShellWord(name+"="+a.vars[name]))
 	}
 	if a.specPath == "" {
 		return commandOnSpec.ReplaceAllStringFunc(message, func(command string) string { return command + flags.String() })
 	}
 	command := regexp.MustCompile(`\bscd2c [a-z]+ ` + regexp.QuoteMeta(a.specPath))
 	return command.ReplaceAllStringFunc(message, func(command string) string {
-		return strings.TrimSuffix(command, a.specPath) + shellWord(a.specPath) + flags.String()
+		return strings.TrimSuffix(command, a.specPath) + render.ShellWord(a.specPath) + flags.String()
 	})
-}
-
-func shellWord(text string) string {
-	if plainWord.MatchString(text) {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }

@@ -80,6 +80,9 @@ func (r *run) succeeded(ctx context.Context) {
 		return
 	}
 	r.failureCleared = true
+	if r.job.Healthy != nil {
+		r.job.Healthy()
+	}
 	if err := r.clearFailure(ctx); err != nil && ctx.Err() == nil {
 		r.failureCleared = !engine.Transient(err) && !errors.Is(err, engine.ErrFileLocked)
 		s.Notef("warning: status may still show an earlier run's failure, since it could not be cleared: %v", err)

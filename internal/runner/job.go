@@ -40,6 +40,7 @@ type Job struct {
 	// These are for a follower, and each may be nil.
 	Monitor Monitor
 	Started func()        // is called, perhaps often, once the flow has a batch and so has tables to read
+	Healthy func()        // is called once, when a batch is applied or the source is found empty
 	Slots   chan struct{} // shared by the flows of a process; a batch holds a place in it while it is applied
 
 	noBatch bool // it only makes the flow ready

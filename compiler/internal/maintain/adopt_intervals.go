@@ -152,8 +152,13 @@ func (v intervals) check() []ir.Step {
 		if v.isTimed() {
 			step = ir.Call(ir.OpGreatest, ir.BigInt, grain, micros(time.Second))
 		}
+		// A row of no length counts here: with inclusive ends it is a version of one day.
+		frame := &ir.Frame{Name: "by_key", Partition: v.Keys, Order: ir.Tuple{v.start}.Ascending()}
+		followed := ir.Named{Name: "followed", Input: ir.Window{Input: v.read.Rows(), Frames: []*ir.Frame{frame},
+			Outputs: slices.Concat(ir.Set(v.start, v.start), ir.Set(v.end, v.end), ir.Set(v.next, frame.Apply(ir.OpLead, v.start)))}}
 		least := v.WorkColumn("least_gap", v.gap().Type)
-		gaps := ir.Named{Name: "gaps", Input: ir.Aggregate{Input: rows, Outputs: ir.Set(least, ir.Min(v.gap()))}}
+		gaps := ir.Named{Name: "gaps", Input: ir.Aggregate{
+			Input: ir.Where(followed, ir.Test(ir.OpGt, v.next, v.start)), Outputs: ir.Set(least, ir.Min(v.gap()))}}
 		refuse(ir.Where(gaps, ir.Test(ir.OpBetween, least, ir.Int(1), step)), nil, "refuse ends that seem to be inclusive",
 			"if it is, give --inclusive-ends; if the keys really were gone in between, give --inclusive-ends=false",
 			ir.Str("in "+table+" no version starts where the one before ends, so "+v.old.End+" seems to be a version's last moment"))

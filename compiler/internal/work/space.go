@@ -240,5 +240,8 @@ func (w *Space) CreateTables(steps ...[]ir.Step) (creates []ir.Step) {
 
 // Program wraps the steps of a command, and makes the work tables that its transaction needs.
 func (w *Space) Program(title string, before, transaction []ir.Step) ir.Program {
-	return ir.Program{Title: title, Target: w.Target, Before: append(before, w.CreateTables(transaction)...), Transaction: transaction}
+	return ir.Program{
+		Title: title, Target: w.Target, Home: w.Meta.Flow,
+		Before: append(before, w.CreateTables(transaction)...), Transaction: transaction,
+	}
 }
