@@ -27,6 +27,12 @@ func TestCalls(t *testing.T) {
 	testscript.Run(t, storyParams("testdata/calls", rig.DuckDB))
 }
 
+// TestEdges runs the scripts whose input could pass for something else. Each gives the right history, or a refusal.
+func TestEdges(t *testing.T) {
+	t.Parallel()
+	testscript.Run(t, storyParams("testdata/edges", rig.DuckDB))
+}
+
 type storyDatabase struct {
 	rig.Database
 	t rig.T
