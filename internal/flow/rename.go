@@ -116,7 +116,7 @@ func (e *comparison) checkRenames(stored, next *Meaning, renames map[string]stri
 			problem = "the spec has no column with the new name; put it in columns in place of the old"
 		case stillListed:
 			problem = "the spec still has a column with the old name; rename first, and add that one afterwards"
-		case taken && !(isValue(old) && isValue(twin) && renamed.Stored):
+		case taken && (!isValue(old) || !isValue(twin) || !renamed.Stored):
 			problem = "the flow already has a column with the new name; choose another"
 		case taken && (twin.Type != old.Type || renamed.Type != old.Type):
 			problem = "the flow has both columns, which must have one type to become one; list both as " +

@@ -37,9 +37,10 @@ func (m Migration) assignments(pair schema.TablePair) (sets []ir.Output) {
 	var values []ir.Output // MySQL lets an assignment see those before it, so they come last
 	fills := m.Fills()
 	for _, f := range m.Next.Fields {
-		v, gap := f.Value, m.startsToInherit(f)
+		gap := m.startsToInherit(f)
 		if i := slices.IndexFunc(fills, func(fill schema.Fill) bool { return fill.Name == f.Name }); i >= 0 {
-			v, gap = ir.When(upsert, fills[i].Expr), ir.Holds(fills[i].AsBefore)
+			v := ir.When(upsert, fills[i].Expr)
+			gap = ir.Holds(fills[i].AsBefore)
 			if f.Inherited.Exists() && pair.Old != m.Old.Target {
 				v = ir.When(ir.Not(gap), v)
 			}

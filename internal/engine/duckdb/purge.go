@@ -33,6 +33,7 @@ func (f *file) Purge(ctx context.Context, _ *engine.Conn, _ []*ir.Table) error {
 		return err
 	}
 	defer func() { _ = old.Close() }() // it is closed already, or holds nothing new
+
 	var connections int // a Go program can have the same instance through the stock driver
 	if err := old.QueryRowContext(ctx, "SELECT * FROM duckdb_connection_count()").Scan(&connections); err != nil {
 		return err
