@@ -47,7 +47,7 @@ func TestCommandSnapshots(t *testing.T) {
 
 	for name, call := range map[string]string{
 		"adopt":   "adopt new.yaml --table old --sql",
-		"compact": "compact flow.yaml --before 5 --sql",
+		"compact": "compact flow.yaml --before 1 --sql",
 		"forget":  "forget flow.yaml --key 1 --sql",
 		"migrate": "migrate tracked.yaml --sql",
 		"reset":   "reset flow.yaml --sql",

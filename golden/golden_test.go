@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/scd2c/scd2c/dialect/duckdb"
+	"github.com/scd2c/scd2c/dialect/mysql"
 	"github.com/scd2c/scd2c/dialect/postgres"
 	"github.com/scd2c/scd2c/internal/fault"
 )
@@ -49,7 +50,7 @@ func want(t *testing.T, paths string) func([]Difference, error) {
 func TestALaterDialectIsCheckedOnceItHasASnapshot(t *testing.T) {
 	t.Chdir(t.TempDir())
 	write(t, "flow.yaml", goodSpec)
-	want(t, "duckdb.sql mariadb.sql mysql.sql plan.txt tidb.sql")(Update("."))
+	want(t, "duckdb.sql plan.txt")(Update("."))
 	want(t, "postgres.sql")(Update(".", postgres.Dialect()))
 	want(t, "")(Check("."))
 	write(t, "postgres.sql", read(t, "postgres.sql")+"-- edited\n")
@@ -59,9 +60,9 @@ func TestALaterDialectIsCheckedOnceItHasASnapshot(t *testing.T) {
 func TestOnlyUpdateWrites(t *testing.T) {
 	t.Chdir(t.TempDir())
 	write(t, "a/flow.yaml", goodSpec)
-	const all = "a/duckdb.sql a/mariadb.sql a/mysql.sql a/plan.txt a/tidb.sql"
-	want(t, all)(Check("."))
-	want(t, all)(Update("."))
+	const all = "a/duckdb.sql a/mysql.sql a/plan.txt"
+	want(t, "a/duckdb.sql a/plan.txt")(Check("."))
+	want(t, all)(Update(".", duckdb.Dialect(), mysql.Dialect()))
 	want(t, "")(Check("."))
 
 	write(t, "a/plan.txt", strings.ReplaceAll(read(t, "a/plan.txt"), "\n", "\r\n"))

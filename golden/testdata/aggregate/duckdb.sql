@@ -52,7 +52,7 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_flow"
 -- prepare 3/26: if the flow is new, store its meaning
 INSERT INTO "people__scd2c_flow" ("format_version", "fingerprint", "meaning")
 WITH "known" AS (SELECT COUNT(*) AS "meanings" FROM "people__scd2c_flow")
-SELECT 2, '8e626638dc3b078f281e0480ed421bc621e1ed5c4b5c80e927c0430dc20c0f02',
+SELECT 3, '8e626638dc3b078f281e0480ed421bc621e1ed5c4b5c80e927c0430dc20c0f02',
   '{"target":{"name":"people"},"scd":2,"columns":[{"name":"id","type":"bigint",'
     '"stored":true},{"name":"city","type":"text","stored":true,"tracked":true},'
     '{"name":"spend","type":"decimal(12,2)","stored":true,"tracked":true},{"name":"seq",'
@@ -70,7 +70,7 @@ SET VARIABLE scd2c_refusal = (
     SELECT 'the stored meaning of people is not the one that this SQL was compiled for; run '
       'scd2c migrate, then compile again with --db' AS "__scd2c_message"
     FROM "people__scd2c_flow"
-    WHERE "migration" IS NOT NULL OR "format_version" > 2
+    WHERE "migration" IS NOT NULL OR "format_version" > 3
       OR "fingerprint" <> '8e626638dc3b078f281e0480ed421bc621e1ed5c4b5c80e927c0430dc20c0f02'
     LIMIT 1));
 -- prepare 5/26: refuse a flow that has lost another of its tables
@@ -97,7 +97,7 @@ SET VARIABLE scd2c_refusal = (
         ' and scd2c reset starts the whole flow again') AS "__scd2c_message"
     FROM "problems" WHERE "problem" IS NOT NULL LIMIT 1));
 -- prepare 6/26: upgrade a flow of an earlier format
-UPDATE "people__scd2c_flow" AS t SET "format_version" = 2 WHERE t."format_version" < 2;
+UPDATE "people__scd2c_flow" AS t SET "format_version" = 3 WHERE t."format_version" < 3;
 -- prepare 7/26: one row for each version
 CREATE TABLE IF NOT EXISTS "people" ("id" BIGINT NOT NULL, "city" VARCHAR, "spend" DECIMAL(12,2),
   "__START_AT" BIGINT NOT NULL, "__END_AT" BIGINT, "__scd2c_seq" BIGINT NOT NULL, "__scd2c_batch" BIGINT NOT NULL);

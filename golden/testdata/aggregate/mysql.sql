@@ -17,7 +17,7 @@ SET NAMES utf8mb4 COLLATE utf8mb4_0900_bin;
 SET SESSION sql_mode = 'STRICT_ALL_TABLES,NO_ZERO_DATE,NO_ZERO_IN_DATE,NO_ENGINE_SUBSTITUTION';
 SET SESSION time_zone = '+00:00', autocommit = 1, sql_safe_updates = 0, sql_select_limit = 18446744073709551615;
 SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED;
-SET SESSION max_sort_length = 16384, sort_buffer_size = 33554432, completion_type = 0;
+SET SESSION max_sort_length = 16384, sort_buffer_size = 33554432, completion_type = 0, sql_big_selects = 1;
 SET SESSION tmp_table_size = 268435456, max_heap_table_size = 268435456, default_tmp_storage_engine = InnoDB;
 
 -- to refuse, a step puts its message here, prints it, and breaks a constraint
@@ -67,7 +67,7 @@ CREATE TABLE IF NOT EXISTS `people__scd2c_flow` (`format_version` BIGINT NOT NUL
 -- prepare 3/27: if the flow is new, store its meaning
 INSERT INTO `people__scd2c_flow` (`format_version`, `fingerprint`, `meaning`)
 WITH `known` AS (SELECT COUNT(*) AS `meanings` FROM `people__scd2c_flow`)
-SELECT 2, '8e626638dc3b078f281e0480ed421bc621e1ed5c4b5c80e927c0430dc20c0f02',
+SELECT 3, '8e626638dc3b078f281e0480ed421bc621e1ed5c4b5c80e927c0430dc20c0f02',
   '{"target":{"name":"people"},"scd":2,"columns":[{"name":"id","type":"bigint",'
     '"stored":true},{"name":"city","type":"text","stored":true,"tracked":true},'
     '{"name":"spend","type":"decimal(12,2)","stored":true,"tracked":true},{"name":"seq",'
@@ -83,7 +83,7 @@ INSERT INTO `__scd2c_refusal` (`message`)
 SELECT 'the stored meaning of people is not the one that this SQL was compiled for; run '
   'scd2c migrate, then compile again with --db' AS `__scd2c_message`
 FROM `people__scd2c_flow`
-WHERE `migration` IS NOT NULL OR `format_version` > 2
+WHERE `migration` IS NOT NULL OR `format_version` > 3
   OR `fingerprint` <> '8e626638dc3b078f281e0480ed421bc621e1ed5c4b5c80e927c0430dc20c0f02'
 LIMIT 1;
 SELECT `message` FROM `__scd2c_refusal`;
@@ -110,7 +110,7 @@ FROM `problems` WHERE `problem` IS NOT NULL LIMIT 1;
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 -- prepare 6/27: upgrade a flow of an earlier format
-UPDATE `people__scd2c_flow` AS t SET t.`format_version` = 2 WHERE t.`format_version` < 2;
+UPDATE `people__scd2c_flow` AS t SET t.`format_version` = 3 WHERE t.`format_version` < 3;
 -- prepare 7/27: one row for each version
 CREATE TABLE IF NOT EXISTS `people` (`id` BIGINT NOT NULL, `city` LONGTEXT, `spend` DECIMAL(12,2),
   `__START_AT` BIGINT NOT NULL, `__END_AT` BIGINT, `__scd2c_seq` BIGINT NOT NULL, `__scd2c_batch` BIGINT NOT NULL,

@@ -17,7 +17,7 @@ SET autoinstall_known_extensions = false;
 SET TimeZone = 'UTC';
 SET preserve_insertion_order = false;
 
--- prepare 1/30: refuse a table that is not this flow's, and a flow that has lost a table
+-- prepare 1/29: refuse a table that is not this flow's, and a flow that has lost a table
 SET VARIABLE scd2c_refusal = (
   SELECT error(COALESCE("__scd2c_message", 'refused'))
   FROM (
@@ -40,13 +40,13 @@ SET VARIABLE scd2c_refusal = (
       "problem" || '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
         'starts a flow again') AS "__scd2c_message"
     FROM "problems" WHERE "problem" IS NOT NULL LIMIT 1));
--- prepare 2/30: the flow's meaning, which later runs must share
+-- prepare 2/29: the flow's meaning, which later runs must share
 CREATE TABLE IF NOT EXISTS "people__scd2c_flow"
   ("format_version" BIGINT NOT NULL, "fingerprint" VARCHAR NOT NULL, "meaning" VARCHAR NOT NULL, "migration" VARCHAR);
--- prepare 3/30: if the flow is new, store its meaning
+-- prepare 3/29: if the flow is new, store its meaning
 INSERT INTO "people__scd2c_flow" ("format_version", "fingerprint", "meaning")
 WITH "known" AS (SELECT COUNT(*) AS "meanings" FROM "people__scd2c_flow")
-SELECT 2, '4dab379da5179cfdfd4ed178fe91db16452b79dd8de26e9a641865445b9441bc',
+SELECT 3, '4dab379da5179cfdfd4ed178fe91db16452b79dd8de26e9a641865445b9441bc',
   '{"target":{"name":"people"},"scd":2,"columns":[{"name":"id","type":"bigint",'
     '"stored":true},{"name":"name","type":"text","stored":true,"tracked":true},'
     '{"name":"city","type":"text","stored":true,"tracked":true},{"name":"score",'
@@ -54,17 +54,17 @@ SELECT 2, '4dab379da5179cfdfd4ed178fe91db16452b79dd8de26e9a641865445b9441bc',
     '"order_recipe":2,"unavailable":"__debezium_unavailable_value","output":{"start":"__S'
     'TART_AT","end":"__END_AT"}}'
 FROM "known" WHERE "meanings" = 0;
--- prepare 4/30: refuse a flow whose stored meaning is another
+-- prepare 4/29: refuse a flow whose stored meaning is another
 SET VARIABLE scd2c_refusal = (
   SELECT error(COALESCE("__scd2c_message", 'refused'))
   FROM (
     SELECT 'the stored meaning of people is not the one that this SQL was compiled for; run '
       'scd2c migrate, then compile again with --db' AS "__scd2c_message"
     FROM "people__scd2c_flow"
-    WHERE "migration" IS NOT NULL OR "format_version" > 2
-      OR "fingerprint" <> '4dab379da5179cfdfd4ed178fe91db16452b79dd8de26e9a641865445b9441bc'
+    WHERE "migration" IS NOT NULL OR "format_version" > 3
+      OR "fingerprint" <> '4dab379da5179cfdfd4ed178fe91db16452b79dd8de26e9a641865445b9441bc' OR "format_version" < 3
     LIMIT 1));
--- prepare 5/30: refuse a flow that has lost another of its tables
+-- prepare 5/29: refuse a flow that has lost another of its tables
 SET VARIABLE scd2c_refusal = (
   SELECT error(COALESCE("__scd2c_message", 'refused'))
   FROM (
@@ -83,44 +83,42 @@ SET VARIABLE scd2c_refusal = (
       "problem" || '; restore it; an aggregate is made again if you take it out of the spec for one run,'
         ' and scd2c reset starts the whole flow again') AS "__scd2c_message"
     FROM "problems" WHERE "problem" IS NOT NULL LIMIT 1));
--- prepare 6/30: upgrade a flow of an earlier format
-UPDATE "people__scd2c_flow" AS t SET "format_version" = 2 WHERE t."format_version" < 2;
--- prepare 7/30: one row for each version
+-- prepare 6/29: one row for each version
 CREATE TABLE IF NOT EXISTS "people" ("id" BIGINT NOT NULL, "name" VARCHAR, "city" VARCHAR, "score" INTEGER,
   "__START_AT" TIMESTAMPTZ NOT NULL, "__END_AT" TIMESTAMPTZ, "__scd2c_first_1" BIGINT NOT NULL,
   "__scd2c_first_2" BIGINT NOT NULL, "__scd2c_first_3" BIGINT NOT NULL, "__scd2c_first_4" BIGINT NOT NULL,
   "__scd2c_seq_1" BIGINT NOT NULL, "__scd2c_seq_2" BIGINT NOT NULL, "__scd2c_seq_3" BIGINT NOT NULL,
   "__scd2c_seq_4" BIGINT NOT NULL, "__scd2c_time" TIMESTAMPTZ, "__scd2c_clock" TIMESTAMPTZ,
   "__scd2c_inherited_2" BOOLEAN, "__scd2c_inherited_3" BOOLEAN, "__scd2c_batch" BIGINT NOT NULL);
--- prepare 8/30: the events that the target does not show: no-op upserts and tombstones
+-- prepare 7/29: the events that the target does not show: no-op upserts and tombstones
 CREATE TABLE IF NOT EXISTS "people__scd2c_aux" ("id" BIGINT NOT NULL, "__scd2c_seq_1" BIGINT NOT NULL,
   "__scd2c_seq_2" BIGINT NOT NULL, "__scd2c_seq_3" BIGINT NOT NULL, "__scd2c_seq_4" BIGINT NOT NULL,
   "__scd2c_deleted" BOOLEAN NOT NULL, "name" VARCHAR, "city" VARCHAR, "score" INTEGER, "__scd2c_time" TIMESTAMPTZ,
   "__scd2c_inherited_2" BOOLEAN, "__scd2c_inherited_3" BOOLEAN, "__scd2c_batch" BIGINT NOT NULL);
--- prepare 9/30: every truncate, since it also applies to events still to come
+-- prepare 8/29: every truncate, since it also applies to events still to come
 CREATE TABLE IF NOT EXISTS "people__scd2c_truncates" ("__scd2c_seq_1" BIGINT NOT NULL, "__scd2c_seq_2" BIGINT NOT NULL,
   "__scd2c_seq_3" BIGINT NOT NULL, "__scd2c_seq_4" BIGINT NOT NULL, "__scd2c_time" TIMESTAMPTZ);
--- prepare 10/30: the events that target and aux have dropped, for undo
+-- prepare 9/29: the events that target and aux have dropped, for undo
 CREATE TABLE IF NOT EXISTS "people__scd2c_undo" ("id" BIGINT NOT NULL, "__scd2c_seq_1" BIGINT NOT NULL,
   "__scd2c_seq_2" BIGINT NOT NULL, "__scd2c_seq_3" BIGINT NOT NULL, "__scd2c_seq_4" BIGINT NOT NULL,
   "__scd2c_batch" BIGINT NOT NULL, "__scd2c_arrival" BIGINT NOT NULL, "__scd2c_until" BIGINT NOT NULL,
   "__scd2c_repeats" BIGINT, "__scd2c_deleted" BOOLEAN, "name" VARCHAR, "city" VARCHAR, "score" INTEGER,
   "__scd2c_time" TIMESTAMPTZ, "__scd2c_inherited_2" BOOLEAN, "__scd2c_inherited_3" BOOLEAN);
--- prepare 11/30: the batches that brought each truncate
+-- prepare 10/29: the batches that brought each truncate
 CREATE TABLE IF NOT EXISTS "people__scd2c_origins" ("__scd2c_seq_1" BIGINT NOT NULL, "__scd2c_seq_2" BIGINT NOT NULL,
   "__scd2c_seq_3" BIGINT NOT NULL, "__scd2c_seq_4" BIGINT NOT NULL, "__scd2c_batch" BIGINT NOT NULL,
   "__scd2c_time" TIMESTAMPTZ);
--- prepare 12/30: up to which batch there are no undo records, and why
+-- prepare 11/29: up to which batch there are no undo records, and why
 CREATE TABLE IF NOT EXISTS "people__scd2c_undo_limits" ("reason" VARCHAR NOT NULL, "batch" BIGINT NOT NULL);
--- prepare 13/30: how far each source has been read
+-- prepare 12/29: how far each source has been read
 CREATE TABLE IF NOT EXISTS "people__scd2c_positions" ("source" VARCHAR NOT NULL, "position" VARCHAR NOT NULL);
--- prepare 14/30: one row for each batch applied
+-- prepare 13/29: one row for each batch applied
 CREATE TABLE IF NOT EXISTS "people__scd2c_ledger" ("batch" BIGINT NOT NULL, "batch_id" VARCHAR NOT NULL,
   "kind" VARCHAR NOT NULL, "token" VARCHAR NOT NULL, "applied_at" TIMESTAMPTZ NOT NULL, "content" VARCHAR,
   "source" VARCHAR, "only_for_sink" VARCHAR, "events" BIGINT, "skipped" BIGINT, "quarantined" BIGINT, "too_old" BIGINT,
   "forgotten" BIGINT, "repeated" BIGINT, "overruled" BIGINT, "late" BIGINT, "opened" BIGINT, "closed" BIGINT,
   "corrected" BIGINT, PRIMARY KEY ("batch"), UNIQUE ("batch_id"));
--- prepare 15/30: list what is stored without a record as from batch 0
+-- prepare 14/29: list what is stored without a record as from batch 0
 INSERT INTO "people__scd2c_origins"
   ("__scd2c_seq_1", "__scd2c_seq_2", "__scd2c_seq_3", "__scd2c_seq_4", "__scd2c_batch", "__scd2c_time")
 SELECT s."__scd2c_seq_1", s."__scd2c_seq_2", s."__scd2c_seq_3", s."__scd2c_seq_4", 0, s."__scd2c_time"
@@ -129,16 +127,16 @@ LEFT JOIN "people__scd2c_origins" AS o ON o."__scd2c_seq_1" = s."__scd2c_seq_1"
   AND o."__scd2c_seq_2" = s."__scd2c_seq_2" AND o."__scd2c_seq_3" = s."__scd2c_seq_3"
   AND o."__scd2c_seq_4" = s."__scd2c_seq_4"
 WHERE o."__scd2c_batch" IS NULL;
--- prepare 16/30: note the last batch without undo records, once
+-- prepare 15/29: note the last batch without undo records, once
 INSERT INTO "people__scd2c_undo_limits" ("reason", "batch")
 WITH "so_far" AS (SELECT COALESCE(MAX("batch"), 0) AS "last_batch" FROM "people__scd2c_ledger")
 SELECT 'began', "last_batch" FROM "so_far" LEFT JOIN "people__scd2c_undo_limits" ON "reason" = 'began'
 WHERE "reason" IS NULL;
--- prepare 17/30: a work table for the batch as it came
+-- prepare 16/29: a work table for the batch as it came
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_input" ("_arrival" BIGINT NOT NULL, "_problem" VARCHAR, "id" BIGINT,
   "name" VARCHAR, "city" VARCHAR, "score" INTEGER, "_action" VARCHAR, "_commit_time" TIMESTAMPTZ, "_epoch" BIGINT,
   "_position_1" BIGINT, "_position_2" BIGINT, "_position_3" BIGINT);
--- prepare 18/30: a work table for the batch's events, and the stored ones that they can affect
+-- prepare 17/29: a work table for the batch's events, and the stored ones that they can affect
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_events" ("id" BIGINT NOT NULL, "_seq_1" BIGINT NOT NULL,
   "_seq_2" BIGINT NOT NULL, "_seq_3" BIGINT NOT NULL, "_seq_4" BIGINT NOT NULL,
   "_origin" ENUM('anchor', 'aux', 'new', 'target', 'truncate') NOT NULL, "_arrival" BIGINT NOT NULL,
@@ -146,26 +144,26 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_events" ("id" BIGINT NOT NULL, "_seq_
   "__scd2c_inherited_2" BOOLEAN, "__scd2c_inherited_3" BOOLEAN, "_refilled" BOOLEAN, "_old_first_1" BIGINT,
   "_old_first_2" BIGINT, "_old_first_3" BIGINT, "_old_first_4" BIGINT, "_old_start" TIMESTAMPTZ, "_old_end" TIMESTAMPTZ,
   "_old_clock" TIMESTAMPTZ, "_row" BIGINT);
--- prepare 19/30: a work table for the batch's truncates
-CREATE OR REPLACE TEMPORARY TABLE "__scd2c_truncates" ("__scd2c_seq_1" BIGINT NOT NULL, "__scd2c_seq_2" BIGINT NOT NULL,
-  "__scd2c_seq_3" BIGINT NOT NULL, "__scd2c_seq_4" BIGINT NOT NULL, "__scd2c_time" TIMESTAMPTZ);
--- prepare 20/30: a work table for the earliest new event of each key without an anchor
+-- prepare 18/29: a work table for the batch's truncates
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_truncates" ("_seq_1" BIGINT NOT NULL, "_seq_2" BIGINT NOT NULL,
+  "_seq_3" BIGINT NOT NULL, "_seq_4" BIGINT NOT NULL, "_time" TIMESTAMPTZ);
+-- prepare 19/29: a work table for the earliest new event of each key without an anchor
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_unanchored" ("id" BIGINT NOT NULL, "_seq_1" BIGINT NOT NULL,
   "_seq_2" BIGINT NOT NULL, "_seq_3" BIGINT NOT NULL, "_seq_4" BIGINT NOT NULL);
--- prepare 21/30: a work table for where the closed versions of the keys without an anchor are
+-- prepare 20/29: a work table for where the closed versions of the keys without an anchor are
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_closed" ("id" BIGINT NOT NULL, "__scd2c_seq_1" BIGINT NOT NULL,
   "__scd2c_seq_2" BIGINT NOT NULL, "__scd2c_seq_3" BIGINT NOT NULL, "__scd2c_seq_4" BIGINT NOT NULL,
   "_row" BIGINT NOT NULL);
--- prepare 22/30: a work table for how far back each touched key must be read
+-- prepare 21/29: a work table for how far back each touched key must be read
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_reach" ("id" BIGINT NOT NULL, "_anchor_1" BIGINT, "_anchor_2" BIGINT,
   "_anchor_3" BIGINT, "_anchor_4" BIGINT, "_anchor_open" BOOLEAN NOT NULL);
--- prepare 23/30: a work table for the first gathered event of each key that a truncate may affect
+-- prepare 22/29: a work table for the first gathered event of each key that a truncate may affect
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_exposed" ("id" BIGINT NOT NULL, "_seq_1" BIGINT NOT NULL,
   "_seq_2" BIGINT NOT NULL, "_seq_3" BIGINT NOT NULL, "_seq_4" BIGINT NOT NULL, "_origin" VARCHAR, "_time" TIMESTAMPTZ);
--- prepare 24/30: a work table for the keys and sequences that several events share
+-- prepare 23/29: a work table for the keys and sequences that several events share
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_ties" ("id" BIGINT NOT NULL, "_seq_1" BIGINT NOT NULL,
   "_seq_2" BIGINT NOT NULL, "_seq_3" BIGINT NOT NULL, "_seq_4" BIGINT NOT NULL);
--- prepare 25/30: a work table for the events that give way to another
+-- prepare 24/29: a work table for the events that give way to another
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_losers" ("id" BIGINT NOT NULL, "_seq_1" BIGINT NOT NULL,
   "_seq_2" BIGINT NOT NULL, "_seq_3" BIGINT NOT NULL, "_seq_4" BIGINT NOT NULL,
   "_origin" ENUM('anchor', 'aux', 'new', 'target', 'truncate') NOT NULL, "_arrival" BIGINT NOT NULL,
@@ -174,12 +172,12 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_losers" ("id" BIGINT NOT NULL, "_seq_
   "_old_first_2" BIGINT, "_old_first_3" BIGINT, "_old_first_4" BIGINT, "_old_start" TIMESTAMPTZ, "_old_end" TIMESTAMPTZ,
   "_old_clock" TIMESTAMPTZ, "_row" BIGINT, "_fate" VARCHAR NOT NULL, "_differences" VARCHAR, "_rival" BIGINT,
   "_original" BIGINT);
--- prepare 26/30: a work table for the keys that have a value to inherit
+-- prepare 25/29: a work table for the keys that have a value to inherit
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_gapped" ("id" BIGINT NOT NULL);
--- prepare 27/30: a work table for inherited values
+-- prepare 26/29: a work table for inherited values
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_filled_1" ("id" BIGINT NOT NULL, "_seq_1" BIGINT NOT NULL,
   "_seq_2" BIGINT NOT NULL, "_seq_3" BIGINT NOT NULL, "_seq_4" BIGINT NOT NULL, "name" VARCHAR, "city" VARCHAR);
--- prepare 28/30: a work table for the events that must be written or removed
+-- prepare 27/29: a work table for the events that must be written or removed
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" ("id" BIGINT NOT NULL, "_seq_1" BIGINT NOT NULL,
   "_seq_2" BIGINT NOT NULL, "_seq_3" BIGINT NOT NULL, "_seq_4" BIGINT NOT NULL,
   "_origin" ENUM('anchor', 'aux', 'new', 'target', 'truncate') NOT NULL, "_arrival" BIGINT NOT NULL,
@@ -189,11 +187,11 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" ("id" BIGINT NOT NULL, "_seq_
   "_old_clock" TIMESTAMPTZ, "_row" BIGINT, "_first_1" BIGINT, "_first_2" BIGINT, "_first_3" BIGINT, "_first_4" BIGINT,
   "_start" TIMESTAMPTZ, "_end" TIMESTAMPTZ, "_clock" TIMESTAMPTZ, "_goes_to" ENUM('aux', 'nowhere', 'target') NOT NULL,
   "_replaced" BOOLEAN NOT NULL);
--- prepare 29/30: the batch's id, the digest of its content if it has one, and where it comes from
+-- prepare 28/29: the batch's id, the digest of its content if it has one, and where it comes from
 SET VARIABLE scd2c_batch_id = CAST(uuid() AS VARCHAR);
 SET VARIABLE scd2c_content = CAST(NULL AS VARCHAR);
 SET VARIABLE scd2c_source = CAST(NULL AS VARCHAR);
--- prepare 30/30: which of the source's positions the batch moves, from where, and to where; NULL for none
+-- prepare 29/29: which of the source's positions the batch moves, from where, and to where; NULL for none
 SET VARIABLE scd2c_position_name = CAST(NULL AS VARCHAR);
 SET VARIABLE scd2c_old_position = CAST(NULL AS VARCHAR);
 SET VARIABLE scd2c_position = CAST(NULL AS VARCHAR);
@@ -237,31 +235,29 @@ SELECT "id", "_epoch", "_position_1", COALESCE("_position_2", getvariable('scd2c
 FROM "__scd2c_input" WHERE NOT COALESCE("_action" = 'truncate', FALSE) AND COALESCE("_action" = 'delete', FALSE);
 -- reconcile 3/20: take the batch's truncates
 INSERT INTO "__scd2c_truncates" WITH "truncating" AS (
-  SELECT "_epoch" AS "__scd2c_seq_1", "_position_1" AS "__scd2c_seq_2",
-    COALESCE("_position_2", getvariable('scd2c_batch')) AS "__scd2c_seq_3",
-    COALESCE("_position_3", "_arrival") AS "__scd2c_seq_4", "_commit_time" AS "__scd2c_time"
+  SELECT "_epoch" AS "_seq_1", "_position_1" AS "_seq_2",
+    COALESCE("_position_2", getvariable('scd2c_batch')) AS "_seq_3", COALESCE("_position_3", "_arrival") AS "_seq_4",
+    "_commit_time" AS "_time"
   FROM "__scd2c_input" WHERE COALESCE("_action" = 'truncate', FALSE))
-SELECT "__scd2c_seq_1", "__scd2c_seq_2", "__scd2c_seq_3", "__scd2c_seq_4", MAX("__scd2c_time") AS "__scd2c_time"
-FROM "truncating" GROUP BY "__scd2c_seq_1", "__scd2c_seq_2", "__scd2c_seq_3", "__scd2c_seq_4";
+SELECT "_seq_1", "_seq_2", "_seq_3", "_seq_4", MAX("_time") AS "_time" FROM "truncating"
+GROUP BY "_seq_1", "_seq_2", "_seq_3", "_seq_4";
 INSERT INTO "people__scd2c_origins"
   ("__scd2c_seq_1", "__scd2c_seq_2", "__scd2c_seq_3", "__scd2c_seq_4", "__scd2c_time", "__scd2c_batch")
-SELECT *, getvariable('scd2c_batch') FROM "__scd2c_truncates";
+SELECT "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_time", getvariable('scd2c_batch') FROM "__scd2c_truncates";
 -- reconcile 4/20: but not those that are already stored
 DELETE FROM "__scd2c_truncates" AS t USING "people__scd2c_truncates" AS s
-WHERE t."__scd2c_seq_1" = s."__scd2c_seq_1" AND t."__scd2c_seq_2" = s."__scd2c_seq_2"
-  AND t."__scd2c_seq_3" = s."__scd2c_seq_3" AND t."__scd2c_seq_4" = s."__scd2c_seq_4"
-  AND t."__scd2c_time" <= s."__scd2c_time";
+WHERE t."_seq_1" = s."__scd2c_seq_1" AND t."_seq_2" = s."__scd2c_seq_2" AND t."_seq_3" = s."__scd2c_seq_3"
+  AND t."_seq_4" = s."__scd2c_seq_4" AND t."_time" <= s."__scd2c_time";
 -- reconcile 5/20: store them
 DELETE FROM "people__scd2c_truncates" AS t USING "__scd2c_truncates" AS s
-WHERE t."__scd2c_seq_1" = s."__scd2c_seq_1" AND t."__scd2c_seq_2" = s."__scd2c_seq_2"
-  AND t."__scd2c_seq_3" = s."__scd2c_seq_3" AND t."__scd2c_seq_4" = s."__scd2c_seq_4";
+WHERE t."__scd2c_seq_1" = s."_seq_1" AND t."__scd2c_seq_2" = s."_seq_2" AND t."__scd2c_seq_3" = s."_seq_3"
+  AND t."__scd2c_seq_4" = s."_seq_4";
 INSERT INTO "people__scd2c_truncates"
   ("__scd2c_seq_1", "__scd2c_seq_2", "__scd2c_seq_3", "__scd2c_seq_4", "__scd2c_time")
-SELECT * FROM "__scd2c_truncates";
+SELECT "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_time" FROM "__scd2c_truncates";
 -- reconcile 6/20: give each key in the target a stand-in for them, so that its events are gathered
 INSERT INTO "__scd2c_events" ("id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival", "_deleted", "_time")
-SELECT DISTINCT t."id", c."__scd2c_seq_1", c."__scd2c_seq_2", c."__scd2c_seq_3", c."__scd2c_seq_4", 'truncate', 0, TRUE,
-  c."__scd2c_time"
+SELECT DISTINCT t."id", c."_seq_1", c."_seq_2", c."_seq_3", c."_seq_4", 'truncate', 0, TRUE, c."_time"
 FROM "__scd2c_truncates" AS c JOIN "people" AS t ON TRUE;
 -- reconcile 7/20: gather the current rows of the batch's keys; one that comes before all of its key's new events is the
 -- anchor
@@ -275,10 +271,10 @@ WITH "earliest_first" AS (
 "touched_keys" AS (SELECT "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4" FROM "earliest_first" WHERE "_rank" = 1)
 SELECT t."id", t."__scd2c_seq_1", t."__scd2c_seq_2", t."__scd2c_seq_3", t."__scd2c_seq_4",
   CASE WHEN (t."__scd2c_seq_1", t."__scd2c_seq_2", t."__scd2c_seq_3", t."__scd2c_seq_4") <
-    (k."_seq_1", k."_seq_2", k."_seq_3", k."_seq_4") THEN 'anchor' ELSE 'target' END, t."__scd2c_batch", FALSE,
-  t."__scd2c_time", t."__scd2c_inherited_2", t."__scd2c_inherited_3", t.rowid, t."name", t."city", t."score",
-  t."__scd2c_first_1", t."__scd2c_first_2", t."__scd2c_first_3", t."__scd2c_first_4", t."__START_AT", t."__END_AT",
-  t."__scd2c_clock"
+    (k."_seq_1", k."_seq_2", k."_seq_3", k."_seq_4") AND t."__scd2c_seq_4" <> -3 THEN 'anchor' ELSE 'target' END,
+  t."__scd2c_batch", FALSE, t."__scd2c_time", t."__scd2c_inherited_2", t."__scd2c_inherited_3", t.rowid, t."name",
+  t."city", t."score", t."__scd2c_first_1", t."__scd2c_first_2", t."__scd2c_first_3", t."__scd2c_first_4",
+  t."__START_AT", t."__END_AT", t."__scd2c_clock"
 FROM "touched_keys" AS k JOIN "people" AS t ON t."id" = k."id" WHERE t."__END_AT" IS NULL;
 -- reconcile 8/20: take the keys that still have no anchor, and find their closed versions
 INSERT INTO "__scd2c_unanchored" WITH "earliest_first" AS (
@@ -297,7 +293,7 @@ INSERT INTO "__scd2c_reach" WITH "latest_first" AS (
   FROM "__scd2c_unanchored" AS k
   LEFT JOIN "__scd2c_closed" AS t ON t."id" = k."id"
     AND (t."__scd2c_seq_1", t."__scd2c_seq_2", t."__scd2c_seq_3", t."__scd2c_seq_4") <
-      (k."_seq_1", k."_seq_2", k."_seq_3", k."_seq_4")
+      (k."_seq_1", k."_seq_2", k."_seq_3", k."_seq_4") AND t."__scd2c_seq_4" <> -3
   WINDOW by_key AS (PARTITION BY k."id"
     ORDER BY t."__scd2c_seq_1" DESC, t."__scd2c_seq_2" DESC, t."__scd2c_seq_3" DESC, t."__scd2c_seq_4" DESC))
 SELECT "id", "_anchor_1", "_anchor_2", "_anchor_3", "_anchor_4", "_anchor_open" FROM "latest_first" WHERE "_rank" = 1;
@@ -332,17 +328,15 @@ FROM "located" AS l JOIN "people__scd2c_aux" AS a ON a.rowid = l."_row";
 DELETE FROM "__scd2c_events" AS t WHERE t."_origin" = 'truncate';
 -- reconcile 13/20: find the keys that any truncate may affect
 INSERT INTO "__scd2c_exposed" WITH "greatest" AS (
-  SELECT MAX("__scd2c_seq_1") AS "__scd2c_seq_1", MAX("__scd2c_seq_2") AS "__scd2c_seq_2",
-    MAX("__scd2c_seq_3") AS "__scd2c_seq_3", MAX("__scd2c_seq_4") AS "__scd2c_seq_4",
-    MAX("__scd2c_time") AS "__scd2c_time"
+  SELECT MAX("__scd2c_seq_1") AS "_seq_1", MAX("__scd2c_seq_2") AS "_seq_2", MAX("__scd2c_seq_3") AS "_seq_3",
+    MAX("__scd2c_seq_4") AS "_seq_4", MAX("__scd2c_time") AS "_time"
   FROM "people__scd2c_truncates"),
 "ranked" AS (
   SELECT e."id", e."_seq_1", e."_seq_2", e."_seq_3", e."_seq_4", e."_origin", e."_time",
     ROW_NUMBER() OVER by_key AS "_rank",
-    (c."__scd2c_seq_1", c."__scd2c_seq_2", c."__scd2c_seq_3", c."__scd2c_seq_4") >
-      (e."_seq_1", e."_seq_2", e."_seq_3", e."_seq_4")
-      OR (e."_origin" <> 'anchor' AND c."__scd2c_time" > e."_time") AS "_affected"
-  FROM "greatest" AS c JOIN "__scd2c_events" AS e ON TRUE WHERE c."__scd2c_seq_1" IS NOT NULL
+    (c."_seq_1", c."_seq_2", c."_seq_3", c."_seq_4") > (e."_seq_1", e."_seq_2", e."_seq_3", e."_seq_4")
+      OR (e."_origin" <> 'anchor' AND (c."_time" > e."_time" OR e."_seq_4" = -3)) AS "_affected"
+  FROM "greatest" AS c JOIN "__scd2c_events" AS e ON TRUE WHERE c."_seq_1" IS NOT NULL
   WINDOW by_key AS (PARTITION BY e."id" ORDER BY e."_seq_1", e."_seq_2", e."_seq_3", e."_seq_4", e."_time"))
 SELECT "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_time" FROM "ranked" WHERE "_rank" = 1 AND "_affected";
 -- reconcile 14/20: add the deletes that truncates imply for them
@@ -353,7 +347,7 @@ SELECT k."id", c."__scd2c_seq_1", c."__scd2c_seq_2", c."__scd2c_seq_3", c."__scd
 FROM "__scd2c_exposed" AS k JOIN "people__scd2c_truncates" AS c ON TRUE
 WHERE (c."__scd2c_seq_1", c."__scd2c_seq_2", c."__scd2c_seq_3", c."__scd2c_seq_4") >
   (k."_seq_1", k."_seq_2", k."_seq_3", k."_seq_4")
-  OR (k."_origin" <> 'anchor' AND c."__scd2c_time" > k."_time");
+  OR (k."_origin" <> 'anchor' AND (c."__scd2c_time" > k."_time" OR k."_seq_4" = -3));
 -- reconcile 15/20: find the events that share a key and a sequence
 INSERT INTO "__scd2c_ties"
 SELECT "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4" FROM "__scd2c_events"
@@ -393,26 +387,24 @@ SET VARIABLE scd2c_refusal = (
   SELECT error(COALESCE("__scd2c_message", 'refused'))
   FROM (
     SELECT (
-      'two upserts for id = ' || COALESCE(CAST("id" AS VARCHAR), 'NULL') || ' at ' || CONCAT_WS(', ',
-        ('epoch = ' || COALESCE(CAST("_seq_1" AS VARCHAR), 'NULL')),
-        ('position = ' || COALESCE(CAST("_seq_2" AS VARCHAR), 'NULL')),
-        ('position 2 = ' || COALESCE(CAST("_seq_3" AS VARCHAR), 'NULL')),
-        ('position 3 = ' || COALESCE(CAST("_seq_4" AS VARCHAR), 'NULL'))) || ' differ in ' || "_differences" ||
+      'two upserts for id = ' || COALESCE(CAST("id" AS VARCHAR), 'NULL') || ' at the log position ' || CONCAT_WS('/',
+        CAST("_seq_1" AS VARCHAR), CAST("_seq_2" AS VARCHAR), CAST("_seq_3" AS VARCHAR), CAST("_seq_4" AS VARCHAR)) ||
+        ' differ in ' || "_differences" ||
         CASE WHEN "_origin" <> 'new' OR "_rival" IS NULL THEN ' (one came in an earlier batch)' ELSE '' END ||
         '; add a column that orders them to sequence_by, or set on_tie: last to let the '
         'later arrival win; if an earlier batch was wrong, scd2c undo takes it back') AS "__scd2c_message"
     FROM "__scd2c_losers" WHERE "_fate" = 'conflict'
     ORDER BY "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival" LIMIT 1));
--- reconcile 18/20: refuse the batch if a lower log position has a clearly later commit time
+-- reconcile 18/20: refuse the batch if a lower position has a clearly later commit time
 SET VARIABLE scd2c_refusal = (
   SELECT error(COALESCE("__scd2c_message", 'refused'))
   FROM (
-    WITH "in_log_order" AS (
+    WITH "in_order" AS (
       SELECT "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival", "_time",
-        LEAD("_seq_1") OVER by_key AS "_next_epoch", LEAD("_time") OVER by_key AS "_next_time",
-        LEAD(CASE WHEN "_origin" = 'new' THEN "_arrival" END) OVER by_key AS "_next_arrival"
+        LEAD("_time") OVER in_epoch AS "_next_time",
+        LEAD(CASE WHEN "_origin" = 'new' THEN "_arrival" END) OVER in_epoch AS "_next_arrival"
       FROM "__scd2c_events" WHERE "_origin" <> 'truncate'
-      WINDOW by_key AS (PARTITION BY "id" ORDER BY "_seq_1", "_seq_2", "_seq_3", "_seq_4"))
+      WINDOW in_epoch AS (PARTITION BY "id", "_seq_1" ORDER BY "_seq_2", "_seq_3", "_seq_4"))
     SELECT (
       'the log position seems to have started again: for id = ' || COALESCE(CAST("id" AS VARCHAR), 'NULL') ||
         ', an event committed at ' || strftime(CAST("_time" AS TIMESTAMP), '%Y-%m-%d %H:%M:%S.%f') ||
@@ -420,11 +412,9 @@ SET VARIABLE scd2c_refusal = (
         strftime(CAST("_next_time" AS TIMESTAMP), '%Y-%m-%d %H:%M:%S.%f') ||
         '; raise source.epoch by one for the newer events, or set source.restarts; if a '
         'clock stepped back, raise source.clock_skew') AS "__scd2c_message"
-    FROM "in_log_order"
-    WHERE "_seq_1" = "_next_epoch" AND ("_origin" = 'new' OR "_next_arrival" IS NOT NULL)
-      AND "_seq_3" < 4611686018427387904
-      AND epoch_us("_time") - epoch_us("_next_time") >
-        CASE WHEN "_seq_4" IN (-3, -1, 9223372036854775807) THEN 86400000000 ELSE 300000000 END
+    FROM "in_order"
+    WHERE ("_origin" = 'new' OR "_next_arrival" IS NOT NULL) AND "_seq_3" < 2305843009213693952
+      AND NOT ("_seq_4" IN (-3, -1, 9223372036854775807)) AND epoch_us("_time") - epoch_us("_next_time") > 300000000
     ORDER BY "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival" LIMIT 1));
 -- reconcile 19/20: find the keys that have a value to inherit
 INSERT INTO "__scd2c_gapped"
@@ -454,7 +444,16 @@ WHERE t."id" = s."id" AND t."_seq_1" = s."_seq_1" AND t."_seq_2" = s."_seq_2" AN
   AND t."_seq_4" = s."_seq_4" AND (t."name", t."city") IS DISTINCT FROM (s."name", s."city");
 
 -- tag 1/2: send the last event of each run to the target, and all others to aux; keep only what changes
-INSERT INTO "__scd2c_tagged" WITH "marked" AS (
+INSERT INTO "__scd2c_tagged" WITH "counted" AS (
+  SELECT *,
+    SUM(CASE WHEN "_seq_4" = -3 THEN 0 ELSE 1 END) OVER by_key - CASE WHEN "_seq_4" = -3 THEN 0 ELSE 1 END
+      AS "_changes_before"
+  FROM "__scd2c_events"
+  WINDOW by_key AS (PARTITION BY "id" ORDER BY "_seq_1", "_seq_2", "_seq_3", "_seq_4" ROWS UNBOUNDED PRECEDING)),
+"capped" AS (
+  SELECT *, least("_time", FIRST_VALUE(CASE WHEN "_seq_4" <> -3 THEN "_time" END) OVER change_first) AS "_capped_time"
+  FROM "counted" WINDOW change_first AS (PARTITION BY "id", "_changes_before" ORDER BY "_seq_4" = -3)),
+"marked" AS (
   SELECT *, LEAD("_seq_1") OVER by_key AS "_next_1", LEAD("_seq_2") OVER by_key AS "_next_2",
     LEAD("_seq_3") OVER by_key AS "_next_3", LEAD("_seq_4") OVER by_key AS "_next_4",
     FIRST_VALUE(CASE WHEN "_origin" = 'anchor' THEN "_old_first_1" ELSE "_seq_1" END) OVER by_key AS "_key_first_1",
@@ -464,10 +463,10 @@ INSERT INTO "__scd2c_tagged" WITH "marked" AS (
     "_deleted" OR COALESCE(LEAD("_deleted") OVER by_key, TRUE) OR "name" IS DISTINCT FROM LEAD("name") OVER by_key
       OR "city" IS DISTINCT FROM LEAD("city") OVER by_key
       OR "score" IS DISTINCT FROM LEAD("score") OVER by_key AS "_ends_run",
-    MAX(CASE WHEN "_origin" = 'anchor' THEN "_old_clock" ELSE "_time" END) OVER by_key AS "_clock",
-    LEAD("_time") OVER by_key AS "_next_time",
-    FIRST_VALUE(CASE WHEN "_origin" = 'anchor' THEN "_old_start" ELSE "_time" END) OVER by_key AS "_key_start"
-  FROM "__scd2c_events"
+    MAX(CASE WHEN "_origin" = 'anchor' THEN "_old_clock" ELSE "_capped_time" END) OVER by_key AS "_clock",
+    LEAD("_capped_time") OVER by_key AS "_next_time",
+    FIRST_VALUE(CASE WHEN "_origin" = 'anchor' THEN "_old_start" ELSE "_capped_time" END) OVER by_key AS "_key_start"
+  FROM "capped"
   WINDOW by_key AS (PARTITION BY "id" ORDER BY "_seq_1", "_seq_2", "_seq_3", "_seq_4" ROWS UNBOUNDED PRECEDING)),
 "placed" AS (
   SELECT "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival", "_deleted", "name", "city", "score",

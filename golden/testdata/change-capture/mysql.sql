@@ -17,7 +17,7 @@ SET NAMES utf8mb4 COLLATE utf8mb4_0900_bin;
 SET SESSION sql_mode = 'STRICT_ALL_TABLES,NO_ZERO_DATE,NO_ZERO_IN_DATE,NO_ENGINE_SUBSTITUTION';
 SET SESSION time_zone = '+00:00', autocommit = 1, sql_safe_updates = 0, sql_select_limit = 18446744073709551615;
 SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED;
-SET SESSION max_sort_length = 16384, sort_buffer_size = 33554432, completion_type = 0;
+SET SESSION max_sort_length = 16384, sort_buffer_size = 33554432, completion_type = 0, sql_big_selects = 1;
 SET SESSION tmp_table_size = 268435456, max_heap_table_size = 268435456, default_tmp_storage_engine = InnoDB;
 
 -- to refuse, a step puts its message here, prints it, and breaks a constraint
@@ -33,7 +33,7 @@ WHERE ok IS NOT TRUE;
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 
--- prepare 1/28: refuse a table that is not this flow's, and a flow that has lost a table
+-- prepare 1/27: refuse a table that is not this flow's, and a flow that has lost a table
 INSERT INTO `__scd2c_refusal` (`message`) WITH `columns_found` AS (
   SELECT COUNT(CASE WHEN LOWER(`table_name`) = 'people__scd2c_flow' THEN 1 END) AS `flow`,
     COUNT(CASE WHEN LOWER(`table_name`) = 'people__scd2c_ledger' THEN 1 END) AS `ledger`,
@@ -55,14 +55,14 @@ SELECT CONCAT(`problem`,
 FROM `problems` WHERE `problem` IS NOT NULL LIMIT 1;
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
--- prepare 2/28: the flow's meaning, which later runs must share
+-- prepare 2/27: the flow's meaning, which later runs must share
 CREATE TABLE IF NOT EXISTS `people__scd2c_flow` (`format_version` BIGINT NOT NULL, `fingerprint` VARCHAR(64) NOT NULL,
   `meaning` LONGTEXT NOT NULL, `migration` LONGTEXT, PRIMARY KEY (`format_version`)) ENGINE=InnoDB
   COLLATE=utf8mb4_0900_bin;
--- prepare 3/28: if the flow is new, store its meaning
+-- prepare 3/27: if the flow is new, store its meaning
 INSERT INTO `people__scd2c_flow` (`format_version`, `fingerprint`, `meaning`)
 WITH `known` AS (SELECT COUNT(*) AS `meanings` FROM `people__scd2c_flow`)
-SELECT 2, '4dab379da5179cfdfd4ed178fe91db16452b79dd8de26e9a641865445b9441bc',
+SELECT 3, '4dab379da5179cfdfd4ed178fe91db16452b79dd8de26e9a641865445b9441bc',
   '{"target":{"name":"people"},"scd":2,"columns":[{"name":"id","type":"bigint",'
     '"stored":true},{"name":"name","type":"text","stored":true,"tracked":true},'
     '{"name":"city","type":"text","stored":true,"tracked":true},{"name":"score",'
@@ -70,17 +70,17 @@ SELECT 2, '4dab379da5179cfdfd4ed178fe91db16452b79dd8de26e9a641865445b9441bc',
     '"order_recipe":2,"unavailable":"__debezium_unavailable_value","output":{"start":"__S'
     'TART_AT","end":"__END_AT"}}'
 FROM `known` WHERE `meanings` = 0;
--- prepare 4/28: refuse a flow whose stored meaning is another
+-- prepare 4/27: refuse a flow whose stored meaning is another
 INSERT INTO `__scd2c_refusal` (`message`)
 SELECT 'the stored meaning of people is not the one that this SQL was compiled for; run '
   'scd2c migrate, then compile again with --db' AS `__scd2c_message`
 FROM `people__scd2c_flow`
-WHERE `migration` IS NOT NULL OR `format_version` > 2
-  OR `fingerprint` <> '4dab379da5179cfdfd4ed178fe91db16452b79dd8de26e9a641865445b9441bc'
+WHERE `migration` IS NOT NULL OR `format_version` > 3
+  OR `fingerprint` <> '4dab379da5179cfdfd4ed178fe91db16452b79dd8de26e9a641865445b9441bc' OR `format_version` < 3
 LIMIT 1;
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
--- prepare 5/28: refuse a flow that has lost another of its tables
+-- prepare 5/27: refuse a flow that has lost another of its tables
 INSERT INTO `__scd2c_refusal` (`message`) WITH `columns_found` AS (
   SELECT COUNT(CASE WHEN LOWER(`table_name`) = 'people__scd2c_ledger' THEN 1 END) AS `ledger`,
     COUNT(CASE WHEN LOWER(`table_name`) = 'people__scd2c_truncates' THEN 1 END) AS `table_1`
@@ -96,9 +96,7 @@ SELECT CONCAT(`problem`,
 FROM `problems` WHERE `problem` IS NOT NULL LIMIT 1;
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
--- prepare 6/28: upgrade a flow of an earlier format
-UPDATE `people__scd2c_flow` AS t SET t.`format_version` = 2 WHERE t.`format_version` < 2;
--- prepare 7/28: one row for each version
+-- prepare 6/27: one row for each version
 CREATE TABLE IF NOT EXISTS `people` (`id` BIGINT NOT NULL, `name` LONGTEXT, `city` LONGTEXT, `score` INT,
   `__START_AT` DATETIME(6) NOT NULL, `__END_AT` DATETIME(6), `__scd2c_first_1` BIGINT NOT NULL,
   `__scd2c_first_2` BIGINT NOT NULL, `__scd2c_first_3` BIGINT NOT NULL, `__scd2c_first_4` BIGINT NOT NULL,
@@ -107,19 +105,19 @@ CREATE TABLE IF NOT EXISTS `people` (`id` BIGINT NOT NULL, `name` LONGTEXT, `cit
   `__scd2c_inherited_2` BOOLEAN, `__scd2c_inherited_3` BOOLEAN, `__scd2c_batch` BIGINT NOT NULL,
   PRIMARY KEY (`id`, `__scd2c_first_1`, `__scd2c_first_2`, `__scd2c_first_3`, `__scd2c_first_4`), KEY (`__scd2c_batch`))
   ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
--- prepare 8/28: the events that the target does not show: no-op upserts and tombstones
+-- prepare 7/27: the events that the target does not show: no-op upserts and tombstones
 CREATE TABLE IF NOT EXISTS `people__scd2c_aux` (`id` BIGINT NOT NULL, `__scd2c_seq_1` BIGINT NOT NULL,
   `__scd2c_seq_2` BIGINT NOT NULL, `__scd2c_seq_3` BIGINT NOT NULL, `__scd2c_seq_4` BIGINT NOT NULL,
   `__scd2c_deleted` BOOLEAN NOT NULL, `name` LONGTEXT, `city` LONGTEXT, `score` INT, `__scd2c_time` DATETIME(6),
   `__scd2c_inherited_2` BOOLEAN, `__scd2c_inherited_3` BOOLEAN, `__scd2c_batch` BIGINT NOT NULL,
   PRIMARY KEY (`id`, `__scd2c_seq_1`, `__scd2c_seq_2`, `__scd2c_seq_3`, `__scd2c_seq_4`), KEY (`__scd2c_batch`))
   ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
--- prepare 9/28: every truncate, since it also applies to events still to come
+-- prepare 8/27: every truncate, since it also applies to events still to come
 CREATE TABLE IF NOT EXISTS `people__scd2c_truncates` (`__scd2c_seq_1` BIGINT NOT NULL, `__scd2c_seq_2` BIGINT NOT NULL,
   `__scd2c_seq_3` BIGINT NOT NULL, `__scd2c_seq_4` BIGINT NOT NULL, `__scd2c_time` DATETIME(6),
   PRIMARY KEY (`__scd2c_seq_1`, `__scd2c_seq_2`, `__scd2c_seq_3`, `__scd2c_seq_4`)) ENGINE=InnoDB
   COLLATE=utf8mb4_0900_bin;
--- prepare 10/28: the events that target and aux have dropped, for undo
+-- prepare 9/27: the events that target and aux have dropped, for undo
 CREATE TABLE IF NOT EXISTS `people__scd2c_undo` (`id` BIGINT NOT NULL, `__scd2c_seq_1` BIGINT NOT NULL,
   `__scd2c_seq_2` BIGINT NOT NULL, `__scd2c_seq_3` BIGINT NOT NULL, `__scd2c_seq_4` BIGINT NOT NULL,
   `__scd2c_batch` BIGINT NOT NULL, `__scd2c_arrival` BIGINT NOT NULL, `__scd2c_until` BIGINT NOT NULL,
@@ -128,28 +126,28 @@ CREATE TABLE IF NOT EXISTS `people__scd2c_undo` (`id` BIGINT NOT NULL, `__scd2c_
   PRIMARY KEY
     (`id`, `__scd2c_seq_1`, `__scd2c_seq_2`, `__scd2c_seq_3`, `__scd2c_seq_4`, `__scd2c_batch`, `__scd2c_arrival`))
   ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
--- prepare 11/28: the batches that brought each truncate
+-- prepare 10/27: the batches that brought each truncate
 CREATE TABLE IF NOT EXISTS `people__scd2c_origins` (`__scd2c_seq_1` BIGINT NOT NULL, `__scd2c_seq_2` BIGINT NOT NULL,
   `__scd2c_seq_3` BIGINT NOT NULL, `__scd2c_seq_4` BIGINT NOT NULL, `__scd2c_batch` BIGINT NOT NULL,
   `__scd2c_time` DATETIME(6),
   PRIMARY KEY (`__scd2c_seq_1`, `__scd2c_seq_2`, `__scd2c_seq_3`, `__scd2c_seq_4`, `__scd2c_batch`)) ENGINE=InnoDB
   COLLATE=utf8mb4_0900_bin;
--- prepare 12/28: up to which batch there are no undo records, and why
+-- prepare 11/27: up to which batch there are no undo records, and why
 CREATE TABLE IF NOT EXISTS `people__scd2c_undo_limits`
   (`reason` VARCHAR(9) NOT NULL, `batch` BIGINT NOT NULL, PRIMARY KEY (`reason`)) ENGINE=InnoDB
   COLLATE=utf8mb4_0900_bin;
--- prepare 13/28: how far each source has been read
+-- prepare 12/27: how far each source has been read
 CREATE TABLE IF NOT EXISTS `people__scd2c_positions`
   (`source` VARCHAR(64) NOT NULL, `position` LONGTEXT NOT NULL, PRIMARY KEY (`source`)) ENGINE=InnoDB
   COLLATE=utf8mb4_0900_bin;
--- prepare 14/28: one row for each batch applied
+-- prepare 13/27: one row for each batch applied
 CREATE TABLE IF NOT EXISTS `people__scd2c_ledger` (`batch` BIGINT NOT NULL, `batch_id` VARCHAR(255) NOT NULL,
   `kind` VARCHAR(9) NOT NULL, `token` VARCHAR(64) NOT NULL, `applied_at` DATETIME(6) NOT NULL, `content` VARCHAR(64),
   `source` LONGTEXT, `only_for_sink` VARCHAR(64), `events` BIGINT, `skipped` BIGINT, `quarantined` BIGINT,
   `too_old` BIGINT, `forgotten` BIGINT, `repeated` BIGINT, `overruled` BIGINT, `late` BIGINT, `opened` BIGINT,
   `closed` BIGINT, `corrected` BIGINT, PRIMARY KEY (`batch`), UNIQUE (`batch_id`)) ENGINE=InnoDB
   COLLATE=utf8mb4_0900_bin;
--- prepare 15/28: list what is stored without a record as from batch 0
+-- prepare 14/27: list what is stored without a record as from batch 0
 INSERT INTO `people__scd2c_origins`
   (`__scd2c_seq_1`, `__scd2c_seq_2`, `__scd2c_seq_3`, `__scd2c_seq_4`, `__scd2c_batch`, `__scd2c_time`)
 SELECT s.`__scd2c_seq_1`, s.`__scd2c_seq_2`, s.`__scd2c_seq_3`, s.`__scd2c_seq_4`, 0, s.`__scd2c_time`
@@ -158,17 +156,17 @@ LEFT JOIN `people__scd2c_origins` AS o FORCE INDEX (PRIMARY) ON o.`__scd2c_seq_1
   AND o.`__scd2c_seq_2` = s.`__scd2c_seq_2` AND o.`__scd2c_seq_3` = s.`__scd2c_seq_3`
   AND o.`__scd2c_seq_4` = s.`__scd2c_seq_4`
 WHERE o.`__scd2c_batch` IS NULL;
--- prepare 16/28: note the last batch without undo records, once
+-- prepare 15/27: note the last batch without undo records, once
 INSERT INTO `people__scd2c_undo_limits` (`reason`, `batch`)
 WITH `so_far` AS (SELECT COALESCE(MAX(`batch`), 0) AS `last_batch` FROM `people__scd2c_ledger`)
 SELECT 'began', `last_batch` FROM `so_far`
 LEFT JOIN `people__scd2c_undo_limits` FORCE INDEX (PRIMARY) ON `reason` = 'began' WHERE `reason` IS NULL;
--- prepare 17/28: a work table for the batch as it came
+-- prepare 16/27: a work table for the batch as it came
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_input`;
 CREATE TEMPORARY TABLE `__scd2c_input` (`_arrival` BIGINT NOT NULL, `_problem` LONGTEXT, `id` BIGINT, `name` LONGTEXT,
   `city` LONGTEXT, `score` INT, `_action` VARCHAR(9), `_commit_time` DATETIME(6), `_epoch` BIGINT, `_position_1` BIGINT,
   `_position_2` BIGINT, `_position_3` BIGINT, PRIMARY KEY (`_arrival`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
--- prepare 18/28: a work table for the batch's events, and the stored ones that they can affect
+-- prepare 17/27: a work table for the batch's events, and the stored ones that they can affect
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_events`;
 CREATE TEMPORARY TABLE `__scd2c_events` (`id` BIGINT NOT NULL, `_seq_1` BIGINT NOT NULL, `_seq_2` BIGINT NOT NULL,
   `_seq_3` BIGINT NOT NULL, `_seq_4` BIGINT NOT NULL,
@@ -178,28 +176,27 @@ CREATE TEMPORARY TABLE `__scd2c_events` (`id` BIGINT NOT NULL, `_seq_1` BIGINT N
   `_old_first_2` BIGINT, `_old_first_3` BIGINT, `_old_first_4` BIGINT, `_old_start` DATETIME(6), `_old_end` DATETIME(6),
   `_old_clock` DATETIME(6), PRIMARY KEY (`id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_arrival`))
   ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
--- prepare 19/28: a work table for the batch's truncates
+-- prepare 18/27: a work table for the batch's truncates
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_truncates`;
-CREATE TEMPORARY TABLE `__scd2c_truncates` (`__scd2c_seq_1` BIGINT NOT NULL, `__scd2c_seq_2` BIGINT NOT NULL,
-  `__scd2c_seq_3` BIGINT NOT NULL, `__scd2c_seq_4` BIGINT NOT NULL, `__scd2c_time` DATETIME(6),
-  PRIMARY KEY (`__scd2c_seq_1`, `__scd2c_seq_2`, `__scd2c_seq_3`, `__scd2c_seq_4`) USING BTREE)
-  COLLATE=utf8mb4_0900_bin;
--- prepare 20/28: a work table for how far back each touched key must be read
+CREATE TEMPORARY TABLE `__scd2c_truncates` (`_seq_1` BIGINT NOT NULL, `_seq_2` BIGINT NOT NULL,
+  `_seq_3` BIGINT NOT NULL, `_seq_4` BIGINT NOT NULL, `_time` DATETIME(6),
+  PRIMARY KEY (`_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`) USING BTREE) COLLATE=utf8mb4_0900_bin;
+-- prepare 19/27: a work table for how far back each touched key must be read
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_reach`;
 CREATE TEMPORARY TABLE `__scd2c_reach` (`id` BIGINT NOT NULL, `_anchor_1` BIGINT, `_anchor_2` BIGINT,
   `_anchor_3` BIGINT, `_anchor_4` BIGINT, `_anchor_open` BOOLEAN NOT NULL, PRIMARY KEY (`id`) USING BTREE)
   COLLATE=utf8mb4_0900_bin;
--- prepare 21/28: a work table for the first gathered event of each key that a truncate may affect
+-- prepare 20/27: a work table for the first gathered event of each key that a truncate may affect
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_exposed`;
 CREATE TEMPORARY TABLE `__scd2c_exposed` (`id` BIGINT NOT NULL, `_seq_1` BIGINT NOT NULL, `_seq_2` BIGINT NOT NULL,
   `_seq_3` BIGINT NOT NULL, `_seq_4` BIGINT NOT NULL, `_origin` VARCHAR(9), `_time` DATETIME(6),
   PRIMARY KEY (`id`) USING BTREE) COLLATE=utf8mb4_0900_bin;
--- prepare 22/28: a work table for the keys and sequences that several events share
+-- prepare 21/27: a work table for the keys and sequences that several events share
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_ties`;
 CREATE TEMPORARY TABLE `__scd2c_ties` (`id` BIGINT NOT NULL, `_seq_1` BIGINT NOT NULL, `_seq_2` BIGINT NOT NULL,
   `_seq_3` BIGINT NOT NULL, `_seq_4` BIGINT NOT NULL,
   PRIMARY KEY (`id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`) USING BTREE) COLLATE=utf8mb4_0900_bin;
--- prepare 23/28: a work table for the events that give way to another
+-- prepare 22/27: a work table for the events that give way to another
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_losers`;
 CREATE TEMPORARY TABLE `__scd2c_losers` (`id` BIGINT NOT NULL, `_seq_1` BIGINT NOT NULL, `_seq_2` BIGINT NOT NULL,
   `_seq_3` BIGINT NOT NULL, `_seq_4` BIGINT NOT NULL,
@@ -210,15 +207,15 @@ CREATE TEMPORARY TABLE `__scd2c_losers` (`id` BIGINT NOT NULL, `_seq_1` BIGINT N
   `_old_clock` DATETIME(6), `_fate` VARCHAR(9) NOT NULL, `_differences` LONGTEXT, `_rival` BIGINT, `_original` BIGINT,
   PRIMARY KEY (`id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_arrival`)) ENGINE=InnoDB
   COLLATE=utf8mb4_0900_bin;
--- prepare 24/28: a work table for the keys that have a value to inherit
+-- prepare 23/27: a work table for the keys that have a value to inherit
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_gapped`;
 CREATE TEMPORARY TABLE `__scd2c_gapped` (`id` BIGINT NOT NULL, PRIMARY KEY (`id`) USING BTREE) COLLATE=utf8mb4_0900_bin;
--- prepare 25/28: a work table for inherited values
+-- prepare 24/27: a work table for inherited values
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_filled_1`;
 CREATE TEMPORARY TABLE `__scd2c_filled_1` (`id` BIGINT NOT NULL, `_seq_1` BIGINT NOT NULL, `_seq_2` BIGINT NOT NULL,
   `_seq_3` BIGINT NOT NULL, `_seq_4` BIGINT NOT NULL, `name` LONGTEXT, `city` LONGTEXT,
   PRIMARY KEY (`id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
--- prepare 26/28: a work table for the events that must be written or removed
+-- prepare 25/27: a work table for the events that must be written or removed
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_tagged`;
 CREATE TEMPORARY TABLE `__scd2c_tagged` (`id` BIGINT NOT NULL, `_seq_1` BIGINT NOT NULL, `_seq_2` BIGINT NOT NULL,
   `_seq_3` BIGINT NOT NULL, `_seq_4` BIGINT NOT NULL,
@@ -230,11 +227,11 @@ CREATE TEMPORARY TABLE `__scd2c_tagged` (`id` BIGINT NOT NULL, `_seq_1` BIGINT N
   `_start` DATETIME(6), `_end` DATETIME(6), `_clock` DATETIME(6), `_goes_to` ENUM('aux', 'nowhere', 'target') NOT NULL,
   `_replaced` BOOLEAN NOT NULL, PRIMARY KEY (`id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_arrival`))
   ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
--- prepare 27/28: the batch's id, the digest of its content if it has one, and where it comes from
+-- prepare 26/27: the batch's id, the digest of its content if it has one, and where it comes from
 SET @scd2c_batch_id = CAST(UUID() AS CHAR);
 SET @scd2c_content = NULL;
 SET @scd2c_source = NULL;
--- prepare 28/28: which of the source's positions the batch moves, from where, and to where; NULL for none
+-- prepare 27/27: which of the source's positions the batch moves, from where, and to where; NULL for none
 SET @scd2c_position_name = NULL;
 SET @scd2c_old_position = NULL;
 SET @scd2c_position = NULL;
@@ -276,31 +273,28 @@ SELECT `id`, `_epoch`, `_position_1`, COALESCE(`_position_2`, @scd2c_batch), COA
 FROM `__scd2c_input` WHERE NOT COALESCE(`_action` = 'truncate', FALSE) AND COALESCE(`_action` = 'delete', FALSE);
 -- reconcile 3/18: take the batch's truncates
 INSERT INTO `__scd2c_truncates` WITH `truncating` AS (
-  SELECT `_epoch` AS `__scd2c_seq_1`, `_position_1` AS `__scd2c_seq_2`,
-    COALESCE(`_position_2`, @scd2c_batch) AS `__scd2c_seq_3`, COALESCE(`_position_3`, `_arrival`) AS `__scd2c_seq_4`,
-    `_commit_time` AS `__scd2c_time`
+  SELECT `_epoch` AS `_seq_1`, `_position_1` AS `_seq_2`, COALESCE(`_position_2`, @scd2c_batch) AS `_seq_3`,
+    COALESCE(`_position_3`, `_arrival`) AS `_seq_4`, `_commit_time` AS `_time`
   FROM `__scd2c_input` WHERE COALESCE(`_action` = 'truncate', FALSE))
-SELECT `__scd2c_seq_1`, `__scd2c_seq_2`, `__scd2c_seq_3`, `__scd2c_seq_4`, MAX(`__scd2c_time`) AS `__scd2c_time`
-FROM `truncating` GROUP BY `__scd2c_seq_1`, `__scd2c_seq_2`, `__scd2c_seq_3`, `__scd2c_seq_4`;
+SELECT `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, MAX(`_time`) AS `_time` FROM `truncating`
+GROUP BY `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`;
 INSERT INTO `people__scd2c_origins`
   (`__scd2c_seq_1`, `__scd2c_seq_2`, `__scd2c_seq_3`, `__scd2c_seq_4`, `__scd2c_time`, `__scd2c_batch`)
-SELECT *, @scd2c_batch FROM `__scd2c_truncates`;
+SELECT `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_time`, @scd2c_batch FROM `__scd2c_truncates`;
 -- reconcile 4/18: but not those that are already stored
 DELETE t FROM `people__scd2c_truncates` AS s STRAIGHT_JOIN `__scd2c_truncates` AS t FORCE INDEX (PRIMARY)
-WHERE t.`__scd2c_seq_1` = s.`__scd2c_seq_1` AND t.`__scd2c_seq_2` = s.`__scd2c_seq_2`
-  AND t.`__scd2c_seq_3` = s.`__scd2c_seq_3` AND t.`__scd2c_seq_4` = s.`__scd2c_seq_4`
-  AND t.`__scd2c_time` <= s.`__scd2c_time`;
+WHERE t.`_seq_1` = s.`__scd2c_seq_1` AND t.`_seq_2` = s.`__scd2c_seq_2` AND t.`_seq_3` = s.`__scd2c_seq_3`
+  AND t.`_seq_4` = s.`__scd2c_seq_4` AND t.`_time` <= s.`__scd2c_time`;
 -- reconcile 5/18: store them
 DELETE t FROM `__scd2c_truncates` AS s STRAIGHT_JOIN `people__scd2c_truncates` AS t FORCE INDEX (PRIMARY)
-WHERE t.`__scd2c_seq_1` = s.`__scd2c_seq_1` AND t.`__scd2c_seq_2` = s.`__scd2c_seq_2`
-  AND t.`__scd2c_seq_3` = s.`__scd2c_seq_3` AND t.`__scd2c_seq_4` = s.`__scd2c_seq_4`;
+WHERE t.`__scd2c_seq_1` = s.`_seq_1` AND t.`__scd2c_seq_2` = s.`_seq_2` AND t.`__scd2c_seq_3` = s.`_seq_3`
+  AND t.`__scd2c_seq_4` = s.`_seq_4`;
 INSERT INTO `people__scd2c_truncates`
   (`__scd2c_seq_1`, `__scd2c_seq_2`, `__scd2c_seq_3`, `__scd2c_seq_4`, `__scd2c_time`)
-SELECT * FROM `__scd2c_truncates`;
+SELECT `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_time` FROM `__scd2c_truncates`;
 -- reconcile 6/18: give each key in the target a stand-in for them, so that its events are gathered
 INSERT INTO `__scd2c_events` (`id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_arrival`, `_deleted`, `_time`)
-SELECT DISTINCT t.`id`, c.`__scd2c_seq_1`, c.`__scd2c_seq_2`, c.`__scd2c_seq_3`, c.`__scd2c_seq_4`, 'truncate', 0, TRUE,
-  c.`__scd2c_time`
+SELECT DISTINCT t.`id`, c.`_seq_1`, c.`_seq_2`, c.`_seq_3`, c.`_seq_4`, 'truncate', 0, TRUE, c.`_time`
 FROM `__scd2c_truncates` AS c STRAIGHT_JOIN `people` AS t ON TRUE;
 -- reconcile 7/18: find each key's anchor: its latest target row from before all of its new events
 INSERT INTO `__scd2c_reach` WITH `earliest_first` AS (
@@ -314,7 +308,7 @@ INSERT INTO `__scd2c_reach` WITH `earliest_first` AS (
   FROM `touched_keys` AS k
   LEFT JOIN `people` AS t FORCE INDEX (PRIMARY) ON t.`id` = k.`id`
     AND (t.`__scd2c_seq_1`, t.`__scd2c_seq_2`, t.`__scd2c_seq_3`, t.`__scd2c_seq_4`) <
-      (k.`_seq_1`, k.`_seq_2`, k.`_seq_3`, k.`_seq_4`)
+      (k.`_seq_1`, k.`_seq_2`, k.`_seq_3`, k.`_seq_4`) AND t.`__scd2c_seq_4` <> -3
   WINDOW by_key AS (PARTITION BY k.`id`
     ORDER BY t.`__scd2c_seq_1` DESC, t.`__scd2c_seq_2` DESC, t.`__scd2c_seq_3` DESC, t.`__scd2c_seq_4` DESC))
 SELECT `id`, `_anchor_1`, `_anchor_2`, `_anchor_3`, `_anchor_4`, `_anchor_open` FROM `latest_first` WHERE `_rank` = 1;
@@ -346,17 +340,15 @@ WHERE NOT r.`_anchor_open`
 DELETE t FROM `__scd2c_events` AS t WHERE t.`_origin` = 'truncate';
 -- reconcile 11/18: find the keys that any truncate may affect
 INSERT INTO `__scd2c_exposed` WITH `greatest` AS (
-  SELECT MAX(`__scd2c_seq_1`) AS `__scd2c_seq_1`, MAX(`__scd2c_seq_2`) AS `__scd2c_seq_2`,
-    MAX(`__scd2c_seq_3`) AS `__scd2c_seq_3`, MAX(`__scd2c_seq_4`) AS `__scd2c_seq_4`,
-    MAX(`__scd2c_time`) AS `__scd2c_time`
+  SELECT MAX(`__scd2c_seq_1`) AS `_seq_1`, MAX(`__scd2c_seq_2`) AS `_seq_2`, MAX(`__scd2c_seq_3`) AS `_seq_3`,
+    MAX(`__scd2c_seq_4`) AS `_seq_4`, MAX(`__scd2c_time`) AS `_time`
   FROM `people__scd2c_truncates`),
 `ranked` AS (
   SELECT e.`id`, e.`_seq_1`, e.`_seq_2`, e.`_seq_3`, e.`_seq_4`, e.`_origin`, e.`_time`,
     ROW_NUMBER() OVER by_key AS `_rank`,
-    (c.`__scd2c_seq_1`, c.`__scd2c_seq_2`, c.`__scd2c_seq_3`, c.`__scd2c_seq_4`) >
-      (e.`_seq_1`, e.`_seq_2`, e.`_seq_3`, e.`_seq_4`)
-      OR (e.`_origin` <> 'anchor' AND c.`__scd2c_time` > e.`_time`) AS `_affected`
-  FROM `greatest` AS c STRAIGHT_JOIN `__scd2c_events` AS e ON TRUE WHERE c.`__scd2c_seq_1` IS NOT NULL
+    (c.`_seq_1`, c.`_seq_2`, c.`_seq_3`, c.`_seq_4`) > (e.`_seq_1`, e.`_seq_2`, e.`_seq_3`, e.`_seq_4`)
+      OR (e.`_origin` <> 'anchor' AND (c.`_time` > e.`_time` OR e.`_seq_4` = -3)) AS `_affected`
+  FROM `greatest` AS c STRAIGHT_JOIN `__scd2c_events` AS e ON TRUE WHERE c.`_seq_1` IS NOT NULL
   WINDOW by_key AS (PARTITION BY e.`id` ORDER BY e.`_seq_1`, e.`_seq_2`, e.`_seq_3`, e.`_seq_4`, e.`_time`))
 SELECT `id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_time` FROM `ranked` WHERE `_rank` = 1 AND `_affected`;
 -- reconcile 12/18: add the deletes that truncates imply for them
@@ -367,7 +359,7 @@ SELECT k.`id`, c.`__scd2c_seq_1`, c.`__scd2c_seq_2`, c.`__scd2c_seq_3`, c.`__scd
 FROM `__scd2c_exposed` AS k STRAIGHT_JOIN `people__scd2c_truncates` AS c ON TRUE
 WHERE (c.`__scd2c_seq_1`, c.`__scd2c_seq_2`, c.`__scd2c_seq_3`, c.`__scd2c_seq_4`) >
   (k.`_seq_1`, k.`_seq_2`, k.`_seq_3`, k.`_seq_4`)
-  OR (k.`_origin` <> 'anchor' AND c.`__scd2c_time` > k.`_time`);
+  OR (k.`_origin` <> 'anchor' AND (c.`__scd2c_time` > k.`_time` OR k.`_seq_4` = -3));
 -- reconcile 13/18: find the events that share a key and a sequence
 INSERT INTO `__scd2c_ties`
 SELECT `id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4` FROM `__scd2c_events`
@@ -406,11 +398,9 @@ WHERE t.`id` = s.`id` AND t.`_seq_1` = s.`_seq_1` AND t.`_seq_2` = s.`_seq_2` AN
   AND t.`_seq_4` = s.`_seq_4` AND t.`_origin` = s.`_origin` AND t.`_arrival` = s.`_arrival`;
 -- reconcile 15/18: refuse the batch if two upserts of a tie differ
 INSERT INTO `__scd2c_refusal` (`message`)
-SELECT CONCAT('two upserts for id = ', COALESCE(CAST(`id` AS CHAR), 'NULL'), ' at ',
-  CONCAT_WS(', ', CONCAT('epoch = ', COALESCE(CAST(`_seq_1` AS CHAR), 'NULL')),
-    CONCAT('position = ', COALESCE(CAST(`_seq_2` AS CHAR), 'NULL')),
-    CONCAT('position 2 = ', COALESCE(CAST(`_seq_3` AS CHAR), 'NULL')),
-    CONCAT('position 3 = ', COALESCE(CAST(`_seq_4` AS CHAR), 'NULL'))), ' differ in ', `_differences`,
+SELECT CONCAT('two upserts for id = ', COALESCE(CAST(`id` AS CHAR), 'NULL'), ' at the log position ',
+  CONCAT_WS('/', CAST(`_seq_1` AS CHAR), CAST(`_seq_2` AS CHAR), CAST(`_seq_3` AS CHAR), CAST(`_seq_4` AS CHAR)),
+  ' differ in ', `_differences`,
   CASE WHEN `_origin` <> 'new' OR `_rival` IS NULL THEN ' (one came in an earlier batch)' ELSE '' END,
   '; add a column that orders them to sequence_by, or set on_tie: last to let the '
     'later arrival win; if an earlier batch was wrong, scd2c undo takes it back') AS `__scd2c_message`
@@ -418,23 +408,23 @@ FROM `__scd2c_losers` WHERE `_fate` = 'conflict'
 ORDER BY `id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_arrival` LIMIT 1;
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
--- reconcile 16/18: refuse the batch if a lower log position has a clearly later commit time
-INSERT INTO `__scd2c_refusal` (`message`) WITH `in_log_order` AS (
+-- reconcile 16/18: refuse the batch if a lower position has a clearly later commit time
+INSERT INTO `__scd2c_refusal` (`message`) WITH `in_order` AS (
   SELECT `id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_arrival`, `_time`,
-    LEAD(`_seq_1`) OVER by_key AS `_next_epoch`, LEAD(`_time`) OVER by_key AS `_next_time`,
-    LEAD(CASE WHEN `_origin` = 'new' THEN `_arrival` END) OVER by_key AS `_next_arrival`
+    LEAD(`_time`) OVER in_epoch AS `_next_time`,
+    LEAD(CASE WHEN `_origin` = 'new' THEN `_arrival` END) OVER in_epoch AS `_next_arrival`
   FROM `__scd2c_events` WHERE `_origin` <> 'truncate'
-  WINDOW by_key AS (PARTITION BY `id` ORDER BY `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`))
+  WINDOW in_epoch AS (PARTITION BY `id`, `_seq_1` ORDER BY `_seq_2`, `_seq_3`, `_seq_4`))
 SELECT CONCAT('the log position seems to have started again: for id = ', COALESCE(CAST(`id` AS CHAR), 'NULL'),
   ', an event committed at ', CAST(CAST(`_time` AS DATETIME(6)) AS CHAR),
   ' has a lower position than one committed at ', CAST(CAST(`_next_time` AS DATETIME(6)) AS CHAR),
   '; raise source.epoch by one for the newer events, or set source.restarts; if a '
     'clock stepped back, raise source.clock_skew') AS `__scd2c_message`
-FROM `in_log_order`
-WHERE `_seq_1` = `_next_epoch` AND (`_origin` = 'new' OR `_next_arrival` IS NOT NULL) AND `_seq_3` < 4611686018427387904
+FROM `in_order`
+WHERE (`_origin` = 'new' OR `_next_arrival` IS NOT NULL) AND `_seq_3` < 2305843009213693952
+  AND NOT (`_seq_4` IN (-3, -1, 9223372036854775807))
   AND TIMESTAMPDIFF(MICROSECOND, TIMESTAMP '1970-01-01 00:00:00', `_time`) -
-    TIMESTAMPDIFF(MICROSECOND, TIMESTAMP '1970-01-01 00:00:00', `_next_time`) >
-    CASE WHEN `_seq_4` IN (-3, -1, 9223372036854775807) THEN 86400000000 ELSE 300000000 END
+    TIMESTAMPDIFF(MICROSECOND, TIMESTAMP '1970-01-01 00:00:00', `_next_time`) > 300000000
 ORDER BY `id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_arrival` LIMIT 1;
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
@@ -467,7 +457,18 @@ WHERE t.`id` = s.`id` AND t.`_seq_1` = s.`_seq_1` AND t.`_seq_2` = s.`_seq_2` AN
   AND t.`_seq_4` = s.`_seq_4` AND NOT ((t.`name`, t.`city`) <=> (s.`name`, s.`city`));
 
 -- tag 1/2: send the last event of each run to the target, and all others to aux; keep only what changes
-INSERT INTO `__scd2c_tagged` WITH `marked` AS (
+INSERT INTO `__scd2c_tagged` WITH `counted` AS (
+  SELECT *,
+    SUM(CASE WHEN `_seq_4` = -3 THEN 0 ELSE 1 END) OVER by_key - CASE WHEN `_seq_4` = -3 THEN 0 ELSE 1 END
+      AS `_changes_before`
+  FROM `__scd2c_events`
+  WINDOW by_key AS (PARTITION BY `id` ORDER BY `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4` ROWS UNBOUNDED PRECEDING)),
+`capped` AS (
+  SELECT *,
+    LEAST(COALESCE(`_time`, FIRST_VALUE(CASE WHEN `_seq_4` <> -3 THEN `_time` END) OVER change_first),
+      COALESCE(FIRST_VALUE(CASE WHEN `_seq_4` <> -3 THEN `_time` END) OVER change_first, `_time`)) AS `_capped_time`
+  FROM `counted` WINDOW change_first AS (PARTITION BY `id`, `_changes_before` ORDER BY `_seq_4` = -3)),
+`marked` AS (
   SELECT *, LEAD(`_seq_1`) OVER by_key AS `_next_1`, LEAD(`_seq_2`) OVER by_key AS `_next_2`,
     LEAD(`_seq_3`) OVER by_key AS `_next_3`, LEAD(`_seq_4`) OVER by_key AS `_next_4`,
     FIRST_VALUE(CASE WHEN `_origin` = 'anchor' THEN `_old_first_1` ELSE `_seq_1` END) OVER by_key AS `_key_first_1`,
@@ -476,10 +477,10 @@ INSERT INTO `__scd2c_tagged` WITH `marked` AS (
     FIRST_VALUE(CASE WHEN `_origin` = 'anchor' THEN `_old_first_4` ELSE `_seq_4` END) OVER by_key AS `_key_first_4`,
     `_deleted` OR COALESCE(LEAD(`_deleted`) OVER by_key, TRUE) OR NOT (`name` <=> LEAD(`name`) OVER by_key)
       OR NOT (`city` <=> LEAD(`city`) OVER by_key) OR NOT (`score` <=> LEAD(`score`) OVER by_key) AS `_ends_run`,
-    MAX(CASE WHEN `_origin` = 'anchor' THEN `_old_clock` ELSE `_time` END) OVER by_key AS `_clock`,
-    LEAD(`_time`) OVER by_key AS `_next_time`,
-    FIRST_VALUE(CASE WHEN `_origin` = 'anchor' THEN `_old_start` ELSE `_time` END) OVER by_key AS `_key_start`
-  FROM `__scd2c_events`
+    MAX(CASE WHEN `_origin` = 'anchor' THEN `_old_clock` ELSE `_capped_time` END) OVER by_key AS `_clock`,
+    LEAD(`_capped_time`) OVER by_key AS `_next_time`,
+    FIRST_VALUE(CASE WHEN `_origin` = 'anchor' THEN `_old_start` ELSE `_capped_time` END) OVER by_key AS `_key_start`
+  FROM `capped`
   WINDOW by_key AS (PARTITION BY `id` ORDER BY `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4` ROWS UNBOUNDED PRECEDING)),
 `placed` AS (
   SELECT `id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_arrival`, `_deleted`, `name`, `city`, `score`,

@@ -38,7 +38,7 @@ CREATE TABLE IF NOT EXISTS "adopted__scd2c_flow"
 -- prepare 3/16: if the flow is new, store its meaning
 INSERT INTO "adopted__scd2c_flow" ("format_version", "fingerprint", "meaning")
 WITH "known" AS (SELECT COUNT(*) AS "meanings" FROM "adopted__scd2c_flow")
-SELECT 2, '71db0a7c770c4a83aeede733dcfff0ad2ad116f2ad7e4ccbce5ef3c7155df8a7',
+SELECT 3, '71db0a7c770c4a83aeede733dcfff0ad2ad116f2ad7e4ccbce5ef3c7155df8a7',
   '{"target":{"name":"adopted"},"scd":2,"columns":[{"name":"id","type":"bigint",'
     '"stored":true},{"name":"name","type":"text","stored":true,"tracked":true},'
     '{"name":"city","type":"text","stored":true,"tracked":true},{"name":"seq",'
@@ -52,11 +52,11 @@ SET VARIABLE scd2c_refusal = (
     SELECT 'the stored meaning of adopted is not the one that this SQL was compiled for; run '
       'scd2c migrate, then compile again with --db' AS "__scd2c_message"
     FROM "adopted__scd2c_flow"
-    WHERE "migration" IS NOT NULL OR "format_version" > 2
+    WHERE "migration" IS NOT NULL OR "format_version" > 3
       OR "fingerprint" <> '71db0a7c770c4a83aeede733dcfff0ad2ad116f2ad7e4ccbce5ef3c7155df8a7'
     LIMIT 1));
 -- prepare 5/16: upgrade a flow of an earlier format
-UPDATE "adopted__scd2c_flow" AS t SET "format_version" = 2 WHERE t."format_version" < 2;
+UPDATE "adopted__scd2c_flow" AS t SET "format_version" = 3 WHERE t."format_version" < 3;
 -- prepare 6/16: one row for each version
 CREATE TABLE IF NOT EXISTS "adopted" ("id" BIGINT NOT NULL, "name" VARCHAR, "city" VARCHAR, "seq" BIGINT,
   "__START_AT" BIGINT NOT NULL, "__END_AT" BIGINT, "__scd2c_seq" BIGINT NOT NULL, "__scd2c_batch" BIGINT NOT NULL);
@@ -112,7 +112,7 @@ INSERT INTO "adopted__scd2c_ledger" ("batch", "batch_id", "kind", "token", "appl
 SELECT getvariable('scd2c_batch'), ('scd2c adopt ' || CAST(getvariable('scd2c_batch') AS VARCHAR)), 'adopt',
   sha256(CAST(uuid() AS VARCHAR)), CAST(now() AS TIMESTAMPTZ);
 
--- reconcile 1/7: refuse a flow that is not new
+-- reconcile 1/10: refuse a flow that is not new
 SET VARIABLE scd2c_refusal = (
   SELECT error(COALESCE("__scd2c_message", 'refused'))
   FROM (
@@ -146,7 +146,7 @@ SELECT "_arrival", "id", "name", "city", "valid_from" AS "seq", "valid_from" AS 
     AS "_problem", FALSE AS "_deleted"
 FROM "typed";
 
--- reconcile 2/7: refuse a bad row
+-- reconcile 2/10: refuse a bad row
 SET VARIABLE scd2c_refusal = (
   SELECT error(COALESCE("__scd2c_message", 'refused'))
   FROM (
@@ -156,10 +156,20 @@ SET VARIABLE scd2c_refusal = (
       AS "__scd2c_message"
     FROM "__scd2c_adopted" WHERE "_problem" IS NOT NULL OR "id" IS NULL OR "_from" IS NULL ORDER BY "_arrival"
     LIMIT 1));
--- reconcile 3/7: order each key's versions, leaving out those of no length
-INSERT INTO "__scd2c_ordered"
-SELECT *, LEAD("_from") OVER by_key AS "_next", LEAD("_deleted") OVER by_key AS "_marked" FROM "__scd2c_adopted"
-WHERE "_from" IS DISTINCT FROM "_to" WINDOW by_key AS (PARTITION BY "id" ORDER BY "_from");
+-- reconcile 3/10: find the unit of the starts and ends
+SET VARIABLE scd2c_grain = (SELECT MIN(1) AS "grain" FROM "__scd2c_adopted");
+-- reconcile 4/10: order each key's versions, leaving out repeats and those of no length
+INSERT INTO "__scd2c_ordered" WITH "compared" AS (
+  SELECT *,
+    "name" IS NOT DISTINCT FROM LAG("name") OVER by_key AND "city" IS NOT DISTINCT FROM LAG("city") OVER by_key
+      AND "seq" IS NOT DISTINCT FROM LAG("seq") OVER by_key AND "_from" IS NOT DISTINCT FROM LAG("_from") OVER by_key
+      AND "_to" IS NOT DISTINCT FROM LAG("_to") OVER by_key
+      AND "_deleted" IS NOT DISTINCT FROM LAG("_deleted") OVER by_key AS "_is_repeat"
+  FROM "__scd2c_adopted" WHERE "_from" IS DISTINCT FROM "_to"
+  WINDOW by_key AS (PARTITION BY "id" ORDER BY "_from", "_arrival"))
+SELECT "_arrival", "id", "name", "city", "seq", "_from", "_to", "_problem", "_deleted",
+  LEAD("_from") OVER by_key AS "_next", LEAD("_deleted") OVER by_key AS "_marked"
+FROM "compared" WHERE NOT "_is_repeat" WINDOW by_key AS (PARTITION BY "id" ORDER BY "_from", "_arrival");
 
 -- verify 1/1: the intervals of old overlap, or end before they start
 WITH "wrong" AS (
@@ -167,7 +177,7 @@ WITH "wrong" AS (
   WHERE "_to" < "_from" OR "_next" < "_to" OR ("_to" IS NULL AND "_next" IS NOT NULL))
 SELECT ('id = ' || COALESCE(CAST("id" AS VARCHAR), 'NULL')) AS "__scd2c_key" FROM "wrong" ORDER BY "id" LIMIT 21;
 
--- reconcile 4/7: refuse overlaps
+-- reconcile 5/10: refuse overlaps
 SET VARIABLE scd2c_refusal = (
   SELECT error(COALESCE("__scd2c_message", 'refused'))
   FROM (
@@ -176,20 +186,47 @@ SET VARIABLE scd2c_refusal = (
         '; correct them in a copy of the table, and adopt that') AS "__scd2c_message"
     FROM "__scd2c_ordered" WHERE "_to" < "_from" OR "_next" < "_to" OR ("_to" IS NULL AND "_next" IS NOT NULL)
     ORDER BY "id" LIMIT 1));
--- reconcile 5/7: take an upsert at each version's start
+-- reconcile 6/10: refuse a history in which all keys end alike
+SET VARIABLE scd2c_refusal = (
+  SELECT error(COALESCE("__scd2c_message", 'refused'))
+  FROM (
+    WITH "last_ends" AS (
+      SELECT MAX("_to") AS "_to" FROM "__scd2c_ordered" WHERE "_next" IS NULL
+      HAVING COUNT(*) = COUNT("_to") AND MIN("_to") = MAX("_to"))
+    SELECT (
+      'table old has no current row: every key ends at ' || CAST("_to" AS VARCHAR) ||
+        '; if that stands for no end, give it as --open-end; if not, give a later one') AS "__scd2c_message"
+    FROM "last_ends" LIMIT 1));
+-- reconcile 7/10: refuse ends that seem to be inclusive
+SET VARIABLE scd2c_refusal = (
+  SELECT error(COALESCE("__scd2c_message", 'refused'))
+  FROM (
+    WITH "followed" AS (
+      SELECT "_from", "_to", LEAD("_from") OVER by_key AS "_next" FROM "__scd2c_adopted"
+      WINDOW by_key AS (PARTITION BY "id" ORDER BY "_from")),
+    "gaps" AS (SELECT MIN("_next" - "_to") AS "_least_gap" FROM "followed" WHERE "_next" > "_from")
+    SELECT 'in table old no version starts where the one before ends, so valid_to seems to be a '
+      'version''s last moment; if it is, give --inclusive-ends; if the keys really were '
+      'gone in between, give --inclusive-ends=false' AS "__scd2c_message"
+    FROM "gaps" WHERE "_least_gap" BETWEEN 1 AND getvariable('scd2c_grain') LIMIT 1));
+-- reconcile 8/10: take an upsert at each version's start
 INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "seq")
 SELECT "id", "_from", 'new', "_arrival", FALSE, "name", "city", "seq" FROM "__scd2c_ordered" WHERE NOT "_deleted";
--- reconcile 6/7: take a delete for each row that marks one
+-- reconcile 9/10: take a delete for each row that marks one
 INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted")
 SELECT "id", "_from", 'new', "_arrival", TRUE FROM "__scd2c_ordered" WHERE "_deleted";
--- reconcile 7/7: take a delete at the start of each gap
+-- reconcile 10/10: take a delete at the start of each gap
 INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted")
 SELECT "id", "_to", 'new', "_arrival", TRUE FROM "__scd2c_ordered"
 WHERE "_to" IS NOT NULL AND "_to" IS DISTINCT FROM "_next";
 
--- summary 1/2: count the gaps between versions, the rows that mark one, those of them that end a version, and all rows
+-- summary 1/3: count the rows that have a length
+SET VARIABLE scd2c_lasting = (SELECT COUNT(*) AS "lasting" FROM "__scd2c_adopted" WHERE "_from" IS DISTINCT FROM "_to");
+-- summary 2/3: count the gaps between versions, the rows that mark one, those of them that end a version, all rows, and
+-- repeats
 SELECT COUNT(CASE WHEN "_to" < "_next" THEN 1 END) AS "a", COUNT(CASE WHEN "_deleted" THEN 1 END) AS "b",
-  COUNT(CASE WHEN NOT "_deleted" AND "_marked" AND "_to" = "_next" THEN 1 END) AS "c", COUNT(*) AS "d"
+  COUNT(CASE WHEN NOT "_deleted" AND "_marked" AND "_to" = "_next" THEN 1 END) AS "c", COUNT(*) AS "d",
+  getvariable('scd2c_lasting') - COUNT(*) AS "e"
 FROM "__scd2c_ordered";
 
 -- tag 1/2: send the last event of each run to the target, and all others to aux; keep only what changes
@@ -236,7 +273,7 @@ SELECT "id", "name", "city", "seq", "_first", "_end", "_seq",
   CASE WHEN "_origin" = 'new' THEN getvariable('scd2c_batch') ELSE "_arrival" END
 FROM "__scd2c_tagged" WHERE "_goes_to" = 'target' ORDER BY "_end";
 
--- summary 2/2: count what the batch did
+-- summary 3/3: count what the batch did
 UPDATE "adopted__scd2c_ledger" AS t
 SET "events" = s."events", "skipped" = s."skipped", "opened" = s."opened", "closed" = s."closed",
   "corrected" = s."corrected"

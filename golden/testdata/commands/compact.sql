@@ -1,4 +1,4 @@
--- Compact people before 5, for duckdb. Written by scd2c.
+-- Compact people before 1, for duckdb. Written by scd2c.
 --
 -- A client must stop at the first error:
 --   duckdb -bail FILE.duckdb < this.sql
@@ -13,7 +13,7 @@ SET VARIABLE scd2c_refusal = (
   SELECT error(COALESCE("__scd2c_message", 'refused'))
   FROM (SELECT 'the flow people has changed since this SQL was printed; print the SQL again' AS "__scd2c_message"
     FROM "people__scd2c_flow"
-    WHERE "format_version" > 2 OR "fingerprint" <> '1cf38f5052358af9e2c7beea64e0f9f20e1c663e71fe8bf62e8a05b62038b1b7'
+    WHERE "format_version" > 3 OR "fingerprint" <> '1cf38f5052358af9e2c7beea64e0f9f20e1c663e71fe8bf62e8a05b62038b1b7'
     LIMIT 1));
 -- prepare 2/7: the events that target and aux have dropped, for undo
 CREATE TABLE IF NOT EXISTS "people__scd2c_undo" ("id" BIGINT NOT NULL, "__scd2c_seq" BIGINT NOT NULL,
@@ -41,19 +41,19 @@ BEGIN;
 
 -- ledger 1/3: note that older events are turned away from now on
 UPDATE "people__scd2c_flow" AS t
-SET "format_version" = 2, "fingerprint" = '99a6fe11f6a7f785607c572bb14c804295e15c29d1562e25b00b364a0f37d8fd',
+SET "format_version" = 3, "fingerprint" = 'e1a34ac4dd7e85420d57e13718395ecec285dfe1f4cd5e8d945344b73db50b5a',
   "meaning" = '{"target":{"name":"people"},"scd":2,"columns":[{"name":"id","type":"bigint",'
     '"stored":true},{"name":"name","type":"text","stored":true,"tracked":true},'
     '{"name":"city","type":"text","stored":true,"tracked":true},{"name":"seq",'
     '"type":"bigint","stored":true}],"keys":["id"],"sequence_by":[{"text":"\"seq\""}],'
-    '"output":{"start":"__START_AT","end":"__END_AT"},"compacted_before":["5"]}';
+    '"output":{"start":"__START_AT","end":"__END_AT"},"compacted_before":["1"]}';
 
 -- reconcile 1/5: take each key from its last version that ended before the compaction
 INSERT INTO "__scd2c_reach" WITH "stored_events" AS (
   SELECT "id", "__scd2c_seq" AS "_seq", 'target' AS "_origin" FROM "people"
   UNION ALL SELECT "id", "__scd2c_seq" AS "_seq", 'aux' AS "_origin" FROM "people__scd2c_aux"),
 "marked" AS (
-  SELECT "id", "_seq", "_origin" = 'target' AND COALESCE(LEAD("_seq" < 5) OVER by_key, FALSE) AS "_settled"
+  SELECT "id", "_seq", "_origin" = 'target' AND COALESCE(LEAD("_seq" < 1) OVER by_key, FALSE) AS "_settled"
   FROM "stored_events" WINDOW by_key AS (PARTITION BY "id" ORDER BY "_seq")),
 "latest_first" AS (
   SELECT "id", CASE WHEN "_settled" THEN "_seq" END AS "_anchor", FALSE AS "_anchor_open",
@@ -80,8 +80,8 @@ INSERT INTO "__scd2c_spent" WITH "marked" AS (
   FROM "__scd2c_events" WINDOW by_key AS (PARTITION BY "id" ORDER BY "_seq"))
 SELECT "id", "_seq" FROM "marked"
 WHERE "_origin" = 'aux'
-  AND ((NOT "_deleted" AND "_previous_2" AND "_next_1" < 5)
-    OR ("_deleted" AND COALESCE("_previous_3", TRUE) AND "_seq" < 5));
+  AND ((NOT "_deleted" AND "_previous_2" AND "_next_1" < 1)
+    OR ("_deleted" AND COALESCE("_previous_3", TRUE) AND "_seq" < 1));
 -- reconcile 5/5: take the aux rows before each key's anchor
 INSERT INTO "__scd2c_spent"
 SELECT a."id", a."__scd2c_seq" AS "_seq" FROM "__scd2c_reach" AS r JOIN "people__scd2c_aux" AS a ON a."id" = r."id"

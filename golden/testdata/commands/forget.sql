@@ -1,4 +1,4 @@
--- Erase one key from people, for duckdb. Written by scd2c.
+-- Erase keys from people, for duckdb. Written by scd2c.
 --
 -- A client must stop at the first error:
 --   duckdb -bail FILE.duckdb < this.sql
@@ -8,40 +8,34 @@ SET autoinstall_known_extensions = false;
 SET TimeZone = 'UTC';
 SET preserve_insertion_order = false;
 
--- prepare 1/10: refuse a flow that has changed since
+-- prepare 1/8: refuse a flow that has changed since
 SET VARIABLE scd2c_refusal = (
   SELECT error(COALESCE("__scd2c_message", 'refused'))
   FROM (SELECT 'the flow people has changed since this SQL was printed; print the SQL again' AS "__scd2c_message"
     FROM "people__scd2c_flow"
-    WHERE "format_version" > 2 OR "fingerprint" <> '1cf38f5052358af9e2c7beea64e0f9f20e1c663e71fe8bf62e8a05b62038b1b7'
+    WHERE "format_version" > 3 OR "fingerprint" <> '1cf38f5052358af9e2c7beea64e0f9f20e1c663e71fe8bf62e8a05b62038b1b7'
     LIMIT 1));
--- prepare 2/10: digests of the keys that were erased
+-- prepare 2/8: digests of the keys that were erased
 CREATE TABLE IF NOT EXISTS "people__scd2c_forgotten" ("key_digest" VARCHAR NOT NULL);
--- prepare 3/10: the bad rows that batches left out
-CREATE TABLE IF NOT EXISTS "people__scd2c_quarantine" ("batch" BIGINT NOT NULL, "arrival" BIGINT NOT NULL,
-  "place" VARCHAR, "reason" VARCHAR, "record" VARCHAR, "key_digest" VARCHAR);
--- prepare 4/10: the events that target and aux have dropped, for undo
+-- prepare 3/8: the events that target and aux have dropped, for undo
 CREATE TABLE IF NOT EXISTS "people__scd2c_undo" ("id" BIGINT NOT NULL, "__scd2c_seq" BIGINT NOT NULL,
   "__scd2c_batch" BIGINT NOT NULL, "__scd2c_arrival" BIGINT NOT NULL, "__scd2c_until" BIGINT NOT NULL,
   "__scd2c_repeats" BIGINT, "__scd2c_deleted" BOOLEAN, "name" VARCHAR, "city" VARCHAR, "seq" BIGINT);
--- prepare 5/10: up to which batch there are no undo records, and why
+-- prepare 4/8: up to which batch there are no undo records, and why
 CREATE TABLE IF NOT EXISTS "people__scd2c_undo_limits" ("reason" VARCHAR NOT NULL, "batch" BIGINT NOT NULL);
--- prepare 6/10: note the last batch without undo records, once
+-- prepare 5/8: note the last batch without undo records, once
 INSERT INTO "people__scd2c_undo_limits" ("reason", "batch")
 WITH "so_far" AS (SELECT COALESCE(MAX("batch"), 0) AS "last_batch" FROM "people__scd2c_ledger")
 SELECT 'began', "last_batch" FROM "so_far" LEFT JOIN "people__scd2c_undo_limits" ON "reason" = 'began'
 WHERE "reason" IS NULL;
--- prepare 7/10: the rows that were let in from the quarantine, for undo
-CREATE TABLE IF NOT EXISTS "people__scd2c_released" ("batch" BIGINT NOT NULL, "arrival" BIGINT NOT NULL,
-  "place" VARCHAR, "reason" VARCHAR, "record" VARCHAR, "key_digest" VARCHAR, "released_by" BIGINT NOT NULL);
--- prepare 8/10: a work table for how far back each touched key must be read
+-- prepare 6/8: a work table for how far back each touched key must be read
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_reach"
   ("id" BIGINT NOT NULL, "_anchor" BIGINT, "_anchor_open" BOOLEAN NOT NULL);
--- prepare 9/10: a work table for the batch's events, and the stored ones that they can affect
+-- prepare 7/8: a work table for the batch's events, and the stored ones that they can affect
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_events" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL,
   "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL, "_arrival" BIGINT NOT NULL, "_deleted" BOOLEAN NOT NULL,
   "name" VARCHAR, "city" VARCHAR, "seq" BIGINT, "_old_first" BIGINT, "_old_end" BIGINT);
--- prepare 10/10: a work table for the events that must be written or removed
+-- prepare 8/8: a work table for the events that must be written or removed
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL,
   "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL, "_arrival" BIGINT NOT NULL, "_deleted" BOOLEAN NOT NULL,
   "name" VARCHAR, "city" VARCHAR, "seq" BIGINT, "_old_first" BIGINT, "_old_end" BIGINT, "_first" BIGINT, "_end" BIGINT,
@@ -50,31 +44,26 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" ("id" BIGINT NOT NULL, "_seq"
 -- everything up to COMMIT happens whole or not at all
 BEGIN;
 
--- ledger 1/7: take the next batch number
+-- ledger 1/4: take the next batch number
 SET VARIABLE scd2c_batch = (SELECT COALESCE(MAX("batch"), 0) + 1 AS "batch" FROM "people__scd2c_ledger");
--- ledger 2/7: enter the batch: the keys stop a second writer or a second go, and the token names it to sinks
+-- ledger 2/4: enter the batch: the keys stop a second writer or a second go, and the token names it to sinks
 INSERT INTO "people__scd2c_ledger" ("batch", "batch_id", "kind", "token", "applied_at")
 SELECT getvariable('scd2c_batch'), ('scd2c forget ' || CAST(getvariable('scd2c_batch') AS VARCHAR)), 'forget',
   sha256(CAST(uuid() AS VARCHAR)), CAST(now() AS TIMESTAMPTZ);
--- ledger 3/7: note that batches must look out for forgotten keys
+-- ledger 3/4: note that batches must look out for forgotten keys
 UPDATE "people__scd2c_flow" AS t
-SET "format_version" = 2, "fingerprint" = 'e2eb7db0eb7919fe84e19e34f7e3718217724d37b6ff929d99c79b74e254e14d',
+SET "format_version" = 3, "fingerprint" = 'e2eb7db0eb7919fe84e19e34f7e3718217724d37b6ff929d99c79b74e254e14d',
   "meaning" = '{"target":{"name":"people"},"scd":2,"columns":[{"name":"id","type":"bigint",'
     '"stored":true},{"name":"name","type":"text","stored":true,"tracked":true},'
     '{"name":"city","type":"text","stored":true,"tracked":true},{"name":"seq",'
     '"type":"bigint","stored":true}],"keys":["id"],"sequence_by":[{"text":"\"seq\""}],'
     '"output":{"start":"__START_AT","end":"__END_AT"},"forgets":true}';
--- ledger 4/7: make room for the key's digest
+-- ledger 4/4: keep a key's digest, to know its later events
 DELETE FROM "people__scd2c_forgotten" AS t
 WHERE t."key_digest" =
   sha256(CONCAT_WS(',', COALESCE((CAST(length('key') AS VARCHAR) || ':key'), '-'), COALESCE(CAST(1 AS VARCHAR), '-')));
--- ledger 5/7: keep the digest, by which its later events are known
 INSERT INTO "people__scd2c_forgotten" ("key_digest")
 SELECT
-  sha256(CONCAT_WS(',', COALESCE((CAST(length('key') AS VARCHAR) || ':key'), '-'), COALESCE(CAST(1 AS VARCHAR), '-')));
--- ledger 6/7: erase its quarantined rows
-DELETE FROM "people__scd2c_quarantine" AS t
-WHERE t."key_digest" =
   sha256(CONCAT_WS(',', COALESCE((CAST(length('key') AS VARCHAR) || ':key'), '-'), COALESCE(CAST(1 AS VARCHAR), '-')));
 
 -- reconcile 1/3: take the key, from its first event
@@ -98,10 +87,10 @@ INSERT INTO "__scd2c_tagged" ("id", "_seq", "_origin", "_arrival", "_deleted", "
   "_old_end", "_goes_to", "_replaced")
 SELECT *, 'nowhere', FALSE FROM "__scd2c_events" WHERE "_origin" IN ('target', 'aux');
 
--- merge-aux 1/3: remove the aux rows that are promoted to the target or no longer needed
+-- merge-aux 1/6: remove the aux rows that are promoted to the target or no longer needed
 DELETE FROM "people__scd2c_aux" AS t USING "__scd2c_tagged" AS s
 WHERE s."_origin" = 'aux' AND t."id" = s."id" AND t."__scd2c_seq" = s."_seq";
--- merge-aux 2/3: add the no-op upserts and tombstones, and the rows demoted from the target
+-- merge-aux 2/6: add the no-op upserts and tombstones, and the rows demoted from the target
 INSERT INTO "people__scd2c_aux" ("id", "__scd2c_deleted", "name", "city", "seq", "__scd2c_seq", "__scd2c_batch")
 SELECT "id", "_deleted", "name", "city", "seq", "_seq",
   CASE WHEN "_origin" = 'new' THEN getvariable('scd2c_batch') ELSE "_arrival" END
@@ -130,13 +119,15 @@ FROM (
   FROM "__scd2c_tagged") AS s
 WHERE t."batch" = getvariable('scd2c_batch');
 
--- merge-aux 3/3: erase it from the undo records
+-- merge-aux 3/6: erase the message in people__scd2c_failure, which may quote the input
+UPDATE "people__scd2c_failure" AS t SET "message" = '(erased)' WHERE t."message" IS NOT NULL;
+-- merge-aux 4/6: erase a key from people__scd2c_undo
 DELETE FROM "people__scd2c_undo" AS t WHERE t."id" = 1;
-DELETE FROM "people__scd2c_released" AS t
-WHERE t."key_digest" =
-  sha256(CONCAT_WS(',', COALESCE((CAST(length('key') AS VARCHAR) || ':key'), '-'), COALESCE(CAST(1 AS VARCHAR), '-')));
-
--- ledger 7/7: erase the message of a failed run, which may quote the key
-UPDATE "people__scd2c_failure" AS t SET "message" = CAST(NULL AS VARCHAR);
+-- merge-aux 5/6: erase the paths in people__scd2c_ledger that have the key's id
+UPDATE "people__scd2c_ledger" AS t SET "source" = '(erased)'
+WHERE regexp_matches(t."source", '(^|[^0-9A-Za-z])id=(1|1)($|[^0-9A-Za-z])');
+-- merge-aux 6/6: erase the paths in people__scd2c_failure that have the key's id
+UPDATE "people__scd2c_failure" AS t SET "source" = '(erased)'
+WHERE regexp_matches(t."source", '(^|[^0-9A-Za-z])id=(1|1)($|[^0-9A-Za-z])');
 
 COMMIT;

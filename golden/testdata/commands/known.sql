@@ -1,15 +1,16 @@
 -- the rows of people as known at 1. The query is exact for as long as scd2c show would answer it.
 WITH "events" AS (
   SELECT t."id", t."__scd2c_seq" AS "_seq", 'target' AS "_origin", t."__scd2c_batch" AS "_arrival",
-    9223372036854775807 AS "_place", FALSE AS "_deleted", CAST(NULL AS BIGINT) AS "_turn", t."name", t."city", t."seq"
+    9223372036854775807 AS "_place", FALSE AS "_deleted", CAST(NULL AS BIGINT) AS "_turn", t."name", t."city", t."seq",
+    9223372036854775807 AS "__scd2c_until"
   FROM "people" AS t
   UNION ALL SELECT a."id", a."__scd2c_seq" AS "_seq", 'aux' AS "_origin", a."__scd2c_batch" AS "_arrival",
     9223372036854775807 AS "_place", a."__scd2c_deleted" AS "_deleted", CAST(NULL AS BIGINT) AS "_turn", a."name",
-    a."city", a."seq"
+    a."city", a."seq", 9223372036854775807 AS "__scd2c_until"
   FROM "people__scd2c_aux" AS a
   UNION ALL SELECT u."id", u."__scd2c_seq" AS "_seq", 'revived' AS "_origin", u."__scd2c_batch" AS "_arrival",
     u."__scd2c_arrival" AS "_place", u."__scd2c_deleted" AS "_deleted", CAST(NULL AS BIGINT) AS "_turn", u."name",
-    u."city", u."seq"
+    u."city", u."seq", u."__scd2c_until"
   FROM "people__scd2c_undo" AS u WHERE u."__scd2c_arrival" >= 0),
 "repeated" AS (
   SELECT u."id", u."__scd2c_seq" AS "_seq", u."__scd2c_repeats" AS "_arrival", MIN(u."__scd2c_batch") AS "_turn"

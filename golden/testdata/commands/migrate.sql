@@ -13,7 +13,7 @@ SET VARIABLE scd2c_refusal = (
   SELECT error(COALESCE("__scd2c_message", 'refused'))
   FROM (SELECT 'the flow people has changed since this SQL was printed; print the SQL again' AS "__scd2c_message"
     FROM "people__scd2c_flow"
-    WHERE "format_version" > 2 OR "fingerprint" <> '1cf38f5052358af9e2c7beea64e0f9f20e1c663e71fe8bf62e8a05b62038b1b7'
+    WHERE "format_version" > 3 OR "fingerprint" <> '1cf38f5052358af9e2c7beea64e0f9f20e1c663e71fe8bf62e8a05b62038b1b7'
     LIMIT 1));
 -- prepare 2/7: a work table for how far back each touched key must be read
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_reach"
@@ -145,7 +145,7 @@ WHERE t."batch" = getvariable('scd2c_batch');
 
 -- ledger 3/3: store the new meaning
 UPDATE "people__scd2c_flow" AS t
-SET "format_version" = 2, "fingerprint" = '7ad3744ec638999180666ee9017c6929cf8e394db7b2a6d790c1b1e58190f79d',
+SET "format_version" = 3, "fingerprint" = '7ad3744ec638999180666ee9017c6929cf8e394db7b2a6d790c1b1e58190f79d',
   "meaning" = '{"target":{"name":"people"},"scd":2,"columns":[{"name":"id","type":"bigint",'
     '"stored":true},{"name":"name","type":"text","stored":true,"tracked":true},'
     '{"name":"city","type":"text","stored":true},{"name":"seq","type":"bigint",'
@@ -155,4 +155,4 @@ SET "format_version" = 2, "fingerprint" = '7ad3744ec638999180666ee9017c6929cf8e3
 COMMIT;
 
 -- prepare 7/7: note that no migration is under way
-UPDATE "people__scd2c_flow" AS t SET "format_version" = 2, "migration" = CAST(NULL AS VARCHAR);
+UPDATE "people__scd2c_flow" AS t SET "migration" = CAST(NULL AS VARCHAR);

@@ -13,10 +13,10 @@ SET VARIABLE scd2c_refusal = (
   SELECT error(COALESCE("__scd2c_message", 'refused'))
   FROM (SELECT 'the flow people has changed since this SQL was printed; print the SQL again' AS "__scd2c_message"
     FROM "people__scd2c_flow"
-    WHERE "format_version" > 2 OR "fingerprint" <> '1cf38f5052358af9e2c7beea64e0f9f20e1c663e71fe8bf62e8a05b62038b1b7'
+    WHERE "format_version" > 3 OR "fingerprint" <> '1cf38f5052358af9e2c7beea64e0f9f20e1c663e71fe8bf62e8a05b62038b1b7'
     LIMIT 1));
 -- prepare 2/13: upgrade a flow of an earlier format
-UPDATE "people__scd2c_flow" AS t SET "format_version" = 2 WHERE t."format_version" < 2;
+UPDATE "people__scd2c_flow" AS t SET "format_version" = 3 WHERE t."format_version" < 3;
 -- prepare 3/13: the events that target and aux have dropped, for undo
 CREATE TABLE IF NOT EXISTS "people__scd2c_undo" ("id" BIGINT NOT NULL, "__scd2c_seq" BIGINT NOT NULL,
   "__scd2c_batch" BIGINT NOT NULL, "__scd2c_arrival" BIGINT NOT NULL, "__scd2c_until" BIGINT NOT NULL,
@@ -28,7 +28,7 @@ INSERT INTO "people__scd2c_undo_limits" ("reason", "batch")
 WITH "so_far" AS (SELECT COALESCE(MAX("batch"), 0) AS "last_batch" FROM "people__scd2c_ledger")
 SELECT 'began', "last_batch" FROM "so_far" LEFT JOIN "people__scd2c_undo_limits" ON "reason" = 'began'
 WHERE "reason" IS NULL;
--- prepare 6/13: a work table for the keys that the undo can change
+-- prepare 6/13: a work table for the keys whose rows can change
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_touched" ("id" BIGINT NOT NULL);
 -- prepare 7/13: a work table for how far back each touched key must be read
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_reach"

@@ -46,7 +46,7 @@ CREATE TABLE IF NOT EXISTS "stock__scd2c_flow"
 -- prepare 3/20: if the flow is new, store its meaning
 INSERT INTO "stock__scd2c_flow" ("format_version", "fingerprint", "meaning")
 WITH "known" AS (SELECT COUNT(*) AS "meanings" FROM "stock__scd2c_flow")
-SELECT 2, '0fea2f3c44a9906d5918631d9b164eb9909b21ae4f48de700fb685b144f7dd34',
+SELECT 3, '0fea2f3c44a9906d5918631d9b164eb9909b21ae4f48de700fb685b144f7dd34',
   '{"target":{"name":"stock"},"scd":2,"columns":[{"name":"shop","type":"int",'
     '"stored":true},{"name":"sku","type":"text","stored":true},{"name":"units",'
     '"type":"int","stored":true,"tracked":true},{"name":"day","type":"date",'
@@ -62,11 +62,11 @@ SET VARIABLE scd2c_refusal = (
     SELECT 'the stored meaning of stock is not the one that this SQL was compiled for; run '
       'scd2c migrate, then compile again with --db' AS "__scd2c_message"
     FROM "stock__scd2c_flow"
-    WHERE "migration" IS NOT NULL OR "format_version" > 2
+    WHERE "migration" IS NOT NULL OR "format_version" > 3
       OR "fingerprint" <> '0fea2f3c44a9906d5918631d9b164eb9909b21ae4f48de700fb685b144f7dd34'
     LIMIT 1));
 -- prepare 5/20: upgrade a flow of an earlier format
-UPDATE "stock__scd2c_flow" AS t SET "format_version" = 2 WHERE t."format_version" < 2;
+UPDATE "stock__scd2c_flow" AS t SET "format_version" = 3 WHERE t."format_version" < 3;
 -- prepare 6/20: one row for each version
 CREATE TABLE IF NOT EXISTS "stock" ("shop" INTEGER NOT NULL, "sku" VARCHAR NOT NULL, "units" INTEGER, "day" DATE,
   "n" INTEGER, "valid_from" DATE NOT NULL, "valid_to" DATE, "is_current" BOOLEAN, "version_id" VARCHAR,

@@ -17,7 +17,7 @@ SET NAMES utf8mb4 COLLATE utf8mb4_0900_bin;
 SET SESSION sql_mode = 'STRICT_ALL_TABLES,NO_ZERO_DATE,NO_ZERO_IN_DATE,NO_ENGINE_SUBSTITUTION';
 SET SESSION time_zone = '+00:00', autocommit = 1, sql_safe_updates = 0, sql_select_limit = 18446744073709551615;
 SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED;
-SET SESSION max_sort_length = 16384, sort_buffer_size = 33554432, completion_type = 0;
+SET SESSION max_sort_length = 16384, sort_buffer_size = 33554432, completion_type = 0, sql_big_selects = 1;
 SET SESSION tmp_table_size = 268435456, max_heap_table_size = 268435456, default_tmp_storage_engine = InnoDB;
 
 -- to refuse, a step puts its message here, prints it, and breaks a constraint
@@ -62,7 +62,7 @@ CREATE TABLE IF NOT EXISTS `stock__scd2c_flow` (`format_version` BIGINT NOT NULL
 -- prepare 3/18: if the flow is new, store its meaning
 INSERT INTO `stock__scd2c_flow` (`format_version`, `fingerprint`, `meaning`)
 WITH `known` AS (SELECT COUNT(*) AS `meanings` FROM `stock__scd2c_flow`)
-SELECT 2, '0fea2f3c44a9906d5918631d9b164eb9909b21ae4f48de700fb685b144f7dd34',
+SELECT 3, '0fea2f3c44a9906d5918631d9b164eb9909b21ae4f48de700fb685b144f7dd34',
   '{"target":{"name":"stock"},"scd":2,"columns":[{"name":"shop","type":"int",'
     '"stored":true},{"name":"sku","type":"text","stored":true},{"name":"units",'
     '"type":"int","stored":true,"tracked":true},{"name":"day","type":"date",'
@@ -76,13 +76,13 @@ INSERT INTO `__scd2c_refusal` (`message`)
 SELECT 'the stored meaning of stock is not the one that this SQL was compiled for; run '
   'scd2c migrate, then compile again with --db' AS `__scd2c_message`
 FROM `stock__scd2c_flow`
-WHERE `migration` IS NOT NULL OR `format_version` > 2
+WHERE `migration` IS NOT NULL OR `format_version` > 3
   OR `fingerprint` <> '0fea2f3c44a9906d5918631d9b164eb9909b21ae4f48de700fb685b144f7dd34'
 LIMIT 1;
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 -- prepare 5/18: upgrade a flow of an earlier format
-UPDATE `stock__scd2c_flow` AS t SET t.`format_version` = 2 WHERE t.`format_version` < 2;
+UPDATE `stock__scd2c_flow` AS t SET t.`format_version` = 3 WHERE t.`format_version` < 3;
 -- prepare 6/18: one row for each version
 CREATE TABLE IF NOT EXISTS `stock` (`shop` INT NOT NULL, `sku` VARCHAR(738) NOT NULL, `units` INT, `day` DATE, `n` INT,
   `valid_from` DATE NOT NULL, `valid_to` DATE, `is_current` BOOLEAN, `version_id` VARCHAR(32),

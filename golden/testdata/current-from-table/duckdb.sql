@@ -44,7 +44,7 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_flow"
 -- prepare 3/19: if the flow is new, store its meaning
 INSERT INTO "people__scd2c_flow" ("format_version", "fingerprint", "meaning")
 WITH "known" AS (SELECT COUNT(*) AS "meanings" FROM "people__scd2c_flow")
-SELECT 2, 'bd1f162b8d97b72d5589338b20092fac028c39bb8005ce3427e1f0b44161185d',
+SELECT 3, 'bd1f162b8d97b72d5589338b20092fac028c39bb8005ce3427e1f0b44161185d',
   '{"target":{"name":"people"},"scd":1,"columns":[{"name":"id","type":"bigint",'
     '"stored":true},{"name":"name","type":"text","stored":true},{"name":"seq",'
     '"type":"bigint","stored":true}],"keys":["id"],"sequence_by":[{"text":"\"seq\""}],'
@@ -57,11 +57,11 @@ SET VARIABLE scd2c_refusal = (
     SELECT 'the stored meaning of people is not the one that this SQL was compiled for; run '
       'scd2c migrate, then compile again with --db' AS "__scd2c_message"
     FROM "people__scd2c_flow"
-    WHERE "migration" IS NOT NULL OR "format_version" > 2
+    WHERE "migration" IS NOT NULL OR "format_version" > 3
       OR "fingerprint" <> 'bd1f162b8d97b72d5589338b20092fac028c39bb8005ce3427e1f0b44161185d'
     LIMIT 1));
 -- prepare 5/19: upgrade a flow of an earlier format
-UPDATE "people__scd2c_flow" AS t SET "format_version" = 2 WHERE t."format_version" < 2;
+UPDATE "people__scd2c_flow" AS t SET "format_version" = 3 WHERE t."format_version" < 3;
 -- prepare 6/19: each key's current row
 CREATE TABLE IF NOT EXISTS "people"
   ("id" BIGINT NOT NULL, "name" VARCHAR, "seq" BIGINT, "__scd2c_seq" BIGINT NOT NULL, "__scd2c_batch" BIGINT NOT NULL);

@@ -46,7 +46,7 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_flow"
 -- prepare 3/21: if the flow is new, store its meaning
 INSERT INTO "people__scd2c_flow" ("format_version", "fingerprint", "meaning")
 WITH "known" AS (SELECT COUNT(*) AS "meanings" FROM "people__scd2c_flow")
-SELECT 2, 'f0e2d442b503a9c62270b7ebdb841c20266bdea051122f0f0fc796dbe4169a40',
+SELECT 3, 'f0e2d442b503a9c62270b7ebdb841c20266bdea051122f0f0fc796dbe4169a40',
   '{"target":{"name":"people"},"scd":2,"columns":[{"name":"id","type":"bigint",'
     '"stored":true},{"name":"name","type":"text","stored":true,"tracked":true},'
     '{"name":"seq","type":"bigint","stored":true}],"keys":["id"],"sequence_by":[{"text":"'
@@ -59,11 +59,11 @@ SET VARIABLE scd2c_refusal = (
     SELECT 'the stored meaning of people is not the one that this SQL was compiled for; run '
       'scd2c migrate, then compile again with --db' AS "__scd2c_message"
     FROM "people__scd2c_flow"
-    WHERE "migration" IS NOT NULL OR "format_version" > 2
+    WHERE "migration" IS NOT NULL OR "format_version" > 3
       OR "fingerprint" <> 'f0e2d442b503a9c62270b7ebdb841c20266bdea051122f0f0fc796dbe4169a40'
     LIMIT 1));
 -- prepare 5/21: upgrade a flow of an earlier format
-UPDATE "people__scd2c_flow" AS t SET "format_version" = 2 WHERE t."format_version" < 2;
+UPDATE "people__scd2c_flow" AS t SET "format_version" = 3 WHERE t."format_version" < 3;
 -- prepare 6/21: one row for each version
 CREATE TABLE IF NOT EXISTS "people" ("id" BIGINT NOT NULL, "name" VARCHAR, "seq" BIGINT, "__START_AT" BIGINT NOT NULL,
   "__END_AT" BIGINT, "__scd2c_seq" BIGINT NOT NULL, "__scd2c_batch" BIGINT NOT NULL);
@@ -131,12 +131,80 @@ SET VARIABLE scd2c_batch_id = CAST(uuid() AS VARCHAR);
 SET VARIABLE scd2c_content = CAST(NULL AS VARCHAR);
 SET VARIABLE scd2c_source = 'table changes';
 
--- read 1/3: note when this read begins
+-- read 1/10: note when this read begins
 SET VARIABLE scd2c_read_at = epoch_us(CAST(now() AS TIMESTAMPTZ));
--- read 2/3: find the cursor value below which no row can still appear
-SET VARIABLE scd2c_cursor = (SELECT MAX("cursor_value") AS "cursor" FROM "people__scd2c_seen" WHERE "settled");
--- read 3/3: read the rows of changes that are past the cursor and not seen yet, noting each value that does not fit its
--- type
+-- read 2/10: find the cursor, from which on the table is read
+SET VARIABLE scd2c_cursor = (
+  SELECT MAX("cursor_value") AS "cursor" FROM "people__scd2c_seen" WHERE "settled" AND "cursor_value" IS NOT NULL);
+SET VARIABLE scd2c_start = getvariable('scd2c_cursor');
+-- read 3/10: find where it moves to: 1000 rows behind the last that was first seen over 5m0s ago
+SET VARIABLE scd2c_next_cursor = (
+  WITH "latest" AS (SELECT "cursor_value" FROM "people__scd2c_seen"
+    WHERE "cursor_value" IS NOT NULL AND ("settled" OR "seen_at_micros" + 300000000 < getvariable('scd2c_read_at'))
+    ORDER BY "cursor_value" DESC LIMIT 1000)
+  SELECT COALESCE(CASE WHEN COUNT(*) = 1000 THEN MIN("cursor_value") END, getvariable('scd2c_cursor')) AS "next_cursor"
+  FROM "latest");
+-- read 4/10: recall how many rows were below it, and see whether it is time to count them again
+SET VARIABLE scd2c_census = (
+  SELECT MAX("position") AS "census" FROM "people__scd2c_positions" WHERE "source" = 'cursor census');
+SET VARIABLE scd2c_recount = getvariable('scd2c_cursor') IS NULL OR getvariable('scd2c_census') IS NULL
+  OR CAST(split_part(getvariable('scd2c_census'), ' ', 2) AS BIGINT) +
+    ((CAST(split_part(getvariable('scd2c_census'), ' ', 1) AS BIGINT) - 100000) * 100) <= getvariable('scd2c_read_at');
+-- read 5/10: refuse a table whose greatest value is below the cursor
+SET VARIABLE scd2c_fallen = (SELECT MAX(s."seq") < getvariable('scd2c_cursor') AS "fallen" FROM "changes" AS s);
+SET VARIABLE scd2c_refusal = (
+  SELECT error(COALESCE("__scd2c_message", 'refused'))
+  FROM (
+    WITH "once" AS (SELECT 1 AS "one")
+    SELECT 'changes has started again below the cursor: the rows that were last read are gone, '
+      'and seq has gone back; run --from-start reads the table again; seq also orders the '
+      'events, so first raise it above the old values in the table, or the new rows count '
+      'as earlier' AS "__scd2c_message"
+    FROM "once" WHERE getvariable('scd2c_fallen') LIMIT 1));
+-- read 6/10: refuse one that has gained rows below the cursor
+SET VARIABLE scd2c_rows_below = (
+  SELECT COUNT(*) AS "rows_below" FROM "changes" AS s
+  WHERE getvariable('scd2c_recount') AND s."seq" < getvariable('scd2c_cursor'));
+SET VARIABLE scd2c_remembered = (
+  SELECT COUNT("cursor_value") AS "remembered" FROM "people__scd2c_seen" WHERE getvariable('scd2c_census') IS NULL);
+SET VARIABLE scd2c_refusal = (
+  SELECT error(COALESCE("__scd2c_message", 'refused'))
+  FROM (
+    WITH "ever_read" AS (
+      SELECT CAST(SUM("events") AS BIGINT) AS "events" FROM "people__scd2c_ledger"
+      WHERE getvariable('scd2c_census') IS NULL AND getvariable('scd2c_cursor') IS NOT NULL)
+    SELECT 'changes has rows that were never read, since their seq is below the cursor; run '
+      '--from-start reads the table again' AS "__scd2c_message"
+    FROM "ever_read"
+    WHERE getvariable('scd2c_rows_below') > 0
+      AND getvariable('scd2c_rows_below') > COALESCE(CAST(split_part(getvariable('scd2c_census'), ' ', 1) AS BIGINT),
+        "events" - getvariable('scd2c_remembered'))
+    LIMIT 1));
+-- read 7/10: count the rows that the cursor is about to pass
+SET VARIABLE scd2c_rows_passing = (
+  SELECT COUNT(*) AS "rows_passing" FROM "changes" AS s
+  WHERE (getvariable('scd2c_cursor') IS NULL OR s."seq" IS NULL OR s."seq" >= getvariable('scd2c_cursor'))
+    AND s."seq" < getvariable('scd2c_next_cursor'));
+-- read 8/10: if the columns have changed, remember the old rows anew
+INSERT INTO "people__scd2c_seen" ("digest", "settled", "seen_at_micros", "cursor_value") WITH "ripe" AS (
+  SELECT "cursor_value", MIN("seen_at_micros") AS "seen_at_micros" FROM "people__scd2c_seen"
+  WHERE "cursor_value" IS NOT NULL AND ("settled" OR "seen_at_micros" + 300000000 < getvariable('scd2c_read_at'))
+  GROUP BY "cursor_value")
+SELECT DISTINCT sha256(
+  CONCAT_WS(',', COALESCE((CAST(length(CAST(s."id" AS VARCHAR)) AS VARCHAR) || ':' || CAST(s."id" AS VARCHAR)), '-'),
+    COALESCE((CAST(length(CAST(s."name" AS VARCHAR)) AS VARCHAR) || ':' || CAST(s."name" AS VARCHAR)), '-'),
+    COALESCE((CAST(length(CAST(s."seq" AS VARCHAR)) AS VARCHAR) || ':' || CAST(s."seq" AS VARCHAR)), '-'))), FALSE,
+  r."seen_at_micros", r."cursor_value"
+FROM "changes" AS s JOIN "ripe" AS r ON r."cursor_value" = s."seq"
+LEFT JOIN "people__scd2c_seen" AS seen ON seen."digest" = sha256(
+  CONCAT_WS(',', COALESCE((CAST(length(CAST(s."id" AS VARCHAR)) AS VARCHAR) || ':' || CAST(s."id" AS VARCHAR)), '-'),
+    COALESCE((CAST(length(CAST(s."name" AS VARCHAR)) AS VARCHAR) || ':' || CAST(s."name" AS VARCHAR)), '-'),
+    COALESCE((CAST(length(CAST(s."seq" AS VARCHAR)) AS VARCHAR) || ':' || CAST(s."seq" AS VARCHAR)), '-')))
+WHERE split_part(getvariable('scd2c_census'), ' ', 3) <> '6b39de1c71c71c9c'
+  AND (getvariable('scd2c_start') IS NULL OR s."seq" IS NULL OR s."seq" >= getvariable('scd2c_start'))
+  AND seen."digest" IS NULL;
+-- read 9/10: read the rows of changes that are past the cursor and not seen yet, noting each value that does not fit
+-- its type
 INSERT INTO "__scd2c_input" ("_arrival", "_digest", "id", "name", "seq", "_problem", "_record") WITH "source_rows"
 AS (
   SELECT s."seq" AS "_cursor",
@@ -152,7 +220,7 @@ AS (
     CONCAT_WS(',', COALESCE((CAST(length(CAST(s."id" AS VARCHAR)) AS VARCHAR) || ':' || CAST(s."id" AS VARCHAR)), '-'),
       COALESCE((CAST(length(CAST(s."name" AS VARCHAR)) AS VARCHAR) || ':' || CAST(s."name" AS VARCHAR)), '-'),
       COALESCE((CAST(length(CAST(s."seq" AS VARCHAR)) AS VARCHAR) || ':' || CAST(s."seq" AS VARCHAR)), '-')))
-  WHERE (getvariable('scd2c_cursor') IS NULL OR s."seq" IS NULL OR s."seq" >= getvariable('scd2c_cursor'))
+  WHERE (getvariable('scd2c_start') IS NULL OR s."seq" IS NULL OR s."seq" >= getvariable('scd2c_start'))
     AND seen."digest" IS NULL),
 "typed" AS (
   SELECT "_cursor", "_digest", "_text_1",
@@ -174,6 +242,34 @@ SELECT "_arrival", "_digest", "id", "name", "seq",
       ('name = ' || COALESCE(('"' || "_text_2" || '"'), 'NULL')),
       ('seq = ' || COALESCE(('"' || "_text_3" || '"'), 'NULL'))) END
 FROM "typed";
+-- read 10/10: refuse new rows among the old values, if none of the old rows is left
+SET VARIABLE scd2c_lowest_new = (SELECT MIN("seq") AS "lowest_new" FROM "__scd2c_input");
+SET VARIABLE scd2c_suspect = (
+  SELECT getvariable('scd2c_lowest_new') <= COALESCE(
+    MAX(
+      CASE WHEN "cursor_value" IS NOT NULL
+        AND ("settled" OR "seen_at_micros" + 300000000 < getvariable('scd2c_read_at')) THEN "cursor_value" END),
+      MIN("cursor_value"))
+    AND getvariable('scd2c_lowest_new') < MAX("cursor_value")
+    AND split_part(getvariable('scd2c_census'), ' ', 3) = '6b39de1c71c71c9c' AS "suspect"
+  FROM "people__scd2c_seen");
+SET VARIABLE scd2c_refusal = (
+  SELECT error(COALESCE("__scd2c_message", 'refused'))
+  FROM (
+    WITH "still_there" AS (
+      SELECT COUNT(*) AS "survivors" FROM "changes" AS s
+      JOIN "people__scd2c_seen" AS seen ON seen."digest" = sha256(
+        CONCAT_WS(',',
+          COALESCE((CAST(length(CAST(s."id" AS VARCHAR)) AS VARCHAR) || ':' || CAST(s."id" AS VARCHAR)), '-'),
+          COALESCE((CAST(length(CAST(s."name" AS VARCHAR)) AS VARCHAR) || ':' || CAST(s."name" AS VARCHAR)), '-'),
+          COALESCE((CAST(length(CAST(s."seq" AS VARCHAR)) AS VARCHAR) || ':' || CAST(s."seq" AS VARCHAR)), '-')))
+      WHERE getvariable('scd2c_suspect')
+        AND (getvariable('scd2c_start') IS NULL OR s."seq" IS NULL OR s."seq" >= getvariable('scd2c_start')))
+    SELECT 'changes has started again below the cursor: the rows that were last read are gone, '
+      'and seq has gone back; run --from-start reads the table again; seq also orders the '
+      'events, so first raise it above the old values in the table, or the new rows count '
+      'as earlier' AS "__scd2c_message"
+    FROM "still_there" WHERE getvariable('scd2c_suspect') AND "survivors" = 0 LIMIT 1));
 
 -- everything up to COMMIT happens whole or not at all
 BEGIN;
@@ -356,19 +452,28 @@ FROM (
   SELECT * FROM "input" JOIN "ties" ON TRUE JOIN "versions" ON TRUE) AS s
 WHERE t."batch" = getvariable('scd2c_batch');
 
--- ledger 3/7: find the greatest cursor value first seen more than 5m0s before this read
-SET VARIABLE scd2c_cursor = (
-  SELECT MAX("cursor_value") AS "cursor" FROM "people__scd2c_seen"
-  WHERE "settled" OR "seen_at_micros" + 300000000 < getvariable('scd2c_read_at'));
+-- ledger 3/7: store how many rows are below the cursor
+DELETE FROM "people__scd2c_positions" AS t WHERE t."source" = 'cursor census';
+INSERT INTO "people__scd2c_positions" ("source", "position")
+SELECT 'cursor census',
+  CONCAT_WS(' ',
+    CAST(
+      CASE WHEN getvariable('scd2c_recount') THEN getvariable('scd2c_rows_below')
+        ELSE CAST(split_part(getvariable('scd2c_census'), ' ', 1) AS BIGINT) END + CASE WHEN
+          getvariable('scd2c_next_cursor') IS DISTINCT FROM getvariable('scd2c_cursor')
+          THEN getvariable('scd2c_rows_passing') ELSE 0 END AS VARCHAR),
+    CAST(
+      CASE WHEN getvariable('scd2c_recount') THEN getvariable('scd2c_read_at')
+        ELSE CAST(split_part(getvariable('scd2c_census'), ' ', 2) AS BIGINT) END AS VARCHAR), '6b39de1c71c71c9c');
 -- ledger 4/7: note by when this read had seen its rows
 SET VARIABLE scd2c_read_at = epoch_us(CAST(now() AS TIMESTAMPTZ));
 -- ledger 5/7: remember the rows just read
 INSERT INTO "people__scd2c_seen" ("digest", "seen_at_micros", "settled", "cursor_value")
-SELECT DISTINCT "_digest", getvariable('scd2c_read_at'), FALSE, "seq" FROM "__scd2c_input";
--- ledger 6/7: move the cursor to that value
-UPDATE "people__scd2c_seen" AS t SET "settled" = TRUE
-WHERE t."cursor_value" = getvariable('scd2c_cursor') AND NOT t."settled";
+SELECT DISTINCT i."_digest", getvariable('scd2c_read_at'), FALSE, i."seq" FROM "__scd2c_input" AS i;
+-- ledger 6/7: move the cursor
+UPDATE "people__scd2c_seen" AS t SET "settled" = COALESCE(t."cursor_value" = getvariable('scd2c_next_cursor'), FALSE)
+WHERE t."settled" <> COALESCE(t."cursor_value" = getvariable('scd2c_next_cursor'), FALSE);
 -- ledger 7/7: forget the rows that it has passed
-DELETE FROM "people__scd2c_seen" AS t WHERE t."cursor_value" < getvariable('scd2c_cursor');
+DELETE FROM "people__scd2c_seen" AS t WHERE t."cursor_value" < getvariable('scd2c_next_cursor');
 
 COMMIT;

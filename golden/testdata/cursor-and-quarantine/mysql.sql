@@ -17,7 +17,7 @@ SET NAMES utf8mb4 COLLATE utf8mb4_0900_bin;
 SET SESSION sql_mode = 'STRICT_ALL_TABLES,NO_ZERO_DATE,NO_ZERO_IN_DATE,NO_ENGINE_SUBSTITUTION';
 SET SESSION time_zone = '+00:00', autocommit = 1, sql_safe_updates = 0, sql_select_limit = 18446744073709551615;
 SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED;
-SET SESSION max_sort_length = 16384, sort_buffer_size = 33554432, completion_type = 0;
+SET SESSION max_sort_length = 16384, sort_buffer_size = 33554432, completion_type = 0, sql_big_selects = 1;
 SET SESSION tmp_table_size = 268435456, max_heap_table_size = 268435456, default_tmp_storage_engine = InnoDB;
 
 -- to refuse, a step puts its message here, prints it, and breaks a constraint
@@ -62,7 +62,7 @@ CREATE TABLE IF NOT EXISTS `people__scd2c_flow` (`format_version` BIGINT NOT NUL
 -- prepare 3/22: if the flow is new, store its meaning
 INSERT INTO `people__scd2c_flow` (`format_version`, `fingerprint`, `meaning`)
 WITH `known` AS (SELECT COUNT(*) AS `meanings` FROM `people__scd2c_flow`)
-SELECT 2, 'f0e2d442b503a9c62270b7ebdb841c20266bdea051122f0f0fc796dbe4169a40',
+SELECT 3, 'f0e2d442b503a9c62270b7ebdb841c20266bdea051122f0f0fc796dbe4169a40',
   '{"target":{"name":"people"},"scd":2,"columns":[{"name":"id","type":"bigint",'
     '"stored":true},{"name":"name","type":"text","stored":true,"tracked":true},'
     '{"name":"seq","type":"bigint","stored":true}],"keys":["id"],"sequence_by":[{"text":"'
@@ -73,13 +73,13 @@ INSERT INTO `__scd2c_refusal` (`message`)
 SELECT 'the stored meaning of people is not the one that this SQL was compiled for; run '
   'scd2c migrate, then compile again with --db' AS `__scd2c_message`
 FROM `people__scd2c_flow`
-WHERE `migration` IS NOT NULL OR `format_version` > 2
+WHERE `migration` IS NOT NULL OR `format_version` > 3
   OR `fingerprint` <> 'f0e2d442b503a9c62270b7ebdb841c20266bdea051122f0f0fc796dbe4169a40'
 LIMIT 1;
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 -- prepare 5/22: upgrade a flow of an earlier format
-UPDATE `people__scd2c_flow` AS t SET t.`format_version` = 2 WHERE t.`format_version` < 2;
+UPDATE `people__scd2c_flow` AS t SET t.`format_version` = 3 WHERE t.`format_version` < 3;
 -- prepare 6/22: one row for each version
 CREATE TABLE IF NOT EXISTS `people` (`id` BIGINT NOT NULL, `name` LONGTEXT, `seq` BIGINT, `__START_AT` BIGINT NOT NULL,
   `__END_AT` BIGINT, `__scd2c_seq` BIGINT NOT NULL, `__scd2c_batch` BIGINT NOT NULL, PRIMARY KEY (`id`, `__START_AT`),
@@ -169,12 +169,81 @@ SET @scd2c_batch_id = CAST(UUID() AS CHAR);
 SET @scd2c_content = NULL;
 SET @scd2c_source = 'table changes';
 
--- read 1/3: note when this read begins
+-- read 1/10: note when this read begins
 SET @scd2c_read_at = TIMESTAMPDIFF(MICROSECOND, TIMESTAMP '1970-01-01 00:00:00', UTC_TIMESTAMP(6));
--- read 2/3: find the cursor value below which no row can still appear
-SET @scd2c_cursor = (SELECT MAX(`cursor_value`) AS `cursor` FROM `people__scd2c_seen` WHERE `settled`);
--- read 3/3: read the rows of changes that are past the cursor and not seen yet, noting each value that does not fit its
--- type
+-- read 2/10: find the cursor, from which on the table is read
+SET @scd2c_cursor = (
+  SELECT MAX(`cursor_value`) AS `cursor` FROM `people__scd2c_seen` WHERE `settled` AND `cursor_value` IS NOT NULL);
+SET @scd2c_start = @scd2c_cursor;
+-- read 3/10: find where it moves to: 1000 rows behind the last that was first seen over 5m0s ago
+SET @scd2c_next_cursor = (
+  WITH `latest` AS (SELECT `cursor_value` FROM `people__scd2c_seen`
+    WHERE `cursor_value` IS NOT NULL AND (`settled` OR `seen_at_micros` + 300000000 < @scd2c_read_at)
+    ORDER BY `cursor_value` DESC LIMIT 1000)
+  SELECT COALESCE(CASE WHEN COUNT(*) = 1000 THEN MIN(`cursor_value`) END, @scd2c_cursor) AS `next_cursor`
+  FROM `latest`);
+-- read 4/10: recall how many rows were below it, and see whether it is time to count them again
+SET @scd2c_census = (
+  SELECT MAX(`position`) AS `census` FROM `people__scd2c_positions` WHERE `source` = 'cursor census');
+SET @scd2c_recount = @scd2c_cursor IS NULL OR @scd2c_census IS NULL
+  OR CAST(SUBSTRING_INDEX(SUBSTRING_INDEX(CONCAT(@scd2c_census, REPEAT(' ', 2)), ' ', 2), ' ', -1) AS DECIMAL(19,0)) +
+    (
+      (
+        CAST(SUBSTRING_INDEX(SUBSTRING_INDEX(CONCAT(@scd2c_census, REPEAT(' ', 1)), ' ', 1), ' ', -1) AS DECIMAL(19,0))
+          - 100000) * 100) <= @scd2c_read_at;
+-- read 5/10: refuse a table whose greatest value is below the cursor
+SELECT (SELECT MAX(s.`seq`) < @scd2c_cursor AS `fallen` FROM `changes` AS s) INTO @scd2c_fallen;
+INSERT INTO `__scd2c_refusal` (`message`)
+WITH `once` AS (SELECT 1 AS `one`)
+SELECT 'changes has started again below the cursor: the rows that were last read are gone, '
+  'and seq has gone back; run --from-start reads the table again; seq also orders the '
+  'events, so first raise it above the old values in the table, or the new rows count '
+  'as earlier' AS `__scd2c_message`
+FROM `once` WHERE @scd2c_fallen LIMIT 1;
+SELECT `message` FROM `__scd2c_refusal`;
+UPDATE `__scd2c_refusal` SET `refused` = TRUE;
+-- read 6/10: refuse one that has gained rows below the cursor
+SELECT (SELECT COUNT(*) AS `rows_below` FROM `changes` AS s WHERE @scd2c_recount AND s.`seq` < @scd2c_cursor) INTO
+  @scd2c_rows_below;
+SET @scd2c_remembered = (
+  SELECT COUNT(`cursor_value`) AS `remembered` FROM `people__scd2c_seen` WHERE @scd2c_census IS NULL);
+INSERT INTO `__scd2c_refusal` (`message`) WITH `ever_read` AS (
+  SELECT CAST(SUM(`events`) AS SIGNED) AS `events` FROM `people__scd2c_ledger`
+  WHERE @scd2c_census IS NULL AND @scd2c_cursor IS NOT NULL)
+SELECT 'changes has rows that were never read, since their seq is below the cursor; run '
+  '--from-start reads the table again' AS `__scd2c_message`
+FROM `ever_read`
+WHERE @scd2c_rows_below > 0
+  AND @scd2c_rows_below > COALESCE(
+    CAST(SUBSTRING_INDEX(SUBSTRING_INDEX(CONCAT(@scd2c_census, REPEAT(' ', 1)), ' ', 1), ' ', -1) AS DECIMAL(19,0)),
+      `events` - @scd2c_remembered)
+LIMIT 1;
+SELECT `message` FROM `__scd2c_refusal`;
+UPDATE `__scd2c_refusal` SET `refused` = TRUE;
+-- read 7/10: count the rows that the cursor is about to pass
+SELECT (
+  SELECT COUNT(*) AS `rows_passing` FROM `changes` AS s
+  WHERE (@scd2c_cursor IS NULL OR s.`seq` IS NULL OR s.`seq` >= @scd2c_cursor) AND s.`seq` < @scd2c_next_cursor) INTO
+  @scd2c_rows_passing;
+-- read 8/10: if the columns have changed, remember the old rows anew
+INSERT INTO `people__scd2c_seen` (`digest`, `settled`, `seen_at_micros`, `cursor_value`) WITH `ripe` AS (
+  SELECT `cursor_value`, MIN(`seen_at_micros`) AS `seen_at_micros` FROM `people__scd2c_seen`
+  WHERE `cursor_value` IS NOT NULL AND (`settled` OR `seen_at_micros` + 300000000 < @scd2c_read_at)
+  GROUP BY `cursor_value`)
+SELECT DISTINCT SHA2(
+  CONCAT_WS(',', COALESCE(CONCAT(CAST(CHAR_LENGTH(CAST(s.`id` AS CHAR)) AS CHAR), ':', CAST(s.`id` AS CHAR)), '-'),
+    COALESCE(CONCAT(CAST(CHAR_LENGTH(CAST(s.`name` AS CHAR)) AS CHAR), ':', CAST(s.`name` AS CHAR)), '-'),
+    COALESCE(CONCAT(CAST(CHAR_LENGTH(CAST(s.`seq` AS CHAR)) AS CHAR), ':', CAST(s.`seq` AS CHAR)), '-')), 256), FALSE,
+  r.`seen_at_micros`, r.`cursor_value`
+FROM `changes` AS s STRAIGHT_JOIN `ripe` AS r ON r.`cursor_value` = s.`seq`
+LEFT JOIN `people__scd2c_seen` AS seen FORCE INDEX (PRIMARY) ON seen.`digest` = SHA2(
+  CONCAT_WS(',', COALESCE(CONCAT(CAST(CHAR_LENGTH(CAST(s.`id` AS CHAR)) AS CHAR), ':', CAST(s.`id` AS CHAR)), '-'),
+    COALESCE(CONCAT(CAST(CHAR_LENGTH(CAST(s.`name` AS CHAR)) AS CHAR), ':', CAST(s.`name` AS CHAR)), '-'),
+    COALESCE(CONCAT(CAST(CHAR_LENGTH(CAST(s.`seq` AS CHAR)) AS CHAR), ':', CAST(s.`seq` AS CHAR)), '-')), 256)
+WHERE SUBSTRING_INDEX(SUBSTRING_INDEX(CONCAT(@scd2c_census, REPEAT(' ', 3)), ' ', 3), ' ', -1) <> '6b39de1c71c71c9c'
+  AND (@scd2c_start IS NULL OR s.`seq` IS NULL OR s.`seq` >= @scd2c_start) AND seen.`digest` IS NULL;
+-- read 9/10: read the rows of changes that are past the cursor and not seen yet, noting each value that does not fit
+-- its type
 INSERT INTO `__scd2c_input` (`_arrival`, `_digest`, `id`, `name`, `seq`, `_problem`, `_record`) WITH `source_rows`
 AS (
   SELECT s.`seq` AS `_cursor`,
@@ -190,7 +259,7 @@ AS (
       CONCAT_WS(',', COALESCE(CONCAT(CAST(CHAR_LENGTH(CAST(s.`id` AS CHAR)) AS CHAR), ':', CAST(s.`id` AS CHAR)), '-'),
         COALESCE(CONCAT(CAST(CHAR_LENGTH(CAST(s.`name` AS CHAR)) AS CHAR), ':', CAST(s.`name` AS CHAR)), '-'),
         COALESCE(CONCAT(CAST(CHAR_LENGTH(CAST(s.`seq` AS CHAR)) AS CHAR), ':', CAST(s.`seq` AS CHAR)), '-')), 256)
-  WHERE (@scd2c_cursor IS NULL OR s.`seq` IS NULL OR s.`seq` >= @scd2c_cursor) AND seen.`digest` IS NULL),
+  WHERE (@scd2c_start IS NULL OR s.`seq` IS NULL OR s.`seq` >= @scd2c_start) AND seen.`digest` IS NULL),
 `typed` AS (
   SELECT `_cursor`, `_digest`, `_text_1`,
     CASE WHEN IF(`_text_1` REGEXP '^([+-]?[0-9]{1,30}([.]0*)?)$' AND `_text_1` NOT REGEXP '[^ -~]',
@@ -213,6 +282,31 @@ SELECT `_arrival`, `_digest`, `id`, `name`, `seq`,
       CONCAT('name = ', COALESCE(CONCAT('"', `_text_2`, '"'), 'NULL')),
       CONCAT('seq = ', COALESCE(CONCAT('"', `_text_3`, '"'), 'NULL'))) END
 FROM `typed`;
+-- read 10/10: refuse new rows among the old values, if none of the old rows is left
+SET @scd2c_lowest_new = (SELECT MIN(`seq`) AS `lowest_new` FROM `__scd2c_input`);
+SET @scd2c_suspect = (
+  SELECT @scd2c_lowest_new <= COALESCE(
+    MAX(
+      CASE WHEN `cursor_value` IS NOT NULL AND (`settled` OR `seen_at_micros` + 300000000 < @scd2c_read_at)
+        THEN `cursor_value` END), MIN(`cursor_value`)) AND @scd2c_lowest_new < MAX(`cursor_value`)
+    AND SUBSTRING_INDEX(SUBSTRING_INDEX(CONCAT(@scd2c_census, REPEAT(' ', 3)), ' ', 3), ' ', -1) = '6b39de1c71c71c9c'
+      AS `suspect`
+  FROM `people__scd2c_seen`);
+INSERT INTO `__scd2c_refusal` (`message`) WITH `still_there` AS (
+  SELECT COUNT(*) AS `survivors` FROM `changes` AS s
+  STRAIGHT_JOIN `people__scd2c_seen` AS seen FORCE INDEX (PRIMARY)
+    ON seen.`digest` = SHA2(
+      CONCAT_WS(',', COALESCE(CONCAT(CAST(CHAR_LENGTH(CAST(s.`id` AS CHAR)) AS CHAR), ':', CAST(s.`id` AS CHAR)), '-'),
+        COALESCE(CONCAT(CAST(CHAR_LENGTH(CAST(s.`name` AS CHAR)) AS CHAR), ':', CAST(s.`name` AS CHAR)), '-'),
+        COALESCE(CONCAT(CAST(CHAR_LENGTH(CAST(s.`seq` AS CHAR)) AS CHAR), ':', CAST(s.`seq` AS CHAR)), '-')), 256)
+  WHERE @scd2c_suspect AND (@scd2c_start IS NULL OR s.`seq` IS NULL OR s.`seq` >= @scd2c_start))
+SELECT 'changes has started again below the cursor: the rows that were last read are gone, '
+  'and seq has gone back; run --from-start reads the table again; seq also orders the '
+  'events, so first raise it above the old values in the table, or the new rows count '
+  'as earlier' AS `__scd2c_message`
+FROM `still_there` WHERE @scd2c_suspect AND `survivors` = 0 LIMIT 1;
+SELECT `message` FROM `__scd2c_refusal`;
+UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 
 -- everything up to COMMIT happens whole or not at all
 BEGIN;
@@ -419,19 +513,31 @@ SET t.`events` = s.`events`, t.`late` = s.`late`, t.`quarantined` = s.`quarantin
   t.`overruled` = s.`overruled`, t.`opened` = s.`opened`, t.`closed` = s.`closed`, t.`corrected` = s.`corrected`
 WHERE t.`batch` = @scd2c_batch;
 
--- ledger 3/7: find the greatest cursor value first seen more than 5m0s before this read
-SET @scd2c_cursor = (
-  SELECT MAX(`cursor_value`) AS `cursor` FROM `people__scd2c_seen`
-  WHERE `settled` OR `seen_at_micros` + 300000000 < @scd2c_read_at);
+-- ledger 3/7: store how many rows are below the cursor
+DELETE t FROM `people__scd2c_positions` AS t WHERE t.`source` = 'cursor census';
+INSERT INTO `people__scd2c_positions` (`source`, `position`)
+SELECT 'cursor census',
+  CONCAT_WS(' ',
+    CAST(
+      CASE WHEN @scd2c_recount THEN @scd2c_rows_below
+        ELSE CAST(
+          SUBSTRING_INDEX(SUBSTRING_INDEX(CONCAT(@scd2c_census, REPEAT(' ', 1)), ' ', 1), ' ', -1) AS DECIMAL(19,0)) END
+        + CASE WHEN NOT (@scd2c_next_cursor <=> @scd2c_cursor) THEN @scd2c_rows_passing ELSE 0 END AS CHAR),
+    CAST(
+      CASE WHEN @scd2c_recount THEN @scd2c_read_at
+        ELSE CAST(
+          SUBSTRING_INDEX(SUBSTRING_INDEX(CONCAT(@scd2c_census, REPEAT(' ', 2)), ' ', 2), ' ', -1) AS DECIMAL(19,0)) END
+        AS CHAR), '6b39de1c71c71c9c');
 -- ledger 4/7: note by when this read had seen its rows
 SET @scd2c_read_at = TIMESTAMPDIFF(MICROSECOND, TIMESTAMP '1970-01-01 00:00:00', UTC_TIMESTAMP(6));
 -- ledger 5/7: remember the rows just read
 INSERT INTO `people__scd2c_seen` (`digest`, `seen_at_micros`, `settled`, `cursor_value`)
-SELECT DISTINCT `_digest`, @scd2c_read_at, FALSE, `seq` FROM `__scd2c_input`;
--- ledger 6/7: move the cursor to that value
-UPDATE `people__scd2c_seen` AS t SET t.`settled` = TRUE WHERE t.`cursor_value` = @scd2c_cursor AND NOT t.`settled`;
+SELECT DISTINCT i.`_digest`, @scd2c_read_at, FALSE, i.`seq` FROM `__scd2c_input` AS i;
+-- ledger 6/7: move the cursor
+UPDATE `people__scd2c_seen` AS t SET t.`settled` = COALESCE(t.`cursor_value` = @scd2c_next_cursor, FALSE)
+WHERE t.`settled` <> COALESCE(t.`cursor_value` = @scd2c_next_cursor, FALSE);
 -- ledger 7/7: forget the rows that it has passed
-DELETE t FROM `people__scd2c_seen` AS t WHERE t.`cursor_value` < @scd2c_cursor;
+DELETE t FROM `people__scd2c_seen` AS t WHERE t.`cursor_value` < @scd2c_next_cursor;
 
 COMMIT;
 

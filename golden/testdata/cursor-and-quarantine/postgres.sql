@@ -13,12 +13,14 @@
 --   psql -X -qAt -v ON_ERROR_STOP=1 DATABASE < this.sql
 
 -- the settings that these statements rely on
-SET client_encoding = UTF8; SET standard_conforming_strings = on; SET array_nulls = on;
+SET client_encoding = UTF8; SET standard_conforming_strings = on; SET array_nulls = on; SET row_security = off;
 SET TimeZone = UTC; SET DateStyle = ISO; SET extra_float_digits = 1; SET bytea_output = hex;
 SET default_transaction_isolation = 'read committed'; SET client_min_messages = warning;
 SET enable_nestloop = off; SET random_page_cost = 1; SET jit = off;
-SET work_mem = '64MB'; SET temp_buffers = '128MB';
-SELECT FROM set_config('search_path', quote_ident(current_schema()), false);
+SET work_mem = '64MB'; SET temp_buffers = '128MB'; SET IntervalStyle = postgres;
+SELECT FROM set_config('search_path',
+  COALESCE((SELECT relnamespace::REGNAMESPACE::TEXT FROM pg_class WHERE oid = to_regclass('"people__scd2c_flow"')),
+    quote_ident(current_schema())), false);
 
 -- one writer at a time
 DO $$ DECLARE __scd2c_refusal TEXT; BEGIN FOR __scd2c_refusal IN (
@@ -62,7 +64,7 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_flow" ("format_version" BIGINT NOT NUL
 -- prepare 3/22: if the flow is new, store its meaning
 INSERT INTO "people__scd2c_flow" ("format_version", "fingerprint", "meaning")
 WITH "known" AS (SELECT COUNT(*) AS "meanings" FROM "people__scd2c_flow")
-SELECT 2, 'f0e2d442b503a9c62270b7ebdb841c20266bdea051122f0f0fc796dbe4169a40',
+SELECT 3, 'f0e2d442b503a9c62270b7ebdb841c20266bdea051122f0f0fc796dbe4169a40',
   '{"target":{"name":"people"},"scd":2,"columns":[{"name":"id","type":"bigint",'
     '"stored":true},{"name":"name","type":"text","stored":true,"tracked":true},'
     '{"name":"seq","type":"bigint","stored":true}],"keys":["id"],"sequence_by":[{"text":"'
@@ -73,11 +75,11 @@ DO $$ DECLARE __scd2c_refusal TEXT; BEGIN FOR __scd2c_refusal IN (
   SELECT 'the stored meaning of people is not the one that this SQL was compiled for; run '
     'scd2c migrate, then compile again with --db' AS "__scd2c_message"
   FROM "people__scd2c_flow"
-  WHERE "migration" IS NOT NULL OR "format_version" > 2
+  WHERE "migration" IS NOT NULL OR "format_version" > 3
     OR "fingerprint" <> 'f0e2d442b503a9c62270b7ebdb841c20266bdea051122f0f0fc796dbe4169a40'
   LIMIT 1) LOOP RAISE '%', __scd2c_refusal; END LOOP; END $$;
 -- prepare 5/22: upgrade a flow of an earlier format
-UPDATE "people__scd2c_flow" AS t SET "format_version" = 2 WHERE t."format_version" < 2;
+UPDATE "people__scd2c_flow" AS t SET "format_version" = 3 WHERE t."format_version" < 3;
 -- prepare 6/22: one row for each version
 CREATE TABLE IF NOT EXISTS "people" ("id" BIGINT NOT NULL, "name" TEXT COLLATE "C", "seq" BIGINT,
   "__START_AT" BIGINT NOT NULL, "__END_AT" BIGINT, "__scd2c_seq" BIGINT NOT NULL, "__scd2c_batch" BIGINT NOT NULL,
@@ -163,14 +165,121 @@ SELECT FROM set_config('scd2c.batch_id', ARRAY[CAST(gen_random_uuid() AS TEXT)]:
 SELECT FROM set_config('scd2c.content', ARRAY[CAST(NULL AS TEXT)]::TEXT, false);
 SELECT FROM set_config('scd2c.source', ARRAY['table changes']::TEXT, false);
 
--- read 1/3: note when this read begins
+-- read 1/10: note when this read begins
 SELECT FROM set_config('scd2c.read_at',
   ARRAY[CAST(EXTRACT(EPOCH FROM CAST(statement_timestamp() AS TIMESTAMPTZ)) * 1000000 AS BIGINT)]::TEXT, false);
--- read 2/3: find the cursor value below which no row can still appear
+-- read 2/10: find the cursor, from which on the table is read
 SELECT FROM set_config('scd2c.cursor',
-  ARRAY[(SELECT MAX("cursor_value") AS "cursor" FROM "people__scd2c_seen" WHERE "settled")]::TEXT, false);
--- read 3/3: read the rows of changes that are past the cursor and not seen yet, noting each value that does not fit its
--- type
+  ARRAY[(
+    SELECT MAX("cursor_value") AS "cursor" FROM "people__scd2c_seen"
+    WHERE "settled" AND "cursor_value" IS NOT NULL)]::TEXT, false);
+SELECT FROM set_config('scd2c.start', ARRAY[(SELECT (current_setting('scd2c.cursor')::BIGINT[])[1])]::TEXT, false);
+-- read 3/10: find where it moves to: 1000 rows behind the last that was first seen over 5m0s ago
+SELECT FROM set_config('scd2c.next_cursor',
+  ARRAY[(
+    WITH "latest" AS (SELECT "cursor_value" FROM "people__scd2c_seen"
+      WHERE "cursor_value" IS NOT NULL
+        AND ("settled" OR "seen_at_micros" + 300000000 < (SELECT (current_setting('scd2c.read_at')::BIGINT[])[1]))
+      ORDER BY "cursor_value" DESC LIMIT 1000)
+    SELECT COALESCE(CASE WHEN COUNT(*) = 1000 THEN MIN("cursor_value") END,
+      (SELECT (current_setting('scd2c.cursor')::BIGINT[])[1])) AS "next_cursor"
+    FROM "latest")]::TEXT, false);
+-- read 4/10: recall how many rows were below it, and see whether it is time to count them again
+SELECT FROM set_config('scd2c.census',
+  ARRAY[(
+    SELECT MAX("position" COLLATE "C") AS "census" FROM "people__scd2c_positions"
+    WHERE "source" = 'cursor census')]::TEXT, false);
+SELECT FROM set_config('scd2c.recount',
+  ARRAY[(SELECT (current_setting('scd2c.cursor')::BIGINT[])[1]) IS NULL
+    OR (SELECT (current_setting('scd2c.census')::TEXT[])[1]) IS NULL
+    OR CAST(CAST(split_part((SELECT (current_setting('scd2c.census')::TEXT[])[1]), ' ', 2) AS NUMERIC) AS BIGINT) +
+      (
+        (
+          CAST(
+            CAST(CAST(split_part((SELECT (current_setting('scd2c.census')::TEXT[])[1]), ' ', 1) AS NUMERIC) AS BIGINT)
+              AS BIGINT) - 100000) * 100) <= (SELECT (current_setting('scd2c.read_at')::BIGINT[])[1])]::TEXT, false);
+-- read 5/10: refuse a table whose greatest value is below the cursor
+SELECT FROM set_config('scd2c.fallen',
+  ARRAY[(
+    SELECT MAX(s."seq") < (SELECT (current_setting('scd2c.cursor')::BIGINT[])[1]) AS "fallen"
+    FROM "changes" AS s)]::TEXT, false);
+DO $$ DECLARE __scd2c_refusal TEXT; BEGIN FOR __scd2c_refusal IN (
+  WITH "once" AS (SELECT 1 AS "one")
+  SELECT 'changes has started again below the cursor: the rows that were last read are gone, '
+    'and seq has gone back; run --from-start reads the table again; seq also orders the '
+    'events, so first raise it above the old values in the table, or the new rows count '
+    'as earlier' AS "__scd2c_message"
+  FROM "once" WHERE (SELECT (current_setting('scd2c.fallen')::BOOLEAN[])[1]) LIMIT 1) LOOP RAISE '%',
+  __scd2c_refusal; END LOOP; END $$;
+-- read 6/10: refuse one that has gained rows below the cursor
+SELECT FROM set_config('scd2c.rows_below',
+  ARRAY[(
+    SELECT COUNT(*) AS "rows_below" FROM "changes" AS s
+    WHERE (SELECT (current_setting('scd2c.recount')::BOOLEAN[])[1])
+      AND s."seq" < (SELECT (current_setting('scd2c.cursor')::BIGINT[])[1]))]::TEXT, false);
+SELECT FROM set_config('scd2c.remembered',
+  ARRAY[(
+    SELECT COUNT("cursor_value") AS "remembered" FROM "people__scd2c_seen"
+    WHERE (SELECT (current_setting('scd2c.census')::TEXT[])[1]) IS NULL)]::TEXT, false);
+DO $$ DECLARE __scd2c_refusal TEXT; BEGIN FOR __scd2c_refusal IN (
+  WITH "ever_read" AS (
+    SELECT CAST(SUM("events") AS BIGINT) AS "events" FROM "people__scd2c_ledger"
+    WHERE (SELECT (current_setting('scd2c.census')::TEXT[])[1]) IS NULL
+      AND (SELECT (current_setting('scd2c.cursor')::BIGINT[])[1]) IS NOT NULL)
+  SELECT 'changes has rows that were never read, since their seq is below the cursor; run '
+    '--from-start reads the table again' AS "__scd2c_message"
+  FROM "ever_read"
+  WHERE (SELECT (current_setting('scd2c.rows_below')::BIGINT[])[1]) > 0
+    AND (SELECT (current_setting('scd2c.rows_below')::BIGINT[])[1]) > COALESCE(
+      CAST(CAST(split_part((SELECT (current_setting('scd2c.census')::TEXT[])[1]), ' ', 1) AS NUMERIC) AS BIGINT),
+        "events" - (SELECT (current_setting('scd2c.remembered')::BIGINT[])[1]))
+  LIMIT 1) LOOP RAISE '%', __scd2c_refusal; END LOOP; END $$;
+-- read 7/10: count the rows that the cursor is about to pass
+SELECT FROM set_config('scd2c.rows_passing',
+  ARRAY[(
+    SELECT COUNT(*) AS "rows_passing" FROM "changes" AS s
+    WHERE
+      (s."seq" IS NULL OR s."seq" >= COALESCE(((current_setting('scd2c.cursor')::BIGINT[])[1]), -9223372036854775808))
+      AND s."seq" < (SELECT (current_setting('scd2c.next_cursor')::BIGINT[])[1]))]::TEXT, false);
+-- read 8/10: if the columns have changed, remember the old rows anew
+INSERT INTO "people__scd2c_seen" ("digest", "settled", "seen_at_micros", "cursor_value") WITH "ripe" AS (
+  SELECT "cursor_value", MIN("seen_at_micros") AS "seen_at_micros" FROM "people__scd2c_seen"
+  WHERE "cursor_value" IS NOT NULL
+    AND ("settled" OR "seen_at_micros" + 300000000 < (SELECT (current_setting('scd2c.read_at')::BIGINT[])[1]))
+  GROUP BY "cursor_value")
+SELECT DISTINCT encode(
+  sha256(
+    convert_to(
+      CONCAT_WS(',',
+        COALESCE(
+          (CAST(length((CAST(s."id" AS TEXT) COLLATE "C")) AS TEXT) || ':' || (CAST(s."id" AS TEXT) COLLATE "C")), '-'),
+        COALESCE(
+          (CAST(length((CAST(s."name" AS TEXT) COLLATE "C")) AS TEXT) || ':' || (CAST(s."name" AS TEXT) COLLATE "C")),
+            '-'),
+        COALESCE(
+          (CAST(length((CAST(s."seq" AS TEXT) COLLATE "C")) AS TEXT) || ':' || (CAST(s."seq" AS TEXT) COLLATE "C")),
+            '-')), 'UTF8')), 'hex'), FALSE, r."seen_at_micros", r."cursor_value"
+FROM "changes" AS s JOIN "ripe" AS r ON r."cursor_value" = s."seq"
+LEFT JOIN LATERAL (
+  SELECT * FROM "people__scd2c_seen" AS seen
+  WHERE seen."digest" = encode(
+    sha256(
+      convert_to(
+        CONCAT_WS(',',
+          COALESCE(
+            (CAST(length((CAST(s."id" AS TEXT) COLLATE "C")) AS TEXT) || ':' || (CAST(s."id" AS TEXT) COLLATE "C")),
+              '-'),
+          COALESCE(
+            (CAST(length((CAST(s."name" AS TEXT) COLLATE "C")) AS TEXT) || ':' || (CAST(s."name" AS TEXT) COLLATE "C")),
+              '-'),
+          COALESCE(
+            (CAST(length((CAST(s."seq" AS TEXT) COLLATE "C")) AS TEXT) || ':' || (CAST(s."seq" AS TEXT) COLLATE "C")),
+              '-')), 'UTF8')), 'hex') OFFSET 0) AS seen ON TRUE
+WHERE split_part((SELECT (current_setting('scd2c.census')::TEXT[])[1]), ' ', 3) <> '6b39de1c71c71c9c'
+  AND (s."seq" IS NULL OR s."seq" >= COALESCE(((current_setting('scd2c.start')::BIGINT[])[1]), -9223372036854775808))
+  AND seen."digest" IS NULL;
+-- read 9/10: read the rows of changes that are past the cursor and not seen yet, noting each value that does not fit
+-- its type
 INSERT INTO "__scd2c_input" ("_arrival", "_digest", "id", "name", "seq", "_problem", "_record") WITH "source_rows"
 AS (
   SELECT s."seq" AS "_cursor",
@@ -205,15 +314,15 @@ AS (
             COALESCE(
               (CAST(length((CAST(s."seq" AS TEXT) COLLATE "C")) AS TEXT) || ':' || (CAST(s."seq" AS TEXT) COLLATE "C")),
                 '-')), 'UTF8')), 'hex') OFFSET 0) AS seen ON TRUE
-  WHERE (s."seq" IS NULL OR s."seq" >= COALESCE(((current_setting('scd2c.cursor')::BIGINT[])[1]), -9223372036854775808))
+  WHERE (s."seq" IS NULL OR s."seq" >= COALESCE(((current_setting('scd2c.start')::BIGINT[])[1]), -9223372036854775808))
     AND seen."digest" IS NULL),
 "typed" AS (
   SELECT "_cursor", "_digest", "_text_1",
     CASE WHEN CASE WHEN "_text_1" ~ '^([+-]?[0-9]{1,30}([.]0*)?)$'
-      THEN "_text_1"::NUMERIC BETWEEN -9223372036854775808 AND 9223372036854775807 END
+      THEN CAST("_text_1" AS NUMERIC) BETWEEN -9223372036854775808 AND 9223372036854775807 END
       THEN CAST(CAST("_text_1" AS NUMERIC) AS BIGINT) END AS "id", "_text_2", "_text_2" AS "name", "_text_3",
     CASE WHEN CASE WHEN "_text_3" ~ '^([+-]?[0-9]{1,30}([.]0*)?)$'
-      THEN "_text_3"::NUMERIC BETWEEN -9223372036854775808 AND 9223372036854775807 END
+      THEN CAST("_text_3" AS NUMERIC) BETWEEN -9223372036854775808 AND 9223372036854775807 END
       THEN CAST(CAST("_text_3" AS NUMERIC) AS BIGINT) END AS "seq", ROW_NUMBER() OVER as_read AS "_arrival"
   FROM "source_rows" WINDOW as_read AS (ORDER BY "_cursor"))
 SELECT "_arrival", "_digest", "id", "name", "seq",
@@ -229,6 +338,47 @@ SELECT "_arrival", "_digest", "id", "name", "seq",
       ('name = ' || COALESCE(('"' || "_text_2" || '"'), 'NULL')),
       ('seq = ' || COALESCE(('"' || "_text_3" || '"'), 'NULL'))) END
 FROM "typed";
+-- read 10/10: refuse new rows among the old values, if none of the old rows is left
+SELECT FROM
+  set_config('scd2c.lowest_new', ARRAY[(SELECT MIN("seq") AS "lowest_new" FROM "__scd2c_input")]::TEXT, false);
+SELECT FROM set_config('scd2c.suspect',
+  ARRAY[(
+    SELECT (SELECT (current_setting('scd2c.lowest_new')::BIGINT[])[1]) <= COALESCE(
+      MAX(
+        CASE WHEN "cursor_value" IS NOT NULL
+          AND ("settled" OR "seen_at_micros" + 300000000 < (SELECT (current_setting('scd2c.read_at')::BIGINT[])[1]))
+          THEN "cursor_value" END), MIN("cursor_value"))
+      AND (SELECT (current_setting('scd2c.lowest_new')::BIGINT[])[1]) < MAX("cursor_value")
+      AND split_part((SELECT (current_setting('scd2c.census')::TEXT[])[1]), ' ', 3) = '6b39de1c71c71c9c' AS "suspect"
+    FROM "people__scd2c_seen")]::TEXT, false);
+DO $$ DECLARE __scd2c_refusal TEXT; BEGIN FOR __scd2c_refusal IN (
+  WITH "still_there" AS (
+    SELECT COUNT(*) AS "survivors" FROM "changes" AS s
+    JOIN LATERAL (
+      SELECT * FROM "people__scd2c_seen" AS seen
+      WHERE seen."digest" = encode(
+        sha256(
+          convert_to(
+            CONCAT_WS(',',
+              COALESCE(
+                (CAST(length((CAST(s."id" AS TEXT) COLLATE "C")) AS TEXT) || ':' || (CAST(s."id" AS TEXT) COLLATE "C")),
+                  '-'),
+              COALESCE(
+                (
+                  CAST(length((CAST(s."name" AS TEXT) COLLATE "C")) AS TEXT) || ':' ||
+                    (CAST(s."name" AS TEXT) COLLATE "C")), '-'),
+              COALESCE(
+                (CAST(length((CAST(s."seq" AS TEXT) COLLATE "C")) AS TEXT) || ':' ||
+                  (CAST(s."seq" AS TEXT) COLLATE "C")), '-')), 'UTF8')), 'hex') OFFSET 0) AS seen ON TRUE
+    WHERE (SELECT (current_setting('scd2c.suspect')::BOOLEAN[])[1])
+      AND
+        (s."seq" IS NULL OR s."seq" >= COALESCE(((current_setting('scd2c.start')::BIGINT[])[1]), -9223372036854775808)))
+  SELECT 'changes has started again below the cursor: the rows that were last read are gone, '
+    'and seq has gone back; run --from-start reads the table again; seq also orders the '
+    'events, so first raise it above the old values in the table, or the new rows count '
+    'as earlier' AS "__scd2c_message"
+  FROM "still_there" WHERE (SELECT (current_setting('scd2c.suspect')::BOOLEAN[])[1]) AND "survivors" = 0 LIMIT 1) LOOP
+  RAISE '%', __scd2c_refusal; END LOOP; END $$;
 
 -- everything up to COMMIT happens whole or not at all
 BEGIN;
@@ -460,23 +610,39 @@ FROM (
   SELECT * FROM "input" JOIN "ties" ON TRUE JOIN "versions" ON TRUE) AS s
 WHERE t."batch" = (SELECT (current_setting('scd2c.batch')::BIGINT[])[1]);
 
--- ledger 3/7: find the greatest cursor value first seen more than 5m0s before this read
-SELECT FROM set_config('scd2c.cursor',
-  ARRAY[(
-    SELECT MAX("cursor_value") AS "cursor" FROM "people__scd2c_seen"
-    WHERE "settled" OR "seen_at_micros" + 300000000 < (SELECT (current_setting('scd2c.read_at')::BIGINT[])[1]))]::TEXT,
-  false);
+-- ledger 3/7: store how many rows are below the cursor
+DELETE FROM "people__scd2c_positions" AS t WHERE t."source" = 'cursor census';
+INSERT INTO "people__scd2c_positions" ("source", "position")
+SELECT 'cursor census',
+  CONCAT_WS(' ',
+    CAST(
+      CAST(
+        CASE WHEN (SELECT (current_setting('scd2c.recount')::BOOLEAN[])[1])
+          THEN (SELECT (current_setting('scd2c.rows_below')::BIGINT[])[1])
+          ELSE CAST(CAST(split_part((SELECT (current_setting('scd2c.census')::TEXT[])[1]), ' ', 1) AS NUMERIC)
+            AS BIGINT) END AS BIGINT) + CASE WHEN (SELECT (current_setting('scd2c.next_cursor')::BIGINT[])[1]) IS
+              DISTINCT FROM (SELECT (current_setting('scd2c.cursor')::BIGINT[])[1])
+              THEN (SELECT (current_setting('scd2c.rows_passing')::BIGINT[])[1]) ELSE 0 END AS TEXT),
+    CAST(
+      CASE WHEN (SELECT (current_setting('scd2c.recount')::BOOLEAN[])[1])
+        THEN (SELECT (current_setting('scd2c.read_at')::BIGINT[])[1])
+        ELSE
+          CAST(CAST(split_part((SELECT (current_setting('scd2c.census')::TEXT[])[1]), ' ', 2) AS NUMERIC) AS BIGINT) END
+        AS TEXT), '6b39de1c71c71c9c');
 -- ledger 4/7: note by when this read had seen its rows
 SELECT FROM set_config('scd2c.read_at',
   ARRAY[CAST(EXTRACT(EPOCH FROM CAST(statement_timestamp() AS TIMESTAMPTZ)) * 1000000 AS BIGINT)]::TEXT, false);
 -- ledger 5/7: remember the rows just read
 INSERT INTO "people__scd2c_seen" ("digest", "seen_at_micros", "settled", "cursor_value")
-SELECT DISTINCT "_digest", (SELECT (current_setting('scd2c.read_at')::BIGINT[])[1]), FALSE, "seq" FROM "__scd2c_input";
--- ledger 6/7: move the cursor to that value
-UPDATE "people__scd2c_seen" AS t SET "settled" = TRUE
-WHERE t."cursor_value" = (SELECT (current_setting('scd2c.cursor')::BIGINT[])[1]) AND NOT t."settled";
+SELECT DISTINCT i."_digest", (SELECT (current_setting('scd2c.read_at')::BIGINT[])[1]), FALSE, i."seq"
+FROM "__scd2c_input" AS i;
+-- ledger 6/7: move the cursor
+UPDATE "people__scd2c_seen" AS t
+SET "settled" = COALESCE(t."cursor_value" = (SELECT (current_setting('scd2c.next_cursor')::BIGINT[])[1]), FALSE)
+WHERE t."settled" <> COALESCE(t."cursor_value" = (SELECT (current_setting('scd2c.next_cursor')::BIGINT[])[1]), FALSE);
 -- ledger 7/7: forget the rows that it has passed
-DELETE FROM "people__scd2c_seen" AS t WHERE t."cursor_value" < (SELECT (current_setting('scd2c.cursor')::BIGINT[])[1]);
+DELETE FROM "people__scd2c_seen" AS t
+WHERE t."cursor_value" < (SELECT (current_setting('scd2c.next_cursor')::BIGINT[])[1]);
 
 COMMIT;
 

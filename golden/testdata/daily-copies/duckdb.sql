@@ -18,7 +18,7 @@ SET autoinstall_known_extensions = false;
 SET TimeZone = 'UTC';
 SET preserve_insertion_order = false;
 
--- prepare 1/37: refuse a table that is not this flow's, and a flow that has lost a table
+-- prepare 1/38: refuse a table that is not this flow's, and a flow that has lost a table
 SET VARIABLE scd2c_refusal = (
   SELECT error(COALESCE("__scd2c_message", 'refused'))
   FROM (
@@ -45,13 +45,13 @@ SET VARIABLE scd2c_refusal = (
       "problem" || '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
         'starts a flow again') AS "__scd2c_message"
     FROM "problems" WHERE "problem" IS NOT NULL LIMIT 1));
--- prepare 2/37: the flow's meaning, which later runs must share
+-- prepare 2/38: the flow's meaning, which later runs must share
 CREATE TABLE IF NOT EXISTS "stock__scd2c_flow"
   ("format_version" BIGINT NOT NULL, "fingerprint" VARCHAR NOT NULL, "meaning" VARCHAR NOT NULL, "migration" VARCHAR);
--- prepare 3/37: if the flow is new, store its meaning
+-- prepare 3/38: if the flow is new, store its meaning
 INSERT INTO "stock__scd2c_flow" ("format_version", "fingerprint", "meaning")
 WITH "known" AS (SELECT COUNT(*) AS "meanings" FROM "stock__scd2c_flow")
-SELECT 2, '2aa779a55728f2dcde34c97607b731c62d1d8dfd57d5d6adcfa705c577dbdb71',
+SELECT 3, '2aa779a55728f2dcde34c97607b731c62d1d8dfd57d5d6adcfa705c577dbdb71',
   '{"target":{"name":"stock"},"scd":2,"columns":[{"name":"day","type":"date"},'
     '{"name":"shop","type":"int","stored":true},{"name":"sku","type":"bigint",'
     '"stored":true},{"name":"count","type":"int","stored":true,"tracked":true}],'
@@ -59,17 +59,17 @@ SELECT 2, '2aa779a55728f2dcde34c97607b731c62d1d8dfd57d5d6adcfa705c577dbdb71',
     '"scope":["shop"],"output":{"start":"__START_AT","end":"__END_AT",'
     '"deleted":"is_deleted"},"view":"stock_history"}'
 FROM "known" WHERE "meanings" = 0;
--- prepare 4/37: refuse a flow whose stored meaning is another
+-- prepare 4/38: refuse a flow whose stored meaning is another
 SET VARIABLE scd2c_refusal = (
   SELECT error(COALESCE("__scd2c_message", 'refused'))
   FROM (
     SELECT 'the stored meaning of stock is not the one that this SQL was compiled for; run '
       'scd2c migrate, then compile again with --db' AS "__scd2c_message"
     FROM "stock__scd2c_flow"
-    WHERE "migration" IS NOT NULL OR "format_version" > 2
+    WHERE "migration" IS NOT NULL OR "format_version" > 3
       OR "fingerprint" <> '2aa779a55728f2dcde34c97607b731c62d1d8dfd57d5d6adcfa705c577dbdb71'
     LIMIT 1));
--- prepare 5/37: refuse a flow that has lost another of its tables
+-- prepare 5/38: refuse a flow that has lost another of its tables
 SET VARIABLE scd2c_refusal = (
   SELECT error(COALESCE("__scd2c_message", 'refused'))
   FROM (
@@ -88,116 +88,118 @@ SET VARIABLE scd2c_refusal = (
       "problem" || '; restore it; an aggregate is made again if you take it out of the spec for one run,'
         ' and scd2c reset starts the whole flow again') AS "__scd2c_message"
     FROM "problems" WHERE "problem" IS NOT NULL LIMIT 1));
--- prepare 6/37: upgrade a flow of an earlier format
-UPDATE "stock__scd2c_flow" AS t SET "format_version" = 2 WHERE t."format_version" < 2;
--- prepare 7/37: one row for each version
+-- prepare 6/38: upgrade a flow of an earlier format
+UPDATE "stock__scd2c_flow" AS t SET "format_version" = 3 WHERE t."format_version" < 3;
+-- prepare 7/38: one row for each version
 CREATE TABLE IF NOT EXISTS "stock" ("shop" INTEGER NOT NULL, "sku" BIGINT NOT NULL, "count" INTEGER,
   "__START_AT" DATE NOT NULL, "__END_AT" DATE, "is_deleted" BOOLEAN, "__scd2c_seq" DATE NOT NULL,
   "__scd2c_batch" BIGINT NOT NULL);
--- prepare 8/37: the events that the target does not show: no-op upserts and tombstones
+-- prepare 8/38: the events that the target does not show: no-op upserts and tombstones
 CREATE TABLE IF NOT EXISTS "stock__scd2c_aux" ("shop" INTEGER NOT NULL, "sku" BIGINT NOT NULL,
   "__scd2c_seq" DATE NOT NULL, "__scd2c_deleted" BOOLEAN NOT NULL, "count" INTEGER, "__scd2c_batch" BIGINT NOT NULL);
--- prepare 9/37: the version of every snapshot applied
+-- prepare 9/38: the version of every snapshot applied
 CREATE TABLE IF NOT EXISTS "stock__scd2c_snapshots"
   ("__scd2c_version" DATE NOT NULL, "shop" INTEGER NOT NULL, "content" VARCHAR);
--- prepare 10/37: the keys whose row in a snapshot was quarantined, so that it says nothing of them
+-- prepare 10/38: the keys whose row in a snapshot was quarantined, so that it says nothing of them
 CREATE TABLE IF NOT EXISTS "stock__scd2c_held"
   ("__scd2c_version" DATE NOT NULL, "shop" INTEGER NOT NULL, "sku" BIGINT NOT NULL);
--- prepare 11/37: the events that target and aux have dropped, for undo
+-- prepare 11/38: the events that target and aux have dropped, for undo
 CREATE TABLE IF NOT EXISTS "stock__scd2c_undo" ("shop" INTEGER NOT NULL, "sku" BIGINT NOT NULL,
   "__scd2c_seq" DATE NOT NULL, "__scd2c_batch" BIGINT NOT NULL, "__scd2c_arrival" BIGINT NOT NULL,
   "__scd2c_until" BIGINT NOT NULL, "__scd2c_repeats" BIGINT, "__scd2c_deleted" BOOLEAN, "count" INTEGER);
--- prepare 12/37: the batches that brought each snapshot
+-- prepare 12/38: the batches that brought each snapshot
 CREATE TABLE IF NOT EXISTS "stock__scd2c_origins"
   ("__scd2c_seq" DATE NOT NULL, "shop" INTEGER NOT NULL, "__scd2c_batch" BIGINT NOT NULL, "content" VARCHAR);
--- prepare 13/37: up to which batch there are no undo records, and why
+-- prepare 13/38: up to which batch there are no undo records, and why
 CREATE TABLE IF NOT EXISTS "stock__scd2c_undo_limits" ("reason" VARCHAR NOT NULL, "batch" BIGINT NOT NULL);
--- prepare 14/37: one row for each batch applied
+-- prepare 14/38: one row for each batch applied
 CREATE TABLE IF NOT EXISTS "stock__scd2c_ledger" ("batch" BIGINT NOT NULL, "batch_id" VARCHAR NOT NULL,
   "kind" VARCHAR NOT NULL, "token" VARCHAR NOT NULL, "applied_at" TIMESTAMPTZ NOT NULL, "content" VARCHAR,
   "source" VARCHAR, "only_for_sink" VARCHAR, "events" BIGINT, "skipped" BIGINT, "quarantined" BIGINT, "too_old" BIGINT,
   "forgotten" BIGINT, "repeated" BIGINT, "overruled" BIGINT, "late" BIGINT, "opened" BIGINT, "closed" BIGINT,
   "corrected" BIGINT, PRIMARY KEY ("batch"), UNIQUE ("batch_id"));
--- prepare 15/37: the target without its hidden columns
+-- prepare 15/38: the target without its hidden columns
 CREATE OR REPLACE VIEW "stock_history" AS SELECT "shop", "sku", "count", "__START_AT", "__END_AT", "is_deleted"
 FROM "stock";
--- prepare 16/37: list what is stored without a record as from batch 0
+-- prepare 16/38: list what is stored without a record as from batch 0
 INSERT INTO "stock__scd2c_origins" ("__scd2c_seq", "shop", "__scd2c_batch", "content")
 SELECT s."__scd2c_version", s."shop", 0, s."content" FROM "stock__scd2c_snapshots" AS s
 LEFT JOIN "stock__scd2c_origins" AS o ON o."__scd2c_seq" = s."__scd2c_version" AND o."shop" = s."shop"
 WHERE o."__scd2c_batch" IS NULL;
--- prepare 17/37: note the last batch without undo records, once
+-- prepare 17/38: note the last batch without undo records, once
 INSERT INTO "stock__scd2c_undo_limits" ("reason", "batch")
 WITH "so_far" AS (SELECT COALESCE(MAX("batch"), 0) AS "last_batch" FROM "stock__scd2c_ledger")
 SELECT 'began', "last_batch" FROM "so_far" LEFT JOIN "stock__scd2c_undo_limits" ON "reason" = 'began'
 WHERE "reason" IS NULL;
--- prepare 18/37: a work table for the rows of copies, as text
+-- prepare 18/38: a work table for the rows of copies, as text
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_copy" ("_number" BIGINT NOT NULL, "_copy_problem" VARCHAR,
   "column_1" VARCHAR, "column_2" VARCHAR, "column_3" VARCHAR, "column_4" VARCHAR);
--- prepare 19/37: a work table for the batch as it came
+-- prepare 19/38: a work table for the batch as it came
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_input" ("_arrival" BIGINT NOT NULL, "_problem" VARCHAR, "_place" VARCHAR,
   "_record" VARCHAR, "day" DATE, "shop" INTEGER, "sku" BIGINT, "count" INTEGER);
--- prepare 20/37: a work table for the snapshots in the batch
+-- prepare 20/38: a work table for the batch's earliest version of each scope
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_earliest" ("__scd2c_version" DATE NOT NULL, "shop" INTEGER NOT NULL);
+-- prepare 21/38: a work table for the snapshots in the batch
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_parts" ("__scd2c_version" DATE NOT NULL, "shop" INTEGER NOT NULL,
   "_turn" BIGINT NOT NULL, "_rows" BIGINT NOT NULL, "_starts_block" BOOLEAN NOT NULL, "_ends_block" BOOLEAN NOT NULL,
   "_appends" BOOLEAN NOT NULL, "_was_stored" BOOLEAN NOT NULL, "_next" DATE, "_content" VARCHAR);
--- prepare 21/37: a work table for the rows that differ from the snapshot before, or that the next one lacks
+-- prepare 22/38: a work table for the rows that differ from the snapshot before, or that the next one lacks
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_changes" ("shop" INTEGER NOT NULL, "sku" BIGINT NOT NULL,
   "_seq" DATE NOT NULL, "_arrival" BIGINT NOT NULL, "_deleted" BOOLEAN, "count" INTEGER, "_differs" BOOLEAN NOT NULL,
   "_twin" BOOLEAN NOT NULL, "_appends" BOOLEAN NOT NULL, "_lapses" DATE);
--- prepare 22/37: a work table for the keys that the snapshot lists more than once
+-- prepare 23/38: a work table for the keys that the snapshot lists more than once
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_repeated" ("shop" INTEGER NOT NULL, "sku" BIGINT NOT NULL);
--- prepare 23/37: a work table for the batch's events, and the stored ones that they can affect
+-- prepare 24/38: a work table for the batch's events, and the stored ones that they can affect
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_events" ("shop" INTEGER NOT NULL, "sku" BIGINT NOT NULL,
   "_seq" DATE NOT NULL, "_origin" ENUM('anchor', 'aux', 'new', 'restored', 'target') NOT NULL,
   "_arrival" BIGINT NOT NULL, "_deleted" BOOLEAN NOT NULL, "count" INTEGER, "_old_first" DATE, "_old_end" DATE,
   "_row" BIGINT);
--- prepare 24/37: a work table for how far back each touched key must be read
+-- prepare 25/38: a work table for how far back each touched key must be read
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_reach"
   ("shop" INTEGER NOT NULL, "sku" BIGINT NOT NULL, "_anchor" DATE, "_anchor_open" BOOLEAN NOT NULL);
--- prepare 25/37: a work table for the next version of each key that changes
+-- prepare 26/38: a work table for the next version of each key that changes
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_following"
   ("shop" INTEGER NOT NULL, "sku" BIGINT NOT NULL, "_seq" DATE NOT NULL);
--- prepare 26/37: a work table for what those versions said
+-- prepare 27/38: a work table for what later snapshots said
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_restored"
   ("shop" INTEGER NOT NULL, "sku" BIGINT NOT NULL, "_seq" DATE NOT NULL, "_deleted" BOOLEAN, "count" INTEGER);
--- prepare 27/37: a work table for the snapshots that come again
+-- prepare 28/38: a work table for the snapshots that come again
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_again" ("__scd2c_version" DATE NOT NULL, "shop" INTEGER NOT NULL);
--- prepare 28/37: a work table for the stored snapshots that the batch changes
+-- prepare 29/38: a work table for the stored snapshots that the batch changes
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_altered"
   ("__scd2c_version" DATE NOT NULL, "shop" INTEGER NOT NULL, "_refuses" BIGINT NOT NULL);
--- prepare 29/37: a work table for the events that give way to another
+-- prepare 30/38: a work table for the events that give way to another
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_losers" ("shop" INTEGER NOT NULL, "sku" BIGINT NOT NULL,
   "_seq" DATE NOT NULL, "_origin" ENUM('anchor', 'aux', 'new', 'restored', 'target') NOT NULL,
   "_arrival" BIGINT NOT NULL, "_deleted" BOOLEAN NOT NULL, "count" INTEGER, "_old_first" DATE, "_old_end" DATE,
   "_row" BIGINT, "_fate" VARCHAR NOT NULL, "_differences" VARCHAR, "_rival" BIGINT);
--- prepare 30/37: a work table for the keys and sequences that several events share
+-- prepare 31/38: a work table for the keys and sequences that several events share
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_ties" ("shop" INTEGER NOT NULL, "sku" BIGINT NOT NULL, "_seq" DATE NOT NULL);
--- prepare 31/37: a work table for the events that must be written or removed
+-- prepare 32/38: a work table for the events that must be written or removed
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" ("shop" INTEGER NOT NULL, "sku" BIGINT NOT NULL,
   "_seq" DATE NOT NULL, "_origin" ENUM('anchor', 'aux', 'new', 'restored', 'target') NOT NULL,
   "_arrival" BIGINT NOT NULL, "_deleted" BOOLEAN NOT NULL, "count" INTEGER, "_old_first" DATE, "_old_end" DATE,
   "_row" BIGINT, "_first" DATE, "_end" DATE, "_goes_to" ENUM('aux', 'nowhere', 'target') NOT NULL,
   "_replaced" BOOLEAN NOT NULL);
--- prepare 32/37: a work table for the delete markers in reach, before the batch and after it
+-- prepare 33/38: a work table for the delete markers in reach, before the batch and after it
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_all_markers" ("shop" INTEGER NOT NULL, "sku" BIGINT NOT NULL,
   "count" INTEGER, "__START_AT" DATE NOT NULL, "__END_AT" DATE, "is_deleted" BOOLEAN,
   "__scd2c_entering" BOOLEAN NOT NULL);
--- prepare 33/37: a work table for the delete markers that leave the target or enter it
+-- prepare 34/38: a work table for the delete markers that leave the target or enter it
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_markers" ("shop" INTEGER NOT NULL, "sku" BIGINT NOT NULL, "count" INTEGER,
   "__START_AT" DATE NOT NULL, "__END_AT" DATE, "is_deleted" BOOLEAN, "__scd2c_entering" BOOLEAN NOT NULL);
--- prepare 34/37: the batch's id, the digest of its content if it has one, and where it comes from
+-- prepare 35/38: the batch's id, the digest of its content if it has one, and where it comes from
 SET VARIABLE scd2c_batch_id = CAST(uuid() AS VARCHAR);
 SET VARIABLE scd2c_content = CAST(NULL AS VARCHAR);
 SET VARIABLE scd2c_source = 'table copies';
--- prepare 35/37: whether it may be empty
+-- prepare 36/38: whether it may be empty
 SET VARIABLE scd2c_allow_empty = FALSE;
--- prepare 36/37: whether it may take the place of another of its version
+-- prepare 37/38: whether it may take the place of another of its version
 SET VARIABLE scd2c_replace = FALSE;
--- prepare 37/37: whether it may delete more than source.max_deletes
+-- prepare 38/38: whether it may delete more than source.max_deletes
 SET VARIABLE scd2c_allow_deletes = FALSE;
 
--- read 1/1: read the rows of __scd2c_copy that are new, noting each value that does not fit its type
+-- read 1/1: read all of __scd2c_copy, noting each value that does not fit its type
 INSERT INTO "__scd2c_input" ("_arrival", "day", "shop", "sku", "count", "_problem", "_record") WITH "source_rows"
 AS (
   SELECT s."_number", s."_copy_problem", CAST(s."column_1" AS VARCHAR) AS "_text_1",
@@ -256,7 +258,7 @@ INSERT INTO "stock__scd2c_ledger" ("batch", "batch_id", "kind", "token", "applie
 SELECT getvariable('scd2c_batch'), getvariable('scd2c_batch_id'), 'events', sha256(CAST(uuid() AS VARCHAR)),
   CAST(now() AS TIMESTAMPTZ), getvariable('scd2c_content'), getvariable('scd2c_source');
 
--- reconcile 1/25: refuse the batch if a row is bad
+-- reconcile 1/26: refuse the batch if a row is bad
 SET VARIABLE scd2c_refusal = (
   SELECT error(COALESCE("__scd2c_message", 'refused'))
   FROM (
@@ -272,15 +274,20 @@ SET VARIABLE scd2c_refusal = (
         '; correct the row or the spec, or set on_bad_row: quarantine to apply the other rows') AS "__scd2c_message"
     FROM "__scd2c_input" WHERE "_problem" IS NOT NULL OR "shop" IS NULL OR "sku" IS NULL OR "day" IS NULL
     ORDER BY "_arrival" LIMIT 1));
--- reconcile 2/25: list the batch's snapshots, in blocks that no stored one interrupts
+-- reconcile 2/26: find the batch's earliest versions
+INSERT INTO "__scd2c_earliest"
+SELECT MIN("day") AS "__scd2c_version", "shop" FROM "__scd2c_input" GROUP BY "shop" HAVING COUNT(*) > 0;
+-- reconcile 3/26: list the batch's snapshots, in blocks that no stored one interrupts
 INSERT INTO "__scd2c_parts" WITH "listed" AS (
   SELECT "day" AS "__scd2c_version", "shop", 1 AS "_rows" FROM "__scd2c_input"),
 "both_sides" AS (
   SELECT "__scd2c_version", "shop", COALESCE(CAST(SUM("_rows") AS BIGINT), 0) AS "_rows", 1 AS "_incoming",
     0 AS "_stored", CAST(NULL AS VARCHAR) AS "_content"
   FROM "listed" GROUP BY "__scd2c_version", "shop"
-  UNION ALL SELECT "__scd2c_version", "shop", 0 AS "_rows", 0 AS "_incoming", 1 AS "_stored", "content" AS "_content"
-  FROM "stock__scd2c_snapshots"),
+  UNION ALL SELECT v."__scd2c_version", v."shop", 0 AS "_rows", 0 AS "_incoming", 1 AS "_stored",
+    v."content" AS "_content"
+  FROM "__scd2c_earliest" AS s
+  JOIN "stock__scd2c_snapshots" AS v ON v."shop" = s."shop" AND v."__scd2c_version" >= s."__scd2c_version"),
 "all_parts" AS (
   SELECT "__scd2c_version", "shop", MAX("_rows") AS "_rows", MAX("_incoming") AS "_incoming",
     MAX("_stored") AS "_stored", MAX("_content") AS "_content"
@@ -297,12 +304,12 @@ SELECT "__scd2c_version", "shop", ROW_NUMBER() OVER in_order AS "_turn", "_rows"
   ROW_NUMBER() OVER in_order = 1 AND "_later_stored" <> 1 AS "_appends", "_stored" = 1 AS "_was_stored",
   LEAD("__scd2c_version") OVER in_order AS "_next", "_content"
 FROM "placed" WHERE "_incoming" = 1 WINDOW in_order AS (PARTITION BY "shop" ORDER BY "__scd2c_version");
--- reconcile 3/25: make room for their versions, and clear the keys that earlier snapshots of those held
+-- reconcile 4/26: make room for their versions, and clear the keys that earlier snapshots of those held
 DELETE FROM "stock__scd2c_snapshots" AS t USING "__scd2c_parts" AS s
 WHERE t."__scd2c_version" = s."__scd2c_version" AND t."shop" = s."shop";
 DELETE FROM "stock__scd2c_held" AS t USING "__scd2c_parts" AS s
 WHERE t."__scd2c_version" = s."__scd2c_version" AND t."shop" = s."shop";
--- reconcile 4/25: take each row, unless it is as in the batch's snapshot before
+-- reconcile 5/26: take each row, unless it is as in the batch's snapshot before
 INSERT INTO "__scd2c_changes" WITH "copies" AS (
   SELECT i."shop", i."sku", p."__scd2c_version" AS "_seq", i."_arrival", i."count", p."_turn", p."_next",
     p."_starts_block", p."_appends"
@@ -316,9 +323,9 @@ INSERT INTO "__scd2c_changes" WITH "copies" AS (
   FROM "copies" WINDOW by_key AS (PARTITION BY "shop", "sku" ORDER BY "_turn"))
 SELECT "shop", "sku", "_seq", "_arrival", FALSE AS "_deleted", "count", "_differs", "_twin", "_appends", "_lapses"
 FROM "compared" WHERE "_differs" OR "_lapses" IS NOT NULL;
--- reconcile 5/25: find the keys that are listed more than once
+-- reconcile 6/26: find the keys that are listed more than once
 INSERT INTO "__scd2c_repeated" SELECT DISTINCT "shop", "sku" FROM "__scd2c_changes" WHERE "_twin";
--- reconcile 6/25: refuse the snapshot if the rows of such a key differ
+-- reconcile 7/26: refuse the snapshot if the rows of such a key differ
 SET VARIABLE scd2c_refusal = (
   SELECT error(COALESCE("__scd2c_message", 'refused'))
   FROM (
@@ -333,23 +340,23 @@ SET VARIABLE scd2c_refusal = (
         ' twice, with different values; remove one, add the column that tells them apart to '
         'keys, or set on_bad_row: quarantine to leave the key as it was') AS "__scd2c_message"
     FROM "copies" WHERE "_differs" ORDER BY "_arrival" LIMIT 1));
--- reconcile 7/25: make it an event, unless it comes after all that is stored and the target shows it
+-- reconcile 8/26: make it an event, unless it comes after all that is stored and the target shows it
 INSERT INTO "__scd2c_events" ("shop", "sku", "_seq", "_arrival", "_deleted", "count", "_origin")
 SELECT c."shop", c."sku", c."_seq", c."_arrival", c."_deleted", c."count", 'new' FROM "__scd2c_changes" AS c
 LEFT JOIN "stock" AS t ON t."shop" = c."shop" AND t."sku" = c."sku" AND c."_appends" AND NOT c."_deleted"
   AND t."__END_AT" IS NULL AND NOT t."is_deleted" AND c."count" IS NOT DISTINCT FROM t."count"
 WHERE c."_differs" AND t."__scd2c_batch" IS NULL;
--- reconcile 8/25: note where the batch's next snapshot lacks a key
+-- reconcile 9/26: note where the batch's next snapshot lacks a key
 INSERT INTO "__scd2c_events" ("shop", "sku", "_seq", "_origin", "_arrival", "_deleted")
 SELECT "shop", "sku", "_lapses", 'new', -1, TRUE FROM "__scd2c_changes" WHERE "_lapses" IS NOT NULL;
--- reconcile 9/25: and where the first snapshot of a block lacks a stored key
+-- reconcile 10/26: and where the first snapshot of a block lacks a stored key
 INSERT INTO "__scd2c_events" ("shop", "sku", "_seq", "_origin", "_arrival", "_deleted")
 SELECT DISTINCT t."shop", t."sku", p."__scd2c_version", 'new', 0, TRUE FROM "stock" AS t
 JOIN "__scd2c_parts" AS p ON p."shop" = t."shop" AND p."_starts_block"
 LEFT JOIN "__scd2c_changes" AS c
   ON c."shop" = t."shop" AND c."sku" = t."sku" AND c."_seq" = p."__scd2c_version" AND c."_differs"
 WHERE NOT t."is_deleted" AND (t."__END_AT" IS NULL OR NOT p."_appends") AND c."_arrival" IS NULL;
--- reconcile 10/25: find each key's anchor: its latest target row from before all of its new events
+-- reconcile 11/26: find each key's anchor: its latest target row from before all of its new events
 INSERT INTO "__scd2c_reach"
 WITH "touched_keys" AS (SELECT "shop", "sku", MIN("_seq") AS "_seq" FROM "__scd2c_events" GROUP BY "shop", "sku")
 SELECT k."shop", k."sku", MAX(t."__scd2c_seq") AS "_anchor",
@@ -358,7 +365,7 @@ FROM "touched_keys" AS k
 LEFT JOIN "stock" AS t
   ON t."shop" = k."shop" AND t."sku" = k."sku" AND t."__scd2c_seq" < k."_seq" AND NOT t."is_deleted"
 GROUP BY k."shop", k."sku";
--- reconcile 11/25: gather the anchors, and the target rows after them
+-- reconcile 12/26: gather the anchors, and the target rows after them
 INSERT INTO "__scd2c_events"
   ("shop", "sku", "_seq", "_origin", "_arrival", "_deleted", "_row", "count", "_old_first", "_old_end")
 SELECT t."shop", t."sku", t."__scd2c_seq",
@@ -366,12 +373,12 @@ SELECT t."shop", t."sku", t."__scd2c_seq",
   t.rowid, t."count", t."__START_AT", t."__END_AT"
 FROM "__scd2c_reach" AS r JOIN "stock" AS t ON t."shop" = r."shop" AND t."sku" = r."sku"
 WHERE (r."_anchor" IS NULL OR t."__scd2c_seq" >= r."_anchor") AND NOT t."is_deleted";
--- reconcile 12/25: gather the aux rows after the anchors; an anchor that is current has none
+-- reconcile 13/26: gather the aux rows after the anchors; an anchor that is current has none
 INSERT INTO "__scd2c_events" ("shop", "sku", "_seq", "_origin", "_arrival", "_deleted", "_row", "count")
 SELECT a."shop", a."sku", a."__scd2c_seq", 'aux', a."__scd2c_batch", a."__scd2c_deleted", a.rowid, a."count"
 FROM "__scd2c_reach" AS r JOIN "stock__scd2c_aux" AS a ON a."shop" = r."shop" AND a."sku" = r."sku"
 WHERE NOT r."_anchor_open" AND (r."_anchor" IS NULL OR a."__scd2c_seq" > r."_anchor");
--- reconcile 13/25: find the next stored snapshot that speaks of each key that changes
+-- reconcile 14/26: find the next stored snapshot that speaks of each key that changes
 INSERT INTO "__scd2c_following" WITH "block_ends" AS (
   SELECT r."shop", r."sku", p."__scd2c_version" AS "_seq" FROM "__scd2c_parts" AS p
   JOIN "__scd2c_reach" AS r ON r."shop" = p."shop" WHERE p."_ends_block"),
@@ -380,9 +387,9 @@ INSERT INTO "__scd2c_following" WITH "block_ends" AS (
   JOIN "stock__scd2c_snapshots" AS v ON v."__scd2c_version" > e."_seq" AND v."shop" = e."shop"
   LEFT JOIN "stock__scd2c_held" AS h
     ON h."__scd2c_version" = v."__scd2c_version" AND h."shop" = e."shop" AND h."sku" = e."sku"
-  WHERE h."__scd2c_version" IS NULL GROUP BY e."shop", e."sku", e."_seq")
+  WHERE h."__scd2c_version" IS NULL AND v."content" IS DISTINCT FROM 'adopted' GROUP BY e."shop", e."sku", e."_seq")
 SELECT DISTINCT "shop", "sku", "__scd2c_version" AS "_seq" FROM "next_snapshots";
--- reconcile 14/25: work out what it said
+-- reconcile 15/26: work out what it said of each changed key
 INSERT INTO "__scd2c_restored" WITH "latest_first" AS (
   SELECT n.*, COALESCE(b."_deleted", TRUE) AS "_deleted", b."count", ROW_NUMBER() OVER by_key AS "_rank"
   FROM "__scd2c_following" AS n
@@ -390,10 +397,10 @@ INSERT INTO "__scd2c_restored" WITH "latest_first" AS (
     ON b."shop" = n."shop" AND b."sku" = n."sku" AND b."_origin" <> 'new' AND b."_seq" <= n."_seq"
   WINDOW by_key AS (PARTITION BY n."shop", n."sku", n."_seq" ORDER BY b."_seq" DESC))
 SELECT "shop", "sku", "_seq", "_deleted", "count" FROM "latest_first" WHERE "_rank" = 1;
--- reconcile 15/25: add that as an event
+-- reconcile 16/26: add that as an event
 INSERT INTO "__scd2c_events" ("shop", "sku", "_seq", "_deleted", "count", "_origin", "_arrival")
 SELECT *, 'restored', getvariable('scd2c_batch') FROM "__scd2c_restored";
--- reconcile 16/25: find the snapshots that come again with other rows
+-- reconcile 17/26: find the snapshots that come again with other rows
 INSERT INTO "__scd2c_again" SELECT "__scd2c_version", "shop" FROM "__scd2c_parts" WHERE "_was_stored";
 INSERT INTO "__scd2c_altered" WITH "scopes" AS (
   SELECT DISTINCT "shop", CAST(NULL AS DATE) AS "_base" FROM "__scd2c_again"),
@@ -414,7 +421,7 @@ JOIN "__scd2c_parts" AS p ON p."__scd2c_version" = e."_seq" AND p."shop" = e."sh
 LEFT JOIN "stock__scd2c_held" AS h ON h."__scd2c_version" = e."_seq" AND h."shop" = e."shop" AND h."sku" = e."sku"
 WHERE p."_was_stored" AND e."_origin" = 'new' AND e."_digest" IS DISTINCT FROM e."_old_digest"
   AND h."__scd2c_version" IS NULL;
--- reconcile 17/25: take out the events at those versions that no snapshot has now
+-- reconcile 18/26: take out the events at those versions that no snapshot has now
 INSERT INTO "__scd2c_losers"
   ("shop", "sku", "_seq", "_origin", "_arrival", "_deleted", "count", "_old_first", "_old_end", "_row", "_fate")
 WITH "marked" AS (
@@ -427,11 +434,11 @@ FROM "marked" WHERE NOT "_spoken";
 DELETE FROM "__scd2c_events" AS t USING "__scd2c_losers" AS s
 WHERE t."shop" = s."shop" AND t."sku" = s."sku" AND t."_seq" = s."_seq" AND t."_origin" = s."_origin"
   AND t."_arrival" = s."_arrival";
--- reconcile 18/25: and those that no longer change a key
+-- reconcile 19/26: and those that no longer change a key
 INSERT INTO "__scd2c_altered"
 SELECT DISTINCT "_seq" AS "__scd2c_version", "shop", 2 AS "_refuses" FROM "__scd2c_losers"
 WHERE "_origin" IN ('target', 'aux');
--- reconcile 19/25: refuse the batch if there is one, unless it may replace them
+-- reconcile 20/26: refuse the batch if there is one, unless it may replace them
 SET VARIABLE scd2c_refusal = (
   SELECT error(COALESCE("__scd2c_message", 'refused'))
   FROM (
@@ -445,24 +452,25 @@ SET VARIABLE scd2c_refusal = (
     WHERE a."_refuses" > 0 AND NOT getvariable('scd2c_replace')
       AND NOT COALESCE(p."_content" LIKE 'part of %' ESCAPE '!', FALSE)
     ORDER BY p."__scd2c_version", p."shop" LIMIT 1));
--- reconcile 20/25: record the batch's snapshots
+-- reconcile 21/26: record the batch's snapshots
 INSERT INTO "stock__scd2c_snapshots" ("__scd2c_version", "shop", "content")
 WITH "altered_parts" AS (SELECT DISTINCT "__scd2c_version", "shop" FROM "__scd2c_altered")
 SELECT p."__scd2c_version", p."shop",
   CASE WHEN p."_was_stored" AND a."__scd2c_version" IS NULL
-    AND NOT COALESCE(p."_content" LIKE 'part of %' ESCAPE '!', FALSE) THEN p."_content"
+    AND NOT COALESCE(p."_content" LIKE 'part of %' ESCAPE '!', FALSE) AND p."_content" IS DISTINCT FROM 'adopted'
+    THEN p."_content"
     WHEN COALESCE(getvariable('scd2c_content') LIKE 'part of %' ESCAPE '!', FALSE) THEN getvariable('scd2c_content')
     ELSE ('batch ' || CAST(getvariable('scd2c_batch') AS VARCHAR)) END
 FROM "__scd2c_parts" AS p
 LEFT JOIN "altered_parts" AS a ON a."__scd2c_version" = p."__scd2c_version" AND a."shop" = p."shop";
--- reconcile 21/25: for undo, note their batch
+-- reconcile 22/26: for undo, note their batch
 INSERT INTO "stock__scd2c_origins" ("__scd2c_seq", "__scd2c_batch", "shop", "content")
 SELECT v."__scd2c_version", getvariable('scd2c_batch'), v."shop", v."content" FROM "__scd2c_parts" AS p
 JOIN "stock__scd2c_snapshots" AS v ON v."__scd2c_version" = p."__scd2c_version" AND v."shop" = p."shop";
--- reconcile 22/25: find the events that share a key and a sequence
+-- reconcile 23/26: find the events that share a key and a sequence
 INSERT INTO "__scd2c_ties"
 SELECT "shop", "sku", "_seq" FROM "__scd2c_events" GROUP BY "shop", "sku", "_seq" HAVING COUNT(*) > 1;
--- reconcile 23/25: take out the losers of each tie: the last to arrive wins, unless it repeats a stored event
+-- reconcile 24/26: take out the losers of each tie: the last to arrive wins, unless it repeats a stored event
 INSERT INTO "__scd2c_losers" WITH "ranked" AS (
   SELECT e.*, ROW_NUMBER() OVER tie AS "_rank", e."_deleted" = FIRST_VALUE(e."_deleted") OVER tie AS "_same_kind",
     CONCAT_WS(', ', CASE WHEN e."count" IS DISTINCT FROM FIRST_VALUE(e."count") OVER tie THEN '"count"' END)
@@ -485,19 +493,23 @@ FROM "keeping_stored_repeats" WHERE "_final_rank" > 1;
 DELETE FROM "__scd2c_events" AS t USING "__scd2c_losers" AS s
 WHERE t."shop" = s."shop" AND t."sku" = s."sku" AND t."_seq" = s."_seq" AND t."_origin" = s."_origin"
   AND t."_arrival" = s."_arrival";
--- reconcile 24/25: take out the events that say the same as the one before
+-- reconcile 25/26: take out the events that say the same as the one before
 INSERT INTO "__scd2c_losers"
   ("shop", "sku", "_seq", "_origin", "_arrival", "_deleted", "count", "_old_first", "_old_end", "_row", "_fate")
 WITH "compared" AS (
   SELECT *, LAG("_deleted") OVER by_key AS "_previous_1", LAG("count") OVER by_key AS "_previous_2"
   FROM "__scd2c_events" WINDOW by_key AS (PARTITION BY "shop", "sku" ORDER BY "_seq"))
-SELECT "shop", "sku", "_seq", "_origin", "_arrival", "_deleted", "count", "_old_first", "_old_end", "_row", 'redundant'
-FROM "compared"
-WHERE "_deleted" = COALESCE("_previous_1", TRUE) AND ("_deleted" OR "count" IS NOT DISTINCT FROM "_previous_2");
+SELECT e."shop", e."sku", e."_seq", e."_origin", e."_arrival", e."_deleted", e."count", e."_old_first", e."_old_end",
+  e."_row", 'redundant'
+FROM "compared" AS e
+LEFT JOIN "stock__scd2c_snapshots" AS v
+  ON v."__scd2c_version" = e."_seq" AND v."shop" = e."shop" AND v."content" IS NOT DISTINCT FROM 'adopted'
+WHERE e."_deleted" = COALESCE(e."_previous_1", TRUE)
+  AND (e."_deleted" OR e."count" IS NOT DISTINCT FROM e."_previous_2") AND v."__scd2c_version" IS NULL;
 DELETE FROM "__scd2c_events" AS t USING "__scd2c_losers" AS s
 WHERE t."shop" = s."shop" AND t."sku" = s."sku" AND t."_seq" = s."_seq" AND t."_origin" = s."_origin"
   AND t."_arrival" = s."_arrival";
--- reconcile 25/25: refuse a snapshot that deletes too much
+-- reconcile 26/26: refuse a snapshot that deletes too much
 SET VARIABLE scd2c_refusal = (
   SELECT error(COALESCE("__scd2c_message", 'refused'))
   FROM (

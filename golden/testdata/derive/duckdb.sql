@@ -44,7 +44,7 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_flow"
 -- prepare 3/21: if the flow is new, store its meaning
 INSERT INTO "people__scd2c_flow" ("format_version", "fingerprint", "meaning")
 WITH "known" AS (SELECT COUNT(*) AS "meanings" FROM "people__scd2c_flow")
-SELECT 2, 'f8861f2ff5811ea3f7be3d52026531cca3202e1ec006d606bb42721c7ea6eb11',
+SELECT 3, 'f8861f2ff5811ea3f7be3d52026531cca3202e1ec006d606bb42721c7ea6eb11',
   '{"target":{"name":"people"},"scd":1,"columns":[{"name":"id","type":"bigint",'
     '"stored":true},{"name":"seq","type":"bigint","stored":true},{"name":"email",'
     '"type":"text","stored":true,"read_type":"text"},{"name":"age","type":"bigint",'
@@ -61,11 +61,11 @@ SET VARIABLE scd2c_refusal = (
     SELECT 'the stored meaning of people is not the one that this SQL was compiled for; run '
       'scd2c migrate, then compile again with --db' AS "__scd2c_message"
     FROM "people__scd2c_flow"
-    WHERE "migration" IS NOT NULL OR "format_version" > 2
+    WHERE "migration" IS NOT NULL OR "format_version" > 3
       OR "fingerprint" <> 'f8861f2ff5811ea3f7be3d52026531cca3202e1ec006d606bb42721c7ea6eb11'
     LIMIT 1));
 -- prepare 5/21: upgrade a flow of an earlier format
-UPDATE "people__scd2c_flow" AS t SET "format_version" = 2 WHERE t."format_version" < 2;
+UPDATE "people__scd2c_flow" AS t SET "format_version" = 3 WHERE t."format_version" < 3;
 -- prepare 6/21: each key's current row
 CREATE TABLE IF NOT EXISTS "people" ("id" BIGINT NOT NULL, "seq" BIGINT, "email" VARCHAR, "age" BIGINT,
   "ssn_hash" VARCHAR, "__scd2c_seq" BIGINT NOT NULL, "__scd2c_batch" BIGINT NOT NULL);
@@ -162,11 +162,8 @@ SELECT getvariable('scd2c_batch'), "_arrival",
   CASE WHEN "_problem" IS NOT NULL THEN "_problem" WHEN "id" IS NULL THEN 'the key column "id" is NULL'
     WHEN "seq" IS NULL THEN 'the sequence column "seq" is NULL' END,
   COALESCE("_record",
-    (
-      '(secrets withheld; correct the input, and run it with --again) ' || CONCAT_WS(', ',
-        ('id = ' || COALESCE(CAST("id" AS VARCHAR), 'NULL')), ('seq = ' || COALESCE(CAST("seq" AS VARCHAR), 'NULL')),
-        ('email = ' || COALESCE(('"' || "_as_read_1" || '"'), 'NULL')),
-        ('age = ' || COALESCE(('"' || "_as_read_2" || '"'), 'NULL'))))),
+    ('(secrets withheld; correct the input, and run it with --again) id = ' ||
+      COALESCE(CAST("id" AS VARCHAR), 'NULL'))),
   sha256(CONCAT_WS(',', COALESCE((CAST(length('key') AS VARCHAR) || ':key'), '-'),
     COALESCE(CAST("id" AS VARCHAR), '-')))
 FROM "__scd2c_derived" WHERE "_problem" IS NOT NULL OR "id" IS NULL OR "seq" IS NULL;

@@ -15,7 +15,7 @@ SET NAMES utf8mb4 COLLATE utf8mb4_0900_bin;
 SET SESSION sql_mode = 'STRICT_ALL_TABLES,NO_ZERO_DATE,NO_ZERO_IN_DATE,NO_ENGINE_SUBSTITUTION';
 SET SESSION time_zone = '+00:00', autocommit = 1, sql_safe_updates = 0, sql_select_limit = 18446744073709551615;
 SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED;
-SET SESSION max_sort_length = 16384, sort_buffer_size = 33554432, completion_type = 0;
+SET SESSION max_sort_length = 16384, sort_buffer_size = 33554432, completion_type = 0, sql_big_selects = 1;
 SET SESSION tmp_table_size = 268435456, max_heap_table_size = 268435456, default_tmp_storage_engine = InnoDB;
 
 -- to refuse, a step puts its message here, prints it, and breaks a constraint
@@ -60,7 +60,7 @@ CREATE TABLE IF NOT EXISTS `people__scd2c_flow` (`format_version` BIGINT NOT NUL
 -- prepare 3/21: if the flow is new, store its meaning
 INSERT INTO `people__scd2c_flow` (`format_version`, `fingerprint`, `meaning`)
 WITH `known` AS (SELECT COUNT(*) AS `meanings` FROM `people__scd2c_flow`)
-SELECT 2, 'f8861f2ff5811ea3f7be3d52026531cca3202e1ec006d606bb42721c7ea6eb11',
+SELECT 3, 'f8861f2ff5811ea3f7be3d52026531cca3202e1ec006d606bb42721c7ea6eb11',
   '{"target":{"name":"people"},"scd":1,"columns":[{"name":"id","type":"bigint",'
     '"stored":true},{"name":"seq","type":"bigint","stored":true},{"name":"email",'
     '"type":"text","stored":true,"read_type":"text"},{"name":"age","type":"bigint",'
@@ -75,13 +75,13 @@ INSERT INTO `__scd2c_refusal` (`message`)
 SELECT 'the stored meaning of people is not the one that this SQL was compiled for; run '
   'scd2c migrate, then compile again with --db' AS `__scd2c_message`
 FROM `people__scd2c_flow`
-WHERE `migration` IS NOT NULL OR `format_version` > 2
+WHERE `migration` IS NOT NULL OR `format_version` > 3
   OR `fingerprint` <> 'f8861f2ff5811ea3f7be3d52026531cca3202e1ec006d606bb42721c7ea6eb11'
 LIMIT 1;
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 -- prepare 5/21: upgrade a flow of an earlier format
-UPDATE `people__scd2c_flow` AS t SET t.`format_version` = 2 WHERE t.`format_version` < 2;
+UPDATE `people__scd2c_flow` AS t SET t.`format_version` = 3 WHERE t.`format_version` < 3;
 -- prepare 6/21: each key's current row
 CREATE TABLE IF NOT EXISTS `people` (`id` BIGINT NOT NULL, `seq` BIGINT, `email` LONGTEXT, `age` BIGINT,
   `ssn_hash` LONGTEXT, `__scd2c_seq` BIGINT NOT NULL, `__scd2c_batch` BIGINT NOT NULL, PRIMARY KEY (`id`),
@@ -202,11 +202,8 @@ SELECT @scd2c_batch, `_arrival`, COALESCE(`_place`, CONCAT(@scd2c_source, ':', C
   CASE WHEN `_problem` IS NOT NULL THEN `_problem` WHEN `id` IS NULL THEN 'the key column "id" is NULL'
     WHEN `seq` IS NULL THEN 'the sequence column "seq" is NULL' END,
   COALESCE(`_record`,
-    CONCAT('(secrets withheld; correct the input, and run it with --again) ',
-      CONCAT_WS(', ', CONCAT('id = ', COALESCE(CAST(`id` AS CHAR), 'NULL')),
-        CONCAT('seq = ', COALESCE(CAST(`seq` AS CHAR), 'NULL')),
-        CONCAT('email = ', COALESCE(CONCAT('"', `_as_read_1`, '"'), 'NULL')),
-        CONCAT('age = ', COALESCE(CONCAT('"', `_as_read_2`, '"'), 'NULL'))))),
+    CONCAT('(secrets withheld; correct the input, and run it with --again) id = ',
+      COALESCE(CAST(`id` AS CHAR), 'NULL'))),
   SHA2(
     CONCAT_WS(',', COALESCE(CONCAT(CAST(CHAR_LENGTH('key') AS CHAR), ':key'), '-'), COALESCE(CAST(`id` AS CHAR), '-')),
       256)

@@ -13,12 +13,14 @@
 --   psql -X -qAt -v ON_ERROR_STOP=1 DATABASE < this.sql
 
 -- the settings that these statements rely on
-SET client_encoding = UTF8; SET standard_conforming_strings = on; SET array_nulls = on;
+SET client_encoding = UTF8; SET standard_conforming_strings = on; SET array_nulls = on; SET row_security = off;
 SET TimeZone = UTC; SET DateStyle = ISO; SET extra_float_digits = 1; SET bytea_output = hex;
 SET default_transaction_isolation = 'read committed'; SET client_min_messages = warning;
 SET enable_nestloop = off; SET random_page_cost = 1; SET jit = off;
-SET work_mem = '64MB'; SET temp_buffers = '128MB';
-SELECT FROM set_config('search_path', quote_ident(current_schema()), false);
+SET work_mem = '64MB'; SET temp_buffers = '128MB'; SET IntervalStyle = postgres;
+SELECT FROM set_config('search_path',
+  COALESCE((SELECT relnamespace::REGNAMESPACE::TEXT FROM pg_class WHERE oid = to_regclass('"people__scd2c_flow"')),
+    quote_ident(current_schema())), false);
 
 -- one writer at a time
 DO $$ DECLARE __scd2c_refusal TEXT; BEGIN FOR __scd2c_refusal IN (
@@ -62,7 +64,7 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_flow" ("format_version" BIGINT NOT NUL
 -- prepare 3/18: if the flow is new, store its meaning
 INSERT INTO "people__scd2c_flow" ("format_version", "fingerprint", "meaning")
 WITH "known" AS (SELECT COUNT(*) AS "meanings" FROM "people__scd2c_flow")
-SELECT 2, '26f5edfbb98c4f87bf4cd7ef88f4d11de2ab31a6348d5f0df4320646a45e6d86',
+SELECT 3, '26f5edfbb98c4f87bf4cd7ef88f4d11de2ab31a6348d5f0df4320646a45e6d86',
   '{"target":{"name":"people"},"scd":2,"columns":[{"name":"id","type":"bigint",'
     '"stored":true},{"name":"name","type":"text","stored":true,"tracked":true},'
     '{"name":"city","type":"text","stored":true},{"name":"seq","type":"bigint"},'
@@ -75,11 +77,11 @@ DO $$ DECLARE __scd2c_refusal TEXT; BEGIN FOR __scd2c_refusal IN (
   SELECT 'the stored meaning of people is not the one that this SQL was compiled for; run '
     'scd2c migrate, then compile again with --db' AS "__scd2c_message"
   FROM "people__scd2c_flow"
-  WHERE "migration" IS NOT NULL OR "format_version" > 2
+  WHERE "migration" IS NOT NULL OR "format_version" > 3
     OR "fingerprint" <> '26f5edfbb98c4f87bf4cd7ef88f4d11de2ab31a6348d5f0df4320646a45e6d86'
   LIMIT 1) LOOP RAISE '%', __scd2c_refusal; END LOOP; END $$;
 -- prepare 5/18: upgrade a flow of an earlier format
-UPDATE "people__scd2c_flow" AS t SET "format_version" = 2 WHERE t."format_version" < 2;
+UPDATE "people__scd2c_flow" AS t SET "format_version" = 3 WHERE t."format_version" < 3;
 -- prepare 6/18: one row for each version
 CREATE TABLE IF NOT EXISTS "people" ("id" BIGINT NOT NULL, "name" TEXT COLLATE "C", "city" TEXT COLLATE "C",
   "__START_AT" BIGINT NOT NULL, "__END_AT" BIGINT, "__scd2c_seq" BIGINT NOT NULL, "__scd2c_batch" BIGINT NOT NULL,

@@ -63,7 +63,7 @@ CREATE TABLE IF NOT EXISTS `people__scd2c_flow` (`format_version` BIGINT NOT NUL
 -- prepare 3/18: if the flow is new, store its meaning
 INSERT INTO `people__scd2c_flow` (`format_version`, `fingerprint`, `meaning`)
 WITH `known` AS (SELECT COUNT(*) AS `meanings` FROM `people__scd2c_flow`)
-SELECT 2, '26f5edfbb98c4f87bf4cd7ef88f4d11de2ab31a6348d5f0df4320646a45e6d86',
+SELECT 3, '26f5edfbb98c4f87bf4cd7ef88f4d11de2ab31a6348d5f0df4320646a45e6d86',
   '{"target":{"name":"people"},"scd":2,"columns":[{"name":"id","type":"bigint",'
     '"stored":true},{"name":"name","type":"text","stored":true,"tracked":true},'
     '{"name":"city","type":"text","stored":true},{"name":"seq","type":"bigint"},'
@@ -76,13 +76,13 @@ INSERT INTO `__scd2c_refusal` (`message`)
 SELECT 'the stored meaning of people is not the one that this SQL was compiled for; run '
   'scd2c migrate, then compile again with --db' AS `__scd2c_message`
 FROM `people__scd2c_flow`
-WHERE `migration` IS NOT NULL OR `format_version` > 2
+WHERE `migration` IS NOT NULL OR `format_version` > 3
   OR `fingerprint` <> '26f5edfbb98c4f87bf4cd7ef88f4d11de2ab31a6348d5f0df4320646a45e6d86'
 LIMIT 1;
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = NULL;
 -- prepare 5/18: upgrade a flow of an earlier format
-UPDATE `people__scd2c_flow` AS t SET t.`format_version` = 2 WHERE t.`format_version` < 2;
+UPDATE `people__scd2c_flow` AS t SET t.`format_version` = 3 WHERE t.`format_version` < 3;
 -- prepare 6/18: one row for each version
 CREATE TABLE IF NOT EXISTS `people` (`id` BIGINT NOT NULL, `name` LONGTEXT, `city` LONGTEXT,
   `__START_AT` BIGINT NOT NULL, `__END_AT` BIGINT, `__scd2c_seq` BIGINT NOT NULL, `__scd2c_batch` BIGINT NOT NULL,

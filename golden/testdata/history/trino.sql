@@ -61,7 +61,7 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_flow"
 MERGE INTO "people__scd2c_flow" AS t
 USING (
   WITH "known" AS (SELECT COUNT(*) AS "meanings" FROM "people__scd2c_flow")
-  SELECT 2 AS "format_version", '26f5edfbb98c4f87bf4cd7ef88f4d11de2ab31a6348d5f0df4320646a45e6d86' AS "fingerprint",
+  SELECT 3 AS "format_version", '26f5edfbb98c4f87bf4cd7ef88f4d11de2ab31a6348d5f0df4320646a45e6d86' AS "fingerprint",
     CONCAT('{"target":{"name":"people"},"scd":2,"columns":[{"name":"id","type":"bigint",',
       '"stored":true},{"name":"name","type":"text","stored":true,"tracked":true},',
       '{"name":"city","type":"text","stored":true},{"name":"seq","type":"bigint"},',
@@ -76,11 +76,11 @@ FROM (
   SELECT CONCAT('the stored meaning of people is not the one that this SQL was compiled for; run ',
     'scd2c migrate, then compile again with --db') AS "__scd2c_message"
   FROM "people__scd2c_flow"
-  WHERE "migration" IS NOT NULL OR "format_version" > 2
+  WHERE "migration" IS NOT NULL OR "format_version" > 3
     OR "fingerprint" <> '26f5edfbb98c4f87bf4cd7ef88f4d11de2ab31a6348d5f0df4320646a45e6d86'
   LIMIT 1);
 -- prepare 8/16: upgrade a flow of an earlier format
-UPDATE "people__scd2c_flow" SET "format_version" = 2 WHERE "format_version" < 2;
+UPDATE "people__scd2c_flow" SET "format_version" = 3 WHERE "format_version" < 3;
 -- prepare 9/16: one row for each version
 CREATE TABLE IF NOT EXISTS "people" ("id" BIGINT NOT NULL, "name" VARCHAR, "city" VARCHAR, "__start_at" BIGINT NOT NULL,
   "__end_at" BIGINT, "__scd2c_seq" BIGINT NOT NULL, "__scd2c_batch" BIGINT NOT NULL);

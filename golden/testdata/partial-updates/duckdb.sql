@@ -46,7 +46,7 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_flow"
 -- prepare 3/22: if the flow is new, store its meaning
 INSERT INTO "people__scd2c_flow" ("format_version", "fingerprint", "meaning")
 WITH "known" AS (SELECT COUNT(*) AS "meanings" FROM "people__scd2c_flow")
-SELECT 2, '3fc0a6b01fd6ade29d6d48ba75359ffde98c9c439c113bf6a39882bb9b4bbbe7',
+SELECT 3, '3fc0a6b01fd6ade29d6d48ba75359ffde98c9c439c113bf6a39882bb9b4bbbe7',
   '{"target":{"name":"people"},"scd":2,"columns":[{"name":"id","type":"bigint",'
     '"stored":true},{"name":"city","type":"text","stored":true,"tracked":true,'
     '"ignore_null":true},{"name":"lsn","type":"bigint"},{"name":"at",'
@@ -60,11 +60,11 @@ SET VARIABLE scd2c_refusal = (
     SELECT 'the stored meaning of people is not the one that this SQL was compiled for; run '
       'scd2c migrate, then compile again with --db' AS "__scd2c_message"
     FROM "people__scd2c_flow"
-    WHERE "migration" IS NOT NULL OR "format_version" > 2
+    WHERE "migration" IS NOT NULL OR "format_version" > 3
       OR "fingerprint" <> '3fc0a6b01fd6ade29d6d48ba75359ffde98c9c439c113bf6a39882bb9b4bbbe7'
     LIMIT 1));
 -- prepare 5/22: upgrade a flow of an earlier format
-UPDATE "people__scd2c_flow" AS t SET "format_version" = 2 WHERE t."format_version" < 2;
+UPDATE "people__scd2c_flow" AS t SET "format_version" = 3 WHERE t."format_version" < 3;
 -- prepare 6/22: one row for each version
 CREATE TABLE IF NOT EXISTS "people" ("id" BIGINT NOT NULL, "city" VARCHAR, "__START_AT" TIMESTAMP NOT NULL,
   "__END_AT" TIMESTAMP, "__scd2c_first" BIGINT NOT NULL, "__scd2c_seq" BIGINT NOT NULL, "__scd2c_time" TIMESTAMP,

@@ -17,7 +17,7 @@ SET NAMES utf8mb4 COLLATE utf8mb4_0900_bin;
 SET SESSION sql_mode = 'STRICT_ALL_TABLES,NO_ZERO_DATE,NO_ZERO_IN_DATE,NO_ENGINE_SUBSTITUTION';
 SET SESSION time_zone = '+00:00', autocommit = 1, sql_safe_updates = 0, sql_select_limit = 18446744073709551615;
 SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED;
-SET SESSION max_sort_length = 16384, sort_buffer_size = 33554432, completion_type = 0;
+SET SESSION max_sort_length = 16384, sort_buffer_size = 33554432, completion_type = 0, sql_big_selects = 1;
 SET SESSION tmp_table_size = 268435456, max_heap_table_size = 268435456, default_tmp_storage_engine = InnoDB;
 
 -- to refuse, a step puts its message here, prints it, and breaks a constraint
@@ -62,7 +62,7 @@ CREATE TABLE IF NOT EXISTS `people__scd2c_flow` (`format_version` BIGINT NOT NUL
 -- prepare 3/20: if the flow is new, store its meaning
 INSERT INTO `people__scd2c_flow` (`format_version`, `fingerprint`, `meaning`)
 WITH `known` AS (SELECT COUNT(*) AS `meanings` FROM `people__scd2c_flow`)
-SELECT 2, '3fc0a6b01fd6ade29d6d48ba75359ffde98c9c439c113bf6a39882bb9b4bbbe7',
+SELECT 3, '3fc0a6b01fd6ade29d6d48ba75359ffde98c9c439c113bf6a39882bb9b4bbbe7',
   '{"target":{"name":"people"},"scd":2,"columns":[{"name":"id","type":"bigint",'
     '"stored":true},{"name":"city","type":"text","stored":true,"tracked":true,'
     '"ignore_null":true},{"name":"lsn","type":"bigint"},{"name":"at",'
@@ -74,13 +74,13 @@ INSERT INTO `__scd2c_refusal` (`message`)
 SELECT 'the stored meaning of people is not the one that this SQL was compiled for; run '
   'scd2c migrate, then compile again with --db' AS `__scd2c_message`
 FROM `people__scd2c_flow`
-WHERE `migration` IS NOT NULL OR `format_version` > 2
+WHERE `migration` IS NOT NULL OR `format_version` > 3
   OR `fingerprint` <> '3fc0a6b01fd6ade29d6d48ba75359ffde98c9c439c113bf6a39882bb9b4bbbe7'
 LIMIT 1;
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 -- prepare 5/20: upgrade a flow of an earlier format
-UPDATE `people__scd2c_flow` AS t SET t.`format_version` = 2 WHERE t.`format_version` < 2;
+UPDATE `people__scd2c_flow` AS t SET t.`format_version` = 3 WHERE t.`format_version` < 3;
 -- prepare 6/20: one row for each version
 CREATE TABLE IF NOT EXISTS `people` (`id` BIGINT NOT NULL, `city` LONGTEXT, `__START_AT` DATETIME(6) NOT NULL,
   `__END_AT` DATETIME(6), `__scd2c_first` BIGINT NOT NULL, `__scd2c_seq` BIGINT NOT NULL, `__scd2c_time` DATETIME(6),

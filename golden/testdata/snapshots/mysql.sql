@@ -17,7 +17,7 @@ SET NAMES utf8mb4 COLLATE utf8mb4_0900_bin;
 SET SESSION sql_mode = 'STRICT_ALL_TABLES,NO_ZERO_DATE,NO_ZERO_IN_DATE,NO_ENGINE_SUBSTITUTION';
 SET SESSION time_zone = '+00:00', autocommit = 1, sql_safe_updates = 0, sql_select_limit = 18446744073709551615;
 SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED;
-SET SESSION max_sort_length = 16384, sort_buffer_size = 33554432, completion_type = 0;
+SET SESSION max_sort_length = 16384, sort_buffer_size = 33554432, completion_type = 0, sql_big_selects = 1;
 SET SESSION tmp_table_size = 268435456, max_heap_table_size = 268435456, default_tmp_storage_engine = InnoDB;
 
 -- to refuse, a step puts its message here, prints it, and breaks a constraint
@@ -33,7 +33,7 @@ WHERE ok IS NOT TRUE;
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 
--- prepare 1/28: refuse a table that is not this flow's, and a flow that has lost a table
+-- prepare 1/29: refuse a table that is not this flow's, and a flow that has lost a table
 INSERT INTO `__scd2c_refusal` (`message`) WITH `columns_found` AS (
   SELECT COUNT(CASE WHEN LOWER(`table_name`) = 'people__scd2c_flow' THEN 1 END) AS `flow`,
     COUNT(CASE WHEN LOWER(`table_name`) = 'people__scd2c_ledger' THEN 1 END) AS `ledger`,
@@ -55,30 +55,30 @@ SELECT CONCAT(`problem`,
 FROM `problems` WHERE `problem` IS NOT NULL LIMIT 1;
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
--- prepare 2/28: the flow's meaning, which later runs must share
+-- prepare 2/29: the flow's meaning, which later runs must share
 CREATE TABLE IF NOT EXISTS `people__scd2c_flow` (`format_version` BIGINT NOT NULL, `fingerprint` VARCHAR(64) NOT NULL,
   `meaning` LONGTEXT NOT NULL, `migration` LONGTEXT, PRIMARY KEY (`format_version`)) ENGINE=InnoDB
   COLLATE=utf8mb4_0900_bin;
--- prepare 3/28: if the flow is new, store its meaning
+-- prepare 3/29: if the flow is new, store its meaning
 INSERT INTO `people__scd2c_flow` (`format_version`, `fingerprint`, `meaning`)
 WITH `known` AS (SELECT COUNT(*) AS `meanings` FROM `people__scd2c_flow`)
-SELECT 2, '64228faadff1ee073aab9bc8e69a12383eec9480b429f3088d513c2e236141b1',
+SELECT 3, '64228faadff1ee073aab9bc8e69a12383eec9480b429f3088d513c2e236141b1',
   '{"target":{"name":"people"},"scd":2,"columns":[{"name":"id","type":"bigint",'
     '"stored":true},{"name":"name","type":"text","stored":true,"tracked":true}],'
     '"keys":["id"],"snapshot_version":"date","output":{"start":"__START_AT",'
     '"end":"__END_AT"}}'
 FROM `known` WHERE `meanings` = 0;
--- prepare 4/28: refuse a flow whose stored meaning is another
+-- prepare 4/29: refuse a flow whose stored meaning is another
 INSERT INTO `__scd2c_refusal` (`message`)
 SELECT 'the stored meaning of people is not the one that this SQL was compiled for; run '
   'scd2c migrate, then compile again with --db' AS `__scd2c_message`
 FROM `people__scd2c_flow`
-WHERE `migration` IS NOT NULL OR `format_version` > 2
+WHERE `migration` IS NOT NULL OR `format_version` > 3
   OR `fingerprint` <> '64228faadff1ee073aab9bc8e69a12383eec9480b429f3088d513c2e236141b1'
 LIMIT 1;
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
--- prepare 5/28: refuse a flow that has lost another of its tables
+-- prepare 5/29: refuse a flow that has lost another of its tables
 INSERT INTO `__scd2c_refusal` (`message`) WITH `columns_found` AS (
   SELECT COUNT(CASE WHEN LOWER(`table_name`) = 'people__scd2c_ledger' THEN 1 END) AS `ledger`,
     COUNT(CASE WHEN LOWER(`table_name`) = 'people__scd2c_snapshots' THEN 1 END) AS `table_1`,
@@ -96,109 +96,110 @@ SELECT CONCAT(`problem`,
 FROM `problems` WHERE `problem` IS NOT NULL LIMIT 1;
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
--- prepare 6/28: upgrade a flow of an earlier format
-UPDATE `people__scd2c_flow` AS t SET t.`format_version` = 2 WHERE t.`format_version` < 2;
--- prepare 7/28: one row for each version
+-- prepare 6/29: upgrade a flow of an earlier format
+UPDATE `people__scd2c_flow` AS t SET t.`format_version` = 3 WHERE t.`format_version` < 3;
+-- prepare 7/29: one row for each version
 CREATE TABLE IF NOT EXISTS `people` (`id` BIGINT NOT NULL, `name` LONGTEXT, `__START_AT` DATE NOT NULL, `__END_AT` DATE,
   `__scd2c_seq` DATE NOT NULL, `__scd2c_batch` BIGINT NOT NULL, PRIMARY KEY (`id`, `__START_AT`)) ENGINE=InnoDB
   COLLATE=utf8mb4_0900_bin;
--- prepare 8/28: the events that the target does not show: no-op upserts and tombstones
+-- prepare 8/29: the events that the target does not show: no-op upserts and tombstones
 CREATE TABLE IF NOT EXISTS `people__scd2c_aux` (`id` BIGINT NOT NULL, `__scd2c_seq` DATE NOT NULL,
   `__scd2c_deleted` BOOLEAN NOT NULL, `name` LONGTEXT, `__scd2c_batch` BIGINT NOT NULL,
   PRIMARY KEY (`id`, `__scd2c_seq`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
--- prepare 9/28: the version of every snapshot applied
+-- prepare 9/29: the version of every snapshot applied
 CREATE TABLE IF NOT EXISTS `people__scd2c_snapshots`
   (`__scd2c_version` DATE NOT NULL, `content` VARCHAR(64), PRIMARY KEY (`__scd2c_version`)) ENGINE=InnoDB
   COLLATE=utf8mb4_0900_bin;
--- prepare 10/28: the keys whose row in a snapshot was quarantined, so that it says nothing of them
+-- prepare 10/29: the keys whose row in a snapshot was quarantined, so that it says nothing of them
 CREATE TABLE IF NOT EXISTS `people__scd2c_held`
   (`__scd2c_version` DATE NOT NULL, `id` BIGINT NOT NULL, PRIMARY KEY (`__scd2c_version`, `id`)) ENGINE=InnoDB
   COLLATE=utf8mb4_0900_bin;
--- prepare 11/28: the events that target and aux have dropped, for undo
+-- prepare 11/29: the events that target and aux have dropped, for undo
 CREATE TABLE IF NOT EXISTS `people__scd2c_undo` (`id` BIGINT NOT NULL, `__scd2c_seq` DATE NOT NULL,
   `__scd2c_batch` BIGINT NOT NULL, `__scd2c_arrival` BIGINT NOT NULL, `__scd2c_until` BIGINT NOT NULL,
   `__scd2c_repeats` BIGINT, `__scd2c_deleted` BOOLEAN, `name` LONGTEXT,
   PRIMARY KEY (`id`, `__scd2c_seq`, `__scd2c_batch`, `__scd2c_arrival`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
--- prepare 12/28: the batches that brought each snapshot
+-- prepare 12/29: the batches that brought each snapshot
 CREATE TABLE IF NOT EXISTS `people__scd2c_origins` (`__scd2c_seq` DATE NOT NULL, `__scd2c_batch` BIGINT NOT NULL,
   `content` VARCHAR(64), PRIMARY KEY (`__scd2c_seq`, `__scd2c_batch`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
--- prepare 13/28: up to which batch there are no undo records, and why
+-- prepare 13/29: up to which batch there are no undo records, and why
 CREATE TABLE IF NOT EXISTS `people__scd2c_undo_limits`
   (`reason` VARCHAR(9) NOT NULL, `batch` BIGINT NOT NULL, PRIMARY KEY (`reason`)) ENGINE=InnoDB
   COLLATE=utf8mb4_0900_bin;
--- prepare 14/28: one row for each batch applied
+-- prepare 14/29: one row for each batch applied
 CREATE TABLE IF NOT EXISTS `people__scd2c_ledger` (`batch` BIGINT NOT NULL, `batch_id` VARCHAR(255) NOT NULL,
   `kind` VARCHAR(9) NOT NULL, `token` VARCHAR(64) NOT NULL, `applied_at` DATETIME(6) NOT NULL, `content` VARCHAR(64),
   `source` LONGTEXT, `only_for_sink` VARCHAR(64), `events` BIGINT, `skipped` BIGINT, `quarantined` BIGINT,
   `too_old` BIGINT, `forgotten` BIGINT, `repeated` BIGINT, `overruled` BIGINT, `late` BIGINT, `opened` BIGINT,
   `closed` BIGINT, `corrected` BIGINT, PRIMARY KEY (`batch`), UNIQUE (`batch_id`)) ENGINE=InnoDB
   COLLATE=utf8mb4_0900_bin;
--- prepare 15/28: list what is stored without a record as from batch 0
+-- prepare 15/29: list what is stored without a record as from batch 0
 INSERT INTO `people__scd2c_origins` (`__scd2c_seq`, `__scd2c_batch`, `content`)
 SELECT s.`__scd2c_version`, 0, s.`content` FROM `people__scd2c_snapshots` AS s
 LEFT JOIN `people__scd2c_origins` AS o FORCE INDEX (PRIMARY) ON o.`__scd2c_seq` = s.`__scd2c_version`
 WHERE o.`__scd2c_batch` IS NULL;
--- prepare 16/28: note the last batch without undo records, once
+-- prepare 16/29: note the last batch without undo records, once
 INSERT INTO `people__scd2c_undo_limits` (`reason`, `batch`)
 WITH `so_far` AS (SELECT COALESCE(MAX(`batch`), 0) AS `last_batch` FROM `people__scd2c_ledger`)
 SELECT 'began', `last_batch` FROM `so_far`
 LEFT JOIN `people__scd2c_undo_limits` FORCE INDEX (PRIMARY) ON `reason` = 'began' WHERE `reason` IS NULL;
--- prepare 17/28: a work table for the batch as it came
+-- prepare 17/29: a work table for the batch as it came
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_input`;
 CREATE TEMPORARY TABLE `__scd2c_input`
   (`_arrival` BIGINT NOT NULL, `_problem` LONGTEXT, `id` BIGINT, `name` LONGTEXT, PRIMARY KEY (`_arrival`))
   ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
--- prepare 18/28: a work table for the keys that the snapshot lists
+-- prepare 18/29: a work table for the keys that the snapshot lists
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_listed`;
 CREATE TEMPORARY TABLE `__scd2c_listed`
   (`id` BIGINT NOT NULL, `_copies` BIGINT NOT NULL, PRIMARY KEY (`id`) USING BTREE) COLLATE=utf8mb4_0900_bin;
--- prepare 19/28: a work table for the keys that the snapshot lists more than once
+-- prepare 19/29: a work table for the keys that the snapshot lists more than once
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_repeated`;
 CREATE TEMPORARY TABLE `__scd2c_repeated` (`id` BIGINT NOT NULL, PRIMARY KEY (`id`) USING BTREE)
   COLLATE=utf8mb4_0900_bin;
--- prepare 20/28: a work table for the batch's events, and the stored ones that they can affect
+-- prepare 20/29: a work table for the batch's events, and the stored ones that they can affect
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_events`;
 CREATE TEMPORARY TABLE `__scd2c_events` (`id` BIGINT NOT NULL, `_seq` DATE NOT NULL,
   `_origin` ENUM('anchor', 'aux', 'new', 'restored', 'target') NOT NULL, `_arrival` BIGINT NOT NULL,
   `_deleted` BOOLEAN NOT NULL, `name` LONGTEXT, `_old_first` DATE, `_old_end` DATE,
   PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
--- prepare 21/28: a work table for how far back each touched key must be read
+-- prepare 21/29: a work table for how far back each touched key must be read
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_reach`;
 CREATE TEMPORARY TABLE `__scd2c_reach`
   (`id` BIGINT NOT NULL, `_anchor` DATE, `_anchor_open` BOOLEAN NOT NULL, PRIMARY KEY (`id`) USING BTREE)
   COLLATE=utf8mb4_0900_bin;
--- prepare 22/28: a work table for what the snapshot after a late one said
+-- prepare 22/29: a work table for what later snapshots said
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_restored`;
-CREATE TEMPORARY TABLE `__scd2c_restored` (`id` BIGINT NOT NULL, `_seq` DATE NOT NULL,
-  `_origin` ENUM('anchor', 'aux', 'new', 'restored', 'target') NOT NULL, `_arrival` BIGINT NOT NULL,
-  `_deleted` BOOLEAN NOT NULL, `name` LONGTEXT, `_old_first` DATE, `_old_end` DATE,
-  PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
--- prepare 23/28: a work table for the keys and sequences that several events share
+CREATE TEMPORARY TABLE `__scd2c_restored`
+  (`id` BIGINT NOT NULL, `_seq` DATE NOT NULL, `_deleted` BOOLEAN, `name` LONGTEXT, PRIMARY KEY (`id`, `_seq`))
+  ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
+-- prepare 23/29: a work table for the keys and sequences that several events share
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_ties`;
 CREATE TEMPORARY TABLE `__scd2c_ties`
   (`id` BIGINT NOT NULL, `_seq` DATE NOT NULL, PRIMARY KEY (`id`, `_seq`) USING BTREE) COLLATE=utf8mb4_0900_bin;
--- prepare 24/28: a work table for the events that give way to another
+-- prepare 24/29: a work table for the events that give way to another
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_losers`;
 CREATE TEMPORARY TABLE `__scd2c_losers` (`id` BIGINT NOT NULL, `_seq` DATE NOT NULL,
   `_origin` ENUM('anchor', 'aux', 'new', 'restored', 'target') NOT NULL, `_arrival` BIGINT NOT NULL,
   `_deleted` BOOLEAN NOT NULL, `name` LONGTEXT, `_old_first` DATE, `_old_end` DATE, `_fate` VARCHAR(9) NOT NULL,
   `_differences` LONGTEXT, `_rival` BIGINT, PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)) ENGINE=InnoDB
   COLLATE=utf8mb4_0900_bin;
--- prepare 25/28: a work table for the events that must be written or removed
+-- prepare 25/29: a work table for the events that must be written or removed
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_tagged`;
 CREATE TEMPORARY TABLE `__scd2c_tagged` (`id` BIGINT NOT NULL, `_seq` DATE NOT NULL,
   `_origin` ENUM('anchor', 'aux', 'new', 'restored', 'target') NOT NULL, `_arrival` BIGINT NOT NULL,
   `_deleted` BOOLEAN NOT NULL, `name` LONGTEXT, `_old_first` DATE, `_old_end` DATE, `_first` DATE, `_end` DATE,
   `_goes_to` ENUM('aux', 'nowhere', 'target') NOT NULL, `_replaced` BOOLEAN NOT NULL,
   PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
--- prepare 26/28: the batch's id, the digest of its content if it has one, and where it comes from
+-- prepare 26/29: the batch's id, the digest of its content if it has one, and where it comes from
 SET @scd2c_batch_id = CAST(UUID() AS CHAR);
 SET @scd2c_content = NULL;
 SET @scd2c_source = NULL;
--- prepare 27/28: the snapshot's version
+-- prepare 27/29: the snapshot's version
 SET @scd2c_version = CAST(UTC_TIMESTAMP(6) AS DATE);
--- prepare 28/28: whether it may be empty
+-- prepare 28/29: whether it may be empty
 SET @scd2c_allow_empty = FALSE;
+-- prepare 29/29: whether it may delete more than source.max_deletes
+SET @scd2c_allow_deletes = FALSE;
 
 -- everything up to COMMIT happens whole or not at all
 BEGIN;
@@ -210,26 +211,27 @@ INSERT INTO `people__scd2c_ledger` (`batch`, `batch_id`, `kind`, `token`, `appli
 SELECT @scd2c_batch, @scd2c_batch_id, 'events', SHA2(CAST(UUID() AS CHAR), 256), UTC_TIMESTAMP(6), @scd2c_content,
   @scd2c_source;
 
--- reconcile 1/20: refuse the batch if a row is bad
+-- reconcile 1/21: refuse the batch if a row is bad
 INSERT INTO `__scd2c_refusal` (`message`)
 SELECT CONCAT(CASE WHEN `_problem` IS NOT NULL THEN `_problem` WHEN `id` IS NULL THEN 'the key column "id" is NULL' END,
   '; correct the row or the spec, or set on_bad_row: quarantine to apply the other rows') AS `__scd2c_message`
 FROM `__scd2c_input` WHERE `_problem` IS NOT NULL OR `id` IS NULL ORDER BY `_arrival` LIMIT 1;
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
--- reconcile 2/20: refuse an empty snapshot
+-- reconcile 2/21: refuse a snapshot without a good row
+SET @scd2c_good_rows = (SELECT COUNT(*) AS `good_rows` FROM `__scd2c_input`);
 INSERT INTO `__scd2c_refusal` (`message`)
-WITH `size` AS (SELECT COUNT(*) AS `_copies` FROM `__scd2c_input`)
+WITH `size` AS (SELECT @scd2c_good_rows = 0 AND NOT @scd2c_allow_empty AS `_is_empty`)
 SELECT 'the snapshot is empty, so it would delete every key; if the table really is empty, '
   'run again with --allow-empty' AS `__scd2c_message`
-FROM `size` WHERE `_copies` = 0 AND NOT @scd2c_allow_empty LIMIT 1;
+FROM `size` WHERE `_is_empty` LIMIT 1;
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
--- reconcile 3/20: list the snapshot's keys
+-- reconcile 3/21: list the snapshot's keys
 INSERT INTO `__scd2c_listed` SELECT `id`, COUNT(*) AS `_copies` FROM `__scd2c_input` GROUP BY `id`;
--- reconcile 4/20: find the keys that are listed more than once
+-- reconcile 4/21: find the keys that are listed more than once
 INSERT INTO `__scd2c_repeated` SELECT `id` FROM `__scd2c_listed` WHERE `_copies` > 1;
--- reconcile 5/20: refuse the snapshot if the rows of such a key differ
+-- reconcile 5/21: refuse the snapshot if the rows of such a key differ
 INSERT INTO `__scd2c_refusal` (`message`) WITH `copies` AS (
   SELECT i.`id`, i.`_arrival`, FIRST_VALUE(i.`_arrival`) OVER by_key AS `_rival`,
     NOT (i.`name` <=> FIRST_VALUE(i.`name`) OVER by_key) AS `_differs`
@@ -241,34 +243,34 @@ SELECT CONCAT('the snapshot has the key id = ', COALESCE(CAST(`id` AS CHAR), 'NU
 FROM `copies` WHERE `_differs` ORDER BY `_arrival` LIMIT 1;
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
--- reconcile 6/20: make room for the snapshot's version
+-- reconcile 6/21: make room for the snapshot's version
 DELETE t FROM `people__scd2c_snapshots` AS t WHERE t.`__scd2c_version` = CAST(@scd2c_version AS DATE);
--- reconcile 7/20: record it
+-- reconcile 7/21: record it
 INSERT INTO `people__scd2c_snapshots` (`__scd2c_version`, `content`)
 SELECT CAST(@scd2c_version AS DATE), @scd2c_content;
--- reconcile 8/20: clear the keys that an earlier snapshot of this version held
+-- reconcile 8/21: clear the keys that an earlier snapshot of this version held
 DELETE t FROM `people__scd2c_held` AS t WHERE t.`__scd2c_version` = CAST(@scd2c_version AS DATE);
--- reconcile 9/20: take an upsert for each row that the target does not already show
+-- reconcile 9/21: take an upsert for each row that the target does not already show
 INSERT INTO `__scd2c_events` (`id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`)
 SELECT i.`id`, CAST(@scd2c_version AS DATE), 'new', i.`_arrival`, FALSE, i.`name` FROM `__scd2c_input` AS i
 LEFT JOIN `people` AS t FORCE INDEX (PRIMARY) ON t.`id` = i.`id` AND t.`__START_AT` <= CAST(@scd2c_version AS DATE)
   AND (t.`__END_AT` IS NULL OR t.`__END_AT` > CAST(@scd2c_version AS DATE))
   AND t.`__scd2c_seq` <= CAST(@scd2c_version AS DATE) AND i.`name` <=> t.`name`
 WHERE t.`__scd2c_batch` IS NULL;
--- reconcile 10/20: take a delete for each key that had a row and is not listed
+-- reconcile 10/21: take a delete for each key that had a row and is not listed
 INSERT INTO `__scd2c_events` (`id`, `_seq`, `_origin`, `_arrival`, `_deleted`)
 SELECT DISTINCT t.`id`, CAST(@scd2c_version AS DATE), 'new', 0, TRUE FROM `people` AS t
 LEFT JOIN `__scd2c_listed` AS k FORCE INDEX (PRIMARY) ON k.`id` = t.`id`
 WHERE t.`__START_AT` <= CAST(@scd2c_version AS DATE)
   AND (t.`__END_AT` IS NULL OR t.`__END_AT` > CAST(@scd2c_version AS DATE)) AND k.`id` IS NULL;
--- reconcile 11/20: find each key's anchor: its latest target row from before all of its new events
+-- reconcile 11/21: find each key's anchor: its latest target row from before all of its new events
 INSERT INTO `__scd2c_reach`
 WITH `touched_keys` AS (SELECT `id`, MIN(`_seq`) AS `_seq` FROM `__scd2c_events` GROUP BY `id`)
 SELECT k.`id`, MAX(t.`__scd2c_seq`) AS `_anchor`,
   MAX(t.`__scd2c_seq` IS NOT NULL AND t.`__END_AT` IS NULL) AS `_anchor_open`
 FROM `touched_keys` AS k LEFT JOIN `people` AS t FORCE INDEX (PRIMARY) ON t.`id` = k.`id` AND t.`__scd2c_seq` < k.`_seq`
 GROUP BY k.`id`;
--- reconcile 12/20: gather the anchors, and the target rows after them
+-- reconcile 12/21: gather the anchors, and the target rows after them
 INSERT INTO `__scd2c_events`
 SELECT t.`id`, t.`__scd2c_seq` AS `_seq`,
   CASE WHEN t.`__scd2c_seq` <=> r.`_anchor` THEN 'anchor' ELSE 'target' END AS `_origin`,
@@ -276,38 +278,41 @@ SELECT t.`id`, t.`__scd2c_seq` AS `_seq`,
   t.`__END_AT` AS `_old_end`
 FROM `__scd2c_reach` AS r STRAIGHT_JOIN `people` AS t FORCE INDEX (PRIMARY) ON t.`id` = r.`id`
 WHERE r.`_anchor` IS NULL OR t.`__scd2c_seq` >= r.`_anchor`;
--- reconcile 13/20: gather the aux rows after the anchors; an anchor that is current has none
+-- reconcile 13/21: gather the aux rows after the anchors; an anchor that is current has none
 INSERT INTO `__scd2c_events` (`id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`)
 SELECT a.`id`, a.`__scd2c_seq`, 'aux', a.`__scd2c_batch`, a.`__scd2c_deleted`, a.`name` FROM `__scd2c_reach` AS r
 STRAIGHT_JOIN `people__scd2c_aux` AS a FORCE INDEX (PRIMARY) ON a.`id` = r.`id`
 WHERE NOT r.`_anchor_open` AND (r.`_anchor` IS NULL OR a.`__scd2c_seq` > r.`_anchor`);
--- reconcile 14/20: find the next snapshot that speaks of every key
+-- reconcile 14/21: if the snapshot is late, find the next that speaks of every key
 SET @scd2c_next_whole_version = (
   SELECT MIN(v.`__scd2c_version`) AS `next_whole_version` FROM `people__scd2c_snapshots` AS v
   LEFT JOIN `people__scd2c_held` AS h FORCE INDEX (PRIMARY) ON h.`__scd2c_version` = v.`__scd2c_version`
-  WHERE v.`__scd2c_version` > CAST(@scd2c_version AS DATE) AND h.`__scd2c_version` IS NULL);
--- reconcile 15/20: if the snapshot is late, work out what the next one said of each changed key
-INSERT INTO `__scd2c_restored` (`id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`) WITH `next_snapshots` AS (
+  WHERE v.`__scd2c_version` > CAST(@scd2c_version AS DATE) AND NOT (v.`content` <=> 'adopted')
+    AND h.`__scd2c_version` IS NULL);
+-- reconcile 15/21: work out what it said of each changed key
+INSERT INTO `__scd2c_restored` WITH `next_snapshots` AS (
   SELECT r.`id`, MIN(v.`__scd2c_version`) AS `_seq` FROM `people__scd2c_snapshots` AS v
   STRAIGHT_JOIN `__scd2c_reach` AS r ON TRUE
   LEFT JOIN `people__scd2c_held` AS h FORCE INDEX (PRIMARY)
     ON h.`id` = r.`id` AND h.`__scd2c_version` = v.`__scd2c_version`
-  WHERE v.`__scd2c_version` > CAST(@scd2c_version AS DATE) AND h.`__scd2c_version` IS NULL
+  WHERE v.`__scd2c_version` > CAST(@scd2c_version AS DATE) AND NOT (v.`content` <=> 'adopted')
+    AND h.`__scd2c_version` IS NULL
     AND (CAST(@scd2c_next_whole_version AS DATE) IS NULL
       OR v.`__scd2c_version` <= CAST(@scd2c_next_whole_version AS DATE))
   GROUP BY r.`id`),
 `latest_first` AS (
-  SELECT `id`, `_deleted`, `name`, ROW_NUMBER() OVER by_key AS `_rank` FROM `__scd2c_events`
-  WHERE `_origin` IN ('anchor', 'target', 'aux') AND `_seq` <= CAST(@scd2c_version AS DATE)
-  WINDOW by_key AS (PARTITION BY `id` ORDER BY `_seq` DESC)),
-`states` AS (SELECT `id`, `_deleted`, `name` FROM `latest_first` WHERE `_rank` = 1)
-SELECT n.*, 'restored', @scd2c_batch, COALESCE(b.`_deleted`, TRUE), b.`name` FROM `next_snapshots` AS n
-LEFT JOIN `states` AS b ON b.`id` = n.`id`;
--- reconcile 16/20: add that as an event
-INSERT INTO `__scd2c_events` SELECT * FROM `__scd2c_restored`;
--- reconcile 17/20: find the events that share a key and a sequence
+  SELECT n.*, COALESCE(b.`_deleted`, TRUE) AS `_deleted`, b.`name`, ROW_NUMBER() OVER by_key AS `_rank`
+  FROM `next_snapshots` AS n
+  LEFT JOIN `__scd2c_events` AS b FORCE INDEX (PRIMARY)
+    ON b.`id` = n.`id` AND b.`_origin` <> 'new' AND b.`_seq` <= n.`_seq`
+  WINDOW by_key AS (PARTITION BY n.`id`, n.`_seq` ORDER BY b.`_seq` DESC))
+SELECT `id`, `_seq`, `_deleted`, `name` FROM `latest_first` WHERE `_rank` = 1;
+-- reconcile 16/21: add that as an event
+INSERT INTO `__scd2c_events` (`id`, `_seq`, `_deleted`, `name`, `_origin`, `_arrival`)
+SELECT *, 'restored', @scd2c_batch FROM `__scd2c_restored`;
+-- reconcile 17/21: find the events that share a key and a sequence
 INSERT INTO `__scd2c_ties` SELECT `id`, `_seq` FROM `__scd2c_events` GROUP BY `id`, `_seq` HAVING COUNT(*) > 1;
--- reconcile 18/20: take out the losers of each tie: the last to arrive wins, unless it repeats a stored event
+-- reconcile 18/21: take out the losers of each tie: the last to arrive wins, unless it repeats a stored event
 INSERT INTO `__scd2c_losers` WITH `ranked` AS (
   SELECT e.*, ROW_NUMBER() OVER tie AS `_rank`, e.`_deleted` = FIRST_VALUE(e.`_deleted`) OVER tie AS `_same_kind`,
     CONCAT_WS(', ', CASE WHEN NOT (e.`name` <=> FIRST_VALUE(e.`name`) OVER tie) THEN '"name"' END) AS `_differences`,
@@ -328,17 +333,45 @@ SELECT `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`, `_old_first`, `_
 FROM `keeping_stored_repeats` WHERE `_final_rank` > 1;
 DELETE t FROM `__scd2c_losers` AS s STRAIGHT_JOIN `__scd2c_events` AS t FORCE INDEX (PRIMARY)
 WHERE t.`id` = s.`id` AND t.`_seq` = s.`_seq` AND t.`_origin` = s.`_origin` AND t.`_arrival` = s.`_arrival`;
--- reconcile 19/20: take out the events that say the same as the one before
+-- reconcile 19/21: take out the events that say the same as the one before
 INSERT INTO `__scd2c_losers`
   (`id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`, `_old_first`, `_old_end`, `_fate`)
 WITH `compared` AS (
   SELECT *, LAG(`_deleted`) OVER by_key AS `_previous_1`, LAG(`name`) OVER by_key AS `_previous_2` FROM `__scd2c_events`
   WINDOW by_key AS (PARTITION BY `id` ORDER BY `_seq`))
-SELECT `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`, `_old_first`, `_old_end`, 'redundant' FROM `compared`
-WHERE `_deleted` = COALESCE(`_previous_1`, TRUE) AND (`_deleted` OR `name` <=> `_previous_2`);
+SELECT e.`id`, e.`_seq`, e.`_origin`, e.`_arrival`, e.`_deleted`, e.`name`, e.`_old_first`, e.`_old_end`, 'redundant'
+FROM `compared` AS e
+LEFT JOIN `people__scd2c_snapshots` AS v FORCE INDEX (PRIMARY)
+  ON v.`__scd2c_version` = e.`_seq` AND v.`content` <=> 'adopted'
+WHERE e.`_deleted` = COALESCE(e.`_previous_1`, TRUE) AND (e.`_deleted` OR e.`name` <=> e.`_previous_2`)
+  AND v.`__scd2c_version` IS NULL;
 DELETE t FROM `__scd2c_losers` AS s STRAIGHT_JOIN `__scd2c_events` AS t FORCE INDEX (PRIMARY)
 WHERE t.`id` = s.`id` AND t.`_seq` = s.`_seq` AND t.`_origin` = s.`_origin` AND t.`_arrival` = s.`_arrival`;
--- reconcile 20/20: for undo, note the snapshot's batch
+-- reconcile 20/21: refuse a snapshot that deletes too much
+INSERT INTO `__scd2c_refusal` (`message`) WITH `sizes` AS (
+  SELECT CAST(@scd2c_version AS DATE) AS `__scd2c_version`, COUNT(*) AS `__scd2c_rows`, 1 AS `__scd2c_changed`
+  FROM `__scd2c_input`),
+`compared` AS (
+  SELECT `_seq`, `_origin`, `_deleted`, COALESCE(LAG(NOT `_deleted`) OVER by_key, FALSE) AS `_had_row`
+  FROM `__scd2c_events` WHERE @scd2c_batch > 1 WINDOW by_key AS (PARTITION BY `id` ORDER BY `_seq`)),
+`changes` AS (
+  SELECT `_seq`, COUNT(CASE WHEN `_deleted` AND `_had_row` AND `_origin` = 'new' THEN 1 END) AS `__scd2c_deletes`,
+    COUNT(CASE WHEN NOT `_deleted` AND NOT `_had_row` THEN 1 END) AS `__scd2c_adds`
+  FROM `compared` GROUP BY `_seq`),
+`deletions` AS (
+  SELECT s.*, COALESCE(c.`__scd2c_deletes`, 0) AS `__scd2c_deletes`, COALESCE(c.`__scd2c_adds`, 0) AS `__scd2c_adds`
+  FROM `sizes` AS s LEFT JOIN `changes` AS c ON c.`_seq` = s.`__scd2c_version`)
+SELECT CONCAT('the snapshot of version ', CAST(`__scd2c_version` AS CHAR), ' would delete ',
+  CAST(`__scd2c_deletes` AS CHAR), ' of ', CAST((`__scd2c_rows` - `__scd2c_adds`) + `__scd2c_deletes` AS CHAR),
+  ' rows, and source.max_deletes is 50% by default; if the snapshot is whole, set the '
+    'variable allow_deletes') AS `__scd2c_message`
+FROM `deletions`
+WHERE (`__scd2c_rows` - `__scd2c_adds`) + `__scd2c_deletes` >= 25
+  AND `__scd2c_deletes` * 2 > (`__scd2c_rows` - `__scd2c_adds`) + `__scd2c_deletes` AND NOT @scd2c_allow_deletes
+ORDER BY `__scd2c_version` LIMIT 1;
+SELECT `message` FROM `__scd2c_refusal`;
+UPDATE `__scd2c_refusal` SET `refused` = TRUE;
+-- reconcile 21/21: for undo, note the snapshot's batch
 INSERT INTO `people__scd2c_origins` (`__scd2c_seq`, `__scd2c_batch`, `content`)
 SELECT CAST(@scd2c_version AS DATE), @scd2c_batch, @scd2c_content;
 
