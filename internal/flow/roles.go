@@ -65,16 +65,21 @@ func (m *Meaning) Truncating() bool {
 	return m.Envelope || !m.TruncateWhen.IsZero() || m.KeepsTruncates
 }
 
+// shapesRow reports whether a column that is no key decides what a row holds, or whether there is one.
+func (m *Meaning) shapesRow(c Column) bool {
+	return !m.IsKey(c) && (c.Stored || m.feedsDerive(c.Name) || m.Where.Expr.Mentions(c.Name))
+}
+
 // TakesPlaceholder reports whether the Unavailable placeholder can stand in the column.
 func (m *Meaning) TakesPlaceholder(c Column) bool {
 	kind := c.Type.Kind
-	return m.Unavailable != "" && (c.Stored || m.feedsDerive(c.Name)) && !m.IsKey(c) && (kind == value.Text || kind == value.JSON || kind == value.Blob)
+	return m.Unavailable != "" && m.shapesRow(c) && (kind == value.Text || kind == value.JSON || kind == value.Blob)
 }
 
 // TakesAbsence reports whether an event that lacks the column can leave it as before.
 func (m *Meaning) TakesAbsence(c Column) bool {
 	mayLack := m.AbsentUnchanged || m.PartialUpdates
-	return mayLack && (c.Stored || m.feedsDerive(c.Name)) && !m.IsKey(c) && c.Name != m.ValidTime &&
+	return mayLack && m.shapesRow(c) && c.Name != m.ValidTime &&
 		!slices.ContainsFunc(m.Sequence, func(part Expression) bool { return part.Expr.Mentions(c.Name) })
 }
 

@@ -20,6 +20,9 @@ func (m Migration) Preflight(catalog program.Catalog) (steps []ir.Step) {
 	steps = append(steps, m.refuseLostOrder(pairs)...)
 	for _, pair := range pairs {
 		steps = append(steps, m.refuseFailedFills(pair)...)
+		if pair.Old == m.Old.Target {
+			steps = append(steps, m.refuseLossToNewColumns(pair)...)
+		}
 	}
 	return slices.Concat(steps, m.refuseReachedOpenEnd(), m.refuseUnjudgedEvents())
 }
@@ -139,6 +142,57 @@ func (m Migration) refuseFailedFills(pair schema.TablePair) (steps []ir.Step) {
 			why := ir.Str("a value cannot be cast to " + parse.Type.String())
 			refuse(ir.And(reached, parse.Args[0].NotNull(), ir.Not(ir.Holds(ir.Parses(parse)))), why)
 		})
+	}
+	return steps
+}
+
+// refuseLossToNewColumns is for a where or a derive that comes to be computed from the stored rows, and reads a
+// column that they never had. Its NULL would remove versions, or replace values that nothing can bring back.
+func (m Migration) refuseLossToNewColumns(target schema.TablePair) (steps []ir.Step) {
+	fills := m.Fills()
+	fillOf := func(name string) int {
+		return slices.IndexFunc(fills, func(fill schema.Fill) bool { return fill.Name == name })
+	}
+	result := func(e ir.Expr) ir.Expr {
+		return overOld(target, e.MapColumns(func(column ir.Expr) ir.Expr {
+			if i := fillOf(column.Name); i >= 0 {
+				return fills[i].Expr
+			}
+			return column
+		}))
+	}
+	refuse := func(e, lost ir.Expr, reader, outcome, hint string) {
+		i := slices.IndexFunc(m.Next.Fields, func(f schema.Field) bool {
+			_, existed := target.Was(f.Name)
+			return !existed && fillOf(f.Name) < 0 && e.Mentions(f.Name)
+		})
+		if i < 0 {
+			return
+		}
+		column := m.Next.Fields[i].Name
+		why := fmt.Sprintf("%s reads %q, which the stored rows lack, so %s, as for ", reader, column, outcome)
+		check := ir.Refuse(ir.Where(target.Old.Rows(), m.From.IsVersion(), lost), nil,
+			fmt.Sprintf(hint, column), ir.Concat(ir.Str(why), m.From.DescribedKey()))
+		steps = append(steps, ir.Prepare.Step(check, "refuse a row that %s needs %s for", reader, column))
+	}
+	if filter := m.To.Filter; filter.Exists() {
+		lost := result(filter).IsNull()
+		if m.Old.Flow.Where.Text == m.Next.Flow.Where.Text {
+			lost = ir.Not(ir.Holds(result(filter)))
+		}
+		refuse(filter, lost, "where", "their versions would go",
+			"to keep them, have where also accept %q IS NULL; or give the spec another target and replay the feed")
+	}
+	formulas := m.Old.Flow.Formulas()
+	for _, old := range m.Old.Fields {
+		i := slices.IndexFunc(m.Next.Fields, func(f schema.Field) bool { return f.Number == old.Number })
+		if _, recomputable := formulas[old.Name]; recomputable || i < 0 || !m.Next.Fields[i].Formula.Exists() {
+			continue
+		}
+		next := m.Next.Fields[i]
+		lost := ir.And(old.Value.NotNull(), ir.Test(ir.OpDiffers, result(next.Value), result(next.Formula)))
+		refuse(next.Formula, lost, fmt.Sprintf("derive %q", next.Name), "its values would be lost",
+			"give that entry a new name, and the old column keeps them; or leave %q unstored")
 	}
 	return steps
 }

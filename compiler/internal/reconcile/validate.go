@@ -85,10 +85,24 @@ func defects(w *work.Space) []defect {
 		add(ir.Holds(ir.Test(ir.OpGe, shown, w.OpenEnd())), "its time is not before output.open_end, %s", w.Flow.Output.OpenEnd)
 	}
 	meetsGap := w.WhereMeetsGap(func(f schema.Field) ir.Expr { return isGap(w, f) })
-	add(ir.And(ir.Not(isTruncate(w)), ir.Not(saysDelete(w)), meetsGap),
-		"where reads a value that this row leaves as before, together with a column that is not stored; "+
-			"store that column")
+	add(ir.And(ir.Not(isTruncate(w)), ir.Not(saysDelete(w)), ir.Or(meetsGap, whereLacksUnstored(w))),
+		"where reads a value that this row leaves as before, and can inherit it only if all its columns are stored; "+
+			"store them, or have the source send that value")
 	return slices.Concat(defects, unlistedValues(w), disputedLetters(w))
+}
+
+// whereLacksUnstored holds for a row whose where needs the earlier value of a column that is not stored.
+// A field that is merely absent counts as NULL, unless that would end the row.
+func whereLacksUnstored(w *work.Space) ir.Expr {
+	var gaps []ir.Expr
+	where := w.Flow.Where.Expr
+	for _, c := range w.Flow.InputColumns() {
+		if _, derived := w.Flow.Derivation(c.Name); !derived && !c.Stored && where.Mentions(c.Name) {
+			field := schema.Field{Column: c, Value: ir.Col(c.Name, c.Type)}
+			gaps = append(gaps, saysAsBefore(w, field), ir.And(isAbsent(w, c), ir.Not(ir.Holds(where))))
+		}
+	}
+	return ir.Or(gaps...)
 }
 
 // disputedLetters finds the values whose case engines would change differently. Only an upsert meets where and the aggregates.
