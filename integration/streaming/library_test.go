@@ -140,3 +140,25 @@ func TestAFoldIsExactlyOnceThroughFailures(t *testing.T) {
 }
 
 var foldWrites = regexp.MustCompile(`^(COMMIT|INSERT|UPDATE|DELETE|CREATE)`)
+
+func TestARunFinishesAForgetOnceAProgramHasTheRemovals(t *testing.T) {
+	t.Parallel()
+	rig.Each(t, func(t *testing.T, on string) {
+		const marker = "zq7marker"
+		p := people.New(t, on, "")
+		p.SetSpec("target: dim\nkeys: id\nsequence_by: seq\nsinks: {mine: {program: true}}\n")
+		file, k := p.Write("a.csv", "id,seq,name\n1,1,"+marker+"\n2,1,Bo\n"), &keeper{}
+		p.Do("run", file)
+		rig.Must(t, asProgram(p).Deliver(t.Context(), "mine", k.writer))
+		rig.Contains(t, p.Do("forget", "--key", "1", "--yes"), "the next run clears")
+		p.Do("run", file)
+		rig.Exits(t, p.Try("status", "--check"), 3, "a forget has not yet cleared")
+
+		rig.Must(t, asProgram(p).Deliver(t.Context(), "mine", k.writer))
+		p.Do("run", file)
+		p.Do("status", "--check")
+		if on == rig.DuckDB && strings.Contains(rig.ReadFile(t, p.Address), marker) {
+			t.Error("the file still has the forgotten value")
+		}
+	})
+}

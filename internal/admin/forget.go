@@ -56,6 +56,7 @@ func Forget(ctx context.Context, config session.Config, keys [][]string, act boo
 		if err := s.Execute(ctx, steps); err != nil {
 			return err
 		}
+		s.State.Meaning = &next.Meaning
 		if err := finishErasure(ctx, s, p, l); err != nil {
 			return fmt.Errorf("the rows are erased, but run this command again to clear their copies: %w", err)
 		}
@@ -138,15 +139,13 @@ func finishErasure(ctx context.Context, s *session.Session, p *Proposal, l *sche
 	if err := delivery.DeliverPending(ctx, s, l); err != nil {
 		return err
 	}
-	lags, err := delivery.Lags(ctx, s, l)
-	if err != nil {
+	behind, err := delivery.FinishErasure(ctx, s, l)
+	if err != nil || len(behind) == 0 {
 		return err
 	}
-	for _, lag := range lags {
-		if lag.Batches > 0 {
-			p.addf("keep the removed rows in the change log for the program of the sink %s; "+
-				"once it has them, run this command again to clear the database's files", lag.Sink)
-		}
+	for _, sink := range behind {
+		p.addf("keep the removed rows in the change log for the program of the sink %s; "+
+			"once it has them, the next run clears the database's files", sink)
 	}
 	return s.Purge(ctx, l)
 }

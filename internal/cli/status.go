@@ -97,6 +97,9 @@ func (a *app) sayStatus(s inspect.Status) {
 	if s.Failure != nil {
 		line("failed", "%s", inspect.DescribeFailure(*s.Failure))
 	}
+	if s.UnfinishedForget {
+		line("erasure", "%s", inspect.UnfinishedForget)
+	}
 	if s.Waiting != nil {
 		line("waiting", "%s", inspect.DescribeWaiting(*s.Waiting))
 	}

@@ -15,6 +15,10 @@ type Limits struct {
 	MaxWait time.Duration // of input that is not applied
 }
 
+// UnfinishedForget describes Status.UnfinishedForget.
+const UnfinishedForget = "a forget has not yet cleared all copies of its rows; " +
+	"the next run does, once every sink has the removals"
+
 // Problems lists what is wrong with a flow, or nothing if it is healthy.
 func (s Status) Problems(limits Limits, now time.Time) (problems []string) {
 	if s.Failure != nil {
@@ -22,6 +26,9 @@ func (s Status) Problems(limits Limits, now time.Time) (problems []string) {
 	}
 	if s.specRefusal != nil {
 		problems = append(problems, "a run would refuse the spec: "+inOneLine(s.specRefusal.Error()))
+	}
+	if s.UnfinishedForget {
+		problems = append(problems, UnfinishedForget)
 	}
 	last := s.LastTime()
 	if w := s.Waiting; w != nil {

@@ -40,6 +40,8 @@ type Status struct {
 	Waiting     *runner.Waiting `json:"waiting,omitempty"`
 	SourceError string          `json:"source_error,omitempty"` // why it is not known what waits
 
+	UnfinishedForget bool `json:"unfinished_forget,omitempty"` // copies of its rows are left
+
 	Aggregates []AggregateStatus `json:"aggregates,omitempty"`
 	Sinks      []SinkStatus      `json:"sinks,omitempty"`
 
@@ -87,6 +89,11 @@ func ReadStatus(ctx context.Context, config session.Config, everywhere bool) (st
 		}
 		status.CompactedBefore = f.Flow.Horizon
 		compareSpec(s, &status)
+		erasure, err := s.UnfinishedErasure(ctx)
+		if err != nil {
+			return err
+		}
+		status.UnfinishedForget = erasure > 0
 		if err := countRows(ctx, s, f, &status); err != nil {
 			return err
 		}

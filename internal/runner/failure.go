@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/scd2c/scd2c/internal/delivery"
 	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/render"
 	"github.com/scd2c/scd2c/internal/schema"
@@ -103,4 +104,15 @@ func (r *run) clearFailure(ctx context.Context) error {
 		return s.Purge(ctx, schema.New(s.StoredFlow()))
 	}
 	return nil
+}
+
+// finishErasure does what a forget has left undone. The batches are in, so a failure here is left for status to report.
+func (r *run) finishErasure(ctx context.Context) {
+	s := r.session
+	if s.Conn == nil || r.tables == nil || !r.committer.mode().permanent {
+		return
+	}
+	if _, err := delivery.FinishErasure(ctx, s, r.tables.layout); err != nil && ctx.Err() == nil {
+		s.Notef("warning: an earlier forget is still unfinished: %v", err)
+	}
 }

@@ -91,6 +91,7 @@ func Run(ctx context.Context, config session.Config, job Job) error {
 			r.remember(ctx, err)
 		} else if ctx.Err() == nil {
 			r.succeeded(ctx)
+			r.finishErasure(ctx)
 		}
 		return err
 	})

@@ -104,3 +104,12 @@ const ContextPrefix = "bad rows "
 
 // IsContext holds for those rows of the positions.
 var IsContext = ir.Test(ir.OpLike, PositionSource, ir.Str(ContextPrefix+"%"))
+
+// UnfinishedErasure names a row of the positions, which has a forget's batch. It is there from the commit until
+// the change log and the engine's files have lost their copies of the erased rows.
+const UnfinishedErasure = "unfinished erasure"
+
+// EndErasure removes that row.
+func (m MetaTables) EndErasure() ir.Delete {
+	return ir.DeleteWhere(m.Positions, PositionSource.Eq(ir.Str(UnfinishedErasure)))
+}

@@ -2,6 +2,7 @@ package session
 
 import (
 	"context"
+	"strconv"
 
 	"github.com/scd2c/scd2c/internal/schema"
 )
@@ -13,4 +14,19 @@ func (s *Session) Purge(ctx context.Context, l *schema.Layout) error {
 		return err
 	}
 	return s.Conn.Purge(ctx, tables...)
+}
+
+// UnfinishedErasure is the batch of a forget that has left copies of its rows, as when it was killed, or 0.
+func (s *Session) UnfinishedErasure(ctx context.Context) (int64, error) {
+	if !s.State.HasBatches() || !s.State.Meaning.Forgets {
+		return 0, nil
+	}
+	if has, err := s.Store().Has(ctx, s.Meta.Positions); !has {
+		return 0, err
+	}
+	batch, err := s.Store().Position(ctx, schema.UnfinishedErasure)
+	if batch == "" {
+		return 0, err
+	}
+	return strconv.ParseInt(batch, 10, 64)
 }

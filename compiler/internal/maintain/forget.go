@@ -48,7 +48,13 @@ func Forget(w *work.Space, stored *flow.Meaning, e program.Erasure) ir.Program {
 	for _, key := range keys {
 		steps = append(steps, eraseSharedParts(w, contents, key)...)
 	}
-	before := slices.Concat([]ir.Step{setup.ExpectMeaning(w, stored), setup.Create(w.Meta.Forgotten)}, setup.Added(w))
+	positions := w.Meta.Positions
+	unfinished := ir.InsertInto(positions, nil, ir.Set(schema.PositionSource, ir.Str(schema.UnfinishedErasure)),
+		ir.Set(schema.PositionText, work.Batch.AsText()))
+	steps = append(steps, ir.Ledger.Step(w.Meta.EndErasure(), "note that copies of the rows are still to be cleared"),
+		ir.Ledger.Step(unfinished, ""))
+	before := slices.Concat(
+		[]ir.Step{setup.ExpectMeaning(w, stored), setup.Create(w.Meta.Forgotten), setup.Create(positions)}, setup.Added(w))
 	p := w.Program("Erase keys from "+w.Flow.Target.String(), before, append(steps, emitWaiting(w)...))
 	p.After = dropAll(unused)
 	return p
