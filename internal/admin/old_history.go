@@ -52,7 +52,7 @@ func readOldTable(ctx context.Context, s *session.Session, a *Adoption) (*oldTab
 	}
 	candidates := usualIntervals
 	if t.own != nil {
-		t.output, a.OpenEnd = t.own.Output, cmp.Or(a.OpenEnd, t.own.Output.OpenEnd)
+		t.output = t.own.Output
 		candidates = [][2]string{{t.output.Start, t.output.End}}
 	}
 	if a.Start != "" || a.End != "" {
@@ -155,9 +155,14 @@ func (t *oldTable) readEnds(a Adoption, f *flow.Flow) (err error) {
 		return fault.Usagef("--inclusive-ends is for dates, times and whole numbers, and the flow's ends are of type %s\n"+
 			"hint: adopt a view in which each end is the start of the next version", f.IntervalType())
 	}
-	byKnownTool := t.own != nil || strings.EqualFold(t.End, "dbt_valid_to") || strings.EqualFold(t.End, "__END_AT")
+	// Another flow's target may hold, as plain data, intervals that came from elsewhere.
+	isOwn := t.own != nil && strings.EqualFold(t.End, t.own.Output.End)
+	if isOwn {
+		a.OpenEnd = cmp.Or(a.OpenEnd, t.own.Output.OpenEnd)
+	}
+	byKnownTool := isOwn || strings.EqualFold(t.End, "dbt_valid_to") || strings.EqualFold(t.End, "__END_AT")
 	t.EndsUnknown = a.InclusiveEnds == nil && steps && !byKnownTool
-	t.OpenEndUnknown = a.OpenEnd == "" && t.own == nil
+	t.OpenEndUnknown = a.OpenEnd == "" && !isOwn
 	t.OpenEnd, err = openEndOf(a, f)
 	return err
 }
