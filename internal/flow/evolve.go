@@ -76,6 +76,7 @@ func Evolve(stored, next Meaning, renames map[string]string, nextBatch int64) (M
 	merged.Forgets, merged.Horizon, merged.OrderRecipe = e.old.Forgets, e.old.Horizon, e.old.OrderRecipe
 	merged.PartialUpdates = e.old.PartialUpdates
 	merged.AbsentUnchanged = e.old.AbsentUnchanged || e.next.AbsentUnchanged
+	merged.VersionZone = e.old.VersionZone // in another, each file would be a new snapshot
 	merged.KeepsIDs, merged.View = e.old.KeepsIDs, keepCase(e.old.View, e.next.View)
 	e.compare(Safe, "output", setting("view", e.old.View), setting("view", merged.View), "")
 	merged.KeepsTruncates = e.old.Truncating() && !e.next.Truncating()

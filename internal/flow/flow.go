@@ -68,9 +68,12 @@ type Meaning struct {
 
 	// The remaining fields are set by commands, not by the spec.
 
-	Horizon  []string `json:"compacted_before,omitempty"` // the leading sequence values, in canonical text, of compact --before
-	Forgets  bool     `json:"forgets,omitempty"`          // some key has been forgotten
-	KeepsIDs bool     `json:"keeps_ids,omitempty"`        // adopt has kept the old table's surrogate keys
+	Horizon []string `json:"compacted_before,omitempty"` // the leading sequence values, in canonical text, of compact --before
+	Forgets bool     `json:"forgets,omitempty"`          // some key has been forgotten
+	// VersionZone is that of snapshots' versions without an offset, where they stand beside a valid_time of instants.
+	VersionZone string `json:"version_zone,omitempty"`
+
+	KeepsIDs bool `json:"keeps_ids,omitempty"` // adopt has kept the old table's surrogate keys
 	// KeepsTruncates is set when the spec stops producing truncates, since the stored ones still apply.
 	KeepsTruncates bool `json:"keeps_truncates,omitempty"`
 	// Renames are those made so far, in order, since quarantined records keep the old names.

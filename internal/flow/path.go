@@ -1,8 +1,10 @@
 package flow
 
 import (
+	"cmp"
 	"net/url"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -12,13 +14,14 @@ import (
 // The names by which a column's from reads where a record was found.
 const (
 	FileName       = "$file.name"
+	FileNumber     = "$file.number"
 	FileRow        = "$file.row"
 	KafkaOffset    = "$kafka.offset"
 	KafkaTimestamp = "$kafka.timestamp"
 )
 
 // PlaceNames lists them.
-var PlaceNames = []string{FileName, FileRow, KafkaOffset, KafkaTimestamp}
+var PlaceNames = []string{FileName, FileNumber, FileRow, KafkaOffset, KafkaTimestamp}
 
 // PathField is a value that a file's path gives to each of its records.
 type PathField struct {
@@ -53,9 +56,13 @@ func unescapeFolder(text string) string {
 	return text
 }
 
-// PathFields returns all that a path gives: its folders, and the file's name.
+var digits = regexp.MustCompile(`\d+`)
+
+// PathFields returns all that a path gives: its folders, the file's name, and the first number in that, or 0.
 func PathFields(path string) []PathField {
-	return append(Folders(path), PathField{FileName, value.Of(filepath.Base(path))})
+	name := filepath.Base(path)
+	number := cmp.Or(strings.TrimLeft(digits.FindString(name), "0"), "0")
+	return append(Folders(path), PathField{FileName, value.Of(name)}, PathField{FileNumber, value.Of(number)})
 }
 
 // FromPath returns those of PathFields that the flow reads. Equal files hold the same events only if these are equal.

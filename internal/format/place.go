@@ -29,7 +29,7 @@ func withPlace(src Source, cfg *Config, out record.Consumer) (record.Consumer, e
 	if src.Place == nil {
 		p.fields = placeFields(src, cfg)
 	}
-	if src.Location != nil && (cfg.Reads(flow.FileName) || cfg.Reads(flow.FileRow)) {
+	if src.Location != nil && slices.ContainsFunc([]string{flow.FileName, flow.FileNumber, flow.FileRow}, cfg.Reads) {
 		return nil, src.Errorf(1, "the flow reads %s or %s, which a stream does not have\nhint: give it files",
 			flow.FileName, flow.FileRow)
 	}
@@ -43,7 +43,7 @@ func withPlace(src Source, cfg *Config, out record.Consumer) (record.Consumer, e
 func placeFields(src Source, cfg *Config) (fields []record.Cell) {
 	for _, field := range flow.PathFields(src.Name) {
 		if !cfg.Reads(field.Name) &&
-			(cfg.FindsFolder == nil || field.Name == flow.FileName || !cfg.FindsFolder(field)) {
+			(cfg.FindsFolder == nil || slices.Contains(flow.PlaceNames, field.Name) || !cfg.FindsFolder(field)) {
 			continue
 		}
 		cell := record.Cell{Name: field.Name, Text: field.Value.Text}
@@ -119,6 +119,7 @@ func hasField(cells []record.Cell, name string) bool {
 var (
 	landingKey = regexp.MustCompile(`(?i)^(dt|ds|date|ts|year|yyyy|yr|y|month|mon|mm|m|day|dd|d|hour|hr|hh|h` +
 		`|minute|min|v|version|(snap|load|ingest|extract|export|batch|run)[a-z]*(_\w+)?)$`)
+	runKey      = regexp.MustCompile(`(?i)^(\w+_)?(snapshot|load|ingest|extract|export|batch|run|execution)_?(uu)?id$`)
 	calendarKey = regexp.MustCompile(`(?i)_(year|month|day|hour|minute)$`)
 	dateText    = regexp.MustCompile(`^(19|20)\d\d[-_.]?[01]\d[-_.]?[0-3]\d(\D|\d{4}|$)`)
 )
@@ -128,8 +129,8 @@ var (
 func IsDelivery(folder flow.PathField, snapshots bool) bool {
 	text := folder.Value.Text
 	if text == "" || text[0] < '0' || text[0] > '9' {
-		return false
+		return runKey.MatchString(folder.Name)
 	}
-	return landingKey.MatchString(folder.Name) ||
+	return runKey.MatchString(folder.Name) || landingKey.MatchString(folder.Name) ||
 		snapshots && (calendarKey.MatchString(folder.Name) || dateText.MatchString(text))
 }

@@ -8,9 +8,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/scd2c/scd2c/internal/fault"
 	"github.com/scd2c/scd2c/internal/flow"
 	"github.com/scd2c/scd2c/internal/source"
 	"github.com/scd2c/scd2c/internal/store"
+	"github.com/scd2c/scd2c/internal/value"
 )
 
 // identify works out the batch's identity, and reports whether the flow is done with such a batch.
@@ -21,7 +23,7 @@ func (a *attempt) identify(ctx context.Context) (done bool, err error) {
 	if f.VersionFrom != "" {
 		a.identity.Version = store.AnyVersion
 	} else if f.Snapshots() {
-		version, err := b.Version.As(f.Version)
+		version, err := a.version()
 		if err != nil {
 			return false, err
 		}
@@ -42,6 +44,24 @@ func (a *attempt) identify(ctx context.Context) (done bool, err error) {
 		a.identity.Place = store.Tag(places(f, b.Paths)...)
 	}
 	return a.decide(ctx)
+}
+
+// version is the snapshot's, in the flow's type and zone.
+func (a *attempt) version() (value.Value, error) {
+	job, f, given := a.run.job, a.run.flow(), a.batch.Version
+	if job.Quarantined { // it is one that the flow has stored
+		return given.As(f.Version)
+	}
+	// A mistyped year would stay current, whatever came after it.
+	if job.At == "" && f.Version.IsMoment() && given.IsAfter(time.Now().AddDate(1, 0, 0)) {
+		return value.Value{}, fault.Usagef("%s: the snapshot's version, %s, is over a year ahead\n"+
+			"hint: correct the name; if it is meant, name the file and give the version with --at", a.batch.Name, given)
+	}
+	inUTC, err := given.In(f.VersionZone)
+	if err != nil {
+		return value.Value{}, err
+	}
+	return inUTC.As(f.Version)
 }
 
 // places gives what counts of where some files were found.

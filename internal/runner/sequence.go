@@ -33,7 +33,12 @@ func (a *attempt) checkTextSequence(ctx context.Context) error {
 			read = read.Args[0]
 		}
 		column, _ := f.Column(read.Name)
-		if _, derived := f.Derivation(column.Name); derived || read.Op != ir.OpColumn || read.Type.Kind != value.Text || !r.isInferred(column) {
+		_, derived := f.Derivation(column.Name)
+		check, isChecked := a.checkTextOrder, r.isInferred(column)
+		if f.Source.Origins.Of(column.Name).Reads(flow.FileName) {
+			check, isChecked = checkNameOrder, i == 0
+		}
+		if derived || read.Op != ir.OpColumn || read.Type.Kind != value.Text || !isChecked {
 			continue
 		}
 		stored, err := r.storedSample(ctx, r.tables.layout.Stored.Seq[i])
@@ -44,7 +49,7 @@ func (a *attempt) checkTextSequence(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if err := a.checkTextOrder(column.Name, stored, samples); err != nil {
+		if err := check(column.Name, stored, samples); err != nil {
 			return err
 		}
 	}
@@ -93,6 +98,24 @@ func (a *attempt) checkTextOrder(column string, stored, samples []sample) error 
 		}
 		return fmt.Errorf("%s: the sequence column %q would be compared as text, though %s\nhint: %s",
 			location, column, reason, hint)
+	}
+	return nil
+}
+
+var countedName = regexp.MustCompile(`^(\D*)(\d+)(\D*)$`)
+
+// checkNameOrder refuses files that are counted without padding, so that their names and numbers sort differently.
+func checkNameOrder(column string, stored, samples []sample) error {
+	all := slices.Concat(stored, samples)
+	for _, long := range all {
+		for _, short := range all {
+			l, s := countedName.FindStringSubmatch(long.text), countedName.FindStringSubmatch(short.text)
+			if l != nil && s != nil && l[1] == s[1] && len(l[2]) > len(s[2]) && long.text < short.text {
+				return fmt.Errorf("the sequence column %q compares names as text, so %s would come before %s\n"+
+					"hint: put a bigint column from %s first in sequence_by; a flow that has batches needs "+
+					"scd2c reset for that, and its files again", column, long.text, short.text, flow.FileNumber)
+			}
+		}
 	}
 	return nil
 }

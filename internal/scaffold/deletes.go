@@ -10,6 +10,7 @@ import (
 
 var (
 	opNames = patterns(`(^|_)(op|operation|op_type|change_type)$`,
+		`^(cdc|dml|change|iud|op|operation)_(flag|type|action|code)$`,
 		`^(action|event|event_type|event_name|type|change)$`)
 	deletedNames = patterns(`^(is_|fivetran_)?(deleted|removed)(_flag)?$`)
 
@@ -48,7 +49,7 @@ func (d *draft) guessDeletes() int {
 			return i
 		}
 	}
-	for _, i := range slices.Concat(d.named(opNames[:1]), d.named(deletedNames)) {
+	for _, i := range slices.Concat(d.named(opNames[:2]), d.named(deletedNames)) {
 		t, words := d.columns[i].Type, d.words(i)
 		if len(words) <= mostWords && (t.Kind == value.Text || t.IsInteger()) {
 			d.columns[i].values = words
@@ -104,7 +105,9 @@ func complete(seen []string, vocabularies [][]string) []string {
 func (d *draft) readOps(i int) bool {
 	c, seen := &d.columns[i], d.words(i)
 	known, clears := among(opWords, seen), among(clearWords, seen)
-	if c.Type.Kind != value.Text || len(seen) > mostWords || 2*len(known) <= len(seen) {
+	// Under a name such as type, C and D may as well be credit and debit.
+	mayBeCodes := !slices.Contains(d.named(opNames[:2]), i) && len(notAmong([]string{"c", "d", "r", "t"}, seen)) == 0
+	if c.Type.Kind != value.Text || len(seen) > mostWords || 2*len(known) <= len(seen) || mayBeCodes {
 		return false
 	}
 	c.values = seen

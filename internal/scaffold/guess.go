@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/scd2c/scd2c/internal/format/record"
+	"github.com/scd2c/scd2c/internal/source"
 	"github.com/scd2c/scd2c/internal/value"
 )
 
@@ -110,8 +111,33 @@ func (d *draft) guess() {
 			d.columns[i].Type = t
 		}
 	}
+	d.excludeExportColumns()
 	d.addFolders()
 	d.noteDoubts()
+}
+
+var exportTimeNames = patterns(`^(etl_|dw_|dwh_)?(extract|export|load|ingest|snapshot|dump)(ed|ion)?` +
+	`_(at|on|date|dt|time|ts|timestamp|datetime)$`)
+
+// excludeExportColumns leaves out of snapshots what describes the export, and would open a version in each of them.
+func (d *draft) excludeExportColumns() {
+	if !d.source.Snapshots || d.source.Table.Name != "" {
+		return
+	}
+	version, _ := source.VersionOf(d.sampleName, "") // zero if it tells none
+	day, _, _ := strings.Cut(version.String(), "T")
+	for i, c := range d.columns {
+		isOfDay := func(text string) bool { return day != "" && strings.HasPrefix(text, day) }
+		isNamed := slices.Contains(d.named(exportTimeNames), i)
+		isStamp := c.Type.IsMoment() && !d.hasNull(i) && len(d.rows) > 1 &&
+			(d.all(i, isOfDay) && (isNamed || d.count(i) == 1) || isNamed && d.count(i) == 1)
+		isCount := slices.Contains(d.named(rowNumberNames), i) && d.countsRows(i)
+		if (isStamp || isCount) && !slices.Contains(d.keys, c.Name) && !slices.Contains(d.order, i) {
+			d.exclude(i)
+			d.notef("%s seems to describe the export, and would open false versions. To keep it, take it out of except.",
+				c.Name)
+		}
+	}
 }
 
 var isDateNumber = regexp.MustCompile(`^(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])$`).MatchString
@@ -263,6 +289,8 @@ func (d *draft) orderByPosition(position, times []int, marker int) {
 		d.clockSkew = copySkew
 	case (isLog || d.op >= 0) && slices.Contains(d.named(eventTimeNames), times[0]):
 		d.clockSkew = commitSkew
+	case slices.Contains(d.named(timeNames[1:2]), times[0]): // when the row was written
+		d.clockSkew = copySkew
 	}
 }
 

@@ -2,6 +2,7 @@ package scaffold
 
 import (
 	"slices"
+	"strconv"
 
 	"github.com/scd2c/scd2c/internal/value"
 )
@@ -11,7 +12,8 @@ var (
 		`^(uuid|guid)$`)
 	messageNames = patterns(`^(message|msg|change|cdc|trace|correlation)_?(id|key|uuid)$`,
 		`^(event|log|audit|request|delivery|batch|tx|txn)_?(id|key|uuid)$`)
-	versionNames = patterns(`^snap(shot)?(_?(date|day|dt|at|time|ts|timestamp|id|version))?$`)
+	rowNumberNames = patterns(`^(row|record|sr|sl|s)_?(no|nr|num|number)$`, `^(row|rn|index|idx|unnamed_0)$`)
+	versionNames   = patterns(`^snap(shot)?(_?(date|day|dt|at|time|ts|timestamp|id|version))?$`)
 )
 
 func (d *draft) holdsObjects() bool {
@@ -20,12 +22,14 @@ func (d *draft) holdsObjects() bool {
 
 // messageIDs lists the columns that name a message, and not the row in it.
 func (d *draft) messageIDs() []int {
-	if d.source.Snapshots || d.source.Format.HasEnvelope() {
+	if d.source.Snapshots && d.find("specversion") < 0 || d.source.Format.HasEnvelope() {
 		return nil
 	}
 	ids := d.named(messageNames)
 	hasOtherKey := slices.ContainsFunc(d.named(keyNames), func(i int) bool { return !slices.Contains(ids, i) })
 	switch {
+	case d.find("specversion") >= 0: // a CloudEvent
+		ids = append(ids, d.named(keyNames[:1])...)
 	case d.holdsObjects() && d.op >= 0:
 		ids = append(ids, d.named(keyNames[3:])...)
 	case !hasOtherKey && d.op < 0 && !d.holdsObjects():
@@ -38,7 +42,7 @@ func (d *draft) messageIDs() []int {
 func (d *draft) keyCandidates() (candidates []int) {
 	ofMessages, named := d.messageIDs(), d.named(keyNames)
 	tried := slices.Concat(named, indexes(len(d.columns)))
-	if len(ofMessages) > 0 && d.holdsObjects() { // the row is inside the message, and the rest describes that
+	if d.holdsObjects() && (len(ofMessages) > 0 || d.op >= 0 && d.find("after") >= 0) { // the row is inside the message, and the rest describes that
 		tried = named
 	}
 	for _, i := range tried {
@@ -47,6 +51,8 @@ func (d *draft) keyCandidates() (candidates []int) {
 		unfit := slices.Contains([]value.Kind{value.Double, value.JSON, value.Blob, value.Time}, c.Type.Kind) ||
 			c.Type.Scale > 0 && !slices.Contains(named, i) || c.Type.IsMoment() && len(named) > 0
 		taken := slices.Contains(d.order, i) || slices.Contains(d.except, c.Name) || c.Name == d.validTime
+		// A row's number changes with the rows above it.
+		unfit = unfit || slices.Contains(d.named(rowNumberNames), i) && d.countsRows(i)
 		mayLack := d.hasNull(i) && !isID // a row without its id is a truncate, or bad
 		if slices.Contains(ofMessages, i) && !taken {
 			d.exclude(i)
@@ -69,6 +75,16 @@ func (d *draft) repeats(i int) bool {
 		seen[row[i].Text] = true
 		return repeated
 	})
+}
+
+// countsRows reports whether a column numbers the sample's rows, from 0 or 1.
+func (d *draft) countsRows(i int) bool {
+	for at, row := range d.rows {
+		if text := row[i].Text; text != strconv.Itoa(at) && text != strconv.Itoa(at+1) {
+			return false
+		}
+	}
+	return len(d.rows) > 1
 }
 
 // livesAsKey reports whether the sample changes or deletes some of a column's values, and each after its one insert.
@@ -115,9 +131,15 @@ func (d *draft) guessKeys() {
 			tries = append(tries, []int{i})
 		}
 	}
+	likely := slices.DeleteFunc(slices.Clone(others), func(i int) bool { return !slices.Contains(named, i) })
+	for _, i := range likely {
+		tries = append(tries, []int{first, i})
+	}
+	for n := 2; n <= len(likely) && d.source.Snapshots; n++ {
+		tries = append(tries, append([]int{first}, likely[:n]...))
+	}
 	for _, i := range others {
-		// Where an id repeats, any column that changed would make it unique.
-		if slices.Contains(named, i) || d.source.Snapshots && !isID {
+		if d.source.Snapshots && !isID { // where an id repeats, any column that changed would make it unique
 			tries = append(tries, []int{first, i})
 		}
 	}

@@ -13,6 +13,8 @@ import (
 
 // This file has what the spec takes from where the sample was found: its folders, its name, and its place in a topic.
 
+var countsUnpadded = regexp.MustCompile(`^\D*(0|[1-9]\d{0,4})\D*$`)
+
 // orderByArrival adds the order in which the rows were written to the sequence, and reports whether the source has one.
 func (d *draft) orderByArrival() bool {
 	switch {
@@ -21,6 +23,9 @@ func (d *draft) orderByArrival() bool {
 		d.sequence = append(d.sequence, d.addPlace("kafka_timestamp", value.TimestampTZ, flow.KafkaTimestamp),
 			d.addPlace("kafka_offset", value.BigInt, flow.KafkaOffset))
 	case len(d.source.Files) > 0:
+		if countsUnpadded.MatchString(path.Base(d.sampleName)) { // by name, 10 would come before 9
+			d.sequence = append(d.sequence, d.addPlace("file_number", value.BigInt, flow.FileNumber))
+		}
 		d.sequence = append(d.sequence, d.addPlace("file_name", value.Text, flow.FileName),
 			d.addPlace("file_row", value.BigInt, flow.FileRow))
 	default:

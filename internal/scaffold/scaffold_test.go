@@ -13,7 +13,7 @@ import (
 	"github.com/scd2c/scd2c/internal/value"
 )
 
-func source(name, content string) format.Source {
+func sampleSource(name, content string) format.Source {
 	return format.Source{Name: name, Data: strings.NewReader(content), Size: int64(len(content))}
 }
 
@@ -83,7 +83,7 @@ func TestExampleFeeds(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			checkFile(t, source(path, string(content)), lines...)
+			checkFile(t, sampleSource(path, string(content)), lines...)
 		})
 	}
 }
@@ -103,7 +103,7 @@ func TestGuesses(t *testing.T) {
 		`{"id":1,"__lsn":40,"__op":"r","__source_ts_ms":1000}`:                       {"sequence_by: [__source_ts_ms, ", "values: [c, u, r, d]"},
 		`{"id":1,"__file":"b.000001","__pos":4,"__row":0,"__op":"c","__ts_ms":1000}`: {"sequence_by: [__file, __pos, __row]", "delete_when: __op = 'd'"},
 	} {
-		checkFile(t, source("-", content), lines...)
+		checkFile(t, sampleSource("-", content), lines...)
 	}
 }
 
@@ -121,7 +121,7 @@ func TestGuessesThatARunChecks(t *testing.T) {
 		"op,ts,id\nI," + at + ",1\n":                      {"sequence_by: [ts, file_name, file_row]"},
 		"op,updated_at,id\nI," + at + ",1\n":              {"sequence_by: [updated_at]"},
 	} {
-		checkFile(t, source("-", content), lines...)
+		checkFile(t, sampleSource("-", content), lines...)
 	}
 }
 
@@ -143,7 +143,7 @@ func TestWhatIsNoKey(t *testing.T) {
 		"id,name\n1,a\n1,b\n":                                                                            {"keys: [id]", "The keys repeat"},
 		"id,name\n1,a\n2,b\nGenerated on 2025-03-04,\n":                                                  {"id: bigint", "as a note"},
 	} {
-		checkFile(t, source("-", content), lines...)
+		checkFile(t, sampleSource("-", content), lines...)
 	}
 }
 
@@ -156,7 +156,7 @@ func TestInitSaysWhatARunWouldRefuse(t *testing.T) {
 		`{"uuid":"a","seq":1,"op":"I","table":"t","data":{"id":1}}`: "no_key_found",
 		"x\n1.5\n": "no_key_found",
 	} {
-		written, err := FromFile(t.Context(), source("-", content), "")
+		written, err := FromFile(t.Context(), sampleSource("-", content), "")
 		_, refusal, _ := strings.Cut(strings.Join(written.Notes, "\n"), "refuses the sample")
 		if err != nil || !strings.Contains(refusal, said) {
 			t.Errorf("%q: no refusal with %q in %q, %v", content, said, written.Notes, err)
@@ -165,7 +165,7 @@ func TestInitSaysWhatARunWouldRefuse(t *testing.T) {
 }
 
 func TestAFeedWithTombstonesIsNoSnapshot(t *testing.T) {
-	written, err := FromFile(t.Context(), source("a.jsonl", `{"id":1,"v":"a"}`+"\n"+`{"id":1,"v":"b"}`+"\nnull\n"), "a.jsonl")
+	written, err := FromFile(t.Context(), sampleSource("a.jsonl", `{"id":1,"v":"a"}`+"\n"+`{"id":1,"v":"b"}`+"\nnull\n"), "a.jsonl")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -178,7 +178,7 @@ func TestFoldersAreColumns(t *testing.T) {
 		"id,v\n1,a\n":   {"keys: [region, id]", "scope: [region]", "files: land/dt=*/region=*/*.csv", "region: text"},
 		"id,seq\n1,1\n": {"keys: [id]", "region: text", "whether region is part of the key", "The folder dt"},
 	} {
-		written, err := FromFile(t.Context(), source(path, content), path)
+		written, err := FromFile(t.Context(), sampleSource(path, content), path)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -201,7 +201,7 @@ func TestProducers(t *testing.T) {
 		"ID,LOADED_AT," + stream + "\n1," + at + ",INSERT,false,a1\n":                                                {"keys: [ID]", "sequence_by: [LOADED_AT]", "LOADED_AT is a guess", "on_delete_tie: upsert"},
 		"ID,TS," + stream + "\n1," + at + ",DELETE,true,a1\n1," + at + ",INSERT,true,a1\n":                           {"sequence_by: [TS]"},
 	} {
-		checkFile(t, source("-", content), lines...)
+		checkFile(t, sampleSource("-", content), lines...)
 	}
 }
 
@@ -212,7 +212,7 @@ func TestAFeedWithoutAnOrderAsksForOne(t *testing.T) {
 		"ID,UPDATED_AT,METADATA$ACTION,METADATA$ISUPDATE\n1,2025-03-04,INSERT,false\n":                          "consumed_at",
 		"ID,METADATA$ACTION,METADATA$ISUPDATE,UPDATED_AT\n1,DELETE,true,2025-03-04\n1,INSERT,true,2025-03-05\n": "consumed_at",
 	} {
-		written, err := FromFile(t.Context(), source("-", content), "")
+		written, err := FromFile(t.Context(), sampleSource("-", content), "")
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -226,7 +226,7 @@ func TestNamesStayNames(t *testing.T) {
 	for _, name := range names {
 		header = append(header, `"`+strings.ReplaceAll(name, `"`, `""`)+`"`)
 	}
-	f := checkFile(t, source("x\nscd: 1.csv", strings.Join(header, ",")+"\n"+strings.Repeat("1,", len(names)-1)+"1\n"))
+	f := checkFile(t, sampleSource("x\nscd: 1.csv", strings.Join(header, ",")+"\n"+strings.Repeat("1,", len(names)-1)+"1\n"))
 	for i, name := range names {
 		if f.Columns[i].Name != name {
 			t.Errorf("column %q became %q", name, f.Columns[i].Name)
@@ -235,7 +235,7 @@ func TestNamesStayNames(t *testing.T) {
 }
 
 func TestAnEmptySampleIsRefused(t *testing.T) {
-	if text, err := FromFile(t.Context(), source("a.csv", ""), ""); err == nil {
+	if text, err := FromFile(t.Context(), sampleSource("a.csv", ""), ""); err == nil {
 		t.Errorf("got %s", text)
 	}
 }
@@ -281,7 +281,7 @@ func TestADatedSampleSuggestsAPattern(t *testing.T) {
 }
 
 func TestAFileWithoutAGoodRowSaysWhy(t *testing.T) {
-	if _, err := FromFile(t.Context(), source("a.jsonl", "{\"id\":\n"), ""); err == nil || !strings.Contains(err.Error(), "a.jsonl:1") {
+	if _, err := FromFile(t.Context(), sampleSource("a.jsonl", "{\"id\":\n"), ""); err == nil || !strings.Contains(err.Error(), "a.jsonl:1") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/scd2c/scd2c/internal/diag"
 	"github.com/scd2c/scd2c/internal/fault"
@@ -61,6 +62,9 @@ func (c Config) Resolve(state State, found Found) (*flow.Flow, []flow.Change, er
 	if err == nil && state.KeepsForgotten() {
 		next.Forgets, err = true, c.checkForgottenKeys(stored, &next.Meaning)
 	}
+	if err == nil && !state.HasBatches() {
+		c.setVersionZone(next)
+	}
 	if err != nil || !state.HasBatches() {
 		return next, nil, err
 	}
@@ -72,6 +76,20 @@ func (c Config) Resolve(state State, found Found) (*flow.Flow, []flow.Change, er
 	}
 	merged, changes := flow.Evolve(*stored, next.Meaning, found.Renames, state.LastBatch+1)
 	return &flow.Flow{Meaning: merged, Settings: next.Settings}, changes, nil
+}
+
+// setVersionZone has a new flow read its files' versions on the same clocks as its rows' times.
+func (c Config) setVersionZone(f *flow.Flow) {
+	isNamed := f.Version.IsMoment() && f.VersionFrom == "" && f.Source.Table.Name == ""
+	if !isNamed || f.Source.Zone() == time.UTC || f.IntervalType().Kind != value.TimestampTZ {
+		return
+	}
+	if c.Spec.VersionType().Kind == 0 { // a local midnight is no date in UTC
+		f.Version = value.Timestamp.Type()
+	}
+	if f.Version.Kind != value.Date {
+		f.VersionZone = f.Source.TimeZone
+	}
 }
 
 // checkForgottenKeys refuses keys by which the forgotten ones would not be known again, since those are hashes of their text.

@@ -16,6 +16,8 @@ type Version struct {
 	Natural        value.Kind // the type that its spelling suggests
 	// Bare is set for a number that only stands in a file's name, and so might be that of a part.
 	Bare bool
+	// hasOffset is set for a time that gave its own zone.
+	hasOffset bool
 }
 
 // Before reports whether a version is known to be earlier than another.
@@ -40,6 +42,22 @@ func (v Version) IsAfter(now time.Time) bool {
 // Same reports whether two versions are equal in either reading.
 func (v Version) Same(other Version) bool {
 	return v.moment != "" && v.moment == other.moment || v.number != "" && v.number == other.number
+}
+
+// In reads a date or time without an offset as one on a zone's clocks, and gives it in UTC.
+func (v Version) In(zoneName string) (Version, error) {
+	if zoneName == "" || v.moment == "" || v.hasOffset {
+		return v, nil
+	}
+	zone, err := time.LoadLocation(zoneName)
+	if err != nil {
+		return v, err
+	}
+	instant, err := value.ParseIn(v.moment, value.TimestampTZ.Type(), zone)
+	if err != nil {
+		return v, fault.Usagef("the snapshot's version %w\nhint: give it with its offset, in the name or with --at", err)
+	}
+	return ParseVersion(instant.Text)
 }
 
 // As gives the version in the flow's type.
@@ -82,7 +100,8 @@ func ParseVersion(text string) (v Version, err error) {
 	if err != nil {
 		return v, fault.Usagef("--at %q is no version\nhint: give a whole number, a date such as 2025-03-04, or a time such as 2025-03-04T05:06:07", text)
 	}
-	if v = (Version{moment: moment.Text, Natural: value.Timestamp}); len(text) == len("2006-01-02") {
+	v = Version{moment: moment.Text, Natural: value.Timestamp, hasOffset: value.HasOffset(text)}
+	if len(text) == len("2006-01-02") {
 		v.Natural = value.Date
 	}
 	return v, nil
@@ -104,5 +123,5 @@ func momentIn(name string) Version {
 	if err != nil {
 		return Version{}
 	}
-	return Version{moment: moment.Text, Natural: natural}
+	return Version{moment: moment.Text, Natural: natural, hasOffset: m[8] != ""}
 }

@@ -27,6 +27,7 @@ var (
 	partFollows  = regexp.MustCompile(`(?i)^[-_. ](?:\d+[-_ ]?of[-_ ]?\d+|0{8}\d{4}$|\d_\d_\d+$)`)
 	numberedName = regexp.MustCompile(`(?:^|[^A-Za-z])[vV]\d+\D*$`)
 	saysVersion  = regexp.MustCompile(`(?i)(?:^|[^a-z])(?:v|version|snap|snapshot)[-_= ]?(\d+)$`)
+	hourAlone    = regexp.MustCompile(`(\d{4}-?\d\d-?\d\dT[0-2]\d)(Z?)$`)
 	endings      = regexp.MustCompile(`(\.[A-Za-z][A-Za-z0-9]*)+$`)
 
 	// What Spark and others put in a name to make it unique. It can hold any digits.
@@ -81,7 +82,8 @@ func VersionOf(path, at string) (Version, error) {
 
 // stem is a file's name without its endings, and without what only makes it unique.
 func stem(path string) string {
-	return writerID.ReplaceAllString(endings.ReplaceAllString(filepath.Base(path), ""), "")
+	name := writerID.ReplaceAllString(endings.ReplaceAllString(filepath.Base(path), ""), "")
+	return hourAlone.ReplaceAllString(name, "${1}00$2")
 }
 
 // IsPartName reports whether a file is named as one part of several may be.

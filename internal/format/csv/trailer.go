@@ -30,12 +30,13 @@ type heldRow struct {
 
 var (
 	totalsLabel = regexp.MustCompile(`(?i)^((grand |sub)?totals?|sum|summe|gesamt|(row |record )?count):?$`)
+	figureLabel = regexp.MustCompile(`(?i)^(sum|count)$`) // a table of figures has such rows
 	footerLabel = regexp.MustCompile(`(?i)^(trailer|trlr?|footer|eof)$`)
 	noteText    = regexp.MustCompile(`(?i)^\W*(` +
 		`((report|export|file|data|last) )?(generated|exported|created|printed|extracted|made|run|updated)( at| on` +
 		`| by|:).*\d` +
 		`|\d+ (rows?|records?)( \w+)?\W*$` +
-		`|((total|number of) )?(rows?|records?)( count)? ?[:=] ?\d+\W*$` +
+		`|(((total|number of) )?(rows?|records?)( count)?|total|count) ?[:=] ?\d+\W*$` +
 		`|end of (file|report|data|export)\W*$)`)
 )
 
@@ -106,16 +107,19 @@ func (t *Trailer) pass(rec *record.Record) error {
 }
 
 func (t *Trailer) judge(rec *record.Record, width int) (suspect, isNote bool) {
-	if len(rec.Cells) == 0 || width < 2 || strings.HasPrefix(rec.Raw, `"`) && !t.quoted {
+	if len(rec.Cells) == 0 || strings.HasPrefix(rec.Raw, `"`) && t.quotesMeanData(rec) {
 		return false, false
 	}
 	first, filled := strings.TrimSpace(rec.Cells[0].Text), countFilled(rec.Cells)
 	marks := marksOf(first)
 	unusual := marks &^ t.marks
 	switch {
+	case width < 2:
+		return t.rows > 0 && unusual != 0 && noteText.MatchString(first), true
 	case filled == width:
-		return t.rows > 0 && unusual != 0 && isLabelled(rec.Cells), false
-	case marks&letter == 0 && unusual&punctuation == 0, 2*filled > width+2 && len(first) > len("grand totals:"):
+		standsOut := unusual != 0 || !figureLabel.MatchString(first) && !slices.ContainsFunc(rec.Cells[1:], hasLetter)
+		return t.rows > 0 && isLabelled(rec.Cells) && standsOut, false
+	case marks&letter == 0 && (unusual&punctuation == 0 || filled > 2), 2*filled > width+2 && len(first) > len("grand totals:"):
 		return false, false
 	case filled <= 2 && noteText.MatchString(joined(rec.Cells)):
 		return true, filled == 1 || unusual != 0
@@ -123,10 +127,15 @@ func (t *Trailer) judge(rec *record.Record, width int) (suspect, isNote bool) {
 		return true, false
 	}
 	// A row is held for its looks only if it is emptier than all the others, and starts with prose where they do not.
-	isProse := unusual&punctuation != 0 || unusual&space != 0 && (marks&digit != 0 || strings.Count(first, " ") > 1) ||
-		unusual&letter != 0 && marks&digit == 0
+	isSentence := unusual&space != 0 && (marks&digit != 0 || filled == 1 && strings.Count(first, " ") > 1)
+	isProse := unusual&punctuation != 0 || isSentence || unusual&letter != 0 && marks&digit == 0
 	isSparse := 2*filled <= width && filled < t.fewest
 	return isSparse && (isProse || len(t.held) > 0) && t.rows > 1 && t.Source.Location == nil, false
+}
+
+// quotesMeanData reports whether quotes around a row's first field can only be the user's, who says so that it is data.
+func (t *Trailer) quotesMeanData(rec *record.Record) bool {
+	return !t.quoted && !strings.ContainsAny(rec.Cells[0].Text, ",;\"\n")
 }
 
 // isLabelled reports whether a row starts with a word such as Trailer, or with Total and then has only numbers.
@@ -157,7 +166,7 @@ func (t *Trailer) End() error {
 			continue
 		}
 		way := "move it above another row"
-		if row.Raw != "" && !t.quoted {
+		if row.Raw != "" && t.quotesMeanData(&row.Record) {
 			way = "quote its first field"
 		}
 		row.Problem = "the last row looks like a row of totals or a note\nhint: remove it, or " + way + " if it is data"

@@ -81,7 +81,8 @@ type wholeness struct {
 	*listing
 	signs       map[string][]string // by folder, the paths in it that say whether it is finished
 	parts       map[export]map[string]bool
-	firstMarked *source.Version // the earliest snapshot that has a UsualMarker; nil until it is looked for
+	numbers     map[export]map[int]bool // of the parts that are counted without a total
+	firstMarked *source.Version         // the earliest snapshot that has a UsualMarker; nil until it is looked for
 }
 
 // export is the files that are named as N of the same total.
@@ -104,9 +105,33 @@ func (w *wholeness) exportOf(f file) (e export, part string) {
 	return e, strings.TrimLeft(m[1], "0")
 }
 
+// countedPart matches the parts of writers that leave no number out. Spark does, and its names go on after the number.
+var countedPart = regexp.MustCompile(`(?i)(?:(?:^|[^a-z])(?:part|chunk)[-_]?|^data_|0{8})(\d{1,5})(?:\.[a-z]\w*)*$`)
+
+// countOf gives a part's export and number. The export is zero for another file.
+func (w *wholeness) countOf(f file) (e export, number int) {
+	m := countedPart.FindStringSubmatch(filepath.Base(f.path))
+	if m == nil || w.Scoped {
+		return export{}, 0
+	}
+	version, _ := source.VersionOf(f.path, "") // zero if it tells none
+	if version.Natural == 0 || version.Bare {
+		return export{}, 0
+	}
+	number, _ = strconv.Atoi(m[1]) // it has five digits at most
+	return export{shape: shapeOf(f.path), version: version}, number
+}
+
 func (o Options) wholeness(l *listing) *wholeness {
 	w := &wholeness{Options: o, listing: l, signs: map[string][]string{}, parts: map[export]map[string]bool{}}
+	w.numbers = map[export]map[int]bool{}
 	for _, f := range l.files {
+		if e, number := w.countOf(f); e.shape != "" {
+			if w.numbers[e] == nil {
+				w.numbers[e] = map[int]bool{}
+			}
+			w.numbers[e][number] = true
+		}
 		if e, part := w.exportOf(f); e.total > 0 {
 			if w.parts[e] == nil {
 				w.parts[e] = map[string]bool{}
@@ -144,6 +169,12 @@ func (w *wholeness) whyPartial(f file) string {
 		case version.Same(other), (version.Natural == 0 || w.VersionsInRows) && shapeOf(finishedName(path)) == shapeOf(f.path):
 			return "waits for " + path + " to be finished"
 		}
+	}
+	// From one dated folder to the next a writer may count on, so there the first number says nothing.
+	e, number := w.countOf(f)
+	isGap := number > 1 && !w.numbers[e][number-1] && (!alone || w.numbers[e][0] || w.numbers[e][1])
+	if isGap && !marked {
+		return fmt.Sprintf("waits for part %d, or for a %s in %s to say that there is none", number-1, UsualMarker, folder)
 	}
 	if !marked && folderHas.Natural != 0 && alone && w.earliestMarked().Before(folderHas) {
 		return fmt.Sprintf("waits for a %s in %s, as earlier snapshots have one", UsualMarker, folder)
