@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -62,11 +63,14 @@ func FirstColumns(ctx context.Context, s *session.Session, b *source.Batch, warn
 	redactor := redact.New(s.Spec, nil)
 	settings := s.Spec.Settings.Source
 	config := format.Config{Reading: settings.Reading, Unavailable: s.Spec.Unavailable(), Warn: warn, LeftOut: leftOut}
+	// Whether a path has the folders above the spec depends on where the command is given.
+	specPath, _ := filepath.Abs(s.Spec.Settings.SpecPath) // without a present folder there are none
+	aboveSpec := flow.Folders(specPath)
 	config.FindsFolder = func(folder flow.PathField) bool {
 		named := slices.ContainsFunc(s.Spec.Names(), func(name string) bool {
 			return strings.EqualFold(name, folder.Name)
 		})
-		return named || !format.IsDelivery(folder, settings.Snapshots)
+		return named || !format.IsDelivery(folder, settings.Snapshots) && !slices.Contains(aboveSpec, folder)
 	}
 	columns, err := b.FirstColumns(ctx, redactor.Config(config))
 	return columns, redactor.ReadError(err)

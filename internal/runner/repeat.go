@@ -129,6 +129,10 @@ func (a *attempt) checkVersion(ctx context.Context) (skipped bool, err error) {
 			a.summary.Outcome = Skipped
 			return true, nil
 		case a.batch.InDatabase && r.job.At == "": // the version is this run's own, and the table changed between two tries
+		case holder == program.Adopted && !r.job.Replace:
+			return false, fmt.Errorf("%s: the adopted history has changes at the version %s\n"+
+				"hint: give --replace to let this snapshot decide what held then, or a later version with --at; "+
+				"if the old history has it already, leave the file out", a.batch.Name, a.summary.Version)
 		case known && !same && !r.job.Replace:
 			return false, fmt.Errorf("%s: a snapshot of version %s has been applied, with other content\n"+
 				"hint: give --replace to put this one in its place, or another version with --at; "+
