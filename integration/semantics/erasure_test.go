@@ -247,3 +247,33 @@ func TestForgetErasesAKeyThatIsTheCursor(t *testing.T) {
 		p.shows("id,seq,__START_AT,__END_AT|1,1,1,")
 	})
 }
+
+func TestForgetErasesAPathHoweverItIsEscaped(t *testing.T) {
+	probeEach(t, "target: dim\nkeys: id\nsequence_by: seq\ncolumns: {id: text, seq: int}", func(p *probe) {
+		for i, folder := range []string{"id=# a@b:c", "id=#%20a%40b%3Ac", "id=# a@b%3ac"} {
+			p.Do("run", p.marked(folder+"/a.csv", "seq|"+strings.Repeat("1", i+1)))
+		}
+		p.plantedIn("ledger")
+		p.Do("forget", "--key", marker+" a@b:c", "--yes")
+		p.isErased()
+	})
+}
+
+func TestASecretInAPathIsRefused(t *testing.T) {
+	const spec = `
+target: dim
+keys: id
+sequence_by: seq
+columns: {id: int, seq: int, ssn: text}
+derive: {hash: sha256(ssn)}
+secret: ssn`
+	probeEach(t, spec, func(p *probe) {
+		p.Do("run", p.marked("a.csv", "id,seq,ssn|1,1,#"))
+		inPath := p.marked("ssn=#/b.csv", "id,seq|2,1")
+		rig.Exits(p.t, p.Try("run", inPath), 1, `the secret "ssn" is in the path of a file`)
+		p.isErased()
+		p.respec("secret:", "except:")
+		p.Do("migrate", "--yes")
+		rig.Contains(p.t, p.Do("run", inPath), "1 version opened")
+	})
+}

@@ -62,6 +62,9 @@ var errNothingNew = errors.New("nothing new")
 
 func (r *run) apply(ctx context.Context, b *source.Batch) error {
 	defer b.Close()
+	if err := refuseSecretInPath(r.session.Spec, b.Paths); err != nil {
+		return err
+	}
 	began := time.Now()
 	a := r.newAttempt(b)
 	defer a.close()

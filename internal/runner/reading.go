@@ -1,12 +1,31 @@
 package runner
 
 import (
+	"fmt"
+
 	"github.com/scd2c/scd2c/internal/flow"
 	"github.com/scd2c/scd2c/internal/format"
 	"github.com/scd2c/scd2c/internal/session"
+	"github.com/scd2c/scd2c/internal/spec"
 )
 
 // Reading says how a run decodes rows for a flow.
 func Reading(s *session.Session, f *flow.Flow) format.Config {
 	return newRun(s, Job{}, scratch{}).reading(f)
+}
+
+// refuseSecretInPath keeps a secret out of the ledger and the messages, which name each file. So it names none itself.
+func refuseSecretInPath(s *spec.Spec, paths []string) error {
+	for _, secret := range s.Secrets() {
+		origin := s.Settings.Source.Origins.Of(secret)
+		for _, path := range paths {
+			for _, field := range flow.PathFields(path) {
+				if origin.Reads(field.Name) {
+					return fmt.Errorf("the secret %q is in the path of a file, and paths are stored and printed\n"+
+						"hint: have it only inside the files; or, if it may be seen there, move it from secret to except", secret)
+				}
+			}
+		}
+	}
+	return nil
 }

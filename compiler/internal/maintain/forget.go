@@ -195,7 +195,16 @@ func partsOf(w *work.Space, key, columns ir.Tuple) ir.Tuple {
 // for other reasons, so those count only in a folder such as id=7.
 func inPath(column, text string) string {
 	const shortest, edge = 4, "[^0-9A-Za-z]"
-	spellings := "(" + regexp.QuoteMeta(text) + "|" + regexp.QuoteMeta(url.QueryEscape(text)) + ")"
+	spellings := ""
+	for _, r := range text { // writers differ in which characters they escape
+		c := string(r)
+		if escaped := url.QueryEscape(c); escaped != c {
+			escaped = strings.Replace(escaped, "+", "%20|[+]", 1)
+			spellings += "(" + regexp.QuoteMeta(c) + "|" + escaped + "|" + strings.ToLower(escaped) + ")"
+		} else {
+			spellings += regexp.QuoteMeta(c)
+		}
+	}
 	if len(text) < shortest || !strings.ContainsFunc(text, unicode.IsLetter) {
 		spellings = regexp.QuoteMeta(column) + "=" + spellings
 	}

@@ -24,7 +24,7 @@ func (m Migration) Preflight(catalog program.Catalog) (steps []ir.Step) {
 			steps = append(steps, m.refuseLossToNewColumns(pair)...)
 		}
 	}
-	return slices.Concat(steps, m.refuseReachedOpenEnd(), m.refuseUnjudgedEvents())
+	return slices.Concat(steps, m.refuseReachedOpenEnd(), m.refuseUnjudgedEvents(), m.refuseUnaskedFilter(pairs))
 }
 
 func quoted(v ir.Expr) ir.Expr { return ir.Concat(ir.Str(`"`), ir.Prefix(v.AsText(), 80), ir.Str(`"`)) }
@@ -150,21 +150,12 @@ func (m Migration) refuseFailedFills(pair schema.TablePair) (steps []ir.Step) {
 // column that they never had. Its NULL would remove versions, or replace values that nothing can bring back.
 func (m Migration) refuseLossToNewColumns(target schema.TablePair) (steps []ir.Step) {
 	fills := m.Fills()
-	fillOf := func(name string) int {
-		return slices.IndexFunc(fills, func(fill schema.Fill) bool { return fill.Name == name })
-	}
-	result := func(e ir.Expr) ir.Expr {
-		return overOld(target, e.MapColumns(func(column ir.Expr) ir.Expr {
-			if i := fillOf(column.Name); i >= 0 {
-				return fills[i].Expr
-			}
-			return column
-		}))
-	}
+	result := func(e ir.Expr) ir.Expr { return m.asFilled(target, e) }
 	refuse := func(e, lost ir.Expr, reader, outcome, hint string) {
 		i := slices.IndexFunc(m.Next.Fields, func(f schema.Field) bool {
 			_, existed := target.Was(f.Name)
-			return !existed && fillOf(f.Name) < 0 && e.Mentions(f.Name)
+			isFilled := slices.ContainsFunc(fills, func(fill schema.Fill) bool { return fill.Name == f.Name })
+			return !existed && !isFilled && e.Mentions(f.Name)
 		})
 		if i < 0 {
 			return
@@ -230,4 +221,19 @@ func (m Migration) refuseUnjudgedEvents() []ir.Step {
 	check := ir.Refuse(failed, nil,
 		"store the columns that where reads, or give the spec another target and replay the feed", message)
 	return []ir.Step{ir.Prepare.Step(check, "refuse events that only the stored columns keep out of the target")}
+}
+
+// refuseUnaskedFilter is for a flow that starts to inherit, as by a new column, and so judges its stored rows by where.
+// Some may be from before the present where, and nobody has asked for them to go.
+func (m Migration) refuseUnaskedFilter(pairs []schema.TablePair) []ir.Step {
+	i := slices.IndexFunc(pairs, func(p schema.TablePair) bool { return p.Old == m.Old.Target })
+	if i < 0 || m.From.FiltersLate() || !m.To.FiltersLate() || m.Old.Flow.Where.Text != m.Next.Flow.Where.Text {
+		return nil
+	}
+	failed := ir.Where(m.Old.Target.Rows(), m.From.IsVersion(), ir.Not(ir.Holds(m.asFilled(pairs[i], m.To.Filter))))
+	message := ir.Concat(ir.Str("with this change where judges the stored rows too, "+
+		"and those from before it would go, as for "), m.From.DescribedKey())
+	check := ir.Refuse(failed, nil, "have where accept the rows that are to stay; scd2c migrate "+m.Next.Flow.SpecPath+
+		" then counts those that go", message)
+	return []ir.Step{ir.Prepare.Step(check, "refuse to remove versions by a where that has not changed")}
 }

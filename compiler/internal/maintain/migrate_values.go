@@ -17,6 +17,17 @@ func overOld(pair schema.TablePair, e ir.Expr) ir.Expr {
 	})
 }
 
+// asFilled is overOld, with the values that the migration gives the columns which it fills.
+func (m Migration) asFilled(pair schema.TablePair, e ir.Expr) ir.Expr {
+	fills := m.Fills()
+	return overOld(pair, e.MapColumns(func(column ir.Expr) ir.Expr {
+		if i := slices.IndexFunc(fills, func(fill schema.Fill) bool { return fill.Name == column.Name }); i >= 0 {
+			return fills[i].Expr
+		}
+		return column
+	}))
+}
+
 // upserts holds for the rows of a table that have values, if the table has any.
 func (m Migration) upserts(pair schema.TablePair) (rows ir.Expr, hasValues bool) {
 	switch pair.Old {
