@@ -159,7 +159,7 @@ func describeEffect(
 	}
 	if losesIDs {
 		p.addf("remove all %s", render.Counted(rows, "surrogate key"))
-	} else if old.Stored.ID.Exists() {
+	} else if old.Stored.ID.Exists() && effect.Removed+effect.Changed > 0 {
 		p.addf("remove %s, and keep %d for a version that changes; join the facts that hold those again",
 			render.Counted(effect.Removed, "surrogate key"), effect.Changed)
 	}
