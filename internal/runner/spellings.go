@@ -56,7 +56,7 @@ func (s *spellings) save(ctx context.Context, r *run) error {
 	if maps.Equal(s.stored, s.now) {
 		return nil
 	}
-	text, _ := json.Marshal(s.now) // a map of strings
+	text, _ := json.Marshal(s.now)     // a map of strings
 	if !r.committer.mode().permanent { // a dry run keeps its own
 		r.positions[spellingsPosition] = string(text)
 		return nil

@@ -42,7 +42,8 @@ func (d *draft) messageIDs() []int {
 func (d *draft) keyCandidates() (candidates []int) {
 	ofMessages, named := d.messageIDs(), d.named(keyNames)
 	tried := slices.Concat(named, indexes(len(d.columns)))
-	if d.holdsObjects() && (len(ofMessages) > 0 || d.op >= 0 && d.find("after") >= 0) { // the row is inside the message, and the rest describes that
+	isMessage := len(ofMessages) > 0 || d.op >= 0 && d.find("after") >= 0
+	if isMessage && d.holdsObjects() { // the row is inside the message, and the rest describes that
 		tried = named
 	}
 	for _, i := range tried {

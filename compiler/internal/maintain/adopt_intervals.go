@@ -143,7 +143,8 @@ func (v intervals) check() []ir.Step {
 			ir.Str(table+", at "), v.DescribedKey(), ir.Str(": a version ends in the future, at "), v.end.AsText())
 	default:
 		last := ir.Named{Name: "last_ends", Input: ir.Aggregate{Input: ir.Where(rows, v.next.IsNull()),
-			Outputs: ir.Set(v.end, ir.Max(v.end)), Having: ir.And(ir.Count().Eq(ir.Count(v.end)), ir.Max(v.end).NotNull())}}
+			Outputs: ir.Set(v.end, ir.Max(v.end)),
+			Having:  ir.And(ir.Count().Eq(ir.Count(v.end)), ir.Max(v.end).NotNull())}}
 		refuse(last, nil, "refuse a history in which all keys have ended", ifOpen,
 			ir.Str(table+" has no current row: its last keys end at "), v.end.AsText())
 	}

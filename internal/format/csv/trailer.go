@@ -119,7 +119,8 @@ func (t *Trailer) judge(rec *record.Record, width int) (suspect, isNote bool) {
 	case filled == width:
 		standsOut := unusual != 0 || !figureLabel.MatchString(first) && !slices.ContainsFunc(rec.Cells[1:], hasLetter)
 		return t.rows > 0 && isLabelled(rec.Cells) && standsOut, false
-	case marks&letter == 0 && (unusual&punctuation == 0 || filled > 2), 2*filled > width+2 && len(first) > len("grand totals:"):
+	case marks&letter == 0 && (unusual&punctuation == 0 || filled > 2),
+		2*filled > width+2 && len(first) > len("grand totals:"):
 		return false, false
 	case filled <= 2 && noteText.MatchString(joined(rec.Cells)):
 		return true, filled == 1 || unusual != 0

@@ -174,7 +174,8 @@ func (w *wholeness) whyPartial(f file) string {
 	e, number := w.countOf(f)
 	isGap := number > 1 && !w.numbers[e][number-1] && (!alone || w.numbers[e][0] || w.numbers[e][1])
 	if isGap && !marked {
-		return fmt.Sprintf("waits for part %d, or for a %s in %s to say that there is none", number-1, UsualMarker, folder)
+		return fmt.Sprintf("waits for part %d, or for a %s in %s to say that there is none",
+			number-1, UsualMarker, folder)
 	}
 	if !marked && folderHas.Natural != 0 && alone && w.earliestMarked().Before(folderHas) {
 		return fmt.Sprintf("waits for a %s in %s, as earlier snapshots have one", UsualMarker, folder)
