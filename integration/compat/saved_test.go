@@ -86,9 +86,6 @@ func (c *savedCase) correct(run string) {
 	rig.Equal(c.t, "the corrected target", c.Do("show", "--format", "csv"), c.files["corrected.csv"])
 }
 
-// presentFormat is the latest whose expectations differ from the earlier ones'.
-const presentFormat = "format2"
-
 // A flow that was never saved must meet the same expectations. They hold on every engine, so one is enough here.
 func TestAFreshFlowAgreesWithTheSavedState(t *testing.T) {
 	t.Parallel()
@@ -98,7 +95,7 @@ func TestAFreshFlowAgreesWithTheSavedState(t *testing.T) {
 		}
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			c := newSavedCase(t, name, rig.DuckDB).useFormat(presentFormat)
+			c := newSavedCase(t, name, rig.DuckDB).useFormat("format2").useFormat("format3")
 			c.keepOpenUnlessQueried()
 			c.do(rig.Lines(c.files["before"])...)
 			rig.Equal(t, "the target", c.Do("show", "--format", "csv"), cmp.Or(c.files["corrected.csv"], c.files["before.csv"]))

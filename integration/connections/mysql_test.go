@@ -56,7 +56,7 @@ func TestLeastPrivileges(t *testing.T) {
 		first, second := p.Batch(), p.Batch()
 		rig.Exits(t, as(toRun, "run", first), 1, "docs/connections.md")
 		rig.Exits(t, as(toCreate, "run", p.Write("bad.csv", people.Header+",1,,,,U\n")), 1, "is NULL")
-		rig.EqualLines(t, "the database", p.Tables(t), nil)
+		rig.EqualLines(t, "the database", p.Tables(t), []string{"people__scd2c_failure"})
 		rig.Exits(t, as(toCreate, "run", first), 0)
 		for needed := range strings.SplitSeq(toRun, ", ") {
 			others := strings.Trim(strings.Replace(toRun+", ", needed+", ", "", 1), ", ")
@@ -77,7 +77,7 @@ func TestLeastPrivileges(t *testing.T) {
 		p.SetSpec(spec + "output: {current: is_current}\n")
 		rig.Exits(t, as(toCreate, "migrate", "--yes"), 1, "docs/connections.md")
 		rig.Exits(t, as(toChange, "migrate", "--yes"), 0)
-		rig.Exits(t, as(toRun, "compact", "--before", "100", "--yes"), 0)
+		rig.Exits(t, as(toRun, "compact", "--before", "2", "--yes"), 0)
 		rig.Exits(t, as(toCreate, "forget", "--key", "1", "--yes"), 0)
 		rig.Exits(t, as(toCreate, "reset", "--yes"), 0)
 	}, rig.MySQL, rig.MariaDB, rig.TiDB)

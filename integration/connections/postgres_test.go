@@ -71,7 +71,7 @@ func TestLeastPrivilegesOnPostgres(t *testing.T) {
 		rig.Exits(t, checker("verify", first, second), 0)
 		p.Check()
 		rig.Exits(t, loader("undo", "--batch", "2", "--yes"), 0)
-		rig.Exits(t, loader("compact", "--before", "100", "--yes"), 0)
+		rig.Exits(t, loader("compact", "--before", "2", "--yes"), 0)
 
 		p.SetSpec(spec + "output: {current: is_current}\n")
 		rig.Exits(t, loader("migrate", "--yes"), 1, "docs/postgres.md")
@@ -133,7 +133,7 @@ func TestNamesThatPostgresCannotHold(t *testing.T) {
 		for name, want := range map[string]string{strings.Repeat("é", 32): "longer than the 63 bytes", "xmin": "choose another"} {
 			p.SetSpec("target: dim\nkeys: id\nsequence_by: id\n")
 			rig.Exits(t, p.Try("run", p.Write("a.csv", "id,"+name+"\n1,2\n")), 1, want)
-			rig.Lists(t, p.Tables(t))
+			rig.Lists(t, p.Tables(t), "dim__scd2c_failure")
 		}
 	})
 }
