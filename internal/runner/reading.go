@@ -22,7 +22,8 @@ func refuseSecretInPath(s *spec.Spec, paths []string) error {
 			for _, field := range flow.PathFields(path) {
 				if origin.Reads(field.Name) {
 					return fmt.Errorf("the secret %q is in the path of a file, and paths are stored and printed\n"+
-						"hint: have it only inside the files; or, if it may be seen there, move it from secret to except", secret)
+						"hint: have it only inside the files; "+
+						"or, if it may be seen there, move it from secret to except", secret)
 				}
 			}
 		}

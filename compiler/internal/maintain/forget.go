@@ -53,8 +53,8 @@ func Forget(w *work.Space, stored *flow.Meaning, e program.Erasure) ir.Program {
 		ir.Set(schema.PositionText, work.Batch.AsText()))
 	steps = append(steps, ir.Ledger.Step(w.Meta.EndErasure(), "note that copies of the rows are still to be cleared"),
 		ir.Ledger.Step(unfinished, ""))
-	before := slices.Concat(
-		[]ir.Step{setup.ExpectMeaning(w, stored), setup.Create(w.Meta.Forgotten), setup.Create(positions)}, setup.Added(w))
+	before := []ir.Step{setup.ExpectMeaning(w, stored), setup.Create(w.Meta.Forgotten), setup.Create(positions)}
+	before = append(before, setup.Added(w)...)
 	p := w.Program("Erase keys from "+w.Flow.Target.String(), before, append(steps, emitWaiting(w)...))
 	p.After = dropAll(unused)
 	return p
