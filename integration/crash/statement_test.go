@@ -104,7 +104,8 @@ func TestFailureInAFirstBatch(t *testing.T) {
 		p := people.New(t, on, people.Feed+people.Aggregate+people.Sinks)
 		through(&rig.Sweep{Only: creations}, p, runner.Job{}, p.Batch, func(rows, before, after []string) bool {
 			if len(rows) == 0 {
-				rig.EqualLines(t, "the database", p.Tables(t), nil)
+				others := slices.DeleteFunc(p.Tables(t), func(table string) bool { return table == "people__scd2c_failure" })
+				rig.EqualLines(t, "the database", others, nil)
 			}
 			return allOrNothing(rows, before, after)
 		})

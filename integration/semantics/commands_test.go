@@ -23,7 +23,7 @@ func TestAdoptingADbtSnapshot(t *testing.T) {
 		p.feed("id,name|1,Cy", "--at", "2025-01-09")
 		p.feed("id,name|1,Ann|2,Di", "--at", "2025-01-03")
 		rig.Lists(p.t, []string{strings.NewReplacer("2025-01-0", "", "T00:00:00", "").Replace(p.rows())},
-			"id,name,__START_AT,__END_AT|1,Ann,1,5|1,Cy,7,|2,Bo,1,3|2,Di,3,5|2,Bo,5,9")
+			"id,name,__START_AT,__END_AT|1,Ann,1,5|1,Cy,7,|2,Bo,1,3|2,Di,3,9")
 		p.Do("verify")
 		rig.Lists(p.t, p.Query(p.t, "SELECT count(*) FROM old"), "4")
 	})

@@ -133,7 +133,7 @@ func (p *Flow) Snapshot() string {
 		text += fmt.Sprintf("%d,%s,%s,%s\n", id, row["name"], row["city"], row["spend"])
 	}
 	p.snapshots = append(p.snapshots, snapshot)
-	p.Events = model.Flow{}.Events(p.snapshots)
+	p.Events = model.Flow{Stored: []string{"name", "city", "spend"}}.Events(p.snapshots)
 	return p.Write(fmt.Sprintf("feed/people-%d.csv", snapshot.Version), text)
 }
 
