@@ -186,15 +186,15 @@ SET VARIABLE scd2c_refusal = (
         '; correct them in a copy of the table, and adopt that') AS "__scd2c_message"
     FROM "__scd2c_ordered" WHERE "_to" < "_from" OR "_next" < "_to" OR ("_to" IS NULL AND "_next" IS NOT NULL)
     ORDER BY "id" LIMIT 1));
--- reconcile 6/10: refuse a history in which all keys end alike
+-- reconcile 6/10: refuse a history in which all keys have ended
 SET VARIABLE scd2c_refusal = (
   SELECT error(COALESCE("__scd2c_message", 'refused'))
   FROM (
     WITH "last_ends" AS (
       SELECT MAX("_to") AS "_to" FROM "__scd2c_ordered" WHERE "_next" IS NULL
-      HAVING COUNT(*) = COUNT("_to") AND MIN("_to") = MAX("_to"))
+      HAVING COUNT(*) = COUNT("_to") AND MAX("_to") IS NOT NULL)
     SELECT (
-      'table old has no current row: every key ends at ' || CAST("_to" AS VARCHAR) ||
+      'table old has no current row: its last keys end at ' || CAST("_to" AS VARCHAR) ||
         '; if that stands for no end, give it as --open-end; if not, give a later one') AS "__scd2c_message"
     FROM "last_ends" LIMIT 1));
 -- reconcile 7/10: refuse ends that seem to be inclusive

@@ -8,34 +8,36 @@ SET autoinstall_known_extensions = false;
 SET TimeZone = 'UTC';
 SET preserve_insertion_order = false;
 
--- prepare 1/8: refuse a flow that has changed since
+-- prepare 1/9: refuse a flow that has changed since
 SET VARIABLE scd2c_refusal = (
   SELECT error(COALESCE("__scd2c_message", 'refused'))
   FROM (SELECT 'the flow people has changed since this SQL was printed; print the SQL again' AS "__scd2c_message"
     FROM "people__scd2c_flow"
     WHERE "format_version" > 3 OR "fingerprint" <> '1cf38f5052358af9e2c7beea64e0f9f20e1c663e71fe8bf62e8a05b62038b1b7'
     LIMIT 1));
--- prepare 2/8: digests of the keys that were erased
+-- prepare 2/9: digests of the keys that were erased
 CREATE TABLE IF NOT EXISTS "people__scd2c_forgotten" ("key_digest" VARCHAR NOT NULL);
--- prepare 3/8: the events that target and aux have dropped, for undo
+-- prepare 3/9: how far each source has been read
+CREATE TABLE IF NOT EXISTS "people__scd2c_positions" ("source" VARCHAR NOT NULL, "position" VARCHAR NOT NULL);
+-- prepare 4/9: the events that target and aux have dropped, for undo
 CREATE TABLE IF NOT EXISTS "people__scd2c_undo" ("id" BIGINT NOT NULL, "__scd2c_seq" BIGINT NOT NULL,
   "__scd2c_batch" BIGINT NOT NULL, "__scd2c_arrival" BIGINT NOT NULL, "__scd2c_until" BIGINT NOT NULL,
   "__scd2c_repeats" BIGINT, "__scd2c_deleted" BOOLEAN, "name" VARCHAR, "city" VARCHAR, "seq" BIGINT);
--- prepare 4/8: up to which batch there are no undo records, and why
+-- prepare 5/9: up to which batch there are no undo records, and why
 CREATE TABLE IF NOT EXISTS "people__scd2c_undo_limits" ("reason" VARCHAR NOT NULL, "batch" BIGINT NOT NULL);
--- prepare 5/8: note the last batch without undo records, once
+-- prepare 6/9: note the last batch without undo records, once
 INSERT INTO "people__scd2c_undo_limits" ("reason", "batch")
 WITH "so_far" AS (SELECT COALESCE(MAX("batch"), 0) AS "last_batch" FROM "people__scd2c_ledger")
 SELECT 'began', "last_batch" FROM "so_far" LEFT JOIN "people__scd2c_undo_limits" ON "reason" = 'began'
 WHERE "reason" IS NULL;
--- prepare 6/8: a work table for how far back each touched key must be read
+-- prepare 7/9: a work table for how far back each touched key must be read
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_reach"
   ("id" BIGINT NOT NULL, "_anchor" BIGINT, "_anchor_open" BOOLEAN NOT NULL);
--- prepare 7/8: a work table for the batch's events, and the stored ones that they can affect
+-- prepare 8/9: a work table for the batch's events, and the stored ones that they can affect
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_events" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL,
   "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL, "_arrival" BIGINT NOT NULL, "_deleted" BOOLEAN NOT NULL,
   "name" VARCHAR, "city" VARCHAR, "seq" BIGINT, "_old_first" BIGINT, "_old_end" BIGINT);
--- prepare 8/8: a work table for the events that must be written or removed
+-- prepare 9/9: a work table for the events that must be written or removed
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL,
   "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL, "_arrival" BIGINT NOT NULL, "_deleted" BOOLEAN NOT NULL,
   "name" VARCHAR, "city" VARCHAR, "seq" BIGINT, "_old_first" BIGINT, "_old_end" BIGINT, "_first" BIGINT, "_end" BIGINT,
@@ -44,13 +46,13 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" ("id" BIGINT NOT NULL, "_seq"
 -- everything up to COMMIT happens whole or not at all
 BEGIN;
 
--- ledger 1/4: take the next batch number
+-- ledger 1/5: take the next batch number
 SET VARIABLE scd2c_batch = (SELECT COALESCE(MAX("batch"), 0) + 1 AS "batch" FROM "people__scd2c_ledger");
--- ledger 2/4: enter the batch: the keys stop a second writer or a second go, and the token names it to sinks
+-- ledger 2/5: enter the batch: the keys stop a second writer or a second go, and the token names it to sinks
 INSERT INTO "people__scd2c_ledger" ("batch", "batch_id", "kind", "token", "applied_at")
 SELECT getvariable('scd2c_batch'), ('scd2c forget ' || CAST(getvariable('scd2c_batch') AS VARCHAR)), 'forget',
   sha256(CAST(uuid() AS VARCHAR)), CAST(now() AS TIMESTAMPTZ);
--- ledger 3/4: note that batches must look out for forgotten keys
+-- ledger 3/5: note that batches must look out for forgotten keys
 UPDATE "people__scd2c_flow" AS t
 SET "format_version" = 3, "fingerprint" = 'e2eb7db0eb7919fe84e19e34f7e3718217724d37b6ff929d99c79b74e254e14d',
   "meaning" = '{"target":{"name":"people"},"scd":2,"columns":[{"name":"id","type":"bigint",'
@@ -58,7 +60,7 @@ SET "format_version" = 3, "fingerprint" = 'e2eb7db0eb7919fe84e19e34f7e3718217724
     '{"name":"city","type":"text","stored":true,"tracked":true},{"name":"seq",'
     '"type":"bigint","stored":true}],"keys":["id"],"sequence_by":[{"text":"\"seq\""}],'
     '"output":{"start":"__START_AT","end":"__END_AT"},"forgets":true}';
--- ledger 4/4: keep a key's digest, to know its later events
+-- ledger 4/5: keep a key's digest, to know its later events
 DELETE FROM "people__scd2c_forgotten" AS t
 WHERE t."key_digest" =
   sha256(CONCAT_WS(',', COALESCE((CAST(length('key') AS VARCHAR) || ':key'), '-'), COALESCE(CAST(1 AS VARCHAR), '-')));
@@ -125,9 +127,14 @@ UPDATE "people__scd2c_failure" AS t SET "message" = '(erased)' WHERE t."message"
 DELETE FROM "people__scd2c_undo" AS t WHERE t."id" = 1;
 -- merge-aux 5/6: erase the paths in people__scd2c_ledger that have the key's id
 UPDATE "people__scd2c_ledger" AS t SET "source" = '(erased)'
-WHERE regexp_matches(t."source", '(^|[^0-9A-Za-z])id=(1|1)($|[^0-9A-Za-z])');
+WHERE regexp_matches(t."source", '(^|[^0-9A-Za-z])id=1($|[^0-9A-Za-z])');
 -- merge-aux 6/6: erase the paths in people__scd2c_failure that have the key's id
 UPDATE "people__scd2c_failure" AS t SET "source" = '(erased)'
-WHERE regexp_matches(t."source", '(^|[^0-9A-Za-z])id=(1|1)($|[^0-9A-Za-z])');
+WHERE regexp_matches(t."source", '(^|[^0-9A-Za-z])id=1($|[^0-9A-Za-z])');
+
+-- ledger 5/5: note that copies of the rows are still to be cleared
+DELETE FROM "people__scd2c_positions" AS t WHERE t."source" = 'unfinished erasure';
+INSERT INTO "people__scd2c_positions" ("source", "position")
+SELECT 'unfinished erasure', CAST(getvariable('scd2c_batch') AS VARCHAR);
 
 COMMIT;
