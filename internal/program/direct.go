@@ -28,9 +28,10 @@ func (in *Input) Direct(f *flow.Flow, columns []value.Column, number ir.Expr) (o
 			return nil, irregular, false
 		}
 		read := ir.Call(ir.OpCast, c.Type, ir.Col(c.Name, columns[i].Type))
-		if c.Type.Kind == value.Double {
+		switch c.Type.Kind {
+		case value.Double:
 			read = ir.Call(ir.OpRead, c.Type, read)
-		} else if c.Type.Kind == value.Decimal { // a file's bytes can hold more digits than its schema says
+		case value.Decimal: // a file's bytes can hold more digits than its schema says
 			nines := strings.Repeat("9", c.Type.Precision) + "e-" + strconv.Itoa(c.Type.Scale)
 			odd = append(odd, outside(read, "-"+nines, nines))
 		}

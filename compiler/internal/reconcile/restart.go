@@ -16,7 +16,8 @@ import (
 func refuseRestarts(w *work.Space) []ir.Step {
 	f, e := w.Flow, w.Event
 	inLog := f.LogOrdered() && f.ValidTime == "" // with valid_time the commit time is not kept
-	if !inLog && !(f.Source.ChecksClock && f.IntervalType().IsMoment()) {
+	isCounter := f.Source.ChecksClock && f.IntervalType().IsMoment()
+	if !inLog && !isCounter {
 		return nil
 	}
 	frame := w.ByKey()
