@@ -55,7 +55,8 @@ func (d dialect) Call(e ir.Expr, args []emit.Operand) string {
 	case ir.OpLists:
 		return d.lists(e, args)
 	case ir.OpRawText:
-		return cast(args[0].Text, e.Type)
+		// MySQL leaves no room for the 0 of a DECIMAL(2,2), and a temporary table then cuts -0.99 to -0.9. TRIM adds the room.
+		return emit.Function("CONCAT", cast(args[0].Text, e.Type), "TRIM(' ')")
 	case ir.OpFloatText:
 		return floatText(args[0].Text)
 	case ir.OpAsFloat:

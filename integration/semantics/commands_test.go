@@ -122,8 +122,8 @@ func TestVerifyCatchesDamage(t *testing.T) {
 			p.Exec(p.t, "DELETE FROM "+c[0], "INSERT INTO "+c[0]+" SELECT * FROM saved", "DROP TABLE saved")
 		}
 		rig.Finds(p.t, p.Try("verify", p.csv(livingFeed)), "from the files:\n  id = 1")
-		p.Do("compact", "--before", "9", "--yes")
-		rig.Contains(p.t, p.Do("verify", feed), "only from 9")
+		p.Do("compact", "--before", "7", "--yes")
+		rig.Contains(p.t, p.Do("verify", feed), "only from 7")
 	})
 }
 

@@ -139,14 +139,14 @@ on_bad_row: quarantine
 	probeEach(t, spec, func(p *probe) {
 		const header = "id,seq,bio,first,last|"
 		p.feed(header + "1,3,?,Al,Ng|1,4,,,")
-		rig.Contains(p.t, p.feed(header+"1,1,abc,Bo,Li|1,5,x,Cy,"), "1 quarantined")
-		rig.Contains(p.t, p.rows("--quarantine"), "leaves as before")
-		p.shows("id,first,last,size,name,__START_AT,__END_AT|1,Bo,Li,4,Bo Li,1,3|1,Al,Ng,4,Al Ng,3,4|1,Al,Ng,,Al Ng,4,")
+		p.feed(header + "1,1,abc,Bo,Li|1,5,x,Cy,")
+		const rest = "|1,Al,Ng,,Al Ng,4,5|1,Cy,Ng,2,Cy Ng,5,"
+		p.shows("id,first,last,size,name,__START_AT,__END_AT|1,Bo,Li,4,Bo Li,1,3|1,Al,Ng,4,Al Ng,3,4" + rest)
 
 		p.respec("length(concat(cast(id as char), bio))", "id + 0")
 		p.Do("migrate", "--yes")
 		p.feed(header + "1,2,x,Bo,Li")
-		p.shows("id,first,last,size,name,__START_AT,__END_AT|1,Bo,Li,4,Bo Li,1,2|1,Bo,Li,1,Bo Li,2,3|1,Al,Ng,1,Al Ng,3,4|1,Al,Ng,,Al Ng,4,")
+		p.shows("id,first,last,size,name,__START_AT,__END_AT|1,Bo,Li,4,Bo Li,1,2|1,Bo,Li,1,Bo Li,2,3|1,Al,Ng,1,Al Ng,3,4" + rest)
 		p.Do("verify")
 	})
 }

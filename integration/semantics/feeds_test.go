@@ -43,7 +43,8 @@ func TestSnapshotsAreKnownByTheirVersion(t *testing.T) {
 		parts := []string{file("dt=2025-03-04/part-0.csv", "1,1"), file("dt=2025-03-04/part-1.csv", "2,1")}
 		p.Do("run", append(parts, file("shop_20250302.csv", "1,1"))...)
 		rig.Contains(p.t, p.Do("run", parts[1], parts[0]), "skipped")
-		rig.Exits(p.t, p.Try("run", parts[0]), 1, "--replace")
+		rig.Exits(p.t, p.Try("run", parts[0]), 2, "the call leaves out")
+		rig.Exits(p.t, p.Try("run", file("again-2025-03-04.csv", "1,1")), 1, "--replace")
 		rig.Exits(p.t, p.Try("run", file("latest.csv", "1,1")), 2, "--at")
 		rig.Exits(p.t, p.Try("run", file("a-2025-03-05.csv", "1,1"), file("b-2025-03-05.csv", "2,1|1,2")), 1, "a-2025-03-05.csv:2 and", "b-2025-03-05.csv:3", "id = 1 twice")
 		empty := file("2025-03-06.csv", "")
@@ -73,7 +74,7 @@ func TestUnchangedSnapshotsTakeTheSpaceOfOne(t *testing.T) {
 func TestAFilteredKeyEndsWithItsSnapshot(t *testing.T) {
 	spec := strings.Replace(snapshotSpec, "n: int}", "n: int, m: int}\nignore_null_updates: true\nwhere: n > 0", 1)
 	probeEach(t, spec, func(p *probe) {
-		p.Do("run", p.csv("id,n,m|1,,5"), p.csv("id,n,m|2,1,1"), p.csv("id,n,m|1,1,"))
+		p.Do("run", p.csv("id,n,m|1,,5"), p.csv("id,n,m|2,1,1"), p.csv("id,n,m|1,1,"), "--allow-deletes")
 		p.shows("id,n,m,__START_AT,__END_AT|1,1,,3,|2,1,1,2,3")
 	})
 }

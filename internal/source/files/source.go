@@ -91,6 +91,9 @@ func Open(ctx context.Context, patterns []string, options Options) (source.Sourc
 	}
 	groups = slices.DeleteFunc(groups, func(g group) bool { return g.reason != "" })
 	if options.Named && (options.Snapshots || options.Marker != "") {
+		if err := l.listAround(ctx, groups); err != nil {
+			return nil, err
+		}
 		if err := options.wholeness(l).checkAllNamed(groups); err != nil {
 			return nil, err
 		}

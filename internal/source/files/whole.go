@@ -1,6 +1,8 @@
 package files
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -38,6 +40,23 @@ func (l *listing) names(folder string) []string {
 		}
 	}
 	return l.folders[folder]
+}
+
+// listAround learns the names beside the parts in a bucket that a call names one by one.
+func (l *listing) listAround(ctx context.Context, groups []group) error {
+	for _, g := range groups {
+		path := g.files[0].path
+		folder := cmp.Or(g.folder, parentOf(path))
+		isListed := slices.ContainsFunc(l.prefixes, func(prefix string) bool { return strings.HasPrefix(folder+"/", prefix) })
+		if !flow.InBucket(path) || isListed || g.folder == "" && !source.IsPartName(path) {
+			continue
+		}
+		if err := l.matchObjects(ctx, folder+"/", map[string]file{}); err != nil {
+			return err
+		}
+		l.folders = nil
+	}
+	return nil
 }
 
 func pathIn(folder, name string) string {
