@@ -55,10 +55,9 @@ func (d dialect) Call(e ir.Expr, args []emit.Operand) string {
 	case ir.OpLists:
 		return d.lists(e, args)
 	case ir.OpRawText:
-		// MySQL leaves no room for the 0 of a DECIMAL(2,2), and a temporary table then cuts -0.99 to -0.9. TRIM adds the room.
-		return emit.Function("CONCAT", cast(args[0].Text, e.Type), "TRIM(' ')")
+		return withRoom(cast(args[0].Text, e.Type))
 	case ir.OpFloatText:
-		return floatText(args[0].Text)
+		return withRoom(floatText(args[0].Text))
 	case ir.OpAsFloat:
 		return cast("CAST("+args[0].Text+" AS FLOAT)", e.Type)
 	case ir.OpFits:
@@ -121,6 +120,10 @@ func asText(operand string, t value.Type) string {
 	}
 	return cast(operand, value.Text.Type())
 }
+
+// withRoom widens the type of a number's text. MySQL makes it too short for the longest values, such as -0.99 in a
+// DECIMAL(2,2), and a temporary table then cuts them.
+func withRoom(text string) string { return emit.Function("CONCAT", text, "TRIM(SPACE(16))") }
 
 // floatText tries more and more digits where a column's own text is another number, since that of a FLOAT has only six.
 func floatText(column string) string {

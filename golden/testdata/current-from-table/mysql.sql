@@ -108,12 +108,12 @@ SELECT 'began', `last_batch` FROM `so_far`
 LEFT JOIN `people__scd2c_undo_limits` FORCE INDEX (PRIMARY) ON `reason` = 'began' WHERE `reason` IS NULL;
 -- prepare 12/19: refuse a source column that the flow does not know
 INSERT INTO `__scd2c_refusal` (`message`)
-SELECT CONCAT('table changes has the unknown column "', CONCAT(CAST(`column_name` AS CHAR), TRIM(' ')),
+SELECT CONCAT('table changes has the unknown column "', CONCAT(CAST(`column_name` AS CHAR), TRIM(SPACE(16))),
   '"; add it to columns, or set on_new_column: ignore') AS `__scd2c_message`
 FROM `information_schema`.`columns`
 WHERE (table_schema = DATABASE() AND table_name = 'changes')
-  AND NOT (LOWER(CONCAT(CAST(`column_name` AS CHAR), TRIM(' '))) IN ('id', 'name', 'seq'))
-ORDER BY CONCAT(CAST(`column_name` AS CHAR), TRIM(' ')) LIMIT 1;
+  AND NOT (LOWER(CONCAT(CAST(`column_name` AS CHAR), TRIM(SPACE(16)))) IN ('id', 'name', 'seq'))
+ORDER BY CONCAT(CAST(`column_name` AS CHAR), TRIM(SPACE(16))) LIMIT 1;
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 -- prepare 13/19: a work table for the batch as it came
@@ -155,8 +155,9 @@ SET @scd2c_source = 'table changes';
 
 -- read 1/1: read all of changes, noting each value that does not fit its type
 INSERT INTO `__scd2c_input` (`_arrival`, `id`, `name`, `seq`, `_problem`, `_record`) WITH `source_rows` AS (
-  SELECT CONCAT(CAST(s.`id` AS CHAR), TRIM(' ')) AS `_text_1`, CONCAT(CAST(s.`name` AS CHAR), TRIM(' ')) AS `_text_2`,
-    CONCAT(CAST(s.`seq` AS CHAR), TRIM(' ')) AS `_text_3`
+  SELECT CONCAT(CAST(s.`id` AS CHAR), TRIM(SPACE(16))) AS `_text_1`,
+    CONCAT(CAST(s.`name` AS CHAR), TRIM(SPACE(16))) AS `_text_2`,
+    CONCAT(CAST(s.`seq` AS CHAR), TRIM(SPACE(16))) AS `_text_3`
   FROM `changes` AS s),
 `typed` AS (
   SELECT `_text_1`,

@@ -122,12 +122,12 @@ SELECT 'began', `last_batch` FROM `so_far`
 LEFT JOIN `people__scd2c_undo_limits` FORCE INDEX (PRIMARY) ON `reason` = 'began' WHERE `reason` IS NULL;
 -- prepare 15/22: refuse a source column that the flow does not know
 INSERT INTO `__scd2c_refusal` (`message`)
-SELECT CONCAT('table changes has the unknown column "', CONCAT(CAST(`column_name` AS CHAR), TRIM(' ')),
+SELECT CONCAT('table changes has the unknown column "', CONCAT(CAST(`column_name` AS CHAR), TRIM(SPACE(16))),
   '"; add it to columns, or set on_new_column: ignore') AS `__scd2c_message`
 FROM `information_schema`.`columns`
 WHERE (table_schema = DATABASE() AND table_name = 'changes')
-  AND NOT (LOWER(CONCAT(CAST(`column_name` AS CHAR), TRIM(' '))) IN ('id', 'name', 'seq'))
-ORDER BY CONCAT(CAST(`column_name` AS CHAR), TRIM(' ')) LIMIT 1;
+  AND NOT (LOWER(CONCAT(CAST(`column_name` AS CHAR), TRIM(SPACE(16)))) IN ('id', 'name', 'seq'))
+ORDER BY CONCAT(CAST(`column_name` AS CHAR), TRIM(SPACE(16))) LIMIT 1;
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 -- prepare 16/22: a work table for the batch as it came
@@ -233,26 +233,26 @@ INSERT INTO `people__scd2c_seen` (`digest`, `settled`, `seen_at_micros`, `cursor
 SELECT DISTINCT SHA2(
   CONCAT_WS(',',
     COALESCE(
-      CONCAT(CAST(CHAR_LENGTH(CONCAT(CAST(s.`id` AS CHAR), TRIM(' '))) AS CHAR), ':',
-        CONCAT(CAST(s.`id` AS CHAR), TRIM(' '))), '-'),
+      CONCAT(CAST(CHAR_LENGTH(CONCAT(CAST(s.`id` AS CHAR), TRIM(SPACE(16)))) AS CHAR), ':',
+        CONCAT(CAST(s.`id` AS CHAR), TRIM(SPACE(16)))), '-'),
     COALESCE(
-      CONCAT(CAST(CHAR_LENGTH(CONCAT(CAST(s.`name` AS CHAR), TRIM(' '))) AS CHAR), ':',
-        CONCAT(CAST(s.`name` AS CHAR), TRIM(' '))), '-'),
+      CONCAT(CAST(CHAR_LENGTH(CONCAT(CAST(s.`name` AS CHAR), TRIM(SPACE(16)))) AS CHAR), ':',
+        CONCAT(CAST(s.`name` AS CHAR), TRIM(SPACE(16)))), '-'),
     COALESCE(
-      CONCAT(CAST(CHAR_LENGTH(CONCAT(CAST(s.`seq` AS CHAR), TRIM(' '))) AS CHAR), ':',
-        CONCAT(CAST(s.`seq` AS CHAR), TRIM(' '))), '-')), 256), FALSE, r.`seen_at_micros`, r.`cursor_value`
+      CONCAT(CAST(CHAR_LENGTH(CONCAT(CAST(s.`seq` AS CHAR), TRIM(SPACE(16)))) AS CHAR), ':',
+        CONCAT(CAST(s.`seq` AS CHAR), TRIM(SPACE(16)))), '-')), 256), FALSE, r.`seen_at_micros`, r.`cursor_value`
 FROM `changes` AS s STRAIGHT_JOIN `ripe` AS r ON r.`cursor_value` = s.`seq`
 LEFT JOIN `people__scd2c_seen` AS seen FORCE INDEX (PRIMARY) ON seen.`digest` = SHA2(
   CONCAT_WS(',',
     COALESCE(
-      CONCAT(CAST(CHAR_LENGTH(CONCAT(CAST(s.`id` AS CHAR), TRIM(' '))) AS CHAR), ':',
-        CONCAT(CAST(s.`id` AS CHAR), TRIM(' '))), '-'),
+      CONCAT(CAST(CHAR_LENGTH(CONCAT(CAST(s.`id` AS CHAR), TRIM(SPACE(16)))) AS CHAR), ':',
+        CONCAT(CAST(s.`id` AS CHAR), TRIM(SPACE(16)))), '-'),
     COALESCE(
-      CONCAT(CAST(CHAR_LENGTH(CONCAT(CAST(s.`name` AS CHAR), TRIM(' '))) AS CHAR), ':',
-        CONCAT(CAST(s.`name` AS CHAR), TRIM(' '))), '-'),
+      CONCAT(CAST(CHAR_LENGTH(CONCAT(CAST(s.`name` AS CHAR), TRIM(SPACE(16)))) AS CHAR), ':',
+        CONCAT(CAST(s.`name` AS CHAR), TRIM(SPACE(16)))), '-'),
     COALESCE(
-      CONCAT(CAST(CHAR_LENGTH(CONCAT(CAST(s.`seq` AS CHAR), TRIM(' '))) AS CHAR), ':',
-        CONCAT(CAST(s.`seq` AS CHAR), TRIM(' '))), '-')), 256)
+      CONCAT(CAST(CHAR_LENGTH(CONCAT(CAST(s.`seq` AS CHAR), TRIM(SPACE(16)))) AS CHAR), ':',
+        CONCAT(CAST(s.`seq` AS CHAR), TRIM(SPACE(16)))), '-')), 256)
 WHERE SUBSTRING_INDEX(SUBSTRING_INDEX(CONCAT(@scd2c_census, REPEAT(' ', 3)), ' ', 3), ' ', -1) <> '6b39de1c71c71c9c'
   AND (@scd2c_start IS NULL OR s.`seq` IS NULL OR s.`seq` >= @scd2c_start) AND seen.`digest` IS NULL;
 -- read 9/10: read the rows of changes that are past the cursor and not seen yet, noting each value that does not fit
@@ -263,29 +263,30 @@ AS (
     SHA2(
       CONCAT_WS(',',
         COALESCE(
-          CONCAT(CAST(CHAR_LENGTH(CONCAT(CAST(s.`id` AS CHAR), TRIM(' '))) AS CHAR), ':',
-            CONCAT(CAST(s.`id` AS CHAR), TRIM(' '))), '-'),
+          CONCAT(CAST(CHAR_LENGTH(CONCAT(CAST(s.`id` AS CHAR), TRIM(SPACE(16)))) AS CHAR), ':',
+            CONCAT(CAST(s.`id` AS CHAR), TRIM(SPACE(16)))), '-'),
         COALESCE(
-          CONCAT(CAST(CHAR_LENGTH(CONCAT(CAST(s.`name` AS CHAR), TRIM(' '))) AS CHAR), ':',
-            CONCAT(CAST(s.`name` AS CHAR), TRIM(' '))), '-'),
+          CONCAT(CAST(CHAR_LENGTH(CONCAT(CAST(s.`name` AS CHAR), TRIM(SPACE(16)))) AS CHAR), ':',
+            CONCAT(CAST(s.`name` AS CHAR), TRIM(SPACE(16)))), '-'),
         COALESCE(
-          CONCAT(CAST(CHAR_LENGTH(CONCAT(CAST(s.`seq` AS CHAR), TRIM(' '))) AS CHAR), ':',
-            CONCAT(CAST(s.`seq` AS CHAR), TRIM(' '))), '-')), 256) AS `_digest`,
-    CONCAT(CAST(s.`id` AS CHAR), TRIM(' ')) AS `_text_1`, CONCAT(CAST(s.`name` AS CHAR), TRIM(' ')) AS `_text_2`,
-    CONCAT(CAST(s.`seq` AS CHAR), TRIM(' ')) AS `_text_3`
+          CONCAT(CAST(CHAR_LENGTH(CONCAT(CAST(s.`seq` AS CHAR), TRIM(SPACE(16)))) AS CHAR), ':',
+            CONCAT(CAST(s.`seq` AS CHAR), TRIM(SPACE(16)))), '-')), 256) AS `_digest`,
+    CONCAT(CAST(s.`id` AS CHAR), TRIM(SPACE(16))) AS `_text_1`,
+    CONCAT(CAST(s.`name` AS CHAR), TRIM(SPACE(16))) AS `_text_2`,
+    CONCAT(CAST(s.`seq` AS CHAR), TRIM(SPACE(16))) AS `_text_3`
   FROM `changes` AS s
   LEFT JOIN `people__scd2c_seen` AS seen FORCE INDEX (PRIMARY)
     ON seen.`digest` = SHA2(
       CONCAT_WS(',',
         COALESCE(
-          CONCAT(CAST(CHAR_LENGTH(CONCAT(CAST(s.`id` AS CHAR), TRIM(' '))) AS CHAR), ':',
-            CONCAT(CAST(s.`id` AS CHAR), TRIM(' '))), '-'),
+          CONCAT(CAST(CHAR_LENGTH(CONCAT(CAST(s.`id` AS CHAR), TRIM(SPACE(16)))) AS CHAR), ':',
+            CONCAT(CAST(s.`id` AS CHAR), TRIM(SPACE(16)))), '-'),
         COALESCE(
-          CONCAT(CAST(CHAR_LENGTH(CONCAT(CAST(s.`name` AS CHAR), TRIM(' '))) AS CHAR), ':',
-            CONCAT(CAST(s.`name` AS CHAR), TRIM(' '))), '-'),
+          CONCAT(CAST(CHAR_LENGTH(CONCAT(CAST(s.`name` AS CHAR), TRIM(SPACE(16)))) AS CHAR), ':',
+            CONCAT(CAST(s.`name` AS CHAR), TRIM(SPACE(16)))), '-'),
         COALESCE(
-          CONCAT(CAST(CHAR_LENGTH(CONCAT(CAST(s.`seq` AS CHAR), TRIM(' '))) AS CHAR), ':',
-            CONCAT(CAST(s.`seq` AS CHAR), TRIM(' '))), '-')), 256)
+          CONCAT(CAST(CHAR_LENGTH(CONCAT(CAST(s.`seq` AS CHAR), TRIM(SPACE(16)))) AS CHAR), ':',
+            CONCAT(CAST(s.`seq` AS CHAR), TRIM(SPACE(16)))), '-')), 256)
   WHERE (@scd2c_start IS NULL OR s.`seq` IS NULL OR s.`seq` >= @scd2c_start) AND seen.`digest` IS NULL),
 `typed` AS (
   SELECT `_cursor`, `_digest`, `_text_1`,
@@ -325,14 +326,14 @@ INSERT INTO `__scd2c_refusal` (`message`) WITH `still_there` AS (
     ON seen.`digest` = SHA2(
       CONCAT_WS(',',
         COALESCE(
-          CONCAT(CAST(CHAR_LENGTH(CONCAT(CAST(s.`id` AS CHAR), TRIM(' '))) AS CHAR), ':',
-            CONCAT(CAST(s.`id` AS CHAR), TRIM(' '))), '-'),
+          CONCAT(CAST(CHAR_LENGTH(CONCAT(CAST(s.`id` AS CHAR), TRIM(SPACE(16)))) AS CHAR), ':',
+            CONCAT(CAST(s.`id` AS CHAR), TRIM(SPACE(16)))), '-'),
         COALESCE(
-          CONCAT(CAST(CHAR_LENGTH(CONCAT(CAST(s.`name` AS CHAR), TRIM(' '))) AS CHAR), ':',
-            CONCAT(CAST(s.`name` AS CHAR), TRIM(' '))), '-'),
+          CONCAT(CAST(CHAR_LENGTH(CONCAT(CAST(s.`name` AS CHAR), TRIM(SPACE(16)))) AS CHAR), ':',
+            CONCAT(CAST(s.`name` AS CHAR), TRIM(SPACE(16)))), '-'),
         COALESCE(
-          CONCAT(CAST(CHAR_LENGTH(CONCAT(CAST(s.`seq` AS CHAR), TRIM(' '))) AS CHAR), ':',
-            CONCAT(CAST(s.`seq` AS CHAR), TRIM(' '))), '-')), 256)
+          CONCAT(CAST(CHAR_LENGTH(CONCAT(CAST(s.`seq` AS CHAR), TRIM(SPACE(16)))) AS CHAR), ':',
+            CONCAT(CAST(s.`seq` AS CHAR), TRIM(SPACE(16)))), '-')), 256)
   WHERE @scd2c_suspect AND (@scd2c_start IS NULL OR s.`seq` IS NULL OR s.`seq` >= @scd2c_start))
 SELECT 'changes has started again below the cursor: the rows that were last read are gone, '
   'and seq has gone back; run --from-start reads the table again; seq also orders the '

@@ -256,10 +256,10 @@ SET @scd2c_allow_deletes = FALSE;
 -- read 1/1: read all of __scd2c_copy, noting each value that does not fit its type
 INSERT INTO `__scd2c_input` (`_arrival`, `day`, `shop`, `sku`, `count`, `_problem`, `_record`) WITH `source_rows`
 AS (
-  SELECT s.`_number`, s.`_copy_problem`, CONCAT(CAST(s.`column_1` AS CHAR), TRIM(' ')) AS `_text_1`,
-    CONCAT(CAST(s.`column_2` AS CHAR), TRIM(' ')) AS `_text_2`,
-    CONCAT(CAST(s.`column_3` AS CHAR), TRIM(' ')) AS `_text_3`,
-    CONCAT(CAST(s.`column_4` AS CHAR), TRIM(' ')) AS `_text_4`
+  SELECT s.`_number`, s.`_copy_problem`, CONCAT(CAST(s.`column_1` AS CHAR), TRIM(SPACE(16))) AS `_text_1`,
+    CONCAT(CAST(s.`column_2` AS CHAR), TRIM(SPACE(16))) AS `_text_2`,
+    CONCAT(CAST(s.`column_3` AS CHAR), TRIM(SPACE(16))) AS `_text_3`,
+    CONCAT(CAST(s.`column_4` AS CHAR), TRIM(SPACE(16))) AS `_text_4`
   FROM `__scd2c_copy` AS s),
 `typed` AS (
   SELECT `_number`, `_copy_problem`, `_text_1`,
