@@ -50,6 +50,7 @@ type ConnectSchemas struct {
 	images map[string]map[string]*connectSchema // by image ("" for the payload itself), then by column
 	// keepsNulls is set once a field with a default has been null, which shows that the converter lets NULL through.
 	keepsNulls bool
+	converter  *convert.Converter // made for the first array that may be a placeholder
 }
 
 // keyImage is the payload of a message's key.
@@ -87,12 +88,19 @@ func (s *ConnectSchemas) Apply(schema, image string, cells []record.Cell, cfg *r
 			c.Form, c.Text = record.Undecodable, "the message's schema cannot be read"
 		} else if field != nil {
 			mayBeNull := field.Optional && field.isDefault(*c) && !strings.HasPrefix(c.Name, "__")
-			field.rewrite(c, cfg)
+			field.rewrite(c, cfg, s)
 			if mayBeNull && isNewRow && !s.keepsNulls && !cfg.TrustDefaults {
 				c.Form, c.Text = record.Undecodable, value.Quote(c.Text)+replacedNull
 			}
 		}
 	}
+}
+
+func (s *ConnectSchemas) isPlaceholder(c *record.Cell, cfg *record.Config) bool {
+	if s.converter == nil {
+		s.converter = convert.New(cfg)
+	}
+	return s.converter.IsPlaceholder(c)
 }
 
 const replacedNull = " is the column's default, which Kafka Connect also writes for NULL\n" +
@@ -177,7 +185,7 @@ func ConnectType(name string) (value.Kind, time.Duration) {
 	return connectLogicalTypes[name].kind, connectLogicalTypes[name].unit
 }
 
-func (s *connectSchema) rewrite(c *record.Cell, cfg *record.Config) {
+func (s *connectSchema) rewrite(c *record.Cell, cfg *record.Config, all *ConnectSchemas) {
 	if c.Form == record.String {
 		c.Form = record.DatabaseText
 	}
@@ -196,7 +204,7 @@ func (s *connectSchema) rewrite(c *record.Cell, cfg *record.Config) {
 			c.Form, c.Text = record.DatabaseText, isoDuration(micros)
 		}
 	case s.Items != nil && s.Items.isEncoded():
-		s.rewriteItems(c, cfg)
+		s.rewriteItems(c, cfg, all)
 	case s.Name == "io.debezium.time.IsoDate":
 		c.SchemaType, c.Text = value.Date.Type(), strings.TrimSuffix(c.Text, "Z")
 	case known:
@@ -248,16 +256,16 @@ func (s *connectSchema) isEncoded() bool {
 	return connectLogicalTypes[s.Name].unit != 0 || strings.HasSuffix(s.Name, "Decimal")
 }
 
-func (s *connectSchema) rewriteItems(c *record.Cell, cfg *record.Config) {
+func (s *connectSchema) rewriteItems(c *record.Cell, cfg *record.Config, all *ConnectSchemas) {
 	var parser Parser
 	c.SchemaType = value.JSON.Type()
 	items, err := parser.Elements(c.Text, nil)
-	if err != nil || c.Form != record.Nested || convert.New(cfg).IsPlaceholder(c) {
+	if err != nil || c.Form != record.Nested || all.isPlaceholder(c, cfg) {
 		return
 	}
 	text := []byte{'['}
 	for i, item := range items {
-		s.Items.rewrite(&item, cfg)
+		s.Items.rewrite(&item, cfg, all)
 		if item.Form == record.Undecodable {
 			c.Form, c.Text = item.Form, item.Text
 			return
