@@ -15,8 +15,7 @@ func KeysHashAlike(a, b *Meaning) bool {
 
 // hashesAlike reports whether a value has the same text in two types, and so the same digests and surrogate keys.
 func hashesAlike(a, b value.Type) bool {
-	isInstant := func(t value.Type) bool { return t.IsMoment() && t.Kind != value.Date }
-	return a.Scale == b.Scale && (a.Kind == b.Kind || IsExact(a) && IsExact(b) || isInstant(a) && isInstant(b))
+	return a.Scale == b.Scale && (a.Kind == b.Kind || IsExact(a) && IsExact(b) || a.IsTimestamp() && b.IsTimestamp())
 }
 
 // SameKind reports whether two types differ at most in their size.

@@ -222,6 +222,9 @@ func Plus(a, b Expr) Expr { return Call(OpAdd, a.Type, a, b) }
 // Minus is a - b.
 func Minus(a, b Expr) Expr { return Call(OpSubtract, a.Type, a, b) }
 
+// Quoted is the start of a text in double quotes, for a message.
+func Quoted(text Expr) Expr { return Concat(Str(`"`), Prefix(text, 80), Str(`"`)) }
+
 // Prefix is the first characters of a text.
 func Prefix(e Expr, length int64) Expr {
 	return Call(OpSubstring, value.Varchar(int(length)), e, Int(1), Int(length))

@@ -106,7 +106,7 @@ func (a *attempt) identifyFiles(ctx context.Context) (done bool, err error) {
 	if done || err != nil || r.flow().VersionFrom == "" || a.batch.ID != "" || r.job.Replace || r.tables.layout.Scratch {
 		return done, err
 	}
-	content, err := r.position(ctx, store.Member(a.identity.Content()))
+	content, err := r.session.Position(ctx, store.Member(a.identity.Content()))
 	if content == "" {
 		return false, err
 	}

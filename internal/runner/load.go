@@ -174,7 +174,7 @@ func (a *attempt) inputRow(part int, row *format.Row, config *format.Config) pro
 	if f.Quarantine && (bad || part > 0 || a.batch.Parts[part].Location != nil) {
 		input.Location = value.Of(a.batch.Location(part, row.Line))
 	}
-	if f.Quarantine && (bad || len(row.Doubts) > 0 && !f.Snapshots() || lacksKey(row, config)) {
+	if f.Quarantine && (bad || len(row.Doubts) > 0 || lacksKey(row, config)) {
 		input.Record = value.Of(strings.ReplaceAll(row.Record(), "\x00", "\uFFFD"))
 	}
 	return input

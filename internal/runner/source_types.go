@@ -41,7 +41,7 @@ func (r *run) checkSourceTypes(ctx context.Context) (textTimes ir.Tuple, err err
 		if err := checkZone(f.Source, c.Column, described[i]); err != nil {
 			return nil, err
 		}
-		if described[i].Type == ir.Text && isTimestamp(c.Type) {
+		if described[i].Type == ir.Text && c.Type.IsTimestamp() {
 			textTimes = append(textTimes, ir.Col(name, ir.Text))
 		}
 		if described[i].Type == ir.Double && c.Type.Kind != value.Blob {
@@ -58,8 +58,6 @@ func (r *run) checkSourceTypes(ctx context.Context) (textTimes ir.Tuple, err err
 	}
 	return textTimes, nil
 }
-
-func isTimestamp(t value.Type) bool { return t.Kind == value.Timestamp || t.Kind == value.TimestampTZ }
 
 // checkOffsets refuses a column in which only some times have an offset, since the others may be local ones.
 func (r *run) checkOffsets(ctx context.Context, columns ir.Tuple, inRange ir.Expr) error {
@@ -107,7 +105,7 @@ func checkZone(source flow.Source, column value.Column, described engine.Column)
 		inTable = ir.Instant
 	}
 	asIs := inTable.Kind == kind || inTable.Kind == value.Date && kind == value.Timestamp
-	if source.TimeZone == "" || !isTimestamp(column.Type) || asIs {
+	if source.TimeZone == "" || !column.Type.IsTimestamp() || asIs {
 		return nil
 	}
 	hint := "read a view that converts it"

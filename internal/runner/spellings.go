@@ -31,24 +31,12 @@ func (s *spellings) note(ctx context.Context, r *run, column format.Column, spel
 }
 
 func (r *run) storedSpellings(ctx context.Context) (format.Spellings, error) {
-	text, err := r.position(ctx, spellingsPosition)
+	text, err := r.session.Position(ctx, spellingsPosition)
 	if err != nil {
 		return nil, err
 	}
 	stored := format.Spellings{}
 	return stored, json.Unmarshal([]byte(cmp.Or(r.positions[spellingsPosition], text, "{}")), &stored)
-}
-
-// position reads a row of the positions table, which a flow of files may lack.
-func (r *run) position(ctx context.Context, name string) (string, error) {
-	s := r.session
-	if !s.State.HasBatches() {
-		return "", nil
-	}
-	if has, err := s.Store().Has(ctx, s.Meta.Positions); !has {
-		return "", err
-	}
-	return s.Store().Position(ctx, name)
 }
 
 // save belongs in the batch's transaction.

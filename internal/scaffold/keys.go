@@ -69,14 +69,7 @@ func (d *draft) keyCandidates() (candidates []int) {
 	return slices.DeleteFunc(candidates, isMoment)
 }
 
-func (d *draft) repeats(i int) bool {
-	seen := map[string]bool{}
-	return slices.ContainsFunc(d.rows, func(row []value.Value) bool {
-		repeated := seen[row[i].Text]
-		seen[row[i].Text] = true
-		return repeated
-	})
-}
+func (d *draft) repeats(i int) bool { return d.count(i) < len(d.rows) }
 
 // countsRows reports whether a column numbers the sample's rows, from 0 or 1.
 func (d *draft) countsRows(i int) bool {

@@ -10,7 +10,6 @@ import (
 	"unicode"
 
 	"github.com/scd2c/scd2c/internal/flow"
-	"github.com/scd2c/scd2c/internal/format"
 	"github.com/scd2c/scd2c/internal/spec"
 	"github.com/scd2c/scd2c/internal/value"
 )
@@ -139,7 +138,7 @@ func (d *draft) writeColumns(w *writer) {
 func (d *draft) isMarked(c column) bool {
 	orders := slices.Contains(d.order, d.index(c.Name))
 	return c.guessed && c.values == nil &&
-		(c.Type.IsNumber() || format.OwnSpelling(c.Type) != "" || c.Type.Kind == value.Text && orders)
+		(c.Type.IsNumber() || c.Type.IsTimestamp() || c.Type.Kind == value.Text && orders)
 }
 
 // entry is a column's type, or its long form.

@@ -21,10 +21,7 @@ func (s *Session) UnfinishedErasure(ctx context.Context) (int64, error) {
 	if !s.State.HasBatches() || !s.State.Meaning.Forgets {
 		return 0, nil
 	}
-	if has, err := s.Store().Has(ctx, s.Meta.Positions); !has {
-		return 0, err
-	}
-	batch, err := s.Store().Position(ctx, schema.UnfinishedErasure)
+	batch, err := s.Position(ctx, schema.UnfinishedErasure)
 	if batch == "" {
 		return 0, err
 	}

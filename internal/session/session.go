@@ -107,3 +107,14 @@ func (s *Session) Disconnect() error {
 
 // Store is the flow's bookkeeping, on the present connection.
 func (s *Session) Store() store.Store { return store.New(s.Conn, s.Meta) }
+
+// Position reads a row of the positions table, which a flow of files may lack. It is "" if there is none.
+func (s *Session) Position(ctx context.Context, name string) (string, error) {
+	if !s.State.HasBatches() {
+		return "", nil
+	}
+	if has, err := s.Store().Has(ctx, s.Meta.Positions); !has {
+		return "", err
+	}
+	return s.Store().Position(ctx, name)
+}

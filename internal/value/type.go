@@ -71,6 +71,9 @@ func (t Type) IsNumber() bool { return t.IsInteger() || t.Kind == Decimal || t.K
 // IsMoment reports whether the type is date, timestamp or timestamptz.
 func (t Type) IsMoment() bool { return t.Kind == Date || t.Kind == Timestamp || t.Kind == TimestampTZ }
 
+// IsTimestamp reports whether the type is timestamp or timestamptz.
+func (t Type) IsTimestamp() bool { return t.Kind == Timestamp || t.Kind == TimestampTZ }
+
 // WholeDigits is the most digits that an exact number of this type has before the point.
 func (t Type) WholeDigits() int {
 	switch t.Kind {

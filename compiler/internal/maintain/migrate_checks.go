@@ -27,8 +27,6 @@ func (m Migration) Preflight(catalog program.Catalog) (steps []ir.Step) {
 	return slices.Concat(steps, m.refuseReachedOpenEnd(), m.refuseUnjudgedEvents(), m.refuseUnaskedFilter(pairs))
 }
 
-func quoted(v ir.Expr) ir.Expr { return ir.Concat(ir.Str(`"`), ir.Prefix(v.AsText(), 80), ir.Str(`"`)) }
-
 // hintFor adds the way on for a value that only the undo records have. They are checked last.
 func (m Migration) hintFor(t *ir.Table, hint string) string {
 	if t == m.Old.Undo {
@@ -52,7 +50,7 @@ func (m Migration) refuseLostValues(pair schema.TablePair) (steps []ir.Step) {
 		if zoned && to.IsMoment() {
 			why += " under source.time_zone"
 		}
-		message := ir.Concat(ir.Str(fmt.Sprintf("%s has ", pair.Old)), quoted(v), ir.Str(why))
+		message := ir.Concat(ir.Str(fmt.Sprintf("%s has ", pair.Old)), ir.Quoted(v.AsText()), ir.Str(why))
 		hint := m.hintFor(pair.Old, "choose a type that holds it, or change the spec back")
 		check := ir.Refuse(ir.Where(pair.Old.Rows(), v.NotNull(), lost), nil, hint, message)
 		steps = append(steps, ir.Prepare.Step(check, "refuse a value of %s in %s that its new type would change",
@@ -90,7 +88,7 @@ func (m Migration) refuseLostOrder(pairs []schema.TablePair) (steps []ir.Step) {
 		if ordered {
 			wrong, outcome = ir.Or(wrong, ir.Test(ir.OpGt, before, text)), " would not keep their order as "
 		}
-		message := ir.Concat(ir.Str("the values "), quoted(before), ir.Str(" and "), quoted(text),
+		message := ir.Concat(ir.Str("the values "), ir.Quoted(before.AsText()), ir.Str(" and "), ir.Quoted(text.AsText()),
 			ir.Str(" of "+what+outcome+to.String()))
 		refusal := ir.Refuse(ir.Where(pairsOf, wrong), nil,
 			"change the spec back, or give it another target and replay the feed", message)

@@ -15,7 +15,7 @@ import (
 func absenceEvent(w *work.Space) []ir.Output {
 	e := w.Event
 	return slices.Concat(w.Keys.In("a").Outputs(), w.Stored.Seq.In("a").As(e.Seq), ir.Set(e.Origin, ir.Str(work.Aux)), ir.Set(e.Arrival, schema.Batch.In("a")),
-		ir.Set(e.Deleted, ir.True), ir.Set(e.Time, deleteTime(w, w.Stored.Seq[0].In("a"))), w.NoFlags(), ir.Set(e.Absent, ir.True))
+		ir.Set(e.Deleted, ir.True), ir.Set(e.Time, w.VersionTime(w.Stored.Seq[0].In("a"))), w.NoFlags(), ir.Set(e.Absent, ir.True))
 }
 
 func gatherAbsences(w *work.Space) []ir.Step {

@@ -90,7 +90,7 @@ func castFailures(w *work.Space, name string, e ir.Expr) (failures []defect) {
 	ir.EachParse(e, ir.True, func(parse, reached ir.Expr) {
 		text, shown := parse.Args[0], ir.Str("a value")
 		if !w.Flow.HasSecrets() {
-			shown = ir.Concat(ir.Str(`"`), ir.Prefix(text, 80), ir.Str(`"`))
+			shown = ir.Quoted(text)
 		}
 		failures = append(failures, defect{
 			ir.And(reached, text.NotNull(), ir.Not(ir.Holds(ir.Parses(parse)))),

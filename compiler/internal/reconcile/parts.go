@@ -255,14 +255,12 @@ func rowState(w *work.Space, version ir.Expr) []ir.Output {
 	flags := w.Inheriting.Map(func(f schema.Field) ir.Expr { return ir.And(ir.Not(gone), isGap(w, f).In("i")) })
 	outputs := slices.Concat(ir.Set(e.Deleted, gone), values.As(w.Values), flags.As(w.Flags), ir.Set(e.Absent, ir.False))
 	if e.Time.Exists() {
-		outputs = append(outputs, ir.Set(e.Time, ir.If(gone, deleteTime(w, version), inputTime(w).In("i")))...)
+		outputs = append(outputs, ir.Set(e.Time, ir.If(gone, w.VersionTime(version), inputTime(w).In("i")))...)
 	}
 	return outputs
 }
 
 // absence is the event for a key that a snapshot lacks.
 func absence(w *work.Space, keys ir.Tuple, version, arrival ir.Expr) []ir.Output {
-	return slices.Concat(w.NewEvent(keys, ir.Tuple{version}, arrival, ir.True, deleteTime(w, version)), w.NoFlags(), ir.Set(w.Event.Absent, ir.True))
+	return slices.Concat(w.NewEvent(keys, ir.Tuple{version}, arrival, ir.True, w.VersionTime(version)), w.NoFlags(), ir.Set(w.Event.Absent, ir.True))
 }
-
-func deleteTime(w *work.Space, version ir.Expr) ir.Expr { return w.VersionTime(version) }

@@ -215,7 +215,7 @@ func stateOf(w *work.Space, alias string, version ir.Expr) []ir.Output {
 		outputs = append(outputs, ir.Set(e.Absent, e.Absent.In(alias).Else(ir.True))...)
 	}
 	if e.Time.Exists() {
-		outputs = append(outputs, ir.Set(e.Time, ir.If(deleted, deleteTime(w, version), e.Time.In(alias)))...)
+		outputs = append(outputs, ir.Set(e.Time, ir.If(deleted, w.VersionTime(version), e.Time.In(alias)))...)
 	}
 	return outputs
 }

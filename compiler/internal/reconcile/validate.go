@@ -75,7 +75,7 @@ func defects(w *work.Space) []defect {
 		add(shown.IsNull(), "the version column %q is NULL", w.Flow.VersionFrom)
 	}
 	if w.Flow.Snapshots() && w.Flow.Timed() && w.Flow.Output.OpenEnd != "" {
-		add(ir.Holds(ir.Test(ir.OpGe, deleteTime(w, shown), w.OpenEnd())), "its version is not before output.open_end, %s", w.Flow.Output.OpenEnd)
+		add(ir.Holds(ir.Test(ir.OpGe, w.VersionTime(shown), w.OpenEnd())), "its version is not before output.open_end, %s", w.Flow.Output.OpenEnd)
 	}
 	if w.Flow.Timed() {
 		shown = inputTime(w)

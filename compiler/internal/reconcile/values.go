@@ -17,7 +17,7 @@ func unlistedValues(w *work.Space) (defects []defect) {
 		if listed == nil {
 			continue
 		}
-		shown := ir.Concat(ir.Str(`"`), ir.Prefix(column.AsText(), 80), ir.Str(`"`))
+		shown := ir.Quoted(column.AsText())
 		if w.Flow.HasSecrets() {
 			shown = ir.Str("the value")
 		}
