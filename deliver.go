@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/gosink"
 	"github.com/scd2c/scd2c/internal/sink"
-	"github.com/scd2c/scd2c/internal/value"
 )
 
 // Writer receives changes, one pid at a time.

@@ -13,7 +13,7 @@ package compiler
 import (
 	"errors"
 
-	"github.com/scd2c/scd2c/internal/diag"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/schema"
 	"github.com/scd2c/scd2c/internal/spec"
 	"github.com/scd2c/scd2c/plan"

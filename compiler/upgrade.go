@@ -2,7 +2,7 @@ package compiler
 
 import (
 	"github.com/scd2c/scd2c/compiler/internal/maintain"
-	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/core/ir"
 )
 
 // Recheck refuses a history of an earlier format that today's rules would change.

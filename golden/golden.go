@@ -20,8 +20,8 @@ import (
 	"strings"
 
 	"github.com/scd2c/scd2c/compiler"
+	"github.com/scd2c/scd2c/internal/core/fault"
 	known "github.com/scd2c/scd2c/internal/dialects"
-	"github.com/scd2c/scd2c/internal/fault"
 	"github.com/scd2c/scd2c/internal/spec"
 	"github.com/scd2c/scd2c/plan"
 )

@@ -9,7 +9,7 @@ import (
 	"github.com/scd2c/scd2c/dialect/duckdb"
 	"github.com/scd2c/scd2c/dialect/mysql"
 	"github.com/scd2c/scd2c/dialect/postgres"
-	"github.com/scd2c/scd2c/internal/fault"
+	"github.com/scd2c/scd2c/internal/core/fault"
 )
 
 const goodSpec = "target: t\nkeys: id\nsequence_by: seq\ncolumns: {id: int, v: text, seq: int}\n"

@@ -1,8 +1,8 @@
 package plan
 
 import (
+	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/emit"
-	"github.com/scd2c/scd2c/internal/ir"
 )
 
 // Plan is the logical plan of one batch of one flow. Package compiler makes it.

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/emit"
-	"github.com/scd2c/scd2c/internal/ir"
-	"github.com/scd2c/scd2c/internal/value"
 )
 
 var plainFunctions = map[ir.Op]string{

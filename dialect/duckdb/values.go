@@ -5,7 +5,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/scd2c/scd2c/internal/value"
+	"github.com/scd2c/scd2c/internal/core/value"
 )
 
 func typeName(t value.Type) string {

@@ -13,9 +13,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/emit"
-	"github.com/scd2c/scd2c/internal/ir"
-	"github.com/scd2c/scd2c/internal/value"
 	"github.com/scd2c/scd2c/plan"
 )
 

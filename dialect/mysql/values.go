@@ -7,8 +7,8 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/scd2c/scd2c/internal/ir"
-	"github.com/scd2c/scd2c/internal/value"
+	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/internal/core/value"
 )
 
 // The VARCHARs of a row share 65,535 bytes, at four a character. Some are left for keys and other types.

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/emit"
-	"github.com/scd2c/scd2c/internal/value"
 )
 
 // fits tests the pattern before any cast, since a failed cast ends the transaction.

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/emit"
-	"github.com/scd2c/scd2c/internal/ir"
-	"github.com/scd2c/scd2c/internal/value"
 )
 
 // typeName has no length for a text, which Iceberg would drop and a cast would cut to.

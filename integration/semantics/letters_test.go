@@ -11,7 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/scd2c/scd2c/integration/internal/rig"
-	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/core/ir"
 )
 
 // TiDB changes case as Go does, so that is the reference.

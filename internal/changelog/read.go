@@ -7,11 +7,11 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/engine"
-	"github.com/scd2c/scd2c/internal/ir"
 	"github.com/scd2c/scd2c/internal/sink"
 	"github.com/scd2c/scd2c/internal/store"
-	"github.com/scd2c/scd2c/internal/value"
 )
 
 // Read implements sink.Log.

@@ -8,11 +8,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/scd2c/scd2c/internal/core/render"
+	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/inspect"
 	"github.com/scd2c/scd2c/internal/program"
-	"github.com/scd2c/scd2c/internal/render"
 	"github.com/scd2c/scd2c/internal/session"
-	"github.com/scd2c/scd2c/internal/value"
 )
 
 func (a *app) logCommand() *cobra.Command {

@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/scd2c/scd2c/internal/core/retry"
 	"github.com/scd2c/scd2c/internal/metrics"
-	"github.com/scd2c/scd2c/internal/retry"
 	"github.com/scd2c/scd2c/internal/runner"
 )
 

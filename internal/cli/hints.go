@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/scd2c/scd2c/internal/render"
+	"github.com/scd2c/scd2c/internal/core/render"
 )
 
 var commandOnSpec = regexp.MustCompile(`\bscd2c [a-z]+ \S+\.ya?ml\b`)

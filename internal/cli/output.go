@@ -12,9 +12,9 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/scd2c/scd2c/internal/diag"
-	"github.com/scd2c/scd2c/internal/fault"
-	"github.com/scd2c/scd2c/internal/render"
+	"github.com/scd2c/scd2c/internal/core/diag"
+	"github.com/scd2c/scd2c/internal/core/fault"
+	"github.com/scd2c/scd2c/internal/core/render"
 	"github.com/scd2c/scd2c/internal/runner"
 )
 

@@ -9,7 +9,7 @@ import (
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
 
-	"github.com/scd2c/scd2c/internal/render"
+	"github.com/scd2c/scd2c/internal/core/render"
 	"github.com/scd2c/scd2c/internal/runner"
 )
 

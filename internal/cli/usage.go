@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/scd2c/scd2c/internal/diag"
-	"github.com/scd2c/scd2c/internal/fault"
+	"github.com/scd2c/scd2c/internal/core/diag"
+	"github.com/scd2c/scd2c/internal/core/fault"
 )
 
 // wrongCall gives an error in the arguments its exit code, and a next step if it has none.

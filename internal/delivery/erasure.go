@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/scd2c/scd2c/internal/changelog"
-	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/schema"
 	"github.com/scd2c/scd2c/internal/session"
 )

@@ -8,8 +8,8 @@ import (
 	"github.com/scd2c/scd2c/dialect/mysql"
 	"github.com/scd2c/scd2c/dialect/postgres"
 	"github.com/scd2c/scd2c/dialect/trino"
-	"github.com/scd2c/scd2c/internal/diag"
-	"github.com/scd2c/scd2c/internal/fault"
+	"github.com/scd2c/scd2c/internal/core/diag"
+	"github.com/scd2c/scd2c/internal/core/fault"
 	"github.com/scd2c/scd2c/plan"
 )
 

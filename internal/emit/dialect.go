@@ -9,8 +9,8 @@
 package emit
 
 import (
-	"github.com/scd2c/scd2c/internal/ir"
-	"github.com/scd2c/scd2c/internal/value"
+	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/internal/core/value"
 )
 
 // Dialect spells SQL for one engine. No method has a default.

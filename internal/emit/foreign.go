@@ -3,7 +3,7 @@ package emit
 import (
 	"slices"
 
-	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/core/ir"
 )
 
 // RowSecurer is a Dialect whose capabilities have RowSecurity.

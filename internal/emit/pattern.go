@@ -3,7 +3,7 @@ package emit
 import (
 	"fmt"
 
-	"github.com/scd2c/scd2c/internal/value"
+	"github.com/scd2c/scd2c/internal/core/value"
 )
 
 // OffsetPattern matches the zone at the end of a timestamp that Pattern accepts.

@@ -3,7 +3,7 @@ package emit
 import (
 	"fmt"
 
-	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/core/ir"
 )
 
 // refusal spells a check for a client that cannot look at a result: it fails with the check's message and hint.

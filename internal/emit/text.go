@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/core/ir"
 )
 
 // Dialects and the printer write a statement as one long line, which layOut then breaks.

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/scd2c/scd2c/internal/fault"
+	"github.com/scd2c/scd2c/internal/core/fault"
 )
 
 // ParseURL reads a server's URL, which may have only the given parameters. Form shows a right one.

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/emit"
-	"github.com/scd2c/scd2c/internal/ir"
 	"github.com/scd2c/scd2c/internal/staged"
 )
 

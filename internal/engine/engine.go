@@ -12,8 +12,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/scd2c/scd2c/internal/ir"
-	"github.com/scd2c/scd2c/internal/retry"
+	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/internal/core/retry"
 )
 
 // DefaultWait is how long a command waits for another process, unless told otherwise.

@@ -4,9 +4,9 @@ import (
 	"context"
 	"strings"
 
+	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/emit"
-	"github.com/scd2c/scd2c/internal/ir"
-	"github.com/scd2c/scd2c/internal/value"
 )
 
 // ParquetRow is the column of a Parquet file's rows that numbers them from 0.

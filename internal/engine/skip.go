@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/emit"
-	"github.com/scd2c/scd2c/internal/ir"
 )
 
 // Pass runs steps over work tables that have just been made, and leaves out each step that an empty one makes pointless.

@@ -5,8 +5,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/scd2c/scd2c/internal/ir"
-	"github.com/scd2c/scd2c/internal/value"
+	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/internal/core/value"
 )
 
 // WithValues replaces the variables in a query by their present values, so that another session can run it.

@@ -5,10 +5,10 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/internal/core/scratch"
+	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/program"
-	"github.com/scd2c/scd2c/internal/scratch"
-	"github.com/scd2c/scd2c/internal/value"
 )
 
 // Stage holds rows on disk, in the form that the engine loads fastest. So

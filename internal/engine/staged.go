@@ -7,12 +7,12 @@ import (
 	"strings"
 	"time"
 
+	"github.com/scd2c/scd2c/internal/core/flow"
+	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/internal/core/retry"
+	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/emit"
-	"github.com/scd2c/scd2c/internal/flow"
-	"github.com/scd2c/scd2c/internal/ir"
-	"github.com/scd2c/scd2c/internal/retry"
 	"github.com/scd2c/scd2c/internal/staged"
-	"github.com/scd2c/scd2c/internal/value"
 )
 
 // This file joins a Conn to package staged. On an engine with transactions its methods do nothing.

@@ -5,9 +5,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/scd2c/scd2c/internal/flow"
-	"github.com/scd2c/scd2c/internal/ir"
-	"github.com/scd2c/scd2c/internal/retry"
+	"github.com/scd2c/scd2c/internal/core/flow"
+	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/internal/core/retry"
 )
 
 // A follower never ends, so it makes room for others. A command asks for the flow by holding a

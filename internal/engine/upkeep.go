@@ -5,9 +5,9 @@ import (
 	"errors"
 	"strings"
 
+	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/emit"
-	"github.com/scd2c/scd2c/internal/ir"
-	"github.com/scd2c/scd2c/internal/value"
 )
 
 // Purger is the Driver of an engine that leaves deleted rows in its files for good.

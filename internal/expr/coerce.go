@@ -5,8 +5,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/scd2c/scd2c/internal/ir"
-	"github.com/scd2c/scd2c/internal/value"
+	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/internal/core/value"
 )
 
 func isNull(e ir.Expr) bool     { return e.Op == ir.OpLiteral && !e.Value.Valid }

@@ -1,9 +1,9 @@
 package expr
 
 import (
-	"github.com/scd2c/scd2c/internal/flow"
-	"github.com/scd2c/scd2c/internal/ir"
-	"github.com/scd2c/scd2c/internal/value"
+	"github.com/scd2c/scd2c/internal/core/flow"
+	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/internal/core/value"
 )
 
 // CheckDerivation is Check for an entry of derive, which alone may cast text. The result reads only

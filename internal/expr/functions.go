@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/scd2c/scd2c/internal/ir"
-	"github.com/scd2c/scd2c/internal/value"
+	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/internal/core/value"
 )
 
 type checker func(n *node, args []ir.Expr) (ir.Expr, *Error)

@@ -5,8 +5,8 @@ import (
 
 	"github.com/pingcap/tidb/pkg/parser/ast"
 
-	"github.com/scd2c/scd2c/internal/flow"
-	"github.com/scd2c/scd2c/internal/value"
+	"github.com/scd2c/scd2c/internal/core/flow"
+	"github.com/scd2c/scd2c/internal/core/value"
 )
 
 const supportedMeasures = "a measure is one of count(*), count(x), count(distinct x), sum(x), avg(x), min(x) and max(x), where x is an expression"

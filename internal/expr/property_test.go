@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/scd2c/scd2c/internal/ir"
-	"github.com/scd2c/scd2c/internal/value"
+	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/internal/core/value"
 )
 
 // grammar makes mostly well-typed expressions: B is a condition, N a number, T text and M a moment.

@@ -3,7 +3,7 @@ package expr
 import (
 	"math"
 
-	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/core/ir"
 )
 
 // maxPart limits the padding that MySQL needs for SPLIT_PART.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/pingcap/tidb/pkg/parser"
 
-	"github.com/scd2c/scd2c/internal/value"
+	"github.com/scd2c/scd2c/internal/core/value"
 )
 
 const (

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/scd2c/scd2c/internal/fault"
-	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/core/fault"
+	"github.com/scd2c/scd2c/internal/core/flow"
 )
 
 // order puts each flow after those whose tables it reads, and otherwise keeps their order.

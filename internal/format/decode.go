@@ -8,7 +8,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/format/avro"
 	"github.com/scd2c/scd2c/internal/format/cdc"
 	"github.com/scd2c/scd2c/internal/format/csv"

@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/core/flow"
+	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/format/record"
-	"github.com/scd2c/scd2c/internal/value"
 )
 
 // This file finds what a row leaves out. Where only the key's other events can show whether that

@@ -1,8 +1,8 @@
 package format
 
 import (
+	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/format/record"
-	"github.com/scd2c/scd2c/internal/value"
 )
 
 // The types that callers share with the decoders. Package record defines and documents them.

@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/format"
 )
 

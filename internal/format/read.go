@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/format/convert"
 	"github.com/scd2c/scd2c/internal/format/record"
-	"github.com/scd2c/scd2c/internal/value"
 )
 
 // Read calls each with every row of src, in order. It stops at each's first error, and returns it unchanged.

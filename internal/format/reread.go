@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/core/flow"
+	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/format/record"
-	"github.com/scd2c/scd2c/internal/value"
 )
 
 // Context is what it takes, besides its text, to read a record again. Its JSON is stored.

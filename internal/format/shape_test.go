@@ -5,9 +5,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/core/flow"
+	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/format"
-	"github.com/scd2c/scd2c/internal/value"
 )
 
 func origin(names ...string) flow.Origin { return flow.Origin{From: names} }

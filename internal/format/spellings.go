@@ -3,9 +3,9 @@ package format
 import (
 	"fmt"
 
+	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/format/convert"
 	"github.com/scd2c/scd2c/internal/format/record"
-	"github.com/scd2c/scd2c/internal/value"
 )
 
 // Spellings holds, by column, how its values have been written so far. It keeps a later input from being read

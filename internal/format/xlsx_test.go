@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/format"
 )
 

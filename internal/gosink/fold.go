@@ -9,12 +9,12 @@ import (
 	"unicode/utf8"
 
 	"github.com/scd2c/scd2c/internal/changelog"
+	"github.com/scd2c/scd2c/internal/core/flow"
+	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/engine"
-	"github.com/scd2c/scd2c/internal/flow"
 	"github.com/scd2c/scd2c/internal/schema"
 	"github.com/scd2c/scd2c/internal/sink"
 	"github.com/scd2c/scd2c/internal/store"
-	"github.com/scd2c/scd2c/internal/value"
 )
 
 // A fold is a sink whose destination is the flow's own database. A batch's new states

@@ -6,10 +6,10 @@ import (
 	"errors"
 
 	"github.com/scd2c/scd2c/internal/changelog"
+	"github.com/scd2c/scd2c/internal/core/diag"
+	"github.com/scd2c/scd2c/internal/core/fault"
+	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/delivery"
-	"github.com/scd2c/scd2c/internal/diag"
-	"github.com/scd2c/scd2c/internal/fault"
-	"github.com/scd2c/scd2c/internal/flow"
 	"github.com/scd2c/scd2c/internal/runner"
 	"github.com/scd2c/scd2c/internal/schema"
 	"github.com/scd2c/scd2c/internal/session"

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"io"
 
+	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/emit"
 	"github.com/scd2c/scd2c/internal/engine"
-	"github.com/scd2c/scd2c/internal/flow"
 	"github.com/scd2c/scd2c/internal/runner"
 	"github.com/scd2c/scd2c/internal/session"
 	"github.com/scd2c/scd2c/internal/source/files"

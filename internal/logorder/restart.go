@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/format/record"
-	"github.com/scd2c/scd2c/internal/value"
 )
 
 // jitter is how far the commit times of one server's consecutive transactions may be out of order, in microseconds.

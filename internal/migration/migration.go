@@ -12,15 +12,15 @@ import (
 	"strings"
 
 	"github.com/scd2c/scd2c/compiler"
+	"github.com/scd2c/scd2c/internal/core/fault"
+	"github.com/scd2c/scd2c/internal/core/flow"
+	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/delivery"
 	"github.com/scd2c/scd2c/internal/engine"
-	"github.com/scd2c/scd2c/internal/fault"
-	"github.com/scd2c/scd2c/internal/flow"
-	"github.com/scd2c/scd2c/internal/ir"
 	"github.com/scd2c/scd2c/internal/schema"
 	"github.com/scd2c/scd2c/internal/session"
 	"github.com/scd2c/scd2c/internal/spec"
-	"github.com/scd2c/scd2c/internal/value"
 )
 
 // Plan checks that the stored flow can become next. It only reads.

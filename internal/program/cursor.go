@@ -3,8 +3,8 @@ package program
 import (
 	"slices"
 
-	"github.com/scd2c/scd2c/internal/ir"
-	"github.com/scd2c/scd2c/internal/value"
+	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/internal/core/value"
 )
 
 // CursorMargin is the number of rows by which a cursor stays behind, so that a few wild values cannot move it.

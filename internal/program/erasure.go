@@ -1,8 +1,8 @@
 package program
 
 import (
-	"github.com/scd2c/scd2c/internal/ir"
-	"github.com/scd2c/scd2c/internal/value"
+	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/internal/core/value"
 )
 
 // Erased stands where a text has been erased. No reader takes it for a record.

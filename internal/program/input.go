@@ -4,9 +4,9 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/schema"
-	"github.com/scd2c/scd2c/internal/value"
 )
 
 // An arrival number holds a row's file, its line, and its index within the line, in that order.

@@ -1,6 +1,6 @@
 package program
 
-import "github.com/scd2c/scd2c/internal/fault"
+import "github.com/scd2c/scd2c/internal/core/fault"
 
 // ErrSecretAsText refuses rows with secrets on an engine whose capabilities have RowsAsText.
 var ErrSecretAsText = fault.Usagef("this engine takes rows only as part of a statement, " +

@@ -1,8 +1,8 @@
 package program
 
 import (
-	"github.com/scd2c/scd2c/internal/flow"
-	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/core/flow"
+	"github.com/scd2c/scd2c/internal/core/ir"
 )
 
 // The variables of a batch of snapshots, besides its Version.

@@ -1,8 +1,8 @@
 package program
 
 import (
-	"github.com/scd2c/scd2c/internal/ir"
-	"github.com/scd2c/scd2c/internal/value"
+	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/internal/core/value"
 )
 
 // Knowledge says which batches count: those up to Batch that are not Undone.

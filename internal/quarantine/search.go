@@ -6,12 +6,12 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/core/flow"
+	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/format"
-	"github.com/scd2c/scd2c/internal/ir"
 	"github.com/scd2c/scd2c/internal/program"
 	"github.com/scd2c/scd2c/internal/session"
-	"github.com/scd2c/scd2c/internal/value"
 )
 
 // Search finds the rows of a table of bad rows whose record holds one of some keys. The digest that a row

@@ -9,16 +9,16 @@ import (
 	"io"
 	"strings"
 
-	"github.com/scd2c/scd2c/internal/fault"
+	"github.com/scd2c/scd2c/internal/core/fault"
+	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/internal/core/render"
+	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/format"
-	"github.com/scd2c/scd2c/internal/ir"
 	"github.com/scd2c/scd2c/internal/program"
-	"github.com/scd2c/scd2c/internal/render"
 	"github.com/scd2c/scd2c/internal/session"
 	"github.com/scd2c/scd2c/internal/source"
 	"github.com/scd2c/scd2c/internal/store"
 	"github.com/scd2c/scd2c/internal/undo"
-	"github.com/scd2c/scd2c/internal/value"
 )
 
 type quarantine struct {

@@ -9,11 +9,11 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/core/flow"
+	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/format"
 	"github.com/scd2c/scd2c/internal/program"
 	"github.com/scd2c/scd2c/internal/spec"
-	"github.com/scd2c/scd2c/internal/value"
 )
 
 // Redactor hides the values of all columns, since a malformed row can put a secret in any.

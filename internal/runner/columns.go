@@ -8,8 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/scd2c/scd2c/internal/diag"
-	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/core/diag"
+	"github.com/scd2c/scd2c/internal/core/flow"
+	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/format"
 	"github.com/scd2c/scd2c/internal/format/infer"
 	"github.com/scd2c/scd2c/internal/format/record"
@@ -17,7 +18,6 @@ import (
 	"github.com/scd2c/scd2c/internal/redact"
 	"github.com/scd2c/scd2c/internal/session"
 	"github.com/scd2c/scd2c/internal/source"
-	"github.com/scd2c/scd2c/internal/value"
 )
 
 // errNoColumns says that a first batch is too empty to take the flow's columns from.

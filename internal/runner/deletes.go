@@ -8,10 +8,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/internal/core/render"
 	"github.com/scd2c/scd2c/internal/engine"
-	"github.com/scd2c/scd2c/internal/ir"
 	"github.com/scd2c/scd2c/internal/program"
-	"github.com/scd2c/scd2c/internal/render"
 )
 
 // deletion is what one snapshot does to the number of rows, over the slices so far.

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/scd2c/scd2c/internal/core/render"
 	"github.com/scd2c/scd2c/internal/delivery"
 	"github.com/scd2c/scd2c/internal/engine"
-	"github.com/scd2c/scd2c/internal/render"
 	"github.com/scd2c/scd2c/internal/schema"
 )
 

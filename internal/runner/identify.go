@@ -8,11 +8,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/scd2c/scd2c/internal/fault"
-	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/core/fault"
+	"github.com/scd2c/scd2c/internal/core/flow"
+	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/source"
 	"github.com/scd2c/scd2c/internal/store"
-	"github.com/scd2c/scd2c/internal/value"
 )
 
 // identify works out the batch's identity, and reports whether the flow is done with such a batch.

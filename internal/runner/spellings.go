@@ -7,9 +7,9 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/format"
 	"github.com/scd2c/scd2c/internal/format/record"
-	"github.com/scd2c/scd2c/internal/value"
 )
 
 // spellingsPosition is the name under which the positions table holds a flow's format.Spellings.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/minio/minio-go/v7"
 
-	"github.com/scd2c/scd2c/internal/scratch"
+	"github.com/scd2c/scd2c/internal/core/scratch"
 )
 
 // ErrUnavailable is in a failure that may pass: the store is out of reach, overloaded or broken.

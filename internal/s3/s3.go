@@ -16,7 +16,7 @@ import (
 
 	"github.com/minio/minio-go/v7"
 
-	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/core/flow"
 )
 
 // Client is safe for concurrent use.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/minio/minio-go/v7"
 
-	"github.com/scd2c/scd2c/internal/fault"
+	"github.com/scd2c/scd2c/internal/core/fault"
 )
 
 func connect() (*minio.Client, error) {

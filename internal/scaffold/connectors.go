@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/scd2c/scd2c/internal/value"
+	"github.com/scd2c/scd2c/internal/core/value"
 )
 
 // These producers copy a table, and then follow its log. The copy's rows carry the time at which they were read.

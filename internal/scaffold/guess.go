@@ -5,9 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/format/record"
 	"github.com/scd2c/scd2c/internal/source"
-	"github.com/scd2c/scd2c/internal/value"
 )
 
 // Names of columns by their likely role, the likeliest first. They are matched against snakeCase(name).

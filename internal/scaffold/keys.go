@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/scd2c/scd2c/internal/value"
+	"github.com/scd2c/scd2c/internal/core/value"
 )
 
 var (

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/scd2c/scd2c/internal/value"
+	"github.com/scd2c/scd2c/internal/core/value"
 )
 
 // Some producers are known by the columns that they add to a row. For those the order and the deletes are no guess.

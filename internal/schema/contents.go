@@ -1,6 +1,6 @@
 package schema
 
-import "github.com/scd2c/scd2c/internal/ir"
+import "github.com/scd2c/scd2c/internal/core/ir"
 
 // Holding says which rows of a stored table have the values of a key.
 type Holding int

@@ -5,10 +5,10 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/schema"
 	"github.com/scd2c/scd2c/internal/spec"
-	"github.com/scd2c/scd2c/internal/value"
 )
 
 // Between them, these have every stored table.

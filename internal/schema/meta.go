@@ -3,9 +3,9 @@ package schema
 import (
 	"slices"
 
-	"github.com/scd2c/scd2c/internal/flow"
-	"github.com/scd2c/scd2c/internal/ir"
-	"github.com/scd2c/scd2c/internal/value"
+	"github.com/scd2c/scd2c/internal/core/flow"
+	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/internal/core/value"
 )
 
 // MaxBatchID is the most characters in a batch's id.

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/scd2c/scd2c/internal/flow"
-	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/core/flow"
+	"github.com/scd2c/scd2c/internal/core/ir"
 )
 
 // Migration is a flow's tables before and after a change of meaning.

@@ -3,7 +3,7 @@ package schema
 import (
 	"slices"
 
-	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/core/ir"
 )
 
 // Fill is a stored column that a migration computes from others: a new derived one, or one that

@@ -3,8 +3,8 @@ package schema
 import (
 	"slices"
 
-	"github.com/scd2c/scd2c/internal/ir"
-	"github.com/scd2c/scd2c/internal/value"
+	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/internal/core/value"
 )
 
 // OutputTable is a table that users read and sinks follow: the target, or an aggregate.

@@ -3,7 +3,7 @@ package schema
 import (
 	"math"
 
-	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/core/ir"
 )
 
 // The table Undo holds what target and aux have dropped, so that a batch can be taken back. It has four kinds of row:

@@ -5,9 +5,9 @@ import (
 	"errors"
 
 	"github.com/scd2c/scd2c/compiler"
+	"github.com/scd2c/scd2c/internal/core/fault"
+	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/engine"
-	"github.com/scd2c/scd2c/internal/fault"
-	"github.com/scd2c/scd2c/internal/ir"
 	"github.com/scd2c/scd2c/internal/schema"
 )
 

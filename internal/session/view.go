@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/core/ir"
 )
 
 // OwnsView reports whether the object of a view's name is what a flow made in one of its forms, or there is none.

@@ -7,9 +7,9 @@ import (
 	"io"
 	"strings"
 
-	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/core/flow"
+	"github.com/scd2c/scd2c/internal/core/scratch"
 	"github.com/scd2c/scd2c/internal/s3"
-	"github.com/scd2c/scd2c/internal/scratch"
 )
 
 // bucket is Directory for a folder in a bucket. A pid's records never change, so an upload

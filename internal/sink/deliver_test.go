@@ -12,7 +12,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/scd2c/scd2c/internal/value"
+	"github.com/scd2c/scd2c/internal/core/value"
 )
 
 func TestPidsAndPartitionsNeverChange(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/scd2c/scd2c/internal/retry"
+	"github.com/scd2c/scd2c/internal/core/retry"
 )
 
 const (

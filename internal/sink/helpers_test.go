@@ -9,7 +9,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/scd2c/scd2c/internal/value"
+	"github.com/scd2c/scd2c/internal/core/value"
 )
 
 var (

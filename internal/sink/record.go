@@ -3,7 +3,7 @@ package sink
 import (
 	"strconv"
 
-	"github.com/scd2c/scd2c/internal/value"
+	"github.com/scd2c/scd2c/internal/core/value"
 )
 
 // row returns New, or Old for a delete. Either has the key.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/scd2c/scd2c/internal/value"
+	"github.com/scd2c/scd2c/internal/core/value"
 )
 
 // Writer receives one partition of one batch at a time.

@@ -4,8 +4,8 @@ import (
 	"bufio"
 	"encoding/gob"
 
-	"github.com/scd2c/scd2c/internal/scratch"
-	"github.com/scd2c/scd2c/internal/value"
+	"github.com/scd2c/scd2c/internal/core/scratch"
+	"github.com/scd2c/scd2c/internal/core/value"
 )
 
 // spool holds one partition's changes in a temporary file.

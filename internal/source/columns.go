@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/core/flow"
+	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/format"
 	"github.com/scd2c/scd2c/internal/format/infer"
-	"github.com/scd2c/scd2c/internal/value"
 )
 
 // FirstColumns infers the columns of a flow from its first batch. It returns none if the batch has no rows.

@@ -12,9 +12,9 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/scd2c/scd2c/internal/core/scratch"
 	"github.com/scd2c/scd2c/internal/format"
 	"github.com/scd2c/scd2c/internal/program"
-	"github.com/scd2c/scd2c/internal/scratch"
 )
 
 // Source gives the batches of a run, in order.

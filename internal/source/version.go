@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/scd2c/scd2c/internal/fault"
-	"github.com/scd2c/scd2c/internal/value"
+	"github.com/scd2c/scd2c/internal/core/fault"
+	"github.com/scd2c/scd2c/internal/core/value"
 )
 
 // Version is a snapshot's version before the flow's type is applied. Eight digits can be a date or a number.

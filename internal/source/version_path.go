@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/scd2c/scd2c/internal/fault"
-	"github.com/scd2c/scd2c/internal/value"
+	"github.com/scd2c/scd2c/internal/core/fault"
+	"github.com/scd2c/scd2c/internal/core/value"
 )
 
 const monthName = `(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:r?uary|ch|il|e|y|ust|t|(?:tem|o|em)ber)?`

@@ -4,9 +4,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/scd2c/scd2c/internal/core/flow"
+	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/expr"
-	"github.com/scd2c/scd2c/internal/flow"
-	"github.com/scd2c/scd2c/internal/value"
 )
 
 // named returns the entries of a mapping whose keys are names that the user chose.

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/scd2c/scd2c/internal/diag"
-	"github.com/scd2c/scd2c/internal/flow"
-	"github.com/scd2c/scd2c/internal/value"
+	"github.com/scd2c/scd2c/internal/core/diag"
+	"github.com/scd2c/scd2c/internal/core/flow"
+	"github.com/scd2c/scd2c/internal/core/value"
 )
 
 // checker builds a flow from a spec's tree. Whatever is wrong or not yet known is left zero.

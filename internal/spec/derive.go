@@ -3,9 +3,9 @@ package spec
 import (
 	"slices"
 
+	"github.com/scd2c/scd2c/internal/core/flow"
+	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/expr"
-	"github.com/scd2c/scd2c/internal/flow"
-	"github.com/scd2c/scd2c/internal/value"
 )
 
 // checkDerive adds the columns that derive computes, and gives those that it replaces their new types.

@@ -3,9 +3,9 @@ package spec
 import (
 	"strings"
 
+	"github.com/scd2c/scd2c/internal/core/flow"
+	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/expr"
-	"github.com/scd2c/scd2c/internal/flow"
-	"github.com/scd2c/scd2c/internal/value"
 )
 
 // columnScope says which columns an expression may read.

@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/scd2c/scd2c/internal/diag"
-	"github.com/scd2c/scd2c/internal/value"
+	"github.com/scd2c/scd2c/internal/core/diag"
+	"github.com/scd2c/scd2c/internal/core/value"
 )
 
 // The keys of each section. A test holds flow.schema.json and docs/spec.md to these lists.

@@ -7,8 +7,8 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/scd2c/scd2c/internal/flow"
-	"github.com/scd2c/scd2c/internal/value"
+	"github.com/scd2c/scd2c/internal/core/flow"
+	"github.com/scd2c/scd2c/internal/core/value"
 )
 
 var formats = []string{

@@ -3,8 +3,8 @@ package spec
 import (
 	"fmt"
 
-	"github.com/scd2c/scd2c/internal/diag"
-	"github.com/scd2c/scd2c/internal/fault"
+	"github.com/scd2c/scd2c/internal/core/diag"
+	"github.com/scd2c/scd2c/internal/core/fault"
 )
 
 // The codes of errors, besides those of package expr.

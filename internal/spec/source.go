@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/scd2c/scd2c/internal/flow"
-	"github.com/scd2c/scd2c/internal/value"
+	"github.com/scd2c/scd2c/internal/core/flow"
+	"github.com/scd2c/scd2c/internal/core/value"
 )
 
 func (c *checker) checkSource() {

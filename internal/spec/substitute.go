@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/expr"
-	"github.com/scd2c/scd2c/internal/value"
 )
 
 const (

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/core/flow"
 )
 
 const withVars = "vars: {x: a, y: R}\ntarget: t\nkeys: id\nsequence_by: seq\ncolumns: {id: int, seq: int, v: text, a: int, a_1: int, 'b\"c': int}\n"

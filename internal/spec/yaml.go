@@ -15,7 +15,7 @@ import (
 	"github.com/goccy/go-yaml/parser"
 	"github.com/goccy/go-yaml/token"
 
-	"github.com/scd2c/scd2c/internal/charset"
+	"github.com/scd2c/scd2c/internal/core/charset"
 )
 
 const (

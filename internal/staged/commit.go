@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/scd2c/scd2c/internal/ir"
-	"github.com/scd2c/scd2c/internal/value"
+	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/internal/core/value"
 )
 
 // Commit ends the transaction. After an error it may still have been claimed, and then the next writer finishes it.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/core/ir"
 )
 
 // The columns that an outcome has besides its table's.

@@ -4,8 +4,8 @@ import (
 	"context"
 	"strings"
 
+	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/engine"
-	"github.com/scd2c/scd2c/internal/ir"
 	"github.com/scd2c/scd2c/internal/schema"
 )
 

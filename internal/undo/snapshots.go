@@ -7,10 +7,10 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/program"
 	"github.com/scd2c/scd2c/internal/schema"
 	"github.com/scd2c/scd2c/internal/store"
-	"github.com/scd2c/scd2c/internal/value"
 )
 
 // load is the batches that applied one snapshot: all slices of all tries at it.

@@ -3,7 +3,7 @@ package maintain
 
 import (
 	"github.com/scd2c/scd2c/compiler/internal/work"
-	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/core/ir"
 )
 
 // Reset drops the given tables. With keepsForgotten they leave out the stored meaning and the forgotten keys.

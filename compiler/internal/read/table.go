@@ -6,11 +6,11 @@ import (
 	"strconv"
 
 	"github.com/scd2c/scd2c/compiler/internal/work"
-	"github.com/scd2c/scd2c/internal/flow"
-	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/core/flow"
+	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/program"
 	"github.com/scd2c/scd2c/internal/schema"
-	"github.com/scd2c/scd2c/internal/value"
 )
 
 // Foreign reads a user's table whose column types are not known. Each value

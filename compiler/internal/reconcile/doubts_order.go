@@ -4,8 +4,8 @@ import (
 	"slices"
 
 	"github.com/scd2c/scd2c/compiler/internal/work"
-	"github.com/scd2c/scd2c/internal/flow"
-	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/core/flow"
+	"github.com/scd2c/scd2c/internal/core/ir"
 )
 
 // refuseDoubts settles the doubts that need the gathered events. None is about one row, so none is quarantined.

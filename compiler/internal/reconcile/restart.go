@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/scd2c/scd2c/compiler/internal/work"
-	"github.com/scd2c/scd2c/internal/flow"
-	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/core/flow"
+	"github.com/scd2c/scd2c/internal/core/ir"
 )
 
 // refuseRestarts catches two events of a key whose order and times disagree, so that the newer would pass for a

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/scd2c/scd2c/compiler/internal/work"
-	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/program"
 	"github.com/scd2c/scd2c/internal/schema"
 )

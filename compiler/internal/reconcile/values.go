@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/scd2c/scd2c/compiler/internal/work"
-	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/core/ir"
 )
 
 // unlistedValues finds the values that a column's list in the spec lacks, such as a new word for a delete.

@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/scd2c/scd2c/compiler/internal/work"
-	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/core/ir"
 )
 
 // Gaps gives the versions among placed events, and over those rows the delete marker that follows one, if the next version does not start at its end.

@@ -3,8 +3,8 @@ package work
 import (
 	"time"
 
-	"github.com/scd2c/scd2c/internal/flow"
-	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/core/flow"
+	"github.com/scd2c/scd2c/internal/core/ir"
 )
 
 // RedatesRows reports whether a version can start at its snapshot's version, in place of its row's valid_time.

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/core/ir"
 )
 
 // Extreme gives, for each key, the least or greatest of a sequence, as the

@@ -5,12 +5,12 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/scd2c/scd2c/internal/core/fault"
 	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/engine/duckdb"
 	"github.com/scd2c/scd2c/internal/engine/mysql"
 	"github.com/scd2c/scd2c/internal/engine/postgres"
 	"github.com/scd2c/scd2c/internal/engine/trino"
-	"github.com/scd2c/scd2c/internal/fault"
 )
 
 var byScheme = map[string]func(address string, options engine.Options) (engine.Driver, error){

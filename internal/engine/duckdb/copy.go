@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	spelling "github.com/scd2c/scd2c/dialect/duckdb"
+	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/emit"
-	"github.com/scd2c/scd2c/internal/ir"
 )
 
 const copyName = "__scd2c_copy"

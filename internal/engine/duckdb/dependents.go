@@ -3,8 +3,8 @@
 package duckdb
 
 import (
+	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/emit"
-	"github.com/scd2c/scd2c/internal/ir"
 )
 
 // Dependents implements engine.Dependencies.

@@ -18,11 +18,11 @@ import (
 	"github.com/duckdb/duckdb-go/v2"
 
 	spelling "github.com/scd2c/scd2c/dialect/duckdb"
+	"github.com/scd2c/scd2c/internal/core/fault"
+	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/emit"
 	"github.com/scd2c/scd2c/internal/engine"
-	"github.com/scd2c/scd2c/internal/fault"
-	"github.com/scd2c/scd2c/internal/ir"
-	"github.com/scd2c/scd2c/internal/value"
 )
 
 // storageVersion is the oldest DuckDB that can open the files made here. By

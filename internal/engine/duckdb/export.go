@@ -10,9 +10,9 @@ import (
 	"io"
 	"strconv"
 
+	"github.com/scd2c/scd2c/internal/core/scratch"
+	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/engine"
-	"github.com/scd2c/scd2c/internal/scratch"
-	"github.com/scd2c/scd2c/internal/value"
 )
 
 // Export has DuckDB write CSV in which every value but NULL is quoted.

@@ -7,11 +7,11 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/internal/core/scratch"
+	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/emit"
 	"github.com/scd2c/scd2c/internal/engine"
-	"github.com/scd2c/scd2c/internal/ir"
-	"github.com/scd2c/scd2c/internal/scratch"
-	"github.com/scd2c/scd2c/internal/value"
 )
 
 // csvEncoder loads by DuckDB's parallel CSV reader. It is given canonical

@@ -3,8 +3,8 @@
 package duckdb
 
 import (
+	"github.com/scd2c/scd2c/internal/core/fault"
 	"github.com/scd2c/scd2c/internal/engine"
-	"github.com/scd2c/scd2c/internal/fault"
 )
 
 // Open refuses every file.

@@ -9,11 +9,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/internal/core/scratch"
+	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/emit"
 	"github.com/scd2c/scd2c/internal/engine"
-	"github.com/scd2c/scd2c/internal/ir"
-	"github.com/scd2c/scd2c/internal/scratch"
-	"github.com/scd2c/scd2c/internal/value"
 )
 
 // concealingEncoder encrypts each value under a key that the server makes up. That reaches the client in a

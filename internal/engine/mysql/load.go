@@ -8,11 +8,11 @@ import (
 	"io"
 	"strings"
 
+	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/internal/core/scratch"
+	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/emit"
 	"github.com/scd2c/scd2c/internal/engine"
-	"github.com/scd2c/scd2c/internal/ir"
-	"github.com/scd2c/scd2c/internal/scratch"
-	"github.com/scd2c/scd2c/internal/value"
 )
 
 // insertEncoder loads by multi-row INSERT. LOAD DATA LOCAL is off by default,

@@ -12,11 +12,11 @@ import (
 	"github.com/go-sql-driver/mysql"
 
 	spelling "github.com/scd2c/scd2c/dialect/mysql"
+	"github.com/scd2c/scd2c/internal/core/fault"
+	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/emit"
 	"github.com/scd2c/scd2c/internal/engine"
-	"github.com/scd2c/scd2c/internal/fault"
-	"github.com/scd2c/scd2c/internal/ir"
-	"github.com/scd2c/scd2c/internal/value"
 )
 
 // server is MySQL, MariaDB or TiDB. It never registers a file or a reader with

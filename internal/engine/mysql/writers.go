@@ -4,9 +4,9 @@ import (
 	"context"
 	"slices"
 
+	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/emit"
 	"github.com/scd2c/scd2c/internal/engine"
-	"github.com/scd2c/scd2c/internal/ir"
 )
 
 // MayGainRows compares the values with and without what is not committed.

@@ -6,11 +6,11 @@ import (
 
 	"github.com/jackc/pgx/v5/stdlib"
 
+	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/internal/core/scratch"
+	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/emit"
 	"github.com/scd2c/scd2c/internal/engine"
-	"github.com/scd2c/scd2c/internal/ir"
-	"github.com/scd2c/scd2c/internal/scratch"
-	"github.com/scd2c/scd2c/internal/value"
 )
 
 // copyEncoder loads by COPY, in its text format. The server takes every canonical value as it is.

@@ -1,8 +1,8 @@
 package postgres
 
 import (
+	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/emit"
-	"github.com/scd2c/scd2c/internal/ir"
 )
 
 // regclass spells a table's number in the catalog, which is NULL if there is no such table.

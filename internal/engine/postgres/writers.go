@@ -5,9 +5,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/internal/core/retry"
 	"github.com/scd2c/scd2c/internal/engine"
-	"github.com/scd2c/scd2c/internal/ir"
-	"github.com/scd2c/scd2c/internal/retry"
 )
 
 // shortTransaction is how long the table's present writers get to end, since a busy table always has some.

@@ -11,8 +11,8 @@ import (
 	"os"
 	"strings"
 
+	"github.com/scd2c/scd2c/internal/core/fault"
 	"github.com/scd2c/scd2c/internal/engine"
-	"github.com/scd2c/scd2c/internal/fault"
 )
 
 const form = "trino://user@host:port/catalog/schema"

@@ -12,11 +12,11 @@ import (
 	client "github.com/trinodb/trino-go-client/trino"
 
 	spelling "github.com/scd2c/scd2c/dialect/trino"
+	"github.com/scd2c/scd2c/internal/core/fault"
+	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/emit"
 	"github.com/scd2c/scd2c/internal/engine"
-	"github.com/scd2c/scd2c/internal/fault"
-	"github.com/scd2c/scd2c/internal/ir"
-	"github.com/scd2c/scd2c/internal/value"
 )
 
 type cluster struct {

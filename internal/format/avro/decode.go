@@ -13,9 +13,9 @@ import (
 
 	"github.com/hamba/avro/v2"
 
+	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/format/convert"
 	"github.com/scd2c/scd2c/internal/format/record"
-	"github.com/scd2c/scd2c/internal/value"
 )
 
 const notUTF8 = "a string in the record is not UTF-8\nhint: have the producer write it as UTF-8, or as bytes"

@@ -5,10 +5,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/core/flow"
+	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/format/json"
 	"github.com/scd2c/scd2c/internal/format/record"
-	"github.com/scd2c/scd2c/internal/value"
 )
 
 var debeziumActions = map[string]record.Action{"c": record.Upsert, "r": record.Upsert, "u": record.Upsert, "d": record.Delete, "t": record.Truncate}

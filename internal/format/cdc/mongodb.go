@@ -6,10 +6,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/format/convert"
 	"github.com/scd2c/scd2c/internal/format/json"
 	"github.com/scd2c/scd2c/internal/format/record"
-	"github.com/scd2c/scd2c/internal/value"
 )
 
 // isMongoDB holds for a message whose documents are strings of MongoDB's Extended JSON.

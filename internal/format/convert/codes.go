@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/core/flow"
+	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/format/record"
-	"github.com/scd2c/scd2c/internal/value"
 )
 
 // checkCode guards against a code that reads as a number: a postal code 0123, a telephone number +49 or 555 123,

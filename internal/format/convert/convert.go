@@ -9,9 +9,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/core/flow"
+	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/format/record"
-	"github.com/scd2c/scd2c/internal/value"
 )
 
 // hintedError is an error about a cell that comes with its own hint.

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/format/record"
-	"github.com/scd2c/scd2c/internal/value"
 )
 
 func (v *Converter) toTime(text string, column *record.Column) (value.Value, error) {

@@ -3,8 +3,8 @@ package convert
 import (
 	"fmt"
 
+	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/format/record"
-	"github.com/scd2c/scd2c/internal/value"
 )
 
 // spelled is a spelling that a column has shown in this input.

@@ -7,9 +7,9 @@ import (
 	"io"
 	"strings"
 
+	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/format/record"
 	"github.com/scd2c/scd2c/internal/format/textio"
-	"github.com/scd2c/scd2c/internal/value"
 )
 
 // decoder turns the rows under a header into records.

@@ -6,9 +6,9 @@ import (
 	"io"
 	"strings"
 
+	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/format/record"
 	"github.com/scd2c/scd2c/internal/format/textio"
-	"github.com/scd2c/scd2c/internal/value"
 )
 
 // field is a CSV field. We scan these ourselves because encoding/csv does not say

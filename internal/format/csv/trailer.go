@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/format/record"
-	"github.com/scd2c/scd2c/internal/value"
 )
 
 // Trailer stands between the rows of a CSV file or a sheet and their Consumer. It holds back the rows that would be

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/format/convert"
 	"github.com/scd2c/scd2c/internal/format/record"
-	"github.com/scd2c/scd2c/internal/value"
 )
 
 // connectSchema is the schema that Kafka Connect's JSON converter puts beside a payload.

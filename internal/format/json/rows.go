@@ -8,9 +8,9 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/format/record"
 	"github.com/scd2c/scd2c/internal/format/textio"
-	"github.com/scd2c/scd2c/internal/value"
 )
 
 const rowsHint = "\nhint: correct source.rows; a document without rows needs an empty array there"

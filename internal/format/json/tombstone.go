@@ -4,8 +4,8 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/format/record"
-	"github.com/scd2c/scd2c/internal/value"
 )
 
 // bareKey is what a string converter makes of a single value. Its Struct{id=1} is none.

@@ -7,9 +7,9 @@ import (
 
 	"github.com/parquet-go/parquet-go"
 
+	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/format/record"
 	"github.com/scd2c/scd2c/internal/format/textio"
-	"github.com/scd2c/scd2c/internal/value"
 )
 
 // openFile is an open file with its schema as a tree.

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/scd2c/scd2c/internal/flow"
-	"github.com/scd2c/scd2c/internal/value"
+	"github.com/scd2c/scd2c/internal/core/flow"
+	"github.com/scd2c/scd2c/internal/core/value"
 )
 
 // Action is what a change-capture message says happened to a row.

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/scd2c/scd2c/internal/value"
+	"github.com/scd2c/scd2c/internal/core/value"
 )
 
 // Form says how a cell was written in the input. It decides which spellings conversion accepts.

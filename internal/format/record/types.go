@@ -3,7 +3,7 @@ package record
 import (
 	"encoding/base64"
 
-	"github.com/scd2c/scd2c/internal/value"
+	"github.com/scd2c/scd2c/internal/core/value"
 )
 
 // Types are what a schema says of a record that has been rewritten as JSON: by image ("" for the

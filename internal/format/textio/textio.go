@@ -12,9 +12,9 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
-	"github.com/scd2c/scd2c/internal/charset"
+	"github.com/scd2c/scd2c/internal/core/charset"
+	"github.com/scd2c/scd2c/internal/core/scratch"
 	"github.com/scd2c/scd2c/internal/format/record"
-	"github.com/scd2c/scd2c/internal/scratch"
 )
 
 // headSize is how much of an input is looked at to tell its format and layout.

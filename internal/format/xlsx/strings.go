@@ -12,7 +12,7 @@ import (
 	"strings"
 	"unicode/utf16"
 
-	"github.com/scd2c/scd2c/internal/scratch"
+	"github.com/scd2c/scd2c/internal/core/scratch"
 )
 
 // sharedStrings are the texts that cells refer to by number. A sheet has about as many as it has rows, so they are kept on disk.

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/format/csv"
 	"github.com/scd2c/scd2c/internal/format/record"
 	"github.com/scd2c/scd2c/internal/format/textio"
-	"github.com/scd2c/scd2c/internal/value"
 )
 
 // Decode feeds the header and the rows of the sheet that cfg names to out.

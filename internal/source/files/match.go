@@ -10,7 +10,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/scd2c/scd2c/internal/fault"
+	"github.com/scd2c/scd2c/internal/core/fault"
 )
 
 // unfinishedEndings end the names that programs give a file while they write it.

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/scd2c/scd2c/internal/retry"
+	"github.com/scd2c/scd2c/internal/core/retry"
 	"github.com/scd2c/scd2c/internal/s3"
 	"github.com/scd2c/scd2c/internal/source"
 )

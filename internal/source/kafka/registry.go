@@ -15,12 +15,12 @@ import (
 
 	"github.com/twmb/franz-go/pkg/sr"
 
-	"github.com/scd2c/scd2c/internal/fault"
-	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/core/fault"
+	"github.com/scd2c/scd2c/internal/core/flow"
+	"github.com/scd2c/scd2c/internal/core/retry"
 	"github.com/scd2c/scd2c/internal/format/avro"
 	"github.com/scd2c/scd2c/internal/format/record"
 	"github.com/scd2c/scd2c/internal/kafkaclient"
-	"github.com/scd2c/scd2c/internal/retry"
 	"github.com/scd2c/scd2c/internal/source"
 )
 

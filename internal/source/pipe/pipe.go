@@ -8,7 +8,7 @@ import (
 	"io"
 	"time"
 
-	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/format"
 	"github.com/scd2c/scd2c/internal/source"
 )

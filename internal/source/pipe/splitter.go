@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/scd2c/scd2c/internal/charset"
-	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/core/charset"
+	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/format/avro"
 	"github.com/scd2c/scd2c/internal/format/csv"
 	"github.com/scd2c/scd2c/internal/format/record"

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/core/ir"
 )
 
 // Derivation is an entry of derive. Its Expr reads only input columns, with their types as they are read.

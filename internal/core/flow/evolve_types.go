@@ -3,7 +3,7 @@ package flow
 import (
 	"slices"
 
-	"github.com/scd2c/scd2c/internal/value"
+	"github.com/scd2c/scd2c/internal/core/value"
 )
 
 // KeysHashAlike reports whether a key has the same digest under two meanings.

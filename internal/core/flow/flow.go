@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/scd2c/scd2c/internal/ir"
-	"github.com/scd2c/scd2c/internal/value"
+	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/internal/core/value"
 )
 
 // ReservedPrefix starts the name of every column that scd2c keeps for itself.

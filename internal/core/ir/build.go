@@ -3,7 +3,7 @@ package ir
 import (
 	"strconv"
 
-	"github.com/scd2c/scd2c/internal/value"
+	"github.com/scd2c/scd2c/internal/core/value"
 )
 
 // The types that steps use most.

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/scd2c/scd2c/internal/flow"
+	"github.com/scd2c/scd2c/internal/core/flow"
+	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/spec"
-	"github.com/scd2c/scd2c/internal/value"
 )
 
 // edits are a spec's keys with their YAML; "" takes a key out.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/scd2c/scd2c/internal/value"
+	"github.com/scd2c/scd2c/internal/core/value"
 )
 
 var columns = []value.Column{{Name: "n", Type: value.BigInt.Type()}, {Name: "text", Type: value.Text.Type()}}

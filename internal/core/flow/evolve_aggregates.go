@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/core/ir"
 )
 
 // mergeAggregates keeps the stored aggregates in their order, and appends the new ones.

@@ -3,7 +3,7 @@ package flow
 import (
 	"slices"
 
-	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/core/ir"
 )
 
 // compareDerive compares the expressions of the columns that both meanings have. One that comes or goes is a change to the columns.

@@ -3,7 +3,7 @@ package ir
 import (
 	"slices"
 
-	"github.com/scd2c/scd2c/internal/value"
+	"github.com/scd2c/scd2c/internal/core/value"
 )
 
 // Statement is one thing done to the database.

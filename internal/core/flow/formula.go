@@ -3,7 +3,7 @@ package flow
 import (
 	"slices"
 
-	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/core/ir"
 )
 
 // Formula is an entry of derive as a function of a stored row.

@@ -6,7 +6,7 @@ import (
 	"time"
 	_ "time/tzdata" // for source.time_zone, where the system has no zones
 
-	"github.com/scd2c/scd2c/internal/value"
+	"github.com/scd2c/scd2c/internal/core/value"
 )
 
 // Source is the spec's source. At most one of Files, Table and Kafka is set.

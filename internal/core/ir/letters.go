@@ -3,7 +3,7 @@ package ir
 import (
 	"slices"
 
-	"github.com/scd2c/scd2c/internal/value"
+	"github.com/scd2c/scd2c/internal/core/value"
 )
 
 // Engines change case by different versions of Unicode: MariaDB by one of about 2000, MySQL by 9, and the others

@@ -1,6 +1,6 @@
 package ir
 
-import "github.com/scd2c/scd2c/internal/value"
+import "github.com/scd2c/scd2c/internal/core/value"
 
 // Parses holds where the text of an OpParse is exactly a value of its type. It rules out the
 // extremes on which engines differ: doubles near the end of their range, and zones beyond 14 hours.

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/scd2c/scd2c/internal/ir"
+	"github.com/scd2c/scd2c/internal/core/ir"
 )
 
 // Expressions returns pointers to the meaning's expressions, apart from those of derive: the conditions, and the others.

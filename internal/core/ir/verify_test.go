@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/scd2c/scd2c/internal/value"
+	"github.com/scd2c/scd2c/internal/core/value"
 )
 
 // Each case has a statement that breaks one rule, and a nearly equal one that keeps it.

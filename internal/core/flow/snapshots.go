@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/scd2c/scd2c/internal/value"
+	"github.com/scd2c/scd2c/internal/core/value"
 )
 
 // HasParts reports whether one batch can hold several snapshots: of several versions, or of several scopes.

@@ -1,6 +1,6 @@
 package ir
 
-import "github.com/scd2c/scd2c/internal/value"
+import "github.com/scd2c/scd2c/internal/core/value"
 
 // Op names what an expression means; a dialect supplies the spelling.
 // Unless noted, a NULL argument gives NULL.

@@ -17,7 +17,7 @@ import (
 
 	"github.com/rivo/uniseg"
 
-	"github.com/scd2c/scd2c/internal/value"
+	"github.com/scd2c/scd2c/internal/core/value"
 )
 
 // Rows prints rows as they come. Errors in writing show at the latest in Close.

@@ -3,8 +3,8 @@ package flow
 import (
 	"slices"
 
-	"github.com/scd2c/scd2c/internal/ir"
-	"github.com/scd2c/scd2c/internal/value"
+	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/internal/core/value"
 )
 
 func (c Column) declaration() string { return c.Name + ": " + c.Type.String() }
