@@ -1,6 +1,6 @@
 package plan
 
-import "github.com/scd2c/scd2c/internal/emit"
+import "github.com/scd2c/scd2c/internal/sql/emit"
 
 // Dialect is the SQL of one engine. The packages under dialect provide them.
 type Dialect emit.Sealed

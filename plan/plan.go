@@ -2,7 +2,7 @@ package plan
 
 import (
 	"github.com/scd2c/scd2c/internal/core/ir"
-	"github.com/scd2c/scd2c/internal/emit"
+	"github.com/scd2c/scd2c/internal/sql/emit"
 )
 
 // Plan is the logical plan of one batch of one flow. Package compiler makes it.

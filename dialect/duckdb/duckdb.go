@@ -12,7 +12,7 @@ import (
 
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/value"
-	"github.com/scd2c/scd2c/internal/emit"
+	"github.com/scd2c/scd2c/internal/sql/emit"
 	"github.com/scd2c/scd2c/plan"
 )
 

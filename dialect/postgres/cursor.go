@@ -6,7 +6,7 @@ import (
 
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/value"
-	"github.com/scd2c/scd2c/internal/emit"
+	"github.com/scd2c/scd2c/internal/sql/emit"
 )
 
 // isOpenBound reports whether e is "v IS NULL OR x IS NULL OR x >= v" for a variable v, as in the read of a

@@ -5,7 +5,7 @@ import (
 	"math"
 
 	"github.com/scd2c/scd2c/internal/core/value"
-	"github.com/scd2c/scd2c/internal/emit"
+	"github.com/scd2c/scd2c/internal/sql/emit"
 )
 
 // fits tests the pattern before any cast, since a failed cast ends the transaction.

@@ -5,7 +5,7 @@ import (
 
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/value"
-	"github.com/scd2c/scd2c/internal/emit"
+	"github.com/scd2c/scd2c/internal/sql/emit"
 )
 
 // rawText gives a time with a zone in UTC, since its own text ends in the zone's name. The engine knows typeof when it plans.

@@ -12,8 +12,8 @@ import (
 	"github.com/scd2c/scd2c/internal/admin"
 	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/inspect"
-	"github.com/scd2c/scd2c/internal/program"
 	"github.com/scd2c/scd2c/internal/runner"
+	"github.com/scd2c/scd2c/internal/sql/program"
 )
 
 func TestFailureAfterEveryStatementOfAnUndo(t *testing.T) {

@@ -5,8 +5,8 @@ import (
 
 	"github.com/scd2c/scd2c/internal/changelog"
 	"github.com/scd2c/scd2c/internal/core/ir"
-	"github.com/scd2c/scd2c/internal/schema"
 	"github.com/scd2c/scd2c/internal/session"
+	"github.com/scd2c/scd2c/internal/sql/schema"
 )
 
 // FinishErasure clears the change log and the engine's files of what a forget has erased.

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/scd2c/scd2c/internal/core/ir"
-	"github.com/scd2c/scd2c/internal/emit"
-	"github.com/scd2c/scd2c/internal/staged"
+	"github.com/scd2c/scd2c/internal/sql/emit"
+	"github.com/scd2c/scd2c/internal/sql/staged"
 )
 
 // Conn is one session. It is not safe for concurrent use.

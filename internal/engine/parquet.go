@@ -6,7 +6,7 @@ import (
 
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/value"
-	"github.com/scd2c/scd2c/internal/emit"
+	"github.com/scd2c/scd2c/internal/sql/emit"
 )
 
 // ParquetRow is the column of a Parquet file's rows that numbers them from 0.

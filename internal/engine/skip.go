@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/scd2c/scd2c/internal/core/ir"
-	"github.com/scd2c/scd2c/internal/emit"
+	"github.com/scd2c/scd2c/internal/sql/emit"
 )
 
 // Pass runs steps over work tables that have just been made, and leaves out each step that an empty one makes pointless.

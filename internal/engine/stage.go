@@ -8,7 +8,7 @@ import (
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/scratch"
 	"github.com/scd2c/scd2c/internal/core/value"
-	"github.com/scd2c/scd2c/internal/program"
+	"github.com/scd2c/scd2c/internal/sql/program"
 )
 
 // Stage holds rows on disk, in the form that the engine loads fastest. So

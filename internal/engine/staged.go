@@ -11,8 +11,8 @@ import (
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/retry"
 	"github.com/scd2c/scd2c/internal/core/value"
-	"github.com/scd2c/scd2c/internal/emit"
-	"github.com/scd2c/scd2c/internal/staged"
+	"github.com/scd2c/scd2c/internal/sql/emit"
+	"github.com/scd2c/scd2c/internal/sql/staged"
 )
 
 // This file joins a Conn to package staged. On an engine with transactions its methods do nothing.

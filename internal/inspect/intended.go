@@ -6,11 +6,11 @@ import (
 	"io"
 
 	"github.com/scd2c/scd2c/internal/core/flow"
-	"github.com/scd2c/scd2c/internal/emit"
 	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/runner"
 	"github.com/scd2c/scd2c/internal/session"
 	"github.com/scd2c/scd2c/internal/source/files"
+	"github.com/scd2c/scd2c/internal/sql/emit"
 )
 
 // Intended is the flow as run would apply it. If consulted, the database supplies the types that

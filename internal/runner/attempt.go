@@ -12,10 +12,10 @@ import (
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/format"
-	"github.com/scd2c/scd2c/internal/program"
 	"github.com/scd2c/scd2c/internal/quarantine"
 	"github.com/scd2c/scd2c/internal/redact"
 	"github.com/scd2c/scd2c/internal/source"
+	"github.com/scd2c/scd2c/internal/sql/program"
 	"github.com/scd2c/scd2c/internal/store"
 )
 

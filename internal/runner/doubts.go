@@ -14,7 +14,7 @@ import (
 	"github.com/scd2c/scd2c/internal/format"
 	"github.com/scd2c/scd2c/internal/format/json"
 	"github.com/scd2c/scd2c/internal/format/record"
-	"github.com/scd2c/scd2c/internal/program"
+	"github.com/scd2c/scd2c/internal/sql/program"
 )
 
 // doubts gathers the rows of program.Doubts for one batch.

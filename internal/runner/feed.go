@@ -12,8 +12,8 @@ import (
 	"github.com/scd2c/scd2c/internal/format"
 	"github.com/scd2c/scd2c/internal/format/record"
 	"github.com/scd2c/scd2c/internal/logorder"
-	"github.com/scd2c/scd2c/internal/program"
-	"github.com/scd2c/scd2c/internal/schema"
+	"github.com/scd2c/scd2c/internal/sql/program"
+	"github.com/scd2c/scd2c/internal/sql/schema"
 	"github.com/scd2c/scd2c/internal/store"
 )
 

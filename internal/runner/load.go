@@ -16,10 +16,10 @@ import (
 	"github.com/scd2c/scd2c/internal/format"
 	"github.com/scd2c/scd2c/internal/format/parquet"
 	"github.com/scd2c/scd2c/internal/format/record"
-	"github.com/scd2c/scd2c/internal/program"
 	"github.com/scd2c/scd2c/internal/quarantine"
-	"github.com/scd2c/scd2c/internal/schema"
 	"github.com/scd2c/scd2c/internal/source/files"
+	"github.com/scd2c/scd2c/internal/sql/program"
+	"github.com/scd2c/scd2c/internal/sql/schema"
 )
 
 // load fills the input table.

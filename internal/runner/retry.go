@@ -9,7 +9,7 @@ import (
 	"github.com/scd2c/scd2c/internal/core/retry"
 	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/session"
-	"github.com/scd2c/scd2c/internal/staged"
+	"github.com/scd2c/scd2c/internal/sql/staged"
 )
 
 // A run that does not follow gives up after this many tries, about half a minute.

@@ -4,7 +4,7 @@ import (
 	"context"
 	"strconv"
 
-	"github.com/scd2c/scd2c/internal/schema"
+	"github.com/scd2c/scd2c/internal/sql/schema"
 )
 
 // Purge takes what has been erased from a flow's tables out of the engine's files. Work tables are lost.

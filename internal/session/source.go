@@ -12,7 +12,7 @@ import (
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/engine/drivers"
-	"github.com/scd2c/scd2c/internal/schema"
+	"github.com/scd2c/scd2c/internal/sql/schema"
 )
 
 // OpenSource checks the address of a source table's own database. That never gets the flow's password, which is another server's.

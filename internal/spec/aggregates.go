@@ -6,7 +6,7 @@ import (
 
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/value"
-	"github.com/scd2c/scd2c/internal/expr"
+	"github.com/scd2c/scd2c/internal/spec/expr"
 )
 
 // named returns the entries of a mapping whose keys are names that the user chose.

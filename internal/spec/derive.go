@@ -5,7 +5,7 @@ import (
 
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/value"
-	"github.com/scd2c/scd2c/internal/expr"
+	"github.com/scd2c/scd2c/internal/spec/expr"
 )
 
 // checkDerive adds the columns that derive computes, and gives those that it replaces their new types.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/value"
-	"github.com/scd2c/scd2c/internal/expr"
+	"github.com/scd2c/scd2c/internal/spec/expr"
 )
 
 // Restore reads the JSON of a flow.Meaning and compiles its expressions again.

@@ -12,7 +12,7 @@ import (
 	"github.com/scd2c/scd2c/internal/core/fault"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/value"
-	"github.com/scd2c/scd2c/internal/expr"
+	"github.com/scd2c/scd2c/internal/spec/expr"
 )
 
 const (

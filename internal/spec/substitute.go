@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/scd2c/scd2c/internal/core/value"
-	"github.com/scd2c/scd2c/internal/expr"
+	"github.com/scd2c/scd2c/internal/spec/expr"
 )
 
 const (

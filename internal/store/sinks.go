@@ -8,7 +8,7 @@ import (
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/engine"
-	"github.com/scd2c/scd2c/internal/schema"
+	"github.com/scd2c/scd2c/internal/sql/schema"
 )
 
 // SinkOffset is how far a sink has come in the change log.

@@ -8,8 +8,8 @@ import (
 	"github.com/scd2c/scd2c/compiler/internal/audit"
 	"github.com/scd2c/scd2c/compiler/internal/work"
 	"github.com/scd2c/scd2c/internal/core/ir"
-	"github.com/scd2c/scd2c/internal/program"
-	"github.com/scd2c/scd2c/internal/schema"
+	"github.com/scd2c/scd2c/internal/sql/program"
+	"github.com/scd2c/scd2c/internal/sql/schema"
 )
 
 // Preview gives a row for each version that the recomputation removes, changes or adds, with a sign of -1, 0 or 1.

@@ -6,7 +6,7 @@ import (
 	"github.com/scd2c/scd2c/compiler/internal/aggregate"
 	"github.com/scd2c/scd2c/compiler/internal/setup"
 	"github.com/scd2c/scd2c/internal/core/ir"
-	"github.com/scd2c/scd2c/internal/program"
+	"github.com/scd2c/scd2c/internal/sql/program"
 )
 
 // CallOff gives the tables their old form back, while the old meaning is still the stored one.

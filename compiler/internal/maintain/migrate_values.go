@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/scd2c/scd2c/internal/core/ir"
-	"github.com/scd2c/scd2c/internal/schema"
+	"github.com/scd2c/scd2c/internal/sql/schema"
 )
 
 // overOld rewrites an expression of a table's new columns as one of its old.

@@ -2,8 +2,8 @@ package maintain
 
 import (
 	"github.com/scd2c/scd2c/internal/core/ir"
-	"github.com/scd2c/scd2c/internal/program"
-	"github.com/scd2c/scd2c/internal/schema"
+	"github.com/scd2c/scd2c/internal/sql/program"
+	"github.com/scd2c/scd2c/internal/sql/schema"
 )
 
 // eraseNewSecrets blanks all text that can quote the input when a column becomes secret, since any

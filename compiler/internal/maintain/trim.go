@@ -6,7 +6,7 @@ import (
 	"github.com/scd2c/scd2c/compiler/internal/setup"
 	"github.com/scd2c/scd2c/compiler/internal/work"
 	"github.com/scd2c/scd2c/internal/core/ir"
-	"github.com/scd2c/scd2c/internal/schema"
+	"github.com/scd2c/scd2c/internal/sql/schema"
 )
 
 // Trim drops what only an undo of the batches up to expired could need. The records of those after needed stay.

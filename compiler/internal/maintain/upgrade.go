@@ -9,8 +9,8 @@ import (
 	"github.com/scd2c/scd2c/compiler/internal/tag"
 	"github.com/scd2c/scd2c/compiler/internal/work"
 	"github.com/scd2c/scd2c/internal/core/ir"
-	"github.com/scd2c/scd2c/internal/program"
-	"github.com/scd2c/scd2c/internal/schema"
+	"github.com/scd2c/scd2c/internal/sql/program"
+	"github.com/scd2c/scd2c/internal/sql/schema"
 )
 
 // Recheck holds a history that was stored before format 3 to today's rules. It refuses if they would show

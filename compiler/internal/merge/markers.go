@@ -6,7 +6,7 @@ import (
 	"github.com/scd2c/scd2c/compiler/internal/tag"
 	"github.com/scd2c/scd2c/compiler/internal/work"
 	"github.com/scd2c/scd2c/internal/core/ir"
-	"github.com/scd2c/scd2c/internal/schema"
+	"github.com/scd2c/scd2c/internal/sql/schema"
 )
 
 // Under output.deleted the target shows each gap after a version as a row, a marker. A marker is

@@ -5,7 +5,7 @@ import (
 
 	"github.com/scd2c/scd2c/compiler/internal/work"
 	"github.com/scd2c/scd2c/internal/core/ir"
-	"github.com/scd2c/scd2c/internal/schema"
+	"github.com/scd2c/scd2c/internal/sql/schema"
 )
 
 // KeepDropped records, for undo, the events that reach neither the target nor aux, and those that leave them.

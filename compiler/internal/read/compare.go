@@ -3,7 +3,7 @@ package read
 import (
 	"github.com/scd2c/scd2c/compiler/internal/work"
 	"github.com/scd2c/scd2c/internal/core/ir"
-	"github.com/scd2c/scd2c/internal/schema"
+	"github.com/scd2c/scd2c/internal/sql/schema"
 )
 
 // Compare checks the current rows against those of fresh, a flow that has only read source.table as it is now.

@@ -5,7 +5,7 @@ import (
 
 	"github.com/scd2c/scd2c/compiler/internal/work"
 	"github.com/scd2c/scd2c/internal/core/ir"
-	"github.com/scd2c/scd2c/internal/schema"
+	"github.com/scd2c/scd2c/internal/sql/schema"
 )
 
 // Under absent_keys: keep, a key that a snapshot lacks stays as it was. The version from which it is lacking is still

@@ -3,7 +3,7 @@ package reconcile
 import (
 	"github.com/scd2c/scd2c/compiler/internal/work"
 	"github.com/scd2c/scd2c/internal/core/ir"
-	"github.com/scd2c/scd2c/internal/schema"
+	"github.com/scd2c/scd2c/internal/sql/schema"
 )
 
 // Counts says how to count what became of the input rows. Its step must run after tag.

@@ -5,7 +5,7 @@ import (
 
 	"github.com/scd2c/scd2c/compiler/internal/work"
 	"github.com/scd2c/scd2c/internal/core/ir"
-	"github.com/scd2c/scd2c/internal/schema"
+	"github.com/scd2c/scd2c/internal/sql/schema"
 )
 
 // gatherByRowID completes gatherCurrent where no interval's end says which rows are needed. Without an index that takes a

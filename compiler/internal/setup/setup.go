@@ -9,7 +9,7 @@ import (
 	"github.com/scd2c/scd2c/compiler/internal/work"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/ir"
-	"github.com/scd2c/scd2c/internal/schema"
+	"github.com/scd2c/scd2c/internal/sql/schema"
 )
 
 // Tables makes sure that the tables are this flow's, and creates those that are missing.

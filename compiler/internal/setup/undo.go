@@ -3,7 +3,7 @@ package setup
 import (
 	"github.com/scd2c/scd2c/compiler/internal/work"
 	"github.com/scd2c/scd2c/internal/core/ir"
-	"github.com/scd2c/scd2c/internal/schema"
+	"github.com/scd2c/scd2c/internal/sql/schema"
 )
 
 // beginUndo notes from which batch on there are undo records, or that there are none. All tables exist by then.

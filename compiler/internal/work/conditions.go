@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/scd2c/scd2c/internal/core/ir"
-	"github.com/scd2c/scd2c/internal/schema"
+	"github.com/scd2c/scd2c/internal/sql/schema"
 )
 
 // rowFilter is where, as a test of a stored row. It is not complete if where reads a value that no row holds.

@@ -2,7 +2,7 @@ package work
 
 import (
 	"github.com/scd2c/scd2c/internal/core/ir"
-	"github.com/scd2c/scd2c/internal/program"
+	"github.com/scd2c/scd2c/internal/sql/program"
 )
 
 // Finding lists the distinct keys of some rows.

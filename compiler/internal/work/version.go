@@ -5,7 +5,7 @@ import (
 	"strconv"
 
 	"github.com/scd2c/scd2c/internal/core/ir"
-	"github.com/scd2c/scd2c/internal/schema"
+	"github.com/scd2c/scd2c/internal/sql/schema"
 )
 
 // Version is a target row as work columns hold it, before or after the batch.

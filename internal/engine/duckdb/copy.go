@@ -11,7 +11,7 @@ import (
 
 	spelling "github.com/scd2c/scd2c/dialect/duckdb"
 	"github.com/scd2c/scd2c/internal/core/ir"
-	"github.com/scd2c/scd2c/internal/emit"
+	"github.com/scd2c/scd2c/internal/sql/emit"
 )
 
 const copyName = "__scd2c_copy"

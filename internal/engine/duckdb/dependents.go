@@ -4,7 +4,7 @@ package duckdb
 
 import (
 	"github.com/scd2c/scd2c/internal/core/ir"
-	"github.com/scd2c/scd2c/internal/emit"
+	"github.com/scd2c/scd2c/internal/sql/emit"
 )
 
 // Dependents implements engine.Dependencies.

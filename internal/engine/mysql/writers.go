@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/scd2c/scd2c/internal/core/ir"
-	"github.com/scd2c/scd2c/internal/emit"
 	"github.com/scd2c/scd2c/internal/engine"
+	"github.com/scd2c/scd2c/internal/sql/emit"
 )
 
 // MayGainRows compares the values with and without what is not committed.

@@ -18,8 +18,8 @@ import (
 	spelling "github.com/scd2c/scd2c/dialect/postgres"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/value"
-	"github.com/scd2c/scd2c/internal/emit"
 	"github.com/scd2c/scd2c/internal/engine"
+	"github.com/scd2c/scd2c/internal/sql/emit"
 )
 
 const oldestVersion = 15

@@ -2,7 +2,7 @@ package postgres
 
 import (
 	"github.com/scd2c/scd2c/internal/core/ir"
-	"github.com/scd2c/scd2c/internal/emit"
+	"github.com/scd2c/scd2c/internal/sql/emit"
 )
 
 // regclass spells a table's number in the catalog, which is NULL if there is no such table.

@@ -11,9 +11,9 @@ import (
 	"strings"
 
 	"github.com/scd2c/scd2c/internal/core/fault"
-	"github.com/scd2c/scd2c/internal/program"
 	"github.com/scd2c/scd2c/internal/s3"
 	"github.com/scd2c/scd2c/internal/source"
+	"github.com/scd2c/scd2c/internal/sql/program"
 )
 
 // Options say how files become batches.

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/scd2c/scd2c/internal/core/ir"
-	"github.com/scd2c/scd2c/internal/staged"
+	"github.com/scd2c/scd2c/internal/sql/staged"
 )
 
 const scriptLockSeconds = 60

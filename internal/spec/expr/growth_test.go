@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/scd2c/scd2c/internal/dialects"
-	"github.com/scd2c/scd2c/internal/emit"
+	"github.com/scd2c/scd2c/internal/sql/emit"
 )
 
 // For a column, expressions of its type in which $ stands for another of that type.

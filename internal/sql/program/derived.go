@@ -5,7 +5,7 @@ import (
 	"strconv"
 
 	"github.com/scd2c/scd2c/internal/core/ir"
-	"github.com/scd2c/scd2c/internal/schema"
+	"github.com/scd2c/scd2c/internal/sql/schema"
 )
 
 // Withheld starts each quarantined record of a flow with secrets. Such a record cannot be read again.
