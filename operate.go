@@ -9,8 +9,8 @@ import (
 	"github.com/scd2c/scd2c/internal/admin"
 	"github.com/scd2c/scd2c/internal/inspect"
 	"github.com/scd2c/scd2c/internal/runner"
-	"github.com/scd2c/scd2c/internal/session"
 	"github.com/scd2c/scd2c/internal/sql/program"
+	"github.com/scd2c/scd2c/internal/state/session"
 )
 
 // RunOptions say how Run reads the source. The zero value applies what is there, and returns.

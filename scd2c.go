@@ -13,8 +13,8 @@ import (
 
 	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/runner"
-	"github.com/scd2c/scd2c/internal/session"
 	"github.com/scd2c/scd2c/internal/spec"
+	"github.com/scd2c/scd2c/internal/state/session"
 )
 
 // Flow is a spec together with its database. It is safe for concurrent use, and

@@ -6,7 +6,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/scd2c/scd2c/internal/session"
+	"github.com/scd2c/scd2c/internal/state/session"
 )
 
 // Proposal is what a command does, or would do.

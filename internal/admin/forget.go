@@ -16,9 +16,9 @@ import (
 	"github.com/scd2c/scd2c/internal/inspect"
 	"github.com/scd2c/scd2c/internal/quarantine"
 	"github.com/scd2c/scd2c/internal/runner"
-	"github.com/scd2c/scd2c/internal/session"
 	"github.com/scd2c/scd2c/internal/sql/program"
 	"github.com/scd2c/scd2c/internal/sql/schema"
+	"github.com/scd2c/scd2c/internal/state/session"
 )
 
 // Forget erases keys, each given as its parts, and has their later events dropped.

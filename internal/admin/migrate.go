@@ -10,9 +10,9 @@ import (
 	"github.com/scd2c/scd2c/internal/delivery"
 	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/migration"
-	"github.com/scd2c/scd2c/internal/session"
 	"github.com/scd2c/scd2c/internal/sql/schema"
-	"github.com/scd2c/scd2c/internal/store"
+	"github.com/scd2c/scd2c/internal/state/session"
+	"github.com/scd2c/scd2c/internal/state/store"
 )
 
 // Migrate brings the stored flow in line with the spec. Renames maps stored names of columns to the spec's.

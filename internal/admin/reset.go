@@ -9,10 +9,10 @@ import (
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/render"
 	"github.com/scd2c/scd2c/internal/mirror"
-	"github.com/scd2c/scd2c/internal/session"
 	"github.com/scd2c/scd2c/internal/spec"
 	"github.com/scd2c/scd2c/internal/sql/schema"
 	"github.com/scd2c/scd2c/internal/sql/staged"
+	"github.com/scd2c/scd2c/internal/state/session"
 )
 
 // Reset drops the flow's own tables. Unless all is set it keeps the record of forgotten keys, so that no reload brings them back.

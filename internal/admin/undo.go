@@ -12,11 +12,11 @@ import (
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/delivery"
 	"github.com/scd2c/scd2c/internal/engine"
-	"github.com/scd2c/scd2c/internal/session"
 	"github.com/scd2c/scd2c/internal/sql/program"
 	"github.com/scd2c/scd2c/internal/sql/schema"
-	"github.com/scd2c/scd2c/internal/store"
-	"github.com/scd2c/scd2c/internal/undo"
+	"github.com/scd2c/scd2c/internal/state/session"
+	"github.com/scd2c/scd2c/internal/state/store"
+	"github.com/scd2c/scd2c/internal/state/undo"
 )
 
 // How many batches, and how many rows, a proposal spells out.

@@ -10,8 +10,8 @@ import (
 
 	"github.com/scd2c/scd2c/internal/admin"
 	"github.com/scd2c/scd2c/internal/core/fault"
-	"github.com/scd2c/scd2c/internal/session"
 	"github.com/scd2c/scd2c/internal/sql/program"
+	"github.com/scd2c/scd2c/internal/state/session"
 )
 
 // changing makes a command that shows what it would do, and does it only with --yes.

@@ -17,8 +17,8 @@ import (
 	"github.com/scd2c/scd2c/internal/dialects"
 	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/engine/drivers"
-	"github.com/scd2c/scd2c/internal/session"
 	"github.com/scd2c/scd2c/internal/spec"
+	"github.com/scd2c/scd2c/internal/state/session"
 )
 
 // version is set by the release script.

@@ -13,7 +13,7 @@ import (
 	"github.com/scd2c/scd2c/internal/core/fault"
 	"github.com/scd2c/scd2c/internal/core/render"
 	"github.com/scd2c/scd2c/internal/folder"
-	"github.com/scd2c/scd2c/internal/session"
+	"github.com/scd2c/scd2c/internal/state/session"
 )
 
 const defaultParallel = 4

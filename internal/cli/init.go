@@ -20,11 +20,11 @@ import (
 	"github.com/scd2c/scd2c/internal/folder"
 	"github.com/scd2c/scd2c/internal/inspect"
 	"github.com/scd2c/scd2c/internal/scaffold"
-	"github.com/scd2c/scd2c/internal/session"
 	"github.com/scd2c/scd2c/internal/source"
 	"github.com/scd2c/scd2c/internal/source/files"
 	"github.com/scd2c/scd2c/internal/source/kafka"
 	"github.com/scd2c/scd2c/internal/spec"
+	"github.com/scd2c/scd2c/internal/state/session"
 )
 
 func (a *app) initCommand() *cobra.Command {

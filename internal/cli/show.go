@@ -15,7 +15,7 @@ import (
 	"github.com/scd2c/scd2c/internal/core/render"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/inspect"
-	"github.com/scd2c/scd2c/internal/session"
+	"github.com/scd2c/scd2c/internal/state/session"
 )
 
 // splitValues reads V[,V] as a line of CSV, so that a value can hold a comma.

@@ -11,9 +11,9 @@ import (
 	"github.com/scd2c/scd2c/internal/changelog"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/mirror"
-	"github.com/scd2c/scd2c/internal/session"
 	"github.com/scd2c/scd2c/internal/sink"
 	"github.com/scd2c/scd2c/internal/sql/schema"
+	"github.com/scd2c/scd2c/internal/state/session"
 )
 
 // Emit logs the waiting changes of the named aggregates, and reports whether there were any.

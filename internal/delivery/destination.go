@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/scd2c/scd2c/internal/core/flow"
-	"github.com/scd2c/scd2c/internal/store"
+	"github.com/scd2c/scd2c/internal/state/store"
 )
 
 // destinationOf says where a sink writes, with a line for each way to get there. It is stored, so its words must never change.

@@ -9,9 +9,9 @@ import (
 	"github.com/scd2c/scd2c/compiler"
 	"github.com/scd2c/scd2c/internal/changelog"
 	"github.com/scd2c/scd2c/internal/core/flow"
-	"github.com/scd2c/scd2c/internal/session"
 	"github.com/scd2c/scd2c/internal/sql/schema"
-	"github.com/scd2c/scd2c/internal/store"
+	"github.com/scd2c/scd2c/internal/state/session"
+	"github.com/scd2c/scd2c/internal/state/store"
 )
 
 // Offsets lists the sinks that are registered.

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/scd2c/scd2c/internal/runner"
-	"github.com/scd2c/scd2c/internal/store"
+	"github.com/scd2c/scd2c/internal/state/store"
 )
 
 // Limits say how late a healthy flow may be.

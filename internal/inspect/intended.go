@@ -8,9 +8,9 @@ import (
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/runner"
-	"github.com/scd2c/scd2c/internal/session"
 	"github.com/scd2c/scd2c/internal/source/files"
 	"github.com/scd2c/scd2c/internal/sql/emit"
+	"github.com/scd2c/scd2c/internal/state/session"
 )
 
 // Intended is the flow as run would apply it. If consulted, the database supplies the types that

@@ -8,9 +8,9 @@ import (
 	"github.com/scd2c/scd2c/internal/core/fault"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/value"
-	"github.com/scd2c/scd2c/internal/session"
 	"github.com/scd2c/scd2c/internal/sql/program"
-	"github.com/scd2c/scd2c/internal/undo"
+	"github.com/scd2c/scd2c/internal/state/session"
+	"github.com/scd2c/scd2c/internal/state/undo"
 )
 
 // knownRows gives the rows that the target had after the batch, or at the time, that --known-at names.

@@ -4,9 +4,9 @@ import (
 	"context"
 
 	"github.com/scd2c/scd2c/internal/core/ir"
-	"github.com/scd2c/scd2c/internal/session"
 	"github.com/scd2c/scd2c/internal/sql/schema"
-	"github.com/scd2c/scd2c/internal/store"
+	"github.com/scd2c/scd2c/internal/state/session"
+	"github.com/scd2c/scd2c/internal/state/store"
 )
 
 // Logged is a batch in the ledger. Its JSON is what log --json prints.

@@ -16,9 +16,9 @@ import (
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/runner"
-	"github.com/scd2c/scd2c/internal/session"
 	"github.com/scd2c/scd2c/internal/sql/program"
 	"github.com/scd2c/scd2c/internal/sql/schema"
+	"github.com/scd2c/scd2c/internal/state/session"
 )
 
 // Finding is one kind of damage, and the keys that have it.

@@ -10,8 +10,8 @@ import (
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/format"
-	"github.com/scd2c/scd2c/internal/session"
 	"github.com/scd2c/scd2c/internal/sql/program"
+	"github.com/scd2c/scd2c/internal/state/session"
 )
 
 // Search finds the rows of a table of bad rows whose record holds one of some keys. The digest that a row

@@ -14,11 +14,11 @@ import (
 	"github.com/scd2c/scd2c/internal/core/render"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/format"
-	"github.com/scd2c/scd2c/internal/session"
 	"github.com/scd2c/scd2c/internal/source"
 	"github.com/scd2c/scd2c/internal/sql/program"
-	"github.com/scd2c/scd2c/internal/store"
-	"github.com/scd2c/scd2c/internal/undo"
+	"github.com/scd2c/scd2c/internal/state/session"
+	"github.com/scd2c/scd2c/internal/state/store"
+	"github.com/scd2c/scd2c/internal/state/undo"
 )
 
 type quarantine struct {

@@ -16,7 +16,7 @@ import (
 	"github.com/scd2c/scd2c/internal/redact"
 	"github.com/scd2c/scd2c/internal/source"
 	"github.com/scd2c/scd2c/internal/sql/program"
-	"github.com/scd2c/scd2c/internal/store"
+	"github.com/scd2c/scd2c/internal/state/store"
 )
 
 // attempt is one batch on its way in. It outlives a lost connection.

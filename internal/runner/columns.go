@@ -15,9 +15,9 @@ import (
 	"github.com/scd2c/scd2c/internal/format/infer"
 	"github.com/scd2c/scd2c/internal/format/record"
 	"github.com/scd2c/scd2c/internal/redact"
-	"github.com/scd2c/scd2c/internal/session"
 	"github.com/scd2c/scd2c/internal/source"
 	"github.com/scd2c/scd2c/internal/sql/program"
+	"github.com/scd2c/scd2c/internal/state/session"
 )
 
 // errNoColumns says that a first batch is too empty to take the flow's columns from.

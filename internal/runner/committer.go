@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/scd2c/scd2c/internal/core/flow"
-	"github.com/scd2c/scd2c/internal/session"
 	"github.com/scd2c/scd2c/internal/source"
+	"github.com/scd2c/scd2c/internal/state/session"
 )
 
 // committer is where a run's batches end up.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/scd2c/scd2c/internal/format"
 	"github.com/scd2c/scd2c/internal/source"
-	"github.com/scd2c/scd2c/internal/store"
+	"github.com/scd2c/scd2c/internal/state/store"
 )
 
 // Under source.version_from a file's name does not tell its versions, and each half of one would delete the other.

@@ -8,9 +8,9 @@ import (
 	"github.com/scd2c/scd2c/compiler"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/ir"
-	"github.com/scd2c/scd2c/internal/session"
 	"github.com/scd2c/scd2c/internal/source"
 	"github.com/scd2c/scd2c/internal/sql/schema"
+	"github.com/scd2c/scd2c/internal/state/session"
 )
 
 // dryRun applies every batch in one transaction that is never committed: on

@@ -14,7 +14,7 @@ import (
 	"github.com/scd2c/scd2c/internal/logorder"
 	"github.com/scd2c/scd2c/internal/sql/program"
 	"github.com/scd2c/scd2c/internal/sql/schema"
-	"github.com/scd2c/scd2c/internal/store"
+	"github.com/scd2c/scd2c/internal/state/store"
 )
 
 // This file has what the runner keeps track of for a change-capture feed: its table, and its log.

@@ -5,8 +5,8 @@ import (
 
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/format"
-	"github.com/scd2c/scd2c/internal/session"
 	"github.com/scd2c/scd2c/internal/spec"
+	"github.com/scd2c/scd2c/internal/state/session"
 )
 
 // Reading says how a run decodes rows for a flow.

@@ -8,8 +8,8 @@ import (
 
 	"github.com/scd2c/scd2c/internal/core/retry"
 	"github.com/scd2c/scd2c/internal/engine"
-	"github.com/scd2c/scd2c/internal/session"
 	"github.com/scd2c/scd2c/internal/sql/staged"
+	"github.com/scd2c/scd2c/internal/state/session"
 )
 
 // A run that does not follow gives up after this many tries, about half a minute.

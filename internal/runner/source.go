@@ -14,7 +14,7 @@ import (
 	"github.com/scd2c/scd2c/internal/source/pipe"
 	"github.com/scd2c/scd2c/internal/source/table"
 	"github.com/scd2c/scd2c/internal/sql/program"
-	"github.com/scd2c/scd2c/internal/store"
+	"github.com/scd2c/scd2c/internal/state/store"
 )
 
 func (r *run) readsTable() bool {

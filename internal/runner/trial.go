@@ -5,9 +5,9 @@ import (
 	"slices"
 
 	"github.com/scd2c/scd2c/internal/core/flow"
-	"github.com/scd2c/scd2c/internal/session"
 	"github.com/scd2c/scd2c/internal/source"
 	"github.com/scd2c/scd2c/internal/sql/schema"
+	"github.com/scd2c/scd2c/internal/state/session"
 )
 
 // MySQL cannot undo a change to a table, and a column stays for good. So

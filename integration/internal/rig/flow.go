@@ -9,8 +9,8 @@ import (
 
 	"github.com/scd2c/scd2c/internal/cli"
 	"github.com/scd2c/scd2c/internal/engine"
-	"github.com/scd2c/scd2c/internal/session"
 	"github.com/scd2c/scd2c/internal/spec"
+	"github.com/scd2c/scd2c/internal/state/session"
 )
 
 // Flow is a spec in a folder of its own, with a database of its own.

@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/scd2c/scd2c/compiler"
-	"github.com/scd2c/scd2c/internal/session"
 	"github.com/scd2c/scd2c/internal/sql/schema"
+	"github.com/scd2c/scd2c/internal/state/session"
 )
 
 // Slack is how much longer than keep_undo records may stay. A trim reads all of them, so it is not done for each batch.
