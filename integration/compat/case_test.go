@@ -13,7 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/scd2c/scd2c/integration/internal/rig"
-	"github.com/scd2c/scd2c/internal/kafkaclient/kafkatest"
+	"github.com/scd2c/scd2c/internal/remote/kafka/kafkatest"
 )
 
 // savedCase is a flow of testdata/cases, whose README.md describes the files.

@@ -14,7 +14,7 @@ import (
 	"github.com/scd2c/scd2c/integration/internal/people"
 	"github.com/scd2c/scd2c/integration/internal/rig"
 	"github.com/scd2c/scd2c/internal/engine"
-	"github.com/scd2c/scd2c/internal/kafkaclient/kafkatest"
+	"github.com/scd2c/scd2c/internal/remote/kafka/kafkatest"
 	"github.com/scd2c/scd2c/internal/runner"
 )
 

@@ -13,7 +13,7 @@ import (
 
 	"github.com/scd2c/scd2c/integration/internal/people"
 	"github.com/scd2c/scd2c/integration/internal/rig"
-	"github.com/scd2c/scd2c/internal/kafkaclient/kafkatest"
+	"github.com/scd2c/scd2c/internal/remote/kafka/kafkatest"
 )
 
 // flowIn writes the spec of a flow of people that reads feed/ beside it.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/scd2c/scd2c/integration/internal/rig"
 	"github.com/scd2c/scd2c/internal/cli"
-	"github.com/scd2c/scd2c/internal/kafkaclient/kafkatest"
+	"github.com/scd2c/scd2c/internal/remote/kafka/kafkatest"
 )
 
 // By default ExtractNewRecordState gives bare rows, with no order, and a tombstone for a delete.

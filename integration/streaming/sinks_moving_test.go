@@ -8,7 +8,7 @@ import (
 
 	"github.com/scd2c/scd2c/integration/internal/people"
 	"github.com/scd2c/scd2c/integration/internal/rig"
-	"github.com/scd2c/scd2c/internal/kafkaclient/kafkatest"
+	"github.com/scd2c/scd2c/internal/remote/kafka/kafkatest"
 )
 
 func TestASinkThatMovesBeginsAgain(t *testing.T) {

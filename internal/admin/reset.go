@@ -8,7 +8,7 @@ import (
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/render"
-	"github.com/scd2c/scd2c/internal/mirror"
+	"github.com/scd2c/scd2c/internal/sink/mirror"
 	"github.com/scd2c/scd2c/internal/spec"
 	"github.com/scd2c/scd2c/internal/sql/schema"
 	"github.com/scd2c/scd2c/internal/sql/staged"

@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"github.com/scd2c/scd2c/internal/core/flow"
-	"github.com/scd2c/scd2c/internal/delivery"
 	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/migration"
 	"github.com/scd2c/scd2c/internal/sink"
+	"github.com/scd2c/scd2c/internal/sink/delivery"
 	"github.com/scd2c/scd2c/internal/source"
 	"github.com/scd2c/scd2c/internal/sql/schema"
 	"github.com/scd2c/scd2c/internal/state/session"

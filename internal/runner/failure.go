@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/scd2c/scd2c/internal/core/render"
-	"github.com/scd2c/scd2c/internal/delivery"
 	"github.com/scd2c/scd2c/internal/engine"
+	"github.com/scd2c/scd2c/internal/sink/delivery"
 	"github.com/scd2c/scd2c/internal/sql/schema"
 )
 

@@ -11,7 +11,7 @@ import (
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/format"
 	"github.com/scd2c/scd2c/internal/format/record"
-	"github.com/scd2c/scd2c/internal/logorder"
+	"github.com/scd2c/scd2c/internal/source/logorder"
 	"github.com/scd2c/scd2c/internal/sql/program"
 	"github.com/scd2c/scd2c/internal/sql/schema"
 	"github.com/scd2c/scd2c/internal/state/store"

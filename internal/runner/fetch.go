@@ -5,7 +5,7 @@ import (
 	"errors"
 
 	"github.com/scd2c/scd2c/internal/engine"
-	"github.com/scd2c/scd2c/internal/s3"
+	"github.com/scd2c/scd2c/internal/remote/s3"
 	"github.com/scd2c/scd2c/internal/state/store"
 )
 

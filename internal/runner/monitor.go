@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/scd2c/scd2c/internal/delivery"
+	"github.com/scd2c/scd2c/internal/sink/delivery"
 )
 
 // Monitor hears how a follower is doing, beyond the batches that it reports.

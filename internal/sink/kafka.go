@@ -12,7 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/scd2c/scd2c/internal/core/flow"
-	"github.com/scd2c/scd2c/internal/kafkaclient"
+	"github.com/scd2c/scd2c/internal/remote/kafka"
 )
 
 const (
@@ -40,7 +40,7 @@ type kafkaWriter struct {
 	// id is the transactional id, and the consumer group that records the committed pids. It is
 	// the same in every run, so the broker ends any transaction that a killed run left open.
 	id     string
-	client *kafkaclient.Client // nil after a failure: a new one starts from a known state
+	client *kafka.Client // nil after a failure: a new one starts from a known state
 
 	pid            string
 	recentPIDs     []string
@@ -70,7 +70,7 @@ func (w *kafkaWriter) Open(ctx context.Context, pid string) error {
 func (w *kafkaWriter) connect(ctx context.Context) (err error) {
 	var limit atomic.Int32
 	limit.Store(defaultMessageBytes)
-	w.client, err = kafkaclient.Connect(ctx, w.cfg,
+	w.client, err = kafka.Connect(ctx, w.cfg,
 		kgo.TransactionalID(w.id), kgo.TransactionTimeout(transactionTimeout), kgo.DefaultProduceTopic(w.cfg.Topic),
 		kgo.MaxBufferedRecords(2*flushRecords), kgo.ProducerBatchMaxBytesFn(func(string) int32 { return limit.Load() }))
 	if err == nil {
@@ -94,7 +94,7 @@ func (w *kafkaWriter) begin(ctx context.Context) error {
 	if err := w.client.BeginTransaction(); err != nil {
 		return err
 	}
-	return kafkaclient.Retry(ctx, func(ctx context.Context) (err error) {
+	return kafka.Retry(ctx, func(ctx context.Context) (err error) {
 		if _, _, err = w.client.ProducerID(ctx); err == nil {
 			w.recentPIDs, err = w.readCommittedPIDs(ctx)
 		}
@@ -126,7 +126,7 @@ func (w *kafkaWriter) Process(ctx context.Context, recID int64, change Change) e
 }
 
 func (w *kafkaWriter) flush(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, 2*kafkaclient.Timeout)
+	ctx, cancel := context.WithTimeout(ctx, 2*kafka.Timeout)
 	defer cancel()
 	w.records, w.bytes = 0, 0
 	err := w.client.Flush(ctx)
@@ -150,15 +150,15 @@ func (w *kafkaWriter) commit(ctx context.Context) error {
 	if err := w.flush(ctx); err != nil {
 		return err
 	}
-	if err := kafkaclient.Retry(ctx, w.recordPID); err != nil {
+	if err := kafka.Retry(ctx, w.recordPID); err != nil {
 		return err
 	}
-	ending, cancel := context.WithTimeout(ctx, kafkaclient.Timeout)
+	ending, cancel := context.WithTimeout(ctx, kafka.Timeout)
 	defer cancel()
 	if err := w.client.EndTransaction(ending, kgo.TryCommit); err != nil {
 		return err
 	}
-	return kafkaclient.Retry(ctx, w.confirmCommitted)
+	return kafka.Retry(ctx, w.confirmCommitted)
 }
 
 // abort ends the transaction, which unblocks consumers. If that fails, the broker

@@ -18,7 +18,7 @@ import (
 
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/value"
-	"github.com/scd2c/scd2c/internal/kafkaclient/kafkatest"
+	"github.com/scd2c/scd2c/internal/remote/kafka/kafkatest"
 )
 
 type record struct {

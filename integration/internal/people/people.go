@@ -15,7 +15,7 @@ import (
 	"github.com/scd2c/scd2c/integration/internal/model"
 	"github.com/scd2c/scd2c/integration/internal/rig"
 	"github.com/scd2c/scd2c/internal/engine"
-	"github.com/scd2c/scd2c/internal/kafkaclient/kafkatest"
+	"github.com/scd2c/scd2c/internal/remote/kafka/kafkatest"
 	"github.com/scd2c/scd2c/internal/runner"
 )
 

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/scd2c/scd2c/integration/internal/model"
-	"github.com/scd2c/scd2c/internal/kafkaclient/kafkatest"
+	"github.com/scd2c/scd2c/internal/remote/kafka/kafkatest"
 )
 
 // Record is a change as a sink receives it.

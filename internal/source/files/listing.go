@@ -11,7 +11,7 @@ import (
 
 	"github.com/scd2c/scd2c/internal/core/fault"
 	"github.com/scd2c/scd2c/internal/core/flow"
-	"github.com/scd2c/scd2c/internal/s3"
+	"github.com/scd2c/scd2c/internal/remote/s3"
 )
 
 // file is a local file or an object, as it was when it was listed. Standard input has only a path.

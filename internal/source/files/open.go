@@ -10,7 +10,7 @@ import (
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/scratch"
 	"github.com/scd2c/scd2c/internal/format"
-	"github.com/scd2c/scd2c/internal/s3"
+	"github.com/scd2c/scd2c/internal/remote/s3"
 	"github.com/scd2c/scd2c/internal/source"
 )
 

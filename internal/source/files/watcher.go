@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/scd2c/scd2c/internal/core/retry"
-	"github.com/scd2c/scd2c/internal/s3"
+	"github.com/scd2c/scd2c/internal/remote/s3"
 	"github.com/scd2c/scd2c/internal/source"
 )
 

@@ -17,7 +17,7 @@ import (
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/retry"
 	"github.com/scd2c/scd2c/internal/format"
-	"github.com/scd2c/scd2c/internal/kafkaclient"
+	"github.com/scd2c/scd2c/internal/remote/kafka"
 	"github.com/scd2c/scd2c/internal/source"
 )
 
@@ -43,7 +43,7 @@ func Open(ctx context.Context, cfg flow.Kafka, stored string, limits source.Limi
 			return nil, err
 		}
 	}
-	client, err := kafkaclient.Dial(ctx, cfg)
+	client, err := kafka.Dial(ctx, cfg)
 	if err != nil {
 		return nil, err
 	}
@@ -72,7 +72,7 @@ func Open(ctx context.Context, cfg flow.Kafka, stored string, limits source.Limi
 
 // awaitsTopic holds for a follower whose topic the producer will make with its first message.
 func (s *topicStream) awaitsTopic(err error) bool {
-	return errors.Is(err, kafkaclient.ErrNoTopic) && s.limits.Follow && s.fresh
+	return errors.Is(err, kafka.ErrNoTopic) && s.limits.Follow && s.fresh
 }
 
 type topicStream struct {
@@ -107,7 +107,7 @@ type topicBatch struct {
 
 func (s *topicStream) start(ctx context.Context) error {
 	r, began := &s.reader, time.Now()
-	if err := kafkaclient.Retry(ctx, s.findOffsets); err != nil {
+	if err := kafka.Retry(ctx, s.findOffsets); err != nil {
 		return err
 	}
 	r.keepsTombstones = tombstoneRetention(r.client.Settings(ctx))
@@ -182,7 +182,7 @@ func (s *topicStream) Next(ctx context.Context) (*source.Chunk, error) {
 		if err := retry.Sleep(ctx, s.limits.Interval); err != nil {
 			return nil, err
 		}
-		if err := s.start(ctx); err != nil && !s.awaitsTopic(err) && !kafkaclient.Transient(err) {
+		if err := s.start(ctx); err != nil && !s.awaitsTopic(err) && !kafka.Transient(err) {
 			return nil, s.explain(err)
 		}
 	}
@@ -285,7 +285,7 @@ func (s *topicStream) fetch(ctx context.Context) (err error) {
 	s.pending, err = s.reader.fetch(ctx, wait)
 	s.receiving = len(s.pending) > 0
 	switch {
-	case ctx.Err() != nil, err != nil && !kafkaclient.Transient(err):
+	case ctx.Err() != nil, err != nil && !kafka.Transient(err):
 		return err
 	case s.receiving && !s.limits.Follow, err == nil && s.limits.Follow:
 		s.failingSince = time.Time{}
@@ -296,7 +296,7 @@ func (s *topicStream) fetch(ctx context.Context) (err error) {
 	return s.waitAfterFailure(ctx, err)
 }
 
-// waitAfterFailure backs off after a transient failure. Without Follow, it returns err once kafkaclient.Timeout has passed.
+// waitAfterFailure backs off after a transient failure. Without Follow, it returns err once kafka.Timeout has passed.
 func (s *topicStream) waitAfterFailure(ctx context.Context, err error) error {
 	if s.failingSince.IsZero() {
 		s.failingSince = time.Now()
@@ -305,7 +305,7 @@ func (s *topicStream) waitAfterFailure(ctx context.Context, err error) error {
 			s.limits.Warn("will keep trying: " + s.explain(err).Error())
 		}
 	}
-	if !s.limits.Follow && time.Since(s.failingSince) > kafkaclient.Timeout {
+	if !s.limits.Follow && time.Since(s.failingSince) > kafka.Timeout {
 		return err
 	}
 	if s.receiving { // other partitions still deliver

@@ -17,7 +17,7 @@ import (
 
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/format"
-	"github.com/scd2c/scd2c/internal/kafkaclient/kafkatest"
+	"github.com/scd2c/scd2c/internal/remote/kafka/kafkatest"
 	"github.com/scd2c/scd2c/internal/source"
 	"github.com/scd2c/scd2c/internal/source/sourcetest"
 )

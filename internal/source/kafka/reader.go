@@ -13,7 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/scd2c/scd2c/internal/kafkaclient"
+	"github.com/scd2c/scd2c/internal/remote/kafka"
 )
 
 const (
@@ -30,9 +30,9 @@ const (
 // because kgo's consumer does not tell how far it has read past aborted
 // messages, nor that it is cut off from the brokers.
 type topicReader struct {
-	client       *kafkaclient.Client
+	client       *kafka.Client
 	decompressor kgo.Decompressor
-	topic        kafkaclient.Topic
+	topic        kafka.Topic
 	refreshed    time.Time
 	fetched      position
 	ends         []int64 // by partition, where to stop; nil when following
@@ -126,7 +126,7 @@ func (r *topicReader) unfinished() (partitions []int32) {
 // fetch asks each leader once, waiting at most wait for news. It may return
 // both messages and an error; the reader is past the messages either way.
 func (r *topicReader) fetch(ctx context.Context, wait time.Duration) (messages []message, err error) {
-	ctx, cancel := context.WithTimeout(ctx, kafkaclient.Timeout)
+	ctx, cancel := context.WithTimeout(ctx, kafka.Timeout)
 	defer cancel()
 	if time.Since(r.refreshed) > refreshEvery {
 		if err := r.refresh(ctx); err != nil {
@@ -165,7 +165,7 @@ func (r *topicReader) fetch(ctx context.Context, wait time.Duration) (messages [
 // worstError returns a permanent failure if there is one, or else a transient one.
 func worstError(failures []error) (found error) {
 	for _, err := range failures {
-		if err != nil && (found == nil || kafkaclient.Transient(found)) {
+		if err != nil && (found == nil || kafka.Transient(found)) {
 			found = err
 		}
 	}
@@ -196,7 +196,7 @@ func (r *topicReader) requests(wait time.Duration) (requests []leaderRequest) {
 	return requests
 }
 
-func (q leaderRequest) send(ctx context.Context, client *kafkaclient.Client) (*kmsg.FetchResponse, error) {
+func (q leaderRequest) send(ctx context.Context, client *kafka.Client) (*kmsg.FetchResponse, error) {
 	if q.leader < 0 {
 		return nil, kerr.LeaderNotAvailable
 	}

@@ -20,7 +20,7 @@ import (
 	"github.com/scd2c/scd2c/internal/core/retry"
 	"github.com/scd2c/scd2c/internal/format/avro"
 	"github.com/scd2c/scd2c/internal/format/record"
-	"github.com/scd2c/scd2c/internal/kafkaclient"
+	"github.com/scd2c/scd2c/internal/remote/kafka"
 	"github.com/scd2c/scd2c/internal/source"
 )
 
@@ -44,8 +44,8 @@ type registry struct {
 }
 
 func newRegistry(cfg flow.Kafka, limits source.Limits) (*registry, error) {
-	r := &registry{cfg: cfg.Registry, limits: limits, patience: kafkaclient.Timeout, schemas: map[int]*avro.Schema{}, badKeys: map[int]bool{}}
-	roots, err := kafkaclient.AllRoots(cfg.CAFile)
+	r := &registry{cfg: cfg.Registry, limits: limits, patience: kafka.Timeout, schemas: map[int]*avro.Schema{}, badKeys: map[int]bool{}}
+	roots, err := kafka.AllRoots(cfg.CAFile)
 	if err != nil {
 		return nil, err
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sr/srfake"
 
 	"github.com/scd2c/scd2c/internal/core/flow"
-	"github.com/scd2c/scd2c/internal/kafkaclient/kafkatest"
+	"github.com/scd2c/scd2c/internal/remote/kafka/kafkatest"
 	"github.com/scd2c/scd2c/internal/source"
 	"github.com/scd2c/scd2c/internal/source/sourcetest"
 )

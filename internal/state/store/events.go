@@ -9,7 +9,7 @@ import (
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/engine"
-	"github.com/scd2c/scd2c/internal/logorder"
+	"github.com/scd2c/scd2c/internal/source/logorder"
 	"github.com/scd2c/scd2c/internal/sql/schema"
 )
 

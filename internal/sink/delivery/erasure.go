@@ -3,8 +3,8 @@ package delivery
 import (
 	"context"
 
-	"github.com/scd2c/scd2c/internal/changelog"
 	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/internal/sink/changelog"
 	"github.com/scd2c/scd2c/internal/sql/schema"
 	"github.com/scd2c/scd2c/internal/state/session"
 )

@@ -1,4 +1,4 @@
-package kafkaclient
+package kafka
 
 import (
 	"context"

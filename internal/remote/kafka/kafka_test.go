@@ -1,4 +1,4 @@
-package kafkaclient_test
+package kafka_test
 
 import (
 	"crypto/ecdsa"
@@ -20,8 +20,8 @@ import (
 
 	"github.com/scd2c/scd2c/internal/core/fault"
 	"github.com/scd2c/scd2c/internal/core/flow"
-	"github.com/scd2c/scd2c/internal/kafkaclient"
-	"github.com/scd2c/scd2c/internal/kafkaclient/kafkatest"
+	"github.com/scd2c/scd2c/internal/remote/kafka"
+	"github.com/scd2c/scd2c/internal/remote/kafka/kafkatest"
 )
 
 const password = "s3cret-horse"
@@ -58,7 +58,7 @@ func secured(t *testing.T, mechanism string) flow.Kafka {
 func TestConnectsOverTLSWithEachMechanism(t *testing.T) {
 	for _, mechanism := range []string{"plain", "scram-sha-256", "scram-sha-512"} {
 		t.Run(mechanism, func(t *testing.T) {
-			client, err := kafkaclient.Connect(t.Context(), secured(t, mechanism))
+			client, err := kafka.Connect(t.Context(), secured(t, mechanism))
 			must(t, err)
 			defer client.Close()
 			topic, err := client.Topic(t.Context())
@@ -94,7 +94,7 @@ func TestSaysWhatStandsInTheWay(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			cfg := secured(t, "plain")
 			c.change(&cfg)
-			_, err := kafkaclient.Connect(t.Context(), cfg)
+			_, err := kafka.Connect(t.Context(), cfg)
 			if err == nil || !strings.Contains(err.Error(), c.want) || !strings.Contains(err.Error(), "\nhint: ") {
 				t.Fatalf("got %v, want %q and a hint", err, c.want)
 			}
@@ -108,7 +108,7 @@ func TestSaysWhatStandsInTheWay(t *testing.T) {
 func TestStoppedBroker(t *testing.T) {
 	topic, cluster := kafkatest.Fake(t, 1)
 	cluster.Close()
-	if _, err := kafkaclient.Connect(t.Context(), topic.Kafka); err == nil || !strings.Contains(err.Error(), "cannot reach the broker") {
+	if _, err := kafka.Connect(t.Context(), topic.Kafka); err == nil || !strings.Contains(err.Error(), "cannot reach the broker") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/scd2c/scd2c/internal/core/flow"
-	"github.com/scd2c/scd2c/internal/kafkaclient"
+	"github.com/scd2c/scd2c/internal/remote/kafka"
 )
 
 // Topic is a topic that is deleted when the test ends.
@@ -47,8 +47,8 @@ func New(t testing.TB, partitions int32) Topic {
 		_, err := drop.RequestWith(context.Background(), admin)
 		topic.must(err)
 	})
-	topic.must(kafkaclient.Retry(t.Context(), func(ctx context.Context) error {
-		client, err := kafkaclient.Connect(ctx, topic.Kafka)
+	topic.must(kafka.Retry(t.Context(), func(ctx context.Context) error {
+		client, err := kafka.Connect(ctx, topic.Kafka)
 		if err != nil {
 			return kerr.UnknownTopicOrPartition // news of a topic takes a moment to reach every broker
 		}
@@ -104,9 +104,9 @@ func (topic Topic) ProduceWith(client *kgo.Client, partition int32, messages ...
 // that it has them all, it appends a tombstone to each partition and reads up to it.
 func (topic Topic) Committed() []*kgo.Record {
 	topic.t.Helper()
-	ctx, cancel := context.WithTimeout(topic.t.Context(), kafkaclient.Timeout)
+	ctx, cancel := context.WithTimeout(topic.t.Context(), kafka.Timeout)
 	defer cancel()
-	client, err := kafkaclient.Connect(ctx, topic.Kafka, kgo.ConsumeTopics(topic.Topic),
+	client, err := kafka.Connect(ctx, topic.Kafka, kgo.ConsumeTopics(topic.Topic),
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.RecordPartitioner(kgo.ManualPartitioner()))
 	topic.must(err)
 	defer client.Close()

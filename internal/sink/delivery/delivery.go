@@ -8,10 +8,10 @@ import (
 	"slices"
 
 	"github.com/scd2c/scd2c/compiler"
-	"github.com/scd2c/scd2c/internal/changelog"
 	"github.com/scd2c/scd2c/internal/core/flow"
-	"github.com/scd2c/scd2c/internal/mirror"
 	"github.com/scd2c/scd2c/internal/sink"
+	"github.com/scd2c/scd2c/internal/sink/changelog"
+	"github.com/scd2c/scd2c/internal/sink/mirror"
 	"github.com/scd2c/scd2c/internal/sql/schema"
 	"github.com/scd2c/scd2c/internal/state/session"
 )

@@ -9,7 +9,7 @@ import (
 
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/format"
-	"github.com/scd2c/scd2c/internal/logorder"
+	"github.com/scd2c/scd2c/internal/source/logorder"
 	"github.com/scd2c/scd2c/internal/spec"
 )
 
