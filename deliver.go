@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/scd2c/scd2c/internal/command/gosink"
 	"github.com/scd2c/scd2c/internal/core/value"
-	"github.com/scd2c/scd2c/internal/gosink"
 	"github.com/scd2c/scd2c/internal/sink"
 )
 

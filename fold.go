@@ -5,8 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 
+	"github.com/scd2c/scd2c/internal/command/gosink"
 	"github.com/scd2c/scd2c/internal/core/value"
-	"github.com/scd2c/scd2c/internal/gosink"
 	"github.com/scd2c/scd2c/internal/sink"
 )
 

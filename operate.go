@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/scd2c/scd2c/internal/admin"
-	"github.com/scd2c/scd2c/internal/inspect"
-	"github.com/scd2c/scd2c/internal/runner"
+	"github.com/scd2c/scd2c/internal/command/admin"
+	"github.com/scd2c/scd2c/internal/command/inspect"
+	"github.com/scd2c/scd2c/internal/command/runner"
 	"github.com/scd2c/scd2c/internal/sql/program"
 	"github.com/scd2c/scd2c/internal/state/session"
 )

@@ -11,8 +11,8 @@ import (
 	"context"
 	"io"
 
+	"github.com/scd2c/scd2c/internal/command/runner"
 	"github.com/scd2c/scd2c/internal/engine"
-	"github.com/scd2c/scd2c/internal/runner"
 	"github.com/scd2c/scd2c/internal/spec"
 	"github.com/scd2c/scd2c/internal/state/session"
 )

@@ -10,9 +10,9 @@ import (
 
 	"github.com/scd2c/scd2c/integration/internal/people"
 	"github.com/scd2c/scd2c/integration/internal/rig"
+	"github.com/scd2c/scd2c/internal/command/runner"
 	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/engine/drivers"
-	"github.com/scd2c/scd2c/internal/runner"
 )
 
 const accountPassword = "s3cret@:/#?% word"

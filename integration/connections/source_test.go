@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/scd2c/scd2c/integration/internal/rig"
+	"github.com/scd2c/scd2c/internal/command/runner"
 	"github.com/scd2c/scd2c/internal/engine"
-	"github.com/scd2c/scd2c/internal/runner"
 )
 
 // These tests are of a source table in another database than the flow's.

@@ -13,9 +13,9 @@ import (
 
 	"github.com/scd2c/scd2c/integration/internal/people"
 	"github.com/scd2c/scd2c/integration/internal/rig"
+	"github.com/scd2c/scd2c/internal/command/runner"
 	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/remote/kafka/kafkatest"
-	"github.com/scd2c/scd2c/internal/runner"
 )
 
 func TestKilledAtRandomMoments(t *testing.T) {

@@ -14,8 +14,8 @@ import (
 	"github.com/scd2c/scd2c/integration/internal/model"
 	"github.com/scd2c/scd2c/integration/internal/people"
 	"github.com/scd2c/scd2c/integration/internal/rig"
+	"github.com/scd2c/scd2c/internal/command/runner"
 	"github.com/scd2c/scd2c/internal/engine"
-	"github.com/scd2c/scd2c/internal/runner"
 )
 
 var (

@@ -9,10 +9,10 @@ import (
 
 	"github.com/scd2c/scd2c/integration/internal/people"
 	"github.com/scd2c/scd2c/integration/internal/rig"
-	"github.com/scd2c/scd2c/internal/admin"
+	"github.com/scd2c/scd2c/internal/command/admin"
+	"github.com/scd2c/scd2c/internal/command/inspect"
+	"github.com/scd2c/scd2c/internal/command/runner"
 	"github.com/scd2c/scd2c/internal/engine"
-	"github.com/scd2c/scd2c/internal/inspect"
-	"github.com/scd2c/scd2c/internal/runner"
 	"github.com/scd2c/scd2c/internal/sql/program"
 )
 

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/scd2c/scd2c/integration/internal/rig"
-	"github.com/scd2c/scd2c/internal/admin"
+	"github.com/scd2c/scd2c/internal/command/admin"
 	"github.com/scd2c/scd2c/internal/engine"
 )
 

@@ -16,7 +16,7 @@ import (
 	"github.com/scd2c/scd2c/integration/internal/model"
 	"github.com/scd2c/scd2c/integration/internal/rig"
 	"github.com/scd2c/scd2c/integration/internal/scenario"
-	"github.com/scd2c/scd2c/internal/inspect"
+	"github.com/scd2c/scd2c/internal/command/inspect"
 )
 
 // setting reads a whole number from the environment.

@@ -15,8 +15,8 @@ import (
 	"github.com/scd2c/scd2c/integration/internal/people"
 	"github.com/scd2c/scd2c/integration/internal/rig"
 	"github.com/scd2c/scd2c/internal/cli"
+	"github.com/scd2c/scd2c/internal/command/runner"
 	"github.com/scd2c/scd2c/internal/engine"
-	"github.com/scd2c/scd2c/internal/runner"
 )
 
 // BenchmarkLongFollow follows 2,000 batches of 20 events into a flow with a sink,

@@ -16,8 +16,8 @@ import (
 	"github.com/scd2c/scd2c/integration/internal/model"
 	"github.com/scd2c/scd2c/integration/internal/people"
 	"github.com/scd2c/scd2c/integration/internal/rig"
+	"github.com/scd2c/scd2c/internal/command/gosink"
 	"github.com/scd2c/scd2c/internal/core/value"
-	"github.com/scd2c/scd2c/internal/gosink"
 	"github.com/scd2c/scd2c/internal/sink"
 )
 

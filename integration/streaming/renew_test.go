@@ -9,8 +9,8 @@ import (
 
 	"github.com/scd2c/scd2c/integration/internal/people"
 	"github.com/scd2c/scd2c/integration/internal/rig"
+	"github.com/scd2c/scd2c/internal/command/runner"
 	"github.com/scd2c/scd2c/internal/engine"
-	"github.com/scd2c/scd2c/internal/runner"
 )
 
 var takesLock = regexp.MustCompile(`GET_LOCK|pg_try_advisory_lock`)

@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/scd2c/scd2c/internal/command/inspect"
 	"github.com/scd2c/scd2c/internal/core/render"
 	"github.com/scd2c/scd2c/internal/core/value"
-	"github.com/scd2c/scd2c/internal/inspect"
 	"github.com/scd2c/scd2c/internal/sql/program"
 	"github.com/scd2c/scd2c/internal/state/session"
 )

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/scd2c/scd2c/internal/admin"
+	"github.com/scd2c/scd2c/internal/command/admin"
 	"github.com/scd2c/scd2c/internal/core/fault"
 	"github.com/scd2c/scd2c/internal/sql/program"
 	"github.com/scd2c/scd2c/internal/state/session"

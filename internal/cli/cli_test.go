@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/scd2c/scd2c/internal/runner"
+	"github.com/scd2c/scd2c/internal/command/runner"
 )
 
 func TestEveryCommandHasExamplesThatParse(t *testing.T) {

@@ -9,10 +9,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/scd2c/scd2c/compiler"
+	"github.com/scd2c/scd2c/internal/command/inspect"
 	"github.com/scd2c/scd2c/internal/core/fault"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/dialects"
-	"github.com/scd2c/scd2c/internal/inspect"
 	"github.com/scd2c/scd2c/internal/sql/emit"
 	"github.com/scd2c/scd2c/internal/sql/program"
 	"github.com/scd2c/scd2c/internal/sql/schema"

@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/scd2c/scd2c/internal/command/folder"
 	"github.com/scd2c/scd2c/internal/core/fault"
 	"github.com/scd2c/scd2c/internal/core/render"
-	"github.com/scd2c/scd2c/internal/folder"
 	"github.com/scd2c/scd2c/internal/state/session"
 )
 

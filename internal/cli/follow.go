@@ -4,9 +4,9 @@ import (
 	"context"
 	"time"
 
+	"github.com/scd2c/scd2c/internal/command/metrics"
+	"github.com/scd2c/scd2c/internal/command/runner"
 	"github.com/scd2c/scd2c/internal/core/retry"
-	"github.com/scd2c/scd2c/internal/metrics"
-	"github.com/scd2c/scd2c/internal/runner"
 )
 
 // keepFollowing starts one flow of a folder again after each failure, since no supervisor sees it stop.

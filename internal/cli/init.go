@@ -13,13 +13,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/scd2c/scd2c/internal/command/folder"
+	"github.com/scd2c/scd2c/internal/command/inspect"
+	"github.com/scd2c/scd2c/internal/command/scaffold"
 	"github.com/scd2c/scd2c/internal/core/fault"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/engine/drivers"
-	"github.com/scd2c/scd2c/internal/folder"
-	"github.com/scd2c/scd2c/internal/inspect"
-	"github.com/scd2c/scd2c/internal/scaffold"
 	"github.com/scd2c/scd2c/internal/source"
 	"github.com/scd2c/scd2c/internal/source/files"
 	"github.com/scd2c/scd2c/internal/source/kafka"

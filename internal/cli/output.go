@@ -12,10 +12,10 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/scd2c/scd2c/internal/command/runner"
 	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/fault"
 	"github.com/scd2c/scd2c/internal/core/render"
-	"github.com/scd2c/scd2c/internal/runner"
 )
 
 // note prints a message. It is the one way to standard error, so no password or control character gets there.

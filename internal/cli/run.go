@@ -7,10 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/scd2c/scd2c/internal/command/metrics"
+	"github.com/scd2c/scd2c/internal/command/runner"
 	"github.com/scd2c/scd2c/internal/core/fault"
 	"github.com/scd2c/scd2c/internal/core/render"
-	"github.com/scd2c/scd2c/internal/metrics"
-	"github.com/scd2c/scd2c/internal/runner"
 )
 
 func (a *app) runCommand() *cobra.Command {

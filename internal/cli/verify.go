@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/scd2c/scd2c/internal/command/inspect"
 	"github.com/scd2c/scd2c/internal/core/fault"
-	"github.com/scd2c/scd2c/internal/inspect"
 )
 
 type verifyFlags struct {

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/scd2c/scd2c/integration/internal/rig"
-	"github.com/scd2c/scd2c/internal/runner"
+	"github.com/scd2c/scd2c/internal/command/runner"
 )
 
 func (p *Flow) Follow(args ...string) *rig.Background {

@@ -14,9 +14,9 @@ import (
 
 	"github.com/scd2c/scd2c/integration/internal/model"
 	"github.com/scd2c/scd2c/integration/internal/rig"
+	"github.com/scd2c/scd2c/internal/command/runner"
 	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/remote/kafka/kafkatest"
-	"github.com/scd2c/scd2c/internal/runner"
 )
 
 // StoredWrites matches the statements that change the target, the aggregate or scd2c's tables for them.

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/scd2c/scd2c/integration/internal/model"
-	"github.com/scd2c/scd2c/internal/inspect"
+	"github.com/scd2c/scd2c/internal/command/inspect"
 )
 
 // Lines splits a text into its lines that are not empty.

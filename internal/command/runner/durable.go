@@ -6,9 +6,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/scd2c/scd2c/internal/command/migration"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/engine"
-	"github.com/scd2c/scd2c/internal/migration"
 	"github.com/scd2c/scd2c/internal/sink"
 	"github.com/scd2c/scd2c/internal/sink/delivery"
 	"github.com/scd2c/scd2c/internal/source"

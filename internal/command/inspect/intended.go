@@ -5,9 +5,9 @@ import (
 	"errors"
 	"io"
 
+	"github.com/scd2c/scd2c/internal/command/runner"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/engine"
-	"github.com/scd2c/scd2c/internal/runner"
 	"github.com/scd2c/scd2c/internal/source/files"
 	"github.com/scd2c/scd2c/internal/sql/emit"
 	"github.com/scd2c/scd2c/internal/state/session"

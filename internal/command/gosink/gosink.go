@@ -5,10 +5,10 @@ import (
 	"context"
 	"errors"
 
+	"github.com/scd2c/scd2c/internal/command/runner"
 	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/fault"
 	"github.com/scd2c/scd2c/internal/core/flow"
-	"github.com/scd2c/scd2c/internal/runner"
 	"github.com/scd2c/scd2c/internal/sink"
 	"github.com/scd2c/scd2c/internal/sink/changelog"
 	"github.com/scd2c/scd2c/internal/sink/delivery"

@@ -12,7 +12,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/scd2c/scd2c/internal/runner"
+	"github.com/scd2c/scd2c/internal/command/runner"
 )
 
 // Server holds the metrics of a process's flows.

@@ -3,11 +3,11 @@ package inspect
 import (
 	"context"
 
+	"github.com/scd2c/scd2c/internal/command/scaffold"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/engine"
-	"github.com/scd2c/scd2c/internal/scaffold"
 	"github.com/scd2c/scd2c/internal/sql/schema"
 )
 

@@ -4,11 +4,11 @@ import (
 	"context"
 	"slices"
 
+	"github.com/scd2c/scd2c/internal/command/migration"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/render"
 	"github.com/scd2c/scd2c/internal/engine"
-	"github.com/scd2c/scd2c/internal/migration"
 	"github.com/scd2c/scd2c/internal/sink/delivery"
 	"github.com/scd2c/scd2c/internal/sql/schema"
 	"github.com/scd2c/scd2c/internal/state/session"

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/scd2c/scd2c/internal/command/quarantine"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/value"
@@ -16,7 +17,6 @@ import (
 	"github.com/scd2c/scd2c/internal/format"
 	"github.com/scd2c/scd2c/internal/format/parquet"
 	"github.com/scd2c/scd2c/internal/format/record"
-	"github.com/scd2c/scd2c/internal/quarantine"
 	"github.com/scd2c/scd2c/internal/source/files"
 	"github.com/scd2c/scd2c/internal/sql/program"
 	"github.com/scd2c/scd2c/internal/sql/schema"

@@ -11,11 +11,11 @@ import (
 	"time"
 
 	"github.com/scd2c/scd2c/compiler"
+	"github.com/scd2c/scd2c/internal/command/runner"
 	"github.com/scd2c/scd2c/internal/core/fault"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/value"
-	"github.com/scd2c/scd2c/internal/runner"
 	"github.com/scd2c/scd2c/internal/sql/program"
 	"github.com/scd2c/scd2c/internal/sql/schema"
 	"github.com/scd2c/scd2c/internal/state/session"

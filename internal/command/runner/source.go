@@ -4,10 +4,10 @@ import (
 	"context"
 	"slices"
 
+	"github.com/scd2c/scd2c/internal/command/quarantine"
 	"github.com/scd2c/scd2c/internal/core/fault"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/ir"
-	"github.com/scd2c/scd2c/internal/quarantine"
 	"github.com/scd2c/scd2c/internal/source"
 	"github.com/scd2c/scd2c/internal/source/files"
 	"github.com/scd2c/scd2c/internal/source/kafka"

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/scd2c/scd2c/internal/runner"
+	"github.com/scd2c/scd2c/internal/command/runner"
 	"github.com/scd2c/scd2c/internal/state/store"
 )
 

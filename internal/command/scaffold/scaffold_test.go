@@ -79,7 +79,7 @@ func TestExampleFeeds(t *testing.T) {
 		"snapshots/feed/part-2025-03-09.csv":   {"target: part_history", "keys: [id]", "snapshots: true"},
 	} {
 		t.Run(path, func(t *testing.T) {
-			content, err := os.ReadFile(filepath.Join("../../examples/feeds", path))
+			content, err := os.ReadFile(filepath.Join("../../../examples/feeds", path))
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -9,11 +9,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/scd2c/scd2c/internal/command/quarantine"
+	"github.com/scd2c/scd2c/internal/command/redact"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/format"
-	"github.com/scd2c/scd2c/internal/quarantine"
-	"github.com/scd2c/scd2c/internal/redact"
 	"github.com/scd2c/scd2c/internal/source"
 	"github.com/scd2c/scd2c/internal/sql/program"
 	"github.com/scd2c/scd2c/internal/state/store"
