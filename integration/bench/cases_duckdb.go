@@ -4,8 +4,6 @@ package main
 
 import (
 	"fmt"
-	"os"
-	"time"
 )
 
 // deepHistory loads an old dimension, whose late events are only a little late.
@@ -63,34 +61,6 @@ func duckdbBatch() {
 	s.site = duckDB{dir: s.dir, stock: true}
 	ours, theirs := s.race(size)
 	report("DuckDB, "+batchOn(size, events), ours, "in-order merge in the stock client", theirs, 1.25)
-}
-
-// follow times small batches from standard input, with a folder sink, in this release and in another.
-func follow() {
-	if *beside == "" {
-		fmt.Println("| DuckDB, follow mode | not measured without -beside | | | |")
-		return
-	}
-	const size = 20
-	batches := scaled(50)
-	var subjects [2]*subject
-	var times [2]samples
-	for i, binary := range []string{*program, *beside} {
-		subjects[i] = newSubject(newDuckDB, newWorkload(narrow, 25_000, 5_000), "sinks: {audit: {dir: out}}\n")
-		subjects[i].binary = binary
-		subjects[i].command(subjects[i].history())
-		defer subjects[i].finish()
-	}
-	for range min(*rounds, 3) {
-		for i, s := range subjects {
-			cmd := s.program("run", "-", "--follow", "--batch-rows", fmt.Sprint(size), "--batch-interval", "1h")
-			feed := must(os.Open(asCSV(s.batch(batches * size))))
-			cmd.Stdin = feed
-			times[i].add(timed(func() { check(cmd.Run()) }) / time.Duration(batches))
-			check(feed.Close())
-		}
-	}
-	report(fmt.Sprintf("DuckDB, a batch of %d events in follow mode", size), times[0], "the earlier release", times[1], 0.33)
 }
 
 // truncates times new keys in a flow that has seen many truncates, all before its first event.

@@ -26,7 +26,6 @@ var (
 	rounds  = flag.Int("rounds", 5, "how many batches each median is taken over")
 	scale   = flag.Float64("scale", 1, "a factor on every size, for a quick look")
 	program = flag.String("program", "scd2c", "the built program")
-	beside  = flag.String("beside", "", "an earlier release of the program, which the case follow needs")
 	folder  = flag.String("dir", "", "where to keep workloads and databases (default: a temporary folder)")
 	profile = flag.Bool("profile", false, "apply batches in this process, and print the time of each statement")
 	client  = flag.String("as-client", "", "only run standard input on this DuckDB file, as the benchmark does to time a merge")
@@ -39,7 +38,6 @@ var cases = []struct {
 	{"compile", compileWide},
 	{"duckdb-deep", duckdbDeep},
 	{"duckdb-batch", duckdbBatch},
-	{"follow", follow},
 	{"truncates", truncates},
 	{"mysql-varchar", mysqlVarchar},
 	{"mysql-text", mysqlText},
