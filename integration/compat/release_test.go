@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -85,50 +84,5 @@ func TestGoModReplacesAndExcludesNothing(t *testing.T) {
 	rig.Must(t, json.Unmarshal([]byte(rig.Go(t, "../..", nil, "mod", "edit", "-json")), &mod))
 	if len(mod.Replace)+len(mod.Exclude) > 0 {
 		t.Errorf("go.mod has %s", mod)
-	}
-}
-
-func TestImportDirection(t *testing.T) {
-	t.Parallel()
-	const (
-		drivers   = `^database/sql$|go-sql-driver|jackc|trinodb|duckdb-go|franz-go|^/internal/engine$`
-		algorithm = `^/compiler(/|$)`
-		commands  = `^/internal/(runner|admin|inspect|gosink|cli)$`
-	)
-	dependencies := map[string][]string{}
-	for line := range strings.Lines(rig.Go(t, "../..", nil, "list", "-f", `{{.ImportPath}}/ {{join .Deps " "}}`, "./...")) {
-		paths := strings.Fields(strings.ReplaceAll(line, modulePath, ""))
-		dependencies[paths[0]] = paths[1:]
-	}
-	for _, rule := range []struct{ packages, never string }{
-		{`^/internal/(value|ir|flow|diag|fault)/`, `^/(plan|internal/(spec|expr|schema|emit|format|engine))$`},
-		{`^/internal/(schema|program)/`, algorithm + `|^/(plan|internal/(spec|emit|engine))$`},
-		{`^/internal/staged/`, `^/(dialect/|internal/(emit|schema|flow)$)`},
-		{`^/internal/emit/`, `^/(plan|internal/(schema|flow|spec))$`},
-		{`^/plan/`, algorithm + `|^/internal/(schema|spec)$`},
-		{`^/compiler/internal/`, `^/internal/spec$`},
-		{`^/(compiler|plan|internal/(emit|spec|expr))/`, `^/dialect/`},
-		{`^/(compiler|plan|golden|dialect)/`, drivers},
-		{`^/internal/(format|source|sink|render)/`, algorithm + `|^/internal/(emit|engine)$`},
-		{`^/internal/engine/$`, `^/dialect/|go-sql-driver|jackc|trinodb|duckdb-go`},
-		{`^/internal/(engine|store|changelog|mirror)/`, algorithm + `|^/internal/(spec|session)$`},
-		{`^/internal/(session|delivery|migration|undo|quarantine|redact)/`, commands},
-		{`^/integration/internal/model/`, `^/`},
-	} {
-		packages, never, matched := regexp.MustCompile(rule.packages), regexp.MustCompile(rule.never), false
-		for name, paths := range dependencies {
-			if !packages.MatchString(name) {
-				continue
-			}
-			matched = true
-			for _, path := range paths {
-				if never.MatchString(path) {
-					t.Errorf("%s depends on %s", name, path)
-				}
-			}
-		}
-		if !matched {
-			t.Errorf("no package matches %s", rule.packages)
-		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/format/record"
+	"github.com/scd2c/scd2c/internal/state/store"
 )
 
 // What flow.FirstRecipe ignores.
@@ -16,19 +17,9 @@ const (
 	lostOffsets     = "that the connector began again, after a second snapshot or the loss of its offsets"
 )
 
-// Survey is what a flow's stored events show of its log.
-type Survey struct {
-	Latest    [4]int64 // the highest position
-	Committed int64    // that event's time in microseconds; 0 under valid_time
-
-	// Of the highest epoch.
-	Incremental bool // it has rows of an incremental snapshot
-	LostOffsets bool // an event of PostgreSQL sorts before one with a lower LSN, for lack of a last commit
-}
-
 // Resume returns what to open a Log with, for a flow that has events from before it kept one.
 // ReadTopic says that they came from the flow's Kafka topic.
-func Resume(f *flow.Flow, survey *Survey, readTopic bool) string {
+func Resume(f *flow.Flow, survey *store.LogSurvey, readTopic bool) string {
 	p := position(survey.Latest)
 	m := mark{At: p, Committed: survey.Committed, Sent: survey.Committed, stretch: stretch{Log: unknownLog, Snapshot: p[3] == flow.SnapshotRow}}
 	var s seen

@@ -9,13 +9,22 @@ import (
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/engine"
-	"github.com/scd2c/scd2c/internal/source/logorder"
 	"github.com/scd2c/scd2c/internal/sql/schema"
 )
 
+// LogSurvey is what a flow's stored events show of its log.
+type LogSurvey struct {
+	Latest    [4]int64 // the highest position
+	Committed int64    // that event's time in microseconds; 0 under valid_time
+
+	// Of the highest epoch.
+	Incremental bool // it has rows of an incremental snapshot
+	LostOffsets bool // an event of PostgreSQL sorts before one with a lower LSN, for lack of a last commit
+}
+
 // SurveyLog reads what the stored events of a flow with an old order show of its log. It scans the
 // target and aux, so it is for a flow that has no FeedLog yet. It returns nil if there is no event.
-func (s Store) SurveyLog(ctx context.Context, l *schema.Layout) (*logorder.Survey, error) {
+func (s Store) SurveyLog(ctx context.Context, l *schema.Layout) (*LogSurvey, error) {
 	survey, err := s.latestEvent(ctx, l)
 	if survey == nil || err != nil {
 		return nil, err
@@ -39,7 +48,7 @@ func (s Store) SurveyLog(ctx context.Context, l *schema.Layout) (*logorder.Surve
 	return survey, nil
 }
 
-func (s Store) latestEvent(ctx context.Context, l *schema.Layout) (survey *logorder.Survey, err error) {
+func (s Store) latestEvent(ctx context.Context, l *schema.Layout) (survey *LogSurvey, err error) {
 	seq, micros := l.Stored.Seq, ir.Int(0)
 	if l.Flow.ValidTime == "" {
 		micros = ir.Call(ir.OpMicros, ir.BigInt, l.Stored.Time)
@@ -49,7 +58,7 @@ func (s Store) latestEvent(ctx context.Context, l *schema.Layout) (survey *logor
 		err := s.conn.Query(ctx, ir.Query{Rows: ir.Sort{Input: rows, Order: seq.Descending(), Limit: 1}}, func(row []value.Value) error {
 			at := [4]int64{engine.Integer(row[0]), engine.Integer(row[1]), engine.Integer(row[2]), engine.Integer(row[3])}
 			if survey == nil || slices.Compare(at[:], survey.Latest[:]) > 0 {
-				survey = &logorder.Survey{Latest: at, Committed: engine.Integer(row[4])}
+				survey = &LogSurvey{Latest: at, Committed: engine.Integer(row[4])}
 			}
 			return nil
 		})
