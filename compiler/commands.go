@@ -6,7 +6,7 @@ import (
 	"github.com/scd2c/scd2c/compiler/internal/maintain"
 	"github.com/scd2c/scd2c/compiler/internal/setup"
 	"github.com/scd2c/scd2c/compiler/internal/work"
-	"github.com/scd2c/scd2c/internal/core/fault"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/sql/emit"
@@ -58,16 +58,18 @@ func (c commands) CheckEngine(engine ir.Capabilities) error {
 		return program.ErrSecretAsText
 	}
 	if table := c.layout.Flow.Source.Table; table.Catalog != "" && !engine.Catalogs && !c.layout.Flow.Source.Elsewhere() {
-		return fault.Usagef("source.table, %s, names a catalog, and this engine has none\nhint: write table or schema.table", table)
+		return diag.Spec.Errorf("source.table, %s, names a catalog, and this engine has none", table).
+			WithHint("write table or schema.table")
 	}
 	w := space(c.layout, program.Options{Engine: engine})
 	needed := max(len(w.Tagged.Columns), len(w.Losers.Columns))
 	if engine.MostColumns == 0 || needed <= engine.MostColumns {
 		return nil
 	}
-	return fault.Usagef("the flow %s needs a work table of %d columns, and this engine allows %d: each of the %d columns that "+
-		"ignore_null_updates or an unavailable value can leave as before takes two, or three if a sink or an aggregate reads it\n"+
-		"hint: list under ignore_null_updates only the columns that need it, or store fewer", w.Target, needed, engine.MostColumns, len(w.Inheriting))
+	return diag.Spec.Errorf("the flow %s needs a work table of %d columns, and this engine allows %d: each of the %d "+
+		"columns that ignore_null_updates or an unavailable value can leave as before takes two, or three if a sink "+
+		"or an aggregate reads it", w.Target, needed, engine.MostColumns, len(w.Inheriting)).
+		WithHint("list under ignore_null_updates only the columns that need it, or store fewer")
 }
 
 // Setup checks the flow's tables, and makes those that are missing.

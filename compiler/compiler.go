@@ -55,7 +55,7 @@ func Mistakes(err error) []Mistake {
 	list, _ := errors.AsType[diag.List](err)
 	var mistakes []Mistake
 	for _, e := range list {
-		mistakes = append(mistakes, Mistake(e))
+		mistakes = append(mistakes, Mistake{e.Place.File, e.Place.Line, e.Place.Column, e.Code, e.Message, e.Hint})
 	}
 	return mistakes
 }

@@ -10,7 +10,6 @@ package golden
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"maps"
 	"os"
@@ -20,7 +19,7 @@ import (
 	"strings"
 
 	"github.com/scd2c/scd2c/compiler"
-	"github.com/scd2c/scd2c/internal/core/fault"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	known "github.com/scd2c/scd2c/internal/dialects"
 	"github.com/scd2c/scd2c/internal/spec"
 	"github.com/scd2c/scd2c/plan"
@@ -70,11 +69,12 @@ var (
 
 func compare(dir string, vars spec.Vars, dialects []plan.Dialect) (want map[string]string, differences []Difference, err error) {
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
-		return nil, nil, fault.Usagef("there is no folder %s\nhint: give the folder that holds the .yaml files", dir)
+		return nil, nil, diag.Spec.Errorf("there is no folder %s", dir).
+			WithHint("give the folder that holds the .yaml files")
 	}
 	specs, saved, err := collect(dir + string(filepath.Separator)) // so that a link to a folder is followed
 	if err != nil {
-		return nil, nil, fault.Usage(err)
+		return nil, nil, diag.Spec.Wrap(err)
 	}
 	if len(dialects) == 0 {
 		dialects = pinned(saved)
@@ -104,7 +104,8 @@ func compare(dir string, vars spec.Vars, dialects []plan.Dialect) (want map[stri
 		}
 	}
 	if len(specs) == 0 && len(differences) == 0 {
-		return nil, nil, fault.Usagef("there is no flow spec in %s\nhint: give the folder that holds the .yaml files", dir)
+		return nil, nil, diag.Spec.Errorf("there is no flow spec in %s", dir).
+			WithHint("give the folder that holds the .yaml files")
 	}
 	slices.SortFunc(differences, func(a, b Difference) int { return strings.Compare(a.Path, b.Path) })
 	return want, differences, nil
@@ -167,7 +168,8 @@ func snapshots(want map[string]string, path, text string, vars spec.Vars, saved 
 	}
 	beside := func(suffix string) string { return filepath.Join(filepath.Dir(path), prefix+suffix) }
 	if _, taken := want[beside("plan.txt")]; taken {
-		return fault.Usage(fmt.Errorf("%s and another spec would share their snapshots\nhint: rename one", path))
+		return diag.Spec.Wrap(diag.Data.Errorf("%s and another spec would share their snapshots", path).
+			WithHint("rename one"))
 	}
 	if _, meantToFail := saved[beside("errors.txt")]; meantToFail {
 		if _, err := compiler.CompileWith(name, []byte(text), vars); err != nil {

@@ -9,7 +9,7 @@ import (
 	"github.com/scd2c/scd2c/dialect/duckdb"
 	"github.com/scd2c/scd2c/dialect/mysql"
 	"github.com/scd2c/scd2c/dialect/postgres"
-	"github.com/scd2c/scd2c/internal/core/fault"
+	"github.com/scd2c/scd2c/internal/core/diag"
 )
 
 const goodSpec = "target: t\nkeys: id\nsequence_by: seq\ncolumns: {id: int, v: text, seq: int}\n"
@@ -83,7 +83,7 @@ func TestOrphansGoAndOtherFilesStay(t *testing.T) {
 	if left, _ := filepath.Glob("*.sql"); len(left) != 1 || left[0] != "setup.mysql.sql" {
 		t.Errorf("left %q", left)
 	}
-	if _, err := Check("."); fault.ExitCode(err) != fault.Misused {
+	if _, err := Check("."); diag.ExitCode(err) != diag.Misused {
 		t.Errorf("a folder without specs gives %v", err)
 	}
 }
@@ -91,7 +91,7 @@ func TestOrphansGoAndOtherFilesStay(t *testing.T) {
 func TestAWrongSpecFailsUnlessItsErrorsArePinned(t *testing.T) {
 	t.Chdir(t.TempDir())
 	write(t, "a/flow.yaml", goodSpec+"track: w\n")
-	if _, err := Update("."); fault.ExitCode(err) != fault.Misused {
+	if _, err := Update("."); diag.ExitCode(err) != diag.Misused {
 		t.Errorf("got %v", err)
 	}
 	write(t, "a/errors.txt", "")

@@ -42,7 +42,7 @@ source: {table: copies, snapshots: true, version_from: day}
 func copies() {
 	const days = 365
 	rows := scaled(100_000)
-	s := &subject{workload: newWorkload(narrow, 0, 0), binary: *program}
+	s := &subject{workload: newWorkload(narrow, 0, 0)}
 	s.site = newDuckDB(s.dir)
 	check(os.WriteFile(s.path("flow.yaml"), []byte(specOfCopies), 0o666))
 	runInDuckDB(s.address(), fmt.Sprintf(dailyCopies, days, rows))

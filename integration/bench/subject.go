@@ -32,11 +32,10 @@ type site interface {
 type subject struct {
 	site
 	*workload
-	binary string
 }
 
 func newSubject(open func(dir string) site, w *workload, moreSpec string) *subject {
-	s := &subject{site: open(w.dir), workload: w, binary: *program}
+	s := &subject{site: open(w.dir), workload: w}
 	s.writeSpec(moreSpec)
 	return s
 }
@@ -75,7 +74,7 @@ func (s *subject) program(command string, args ...string) *exec.Cmd {
 }
 
 func (s *subject) programOn(address, command string, args ...string) *exec.Cmd {
-	cmd := exec.Command(s.binary, append([]string{command, s.path("flow.yaml"), "--db", address}, args...)...)
+	cmd := exec.Command(*program, append([]string{command, s.path("flow.yaml"), "--db", address}, args...)...)
 	cmd.Stderr = os.Stderr
 	return cmd
 }

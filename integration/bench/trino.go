@@ -68,7 +68,7 @@ func trinoCluster() {
 		return
 	}
 	events, size := scaled(10_000_000), scaled(100_000)
-	s := &subject{workload: newWorkload(narrow, events, events/5), binary: *program}
+	s := &subject{workload: newWorkload(narrow, events, events/5)}
 	t := newTrino(s.dir)
 	s.writeSpec("source: {table: feed}\n")
 	run := func() time.Duration {

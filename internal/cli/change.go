@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/scd2c/scd2c/internal/command/admin"
-	"github.com/scd2c/scd2c/internal/core/fault"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/sql/program"
 	"github.com/scd2c/scd2c/internal/state/session"
 )
@@ -21,7 +21,7 @@ func (a *app) changing(command *cobra.Command, do func(ctx context.Context, conf
 	command.Flags().BoolVar(&printSQL, "sql", false, "print the SQL that --yes would run")
 	return a.onFlow(command, 0, func(ctx context.Context, config session.Config, _ []string) error {
 		if yes && printSQL {
-			return fault.Usagef("give --sql to review, or --yes to act, not both")
+			return diag.Spec.Errorf("give --sql to review, or --yes to act, not both")
 		}
 		proposal, err := do(ctx, config, yes)
 		switch {
@@ -52,7 +52,7 @@ func require(command *cobra.Command, flag string) {
 			return nil
 		}
 		_, usage := pflag.UnquoteUsage(c.Flags().Lookup(flag))
-		return fmt.Errorf("%s needs --%s\nhint: give %s", c.Name(), flag, usage)
+		return diag.Data.Errorf("%s needs --%s", c.Name(), flag).WithHint("give %s", usage)
 	}
 }
 
@@ -70,7 +70,7 @@ func (a *app) undoCommand() *cobra.Command {
 	return a.changing(command, func(ctx context.Context, config session.Config, act bool) (admin.Proposal, error) {
 		numbers, err := program.ParseBatches(strings.Join(batches, ","))
 		if err != nil {
-			return admin.Proposal{}, fault.Usagef("--batch: %w\nhint: scd2c log lists the numbers", err)
+			return admin.Proposal{}, diag.Spec.Errorf("--batch: %w", err).WithHint("scd2c log lists the numbers")
 		}
 		return admin.Undo(ctx, config, numbers, act)
 	})
@@ -91,8 +91,8 @@ func (a *app) migrateCommand() *cobra.Command {
 		for _, pair := range pairs {
 			from, to, _ := strings.Cut(pair, "=")
 			if from == "" || to == "" || renames[from] != "" {
-				return admin.Proposal{}, fault.Usagef("cannot use --rename %q\nhint: give each column once, as OLD=NEW",
-					pair)
+				return admin.Proposal{}, diag.Spec.Errorf("cannot use --rename %q", pair).
+					WithHint("give each column once, as OLD=NEW")
 			}
 			renames[from] = to
 		}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/scd2c/scd2c/compiler"
 	"github.com/scd2c/scd2c/internal/command/inspect"
-	"github.com/scd2c/scd2c/internal/core/fault"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/dialects"
 	"github.com/scd2c/scd2c/internal/sql/emit"
@@ -49,7 +49,7 @@ func (a *app) compileCommand() *cobra.Command {
 				return err
 			}
 			if part != "" && !slices.Contains(parts, part) {
-				return fault.Usagef("there is no part %q\nhint: give --part setup or --part batch", part)
+				return diag.Spec.Errorf("there is no part %q", part).WithHint("give --part setup or --part batch")
 			}
 			onServer := strings.Contains(a.address(), "://")
 			return a.eachFlow(args, overFolder{parallel: 1}, func(call *flowCall) error {

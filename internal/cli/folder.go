@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/scd2c/scd2c/internal/command/folder"
-	"github.com/scd2c/scd2c/internal/core/fault"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/render"
 	"github.com/scd2c/scd2c/internal/state/session"
 )
@@ -46,7 +46,8 @@ func isFolder(path string) bool {
 // refuseSpecs catches a shell's expansion of flows/*.yaml.
 func refuseSpecs(files []string) error {
 	if i := slices.IndexFunc(files, folder.IsYAML); i >= 0 {
-		return fault.Usagef("%s is a spec, but stands where data belongs\nhint: name one spec, and then its data files; for several flows, give their folder", files[i])
+		return diag.Spec.Errorf("%s is a spec, but stands where data belongs", files[i]).
+			WithHint("name one spec, and then its data files; for several flows, give their folder")
 	}
 	return nil
 }
@@ -54,7 +55,7 @@ func refuseSpecs(files []string) error {
 // eachFlow calls do for the spec that args start with, or for each spec of that folder.
 func (a *app) eachFlow(args []string, how overFolder, do func(*flowCall) error) error {
 	if how.parallel < 1 {
-		return fault.Usagef("--parallel must be at least 1")
+		return diag.Spec.Errorf("--parallel must be at least 1")
 	}
 	if !isFolder(args[0]) {
 		config, err := a.open(args[0])
@@ -65,7 +66,9 @@ func (a *app) eachFlow(args []string, how overFolder, do func(*flowCall) error) 
 		return do(&flowCall{app: a, config: config, ready: func() {}})
 	}
 	if len(args) > 1 {
-		return fault.Usagef("%s is a folder of specs, so each flow reads its own source, and %q is one argument too many\nhint: to give files, name one spec", args[0], args[1])
+		return diag.Spec.Errorf("%s is a folder of specs, so each flow reads its own source, and %q is one argument "+
+			"too many", args[0], args[1]).
+			WithHint("to give files, name one spec")
 	}
 	flows, err := folder.Load(args[0], a.vars)
 	if err != nil {
@@ -120,15 +123,19 @@ func (e folderError) Unwrap() error { return e.error }
 
 // summarize says how each flow ended, and fails with the highest of their exit codes.
 func (a *app) summarize(flows []*folder.Flow, calls map[*folder.Flow]*flowCall, errs []error) error {
-	width, failed, worst := 0, 0, 0
+	width, failed := 0, 0
+	var worst error
 	for _, f := range flows {
 		width = max(width, len([]rune(f.Path)))
 	}
 	lines := []string{"summary:"}
 	for i, f := range flows {
 		outcome := []string{"ok"}
-		if code := fault.ExitCode(errs[i]); code != 0 {
-			failed, worst = failed+1, max(worst, code)
+		if code := diag.ExitCode(errs[i]); code != 0 {
+			failed++
+			if code > diag.ExitCode(worst) {
+				worst = errs[i]
+			}
 			outcome[0] = fmt.Sprintf("failed with exit code %d", code)
 		}
 		if result := calls[f].result; result != "" {
@@ -139,5 +146,5 @@ func (a *app) summarize(flows []*folder.Flow, calls map[*folder.Flow]*flowCall, 
 	if a.note(strings.Join(lines, "\n")); failed == 0 {
 		return nil
 	}
-	return folderError{fault.WithCode(fmt.Errorf("%d of %s failed", failed, render.Counted(int64(len(flows)), "flow")), worst)}
+	return folderError{diag.From(worst).Kind.Errorf("%d of %s failed", failed, render.Counted(int64(len(flows)), "flow"))}
 }

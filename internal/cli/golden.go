@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/scd2c/scd2c/golden"
-	"github.com/scd2c/scd2c/internal/core/fault"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/render"
 	"github.com/scd2c/scd2c/internal/dialects"
 	"github.com/scd2c/scd2c/plan"
@@ -80,7 +80,8 @@ func (a *app) golden(dir string, update bool, dialects []plan.Dialect) error {
 	if len(differences) == 0 {
 		a.say("the snapshots in %s are up to date", dir)
 	} else if !update {
-		return fault.Differencef("%s out of date\nhint: if the change is meant, run scd2c golden %s --update", render.Counted(int64(len(differences)), "snapshot"), dir)
+		return diag.Difference.Errorf("%s out of date", render.Counted(int64(len(differences)), "snapshot")).
+			WithHint("if the change is meant, run scd2c golden %s --update", dir)
 	}
 	return nil
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/scd2c/scd2c/internal/command/folder"
 	"github.com/scd2c/scd2c/internal/command/inspect"
 	"github.com/scd2c/scd2c/internal/command/scaffold"
-	"github.com/scd2c/scd2c/internal/core/fault"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/engine/drivers"
@@ -51,7 +51,8 @@ func (a *app) initCommand() *cobra.Command {
 				return errors.New("name one sample file, or give --table or --topic")
 			}
 			if len(args) == 1 && folder.IsYAML(args[0]) {
-				return fmt.Errorf("%s is a spec, but stands where a sample of data belongs\nhint: name the spec to write with -o", args[0])
+				return diag.Data.Errorf("%s is a spec, but stands where a sample of data belongs", args[0]).
+					WithHint("name the spec to write with -o")
 			}
 			if sourceDB != "" && table == "" {
 				return errors.New("--source-db says where --table is, so give that too")
@@ -150,8 +151,8 @@ func specFromTopic(ctx context.Context, topic scaffold.Topic) (scaffold.Spec, er
 	defer func() { _ = stream.Close() }() // it was only read
 	sample, err := stream.Next(ctx)
 	if errors.Is(err, io.EOF) || err == nil && sample.Source.Size == 0 {
-		return scaffold.Spec{}, fmt.Errorf("the topic %q has no messages to take columns from\n"+
-			"hint: try again once it has some", topic.Name)
+		return scaffold.Spec{}, diag.Data.Errorf("the topic %q has no messages to take columns from", topic.Name).
+			WithHint("try again once it has some")
 	} else if err != nil {
 		return scaffold.Spec{}, err
 	}
@@ -160,11 +161,12 @@ func specFromTopic(ctx context.Context, topic scaffold.Topic) (scaffold.Spec, er
 
 func (a *app) specFromFile(ctx context.Context, path, output string) (scaffold.Spec, error) {
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		return scaffold.Spec{}, fault.Usagef("%s is a folder\nhint: name one file in it; source.files in the spec can then name the folder", path)
+		return scaffold.Spec{}, diag.Spec.Errorf("%s is a folder", path).
+			WithHint("name one file in it; source.files in the spec can then name the folder")
 	}
 	sample, err := files.Sample(ctx, path, files.Options{Stdin: a.stdin, StdinName: "standard input"})
 	if err != nil {
-		return scaffold.Spec{}, fault.Usage(err)
+		return scaffold.Spec{}, diag.Spec.Wrap(err)
 	}
 	defer sample.Close()
 	if path == "-" {
@@ -206,7 +208,7 @@ func (a *app) writeSpec(text, output string) error {
 		return err
 	}
 	if err := writeNew(output, text); errors.Is(err, fs.ErrExist) {
-		return fault.Usagef("%s exists\nhint: remove it, or choose another name", output)
+		return diag.Spec.Errorf("%s exists", output).WithHint("remove it, or choose another name")
 	} else if err != nil {
 		return err
 	}

@@ -14,7 +14,6 @@ import (
 
 	"github.com/scd2c/scd2c/internal/command/runner"
 	"github.com/scd2c/scd2c/internal/core/diag"
-	"github.com/scd2c/scd2c/internal/core/fault"
 	"github.com/scd2c/scd2c/internal/core/render"
 )
 
@@ -70,7 +69,7 @@ func (a *app) fail(err error) {
 		a.note("scd2c: " + err.Error())
 	}
 	// A check has put what it found in its own line.
-	if _, told := errors.AsType[folderError](err); !a.json || told || fault.ExitCode(err) == fault.Different {
+	if _, told := errors.AsType[folderError](err); !a.json || told || diag.ExitCode(err) == diag.Different {
 		return
 	}
 	batch, _ := errors.AsType[runner.BatchError](err)
@@ -80,7 +79,7 @@ func (a *app) fail(err error) {
 		Source   string `json:"source,omitempty"`
 		Error    string `json:"error"`
 		ExitCode int    `json:"exit_code"`
-	}{"failed", origin{a.flow, a.origin().Time}, render.WithoutPasswords(batch.Source), render.WithoutPasswords(a.withCallFlags(err.Error())), fault.ExitCode(err)})
+	}{"failed", origin{a.flow, a.origin().Time}, render.WithoutPasswords(batch.Source), render.WithoutPasswords(a.withCallFlags(err.Error())), diag.ExitCode(err)})
 }
 
 func timestamp() string { return time.Now().UTC().Format("2006-01-02T15:04:05.000Z") }

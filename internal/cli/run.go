@@ -9,7 +9,7 @@ import (
 
 	"github.com/scd2c/scd2c/internal/command/metrics"
 	"github.com/scd2c/scd2c/internal/command/runner"
-	"github.com/scd2c/scd2c/internal/core/fault"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/render"
 )
 
@@ -55,7 +55,8 @@ func (a *app) runCommand() *cobra.Command {
 
 func (a *app) runFlows(ctx context.Context, args []string, job runner.Job, parallel int, metricsAddress string) (err error) {
 	if metricsAddress != "" && !job.Follow {
-		return fault.Usagef("--metrics is for a run that lasts\nhint: add --follow; after a scheduled run, use scd2c status --check")
+		return diag.Spec.Errorf("--metrics is for a run that lasts").
+			WithHint("add --follow; after a scheduled run, use scd2c status --check")
 	}
 	if isTerminal(a.stderr) && !isFolder(args[0]) { // a bar needs the terminal to itself
 		a.progress = newProgress(a.stderr)
@@ -68,7 +69,8 @@ func (a *app) runFlows(ctx context.Context, args []string, job runner.Job, paral
 	var server *metrics.Server
 	if metricsAddress != "" {
 		if server, err = metrics.Serve(metricsAddress); err != nil {
-			return fault.Usagef("cannot serve metrics: %w\nhint: give --metrics a free HOST:PORT, such as 127.0.0.1:9464", err)
+			return diag.Spec.Errorf("cannot serve metrics: %w", err).
+				WithHint("give --metrics a free HOST:PORT, such as 127.0.0.1:9464")
 		}
 		defer server.Close()
 		a.note("serving metrics at " + server.URL)

@@ -12,7 +12,6 @@ import (
 
 	"github.com/scd2c/scd2c/internal/command/inspect"
 	"github.com/scd2c/scd2c/internal/core/diag"
-	"github.com/scd2c/scd2c/internal/core/fault"
 	"github.com/scd2c/scd2c/internal/core/render"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/state/session"
@@ -40,7 +39,7 @@ func checkFormat(format string) error {
 	if slices.Contains(render.Formats, format) {
 		return nil
 	}
-	return fault.Usagef("unknown format %q\nhint: %s", format, diag.Choose(format, "formats", render.Formats))
+	return diag.Spec.Errorf("unknown format %q", format).WithHint("%s", diag.Choose(format, "formats", render.Formats))
 }
 
 func (a *app) showCommand() *cobra.Command {

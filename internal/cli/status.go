@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/scd2c/scd2c/internal/command/inspect"
-	"github.com/scd2c/scd2c/internal/core/fault"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/render"
 	"github.com/scd2c/scd2c/internal/core/value"
 )
@@ -25,7 +25,7 @@ func (a *app) statusCommand() *cobra.Command {
 		Example: "  scd2c status flow.yaml\n  scd2c status flow.yaml --json\n  scd2c status flows --check --max-age 26h",
 		RunE: func(c *cobra.Command, args []string) error {
 			if !check && limits != (inspect.Limits{}) {
-				return fault.Usagef("--max-age and --max-wait are limits for --check\nhint: add --check")
+				return diag.Spec.Errorf("--max-age and --max-wait are limits for --check").WithHint("add --check")
 			}
 			printed := false
 			return a.eachFlow(args, overFolder{parallel: 1}, func(call *flowCall) error {
@@ -86,7 +86,7 @@ func (c *flowCall) status(ctx context.Context, check bool, limits inspect.Limits
 		c.sayStatus(status)
 	}
 	if len(checked.Problems) > 0 {
-		return fault.Differencef("the flow %s needs attention:\n  %s", status.Target, strings.Join(checked.Problems, "\n  "))
+		return diag.Difference.Errorf("the flow %s needs attention:\n  %s", status.Target, strings.Join(checked.Problems, "\n  "))
 	}
 	return nil
 }

@@ -10,15 +10,14 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/scd2c/scd2c/internal/core/diag"
-	"github.com/scd2c/scd2c/internal/core/fault"
 )
 
 // wrongCall gives an error in the arguments its exit code, and a next step if it has none.
 func wrongCall(command *cobra.Command, err error) error {
 	if strings.Contains(err.Error(), "\nhint: ") {
-		return fault.Usage(err)
+		return diag.Spec.Wrap(err)
 	}
-	return fault.Usagef("%w\nhint: %s --help shows how to call it", err, command.CommandPath())
+	return diag.Spec.Errorf("%w", err).WithHint("%s --help shows how to call it", command.CommandPath())
 }
 
 // addHelp adds the commands help and completion. Left to itself, cobra answers a mistyped one with exit code 0.
@@ -68,7 +67,7 @@ func unknownCommand(parent *cobra.Command, args []string) error {
 	if args[0] == "version" {
 		hint = "scd2c --version prints the version"
 	}
-	return fmt.Errorf("unknown command %q\nhint: %s", args[0], hint)
+	return diag.Data.Errorf("unknown command %q", args[0]).WithHint("%s", hint)
 }
 
 var memorySize = regexp.MustCompile(`(?i)^\d+(\.\d+)? ?[KMGT]i?B$`)
@@ -80,18 +79,19 @@ func (a *app) checkFlags(command *cobra.Command) error {
 	err := command.Flags().ParseAll(a.args, func(flag *pflag.Flag, _ string) error {
 		kind := flag.Value.Type()
 		if given[flag.Name] && kind != "bool" && kind != "stringArray" && kind != "stringSlice" {
-			return fmt.Errorf("--%s is given twice, and takes one value\nhint: give it once", flag.Name)
+			return diag.Data.Errorf("--%s is given twice, and takes one value", flag.Name).WithHint("give it once")
 		}
 		given[flag.Name] = true
 		return nil
 	})
 	command.Flags().Visit(func(flag *pflag.Flag) {
 		if flag.Value.String() == "" && flag.Name != "key" { // the empty text can be a key
-			err = fmt.Errorf("--%s is empty\nhint: give it a value, or leave it out", flag.Name)
+			err = diag.Data.Errorf("--%s is empty", flag.Name).WithHint("give it a value, or leave it out")
 		}
 	})
 	if limit := a.options.MemoryLimit; limit != "" && !memorySize.MatchString(limit) {
-		return fmt.Errorf("--memory-limit %q is no size\nhint: give a number and a unit, such as 500MB or 4GB", limit)
+		return diag.Data.Errorf("--memory-limit %q is no size", limit).
+			WithHint("give a number and a unit, such as 500MB or 4GB")
 	}
 	return err
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/scd2c/scd2c/internal/command/inspect"
-	"github.com/scd2c/scd2c/internal/core/fault"
+	"github.com/scd2c/scd2c/internal/core/diag"
 )
 
 type verifyFlags struct {
@@ -49,9 +49,9 @@ func (a *app) verifyCommand() *cobra.Command {
 
 func (c *flowCall) verify(ctx context.Context, files []string, flags verifyFlags) error {
 	if flags.source && (len(files) > 0 || flags.at != "" || flags.sql) {
-		return fault.Usagef("--source reads the source table, and takes no files, no --at and no --sql")
+		return diag.Spec.Errorf("--source reads the source table, and takes no files, no --at and no --sql")
 	} else if flags.sql && len(files) > 0 {
-		return fault.Usagef("--sql prints the checks of the stored tables, and takes no files")
+		return diag.Spec.Errorf("--sql prints the checks of the stored tables, and takes no files")
 	} else if flags.sql {
 		sql, err := inspect.VerifySQL(ctx, c.config)
 		fmt.Fprint(c.stdout, sql)
@@ -84,8 +84,8 @@ func (c *flowCall) verify(ctx context.Context, files []string, flags verifyFlags
 		hint = "scd2c run applies the table as it is now"
 	}
 	if len(verdict.Findings) > 0 {
-		return fault.Differencef("%d of %d checks found a difference\nhint: %s", len(verdict.Findings), verdict.Checks,
-			hint)
+		return diag.Difference.Errorf("%d of %d checks found a difference", len(verdict.Findings), verdict.Checks).
+			WithHint("%s", hint)
 	}
 	c.say("ok: all %d checks passed", verdict.Checks)
 	return nil

@@ -9,7 +9,6 @@ import (
 	"github.com/scd2c/scd2c/dialect/postgres"
 	"github.com/scd2c/scd2c/dialect/trino"
 	"github.com/scd2c/scd2c/internal/core/diag"
-	"github.com/scd2c/scd2c/internal/core/fault"
 	"github.com/scd2c/scd2c/plan"
 )
 
@@ -45,5 +44,6 @@ func Named(name string) (plan.Dialect, error) {
 			return d, nil
 		}
 	}
-	return plan.Dialect{}, fault.Usagef("unknown dialect %q\nhint: %s", name, diag.Choose(name, "dialects", Names()))
+	return plan.Dialect{}, diag.Spec.Errorf("unknown dialect %q", name).
+		WithHint("%s", diag.Choose(name, "dialects", Names()))
 }

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/scd2c/scd2c/internal/core/fault"
+	"github.com/scd2c/scd2c/internal/core/diag"
 )
 
 // ParseURL reads a server's URL, which may have only the given parameters. Form shows a right one.
@@ -17,15 +17,17 @@ import (
 func ParseURL(address, form string, parameters []string) (*url.URL, url.Values, error) {
 	u, err := url.Parse(address)
 	if err != nil || strings.Contains(u.Path+u.RawQuery+u.Fragment, "@") || u.Fragment != "" {
-		return nil, nil, fault.Usagef("the database's URL cannot be read\nhint: give %s; percent-encode @ : / ? # and %% in a password, or set SCD2C_DB_PASSWORD", form)
+		return nil, nil, diag.Spec.Errorf("the database's URL cannot be read").
+			WithHint("give %s; percent-encode @ : / ? # and %% in a password, or set SCD2C_DB_PASSWORD", form)
 	}
 	// Without its @, or with its colon encoded, a login would pass for a host or a user, which messages show.
 	if user := u.User.Username(); user == "" || strings.Contains(user, ":") {
-		return nil, nil, fault.Usagef("the database's URL names no user\nhint: give %s", form)
+		return nil, nil, diag.Spec.Errorf("the database's URL names no user").WithHint("give %s", form)
 	}
 	query, err := url.ParseQuery(u.RawQuery)
 	if err != nil || slices.ContainsFunc(slices.Collect(maps.Keys(query)), func(key string) bool { return !slices.Contains(parameters, key) }) {
-		return nil, nil, fault.Usagef("the database's URL has an unknown parameter\nhint: the parameters are %s", strings.Join(parameters, ", "))
+		return nil, nil, diag.Spec.Errorf("the database's URL has an unknown parameter").
+			WithHint("the parameters are %s", strings.Join(parameters, ", "))
 	}
 	return u, query, nil
 }
@@ -53,7 +55,7 @@ func WithEnvironment(options Options) (_ Options, err error) {
 func readPassword(path string) (string, error) {
 	text, err := os.ReadFile(path)
 	if err != nil {
-		return "", fault.Usagef("cannot read the password file: %w", err)
+		return "", diag.Spec.Errorf("cannot read the password file: %w", err)
 	}
 	return strings.TrimRight(string(text), "\r\n"), nil
 }
@@ -66,7 +68,7 @@ func ReadAuthorities(path string) (*x509.CertPool, error) {
 	}
 	roots := x509.NewCertPool()
 	if !roots.AppendCertsFromPEM(pem) {
-		return nil, fmt.Errorf("tls_ca %s holds no certificate\nhint: it must be a PEM file", path)
+		return nil, diag.Connection.Errorf("tls_ca %s holds no certificate", path).WithHint("it must be a PEM file")
 	}
 	return roots, nil
 }

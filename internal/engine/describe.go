@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/scd2c/scd2c/internal/core/fault"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/value"
@@ -26,11 +26,13 @@ type Column struct {
 // Describe lists the columns of a user's table or view.
 func (c *Conn) Describe(ctx context.Context, t *ir.Table) ([]Column, error) {
 	if t.Catalog != "" && !c.Capabilities().Catalogs {
-		return nil, fault.Usagef("%s names a catalog, and %s has none\nhint: write table or schema.table", t, c.db.Name())
+		return nil, diag.Spec.Errorf("%s names a catalog, and %s has none", t, c.db.Name()).
+			WithHint("write table or schema.table")
 	}
 	columns, err := c.db.driver.Describe(ctx, c, t)
 	if err == nil && len(columns) == 0 {
-		err = fmt.Errorf("%s has no table %s\nhint: check its name and schema, and that the account may read it", c.db.Name(), t)
+		err = diag.Connection.Errorf("%s has no table %s", c.db.Name(), t).
+			WithHint("check its name and schema, and that the account may read it")
 	}
 	return columns, err
 }

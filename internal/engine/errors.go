@@ -5,10 +5,11 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"errors"
-	"fmt"
 	"net"
 	"slices"
 	"strings"
+
+	"github.com/scd2c/scd2c/internal/core/diag"
 )
 
 // The failures that callers tell apart.
@@ -45,7 +46,7 @@ func WithHint(err error, hint string) error {
 	if hint == "" || strings.Contains(err.Error(), "\nhint: ") {
 		return err
 	}
-	return fmt.Errorf("%w\nhint: %s", err, hint)
+	return diag.Connection.Errorf("%w", err).WithHint("%s", hint)
 }
 
 // ReadOnly is the error for a server that refuses writes, as the old one does after a failover.
@@ -59,7 +60,8 @@ func ReadOnly(err error, pool *sql.DB) error {
 
 // Unreachable is the error for a server that does not answer.
 func Unreachable(name string, err error) error {
-	return fmt.Errorf("%w the server %s: %w\nhint: check that it is running, and the host and the port", ErrUnreachable, name, err)
+	return diag.Connection.Errorf("%w the server %s: %w", ErrUnreachable, name, err).
+		WithHint("check that it is running, and the host and the port")
 }
 
 // IsCertificateError reports whether the server's TLS certificate was refused.

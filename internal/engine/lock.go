@@ -9,6 +9,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/value"
 )
@@ -26,7 +27,8 @@ func (db *DB) ConnectAsWriter(ctx context.Context, target *ir.Table, what string
 			if err != nil {
 				return false, err
 			} else if unlock == nil {
-				return true, fmt.Errorf("%w to %s\nhint: wait for it to finish or stop it; --wait sets how long to wait", ErrBusy, what)
+				return true, diag.Connection.Errorf("%w to %s", ErrBusy, what).
+					WithHint("wait for it to finish or stop it; --wait sets how long to wait")
 			}
 			c.unlocks = append(c.unlocks, unlock)
 		}
@@ -73,7 +75,8 @@ func lockBeside(database string, target *ir.Table) (unlock func(), err error) {
 	sum := sha256.Sum256([]byte(strings.ToLower(target.String())))
 	lock := flock.New(fmt.Sprintf("%s.%x.lock", database, sum[:4]))
 	if taken, err := lock.TryLock(); err != nil {
-		return nil, fmt.Errorf("cannot write beside %s: %w\nhint: check that its folder exists and is writable", database, err)
+		return nil, diag.Connection.Errorf("cannot write beside %s: %w", database, err).
+			WithHint("check that its folder exists and is writable")
 	} else if !taken {
 		return nil, nil
 	}

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/scd2c/scd2c/internal/core/diag"
-	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/format/record"
 )
 
@@ -82,12 +81,12 @@ func (b *binder) checkHeader(location string, names []record.Cell, isCSV bool) e
 	}
 	hint := "add it to the input, or give the column a from or a default; if the source has dropped it, take it out of columns"
 	if other, column := nearMiss(others, missing); other != "" {
-		hint = fmt.Sprintf("the input has %s; is that %q misspelled?", value.Quote(other), column)
+		hint = fmt.Sprintf("the input has %s; is that %q misspelled?", diag.Quote(other), column)
 	}
 	if isCSV && !slices.Contains(present, true) {
 		hint = fmt.Sprintf("the line has %s; set source.header: false if it is data, or else check source.delimiter and source.format", record.QuoteAll(others))
 	}
-	return fmt.Errorf("%s: missing column %s\nhint: %s", location, record.QuoteAll(missing), hint)
+	return diag.Data.Errorf("%s: missing column %s", location, record.QuoteAll(missing)).WithHint("%s", hint)
 }
 
 // unknownIn reports the cells that the flow does not know, if there are any.
@@ -108,9 +107,9 @@ func (b *binder) unknownIn(location string, cells []record.Cell) error {
 	}
 	hint := "list it in columns, or set on_new_column to add or ignore"
 	if name, column := nearMiss(names, absent); name != "" {
-		hint = fmt.Sprintf("is %s a misspelling of %q? If not, %s", value.Quote(name), column, hint)
+		hint = fmt.Sprintf("is %s a misspelling of %q? If not, %s", diag.Quote(name), column, hint)
 	} else if i := slices.IndexFunc(cells, holdsRows); i >= 0 && len(absent) > 0 && b.cfg.Rows == "" {
-		hint = fmt.Sprintf("if the rows are in %s, set source.rows to that; if not, %s", value.Quote(cells[i].Name), hint)
+		hint = fmt.Sprintf("if the rows are in %s, set source.rows to that; if not, %s", diag.Quote(cells[i].Name), hint)
 	}
 	return &UnknownColumnsError{Location: location, Names: names, Hint: hint}
 }

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/format/avro"
 	"github.com/scd2c/scd2c/internal/format/cdc"
@@ -45,7 +46,8 @@ func openAs(src Source, reading flow.Reading) (*textio.Input, flow.Format, error
 func chooseSyntax(s *textio.Input, reading flow.Reading) (flow.Format, error) {
 	for _, unsupported := range unsupportedFormats {
 		if strings.HasPrefix(s.Head, unsupported.magic) {
-			return "", fmt.Errorf("the input is %s\nhint: save it as CSV, JSON Lines, Parquet, Avro or .xlsx; gzip and zstd are read as they are", unsupported.name)
+			return "", diag.Data.Errorf("the input is %s", unsupported.name).
+				WithHint("save it as CSV, JSON Lines, Parquet, Avro or .xlsx; gzip and zstd are read as they are")
 		}
 	}
 	switch binary := binaryFormat(s.Head); {
@@ -53,16 +55,19 @@ func chooseSyntax(s *textio.Input, reading flow.Reading) (flow.Format, error) {
 	case reading.Format == "", reading.Format == binary, reading.Format == flow.Debezium && binary == flow.Avro:
 		return binary, nil
 	default:
-		return "", fmt.Errorf("the input is %s, not %s\nhint: correct source.format", binaryNames[binary], reading.Format)
+		return "", diag.Data.Errorf("the input is %s, not %s", binaryNames[binary], reading.Format).
+			WithHint("correct source.format")
 	}
 	stated := cmp.Or(reading.Format, formatByName(s.Name))
 	switch {
 	case stated == flow.Parquet:
 		return flow.Parquet, nil
 	case s.Head == "" && binaryNames[stated] != "" && s.Location == nil:
-		return "", fmt.Errorf("the input is empty, and so is not %s\nhint: copy or export it again", binaryNames[stated])
+		return "", diag.Data.Errorf("the input is empty, and so is not %s", binaryNames[stated]).
+			WithHint("copy or export it again")
 	case stated == flow.Workbook, stated == flow.Avro && s.Message == nil && !jsonStart.MatchString(s.Head): // Avro messages come as JSON
-		return "", fmt.Errorf("the input is not %s\nhint: export it again, or set source.format to what it is", binaryNames[stated])
+		return "", diag.Data.Errorf("the input is not %s", binaryNames[stated]).
+			WithHint("export it again, or set source.format to what it is")
 	}
 	if err := s.ToUTF8(reading.Encoding); err != nil {
 		return "", err

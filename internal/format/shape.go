@@ -1,12 +1,11 @@
 package format
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
-	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/format/convert"
 	"github.com/scd2c/scd2c/internal/format/json"
 	"github.com/scd2c/scd2c/internal/format/record"
@@ -141,8 +140,9 @@ func (s *shaper) Header(location string, names []record.Cell, delimiter string) 
 
 // ShadowedColumn is the error for an input that has a column's own name, although the column is read from elsewhere.
 func ShadowedColumn(location, name string, from []string) error {
-	return fmt.Errorf("%s: the input has %s, but the column of that name is read from %s\nhint: add it to the column's from, read it into another column, or set on_new_column: ignore",
-		location, value.Quote(name), record.QuoteAll(from))
+	return diag.Data.Errorf("%s: the input has %s, but the column of that name is read from %s",
+		location, diag.Quote(name), record.QuoteAll(from)).
+		WithHint("add it to the column's from, read it into another column, or set on_new_column: ignore")
 }
 
 func (s *shaper) Record(rec *record.Record) error {

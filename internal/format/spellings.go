@@ -1,8 +1,7 @@
 package format
 
 import (
-	"fmt"
-
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/format/convert"
 	"github.com/scd2c/scd2c/internal/format/record"
@@ -36,8 +35,8 @@ func (s Spellings) Note(column Column, now record.Spelling, zone string) error {
 	case now != record.PointOrGroup:
 		return s.noteTime(name, column, now, zone)
 	case s[name] == record.DecimalComma:
-		return fmt.Errorf("%w, since the column has had decimal commas\nhint: %s", record.ErrDecimalMark,
-			convert.MarksHint)
+		return diag.Data.Errorf("%w, since the column has had decimal commas", record.ErrDecimalMark).
+			WithHint("%s", convert.MarksHint)
 	}
 	return nil
 }
@@ -51,20 +50,23 @@ func (s Spellings) noteTime(name string, column Column, now record.Spelling, zon
 	assumedUTC := before != own && (before == record.LocalTime || before == record.OffsetTime)
 	switch {
 	case zone == "" && before == inStatedZone && now != own:
-		return fmt.Errorf("would be read in UTC, though earlier times were read in source.time_zone\nhint: %s",
-			zoneHint)
+		return diag.Data.Errorf("would be read in UTC, though earlier times were read in source.time_zone").
+			WithHint("%s", zoneHint)
 	case zone == "" && before == record.LocalTime && now == record.OffsetTime:
-		return fmt.Errorf("has an offset from UTC, and other times in the column have none\nhint: %s", zoneHint)
+		return diag.Data.Errorf("has an offset from UTC, and other times in the column have none").
+			WithHint("%s", zoneHint)
 	case zone == "" && before == record.OffsetTime && now == record.LocalTime:
-		return fmt.Errorf("has no offset from UTC, and other times in the column have one\nhint: %s", zoneHint)
+		return diag.Data.Errorf("has no offset from UTC, and other times in the column have one").
+			WithHint("%s", zoneHint)
 	case zone != "" && zone != "UTC" && assumedUTC:
 		other := value.Timestamp
 		if column.Type.Kind == other {
 			other = value.TimestampTZ
 		}
-		return fmt.Errorf("cannot be read in %s, since the column's earlier times were stored as times in UTC\n"+
-			"hint: list the column as %s and run scd2c migrate without source.time_zone, and then set that; "+
-			"or reset the flow, and load its input again", zone, other.Type())
+		return diag.Data.Errorf("cannot be read in %s, since the column's earlier times were stored as times in UTC",
+			zone).
+			WithHint("list the column as %s and run scd2c migrate without source.time_zone, and then set that; "+
+				"or reset the flow, and load its input again", other.Type())
 	case zone != "" && now != own:
 		s[name] = inStatedZone
 	case s[name] == "":

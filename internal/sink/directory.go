@@ -5,12 +5,12 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/scratch"
 )
@@ -45,8 +45,9 @@ func checkOrder(dir string, batch *Batch) error {
 
 func checkEarlier(dir, name string, batch *Batch) error {
 	if number, ours := batch.numberIn(name); ours && number >= batch.Number && !strings.HasPrefix(name, batch.Name()) {
-		return fmt.Errorf("%q holds %s, from before a reset or from another flow, and new files would sort among the old\n"+
-			"hint: move the old files away, or give the sink another dir", dir, name)
+		return diag.Data.Errorf("%q holds %s, from before a reset or from another flow, and new files would sort "+
+			"among the old", dir, name).
+			WithHint("move the old files away, or give the sink another dir")
 	}
 	return nil
 }
@@ -137,7 +138,8 @@ func (w *directoryWriter) explain(err error) error {
 	if onPath, ok := errors.AsType[*fs.PathError](err); ok {
 		err = onPath.Err // the temporary name would make each retry look like a new failure
 	}
-	return fmt.Errorf("cannot write to %q: %w\nhint: the sink's dir must be a folder that you can write to, with room to spare", w.dir, err)
+	return diag.Data.Errorf("cannot write to %q: %w", w.dir, err).
+		WithHint("the sink's dir must be a folder that you can write to, with room to spare")
 }
 
 // makeFolder is os.MkdirAll, but what it makes outlasts a power cut.

@@ -3,9 +3,9 @@ package source
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/format"
@@ -26,7 +26,8 @@ func (b *Batch) FirstColumns(ctx context.Context, config format.Config) ([]value
 		columns = b.widenByLater(ctx, config, columns)
 	}
 	if len(columns) == 0 { // as in a truncate, which must not pass for an empty batch
-		return nil, fmt.Errorf("%s: its events name no columns, so the flow's tables cannot be made\nhint: list the columns in the spec", b.Name)
+		return nil, diag.Data.Errorf("%s: its events name no columns, so the flow's tables cannot be made", b.Name).
+			WithHint("list the columns in the spec")
 	}
 	return columns, ctx.Err()
 }

@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/scratch"
 	"github.com/scd2c/scd2c/internal/format"
 	"github.com/scd2c/scd2c/internal/sql/program"
@@ -179,7 +180,8 @@ func (b *Batch) Rows(ctx context.Context, config format.Config, progress func(do
 func (b *Batch) CheckUnchanged() error {
 	for _, part := range b.Parts {
 		if file, guarded := part.Data.(Guarded); guarded && file.Changed() {
-			return fmt.Errorf("%s %w\nhint: write it under another name, such as one ending in .tmp, and then rename it", part.Name, ErrChanged)
+			return diag.Data.Errorf("%s %w", part.Name, ErrChanged).
+				WithHint("write it under another name, such as one ending in .tmp, and then rename it")
 		}
 	}
 	return nil

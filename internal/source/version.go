@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/scd2c/scd2c/internal/core/fault"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/value"
 )
 
@@ -55,7 +55,8 @@ func (v Version) In(zoneName string) (Version, error) {
 	}
 	instant, err := value.ParseIn(v.moment, value.TimestampTZ.Type(), zone)
 	if err != nil {
-		return v, fault.Usagef("the snapshot's version %w\nhint: give it with its offset, in the name or with --at", err)
+		return v, diag.Spec.Errorf("the snapshot's version %w", err).
+			WithHint("give it with its offset, in the name or with --at")
 	}
 	return ParseVersion(instant.Text)
 }
@@ -68,7 +69,7 @@ func (v Version) As(t value.Type) (value.Value, error) {
 	}
 	typed, err := value.Parse(text, t)
 	if err != nil {
-		return typed, fault.Usagef("the snapshot's version, %s, is no %s, as the flow's versions are\nhint: give a %[2]s with --at", v, t)
+		return typed, diag.Spec.Errorf("the snapshot's version, %s, is no %s, as the flow's versions are\nhint: give a %[2]s with --at", v, t)
 	}
 	return typed, nil
 }
@@ -98,7 +99,8 @@ func ParseVersion(text string) (v Version, err error) {
 	}
 	moment, err := value.Parse(text, value.Timestamp.Type())
 	if err != nil {
-		return v, fault.Usagef("--at %q is no version\nhint: give a whole number, a date such as 2025-03-04, or a time such as 2025-03-04T05:06:07", text)
+		return v, diag.Spec.Errorf("--at %q is no version", text).
+			WithHint("give a whole number, a date such as 2025-03-04, or a time such as 2025-03-04T05:06:07")
 	}
 	v = Version{moment: moment.Text, Natural: value.Timestamp, hasOffset: value.HasOffset(text)}
 	if len(text) == len("2006-01-02") {

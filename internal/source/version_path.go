@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/scd2c/scd2c/internal/core/fault"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/value"
 )
 
@@ -74,8 +74,10 @@ func VersionOf(path, at string) (Version, error) {
 		}
 	}
 	if rest != name {
-		return Version{}, fault.Usagef("%s is named like one part of a snapshot, and a part's number is no version\n"+
-			"hint: give all the parts in one call with --at, or put each snapshot's parts in a folder such as 2025-03-04 or version=7", path)
+		return Version{}, diag.Spec.Errorf("%s is named like one part of a snapshot, and a part's number is no "+
+			"version", path).
+			WithHint("give all the parts in one call with --at, or put each snapshot's parts in a folder such as " +
+				"2025-03-04 or version=7")
 	}
 	return versionInName(path, name)
 }
@@ -119,7 +121,8 @@ func mayBeDate(number string) bool {
 }
 
 func unclear(path string) error {
-	return fault.Usagef("the snapshot's version in the name %s can be read in more than one way\nhint: give --at, or write it as in 2025-03-04 or 2025-03-04T05:06:07", path)
+	return diag.Spec.Errorf("the snapshot's version in the name %s can be read in more than one way", path).
+		WithHint("give --at, or write it as in 2025-03-04 or 2025-03-04T05:06:07")
 }
 
 // versionInName is the one date, time or number in a name.
@@ -140,7 +143,8 @@ func versionInName(path, name string) (Version, error) {
 		}
 	}
 	if v.Natural == 0 {
-		return v, fault.Usagef("the name %s does not tell the snapshot's version\nhint: give --at, or put one date (2025-03-04), time or number in the name", path)
+		return v, diag.Spec.Errorf("the name %s does not tell the snapshot's version", path).
+			WithHint("give --at, or put one date (2025-03-04), time or number in the name")
 	}
 	return v, nil
 }

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/spec/expr"
@@ -39,11 +40,11 @@ func (c *checker) checkAggregateName(name *node) {
 	switch {
 	case !c.checkName(name, "table", name.text):
 	case strings.Contains(name.text, "."):
-		c.fail(name, codeBadName, "an aggregate's table is in the target's schema; write its name alone", "the aggregate name %s holds a dot", value.Quote(name.text))
+		c.fail(name, codeBadName, "an aggregate's table is in the target's schema; write its name alone", "the aggregate name %s holds a dot", diag.Quote(name.text))
 	case sameTable(table, c.flow.Target):
-		c.fail(name, codeConflict, "an aggregate is a table of its own; choose another name", "the aggregate %s is named like the target", value.Quote(name.text))
+		c.fail(name, codeConflict, "an aggregate is a table of its own; choose another name", "the aggregate %s is named like the target", diag.Quote(name.text))
 	case sameTable(table, c.flow.Source.Table) && !c.flow.Source.Elsewhere():
-		c.fail(name, codeConflict, "an aggregate is a table of its own; choose another name", "the aggregate %s is named like the source table", value.Quote(name.text))
+		c.fail(name, codeConflict, "an aggregate is a table of its own; choose another name", "the aggregate %s is named like the source table", diag.Quote(name.text))
 	}
 }
 

@@ -87,7 +87,7 @@ func (c *checker) checkColumns() {
 		}
 		if problem := nameProblem(column.Name); problem != "" {
 			c.fail(nil, codeBadName, "rename it there, or list the other columns in `columns` and set on_new_column: ignore",
-				"the name of the input's column %s %s", value.Quote(column.Name), problem)
+				"the name of the input's column %s %s", diag.Quote(column.Name), problem)
 		}
 		if c.distinct(&names, nil, column.Name, "the input's columns") {
 			c.flow.Columns = append(c.flow.Columns, flow.Column{Column: column, Found: listed != nil})
@@ -138,7 +138,7 @@ func (c *checker) columnType(name string, n *node) value.Type {
 	t, err := value.ParseType(strings.TrimSpace(text))
 	switch {
 	case errors.Is(err, value.ErrUnknownType):
-		c.fail(n, codeBadType, typeHint(text), "unknown type %s", value.Quote(n.text))
+		c.fail(n, codeBadType, typeHint(text), "unknown type %s", diag.Quote(n.text))
 	case err != nil:
 		c.fail(n, codeBadType, "the types are "+value.TypeNames, "%v", err)
 	}
@@ -152,7 +152,7 @@ func typeHint(text string) string {
 		bare = append(bare, strings.Split(name, "(")[0])
 	}
 	if i := slices.Index(bare, diag.Suggest(strings.Split(text, "(")[0], bare)); i >= 0 {
-		return "did you mean " + value.Quote(names[i]) + "?"
+		return "did you mean " + string(diag.Quote(names[i])) + "?"
 	}
 	return "the types are " + value.TypeNames
 }
@@ -170,7 +170,7 @@ func (c *checker) find(name string) *flow.Column {
 func (c *checker) column(at *node, name, where string) *flow.Column {
 	column := c.find(name)
 	if column == nil && !c.columnsIncomplete {
-		c.fail(at, codeUnknownColumn, c.columnHint(name), "unknown column %s in %s", value.Quote(name), where)
+		c.fail(at, codeUnknownColumn, c.columnHint(name), "unknown column %s in %s", diag.Quote(name), where)
 	}
 	return column
 }

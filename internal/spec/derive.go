@@ -3,6 +3,7 @@ package spec
 import (
 	"slices"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/spec/expr"
@@ -75,7 +76,7 @@ func (c *checker) checkDerivedRoles() {
 	f := &c.flow
 	if _, derived := c.derivationOf(f.Source.Cursor); derived {
 		c.fail(c.source.get("cursor"), codeConflict, "name a column that derive leaves as it is",
-			"the cursor %s cannot be derived, since the table is read by it", value.Quote(f.Source.Cursor))
+			"the cursor %s cannot be derived, since the table is read by it", diag.Quote(f.Source.Cursor))
 	}
 	// A change of the source's key comes as a delete and an insert at one position. The derived key may stay the same.
 	if f.LogOrdered() && f.DerivesKey() && !f.LastWins && c.top.get("on_delete_tie") == nil {
@@ -89,7 +90,7 @@ func (c *checker) checkSecret() {
 	f, stored := &c.flow, c.top.get("store").elements()
 	c.eachColumn(c.list(c.top.get("secret")), func(at *node, column *flow.Column) {
 		refuse := func(hint, role string) {
-			c.fail(at, codeConflict, hint, "the secret %s cannot %s, which is stored", value.Quote(column.Name), role)
+			c.fail(at, codeConflict, hint, "the secret %s cannot %s, which is stored", diag.Quote(column.Name), role)
 		}
 		switch {
 		case f.IsKey(*column):
@@ -99,7 +100,7 @@ func (c *checker) checkSecret() {
 		case column.Name == f.Source.Cursor:
 			refuse("read the table by another column", "be the cursor")
 		case slices.ContainsFunc(stored, func(item *node) bool { return c.find(item.text) == column }):
-			c.fail(at, codeConflict, "take it out of store", "the secret %s cannot be stored", value.Quote(column.Name))
+			c.fail(at, codeConflict, "take it out of store", "the secret %s cannot be stored", diag.Quote(column.Name))
 		default:
 			column.Secret, column.Stored = true, false
 		}
@@ -113,7 +114,7 @@ func (c *checker) checkDerivedSecrets() {
 		read := indexFold(c.readDerived, d.Name) >= 0 || slices.ContainsFunc(conditions, func(e *flow.Expression) bool { return e.Expr.Mentions(d.Name) })
 		if c.find(d.Name).Secret && !read && !c.columnsIncomplete && len(c.errors) == 0 {
 			c.fail(c.top.keyOf("secret"), codeConflict, "to store the result, give it a name of its own under derive",
-				"what derive computes for %s is secret, so it is not stored, and nothing reads it", value.Quote(d.Name))
+				"what derive computes for %s is secret, so it is not stored, and nothing reads it", diag.Quote(d.Name))
 		}
 	}
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/rogpeppe/go-internal/txtar"
 
 	"github.com/scd2c/scd2c/internal/core/diag"
-	"github.com/scd2c/scd2c/internal/core/fault"
 )
 
 var update = flag.Bool("update", false, "rewrite the expected errors")
@@ -40,8 +39,8 @@ func TestErrorMessages(t *testing.T) {
 		spec, want := archive.Files[i], &archive.Files[i+1]
 		err := check(spec.Data)
 		got := fmt.Sprintln(err)
-		if fault.ExitCode(err) != fault.Misused || strings.Contains(got, "hunter2") {
-			t.Errorf("%s: exit code %d with\n%s", spec.Name, fault.ExitCode(err), got)
+		if diag.ExitCode(err) != diag.Misused || strings.Contains(got, "hunter2") {
+			t.Errorf("%s: exit code %d with\n%s", spec.Name, diag.ExitCode(err), got)
 		}
 		if *update {
 			want.Data = []byte(got)
@@ -100,7 +99,7 @@ func TestLimits(t *testing.T) {
 
 func TestLoadExplainsAMissingFile(t *testing.T) {
 	for _, path := range []string{"testdata/absent.yaml", "testdata"} {
-		if _, err := Load(path); fault.ExitCode(err) != fault.Misused || !strings.Contains(err.Error(), "cannot read the spec") {
+		if _, err := Load(path); diag.ExitCode(err) != diag.Misused || !strings.Contains(err.Error(), "cannot read the spec") {
 			t.Errorf("%s: got %v", path, err)
 		}
 	}

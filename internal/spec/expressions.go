@@ -3,6 +3,7 @@ package spec
 import (
 	"strings"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/spec/expr"
@@ -59,7 +60,7 @@ func (c *checker) columnOrExpression(n *node, text string, r columnScope) (flow.
 		return c.resolve(n, syntax, r, syntax.Check), syntax
 	case c.columnsIncomplete: // it may turn out to be a column's name
 	case err == nil:
-		c.fail(n, codeBadValue, c.columnHint(text), "%s in %s is neither a column nor computed from one", value.Quote(text), where(n))
+		c.fail(n, codeBadValue, c.columnHint(text), "%s in %s is neither a column nor computed from one", diag.Quote(text), where(n))
 	case !strings.ContainsAny(text, "()'\"<>=+*|"):
 		c.column(n, text, where(n))
 	default:
@@ -107,12 +108,12 @@ func (c *checker) unknownMention(n *node, mention expr.Mention) {
 	if before := strings.TrimSpace(n.text[:min(mention.Offset, len(n.text))]); strings.HasSuffix(before, "=") || strings.HasSuffix(before, "<>") {
 		hint += " (if it is text, put it in straight single quotes)"
 	}
-	c.fail(n.at(mention.Offset), codeUnknownColumn, hint, "unknown column %s in %s", value.Quote(mention.Name), where(n))
+	c.fail(n.at(mention.Offset), codeUnknownColumn, hint, "unknown column %s in %s", diag.Quote(mention.Name), where(n))
 }
 
 func (c *checker) readable(at *node, column *flow.Column, r columnScope) bool {
 	if r == storedColumns && !column.Stored {
-		c.fail(at, codeNotStored, howToStore(column), "an aggregate reads the target, which does not store %s", value.Quote(column.Name))
+		c.fail(at, codeNotStored, howToStore(column), "an aggregate reads the target, which does not store %s", diag.Quote(column.Name))
 		return false
 	}
 	return column.Type.Kind != 0

@@ -3,8 +3,8 @@ package spec
 import (
 	"strings"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
-	"github.com/scd2c/scd2c/internal/core/value"
 )
 
 // pathOrBucket is filePath for a place that may be in a bucket.
@@ -32,7 +32,7 @@ func (c *checker) checkMarker() {
 	case c.source.get("table") != nil:
 		c.forbid(c.source, "applies only to files", "take it out", "complete_marker")
 	case strings.ContainsAny(name, `/\*?[`) || strings.Trim(name, ".") == "":
-		c.fail(n, codeBadValue, "write a file's name, without a folder or a wildcard, such as _SUCCESS", "%s cannot be %s", n.label, value.Quote(name))
+		c.fail(n, codeBadValue, "write a file's name, without a folder or a wildcard, such as _SUCCESS", "%s cannot be %s", n.label, diag.Quote(name))
 	default:
 		c.flow.Source.Marker = name
 	}

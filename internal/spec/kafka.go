@@ -6,8 +6,8 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
-	"github.com/scd2c/scd2c/internal/core/value"
 )
 
 var (
@@ -40,7 +40,7 @@ func (r *report) kafka(n *node, keys []string) *flow.Kafka {
 		r.forbid(section, "applies only with sasl", "set sasl to plain, scram-sha-256 or scram-sha-512", "user_env", "password_env")
 	}
 	if k.Topic != "" && !topicSyntax.MatchString(k.Topic) {
-		r.fail(topic, codeBadName, "use up to 249 letters, digits, dots, hyphens and underscores", "Kafka does not allow the topic name %s", value.Quote(k.Topic))
+		r.fail(topic, codeBadName, "use up to 249 letters, digits, dots, hyphens and underscores", "Kafka does not allow the topic name %s", diag.Quote(k.Topic))
 	}
 	return k
 }

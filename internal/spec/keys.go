@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/scd2c/scd2c/internal/core/diag"
-	"github.com/scd2c/scd2c/internal/core/value"
 )
 
 // The keys of each section. A test holds flow.schema.json and docs/spec.md to these lists.
@@ -81,7 +80,7 @@ func (r *report) unknownKey(in, key *node, keys []string) (meant string) {
 	case in.label != "" && slices.Contains(flowKeys, name):
 		hint, meant = "it belongs at the top level, without indentation", ""
 	case meant != "":
-		hint = "did you mean " + value.Quote(meant) + "?"
+		hint = "did you mean " + string(diag.Quote(meant)) + "?"
 	}
 	if in.label != "" {
 		place = " in " + in.label
@@ -89,7 +88,7 @@ func (r *report) unknownKey(in, key *node, keys []string) (meant string) {
 	if glued {
 		name += ":..."
 	}
-	r.fail(key, codeUnknownKey, hint, "unknown key %s%s", value.Quote(name), place)
+	r.fail(key, codeUnknownKey, hint, "unknown key %s%s", diag.Quote(name), place)
 	return meant
 }
 

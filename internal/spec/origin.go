@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/value"
 )
@@ -94,7 +95,7 @@ func (c *checker) checkFrom(column, item *node) {
 	switch {
 	case (isOfFile || isOfTopic) && !slices.Contains(flow.PlaceNames, item.text):
 		c.fail(item, codeBadValue, "the choices are "+strings.Join(flow.PlaceNames, ", "),
-			"%s cannot be %s", item.label, value.Quote(item.text))
+			"%s cannot be %s", item.label, diag.Quote(item.text))
 	case isOfFile && (c.source.get("table") != nil || c.source.get("kafka") != nil):
 		c.fail(item, codeConflict, "take it out, or read files", "%s applies only to files", item.text)
 	case isOfTopic && c.source.get("kafka") == nil:

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/value"
 )
@@ -27,7 +28,7 @@ func (c *checker) checkOutput() {
 		}
 		if column := c.find(name); column != nil && column.Stored {
 			c.fail(n, codeConflict, "give output."+key+" another name, or leave the column out with except",
-				"the target would have two columns named %s: the input's and output.%s", value.Quote(name), key)
+				"the target would have two columns named %s: the input's and output.%s", diag.Quote(name), key)
 		}
 		return name
 	}
@@ -58,7 +59,7 @@ func (c *checker) checkView(n *node) {
 	case strings.Contains(name, "."):
 		c.fail(n, codeBadName, "write only its name: the view is in the target's schema", "output.view has a dot")
 	case sameTable(view, f.Target), sameTable(view, f.Source.Table), c.top.get("aggregates").get(name) != nil:
-		c.fail(n, codeConflict, "give the view another name", "the view %s has the name of one of the flow's tables", value.Quote(name))
+		c.fail(n, codeConflict, "give the view another name", "the view %s has the name of one of the flow's tables", diag.Quote(name))
 	}
 	f.View = name
 }
@@ -92,7 +93,7 @@ func (c *checker) openEnd(n *node) string {
 		if t.IsMoment() {
 			hint = `write a far date, such as "9999-12-31"`
 		}
-		c.fail(n, codeBadValue, hint, "open_end %s is not a value of type %s, which is what intervals show", value.Quote(text), t)
+		c.fail(n, codeBadValue, hint, "open_end %s is not a value of type %s, which is what intervals show", diag.Quote(text), t)
 	}
 	return end.Text
 }

@@ -7,8 +7,8 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
-	"github.com/scd2c/scd2c/internal/core/value"
 )
 
 var formats = []string{
@@ -62,7 +62,7 @@ func (c *checker) timeZone(n *node) string {
 	name := c.text(n)
 	if _, err := time.LoadLocation(name); err != nil || name == "Local" { // which differs between machines
 		c.fail(n, codeBadValue, "write a name from the tz database, such as Europe/Oslo, America/New_York or UTC",
-			"unknown time zone %s", value.Quote(name))
+			"unknown time zone %s", diag.Quote(name))
 		return ""
 	}
 	return name
@@ -75,7 +75,7 @@ func (c *checker) delimiter(n *node) string {
 	case n.text == `\t` || strings.EqualFold(n.text, "tab"):
 		return "\t"
 	case utf8.RuneCountInString(n.text) != 1 || strings.ContainsAny(n.text, "\"\r\n\x00"):
-		c.fail(n, codeBadValue, `write one character other than a double quote or a line end, such as ";" or "\t"`, "%s cannot be %s", n.label, value.Quote(n.text))
+		c.fail(n, codeBadValue, `write one character other than a double quote or a line end, such as ";" or "\t"`, "%s cannot be %s", n.label, diag.Quote(n.text))
 		return ""
 	}
 	return n.text
@@ -86,7 +86,7 @@ func (c *checker) mark(n *node, marks ...string) string {
 		return ""
 	}
 	if !slices.Contains(marks, n.text) {
-		c.fail(n, codeBadValue, `the choices are "`+strings.Join(marks, `", "`)+`"`, "%s cannot be %s", n.label, value.Quote(n.text))
+		c.fail(n, codeBadValue, `the choices are "`+strings.Join(marks, `", "`)+`"`, "%s cannot be %s", n.label, diag.Quote(n.text))
 		return ""
 	}
 	return n.text

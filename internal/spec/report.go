@@ -4,7 +4,6 @@ import (
 	"fmt"
 
 	"github.com/scd2c/scd2c/internal/core/diag"
-	"github.com/scd2c/scd2c/internal/core/fault"
 )
 
 // The codes of errors, besides those of package expr.
@@ -33,9 +32,10 @@ type report struct {
 
 // fail records a mistake at a node, or in the file as a whole if the node is nil.
 func (r *report) fail(at *node, code, hint, format string, args ...any) {
-	e := diag.Error{File: r.path, Code: code, Message: fmt.Sprintf(format, args...), Hint: hint}
+	e := &diag.Error{Kind: diag.Spec, Code: code, Message: fmt.Sprintf(format, args...), Hint: hint}
+	e.Place.File = r.path
 	if at != nil {
-		e.Line, e.Column = at.line, at.column
+		e.Place.Line, e.Place.Column = at.line, at.column
 	}
 	r.errors = append(r.errors, e)
 }
@@ -44,5 +44,5 @@ func (r *report) err() error {
 	if len(r.errors) == 0 {
 		return nil
 	}
-	return fault.Usage(r.errors.Sorted())
+	return r.errors.Sorted()
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/spec/expr"
@@ -16,7 +17,8 @@ import (
 func Restore(stored []byte) (*flow.Meaning, error) {
 	m, err := restore(stored)
 	if err != nil {
-		return nil, fmt.Errorf("the flow's stored meaning cannot be read: %w\nhint: use the version of scd2c that wrote it, or a later one", err)
+		return nil, diag.Data.Errorf("the flow's stored meaning cannot be read: %w", err).
+			WithHint("use the version of scd2c that wrote it, or a later one")
 	}
 	return m, nil
 }
@@ -36,7 +38,7 @@ func restore(stored []byte) (*flow.Meaning, error) {
 	}
 	for _, key := range m.Keys {
 		if _, ok := m.Column(key); !ok {
-			return nil, fmt.Errorf("the key %s is not a column", value.Quote(key))
+			return nil, fmt.Errorf("the key %s is not a column", diag.Quote(key))
 		}
 	}
 	columns := make([]value.Column, len(m.Columns))
@@ -59,7 +61,7 @@ func recompile(expressions []*flow.Expression, columns []value.Column, check fun
 			compiled, err = check(syntax, columns)
 		}
 		if err != nil {
-			return fmt.Errorf("%s: %w", value.Quote(e.Text), err)
+			return fmt.Errorf("%s: %w", diag.Quote(e.Text), err)
 		}
 		e.Expr = compiled.Expr
 	}

@@ -3,6 +3,7 @@ package spec
 import (
 	"slices"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/value"
 )
@@ -11,7 +12,7 @@ func (c *checker) checkKeys() {
 	keys := c.require(c.top, "keys", "name the columns that identify a row, as in keys: [id]")
 	c.eachColumn(c.nonEmptyList(keys), func(at *node, column *flow.Column) {
 		if kind := column.Type.Kind; kind == value.Double || kind == value.JSON || kind == value.Blob {
-			c.fail(at, codeBadType, "declare it in columns as an integer, a decimal, text or a uuid", "the key %s cannot be of type %s", value.Quote(column.Name), column.Type)
+			c.fail(at, codeBadType, "declare it in columns as an integer, a decimal, text or a uuid", "the key %s cannot be of type %s", diag.Quote(column.Name), column.Type)
 		}
 		c.flow.Keys = append(c.flow.Keys, column.Name)
 	})
@@ -50,9 +51,9 @@ func (c *checker) checkSequencePart(n *node) {
 	switch kind := part.Expr.Type.Kind; {
 	case part.IsZero():
 	case kind == value.JSON || kind == value.Blob || kind == value.UUID:
-		c.fail(n, codeBadType, "use a number, a time or text", "%s is of type %s, which cannot order events", value.Quote(n.text), part.Expr.Type)
+		c.fail(n, codeBadType, "use a number, a time or text", "%s is of type %s, which cannot order events", diag.Quote(n.text), part.Expr.Type)
 	case slices.ContainsFunc(c.flow.Sequence, func(other flow.Expression) bool { return other.Text == part.Text }):
-		c.fail(n, codeDuplicate, "keep one of them", "%s appears twice in the sequence", value.Quote(n.text))
+		c.fail(n, codeDuplicate, "keep one of them", "%s appears twice in the sequence", diag.Quote(n.text))
 	}
 	c.flow.Sequence = append(c.flow.Sequence, part)
 }
@@ -64,7 +65,7 @@ func (c *checker) checkValidTime(n *node) {
 	}
 	c.flow.ValidTime = column.Name
 	if t := column.Type; t.Kind != 0 && !t.IsNumber() && !t.IsMoment() {
-		c.fail(n, codeBadType, "declare it in columns as a date, a timestamp or a number", "valid_time cannot be %s, which is of type %s", value.Quote(column.Name), t)
+		c.fail(n, codeBadType, "declare it in columns as a date, a timestamp or a number", "valid_time cannot be %s, which is of type %s", diag.Quote(column.Name), t)
 	}
 }
 
@@ -77,7 +78,7 @@ func (c *checker) checkStored() {
 	}
 	c.eachColumn(c.list(listed), func(at *node, column *flow.Column) {
 		if key == "except" && c.flow.IsKey(*column) {
-			c.fail(at, codeConflict, "take it out of except", "the key %s is always stored", value.Quote(column.Name))
+			c.fail(at, codeConflict, "take it out of except", "the key %s is always stored", diag.Quote(column.Name))
 			return
 		}
 		column.Stored = key == "store"
@@ -103,9 +104,9 @@ func (c *checker) checkTracked() {
 		case key == "track_except":
 			column.Tracked = false
 		case c.flow.IsKey(*column):
-			c.fail(at, codeConflict, "a key never changes; take it out of track", "the key %s cannot be tracked", value.Quote(column.Name))
+			c.fail(at, codeConflict, "a key never changes; take it out of track", "the key %s cannot be tracked", diag.Quote(column.Name))
 		case !column.Stored:
-			c.fail(at, codeNotStored, howToStore(column), "%s cannot be tracked, since it is not stored", value.Quote(column.Name))
+			c.fail(at, codeNotStored, howToStore(column), "%s cannot be tracked, since it is not stored", diag.Quote(column.Name))
 		default:
 			column.Tracked = true
 		}
@@ -123,9 +124,9 @@ func (c *checker) checkIgnoreNull() {
 	c.eachColumn(c.list(n), func(at *node, column *flow.Column) {
 		switch {
 		case c.flow.IdentifiesOrOrders(*column):
-			c.fail(at, codeConflict, "take it out of ignore_null_updates", "%s identifies or orders events, so it cannot be inherited", value.Quote(column.Name))
+			c.fail(at, codeConflict, "take it out of ignore_null_updates", "%s identifies or orders events, so it cannot be inherited", diag.Quote(column.Name))
 		case !column.Stored:
-			c.fail(at, codeNotStored, howToStore(column), "%s cannot be inherited, since it is not stored", value.Quote(column.Name))
+			c.fail(at, codeNotStored, howToStore(column), "%s cannot be inherited, since it is not stored", diag.Quote(column.Name))
 		default:
 			column.IgnoreNull = true
 		}

@@ -7,7 +7,6 @@ import (
 
 	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
-	"github.com/scd2c/scd2c/internal/core/value"
 )
 
 const maxPartitions = 256
@@ -22,7 +21,7 @@ func (c *checker) checkSinks() {
 	var names []string
 	for _, e := range c.named(c.top.get("sinks")) {
 		if !sinkNameSyntax.MatchString(e.key.text) {
-			c.fail(e.key, codeBadName, "use 1 to 64 letters, digits, hyphens and underscores", "a sink cannot be named %s", value.Quote(e.key.text))
+			c.fail(e.key, codeBadName, "use 1 to 64 letters, digits, hyphens and underscores", "a sink cannot be named %s", diag.Quote(e.key.text))
 		}
 		c.distinct(&names, e.key, e.key.text, "sinks")
 		if section := c.section(e.value, sinkKeys); section != nil {
@@ -55,11 +54,11 @@ func (c *checker) sink(name, section *node) flow.Sink {
 	destination, database := c.atMostOne(section, destinations...), c.atMostOne(section, "db", "db_env")
 	switch {
 	case destination == "":
-		c.fail(name, codeMissingKey, "give it dir, table, kafka or program: true", "the sink %s has nowhere to write", value.Quote(sink.Name))
+		c.fail(name, codeMissingKey, "give it dir, table, kafka or program: true", "the sink %s has nowhere to write", diag.Quote(sink.Name))
 	case section.get("table") == nil:
 		c.forbid(section, "applies only to a table sink", "take it out", "db", "db_env")
 	case destination == "table" && database == "":
-		c.fail(name, codeMissingKey, "give it db, or db_env to name a variable that holds the address", "the sink %s does not say which database its table is in", value.Quote(sink.Name))
+		c.fail(name, codeMissingKey, "give it db, or db_env to name a variable that holds the address", "the sink %s does not say which database its table is in", diag.Quote(sink.Name))
 	}
 	return sink
 }
@@ -85,7 +84,7 @@ func (c *checker) logChanges(of *node) string {
 		hint = "a sink without of receives the target's changes"
 	}
 	if listed := c.top.get("aggregates"); listed == nil || listed.kind == mappingKind || listed.kind == blankKind {
-		c.fail(of, codeBadValue, hint, "unknown aggregate %s", value.Quote(of.text))
+		c.fail(of, codeBadValue, hint, "unknown aggregate %s", diag.Quote(of.text))
 	}
 	return ""
 }
@@ -116,7 +115,7 @@ func (c *checker) checkUnshared(at *node, sink flow.Sink) {
 		sameDir := sink.Dir != "" && absolute(sink.Dir) == absolute(other.Dir) && other.Dir != ""
 		sameMirror := sameTable(sink.Table, other.Table) && sink.DB == other.DB && sink.DBEnv == other.DBEnv
 		if sameDir || sameMirror {
-			c.fail(at, codeConflict, "give each sink a folder or table of its own", "the sinks %s and %s write to the same place", value.Quote(other.Name), value.Quote(sink.Name))
+			c.fail(at, codeConflict, "give each sink a folder or table of its own", "the sinks %s and %s write to the same place", diag.Quote(other.Name), diag.Quote(sink.Name))
 			return
 		}
 	}

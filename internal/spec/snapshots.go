@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/value"
 )
@@ -16,7 +17,7 @@ func (c *checker) checkSnapshotRoles() {
 	f.Source.MaxDeletes = c.deleteLimit(c.source.get("max_deletes"))
 	c.eachColumn(c.nonEmptyList(c.source.get("scope")), func(at *node, column *flow.Column) {
 		if !f.IsKey(*column) {
-			c.fail(at, codeConflict, "add it to keys, so that a row cannot move to another scope", "the scope's column %s is not a key", value.Quote(column.Name))
+			c.fail(at, codeConflict, "add it to keys, so that a row cannot move to another scope", "the scope's column %s is not a key", diag.Quote(column.Name))
 		}
 		f.Scope = append(f.Scope, column.Name)
 	})
@@ -39,7 +40,7 @@ func (c *checker) checkVersionFrom(n *node) {
 	c.flow.VersionFrom = column.Name
 	switch t := column.Type; {
 	case c.flow.IsKey(*column):
-		c.fail(n, codeConflict, "take it out of keys: a key's rows in different snapshots are its history", "the version's column %s cannot be a key", value.Quote(column.Name))
+		c.fail(n, codeConflict, "take it out of keys: a key's rows in different snapshots are its history", "the version's column %s cannot be a key", diag.Quote(column.Name))
 	case t.Kind == 0:
 	case t.IsInteger():
 		c.flow.Version = value.BigInt.Type()
@@ -48,7 +49,7 @@ func (c *checker) checkVersionFrom(n *node) {
 	case t.IsMoment():
 		c.flow.Version = value.Timestamp.Type()
 	default:
-		c.fail(n, codeBadType, "declare it in columns as an integer, a date or a timestamp", "version_from cannot be %s, which is of type %s", value.Quote(column.Name), t)
+		c.fail(n, codeBadType, "declare it in columns as an integer, a date or a timestamp", "version_from cannot be %s, which is of type %s", diag.Quote(column.Name), t)
 	}
 }
 
@@ -61,7 +62,7 @@ func (c *checker) checkDeleteTime(n *node) {
 	}
 	if t.Kind != 0 && version.Kind != 0 && (t.IsMoment() != version.IsMoment() || !t.IsMoment() && t.Kind != value.BigInt) {
 		c.fail(n, codeBadType, "give the snapshots dates or times as versions, and valid_time such a column; or make both bigint",
-			"a delete is timed by its snapshot's version, a %s, which cannot stand beside the valid_time %s, a %s", version, value.Quote(column.Name), t)
+			"a delete is timed by its snapshot's version, a %s, which cannot stand beside the valid_time %s, a %s", version, diag.Quote(column.Name), t)
 	}
 }
 
@@ -84,6 +85,6 @@ func (c *checker) deleteLimit(n *node) flow.DeleteLimit {
 	if percent, err := strconv.ParseFloat(strings.TrimSpace(number), 64); isShare && err == nil && percent >= 0 && percent <= 100 {
 		return flow.DeleteLimit{Set: true, Percent: percent, Rows: -1}
 	}
-	c.fail(n, codeBadValue, "write a share of the rows, such as 20%, or a number of rows", "%s cannot be %s", n.label, value.Quote(text))
+	c.fail(n, codeBadValue, "write a share of the rows, such as 20%, or a number of rows", "%s cannot be %s", n.label, diag.Quote(text))
 	return flow.DeleteLimit{}
 }

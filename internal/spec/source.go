@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/value"
 )
@@ -50,7 +51,7 @@ func (c *checker) moments(n *node) (times []time.Time) {
 	for _, item := range c.list(n) {
 		at, err := time.Parse(time.RFC3339, item.text)
 		if err != nil {
-			c.fail(item, codeBadValue, "write a time with its zone, such as 2025-03-04T10:02:00Z", "%s cannot hold %s", n.label, value.Quote(item.text))
+			c.fail(item, codeBadValue, "write a time with its zone, such as 2025-03-04T10:02:00Z", "%s cannot hold %s", n.label, diag.Quote(item.text))
 		}
 		times = append(times, at)
 	}
@@ -120,7 +121,7 @@ func (c *checker) checkCursor() {
 			return
 		}
 		if t := column.Type; t.Kind != 0 && !t.IsInteger() && t.Kind != value.Decimal && !t.IsMoment() {
-			c.fail(n, codeBadType, "use an integer, a decimal, a date or a timestamp", "the cursor %s cannot be of type %s", value.Quote(column.Name), t)
+			c.fail(n, codeBadType, "use an integer, a decimal, a date or a timestamp", "the cursor %s cannot be of type %s", diag.Quote(column.Name), t)
 		}
 	}
 }

@@ -2,14 +2,13 @@ package spec
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"slices"
 	"strings"
 
-	"github.com/scd2c/scd2c/internal/core/fault"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/spec/expr"
@@ -53,7 +52,7 @@ func (v Vars) Load(path string) (*Spec, error) {
 		if info, statErr := os.Stat(path); statErr == nil && info.IsDir() {
 			hint = "name one spec in it; run, status, verify, compile and golden take a folder"
 		}
-		return nil, fault.Usage(fmt.Errorf("cannot read the spec %q: %w\nhint: %s", path, err, hint))
+		return nil, diag.Spec.Wrap(diag.Data.Errorf("cannot read the spec %q: %w", path, err).WithHint("%s", hint))
 	}
 	return v.Parse(path, text)
 }

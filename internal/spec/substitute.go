@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/scd2c/scd2c/internal/core/value"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/spec/expr"
 )
 
@@ -119,7 +119,7 @@ func (s *substitution) replace(n *node, isExpression bool) bool {
 		if !isNameOrNumber(text.String(), r) {
 			written := n.text[r.from:r.to]
 			s.fail(n.at(r.from), codeVariable, "for text write '"+written+`', and for any other column's name "`+written+`"`,
-				"%s: outside quotes, %s must be one column's name or a number, and it is %s", n.label, written, value.Quote(text.String()[r.start:r.end]))
+				"%s: outside quotes, %s must be one column's name or a number, and it is %s", n.label, written, diag.Quote(text.String()[r.start:r.end]))
 			return false
 		}
 	}

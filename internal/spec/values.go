@@ -83,7 +83,7 @@ func (r *report) choice(n *node, options ...string) string {
 		return options[i]
 	}
 	if text != "" {
-		r.fail(n, codeBadValue, diag.Choose(text, "choices", options), "%s cannot be %s", n.label, value.Quote(text))
+		r.fail(n, codeBadValue, diag.Choose(text, "choices", options), "%s cannot be %s", n.label, diag.Quote(text))
 	}
 	return ""
 }
@@ -111,7 +111,7 @@ func (r *report) integer(n *node, lowest, highest, otherwise int64) int64 {
 	number, err := strconv.ParseInt(n.text, 10, 64)
 	if err != nil || number < lowest || number > highest {
 		r.fail(n, codeBadValue, "write a whole number from "+strconv.FormatInt(lowest, 10)+" to "+strconv.FormatInt(highest, 10),
-			"%s cannot be %s", n.label, value.Quote(n.text))
+			"%s cannot be %s", n.label, diag.Quote(n.text))
 		return otherwise
 	}
 	return number
@@ -123,7 +123,7 @@ func (r *report) duration(n *node, otherwise time.Duration) time.Duration {
 	}
 	d, err := value.ParseDuration(n.text)
 	if err != nil {
-		r.fail(n, codeBadValue, err.Error(), "%s cannot be %s", n.label, value.Quote(n.text))
+		r.fail(n, codeBadValue, err.Error(), "%s cannot be %s", n.label, diag.Quote(n.text))
 		return otherwise
 	}
 	return d
@@ -169,7 +169,7 @@ func (r *report) checkName(at *node, what, name string) bool {
 		problem = "holds " + flow.ReservedPrefix + ", which is reserved"
 	}
 	if problem != "" {
-		r.fail(at, codeBadName, "choose another name", "the %s name %s %s", what, value.Quote(name), problem)
+		r.fail(at, codeBadName, "choose another name", "the %s name %s %s", what, diag.Quote(name), problem)
 	}
 	return problem == ""
 }
@@ -208,7 +208,7 @@ func sameTable(a, b flow.TableName) bool {
 // distinct reports a name that is already among those seen, and otherwise adds it.
 func (r *report) distinct(seen *[]string, at *node, name, where string) bool {
 	if indexFold(*seen, name) >= 0 {
-		r.fail(at, codeDuplicate, "names match without regard to case; keep one, or rename it", "%s appears twice in %s", value.Quote(name), where)
+		r.fail(at, codeDuplicate, "names match without regard to case; keep one, or rename it", "%s appears twice in %s", diag.Quote(name), where)
 		return false
 	}
 	*seen = append(*seen, name)

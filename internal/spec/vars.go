@@ -10,8 +10,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/scd2c/scd2c/internal/core/diag"
-	"github.com/scd2c/scd2c/internal/core/fault"
-	"github.com/scd2c/scd2c/internal/core/value"
 )
 
 // Vars are values for a spec's variables, by name. They come before the environment's, and those before the defaults.
@@ -36,7 +34,8 @@ func (v Vars) Among(texts map[string]string) (map[string]Vars, error) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(v)) {
 		if indexFold(all, name) < 0 {
-			return nil, fault.Usagef("no spec declares the variable %s\nhint: %s", value.Quote(name), varHint(name, all))
+			return nil, diag.Spec.Errorf("no spec declares the variable %s", diag.Quote(name)).
+				WithHint("%s", varHint(name, all))
 		}
 	}
 	return shares, nil
@@ -70,9 +69,9 @@ func (c *checker) readVars(root *node, given Vars) map[string]variable {
 	chosen := map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(given)) {
 		if _, twice := chosen[strings.ToLower(name)]; twice {
-			c.fail(root.keyOf("vars"), codeDuplicate, "names match without regard to case; give it once", "the variable %s is given twice", value.Quote(name))
+			c.fail(root.keyOf("vars"), codeDuplicate, "names match without regard to case; give it once", "the variable %s is given twice", diag.Quote(name))
 		} else if indexFold(declared, name) < 0 {
-			c.fail(root.keyOf("vars"), codeVariable, varHint(name, declared), "a value is given for the variable %s, which the spec does not declare", value.Quote(name))
+			c.fail(root.keyOf("vars"), codeVariable, varHint(name, declared), "a value is given for the variable %s, which the spec does not declare", diag.Quote(name))
 		}
 		chosen[strings.ToLower(name)] = given[name]
 	}
@@ -80,7 +79,7 @@ func (c *checker) readVars(root *node, given Vars) map[string]variable {
 	var seen []string
 	for _, e := range c.named(section) {
 		if !varName.MatchString(e.key.text) {
-			c.fail(e.key, codeBadName, "use letters, digits and underscores, and start with a letter", "a variable cannot be named %s", value.Quote(e.key.text))
+			c.fail(e.key, codeBadName, "use letters, digits and underscores, and start with a letter", "a variable cannot be named %s", diag.Quote(e.key.text))
 		} else if c.distinct(&seen, e.key, e.key.text, "vars") {
 			vars[strings.ToLower(e.key.text)] = c.readVar(e, chosen)
 		}
@@ -95,7 +94,7 @@ func (c *checker) readVar(e entry, chosen map[string]string) variable {
 		return variable{}
 	}
 	if hasDefault && reference.MatchString(e.value.text) {
-		c.fail(e.value, codeVariable, "write the value itself", "the default of %s cannot refer to a variable", value.Quote(name))
+		c.fail(e.value, codeVariable, "write the value itself", "the default of %s cannot refer to a variable", diag.Quote(name))
 		return variable{}
 	}
 	text, set := chosen[strings.ToLower(name)]
@@ -104,13 +103,13 @@ func (c *checker) readVar(e entry, chosen map[string]string) variable {
 	}
 	switch {
 	case !set && !hasDefault:
-		c.fail(e.key, codeVariable, "give --var "+name+"=VALUE, set "+inEnvironment+", or write a default", "the variable %s has no value", value.Quote(name))
+		c.fail(e.key, codeVariable, "give --var "+name+"=VALUE, set "+inEnvironment+", or write a default", "the variable %s has no value", diag.Quote(name))
 		return variable{}
 	case !set:
 		text = e.value.text
 	}
 	if !utf8.ValidString(text) || strings.ContainsFunc(text, func(r rune) bool { return unicode.IsControl(r) && r != '\t' }) {
-		c.fail(e.key, codeVariable, "give it one line of text", "the value of %s holds a control character, or is not UTF-8", value.Quote(name))
+		c.fail(e.key, codeVariable, "give it one line of text", "the value of %s holds a control character, or is not UTF-8", diag.Quote(name))
 		return variable{}
 	}
 	return variable{text, true}

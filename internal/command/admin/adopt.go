@@ -3,12 +3,11 @@ package admin
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 
 	"github.com/scd2c/scd2c/compiler"
 	"github.com/scd2c/scd2c/internal/command/inspect"
-	"github.com/scd2c/scd2c/internal/core/fault"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/render"
@@ -35,10 +34,13 @@ type Adoption struct {
 func Adopt(ctx context.Context, config session.Config, a Adoption, act bool) (Proposal, error) {
 	return change(ctx, config, act, func(s *session.Session, p *Proposal) error {
 		if s.State.HasBatches() {
-			return fault.Usagef("the flow %s has batches already, and only a new flow can adopt\nhint: give the spec another target, or scd2c reset this one", config.Spec.Target)
+			return diag.Spec.Errorf("the flow %s has batches already, and only a new flow can adopt",
+				config.Spec.Target).
+				WithHint("give the spec another target, or scd2c reset this one")
 		}
 		if strings.EqualFold(a.Table.String(), config.Spec.Target.String()) {
-			return fault.Usagef("the old table is left untouched, so the target must be another\nhint: change target in the spec, or rename the old table")
+			return diag.Spec.Errorf("the old table is left untouched, so the target must be another").
+				WithHint("change target in the spec, or rename the old table")
 		}
 		table, err := readOldTable(ctx, s, &a)
 		if err != nil {
@@ -112,7 +114,7 @@ func adopt(ctx context.Context, s *session.Session, f *schema.Layout, old progra
 		return nil
 	})
 	if refusal, refused := errors.AsType[*engine.Refusal](err); refused && len(overlaps.Findings) > 0 {
-		return fmt.Errorf("%s\nhint: %s", overlaps.Findings[0], refusal.Hint)
+		return diag.Data.Errorf("%s", overlaps.Findings[0]).WithHint("%s", refusal.Hint)
 	}
 	return err
 }

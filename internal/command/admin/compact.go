@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/scd2c/scd2c/compiler"
-	"github.com/scd2c/scd2c/internal/core/fault"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/render"
@@ -28,7 +28,7 @@ func Compact(ctx context.Context, config session.Config, before []string, act bo
 			return err
 		}
 		if compareHorizons(horizon, next.Horizon, next.SequenceTypes()) < 0 {
-			return fault.Usagef("the flow is already compacted before %s, and what was dropped cannot come back", strings.Join(next.Horizon, ","))
+			return diag.Spec.Errorf("the flow is already compacted before %s, and what was dropped cannot come back", strings.Join(next.Horizon, ","))
 		}
 		if !slices.Equal(horizon, next.Horizon) {
 			if err := refuseBeyondEvents(ctx, s, schema.New(next), horizon); err != nil {
@@ -82,10 +82,11 @@ func refuseBeyondEvents(ctx context.Context, s *session.Session, l *schema.Layou
 		}
 	}
 	if greatest == nil {
-		return fault.Usagef("the flow has no events, so there is nothing to compact")
+		return diag.Spec.Errorf("the flow has no events, so there is nothing to compact")
 	} else if compareHorizons(horizon, greatest, types) > 0 {
-		return fault.Usagef("--before %s is beyond every stored event, so each new one up to there would be dropped\n"+
-			"hint: the most that can be given is --before %s", strings.Join(horizon, ","), strings.Join(greatest, ","))
+		return diag.Spec.Errorf("--before %s is beyond every stored event, so each new one up to there would be "+
+			"dropped", strings.Join(horizon, ",")).
+			WithHint("the most that can be given is --before %s", strings.Join(greatest, ","))
 	}
 	return nil
 }
@@ -102,16 +103,18 @@ func withoutUndo(next *flow.Flow, stored *flow.Meaning) ir.Program {
 func parseHorizon(parts []string, f *flow.Flow) ([]string, error) {
 	types := f.SequenceTypes()
 	if f.LogOrdered() && len(parts) < 2 {
-		return nil, fault.Usagef("this flow is ordered by log position\nhint: give --before EPOCH,POSITION: such as 0,42 for the start of binlog.000042, or the epoch and an LSN or commitTs")
+		return nil, diag.Spec.Errorf("this flow is ordered by log position").
+			WithHint("give --before EPOCH,POSITION: such as 0,42 for the start of binlog.000042, or the epoch and an " +
+				"LSN or commitTs")
 	}
 	if len(parts) == 0 || len(parts) > len(types) {
-		return nil, fault.Usagef("--before takes a sequence value, and this flow's has %d parts", len(types))
+		return nil, diag.Spec.Errorf("--before takes a sequence value, and this flow's has %d parts", len(types))
 	}
 	horizon := make([]string, len(parts))
 	for i, part := range parts {
 		v, err := value.Parse(part, types[i])
 		if err != nil {
-			return nil, fault.Usagef("--before %q is no %s, as the sequence is: %w", part, types[i], err)
+			return nil, diag.Spec.Errorf("--before %q is no %s, as the sequence is: %w", part, types[i], err)
 		}
 		horizon[i] = v.Text
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/scd2c/scd2c/internal/command/inspect"
 	"github.com/scd2c/scd2c/internal/command/quarantine"
 	"github.com/scd2c/scd2c/internal/command/runner"
-	"github.com/scd2c/scd2c/internal/core/fault"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/render"
@@ -161,9 +161,8 @@ func requireSameSinks(ctx context.Context, s *session.Session, f *schema.Layout)
 		same = same && slices.ContainsFunc(offsets, delivery.IsOffsetOf(sink))
 	}
 	if !same {
-		return fault.Usagef("the spec's sinks are not those of the stored flow\n"+
-			"hint: scd2c migrate %s --yes brings them in line",
-			s.Spec.Settings.SpecPath)
+		return diag.Spec.Errorf("the spec's sinks are not those of the stored flow").
+			WithHint("scd2c migrate %s --yes brings them in line", s.Spec.Settings.SpecPath)
 	}
 	return nil
 }

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/scd2c/scd2c/internal/core/diag"
-	"github.com/scd2c/scd2c/internal/core/fault"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/value"
@@ -64,7 +63,8 @@ func readOldTable(ctx context.Context, s *session.Session, a *Adoption) (*oldTab
 	if id, has := findColumn(t.columns, a.SurrogateKey); has {
 		t.ID, t.output.SurrogateKey = id.Name, id.Name
 	} else if a.SurrogateKey != "" {
-		return nil, fault.Usagef("%s has no column %q\nhint: %s", a.Table, a.SurrogateKey, diag.Choose(a.SurrogateKey, "columns", t.names()))
+		return nil, diag.Spec.Errorf("%s has no column %q", a.Table, a.SurrogateKey).
+			WithHint("%s", diag.Choose(a.SurrogateKey, "columns", t.names()))
 	}
 	for _, names := range candidates {
 		start, hasStart := findColumn(t.columns, names[0])
@@ -73,7 +73,8 @@ func readOldTable(ctx context.Context, s *session.Session, a *Adoption) (*oldTab
 			return t, nil
 		}
 	}
-	return nil, fault.Usagef("cannot find the interval columns of %s\nhint: name them with --start and --end; its columns are %s", a.Table, strings.Join(t.names(), ", "))
+	return nil, diag.Spec.Errorf("cannot find the interval columns of %s", a.Table).
+		WithHint("name them with --start and --end; its columns are %s", strings.Join(t.names(), ", "))
 }
 
 // storedMeaning is that of the flow whose target a table is, or nil.
@@ -121,15 +122,17 @@ func (t *oldTable) resolve(s *session.Session, a Adoption) (*flow.Flow, error) {
 		return nil, err
 	}
 	if next.ValidTime != "" && !next.Snapshots() && (next.LogOrdered() || next.Sequence[0].Label() != next.ValidTime) {
-		return nil, fault.Usagef("an old history has times but no sequence, so it cannot be placed among events that valid_time shows and another column orders\n" +
-			"hint: put the time first in sequence_by, and leave out valid_time")
+		return nil, diag.Spec.Errorf("an old history has times but no sequence, so it cannot be placed among events " +
+			"that valid_time shows and another column orders").
+			WithHint("put the time first in sequence_by, and leave out valid_time")
 	}
 	for _, c := range next.Columns {
 		if _, has := findColumn(t.columns, c.Name); has || !c.Stored {
 			continue
 		}
 		if c.Name != next.ValidTime && !slices.ContainsFunc(next.Sequence, func(part flow.Expression) bool { return part.Label() == c.Name }) {
-			return nil, fault.Usagef("%s lacks the stored column %q\nhint: %s; to add a column, adopt without it first", t.Table, c.Name, diag.Choose(c.Name, "columns", t.names()))
+			return nil, diag.Spec.Errorf("%s lacks the stored column %q", t.Table, c.Name).
+				WithHint("%s; to add a column, adopt without it first", diag.Choose(c.Name, "columns", t.names()))
 		}
 		t.Absent = append(t.Absent, c.Name)
 	}
@@ -137,11 +140,14 @@ func (t *oldTable) resolve(s *session.Session, a Adoption) (*flow.Flow, error) {
 		t.ID = cmp.Or(t.ID, t.own.Output.SurrogateKey)
 	}
 	if next.KeepsIDs = t.ID != ""; next.KeepsIDs && next.Output.SurrogateKey == "" {
-		return nil, fault.Usagef("the spec gives the target no column for the ids to keep\nhint: add surrogate_key: %s under output", t.ID)
+		return nil, diag.Spec.Errorf("the spec gives the target no column for the ids to keep").
+			WithHint("add surrogate_key: %s under output", t.ID)
 	}
 	if t.Forgets = t.own != nil && t.own.Forgets; t.Forgets {
 		if next.Forgets = true; !session.KnowsForgottenKeys(t.own, &next.Meaning) {
-			return nil, fault.Usagef("the flow %s has forgotten some keys, and would not know them again by this spec's\nhint: give the keys the names and the types that they have there", t.Table)
+			return nil, diag.Spec.Errorf("the flow %s has forgotten some keys, and would not know them again by this "+
+				"spec's", t.Table).
+				WithHint("give the keys the names and the types that they have there")
 		}
 	}
 	return next, t.readEnds(a, next)
@@ -152,8 +158,9 @@ func (t *oldTable) readEnds(a Adoption, f *flow.Flow) (err error) {
 	steps := f.IntervalType().IsMoment() || f.IntervalType().IsInteger()
 	t.InclusiveEnds = a.InclusiveEnds != nil && *a.InclusiveEnds
 	if t.InclusiveEnds && !steps {
-		return fault.Usagef("--inclusive-ends is for dates, times and whole numbers, and the flow's ends are of type %s\n"+
-			"hint: adopt a view in which each end is the start of the next version", f.IntervalType())
+		return diag.Spec.Errorf("--inclusive-ends is for dates, times and whole numbers, and the flow's ends are of "+
+			"type %s", f.IntervalType()).
+			WithHint("adopt a view in which each end is the start of the next version")
 	}
 	// Another flow's target may hold, as plain data, intervals that came from elsewhere.
 	isOwn := t.own != nil && strings.EqualFold(t.End, t.own.Output.End)
@@ -175,7 +182,7 @@ func openEndOf(a Adoption, f *flow.Flow) (value.Value, error) {
 	}
 	end, err := value.Parse(text, f.IntervalType())
 	if err != nil {
-		return end, fault.Usagef("--open-end %q is no %s: %w", text, f.IntervalType(), err)
+		return end, diag.Spec.Errorf("--open-end %q is no %s: %w", text, f.IntervalType(), err)
 	}
 	return end, nil
 }

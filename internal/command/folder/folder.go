@@ -5,7 +5,6 @@
 package folder
 
 import (
-	"fmt"
 	"io/fs"
 	"maps"
 	"os"
@@ -13,7 +12,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/scd2c/scd2c/internal/core/fault"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/spec"
 )
 
@@ -45,10 +44,11 @@ func IsYAML(path string) bool {
 func Load(dir string, vars spec.Vars) ([]*Flow, error) {
 	texts, unreadable, err := find(dir)
 	if err != nil {
-		return nil, fault.Usagef("cannot list the specs in %s: %w", dir, err)
+		return nil, diag.Spec.Errorf("cannot list the specs in %s: %w", dir, err)
 	}
 	if len(texts) == 0 {
-		return nil, fault.Usagef("there is no flow spec in %s\nhint: give a spec, or the folder that holds the .yaml files", dir)
+		return nil, diag.Spec.Errorf("there is no flow spec in %s", dir).
+			WithHint("give a spec, or the folder that holds the .yaml files")
 	}
 	shares, err := vars.Among(texts)
 	if err != nil {
@@ -80,7 +80,7 @@ func find(dir string) (texts map[string]string, unreadable map[string]error, err
 			return nil
 		}
 		if text, err := os.ReadFile(path); err != nil {
-			texts[path], unreadable[path] = "", fault.Usage(fmt.Errorf("cannot read the spec: %w", err))
+			texts[path], unreadable[path] = "", diag.Spec.Errorf("cannot read the spec: %w", err)
 		} else if spec.Resembles(string(text)) {
 			texts[path] = string(text)
 		}

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/scd2c/scd2c/internal/core/fault"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 )
 
@@ -19,7 +19,9 @@ func order(flows []*Flow) (ordered []*Flow, err error) {
 		for _, f := range cycle {
 			paths = append(paths, f.Path)
 		}
-		return nil, fault.Usagef("these flows read each other's tables in a cycle: %s\nhint: change the source.table of one", strings.Join(paths, " reads "))
+		return nil, diag.Spec.Errorf("these flows read each other's tables in a cycle: %s",
+			strings.Join(paths, " reads ")).
+			WithHint("change the source.table of one")
 	}
 	link(valid, perhapsSameTable) // a guess that would close a cycle is dropped
 	var place func(f *Flow)
@@ -43,7 +45,8 @@ func refuseSharedTables(flows []*Flow) error {
 		for _, table := range f.Spec.Tables() {
 			name := strings.ToLower(table.String())
 			if other := owners[name]; other != nil {
-				return fault.Usagef("%s and %s both write the table %s\nhint: give each flow a target and aggregates of its own", other.Path, f.Path, table)
+				return diag.Spec.Errorf("%s and %s both write the table %s", other.Path, f.Path, table).
+					WithHint("give each flow a target and aggregates of its own")
 			}
 			owners[name] = f
 		}

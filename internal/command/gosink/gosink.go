@@ -7,7 +7,6 @@ import (
 
 	"github.com/scd2c/scd2c/internal/command/runner"
 	"github.com/scd2c/scd2c/internal/core/diag"
-	"github.com/scd2c/scd2c/internal/core/fault"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/sink"
 	"github.com/scd2c/scd2c/internal/sink/changelog"
@@ -30,7 +29,7 @@ func programSink(config session.Config, name string) (flow.Sink, error) {
 	if len(names) > 0 {
 		hint = diag.Choose(name, "sinks with program: true", names)
 	}
-	return flow.Sink{}, fault.Usagef("the spec has no sink %q for a program\nhint: %s", name, hint)
+	return flow.Sink{}, diag.Spec.Errorf("the spec has no sink %q for a program", name).WithHint("%s", hint)
 }
 
 // delivering runs f as the only deliverer of a program's sink. The flow's writer, in this process or another, may carry on.

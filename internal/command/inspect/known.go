@@ -5,7 +5,7 @@ import (
 	"strconv"
 
 	"github.com/scd2c/scd2c/compiler"
-	"github.com/scd2c/scd2c/internal/core/fault"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/sql/program"
@@ -24,7 +24,8 @@ func knownRows(ctx context.Context, s *session.Session, at string, key []value.V
 	if err != nil {
 		instant, err := value.Parse(at, ir.Instant)
 		if err != nil {
-			return nil, fault.Usagef("--known-at %q is neither a batch's number nor a time\nhint: scd2c log lists both; write a time as 2025-03-04T12:00:00Z", at)
+			return nil, diag.Spec.Errorf("--known-at %q is neither a batch's number nor a time", at).
+				WithHint("scd2c log lists both; write a time as 2025-03-04T12:00:00Z")
 		}
 		if batch, err = s.Store().LastBy(ctx, instant.Text); err != nil {
 			return nil, err

@@ -4,11 +4,9 @@ package inspect
 
 import (
 	"context"
-	"fmt"
 	"strings"
 
 	"github.com/scd2c/scd2c/internal/core/diag"
-	"github.com/scd2c/scd2c/internal/core/fault"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/sql/schema"
@@ -97,7 +95,7 @@ func (v View) query(ctx context.Context, s *session.Session, f *schema.Layout) (
 
 func showQuarantine(ctx context.Context, s *session.Session, view View, start func(Heading) func([]value.Value) error) error {
 	if len(view.Key) > 0 || view.Current || view.AsOf != "" || view.KnownAt != "" {
-		return fault.Usagef("the quarantine is shown whole, without --key, --current, --as-of or --known-at")
+		return diag.Spec.Errorf("the quarantine is shown whole, without --key, --current, --as-of or --known-at")
 	}
 	query := store.BadRows(s.Meta)
 	var heading Heading
@@ -121,15 +119,17 @@ func selection(f *schema.Layout, view View) (only store.Selection, err error) {
 		if len(names) > 0 {
 			hint = diag.Choose(view.Aggregate, "aggregates", names)
 		}
-		return only, fault.Usagef("the flow %s has no aggregate %q\nhint: %s", f.Flow.Target, view.Aggregate, hint)
+		return only, diag.Spec.Errorf("the flow %s has no aggregate %q", f.Flow.Target, view.Aggregate).
+			WithHint("%s", hint)
 	}
 	switch {
 	case view.KnownAt != "" && view.Aggregate != "":
-		return only, fault.Usagef("--known-at is for the target\nhint: with --sql it prints a query, which you can aggregate")
+		return only, diag.Spec.Errorf("--known-at is for the target").
+			WithHint("with --sql it prints a query, which you can aggregate")
 	case view.AsOf != "" && view.Current:
-		return only, fault.Usagef("give --current or --as-of, not both")
+		return only, diag.Spec.Errorf("give --current or --as-of, not both")
 	case view.AsOf != "" && (view.Aggregate != "" || !f.History()):
-		return only, fault.Usagef("--as-of needs a history, and this table holds only present values")
+		return only, diag.Spec.Errorf("--as-of needs a history, and this table holds only present values")
 	case view.AsOf != "":
 		if only.AsOf, err = parseAsOf(view.AsOf, f.Flow.IntervalType()); err != nil {
 			return only, err
@@ -147,7 +147,7 @@ func parseAsOf(text string, t value.Type) (value.Value, error) {
 	}
 	at, err := value.Parse(text, t)
 	if err != nil {
-		return at, fault.Usagef("--as-of %q: %w\nhint: the flow's versions start at a %s", text, err, t)
+		return at, diag.Spec.Errorf("--as-of %q: %w", text, err).WithHint("the flow's versions start at a %s", t)
 	}
 	return at, nil
 }
@@ -162,14 +162,14 @@ func ParseKey(parts []string, columns []value.Column, whole bool) ([]value.Value
 		for i, c := range columns {
 			names[i] = c.Name
 		}
-		return nil, fault.Usagef("--key has %d values, but the key is (%s)\nhint: give one value for each column, with commas between; quote one that holds a comma as in CSV",
-			len(parts), strings.Join(names, ", "))
+		return nil, diag.Spec.Errorf("--key has %d values, but the key is (%s)", len(parts), strings.Join(names, ", ")).
+			WithHint("give one value for each column, with commas between; quote one that holds a comma as in CSV")
 	}
 	key := make([]value.Value, len(parts))
 	for i, part := range parts {
 		var err error
 		if key[i], err = value.Parse(part, columns[i].Type); err != nil {
-			return nil, fault.Usage(fmt.Errorf("--key %q is no value of %s, a %s: %w", part, columns[i].Name, columns[i].Type, err))
+			return nil, diag.Spec.Errorf("--key %q is no value of %s, a %s: %w", part, columns[i].Name, columns[i].Type, err)
 		}
 	}
 	return key, nil

@@ -3,8 +3,6 @@ package inspect
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -12,7 +10,7 @@ import (
 
 	"github.com/scd2c/scd2c/compiler"
 	"github.com/scd2c/scd2c/internal/command/runner"
-	"github.com/scd2c/scd2c/internal/core/fault"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/value"
@@ -108,8 +106,8 @@ func Verify(ctx context.Context, config session.Config, files []string, stdin io
 // VerifySource checks the stored tables, and compares the current rows with source.table as it is now.
 func VerifySource(ctx context.Context, config session.Config) (Verdict, error) {
 	if config.Spec.Settings.Source.Table.Name == "" {
-		return Verdict{}, fault.Usagef("--source compares with source.table, and the spec has none\n" +
-			"hint: leave it out, and name the feed's files")
+		return Verdict{}, diag.Spec.Errorf("--source compares with source.table, and the spec has none").
+			WithHint("leave it out, and name the feed's files")
 	}
 	return verify(ctx, config, func(s *session.Session, l *schema.Layout) ([]ir.Step, error) {
 		f, job := trialFlow(s), runner.Job{}
@@ -150,12 +148,14 @@ func verify(ctx context.Context, config session.Config, compare comparison) (ver
 				return err
 			}
 		}
-		return fmt.Errorf("batches keep coming into %s while it is being checked\nhint: stop the run that writes to it, then verify", f.Flow.Target)
+		return diag.Data.Errorf("batches keep coming into %s while it is being checked", f.Flow.Target).
+			WithHint("stop the run that writes to it, then verify")
 	})
 	return verdict, err
 }
 
-var errUnfinished = errors.New("the flow's last commit is in only some of its tables\nhint: wait for its writer; if that has died, scd2c run finishes it")
+var errUnfinished = diag.Data.Errorf("the flow's last commit is in only some of its tables").
+	WithHint("wait for its writer; if that has died, scd2c run finishes it")
 
 func runChecks(ctx context.Context, s *session.Session, steps []ir.Step, verdict *Verdict) (settled bool, err error) {
 	before, err := s.Store().LastBatch(ctx)
@@ -170,7 +170,7 @@ func runChecks(ctx context.Context, s *session.Session, steps []ir.Step, verdict
 	failure := s.Conn.Run(ctx, steps, verdict.Add)
 	if failure != nil || len(verdict.Findings) > 0 {
 		if unfinished, err := s.Conn.Unfinished(ctx); err != nil || unfinished {
-			return false, cmp.Or(err, errUnfinished)
+			return false, cmp.Or[error](err, errUnfinished)
 		}
 	}
 	after, err := s.Store().LastBatch(ctx)

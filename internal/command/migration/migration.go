@@ -7,12 +7,11 @@ package migration
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/scd2c/scd2c/compiler"
-	"github.com/scd2c/scd2c/internal/core/fault"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/value"
@@ -32,7 +31,8 @@ func Plan(ctx context.Context, s *session.Session, next *flow.Flow, renames map[
 		return nil, err
 	}
 	if name, clashes := m.Clash(); clashes {
-		return nil, fault.Usagef("the name %q would pass from one column to another\nhint: migrate twice, by way of a name that is free", name)
+		return nil, diag.Spec.Errorf("the name %q would pass from one column to another", name).
+			WithHint("migrate twice, by way of a name that is free")
 	}
 	if err := compiler.For(m.Next).CheckEngine(s.Conn.Capabilities()); err != nil {
 		return nil, err
@@ -53,7 +53,8 @@ func Plan(ctx context.Context, s *session.Session, next *flow.Flow, renames map[
 	}
 	if added := m.NewNames(); len(added) > 0 {
 		if i := slices.IndexFunc(added, catalog.Has); i >= 0 {
-			return nil, fmt.Errorf("the table %s exists and is not this flow's\nhint: choose another name", added[i])
+			return nil, diag.Schema.Errorf("the table %s exists and is not this flow's", added[i]).
+				WithHint("choose another name")
 		}
 	}
 	offsets, err := delivery.Offsets(ctx, s)
@@ -217,7 +218,7 @@ func Recover(ctx context.Context, s *session.Session) error {
 	}
 	s.Notef("calling off the migration that was interrupted, since the spec no longer asks for it")
 	if err := execute(ctx, s, p, nil); err != nil {
-		return fmt.Errorf("calling off the migration of %s: %w\nhint: %s", s.Spec.Target, err, tryAgain)
+		return diag.Schema.Errorf("calling off the migration of %s: %w", s.Spec.Target, err).WithHint("%s", tryAgain)
 	}
 	return nil
 }
@@ -248,7 +249,7 @@ func finish(ctx context.Context, s *session.Session) error {
 	default:
 		hint += ", or change the spec back and run it to call the migration off"
 	}
-	return fmt.Errorf("migrating %s: %w\nhint: %s", s.Spec.Target, failure, hint)
+	return diag.Schema.Errorf("migrating %s: %w", s.Spec.Target, failure).WithHint("%s", hint)
 }
 
 func callOff(ctx context.Context, s *session.Session) error {

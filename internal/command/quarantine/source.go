@@ -9,7 +9,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/scd2c/scd2c/internal/core/fault"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/render"
 	"github.com/scd2c/scd2c/internal/core/value"
@@ -34,7 +34,9 @@ func Open(ctx context.Context, s *session.Session, batchRows int, warn func(stri
 		return nil, err
 	}
 	if s.State.Meaning.HasParts() {
-		return nil, fault.Usagef("--quarantined cannot tell which snapshot a row is of under source.version_from or source.scope\nhint: run the input again with --replace")
+		return nil, diag.Spec.Errorf("--quarantined cannot tell which snapshot a row is of under source.version_from " +
+			"or source.scope").
+			WithHint("run the input again with --replace")
 	}
 	sizes, err := s.Store().QuarantineSizes(ctx)
 	if len(sizes) == 0 && err == nil {

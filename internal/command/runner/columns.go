@@ -185,10 +185,14 @@ func checkInTable(table string, f *flow.Flow, column string, names []string) err
 		return nil
 	}
 	if i := slices.IndexFunc(names, origin.Reads); i >= 0 && f.Source.Origins.Has(column) {
-		return fmt.Errorf("%s: the column %q is read from inside %q, and paths do not reach into a table's columns\nhint: read a view that has the value as a column", table, column, names[i])
+		return diag.Data.Errorf("%s: the column %q is read from inside %q, and paths do not reach into a table's "+
+			"columns", table, column, names[i]).
+			WithHint("read a view that has the value as a column")
 	}
 	if origin.HasDefault && !strings.EqualFold(column, f.Source.Cursor) {
 		return nil
 	}
-	return fmt.Errorf("%s lacks the column %s\nhint: %s; if it is gone for good, take it out of columns", table, record.QuoteAll(origin.From), diag.Choose(origin.From[0], "table's columns", names))
+	return diag.Data.Errorf("%s lacks the column %s", table, record.QuoteAll(origin.From)).
+		WithHint("%s; if it is gone for good, take it out of columns",
+			diag.Choose(origin.From[0], "table's columns", names))
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/format"
@@ -158,9 +159,9 @@ func (a *attempt) checkFeedTable(part int, row *format.Row) error {
 		return nil
 	}
 	if a.feedTable != "" && a.run.flow().Source.OnlyTable == "" {
-		return fmt.Errorf("%s: this change is to the table %q, but the flow has had those of %q\n"+
-			"hint: set source.only_table to the one that the flow follows%s",
-			a.batch.Location(part, row.Line), table, a.feedTable, record.PartitionsHint)
+		return diag.Data.Errorf("%s: this change is to the table %q, but the flow has had those of %q",
+			a.batch.Location(part, row.Line), table, a.feedTable).
+			WithHint("set source.only_table to the one that the flow follows%s", record.PartitionsHint)
 	}
 	a.feedTable = table
 	return nil
@@ -178,6 +179,6 @@ func (r *run) onlyTableUnproven() bool {
 func (r *run) warnOfOnlyTable() {
 	if r.otherTable != "" && r.onlyTableUnproven() {
 		r.warnings.warn(fmt.Sprintf("no row so far is of source.only_table %q; there are rows of %s\nhint: if the name is wrong, correct it, and the input is read again",
-			r.session.Spec.Settings.Source.OnlyTable, value.Quote(r.otherTable)))
+			r.session.Spec.Settings.Source.OnlyTable, diag.Quote(r.otherTable)))
 	}
 }

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/scd2c/scd2c/internal/core/fault"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/source"
@@ -54,8 +54,9 @@ func (a *attempt) version() (value.Value, error) {
 	}
 	// A mistyped year would stay current, whatever came after it.
 	if job.At == "" && f.Version.IsMoment() && given.IsAfter(time.Now().AddDate(1, 0, 0)) {
-		return value.Value{}, fault.Usagef("%s: the snapshot's version, %s, is over a year ahead\n"+
-			"hint: correct the name; if it is meant, name the file and give the version with --at", a.batch.Name, given)
+		return value.Value{}, diag.Spec.Errorf("%s: the snapshot's version, %s, is over a year ahead",
+			a.batch.Name, given).
+			WithHint("correct the name; if it is meant, name the file and give the version with --at")
 	}
 	inUTC, err := given.In(f.VersionZone)
 	if err != nil {
@@ -130,8 +131,9 @@ func (a *attempt) sameBatches(ctx context.Context, candidates []store.Entry) (sa
 }
 
 func (a *attempt) idTaken(entry store.Entry) error {
-	return fmt.Errorf("%s: the batch id %q was given to other content, in batch %d\n"+
-		"hint: give this batch another --batch-id, or leave it out", a.batch.Name, entry.ID, entry.Batch)
+	return diag.Data.Errorf("%s: the batch id %q was given to other content, in batch %d",
+		a.batch.Name, entry.ID, entry.Batch).
+		WithHint("give this batch another --batch-id, or leave it out")
 }
 
 // hasOwnID reports whether an entry has the id that this batch gets without a name.

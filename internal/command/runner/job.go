@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/scd2c/scd2c/internal/core/fault"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/sql/schema"
 	"github.com/scd2c/scd2c/internal/state/store"
@@ -93,27 +93,33 @@ func (j *Job) check(source flow.Source) error {
 	fromFiles := len(j.Files) > 0
 	switch {
 	case j.Quarantined && (fromFiles || j.Follow || j.Again || j.FromStart || j.Replace || j.At != "" || j.BatchID != "" || j.TransactionRows > 0):
-		return fault.Usagef("--quarantined reads only the rows that were set aside, as they came\nhint: give it no files, and besides only --dry-run or --json")
+		return diag.Spec.Errorf("--quarantined reads only the rows that were set aside, as they came").
+			WithHint("give it no files, and besides only --dry-run or --json")
 	case !fromFiles && !j.Quarantined && len(source.Files) == 0 && source.Table.Name == "" && source.Kafka == nil:
-		return fault.Usagef("there is nothing to read\nhint: name files after the spec, or give the spec a source")
+		return diag.Spec.Errorf("there is nothing to read").
+			WithHint("name files after the spec, or give the spec a source")
 	case !source.Snapshots && (j.At != "" || j.Replace || j.AllowEmpty || j.AllowDeletes):
-		return fault.Usagef("--at, --replace, --allow-empty and --allow-deletes are for snapshots\nhint: if each input is a whole table, set source.snapshots: true")
+		return diag.Spec.Errorf("--at, --replace, --allow-empty and --allow-deletes are for snapshots").
+			WithHint("if each input is a whole table, set source.snapshots: true")
 	case j.Follow && (j.DryRun || j.BatchID != "" || j.At != ""):
-		return fault.Usagef("--follow makes many batches, so it does not go with --dry-run, --batch-id or --at")
+		return diag.Spec.Errorf("--follow makes many batches, so it does not go with --dry-run, --batch-id or --at")
 	case j.Follow && !fromFiles && source.Table.Name != "" && source.Cursor == "" && !source.Snapshots:
-		return fault.Usagef("--follow needs to know which rows of %s are new\nhint: set source.cursor to a column that grows", source.Table)
+		return diag.Spec.Errorf("--follow needs to know which rows of %s are new", source.Table).
+			WithHint("set source.cursor to a column that grows")
 	case j.RequireInput && (j.Follow || j.Quarantined):
-		return fault.Usagef("--require-input does not go with --follow or --quarantined\nhint: scd2c status --check --max-age tells of a feed that has gone silent")
+		return diag.Spec.Errorf("--require-input does not go with --follow or --quarantined").
+			WithHint("scd2c status --check --max-age tells of a feed that has gone silent")
 	case j.Again && (j.Follow || !fromFiles && j.At == ""):
-		return fault.Usagef("--again is for files that are named, and not followed\nhint: name the file to apply again after the spec")
+		return diag.Spec.Errorf("--again is for files that are named, and not followed").
+			WithHint("name the file to apply again after the spec")
 	case j.FromStart && (fromFiles || source.Kafka == nil && source.Cursor == ""):
-		return fault.Usagef("--from-start is for a Kafka source, or a table with a cursor")
+		return diag.Spec.Errorf("--from-start is for a Kafka source, or a table with a cursor")
 	case j.BatchID != "" && !fromFiles && source.Kafka != nil:
-		return fault.Usagef("the batches of a topic are named by their offsets, so --batch-id does not apply")
+		return diag.Spec.Errorf("the batches of a topic are named by their offsets, so --batch-id does not apply")
 	case len(j.BatchID) > schema.MaxBatchID-sliceSuffix || strings.HasPrefix(j.BatchID, "scd2c ") || strings.ToValidUTF8(j.BatchID, "") != j.BatchID:
-		return fault.Usagef("a batch's id is text of at most %d bytes that does not start with %q", schema.MaxBatchID-sliceSuffix, "scd2c ")
+		return diag.Spec.Errorf("a batch's id is text of at most %d bytes that does not start with %q", schema.MaxBatchID-sliceSuffix, "scd2c ")
 	case j.BatchRows < 0 || j.BatchInterval < 0 || j.TransactionRows < 0:
-		return fault.Usagef("--batch-rows, --batch-interval and --transaction-rows cannot be negative")
+		return diag.Spec.Errorf("--batch-rows, --batch-interval and --transaction-rows cannot be negative")
 	}
 	return nil
 }

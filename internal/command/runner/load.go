@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/scd2c/scd2c/internal/command/quarantine"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/value"
@@ -137,7 +138,9 @@ func (a *attempt) decode(ctx context.Context) (*engine.Stage, error) {
 	progress := func(done, total int64) { r.progress(a.batch, "reading", done, total) }
 	err = a.batch.Rows(ctx, config, progress, func(part int, row *format.Row) error {
 		if row.Index >= program.MaxRowsInLine {
-			return fmt.Errorf("%s: one line holds more than %d rows\nhint: put line breaks between them, as `jq .` does", a.batch.Location(part, row.Line), program.MaxRowsInLine)
+			return diag.Data.Errorf("%s: one line holds more than %d rows",
+				a.batch.Location(part, row.Line), program.MaxRowsInLine).
+				WithHint("put line breaks between them, as `jq .` does")
 		}
 		position, keep, err := feed.take(part, row)
 		if err != nil || !keep {

@@ -1,8 +1,7 @@
 package runner
 
 import (
-	"fmt"
-
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/format"
 	"github.com/scd2c/scd2c/internal/spec"
@@ -21,9 +20,10 @@ func refuseSecretInPath(s *spec.Spec, paths []string) error {
 		for _, path := range paths {
 			for _, field := range flow.PathFields(path) {
 				if origin.Reads(field.Name) {
-					return fmt.Errorf("the secret %q is in the path of a file, and paths are stored and printed\n"+
-						"hint: have it only inside the files; "+
-						"or, if it may be seen there, move it from secret to except", secret)
+					return diag.Data.Errorf("the secret %q is in the path of a file, and paths are stored and printed",
+						secret).
+						WithHint("have it only inside the files; or, if it may be seen there, move it from secret to " +
+							"except")
 				}
 			}
 		}

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/scd2c/scd2c/internal/core/fault"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/render"
 	"github.com/scd2c/scd2c/internal/sql/program"
@@ -130,13 +130,15 @@ func (a *attempt) checkVersion(ctx context.Context) (skipped bool, err error) {
 			return true, nil
 		case a.batch.InDatabase && r.job.At == "": // the version is this run's own, and the table changed between two tries
 		case holder == program.Adopted && !r.job.Replace:
-			return false, fmt.Errorf("%s: the adopted history has changes at the version %s\n"+
-				"hint: give --replace to let this snapshot decide what held then, or a later version with --at; "+
-				"if the old history has it already, leave the file out", a.batch.Name, a.summary.Version)
+			return false, diag.Data.Errorf("%s: the adopted history has changes at the version %s",
+				a.batch.Name, a.summary.Version).
+				WithHint("give --replace to let this snapshot decide what held then, or a later version with --at; " +
+					"if the old history has it already, leave the file out")
 		case known && !same && !r.job.Replace:
-			return false, fmt.Errorf("%s: a snapshot of version %s has been applied, with other content\n"+
-				"hint: give --replace to put this one in its place, or another version with --at; "+
-				"the parts of one snapshot must come in one call", a.batch.Name, a.summary.Version)
+			return false, diag.Data.Errorf("%s: a snapshot of version %s has been applied, with other content",
+				a.batch.Name, a.summary.Version).
+				WithHint("give --replace to put this one in its place, or another version with --at; " +
+					"the parts of one snapshot must come in one call")
 		}
 	}
 	if !a.batch.InDatabase || r.job.At == "" || r.job.Replace {
@@ -144,7 +146,7 @@ func (a *attempt) checkVersion(ctx context.Context) (skipped bool, err error) {
 	}
 	const hint = "hint: leave out --at; if the table really shows that version, give --replace"
 	if f.Version.IsMoment() && a.batch.Version.IsAfter(time.Now()) {
-		return false, fault.Usagef("%s shows the present, and the version %s is in the future\n"+hint, a.batch.Name, a.summary.Version)
+		return false, diag.Spec.Errorf("%s shows the present, and the version %s is in the future\n"+hint, a.batch.Name, a.summary.Version)
 	}
 	later, err := r.store().LatestSnapshotAfter(ctx, r.tables.layout, ir.Lit(a.summary.Version, f.Version))
 	if later != "" {

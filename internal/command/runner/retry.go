@@ -3,9 +3,9 @@ package runner
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/retry"
 	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/sql/staged"
@@ -60,7 +60,9 @@ func (r *run) reconnect(ctx context.Context) error {
 	if !carriesOn(before, s.State) {
 		_ = s.Disconnect() // nothing more may be written with the old plans
 		s.State = before
-		return fmt.Errorf("the flow %s was changed by another process while this one had lost its connection\nhint: run the command again", s.Spec.Target)
+		return diag.Data.Errorf("the flow %s was changed by another process while this one had lost its connection",
+			s.Spec.Target).
+			WithHint("run the command again")
 	}
 	if r.outdated = r.outdated || s.State.Meaning.JSON() != r.flow().JSON(); !r.outdated {
 		return nil

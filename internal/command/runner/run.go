@@ -10,11 +10,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"strings"
 
-	"github.com/scd2c/scd2c/internal/core/fault"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/source"
 	"github.com/scd2c/scd2c/internal/source/files"
 	"github.com/scd2c/scd2c/internal/sql/schema"
@@ -68,7 +67,7 @@ func Run(ctx context.Context, config session.Config, job Job) error {
 		return err
 	}
 	if job.At != "" && config.Spec.HasVersionColumn() {
-		return fault.Usagef("--at does not go with source.version_from, since the rows have their versions")
+		return diag.Spec.Errorf("--at does not go with source.version_from, since the rows have their versions")
 	}
 	if !job.Follow { // before a DuckDB file is made for nothing
 		if err := files.CheckNamed(ctx, job.Files); err != nil {
@@ -182,7 +181,8 @@ func (r *run) noInput() error {
 	if len(patterns) == 0 {
 		return nil
 	}
-	return fmt.Errorf("there is no input in %s, and --require-input is given\nhint: check the path, and whatever delivers the files", strings.Join(patterns, ", "))
+	return diag.Data.Errorf("there is no input in %s, and --require-input is given", strings.Join(patterns, ", ")).
+		WithHint("check the path, and whatever delivers the files")
 }
 
 func (r *run) progress(b *source.Batch, doing string, done, total int64) {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/value"
@@ -71,11 +72,11 @@ func misorder(s, other sample) string {
 	hasWords := s.length > 1 && !identifier.MatchString(s.text)
 	switch {
 	case hasWords && calendarWord.MatchString(s.text), yearLast.MatchString(s.text):
-		return value.Quote(s.text) + " is a time that does not start with its year and month in digits"
+		return string(diag.Quote(s.text)) + " is a time that does not start with its year and month in digits"
 	case hasWords && !strings.ContainsAny(s.text+other.text, "0123456789"):
-		return value.Quote(s.text) + " is a word, and words would go by the alphabet"
+		return string(diag.Quote(s.text)) + " is a word, and words would go by the alphabet"
 	case s.length != other.length:
-		return fmt.Sprintf("its values differ in length, as %s and %s do", value.Quote(other.text), value.Quote(s.text))
+		return fmt.Sprintf("its values differ in length, as %s and %s do", diag.Quote(other.text), diag.Quote(s.text))
 	}
 	return ""
 }
@@ -96,8 +97,9 @@ func (a *attempt) checkTextOrder(column string, stored, samples []sample) error 
 		if stored != nil {
 			hint += "; a type other than text needs scd2c migrate"
 		}
-		return fmt.Errorf("%s: the sequence column %q would be compared as text, though %s\nhint: %s",
-			location, column, reason, hint)
+		return diag.Data.Errorf("%s: the sequence column %q would be compared as text, though %s",
+			location, column, reason).
+			WithHint("%s", hint)
 	}
 	return nil
 }
@@ -111,9 +113,10 @@ func checkNameOrder(column string, stored, samples []sample) error {
 		for _, short := range all {
 			l, s := countedName.FindStringSubmatch(long.text), countedName.FindStringSubmatch(short.text)
 			if l != nil && s != nil && l[1] == s[1] && len(l[2]) > len(s[2]) && long.text < short.text {
-				return fmt.Errorf("the sequence column %q compares names as text, so %s would come before %s\n"+
-					"hint: put a bigint column from %s first in sequence_by; a flow that has batches needs "+
-					"scd2c reset for that, and its files again", column, long.text, short.text, flow.FileNumber)
+				return diag.Data.Errorf("the sequence column %q compares names as text, so %s would come before %s",
+					column, long.text, short.text).
+					WithHint("put a bigint column from %s first in sequence_by; "+
+						"a flow that has batches needs scd2c reset for that, and its files again", flow.FileNumber)
 			}
 		}
 	}

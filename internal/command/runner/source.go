@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/scd2c/scd2c/internal/command/quarantine"
-	"github.com/scd2c/scd2c/internal/core/fault"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/source"
@@ -29,7 +29,7 @@ func (r *run) openSource(ctx context.Context) (source.Source, error) {
 		return quarantine.Open(ctx, r.session, job.BatchRows, r.warnings.warn)
 	case job.Follow && slices.Contains(job.Files, "-"):
 		if len(job.Files) > 1 || spec.Snapshots {
-			return nil, fault.Usagef("--follow reads standard input only by itself, and only as a change feed")
+			return nil, diag.Spec.Errorf("--follow reads standard input only by itself, and only as a change feed")
 		}
 		return source.FromStream(pipe.Open(job.Stdin, job.StdinName, spec.Reading, limits), "", ""), nil
 	case len(job.Files) > 0 || len(spec.Files) > 0:
@@ -63,8 +63,9 @@ func (r *run) openFiles(ctx context.Context, limits source.Limits) (source.Sourc
 	}
 
 	if job.Follow && options.Together {
-		return nil, fault.Usagef("under source.version_from, --replace takes its files as one batch, so it does not go with --follow\n" +
-			"hint: name the files that hold the snapshots to replace in a run of their own")
+		return nil, diag.Spec.Errorf("under source.version_from, --replace takes its files as one batch, so it does " +
+			"not go with --follow").
+			WithHint("name the files that hold the snapshots to replace in a run of their own")
 	} else if job.Follow {
 		return files.Follow(patterns, limits, options), nil
 	}

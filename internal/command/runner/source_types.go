@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/scd2c/scd2c/internal/core/fault"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/value"
@@ -82,8 +82,9 @@ func (r *run) checkOffsets(ctx context.Context, columns ir.Tuple, inRange ir.Exp
 			return err
 		}
 		if mixed {
-			return fmt.Errorf("the column %q of %s holds times with an offset and times without\n"+
-				"hint: read a view that gives each its offset", column.Name, table)
+			return diag.Data.Errorf("the column %q of %s holds times with an offset and times without",
+				column.Name, table).
+				WithHint("read a view that gives each its offset")
 		}
 	}
 	return nil
@@ -112,7 +113,7 @@ func checkZone(source flow.Source, column value.Column, described engine.Column)
 	if inTable.IsMoment() {
 		hint = fmt.Sprintf("give it the type %s in columns, or %s", inTable, hint)
 	}
-	return fault.Usagef("the column %q is a %s in %s and a %s in the flow, "+
-		"and source.time_zone does not convert a table's times\nhint: %s",
-		column.Name, inTable, source.Table, column.Type, hint)
+	return diag.Spec.Errorf("the column %q is a %s in %s and a %s in the flow, and source.time_zone does not convert "+
+		"a table's times", column.Name, inTable, source.Table, column.Type).
+		WithHint("%s", hint)
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/value"
 )
 
@@ -120,7 +121,7 @@ func (d *draft) readOps(i int) bool {
 		c.values = among(opWords, c.values)
 		d.notef("It is not known what %s means in the column %s. Add it to the column's values, "+
 			"and to delete_when if it is a delete.",
-			value.Quote(unknown[0]), c.Name)
+			diag.Quote(unknown[0]), c.Name)
 	}
 	return true
 }

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/format"
@@ -141,7 +142,8 @@ func (d *draft) fromFile(ctx context.Context, src format.Source) (Spec, error) {
 		d.notef("Of the sheets %s, the spec reads %q. source.sheet picks another.", record.QuoteAll(sheets), cmp.Or(d.source.Sheet, sheets[0]))
 	}
 	if len(d.columns) == 0 {
-		return Spec{}, fmt.Errorf("%s: there are no rows to take columns from\nhint: give a sample with at least one good row", src.Name)
+		return Spec{}, diag.Data.Errorf("%s: there are no rows to take columns from", src.Name).
+			WithHint("give a sample with at least one good row")
 	}
 	if d.source.Headerless {
 		d.nameColumns()

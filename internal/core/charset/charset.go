@@ -7,7 +7,6 @@ package charset
 
 import (
 	"bytes"
-	"fmt"
 	"io"
 	"strings"
 
@@ -15,6 +14,8 @@ import (
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/scd2c/scd2c/internal/core/diag"
 )
 
 // UTF8 is the name of the encoding that needs no decoding.
@@ -71,7 +72,7 @@ func NewReader(r io.Reader, name string) (io.Reader, error) {
 	}
 	from, known := encodings[name]
 	if !known {
-		return nil, fmt.Errorf("the encoding %q is not supported\nhint: save the input as UTF-8", name)
+		return nil, diag.Data.Errorf("the encoding %q is not supported", name).WithHint("save the input as UTF-8")
 	}
 	return transform.NewReader(r, strictDecoder{from.NewDecoder(), from}), nil
 }

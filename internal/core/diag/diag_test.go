@@ -1,13 +1,63 @@
 package diag
 
 import (
+	"errors"
+	"fmt"
+	"slices"
 	"strings"
 	"testing"
 )
 
+func mistake(line, column int, code, message string) *Error {
+	return &Error{Kind: Spec, Place: Place{"orders.yaml", line, column}, Code: code, Message: message}
+}
+
+func TestWrappingKeepsTheFacts(t *testing.T) {
+	place := Place{File: "a.csv", Line: 3}
+	cause := Lock.Errorf("%s is held", Quote("k1")).WithHint("wait for %s", Quote("p7")).At(place).WithRetry()
+	err := Data.Errorf("batch 2: %w", fmt.Errorf("step 1: %w", cause)).OrHint("try again")
+	if want := "batch 2: step 1: a.csv:3: \"k1\" is held\nhint: wait for \"p7\""; err.Error() != want {
+		t.Errorf("got %q, want %q", err, want)
+	}
+	if err.Kind != Lock || !err.Retryable || err.Place != place || !errors.Is(err, cause) {
+		t.Errorf("got %#v", err)
+	}
+	want := "batch 2: step 1: a.csv:3: (hidden) is held\nhint: wait for (hidden)"
+	if got := From(err).WithoutValues().Error(); got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+	if !strings.Contains(err.Error(), "k1") {
+		t.Errorf("hiding changed the cause: %q", err)
+	}
+}
+
+func TestValuesAreHiddenInEachJoinedError(t *testing.T) {
+	long := strings.Repeat("x", 60)
+	err := errors.Join(Data.Errorf("a %s", Quote(long)), Data.Errorf("b %s", Quote(long+"y")))
+	if got := From(err).WithoutValues().Error(); got != "a (hidden)\nb (hidden)" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestExitCodes(t *testing.T) {
+	for want, errs := range map[int][]error{
+		0:         {nil, Spec.Wrap(nil)},
+		Refused:   {errors.New("a"), Data.Errorf("a"), Connection.Errorf("a")},
+		Misused:   {Spec.Wrap(Data.Errorf("a")), Data.Wrap(Spec.Errorf("a")), List{mistake(1, 1, "a", "b")}},
+		Different: {fmt.Errorf("b: %w", Difference.Errorf("a"))},
+	} {
+		for i, err := range errs {
+			if got := ExitCode(err); got != want {
+				t.Errorf("error %d gives %d, want %d", i, got, want)
+			}
+		}
+	}
+}
+
 func TestListPrintsInSourceOrderWithoutRepeats(t *testing.T) {
-	late := Error{"orders.yaml", 7, 12, "unknown-column", `unknown column "updatd_at" in the sequence`, `did you mean "updated_at"?`}
-	list := List{late, {File: "orders.yaml", Line: 7, Column: 2, Code: "b", Message: "red \x1b[31m"}, late, {File: "orders.yaml", Code: "a", Message: "whole"}}
+	late := mistake(7, 12, "unknown-column", `unknown column "updatd_at" in the sequence`).
+		WithHint(`did you mean "updated_at"?`)
+	list := List{late, mistake(7, 2, "b", "red \x1b[31m"), late, mistake(0, 0, "a", "whole")}
 	want := `orders.yaml: whole (a)
 orders.yaml:7:2: red \x1b[31m (b)
 orders.yaml:7:12: unknown column "updatd_at" in the sequence (unknown-column)
@@ -18,7 +68,7 @@ hint: did you mean "updated_at"?`
 }
 
 func TestLongListIsCut(t *testing.T) {
-	if got := make(List, maxPrinted+7).Error(); !strings.HasSuffix(got, "\nand 7 more") {
+	if got := slices.Repeat(List{{}}, maxPrinted+7).Error(); !strings.HasSuffix(got, "\nand 7 more") {
 		t.Errorf("got %s", got)
 	}
 }

@@ -8,6 +8,8 @@ import (
 	"math"
 	"os"
 	"runtime"
+
+	"github.com/scd2c/scd2c/internal/core/diag"
 )
 
 // File is a temporary file.
@@ -59,5 +61,6 @@ func Explain(err error) error {
 	if err == nil {
 		return nil
 	}
-	return fmt.Errorf("cannot write a temporary file: %w\nhint: set TMPDIR to a folder with room for one batch", err)
+	return diag.Data.Errorf("cannot write a temporary file: %w", err).
+		WithHint("set TMPDIR to a folder with room for one batch")
 }

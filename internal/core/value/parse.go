@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/scd2c/scd2c/internal/core/diag"
 )
 
 // ErrSyntax is wrapped by Parse's error for a text that is not spelled as a
@@ -21,9 +23,9 @@ func Parse(text string, t Type) (Value, error) {
 	case err == nil:
 		return Of(canonical), nil
 	case errors.Is(err, ErrSyntax):
-		return Value{}, fmt.Errorf("%s %w %s", Quote(text), ErrSyntax, t)
+		return Value{}, fmt.Errorf("%s %w %s", diag.Quote(text), ErrSyntax, t)
 	default:
-		return Value{}, fmt.Errorf("%s does not fit %s: %w", Quote(text), t, err)
+		return Value{}, fmt.Errorf("%s does not fit %s: %w", diag.Quote(text), t, err)
 	}
 }
 
@@ -106,18 +108,6 @@ func parseUUID(text string) (string, error) {
 func OfUUID(id [16]byte) Value {
 	text, _ := parseUUID(hex.EncodeToString(id[:]))
 	return Of(text)
-}
-
-// Quote quotes a user's text for a message, and cuts it if it is long.
-func Quote(text string) string {
-	const most = 60
-	count := 0
-	for i := range text {
-		if count++; count > most {
-			return fmt.Sprintf("%q...", text[:i])
-		}
-	}
-	return fmt.Sprintf("%q", text)
 }
 
 // reuse returns original if it equals built, so that canonical input costs no allocation.

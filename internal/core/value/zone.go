@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/scd2c/scd2c/internal/core/diag"
 )
 
 // HasOffset reports whether a date and time in ISO 8601 ends in an offset, Z or UTC.
@@ -35,7 +37,7 @@ func ParseIn(text string, t Type, zone *time.Location) (Value, error) {
 	}
 	instant, err := instantOf(clock, zone)
 	if err != nil {
-		return Value{}, fmt.Errorf("%s %w in %s", Quote(text), err, zone)
+		return Value{}, fmt.Errorf("%s %w in %s", diag.Quote(text), err, zone)
 	}
 	if t.Kind == TimestampTZ {
 		return OfTime(instant, t)

@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/scd2c/scd2c/internal/core/fault"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/engine/duckdb"
 	"github.com/scd2c/scd2c/internal/engine/mysql"
@@ -31,13 +31,14 @@ func Open(address string, options engine.Options) (*engine.DB, error) {
 	open := duckdb.Open
 	switch scheme, _, isURL := strings.Cut(address, "://"); {
 	case address == "":
-		return nil, fault.Usagef("no database is named\nhint: %s", addressForms)
+		return nil, diag.Spec.Errorf("no database is named").WithHint("%s", addressForms)
 	case isURL:
 		if open = byScheme[strings.ToLower(scheme)]; open == nil {
-			return nil, fault.Usagef("the database's URL is of a kind that scd2c does not know\nhint: %s", addressForms)
+			return nil, diag.Spec.Errorf("the database's URL is of a kind that scd2c does not know").
+				WithHint("%s", addressForms)
 		}
 	case looksLikeDSN.MatchString(address):
-		return nil, fault.Usagef("the database's address is neither a path nor a URL\nhint: %s", addressForms)
+		return nil, diag.Spec.Errorf("the database's address is neither a path nor a URL").WithHint("%s", addressForms)
 	}
 	driver, err := open(address, options)
 	if err != nil {

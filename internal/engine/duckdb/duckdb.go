@@ -18,7 +18,7 @@ import (
 	"github.com/duckdb/duckdb-go/v2"
 
 	spelling "github.com/scd2c/scd2c/dialect/duckdb"
-	"github.com/scd2c/scd2c/internal/core/fault"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/engine"
@@ -73,7 +73,8 @@ func (f *file) Renew() {
 func Open(name string, options engine.Options) (engine.Driver, error) {
 	path, err := filepath.Abs(name)
 	if err != nil || strings.ContainsAny(path, "?#%") || strings.HasPrefix(name, ":memory:") {
-		return nil, fault.Usagef("cannot use %q as a DuckDB file\nhint: give a path without ? # or %%; a database in memory would keep no history", name)
+		return nil, diag.Spec.Errorf("cannot use %q as a DuckDB file", name).
+			WithHint("give a path without ? # or %%; a database in memory would keep no history")
 	}
 	resolved, err := filepath.EvalSymlinks(path)
 	if err == nil {
@@ -82,7 +83,8 @@ func Open(name string, options engine.Options) (engine.Driver, error) {
 	if missing := err != nil || isStub(path); missing && options.InMemoryIfMissing {
 		path, options.ReadOnly = "", false
 	} else if missing && options.ReadOnly {
-		return nil, fmt.Errorf("%w %s\nhint: name the database with --db or SCD2C_DB; scd2c run makes a new one", engine.ErrNoFile, name)
+		return nil, diag.Connection.Errorf("%w %s", engine.ErrNoFile, name).
+			WithHint("name the database with --db or SCD2C_DB; scd2c run makes a new one")
 	} else if folder, err := filepath.EvalSymlinks(filepath.Dir(path)); err == nil {
 		path = filepath.Join(folder, filepath.Base(path))
 	}
@@ -195,7 +197,8 @@ func (f *file) refusal(err error) error {
 	if m := lockHolder.FindStringSubmatch(err.Error()); m != nil {
 		holder = ", " + m[1]
 	}
-	return fmt.Errorf("the DuckDB file %s %w%s\nhint: only one process can have the file open to write; close the other, or give --wait more time", f.name, engine.ErrFileLocked, holder)
+	return diag.Connection.Errorf("the DuckDB file %s %w%s", f.name, engine.ErrFileLocked, holder).
+		WithHint("only one process can have the file open to write; close the other, or give --wait more time")
 }
 
 func (f *file) Cell(scanned any, t value.Type) string {

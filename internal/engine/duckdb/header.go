@@ -3,9 +3,10 @@
 package duckdb
 
 import (
-	"fmt"
 	"os"
 	"regexp"
+
+	"github.com/scd2c/scd2c/internal/core/diag"
 )
 
 // A DuckDB file starts with three headers, of which the first has these letters.
@@ -38,7 +39,8 @@ func (f *file) checkKind() error {
 	if is, err := isDuckDB(f.path); is || err != nil {
 		return nil // if it cannot be read, DuckDB makes it or says why not
 	}
-	return fmt.Errorf("%s exists and is not a DuckDB file\nhint: --db names the database that keeps the history; input files go after the spec", f.name)
+	return diag.Connection.Errorf("%s exists and is not a DuckDB file", f.name).
+		WithHint("--db names the database that keeps the history; input files go after the spec")
 }
 
 // isStub reports whether a full disk or a kill cut the making of a DuckDB file short.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/go-sql-driver/mysql"
 
-	"github.com/scd2c/scd2c/internal/core/fault"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/engine"
 )
 
@@ -34,10 +34,10 @@ func parseURL(address, password string) (config *mysql.Config, name string, err 
 		name = fmt.Sprintf("%s://%s@/%s?socket=%s", u.Scheme, config.User, config.DBName, socket)
 	}
 	if config.DBName == "" {
-		return nil, "", fault.Usagef("%s names no database\nhint: end the URL with /DATABASE", name)
+		return nil, "", diag.Spec.Errorf("%s names no database", name).WithHint("end the URL with /DATABASE")
 	}
 	if config.Passwd, err = engine.PasswordOf(u, password); err != nil {
 		return nil, "", err
 	}
-	return config, name, fault.Usage(configureTLS(config, cmp.Or(u.Hostname(), "localhost"), query))
+	return config, name, diag.Spec.Wrap(configureTLS(config, cmp.Or(u.Hostname(), "localhost"), query))
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-sql-driver/mysql"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/engine"
 )
 
@@ -64,7 +65,9 @@ func (s *server) Explain(err error) error {
 	case errors.Is(err, mysql.ErrNoTLS):
 		return engine.WithHint(err, "turn TLS on at the server, or set tls=false in the URL; see docs/connections.md")
 	case errors.Is(err, mysql.ErrCleartextPassword), errors.Is(err, mysql.ErrOldPassword): // the driver's text names a parameter that our URLs lack
-		return errors.New("the account needs its password sent in clear text or weakly hashed, which scd2c does not do\nhint: use an account with caching_sha2_password or mysql_native_password")
+		return diag.Connection.Errorf("the account needs its password sent in clear text or weakly hashed, which " +
+			"scd2c does not do").
+			WithHint("use an account with caching_sha2_password or mysql_native_password")
 	case errors.Is(err, mysql.ErrPktTooLarge):
 		return engine.WithHint(err, hints[1153])
 	case errors.Is(err, mysql.ErrInvalidConn), errors.Is(err, driver.ErrBadConn):

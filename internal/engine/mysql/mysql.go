@@ -12,7 +12,7 @@ import (
 	"github.com/go-sql-driver/mysql"
 
 	spelling "github.com/scd2c/scd2c/dialect/mysql"
-	"github.com/scd2c/scd2c/internal/core/fault"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/engine"
@@ -34,7 +34,7 @@ func Open(address string, options engine.Options) (engine.Driver, error) {
 	}
 	connector, err := mysql.NewConnector(config)
 	if err != nil {
-		return nil, fault.Usagef("%s: %w", name, err)
+		return nil, diag.Spec.Errorf("%s: %w", name, err)
 	}
 	pool := sql.OpenDB(connector)
 	pool.SetMaxIdleConns(engine.IdleConnections)
@@ -102,11 +102,13 @@ func (s *server) detect(ctx context.Context, conn *sql.Conn, version string) (em
 		if err := conn.QueryRowContext(ctx, "SELECT _utf8mb4'a' COLLATE utf8mb4_0900_bin = _utf8mb4'a '").Scan(&padded); err != nil {
 			return nil, err
 		} else if padded {
-			return nil, errors.New("its collation utf8mb4_0900_bin ignores trailing spaces, so keys would be merged\nhint: use TiDB 7.5 or later")
+			return nil, diag.Connection.Errorf("its collation utf8mb4_0900_bin ignores trailing spaces, so keys would " +
+				"be merged").
+				WithHint("use TiDB 7.5 or later")
 		}
 		return emit.Sealed(spelling.TiDB()).Open(), nil
 	case strings.HasPrefix(version, "5."):
-		return nil, fmt.Errorf("MySQL %s has no window functions\nhint: use 8.0.17 or later", version)
+		return nil, diag.Connection.Errorf("MySQL %s has no window functions", version).WithHint("use 8.0.17 or later")
 	}
 	return emit.Sealed(spelling.Dialect()).Open(), nil
 }

@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"crypto/tls"
 	"crypto/x509"
-	"errors"
 	"fmt"
 	"net/url"
 
 	"github.com/go-sql-driver/mysql"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/engine"
 )
 
@@ -27,11 +27,14 @@ func configureTLS(config *mysql.Config, host string, query url.Values) error {
 	}
 	switch {
 	case ca != "" && mode != "true" && mode != "verify-ca", certificate != "" && mode == "false":
-		return errors.New("the URL's tls mode would leave its certificates unused\nhint: leave tls out, or set it to true or verify-ca")
+		return diag.Connection.Errorf("the URL's tls mode would leave its certificates unused").
+			WithHint("leave tls out, or set it to true or verify-ca")
 	case certificate == "" && query.Has("tls_key"):
-		return errors.New("the URL has tls_key without tls_cert\nhint: name the client's certificate too")
+		return diag.Connection.Errorf("the URL has tls_key without tls_cert").
+			WithHint("name the client's certificate too")
 	case ca == "" && mode == "verify-ca":
-		return errors.New("tls=verify-ca does not check the host, so it needs an authority of your own\nhint: name it in tls_ca")
+		return diag.Connection.Errorf("tls=verify-ca does not check the host, so it needs an authority of your own").
+			WithHint("name it in tls_ca")
 	}
 	secure := &tls.Config{ServerName: host, MinVersion: tls.VersionTLS12}
 	switch mode {
@@ -44,7 +47,8 @@ func configureTLS(config *mysql.Config, host string, query url.Values) error {
 	case "preferred", "skip-verify":
 		secure.InsecureSkipVerify, config.AllowFallbackToPlaintext = true, mode == "preferred"
 	default:
-		return errors.New("the database's URL has an unknown tls mode\nhint: the modes are true, verify-ca, skip-verify, preferred and false")
+		return diag.Connection.Errorf("the database's URL has an unknown tls mode").
+			WithHint("the modes are true, verify-ca, skip-verify, preferred and false")
 	}
 	if ca != "" {
 		roots, err := engine.ReadAuthorities(ca)

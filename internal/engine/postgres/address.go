@@ -14,7 +14,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/scd2c/scd2c/internal/core/fault"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/engine"
 )
 
@@ -43,7 +43,8 @@ var unheeded = []struct {
 func checkVariables() error {
 	for _, u := range unheeded {
 		if set := os.Getenv(u.variable); set != "" && !slices.Contains(u.harmless, set) {
-			return fault.Usagef("%s is set, and scd2c cannot honour it\nhint: unset it, and %s", u.variable, u.instead)
+			return diag.Spec.Errorf("%s is set, and scd2c cannot honour it", u.variable).
+				WithHint("unset it, and %s", u.instead)
 		}
 	}
 	return nil
@@ -76,7 +77,9 @@ func parseURL(text, fallbackPassword string) (a address, err error) {
 		return a, err
 	}
 	if a.sessionPooler = query.Get("pool_mode") == "session"; query.Has("pool_mode") && !a.sessionPooler {
-		return a, fault.Usagef("scd2c needs one session for its lock and its work tables, so pool_mode can only be session\nhint: connect to the server itself")
+		return a, diag.Spec.Errorf("scd2c needs one session for its lock and its work tables, so pool_mode can only " +
+			"be session").
+			WithHint("connect to the server itself")
 	}
 	query.Del("password_file")
 	query.Del("pool_mode")
@@ -85,7 +88,8 @@ func parseURL(text, fallbackPassword string) (a address, err error) {
 	}
 	u.Path, u.RawQuery = cmp.Or(u.Path, "/"), strings.ReplaceAll(query.Encode(), "+", "%20")
 	if a.config, err = pgx.ParseConfig(u.String()); err != nil {
-		return a, fault.Usagef("the database's URL or a PG variable is wrong: %s\nhint: docs/postgres.md lists the parameters", withoutURL(err))
+		return a, diag.Spec.Errorf("the database's URL or a PG variable is wrong: %s", withoutURL(err)).
+			WithHint("docs/postgres.md lists the parameters")
 	}
 	c := a.config
 	c.Password, c.ConnectTimeout = cmp.Or(password, c.Password), cmp.Or(c.ConnectTimeout, 10*time.Second)
@@ -95,7 +99,8 @@ func parseURL(text, fallbackPassword string) (a address, err error) {
 		a.name = fmt.Sprintf("postgres://%s@/%s?host=%s&port=%d", c.User, c.Database, c.Host, c.Port)
 	}
 	if c.Database == "" {
-		return a, fault.Usagef("%s names no database\nhint: end the URL with /DATABASE, or set PGDATABASE", a.name)
+		return a, diag.Spec.Errorf("%s names no database", a.name).
+			WithHint("end the URL with /DATABASE, or set PGDATABASE")
 	}
 	return a, nil
 }

@@ -4,7 +4,6 @@ package postgres
 import (
 	"context"
 	"database/sql"
-	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -16,6 +15,7 @@ import (
 	"github.com/jackc/pgx/v5/stdlib"
 
 	spelling "github.com/scd2c/scd2c/dialect/postgres"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/engine"
@@ -54,12 +54,15 @@ func (a address) checkServer(ctx context.Context, conn *pgx.Conn) error {
 	switch encoding := conn.PgConn().ParameterStatus("server_encoding"); {
 	case err != nil:
 	case version < oldestVersion:
-		err = fmt.Errorf("it is PostgreSQL %d\nhint: use %d or later", version, oldestVersion)
+		err = diag.Connection.Errorf("it is PostgreSQL %d", version).WithHint("use %d or later", oldestVersion)
 	case encoding != "UTF8":
-		err = fmt.Errorf("its encoding is %s, which cannot hold or compare all text\nhint: use a database made with ENCODING 'UTF8'", encoding)
+		err = diag.Connection.Errorf("its encoding is %s, which cannot hold or compare all text", encoding).
+			WithHint("use a database made with ENCODING 'UTF8'")
 	case process != conn.PgConn().PID() && !a.sessionPooler: // a pooler makes up the number that it greets with
-		err = errors.New("a connection pooler answers in its place, and scd2c needs one session for its lock and its work tables\n" +
-			"hint: connect to the server itself; or, if the pooler is in session mode and not in transaction mode, add pool_mode=session to the URL")
+		err = diag.Connection.Errorf("a connection pooler answers in its place, and scd2c needs one session for its " +
+			"lock and its work tables").
+			WithHint("connect to the server itself; or, if the pooler is in session mode and not in transaction mode, " +
+				"add pool_mode=session to the URL")
 	}
 	if err != nil {
 		_ = conn.Close(ctx) // err says more

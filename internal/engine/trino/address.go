@@ -11,7 +11,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/scd2c/scd2c/internal/core/fault"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/engine"
 )
 
@@ -36,7 +36,7 @@ func parseURL(text, fallbackPassword string) (a address, err error) {
 	user := u.User.Username()
 	a.catalog, a.schema, _ = strings.Cut(strings.ToLower(strings.Trim(u.Path, "/")), "/")
 	if a.schema == "" || strings.Contains(a.schema, "/") {
-		return a, fault.Usagef("the database's URL must name a catalog and a schema\nhint: give %s", form)
+		return a, diag.Spec.Errorf("the database's URL must name a catalog and a schema").WithHint("give %s", form)
 	}
 	if a.authorization, err = authorization(u, fallbackPassword); err != nil {
 		return a, err
@@ -45,9 +45,11 @@ func parseURL(text, fallbackPassword string) (a address, err error) {
 	secure := a.authorization != "" || ca != "" || mode == "true" || mode == "" && (u.Port() == "443" || u.Port() == "8443")
 	switch {
 	case mode != "" && mode != "true" && mode != "false":
-		return a, fault.Usagef("the database's URL has an unknown tls mode\nhint: the modes are true and false")
+		return a, diag.Spec.Errorf("the database's URL has an unknown tls mode").
+			WithHint("the modes are true and false")
 	case mode == "false" && secure:
-		return a, fault.Usagef("a password, a token and tls_ca go only with TLS\nhint: leave out tls=false; or leave those out, and unset SCD2C_DB_PASSWORD")
+		return a, diag.Spec.Errorf("a password, a token and tls_ca go only with TLS").
+			WithHint("leave out tls=false; or leave those out, and unset SCD2C_DB_PASSWORD")
 	case secure:
 		a.server = url.URL{Scheme: "https", Host: net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "443"))}
 	default:
@@ -57,7 +59,7 @@ func parseURL(text, fallbackPassword string) (a address, err error) {
 	if ca != "" {
 		a.roots, err = engine.ReadAuthorities(ca)
 	}
-	return a, fault.Usage(err)
+	return a, diag.Spec.Wrap(err)
 }
 
 // authorization is the value of the header of that name, or "" without a password or a token.
@@ -65,7 +67,7 @@ func authorization(u *url.URL, fallbackPassword string) (string, error) {
 	if file := u.Query().Get("token_file"); file != "" {
 		token, err := os.ReadFile(file)
 		if err != nil {
-			return "", fault.Usagef("cannot read token_file: %w", err)
+			return "", diag.Spec.Errorf("cannot read token_file: %w", err)
 		}
 		return "Bearer " + strings.TrimSpace(string(token)), nil
 	}
@@ -87,7 +89,9 @@ func (l login) RoundTrip(request *http.Request) (*http.Response, error) {
 		return l.Transport.RoundTrip(request)
 	}
 	if to := request.URL; to.Scheme != "https" || !strings.EqualFold(to.Hostname(), l.server.Hostname()) {
-		return nil, fmt.Errorf("the server leads on to %s://%s, where the login must not go\nhint: behind a proxy, set http-server.process-forwarded=true on the coordinator", to.Scheme, to.Host)
+		return nil, diag.Connection.Errorf("the server leads on to %s://%s, where the login must not go",
+			to.Scheme, to.Host).
+			WithHint("behind a proxy, set http-server.process-forwarded=true on the coordinator")
 	}
 	request = request.Clone(request.Context())
 	request.Header.Set("Authorization", l.authorization)

@@ -12,6 +12,7 @@ import (
 
 	client "github.com/trinodb/trino-go-client/trino"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/engine"
 )
 
@@ -42,16 +43,19 @@ func (c *cluster) Explain(err error) error {
 	network, isNetwork := errors.AsType[*net.OpError](err)
 	switch {
 	case engine.IsCertificateError(err), errors.Is(err, http.ErrSchemeMismatch):
-		return fmt.Errorf("cannot connect to %s: %w\nhint: a password or a token needs TLS; check the port, and that tls_ca names the server's authority", c.name, innermost(err))
+		return diag.Connection.Errorf("cannot connect to %s: %w", c.name, innermost(err)).
+			WithHint("a password or a token needs TLS; check the port, and that tls_ca names the server's authority")
 	case isNetwork && network.Op == "dial":
 		return engine.Unreachable(c.name, network)
 	case !failed:
 		return err
 	case failure.StatusCode == http.StatusUnauthorized, failure.StatusCode == http.StatusForbidden:
 		// The body is left out, since a gateway may quote the request's headers in it.
-		return fmt.Errorf("%s refuses the login (%s)\nhint: check the user, and the password or the token", c.name, http.StatusText(failure.StatusCode))
+		return diag.Connection.Errorf("%s refuses the login (%s)", c.name, http.StatusText(failure.StatusCode)).
+			WithHint("check the user, and the password or the token")
 	case failure.StatusCode == http.StatusTooManyRequests:
-		return engine.Mark(fmt.Errorf("%s has too many requests\nhint: run the command again later", c.name),
+		return engine.Mark(diag.Connection.Errorf("%s has too many requests", c.name).
+			WithHint("run the command again later"),
 			engine.ErrTransient)
 	case failure.StatusCode >= http.StatusInternalServerError, failure.StatusCode == http.StatusGone, isNetwork, errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
 		return engine.Mark(fmt.Errorf("the connection to the server was lost: %w", err), engine.ErrTransient)

@@ -12,7 +12,7 @@ import (
 	client "github.com/trinodb/trino-go-client/trino"
 
 	spelling "github.com/scd2c/scd2c/dialect/trino"
-	"github.com/scd2c/scd2c/internal/core/fault"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/engine"
@@ -41,7 +41,7 @@ func Open(text string, options engine.Options) (engine.Driver, error) {
 		SessionProperties: map[string]string{a.catalog + "." + icebergProperty: "false"},
 	})
 	if err != nil {
-		return nil, fault.Usagef("the address %s cannot be used: %w", a.name, err)
+		return nil, diag.Spec.Errorf("the address %s cannot be used: %w", a.name, err)
 	}
 	return &cluster{address: a, transport: transport, pool: sql.OpenDB(connector)}, nil
 }

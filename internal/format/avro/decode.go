@@ -13,6 +13,7 @@ import (
 
 	"github.com/hamba/avro/v2"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/format/convert"
 	"github.com/scd2c/scd2c/internal/format/record"
@@ -41,8 +42,8 @@ const (
 	freeBytes    = 64 << 10
 )
 
-var errExpands = fmt.Errorf("the records are over %d times as long as JSON, which is the limit\n"+
-	"hint: look for a long array of nulls or of empty records", maxExpansion)
+var errExpands = diag.Data.Errorf("the records are over %d times as long as JSON, which is the limit", maxExpansion).
+	WithHint("look for a long array of nulls or of empty records")
 
 // decoder rewrites the records in some bytes. After an error, which is in Error, it reads nothing more.
 type decoder struct {

@@ -15,7 +15,7 @@ import (
 	"github.com/klauspost/compress/snappy"
 	"github.com/klauspost/compress/zstd"
 
-	"github.com/scd2c/scd2c/internal/core/value"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/format/json"
 	"github.com/scd2c/scd2c/internal/format/record"
 	"github.com/scd2c/scd2c/internal/format/textio"
@@ -26,7 +26,8 @@ const Magic = "Obj\x01"
 
 const maxBlockBytes = 128 << 20
 
-var errLargeBlock = fmt.Errorf("a block is larger than the limit of %d MiB\nhint: write the file with a smaller sync interval, or copy it again if it is damaged", maxBlockBytes>>20)
+var errLargeBlock = diag.Data.Errorf("a block is larger than the limit of %d MiB", maxBlockBytes>>20).
+	WithHint("write the file with a smaller sync interval, or copy it again if it is damaged")
 
 // File is a container file. It reads the blocks itself, because the library's ocf.Decoder allocates whatever size a damaged one claims.
 type File struct {
@@ -50,7 +51,8 @@ func Open(s *textio.Input) (*File, error) {
 	}
 	var err error
 	if f.Schema, err = Parse(string(header.Meta["avro.schema"])); err != nil {
-		return nil, fmt.Errorf("%s: cannot use its Avro schema: %w\nhint: export it again, with a record for each row", s.Name, err)
+		return nil, diag.Data.Errorf("%s: cannot use its Avro schema: %w", s.Name, err).
+			WithHint("export it again, with a record for each row")
 	}
 	switch f.sync = header.Sync; string(header.Meta["avro.codec"]) {
 	case "", "null":
@@ -64,7 +66,9 @@ func Open(s *textio.Input) (*File, error) {
 	case "snappy":
 		f.unpack = unpackSnappy
 	default:
-		return nil, fmt.Errorf("%s: the Avro codec %s is not read\nhint: write the file with null, deflate, snappy, zstandard or bzip2", s.Name, value.Quote(string(header.Meta["avro.codec"])))
+		return nil, diag.Data.Errorf("%s: the Avro codec %s is not read",
+			s.Name, diag.Quote(string(header.Meta["avro.codec"]))).
+			WithHint("write the file with null, deflate, snappy, zstandard or bzip2")
 	}
 	return f, nil
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/format/record"
 )
@@ -37,9 +38,9 @@ func (d *decoder) canal() error {
 	at, ok := canalStamp(d.message, d.inner, action)
 	switch {
 	case !ok:
-		return d.badRow("commitTs %s is not a whole number\nhint: it is too large for a tool that reads JSON numbers as doubles; pass messages on unchanged", value.Quote(record.Find(d.inner, "commitTs").Text))
+		return d.badRow("commitTs %s is not a whole number\nhint: it is too large for a tool that reads JSON numbers as doubles; pass messages on unchanged", diag.Quote(record.Find(d.inner, "commitTs").Text))
 	case !known:
-		return d.badRow("unknown type %s\nhint: a row's type is INSERT, UPDATE or DELETE", value.Quote(kind))
+		return d.badRow("unknown type %s\nhint: a row's type is INSERT, UPDATE or DELETE", diag.Quote(kind))
 	case action == record.Upsert && (record.Find(d.inner, "onlyHandleKey").Text == "true" || record.Find(d.inner, "claimCheckLocation").Text != ""):
 		return d.badRow("the row was too large for TiCDC, which sent only its key (onlyHandleKey)\nhint: raise max-message-bytes, and set large-message-handle-option to none")
 	}
@@ -137,7 +138,7 @@ func latin1Bytes(text string) (record.Form, string) {
 	bytes := make([]byte, 0, len(text))
 	for _, char := range text {
 		if char > 0xff {
-			return record.Undecodable, value.Quote(text) + " is not binary data with one Latin-1 character for each byte"
+			return record.Undecodable, string(diag.Quote(text)) + " is not binary data with one Latin-1 character for each byte"
 		}
 		bytes = append(bytes, byte(char))
 	}

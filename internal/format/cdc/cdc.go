@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/format/convert"
@@ -57,7 +58,7 @@ func Decode(s *textio.Input, items json.Items, cfg *record.Config, out record.Co
 	if d.otherTable != "" && cfg.LeftOut != nil {
 		cfg.LeftOut(d.otherTable)
 	} else if err == nil && d.table == "" && d.otherTable != "" {
-		cfg.Warnf("%s: no row is of source.only_table %q; there are rows of %s", s.Name, cfg.OnlyTable, value.Quote(d.otherTable))
+		cfg.Warnf("%s: no row is of source.only_table %q; there are rows of %s", s.Name, cfg.OnlyTable, diag.Quote(d.otherTable))
 	}
 	return err
 }
@@ -73,7 +74,7 @@ func (d *decoder) wrongFormat() error {
 	if other := json.EnvelopeFormat(d.message); other != "" && other != d.cfg.Format {
 		return d.s.Errorf(d.rec.Line, "this is a %s message, not %s\nhint: set source.format: %[1]s", other, d.cfg.Format)
 	}
-	return d.badRow("%s is not a %s message\nhint: for plain rows, set source.format: jsonl", value.Quote(d.rec.Raw), d.cfg.Format)
+	return d.badRow("%s is not a %s message\nhint: for plain rows, set source.format: jsonl", diag.Quote(d.rec.Raw), d.cfg.Format)
 }
 
 func qualified(database, schema, table string) string {

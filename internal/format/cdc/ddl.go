@@ -4,7 +4,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/scd2c/scd2c/internal/core/value"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/format/record"
 )
 
@@ -52,7 +52,7 @@ func (d *decoder) emitStatement(s statement, at record.Stamp) error {
 		}
 		d.rec.Event.Table, at.DDL = table, true
 		if partial {
-			d.rec.Problem = value.Quote(s.sql) + " removes rows, and the feed does not say which\n" +
+			d.rec.Problem = string(diag.Quote(s.sql)) + " removes rows, and the feed does not say which\n" +
 				"hint: apply a delete for each of them, or a new snapshot of the table"
 		}
 		if err := d.emit(record.Truncate, at); err != nil {

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
-	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/format/json"
 	"github.com/scd2c/scd2c/internal/format/record"
 )
@@ -37,7 +37,7 @@ func (d *decoder) debezium() error {
 	}
 	action, known := debeziumActions[op.Text]
 	if !known {
-		return d.badRow("unknown op %s\nhint: a Debezium op is c, r, u, d, t or m", value.Quote(op.Text))
+		return d.badRow("unknown op %s\nhint: a Debezium op is c, r, u, d, t or m", diag.Quote(op.Text))
 	}
 	at, ok := d.debeziumStamp(source, op.Text)
 	if !ok && !d.cfg.OwnOrder {

@@ -4,8 +4,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
-	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/format/record"
 )
 
@@ -35,11 +35,11 @@ func (d *decoder) maxwell() error {
 	}
 	action, known := maxwellActions[kind]
 	if !known && !isMark {
-		return d.badRow("unknown type %s\nhint: a row's type is insert, update, delete or bootstrap-insert", value.Quote(kind))
+		return d.badRow("unknown type %s\nhint: a row's type is insert, update, delete or bootstrap-insert", diag.Quote(kind))
 	}
 	at, ok := maxwellStamp(d.message)
 	if !ok {
-		return d.badRow("position %s is not like \"binlog.000042:9120\"\nhint: pass messages on as the producer wrote them", value.Quote(record.Find(d.message, "position").Text))
+		return d.badRow("position %s is not like \"binlog.000042:9120\"\nhint: pass messages on as the producer wrote them", diag.Quote(record.Find(d.message, "position").Text))
 	}
 	at.Insert, at.Snapshot, at.OmitsNulls = kind == "insert", kind == "bootstrap-insert" || isMark, true
 	if isMark {

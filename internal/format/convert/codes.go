@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/format/record"
@@ -32,7 +33,7 @@ func (v *Converter) checkCode(text, plain string, number value.Value, column *re
 	case leadingZero && !v.warnedZero[column] && v.cfg.WarnOnce != nil:
 		v.warnedZero[column] = true
 		v.cfg.WarnOnce("leading zeros in "+column.Name, fmt.Sprintf("column %q is declared as %s, so leading zeros are dropped: %s is stored as %s\nhint: if it holds codes, declare it as text",
-			column.Name, column.Type, value.Quote(text), number.Text))
+			column.Name, column.Type, diag.Quote(text), number.Text))
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/format/record"
@@ -21,7 +22,7 @@ func (d *hintedError) Error() string { return d.what }
 
 // Errorf returns an error that starts with the cell's text. WithHint adds the hint to it.
 func Errorf(text, hint, format string, args ...any) error {
-	return &hintedError{value.Quote(text) + " " + fmt.Sprintf(format, args...), hint}
+	return &hintedError{string(diag.Quote(text)) + " " + fmt.Sprintf(format, args...), hint}
 }
 
 // nullMarkers are what exports commonly put for NULL.

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/format/record"
 )
@@ -32,9 +33,9 @@ func (v *Converter) toTime(text string, column *record.Column) (value.Value, err
 		return value.Value{}, err
 	}
 	if parsed, err = v.parseTime(iso, column); err != nil && v.cfg.DateOrder != "" {
-		return parsed, fmt.Errorf("%s, with source.date_order %s: %w", value.Quote(text), v.cfg.DateOrder, err)
+		return parsed, fmt.Errorf("%s, with source.date_order %s: %w", diag.Quote(text), v.cfg.DateOrder, err)
 	} else if err != nil {
-		return parsed, fmt.Errorf("%s: %w", value.Quote(text), err)
+		return parsed, fmt.Errorf("%s: %w", diag.Quote(text), err)
 	}
 	return parsed, nil
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/format/record"
@@ -92,7 +93,7 @@ func (v *Converter) fromCount(text string, column *record.Column) (value.Value, 
 		v.cfg.Warnf("column %q: %s is read as %s; if that is wrong, correct source.time_unit", column.Name, text, FormatCount(count, unit, t.Kind))
 	}
 	if !exact && unit == time.Second && len(strings.TrimRight(fraction, "0")) > 6 {
-		return value.Value{}, fmt.Errorf("%s does not fit %s: %w", value.Quote(text), t, value.ErrTooFine)
+		return value.Value{}, fmt.Errorf("%s does not fit %s: %w", diag.Quote(text), t, value.ErrTooFine)
 	}
 	if unit == time.Nanosecond && v.cfg.CutFinerTimes {
 		count -= (count%1000 + 1000) % 1000

@@ -6,8 +6,8 @@ import (
 
 	"golang.org/x/text/width"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
-	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/format/record"
 )
 
@@ -52,11 +52,11 @@ func (v *Converter) NormalizeNumber(text string) (string, error) { return v.mark
 func (v *Converter) CheckNumbers(src record.Source, atEnd bool) error {
 	switch m := &v.marks; {
 	case m.ambiguous != "" && m.comma != "":
-		return src.Errorf(m.ambiguousLine, "%s %w, since %s has a decimal comma\nhint: %s", value.Quote(m.ambiguous), record.ErrDecimalMark, value.Quote(m.comma), MarksHint)
+		return src.Errorf(m.ambiguousLine, "%s %w, since %s has a decimal comma\nhint: %s", diag.Quote(m.ambiguous), record.ErrDecimalMark, diag.Quote(m.comma), MarksHint)
 	case v.contradiction != nil:
 		return src.Errorf(m.line, "%w", v.contradiction)
 	case atEnd && m.ambiguous != "" && m.semicolons && !m.point:
-		return src.Errorf(m.ambiguousLine, "%s %w, as is usual in files with semicolons\nhint: %s", value.Quote(m.ambiguous), record.ErrDecimalMark, MarksHint)
+		return src.Errorf(m.ambiguousLine, "%s %w, as is usual in files with semicolons\nhint: %s", diag.Quote(m.ambiguous), record.ErrDecimalMark, MarksHint)
 	}
 	return nil
 }

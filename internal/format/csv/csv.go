@@ -7,7 +7,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/scd2c/scd2c/internal/core/value"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/format/record"
 	"github.com/scd2c/scd2c/internal/format/textio"
 )
@@ -98,7 +98,7 @@ func (d *decoder) fill() {
 		if d.names[i] != "" {
 			d.rec.Cells = append(d.rec.Cells, record.Cell{Name: d.names[i], Text: f.text, Form: d.formOf(f)})
 		} else if strings.TrimSpace(f.text) != "" && !d.cfg.IgnoreUnknown && d.rec.Problem == "" {
-			d.rec.Problem = fmt.Sprintf("field %d holds %s but has no name in the header\nhint: name the column, or set on_new_column: ignore", i+1, value.Quote(f.text))
+			d.rec.Problem = fmt.Sprintf("field %d holds %s but has no name in the header\nhint: name the column, or set on_new_column: ignore", i+1, diag.Quote(f.text))
 		}
 	}
 }
@@ -125,5 +125,5 @@ func (d *decoder) fieldCountProblem() string {
 	if len(d.fields) == 1 {
 		count = "1 field"
 	}
-	return fmt.Sprintf("the row has %s where %s %d: %s\nhint: %s", count, expected, len(d.names), value.Quote(d.raw), hint)
+	return fmt.Sprintf("the row has %s where %s %d: %s\nhint: %s", count, expected, len(d.names), diag.Quote(d.raw), hint)
 }

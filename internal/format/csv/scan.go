@@ -6,7 +6,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/scd2c/scd2c/internal/core/value"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/format/record"
 	"github.com/scd2c/scd2c/internal/format/textio"
 )
@@ -140,7 +140,7 @@ func (c *scanner) afterQuote(text string) (rest string, more bool, err error) {
 		text = strings.TrimLeft(text, " ")
 	}
 	if rest, more = strings.CutPrefix(text, c.delimiter); !more && rest != "" {
-		err = fmt.Errorf("a quoted field is followed by %s instead of %q\nhint: %w", value.Quote(rest), c.delimiter,
+		err = fmt.Errorf("a quoted field is followed by %s instead of %q\nhint: %w", diag.Quote(rest), c.delimiter,
 			c.escapeHint(c.raw, "double each quote inside a quoted field, or set source.delimiter"))
 	}
 	return rest, more, err

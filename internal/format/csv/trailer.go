@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/scd2c/scd2c/internal/core/value"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/format/record"
 )
 
@@ -163,7 +163,7 @@ func (t *Trailer) End() error {
 	for _, row := range t.held {
 		if row.isNote {
 			t.Config.Warnf("%s: taking %s as a note under the rows", t.Source.At(row.Line),
-				value.Quote(joined(row.Cells)))
+				diag.Quote(joined(row.Cells)))
 			continue
 		}
 		way := "move it above another row"

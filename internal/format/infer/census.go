@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/scd2c/scd2c/internal/core/value"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/format/convert"
 	"github.com/scd2c/scd2c/internal/format/record"
 )
@@ -67,7 +67,7 @@ func (c *census) warn(column string, cfg *record.Config) {
 	for i, odd := range slices.Backward(c[:]) {
 		if i != most && odd.cells > 0 {
 			cfg.Warnf("%s: column %q is text because it holds %s among %s\nhint: if that is a mistake, correct it; or list the column with its real type, so that such a row is a bad row",
-				odd.location, column, value.Quote(odd.first), families[most].name)
+				odd.location, column, diag.Quote(odd.first), families[most].name)
 			return
 		}
 	}

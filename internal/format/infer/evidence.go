@@ -3,6 +3,7 @@ package infer
 import (
 	"strings"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/format/convert"
 	"github.com/scd2c/scd2c/internal/format/record"
@@ -79,7 +80,7 @@ func (e *evidence) decide(cfg *record.Config) (value.Type, error) {
 	text, t := value.Text.Type(), e.byValues()
 	switch {
 	case e.classes&classNullMarker != 0 && t != text:
-		cfg.Warnf("column %q is text because it holds %s\nhint: if that stands for NULL, set source.null to it", e.name, value.Quote(e.marker))
+		cfg.Warnf("column %q is text because it holds %s\nhint: if that stands for NULL, set source.null to it", e.name, diag.Quote(e.marker))
 		t = text
 	case e.ambiguity != nil && (t != text || e.classes&^datetimes == 0):
 		if !cfg.AmbiguousAsText {

@@ -2,10 +2,10 @@ package infer
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/format"
 	"github.com/scd2c/scd2c/internal/format/convert"
@@ -85,7 +85,8 @@ func (n *inferrer) Header(location string, names []record.Cell, delimiter string
 	seen := map[*evidence]bool{}
 	for position, c := range names {
 		if class := n.classify(&record.Cell{Form: record.Untyped, Text: c.Name}).class; delimiter != "" && len(n.cfg.Columns) == 0 && class&(numbers|datetimes) != 0 {
-			return fmt.Errorf("%s: %w: it holds %s\nhint: list the columns in the spec, with source.header: false if the input has no header", location, record.ErrNoHeader, value.Quote(c.Name))
+			return diag.Data.Errorf("%s: %w: it holds %s", location, record.ErrNoHeader, diag.Quote(c.Name)).
+				WithHint("list the columns in the spec, with source.header: false if the input has no header")
 		}
 		e := n.column(position, c.Name)
 		if seen[e] {
@@ -152,7 +153,7 @@ func (n *inferrer) checkFirstRow() error {
 			if n.cfg.AmbiguousAsText { // the types of the other rows make a bad row of it
 				return nil
 			}
-			return n.src.Errorf(rec.Line, "this row looks like units or a second header: it has %s in column %q, where the others have numbers or dates\nhint: remove the row, or list the columns in the spec", value.Quote(c.Text), c.Name)
+			return n.src.Errorf(rec.Line, "this row looks like units or a second header: it has %s in column %q, where the others have numbers or dates\nhint: remove the row, or list the columns in the spec", diag.Quote(c.Text), c.Name)
 		}
 	}
 	n.observe(rec)

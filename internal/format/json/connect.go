@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/format/convert"
 	"github.com/scd2c/scd2c/internal/format/record"
@@ -90,7 +91,7 @@ func (s *ConnectSchemas) Apply(schema, image string, cells []record.Cell, cfg *r
 			mayBeNull := field.Optional && field.isDefault(*c) && !strings.HasPrefix(c.Name, "__")
 			field.rewrite(c, cfg, s)
 			if mayBeNull && isNewRow && !s.keepsNulls && !cfg.TrustDefaults {
-				c.Form, c.Text = record.Undecodable, value.Quote(c.Text)+replacedNull
+				c.Form, c.Text = record.Undecodable, string(diag.Quote(c.Text))+replacedNull
 			}
 		}
 	}
@@ -294,7 +295,7 @@ func (s *connectSchema) rewriteDecimal(c *record.Cell) {
 	if digits, ok := convert.Base64Decimal(c.Text, scale); ok && err == nil {
 		c.Form, c.Text = record.Number, digits
 	} else {
-		c.Form, c.Text = record.Undecodable, value.Quote(c.Text)+" is not the base64 decimal that the schema promises"
+		c.Form, c.Text = record.Undecodable, string(diag.Quote(c.Text))+" is not the base64 decimal that the schema promises"
 	}
 }
 

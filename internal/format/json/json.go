@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
-	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/format/record"
 	"github.com/scd2c/scd2c/internal/format/textio"
 )
@@ -69,7 +69,7 @@ func NotAnObject(text string, err error) string {
 	if strings.HasPrefix(text, registryStart) {
 		return registryProblem
 	}
-	return fmt.Sprintf("%s is not a JSON object: %v\nhint: write one whole object on each line, or one array of objects", value.Quote(text), err)
+	return fmt.Sprintf("%s is not a JSON object: %v\nhint: write one whole object on each line, or one array of objects", diag.Quote(text), err)
 }
 
 // EnvelopeFormat returns the change-capture format of a message, judged by its members, or "" for a plain row.

@@ -5,8 +5,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
-	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/format/record"
 )
 
@@ -70,7 +70,7 @@ func (p *Paths) Inside(c record.Cell, path string) (record.Cell, bool) {
 		}
 	}
 	return record.Cell{Form: record.Undecodable, Text: fmt.Sprintf("%s holds %s, which is no object and so has no %s\nhint: correct the value, or the column's from",
-		value.Quote(c.Name), value.Quote(c.Text), value.Quote(step))}, true
+		diag.Quote(c.Name), diag.Quote(c.Text), diag.Quote(step))}, true
 }
 
 // open returns an object's members, or an array's elements named by their numbers from 0.

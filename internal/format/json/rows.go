@@ -8,6 +8,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/format/record"
 	"github.com/scd2c/scd2c/internal/format/textio"
@@ -24,7 +25,7 @@ func eachRowOfMessage(message Item, path string, each func(Item) error) error {
 	array, _ := paths.Inside(record.Cell{Form: record.Nested, Text: message.Text}, path)
 	rows, err := paths.parser.Elements(array.Text, nil)
 	if err != nil || array.Form != record.Nested {
-		message.Problem = fmt.Sprintf("%s has no array at %s%s", value.Quote(message.Text), value.Quote(path), rowsHint)
+		message.Problem = fmt.Sprintf("%s has no array at %s%s", diag.Quote(message.Text), diag.Quote(path), rowsHint)
 		return each(message)
 	}
 	for _, row := range rows {
@@ -52,9 +53,9 @@ func (a *arraySplitter) splitDocuments(path string) error {
 			return err
 		}
 		if !found && len(a.keys) > 0 {
-			return a.s.Errorf(start, "the document has no array at %s; it has %s%s", value.Quote(path), record.QuoteAll(a.keys), rowsHint)
+			return a.s.Errorf(start, "the document has no array at %s; it has %s%s", diag.Quote(path), record.QuoteAll(a.keys), rowsHint)
 		} else if !found {
-			return a.s.Errorf(start, "the document has no array at %s%s", value.Quote(path), rowsHint)
+			return a.s.Errorf(start, "the document has no array at %s%s", diag.Quote(path), rowsHint)
 		}
 	}
 }

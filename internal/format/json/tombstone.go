@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/format/record"
 )
@@ -63,7 +64,7 @@ func Tombstone(line int64, message record.Message, key []record.Cell, cfg *recor
 
 // UnreadableTombstone is the problem of a tombstone that does not say which of the flow's rows it deletes.
 func UnreadableTombstone(message record.Message) string {
-	return "the tombstone follows no delete, and its key, " + value.Quote(string(message.Key)) +
+	return "the tombstone follows no delete, and its key, " + string(diag.Quote(string(message.Key))) +
 		", is not the flow's\nhint: have the producer write keys as JSON or Avro with the flow's keys, " +
 		"as Debezium's message.key.columns does"
 }

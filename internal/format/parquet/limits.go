@@ -12,6 +12,8 @@ import (
 	"github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/scd2c/scd2c/internal/core/diag"
 )
 
 // The library allocates what a footer or a page's header claims. So the claims are checked before it sees them.
@@ -24,9 +26,9 @@ const (
 	leastChunkBytes = 16 // that the footer spends on a column of a row group
 )
 
-var errLargePages = fmt.Errorf("a page is larger than the limit of %d MiB, or those of one row than %d GiB\n"+
-	"hint: write the file with smaller pages or row groups, or copy it again if it is damaged",
-	maxPageBytes>>20, maxGroupBytes>>30)
+var errLargePages = diag.Data.Errorf("a page is larger than the limit of %d MiB, or those of one row than %d GiB",
+	maxPageBytes>>20, maxGroupBytes>>30).
+	WithHint("write the file with smaller pages or row groups, or copy it again if it is damaged")
 
 // footerOutline is as much of the footer as says how much memory the whole takes.
 type footerOutline struct {

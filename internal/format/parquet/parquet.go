@@ -7,6 +7,7 @@ import (
 
 	"github.com/parquet-go/parquet-go"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/format/record"
 	"github.com/scd2c/scd2c/internal/format/textio"
@@ -74,7 +75,8 @@ func Decode(s *textio.Input, out record.Consumer) error {
 	defer release()
 	f, err := openParquet(data, size)
 	if err != nil {
-		return fmt.Errorf("%s: cannot read it as Parquet: %w\nhint: copy or export it again, or set source.format", s.Name, err)
+		return diag.Data.Errorf("%s: cannot read it as Parquet: %w", s.Name, err).
+			WithHint("copy or export it again, or set source.format")
 	}
 	if len(f.columns) > record.MaxColumns {
 		return s.Errorf(1, "%w", record.ErrTooWide)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/value"
 )
@@ -26,7 +27,8 @@ var (
 )
 
 // ErrTooWide refuses a record with more than MaxColumns fields.
-var ErrTooWide = fmt.Errorf("the record has more than the limit of %d columns\nhint: export fewer columns, or check source.format", MaxColumns)
+var ErrTooWide = diag.Data.Errorf("the record has more than the limit of %d columns", MaxColumns).
+	WithHint("export fewer columns, or check source.format")
 
 // Source is the bytes of one file or micro-batch. It can be read more than once.
 type Source struct {
@@ -147,8 +149,8 @@ type SeveralTablesError struct {
 
 func (e *SeveralTablesError) Error() string {
 	return fmt.Sprintf("%s: the feed holds rows of both %s and %s\n"+
-		"hint: set source.only_table to the one that this flow reads"+PartitionsHint, e.Location, value.Quote(e.First),
-		value.Quote(e.Second))
+		"hint: set source.only_table to the one that this flow reads"+PartitionsHint, e.Location, diag.Quote(e.First),
+		diag.Quote(e.Second))
 }
 
 // QuoteAll lists names for a message: the first eight, and then how many more there are.
@@ -156,7 +158,7 @@ func QuoteAll(names []string) string {
 	const most = 8
 	var quoted []string
 	for _, name := range names[:min(len(names), most)] {
-		quoted = append(quoted, value.Quote(name))
+		quoted = append(quoted, string(diag.Quote(name)))
 	}
 	if len(names) > most {
 		return fmt.Sprintf("%s and %d more", strings.Join(quoted, ", "), len(names)-most)
@@ -166,7 +168,8 @@ func QuoteAll(names []string) string {
 
 // RepeatedColumn is the error for a header that has a name twice.
 func RepeatedColumn(location, name string) error {
-	return fmt.Errorf("%s: column %s appears twice\nhint: names are matched without regard to case or surrounding spaces; rename one", location, value.Quote(name))
+	return diag.Data.Errorf("%s: column %s appears twice", location, diag.Quote(name)).
+		WithHint("names are matched without regard to case or surrounding spaces; rename one")
 }
 
 // TooLong is the error for a record of more than MaxRecordBytes.
@@ -177,5 +180,5 @@ func (s Source) TooLong(line int64) error {
 // Damaged is the error for an input that cannot be read to its end.
 // It does not wrap err, so that no caller mistakes it for io.EOF.
 func Damaged(err error) error {
-	return fmt.Errorf("the input is cut short or damaged: %s\nhint: copy or export it again", err.Error())
+	return diag.Data.Errorf("the input is cut short or damaged: %s", err.Error()).WithHint("copy or export it again")
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/value"
 )
 
@@ -82,7 +83,7 @@ func Has(cells []Cell, name string) bool { return Find(cells, name).Name != "" }
 
 // Twice stands for a field that a record has more than once.
 func Twice(name string) Cell {
-	return Cell{Form: Undecodable, Text: "the record has " + value.Quote(name) + " twice\nhint: names are matched without regard to case; keep one"}
+	return Cell{Form: Undecodable, Text: "the record has " + string(diag.Quote(name)) + " twice\nhint: names are matched without regard to case; keep one"}
 }
 
 // IsObject reports whether the cell is a JSON object.

@@ -13,6 +13,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/scd2c/scd2c/internal/core/charset"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/scratch"
 	"github.com/scd2c/scd2c/internal/format/record"
 )
@@ -117,7 +118,8 @@ func (s *Input) ToUTF8(stated string) error {
 		return err
 	}
 	if !strings.HasPrefix(name, "utf-16") && utf8.ValidString(s.Head) && utf8.RuneCountInString(s.Head) < len(s.Head) {
-		return fmt.Errorf("the input is UTF-8, and reading it as %s would garble its accents\nhint: remove source.encoding", name)
+		return diag.Data.Errorf("the input is UTF-8, and reading it as %s would garble its accents", name).
+			WithHint("remove source.encoding")
 	}
 	return s.start(r)
 }

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/format/record"
 )
 
@@ -24,7 +25,8 @@ const maxMerges = 1 << 20
 
 var (
 	mergeTag         = regexp.MustCompile(`^(?:\w+:)?mergeCell\s+ref\s*=\s*["']([A-Z]+)(\d+):[A-Z]+(\d+)["']`)
-	errTooManyMerges = errors.New("the sheet has more than the limit of 1,048,576 merged cells\nhint: save it as CSV")
+	errTooManyMerges = diag.Data.Errorf("the sheet has more than the limit of 1,048,576 merged cells").
+				WithHint("save it as CSV")
 )
 
 // merges lists those of a sheet from the top. They come after the rows, so it passes over the sheet's

@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/scd2c/scd2c/internal/core/value"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/format/record"
 )
 
@@ -134,7 +134,7 @@ func (s *sheet) readCell(start xml.StartElement) (record.Cell, error) {
 	case kind == "b":
 		return record.Cell{Form: record.Boolean, Text: strconv.FormatBool(text == "1" || text == "true")}, nil
 	case kind == "e" && (s.null == nil || text != *s.null):
-		return record.Cell{Form: record.Undecodable, Text: fmt.Sprintf("the cell holds the error %s\nhint: correct it; if it stands for NULL, set source.null to it", value.Quote(text))}, nil
+		return record.Cell{Form: record.Undecodable, Text: fmt.Sprintf("the cell holds the error %s\nhint: correct it; if it stands for NULL, set source.null to it", diag.Quote(text))}, nil
 	case kind == "n":
 		return s.styleOf(start).number(strings.TrimSpace(text), s.from1904), nil
 	}

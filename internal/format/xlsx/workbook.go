@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/scd2c/scd2c/internal/core/value"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/format/record"
 )
 
@@ -18,8 +18,11 @@ import (
 const Magic = "PK\x03\x04"
 
 var (
-	errNoWorkbook = errors.New("the input is a zip archive, or a spreadsheet other than .xlsx\nhint: unpack it, or save it as .xlsx or CSV; gzip and zstd are read as they are")
-	errTooLong    = fmt.Errorf("a row, a string or a list of styles is longer than the limit of %d MiB\nhint: save the sheet as CSV", record.MaxRecordBytes>>20)
+	errNoWorkbook = diag.Data.Errorf("the input is a zip archive, or a spreadsheet other than .xlsx").
+			WithHint("unpack it, or save it as .xlsx or CSV; gzip and zstd are read as they are")
+	errTooLong = diag.Data.Errorf("a row, a string or a list of styles is longer than the limit of %d MiB",
+		record.MaxRecordBytes>>20).
+		WithHint("save the sheet as CSV")
 )
 
 // workbook is what the sheets of a file share.
@@ -114,9 +117,11 @@ func (w *workbook) sheet(name string) (string, error) {
 		names = append(names, s.Name)
 	}
 	if name == "" {
-		return "", errors.New("the workbook shows no sheet of cells\nhint: name a hidden one in source.sheet")
+		return "", diag.Data.Errorf("the workbook shows no sheet of cells").
+			WithHint("name a hidden one in source.sheet")
 	}
-	return "", fmt.Errorf("the workbook has no sheet %s\nhint: set source.sheet to one of %s", value.Quote(name), record.QuoteAll(names))
+	return "", diag.Data.Errorf("the workbook has no sheet %s", diag.Quote(name)).
+		WithHint("set source.sheet to one of %s", record.QuoteAll(names))
 }
 
 func (w *workbook) find(name string) *zip.File {
@@ -136,7 +141,7 @@ type part struct {
 func (w *workbook) open(name string) (*part, error) {
 	entry := w.find(name)
 	if entry == nil {
-		return nil, record.Damaged(fmt.Errorf("the workbook lacks %s", value.Quote(name)))
+		return nil, record.Damaged(fmt.Errorf("the workbook lacks %s", diag.Quote(name)))
 	}
 	file, err := entry.Open()
 	if err != nil {

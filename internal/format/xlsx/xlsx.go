@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/scd2c/scd2c/internal/core/value"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/format/csv"
 	"github.com/scd2c/scd2c/internal/format/record"
 	"github.com/scd2c/scd2c/internal/format/textio"
@@ -103,9 +103,10 @@ func (d *decoder) refuseSecondSheet(w *workbook) error {
 	for _, entry := range w.Sheets {
 		name, err := w.sheet(entry.Name)
 		if err == nil && name != first && entry.shown() && d.continuesIn(w, name) {
-			return fmt.Errorf("%s: the sheet %s has the same header as the first, and its rows would be left out\n"+
-				"hint: put all the rows on one sheet, or set source.sheet to the one to read, of %s",
-				d.src.Name, value.Quote(entry.Name), record.QuoteAll(d.sheets))
+			return diag.Data.Errorf("%s: the sheet %s has the same header as the first, and its rows would be left "+
+				"out", d.src.Name, diag.Quote(entry.Name)).
+				WithHint("put all the rows on one sheet, or set source.sheet to the one to read, of %s",
+					record.QuoteAll(d.sheets))
 		}
 	}
 	return nil
@@ -201,7 +202,9 @@ func (d *decoder) readHeader() error {
 	}
 	err := d.out.Header(d.src.At(line), named, "\t")
 	if err != nil && d.cfg.Sheet == "" && len(d.sheets) > 1 {
-		return fmt.Errorf("%w\nhint: if the rows are not on the first sheet, set source.sheet to one of %s", err, record.QuoteAll(d.sheets))
+		return diag.Data.Errorf("%w", err).
+			WithHint("if the rows are not on the first sheet, set source.sheet to one of %s",
+				record.QuoteAll(d.sheets))
 	}
 	return err
 }
@@ -243,7 +246,7 @@ func (d *decoder) fill(r row) {
 			c.Name = d.names[i]
 			d.rec.Cells = append(d.rec.Cells, c)
 		} else if strings.TrimSpace(c.Text) != "" && !d.cfg.IgnoreUnknown && d.rec.Problem == "" {
-			d.rec.Problem = fmt.Sprintf("column %s holds %s but has no name in the header\nhint: name the column, or set on_new_column: ignore", columnName(i), value.Quote(c.Text))
+			d.rec.Problem = fmt.Sprintf("column %s holds %s but has no name in the header\nhint: name the column, or set on_new_column: ignore", columnName(i), diag.Quote(c.Text))
 		}
 	}
 }

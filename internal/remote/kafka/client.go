@@ -9,7 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/scd2c/scd2c/internal/core/fault"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/retry"
 )
@@ -53,7 +53,8 @@ func Dial(ctx context.Context, cfg flow.Kafka, extra ...kgo.Opt) (*Client, error
 	}
 	inner, err := kgo.NewClient(append(opts, extra...)...)
 	if err != nil {
-		return nil, fault.Usagef("cannot use the Kafka brokers %q: %w\nhint: write each as host:port", cfg.Brokers, err)
+		return nil, diag.Spec.Errorf("cannot use the Kafka brokers %q: %w", cfg.Brokers, err).
+			WithHint("write each as host:port")
 	}
 	client := &Client{Client: inner, cfg: cfg}
 	ping, cancel := context.WithTimeout(ctx, Timeout)

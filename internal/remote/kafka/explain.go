@@ -12,6 +12,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/scd2c/scd2c/internal/core/diag"
 )
 
 // ErrNoTopic says that the cluster does not have the topic.
@@ -39,7 +41,7 @@ func (c *Client) Explain(err error) error {
 	place := fmt.Sprintf("Kafka topic %q at %q", c.cfg.Topic, strings.Join(c.cfg.Brokers, ","))
 	meaning, hint := c.diagnose(err)
 	// The cause is not wrapped, so that a broker's io.EOF is not mistaken for the end of a stream.
-	return fmt.Errorf("%s: %s%s\nhint: %s", place, meaning, err.Error(), hint)
+	return diag.Connection.Errorf("%s: %s%s", place, meaning, err.Error()).WithHint("%s", hint)
 }
 
 const inClear = "write kafka.tls: false, which sends everything in clear, a login too"

@@ -18,7 +18,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kfake"
 
-	"github.com/scd2c/scd2c/internal/core/fault"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/remote/kafka"
 	"github.com/scd2c/scd2c/internal/remote/kafka/kafkatest"
@@ -79,16 +79,16 @@ func TestSaysWhatStandsInTheWay(t *testing.T) {
 		want   string
 		code   int
 	}{
-		{"wrong password", func(k *flow.Kafka) { k.PasswordEnv = "WRONG_PASSWORD" }, "password in $WRONG_PASSWORD", fault.Refused},
-		{"no password", func(k *flow.Kafka) { k.PasswordEnv = "UNSET_PASSWORD" }, `"UNSET_PASSWORD" is not set`, fault.Misused},
-		{"no login", func(k *flow.Kafka) { k.SASL = "" }, "kafka.sasl", fault.Refused},
-		{"unknown mechanism", func(k *flow.Kafka) { k.SASL = "gssapi" }, "use plain, scram", fault.Misused},
-		{"no TLS", func(k *flow.Kafka) { k.CAFile = "" }, "kafka.tls", fault.Refused},
-		{"untrusted", func(k *flow.Kafka) { k.CAFile, k.TLS = "", true }, "certificate is not trusted", fault.Refused},
-		{"missing CA file", func(k *flow.Kafka) { k.CAFile += ".gone" }, "cannot read kafka.ca_file", fault.Misused},
-		{"not a CA file", func(k *flow.Kafka) { k.CAFile = "doc.go" }, "holds no certificate", fault.Misused},
-		{"missing topic", func(k *flow.Kafka) { k.Topic = "chagnes" }, "there is no such topic", fault.Refused},
-		{"no brokers", func(k *flow.Kafka) { k.Brokers = nil }, "has no brokers", fault.Misused},
+		{"wrong password", func(k *flow.Kafka) { k.PasswordEnv = "WRONG_PASSWORD" }, "password in $WRONG_PASSWORD", diag.Refused},
+		{"no password", func(k *flow.Kafka) { k.PasswordEnv = "UNSET_PASSWORD" }, `"UNSET_PASSWORD" is not set`, diag.Misused},
+		{"no login", func(k *flow.Kafka) { k.SASL = "" }, "kafka.sasl", diag.Refused},
+		{"unknown mechanism", func(k *flow.Kafka) { k.SASL = "gssapi" }, "use plain, scram", diag.Misused},
+		{"no TLS", func(k *flow.Kafka) { k.CAFile = "" }, "kafka.tls", diag.Refused},
+		{"untrusted", func(k *flow.Kafka) { k.CAFile, k.TLS = "", true }, "certificate is not trusted", diag.Refused},
+		{"missing CA file", func(k *flow.Kafka) { k.CAFile += ".gone" }, "cannot read kafka.ca_file", diag.Misused},
+		{"not a CA file", func(k *flow.Kafka) { k.CAFile = "doc.go" }, "holds no certificate", diag.Misused},
+		{"missing topic", func(k *flow.Kafka) { k.Topic = "chagnes" }, "there is no such topic", diag.Refused},
+		{"no brokers", func(k *flow.Kafka) { k.Brokers = nil }, "has no brokers", diag.Misused},
 	}
 	for _, c := range cases {
 		t.Run(c.name, func(t *testing.T) {
@@ -98,8 +98,8 @@ func TestSaysWhatStandsInTheWay(t *testing.T) {
 			if err == nil || !strings.Contains(err.Error(), c.want) || !strings.Contains(err.Error(), "\nhint: ") {
 				t.Fatalf("got %v, want %q and a hint", err, c.want)
 			}
-			if fault.ExitCode(err) != c.code || errors.Is(err, io.EOF) || strings.Contains(err.Error(), password) {
-				t.Errorf("exit code %d, want %d, and neither io.EOF nor the password in: %v", fault.ExitCode(err), c.code, err)
+			if diag.ExitCode(err) != c.code || errors.Is(err, io.EOF) || strings.Contains(err.Error(), password) {
+				t.Errorf("exit code %d, want %d, and neither io.EOF nor the password in: %v", diag.ExitCode(err), c.code, err)
 			}
 		})
 	}

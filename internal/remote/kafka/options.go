@@ -12,13 +12,14 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 	"github.com/twmb/franz-go/pkg/sasl/scram"
 
-	"github.com/scd2c/scd2c/internal/core/fault"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 )
 
 func options(cfg flow.Kafka) ([]kgo.Opt, error) {
 	if len(cfg.Brokers) == 0 {
-		return nil, fault.Usagef("topic %q has no brokers\nhint: list them under kafka.brokers, as host:port", cfg.Topic)
+		return nil, diag.Spec.Errorf("topic %q has no brokers", cfg.Topic).
+			WithHint("list them under kafka.brokers, as host:port")
 	}
 	opts := []kgo.Opt{
 		kgo.SeedBrokers(cfg.Brokers...),
@@ -67,10 +68,11 @@ func AllRoots(caFile string) (*x509.CertPool, error) {
 func addRoots(roots *x509.CertPool, caFile string) (*x509.CertPool, error) {
 	pem, err := os.ReadFile(caFile)
 	if err != nil {
-		return nil, fault.Usagef("cannot read kafka.ca_file: %w\nhint: its path is relative to the spec", err)
+		return nil, diag.Spec.Errorf("cannot read kafka.ca_file: %w", err).WithHint("its path is relative to the spec")
 	}
 	if !roots.AppendCertsFromPEM(pem) {
-		return nil, fault.Usagef("kafka.ca_file %q holds no certificate\nhint: give the authority's certificate in PEM form", caFile)
+		return nil, diag.Spec.Errorf("kafka.ca_file %q holds no certificate", caFile).
+			WithHint("give the authority's certificate in PEM form")
 	}
 	return roots, nil
 }
@@ -83,8 +85,9 @@ func credentials(cfg flow.Kafka) (sasl.Mechanism, error) {
 	userVariable, passwordVariable := secretVariables(cfg)
 	for _, variable := range []string{userVariable, passwordVariable} {
 		if os.Getenv(variable) == "" {
-			return nil, fault.Usagef("kafka.sasl needs a user and a password, and the environment variable %q is not set\n"+
-				"hint: set it, or name other variables with kafka.user_env and kafka.password_env", variable)
+			return nil, diag.Spec.Errorf("kafka.sasl needs a user and a password, and the environment variable %q is "+
+				"not set", variable).
+				WithHint("set it, or name other variables with kafka.user_env and kafka.password_env")
 		}
 	}
 	user, password := os.Getenv(userVariable), os.Getenv(passwordVariable)
@@ -96,5 +99,6 @@ func credentials(cfg flow.Kafka) (sasl.Mechanism, error) {
 	case "scram-sha-512":
 		return scram.Auth{User: user, Pass: password}.AsSha512Mechanism(), nil
 	}
-	return nil, fault.Usagef("unknown kafka.sasl %q\nhint: use plain, scram-sha-256 or scram-sha-512", cfg.SASL)
+	return nil, diag.Spec.Errorf("unknown kafka.sasl %q", cfg.SASL).
+		WithHint("use plain, scram-sha-256 or scram-sha-512")
 }

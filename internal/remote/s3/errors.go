@@ -12,6 +12,7 @@ import (
 
 	"github.com/minio/minio-go/v7"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/scratch"
 )
 
@@ -43,5 +44,5 @@ func explain(ctx context.Context, verb, address string, err error) error {
 	case response.StatusCode == http.StatusForbidden, response.StatusCode == http.StatusUnauthorized:
 		hint = "check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE, and what they may do; for the role of the machine or container, set " + useRole + "=true"
 	}
-	return fmt.Errorf("cannot %s %s: %w\nhint: %s", verb, address, err, hint)
+	return diag.Connection.Errorf("cannot %s %s: %w", verb, address, err).WithHint("%s", hint)
 }

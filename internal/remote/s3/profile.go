@@ -11,7 +11,7 @@ import (
 	"github.com/minio/minio-go/v7/pkg/credentials"
 	"gopkg.in/ini.v1"
 
-	"github.com/scd2c/scd2c/internal/core/fault"
+	"github.com/scd2c/scd2c/internal/core/diag"
 )
 
 // useRole is the variable that allows asking the machine's metadata service for credentials.
@@ -49,7 +49,7 @@ func loadProfile() (p profile, err error) {
 	take(p.config, "profile "+p.name)
 	take(keys, p.name)
 	if !found { // it may have named another store
-		return p, fault.Usagef("there is no AWS profile %q\nhint: correct AWS_PROFILE, or unset it", p.name)
+		return p, diag.Spec.Errorf("there is no AWS profile %q", p.name).WithHint("correct AWS_PROFILE, or unset it")
 	}
 	return p, nil
 }
@@ -59,7 +59,8 @@ func loadShared(variable, name string) (*ini.File, error) {
 	path := cmp.Or(os.Getenv(variable), filepath.Join(home, ".aws", name))
 	file, err := ini.LoadSources(ini.LoadOptions{Loose: true, AllowNestedValues: true}, path)
 	if err != nil { // its text would quote a line, which may hold a key
-		return nil, fault.Usagef("cannot read %s\nhint: correct it, or name another file in %s", path, variable)
+		return nil, diag.Spec.Errorf("cannot read %s", path).
+			WithHint("correct it, or name another file in %s", variable)
 	}
 	return file, nil
 }
@@ -68,8 +69,8 @@ func loadShared(variable, name string) (*ini.File, error) {
 func (p profile) endpoint() (string, error) {
 	services := "services " + p.settings["services"]
 	if p.settings["services"] != "" && !p.config.HasSection(services) {
-		return "", fault.Usagef("the AWS profile %q names a section [%s] that its file lacks\nhint: correct the name",
-			p.name, services)
+		return "", diag.Spec.Errorf("the AWS profile %q names a section [%s] that its file lacks", p.name, services).
+			WithHint("correct the name")
 	}
 	for _, line := range p.config.Section(services).Key("s3").NestedValues() {
 		if key, text, _ := strings.Cut(line, "="); strings.TrimSpace(key) == "endpoint_url" {
@@ -94,9 +95,8 @@ func (p profile) credentials() (*credentials.Credentials, error) {
 		return checked(credentials.NewEnvAWS(), "the environment",
 			"set both AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
 	case p.settings["role_arn"] != "":
-		return nil, fault.Usagef("the AWS profile %q has a role_arn, which scd2c does not assume\n"+
-			"hint: put the role's temporary keys in the environment, or use a profile with a credential_process",
-			p.name)
+		return nil, diag.Spec.Errorf("the AWS profile %q has a role_arn, which scd2c does not assume", p.name).
+			WithHint("put the role's temporary keys in the environment, or use a profile with a credential_process")
 	case slices.ContainsFunc(credentialSettings, func(key string) bool { return p.settings[key] != "" }):
 		return checked(credentials.NewFileAWSCredentials("", p.name), "the AWS profile "+p.name,
 			"check its keys or its credential_process, or renew its login with aws sso login")
@@ -112,7 +112,7 @@ func checked(source *credentials.Credentials, name, hint string) (*credentials.C
 		err = errors.New("a key or its secret is missing")
 	}
 	if err != nil {
-		return nil, fault.Usagef("cannot get credentials from %s: %w\nhint: %s", name, err, hint)
+		return nil, diag.Spec.Errorf("cannot get credentials from %s: %w", name, err).WithHint("%s", hint)
 	}
 	return source, nil
 }

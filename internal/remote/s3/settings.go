@@ -8,7 +8,7 @@ import (
 
 	"github.com/minio/minio-go/v7"
 
-	"github.com/scd2c/scd2c/internal/core/fault"
+	"github.com/scd2c/scd2c/internal/core/diag"
 )
 
 func connect() (*minio.Client, error) {
@@ -28,7 +28,7 @@ func connect() (*minio.Client, error) {
 	options := &minio.Options{Creds: credentials, Secure: endpoint.Scheme == "https", Region: region}
 	client, err := minio.New(endpoint.Host, options)
 	if err != nil {
-		return nil, fault.Usagef("cannot use the S3 endpoint %s: %w", endpoint.Host, err)
+		return nil, diag.Spec.Errorf("cannot use the S3 endpoint %s: %w", endpoint.Host, err)
 	}
 	return client, nil
 }
@@ -42,8 +42,8 @@ func locate(p profile) (*url.URL, error) {
 	named := cmp.Or(os.Getenv("AWS_ENDPOINT_URL_S3"), os.Getenv("AWS_ENDPOINT_URL"), inProfile)
 	endpoint, err := url.Parse(cmp.Or(named, "https://s3.amazonaws.com"))
 	if err != nil || endpoint.Scheme != "http" && endpoint.Scheme != "https" || endpoint.Host == "" || endpoint.User != nil || strings.Trim(endpoint.Path, "/") != "" {
-		return nil, fault.Usagef("the S3 endpoint is not a server's URL\n" +
-			"hint: write AWS_ENDPOINT_URL as https://host or http://host:port, without a login or a bucket")
+		return nil, diag.Spec.Errorf("the S3 endpoint is not a server's URL").
+			WithHint("write AWS_ENDPOINT_URL as https://host or http://host:port, without a login or a bucket")
 	}
 	return endpoint, nil
 }

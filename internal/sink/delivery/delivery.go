@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/scd2c/scd2c/compiler"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/sink"
 	"github.com/scd2c/scd2c/internal/sink/changelog"
@@ -126,7 +127,9 @@ func Drain(ctx context.Context, s *session.Session, wanted func(flow.Sink) bool,
 		if batches, _, err := s.Store().Lag(ctx, l.Output(offset.Aggregate).Log, offset); err != nil {
 			return err
 		} else if batches > 0 {
-			return fmt.Errorf("nothing is changed, because the sink %s must first have all its changes (%s)\nhint: let its program deliver them, or take it out of the spec", offset.Sink, why)
+			return diag.Data.Errorf("nothing is changed, because the sink %s must first have all its changes (%s)",
+				offset.Sink, why).
+				WithHint("let its program deliver them, or take it out of the spec")
 		}
 	}
 	return err

@@ -6,7 +6,6 @@ package mirror
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -14,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/engine"
@@ -48,7 +48,8 @@ func (m *mirror) open(create bool) (*engine.DB, error) {
 	address := m.spec.DB
 	if m.spec.DBEnv != "" {
 		if address = os.Getenv(m.spec.DBEnv); address == "" {
-			return nil, fmt.Errorf("the variable %s is not set\nhint: set it to the mirror's DuckDB file or URL", m.spec.DBEnv)
+			return nil, diag.Schema.Errorf("the variable %s is not set", m.spec.DBEnv).
+				WithHint("set it to the mirror's DuckDB file or URL")
 		}
 	}
 	return drivers.Open(address, engine.Options{Wait: 2 * time.Second, InMemoryIfMissing: !create,
@@ -73,7 +74,8 @@ func (m *mirror) prepare(ctx context.Context, batch *sink.Batch) error {
 			return err
 		}
 		if catalog.Has(table) && !slices.Contains(catalog.Columns(table), table.Key[0]) {
-			return fmt.Errorf("%s already has a table %s that is no mirror\nhint: give the sink another table", db.Name(), table)
+			return diag.Schema.Errorf("%s already has a table %s that is no mirror", db.Name(), table).
+				WithHint("give the sink another table")
 		}
 		if batch.Whole && !catalog.Has(m.tables.Receipts) {
 			err = m.createReceipts(ctx, c)
@@ -113,8 +115,8 @@ func (m *mirror) countReceipts(ctx context.Context, c *engine.Conn, start string
 	return all, matching, err
 }
 
-var errNotWhole = errors.New("it lacks the sink's earlier changes, so it would hold only some rows\n" +
-	"hint: give the sink a new name in the spec, and it begins again with the present rows")
+var errNotWhole = diag.Schema.Errorf("it lacks the sink's earlier changes, so it would hold only some rows").
+	WithHint("give the sink a new name in the spec, and it begins again with the present rows")
 
 // checkReceipts refuses another flow's mirror, and one that was dropped or swapped for an empty one.
 func (m *mirror) checkReceipts(ctx context.Context, c *engine.Conn, catalog engine.Catalog, batch *sink.Batch) error {
@@ -126,7 +128,8 @@ func (m *mirror) checkReceipts(ctx context.Context, c *engine.Conn, catalog engi
 	case err != nil:
 		return err
 	case all != own:
-		return fmt.Errorf("it is the copy of another table\nhint: give the sink another table, or drop %s to take this one over", m.tables.Receipts)
+		return diag.Schema.Errorf("it is the copy of another table").
+			WithHint("give the sink another table, or drop %s to take this one over", m.tables.Receipts)
 	case !batch.Whole && all > 0 && !catalog.Has(m.tables.Table(nil)):
 		return errNotWhole
 	case all == 0:
@@ -135,8 +138,10 @@ func (m *mirror) checkReceipts(ctx context.Context, c *engine.Conn, catalog engi
 	if isOwn, err := m.isOwn(ctx, c); err != nil || isOwn {
 		return err
 	}
-	return fmt.Errorf("its last batch is not one of this flow's: it is the copy of a flow in another database, or of an earlier state of this one\n"+
-		"hint: give the sink another table or db; or, to overwrite it, drop %s there and give the sink a new name", m.tables.Receipts)
+	return diag.Schema.Errorf("its last batch is not one of this flow's: it is the copy of a flow in another "+
+		"database, or of an earlier state of this one").
+		WithHint("give the sink another table or db; or, to overwrite it, drop %s there and give the sink a new name",
+			m.tables.Receipts)
 }
 
 // checkPrevious refuses a mirror that has missed a batch: one restored from a backup, or taken over by another flow.

@@ -10,7 +10,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/scd2c/scd2c/internal/core/fault"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/remote/s3"
 	"github.com/scd2c/scd2c/internal/source"
 )
@@ -57,7 +57,7 @@ func TestMatch(t *testing.T) {
 	if got, err := matching(t.Context(), []string{"*.csv", "../a*"}); err != nil || !slices.Equal(got, []string{"../a.csv", "f.csv"}) {
 		t.Errorf("got %q, %v", got, err)
 	}
-	if _, err := matching(t.Context(), []string{"[a.csv"}); fault.ExitCode(err) != fault.Misused {
+	if _, err := matching(t.Context(), []string{"[a.csv"}); diag.ExitCode(err) != diag.Misused {
 		t.Errorf("got %v", err)
 	}
 }

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/scd2c/scd2c/internal/core/fault"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/remote/s3"
 )
@@ -109,9 +109,11 @@ func (l *listing) addNamed(ctx context.Context, names []string) error {
 			return err
 		case len(l.files) > before:
 		case flow.InBucket(name):
-			return fault.Usagef("no object matches %s\nhint: check its key; a folder stands for every object under it", name)
+			return diag.Spec.Errorf("no object matches %s", name).
+				WithHint("check its key; a folder stands for every object under it")
 		case missing != nil:
-			return fault.Usagef("cannot read %s: %w\nhint: paths on the command line start from the present folder", name, errors.Unwrap(missing))
+			return diag.Spec.Errorf("cannot read %s: %w", name, errors.Unwrap(missing)).
+				WithHint("paths on the command line start from the present folder")
 		}
 	}
 	return nil

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/scd2c/scd2c/internal/core/fault"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/source"
@@ -60,8 +60,9 @@ func (g group) version(at string) (source.Version, error) {
 	case err != nil:
 		return first, err
 	}
-	return first, fault.Usagef("under source.complete_marker the files of %s are one snapshot, but %s and %s do not tell one version\n"+
-		"hint: put each snapshot in a folder of its own, such as 2025-03-04 or version=7, or give --at", g.folder, g.files[0].path, g.files[differing].path)
+	return first, diag.Spec.Errorf("under source.complete_marker the files of %s are one snapshot, but %s and %s do "+
+		"not tell one version", g.folder, g.files[0].path, g.files[differing].path).
+		WithHint("put each snapshot in a folder of its own, such as 2025-03-04 or version=7, or give --at")
 }
 
 // markedFolder finds the marker in a folder, or in one above that holds only this snapshot, as dt=2025-03-04 is above dt=2025-03-04/country=no.

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/scd2c/scd2c/internal/core/fault"
+	"github.com/scd2c/scd2c/internal/core/diag"
 )
 
 // unfinishedEndings end the names that programs give a file while they write it.
@@ -43,7 +43,7 @@ func (w walker) match(pattern string) error {
 }
 
 func badPattern(pattern string) error {
-	return fault.Usagef("%q is not a valid pattern\nhint: close each [ with ], or write it as [[]", pattern)
+	return diag.Spec.Errorf("%q is not a valid pattern", pattern).WithHint("close each [ with ], or write it as [[]")
 }
 
 // walk adds the files under path that the remaining parts of a pattern match.

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/scd2c/scd2c/internal/core/fault"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/scratch"
 	"github.com/scd2c/scd2c/internal/format"
@@ -27,7 +27,7 @@ type object struct {
 // matchObjects lists all that starts as the pattern does, and keeps what a walk of such folders would find.
 func (l *listing) matchObjects(ctx context.Context, pattern string, found map[string]file) error {
 	if problem := flow.BucketProblem(pattern); problem != "" {
-		return fault.Usagef("an s3:// address %s\nhint: write s3://bucket/folder", problem)
+		return diag.Spec.Errorf("an s3:// address %s", problem).WithHint("write s3://bucket/folder")
 	}
 	pattern = strings.TrimRight(pattern, "/")
 	parts := strings.Split(pattern, "/")
@@ -99,7 +99,7 @@ func (o *object) download(ctx context.Context) (format.Source, error) {
 			return format.Source{}, err
 		}
 		if err = o.store.Download(ctx, o.Object, temp); errors.Is(err, s3.ErrReplaced) {
-			err = fmt.Errorf("%s %w\nhint: run the command again", o.Address, source.ErrChanged)
+			err = diag.Data.Errorf("%s %w", o.Address, source.ErrChanged).WithHint("run the command again")
 		}
 		if err != nil {
 			temp.Discard()

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/scratch"
 	"github.com/scd2c/scd2c/internal/format"
@@ -23,7 +24,8 @@ func Sample(ctx context.Context, path string, options Options) (*source.Batch, e
 			return nil, err
 		}
 		if f = l.files[0]; f.path != path {
-			return nil, fmt.Errorf("%s is a folder or a pattern\nhint: name one object, such as %s", path, f.path)
+			return nil, diag.Data.Errorf("%s is a folder or a pattern", path).
+				WithHint("name one object, such as %s", f.path)
 		}
 	}
 	return b, options.add(ctx, b, f)

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/scd2c/scd2c/internal/core/fault"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/remote/s3"
 	"github.com/scd2c/scd2c/internal/source"
 	"github.com/scd2c/scd2c/internal/sql/program"
@@ -48,7 +48,7 @@ type pending struct {
 
 func (p pending) checkSize() error {
 	if len(p.files) > program.MaxParts {
-		return fault.Usagef("a snapshot can have at most %d files", program.MaxParts)
+		return diag.Spec.Errorf("a snapshot can have at most %d files", program.MaxParts)
 	}
 	return nil
 }
@@ -116,8 +116,9 @@ func (s *fileSource) enqueue(groups []group) (err error) {
 			same = slices.IndexFunc(s.queue, func(other pending) bool { return other.version.Same(p.version) })
 		} else if s.Together && len(s.queue) > 0 {
 			if same = 0; !s.Named {
-				return fault.Usagef("under source.version_from, --replace takes its files as one batch, and source.files matches several\n" +
-					"hint: name the files that hold the snapshots to replace, with all of their rows")
+				return diag.Spec.Errorf("under source.version_from, --replace takes its files as one batch, and " +
+					"source.files matches several").
+					WithHint("name the files that hold the snapshots to replace, with all of their rows")
 			}
 		}
 		if same < 0 {
@@ -130,7 +131,8 @@ func (s *fileSource) enqueue(groups []group) (err error) {
 		}
 	}
 	if s.BatchID != "" && len(s.queue) > 1 {
-		return fault.Usagef("--batch-id names one batch, but the files make %d\nhint: run them one at a time, or leave it out", len(s.queue))
+		return diag.Spec.Errorf("--batch-id names one batch, but the files make %d", len(s.queue)).
+			WithHint("run them one at a time, or leave it out")
 	}
 	return nil
 }

@@ -11,7 +11,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/scd2c/scd2c/internal/core/fault"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/source"
 )
@@ -256,8 +256,9 @@ func (w *wholeness) checkAllNamed(groups []group) error {
 					continue
 				}
 				if other, _ := source.VersionOf(path, ""); g.folder != "" || version.Same(other) {
-					return fault.Usagef("the call leaves out %s, which is part of the same snapshot as %s\n"+
-						"hint: name all of its parts, or their folder", path, f.path)
+					return diag.Spec.Errorf("the call leaves out %s, which is part of the same snapshot as %s",
+						path, f.path).
+						WithHint("name all of its parts, or their folder")
 				}
 			}
 		}
@@ -272,8 +273,10 @@ func (l *listing) checkNoTableFormat() error {
 		for folder := parentOf(f.path); !f.isPipe() && !checked[folder]; folder = parentOf(folder) {
 			checked[folder] = true
 			if format := l.tableFormat(folder); format != "" {
-				return fault.Usagef("%s is %s table, whose folder also keeps files that are no longer part of it\n"+
-					"hint: export the table's rows or its change feed to another folder, or read it with source.table", folder, format)
+				return diag.Spec.Errorf("%s is %s table, whose folder also keeps files that are no longer part of it",
+					folder, format).
+					WithHint("export the table's rows or its change feed to another folder, or read it with " +
+						"source.table")
 			}
 			if name := filepath.Base(folder); name != "data" && !strings.Contains(name, "=") {
 				break

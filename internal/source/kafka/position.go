@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+
+	"github.com/scd2c/scd2c/internal/core/diag"
 )
 
 // ErrPositionLost marks a stored position from which the topic can no longer be
@@ -54,10 +56,9 @@ func topicID(id [16]byte) string {
 }
 
 func (p position) lostError(what string, args ...any) error {
-	return fmt.Errorf("in Kafka topic %q, %s: %w\n"+
-		"hint: apply the missed events from another copy, or have the connector take a new snapshot; "+
-		"then run once with --from-start; repeated events have no effect",
-		p.Topic, fmt.Sprintf(what, args...), ErrPositionLost)
+	return diag.Data.Errorf("in Kafka topic %q, %s: %w", p.Topic, fmt.Sprintf(what, args...), ErrPositionLost).
+		WithHint("apply the missed events from another copy, or have the connector take a new snapshot; " +
+			"then run once with --from-start; repeated events have no effect")
 }
 
 // offsetsOnly is what a batch is named by.

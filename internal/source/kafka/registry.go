@@ -15,7 +15,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/sr"
 
-	"github.com/scd2c/scd2c/internal/core/fault"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/retry"
 	"github.com/scd2c/scd2c/internal/format/avro"
@@ -57,7 +57,9 @@ func newRegistry(cfg flow.Kafka, limits source.Limits) (*registry, error) {
 	case user != "":
 		options = append(options, sr.BasicAuth(user, password))
 	case password != "":
-		return nil, fault.Usagef("the schema registry's password is in $%s, but $%s is not set\nhint: set it to the user", r.cfg.PasswordEnv, r.cfg.UserEnv)
+		return nil, diag.Spec.Errorf("the schema registry's password is in $%s, but $%s is not set",
+			r.cfg.PasswordEnv, r.cfg.UserEnv).
+			WithHint("set it to the user")
 	}
 	r.client, err = sr.NewClient(options...)
 	return r, err

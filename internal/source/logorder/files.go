@@ -2,9 +2,9 @@ package logorder
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/format"
 )
@@ -86,9 +86,10 @@ func (l *Log) placeLine(row *format.Row, epoch int64, at location) (p position, 
 	if known && s.Began && slices.Compare(p[:3], last.at[:3]) < 0 {
 		switch waited := last.at[1] - p[1]; {
 		case !s.HasBefore && mayHaveWaited && !s.Snapshot:
-			return p, false, fmt.Errorf("%s: this change has an earlier time than its key's last line, "+
-				"and no old row, so their order is unknown\nhint: have the producer write log positions, or read "+
-				"the messages from Kafka; if the times give the order, sort the file by them", l.locate(at.part, at.line))
+			return p, false, diag.Data.Errorf("%s: this change has an earlier time than its key's last line, and no "+
+				"old row, so their order is unknown", l.locate(at.part, at.line)).
+				WithHint("have the producer write log positions, or read the messages from Kafka; " +
+					"if the times give the order, sort the file by them")
 		case s.HasBefore && s.Before == last.after && (s.Before != 0 || waited <= flow.LockWait.Microseconds()):
 			p[1], p[2] = last.at[1], last.at[2] // it changed the row that the last line left
 		default:

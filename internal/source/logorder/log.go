@@ -3,13 +3,13 @@ package logorder
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"hash/crc32"
 	"maps"
 	"slices"
 	"strconv"
 	"time"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/format"
@@ -83,7 +83,8 @@ const mostPending = 4096
 func Open(f *flow.Flow, config *format.Config, stored string, locate func(part int, line int64) string) (*Log, error) {
 	l := &Log{flow: f, columns: config.Columns, locate: locate, ownOrder: -1}
 	if err := json.Unmarshal([]byte(cmp.Or(stored, "{}")), &l.seen); err != nil {
-		return nil, fmt.Errorf("cannot read what is stored of the source's log: %w\nhint: it was edited, or written by a later scd2c", err)
+		return nil, diag.Data.Errorf("cannot read what is stored of the source's log: %w", err).
+			WithHint("it was edited, or written by a later scd2c")
 	}
 	l.hadOnlyFiles = len(l.Marks) > 0 && len(l.Partitions) == 0
 	l.wasInserting, l.Inserting, l.inserts = l.Inserting, map[int32]int64{}, map[uint32]insert{}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/format/record"
 )
@@ -41,8 +42,9 @@ func (l *Log) checkMarks() error {
 	if cause == "" {
 		return nil
 	}
-	return fmt.Errorf("%s: the log position has started again: %s, and a message of %s would sort before one of %s\nhint: %s",
-		l.where(newer.from, older.from), cause, spell(newer.Sent), spell(older.Sent), l.restartHint(newer))
+	return diag.Data.Errorf("%s: the log position has started again: %s, and a message of %s would sort before one of "+
+		"%s", l.where(newer.from, older.from), cause, spell(newer.Sent), spell(older.Sent)).
+		WithHint("%s", l.restartHint(newer))
 }
 
 func (l *Log) restartHint(newer mark) string {
@@ -67,8 +69,10 @@ func (l *Log) checkKinds(low, high mark) error {
 	if !l.flow.LogOrdered() || bySQL || low.At[0] != high.At[0] || (low.Log == "") == (high.Log == "") || low.Log == record.Unplaced {
 		return nil
 	}
-	return fmt.Errorf("%s: one message has a log position and another has none, so they cannot be ordered\n"+
-		"hint: apply the earlier kind first, and raise source.epoch for the later kind; or give the time of the change in source.restarts", l.where(low.from, high.from))
+	return diag.Data.Errorf("%s: one message has a log position and another has none, so they cannot be ordered",
+		l.where(low.from, high.from)).
+		WithHint("apply the earlier kind first, and raise source.epoch for the later kind; " +
+			"or give the time of the change in source.restarts")
 }
 
 // checkEpochs refuses a new change under an epoch that has long ended, as when the spec has lost its source.epoch.
@@ -76,9 +80,10 @@ func (l *Log) checkEpochs(low, high mark) error {
 	if !l.flow.LogOrdered() || low.At[0] == high.At[0] || high.from.isNew() || low.Snapshot || low.Committed-max(high.Committed, high.Sent) <= l.skew() {
 		return nil
 	}
-	return fmt.Errorf("%s: a change of %s is in epoch %d, and would sort before a stored one of %s in epoch %d\n"+
-		"hint: set source.epoch and source.restarts back to what they were; if a clock stepped back, raise source.clock_skew",
-		l.where(low.from, high.from), spell(low.Committed), low.At[0], spell(high.Committed), high.At[0])
+	return diag.Data.Errorf("%s: a change of %s is in epoch %d, and would sort before a stored one of %s in epoch %d",
+		l.where(low.from, high.from), spell(low.Committed), low.At[0], spell(high.Committed), high.At[0]).
+		WithHint("set source.epoch and source.restarts back to what they were; " +
+			"if a clock stepped back, raise source.clock_skew")
 }
 
 func (l *Log) skew() int64 { return l.flow.Source.ClockSkew.Microseconds() }
@@ -150,7 +155,7 @@ func otherServer(newer, older record.Server) string {
 		{"binlog's name", older.File, newer.File}, {"source's name", older.Name, newer.Name},
 	} {
 		if differ(field[1], field[2]) {
-			return fmt.Sprintf("the %s changed from %s to %s, as after a failover", field[0], value.Quote(field[1]), value.Quote(field[2]))
+			return fmt.Sprintf("the %s changed from %s to %s, as after a failover", field[0], diag.Quote(field[1]), diag.Quote(field[2]))
 		}
 	}
 	return ""

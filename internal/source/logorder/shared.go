@@ -2,10 +2,10 @@ package logorder
 
 import (
 	"cmp"
-	"fmt"
 	"hash/crc32"
 	"slices"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/format"
 	"github.com/scd2c/scd2c/internal/format/record"
 )
@@ -142,10 +142,11 @@ func (l *Log) checkPosition(group []change) error {
 			}
 		case l.flow.LastWins || !before.from.isNew() && !c.from.isNew():
 		case before.Kind == inserted && c.Kind == deleted && l.flow.DeleteTie == "":
-			return fmt.Errorf("%s: a delete and an insert of one key have the same log position, so nothing says which came last\n"+
-				"hint: if the source's primary key changed and the flow's keys did not, or one statement shifted "+
-				"keys, set on_delete_tie: upsert; otherwise set Maxwell's output_xoffset=true, or %s",
-				l.where(before.from, c.from), compressedHint)
+			return diag.Data.Errorf("%s: a delete and an insert of one key have the same log position, so nothing "+
+				"says which came last", l.where(before.from, c.from)).
+				WithHint("if the source's primary key changed and the flow's keys did not, or one statement shifted "+
+					"keys, set on_delete_tie: upsert; otherwise set Maxwell's output_xoffset=true, or %s",
+					compressedHint)
 		case compressed && before.Kind != deleted && c.Kind != deleted && before.Values != c.Values:
 			return l.compressedError(before.from, c.from)
 		}
@@ -188,6 +189,7 @@ func (c change) rowsGained() int {
 const compressedHint = "set binlog_transaction_compression=OFF on MySQL, or provide.transaction.metadata=true on Debezium, and have the changes sent again"
 
 func (l *Log) compressedError(a, b location) error {
-	return fmt.Errorf("%s: several statements share a binlog position, as in a compressed transaction, so changes to a key that differ cannot be ordered\n"+
-		"hint: %s; or use a flow with sequence_by", l.where(a, b), compressedHint)
+	return diag.Data.Errorf("%s: several statements share a binlog position, as in a compressed transaction, so "+
+		"changes to a key that differ cannot be ordered", l.where(a, b)).
+		WithHint("%s; or use a flow with sequence_by", compressedHint)
 }

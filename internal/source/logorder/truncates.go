@@ -1,11 +1,11 @@
 package logorder
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/format"
@@ -108,9 +108,9 @@ func (l *Log) dueTruncates(behind bool) (due []Truncate, err error) {
 }
 
 func uncomparable(at int64, why string) error {
-	return fmt.Errorf("the connector took another snapshot at %s, and %s, so the keys that it lacks cannot be found\n"+
-		"hint: set source.absent_keys: keep, and apply a delete for each row that the source no longer has",
-		spell(at), why)
+	return diag.Data.Errorf("the connector took another snapshot at %s, and %s, so the keys that it lacks cannot be "+
+		"found", spell(at), why).
+		WithHint("set source.absent_keys: keep, and apply a delete for each row that the source no longer has")
 }
 
 // hasEnded also holds once Debezium has gone on to the log, as it does only after a whole snapshot.

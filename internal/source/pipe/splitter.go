@@ -2,11 +2,11 @@ package pipe
 
 import (
 	"bytes"
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/scd2c/scd2c/internal/core/charset"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/format/avro"
 	"github.com/scd2c/scd2c/internal/format/csv"
@@ -47,7 +47,8 @@ func newSplitter(name string, reading flow.Reading) *splitter {
 }
 
 func (s *splitter) cannotFollow(what string) error {
-	return fmt.Errorf("%s: cannot follow %s\nhint: send uncompressed CSV or JSON Lines in UTF-8, or leave out --follow to read it all as one batch", s.name, what)
+	return diag.Data.Errorf("%s: cannot follow %s", s.name, what).
+		WithHint("send uncompressed CSV or JSON Lines in UTF-8, or leave out --follow to read it all as one batch")
 }
 
 // next consumes unread up to the end of a record, and returns the record with its
@@ -79,7 +80,8 @@ func (s *splitter) next(unread *[]byte, atEnd bool) ([]byte, error) {
 // checkRecord refuses a record that is too long, and input that cannot be cut into lines.
 func (s *splitter) checkRecord() error {
 	if len(s.record) > record.MaxRecordBytes {
-		return fmt.Errorf("%s:%d: the record is longer than %d MB\nhint: look there for a quote that is never closed", s.name, s.lines+1, record.MaxRecordBytes>>20)
+		return diag.Data.Errorf("%s:%d: the record is longer than %d MB", s.name, s.lines+1, record.MaxRecordBytes>>20).
+			WithHint("look there for a quote that is never closed")
 	}
 	if s.lines > 0 {
 		return nil
@@ -128,7 +130,8 @@ func (s *splitter) detectFormat(line []byte) {
 func (s *splitter) addToHeader(record []byte) {
 	s.header = append(s.header, record...)
 	if s.wantHeader = !s.csv.IsHeader(bytes.TrimPrefix(record, []byte(utf8Mark))); s.wantHeader && len(s.header) > titleBytes {
-		s.err = fmt.Errorf("%s: found no CSV header with two or more columns\nhint: set source.delimiter, or source.format if this is not CSV", s.name)
+		s.err = diag.Data.Errorf("%s: found no CSV header with two or more columns", s.name).
+			WithHint("set source.delimiter, or source.format if this is not CSV")
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/value"
 )
@@ -28,7 +29,7 @@ func (s scope) check(n *node) (ir.Expr, *Error) {
 	case columnForm:
 		column, found := s.find(n.text)
 		if !found {
-			return ir.Expr{}, errorAt(n.offset, codeColumn, "add it to columns", "unknown column %s", value.Quote(n.text))
+			return ir.Expr{}, errorAt(n.offset, codeColumn, "add it to columns", "unknown column %s", diag.Quote(n.text))
 		}
 		for _, d := range s.earlier {
 			if d.Name == column.Name {
@@ -87,7 +88,7 @@ func condition(n *node, e ir.Expr) (ir.Expr, *Error) {
 
 func describeValue(e ir.Expr) string {
 	if e.Op == ir.OpColumn {
-		return "the " + e.Type.String() + " column " + value.Quote(e.Name)
+		return "the " + e.Type.String() + " column " + string(diag.Quote(e.Name))
 	}
 	return "a value of type " + e.Type.String()
 }

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/value"
 )
@@ -76,7 +77,7 @@ func readAs(n *node, text string, types ...value.Type) (ir.Expr, *Error) {
 	if example, ok := literalExamples[types[0].Kind]; ok {
 		hint = "write it like " + example
 	}
-	return ir.Expr{}, errorAt(n.offset, codeLiteral, hint, "%s is not a value of type %s", value.Quote(text), types[0])
+	return ir.Expr{}, errorAt(n.offset, codeLiteral, hint, "%s is not a value of type %s", diag.Quote(text), types[0])
 }
 
 // cast converts e to a type that ir.OpCast allows for it. A literal that fits is just respelled.

@@ -11,7 +11,6 @@ import (
 	driver "github.com/pingcap/tidb/pkg/parser/test_driver" // the parser's literals, for use without a TiDB server
 
 	"github.com/scd2c/scd2c/internal/core/diag"
-	"github.com/scd2c/scd2c/internal/core/value"
 )
 
 var binaryOperators = map[opcode.Op]node{
@@ -201,7 +200,7 @@ func convertCall(e *ast.FuncCallExpr) (*node, *Error) {
 	}
 	f, known := functions[name]
 	if !known || e.Schema.O != "" {
-		err := unsupported(offsetOf(e), "the function "+value.Quote(e.FnName.O))
+		err := unsupported(offsetOf(e), "the function "+string(diag.Quote(e.FnName.O)))
 		if meant := diag.Suggest(name, functionNames()); meant != "" && !known {
 			err.Hint = "did you mean " + meant + "? " + err.Hint
 		}

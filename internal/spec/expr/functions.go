@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/value"
 )
@@ -84,7 +85,7 @@ func changeCase(op ir.Op) checker {
 				continue
 			}
 			if letter := regexp.MustCompile(r.Disputed()).FindString(r.Text.Value.Text); letter != "" {
-				return mismatch(n, "write the text in the case that you want, outside "+string(r.By), "engines disagree on %s of %s", r.By, value.Quote(letter))
+				return mismatch(n, "write the text in the case that you want, outside "+string(r.By), "engines disagree on %s of %s", r.By, diag.Quote(letter))
 			}
 		}
 		return e, err

@@ -10,7 +10,7 @@ import (
 	"github.com/pingcap/tidb/pkg/parser/ast"
 	"github.com/pingcap/tidb/pkg/parser/mysql"
 
-	"github.com/scd2c/scd2c/internal/core/value"
+	"github.com/scd2c/scd2c/internal/core/diag"
 )
 
 // The parser reads only statements, so an expression is wrapped in one.
@@ -70,7 +70,7 @@ var unreadText = regexp.MustCompile(`(?s)near "(.*)"(?:\(total length (\d+)\))? 
 func syntaxError(text string, tokens []token, cause error) *Error {
 	if word, found := reservedWord(tokens); found {
 		return errorAt(word.offset, codeSyntax, "if it is a column, write it in double quotes: "+quote(word.text, `"`)+"; "+supported(),
-			"%s is a reserved word", value.Quote(word.text))
+			"%s is a reserved word", diag.Quote(word.text))
 	}
 	match := unreadText.FindStringSubmatch(cause.Error())
 	if match == nil {
@@ -84,7 +84,7 @@ func syntaxError(text string, tokens []token, cause error) *Error {
 	for _, t := range tokens {
 		if t.offset >= offset {
 			return errorAt(t.offset, codeSyntax, "a name with spaces or signs goes in double quotes, and text in single quotes; "+supported(),
-				"unexpected %s", value.Quote(t.text))
+				"unexpected %s", diag.Quote(t.text))
 		}
 	}
 	return errorAt(tokens[len(tokens)-1].offset, codeSyntax, "finish it, as in op = 'D'", "the expression ends too early")

@@ -11,6 +11,7 @@ import (
 
 	"github.com/pingcap/tidb/pkg/parser"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/value"
 )
 
@@ -81,7 +82,7 @@ func checkTokens(text string, tokens []token) *Error {
 		}
 		if numberSyntax.MatchString(t.text) && !fitsExactly(t.text) {
 			return errorAt(t.offset, codeLiteral, "a decimal has at most 38 digits, 30 of them after the point; a number with an exponent is a double",
-				"the number %s cannot be held exactly", value.Quote(t.text))
+				"the number %s cannot be held exactly", diag.Quote(t.text))
 		}
 	}
 	return checkParentheses(tokens)

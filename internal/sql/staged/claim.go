@@ -10,6 +10,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/value"
 )
@@ -139,8 +140,9 @@ func (s *Session) CatchUp(ctx context.Context, lock *ir.Table) error {
 			if now, _, lookErr := s.look(ctx); lookErr == nil && (!now.open || now.token != s.base.token) {
 				return s.CatchUp(ctx, lock)
 			}
-			return fmt.Errorf("finishing the last commit in %s: %w\n"+
-				"hint: run the command again. If a work table was dropped, first roll the flow's tables back to their snapshots from before the claim", s.table, err)
+			return diag.Data.Errorf("finishing the last commit in %s: %w", s.table, err).
+				WithHint("run the command again. If a work table was dropped, first roll the flow's tables back to " +
+					"their snapshots from before the claim")
 		}
 	}
 	return s.dropLeftovers(ctx, s.base.number)

@@ -2,10 +2,10 @@ package session
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/scd2c/scd2c/compiler"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/sql/schema"
@@ -60,7 +60,9 @@ func (s *Session) ClearLeftovers(ctx context.Context, next *flow.Meaning) error 
 		if rows, err := s.Conn.Count(ctx, leftover.Target.Rows()); err != nil {
 			return err
 		} else if rows > 0 {
-			return fmt.Errorf("the flow %s has rows but no batch in its ledger %s\nhint: restore the ledger, or let scd2c reset start the flow again", s.Spec.Target, s.Meta.Ledger)
+			return diag.Schema.Errorf("the flow %s has rows but no batch in its ledger %s",
+				s.Spec.Target, s.Meta.Ledger).
+				WithHint("restore the ledger, or let scd2c reset start the flow again")
 		}
 	}
 	if s.Conn.SharesTables() && next.JSON() == s.State.Meaning.JSON() {

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/scd2c/scd2c/internal/core/diag"
-	"github.com/scd2c/scd2c/internal/core/fault"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/render"
 	"github.com/scd2c/scd2c/internal/core/value"
@@ -97,9 +96,10 @@ func (c Config) checkForgottenKeys(was, next *flow.Meaning) error {
 	if KnowsForgottenKeys(was, next) {
 		return nil
 	}
-	return fault.Usagef("the flow %s forgot keys of (%s) before its reset, and would not know them again as (%s)\n"+
-		"hint: change the keys back; or scd2c reset %s --all drops that record, and scd2c forget erases them again after the load",
-		c.Spec.Target, describeKeys(was), describeKeys(next), c.Spec.Settings.SpecPath)
+	return diag.Spec.Errorf("the flow %s forgot keys of (%s) before its reset, and would not know them again as (%s)",
+		c.Spec.Target, describeKeys(was), describeKeys(next)).
+		WithHint("change the keys back; or scd2c reset %s --all drops that record, and scd2c forget erases them again "+
+			"after the load", c.Spec.Settings.SpecPath)
 }
 
 // KnowsForgottenKeys reports whether the keys of two meanings have the same digests.
@@ -139,7 +139,9 @@ func (c Config) RefuseChanges(changes []flow.Change, most flow.Need) error {
 			"if not, leave out --rename",
 			path, strings.Join(renames, " "))
 	}
-	return fault.Usagef("%s changes the meaning of the flow %s:\n%s\nhint: %s", path, c.Spec.Target, strings.Join(lines, "\n"), hint)
+	return diag.Spec.Errorf("%s changes the meaning of the flow %s:\n%s",
+		path, c.Spec.Target, strings.Join(lines, "\n")).
+		WithHint("%s", hint)
 }
 
 // Describe words a change for the user.

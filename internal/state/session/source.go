@@ -7,7 +7,7 @@ import (
 	"os"
 	"strings"
 
-	"github.com/scd2c/scd2c/internal/core/fault"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/engine"
@@ -53,7 +53,8 @@ func (s *Session) SourceDB() (_ *engine.DB, err error) {
 		address := source.DB
 		if source.DBEnv != "" {
 			if address = os.Getenv(source.DBEnv); address == "" {
-				return nil, fault.Usagef("the variable %s, which source.db_env names, is not set\nhint: set it to the DuckDB file or the URL of the database that has %s", source.DBEnv, source.Table)
+				return nil, diag.Spec.Errorf("the variable %s, which source.db_env names, is not set", source.DBEnv).
+					WithHint("set it to the DuckDB file or the URL of the database that has %s", source.Table)
 			}
 		}
 		options := s.Options

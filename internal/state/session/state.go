@@ -4,9 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 
-	"github.com/scd2c/scd2c/internal/core/fault"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/spec"
 	"github.com/scd2c/scd2c/internal/sql/schema"
@@ -38,8 +37,9 @@ type Migration struct {
 
 // The states in which most commands cannot work.
 var (
-	ErrUnfinished = fault.Usagef("a migration of this flow was interrupted\nhint: scd2c migrate --yes finishes it")
-	ErrNoFlow     = errors.New("has no batch")
+	ErrUnfinished = diag.Spec.Errorf("a migration of this flow was interrupted").
+			WithHint("scd2c migrate --yes finishes it")
+	ErrNoFlow = errors.New("has no batch")
 )
 
 // Load reads the state again.
@@ -54,7 +54,9 @@ func (s *Session) Load(ctx context.Context) error {
 		return err
 	}
 	if format > schema.FormatVersion {
-		return fmt.Errorf("the flow %s is stored in format %d, and this scd2c knows only up to %d\nhint: upgrade scd2c", s.Spec.Target, format, schema.FormatVersion)
+		return diag.Schema.Errorf("the flow %s is stored in format %d, and this scd2c knows only up to %d",
+			s.Spec.Target, format, schema.FormatVersion).
+			WithHint("upgrade scd2c")
 	}
 	s.State.Format = format
 	meaning, migration, err := s.Store().Meaning(ctx)
@@ -65,7 +67,8 @@ func (s *Session) Load(ctx context.Context) error {
 		err = json.Unmarshal([]byte(migration), &s.State.Migration)
 	}
 	if err != nil {
-		return fmt.Errorf("cannot read the meaning stored in %s: %s\nhint: it was edited, or written by a later scd2c", s.Meta.Flow, err.Error())
+		return diag.Schema.Errorf("cannot read the meaning stored in %s: %s", s.Meta.Flow, err.Error()).
+			WithHint("it was edited, or written by a later scd2c")
 	}
 	if catalog.Has(s.Meta.Ledger) {
 		s.State.LastBatch, err = s.Store().LastBatch(ctx)
@@ -87,7 +90,8 @@ func (s *Session) Live() (*schema.Layout, error) {
 	case s.State.Migration != nil:
 		return nil, ErrUnfinished
 	case !s.State.HasBatches():
-		return nil, fmt.Errorf("the flow %s %w in %s yet\nhint: scd2c run applies the first; --db or SCD2C_DB names another database", s.Spec.Target, ErrNoFlow, s.DB.Name())
+		return nil, diag.Schema.Errorf("the flow %s %w in %s yet", s.Spec.Target, ErrNoFlow, s.DB.Name()).
+			WithHint("scd2c run applies the first; --db or SCD2C_DB names another database")
 	}
 	return schema.New(s.StoredFlow()), nil
 }

@@ -5,7 +5,7 @@ import (
 	"errors"
 
 	"github.com/scd2c/scd2c/compiler"
-	"github.com/scd2c/scd2c/internal/core/fault"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/sql/schema"
@@ -30,7 +30,7 @@ func (s *Session) readyForUpgrade(ctx context.Context) error {
 			return s.Conn.Commit(ctx)
 		})
 		if _, refused := errors.AsType[*engine.Refusal](err); refused {
-			return fault.Usage(err)
+			return diag.Spec.Wrap(err)
 		} else if err != nil {
 			return err
 		}

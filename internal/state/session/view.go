@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/ir"
 )
 
@@ -102,7 +103,7 @@ func (s *Session) RefuseDependents(ctx context.Context, removals []Removal) erro
 		return nil
 	}
 	slices.Sort(problems)
-	return fmt.Errorf("nothing is changed, because the database would not let it be: %s\n"+
-		"hint: drop what is in the way, run the command again, and then make it anew",
-		strings.Join(slices.Compact(problems), "; "))
+	return diag.Schema.Errorf("nothing is changed, because the database would not let it be: %s",
+		strings.Join(slices.Compact(problems), "; ")).
+		WithHint("drop what is in the way, run the command again, and then make it anew")
 }

@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/scd2c/scd2c/internal/core/fault"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/sql/program"
 	"github.com/scd2c/scd2c/internal/sql/schema"
@@ -19,7 +19,7 @@ const (
 )
 
 func (p *Past) noSuchBatch(batch int64) error {
-	return fault.Usagef("the flow has no batch %d; its last is %d\nhint: scd2c log lists them", batch, p.last)
+	return diag.Spec.Errorf("the flow has no batch %d; its last is %d", batch, p.last).WithHint("scd2c log lists them")
 }
 
 // whyLost says why the records of what happened after a batch are gone.

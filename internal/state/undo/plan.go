@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/scd2c/scd2c/internal/core/fault"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/sql/program"
@@ -63,9 +63,12 @@ func (p *Past) undoable(ctx context.Context, batches program.Batches) (entries [
 			entries = append(entries, e)
 		case e.Kind.BringsEvents() || !slices.Contains(batches, program.Span{First: e.Batch, Last: e.Batch}):
 		case e.Kind == schema.Undo:
-			return fault.Usagef("batch %d is itself an undo\nhint: scd2c run --again applies the input of batch %s once more", e.Batch, e.Source)
+			return diag.Spec.Errorf("batch %d is itself an undo", e.Batch).
+				WithHint("scd2c run --again applies the input of batch %s once more", e.Source)
 		default:
-			return fault.Usagef("batch %d is of the kind %s, and only one that brought events can be undone\nhint: scd2c log lists them", e.Batch, e.Kind)
+			return diag.Spec.Errorf("batch %d is of the kind %s, and only one that brought events can be undone",
+				e.Batch, e.Kind).
+				WithHint("scd2c log lists them")
 		}
 		return nil
 	})

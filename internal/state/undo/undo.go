@@ -10,6 +10,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/sql/program"
 	"github.com/scd2c/scd2c/internal/sql/schema"
@@ -48,7 +49,8 @@ func Read(ctx context.Context, s *session.Session) (*Past, error) {
 	} else {
 		for _, t := range schema.Existing(l.Undo, l.Origins) {
 			if !catalog.Has(t) {
-				return nil, fmt.Errorf("the flow's table %s has been dropped\nhint: restore it; or the next scd2c run starts the undo records anew", t)
+				return nil, diag.Data.Errorf("the flow's table %s has been dropped", t).
+					WithHint("restore it; or the next scd2c run starts the undo records anew")
 			}
 		}
 		stored, err := p.store.Limits(ctx)

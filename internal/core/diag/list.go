@@ -11,40 +11,20 @@ import (
 
 const maxPrinted = 50 // errors of a list
 
-// Error is one mistake. Line and Column count from 1, in characters; they are 0 for the file as a whole.
-type Error struct {
-	File         string
-	Line, Column int
-	Code         string
-	Message      string
-	Hint         string
-}
-
-func (e Error) Error() string {
-	place := e.File
-	if e.Line > 0 {
-		place = fmt.Sprintf("%s:%d:%d", e.File, e.Line, e.Column)
-	}
-	text := printable(fmt.Sprintf("%s: %s (%s)", place, e.Message, e.Code))
-	if e.Hint != "" {
-		text += "\nhint: " + printable(e.Hint)
-	}
-	return text
-}
-
-// List is every mistake that one run found.
-type List []Error
+// List is every mistake that was found in a file.
+type List []*Error
 
 // Sorted returns the list in source order, without repeats.
 func (l List) Sorted() List {
 	sorted := slices.Clone(l)
-	slices.SortStableFunc(sorted, func(a, b Error) int {
+	slices.SortStableFunc(sorted, func(first, second *Error) int {
+		a, b := first.Place, second.Place
 		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Column, b.Column))
 	})
-	seen := map[Error]bool{}
-	return slices.DeleteFunc(sorted, func(e Error) bool {
-		repeat := seen[e]
-		seen[e] = true
+	seen := map[string]bool{}
+	return slices.DeleteFunc(sorted, func(e *Error) bool {
+		repeat := seen[e.Error()]
+		seen[e.Error()] = true
 		return repeat
 	})
 }
@@ -52,12 +32,21 @@ func (l List) Sorted() List {
 func (l List) Error() string {
 	var lines []string
 	for _, e := range l[:min(len(l), maxPrinted)] {
-		lines = append(lines, e.Error())
+		shown := Error{Message: printable(e.Headline()), Hint: printable(e.Hint)}
+		lines = append(lines, shown.Error())
 	}
 	if len(l) > maxPrinted {
 		lines = append(lines, fmt.Sprintf("and %d more", len(l)-maxPrinted))
 	}
 	return strings.Join(lines, "\n")
+}
+
+func (l List) Unwrap() []error {
+	errs := make([]error, len(l))
+	for i, e := range l {
+		errs[i] = e
+	}
+	return errs
 }
 
 // printable escapes control characters, which a terminal would act on instead of showing.
