@@ -34,7 +34,8 @@ func open() (flow *scd2c.Flow, remove func()) {
 	if err := os.WriteFile(spec, []byte(customers), 0o666); err != nil {
 		log.Fatal(err)
 	}
-	if flow, err = scd2c.Open(spec, filepath.Join(dir, "shop.duckdb")); err != nil {
+	flow, err = scd2c.Open(spec, filepath.Join(dir, "shop.duckdb"))
+	if err != nil {
 		log.Fatal(err)
 	}
 	return flow, func() { _ = os.RemoveAll(dir) }

@@ -27,7 +27,8 @@ func eachCursorLog(t *testing.T, kind string, test func(l cursorLog), only ...st
 				l.spec = "target: t\nkeys: id\nsequence_by: seq\nscd: 1\non_new_column: ignore\n" +
 					"columns: {id: bigint, seq: bigint, n: " + kind +
 					"}\nsource:\n  table: log\n  cursor: n\n  overlap: 0s\n"
-				if l.source = l.Database; place == "elsewhere" {
+				l.source = l.Database
+				if place == "elsewhere" {
 					l.source = rig.NewDatabase(t, engine)
 					l.spec += "  db: '" + l.source.Address + "'\n"
 				}

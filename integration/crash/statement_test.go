@@ -33,7 +33,8 @@ func through(s *rig.Sweep, p *people.Flow, job runner.Job, next func() string, s
 		job.Files = []string{next()}
 		for after := p.WantedRows(); ; {
 			_, err := p.Run(s.Options(), job)
-			if more = s.At != ""; err == nil {
+			more = s.At != ""
+			if err == nil {
 				break
 			} else if !errors.Is(err, rig.ErrInjected) {
 				p.T.Fatalf("after a failure at %s: %v", s.At, err)

@@ -38,7 +38,8 @@ func TestFailureAfterEveryStatementOfAnUndo(t *testing.T) {
 				options := s.Options()
 				options.Wait = engine.DefaultWait
 				_, err := admin.Undo(t.Context(), p.Config(options), program.Batches{{First: batch, Last: batch}}, true)
-				if more = s.At != ""; err == nil {
+				more = s.At != ""
+				if err == nil {
 					break
 				} else if !errors.Is(err, rig.ErrInjected) {
 					t.Fatalf("after a failure at %s: %v", s.At, err)
@@ -68,7 +69,8 @@ func TestUndoOfALoadThatWasCutShort(t *testing.T) {
 				before, file, slices := p.WantedRows(), next(), 0
 				_, err := p.Run(engine.Options{AfterStatement: func(sql string, _ time.Duration) error {
 					if sql == "COMMIT" {
-						if slices++; slices == 2 {
+						slices++
+						if slices == 2 {
 							return rig.ErrInjected
 						}
 					}

@@ -82,7 +82,8 @@ func checkPostgresPlans(t *testing.T, f *rig.Flow) {
 			rig.Must(t, json.Unmarshal(text, &plans))
 			plans[0].Plan.walk(func(n planNode) {
 				if strings.HasSuffix(n.Type, "Scan") && (n.Relation == "dim" || n.Relation == "dim__scd2c_aux") {
-					if lookups++; !strings.Contains(n.Index+n.Recheck, "(id = ") {
+					lookups++
+					if !strings.Contains(n.Index+n.Recheck, "(id = ") {
 						t.Errorf("%s of %s, not by its key, in:\n%s", n.Type, n.Relation, statement)
 					}
 				}

@@ -91,7 +91,8 @@ func TestABatchThatOutgrowsMemoryStartsAgainOnDisk(t *testing.T) {
 			case strings.HasSuffix(sql, "= MEMORY"):
 				seen = append(seen, "memory")
 			case strings.HasPrefix(sql, "INSERT INTO `dim` "):
-				if seen = append(seen, "target"); len(seen) == 2 {
+				seen = append(seen, "target")
+				if len(seen) == 2 {
 					return &mysql.MySQLError{Number: 1114, Message: "The table is full"}
 				}
 			}

@@ -46,7 +46,8 @@ func extremeFeed() (spec string, jsonLines, csvLines []string) {
 		for _, c := range extremeValues {
 			text, cell := "null", ""
 			if id < len(c.values) {
-				if text = c.values[id]; json.Unmarshal([]byte(text), &cell) != nil {
+				text = c.values[id]
+				if json.Unmarshal([]byte(text), &cell) != nil {
 					cell = text
 				}
 				cell = `"` + strings.ReplaceAll(cell, `"`, `""`) + `"`

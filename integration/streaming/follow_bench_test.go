@@ -36,7 +36,8 @@ func BenchmarkLongFollow(b *testing.B) {
 			f := rig.NewFlow(b, on, people.Feed+"sinks: {audit: {dir: out}}\n")
 			done, began, used := 0, time.Now(), processorTime(b)
 			report := func(runner.Summary) {
-				if done++; done%sample != 0 {
+				done++
+				if done%sample != 0 {
 					return
 				}
 				if name := map[int]string{sample: "first", batches: "last"}[done]; name != "" {
@@ -76,7 +77,8 @@ func BenchmarkFollowAFolder(b *testing.B) {
 			defer stop()
 			done := 0
 			eachBatch := writerFunc(func(line []byte) {
-				if done++; done%sample == 0 {
+				done++
+				if done%sample == 0 {
 					reportMemory(b, fmt.Sprintf("%04d", done))
 				}
 				if done == flows*batches || !strings.Contains(string(line), `"applied"`) {

@@ -222,7 +222,8 @@ func TestDryRunWritesNothing(t *testing.T) {
 			tried := people.SummariesIn(t, p.Do("run", append(files, "--json", "--dry-run")...))
 			rig.EqualLines(t, "after a dry run, the database", unchanged(), before)
 			for i, s := range people.SummariesIn(t, p.Do("run", append(files, "--json")...)) {
-				if s.Outcome, s.Seconds, s.ID, s.Batch = runner.Tried, tried[i].Seconds, tried[i].ID, tried[i].Batch; s != tried[i] {
+				s.Outcome, s.Seconds, s.ID, s.Batch = runner.Tried, tried[i].Seconds, tried[i].ID, tried[i].Batch
+				if s != tried[i] {
 					t.Fatalf("the dry run said %+v, and the run %+v", tried[i], s)
 				}
 			}

@@ -77,7 +77,8 @@ func (w *keeperWriter) Process(_ context.Context, recID int64, change scd2c.Chan
 func (w *keeperWriter) Close(_ context.Context, failure error) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.open--; failure != nil {
+	w.open--
+	if failure != nil {
 		return nil
 	}
 	if err := w.ask("close " + w.pid); err != nil {

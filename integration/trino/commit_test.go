@@ -37,7 +37,8 @@ func runUntilKilled(p *people.Flow, file string, fatal func(sql string) bool) bo
 	server, address := gateway(p.T, p.Database, func(r *http.Request) bool {
 		<-started
 		sql, _ := io.ReadAll(r.Body) // it fails only if the run is dead
-		if r.Body = io.NopCloser(bytes.NewReader(sql)); len(sql) == 0 || !fatal(string(sql)) {
+		r.Body = io.NopCloser(bytes.NewReader(sql))
+		if len(sql) == 0 || !fatal(string(sql)) {
 			return true
 		}
 		run.Kill()

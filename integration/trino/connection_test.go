@@ -79,7 +79,8 @@ func TestTheClusterReadsATableOfAnotherCatalog(t *testing.T) {
 	var loaded atomic.Bool
 	server, address := gateway(t, p.Database, func(r *http.Request) bool {
 		sql, err := io.ReadAll(r.Body)
-		if r.Body = io.NopCloser(bytes.NewReader(sql)); bytes.Contains(sql, []byte("Oslo")) {
+		r.Body = io.NopCloser(bytes.NewReader(sql))
+		if bytes.Contains(sql, []byte("Oslo")) {
 			loaded.Store(true)
 		}
 		return err == nil

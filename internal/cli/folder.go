@@ -59,7 +59,8 @@ func (a *app) eachFlow(args []string, how overFolder, do func(*flowCall) error) 
 	}
 	if !isFolder(args[0]) {
 		config, err := a.open(args[0])
-		if err = cmp.Or(err, refuseSpecs(args[1:])); err != nil {
+		err = cmp.Or(err, refuseSpecs(args[1:]))
+		if err != nil {
 			return err
 		}
 		a.flow = config.Spec.Target.String()
@@ -84,7 +85,8 @@ func (a *app) eachFlow(args []string, how overFolder, do func(*flowCall) error) 
 	}
 	errs := folder.Each(flows, how.parallel, func(f *folder.Flow, ready func()) error {
 		call, err := calls[f], f.Err
-		if call.ready = ready; err == nil {
+		call.ready = ready
+		if err == nil {
 			call.config, err = call.configure(f.Spec)
 		}
 		if err == nil {

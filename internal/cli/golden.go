@@ -35,7 +35,8 @@ func (a *app) goldenCommand() *cobra.Command {
 			chosen := make([]plan.Dialect, len(names))
 			for i, name := range names {
 				var err error
-				if chosen[i], err = dialects.Named(name); err != nil {
+				chosen[i], err = dialects.Named(name)
+				if err != nil {
 					return err
 				}
 			}

@@ -131,7 +131,8 @@ func (a *app) specFromOtherDatabase(ctx context.Context, table, address, output 
 	if spec.HoldsPassword(address) {
 		source.DB, source.DBEnv = "", "SOURCE_DB"
 	} else if db.Embedded() && !filepath.IsAbs(address) {
-		if source.DB, err = relativeTo(filepath.Dir(output), address); err != nil {
+		source.DB, err = relativeTo(filepath.Dir(output), address)
+		if err != nil {
 			return scaffold.Spec{}, err
 		}
 	}
@@ -174,7 +175,8 @@ func (a *app) specFromFile(ctx context.Context, path, output string) (scaffold.S
 	}
 	pattern := path
 	if !filepath.IsAbs(path) && !flow.InBucket(path) {
-		if pattern, err = relativeTo(filepath.Dir(output), path); err != nil {
+		pattern, err = relativeTo(filepath.Dir(output), path)
+		if err != nil {
 			return scaffold.Spec{}, err
 		}
 	}
@@ -193,7 +195,8 @@ func relativeTo(folder, path string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if path, err = filepath.Abs(path); err != nil {
+	path, err = filepath.Abs(path)
+	if err != nil {
 		return "", err
 	}
 	return filepath.Rel(folder, path)

@@ -88,7 +88,8 @@ func timestamp() string { return time.Now().UTC().Format("2006-01-02T15:04:05.00
 func (a *app) addTimes() {
 	var printing sync.Mutex
 	now := func() string { return timestamp() + " " }
-	if a.timed, a.stderr = true, (prefixed{a.stderr, &printing, now}); !a.json {
+	a.timed, a.stderr = true, (prefixed{a.stderr, &printing, now})
+	if !a.json {
 		a.stdout = prefixed{a.stdout, &printing, now}
 	}
 }

@@ -44,7 +44,8 @@ func (p *progress) show(at runner.Progress) {
 	}
 	percent := at.Done * 100 / max(at.Total, 1)
 	if !p.terminal {
-		if p.quietUntil = now.Add(pause); at.Total > 0 {
+		p.quietUntil = now.Add(pause)
+		if at.Total > 0 {
 			label += fmt.Sprintf(", %d%%", percent)
 		}
 		fmt.Fprintln(p.out, label)

@@ -68,7 +68,8 @@ func (a *app) runFlows(ctx context.Context, args []string, job runner.Job, paral
 	how := overFolder{parallel: parallel, endless: job.Follow, labelled: true}
 	var server *metrics.Server
 	if metricsAddress != "" {
-		if server, err = metrics.Serve(metricsAddress); err != nil {
+		server, err = metrics.Serve(metricsAddress)
+		if err != nil {
 			return diag.Spec.Errorf("cannot serve metrics: %w", err).
 				WithHint("give --metrics a free HOST:PORT, such as 127.0.0.1:9464")
 		}

@@ -13,7 +13,8 @@ import (
 // Query calls each for every row. The row is valid only during the call.
 func (c *Conn) Query(ctx context.Context, q ir.Query, each func([]value.Value) error) (err error) {
 	if c.staged != nil {
-		if q.Rows, err = c.staged.Rows(ctx, q.Rows); err != nil {
+		q.Rows, err = c.staged.Rows(ctx, q.Rows)
+		if err != nil {
 			return err
 		}
 	}
@@ -48,7 +49,8 @@ func (c *Conn) QuerySQL(ctx context.Context, sql string, types []value.Type, eac
 				return err
 			}
 			for i, t := range types {
-				if row[i], err = c.canonical(scanned[i], t); err != nil {
+				row[i], err = c.canonical(scanned[i], t)
+				if err != nil {
 					return err
 				}
 			}

@@ -35,7 +35,8 @@ func Integer(v value.Value) int64 {
 func outputsOf(bindings []Binding) []ir.Output {
 	outputs := make([]ir.Output, len(bindings))
 	for i, b := range bindings {
-		if outputs[i] = b.expr.As(b.expr.Name); b.expr.Op != ir.OpColumn {
+		outputs[i] = b.expr.As(b.expr.Name)
+		if b.expr.Op != ir.OpColumn {
 			outputs[i].Name = fmt.Sprintf("value_%d", i+1)
 		}
 	}

@@ -27,7 +27,8 @@ func (d direct) Exec(ctx context.Context, step ir.Step) (rows int64, err error) 
 	pauses := retry.Doubling(50*time.Millisecond, time.Second)
 	for _, sql := range emit.Statement(d.conn.dialect, step.Statement) {
 		for try := 1; ; try++ {
-			if rows, err = d.conn.execCounting(ctx, sql); !errors.Is(err, ErrConflict) || try == conflictTries || retry.Sleep(ctx, pauses.NextBackOff()) != nil {
+			rows, err = d.conn.execCounting(ctx, sql)
+			if !errors.Is(err, ErrConflict) || try == conflictTries || retry.Sleep(ctx, pauses.NextBackOff()) != nil {
 				break
 			}
 		}

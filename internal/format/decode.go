@@ -130,7 +130,8 @@ func Decode(src Source, cfg *Config, out record.Consumer) error {
 	if len(cfg.Origins) > 0 {
 		out = newShaper(src, cfg, out)
 	}
-	if out, err = withPlace(src, cfg, out); err != nil {
+	out, err = withPlace(src, cfg, out)
+	if err != nil {
 		return err
 	}
 	switch {
@@ -200,7 +201,8 @@ func Detect(src Source, r flow.Reading) (flow.Format, error) {
 		if envelope := json.EnvelopeFormat(members); envelope != "" {
 			format = envelope
 		}
-		if seen++; seen == enough || format.HasEnvelope() {
+		seen++
+		if seen == enough || format.HasEnvelope() {
 			return done
 		}
 		return nil

@@ -47,7 +47,8 @@ func transcript(src format.Source, cfg format.Config) string {
 func describe(row *format.Row, cfg format.Config) string {
 	var cells []string
 	for i, v := range row.Values {
-		if cells = append(cells, value.Display(v, cfg.Columns[i].Type)); !v.Valid {
+		cells = append(cells, value.Display(v, cfg.Columns[i].Type))
+		if !v.Valid {
 			cells[i] = "NULL"
 		}
 	}

@@ -28,7 +28,8 @@ func handMadeParquet(t *testing.T, codec pq.CompressionCodec, encoding pq.Encodi
 		header.UncompressedPageSize = int32(len(levels) + len(values))
 		if len(values) > 0 {
 			var err error
-			if values, err = parquetgo.LookupCompressionCodec(codec).Encode(nil, values); err != nil {
+			values, err = parquetgo.LookupCompressionCodec(codec).Encode(nil, values)
+			if err != nil {
 				t.Fatal(err)
 			}
 		}

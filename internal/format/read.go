@@ -98,7 +98,8 @@ func (r *reader) reset(event Event) {
 }
 
 func (r *reader) emit() error {
-	if r.row.Index++; r.row.Line != r.current.Line {
+	r.row.Index++
+	if r.row.Line != r.current.Line {
 		r.row.Line, r.row.Index = r.current.Line, 0
 	}
 	r.row.Malformed = r.current.Problem != ""
@@ -146,7 +147,8 @@ func (r *reader) set(i int, c *record.Cell) {
 }
 
 func (r *reader) fail(i int, problem string) {
-	if r.row.Values[i] = (value.Value{}); !slices.Contains(r.row.Unreadable, i) {
+	r.row.Values[i] = (value.Value{})
+	if !slices.Contains(r.row.Unreadable, i) {
 		r.row.Unreadable = append(r.row.Unreadable, i)
 	}
 	if r.row.Problem == "" {

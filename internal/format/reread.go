@@ -68,7 +68,8 @@ func Reread(ctx context.Context, text string, c Context, cfg Config, each func(*
 	case !strings.HasPrefix(text, "{"):
 		return ErrUnrepeatable
 	default:
-		if text = strings.NewReplacer("\n", " ", "\r", " ").Replace(text); !cfg.Format.HasEnvelope() { // no string of JSON holds a line break
+		text = strings.NewReplacer("\n", " ", "\r", " ").Replace(text)
+		if !cfg.Format.HasEnvelope() { // no string of JSON holds a line break
 			cfg.Format = flow.JSONLines
 		}
 	}
@@ -118,7 +119,8 @@ func fromDescription(text string, columns []Column) (object string, ok bool) {
 			}
 		}
 		cell := record.Cell{Form: record.String, Text: after[:end]}
-		if rest = after[end:]; strings.Contains(cell.Text, " = ") {
+		rest = after[end:]
+		if strings.Contains(cell.Text, " = ") {
 			return "", false
 		}
 		if cell.Text == "NULL" {

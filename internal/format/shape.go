@@ -82,7 +82,8 @@ func newShaper(src Source, cfg *Config, out record.Consumer) *shaper {
 }
 
 func (s *shaper) field(name string) *field {
-	if name = record.NormalizeName(name); s.fields[name] == nil {
+	name = record.NormalizeName(name)
+	if s.fields[name] == nil {
 		s.fields[name] = &field{}
 	}
 	return s.fields[name]
@@ -123,7 +124,8 @@ func (s *shaper) Header(location string, names []record.Cell, delimiter string) 
 		c, has := &s.columns[i], false
 		for _, r := range c.routes {
 			if r.field != nil && r.field.seenAt == s.count {
-				if has = true; r.field.times > 1 {
+				has = true
+				if r.field.times > 1 {
 					return record.RepeatedColumn(location, names[r.field.position].Name)
 				}
 			}
@@ -172,7 +174,8 @@ func (s *shaper) read(c *shapedColumn, rec *record.Record) (record.Cell, bool) {
 		if !has {
 			continue
 		}
-		if cell.Name, c.taken = c.name, i; r.field != nil {
+		cell.Name, c.taken = c.name, i
+		if r.field != nil {
 			c.position = r.field.position
 		}
 		return cell, true

@@ -54,7 +54,8 @@ func (w *bucketWriter) Open(ctx context.Context, pid string) (err error) {
 	} else if exists {
 		return ErrDelivered
 	}
-	if w.temp, err = scratch.Create(); err != nil {
+	w.temp, err = scratch.Create()
+	if err != nil {
 		return err
 	}
 	w.buffer = bufio.NewWriterSize(w.temp, 64<<10)

@@ -105,7 +105,8 @@ func (s *sender) split(ctx context.Context, batch *Batch, spools []*spool) error
 			if slices.Contains(batch.Done, partition) {
 				return nil
 			}
-			if spools[partition], err = newSpool(); err != nil {
+			spools[partition], err = newSpool()
+			if err != nil {
 				return err
 			}
 		}

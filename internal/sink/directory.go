@@ -80,7 +80,8 @@ func (w *directoryWriter) Open(_ context.Context, pid string) (err error) {
 	}
 	// The random part keeps two processes from ever sharing a temporary file.
 	temp := filepath.Join(w.dir, "."+pid+"."+rand.Text()+".tmp")
-	if w.temp, err = os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666); err != nil {
+	w.temp, err = os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if err != nil {
 		return w.explain(err)
 	}
 	w.buffer = bufio.NewWriterSize(w.temp, 64<<10)
@@ -109,7 +110,8 @@ func (w *directoryWriter) Process(_ context.Context, recID int64, change Change)
 
 func (w *directoryWriter) Close(_ context.Context, failure error) (err error) {
 	if failure == nil {
-		if err = w.publish(); err == nil {
+		err = w.publish()
+		if err == nil {
 			return nil
 		}
 	}

@@ -52,7 +52,8 @@ func TestDrainTriesAgainThenNamesEachFailingSink(t *testing.T) {
 		broken := hooks{close: func(context.Context, error) error { return errInjected }}
 		calls := 0
 		stuttering := hooks{open: func(string) error {
-			if calls++; calls%drainAttempts != 0 {
+			calls++
+			if calls%drainAttempts != 0 {
 				return errInjected
 			}
 			return nil

@@ -136,7 +136,8 @@ func (w *tripwire) step() error {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.steps++; w.steps == w.at {
+	w.steps++
+	if w.steps == w.at {
 		return errInjected
 	}
 	return nil

@@ -95,7 +95,8 @@ func (w *kafkaWriter) begin(ctx context.Context) error {
 		return err
 	}
 	return kafka.Retry(ctx, func(ctx context.Context) (err error) {
-		if _, _, err = w.client.ProducerID(ctx); err == nil {
+		_, _, err = w.client.ProducerID(ctx)
+		if err == nil {
 			w.recentPIDs, err = w.readCommittedPIDs(ctx)
 		}
 		return err
@@ -138,7 +139,8 @@ func (w *kafkaWriter) flush(ctx context.Context) error {
 
 func (w *kafkaWriter) Close(ctx context.Context, failure error) (err error) {
 	if failure == nil {
-		if err = w.client.Explain(w.commit(ctx)); err == nil {
+		err = w.client.Explain(w.commit(ctx))
+		if err == nil {
 			return nil
 		}
 	}

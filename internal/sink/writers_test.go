@@ -106,7 +106,8 @@ func TestExactlyOnceThroughAFailureAtEveryCall(t *testing.T) {
 				log := newLog(2, 4)
 				log.tripwire = &tripwire{at: at}
 				err := Deliver(t.Context(), log, tripped(t.Context(), destination, log.tripwire))
-				if fired = log.tripwire.steps >= at; fired != errors.Is(err, errInjected) {
+				fired = log.tripwire.steps >= at
+				if fired != errors.Is(err, errInjected) {
 					t.Fatalf("got %v", err)
 				}
 				log.tripwire, destination.Partitions = nil, 3

@@ -114,7 +114,8 @@ func (b *Batch) Close() {
 // Keep returns a batch that takes over the parts, and outlives this one. Parts in memory go to disk, since a whole topic would not fit.
 func (b *Batch) Keep() (*Batch, error) {
 	kept := *b
-	if b.release = nil; len(kept.release) > 0 || b.Read != nil {
+	b.release = nil
+	if len(kept.release) > 0 || b.Read != nil {
 		return &kept, nil
 	}
 	kept.Parts = nil
@@ -164,7 +165,8 @@ func (b *Batch) Rows(ctx context.Context, config format.Config, progress func(do
 		read := &countingReader{ReaderAt: part.Data}
 		part.Data = read
 		err := format.Read(ctx, part, config, func(row *format.Row) error {
-			if rows++; progress != nil && rows%8192 == 1 {
+			rows++
+			if progress != nil && rows%8192 == 1 {
 				progress(min(read.count.Load(), part.Size), part.Size)
 			}
 			return each(i, row)

@@ -81,7 +81,8 @@ func (s streamSource) Next(ctx context.Context) (*Batch, error) {
 		return nil, err
 	}
 	// A pipe may send the same lines twice and mean it; a topic may be made again with the same offsets.
-	if b.ID = chunk.ID + " " + b.Content[:12]; b.Unreplayable {
+	b.ID = chunk.ID + " " + b.Content[:12]
+	if b.Unreplayable {
 		b.ID = UniqueID("pipe")
 	}
 	return b, nil

@@ -91,7 +91,8 @@ var (
 // ParseVersion reads the value of --at.
 func ParseVersion(text string) (v Version, err error) {
 	if number, err := value.Parse(text, value.BigInt.Type()); err == nil {
-		if v = momentIn(text); digits.FindString(text) != text {
+		v = momentIn(text)
+		if digits.FindString(text) != text {
 			v = Version{}
 		}
 		v.number, v.Natural = number.Text, value.BigInt

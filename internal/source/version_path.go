@@ -171,7 +171,8 @@ func trailingPairs(folders []string) (pairs, above []string) {
 // folderDate is the date or time in the folders nearest to a file, or the zero Version. It is certain if they
 // say nothing else. One that stands among words, above a table's folder or only for a month may be that of a project.
 func folderDate(path string, folders []string) (v Version, certain bool, err error) {
-	if v, certain, err = nearestDate(path, folders); v.Natural != 0 || err != nil {
+	v, certain, err = nearestDate(path, folders)
+	if v.Natural != 0 || err != nil {
 		return v, certain, err
 	}
 	pairs, above := trailingPairs(folders)
@@ -217,7 +218,8 @@ func nearestDate(path string, folders []string) (v Version, certain bool, err er
 		}
 	}
 	if v.Natural == value.Date && parts[3] != "" {
-		if v = momentIn(fmt.Sprintf("%sT%02s:%02s", v, parts[3], parts[4])); v.Natural != value.Timestamp {
+		v = momentIn(fmt.Sprintf("%sT%02s:%02s", v, parts[3], parts[4]))
+		if v.Natural != value.Timestamp {
 			return Version{}, false, unclear(path)
 		}
 	}

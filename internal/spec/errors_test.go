@@ -117,7 +117,8 @@ func FuzzParse(f *testing.F) {
 		if err == nil {
 			s.Names()
 			resolved, resolveErr := s.Resolve(Known{Columns: inferred})
-			if err = resolveErr; err == nil {
+			err = resolveErr
+			if err == nil {
 				checkRestores(t, resolved.Meaning)
 				return
 			}

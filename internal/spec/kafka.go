@@ -73,7 +73,8 @@ func (r *report) brokers(n *node) (brokers []string) {
 			r.fail(item, codeBadValue, "tls, sasl, user_env and password_env say how to connect", "a broker is written host:port")
 		}
 		for broker := range strings.SplitSeq(item.text, ",") { // as in Kafka's own bootstrap.servers
-			if broker = strings.TrimSpace(broker); broker != "" {
+			broker = strings.TrimSpace(broker)
+			if broker != "" {
 				brokers = append(brokers, broker)
 			}
 		}

@@ -63,7 +63,8 @@ func (r *report) section(n *node, keys []string) *node {
 
 func (r *report) unknownKey(in, key *node, keys []string) (meant string) {
 	name, _, glued := strings.Cut(key.text, ":") // what follows may be a secret
-	if meant = otherToolsKeys[name]; !slices.Contains(keys, meant) {
+	meant = otherToolsKeys[name]
+	if !slices.Contains(keys, meant) {
 		meant = diag.Suggest(name, keys)
 	}
 	hint, place := diag.Choose(name, "keys", keys), ""

@@ -126,7 +126,8 @@ func (n *node) nextCharacter(source string) (width int, space bool) {
 func (n *node) advance(source string, bytes int) string {
 	bytes = min(bytes, len(source))
 	for _, r := range source[:bytes] {
-		if n.column++; r == '\n' {
+		n.column++
+		if r == '\n' {
 			n.line, n.column = n.line+1, 1
 		}
 	}

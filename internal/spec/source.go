@@ -17,10 +17,12 @@ func (c *checker) checkSource() {
 		s.Files = append(s.Files, c.pathOrBucket(pattern))
 	}
 	elsewhere := c.atMostOne(section, "db", "db_env") != ""
-	if s.DB, s.DBEnv = c.database(section.get("db")), c.variable(section.get("db_env")); section.get("table") == nil {
+	s.DB, s.DBEnv = c.database(section.get("db")), c.variable(section.get("db_env"))
+	if section.get("table") == nil {
 		c.forbid(section, "applies only to a table", "set source.table, or take it out; the flow's own database is given with --db", "db", "db_env")
 	}
-	if s.Table = c.sourceTableName(section.get("table")); sameTable(s.Table, c.flow.Target) && !elsewhere {
+	s.Table = c.sourceTableName(section.get("table"))
+	if sameTable(s.Table, c.flow.Target) && !elsewhere {
 		c.fail(section.get("table"), codeConflict, "give the target another name", "the source table is the target itself")
 	}
 	s.RowSecurity = c.boolean(section.get("row_security"), false)

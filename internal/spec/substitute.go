@@ -93,19 +93,22 @@ func (s *substitution) replace(n *node, isExpression bool) bool {
 		case !v.valid || s.added > maxSpecBytes:
 			return false
 		}
-		if s.added += len(v.text); s.added > maxSpecBytes {
+		s.added += len(v.text)
+		if s.added > maxSpecBytes {
 			s.fail(n.at(m[0]), codeLimit, "use shorter values", "the variables add more than 1 MiB to the spec")
 			return false
 		}
 		before := n.text[done:m[0]]
 		text.WriteString(before)
-		if quote = openQuote(quote, before); isExpression && quote != 0 {
+		quote = openQuote(quote, before)
+		if isExpression && quote != 0 {
 			v.text = strings.ReplaceAll(v.text, string(quote), string(quote)+string(quote))
 		} else if isExpression && strings.HasSuffix(before, "-") && strings.HasPrefix(v.text, "-") {
 			text.WriteByte(' ') // two would start a comment
 		}
 		r := replacement{m[0], m[1], text.Len(), text.Len() + len(v.text)}
-		if replaced = append(replaced, r); isExpression && quote == 0 {
+		replaced = append(replaced, r)
+		if isExpression && quote == 0 {
 			unquoted = append(unquoted, r)
 		}
 		text.WriteString(v.text)

@@ -37,7 +37,8 @@ func (n *node) restoreTabs() {
 		for space := true; space && rest != ""; {
 			var width int
 			width, space = n.nextCharacter(rest)
-			if width = min(width, len(rest)); space {
+			width = min(width, len(rest))
+			if space {
 				spelled = append(spelled, rest[width-1])
 			}
 			rest = rest[width:]

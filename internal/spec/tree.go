@@ -23,7 +23,8 @@ func newTreeBuilder(r *report, text string) *treeBuilder {
 	b := &treeBuilder{report: r, text: text, untabbed: withoutTabs(text), anchors: map[string]*node{}}
 	offsets, start := make([]int32, 0, utf8.RuneCountInString(text)+1), 0
 	for i, c := range text + "\n" {
-		if offsets = append(offsets, int32(i)); c == '\n' {
+		offsets = append(offsets, int32(i))
+		if c == '\n' {
 			b.lines, start = append(b.lines, offsets[start:]), len(offsets)
 		}
 	}

@@ -125,7 +125,8 @@ func (b *treeBuilder) checkTokens(tokens token.Tokens) bool {
 		case token.SequenceEndType, token.MappingEndType:
 			brackets--
 		}
-		if dashes++; t.Type != token.SequenceEntryType && t.Type != token.MappingKeyType {
+		dashes++
+		if t.Type != token.SequenceEntryType && t.Type != token.MappingKeyType {
 			dashes = 0
 		}
 		switch {

@@ -36,7 +36,8 @@ func asKnown(w *work.Space) work.Version {
 		for i := range version.First {
 			version.First[i] = settled(old.First[i], version.First[i])
 		}
-		if version.End = settled(old.End, version.End); w.Clocked() {
+		version.End = settled(old.End, version.End)
+		if w.Clocked() {
 			version.Start = settled(old.Start, version.Start)
 		}
 	}
@@ -66,7 +67,8 @@ func withMarkers(w *work.Space, placed ir.Named) ir.Relation {
 	for i := range row.First {
 		row.First[i] = ir.If(isGap, gap.First[i], row.First[i])
 	}
-	if row.End = ir.If(isGap, gap.End, row.End); w.Clocked() {
+	row.End = ir.If(isGap, gap.End, row.End)
+	if w.Clocked() {
 		row.Start = ir.If(isGap, gap.Start, row.Start)
 	}
 	return ir.SelectFrom(ir.Where(ir.Join{Left: versions, Right: twice}, ir.Or(ir.Not(isGap), gap.In)), w.Shown(row))

@@ -81,7 +81,8 @@ func (r Foreign) Converted(from ir.Relation, order ir.Tuple, limit int, also ...
 	}
 	for i, c := range r.columns {
 		source := r.asRead(i)
-		if typed = append(typed, ir.Set(source, source)...); r.isExact(i) {
+		typed = append(typed, ir.Set(source, source)...)
+		if r.isExact(i) {
 			taken = append(taken, ir.Set(source, ir.Call(ir.OpCast, c.Type, r.sources[i].In(ir.Given)))...)
 			typed = append(typed, ir.Set(c, ir.If(program.OutOfRange(source), r.clamped(i), source))...)
 			continue

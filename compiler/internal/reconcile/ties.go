@@ -45,7 +45,8 @@ func precedenceAmong(w *work.Space, arrival ir.Expr) (order []ir.Order) {
 	e := w.Event
 	turn := ir.Tuple{w.From(work.New), arrival}
 	if e.Turn.Exists() { // no event is new then
-		if turn = turn[1:]; lastWins(w) {
+		turn = turn[1:]
+		if lastWins(w) {
 			turn[0] = e.Turn.Else(e.Arrival)
 		}
 	}
@@ -67,7 +68,8 @@ func batchOfCopy(w *work.Space) ir.Expr {
 	e, since := w.Event, int64(0)
 	var readAlike []ir.Expr
 	for _, f := range w.Fields {
-		if since = max(since, f.Since); f.Retired {
+		since = max(since, f.Since)
+		if f.Retired {
 			readAlike = append(readAlike, f.Value.IsNull(), ir.Not(ir.Holds(f.Inherited)))
 		}
 	}

@@ -120,7 +120,8 @@ func CheckIntact(w *work.Space) []ir.Step {
 	if w.Flow.Forgets {
 		tables = append(tables, w.Meta.Forgotten)
 	}
-	if tables = schema.Existing(tables...); len(tables) == 0 {
+	tables = schema.Existing(tables...)
+	if len(tables) == 0 {
 		return nil
 	}
 	var c census

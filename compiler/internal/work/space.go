@@ -156,7 +156,8 @@ func (w *Space) nameEventColumns() {
 		e.Original = column("original", ir.BigInt)
 	}
 	if w.Use == Asking {
-		if e.Refilled = (ir.Expr{}); len(w.Flow.Horizon) == 0 { // only an anchor needs what the target holds
+		e.Refilled = (ir.Expr{})
+		if len(w.Flow.Horizon) == 0 { // only an anchor needs what the target holds
 			e.OldFirst, e.OldStart, e.OldEnd, e.OldClock = nil, ir.Expr{}, ir.Expr{}, ir.Expr{}
 		}
 	}

@@ -57,7 +57,8 @@ func (f Flow) History(received []Event) (history []Version, err error) {
 	byKey := map[string][]Event{}
 	var truncates []Event
 	for _, event := range received {
-		if event = f.Filter(event); event.Action == Truncate {
+		event = f.Filter(event)
+		if event.Action == Truncate {
 			truncates = append(truncates, event)
 		} else {
 			byKey[event.Key] = append(byKey[event.Key], event)
@@ -207,11 +208,13 @@ func (f Flow) versions(key string, events []Event) (versions []Version) {
 		if open != nil && changes && (hadRow || !gone) {
 			open.End, open.Current = now, false
 			ended := *open
-			if versions, open = append(versions, ended), nil; gone && f.Markers {
+			versions, open = append(versions, ended), nil
+			if gone && f.Markers {
 				open = &Version{Key: key, Values: ended.Values, Start: now, Current: true, First: event.Sequence, Marker: true}
 			}
 		}
-		if before = row; event.Action == Delete {
+		before = row
+		if event.Action == Delete {
 			before = nil
 		}
 		if !gone {

@@ -107,7 +107,8 @@ func (p *Flow) Lines(count int) (lines []string) {
 	for range count {
 		seq, op := p.sequence(), "U"
 		event := model.Event{Key: strconv.Itoa(p.Random.IntN(12)), Sequence: []int64{seq}, Values: p.values()}
-		if event.Values["seq"] = strconv.FormatInt(seq, 10); p.Random.IntN(6) == 0 {
+		event.Values["seq"] = strconv.FormatInt(seq, 10)
+		if p.Random.IntN(6) == 0 {
 			event.Action, op = model.Delete, "D"
 		}
 		p.Events = append(p.Events, event)
@@ -177,7 +178,8 @@ func (p *Flow) WantedRows() []string {
 	var rows []model.Row
 	for _, version := range p.History() {
 		row := maps.Clone(version.Values)
-		if row["id"], row["__START_AT"] = version.Key, fmt.Sprint(version.Start); !version.Current {
+		row["id"], row["__START_AT"] = version.Key, fmt.Sprint(version.Start)
+		if !version.Current {
 			row["__END_AT"] = fmt.Sprint(version.End)
 		}
 		rows = append(rows, row)

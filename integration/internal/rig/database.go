@@ -49,7 +49,8 @@ type Database struct {
 func Each(t *testing.T, test func(t *testing.T, engine string), only ...string) {
 	t.Helper()
 	if len(only) == 0 {
-		if only = append([]string{DuckDB}, Servers...); runsOnTrino(t) {
+		only = append([]string{DuckDB}, Servers...)
+		if runsOnTrino(t) {
 			only = append(only, Trino)
 		}
 	}
@@ -219,7 +220,8 @@ func linesOf(db *sql.DB, query string) (lines []string, err error) {
 		}
 		err = rows.Scan(targets...)
 		for i, cell := range cells {
-			if texts[i] = cell.String; !cell.Valid {
+			texts[i] = cell.String
+			if !cell.Valid {
 				texts[i] = "NULL"
 			}
 		}

@@ -98,7 +98,8 @@ func readPostgresMessage(from io.Reader) (message []byte, sql string, err error)
 		left = binary.BigEndian.Uint32(message) - 5
 	}
 	message = append(message, make([]byte, left)...)
-	if _, err = io.ReadFull(from, message[5:]); message[0] == 'Q' {
+	_, err = io.ReadFull(from, message[5:])
+	if message[0] == 'Q' {
 		sql = string(message[5 : len(message)-1])
 	}
 	return message, sql, err

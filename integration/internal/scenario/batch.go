@@ -68,7 +68,8 @@ func (w *world) run(a action) {
 		step.Args, w.unreplayable = append(step.Args, again), true
 	}
 	if w.format == snapshots {
-		if step.Args = append(step.Args, "--allow-empty", "--allow-deletes", "--replace"); !w.has(versionFrom) {
+		step.Args = append(step.Args, "--allow-empty", "--allow-deletes", "--replace")
+		if !w.has(versionFrom) {
 			step.Args = append(step.Args, "--at", w.sequenceText(int64(a.number)))
 		}
 		w.apply(&step, w.snapshotBatch(a), a.has(split))
@@ -209,7 +210,8 @@ func (w *world) snapshotBatch(a action) batch {
 		b.text += w.format.write(w.flow, m) + "\n"
 		b.counts.Add("events", 1, 1)
 		s := partOf(m.Sequence[0], w.scopeOf(m.Key))
-		if s.Rows[m.Key], s.Times[m.Key] = m.Values, m.Time; bad {
+		s.Rows[m.Key], s.Times[m.Key] = m.Values, m.Time
+		if bad {
 			s.Rows[m.Key] = nil
 			b.counts.Add("quarantined", 1, 1)
 		}
@@ -307,7 +309,8 @@ func (w *world) fitTie(e *model.Event, conflict bool, earlier []model.Event) boo
 	case m.LastWins:
 		return true
 	}
-	if e.Values = upserts[0].Values; !conflict {
+	e.Values = upserts[0].Values
+	if !conflict {
 		return true
 	}
 	e.Values = maps.Clone(e.Values)

@@ -122,7 +122,8 @@ func (w *world) adopt(a action) {
 	if len(events) == 0 {
 		return
 	}
-	if w.started, w.adopted = true, true; w.format == snapshots {
+	w.started, w.adopted = true, true
+	if w.format == snapshots {
 		w.setLoads([]load{{version: -1, snapshots: w.adoptedSnapshots(events)}})
 	} else {
 		w.setLoads([]load{{events: events}})
@@ -176,7 +177,8 @@ func (w *world) oldTable(events []model.Event) []string {
 		row := w.keyRow(e.Key)
 		maps.Copy(row, e.Values)
 		label(row)
-		if row["valid_from"] = w.intervalText(e.Time); i+1 < len(events) && events[i+1].Key == e.Key {
+		row["valid_from"] = w.intervalText(e.Time)
+		if i+1 < len(events) && events[i+1].Key == e.Key {
 			row["valid_to"] = w.intervalText(events[i+1].Time)
 		}
 		var cells []string

@@ -188,7 +188,8 @@ func (d *drawer) batch() (lines []line) {
 
 // snapshot draws one that is the newest, is late, or replaces another.
 func (d *drawer) snapshot() (version int, lines []line) {
-	if version = 1 + d.IntN(d.latest+1); d.oneIn(2) {
+	version = 1 + d.IntN(d.latest+1)
+	if d.oneIn(2) {
 		version = d.latest + 1 + d.IntN(3)
 	}
 	d.latest = max(d.latest, version)

@@ -92,7 +92,8 @@ func (w *world) undo(a action) {
 			break
 		}
 		l := &loads[left[(a.number+n*a.number/7)%len(left)]]
-		if l.undone, step.Batches = true, append(step.Batches, l.file.Name); l.compacted {
+		l.undone, step.Batches = true, append(step.Batches, l.file.Name)
+		if l.compacted {
 			step.Refusal = "compacted"
 		}
 	}

@@ -44,7 +44,8 @@ func (w *world) mustHistory() []model.Version {
 
 // record adds a step, after which the tables must be as the world has them now.
 func (w *world) record(step Step) {
-	if step.Spec = w.spec(); w.started {
+	step.Spec = w.spec()
+	if w.started {
 		step.Tables, step.Sinks = w.tables(), map[string][]model.Row{}
 		w.past = append(slices.Clip(w.past), pastMoment{len(w.steps), w.loads})
 	}

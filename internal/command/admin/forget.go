@@ -44,7 +44,8 @@ func Forget(ctx context.Context, config session.Config, keys [][]string, act boo
 			}
 		}
 		steps := compiler.For(l).Forget(s.State.Meaning, erasure)
-		if p.SQL = s.Script(steps); !act {
+		p.SQL = s.Script(steps)
+		if !act {
 			return nil
 		}
 		if err := requireSameSinks(ctx, s, l); err != nil {

@@ -30,7 +30,8 @@ func Migrate(ctx context.Context, config session.Config, renames map[string]stri
 			} else {
 				p.addf("finish the migration that was interrupted")
 			}
-			if p.SQL = s.Script(steps); err != nil || !act {
+			p.SQL = s.Script(steps)
+			if err != nil || !act {
 				return err
 			}
 			if err := migration.Recover(ctx, s); err != nil {
@@ -58,7 +59,8 @@ func Migrate(ctx context.Context, config session.Config, renames map[string]stri
 			err = changeMeaning(ctx, s, p, next, changes, pendingRenames(s.State.Meaning, renames), act)
 		} else if outdated {
 			upgrade := ir.Program{Title: "Upgrade " + next.Target.String(), Target: schema.New(next).Target, Transaction: []ir.Step{s.Meta.Upgrade()}}
-			if p.SQL = s.Script(upgrade); act {
+			p.SQL = s.Script(upgrade)
+			if act {
 				err = s.Execute(ctx, upgrade)
 			}
 		}

@@ -46,7 +46,8 @@ func readOldTable(ctx context.Context, s *session.Session, a *Adoption) (*oldTab
 	}
 	t := &oldTable{OldHistory: program.OldHistory{Table: a.Table}, output: flow.Output{Deleted: "dbt_is_deleted"}}
 	t.columns = slices.DeleteFunc(columns, func(c value.Column) bool { return strings.HasPrefix(c.Name, flow.ReservedPrefix) })
-	if t.own, err = storedMeaning(ctx, s, a.Table); err != nil {
+	t.own, err = storedMeaning(ctx, s, a.Table)
+	if err != nil {
 		return nil, err
 	}
 	candidates := usualIntervals
@@ -139,12 +140,15 @@ func (t *oldTable) resolve(s *session.Session, a Adoption) (*flow.Flow, error) {
 	if t.own != nil && next.Output.SurrogateKey != "" {
 		t.ID = cmp.Or(t.ID, t.own.Output.SurrogateKey)
 	}
-	if next.KeepsIDs = t.ID != ""; next.KeepsIDs && next.Output.SurrogateKey == "" {
+	next.KeepsIDs = t.ID != ""
+	if next.KeepsIDs && next.Output.SurrogateKey == "" {
 		return nil, diag.Spec.Errorf("the spec gives the target no column for the ids to keep").
 			WithHint("add surrogate_key: %s under output", t.ID)
 	}
-	if t.Forgets = t.own != nil && t.own.Forgets; t.Forgets {
-		if next.Forgets = true; !session.KnowsForgottenKeys(t.own, &next.Meaning) {
+	t.Forgets = t.own != nil && t.own.Forgets
+	if t.Forgets {
+		next.Forgets = true
+		if !session.KnowsForgottenKeys(t.own, &next.Meaning) {
 			return nil, diag.Spec.Errorf("the flow %s has forgotten some keys, and would not know them again by this "+
 				"spec's", t.Table).
 				WithHint("give the keys the names and the types that they have there")
@@ -210,7 +214,8 @@ func (t *oldTable) describeChanges(p *Proposal, l *schema.Layout, engine ir.Capa
 		if isKept && now.Type.Kind != c.Type.Kind {
 			p.addf("change the type of %s from %s to %s", now.Name, c.Type, now.Type)
 		}
-		if kept = append(kept, now.Name); now.Type.Kind == value.Text && t.isData(c, next) {
+		kept = append(kept, now.Name)
+		if now.Type.Kind == value.Text && t.isData(c, next) {
 			texts = append(texts, now.Name)
 		}
 	}

@@ -63,7 +63,8 @@ func Reset(ctx context.Context, config session.Config, all, act bool) (Proposal,
 			tables = append(tables, staged.Claims(f.Target))
 		}
 		steps := compiler.For(f).Reset(tables, spared)
-		if p.SQL = s.Script(steps); !act {
+		p.SQL = s.Script(steps)
+		if !act {
 			return nil
 		}
 		mirrors := ownMirrors(ctx, s)

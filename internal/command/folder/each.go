@@ -29,7 +29,8 @@ func Each(flows []*Flow, limit int, do func(f *Flow, ready func()) error) []erro
 			}()
 		}
 		e := <-events
-		if isReady[e.flow] = true; e.ended {
+		isReady[e.flow] = true
+		if e.ended {
 			running--
 			ended++
 		}

@@ -83,8 +83,10 @@ func (f *folding) take(ctx context.Context, change sink.Change) error {
 			return fmt.Errorf("the fold %s, group %q: %w", f.name, name, err)
 		}
 		g.Apply(change.Shape, row, i == 1)
-		if g.rows += int64(2*i - 1); g.rows == 0 { // if it fills again, it starts from the initial state
-			if g.State, err = f.Open(""); err != nil {
+		g.rows += int64(2*i - 1)
+		if g.rows == 0 { // if it fills again, it starts from the initial state
+			g.State, err = f.Open("")
+			if err != nil {
 				return err
 			}
 		}
@@ -106,7 +108,8 @@ func (f *folding) group(ctx context.Context, name string) (g *group, err error) 
 	}
 	var stored store.FoldState
 	if !f.batch.Whole {
-		if stored, err = f.store.FoldState(ctx, f.name, name); err != nil {
+		stored, err = f.store.FoldState(ctx, f.name, name)
+		if err != nil {
 			return nil, err
 		}
 	}

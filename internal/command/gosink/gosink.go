@@ -56,7 +56,8 @@ func deliveringOnce(ctx context.Context, config session.Config, spec flow.Sink, 
 		if err := s.Disconnect(); err != nil {
 			return err
 		}
-		if s.Conn, err = s.DB.ConnectAsWriter(ctx, s.Meta.SinkLock(spec.Name), "the sink "+spec.Name); err != nil {
+		s.Conn, err = s.DB.ConnectAsWriter(ctx, s.Meta.SinkLock(spec.Name), "the sink "+spec.Name)
+		if err != nil {
 			return err
 		}
 		if err := s.Load(ctx); err != nil {

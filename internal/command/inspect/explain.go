@@ -84,7 +84,8 @@ func (e *explainer) read(ctx context.Context, queries program.Explanation) error
 	conn, l, parts := e.session.Conn, e.past.Layout, map[string]string{}
 	err := conn.Query(ctx, queries.Parts, func(row []value.Value) error {
 		sequence, rest := e.split(row)
-		if parts[strings.Join(sequence, "\x00")] = rest[0].Text; rest[0].Text == program.Truncated {
+		parts[strings.Join(sequence, "\x00")] = rest[0].Text
+		if rest[0].Text == program.Truncated {
 			e.events = append(e.events, render.Event{Sequence: sequence, Part: rest[0].Text, Batch: engine.Integer(rest[1])})
 		}
 		return nil
@@ -178,7 +179,8 @@ func (e *explainer) nameSources(ctx context.Context) error {
 		return nil
 	})
 	for i, event := range e.events {
-		if e.events[i].Source = sources[event.Batch]; e.past.Undos.Of(event.Batch) > 0 {
+		e.events[i].Source = sources[event.Batch]
+		if e.past.Undos.Of(event.Batch) > 0 {
 			e.events[i].Part = program.Undone
 		}
 	}

@@ -34,7 +34,8 @@ func intendedFlow(ctx context.Context, s *session.Session) (*flow.Flow, error) {
 	var found session.Found
 	if !s.State.HasBatches() {
 		var err error
-		if found, err = sampleSource(ctx, s); err != nil {
+		found, err = sampleSource(ctx, s)
+		if err != nil {
 			return nil, err
 		}
 	}

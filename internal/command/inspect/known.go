@@ -27,7 +27,8 @@ func knownRows(ctx context.Context, s *session.Session, at string, key []value.V
 			return nil, diag.Spec.Errorf("--known-at %q is neither a batch's number nor a time", at).
 				WithHint("scd2c log lists both; write a time as 2025-03-04T12:00:00Z")
 		}
-		if batch, err = s.Store().LastBy(ctx, instant.Text); err != nil {
+		batch, err = s.Store().LastBy(ctx, instant.Text)
+		if err != nil {
 			return nil, err
 		}
 	}

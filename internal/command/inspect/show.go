@@ -64,7 +64,8 @@ func ShowSQL(ctx context.Context, config session.Config, view View) (sql string,
 		}
 		query, purpose := store.BadRows(s.Meta), "the quarantine of "+f.Target.String()
 		if !view.wantsQuarantine(f) {
-			if query, err = view.query(ctx, s, f); err != nil {
+			query, err = view.query(ctx, s, f)
+			if err != nil {
 				return err
 			}
 			purpose = "the rows of " + f.Output(view.Aggregate).Table.String()
@@ -131,7 +132,8 @@ func selection(f *schema.Layout, view View) (only store.Selection, err error) {
 	case view.AsOf != "" && (view.Aggregate != "" || !f.History()):
 		return only, diag.Spec.Errorf("--as-of needs a history, and this table holds only present values")
 	case view.AsOf != "":
-		if only.AsOf, err = parseAsOf(view.AsOf, f.Flow.IntervalType()); err != nil {
+		only.AsOf, err = parseAsOf(view.AsOf, f.Flow.IntervalType())
+		if err != nil {
 			return only, err
 		}
 	}
@@ -168,7 +170,8 @@ func ParseKey(parts []string, columns []value.Column, whole bool) ([]value.Value
 	key := make([]value.Value, len(parts))
 	for i, part := range parts {
 		var err error
-		if key[i], err = value.Parse(part, columns[i].Type); err != nil {
+		key[i], err = value.Parse(part, columns[i].Type)
+		if err != nil {
 			return nil, diag.Spec.Errorf("--key %q is no value of %s, a %s: %w", part, columns[i].Name, columns[i].Type, err)
 		}
 	}

@@ -120,7 +120,8 @@ func isRemote(source flow.Source) bool {
 // findWaiting lets no fault of the source hide the rest of the status.
 func findWaiting(ctx context.Context, s *session.Session, f *schema.Layout, status *Status) {
 	var err error
-	if status.Waiting, err = runner.FindWaiting(ctx, s, f); err != nil {
+	status.Waiting, err = runner.FindWaiting(ctx, s, f)
+	if err != nil {
 		status.SourceError = render.WithoutPasswords(err.Error())
 	}
 }

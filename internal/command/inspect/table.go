@@ -22,7 +22,8 @@ func SpecFromTable(ctx context.Context, db *engine.DB, source flow.Source) (spec
 		var columns []value.Column
 		var key []string
 		for _, column := range described {
-			if columns = append(columns, column.Column); column.InPrimaryKey {
+			columns = append(columns, column.Column)
+			if column.InPrimaryKey {
 				key = append(key, column.Name)
 			}
 		}

@@ -107,7 +107,8 @@ func load(
 		if contexts[row.Batch] != nil || err != nil {
 			continue
 		}
-		if contexts[row.Batch] = new(Contexts); hasContexts {
+		contexts[row.Batch] = new(Contexts)
+		if hasContexts {
 			err = contexts[row.Batch].load(ctx, books, row.Batch)
 		}
 	}
@@ -139,7 +140,8 @@ func (q *quarantine) reread(ctx context.Context, rows []store.BadRow, contexts m
 			stopped = each(&numbered)
 			return stopped
 		})
-		if stopped = cmp.Or(stopped, ctx.Err()); stopped != nil {
+		stopped = cmp.Or(stopped, ctx.Err())
+		if stopped != nil {
 			return stopped
 		} else if err == nil {
 			continue

@@ -119,7 +119,8 @@ func (r Redactor) Row(input *program.Row, malformed bool) {
 	if len(r.secrets) == 0 {
 		return
 	}
-	if input.Record = (value.Value{}); malformed {
+	input.Record = (value.Value{})
+	if malformed {
 		input.Record, input.Unsure = value.Of(program.Withheld), value.Of("true")
 		clear(input.Values)
 	}

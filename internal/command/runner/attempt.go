@@ -146,7 +146,8 @@ func (a *attempt) try(ctx context.Context) error {
 	}
 	err := a.load(ctx)
 	if _, unknown := errors.AsType[*format.UnknownColumnsError](err); unknown && r.flow().OnNewColumn == flow.AddNewColumns && r.committer.mode().evolves {
-		if err = r.addColumns(ctx, b); err == nil {
+		err = r.addColumns(ctx, b)
+		if err == nil {
 			err = a.load(ctx)
 		}
 	}
@@ -167,7 +168,8 @@ func (a *attempt) try(ctx context.Context) error {
 	if err := a.spellings.prepare(ctx, r); err != nil {
 		return err
 	}
-	if err = a.commitAllowed(ctx); errors.Is(err, engine.ErrNoMemory) && a.inMemory() {
+	err = a.commitAllowed(ctx)
+	if errors.Is(err, engine.ErrNoMemory) && a.inMemory() {
 		a.onDisk = true
 		err = a.commitAllowed(ctx)
 	}

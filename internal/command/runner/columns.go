@@ -39,7 +39,8 @@ func (r *run) fit(ctx context.Context, b *source.Batch) error {
 	} else if !spec.HasColumns() {
 		r.progress(b, "finding the types", 0, 0)
 		var err error
-		if found.Columns, err = FirstColumns(ctx, r.session, b, r.warnings.warn, r.leftOut); err != nil {
+		found.Columns, err = FirstColumns(ctx, r.session, b, r.warnings.warn, r.leftOut)
+		if err != nil {
 			return err
 		}
 		if len(found.Columns) == 0 && spec.Settings.Source.Snapshots {
@@ -107,7 +108,8 @@ func (r *run) addColumns(ctx context.Context, b *source.Batch) error {
 		}
 	}
 	if !state.HasBatches() {
-		if found.Version = f.Version; !s.Spec.HasColumns() {
+		found.Version = f.Version
+		if !s.Spec.HasColumns() {
 			found.Columns = columns
 		}
 	} else if !b.InDatabase && r.committer.mode().permanent {

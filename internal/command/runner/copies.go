@@ -32,8 +32,10 @@ func (a *attempt) takeInSameVersions(ctx context.Context) (merged bool, err erro
 	}
 	waiting := map[string]copies{}
 	for _, name := range queue.Names() {
-		if waiting[name], known = r.queued[name]; !known {
-			if waiting[name], err = r.peek(ctx, queue, name); err != nil {
+		waiting[name], known = r.queued[name]
+		if !known {
+			waiting[name], err = r.peek(ctx, queue, name)
+			if err != nil {
 				return false, err
 			}
 		}

@@ -37,7 +37,8 @@ func (r *run) readRows(ctx context.Context, b *source.Batch) (*program.Batch, er
 // readInput runs the read. Of a table in another database it first copies so many rows, or all for 0.
 func (r *run) readInput(ctx context.Context, steps *program.Batch, most int64) (copied int64, err error) {
 	if steps.Copy != nil {
-		if copied, err = r.copyTable(ctx, steps.Copy, most); err != nil {
+		copied, err = r.copyTable(ctx, steps.Copy, most)
+		if err != nil {
 			return 0, err
 		}
 	}

@@ -37,7 +37,8 @@ func (all *deletions) add(ctx context.Context, a *attempt, batch *program.Batch)
 	columns, n := program.DeletionColumns(a.run.flow()), 0
 	var d deletion
 	return a.run.session.Conn.Each(ctx, batch.Deletions, ir.Tuple{columns.Version}, func() error {
-		if n++; n > len(*all) {
+		n++
+		if n > len(*all) {
 			*all = append(*all, deletion{version: d.version, rows: d.rows})
 		}
 		sum := &(*all)[n-1]
@@ -125,7 +126,8 @@ func (a *attempt) commitAllowed(ctx context.Context) error {
 		if refusal != nil {
 			more.refused = append(refusal.refused, more.refused...)
 		}
-		if refusal = more; !a.run.committer.mode().permanent || refusal.all {
+		refusal = more
+		if !a.run.committer.mode().permanent || refusal.all {
 			return refusal
 		} else if try == mostTriesWithout {
 			return fmt.Errorf("none of the batch is applied, since one snapshot after another deletes too much: %w", refusal)

@@ -51,7 +51,8 @@ func (d *dryRun) open(ctx context.Context, r *run, next *flow.Flow) error {
 	}
 	missing := slices.ContainsFunc(l.Needed(), func(t *ir.Table) bool { return !catalog.Has(t) })
 	if missing || !s.State.HasBatches() || next.JSON() != s.State.Meaning.JSON() {
-		if l, err = s.Scratch(ctx, *next, func(*schema.Layout, *ir.Table) bool { return true }); err != nil {
+		l, err = s.Scratch(ctx, *next, func(*schema.Layout, *ir.Table) bool { return true })
+		if err != nil {
 			return err
 		}
 	}

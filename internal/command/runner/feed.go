@@ -22,7 +22,8 @@ import (
 
 // resumeLog finds what to judge the next messages by, for a flow that has stored nothing of its log.
 func (r *run) resumeLog(ctx context.Context, f *flow.Flow) error {
-	if r.resumedLog = ""; !f.OldOrder() || !r.session.State.HasBatches() {
+	r.resumedLog = ""
+	if !f.OldOrder() || !r.session.State.HasBatches() {
 		return nil
 	}
 	if r.positions[store.FeedLog] == "" {

@@ -19,7 +19,8 @@ func (a *attempt) fetch(ctx context.Context) (done bool, err error) {
 		return false, nil
 	}
 	lookup := r.newAttempt(b)
-	if lookup.content, err = r.contentOf(ctx, b.Stamp); err != nil {
+	lookup.content, err = r.contentOf(ctx, b.Stamp)
+	if err != nil {
 		return false, err
 	}
 	if lookup.content != "" {
@@ -46,7 +47,8 @@ func (r *run) contentOf(ctx context.Context, stamp string) (_ string, err error)
 		return "", nil
 	}
 	if !r.tables.hasPositions {
-		if r.tables.hasPositions, err = s.Store().Has(ctx, s.Meta.Positions); !r.tables.hasPositions {
+		r.tables.hasPositions, err = s.Store().Has(ctx, s.Meta.Positions)
+		if !r.tables.hasPositions {
 			return "", err
 		}
 	}

@@ -32,11 +32,13 @@ func (a *attempt) load(ctx context.Context) (err error) {
 	if a.batch.InDatabase {
 		return a.readTable(ctx)
 	}
-	if a.viewed, err = a.viewParquet(ctx); err != nil || a.viewed {
+	a.viewed, err = a.viewParquet(ctx)
+	if err != nil || a.viewed {
 		return err
 	}
 	if a.stage == nil {
-		if a.stage, err = a.decode(ctx); err != nil {
+		a.stage, err = a.decode(ctx)
+		if err != nil {
 			return err
 		}
 	}
@@ -148,7 +150,8 @@ func (a *attempt) decode(ctx context.Context) (*engine.Stage, error) {
 		}
 		input := a.inputRow(part, row, &config)
 		redactor.Row(&input, row.Malformed)
-		if input.Absent = absent.of(row); input.Record.Valid {
+		input.Absent = absent.of(row)
+		if input.Record.Valid {
 			a.noteContext(input.Arrival, part, row)
 		}
 		input.Action, input.Time, input.Position = value.Of(string(row.Event.Action)), row.Event.Time, position

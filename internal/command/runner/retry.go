@@ -64,7 +64,8 @@ func (r *run) reconnect(ctx context.Context) error {
 			s.Spec.Target).
 			WithHint("run the command again")
 	}
-	if r.outdated = r.outdated || s.State.Meaning.JSON() != r.flow().JSON(); !r.outdated {
+	r.outdated = r.outdated || s.State.Meaning.JSON() != r.flow().JSON()
+	if !r.outdated {
 		return nil
 	}
 	if !s.State.HasBatches() { // its first batch opens it

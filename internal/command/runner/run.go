@@ -54,7 +54,8 @@ func newRun(s *session.Session, job Job, c committer) *run {
 	job.BatchRows, job.BatchInterval = cmp.Or(job.BatchRows, DefaultBatchRows), cmp.Or(job.BatchInterval, DefaultBatchInterval)
 	job.StdinName = cmp.Or(job.StdinName, "standard input")
 	r := &run{session: s, job: job, committer: c, warnings: warnings{s.Config, map[string]bool{}}, positions: map[string]string{}}
-	if r.monitor = job.Monitor; job.Monitor == nil {
+	r.monitor = job.Monitor
+	if job.Monitor == nil {
 		r.monitor = unmonitored{}
 	}
 	return r
@@ -86,7 +87,8 @@ func Run(ctx context.Context, config session.Config, job Job) error {
 		if errors.Is(err, context.Canceled) && job.Follow {
 			err = nil
 		}
-		if err = errors.Join(err, c.finish(ctx, r)); err != nil {
+		err = errors.Join(err, c.finish(ctx, r))
+		if err != nil {
 			r.remember(ctx, err)
 		} else if ctx.Err() == nil {
 			r.succeeded(ctx)
@@ -133,7 +135,8 @@ func (interruption) Error() string {
 
 func (r *run) applyAll(ctx context.Context) error {
 	resume := func() error { return r.retrying(ctx, func() error { return r.resume(ctx) }) }
-	if r.untried = r.changesColumns(); !r.untried {
+	r.untried = r.changesColumns()
+	if !r.untried {
 		if err := resume(); err != nil {
 			return err
 		}

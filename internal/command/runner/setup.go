@@ -15,7 +15,8 @@ import (
 // setUp makes the flow's tables, and trims its undo records.
 func (d *durable) setUp(ctx context.Context, s *session.Session, l *schema.Layout) error {
 	steps := compiler.For(l).Setup()
-	if d.trimDue = nextTrim(l); !s.State.HasBatches() {
+	d.trimDue = nextTrim(l)
+	if !s.State.HasBatches() {
 		return s.Prepare(ctx, steps)
 	}
 	limits, err := storedLimits(ctx, s, l)

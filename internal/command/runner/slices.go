@@ -76,7 +76,8 @@ func (a *attempt) commit(ctx context.Context) error {
 		return err
 	}
 	if split.slices > 1 && a.run.flow().Snapshots() {
-		if split.name, err = a.snapshotSlicesName(ctx); err != nil {
+		split.name, err = a.snapshotSlicesName(ctx)
+		if err != nil {
 			return err
 		}
 	}
@@ -216,7 +217,8 @@ func (a *attempt) commitSlice(ctx context.Context, batch *program.Batch, slice i
 		for i, step := range steps {
 			r.progress(a.batch, string(step.Phase), slice*int64(len(steps))+int64(i), split.transactions*int64(len(steps)))
 			if i == len(batch.Check) {
-				if err = deleted.add(ctx, a, batch); err == nil && split.slices == 1 {
+				err = deleted.add(ctx, a, batch)
+				if err == nil && split.slices == 1 {
 					err = a.judge(*deleted)
 				}
 			}

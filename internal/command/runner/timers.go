@@ -13,7 +13,8 @@ func (due timers) expire(periods map[string]time.Duration) (names []string) {
 		if started && now.Before(at) {
 			continue
 		}
-		if due[name] = now.Add(period); started {
+		due[name] = now.Add(period)
+		if started {
 			names = append(names, name)
 		}
 	}

@@ -38,7 +38,8 @@ func (a *attempt) tryNewColumns(ctx context.Context) (done bool, err error) {
 		return false, r.checkTable(ctx, a.batch, next)
 	}
 	lookup := r.beside(schema.New(next)).newAttempt(a.batch)
-	if done, err = lookup.identifyFiles(ctx); done || err != nil {
+	done, err = lookup.identifyFiles(ctx)
+	if done || err != nil {
 		a.summary = lookup.summary
 		return done, err
 	}

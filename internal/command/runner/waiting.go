@@ -28,7 +28,8 @@ func (w *Waiting) add(name string, written time.Time) *Waiting {
 	if w == nil {
 		w = &Waiting{}
 	}
-	if w.Batches++; len(w.Sources) < mostNamed {
+	w.Batches++
+	if len(w.Sources) < mostNamed {
 		w.Sources = append(w.Sources, name)
 	}
 	if w.Batches == 1 || written.Before(w.Since) {
@@ -97,7 +98,8 @@ func (r *run) waitingMessages(ctx context.Context) (w *Waiting, err error) {
 	if has, err := s.Store().Has(ctx, s.Meta.Positions); err != nil {
 		return nil, err
 	} else if has {
-		if r.positions[store.Kafka], err = s.Store().Position(ctx, store.Kafka); err != nil {
+		r.positions[store.Kafka], err = s.Store().Position(ctx, store.Kafka)
+		if err != nil {
 			return nil, err
 		}
 	}

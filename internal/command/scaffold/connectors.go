@@ -167,7 +167,8 @@ func (d *draft) nameColumns() {
 	names := []string{"op"}
 	if kind(1) == value.Text && kind(2) == value.Text && kind(3) == value.BigInt &&
 		d.all(3, func(ts string) bool { return len(ts) == 18 }) {
-		if names = append(names, "ticdc_table", "ticdc_schema", "ticdc_commit_ts"); kind(4) == value.Boolean {
+		names = append(names, "ticdc_table", "ticdc_schema", "ticdc_commit_ts")
+		if kind(4) == value.Boolean {
 			names = append(names, "ticdc_is_update")
 		}
 	}

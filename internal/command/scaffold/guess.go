@@ -103,7 +103,8 @@ func (d *draft) guess() {
 		}
 		d.keys = slices.DeleteFunc(d.keys, func(key string) bool { return slices.Contains(d.order, d.index(key)) || slices.Contains(d.except, key) })
 	}
-	if d.keysAreKnown = len(d.keys) > 0; !d.keysAreKnown {
+	d.keysAreKnown = len(d.keys) > 0
+	if !d.keysAreKnown {
 		d.guessKeys()
 	}
 	for i, t := range wasOfType { // they lose nothing so, unless they order rows

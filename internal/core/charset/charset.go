@@ -46,7 +46,8 @@ func Detect(head, stated string) (name string, markBytes int) {
 			return bom.name, len(bom.mark)
 		}
 	}
-	if stated = strings.ToLower(stated); stated != "" && stated != "utf-16" {
+	stated = strings.ToLower(stated)
+	if stated != "" && stated != "utf-16" {
 		return stated, 0
 	}
 	var zeros [2]int // at even and at odd offsets

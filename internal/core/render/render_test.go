@@ -22,7 +22,8 @@ func printed(t *testing.T, open func(io.Writer) Rows, rows ...[]string) string {
 	for _, cells := range rows {
 		row = row[:0]
 		for _, text := range cells {
-			if row = append(row, value.Value{}); text != null {
+			row = append(row, value.Value{})
+			if text != null {
 				row[len(row)-1] = value.Value{Text: text, Valid: true}
 			}
 		}

@@ -50,7 +50,8 @@ func (t *table) Add(row []value.Value) error {
 	if t.widths != nil {
 		return t.write(cells)
 	}
-	if t.held = append(t.held, cells); len(t.held) > measuredRows {
+	t.held = append(t.held, cells)
+	if len(t.held) > measuredRows {
 		return t.flushSample()
 	}
 	return nil
@@ -78,7 +79,8 @@ func (t *table) write(cells []string) error {
 	padded := make([]string, len(cells))
 	for i, text := range cells {
 		padding := strings.Repeat(" ", max(t.widths[i]-uniseg.StringWidth(text), 0))
-		if padded[i] = text + padding; t.columns[i].Type.IsNumber() {
+		padded[i] = text + padding
+		if t.columns[i].Type.IsNumber() {
 			padded[i] = padding + text
 		}
 	}

@@ -27,11 +27,14 @@ func cutClock(text string) (c clock, rest string, err error) {
 		return c, "", ErrSyntax
 	}
 	var fraction string
-	if rest = text[5:]; strings.HasPrefix(rest, ":") {
-		if c.second = twoDigits(rest, 1); c.second < 0 {
+	rest = text[5:]
+	if strings.HasPrefix(rest, ":") {
+		c.second = twoDigits(rest, 1)
+		if c.second < 0 {
 			return c, "", ErrSyntax
 		}
-		if rest = rest[3:]; len(rest) > 1 && rest[0] == '.' && isDigit(rest[1]) {
+		rest = rest[3:]
+		if len(rest) > 1 && rest[0] == '.' && isDigit(rest[1]) {
 			fraction, rest = cutDigits(rest[1:])
 		}
 	}
@@ -42,7 +45,8 @@ func cutClock(text string) (c clock, rest string, err error) {
 		return c, "", ErrTooFine
 	}
 	for i := range 6 {
-		if c.micro *= 10; i < len(fraction) {
+		c.micro *= 10
+		if i < len(fraction) {
 			c.micro += int(fraction[i] - '0')
 		}
 	}
@@ -117,10 +121,12 @@ func parseMoment(text string, kind Kind) (string, error) {
 			return "", ErrSyntax
 		}
 		var err error
-		if c, rest, err = cutClock(rest[1:]); err != nil {
+		c, rest, err = cutClock(rest[1:])
+		if err != nil {
 			return "", err
 		}
-		if offset, err = parseOffset(rest); err != nil {
+		offset, err = parseOffset(rest)
+		if err != nil {
 			return "", err
 		}
 	}

@@ -35,7 +35,8 @@ func scanNumber(text string, buffer []byte) (number, error) {
 	var exponent int64
 	if rest != "" {
 		var err error
-		if exponent, err = strconv.ParseInt(rest[1:], 10, 30); errors.Is(err, strconv.ErrRange) {
+		exponent, err = strconv.ParseInt(rest[1:], 10, 30)
+		if errors.Is(err, strconv.ErrRange) {
 			return number{}, errRange
 		} else if err != nil {
 			return number{}, ErrSyntax

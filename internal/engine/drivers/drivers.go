@@ -33,7 +33,8 @@ func Open(address string, options engine.Options) (*engine.DB, error) {
 	case address == "":
 		return nil, diag.Spec.Errorf("no database is named").WithHint("%s", addressForms)
 	case isURL:
-		if open = byScheme[strings.ToLower(scheme)]; open == nil {
+		open = byScheme[strings.ToLower(scheme)]
+		if open == nil {
 			return nil, diag.Spec.Errorf("the database's URL is of a kind that scd2c does not know").
 				WithHint("%s", addressForms)
 		}

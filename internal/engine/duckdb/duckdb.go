@@ -126,7 +126,8 @@ func (f *file) Connect(ctx context.Context) (*engine.Link, error) {
 	}
 	shared.users++
 	leave := func() error {
-		if shared.users--; shared.users > 0 {
+		shared.users--
+		if shared.users > 0 {
 			return nil
 		}
 		defer func() { shared.closedAt = time.Now() }()
@@ -138,9 +139,11 @@ func (f *file) Connect(ctx context.Context) (*engine.Link, error) {
 		return errors.Join(engine.Release(spare, true), pool.Close())
 	}
 	conn, ready := shared.spare, shared.spare != nil
-	if shared.spare = nil; !ready {
+	shared.spare = nil
+	if !ready {
 		var err error
-		if conn, err = shared.pool.Conn(ctx); err != nil {
+		conn, err = shared.pool.Conn(ctx)
+		if err != nil {
 			return nil, errors.Join(f.refusal(err), leave())
 		}
 	}

@@ -33,7 +33,8 @@ func (f *file) Export(ctx context.Context, c *engine.Conn, query string, types [
 			return nil
 		}
 		for i, t := range types {
-			if row[i], err = readField(in, t); err != nil {
+			row[i], err = readField(in, t)
+			if err != nil {
 				return fmt.Errorf("reading the rows back from a temporary file: %w", err)
 			}
 		}
@@ -63,7 +64,8 @@ func readField(in *bufio.Reader, t value.Type) (v value.Value, err error) {
 	if text == nil {
 		return v, nil
 	}
-	if v = value.Of(string(text[:len(text)-1])); t.Kind == value.Blob { // a quote, a backslash or an unprintable byte is written \xNN
+	v = value.Of(string(text[:len(text)-1]))
+	if t.Kind == value.Blob { // a quote, a backslash or an unprintable byte is written \xNN
 		v.Text, err = strconv.Unquote(`"` + v.Text + `"`)
 	}
 	return v, err

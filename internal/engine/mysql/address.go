@@ -36,7 +36,8 @@ func parseURL(address, password string) (config *mysql.Config, name string, err 
 	if config.DBName == "" {
 		return nil, "", diag.Spec.Errorf("%s names no database", name).WithHint("end the URL with /DATABASE")
 	}
-	if config.Passwd, err = engine.PasswordOf(u, password); err != nil {
+	config.Passwd, err = engine.PasswordOf(u, password)
+	if err != nil {
 		return nil, "", err
 	}
 	return config, name, diag.Spec.Wrap(configureTLS(config, cmp.Or(u.Hostname(), "localhost"), query))

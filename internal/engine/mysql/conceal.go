@@ -70,7 +70,8 @@ func (e concealingEncoder) Load(ctx context.Context, c *engine.Conn, file *scrat
 		sql := []byte{'('}
 		for len(row) > 0 {
 			length, width := binary.Varint(row)
-			if row = row[width:]; length < 0 {
+			row = row[width:]
+			if length < 0 {
 				sql = append(sql, "NULL,"...)
 				continue
 			}

@@ -55,7 +55,8 @@ func (s *server) Connect(ctx context.Context) (*engine.Link, error) {
 	l := &engine.Link{Conn: conn, Close: func(reusable bool) error { return engine.Release(conn, reusable) }}
 	var version string
 	var id uint64
-	if err = conn.QueryRowContext(ctx, "SELECT VERSION(), CONNECTION_ID()").Scan(&version, &id); err == nil {
+	err = conn.QueryRowContext(ctx, "SELECT VERSION(), CONNECTION_ID()").Scan(&version, &id)
+	if err == nil {
 		l.Dialect, err = s.detect(ctx, conn, version)
 	}
 	if err != nil {

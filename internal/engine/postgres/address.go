@@ -76,18 +76,21 @@ func parseURL(text, fallbackPassword string) (a address, err error) {
 	if err != nil {
 		return a, err
 	}
-	if a.sessionPooler = query.Get("pool_mode") == "session"; query.Has("pool_mode") && !a.sessionPooler {
+	a.sessionPooler = query.Get("pool_mode") == "session"
+	if query.Has("pool_mode") && !a.sessionPooler {
 		return a, diag.Spec.Errorf("scd2c needs one session for its lock and its work tables, so pool_mode can only " +
 			"be session").
 			WithHint("connect to the server itself")
 	}
 	query.Del("password_file")
 	query.Del("pool_mode")
-	if u.User = url.User(u.User.Username()); defaultUser {
+	u.User = url.User(u.User.Username())
+	if defaultUser {
 		u.User = nil
 	}
 	u.Path, u.RawQuery = cmp.Or(u.Path, "/"), strings.ReplaceAll(query.Encode(), "+", "%20")
-	if a.config, err = pgx.ParseConfig(u.String()); err != nil {
+	a.config, err = pgx.ParseConfig(u.String())
+	if err != nil {
 		return a, diag.Spec.Errorf("the database's URL or a PG variable is wrong: %s", withoutURL(err)).
 			WithHint("docs/postgres.md lists the parameters")
 	}

@@ -38,7 +38,8 @@ func parseURL(text, fallbackPassword string) (a address, err error) {
 	if a.schema == "" || strings.Contains(a.schema, "/") {
 		return a, diag.Spec.Errorf("the database's URL must name a catalog and a schema").WithHint("give %s", form)
 	}
-	if a.authorization, err = authorization(u, fallbackPassword); err != nil {
+	a.authorization, err = authorization(u, fallbackPassword)
+	if err != nil {
 		return a, err
 	}
 	mode, ca := query.Get("tls"), query.Get("tls_ca")

@@ -50,7 +50,8 @@ func Open(s *textio.Input) (*File, error) {
 		return nil, fmt.Errorf("%s: %w", s.Name, record.Damaged(errors.New("its Avro header cannot be read")))
 	}
 	var err error
-	if f.Schema, err = Parse(string(header.Meta["avro.schema"])); err != nil {
+	f.Schema, err = Parse(string(header.Meta["avro.schema"]))
+	if err != nil {
 		return nil, diag.Data.Errorf("%s: cannot use its Avro schema: %w", s.Name, err).
 			WithHint("export it again, with a record for each row")
 	}
@@ -86,7 +87,8 @@ func (f *File) Each(each func(json.Item) error) error {
 		}
 		d := f.decoder(block)
 		for ; count > 0; count-- {
-			if text, item.Problem = d.next(text[:0]); d.Error != nil {
+			text, item.Problem = d.next(text[:0])
+			if d.Error != nil {
 				break
 			}
 			item.Line, item.Text = item.Line+1, string(text)

@@ -45,7 +45,8 @@ func Parse(text string, references ...string) (*Schema, error) {
 	names := &avro.SchemaCache{} // its own, since another version of a record has the same name
 	for _, text := range append(references, text) {
 		var err error
-		if parsed, err = avro.ParseWithCache(withoutDefaults(text), "", names); err != nil {
+		parsed, err = avro.ParseWithCache(withoutDefaults(text), "", names)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -60,7 +60,8 @@ func canalStamp(message, tidb []record.Cell, action record.Action) (at record.St
 		}
 		return at, true
 	}
-	if ok = tidbPosition(&at, commit, action); at.Committed.IsZero() {
+	ok = tidbPosition(&at, commit, action)
+	if at.Committed.IsZero() {
 		const counterBits = 18
 		at.Committed = time.UnixMilli(at.Position[0] >> counterBits)
 	}
@@ -100,7 +101,8 @@ func (d *decoder) canalRows(action record.Action, at record.Stamp) error {
 func (d *decoder) typeCanalCells(_ string, cells []record.Cell) {
 	for i := range cells {
 		c := &cells[i]
-		if c.SchemaType = d.mysqlTypes[c.Name]; c.Form != record.String {
+		c.SchemaType = d.mysqlTypes[c.Name]
+		if c.Form != record.String {
 			continue
 		}
 		switch c.Form = record.DatabaseText; {

@@ -43,14 +43,16 @@ func Decode(s *textio.Input, items json.Items, cfg *record.Config, out record.Co
 	d := &decoder{s: s, cfg: cfg, out: out, otherDelete: map[int32]bool{}}
 	decodeMessage := map[flow.Format]func() error{flow.Debezium: d.debezium, flow.Canal: d.canal, flow.Maxwell: d.maxwell}[cfg.Format]
 	err := items(func(item json.Item) (err error) {
-		if d.types = item.Types; item.Text == "null" {
+		d.types = item.Types
+		if item.Text == "null" {
 			return d.tombstone(item.Line)
 		}
 		d.rec = record.Record{Line: item.Line, Raw: item.Text, Types: item.Types, Cells: d.rec.Cells[:0], Old: d.rec.Old[:0]}
 		if item.Problem != "" {
 			return d.badRow("%s", item.Problem)
 		}
-		if d.message, err = d.parser.Members(item.Text, d.message); err != nil {
+		d.message, err = d.parser.Members(item.Text, d.message)
+		if err != nil {
 			return d.badRow("%s", json.NotAnObject(item.Text, err))
 		}
 		return decodeMessage()
@@ -95,7 +97,8 @@ func (d *decoder) readsTable(database, schema, table string) (bool, error) {
 		d.otherTable = name
 		return false, nil
 	}
-	if d.rec.Event.Table = name; name == "" {
+	d.rec.Event.Table = name
+	if name == "" {
 		return true, nil
 	}
 	if d.table != "" && d.table != name && !d.cfg.JoinsTables() {
@@ -110,7 +113,8 @@ func (d *decoder) emit(action record.Action, at record.Stamp) error {
 	event := &d.rec.Event
 	d.stamp, event.Stamp, event.Action = at, &d.stamp, action
 	var err error
-	if event.Time, err = value.OfTime(at.Committed, value.TimestampTZ.Type()); err != nil || at.Committed.IsZero() {
+	event.Time, err = value.OfTime(at.Committed, value.TimestampTZ.Type())
+	if err != nil || at.Committed.IsZero() {
 		return d.badRow("the message has no valid commit time\nhint: pass messages on as the producer wrote them")
 	}
 	if at.Log == record.Binlog && at.Position[1] < 0 && !d.cfg.OwnOrder {
@@ -136,11 +140,14 @@ func (d *decoder) emit(action record.Action, at record.Stamp) error {
 // prepare adjusts the cells of both to the format's conventions, such as Canal's numbers in strings.
 func (d *decoder) emitRow(action record.Action, at record.Stamp, image, old record.Cell, prepare func(image string, cells []record.Cell)) (err error) {
 	d.rec.Problem = "" // of the message's last row
-	if d.rec.Cells, err = d.parser.Members(image.Text, d.rec.Cells); err != nil || !image.IsObject() {
+	d.rec.Cells, err = d.parser.Members(image.Text, d.rec.Cells)
+	if err != nil || !image.IsObject() {
 		return d.badRow("the message has no row in %q\nhint: have the producer write whole rows", image.Name)
 	}
-	if d.rec.Old = d.rec.Old[:0]; action == record.Upsert && old.Form != record.Null {
-		if d.rec.Old, err = d.parser.Members(old.Text, d.rec.Old); err != nil {
+	d.rec.Old = d.rec.Old[:0]
+	if action == record.Upsert && old.Form != record.Null {
+		d.rec.Old, err = d.parser.Members(old.Text, d.rec.Old)
+		if err != nil {
 			return d.badRow("the message has no row in %q\nhint: pass messages on as the producer wrote them", old.Name)
 		}
 	}

@@ -52,7 +52,8 @@ func (d *decoder) maxwell() error {
 }
 
 func maxwellStamp(message []record.Cell) (at record.Stamp, ok bool) {
-	if at.Committed = timeIn(message, "ts", time.Second); at.Committed.Year() > 9999 {
+	at.Committed = timeIn(message, "ts", time.Second)
+	if at.Committed.Year() > 9999 {
 		at.Committed = timeIn(message, "ts", time.Millisecond)
 	}
 	position := record.Find(message, "position")

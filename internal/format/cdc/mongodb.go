@@ -29,7 +29,8 @@ func mongoPosition(at *record.Stamp, source []record.Cell) bool {
 func (d *decoder) emitDocument(action record.Action, at record.Stamp) error {
 	image, old := record.Find(d.message, "after"), record.Find(d.message, "before")
 	if action == record.Delete {
-		if image = old; image.Form == record.Null && d.s.Message != nil {
+		image = old
+		if image.Form == record.Null && d.s.Message != nil {
 			image = d.keyDocument(string(d.s.Message(d.rec.Line).Key))
 		}
 	}

@@ -97,7 +97,8 @@ func sqlServerPosition(at *record.Stamp, source []record.Cell) bool {
 func oraclePosition(at *record.Stamp, source []record.Cell) bool {
 	scn, ok := integer(record.Find(source, "scn"))
 	commit, _ := integer(record.Find(source, "commit_scn"))
-	if at.Log = record.Oracle; at.Snapshot && !at.Incremental {
+	at.Log = record.Oracle
+	if at.Snapshot && !at.Incremental {
 		at.Position = [3]int64{scn, -1}
 		return ok
 	}
@@ -127,7 +128,8 @@ func hexTriple(text, separator string) (numbers [3]int64, ok bool) {
 // tidbPosition is the commit's timestamp. Within a commit, upserts sort after deletes.
 func tidbPosition(at *record.Stamp, commit record.Cell, action record.Action) (ok bool) {
 	at.Log = record.TiDB
-	if at.Position[0], ok = integer(commit); action == record.Upsert {
+	at.Position[0], ok = integer(commit)
+	if action == record.Upsert {
 		at.Position[1] = 1
 	}
 	return ok

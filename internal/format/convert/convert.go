@@ -98,7 +98,8 @@ func (v *Converter) Convert(c *record.Cell, column *record.Column) (value.Value,
 	text := c.Text
 	switch c.Form {
 	case record.Untyped:
-		if text = strings.TrimSpace(text); text == "" {
+		text = strings.TrimSpace(text)
+		if text == "" {
 			return value.Value{}, nil
 		}
 	case record.String:
@@ -191,7 +192,8 @@ func (v *Converter) toNumber(c *record.Cell, text string, column *record.Column)
 	plain := text
 	if c.Form == record.Untyped || c.Form == record.String || c.Form == record.DatabaseText && !v.cfg.Format.HasEnvelope() {
 		var err error
-		if plain, err = v.marks.normalize(text); err != nil {
+		plain, err = v.marks.normalize(text)
+		if err != nil {
 			return value.Value{}, err
 		}
 		if v.marks.last != "" && !t.IsInteger() {

@@ -25,14 +25,16 @@ func (v *Converter) toTime(text string, column *record.Column) (value.Value, err
 	iso, ok := isoTime(text)
 	if t.Kind != value.Time {
 		var ambiguity error
-		if iso, ok, ambiguity = ISODateTime(text, v.cfg.DateOrder); ambiguity != nil {
+		iso, ok, ambiguity = ISODateTime(text, v.cfg.DateOrder)
+		if ambiguity != nil {
 			return value.Value{}, ambiguity
 		}
 	}
 	if !ok {
 		return value.Value{}, err
 	}
-	if parsed, err = v.parseTime(iso, column); err != nil && v.cfg.DateOrder != "" {
+	parsed, err = v.parseTime(iso, column)
+	if err != nil && v.cfg.DateOrder != "" {
 		return parsed, fmt.Errorf("%s, with source.date_order %s: %w", diag.Quote(text), v.cfg.DateOrder, err)
 	} else if err != nil {
 		return parsed, fmt.Errorf("%s: %w", diag.Quote(text), err)
@@ -58,7 +60,8 @@ func isoTime(text string) (string, bool) {
 		if hour < 1 || hour > 12 {
 			return "", false
 		}
-		if hour %= 12; strings.EqualFold(m[3], "p") {
+		hour %= 12
+		if strings.EqualFold(m[3], "p") {
 			hour += 12
 		}
 	}

@@ -99,7 +99,8 @@ func (v *Converter) fromCount(text string, column *record.Column) (value.Value, 
 		count -= (count%1000 + 1000) % 1000
 	}
 	if !exact { // a fraction of a second, as many programs write it
-		if count, err = strconv.ParseInt(whole+(fraction + "00000")[:6], 10, 64); err != nil || unit != time.Second {
+		count, err = strconv.ParseInt(whole+(fraction + "00000")[:6], 10, 64)
+		if err != nil || unit != time.Second {
 			return value.Value{}, Errorf(text, "write it as a whole number, or as an ISO 8601 time", "is not a whole number of microseconds")
 		}
 		unit = time.Microsecond

@@ -79,7 +79,8 @@ func (m *numberMarks) normalize(text string) (string, error) {
 	}
 	decimal := m.decimal
 	if decimal == "" {
-		if decimal = likelyDecimalMark(body); decimal == "," && couldBeGrouped(body, ',') {
+		decimal = likelyDecimalMark(body)
+		if decimal == "," && couldBeGrouped(body, ',') {
 			return "", Errorf(text, MarksHint, "may have a decimal comma or a thousands mark")
 		}
 	}

@@ -11,7 +11,8 @@ import (
 
 // toMoment reads a date or a time, under source.sub_microseconds and source.out_of_range.
 func (v *Converter) toMoment(c *record.Cell, text string, column *record.Column) (read value.Value, err error) {
-	if text = v.CutFinerDigits(text); c.Form == record.ISO {
+	text = v.CutFinerDigits(text)
+	if c.Form == record.ISO {
 		read, err = v.parseTime(text, column)
 	} else {
 		read, err = v.toTime(text, column)

@@ -55,7 +55,8 @@ func findLayout(s *textio.Input, cfg *record.Config) layout {
 		case cfg.Headerless && len(cfg.Columns) > 0 && width == len(cfg.HeaderlessColumns(width)):
 			known = width
 		case !cfg.Headerless:
-			if at, known = headerByNames(rows, cfg); known == 0 {
+			at, known = headerByNames(rows, cfg)
+			if known == 0 {
 				at = headerByShape(rows, width)
 			}
 		}
@@ -110,7 +111,8 @@ func usualWidth(rows []sampleRow) (width, count int) {
 	counts := map[int]int{}
 	for _, row := range rows {
 		n := len(row.fields)
-		if counts[n]++; counts[n] > count || counts[n] == count && width == 1 {
+		counts[n]++
+		if counts[n] > count || counts[n] == count && width == 1 {
 			width, count = n, counts[n]
 		}
 	}

@@ -55,7 +55,8 @@ func (c *scanner) scan() error {
 			return c.lines.TooLong(c.line)
 		}
 		whole.WriteString(more)
-		if complete, err = c.split(`"` + more); err != nil {
+		complete, err = c.split(`"` + more)
+		if err != nil {
 			return c.locate(err)
 		}
 	}
@@ -75,14 +76,16 @@ func (c *scanner) split(raw string) (complete bool, err error) {
 	c.raw, c.fields = textio.TrimLineEnd(raw), c.fields[:0]
 	for rest, more := c.raw, true; more; {
 		var f field
-		if f.quoted = rest != "" && rest[0] == '"'; !f.quoted {
+		f.quoted = rest != "" && rest[0] == '"'
+		if !f.quoted {
 			f.text, rest, more = strings.Cut(rest, c.delimiter)
 		} else if f.text, rest, complete = c.cutQuoted(rest); !complete {
 			return false, nil
 		} else if rest, more, err = c.afterQuote(rest); err != nil {
 			return false, err
 		}
-		if c.fields = append(c.fields, f); len(c.fields) > record.MaxColumns {
+		c.fields = append(c.fields, f)
+		if len(c.fields) > record.MaxColumns {
 			return false, record.ErrTooWide
 		}
 		if c.padded {
@@ -102,11 +105,13 @@ func (c *scanner) cutQuoted(text string) (content, rest string, closed bool) {
 		if i < 0 {
 			return "", "", false
 		}
-		if end += i; end+1 < len(text) && text[end+1] == '"' {
+		end += i
+		if end+1 < len(text) && text[end+1] == '"' {
 			doubled = true
 			continue
 		}
-		if content = text[1:end]; doubled {
+		content = text[1:end]
+		if doubled {
 			content = strings.ReplaceAll(content, `""`, `"`)
 		}
 		return content, text[end+1:], true
@@ -139,7 +144,8 @@ func (c *scanner) afterQuote(text string) (rest string, more bool, err error) {
 	if !strings.HasPrefix(text, c.delimiter) {
 		text = strings.TrimLeft(text, " ")
 	}
-	if rest, more = strings.CutPrefix(text, c.delimiter); !more && rest != "" {
+	rest, more = strings.CutPrefix(text, c.delimiter)
+	if !more && rest != "" {
 		err = fmt.Errorf("a quoted field is followed by %s instead of %q\nhint: %w", diag.Quote(rest), c.delimiter,
 			c.escapeHint(c.raw, "double each quote inside a quoted field, or set source.delimiter"))
 	}

@@ -31,7 +31,8 @@ func (c *census) count(seen observation, text string) *tally {
 	}
 	for i, family := range families {
 		if t := &c[i]; seen.class&family.classes != 0 && strings.TrimSpace(text) != "" {
-			if t.cells++; t.cells == 1 {
+			t.cells++
+			if t.cells == 1 {
 				t.first = strings.Clone(text)
 				return t
 			}

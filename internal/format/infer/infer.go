@@ -142,7 +142,8 @@ func (n *inferrer) observe(rec *record.Record) {
 // checkFirstRow refuses a row of units (kg, EUR) or a second header under the first. It would turn every column into text.
 func (n *inferrer) checkFirstRow() error {
 	rec := n.heldFirstRow
-	if n.heldFirstRow = nil; rec == nil {
+	n.heldFirstRow = nil
+	if rec == nil {
 		return nil
 	}
 	for position := range rec.Cells {

@@ -47,7 +47,8 @@ func eachLine(s *textio.Input, each func(Item) error) error {
 		if errors.Is(err, record.ErrEncoding) && strings.HasPrefix(text, registryStart) {
 			return s.Errorf(lines.Number, "%s", registryProblem)
 		}
-		if text = strings.TrimPrefix(strings.TrimSpace(text), "\uFEFF"); err == nil && text != "" {
+		text = strings.TrimPrefix(strings.TrimSpace(text), "\uFEFF")
+		if err == nil && text != "" {
 			item := Item{Line: lines.Number, Text: text}
 			if s.Message != nil {
 				message := s.Message(item.Line)

@@ -46,7 +46,8 @@ func (a *arraySplitter) splitDocuments(path string) error {
 			return a.truncated(err)
 		}
 		start, found := a.line, false
-		if a.keys = a.keys[:0]; c == '{' {
+		a.keys = a.keys[:0]
+		if c == '{' {
 			found, err = a.searchObject("", path)
 		}
 		if err != nil {
@@ -95,7 +96,8 @@ func (a *arraySplitter) readKey(c byte) (key string, next byte, err error) {
 	if err != nil {
 		return "", 0, a.unexpected(c)
 	}
-	if next, err = a.nextToken(); err == nil && next != ':' {
+	next, err = a.nextToken()
+	if err == nil && next != ':' {
 		return "", 0, a.unexpected(next)
 	} else if err == nil {
 		next, err = a.nextToken()
@@ -125,7 +127,8 @@ func FindRows(s *textio.Input) (path string) {
 			objects := 0
 			return a.eachEntry(']', func(c byte) error {
 				if c == '{' {
-					if objects++; objects > most {
+					objects++
+					if objects > most {
 						path, most = outer+key, objects
 					}
 				}

@@ -47,7 +47,8 @@ func (p *Parser) parse(text string, opener byte, cells []record.Cell) ([]record.
 			c, err = p.next(text)
 		}
 		c.Name = name.Text
-		if cells = append(cells, c); opener == '{' && len(cells) > record.MaxColumns {
+		cells = append(cells, c)
+		if opener == '{' && len(cells) > record.MaxColumns {
 			return cells[:0], fmt.Errorf("it has more than the limit of %d fields", record.MaxColumns)
 		}
 	}

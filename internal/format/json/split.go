@@ -111,7 +111,8 @@ func (a *arraySplitter) readValue(c byte, keep bool) (string, error) {
 			}
 		}
 		var err error
-		if c, err = a.s.ReadByte(); err != nil {
+		c, err = a.s.ReadByte()
+		if err != nil {
 			return "", a.truncated(err)
 		}
 	}

@@ -45,7 +45,8 @@ func (b *nodeBuilder) build(column *parquet.Column) *node {
 		node := b.build(child)
 		n.children, n.unsupported = append(n.children, node), n.unsupported || node.unsupported
 	}
-	if n.end = b.leaves; len(n.children) == 1 && n.children[0].repeated {
+	n.end = b.leaves
+	if len(n.children) == 1 && n.children[0].repeated {
 		_, isList := element.LogicalType.Value.(*format.ListType)
 		_, isMap := element.LogicalType.Value.(*format.MapType)
 		n.isList = isList || converted(element, deprecated.List)
@@ -116,7 +117,8 @@ func (w *nestedWriter) field(n *node) {
 
 // each writes the repeats of n between brackets.
 func (w *nestedWriter) each(n *node, brackets string, write func()) {
-	if w.json = append(w.json, brackets[0]); !n.present(w.leaves) {
+	w.json = append(w.json, brackets[0])
+	if !n.present(w.leaves) {
 		w.skip(n)
 	} else {
 		for write(); len(w.leaves[n.first]) > 0 && w.leaves[n.first][0].RepetitionLevel() >= n.repetition; write() {

@@ -15,7 +15,8 @@ func (t Types) Apply(image string, cells []Cell) {
 	fields := t[image]
 	for i := 0; fields != nil && i < len(cells); i++ {
 		c := &cells[i]
-		if c.SchemaType = fields[c.Name]; c.Form != String && c.Form != DatabaseText {
+		c.SchemaType = fields[c.Name]
+		if c.Form != String && c.Form != DatabaseText {
 			continue
 		}
 		switch c.SchemaType.Kind {

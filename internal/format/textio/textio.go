@@ -53,7 +53,8 @@ func (s *Input) start(r io.Reader) error {
 	}
 	s.Reader = bufio.NewReaderSize(r, int(size))
 	head, err := s.Peek(int(size))
-	if s.Head = string(head); err != nil && !errors.Is(err, io.EOF) {
+	s.Head = string(head)
+	if err != nil && !errors.Is(err, io.EOF) {
 		return record.Damaged(err)
 	}
 	return nil
@@ -99,7 +100,8 @@ func (s *Input) RandomAccess() (data io.ReaderAt, size int64, release func(), er
 	if err != nil {
 		return nil, 0, nil, fmt.Errorf("%s: %w", s.Name, err)
 	}
-	if size, err = io.Copy(spool, s.Reader); err != nil {
+	size, err = io.Copy(spool, s.Reader)
+	if err != nil {
 		spool.Discard()
 		return nil, 0, nil, fmt.Errorf("%s: cannot decompress it into %s: %w", s.Name, os.TempDir(), err)
 	}
@@ -110,7 +112,8 @@ func (s *Input) RandomAccess() (data io.ReaderAt, size int64, release func(), er
 func (s *Input) ToUTF8(stated string) error {
 	name, mark := charset.Detect(s.Head, stated)
 	_, _ = s.Discard(mark) // buffered, so it cannot fail
-	if s.encoding, s.Head = name, s.Head[mark:]; name == charset.UTF8 {
+	s.encoding, s.Head = name, s.Head[mark:]
+	if name == charset.UTF8 {
 		return nil
 	}
 	r, err := charset.NewReader(s.Reader, name)

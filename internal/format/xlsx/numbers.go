@@ -72,11 +72,13 @@ var (
 )
 
 func styleOf(code string) style {
-	if code = strings.ToLower(code); len(code) > 1 && strings.Trim(code, "0") == "" {
+	code = strings.ToLower(code)
+	if len(code) > 1 && strings.Trim(code, "0") == "" {
 		return style{digits: len(code)}
 	}
 	s := style{elapsed: elapsedPart.MatchString(code)}
-	if code = literalPart.ReplaceAllString(code, ""); strings.ContainsAny(code, "#?") {
+	code = literalPart.ReplaceAllString(code, "")
+	if strings.ContainsAny(code, "#?") {
 		return style{}
 	}
 	s.time = s.elapsed || strings.ContainsAny(code, "hs")
@@ -127,7 +129,8 @@ func (s style) moment(days float64, from1904 bool) record.Cell {
 	case millis > 0 && millis < 60*perDay: // spreadsheets count a 29 February 1900
 		millis += perDay
 	}
-	if millis -= year1970 * perDay; !s.time && millis%perDay == 0 {
+	millis -= year1970 * perDay
+	if !s.time && millis%perDay == 0 {
 		return iso(millis, value.Date)
 	}
 	return iso(millis, value.Timestamp)

@@ -32,10 +32,12 @@ func (s *sharedStrings) load(w *workbook) (err error) {
 		return err
 	}
 	defer p.close()
-	if s.texts, err = scratch.Create(); err != nil {
+	s.texts, err = scratch.Create()
+	if err != nil {
 		return err
 	}
-	if s.bounds, err = scratch.Create(); err != nil {
+	s.bounds, err = scratch.Create()
+	if err != nil {
 		return err
 	}
 	texts, bounds := bufio.NewWriter(s.texts), bufio.NewWriter(s.bounds)

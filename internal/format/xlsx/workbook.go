@@ -63,7 +63,8 @@ func openWorkbook(data io.ReaderAt, size int64) (*workbook, error) {
 	if w.find("_rels/.rels") == nil {
 		return nil, errNoWorkbook
 	}
-	if w.links, err = w.linksOf(""); err != nil {
+	w.links, err = w.linksOf("")
+	if err != nil {
 		return nil, err
 	}
 	main := w.linked("officeDocument")
@@ -184,7 +185,8 @@ func (w *workbook) decode(name string, into any) error {
 		return err
 	}
 	defer p.close()
-	if err = p.Decode(into); err == nil {
+	err = p.Decode(into)
+	if err == nil {
 		_, err = io.Copy(io.Discard, p) // up to the checksum
 	}
 	return damaged(err)

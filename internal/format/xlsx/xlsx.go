@@ -77,7 +77,8 @@ func (d *decoder) open(w *workbook) error {
 	if err != nil {
 		return err
 	}
-	if d.styles, err = w.styles(); err != nil {
+	d.styles, err = w.styles()
+	if err != nil {
 		return err
 	}
 	if err := d.strings.load(w); err != nil {
@@ -86,7 +87,8 @@ func (d *decoder) open(w *workbook) error {
 	for _, s := range w.Sheets {
 		d.sheets = append(d.sheets, s.Name)
 	}
-	if d.merges, err = w.merges(name); err != nil {
+	d.merges, err = w.merges(name)
+	if err != nil {
 		return err
 	}
 	d.from1904, d.uncalculated, d.merging = w.Properties.Date1904, w.Calculation.OnLoad, map[int]merge{}
@@ -190,7 +192,8 @@ func (d *decoder) readHeader() error {
 		if i := slices.IndexFunc(header.cells, func(c record.Cell) bool { return c.Form == record.Undecodable }); i >= 0 {
 			return d.src.Errorf(header.line, "column %s of the header: %s", columnName(i), header.cells[i].Text)
 		}
-		if d.names, line, d.ahead = sample[at], header.line, d.ahead[at+1:]; at > 0 {
+		d.names, line, d.ahead = sample[at], header.line, d.ahead[at+1:]
+		if at > 0 {
 			d.cfg.Warnf("%s: taking this row as the header, and what is above it as a title", d.src.At(line))
 		}
 	}

@@ -27,7 +27,8 @@ type profile struct {
 func loadProfile() (p profile, err error) {
 	p.name = cmp.Or(os.Getenv("AWS_PROFILE"), os.Getenv("AWS_DEFAULT_PROFILE"), "default")
 	p.settings = map[string]string{}
-	if p.config, err = loadShared("AWS_CONFIG_FILE", "config"); err != nil {
+	p.config, err = loadShared("AWS_CONFIG_FILE", "config")
+	if err != nil {
 		return p, err
 	}
 	keys, err := loadShared("AWS_SHARED_CREDENTIALS_FILE", "credentials")

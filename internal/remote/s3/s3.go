@@ -68,7 +68,8 @@ func (c *Client) Exists(ctx context.Context, address string) (bool, error) {
 		return false, err
 	}
 	bucket, key := split(address)
-	if _, err = client.StatObject(ctx, bucket, key, minio.StatObjectOptions{}); minio.ToErrorResponse(err).Code == minio.NoSuchKey {
+	_, err = client.StatObject(ctx, bucket, key, minio.StatObjectOptions{})
+	if minio.ToErrorResponse(err).Code == minio.NoSuchKey {
 		return false, nil
 	}
 	return err == nil, explain(ctx, "look for", address, err)

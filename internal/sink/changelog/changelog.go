@@ -81,13 +81,15 @@ func (l *Log) Next(ctx context.Context, name string, partitions int) (batch *sin
 				}
 				continue
 			case offset.Pinned != number:
-				if offset, err = l.pin(ctx, c, name, number, partitions); err != nil {
+				offset, err = l.pin(ctx, c, name, number, partitions)
+				if err != nil {
 					return err
 				} else if offset.Pinned != number {
 					continue
 				}
 			}
-			if batch, err = l.describe(ctx, c, offset, entry.Token); err != nil {
+			batch, err = l.describe(ctx, c, offset, entry.Token)
+			if err != nil {
 				return err
 			}
 			batch.Erases = entry.Kind == schema.Forget
@@ -113,7 +115,8 @@ func (l *Log) describe(ctx context.Context, c *engine.Conn, offset store.SinkOff
 	table := l.layout.Output(offset.Aggregate).Table.String()
 	batch := &sink.Batch{Flow: table, Number: offset.Pinned, Token: token[:tokenDigits], Partitions: int(offset.Partitions), Done: offset.Delivered}
 	// The batch of present rows that a sink got when it was added is not in the log if there were none.
-	if batch.Whole = offset.LastSent == 0; batch.Whole {
+	batch.Whole = offset.LastSent == 0
+	if batch.Whole {
 		return batch, nil
 	}
 	entry, err := l.store(c).Batch(ctx, offset.LastSent)

@@ -23,7 +23,8 @@ func Lags(ctx context.Context, s *session.Session, l *schema.Layout) ([]Lag, err
 	lags := make([]Lag, len(offsets))
 	for i, offset := range offsets {
 		lags[i].SinkOffset = offset
-		if lags[i].Batches, lags[i].Rows, err = s.Store().Lag(ctx, l.Output(offset.Aggregate).Log, offset); err != nil {
+		lags[i].Batches, lags[i].Rows, err = s.Store().Lag(ctx, l.Output(offset.Aggregate).Log, offset)
+		if err != nil {
 			return nil, err
 		}
 	}

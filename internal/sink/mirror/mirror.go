@@ -47,7 +47,8 @@ func Destination(spec flow.Sink, tokens Tokens) sink.Destination {
 func (m *mirror) open(create bool) (*engine.DB, error) {
 	address := m.spec.DB
 	if m.spec.DBEnv != "" {
-		if address = os.Getenv(m.spec.DBEnv); address == "" {
+		address = os.Getenv(m.spec.DBEnv)
+		if address == "" {
 			return nil, diag.Schema.Errorf("the variable %s is not set", m.spec.DBEnv).
 				WithHint("set it to the mirror's DuckDB file or URL")
 		}

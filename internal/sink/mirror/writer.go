@@ -22,12 +22,14 @@ type writer struct {
 }
 
 func (w *writer) Open(ctx context.Context, pid string) (err error) {
-	if w.db, err = w.open(true); err != nil {
+	w.db, err = w.open(true)
+	if err != nil {
 		return err
 	}
 	var known bool
 	w.pid = pid
-	if w.conn, err = w.db.Connect(ctx); err == nil {
+	w.conn, err = w.db.Connect(ctx)
+	if err == nil {
 		known, err = w.hasReceipt(ctx)
 	}
 	if err == nil && known {
@@ -47,7 +49,8 @@ func (w *writer) hasReceipt(ctx context.Context) (bool, error) {
 func (w *writer) Process(_ context.Context, _ int64, change sink.Change) (err error) {
 	if w.stage == nil {
 		w.columns = change.Shape.Columns
-		if w.stage, err = w.conn.NewStage(w.tables.Incoming(w.columns)); err != nil {
+		w.stage, err = w.conn.NewStage(w.tables.Incoming(w.columns))
+		if err != nil {
 			return err
 		}
 	}

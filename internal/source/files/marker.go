@@ -74,7 +74,8 @@ func (l *listing) markedFolder(ctx context.Context, folder, marker string) (_ st
 		} else if _, err = os.Stat(filepath.Join(folder, marker)); err == nil {
 			marked = true
 		}
-		if err = ignoreMissing(err); marked || err != nil {
+		err = ignoreMissing(err)
+		if marked || err != nil {
 			return folder, marked, err
 		}
 		parent, version := parentOf(folder), folderVersion(folder)
@@ -102,7 +103,8 @@ func (l *listing) groups(ctx context.Context, marker string) (groups []group, er
 			if err != nil {
 				return nil, err
 			}
-			if i, known = byFolder[folder]; !known {
+			i, known = byFolder[folder]
+			if !known {
 				i, groups = len(groups), append(groups, group{folder: folder, place: len(groups)})
 				if !marked {
 					groups[i].reason = "waits for its " + marker

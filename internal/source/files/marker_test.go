@@ -27,7 +27,8 @@ func snapshots(t *testing.T, options Options, patterns ...string) string {
 	from, err := Open(t.Context(), patterns, options)
 	for err == nil {
 		var b *source.Batch
-		if b, err = from.Next(t.Context()); err == nil {
+		b, err = from.Next(t.Context())
+		if err == nil {
 			got = append(got, b.Version.String()+strings.Repeat("*", len(b.Parts)))
 			b.Close()
 		}

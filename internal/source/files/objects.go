@@ -98,7 +98,8 @@ func (o *object) download(ctx context.Context) (format.Source, error) {
 		if err != nil {
 			return format.Source{}, err
 		}
-		if err = o.store.Download(ctx, o.Object, temp); errors.Is(err, s3.ErrReplaced) {
+		err = o.store.Download(ctx, o.Object, temp)
+		if errors.Is(err, s3.ErrReplaced) {
 			err = diag.Data.Errorf("%s %w", o.Address, source.ErrChanged).WithHint("run the command again")
 		}
 		if err != nil {

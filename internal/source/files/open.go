@@ -23,7 +23,8 @@ func Sample(ctx context.Context, path string, options Options) (*source.Batch, e
 		if err := l.addNamed(ctx, []string{path}); err != nil {
 			return nil, err
 		}
-		if f = l.files[0]; f.path != path {
+		f = l.files[0]
+		if f.path != path {
 			return nil, diag.Data.Errorf("%s is a folder or a pattern", path).
 				WithHint("name one object, such as %s", f.path)
 		}

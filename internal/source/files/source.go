@@ -80,7 +80,8 @@ func Open(ctx context.Context, patterns []string, options Options) (source.Sourc
 	if err == nil && options.Marker != "" {
 		l, groups, err = options.listAgain(ctx, groups, list)
 	}
-	if err = cmp.Or(err, l.checkNoTableFormat(), awaitStillness(ctx, groups)); err != nil {
+	err = cmp.Or(err, l.checkNoTableFormat(), awaitStillness(ctx, groups))
+	if err != nil {
 		return nil, err
 	}
 	options.hold(l, groups)
@@ -110,12 +111,14 @@ func (s *fileSource) enqueue(groups []group) (err error) {
 	for _, g := range groups {
 		p, same := pending{files: g.files}, -1
 		if s.Snapshots {
-			if p.version, err = g.version(s.At); err != nil {
+			p.version, err = g.version(s.At)
+			if err != nil {
 				return err
 			}
 			same = slices.IndexFunc(s.queue, func(other pending) bool { return other.version.Same(p.version) })
 		} else if s.Together && len(s.queue) > 0 {
-			if same = 0; !s.Named {
+			same = 0
+			if !s.Named {
 				return diag.Spec.Errorf("under source.version_from, --replace takes its files as one batch, and " +
 					"source.files matches several").
 					WithHint("name the files that hold the snapshots to replace, with all of their rows")

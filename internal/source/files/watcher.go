@@ -50,7 +50,8 @@ func (w *watcher) next(ctx context.Context) ([]group, error) {
 		if unavailable && !w.failing {
 			w.limits.Warn("trying again at each poll: " + err.Error())
 		}
-		if w.failing = unavailable; !unavailable && (err != nil || len(complete) > 0) {
+		w.failing = unavailable
+		if !unavailable && (err != nil || len(complete) > 0) {
 			return complete, err
 		}
 		pause := w.limits.Interval
@@ -117,7 +118,8 @@ func (w *watcher) update(found []file) (changed bool) {
 	before, now := w.files, time.Now() // one time for all, so that files found together are returned together
 	w.files = make(map[string]*fileState, len(found))
 	for _, f := range found {
-		if w.files[f.path] = before[f.path]; before[f.path] == nil || !before[f.path].same(f) {
+		w.files[f.path] = before[f.path]
+		if before[f.path] == nil || !before[f.path].same(f) {
 			w.files[f.path], changed = &fileState{file: f, since: now}, true
 		}
 	}

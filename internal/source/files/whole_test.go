@@ -18,7 +18,8 @@ func ready(t *testing.T, options Options, patterns ...string) string {
 	from, err := Open(t.Context(), patterns, options)
 	for err == nil {
 		var b *source.Batch
-		if b, err = from.Next(t.Context()); err == nil {
+		b, err = from.Next(t.Context())
+		if err == nil {
 			got = append(got, strings.Join(b.Paths, "+"))
 			b.Close()
 		}

@@ -39,7 +39,8 @@ func Open(ctx context.Context, cfg flow.Kafka, stored string, limits source.Limi
 	limits = limits.WithDefaults()
 	var schemas *registry
 	if cfg.Registry.URL != "" {
-		if schemas, err = newRegistry(cfg, limits); err != nil {
+		schemas, err = newRegistry(cfg, limits)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -152,7 +152,8 @@ func (r *topicReader) fetch(ctx context.Context, wait time.Duration) (messages [
 			}
 		}
 	}
-	if err = worstError(failures); err != nil {
+	err = worstError(failures)
+	if err != nil {
 		r.refreshed, r.behind = time.Time{}, true
 	} else if !r.behind && r.ends == nil && r.keepsTombstones > 0 {
 		r.fetched.ReadAt = began.UnixMilli()

@@ -94,7 +94,8 @@ func (r *registry) learn(ctx context.Context, topic string, messages []message) 
 	for _, m := range messages {
 		err := r.learnOne(ctx, m.value)
 		if id, _ := schemaID(m.key); err == nil && !r.badKeys[id] {
-			if err = r.learnOne(ctx, m.key); statusOf(err) == http.StatusNotFound || errors.Is(err, errUnusable) {
+			err = r.learnOne(ctx, m.key)
+			if statusOf(err) == http.StatusNotFound || errors.Is(err, errUnusable) {
 				r.badKeys[id], err = true, nil
 			}
 		}
@@ -119,7 +120,8 @@ func (r *registry) learnOne(ctx context.Context, data []byte) error {
 			r.schemas[id] = schema
 			return nil
 		}
-		if err = fmt.Errorf("schema %d: %w", id, err); ctx.Err() != nil || !isTransient(err) || !r.limits.Follow && time.Since(start) > r.patience {
+		err = fmt.Errorf("schema %d: %w", id, err)
+		if ctx.Err() != nil || !isTransient(err) || !r.limits.Follow && time.Since(start) > r.patience {
 			return err
 		}
 		if first {
@@ -215,7 +217,8 @@ func (r *registry) rewrite(data []byte) (text []byte, types record.Types, proble
 		text, problem = schema.AppendMessage(nil, data[frameBytes:])
 		return text, schema.Types, problem
 	}
-	if text = data; framed && known {
+	text = data
+	if framed && known {
 		text = data[frameBytes:]
 	}
 	if !utf8.Valid(text) || !bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) && string(text) != "null" {

@@ -38,7 +38,8 @@ func (l *Log) follow(row *format.Row, own position, message *format.Message, at 
 	followsOurs := l.Partitions[message.Partition] != nil && l.Partitions[message.Partition].Offset == message.Offset-1
 	part, isRepeat := l.moveTo(message, s.Committed.UnixMicro(), at)
 	deleted := part.Deleted
-	if part.Deleted = nil; row.Event.Action == format.Delete {
+	part.Deleted = nil
+	if row.Event.Action == format.Delete {
 		part.Deleted = new(l.checksum(row, true))
 	}
 	l.OtherTables = l.OtherTables || s.AmongOthers
@@ -89,13 +90,15 @@ func (l *Log) moveTo(message *format.Message, micros int64, at location) (part *
 	if l.Partitions == nil {
 		l.Partitions = map[int32]*partition{}
 	}
-	if part, l.partition = l.Partitions[message.Partition], message.Partition; part == nil {
+	part, l.partition = l.Partitions[message.Partition], message.Partition
+	if part == nil {
 		part = &partition{Offset: -1}
 		l.Partitions[message.Partition] = part
 	}
 	if at != l.last { // a message may hold several rows
 		// The time tells a topic that was made again, on brokers that give it no id.
-		if l.last, l.isRepeat = at, message.Offset <= part.Offset && micros <= part.Clock; !l.isRepeat {
+		l.last, l.isRepeat = at, message.Offset <= part.Offset && micros <= part.Clock
+		if !l.isRepeat {
 			part.Offset, part.Clock = message.Offset, max(part.Clock, micros)
 		}
 	}

@@ -121,7 +121,8 @@ func play(t testing.TB, f *flow.Flow, stored string, batches ...[]string) (strin
 		if err != nil {
 			return "", err
 		}
-		if stored, _, err = log.Close(false); err != nil {
+		stored, _, err = log.Close(false)
+		if err != nil {
 			return "", err
 		}
 	}

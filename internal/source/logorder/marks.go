@@ -79,7 +79,8 @@ func (l *Log) thinMarks() {
 		ends[part{m.At[0], m.stretch}], m.weight = [2]int{both[0], i}, 0
 		if i > 0 {
 			before := &marks[i-1]
-			if m.weight = max(m.Committed-before.Committed, before.Committed-m.Committed); m.stretch != before.stretch {
+			m.weight = max(m.Committed-before.Committed, before.Committed-m.Committed)
+			if m.stretch != before.stretch {
 				m.weight = border
 			}
 			before.weight = max(before.weight, m.weight)

@@ -111,7 +111,8 @@ func latestOf(groups [][]change) (kept []change) {
 			continue
 		}
 		for i, c := range group {
-			if covered[c.Partition] = true; i < mostAtPosition {
+			covered[c.Partition] = true
+			if i < mostAtPosition {
 				c.Cut = c.Cut || len(group) > mostAtPosition
 				kept = append(kept, c)
 			}

@@ -61,7 +61,8 @@ func (s *splitter) next(unread *[]byte, atEnd bool) ([]byte, error) {
 			end = len(*unread)
 		}
 		s.record, *unread = append(s.record, (*unread)[:end]...), (*unread)[end:]
-		if s.err = s.checkRecord(); s.err != nil || len(s.record) == 0 || !lineEnded && !atEnd {
+		s.err = s.checkRecord()
+		if s.err != nil || len(s.record) == 0 || !lineEnded && !atEnd {
 			break
 		}
 		if !s.endLine() && lineEnded {
@@ -129,7 +130,8 @@ func (s *splitter) detectFormat(line []byte) {
 // addToHeader adds a title line or the line of names to the header.
 func (s *splitter) addToHeader(record []byte) {
 	s.header = append(s.header, record...)
-	if s.wantHeader = !s.csv.IsHeader(bytes.TrimPrefix(record, []byte(utf8Mark))); s.wantHeader && len(s.header) > titleBytes {
+	s.wantHeader = !s.csv.IsHeader(bytes.TrimPrefix(record, []byte(utf8Mark)))
+	if s.wantHeader && len(s.header) > titleBytes {
 		s.err = diag.Data.Errorf("%s: found no CSV header with two or more columns", s.name).
 			WithHint("set source.delimiter, or source.format if this is not CSV")
 	}

@@ -12,7 +12,8 @@ var operators = map[string]ir.Op{
 }
 
 func numberArgument(n *node, user string, e ir.Expr) (ir.Expr, *Error) {
-	if e = typed(e, bigint); !e.Type.IsNumber() {
+	e = typed(e, bigint)
+	if !e.Type.IsNumber() {
 		hint := "give the column a number type"
 		if e.Type.Kind == value.Text && user == "+" {
 			hint = "write CONCAT(a, b) to join text"
@@ -26,7 +27,8 @@ func isZero(e ir.Expr) bool { return e.IsConstant() && strings.Trim(e.Value.Text
 
 func arithmetic(n *node, args []ir.Expr) (e ir.Expr, err *Error) {
 	for i := range args {
-		if args[i], err = numberArgument(n.args[i], n.text, args[i]); err != nil {
+		args[i], err = numberArgument(n.args[i], n.text, args[i])
+		if err != nil {
 			return e, err
 		}
 	}

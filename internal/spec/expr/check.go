@@ -21,7 +21,8 @@ func (s scope) check(n *node) (ir.Expr, *Error) {
 	args := make([]ir.Expr, len(n.args))
 	for i, arg := range n.args {
 		var err *Error
-		if args[i], err = s.check(arg); err != nil {
+		args[i], err = s.check(arg)
+		if err != nil {
 			return ir.Expr{}, err
 		}
 	}
@@ -80,7 +81,8 @@ func negatedIf(n *node) func(ir.Expr, *Error) (ir.Expr, *Error) {
 }
 
 func condition(n *node, e ir.Expr) (ir.Expr, *Error) {
-	if e = typed(e, boolean); e.Type != boolean {
+	e = typed(e, boolean)
+	if e.Type != boolean {
 		return mismatch(n, "compare it with something, as in op = 'D' or deleted <> 0", "expected a condition, found %s", describeValue(e))
 	}
 	return e, nil
@@ -95,7 +97,8 @@ func describeValue(e ir.Expr) string {
 
 func logic(n *node, args []ir.Expr) (e ir.Expr, err *Error) {
 	for i := range args {
-		if args[i], err = condition(n.args[i], args[i]); err != nil {
+		args[i], err = condition(n.args[i], args[i])
+		if err != nil {
 			return e, err
 		}
 	}
@@ -196,7 +199,8 @@ func like(n *node, args []ir.Expr) (ir.Expr, *Error) {
 // checkCase types a CASE. args are a condition and its result for each WHEN, and then the ELSE.
 func checkCase(n *node, args []ir.Expr) (e ir.Expr, err *Error) {
 	for i := 0; i+1 < len(args); i += 2 {
-		if args[i], err = condition(n.args[i], args[i]); err != nil {
+		args[i], err = condition(n.args[i], args[i])
+		if err != nil {
 			return e, err
 		}
 	}
@@ -222,7 +226,8 @@ func checkCaseOfValue(n *node, args []ir.Expr) (e ir.Expr, err *Error) {
 		return checkCaseOfLongValue(n, args)
 	}
 	for i := 1; i+1 < len(args); i += 2 {
-		if args[i], err = compare(n.args[i], ir.OpEq, args[0], args[i]); err != nil {
+		args[i], err = compare(n.args[i], ir.OpEq, args[0], args[i])
+		if err != nil {
 			return e, err
 		}
 	}

@@ -122,11 +122,13 @@ func unify(n *node, verb string, args []ir.Expr) ([]ir.Expr, value.Type, *Error)
 		if err != nil {
 			return nil, common, err
 		}
-		if args[i] = arg; arg.Type.Kind == 0 {
+		args[i] = arg
+		if arg.Type.Kind == 0 {
 			continue
 		}
 		var ok bool
-		if common, ok = wider(common, arg.Type); !ok {
+		common, ok = wider(common, arg.Type)
+		if !ok {
 			return nil, common, errorAt(n.offset, codeType, mixHint(args[lead].Type, arg.Type),
 				"cannot %s %s with %s", verb, describeValue(args[lead]), describeValue(arg))
 		}

@@ -59,7 +59,8 @@ var functionSynonyms = map[string]string{
 func functionNames() []string { return slices.Sorted(maps.Keys(functions)) }
 
 func textArgument(n *node, user string, e ir.Expr) (ir.Expr, *Error) {
-	if e = typed(e, plainText); e.Type.Kind != value.Text {
+	e = typed(e, plainText)
+	if e.Type.Kind != value.Text {
 		return mismatch(n, "write CAST(x AS CHAR) to make it text", "%s needs text, found %s", user, describeValue(e))
 	}
 	return e, nil
@@ -68,7 +69,8 @@ func textArgument(n *node, user string, e ir.Expr) (ir.Expr, *Error) {
 func ofTexts(op ir.Op, result value.Type) checker {
 	return func(n *node, args []ir.Expr) (e ir.Expr, err *Error) {
 		for i := range args {
-			if args[i], err = textArgument(n.args[i], n.text, args[i]); err != nil {
+			args[i], err = textArgument(n.args[i], n.text, args[i])
+			if err != nil {
 				return e, err
 			}
 		}

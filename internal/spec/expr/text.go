@@ -35,7 +35,8 @@ func joined(n *node, args []ir.Expr) (ir.Expr, *Error) {
 }
 
 func right(n *node, args []ir.Expr) (e ir.Expr, err *Error) {
-	if args[0], err = textArgument(n.args[0], n.text, args[0]); err == nil {
+	args[0], err = textArgument(n.args[0], n.text, args[0])
+	if err == nil {
 		_, err = countArgument(n.args[1], "the length", 0, math.MaxInt32)
 	}
 	return ir.Call(ir.OpRight, plainText, args...), err
@@ -47,7 +48,8 @@ func left(n *node, args []ir.Expr) (ir.Expr, *Error) {
 }
 
 func splitPart(n *node, args []ir.Expr) (e ir.Expr, err *Error) {
-	if args[0], err = textArgument(n.args[0], n.text, args[0]); err == nil {
+	args[0], err = textArgument(n.args[0], n.text, args[0])
+	if err == nil {
 		err = written(n.args[1], "the separator", false)
 	}
 	if err == nil {

@@ -97,7 +97,8 @@ func equated(term ir.Expr, alias string) (own, other ir.Expr, is bool) {
 	if term.Op != ir.OpEq {
 		return own, other, false
 	}
-	if own, other = term.Args[0], term.Args[1]; other.Reads(alias) {
+	own, other = term.Args[0], term.Args[1]
+	if other.Reads(alias) {
 		own, other = other, own
 	}
 	return own, other, own.Reads(alias) && !other.Reads(alias)

@@ -9,7 +9,8 @@ import (
 // refusal spells a check for a client that cannot look at a result: it fails with the check's message and hint.
 func (p printer) refusal(check ir.MustBeEmpty) []string {
 	message := ir.OutputsOf(check.Rows)[0]
-	if message.Expr = ir.Concat(message.Expr, ir.Str("; "+check.Hint)); len(message.Expr.Args) == 1 {
+	message.Expr = ir.Concat(message.Expr, ir.Str("; "+check.Hint))
+	if len(message.Expr.Args) == 1 {
 		message.Expr = message.Expr.Args[0]
 	}
 	return p.Raise(p.query(withOutput(check.Rows, message)), p.Quote(message.Name))

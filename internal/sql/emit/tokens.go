@@ -21,7 +21,8 @@ func (t *token) isQuery() bool {
 
 func widthOf(tokens []token) (width int) {
 	for i := range tokens {
-		if width += tokens[i].width; i > 0 && !tokens[i].glued {
+		width += tokens[i].width
+		if i > 0 && !tokens[i].glued {
 			width++
 		}
 		if i > 0 && tokens[i].continues {

@@ -181,7 +181,8 @@ func describeFrame(f *ir.Frame) string {
 func describeOrder(order []ir.Order) string {
 	keys := make([]string, len(order))
 	for i, key := range order {
-		if keys[i] = operand(key.By); key.Descending {
+		keys[i] = operand(key.By)
+		if key.Descending {
 			keys[i] += " descending"
 		}
 	}

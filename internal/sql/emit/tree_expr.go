@@ -30,7 +30,8 @@ func spell(e ir.Expr) string {
 	if infix, ok := infixes[e.Op]; ok {
 		parts := make([]string, len(e.Args))
 		for i, arg := range e.Args {
-			if parts[i] = operand(arg); isLogic(e) && !isLogic(arg) && arg.Op != ir.OpCase {
+			parts[i] = operand(arg)
+			if isLogic(e) && !isLogic(arg) && arg.Op != ir.OpCase {
 				parts[i] = spell(arg)
 			}
 		}

@@ -37,7 +37,8 @@ func ParseBatches(text string) (set Batches, err error) {
 func (b Batches) String() string {
 	parts := make([]string, len(b))
 	for i, s := range b {
-		if parts[i] = strconv.FormatInt(s.First, 10); s.Last > s.First {
+		parts[i] = strconv.FormatInt(s.First, 10)
+		if s.Last > s.First {
 			parts[i] += "-" + strconv.FormatInt(s.Last, 10)
 		}
 	}

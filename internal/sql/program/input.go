@@ -122,7 +122,8 @@ func (in *Input) Append(cells []value.Value, row *Row) []value.Value {
 	if in.Record.Exists() {
 		cells = append(cells, row.Location, row.Record)
 	}
-	if cells = append(cells, row.Values...); in.Absent.Exists() {
+	cells = append(cells, row.Values...)
+	if in.Absent.Exists() {
 		cells = append(cells, row.Absent)
 	}
 	if in.Action.Exists() {

@@ -115,7 +115,8 @@ func (o *outcome) writes() (parts []part, last func(ir.Relation) ir.Relation) {
 	if o.stored != nil {
 		parts = append(parts, part{rows: ir.SelectFrom(o.stored.Rows(), all.Outputs())})
 	}
-	if parts = append(parts, o.parts...); !o.replaces || len(parts) == 1 {
+	parts = append(parts, o.parts...)
+	if !o.replaces || len(parts) == 1 {
 		return parts, func(rows ir.Relation) ir.Relation { return rows }
 	}
 	for i, p := range parts {

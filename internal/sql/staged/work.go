@@ -41,7 +41,8 @@ func (s *Session) flush(ctx context.Context, w *workTable) error {
 	if err != nil {
 		return err
 	}
-	if w.stored, w.parts = kept, nil; table != nil {
+	w.stored, w.parts = kept, nil
+	if table != nil {
 		w.stored = append(w.stored, table)
 	}
 	return nil
@@ -95,7 +96,8 @@ func (s *Session) newTable(ctx context.Context, like *ir.Table) (*ir.Table, erro
 	} else if len(like.Key) > 0 {
 		role = "rows"
 	}
-	if s.names[role]++; s.names[role] > 1 {
+	s.names[role]++
+	if s.names[role] > 1 {
 		role += "_" + strconv.Itoa(s.names[role])
 	}
 	table := &ir.Table{Schema: s.table.Schema, Name: prefix + role, Columns: like.Columns, Key: like.Key, Work: true}
@@ -152,7 +154,8 @@ func (s *Session) writeWork(ctx context.Context, step ir.Step) error {
 	if err != nil {
 		return err
 	}
-	if rows, err = s.resolve(ctx, rows, nil); err != nil {
+	rows, err = s.resolve(ctx, rows, nil)
+	if err != nil {
 		return err
 	}
 	if _, adds := step.Statement.(ir.Insert); !adds {

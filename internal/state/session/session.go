@@ -68,7 +68,8 @@ func (c Config) With(ctx context.Context, a Access, f func(*Session) error) (err
 	options.ReadOnly, options.InMemoryIfMissing = a == Read, options.InMemoryIfMissing || a == DryRun || a == WriteWithoutLock
 	s := &Session{Config: c, Access: a, Meta: schema.NewMetaTables(c.Spec.Target)}
 	options.Home, options.Conceal = s.Meta.Flow, len(c.Spec.Secrets()) > 0
-	if s.DB, err = drivers.Open(c.Address, options); err != nil {
+	s.DB, err = drivers.Open(c.Address, options)
+	if err != nil {
 		return err
 	}
 	defer s.CloseSource()
@@ -99,7 +100,8 @@ func (s *Session) Connect(ctx context.Context) (err error) {
 // Disconnect rolls back what is not committed, and gives up the lock.
 func (s *Session) Disconnect() error {
 	conn := s.Conn
-	if s.Conn = nil; conn == nil {
+	s.Conn = nil
+	if conn == nil {
 		return nil
 	}
 	return conn.Close()

@@ -52,7 +52,8 @@ func (s *Session) SourceDB() (_ *engine.DB, err error) {
 	if source := s.Spec.Settings.Source; s.source == nil {
 		address := source.DB
 		if source.DBEnv != "" {
-			if address = os.Getenv(source.DBEnv); address == "" {
+			address = os.Getenv(source.DBEnv)
+			if address == "" {
 				return nil, diag.Spec.Errorf("the variable %s, which source.db_env names, is not set", source.DBEnv).
 					WithHint("set it to the DuckDB file or the URL of the database that has %s", source.Table)
 			}

@@ -63,7 +63,8 @@ func (s *Session) Load(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if s.State.Meaning, err = spec.Restore([]byte(meaning)); err == nil && migration != "" {
+	s.State.Meaning, err = spec.Restore([]byte(meaning))
+	if err == nil && migration != "" {
 		err = json.Unmarshal([]byte(migration), &s.State.Migration)
 	}
 	if err != nil {

@@ -73,7 +73,8 @@ func (p *Past) eachUnrecorded(ctx context.Context, after int64, judge func(store
 			rows = ir.Where(l.Origins.Rows(), schema.Batch.Eq(ir.Int(0)))
 		}
 		var count int64
-		if count, err = p.session.Conn.Count(ctx, rows); count > 0 {
+		count, err = p.session.Conn.Count(ctx, rows)
+		if count > 0 {
 			reason = fmt.Sprintf("one of the batches up to %d brought a truncate", p.began()) + unrecorded
 		}
 	}

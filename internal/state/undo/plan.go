@@ -18,7 +18,8 @@ func (p *Past) Plan(ctx context.Context, asked program.Batches) (u program.Undo,
 	if asked.Last() > p.last {
 		return u, nil, p.noSuchBatch(asked.Last())
 	}
-	if entries, err = p.undoable(ctx, asked); err != nil || len(entries) == 0 {
+	entries, err = p.undoable(ctx, asked)
+	if err != nil || len(entries) == 0 {
 		return u, nil, err
 	}
 	var loads snapshotLoads
@@ -105,7 +106,8 @@ func (p *Past) findSideEffects(ctx context.Context, u *program.Undo, loads snaps
 		var letIn, by int64
 		own, theirs := u.Batches.Holds(schema.ReleasedBy), u.Batches.Holds(schema.LedgerBatch)
 		err := conn.Totals(ctx, l.Meta.Released.Rows(), engine.Int(ir.CountIf(own), &letIn), engine.Int(ir.Max(ir.When(ir.And(theirs, ir.Not(own)), schema.ReleasedBy)), &by))
-		if u.Released = letIn > 0; err != nil {
+		u.Released = letIn > 0
+		if err != nil {
 			return "", err
 		} else if by > 0 {
 			return fmt.Sprintf("batch %d let in rows that it had set aside\nhint: give --batch %s, and then run --quarantined again for any other rows",

@@ -44,7 +44,8 @@ func Read(ctx context.Context, s *session.Session) (*Past, error) {
 	if err != nil {
 		return nil, err
 	}
-	if p.released = catalog.Has(l.Meta.Released); l.Undo == nil || !catalog.Has(l.Meta.Limits) {
+	p.released = catalog.Has(l.Meta.Released)
+	if l.Undo == nil || !catalog.Has(l.Meta.Limits) {
 		l.Undo, l.Origins = nil, nil
 	} else {
 		for _, t := range schema.Existing(l.Undo, l.Origins) {
@@ -64,7 +65,8 @@ func Read(ctx context.Context, s *session.Session) (*Past, error) {
 	}
 	var eventless []int64
 	err = p.store.EachEntry(ctx, ir.Not(store.BringsEvents), func(e store.Entry) error {
-		if eventless = append(eventless, e.Batch); e.Recomputed && e.Kind == schema.Migrate {
+		eventless = append(eventless, e.Batch)
+		if e.Recomputed && e.Kind == schema.Migrate {
 			p.recomputed = e.Batch
 		}
 		return p.Undos.Add(e)
