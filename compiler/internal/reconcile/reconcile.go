@@ -3,7 +3,7 @@
 //
 // A key's events are gathered from its anchor: the latest target row that comes
 // before all its new events. The anchor stands for everything before it, since it
-// holds its run's start, its inherited values and its clock. A flow that needs neither of the last two reads less: see around.go.
+// holds its run's start, its inherited values and its clock. A flow that needs neither of the last two reads less: see gather_around.go.
 package reconcile
 
 import (
