@@ -8,7 +8,8 @@ import "strings"
 func (s shape) fill(template, differs string, more ...string) string {
 	return strings.NewReplacer(append(more,
 		"$keys", list(s.keys), "$columns", list(s.stored()), "$definitions", each(s.stored(), "$name $kind", ", "),
-		"$old_columns", each(s.stored(), "old.$name", ", "), "$same_key", each(s.keys, "old.$name = new.$name", " AND "),
+		"$old_columns", each(s.stored(), "old.$name", ", "), "$same_key",
+		each(s.keys, "old.$name = new.$name", " AND "),
 		"$changed_before", each(s.tracked, strings.ReplaceAll(differs, "$step", "lag"), " OR "),
 		"$changed_after", each(s.tracked, strings.ReplaceAll(differs, "$step", "lead"), " OR "),
 	)...).Replace(template)
@@ -23,7 +24,8 @@ const (
 func (s shape) rebuild(events, differs string) string {
 	return s.fill(`
 SELECT $columns, seq, valid_from, valid_to FROM (
-  SELECT *, max(CASE WHEN opens THEN seq END) OVER (PARTITION BY $keys ORDER BY seq ROWS UNBOUNDED PRECEDING) AS valid_from
+  SELECT *, max(CASE WHEN opens THEN seq END)
+    OVER (PARTITION BY $keys ORDER BY seq ROWS UNBOUNDED PRECEDING) AS valid_from
   FROM (
     SELECT *, lead(seq) OVER w AS valid_to,
       coalesce(lag(op) OVER w, 'D') = 'D' OR $changed_before AS opens,
@@ -47,10 +49,13 @@ const insertChanges = `INSERT INTO merged SELECT $columns, seq, seq, until FROM 
 func (s shape) duckdbMerge(file string) string {
 	start, batch := "BEGIN;\n", "'"+file+"'"
 	if s.debezium {
-		start, batch = start+"CREATE TEMPORARY TABLE batch AS SELECT unnest(coalesce(after, before)), source.pos - 4 AS seq, upper(op) AS op "+
-			"FROM read_json('"+file+"', columns = {before: 'STRUCT($definitions)', after: 'STRUCT($definitions)', source: 'STRUCT(pos BIGINT)', op: 'VARCHAR'});\n", "batch"
+		start, batch = start+"CREATE TEMPORARY TABLE batch AS SELECT unnest(coalesce(after, "+
+			"before)), source.pos - 4 AS seq, upper(op) AS op "+
+			"FROM read_json('"+file+"', columns = {before: 'STRUCT($definitions)', "+
+			"after: 'STRUCT($definitions)', source: 'STRUCT(pos BIGINT)', op: 'VARCHAR'});\n", "batch"
 	}
-	current := `SELECT $old_columns, valid_from, 'current' FROM merged AS old SEMI JOIN $batch AS new ON $same_key WHERE valid_to IS NULL`
+	current := `SELECT $old_columns, valid_from, ` +
+		`'current' FROM merged AS old SEMI JOIN $batch AS new ON $same_key WHERE valid_to IS NULL`
 	return s.fill(start+`CREATE TEMPORARY TABLE changes AS `+strings.Replace(changesOfBatch, "$current", current, 1)+`;
 UPDATE merged AS old SET valid_to = new.until FROM changes AS new
 WHERE new.op = 'current' AND new.until IS NOT NULL AND $same_key AND old.valid_to IS NULL;
@@ -61,13 +66,16 @@ COMMIT`, standardDiffers, "$batch", batch)
 const mysqlSettings = "SET SESSION tmp_table_size = 268435456, sort_buffer_size = 33554432"
 
 func (s shape) serverTables() (merged, batch string) {
-	return s.fill(`CREATE TABLE merged ($definitions, seq BIGINT, valid_from BIGINT, valid_to BIGINT, PRIMARY KEY ($keys, valid_from))`, ""),
+	return s.fill(`CREATE TABLE merged ($definitions, seq BIGINT, valid_from BIGINT, valid_to BIGINT, `+
+			`PRIMARY KEY ($keys, valid_from))`, ""),
 		s.fill(`CREATE TEMPORARY TABLE batch ($definitions, seq BIGINT, op VARCHAR(7))`, "")
 }
 
-// mysqlMerge reads the table batch. A late event at the start of a stored version would be a duplicate key; the workload has none.
+// mysqlMerge reads the table batch.
+// A late event at the start of a stored version would be a duplicate key; the workload has none.
 func (s shape) mysqlMerge() []string {
-	current := `SELECT $old_columns, valid_from, 'current' FROM touched AS new STRAIGHT_JOIN merged AS old ON $same_key WHERE valid_to IS NULL`
+	current := `SELECT $old_columns, valid_from, ` +
+		`'current' FROM touched AS new STRAIGHT_JOIN merged AS old ON $same_key WHERE valid_to IS NULL`
 	return strings.Split(s.fill(mysqlSettings+`;
 BEGIN;
 CREATE TEMPORARY TABLE touched (PRIMARY KEY ($keys)) SELECT DISTINCT $keys FROM batch;
@@ -80,12 +88,16 @@ COMMIT`, mysqlDiffers, "$batch", "batch"), ";\n")
 
 func (s shape) postgresLoad() []string {
 	_, batch := s.serverTables()
-	return []string{"SET work_mem = '64MB'; SET temp_buffers = '128MB'; SET random_page_cost = 1; SET jit = off", batch, "COPY batch FROM STDIN (FORMAT csv, HEADER)"}
+	return []string{
+		"SET work_mem = '64MB'; SET temp_buffers = '128MB'; SET random_page_cost = 1; SET jit = off",
+		batch, "COPY batch FROM STDIN (FORMAT csv, HEADER)",
+	}
 }
 
 // postgresMerge reads the table batch, and leaves the plans to the server.
 func (s shape) postgresMerge() []string {
-	current := `SELECT $old_columns, valid_from, 'current' FROM (SELECT DISTINCT $keys FROM batch) AS new JOIN merged AS old ON $same_key WHERE valid_to IS NULL`
+	current := `SELECT $old_columns, valid_from, 'current' FROM (SELECT DISTINCT $keys FROM batch) ` +
+		`AS new JOIN merged AS old ON $same_key WHERE valid_to IS NULL`
 	return strings.Split(s.fill(`ANALYZE batch ($keys);
 BEGIN;
 CREATE TEMPORARY TABLE changes AS `+strings.Replace(changesOfBatch, "$current", current, 1)+`;

@@ -37,7 +37,8 @@ func duckdbDeep() {
 		ours.add(s.apply(file))
 		theirs.add(s.merge(s.workload, file))
 	}
-	report(fmt.Sprintf("the same, mean of %d further batches, upkeep included", further), ours.mean(), "in-order merge", theirs.mean(), 0.5)
+	report(fmt.Sprintf("the same, mean of %d further batches, upkeep included", further), ours.mean(),
+		"in-order merge", theirs.mean(), 0.5)
 	ours, theirs = s.race(size)
 	report("the same, after those", ours, "in-order merge", theirs, 0.5)
 }
@@ -57,7 +58,8 @@ func duckdbBatch() {
 	events, size := scaled(10_000_000), scaled(100_000)
 	s, load := loaded(newDuckDB, newWorkload(narrow, events, events/5))
 	defer s.finish()
-	report("DuckDB, first load of "+count(events)+", once", samples{load}, "rebuild", samples{s.startMerge(s.workload)}, 0)
+	report("DuckDB, first load of "+count(events)+", once", samples{load}, "rebuild",
+		samples{s.startMerge(s.workload)}, 0)
 	s.site = duckDB{dir: s.dir, stock: true}
 	ours, theirs := s.race(size)
 	report("DuckDB, "+batchOn(size, events), ours, "in-order merge in the stock client", theirs, 1.25)
@@ -79,5 +81,6 @@ func truncates() {
 		}
 		s.finish()
 	}
-	report(fmt.Sprintf("DuckDB, %s new keys after %s old truncates", count(size), count(old)), times[0], "after one", times[1], 2)
+	report(fmt.Sprintf("DuckDB, %s new keys after %s old truncates", count(size), count(old)), times[0],
+		"after one", times[1], 2)
 }

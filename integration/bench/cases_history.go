@@ -25,13 +25,16 @@ FROM range(%d) AS days(d), range(%d) AS keys(k) WHERE hash(k, d) %% 500 > 0`
 const historyOfCopies = `CREATE TABLE by_hand AS
 WITH marked AS (
   SELECT *,
-    (name, city, score, day - 1) IS DISTINCT FROM (lag(name) OVER w, lag(city) OVER w, lag(score) OVER w, lag(day) OVER w) AS starts,
+    (name, city, score, day - 1)
+      IS DISTINCT FROM (lag(name) OVER w, lag(city) OVER w, lag(score) OVER w, lag(day) OVER w) AS starts,
     lead(day) OVER w IS DISTINCT FROM day + 1 AS lapses
   FROM copies WINDOW w AS (PARTITION BY id ORDER BY day)),
 edges AS (
-  SELECT *, CASE WHEN lapses THEN day + 1 WHEN lead(starts) OVER w THEN lead(day) OVER w ELSE lead(day) OVER w + 1 END AS ends
+  SELECT *, CASE WHEN lapses THEN day + 1
+      WHEN lead(starts) OVER w THEN lead(day) OVER w ELSE lead(day) OVER w + 1 END AS ends
   FROM marked WHERE starts OR lapses WINDOW w AS (PARTITION BY id ORDER BY day))
-SELECT id, name, city, score, day AS __START_AT, nullif(ends, (SELECT max(day) + 1 FROM copies)) AS __END_AT FROM edges WHERE starts`
+SELECT id, name, city, score, day AS __START_AT, nullif(ends, (SELECT max(day) + 1 FROM copies)) AS __END_AT
+FROM edges WHERE starts`
 
 const specOfCopies = `target: history
 keys: [id]
@@ -55,11 +58,13 @@ func copies() {
 		ours.add(s.apply())
 		theirs.add(timed(func() { runInDuckDB(s.address(), historyOfCopies) }))
 	}
-	report(fmt.Sprintf("DuckDB, %d daily copies of %s rows in one table", days, count(rows)), ours, "a window query", theirs, 2)
+	report(fmt.Sprintf("DuckDB, %d daily copies of %s rows in one table", days, count(rows)), ours,
+		"a window query", theirs, 2)
 
 	digest := func(table string) string {
 		return scratchSQL(s.dir, "ATTACH '"+s.address()+"' AS flow (READ_ONLY)",
-			"SELECT count(*) || ' rows, ' || sum(hash(id, name, city, score, __START_AT::DATE, __END_AT::DATE)) FROM flow."+table)
+			"SELECT count(*) || ' rows, ' ||"+
+				" sum(hash(id, name, city, score, __START_AT::DATE, __END_AT::DATE)) FROM flow."+table)
 	}
 	if got, want := digest("history"), digest("by_hand"); got != want {
 		log.Panicf("the history is wrong: it has %s, and the window query %s", got, want)
@@ -86,7 +91,8 @@ func undoCost(engine string, open func(string) site, events, size int) func() {
 				times[i] = append(times[i], s.batches(1, size)...)
 			}
 		}
-		report(fmt.Sprintf("%s, %s, with undo records", engine, batchOn(size, events)), times[0], "`keep_undo: 0`", times[1], 1.1)
+		report(fmt.Sprintf("%s, %s, with undo records", engine, batchOn(size, events)), times[0],
+			"`keep_undo: 0`", times[1], 1.1)
 
 		var undos samples
 		s := flows[0]

@@ -38,7 +38,8 @@ func smallFiles() {
 		return peakMegabytes(s.program("run"))
 	}
 	ofFew, ofMany := peak(few), peak(many)
-	printRow("DuckDB, peak memory for "+count(many)+" small files", fmt.Sprintf("%.0f MB", ofMany), fmt.Sprintf("for %s: %.0f MB", count(few), ofFew), ofMany/ofFew, 1.25)
+	printRow("DuckDB, peak memory for "+count(many)+" small files", fmt.Sprintf("%.0f MB", ofMany),
+		fmt.Sprintf("for %s: %.0f MB", count(few), ofFew), ofMany/ofFew, 1.25)
 }
 
 var highWaterMark = regexp.MustCompile(`VmHWM:\s*(\d+) kB`)
@@ -54,7 +55,8 @@ func peakMegabytes(cmd *exec.Cmd) (peak float64) {
 			check(err)
 			return peak
 		case <-time.After(20 * time.Millisecond):
-			status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid)) // which is gone once the process ends
+			// which is gone once the process ends
+			status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid))
 			if match := highWaterMark.FindSubmatch(status); match != nil {
 				peak = must(strconv.ParseFloat(string(match[1]), 64)) / 1000
 			}

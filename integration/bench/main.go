@@ -28,7 +28,8 @@ var (
 	program = flag.String("program", "scd2c", "the built program")
 	folder  = flag.String("dir", "", "where to keep workloads and databases (default: a temporary folder)")
 	profile = flag.Bool("profile", false, "apply batches in this process, and print the time of each statement")
-	client  = flag.String("as-client", "", "only run standard input on this DuckDB file, as the benchmark does to time a merge")
+	client  = flag.String("as-client", "",
+		"only run standard input on this DuckDB file, as the benchmark does to time a merge")
 )
 
 var cases = []struct {
@@ -119,7 +120,8 @@ func batchOn(size, events int) string { return count(size) + " events on " + cou
 
 // report prints a row of the table. A target of 0 is none.
 func report(work string, ours samples, against string, theirs samples, target float64) {
-	printRow(work, ours.String(), against+": "+theirs.String(), ours.median().Seconds()/theirs.median().Seconds(), target)
+	printRow(work, ours.String(), against+": "+theirs.String(), ours.median().Seconds()/theirs.median().Seconds(),
+		target)
 }
 
 func printRow(work, ours, against string, ratio, target float64) {

@@ -33,7 +33,9 @@ func newMySQL(dir string) site {
 
 func (m mySQL) address() string           { return m.server.JoinPath(m.database).String() }
 func (mySQL) input(parquet string) string { return asCSV(parquet) }
-func (m mySQL) close()                    { m.session(func(db *sql.DB) { must(db.Exec("DROP DATABASE " + m.database)) }) }
+func (m mySQL) close() {
+	m.session(func(db *sql.DB) { must(db.Exec("DROP DATABASE " + m.database)) })
+}
 
 func (m mySQL) session(f func(*sql.DB)) {
 	config := mysql.NewConfig()

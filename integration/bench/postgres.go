@@ -19,7 +19,8 @@ func postgresBatch() {
 	events, size := scaled(1_000_000), scaled(20_000)
 	s, load := loaded(newPostgres, newWorkload(narrow, events, events/5))
 	defer s.finish()
-	report(fmt.Sprintf("PostgreSQL, first load of %s, once", count(events)), samples{load}, "`COPY` and a rebuild", samples{s.startMerge(s.workload)}, 0)
+	report(fmt.Sprintf("PostgreSQL, first load of %s, once", count(events)), samples{load},
+		"`COPY` and a rebuild", samples{s.startMerge(s.workload)}, 0)
 	s.site.(postgres).run("", "VACUUM ANALYZE") // or autovacuum would come in the middle of a round
 	ours, theirs := s.race(size)
 	report("PostgreSQL, "+batchOn(size, events), ours, "in-order merge", theirs, 1.25)
@@ -71,7 +72,8 @@ func (p postgres) run(file string, statements ...string) time.Duration {
 
 func (p postgres) startMerge(w *workload) time.Duration {
 	merged, _ := w.serverTables()
-	return p.run(asCSV(w.files[0]), append(w.postgresLoad(), merged, "INSERT INTO merged "+w.rebuild("batch", standardDiffers))...)
+	return p.run(asCSV(w.files[0]),
+		append(w.postgresLoad(), merged, "INSERT INTO merged "+w.rebuild("batch", standardDiffers))...)
 }
 
 func (p postgres) merge(w *workload, file string) time.Duration {

@@ -95,10 +95,11 @@ func (s *subject) apply(files ...string) time.Duration {
 	if !*profile {
 		return s.command(files...)
 	}
-	config := must(session.NewConfig(must(spec.Load(s.path("flow.yaml"))), s.address(), engine.Options{AfterStatement: func(sql string, took time.Duration) error {
-		trace(sql, took)
-		return nil
-	}}))
+	config := must(session.NewConfig(must(spec.Load(s.path("flow.yaml"))), s.address(),
+		engine.Options{AfterStatement: func(sql string, took time.Duration) error {
+			trace(sql, took)
+			return nil
+		}}))
 	return timed(func() { check(runner.Run(context.Background(), config, runner.Job{Files: files})) })
 }
 
@@ -137,10 +138,12 @@ func (s *subject) checkHistory() {
 	}
 	ours, theirs := "seq::BIGINT, __START_AT::BIGINT, __END_AT::BIGINT", "seq, valid_from, valid_to"
 	if s.debezium {
-		ours, theirs = "epoch_ms(__START_AT) - "+firstMillisecond+", epoch_ms(__END_AT) - "+firstMillisecond, "valid_from, valid_to"
+		ours, theirs = "epoch_ms(__START_AT) - "+firstMillisecond+", epoch_ms(__END_AT) - "+firstMillisecond,
+			"valid_from, valid_to"
 	}
 	digest := func(from, times string) string {
-		return scratchSQL(s.dir, setUp, fmt.Sprintf("SELECT count(*) || ' rows, ' || sum(hash(%s, %s)) FROM %s", each(s.stored(), "CAST($name AS $kind)", ", "), times, from))
+		return scratchSQL(s.dir, setUp, fmt.Sprintf("SELECT count(*) || ' rows, ' || sum(hash(%s, %s)) FROM %s",
+			each(s.stored(), "CAST($name AS $kind)", ", "), times, from))
 	}
 	if got, want := digest(history, ours), digest("("+s.rebuildAll()+")", theirs); got != want {
 		log.Panicf("the history is wrong: it has %s, and a rebuild %s", got, want)

@@ -48,8 +48,10 @@ func (t trino) feed(first, n, keys int, seq string) {
 SELECT k AS id, 'customer ' || CAST(%s %% 100000 AS VARCHAR) AS name, 'town ' || CAST(%s %% 4 AS VARCHAR) AS city,
   CAST(%s %% 100000 AS INTEGER) AS score, %s AS seq, IF(%s %% 50 = 0, 'D', 'U') AS op
 FROM (SELECT i, %s %% %d AS k FROM (
-  SELECT %d + high * %d + low AS i FROM UNNEST(sequence(0, %d)) AS highs(high), UNNEST(sequence(0, %d)) AS lows(low)) WHERE i < %d)`,
-		hash("k * 31 + 1"), hash("i * 8 + 1"), hash("i * 8 + 2"), seq, hash("i * 8 + 4"), hash("i * 8 + 3"), keys, first, block, n/block, block-1, first+n))
+  SELECT %d + high * %d + low AS i
+  FROM UNNEST(sequence(0, %d)) AS highs(high), UNNEST(sequence(0, %d)) AS lows(low)) WHERE i < %d)`,
+		hash("k * 31 + 1"), hash("i * 8 + 1"), hash("i * 8 + 2"), seq, hash("i * 8 + 4"), hash("i * 8 + 3"),
+		keys, first, block, n/block, block-1, first+n))
 	t.run("CREATE TABLE IF NOT EXISTS all_events AS SELECT * FROM feed WITH NO DATA")
 	t.run("INSERT INTO all_events SELECT * FROM feed")
 }
@@ -59,7 +61,8 @@ func (t trino) shares(since time.Time) string {
 	return t.value(`SELECT array_join(array_agg(format('%.0f%%', share) ORDER BY node_id), ' and ') FROM (
 SELECT node_id, 100e0 * sum(processed_input_rows) / sum(sum(processed_input_rows)) OVER () AS share
 FROM system.runtime.tasks JOIN system.runtime.queries AS q USING (query_id)
-WHERE q.source = 'scd2c' AND to_unixtime(q.created) >= ` + fmt.Sprint(since.Unix()) + ` GROUP BY node_id) WHERE share >= 0.5`)
+WHERE q.source = 'scd2c' AND to_unixtime(q.created) >= ` + fmt.Sprint(since.Unix()) + `
+  GROUP BY node_id) WHERE share >= 0.5`)
 }
 
 func trinoCluster() {
@@ -81,17 +84,22 @@ func trinoCluster() {
 	t.feed(0, events, s.keys, inOrder)
 	began := time.Now()
 	load := run()
-	report(fmt.Sprintf("Trino, first load of %s, once; the workers took %s of the rows", count(events), t.shares(began)), samples{load}, "rebuild", rebuild(), 0)
+	report(fmt.Sprintf("Trino, first load of %s, once; the workers took %s of the rows", count(events),
+		t.shares(began)), samples{load}, "rebuild", rebuild(), 0)
 	var batches samples
 	for round := range min(*rounds, 3) {
-		t.feed(events+round*size, size, s.keys*105/100, fmt.Sprintf("IF(i %% 10 = 0, (i + k * 7919) %% %d * %d + %d, %s)", events, sequenceGap, sequenceGap/2, inOrder))
+		t.feed(events+round*size, size, s.keys*105/100,
+			fmt.Sprintf("IF(i %% 10 = 0, (i + k * 7919) %% %d * %d + %d, %s)", events, sequenceGap,
+				sequenceGap/2, inOrder))
 		began = time.Now()
 		batches.add(run())
 	}
-	report(fmt.Sprintf("Trino, %s; the workers took %s", batchOn(size, events), t.shares(began)), batches, "rebuild", rebuild(), 0)
+	report(fmt.Sprintf("Trino, %s; the workers took %s", batchOn(size, events), t.shares(began)),
+		batches, "rebuild", rebuild(), 0)
 
 	digest := func(table, times string) string {
-		return t.value(fmt.Sprintf("SELECT format('%%d rows, %%s', count(*), to_hex(checksum(ROW(%s, seq, %s)))) FROM %s", list(s.stored()), times, table))
+		return t.value(fmt.Sprintf("SELECT format('%%d rows, %%s', count(*), to_hex(checksum(ROW(%s, "+
+			"seq, %s)))) FROM %s", list(s.stored()), times, table))
 	}
 	if got, want := digest("history", "__start_at, __end_at"), digest("rebuilt", "valid_from, valid_to"); got != want {
 		log.Panicf("the history is wrong: it has %s, and a rebuild %s", got, want)

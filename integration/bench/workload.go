@@ -69,7 +69,8 @@ func (s shape) spec(more string) string {
 		return fmt.Sprintf("target: history\nkeys: [%s]\ncolumns: {%s}\ntrack: [%s]\nsource: {format: debezium}\n%s",
 			list(s.keys), each(s.stored(), "$name: $kind", ", "), list(s.tracked), more)
 	}
-	return fmt.Sprintf("target: history\nkeys: [%s]\nsequence_by: seq\ncolumns: {%s, seq: bigint, op: varchar(1)}\nexcept: op\ntrack: [%s]\ndelete_when: op = 'D'\n%s",
+	return fmt.Sprintf("target: history\nkeys: [%s]\nsequence_by: seq\ncolumns: {%s, seq: bigint, op: varchar(1)}\n"+
+		"except: op\ntrack: [%s]\ndelete_when: op = 'D'\n%s",
 		list(s.keys), each(s.stored(), "$name: $kind", ", "), list(s.tracked), more)
 }
 
@@ -114,14 +115,16 @@ func anyKey(keys int) string { return fmt.Sprintf("hash(i * 8 + 3) %% %d", keys)
 
 func (w *workload) history() string { return w.write(w.events, anyKey(w.keys), inOrder) }
 
-// batch is the next events, of which 10% are late. Each key is late by its own distance, so that no two of its events tie.
+// batch is the next events, of which 10% are late.
+// Each key is late by its own distance, so that no two of its events tie.
 // Where late events fall anywhere, 5% of the events are of new keys.
 func (w *workload) batch(size int) string {
 	keys, place := w.keys*105/100, fmt.Sprintf("(i + (hash(k) %% %[1]d)::BIGINT) %% %[1]d", w.events)
 	if w.recent > 0 {
 		keys, place = w.keys, fmt.Sprintf("i - 1 - (hash(k) %% %d)::BIGINT", w.recent)
 	}
-	return w.write(size, anyKey(keys), fmt.Sprintf("CASE WHEN i %% 10 = 0 THEN (%s) * %d + %d ELSE %s END", place, sequenceGap, sequenceGap/2, inOrder))
+	return w.write(size, anyKey(keys), fmt.Sprintf("CASE WHEN i %% 10 = 0 THEN (%s) * %d + %d ELSE %s END",
+		place, sequenceGap, sequenceGap/2, inOrder))
 }
 
 func asCSV(parquet string) string {
@@ -138,7 +141,8 @@ func (w *workload) asDebezium(parquet string) string {
 	path := strings.TrimSuffix(parquet, ".parquet") + ".jsonl"
 	scratchSQL(w.dir, fmt.Sprintf(`COPY (
 SELECT CASE WHEN op = 'D' THEN {%[1]s} END AS before, CASE WHEN op = 'U' THEN {%[1]s} END AS after,
-  {connector: 'mysql', ts_ms: %[2]s + seq, server_id: 1, file: 'binlog.000001', pos: seq + 4, "row": 0} AS source, lower(op) AS op
+  {connector: 'mysql', ts_ms: %[2]s + seq, server_id: 1, file: 'binlog.000001', pos: seq + 4, "row": 0} AS source,
+  lower(op) AS op
 FROM '%[3]s') TO '%[4]s' (FORMAT json)`, each(w.stored(), "$name: $name", ", "), firstMillisecond, parquet, path))
 	return path
 }

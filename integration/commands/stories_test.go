@@ -50,7 +50,9 @@ func storyParams(dir, engine string) testscript.Params {
 			env.Setenv("ENGINE", engine)
 			return nil
 		},
-		Cmds: map[string]func(*testscript.TestScript, bool, []string){"exits": storyExits, "sql": storySQL, "tables": storyTables},
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			"exits": storyExits, "sql": storySQL, "tables": storyTables,
+		},
 	}
 }
 

@@ -53,7 +53,8 @@ func newSavedCase(t *testing.T, name, engine string) *savedCase {
 	}
 	if strings.Contains(c.files["flow.yaml"], "$BROKER") {
 		c.topic = new(kafkatest.New(t, 1))
-		c.variables = append(c.variables, "$BROKER", c.topic.Brokers[0], "$TOPIC_ID", c.topicID(), "$TOPIC", c.topic.Topic)
+		c.variables = append(c.variables, "$BROKER", c.topic.Brokers[0], "$TOPIC_ID", c.topicID(),
+			"$TOPIC", c.topic.Topic)
 	}
 	for name, text := range c.files {
 		c.Write(name, c.expand(text))
@@ -222,8 +223,9 @@ func (c *savedCase) withVariables(text string) string {
 }
 
 var (
-	saveWith = flag.String("save.with", "", "the released program with which TestSaveStates makes the states that are missing")
-	saveAs   = flag.String("save.as", "", "the folder of testdata for that program's format, such as format2")
+	saveWith = flag.String("save.with", "",
+		"the released program with which TestSaveStates makes the states that are missing")
+	saveAs = flag.String("save.as", "", "the folder of testdata for that program's format, such as format2")
 )
 
 // savedEngines have a state of every case.

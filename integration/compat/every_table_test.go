@@ -24,7 +24,8 @@ func TestEveryTableOfFormat1(t *testing.T) {
 		t.Parallel()
 		s, dump := newSavedFlows(t, engine), rig.ReadFile(t, everyTableDir+engine+".sql")
 		s.Restore(t, dump)
-		for _, role := range strings.Fields("aux flow ledger truncates snapshots held positions seen quarantine forgotten changes sinks folds pending") {
+		for _, role := range strings.Fields("aux flow ledger truncates snapshots held positions " +
+			"seen quarantine forgotten changes sinks folds pending") {
 			if !strings.Contains(dump, "__scd2c_"+role) {
 				t.Errorf("the dump has no table for %s", role)
 			}
@@ -72,7 +73,8 @@ func (s *savedFlows) apply(name string, files ...string) string {
 
 func (s *savedFlows) carryOn() {
 	s.showAll("as saved")
-	if out := s.apply("people", "people-2.csv") + s.apply("stock", "stock-2025-01-03.csv") + s.apply("parts", "parts-1.jsonl"); strings.Count(out, "skipped, already applied") != 3 {
+	if out := s.apply("people", "people-2.csv") + s.apply("stock", "stock-2025-01-03.csv") +
+		s.apply("parts", "parts-1.jsonl"); strings.Count(out, "skipped, already applied") != 3 {
 		s.t.Errorf("the saved batches are not known again:\n%s", out)
 	}
 	s.apply("people", "people-late.csv")

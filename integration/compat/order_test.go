@@ -93,12 +93,14 @@ func TestStoredEventsShowThatTheirOrderIsWrong(t *testing.T) {
 
 func TestARestartIsSeenInTheFirstBatchAfterTheUpgrade(t *testing.T) {
 	t.Parallel()
-	const row = `{"op":"$OP","after":{"id":1,"name":"new","note":"new"},"source":{"connector":"postgresql","db":"shop","schema":"public","table":"part",` +
+	const row = `{"op":"$OP","after":{"id":1,"name":"new","note":"new"},"source":{"connector":"postgresql",` +
+		`"db":"shop","schema":"public","table":"part",` +
 		`"sequence":"[null,\"900\"]","lsn":900,"ts_ms":1735718460000}}`
 	eachSavedState(t, "format1/debezium-postgres", func(t *testing.T, c *savedCase, state string) {
 		c.restore(state)
 		c.KeepOpen()
-		rig.Exits(t, c.Try("run", c.Write("snapshot.jsonl", strings.Replace(row, "$OP", "r", 1))), 1, "another snapshot", "source.epoch")
+		rig.Exits(t, c.Try("run", c.Write("snapshot.jsonl", strings.Replace(row, "$OP", "r", 1))), 1,
+			"another snapshot", "source.epoch")
 		change := c.Write("change.jsonl", strings.Replace(row, "$OP", "u", 1))
 		rig.Exits(t, c.Try("run", change), 1, "lost its offsets", "source.epoch")
 		c.SetSpec(strings.Replace(c.files["flow.yaml"], "debezium", "debezium, epoch: 1", 1))

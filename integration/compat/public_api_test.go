@@ -42,7 +42,8 @@ func TestPublicAPI(t *testing.T) {
 	}
 	for _, line := range got {
 		if !slices.Contains(saved, line) {
-			t.Errorf("new: %s\nhint: if it is to be kept for good, run go test ./integration/compat -run TestPublicAPI -update", line)
+			t.Errorf("new: %s\n"+
+				"hint: if it is to be kept for good, run go test ./integration/compat -run TestPublicAPI -update", line)
 		}
 	}
 }
@@ -50,12 +51,14 @@ func TestPublicAPI(t *testing.T) {
 // publicPackages loads, from the compiler's export data, the packages that another module can import.
 func publicPackages(t *testing.T) (packages []*types.Package) {
 	var paths []string
-	for path := range strings.FieldsSeq(rig.Go(t, "../..", nil, "list", "-f", `{{if and .GoFiles (ne .Name "main")}}{{.ImportPath}}{{end}}`, "./...")) {
+	for path := range strings.FieldsSeq(rig.Go(t, "../..", nil, "list", "-f",
+		`{{if and .GoFiles (ne .Name "main")}}{{.ImportPath}}{{end}}`, "./...")) {
 		if !strings.Contains(path, "/internal/") {
 			paths = append(paths, path)
 		}
 	}
-	files := strings.Split(rig.Go(t, "../..", nil, append([]string{"list", "-export", "-f", "{{.Export}}"}, paths...)...), "\n")
+	files := strings.Split(rig.Go(t, "../..", nil,
+		append([]string{"list", "-export", "-f", "{{.Export}}"}, paths...)...), "\n")
 	load := importer.ForCompiler(token.NewFileSet(), "gc", func(path string) (io.ReadCloser, error) {
 		return os.Open(files[slices.Index(paths, path)])
 	})
@@ -85,7 +88,8 @@ func declarations(object types.Object) []string {
 		lines[0] = head + " struct"
 		for field := range fields.Fields() {
 			if field.Exported() {
-				lines = append(lines, fmt.Sprintf("%s struct, %s %s", head, field.Name(), types.TypeString(field.Type(), qualify)))
+				lines = append(lines, fmt.Sprintf("%s struct, %s %s", head, field.Name(),
+					types.TypeString(field.Type(), qualify)))
 			}
 		}
 	}

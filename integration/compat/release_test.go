@@ -20,7 +20,8 @@ func TestBuildWithoutCgo(t *testing.T) {
 	t.Parallel()
 	const flow = "{target: t, keys: id, sequence_by: seq, columns: {id: int, seq: int}}"
 	program := filepath.Join(t.TempDir(), "scd2c")
-	rig.Go(t, "../..", withoutCgo, "build", "-buildvcs=false", "-o", program, "-ldflags", "-X "+modulePath+"/internal/cli.version=v9.8.7", "./cmd/scd2c")
+	rig.Go(t, "../..", withoutCgo, "build", "-buildvcs=false", "-o", program, "-ldflags",
+		"-X "+modulePath+"/internal/cli.version=v9.8.7", "./cmd/scd2c")
 	if out, err := exec.Command(program, "--version").Output(); err != nil || string(out) != "scd2c version v9.8.7\n" {
 		t.Errorf("--version gives %q, %v", out, err)
 	}
@@ -34,7 +35,8 @@ func TestBuildWithoutCgo(t *testing.T) {
 		}
 		out, err := exec.Command(program, f.Args("run", f.Write("a.csv", "id,seq\n1,2\n"))...).CombinedOutput()
 		if engine == rig.DuckDB {
-			if exit, ok := errors.AsType[*exec.ExitError](err); !ok || exit.ExitCode() != 2 || !strings.Contains(string(out), "lacks DuckDB") {
+			if exit, ok := errors.AsType[*exec.ExitError](err); !ok || exit.ExitCode() != 2 ||
+				!strings.Contains(string(out), "lacks DuckDB") {
 				t.Errorf("got %v: %s", err, out)
 			}
 		} else if err != nil || strings.Join(f.Show(), "\n") != `{"id":1,"seq":2,"__START_AT":2,"__END_AT":null}` {
@@ -49,9 +51,11 @@ func TestAnotherModuleImportsTheCompiler(t *testing.T) {
 	rig.Must(t, err)
 	dir := t.TempDir()
 	// It starts with our requirements, so that it needs no network.
-	requirements := strings.Replace(rig.ReadFile(t, "../../go.mod"), "module "+modulePath, "module example.com/consumer", 1)
+	requirements := strings.Replace(rig.ReadFile(t, "../../go.mod"), "module "+modulePath,
+		"module example.com/consumer", 1)
 	for name, text := range map[string]string{
-		"go.mod": requirements + "\nrequire " + modulePath + " v0.0.0\nreplace " + modulePath + " => \"" + root + "\"\n",
+		"go.mod": requirements + "\nrequire " + modulePath + " v0.0.0\nreplace " + modulePath +
+			" => \"" + root + "\"\n",
 		"go.sum": rig.ReadFile(t, "../../go.sum"),
 		"main.go": `package main
 
@@ -63,7 +67,8 @@ import (
 )
 
 func main() {
-	plan, err := compiler.Compile("a.yaml", []byte("{target: t, keys: id, sequence_by: seq, columns: {id: int, seq: int}}"))
+	plan, err := compiler.Compile("a.yaml",
+		[]byte("{target: t, keys: id, sequence_by: seq, columns: {id: int, seq: int}}"))
 	if err != nil {
 		panic(err)
 	}

@@ -98,7 +98,8 @@ func TestAFreshFlowAgreesWithTheSavedState(t *testing.T) {
 			c := newSavedCase(t, name, rig.DuckDB).useFormat("format2").useFormat("format3")
 			c.keepOpenUnlessQueried()
 			c.do(rig.Lines(c.files["before"])...)
-			rig.Equal(t, "the target", c.Do("show", "--format", "csv"), cmp.Or(c.files["corrected.csv"], c.files["before.csv"]))
+			rig.Equal(t, "the target", c.Do("show", "--format", "csv"),
+				cmp.Or(c.files["corrected.csv"], c.files["before.csv"]))
 			c.carryOn()
 		})
 	}
@@ -107,7 +108,8 @@ func TestAFreshFlowAgreesWithTheSavedState(t *testing.T) {
 func TestSavedStatesHoldAllThatFormat2Added(t *testing.T) {
 	t.Parallel()
 	added := map[string]string{
-		"__scd2c_%s\" VALUES": "undo undo_limits origins released failure absences kept_ids distinct positions seen forgotten",
+		"__scd2c_%s\" VALUES": "undo undo_limits origins released failure absences kept_ids distinct " +
+			"positions seen forgotten",
 		`"%s":`: "derive secret computed read_type keeps_inheriting on_delete_tie order_recipe absent_unchanged " +
 			"version_from scope keeps_absent deleted view keeps_ids",
 	}
@@ -124,7 +126,8 @@ func TestSavedStatesHoldAllThatFormat2Added(t *testing.T) {
 			}
 		}
 	}
-	rig.Contains(t, rig.ReadFile(t, filepath.Join("testdata", "format2", trinoCase, "trino.state")), `__scd2c_claims" VALUES`)
+	rig.Contains(t, rig.ReadFile(t, filepath.Join("testdata", "format2", trinoCase, "trino.state")),
+		`__scd2c_claims" VALUES`)
 }
 
 // A dir sink is stored with its absolute path and with the path that the spec gives. Each is enough to know it by.
@@ -176,7 +179,8 @@ func quoted(header string) string { return `"` + strings.ReplaceAll(header, ",",
 func (c *savedCase) checkSinks() {
 	c.t.Helper()
 	first := "-000000000001-"
-	if strings.Contains(c.files["before"], "adopt ") { // which delivers nothing: the next run seeds the sinks, as batch 2
+	// which delivers nothing: the next run seeds the sinks, as batch 2
+	if strings.Contains(c.files["before"], "adopt ") {
 		first = "-000000000002-"
 	}
 	replays := func(sink string, lines []string, table ...string) {
@@ -198,7 +202,8 @@ func (c *savedCase) checkSinks() {
 	}
 	if c.hasSink("copy") {
 		columns, rows, _ := strings.Cut(c.Do("show", "--format", "csv"), "\n")
-		copied := strings.Join(c.mirror.Query(c.t, "SELECT "+quoted(columns)+` FROM copied ORDER BY id, "__START_AT"`), "\n") + "\n"
+		copied := strings.Join(c.mirror.Query(c.t, "SELECT "+quoted(columns)+` FROM copied ORDER BY id, "__START_AT"`),
+			"\n") + "\n"
 		rig.Equal(c.t, "the mirror", strings.NewReplacer("|", ",", "NULL", "").Replace(copied), rows)
 	}
 	if status := c.Status(); status.LogRows > 0 {

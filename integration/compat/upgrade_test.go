@@ -9,7 +9,8 @@ import (
 
 func (s *savedFlows) hasFormat(name, want string) {
 	s.t.Helper()
-	rig.EqualLines(s.t, "the format of "+name, s.Query(s.t, "SELECT format_version FROM "+name+"__scd2c_flow"), []string{want})
+	rig.EqualLines(s.t, "the format of "+name, s.Query(s.t, "SELECT format_version FROM "+name+"__scd2c_flow"),
+		[]string{want})
 }
 
 func TestFormat1IsUpgradedOnlyByAWrite(t *testing.T) {
@@ -19,7 +20,10 @@ func TestFormat1IsUpgradedOnlyByAWrite(t *testing.T) {
 		s := newSavedFlows(t, engine)
 		s.Restore(t, rig.ReadFile(t, everyTableDir+engine+".sql"))
 		s.use("stock")
-		for _, command := range []string{"show", "status", "verify", "migrate", "reset", "compact --before 2025-01-02", "run --dry-run " + s.Dir + "/stock-late-2025-01-02.csv"} {
+		for _, command := range []string{
+			"show", "status", "verify", "migrate", "reset", "compact --before 2025-01-02",
+			"run --dry-run " + s.Dir + "/stock-late-2025-01-02.csv",
+		} {
 			words := strings.Fields(command)
 			s.Do(words[0], words[1:]...)
 			s.hasFormat("stock", "1")

@@ -22,7 +22,8 @@ func account(p *people.Flow, role, privileges, requirement string) *url.URL {
 	u := p.URL(p.T)
 	name := role + "_" + u.Path[1:]
 	user := "'" + name + "'@'%'"
-	p.Exec(p.T, fmt.Sprintf("CREATE USER %s IDENTIFIED BY '%s' %s", user, accountPassword, requirement), fmt.Sprintf("GRANT %s ON %s.* TO %s", privileges, u.Path[1:], user))
+	p.Exec(p.T, fmt.Sprintf("CREATE USER %s IDENTIFIED BY '%s' %s", user, accountPassword, requirement),
+		fmt.Sprintf("GRANT %s ON %s.* TO %s", privileges, u.Path[1:], user))
 	p.T.Cleanup(func() { p.Exec(p.T, "DROP USER "+user) })
 	u.User = url.User(name)
 	return u
@@ -51,7 +52,8 @@ func TestLeastPrivileges(t *testing.T) {
 		accounts := 0
 		as := func(privileges, command string, args ...string) rig.Result {
 			accounts++
-			return p.Try(command, append(args, "--db", withPassword(account(p, fmt.Sprint("u", accounts), privileges, ""), accountPassword))...)
+			return p.Try(command, append(args, "--db",
+				withPassword(account(p, fmt.Sprint("u", accounts), privileges, ""), accountPassword))...)
 		}
 		first, second := p.Batch(), p.Batch()
 		rig.Exits(t, as(toRun, "run", first), 1, "docs/connections.md")
@@ -93,7 +95,8 @@ func TestPasswordsComeFromAnywhereAndShowNowhere(t *testing.T) {
 		try := func(code int, message, address string, env ...string) {
 			t.Helper()
 			env = append([]string{"MIRROR=" + withPassword(u, accountPassword)}, env...)
-			r := rig.Spawn(t, env, "scd2c", "run", p.SpecPath, p.Write("again.csv", people.Header+"99,1,,,,D\n"), p.Batch(), "--db", address).Result()
+			r := rig.Spawn(t, env, "scd2c", "run", p.SpecPath, p.Write("again.csv", people.Header+"99,1,,,,D\n"),
+				p.Batch(), "--db", address).Result()
 			rig.Exits(t, r, code, message)
 			printed += r.Stdout + r.Stderr
 		}
@@ -117,19 +120,27 @@ func TestBadAddressesKeepTheirSecret(t *testing.T) {
 	t.Parallel()
 	host := rig.ClosedPort(t)
 	for _, address := range []string{
-		"mysql://me:7351@HOST", "mysql://me:7351/x@HOST/shop", "mysql://me:7351#x@HOST/shop", "mysql://me:7351?x@HOST/shop", "mysql://me:7351%zz@HOST/shop",
-		"mysql://me:7351/shop", "mysql://me%3A7351@HOST/shop", "mysql://me@HOST/shop?password=7351", "mysql://me:7351@HOST/shop?tls=7351",
-		"mysql:/me:7351@HOST/shop", "mysql//me:7351@HOST/shop", "//me:7351@HOST/shop", " mysql://me:7351@HOST/shop", "oracle://me:7351@HOST/shop",
-		"postgres://me:7351/shop", "postgres://me%3A7351/shop", "postgres://me:7351/x@HOST/shop", "postgres://me@HOST/shop?password=7351", "postgres:/me:7351@HOST/shop", "postgres://me:7351@HOST/shop?sslmode=no",
-		"me:7351@tcp(HOST)/shop", "user=me password=7351", "mysql://me:7351@HOST/shop?tls=skip-verify&tls_ca=ca.pem", "mysql://me:7351@HOST/shop?tls_key=key.pem",
+		"mysql://me:7351@HOST", "mysql://me:7351/x@HOST/shop", "mysql://me:7351#x@HOST/shop",
+		"mysql://me:7351?x@HOST/shop", "mysql://me:7351%zz@HOST/shop",
+		"mysql://me:7351/shop", "mysql://me%3A7351@HOST/shop", "mysql://me@HOST/shop?password=7351",
+		"mysql://me:7351@HOST/shop?tls=7351",
+		"mysql:/me:7351@HOST/shop", "mysql//me:7351@HOST/shop", "//me:7351@HOST/shop",
+		" mysql://me:7351@HOST/shop", "oracle://me:7351@HOST/shop",
+		"postgres://me:7351/shop", "postgres://me%3A7351/shop", "postgres://me:7351/x@HOST/shop",
+		"postgres://me@HOST/shop?password=7351", "postgres:/me:7351@HOST/shop",
+		"postgres://me:7351@HOST/shop?sslmode=no",
+		"me:7351@tcp(HOST)/shop", "user=me password=7351", "mysql://me:7351@HOST/shop?tls=skip-verify&tls_ca=ca.pem",
+		"mysql://me:7351@HOST/shop?tls_key=key.pem",
 	} {
 		_, err := drivers.Open(strings.Replace(address, "HOST", host, 1), engine.Options{})
-		if err == nil || strings.Contains(strings.ReplaceAll(err.Error(), host, ""), "7351") || !strings.Contains(err.Error(), "\nhint: ") {
+		if err == nil || strings.Contains(strings.ReplaceAll(err.Error(), host, ""), "7351") ||
+			!strings.Contains(err.Error(), "\nhint: ") {
 			t.Errorf("%s gave: %v", address, err)
 		}
 	}
 	p := people.More(t, rig.DuckDB, people.Feed)
-	rig.Exits(t, p.Try("run", p.Batch(), "--db", "mysql://me:s3cret@"+host+"/shop"), 1, "cannot reach the server mysql://me@"+host+"/shop")
+	rig.Exits(t, p.Try("run", p.Batch(), "--db", "mysql://me:s3cret@"+host+"/shop"), 1,
+		"cannot reach the server mysql://me@"+host+"/shop")
 }
 
 // The mock answers the first statement as a server would answer LOAD DATA LOCAL.
@@ -145,7 +156,8 @@ func TestAServerGetsNoLocalFile(t *testing.T) {
 			_, _ = client.Write(append([]byte{byte(len(payload)), byte(len(payload) >> 8), 0, sequence}, payload...))
 		}
 		const ok = "\x00\x00\x00\x02\x00\x00\x00"
-		send(0, "\x0a8.0.40\x00\x01\x00\x00\x0012345678\x00\x8d\xa2\xff\x02\x00\x08\x00\x15"+strings.Repeat("\x00", 10)+"123456789012\x00mysql_native_password\x00")
+		send(0, "\x0a8.0.40\x00\x01\x00\x00\x0012345678\x00\x8d\xa2\xff\x02\x00\x08\x00\x15"+
+			strings.Repeat("\x00", 10)+"123456789012\x00mysql_native_password\x00")
 		for {
 			packet, err := rig.ReadPacket(client)
 			if err != nil {
@@ -161,7 +173,8 @@ func TestAServerGetsNoLocalFile(t *testing.T) {
 	})
 	r := p.Try("run", p.Batch(), "--db", "mysql://me@"+host+"/shop")
 	served.Wait()
-	if got := received.String(); r.Code != 1 || !strings.Contains(got, "asked for the file") || strings.Contains(got, "not for the server") {
+	if got := received.String(); r.Code != 1 || !strings.Contains(got, "asked for the file") ||
+		strings.Contains(got, "not for the server") {
 		t.Fatalf("the run gave %+v, and the server got %q", r, got)
 	}
 }
@@ -170,10 +183,14 @@ func TestOnAServerWithOtherSettings(t *testing.T) {
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, on string) {
 		p := people.New(t, on, people.Feed+people.Aggregate+people.Sinks)
-		settings := []string{"--sql-mode=ANSI_QUOTES,NO_BACKSLASH_ESCAPES,PIPES_AS_CONCAT", "--character-set-server=latin1", "--collation-server=latin1_swedish_ci",
-			"--default-time-zone=+05:30", "--transaction-isolation=SERIALIZABLE", "--default-storage-engine=MyISAM", "--innodb-lock-wait-timeout=1", "--local-infile=ON",
+		settings := []string{"--sql-mode=ANSI_QUOTES,NO_BACKSLASH_ESCAPES,PIPES_AS_CONCAT",
+			"--character-set-server=latin1", "--collation-server=latin1_swedish_ci",
+			"--default-time-zone=+05:30", "--transaction-isolation=SERIALIZABLE", "--default-storage-engine=MyISAM",
+			"--innodb-lock-wait-timeout=1", "--local-infile=ON",
 			"--performance-schema=ON"}
-		server := rig.StartServer(t, on, append(settings, map[string]string{rig.MySQL: "--sql-require-primary-key=ON", rig.MariaDB: "--innodb-force-primary-key=ON"}[on])...)
+		server := rig.StartServer(t, on, append(settings, map[string]string{
+			rig.MySQL: "--sql-require-primary-key=ON", rig.MariaDB: "--innodb-force-primary-key=ON",
+		}[on])...)
 		server.Exec(t, "CREATE DATABASE shop")
 		p.Address = server.Address + "shop"
 
@@ -186,7 +203,10 @@ func TestOnAServerWithOtherSettings(t *testing.T) {
 		p.Do("run", p.Batch(), "--db", secure+client+"&tls_ca="+server.CA)
 		p.Do("status", "--db", secure+client+"&tls=skip-verify")
 		p.Do("status", "--db", byName+client+"&tls=verify-ca&tls_ca="+server.CA)
-		for _, untrusted := range []string{secure + client, secure + client + "&tls_ca=" + otherCA, secure + client + "&tls=verify-ca&tls_ca=" + otherCA, byName + client + "&tls_ca=" + server.CA} {
+		for _, untrusted := range []string{
+			secure + client, secure + client + "&tls_ca=" + otherCA,
+			secure + client + "&tls=verify-ca&tls_ca=" + otherCA, byName + client + "&tls_ca=" + server.CA,
+		} {
 			rig.Exits(t, p.Try("status", "--db", untrusted), 1, "failed to verify certificate")
 		}
 		rig.Exits(t, p.Try("status", "--db", secure), 1, "Access denied")
@@ -217,10 +237,14 @@ func TestOnAServerWithOtherSettings(t *testing.T) {
 		p.Check()
 
 		t.Log("with values that the defaults would change")
-		p.SetSpec("target: odd\nkeys: [k]\nsequence_by: at\ncolumns: {k: text, at: timestamptz}\ndelete_when: k = '\\'\n")
-		p.Do("run", p.Write("odd.csv", "k,at\n\"a\\'\"\"😀\",2025-03-04T05:06:07+01:00\nA,2025-03-04T05:06:07Z\na,2025-03-04T05:06:07Z\n\\,2025-03-04T05:06:07Z\n"))
+		p.SetSpec("target: odd\nkeys: [k]\nsequence_by: at\ncolumns: {k: text, at: timestamptz}\n" +
+			"delete_when: k = '\\'\n")
+		p.Do("run", p.Write("odd.csv", "k,at\n\"a\\'\"\"😀\",2025-03-04T05:06:07+01:00\n"+
+			"A,2025-03-04T05:06:07Z\na,2025-03-04T05:06:07Z\n\\,2025-03-04T05:06:07Z\n"))
 		rig.EqualLines(t, "the target", p.Query(t, `SELECT k, "at" FROM odd ORDER BY k`),
-			[]string{"A|2025-03-04 05:06:07.000000", "a|2025-03-04 05:06:07.000000", `a\'"😀|2025-03-04 04:06:07.000000`})
+			[]string{
+				"A|2025-03-04 05:06:07.000000", "a|2025-03-04 05:06:07.000000", `a\'"😀|2025-03-04 04:06:07.000000`,
+			})
 
 		t.Log("with a secret, while every statement is logged")
 		server.Exec(t, "SET GLOBAL log_output = 'TABLE', GLOBAL general_log = ON, "+
@@ -238,7 +262,8 @@ func TestOnAServerWithOtherSettings(t *testing.T) {
 			logged += fmt.Sprint(p.Query(t,
 				"SELECT query_sample_text FROM performance_schema.events_statements_summary_by_digest"))
 		}
-		if rig.Contains(t, logged, "AES_DECRYPT"); strings.Contains(logged, "078-05") ||
+		rig.Contains(t, logged, "AES_DECRYPT")
+		if strings.Contains(logged, "078-05") ||
 			strings.Contains(logged, "3037382d3035") {
 			t.Error("the server has logged the secret")
 		}

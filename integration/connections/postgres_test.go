@@ -39,9 +39,12 @@ func TestLeastPrivilegesOnPostgres(t *testing.T) {
 		temporary = "GRANT TEMPORARY ON DATABASE DB TO ROLE"
 		create    = "GRANT CREATE ON SCHEMA shop TO ROLE"
 	)
-	onTables := func(privileges string) string { return "GRANT " + privileges + " ON ALL TABLES IN SCHEMA shop TO ROLE" }
+	onTables := func(privileges string) string {
+		return "GRANT " + privileges + " ON ALL TABLES IN SCHEMA shop TO ROLE"
+	}
 	onPostgres(t, func(t *testing.T, p *people.Flow) {
-		spec := strings.Replace(people.Feed, "target: people", "target: shop.people", 1) + people.Aggregate + people.Sinks
+		spec := strings.Replace(people.Feed, "target: people", "target: shop.people", 1) + people.Aggregate +
+			people.Sinks
 		p.SetSpec(spec)
 		p.Exec(t, "CREATE SCHEMA shop", "REVOKE ALL ON DATABASE "+p.URL(t).Path[1:]+" FROM PUBLIC")
 		roles := 0
@@ -57,10 +60,13 @@ func TestLeastPrivilegesOnPostgres(t *testing.T) {
 		rig.Exits(t, with(connect, temporary)("run", first), 1, "docs/postgres.md")
 		rig.Exits(t, owner("run", first), 0)
 
-		for _, short := range []string{"INSERT, UPDATE, DELETE", "SELECT, UPDATE, DELETE", "SELECT, INSERT, DELETE", "SELECT, INSERT, UPDATE"} {
+		for _, short := range []string{
+			"INSERT, UPDATE, DELETE", "SELECT, UPDATE, DELETE", "SELECT, INSERT, DELETE", "SELECT, INSERT, UPDATE",
+		} {
 			rig.Exits(t, with(connect, temporary, onTables(short))("run", second), 1, "docs/postgres.md")
 		}
-		reader, checker, loader := with(connect, onTables("SELECT")), with(connect, temporary, onTables("SELECT")), with(connect, temporary, onTables("SELECT, INSERT, UPDATE, DELETE"))
+		reader, checker, loader := with(connect, onTables("SELECT")), with(connect, temporary, onTables("SELECT")),
+			with(connect, temporary, onTables("SELECT, INSERT, UPDATE, DELETE"))
 		rig.Exits(t, loader("run", second, "--dry-run"), 0)
 		rig.Exits(t, loader("run", second), 0)
 		rig.Exits(t, reader("show"), 0)
@@ -84,11 +90,14 @@ func TestLeastPrivilegesOnPostgres(t *testing.T) {
 func TestPostgresTakesItsVariablesAndItsPasswordFile(t *testing.T) {
 	onPostgres(t, func(t *testing.T, p *people.Flow) {
 		u := role(p, "u", "GRANT CREATE ON SCHEMA public TO ROLE")
-		pgpass := p.Write("pgpass", fmt.Sprintf("%s:%s:*:%s:%s\n", u.Hostname(), u.Port(), u.User.Username(), strings.ReplaceAll(accountPassword, ":", `\:`)))
+		pgpass := p.Write("pgpass", fmt.Sprintf("%s:%s:*:%s:%s\n", u.Hostname(), u.Port(), u.User.Username(),
+			strings.ReplaceAll(accountPassword, ":", `\:`)))
 		try := func(code int, message, address string, env ...string) {
 			t.Helper()
-			r := rig.Spawn(t, append([]string{"HOME=" + p.Dir}, env...), "scd2c", "run", p.SpecPath, p.Batch(), "--db", address).Result()
-			if rig.Exits(t, r, code, message); strings.Contains(r.Stdout+r.Stderr, "s3cret") {
+			r := rig.Spawn(t, append([]string{"HOME=" + p.Dir}, env...), "scd2c", "run", p.SpecPath,
+				p.Batch(), "--db", address).Result()
+			rig.Exits(t, r, code, message)
+			if strings.Contains(r.Stdout+r.Stderr, "s3cret") {
 				t.Fatalf("a password shows: %+v", r)
 			}
 		}
@@ -98,7 +107,8 @@ func TestPostgresTakesItsVariablesAndItsPasswordFile(t *testing.T) {
 		try(0, "", u.String(), "PGPASSWORD="+accountPassword)
 		try(0, "", u.String(), "PGPASSFILE="+pgpass)
 		p.Write(".pgpass", rig.ReadFile(t, pgpass))
-		try(0, "", "postgresql://", "PGHOST="+u.Hostname(), "PGPORT="+u.Port(), "PGUSER="+u.User.Username(), "PGDATABASE="+u.Path[1:])
+		try(0, "", "postgresql://", "PGHOST="+u.Hostname(), "PGPORT="+u.Port(), "PGUSER="+u.User.Username(),
+			"PGDATABASE="+u.Path[1:])
 		p.Check()
 		try(1, "check the user and the password", withPassword(u, "s3cret, but wrong"))
 		try(1, "create the database first", withPassword(u, accountPassword)+"_not")
@@ -119,7 +129,9 @@ func TestAPoolerMustBeInSessionMode(t *testing.T) {
 		rig.Exits(t, p.Try("run", file, "--db", shared), 1, "a connection pooler answers", "pool_mode=session")
 		rig.Exits(t, p.Try("run", file, "--db", shared+"?pool_mode=transaction"), 2, "can only be session")
 		rig.Lists(t, p.Tables(t))
-		rig.Lists(t, rig.Database{Engine: p.Engine, Address: shared + "?default_query_exec_mode=exec"}.Query(t, "SHOW enable_nestloop"), "on")
+		rig.Lists(t, rig.Database{
+			Engine: p.Engine, Address: shared + "?default_query_exec_mode=exec",
+		}.Query(t, "SHOW enable_nestloop"), "on")
 
 		own := p.PgBouncer(t, "session") + "?pool_mode=session"
 		p.Do("run", file, "--db", own)
@@ -130,7 +142,9 @@ func TestAPoolerMustBeInSessionMode(t *testing.T) {
 
 func TestNamesThatPostgresCannotHold(t *testing.T) {
 	onPostgres(t, func(t *testing.T, p *people.Flow) {
-		for name, want := range map[string]string{strings.Repeat("é", 32): "longer than the 63 bytes", "xmin": "choose another"} {
+		for name, want := range map[string]string{
+			strings.Repeat("é", 32): "longer than the 63 bytes", "xmin": "choose another",
+		} {
 			p.SetSpec("target: dim\nkeys: id\nsequence_by: id\n")
 			rig.Exits(t, p.Try("run", p.Write("a.csv", "id,"+name+"\n1,2\n")), 1, want)
 			rig.Lists(t, p.Tables(t), "dim__scd2c_failure")
@@ -141,8 +155,10 @@ func TestNamesThatPostgresCannotHold(t *testing.T) {
 func TestOnAPostgresWithOtherSettings(t *testing.T) {
 	onPostgres(t, func(t *testing.T, p *people.Flow) {
 		server := rig.StartPostgres(t, []string{"hostssl all all 127.0.0.1/32 scram-sha-256 clientcert=verify-ca"},
-			"--timezone=Asia/Kolkata", "--datestyle=SQL,DMY", "--standard-conforming-strings=off", "--default-transaction-isolation=serializable",
-			"--extra-float-digits=-3", "--bytea-output=escape", "--client-encoding=LATIN1", "--array-nulls=off", "--lock-timeout=300ms")
+			"--timezone=Asia/Kolkata", "--datestyle=SQL,DMY", "--standard-conforming-strings=off",
+			"--default-transaction-isolation=serializable",
+			"--extra-float-digits=-3", "--bytea-output=escape", "--client-encoding=LATIN1",
+			"--array-nulls=off", "--lock-timeout=300ms")
 		server.Exec(t, "CREATE DATABASE shop", "CREATE DATABASE latin ENCODING LATIN1 TEMPLATE template0")
 		base := strings.TrimSuffix(server.Address, "postgres")
 		rig.Exits(t, p.Try("status", "--db", base+"latin"), 1, "its encoding is LATIN1")
@@ -150,14 +166,18 @@ func TestOnAPostgresWithOtherSettings(t *testing.T) {
 
 		t.Log("by socket, and by TLS")
 		p.Do("run", p.Batch(), "--db", "postgres://postgres@/shop?host="+server.Socket+"&port="+p.URL(t).Port())
-		secure := withPassword(role(p, "secure", "GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA public TO ROLE"), accountPassword)
+		secure := withPassword(role(p, "secure",
+			"GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA public TO ROLE"), accountPassword)
 		certified := secure + "?sslcert=" + server.Certificate + "&sslkey=" + server.Key
 		byName := strings.Replace(certified, "127.0.0.1", "localhost", 1)
 		otherCA, _, _ := rig.NewCertificates(t)
 		p.Do("run", p.Batch(), "--db", certified+"&sslmode=verify-full&sslrootcert="+server.CA)
 		p.Do("status", "--db", certified)
 		p.Do("status", "--db", byName+"&sslmode=verify-ca&sslrootcert="+server.CA)
-		for _, untrusted := range []string{certified + "&sslmode=verify-full", certified + "&sslmode=verify-ca&sslrootcert=" + otherCA, byName + "&sslmode=verify-full&sslrootcert=" + server.CA} {
+		for _, untrusted := range []string{
+			certified + "&sslmode=verify-full", certified + "&sslmode=verify-ca&sslrootcert=" + otherCA,
+			byName + "&sslmode=verify-full&sslrootcert=" + server.CA,
+		} {
 			rig.Exits(t, p.Try("status", "--db", untrusted), 1, "x509", "sslrootcert")
 		}
 		rig.Exits(t, p.Try("status", "--db", secure), 1, "pg_hba.conf")
@@ -176,7 +196,8 @@ func TestOnAPostgresWithOtherSettings(t *testing.T) {
 		p.Check()
 
 		t.Log("with values that the defaults would change")
-		p.SetSpec("target: odd\nkeys: [k]\nsequence_by: at\nscd: 1\ncolumns: {k: text, at: timestamptz, x: double, b: blob}\ndelete_when: k = '\\'\n")
+		p.SetSpec("target: odd\nkeys: [k]\nsequence_by: at\nscd: 1\n" +
+			"columns: {k: text, at: timestamptz, x: double, b: blob}\ndelete_when: k = '\\'\n")
 		row := `{"k":"a\\'\"😀","at":"2025-03-04T05:06:07Z","x":0.30000000000000004,"b":"AFw="}`
 		p.Do("run", p.Write("odd.jsonl", row+"\n"+strings.Replace(row, `a\\'\"😀`, `\\`, 1)))
 		rig.Lists(t, p.Show(), row)

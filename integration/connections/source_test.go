@@ -28,29 +28,40 @@ func TestEveryTypeCrossesBetweenAnyTwoEngines(t *testing.T) {
 	const spec = `target: t
 keys: id
 scd: 1
-columns: {id: bigint, ok: boolean, d: "decimal(38,10)", x: double, f: double, s: text, day: date, clock: time, ts: timestamp, tz: timestamptz, u: uuid, j: json, b: blob}
+columns: {id: bigint, ok: boolean, d: "decimal(38,10)", x: double, f: double, s: text, day: date,
+  clock: time, ts: timestamp, tz: timestamptz, u: uuid, j: json, b: blob}
 source: {table: src, snapshots: true, db: "%s"}`
 	rig.Each(t, func(t *testing.T, from string) {
 		t.Parallel()
 		source := rig.NewDatabase(t, from)
-		source.Exec(t, "CREATE TABLE src (id BIGINT, ok BOOLEAN, d DECIMAL(38,10), x DOUBLE PRECISION, f FLOAT4, s TEXT, day DATE, clock TIME, "+
-			source.Pick("ts TIMESTAMP, tz TIMESTAMPTZ, u UUID, j JSON, b BLOB)", "ts DATETIME(6), tz TIMESTAMP(6) NULL, u CHAR(36), j JSON, b BLOB) CHARSET utf8mb4", "ts TIMESTAMP, tz TIMESTAMPTZ, u UUID, j JSONB, b BYTEA)"),
-			"INSERT INTO src VALUES (-9223372036854775807, TRUE, 1234567890123456789012345678.0123456789, 1.2345678901234567e300, 0.1, "+source.Pick(`'a\b`, `'a\\b`, `'a\b`)+"\t\r\n,\"\"é😀'' ', "+
-				"'0001-01-01', '23:59:59', '9999-12-31 23:59:59.999999', '2025-03-04 05:06:07.5"+source.Pick("+00", "", "+00")+"', 'a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11', '[1]', "+
+		source.Exec(t, "CREATE TABLE src (id BIGINT, ok BOOLEAN, d DECIMAL(38,10), x DOUBLE PRECISION, "+
+			"f FLOAT4, s TEXT, day DATE, clock TIME, "+
+			source.Pick("ts TIMESTAMP, tz TIMESTAMPTZ, u UUID, j JSON, b BLOB)",
+				"ts DATETIME(6), tz TIMESTAMP(6) NULL, u CHAR(36), j JSON, b BLOB) CHARSET utf8mb4",
+				"ts TIMESTAMP, tz TIMESTAMPTZ, u UUID, j JSONB, b BYTEA)"),
+			"INSERT INTO src VALUES (-9223372036854775807, TRUE, 1234567890123456789012345678.0123456789, "+
+				"1.2345678901234567e300, 0.1, "+source.Pick(`'a\b`, `'a\\b`, `'a\b`)+"\t\r\n,\"\"é😀'' ', "+
+				"'0001-01-01', '23:59:59', '9999-12-31 23:59:59.999999', '2025-03-04 05:06:07.5"+
+				source.Pick("+00", "", "+00")+"', 'a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11', '[1]', "+
 				source.Pick(`'\x00\xFF\x22\x5C,'::BLOB`, "x'00FF225C2C'", `'\x00FF225C2C'`)+")",
 			"INSERT INTO src (id, ok, s) VALUES (2, FALSE, '')")
 		rig.Each(t, func(t *testing.T, to string) {
 			f := rig.NewFlow(t, to, fmt.Sprintf(spec, source.Address))
 			f.Do("run")
 			rig.Lists(t, f.Show(),
-				`{"id":-9223372036854775807,"ok":true,"d":1234567890123456789012345678.0123456789,"x":1.2345678901234567e+300,"f":0.1,"s":"a\\b\t\r\n,\"\"é😀' ",`+
-					`"day":"0001-01-01","clock":"23:59:59","ts":"9999-12-31T23:59:59.999999","tz":"2025-03-04T05:06:07.500000Z","u":"a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11","j":[1],"b":"AP8iXCw="}`,
-				`{"id":2,"ok":false,"d":null,"x":null,"f":null,"s":"","day":null,"clock":null,"ts":null,"tz":null,"u":null,"j":null,"b":null}`)
+				`{"id":-9223372036854775807,"ok":true,"d":1234567890123456789012345678.0123456789,`+
+					`"x":1.2345678901234567e+300,"f":0.1,"s":"a\\b\t\r\n,\"\"é😀' ",`+
+					`"day":"0001-01-01","clock":"23:59:59","ts":"9999-12-31T23:59:59.999999",`+
+					`"tz":"2025-03-04T05:06:07.500000Z","u":"a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11",`+
+					`"j":[1],"b":"AP8iXCw="}`,
+				`{"id":2,"ok":false,"d":null,"x":null,"f":null,"s":"","day":null,"clock":null,`+
+					`"ts":null,"tz":null,"u":null,"j":null,"b":null}`)
 		})
 	})
 }
 
-const cursorSpec = "target: t\nkeys: id\nsequence_by: n\nexcept: n\nsource: {table: log, cursor: n, overlap: %s, db: '%s'}\n"
+const cursorSpec = "target: t\nkeys: id\nsequence_by: n\nexcept: n\n" +
+	"source: {table: log, cursor: n, overlap: %s, db: '%s'}\n"
 
 func newLog(t *testing.T, on string) rig.Database {
 	source := rig.NewDatabase(t, on)
@@ -60,7 +71,9 @@ func newLog(t *testing.T, on string) rig.Database {
 
 func TestACursorInAnotherDatabase(t *testing.T) {
 	t.Parallel()
-	for from, to := range map[string]string{rig.DuckDB: rig.Postgres, rig.Postgres: rig.MySQL, rig.MySQL: rig.MariaDB, rig.MariaDB: rig.DuckDB} {
+	for from, to := range map[string]string{
+		rig.DuckDB: rig.Postgres, rig.Postgres: rig.MySQL, rig.MySQL: rig.MariaDB, rig.MariaDB: rig.DuckDB,
+	} {
 		t.Run(from+" to "+to, func(t *testing.T) {
 			t.Parallel()
 			rig.Need(t, from)
@@ -75,12 +88,13 @@ func TestACursorInAnotherDatabase(t *testing.T) {
 
 			// Neither does a batch that fails at its last write.
 			injected := errors.New("injected")
-			err := runner.Run(t.Context(), f.Config(engine.Options{AfterStatement: func(sql string, _ time.Duration) error {
-				if strings.HasPrefix(sql, "DELETE") && strings.Contains(sql, "t__scd2c_seen") {
-					return injected
-				}
-				return nil
-			}}), runner.Job{})
+			err := runner.Run(t.Context(),
+				f.Config(engine.Options{AfterStatement: func(sql string, _ time.Duration) error {
+					if strings.HasPrefix(sql, "DELETE") && strings.Contains(sql, "t__scd2c_seen") {
+						return injected
+					}
+					return nil
+				}}), runner.Job{})
 			if !errors.Is(err, injected) {
 				t.Fatalf("got %v", err)
 			}
@@ -142,11 +156,13 @@ func TestRowsFromAnotherDatabaseAreShapedAndJudged(t *testing.T) {
 	rig.Need(t, rig.Postgres)
 	source := rig.NewDatabase(t, rig.DuckDB)
 	source.Exec(t, "CREATE TABLE src (person_id BIGINT, age TEXT, note TEXT, ssn TEXT)",
-		"INSERT INTO src VALUES (1, '30', 'fine', '111-11'), (2, '30.5', 'rounded', '222-22'), (3, '40', 'a' || chr(0), '333-33')")
+		"INSERT INTO src VALUES (1, '30', 'fine', '111-11'), (2, '30.5', 'rounded', '222-22'), "+
+			"(3, '40', 'a' || chr(0), '333-33')")
 	spec := fmt.Sprintf(`target: t
 keys: id
 scd: 1
-columns: {id: {type: bigint, from: [id, person_id]}, age: int, note: text, ssn: text, tier: {type: text, default: basic}}
+columns: {id: {type: bigint, from: [id, person_id]}, age: int, note: text, ssn: text,
+  tier: {type: text, default: basic}}
 derive: {ssn_end: "right(ssn, 2)"}
 secret: ssn
 source: {table: src, snapshots: true, db: "%s"}
@@ -177,37 +193,45 @@ func TestTheLiveTableExampleAndItsPassword(t *testing.T) {
 		source := rig.NewDatabase(t, from)
 		u := source.URL(t)
 		user := "reader_" + u.Path[1:]
-		source.Exec(t, "CREATE TABLE customers (id BIGINT PRIMARY KEY, city TEXT)", "INSERT INTO customers VALUES (1, 'Oslo'), (2, 'Rome')",
-			"CREATE USER "+user+source.Pick("", " IDENTIFIED BY '", " PASSWORD '")+password+"'", "GRANT SELECT ON customers TO "+user)
+		source.Exec(t, "CREATE TABLE customers (id BIGINT PRIMARY KEY, city TEXT)",
+			"INSERT INTO customers VALUES (1, 'Oslo'), (2, 'Rome')",
+			"CREATE USER "+user+source.Pick("", " IDENTIFIED BY '", " PASSWORD '")+password+"'",
+			"GRANT SELECT ON customers TO "+user)
 		t.Cleanup(func() { source.Exec(t, "REVOKE SELECT ON customers FROM "+user, "DROP USER "+user) })
 		u.User = url.User(user)
 		f := rig.NewFlow(t, rig.DuckDB, rig.ReadFile(t, "../../examples/live-table/flow.yaml"))
 		var said strings.Builder
 		call := func(address string, args ...string) rig.Result {
-			r := rig.Spawn(t, []string{"SOURCE_DB=" + address, "SCD2C_DB_PASSWORD=" + password}, "scd2c", args...).Result()
+			r := rig.Spawn(t, []string{"SOURCE_DB=" + address, "SCD2C_DB_PASSWORD=" + password},
+				"scd2c", args...).Result()
 			said.WriteString(r.Stdout + r.Stderr)
 			return r
 		}
 		address := withPassword(u, password)
 
-		rig.Exits(t, call(u.String(), f.Args("run")...), 1, "the source's database: ", "password_file") // the flow's password is not sent
+		// the flow's password is not sent
+		rig.Exits(t, call(u.String(), f.Args("run")...), 1, "the source's database: ", "password_file")
 		rig.Exits(t, call(withPassword(u, password+"x"), f.Args("run")...), 1, "the source's database: ")
 		rig.Exits(t, call(address, f.Args("run", "--var", "table=nope")...), 1, "has no table nope")
 		rig.Exits(t, call(address, f.Args("run")...), 0)
-		source.Exec(t, "UPDATE customers SET city = 'Bern' WHERE id = 1", "DELETE FROM customers WHERE id = 2", "ALTER TABLE customers ADD COLUMN tier INT")
+		source.Exec(t, "UPDATE customers SET city = 'Bern' WHERE id = 1", "DELETE FROM customers WHERE id = 2",
+			"ALTER TABLE customers ADD COLUMN tier INT")
 		rig.Contains(t, call(address, f.Args("run")...).Stdout, "1 version opened, 2 closed")
-		rig.Lists(t, f.Query(t, `SELECT id, city, "__END_AT" IS NULL, tier FROM customers_history ORDER BY id, "__START_AT"`), "1|Oslo|false|NULL", "1|Bern|true|NULL", "2|Rome|false|NULL")
+		rig.Lists(t, f.Query(t, `SELECT id, city, "__END_AT" IS NULL, tier FROM customers_history ORDER BY id, `+
+			`"__START_AT"`), "1|Oslo|false|NULL", "1|Bern|true|NULL", "2|Rome|false|NULL")
 
 		written := call("", "init", "--table", "customers", "--source-db", address)
 		rig.Exits(t, written, 0, "Set SOURCE_DB")
-		f.SetSpec(strings.NewReplacer("customers_history", "by_cursor", "snapshots: true", "cursor: id #", "max_deletes:", "#").Replace(written.Stdout) + "sequence_by: id\n")
+		f.SetSpec(strings.NewReplacer("customers_history", "by_cursor", "snapshots: true", "cursor: id #",
+			"max_deletes:", "#").Replace(written.Stdout) + "sequence_by: id\n")
 		rig.Contains(t, call(address, f.Args("run")...).Stdout, "1 event read")
 		rig.Exits(t, call(address, f.Args("compile")...), 0)
 		rig.Exits(t, call(address, f.Args("status")...), 0)
 		for _, table := range f.Tables(t) {
 			said.WriteString(strings.Join(f.Query(t, `SELECT * FROM "`+table+`"`), "\n"))
 		}
-		if rig.Contains(t, said.String(), "customers in "+u.Scheme+"://"+user+"@"); strings.Contains(said.String(), password) {
+		rig.Contains(t, said.String(), "customers in "+u.Scheme+"://"+user+"@")
+		if strings.Contains(said.String(), password) {
 			t.Errorf("the password is shown or stored:\n%s", &said)
 		}
 	}, rig.MySQL, rig.Postgres)
@@ -217,7 +241,8 @@ func TestRowsFromAnotherDatabaseArriveInTheCursorsOrder(t *testing.T) {
 	t.Parallel()
 	source := rig.NewDatabase(t, rig.DuckDB)
 	source.Exec(t, "CREATE TABLE log AS SELECT n, n % 2 AS id, 1 AS seq FROM range(5000) AS r(n) ORDER BY hash(n)")
-	f := rig.NewFlow(t, rig.DuckDB, "target: t\nkeys: id\nsequence_by: seq\nexcept: seq\nscd: 1\non_tie: last\nsource: {table: log, cursor: n, db: '"+source.Address+"'}")
+	f := rig.NewFlow(t, rig.DuckDB, "target: t\nkeys: id\nsequence_by: seq\nexcept: seq\nscd: 1\n"+
+		"on_tie: last\nsource: {table: log, cursor: n, db: '"+source.Address+"'}")
 	f.Do("run")
 	rig.Lists(t, csvRows(f), "4998,0", "4999,1")
 }

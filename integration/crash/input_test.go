@@ -20,7 +20,9 @@ func after(n int, start string, do func() error) engine.Options {
 	return engine.Options{AfterStatement: func(sql string, _ time.Duration) error {
 		if !strings.HasPrefix(sql, start) {
 			return nil
-		} else if n--; n != 0 {
+		}
+		n--
+		if n != 0 {
 			return nil
 		}
 		return do()
@@ -40,7 +42,10 @@ func TestASplitSnapshotIsWholeAfterAnotherTookItsPlace(t *testing.T) {
 			return text
 		}
 		job := func(v, id string, rowsInSlice int64) runner.Job {
-			return runner.Job{Files: []string{f.Write(v+".csv", "id,v\n"+rows(v))}, At: "1", Replace: true, BatchID: id, TransactionRows: rowsInSlice}
+			return runner.Job{
+				Files: []string{f.Write(v+".csv", "id,v\n"+rows(v))}, At: "1", Replace: true, BatchID: id,
+				TransactionRows: rowsInSlice,
+			}
 		}
 		cutShort := func(job runner.Job) {
 			err := runner.Run(t.Context(), f.Config(after(1, "COMMIT", func() error { return rig.ErrInjected })), job)
@@ -72,12 +77,14 @@ func TestASplitSnapshotIsWholeAfterAnotherTookItsPlace(t *testing.T) {
 	})
 }
 
-const parquetSpec = "target: t\nkeys: id\nsequence_by: seq\nexcept: seq\nscd: 1\ncolumns: {id: int, seq: int, v: text}\n"
+const parquetSpec = "target: t\nkeys: id\nsequence_by: seq\nexcept: seq\nscd: 1\n" +
+	"columns: {id: int, seq: int, v: text}\n"
 
 // parquetFile has one row. All such files have the same time, as after a copy that keeps times.
 func parquetFile(t *testing.T, id int, v string) string {
 	path := filepath.Join(t.TempDir(), "feed.parquet")
-	rig.NewDatabase(t, rig.DuckDB).Exec(t, fmt.Sprintf("COPY (SELECT %d AS id, 1 AS seq, %s AS v) TO '%s'", id, v, path))
+	rig.NewDatabase(t, rig.DuckDB).Exec(t,
+		fmt.Sprintf("COPY (SELECT %d AS id, 1 AS seq, %s AS v) TO '%s'", id, v, path))
 	rig.Must(t, os.Chtimes(path, time.Time{}, time.Date(2025, 3, 4, 0, 0, 0, 0, time.UTC)))
 	return path
 }
@@ -95,12 +102,16 @@ func TestAParquetFileThatChangesIsNotRecordedUnderItsOldHash(t *testing.T) {
 			f := rig.NewFlow(t, on, parquetSpec)
 			f.KeepOpen()
 			feed, next, changed := parquetFile(t, 1, "'monday'"), parquetFile(t, 2, "'friday'"), false
-			err := runner.Run(t.Context(), f.Config(after(1, "BEGIN", func() error { changed = true; return change(next, feed) })), runner.Job{Files: []string{feed}})
+			err := runner.Run(t.Context(), f.Config(after(1, "BEGIN", func() error {
+				changed = true
+				return change(next, feed)
+			})), runner.Job{Files: []string{feed}})
 			if !changed || err != nil && !errors.Is(err, source.ErrChanged) {
 				t.Fatalf("when the file was %s, the run gave %v", how, err)
 			}
 			f.Do("run", parquetFile(t, 1, "'monday'"), parquetFile(t, 2, "'friday'"), parquetFile(t, 3, "'sunday'"))
-			rig.Equal(t, "the target after the file was "+how, f.Do("show", "--format", "csv"), "id,v\n1,monday\n2,friday\n3,sunday\n")
+			rig.Equal(t, "the target after the file was "+how, f.Do("show", "--format", "csv"),
+				"id,v\n1,monday\n2,friday\n3,sunday\n")
 		}
 	})
 }

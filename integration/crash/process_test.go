@@ -90,7 +90,9 @@ func TestConnectionCutAtCommit(t *testing.T) {
 					})
 					for range 2 {
 						r := p.Try("run", append(load(), "--db", proxy)...)
-						if rig.Exits(p.T, r, 0, "trying again"); strings.Count(r.Stdout, "\n") != 1 || !strings.Contains(r.Stdout, ": 10 events read") {
+						rig.Exits(p.T, r, 0, "trying again")
+						if strings.Count(r.Stdout, "\n") != 1 ||
+							!strings.Contains(r.Stdout, ": 10 events read") {
 							t.Fatalf("the run printed %s", r.Stdout)
 						}
 					}
@@ -111,7 +113,8 @@ func TestTwoWritersRace(t *testing.T) {
 		first, second := p.Spawn("run", a, b, c, "--wait", "80s"), p.Spawn("run", c, b, a, "--wait", "80s")
 		rig.Exits(t, first.Result(), 0)
 		rig.Exits(t, second.Result(), 0)
-		if printed := first.Stdout.String() + second.Stdout.String(); strings.Count(printed, "skipped") != 3 || p.Status().Batches != 3 {
+		if printed := first.Stdout.String() + second.Stdout.String(); strings.Count(printed, "skipped") != 3 ||
+			p.Status().Batches != 3 {
 			t.Fatalf("each batch must be applied once:\n%s", printed)
 		}
 		if p.Check(); on == rig.Trino { // which has no lock
@@ -161,12 +164,14 @@ func TestLostLock(t *testing.T) {
 // killConnections ends the sessions on the test's own database.
 func killConnections(p *people.Flow) {
 	if p.Engine == rig.Postgres {
-		p.Exec(p.T, "SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'scd2c'")
+		p.Exec(p.T, "SELECT pg_terminate_backend(pid, "+
+			"10000) FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'scd2c'")
 		return
 	}
 	db := p.Open(p.T)
 	defer func() { rig.Must(p.T, db.Close()) }()
-	for _, id := range p.Query(p.T, "SELECT id FROM information_schema.processlist WHERE db = DATABASE() AND id <> CONNECTION_ID()") {
+	for _, id := range p.Query(p.T,
+		"SELECT id FROM information_schema.processlist WHERE db = DATABASE() AND id <> CONNECTION_ID()") {
 		_, _ = db.Exec("KILL " + id) // it may have ended by itself
 	}
 }
@@ -185,7 +190,8 @@ func TestDeadlockIsRetried(t *testing.T) {
 		}
 		// PostgreSQL rolls back the one that looks for a deadlock first.
 		rival := p.Begin(t, p.Pick("", ballast, "SET deadlock_timeout = '1h'"), "UPDATE people SET spend = spend + 1",
-			p.Pick("", "CREATE TEMPORARY TABLE scratch (n INT) ENGINE = MEMORY", "CREATE TEMPORARY TABLE scratch (n INT)"), "INSERT INTO scratch VALUES (1)")
+			p.Pick("", "CREATE TEMPORARY TABLE scratch (n INT) ENGINE = MEMORY",
+				"CREATE TEMPORARY TABLE scratch (n INT)"), "INSERT INTO scratch VALUES (1)")
 		var once sync.Once
 		var notes rig.Transcript
 		var waiting sync.WaitGroup
@@ -193,7 +199,8 @@ func TestDeadlockIsRetried(t *testing.T) {
 			if entersLedger(sql) {
 				once.Do(func() {
 					waiting.Go(func() {
-						_, _ = rival.ExecContext(context.Background(), p.Pick("", "UPDATE people__scd2c_ledger SET late = 0 WHERE batch = 2", "LOCK people__scd2c_ledger"))
+						_, _ = rival.ExecContext(context.Background(), p.Pick("",
+							"UPDATE people__scd2c_ledger SET late = 0 WHERE batch = 2", "LOCK people__scd2c_ledger"))
 						_ = rival.Rollback()
 					})
 				})

@@ -27,7 +27,8 @@ var (
 
 // through runs each file until it is in, and takes new files until a run meets no new statement.
 // After each failure, settled must accept the target's rows, given those before and after the file.
-func through(s *rig.Sweep, p *people.Flow, job runner.Job, next func() string, settled func(rows, before, after []string) bool) {
+func through(s *rig.Sweep, p *people.Flow, job runner.Job, next func() string,
+	settled func(rows, before, after []string) bool) {
 	for more := true; more; {
 		before := p.WantedRows()
 		job.Files = []string{next()}
@@ -58,7 +59,9 @@ func allOrNothing(rows, before, after []string) bool {
 func eachKeyAllOrNothing(rows, before, after []string) bool {
 	for id := range 15 {
 		of := func(rows []string) []string {
-			return slices.DeleteFunc(slices.Clone(rows), func(row string) bool { return !strings.Contains(row, fmt.Sprintf(` id="%d" `, id)) })
+			return slices.DeleteFunc(slices.Clone(rows), func(row string) bool {
+				return !strings.Contains(row, fmt.Sprintf(` id="%d" `, id))
+			})
 		}
 		if !allOrNothing(of(rows), of(before), of(after)) {
 			return false
@@ -84,7 +87,8 @@ func TestFailureAfterEveryStatementOfABatch(t *testing.T) {
 func TestFailureWhileDistinctValuesAreCounted(t *testing.T) {
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, on string) {
-		p := people.New(t, on, people.Feed+people.Aggregate+"  names: {group_by: [city], measures: {n: count(distinct name)}}\n"+people.Sinks)
+		p := people.New(t, on, people.Feed+people.Aggregate+
+			"  names: {group_by: [city], measures: {n: count(distinct name)}}\n"+people.Sinks)
 		p.Do("run", p.Batch())
 		through(&rig.Sweep{Only: distinctWrites}, p, runner.Job{}, p.Batch, allOrNothing)
 		for range 3 {
@@ -105,7 +109,9 @@ func TestFailureInAFirstBatch(t *testing.T) {
 		p := people.New(t, on, people.Feed+people.Aggregate+people.Sinks)
 		through(&rig.Sweep{Only: creations}, p, runner.Job{}, p.Batch, func(rows, before, after []string) bool {
 			if len(rows) == 0 {
-				others := slices.DeleteFunc(p.Tables(t), func(table string) bool { return table == "people__scd2c_failure" })
+				others := slices.DeleteFunc(p.Tables(t), func(table string) bool {
+					return table == "people__scd2c_failure"
+				})
 				rig.EqualLines(t, "the database", others, nil)
 			}
 			return allOrNothing(rows, before, after)
@@ -137,19 +143,23 @@ func TestFailureInASplitSnapshot(t *testing.T) {
 // A run that is retried from within must still set up and deliver every sink.
 func TestLostConnectionWhileAFlowOpens(t *testing.T) {
 	t.Parallel()
-	for _, at := range []string{`CREATE TABLE IF NOT EXISTS "people" `, `INSERT INTO "people__scd2c_sinks"`, `ALTER TABLE "people" `, `UPDATE "people__scd2c_flow"`} {
+	for _, at := range []string{
+		`CREATE TABLE IF NOT EXISTS "people" `, `INSERT INTO "people__scd2c_sinks"`, `ALTER TABLE "people" `,
+		`UPDATE "people__scd2c_flow"`,
+	} {
 		t.Run(at, func(t *testing.T) {
 			t.Parallel()
 			rig.Each(t, func(t *testing.T, on string) {
 				p := people.New(t, on, people.Feed+"on_new_column: add\n"+people.Aggregate+people.Sinks)
 				var once sync.Once
 				var notes rig.Transcript
-				options := engine.Options{Note: notes.Note, AfterStatement: func(sql string, _ time.Duration) (err error) {
-					if startsWith(sql, at) {
-						once.Do(func() { err = driver.ErrBadConn })
-					}
-					return err
-				}}
+				options := engine.Options{Note: notes.Note,
+					AfterStatement: func(sql string, _ time.Duration) (err error) {
+						if startsWith(sql, at) {
+							once.Do(func() { err = driver.ErrBadConn })
+						}
+						return err
+					}}
 				_, err := p.Run(options, runner.Job{Files: []string{p.Batch(), p.WiderBatch()}})
 				rig.Must(t, err)
 				rig.Contains(t, notes.String(), "trying again")
@@ -168,9 +178,11 @@ func TestASplitLoadIsValidatedWhole(t *testing.T) {
 		for id := range 6 {
 			good += fmt.Sprintf("%d,60000,Cy,Oslo,1,U\n", id)
 		}
-		rig.Exits(t, p.Try("run", p.Write("bad.csv", good+"7,60000,Cy,Oslo,much,U\n"), "--transaction-rows", "4"), 1, "bad.csv:8")
+		rig.Exits(t, p.Try("run", p.Write("bad.csv", good+"7,60000,Cy,Oslo,much,U\n"), "--transaction-rows", "4"),
+			1, "bad.csv:8")
 		for id := range 6 { // some of these keys are in the last slice
-			rig.Exits(t, p.Try("run", p.Write("bad.csv", good+fmt.Sprintf("%d,60000,Di,Oslo,1,U\n", id)), "--transaction-rows", "4"), 1, "on_tie")
+			rig.Exits(t, p.Try("run", p.Write("bad.csv", good+fmt.Sprintf("%d,60000,Di,Oslo,1,U\n", id)),
+				"--transaction-rows", "4"), 1, "on_tie")
 		}
 		if p.Check(); p.Status().Batches != 1 {
 			t.Fatalf("a slice was committed: %+v", p.Status())

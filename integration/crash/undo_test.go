@@ -32,7 +32,9 @@ func TestFailureAfterEveryStatementOfAnUndo(t *testing.T) {
 			bad := p.Write("bad.csv", good+strings.Join(p.Lines(8), ""))
 			p.Do("run", bad, p.Write("good.csv", good))
 			log, before := p.Log(), p.WantedRows()
-			batch := log[slices.IndexFunc(log, func(l inspect.Logged) bool { return l.Source == bad && !l.Undone })].Batch
+			batch := log[slices.IndexFunc(log, func(l inspect.Logged) bool {
+				return l.Source == bad && !l.Undone
+			})].Batch
 			p.Events = p.Events[:kept]
 			for {
 				options := s.Options()

@@ -13,9 +13,12 @@ func (p *probe) timeType() string {
 
 func TestAdoptingADbtSnapshot(t *testing.T) {
 	probeEach(t, "target: dim\nkeys: id\nsource: {snapshots: true}\n", func(p *probe) {
-		p.Exec(p.t, strings.ReplaceAll("CREATE TABLE old (id INT, name TEXT, dbt_scd_id TEXT, dbt_valid_from T, dbt_valid_to T, dbt_is_deleted TEXT)", " T,", " "+p.timeType()+","),
-			`INSERT INTO old VALUES (1, 'Ann', 'a', DATE '2025-01-01', DATE '2025-01-05', 'False'), (1, 'Ann', 'b', DATE '2025-01-05', DATE '2025-01-07', 'True'),
-			(1, 'Cy', 'c', DATE '2025-01-07', NULL, 'False'), (2, 'Bo', 'd', DATE '2025-01-01', DATE '9999-12-31', 'False')`)
+		p.Exec(p.t, strings.ReplaceAll("CREATE TABLE old (id INT, name TEXT, dbt_scd_id TEXT, "+
+			"dbt_valid_from T, dbt_valid_to T, dbt_is_deleted TEXT)", " T,", " "+p.timeType()+","),
+			`INSERT INTO old VALUES (1, 'Ann', 'a', DATE '2025-01-01', DATE '2025-01-05', 'False'),
+			(1, 'Ann', 'b', DATE '2025-01-05', DATE '2025-01-07', 'True'),
+			(1, 'Cy', 'c', DATE '2025-01-07', NULL, 'False'),
+			(2, 'Bo', 'd', DATE '2025-01-01', DATE '9999-12-31', 'False')`)
 		rig.Contains(p.t, p.Do("adopt", "--table", "old"), "read the 4 rows", "write 3 versions")
 		rig.Lists(p.t, p.Tables(p.t), "old")
 		p.Do("adopt", "--table", "old", "--yes")
@@ -32,16 +35,19 @@ func TestAdoptingADbtSnapshot(t *testing.T) {
 func TestAdoptingIntoAChangeFeed(t *testing.T) {
 	probeEach(t, livingSpec, func(p *probe) {
 		p.Exec(p.t, "CREATE TABLE bricks (id INT, name TEXT, town TEXT, __START_AT BIGINT, __END_AT BIGINT)",
-			"INSERT INTO bricks VALUES (1, 'Ann', 'Oslo', 1, 4), (1, 'x', 'x', 6, 6), (1, 'Ann', 'Rome', 6, NULL), (2, 'Bo', NULL, 2, 3)",
+			"INSERT INTO bricks VALUES (1, 'Ann', 'Oslo', 1, 4), (1, 'x', 'x', 6, 6), (1, 'Ann', "+
+				"'Rome', 6, NULL), (2, 'Bo', NULL, 2, 3)",
 			"CREATE TABLE own (id INT, name TEXT, town TEXT, a INT, b INT)",
-			"INSERT INTO own VALUES (1, 'Ann', 'Oslo', 1, 5), (1, 'Ann', 'Rome', 4, 99), (2, 'Bo', NULL, 1, 99), (3, 'Cy', NULL, 1, 99), (3, 'Di', NULL, 2, 99)")
+			"INSERT INTO own VALUES (1, 'Ann', 'Oslo', 1, 5), (1, 'Ann', 'Rome', 4, 99), (2, 'Bo', "+
+				"NULL, 1, 99), (3, 'Cy', NULL, 1, 99), (3, 'Di', NULL, 2, 99)")
 		own := []string{"--table", "own", "--yes", "--start", "a", "--end", "b", "--open-end", "99"}
 		rig.Exits(p.t, p.Try("adopt", own[:3]...), 2, "--start and --end")
 		rig.Exits(p.t, p.Try("adopt", own...), 1, "overlap", "  id = 1\n  id = 3\n")
 		p.Exec(p.t, "UPDATE own SET town = 'Bergen' WHERE id = 2", "DELETE FROM own WHERE id <> 2")
 		rig.Exits(p.t, p.Try("adopt", own...), 1, `"Bergen" does not fit`)
 		if p.Engine == rig.Trino { // where the tables stay, since another writer may be about to use them
-			rig.Lists(p.t, p.Query(p.t, "SELECT 1 FROM dim UNION ALL SELECT 1 FROM dim__scd2c_aux UNION ALL SELECT 1 FROM dim__scd2c_ledger"))
+			rig.Lists(p.t, p.Query(p.t,
+				"SELECT 1 FROM dim UNION ALL SELECT 1 FROM dim__scd2c_aux UNION ALL SELECT 1 FROM dim__scd2c_ledger"))
 		} else {
 			rig.Lists(p.t, p.Tables(p.t), "bricks", "own")
 		}
@@ -94,14 +100,18 @@ sinks: {rows: {dir: rows}, names: {of: by_name, dir: names}}`
 }
 
 func TestVerifyCatchesDamage(t *testing.T) {
-	spec := strings.NewReplacer("end: until", "end: until, current: now, surrogate_key: sk", "{total: {", "{total: {group_by: name, ").Replace(livingSpec)
+	spec := strings.NewReplacer("end: until", "end: until, current: now, surrogate_key: sk", "{total: {",
+		"{total: {group_by: name, ").Replace(livingSpec)
 	probeEach(t, spec, func(p *probe) {
 		feed := p.csv(livingFeed + "|1,7,Cy,Kyiv,")
 		p.Do("run", feed)
 		p.Do("verify", feed)
 		const recomputed = "differ from a recomputation from the stored events:\n  id = "
 		for _, c := range [][]string{
-			{"dim", "UPDATE dim SET until = 9 WHERE until = 7", "intervals overlap, or end before they start:\n  id = 1"},
+			{
+				"dim", "UPDATE dim SET until = 9 WHERE until = 7",
+				"intervals overlap, or end before they start:\n  id = 1",
+			},
 			{"dim", "UPDATE dim SET until = NULL WHERE until = 7", "more than one current row:\n  id = 1"},
 			{"dim", "UPDATE dim SET until = 3 WHERE id = 2", recomputed + "2"},
 			{"dim", "UPDATE dim SET now = TRUE WHERE id = 2", "a surrogate key is wrong:\n  id = 2"},

@@ -31,7 +31,8 @@ var explainable = regexp.MustCompile(`^(INSERT|UPDATE|DELETE|SELECT|WITH)\b`)
 // The batch has 2,000 keys of 10,000, for which the planner by itself would rather scan.
 func TestPostgresScansNeitherTheTargetNorAux(t *testing.T) {
 	t.Parallel()
-	const events = "INSERT INTO changes SELECT i % 10000, 'v' || i / 20000, 1, 10 * i, 10 * i, CASE WHEN i % 7 = 0 THEN 'D' ELSE 'U' END FROM generate_series"
+	const events = "INSERT INTO changes SELECT i % 10000, 'v' ||" +
+		" i / 20000, 1, 10 * i, 10 * i, CASE WHEN i % 7 = 0 THEN 'D' ELSE 'U' END FROM generate_series"
 	for name, more := range costFlows {
 		t.Run(name, func(t *testing.T) {
 			rig.Each(t, func(t *testing.T, engine string) {
@@ -52,7 +53,8 @@ func TestPostgresReadsPastACursorByItsIndex(t *testing.T) {
 	for kind, cursor := range map[string]string{"bigint": "i", "decimal(12,2)": "i", "timestamptz": "to_timestamp(i)"} {
 		t.Run(kind, func(t *testing.T) {
 			rig.Each(t, func(t *testing.T, engine string) {
-				f := rig.NewFlow(t, engine, "target: dim\nkeys: id\nsequence_by: n\ncolumns:\n  id: int\n  n: "+kind+"\nsource: {table: changes, cursor: n, overlap: 1ms}\n")
+				f := rig.NewFlow(t, engine, "target: dim\nkeys: id\nsequence_by: n\ncolumns:\n  id: int\n  n: "+
+					kind+"\nsource: {table: changes, cursor: n, overlap: 1ms}\n")
 				rows := "INSERT INTO changes SELECT i, " + cursor + " FROM generate_series"
 				f.Exec(t, "CREATE TABLE changes (id INT, n "+kind+" UNIQUE)", rows+"(-5000, 0) AS i", "ANALYZE changes")
 				rig.Contains(t, f.Do("run"), "5001 events read")
@@ -91,7 +93,8 @@ func checkPostgresPlans(t *testing.T, f *rig.Flow) {
 		}
 		if statement == "COMMIT;" { // the checks cannot be explained, but the server has counted their scans too
 			var scans int
-			rig.Must(t, conn.QueryRowContext(ctx, "SELECT sum(seq_scan) FROM pg_stat_xact_user_tables WHERE relname IN ('dim', 'dim__scd2c_aux')").Scan(&scans))
+			rig.Must(t, conn.QueryRowContext(ctx, "SELECT sum(seq_scan) FROM pg_stat_xact_user_tables "+
+				"WHERE relname IN ('dim', 'dim__scd2c_aux')").Scan(&scans))
 			if scans > 0 {
 				t.Errorf("the target and aux were scanned %d times", scans)
 			}

@@ -24,7 +24,8 @@ var costFlows = map[string]string{
 	"plain":   "sequence_by: seq\n",
 	"scd 1":   "sequence_by: seq\nscd: 1\n",
 	"carries": "sequence_by: [seq, pos]\nvalid_time: pos\nignore_null_updates: true\n",
-	"follows": "sequence_by: seq\naggregates: {totals: {group_by: name, measures: {total: sum(n)}}}\nsinks: {out: {program: true}}\n",
+	"follows": "sequence_by: seq\naggregates: {totals: {group_by: name, measures: {total: sum(n)}}}\n" +
+		"sinks: {out: {program: true}}\n",
 }
 
 const costTable = "CREATE TABLE changes (id BIGINT, name VARCHAR(20), n INT, seq BIGINT, pos BIGINT, op VARCHAR(1))"
@@ -41,11 +42,13 @@ func TestNoStatementScansTheTargetOrAux(t *testing.T) {
 				f := rig.NewFlow(t, engine, costSpec+more)
 				var rows []string
 				for i := range 1500 {
-					rows = append(rows, fmt.Sprintf("(%d, 'v%d', 1, %d, %[3]d, '%c')", i%300, i/600, 10*i, "UUUUUUD"[i%7]))
+					rows = append(rows, fmt.Sprintf("(%d, 'v%d', 1, %d, %[3]d, '%c')", i%300, i/600,
+						10*i, "UUUUUUD"[i%7]))
 				}
 				f.Exec(t, costTable, "INSERT INTO changes VALUES "+strings.Join(rows, ", "))
 				f.Do("run")
-				f.Exec(t, "DELETE FROM changes", "INSERT INTO changes VALUES (1, 'late', 2, 3015, 3015, 'U'), (2, 'new', 2, 99999, 99999, 'U')")
+				f.Exec(t, "DELETE FROM changes",
+					"INSERT INTO changes VALUES (1, 'late', 2, 3015, 3015, 'U'), (2, 'new', 2, 99999, 99999, 'U')")
 				if lookups := explainScript(t, f); lookups < 5 {
 					t.Errorf("only %d reads of the target and aux were found to explain", lookups)
 				}
@@ -105,7 +108,8 @@ func TestALateEventWritesTheSameRowsHoweverLongTheHistory(t *testing.T) {
 			rig.Each(t, func(t *testing.T, engine string) {
 				var written []string
 				for _, events := range []int{20, 2000} {
-					f := rig.NewFlow(t, engine, "target: dim\nkeys: id\nsequence_by: seq\ncolumns: {id: int, name: text, seq: int}\n")
+					f := rig.NewFlow(t, engine,
+						"target: dim\nkeys: id\nsequence_by: seq\ncolumns: {id: int, name: text, seq: int}\n")
 					feed := "id,name,seq\n"
 					for i := range events {
 						feed += fmt.Sprintf("1,v%d,%d\n", i%versions, 10*i)
@@ -114,7 +118,8 @@ func TestALateEventWritesTheSameRowsHoweverLongTheHistory(t *testing.T) {
 					f.Exec(t, "CREATE TABLE writes (n INT)")
 					for _, table := range []string{"dim", "dim__scd2c_aux"} {
 						for _, verb := range []string{"INSERT", "UPDATE", "DELETE"} {
-							f.Exec(t, fmt.Sprintf("CREATE TRIGGER %s_%s AFTER %[1]s ON %[2]s FOR EACH ROW INSERT INTO writes VALUES (1)", verb, table))
+							f.Exec(t, fmt.Sprintf("CREATE TRIGGER %s_%s AFTER %[1]s ON %[2]s FOR "+
+								"EACH ROW INSERT INTO writes VALUES (1)", verb, table))
 						}
 					}
 					f.Do("run", f.Write("late.csv", "id,name,seq\n1,late,55\n"))

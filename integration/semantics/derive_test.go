@@ -35,7 +35,8 @@ func TestDerivedColumnsPlayEveryRole(t *testing.T) {
 		file := p.csv(deriveFeed)
 		rig.Contains(p.t, p.Do("run", file), "1 left out by skip_when")
 		p.shows(deriveRows)
-		rig.Exits(p.t, p.Try("run", p.csv("code,seq,email,op|a,12,x,u|a,1x,x,u")), 1, `2.csv:3: derive "n": "1x" cannot be cast to bigint`)
+		rig.Exits(p.t, p.Try("run", p.csv("code,seq,email,op|a,12,x,u|a,1x,x,u")), 1,
+			`2.csv:3: derive "n": "1x" cannot be cast to bigint`)
 	})
 }
 
@@ -67,7 +68,8 @@ func TestDeriveReadsParquetInPlace(t *testing.T) {
 }
 
 func TestDeriveRunsInTheStockClient(t *testing.T) {
-	probeEach(t, strings.Replace(deriveSpec, "op: text", "op: text, id: int", 1)+"source: {table: feed, cursor: id}\non_bad_row: quarantine\n", func(p *probe) {
+	probeEach(t, strings.Replace(deriveSpec, "op: text", "op: text, id: int", 1)+
+		"source: {table: feed, cursor: id}\non_bad_row: quarantine\n", func(p *probe) {
 		p.Exec(p.t, "CREATE TABLE feed (id INT, code VARCHAR(9), seq VARCHAR(9), email VARCHAR(9), op VARCHAR(1))",
 			"INSERT INTO feed VALUES (1, 'a', '9', ' X@Y ', 'u'), (2, 'b', 'x', 'B@Y', 'u')")
 		rig.Exits(p.t, p.Pipe(p.t, p.compiled()), 0)
@@ -97,7 +99,8 @@ skip_when: b and a = 9
 on_bad_row: quarantine
 `
 	probeEach(t, strings.Replace(spec, "skip_when", "#", 1), func(p *probe) {
-		rig.Contains(p.t, p.feed("id,seq,v,op|none,1,x,T|1,2,5,U|2,2,many,U|3,2,1,U|3,3,x,D|4,2,x,U|x,2,1,D|5,2,ẞẞ,U"), "3 quarantined")
+		rig.Contains(p.t, p.feed("id,seq,v,op|none,1,x,T|1,2,5,U|2,2,many,U|3,2,1,U|3,3,x,D|4,2,x,U|x,2,1,D|5,2,ẞẞ,U"),
+			"3 quarantined")
 		p.shows("id,a,b|1,5,true|2,4,false")
 		p.SetSpec(strings.Replace(spec, "b and a = 9", "a is null", 1))
 		p.Do("migrate", "--yes")
@@ -146,7 +149,8 @@ on_bad_row: quarantine
 		p.respec("length(concat(cast(id as char), bio))", "id + 0")
 		p.Do("migrate", "--yes")
 		p.feed(header + "1,2,x,Bo,Li")
-		p.shows("id,first,last,size,name,__START_AT,__END_AT|1,Bo,Li,4,Bo Li,1,2|1,Bo,Li,1,Bo Li,2,3|1,Al,Ng,1,Al Ng,3,4" + rest)
+		p.shows("id,first,last,size,name,__START_AT,__END_AT|1,Bo,Li,4,Bo Li,1,2|1,Bo,Li,1,Bo Li,2,3|" +
+			"1,Al,Ng,1,Al Ng,3,4" + rest)
 		p.Do("verify")
 	})
 }
@@ -154,35 +158,46 @@ on_bad_row: quarantine
 func TestAChangeFeedCanHaveADerivedKey(t *testing.T) {
 	const spec = "target: dim\nkeys: k\nscd: 1\ncolumns: {id: text, v: int}\nderive: {k: lower(id)}\nexcept: id\n"
 	debezium := func(position int, op, before, after string) string {
-		return fmt.Sprintf(`{"op":%q,"before":%s,"after":%s,"source":{"connector":"mysql","ts_ms":1741078860000,"db":"d","table":"t","file":"bin.000001","pos":%d,"row":0}}`+"\n",
+		return fmt.Sprintf(`{"op":%q,"before":%s,"after":%s,"source":{"connector":"mysql",`+
+			`"ts_ms":1741078860000,"db":"d","table":"t","file":"bin.000001","pos":%d,"row":0}}`+"\n",
 			op, before, after, position)
 	}
 	maxwell := func(position int, kind, data, old string) string {
-		return fmt.Sprintf(`{"database":"d","table":"t","type":%q,"ts":1741078860,"xid":%d,"commit":true,"position":"bin.000001:%[2]d","data":%s,"old":%s}`+"\n", kind, position, data, old)
+		return fmt.Sprintf(`{"database":"d","table":"t","type":%q,"ts":1741078860,"xid":%d,`+
+			`"commit":true,"position":"bin.000001:%[2]d","data":%s,"old":%s}`+"\n", kind, position, data, old)
 	}
 	probeEach(t, spec+"source: {format: debezium}", func(p *probe) {
-		p.Do("run", p.Write("a.jsonl", debezium(1, "c", "null", `{"id":"A","v":1}`)+debezium(2, "c", "null", `{"id":"B","v":1}`)+
-			debezium(3, "d", `{"id":"B"}`, "null")+debezium(4, "d", `{"id":"A"}`, "null")+debezium(4, "c", "null", `{"id":"a","v":2}`)))
+		p.Do("run", p.Write("a.jsonl",
+			debezium(1, "c", "null", `{"id":"A","v":1}`)+debezium(2, "c", "null", `{"id":"B","v":1}`)+
+				debezium(3, "d", `{"id":"B"}`, "null")+debezium(4, "d", `{"id":"A"}`, "null")+
+				debezium(4, "c", "null", `{"id":"a","v":2}`)))
 		p.shows("v,k|2,a")
 		p.Do("reset", "--yes")
 
-		p.SetSpec(strings.Replace(spec, "lower(id)", `"concat_ws('-', id, cast(v as char))"`, 1) + "source: {format: debezium}")
-		rig.Exits(p.t, p.Try("run", p.Write("b.jsonl", debezium(1, "d", `{"id":"B"}`, "null"))), 1, "b.jsonl:1:", "is NULL or missing")
-		rig.Exits(p.t, p.Try("run", p.Write("null.jsonl", debezium(1, "c", "null", `{"id":"B","v":null}`))), 1, "is NULL or missing")
+		p.SetSpec(strings.Replace(spec, "lower(id)", `"concat_ws('-', id, cast(v as char))"`, 1) +
+			"source: {format: debezium}")
+		rig.Exits(p.t, p.Try("run", p.Write("b.jsonl", debezium(1, "d", `{"id":"B"}`, "null"))), 1,
+			"b.jsonl:1:", "is NULL or missing")
+		rig.Exits(p.t, p.Try("run", p.Write("null.jsonl", debezium(1, "c", "null", `{"id":"B","v":null}`))),
+			1, "is NULL or missing")
 
 		p.SetSpec(spec + "sequence_by: v\nsource: {format: maxwell}")
-		p.Do("run", p.Write("c.jsonl", maxwell(1, "insert", `{"id":"A","v":1}`, "null")+maxwell(2, "update", `{"id":"a","v":2}`, `{"id":"A"}`)+
-			maxwell(3, "insert", `{"id":"B","v":1}`, "null")+maxwell(4, "update", `{"id":"C","v":2}`, `{"id":"B"}`)))
+		p.Do("run", p.Write("c.jsonl",
+			maxwell(1, "insert", `{"id":"A","v":1}`, "null")+maxwell(2, "update", `{"id":"a","v":2}`, `{"id":"A"}`)+
+				maxwell(3, "insert", `{"id":"B","v":1}`, "null")+
+				maxwell(4, "update", `{"id":"C","v":2}`, `{"id":"B"}`)))
 		p.shows("v,k|2,a|2,c")
 	})
 }
 
 func TestAChangedExpressionAppliesFromThenOn(t *testing.T) {
-	const spec = "target: dim\nkeys: id\nsequence_by: seq\ncolumns: {id: int, seq: int, v: text}\nexcept: seq\nderive:\n  v: lower(v)\n"
+	const spec = "target: dim\nkeys: id\nsequence_by: seq\ncolumns: {id: int, seq: int, v: text}\n" +
+		"except: seq\nderive:\n  v: lower(v)\n"
 	probeEach(t, spec, func(p *probe) {
 		p.feed("id,seq,v|1,1,Ab")
 		p.respec("lower", "upper")
-		rig.Exits(p.t, p.Try("run", p.csv("id,seq,v|1,2,Ab")), 2, `derive: was v: LOWER("v"), now v: UPPER("v")`, "scd2c migrate")
+		rig.Exits(p.t, p.Try("run", p.csv("id,seq,v|1,2,Ab")), 2, `derive: was v: LOWER("v"), now v: UPPER("v")`,
+			"scd2c migrate")
 		p.Do("migrate", "--yes")
 		p.feed("id,seq,v|1,2,Ab")
 

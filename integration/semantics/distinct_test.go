@@ -45,7 +45,8 @@ func TestVerifyFindsWrongHolders(t *testing.T) {
 func TestEveryWriteCountsTheHoldersThatFormat1Lacks(t *testing.T) {
 	probeEach(t, distinctSpec, func(p *probe) {
 		asFormat1 := func() {
-			p.Exec(p.t, "DROP TABLE by_city__scd2c_distinct", "DELETE FROM overall__scd2c_distinct", "UPDATE dim__scd2c_flow SET format_version = 1")
+			p.Exec(p.t, "DROP TABLE by_city__scd2c_distinct", "DELETE FROM overall__scd2c_distinct",
+				"UPDATE dim__scd2c_flow SET format_version = 1")
 		}
 		counts := func(want string) {
 			p.t.Helper()

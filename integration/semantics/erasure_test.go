@@ -203,7 +203,8 @@ sinks: {rows: {dir: out/rows}}`
 		}
 
 		r := p.Try("run", p.marked("c.jsonl", `{"#":{"id":1}}`))
-		if rig.Exits(p.t, r, 1, "c.jsonl:1", "unknown column"); strings.Contains(r.Stderr, marker) {
+		rig.Exits(p.t, r, 1, "c.jsonl:1", "unknown column")
+		if strings.Contains(r.Stderr, marker) {
 			p.t.Error(r.Stderr)
 		}
 		p.isErased()

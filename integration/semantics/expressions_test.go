@@ -14,13 +14,17 @@ const expressionSpec = `
 target: dim
 keys: id
 sequence_by: id
-columns: {id: int, i: int, neg: int, zero: int, nothing: int, top: int, big: bigint, low: bigint, d: "decimal(6,2)", wide: "decimal(38,2)", x: double,
-  huge: double, s: text, u: text, unset: text, b: boolean, day: date, at: timestamp, tz: timestamptz, clock: time, token: uuid, doc: json}
+columns: {id: int, i: int, neg: int, zero: int, nothing: int, top: int, big: bigint, low: bigint,
+  d: "decimal(6,2)", wide: "decimal(38,2)", x: double, huge: double, s: text, u: text, unset: text, b: boolean,
+  day: date, at: timestamp, tz: timestamptz, clock: time, token: uuid, doc: json}
 `
 
-const expressionRow = `{"id":1,"i":7,"neg":-7,"zero":0,"nothing":null,"top":2147483647,"big":9223372036854775807,"low":-9223372036854775808,` +
-	`"d":-2.50,"wide":999999999999999999999999999999999999.99,"x":2.5,"huge":1e308,"s":" a%b\\ ","u":"Éß😀","unset":null,"b":true,"day":"2024-02-29",` +
-	`"at":"2024-02-29T23:59:59.999999","tz":"2025-01-01T00:30:00+01:00","clock":"12:00:00.5","token":"abcdef00-0000-0000-0000-000000000000","doc":{"a":1}}`
+const expressionRow = `{"id":1,"i":7,"neg":-7,"zero":0,"nothing":null,"top":2147483647,` +
+	`"big":9223372036854775807,"low":-9223372036854775808,` +
+	`"d":-2.50,"wide":999999999999999999999999999999999999.99,"x":2.5,"huge":1e308,"s":" a%b\\ ",` +
+	`"u":"Éß😀","unset":null,"b":true,"day":"2024-02-29",` +
+	`"at":"2024-02-29T23:59:59.999999","tz":"2025-01-01T00:30:00+01:00","clock":"12:00:00.5",` +
+	`"token":"abcdef00-0000-0000-0000-000000000000","doc":{"a":1}}`
 
 // Each line is an expression and its value in that row.
 const expressionValues = `
@@ -166,7 +170,8 @@ func TestExpressionsMeanTheSameEverywhere(t *testing.T) {
 				measures = append(measures, fmt.Sprintf("m%d: %q", i, "max("+expression+")"))
 			}
 		}
-		spec += fmt.Sprintf("  a%d: {group_by: {%s}, measures: {%s}}\n", n, strings.Join(groups, ", "), strings.Join(append(measures, "n: count(*)"), ", "))
+		spec += fmt.Sprintf("  a%d: {group_by: {%s}, measures: {%s}}\n", n, strings.Join(groups, ", "),
+			strings.Join(append(measures, "n: count(*)"), ", "))
 	}
 	probeEach(t, spec, func(p *probe) {
 		p.KeepOpen()
@@ -191,7 +196,8 @@ func TestADeepDivisionRuns(t *testing.T) {
 	deep := func(operator string) string {
 		return strings.Repeat("(i "+operator+" ", 40) + "i" + strings.Repeat(")", 40)
 	}
-	probeEach(t, expressionSpec+fmt.Sprintf("where: %s = 7\naggregates: {total: {measures: {m: max%s}}}", deep("/"), deep("DIV")), func(p *probe) {
+	probeEach(t, expressionSpec+fmt.Sprintf("where: %s = 7\naggregates: {total: {measures: {m: max%s}}}",
+		deep("/"), deep("DIV")), func(p *probe) {
 		p.Do("run", p.Write("row.jsonl", expressionRow))
 		rig.Lists(p.t, p.Show("total"), `{"m":7}`)
 	})
@@ -202,8 +208,10 @@ func TestOverflowIsAnError(t *testing.T) {
 		p.KeepOpen()
 		two := p.Write("rows.jsonl", expressionRow+"\n"+strings.Replace(expressionRow, `"id":1`, `"id":2`, 1))
 		for _, measure := range []string{
-			"max(big + 1)", "max(big * i)", "max(-low)", "max(ABS(low))", "max(low DIV -1)", "max(wide + 1)", "count(wide * 10)", "max(huge * 10)",
-			"max(huge / 1e-9)", "max(x / (huge * i * i * i * i * i))", "count(CASE WHEN huge + huge > 0 THEN 1 END)", "sum(wide)", "sum(huge)",
+			"max(big + 1)", "max(big * i)", "max(-low)", "max(ABS(low))", "max(low DIV -1)",
+			"max(wide + 1)", "count(wide * 10)", "max(huge * 10)",
+			"max(huge / 1e-9)", "max(x / (huge * i * i * i * i * i))", "count(CASE WHEN huge + huge > 0 THEN 1 END)",
+			"sum(wide)", "sum(huge)",
 		} {
 			p.SetSpec(expressionSpec + fmt.Sprintf("aggregates: {total: {measures: {m: %q}}}", measure))
 			if r := p.Try("run", two); r.Code != 1 {

@@ -46,7 +46,8 @@ func TestSnapshotsAreKnownByTheirVersion(t *testing.T) {
 		rig.Exits(p.t, p.Try("run", parts[0]), 2, "the call leaves out")
 		rig.Exits(p.t, p.Try("run", file("again-2025-03-04.csv", "1,1")), 1, "--replace")
 		rig.Exits(p.t, p.Try("run", file("latest.csv", "1,1")), 2, "--at")
-		rig.Exits(p.t, p.Try("run", file("a-2025-03-05.csv", "1,1"), file("b-2025-03-05.csv", "2,1|1,2")), 1, "a-2025-03-05.csv:2 and", "b-2025-03-05.csv:3", "id = 1 twice")
+		rig.Exits(p.t, p.Try("run", file("a-2025-03-05.csv", "1,1"), file("b-2025-03-05.csv", "2,1|1,2")),
+			1, "a-2025-03-05.csv:2 and", "b-2025-03-05.csv:3", "id = 1 twice")
 		empty := file("2025-03-06.csv", "")
 		rig.Exits(p.t, p.Try("run", empty), 1, "--allow-empty")
 		p.Do("run", empty, "--allow-empty")
@@ -85,7 +86,8 @@ func TestChangeCaptureOrder(t *testing.T) {
 		if position != "" {
 			position = `"position":"binlog.` + position + `",`
 		}
-		return fmt.Sprintf(`{"database":"shop","table":%q,"type":"insert","ts":%d,%s"data":{"id":1,"n":%d}}`+"\n", table, 1735689600+3600*hour, position, n)
+		return fmt.Sprintf(`{"database":"shop","table":%q,"type":"insert","ts":%d,%s"data":{"id":1,"n":%d}}`+"\n",
+			table, 1735689600+3600*hour, position, n)
 	}
 	probeEach(t, spec, func(p *probe) {
 		p.KeepOpen()

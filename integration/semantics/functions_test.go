@@ -76,11 +76,15 @@ func references() map[string]func(sample) *string {
 		}
 	}
 	all := map[string]func(sample) *string{
-		"sha256(s)":                    ofS(func(s string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(s))) }),
-		"replace(s, '--', 'é')":        ofS(func(s string) string { return strings.ReplaceAll(s, "--", "é") }),
-		"replace(s, 'a', '')":          ofS(func(s string) string { return strings.ReplaceAll(s, "a", "") }),
-		`replace(s, '\', '$1')`:        ofS(func(s string) string { return strings.ReplaceAll(s, `\`, "$1") }),
-		"concat_ws(', ', 'x', s, t)":   ofPresent(func(texts []string) string { return strings.Join(texts, ", ") }, "x"),
+		"sha256(s)": ofS(func(s string) string {
+			return fmt.Sprintf("%x", sha256.Sum256([]byte(s)))
+		}),
+		"replace(s, '--', 'é')": ofS(func(s string) string { return strings.ReplaceAll(s, "--", "é") }),
+		"replace(s, 'a', '')":   ofS(func(s string) string { return strings.ReplaceAll(s, "a", "") }),
+		`replace(s, '\', '$1')`: ofS(func(s string) string { return strings.ReplaceAll(s, `\`, "$1") }),
+		"concat_ws(', ', 'x', s, t)": ofPresent(func(texts []string) string {
+			return strings.Join(texts, ", ")
+		}, "x"),
 		"concat_ws('', t)":             func(row sample) *string { return cmp.Or(row.T, new("")) },
 		"greatest(s, t)":               ofPresent(slices.Max),
 		"least(s, t)":                  ofPresent(slices.Min),
@@ -88,14 +92,22 @@ func references() map[string]func(sample) *string {
 		"least(concat(s, ''), t, 'a')": ofPresent(slices.Min, "a"),
 	}
 	for _, n := range []int{0, 1, 3} {
-		all[fmt.Sprintf("left(s, %d)", n)] = ofS(func(s string) string { return string([]rune(s)[:min(n, len([]rune(s)))]) })
-		all[fmt.Sprintf("right(s, %d)", n)] = ofS(func(s string) string { return string([]rune(s)[max(0, len([]rune(s))-n):]) })
+		all[fmt.Sprintf("left(s, %d)", n)] = ofS(func(s string) string {
+			return string([]rune(s)[:min(n, len([]rune(s)))])
+		})
+		all[fmt.Sprintf("right(s, %d)", n)] = ofS(func(s string) string {
+			return string([]rune(s)[max(0, len([]rune(s))-n):])
+		})
 		for _, separator := range []string{"-", "--", "😀", "a"} {
-			all[fmt.Sprintf("split_part(s, '%s', %d)", separator, n+1)] = ofS(func(s string) string { return append(strings.Split(s, separator), "", "", "")[n] })
+			all[fmt.Sprintf("split_part(s, '%s', %d)", separator, n+1)] = ofS(func(s string) string {
+				return append(strings.Split(s, separator), "", "", "")[n]
+			})
 		}
 	}
 	for _, unit := range []string{"year", "quarter", "month", "week", "day", "hour", "minute", "second"} {
-		for column, layout := range map[string]string{"at": secondsLayout, "tz": secondsLayout + "Z", "day": time.DateOnly} {
+		for column, layout := range map[string]string{
+			"at": secondsLayout, "tz": secondsLayout + "Z", "day": time.DateOnly,
+		} {
 			all[fmt.Sprintf("date_trunc('%s', %s)", unit, column)] = func(row sample) *string {
 				if row.At == nil {
 					return nil
@@ -128,7 +140,8 @@ func truncated(at time.Time, unit string) time.Time {
 
 func TestFunctionsAgreeWithGoOnRandomValues(t *testing.T) {
 	r, want := rand.New(rand.NewPCG(1, 2)), references()
-	spec := "target: dim\nkeys: id\nsequence_by: id\nscd: 1\nexcept: [s, t, at, tz, day]\ncolumns: {id: int, s: text, t: text, at: timestamp, tz: timestamptz, day: date}\nderive:\n"
+	spec := "target: dim\nkeys: id\nsequence_by: id\nscd: 1\nexcept: [s, t, at, tz, day]\n" +
+		"columns: {id: int, s: text, t: text, at: timestamp, tz: timestamptz, day: date}\nderive:\n"
 	expressions := slices.Sorted(maps.Keys(want))
 	for i, expression := range expressions {
 		spec += fmt.Sprintf("  c%d: %q\n", i, expression)
@@ -166,20 +179,26 @@ func asJSON[T any](v T) string {
 
 // For each type, texts and what a cast makes of them. A text without a result is a bad row.
 var castsOfText = [][2]string{
-	{"SIGNED", `12→12|+7→7|-007→-7|5.00→5|5.→5|9223372036854775807→9223372036854775807|-9223372036854775808→-9223372036854775808|` +
+	{"SIGNED", `12→12|+7→7|-007→-7|5.00→5|5.→5|9223372036854775807→9223372036854775807|` +
+		`-9223372036854775808→-9223372036854775808|` +
 		`9223372036854775808|1.5|1e3|12x| 12|12 |` + "12\n" + `||0x10|1_000|-|１２|1,000`},
 	{"DECIMAL(5,2)", `1.5→1.50|-.5→-0.50|999.990→999.99|0012→12.00|-0→0.00|1000|1.234|.|1e1|NaN||1,5`},
 	{"DOUBLE", `1.5→1.5|-1e3→-1000|.1→0.1|5.→5|-0→0|1E+199→1e+199|0.30000000000000004→0.30000000000000004|` +
 		`9e308|1e-324|1e999|NaN|Infinity|1e||1.5d|` + strings.Repeat("9", 400)},
-	{"DATE", `2024-02-29→"2024-02-29"|0001-01-01→"0001-01-01"|9999-12-31→"9999-12-31"|2024-02-29 00:00:00→"2024-02-29"|` +
-		`2023-02-29|2024-04-31|2024-01-00|0000-01-01|2024-1-2|20240102|02/03/2024|2024-02-29 10:00:00|today|`},
-	{"DATETIME", `2024-02-29→"2024-02-29T00:00:00"|2024-02-29T23:59:59.999999→"2024-02-29T23:59:59.999999"|2024-02-29 10:00:00Z→"2024-02-29T10:00:00"|` +
-		`2024-03-01 00:30:00+01:00→"2024-02-29T23:30:00"|2024-02-29 10:00:00-14:00→"2024-03-01T00:00:00"|2024-02-29 10:00:00-00:30→"2024-02-29T10:30:00"|` +
-		`2024-02-29 10:00:00+14:30|2024-02-29 10:00:00+19:00|2024-02-29 24:00:00|2024-02-29 10:00:60|2024-02-29 10:00:00.1234567|9999-12-31 23:00:00-05:00|infinity|`},
+	{"DATE",
+		`2024-02-29→"2024-02-29"|0001-01-01→"0001-01-01"|9999-12-31→"9999-12-31"|2024-02-29 00:00:00→"2024-02-29"|` +
+			`2023-02-29|2024-04-31|2024-01-00|0000-01-01|2024-1-2|20240102|02/03/2024|2024-02-29 10:00:00|today|`},
+	{"DATETIME", `2024-02-29→"2024-02-29T00:00:00"|2024-02-29T23:59:59.999999→"2024-02-29T23:59:59.999999"|` +
+		`2024-02-29 10:00:00Z→"2024-02-29T10:00:00"|` +
+		`2024-03-01 00:30:00+01:00→"2024-02-29T23:30:00"|2024-02-29 10:00:00-14:00→"2024-03-01T00:00:00"|` +
+		`2024-02-29 10:00:00-00:30→"2024-02-29T10:30:00"|` +
+		`2024-02-29 10:00:00+14:30|2024-02-29 10:00:00+19:00|2024-02-29 24:00:00|2024-02-29 10:00:60|` +
+		`2024-02-29 10:00:00.1234567|9999-12-31 23:00:00-05:00|infinity|`},
 }
 
 func TestACastOfTextIsExactOrABadRow(t *testing.T) {
-	spec := "target: dim\nkeys: id\nsequence_by: id\nscd: 1\non_bad_row: quarantine\ncolumns: {id: int, kind: int, s: text}\nexcept: [kind, s]\nderive:\n"
+	spec := "target: dim\nkeys: id\nsequence_by: id\nscd: 1\non_bad_row: quarantine\n" +
+		"columns: {id: int, kind: int, s: text}\nexcept: [kind, s]\nderive:\n"
 	var file strings.Builder
 	var want, places []string
 	for kind, c := range castsOfText {
@@ -189,7 +208,8 @@ func TestACastOfTextIsExactOrABadRow(t *testing.T) {
 			text, result, fits := strings.Cut(item, "→")
 			fmt.Fprintf(&file, `{"id":%d,"kind":%d,"s":%s}`+"\n", id, kind, asJSON(text))
 			if row := fmt.Sprintf(`{"id":%d,"c0":null,"c1":null,"c2":null,"c3":null,"c4":null}`, id); fits {
-				want = append(want, strings.Replace(row, fmt.Sprintf(`"c%d":null`, kind), fmt.Sprintf(`"c%d":%s`, kind, result), 1))
+				want = append(want, strings.Replace(row, fmt.Sprintf(`"c%d":null`, kind),
+					fmt.Sprintf(`"c%d":%s`, kind, result), 1))
 			} else {
 				places = append(places, fmt.Sprintf(`rows.jsonl:%d","reason":"derive \"c%d\": `, id, kind))
 			}

@@ -37,7 +37,8 @@ func scatteredBatches(ops string) (batches []string) {
 			}
 			for range events {
 				seq := random.IntN(36 + 2*batch)
-				fmt.Fprintf(&rows, "%d,v%d,%d,%d,%c\n", key, (seq/(1+key%7)+seq*key%5/4)%2, seq, seq, ops[random.IntN(len(ops))])
+				fmt.Fprintf(&rows, "%d,v%d,%d,%d,%c\n", key, (seq/(1+key%7)+seq*key%5/4)%2, seq, seq,
+					ops[random.IntN(len(ops))])
 			}
 		}
 		batches = append(batches, rows.String())
@@ -98,7 +99,8 @@ func TestABatchThatOutgrowsMemoryStartsAgainOnDisk(t *testing.T) {
 			}
 			return nil
 		}}
-		rig.Must(p.t, runner.Run(p.t.Context(), p.Config(options), runner.Job{Files: []string{p.csv("id,name,note,seq,op|1,Bo,0,2,U")}}))
+		rig.Must(p.t, runner.Run(p.t.Context(), p.Config(options),
+			runner.Job{Files: []string{p.csv("id,name,note,seq,op|1,Bo,0,2,U")}}))
 		rig.Lists(p.t, seen, "memory", "target", "target")
 		p.shows("id,name,note,seq,__START_AT,__END_AT|1,Ann,0,1,1,2|1,Bo,0,2,2,")
 	}, rig.MySQL, rig.MariaDB)

@@ -59,25 +59,30 @@ func TestEveryAcceptedLetterChangesCaseAlike(t *testing.T) {
 }
 
 func TestADisputedLetterIsABadRow(t *testing.T) {
-	const spec = "target: dim\nkeys: id\nsequence_by: seq\ncolumns: {id: int, seq: int, v: text, op: text}\nexcept: [seq, op]\nscd: 1\ndelete_when: op = 'D'\n"
-	const header, grouped = "id,seq,v,op|", "aggregates: {by_v: {group_by: {u: \"UPPER(CONCAT(v, '!'))\"}, measures: {n: count(*)}}}\n"
+	const spec = "target: dim\nkeys: id\nsequence_by: seq\ncolumns: {id: int, seq: int, v: text, op: text}\n" +
+		"except: [seq, op]\nscd: 1\ndelete_when: op = 'D'\n"
+	const header, grouped = "id,seq,v,op|",
+		"aggregates: {by_v: {group_by: {u: \"UPPER(CONCAT(v, '!'))\"}, measures: {n: count(*)}}}\n"
 	probeEach(t, spec, func(p *probe) {
 		p.KeepOpen()
 		p.feed(header + "1,1,ფოთი,U")
 		p.SetSpec(spec + grouped)
-		rig.Exits(p.t, p.Try("migrate", "--yes"), 1, `at id = 1, the column "v" has a letter that UPPER changes differently`)
+		rig.Exits(p.t, p.Try("migrate", "--yes"), 1,
+			`at id = 1, the column "v" has a letter that UPPER changes differently`)
 		p.SetSpec(spec)
 		p.feed(header + "1,2,Poti,U")
 		p.SetSpec(spec + grouped)
 		for _, text := range []string{"ɑbc", "x𐐨"} {
-			rig.Exits(p.t, p.Try("run", p.csv(header+"2,1,"+text+",U")), 1, `the column "v" has a letter that UPPER changes differently`)
+			rig.Exits(p.t, p.Try("run", p.csv(header+"2,1,"+text+",U")), 1,
+				`the column "v" has a letter that UPPER changes differently`)
 		}
 		p.feed(header + "3,1,Gießen,U|4,1,ფოთი,D|5,1,,U")
 		rig.Contains(p.t, p.rows("by_v"), "GIEßEN!,1", "POTI!,1")
 
 		other := strings.Replace(spec, "dim", "other", 1) + "on_bad_row: quarantine\n"
 		p.SetSpec(other + "skip_when: LOWER(v) = 'straße'\n")
-		rig.Contains(p.t, p.feed(header+"1,1,STRAẞE,U|2,1,STRAßE,U|3,1,ფოთი,U"), " 1 quarantined", " 1 left out by skip_when")
+		rig.Contains(p.t, p.feed(header+"1,1,STRAẞE,U|2,1,STRAßE,U|3,1,ფოთი,U"), " 1 quarantined",
+			" 1 left out by skip_when")
 		p.shows("id,v|3,ფოთი")
 		p.SetSpec(other + "where: v = LOWER('STRAẞE')\n")
 		rig.Exits(p.t, p.Try("compile"), 2, `engines disagree on LOWER of "ẞ"`)

@@ -32,8 +32,10 @@ const (
 
 // A migration that renames, widens, adds, drops and recomputes.
 var (
-	bigChange = []string{"town: varchar(5)", "city: text, age: int", "max(town)", "max(city)", "id: int", "id: bigint", "seq: int", `seq: "decimal(12,1)"`,
-		"track: name", "track: city\nignore_null_updates: city", "end: until", "end: to, open_end: 99, current: now", "[seq, op]", "[seq, op, name]"}
+	bigChange = []string{"town: varchar(5)", "city: text, age: int", "max(town)", "max(city)", "id: int",
+		"id: bigint", "seq: int", `seq: "decimal(12,1)"`,
+		"track: name", "track: city\nignore_null_updates: city", "end: until", "end: to, open_end: 99, current: now",
+		"[seq, op]", "[seq, op, name]"}
 	bigChangeHistory = "id,city,age,since,to,now|1,Oslo,,1.0,2.0,false|1,Rome,,2.0,99.0,true|2,Bern,,1.0,4.0,false"
 )
 
@@ -41,7 +43,8 @@ var (
 func (p *probe) migrateUntil(n int) bool {
 	cut := errors.New("cut off")
 	config := p.Config(engine.Options{AfterStatement: func(sql string, _ time.Duration) error {
-		lasting := !strings.Contains(sql, "TEMP") && (strings.HasPrefix(sql, "ALTER") || strings.HasPrefix(sql, "DROP") || strings.HasPrefix(sql, "CREATE"))
+		lasting := !strings.Contains(sql, "TEMP") &&
+			(strings.HasPrefix(sql, "ALTER") || strings.HasPrefix(sql, "DROP") || strings.HasPrefix(sql, "CREATE"))
 		if lasting || sql == "COMMIT" || strings.HasPrefix(sql, "UPDATE") && strings.Contains(sql, "__scd2c_flow") {
 			n--
 		}
@@ -106,7 +109,8 @@ func TestAMigrationCanBeCalledOff(t *testing.T) {
 		if p.Engine == rig.Trino {
 			return
 		}
-		p.Exec(p.t, p.Pick("CREATE INDEX mine ON dim (id)", "CREATE TABLE facts (id INT, since INT, FOREIGN KEY (id, since) REFERENCES dim (id, since))",
+		p.Exec(p.t, p.Pick("CREATE INDEX mine ON dim (id)",
+			"CREATE TABLE facts (id INT, since INT, FOREIGN KEY (id, since) REFERENCES dim (id, since))",
 			"CREATE VIEW mine AS SELECT id FROM dim"))
 		p.respec("id: int", "id: bigint")
 		rig.Exits(p.t, p.Try("run", p.csv(livingFeed)), 1, "nothing is changed", p.Pick("mine", "foreign key", "mine"))

@@ -29,7 +29,8 @@ func setting(t *testing.T, name string, otherwise uint64) uint64 {
 	return n
 }
 
-// TestRandomFlowsMatchTheModel plays the same scenarios on each run, and other ones on each engine. docs/architecture.md lists its settings.
+// TestRandomFlowsMatchTheModel plays the same scenarios on each run, and other ones on each engine.
+// docs/architecture.md lists its settings.
 func TestRandomFlowsMatchTheModel(t *testing.T) {
 	t.Parallel()
 	var shrinking atomic.Bool // it is slow, so only the first failure is shrunk
@@ -50,7 +51,8 @@ func TestRandomFlowsMatchTheModel(t *testing.T) {
 				if failure == "" {
 					return
 				}
-				t.Errorf("%sTo play it again: SCD2C_TEST_SEED=%d scripts/test ./integration/semantics -run RandomFlows/%s", failure, first+i, engine)
+				t.Errorf("%sTo play it again: SCD2C_TEST_SEED=%d scripts/test ./integration/semantics "+
+					"-run RandomFlows/%s", failure, first+i, engine)
 				if shrinking.Swap(true) {
 					return
 				}
@@ -103,9 +105,12 @@ func play(engine string, s scenario.Scenario) (transcript, failure string) {
 			case "show":
 				step.Args = []string{"--format", "jsonl", "--known-at", fmt.Sprint(lastBatch[step.KnownAfter])}
 			}
-			fmt.Fprintf(&log, "$ scd2c %s flow.yaml %s\n", step.Command, strings.Join(slices.Concat(step.Args, names), " "))
+			fmt.Fprintf(&log, "$ scd2c %s flow.yaml %s\n", step.Command,
+				strings.Join(slices.Concat(step.Args, names), " "))
 			checkStep(t, f, step, f.Try(step.Command, slices.Concat(step.Args, paths)...))
-			if slices.ContainsFunc(steps[i:], func(later scenario.Step) bool { return later.Command == "show" && later.KnownAfter == i }) {
+			if slices.ContainsFunc(steps[i:], func(later scenario.Step) bool {
+				return later.Command == "show" && later.KnownAfter == i
+			}) {
 				lastBatch[i] = int64(len(f.Log()))
 			}
 		}

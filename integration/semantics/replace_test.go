@@ -48,7 +48,9 @@ func TestReplaceASnapshotWithBadRows(t *testing.T) {
 					text += fmt.Sprintf("%d,%s\n", id, v)
 				}
 			}
-			f.Do("run", append([]string{f.Write("stock.csv", text), "--replace", "--at", strconv.Itoa(versions[snapshot])}, flags...)...)
+			f.Do("run", append([]string{
+				f.Write("stock.csv", text), "--replace", "--at", strconv.Itoa(versions[snapshot]),
+			}, flags...)...)
 		}
 		f.Do("verify")
 		return strings.Fields(f.Do("show", "--format", "csv"))[1:]
@@ -65,7 +67,8 @@ func TestReplaceASnapshotWithBadRows(t *testing.T) {
 		// scd 1 no longer has the row from before, so the replaced one stays where no later snapshot says otherwise.
 		got := apply(rig.NewFlow(t, on, stockSnapshots+"scd: 1\n"), []int{0, replaced, 4, 2, 3})
 		for id := range keys {
-			if last := cell(id, 4); last != "bad" && slices.Contains(got, fmt.Sprintf("%d,%s", id, last)) != (last != "") {
+			if last := cell(id, 4); last != "bad" &&
+				slices.Contains(got, fmt.Sprintf("%d,%s", id, last)) != (last != "") {
 				t.Errorf("under scd 1, key %d is not %q as in the last snapshot", id, last)
 			}
 		}

@@ -25,7 +25,8 @@ const feedTable = "CREATE TABLE feed (id BIGINT, seq BIGINT, name VARCHAR(20), s
 
 func (p *probe) compiled(args ...string) string {
 	var stdout, stderr strings.Builder
-	if cli.Main(p.t.Context(), append([]string{"compile", p.SpecPath, "--dialect", p.Engine}, args...), nil, &stdout, &stderr) != 0 {
+	if cli.Main(p.t.Context(), append([]string{"compile", p.SpecPath, "--dialect", p.Engine}, args...),
+		nil, &stdout, &stderr) != 0 {
 		p.t.Fatal(stderr.String())
 	}
 	return stdout.String()
@@ -62,14 +63,16 @@ func TestThePartsOfTheScriptRunApart(t *testing.T) {
 func TestTheScriptDoesTheWholeJob(t *testing.T) {
 	probeEach(t, scriptSpec, func(p *probe) {
 		script := p.compiled()
-		p.Exec(p.t, feedTable, "INSERT INTO feed VALUES (1, 5, 'Ann', 1.5, 'U'), (1, 15, 'Ann', 1.5, 'U'), (2, 1, 'ann', 2, 'U')")
+		p.Exec(p.t, feedTable,
+			"INSERT INTO feed VALUES (1, 5, 'Ann', 1.5, 'U'), (1, 15, 'Ann', 1.5, 'U'), (2, 1, 'ann', 2, 'U')")
 		rig.Exits(p.t, p.Pipe(p.t, script), 0)
 		rig.Exits(p.t, p.Pipe(p.t, script), 0)
 		p.Exec(p.t, "INSERT INTO feed VALUES (1, 12, 'ANN', 1.5, 'U')")
 		p.Do("run")
 		p.Exec(p.t, "INSERT INTO feed VALUES (2, 3, NULL, NULL, 'D')")
 		rig.Exits(p.t, p.Pipe(p.t, script), 0)
-		const history = "id,name,spend,__START_AT,__END_AT|1,Ann,1.50,5,12|1,ANN,1.50,12,15|1,Ann,1.50,15,|2,ann,2.00,1,3"
+		const history = "id,name,spend,__START_AT,__END_AT|1,Ann,1.50,5,12|1,ANN,1.50,12,15|" +
+			"1,Ann,1.50,15,|2,ann,2.00,1,3"
 		p.shows(history)
 		p.shows("spent,top|1.50,Ann", "total")
 
@@ -79,8 +82,9 @@ func TestTheScriptDoesTheWholeJob(t *testing.T) {
 			rig.Exits(p.t, p.Try("run"), 1, want)
 		}
 		for row, want := range map[string]string{
-			"(3, 1, 'x', 1.005, 'U')": `"1.005" does not fit`, "(2147483648, 1, 'x', 1, 'U')": `"2147483648" does not fit`,
-			"(NULL, 1, 'x', 1, 'U')": `"id" is NULL`, "(1, 5, 'Ann ', 1.5, 'U')": `differ in "name"`,
+			"(3, 1, 'x', 1.005, 'U')":      `"1.005" does not fit`,
+			"(2147483648, 1, 'x', 1, 'U')": `"2147483648" does not fit`,
+			"(NULL, 1, 'x', 1, 'U')":       `"id" is NULL`, "(1, 5, 'Ann ', 1.5, 'U')": `differ in "name"`,
 		} {
 			p.Exec(p.t, "DELETE FROM feed", "INSERT INTO feed VALUES (9, 9, 'good', 1, 'U'), "+row)
 			refused(want)
@@ -128,7 +132,8 @@ func TestLongTextsKeepTheirValueInTheScript(t *testing.T) {
 func TestTheEngineSaysWhetherCaseTellsTablesApart(t *testing.T) {
 	probeEach(t, "target: Dim\nkeys: id\nsequence_by: id\ncolumns: {id: int}\n", func(p *probe) {
 		p.Exec(p.t, "CREATE TABLE dim (id INT)")
-		if file := p.Write("a.csv", "id\n1\n"); p.Engine == rig.DuckDB || p.Engine == rig.TiDB || p.Engine == rig.Trino {
+		if file := p.Write("a.csv", "id\n1\n"); p.Engine == rig.DuckDB || p.Engine == rig.TiDB ||
+			p.Engine == rig.Trino {
 			rig.Exits(p.t, p.Try("run", file), 1, "is not this flow's")
 		} else {
 			p.Do("run", file)
@@ -162,27 +167,42 @@ var tableTexts = [][]string{
 	{"decimal(4,2)", "-01.500", "-1.50", "1.005", "100", ".", "-", "1,5"},
 	{"double", "1e-3", "0.001", "1e999", "1e-999", "NaN", "inf", "1x"},
 	{"varchar(2)", "éé", `"éé"`, "abc", "ab "},
-	{"date", "2024-02-29 00:00:00", `"2024-02-29"`, "2023-02-29", "0000-01-01", "2024-01-00", "2024-01-01 10:00:00", "2024-01-01\n"},
+	{
+		"date", "2024-02-29 00:00:00", `"2024-02-29"`, "2023-02-29", "0000-01-01", "2024-01-00",
+		"2024-01-01 10:00:00", "2024-01-01\n",
+	},
 	{"time", "23:59:59.5", `"23:59:59.500000"`, "24:00:00", "10:00:00.0000001", "-01:00:00"},
-	{"timestamp", "2024-01-01T00:10:00-00:30", `"2024-01-01T00:40:00"`, "2024-02-30 00:00:00", "2024-01-01 00:00:00.1234567", "9999-12-31 23:30:00-01:00"},
-	{"timestamptz", "2024-01-01 00:00:00+02:00", `"2023-12-31T22:00:00Z"`, "0001-01-01 00:00:00+01:00", "2024-01-01 00:00:00 CET"},
-	{"uuid", "ABCDEF00-0000-0000-0000-000000000000", `"abcdef00-0000-0000-0000-000000000000"`, "abcdef00", "abcdef00-0000-0000-0000-000000000000\n"},
+	{
+		"timestamp", "2024-01-01T00:10:00-00:30", `"2024-01-01T00:40:00"`, "2024-02-30 00:00:00",
+		"2024-01-01 00:00:00.1234567", "9999-12-31 23:30:00-01:00",
+	},
+	{
+		"timestamptz", "2024-01-01 00:00:00+02:00", `"2023-12-31T22:00:00Z"`, "0001-01-01 00:00:00+01:00",
+		"2024-01-01 00:00:00 CET",
+	},
+	{
+		"uuid", "ABCDEF00-0000-0000-0000-000000000000", `"abcdef00-0000-0000-0000-000000000000"`,
+		"abcdef00", "abcdef00-0000-0000-0000-000000000000\n",
+	},
 	{"json", `{"a":1}`, `{"a":1}`, "{", "", "NaN", "[1,]"},
 }
 
 func TestATableIsNeverMisread(t *testing.T) {
-	spec := "target: dim\nkeys: id\nsequence_by: id\nscd: 1\non_bad_row: quarantine\nsource: {table: feed}\ncolumns:\n  id: int\n"
+	spec := "target: dim\nkeys: id\nsequence_by: id\nscd: 1\non_bad_row: quarantine\nsource: {table: feed}\n" +
+		"columns:\n  id: int\n"
 	create, inserts, want := "CREATE TABLE feed (id INT", []string{}, `{"id":0`
 	var good []string
 	for i, c := range tableTexts {
 		spec, create = spec+fmt.Sprintf("  c%d: %s\n", i, c[0]), create+fmt.Sprintf(", c%d TEXT", i)
 		good, want = append(good, "'"+c[1]+"'"), want+fmt.Sprintf(`,"c%d":%s`, i, c[2])
 		for _, bad := range c[3:] {
-			inserts = append(inserts, fmt.Sprintf("INSERT INTO feed (id, c%d) VALUES (%d, '%s')", i, len(inserts)+1, bad))
+			inserts = append(inserts,
+				fmt.Sprintf("INSERT INTO feed (id, c%d) VALUES (%d, '%s')", i, len(inserts)+1, bad))
 		}
 	}
 	probeEach(t, spec, func(p *probe) {
-		p.Exec(p.t, append([]string{create + ")", "INSERT INTO feed VALUES (0, " + strings.Join(good, ", ") + ")"}, inserts...)...)
+		p.Exec(p.t, append([]string{create + ")", "INSERT INTO feed VALUES (0, " + strings.Join(good, ", ") + ")"},
+			inserts...)...)
 		rig.Exits(p.t, p.Pipe(p.t, p.compiled()), 0)
 		rig.Contains(p.t, p.Do("run"), fmt.Sprintf(" %d quarantined", len(inserts)), " 1 repeated")
 		rig.Lists(p.t, p.Show(), want+"}")
@@ -196,7 +216,8 @@ func TestEveryCommandsScriptRunsInTheStockClient(t *testing.T) {
 			return p.Pipe(p.t, p.Do(command, append(args, "--sql")...))
 		}
 		p.Exec(p.t, "CREATE TABLE old (id INT, name TEXT, spend DECIMAL(6,2), valid_from BIGINT, valid_to BIGINT)",
-			"INSERT INTO old VALUES (1, 'Ann', 1, 1, 2), (1, 'Ann', 2, 2, 3), (1, 'Ann', 3, 3, 4), (1, 'Ann', 4, 4, NULL), (2, 'Bo', 5, 1, NULL)")
+			"INSERT INTO old VALUES (1, 'Ann', 1, 1, 2), (1, 'Ann', 2, 2, 3), "+
+				"(1, 'Ann', 3, 3, 4), (1, 'Ann', 4, 4, NULL), (2, 'Bo', 5, 1, NULL)")
 		adoption := p.Do("adopt", "--table", "old", "--sql")
 		rig.Exits(p.t, p.Pipe(p.t, adoption), 0)
 		refuses(p.t, p.Pipe(p.t, adoption), "only a new flow")

@@ -19,11 +19,13 @@ import (
 func (p *probe) typedSecretFiles() (paths []string) {
 	duckdb := rig.NewDatabase(p.t, rig.DuckDB)
 	for i, row := range []string{
-		"1 seq, '#x' pin", "1 seq, #.5::DOUBLE pin", "1 seq, #.5::DECIMAL(9,1) pin", "1 seq, #0000000000000::DECIMAL(38,0) pin",
+		"1 seq, '#x' pin", "1 seq, #.5::DOUBLE pin", "1 seq, #.5::DECIMAL(9,1) pin",
+		"1 seq, #0000000000000::DECIMAL(38,0) pin",
 		"1 seq, {n: #} pin", "1 seq, [#] pin", "'x' seq, # pin", "NULL::INT seq, # pin",
 	} {
 		path := filepath.Join(p.Dir, fmt.Sprint(i, ".parquet"))
-		duckdb.Exec(p.t, fmt.Sprintf("COPY (SELECT 'a' id, NULL::DATE born, %s) TO '%s'", strings.ReplaceAll("'#' ssn, "+row, "#", secretDigits), path))
+		duckdb.Exec(p.t, fmt.Sprintf("COPY (SELECT 'a' id, NULL::DATE born, %s) TO '%s'",
+			strings.ReplaceAll("'#' ssn, "+row, "#", secretDigits), path))
 		paths = append(paths, path)
 	}
 	fraction, _ := new(big.Rat).SetString(secretDigits + ".5")
@@ -35,8 +37,10 @@ func (p *probe) typedSecretFiles() (paths []string) {
 		avroSecret(p, "1", `{"type":"array","items":"string"}`, []string{secretDigits}),
 		avroSecret(p, "x", `"string"`, secretDigits))
 	for _, cells := range []string{
-		`<c><v>1</v></c><c t="str"><v>#x</v></c>`, `<c><v>1</v></c><c><v>#.5</v></c>`, `<c><v>1</v></c><c><v>#e30</v></c>`,
-		`<c><v>1</v></c><c><f>#+1</f><v/></c>`, `<c t="str"><v>x</v></c><c><v>#</v></c>`, `<c><v>1</v></c><c><v>1</v></c><c/><c><v>#</v></c>`,
+		`<c><v>1</v></c><c t="str"><v>#x</v></c>`, `<c><v>1</v></c><c><v>#.5</v></c>`,
+		`<c><v>1</v></c><c><v>#e30</v></c>`,
+		`<c><v>1</v></c><c><f>#+1</f><v/></c>`, `<c t="str"><v>x</v></c><c><v>#</v></c>`,
+		`<c><v>1</v></c><c><v>1</v></c><c/><c><v>#</v></c>`,
 	} {
 		paths = append(paths, p.workbook(`<c t="str"><v>a</v></c><c><v>#</v></c>`+cells))
 	}
@@ -45,8 +49,10 @@ func (p *probe) typedSecretFiles() (paths []string) {
 
 func avroSecret[T any](p *probe, seq, pinType string, pin T) string {
 	var file strings.Builder
-	encoder, err := ocf.NewEncoder(`{"type":"record","name":"row","fields":[{"name":"id","type":"string"},{"name":"seq","type":"string"},
-		{"name":"ssn","type":"string"},{"name":"born","type":"null"},{"name":"pin","type":`+pinType+`}]}`, &file, ocf.WithEncoderSchemaCache(&avro.SchemaCache{}))
+	schema := `{"type":"record","name":"row","fields":[
+		{"name":"id","type":"string"},{"name":"seq","type":"string"},
+		{"name":"ssn","type":"string"},{"name":"born","type":"null"},{"name":"pin","type":` + pinType + `}]}`
+	encoder, err := ocf.NewEncoder(schema, &file, ocf.WithEncoderSchemaCache(&avro.SchemaCache{}))
 	rig.Must(p.t, err)
 	rig.Must(p.t, encoder.Encode(map[string]any{"id": "a", "seq": seq, "ssn": secretDigits, "born": nil, "pin": pin}))
 	rig.Must(p.t, encoder.Close())
@@ -57,7 +63,9 @@ func avroSecret[T any](p *probe, seq, pinType string, pin T) string {
 // workbook takes the cells of one row, in which # stands for the secret digits.
 func (p *probe) workbook(cells string) string {
 	link := func(kind, target string) string {
-		return fmt.Sprintf(`<Relationships><Relationship Id="1" Type="http://schemas.openxmlformats.org/officeDocument/2006/relationships/%s" Target=%q/></Relationships>`, kind, target)
+		return fmt.Sprintf(`<Relationships><Relationship Id="1" `+
+			`Type="http://schemas.openxmlformats.org/officeDocument/2006/relationships/%s" Target=%q/></Relationships>`,
+			kind, target)
 	}
 	header := `<c t="str"><v>` + strings.ReplaceAll("id ssn seq pin born", " ", `</v></c><c t="str"><v>`) + `</v></c>`
 	var file strings.Builder
@@ -66,7 +74,8 @@ func (p *probe) workbook(cells string) string {
 		"_rels/.rels":                link("officeDocument", "xl/workbook.xml"),
 		"xl/workbook.xml":            `<workbook xmlns:r="r"><sheets><sheet name="Data" r:id="1"/></sheets></workbook>`,
 		"xl/_rels/workbook.xml.rels": link("worksheet", "data.xml"),
-		"xl/data.xml":                "<worksheet><sheetData><row>" + header + "</row><row>" + strings.ReplaceAll(cells, "#", secretDigits) + "</row></sheetData></worksheet>",
+		"xl/data.xml": "<worksheet><sheetData><row>" + header + "</row><row>" +
+			strings.ReplaceAll(cells, "#", secretDigits) + "</row></sheetData></worksheet>",
 	} {
 		w, err := archive.Create(name)
 		rig.Must(p.t, err)

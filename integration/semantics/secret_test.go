@@ -71,8 +71,12 @@ var secretFiles = []struct {
 	name, text string
 	bad        int
 }{
-	{"a.csv", "id,seq,ssn,pin,born\na,1,#,#,\na,2,#,#,\nb,x,#,1,\nc,1,#x,1,\nd,1,1,#x,\n,1,#,#,\ne,1,#,1,,more\n#\nf,1,1,1,#\ng,1,1,0#,\n", 7},
-	{"b.jsonl", `{"id":"h","seq":1,"ssn":"#","pin":#.5}` + "\n" + `{"id":"i","ssn":"#","seq":}` + "\n" + `["#"]` + "\n" + `{"id":"j","seq":{"n":#}}` + "\n" +
+	{
+		"a.csv", "id,seq,ssn,pin,born\na,1,#,#,\na,2,#,#,\nb,x,#,1,\nc,1,#x,1,\nd,1,1,#x,\n,1,#,#,\n" +
+			"e,1,#,1,,more\n#\nf,1,1,1,#\ng,1,1,0#,\n", 7,
+	},
+	{"b.jsonl", `{"id":"h","seq":1,"ssn":"#","pin":#.5}` + "\n" + `{"id":"i","ssn":"#","seq":}` +
+		"\n" + `["#"]` + "\n" + `{"id":"j","seq":{"n":#}}` + "\n" +
 		`{"id":"k","seq":1,"ssn":"#","ssn":"#"}` + "\n", 5},
 }
 
@@ -101,23 +105,29 @@ func TestNoRefusalPrintsASecret(t *testing.T) {
 		p.KeepOpen()
 		const header = "id,seq,ssn,pin,born\n"
 		for i, c := range [][2]string{
-			{header + "a,1,1,#x,", `:2: column "pin"`}, {header + "a,#x,1,1,", `:2: column "seq": (hidden)`}, {header + "a,1,#", "the row has 3 fields"},
-			{header + `a,1,"1"#,1,`, "a quoted field"}, {"a,1,#,#,\nb,1,#,#,", "missing column"}, {header + "a,1,#x,1,", "cannot be cast"},
+			{header + "a,1,1,#x,", `:2: column "pin"`}, {header + "a,#x,1,1,", `:2: column "seq": (hidden)`},
+			{header + "a,1,#", "the row has 3 fields"},
+			{header + `a,1,"1"#,1,`, "a quoted field"}, {"a,1,#,#,\nb,1,#,#,", "missing column"},
+			{header + "a,1,#x,1,", "cannot be cast"},
 			{header + "a,2000000000,1,#000000,", "applying"},
 		} {
 			rig.Contains(p.t, p.tries(1, "run", p.secretFile(fmt.Sprint(i, ".csv"), c[0]+"\n")), c[1])
 		}
 		p.SetSpec("target: other\nkeys: id\nsequence_by: seq\nsecret: pin\n")
-		rig.Contains(p.t, p.tries(0, "run", p.secretFile("inferred.csv", "id,seq,pin\n"+strings.Repeat("1,1,5\n", 300)+"2,1,#x\n")), `column "pin" is text`)
+		rig.Contains(p.t, p.tries(0, "run", p.secretFile("inferred.csv",
+			"id,seq,pin\n"+strings.Repeat("1,1,5\n", 300)+"2,1,#x\n")), `column "pin" is text`)
 		p.SetSpec("target: third\nkeys: id\ncolumns: {id: int, ssn: text}\nsecret: ssn\nsource: {format: debezium}\n")
-		rig.Contains(p.t, p.tries(1, "run", p.secretFile("plain.jsonl", `{"id":1,"ssn":"#"}`)), "is not a debezium message")
+		rig.Contains(p.t, p.tries(1, "run", p.secretFile("plain.jsonl", `{"id":1,"ssn":"#"}`)),
+			"is not a debezium message")
 	})
 }
 
 func TestASecretInATableIsNeverStoredOrPrinted(t *testing.T) {
 	probeEach(t, secretSpec+"source: {table: feed, cursor: seq}\n", func(p *probe) {
-		p.Exec(p.t, "CREATE TABLE feed (id VARCHAR(9), seq INT, ssn VARCHAR(9), pin VARCHAR(9), born DATE)", strings.ReplaceAll(
-			"INSERT INTO feed VALUES ('a', 1, '#', '#', NULL), ('b', 1, '#', '#x', NULL), (NULL, 1, '#', '#', NULL), ('c', 1, '#x', '#', NULL)", "#", secretDigits))
+		p.Exec(p.t, "CREATE TABLE feed (id VARCHAR(9), seq INT, ssn VARCHAR(9), pin VARCHAR(9), born DATE)",
+			strings.ReplaceAll(
+				"INSERT INTO feed VALUES ('a', 1, '#', '#', NULL), ('b', 1, '#', '#x', NULL), (NULL, "+
+					"1, '#', '#', NULL), ('c', 1, '#x', '#', NULL)", "#", secretDigits))
 		p.SetSpec(strings.Replace(p.spec, "on_bad_row", "#", 1))
 		rig.Contains(p.t, p.tries(1, "run"), "secrets withheld")
 		p.respec()
@@ -127,7 +137,8 @@ func TestASecretInATableIsNeverStoredOrPrinted(t *testing.T) {
 }
 
 func TestAColumnThatBecomesSecretIsErased(t *testing.T) {
-	const spec = "target: dim\nkeys: id\nsequence_by: seq\ncolumns: {id: int, seq: int, ssn: text}\non_bad_row: quarantine\n"
+	const spec = "target: dim\nkeys: id\nsequence_by: seq\ncolumns: {id: int, seq: int, ssn: text}\n" +
+		"on_bad_row: quarantine\n"
 	probeEach(t, spec, func(p *probe) {
 		p.Do("run", p.secretFile("a.csv", "id,seq,ssn\n1,1,#\n1,2,#\nx,1,#\n"))
 		p.SetSpec(spec + "secret: ssn\nsinks: {rows: {dir: out}}\n")

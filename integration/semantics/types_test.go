@@ -11,7 +11,8 @@ import (
 	"github.com/scd2c/scd2c/integration/internal/rig"
 )
 
-// Each column's values are spelled as show prints them. The first two are mild enough for DuckDB to read from Parquet by itself.
+// Each column's values are spelled as show prints them.
+// The first two are mild enough for DuckDB to read from Parquet by itself.
 var extremeValues = []struct {
 	name, kind string
 	values     []string
@@ -22,15 +23,29 @@ var extremeValues = []struct {
 	{"whole", "decimal(38,0)", []string{strings.Repeat("9", 38), "-" + strings.Repeat("9", 38)}},
 	{"fine", "decimal(38,30)", []string{"99999999." + strings.Repeat("9", 30), "-0." + strings.Repeat("0", 29) + "1"}},
 	{"part", "decimal(2,2)", []string{"0.50", "-0.99", "0.00"}},
-	{"ratio", "double", []string{"0.30000000000000004", "5e-324", "1.7976931348623157e+308", "-2.2250738585072014e-308", "0"}},
+	{
+		"ratio", "double", []string{
+			"0.30000000000000004", "5e-324", "1.7976931348623157e+308", "-2.2250738585072014e-308", "0",
+		},
+	},
 	{"note", "text", []string{`"😀 \"q\" 'r' \\ \\N %_"`, `"a\r\nb\tc\n"`, `""`, `"NULL"`, `" \u001a "`}},
 	{"code", "varchar(3)", []string{`"😀😀😀"`, `"a  "`, `""`}},
 	{"day", "date", []string{`"0001-01-01"`, `"9999-12-31"`, `"1582-10-10"`}},
 	{"clock", "time", []string{`"00:00:00"`, `"23:59:59.999999"`}},
-	{"moment", "timestamp", []string{`"0001-01-01T00:00:00"`, `"1969-12-31T23:59:59.999999"`, `"9999-12-31T23:59:59.999999"`}},
-	{"instant", "timestamptz", []string{`"0001-01-01T00:00:00Z"`, `"2025-03-30T02:30:00.000001Z"`, `"9999-12-31T23:59:59.999999Z"`}},
+	{
+		"moment", "timestamp",
+		[]string{`"0001-01-01T00:00:00"`, `"1969-12-31T23:59:59.999999"`, `"9999-12-31T23:59:59.999999"`},
+	},
+	{
+		"instant", "timestamptz",
+		[]string{`"0001-01-01T00:00:00Z"`, `"2025-03-30T02:30:00.000001Z"`, `"9999-12-31T23:59:59.999999Z"`},
+	},
 	{"token", "uuid", []string{`"00000000-0000-0000-0000-000000000000"`, `"ffffffff-ffff-ffff-ffff-ffffffffffff"`}},
-	{"doc", "json", []string{`{"a":[1,null,"é\"\\"],"b":12345678901234567890123}`, `[]`, `["` + strings.Repeat("x", 400_000) + `"]`}},
+	{
+		"doc", "json", []string{
+			`{"a":[1,null,"é\"\\"],"b":12345678901234567890123}`, `[]`, `["` + strings.Repeat("x", 400_000) + `"]`,
+		},
+	},
 	{"bytes", "blob", []string{`"AP9cJyIKDQk="`, `"XE4="`, `""`}},
 }
 
@@ -68,14 +83,18 @@ func TestEveryTypeKeepsItsExtremes(t *testing.T) {
 	maker.Exec(t, fmt.Sprintf(export, 5, maker.Dir, "all.parquet"), fmt.Sprintf(export, 2, maker.Dir, "mild.parquet"))
 	probeEach(t, spec, func(p *probe) {
 		p.KeepOpen()
-		for i, file := range []string{jsonFile, p.Write("all.csv", strings.Join(csvLines, "\n")), maker.Dir + "/all.parquet", maker.Dir + "/mild.parquet"} {
+		for i, file := range []string{
+			jsonFile, p.Write("all.csv", strings.Join(csvLines, "\n")), maker.Dir + "/all.parquet",
+			maker.Dir + "/mild.parquet",
+		} {
 			p.respec("target: dim", fmt.Sprint("target: dim", i))
 			p.Do("run", file)
 			rig.Lists(p.t, p.Show(), jsonLines[:[]int{5, 5, 5, 2}[i]]...)
 		}
 		// A value that had changed on its way in would be a conflict now.
 		rig.Contains(p.t, p.Do("run", jsonFile), " 2 repeated")
-		p.SetSpec(strings.Replace(spec, "target: dim", "target: copied\nsource: {table: dim0}\non_new_column: ignore", 1))
+		p.SetSpec(strings.Replace(spec, "target: dim", "target: copied\nsource: {table: dim0}\non_new_column: ignore",
+			1))
 		p.Do("run")
 		rig.Lists(p.t, p.Show(), jsonLines...)
 		rig.Contains(p.t, p.Do("run", jsonFile), " 5 repeated")
@@ -87,11 +106,14 @@ func TestEveryKeyTypeGivesOneSurrogateKey(t *testing.T) {
 target: dim
 keys: [a, b, c, d, e, f, g, h, i]
 sequence_by: [at, word, n]
-columns: {a: boolean, b: bigint, c: "decimal(2,2)", d: text, e: date, f: time, g: timestamp, h: timestamptz, i: uuid, at: timestamp, word: text, n: int}
+columns: {a: boolean, b: bigint, c: "decimal(2,2)", d: text, e: date, f: time, g: timestamp, h: timestamptz,
+  i: uuid, at: timestamp, word: text, n: int}
 except: [at, word, n]
 output: {surrogate_key: sk}`
-	const key = `true,-7,0.5,😀 ,0001-01-01,01:02:03,9999-12-31T23:59:59.5,2025-01-01T01:00:00+01:00,ABCDEF00-0000-0000-0000-000000000000`
-	const spelled = "true,-7,0.50,2:😀 ,0001-01-01,01:02:03.000000,9999-12-31 23:59:59.500000,2025-01-01 00:00:00.000000," +
+	const key = `true,-7,0.5,😀 ,0001-01-01,01:02:03,9999-12-31T23:59:59.5,2025-01-01T01:00:00+01:00,` +
+		`ABCDEF00-0000-0000-0000-000000000000`
+	const spelled = "true,-7,0.50,2:😀 ,0001-01-01,01:02:03.000000,9999-12-31 23:59:59.500000," +
+		"2025-01-01 00:00:00.000000," +
 		"abcdef00-0000-0000-0000-000000000000,0001-01-01 00:00:00.000000,1:é,3"
 	probeEach(t, spec, func(p *probe) {
 		p.feed("a,b,c,d,e,f,g,h,i,at,word,n|" + key + ",0001-01-01,é,3")
@@ -143,8 +165,10 @@ func TestNamesAreOnlyNames(t *testing.T) {
 			schema = path.Base(rig.NewDatabase(p.t, p.Engine).URL(p.t).Path)
 		}
 		for i, target := range []string{"marked", schema + ".it's `a\" ?"} {
-			p.SetSpec(fmt.Sprintf("target: %q\nkeys: t\nsequence_by: _seq\nignore_null_updates: true\ncolumns: {%s}\noutput: {start: from, end: to, current: rank}\n"+
-				"aggregates: {%s: {group_by: [t, s], measures: {rows: count(*), c: max(runs)}}}", target, strings.Join(declared, ", "), []string{"changes", "placed"}[i]))
+			p.SetSpec(fmt.Sprintf("target: %q\nkeys: t\nsequence_by: _seq\nignore_null_updates: true\n"+
+				"columns: {%s}\noutput: {start: from, end: to, current: rank}\n"+
+				"aggregates: {%s: {group_by: [t, s], measures: {rows: count(*), c: max(runs)}}}",
+				target, strings.Join(declared, ", "), []string{"changes", "placed"}[i]))
 			header := strings.Join(quoted, ",")
 			p.feed(header + "|1,1" + strings.Repeat(",", len(names)-2))
 			p.feed(header + "|1,0" + strings.Repeat(",1", len(names)-2))

@@ -31,7 +31,8 @@ func TestAFlowOfManyTextColumns(t *testing.T) {
 
 func TestTheWidestFlowTakesPartialUpdates(t *testing.T) {
 	const values = 448
-	spec, header := "target: wide\nkeys: id\nsequence_by: seq\nignore_null_updates: true\ncolumns:\n  id: int\n  seq: int\n", "id,seq"
+	spec, header := "target: wide\nkeys: id\nsequence_by: seq\nignore_null_updates: true\ncolumns:\n"+
+		"  id: int\n  seq: int\n", "id,seq"
 	for n := range values {
 		spec += fmt.Sprintf("  c%d: %s\n", n, []string{"int", "text", "bigint", "varchar(20)"}[n%4])
 		header += fmt.Sprintf(",c%d", n)
@@ -43,13 +44,16 @@ func TestTheWidestFlowTakesPartialUpdates(t *testing.T) {
 		p.feed(header + row(10, "1", "a") + row(30, "", "b"))
 		p.feed(header + row(20, "2", "") + row(30, "", "b"))
 		rig.Lists(p.t, p.Query(p.t, "SELECT c0, c446, c447 FROM wide ORDER BY seq"), "1|1|a", "2|2|a", "2|2|b")
-		rig.Exits(p.t, p.Try("run", p.csv(header+row(30, "3", "b"))), 1, `differ in "c0", "c1"`, `"c149", "c150"`, `"c446" (one came`)
+		rig.Exits(p.t, p.Try("run", p.csv(header+row(30, "3", "b"))), 1, `differ in "c0", "c1"`,
+			`"c149", "c150"`, `"c446" (one came`)
 
 		if p.Engine == rig.DuckDB || p.Engine == rig.Postgres {
 			return
 		}
 		p.SetSpec(spec + "sinks: {out: {dir: out}}\n")
-		for _, command := range [][]string{{"compile", "--dialect", p.Engine}, {"migrate", "--yes"}, {"run", p.csv(header + row(40, "4", ""))}} {
+		for _, command := range [][]string{
+			{"compile", "--dialect", p.Engine}, {"migrate", "--yes"}, {"run", p.csv(header + row(40, "4", ""))},
+		} {
 			rig.Exits(p.t, p.Try(command[0], command[1:]...), 2, "this engine allows 1017", "ignore_null_updates")
 		}
 	})

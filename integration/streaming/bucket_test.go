@@ -82,7 +82,8 @@ func TestAnObjectIsDownloadedOnceForEachVersion(t *testing.T) {
 		f.bucket.Put("in/copy.csv", first)
 		f.bucket.Put("in/a.csv", "id,seq,v\n1,3,c\n")
 		rig.Contains(t, f.run().Stdout, "in/copy.csv: skipped")
-		rig.Contains(t, f.run(f.Write("local.csv", first), f.bucket.Address+"/in/copy.csv").Stdout, "local.csv: skipped")
+		rig.Contains(t, f.run(f.Write("local.csv", first), f.bucket.Address+"/in/copy.csv").Stdout,
+			"local.csv: skipped")
 		f.has("1,a,1,2", "1,b,2,3", "1,c,3,")
 		f.asked("GET in/", 4)
 
@@ -115,20 +116,27 @@ func TestAListingHasEveryPage(t *testing.T) {
 }
 
 func TestAFollowedBucketWaitsForMarkers(t *testing.T) {
-	f := newBucketFlow(t, rig.DuckDB, "target: t\nkeys: id\nsource: {files: BUCKET/land, snapshots: true, complete_marker: _SUCCESS}")
+	f := newBucketFlow(t, rig.DuckDB,
+		"target: t\nkeys: id\nsource: {files: BUCKET/land, snapshots: true, complete_marker: _SUCCESS}")
 	f.bucket.Put("land/dt=2025-03-01/part-0.csv", "id,v\n1,a\n")
 	f.bucket.Put("land/dt=2025-03-02/part-0.csv", "id,v\n1,b\n2,p\n")
 	f.bucket.Put("land/dt=2025-03-02/_SUCCESS", "")
 	follower := f.start("run", "--follow", "--batch-interval", "50ms")
-	follower.Until("the later snapshot is in", func() bool { return strings.Contains(follower.Stdout.String(), "(version 2025-03-02): batch 1") })
+	follower.Until("the later snapshot is in", func() bool {
+		return strings.Contains(follower.Stdout.String(), "(version 2025-03-02): batch 1")
+	})
 	f.bucket.Intercept(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
 		w.WriteHeader(http.StatusInsufficientStorage)
 	})
-	follower.Until("it finds the store broken", func() bool { return strings.Contains(follower.Stderr.String(), "trying again at each poll") })
+	follower.Until("it finds the store broken", func() bool {
+		return strings.Contains(follower.Stderr.String(), "trying again at each poll")
+	})
 	f.bucket.Intercept(nil)
 	f.bucket.Put("land/dt=2025-03-01/part-1.csv", "id,v\n2,p\n")
 	f.bucket.Put("land/dt=2025-03-01/_SUCCESS", "")
-	follower.Until("the earlier one is in", func() bool { return strings.Contains(follower.Stdout.String(), "(version 2025-03-01): batch 2") })
+	follower.Until("the earlier one is in", func() bool {
+		return strings.Contains(follower.Stdout.String(), "(version 2025-03-01): batch 2")
+	})
 	r := follower.Stop(os.Interrupt)
 	rig.Exits(t, r, 0, f.bucket.Address+"/land/dt=2025-03-01 waits for its _SUCCESS")
 	rig.Equal(t, "the number of notes", fmt.Sprint(strings.Count(r.Stderr, "waits")), "1")
@@ -138,7 +146,8 @@ func TestAFollowedBucketWaitsForMarkers(t *testing.T) {
 
 	// Here the marker is not in the listing.
 	rig.Contains(t, f.run(f.bucket.Address+"/land/dt=2025-03-01/part-*").Stdout, "skipped")
-	rig.Exits(t, f.start("run", f.bucket.Address+"/land/dt=2025-03-01/part-0.csv").Result(), 2, "the call leaves out", "part-1.csv")
+	rig.Exits(t, f.start("run", f.bucket.Address+"/land/dt=2025-03-01/part-0.csv").Result(), 2,
+		"the call leaves out", "part-1.csv")
 	spec := rig.Spawn(t, f.env, "scd2c", "init", f.bucket.Address+"/land/dt=2025-03-02/part-0.csv").Result()
 	rig.Contains(t, spec.Stdout, f.bucket.Address+"/land/dt=*/*.csv", "complete_marker: _SUCCESS")
 }
@@ -221,25 +230,33 @@ func TestWhereABucketsSettingsComeFrom(t *testing.T) {
 	}
 	rig.Exits(t, try(f.bucket.Address+"/b.csv"), 2, "no object matches")
 	rig.Exits(t, try("s3://no-such-bucket/a.csv"), 1, "cannot list s3://no-such-bucket/a.csv")
-	for code, r := range map[int]rig.Result{1: try(object, "AWS_SECRET_ACCESS_KEY=hunter2"), 2: try("s3://me:hunter2@bucket/a.csv")} {
-		if rig.Exits(t, r, code, "AWS_"); strings.Contains(r.Stderr, "hunter2") {
+	for code, r := range map[int]rig.Result{
+		1: try(object, "AWS_SECRET_ACCESS_KEY=hunter2"), 2: try("s3://me:hunter2@bucket/a.csv"),
+	} {
+		rig.Exits(t, r, code, "AWS_")
+		if strings.Contains(r.Stderr, "hunter2") {
 			t.Errorf("it shows the key: %s", r.Stderr)
 		}
 	}
 
-	config := f.Write("config", "[profile p]\nregion = us-east-1\nservices = own\n[services own]\ns3 =\n  endpoint_url = "+f.bucket.Endpoint+"\n")
+	config := f.Write("config", "[profile p]\nregion = us-east-1\nservices = own\n[services own]\n"+
+		"s3 =\n  endpoint_url = "+f.bucket.Endpoint+"\n")
 	keys := f.Write("keys", "[p]\naws_access_key_id = "+f.bucket.Key+"\naws_secret_access_key = "+f.bucket.Secret+"\n")
 	// If the file were not read, the request for Amazon's store would end at this closed port.
-	rig.Exits(t, try(object, "AWS_PROFILE=p", "AWS_CONFIG_FILE="+config, "AWS_SHARED_CREDENTIALS_FILE="+keys, "HTTPS_PROXY=http://"+rig.ClosedPort(t), "NO_PROXY=", "no_proxy=",
+	rig.Exits(t, try(object, "AWS_PROFILE=p", "AWS_CONFIG_FILE="+config, "AWS_SHARED_CREDENTIALS_FILE="+keys,
+		"HTTPS_PROXY=http://"+rig.ClosedPort(t), "NO_PROXY=", "no_proxy=",
 		"AWS_ACCESS_KEY_ID=", "AWS_SECRET_ACCESS_KEY=", "AWS_ENDPOINT_URL=", "AWS_ENDPOINT_URL_S3=", "AWS_REGION="), 0)
 
 	var asked atomic.Int32
 	role := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		asked.Add(1)
-		fmt.Fprintf(w, `{"AccessKeyId": %q, "SecretAccessKey": %q, "Expiration": "2999-01-01T00:00:00Z"}`, f.bucket.Key, f.bucket.Secret)
+		fmt.Fprintf(w, `{"AccessKeyId": %q, "SecretAccessKey": %q, "Expiration": "2999-01-01T00:00:00Z"}`,
+			f.bucket.Key, f.bucket.Secret)
 	}))
 	defer role.Close()
-	inContainer := []string{"AWS_ACCESS_KEY_ID=", "AWS_SECRET_ACCESS_KEY=", "AWS_CONTAINER_CREDENTIALS_FULL_URI=" + role.URL}
+	inContainer := []string{
+		"AWS_ACCESS_KEY_ID=", "AWS_SECRET_ACCESS_KEY=", "AWS_CONTAINER_CREDENTIALS_FULL_URI=" + role.URL,
+	}
 	rig.Exits(t, try(object, inContainer...), 1, "SCD2C_AWS_ROLE=true")
 	rig.Equal(t, "the number of requests for the role", fmt.Sprint(asked.Load()), "0")
 	rig.Exits(t, try(object, append(inContainer, "SCD2C_AWS_ROLE=true")...), 0)

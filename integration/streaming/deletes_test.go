@@ -24,6 +24,7 @@ func TestAFollowerGoesOnPastARefusedSnapshot(t *testing.T) {
 
 		f.Do("run", cut, "--allow-deletes")
 		f.Do("status", "--check")
-		rig.EqualLines(t, "the rows at the refused version", f.Show("--as-of", "2"), []string{`{"id":1,"__START_AT":1,"__END_AT":null}`})
+		rig.EqualLines(t, "the rows at the refused version", f.Show("--as-of", "2"),
+			[]string{`{"id":1,"__START_AT":1,"__END_AT":null}`})
 	})
 }

@@ -128,14 +128,15 @@ func TestALargeArrayIsNotNulledUnseen(t *testing.T) {
 }
 
 func TestMessagesThatLoseAColumnAreRefused(t *testing.T) {
-	eachFeedFlow(t, "columns: {id: int, v: text, g: int}\nsource: {format: debezium, absent_keys: keep}", func(f feedFlow) {
-		f.takes(wal("r", 1, 0, "null", `{"id":1,"v":"a","g":2}`), inserted(0, row(9, "before the column")))
-		f.refuses(`column "g": the row lacks it, and its key had a value`, updated(2, row(1, "b")))
-		f.refuses(`column "g": the row lacks it, though the snapshot had it`, inserted(2, row(2, "b")))
-		f.set(idAndV + debezium)
-		f.Do("migrate", "--yes")
-		f.takes(updated(2, row(1, "b")), inserted(2, row(2, "b")))
-	})
+	eachFeedFlow(t, "columns: {id: int, v: text, g: int}\nsource: {format: debezium, absent_keys: keep}",
+		func(f feedFlow) {
+			f.takes(wal("r", 1, 0, "null", `{"id":1,"v":"a","g":2}`), inserted(0, row(9, "before the column")))
+			f.refuses(`column "g": the row lacks it, and its key had a value`, updated(2, row(1, "b")))
+			f.refuses(`column "g": the row lacks it, though the snapshot had it`, inserted(2, row(2, "b")))
+			f.set(idAndV + debezium)
+			f.Do("migrate", "--yes")
+			f.takes(updated(2, row(1, "b")), inserted(2, row(2, "b")))
+		})
 }
 
 func TestASnapshotThatLosesAFieldIsRefused(t *testing.T) {

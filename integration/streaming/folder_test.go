@@ -76,7 +76,8 @@ func TestAFollowedFolderIsMonitored(t *testing.T) {
 	good, bad := flows[0], flows[1]
 	flowIn(good, "good", "sinks: {audit: {dir: out/audit}, stuck: {dir: blocked/out}}\n")
 	good.Write("blocked", "a file where the sink needs a folder")
-	root.Write("copy.yaml", "{target: copy, keys: id, sequence_by: seq, on_new_column: ignore, columns: {id: bigint, seq: bigint}, source: {table: good, cursor: seq}}")
+	root.Write("copy.yaml", "{target: copy, keys: id, sequence_by: seq, on_new_column: ignore, "+
+		"columns: {id: bigint, seq: bigint}, source: {table: good, cursor: seq}}")
 	good.Batch()
 	bad.Batch()
 	badFile := bad.Write("feed/wrong.csv", people.Header+",1,Cy,Oslo,1,U\n")
@@ -85,14 +86,17 @@ func TestAFollowedFolderIsMonitored(t *testing.T) {
 	run.Says("/metrics\n")
 	url := regexp.MustCompile(`http://\S+`).FindString(run.Stderr.String())
 	for _, metric := range []string{
-		`flow_up{flow="good"} 1`, `batches_total{flow="good"} 1`, `events_total{flow="good"} 10`, `lag_seconds{flow="good"} 0`,
+		`flow_up{flow="good"} 1`, `batches_total{flow="good"} 1`, `events_total{flow="good"} 10`,
+		`lag_seconds{flow="good"} 0`,
 		`flow_up{flow="bad"} 0`, `batches_total{flow="copy"} 1`,
-		`sink_lag_batches{flow="good",sink="audit"} 0`, `sink_lag_batches{flow="good",sink="stuck"} 1`, `sink_failing{flow="good",sink="stuck"} 1`,
+		`sink_lag_batches{flow="good",sink="audit"} 0`, `sink_lag_batches{flow="good",sink="stuck"} 1`,
+		`sink_failing{flow="good",sink="stuck"} 1`,
 	} {
 		run.Until(metric, func() bool { return strings.Contains(scrape(t, url), "\nscd2c_"+metric+"\n") })
 	}
 	rig.Contains(t, scrape(t, url), `scd2c_errors_total{flow="bad",kind="fatal"} `)
-	rig.Exits(t, root.Try("status", "--check", "--wait", "1m"), 3, "bad:   the last run failed", "wrong.csv", "good:   the sink stuck fails")
+	rig.Exits(t, root.Try("status", "--check", "--wait", "1m"), 3, "bad:   the last run failed",
+		"wrong.csv", "good:   the sink stuck fails")
 	r := run.Stop(syscall.SIGTERM)
 	rig.Exits(t, r, 1, "1 of 3 flows failed")
 	for line := range strings.Lines(r.Stdout + r.Stderr) {
@@ -118,7 +122,9 @@ func TestAFailedFlowOfAFollowedFolderStartsAgain(t *testing.T) {
 
 	rig.Must(t, os.Remove(badFile))
 	bad.Batch()
-	run.Until("its batch is applied", func() bool { return strings.Contains(run.Stdout.String(), "bad/feed/0001.csv: batch 1: ") })
+	run.Until("its batch is applied", func() bool {
+		return strings.Contains(run.Stdout.String(), "bad/feed/0001.csv: batch 1: ")
+	})
 	rig.Exits(t, run.Stop(syscall.SIGTERM), 0)
 	rig.EqualLines(t, "the target", bad.Shown(), bad.WantedRows())
 }
@@ -138,7 +144,8 @@ func TestBusyFlowsLeaveTheDuckDBFileToOthers(t *testing.T) {
 	root := rig.NewFlow(t, rig.DuckDB, "")
 	root.Exec(t, "CREATE TABLE items AS SELECT 1 AS id")
 	for i := range 3 {
-		root.SpecPath = root.Write(fmt.Sprint(i, ".yaml"), fmt.Sprintf("{target: t%d, keys: id, source: {table: items, snapshots: true}}", i))
+		root.SpecPath = root.Write(fmt.Sprint(i, ".yaml"),
+			fmt.Sprintf("{target: t%d, keys: id, source: {table: items, snapshots: true}}", i))
 	}
 	run := rig.Spawn(t, nil, "scd2c", "run", root.Dir, "--db", root.Address, "--follow", "--batch-interval", "1ms")
 	run.Until("each flow is at work", func() bool { return strings.Count(run.Stdout.String(), ": batch 2: ") == 3 })
@@ -164,8 +171,10 @@ func TestTheScriptsOfAFolderRunAsOne(t *testing.T) {
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, on string) {
 		t.Parallel()
-		root := rig.NewFlow(t, on, "{target: later_one, keys: id, sequence_by: seq, on_new_column: ignore, columns: {id: int, seq: int}, source: {table: earlier}}")
-		root.Write("z.yaml", "{target: earlier, keys: id, sequence_by: seq, columns: {id: int, seq: int, v: text}, source: {table: changes}}")
+		root := rig.NewFlow(t, on, "{target: later_one, keys: id, sequence_by: seq, on_new_column: ignore, "+
+			"columns: {id: int, seq: int}, source: {table: earlier}}")
+		root.Write("z.yaml", "{target: earlier, keys: id, sequence_by: seq, columns: {id: int, "+
+			"seq: int, v: text}, source: {table: changes}}")
 		root.Exec(t, "CREATE TABLE changes (id INT, seq INT, v TEXT)", "INSERT INTO changes VALUES (1, 2, 'x')")
 		root.SpecPath = root.Dir
 		rig.Exits(t, root.Pipe(t, root.Do("compile", "--dialect", on)), 0)

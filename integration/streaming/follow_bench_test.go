@@ -47,7 +47,10 @@ func BenchmarkLongFollow(b *testing.B) {
 				}
 				began, used = time.Now(), processorTime(b)
 			}
-			job := runner.Job{Files: []string{"-"}, Stdin: strings.NewReader(feed.String()), Follow: true, BatchRows: rows, BatchInterval: time.Hour, Report: report}
+			job := runner.Job{
+				Files: []string{"-"}, Stdin: strings.NewReader(feed.String()), Follow: true,
+				BatchRows: rows, BatchInterval: time.Hour, Report: report,
+			}
 			rig.Must(b, runner.Run(b.Context(), f.Config(engine.Options{}), job))
 		})
 	}
@@ -63,7 +66,8 @@ func BenchmarkFollowAFolder(b *testing.B) {
 			f := rig.NewFlow(b, on, "")
 			for flow := range flows {
 				target := fmt.Sprint("people", flow)
-				f.Write(target+"/flow.yaml", strings.Replace(people.Feed, "people", target, 1)+"source: {files: feed}\nsinks: {audit: {dir: out}}\n")
+				f.Write(target+"/flow.yaml", strings.Replace(people.Feed, "people", target, 1)+
+					"source: {files: feed}\nsinks: {audit: {dir: out}}\n")
 				for batch := range batches {
 					text := people.Header
 					for i := batch * rows; i < (batch+1)*rows; i++ {
@@ -86,7 +90,8 @@ func BenchmarkFollowAFolder(b *testing.B) {
 				}
 			})
 			var stderr strings.Builder
-			if code := cli.Main(ctx, f.Args("run", "--follow", "--json", "--metrics", "127.0.0.1:0"), nil, eachBatch, &stderr); code != 0 || done != flows*batches {
+			if code := cli.Main(ctx, f.Args("run", "--follow", "--json", "--metrics", "127.0.0.1:0"),
+				nil, eachBatch, &stderr); code != 0 || done != flows*batches {
 				b.Fatalf("exit code %d after %d batches:\n%s", code, done, &stderr)
 			}
 			f.Do("verify")

@@ -94,9 +94,11 @@ func TestSignalDuringALongStatement(t *testing.T) {
 		p := people.New(t, on, people.Feed+people.Aggregate+people.Sinks)
 		p.Do("run", p.Batch())
 		p.SetSpec(people.Feed + "source: {table: endless}\n" + people.Aggregate + people.Sinks)
-		endless := "CREATE VIEW endless AS SELECT 1 AS id, SLEEP(1000) AS seq, 'a' AS name, 'b' AS city, 1 AS spend, 'U' AS op"
+		endless := "CREATE VIEW endless AS SELECT 1 AS id, SLEEP(1000) AS seq, 'a' AS name, " +
+			"'b' AS city, 1 AS spend, 'U' AS op"
 		if on == rig.DuckDB {
-			endless = "CREATE VIEW endless AS SELECT 1 AS id, max(hash(range)) % 9 AS seq, 'a' AS name, 'b' AS city, 1 AS spend, 'U' AS op FROM range(1000000000000)"
+			endless = "CREATE VIEW endless AS SELECT 1 AS id, max(hash(range)) % 9 AS seq, " +
+				"'a' AS name, 'b' AS city, 1 AS spend, 'U' AS op FROM range(1000000000000)"
 		}
 		if on == rig.Postgres {
 			endless = strings.Replace(endless, "SLEEP(1000)", "length(pg_sleep(1000)::TEXT)", 1)
@@ -105,14 +107,17 @@ func TestSignalDuringALongStatement(t *testing.T) {
 		if on == rig.DuckDB { // which no other process can look into
 			ctx, cancel := context.WithCancel(t.Context())
 			defer cancel()
-			err := runner.Run(ctx, p.Config(engine.Options{}), runner.Job{Progress: func(runner.Progress) { time.AfterFunc(100*time.Millisecond, cancel) }})
+			err := runner.Run(ctx, p.Config(engine.Options{}), runner.Job{Progress: func(runner.Progress) {
+				time.AfterFunc(100*time.Millisecond, cancel)
+			}})
 			if !errors.Is(err, context.Canceled) {
 				t.Fatalf("the run ended with %v", err)
 			}
 		} else {
 			run := p.Spawn("run")
 			sleepers := func() int {
-				return len(p.Query(t, p.Pick("", "SELECT id FROM information_schema.processlist WHERE db = DATABASE() AND state = 'User sleep'",
+				return len(p.Query(t, p.Pick("",
+					"SELECT id FROM information_schema.processlist WHERE db = DATABASE() AND state = 'User sleep'",
 					"SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'PgSleep'")))
 			}
 			run.Until("the statement runs", func() bool { return sleepers() == 1 })
@@ -165,12 +170,14 @@ func TestFollowATopic(t *testing.T) {
 		before := p.Status().Position
 		for _, at := range []string{"__scd2c_positions", "COMMIT"} {
 			_, err := p.Run(engine.Options{AfterStatement: func(sql string, _ time.Duration) error {
-				if first, _, _ := strings.Cut(sql, "("); strings.Contains(first, at) && people.StoredWrites.MatchString(sql) && !strings.HasPrefix(sql, "DELETE") {
+				if first, _, _ := strings.Cut(sql, "("); strings.Contains(first, at) &&
+					people.StoredWrites.MatchString(sql) && !strings.HasPrefix(sql, "DELETE") {
 					return rig.ErrInjected
 				}
 				return nil
 			}}, runner.Job{})
-			if status := p.Status(); !errors.Is(err, rig.ErrInjected) || (status.Position == before) != (status.Events == 10) {
+			if status := p.Status(); !errors.Is(err, rig.ErrInjected) ||
+				(status.Position == before) != (status.Events == 10) {
 				t.Fatalf("the position and the batch were not stored together: %v, %+v", err, status)
 			}
 		}
@@ -195,18 +202,24 @@ func TestFollowDebeziumOnATopic(t *testing.T) {
 		topic := kafkatest.New(t, 1)
 		p.SetSpec("target: people\nkeys: [id]\nsource: {format: debezium, kafka: " + rig.TopicKeys(topic) + "}\n")
 		message := func(op, before, after string, position int) string {
-			return fmt.Sprintf(`{"op":%q,"before":%s,"after":%s,"source":{"connector":"mysql","db":"shop","table":"people","file":"binlog.000001","pos":%d,"row":0,"ts_ms":%d000}}`,
+			return fmt.Sprintf(`{"op":%q,"before":%s,"after":%s,"source":{"connector":"mysql",`+
+				`"db":"shop","table":"people","file":"binlog.000001","pos":%d,"row":0,"ts_ms":%d000}}`,
 				op, before, after, position, position)
 		}
 		run := p.Follow()
-		topic.Produce(0, message("c", "null", `{"id":1,"name":"Ann"}`, 10), message("d", `{"id":1,"name":"Bo"}`, "null", 30), "")
+		topic.Produce(0, message("c", "null", `{"id":1,"name":"Ann"}`, 10),
+			message("d", `{"id":1,"name":"Bo"}`, "null", 30), "")
 		people.AwaitEvents(t, run, 2)
 		topic.Produce(0, message("u", `{"id":1,"name":"Ann"}`, `{"id":1,"name":"Bo"}`, 20))
 		people.AwaitEvents(t, run, 3)
 		rig.Exits(t, run.Stop(syscall.SIGTERM), 0)
 		rig.EqualLines(t, "the target", p.Shown(), []string{
-			fmt.Sprint(model.Row{"id": "1", "name": "Ann", "__START_AT": "1970-01-01T00:00:10Z", "__END_AT": "1970-01-01T00:00:20Z"}),
-			fmt.Sprint(model.Row{"id": "1", "name": "Bo", "__START_AT": "1970-01-01T00:00:20Z", "__END_AT": "1970-01-01T00:00:30Z"}),
+			fmt.Sprint(model.Row{
+				"id": "1", "name": "Ann", "__START_AT": "1970-01-01T00:00:10Z", "__END_AT": "1970-01-01T00:00:20Z",
+			}),
+			fmt.Sprint(model.Row{
+				"id": "1", "name": "Bo", "__START_AT": "1970-01-01T00:00:20Z", "__END_AT": "1970-01-01T00:00:30Z",
+			}),
 		})
 	})
 }
@@ -271,23 +284,33 @@ func TestEmitEvery(t *testing.T) {
 
 		emitted := p.SinkLines("totals")
 		for i, op := range []model.Action{model.Upsert, model.Delete} {
-			p.Events = append(p.Events, model.Event{Action: op, Key: "20", Sequence: []int64{int64(i)}, Values: model.Row{"seq": "0", "name": "Cy", "city": "Oslo", "spend": "99"}})
+			p.Events = append(p.Events, model.Event{
+				Action: op, Key: "20", Sequence: []int64{int64(i)},
+				Values: model.Row{"seq": "0", "name": "Cy", "city": "Oslo", "spend": "99"},
+			})
 		}
-		p.Do("run", p.Write("in.csv", people.Header+"20,0,Cy,Oslo,99,U\n"), p.Write("out.csv", people.Header+"20,1,,,,D\n"))
+		p.Do("run", p.Write("in.csv", people.Header+"20,0,Cy,Oslo,99,U\n"),
+			p.Write("out.csv", people.Header+"20,1,,,,D\n"))
 		rig.EqualLines(t, "after a change that was undone, the sink", p.SinkLines("totals"), emitted)
 
 		run := p.Follow("-")
 		run.Send(people.Header + "21,0,Cy,Bern,1,U\n")
-		p.Events = append(p.Events, model.Event{Key: "21", Sequence: []int64{0}, Values: model.Row{"seq": "0", "name": "Cy", "city": "Bern", "spend": "1"}})
+		p.Events = append(p.Events, model.Event{
+			Key: "21", Sequence: []int64{0}, Values: model.Row{"seq": "0", "name": "Cy", "city": "Bern", "spend": "1"},
+		})
 		people.AwaitEvents(t, run, 1)
 		run.Kill()
-		if rig.EqualLines(t, "within the period, the sink", p.SinkLines("totals"), emitted); p.Status().Aggregates[0].Waiting != 1 {
+		rig.EqualLines(t, "within the period, the sink", p.SinkLines("totals"),
+			emitted)
+		if p.Status().Aggregates[0].Waiting != 1 {
 			t.Fatalf("nothing waits: %+v", p.Status())
 		}
 
 		p.SetSpec(every("50ms"))
 		run = p.Follow("-")
-		run.Until("what waited goes out without a new batch", func() bool { return len(p.SinkLines("totals")) == len(emitted)+1 })
+		run.Until("what waited goes out without a new batch", func() bool {
+			return len(p.SinkLines("totals")) == len(emitted)+1
+		})
 		rig.Exits(t, run.Stop(syscall.SIGTERM), 0)
 		p.Check()
 	})

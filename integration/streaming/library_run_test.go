@@ -25,7 +25,10 @@ func TestAProgramFollowsAndRepairsAFlow(t *testing.T) {
 		batches, ended := make(chan int64, 2), make(chan error, 1)
 		go func() {
 			defer close(batches)
-			ended <- flow.Run(ctx, scd2c.RunOptions{Follow: true, BatchInterval: 20 * time.Millisecond, Report: func(_ string, s scd2c.Summary) { batches <- s.Batch }})
+			ended <- flow.Run(ctx, scd2c.RunOptions{
+				Follow: true, BatchInterval: 20 * time.Millisecond,
+				Report: func(_ string, s scd2c.Summary) { batches <- s.Batch },
+			})
 		}()
 		<-batches
 		rig.Must(t, flow.Undo(ctx, <-batches))
@@ -40,7 +43,9 @@ func TestAProgramFollowsAndRepairsAFlow(t *testing.T) {
 		}
 		status, err := flow.Status(t.Context())
 		rig.Must(t, err)
-		if rig.Contains(t, strings.Join(status.Problems, "\n"), "the last run failed", "input waits"); status.Batches != 2 || status.LastApplied.IsZero() {
+		rig.Contains(t, strings.Join(status.Problems, "\n"), "the last run failed",
+			"input waits")
+		if status.Batches != 2 || status.LastApplied.IsZero() {
 			t.Fatalf("got %+v", status)
 		}
 		p.Exec(t, "UPDATE by_city SET people = 99")

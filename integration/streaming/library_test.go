@@ -53,7 +53,8 @@ func checkRoster(p *people.Flow, flow *scd2c.Flow) {
 func TestApplyDeliverAndFoldAtOnce(t *testing.T) {
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, on string) {
-		p := people.New(t, on, people.Feed+people.Aggregate+people.Sinks+"  mine: {program: true}\n  roster: {program: true}\n")
+		p := people.New(t, on,
+			people.Feed+people.Aggregate+people.Sinks+"  mine: {program: true}\n  roster: {program: true}\n")
 		flow, k, text := asProgram(p), &keeper{}, p.CSV(10)
 		for _, again := range []bool{false, true} {
 			summary, err := flow.Apply(t.Context(), scd2c.Batch{Data: strings.NewReader(text)})
@@ -126,7 +127,8 @@ func TestAFoldIsExactlyOnceThroughFailures(t *testing.T) {
 		p := people.New(t, on, people.Feed+"sinks: {roster: {program: true}}\n")
 		p.Do("run", p.Batch(), p.Batch(), p.Batch(), p.Batch())
 		for s := (&rig.Sweep{Only: foldWrites}); ; {
-			err := gosink.Fold(t.Context(), p.Config(s.Options()), "roster", functions, func(_, _ string) error { return nil })
+			err := gosink.Fold(t.Context(), p.Config(s.Options()), "roster", functions,
+				func(_, _ string) error { return nil })
 			if err == nil && s.Failures() > 5 {
 				break
 			} else if !errors.Is(err, rig.ErrInjected) {

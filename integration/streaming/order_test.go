@@ -57,7 +57,8 @@ func hasHistory(t *testing.T, f *rig.Flow, want string) {
 
 func TestMessagesWithoutAPositionAreOrderedByOffset(t *testing.T) {
 	update := func(id int, v string, began int) string {
-		return fmt.Sprintf(`{"database":"d","table":"p","isDdl":false,"type":"UPDATE","es":%d,"data":[{"id":"%d","v":%q}]}`, minute(began).UnixMilli(), id, v)
+		return fmt.Sprintf(`{"database":"d","table":"p","isDdl":false,"type":"UPDATE","es":%d,`+
+			`"data":[{"id":"%d","v":%q}]}`, minute(began).UnixMilli(), id, v)
 	}
 	eachTopicFlow(t, "format: canal-json", func(f topicFlow) {
 		f.Produce(0, update(1, "a", 0), update(1, "b", 30), update(1, "c", 20))
@@ -72,10 +73,12 @@ func TestMessagesWithoutAPositionAreOrderedByOffset(t *testing.T) {
 
 func TestABootstrapTakesItsPlaceInTheTopic(t *testing.T) {
 	message := func(kind, v string, at int, position string) string {
-		return fmt.Sprintf(`{"database":"d","table":"p","type":%q,"ts":%d,%s"data":{"id":1,"v":%q}}`, kind, minute(at).Unix(), position, v)
+		return fmt.Sprintf(`{"database":"d","table":"p","type":%q,"ts":%d,%s"data":{"id":1,"v":%q}}`,
+			kind, minute(at).Unix(), position, v)
 	}
 	eachTopicFlow(t, "format: maxwell", func(f topicFlow) {
-		f.Produce(0, message("bootstrap-insert", "a", 0, ""), message("update", "b", 1, `"position":"b.1:4","commit":true,`),
+		f.Produce(0, message("bootstrap-insert", "a", 0, ""),
+			message("update", "b", 1, `"position":"b.1:4","commit":true,`),
 			message("bootstrap-insert", "c", 2, ""), message("update", "d", 3, `"position":"b.1:9","commit":true,`))
 		const history = "1,a,00,01 1,b,01,02 1,c,02,03 1,d,03,"
 		f.runs(history, "--batch-rows", "3")
@@ -84,7 +87,8 @@ func TestABootstrapTakesItsPlaceInTheTopic(t *testing.T) {
 }
 
 func debeziumMessage(op, table string, id int, at int) string {
-	return fmt.Sprintf(`{"op":%q,"before":{"id":%d},"after":{"id":%[2]d,"v":"a"},"source":{"connector":"mysql","table":%q,"file":"b.1","pos":%d,"ts_ms":%d}}`,
+	return fmt.Sprintf(`{"op":%q,"before":{"id":%d},"after":{"id":%[2]d,"v":"a"},"source":{"connector":"mysql",`+
+		`"table":%q,"file":"b.1","pos":%d,"ts_ms":%d}}`,
 		op, id, table, 4+at, minute(at).UnixMilli())
 }
 
@@ -104,7 +108,8 @@ func (f topicFlow) send(partition int32, key, message string, at int) {
 func TestATombstoneStandsForADeleteThatIsGone(t *testing.T) {
 	eachTopicFlow(t, "format: debezium", func(f topicFlow) {
 		f.tombstone(`{"id":9}`, 0)
-		f.Produce(0, debeziumMessage("c", "p", 1, 1), debeziumMessage("c", "p", 2, 2), debeziumMessage("c", "p", 3, 3), debeziumMessage("d", "p", 3, 4))
+		f.Produce(0, debeziumMessage("c", "p", 1, 1), debeziumMessage("c", "p", 2, 2),
+			debeziumMessage("c", "p", 3, 3), debeziumMessage("d", "p", 3, 4))
 		f.Produce(1, debeziumMessage("c", "p", 4, 50))
 		f.runs("1,a,01, 2,a,02, 3,a,03,04 4,a,50,")
 

@@ -17,12 +17,13 @@ var takesLock = regexp.MustCompile(`GET_LOCK|pg_try_advisory_lock`)
 
 // shortSessions gives any server TiDB's limit on a session, and counts how often the flow's lock is taken.
 func shortSessions(longest time.Duration, locks *atomic.Int64) engine.Options {
-	return engine.Options{LongestSession: longest, Wait: engine.DefaultWait, AfterStatement: func(sql string, _ time.Duration) error {
-		if takesLock.MatchString(sql) {
-			locks.Add(1)
-		}
-		return nil
-	}}
+	return engine.Options{LongestSession: longest, Wait: engine.DefaultWait,
+		AfterStatement: func(sql string, _ time.Duration) error {
+			if takesLock.MatchString(sql) {
+				locks.Add(1)
+			}
+			return nil
+		}}
 }
 
 func TestASessionIsRenewedAfterSoManyRows(t *testing.T) {
@@ -30,8 +31,10 @@ func TestASessionIsRenewedAfterSoManyRows(t *testing.T) {
 	rig.Each(t, func(t *testing.T, on string) {
 		p := people.New(t, on, people.Feed+people.Aggregate+people.Sinks)
 		var locks atomic.Int64
-		_, err := p.Run(shortSessions(time.Hour, &locks), runner.Job{TransactionRows: 20, Files: []string{p.Batch(), p.Batch(), p.Batch(), p.Batch(), p.Batch()}})
-		if rig.Must(t, err); locks.Load() != 3 {
+		_, err := p.Run(shortSessions(time.Hour, &locks),
+			runner.Job{TransactionRows: 20, Files: []string{p.Batch(), p.Batch(), p.Batch(), p.Batch(), p.Batch()}})
+		rig.Must(t, err)
+		if locks.Load() != 3 {
 			t.Errorf("five batches of 10 rows took %d sessions of 20", locks.Load())
 		}
 		p.Check()
@@ -48,7 +51,9 @@ func TestAnIdleSessionIsRenewed(t *testing.T) {
 		ctx, stop := context.WithCancel(t.Context())
 		defer stop()
 		go func() {
-			ended <- runner.Run(ctx, config, runner.Job{Follow: true, BatchInterval: 20 * time.Millisecond, Report: func(runner.Summary) { batches.Add(1) }})
+			ended <- runner.Run(ctx, config, runner.Job{
+				Follow: true, BatchInterval: 20 * time.Millisecond, Report: func(runner.Summary) { batches.Add(1) },
+			})
 		}()
 		rig.Until(t, "the first batch is in", func() bool { return batches.Load() == 1 })
 		before := locks.Load()

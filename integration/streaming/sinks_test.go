@@ -196,12 +196,14 @@ func TestAFailingSinkHoldsBackNothing(t *testing.T) {
 		run.Send(p.CSV(6))
 		people.AwaitEvents(t, run, 6)
 		r := run.Stop(syscall.SIGTERM)
-		if rig.Exits(t, r, 0, "not all its changes are delivered"); strings.Count(r.Stderr, "the sink stuck failed") != 1 {
+		rig.Exits(t, r, 0, "not all its changes are delivered")
+		if strings.Count(r.Stderr, "the sink stuck failed") != 1 {
 			t.Fatalf("one failure must be told once:\n%s", r.Stderr)
 		}
 		rig.EqualLines(t, "the other sink", model.Lines(p.SinkRows("audit")), p.WantedRows())
 		for _, s := range p.Status().Sinks {
-			if stuck := s.Name == "stuck"; stuck != (s.LagBatches > 1) || stuck != strings.Contains(s.Failure, "cannot write") {
+			if stuck := s.Name == "stuck"; stuck != (s.LagBatches > 1) ||
+				stuck != strings.Contains(s.Failure, "cannot write") {
 				t.Fatalf("status says %+v", s)
 			}
 		}
@@ -228,7 +230,9 @@ func TestSinksBeginAgain(t *testing.T) {
 		p.SetSpec(spec + "output: {current: is_current}\n")
 		p.Do("migrate", "--yes")
 		rig.EqualLines(t, "the sink audit", model.Lines(p.SinkRows("audit")), p.Shown())
-		rig.EqualLines(t, "the mirror's current rows", p.Mirror.Query(t, "SELECT id FROM people WHERE is_current ORDER BY id"), p.Query(t, "SELECT id FROM people WHERE is_current ORDER BY id"))
+		rig.EqualLines(t, "the mirror's current rows",
+			p.Mirror.Query(t, "SELECT id FROM people WHERE is_current ORDER BY id"),
+			p.Query(t, "SELECT id FROM people WHERE is_current ORDER BY id"))
 		p.SetSpec(spec)
 		p.Do("migrate", "--yes")
 		p.Check()

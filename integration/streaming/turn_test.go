@@ -49,7 +49,8 @@ func TestCommandsGetTheirTurnBesideAFollower(t *testing.T) {
 
 		rig.Exits(t, run.Stop(syscall.SIGTERM), 0)
 		rig.Contains(t, run.Stdout.String(), `"too_old":1,`)
-		if stamped := regexp.MustCompile(`(?m)^20\d\d-\S+Z carrying on$`); on != rig.Trino && len(stamped.FindAllString(run.Stderr.String(), -1)) != 3 {
+		if stamped := regexp.MustCompile(`(?m)^20\d\d-\S+Z carrying on$`); on != rig.Trino &&
+			len(stamped.FindAllString(run.Stderr.String(), -1)) != 3 {
 			t.Fatalf("want three pauses in:\n%s", &run.Stderr)
 		}
 		p.Check()

@@ -21,7 +21,8 @@ import (
 const wholeFlow = people.Feed + people.Aggregate + people.Sinks
 
 // The statements from a commit's claim to its end.
-var committing = regexp.MustCompile(`^(UPDATE "people__scd2c_claims"|MERGE INTO "(people|by_city|people__scd2c_ledger)" )`)
+var committing = regexp.MustCompile(`^(UPDATE "people__scd2c_claims"|MERGE INTO "(people|by_city|` +
+	`people__scd2c_ledger)" )`)
 
 // unmet picks the first statement of a run that the sweep has not met.
 func unmet(sweep *rig.Sweep) func(sql string) bool {
@@ -68,7 +69,8 @@ func TestKilledBetweenAnyTwoStatements(t *testing.T) {
 			if !slices.Equal(target, before) && !slices.Equal(target, after) {
 				t.Fatalf("a kill at %s left:\n%s", sweep.At, strings.Join(target, "\n"))
 			}
-			if !slices.Equal(delivered, before) && !slices.Equal(p.Query(t, `SELECT done FROM people__scd2c_claims`), []string{"true"}) {
+			if !slices.Equal(delivered, before) &&
+				!slices.Equal(p.Query(t, `SELECT done FROM people__scd2c_claims`), []string{"true"}) {
 				t.Fatalf("after a kill at %s, the sink has a part of an unfinished batch", sweep.At)
 			}
 		}

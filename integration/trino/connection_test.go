@@ -51,7 +51,9 @@ func TestASecretGoesOnlyOverTLSAndShowsNowhere(t *testing.T) {
 		{plainAddress + "?tls=false&token_file=" + file, 2, "only with TLS"},
 	} {
 		r := p.Try("status", "--db", c.address)
-		if rig.Exits(t, r, c.code, c.says); strings.Contains(r.Stdout+r.Stderr, secret) || strings.Contains(r.Stderr, basic[:20]) {
+		rig.Exits(t, r, c.code, c.says)
+		if strings.Contains(r.Stdout+r.Stderr, secret) ||
+			strings.Contains(r.Stderr, basic[:20]) {
 			t.Errorf("the secret is shown: %s%s", r.Stdout, r.Stderr)
 		}
 	}

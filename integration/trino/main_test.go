@@ -1,4 +1,5 @@
-// Package trino tests what is particular to an engine without transactions: the staged commit, and the cluster's connection.
+// Package trino tests what is particular to an engine without transactions: the staged commit, and the cluster's
+// connection.
 package trino
 
 import (

@@ -26,7 +26,8 @@ func TestASecretIsNotSentAsText(t *testing.T) {
 }
 
 func TestForgetLeavesNoOldSnapshot(t *testing.T) {
-	p := newFlow(t, "target: t\nkeys: id\nsequence_by: seq\nscd: 1\nkeep_undo: 0\ncolumns: {id: int, seq: int, v: text}")
+	p := newFlow(t,
+		"target: t\nkeys: id\nsequence_by: seq\nscd: 1\nkeep_undo: 0\ncolumns: {id: int, seq: int, v: text}")
 	p.Do("run", p.Write("a.csv", "id,seq,v\n1,1,kept\n2,1,zelda\n"))
 	p.Do("forget", "--key", "2", "--yes")
 	rig.Lists(t, p.Query(t, `SELECT count(*) FROM "t$snapshots"`), "1")
@@ -36,7 +37,8 @@ func TestForgetLeavesNoOldSnapshot(t *testing.T) {
 
 func TestInclusiveEndsAreAMicrosecondShort(t *testing.T) {
 	p := newFlow(t, "target: t\nkeys: id\ncolumns: {id: int, v: text}\nsource: {snapshots: true}")
-	p.Exec(t, "CREATE TABLE old (id INT, v TEXT, valid_from TIMESTAMP(6), valid_to TIMESTAMP(6))", `INSERT INTO old VALUES
+	p.Exec(t, "CREATE TABLE old (id INT, v TEXT, valid_from TIMESTAMP(6), valid_to TIMESTAMP(6))",
+		`INSERT INTO old VALUES
 		(1, 'a', TIMESTAMP '2025-01-01 00:00:00', TIMESTAMP '2025-01-01 23:59:59.999999'),
 		(1, 'b', TIMESTAMP '2025-01-02 00:00:00', NULL)`)
 	p.Do("adopt", "--table", "old", "--inclusive-ends", "--yes")

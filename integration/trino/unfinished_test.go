@@ -33,7 +33,8 @@ func TestRollingBackACommitThatCannotBeFinished(t *testing.T) {
 	var rollbacks []string
 	for _, table := range p.Tables(t) {
 		snapshot := p.Query(t, fmt.Sprintf(`SELECT snapshot_id FROM "%s$refs" WHERE name = 'main'`, table))[0]
-		rollbacks = append(rollbacks, fmt.Sprintf("CALL system.rollback_to_snapshot('%s', '%s', %s)", p.Query(t, "SELECT current_schema")[0], table, snapshot))
+		rollbacks = append(rollbacks, fmt.Sprintf("CALL system.rollback_to_snapshot('%s', '%s', %s)",
+			p.Query(t, "SELECT current_schema")[0], table, snapshot))
 	}
 	file := p.Batch()
 	dieInTheCommit(p, file)

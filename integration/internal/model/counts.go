@@ -11,7 +11,8 @@ type Range struct{ Min, Max int }
 // Exactly is the range of one value.
 func Exactly(n int) Range { return Range{n, n} }
 
-// Counts holds what a batch's summary must say, by the names of run --json. It may also have "repeated+overruled" and "opened-closed".
+// Counts holds what a batch's summary must say, by the names of run --json.
+// It may also have "repeated+overruled" and "opened-closed".
 type Counts map[string]Range
 
 // Add raises a count by at least one number and at most another.
@@ -42,14 +43,18 @@ func (f Flow) CountEvents(earlier, batch []Event) Counts {
 			}
 			f.countTie(counts, stored, tie)
 			if late {
-				// An event that loses a tie may or may not count as late, and so may one that only such a loser follows.
+				// An event that loses a tie may or may not count as late, and so may one that only such a loser
+				// follows.
 				wins := len(stored) == 0 || !f.sameValues(f.winner(stored), f.winner(slices.Concat(stored, tie)))
 				followed := slices.ContainsFunc(old, func(e Event) bool {
-					superseded := f.SCD1 && slices.ContainsFunc(old, func(next Event) bool { return slices.Compare(next.Sequence, e.Sequence) > 0 })
+					superseded := f.SCD1 && slices.ContainsFunc(old, func(next Event) bool {
+						return slices.Compare(next.Sequence, e.Sequence) > 0
+					})
 					return isLater(e) && !superseded && len(at(e.Sequence, fresh)) == 0
 				})
 				most := len(tie)
-				if !f.LastWins || !slices.ContainsFunc(slices.Concat(stored, tie), func(e Event) bool { return !f.same(e, tie[0]) }) {
+				if !f.LastWins || !slices.ContainsFunc(slices.Concat(stored, tie),
+					func(e Event) bool { return !f.same(e, tie[0]) }) {
 					most -= repeats(stored, tie, f.same)
 				}
 				counts.Add("late", oneIf(wins && followed && (!f.SCD1 || !truncated)), most)
@@ -59,7 +64,8 @@ func (f Flow) CountEvents(earlier, batch []Event) Counts {
 	return counts
 }
 
-// countTie counts all but one of the events that meet at a key and a sequence: the new ones, and the winner among the stored.
+// countTie counts all but one of the events that meet at a key and a sequence: the new ones, and the winner among the
+// stored.
 func (f Flow) countTie(counts Counts, stored, fresh []Event) {
 	rivals := fresh
 	if len(stored) > 0 {
@@ -79,7 +85,8 @@ func (f Flow) countTie(counts Counts, stored, fresh []Event) {
 // repeats counts the fresh events that equal one that arrived before them.
 func repeats(stored, fresh []Event, equal func(a, b Event) bool) (n int) {
 	for i, event := range fresh {
-		n += oneIf(slices.ContainsFunc(slices.Concat(stored, fresh[:i]), func(other Event) bool { return equal(event, other) }))
+		n += oneIf(slices.ContainsFunc(slices.Concat(stored, fresh[:i]),
+			func(other Event) bool { return equal(event, other) }))
 	}
 	return n
 }
@@ -106,7 +113,9 @@ func (f Flow) sameValues(a, b Event) bool {
 		return a.Action == b.Action
 	}
 	return maps.Equal(f.fill(a, nil), f.fill(b, nil)) &&
-		!slices.ContainsFunc(f.Stored, func(column string) bool { return f.inherits(a, column) != f.inherits(b, column) })
+		!slices.ContainsFunc(f.Stored, func(column string) bool {
+			return f.inherits(a, column) != f.inherits(b, column)
+		})
 }
 
 func oneIf(condition bool) int {
@@ -127,14 +136,19 @@ func (f Flow) CountVersions(before, after []Version) Counts {
 		}
 		return n
 	}
-	return Counts{"opened": Exactly(max(0, len(after)-len(before))), "closed": Exactly(max(0, closed(after)-closed(before)))}
+	return Counts{
+		"opened": Exactly(max(0, len(after)-len(before))), "closed": Exactly(max(0, closed(after)-closed(before))),
+	}
 }
 
-// countRows is CountVersions under scd 1. A row whose values stay the same may or may not be written again for a new event.
+// countRows is CountVersions under scd 1.
+// A row whose values stay the same may or may not be written again for a new event.
 func countRows(before, after []Version) Counts {
 	counts := Counts{"opened": {}, "corrected": {}, "opened-closed": Exactly(len(after) - len(before))}
 	for _, now := range after {
-		kept := slices.ContainsFunc(before, func(old Version) bool { return old.Key == now.Key && maps.Equal(old.Values, now.Values) })
+		kept := slices.ContainsFunc(before, func(old Version) bool {
+			return old.Key == now.Key && maps.Equal(old.Values, now.Values)
+		})
 		counts.Add("opened", oneIf(!kept), 1)
 	}
 	return counts

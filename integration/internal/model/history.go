@@ -178,7 +178,8 @@ func (f Flow) fill(upsert Event, before Row) Row {
 // timeOf is the time that the first of some events counts with, given the key's clock.
 func (f Flow) timeOf(events []Event, changes bool, clock int64) int64 {
 	event := events[0]
-	if version := event.Sequence[0]; f.Snapshots && (changes && event.Time <= clock || f.Days && event.Time > version+1) {
+	if version := event.Sequence[0]; f.Snapshots &&
+		(changes && event.Time <= clock || f.Days && event.Time > version+1) {
 		return version
 	}
 	if next := slices.IndexFunc(events, func(e Event) bool { return !e.Reread }); next > 0 {
@@ -210,7 +211,9 @@ func (f Flow) versions(key string, events []Event) (versions []Version) {
 			ended := *open
 			versions, open = append(versions, ended), nil
 			if gone && f.Markers {
-				open = &Version{Key: key, Values: ended.Values, Start: now, Current: true, First: event.Sequence, Marker: true}
+				open = &Version{
+					Key: key, Values: ended.Values, Start: now, Current: true, First: event.Sequence, Marker: true,
+				}
 			}
 		}
 		before = row

@@ -62,8 +62,11 @@ func TestHistory(t *testing.T) {
 		timed    = Flow{Stored: stored, Tracked: name, Timed: true}
 		partial  = Flow{Stored: stored, Tracked: stored, IgnoreNull: city, Unavailable: "?"}
 		filtered = Flow{Stored: stored, Tracked: name, Where: func(r Row) bool { return r["city"] != "test" }}
-		waiting  = Flow{Stored: stored, Tracked: name, IgnoreNull: city, Inherits: true, Where: func(r Row) bool { return r["city"] == "a" }}
-		scd1     = Flow{Stored: stored, SCD1: true, IgnoreNull: city}
+		waiting  = Flow{
+			Stored: stored, Tracked: name, IgnoreNull: city, Inherits: true,
+			Where: func(r Row) bool { return r["city"] == "a" },
+		}
+		scd1 = Flow{Stored: stored, SCD1: true, IgnoreNull: city}
 	)
 	const conflict = `key "k" has upserts at [1] that differ in ["city"]`
 	random := rand.New(rand.NewPCG(1, 2))
@@ -129,17 +132,22 @@ func TestSnapshots(t *testing.T) {
 
 func TestGroupBy(t *testing.T) {
 	history := []Version{{Values: Row{"city": "closed", "spend": "1"}}}
-	for _, row := range []Row{{"city": "a", "spend": "9.5"}, {"city": "a", "spend": "10"}, {"city": "a", "spend": "10"}, {"city": "a"}, {"city": "A"}, {"spend": "-1"}} {
+	for _, row := range []Row{
+		{"city": "a", "spend": "9.5"}, {"city": "a", "spend": "10"}, {"city": "a", "spend": "10"},
+		{"city": "a"}, {"city": "A"}, {"spend": "-1"},
+	} {
 		history = append(history, Version{Values: row, Current: true})
 	}
 	measure := func(groups []Group) (text string) {
 		for _, g := range groups {
-			text += fmt.Sprintln(g.By, len(g.Rows), g.Count("spend"), g.CountDistinct("spend"), g.Sum("spend"), g.Avg("spend"), g.Min("spend"), g.Max("spend"))
+			text += fmt.Sprintln(g.By, len(g.Rows), g.Count("spend"), g.CountDistinct("spend"),
+				g.Sum("spend"), g.Avg("spend"), g.Min("spend"), g.Max("spend"))
 		}
 		return text
 	}
 	none := func(Row) bool { return false }
-	got := measure(GroupBy(history, nil, "city")) + measure(GroupBy(history, none, "city")) + measure(GroupBy(history, none))
+	got := measure(GroupBy(history, nil, "city")) + measure(GroupBy(history, none, "city")) +
+		measure(GroupBy(history, none))
 	want := `{city="a"} 4 3 2 59/2 59/6 19/2 10/1
 {city="A"} 1 0 0 <nil> <nil> <nil> <nil>
 {} 1 1 1 -1/1 -1/1 -1/1 -1/1

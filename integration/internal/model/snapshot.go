@@ -16,7 +16,8 @@ type Snapshot struct {
 	Adopted bool
 }
 
-// Events spells snapshots out as an upsert for each row that is not as in the one before, and a delete for each other key of the scope that still had one.
+// Events spells snapshots out as an upsert for each row that is not as in the one before, and a delete for each other
+// key of the scope that still had one.
 // A snapshot replaces an earlier arrival of the same version and scope.
 func (f Flow) Events(snapshots []Snapshot) (events []Event) {
 	keys := map[string]string{}
@@ -36,7 +37,9 @@ func (f Flow) Events(snapshots []Snapshot) (events []Event) {
 		var said *Event // the upsert that stands
 		for _, version := range slices.Sorted(maps.Keys(versions)) {
 			row, listed := versions[version].Rows[key]
-			event := f.Filter(Event{Key: key, Sequence: []int64{version}, Time: versions[version].Times[key], Values: row})
+			event := f.Filter(Event{
+				Key: key, Sequence: []int64{version}, Time: versions[version].Times[key], Values: row,
+			})
 			switch adopted := versions[version].Adopted; {
 			case adopted && !listed, !adopted && listed && row == nil:
 			case !listed && f.KeepsAbsent:

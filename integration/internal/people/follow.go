@@ -25,7 +25,9 @@ func SummariesIn(t *testing.T, printed string) (summaries []runner.Summary) {
 
 func AwaitSummaries(t *testing.T, run *rig.Background, count int) {
 	t.Helper()
-	run.Until(fmt.Sprint(count, " batches are reported"), func() bool { return len(SummariesIn(t, run.Stdout.String())) >= count })
+	run.Until(fmt.Sprint(count, " batches are reported"), func() bool {
+		return len(SummariesIn(t, run.Stdout.String())) >= count
+	})
 }
 
 func EventsIn(t *testing.T, printed string) (events int64) {
@@ -38,7 +40,9 @@ func EventsIn(t *testing.T, printed string) (events int64) {
 // AwaitEvents waits until the run has applied exactly so many.
 func AwaitEvents(t *testing.T, run *rig.Background, events int64) {
 	t.Helper()
-	run.Until(fmt.Sprint(events, " events are applied"), func() bool { return EventsIn(t, run.Stdout.String()) >= events })
+	run.Until(fmt.Sprint(events, " events are applied"), func() bool {
+		return EventsIn(t, run.Stdout.String()) >= events
+	})
 	if printed := run.Stdout.String(); EventsIn(t, printed) != events {
 		t.Fatalf("wanted %d events:\n%s", events, printed)
 	}

@@ -89,11 +89,15 @@ func (p *Flow) EverySink() string {
 		other = rig.Postgres
 	}
 	p.Mirror, p.Topic = new(rig.NewDatabase(p.T, other)), new(kafkatest.New(p.T, 2))
-	return Sinks + fmt.Sprintf("  copy: {table: people, db: %q, partitions: 2}\n  events: {kafka: %s, partitions: 2}\n", p.Mirror.Address, rig.TopicKeys(*p.Topic))
+	return Sinks + fmt.Sprintf("  copy: {table: people, db: %q, partitions: 2}\n  events: {kafka: %s, partitions: 2}\n",
+		p.Mirror.Address, rig.TopicKeys(*p.Topic))
 }
 
 func (p *Flow) values() model.Row {
-	return model.Row{"name": []string{"Ann", "ann", "Bo"}[p.Random.IntN(3)], "city": []string{"Oslo", "Rome", "Graz"}[p.Random.IntN(3)], "spend": strconv.Itoa(p.Random.IntN(50))}
+	return model.Row{
+		"name": []string{"Ann", "ann", "Bo"}[p.Random.IntN(3)],
+		"city": []string{"Oslo", "Rome", "Graz"}[p.Random.IntN(3)], "spend": strconv.Itoa(p.Random.IntN(50)),
+	}
 }
 
 func (p *Flow) sequence() int64 {
@@ -112,7 +116,8 @@ func (p *Flow) Lines(count int) (lines []string) {
 			event.Action, op = model.Delete, "D"
 		}
 		p.Events = append(p.Events, event)
-		lines = append(lines, fmt.Sprintf("%s,%d,%s,%s,%s,%s\n", event.Key, seq, event.Values["name"], event.Values["city"], event.Values["spend"], op))
+		lines = append(lines, fmt.Sprintf("%s,%d,%s,%s,%s,%s\n", event.Key, seq, event.Values["name"],
+			event.Values["city"], event.Values["spend"], op))
 	}
 	return lines
 }
@@ -138,16 +143,19 @@ func (p *Flow) Snapshot() string {
 	return p.Write(fmt.Sprintf("feed/people-%d.csv", snapshot.Version), text)
 }
 
-var Table = strings.NewReplacer("{id:", "{n: bigint, id:", "[op]", "[op, n]").Replace(Feed) + "source: {table: changes, cursor: n}\n"
+var Table = strings.NewReplacer("{id:", "{n: bigint, id:", "[op]", "[op, n]").Replace(Feed) +
+	"source: {table: changes, cursor: n}\n"
 
-const TableDDL = "CREATE TABLE changes (n BIGINT PRIMARY KEY, id BIGINT, seq BIGINT, name TEXT, city TEXT, spend BIGINT, op TEXT)"
+const TableDDL = "CREATE TABLE changes (n BIGINT PRIMARY KEY, id BIGINT, seq BIGINT, name TEXT, " +
+	"city TEXT, spend BIGINT, op TEXT)"
 
 // Insertion adds new events to the table changes, with cursor values from first on.
 func (p *Flow) Insertion(first, count int) string {
 	var rows []string
 	for i, line := range p.Lines(count) {
 		c := strings.Split(strings.TrimSpace(line), ",")
-		rows = append(rows, fmt.Sprintf("(%d, %s, %s, '%s', '%s', %s, '%s')", first+i, c[0], c[1], c[2], c[3], c[4], c[5]))
+		rows = append(rows, fmt.Sprintf("(%d, %s, %s, '%s', '%s', %s, '%s')", first+i, c[0], c[1],
+			c[2], c[3], c[4], c[5]))
 	}
 	return "INSERT INTO changes (n, id, seq, name, city, spend, op) VALUES " + strings.Join(rows, ", ")
 }
@@ -156,7 +164,8 @@ func (p *Flow) Insertion(first, count int) string {
 func (p *Flow) Messages(count int) (messages []string) {
 	for _, line := range p.Lines(count) {
 		c := strings.Split(strings.TrimSpace(line), ",")
-		messages = append(messages, fmt.Sprintf(`{"id":%s,"seq":%s,"name":%q,"city":%q,"spend":%s,"op":%q}`, c[0], c[1], c[2], c[3], c[4], c[5]))
+		messages = append(messages, fmt.Sprintf(`{"id":%s,"seq":%s,"name":%q,"city":%q,"spend":%s,"op":%q}`,
+			c[0], c[1], c[2], c[3], c[4], c[5]))
 	}
 	return messages
 }
@@ -168,7 +177,9 @@ func (p *Flow) WiderBatch() string {
 }
 
 func (p *Flow) History() []model.Version {
-	history, err := model.Flow{Stored: []string{"seq", "name", "city", "spend"}, Tracked: []string{"name", "city"}}.History(p.Events)
+	history, err := model.Flow{
+		Stored: []string{"seq", "name", "city", "spend"}, Tracked: []string{"name", "city"},
+	}.History(p.Events)
 	rig.Must(p.T, err)
 	return history
 }
@@ -190,7 +201,10 @@ func (p *Flow) WantedRows() []string {
 func (p *Flow) WantedGroups() []string {
 	var rows []model.Row
 	for _, g := range model.GroupBy(p.History(), nil, "city") {
-		rows = append(rows, model.Row{"city": g.By["city"], "people": fmt.Sprint(len(g.Rows)), "total": g.Sum("spend").RatString(), "top": g.Max("spend").RatString()})
+		rows = append(rows, model.Row{
+			"city": g.By["city"], "people": fmt.Sprint(len(g.Rows)), "total": g.Sum("spend").RatString(),
+			"top": g.Max("spend").RatString(),
+		})
 	}
 	return model.Lines(rows)
 }
@@ -199,7 +213,8 @@ func (p *Flow) WantedGroups() []string {
 func (p *Flow) Shown(args ...string) []string {
 	p.T.Helper()
 	r := p.Try("show", append(args, "--format", "jsonl")...)
-	if r.Code != 0 && !strings.Contains(r.Stderr, "has no batch") && !strings.Contains(r.Stderr, "there is no DuckDB file") {
+	if r.Code != 0 && !strings.Contains(r.Stderr, "has no batch") &&
+		!strings.Contains(r.Stderr, "there is no DuckDB file") {
 		p.T.Fatalf("show: %s", r.Stderr)
 	}
 	var rows []model.Row
@@ -236,7 +251,8 @@ func (p *Flow) Check() {
 		rig.EqualLines(p.T, "the mirror", p.Mirrored(), rows)
 	}
 	if p.Topic != nil {
-		rig.EqualLines(p.T, "the topic", model.Lines(rig.Replay(p.T, rig.ParseRecords(p.T, rig.TopicLines(*p.Topic)))), rows)
+		rig.EqualLines(p.T, "the topic", model.Lines(rig.Replay(p.T, rig.ParseRecords(p.T, rig.TopicLines(*p.Topic)))),
+			rows)
 	}
 	if status := p.Status(); status.LogRows > 0 {
 		p.T.Fatalf("the log is not trimmed: %+v", status)

@@ -19,7 +19,8 @@ import (
 
 const bucketName = "scd2c-test"
 
-// Bucket is an empty folder on the S3 server in SCD2C_TEST_S3. The program reaches it through a proxy, which a test can watch or break.
+// Bucket is an empty folder on the S3 server in SCD2C_TEST_S3.
+// The program reaches it through a proxy, which a test can watch or break.
 type Bucket struct {
 	Address  string // s3://bucket/folder
 	Endpoint string // the proxy's URL
@@ -43,10 +44,14 @@ func NewBucket(t *testing.T) *Bucket {
 	Need(t, "s3")
 	server, err := url.Parse(serverURL("s3"))
 	Must(t, err)
-	b := &Bucket{t: t, Key: server.User.Username(), prefix: "t" + strings.Map(func(r rune) rune { return 'a' + r%26 }, rand.Text()) + "/"}
+	b := &Bucket{
+		t: t, Key: server.User.Username(),
+		prefix: "t" + strings.Map(func(r rune) rune { return 'a' + r%26 }, rand.Text()) + "/",
+	}
 	b.Address = "s3://" + bucketName + "/" + strings.TrimSuffix(b.prefix, "/")
 	b.Secret, _ = server.User.Password()
-	b.client, err = minio.New(server.Host, &minio.Options{Creds: credentials.NewStaticV4(b.Key, b.Secret, ""), Region: "us-east-1"})
+	b.client, err = minio.New(server.Host,
+		&minio.Options{Creds: credentials.NewStaticV4(b.Key, b.Secret, ""), Region: "us-east-1"})
 	Must(t, err)
 	makeBucket.Lock()
 	defer makeBucket.Unlock()
@@ -60,7 +65,8 @@ func NewBucket(t *testing.T) *Bucket {
 	}
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		b.mu.Lock()
-		b.requests = append(b.requests, r.Method+" "+strings.TrimPrefix(r.URL.Path, "/"+bucketName+"/"+b.prefix)+"?"+r.URL.RawQuery)
+		b.requests = append(b.requests,
+			r.Method+" "+strings.TrimPrefix(r.URL.Path, "/"+bucketName+"/"+b.prefix)+"?"+r.URL.RawQuery)
 		intercept := b.intercept
 		b.mu.Unlock()
 		if intercept == nil {
@@ -78,10 +84,12 @@ func NewBucket(t *testing.T) *Bucket {
 func (b *Bucket) Env() []string {
 	return []string{
 		"AWS_ENDPOINT_URL_S3=" + b.Endpoint, "AWS_ENDPOINT_URL=" + b.Endpoint, "AWS_REGION=us-east-1",
-		"AWS_ACCESS_KEY_ID=" + b.Key, "AWS_SECRET_ACCESS_KEY=" + b.Secret, "AWS_ACCESS_KEY=", "AWS_SECRET_KEY=", "AWS_SESSION_TOKEN=",
+		"AWS_ACCESS_KEY_ID=" + b.Key, "AWS_SECRET_ACCESS_KEY=" + b.Secret, "AWS_ACCESS_KEY=",
+		"AWS_SECRET_KEY=", "AWS_SESSION_TOKEN=",
 		"AWS_PROFILE=", "AWS_DEFAULT_PROFILE=", "AWS_EC2_METADATA_DISABLED=true",
 		"AWS_CONFIG_FILE=" + os.DevNull, "AWS_SHARED_CREDENTIALS_FILE=" + os.DevNull, "SCD2C_AWS_ROLE=",
-		"AWS_WEB_IDENTITY_TOKEN_FILE=", "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI=", "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE=",
+		"AWS_WEB_IDENTITY_TOKEN_FILE=", "AWS_CONTAINER_CREDENTIALS_RELATIVE_URI=",
+		"AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE=",
 	}
 }
 
@@ -107,14 +115,16 @@ func (b *Bucket) Requests(text string) (n int) {
 // Put writes an object.
 func (b *Bucket) Put(name, text string) {
 	b.t.Helper()
-	_, err := b.client.PutObject(context.Background(), bucketName, b.prefix+name, strings.NewReader(text), int64(len(text)), minio.PutObjectOptions{})
+	_, err := b.client.PutObject(context.Background(), bucketName, b.prefix+name, strings.NewReader(text),
+		int64(len(text)), minio.PutObjectOptions{})
 	Must(b.t, err)
 }
 
 // Objects returns the text of each object in a folder, in the order of their names.
 func (b *Bucket) Objects(folder string) (texts []string) {
 	b.t.Helper()
-	for info := range b.client.ListObjectsIter(context.Background(), bucketName, minio.ListObjectsOptions{Prefix: b.prefix + folder + "/", Recursive: true}) {
+	for info := range b.client.ListObjectsIter(context.Background(), bucketName,
+		minio.ListObjectsOptions{Prefix: b.prefix + folder + "/", Recursive: true}) {
 		Must(b.t, info.Err)
 		object, err := b.client.GetObject(context.Background(), bucketName, info.Key, minio.GetObjectOptions{})
 		Must(b.t, err)

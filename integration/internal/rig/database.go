@@ -136,7 +136,8 @@ func (d Database) URL(t T) *url.URL {
 	return u
 }
 
-// Open connects with the stock driver, which package engine has registered, as another user of the database would. Names are quoted with " on every engine.
+// Open connects with the stock driver, which package engine has registered, as another user of the database would.
+// Names are quoted with " on every engine.
 // Close it before the flow runs on DuckDB, whose driver keeps one instance, with one configuration, for each file.
 func (d Database) Open(t T) *sql.DB {
 	t.Helper()
@@ -149,7 +150,8 @@ func (d Database) Open(t T) *sql.DB {
 		driver, source = "trino", d.trinoSource(t)
 	default:
 		u, config := d.URL(t), mysql.NewConfig()
-		config.User, config.Net, config.Addr, config.DBName = u.User.Username(), "tcp", u.Host, strings.TrimPrefix(u.Path, "/")
+		config.User, config.Net, config.Addr, config.DBName = u.User.Username(), "tcp", u.Host,
+			strings.TrimPrefix(u.Path, "/")
 		config.Passwd, _ = u.User.Password()
 		config.Params = map[string]string{"sql_mode": "'ANSI_QUOTES,STRICT_ALL_TABLES'", "time_zone": "'+00:00'"}
 		driver, source = "mysql", config.FormatDSN()
@@ -214,7 +216,8 @@ func linesOf(db *sql.DB, query string) (lines []string, err error) {
 	defer func() { err = errors.Join(err, rows.Close()) }()
 	columns, err := rows.Columns()
 	for err == nil && rows.Next() {
-		cells, targets, texts := make([]sql.NullString, len(columns)), make([]any, len(columns)), make([]string, len(columns))
+		cells, targets, texts := make([]sql.NullString, len(columns)), make([]any, len(columns)),
+			make([]string, len(columns))
 		for i := range cells {
 			targets[i] = &cells[i]
 		}
@@ -233,7 +236,8 @@ func linesOf(db *sql.DB, query string) (lines []string, err error) {
 // Tables lists the database's tables by name.
 func (d Database) Tables(t T) []string {
 	t.Helper()
-	return d.Query(t, "SELECT table_name FROM information_schema.tables WHERE table_schema = "+d.currentSchema()+" ORDER BY 1")
+	return d.Query(t, "SELECT table_name FROM information_schema.tables WHERE table_schema = "+
+		d.currentSchema()+" ORDER BY 1")
 }
 
 func (d Database) currentSchema() string {

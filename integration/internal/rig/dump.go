@@ -8,10 +8,12 @@ import (
 	"strings"
 )
 
-// Dump returns SQL that makes the database's tables and views again, in any database of the same engine. It does not handle blobs.
+// Dump returns SQL that makes the database's tables and views again, in any database of the same engine.
+// It does not handle blobs.
 func (d Database) Dump(t T) string {
 	t.Helper()
-	views := d.Query(t, "SELECT table_name FROM information_schema.tables WHERE table_type = 'VIEW' AND table_schema = "+d.currentSchema()+" ORDER BY 1")
+	views := d.Query(t, "SELECT table_name FROM information_schema.tables WHERE table_type = 'VIEW' "+
+		"AND table_schema = "+d.currentSchema()+" ORDER BY 1")
 	var statements []string
 	for _, table := range d.Tables(t) {
 		if slices.Contains(views, table) {
@@ -56,13 +58,17 @@ func (d Database) createTable(t T, table string) []string {
 func (d Database) createPostgresTable(t T, table string) []string {
 	oid := `'"` + table + `"'::regclass`
 	columns := d.Query(t, `SELECT quote_ident(attname) || ' ' || format_type(atttypid, atttypmod)
-		|| COALESCE((SELECT ' COLLATE ' || quote_ident(collname) FROM pg_collation WHERE oid = attcollation AND collname <> 'default'), '')
+		|| COALESCE((SELECT ' COLLATE ' || quote_ident(collname) FROM pg_collation
+			WHERE oid = attcollation AND collname <> 'default'), '')
 		|| CASE WHEN attnotnull THEN ' NOT NULL' ELSE '' END
 		FROM pg_attribute WHERE attrelid = `+oid+` AND attnum > 0 AND NOT attisdropped ORDER BY attnum`)
-	constraints := d.Query(t, "SELECT pg_get_constraintdef(oid) FROM pg_constraint WHERE conrelid = "+oid+" AND contype <> 'n' ORDER BY 1")
+	constraints := d.Query(t,
+		"SELECT pg_get_constraintdef(oid) FROM pg_constraint WHERE conrelid = "+oid+" AND contype <> 'n' ORDER BY 1")
 	indexes := d.Query(t, "SELECT pg_get_indexdef(indexrelid, 0, true) FROM pg_index WHERE indrelid = "+oid+
 		" AND indexrelid NOT IN (SELECT conindid FROM pg_constraint) ORDER BY 1")
-	return append([]string{`CREATE TABLE "` + table + `" (` + strings.Join(append(columns, constraints...), ", ") + ")"}, indexes...)
+	return append([]string{
+		`CREATE TABLE "` + table + `" (` + strings.Join(append(columns, constraints...), ", ") + ")",
+	}, indexes...)
 }
 
 // mysqlView takes the definition out of a row of SHOW CREATE VIEW, and leaves the account that made it.
@@ -83,7 +89,8 @@ func (d Database) createView(t T, view string) string {
 // showTrino returns a definition without the catalog and the schema.
 func (d Database) showTrino(t T, kind, name string) string {
 	catalog, schema := path.Split(d.URL(t).Path)
-	return strings.Replace(d.Query(t, "SHOW CREATE "+kind+` "`+name+`"`)[0], strings.Trim(catalog, "/")+"."+schema+".", "", 1)
+	return strings.Replace(d.Query(t, "SHOW CREATE "+kind+` "`+name+`"`)[0], strings.Trim(catalog, "/")+"."+schema+".",
+		"", 1)
 }
 
 // literals returns the values of each row, as quoted text that the engine converts.
@@ -95,7 +102,8 @@ func (d Database) literals(t T, table string) (lines []string) {
 		list = "CAST(COLUMNS(*) AS VARCHAR)"
 	case Postgres, Trino:
 		var casts []string
-		for _, column := range d.Query(t, "SELECT column_name, data_type FROM information_schema.columns WHERE table_schema = current_schema AND table_name = '"+table+"' ORDER BY ordinal_position") {
+		for _, column := range d.Query(t, "SELECT column_name, data_type FROM information_schema.columns "+
+			"WHERE table_schema = current_schema AND table_name = '"+table+"' ORDER BY ordinal_position") {
 			name, dataType, _ := strings.Cut(column, "|")
 			casts, types = append(casts, `CAST("`+name+`" AS VARCHAR)`), append(types, dataType)
 		}
@@ -110,7 +118,8 @@ func (d Database) literals(t T, table string) (lines []string) {
 	defer func() { Must(t, rows.Close()) }()
 	columns, err := rows.Columns()
 	Must(t, err)
-	cells, targets, texts := make([]sql.NullString, len(columns)), make([]any, len(columns)), make([]string, len(columns))
+	cells, targets, texts := make([]sql.NullString, len(columns)), make([]any, len(columns)),
+		make([]string, len(columns))
 	for i := range cells {
 		targets[i] = &cells[i]
 	}

@@ -11,7 +11,8 @@ import (
 	"testing"
 )
 
-// StartPostgres starts a server with TLS. Its user postgres needs no password, and all others follow the rules, which are lines of pg_hba.conf.
+// StartPostgres starts a server with TLS.
+// Its user postgres needs no password, and all others follow the rules, which are lines of pg_hba.conf.
 func StartPostgres(t T, rules []string, settings ...string) Server {
 	t.Helper()
 	dir := TempDir(t)
@@ -24,10 +25,13 @@ func StartPostgres(t T, rules []string, settings ...string) Server {
 		Must(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
 	}
 	data := filepath.Join(dir, "data")
-	Exits(t, spawnUnprivileged(t, dir, "initdb", "--pgdata="+data, "--username=postgres", "--no-sync", "--encoding=UTF8", "--locale=C").Result(), 0)
+	Exits(t, spawnUnprivileged(t, dir, "initdb", "--pgdata="+data, "--username=postgres", "--no-sync",
+		"--encoding=UTF8", "--locale=C").Result(), 0)
 	host := serveOnLoopback(t, "ready to accept connections", func(port string) *Background {
-		return spawnUnprivileged(t, dir, "postgres", append([]string{"-D", data, "-k", dir, "-h", "127.0.0.1", "-p", port, "--fsync=off", "--hba-file=" + dir + "/hba.conf",
-			"--ssl=on", "--ssl-ca-file=" + dir + "/ca.pem", "--ssl-cert-file=" + dir + "/server.pem", "--ssl-key-file=" + dir + "/server.pem"}, settings...)...)
+		return spawnUnprivileged(t, dir, "postgres", append([]string{"-D", data, "-k", dir, "-h",
+			"127.0.0.1", "-p", port, "--fsync=off", "--hba-file=" + dir + "/hba.conf",
+			"--ssl=on", "--ssl-ca-file=" + dir + "/ca.pem", "--ssl-cert-file=" + dir + "/server.pem",
+			"--ssl-key-file=" + dir + "/server.pem"}, settings...)...)
 	})
 	s.Database = Database{Postgres, "postgres://postgres@" + host + "/postgres"}
 	return s
@@ -46,7 +50,8 @@ func (d Database) PgBouncer(t *testing.T, mode string) string {
 		login += " password=" + password
 	}
 	u.Host = serveOnLoopback(t, "process up", func(port string) *Background {
-		settings := fmt.Sprintf("[databases]\n%s = host=%s port=%s %s\n[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = %s\nunix_socket_dir =\nauth_type = any\npool_mode = %s\n",
+		settings := fmt.Sprintf("[databases]\n%s = host=%s port=%s %s\n[pgbouncer]\nlisten_addr = 127.0.0.1\n"+
+			"listen_port = %s\nunix_socket_dir =\nauth_type = any\npool_mode = %s\n",
 			u.Path[1:], u.Hostname(), u.Port(), login, port, mode)
 		Must(t, os.WriteFile(filepath.Join(dir, "pgbouncer.ini"), []byte(settings), 0o600))
 		return spawnUnprivileged(t, dir, "pgbouncer", filepath.Join(dir, "pgbouncer.ini"))
@@ -54,7 +59,8 @@ func (d Database) PgBouncer(t *testing.T, mode string) string {
 	return u.String()
 }
 
-// spawnUnprivileged starts a program that refuses to run as root. Under root it runs as nobody, who is given the folder.
+// spawnUnprivileged starts a program that refuses to run as root.
+// Under root it runs as nobody, who is given the folder.
 func spawnUnprivileged(t T, dir, program string, args ...string) *Background {
 	t.Helper()
 	command := append([]string{realPath(t, program)}, args...)

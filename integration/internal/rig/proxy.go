@@ -87,7 +87,8 @@ func (d Database) reader(client io.Reader) func() ([]byte, string, error) {
 	}
 }
 
-// readPostgresMessage reads a letter, a length and a body. The messages that open a connection lack the letter, and so start with 0.
+// readPostgresMessage reads a letter, a length and a body.
+// The messages that open a connection lack the letter, and so start with 0.
 func readPostgresMessage(from io.Reader) (message []byte, sql string, err error) {
 	message = make([]byte, 5)
 	if _, err := io.ReadFull(from, message); err != nil {

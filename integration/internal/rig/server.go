@@ -33,19 +33,23 @@ func StartServer(t T, engine string, settings ...string) Server {
 	s.CA, s.Certificate, s.Key = NewCertificates(t)
 	me, err := user.Current()
 	Must(t, err)
-	common := []string{"--no-defaults", "--user=" + me.Username, "--datadir=" + filepath.Join(dir, "data"), "--tmpdir=" + dir,
+	common := []string{"--no-defaults", "--user=" + me.Username, "--datadir=" + filepath.Join(dir, "data"),
+		"--tmpdir=" + dir,
 		"--innodb-flush-log-at-trx-commit=0", "--innodb-doublewrite=OFF"}
 	if engine == MySQL {
-		common = append(common, "--innodb-flush-method=nosync", "--mysqlx=OFF", "--skip-log-bin", "--performance-schema=OFF", "--auto-generate-certs=OFF")
+		common = append(common, "--innodb-flush-method=nosync", "--mysqlx=OFF", "--skip-log-bin",
+			"--performance-schema=OFF", "--auto-generate-certs=OFF")
 		if r := Spawn(t, nil, realPath(t, "mysqld"), append(common, "--initialize-insecure")...).Result(); r.Code != 0 {
 			t.Fatalf("mysqld: %s", r.Stderr)
 		}
-	} else if r := Spawn(t, nil, realPath(t, "mariadb-install-db"), common[0], common[2], "--auth-root-authentication-method=normal", "--skip-test-db").Result(); r.Code != 0 {
+	} else if r := Spawn(t, nil, realPath(t, "mariadb-install-db"), common[0], common[2],
+		"--auth-root-authentication-method=normal", "--skip-test-db").Result(); r.Code != 0 {
 		t.Fatalf("mariadb-install-db: %s", r.Stderr)
 	}
 	host := serveOnLoopback(t, "ready for connections", func(port string) *Background {
-		return Spawn(t, nil, realPath(t, engine+"d"), slices.Concat(common, settings, []string{"--socket=" + s.Socket, "--bind-address=127.0.0.1", "--port=" + port,
-			"--ssl-ca=" + s.CA, "--ssl-cert=" + s.Certificate, "--ssl-key=" + s.Key})...)
+		return Spawn(t, nil, realPath(t, engine+"d"), slices.Concat(common, settings,
+			[]string{"--socket=" + s.Socket, "--bind-address=127.0.0.1", "--port=" + port,
+				"--ssl-ca=" + s.CA, "--ssl-cert=" + s.Certificate, "--ssl-key=" + s.Key})...)
 	})
 	s.Database = Database{engine, "mysql://root@" + host + "/"}
 	return s
@@ -58,7 +62,9 @@ func serveOnLoopback(t T, ready string, start func(port string) *Background) str
 		host := ClosedPort(t)
 		_, port, _ := strings.Cut(host, ":")
 		server := start(port)
-		Until(t, "the server starts", func() bool { return server.Ended() || strings.Contains(server.Stderr.String(), ready) })
+		Until(t, "the server starts", func() bool {
+			return server.Ended() || strings.Contains(server.Stderr.String(), ready)
+		})
 		if !server.Ended() {
 			return host
 		}
@@ -103,7 +109,10 @@ func NewCertificates(t T) (ca, certificate, key string) {
 	from, until := time.Now().Add(-time.Hour), time.Now().Add(time.Hour)
 	authority := &x509.Certificate{Subject: pkix.Name{CommonName: "authority"}, NotBefore: from, NotAfter: until,
 		IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign}
-	leaf := &x509.Certificate{Subject: pkix.Name{CommonName: "server"}, NotBefore: from, NotAfter: until, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}}
+	leaf := &x509.Certificate{
+		Subject: pkix.Name{CommonName: "server"}, NotBefore: from, NotAfter: until,
+		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)},
+	}
 	der, err := x509.CreateCertificate(rand.Reader, authority, authority, signer.Public(), signer)
 	ca = write("ca.pem", "CERTIFICATE", der, err)
 	der, err = x509.CreateCertificate(rand.Reader, leaf, authority, own.Public(), signer)

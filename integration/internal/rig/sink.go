@@ -34,7 +34,9 @@ func ParseRecords(t T, lines []string) []Record {
 // It fails if a record is missing, comes twice, or removes a row that is not there.
 func Replay(t T, records []Record) (rows []model.Row) {
 	t.Helper()
-	slices.SortStableFunc(records, func(a, b Record) int { return cmp.Or(cmp.Compare(a.PID, b.PID), cmp.Compare(a.RecID, b.RecID)) })
+	slices.SortStableFunc(records, func(a, b Record) int {
+		return cmp.Or(cmp.Compare(a.PID, b.PID), cmp.Compare(a.RecID, b.RecID))
+	})
 	counts, start := map[string]int64{}, ""
 	for _, r := range records {
 		if r.RecID != counts[r.PID] {

@@ -12,7 +12,8 @@ import (
 	"github.com/scd2c/scd2c/internal/engine/drivers"
 )
 
-// KeepOpen spares each command the opening of a DuckDB file. No other process or driver can use the file until the test ends.
+// KeepOpen spares each command the opening of a DuckDB file.
+// No other process or driver can use the file until the test ends.
 func (f *Flow) KeepOpen() {
 	f.t.Helper()
 	db, err := drivers.Open(f.Address, engine.Options{})

@@ -12,7 +12,8 @@ import (
 	client "github.com/trinodb/trino-go-client/trino"
 )
 
-// trinoSuite is the tests for every engine that also run on Trino, where a batch takes seconds. Package trino has more of its own.
+// trinoSuite is the tests for every engine that also run on Trino, where a batch takes seconds.
+// Package trino has more of its own.
 var trinoSuite = []string{
 	"TestExpressionsMeanTheSameEverywhere", "TestEveryKeyTypeGivesOneSurrogateKey", "TestATableIsNeverMisread",
 	"TestAnEarlierTruncateHoldsBackTheTimeOfATiesWinner",
@@ -27,7 +28,10 @@ func runsOnTrino(t *testing.T) bool {
 func (d Database) trinoSource(t T) string {
 	u := d.URL(t)
 	catalog, schema, _ := strings.Cut(u.Path[1:], "/")
-	source := url.URL{Scheme: "http", User: u.User, Host: u.Host, RawQuery: url.Values{"catalog": {catalog}, "schema": {schema}}.Encode()}
+	source := url.URL{
+		Scheme: "http", User: u.User, Host: u.Host,
+		RawQuery: url.Values{"catalog": {catalog}, "schema": {schema}}.Encode(),
+	}
 	return source.String()
 }
 

@@ -75,15 +75,19 @@ func (w *world) run(a action) {
 		w.apply(&step, w.snapshotBatch(a), a.has(split))
 	} else {
 		for file := 0; file < 2 && step.Refusal == ""; file++ {
-			w.apply(&step, w.feedBatch(slices.DeleteFunc(slices.Clone(a.lines), func(l line) bool { return l.file != file })), a.has(split))
+			w.apply(&step, w.feedBatch(slices.DeleteFunc(slices.Clone(a.lines),
+				func(l line) bool { return l.file != file })), a.has(split))
 		}
 	}
 	if a.has(split) {
 		step.Args = append(step.Args, "--transaction-rows", strconv.Itoa(1+len(a.lines)/3))
 	} else if a.has(dryRunFirst) && step.Refusal == "" {
-		trial := Step{Spec: w.spec(), Command: "run", Args: append(slices.Clone(step.Args), "--dry-run"), Files: step.Files}
+		trial := Step{
+			Spec: w.spec(), Command: "run", Args: append(slices.Clone(step.Args), "--dry-run"), Files: step.Files,
+		}
 		for _, s := range step.Summaries {
-			trial.Summaries = append(trial.Summaries, Summary{strings.Replace(s.Status, "applied", "dry-run", 1), s.Counts})
+			trial.Summaries = append(trial.Summaries,
+				Summary{strings.Replace(s.Status, "applied", "dry-run", 1), s.Counts})
 		}
 		if before.started {
 			trial.Tables = before.tables()
@@ -185,22 +189,34 @@ func (w *world) values(l line) model.Row {
 func isAbsent(_, text string) bool { return text == model.Absent }
 
 func (w *world) snapshotBatch(a action) batch {
-	b := batch{version: choose(w.has(versionFrom), 0, int64(a.number)), counts: model.Counts{"events": {}, "quarantined": {}}}
+	b := batch{
+		version: choose(w.has(versionFrom), 0, int64(a.number)), counts: model.Counts{"events": {}, "quarantined": {}},
+	}
 	partOf := func(version int64, scope string) model.Snapshot {
-		i := slices.IndexFunc(b.snapshots, func(s model.Snapshot) bool { return s.Version == version && s.Scope == scope })
+		i := slices.IndexFunc(b.snapshots, func(s model.Snapshot) bool {
+			return s.Version == version && s.Scope == scope
+		})
 		if i < 0 {
-			i, b.snapshots = len(b.snapshots), append(b.snapshots, model.Snapshot{Version: version, Scope: scope, Rows: map[string]model.Row{}, Times: map[string]int64{}})
+			i, b.snapshots = len(b.snapshots), append(b.snapshots,
+				model.Snapshot{Version: version, Scope: scope, Rows: map[string]model.Row{}, Times: map[string]int64{}})
 		}
 		return b.snapshots[i]
 	}
 	if !w.hasParts() {
 		partOf(b.version, "")
 	}
-	replaces := !w.hasParts() && slices.ContainsFunc(w.snapshots, func(s model.Snapshot) bool { return s.Version == b.version })
+	replaces := !w.hasParts() && slices.ContainsFunc(w.snapshots, func(s model.Snapshot) bool {
+		return s.Version == b.version
+	})
 	for _, l := range a.lines {
-		m := message{Event: model.Event{Key: w.key(l.key), Sequence: []int64{int64(l.sequence)}, Time: int64(l.time), Values: w.values(l)}}
+		m := message{
+			Event: model.Event{
+				Key: w.key(l.key), Sequence: []int64{int64(l.sequence)}, Time: int64(l.time), Values: w.values(l),
+			},
+		}
 		bad := slices.ContainsFunc(a.lines, func(other line) bool {
-			differs := other.kind == badLine || !maps.Equal(w.values(other), m.Values) || w.has(validTime) && other.time != l.time
+			differs := other.kind == badLine || !maps.Equal(w.values(other), m.Values) ||
+				w.has(validTime) && other.time != l.time
 			return other.key == l.key && other.sequence == l.sequence && differs
 		})
 		// Under scd 1, what a bad row leaves of a replaced snapshot depends on which events are still stored.
@@ -239,7 +255,8 @@ func (w *world) feedBatch(lines []line) batch {
 			b.counts.Add("quarantined", 1, 1)
 		case m.oldKey != "":
 			b.counts.Add("events", 0, 1) // it is one row, and two events
-			b.events = append(b.events, model.Event{Action: model.Delete, Key: m.oldKey, Sequence: m.Sequence, Time: m.Time})
+			b.events = append(b.events,
+				model.Event{Action: model.Delete, Key: m.oldKey, Sequence: m.Sequence, Time: m.Time})
 			if m.lacking {
 				b.counts.Add("quarantined", 1, 1)
 			} else {
@@ -254,7 +271,9 @@ func (w *world) feedBatch(lines []line) batch {
 
 // message makes a line fit the flow and the events before it, or reports that it cannot.
 func (w *world) message(l line, earlier []model.Event) (m message, usable bool) {
-	m.Event = model.Event{Key: w.key(l.key), Sequence: []int64{int64(l.sequence)}, Time: int64(l.time), Values: w.values(l)}
+	m.Event = model.Event{
+		Key: w.key(l.key), Sequence: []int64{int64(l.sequence)}, Time: int64(l.time), Values: w.values(l),
+	}
 	switch l.kind {
 	case deleteLine:
 		m.Action = model.Delete
@@ -304,7 +323,9 @@ func (w *world) fitTie(e *model.Event, conflict bool, earlier []model.Event) boo
 	switch {
 	case m.Filter(*e).Action != model.Upsert || len(upserts) == 0:
 		return true
-	case !w.readsExtra() && slices.ContainsFunc(upserts, func(other model.Event) bool { return other.Values["extra"] != "" }):
+	case !w.readsExtra() && slices.ContainsFunc(upserts, func(other model.Event) bool {
+		return other.Values["extra"] != ""
+	}):
 		return false // whether the retired value stays depends on which of the two is kept
 	case m.LastWins:
 		return true
@@ -318,5 +339,6 @@ func (w *world) fitTie(e *model.Event, conflict bool, earlier []model.Event) boo
 	// An upsert that lost to a delete is not kept, so a conflict with it goes unseen. And scd 1 refuses a
 	// superseded tie from which any value is inherited, while the model asks that it be one that differs.
 	_, err := m.History(append(earlier, *e))
-	return (!deleted || w.has(upsertWins)) && (err != nil || len(m.IgnoreNull) == 0 && m.Unavailable == "" && !w.has(absentFields))
+	return (!deleted || w.has(upsertWins)) &&
+		(err != nil || len(m.IgnoreNull) == 0 && m.Unavailable == "" && !w.has(absentFields))
 }

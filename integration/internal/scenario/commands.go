@@ -26,7 +26,8 @@ func (w *world) migrate(a action) {
 			w.features = append(w.features, name)
 		}
 	}
-	recomputes := !slices.Equal(old.trackedColumns(), w.trackedColumns()) || !slices.Equal(old.columnsWith(asBefore), w.columnsWith(asBefore))
+	recomputes := !slices.Equal(old.trackedColumns(), w.trackedColumns()) ||
+		!slices.Equal(old.columnsWith(asBefore), w.columnsWith(asBefore))
 	if recomputes || w.has(markers) && !old.has(markers) {
 		w.past = nil
 	}
@@ -42,10 +43,13 @@ func (w *world) migrate(a action) {
 func (w *world) canRecompute() bool { return !w.has(scd1) && w.horizon == 0 }
 
 // canChangeAsBefore reports whether the stored events say enough to turn ignore_null_updates on or off for a column.
-// Where nothing inherits, an upsert that failed the filter is stored as a delete. And a gap does not tell whether a NULL left it.
+// Where nothing inherits, an upsert that failed the filter is stored as a delete.
+// And a gap does not tell whether a NULL left it.
 func (w *world) canChangeAsBefore(column string) bool {
 	without := w.flow
-	without.features = slices.DeleteFunc(slices.Clone(w.features), func(name string) bool { return name == asBefore+column })
+	without.features = slices.DeleteFunc(slices.Clone(w.features), func(name string) bool {
+		return name == asBefore+column
+	})
 	filtered := w.has(filter) && !without.inherits()
 	hasPlaceholder := (w.has(unavailable) || w.format.envelope == "debezium") && (column == "name" || column == "city")
 	twoKindsOfGap := (hasPlaceholder || w.has(absentFields)) && w.has(asBefore+column)
@@ -101,7 +105,9 @@ func (w *world) verify(action) {
 			step.Files = append(step.Files, l.file)
 		}
 	}
-	if w.adopted || w.unreplayable || w.extra != extraAbsent || slices.ContainsFunc(step.Files, func(f File) bool { return strings.Contains(f.Text, otherName) }) {
+	if w.adopted || w.unreplayable || w.extra != extraAbsent || slices.ContainsFunc(step.Files, func(f File) bool {
+		return strings.Contains(f.Text, otherName)
+	}) {
 		step.Files = nil
 	}
 	w.record(step)
@@ -115,7 +121,8 @@ func (w *world) adopt(a action) {
 	var events []model.Event
 	for _, l := range a.lines {
 		e := w.adoptedEvent(l)
-		if last := len(events) - 1; e.Action == model.Upsert || last >= 0 && events[last].Key == e.Key && events[last].Action == model.Upsert {
+		if last := len(events) - 1; e.Action == model.Upsert ||
+			last >= 0 && events[last].Key == e.Key && events[last].Action == model.Upsert {
 			events = append(events, e)
 		}
 	}
@@ -133,7 +140,9 @@ func (w *world) adopt(a action) {
 }
 
 func (w *world) adoptedEvent(l line) model.Event {
-	e := model.Event{Action: choose(l.kind == deleteLine, model.Delete, model.Upsert), Key: w.key(l.key), Time: int64(l.sequence)}
+	e := model.Event{
+		Action: choose(l.kind == deleteLine, model.Delete, model.Upsert), Key: w.key(l.key), Time: int64(l.sequence),
+	}
 	// An adopted version comes before every real event of its time, and before every change-capture message.
 	switch {
 	case w.isEnvelope():
@@ -159,7 +168,9 @@ func (w *world) adoptedSnapshots(events []model.Event) (all []model.Snapshot) {
 		i := slices.IndexFunc(all, func(s model.Snapshot) bool { return s.Version == e.Time && s.Scope == scope })
 		if i < 0 {
 			i = len(all)
-			all = append(all, model.Snapshot{Version: e.Time, Scope: scope, Adopted: true, Rows: map[string]model.Row{}, Times: map[string]int64{}})
+			all = append(all, model.Snapshot{
+				Version: e.Time, Scope: scope, Adopted: true, Rows: map[string]model.Row{}, Times: map[string]int64{},
+			})
 		}
 		all[i].Rows[e.Key], all[i].Times[e.Key] = choose(e.Action == model.Delete, nil, e.Values), e.Time
 	}
@@ -168,7 +179,8 @@ func (w *world) adoptedSnapshots(events []model.Event) (all []model.Snapshot) {
 
 // oldTable returns the SQL that makes the history to adopt. Its columns are text, which every engine spells alike.
 func (w *world) oldTable(events []model.Event) []string {
-	columns := slices.Concat(slices.Sorted(maps.Keys(w.keyRow(events[0].Key))), valueColumns, []string{"label", "valid_from", "valid_to"})
+	columns := slices.Concat(slices.Sorted(maps.Keys(w.keyRow(events[0].Key))), valueColumns,
+		[]string{"label", "valid_from", "valid_to"})
 	var rows []string
 	for i, e := range events {
 		if e.Action == model.Delete {

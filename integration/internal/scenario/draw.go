@@ -12,7 +12,8 @@ import (
 // Draw returns the scenario of a seed.
 func Draw(seed uint64) Scenario {
 	d := &drawer{Rand: rand.New(rand.NewPCG(seed, 0))}
-	d.format = pick(d, plain, plain, plain, plain, plain, plain, snapshots, snapshots, snapshots, snapshots, nil, nil, nil, nil, nil)
+	d.format = pick(d, plain, plain, plain, plain, plain, plain, snapshots, snapshots, snapshots,
+		snapshots, nil, nil, nil, nil, nil)
 	if d.format == nil {
 		d.format = pick(d, debeziumMySQL, debeziumPostgres, sqlServer, oracle, failover, ticdc, canal, maxwell)
 	}
@@ -23,7 +24,8 @@ func Draw(seed uint64) Scenario {
 			d.features = append(d.features, f.name)
 		}
 	}
-	// Few keys make groups come and go. More keys, each with as many events, try more histories at nearly the same cost.
+	// Few keys make groups come and go.
+	// More keys, each with as many events, try more histories at nearly the same cost.
 	d.changeOneIn = pick(d, 4, 10, 30)
 	for range pick(d, 2, 4, 12, 30) {
 		d.usual = append(d.usual, d.row(nil))
@@ -153,7 +155,9 @@ func (d *drawer) batch() (lines []line) {
 		}
 		l := d.upsert(d.IntN(len(d.usual)), sequence)
 		switch {
-		case orderly && slices.ContainsFunc(lines, func(other line) bool { return other.key == l.key && (single || other.sequence == l.sequence) }):
+		case orderly && slices.ContainsFunc(lines, func(other line) bool {
+			return other.key == l.key && (single || other.sequence == l.sequence)
+		}):
 			continue
 		case !orderly && len(d.lines) > 0 && d.oneIn(10):
 			l = pick(d, d.lines...)

@@ -152,7 +152,8 @@ func (f flow) readsExtra() bool { return f.extra == extraAdded || f.extra == ext
 
 // inherits reports whether an event can leave any value as before.
 func (f flow) inherits() bool {
-	return len(f.columnsWith(asBefore)) > 0 || f.has(unavailable) || f.has(absentFields) || f.format.envelope == "debezium"
+	return len(f.columnsWith(asBefore)) > 0 || f.has(unavailable) || f.has(absentFields) ||
+		f.format.envelope == "debezium"
 }
 
 func (f flow) trackedColumns() []string {
@@ -248,7 +249,8 @@ func (f flow) spec() string {
 			fmt.Fprintf(&text, format+"\n", args...)
 		}
 	}
-	sequenceType, textType := choose(f.has(dateSequence), "date", "bigint"), choose(f.has(varchars), "varchar(20)", "text")
+	sequenceType, textType := choose(f.has(dateSequence), "date", "bigint"),
+		choose(f.has(varchars), "varchar(20)", "text")
 	line(true, "target: dim\nkeys: %s", choose(f.has(compositeKey), "[id, region]", "id"))
 	line(f.has(scd1), "scd: 1")
 	line(true, "columns:\n  id: %s", choose(f.has(textKey), textType, "int"))
@@ -270,7 +272,8 @@ func (f flow) spec() string {
 	line(len(unstored) > 0, "except: %s", list(unstored))
 	condition := choose(f.has(filterTakesNil), "city IS NULL OR city = 'a'", "city <> 'A'")
 	line(f.has(derives) || f.has(labels) || f.has(filterDerived), "derive:")
-	// These change no value, so the model need not know of them. A derived key would change how a log's ties are settled.
+	// These change no value, so the model need not know of them.
+	// A derived key would change how a log's ties are settled.
 	line(f.has(derives), "  name: coalesce(name, name)\n  weight: least(weight, weight)")
 	line(f.has(derives) && !f.isEnvelope(), "  id: coalesce(id, id)")
 	line(f.has(labels), "  label: concat(coalesce(name, 'nobody'), '@', city)")
@@ -304,7 +307,8 @@ func (f flow) spec() string {
 	if f.has(aggregates) {
 		line(true, "aggregates:\n  by_city:\n    group_by: city\n    measures: &all %s", allMeasures)
 		line(f.has(emitEvery), "    emit_every: 1h")
-		line(true, "  totals: {where: spend > 0, measures: *all}\n  by_pair: {group_by: [city, name], measures: %s}", cheapMeasures)
+		line(true, "  totals: {where: spend > 0, measures: *all}\n  by_pair: {group_by: [city, name], measures: %s}",
+			cheapMeasures)
 	}
 	line(f.has(sinks), "sinks:\n  rows: {dir: out/rows, partitions: 2}")
 	line(f.has(sinks) && f.has(aggregates), "  groups: {of: by_city, dir: out/groups}")
@@ -313,9 +317,11 @@ func (f flow) spec() string {
 
 func (f flow) model() model.Flow {
 	m := model.Flow{
-		SCD1: f.has(scd1), Timed: f.isTimed(), LastWins: f.has(lastWins), DeleteTie: f.deleteTie(), KeepsAbsent: f.has(keepsAbsent),
-		Stored: append(slices.Clone(valueColumns), "extra", "seq"), Tracked: append(f.trackedColumns(), "extra"),
-		Inherits: f.inherits(), Snapshots: f.format == snapshots, Days: f.has(dateSequence), Derive: choose(f.has(labels), label, nil),
+		SCD1: f.has(scd1), Timed: f.isTimed(), LastWins: f.has(lastWins), DeleteTie: f.deleteTie(),
+		KeepsAbsent: f.has(keepsAbsent),
+		Stored:      append(slices.Clone(valueColumns), "extra", "seq"), Tracked: append(f.trackedColumns(), "extra"),
+		Inherits: f.inherits(), Snapshots: f.format == snapshots, Days: f.has(dateSequence),
+		Derive:     choose(f.has(labels), label, nil),
 		IgnoreNull: f.columnsWith(asBefore), Unavailable: choose(f.has(unavailable), placeholder, ""),
 	}
 	if takesNull := f.has(filterTakesNil); f.has(filter) {

@@ -41,10 +41,16 @@ var (
 	debeziumPostgres = debezium(postgresSource, commitPosition)
 	sqlServer        = debezium(sqlServerSource, lsnPosition)
 	oracle           = debezium(oracleSource, commitPosition)
-	failover         = &format{envelope: "debezium", truncates: true, keyChanges: true, rereads: true, write: debeziumMessage(failoverSource), position: failoverPosition,
+	failover         = &format{envelope: "debezium", truncates: true, keyChanges: true, rereads: true,
+		write: debeziumMessage(failoverSource), position: failoverPosition,
 		settings: "restarts: " + sentAt(failoverAt).Format(time.RFC3339)}
-	ticdc   = &format{envelope: "debezium", truncates: true, deletesFirst: true, write: debeziumMessage(ticdcSource), position: commitPosition}
-	canal   = &format{envelope: "canal-json", truncates: true, deletesFirst: true, write: canalMessage, position: commitPosition}
+	ticdc = &format{
+		envelope: "debezium", truncates: true, deletesFirst: true, write: debeziumMessage(ticdcSource),
+		position: commitPosition,
+	}
+	canal = &format{
+		envelope: "canal-json", truncates: true, deletesFirst: true, write: canalMessage, position: commitPosition,
+	}
 	maxwell = &format{envelope: "maxwell", keyChanges: true, write: maxwellMessage, position: binlogPosition}
 )
 
@@ -144,13 +150,15 @@ func postgresSource(n, part int64) string {
 
 // The change's own LSN, like its own SCN below, says nothing of the order of commits.
 func sqlServerSource(n, part int64) string {
-	return fmt.Sprintf(`"source":{"connector":"sqlserver","commit_lsn":"%08x:%08x:0005","change_lsn":"00000001:%08x:%04x","event_serial_no":1`, 9+n/4, n%4, 1000-n, part)
+	return fmt.Sprintf(`"source":{"connector":"sqlserver","commit_lsn":"%08x:%08x:0005",`+
+		`"change_lsn":"00000001:%08x:%04x","event_serial_no":1`, 9+n/4, n%4, 1000-n, part)
 }
 
 func lsnPosition(_ flow, n int64) string { return fmt.Sprintf("0,%d,0,-9", (9+n/4)<<32+n%4) }
 
 func oracleSource(n, part int64) string {
-	return fmt.Sprintf(`"source":{"connector":"oracle","commit_scn":"%d","scn":"%d","rs_id":"0x000024.00004a1e.%04x","ssn":0`, n, n%3, part)
+	return fmt.Sprintf(`"source":{"connector":"oracle","commit_scn":"%d","scn":"%d",`+
+		`"rs_id":"0x000024.00004a1e.%04x","ssn":0`, n, n%3, part)
 }
 
 func ticdcSource(n, _ int64) string {
@@ -169,7 +177,8 @@ func failoverPlace(n int64) (epoch, offset int64) {
 // Both servers compress their transactions, so only total_order tells the statements apart.
 func failoverSource(n, part int64) string {
 	epoch, offset := failoverPlace(n)
-	return fmt.Sprintf(`"ts_ms":%d,"transaction":{"total_order":%d},"source":{"connector":"mysql","server_id":%d,"file":"binlog.3","pos":%d,"row":0`,
+	return fmt.Sprintf(`"ts_ms":%d,"transaction":{"total_order":%d},"source":{"connector":"mysql",`+
+		`"server_id":%d,"file":"binlog.3","pos":%d,"row":0`,
 		sentAt(n).UnixMilli(), part, 1+epoch, offset)
 }
 
@@ -179,7 +188,10 @@ func failoverPosition(_ flow, n int64) string {
 }
 
 func debezium(source func(n, part int64) string, position func(flow, int64) string) *format {
-	return &format{envelope: "debezium", truncates: true, keyChanges: true, rereads: true, write: debeziumMessage(source), position: position}
+	return &format{
+		envelope: "debezium", truncates: true, keyChanges: true, rereads: true, write: debeziumMessage(source),
+		position: position,
+	}
 }
 
 // debeziumMessage takes a function that writes the message's source, but leaves it open.
@@ -212,7 +224,8 @@ func canalMessage(f flow, m message) string {
 
 func maxwellMessage(f flow, m message) string {
 	file, offset := binlog(m.Sequence[0])
-	return fmt.Sprintf(`{"database":"shop","table":"dim","type":%q,"ts":%d,"position":"binlog.%d:%d",%s,"data":%s,"old":%s}`,
+	return fmt.Sprintf(`{"database":"shop","table":"dim","type":%q,"ts":%d,"position":"binlog.%d:%d",`+
+		`%s,"data":%s,"old":%s}`,
 		[...]string{"update", "delete"}[m.Action], moment(m.Time).Unix(), file, offset,
 		choose(m.Sequence[1] == firstPart, `"xoffset":0`, `"commit":true`), object(f.image(m, true)), f.oldImage(m))
 }

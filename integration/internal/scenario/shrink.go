@@ -25,7 +25,9 @@ func Shrink(s Scenario, fails func(Scenario) bool) Scenario {
 		}
 		for i, a := range s.actions {
 			reduce(a.lines, func(rest []line) bool { return try(func(s *Scenario) { s.actions[i].lines = rest }) })
-			reduce(a.options, func(rest []string) bool { return try(func(s *Scenario) { s.actions[i].options = rest }) })
+			reduce(a.options, func(rest []string) bool {
+				return try(func(s *Scenario) { s.actions[i].options = rest })
+			})
 		}
 	}
 	return s
@@ -55,6 +57,8 @@ func (s *Scenario) keys() (keys []int) {
 
 func (s *Scenario) keepKeys(keys []int) {
 	for i, a := range s.actions {
-		s.actions[i].lines = slices.DeleteFunc(slices.Clone(a.lines), func(l line) bool { return l.kind != truncateLine && !slices.Contains(keys, l.key) })
+		s.actions[i].lines = slices.DeleteFunc(slices.Clone(a.lines), func(l line) bool {
+			return l.kind != truncateLine && !slices.Contains(keys, l.key)
+		})
 	}
 }

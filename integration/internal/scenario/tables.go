@@ -14,11 +14,13 @@ import (
 
 const (
 	cheapMeasures = "{n: count(*), spent: sum(spend), least: min(spend), last: max(name)}"
-	allMeasures   = "{n: count(*), spent: sum(spend), least: min(spend), last: max(name), named: count(name), names: count(distinct name), " +
+	allMeasures   = "{n: count(*), spent: sum(spend), least: min(spend), last: max(name), " +
+		"named: count(name), names: count(distinct name), " +
 		"mean: avg(spend), load: sum(weight), mean_load: avg(weight), heaviest: max(weight)}"
 )
 
-// Normalize spells all numbers in one way, whatever their type. They have few enough digits for a float to tell them apart.
+// Normalize spells all numbers in one way, whatever their type.
+// They have few enough digits for a float to tell them apart.
 func Normalize(rows []model.Row) []model.Row {
 	for _, row := range rows {
 		for column, text := range row {

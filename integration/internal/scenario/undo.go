@@ -116,7 +116,8 @@ func (w *world) undo(a action) {
 
 const twoLoads = "two loads"
 
-// knownAt asks for the target as it was after an earlier step. It has today's columns, and lacks the keys that are forgotten since.
+// knownAt asks for the target as it was after an earlier step.
+// It has today's columns, and lacks the keys that are forgotten since.
 func (w *world) knownAt(a action) {
 	if len(w.past) == 0 || w.has(noUndo) || w.has(markers) && w.horizon > 0 {
 		return
@@ -142,7 +143,9 @@ func (w *world) explain(a action) {
 		versions += choose(v.Key == key, 1, 0)
 	}
 	part := choose(w.has(scd1), "is the current row", "opened a version")
-	w.steps = append(w.steps, Step{Spec: w.spec(), Command: "explain", Args: []string{"--key=" + key}, Prints: map[string]int{part: versions}})
+	w.steps = append(w.steps, Step{
+		Spec: w.spec(), Command: "explain", Args: []string{"--key=" + key}, Prints: map[string]int{part: versions},
+	})
 }
 
 func (d *drawer) undo() action { return action{number: d.IntN(1000), options: d.some(5, twoLoads)} }
