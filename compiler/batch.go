@@ -126,7 +126,7 @@ func scriptVariables(w *work.Space, positions bool) []ir.Step {
 			set(program.Version(f), version, "the snapshot's version")
 		}
 		set(program.AllowEmpty, ir.False, "whether it may be empty")
-		if f.HasParts() {
+		if f.SeveralSnapshots() {
 			set(program.Replace, ir.False, "whether it may take the place of another of its version")
 		}
 		if !f.Source.MaxDeletes.IsOff() {

@@ -88,7 +88,7 @@ func TestRowsAroundTheData(t *testing.T) {
 }
 
 func TestColumnsFromThePath(t *testing.T) {
-	placed := flow.Origins{"v": origin(flow.FileName), "n": origin(flow.FileRow)}
+	placed := flow.Mappings{"v": mapping(flow.FileName), "n": mapping(flow.FileRow)}
 	for _, c := range []struct {
 		path, content string
 		reading       flow.Reading
@@ -100,8 +100,8 @@ func TestColumnsFromThePath(t *testing.T) {
 		{"v=a/x.csv", "1,2", flow.Reading{Headerless: true}, "1|a|2"},
 		{"v=a/n=z/x.csv", "id\n1", flow.Reading{}, `1|a|NULL bad line 2 …"z"…`},
 		{"id=1/x.csv", "v,n\na,2,3", flow.Reading{}, "1|NULL|NULL bad line 2 …"},
-		{"in/x.csv", "id\n\n5\n6", flow.Reading{Origins: placed}, "5|x.csv|1\n6|x.csv|2"},
-		{"in/x.csv", "5\n6", flow.Reading{Origins: placed, Headerless: true}, "5|x.csv|1\n6|x.csv|2"},
+		{"in/x.csv", "id\n\n5\n6", flow.Reading{Mappings: placed}, "5|x.csv|1\n6|x.csv|2"},
+		{"in/x.csv", "5\n6", flow.Reading{Mappings: placed, Headerless: true}, "5|x.csv|1\n6|x.csv|2"},
 	} {
 		expect(t, transcript(source(c.path, c.content), config(t, "id int; v text; n int", c.reading)), c.want)
 	}

@@ -144,6 +144,6 @@ func TestAvroThatOtherReadersTake(t *testing.T) {
 	const fields = `{"name":"unit-price","type":["string","null"],"default":null},{"name":"größe \"x\"","type":"int"},` +
 		`{"name":"big","type":{"type":"bytes","logicalType":"big-decimal"}}`
 	src := source("-", handMadeAvro(fields, []byte{0, 2, 'a', 14, 8, 4, 0x07, 0xcf, 4}))
-	cfg := config(t, "unit-price text; size int; big decimal(9,2)", flow.Reading{Origins: flow.Origins{"size": origin(`größe "x"`)}})
+	cfg := config(t, "unit-price text; size int; big decimal(9,2)", flow.Reading{Mappings: flow.Mappings{"size": mapping(`größe "x"`)}})
 	expect(t, transcript(src, cfg), "a|7|19.99")
 }

@@ -73,7 +73,7 @@ func (b *binder) checkHeader(location string, names []record.Cell, isCSV bool) e
 	}
 	for i, c := range b.cfg.Columns {
 		if !present[i] && !c.Optional && !c.MayLack {
-			missing = append(missing, b.cfg.Origins.Of(c.Name).From[0])
+			missing = append(missing, b.cfg.Mappings.Of(c.Name).From[0])
 		}
 	}
 	if len(missing) == 0 {

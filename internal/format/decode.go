@@ -127,7 +127,7 @@ func Decode(src Source, cfg *Config, out record.Consumer) error {
 		return err
 	}
 	defer s.Close()
-	if len(cfg.Origins) > 0 {
+	if len(cfg.Mappings) > 0 {
 		out = newShaper(src, cfg, out)
 	}
 	out, err = withPlace(src, cfg, out)

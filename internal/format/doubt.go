@@ -86,7 +86,7 @@ func (r *reader) notePlaceholders(rec *record.Record, newKey bool) {
 
 // isSuspect reports whether a column is read from a field that Debezium may have made up.
 func (r *reader) isSuspect(rec *record.Record, c *Column) bool {
-	return slices.ContainsFunc(rec.Event.Suspects, r.cfg.Origins.Of(c.Name).Reads)
+	return slices.ContainsFunc(rec.Event.Suspects, r.cfg.Mappings.Of(c.Name).Reads)
 }
 
 func (r *reader) noteNulledArrays(rec *record.Record) {

@@ -37,7 +37,7 @@ func TestMongoDBDeletesTakeTheKafkaKey(t *testing.T) {
 	src.Message = func(int64) format.Message {
 		return format.Message{Key: []byte(`{"id":"{\"$oid\": \"ab\"}"}`), Time: time.Unix(1741064767, 0)}
 	}
-	cfg := config(t, "id text", flow.Reading{Format: flow.Debezium, Origins: flow.Origins{"id": origin("_id")}})
+	cfg := config(t, "id text", flow.Reading{Format: flow.Debezium, Mappings: flow.Mappings{"id": mapping("_id")}})
 	cfg.Tombstones = true
 	expect(t, transcript(src, cfg), "delete ab @1741064767,3,0"+when+"\ndelete ab @,,"+when)
 }

@@ -106,7 +106,7 @@ func (p *placer) advance(line int64) {
 
 func (p *placer) feedsKey(field string) bool {
 	return slices.ContainsFunc(p.cfg.Columns, func(c Column) bool {
-		return c.Key && p.cfg.Origins.Of(c.Name).Reads(field)
+		return c.Key && p.cfg.Mappings.Of(c.Name).Reads(field)
 	})
 }
 

@@ -218,7 +218,7 @@ func (r *reader) warnOfAbsent() {
 	var absent []string
 	for i, c := range r.cfg.Columns {
 		if r.filledAt[i] == 0 && !c.Optional && !c.MayLack {
-			absent = append(absent, r.cfg.Origins.Of(c.Name).From[0])
+			absent = append(absent, r.cfg.Mappings.Of(c.Name).From[0])
 		}
 	}
 	if len(absent) > 0 && r.upserts && !r.hasHeader && !r.cfg.AbsentAsNull {

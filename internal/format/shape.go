@@ -27,7 +27,7 @@ type shaper struct {
 
 type shapedColumn struct {
 	name string
-	flow.Origin
+	flow.Mapping
 	routes []route // in the order in which they are tried
 
 	taken    int // the route that the current record has, or -1
@@ -58,8 +58,8 @@ type namedField struct {
 func newShaper(src Source, cfg *Config, out record.Consumer) *shaper {
 	s := &shaper{src: src, cfg: cfg, out: out, fields: map[string]*field{}, paths: json.Paths{PassesOn: convert.New(cfg).IsPlaceholder}}
 	for _, c := range cfg.Columns {
-		if cfg.Origins.Has(c.Name) {
-			s.columns = append(s.columns, shapedColumn{name: c.Name, Origin: cfg.Origins.Of(c.Name)})
+		if cfg.Mappings.Has(c.Name) {
+			s.columns = append(s.columns, shapedColumn{name: c.Name, Mapping: cfg.Mappings.Of(c.Name)})
 		} else {
 			s.field(c.Name).kept = true
 		}

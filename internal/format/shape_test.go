@@ -10,30 +10,30 @@ import (
 	"github.com/scd2c/scd2c/internal/format"
 )
 
-func origin(names ...string) flow.Origin { return flow.Origin{From: names} }
+func mapping(names ...string) flow.Mapping { return flow.Mapping{From: names} }
 
 func TestFromAndDefault(t *testing.T) {
-	city, either := flow.Origins{"v": origin("address.city")}, flow.Origins{"v": origin("Security", "Company")}
-	fallback := flow.Origins{"v": {HasDefault: true, Default: value.Of("I")}}
+	city, either := flow.Mappings{"v": mapping("address.city")}, flow.Mappings{"v": mapping("Security", "Company")}
+	fallback := flow.Mappings{"v": {HasDefault: true, Default: value.Of("I")}}
 	for name, c := range map[string]struct {
-		origins       flow.Origins
+		mappings      flow.Mappings
 		content, want string
 	}{
 		"second name":       {either, "id, COMPANY\n1,a", "1|a"},
 		"first name wins":   {either, "id,Company,Security\n1,a,b\n2,a,", "1|b\n2|NULL"},
 		"neither name":      {either, "id\n1", `error: -:1: missing column "Security"…`},
 		"a name twice":      {either, "id,Company,company\n1,a,b", `error: -:1: column "Company" appears twice…`},
-		"under a title":     {flow.Origins{"id": origin("No"), "v": origin("Company")}, "Report\nNo,Company\n1,a", "warning: …title\n1|a"},
+		"under a title":     {flow.Mappings{"id": mapping("No"), "v": mapping("Company")}, "Report\nNo,Company\n1,a", "warning: …title\n1|a"},
 		"own name not read": {either, "id,v,Company\n1,a,b", `error: -:1: the input has "v", but …"Security", "Company"…`},
-		"swapped":           {flow.Origins{"id": origin("v"), "v": origin("id")}, `{"v":1,"id":"a"}`, "1|a"},
-		"read twice":        {flow.Origins{"v": origin("id")}, "id\n1", "1|1"},
-		"key of a long row": {flow.Origins{"id": origin("no")}, "no,v\n1,a,b", "1|NULL bad line 2 [1]: the row has 3 fields…"},
-		"key after a field": {flow.Origins{"id": origin("no"), "v": origin("w")}, "w,no\na,1,2", "NULL|NULL bad line 2 [0 1]: the row has 3 fields…"},
+		"swapped":           {flow.Mappings{"id": mapping("v"), "v": mapping("id")}, `{"v":1,"id":"a"}`, "1|a"},
+		"read twice":        {flow.Mappings{"v": mapping("id")}, "id\n1", "1|1"},
+		"key of a long row": {flow.Mappings{"id": mapping("no")}, "no,v\n1,a,b", "1|NULL bad line 2 [1]: the row has 3 fields…"},
+		"key after a field": {flow.Mappings{"id": mapping("no"), "v": mapping("w")}, "w,no\na,1,2", "NULL|NULL bad line 2 [0 1]: the row has 3 fields…"},
 
 		"path":              {city, `{"id":1,"Address":{"zip":1,"CITY":"Oslo"}}`, "1|Oslo"},
 		"very name wins":    {city, `{"id":1,"address":{"city":"Oslo"},"address.city":"Rome"}`, "1|Rome"},
-		"dots inside":       {flow.Origins{"v": origin("a.b.c")}, `{"id":1,"a":{"b.c":"x"}}` + "\n" + `{"id":2,"a.b":{"c":"y"}}`, "1|x\n2|y"},
-		"element":           {flow.Origins{"v": origin("tags.1.n")}, `{"id":1,"tags":[{},{"n":"x"}]}` + "\n" + `{"id":2,"tags":[]}`, "1|x\n2|NULL"},
+		"dots inside":       {flow.Mappings{"v": mapping("a.b.c")}, `{"id":1,"a":{"b.c":"x"}}` + "\n" + `{"id":2,"a.b":{"c":"y"}}`, "1|x\n2|y"},
+		"element":           {flow.Mappings{"v": mapping("tags.1.n")}, `{"id":1,"tags":[{},{"n":"x"}]}` + "\n" + `{"id":2,"tags":[]}`, "1|x\n2|NULL"},
 		"JSON in a cell":    {city, "id,address\n1,\"{\"\"city\"\":\"\"Oslo\"\"}\"\n2,", "1|Oslo\n2|NULL"},
 		"through a scalar":  {city, `{"id":1,"address":"Oslo"}`, `1|NULL bad line 1 [1]: column "v": "address" holds "Oslo", which is no object…`},
 		"through an array":  {city, `{"id":1,"address":[{"city":"Oslo"}]}`, `1|NULL bad line 1 [1]: …no object…`},
@@ -42,25 +42,25 @@ func TestFromAndDefault(t *testing.T) {
 		"still unknown":     {city, `{"id":1,"other":{}}`, `error: -:1: unknown column "other"…`},
 		"default":           {fallback, "id\n1", "1|I"},
 		"null is no lack":   {fallback, `{"id":1}` + "\n" + `{"id":2,"v":null}`, "1|I\n2|NULL"},
-		"default of a path": {flow.Origins{"v": {From: []string{"a.b"}, HasDefault: true, Default: value.Of("I")}}, `{"id":1,"a":null}` + "\n" + `{"id":2,"a":{"b":null}}`, "1|I\n2|NULL"},
+		"default of a path": {flow.Mappings{"v": {From: []string{"a.b"}, HasDefault: true, Default: value.Of("I")}}, `{"id":1,"a":null}` + "\n" + `{"id":2,"a":{"b":null}}`, "1|I\n2|NULL"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			expect(t, transcript(source("-", c.content), config(t, "id int; v text", flow.Reading{Origins: c.origins})), c.want)
+			expect(t, transcript(source("-", c.content), config(t, "id int; v text", flow.Reading{Mappings: c.mappings})), c.want)
 		})
 	}
 }
 
 func TestFromInMessages(t *testing.T) {
-	reading := flow.Reading{Format: flow.Debezium, Origins: flow.Origins{"id": origin("part_id"), "v": origin("$message.source.file")}}
+	reading := flow.Reading{Format: flow.Debezium, Mappings: flow.Mappings{"id": mapping("part_id"), "v": mapping("$message.source.file")}}
 	content := debezium("u", `{"part_id":7}`, `{"part_id":8}`, fromMySQL) + debezium("d", `{"part_id":8}`, "null", fromMySQL)
 	expect(t, transcript(source("-", content), config(t, "id int; v text", reading)), "delete 7|NULL @…\nupsert 8|binlog.000042 @…\ndelete 8|NULL @…")
 
 	// Maxwell's old row has only what changed, and a change to the second name is no change of key.
-	reading = flow.Reading{Format: flow.Maxwell, Origins: flow.Origins{"id": origin("a", "b")}}
+	reading = flow.Reading{Format: flow.Maxwell, Mappings: flow.Mappings{"id": mapping("a", "b")}}
 	content = maxwell("update", `"position":"b.1:4","commit":true,"data":{"a":1,"b":2},"old":{"b":3}`)
 	expect(t, transcript(source("-", content), config(t, "id int", reading)), "upsert 1 @1,4,9223372036854775806"+when)
 
-	cfg := config(t, "id int; v text", flow.Reading{Format: flow.Debezium, Origins: flow.Origins{"v": origin("doc.city")}})
+	cfg := config(t, "id int; v text", flow.Reading{Format: flow.Debezium, Mappings: flow.Mappings{"v": mapping("doc.city")}})
 	cfg.Unavailable, cfg.Columns[1].Placeholder = flow.DebeziumUnavailable, true
 	content = debezium("u", "null", `{"id":1,"doc":"{\"city\":\"Oslo\"}"}`, fromMySQL) + debezium("u", "null", `{"id":1,"doc":"__debezium_unavailable_value"}`, fromMySQL)
 	expect(t, transcript(source("-", content), cfg), "upsert 1|Oslo @…\nupsert 1|__debezium_unavailable_value @…")

@@ -18,7 +18,7 @@ type checker struct {
 	flow  flow.Flow
 
 	top, source       *node
-	origins           flow.Origins
+	mappings          flow.Mappings
 	readDerived       []string // the derived columns that later entries of derive read
 	columnsIncomplete bool     // there may be more columns than the flow has so far
 	orderUnknown      bool     // source has a mistake, so we cannot tell whether sequence_by is needed

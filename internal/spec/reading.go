@@ -30,7 +30,7 @@ func (c *checker) reading(section *node) flow.Reading {
 		Decimals:      c.choice(section.get("decimals"), "base64", "text"),
 		OnlyTable:     c.text(section.get("only_table")),
 		Epoch:         c.integer(section.get("epoch"), 0, math.MaxInt64, 0),
-		Origins:       c.origins,
+		Mappings:      c.mappings,
 		Rows:          c.text(section.get("rows")),
 		Escape:        c.mark(section.get("escape"), `\`),
 		Sheet:         c.text(section.get("sheet")),

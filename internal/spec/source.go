@@ -43,7 +43,7 @@ func (c *checker) checkSource() {
 	c.flow.PartialUpdates = s.Format == flow.Maxwell && !s.KeepAbsent && !s.AbsentAsNull
 	c.checkEnvelope()
 	c.checkReading()
-	c.checkOrigins()
+	c.checkMappings()
 	c.checkSnapshots()
 	c.checkMarker()
 	c.checkCursor()

@@ -176,16 +176,16 @@ func (r Foreign) skipIsUnsure() ir.Expr {
 func sourceTable(w *work.Space) (source Foreign, defaults []ir.Output) {
 	source = Foreign{w: w, isSource: true, outOfRange: w.Flow.Source.OutOfRange, exact: w.Options.ExactColumns}
 	for _, c := range w.In.Values {
-		origin := w.Flow.Source.Origins.Of(c.Name)
-		name := origin.From[0]
+		mapping := w.Flow.Source.Mappings.Of(c.Name)
+		name := mapping.From[0]
 		if known := w.Options.SourceColumns; known != nil {
-			name = origin.In(known)
+			name = mapping.In(known)
 		}
 		switch {
 		case name != "":
 			source.columns, source.sources = append(source.columns, c), append(source.sources, ir.Col(name, c.Type))
-		case origin.Default.Valid:
-			defaults = append(defaults, ir.Set(c, ir.Lit(origin.Default.Text, c.Type))...)
+		case mapping.Default.Valid:
+			defaults = append(defaults, ir.Set(c, ir.Lit(mapping.Default.Text, c.Type))...)
 		default:
 			defaults = append(defaults, ir.Set(c, ir.Null(c.Type))...)
 		}

@@ -25,7 +25,7 @@ var otherHeld, otherRow, rowGone = ir.Int(-1), ir.Int(1), ir.Int(2)
 // noteHeld lists the keys that the parts which come again hold, before the batch or after it.
 // After it, a part that holds other keys than before counts as altered.
 func (p *parts) noteHeld(after ir.Expr) []ir.Step {
-	if !p.Flow.HasParts() || !quarantines(p.Space) {
+	if !p.Flow.SeveralSnapshots() || !quarantines(p.Space) {
 		return nil
 	}
 	key, isAfter := p.Held.All(), p.WorkColumn("after", ir.Boolean)
@@ -51,7 +51,7 @@ func eventPart(w *work.Space) ir.Tuple { return append(slices.Clone(w.Event.Seq)
 
 // findAlterations finds the new events that differ from what was stored for their key at their version.
 func (p *parts) findAlterations() []ir.Step {
-	if !p.Flow.HasParts() {
+	if !p.Flow.SeveralSnapshots() {
 		return nil
 	}
 	w, e := p.Space, p.Event
@@ -104,7 +104,7 @@ func (p *parts) dropRepeatedBadRows(parts ir.Relation, same ir.Expr) []ir.Step {
 func (p *parts) record() (steps []ir.Step) {
 	w, content := p.Space, program.Content
 	var rows ir.Relation = p.table.As("p")
-	if w.Flow.HasParts() {
+	if w.Flow.SeveralSnapshots() {
 		table, refuses := p.altered()
 		gone := ir.Where(w.Losers.Rows(), w.From(work.Target, work.Aux))
 		unfinished := func(content ir.Expr) ir.Expr {

@@ -42,7 +42,7 @@ func refuseUnusableSnapshot(w *work.Space) (steps []ir.Step) {
 			"correct the row: without its key it cannot be quarantined, since the snapshot would then delete that key", problem, w.In.Arrival),
 			"refuse the snapshot if the key of a bad row is unknown"))
 	}
-	if w.Flow.HasParts() || w.Flow.KeepsAbsent { // no rows then delete nothing
+	if w.Flow.SeveralSnapshots() || w.Flow.KeepsAbsent { // no rows then delete nothing
 		return steps
 	}
 	good := ir.Var("good_rows", ir.BigInt)

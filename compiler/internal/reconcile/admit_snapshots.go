@@ -69,7 +69,7 @@ func (p *parts) list() []ir.Step {
 		return ir.Call(ir.OpCast, ir.BigInt, ir.Call(ir.OpSum, ir.BigInt, e)).Else(ir.Int(0))
 	}
 	own := ir.Aggregate{Input: rows, Groups: p.part, Outputs: p.part.Outputs()}
-	if !p.Flow.HasParts() { // an empty snapshot is one too
+	if !p.Flow.SeveralSnapshots() { // an empty snapshot is one too
 		own.Groups, own.Outputs = nil, ir.Set(version, program.Version(p.Flow))
 	}
 	facts := ir.Tuple{p.rows, incoming, stored, p.oldContent}
@@ -100,7 +100,7 @@ func (p *parts) list() []ir.Step {
 // storedInReach gives, as v, the stored parts of the wanted rows' scopes, from the batch's earliest version on.
 func (p *parts) storedInReach(wanted []ir.Expr) ([]ir.Step, ir.Relation) {
 	version := p.part[0]
-	if !p.Flow.HasParts() {
+	if !p.Flow.SeveralSnapshots() {
 		return nil, ir.Where(p.Snapshots.As("v"), ir.Test(ir.OpGe, version.In("v"), program.Version(p.Flow)))
 	}
 	earliest := schema.WorkTable("earliest", "the batch's earliest version of each scope", p.part.Names(), p.PartColumns())

@@ -29,7 +29,7 @@ func Deletions(w *work.Space) ir.Relation {
 		p := newParts(w)
 		var rows ir.Relation = p.table.As("p")
 		changed := ir.True
-		if w.Flow.HasParts() {
+		if w.Flow.SeveralSnapshots() {
 			rows = ir.Join{Left: rows, Right: w.Snapshots.As("v"), On: p.part.Match("v", "p")}
 			changed = ir.Test(ir.OpDiffers, schema.LedgerContent.In("v"), p.oldContent.In("p"))
 		}

@@ -33,7 +33,7 @@ func Open(ctx context.Context, s *session.Session, batchRows int, warn func(stri
 	if _, err := s.Live(); err != nil {
 		return nil, err
 	}
-	if s.State.Meaning.HasParts() {
+	if s.State.Meaning.SeveralSnapshots() {
 		return nil, diag.Spec.Errorf("--quarantined cannot tell which snapshot a row is of under source.version_from " +
 			"or source.scope").
 			WithHint("run the input again with --replace")

@@ -37,8 +37,8 @@ func New(s *spec.Spec, f *flow.Flow) Redactor {
 	if source.Kafka != nil {
 		r.public = append(r.public, source.Kafka.Topic)
 	}
-	for _, origin := range source.Origins {
-		r.public = append(r.public, origin.From...)
+	for _, mapping := range source.Mappings {
+		r.public = append(r.public, mapping.From...)
 	}
 	for i := 0; f != nil && i < len(f.Columns); i++ {
 		r.public = append(r.public, f.Columns[i].Name)

@@ -138,8 +138,8 @@ func (r *run) checkTable(ctx context.Context, b *source.Batch, f *flow.Flow) err
 		}
 	}
 	for _, name := range unknown {
-		if f.Source.Origins.Has(name) {
-			return format.ShadowedColumn(b.Name, name, f.Source.Origins.Of(name).From)
+		if f.Source.Mappings.Has(name) {
+			return format.ShadowedColumn(b.Name, name, f.Source.Mappings.Of(name).From)
 		}
 	}
 	for _, c := range f.InputColumns() {
@@ -158,7 +158,7 @@ func (r *run) noteTable(ctx context.Context, f *flow.Flow, columns []value.Colum
 	if r.tables == nil {
 		return nil
 	}
-	if len(f.Source.Origins) == 0 {
+	if len(f.Source.Mappings) == 0 {
 		names = nil
 	}
 	var exact []string
@@ -182,19 +182,19 @@ func readsFrom(f *flow.Flow, name string) bool {
 
 // checkInTable refuses a column that a table with these names cannot give.
 func checkInTable(table string, f *flow.Flow, column string, names []string) error {
-	origin := f.Source.Origins.Of(column)
-	if origin.In(names) != "" {
+	mapping := f.Source.Mappings.Of(column)
+	if mapping.In(names) != "" {
 		return nil
 	}
-	if i := slices.IndexFunc(names, origin.Reads); i >= 0 && f.Source.Origins.Has(column) {
+	if i := slices.IndexFunc(names, mapping.Reads); i >= 0 && f.Source.Mappings.Has(column) {
 		return diag.Data.Errorf("%s: the column %q is read from inside %q, and paths do not reach into a table's "+
 			"columns", table, column, names[i]).
 			WithHint("read a view that has the value as a column")
 	}
-	if origin.HasDefault && !strings.EqualFold(column, f.Source.Cursor) {
+	if mapping.HasDefault && !strings.EqualFold(column, f.Source.Cursor) {
 		return nil
 	}
-	return diag.Data.Errorf("%s lacks the column %s", table, record.QuoteAll(origin.From)).
+	return diag.Data.Errorf("%s lacks the column %s", table, record.QuoteAll(mapping.From)).
 		WithHint("%s; if it is gone for good, take it out of columns",
-			diag.Choose(origin.From[0], "table's columns", names))
+			diag.Choose(mapping.From[0], "table's columns", names))
 }

@@ -82,7 +82,7 @@ func (a *attempt) limitsDeletes() bool {
 // judge is given the deletions of the whole batch.
 func (a *attempt) judge(all deletions) error {
 	f := a.run.flow()
-	mayRepeat := a.batch.InDatabase && a.batch.ID == "" && len(all) > 0 || a.repeats != nil && f.HasParts()
+	mayRepeat := a.batch.InDatabase && a.batch.ID == "" && len(all) > 0 || a.repeats != nil && f.SeveralSnapshots()
 	if mayRepeat && !slices.ContainsFunc(all, func(d deletion) bool { return d.changed > 0 }) {
 		return errNothingNew
 	}
@@ -91,7 +91,9 @@ func (a *attempt) judge(all deletions) error {
 			return &tooManyDeletes{refused: all, all: true, mayBePart: true}
 		}
 	}
-	refused := slices.DeleteFunc(slices.Clone(all), func(d deletion) bool { return a.isAllowed(d) || !f.Source.MaxDeletes.IsPassedBy(d.deleted, d.before()) })
+	refused := slices.DeleteFunc(slices.Clone(all), func(d deletion) bool {
+		return a.isAllowed(d) || !f.Source.MaxDeletes.IsExceededBy(d.deleted, d.before())
+	})
 	if len(refused) == 0 {
 		return nil
 	}

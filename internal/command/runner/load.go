@@ -61,7 +61,7 @@ func (a *attempt) readTable(ctx context.Context) error {
 		return err
 	}
 	content := ir.Str("")
-	if a.batch.ID == "" && r.flow().HasParts() { // the plan compares its parts with the stored ones
+	if a.batch.ID == "" && r.flow().SeveralSnapshots() { // the plan compares its parts with the stored ones
 		content = ir.Str(fmt.Sprintf("%x", sha256.Sum256([]byte(rand.Text()))))
 	} else if a.batch.ID != "" || r.flow().Snapshots() {
 		content = schema.DigestOfRows(append(slices.Clone(in.Values), in.Record))
@@ -111,7 +111,7 @@ func (r *run) reading(f *flow.Flow) format.Config {
 		}
 		c = c.AsRead()
 		config.Columns = append(config.Columns, format.Column{
-			Column: c.Column, Key: f.FeedsKey(c.Name), Inferred: r.isInferred(c), Optional: c.Found || f.Source.Origins.Of(c.Name).HasDefault,
+			Column: c.Column, Key: f.FeedsKey(c.Name), Inferred: r.isInferred(c), Optional: c.Found || f.Source.Mappings.Of(c.Name).HasDefault,
 			Placeholder: f.TakesPlaceholder(c), MayLack: f.KeepsAbsentFields() && f.TakesAbsence(c),
 			OnDelete: f.FeedsOrder(c.Name) || f.FeedsSkip(c.Name),
 		})

@@ -16,10 +16,10 @@ func Reading(s *session.Session, f *flow.Flow) format.Config {
 // refuseSecretInPath keeps a secret out of the ledger and the messages, which name each file. So it names none itself.
 func refuseSecretInPath(s *spec.Spec, paths []string) error {
 	for _, secret := range s.Secrets() {
-		origin := s.Settings.Source.Origins.Of(secret)
+		mapping := s.Settings.Source.Mappings.Of(secret)
 		for _, path := range paths {
 			for _, field := range flow.PathFields(path) {
-				if origin.Reads(field.Name) {
+				if mapping.Reads(field.Name) {
 					return diag.Data.Errorf("the secret %q is in the path of a file, and paths are stored and printed",
 						secret).
 						WithHint("have it only inside the files; or, if it may be seen there, move it from secret to " +

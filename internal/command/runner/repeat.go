@@ -85,7 +85,7 @@ func (a *attempt) isNews(ctx context.Context, standing store.Entry, undos store.
 	if !f.Snapshots() && !f.LastWins || a.batch.InDatabase && a.batch.ID != "" && !r.job.Replace {
 		return false, nil
 	}
-	if f.Snapshots() && !f.HasParts() {
+	if f.Snapshots() && !f.SeveralSnapshots() {
 		holder, known, err := a.holder(ctx)
 		if err != nil || !known || strings.HasPrefix(holder, program.UnfinishedPrefix) {
 			return true, err
@@ -119,7 +119,7 @@ func (a *attempt) checkVersion(ctx context.Context) (skipped bool, err error) {
 	if a.summary.Version == "" {
 		return false, nil
 	}
-	if !f.HasParts() {
+	if !f.SeveralSnapshots() {
 		holder, known, err := a.holder(ctx)
 		same := known && a.identity.Same(store.IdentityOf(holder))
 		switch {

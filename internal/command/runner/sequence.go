@@ -36,7 +36,7 @@ func (a *attempt) checkTextSequence(ctx context.Context) error {
 		column, _ := f.Column(read.Name)
 		_, derived := f.Derivation(column.Name)
 		check, isChecked := a.checkTextOrder, r.isInferred(column)
-		if f.Source.Origins.Of(column.Name).Reads(flow.FileName) {
+		if f.Source.Mappings.Of(column.Name).Reads(flow.FileName) {
 			check, isChecked = checkNameOrder, i == 0
 		}
 		if derived || read.Op != ir.OpColumn || read.Type.Kind != value.Text || !isChecked {

@@ -114,7 +114,7 @@ func (a *attempt) commit(ctx context.Context) error {
 
 // checkSlices tries the checks of the slices that are left. Those that only delete have none but source.max_deletes, which a load that has begun has passed.
 func (a *attempt) checkSlices(ctx context.Context, steps *program.Batch, left []int64, split slicing) error {
-	judges := len(left) == int(split.transactions) && (a.limitsDeletes() || a.run.flow().HasParts())
+	judges := len(left) == int(split.transactions) && (a.limitsDeletes() || a.run.flow().SeveralSnapshots())
 	var deleted deletions
 	for _, slice := range left {
 		if slice >= split.slices && !judges {
@@ -163,7 +163,7 @@ func (a *attempt) setUp(ctx context.Context, steps *program.Batch, slice int64, 
 	if a.summary.Version != "" {
 		variables = append(variables, ir.Assign(program.Version(f), ir.Lit(a.summary.Version, f.Version)))
 	}
-	if f.HasParts() {
+	if f.SeveralSnapshots() {
 		variables = append(variables, ir.Assign(program.Replace, ir.Lit(strconv.FormatBool(r.job.Replace), ir.Boolean)))
 	}
 	if r.job.Quarantined {

@@ -33,7 +33,7 @@ func (r *run) checkSourceTypes(ctx context.Context) (textTimes ir.Tuple, err err
 	}
 	var floats program.Floats
 	for _, c := range f.InputColumns() {
-		name := f.Source.Origins.Of(c.Name).In(names)
+		name := f.Source.Mappings.Of(c.Name).In(names)
 		i := slices.IndexFunc(names, func(other string) bool { return strings.EqualFold(other, name) })
 		if i < 0 {
 			continue

@@ -33,7 +33,7 @@ func (d *draft) readAsWritten(ctx context.Context, src format.Source) error {
 	for _, c := range f.InputColumns() {
 		cfg.Columns = append(cfg.Columns, format.Column{
 			Column: c.Column, Key: f.IsKey(c), Inferred: f.Source.IsGuessed(c.Name), Placeholder: f.TakesPlaceholder(c),
-			Optional: f.Source.Origins.Of(c.Name).HasDefault,
+			Optional: f.Source.Mappings.Of(c.Name).HasDefault,
 		})
 	}
 	return format.Read(ctx, src, cfg, func(row *format.Row) error {

@@ -115,8 +115,8 @@ const (
 	datastreamSortKey = "_sort_key_"
 )
 
-// datastreamOrigins returns the columns of the row under payload, and those that order and delete it.
-func datastreamOrigins(s *survey) (columns []column) {
+// datastreamMappings returns the columns of the row under payload, and those that order and delete it.
+func datastreamMappings(s *survey) (columns []column) {
 	add := func(name, from string) {
 		columns = append(columns, column{Column: value.Column{Name: name}, from: from})
 	}

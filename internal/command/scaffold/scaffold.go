@@ -254,18 +254,18 @@ func (d *draft) findColumns(ctx context.Context, src format.Source, kind flow.Fo
 	cfg := format.Config{Reading: d.source.Reading, AmbiguousAsText: true, Unavailable: flow.DebeziumUnavailable}
 	cfg.Warn = func(message string) { d.notef("%s", message) }
 	if len(seen.payload) > 0 {
-		d.ignoresNew, d.keys, cfg.IgnoreUnknown, cfg.Origins = true, seen.primaryKeys, true, flow.Origins{}
-		for _, c := range datastreamOrigins(seen) {
+		d.ignoresNew, d.keys, cfg.IgnoreUnknown, cfg.Mappings = true, seen.primaryKeys, true, flow.Mappings{}
+		for _, c := range datastreamMappings(seen) {
 			cfg.Columns = append(cfg.Columns, format.Column{Column: c.Column})
-			cfg.Origins[strings.ToLower(c.Name)] = flow.Origin{From: []string{c.from}}
+			cfg.Mappings[strings.ToLower(c.Name)] = flow.Mapping{From: []string{c.from}}
 		}
 	}
 	inferred, err := infer.Columns(ctx, []format.Source{src}, cfg)
 	d.columns, cfg.Columns, cfg.IgnoreUnknown = nil, nil, true
 	for _, c := range inferred {
 		next := column{Column: c, guessed: kind != flow.Parquet && kind != flow.Avro}
-		if cfg.Origins.Has(c.Name) {
-			next.from = cfg.Origins.Of(c.Name).From[0]
+		if cfg.Mappings.Has(c.Name) {
+			next.from = cfg.Mappings.Of(c.Name).From[0]
 		} else if d.ignoresNew {
 			continue
 		}

@@ -74,7 +74,7 @@ func (f *Flow) SelectingSettings() (settings []string) {
 	for _, c := range f.InputColumns() {
 		decides := func(e Expression) bool { return f.OverInput(e.Expr).Mentions(c.Name) }
 		places := f.FeedsKey(c.Name) || f.FeedsOrder(c.Name) || f.Feeds(c.Name, f.VersionFrom)
-		given := f.Source.Origins.Of(c.Name).Default
+		given := f.Source.Mappings.Of(c.Name).Default
 		if given.Valid && (places || decides(f.DeleteWhen) || decides(f.TruncateWhen)) {
 			settings = append(settings, given.Text) // without its name, which a migration may change
 		}

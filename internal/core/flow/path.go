@@ -68,7 +68,7 @@ func PathFields(path string) []PathField {
 // FromPath returns those of PathFields that the flow reads. Equal files hold the same events only if these are equal.
 func (f *Flow) FromPath(path string) []PathField {
 	return slices.DeleteFunc(PathFields(path), func(field PathField) bool {
-		reads := func(c Column) bool { return f.Source.Origins.Of(c.Name).Reads(field.Name) }
+		reads := func(c Column) bool { return f.Source.Mappings.Of(c.Name).Reads(field.Name) }
 		return !slices.ContainsFunc(f.InputColumns(), reads)
 	})
 }

@@ -8,13 +8,12 @@ import (
 	"github.com/scd2c/scd2c/internal/core/value"
 )
 
-// HasParts reports whether one batch can hold several snapshots: of several versions, or of several scopes.
-// One version of one scope is a part.
-func (m *Meaning) HasParts() bool { return m.VersionFrom != "" || len(m.Scope) > 0 }
+// SeveralSnapshots reports whether one batch can hold several snapshots: of several versions, or of several scopes.
+func (m *Meaning) SeveralSnapshots() bool { return m.VersionFrom != "" || len(m.Scope) > 0 }
 
 // PlainSnapshots reports whether a batch is one snapshot, which deletes every key that it lacks, and times its rows by its version.
 func (m *Meaning) PlainSnapshots() bool {
-	return m.Snapshots() && !m.HasParts() && !m.KeepsAbsent && m.ValidTime == ""
+	return m.Snapshots() && !m.SeveralSnapshots() && !m.KeepsAbsent && m.ValidTime == ""
 }
 
 // SameVersion reports whether a stored text is a version, which it may spell in a type that has been widened since.
@@ -39,8 +38,8 @@ func (l DeleteLimit) IsOff() bool { return l.Rows < 0 && l.Percent == 100 }
 // PartsPerMillion is Percent as a whole number, so that every engine compares alike.
 func (l DeleteLimit) PartsPerMillion() int64 { return int64(math.Round(l.Percent * 1e4)) }
 
-// IsPassedBy reports whether deleting some of the rows goes over the limit.
-func (l DeleteLimit) IsPassedBy(deleted, rows int64) bool {
+// IsExceededBy reports whether deleting some of the rows goes over the limit.
+func (l DeleteLimit) IsExceededBy(deleted, rows int64) bool {
 	switch {
 	case !l.Set:
 		return rows >= FewRows && 2*deleted > rows
@@ -67,7 +66,7 @@ func (e *comparison) compareSnapshots() {
 	}
 	e.compare(Impossible, "source.absent_keys", pick(old.KeepsAbsent, "keep", "delete"), pick(next.KeepsAbsent, "keep", "delete"),
 		"the stored events say what each snapshot lacked in one way only"+newTargetHint)
-	if old.SCD == 1 && !old.HasParts() && next.HasParts() {
+	if old.SCD == 1 && !old.SeveralSnapshots() && next.SeveralSnapshots() {
 		e.compare(Impossible, "source.version_from", old.VersionFrom, next.VersionFrom, "scd 1 has not kept what earlier snapshots said"+newTargetHint)
 	} else {
 		e.compare(Migration, "source.version_from", old.VersionFrom, next.VersionFrom, fromNowOn)

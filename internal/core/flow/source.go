@@ -82,7 +82,7 @@ type Reading struct {
 	OnlyTable     string  // source.only_table: [database.]table, for a feed that holds several
 	Epoch         int64   // source.epoch
 
-	Origins       Origins    // from and default, of the entries of columns
+	Mappings      Mappings   // from and default, of the entries of columns
 	Rows          string     // source.rows: the path to the array of rows in a JSON document
 	Escape        string     // source.escape: the character before a quote inside a quoted CSV field
 	Sheet         string     // source.sheet

@@ -124,11 +124,11 @@ func usualWidth(rows []sampleRow) (width, count int) {
 func headerByNames(rows []sampleRow, cfg *record.Config) (at, known int) {
 	names, needed := map[string]bool{}, 0
 	for _, c := range cfg.Columns {
-		origin := cfg.Origins.Of(c.Name)
-		for _, from := range origin.From {
+		mapping := cfg.Mappings.Of(c.Name)
+		for _, from := range mapping.From {
 			names[record.NormalizeName(from)] = true
 		}
-		if !origin.HasDefault && !cfg.IsPlaced(c) {
+		if !mapping.HasDefault && !cfg.IsPlaced(c) {
 			needed++
 		}
 	}
@@ -166,7 +166,7 @@ func allNotes(above []sampleRow, header sampleRow, cfg *record.Config) bool {
 	var typed []int
 	for i, f := range header.fields {
 		needsDigit := func(c record.Column) bool {
-			return (c.Type.IsNumber() || c.Type.IsMoment()) && cfg.Origins.Of(c.Name).Reads(headerName(f))
+			return (c.Type.IsNumber() || c.Type.IsMoment()) && cfg.Mappings.Of(c.Name).Reads(headerName(f))
 		}
 		if slices.ContainsFunc(cfg.Columns, needsDigit) {
 			typed = append(typed, i)

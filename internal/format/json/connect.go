@@ -239,7 +239,7 @@ func (s *connectSchema) inOrder(bytes []byte) []byte {
 // readsAsNumber holds where the flow takes an interval as its count of microseconds.
 func readsAsNumber(cfg *record.Config, field string) bool {
 	return slices.ContainsFunc(cfg.Columns, func(c record.Column) bool {
-		return c.Type.IsNumber() && cfg.Origins.Of(c.Name).Reads(field)
+		return c.Type.IsNumber() && cfg.Mappings.Of(c.Name).Reads(field)
 	})
 }
 

@@ -37,7 +37,7 @@ func KeyCells(message record.Message, cfg *record.Config) []record.Cell {
 	if len(keys) != 1 {
 		return nil
 	}
-	only.Name = cfg.Origins.Of(keys[0].Name).From[0]
+	only.Name = cfg.Mappings.Of(keys[0].Name).From[0]
 	return []record.Cell{only}
 }
 
@@ -45,8 +45,8 @@ func KeyCells(message record.Message, cfg *record.Config) []record.Cell {
 // A default is no stand-in, since the row may have had a value.
 func HasKeys(cells []record.Cell, cfg *record.Config) bool {
 	return !slices.ContainsFunc(cfg.Columns, func(column record.Column) bool {
-		origin := cfg.Origins.Of(column.Name)
-		gives := func(c record.Cell) bool { return c.Form != record.Null && origin.Reads(c.Name) }
+		mapping := cfg.Mappings.Of(column.Name)
+		gives := func(c record.Cell) bool { return c.Form != record.Null && mapping.Reads(c.Name) }
 		return column.Key && !slices.ContainsFunc(cells, gives)
 	})
 }

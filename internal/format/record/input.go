@@ -89,19 +89,19 @@ func (c *Config) Warnf(format string, args ...any) {
 
 // Reads reports whether some column takes its value from a field of this name.
 func (c *Config) Reads(field string) bool {
-	return slices.ContainsFunc(c.Columns, func(column Column) bool { return c.Origins.Of(column.Name).Reads(field) })
+	return slices.ContainsFunc(c.Columns, func(column Column) bool { return c.Mappings.Of(column.Name).Reads(field) })
 }
 
 // IsPlaced reports whether the column can take its value from where a record was found.
 func (c *Config) IsPlaced(column Column) bool {
-	return slices.ContainsFunc(c.Placed, func(field Cell) bool { return c.Origins.Of(column.Name).Reads(field.Name) })
+	return slices.ContainsFunc(c.Placed, func(field Cell) bool { return c.Mappings.Of(column.Name).Reads(field.Name) })
 }
 
 // HeaderlessColumns gives the fields of an input without a header: the columns, or else numbered ones up to its width.
 // A folder stands in for a column only if the input is too narrow to hold them all.
 func (c *Config) HeaderlessColumns(width int) []Column {
 	columns := slices.DeleteFunc(slices.Clone(c.Columns), func(column Column) bool {
-		return slices.Contains(flow.PlaceNames, c.Origins.Of(column.Name).From[0])
+		return slices.Contains(flow.PlaceNames, c.Mappings.Of(column.Name).From[0])
 	})
 	if width < len(columns) {
 		columns = slices.DeleteFunc(columns, c.IsPlaced)

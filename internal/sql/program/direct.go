@@ -14,7 +14,7 @@ import (
 // Direct gives the input table's columns from a file of typed rows that the engine reads by itself, and numbers from 0.
 // The file fits if no type needs more than widening. If any of its rows is irregular, it must still be decoded row by row.
 func (in *Input) Direct(f *flow.Flow, columns []value.Column, number ir.Expr) (outputs []ir.Output, irregular ir.Expr, fits bool) {
-	if f.Quarantine || f.Envelope || f.Unavailable != "" || f.AbsentUnchanged || len(f.Source.Origins) > 0 || len(columns) != len(in.Values) {
+	if f.Quarantine || f.Envelope || f.Unavailable != "" || f.AbsentUnchanged || len(f.Source.Mappings) > 0 || len(columns) != len(in.Values) {
 		return nil, irregular, false
 	}
 	outputs = ir.Set(in.Arrival, ir.Call(ir.OpMultiply, ir.BigInt, ir.Plus(number, ir.Int(1)), ir.Int(MaxRowsInLine)))
@@ -77,7 +77,7 @@ func isPlaceholder(e ir.Expr) ir.Expr {
 func ExactColumns(f *flow.Flow, table []value.Column) (names []string) {
 	for _, c := range f.InputColumns() {
 		i := slices.IndexFunc(table, func(given value.Column) bool { return strings.EqualFold(given.Name, c.Name) })
-		if i >= 0 && !f.Source.Origins.Has(c.Name) && (c.Type.IsInteger() || c.Type.Kind == value.Date) && table[i].Type.WidensTo(c.Type) {
+		if i >= 0 && !f.Source.Mappings.Has(c.Name) && (c.Type.IsInteger() || c.Type.Kind == value.Date) && table[i].Type.WidensTo(c.Type) {
 			names = append(names, c.Name)
 		}
 	}

@@ -12,7 +12,7 @@ import (
 // PastCursor is the source table's rows whose cursor is above all that were read, leaving out future times. It needs no table of the flow's.
 func (s Store) PastCursor(ctx context.Context, l *schema.Layout) (ir.Relation, error) {
 	seen, highest := l.SeenCursor(), ""
-	column := ir.Col(l.Flow.Source.Origins.Of(l.Flow.Source.Cursor).From[0], seen.Type)
+	column := ir.Col(l.Flow.Source.Mappings.Of(l.Flow.Source.Cursor).From[0], seen.Type)
 	past := program.IsPast(column)
 	if has, err := s.Has(ctx, l.Seen); err != nil {
 		return nil, err

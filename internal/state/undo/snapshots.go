@@ -178,7 +178,7 @@ func (p *Past) changeVersions(ctx context.Context, loads snapshotLoads, batches 
 			reason = fmt.Sprintf("batch %s applied only a part of another snapshot of version %s", next.batches, version) + also
 		case was == next && next.quarantined && !p.Layout.History() && p.Layout.Flow.PlainSnapshots():
 			reason = fmt.Sprintf("batch %s replaced it, but had bad rows, whose keys may still have its values", next.batches) + also
-		case was == next, was.content == next.content && p.Layout.Flow.HasParts() && was.finished:
+		case was == next, was.content == next.content && p.Layout.Flow.SeveralSnapshots() && was.finished:
 			continue
 		case at < p.began() || next.quarantined && next.batches.First() <= p.began():
 			reason = "it replaced another snapshot of version " + version + unrecorded

@@ -11,34 +11,34 @@ import (
 // MessagePrefix starts a path to a field of a change-capture message, as opposed to one of its row.
 const MessagePrefix = "$message."
 
-// Origin is the long form of a column: where in the input its value is.
-type Origin struct {
+// Mapping is the long form of a column: where in the input its value is.
+type Mapping struct {
 	From       []string // names or paths, of which the first that a record has counts; empty for the column's own name
 	HasDefault bool
 	Default    value.Value // for a record that has none of them
 }
 
-// Origins holds the columns that have from or default, by their names in lower case.
-type Origins map[string]Origin
+// Mappings holds the columns that have from or default, by their names in lower case.
+type Mappings map[string]Mapping
 
-// Of returns a column's origin, whose From is never empty.
-func (o Origins) Of(column string) Origin {
-	origin := o[strings.ToLower(column)]
-	if len(origin.From) == 0 {
-		origin.From = []string{column}
+// Of returns a column's mapping, whose From is never empty.
+func (m Mappings) Of(column string) Mapping {
+	mapping := m[strings.ToLower(column)]
+	if len(mapping.From) == 0 {
+		mapping.From = []string{column}
 	}
-	return origin
+	return mapping
 }
 
 // Has reports whether the column has from or default.
-func (o Origins) Has(column string) bool {
-	_, has := o[strings.ToLower(column)]
+func (m Mappings) Has(column string) bool {
+	_, has := m[strings.ToLower(column)]
 	return has
 }
 
 // Reads reports whether a field of the input's rows is one of From, or starts one of its paths.
-func (o Origin) Reads(field string) bool {
-	for _, from := range o.From {
+func (m Mapping) Reads(field string) bool {
+	for _, from := range m.From {
 		for name := range Splits(from) {
 			if strings.EqualFold(name, strings.TrimSpace(field)) {
 				return true
@@ -49,8 +49,8 @@ func (o Origin) Reads(field string) bool {
 }
 
 // In returns the first of From that is among a table's columns, as the table spells it, or "".
-func (o Origin) In(columns []string) string {
-	for _, from := range o.From {
+func (m Mapping) In(columns []string) string {
+	for _, from := range m.From {
 		if i := slices.IndexFunc(columns, func(name string) bool { return strings.EqualFold(name, from) }); i >= 0 {
 			return columns[i]
 		}
@@ -73,7 +73,7 @@ func Splits(path string) iter.Seq2[string, string] {
 func (f *Flow) SourceNames() (names []string) {
 	for _, c := range f.Columns {
 		if !c.Computed {
-			names = append(names, f.Source.Origins.Of(c.Name).From...)
+			names = append(names, f.Source.Mappings.Of(c.Name).From...)
 		}
 	}
 	return names

@@ -10,7 +10,7 @@ import (
 	"github.com/scd2c/scd2c/internal/core/value"
 )
 
-// listedType reads an entry of columns: a type, or the long form, whose origin it notes.
+// listedType reads an entry of columns: a type, or the long form, whose mapping it notes.
 func (c *checker) listedType(name string, n *node) value.Type {
 	if n.kind != mappingKind {
 		return c.columnType(name, n)
@@ -20,22 +20,22 @@ func (c *checker) listedType(name string, n *node) value.Type {
 	if given := c.require(section, "type", "name it, as in {type: text, from: Company}"); given != nil {
 		t = c.columnType(name, given)
 	}
-	var origin flow.Origin
+	var mapping flow.Mapping
 	var seen []string
 	for _, item := range c.withinLimit(c.nonEmptyList(section.get("from"))) {
 		if c.distinct(&seen, item, item.text, item.label) {
-			origin.From = append(origin.From, item.text)
+			mapping.From = append(mapping.From, item.text)
 		}
 	}
 	if e, given := section.find("default"); given && c.isScalar(e.value) {
-		origin.HasDefault, origin.Default = true, c.columnValue(e.value, t)
+		mapping.HasDefault, mapping.Default = true, c.columnValue(e.value, t)
 	}
 	c.listValues(strings.ToLower(name), t, section.get("values"))
-	if len(origin.From) > 0 || origin.HasDefault {
-		if c.origins == nil {
-			c.origins = flow.Origins{}
+	if len(mapping.From) > 0 || mapping.HasDefault {
+		if c.mappings == nil {
+			c.mappings = flow.Mappings{}
 		}
-		c.origins[strings.ToLower(name)] = origin
+		c.mappings[strings.ToLower(name)] = mapping
 	}
 	return t
 }
@@ -73,8 +73,8 @@ func (c *checker) columnValue(n *node, t value.Type) value.Value {
 	return v
 }
 
-// checkOrigins holds each from to what the source can give.
-func (c *checker) checkOrigins() {
+// checkMappings holds each from to what the source can give.
+func (c *checker) checkMappings() {
 	listed := c.top.get("columns")
 	if listed == nil || c.orderUnknown {
 		return
