@@ -35,7 +35,7 @@ func TestScriptsAndPlansAreShortEnoughToReview(t *testing.T) {
 		}
 		for _, dialect := range dialects.All() {
 			script := compiled.SQL(dialect)
-			if all := strings.Count(script, "\n"); emit.Sealed(dialect).Open().Capabilities().Staged {
+			if all := strings.Count(script, "\n"); !emit.Sealed(dialect).Open().Capabilities().Transactions {
 				if all > c.staged {
 					t.Errorf("%s, on %s: %d lines", compiled.Title, dialect.Name(), all)
 				}

@@ -25,7 +25,10 @@ func (dialect) Name() string   { return "duckdb" }
 func (dialect) Client() string { return "duckdb -bail FILE.duckdb < this.sql" }
 
 func (dialect) Capabilities() ir.Capabilities {
-	return ir.Capabilities{Enums: true, SkipsBlocks: true, RowID: "rowid", ReopensWorkTables: true}
+	return ir.Capabilities{
+		Transactions: true, TemporaryTables: true, Variables: true, Locks: true,
+		Enums: true, SkipsBlocks: true, RowID: "rowid", ReopensWorkTables: true,
+	}
 }
 
 func (dialect) Session(*ir.Table) []string {

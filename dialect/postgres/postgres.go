@@ -29,7 +29,10 @@ func (dialect) Name() string   { return "postgres" }
 func (dialect) Client() string { return "psql -X -qAt -v ON_ERROR_STOP=1 DATABASE < this.sql" }
 
 func (dialect) Capabilities() ir.Capabilities {
-	return ir.Capabilities{MostColumns: 1600, Indexes: true, RowSecurity: true}
+	return ir.Capabilities{
+		Transactions: true, TemporaryTables: true, Variables: true, Locks: true,
+		MostColumns: 1600, Indexes: true, RowSecurity: true,
+	}
 }
 
 // Session has several settings on a line, since each line is a round trip.

@@ -25,7 +25,7 @@ func (dialect) Client() string { return "trino --catalog CATALOG --schema SCHEMA
 
 func (dialect) Capabilities() ir.Capabilities {
 	return ir.Capabilities{
-		Staged: true, Catalogs: true, FoldsNames: true, ReopensWorkTables: true, BareOffsets: true, RowsAsText: true,
+		Catalogs: true, FoldsNames: true, ReopensWorkTables: true, BareOffsets: true, RowsAsText: true,
 	}
 }
 

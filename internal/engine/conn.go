@@ -56,7 +56,7 @@ func (c *Conn) resume(ctx context.Context) error {
 		return err
 	}
 	c.dialect, c.began = c.link.Dialect, time.Now()
-	if c.Capabilities().Staged {
+	if !c.Capabilities().Transactions {
 		c.staged = staged.New(direct{c})
 	}
 	if c.link.Ready {

@@ -52,9 +52,10 @@ func (c *Conn) lock(ctx context.Context, target *ir.Table) (unlock func(), err e
 	if err := c.resume(ctx); err != nil {
 		return nil, err
 	}
-	if c.staged != nil && isTurn(target) {
-		return func() {}, nil
-	} else if c.staged != nil {
+	if !c.Capabilities().Locks {
+		if isTurn(target) {
+			return func() {}, nil
+		}
 		return func() {}, c.CatchUp(ctx, target)
 	}
 	err = c.QuerySQL(ctx, "SELECT "+c.dialect.Lock(target, 0), []value.Type{value.Boolean.Type()}, func(row []value.Value) error {

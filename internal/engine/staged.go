@@ -77,7 +77,7 @@ func (c *Conn) Unfinished(ctx context.Context) (bool, error) {
 
 // SharesTables reports whether the tables of a flow without batches may be in use by another writer, since no lock keeps one out.
 // They are not if a command has begun to drop them.
-func (c *Conn) SharesTables() bool { return c.staged != nil && !c.staged.Reshaped() }
+func (c *Conn) SharesTables() bool { return !c.Capabilities().Locks && !c.staged.Reshaped() }
 
 // LoadStaged is for the Encoder of a staged engine. Fill must make the real table that it is given.
 func (c *Conn) LoadStaged(ctx context.Context, t *ir.Table, fill func(real *ir.Table) error) error {

@@ -23,7 +23,7 @@ func (c *Conn) Purge(ctx context.Context, tables ...*ir.Table) error {
 	if !needed {
 		return nil
 	}
-	if c.staged != nil { // work tables are real ones there, also those that a dead writer has left
+	if !c.Capabilities().TemporaryTables { // the work tables have the rows too, also those that a dead writer has left
 		if err := errors.Join(c.staged.Close(ctx), c.CatchUp(ctx, tables[0])); err != nil {
 			return err
 		}

@@ -59,7 +59,7 @@ func Reset(ctx context.Context, config session.Config, all, act bool) (Proposal,
 		if len(f.Flow.Sinks) > 0 {
 			p.addf("leave what sinks have written, and drop what they have yet to receive; move the files of a dir sink away before the next run")
 		}
-		if s.Conn.Capabilities().Staged {
+		if !s.Conn.Capabilities().Transactions {
 			tables = append(tables, staged.Claims(f.Target))
 		}
 		steps := compiler.For(f).Reset(tables, spared)

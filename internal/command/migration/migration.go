@@ -241,7 +241,7 @@ func finish(ctx context.Context, s *session.Session) error {
 	}
 	hint := tryAgain + " to finish the migration"
 	// Without transactions, a commit that failed may still be finished by the next writer.
-	isRefusal := ctx.Err() == nil && !engine.Transient(failure) && !s.Conn.Capabilities().Staged
+	isRefusal := ctx.Err() == nil && !engine.Transient(failure) && s.Conn.Capabilities().Transactions
 	switch known := isRefusal && s.Load(ctx) == nil && s.State.Migration != nil; {
 	case known && isCommitted(s, m):
 	case known && callOff(ctx, s) == nil:

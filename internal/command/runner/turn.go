@@ -12,7 +12,7 @@ const turnPoll = 500 * time.Millisecond
 // An engine without locks needs no turns: there the command goes ahead, and the follower's next commit finds that out.
 func (d *durable) giveTurn(ctx context.Context, r *run) (time.Time, error) {
 	s := r.session
-	if !r.job.Follow || s.Conn != nil && s.Conn.Capabilities().Staged {
+	if !r.job.Follow || s.Conn != nil && !s.Conn.Capabilities().Locks {
 		return time.Time{}, nil
 	}
 	if time.Now().Before(d.turnDue) {

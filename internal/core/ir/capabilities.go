@@ -4,8 +4,16 @@ import "time"
 
 // Capabilities is what an engine can do. Shared code asks these, and never for an engine's name.
 type Capabilities struct {
-	// Staged is set if the engine has no transactions, temporary tables, variables or locks. Package staged stands in for them.
-	Staged bool
+	// Transactions is set if writes to several tables commit as one. Without them, package staged runs every step,
+	// and a commit is claimed first and then applied table by table. An engine that has them needs the next three too.
+	Transactions bool
+	// TemporaryTables is set if work tables end with their session. Without them they are real, and must be dropped.
+	TemporaryTables bool
+	// Variables is set if a session can keep a value. Without them a script keeps each in a table of one row.
+	Variables bool
+	// Locks is set if a writer can keep others out. Without them, of two writers only the first to commit succeeds.
+	Locks bool
+
 	// Catalogs is set if it can read a table of another catalog.
 	Catalogs bool
 	// FoldsNames is set if the engine stores every name in small letters.
@@ -16,7 +24,8 @@ type Capabilities struct {
 	LooseText bool
 	// Enums is set if a column's type can list its values.
 	Enums bool
-	// SkipsBlocks is set if a scan passes over the blocks whose least and greatest values rule them out. Rows are then written in order.
+	// SkipsBlocks is set if a scan passes over the blocks whose least and greatest values rule them out.
+	// Rows are then written in order.
 	SkipsBlocks bool
 	// RowID names a hidden column that identifies a row throughout a transaction, if there is one.
 	RowID string
@@ -24,7 +33,8 @@ type Capabilities struct {
 	ReopensWorkTables bool
 	// BareOffsets is set if LAG and LEAD refuse a window that has a ROWS clause.
 	BareOffsets bool
-	// WorkInMemory is set if work tables can be made in a memory of limited size, where they are faster and are not rolled back.
+	// WorkInMemory is set if work tables can be made in a memory of limited size,
+	// where they are faster and are not rolled back.
 	WorkInMemory bool
 	// DirtyReads is set if a query can ask to see rows that are not committed yet.
 	DirtyReads bool

@@ -71,7 +71,7 @@ func (l *Log) Next(ctx context.Context, name string, partitions int) (batch *sin
 			switch {
 			case err != nil:
 				return err
-			case entry == nil && c.Capabilities().Staged: // the batch is unfinished, since its ledger row is written last
+			case entry == nil && !c.Capabilities().Transactions: // the batch is unfinished, since its ledger row is written last
 				return nil
 			case entry == nil:
 				return fmt.Errorf("batch %d is in the change log but not in the ledger", number)

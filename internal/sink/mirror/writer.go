@@ -64,7 +64,7 @@ func (w *writer) Close(ctx context.Context, failure error) error {
 	if failure != nil || w.stage == nil {
 		return nil
 	}
-	if w.conn.Capabilities().Staged {
+	if !w.conn.Capabilities().Transactions {
 		w.committing.Lock()
 		defer w.committing.Unlock()
 		if err := w.conn.CatchUp(ctx, w.tables.Table(nil)); err != nil {

@@ -13,8 +13,8 @@ const scriptLockSeconds = 60
 
 // Script prints a program for a reviewer to read and for the engine's own client to run.
 func Script(d Dialect, program ir.Program) string {
-	if d.Capabilities().Staged {
-		program = staged.Script(program)
+	if can := d.Capabilities(); !can.Transactions {
+		program = staged.Script(program, can)
 	}
 	s := script{printer: printer{Dialect: d}, total: map[ir.Phase]int{}, done: map[ir.Phase]int{}}
 	for _, step := range slices.Concat(program.Before, program.Transaction, program.After) {

@@ -26,11 +26,11 @@ const scriptNote = "This engine has no transactions. So the steps write only wor
 	"The work tables have fixed names, so never run two scripts of one flow at once."
 
 // Script is a program as steps that need no transaction, all in Before.
-func Script(p ir.Program) ir.Program {
+func Script(p ir.Program, can ir.Capabilities) ir.Program {
 	var written transcript
 	s := New(&written)
 	s.Beside(p.Target)
-	s.script = true
+	s.script, s.hasVariables = true, can.Variables
 	if err := s.play(context.Background(), p); err != nil {
 		panic(err) // no step is run, so only a bug can fail
 	}

@@ -25,6 +25,8 @@ type Session struct {
 	script bool        // the steps are only written down, so no result can be looked at
 	filled []*ir.Table // the tables that the script writes
 
+	hasVariables bool // the engine that runs the script can keep a value
+
 	variables map[string]ir.Expr
 	work      map[string]*workTable
 	made      []*ir.Table // the real tables behind the work tables and the outcomes
@@ -144,7 +146,7 @@ func (s *Session) valueOf(e ir.Expr) ir.Expr {
 	return ir.Null(e.Type)
 }
 
-// let keeps a value as a constant, or in a script as a table of one row.
+// let keeps a value as a constant. A script keeps it in a variable, or else in a table of one row.
 func (s *Session) let(ctx context.Context, step ir.Step, let ir.Let) error {
 	rows, err := s.resolve(ctx, let.Value, nil)
 	if err != nil {
@@ -154,6 +156,10 @@ func (s *Session) let(ctx context.Context, step ir.Step, let ir.Let) error {
 	switch only, isProject := rows.(ir.Project); {
 	case isProject && only.Input == nil && only.Outputs[0].Expr.Op == ir.OpLiteral:
 		set.Value = only.Outputs[0].Expr.Value
+	case s.hasVariables: // a new one each time, since rows that read the last value may not be computed yet
+		set = ir.Var(s.uniqueName(let.Variable.Name), t)
+		step.Statement = ir.Let{Variable: set, Value: withDistinctNames(rows)}
+		_, err = s.db.Exec(ctx, step)
 	case s.script:
 		column := ir.Col(ir.OutputsOf(rows)[0].Name, t)
 		like := &ir.Table{Name: let.Variable.Name, Columns: ir.Optional(column)}

@@ -96,13 +96,19 @@ func (s *Session) newTable(ctx context.Context, like *ir.Table) (*ir.Table, erro
 	} else if len(like.Key) > 0 {
 		role = "rows"
 	}
-	s.names[role]++
-	if s.names[role] > 1 {
-		role += "_" + strconv.Itoa(s.names[role])
-	}
-	table := &ir.Table{Schema: s.table.Schema, Name: prefix + role, Columns: like.Columns, Key: like.Key, Work: true}
+	name := prefix + s.uniqueName(role)
+	table := &ir.Table{Schema: s.table.Schema, Name: name, Columns: like.Columns, Key: like.Key, Work: true}
 	s.made = append(s.made, table)
 	return table, nil
+}
+
+// uniqueName numbers a name from its second use on.
+func (s *Session) uniqueName(name string) string {
+	s.names[name]++
+	if s.names[name] > 1 {
+		return name + "_" + strconv.Itoa(s.names[name])
+	}
+	return name
 }
 
 // Load adds a real table to a work table. Fill must make it, with the columns in their order.

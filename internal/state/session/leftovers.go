@@ -79,7 +79,7 @@ func (s *Session) ClearLeftovers(ctx context.Context, next *flow.Meaning) error 
 // Without a lock it clears nothing.
 func (s *Session) Abandon(ctx context.Context) {
 	ctx = context.WithoutCancel(ctx)
-	if s.Conn == nil || s.Access != Write || s.State.HasBatches() || s.Conn.Capabilities().Staged || s.Load(ctx) != nil {
+	if s.Conn == nil || s.Access != Write || s.State.HasBatches() || !s.Conn.Capabilities().Locks || s.Load(ctx) != nil {
 		return
 	}
 	if s.State.Meaning != nil {
