@@ -2,6 +2,8 @@ package spec
 
 import (
 	"cmp"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/scd2c/scd2c/internal/core/diag"
@@ -47,6 +49,35 @@ func (c *checker) checkSource() {
 	c.checkSnapshots()
 	c.checkMarker()
 	c.checkCursor()
+	s.Written = written(section, "")
+	slices.Sort(s.Written)
+}
+
+// written spells each entry of a section on a line. A database's parameters are left out: one may be a token.
+func written(section *node, prefix string) (lines []string) {
+	if section == nil {
+		return nil
+	}
+	for _, e := range section.entries {
+		key, text := prefix+e.key.text, e.value.text
+		switch {
+		case e.value.kind == mappingKind:
+			lines = append(lines, written(e.value, key+".")...)
+			continue
+		case e.value.null && key != "null":
+			continue
+		case e.value.kind == listKind:
+			var texts []string
+			for _, item := range e.value.items {
+				texts = append(texts, item.text)
+			}
+			text = "[" + strings.Join(texts, ", ") + "]"
+		case key == "db":
+			text, _, _ = strings.Cut(text, "?")
+		}
+		lines = append(lines, key+": "+text)
+	}
+	return lines
 }
 
 func (c *checker) moments(n *node) (times []time.Time) {

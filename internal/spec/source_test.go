@@ -38,3 +38,18 @@ func TestWhereInputIsIsNoPartOfTheMeaning(t *testing.T) {
 		}
 	}
 }
+
+func TestTheSourceIsKeptAsWritten(t *testing.T) {
+	const start = "target: t\nkeys: id\nsequence_by: n\nvars: {env: dev}\nsource: "
+	for source, want := range map[string][]string{
+		"{null: NULL, files: [a, '${env}/b'], sheet: ~}": {"files: [a, dev/b]", "null: NULL"},
+		"{kafka: {topic: t, brokers: b}}":                {"kafka.brokers: b", "kafka.topic: t"},
+		"{table: s, db: 'trino://h/c?accessToken=x'}":    {"db: trino://h/c", "table: s"},
+	} {
+		s, err := Parse("flows/flow.yaml", []byte(start+source))
+		if err != nil {
+			t.Fatal(err)
+		}
+		equal(t, s.Settings.Source.Written, want)
+	}
+}

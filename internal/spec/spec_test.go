@@ -145,6 +145,10 @@ func TestFullSettings(t *testing.T) {
 		SpecPath: filepath.Join("flows", "flow.yaml"), Quarantine: true, OnNewColumn: flow.IgnoreNewColumns,
 		Source: flow.Source{
 			Kafka: &in, Overlap: flow.DefaultOverlap, ClockSkew: flow.DefaultClockSkew,
+			Written: []string{
+				"delimiter: \t", "format: csv", "kafka.brokers: [a:9092, b:9092]", "kafka.ca_file: ca.pem",
+				"kafka.sasl: plain", "kafka.topic: in", "null: NULL",
+			},
 			Reading: flow.Reading{Format: flow.CSV, Delimiter: "\t", Null: new("NULL")},
 		},
 		EmitEvery: map[string]time.Duration{"by_city": 10 * time.Second},

@@ -29,6 +29,9 @@ type Source struct {
 	// ChecksClock is set for a plain feed whose spec has source.clock_skew: valid_time must then follow the order.
 	ChecksClock bool
 
+	// Written has a "key: value" for each entry of the section, in order of the keys, with paths as the spec has them.
+	Written []string
+
 	Guessed []string                 // the columns whose types are marked as guesses, in lower case
 	Values  map[string][]value.Value // by column in lower case: the only values that it may hold, besides NULL
 	Reading
