@@ -58,7 +58,7 @@ func (b *binder) column(position int, name string) int {
 	return b.recent[position].column
 }
 
-func (b *binder) checkHeader(location string, names []record.Cell, isCSV bool) error {
+func (b *binder) checkHeader(location diag.Place, names []record.Cell, isCSV bool) error {
 	present := make([]bool, len(b.cfg.Columns))
 	var others, missing []string
 	for _, c := range names {
@@ -90,7 +90,7 @@ func (b *binder) checkHeader(location string, names []record.Cell, isCSV bool) e
 }
 
 // unknownIn reports the cells that the flow does not know, if there are any.
-func (b *binder) unknownIn(location string, cells []record.Cell) error {
+func (b *binder) unknownIn(location diag.Place, cells []record.Cell) error {
 	var names, absent []string
 	for _, c := range cells {
 		if b.lookUp(c.Name) == unknown {
@@ -111,7 +111,7 @@ func (b *binder) unknownIn(location string, cells []record.Cell) error {
 	} else if i := slices.IndexFunc(cells, holdsRows); i >= 0 && len(absent) > 0 && b.cfg.Rows == "" {
 		hint = fmt.Sprintf("if the rows are in %s, set source.rows to that; if not, %s", diag.Quote(cells[i].Name), hint)
 	}
-	return &UnknownColumnsError{Location: location, Names: names, Hint: hint}
+	return diag.Schema.Errorf("%w %s", record.ErrUnknownColumn, record.QuoteAll(names)).WithHint("%s", hint).At(location)
 }
 
 func holdsRows(c record.Cell) bool {

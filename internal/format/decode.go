@@ -3,7 +3,6 @@ package format
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -38,7 +37,7 @@ func openAs(src Source, reading flow.Reading) (*textio.Input, flow.Format, error
 	syntax, err := chooseSyntax(s, reading)
 	if err != nil {
 		s.Close()
-		return nil, "", fmt.Errorf("%s: %w", src.Name, err)
+		return nil, "", src.Errorf(0, "%w", err)
 	}
 	return s, syntax, nil
 }
@@ -153,7 +152,7 @@ func Decode(src Source, cfg *Config, out record.Consumer) error {
 	}
 	// A file of Debezium's messages is better refused for that than for its columns.
 	if isEnvelope := record.Has(columns, "source") && record.Has(columns, "op") && record.Has(columns, "after"); len(columns) > 0 && !isEnvelope {
-		if err := out.Header(s.Name, columns, ""); err != nil {
+		if err := out.Header(s.At(0), columns, ""); err != nil {
 			return err
 		}
 	}

@@ -1,19 +1,19 @@
 package format
 
 import (
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/format/record"
 )
 
 // The types that callers share with the decoders. Package record defines and documents them.
 type (
-	Source              = record.Source
-	Config              = record.Config
-	Column              = record.Column
-	Event               = record.Event
-	Message             = record.Message
-	UnknownColumnsError = record.UnknownColumnsError
-	SeveralTablesError  = record.SeveralTablesError
+	Source             = record.Source
+	Config             = record.Config
+	Column             = record.Column
+	Event              = record.Event
+	Message            = record.Message
+	SeveralTablesError = record.SeveralTablesError
 )
 
 // The values of Event.Action.
@@ -31,8 +31,7 @@ type Row struct {
 	Index  int           // counts the rows of one line from 0; a message can hold several
 
 	// Problem is set on a bad row: the column, the value, what is wrong and what to do.
-	// It does not name the file or the line.
-	Problem string
+	Problem *diag.Error
 	// Malformed is set if the record as a whole is bad, so that its fields may be under the wrong names.
 	Malformed bool
 	// Unreadable holds the indexes of the Values that are NULL only because they

@@ -26,10 +26,10 @@ func checkRows(t *testing.T, src format.Source, cfg format.Config) {
 				t.Errorf("%q is not a canonical %s", v.Text, cfg.Columns[i].Type)
 			}
 		}
-		if !utf8.ValidString(row.Record()) || !utf8.ValidString(row.Problem) || len(row.Unreadable) > 0 && row.Problem == "" {
+		if !utf8.ValidString(row.Record()) || !utf8.ValidString(fmt.Sprint(row.Problem)) || len(row.Unreadable) > 0 && row.Problem == nil {
 			t.Errorf("record %q, problem %q, unreadable %v", row.Record(), row.Problem, row.Unreadable)
 		}
-		if cfg.Format.HasEnvelope() && row.Problem == "" && (!row.Event.Time.Valid || !row.Event.Position[0].Valid) {
+		if cfg.Format.HasEnvelope() && row.Problem == nil && (!row.Event.Time.Valid || !row.Event.Position[0].Valid) {
 			t.Errorf("a good row has the event %v", row.Event)
 		}
 		return nil

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/format"
@@ -33,7 +34,7 @@ func config(t testing.TB, columns string, reading flow.Reading) format.Config {
 // transcript reads src and tells what came of it, one line for each row, warning and error.
 func transcript(src format.Source, cfg format.Config) string {
 	var lines []string
-	cfg.Warn = func(message string) { lines = append(lines, "warning: "+message) }
+	cfg.Warn = func(warning *diag.Error) { lines = append(lines, "warning: "+warning.Error()) }
 	err := format.Read(context.Background(), src, cfg, func(row *format.Row) error {
 		lines = append(lines, describe(row, cfg))
 		return nil
@@ -56,8 +57,9 @@ func describe(row *format.Row, cfg format.Config) string {
 	if e := row.Event; e.Action != "" {
 		text = fmt.Sprintf("%s %s @%s,%s,%s %s", e.Action, text, e.Position[0].Text, e.Position[1].Text, e.Position[2].Text, e.Time.Text)
 	}
-	if row.Problem != "" {
-		text += fmt.Sprintf(" bad line %d %v: %s", row.Line, row.Unreadable, row.Problem)
+	if row.Problem != nil {
+		problem := diag.Error{Message: row.Problem.Message, Hint: row.Problem.Hint}
+		text += fmt.Sprintf(" bad line %d %v: %s", row.Line, row.Unreadable, &problem)
 	}
 	return text
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/format/record"
 )
@@ -64,7 +65,7 @@ func placeFields(src Source, cfg *Config) (fields []record.Cell) {
 	return fields
 }
 
-func (p *placer) Header(location string, names []record.Cell, delimiter string) error {
+func (p *placer) Header(location diag.Place, names []record.Cell, delimiter string) error {
 	all := slices.Clone(names)
 	for _, field := range p.fields {
 		if !hasField(names, field.Name) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/format/convert"
 	"github.com/scd2c/scd2c/internal/format/record"
@@ -23,10 +24,10 @@ func Read(ctx context.Context, src Source, cfg Config, each func(*Row) error) er
 	r.row.Record = func() string { return r.current.Original() }
 	r.row.Context = r.context
 	if err := Decode(src, &cfg, r); err != nil {
-		return err
+		return cfg.Hide(err)
 	}
 	if err := r.converter.CheckNumbers(src, true); err != nil {
-		return err
+		return cfg.Hide(err)
 	}
 	r.warnOfAbsent()
 	return ctx.Err()
@@ -51,7 +52,7 @@ type reader struct {
 	delimiter string
 }
 
-func (r *reader) Header(location string, names []record.Cell, delimiter string) error {
+func (r *reader) Header(location diag.Place, names []record.Cell, delimiter string) error {
 	r.hasHeader, r.delimiter = true, delimiter
 	r.converter.SetDelimiter(delimiter)
 	return r.binder.checkHeader(location, names, delimiter != "")
@@ -75,7 +76,7 @@ func (r *reader) Record(rec *record.Record) error {
 		return err
 	}
 	switch stamp := rec.Event.Stamp; {
-	case r.row.Problem != "":
+	case r.row.Problem != nil:
 	case isUpsert(rec):
 		r.noteAbsent(rec, newKey)
 		r.noteNulledArrays(rec)
@@ -94,7 +95,7 @@ func (r *reader) Record(rec *record.Record) error {
 func (r *reader) reset(event Event) {
 	clear(r.row.Values)
 	r.row.Doubts = r.row.Doubts[:0]
-	r.row.Event, r.row.Problem, r.row.Unreadable, r.row.Absent = event, "", r.row.Unreadable[:0], r.row.Absent[:0]
+	r.row.Event, r.row.Problem, r.row.Unreadable, r.row.Absent = event, nil, r.row.Unreadable[:0], r.row.Absent[:0]
 }
 
 func (r *reader) emit() error {
@@ -103,6 +104,9 @@ func (r *reader) emit() error {
 		r.row.Line, r.row.Index = r.current.Line, 0
 	}
 	r.row.Malformed = r.current.Problem != ""
+	if r.row.Problem != nil {
+		r.row.Problem = r.cfg.Hidden(r.row.Problem).At(r.src.At(r.row.Line))
+	}
 	return r.each(&r.row)
 }
 
@@ -151,15 +155,18 @@ func (r *reader) fail(i int, problem string) {
 	if !slices.Contains(r.row.Unreadable, i) {
 		r.row.Unreadable = append(r.row.Unreadable, i)
 	}
-	if r.row.Problem == "" {
-		r.row.Problem = fmt.Sprintf("column %q: %s", r.cfg.Columns[i].Name, problem)
+	if r.cfg.IsSecret(r.cfg.Columns[i].Name) { // even what is wrong with it tells something
+		problem = "the secret value cannot be read\nhint: correct it, or give the column a type that holds it"
+	}
+	if r.row.Problem == nil {
+		r.row.Problem = record.Problem(fmt.Sprintf("column %q: %s", r.cfg.Columns[i].Name, problem))
 	}
 }
 
 // readKeysOnly reads the keys of a row with too many or too few fields. It trusts
 // them only if they come first, since a stray delimiter shifts every later field.
 func (r *reader) readKeysOnly(rec *record.Record) {
-	r.row.Problem = rec.Problem
+	r.row.Problem = record.Problem(rec.Problem)
 	for position := range rec.Cells {
 		i := r.binder.column(position, rec.Cells[position].Name)
 		if i < 0 || !r.cfg.Columns[i].Key {

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 
@@ -63,7 +62,7 @@ func untidyFiles() map[string]string {
 		"tabs":            "id \tname\tspend\tborn\n1\tZoë 🙂\t1,234.50\t3/24/2001\n2\tBo, \"B\"\t(0.25)\t\n3\t\t7.00\tDec 31, 1999\n",
 		"german":          "sep=;\nid;name;spend;born\n1;Zoë 🙂;1.234,50;24.03.2001\n2;Bo, \"B\";-0,25;\n3;;7,00;31.12.1999\n",
 		"utf-16":          inUTF16(cleanCSV, unicode.LittleEndian, unicode.UseBOM),
-		"utf-16be":        inUTF16(cleanCSV, unicode.BigEndian, unicode.IgnoreBOM),
+		"utf-16be":        inUTF16(cleanCSV, unicode.BigEndian, unicode.UseBOM),
 		"gzip":            gzipped(cleanCSV[:20]) + gzipped(cleanCSV[20:]),
 		"zstd":            zstded(cleanCSV),
 		"json lines":      strings.Join(objects, "\r\n\n"),
@@ -87,6 +86,8 @@ func TestUntidyFilesReadAsTheCleanOne(t *testing.T) {
 
 func TestFiles(t *testing.T) {
 	marker := `\N`
+	unmarkedLE := inUTF16("id,name\n1,é\n", unicode.LittleEndian, unicode.IgnoreBOM)
+	unmarkedBE := inUTF16("id,name\n1,é\n", unicode.BigEndian, unicode.IgnoreBOM)
 	for _, c := range []struct {
 		name, content string
 		reading       flow.Reading
@@ -112,7 +113,15 @@ func TestFiles(t *testing.T) {
 		{"1252.csv", "id,name\n1,\x80\xe9\n", flow.Reading{}, "error: 1252.csv:2: the text is not valid UTF-8…source.encoding…"},
 		{"1252.csv", "id,name\n1,\x80\xe9\n", flow.Reading{Encoding: "windows-1252"}, "1|€é"},
 		{"not-1252.csv", "id,name\n1,é\n", flow.Reading{Encoding: "windows-1252"}, "error: …remove source.encoding"},
-		{"surrogate.csv", inUTF16("id,name\n1,", unicode.LittleEndian, unicode.UseBOM) + "\x00\xd8", flow.Reading{}, "error: surrogate.csv:2: …UTF-16LE…"},
+		{"surrogate.csv", inUTF16("id,name\n1,", unicode.LittleEndian, unicode.UseBOM) + "\x00\xd8", flow.Reading{}, "error: surrogate.csv:2: …not valid UTF-16…"},
+		{"lost.csv", "id,name\n1,a\x81\n", flow.Reading{Encoding: "windows-1252"}, "error: lost.csv:2: …WINDOWS-1252…"},
+		{"kept.csv", "\ufeffid,name\n1,é\uFFFD\n", flow.Reading{Encoding: "latin-1"}, "1|é\uFFFD"},
+		{"le.csv", unmarkedLE, flow.Reading{}, "error: le.csv: …UTF-16 without a byte-order mark…utf-16le…"},
+		{"le.csv", unmarkedLE, flow.Reading{Encoding: "latin-1"}, "error: le.csv: …UTF-16 without a byte-order mark…"},
+		{"le.csv", unmarkedLE, flow.Reading{Encoding: "utf-16"}, "1|é"},
+		{"be.csv", unmarkedBE, flow.Reading{Encoding: "utf-16"}, "error: be.csv: …UTF-16 without a byte-order mark…"},
+		{"be.csv", unmarkedBE, flow.Reading{Encoding: "utf-16be"}, "1|é"},
+		{"32.csv", "\xff\xfe\x00\x00i\x00\x00\x00d\x00\x00\x00", flow.Reading{}, "error: 32.csv: …UTF-32…"},
 		{"cut.csv.gz", gzipped("id,name\n1,a\n")[:30], flow.Reading{}, "error: cut.csv.gz: the input is cut short…"},
 		{"cut.csv.zst", zstded("id,name\n1,a\n")[:15], flow.Reading{}, "error: cut.csv.zst: the input is cut short…"},
 		{"book.xlsx", "PK\x03\x04", flow.Reading{}, "error: …cut short or damaged…"},
@@ -211,7 +220,7 @@ func TestColumnsThatMayBeAbsentOrUnknown(t *testing.T) {
 	expect(t, transcript(source("a.jsonl", `{"old":"x","id":1}`), cfg), "1|NULL")
 
 	err := format.Read(t.Context(), source("a.csv", "id,b,c\n"), cfg, nil)
-	if e, ok := errors.AsType[*format.UnknownColumnsError](err); !ok || !slices.Equal(e.Names, []string{"b", "c"}) {
+	if !errors.Is(err, record.ErrUnknownColumn) || !strings.Contains(err.Error(), `unknown column "b", "c"`+"\n") {
 		t.Errorf("got %v, want the unknown columns b and c", err)
 	}
 	cfg.IgnoreUnknown = true

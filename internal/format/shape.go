@@ -118,7 +118,7 @@ func (s *shaper) unshaped(dst, cells []record.Cell) (kept []record.Cell, shadowe
 	return dst, shadowed
 }
 
-func (s *shaper) Header(location string, names []record.Cell, delimiter string) error {
+func (s *shaper) Header(location diag.Place, names []record.Cell, delimiter string) error {
 	shaped, shadowed := s.unshaped(nil, names)
 	for i := range s.columns {
 		c, has := &s.columns[i], false
@@ -141,7 +141,7 @@ func (s *shaper) Header(location string, names []record.Cell, delimiter string) 
 }
 
 // ShadowedColumn is the error for an input that has a column's own name, although the column is read from elsewhere.
-func ShadowedColumn(location, name string, from []string) error {
+func ShadowedColumn(location diag.Place, name string, from []string) error {
 	return diag.Data.Errorf("%s: the input has %s, but the column of that name is read from %s",
 		location, diag.Quote(name), record.QuoteAll(from)).
 		WithHint("add it to the column's from, read it into another column, or set on_new_column: ignore")

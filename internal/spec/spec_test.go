@@ -233,11 +233,13 @@ func TestHoweverItIsSaved(t *testing.T) {
 	want := mustResolve(t, full, Known{})
 	for _, text := range []string{
 		"\ufeff" + full, strings.ReplaceAll(full, "\n", "\r\n"), strings.ReplaceAll(full, "\n", "\r"), strings.TrimSpace(full),
-		encode(unicode.LittleEndian, unicode.UseBOM), encode(unicode.BigEndian, unicode.UseBOM), encode(unicode.LittleEndian, unicode.IgnoreBOM),
+		encode(unicode.LittleEndian, unicode.UseBOM), encode(unicode.BigEndian, unicode.UseBOM),
 		"%YAML 1.2\n---\n" + full + "...\n", "# first\n---\n" + full + "---\n# nothing\n",
 	} {
 		equal(t, mustResolve(t, text, Known{}), want)
 	}
+	_, err := Parse("a.yaml", []byte(encode(unicode.LittleEndian, unicode.IgnoreBOM)))
+	equal(t, err != nil && strings.Contains(err.Error(), "UTF-16 with a byte-order mark"), true)
 }
 
 func TestTabsInsideValuesAreKept(t *testing.T) {

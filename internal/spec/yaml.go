@@ -54,18 +54,12 @@ func (r *report) decode(raw []byte) (string, bool) {
 		r.fail(nil, codeLimit, "name the spec first, and data files after it", "the spec is larger than 1 MiB")
 		return "", false
 	}
-	// A spec starts with an ASCII character, so its first two bytes show whether it is UTF-16.
-	if name, _ := charset.Detect(string(raw[:min(len(raw), 2)]), ""); name != charset.UTF8 {
-		decoded, err := charset.NewReader(bytes.NewReader(raw), name)
-		if err == nil {
-			raw, err = io.ReadAll(decoded)
-		}
-		if err != nil || !utf8.Valid(raw) {
-			r.fail(nil, codeYAML, "save it as UTF-8", "the spec is neither UTF-8 nor whole UTF-16")
-			return "", false
-		}
+	decoded, _ := io.ReadAll(charset.NewReader(bytes.NewReader(raw), "")) // reading from memory cannot fail
+	if charset.IsUTF16(string(raw)) && bytes.ContainsAny(decoded, "\x00\uFFFD") {
+		r.fail(nil, codeYAML, "save it as UTF-8", "the spec is neither UTF-8 nor whole UTF-16 with a byte-order mark")
+		return "", false
 	}
-	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimLeft(string(raw), "\ufeff"))
+	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimLeft(string(decoded), "\ufeff"))
 	for i, c := range text {
 		invalid := c == utf8.RuneError && !strings.HasPrefix(text[i:], string(utf8.RuneError))
 		if invalid || unicode.IsControl(c) && c != '\n' && c != '\t' {

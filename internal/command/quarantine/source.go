@@ -146,10 +146,14 @@ func (q *quarantine) reread(ctx context.Context, rows []store.BadRow, contexts m
 		} else if err == nil {
 			continue
 		}
-		bad := format.Row{Values: make([]value.Value, len(config.Columns)), Line: int64(i + 1), Index: program.MaxRowsInLine - 1,
-			Problem: strings.TrimLeft(strings.TrimPrefix(err.Error(), "the record"), ":0123456789 "), Record: func() string { return stored.Record }, Context: func() format.Context { return c }}
+		problem := diag.From(err)
+		problem.Message = strings.TrimPrefix(problem.Message, problem.Place.String()+": ") // the row has its own place
+		bad := format.Row{
+			Values: make([]value.Value, len(config.Columns)), Line: int64(i + 1), Index: program.MaxRowsInLine - 1,
+			Problem: problem, Record: func() string { return stored.Record }, Context: func() format.Context { return c },
+		}
 		if errors.Is(err, format.ErrUnrepeatable) {
-			bad.Problem, unrepeatable = stored.Reason, unrepeatable+1
+			bad.Problem, unrepeatable = diag.Data.Errorf("%s", stored.Reason), unrepeatable+1
 		}
 		for column := range config.Columns {
 			bad.Unreadable = append(bad.Unreadable, column)

@@ -13,7 +13,7 @@ import (
 	"github.com/scd2c/scd2c/internal/command/redact"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/engine"
-	"github.com/scd2c/scd2c/internal/format"
+	"github.com/scd2c/scd2c/internal/format/record"
 	"github.com/scd2c/scd2c/internal/source"
 	"github.com/scd2c/scd2c/internal/sql/program"
 	"github.com/scd2c/scd2c/internal/state/store"
@@ -145,7 +145,7 @@ func (a *attempt) try(ctx context.Context) error {
 		}
 	}
 	err := a.load(ctx)
-	if _, unknown := errors.AsType[*format.UnknownColumnsError](err); unknown && r.flow().OnNewColumn == flow.AddNewColumns && r.committer.mode().evolves {
+	if errors.Is(err, record.ErrUnknownColumn) && r.flow().OnNewColumn == flow.AddNewColumns && r.committer.mode().evolves {
 		err = r.addColumns(ctx, b)
 		if err == nil {
 			err = a.load(ctx)
@@ -188,7 +188,7 @@ func (a *attempt) try(ctx context.Context) error {
 		a.summary = Summary{}
 	}
 	if _, refused := errors.AsType[*engine.Refusal](err); err != nil && !refused {
-		err = fmt.Errorf("applying %s to %s: %w", b.Name, r.flow().Target, r.redactor(r.flow()).EngineError(err))
+		err = fmt.Errorf("applying %s to %s: %w", b.Name, r.flow().Target, redact.EngineError(err, r.secrets(r.flow())))
 	}
 	return err
 }
@@ -240,7 +240,8 @@ func (a *attempt) prepareFiles(ctx context.Context) (done bool, err error) {
 
 func (r *run) flow() *flow.Flow { return r.tables.layout.Flow }
 
-func (r *run) redactor(f *flow.Flow) redact.Redactor { return redact.New(r.session.Spec, f) }
+// secrets names the columns that the spec or the stored flow keeps secret.
+func (r *run) secrets(f *flow.Flow) []string { return append(r.session.Spec.Secrets(), f.Secrets()...) }
 
 // positions are those that the batch's last transaction stores.
 func (a *attempt) positions() []source.Position {

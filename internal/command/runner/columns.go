@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/scd2c/scd2c/internal/command/redact"
 	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/value"
@@ -61,9 +60,9 @@ func FirstColumns(ctx context.Context, s *session.Session, b *source.Batch, warn
 	if b.InDatabase {
 		return s.SourceColumns(ctx)
 	}
-	redactor := redact.New(s.Spec, nil)
 	settings := s.Spec.Settings.Source
-	config := format.Config{Reading: settings.Reading, Unavailable: s.Spec.Unavailable(), Warn: warn, LeftOut: leftOut}
+	config := format.Config{Reading: settings.Reading, Unavailable: s.Spec.Unavailable(), LeftOut: leftOut}
+	config.Secrets, config.Warn = s.Spec.Secrets(), func(warning *diag.Error) { warn(warning.Error()) }
 	// Whether a path has the folders above the spec depends on where the command is given.
 	specPath, _ := filepath.Abs(s.Spec.Settings.SpecPath) // without a present folder there are none
 	aboveSpec := flow.Folders(specPath)
@@ -73,8 +72,7 @@ func FirstColumns(ctx context.Context, s *session.Session, b *source.Batch, warn
 		})
 		return named || !format.IsDelivery(folder, settings.Snapshots) && !slices.Contains(aboveSpec, folder)
 	}
-	columns, err := b.FirstColumns(ctx, redactor.Config(config))
-	return columns, redactor.ReadError(err)
+	return b.FirstColumns(ctx, config)
 }
 
 // isInferred reports whether a column's type was taken from the input, by a run or by init.
@@ -97,7 +95,7 @@ func (r *run) addColumns(ctx context.Context, b *source.Batch) error {
 		columns, err = infer.Columns(ctx, b.Parts, r.reading(f))
 	}
 	if err != nil {
-		return r.redactor(f).ReadError(err)
+		return err
 	}
 	var found session.Found
 	for _, c := range columns {
@@ -139,7 +137,7 @@ func (r *run) checkTable(ctx context.Context, b *source.Batch, f *flow.Flow) err
 	}
 	for _, name := range unknown {
 		if f.Source.Mappings.Has(name) {
-			return format.ShadowedColumn(b.Name, name, f.Source.Mappings.Of(name).From)
+			return format.ShadowedColumn(diag.Place{File: b.Name}, name, f.Source.Mappings.Of(name).From)
 		}
 	}
 	for _, c := range f.InputColumns() {
@@ -148,7 +146,8 @@ func (r *run) checkTable(ctx context.Context, b *source.Batch, f *flow.Flow) err
 		}
 	}
 	if len(unknown) > 0 {
-		return &format.UnknownColumnsError{Location: b.Name, Names: unknown, Hint: "add it to columns, or set on_new_column to add or ignore"}
+		return diag.Schema.Errorf("%s: %w %s", b.Name, record.ErrUnknownColumn, record.QuoteAll(unknown)).
+			WithHint("add it to columns, or set on_new_column to add or ignore")
 	}
 	return r.noteTable(ctx, f, columns, names)
 }

@@ -83,7 +83,7 @@ func (r *run) peek(ctx context.Context, queue source.Queue, name string) (copies
 // copies reads the file's versions, as far as it can be read.
 func (a *attempt) copies(ctx context.Context) copies {
 	f, config := a.run.flow(), a.run.reading(a.run.flow())
-	config.IgnoreUnknown, config.Warn, config.WarnOnce = true, func(string) {}, func(string, string) {}
+	config.IgnoreUnknown, config.Warn, config.WarnOnce = true, nil, nil
 	if !config.Headerless {
 		config.Columns = slices.DeleteFunc(config.Columns, func(c format.Column) bool { return !f.Feeds(c.Name, f.VersionFrom) })
 	}

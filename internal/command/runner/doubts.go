@@ -40,7 +40,7 @@ func (d *doubts) close() {
 
 // take hears of each row that goes into the input.
 func (d *doubts) take(arrival int64, row *format.Row) error {
-	if row.Problem != "" {
+	if row.Problem != nil {
 		return nil
 	}
 	d.own = d.own[:0]
@@ -158,13 +158,13 @@ func (d *feed) takePlain(row *format.Row, message format.Message) (keep bool) {
 	keys, known := d.lastKeys[message.Partition]
 	delete(d.lastKeys, message.Partition)
 	if message.Follows && known {
-		row.Problem, row.Malformed = "", false
+		row.Problem, row.Malformed = nil, false
 		for i, c := range columns {
 			if c.Key {
 				row.Values[i], keys = keys[0], keys[1:]
 			}
 		}
-	} else if message.Follows && row.Problem != "" && !f.DeleteWhen.IsZero() {
+	} else if message.Follows && row.Problem != nil && !f.DeleteWhen.IsZero() {
 		return false // its delete ended the last batch
 	}
 	for i, c := range columns {

@@ -102,7 +102,9 @@ func (r *run) reading(f *flow.Flow) format.Config {
 	config := format.Config{
 		Reading: f.Source.Reading, IgnoreUnknown: f.OnNewColumn == flow.IgnoreNewColumns,
 		Unavailable: f.Unavailable, OwnOrder: len(f.Sequence) > 0, OldOrder: f.OldOrder(),
-		Warn: r.warnings.warn, WarnOnce: r.warnings.once, LeftOut: r.leftOut,
+		Secrets: r.secrets(f), LeftOut: r.leftOut,
+		Warn:     func(warning *diag.Error) { r.warnings.warn(warning.Error()) },
+		WarnOnce: func(topic string, warning *diag.Error) { r.warnings.once(topic, warning.Error()) },
 	}
 	for _, c := range f.Columns {
 		if c.Retired || c.Computed {
@@ -116,7 +118,7 @@ func (r *run) reading(f *flow.Flow) format.Config {
 			OnDelete: f.FeedsOrder(c.Name) || f.FeedsSkip(c.Name),
 		})
 	}
-	return r.redactor(f).Config(config)
+	return config
 }
 
 // decode turns the batch into rows of the input table. A bad row goes in too,
@@ -125,7 +127,6 @@ func (a *attempt) decode(ctx context.Context) (*engine.Stage, error) {
 	r, f, in := a.run, a.run.flow(), &a.run.tables.input
 	config, cells := r.reading(f), make([]value.Value, 0, len(in.Table.Columns))
 	config.Spelled = func(c format.Column, s record.Spelling) error { return a.spellings.note(ctx, r, c, s) }
-	redactor := r.redactor(f)
 	feed, err := a.openFeed(ctx, &config)
 	if err != nil {
 		return nil, err
@@ -149,7 +150,6 @@ func (a *attempt) decode(ctx context.Context) (*engine.Stage, error) {
 			return err
 		}
 		input := a.inputRow(part, row, &config)
-		redactor.Row(&input, row.Malformed)
 		input.Absent = absent.of(row)
 		if input.Record.Valid {
 			a.noteContext(input.Arrival, part, row)
@@ -162,16 +162,16 @@ func (a *attempt) decode(ctx context.Context) (*engine.Stage, error) {
 	}
 	if err != nil {
 		stage.Close()
-		return nil, redactor.ReadError(err)
+		return nil, config.Hide(err)
 	}
 	return stage, nil
 }
 
 func (a *attempt) inputRow(part int, row *format.Row, config *format.Config) program.Row {
-	f, bad := a.run.flow(), row.Problem != ""
+	f, bad := a.run.flow(), row.Problem != nil
 	input := program.Row{Arrival: program.Arrival(part, row.Line, row.Index), Values: row.Values}
 	if bad {
-		input.Problem = value.Of(strings.Replace(row.Problem, "\nhint: ", "; ", 1))
+		input.Problem = value.Of(config.Reason(row.Problem))
 		if slices.ContainsFunc(row.Unreadable, func(i int) bool { return f.FeedsSkip(config.Columns[i].Name) }) {
 			input.Unsure = value.Of("true")
 		}
@@ -180,7 +180,12 @@ func (a *attempt) inputRow(part int, row *format.Row, config *format.Config) pro
 	if f.Quarantine && (bad || part > 0 || a.batch.Parts[part].Location != nil) {
 		input.Location = value.Of(a.batch.Location(part, row.Line))
 	}
-	if f.Quarantine && (bad || len(row.Doubts) > 0 || lacksKey(row, config)) {
+	switch hasSecrets := len(config.Secrets) > 0; {
+	case hasSecrets && row.Malformed: // any field may hold a secret
+		input.Record, input.Unsure = value.Of(program.Withheld), value.Of("true")
+		clear(input.Values)
+	case hasSecrets: // the plan describes the row by its key
+	case f.Quarantine && (bad || len(row.Doubts) > 0 || lacksKey(row, config)):
 		input.Record = value.Of(strings.ReplaceAll(row.Record(), "\x00", "\uFFFD"))
 	}
 	return input

@@ -1,6 +1,7 @@
 package scaffold
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/scd2c/scd2c/internal/format"
@@ -37,8 +38,8 @@ func (d *draft) readAsWritten(ctx context.Context, src format.Source) error {
 		})
 	}
 	return format.Read(ctx, src, cfg, func(row *format.Row) error {
-		if row.Problem != "" {
-			return src.Errorf(row.Line, "%s, or set on_bad_row: quarantine", row.Problem)
+		if row.Problem != nil {
+			return row.Problem.WithHint("%s, or set on_bad_row: quarantine", cmp.Or(row.Problem.Hint, "correct it"))
 		}
 		return nil
 	})

@@ -225,9 +225,9 @@ func (d *draft) sample(ctx context.Context, src format.Source) error {
 		switch {
 		case len(d.rows) == SampleRows:
 			return errEnough
-		case row.Problem != "" && len(d.columns) == 0:
-			return fmt.Errorf("%s: %s", src.At(row.Line), row.Problem)
-		case row.Problem == "" && (row.Event.Action == "" || row.Event.Action == format.Upsert):
+		case row.Problem != nil && len(d.columns) == 0:
+			return row.Problem
+		case row.Problem == nil && (row.Event.Action == "" || row.Event.Action == format.Upsert):
 			if len(d.keys) == 0 && src.Message != nil {
 				d.keys = memberNames(string(src.Message(row.Line).Key))
 			}
@@ -252,7 +252,7 @@ func (d *draft) findColumns(ctx context.Context, src format.Source, kind flow.Fo
 		d.source.Null = new(`\N`)
 	}
 	cfg := format.Config{Reading: d.source.Reading, AmbiguousAsText: true, Unavailable: flow.DebeziumUnavailable}
-	cfg.Warn = func(message string) { d.notef("%s", message) }
+	cfg.Warn = func(warning *diag.Error) { d.notef("%s", warning) }
 	if len(seen.payload) > 0 {
 		d.ignoresNew, d.keys, cfg.IgnoreUnknown, cfg.Mappings = true, seen.primaryKeys, true, flow.Mappings{}
 		for _, c := range datastreamMappings(seen) {

@@ -53,7 +53,7 @@ func checkFile(t *testing.T, src format.Source, lines ...string) *flow.Flow {
 		cfg.Columns = append(cfg.Columns, format.Column{Column: c.Column, Key: f.IsKey(c), Placeholder: f.TakesPlaceholder(c)})
 	}
 	err = format.Read(t.Context(), src, cfg, func(row *format.Row) error {
-		if row.Problem != "" {
+		if row.Problem != nil {
 			return fmt.Errorf("line %d: %s", row.Line, row.Problem)
 		}
 		return nil

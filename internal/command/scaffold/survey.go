@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/format"
 	"github.com/scd2c/scd2c/internal/format/json"
@@ -38,7 +39,7 @@ func takeSurvey(ctx context.Context, src format.Source, reading flow.Reading) *s
 	return s
 }
 
-func (s *survey) Header(string, []record.Cell, string) error { return nil }
+func (s *survey) Header(diag.Place, []record.Cell, string) error { return nil }
 
 func (s *survey) Record(rec *record.Record) error {
 	s.records++

@@ -5,7 +5,6 @@ import (
 	"compress/bzip2"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"hash/crc32"
 	"io"
 
@@ -47,7 +46,7 @@ func Open(s *textio.Input) (*File, error) {
 	f := &File{s: s, in: avro.NewReader(s.Reader, 4096, avro.WithReaderConfig(config))}
 	var header ocf.Header
 	if f.in.ReadVal(ocf.HeaderSchema, &header); f.in.Error != nil {
-		return nil, fmt.Errorf("%s: %w", s.Name, record.Damaged(errors.New("its Avro header cannot be read")))
+		return nil, s.Errorf(0, "%w", record.Damaged(errors.New("its Avro header cannot be read")))
 	}
 	var err error
 	f.Schema, err = Parse(string(header.Meta["avro.schema"]))

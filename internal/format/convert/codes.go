@@ -32,8 +32,8 @@ func (v *Converter) checkCode(text, plain string, number value.Value, column *re
 			number.Text, column.Type)
 	case leadingZero && !v.warnedZero[column] && v.cfg.WarnOnce != nil:
 		v.warnedZero[column] = true
-		v.cfg.WarnOnce("leading zeros in "+column.Name, fmt.Sprintf("column %q is declared as %s, so leading zeros are dropped: %s is stored as %s\nhint: if it holds codes, declare it as text",
-			column.Name, column.Type, diag.Quote(text), number.Text))
+		v.cfg.WarnOnce("leading zeros in "+column.Name, v.cfg.Hidden(record.Problem(fmt.Sprintf("column %q is declared as %s, so leading zeros are dropped: %s is stored as %s\nhint: if it holds codes, declare it as text",
+			column.Name, column.Type, diag.Quote(text), number.Text))))
 	}
 	return nil
 }

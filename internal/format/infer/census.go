@@ -20,8 +20,9 @@ var families = [...]struct {
 type census [len(families)]tally
 
 type tally struct {
-	cells           int
-	first, location string
+	cells    int
+	first    string
+	location diag.Place
 }
 
 // count returns the tally if the cell is its first, for the caller to locate.

@@ -15,7 +15,8 @@ import (
 // Columns returns the columns of the sources, in the order in which they first appear.
 // A column that is in cfg.Columns keeps its type, if it has one. Bad rows are left for format.Read to
 // report, unless all rows are bad: the input would then be mistaken for an empty one.
-func Columns(ctx context.Context, sources []record.Source, cfg record.Config) ([]value.Column, error) {
+func Columns(ctx context.Context, sources []record.Source, cfg record.Config) (columns []value.Column, err error) {
+	defer func() { err = cfg.Hide(err) }()
 	quiet := cfg
 	quiet.Warn = nil // Read gives the decoders' warnings
 	n := &inferrer{ctx: ctx, cfg: &quiet, byName: map[string]*evidence{}}
@@ -31,7 +32,6 @@ func Columns(ctx context.Context, sources []record.Source, cfg record.Config) ([
 	if len(n.columns) == 0 && len(cfg.Columns) == 0 && n.firstBad != nil {
 		return nil, n.firstBad
 	}
-	var columns []value.Column
 	for _, e := range n.columns {
 		named := func(name string) bool { return record.NormalizeName(name) == record.NormalizeName(e.name) }
 		i := slices.IndexFunc(cfg.Columns, func(c record.Column) bool { return named(c.Name) })
@@ -80,7 +80,7 @@ func (n *inferrer) column(position int, name string) *evidence {
 	return e
 }
 
-func (n *inferrer) Header(location string, names []record.Cell, delimiter string) error {
+func (n *inferrer) Header(location diag.Place, names []record.Cell, delimiter string) error {
 	n.delimiter = delimiter
 	seen := map[*evidence]bool{}
 	for position, c := range names {

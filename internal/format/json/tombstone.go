@@ -57,14 +57,15 @@ func Tombstone(line int64, message record.Message, key []record.Cell, cfg *recor
 	rec.Event.Action, rec.Event.Stamp = record.Delete, &record.Stamp{Committed: message.Time, Tombstone: true}
 	rec.Event.Time, _ = value.OfTime(message.Time, value.TimestampTZ.Type()) // without one the row is bad
 	if !HasKeys(key, cfg) {
-		rec.Cells, rec.Problem = nil, UnreadableTombstone(message)
+		rec.Cells, rec.Problem = nil, UnreadableTombstone(message).Error()
 	}
 	return rec
 }
 
 // UnreadableTombstone is the problem of a tombstone that does not say which of the flow's rows it deletes.
-func UnreadableTombstone(message record.Message) string {
-	return "the tombstone follows no delete, and its key, " + string(diag.Quote(string(message.Key))) +
-		", is not the flow's\nhint: have the producer write keys as JSON or Avro with the flow's keys, " +
-		"as Debezium's message.key.columns does"
+func UnreadableTombstone(message record.Message) *diag.Error {
+	key := diag.Quote(string(message.Key))
+	return diag.Data.Errorf("the tombstone follows no delete, and its key, %s, is not the flow's", key).
+		WithHint("have the producer write keys as JSON or Avro with the flow's keys, " +
+			"as Debezium's message.key.columns does")
 }

@@ -85,7 +85,7 @@ func Decode(s *textio.Input, out record.Consumer) error {
 	for _, node := range f.columns {
 		d.rec.Cells = append(d.rec.Cells, record.Cell{Name: node.name, SchemaType: node.columnType()})
 	}
-	if err := out.Header(s.Name, d.rec.Cells, ""); err != nil {
+	if err := out.Header(s.At(0), d.rec.Cells, ""); err != nil {
 		return err
 	}
 	for i, group := range f.RowGroups() {

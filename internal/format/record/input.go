@@ -26,6 +26,9 @@ var (
 	ErrNoHeader    = errors.New("this line looks like data, not like a header")
 )
 
+// ErrUnknownColumn refuses an input with a column that is not in Config.Columns.
+var ErrUnknownColumn = errors.New("unknown column")
+
 // ErrTooWide refuses a record with more than MaxColumns fields.
 var ErrTooWide = diag.Data.Errorf("the record has more than the limit of %d columns", MaxColumns).
 	WithHint("export fewer columns, or check source.format")
@@ -43,17 +46,17 @@ type Source struct {
 	Place []Cell
 }
 
-// At describes a line for a message, as in "feed.csv:12".
-func (s Source) At(line int64) string {
-	if s.Location != nil {
-		return s.Location(line)
+// At is the place of a line, as in "feed.csv:12". Line 0 is the whole input.
+func (s Source) At(line int64) diag.Place {
+	if s.Location != nil && line > 0 {
+		return diag.Place{File: s.Location(line)}
 	}
-	return fmt.Sprintf("%s:%d", s.Name, line)
+	return diag.Place{File: s.Name, Line: int(line)}
 }
 
-// Errorf returns an error that starts with the line's location.
-func (s Source) Errorf(line int64, format string, args ...any) error {
-	return fmt.Errorf("%s: %w", s.At(line), fmt.Errorf(format, args...))
+// Errorf returns an error about a line, or with 0 about the whole input.
+func (s Source) Errorf(line int64, format string, args ...any) *diag.Error {
+	return diag.Data.Errorf(format, args...).At(s.At(line))
 }
 
 // Config says what to read from a Source.
@@ -67,11 +70,13 @@ type Config struct {
 	OldOrder        bool     // positions follow flow.FirstRecipe
 	Tombstones      bool     // yield a delete for each Kafka tombstone
 	AmbiguousAsText bool     // inference warns of an ambiguous column and makes it text, instead of refusing
-	Warn            func(message string)
+	// Secrets names the secret columns. With any, messages quote no value, since a malformed row can put one anywhere.
+	Secrets []string
+	Warn    func(*diag.Error)
 	// LeftOut, if set, is told of a table whose rows OnlyTable left out of an input. Otherwise an input without any other gives a warning.
 	LeftOut func(table string)
 	// WarnOnce is for a warning that is given only for the first input with its topic. It may be nil.
-	WarnOnce func(topic, message string)
+	WarnOnce func(topic string, warning *diag.Error)
 	// Spelled, if set, is told of a column's first value of each spelling in an input. Its error refuses the input.
 	Spelled func(Column, Spelling) error
 	// FindsFolder, if set, says which key=value folders give a field although no column reads it yet.
@@ -83,7 +88,7 @@ type Config struct {
 // Warnf passes a message to Warn, if that is set.
 func (c *Config) Warnf(format string, args ...any) {
 	if c.Warn != nil {
-		c.Warn(fmt.Sprintf(format, args...))
+		c.Warn(c.Hidden(Problem(fmt.Sprintf(format, args...))))
 	}
 }
 
@@ -126,24 +131,13 @@ type Column struct {
 	OnDelete bool
 }
 
-// UnknownColumnsError reports input columns that are not in Config.Columns.
-type UnknownColumnsError struct {
-	Location string
-	Names    []string
-	Hint     string
-}
-
-func (e *UnknownColumnsError) Error() string {
-	return e.Location + ": unknown column " + QuoteAll(e.Names) + "\nhint: " + e.Hint
-}
-
 // PartitionsHint ends a hint about a feed of several tables.
 const PartitionsHint = "; if they are partitions of one, to a pattern such as orders_*, " +
 	"or set Debezium's publish.via.partition.root=true"
 
 // SeveralTablesError reports a feed with rows of more than one table.
 type SeveralTablesError struct {
-	Location      string
+	Location      diag.Place
 	First, Second string // as Event.Table spells them
 }
 
@@ -167,7 +161,7 @@ func QuoteAll(names []string) string {
 }
 
 // RepeatedColumn is the error for a header that has a name twice.
-func RepeatedColumn(location, name string) error {
+func RepeatedColumn(location diag.Place, name string) error {
 	return diag.Data.Errorf("%s: column %s appears twice", location, diag.Quote(name)).
 		WithHint("names are matched without regard to case or surrounding spaces; rename one")
 }

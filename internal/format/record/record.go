@@ -61,7 +61,7 @@ type Record struct {
 type Consumer interface {
 	// Header is called once, before any record, by the formats that have one list of columns.
 	// The delimiter is empty if the names come from a schema, and a tab for a sheet.
-	Header(location string, names []Cell, delimiter string) error
+	Header(location diag.Place, names []Cell, delimiter string) error
 	Record(*Record) error
 }
 

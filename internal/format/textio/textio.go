@@ -27,7 +27,7 @@ type Input struct {
 	*bufio.Reader
 	Head       string // the first bytes, not yet consumed
 	Compressed bool
-	encoding   string
+	encoding   string // if it is not UTF-8
 	Close      func()
 }
 
@@ -40,7 +40,7 @@ func Open(src record.Source) (*Input, error) {
 	}
 	if err != nil {
 		s.Close()
-		return nil, fmt.Errorf("%s: %w", src.Name, err)
+		return nil, src.Errorf(0, "%w", err)
 	}
 	return s, nil
 }
@@ -98,7 +98,7 @@ func (s *Input) RandomAccess() (data io.ReaderAt, size int64, release func(), er
 	}
 	spool, err := scratch.Create()
 	if err != nil {
-		return nil, 0, nil, fmt.Errorf("%s: %w", s.Name, err)
+		return nil, 0, nil, s.Errorf(0, "%w", err)
 	}
 	size, err = io.Copy(spool, s.Reader)
 	if err != nil {
@@ -108,29 +108,43 @@ func (s *Input) RandomAccess() (data io.ReaderAt, size int64, release func(), er
 	return spool, size, spool.Discard, nil
 }
 
+const utf8Mark = "\uFEFF"
+
 // ToUTF8 drops any byte-order mark and decodes the rest. stated is source.encoding.
 func (s *Input) ToUTF8(stated string) error {
-	name, mark := charset.Detect(s.Head, stated)
-	_, _ = s.Discard(mark) // buffered, so it cannot fail
-	s.encoding, s.Head = name, s.Head[mark:]
-	if name == charset.UTF8 {
+	raw, isWide := s.Head, charset.IsUTF16(s.Head) && s.Message == nil
+	switch stated = strings.ToUpper(stated); {
+	case strings.HasPrefix(raw, utf8Mark):
+	case isWide || strings.HasPrefix(stated, "UTF-16"):
+		s.encoding = "UTF-16"
+	case stated == "" || stated == "UTF-8":
 		return nil
+	case utf8.ValidString(raw) && utf8.RuneCountInString(raw) < len(raw):
+		return diag.Data.Errorf("the input is UTF-8, and reading it as %s would garble its accents",
+			strings.ToLower(stated)).WithHint("remove source.encoding")
+	default:
+		s.encoding = stated
 	}
-	r, err := charset.NewReader(s.Reader, name)
-	if err != nil {
+	if err := s.start(charset.NewReader(s.Reader, stated)); err != nil {
 		return err
 	}
-	if !strings.HasPrefix(name, "utf-16") && utf8.ValidString(s.Head) && utf8.RuneCountInString(s.Head) < len(s.Head) {
-		return diag.Data.Errorf("the input is UTF-8, and reading it as %s would garble its accents", name).
-			WithHint("remove source.encoding")
+	hasNUL := strings.Contains(s.Head[:min(len(s.Head), 3)], "\x00")
+	if isWide && (hasNUL || raw[0] == 0 && stated != "UTF-16BE") {
+		return diag.Data.Errorf("the input looks like UTF-16 without a byte-order mark, or like UTF-32").
+			WithHint("set source.encoding to utf-16le or utf-16be, or save the input as UTF-8")
 	}
-	return s.start(r)
+	return nil
 }
 
 // CheckText refuses a record that was not valid in the input's encoding.
 func (s *Input) CheckText(line int64, text string) error {
-	if utf8.ValidString(text) {
-		return nil
+	switch {
+	case !utf8.ValidString(text):
+		return s.Errorf(line, "%w UTF-8", record.ErrEncoding).
+			WithHint("set source.encoding (windows-1252 for most files saved by Excel), or save the input as UTF-8")
+	case s.encoding != "" && strings.Contains(text, "\uFFFD"): // which the decoder writes for what is no character
+		return s.Errorf(line, "%w %s, or holds U+FFFD, the sign of a lost character", record.ErrEncoding, s.encoding).
+			WithHint("correct source.encoding, or save the input as UTF-8")
 	}
-	return s.Errorf(line, "%w %s\nhint: set source.encoding (windows-1252 for most files saved by Excel), or save the input as UTF-8", record.ErrEncoding, strings.ToUpper(s.encoding))
+	return nil
 }

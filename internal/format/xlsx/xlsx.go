@@ -27,7 +27,7 @@ func Decode(s *textio.Input, cfg *record.Config, out record.Consumer) error {
 		err = d.open(w)
 	}
 	if err != nil {
-		return fmt.Errorf("%s: %w", s.Name, err)
+		return s.Errorf(0, "%w", err)
 	}
 	defer d.close()
 	if err := d.readAhead(); err != nil || len(d.ahead) == 0 {

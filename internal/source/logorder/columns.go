@@ -1,9 +1,9 @@
 package logorder
 
 import (
-	"fmt"
 	"slices"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/format"
 )
@@ -38,8 +38,8 @@ func (l *Log) checkColumns(row *format.Row, p position) {
 		c, _ := l.flow.Column(l.columns[doubt.Column].Name)
 		isLater := s.Insert && p.compare(read.At) > 0
 		if doubt.Kind == flow.LeftOut && isLater && c.Stored && slices.Contains(read.Names, c.Name) {
-			row.Problem = fmt.Sprintf("column %q: the row lacks it, though the snapshot had it\nhint: %s",
-				c.Name, flow.LeftOutHint)
+			row.Problem = diag.Data.Errorf("column %q: the row lacks it, though the snapshot had it", c.Name).
+				WithHint("%s", flow.LeftOutHint)
 		}
 	}
 }

@@ -145,10 +145,10 @@ func (l *Log) Place(part int, row *format.Row, message *format.Message) (placed 
 	if how == unused && stamp.Log == "" {
 		copy(placed[1:], row.Event.Position[:])
 	}
-	if row.Problem == "" && l.flow.Source.Format == flow.Debezium && !stamp.Document {
+	if row.Problem == nil && l.flow.Source.Format == flow.Debezium && !stamp.Document {
 		l.checkColumns(row, p)
 	}
-	if row.Problem == "" && !stamp.Incremental && how != betweenChanges {
+	if row.Problem == nil && !stamp.Incremental && how != betweenChanges {
 		l.addMark(row, own, at)
 		if how == unused {
 			l.addChange(row, own, at)

@@ -101,7 +101,7 @@ func resolve(t testing.TB, more string) *flow.Flow {
 
 // play reads each batch in turn, and returns what is stored in the end.
 func play(t testing.TB, f *flow.Flow, stored string, batches ...[]string) (string, error) {
-	config := format.Config{Reading: f.Source.Reading, OwnOrder: !f.LogOrdered(), Warn: func(string) {}}
+	config := format.Config{Reading: f.Source.Reading, OwnOrder: !f.LogOrdered()}
 	for _, c := range f.Columns {
 		config.Columns = append(config.Columns, format.Column{Column: c.Column, Key: f.IsKey(c)})
 	}
@@ -112,7 +112,7 @@ func play(t testing.TB, f *flow.Flow, stored string, batches ...[]string) (strin
 		}
 		text := strings.Join(batch, "\n")
 		err = format.Read(t.Context(), format.Source{Name: "f", Data: strings.NewReader(text), Size: int64(len(text))}, config, func(row *format.Row) error {
-			if row.Problem != "" {
+			if row.Problem != nil {
 				t.Fatal(row.Problem)
 			}
 			_, _, err := log.Place(0, row, nil)

@@ -128,7 +128,7 @@ func (l *Log) followsEvents(c *cut) bool {
 
 // postpone keeps DDL that may be about the flow's table, which no row has named yet.
 func (l *Log) postpone(row *format.Row, p position) {
-	if row.Problem == "" && l.flow.TakesMessageTime() && !l.flow.OldOrder() {
+	if row.Problem == nil && l.flow.TakesMessageTime() && !l.flow.OldOrder() {
 		committed, table := row.Event.Stamp.Committed.UnixMicro(), strings.Clone(row.Event.Table)
 		l.Drops = appendCut(l.Drops, cut{At: p, Time: committed, Load: l.load, Table: table})
 	}

@@ -88,7 +88,7 @@ func (s *splitter) checkRecord() error {
 		return nil
 	}
 	head := string(s.record[:min(len(s.record), 5)])
-	switch encoding, _ := charset.Detect(head[:min(len(head), 2)], ""); {
+	switch {
 	case textio.Compression(head) != "":
 		return s.cannotFollow(textio.Compression(head))
 	case head == "PAR1\x15":
@@ -97,7 +97,7 @@ func (s *splitter) checkRecord() error {
 		return s.cannotFollow("Avro")
 	case strings.HasPrefix(head, xlsx.Magic):
 		return s.cannotFollow("a workbook")
-	case encoding != charset.UTF8:
+	case charset.IsUTF16(head):
 		return s.cannotFollow("UTF-16")
 	case strings.HasPrefix(head, "\x00\x00"):
 		return s.cannotFollow("binary data")
