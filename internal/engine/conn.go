@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/internal/core/retry"
 	"github.com/scd2c/scd2c/internal/sql/emit"
 	"github.com/scd2c/scd2c/internal/sql/staged"
 )
@@ -65,7 +66,7 @@ func (c *Conn) resume(ctx context.Context) error {
 	for _, setting := range c.dialect.Session(c.db.options.Home) {
 		if _, err := c.link.Conn.ExecContext(ctx, setting); err != nil {
 			c.private = true
-			return errors.Join(fmt.Errorf("setting up a session on %s: %w", c.db.Name(), c.db.driver.Explain(err)), c.drop())
+			return errors.Join(fmt.Errorf("setting up a session on %s: %w", c.db.Name(), c.db.explain(err)), c.drop())
 		}
 	}
 	return nil
@@ -128,8 +129,8 @@ func (c *Conn) run(ctx context.Context, sql string, do func(context.Context) err
 	if err == nil {
 		return nil
 	}
-	err = c.db.driver.Explain(err)
-	c.private = c.private || Transient(err)
+	err = c.db.explain(err)
+	c.private = c.private || retry.Transient(err)
 	return err
 }
 

@@ -26,7 +26,7 @@ type Driver interface {
 	Describe(ctx context.Context, c *Conn, t *ir.Table) ([]Column, error)
 	// Cell spells a value that database/sql scanned, in a form that value.Parse takes.
 	Cell(scanned any, t value.Type) string
-	// Explain adds the next step to an error, and marks it as ErrTransient or ErrDuplicate if it is one of those.
+	// Explain makes a diag.Error of a failure that it knows, and returns any other as it is.
 	Explain(err error) error
 }
 

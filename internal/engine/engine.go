@@ -35,8 +35,8 @@ type Options struct {
 	MemoryLimit string
 	// Wait is how long to wait for a lock or a locked file.
 	Wait time.Duration
-	// AskForTurn has a follower that holds the flow's lock pause for this command.
-	AskForTurn bool
+	// RequestLock has a follower that holds the flow's lock pause for this command.
+	RequestLock bool
 	// LongestSession, if set, stands in for the engine's capability of that name.
 	LongestSession time.Duration
 	// Note hears of such waits.

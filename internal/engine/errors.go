@@ -6,47 +6,60 @@ import (
 	"database/sql/driver"
 	"errors"
 	"net"
-	"slices"
 	"strings"
 
 	"github.com/scd2c/scd2c/internal/core/diag"
 )
 
-// The failures that callers tell apart.
+// The failures that a caller must tell from others of their kind. Each is a part of its error's message.
 var (
-	ErrBusy        = errors.New("another process is writing")
-	ErrFileLocked  = errors.New("is locked by another process")
-	ErrNoFile      = errors.New("there is no DuckDB file")
-	ErrUnreachable = errors.New("cannot reach")
-	ErrTransient   = errors.New("may pass")
-	ErrNoMemory    = errors.New("a work table does not fit in memory, or may not go there")
-	ErrConflict    = errors.New("another statement changed the same rows, so this one changed none")
-	ErrDuplicate   = errors.New("a row has the same key")
+	ErrBusy       = errors.New("another process is writing")
+	ErrFileLocked = errors.New("is locked by another process")
+	ErrNoFile     = errors.New("there is no")
+	ErrNoMemory   = errors.New("a table is full, or the server's settings forbid a statement") // see RunInMemory
+	ErrConflict   = errors.New("another statement changed the same rows, so this one changed none")
 )
 
-// Mark makes errors.Is find kind in err, without a change to its text.
-func Mark(err, kind error) error { return marked{err, kind} }
-
-type marked struct {
-	error
-	kind error
-}
-
-func (m marked) Unwrap() []error { return []error{m.error, m.kind} }
-
-// Transient reports whether trying the whole transaction again, on a new connection, may cure err.
-func Transient(err error) bool {
+// explain gives the error of a statement its kind, and says whether a retry can help.
+func (db *DB) explain(err error) error {
+	err = db.driver.Explain(err)
 	_, isNetwork := errors.AsType[*net.OpError](err)
-	return isNetwork || slices.ContainsFunc([]error{ErrTransient, ErrUnreachable, driver.ErrBadConn, sql.ErrConnDone},
-		func(kind error) bool { return errors.Is(err, kind) })
+	if isNetwork || errors.Is(err, driver.ErrBadConn) || errors.Is(err, sql.ErrConnDone) {
+		return diag.Connection.Errorf("%w", err).WithRetry()
+	}
+	return err
 }
 
-// WithHint adds the next step to an error that has none.
-func WithHint(err error, hint string) error {
-	if hint == "" || strings.Contains(err.Error(), "\nhint: ") {
-		return err
+// The rest of this file is for drivers.
+
+// Explained is a failure of the server with its next step, which may be empty.
+func Explained(err error, hint string) *diag.Error {
+	return diag.Connection.Errorf("%w", err).OrHint("%s", hint)
+}
+
+// Quoting is an error about a row, which ends in the engine's message. Engines do not mark the values in a message,
+// so all of it counts as one, from the first word that has a quote or a digit, or follows a colon.
+func Quoting(kind diag.Kind, err error, message string) *diag.Error {
+	start := len(message)
+	if at := strings.IndexAny(message, "\"'`0123456789"); at >= 0 {
+		start = strings.LastIndexByte(message[:at], ' ') + 1
 	}
-	return diag.Connection.Errorf("%w", err).WithHint("%s", hint)
+	if at := strings.Index(message, ": "); at >= 0 {
+		start = min(start, at+len(": "))
+	}
+	failure := kind.Errorf("%w", err)
+	if start < len(message) {
+		failure.Values = append(failure.Values, diag.Value(message[start:]))
+	}
+	return failure
+}
+
+// Duplicate is Quoting for a row whose key is taken. In scd2c's own tables only a second writer can cause that.
+func Duplicate(err error, message string) error { return Quoting(diag.Lock, err, message).WithRetry() }
+
+// Lost is the error for a connection that broke.
+func Lost(err error) error {
+	return diag.Connection.Errorf("the connection to the server was lost: %w", err).WithRetry()
 }
 
 // ReadOnly is the error for a server that refuses writes, as the old one does after a failover.
@@ -55,13 +68,13 @@ func ReadOnly(err error, pool *sql.DB) error {
 	pool.SetMaxIdleConns(0)
 	pool.SetMaxIdleConns(IdleConnections)
 	const hint = "the server is read-only; unless a failover is under way, use the address of the primary"
-	return Mark(WithHint(err, hint), ErrTransient)
+	return Explained(err, hint).WithRetry()
 }
 
 // Unreachable is the error for a server that does not answer.
 func Unreachable(name string, err error) error {
-	return diag.Connection.Errorf("%w the server %s: %w", ErrUnreachable, name, err).
-		WithHint("check that it is running, and the host and the port")
+	return diag.Connection.Errorf("cannot reach the server %s: %w", name, err).
+		WithHint("check that it is running, and the host and the port").WithRetry()
 }
 
 // IsCertificateError reports whether the server's TLS certificate was refused.

@@ -18,8 +18,8 @@ import (
 func (db *DB) ConnectAsWriter(ctx context.Context, target *ir.Table, what string) (*Conn, error) {
 	c := &Conn{db: db, private: true}
 	wanted := []*ir.Table{target}
-	if db.options.AskForTurn {
-		wanted = []*ir.Table{turnOf(target), target}
+	if db.options.RequestLock {
+		wanted = []*ir.Table{requestFor(target), target}
 	}
 	err := db.waitForLock(ctx, what, func() (held bool, err error) {
 		for len(c.unlocks) < len(wanted) {
@@ -27,7 +27,7 @@ func (db *DB) ConnectAsWriter(ctx context.Context, target *ir.Table, what string
 			if err != nil {
 				return false, err
 			} else if unlock == nil {
-				return true, diag.Connection.Errorf("%w to %s", ErrBusy, what).
+				return true, diag.Lock.Errorf("%w to %s", ErrBusy, what).WithRetry().
 					WithHint("wait for it to finish or stop it; --wait sets how long to wait")
 			}
 			c.unlocks = append(c.unlocks, unlock)
@@ -53,7 +53,7 @@ func (c *Conn) lock(ctx context.Context, target *ir.Table) (unlock func(), err e
 		return nil, err
 	}
 	if !c.Capabilities().Locks {
-		if isTurn(target) {
+		if isRequest(target) {
 			return func() {}, nil
 		}
 		return func() {}, c.CatchUp(ctx, target)

@@ -6,21 +6,18 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/value"
 )
 
-// Refusal is a must-be-empty step that found a row.
+// Refusal is the diag.Error of a must-be-empty step that found a row.
 type Refusal struct {
-	Message  string
-	Hint     string
+	error
 	Arrivals []int64 // of the input rows at fault
 }
 
-// Error keeps a value's line breaks from passing for lines of the message.
-func (r *Refusal) Error() string {
-	return strings.NewReplacer("\n", `\n`, "\r", `\r`).Replace(r.Message) + "\nhint: " + r.Hint
-}
+func (r *Refusal) Unwrap() error { return r.error }
 
 // Run executes steps in order and stops at the first error. The rows of a query go to found, if that is set.
 func (c *Conn) Run(ctx context.Context, steps []ir.Step, found func(ir.Step, []value.Value)) error {
@@ -37,7 +34,7 @@ func (c *Conn) Run(ctx context.Context, steps []ir.Step, found func(ir.Step, []v
 			}
 			var refused *Refusal
 			err = c.Query(ctx, ir.Query{Rows: s.Rows}, func(row []value.Value) error {
-				refused = refusal(row, s.Hint)
+				refused = refusal(s, row)
 				return nil
 			})
 			if refused != nil {
@@ -60,7 +57,8 @@ func (c *Conn) Run(ctx context.Context, steps []ir.Step, found func(ir.Step, []v
 	return nil
 }
 
-// RunInMemory is Run, but the work tables that the steps make go to memory if they can. A later statement may then fail with ErrNoMemory.
+// RunInMemory is Run, but the work tables that the steps make go to memory if they can.
+// A later statement may then fail with ErrNoMemory.
 func (c *Conn) RunInMemory(ctx context.Context, steps []ir.Step) error {
 	worker, can := c.db.driver.(MemoryWorker)
 	if !can || !c.Capabilities().WorkInMemory {
@@ -73,8 +71,15 @@ func (c *Conn) RunInMemory(ctx context.Context, steps []ir.Step) error {
 	return cmp.Or(c.Run(ctx, steps, nil), c.ExecSQL(ctx, worker.WorkInMemory(false)))
 }
 
-func refusal(row []value.Value, hint string) *Refusal {
-	r := &Refusal{Message: row[0].Text, Hint: hint}
+// oneLine keeps a value's line breaks from passing for lines of a message.
+var oneLine = strings.NewReplacer("\n", `\n`, "\r", `\r`)
+
+func refusal(check ir.MustBeEmpty, row []value.Value) *Refusal {
+	failure := diag.Data.Errorf("%s", oneLine.Replace(row[0].Text)).WithHint("%s", check.Hint)
+	if isComputed := !ir.OutputsOf(check.Rows)[0].Expr.IsConstant(); isComputed && failure.Message != "" {
+		failure.Values = []diag.Value{diag.Value(failure.Message)}
+	}
+	r := &Refusal{error: failure}
 	for _, arrival := range row[1:] {
 		if arrival.Valid {
 			r.Arrivals = append(r.Arrivals, Integer(arrival))

@@ -40,6 +40,6 @@ func propose(
 
 // changeInTurn is change for a command that a follower can carry on after, and so pauses for.
 func changeInTurn(ctx context.Context, config session.Config, act bool, f func(*session.Session, *Proposal) error) (Proposal, error) {
-	config.Options.AskForTurn = true
+	config.Options.RequestLock = true
 	return change(ctx, config, act, f)
 }

@@ -114,7 +114,7 @@ func adopt(ctx context.Context, s *session.Session, f *schema.Layout, old progra
 		return nil
 	})
 	if refusal, refused := errors.AsType[*engine.Refusal](err); refused && len(overlaps.Findings) > 0 {
-		return diag.Data.Errorf("%s", overlaps.Findings[0]).WithHint("%s", refusal.Hint)
+		return diag.Data.Errorf("%s", overlaps.Findings[0]).WithHint("%s", diag.From(refusal).Hint)
 	}
 	return err
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/internal/core/retry"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/sink/delivery"
@@ -241,7 +242,7 @@ func finish(ctx context.Context, s *session.Session) error {
 	}
 	hint := tryAgain + " to finish the migration"
 	// Without transactions, a commit that failed may still be finished by the next writer.
-	isRefusal := ctx.Err() == nil && !engine.Transient(failure) && s.Conn.Capabilities().Transactions
+	isRefusal := ctx.Err() == nil && !retry.Transient(failure) && s.Conn.Capabilities().Transactions
 	switch known := isRefusal && s.Load(ctx) == nil && s.State.Migration != nil; {
 	case known && isCommitted(s, m):
 	case known && callOff(ctx, s) == nil:

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/render"
 	"github.com/scd2c/scd2c/internal/engine"
@@ -168,7 +169,7 @@ func (r *run) holdsUpNothing(err error) bool {
 		return r.committer.mode().permanent
 	}
 	refusal, isRefusal := errors.AsType[*engine.Refusal](err)
-	return isRefusal && refusal.Message == program.EmptySnapshot && r.committer.mode().permanent
+	return isRefusal && diag.From(refusal).Message == program.EmptySnapshot && r.committer.mode().permanent
 }
 
 // refuse notes a failure that the run goes on after. It fails in the end, unless it follows.

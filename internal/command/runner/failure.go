@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/scd2c/scd2c/internal/core/render"
+	"github.com/scd2c/scd2c/internal/core/retry"
 	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/sink/delivery"
 	"github.com/scd2c/scd2c/internal/sql/schema"
@@ -43,7 +44,7 @@ func (r *run) remember(ctx context.Context, failure error) {
 func (r *run) storeFailure(ctx context.Context, failure error) error {
 	s := r.session
 	load := s.Load
-	if s.Conn == nil || engine.Transient(failure) {
+	if s.Conn == nil || retry.Transient(failure) {
 		_ = s.Disconnect() // the connection may be broken
 		load = s.Connect
 	}
@@ -85,7 +86,7 @@ func (r *run) succeeded(ctx context.Context) {
 		r.job.Healthy()
 	}
 	if err := r.clearFailure(ctx); err != nil && ctx.Err() == nil {
-		r.failureCleared = !engine.Transient(err) && !errors.Is(err, engine.ErrFileLocked)
+		r.failureCleared = !retry.Transient(err) && !errors.Is(err, engine.ErrFileLocked)
 		s.Notef("warning: status may still show an earlier run's failure, since it could not be cleared: %v", err)
 	}
 }

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/scd2c/scd2c/internal/engine"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/remote/s3"
 	"github.com/scd2c/scd2c/internal/state/store"
 )
@@ -32,7 +32,7 @@ func (a *attempt) fetch(ctx context.Context) (done bool, err error) {
 	}
 	r.progress(b, "downloading", 0, 0)
 	if err := b.Fetch(ctx); errors.Is(err, s3.ErrUnavailable) {
-		return false, engine.Mark(err, engine.ErrTransient)
+		return false, diag.Connection.Errorf("%w", err).WithRetry()
 	} else if err != nil {
 		return false, err
 	}

@@ -27,8 +27,8 @@ func (r *run) retrying(ctx context.Context, attempt func() error) error {
 		if err != nil && !errors.Is(err, staged.ErrOvertaken) && ctx.Err() == nil && r.session.Conn != nil && r.session.Conn.Overtaken(ctx) {
 			err = staged.ErrOvertaken // what it read was half written, or its work tables were cleared away
 		}
-		contested := errors.Is(err, engine.ErrDuplicate) || errors.Is(err, engine.ErrBusy) || errors.Is(err, staged.ErrOvertaken)
-		passing := engine.Transient(err) || errors.Is(err, engine.ErrFileLocked) && r.job.Follow
+		contested := err != nil && diag.From(err).Kind == diag.Lock && !errors.Is(err, engine.ErrFileLocked)
+		passing := retry.Transient(err) || errors.Is(err, engine.ErrFileLocked) && r.job.Follow
 		if !passing && !contested || !r.committer.mode().permanent || try >= mostTries && (contested || !r.job.Follow) {
 			return err
 		}

@@ -19,14 +19,14 @@ func (d *durable) giveTurn(ctx context.Context, r *run) (time.Time, error) {
 		return d.turnDue, nil
 	}
 	err := r.retrying(ctx, func() error {
-		if wanted, err := s.Conn.TurnWanted(ctx, s.Meta.WriterLock()); !wanted {
+		if wanted, err := s.Conn.LockRequested(ctx, s.Meta.WriterLock()); !wanted {
 			return err
 		}
 		s.Notef("pausing while another command changes the flow")
 		d.stopDispatcher() // the command delivers to the sinks itself
 		r.outdated = r.tables != nil
 		_ = s.Disconnect() // nothing is uncommitted
-		if err := s.DB.AwaitTurn(ctx, s.Meta.WriterLock()); err != nil {
+		if err := s.DB.AwaitRequests(ctx, s.Meta.WriterLock()); err != nil {
 			return err
 		}
 		s.Notef("carrying on")

@@ -11,10 +11,25 @@ package retry
 
 import (
 	"context"
+	"errors"
+	"net"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
+
+	"github.com/scd2c/scd2c/internal/core/diag"
 )
+
+// Transient reports whether err is a failure of a server or of the network, which a new connection may cure.
+// A failure that another writer causes can be worth a retry too, but is not transient.
+func Transient(err error) bool {
+	if err == nil {
+		return false
+	}
+	_, isNetwork := errors.AsType[*net.OpError](err)
+	failure := diag.From(err)
+	return isNetwork || failure.Retryable && failure.Kind != diag.Lock
+}
 
 // Backoff gives the next pause from NextBackOff, and starts over after Reset.
 type Backoff = backoff.BackOff

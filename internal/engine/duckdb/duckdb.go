@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -83,7 +84,7 @@ func Open(name string, options engine.Options) (engine.Driver, error) {
 	if missing := err != nil || isStub(path); missing && options.InMemoryIfMissing {
 		path, options.ReadOnly = "", false
 	} else if missing && options.ReadOnly {
-		return nil, diag.Connection.Errorf("%w %s", engine.ErrNoFile, name).
+		return nil, diag.Connection.Errorf("%w DuckDB file %s", engine.ErrNoFile, name).
 			WithHint("name the database with --db or SCD2C_DB; scd2c run makes a new one")
 	} else if folder, err := filepath.EvalSymlinks(filepath.Dir(path)); err == nil {
 		path = filepath.Join(folder, filepath.Base(path))
@@ -122,7 +123,7 @@ func (f *file) Connect(ctx context.Context) (*engine.Link, error) {
 		shared.pool.SetMaxIdleConns(0) // so that work tables go with their connection
 	}
 	if shared.readOnly && !f.options.ReadOnly {
-		return nil, fmt.Errorf("the DuckDB file %s %w, or by a reader in this one", f.name, engine.ErrFileLocked)
+		return nil, f.locked(", or by a reader in this one")
 	}
 	shared.users++
 	leave := func() error {
@@ -194,14 +195,18 @@ var lockHolder = regexp.MustCompile(`held in (.*?\(PID \d+\))`)
 
 func (f *file) refusal(err error) error {
 	if !strings.Contains(err.Error(), "Could not set lock") && !strings.Contains(err.Error(), "used by another process") {
-		return fmt.Errorf("cannot open %s as a DuckDB file: %w", f.name, err)
+		return diag.Connection.Errorf("cannot open %s as a DuckDB file: %w", f.name, err)
 	}
 	holder := ""
 	if m := lockHolder.FindStringSubmatch(err.Error()); m != nil {
 		holder = ", " + m[1]
 	}
-	return diag.Connection.Errorf("the DuckDB file %s %w%s", f.name, engine.ErrFileLocked, holder).
+	return f.locked(holder).
 		WithHint("only one process can have the file open to write; close the other, or give --wait more time")
+}
+
+func (f *file) locked(detail string) *diag.Error {
+	return diag.Lock.Errorf("the DuckDB file %s %w%s", f.name, engine.ErrFileLocked, detail).WithRetry()
 }
 
 func (f *file) Cell(scanned any, t value.Type) string {
@@ -227,7 +232,23 @@ func (f *file) Describe(ctx context.Context, c *engine.Conn, t *ir.Table) ([]eng
 AND k.schema_name = c.table_schema AND k.table_name = c.table_name AND list_contains(k.constraint_column_names, c.column_name))`, t)
 }
 
-func (f *file) Explain(err error) error { return err }
+// The errors whose messages can quote a row.
+var dataErrors = []duckdb.ErrorType{
+	duckdb.ErrorTypeOutOfRange, duckdb.ErrorTypeConversion, duckdb.ErrorTypeDecimal, duckdb.ErrorTypeConstraint,
+	duckdb.ErrorTypeInvalidInput,
+}
+
+func (f *file) Explain(err error) error {
+	failure, isEngines := errors.AsType[*duckdb.Error](err)
+	switch {
+	case !isEngines:
+		return err
+	case slices.Contains(dataErrors, failure.Type):
+		_, message, _ := strings.Cut(failure.Msg, ": ") // after the name of the type
+		return engine.Quoting(diag.Data, err, message)
+	}
+	return diag.Connection.Wrap(err)
+}
 
 func (f *file) ParquetRows(d emit.Dialect, path string) string {
 	if strings.ContainsAny(path, "*?[") { // which DuckDB would take for a glob

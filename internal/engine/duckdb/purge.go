@@ -24,7 +24,7 @@ func (f *file) Purge(ctx context.Context, _ *engine.Conn, _ []*ir.Table) error {
 	}
 	f.shared.Lock()
 	defer f.shared.Unlock()
-	inUse := fmt.Errorf("the DuckDB file %s %w, or by another connection of this one", f.name, engine.ErrFileLocked)
+	inUse := f.locked(", or by another connection of this one")
 	if f.shared.users > 0 {
 		return inUse
 	}

@@ -3,7 +3,6 @@ package mysql
 import (
 	"database/sql/driver"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"slices"
@@ -25,16 +24,21 @@ var transientCodes = []uint16{
 // A table is full, or the server does not allow the MEMORY engine, or not in a transaction.
 var memoryCodes = []uint16{1114, 1286, 1290, 1785, 3161}
 
+// The errors whose messages can quote a row: a value is out of range, too long, or not of its type.
+var dataCodes = []uint16{1264, 1292, 1300, 1366, 1367, 1406, 1411, 1690, 1916, 1918}
+
 const duplicateKey = 1062
 
+const needsPrivilege = "the account lacks a privilege; docs/connections.md lists those it needs"
+
 var hints = map[uint16]string{
-	1044: "the account lacks a privilege; docs/connections.md lists those it needs",
+	1044: needsPrivilege,
 	1045: "check the user and the password, which may come from SCD2C_DB_PASSWORD or SCD2C_DB_PASSWORD_FILE",
 	1049: "create the database first, with CREATE DATABASE",
 	1118: "an InnoDB row holds about 8,000 bytes of short values; store fewer columns",
 	1227: "the account lacks a privilege; a flow of very many text columns needs SESSION_VARIABLES_ADMIN",
-	1142: "the account lacks a privilege; docs/connections.md lists those it needs",
-	1143: "the account lacks a privilege; docs/connections.md lists those it needs",
+	1142: needsPrivilege,
+	1143: needsPrivilege,
 	1153: "raise the server's max_allowed_packet above the size of the largest row",
 	1273: "scd2c needs MySQL 8.0.17, MariaDB 10.6 or TiDB 7.5, or later",
 	1665: "scd2c reads at READ COMMITTED, which a log of statements cannot record; " +
@@ -48,41 +52,51 @@ var hints = map[uint16]string{
 }
 
 func (s *server) Explain(err error) error {
-	refusal, refused := errors.AsType[*mysql.MySQLError](err)
+	answer, answered := errors.AsType[*mysql.MySQLError](err)
 	switch {
-	case refused && slices.Contains(transientCodes, refusal.Number):
-		return engine.Mark(err, engine.ErrTransient)
-	case refused && isReadOnly(refusal):
+	case answered && slices.Contains(transientCodes, answer.Number):
+		return diag.Connection.Errorf("%w", err).WithRetry()
+	case answered && isReadOnly(answer):
 		return engine.ReadOnly(err, s.pool)
-	case refused && slices.Contains(memoryCodes, refusal.Number):
-		return engine.Mark(err, engine.ErrNoMemory)
-	case refused && refusal.Number == duplicateKey:
-		return engine.Mark(err, engine.ErrDuplicate)
-	case refused:
-		return engine.WithHint(err, hints[refusal.Number])
+	case answered && slices.Contains(memoryCodes, answer.Number):
+		return diag.Connection.Errorf("%w: %w", engine.ErrNoMemory, err)
+	case answered && answer.Number == duplicateKey:
+		return engine.Duplicate(err, answer.Message)
+	case answered && slices.Contains(dataCodes, answer.Number):
+		return engine.Quoting(diag.Data, err, answer.Message)
+	case answered:
+		return engine.Explained(err, hints[answer.Number])
 	case engine.IsCertificateError(err):
-		return engine.WithHint(err, "name the server's authority in tls_ca, and its host as the certificate does; see docs/connections.md")
+		return engine.Explained(err,
+			"name the server's authority in tls_ca, and its host as the certificate does; see docs/connections.md")
 	case errors.Is(err, mysql.ErrNoTLS):
-		return engine.WithHint(err, "turn TLS on at the server, or set tls=false in the URL; see docs/connections.md")
-	case errors.Is(err, mysql.ErrCleartextPassword), errors.Is(err, mysql.ErrOldPassword): // the driver's text names a parameter that our URLs lack
-		return diag.Connection.Errorf("the account needs its password sent in clear text or weakly hashed, which " +
-			"scd2c does not do").
-			WithHint("use an account with caching_sha2_password or mysql_native_password")
+		return engine.Explained(err, "turn TLS on at the server, or set tls=false in the URL; see docs/connections.md")
+	case errors.Is(err, mysql.ErrCleartextPassword), errors.Is(err, mysql.ErrOldPassword):
+		// The driver's own text names a parameter that our URLs lack.
+		const message = "the account needs its password sent in clear text or weakly hashed, which scd2c does not do"
+		return engine.Explained(errors.New(message), "use an account with caching_sha2_password or mysql_native_password")
 	case errors.Is(err, mysql.ErrPktTooLarge):
-		return engine.WithHint(err, hints[1153])
-	case errors.Is(err, mysql.ErrInvalidConn), errors.Is(err, driver.ErrBadConn):
-		return engine.Mark(fmt.Errorf("the connection to the server was lost: %w", err), engine.ErrTransient)
+		return engine.Explained(err, hints[1153])
+	case isBroken(err):
+		return engine.Lost(err)
 	}
 	return err
 }
 
 // isReadOnly looks at the message too, since 1290 stands for any option that forbids a statement.
-func isReadOnly(refusal *mysql.MySQLError) bool {
-	byOption := refusal.Number == 1290 && strings.Contains(strings.ReplaceAll(refusal.Message, "_", "-"), "read-only")
-	return byOption || refusal.Number == 1792 || refusal.Number == 1836
+func isReadOnly(answer *mysql.MySQLError) bool {
+	byOption := answer.Number == 1290 && strings.Contains(strings.ReplaceAll(answer.Message, "_", "-"), "read-only")
+	return byOption || answer.Number == 1792 || answer.Number == 1836
 }
 
-func unreachable(err error) bool {
-	_, isNetwork := errors.AsType[net.Error](err)
-	return isNetwork || errors.Is(err, io.EOF) || errors.Is(err, mysql.ErrInvalidConn) || errors.Is(err, driver.ErrBadConn)
+func isBroken(err error) bool {
+	return errors.Is(err, mysql.ErrInvalidConn) || errors.Is(err, driver.ErrBadConn)
+}
+
+// cannotConnect explains a failure to connect.
+func (s *server) cannotConnect(err error) error {
+	if _, isNetwork := errors.AsType[net.Error](err); isNetwork || errors.Is(err, io.EOF) || isBroken(err) {
+		return engine.Unreachable(s.name, err)
+	}
+	return diag.Connection.Errorf("cannot connect to %s: %w", s.name, s.Explain(err))
 }

@@ -7,7 +7,7 @@ import (
 
 	"github.com/go-sql-driver/mysql"
 
-	"github.com/scd2c/scd2c/internal/engine"
+	"github.com/scd2c/scd2c/internal/core/retry"
 )
 
 func TestTiDBErrors(t *testing.T) {
@@ -24,8 +24,8 @@ func TestTiDBErrors(t *testing.T) {
 	} {
 		err := new(server).Explain(fmt.Errorf("a step: %w", &mysql.MySQLError{Number: c.code}))
 		_, hint, hinted := strings.Cut(err.Error(), "\nhint: ")
-		if engine.Transient(err) != c.transient || hinted != (c.hint != "") || !strings.Contains(hint, c.hint) {
-			t.Errorf("%d: transient is %t and the hint %q; want %t and %q", c.code, engine.Transient(err), hint, c.transient, c.hint)
+		if retry.Transient(err) != c.transient || hinted != (c.hint != "") || !strings.Contains(hint, c.hint) {
+			t.Errorf("%d: transient is %t and the hint %q; want %t and %q", c.code, retry.Transient(err), hint, c.transient, c.hint)
 		}
 	}
 }

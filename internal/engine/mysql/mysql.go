@@ -50,7 +50,7 @@ func (s *server) Connect(ctx context.Context) (*engine.Link, error) {
 	defer cancel()
 	conn, err := s.pool.Conn(ctx)
 	if err != nil {
-		return nil, s.refusal(err)
+		return nil, s.cannotConnect(err)
 	}
 	l := &engine.Link{Conn: conn, Close: func(reusable bool) error { return engine.Release(conn, reusable) }}
 	var version string
@@ -60,7 +60,7 @@ func (s *server) Connect(ctx context.Context) (*engine.Link, error) {
 		l.Dialect, err = s.detect(ctx, conn, version)
 	}
 	if err != nil {
-		return nil, errors.Join(s.refusal(err), l.Close(false))
+		return nil, errors.Join(s.cannotConnect(err), l.Close(false))
 	}
 	// The driver would answer a cancelled context by hanging up, and the server
 	// would go on with the statement and keep the lock. KILL QUERY stops it.
@@ -83,13 +83,6 @@ func (s *server) Connect(ctx context.Context) (*engine.Link, error) {
 		}
 	}
 	return l, nil
-}
-
-func (s *server) refusal(err error) error {
-	if unreachable(err) {
-		return engine.Unreachable(s.name, err)
-	}
-	return fmt.Errorf("cannot connect to %s: %w", s.name, s.Explain(err))
 }
 
 func (s *server) detect(ctx context.Context, conn *sql.Conn, version string) (emit.Dialect, error) {

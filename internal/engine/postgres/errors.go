@@ -4,31 +4,34 @@ import (
 	"context"
 	"database/sql/driver"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"slices"
+	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/engine"
 )
 
 // Server errors after which the whole transaction is worth another try.
 var transientCodes = []string{
 	"40001", "40P01", "55P03", // a conflict, a deadlock or a lock timeout
-	"53300", "57P01", "57P02", "57P03", "57P05", "25P03", "08006", // the server is full or going down, or ended the session
+	"53300", "57P01", "57P02", "57P03", "57P05", "25P03", "08006", // the server is full or stops, or ended the session
 }
 
 const (
+	dataClass       = "22" // its messages can quote a row
 	uniqueViolation = "23505"
 	readOnly        = "25006"
-	checkPassword   = "check the user and the password, which may come from SCD2C_DB_PASSWORD, SCD2C_DB_PASSWORD_FILE, PGPASSWORD or ~/.pgpass"
 )
 
 var hints = map[string]string{
-	"28000": "check the user, and the server's pg_hba.conf, which may ask for TLS or a certificate; see docs/postgres.md",
-	"28P01": checkPassword,
+	"28000": "check the user, and the server's pg_hba.conf, which may ask for TLS or a certificate; " +
+		"see docs/postgres.md",
+	"28P01": "check the user and the password, which may come from SCD2C_DB_PASSWORD, SCD2C_DB_PASSWORD_FILE, " +
+		"PGPASSWORD or ~/.pgpass",
 	"2BP01": "drop the view that reads the table, and make it again afterwards",
 	"3D000": "create the database first, with CREATE DATABASE",
 	"3F000": "the account may use no schema of its search_path; docs/postgres.md lists the privileges that it needs",
@@ -36,44 +39,47 @@ var hints = map[string]string{
 	"42701": "PostgreSQL keeps the names xmin, xmax, cmin, cmax, ctid and tableoid for itself; choose another",
 	"42703": "PostgreSQL tells capitals from small letters in a name, and makes a name small unless it was quoted",
 	"42704": "LOWER and UPPER need a server that is built with ICU",
-	"54000": "an index entry holds about 2,700 bytes, and a row about 8,000 bytes of short values; use a shorter key, or store fewer columns",
+	"54000": "an index entry holds about 2,700 bytes, and a row about 8,000 bytes of short values; " +
+		"use a shorter key, or store fewer columns",
 	"57014": "if the server's statement_timeout ended it, raise that for this account, or lower --transaction-rows",
 }
 
 func (s *server) Explain(err error) error {
-	refusal, refused := errors.AsType[*pgconn.PgError](err)
+	answer, answered := errors.AsType[*pgconn.PgError](err)
 	switch {
-	case refused && slices.Contains(transientCodes, refusal.Code):
-		return engine.Mark(err, engine.ErrTransient)
-	case refused && refusal.Code == readOnly:
+	case answered && slices.Contains(transientCodes, answer.Code):
+		return diag.Connection.Errorf("%w", err).WithRetry()
+	case answered && answer.Code == readOnly:
 		return engine.ReadOnly(err, s.pool)
-	case refused && refusal.Routine == "check_enable_rls": // its code is that of any missing privilege
-		return engine.WithHint(err, "a policy may hide rows from this account, and they would count as absent; "+
+	case answered && answer.Routine == "check_enable_rls": // its code is that of any missing privilege
+		return engine.Explained(err, "a policy may hide rows from this account, and they would count as absent; "+
 			"use an account that bypasses it, or for a source table whose visible rows are all that you want, "+
 			"set source.row_security: true")
-	case refused && refusal.Code == uniqueViolation:
-		return engine.Mark(err, engine.ErrDuplicate)
-	case refused:
-		return engine.WithHint(err, hints[refusal.Code])
+	case answered && answer.Code == uniqueViolation:
+		return engine.Duplicate(err, answer.Message)
+	case answered && strings.HasPrefix(answer.Code, dataClass):
+		return engine.Quoting(diag.Data, err, answer.Message)
+	case answered:
+		return engine.Explained(err, hints[answer.Code])
 	case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, pgconn.ErrConnClosed), errors.Is(err, driver.ErrBadConn):
-		return engine.Mark(fmt.Errorf("the connection to the server was lost: %w", err), engine.ErrTransient)
+		return engine.Lost(err)
 	}
 	return err
 }
 
-// refusal explains a failure to connect. With sslmode=prefer, err holds that of each attempt.
-func (s *server) refusal(err error) error {
+// cannotConnect explains a failure to connect. With sslmode=prefer, err holds that of each attempt.
+func (s *server) cannotConnect(err error) error {
 	answer, answered := errors.AsType[*pgconn.PgError](err)
 	network, isNetwork := errors.AsType[*net.OpError](err)
 	switch {
 	case answered:
-		err = s.Explain(answer)
+		return diag.Connection.Errorf("cannot connect to %s: %w", s.name, s.Explain(answer))
 	case isNetwork:
 		return engine.Unreachable(s.name, network)
 	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, io.EOF):
 		return engine.Unreachable(s.name, err)
-	default:
-		err = engine.WithHint(err, "check sslmode, that sslrootcert names the server's authority, and that the host is the one in its certificate; see docs/postgres.md")
 	}
-	return fmt.Errorf("cannot connect to %s: %w", s.name, err)
+	return diag.Connection.Errorf("cannot connect to %s: %w", s.name, err).
+		OrHint("check sslmode, that sslrootcert names the server's authority, " +
+			"and that the host is the one in its certificate; see docs/postgres.md")
 }

@@ -77,7 +77,7 @@ func (s *server) File() (string, bool) { return "", false }
 func (s *server) Connect(ctx context.Context) (*engine.Link, error) {
 	conn, err := s.pool.Conn(ctx)
 	if err != nil {
-		return nil, s.refusal(err)
+		return nil, s.cannotConnect(err)
 	}
 	return &engine.Link{
 		Conn: conn, Dialect: emit.Sealed(spelling.Dialect()).Open(),

@@ -16,31 +16,38 @@ import (
 	"github.com/scd2c/scd2c/internal/engine"
 )
 
-// The errors after which the whole batch is worth another try: a node or the cluster was lost, or another writer came first.
+// The errors after which the whole batch is worth another try: a node or the cluster was lost,
+// or another writer came first.
 var transientNames = []string{
-	"SERVER_STARTING_UP", "SERVER_SHUTTING_DOWN", "NO_NODES_AVAILABLE", "REMOTE_TASK_ERROR", "REMOTE_TASK_MISMATCH", "REMOTE_HOST_GONE",
-	"PAGE_TRANSPORT_ERROR", "PAGE_TRANSPORT_TIMEOUT", "TOO_MANY_REQUESTS_FAILED", "QUERY_QUEUE_FULL", "ABANDONED_QUERY",
-	"ALREADY_EXISTS", "TABLE_ALREADY_EXISTS", "TRANSACTION_CONFLICT",
+	"SERVER_STARTING_UP", "SERVER_SHUTTING_DOWN", "NO_NODES_AVAILABLE", "REMOTE_TASK_ERROR", "REMOTE_TASK_MISMATCH",
+	"REMOTE_HOST_GONE", "PAGE_TRANSPORT_ERROR", "PAGE_TRANSPORT_TIMEOUT", "TOO_MANY_REQUESTS_FAILED", "QUERY_QUEUE_FULL",
+	"ABANDONED_QUERY", "ALREADY_EXISTS", "TABLE_ALREADY_EXISTS", "TRANSACTION_CONFLICT", "ICEBERG_COMMIT_ERROR",
 }
 
-const needsMemory = "the batch does not fit in the cluster's memory; split it with --transaction-rows, or turn on spilling"
+// The errors whose messages can quote a row.
+var dataNames = []string{"NUMERIC_VALUE_OUT_OF_RANGE", "INVALID_CAST_ARGUMENT", "INVALID_FUNCTION_ARGUMENT"}
+
+const needsMemory = "the batch does not fit in the cluster's memory; " +
+	"split it with --transaction-rows, or turn on spilling"
 
 var hints = map[string]string{
 	"CATALOG_NOT_FOUND":            "check the catalog's name; SHOW CATALOGS lists them",
 	"SCHEMA_NOT_FOUND":             "create the schema first, with CREATE SCHEMA",
 	"PERMISSION_DENIED":            "the account lacks a privilege; docs/trino.md lists those it needs",
-	"QUERY_TEXT_TOO_LARGE":         "a row of a file must fit in one statement; raise query.max-length on the coordinator, or read the rows from a table",
 	"EXCEEDED_LOCAL_MEMORY_LIMIT":  needsMemory,
 	"EXCEEDED_GLOBAL_MEMORY_LIMIT": needsMemory,
 	"INVALID_SESSION_PROPERTY":     "the catalog in the URL must be one of the Iceberg connector",
+	"QUERY_TEXT_TOO_LARGE": "a row of a file must fit in one statement; " +
+		"raise query.max-length on the coordinator, or read the rows from a table",
 }
 
 func (c *cluster) Explain(err error) error {
-	if refusal, refused := errors.AsType[*client.ErrTrino](err); refused {
-		return explainRefusal(refusal)
+	if answer, answered := errors.AsType[*client.ErrTrino](err); answered {
+		return explainAnswer(answer)
 	}
 	failure, failed := errors.AsType[*client.ErrQueryFailed](err)
 	network, isNetwork := errors.AsType[*net.OpError](err)
+	isCut := isNetwork || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
 	switch {
 	case engine.IsCertificateError(err), errors.Is(err, http.ErrSchemeMismatch):
 		return diag.Connection.Errorf("cannot connect to %s: %w", c.name, innermost(err)).
@@ -54,34 +61,41 @@ func (c *cluster) Explain(err error) error {
 		return diag.Connection.Errorf("%s refuses the login (%s)", c.name, http.StatusText(failure.StatusCode)).
 			WithHint("check the user, and the password or the token")
 	case failure.StatusCode == http.StatusTooManyRequests:
-		return engine.Mark(diag.Connection.Errorf("%s has too many requests", c.name).
-			WithHint("run the command again later"),
-			engine.ErrTransient)
-	case failure.StatusCode >= http.StatusInternalServerError, failure.StatusCode == http.StatusGone, isNetwork, errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
-		return engine.Mark(fmt.Errorf("the connection to the server was lost: %w", err), engine.ErrTransient)
+		return diag.Connection.Errorf("%s has too many requests", c.name).WithRetry().
+			WithHint("run the command again later")
+	case failure.StatusCode >= http.StatusInternalServerError, failure.StatusCode == http.StatusGone, isCut:
+		return engine.Lost(err)
 	}
-	return innermost(err)
+	return diag.Connection.Wrap(innermost(err))
 }
 
-func explainRefusal(refusal *client.ErrTrino) error {
-	err := fmt.Errorf("%s: %s", refusal.ErrorName, refusal.Message)
+func explainAnswer(answer *client.ErrTrino) error {
+	err := fmt.Errorf("%s: %s", answer.ErrorName, answer.Message)
 	switch {
-	case strings.HasPrefix(refusal.Message, "Session property catalog does not exist"):
-		return engine.WithHint(errors.New("the cluster has no such catalog as the URL names"), hints["CATALOG_NOT_FOUND"])
-	case refusal.ErrorName == "NOT_FOUND" && strings.HasPrefix(refusal.Message, "Schema "):
-		return engine.WithHint(err, hints["SCHEMA_NOT_FOUND"])
-	case isConflict(&refusal.FailureInfo):
-		return engine.Mark(engine.Mark(err, engine.ErrConflict), engine.ErrTransient)
-	case slices.Contains(transientNames, refusal.ErrorName), refusal.ErrorName == "ICEBERG_COMMIT_ERROR":
-		return engine.Mark(err, engine.ErrTransient)
+	case strings.HasPrefix(answer.Message, "Session property catalog does not exist"):
+		err = errors.New("the cluster has no such catalog as the URL names")
+		return engine.Explained(err, hints["CATALOG_NOT_FOUND"])
+	case answer.ErrorName == "NOT_FOUND" && strings.HasPrefix(answer.Message, "Schema "):
+		return engine.Explained(err, hints["SCHEMA_NOT_FOUND"])
+	case isConflict(&answer.FailureInfo):
+		return diag.Connection.Errorf("%w: %w", engine.ErrConflict, err).WithRetry()
+	case slices.Contains(transientNames, answer.ErrorName):
+		return diag.Connection.Errorf("%w", err).WithRetry()
+	case slices.Contains(dataNames, answer.ErrorName):
+		return engine.Quoting(diag.Data, err, answer.Message)
 	}
-	return engine.WithHint(err, hints[refusal.ErrorName])
+	return engine.Explained(err, hints[answer.ErrorName])
 }
 
 // isConflict tells a commit that Iceberg has refused from one whose fate is unknown. Both have the same error code.
 func isConflict(f *client.FailureInfo) bool {
-	return f != nil && (f.Type == "org.apache.iceberg.exceptions.ValidationException" && strings.Contains(f.Message, "conflicting") ||
-		f.Type == "org.apache.iceberg.exceptions.CommitFailedException" || strings.HasPrefix(f.Message, "Cannot commit") || isConflict(f.Cause))
+	if f == nil {
+		return false
+	}
+	const exceptions = "org.apache.iceberg.exceptions."
+	isInvalid := f.Type == exceptions+"ValidationException" && strings.Contains(f.Message, "conflicting")
+	isRefused := f.Type == exceptions+"CommitFailedException" || strings.HasPrefix(f.Message, "Cannot commit")
+	return isInvalid || isRefused || isConflict(f.Cause)
 }
 
 // innermost drops the layers that only say that a request failed.

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/scd2c/scd2c/internal/core/retry"
 	"github.com/scd2c/scd2c/internal/engine"
 )
 
@@ -41,7 +42,7 @@ func TestOnlyWhatIsSafeIsSentAgain(t *testing.T) {
 		})
 		gateway.Close()
 		if got := strings.Join(requests, " "); got != c.requests || (err == nil) != c.passes || err != nil &&
-			!engine.Transient(err) {
+			!retry.Transient(err) {
 			t.Errorf("%v: the requests were %s, and the error %v", c.answers, got, err)
 		}
 	}

@@ -66,7 +66,7 @@ type claims struct {
 }
 
 // ErrOvertaken says that the session's reads are stale. A new session may try again.
-var ErrOvertaken = errors.New("another process has written to the flow meanwhile")
+var ErrOvertaken error = diag.Lock.Errorf("another process has written to the flow meanwhile").WithRetry()
 
 // Beside says whose work tables the session makes.
 func (s *Session) Beside(lock *ir.Table) {

@@ -23,28 +23,17 @@ func OpenSource(address string, options engine.Options) (*engine.DB, error) {
 	return db, ExplainSource(err)
 }
 
-// sourceError is a failure of the source's database, with a message that says so.
-type sourceError struct{ error }
-
-func (e sourceError) Unwrap() error { return e.error }
-
-func (e sourceError) Error() string {
-	message, hint, hinted := strings.Cut(e.error.Error(), "\nhint: ")
-	if strings.Contains(hint, "SCD2C_DB") { // those variables are for the flow's database
-		hint = "check the source's address; a password goes into its URL, percent-encoded, or into a file that ?password_file= names"
-	}
-	if hinted {
-		message += "\nhint: " + hint
-	}
-	return "the source's database: " + message
-}
-
 // ExplainSource says that an error is that of the source's database. Nil stays nil.
 func ExplainSource(err error) error {
 	if err == nil {
 		return nil
 	}
-	return sourceError{err}
+	failure := diag.Connection.Errorf("the source's database: %w", err)
+	if strings.Contains(failure.Hint, "SCD2C_DB") { // those variables are for the flow's database
+		return failure.WithHint("check the source's address; " +
+			"a password goes into its URL, percent-encoded, or into a file that ?password_file= names")
+	}
+	return failure
 }
 
 // SourceDB is the database that source.db or source.db_env names. It is not connected to yet.

@@ -13,30 +13,30 @@ import (
 // A follower never ends, so it makes room for others. A command asks for the flow by holding a
 // second lock, the turn, while it waits for the flow's. A DuckDB file is left closed now and then.
 
-// turnSuffix has a space, which the lock of no sink has.
-const turnSuffix = flow.ReservedPrefix + " turn"
+// requestSuffix has a space, which the lock of no sink has.
+const requestSuffix = flow.ReservedPrefix + " turn"
 
-func turnOf(lock *ir.Table) *ir.Table {
-	return &ir.Table{Schema: lock.Schema, Name: lock.Name + turnSuffix}
+func requestFor(lock *ir.Table) *ir.Table {
+	return &ir.Table{Schema: lock.Schema, Name: lock.Name + requestSuffix}
 }
 
-func isTurn(lock *ir.Table) bool { return strings.HasSuffix(lock.Name, turnSuffix) }
+func isRequest(lock *ir.Table) bool { return strings.HasSuffix(lock.Name, requestSuffix) }
 
-// TurnWanted reports whether a command has asked for the lock. It leaves a DuckDB file closed.
-func (c *Conn) TurnWanted(ctx context.Context, lock *ir.Table) (bool, error) {
-	unlock, err := c.lock(ctx, turnOf(lock))
+// LockRequested reports whether a command has asked for the lock. It leaves a DuckDB file closed.
+func (c *Conn) LockRequested(ctx context.Context, lock *ir.Table) (bool, error) {
+	unlock, err := c.lock(ctx, requestFor(lock))
 	if unlock != nil {
 		unlock()
 	}
 	return unlock == nil && err == nil, err
 }
 
-// AwaitTurn waits until no command asks for the lock any more, however long that takes.
-func (db *DB) AwaitTurn(ctx context.Context, lock *ir.Table) error {
+// AwaitRequests waits until no command asks for the lock any more, however long that takes.
+func (db *DB) AwaitRequests(ctx context.Context, lock *ir.Table) error {
 	c := &Conn{db: db, private: true}
 	defer func() { _ = c.Close() }() // it wrote nothing
 	for {
-		if wanted, err := c.TurnWanted(ctx, lock); !wanted {
+		if wanted, err := c.LockRequested(ctx, lock); !wanted {
 			return err
 		}
 		if err := retry.Sleep(ctx, longestPoll); err != nil {
