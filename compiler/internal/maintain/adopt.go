@@ -18,44 +18,18 @@ import (
 
 // Adopt makes the first batch of a new flow from an old history.
 func Adopt(w *work.Space, old program.OldHistory) ir.Program {
-	v, problem := newIntervals(w, old), w.In.Problem
-	versions, ordered, start, end, next := v.read, v.ordered, v.start, v.end, v.next
-	missing := ir.Or(append(w.Keys.Map(ir.Expr.IsNull), start.IsNull())...)
-	steps := slices.Concat(w.Enter(schema.Adopt), []ir.Step{
-		ir.Reconcile.Step(ir.Refuse(ir.Where(w.Meta.Ledger.Rows(), ir.Test(ir.OpGt, schema.LedgerBatch, ir.Int(1))), nil, "give the spec another target, or scd2c reset this one",
-			ir.Str("the flow "+w.Flow.Target.String()+" has batches already, and only a new flow can adopt")), "refuse a flow that is not new"),
-	}, copyForgotten(w, old), []ir.Step{
-		readOld(v),
-		ir.Reconcile.Step(ir.Refuse(ir.Where(versions.Rows(), ir.Or(problem.NotNull(), missing)), ir.Tuple{w.In.Arrival}, "correct the old table, or the types in columns",
-			ir.Concat(ir.Str("table "+old.Table.String()+", at "), w.DescribedKey(), ir.Str(": "), problem.Else(ir.Str("a key or the start is NULL")))), "refuse a bad row"),
-	}, v.order(), v.check())
-	event := func(at, deleted ir.Expr) []ir.Output {
-		return slices.Concat(w.NewEvent(w.Keys, adoptedSequence(w, at), w.In.Arrival, deleted, at), w.NoFlags(), ir.Set(w.Event.Absent, ir.False))
-	}
-	gap, lasting := w.Event.Deleted, ir.Var("lasting", ir.BigInt)
-	steps = append(steps,
-		ir.Reconcile.Step(ir.InsertInto(w.Events, ir.Where(ordered.Rows(), ir.Not(gap)), event(start, ir.False), w.Values.Outputs()), "take an upsert at each version's start"),
-		ir.Reconcile.Step(ir.InsertInto(w.Events, ir.Where(ordered.Rows(), gap), event(start, ir.True)), "take a delete for each row that marks one"),
-		ir.Reconcile.Step(ir.InsertInto(w.Events, ir.Where(ordered.Rows(), end.NotNull(), ir.Test(ir.OpDiffers, end, next)), event(end, ir.True)), "take a delete at the start of each gap"),
-		ir.Summary.Step(ir.AssignTotal(lasting, v.lasting(), ir.Count()), "count the rows that have a length"),
-		ir.Summary.Step(ir.Totals(ordered.Rows(), ir.CountIf(ir.Test(ir.OpLt, end, next)), ir.CountIf(gap),
-			ir.CountIf(ir.And(ir.Not(gap), v.marked, end.Eq(next))), ir.Count(), ir.Minus(lasting, ir.Count())),
-			"count the gaps between versions, the rows that mark one, those of them that end a version, all rows, and repeats"))
-	if w.KeptIDs != nil {
-		steps = append(steps, keepIDs(w, ir.Where(ordered.Rows(), oldID(w).NotNull()), adoptedSequence(w, start)))
-	}
-	if w.Flow.Snapshots() {
-		adopted := ir.Set(schema.LedgerContent, ir.Str(program.Adopted))
-		times := ir.DistinctFrom(w.Events.Rows(), ir.Set(w.Stored.Version, w.Event.Seq[0]), w.Scope.Outputs(), adopted)
-		steps = append(steps, ir.Reconcile.Step(ir.Insert{Into: w.Snapshots, Rows: times}, "record the times at which something changed"))
-		if w.Origins != nil {
-			origins := ir.InsertInto(w.Origins, w.Snapshots.Rows(), ir.Set(w.Stored.Seq[0], w.Stored.Version), w.Scope.Outputs(),
-				ir.Set(schema.Batch, work.Batch), adopted)
-			steps = append(steps, ir.Reconcile.Step(origins, ""))
-		}
-	}
-	read := work.Counts{Name: "old_rows", Rows: versions.Rows(), Columns: append(ir.Set(schema.CountEvents, ir.Count()), ir.Set(schema.CountSkipped, ir.CountIf(start.Eq(end)))...)}
-	steps = slices.Concat(steps, reconcile.Inherit(w), tag.Steps(w), refuseLostIDs(w, old), merge.FindMarkers(w, false), merge.Write(w, read), w.RefuseDisputed(w.Target, w.IsCurrent(), w.AggregateExpressions()...), emitWaiting(w))
+	v := newIntervals(w, old)
+	earlier := ir.Where(w.Meta.Ledger.Rows(), ir.Test(ir.OpGt, schema.LedgerBatch, ir.Int(1)))
+	notNew := ir.Refuse(earlier, nil, "give the spec another target, or scd2c reset this one",
+		ir.Str("the flow "+w.Flow.Target.String()+" has batches already, and only a new flow can adopt"))
+	counts := slices.Concat(ir.Set(schema.CountEvents, ir.Count()),
+		ir.Set(schema.CountSkipped, ir.CountIf(v.start.Eq(v.end))))
+	steps := slices.Concat(
+		w.Enter(schema.Adopt), []ir.Step{ir.Reconcile.Step(notNew, "refuse a flow that is not new")},
+		copyForgotten(w, old), v.readOld(), v.order(), v.check(), v.takeEvents(), v.summarize(), v.record(),
+		reconcile.Inherit(w), tag.Steps(w), v.refuseLostIDs(), merge.FindMarkers(w, false),
+		merge.Write(w, work.Counts{Name: "old_rows", Rows: v.read.Rows(), Columns: counts}),
+		w.RefuseDisputed(w.Target, w.IsCurrent(), w.AggregateExpressions()...), emitWaiting(w))
 	var before []ir.Step
 	if !w.Scratch { // scratch tables are there already, with the forgotten keys
 		before = setup.Tables(w)
@@ -63,29 +37,67 @@ func Adopt(w *work.Space, old program.OldHistory) ir.Program {
 	return w.Program("Adopt "+old.Table.String()+" as "+w.Flow.Target.String(), before, steps)
 }
 
-// oldID is the work column of the id that a version had, if the flow keeps those.
-func oldID(w *work.Space) ir.Expr {
-	if w.KeptIDs == nil {
-		return ir.Expr{}
+// takeEvents makes the events that give the ordered versions.
+func (v intervals) takeEvents() []ir.Step {
+	take := func(where, at, deleted ir.Expr, values ir.Tuple, purpose string) ir.Step {
+		event := v.NewEvent(v.Keys, v.sequence(at), v.In.Arrival, deleted, at)
+		return ir.Reconcile.Step(ir.InsertInto(v.Events, ir.Where(v.ordered.Rows(), where),
+			event, v.NoFlags(), ir.Set(v.Event.Absent, ir.False), values.Outputs()), "%s", purpose)
 	}
-	return w.WorkColumn("old_id", schema.KeptID.Type)
+	beforeGap := ir.And(v.end.NotNull(), ir.Test(ir.OpDiffers, v.end, v.next))
+	return []ir.Step{
+		take(ir.Not(v.Event.Deleted), v.start, ir.False, v.Values, "take an upsert at each version's start"),
+		take(v.Event.Deleted, v.start, ir.True, nil, "take a delete for each row that marks one"),
+		take(beforeGap, v.end, ir.True, nil, "take a delete at the start of each gap"),
+	}
 }
 
-func keepIDs(w *work.Space, versions ir.Relation, first ir.Tuple) ir.Step {
-	return ir.Reconcile.Step(ir.InsertInto(w.KeptIDs, versions, ir.Set(schema.DerivedID, schema.SurrogateKey(w.Keys, first)),
-		ir.Set(schema.KeptID, oldID(w)), ir.Set(schema.KeptFor, schema.KeyDigest(w.Keys))), "keep each version's id, under the one that it would get")
+// summarize gives the one row from which the command says what became of the old rows.
+func (v intervals) summarize() []ir.Step {
+	isMarker, lasting := v.Event.Deleted, ir.Var("lasting", ir.BigInt)
+	totals := ir.Totals(v.ordered.Rows(), ir.CountIf(ir.Test(ir.OpLt, v.end, v.next)), ir.CountIf(isMarker),
+		ir.CountIf(ir.And(ir.Not(isMarker), v.marked, v.end.Eq(v.next))), ir.Count(), ir.Minus(lasting, ir.Count()))
+	return []ir.Step{
+		ir.Summary.Step(ir.AssignTotal(lasting, v.lasting(), ir.Count()), "count the rows that have a length"),
+		ir.Summary.Step(totals, "count the gaps between versions, the rows that mark one, "+
+			"those of them that end a version, all rows, and repeats"),
+	}
+}
+
+// record keeps the versions' ids, and the times that stand for snapshots.
+func (v intervals) record() (steps []ir.Step) {
+	if v.KeptIDs != nil {
+		ids := ir.InsertInto(v.KeptIDs, ir.Where(v.ordered.Rows(), v.id.NotNull()),
+			ir.Set(schema.DerivedID, schema.SurrogateKey(v.Keys, v.sequence(v.start))),
+			ir.Set(schema.KeptID, v.id), ir.Set(schema.KeptFor, schema.KeyDigest(v.Keys)))
+		steps = append(steps, ir.Reconcile.Step(ids, "keep each version's id, under the one that it would get"))
+	}
+	if !v.Flow.Snapshots() {
+		return steps
+	}
+	adopted := ir.Set(schema.LedgerContent, ir.Str(program.Adopted))
+	times := ir.Insert{Into: v.Snapshots,
+		Rows: ir.DistinctFrom(v.Events.Rows(), ir.Set(v.Stored.Version, v.Event.Seq[0]), v.Scope.Outputs(), adopted)}
+	steps = append(steps, ir.Reconcile.Step(times, "record the times at which something changed"))
+	if v.Origins != nil {
+		batches := ir.InsertInto(v.Origins, v.Snapshots.Rows(), ir.Set(v.Stored.Seq[0], v.Stored.Version),
+			v.Scope.Outputs(), ir.Set(schema.Batch, work.Batch), adopted)
+		steps = append(steps, ir.Reconcile.Step(batches, ""))
+	}
+	return steps
 }
 
 // refuseLostIDs finds an old version that does not end a run, so that the next one joins it.
-func refuseLostIDs(w *work.Space, old program.OldHistory) []ir.Step {
-	if w.KeptIDs == nil {
+func (v intervals) refuseLostIDs() []ir.Step {
+	if v.KeptIDs == nil {
 		return nil
 	}
-	e := w.Event
-	message := ir.Concat(ir.Str("table "+old.Table.String()+", at "), w.DescribedKey(), ir.Str(": the version from "), ir.Present(e.Time, e.Seq[0])[0].AsText(),
+	e := v.Event
+	joined := ir.Where(v.Tagged.Rows(), v.GoesTo(work.Aux), ir.Not(e.Deleted))
+	message := v.atKey(ir.Str(": the version from "), ir.Present(e.Time, e.Seq[0])[0].AsText(),
 		ir.Str(" differs from the next in no tracked column, so they would become one, and an id would be lost"))
 	hint := "list the column that told them apart under track, such as updated_at for dbt's timestamp strategy"
-	return []ir.Step{ir.Tag.Step(ir.Refuse(ir.Where(w.Tagged.Rows(), w.GoesTo(work.Aux), ir.Not(e.Deleted)), slices.Concat(w.Keys, e.Seq), hint, message), "refuse to lose an id")}
+	return []ir.Step{ir.Tag.Step(ir.Refuse(joined, slices.Concat(v.Keys, e.Seq), hint, message), "refuse to lose an id")}
 }
 
 // copyForgotten takes over what the old table's own flow has erased.
@@ -94,58 +106,58 @@ func copyForgotten(w *work.Space, old program.OldHistory) []ir.Step {
 		return nil
 	}
 	theirs, digest := schema.NewMetaTables(old.Table).Forgotten, ir.Tuple{schema.ForgottenKey}
-	fresh := schema.WorkTable("forgotten", "the keys that only the old flow has forgotten", digest.Names(), w.Meta.Forgotten.Columns)
-	rows := ir.Where(ir.Join{Left: theirs.As("o"), Right: w.Meta.Forgotten.As("f"), On: digest.Match("f", "o"), Outer: true}, digest[0].In("f").IsNull())
+	ours := w.Meta.Forgotten
+	fresh := schema.WorkTable("forgotten", "the keys that only the old flow has forgotten", ours.Key, ours.Columns)
+	both := ir.Join{Left: theirs.As("o"), Right: ours.As("f"), On: digest.Match("f", "o"), Outer: true}
+	rows := ir.Where(both, digest[0].In("f").IsNull())
 	return []ir.Step{
 		ir.Ledger.Step(ir.InsertInto(fresh, rows, digest.In("o").Outputs()), "take over the forgotten keys"),
 		ir.Ledger.Step(ir.InsertInto(w.Meta.Forgotten, fresh.Rows(), digest.Outputs()), ""),
 	}
 }
 
-// notForgotten leaves out the keys that were erased before a reset.
-func notForgotten(w *work.Space, versions *ir.Table) ir.Relation {
-	if !w.Flow.Forgets {
-		return versions.Rows()
-	}
-	return ir.Named{Name: "not_forgotten", Input: ir.SelectFrom(w.NotForgotten(versions.As("v"), "v", ir.True), versions.All().In("v").Outputs())}
-}
-
-func readOld(v intervals) ir.Step {
-	w, old, start, end := v.Space, v.old, v.start, v.end
-	oldStart, oldEnd := ir.Col(old.Start, start.Type), ir.Col(old.End, end.Type)
-	columns := slices.Concat(w.Keys, w.Values, ir.Tuple{oldStart, oldEnd})
-	columns = slices.DeleteFunc(columns, func(c ir.Expr) bool { return slices.Contains(old.Absent, c.Name) })
+// readOld fills the table read, and refuses a row that does not fit.
+func (v intervals) readOld() []ir.Step {
+	old, problem := v.old, v.In.Problem
+	start, end, id := ir.Col(old.Start, v.start.Type), ir.Col(old.End, v.end.Type), ir.Col(old.ID, v.id.Type)
+	isAbsent := func(c ir.Expr) bool { return slices.Contains(old.Absent, c.Name) }
+	columns := slices.DeleteFunc(slices.Concat(v.Keys, v.Values, ir.Tuple{start, end}), isAbsent)
 	deleted := ir.False
 	if old.Deleted != "" {
 		columns = append(columns, ir.Col(old.Deleted, ir.Boolean))
 		deleted = ir.Holds(ir.Col(old.Deleted, ir.Boolean))
 	}
-	id := ir.Col(old.ID, oldID(w).Type)
 	if old.ID != "" {
 		columns = append(columns, id)
 	}
-	source := read.NewForeign(w, old.Table, columns)
-	rows, problem, _ := source.Converted(source.Table.As(ir.Given), nil, 0)
-
-	values := w.Values.Map(func(c ir.Expr) ir.Expr {
-		if !slices.Contains(old.Absent, c.Name) {
+	source := read.NewForeign(v.Space, old.Table, columns)
+	rows, misfit, _ := source.Converted(source.Table.As(ir.Given), nil, 0)
+	values := v.Values.Map(func(c ir.Expr) ir.Expr {
+		if !isAbsent(c) {
 			return c
 		} else if c.Type == start.Type {
-			return oldStart
+			return start
 		}
 		return ir.Null(c.Type)
 	})
-	return ir.Read.Step(ir.InsertInto(v.read, rows, ir.Set(w.In.Arrival, w.In.Arrival), w.Keys.Outputs(), values.As(w.Values),
-		ir.Set(start, oldStart), ir.Set(end, v.openEnded(oldEnd)), ir.Set(w.In.Problem, problem), ir.Set(w.Event.Deleted, deleted), ir.Set(oldID(w), id)), "read %s", old.Table)
+	insert := ir.InsertInto(v.read, rows, ir.Set(v.In.Arrival, v.In.Arrival), v.Keys.Outputs(), values.As(v.Values),
+		ir.Set(v.start, start), ir.Set(v.end, v.openEnded(end)), ir.Set(problem, misfit),
+		ir.Set(v.Event.Deleted, deleted), ir.Set(v.id, id))
+
+	missing := ir.Or(append(v.Keys.Map(ir.Expr.IsNull), v.start.IsNull())...)
+	message := v.atKey(ir.Str(": "), problem.Else(ir.Str("a key or the start is NULL")))
+	bad := ir.Refuse(ir.Where(v.read.Rows(), ir.Or(problem.NotNull(), missing)), ir.Tuple{v.In.Arrival},
+		"correct the old table, or the types in columns", message)
+	return []ir.Step{ir.Read.Step(insert, "read %s", old.Table), ir.Reconcile.Step(bad, "refuse a bad row")}
 }
 
-// adoptedSequence places an old version before every real event of the same time.
-func adoptedSequence(w *work.Space, at ir.Expr) ir.Tuple {
-	if w.Flow.LogOrdered() { // the epoch before the first
+// sequence places an old version before every real event of the same time.
+func (v intervals) sequence(at ir.Expr) ir.Tuple {
+	if v.Flow.LogOrdered() { // the epoch before the first
 		return ir.Tuple{ir.Int(-1), ir.Call(ir.OpMicros, ir.BigInt, at), ir.Int(0), ir.Int(0)}
 	}
-	seq := ir.Tuple{ir.Widened(at, w.Flow.SequenceTypes()[0])}
-	for _, t := range w.Flow.SequenceTypes()[1:] {
+	seq := ir.Tuple{ir.Widened(at, v.Flow.SequenceTypes()[0])}
+	for _, t := range v.Flow.SequenceTypes()[1:] {
 		seq = append(seq, least(t))
 	}
 	return seq

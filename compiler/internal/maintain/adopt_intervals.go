@@ -26,20 +26,30 @@ type intervals struct {
 	read, ordered    *ir.Table
 	start, end, next ir.Expr
 	marked           ir.Expr // the next row marks a delete
+	id               ir.Expr // the one that a version had, if the flow keeps those
 }
 
 func newIntervals(w *work.Space, old program.OldHistory) intervals {
 	shown := w.Flow.IntervalType()
 	v := intervals{Space: w, old: old, start: w.WorkColumn("from", shown), end: w.WorkColumn("to", shown),
 		next: w.WorkColumn("next", shown), marked: w.WorkColumn("marked", ir.Boolean)}
-	v.read = schema.WorkTable("adopted", "the old table's versions", []string{w.In.Arrival.Name}, ir.Required(w.In.Arrival),
-		ir.Optional(slices.Concat(w.Keys, w.Values, ir.Tuple{v.start, v.end, w.In.Problem, w.Event.Deleted, oldID(w)})...))
+	if w.KeptIDs != nil {
+		v.id = w.WorkColumn("old_id", schema.KeptID.Type)
+	}
+	columns := slices.Concat(w.Keys, w.Values, ir.Tuple{v.start, v.end, w.In.Problem, w.Event.Deleted, v.id})
+	v.read = schema.WorkTable("adopted", "the old table's versions", []string{w.In.Arrival.Name},
+		ir.Required(w.In.Arrival), ir.Optional(columns...))
 	v.ordered = schema.WorkTable("ordered", "those versions, each with the start of the next",
 		v.read.Key, v.read.Columns, ir.Optional(v.next, v.marked))
 	return v
 }
 
 func (v intervals) isTimed() bool { return v.end.Type.IsMoment() }
+
+// atKey is a message about a key of the old table.
+func (v intervals) atKey(message ...ir.Expr) ir.Expr {
+	return ir.Concat(append(ir.Tuple{ir.Str("table " + v.old.Table.String() + ", at "), v.DescribedKey()}, message...)...)
+}
 
 // openEnded makes NULL of the ends that stand for none.
 func (v intervals) openEnded(end ir.Expr) ir.Expr {
@@ -53,9 +63,14 @@ func (v intervals) openEnded(end ir.Expr) ir.Expr {
 	return ir.When(closed, end)
 }
 
-// lasting is the rows that become versions, unless they are repeats.
+// lasting is the rows that become versions, unless they are repeats. It leaves out the forgotten keys.
 func (v intervals) lasting() ir.Relation {
-	return ir.Where(notForgotten(v.Space, v.read), ir.Test(ir.OpDiffers, v.start, v.end))
+	var rows ir.Relation = v.read.Rows()
+	if v.Flow.Forgets {
+		kept := v.NotForgotten(v.read.As("v"), "v", ir.True)
+		rows = ir.Named{Name: "not_forgotten", Input: ir.SelectFrom(kept, v.read.All().In("v").Outputs())}
+	}
+	return ir.Where(rows, ir.Test(ir.OpDiffers, v.start, v.end))
 }
 
 // grain is the step from a version's last value to the next one's first, in microseconds where those are times.
@@ -63,14 +78,14 @@ var grain = ir.Var("grain", ir.BigInt)
 
 // findGrain takes the largest unit in which all the starts and ends are whole.
 func (v intervals) findGrain() ir.Step {
-	unit := ir.Int(1)
+	unit, coarser := ir.Int(1), micros(day)
 	if v.isTimed() {
-		unit = micros(day)
-		for _, units := range [][2]time.Duration{{day, time.Second}, {time.Second, time.Millisecond}, {time.Millisecond, time.Microsecond}} {
+		unit = coarser
+		for _, finer := range []time.Duration{time.Second, time.Millisecond, time.Microsecond} {
 			hasRest := func(t ir.Expr) ir.Expr {
-				return ir.Not(ir.Call(ir.OpRemainder, ir.BigInt, ir.Micros(t), micros(units[0])).Eq(ir.Int(0)))
+				return ir.Not(ir.Call(ir.OpRemainder, ir.BigInt, ir.Micros(t), coarser).Eq(ir.Int(0)))
 			}
-			unit = ir.If(ir.Or(hasRest(v.start), hasRest(v.end)), micros(units[1]), unit)
+			unit, coarser = ir.If(ir.Or(hasRest(v.start), hasRest(v.end)), micros(finer), unit), micros(finer)
 		}
 	}
 	return ir.Reconcile.Step(ir.AssignTotal(grain, v.read.Rows(), ir.Min(unit)), "find the unit of the starts and ends")
@@ -106,12 +121,13 @@ func (v intervals) order() (steps []ir.Step) {
 	}
 	frame := &ir.Frame{Name: "by_key", Partition: v.Keys, Order: ir.Tuple{v.start, v.In.Arrival}.Ascending()}
 	all, isRepeat := v.read.All().Outputs(), v.WorkColumn("is_repeat", ir.Boolean)
-	said := slices.Concat(v.Values, ir.Present(v.start, v.end, v.Event.Deleted, oldID(v.Space)))
+	said := slices.Concat(v.Values, ir.Present(v.start, v.end, v.Event.Deleted, v.id))
 	before := said.Map(func(e ir.Expr) ir.Expr { return frame.Apply(ir.OpLag, e) })
 	compared := ir.Named{Name: "compared", Input: ir.Window{Input: v.lasting(), Frames: []*ir.Frame{frame},
 		Outputs: slices.Concat(all, ir.Set(isRepeat, ir.And(said.Each(ir.OpSame, before)...)))}}
-	ordered := ir.Window{Input: ir.Where(compared, ir.Not(isRepeat)), Frames: []*ir.Frame{frame}, Outputs: slices.Concat(all,
-		ir.Set(v.next, frame.Apply(ir.OpLead, v.start)), ir.Set(v.marked, frame.Apply(ir.OpLead, v.Event.Deleted)))}
+	ahead := slices.Concat(all, ir.Set(v.next, frame.Apply(ir.OpLead, v.start)),
+		ir.Set(v.marked, frame.Apply(ir.OpLead, v.Event.Deleted)))
+	ordered := ir.Window{Input: ir.Where(compared, ir.Not(isRepeat)), Frames: []*ir.Frame{frame}, Outputs: ahead}
 	steps = append(steps, ir.Reconcile.Step(ir.Insert{Into: v.ordered, Rows: ordered},
 		"order each key's versions, leaving out repeats and those of no length"))
 	if v.old.InclusiveEnds && v.isTimed() { // a last moment may be 23:59:59 or 23:59:59.997 beside finer starts
@@ -122,17 +138,28 @@ func (v intervals) order() (steps []ir.Step) {
 	return steps
 }
 
+// overlaps holds for an interval that ends before it starts, or after the next one does.
+func overlaps(start, end, next ir.Expr) ir.Expr {
+	return ir.Or(ir.Test(ir.OpLt, end, start), ir.Test(ir.OpLt, next, end), ir.And(end.IsNull(), next.NotNull()))
+}
+
+// withNext adds to some outputs of a table's rows the start of the key's next row.
+func withNext(name string, t *ir.Table, keys, order ir.Tuple, outputs []ir.Output, start, next ir.Expr) ir.Named {
+	frame := &ir.Frame{Name: "by_key", Partition: keys, Order: order.Ascending()}
+	outputs = slices.Concat(outputs, ir.Set(next, frame.Apply(ir.OpLead, start)))
+	return ir.Named{Name: name, Input: ir.Window{Input: t.Rows(), Frames: []*ir.Frame{frame}, Outputs: outputs}}
+}
+
 // check refuses intervals that overlap, and those that can be read in two ways.
 func (v intervals) check() []ir.Step {
 	rows, table := v.ordered.Rows(), "table "+v.old.Table.String()
-	overlap := ir.Or(ir.Test(ir.OpLt, v.end, v.start), ir.Test(ir.OpLt, v.next, v.end), ir.And(v.end.IsNull(), v.next.NotNull()))
-	var steps []ir.Step
-	refuse := func(rows ir.Relation, order ir.Tuple, purpose, hint string, message ...ir.Expr) {
-		steps = append(steps, ir.Reconcile.Step(ir.Refuse(rows, order, hint, ir.Concat(message...)), "%s", purpose))
+	wrong := ir.Where(rows, overlaps(v.start, v.end, v.next))
+	steps := []ir.Step{work.Finding(wrong, v.Keys, "the intervals of %s overlap, or end before they start", v.old.Table)}
+	refuse := func(rows ir.Relation, order ir.Tuple, purpose, hint string, message ir.Expr) {
+		steps = append(steps, ir.Reconcile.Step(ir.Refuse(rows, order, hint, message), "%s", purpose))
 	}
-	steps = append(steps, work.Finding(ir.Where(rows, overlap), v.Keys, "the intervals of %s overlap, or end before they start", v.old.Table))
-	refuse(ir.Where(rows, overlap), v.Keys, "refuse overlaps", "correct them in a copy of the table, and adopt that",
-		ir.Str("intervals overlap for "), v.DescribedKey())
+	refuse(wrong, v.Keys, "refuse overlaps", "correct them in a copy of the table, and adopt that",
+		ir.Concat(ir.Str("intervals overlap for "), v.DescribedKey()))
 
 	const ifOpen = "if that stands for no end, give it as --open-end; if not, give a later one"
 	switch {
@@ -140,13 +167,13 @@ func (v intervals) check() []ir.Step {
 	case v.isTimed():
 		future := ir.Test(ir.OpGt, ir.Micros(v.end), ir.Plus(ir.NowMicros, micros(day))) // a day is for time zones
 		refuse(ir.Where(rows, future), v.Keys, "refuse an end in the future", ifOpen,
-			ir.Str(table+", at "), v.DescribedKey(), ir.Str(": a version ends in the future, at "), v.end.AsText())
+			v.atKey(ir.Str(": a version ends in the future, at "), v.end.AsText()))
 	default:
 		last := ir.Named{Name: "last_ends", Input: ir.Aggregate{Input: ir.Where(rows, v.next.IsNull()),
 			Outputs: ir.Set(v.end, ir.Max(v.end)),
 			Having:  ir.And(ir.Count().Eq(ir.Count(v.end)), ir.Max(v.end).NotNull())}}
 		refuse(last, nil, "refuse a history in which all keys have ended", ifOpen,
-			ir.Str(table+" has no current row: its last keys end at "), v.end.AsText())
+			ir.Concat(ir.Str(table+" has no current row: its last keys end at "), v.end.AsText()))
 	}
 	if v.old.EndsUnknown {
 		step := grain
@@ -154,15 +181,16 @@ func (v intervals) check() []ir.Step {
 			step = ir.Call(ir.OpGreatest, ir.BigInt, grain, micros(time.Second))
 		}
 		// A row of no length counts here: with inclusive ends it is a version of one day.
-		frame := &ir.Frame{Name: "by_key", Partition: v.Keys, Order: ir.Tuple{v.start}.Ascending()}
-		followed := ir.Named{Name: "followed", Input: ir.Window{Input: v.read.Rows(), Frames: []*ir.Frame{frame},
-			Outputs: slices.Concat(ir.Set(v.start, v.start), ir.Set(v.end, v.end), ir.Set(v.next, frame.Apply(ir.OpLead, v.start)))}}
+		bounds := ir.Tuple{v.start, v.end}
+		followed := withNext("followed", v.read, v.Keys, bounds[:1], bounds.Outputs(), v.start, v.next)
 		least := v.WorkColumn("least_gap", v.gap().Type)
 		gaps := ir.Named{Name: "gaps", Input: ir.Aggregate{
 			Input: ir.Where(followed, ir.Test(ir.OpGt, v.next, v.start)), Outputs: ir.Set(least, ir.Min(v.gap()))}}
-		refuse(ir.Where(gaps, ir.Test(ir.OpBetween, least, ir.Int(1), step)), nil, "refuse ends that seem to be inclusive",
+		narrow := ir.Where(gaps, ir.Test(ir.OpBetween, least, ir.Int(1), step))
+		refuse(narrow, nil, "refuse ends that seem to be inclusive",
 			"if it is, give --inclusive-ends; if the keys really were gone in between, give --inclusive-ends=false",
-			ir.Str("in "+table+" no version starts where the one before ends, so "+v.old.End+" seems to be a version's last moment"))
+			ir.Str("in "+table+" no version starts where the one before ends, so "+v.old.End+
+				" seems to be a version's last moment"))
 	}
 	return steps
 }

@@ -17,33 +17,40 @@ import (
 func Compact(w *work.Space, stored *flow.Meaning) (p ir.Program, spent *ir.Table) {
 	e := w.Event
 	place := slices.Concat(w.Keys, e.Seq)
-	doomed := schema.WorkTable("spent", "the aux rows that are no longer needed", place.Names(), w.Indexed(place))
-
-	steps := []ir.Step{ir.Ledger.Step(w.Meta.SetMeaning(&w.Flow.Meaning), "note that older events are turned away from now on")}
+	spent = schema.WorkTable("spent", "the aux rows that are no longer needed", place.Names(), w.Indexed(place))
+	horizon := w.Meta.SetMeaning(&w.Flow.Meaning)
+	steps := []ir.Step{ir.Ledger.Step(horizon, "note that older events are turned away from now on")}
 	if w.History() {
 		steps = append(steps, reconcile.ReachAll(w))
 	} else {
-		keys := ir.SelectFrom(w.Aux.Rows(), w.Keys.Outputs(), ir.Set(e.AnchorOpen, ir.False))
-		keys.Distinct = true
-		steps = append(steps, ir.Reconcile.Step(ir.Insert{Into: w.Reach, Rows: keys}, "take every key that has aux rows"))
+		keys := ir.DistinctFrom(w.Aux.Rows(), w.Keys.Outputs(), ir.Set(e.AnchorOpen, ir.False))
+		reach := ir.Insert{Into: w.Reach, Rows: keys}
+		steps = append(steps, ir.Reconcile.Step(reach, "take every key that has aux rows"))
 	}
-	steps = append(append(steps, reconcile.GatherStored(w)...),
-		ir.Reconcile.Step(ir.InsertInto(doomed, superfluous(w), place.Outputs()), "take the old aux rows that add nothing to their neighbours"))
+	take := ir.InsertInto(spent, superfluous(w), place.Outputs())
+	steps = append(steps, reconcile.GatherStored(w)...)
+	steps = append(steps, ir.Reconcile.Step(take, "take the old aux rows that add nothing to their neighbours"))
 	if w.Truncates != nil {
-		steps = append(steps, ir.Reconcile.Step(ir.Delete{From: doomed, Using: w.Truncates, Where: e.Seq.In(ir.Written).Eq(w.Stored.Seq.In(ir.Given))},
+		spare := ir.Delete{From: spent, Using: w.Truncates, Where: e.Seq.In(ir.Written).Eq(w.Stored.Seq.In(ir.Given))}
+		steps = append(steps, ir.Reconcile.Step(spare,
 			"but not one that has a truncate's sequence, since it keeps that truncate from deleting its key"))
 	}
 	if w.History() {
-		settled := ir.Where(ir.Join{Left: w.Reach.As("r"), Right: w.Aux.As("a"), On: w.Keys.Match("a", "r")}, w.Stored.Seq.In("a").Compare(ir.OpLt, e.Anchor.In("r")))
-		steps = append(steps, ir.Reconcile.Step(ir.InsertInto(doomed, settled, w.Keys.In("a").Outputs(), w.Stored.Seq.In("a").As(e.Seq)), "take the aux rows before each key's anchor"))
+		seq := w.Stored.Seq.In("a")
+		reached := ir.Join{Left: w.Reach.As("r"), Right: w.Aux.As("a"), On: w.Keys.Match("a", "r")}
+		settled := ir.Where(reached, seq.Compare(ir.OpLt, e.Anchor.In("r")))
+		take := ir.InsertInto(spent, settled, w.Keys.In("a").Outputs(), seq.As(e.Seq))
+		steps = append(steps, ir.Reconcile.Step(take, "take the aux rows before each key's anchor"))
 	}
-	steps = append(steps,
-		ir.MergeAux.Step(ir.Delete{From: w.Aux, Using: doomed, Where: ir.And(w.Keys.Match(ir.Written, ir.Given), w.Stored.Seq.In(ir.Written).Eq(e.Seq.In(ir.Given)))}, "drop them"))
+	isSpent := ir.And(w.Keys.Match(ir.Written, ir.Given), w.Stored.Seq.In(ir.Written).Eq(e.Seq.In(ir.Given)))
+	steps = append(steps, ir.MergeAux.Step(ir.Delete{From: w.Aux, Using: spent, Where: isSpent}, "drop them"))
 	if w.Undo != nil {
-		steps = append(steps, ir.Ledger.Step(ir.AssignTotal(work.Batch, w.Meta.Ledger.Rows(), ir.Max(schema.LedgerBatch)), "take the last batch number"))
+		last := ir.AssignTotal(work.Batch, w.Meta.Ledger.Rows(), ir.Max(schema.LedgerBatch))
+		steps = append(steps, ir.Ledger.Step(last, "take the last batch number"))
 	}
 	steps = append(steps, limitUndo(w, schema.Compacted, work.Batch, work.Batch)...)
-	return w.Program("Compact "+w.Flow.Target.String()+" before "+strings.Join(w.Flow.Horizon, ", "), append([]ir.Step{setup.ExpectMeaning(w, stored)}, setup.Undo(w)...), steps), doomed
+	title := "Compact " + w.Flow.Target.String() + " before " + strings.Join(w.Flow.Horizon, ", ")
+	return w.Program(title, append([]ir.Step{setup.ExpectMeaning(w, stored)}, setup.Undo(w)...), steps), spent
 }
 
 // superfluous gives the gathered aux rows without which every later event still gives the same history.
@@ -81,5 +88,6 @@ func superfluous(w *work.Space) ir.Relation {
 		}
 		drop = ir.Or(inside, again)
 	}
-	return ir.Where(around.Rows("marked", slices.Concat(w.Keys, e.Seq, ir.Present(e.Origin, e.Deleted, e.Time), w.Flags)), w.From(work.Aux), drop)
+	own := slices.Concat(w.Keys, e.Seq, ir.Present(e.Origin, e.Deleted, e.Time), w.Flags)
+	return ir.Where(around.Rows("marked", own), w.From(work.Aux), drop)
 }

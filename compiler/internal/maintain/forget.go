@@ -39,14 +39,14 @@ func Forget(w *work.Space, stored *flow.Meaning, e program.Erasure) ir.Program {
 		if c.Rows == schema.ContextRows {
 			steps = append(steps, replaceContexts(c.Table, e.Contexts)...)
 		}
-		if !c.IsQuarantine() {
-			steps = append(steps, eraseQuotes(c, ir.True)...)
-		} else {
+		if c.IsQuarantine() {
 			steps = append(steps, eraseBadRows(c, e.BadRows)...)
+		} else {
+			steps = append(steps, eraseQuotes(c, ir.True)...)
 		}
 	}
 	for _, key := range keys {
-		steps = append(steps, eraseSharedParts(w, contents, key)...)
+		steps = append(steps, eraseShared(w, contents, key)...)
 	}
 	positions := w.Meta.Positions
 	unfinished := ir.InsertInto(positions, nil, ir.Set(schema.PositionSource, ir.Str(schema.UnfinishedErasure)),
@@ -143,8 +143,8 @@ func eraseQuotes(c schema.Contents, rows ir.Expr) (steps []ir.Step) {
 	return steps
 }
 
-// eraseSharedParts erases the key's scope, and the paths that have one of its values, unless another key has the same.
-func eraseSharedParts(w *work.Space, contents []schema.Contents, key ir.Tuple) (steps []ir.Step) {
+// eraseShared erases the key's scope, and the paths that have one of its values, unless another key has the same.
+func eraseShared(w *work.Space, contents []schema.Contents, key ir.Tuple) (steps []ir.Step) {
 	others := ir.Var("other_keys", ir.BigInt)
 	// unshared holds once no key is left with these columns' values.
 	unshared := func(columns ir.Tuple) ir.Expr {
@@ -154,7 +154,7 @@ func eraseSharedParts(w *work.Space, contents []schema.Contents, key ir.Tuple) (
 		var rows ir.Union
 		for _, c := range contents {
 			if c.Rows == schema.EventRows || c.Rows == schema.KeyRows {
-				same := ir.Where(c.Table.Rows(), columns.Eq(partsOf(w, key, columns)))
+				same := ir.Where(c.Table.Rows(), columns.Eq(valuesOf(w, key, columns)))
 				rows.Inputs = append(rows.Inputs, ir.SelectFrom(same, columns.Outputs()))
 			}
 		}
@@ -164,7 +164,7 @@ func eraseSharedParts(w *work.Space, contents []schema.Contents, key ir.Tuple) (
 		return others.Eq(ir.Int(0))
 	}
 	if len(w.Scope) > 0 {
-		gone := ir.And(unshared(w.Scope), w.Scope.Eq(partsOf(w, key, w.Scope)))
+		gone := ir.And(unshared(w.Scope), w.Scope.Eq(valuesOf(w, key, w.Scope)))
 		for _, c := range contents {
 			if c.Rows == schema.ScopeRows {
 				steps = append(steps, ir.MergeAux.Step(ir.DeleteWhere(c.Table, gone), "erase an empty scope from %s",
@@ -186,8 +186,8 @@ func eraseSharedParts(w *work.Space, contents []schema.Contents, key ir.Tuple) (
 	return steps
 }
 
-// partsOf picks the values of some of the key's columns.
-func partsOf(w *work.Space, key, columns ir.Tuple) ir.Tuple {
+// valuesOf picks the values of some of the key's columns.
+func valuesOf(w *work.Space, key, columns ir.Tuple) ir.Tuple {
 	return columns.Map(func(c ir.Expr) ir.Expr { return key[slices.Index(w.Keys.Names(), c.Name)] })
 }
 
@@ -211,12 +211,4 @@ func inPath(column, text string) string {
 	return "(^|" + edge + ")" + spellings + "($|" + edge + ")"
 }
 
-// emitWaiting emits at once the aggregates that would wait.
-func emitWaiting(w *work.Space) (steps []ir.Step) {
-	for _, a := range w.Aggregates {
-		if w.Flow.EmitPeriod(a.Name) > 0 {
-			steps = append(steps, aggregate.Emit(w, a.Name)...)
-		}
-	}
-	return steps
-}
+

@@ -35,7 +35,7 @@ func (m Migration) recomputes() bool {
 			return true
 		}
 	}
-	reopens := slices.ContainsFunc(m.Fills(), func(f schema.Fill) bool {
+	reopens := slices.ContainsFunc(m.Fills, func(f schema.Fill) bool {
 		return m.Next.Flow.OpensVersions(f.Column, f.Expr) || f.CanChange()
 	})
 	refilters := !m.isKept(m.From.Filter, m.To.Filter)
@@ -46,9 +46,14 @@ func (m Migration) recomputes() bool {
 // otherwise, or the reverse.
 func (m Migration) changesFormulas() bool {
 	return slices.ContainsFunc(m.Old.Fields, func(old schema.Field) bool {
-		i := slices.IndexFunc(m.Next.Fields, func(f schema.Field) bool { return f.Number == old.Number })
-		return i >= 0 && !m.isKept(old.Formula, m.Next.Fields[i].Formula)
+		next, kept := m.successor(old)
+		return kept && !m.isKept(old.Formula, next.Formula)
 	})
+}
+
+// successor is what becomes of a field, unless it is no longer stored.
+func (m Migration) successor(old schema.Field) (schema.Field, bool) {
+	return find(m.Next.Fields, func(f schema.Field) bool { return f.Number == old.Number })
 }
 
 // isKept reports whether an expression is the old one, but for the names and types of its columns.
@@ -74,7 +79,12 @@ func (m Migration) Program(catalog program.Catalog, stored bool, restart []strin
 		transaction = slices.Concat(m.rewrite(catalog), m.eraseNewSecrets(catalog), m.restartSinks(catalog, restart))
 	}
 	p := next.Program("Migrate "+next.Flow.Target.String(), before, transaction)
-	p.After = slices.Concat(dropAll(m.obsolete()), m.dropUnused(catalog), m.dropColumns(catalog),
+	obsolete := m.obsolete()
+	if m.AddsSecret() { // a table that the flow no longer keeps up would keep it
+		_, unused := existing(m.Next, catalog)
+		obsolete = append(obsolete, unused...)
+	}
+	p.After = slices.Concat(dropAll(obsolete), m.dropColumns(catalog),
 		m.dropBackups(catalog, !stored), makeView(m.Next.View, m.MakesView(), catalog), m.end())
 	return p
 }
@@ -107,37 +117,52 @@ func (m Migration) rewrite(catalog program.Catalog) []ir.Step {
 	if m.ChangesTies() { // an undo would settle the old ties by the new rule
 		steps = append(steps, limitUndo(next, schema.TieRule, work.Batch, work.Batch)...)
 	}
-	if old := m.Old.Stored.Marker; old.Exists() && !next.Stored.Marker.Exists() {
-		target := *next.Target
-		target.Columns = slices.Concat(target.Columns, ir.Optional(old))
-		steps = append(steps, ir.MergeTarget.Step(ir.DeleteWhere(&target, old), "take out the delete markers"))
-	}
-	if m.Old.Flow.Output != next.Flow.Output {
-		end := next.Stored.End
-		if m.Old.Flow.Output.OpenEnd != "" {
-			end = ir.Call(ir.OpNullIf, end.Type, end, converted(m.Old.OpenEnd(), end.Type))
-		}
-		// MySQL lets an assignment see those before it, so the end comes last.
-		outputs := next.Derived(next.Keys.In(ir.Written), next.Stored.First.In(ir.Written), end.In(ir.Written))
-		if slices.Reverse(outputs); m.addsMarkers() {
-			outputs = append(outputs, ir.Set(next.Stored.Marker, ir.False)...)
-		}
-		steps = append(steps, ir.MergeTarget.Step(ir.Update{Table: next.Target, Set: outputs}, "give every row the new output columns"))
-	}
-	if m.recomputes() && next.FiltersLate() && m.Old.Flow.Where.Text != next.Flow.Where.Text {
-		steps = slices.Concat(steps, next.RefuseDisputed(next.Target, ir.True, next.Filter),
-			next.RefuseDisputed(next.Aux, ir.True, next.Filter))
-	}
-	if m.recomputes() {
-		steps = slices.Concat(steps, reconcile.All(next), tag.Steps(next), merge.FindMarkers(next, false), merge.Steps(next), merge.LogChanges(next), []ir.Step{merge.CountVersions(next)})
-		steps = append(steps, m.deleteFiltered()...)
-	}
+	steps = slices.Concat(steps, m.rewriteOutput(), m.recompute())
 	for _, a := range next.Aggregates {
 		if m.Rebuilds(a.Name) {
-			steps = slices.Concat(steps, next.RefuseDisputed(next.Target, next.IsCurrent(), next.AggregateExpressions(a.Name)...), aggregate.Rebuild(next, a.Name))
+			disputed := next.RefuseDisputed(next.Target, next.IsCurrent(), next.AggregateExpressions(a.Name)...)
+			steps = slices.Concat(steps, disputed, aggregate.Rebuild(next, a.Name))
 		} else if m.recomputes() {
 			steps = append(steps, aggregate.Follow(next, a.Name)...)
 		}
 	}
 	return append(steps, ir.Ledger.Step(next.Meta.SetMeaning(&next.Flow.Meaning), "store the new meaning"))
+}
+
+// rewriteOutput gives the target's rows what the spec's output asks for.
+func (m Migration) rewriteOutput() (steps []ir.Step) {
+	next := m.To
+	if m.Old.Flow.Output == next.Flow.Output {
+		return nil
+	}
+	if old := m.Old.Stored.Marker; old.Exists() && !next.Stored.Marker.Exists() {
+		target := *next.Target
+		target.Columns = slices.Concat(target.Columns, ir.Optional(old))
+		steps = append(steps, ir.MergeTarget.Step(ir.DeleteWhere(&target, old), "take out the delete markers"))
+	}
+	end := next.Stored.End
+	if m.Old.Flow.Output.OpenEnd != "" {
+		end = ir.Call(ir.OpNullIf, end.Type, end, converted(m.Old.OpenEnd(), end.Type))
+	}
+	outputs := next.Derived(next.Keys.In(ir.Written), next.Stored.First.In(ir.Written), end.In(ir.Written))
+	slices.Reverse(outputs) // MySQL lets an assignment see those before it, so the end comes last
+	if m.addsMarkers() {
+		outputs = append(outputs, ir.Set(next.Stored.Marker, ir.False)...)
+	}
+	update := ir.Update{Table: next.Target, Set: outputs}
+	return append(steps, ir.MergeTarget.Step(update, "give every row the new output columns"))
+}
+
+// recompute passes every stored event through the phases of a batch, if the history can change.
+func (m Migration) recompute() (steps []ir.Step) {
+	next := m.To
+	if !m.recomputes() {
+		return nil
+	}
+	if next.FiltersLate() && m.Old.Flow.Where.Text != next.Flow.Where.Text {
+		steps = slices.Concat(next.RefuseDisputed(next.Target, ir.True, next.Filter),
+			next.RefuseDisputed(next.Aux, ir.True, next.Filter))
+	}
+	return slices.Concat(steps, reconcile.All(next), tag.Steps(next), merge.FindMarkers(next, false),
+		merge.Steps(next), merge.LogChanges(next), []ir.Step{merge.CountVersions(next)}, m.deleteFiltered())
 }

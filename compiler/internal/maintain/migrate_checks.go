@@ -35,6 +35,11 @@ func (m Migration) hintFor(t *ir.Table, hint string) string {
 	return hint
 }
 
+// refuseAtKey refuses some old rows, with a message that has the key of the first between two texts.
+func (m Migration) refuseAtKey(rows ir.Relation, before, after, hint string) ir.MustBeEmpty {
+	return ir.Refuse(rows, nil, hint, ir.Concat(ir.Str(before), m.From.DescribedKey(), ir.Str(after)))
+}
+
 func (m Migration) refuseLostValues(pair schema.TablePair) (steps []ir.Step) {
 	zoned := m.Next.Flow.Source.Zone().String() != "UTC"
 	for _, r := range pair.Retypes() {
@@ -62,11 +67,13 @@ func (m Migration) refuseLostValues(pair schema.TablePair) (steps []ir.Step) {
 // refuseLostOrder is for texts that become other values: two keys must not become one, nor two events change places.
 func (m Migration) refuseLostOrder(pairs []schema.TablePair) (steps []ir.Step) {
 	text := ir.Col("old_text", ir.Text)
-	check := func(what string, to value.Type, ordered bool, picks func(schema.Retype) bool) {
+	check := func(what string, ordered bool, columns ...ir.Expr) {
+		to, names := columns[0].Type, ir.Tuple(columns).Names()
 		var texts ir.Union
 		for _, pair := range pairs {
 			for _, r := range pair.Retypes() {
-				if r.Was.Type.Kind == value.Text && r.Now.Type == to && to.Kind != value.Text && picks(r) {
+				leavesText := r.Was.Type.Kind == value.Text && r.Now.Type == to && to.Kind != value.Text
+				if leavesText && slices.Contains(names, r.Now.Name) {
 					texts.Inputs = append(texts.Inputs,
 						ir.SelectFrom(pair.Old.Rows(), ir.Set(text, ir.Col(r.Was.Name, r.Was.Type))))
 				}
@@ -88,23 +95,21 @@ func (m Migration) refuseLostOrder(pairs []schema.TablePair) (steps []ir.Step) {
 		if ordered {
 			wrong, outcome = ir.Or(wrong, ir.Test(ir.OpGt, before, text)), " would not keep their order as "
 		}
-		message := ir.Concat(ir.Str("the values "), ir.Quoted(before.AsText()), ir.Str(" and "), ir.Quoted(text.AsText()),
-			ir.Str(" of "+what+outcome+to.String()))
+		message := ir.Concat(ir.Str("the values "), ir.Quoted(before.AsText()), ir.Str(" and "),
+			ir.Quoted(text.AsText()), ir.Str(" of "+what+outcome+to.String()))
 		refusal := ir.Refuse(ir.Where(pairsOf, wrong), nil,
 			"change the spec back, or give it another target and replay the feed", message)
 		steps = append(steps, ir.Prepare.Step(refusal, "refuse texts of %s that the new type would confuse", what))
 	}
 	for _, key := range m.Next.Keys {
-		check("the key "+key.Name, key.Type, false, func(r schema.Retype) bool { return r.Now.Name == key.Name })
+		check("the key "+key.Name, false, key)
 	}
-	for i, part := range m.Next.Stored.Seq {
-		places := ir.Tuple{part, m.Next.Stored.Version}
+	for i, column := range m.Next.Stored.Seq {
+		columns := ir.Tuple{column, m.Next.Stored.Version}
 		if m.Next.History() {
-			places = append(places, m.Next.Stored.First[i])
+			columns = append(columns, m.Next.Stored.First[i])
 		}
-		check("the sequence", part.Type, true, func(r schema.Retype) bool {
-			return slices.Contains(places.Names(), r.Now.Name)
-		})
+		check("the sequence", true, columns...)
 	}
 	return steps
 }
@@ -115,29 +120,27 @@ func (m Migration) refuseFailedFills(pair schema.TablePair) (steps []ir.Step) {
 	if !hasValues {
 		return nil
 	}
-	for _, fill := range m.Fills() {
+	for _, fill := range m.Fills {
 		if fill.Former.Exists() {
 			both := ir.Where(pair.Old.Rows(), overOld(pair, ir.Test(ir.OpNe, fill.Value, fill.Former)))
-			message := ir.Concat(ir.Str(fmt.Sprintf("%q and %q have different values in %s at ", fill.Former.Name,
-				fill.Name, pair.Old)),
-				m.From.DescribedKey(), ir.Str(", so they are not one column"))
-			check := ir.Refuse(both, nil, m.hintFor(pair.Old, "leave out --rename"), message)
+			what := fmt.Sprintf("%q and %q have different values in %s at ", fill.Former.Name, fill.Name, pair.Old)
+			hint := m.hintFor(pair.Old, "leave out --rename")
+			check := m.refuseAtKey(both, what, ", so they are not one column", hint)
 			steps = append(steps, ir.Prepare.Step(check, "refuse a row of %s that has both names' values", pair.Old))
 		}
-		refuse := func(when, why ir.Expr) {
-			message := ir.Concat(ir.Str(fmt.Sprintf("derive %q cannot be filled in %s at ", fill.Name, pair.Old)),
-				m.From.DescribedKey(), ir.Str(": "), why)
+		refuse := func(when ir.Expr, why string) {
+			what := fmt.Sprintf("derive %q cannot be filled in %s at ", fill.Name, pair.Old)
 			hint := m.hintFor(pair.Old, "have the expression pass over such a value")
-			check := ir.Refuse(ir.Where(pair.Old.Rows(), rows, when), nil, hint, message)
-			steps = append(steps, ir.Prepare.Step(check, "refuse a row of %s for which %s cannot be derived", pair.Old,
-				fill.Name))
+			check := m.refuseAtKey(ir.Where(pair.Old.Rows(), rows, when), what, ": "+why, hint)
+			steps = append(steps, ir.Prepare.Step(check,
+				"refuse a row of %s for which %s cannot be derived", pair.Old, fill.Name))
 		}
 		formula := overOld(pair, fill.Expr)
 		for _, d := range work.Disputes(formula) {
-			refuse(d.When, ir.Str(d.Message))
+			refuse(d.When, d.Message)
 		}
 		ir.EachParse(formula, ir.True, func(parse, reached ir.Expr) {
-			why := ir.Str("a value cannot be cast to " + parse.Type.String())
+			why := "a value cannot be cast to " + parse.Type.String()
 			refuse(ir.And(reached, parse.Args[0].NotNull(), ir.Not(ir.Holds(ir.Parses(parse)))), why)
 		})
 	}
@@ -147,22 +150,20 @@ func (m Migration) refuseFailedFills(pair schema.TablePair) (steps []ir.Step) {
 // refuseLossToNewColumns is for a where or a derive that comes to be computed from the stored rows, and reads a
 // column that they never had. Its NULL would remove versions, or replace values that nothing can bring back.
 func (m Migration) refuseLossToNewColumns(target schema.TablePair) (steps []ir.Step) {
-	fills := m.Fills()
 	result := func(e ir.Expr) ir.Expr { return m.asFilled(target, e) }
 	refuse := func(e, lost ir.Expr, reader, outcome, hint string) {
-		i := slices.IndexFunc(m.Next.Fields, func(f schema.Field) bool {
+		lacking, found := find(m.Next.Fields, func(f schema.Field) bool {
 			_, existed := target.Was(f.Name)
-			isFilled := slices.ContainsFunc(fills, func(fill schema.Fill) bool { return fill.Name == f.Name })
+			_, isFilled := m.fill(f.Name)
 			return !existed && !isFilled && e.Mentions(f.Name)
 		})
-		if i < 0 {
+		if !found {
 			return
 		}
-		column := m.Next.Fields[i].Name
-		why := fmt.Sprintf("%s reads %q, which the stored rows lack, so %s, as for ", reader, column, outcome)
+		why := fmt.Sprintf("%s reads %q, which the stored rows lack, so %s, as for ", reader, lacking.Name, outcome)
 		check := ir.Refuse(ir.Where(target.Old.Rows(), m.From.IsVersion(), lost), nil,
-			fmt.Sprintf(hint, column), ir.Concat(ir.Str(why), m.From.DescribedKey()))
-		steps = append(steps, ir.Prepare.Step(check, "refuse a row that %s needs %s for", reader, column))
+			fmt.Sprintf(hint, lacking.Name), ir.Concat(ir.Str(why), m.From.DescribedKey()))
+		steps = append(steps, ir.Prepare.Step(check, "refuse a row that %s needs %s for", reader, lacking.Name))
 	}
 	if filter := m.To.Filter; filter.Exists() {
 		lost := result(filter).IsNull()
@@ -174,11 +175,10 @@ func (m Migration) refuseLossToNewColumns(target schema.TablePair) (steps []ir.S
 	}
 	formulas := m.Old.Flow.Formulas()
 	for _, old := range m.Old.Fields {
-		i := slices.IndexFunc(m.Next.Fields, func(f schema.Field) bool { return f.Number == old.Number })
-		if _, recomputable := formulas[old.Name]; recomputable || i < 0 || !m.Next.Fields[i].Formula.Exists() {
+		next, _ := m.successor(old)
+		if _, recomputable := formulas[old.Name]; recomputable || !next.Formula.Exists() {
 			continue
 		}
-		next := m.Next.Fields[i]
 		lost := ir.And(old.Value.NotNull(), ir.Test(ir.OpDiffers, result(next.Value), result(next.Formula)))
 		refuse(next.Formula, lost, fmt.Sprintf("derive %q", next.Name), "its values would be lost",
 			"give that entry a new name, and the old column keeps them; or leave %q unstored")
@@ -214,21 +214,20 @@ func (m Migration) refuseUnjudgedEvents() []ir.Step {
 		return nil
 	}
 	failed := ir.Where(m.Old.Aux.Rows(), ir.Not(m.Old.Stored.Deleted), ir.Not(ir.Holds(m.From.Filter)))
-	message := ir.Concat(ir.Str("where would read a column that is not stored, so the stored events of "),
-		m.From.DescribedKey(), ir.Str(" could no longer be judged by it"))
-	check := ir.Refuse(failed, nil,
-		"store the columns that where reads, or give the spec another target and replay the feed", message)
+	check := m.refuseAtKey(failed,
+		"where would read a column that is not stored, so the stored events of ", " could no longer be judged by it",
+		"store the columns that where reads, or give the spec another target and replay the feed")
 	return []ir.Step{ir.Prepare.Step(check, "refuse events that only the stored columns keep out of the target")}
 }
 
 // refuseUnaskedFilter is for a flow that starts to inherit, as by a new column, and so judges its stored rows by where.
 // Some may be from before the present where, and nobody has asked for them to go.
 func (m Migration) refuseUnaskedFilter(pairs []schema.TablePair) []ir.Step {
-	i := slices.IndexFunc(pairs, func(p schema.TablePair) bool { return p.Old == m.Old.Target })
-	if i < 0 || m.From.FiltersLate() || !m.To.FiltersLate() || m.Old.Flow.Where.Text != m.Next.Flow.Where.Text {
+	target, exists := find(pairs, func(p schema.TablePair) bool { return p.Old == m.Old.Target })
+	if !exists || m.From.FiltersLate() || !m.To.FiltersLate() || m.Old.Flow.Where.Text != m.Next.Flow.Where.Text {
 		return nil
 	}
-	failed := ir.Where(m.Old.Target.Rows(), m.From.IsVersion(), ir.Not(ir.Holds(m.asFilled(pairs[i], m.To.Filter))))
+	failed := ir.Where(m.Old.Target.Rows(), m.From.IsVersion(), ir.Not(ir.Holds(m.asFilled(target, m.To.Filter))))
 	message := ir.Concat(ir.Str("with this change where judges the stored rows too, "+
 		"and those from before it would go, as for "), m.From.DescribedKey())
 	check := ir.Refuse(failed, nil, "have where accept the rows that are to stay; scd2c migrate "+m.Next.Flow.SpecPath+

@@ -12,11 +12,11 @@ import (
 	"github.com/scd2c/scd2c/internal/sql/schema"
 )
 
-// Preview gives a row for each version that the recomputation removes, changes or adds, with a sign of -1, 0 or 1.
-// It is one query over the tables in their old form. Rows is nil if nothing is recomputed.
-func (m Migration) Preview() (rows ir.Relation, sign ir.Expr) {
+// Preview gives the target's versions as they are and, with schema.Entering set, as the recomputation would leave
+// them. It is one query over the tables in their old form. Rows is nil if nothing is recomputed.
+func (m Migration) Preview() (rows ir.Relation, columns ir.Tuple) {
 	if !m.recomputes() {
-		return nil, sign
+		return nil, nil
 	}
 	l := *m.Next // without what follows from the versions, and without what only earlier batches need
 	l.Undo, l.Origins, l.Stored.Marker, l.Stored.ID = nil, nil, ir.Expr{}, ir.Expr{}
@@ -24,21 +24,14 @@ func (m Migration) Preview() (rows ir.Relation, sign ir.Expr) {
 	everything := program.Question{Knowledge: program.Knowledge{Batch: math.MaxInt32}}
 	after := ir.Named{Name: "recomputed", Input: audit.Target(w, everything)}
 
-	identity := slices.Concat(l.Keys, l.Stored.First)
-	whole := slices.Concat(identity, l.Values, ir.Present(l.Stored.End))
+	columns = slices.Concat(l.Keys, l.Stored.First, l.Values, ir.Present(l.Stored.End))
 	if l.Clocked() {
-		whole = append(whole, l.Stored.Start)
+		columns = append(columns, l.Stored.Start)
 	}
-	sign = l.WorkColumn("sign", ir.BigInt)
-	total := ir.Call(ir.OpSum, ir.BigInt, sign)
-	both := ir.Named{Name: "both_histories", Input: ir.Union{Inputs: []ir.Relation{
-		ir.SelectFrom(l.Target.Rows(), whole.Outputs(), ir.Set(sign, ir.Int(-1))),
-		ir.SelectFrom(after, whole.Outputs(), ir.Set(sign, ir.Int(1))),
-	}}}
-	differing := ir.Named{Name: "differing", Input: ir.Aggregate{Input: both, Groups: whole,
-		Outputs: append(identity.Outputs(), ir.Set(sign, total)...), Having: ir.Not(total.Eq(ir.Int(0)))}}
-	versions := ir.Aggregate{Input: differing, Groups: identity, Outputs: ir.Set(sign, total)}
-	return m.readingOldTables(ir.Named{Name: "changed_versions", Input: versions}), sign
+	return m.readingOldTables(ir.Named{Name: "both_histories", Input: ir.Union{Inputs: []ir.Relation{
+		ir.SelectFrom(l.Target.Rows(), columns.Outputs(), ir.Set(schema.Entering, ir.False)),
+		ir.SelectFrom(after, columns.Outputs(), ir.Set(schema.Entering, ir.True)),
+	}}}), columns
 }
 
 // readingOldTables puts, for each table in its new form, the rows that it would have before the recomputation.
@@ -46,12 +39,12 @@ func (m Migration) readingOldTables(rows ir.Relation) ir.Relation {
 	pairs, count := m.Altered(), 0
 	return ir.Rewriter{Relation: func(r ir.Relation) ir.Relation {
 		scan, _ := r.(ir.Scan)
-		i := slices.IndexFunc(pairs, func(p schema.TablePair) bool { return p.Next == scan.Table })
-		if i < 0 {
+		pair, isAltered := find(pairs, func(p schema.TablePair) bool { return p.Next == scan.Table })
+		if !isAltered {
 			return r
 		}
 		count++
-		return ir.Named{Name: fmt.Sprintf("migrated_%d", count), Alias: scan.Alias, Input: m.migrated(pairs[i])}
+		return ir.Named{Name: fmt.Sprintf("migrated_%d", count), Alias: scan.Alias, Input: m.migrated(pair)}
 	}}.Rows(rows)
 }
 

@@ -34,13 +34,6 @@ func (m Migration) Removed() []*ir.Table {
 	return tables
 }
 
-func drops(t *ir.Table) func(ir.Step) bool {
-	return func(s ir.Step) bool {
-		drop, ok := s.Statement.(ir.Drop)
-		return ok && drop.Table.Name == t.Name
-	}
-}
-
 // remade lists the tables of the aggregates that change.
 func (m Migration) remade() (tables []*ir.Table) {
 	for _, a := range m.Old.Aggregates {
@@ -57,21 +50,20 @@ func (m Migration) obsolete() []*ir.Table {
 	for _, a := range m.Old.Aggregates {
 		tables = append(tables, a.Tables()...)
 	}
-	return slices.DeleteFunc(tables, func(t *ir.Table) bool {
-		return t == nil || slices.ContainsFunc(m.Next.Needed(), func(needed *ir.Table) bool { return needed.Name == t.Name })
-	})
+	return slices.DeleteFunc(tables, func(t *ir.Table) bool { return t == nil || isAmong(t, m.Next.Needed()) })
 }
 
 // reshape gives the tables the new form, and loses nothing that the old meaning could not make again.
 func (m Migration) reshape(catalog program.Catalog, typeOf TypeOf) []ir.Step {
 	steps := append(dropAll(m.remade()), m.alter(catalog, typeOf)...)
 	for _, t := range m.Next.Needed() {
-		if slices.ContainsFunc(steps, drops(t)) || len(catalog(t)) == 0 {
+		if isAmong(t, m.remade()) || len(catalog(t)) == 0 {
 			steps = append(steps, setup.Create(t))
 		}
 	}
 	if m.Next.Undo == nil { // records that are left would keep their old form
-		steps = append(steps, dropAll(slices.DeleteFunc(m.Next.UndoTables(), func(t *ir.Table) bool { return len(catalog(t)) == 0 }))...)
+		left := slices.DeleteFunc(m.Next.UndoTables(), func(t *ir.Table) bool { return len(catalog(t)) == 0 })
+		steps = append(steps, dropAll(left)...)
 	}
 	return steps
 }

@@ -17,12 +17,16 @@ func overOld(pair schema.TablePair, e ir.Expr) ir.Expr {
 	})
 }
 
+// fill says how the migration computes a column, if it does.
+func (m Migration) fill(column string) (schema.Fill, bool) {
+	return find(m.Fills, func(fill schema.Fill) bool { return fill.Name == column })
+}
+
 // asFilled is overOld, with the values that the migration gives the columns which it fills.
 func (m Migration) asFilled(pair schema.TablePair, e ir.Expr) ir.Expr {
-	fills := m.Fills()
 	return overOld(pair, e.MapColumns(func(column ir.Expr) ir.Expr {
-		if i := slices.IndexFunc(fills, func(fill schema.Fill) bool { return fill.Name == column.Name }); i >= 0 {
-			return fills[i].Expr
+		if fill, isFilled := m.fill(column.Name); isFilled {
+			return fill.Expr
 		}
 		return column
 	}))
@@ -46,12 +50,11 @@ func (m Migration) assignments(pair schema.TablePair) (sets []ir.Output) {
 		return nil
 	}
 	var values []ir.Output // MySQL lets an assignment see those before it, so they come last
-	fills := m.Fills()
 	for _, f := range m.Next.Fields {
 		gap := m.startsToInherit(f)
-		if i := slices.IndexFunc(fills, func(fill schema.Fill) bool { return fill.Name == f.Name }); i >= 0 {
-			v := ir.When(upsert, fills[i].Expr)
-			gap = ir.Holds(fills[i].AsBefore)
+		if fill, isFilled := m.fill(f.Name); isFilled {
+			v := ir.When(upsert, fill.Expr)
+			gap = ir.Holds(fill.AsBefore)
 			if f.Inherited.Exists() && pair.Old != m.Old.Target {
 				v = ir.When(ir.Not(gap), v)
 			}
@@ -70,11 +73,11 @@ func (m Migration) assignments(pair schema.TablePair) (sets []ir.Output) {
 // startsToInherit is the new flag of a field, or absent if its old flag will do.
 // A NULL that was stored may now mean "as before".
 func (m Migration) startsToInherit(f schema.Field) ir.Expr {
-	i := slices.IndexFunc(m.Old.Fields, func(old schema.Field) bool { return m.Renamed(old.Name) == f.Name })
-	if i < 0 {
+	old, existed := find(m.Old.Fields, func(old schema.Field) bool { return m.Renamed(old.Name) == f.Name })
+	if !existed {
 		return ir.False
 	}
-	old, gap := m.Old.Fields[i], ir.False
+	gap := ir.False
 	if f.IgnoreNull {
 		gap = f.Value.IsNull()
 	}
@@ -87,7 +90,7 @@ func (m Migration) startsToInherit(f schema.Field) ir.Expr {
 	return ir.Expr{}
 }
 
-func (m Migration) assign(catalog func(*ir.Table) []string) (steps []ir.Step) {
+func (m Migration) assign(catalog program.Catalog) (steps []ir.Step) {
 	for _, pair := range m.Altered() {
 		sets := m.assignments(pair)
 		if len(sets) == 0 || len(catalog(pair.Old)) == 0 {
@@ -99,6 +102,23 @@ func (m Migration) assign(catalog func(*ir.Table) []string) (steps []ir.Step) {
 		update := ir.Update{Table: pair.During(), Set: sets}
 		steps = append(steps, ir.MergeAux.Step(update, "%s: fill the new columns, and mark the values left as before",
 			pair.Next))
+	}
+	return steps
+}
+
+// eraseNewSecrets blanks all text that can quote the input when a column becomes secret, since any of it may hold
+// a value. The tables that have the column itself lose it with the other columns that are no longer stored.
+func (m Migration) eraseNewSecrets(catalog program.Catalog) (steps []ir.Step) {
+	if !m.AddsSecret() {
+		return nil
+	}
+	contents, _ := existing(m.Next, catalog)
+	for _, c := range contents {
+		steps = append(steps, eraseQuotes(c, ir.True)...)
+		if c.Rows == schema.ContextRows {
+			contexts := ir.DeleteWhere(c.Table, schema.IsContext)
+			steps = append(steps, ir.MergeAux.Step(contexts, "erase how to read bad rows again"))
+		}
 	}
 	return steps
 }

@@ -19,7 +19,8 @@ func Recheck(w *work.Space) ir.Program {
 	e := w.Event
 	shown := ir.Holds(e.Rederived)
 	if w.History() {
-		now, before := slices.Concat(e.First, ir.Present(e.Start, e.End)), slices.Concat(e.OldFirst, ir.Present(e.OldStart, e.OldEnd))
+		now := slices.Concat(e.First, ir.Present(e.Start, e.End))
+		before := slices.Concat(e.OldFirst, ir.Present(e.OldStart, e.OldEnd))
 		shown = ir.Or(shown, ir.Test(ir.OpDiffers, now.Row(), before.Row()))
 	}
 	stays := w.GoesTo(work.Target)
@@ -27,8 +28,8 @@ func Recheck(w *work.Space) ir.Program {
 	message := ir.Concat(ir.Str("an earlier release stored "+w.Flow.Target.String()+
 		" by a rule that has since been corrected, and its history would change, as for "), w.DescribedKey())
 	hint := "scd2c migrate " + w.Flow.SpecPath + " counts what would change, and with --yes does it"
-	steps := slices.Concat(reconcile.Correctable(w), tag.Steps(w),
-		[]ir.Step{ir.Tag.Step(ir.Refuse(changes, w.Keys, hint, message), "refuse to rewrite a history unasked")}, merge.Rows(w))
+	refuse := ir.Tag.Step(ir.Refuse(changes, w.Keys, hint, message), "refuse to rewrite a history unasked")
+	steps := slices.Concat(reconcile.Correctable(w), tag.Steps(w), []ir.Step{refuse}, merge.Rows(w))
 	checks := append([]ir.Step{setup.CheckOwnership(w)}, setup.CheckIntact(w)...)
 	return w.Program("Recheck "+w.Flow.Target.String(), checks, steps)
 }
@@ -36,6 +37,7 @@ func Recheck(w *work.Space) ir.Program {
 // MarkAdopted tells the times of an adopted history from snapshots, in a flow from before format 3.
 // Only those and the snapshots of a compiled script were stored without a content.
 func MarkAdopted(w *work.Space) ir.Step {
-	mark := ir.UpdateWhere(w.Snapshots, schema.LedgerContent.IsNull(), ir.Set(schema.LedgerContent, ir.Str(program.Adopted)))
+	content := schema.LedgerContent
+	mark := ir.UpdateWhere(w.Snapshots, content.IsNull(), ir.Set(content, ir.Str(program.Adopted)))
 	return ir.Prepare.Step(mark, "mark the times of the adopted history")
 }

@@ -17,16 +17,18 @@ import (
 func Verify(w *work.Space) ir.Program {
 	steps := slices.Concat(checkIntervals(w), reconcile.All(w), tag.Steps(w))
 	var harmless []ir.Expr
-	if !w.History() && w.Truncates != nil { // a truncate visits only the keys in the target, and so leaves tombstones that it has made needless
+	if !w.History() && w.Truncates != nil { // a truncate visits only the keys in the target, and leaves tombstones
 		harmless = append(harmless, ir.And(w.From(work.Aux), w.Event.Deleted, ir.Not(w.Event.Replaced)))
 	}
 	if w.Event.Rederived.Exists() { // format 2 did not store the derived values of aux rows
 		harmless = append(harmless, ir.And(w.From(work.Aux), w.GoesTo(work.Aux)))
 	}
 	differing := ir.Where(w.Tagged.Rows(), ir.Not(ir.Or(harmless...)))
-	steps = append(steps, work.Finding(differing, w.Keys, "the target and aux differ from a recomputation from the stored events"))
+	steps = append(steps,
+		work.Finding(differing, w.Keys, "the target and aux differ from a recomputation from the stored events"))
 	if w.Stored.Marker.Exists() {
-		steps = append(append(steps, merge.FindMarkers(w, false)...), work.Finding(merge.Markers(w).Rows(), w.Keys, "a delete marker is missing or wrong"))
+		steps = append(steps, merge.FindMarkers(w, false)...)
+		steps = append(steps, work.Finding(merge.Markers(w).Rows(), w.Keys, "a delete marker is missing or wrong"))
 	}
 	for _, a := range w.Aggregates {
 		steps = append(steps, aggregate.Verify(w, a.Name)...)
@@ -36,25 +38,25 @@ func Verify(w *work.Space) ir.Program {
 
 func checkIntervals(w *work.Space) []ir.Step {
 	s := w.Stored
-	several := ir.Named{Name: "several", Input: ir.Aggregate{Input: ir.Where(w.Target.Rows(), w.IsCurrent()), Groups: w.Keys,
+	current := ir.Where(w.Target.Rows(), w.IsCurrent())
+	several := ir.Named{Name: "several", Input: ir.Aggregate{Input: current, Groups: w.Keys,
 		Outputs: w.Keys.Outputs(), Having: ir.Test(ir.OpGt, ir.Count(), ir.Int(1))}}
 	steps := []ir.Step{work.Finding(several, w.Keys, "a key has more than one current row")}
 	if !w.History() {
 		return steps
 	}
-	frame := &ir.Frame{Name: "by_key", Partition: w.Keys, Order: s.First.Ascending()}
-	start, end, next := w.WorkColumn("from", s.Start.Type), w.WorkColumn("to", s.Start.Type), w.WorkColumn("next", s.Start.Type)
-	intervals := ir.Named{Name: "intervals", Input: ir.Window{Input: w.Target.Rows(), Frames: []*ir.Frame{frame},
-		Outputs: slices.Concat(w.Keys.Outputs(), ir.Set(start, s.Start), ir.Set(end, w.EndOrNull()), ir.Set(next, frame.Apply(ir.OpLead, s.Start)))}}
-	overlap := ir.Or(ir.Test(ir.OpLt, end, start), ir.Test(ir.OpLt, next, end), ir.And(end.IsNull(), next.NotNull()))
-	derived := w.Derived(w.Keys, s.First, w.EndOrNull())
-	var wrong []ir.Expr
-	for _, o := range derived {
-		wrong = append(wrong, ir.Test(ir.OpDiffers, ir.Col(o.Name, o.Expr.Type), o.Expr))
+	shown := s.Start.Type
+	start, end, next := w.WorkColumn("from", shown), w.WorkColumn("to", shown), w.WorkColumn("next", shown)
+	bounds := slices.Concat(w.Keys.Outputs(), ir.Set(start, s.Start), ir.Set(end, w.EndOrNull()))
+	intervals := withNext("intervals", w.Target, w.Keys, s.First, bounds, s.Start, next)
+	var differences []ir.Expr
+	for _, o := range w.Derived(w.Keys, s.First, w.EndOrNull()) {
+		differences = append(differences, ir.Test(ir.OpDiffers, ir.Col(o.Name, o.Expr.Type), o.Expr))
 	}
-	return append(steps,
-		work.Finding(ir.Where(intervals, overlap), w.Keys, "intervals overlap, or end before they start"),
-		work.Finding(ir.Where(w.Target.Rows(), ir.Or(wrong...)), w.Keys, "an open end, a current flag or a surrogate key is wrong"))
+	overlapping := ir.Where(intervals, overlaps(start, end, next))
+	wrong := ir.Where(w.Target.Rows(), ir.Or(differences...))
+	return append(steps, work.Finding(overlapping, w.Keys, "intervals overlap, or end before they start"),
+		work.Finding(wrong, w.Keys, "an open end, a current flag or a surrogate key is wrong"))
 }
 
 // Compare checks the target against that of a trial flow. After a compaction it leaves out what had ended by then.
@@ -65,9 +67,9 @@ func Compare(w *work.Space, trial *schema.Layout) ir.Step {
 		recent := ir.Or(w.IsCurrent(), ir.Not(w.BeforeHorizon(w.Stored.Seq)))
 		return ir.SelectFrom(ir.Where(t.Rows(), recent), columns.Outputs(), ir.Set(side, ir.Int(sign)))
 	}
-	both := ir.Named{Name: "both_targets", Input: ir.Union{Inputs: []ir.Relation{from(w.Target, 1), from(trial.Target, -1)}}}
-	unmatched := ir.Named{Name: "unmatched", Input: ir.Aggregate{Input: both, Groups: columns, Outputs: w.Keys.Outputs(),
-		Having: ir.Not(ir.Call(ir.OpSum, ir.BigInt, side).Eq(ir.Int(0)))}}
+	both := ir.Union{Inputs: []ir.Relation{from(w.Target, 1), from(trial.Target, -1)}}
+	unmatched := ir.Named{Name: "unmatched", Input: ir.Aggregate{Input: ir.Named{Name: "both_targets", Input: both},
+		Groups: columns, Outputs: w.Keys.Outputs(), Having: ir.Not(ir.Call(ir.OpSum, ir.BigInt, side).Eq(ir.Int(0)))}}
 	return work.Finding(unmatched, w.Keys, "the target differs from a recomputation from the files")
 }
 
@@ -77,7 +79,8 @@ func CopyFrom(w *work.Space, live *schema.Layout, wanted func(*ir.Table) bool) [
 	var steps []ir.Step
 	for _, pair := range [][2]*ir.Table{
 		{w.Target, live.Target}, {w.Aux, live.Aux}, {w.Truncates, live.Truncates}, {w.Snapshots, live.Snapshots},
-		{w.Held, live.Held}, {w.Absences, live.Absences}, {w.KeptIDs, live.KeptIDs}, {w.Seen, live.Seen}, {w.Meta.Forgotten, live.Meta.Forgotten}, {w.Meta.Ledger, live.Meta.Ledger},
+		{w.Held, live.Held}, {w.Absences, live.Absences}, {w.KeptIDs, live.KeptIDs}, {w.Seen, live.Seen},
+		{w.Meta.Forgotten, live.Meta.Forgotten}, {w.Meta.Ledger, live.Meta.Ledger},
 	} {
 		to, from := pair[0], pair[1]
 		if !slices.Contains(w.Needed(), to) || from == nil || !wanted(from) {
