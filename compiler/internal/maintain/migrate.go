@@ -39,7 +39,7 @@ func (m Migration) recomputes() bool {
 		return m.Next.Flow.OpensVersions(f.Column, f.Expr) || f.CanChange()
 	})
 	refilters := !m.isKept(m.From.Filter, m.To.Filter)
-	return m.Outdated || m.Merges() || m.addsMarkers() || reopens || refilters || m.changesFormulas()
+	return m.Outdated || m.Merges || m.addsMarkers() || reopens || refilters || m.changesFormulas()
 }
 
 // changesFormulas reports whether a column that is derived after inheritance comes to be derived

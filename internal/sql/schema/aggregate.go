@@ -11,7 +11,7 @@ import (
 
 // The hidden columns of an aggregate's tables.
 var (
-	GroupDigest  = hidden("group", ir.Digest) // the key, since a group's own values may be NULL or too long for an index
+	GroupDigest  = hidden("group", ir.Digest) // the key: a group's own values may be NULL, or too long for an index
 	GroupRows    = hidden("rows", ir.BigInt)
 	GroupExisted = hidden("existed", ir.Boolean)
 )
@@ -30,7 +30,7 @@ type Aggregate struct {
 
 	Table            *ir.Table
 	Pending, Changes *ir.Table // only if a sink receives its changes
-	// Distinct is there only for a count(distinct). Format 1 lacks it, so it may be missing or empty until the next write.
+	// Distinct is there only for a count(distinct). In format 1 it is missing or empty until the next write.
 	Distinct *ir.Table
 }
 
@@ -38,7 +38,8 @@ type Aggregate struct {
 type Measure struct {
 	flow.Measure
 	Column ir.Expr
-	// Count is how many values are not NULL, and Sum is their sum. Only an exact sum or average has Count, and only an average Sum.
+	// Count is how many values are not NULL, and Sum is their sum.
+	// Only an exact sum or average has Count, and only an average Sum.
 	Count, Sum ir.Expr
 }
 
@@ -70,14 +71,16 @@ func (l *Layout) newAggregate(spec flow.Aggregate) *Aggregate {
 		a.MeasureColumns, totals = append(a.MeasureColumns, m), append(totals, m.Count, m.Sum)
 	}
 	key, shown := []string{GroupDigest.Name}, ir.Optional(a.Shown()...)
-	a.Table = l.table(spec.Name, "an aggregate of the current rows", key, shown, ir.Required(GroupDigest, GroupRows), ir.Optional(totals...))
+	a.Table = l.table(spec.Name, "an aggregate of the current rows", key,
+		shown, ir.Required(GroupDigest, GroupRows), ir.Optional(totals...))
 	if slices.ContainsFunc(spec.Measures, func(m flow.Measure) bool { return m.Function == flow.CountDistinct }) {
 		a.Distinct = l.table(companion(spec.Name, "distinct"), "how many rows hold each distinct value in each group",
 			[]string{DistinctDigest.Name}, ir.Required(DistinctDigest, DistinctRows))
 	}
 	if spec.Logged {
-		a.Pending = l.table(companion(spec.Name, "pending"), "the value last emitted for each group that has changed since", key,
-			ir.Required(GroupDigest, GroupExisted), shown)
+		a.Pending = l.table(companion(spec.Name, "pending"),
+			"the value last emitted for each group that has changed since",
+			key, ir.Required(GroupDigest, GroupExisted), shown)
 		a.Changes = l.table(companion(spec.Name, "changes"), "the emitted values, until every sink has them",
 			ir.Tuple{Batch, GroupDigest, Entering}.Names(), ir.Required(Batch, GroupDigest, Entering), shown)
 	}

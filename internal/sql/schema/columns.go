@@ -66,7 +66,7 @@ func (fields Fields) Values() ir.Tuple { return fields.Map(func(f Field) ir.Expr
 // StoredColumns are the columns that scd2c adds to the target and to aux. One that the flow lacks is absent.
 type StoredColumns struct {
 	Seq     ir.Tuple // the event's full sequence; in the target, that of the run's last event
-	First   ir.Tuple // that of the run's first event; its first part is Start unless the flow is clocked
+	First   ir.Tuple // that of the run's first event; its first column is Start unless the flow is clocked
 	Start   ir.Expr
 	End     ir.Expr
 	Current ir.Expr
@@ -95,9 +95,10 @@ func (l *Layout) nameFields(stopInheriting []string) {
 		if !c.Stored || f.IsKey(c) {
 			continue
 		}
-		field := Field{Column: c, Number: i + 1, Value: ir.Col(c.Name, c.Type), StopsInheriting: slices.Contains(stopInheriting, c.Name)}
+		field := Field{Column: c, Number: i + 1, Value: ir.Col(c.Name, c.Type)}
+		field.StopsInheriting = slices.Contains(stopInheriting, c.Name) && !formulas[c.Name].Late
 		if formulas[c.Name].Late {
-			field.Formula, field.StopsInheriting = formulas[c.Name].Expr, false
+			field.Formula = formulas[c.Name].Expr
 		} else if during.CanInherit(during.Columns[i]) {
 			field.Inherited = hidden("inherited_"+strconv.Itoa(field.Number), ir.Boolean)
 			l.Inheriting, l.Flags = append(l.Inheriting, field), append(l.Flags, field.Inherited)
@@ -143,8 +144,8 @@ func (l *Layout) nameStoredColumns() {
 // KeyLiteral spells the leading values of a key.
 func (l *Layout) KeyLiteral(key []value.Value) ir.Tuple {
 	literal := make(ir.Tuple, len(key))
-	for i, part := range key {
-		literal[i] = ir.Lit(part.Text, l.Keys[i].Type)
+	for i, v := range key {
+		literal[i] = ir.Lit(v.Text, l.Keys[i].Type)
 	}
 	return literal
 }
@@ -166,10 +167,11 @@ func (l *Layout) ShownColumns() []ir.Column {
 		}
 	}
 	s := l.Stored
-	return slices.Concat(shown, l.Indexed(ir.Present(s.Start)), l.Bounds(ir.Present(s.End)), ir.Optional(s.Current, s.ID, s.Marker))
+	start, end := l.Indexed(ir.Present(s.Start)), l.Bounds(ir.Present(s.End))
+	return slices.Concat(shown, start, end, ir.Optional(s.Current, s.ID, s.Marker))
 }
 
-// HiddenFirst is the part of a run's first sequence that its start does not show.
+// HiddenFirst is the columns of a run's first sequence that its start does not show.
 func (l *Layout) HiddenFirst() ir.Tuple {
 	if l.History() && !l.Clocked() {
 		return l.Stored.First[1:]
@@ -213,10 +215,11 @@ func (l *Layout) Derived(keys, first ir.Tuple, end ir.Expr) []ir.Output {
 	if l.Flow.Output.OpenEnd != "" {
 		shownEnd = end.Else(l.OpenEnd())
 	}
-	return slices.Concat(ir.Set(s.End, shownEnd), ir.Set(s.Current, end.IsNull()), ir.Set(s.ID, l.surrogateKey(keys, first)))
+	id := l.surrogateKey(keys, first)
+	return slices.Concat(ir.Set(s.End, shownEnd), ir.Set(s.Current, end.IsNull()), ir.Set(s.ID, id))
 }
 
-// maxIndexedChars divides MySQL's 3,072 bytes of index entry among the text parts of
+// maxIndexedChars divides MySQL's 3,072 bytes of index entry among the text columns of
 // the key and the sequence. It ignores declared lengths, so that widening one never shrinks another.
 func maxIndexedChars(f *flow.Flow) int {
 	const indexBytes, ownBytes, widestFixed, uuidBytes, characterBytes = 3072, 64, 18, 144, 4
@@ -238,7 +241,7 @@ func maxIndexedChars(f *flow.Flow) int {
 	return left / characterBytes / max(texts, 1)
 }
 
-// Indexed declares parts of the flow's key or sequence.
+// Indexed declares columns of the flow's key or sequence.
 func (l *Layout) Indexed(tuples ...ir.Tuple) []ir.Column {
 	list := ir.Required(slices.Concat(tuples...)...)
 	for i := range list {

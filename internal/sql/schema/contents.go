@@ -13,7 +13,7 @@ const (
 	KeyRows                        // those with the key
 	DigestRows                     // those with the key's digest
 	ScopeRows                      // those with the key's scope, which other keys may share
-	CursorRows                     // those whose cursor value is a part of the key
+	CursorRows                     // those whose cursor value is a column of the key
 	ContextRows                    // those that say how to read bad rows again, with the fields that their paths gave
 	Unused                         // any: the flow no longer keeps the table up, so one that is left is dropped
 )
@@ -44,14 +44,13 @@ func (l *Layout) Contents() []Contents {
 	declare := func(owner, role string, t *ir.Table, c Contents) {
 		c.Table = t
 		if t == nil {
-			c = Contents{Table: l.table(companion(owner, role), "", nil), Rows: Unused}
+			c = Contents{Table: l.named(owner, role)[0], Rows: Unused}
 		}
 		all = append(all, c)
 	}
 	badRows := func(t *ir.Table) Contents {
-		quotes := ir.Tuple{QuarantineReason, QuarantineRecord}
-		return Contents{Table: t, Rows: DigestRows, Digest: ForgottenKey, Quotes: quotes,
-			Places: ir.Tuple{QuarantinePlace}}
+		return Contents{Table: t, Rows: DigestRows, Digest: ForgottenKey,
+			Quotes: ir.Tuple{QuarantineReason, QuarantineRecord}, Places: ir.Tuple{QuarantinePlace}}
 	}
 	released := badRows(m.Released)
 	if l.Undo == nil {

@@ -11,11 +11,11 @@ const surrogateDigits = 32
 
 // DigestOf is 64 hex digits that differ for different tuples and are the same
 // on every engine. Surrogate keys and stored digests depend on this recipe: the
-// SHA-256 of the parts joined by commas, a NULL as "-", and free text after its length and a colon.
-func DigestOf(parts ...ir.Expr) ir.Expr {
-	texts := ir.Tuple(parts).Map(func(part ir.Expr) ir.Expr {
-		spelled := part.AsText()
-		if part.Type.Kind == value.Text || part.Type.Kind == value.JSON {
+// SHA-256 of the fields joined by commas, a NULL as "-", and free text after its length and a colon.
+func DigestOf(fields ...ir.Expr) ir.Expr {
+	texts := ir.Tuple(fields).Map(func(field ir.Expr) ir.Expr {
+		spelled := field.AsText()
+		if field.Type.Kind == value.Text || field.Type.Kind == value.JSON {
 			spelled = ir.Concat(ir.Call(ir.OpLength, ir.BigInt, spelled).AsText(), ir.Str(":"), spelled)
 		}
 		return spelled.Else(ir.Str("-"))
@@ -39,5 +39,6 @@ func SurrogateKey(key, first ir.Tuple) ir.Expr {
 // DigestOfRows is an aggregate: a digest of the columns in all rows, whatever their order.
 func DigestOfRows(columns ir.Tuple) ir.Expr {
 	row := ir.Call(ir.OpHexValue, ir.BigInt, ir.Prefix(DigestOf(columns...), 15))
-	return ir.Call(ir.OpSHA256, ir.Text, ir.Call(ir.OpSum, value.DecimalType(value.MaxPrecision, 0), row).Else(ir.Int(0)).AsText())
+	sum := ir.Call(ir.OpSum, value.DecimalType(value.MaxPrecision, 0), row).Else(ir.Int(0))
+	return ir.Call(ir.OpSHA256, ir.Text, sum.AsText())
 }

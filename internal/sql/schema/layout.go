@@ -48,7 +48,8 @@ func New(f *flow.Flow) *Layout { return newLayout(f, false, nil) }
 func NewScratch(f *flow.Flow) *Layout { return newLayout(f, true, nil) }
 
 func newLayout(f *flow.Flow, scratch bool, stopInheriting []string) *Layout {
-	l := &Layout{Flow: f, Scratch: scratch, Meta: newMetaTables(f.Target, scratch), MaxIndexedChars: maxIndexedChars(f), workPrefix: workPrefix(f)}
+	l := &Layout{Flow: f, Scratch: scratch, Meta: newMetaTables(f.Target, scratch),
+		MaxIndexedChars: maxIndexedChars(f), workPrefix: workPrefix(f)}
 	l.nameFields(stopInheriting)
 	l.nameStoredColumns()
 	l.layOutEvents()
@@ -62,24 +63,44 @@ func newLayout(f *flow.Flow, scratch bool, stopInheriting []string) *Layout {
 }
 
 func (l *Layout) table(name, purpose string, key []string, columns ...[]ir.Column) *ir.Table {
-	return qualify(&ir.Table{Name: name, Purpose: purpose, Key: key, Columns: slices.Concat(columns...)}, l.Flow.Target, l.Scratch)
+	t := &ir.Table{Name: name, Purpose: purpose, Key: key, Columns: slices.Concat(columns...)}
+	return qualify(t, l.Flow.Target, l.Scratch)
+}
+
+// beside lays out a table that is named after the target.
+func (l *Layout) beside(role, purpose string, key []string, columns ...[]ir.Column) *ir.Table {
+	return l.table(companion(l.Flow.Target.Name, role), purpose, key, columns...)
+}
+
+// named gives only the names of an owner's tables, which the flow may no longer have.
+func (l *Layout) named(owner string, roles ...string) (tables []*ir.Table) {
+	for _, role := range roles {
+		tables = append(tables, l.table(companion(owner, role), "", nil))
+	}
+	return tables
 }
 
 func (l *Layout) layOutEvents() {
-	s, name, first := l.Stored, l.Flow.Target.Name, l.Indexed(l.HiddenFirst())
+	s, first := l.Stored, l.Indexed(l.HiddenFirst())
 	purpose := "one row for each version"
 	if !l.History() {
 		purpose = "each key's current row"
 	}
-	l.Target = l.table(name, purpose, ir.Names(l.Keys, s.First),
-		l.ShownColumns(), first, l.Indexed(s.Seq), ir.Optional(s.Time, s.Clock), ir.Optional(l.Flags...), ir.Required(Batch))
-	l.Aux = l.table(companion(name, "aux"), "the events that the target does not show: no-op upserts and tombstones", ir.Names(l.Keys, s.Seq),
-		l.Indexed(l.Keys, s.Seq), ir.Required(s.Deleted), ir.Optional(l.Values...), ir.Optional(s.Time), ir.Optional(l.Flags...), ir.Required(Batch))
+	l.Target = l.table(l.Flow.Target.Name, purpose, ir.Names(l.Keys, s.First), l.ShownColumns(), first,
+		l.Indexed(s.Seq), ir.Optional(s.Time, s.Clock), ir.Optional(l.Flags...), ir.Required(Batch))
+	l.Aux = l.beside("aux", "the events that the target does not show: no-op upserts and tombstones",
+		ir.Names(l.Keys, s.Seq), l.Indexed(l.Keys, s.Seq), ir.Required(s.Deleted), l.payload(), ir.Required(Batch))
 	l.Target.Cluster, l.Aux.Cluster = s.End.Name, s.Seq[0].Name
 	if l.Flow.Logged {
-		l.Changes = l.table(companion(name, "changes"), "the rows that left or entered the target, until every sink has them",
-			ir.Names(ir.Tuple{Batch}, l.Keys, s.First, ir.Tuple{Entering}), ir.Required(Batch, Entering), l.ShownColumns(), first)
+		key := ir.Names(ir.Tuple{Batch}, l.Keys, s.First, ir.Tuple{Entering})
+		l.Changes = l.beside("changes", "the rows that left or entered the target, until every sink has them",
+			key, ir.Required(Batch, Entering), l.ShownColumns(), first)
 	}
+}
+
+// payload declares what an upsert says, where the target does not show it.
+func (l *Layout) payload() []ir.Column {
+	return ir.Optional(slices.Concat(l.Values, ir.Tuple{l.Stored.Time}, l.Flags)...)
 }
 
 // The columns of Seen.
@@ -96,23 +117,24 @@ func (l *Layout) SeenCursor() ir.Expr {
 }
 
 func (l *Layout) layOutSource() {
-	f, s, name := l.Flow, l.Stored, l.Flow.Target.Name
+	f, s := l.Flow, l.Stored
 	if f.Truncating() {
-		l.Truncates = l.table(companion(name, "truncates"), "every truncate, since it also applies to events still to come",
+		l.Truncates = l.beside("truncates", "every truncate, since it also applies to events still to come",
 			s.Seq.Names(), l.Indexed(s.Seq), ir.Optional(s.Time))
 	}
 	if f.Snapshots() {
 		version := ir.Tuple{s.Version}
-		l.Snapshots = l.table(companion(name, "snapshots"), "the version of every snapshot applied",
+		l.Snapshots = l.beside("snapshots", "the version of every snapshot applied",
 			l.Part().Names(), l.PartColumns(), ir.Optional(LedgerContent))
-		l.Held = l.table(companion(name, "held"), "the keys whose row in a snapshot was quarantined, so that it says nothing of them",
+		l.Held = l.beside("held", "the keys whose row in a snapshot was quarantined, so that it says nothing of them",
 			ir.Names(version, l.Keys), ir.Required(version...), l.Indexed(l.Keys))
 	}
 	if f.KeepsAbsent {
-		l.Absences = l.table(companion(name, "absences"), "the version from which snapshots have lacked a key", ir.Names(l.Keys, s.Seq), l.Indexed(l.Keys, s.Seq), ir.Required(Batch))
+		l.Absences = l.beside("absences", "the version from which snapshots have lacked a key",
+			ir.Names(l.Keys, s.Seq), l.Indexed(l.Keys, s.Seq), ir.Required(Batch))
 	}
 	if _, byCursor := f.Column(f.Source.Cursor); byCursor {
-		l.Seen = l.table(companion(name, "seen"), "digests of the source rows that the cursor may read again",
+		l.Seen = l.beside("seen", "digests of the source rows that the cursor may read again",
 			[]string{SeenDigest.Name}, ir.Required(SeenDigest, SeenAt, SeenSettled), ir.Optional(l.SeenCursor()))
 	}
 }
@@ -170,10 +192,9 @@ func (l *Layout) Owned() []*ir.Table {
 	m := l.Meta
 	tables := Existing(m.Ledger, l.View, l.Target, l.Aux)
 	for _, a := range l.Aggregates {
-		tables = append(tables, Existing(a.Table, a.Distinct, l.table(companion(a.Name, "pending"), "", nil), l.table(companion(a.Name, "changes"), "", nil))...)
+		tables = slices.Concat(tables, Existing(a.Table, a.Distinct), l.named(a.Name, "pending", "changes"))
 	}
-	for _, role := range []string{"changes", "truncates", "snapshots", "held", "absences", "seen", "kept_ids"} {
-		tables = append(tables, l.table(companion(l.Flow.Target.Name, role), "", nil))
-	}
-	return append(append(tables, l.UndoTables()...), m.Quarantine, m.Forgotten, m.Sinks, m.Positions, m.Folds, m.Failure, m.Flow)
+	optional := l.named(l.Flow.Target.Name, "changes", "truncates", "snapshots", "held", "absences", "seen", "kept_ids")
+	return slices.Concat(tables, optional, l.UndoTables(),
+		Existing(m.Quarantine, m.Forgotten, m.Sinks, m.Positions, m.Folds, m.Failure, m.Flow))
 }

@@ -117,23 +117,28 @@ func newMetaTables(target flow.TableName, scratch bool) MetaTables {
 			Columns: slices.Concat(ir.Required(key...), slices.Concat(columns...)),
 		}, target, scratch)
 	}
+	badRowKey := ir.Tuple{LedgerBatch, QuarantineArrival}
+	badRow := ir.Optional(QuarantinePlace, QuarantineReason, QuarantineRecord, ForgottenKey)
 	m := MetaTables{
 		target: target,
 		Flow: table("flow", "the flow's meaning, which later runs must share", ir.Tuple{FlowFormat},
 			ir.Required(FlowFingerprint, FlowMeaning), ir.Optional(FlowMigration)),
 		Ledger: table("ledger", "one row for each batch applied", ir.Tuple{LedgerBatch},
-			ir.Required(LedgerID, LedgerKind, LedgerToken, LedgerTime), ir.Optional(LedgerContent, LedgerSource, LedgerOnlyFor),
-			ir.Optional(CountEvents, CountSkipped, CountQuarantined, CountTooOld, CountForgotten, CountRepeated, CountOverruled,
-				CountLate, CountOpened, CountClosed, CountCorrected)),
-		Quarantine: table("quarantine", "the bad rows that batches left out", ir.Tuple{LedgerBatch, QuarantineArrival},
-			ir.Optional(QuarantinePlace, QuarantineReason, QuarantineRecord, ForgottenKey)),
-		Released: table("released", "the rows that were let in from the quarantine, for undo", ir.Tuple{LedgerBatch, QuarantineArrival},
-			ir.Optional(QuarantinePlace, QuarantineReason, QuarantineRecord, ForgottenKey), ir.Required(ReleasedBy)),
-		Limits:    table("undo_limits", "up to which batch there are no undo records, and why", ir.Tuple{LimitReason}, ir.Required(LedgerBatch)),
+			ir.Required(LedgerID, LedgerKind, LedgerToken, LedgerTime),
+			ir.Optional(LedgerContent, LedgerSource, LedgerOnlyFor),
+			ir.Optional(CountEvents, CountSkipped, CountQuarantined, CountTooOld, CountForgotten, CountRepeated,
+				CountOverruled, CountLate, CountOpened, CountClosed, CountCorrected)),
+		Quarantine: table("quarantine", "the bad rows that batches left out", badRowKey, badRow),
+		Released: table("released", "the rows that were let in from the quarantine, for undo", badRowKey,
+			badRow, ir.Required(ReleasedBy)),
+		Limits: table("undo_limits", "up to which batch there are no undo records, and why", ir.Tuple{LimitReason},
+			ir.Required(LedgerBatch)),
 		Forgotten: table("forgotten", "digests of the keys that were erased", ir.Tuple{ForgottenKey}),
-		Sinks: table("sinks", "how far each sink has come", ir.Tuple{SinkName}, ir.Required(SinkDoneThrough, SinkDestination),
+		Sinks: table("sinks", "how far each sink has come", ir.Tuple{SinkName},
+			ir.Required(SinkDoneThrough, SinkDestination),
 			ir.Optional(SinkAggregate, SinkLastSent, SinkPinned, SinkPartitions, SinkPartitionsDone, SinkFailure)),
-		Positions: table("positions", "how far each source has been read", ir.Tuple{PositionSource}, ir.Required(PositionText)),
+		Positions: table("positions", "how far each source has been read", ir.Tuple{PositionSource},
+			ir.Required(PositionText)),
 		Folds: table("folds", "the states of the folds that Go programs keep", ir.Tuple{SinkName, FoldGroupDigest},
 			ir.Required(FoldGroup, FoldState, FoldRows)),
 		Failure: table("failure", "why the last run failed, until one succeeds", ir.Tuple{FailureAfter},
@@ -163,7 +168,8 @@ func (m MetaTables) Upgrade() ir.Step {
 
 // SetMeaning replaces the stored meaning, and upgrades the flow.
 func (m MetaTables) SetMeaning(meaning *flow.Meaning) ir.Update {
-	return ir.UpdateWhere(m.Flow, ir.True, presentFormat(), ir.Set(FlowFingerprint, ir.Str(meaning.Fingerprint())), ir.Set(FlowMeaning, ir.Str(meaning.JSON())))
+	return ir.UpdateWhere(m.Flow, ir.True, presentFormat(),
+		ir.Set(FlowFingerprint, ir.Str(meaning.Fingerprint())), ir.Set(FlowMeaning, ir.Str(meaning.JSON())))
 }
 
 // SetMigration records a migration as under way, or none if it is empty.
@@ -174,15 +180,17 @@ func (m MetaTables) SetMigration(migration string) ir.Update {
 // resetFingerprint is that of no meaning, so no script that was compiled without the forgotten keys will run.
 var resetFingerprint = ir.Str("reset")
 
-// MarkReset notes that only the forgotten keys are left of the flow. Its meaning stays, since it says how they were hashed.
+// MarkReset notes that only the forgotten keys are left of the flow.
+// Its meaning stays, since it says how they were hashed.
 func (m MetaTables) MarkReset() ir.Update {
-	return ir.UpdateWhere(m.Flow, ir.True, presentFormat(), ir.Set(FlowFingerprint, resetFingerprint), ir.Set(FlowMigration, ir.Null(ir.Text)))
+	return ir.UpdateWhere(m.Flow, ir.True, presentFormat(),
+		ir.Set(FlowFingerprint, resetFingerprint), ir.Set(FlowMigration, ir.Null(ir.Text)))
 }
 
 // Restart gives a flow that MarkReset has marked its new meaning.
 func (m MetaTables) Restart(meaning *flow.Meaning) ir.Update {
 	update := m.SetMeaning(meaning)
-	update.Where = ir.And(FlowFingerprint.Eq(resetFingerprint), ir.Test(ir.OpLe, FlowFormat, ir.Int(FormatVersion))).In(ir.Written)
+	update.Where = ir.And(FlowFingerprint.Eq(resetFingerprint), FlowFormat.Le(ir.Int(FormatVersion))).In(ir.Written)
 	return update
 }
 

@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -17,35 +18,42 @@ type Migration struct {
 	Renames map[string]string // from old names of columns to new ones, the output's included
 	// Outdated is set if the stored history was computed by rules that have been corrected since.
 	Outdated bool
-
-	merged map[string]string // for a column that takes in its former self, the name of that
+	Merges   bool // two columns become one
+	Fills    []Fill
 }
 
 // NewMigration compares two meanings. Renames maps old names of the spec's columns to new ones.
 func NewMigration(old, next *flow.Flow, renames map[string]string) Migration {
-	m := Migration{Old: New(old), Renames: map[string]string{}, merged: map[string]string{}}
+	m := Migration{Old: New(old), Renames: map[string]string{}}
+	former := map[string]string{} // of each column that takes in its former self
 	for from, to := range renames {
 		was, _ := old.Column(from)
 		now, _ := next.Column(to)
 		if _, hasBoth := old.Column(to); hasBoth {
-			m.merged[now.Name] = was.Name
+			former[now.Name] = was.Name
 		} else {
 			m.Renames[was.Name] = now.Name
 		}
 	}
 	a, b := old.Output, next.Output
-	for from, to := range map[string]string{a.Start: b.Start, a.End: b.End, a.Current: b.Current, a.SurrogateKey: b.SurrogateKey, a.Deleted: b.Deleted} {
+	outputs := map[string]string{
+		a.Start: b.Start, a.End: b.End, a.Current: b.Current, a.SurrogateKey: b.SurrogateKey, a.Deleted: b.Deleted,
+	}
+	for from, to := range outputs {
 		if from != "" && to != "" && from != to {
 			m.Renames[from] = to
 		}
 	}
 	var stopping []string
 	for i, c := range old.Columns {
-		if now := next.Columns[i]; c.Stored && c.IgnoreNull && now.Stored && !now.IgnoreNull && !next.TakesPlaceholder(now) && !next.TakesAbsence(now) && !next.InheritsByDerive(now) {
+		now := next.Columns[i]
+		inherits := now.IgnoreNull || next.TakesPlaceholder(now) || next.TakesAbsence(now) || next.InheritsByDerive(now)
+		if c.Stored && c.IgnoreNull && now.Stored && !inherits {
 			stopping = append(stopping, now.Name)
 		}
 	}
 	m.Next = newLayout(next, false, stopping)
+	m.Merges, m.Fills = len(former) > 0, m.fills(former)
 	return m
 }
 
@@ -64,16 +72,8 @@ func (m Migration) Final() Migration {
 	return m
 }
 
-// Merges reports whether two columns become one.
-func (m Migration) Merges() bool { return len(m.merged) > 0 }
-
 // Renamed is the new name of a column.
-func (m Migration) Renamed(name string) string {
-	if to, ok := m.Renames[name]; ok {
-		return to
-	}
-	return name
-}
+func (m Migration) Renamed(name string) string { return cmp.Or(m.Renames[name], name) }
 
 // Clash returns a name that the migration would give to a column while another still has it.
 func (m Migration) Clash() (string, bool) {
@@ -89,9 +89,6 @@ func (m Migration) Clash() (string, bool) {
 	}
 	return "", false
 }
-
-// Tables lists every table that the migration may look at.
-func (m Migration) Tables() []*ir.Table { return append(m.Old.Owned(), m.Next.Owned()...) }
 
 // Altered lists the tables that are changed in place, each as it is before and after.
 func (m Migration) Altered() (pairs []TablePair) {
@@ -152,7 +149,7 @@ func (m Migration) Reshapes(aggregate string) bool {
 	if aggregate != "" {
 		return m.Rebuilds(aggregate)
 	}
-	if m.Old.Flow.Output != m.Next.Flow.Output || len(m.Fills()) > 0 {
+	if m.Old.Flow.Output != m.Next.Flow.Output || len(m.Fills) > 0 {
 		return true
 	}
 	return slices.ContainsFunc(m.Old.ShownColumns(), func(c ir.Column) bool {
@@ -164,4 +161,83 @@ func (m Migration) Reshapes(aggregate string) bool {
 // ChangesTies reports whether a tie may get another winner.
 func (m Migration) ChangesTies() bool {
 	return m.Old.Flow.LastWins != m.Next.Flow.LastWins || m.Old.Flow.DeleteTie != m.Next.Flow.DeleteTie
+}
+
+// Fill is a stored column that a migration computes from others: a new derived one, or one that
+// takes in its former self.
+// Its expressions read columns by their new names, among them those that the migration drops at its end.
+type Fill struct {
+	Field
+	Expr ir.Expr
+	// Former is the column that it takes in, if it does.
+	Former ir.Expr
+	// AsBefore holds where what Expr reads was left as before.
+	AsBefore ir.Expr
+}
+
+func (m Migration) fills(former map[string]string) (fills []Fill) {
+	formulas := m.Next.Flow.FillFormulas(&m.Old.Flow.Meaning)
+	for _, f := range m.Next.Fields {
+		fill := Fill{Field: f, Expr: formulas[f.Name], AsBefore: ir.False}
+		if name, merges := former[f.Name]; merges {
+			fill.Former = ir.Col(name, f.Type)
+			fill.Expr = f.Value.Else(fill.Former)
+		}
+		if !fill.Expr.Exists() {
+			continue
+		}
+		for _, old := range m.Old.Inheriting {
+			if fill.Expr.Mentions(m.Renamed(old.Name)) {
+				fill.AsBefore = ir.Or(fill.AsBefore, old.Inherited)
+			}
+		}
+		fills = append(fills, fill)
+	}
+	return fills
+}
+
+// AddsSecret reports whether a column becomes secret.
+func (m Migration) AddsSecret() bool { return m.Next.Flow.HasNewSecret(&m.Old.Flow.Meaning) }
+
+// TablePair is a table before and after a migration.
+type TablePair struct {
+	Old, Next *ir.Table
+	renamed   func(string) string
+}
+
+// Was finds the old form of the column with a new name.
+func (p TablePair) Was(name string) (ir.Column, bool) {
+	i := slices.IndexFunc(p.Old.Columns, func(c ir.Column) bool { return p.renamed(c.Name) == name })
+	if i < 0 {
+		return ir.Column{}, false
+	}
+	return p.Old.Columns[i], true
+}
+
+// Dropped lists the old columns that the next table lacks.
+func (p TablePair) Dropped() []ir.Column {
+	return slices.DeleteFunc(slices.Clone(p.Old.Columns), func(c ir.Column) bool {
+		_, kept := p.Next.Column(p.renamed(c.Name))
+		return kept
+	})
+}
+
+// During is the table while the migration's transaction runs: it has its new form, and still the columns to be dropped.
+func (p TablePair) During() *ir.Table {
+	t := *p.Next
+	t.Columns = slices.Concat(t.Columns, p.Dropped())
+	return &t
+}
+
+// Retype is a column whose declaration changes.
+type Retype struct{ Was, Now ir.Column }
+
+// Retypes lists them.
+func (p TablePair) Retypes() (retypes []Retype) {
+	for _, now := range p.Next.Columns {
+		if was, existed := p.Was(now.Name); existed && (was.Type != now.Type || was.Share != now.Share) {
+			retypes = append(retypes, Retype{was, now})
+		}
+	}
+	return retypes
 }

@@ -22,8 +22,8 @@ type Mirror struct {
 
 // NewMirror lays out the mirror with the given name.
 func NewMirror(name flow.TableName) Mirror {
-	return Mirror{name, &ir.Table{Schema: name.Schema, Name: companion(name.Name, "pids"), Key: []string{ReceiptPID.Name}, Guarded: true,
-		Columns: ir.Required(ReceiptPID, LedgerBatch)}}
+	return Mirror{name, &ir.Table{Schema: name.Schema, Name: companion(name.Name, "pids"), Guarded: true,
+		Key: []string{ReceiptPID.Name}, Columns: ir.Required(ReceiptPID, LedgerBatch)}}
 }
 
 // Table is the copy. Each type is as wide as it can be, so that widening a column needs no change here.
@@ -38,7 +38,8 @@ func (m Mirror) Table(columns []value.Column) *ir.Table {
 		}
 		wide[i] = ir.Col(c.Name, c.Type)
 	}
-	return &ir.Table{Schema: m.name.Schema, Name: m.name.Name, Key: []string{MirrorRow.Name}, Columns: append(ir.Optional(wide...), ir.Required(MirrorRow)...)}
+	return &ir.Table{Schema: m.name.Schema, Name: m.name.Name, Key: []string{MirrorRow.Name},
+		Columns: append(ir.Optional(wide...), ir.Required(MirrorRow)...)}
 }
 
 // Incoming is the work table for one pid: the columns, the row's id, and whether the row remains.

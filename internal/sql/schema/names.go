@@ -28,7 +28,8 @@ func companion(owner, role string) string {
 		return owner + suffix
 	}
 	sum := sha256.Sum256([]byte(strings.ToLower(owner)))
-	return fmt.Sprintf("%s_%x%s", strings.ToValidUTF8(owner[:limit-len(suffix)-hashDigits-1], ""), sum[:hashDigits/2], suffix)
+	start := strings.ToValidUTF8(owner[:limit-len(suffix)-hashDigits-1], "")
+	return fmt.Sprintf("%s_%x%s", start, sum[:hashDigits/2], suffix)
 }
 
 // qualify puts a table in the target's schema, or makes it a scratch table, which only the session sees.
@@ -53,7 +54,8 @@ func Marker(t *ir.Table) (column string, needed bool) {
 
 // Foreign describes a user's table, which scd2c only reads.
 func Foreign(name flow.TableName, columns ...ir.Expr) *ir.Table {
-	return &ir.Table{Catalog: name.Catalog, Schema: name.Schema, Name: name.Name, Columns: ir.Optional(columns...), Foreign: true}
+	return &ir.Table{Catalog: name.Catalog, Schema: name.Schema, Name: name.Name,
+		Columns: ir.Optional(columns...), Foreign: true}
 }
 
 // RawText is a column of a Foreign table as text, or as bytes if it is a blob.
@@ -87,7 +89,7 @@ func workPrefix(f *flow.Flow) string {
 // WorkColumn names a column of a work table apart from all the user's.
 func (l *Layout) WorkColumn(name string, t value.Type) ir.Expr { return ir.Col(l.workPrefix+name, t) }
 
-// WorkSequence names a work column for each part of a full sequence.
+// WorkSequence names a work column for each column of a full sequence.
 func (l *Layout) WorkSequence(name string) ir.Tuple { return l.sequence(name, l.WorkColumn) }
 
 func (l *Layout) sequence(name string, column func(string, value.Type) ir.Expr) ir.Tuple {
@@ -95,14 +97,15 @@ func (l *Layout) sequence(name string, column func(string, value.Type) ir.Expr) 
 	if len(types) == 1 {
 		return ir.Tuple{column(name, types[0])}
 	}
-	parts := make(ir.Tuple, len(types))
+	columns := make(ir.Tuple, len(types))
 	for i, t := range types {
-		parts[i] = column(name+"_"+strconv.Itoa(i+1), t)
+		columns[i] = column(name+"_"+strconv.Itoa(i+1), t)
 	}
-	return parts
+	return columns
 }
 
 // WorkTable describes a table that only the session sees.
 func WorkTable(name, purpose string, key []string, columns ...[]ir.Column) *ir.Table {
-	return &ir.Table{Name: flow.ReservedPrefix + name, Purpose: purpose, Key: key, Columns: slices.Concat(columns...), Work: true}
+	return &ir.Table{Name: flow.ReservedPrefix + name, Purpose: purpose, Key: key,
+		Columns: slices.Concat(columns...), Work: true}
 }

@@ -9,7 +9,8 @@ import (
 // The table Undo holds what target and aux have dropped, so that a batch can be taken back. It has four kinds of row:
 //
 //   - An event that lost a tie, was superseded, or was undone. Batch brought it, and UndoUntil dropped it.
-//   - A repeat, without values. Every batch of events from Batch to UndoUntil also brought the event of batch UndoRepeats.
+//   - A repeat, without values. Every batch of events from Batch to UndoUntil also brought the event
+//     of batch UndoRepeats.
 //   - A key that the snapshot of Batch held, at the version in its sequence.
 //   - A row that Absences has dropped.
 var (
@@ -51,10 +52,12 @@ func (l *Layout) layOutUndo() {
 		return
 	}
 	s, name := l.Stored, l.Flow.Target.Name
-	l.Undo = l.table(companion(name, "undo"), "the events that target and aux have dropped, for undo", ir.Names(l.Keys, s.Seq, ir.Tuple{Batch, UndoArrival}),
-		l.Indexed(l.Keys, s.Seq), ir.Required(Batch, UndoArrival, UndoUntil), ir.Optional(UndoRepeats, s.Deleted), ir.Optional(l.Values...), ir.Optional(s.Time), ir.Optional(l.Flags...))
+	l.Undo = l.beside("undo", "the events that target and aux have dropped, for undo",
+		ir.Names(l.Keys, s.Seq, ir.Tuple{Batch, UndoArrival}), l.Indexed(l.Keys, s.Seq),
+		ir.Required(Batch, UndoArrival, UndoUntil), ir.Optional(UndoRepeats, s.Deleted), l.payload())
 	origins := func(of string, detail ir.Expr) *ir.Table {
-		return l.table(companion(name, "origins"), "the batches that brought each "+of, ir.Names(s.Seq, l.Scope, ir.Tuple{Batch}), l.Indexed(s.Seq, l.Scope), ir.Required(Batch), ir.Optional(detail))
+		return l.beside("origins", "the batches that brought each "+of, ir.Names(s.Seq, l.Scope, ir.Tuple{Batch}),
+			l.Indexed(s.Seq, l.Scope), ir.Required(Batch), ir.Optional(detail))
 	}
 	if l.Truncates != nil {
 		l.Origins = origins("truncate", s.Time)
@@ -67,8 +70,9 @@ func (l *Layout) layOutUndo() {
 	}
 }
 
-// UndoTables names all the tables of undo records, whether or not the flow keeps any. The limits come first, since they vouch for the rest.
+// UndoTables names all the tables of undo records, whether or not the flow keeps any.
+// The limits come first, since they vouch for the rest.
 func (l *Layout) UndoTables() []*ir.Table {
-	name := l.Flow.Target.Name
-	return []*ir.Table{l.Meta.Limits, l.table(companion(name, "undo"), "", nil), l.table(companion(name, "origins"), "", nil), l.Meta.Released}
+	records := l.named(l.Flow.Target.Name, "undo", "origins")
+	return []*ir.Table{l.Meta.Limits, records[0], records[1], l.Meta.Released}
 }
