@@ -19,7 +19,7 @@ import (
 // Adopt makes the first batch of a new flow from an old history.
 func Adopt(w *work.Space, old program.OldHistory) ir.Program {
 	v := newIntervals(w, old)
-	earlier := ir.Where(w.Meta.Ledger.Rows(), ir.Test(ir.OpGt, schema.LedgerBatch, ir.Int(1)))
+	earlier := ir.Where(w.Meta.Ledger.Rows(), schema.LedgerBatch.Gt(ir.Int(1)))
 	notNew := ir.Refuse(earlier, nil, "give the spec another target, or scd2c reset this one",
 		ir.Str("the flow "+w.Flow.Target.String()+" has batches already, and only a new flow can adopt"))
 	counts := slices.Concat(ir.Set(schema.CountEvents, ir.Count()),
@@ -55,7 +55,7 @@ func (v intervals) takeEvents() []ir.Step {
 // summarize gives the one row from which the command says what became of the old rows.
 func (v intervals) summarize() []ir.Step {
 	isMarker, lasting := v.Event.Deleted, ir.Var("lasting", ir.BigInt)
-	totals := ir.Totals(v.ordered.Rows(), ir.CountIf(ir.Test(ir.OpLt, v.end, v.next)), ir.CountIf(isMarker),
+	totals := ir.Totals(v.ordered.Rows(), ir.CountIf(v.end.Lt(v.next)), ir.CountIf(isMarker),
 		ir.CountIf(ir.And(ir.Not(isMarker), v.marked, v.end.Eq(v.next))), ir.Count(), ir.Minus(lasting, ir.Count()))
 	return []ir.Step{
 		ir.Summary.Step(ir.AssignTotal(lasting, v.lasting(), ir.Count()), "count the rows that have a length"),
@@ -97,7 +97,8 @@ func (v intervals) refuseLostIDs() []ir.Step {
 	message := v.atKey(ir.Str(": the version from "), ir.Present(e.Time, e.Seq[0])[0].AsText(),
 		ir.Str(" differs from the next in no tracked column, so they would become one, and an id would be lost"))
 	hint := "list the column that told them apart under track, such as updated_at for dbt's timestamp strategy"
-	return []ir.Step{ir.Tag.Step(ir.Refuse(joined, slices.Concat(v.Keys, e.Seq), hint, message), "refuse to lose an id")}
+	return []ir.Step{ir.Tag.Step(ir.Refuse(joined, slices.Concat(v.Keys, e.Seq), hint, message),
+		"refuse to lose an id")}
 }
 
 // copyForgotten takes over what the old table's own flow has erased.
@@ -108,8 +109,7 @@ func copyForgotten(w *work.Space, old program.OldHistory) []ir.Step {
 	theirs, digest := schema.NewMetaTables(old.Table).Forgotten, ir.Tuple{schema.ForgottenKey}
 	ours := w.Meta.Forgotten
 	fresh := schema.WorkTable("forgotten", "the keys that only the old flow has forgotten", ours.Key, ours.Columns)
-	both := ir.Join{Left: theirs.As("o"), Right: ours.As("f"), On: digest.Match("f", "o"), Outer: true}
-	rows := ir.Where(both, digest[0].In("f").IsNull())
+	rows := ir.Where(ir.LeftJoin(theirs.As("o"), ours.As("f"), digest.Match("f", "o")), digest[0].In("f").IsNull())
 	return []ir.Step{
 		ir.Ledger.Step(ir.InsertInto(fresh, rows, digest.In("o").Outputs()), "take over the forgotten keys"),
 		ir.Ledger.Step(ir.InsertInto(w.Meta.Forgotten, fresh.Rows(), digest.Outputs()), ""),

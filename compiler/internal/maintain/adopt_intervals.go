@@ -48,17 +48,17 @@ func (v intervals) isTimed() bool { return v.end.Type.IsMoment() }
 
 // atKey is a message about a key of the old table.
 func (v intervals) atKey(message ...ir.Expr) ir.Expr {
-	return ir.Concat(append(ir.Tuple{ir.Str("table " + v.old.Table.String() + ", at "), v.DescribedKey()}, message...)...)
+	return ir.Concat(ir.Str("table "+v.old.Table.String()+", at "), v.DescribedKey(), ir.Concat(message...))
 }
 
 // openEnded makes NULL of the ends that stand for none.
 func (v intervals) openEnded(end ir.Expr) ir.Expr {
 	closed := ir.True
 	if v.old.OpenEnd.Valid {
-		closed = ir.Test(ir.OpLt, end, ir.Lit(v.old.OpenEnd.Text, end.Type))
+		closed = end.Lt(ir.Lit(v.old.OpenEnd.Text, end.Type))
 	}
 	if v.isTimed() {
-		closed = ir.And(closed, ir.Test(ir.OpLe, ir.Micros(end), ir.Plus(ir.NowMicros, micros(farFuture))))
+		closed = ir.And(closed, ir.Micros(end).Le(ir.Plus(ir.NowMicros, micros(farFuture))))
 	}
 	return ir.When(closed, end)
 }
@@ -123,15 +123,13 @@ func (v intervals) order() (steps []ir.Step) {
 	all, isRepeat := v.read.All().Outputs(), v.WorkColumn("is_repeat", ir.Boolean)
 	said := slices.Concat(v.Values, ir.Present(v.start, v.end, v.Event.Deleted, v.id))
 	before := said.Map(func(e ir.Expr) ir.Expr { return frame.Apply(ir.OpLag, e) })
-	compared := ir.Named{Name: "compared", Input: ir.Window{Input: v.lasting(), Frames: []*ir.Frame{frame},
-		Outputs: slices.Concat(all, ir.Set(isRepeat, ir.And(said.Each(ir.OpSame, before)...)))}}
-	ahead := slices.Concat(all, ir.Set(v.next, frame.Apply(ir.OpLead, v.start)),
-		ir.Set(v.marked, frame.Apply(ir.OpLead, v.Event.Deleted)))
-	ordered := ir.Window{Input: ir.Where(compared, ir.Not(isRepeat)), Frames: []*ir.Frame{frame}, Outputs: ahead}
+	repeats := ir.Set(isRepeat, ir.And(said.Each(ir.OpSame, before)...))
+	ordered := frame.Over(ir.Where(ir.With("compared", frame.Over(v.lasting(), all, repeats)), ir.Not(isRepeat)),
+		all, ir.Set(v.next, frame.Apply(ir.OpLead, v.start)), ir.Set(v.marked, frame.Apply(ir.OpLead, v.Event.Deleted)))
 	steps = append(steps, ir.Reconcile.Step(ir.Insert{Into: v.ordered, Rows: ordered},
 		"order each key's versions, leaving out repeats and those of no length"))
 	if v.old.InclusiveEnds && v.isTimed() { // a last moment may be 23:59:59 or 23:59:59.997 beside finer starts
-		nearly := ir.And(ir.Test(ir.OpLt, v.end, v.next), ir.Test(ir.OpLt, v.gap(), micros(time.Second)))
+		nearly := ir.And(v.end.Lt(v.next), v.gap().Lt(micros(time.Second)))
 		closed := ir.UpdateWhere(v.ordered, nearly, ir.Set(v.end, v.next.In(ir.Written)))
 		steps = append(steps, ir.Reconcile.Step(closed, "close the gaps of less than a second"))
 	}
@@ -140,21 +138,21 @@ func (v intervals) order() (steps []ir.Step) {
 
 // overlaps holds for an interval that ends before it starts, or after the next one does.
 func overlaps(start, end, next ir.Expr) ir.Expr {
-	return ir.Or(ir.Test(ir.OpLt, end, start), ir.Test(ir.OpLt, next, end), ir.And(end.IsNull(), next.NotNull()))
+	return ir.Or(end.Lt(start), next.Lt(end), ir.And(end.IsNull(), next.NotNull()))
 }
 
 // withNext adds to some outputs of a table's rows the start of the key's next row.
 func withNext(name string, t *ir.Table, keys, order ir.Tuple, outputs []ir.Output, start, next ir.Expr) ir.Named {
 	frame := &ir.Frame{Name: "by_key", Partition: keys, Order: order.Ascending()}
-	outputs = slices.Concat(outputs, ir.Set(next, frame.Apply(ir.OpLead, start)))
-	return ir.Named{Name: name, Input: ir.Window{Input: t.Rows(), Frames: []*ir.Frame{frame}, Outputs: outputs}}
+	return ir.With(name, frame.Over(t.Rows(), outputs, ir.Set(next, frame.Apply(ir.OpLead, start))))
 }
 
 // check refuses intervals that overlap, and those that can be read in two ways.
 func (v intervals) check() []ir.Step {
 	rows, table := v.ordered.Rows(), "table "+v.old.Table.String()
 	wrong := ir.Where(rows, overlaps(v.start, v.end, v.next))
-	steps := []ir.Step{work.Finding(wrong, v.Keys, "the intervals of %s overlap, or end before they start", v.old.Table)}
+	steps := []ir.Step{work.Finding(wrong, v.Keys, "the intervals of %s overlap, or end before they start",
+		v.old.Table)}
 	refuse := func(rows ir.Relation, order ir.Tuple, purpose, hint string, message ir.Expr) {
 		steps = append(steps, ir.Reconcile.Step(ir.Refuse(rows, order, hint, message), "%s", purpose))
 	}
@@ -165,7 +163,7 @@ func (v intervals) check() []ir.Step {
 	switch {
 	case !v.old.OpenEndUnknown:
 	case v.isTimed():
-		future := ir.Test(ir.OpGt, ir.Micros(v.end), ir.Plus(ir.NowMicros, micros(day))) // a day is for time zones
+		future := ir.Micros(v.end).Gt(ir.Plus(ir.NowMicros, micros(day))) // a day is for time zones
 		refuse(ir.Where(rows, future), v.Keys, "refuse an end in the future", ifOpen,
 			v.atKey(ir.Str(": a version ends in the future, at "), v.end.AsText()))
 	default:
@@ -184,9 +182,8 @@ func (v intervals) check() []ir.Step {
 		bounds := ir.Tuple{v.start, v.end}
 		followed := withNext("followed", v.read, v.Keys, bounds[:1], bounds.Outputs(), v.start, v.next)
 		least := v.WorkColumn("least_gap", v.gap().Type)
-		gaps := ir.Named{Name: "gaps", Input: ir.Aggregate{
-			Input: ir.Where(followed, ir.Test(ir.OpGt, v.next, v.start)), Outputs: ir.Set(least, ir.Min(v.gap()))}}
-		narrow := ir.Where(gaps, ir.Test(ir.OpBetween, least, ir.Int(1), step))
+		gaps := ir.GroupBy(ir.Where(followed, v.next.Gt(v.start)), nil, ir.Set(least, ir.Min(v.gap())))
+		narrow := ir.Where(ir.With("gaps", gaps), ir.Test(ir.OpBetween, least, ir.Int(1), step))
 		refuse(narrow, nil, "refuse ends that seem to be inclusive",
 			"if it is, give --inclusive-ends; if the keys really were gone in between, give --inclusive-ends=false",
 			ir.Str("in "+table+" no version starts where the one before ends, so "+v.old.End+

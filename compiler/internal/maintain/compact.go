@@ -37,7 +37,7 @@ func Compact(w *work.Space, stored *flow.Meaning) (p ir.Program, spent *ir.Table
 	}
 	if w.History() {
 		seq := w.Stored.Seq.In("a")
-		reached := ir.Join{Left: w.Reach.As("r"), Right: w.Aux.As("a"), On: w.Keys.Match("a", "r")}
+		reached := ir.InnerJoin(w.Reach.As("r"), w.Aux.As("a"), w.Keys.Match("a", "r"))
 		settled := ir.Where(reached, seq.Compare(ir.OpLt, e.Anchor.In("r")))
 		take := ir.InsertInto(spent, settled, w.Keys.In("a").Outputs(), seq.As(e.Seq))
 		steps = append(steps, ir.Reconcile.Step(take, "take the aux rows before each key's anchor"))

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/scd2c/scd2c/compiler/internal/aggregate"
 	"github.com/scd2c/scd2c/compiler/internal/merge"
 	"github.com/scd2c/scd2c/compiler/internal/read"
 	"github.com/scd2c/scd2c/compiler/internal/reconcile"
@@ -210,5 +209,3 @@ func inPath(column, text string) string {
 	}
 	return "(^|" + edge + ")" + spellings + "($|" + edge + ")"
 }
-
-

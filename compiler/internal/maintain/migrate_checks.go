@@ -84,16 +84,13 @@ func (m Migration) refuseLostOrder(pairs []schema.TablePair) (steps []ir.Step) {
 		}
 		now, before, nowBefore := ir.Col("new_value", to), ir.Col("text_before", ir.Text), ir.Col("value_before", to)
 		all := ir.Where(ir.Named{Name: "texts", Input: texts}, text.NotNull())
-		values := ir.Named{Name: "converted",
-			Input: ir.DistinctFrom(all, ir.Set(text, text), ir.Set(now, converted(text, to)))}
+		values := ir.With("converted", ir.DistinctFrom(all, ir.Set(text, text), ir.Set(now, converted(text, to))))
 		frame := &ir.Frame{Name: "in_order", Order: ir.Tuple{now, text}.Ascending()}
-		pairsOf := ir.Named{Name: "neighbours",
-			Input: ir.Window{Input: values, Frames: []*ir.Frame{frame}, Outputs: slices.Concat(
-				ir.Tuple{text, now}.Outputs(), ir.Set(before, frame.Apply(ir.OpLag, text)),
-				ir.Set(nowBefore, frame.Apply(ir.OpLag, now)))}}
+		pairsOf := ir.With("neighbours", frame.Over(values, ir.Tuple{text, now}.Outputs(),
+			ir.Set(before, frame.Apply(ir.OpLag, text)), ir.Set(nowBefore, frame.Apply(ir.OpLag, now))))
 		wrong, outcome := nowBefore.Eq(now), " would be one as "
 		if ordered {
-			wrong, outcome = ir.Or(wrong, ir.Test(ir.OpGt, before, text)), " would not keep their order as "
+			wrong, outcome = ir.Or(wrong, before.Gt(text)), " would not keep their order as "
 		}
 		message := ir.Concat(ir.Str("the values "), ir.Quoted(before.AsText()), ir.Str(" and "),
 			ir.Quoted(text.AsText()), ir.Str(" of "+what+outcome+to.String()))

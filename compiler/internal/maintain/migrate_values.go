@@ -1,9 +1,8 @@
 package maintain
 
 import (
-	"slices"
-
 	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/internal/sql/program"
 	"github.com/scd2c/scd2c/internal/sql/schema"
 )
 

@@ -15,7 +15,7 @@ import (
 
 // Undo takes batches back, as a batch of its own.
 func Undo(w *work.Space, u program.Undo) program.UndoSteps {
-	later := ir.Where(w.Meta.Ledger.Rows(), ir.Test(ir.OpGt, schema.LedgerBatch, ir.Int(u.After.Batch)))
+	later := ir.Where(w.Meta.Ledger.Rows(), schema.LedgerBatch.Gt(ir.Int(u.After.Batch)))
 	stale := ir.Refuse(later, nil, "print the SQL again",
 		ir.Str("the flow "+w.Flow.Target.String()+" has had another batch since this SQL was printed"))
 	differences := w.Differences("differences", "the rows that leave the target or enter it")
@@ -57,7 +57,7 @@ func undoQuarantine(w *work.Space, u program.Undo) (steps []ir.Step) {
 func Trim(w *work.Space, expired, needed int64, released bool) ir.Program {
 	steps := append(limitUndo(w, schema.Expired, ir.Int(expired), ir.Int(needed)), dropSuperseded(w, needed)...)
 	if released && w.Undo != nil {
-		rows := ir.DeleteWhere(w.Meta.Released, ir.Test(ir.OpLe, schema.ReleasedBy, ir.Int(expired)))
+		rows := ir.DeleteWhere(w.Meta.Released, schema.ReleasedBy.Le(ir.Int(expired)))
 		steps = append(steps, ir.MergeAux.Step(rows, "and the rows that they let in from the quarantine"))
 	}
 	p := w.Program("Trim the undo records of "+w.Flow.Target.String(), nil, steps)
@@ -75,7 +75,7 @@ func limitUndo(w *work.Space, reason schema.Limit, last, unneeded ir.Expr) []ir.
 	why := ir.Str(string(reason))
 	earlier := ir.DeleteWhere(w.Meta.Limits, schema.LimitReason.Eq(why))
 	limit := ir.InsertInto(w.Meta.Limits, nil, ir.Set(schema.LimitReason, why), ir.Set(schema.LedgerBatch, last))
-	records := ir.DeleteWhere(w.Undo, ir.Test(ir.OpLe, schema.UndoUntil, unneeded))
+	records := ir.DeleteWhere(w.Undo, schema.UndoUntil.Le(unneeded))
 	return []ir.Step{
 		ir.Ledger.Step(earlier, "note that the earlier batches can no longer be undone"), ir.Ledger.Step(limit, ""),
 		ir.MergeAux.Step(records, "drop their undo records"),
@@ -91,7 +91,7 @@ func dropSuperseded(w *work.Space, permanent int64) []ir.Step {
 	seq := w.Stored.Seq
 	place := slices.Concat(w.Keys, seq)
 	from := func(t *ir.Table) ir.Relation {
-		return ir.SelectFrom(ir.Where(t.Rows(), ir.Test(ir.OpLe, schema.Batch, ir.Int(permanent))), place.Outputs())
+		return ir.SelectFrom(ir.Where(t.Rows(), schema.Batch.Le(ir.Int(permanent))), place.Outputs())
 	}
 	events := ir.Named{Name: "permanent_events", Input: ir.Union{Inputs: []ir.Relation{from(w.Target), from(w.Aux)}}}
 	const what = "each key's latest event that cannot be undone"

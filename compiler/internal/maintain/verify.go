@@ -40,7 +40,7 @@ func checkIntervals(w *work.Space) []ir.Step {
 	s := w.Stored
 	current := ir.Where(w.Target.Rows(), w.IsCurrent())
 	several := ir.Named{Name: "several", Input: ir.Aggregate{Input: current, Groups: w.Keys,
-		Outputs: w.Keys.Outputs(), Having: ir.Test(ir.OpGt, ir.Count(), ir.Int(1))}}
+		Outputs: w.Keys.Outputs(), Having: ir.Count().Gt(ir.Int(1))}}
 	steps := []ir.Step{work.Finding(several, w.Keys, "a key has more than one current row")}
 	if !w.History() {
 		return steps

@@ -18,59 +18,59 @@ import (
 
 // Compact drops the aux rows that only events before a sequence could need.
 func Compact(ctx context.Context, config session.Config, before []string, act bool) (Proposal, error) {
-	return changeInTurn(ctx, config, act, func(s *session.Session, p *Proposal) error {
-		if _, err := s.Live(); err != nil {
+	return runBesideFollower(ctx, config, act, func(c *command) error {
+		if _, err := c.Live(); err != nil {
 			return err
 		}
-		next := s.StoredFlow()
+		next := c.StoredFlow()
 		horizon, err := parseHorizon(before, next)
 		if err != nil {
 			return err
 		}
 		if compareHorizons(horizon, next.Horizon, next.SequenceTypes()) < 0 {
-			return diag.Spec.Errorf("the flow is already compacted before %s, and what was dropped cannot come back", strings.Join(next.Horizon, ","))
+			return diag.Spec.Errorf("the flow is already compacted before %s, and what was dropped cannot come back",
+				strings.Join(next.Horizon, ","))
 		}
 		if !slices.Equal(horizon, next.Horizon) {
-			if err := refuseBeyondEvents(ctx, s, schema.New(next), horizon); err != nil {
+			if err := c.refuseBeyondEvents(ctx, schema.New(next), horizon); err != nil {
 				return err
 			}
 		}
 		next.Horizon = horizon
-		steps, spent := compiler.For(schema.New(next)).Compact(s.State.Meaning)
-		p.SQL = s.Script(steps)
+		steps, spent := compiler.For(schema.New(next)).Compact(c.State.Meaning)
 		count := func() error {
-			rows, err := s.Conn.Count(ctx, spent.Rows())
-			p.addf("drop %s", render.Counted(rows, "aux row"))
-			p.addf("skip and count events before %s from now on; migrate and verify recompute only from there", strings.Join(horizon, ","))
+			rows, err := c.Conn.Count(ctx, spent.Rows())
+			c.addf("drop %s", render.Counted(rows, "aux row"))
+			c.addf("skip and count events before %s from now on; migrate and verify recompute only from there",
+				strings.Join(horizon, ","))
 			if next.KeepUndo > 0 {
-				p.addf("drop the undo records: the batches up to %d can no longer be undone", s.State.LastBatch)
+				c.describeEndOfUndo()
 			}
 			return err
 		}
-		if !act {
-			return s.Rehearse(ctx, withoutUndo(next, s.State.Meaning), nil, count)
-		}
-		if err := s.Execute(ctx, steps); err != nil {
+		if err := c.propose(ctx, steps); err != nil {
 			return err
+		} else if act {
+			return count()
 		}
-		return count()
+		return c.Rehearse(ctx, withoutUndo(next, c.State.Meaning), nil, count)
 	})
 }
 
 // refuseBeyondEvents keeps a slip of one digit from making the flow drop every event to come.
-func refuseBeyondEvents(ctx context.Context, s *session.Session, l *schema.Layout, horizon []string) error {
+func (c *command) refuseBeyondEvents(ctx context.Context, l *schema.Layout, horizon []string) error {
 	seq, types := l.Stored.Seq[:len(horizon)], l.Flow.SequenceTypes()
 	var greatest []string
 	for _, t := range schema.Existing(l.Target, l.Aux, l.Truncates, l.Snapshots) {
-		parts := seq
+		columns := seq
 		if t == l.Snapshots {
-			parts = ir.Tuple{l.Stored.Version}
+			columns = ir.Tuple{l.Stored.Version}
 		}
-		last := ir.Sort{Input: ir.SelectFrom(t.Rows(), parts.Outputs()), Order: parts.Descending(), Limit: 1}
-		err := s.Conn.Query(ctx, ir.Query{Rows: last}, func(row []value.Value) error {
+		last := ir.Sort{Input: ir.SelectFrom(t.Rows(), columns.Outputs()), Order: columns.Descending(), Limit: 1}
+		err := c.Conn.Query(ctx, ir.Query{Rows: last}, func(row []value.Value) error {
 			var found []string
-			for _, part := range row {
-				found = append(found, part.Text)
+			for _, v := range row {
+				found = append(found, v.Text)
 			}
 			if compareHorizons(found, greatest, types) > 0 {
 				greatest = found
@@ -96,25 +96,28 @@ func withoutUndo(next *flow.Flow, stored *flow.Meaning) ir.Program {
 	l := schema.New(next)
 	l.Undo = nil
 	p, _ := compiler.For(l).Compact(stored)
-	p.Before = slices.DeleteFunc(p.Before, func(step ir.Step) bool { _, drops := step.Statement.(ir.Drop); return drops })
+	p.Before = slices.DeleteFunc(p.Before, func(step ir.Step) bool {
+		_, drops := step.Statement.(ir.Drop)
+		return drops
+	})
 	return p
 }
 
-func parseHorizon(parts []string, f *flow.Flow) ([]string, error) {
+func parseHorizon(texts []string, f *flow.Flow) ([]string, error) {
 	types := f.SequenceTypes()
-	if f.LogOrdered() && len(parts) < 2 {
+	if f.LogOrdered() && len(texts) < 2 {
 		return nil, diag.Spec.Errorf("this flow is ordered by log position").
 			WithHint("give --before EPOCH,POSITION: such as 0,42 for the start of binlog.000042, or the epoch and an " +
 				"LSN or commitTs")
 	}
-	if len(parts) == 0 || len(parts) > len(types) {
+	if len(texts) == 0 || len(texts) > len(types) {
 		return nil, diag.Spec.Errorf("--before takes a sequence value, and this flow's has %d parts", len(types))
 	}
-	horizon := make([]string, len(parts))
-	for i, part := range parts {
-		v, err := value.Parse(part, types[i])
+	horizon := make([]string, len(texts))
+	for i, text := range texts {
+		v, err := value.Parse(text, types[i])
 		if err != nil {
-			return nil, diag.Spec.Errorf("--before %q is no %s, as the sequence is: %w", part, types[i], err)
+			return nil, diag.Spec.Errorf("--before %q is no %s, as the sequence is: %w", text, types[i], err)
 		}
 		horizon[i] = v.Text
 	}

@@ -9,7 +9,6 @@ import (
 	"github.com/scd2c/scd2c/internal/command/inspect"
 	"github.com/scd2c/scd2c/internal/command/quarantine"
 	"github.com/scd2c/scd2c/internal/command/runner"
-	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/render"
@@ -21,56 +20,57 @@ import (
 	"github.com/scd2c/scd2c/internal/state/session"
 )
 
-// Forget erases keys, each given as its parts, and has their later events dropped.
+// Forget erases keys, each given as its columns' values, and has their later events dropped.
 func Forget(ctx context.Context, config session.Config, keys [][]string, act bool) (Proposal, error) {
-	return changeInTurn(ctx, config, act, func(s *session.Session, p *Proposal) error {
-		if _, err := s.Live(); err != nil {
+	return runBesideFollower(ctx, config, act, func(c *command) error {
+		if _, err := c.Live(); err != nil {
 			return err
 		}
-		next := s.StoredFlow()
+		next := c.StoredFlow()
 		next.Forgets = true
 		l := schema.New(next)
-		catalog, err := s.Conn.Catalog(ctx, schema.Tables(l.Contents())...)
+		catalog, err := c.Conn.Catalog(ctx, schema.Tables(l.Contents())...)
 		if err != nil {
 			return err
 		}
-		erasure, err := planErasure(ctx, s, l, catalog, keys)
+		erasure, err := c.planErasure(ctx, l, catalog, keys)
 		if err != nil {
 			return err
 		}
 		for i := range erasure.Keys {
-			if err := describeKey(ctx, s, p, l, erasure, i); err != nil {
+			if err := c.describeKey(ctx, l, erasure, i); err != nil {
 				return err
 			}
 		}
-		steps := compiler.For(l).Forget(s.State.Meaning, erasure)
-		p.SQL = s.Script(steps)
+		steps := compiler.For(l).Forget(c.State.Meaning, erasure)
+		c.SQL = c.Script(steps)
 		if !act {
 			return nil
 		}
-		if err := requireSameSinks(ctx, s, l); err != nil {
+		if err := c.requireSameSinks(ctx); err != nil {
 			return err
 		}
-		if err := delivery.Drain(ctx, s, func(flow.Sink) bool { return true }, "the change log may hold the key"); err != nil {
+		everySink := func(flow.Sink) bool { return true }
+		if err := delivery.Drain(ctx, c.Session, everySink, "the change log may hold the key"); err != nil {
 			return err
 		}
-		if err := s.Execute(ctx, steps); err != nil {
+		if err := c.Execute(ctx, steps); err != nil {
 			return err
 		}
-		s.State.Meaning = &next.Meaning
-		if err := finishErasure(ctx, s, p, l); err != nil {
+		c.State.Meaning = &next.Meaning
+		if err := c.finishErasure(ctx, l); err != nil {
 			return fmt.Errorf("the rows are erased, but run this command again to clear their copies: %w", err)
 		}
 		return nil
 	})
 }
 
-func planErasure(
-	ctx context.Context, s *session.Session, l *schema.Layout, catalog engine.Catalog, keys [][]string,
+func (c *command) planErasure(
+	ctx context.Context, l *schema.Layout, catalog engine.Catalog, keys [][]string,
 ) (program.Erasure, error) {
 	e := program.Erasure{Catalog: catalog.Columns}
-	for _, parts := range keys {
-		key, err := inspect.ParseKey(parts, l.Flow.KeyColumns(), true)
+	for _, texts := range keys {
+		key, err := inspect.ParseKey(texts, l.Flow.KeyColumns(), true)
 		if err != nil {
 			return e, err
 		}
@@ -79,91 +79,72 @@ func planErasure(
 		}
 	}
 	var tables []*ir.Table
-	for _, c := range l.Contents() {
-		if c.Rows != schema.Unused && c.IsQuarantine() && catalog.Has(c.Table) {
-			held, err := quarantine.Search(ctx, s, c.Table, runner.Reading(s, l.Flow), e.Keys)
+	for _, t := range l.Contents() {
+		if t.Rows != schema.Unused && t.IsQuarantine() && catalog.Has(t.Table) {
+			held, err := quarantine.Search(ctx, c.Session, t.Table, runner.Reading(c.Session, l.Flow), e.Keys)
 			if err != nil {
 				return e, err
 			}
-			tables, e.BadRows = append(tables, c.Table), append(e.BadRows, held...)
+			tables, e.BadRows = append(tables, t.Table), append(e.BadRows, held...)
 		}
 	}
 	var err error
-	e.Contexts, err = quarantine.ContextsLeft(ctx, s.Store(), tables, e.BadRows)
+	e.Contexts, err = quarantine.ContextsLeft(ctx, c.Store(), tables, e.BadRows)
 	return e, err
 }
 
 // describeKey says what is stored of one of the keys.
-func describeKey(
-	ctx context.Context, s *session.Session, p *Proposal, l *schema.Layout, e program.Erasure, index int,
-) error {
+func (c *command) describeKey(ctx context.Context, l *schema.Layout, e program.Erasure, index int) error {
 	key := l.KeyLiteral(e.Keys[index])
-	name, before := render.Described(l.Flow.KeyColumns(), e.Keys[index]), len(p.Lines)
-	for _, c := range l.Contents() {
+	name, before := render.Described(l.Flow.KeyColumns(), e.Keys[index]), len(c.Lines)
+	for _, t := range l.Contents() {
 		isKey := l.Keys.Eq(key)
-		if c.Rows == schema.DigestRows {
-			isKey = c.Digest.Eq(schema.KeyDigest(key))
-		} else if c.Rows != schema.EventRows && c.Rows != schema.KeyRows {
+		if t.Rows == schema.DigestRows {
+			isKey = t.Digest.Eq(schema.KeyDigest(key))
+		} else if t.Rows != schema.EventRows && t.Rows != schema.KeyRows {
 			continue
 		}
-		if len(e.Catalog(c.Table)) == 0 {
+		if len(e.Catalog(t.Table)) == 0 {
 			continue
 		}
-		rows, err := s.Conn.Count(ctx, ir.Where(c.Table.Rows(), isKey))
+		rows, err := c.Conn.Count(ctx, ir.Where(t.Table.Rows(), isKey))
 		if err != nil {
 			return err
 		}
-		rows = max(rows, e.Count(c.Table, index))
+		rows = max(rows, e.Count(t.Table, index))
 		if rows > 0 {
-			p.addf("%s: erase %s from %s", name, render.Counted(rows, "row"), c.Table)
+			c.addf("%s: erase %s from %s", name, render.Counted(rows, "row"), t.Table)
 		}
 	}
-	if s.State.Meaning.Forgets {
-		digests, err := s.Conn.Count(ctx,
-			ir.Where(s.Meta.Forgotten.Rows(), schema.ForgottenKey.Eq(schema.KeyDigest(key))))
+	if c.State.Meaning.Forgets {
+		digests, err := c.Conn.Count(ctx,
+			ir.Where(c.Meta.Forgotten.Rows(), schema.ForgottenKey.Eq(schema.KeyDigest(key))))
 		if err != nil {
 			return err
 		} else if digests > 0 {
-			p.addf("%s: already forgotten", name)
+			c.addf("%s: already forgotten", name)
 			return nil
 		}
 	}
-	if len(p.Lines) == before {
-		p.addf("%s: not found, so there is nothing to erase", name)
+	if len(c.Lines) == before {
+		c.addf("%s: not found, so there is nothing to erase", name)
 	}
-	p.addf("%s: drop its later events", name)
+	c.addf("%s: drop its later events", name)
 	return nil
 }
 
 // finishErasure empties the change log, which has the removed rows, and then clears the engine's files.
-func finishErasure(ctx context.Context, s *session.Session, p *Proposal, l *schema.Layout) error {
-	if err := delivery.DeliverPending(ctx, s, l); err != nil {
+func (c *command) finishErasure(ctx context.Context, l *schema.Layout) error {
+	if err := delivery.DeliverPending(ctx, c.Session, l); err != nil {
 		return err
 	}
-	behind, err := delivery.FinishErasure(ctx, s, l)
+	behind, err := delivery.FinishErasure(ctx, c.Session, l)
 	if err != nil || len(behind) == 0 {
 		return err
 	}
 	for _, sink := range behind {
-		p.addf("keep the removed rows in the change log for the program of the sink %s; "+
+		c.addf("keep the removed rows in the change log for the program of the sink %s; "+
 			"once it has them, the next run clears the database's files", sink)
 	}
-	return s.Purge(ctx, l)
-}
-
-// requireSameSinks refuses a spec whose sinks are not the stored ones, since the log could then never be trimmed.
-func requireSameSinks(ctx context.Context, s *session.Session, f *schema.Layout) error {
-	offsets, err := delivery.Offsets(ctx, s)
-	if err != nil {
-		return err
-	}
-	same := len(offsets) == len(f.Flow.Sinks)
-	for _, sink := range f.Flow.Sinks {
-		same = same && slices.ContainsFunc(offsets, delivery.IsOffsetOf(sink))
-	}
-	if !same {
-		return diag.Spec.Errorf("the spec's sinks are not those of the stored flow").
-			WithHint("scd2c migrate %s --yes brings them in line", s.Spec.Settings.SpecPath)
-	}
-	return nil
+	return c.Purge(ctx, l)
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"github.com/scd2c/scd2c/compiler"
+
 	"github.com/scd2c/scd2c/internal/command/migration"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/ir"
@@ -17,77 +19,80 @@ import (
 
 // Migrate brings the stored flow in line with the spec. Renames maps stored names of columns to the spec's.
 func Migrate(ctx context.Context, config session.Config, renames map[string]string, act bool) (Proposal, error) {
-	access := session.Read
-	if act {
-		access = session.Write
-	}
 	config.KeepsOldRules = true
-	return propose(ctx, config, access, func(s *session.Session, p *Proposal) error {
-		if s.State.Migration != nil {
-			steps, callsOff, err := migration.Recovery(ctx, s)
-			if callsOff {
-				p.addf("call off the migration that was interrupted, since the spec no longer asks for it")
-			} else {
-				p.addf("finish the migration that was interrupted")
-			}
-			p.SQL = s.Script(steps)
-			if err != nil || !act {
-				return err
-			}
-			if err := migration.Recover(ctx, s); err != nil {
+	return run(ctx, config, session.Read, act, func(c *command) error {
+		if c.State.Migration != nil {
+			if err := c.recover(ctx); err != nil || !act {
 				return err
 			}
 		}
-		if _, err := s.Live(); err != nil {
+		if _, err := c.Live(); err != nil {
 			return err
 		}
-		next, changes, err := s.Resolve(s.State, session.Found{Renames: pendingRenames(s.State.Meaning, renames)})
+		renames := pendingRenames(c.State.Meaning, renames)
+		next, changes, err := c.Resolve(c.State, session.Found{Renames: renames})
 		if err != nil {
 			return err
 		}
-		if err := s.RefuseChanges(changes, flow.Migration); err != nil {
+		if err := c.RefuseChanges(changes, flow.Migration); err != nil {
 			return err
 		}
-		if err := proposeSinks(ctx, s, p, next.Sinks); err != nil {
+		if err := c.describeSinks(ctx, next.Sinks); err != nil {
 			return err
 		}
-		outdated := s.State.Format < schema.FormatVersion
-		if outdated {
-			p.addf("upgrade the flow from format %d to %d, which earlier releases of scd2c cannot open", s.State.Format, schema.FormatVersion)
+		l, upgrades := schema.New(next), c.State.Format < schema.FormatVersion
+		if upgrades {
+			c.addf("upgrade the flow from format %d to %d, which earlier releases of scd2c cannot open",
+				c.State.Format, schema.FormatVersion)
 		}
-		if next.JSON() != s.State.Meaning.JSON() || s.State.Outdated() {
-			err = changeMeaning(ctx, s, p, next, changes, pendingRenames(s.State.Meaning, renames), act)
-		} else if outdated {
-			upgrade := ir.Program{Title: "Upgrade " + next.Target.String(), Target: schema.New(next).Target, Transaction: []ir.Step{s.Meta.Upgrade()}}
-			p.SQL = s.Script(upgrade)
-			if act {
-				err = s.Execute(ctx, upgrade)
+		if next.JSON() != c.State.Meaning.JSON() || c.State.Outdated() {
+			for _, change := range changes {
+				c.addf("%s", session.Describe(change))
 			}
+			err = c.changeMeaning(ctx, next, renames)
+		} else if upgrades {
+			title, steps := "Upgrade "+next.Target.String(), []ir.Step{c.Meta.Upgrade()}
+			err = c.propose(ctx, ir.Program{Title: title, Target: l.Target, Transaction: steps})
 		}
-		if err != nil || !act {
+		if err != nil {
 			return err
 		}
-		return delivery.DeliverPending(ctx, s, schema.New(next))
+		return c.deliver(ctx, l)
 	})
 }
 
-// proposeSinks tells what becomes of the sinks that are new, gone or moved.
-func proposeSinks(ctx context.Context, s *session.Session, p *Proposal, sinks []flow.Sink) error {
-	offsets, err := delivery.Offsets(ctx, s)
+// recover ends the migration that was interrupted.
+func (c *command) recover(ctx context.Context) error {
+	steps, callsOff, err := migration.Recovery(ctx, c.Session)
+	if callsOff {
+		c.addf("call off the migration that was interrupted, since the spec no longer asks for it")
+	} else {
+		c.addf("finish the migration that was interrupted")
+	}
+	c.SQL = c.Script(steps)
+	if err != nil || !c.act {
+		return err
+	}
+	return migration.Recover(ctx, c.Session)
+}
+
+// describeSinks tells what becomes of the sinks that are new, gone or moved.
+func (c *command) describeSinks(ctx context.Context, sinks []flow.Sink) error {
+	offsets, err := delivery.Offsets(ctx, c.Session)
 	for _, offset := range offsets {
 		if change := delivery.Change(sinks, offset); change != "" {
-			p.addf("%s", change)
+			c.addf("%s", change)
 		}
 	}
 	for _, sink := range sinks {
 		if !slices.ContainsFunc(offsets, func(offset store.SinkOffset) bool { return offset.Sink == sink.Name }) {
-			p.addf("send the present rows to the sink %s", sink.Name)
+			c.addf("send the present rows to the sink %s", sink.Name)
 		}
 	}
 	return err
 }
 
-// pendingRenames leaves out the renames that an earlier go at the same command has made.
+// pendingRenames leaves out the renames that an earlier attempt at the same command has made.
 func pendingRenames(stored *flow.Meaning, renames map[string]string) map[string]string {
 	left := map[string]string{}
 	for from, to := range renames {
@@ -99,71 +104,57 @@ func pendingRenames(stored *flow.Meaning, renames map[string]string) map[string]
 	return left
 }
 
-func changeMeaning(
-	ctx context.Context, s *session.Session, p *Proposal, next *flow.Flow, changes []flow.Change,
-	renames map[string]string, act bool,
-) error {
-	for _, c := range changes {
-		p.addf("%s", session.Describe(c))
+func (c *command) changeMeaning(ctx context.Context, next *flow.Flow, renames map[string]string) error {
+	m, err := migration.Plan(ctx, c.Session, next, renames)
+	if err != nil {
+		return err
 	}
-	if s.State.Outdated() {
-		p.addf("recompute the history from the stored events, by rules that have been corrected since it was written")
+	if m.Outdated {
+		c.addf("recompute the history from the stored events, by rules that have been corrected since it was written")
 	}
 	if len(next.Horizon) > 0 {
-		p.addf("history is recomputed only from the last compaction on, at %v", next.Horizon)
+		c.addf("history is recomputed only from the last compaction on, at %v", next.Horizon)
 	}
-	if next.KeepUndo > 0 && schema.NewMigration(s.StoredFlow(), next, renames).ChangesTies() {
-		p.addf("drop the undo records: the batches up to %d can no longer be undone", s.State.LastBatch)
+	if next.KeepUndo > 0 && m.ChangesTies() {
+		c.describeEndOfUndo()
 	}
-	planned, err := migration.Plan(ctx, s, next, renames)
-	if err != nil {
+	for _, sink := range m.Record.Restart {
+		c.addf("the sink %s begins again with the present rows, since their form changes", sink)
+	}
+	c.SQL = c.Script(m.Script())
+	if err := c.describeEffect(ctx, m.Migration); err != nil || !c.act {
 		return err
 	}
-	for _, sink := range planned.Restart {
-		p.addf("the sink %s begins again with the present rows, since their form changes", sink)
-	}
-	preview, err := migration.Look(ctx, s, planned)
-	if err != nil {
-		return err
-	}
-	if err := describeEffect(ctx, s, p, next, preview); err != nil {
-		return err
-	}
-	p.SQL = s.Script(preview.Steps)
-	if !act {
-		return nil
-	}
-	return migration.Run(ctx, s, planned)
+	return migration.Run(ctx, c.Session, m)
 }
 
 // describeEffect counts the versions and the surrogate keys that go or change.
-func describeEffect(
-	ctx context.Context, s *session.Session, p *Proposal, next *flow.Flow, effect migration.Preview,
-) error {
-	old := schema.New(s.StoredFlow())
-	losesIDs := old.Stored.ID.Exists() && next.Output.SurrogateKey == ""
-	losesMarkers := old.Stored.Marker.Exists() && next.Output.Deleted == ""
-	if !effect.Recomputes && !losesIDs && !losesMarkers {
-		p.addf("in %s, no version goes and none is added", old.Target)
+func (c *command) describeEffect(ctx context.Context, m schema.Migration) (err error) {
+	old, e := m.Old, effect{}
+	losesIDs := old.Stored.ID.Exists() && !m.Next.Stored.ID.Exists()
+	losesMarkers := old.Stored.Marker.Exists() && !m.Next.Stored.Marker.Exists()
+	if both, columns := compiler.For(old).Migration(m).Preview(); both != nil {
+		e, err = c.measure(ctx, m.Next, both, columns)
+	} else if !losesIDs && !losesMarkers {
+		c.addf("in %s, no version goes and none is added", old.Target)
 		return nil
 	}
-	var rows, versions int64
-	err := s.Conn.Totals(ctx, old.Target.Rows(), engine.Int(ir.Count(), &rows),
-		engine.Int(ir.CountIf(old.IsVersion()), &versions))
-	noun := "row"
-	if old.History() {
-		noun = "version"
+	if err != nil {
+		return err
 	}
-	p.addf("in %s, remove %d of %s, change %d and add %d", old.Target, effect.Removed, render.Counted(versions, noun),
-		effect.Changed, effect.Added)
+	var rows, versions int64
+	err = c.Conn.Totals(ctx, old.Target.Rows(), engine.Int(ir.Count(), &rows),
+		engine.Int(ir.CountIf(old.IsVersion()), &versions))
+	c.addf("in %s, remove %d of %s, change %d and add %d",
+		old.Target, e.removed, countedVersions(old, versions), e.changed, e.added)
 	if losesMarkers {
-		p.addf("remove %s", render.Counted(rows-versions, "delete marker"))
+		c.addf("remove %s", render.Counted(rows-versions, "delete marker"))
 	}
 	if losesIDs {
-		p.addf("remove all %s", render.Counted(rows, "surrogate key"))
-	} else if old.Stored.ID.Exists() && effect.Removed+effect.Changed > 0 {
-		p.addf("remove %s, and keep %d for a version that changes; join the facts that hold those again",
-			render.Counted(effect.Removed, "surrogate key"), effect.Changed)
+		c.addf("remove all %s", render.Counted(rows, "surrogate key"))
+	} else if old.Stored.ID.Exists() && e.removed+e.changed > 0 {
+		c.addf("remove %s, and keep %d for a version that changes; join the facts that hold those again",
+			render.Counted(e.removed, "surrogate key"), e.changed)
 	}
 	return err
 }

@@ -18,7 +18,9 @@ import (
 )
 
 // The interval columns of dbt, of Databricks, and of most hand-written SQL.
-var usualIntervals = [][2]string{{"dbt_valid_from", "dbt_valid_to"}, {"__START_AT", "__END_AT"}, {"valid_from", "valid_to"}}
+var usualIntervals = [][2]string{
+	{"dbt_valid_from", "dbt_valid_to"}, {"__START_AT", "__END_AT"}, {"valid_from", "valid_to"},
+}
 
 // oldTable is a history to adopt, with the roles of its columns.
 type oldTable struct {
@@ -39,13 +41,14 @@ func findColumn(columns []value.Column, name string) (value.Column, bool) {
 
 func (t *oldTable) names() []string { return ir.Refer(t.columns...).Names() }
 
-func readOldTable(ctx context.Context, s *session.Session, a *Adoption) (*oldTable, error) {
+func readOldTable(ctx context.Context, s *session.Session, a Adoption) (*oldTable, error) {
 	columns, err := s.Conn.Columns(ctx, a.Table)
 	if err != nil {
 		return nil, err
 	}
 	t := &oldTable{OldHistory: program.OldHistory{Table: a.Table}, output: flow.Output{Deleted: "dbt_is_deleted"}}
-	t.columns = slices.DeleteFunc(columns, func(c value.Column) bool { return strings.HasPrefix(c.Name, flow.ReservedPrefix) })
+	isHidden := func(c value.Column) bool { return strings.HasPrefix(c.Name, flow.ReservedPrefix) }
+	t.columns = slices.DeleteFunc(columns, isHidden)
 	t.own, err = storedMeaning(ctx, s, a.Table)
 	if err != nil {
 		return nil, err
@@ -94,8 +97,10 @@ func storedMeaning(ctx context.Context, s *session.Session, table flow.TableName
 
 // isData is false for the columns that the old tool added.
 func (t *oldTable) isData(c value.Column, next flow.Output) bool {
-	added := []string{t.Start, t.End, t.Deleted, t.output.Current, t.output.SurrogateKey, next.Current, next.SurrogateKey, next.Deleted}
-	return !strings.HasPrefix(strings.ToLower(c.Name), "dbt_") && !slices.ContainsFunc(added, func(name string) bool { return strings.EqualFold(name, c.Name) })
+	added := []string{t.Start, t.End, t.Deleted, t.output.Current, t.output.SurrogateKey,
+		next.Current, next.SurrogateKey, next.Deleted}
+	isNamed := func(name string) bool { return strings.EqualFold(name, c.Name) }
+	return !strings.HasPrefix(strings.ToLower(c.Name), "dbt_") && !slices.ContainsFunc(added, isNamed)
 }
 
 // resolve completes the spec from the old table.
@@ -131,7 +136,8 @@ func (t *oldTable) resolve(s *session.Session, a Adoption) (*flow.Flow, error) {
 		if _, has := findColumn(t.columns, c.Name); has || !c.Stored {
 			continue
 		}
-		if c.Name != next.ValidTime && !slices.ContainsFunc(next.Sequence, func(part flow.Expression) bool { return part.Label() == c.Name }) {
+		isColumn := func(e flow.Expression) bool { return e.Label() == c.Name }
+		if c.Name != next.ValidTime && !slices.ContainsFunc(next.Sequence, isColumn) {
 			return nil, diag.Spec.Errorf("%s lacks the stored column %q", t.Table, c.Name).
 				WithHint("%s; to add a column, adopt without it first", diag.Choose(c.Name, "columns", t.names()))
 		}
@@ -174,27 +180,20 @@ func (t *oldTable) readEnds(a Adoption, f *flow.Flow) (err error) {
 	byKnownTool := isOwn || strings.EqualFold(t.End, "dbt_valid_to") || strings.EqualFold(t.End, "__END_AT")
 	t.EndsUnknown = a.InclusiveEnds == nil && steps && !byKnownTool
 	t.OpenEndUnknown = a.OpenEnd == "" && !isOwn
-	t.OpenEnd, err = openEndOf(a, f)
-	return err
-}
-
-// openEndOf is the end from which on an old row counts as current.
-func openEndOf(a Adoption, f *flow.Flow) (value.Value, error) {
-	text := cmp.Or(a.OpenEnd, f.Output.OpenEnd)
-	if text == "" {
-		return value.Value{}, nil
+	if text := cmp.Or(a.OpenEnd, f.Output.OpenEnd); text != "" {
+		t.OpenEnd, err = value.Parse(text, f.IntervalType())
+		if err != nil {
+			return diag.Spec.Errorf("--open-end %q is no %s: %w", text, f.IntervalType(), err)
+		}
 	}
-	end, err := value.Parse(text, f.IntervalType())
-	if err != nil {
-		return end, diag.Spec.Errorf("--open-end %q is no %s: %w", text, f.IntervalType(), err)
-	}
-	return end, nil
+	return nil
 }
 
 // describeChanges lists all that a reader of the old table will find different in the new one.
-func (t *oldTable) describeChanges(p *Proposal, l *schema.Layout, engine ir.Capabilities) {
+func (t *oldTable) describeChanges(p *command, l *schema.Layout) {
 	next := l.Flow.Output
-	becomes := map[string]string{t.Start: next.Start, t.End: next.End, t.Deleted: next.Deleted, t.ID: next.SurrogateKey, t.output.Current: next.Current}
+	becomes := map[string]string{t.Start: next.Start, t.End: next.End, t.Deleted: next.Deleted,
+		t.ID: next.SurrogateKey, t.output.Current: next.Current}
 	var kept, texts []string
 	for _, c := range t.columns {
 		name, hasRole := becomes[c.Name]
@@ -203,7 +202,8 @@ func (t *oldTable) describeChanges(p *Proposal, l *schema.Layout, engine ir.Capa
 		case c.Name == t.Deleted && name == "" && l.History():
 			p.addf("leave out the column %s, and show its deletes as gaps; output.deleted keeps them as rows", c.Name)
 		case !isKept && (strings.EqualFold(c.Name, "dbt_scd_id") || c.Name == t.output.SurrogateKey):
-			p.addf("leave out the column %s, so that facts can no longer join on it; output.surrogate_key with --surrogate-key %[1]s keeps it", c.Name)
+			p.addf("leave out the column %s, so that facts can no longer join on it; "+
+				"output.surrogate_key with --surrogate-key %[1]s keeps it", c.Name)
 		case !isKept:
 			p.addf("leave out the column %s, which the flow does not store", c.Name)
 		case !hasRole && now.Name == next.SurrogateKey:
@@ -225,9 +225,11 @@ func (t *oldTable) describeChanges(p *Proposal, l *schema.Layout, engine ir.Capa
 		}
 	}
 	if t.ID != "" {
-		p.addf("keep the ids in %s; a new version gets 32 hex digits, as does an old one whose start a late event moves", t.ID)
+		p.addf("keep the ids in %s; a new version gets 32 hex digits, "+
+			"as does an old one whose start a late event moves", t.ID)
 		if id, _ := findColumn(t.columns, t.ID); id.Type.Kind != value.Text {
-			p.addf("hold the ids as text, so facts must too: compared with a number, an id such as 3aa6… fails, or is taken for 3")
+			p.addf("hold the ids as text, so facts must too: compared with a number, " +
+				"an id such as 3aa6… fails, or is taken for 3")
 		}
 	}
 	if next.Deleted != "" {
@@ -238,13 +240,15 @@ func (t *oldTable) describeChanges(p *Proposal, l *schema.Layout, engine ir.Capa
 	} else {
 		p.addf("keep only the current rows")
 	}
-	if len(texts) > 0 && t.own == nil && engine.LooseText {
-		p.addf("compare %s exactly, whatever the old collation: 'oslo' no longer matches 'Oslo'", strings.Join(texts, ", "))
+	if len(texts) > 0 && t.own == nil && p.Conn.Capabilities().LooseText {
+		p.addf("compare %s exactly, whatever the old collation: "+
+			"'oslo' no longer matches 'Oslo'", strings.Join(texts, ", "))
 	}
 	if t.Forgets {
 		p.addf("go on dropping the events of the keys that %s has forgotten", t.Table)
 	}
 	if l.View == nil && t.own == nil {
-		p.addf("add hidden columns whose names start with %s; output.view keeps a view without them", flow.ReservedPrefix)
+		p.addf("add hidden columns whose names start with %s; "+
+			"output.view keeps a view without them", flow.ReservedPrefix)
 	}
 }

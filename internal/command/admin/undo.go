@@ -3,7 +3,6 @@ package admin
 import (
 	"cmp"
 	"context"
-	"slices"
 	"strings"
 
 	"github.com/scd2c/scd2c/compiler"
@@ -11,7 +10,6 @@ import (
 	"github.com/scd2c/scd2c/internal/core/render"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/engine"
-	"github.com/scd2c/scd2c/internal/sink/delivery"
 	"github.com/scd2c/scd2c/internal/sql/program"
 	"github.com/scd2c/scd2c/internal/sql/schema"
 	"github.com/scd2c/scd2c/internal/state/session"
@@ -24,8 +22,8 @@ const mostListed = 8
 
 // Undo makes the flow what it would be had some batches never come.
 func Undo(ctx context.Context, config session.Config, batches program.Batches, act bool) (Proposal, error) {
-	return changeInTurn(ctx, config, act, func(s *session.Session, p *Proposal) error {
-		past, err := undo.Read(ctx, s)
+	return runBesideFollower(ctx, config, act, func(c *command) error {
+		past, err := undo.Read(ctx, c.Session)
 		if err != nil {
 			return err
 		}
@@ -33,106 +31,94 @@ func Undo(ctx context.Context, config session.Config, batches program.Batches, a
 		if err != nil {
 			return err
 		}
-		l := schema.New(s.StoredFlow())
-		if act {
-			err = requireSameSinks(ctx, s, l)
-		}
-		if err == nil && len(entries) == 0 {
-			s.Notef("batch %s is undone already", batches)
-		} else if err == nil {
-			describeUndo(p, u, entries)
-			err = takeBack(ctx, s, p, l, compiler.For(l).Undo(u), compiler.For(past.Layout).Undo(u).Preview, act)
-		}
-		if err != nil || !act {
+		if err := c.requireSameSinks(ctx); err != nil {
 			return err
 		}
-		return delivery.DeliverPending(ctx, s, l)
+		l := schema.New(c.StoredFlow())
+		if len(entries) == 0 {
+			c.Notef("batch %s is undone already", batches)
+		} else {
+			c.describeUndo(u, entries)
+			err = c.takeBack(ctx, l, compiler.For(l).Undo(u), compiler.For(past.Layout).Undo(u).Preview)
+		}
+		if err != nil {
+			return err
+		}
+		return c.deliver(ctx, l)
 	})
 }
 
 // takeBack is given the preview apart, since that must do without the tables that the flow has yet to get.
-func takeBack(ctx context.Context, s *session.Session, p *Proposal, l *schema.Layout, steps program.UndoSteps, preview ir.Program, act bool) error {
-	p.SQL = s.Script(steps.Program)
-	describe := func() error { return describeDifferences(ctx, s.Conn, p, l, steps.Differences) }
-	if !act {
-		return s.Rehearse(ctx, preview, nil, describe)
-	}
-	if s.State.Format < schema.FormatVersion { // an undo that is refused must not upgrade the flow
-		if err := s.Rehearse(ctx, preview, nil, nil); err != nil {
+func (c *command) takeBack(ctx context.Context, l *schema.Layout, steps program.UndoSteps, preview ir.Program) error {
+	describe := func() error { return c.describeDifferences(ctx, l, steps.Differences.Rows()) }
+	if c.act && c.State.Format < schema.FormatVersion { // an undo that is refused must not upgrade the flow
+		if err := c.Rehearse(ctx, preview, nil, nil); err != nil {
 			return err
 		}
 	}
-	if err := s.Execute(ctx, steps.Program); err != nil {
+	if err := c.propose(ctx, steps.Program); err != nil {
 		return err
+	} else if c.act {
+		return describe()
 	}
-	return describe()
+	return c.Rehearse(ctx, preview, nil, describe)
 }
 
-func describeUndo(p *Proposal, u program.Undo, entries []store.Entry) {
+func (c *command) describeUndo(u program.Undo, entries []store.Entry) {
 	var quarantined int64
 	for i, e := range entries {
 		if !e.RetriedQuarantine() { // the rows that still did not fit stay with the batch that brought them
 			quarantined += e.Quarantined
 		}
 		if i < mostListed {
-			p.addf("take back batch %d (%s)", e.Batch, cmp.Or(e.Source, string(e.Kind)))
+			c.addf("take back batch %d (%s)", e.Batch, cmp.Or(e.Source, string(e.Kind)))
 		}
 	}
 	if len(entries) > mostListed {
-		p.addf("and %d more, up to batch %d", len(entries)-mostListed, u.Batches.Last())
+		c.addf("and %d more, up to batch %d", len(entries)-mostListed, u.Batches.Last())
 	}
-	for _, c := range u.Versions[:min(len(u.Versions), mostListed)] {
-		if len(c.Scope) > 0 {
-			c.Version += " of " + strings.Join(c.Scope, ",")
+	for _, v := range u.Versions[:min(len(u.Versions), mostListed)] {
+		if len(v.Scope) > 0 {
+			v.Version += " of " + strings.Join(v.Scope, ",")
 		}
-		if len(c.Back) > 0 {
-			p.addf("give the version %s back to the snapshot that it had before", c.Version)
+		if len(v.Back) > 0 {
+			c.addf("give the version %s back to the snapshot that it had before", v.Version)
 		} else {
-			p.addf("remove the snapshot version %s", c.Version)
+			c.addf("remove the snapshot version %s", v.Version)
 		}
 	}
 	if len(u.Versions) > mostListed {
-		p.addf("and %d more versions", len(u.Versions)-mostListed)
+		c.addf("and %d more versions", len(u.Versions)-mostListed)
 	}
 	if u.Truncates {
-		p.addf("remove the truncates that no other batch brought")
+		c.addf("remove the truncates that no other batch brought")
 	}
 	if u.Released {
-		p.addf("put the rows that were let in back into the quarantine")
+		c.addf("put the rows that were let in back into the quarantine")
 	}
-	if quarantined > 0 {
-		p.addf("remove %s from the quarantine", render.Counted(quarantined, "row"))
-	}
+	c.addCount("remove %s from the quarantine", quarantined, "row")
 }
 
 // describeDifferences counts the versions that change, and shows the first few.
-func describeDifferences(ctx context.Context, conn *engine.Conn, p *Proposal, l *schema.Layout, differences *ir.Table) error {
-	o, identity := l.Output(""), slices.Concat(l.Keys, l.Stored.First)
-	all := o.Whole()
-	sign := l.WorkColumn("sign", ir.BigInt)
-	total := ir.Call(ir.OpSum, ir.BigInt, ir.If(schema.Entering, ir.Int(1), ir.Int(-1)))
-	net := ir.Named{Name: "net", Alias: store.SortAlias, Input: ir.Aggregate{Input: differences.Rows(), Groups: all, Outputs: append(all.Outputs(), ir.Set(sign, total)...), Having: ir.Not(total.Eq(ir.Int(0)))}}
-	versions := ir.Named{Name: "versions", Input: ir.Aggregate{Input: net, Groups: identity, Outputs: ir.Set(sign, ir.Call(ir.OpSum, ir.BigInt, sign))}}
-	var removed, changed, added int64
-	count := func(n int64, to *int64) engine.Binding { return engine.Int(ir.CountIf(sign.Eq(ir.Int(n))), to) }
-	if err := conn.Totals(ctx, versions, count(-1, &removed), count(0, &changed), count(1, &added)); err != nil {
+func (c *command) describeDifferences(ctx context.Context, l *schema.Layout, differences ir.Relation) error {
+	o := l.Output("")
+	e, err := c.measure(ctx, l, differences, o.Whole())
+	if err != nil {
 		return err
 	}
-	noun := "row"
-	if l.History() {
-		noun = "version"
-	}
-	p.addf("in %s, remove %s, change %d and add %d", l.Target, render.Counted(removed, noun), changed, added)
-	rows := ir.SelectFrom(net, ir.Set(sign, sign), schema.Readable(o.Shown()).As(o.Shown()))
+	c.addf("in %s, remove %s, change %d and add %d", l.Target, countedVersions(l, e.removed), e.changed, e.added)
+	net, sign := netChanges(l, differences, o.Whole())
+	first := ir.Sort{Input: ir.SelectFrom(net, ir.Set(sign, sign), schema.Readable(o.Shown()).As(o.Shown())),
+		Order: append(o.Order, sign).In(store.SortAlias).Ascending(), Limit: mostListed + 1}
 	listed := 0
-	return conn.Query(ctx, ir.Query{Rows: ir.Sort{Input: rows, Order: append(identity, sign).In(store.SortAlias).Ascending(), Limit: mostListed + 1}}, func(row []value.Value) error {
+	return c.Conn.Query(ctx, ir.Query{Rows: first}, func(row []value.Value) error {
 		switch listed++; {
 		case listed > mostListed:
-			p.addf("  ...")
+			c.addf("  ...")
 		case engine.Integer(row[0]) < 0:
-			p.addf("  - %s", render.Described(o.Columns, row[1:]))
+			c.addf("  - %s", render.Described(o.Columns, row[1:]))
 		default:
-			p.addf("  + %s", render.Described(o.Columns, row[1:]))
+			c.addf("  + %s", render.Described(o.Columns, row[1:]))
 		}
 		return nil
 	})

@@ -1,5 +1,8 @@
 // Package migration takes a stored flow from one meaning to another, in a way that survives a crash.
 //
+// It is the last of four steps. flow.Evolve says how two meanings differ, schema.Migration how their tables do, and
+// the compiler gives the statements. This package checks, records and runs them.
+//
 // The migration is recorded before its first step. Whoever finds that record
 // later finishes the migration, or calls it off if the spec no longer asks for it.
 package migration
@@ -23,11 +26,17 @@ import (
 	"github.com/scd2c/scd2c/internal/state/session"
 )
 
+// Migration is a change of meaning, with the tables as they were when it was read.
+type Migration struct {
+	schema.Migration
+	Record  *session.Migration
+	catalog engine.Catalog
+}
+
 // Plan checks that the stored flow can become next. It only reads.
-func Plan(ctx context.Context, s *session.Session, next *flow.Flow, renames map[string]string) (*session.Migration, error) {
-	planned := &session.Migration{From: json.RawMessage(s.State.Meaning.JSON()), To: json.RawMessage(next.JSON()),
-		Renames: renames}
-	m, catalog, err := restore(ctx, s, planned)
+func Plan(ctx context.Context, s *session.Session, next *flow.Flow, renames map[string]string) (*Migration, error) {
+	record := &session.Migration{From: []byte(s.State.Meaning.JSON()), To: []byte(next.JSON()), Renames: renames}
+	m, err := restore(ctx, s, record)
 	if err != nil {
 		return nil, err
 	}
@@ -38,37 +47,37 @@ func Plan(ctx context.Context, s *session.Session, next *flow.Flow, renames map[
 	if err := compiler.For(m.Next).CheckEngine(s.Conn.Capabilities()); err != nil {
 		return nil, err
 	}
-	steps := compiler.For(m.Old).Migration(m)
-	checks := steps.Preflight(catalog.Columns)
+	steps := compiler.For(m.Old).Migration(m.Migration)
+	checks := steps.Preflight(m.catalog.Columns)
 	if err := ir.Verify(checks); err != nil {
 		return nil, err
 	}
 	if err := s.Conn.Run(ctx, checks, nil); err != nil {
 		return nil, err
 	}
-	if err := s.RefuseDependents(ctx, append(session.Whole(steps.Removed()), changedColumns(m)...)); err != nil {
+	if err := s.RefuseDependents(ctx, append(session.Whole(steps.Removed()), m.changedColumns()...)); err != nil {
 		return nil, err
 	}
 	if view := schema.New(m.Old.Flow).View; view != nil && m.Old.View == nil {
 		s.Notef("%s is not the view that this flow made, so it is left as it is", view)
 	}
-	if added := m.NewNames(); len(added) > 0 {
-		if i := slices.IndexFunc(added, catalog.Has); i >= 0 {
-			return nil, diag.Schema.Errorf("the table %s exists and is not this flow's", added[i]).
+	for _, t := range m.NewNames() {
+		if m.catalog.Has(t) {
+			return nil, diag.Schema.Errorf("the table %s exists and is not this flow's", t).
 				WithHint("choose another name")
 		}
 	}
 	offsets, err := delivery.Offsets(ctx, s)
 	for _, offset := range offsets {
 		if m.Reshapes(offset.Aggregate) {
-			planned.Restart = append(planned.Restart, offset.Sink)
+			record.Restart = append(record.Restart, offset.Sink)
 		}
 	}
-	return planned, err
+	return m, err
 }
 
 // changedColumns lists the columns that are dropped or retyped.
-func changedColumns(m schema.Migration) (removals []session.Removal) {
+func (m *Migration) changedColumns() (removals []session.Removal) {
 	for _, pair := range m.Final().Altered() {
 		var names []string
 		for _, c := range pair.Dropped() {
@@ -84,26 +93,32 @@ func changedColumns(m schema.Migration) (removals []session.Removal) {
 	return removals
 }
 
+// Script is all that Plan and Run execute, for review.
+func (m *Migration) Script() ir.Program {
+	steps := compiler.For(m.Old).Migration(m.Migration)
+	p := steps.Program(m.catalog.Columns, false, m.Record.Restart)
+	p.Before = slices.Insert(p.Before, 1, steps.Preflight(m.catalog.Columns)...)
+	return p
+}
+
 // Run carries out a migration that Plan gave.
-func Run(ctx context.Context, s *session.Session, planned *session.Migration) error {
-	m, _, err := restore(ctx, s, planned)
-	if err != nil {
-		return err
-	}
-	restarts := func(sink flow.Sink) bool { return slices.Contains(planned.Restart, sink.Name) }
+func Run(ctx context.Context, s *session.Session, m *Migration) error {
+	restarts := func(sink flow.Sink) bool { return slices.Contains(m.Record.Restart, sink.Name) }
 	if err := delivery.Drain(ctx, s, restarts, "the form of its rows is about to change"); err != nil {
 		return err
 	}
-	// A column that comes back to the spec counts as new, so the batches that wait in the log would lose their values of it.
+	// A column that comes back to the spec counts as new, so the batches that wait would lose their values of it.
+	ofTarget := func(sink flow.Sink) bool { return sink.Of == "" }
 	for i, was := range m.Old.Flow.Columns {
 		if was.Stored && was.Since != m.Next.Flow.Columns[i].Since {
-			if err := delivery.Drain(ctx, s, func(sink flow.Sink) bool { return sink.Of == "" }, "the column "+was.Name+" is about to be read again"); err != nil {
+			why := "the column " + was.Name + " is about to be read again"
+			if err := delivery.Drain(ctx, s, ofTarget, why); err != nil {
 				return err
 			}
 			break
 		}
 	}
-	text, err := json.Marshal(planned)
+	text, err := json.Marshal(m.Record)
 	if err != nil {
 		return err
 	}
@@ -114,91 +129,60 @@ func Run(ctx context.Context, s *session.Session, planned *session.Migration) er
 	if err := s.Conn.Exec(ctx, begin...); err != nil {
 		return err
 	}
-	s.State.Migration = planned
+	s.State.Migration = m.Record
 	return finish(ctx, s)
 }
 
-// restore gives a migration's tables, and those of them that exist. It leaves out a view that is another's by now.
-func restore(
-	ctx context.Context, s *session.Session, planned *session.Migration,
-) (m schema.Migration, _ engine.Catalog, err error) {
-	from, err := spec.Restore(planned.From)
+// restore reads a migration's tables from its record. It leaves out a view that is another's by now.
+func restore(ctx context.Context, s *session.Session, record *session.Migration) (*Migration, error) {
+	from, err := spec.Restore(record.From)
 	if err != nil {
-		return m, nil, err
+		return nil, err
 	}
-	to, err := spec.Restore(planned.To)
+	to, err := spec.Restore(record.To)
 	if err != nil {
-		return m, nil, err
+		return nil, err
 	}
-	m = schema.NewMigration(s.WithSettings(*from), s.WithSettings(*to), planned.Renames)
+	m := schema.NewMigration(s.WithSettings(*from), s.WithSettings(*to), record.Renames)
 	m.Outdated = s.State.Outdated()
 	if m.Old.View != nil {
-		own, err := s.OwnsView(ctx, schema.Existing(m.Old.View, m.Next.View)...)
-		if err != nil {
-			return m, nil, err
-		}
-		if !own && from.View == to.View {
-			m.Next.View = nil
-		}
-		if !own {
+		if own, err := s.OwnsView(ctx, schema.Existing(m.Old.View, m.Next.View)...); err != nil {
+			return nil, err
+		} else if !own && from.View == to.View {
+			m.Old.View, m.Next.View = nil, nil
+		} else if !own {
 			m.Old.View = nil
 		}
 	}
-	catalog, err := s.Conn.Catalog(ctx, m.Tables()...)
-	return m, catalog, err
+	catalog, err := s.Conn.Catalog(ctx, append(m.Old.Owned(), m.Next.Owned()...)...)
+	return &Migration{m, record, catalog}, err
 }
 
 // isCommitted reports whether the migration's transaction is, so that it can only be finished.
-func isCommitted(s *session.Session, m schema.Migration) bool {
+func (m *Migration) isCommitted(s *session.Session) bool {
 	return s.State.Meaning.JSON() == m.Next.Flow.JSON() && !m.Outdated
-}
-
-// Preview is what a migration would do.
-type Preview struct {
-	Steps ir.Program
-	// Of the target's versions or rows, if it recomputes them.
-	Recomputes              bool
-	Removed, Changed, Added int64
-}
-
-// Look works out what a migration that Plan gave would do. It only reads.
-func Look(ctx context.Context, s *session.Session, planned *session.Migration) (p Preview, err error) {
-	m, catalog, err := restore(ctx, s, planned)
-	if err != nil {
-		return p, err
-	}
-	steps := compiler.For(m.Old).Migration(m)
-	p.Steps = steps.Program(catalog.Columns, false, planned.Restart)
-	p.Steps.Before = slices.Insert(p.Steps.Before, 1, steps.Preflight(catalog.Columns)...)
-	versions, sign := steps.Preview()
-	p.Recomputes = versions != nil
-	if !p.Recomputes {
-		return p, nil
-	}
-	count := func(n int64, to *int64) engine.Binding { return engine.Int(ir.CountIf(sign.Eq(ir.Int(n))), to) }
-	return p, s.Conn.Totals(ctx, versions, count(-1, &p.Removed), count(0, &p.Changed), count(1, &p.Added))
 }
 
 // Recovery gives the steps that end the migration that was interrupted. It calls off one that the
 // spec no longer asks for, so that a migration that cannot succeed does not block the flow for good.
 func Recovery(ctx context.Context, s *session.Session) (p ir.Program, callsOff bool, err error) {
-	m, catalog, err := restore(ctx, s, s.State.Migration)
+	m, err := restore(ctx, s, s.State.Migration)
 	if err != nil {
 		return p, false, err
 	}
-	wanted, _, err := s.Resolve(s.State, session.Found{Renames: s.State.Migration.Renames})
-	if isCommitted(s, m) || err == nil && wanted.JSON() == m.Next.Flow.JSON() {
-		return remaining(s, m, catalog), false, nil
+	wanted, _, err := s.Resolve(s.State, session.Found{Renames: m.Record.Renames})
+	if m.isCommitted(s) || err == nil && wanted.JSON() == m.Next.Flow.JSON() {
+		return m.remaining(s), false, nil
 	}
-	return reversal(ctx, s, m, catalog), true, nil
+	return m.reversal(ctx, s), true, nil
 }
 
-func remaining(s *session.Session, m schema.Migration, catalog engine.Catalog) ir.Program {
-	return compiler.For(m.Old).Migration(m).Program(catalog.Columns, isCommitted(s, m), s.State.Migration.Restart)
+func (m *Migration) remaining(s *session.Session) ir.Program {
+	return compiler.For(m.Old).Migration(m.Migration).Program(m.catalog.Columns, m.isCommitted(s), m.Record.Restart)
 }
 
-func reversal(ctx context.Context, s *session.Session, m schema.Migration, catalog engine.Catalog) ir.Program {
-	return compiler.For(m.Old).Migration(m).CallOff(catalog.Columns, func(t *ir.Table, name string) value.Type {
+func (m *Migration) reversal(ctx context.Context, s *session.Session) ir.Program {
+	typeOf := func(t *ir.Table, name string) value.Type {
 		columns, _ := s.Conn.Describe(ctx, t) // if this fails, the column is retyped to be sure
 		for _, c := range columns {
 			if strings.EqualFold(c.Name, name) {
@@ -206,7 +190,8 @@ func reversal(ctx context.Context, s *session.Session, m schema.Migration, catal
 			}
 		}
 		return value.Type{}
-	})
+	}
+	return compiler.For(m.Old).Migration(m.Migration).CallOff(m.catalog.Columns, typeOf)
 }
 
 // Recover ends the migration that was interrupted.
@@ -228,7 +213,7 @@ const tryAgain = "no event is lost; remove the cause and run the command again"
 
 // finish takes the recorded migration to its end. One that the database refuses is called off at once.
 func finish(ctx context.Context, s *session.Session) error {
-	m, catalog, err := restore(ctx, s, s.State.Migration)
+	m, err := restore(ctx, s, s.State.Migration)
 	if err != nil {
 		return err
 	}
@@ -236,7 +221,7 @@ func finish(ctx context.Context, s *session.Session) error {
 	if m.AddsSecret() {
 		erased = m.Final().Next
 	}
-	failure := execute(ctx, s, remaining(s, m, catalog), erased)
+	failure := execute(ctx, s, m.remaining(s), erased)
 	if failure == nil {
 		return nil
 	}
@@ -244,7 +229,7 @@ func finish(ctx context.Context, s *session.Session) error {
 	// Without transactions, a commit that failed may still be finished by the next writer.
 	isRefusal := ctx.Err() == nil && !retry.Transient(failure) && s.Conn.Capabilities().Transactions
 	switch known := isRefusal && s.Load(ctx) == nil && s.State.Migration != nil; {
-	case known && isCommitted(s, m):
+	case known && m.isCommitted(s):
 	case known && callOff(ctx, s) == nil:
 		hint = "nothing is changed; remove the cause and run the command again, or change the spec back"
 	default:
@@ -254,11 +239,11 @@ func finish(ctx context.Context, s *session.Session) error {
 }
 
 func callOff(ctx context.Context, s *session.Session) error {
-	m, catalog, err := restore(ctx, s, s.State.Migration)
+	m, err := restore(ctx, s, s.State.Migration)
 	if err != nil {
 		return err
 	}
-	return execute(ctx, s, reversal(ctx, s, m, catalog), nil)
+	return execute(ctx, s, m.reversal(ctx, s), nil)
 }
 
 // execute purges the files of erased, if that is set, before the last step notes that the migration is over.
