@@ -4,6 +4,8 @@ import (
 	"github.com/scd2c/scd2c/compiler/internal/aggregate"
 	"github.com/scd2c/scd2c/compiler/internal/audit"
 	"github.com/scd2c/scd2c/compiler/internal/maintain"
+	"github.com/scd2c/scd2c/compiler/internal/planner"
+	"github.com/scd2c/scd2c/compiler/internal/read"
 	"github.com/scd2c/scd2c/compiler/internal/setup"
 	"github.com/scd2c/scd2c/compiler/internal/work"
 	"github.com/scd2c/scd2c/internal/core/diag"
@@ -15,35 +17,49 @@ import (
 	"github.com/scd2c/scd2c/plan"
 )
 
-// For is how scd2c's own commands get their steps. Its argument is of an internal type, so other programs cannot call it.
+// For is how scd2c's own commands get their steps. Its argument's type is internal, so no other program can call it.
 func For(l *schema.Layout) commands { return commands{l} }
 
 // commands has a method for each thing that can be done to a flow's tables.
 type commands struct{ layout *schema.Layout }
 
-func space(l *schema.Layout, options program.Options) *work.Space {
-	return work.NewSpace(l, choosePlan(l), options, work.Applying)
+// batchSpace plans a batch for an engine.
+func (c commands) batchSpace(engine ir.Capabilities, options program.Options) *work.Space {
+	return work.NewSpace(c.layout, planner.Choose(c.layout, engine), options, work.Applying)
 }
 
-func (c commands) space() *work.Space { return space(c.layout, program.Options{}) }
+// spaceFor plans any other command, with the strategies that run on every engine.
+func (c commands) spaceFor(use work.Use) *work.Space {
+	return work.NewSpace(c.layout, planner.Choose(c.layout, ir.Capabilities{}), program.Options{}, use)
+}
 
-// Plan is the logical plan of a batch.
-func (c commands) Plan() (plan.Plan, error) {
-	script := func(engine ir.Capabilities) ir.Program {
-		return c.Script(program.Options{Engine: engine, FromTable: c.layout.Flow.Source.Table.Name != ""}, program.Whole)
+func (c commands) space() *work.Space { return c.spaceFor(work.Applying) }
+
+// Plan is the logical plan of a batch, for a dialect or, if that is nil, for any.
+func (c commands) Plan(d emit.Dialect) (plan.Plan, error) {
+	p, engine := planner.ForAnyEngine(c.layout), ir.Capabilities{}
+	if d != nil {
+		engine = d.Capabilities()
+		if err := c.CheckEngine(engine); err != nil {
+			return plan.Plan{}, err
+		}
+		p = planner.Choose(c.layout, engine)
+		p.Engine = d.Name()
 	}
-	portable := script(ir.Capabilities{})
-	return plan.Bind(choosePlan(c.layout), func(d emit.Dialect) ir.Program { return script(d.Capabilities()) }), ir.Verify(portable.Before, portable.Transaction)
+	lower := func(d emit.Dialect) ir.Program { return c.Script(d.Capabilities(), false, program.Whole) }
+	steps := c.Script(engine, false, program.Whole)
+	return plan.Bind(p, lower), ir.Verify(steps.Before, steps.Transaction)
 }
 
-// Script is a batch that runs by itself, or a part of that.
-func (c commands) Script(options program.Options, part program.Part) ir.Program {
-	return script(space(c.layout, options), part)
+// Script is a batch that runs by itself, or a section of that. With split, it is a slice of a batch.
+func (c commands) Script(engine ir.Capabilities, split bool, part program.Part) ir.Program {
+	options := program.Options{FromTable: c.layout.Flow.Source.Table.Name != "", Split: split}
+	return script(c.batchSpace(engine, options), part)
 }
 
 // Batch applies the rows of the input table.
-func (c commands) Batch(options program.Options) (program.Batch, error) {
-	b := lowerBatch(space(c.layout, options))
+func (c commands) Batch(engine ir.Capabilities, options program.Options) (program.Batch, error) {
+	b := lowerBatch(c.batchSpace(engine, options))
 	var counts []ir.Step
 	if b.Deletions != nil {
 		counts = []ir.Step{ir.Summary.Step(ir.Totals(b.Deletions, ir.Count()), "count the deletes")}
@@ -54,14 +70,15 @@ func (c commands) Batch(options program.Options) (program.Batch, error) {
 // CheckEngine refuses a flow whose secrets would be in SQL text, that reads another catalog
 // on an engine without any, or whose work tables would have more columns than it allows.
 func (c commands) CheckEngine(engine ir.Capabilities) error {
-	if f := c.layout.Flow; engine.RowsAsText && f.HasSecrets() && (f.Source.Table.Name == "" || f.Source.Elsewhere()) {
+	f := c.layout.Flow
+	if engine.RowsAsText && f.HasSecrets() && (f.Source.Table.Name == "" || f.Source.Elsewhere()) {
 		return program.ErrSecretAsText
 	}
-	if table := c.layout.Flow.Source.Table; table.Catalog != "" && !engine.Catalogs && !c.layout.Flow.Source.Elsewhere() {
+	if table := f.Source.Table; table.Catalog != "" && !engine.Catalogs && !f.Source.Elsewhere() {
 		return diag.Spec.Errorf("source.table, %s, names a catalog, and this engine has none", table).
 			WithHint("write table or schema.table")
 	}
-	w := space(c.layout, program.Options{Engine: engine})
+	w := c.batchSpace(engine, program.Options{})
 	needed := max(len(w.Tagged.Columns), len(w.Losers.Columns))
 	if engine.MostColumns == 0 || needed <= engine.MostColumns {
 		return nil
@@ -97,8 +114,10 @@ func (c commands) Emit(aggregates []string) []ir.Step {
 // Seed logs every present row of the table that a sink follows, as a batch for that sink alone.
 func (c commands) Seed(sink flow.Sink) []ir.Step {
 	o := c.layout.Output(sink.Of)
-	rows := ir.InsertInto(o.Log, o.Table.Rows(), ir.Set(schema.Batch, work.Batch), ir.Set(schema.Entering, ir.True), o.Whole().Outputs())
-	return append(c.space().Enter(schema.Seed, ir.Set(schema.LedgerOnlyFor, ir.Str(sink.Name))...), ir.Log.Step(rows, "log the present rows of %s for the sink %s", o.Table, sink.Name))
+	rows := ir.InsertInto(o.Log, o.Table.Rows(),
+		ir.Set(schema.Batch, work.Batch), ir.Set(schema.Entering, ir.True), o.Whole().Outputs())
+	enter := c.space().Enter(schema.Seed, ir.Set(schema.LedgerOnlyFor, ir.Str(sink.Name))...)
+	return append(enter, ir.Log.Step(rows, "log the present rows of %s for the sink %s", o.Table, sink.Name))
 }
 
 // Verify checks the stored tables against each other.
@@ -132,9 +151,16 @@ func (c commands) Undo(u program.Undo) program.UndoSteps {
 	return maintain.Undo(c.spaceFor(work.Undoing), u)
 }
 
-func (c commands) spaceFor(use work.Use) *work.Space {
-	return work.NewSpace(c.layout, choosePlan(c.layout), program.Options{}, use)
+// CompareSource checks the current rows against those of scratch tables that hold all of source.table.
+func (c commands) CompareSource(scratch *schema.Layout) []ir.Step {
+	return read.Compare(c.space(), scratch)
 }
+
+// Recheck refuses a history of an earlier format that today's rules would change.
+func (c commands) Recheck() ir.Program { return maintain.Recheck(c.space()) }
+
+// MarkAdopted tells the times of an adopted history from snapshots, in a flow of an earlier format.
+func (c commands) MarkAdopted() ir.Step { return maintain.MarkAdopted(c.space()) }
 
 // Trim drops the undo records that keep_undo no longer asks for.
 func (c commands) Trim(expired, needed int64, released bool) ir.Program {
@@ -158,5 +184,5 @@ func (c commands) Reset(tables []*ir.Table, keepsForgotten bool) ir.Program {
 
 // Migration gives the steps from this layout, which is m.Old, to m.Next.
 func (c commands) Migration(m schema.Migration) maintain.Migration {
-	return maintain.Migration{Migration: m, From: c.space(), To: space(m.Next, program.Options{})}
+	return maintain.Migration{Migration: m, From: c.space(), To: For(m.Next).space()}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/scd2c/scd2c/compiler"
 	"github.com/scd2c/scd2c/dialect/duckdb"
 	"github.com/scd2c/scd2c/internal/cli"
+	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/spec"
 	"github.com/scd2c/scd2c/internal/sql/emit"
 	"github.com/scd2c/scd2c/internal/sql/program"
@@ -61,7 +62,8 @@ func TestCommandSnapshots(t *testing.T) {
 	must(t, err)
 	f, err := s.Resolve(spec.Known{})
 	must(t, err)
-	compare(t, filepath.Join(saved, "split.sql"), emit.Script(emit.Sealed(duckdb.Dialect()).Open(), compiler.For(schema.New(f)).Script(program.Options{Split: true}, program.Whole)))
+	split := compiler.For(schema.New(f)).Script(ir.Capabilities{}, true, program.Whole)
+	compare(t, filepath.Join(saved, "split.sql"), emit.Script(emit.Sealed(duckdb.Dialect()).Open(), split))
 }
 
 func scd2c(t *testing.T, call string) string {

@@ -1,13 +1,13 @@
 // Package plan holds the logical plan of a flow: its phases, what each reads and
-// writes, and the strategy chosen for it. The compiler lowers a plan to relational
-// steps, which a dialect spells as SQL.
+// writes, and the strategy chosen for it. The compiler plans for an engine's capabilities,
+// and then lowers the plan to relational steps, which a dialect spells as SQL.
 //
 //	spec ──compiler──▶ plan ──dialect──▶ SQL
 //
 // A flow keeps every event in one of two tables. The target holds the last event
 // of each run of equal upserts, with the run's interval. The aux table holds all
 // others: the upserts that changed nothing, and the deletes. One batch is one
-// transaction of four phases:
+// commit of four phases:
 //
 //	reconcile ──▶ tag ──▶ merge-aux ──▶ merge-target
 //

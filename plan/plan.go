@@ -8,11 +8,19 @@ import (
 // Plan is the logical plan of one batch of one flow. Package compiler makes it.
 // Its fields are for reading: a change to them does not change the SQL.
 type Plan struct {
-	Title       string
+	Title string
+	// Engine is the dialect that it was planned for. If that is empty, some strategies are ByEngine.
+	Engine    string
+	Commit    Strategy // OneTransaction or Staged
+	SliceRows int64    // a larger batch is split into slices; 0 if none is
+	Locate    Strategy // ByKey or ByRowID
+
+	Source      Source
 	Reconcile   Reconcile
 	Tag         Tag
 	MergeAux    MergeAux
 	MergeTarget MergeTarget
+	Log         Stage // empty unless a sink follows the target
 	Aggregates  []Aggregate
 
 	lower func(emit.Dialect) ir.Program
@@ -24,14 +32,23 @@ type Stage struct {
 	Rules         []string // what the spec adds to the phase's strategies, in words
 }
 
-// Reconcile checks the batch, gathers the stored events that it can affect, and leaves one event for each key and sequence.
+// Source is where the batches come from, and how they are read.
+type Source struct {
+	Rules         []string
+	UnderPolicies bool // a source table is read through its row-level security
+}
+
+// Reconcile checks the batch, gathers the stored events that it can affect,
+// and leaves one event for each key and sequence.
 type Reconcile struct {
 	Stage
-	Input   Strategy // ChangeFeed or Snapshots
+	Input   Strategy // ChangeFeed, Snapshots or SnapshotSets
 	BadRows Strategy // RefuseBatch or Quarantine
-	Gather  Strategy // Around or FromAnchor
+	Filter  Strategy // OnArrival or AfterInheritance; empty without where
+	Gather  Strategy // FromAnchor, Around, ByEnd, NarrowScan or WholeKeys
 	Ties    Strategy // DeleteWins, UpsertWins or LastWins
-	// DeleteTies settles a tie between a delete and an upsert. It differs from Ties only if the spec sets both on_tie and on_delete_tie.
+	// DeleteTies settles a tie between a delete and an upsert.
+	// It differs from Ties only if the spec sets both on_tie and on_delete_tie.
 	DeleteTies Strategy
 }
 
@@ -39,6 +56,7 @@ type Reconcile struct {
 type Tag struct {
 	Stage
 	Strategy Strategy // Runs or Latest
+	Times    Strategy // of Runs: Sequence, Clock, CappedClock or SnapshotClock
 }
 
 // MergeAux stores the events that the target does not show.
@@ -56,7 +74,7 @@ type MergeTarget struct {
 // Aggregate keeps one GROUP BY table in step with the target's current rows.
 type Aggregate struct {
 	Name string
-	// Select turns the changes to current rows into additions and removals, and Fold applies those to their groups.
+	// Select turns the changes to current rows into additions and removals. Fold applies those to their groups.
 	Select, Fold Stage
 	Measures     []Measure
 }
@@ -64,7 +82,7 @@ type Aggregate struct {
 // Measure is a computed column of an aggregate.
 type Measure struct {
 	Name     string
-	Strategy Strategy // AddAndSubtract, KeepExtreme or Recompute
+	Strategy Strategy // AddAndSubtract, KeepExtreme, CountHolders or Recompute
 }
 
 // Bind is for package compiler, which gives a plan the function that lowers it.
@@ -73,7 +91,8 @@ func Bind(p Plan, lower func(emit.Dialect) ir.Program) Plan {
 	return p
 }
 
-// SQL spells the plan as a script for the engine's own client. The same spec always gives the same text.
+// SQL plans the flow for a dialect, and spells that as a script for the engine's own client.
+// The same spec always gives the same text.
 func (p Plan) SQL(d Dialect) string {
 	dialect := emit.Sealed(d).Open()
 	return emit.Script(dialect, p.lower(dialect))

@@ -1,22 +1,39 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
+	"github.com/scd2c/scd2c/internal/core/render"
 	"github.com/scd2c/scd2c/internal/sql/emit"
 )
 
 // String describes the plan for people: each phase, what it reads and writes, and its strategies.
 func (p Plan) String() string {
 	var page page
-	fmt.Fprintf(&page, "%s. Planned by scd2c.\nEach batch is one transaction of these phases. A name in <> is a temporary table.\n", p.Title)
+	fmt.Fprintf(&page, "%s, for %s. Planned by scd2c.\n", p.Title, cmp.Or(p.Engine, "any engine"))
+	page.WriteString("Each batch goes through the phases below. A name in <> is a work table.\n\n")
+	page.lines("source", p.Source.Rules...)
+	page.choices(choice{"commit", p.Commit}, choice{"locate", p.Locate})
+	if p.SliceRows > 0 {
+		page.lines("rule", fmt.Sprintf("a batch of more than %d rows is split by key into slices, "+
+			"and each is a transaction", p.SliceRows))
+	}
+
 	r := p.Reconcile
 	page.stage("reconcile: check the batch, and put it beside the stored events that it can affect", r.Stage,
-		choice{"input", r.Input}, choice{"bad rows", r.BadRows}, choice{"gather", r.Gather}, choice{"ties", r.Ties})
-	page.stage("tag: work out where each event belongs, and keep only those that move or change", p.Tag.Stage, choice{"strategy", p.Tag.Strategy})
-	page.stage("merge-aux: keep the events that the target does not show", p.MergeAux.Stage, choice{"strategy", p.MergeAux.Strategy})
-	page.stage("merge-target: write the rows that differ, and no others", p.MergeTarget.Stage, choice{"strategy", p.MergeTarget.Strategy})
+		choice{"input", r.Input}, choice{"bad rows", r.BadRows}, choice{"filter", r.Filter},
+		choice{"gather", r.Gather}, choice{"ties", r.Ties})
+	page.stage("tag: work out where each event belongs, and keep only those that move or change", p.Tag.Stage,
+		choice{"strategy", p.Tag.Strategy}, choice{"times", p.Tag.Times})
+	page.stage("merge-aux: keep the events that the target does not show", p.MergeAux.Stage,
+		choice{"strategy", p.MergeAux.Strategy})
+	page.stage("merge-target: write the rows that differ, and no others", p.MergeTarget.Stage,
+		choice{"strategy", p.MergeTarget.Strategy})
+	if len(p.Log.Writes) > 0 {
+		page.stage("log: keep the rows that left and entered the target, for the sinks", p.Log)
+	}
 	for _, a := range p.Aggregates {
 		page.stage("select: list the rows that leave and enter the groups of "+a.Name, a.Select)
 		choices := make([]choice, len(a.Measures))
@@ -30,24 +47,32 @@ func (p Plan) String() string {
 
 type choice struct {
 	job      string
-	strategy Strategy
+	strategy Strategy // empty if the flow has no such job
 }
 
 type page struct{ strings.Builder }
 
 func (p *page) stage(heading string, s Stage, choices ...choice) {
 	p.WriteString("\n" + heading + "\n")
-	p.line("reads", strings.Join(s.Reads, ", "))
-	p.line("writes", strings.Join(s.Writes, ", "))
+	p.lines("reads", strings.Join(s.Reads, ", "))
+	p.lines("writes", strings.Join(s.Writes, ", "))
+	p.choices(choices...)
+	p.lines("rule", s.Rules...)
+}
+
+func (p *page) choices(choices ...choice) {
 	for _, c := range choices {
-		p.line(c.job, string(c.strategy)+": "+explanations[c.strategy])
-	}
-	for _, rule := range s.Rules {
-		p.line("rule", rule)
+		if c.strategy != "" {
+			p.lines(c.job, string(c.strategy)+": "+explanations[c.strategy])
+		}
 	}
 }
 
-func (p *page) line(label, text string) {
+func (p *page) lines(label string, texts ...string) {
 	const labelWidth, textWidth = 9, 104
-	fmt.Fprintf(p, "  %-*s %s\n", labelWidth, label, strings.Join(emit.Wrap(text, textWidth), "\n"+strings.Repeat(" ", labelWidth+3)))
+	nextLine := "\n" + strings.Repeat(" ", labelWidth+3)
+	for _, text := range texts {
+		wrapped := emit.Wrap(render.Printable(text, ""), textWidth)
+		fmt.Fprintf(p, "  %-*s %s\n", labelWidth, label, strings.Join(wrapped, nextLine))
+	}
 }

@@ -5,19 +5,38 @@ type Strategy string
 
 // The strategies. Plan.String says in a sentence what each does.
 const (
-	ChangeFeed   Strategy = "change feed"
-	Snapshots    Strategy = "snapshots"
-	SnapshotSets Strategy = "sets of snapshots"
-	RefuseBatch  Strategy = "refuse"
-	Quarantine   Strategy = "quarantine"
-	Around       Strategy = "around"
-	FromAnchor   Strategy = "from the anchor"
-	DeleteWins   Strategy = "delete wins"
-	UpsertWins   Strategy = "upsert wins"
-	LastWins     Strategy = "last wins"
+	// ByEngine stands for a choice that is left open, in a plan that was made for no engine.
+	ByEngine Strategy = "by engine"
 
-	Runs   Strategy = "runs"
-	Latest Strategy = "latest"
+	OneTransaction Strategy = "one transaction"
+	Staged         Strategy = "staged"
+	ByKey          Strategy = "by key"
+	ByRowID        Strategy = "by row id"
+
+	ChangeFeed       Strategy = "change feed"
+	Snapshots        Strategy = "snapshots"
+	SnapshotSets     Strategy = "sets of snapshots"
+	RefuseBatch      Strategy = "refuse"
+	Quarantine       Strategy = "quarantine"
+	OnArrival        Strategy = "on arrival"
+	AfterInheritance Strategy = "after inheritance"
+
+	FromAnchor Strategy = "from the anchor"
+	Around     Strategy = "around"
+	ByEnd      Strategy = "by end"
+	NarrowScan Strategy = "narrow scan"
+	WholeKeys  Strategy = "whole keys"
+
+	DeleteWins Strategy = "delete wins"
+	UpsertWins Strategy = "upsert wins"
+	LastWins   Strategy = "last wins"
+
+	Runs          Strategy = "runs"
+	Latest        Strategy = "latest"
+	Sequence      Strategy = "sequence"
+	Clock         Strategy = "clock"
+	CappedClock   Strategy = "capped clock"
+	SnapshotClock Strategy = "snapshot clock"
 
 	KeepAll     Strategy = "keep all"
 	KeepLatest  Strategy = "keep latest"
@@ -31,27 +50,54 @@ const (
 )
 
 var explanations = map[Strategy]string{
-	ChangeFeed:   "each row is an event, which upserts or deletes its key",
-	Snapshots:    "each row that differs from the target is an upsert, and each missing key is a delete",
-	SnapshotSets: "in one pass over all its snapshots, each row that differs from the one before is an upsert, and each missing key an absence",
-	RefuseBatch:  "one bad row stops the batch, and nothing is written",
-	Quarantine:   "bad rows are set aside, and the others are applied",
-	Around:       "read each key's current row, and for a late event also the stored events around it",
-	FromAnchor:   "read each key's stored events, starting at its last version from before the new ones",
-	DeleteWins:   "of events with one key and sequence, a repeat is dropped, a delete beats an upsert, and two different upserts stop the batch",
-	UpsertWins:   "of events with one key and sequence, a repeat is dropped, an upsert beats a delete, and two different upserts stop the batch",
-	LastWins:     "of events with one key and sequence, the last to arrive is kept",
+	ByEngine: "the plan for a dialect shows which way it takes",
 
-	Runs:   "adjacent upserts of a key with equal tracked values make one version, which ends at the key's next event",
-	Latest: "a key's latest event is its row, unless that is a delete",
+	OneTransaction: "a batch is written whole or not at all",
+	Staged: "the engine has no transactions, so a batch is worked out in tables of its own, committed by one " +
+		"write, and then merged; the next run finishes one that was cut short",
+	ByKey:   "a stored row that changes is found again by its key and sequence",
+	ByRowID: "a stored row that changes is found again by the engine's row id",
 
-	KeepAll:     "store the deletes and the upserts that are no row of the target, since a late event may need them",
+	ChangeFeed: "each row is an event, which upserts or deletes its key",
+	Snapshots:  "each row that differs from the target is an upsert, and each missing key is a delete",
+	SnapshotSets: "in one pass over all its snapshots, each row that differs from the one before is an upsert, " +
+		"and each missing key an absence",
+	RefuseBatch:      "one bad row stops the batch, and nothing is written",
+	Quarantine:       "bad rows are set aside, and the others are applied",
+	OnArrival:        "an upsert that fails where is stored as a delete",
+	AfterInheritance: "an upsert is judged once it has inherited its values, and is stored whole even if it fails",
+
+	FromAnchor: "read each key's stored events, starting at its last version from before the new ones",
+	Around:     "read each key's current row, and for a late event look up the stored events around it by index",
+	ByEnd: "read each key's current row, and for a late event the versions that have ended since, " +
+		"passing over the blocks of older ones",
+	NarrowScan: "read each key's current row; for a late event scan only keys and sequences to find the last " +
+		"version before it, and fetch the events from there on by row id",
+	WholeKeys: "read all the stored events of each key in the batch",
+
+	DeleteWins: "of events with one key and sequence, a repeat is dropped, a delete beats an upsert, " +
+		"and two different upserts stop the batch",
+	UpsertWins: "of events with one key and sequence, a repeat is dropped, an upsert beats a delete, " +
+		"and two different upserts stop the batch",
+	LastWins: "of events with one key and sequence, the last to arrive is kept",
+
+	Runs:     "adjacent upserts of a key with equal tracked values make one version, until the key's next event",
+	Latest:   "a key's latest event is its row, unless that is a delete",
+	Sequence: "a version starts at the sequence of its first event",
+	Clock:    "a version starts at the time of its first event, but never before an earlier event of its key",
+	CappedClock: "a version starts at its commit time, but never before an earlier event of its key; " +
+		"a row that a connector read again is no later than its key's next change",
+	SnapshotClock: "a version starts at its row's time, or at its snapshot's version if that time is no later " +
+		"than the key's last change, or far ahead",
+
+	KeepAll:     "store the deletes, and the upserts that are no row of the target: a late event may need them",
 	KeepLatest:  "store a delete while it is its key's latest event, and drop all earlier events",
 	Versions:    "insert new versions, end the ones before them, and rewrite those that a late event changed",
 	CurrentRows: "insert, replace or delete the row of each key whose latest event changed",
 
 	AddAndSubtract: "add what enters a group and subtract what leaves it",
 	KeepExtreme:    "compare with what enters a group, and read the group again only if its extreme leaves",
-	CountHolders:   "keep the number of rows that hold each value, and count the values that gain their first or lose their last",
-	Recompute:      "read each changed group again",
+	CountHolders: "keep the number of rows that hold each value, " +
+		"and count the values that gain their first or lose their last",
+	Recompute: "read each changed group again",
 }

@@ -66,8 +66,7 @@ func (a *app) compileCommand() *cobra.Command {
 				if l.Flow.Source.Elsewhere() {
 					call.config.Notef("the source table is in another database, so this script does not read it by itself; scd2c run does")
 				}
-				options := program.Options{Engine: dialect.Capabilities(), FromTable: l.Flow.Source.Table.Name != "", Split: split}
-				script := compiler.For(l).Script(options, program.Part(part))
+				script := compiler.For(l).Script(dialect.Capabilities(), split, program.Part(part))
 				if err := ir.Verify(script.Before, script.Transaction); err != nil {
 					return err
 				}

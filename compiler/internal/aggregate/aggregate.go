@@ -62,7 +62,7 @@ func (m measure) fromSum(count, sum ir.Expr) []ir.Output {
 	if m.Function == flow.Avg {
 		result = ir.Call(ir.OpDivide, ir.Double, ir.Call(ir.OpCast, ir.Double, sum), ir.Call(ir.OpCast, ir.Double, count))
 	}
-	some := ir.Test(ir.OpGt, count, ir.Int(0))
+	some := count.Gt(ir.Int(0))
 	return slices.Concat(ir.Set(m.Column, ir.When(some, result)), ir.Set(m.Count, count), ir.Set(m.Sum, ir.When(some, sum)))
 }
 
@@ -103,7 +103,7 @@ func (a *aggregate) current(wanted ir.Expr, more []ir.Output) ir.Relation {
 
 // fresh is the aggregate by a plain GROUP BY over the current rows, if wanted holds.
 func (a *aggregate) fresh(wanted ir.Expr) ir.Relation {
-	rows := ir.Named{Name: "current_rows", Input: a.current(wanted, a.w.Keys[:1].Outputs())}
+	rows := ir.With("current_rows", a.current(wanted, a.w.Keys[:1].Outputs()))
 	groups := a.recordGroups()
 	outputs := slices.Concat(groups.As(a.GroupColumns), ir.Set(schema.GroupDigest, schema.DigestOf(groups...)), ir.Set(schema.GroupRows, ir.Count()))
 	for _, m := range a.measures {
@@ -120,7 +120,7 @@ func (a *aggregate) fresh(wanted ir.Expr) ir.Relation {
 			outputs = append(outputs, m.fromSum(ir.Count(m.argument), m.sumOf(m.argument))...)
 		}
 	}
-	return ir.Aggregate{Input: rows, Groups: groups, Outputs: outputs}
+	return ir.GroupBy(rows, groups, outputs)
 }
 
 // Rebuild fills an aggregate afresh from the current rows.
@@ -143,11 +143,11 @@ func Verify(w *work.Space, name string) []ir.Step {
 			// The order of addition may change the last digits.
 			abs := func(e ir.Expr) ir.Expr { return ir.Call(ir.OpAbs, ir.Double, e) }
 			tolerance := ir.Call(ir.OpMultiply, ir.Double, ir.Plus(abs(c.In("f")), ir.Lit("1", ir.Double)), ir.Lit("1e-09", ir.Double))
-			differs[len(differs)-1] = ir.And(differs[len(differs)-1], ir.Not(ir.Holds(ir.Test(ir.OpLe, abs(ir.Minus(c.In("a"), c.In("f"))), tolerance))))
+			differs[len(differs)-1] = ir.And(differs[len(differs)-1], ir.Not(ir.Holds(abs(ir.Minus(c.In("a"), c.In("f"))).Le(tolerance))))
 		}
 	}
-	fresh := ir.Join{Left: a.folded.As("f"), Right: a.Table.As("a"), On: key.Match("a", "f"), Outer: true}
-	stored := ir.Join{Left: a.Table.As("a"), Right: a.folded.As("f"), On: key.Match("f", "a"), Outer: true}
+	fresh := ir.LeftJoin(a.folded.As("f"), a.Table.As("a"), key.Match("a", "f"))
+	stored := ir.LeftJoin(a.Table.As("a"), a.folded.As("f"), key.Match("f", "a"))
 	return append([]ir.Step{
 		ir.Fold.Step(ir.Insert{Into: a.folded, Rows: a.fresh(ir.True)}, "%s: group the current rows afresh", a.Name),
 		work.Finding(ir.Where(fresh, ir.Or(differs...)), a.GroupColumns.In("f"), "%s differs from a fresh GROUP BY", a.Name),

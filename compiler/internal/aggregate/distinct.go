@@ -62,7 +62,7 @@ func (a *aggregate) currentRecords(wanted ir.Expr) ir.Relation {
 }
 
 func (a *aggregate) freshHolders(i int, name string) ir.Relation {
-	return a.netHolders(i, ir.Named{Name: name, Input: a.currentRecords(ir.True)}, nil)
+	return a.netHolders(i, ir.With(name, a.currentRecords(ir.True)), nil)
 }
 
 func (a *aggregate) rebuildHolders() []ir.Step {
@@ -80,15 +80,15 @@ func (a *aggregate) rebuildHolders() []ir.Step {
 func (a *aggregate) noteUnfilled() (step ir.Step, unfilled ir.Expr) {
 	var counts []ir.Expr
 	for _, i := range a.distincts() {
-		counts = append(counts, ir.Test(ir.OpGt, a.measures[i].Column, ir.Int(0)))
+		counts = append(counts, a.measures[i].Column.Gt(ir.Int(0)))
 	}
 	one := func(name string, rows ir.Relation, column ir.Expr) ir.Relation {
-		return ir.Named{Name: name, Input: ir.Sort{Input: ir.SelectFrom(rows, ir.Tuple{column}.Outputs()), Limit: 1}}
+		return ir.With(name, ir.Sort{Input: ir.SelectFrom(rows, ir.Tuple{column}.Outputs()), Limit: 1})
 	}
 	both := ir.Join{Left: one("counted", ir.Where(a.Table.Rows(), ir.Or(counts...)), schema.GroupRows), Right: one("held", a.Distinct.Rows(), holders), Outer: true}
 	variable := ir.Var("unfilled", ir.BigInt)
 	return ir.Fold.Step(ir.AssignTotal(variable, ir.Where(both, holders.IsNull()), ir.Count()), "%s: see whether the holders of its values were never counted", a.Name),
-		ir.Test(ir.OpGt, variable, ir.Int(0))
+		variable.Gt(ir.Int(0))
 }
 
 // followHolders applies the records to the holders, and leaves in the recount what the fold needs.
@@ -99,17 +99,17 @@ func (a *aggregate) followHolders() []ir.Step {
 	note, unfilled := a.noteUnfilled()
 	steps, r, groups := []ir.Step{note}, a.recount, a.recordGroups()
 	undone := ir.SelectFrom(ir.Where(a.records.Rows(), unfilled), ir.Set(a.sign, ir.Minus(ir.Int(0), a.sign)), a.recordValues().Outputs())
-	before := ir.Named{Name: "before_batch", Input: ir.Union{Inputs: []ir.Relation{a.currentRecords(unfilled), undone}}}
+	before := ir.With("before_batch", ir.Union{Inputs: []ir.Relation{a.currentRecords(unfilled), undone}})
 	for _, i := range a.distincts() {
-		changes := ir.Named{Name: "changes", Alias: "c", Input: a.netHolders(i, a.records.Rows(), groups.Outputs())}
+		changes := ir.With("changes", a.netHolders(i, a.records.Rows(), groups.Outputs())).As("c")
 		had := holders.In("d").Else(ir.Int(0))
 		steps = append(steps,
 			ir.Fold.Step(ir.Insert{Into: a.Distinct, Rows: a.netHolders(i, before, nil)}, "%s: if so, count those of %s as they were before this batch", a.Name, a.measures[i].Name),
-			ir.Fold.Step(ir.InsertInto(r.Table, ir.Join{Left: changes, Right: a.Distinct.As("d"), On: valueKey.Match("d", "c"), Outer: true},
+			ir.Fold.Step(ir.InsertInto(r.Table, ir.LeftJoin(changes, a.Distinct.As("d"), valueKey.Match("d", "c")),
 				slices.Concat(valueKey, groups).In("c").Outputs(), ir.Set(r.measure, measureNumber(i)), ir.Set(r.had, had), ir.Set(holders, ir.Plus(had, holders.In("c"))),
 			), "%s: apply the records to the holders of each value of %s", a.Name, a.measures[i].Name))
 	}
-	held := ir.Test(ir.OpGt, holders, ir.Int(0))
+	held := holders.Gt(ir.Int(0))
 	return append(steps, ir.Fold.Step(ir.Replace{
 		Old:         ir.Delete{From: a.Distinct, Using: r.Table, Where: valueKey.Match(ir.Written, ir.Given)},
 		Overwritten: held.In(ir.Given),
@@ -131,7 +131,7 @@ func (a *aggregate) gainedByGroup() ir.Relation {
 		own := r.measure.Eq(measureNumber(i))
 		outputs = append(outputs, ir.Set(a.gained(i), ir.Minus(ir.CountIf(ir.And(own, came)), ir.CountIf(ir.And(own, went))))...)
 	}
-	return ir.Aggregate{Input: ir.Where(r.Rows(), ir.Or(came, went)), Groups: groups, Outputs: outputs}
+	return ir.GroupBy(ir.Where(r.Rows(), ir.Or(came, went)), groups, outputs)
 }
 
 func (a *aggregate) verifyHolders() []ir.Step {
@@ -143,7 +143,8 @@ func (a *aggregate) verifyHolders() []ir.Step {
 	for _, i := range a.distincts() {
 		sides = append(sides, a.freshHolders(i, "current_rows_"+strconv.Itoa(i+1)))
 	}
-	unmatched := ir.Named{Name: "unmatched", Input: ir.Aggregate{Input: ir.Named{Name: "both_counts", Input: ir.Union{Inputs: sides}}, Groups: valueKey,
-		Outputs: valueKey.Outputs(), Having: ir.Not(ir.Call(ir.OpSum, ir.BigInt, holders).Eq(ir.Int(0)))}}
+	unmatched := ir.With("unmatched", ir.Aggregate{Input: ir.With("both_counts", ir.Union{Inputs: sides}), Groups: valueKey,
+		Outputs: valueKey.Outputs(), Having: ir.Not(ir.Call(ir.OpSum, ir.BigInt, holders).Eq(ir.Int(0)))})
+
 	return []ir.Step{note, work.Finding(ir.Where(unmatched, ir.Not(unfilled)), valueKey, "%s differs from a fresh count of the rows that hold each value", a.Distinct)}
 }

@@ -38,9 +38,9 @@ func Follow(w *work.Space, name string) []ir.Step {
 // remains holds for the groups to keep. Without group_by there is always one row, as in SQL.
 func (a *aggregate) remains() ir.Expr {
 	if len(a.GroupColumns) == 0 {
-		return ir.Test(ir.OpGe, schema.GroupRows, ir.Int(0))
+		return schema.GroupRows.Ge(ir.Int(0))
 	}
-	return ir.Test(ir.OpGt, schema.GroupRows, ir.Int(0))
+	return schema.GroupRows.Gt(ir.Int(0))
 }
 
 func (a *aggregate) strategy() string {
@@ -75,10 +75,11 @@ func (a *aggregate) netRecords() ir.Relation {
 	if !slices.ContainsFunc(a.measures, func(m measure) bool { return m.strategy == plan.Recompute }) {
 		return a.records.Rows()
 	}
-	return ir.Named{Name: "net_records", Input: ir.Aggregate{
+	return ir.With("net_records", ir.Aggregate{
 		Input: a.records.Rows(), Groups: slices.Concat(a.w.Keys, a.recordValues()),
 		Outputs: append(a.recordValues().Outputs(), ir.Set(a.sign, ir.Min(a.sign))...), Having: ir.Count().Eq(ir.Int(1)),
-	}}
+	})
+
 }
 
 func (a *aggregate) fold() ir.Insert {
@@ -127,11 +128,11 @@ func (a *aggregate) fold() ir.Insert {
 			stale = append(stale, ir.And(ir.Holds(out.Eq(held)), ir.Not(ir.Holds(ir.Test(asGood, in, held)))))
 		}
 	}
-	byGroup := ir.Named{Name: "changes", Alias: "c", Input: ir.Aggregate{Input: a.netRecords(), Groups: groups, Outputs: changes}}
+	byGroup := ir.With("changes", ir.GroupBy(a.netRecords(), groups, changes)).As("c")
 	key := ir.Tuple{schema.GroupDigest}
-	joined := ir.Join{Left: byGroup, Right: a.Table.As("a"), On: key.Match("a", "c"), Outer: true}
+	joined := ir.LeftJoin(byGroup, a.Table.As("a"), key.Match("a", "c"))
 	if a.Distinct != nil {
-		joined = ir.Join{Left: joined, Right: ir.Named{Name: "values_gained", Alias: "v", Input: a.gainedByGroup()}, On: key.Match("v", "c"), Outer: true}
+		joined = ir.LeftJoin(joined, ir.With("values_gained", a.gainedByGroup()).As("v"), key.Match("v", "c"))
 	}
 	return ir.InsertInto(a.folded, joined, outputs, ir.Set(a.stale, ir.And(a.remainsWith(rows), ir.Or(stale...))))
 }
@@ -148,18 +149,18 @@ func (a *aggregate) recompute() []ir.Step {
 		}
 		if m.strategy == plan.Recompute && m.Adds() {
 			largest := ir.Lit(strconv.FormatFloat(math.MaxFloat64, 'g', -1, 64), ir.Double)
-			overflows = append(overflows, ir.Test(ir.OpGe, ir.Call(ir.OpAbs, ir.Double, m.Column), largest)) // MySQL stops at it
+			overflows = append(overflows, ir.Call(ir.OpAbs, ir.Double, m.Column).Ge(largest)) // MySQL stops at it
 		}
 	}
 	if len(columns) == 0 {
 		return nil
 	}
 	anyStale := ir.Var("stale_groups", ir.BigInt)
-	some := ir.Test(ir.OpGt, anyStale, ir.Int(0))
+	some := anyStale.Gt(ir.Int(0))
 	steps := []ir.Step{
 		ir.Fold.Step(ir.AssignTotal(anyStale, ir.Where(a.folded.Rows(), a.stale), ir.Count()), "%s: count the groups that the records alone cannot settle", a.Name),
 		ir.Fold.Step(ir.Update{
-			Table: a.folded, From: ir.Named{Name: "fresh", Alias: ir.Given, Input: a.fresh(some)},
+			Table: a.folded, From: ir.With("fresh", a.fresh(some)).As(ir.Given),
 			Where: ir.And(ir.Tuple{schema.GroupDigest}.Match(ir.Written, ir.Given), a.stale.In(ir.Written)), Set: columns.In(ir.Given).Outputs(),
 		}, "%s: if there are any, recompute them from the current rows", a.Name),
 	}
@@ -176,8 +177,9 @@ func (a *aggregate) notePending() []ir.Step {
 		return nil
 	}
 	key := ir.Tuple{schema.GroupDigest}
-	rows := ir.Join{Left: ir.Join{Left: a.folded.As("f"), Right: a.Pending.As("p"), On: key.Match("p", "f"), Outer: true},
-		Right: a.Table.As("a"), On: key.Match("a", "f"), Outer: true}
+	rows := ir.LeftJoin(ir.LeftJoin(a.folded.As("f"), a.Pending.As("p"), key.Match("p", "f")),
+		a.Table.As("a"), key.Match("a", "f"))
+
 	return []ir.Step{ir.Log.Step(ir.InsertInto(a.Pending, ir.Where(rows, schema.GroupDigest.In("p").IsNull()),
 		key.In("f").Outputs(), ir.Set(schema.GroupExisted, schema.GroupDigest.In("a").NotNull()), a.Shown().In("a").Outputs(),
 	), "%s: keep the last emitted value of each changed group that is not waiting already", a.Name)}
@@ -192,7 +194,7 @@ func (a *aggregate) emit() []ir.Step {
 		return nil
 	}
 	row := append(ir.Tuple{schema.GroupDigest}, a.Shown()...)
-	now := ir.Join{Left: a.Pending.As("p"), Right: a.Table.As("a"), On: ir.Tuple{schema.GroupDigest}.Match("a", "p")}
+	now := ir.InnerJoin(a.Pending.As("p"), a.Table.As("a"), ir.Tuple{schema.GroupDigest}.Match("a", "p"))
 	return []ir.Step{
 		ir.Log.Step(ir.InsertInto(a.Changes, ir.Where(a.Pending.Rows(), schema.GroupExisted), ir.Set(schema.Batch, work.Batch), ir.Set(schema.Entering, ir.False), row.Outputs()), "%s: log the values last emitted", a.Name),
 		ir.Log.Step(ir.InsertInto(a.Changes, now, ir.Set(schema.Batch, work.Batch), ir.Set(schema.Entering, ir.True), row.In("a").Outputs()), "%s: log the present ones", a.Name),

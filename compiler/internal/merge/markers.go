@@ -24,7 +24,7 @@ func FindMarkers(w *work.Space, erased bool) []ir.Step {
 	}
 	both, row := w.Differences("all_markers", "the delete markers in reach, before the batch and after it"), w.Output("").Whole()
 	anchor := w.Event.Anchor.In("r")
-	stored := ir.Where(ir.Join{Left: w.Reach.As("r"), Right: w.Target.As("t"), On: w.Keys.Match("t", "r")},
+	stored := ir.Where(ir.InnerJoin(w.Reach.As("r"), w.Target.As("t"), w.Keys.Match("t", "r")),
 		w.Stored.Marker.In("t"), ir.Or(anchor[0].IsNull(), w.Stored.Seq.In("t").Order(ir.OpGt, anchor)))
 	steps := []ir.Step{ir.Tag.Step(ir.InsertInto(both, stored, row.In("t").Outputs(), ir.Set(schema.Entering, ir.False)), "take the stored delete markers in reach")}
 	if !erased {

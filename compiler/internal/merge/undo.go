@@ -44,18 +44,18 @@ func keep(w *work.Space, rows ir.Relation, arrival ir.Expr) ir.Insert {
 // keepRepeats needs one narrow row for an event, however many batches in a row repeat it, as full exports do.
 func keepRepeats(w *work.Space) []ir.Step {
 	e, s, number := w.Event, w.Stored, schema.LedgerBatch
-	repeats := ir.Test(ir.OpLt, e.Original, work.Batch)
+	repeats := e.Original.Lt(work.Batch)
 	same := func(kept, loser string) ir.Expr {
 		return ir.And(slices.Concat(w.Keys, s.Seq, ir.Tuple{schema.UndoRepeats}).In(kept).Eq(slices.Concat(w.Keys, e.Seq, ir.Tuple{e.Original}).In(loser)))
 	}
 	previous := w.WorkColumn("previous", ir.BigInt)
-	earlier := ir.Where(w.Meta.Ledger.Rows(), ir.Test(ir.OpLt, number, work.Batch), ir.OneOf(schema.LedgerKind, string(schema.Events)))
-	before := ir.Named{Name: "batch_before", Input: ir.Sort{Input: ir.SelectFrom(earlier, ir.Set(previous, number)), Order: ir.Tuple{number}.Descending(), Limit: 1}}
+	earlier := ir.Where(w.Meta.Ledger.Rows(), number.Lt(work.Batch), ir.OneOf(schema.LedgerKind, string(schema.Events)))
+	before := ir.With("batch_before", ir.Sort{Input: ir.SelectFrom(earlier, ir.Set(previous, number)), Order: ir.Tuple{number}.Descending(), Limit: 1})
 	again := ir.DistinctFrom(ir.Where(ir.Join{Left: before, Right: w.Losers.Rows()}, repeats), slices.Concat(w.Keys, e.Seq, ir.Tuple{e.Original, previous}).Outputs())
-	unnoted := ir.Where(ir.Join{Left: w.Losers.As("l"), Right: w.Undo.As("u"), Outer: true, On: ir.And(same("u", "l"), schema.UndoUntil.In("u").Eq(work.Batch))},
+	unnoted := ir.Where(ir.LeftJoin(w.Losers.As("l"), w.Undo.As("u"), ir.And(same("u", "l"), schema.UndoUntil.In("u").Eq(work.Batch))),
 		repeats.In("l"), schema.Batch.In("u").IsNull())
 	return []ir.Step{
-		ir.MergeAux.Step(ir.Update{Table: w.Undo, From: ir.Named{Name: "again", Alias: ir.Given, Input: again},
+		ir.MergeAux.Step(ir.Update{Table: w.Undo, From: ir.With("again", again).As(ir.Given),
 			Where: ir.And(same(ir.Written, ir.Given), schema.UndoUntil.In(ir.Written).Eq(previous.In(ir.Given))), Set: ir.Set(schema.UndoUntil, work.Batch),
 		}, "for undo, note which stored events this batch brought too; one row stands for adjacent batches"),
 		ir.MergeAux.Step(ir.Insert{Into: w.Undo, Rows: ir.DistinctFrom(unnoted, w.Keys.In("l").Outputs(), e.Seq.In("l").As(s.Seq), ir.Set(schema.Batch, work.Batch),

@@ -155,7 +155,7 @@ func Table(w *work.Space) []ir.Step {
 // underPolicies lets steps read a table of the flow's database through its row-level security, if the
 // source asks for that.
 func underPolicies(w *work.Space, steps ...ir.Step) []ir.Step {
-	if !w.Flow.Source.RowSecurity || !w.Options.Engine.RowSecurity || isCopied(w) {
+	if !w.Plan.Source.UnderPolicies || isCopied(w) {
 		return steps
 	}
 	on := ir.Read.Step(ir.RowSecurity{Applies: true}, "see only the rows that the table's policies show")

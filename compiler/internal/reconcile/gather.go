@@ -11,43 +11,49 @@ import (
 
 // gather adds the stored events that the new ones can affect.
 func gather(w *work.Space) []ir.Step {
-	skips := w.Options.Engine.SkipsBlocks && w.History()
-	switch {
-	case w.Flow.Snapshots(): // restoreNext needs every key in reach, in the first batch too
-		return slices.Concat([]ir.Step{findAnchors(w, w.Events.Rows())}, GatherStored(w), gatherAbsences(w))
-	case w.HasRereads() && len(w.Flow.Horizon) > 0: // passing over a reread could lead to a version whose events are gone
+	switch w.Plan.Reconcile.Gather {
+	case plan.Around:
+		return gatherAround(w)
+	case plan.ByEnd:
+		return append([]ir.Step{gatherCurrent(w)}, gatherByEnd(w)...)
+	case plan.NarrowScan:
+		return append([]ir.Step{gatherCurrent(w)}, gatherByNarrowScan(w)...)
+	case plan.WholeKeys:
 		touched := touchedKeys(w)
 		list := ir.Insert{Into: touched, Rows: ir.DistinctFrom(w.Events.Rows(), w.Keys.Outputs())}
 		return append([]ir.Step{ir.Reconcile.Step(list, "list the batch's keys")}, gatherWhole(w, touched)...)
-	case w.LeavesGaps():
-		return gatherNeighbours(w)
-	case skips && w.Plan.Reconcile.Gather == plan.Around:
-		return append([]ir.Step{gatherCurrent(w)}, gatherByEnd(w)...)
-	case skips && w.Event.Row.Exists():
-		return append([]ir.Step{gatherCurrent(w)}, gatherByRowID(w)...)
 	}
-	return append([]ir.Step{findAnchors(w, afterFirstBatch(w.Events.Rows()))}, GatherStored(w)...)
+	var events ir.Relation = w.Events.Rows() // a snapshot needs every key in reach, in the first batch too
+	if w.Plan.Reconcile.Input == plan.ChangeFeed {
+		events = afterFirstBatch(events)
+	}
+	return slices.Concat([]ir.Step{findAnchors(w, events)}, GatherStored(w), gatherAbsences(w))
 }
 
 // afterFirstBatch filters rows, and spares a first load the search for stored events.
 func afterFirstBatch(rows ir.Relation, conditions ...ir.Expr) ir.Relation {
-	return ir.Where(rows, append(conditions, ir.Test(ir.OpGt, work.Batch, ir.Int(1)))...)
+	return ir.Where(rows, append(conditions, work.Batch.Gt(ir.Int(1)))...)
+}
+
+// earliestOfEachKey gives the key and the sequence of each key's earliest event, to be read as k.
+func earliestOfEachKey(w *work.Space, events ir.Relation) ir.Named {
+	return ir.With("touched_keys", w.Extreme(ir.OpMin, events, w.Keys, w.Event.Seq, w.Event.Seq)).As("k")
 }
 
 // findAnchors fills reach for the keys of some events.
 func findAnchors(w *work.Space, events ir.Relation) ir.Step {
-	touched := ir.Named{Name: "touched_keys", Alias: "k", Input: w.Extreme(ir.OpMin, events, w.Keys, w.Event.Seq, w.Event.Seq)}
-	return anchorsAmong(w, touched, w.Target, w.IsCurrent(), w.IsVersion())
+	return anchorsAmong(w, earliestOfEachKey(w, events), w.Target, w.IsCurrent(), w.IsVersion())
 }
 
 // anchorsAmong takes each key's earliest new event, read as k, and a table of versions.
 func anchorsAmong(w *work.Space, touched ir.Relation, versions *ir.Table, isCurrent, isVersion ir.Expr) ir.Step {
 	e, seq := w.Event, w.Stored.Seq.In("t")
-	earlier := ir.Join{Left: touched, Right: versions.As("t"), Outer: true,
-		On: ir.And(w.Keys.Match("t", "k"), seq.Order(ir.OpLt, e.Seq.In("k")), isVersion.In("t"), ir.Not(w.IsReread(seq)))}
+	earlier := ir.LeftJoin(touched, versions.As("t"),
+		w.Keys.Match("t", "k"), seq.Order(ir.OpLt, e.Seq.In("k")), isVersion.In("t"), ir.Not(w.IsReread(seq)))
 	open := ir.And(seq[0].NotNull(), isCurrent.In("t"))
 	anchors := w.Extreme(ir.OpMax, earlier, w.Keys.In("k"), seq, e.Anchor, open.As(e.AnchorOpen.Name))
-	return ir.Reconcile.Step(ir.Insert{Into: w.Reach, Rows: anchors}, "find each key's anchor: its latest target row from before all of its new events")
+	return ir.Reconcile.Step(ir.Insert{Into: w.Reach, Rows: anchors},
+		"find each key's anchor: its latest target row from before all of its new events")
 }
 
 // pastAnchor compares a sequence with the anchor in reach, as r. Without an anchor all is past it.
@@ -73,8 +79,9 @@ func storedEvent(w *work.Space, alias string, origin, deleted ir.Expr) []ir.Outp
 		}
 		return f.Inherited.In(alias)
 	})
-	return slices.Concat(w.Keys.In(alias).Outputs(), w.Stored.Seq.In(alias).As(e.Seq), ir.Set(e.Origin, origin), ir.Set(e.Arrival, schema.Batch.In(alias)),
-		ir.Set(e.Deleted, deleted), ir.Set(e.Time, w.Stored.Time.In(alias)), flags.As(w.Flags), ir.Set(e.Row, w.RowID(alias)), ir.Set(e.Place, schema.WasStored), ir.Set(e.Absent, ir.False))
+	return slices.Concat(w.Keys.In(alias).Outputs(), w.Stored.Seq.In(alias).As(e.Seq), ir.Set(e.Origin, origin),
+		ir.Set(e.Arrival, schema.Batch.In(alias)), ir.Set(e.Deleted, deleted), ir.Set(e.Time, w.Stored.Time.In(alias)),
+		flags.As(w.Flags), ir.Set(e.Row, w.RowID(alias)), ir.Set(e.Place, schema.WasStored), ir.Set(e.Absent, ir.False))
 }
 
 // targetEvent is a target row, read as t, as an event.
@@ -86,9 +93,11 @@ func targetEvent(w *work.Space, anchor ir.Expr) []ir.Output {
 		}
 		return ir.When(ir.Or(ir.Not(f.Inherited.In("t")), anchor), f.Value.In("t"))
 	})
-	return slices.Concat(storedEvent(w, "t", ir.If(anchor, ir.Str(work.Anchor), ir.Str(work.Target)), ir.False), values.As(w.Values),
-		w.Remembered().Values().In("t").As(w.Remembered().Map(w.Old)),
-		s.First[:len(e.OldFirst)].In("t").As(e.OldFirst), ir.Set(e.OldStart, s.Start.In("t")), ir.Set(e.OldEnd, w.EndOrNull().In("t")), ir.Set(e.OldClock, s.Clock.In("t")))
+	origin, remembered := ir.If(anchor, ir.Str(work.Anchor), ir.Str(work.Target)), w.Remembered()
+	return slices.Concat(storedEvent(w, "t", origin, ir.False), values.As(w.Values),
+		remembered.Values().In("t").As(remembered.Map(w.Old)), s.First[:len(e.OldFirst)].In("t").As(e.OldFirst),
+		ir.Set(e.OldStart, s.Start.In("t")), ir.Set(e.OldEnd, w.EndOrNull().In("t")),
+		ir.Set(e.OldClock, s.Clock.In("t")))
 }
 
 // auxEvent is an aux row, read as a, as an event.
@@ -98,17 +107,20 @@ func auxEvent(w *work.Space) []ir.Output {
 
 func gatherTarget(w *work.Space) ir.Step {
 	seq := w.Stored.Seq.In("t")
-	rows := ir.Where(ir.Join{Left: w.Reach.As("r"), Right: w.Target.As("t"), On: w.Keys.Match("t", "r")}, pastAnchor(w, seq, ir.OpGe), w.IsVersion().In("t"))
-	return ir.Reconcile.Step(ir.InsertInto(w.Events, rows, targetEvent(w, isAnchor(w, seq))), "gather the anchors, and the target rows after them")
+	inReach := ir.InnerJoin(w.Reach.As("r"), w.Target.As("t"), w.Keys.Match("t", "r"))
+	rows := ir.Where(inReach, pastAnchor(w, seq, ir.OpGe), w.IsVersion().In("t"))
+	return ir.Reconcile.Step(ir.InsertInto(w.Events, rows, targetEvent(w, isAnchor(w, seq))),
+		"gather the anchors, and the target rows after them")
 }
 
 func auxInReach(w *work.Space) ir.Relation {
-	return ir.Where(ir.Join{Left: w.Reach.As("r"), Right: w.Aux.As("a"), On: w.Keys.Match("a", "r")},
+	return ir.Where(ir.InnerJoin(w.Reach.As("r"), w.Aux.As("a"), w.Keys.Match("a", "r")),
 		ir.Not(w.Event.AnchorOpen.In("r")), pastAnchor(w, w.Stored.Seq.In("a"), ir.OpGt))
 }
 
 func gatherAux(w *work.Space) ir.Step {
-	return ir.Reconcile.Step(ir.InsertInto(w.Events, auxInReach(w), auxEvent(w)), "gather the aux rows after the anchors; an anchor that is current has none")
+	return ir.Reconcile.Step(ir.InsertInto(w.Events, auxInReach(w), auxEvent(w)),
+		"gather the aux rows after the anchors; an anchor that is current has none")
 }
 
 // ReachAll puts every stored key in reach. After a compaction its anchor is the
@@ -117,8 +129,7 @@ func ReachAll(w *work.Space) ir.Step {
 	e := w.Event
 	stored := w.StoredSequences()
 	if len(w.Flow.Horizon) == 0 {
-		keys := ir.SelectFrom(stored, w.Keys.Outputs(), ir.Set(e.AnchorOpen, ir.False))
-		keys.Distinct = true
+		keys := ir.DistinctFrom(stored, w.Keys.Outputs(), ir.Set(e.AnchorOpen, ir.False))
 		return ir.Reconcile.Step(ir.Insert{Into: w.Reach, Rows: keys}, "take every key, from its first event")
 	}
 	return reachSettled(w, stored)
@@ -140,10 +151,11 @@ func reachSettled(w *work.Space, stored ir.Relation) ir.Step {
 	e := w.Event
 	frame := w.ByKey()
 	settled := w.WorkColumn("settled", ir.Boolean)
-	marked := ir.Named{Name: "marked", Input: ir.Window{Input: stored, Frames: []*ir.Frame{frame}, Outputs: slices.Concat(
-		w.Keys.Outputs(), e.Seq.Outputs(), ir.Set(settled, isSettled(w, frame)))}}
+	marked := ir.With("marked",
+		frame.Over(stored, w.Keys.Outputs(), e.Seq.Outputs(), ir.Set(settled, isSettled(w, frame))))
 	anchor := e.Seq.Map(func(part ir.Expr) ir.Expr { return ir.When(settled, part) })
 	anchors := w.FirstOfEach("latest_first", marked, w.Keys, slices.Concat(ir.Tuple{settled}, e.Seq).Descending(),
 		slices.Concat(w.Keys.Outputs(), anchor.As(e.Anchor), ir.Set(e.AnchorOpen, ir.False)))
-	return ir.Reconcile.Step(ir.Insert{Into: w.Reach, Rows: anchors}, "take each key from its last version that ended before the compaction")
+	return ir.Reconcile.Step(ir.Insert{Into: w.Reach, Rows: anchors},
+		"take each key from its last version that ended before the compaction")
 }

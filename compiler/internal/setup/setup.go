@@ -69,11 +69,11 @@ func (c *census) count(name string, t *ir.Table, only ...ir.Expr) ir.Expr {
 
 func (c *census) rows() ir.Relation {
 	listed := ir.Where(ir.Catalog.Rows(), c.tables[0].Listed(c.tables[1:]...))
-	return ir.Named{Name: "columns_found", Input: ir.Aggregate{Input: listed, Outputs: c.counts}}
+	return ir.With("columns_found", ir.GroupBy(listed, nil, c.counts))
 }
 
 func none(count ir.Expr) ir.Expr { return count.Eq(ir.Int(0)) }
-func some(count ir.Expr) ir.Expr { return ir.Test(ir.OpGt, count, ir.Int(0)) }
+func some(count ir.Expr) ir.Expr { return count.Gt(ir.Int(0)) }
 
 func dropped(t *ir.Table) ir.Expr {
 	return ir.Str("the flow's table " + t.String() + " has been dropped")
@@ -82,7 +82,7 @@ func dropped(t *ir.Table) ir.Expr {
 // refuseFirst refuses with the message of the first condition that holds. Its arguments are condition, message, condition, ...
 func refuseFirst(c *census, hint string, cases []ir.Expr) ir.MustBeEmpty {
 	problem := ir.Col("problem", ir.Text)
-	problems := ir.Named{Name: "problems", Input: ir.SelectFrom(c.rows(), ir.Set(problem, ir.Call(ir.OpCase, ir.Text, append(cases, ir.Null(ir.Text))...)))}
+	problems := ir.With("problems", ir.SelectFrom(c.rows(), ir.Set(problem, ir.Call(ir.OpCase, ir.Text, append(cases, ir.Null(ir.Text))...))))
 	return ir.Refuse(ir.Where(problems, problem.NotNull()), nil, hint, problem)
 }
 
@@ -138,7 +138,7 @@ func checkMeaning(w *work.Space) []ir.Step {
 	format, fingerprint := ir.Int(schema.FormatVersion), ir.Str(w.Flow.Fingerprint())
 	// MySQL 9.6 ignores a HAVING COUNT(*) = 0 on the table that an INSERT writes, so the count has a query of its own.
 	stored := ir.Col("meanings", ir.BigInt)
-	known := ir.Named{Name: "known", Input: ir.Aggregate{Input: w.Meta.Flow.Rows(), Outputs: ir.Set(stored, ir.Count())}}
+	known := ir.With("known", ir.GroupBy(w.Meta.Flow.Rows(), nil, ir.Set(stored, ir.Count())))
 	first := ir.InsertInto(w.Meta.Flow, ir.Where(known, none(stored)),
 		ir.Set(schema.FlowFormat, format), ir.Set(schema.FlowFingerprint, fingerprint), ir.Set(schema.FlowMeaning, ir.Str(w.Flow.JSON())))
 	return []ir.Step{ir.Prepare.Step(first, "if the flow is new, store its meaning"), refuseOtherMeaning(w)}
@@ -162,7 +162,7 @@ func upgrade(w *work.Space) []ir.Step {
 func refuseOtherMeaning(w *work.Space) ir.Step {
 	other := ir.Or(schema.FlowMigration.NotNull(), differsFrom(&w.Flow.Meaning))
 	if leavesUpgrade(w) {
-		other = ir.Or(other, ir.Test(ir.OpLt, schema.FlowFormat, ir.Int(schema.FormatVersion)))
+		other = ir.Or(other, schema.FlowFormat.Lt(ir.Int(schema.FormatVersion)))
 	}
 	return ir.Prepare.Step(ir.Refuse(ir.Where(w.Meta.Flow.Rows(), other), nil, "run scd2c migrate, then compile again with --db",
 		ir.Str("the stored meaning of "+w.Flow.Target.String()+" is not the one that this SQL was compiled for")), "refuse a flow whose stored meaning is another")
@@ -170,7 +170,7 @@ func refuseOtherMeaning(w *work.Space) ir.Step {
 
 // differsFrom holds for a stored flow of another meaning, or of a format later than this program's.
 func differsFrom(m *flow.Meaning) ir.Expr {
-	return ir.Or(ir.Test(ir.OpGt, schema.FlowFormat, ir.Int(schema.FormatVersion)), ir.Not(schema.FlowFingerprint.Eq(ir.Str(m.Fingerprint()))))
+	return ir.Or(schema.FlowFormat.Gt(ir.Int(schema.FormatVersion)), ir.Not(schema.FlowFingerprint.Eq(ir.Str(m.Fingerprint()))))
 }
 
 // ExpectMeaning keeps a script that was saved for review from undoing a later change to the flow.

@@ -14,8 +14,8 @@ func beginUndo(w *work.Space) (steps []ir.Step) {
 	if w.Origins != nil {
 		steps = append(steps, ir.Prepare.Step(seedOrigins(w), "list what is stored without a record as from batch 0"))
 	}
-	last := ir.Named{Name: "so_far", Input: ir.Aggregate{Input: w.Meta.Ledger.Rows(), Outputs: ir.Set(lastBatch, ir.Max(schema.LedgerBatch).Else(ir.Int(0)))}}
-	unmarked := ir.Where(ir.Join{Left: last, Right: w.Meta.Limits.Rows(), Outer: true, On: ir.OneOf(schema.LimitReason, string(schema.Began))}, schema.LimitReason.IsNull())
+	last := ir.With("so_far", ir.GroupBy(w.Meta.Ledger.Rows(), nil, ir.Set(lastBatch, ir.Max(schema.LedgerBatch).Else(ir.Int(0)))))
+	unmarked := ir.Where(ir.LeftJoin(last, w.Meta.Limits.Rows(), ir.OneOf(schema.LimitReason, string(schema.Began))), schema.LimitReason.IsNull())
 	return append(steps, ir.Prepare.Step(ir.InsertInto(w.Meta.Limits, unmarked, ir.Set(schema.LimitReason, ir.Str(string(schema.Began))), ir.Set(schema.LedgerBatch, lastBatch)),
 		"note the last batch without undo records, once"))
 }
@@ -28,7 +28,7 @@ func seedOrigins(w *work.Space) ir.Insert {
 	if from == nil {
 		from, seq, detail = w.Snapshots, ir.Tuple{s.Version}, schema.LedgerContent
 	}
-	unlisted := ir.Where(ir.Join{Left: from.As("s"), Right: w.Origins.As("o"), Outer: true, On: ir.And(s.Seq.In("o").Eq(seq.In("s")), w.Scope.Match("o", "s"))}, schema.Batch.In("o").IsNull())
+	unlisted := ir.Where(ir.LeftJoin(from.As("s"), w.Origins.As("o"), ir.And(s.Seq.In("o").Eq(seq.In("s")), w.Scope.Match("o", "s"))), schema.Batch.In("o").IsNull())
 	return ir.InsertInto(w.Origins, unlisted, seq.In("s").As(s.Seq), w.Scope.In("s").Outputs(), ir.Set(schema.Batch, ir.Int(0)), ir.Set(detail, detail.In("s")))
 }
 

@@ -1,13 +1,12 @@
 package tag
 
 import (
-	"slices"
-
 	"github.com/scd2c/scd2c/compiler/internal/work"
 	"github.com/scd2c/scd2c/internal/core/ir"
 )
 
-// Gaps gives the versions among placed events, and over those rows the delete marker that follows one, if the next version does not start at its end.
+// Gaps gives the versions among placed events, and over those rows the delete marker that follows one,
+// if the next version does not start at its end.
 func Gaps(w *work.Space, placed ir.Named) (versions ir.Named, gap work.Version) {
 	e := w.Event
 	frame := w.ByKey()
@@ -16,8 +15,8 @@ func Gaps(w *work.Space, placed ir.Named) (versions ir.Named, gap work.Version) 
 	if w.Clocked() {
 		start = e.Start
 	}
-	versions = ir.Named{Name: "versions", Input: ir.Window{Input: ir.Where(placed, w.GoesTo(work.Target)), Frames: []*ir.Frame{frame},
-		Outputs: slices.Concat(ir.ColumnsOf(ir.OutputsOf(placed.Input)).Outputs(), e.First.Map(ahead).As(nextFirst), ir.Set(resumes, ahead(start)))}}
+	versions = ir.With("versions", frame.Over(ir.Where(placed, w.GoesTo(work.Target)),
+		passedOn(placed), e.First.Map(ahead).As(nextFirst), ir.Set(resumes, ahead(start))))
 	next := w.WorkSequence("next")
 	gap = w.Entering()
 	gap.In, gap.Marker = ir.And(e.End.NotNull(), ir.Test(ir.OpDiffers, next.Row(), nextFirst.Row())), ir.True

@@ -5,10 +5,11 @@ import (
 
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/sql/schema"
+	"github.com/scd2c/scd2c/plan"
 )
 
-// rowFilter is where, as a test of a stored row. It is not complete if where reads a value that no row holds.
-func rowFilter(l *schema.Layout) (filter ir.Expr, complete bool) {
+// RowFilter is where, as a test of a stored row. It is not complete if where reads a value that no row holds.
+func RowFilter(l *schema.Layout) (filter ir.Expr, complete bool) {
 	f, formulas := l.Flow, l.Flow.Formulas()
 	complete = true
 	filter = f.Where.Expr.MapColumns(func(column ir.Expr) ir.Expr {
@@ -24,20 +25,20 @@ func rowFilter(l *schema.Layout) (filter ir.Expr, complete bool) {
 
 // FiltersLate reports whether where is judged after inheritance. An upsert that fails it is then stored
 // in aux with its values, which later events may inherit.
-func (w *Space) FiltersLate() bool { return w.Filter.Exists() }
+func (w *Space) FiltersLate() bool { return w.Plan.Reconcile.Filter == plan.AfterInheritance }
 
 // WhereMeetsGap holds where a filter that must be judged on arrival reads a value that is still to be inherited.
 func (w *Space) WhereMeetsGap(gap func(schema.Field) ir.Expr) ir.Expr {
-	if w.WhereCanWait() {
+	filter, complete := RowFilter(w.Layout)
+	if complete {
 		return ir.False
 	}
-	filter, _ := rowFilter(w.Layout)
 	return ir.Or(w.Inheriting.Where(func(f schema.Field) bool { return filter.Mentions(f.Name) }).Map(gap)...)
 }
 
 // WhereCanWait reports whether the filter can be judged from a stored event.
 func (w *Space) WhereCanWait() bool {
-	_, complete := rowFilter(w.Layout)
+	_, complete := RowFilter(w.Layout)
 	return complete
 }
 
@@ -67,29 +68,36 @@ func (w *Space) NotForgotten(rows ir.Relation, alias string, wanted ir.Expr) ir.
 		return ir.Where(rows, wanted)
 	}
 	digest := schema.ForgottenKey.In("f")
-	return ir.Where(ir.Join{Left: rows, Right: w.Meta.Forgotten.As("f"), On: digest.Eq(schema.KeyDigest(w.Keys.In(alias))), Outer: true}, wanted, digest.IsNull())
+	looked := ir.LeftJoin(rows, w.Meta.Forgotten.As("f"), digest.Eq(schema.KeyDigest(w.Keys.In(alias))))
+	return ir.Where(looked, wanted, digest.IsNull())
 }
 
 // StoredSequences is the key, sequence and origin of every stored event.
 func (w *Space) StoredSequences() ir.Named {
+	e := w.Event
 	from := func(rows ir.Relation, origin string) ir.Relation {
-		return ir.SelectFrom(rows, w.Keys.Outputs(), w.Stored.Seq.As(w.Event.Seq), ir.Set(w.Event.Origin, ir.Str(origin)))
+		return ir.SelectFrom(rows, w.Keys.Outputs(), w.Stored.Seq.As(e.Seq), ir.Set(e.Origin, ir.Str(origin)))
 	}
-	return ir.Named{Name: "stored_events", Input: ir.Union{Inputs: []ir.Relation{from(ir.Where(w.Target.Rows(), w.IsVersion()), Target), from(w.Aux.Rows(), Aux)}}}
+	versions := ir.Where(w.Target.Rows(), w.IsVersion())
+	return ir.With("stored_events", ir.Union{Inputs: []ir.Relation{from(versions, Target), from(w.Aux.Rows(), Aux)}})
 }
 
 // NewEvent is what every event from the batch has.
 func (w *Space) NewEvent(keys, seq ir.Tuple, arrival, deleted, time ir.Expr) []ir.Output {
 	e := w.Event
-	return slices.Concat(keys.As(w.Keys), seq.As(e.Seq), ir.Set(e.Origin, ir.Str(New)), ir.Set(e.Arrival, arrival), ir.Set(e.Deleted, deleted), ir.Set(e.Time, time))
+	return slices.Concat(keys.As(w.Keys), seq.As(e.Seq), ir.Set(e.Origin, ir.Str(New)),
+		ir.Set(e.Arrival, arrival), ir.Set(e.Deleted, deleted), ir.Set(e.Time, time))
 }
 
+// NoFlags says of an event that it inherits nothing.
 func (w *Space) NoFlags() []ir.Output {
 	return w.Flags.Map(func(ir.Expr) ir.Expr { return ir.False }).As(w.Flags)
 }
 
+// DescribedKey spells an event's key for a message.
 func (w *Space) DescribedKey() ir.Expr { return ir.Described(w.Keys.Names(), w.Keys) }
 
+// DescribedSequence spells a sequence for a message.
 func (w *Space) DescribedSequence(seq ir.Tuple) ir.Expr {
 	if w.Flow.LogOrdered() {
 		return ir.Concat(ir.Str("the log position "), ir.List("/", seq.Map(ir.Expr.AsText)...))

@@ -14,6 +14,7 @@ func Finding(rows ir.Relation, keys ir.Tuple, problem string, args ...any) ir.St
 	if len(keys) == 0 {
 		distinct.Outputs, label = []ir.Output{ir.Int(1).As("one")}, ir.Str("its only row")
 	}
-	listed := ir.SelectFrom(ir.Named{Name: "wrong", Input: distinct}, []ir.Output{label.As("__scd2c_key")})
-	return program.Verifying.Step(ir.Query{Rows: ir.Sort{Input: listed, Order: bare.Ascending(), Limit: program.MostFindings}}, problem, args...)
+	listed := ir.SelectFrom(ir.With("wrong", distinct), []ir.Output{label.As("__scd2c_key")})
+	first := ir.Sort{Input: listed, Order: bare.Ascending(), Limit: program.MostFindings}
+	return program.Verifying.Step(ir.Query{Rows: first}, problem, args...)
 }

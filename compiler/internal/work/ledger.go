@@ -16,15 +16,19 @@ var Batch = ir.Var("batch", ir.BigInt)
 func (w *Space) Enter(kind schema.Kind, details ...ir.Output) []ir.Step {
 	id := ir.Concat(ir.Str("scd2c "+string(kind)+" "), Batch.AsText())
 	if kind == schema.Events {
-		id, details = program.BatchID, append(ir.Set(schema.LedgerContent, program.Content), ir.Set(schema.LedgerSource, program.Source)...)
+		id = program.BatchID
+		details = append(ir.Set(schema.LedgerContent, program.Content), ir.Set(schema.LedgerSource, program.Source)...)
 	}
 	// The input's digest would not do: the same bytes give other changes when they are read with other settings.
 	token := ir.Call(ir.OpSHA256, ir.Text, ir.Call(ir.OpUnique, ir.Text))
-	row := slices.Concat(ir.Set(schema.LedgerBatch, Batch), ir.Set(schema.LedgerID, id), ir.Set(schema.LedgerKind, ir.Str(string(kind))), ir.Set(schema.LedgerToken, token),
+	row := slices.Concat(ir.Set(schema.LedgerBatch, Batch), ir.Set(schema.LedgerID, id),
+		ir.Set(schema.LedgerKind, ir.Str(string(kind))), ir.Set(schema.LedgerToken, token),
 		ir.Set(schema.LedgerTime, ir.Call(ir.OpNow, ir.Instant)), details)
+	next := ir.Plus(ir.Max(schema.LedgerBatch).Else(ir.Int(0)), ir.Int(1))
 	return []ir.Step{
-		ir.Ledger.Step(ir.AssignTotal(Batch, w.Meta.Ledger.Rows(), ir.Plus(ir.Max(schema.LedgerBatch).Else(ir.Int(0)), ir.Int(1))), "take the next batch number"),
-		ir.Ledger.Step(ir.InsertInto(w.Meta.Ledger, nil, row), "enter the batch: the keys stop a second writer or a second go, and the token names it to sinks"),
+		ir.Ledger.Step(ir.AssignTotal(Batch, w.Meta.Ledger.Rows(), next), "take the next batch number"),
+		ir.Ledger.Step(ir.InsertInto(w.Meta.Ledger, nil, row),
+			"enter the batch: the keys stop a second writer or a second go, and the token names it to sinks"),
 	}
 }
 
@@ -40,11 +44,11 @@ func (w *Space) Tally(what string, counts ...Counts) ir.Step {
 	var joined, totals ir.Relation
 	var columns ir.Tuple
 	for _, c := range counts {
-		totals, columns = ir.Aggregate{Input: c.Rows, Outputs: c.Columns}, append(columns, ir.ColumnsOf(c.Columns)...)
-		if named := (ir.Named{Name: c.Name, Input: totals}); joined == nil {
-			joined = named
+		totals, columns = ir.GroupBy(c.Rows, nil, c.Columns), append(columns, ir.ColumnsOf(c.Columns)...)
+		if joined == nil {
+			joined = ir.With(c.Name, totals)
 		} else {
-			joined = ir.Join{Left: joined, Right: named}
+			joined = ir.Join{Left: joined, Right: ir.With(c.Name, totals)}
 		}
 	}
 	if len(counts) > 1 {

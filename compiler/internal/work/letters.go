@@ -17,7 +17,8 @@ type Dispute struct {
 func Disputes(exprs ...ir.Expr) (disputes []Dispute) {
 	for _, r := range ir.RecasedIn(exprs...) {
 		if r.Text.Op == ir.OpColumn {
-			disputes = append(disputes, Dispute{r.IsDisputed(), fmt.Sprintf("the column %q has a letter that %s changes differently on different engines", r.Text.Name, r.By)})
+			const message = "the column %q has a letter that %s changes differently on different engines"
+			disputes = append(disputes, Dispute{r.IsDisputed(), fmt.Sprintf(message, r.Text.Name, r.By)})
 		}
 	}
 	return disputes
@@ -43,7 +44,8 @@ func (w *Space) AggregateExpressions(names ...string) (exprs []ir.Expr) {
 // RefuseDisputed checks stored rows that expressions are about to read for the first time.
 func (w *Space) RefuseDisputed(t *ir.Table, rows ir.Expr, exprs ...ir.Expr) (steps []ir.Step) {
 	for _, d := range Disputes(exprs...) {
-		check := ir.Refuse(ir.Where(t.Rows(), rows, d.When), nil, "do without that function, or have the source supply its result as a column",
+		check := ir.Refuse(ir.Where(t.Rows(), rows, d.When), nil,
+			"do without that function, or have the source supply its result as a column",
 			ir.Concat(ir.Str("at "), w.DescribedKey(), ir.Str(", "+d.Message)))
 		steps = append(steps, ir.Reconcile.Step(check, "refuse a value in %s whose case engines change differently", t))
 	}

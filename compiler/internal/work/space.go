@@ -8,7 +8,6 @@ package work
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/sql/program"
@@ -36,7 +35,7 @@ type Space struct {
 	Use     Use
 	In      program.Input
 	Event   EventColumns
-	Filter  ir.Expr // where, if it is judged after inheritance
+	Filter  ir.Expr // where, under plan.AfterInheritance
 	// InScript is set if the steps run by themselves, in the engine's own client.
 	InScript bool
 
@@ -64,7 +63,7 @@ type EventColumns struct {
 	First             ir.Tuple
 	Start, End, Clock ir.Expr
 	GoesTo            ir.Expr
-	Redated           ir.Expr // a row of the batch opened the version, at its snapshot's version and not at its own time
+	Redated           ir.Expr // a new row opened the version at its snapshot's version, not at its own time
 	Replaced          ir.Expr // a row with the same primary key is sure to enter the target
 
 	// Of the loser of a tie.
@@ -95,23 +94,25 @@ const (
 // NewSpace lays out the work tables.
 func NewSpace(l *schema.Layout, p plan.Plan, options program.Options, use Use) *Space {
 	w := &Space{Layout: l, Plan: p, Options: options, Use: use, In: program.NewInput(l, options)}
-	if filter, complete := rowFilter(l); complete && len(l.Inheriting) > 0 {
-		w.Filter = filter
+	if w.FiltersLate() {
+		w.Filter, _ = RowFilter(l)
 	}
 	w.nameEventColumns()
 	e := w.Event
 	w.Events = w.EventTable("events", "the batch's events, and the stored ones that they can affect")
-	w.Events.Reopenable = options.Engine.ReopensWorkTables
-	if l.Scratch {
-		w.Aux.Reopenable = options.Engine.ReopensWorkTables
+	if gather := p.Reconcile.Gather; gather == plan.ByEnd || gather == plan.NarrowScan {
+		w.Events.Reopenable = true
+		w.Aux.Reopenable = l.Scratch
 	}
 	w.Reach = schema.WorkTable("reach", "how far back each touched key must be read", l.Keys.Names(),
 		l.Indexed(l.Keys), l.Bounds(e.Anchor), ir.Required(e.AnchorOpen))
-	w.Ties = schema.WorkTable("ties", "the keys and sequences that several events share", ir.Names(l.Keys, e.Seq), l.Indexed(l.Keys, e.Seq))
-	w.Losers = w.EventTable("losers", "the events that give way to another", ir.Required(e.Fate), ir.Optional(e.Differences, e.Rival, e.Original))
+	w.Ties = schema.WorkTable("ties", "the keys and sequences that several events share", ir.Names(l.Keys, e.Seq),
+		l.Indexed(l.Keys, e.Seq))
+	w.Losers = w.EventTable("losers", "the events that give way to another",
+		ir.Required(e.Fate), ir.Optional(e.Differences, e.Rival, e.Original))
 	w.Tagged = w.EventTable("tagged", "the events that must be written or removed",
-		l.Bounds(e.First, ir.Present(e.Start, e.End, e.Clock)), choice(e.GoesTo, Aux, Nowhere, Target), ir.Required(e.Replaced),
-		ir.Optional(e.Redated))
+		l.Bounds(e.First, ir.Present(e.Start, e.End, e.Clock)), choice(e.GoesTo, Aux, Nowhere, Target),
+		ir.Required(e.Replaced), ir.Optional(e.Redated))
 	return w
 }
 
@@ -131,7 +132,7 @@ func (w *Space) nameEventColumns() {
 	if w.Absences != nil && w.Use != Asking {
 		e.Absent = column("absent", ir.Boolean)
 	}
-	if w.hasRowIDs() {
+	if w.Plan.Locate == plan.ByRowID {
 		e.Row = column("row", ir.BigInt)
 	}
 	if w.Flow.Timed() {
@@ -163,20 +164,9 @@ func (w *Space) nameEventColumns() {
 	}
 }
 
-// hasRowIDs is false where a column of the same name hides them.
-func (w *Space) hasRowIDs() bool {
-	name := w.Options.Engine.RowID
-	return name != "" && !slices.ContainsFunc(w.Target.Columns, func(c ir.Column) bool { return strings.EqualFold(c.Name, name) })
-}
-
 // RowID is that of the stored row that is read under an alias.
 func (w *Space) RowID(alias string) ir.Expr {
-	return ir.Expr{Op: ir.OpRowID, Type: ir.BigInt, Name: w.Options.Engine.RowID, Of: alias}
-}
-
-// LeavesGaps reports whether stored events between two gathered ones may be left out.
-func (w *Space) LeavesGaps() bool {
-	return w.Plan.Reconcile.Gather == plan.Around && w.Options.Engine.Indexes
+	return ir.Expr{Op: ir.OpRowID, Type: ir.BigInt, Name: "rowid", Of: alias}
 }
 
 // Identity is the key of the tables that hold gathered events.
@@ -204,8 +194,10 @@ func (w *Space) EventTable(name, purpose string, more ...[]ir.Column) *ir.Table 
 		origins = append(origins, Revived)
 	}
 	return schema.WorkTable(name, purpose, w.Identity().Names(),
-		w.Indexed(w.Keys, e.Seq), choice(e.Origin, origins...), ir.Required(e.Arrival, e.Place, e.Deleted), ir.Optional(e.Turn, e.Absent), ir.Optional(w.Values...), ir.Optional(e.Time),
-		ir.Optional(w.Flags...), ir.Optional(w.Remembered().Map(w.Old)...), ir.Optional(e.Refilled, e.Rederived), w.Bounds(e.OldFirst, ir.Present(e.OldStart, e.OldEnd, e.OldClock)), ir.Optional(e.Row), slices.Concat(more...))
+		w.Indexed(w.Keys, e.Seq), choice(e.Origin, origins...), ir.Required(e.Arrival, e.Place, e.Deleted),
+		ir.Optional(e.Turn, e.Absent), ir.Optional(w.Values...), ir.Optional(e.Time), ir.Optional(w.Flags...),
+		ir.Optional(w.Remembered().Map(w.Old)...), ir.Optional(e.Refilled, e.Rederived),
+		w.Bounds(e.OldFirst, ir.Present(e.OldStart, e.OldEnd, e.OldClock)), ir.Optional(e.Row), slices.Concat(more...))
 }
 
 // From holds for the events that come from one of the origins.

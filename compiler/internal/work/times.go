@@ -5,10 +5,11 @@ import (
 
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/plan"
 )
 
 // RedatesRows reports whether a version can start at its snapshot's version, in place of its row's valid_time.
-func (w *Space) RedatesRows() bool { return w.Clocked() && w.Flow.Snapshots() }
+func (w *Space) RedatesRows() bool { return w.Plan.Tag.Times == plan.SnapshotClock }
 
 // VersionTime is a snapshot's version as the start or end of an interval.
 func (w *Space) VersionTime(version ir.Expr) ir.Expr {
@@ -21,7 +22,7 @@ func (w *Space) PostDated() ir.Expr {
 		return ir.False
 	}
 	ahead := ir.Minus(ir.Micros(w.Event.Time), ir.Micros(w.Event.Seq[0]))
-	return ir.Test(ir.OpGt, ahead, ir.Int((24 * time.Hour).Microseconds()))
+	return ahead.Gt(ir.Int((24 * time.Hour).Microseconds()))
 }
 
 // CredibleTime is an event's own time, or its snapshot's version if it is PostDated.
@@ -34,9 +35,7 @@ func (w *Space) CredibleTime() ir.Expr {
 
 // HasRereads reports whether versions can be timed by the rows of an incremental snapshot. Those carry
 // the connector's clock, which is later than the changes that it has yet to send.
-func (w *Space) HasRereads() bool {
-	return w.Clocked() && w.Flow.LogOrdered() && w.Flow.ValidTime == ""
-}
+func (w *Space) HasRereads() bool { return w.Plan.Tag.Times == plan.CappedClock }
 
 // IsReread holds for the sequence of such a row. It cannot be an anchor, since the next change may move its time.
 func (w *Space) IsReread(seq ir.Tuple) ir.Expr {

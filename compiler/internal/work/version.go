@@ -21,7 +21,9 @@ type Version struct {
 // Only the change log and the aggregates read the old one.
 func (w *Space) remembers(f schema.Field) bool {
 	reads := func(e ir.Expr) bool { return e.Mentions(f.Name) }
-	return f.CanChange() && w.Use != Asking && (w.Changes != nil || w.Use == Undoing || f.StopsInheriting || slices.ContainsFunc(w.AggregateExpressions(), reads))
+	isLogged := w.Changes != nil || w.Use == Undoing
+	return f.CanChange() && w.Use != Asking &&
+		(isLogged || f.StopsInheriting || slices.ContainsFunc(w.AggregateExpressions(), reads))
 }
 
 // Remembered lists the fields that have a column for their Old value.
@@ -68,5 +70,6 @@ func (w *Space) Shown(v Version) []ir.Output {
 
 // Differences lays out a work table of rows that leave the target or enter it.
 func (w *Space) Differences(name, purpose string) *ir.Table {
-	return schema.WorkTable(name, purpose, ir.Names(w.Keys, w.Stored.First, ir.Tuple{schema.Entering}), w.ShownColumns(), w.Indexed(w.HiddenFirst()), ir.Required(schema.Entering))
+	return schema.WorkTable(name, purpose, ir.Names(w.Keys, w.Stored.First, ir.Tuple{schema.Entering}),
+		w.ShownColumns(), w.Indexed(w.HiddenFirst()), ir.Required(schema.Entering))
 }

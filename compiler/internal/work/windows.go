@@ -25,12 +25,12 @@ func (w *Space) Extreme(op ir.Op, rows ir.Relation, keys, seq, as ir.Tuple, also
 }
 
 // FirstOfEach keeps each key's first row in the given order.
-func (w *Space) FirstOfEach(name string, rows ir.Relation, keys ir.Tuple, order []ir.Order, outputs []ir.Output) ir.Relation {
+func (w *Space) FirstOfEach(
+	name string, rows ir.Relation, keys ir.Tuple, order []ir.Order, outputs []ir.Output,
+) ir.Relation {
 	frame := &ir.Frame{Name: "by_key", Partition: keys, Order: order}
 	rank := w.WorkColumn("rank", ir.BigInt)
-	ranked := ir.Named{Name: name, Input: ir.Window{
-		Input: rows, Frames: []*ir.Frame{frame}, Outputs: slices.Concat(outputs, ir.Set(rank, frame.RowNumber())),
-	}}
+	ranked := ir.With(name, frame.Over(rows, outputs, ir.Set(rank, frame.RowNumber())))
 	return ir.SelectFrom(ir.Where(ranked, rank.Eq(ir.Int(1))), ir.ColumnsOf(outputs).Outputs())
 }
 
@@ -59,7 +59,7 @@ func (n *Neighbours) add(prefix string, op ir.Op, of ir.Expr) ir.Expr {
 
 // Rows has the events' own columns, and all that Ahead and Behind have given so far.
 func (n *Neighbours) Rows(name string, own ir.Tuple) ir.Named {
-	return ir.Named{Name: name, Input: ir.Window{Input: n.w.Events.Rows(), Frames: []*ir.Frame{n.frame}, Outputs: slices.Concat(own.Outputs(), n.outputs)}}
+	return ir.With(name, n.frame.Over(n.w.Events.Rows(), own.Outputs(), n.outputs))
 }
 
 // ByKey is the window over each key's events, in order.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/scd2c/scd2c/compiler"
 	"github.com/scd2c/scd2c/internal/core/flow"
+	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/sql/program"
 	"github.com/scd2c/scd2c/internal/sql/schema"
 	"github.com/scd2c/scd2c/internal/state/session"
@@ -14,6 +15,7 @@ import (
 // tables is a flow that is ready for batches.
 type tables struct {
 	layout  *schema.Layout
+	engine  ir.Capabilities
 	options program.Options
 	input   program.Input
 	batches map[bool]*program.Batch // by whether they are split; compiled once
@@ -22,18 +24,21 @@ type tables struct {
 }
 
 func (r *run) use(l *schema.Layout) {
-	options := program.Options{Engine: r.session.Conn.Capabilities(), FromTable: r.readsTable(), Retry: r.job.Quarantined}
+	options := program.Options{FromTable: r.readsTable(), Retry: r.job.Quarantined}
 	if r.job.Follow {
 		options.BatchRows = r.job.BatchRows
 	}
-	r.tables = &tables{layout: l, options: options, input: program.NewInput(l, options), batches: map[bool]*program.Batch{}}
+	r.tables = &tables{
+		layout: l, engine: r.session.Conn.Capabilities(), options: options,
+		input: program.NewInput(l, options), batches: map[bool]*program.Batch{},
+	}
 }
 
 func (t *tables) batch(split bool) (*program.Batch, error) {
 	if t.batches[split] == nil {
 		options := t.options
 		options.Split = split
-		b, err := compiler.For(t.layout).Batch(options)
+		b, err := compiler.For(t.layout).Batch(t.engine, options)
 		if err != nil {
 			return nil, err
 		}

@@ -65,7 +65,7 @@ func (p printer) expr(e ir.Expr) string {
 		}
 		return p.Quote(e.Name)
 	case ir.OpRowID:
-		return e.Of + "." + e.Name
+		return e.Of + "." + p.Capabilities().RowID
 	case ir.OpScalar:
 		return Block(p.query(*e.Query))
 	case ir.OpLiteral:

@@ -12,11 +12,8 @@ import (
 	"github.com/scd2c/scd2c/internal/core/value"
 )
 
-// Options say how batches come, and to what engine.
+// Options say how batches come.
 type Options struct {
-	// Engine chooses among the ways to lower a strategy. With no capabilities, the steps run on every engine.
-	Engine ir.Capabilities
-
 	FromTable bool // a batch is read from source.table, not loaded by the caller
 	// SourceColumns are those of source.table, if they are known. They decide among a column's from and default.
 	SourceColumns []string
