@@ -2,27 +2,14 @@ package spec
 
 import (
 	"strings"
-	"time"
 
-	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/spec/expr"
 )
 
-// named returns the entries of a mapping whose keys are names that the user chose.
-func (c *checker) named(n *node) []entry {
-	if !c.isMapping(n) {
-		return nil
-	}
-	if len(n.entries) > maxColumns {
-		c.fail(n, codeLimit, "split the flow", "%s has more than %d entries", n.label, maxColumns)
-		return nil
-	}
-	return n.entries
-}
-
 func (c *checker) checkAggregates() {
+	c.readsTarget = true
 	var names []string
 	for _, e := range c.named(c.top.get("aggregates")) {
 		c.checkAggregateName(e.key)
@@ -36,20 +23,22 @@ func (c *checker) checkAggregates() {
 }
 
 func (c *checker) checkAggregateName(name *node) {
+	const renameHint = "an aggregate is a table of its own; choose another name"
 	table := flow.TableName{Schema: c.flow.Target.Schema, Name: name.text}
 	switch {
 	case !c.checkName(name, "table", name.text):
 	case strings.Contains(name.text, "."):
-		c.fail(name, codeBadName, "an aggregate's table is in the target's schema; write its name alone", "the aggregate name %s holds a dot", diag.Quote(name.text))
+		c.fail(name, codeBadName, "an aggregate's table is in the target's schema; write its name alone",
+			"the aggregate name %s holds a dot", quote(name.text))
 	case sameTable(table, c.flow.Target):
-		c.fail(name, codeConflict, "an aggregate is a table of its own; choose another name", "the aggregate %s is named like the target", diag.Quote(name.text))
+		c.fail(name, codeConflict, renameHint, "the aggregate %s is named like the target", quote(name.text))
 	case sameTable(table, c.flow.Source.Table) && !c.flow.Source.Elsewhere():
-		c.fail(name, codeConflict, "an aggregate is a table of its own; choose another name", "the aggregate %s is named like the source table", diag.Quote(name.text))
+		c.fail(name, codeConflict, renameHint, "the aggregate %s is named like the source table", quote(name.text))
 	}
 }
 
 func (c *checker) checkAggregate(aggregate *flow.Aggregate, section *node) {
-	aggregate.Where = c.condition(section.get("where"), storedColumns)
+	aggregate.Where = c.condition(section.get("where"))
 	var names []string
 	claim := func(at *node, name string) {
 		if c.checkName(at, "column", name) {
@@ -71,10 +60,7 @@ func (c *checker) checkAggregate(aggregate *flow.Aggregate, section *node) {
 		c.fail(section, codeLimit, "split the aggregate", "%s has more than %d columns", section.label, maxColumns)
 	}
 	if period := c.duration(section.get("emit_every"), 0); period > 0 {
-		if c.flow.EmitEvery == nil {
-			c.flow.EmitEvery = map[string]time.Duration{}
-		}
-		c.flow.EmitEvery[aggregate.Name] = period
+		put(&c.flow.EmitEvery, aggregate.Name, period)
 	}
 }
 
@@ -83,7 +69,7 @@ func (c *checker) groups(n *node, claim func(at *node, name string)) (groups []f
 		for _, e := range c.named(n) {
 			claim(e.key, e.key.text)
 			if c.text(e.value) != "" {
-				by, _ := c.columnOrExpression(e.value, e.value.text, storedColumns)
+				by, _ := c.columnOrExpression(e.value, e.value.text)
 				groups = append(groups, flow.Group{Name: e.key.text, By: by})
 			}
 		}
@@ -94,7 +80,7 @@ func (c *checker) groups(n *node, claim func(at *node, name string)) (groups []f
 		if c.find(text) == nil {
 			text, name, nameOffset = expr.CutAlias(text)
 		}
-		by, syntax := c.columnOrExpression(item, text, storedColumns)
+		by, syntax := c.columnOrExpression(item, text)
 		switch {
 		case by.IsZero():
 			continue
@@ -120,9 +106,7 @@ func (c *checker) measure(name string, n *node) flow.Measure {
 	if err != nil {
 		c.expressionError(n, err)
 	} else if of != nil {
-		measure.Of = c.resolve(n, of, storedColumns, func(columns []value.Column) (flow.Expression, *expr.Error) {
-			return of.CheckMeasure(function, columns)
-		})
+		measure.Of = c.resolve(n, of, expr.Use{Measure: function})
 	}
 	return measure
 }

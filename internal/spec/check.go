@@ -2,8 +2,6 @@ package spec
 
 import (
 	"cmp"
-	"errors"
-	"slices"
 	"strings"
 
 	"github.com/scd2c/scd2c/internal/core/diag"
@@ -18,8 +16,8 @@ type checker struct {
 	flow  flow.Flow
 
 	top, source       *node
-	mappings          flow.Mappings
 	readDerived       []string // the derived columns that later entries of derive read
+	readsTarget       bool     // the expressions are an aggregate's, which sees only the stored columns
 	columnsIncomplete bool     // there may be more columns than the flow has so far
 	orderUnknown      bool     // source has a mistake, so we cannot tell whether sequence_by is needed
 }
@@ -28,7 +26,7 @@ func (c *checker) checkFlow(root *node) {
 	c.top = c.section(root, flowKeys)
 	f := &c.flow
 	f.SpecPath = c.path
-	f.Target = c.tableName(c.require(c.top, "target", "name the table to keep, as in target: dim_customer"))
+	f.Target = c.tableName(c.require(c.top, "target", "name the table to keep, as in target: dim_customer"), false)
 	f.SCD = 2
 	if c.choice(c.top.get("scd"), "1", "2") == "1" {
 		f.SCD = 1
@@ -48,14 +46,16 @@ func (c *checker) checkFlow(root *node) {
 	c.checkOrder()
 	c.checkDerivedRoles()
 	c.checkStored()
-	c.leaveOutVersion()
+	if column := c.find(f.VersionFrom); f.VersionFrom != "" && column != nil {
+		column.Stored = false // it changes in every snapshot
+	}
 	c.checkSecret()
 	c.checkTracked()
 	c.checkIgnoreNull()
-	f.DeleteWhen = c.condition(c.top.get("delete_when"), anyColumn)
-	f.TruncateWhen = c.condition(c.top.get("truncate_when"), anyColumn)
-	f.SkipWhen = c.condition(c.top.get("skip_when"), anyColumn)
-	f.Where = c.condition(c.top.get("where"), anyColumn)
+	f.DeleteWhen = c.condition(c.top.get("delete_when"))
+	f.TruncateWhen = c.condition(c.top.get("truncate_when"))
+	f.SkipWhen = c.condition(c.top.get("skip_when"))
+	f.Where = c.condition(c.top.get("where"))
 	c.checkOutput()
 	c.checkAggregates()
 	c.checkSinks()
@@ -68,30 +68,36 @@ func (c *checker) checkColumns() {
 	if listed != nil {
 		c.checkListedColumns(listed)
 	}
-	if c.known == nil {
-		return
+	if c.known != nil {
+		c.addKnownColumns(listed != nil)
 	}
-	if listed == nil && len(c.known.Columns) == 0 {
+}
+
+func (c *checker) addKnownColumns(afterListed bool) {
+	if !afterListed && len(c.known.Columns) == 0 {
 		c.columnsIncomplete = true
-		c.fail(nil, codeNoColumns, "add `columns` to the spec; `scd2c init FILE` writes them from a sample", "the columns and their types are not known")
+		c.fail(nil, codeNoColumns, "add `columns` to the spec; `scd2c init FILE` writes them from a sample",
+			"the columns and their types are not known")
 	}
 	if len(c.known.Columns) > maxColumns {
-		c.columnsIncomplete = true
 		c.tooManyColumns(nil, len(c.known.Columns))
 		return
 	}
-	var names []string
 	for _, column := range c.known.Columns {
-		if _, have := c.flow.Column(column.Name); have && listed != nil {
+		if afterListed && c.find(column.Name) != nil {
 			continue
 		}
+		name := diag.Quote(column.Name) // an export may be keyed by a secret
 		if problem := nameProblem(column.Name); problem != "" {
-			c.fail(nil, codeBadName, "rename it there, or list the other columns in `columns` and set on_new_column: ignore",
-				"the name of the input's column %s %s", diag.Quote(column.Name), problem)
+			c.fail(nil, codeBadName,
+				"rename it there, or list the other columns in `columns` and set on_new_column: ignore",
+				"the name of the input's column %s %s", name, problem)
 		}
-		if c.distinct(&names, nil, column.Name, "the input's columns") {
-			c.flow.Columns = append(c.flow.Columns, flow.Column{Column: column, Found: listed != nil})
+		if c.find(column.Name) != nil {
+			c.fail(nil, codeDuplicate, duplicateHint, "%s appears twice in the input's columns", name)
+			continue
 		}
+		c.flow.Columns = append(c.flow.Columns, flow.Column{Column: column, Found: afterListed})
 	}
 	if len(c.flow.Columns) > maxColumns {
 		c.tooManyColumns(nil, len(c.flow.Columns))
@@ -99,14 +105,17 @@ func (c *checker) checkColumns() {
 }
 
 func (c *checker) tooManyColumns(at *node, count int) {
-	c.fail(at, codeLimit, "list those that you need in `columns`, and set on_new_column: ignore", "the flow has %d columns, and the most is %d", count, maxColumns)
+	c.columnsIncomplete = true
+	c.fail(at, codeLimit, "list those that you need in `columns`, and set on_new_column: ignore",
+		"the flow has %d columns, and the most is %d", count, maxColumns)
 }
 
 func (c *checker) checkListedColumns(listed *node) {
 	switch {
 	case !c.isMapping(listed):
 	case len(listed.entries) == 0:
-		c.fail(listed, codeBadValue, "list them as name: type, or take the key out to have them inferred", "columns is empty")
+		c.fail(listed, codeBadValue, "list them as name: type, or take the key out to have them inferred",
+			"columns is empty")
 	case len(listed.entries) > maxColumns:
 		c.tooManyColumns(c.top.keyOf("columns"), len(listed.entries))
 	default:
@@ -123,54 +132,21 @@ func (c *checker) checkListedColumns(listed *node) {
 	c.columnsIncomplete = true
 }
 
-func (c *checker) columnType(name string, n *node) value.Type {
-	if n.kind == blankKind {
-		c.fail(n, codeBadType, "write name: type, with a space after the colon; the types are "+value.TypeNames, "%s has no type", n.label)
-		return value.Type{}
-	}
-	if c.text(n) == "" {
-		return value.Type{}
-	}
-	text, guessed := strings.CutSuffix(n.text, flow.GuessMark)
-	if guessed {
-		c.flow.Source.Guessed = append(c.flow.Source.Guessed, strings.ToLower(name))
-	}
-	t, err := value.ParseType(strings.TrimSpace(text))
-	switch {
-	case errors.Is(err, value.ErrUnknownType):
-		c.fail(n, codeBadType, typeHint(text), "unknown type %s", diag.Quote(n.text))
-	case err != nil:
-		c.fail(n, codeBadType, "the types are "+value.TypeNames, "%v", err)
-	}
-	return t
-}
-
-func typeHint(text string) string {
-	names := strings.Split(value.TypeNames, ", ")
-	var bare []string
-	for _, name := range names {
-		bare = append(bare, strings.Split(name, "(")[0])
-	}
-	if i := slices.Index(bare, diag.Suggest(strings.Split(text, "(")[0], bare)); i >= 0 {
-		return "did you mean " + string(diag.Quote(names[i])) + "?"
-	}
-	return "the types are " + value.TypeNames
-}
-
 // find returns a pointer to the flow's column of that name, or nil.
 func (c *checker) find(name string) *flow.Column {
-	i := slices.IndexFunc(c.flow.Columns, func(column flow.Column) bool { return strings.EqualFold(column.Name, name) })
-	if i < 0 {
-		return nil
+	for i := range c.flow.Columns {
+		if column := &c.flow.Columns[i]; strings.EqualFold(column.Name, name) {
+			return column
+		}
 	}
-	return &c.flow.Columns[i]
+	return nil
 }
 
 // column resolves a name, and reports it if it is certainly unknown.
 func (c *checker) column(at *node, name, where string) *flow.Column {
 	column := c.find(name)
 	if column == nil && !c.columnsIncomplete {
-		c.fail(at, codeUnknownColumn, c.columnHint(name), "unknown column %s in %s", diag.Quote(name), where)
+		c.fail(at, codeUnknownColumn, c.columnHint(name), "unknown column %s in %s", quote(name), where)
 	}
 	return column
 }
@@ -197,12 +173,4 @@ func (c *checker) eachColumn(items []*node, visit func(at *node, column *flow.Co
 			visit(item, column)
 		}
 	}
-}
-
-func (c *checker) withinLimit(items []*node) []*node {
-	if len(items) > maxColumns {
-		c.fail(items[maxColumns], codeLimit, "list each column once", "%s has more than %d entries", items[0].label, maxColumns)
-		return nil
-	}
-	return items
 }

@@ -3,7 +3,6 @@ package spec
 import (
 	"slices"
 
-	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/spec/expr"
@@ -12,15 +11,11 @@ import (
 // checkDerive adds the columns that derive computes, and gives those that it replaces their new types.
 func (c *checker) checkDerive() {
 	section := c.top.get("derive")
-	if section == nil {
-		return
-	}
 	if !c.isMapping(section) {
-		c.columnsIncomplete = true
+		c.columnsIncomplete = c.columnsIncomplete || section != nil
 		return
 	}
 	if len(section.entries) > maxColumns {
-		c.columnsIncomplete = true
 		c.tooManyColumns(c.top.keyOf("derive"), len(section.entries))
 		return
 	}
@@ -31,10 +26,11 @@ func (c *checker) checkDerive() {
 		if !c.distinct(&names, e.key, e.key.text, "derive") {
 			continue
 		}
-		derived := c.derivation(e.value)
+		derived := c.expression(e.value, expr.Use{Derivation: true, Earlier: c.flow.Derive})
 		column := c.find(e.key.text)
 		if column == nil {
-			c.flow.Columns = append(c.flow.Columns, flow.Column{Column: value.Column{Name: e.key.text}, Computed: true})
+			added := flow.Column{Column: value.Column{Name: e.key.text}, Computed: true}
+			c.flow.Columns = append(c.flow.Columns, added)
 			column = c.find(e.key.text)
 		}
 		column.ReadType, column.Type = column.Type, derived.Expr.Type
@@ -45,41 +41,20 @@ func (c *checker) checkDerive() {
 	}
 }
 
-func (c *checker) derivation(n *node) flow.Expression {
-	if c.text(n) == "" {
-		return flow.Expression{}
-	}
-	syntax, err := expr.Parse(n.text)
-	if column := c.find(n.text); column != nil { // its name need not be a plain word
-		syntax, err = expr.Parse(expr.Column(column.Column).Text)
-	}
-	if err != nil {
-		c.expressionError(n, err)
-		return flow.Expression{}
-	}
-	for _, mention := range syntax.Mentions() {
-		if _, derived := c.derivationOf(mention.Name); derived {
-			c.readDerived = append(c.readDerived, mention.Name)
-		}
-	}
-	return c.resolve(n, syntax, anyColumn, func(columns []value.Column) (flow.Expression, *expr.Error) {
-		return syntax.CheckDerivation(columns, c.flow.Derive)
-	})
-}
-
-func (c *checker) derivationOf(name string) (flow.Derivation, bool) {
-	return c.flow.Derivation(c.declaredName(name))
+func (c *checker) isDerived(name string) bool {
+	_, derived := c.flow.Derivation(c.flow.Spelled(name))
+	return derived
 }
 
 // checkDerivedRoles comes once the source, the keys and the order are known.
 func (c *checker) checkDerivedRoles() {
 	f := &c.flow
-	if _, derived := c.derivationOf(f.Source.Cursor); derived {
+	if c.isDerived(f.Source.Cursor) {
 		c.fail(c.source.get("cursor"), codeConflict, "name a column that derive leaves as it is",
-			"the cursor %s cannot be derived, since the table is read by it", diag.Quote(f.Source.Cursor))
+			"the cursor %s cannot be derived, since the table is read by it", quote(f.Source.Cursor))
 	}
 	// A change of the source's key comes as a delete and an insert at one position. The derived key may stay the same.
-	if f.LogOrdered() && f.DerivesKey() && !f.LastWins && c.top.get("on_delete_tie") == nil {
+	if f.LogOrdered() && f.DerivesKey() && !f.LastWins && !c.top.has("on_delete_tie") {
 		f.DeleteTie = "upsert"
 	}
 }
@@ -90,7 +65,7 @@ func (c *checker) checkSecret() {
 	f, stored := &c.flow, c.top.get("store").elements()
 	c.eachColumn(c.list(c.top.get("secret")), func(at *node, column *flow.Column) {
 		refuse := func(hint, role string) {
-			c.fail(at, codeConflict, hint, "the secret %s cannot %s, which is stored", diag.Quote(column.Name), role)
+			c.fail(at, codeConflict, hint, "the secret %s cannot %s, which is stored", quote(column.Name), role)
 		}
 		switch {
 		case f.IsKey(*column):
@@ -100,7 +75,7 @@ func (c *checker) checkSecret() {
 		case column.Name == f.Source.Cursor:
 			refuse("read the table by another column", "be the cursor")
 		case slices.ContainsFunc(stored, func(item *node) bool { return c.find(item.text) == column }):
-			c.fail(at, codeConflict, "take it out of store", "the secret %s cannot be stored", diag.Quote(column.Name))
+			c.fail(at, codeConflict, "take it out of store", "the secret %s cannot be stored", quote(column.Name))
 		default:
 			column.Secret, column.Stored = true, false
 		}
@@ -111,10 +86,11 @@ func (c *checker) checkSecret() {
 func (c *checker) checkDerivedSecrets() {
 	conditions, _ := c.flow.Expressions()
 	for _, d := range c.flow.Derive {
-		read := indexFold(c.readDerived, d.Name) >= 0 || slices.ContainsFunc(conditions, func(e *flow.Expression) bool { return e.Expr.Mentions(d.Name) })
+		reads := func(e *flow.Expression) bool { return e.Expr.Mentions(d.Name) }
+		read := indexFold(c.readDerived, d.Name) >= 0 || slices.ContainsFunc(conditions, reads)
 		if c.find(d.Name).Secret && !read && !c.columnsIncomplete && len(c.errors) == 0 {
 			c.fail(c.top.keyOf("secret"), codeConflict, "to store the result, give it a name of its own under derive",
-				"what derive computes for %s is secret, so it is not stored, and nothing reads it", diag.Quote(d.Name))
+				"what derive computes for %s is secret, so it is not stored, and nothing reads it", quote(d.Name))
 		}
 	}
 }

@@ -81,10 +81,16 @@ func TestSchemaHasTheParsersChoices(t *testing.T) {
 func TestSchemaAndParserAgreeOnSamples(t *testing.T) {
 	schema := compileSchema(t)
 	samples := map[string]bool{
-		full: true, minimal: true, minimal + "ignore_null_updates: true\nscd: 1": true,
+		full:    true,
+		minimal: true,
+		minimal + "ignore_null_updates: true\nscd: 1":               true,
 		minimal + "source: {table: s, cursor: seq, overlap: 1h30m}": true,
-		"keys: id": false, minimal + "trak: v": false, minimal + "scd: 3": false, minimal + "source: {format: xml}": false,
-		minimal + "sinks: {a: {dir: d, partitions: 257}}": false, minimal + "aggregates: {a: {group_by: v}}": false,
+		"keys: id":                        false,
+		minimal + "trak: v":               false,
+		minimal + "scd: 3":                false,
+		minimal + "source: {format: xml}": false,
+		minimal + "sinks: {a: {dir: d, partitions: 257}}": false,
+		minimal + "aggregates: {a: {group_by: v}}":        false,
 	}
 	const vars = minimal + "vars: {one: 1, yes: true, kind: csv, wait: 5m, mark: ';', name: DB}\n"
 	for _, text := range []string{

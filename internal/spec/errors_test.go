@@ -57,7 +57,9 @@ func TestErrorMessages(t *testing.T) {
 
 func TestSpacesAfterAValueDoNotMoveItsPlace(t *testing.T) {
 	for _, ending := range []string{"", "   ", "\t", "   # c", "  \n  or id = 2  "} {
-		err := check([]byte(minimal + "columns: {id: int,\n  seq: int   }\nwhere: id = 1 or bad = 1" + ending + "\nscd: 2"))
+		err := check(
+			[]byte(minimal + "columns: {id: int,\n  seq: int   }\nwhere: id = 1 or bad = 1" + ending + "\nscd: 2"),
+		)
 		if err == nil || !strings.HasPrefix(err.Error(), "flow.yaml:6:18: unknown column") {
 			t.Errorf("%q: got %v", ending, err)
 		}
@@ -99,7 +101,10 @@ func TestLimits(t *testing.T) {
 
 func TestLoadExplainsAMissingFile(t *testing.T) {
 	for _, path := range []string{"testdata/absent.yaml", "testdata"} {
-		if _, err := Load(path); diag.ExitCode(err) != diag.Misused || !strings.Contains(err.Error(), "cannot read the spec") {
+		if _, err := Load(
+			path,
+		); diag.ExitCode(err) != diag.Misused ||
+			!strings.Contains(err.Error(), "cannot read the spec") {
 			t.Errorf("%s: got %v", path, err)
 		}
 	}

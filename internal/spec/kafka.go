@@ -6,13 +6,12 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 )
 
 var (
 	topicSyntax    = regexp.MustCompile(`^[A-Za-z0-9._-]{1,249}$`)
-	variableSyntax = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+	variableSyntax = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 )
 
 func (r *report) kafka(n *node, keys []string) *flow.Kafka {
@@ -32,15 +31,13 @@ func (r *report) kafka(n *node, keys []string) *flow.Kafka {
 	}
 	k.Registry = r.registry(section)
 	k.TLS = r.boolean(section.get("tls"), k.CAFile != "" || k.SASL != "")
-	k.Registry.Plain = k.Registry.URL != "" && !k.TLS && section.get("tls") != nil
-	if !k.TLS {
-		r.forbid(section, "cannot be combined with tls: false", "keep one of them", "ca_file")
-	}
-	if section.get("sasl") == nil {
-		r.forbid(section, "applies only with sasl", "set sasl to plain, scram-sha-256 or scram-sha-512", "user_env", "password_env")
-	}
+	k.Registry.Plain = k.Registry.URL != "" && !k.TLS && section.has("tls")
+	r.forbid(!k.TLS, section, "cannot be combined with tls: false", "keep one of them", "ca_file")
+	r.forbid(!section.has("sasl"), section, "applies only with sasl", "set sasl to plain, scram-sha-256 or scram-sha-512",
+		"user_env", "password_env")
 	if k.Topic != "" && !topicSyntax.MatchString(k.Topic) {
-		r.fail(topic, codeBadName, "use up to 249 letters, digits, dots, hyphens and underscores", "Kafka does not allow the topic name %s", diag.Quote(k.Topic))
+		r.fail(topic, codeBadName, "use up to 249 letters, digits, dots, hyphens and underscores",
+			"Kafka does not allow the topic name %s", quote(k.Topic))
 	}
 	return k
 }
@@ -49,7 +46,8 @@ func (r *report) kafka(n *node, keys []string) *flow.Kafka {
 func (r *report) registry(kafka *node) flow.Registry {
 	n := kafka.get("registry")
 	if n == nil {
-		r.forbid(kafka, "applies only with registry", "set registry to the schema registry's URL", "registry_user_env", "registry_password_env")
+		r.forbid(true, kafka, "applies only with registry", "set registry to the schema registry's URL",
+			registryKeys...)
 		return flow.Registry{}
 	}
 	registry := flow.Registry{
@@ -60,7 +58,8 @@ func (r *report) registry(kafka *node) flow.Registry {
 	switch address, err := url.Parse(registry.URL); {
 	case registry.URL == "":
 	case strings.Contains(registry.URL, "@"):
-		r.fail(n, codeSecret, "put the login in "+registry.UserEnv+" and "+registry.PasswordEnv, "%s must not hold a login", n.label)
+		r.fail(n, codeSecret, "put the login in "+registry.UserEnv+" and "+registry.PasswordEnv,
+			"%s must not hold a login", n.label)
 	case err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https":
 		r.fail(n, codeBadValue, "write it as in http://localhost:8081", "%s is not an http or https URL", n.label)
 	}
@@ -70,11 +69,11 @@ func (r *report) registry(kafka *node) flow.Registry {
 func (r *report) brokers(n *node) (brokers []string) {
 	for _, item := range r.nonEmptyList(n) {
 		if strings.ContainsAny(item.text, "@/") {
-			r.fail(item, codeBadValue, "tls, sasl, user_env and password_env say how to connect", "a broker is written host:port")
+			r.fail(item, codeBadValue, "tls, sasl, user_env and password_env say how to connect",
+				"a broker is written host:port")
 		}
 		for broker := range strings.SplitSeq(item.text, ",") { // as in Kafka's own bootstrap.servers
-			broker = strings.TrimSpace(broker)
-			if broker != "" {
+			if broker := strings.TrimSpace(broker); broker != "" {
 				brokers = append(brokers, broker)
 			}
 		}
@@ -86,7 +85,8 @@ func (r *report) brokers(n *node) (brokers []string) {
 func (r *report) variable(n *node) string {
 	name := r.text(n)
 	if name != "" && !variableSyntax.MatchString(name) {
-		r.fail(n, codeSecret, "write the name alone, without $, and put the value in the environment", "%s must be the name of an environment variable", n.label)
+		r.fail(n, codeSecret, "write the name alone, without $, and put the value in the environment",
+			"%s must be the name of an environment variable", n.label)
 		return ""
 	}
 	return name

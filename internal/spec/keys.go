@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -10,30 +11,33 @@ import (
 // The keys of each section. A test holds flow.schema.json and docs/spec.md to these lists.
 var (
 	flowKeys = []string{
-		"target", "keys", "sequence_by", "scd", "columns", "derive", "secret", "except", "store", "track", "track_except",
-		"delete_when", "truncate_when", "skip_when", "where", "valid_time", "ignore_null_updates",
-		"on_tie", "on_delete_tie", "on_bad_row", "on_new_column", "keep_undo", "vars", "output", "source", "aggregates", "sinks",
+		"target", "keys", "sequence_by", "scd", "columns", "derive", "secret", "except", "store", "track",
+		"track_except", "delete_when", "truncate_when", "skip_when", "where", "valid_time", "ignore_null_updates",
+		"on_tie", "on_delete_tie", "on_bad_row", "on_new_column", "keep_undo", "vars",
+		"output", "source", "aggregates", "sinks",
 	}
 	columnKeys = []string{"type", "from", "default", "values"}
 	outputKeys = []string{"start", "end", "open_end", "current", "surrogate_key", "deleted", "view"}
 	sourceKeys = []string{
-		"files", "table", "db", "db_env", "cursor", "overlap", "row_security", "kafka", "snapshots", "complete_marker", "version_type",
-		"version_from", "scope", "absent_keys", "max_deletes", "format", "encoding",
+		"files", "table", "db", "db_env", "cursor", "overlap", "row_security", "kafka", "snapshots", "complete_marker",
+		"version_type", "version_from", "scope", "absent_keys", "max_deletes", "format", "encoding",
 		"delimiter", "header", "null", "decimal_mark", "thousands_mark", "date_order", "time_zone", "time_unit",
 		"decimals", "only_table", "epoch", "restarts", "clock_skew", "unavailable", "trust_defaults",
 		"rows", "absent_fields", "out_of_range", "sub_microseconds", "escape", "sheet",
 	}
 	sinkKafkaKeys   = []string{"brokers", "topic", "tls", "ca_file", "sasl", "user_env", "password_env"}
-	sourceKafkaKeys = append([]string{"group", "registry", "registry_user_env", "registry_password_env"}, sinkKafkaKeys...)
+	registryKeys    = []string{"registry", "registry_user_env", "registry_password_env"}
+	sourceKafkaKeys = slices.Concat([]string{"group"}, registryKeys, sinkKafkaKeys)
 	aggregateKeys   = []string{"group_by", "where", "measures", "emit_every"}
 	sinkKeys        = []string{"of", "partitions", "dir", "table", "db", "db_env", "kafka", "program"}
 )
 
 // otherToolsKeys maps the keys of dbt and Databricks, and other likely guesses, to ours.
 var otherToolsKeys = map[string]string{
-	"unique_key": "keys", "primary_key": "keys", "updated_at": "sequence_by", "sequence": "sequence_by", "order_by": "sequence_by",
+	"unique_key": "keys", "primary_key": "keys", "stored_as_scd_type": "scd",
+	"updated_at": "sequence_by", "sequence": "sequence_by", "order_by": "sequence_by",
 	"check_cols": "track", "track_history_column_list": "track", "track_history_except_column_list": "track_except",
-	"column_list": "store", "except_column_list": "except", "exclude": "except", "stored_as_scd_type": "scd",
+	"column_list": "store", "except_column_list": "except", "exclude": "except",
 	"apply_as_deletes": "delete_when", "apply_as_truncates": "truncate_when",
 	"path": "files", "separator": "delimiter", "password": "password_env", "user": "user_env", "username": "user_env",
 }
@@ -70,26 +74,22 @@ func (r *report) unknownKey(in, key *node, keys []string) (meant string) {
 	hint, place := diag.Choose(name, "keys", keys), ""
 	switch {
 	case glued:
-		hint = "put a space after the colon"
+		hint, name = "put a space after the colon", name+":..."
+	case in.label == "" && name == "table":
+		hint, meant = "the table to write is target; one to read belongs under source", ""
 	case in.label == "" && slices.Contains(sourceKeys, name):
 		hint, meant = "it belongs under source", ""
-		if name == "table" {
-			hint = "the table to write is target; one to read belongs under source"
-		}
 	case in.label == "" && slices.Contains(outputKeys, name):
 		hint, meant = "it belongs under output", ""
 	case in.label != "" && slices.Contains(flowKeys, name):
 		hint, meant = "it belongs at the top level, without indentation", ""
 	case meant != "":
-		hint = "did you mean " + string(diag.Quote(meant)) + "?"
+		hint = "did you mean " + quote(meant) + "?"
 	}
 	if in.label != "" {
 		place = " in " + in.label
 	}
-	if glued {
-		name += ":..."
-	}
-	r.fail(key, codeUnknownKey, hint, "unknown key %s%s", diag.Quote(name), place)
+	r.fail(key, codeUnknownKey, hint, "unknown key %s%s", quote(name), place)
 	return meant
 }
 
@@ -97,11 +97,7 @@ func (r *report) unknownKey(in, key *node, keys []string) (meant string) {
 func (r *report) require(section *node, key, hint string) *node {
 	n := section.get(key)
 	if n == nil && section != nil {
-		owner := section.label
-		if owner == "" {
-			owner = "the spec"
-		}
-		r.fail(section, codeMissingKey, hint, "%s has no %s", owner, key)
+		r.fail(section, codeMissingKey, hint, "%s has no %s", cmp.Or(section.label, "the spec"), key)
 	}
 	return n
 }
@@ -123,10 +119,10 @@ func (r *report) atMostOne(section *node, keys ...string) (first string) {
 	return first
 }
 
-// forbid reports each of the keys that the section has. The reason follows the key's name.
-func (r *report) forbid(section *node, reason, hint string, keys ...string) {
+// forbid reports each of the keys that the section has, if it applies. The reason follows the key's name.
+func (r *report) forbid(applies bool, section *node, reason, hint string, keys ...string) {
 	for _, key := range keys {
-		if n := section.get(key); n != nil && n.kind != brokenKind {
+		if n := section.get(key); applies && n != nil && n.kind != brokenKind {
 			r.fail(section.keyOf(key), codeConflict, hint, "%s %s", n.label, reason)
 		}
 	}

@@ -1,7 +1,9 @@
 package spec
 
 import (
+	"cmp"
 	"encoding/base64"
+	"errors"
 	"slices"
 	"strings"
 
@@ -32,25 +34,54 @@ func (c *checker) listedType(name string, n *node) value.Type {
 	}
 	c.listValues(strings.ToLower(name), t, section.get("values"))
 	if len(mapping.From) > 0 || mapping.HasDefault {
-		if c.mappings == nil {
-			c.mappings = flow.Mappings{}
-		}
-		c.mappings[strings.ToLower(name)] = mapping
+		put(&c.flow.Source.Mappings, strings.ToLower(name), mapping)
 	}
 	return t
 }
 
+func (c *checker) columnType(name string, n *node) value.Type {
+	const typesHint = "the types are " + value.TypeNames
+	if n.kind == blankKind {
+		c.fail(n, codeBadType, "write name: type, with a space after the colon; "+typesHint, "%s has no type", n.label)
+		return value.Type{}
+	}
+	if c.text(n) == "" {
+		return value.Type{}
+	}
+	text, guessed := strings.CutSuffix(n.text, flow.GuessMark)
+	if guessed {
+		c.flow.Source.Guessed = append(c.flow.Source.Guessed, strings.ToLower(name))
+	}
+	t, err := value.ParseType(strings.TrimSpace(text))
+	switch {
+	case errors.Is(err, value.ErrUnknownType):
+		c.fail(n, codeBadType, cmp.Or(suggestType(text), typesHint), "unknown type %s", quote(n.text))
+	case err != nil:
+		c.fail(n, codeBadType, typesHint, "%v", err)
+	}
+	return t
+}
+
+func suggestType(text string) string {
+	names := strings.Split(value.TypeNames, ", ")
+	var bare []string
+	for _, name := range names {
+		bare = append(bare, strings.Split(name, "(")[0])
+	}
+	if i := slices.Index(bare, diag.Suggest(strings.Split(text, "(")[0], bare)); i >= 0 {
+		return "did you mean " + quote(names[i]) + "?"
+	}
+	return ""
+}
+
 func (c *checker) listValues(name string, t value.Type, n *node) {
-	source := &c.flow.Source
 	if n != nil && t.Kind != 0 && t.Kind != value.Text && !t.IsInteger() {
 		c.fail(n, codeBadType, "take it out", "%s applies only to text and integers", n.label)
 		return
 	}
+	source := &c.flow.Source
 	for _, item := range c.withinLimit(c.nonEmptyList(n)) {
-		if source.Values == nil {
-			source.Values = map[string][]value.Value{}
-		}
-		source.Values[name] = append(source.Values[name], c.columnValue(item, t))
+		put(&source.Values, name, append(source.Values[name], c.columnValue(item, t)))
 	}
 }
 
@@ -80,10 +111,9 @@ func (c *checker) checkMappings() {
 		return
 	}
 	for _, e := range listed.entries {
-		if _, replaced := c.flow.Derivation(e.key.text); replaced {
-			c.forbid(e.value, "does not apply to a column that derive replaces",
-				"give the derived column a name of its own", "values")
-		}
+		_, replaced := c.flow.Derivation(e.key.text)
+		c.forbid(replaced, e.value, "does not apply to a column that derive replaces",
+			"give the derived column a name of its own", "values")
 		for _, item := range e.value.get("from").elements() {
 			c.checkFrom(e.value, item)
 		}
@@ -94,14 +124,13 @@ func (c *checker) checkFrom(column, item *node) {
 	isOfFile, isOfTopic := strings.HasPrefix(item.text, "$file."), strings.HasPrefix(item.text, "$kafka.")
 	switch {
 	case (isOfFile || isOfTopic) && !slices.Contains(flow.PlaceNames, item.text):
-		c.fail(item, codeBadValue, "the choices are "+strings.Join(flow.PlaceNames, ", "),
-			"%s cannot be %s", item.label, diag.Quote(item.text))
-	case isOfFile && (c.source.get("table") != nil || c.source.get("kafka") != nil):
+		c.badValue(item, "the choices are "+strings.Join(flow.PlaceNames, ", "))
+	case isOfFile && (c.source.has("table") || c.source.has("kafka")):
 		c.fail(item, codeConflict, "take it out, or read files", "%s applies only to files", item.text)
-	case isOfTopic && c.source.get("kafka") == nil:
+	case isOfTopic && !c.source.has("kafka"):
 		c.fail(item, codeConflict, "take it out, or set source.kafka", "%s applies only to a topic", item.text)
 	case c.flow.Source.Headerless && !isOfFile:
-		c.forbid(column, "does not apply to a file without a header",
+		c.forbid(true, column, "does not apply to a file without a header",
 			"its fields are the columns, in order; take this out", "from")
 	case strings.HasPrefix(item.text, flow.MessagePrefix) && !c.flow.Envelope:
 		c.fail(item, codeConflict,

@@ -46,6 +46,11 @@ func (n *node) get(key string) *node {
 	return nil
 }
 
+func (n *node) has(key string) bool { return n.get(key) != nil }
+
+// textOf returns a key's text as it is, or "" if it is absent.
+func (n *node) textOf(key string) string { return cmp.Or(n.get(key), &node{}).text }
+
 // keyOf returns the key itself, to point at.
 func (n *node) keyOf(key string) *node {
 	e, _ := n.find(key)

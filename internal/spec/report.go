@@ -1,8 +1,6 @@
 package spec
 
 import (
-	"fmt"
-
 	"github.com/scd2c/scd2c/internal/core/diag"
 )
 
@@ -32,17 +30,18 @@ type report struct {
 
 // fail records a mistake at a node, or in the file as a whole if the node is nil.
 func (r *report) fail(at *node, code, hint, format string, args ...any) {
-	e := &diag.Error{Kind: diag.Spec, Code: code, Message: fmt.Sprintf(format, args...), Hint: hint}
-	e.Place.File = r.path
+	e := diag.Spec.Errorf(format, args...)
+	e.Code, e.Hint, e.Place = code, hint, diag.Place{File: r.path}
 	if at != nil {
 		e.Place.Line, e.Place.Column = at.line, at.column
 	}
 	r.errors = append(r.errors, e)
 }
 
-func (r *report) err() error {
-	if len(r.errors) == 0 {
-		return nil
-	}
-	return r.errors.Sorted()
+// badValue reports a scalar that its key cannot have.
+func (r *report) badValue(n *node, hint string) {
+	r.fail(n, codeBadValue, hint, "%s cannot be %s", n.label, quote(n.text))
 }
+
+// quote spells a piece of the spec. That is no value of the input, so a flow with secrets need not hide it.
+func quote(text string) string { return string(diag.Quote(text)) }

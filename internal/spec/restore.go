@@ -17,7 +17,7 @@ import (
 func Restore(stored []byte) (*flow.Meaning, error) {
 	m, err := restore(stored)
 	if err != nil {
-		return nil, diag.Data.Errorf("the flow's stored meaning cannot be read: %w", err).
+		return nil, diag.Schema.Errorf("the flow's stored meaning cannot be read: %w", err).
 			WithHint("use the version of scd2c that wrote it, or a later one")
 	}
 	return m, nil
@@ -30,7 +30,8 @@ func restore(stored []byte) (*flow.Meaning, error) {
 	if err := decoder.Decode(&m); err != nil {
 		return nil, err
 	}
-	if m.SCD != 1 && m.SCD != 2 || len(m.Keys) == 0 || len(m.SequenceTypes()) == 0 || slices.ContainsFunc(m.Sequence, flow.Expression.IsZero) {
+	hasOrder := len(m.SequenceTypes()) > 0 && !slices.ContainsFunc(m.Sequence, flow.Expression.IsZero)
+	if m.SCD != 1 && m.SCD != 2 || len(m.Keys) == 0 || !hasOrder {
 		return nil, errors.New("it lacks scd, keys or an order")
 	}
 	if m.OrderRecipe != flow.FirstRecipe && m.OrderRecipe != flow.FullRecipe {
@@ -38,48 +39,35 @@ func restore(stored []byte) (*flow.Meaning, error) {
 	}
 	for _, key := range m.Keys {
 		if _, ok := m.Column(key); !ok {
-			return nil, fmt.Errorf("the key %s is not a column", diag.Quote(key))
+			return nil, fmt.Errorf("the key %s is not a column", quote(key))
 		}
 	}
-	columns := make([]value.Column, len(m.Columns))
-	for i, column := range m.Columns {
-		columns[i] = column.Column
+	var columns, asRead []value.Column
+	for _, column := range m.Columns {
+		columns, asRead = append(columns, column.Column), append(asRead, column.AsRead().Column)
+	}
+	for i := range m.Derive {
+		use := expr.Use{Derivation: true, Earlier: m.Derive[:i]}
+		if err := recompile(asRead, use, &m.Derive[i].Expression); err != nil {
+			return nil, err
+		}
 	}
 	conditions, values := m.Expressions()
 	return &m, errors.Join(
-		recompileDerive(&m),
-		recompile(conditions, columns, (*expr.Syntax).CheckCondition),
-		recompile(values, columns, (*expr.Syntax).Check),
-	)
+		recompile(columns, expr.Use{Condition: true}, conditions...), recompile(columns, expr.Use{}, values...))
 }
 
-func recompile(expressions []*flow.Expression, columns []value.Column, check func(*expr.Syntax, []value.Column) (flow.Expression, *expr.Error)) error {
+func recompile(columns []value.Column, use expr.Use, expressions ...*flow.Expression) error {
 	for _, e := range expressions {
 		var compiled flow.Expression
 		syntax, err := expr.Parse(e.Text)
 		if err == nil {
-			compiled, err = check(syntax, columns)
+			compiled, err = syntax.Check(columns, use)
 		}
 		if err != nil {
-			return fmt.Errorf("%s: %w", diag.Quote(e.Text), err)
+			return fmt.Errorf("%s: %w", quote(e.Text), err)
 		}
 		e.Expr = compiled.Expr
-	}
-	return nil
-}
-
-func recompileDerive(m *flow.Meaning) error {
-	columns := make([]value.Column, len(m.Columns))
-	for i, column := range m.Columns {
-		columns[i] = column.AsRead().Column
-	}
-	for i := range m.Derive {
-		err := recompile([]*flow.Expression{&m.Derive[i].Expression}, columns, func(s *expr.Syntax, columns []value.Column) (flow.Expression, *expr.Error) {
-			return s.CheckDerivation(columns, m.Derive[:i])
-		})
-		if err != nil {
-			return err
-		}
 	}
 	return nil
 }

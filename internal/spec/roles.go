@@ -3,7 +3,6 @@ package spec
 import (
 	"slices"
 
-	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/value"
 )
@@ -12,7 +11,8 @@ func (c *checker) checkKeys() {
 	keys := c.require(c.top, "keys", "name the columns that identify a row, as in keys: [id]")
 	c.eachColumn(c.nonEmptyList(keys), func(at *node, column *flow.Column) {
 		if kind := column.Type.Kind; kind == value.Double || kind == value.JSON || kind == value.Blob {
-			c.fail(at, codeBadType, "declare it in columns as an integer, a decimal, text or a uuid", "the key %s cannot be of type %s", diag.Quote(column.Name), column.Type)
+			c.fail(at, codeBadType, "declare it in columns as an integer, a decimal, text or a uuid",
+				"the key %s cannot be of type %s", quote(column.Name), column.Type)
 		}
 		c.flow.Keys = append(c.flow.Keys, column.Name)
 	})
@@ -20,23 +20,15 @@ func (c *checker) checkKeys() {
 
 func (c *checker) checkOrder() {
 	if c.flow.Source.Snapshots {
-		const reason, hint = "does not apply to snapshots", "a snapshot's version gives the order, and a key that it lacks is deleted; take this out"
-		c.forbid(c.top, reason, hint, "sequence_by", "delete_when", "truncate_when")
-		if c.flow.DeleteTie == "upsert" {
-			c.forbid(c.top, reason, hint, "on_delete_tie")
-		}
-		if c.flow.LastWins {
-			c.fail(c.top.get("on_tie"), codeConflict, "a snapshot holds each key once; take this out", "on_tie: last %s", reason)
-		}
 		c.checkSnapshotRoles()
 		return
 	}
 	if !c.flow.Envelope && !c.orderUnknown {
-		c.require(c.top, "sequence_by", "name the columns that order a key's events, as in sequence_by: [updated_at]; "+
-			"or set source.snapshots, or a change-capture source.format")
+		c.require(c.top, "sequence_by", "name the columns that order a key's events, "+
+			"as in sequence_by: [updated_at]; or set source.snapshots, or a change-capture source.format")
 	}
 	for _, item := range c.withinLimit(c.nonEmptyList(c.top.get("sequence_by"))) {
-		c.checkSequencePart(item)
+		c.checkSequenceField(item)
 	}
 	if c.flow.LogOrdered() {
 		c.flow.OrderRecipe = flow.FullRecipe
@@ -46,16 +38,17 @@ func (c *checker) checkOrder() {
 	}
 }
 
-func (c *checker) checkSequencePart(n *node) {
-	part, _ := c.columnOrExpression(n, n.text, anyColumn)
-	switch kind := part.Expr.Type.Kind; {
-	case part.IsZero():
-	case kind == value.JSON || kind == value.Blob || kind == value.UUID:
-		c.fail(n, codeBadType, "use a number, a time or text", "%s is of type %s, which cannot order events", diag.Quote(n.text), part.Expr.Type)
-	case slices.ContainsFunc(c.flow.Sequence, func(other flow.Expression) bool { return other.Text == part.Text }):
-		c.fail(n, codeDuplicate, "keep one of them", "%s appears twice in the sequence", diag.Quote(n.text))
+func (c *checker) checkSequenceField(n *node) {
+	field, _ := c.columnOrExpression(n, n.text)
+	switch t := field.Expr.Type; {
+	case field.IsZero():
+	case t.Kind == value.JSON || t.Kind == value.Blob || t.Kind == value.UUID:
+		c.fail(n, codeBadType, "use a number, a time or text",
+			"%s is of type %s, which cannot order events", quote(n.text), t)
+	case slices.ContainsFunc(c.flow.Sequence, func(other flow.Expression) bool { return other.Text == field.Text }):
+		c.fail(n, codeDuplicate, "keep one of them", "%s appears twice in the sequence", quote(n.text))
 	}
-	c.flow.Sequence = append(c.flow.Sequence, part)
+	c.flow.Sequence = append(c.flow.Sequence, field)
 }
 
 func (c *checker) checkValidTime(n *node) {
@@ -65,7 +58,8 @@ func (c *checker) checkValidTime(n *node) {
 	}
 	c.flow.ValidTime = column.Name
 	if t := column.Type; t.Kind != 0 && !t.IsNumber() && !t.IsMoment() {
-		c.fail(n, codeBadType, "declare it in columns as a date, a timestamp or a number", "valid_time cannot be %s, which is of type %s", diag.Quote(column.Name), t)
+		c.fail(n, codeBadType, "declare it in columns as a date, a timestamp or a number",
+			"valid_time cannot be %s, which is of type %s", quote(column.Name), t)
 	}
 }
 
@@ -78,7 +72,7 @@ func (c *checker) checkStored() {
 	}
 	c.eachColumn(c.list(listed), func(at *node, column *flow.Column) {
 		if key == "except" && c.flow.IsKey(*column) {
-			c.fail(at, codeConflict, "take it out of except", "the key %s is always stored", diag.Quote(column.Name))
+			c.fail(at, codeConflict, "take it out of except", "the key %s is always stored", quote(column.Name))
 			return
 		}
 		column.Stored = key == "store"
@@ -90,9 +84,13 @@ func (c *checker) checkStored() {
 	}
 }
 
+func (c *checker) forbidWithoutHistory(section *node, keys ...string) {
+	c.forbid(true, section, "does not apply to scd: 1, which keeps no history", "take it out, or use scd: 2", keys...)
+}
+
 func (c *checker) checkTracked() {
 	if c.flow.SCD == 1 {
-		c.forbid(c.top, "does not apply to scd: 1, which keeps no history", "take it out, or use scd: 2", "track", "track_except")
+		c.forbidWithoutHistory(c.top, "track", "track_except")
 		return
 	}
 	key := c.atMostOne(c.top, "track", "track_except")
@@ -104,9 +102,11 @@ func (c *checker) checkTracked() {
 		case key == "track_except":
 			column.Tracked = false
 		case c.flow.IsKey(*column):
-			c.fail(at, codeConflict, "a key never changes; take it out of track", "the key %s cannot be tracked", diag.Quote(column.Name))
+			c.fail(at, codeConflict, "a key never changes; take it out of track",
+				"the key %s cannot be tracked", quote(column.Name))
 		case !column.Stored:
-			c.fail(at, codeNotStored, howToStore(column), "%s cannot be tracked, since it is not stored", diag.Quote(column.Name))
+			c.fail(at, codeNotStored, howToStore(column),
+				"%s cannot be tracked, since it is not stored", quote(column.Name))
 		default:
 			column.Tracked = true
 		}
@@ -124,9 +124,11 @@ func (c *checker) checkIgnoreNull() {
 	c.eachColumn(c.list(n), func(at *node, column *flow.Column) {
 		switch {
 		case c.flow.IdentifiesOrOrders(*column):
-			c.fail(at, codeConflict, "take it out of ignore_null_updates", "%s identifies or orders events, so it cannot be inherited", diag.Quote(column.Name))
+			c.fail(at, codeConflict, "take it out of ignore_null_updates",
+				"%s identifies or orders events, so it cannot be inherited", quote(column.Name))
 		case !column.Stored:
-			c.fail(at, codeNotStored, howToStore(column), "%s cannot be inherited, since it is not stored", diag.Quote(column.Name))
+			c.fail(at, codeNotStored, howToStore(column),
+				"%s cannot be inherited, since it is not stored", quote(column.Name))
 		default:
 			column.IgnoreNull = true
 		}

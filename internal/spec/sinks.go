@@ -21,7 +21,8 @@ func (c *checker) checkSinks() {
 	var names []string
 	for _, e := range c.named(c.top.get("sinks")) {
 		if !sinkNameSyntax.MatchString(e.key.text) {
-			c.fail(e.key, codeBadName, "use 1 to 64 letters, digits, hyphens and underscores", "a sink cannot be named %s", diag.Quote(e.key.text))
+			c.fail(e.key, codeBadName, "use 1 to 64 letters, digits, hyphens and underscores",
+				"a sink cannot be named %s", quote(e.key.text))
 		}
 		c.distinct(&names, e.key, e.key.text, "sinks")
 		if section := c.section(e.value, sinkKeys); section != nil {
@@ -36,16 +37,14 @@ func (c *checker) sink(name, section *node) flow.Sink {
 	sink := flow.Sink{
 		Name:       name.text,
 		Of:         c.logChanges(section.get("of")),
-		Partitions: int(c.integer(section.get("partitions"), 1, maxPartitions, 1)),
+		Partitions: int(c.integer(section.get("partitions"), 1, maxPartitions)),
 		Dir:        c.pathOrBucket(section.get("dir")),
-		Table:      c.tableName(section.get("table")),
+		RawDir:     section.textOf("dir"),
+		Table:      c.tableName(section.get("table"), false),
 		DB:         c.database(section.get("db")),
 		DBEnv:      c.variable(section.get("db_env")),
 		Kafka:      c.kafka(section.get("kafka"), sinkKafkaKeys),
-		Program:    c.boolean(section.get("program"), true) && section.get("program") != nil,
-	}
-	if sink.Dir != "" {
-		sink.RawDir = section.get("dir").text
+		Program:    c.boolean(section.get("program"), true) && section.has("program"),
 	}
 	destinations := []string{"dir", "table", "kafka"}
 	if sink.Program {
@@ -54,11 +53,13 @@ func (c *checker) sink(name, section *node) flow.Sink {
 	destination, database := c.atMostOne(section, destinations...), c.atMostOne(section, "db", "db_env")
 	switch {
 	case destination == "":
-		c.fail(name, codeMissingKey, "give it dir, table, kafka or program: true", "the sink %s has nowhere to write", diag.Quote(sink.Name))
-	case section.get("table") == nil:
-		c.forbid(section, "applies only to a table sink", "take it out", "db", "db_env")
+		c.fail(name, codeMissingKey, "give it dir, table, kafka or program: true",
+			"the sink %s has nowhere to write", quote(sink.Name))
+	case !section.has("table"):
+		c.forbid(true, section, "applies only to a table sink", "take it out", "db", "db_env")
 	case destination == "table" && database == "":
-		c.fail(name, codeMissingKey, "give it db, or db_env to name a variable that holds the address", "the sink %s does not say which database its table is in", diag.Quote(sink.Name))
+		c.fail(name, codeMissingKey, "give it db, or db_env to name a variable that holds the address",
+			"the sink %s does not say which database its table is in", quote(sink.Name))
 	}
 	return sink
 }
@@ -84,7 +85,7 @@ func (c *checker) logChanges(of *node) string {
 		hint = "a sink without of receives the target's changes"
 	}
 	if listed := c.top.get("aggregates"); listed == nil || listed.kind == mappingKind || listed.kind == blankKind {
-		c.fail(of, codeBadValue, hint, "unknown aggregate %s", diag.Quote(of.text))
+		c.fail(of, codeBadValue, hint, "unknown aggregate %s", quote(of.text))
 	}
 	return ""
 }
@@ -101,7 +102,8 @@ func HoldsPassword(address string) bool {
 func (c *checker) database(n *node) string {
 	switch address := c.text(n); {
 	case HoldsPassword(address):
-		c.fail(n, codeSecret, "put the whole address in an environment variable, and name that with db_env", "%s holds a password", n.label)
+		c.fail(n, codeSecret, "put the whole address in an environment variable, and name that with db_env",
+			"%s holds a password", n.label)
 		return ""
 	case strings.Contains(address, "://") || address == "":
 		return address
@@ -109,13 +111,15 @@ func (c *checker) database(n *node) string {
 	return c.filePath(n)
 }
 
-// checkUnshared refuses two sinks with the same destination. Their pids are the same, so each would skip what the other wrote.
+// checkUnshared refuses two sinks with the same destination. Their pids are the same, so each would skip what the other
+// wrote.
 func (c *checker) checkUnshared(at *node, sink flow.Sink) {
 	for _, other := range c.flow.Sinks {
 		sameDir := sink.Dir != "" && absolute(sink.Dir) == absolute(other.Dir) && other.Dir != ""
 		sameMirror := sameTable(sink.Table, other.Table) && sink.DB == other.DB && sink.DBEnv == other.DBEnv
 		if sameDir || sameMirror {
-			c.fail(at, codeConflict, "give each sink a folder or table of its own", "the sinks %s and %s write to the same place", diag.Quote(other.Name), diag.Quote(sink.Name))
+			c.fail(at, codeConflict, "give each sink a folder or table of its own",
+				"the sinks %s and %s write to the same place", quote(other.Name), quote(sink.Name))
 			return
 		}
 	}

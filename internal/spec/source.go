@@ -1,54 +1,54 @@
 package spec
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
-	"github.com/scd2c/scd2c/internal/core/value"
 )
 
 func (c *checker) checkSource() {
 	c.source = c.section(c.top.get("source"), sourceKeys)
-	section, s := c.source, &c.flow.Source
+	section, f, s := c.source, &c.flow, &c.flow.Source
 	c.atMostOne(section, "files", "table", "kafka")
 	for _, pattern := range c.nonEmptyList(section.get("files")) {
 		s.Files = append(s.Files, c.pathOrBucket(pattern))
 	}
 	elsewhere := c.atMostOne(section, "db", "db_env") != ""
 	s.DB, s.DBEnv = c.database(section.get("db")), c.variable(section.get("db_env"))
-	if section.get("table") == nil {
-		c.forbid(section, "applies only to a table", "set source.table, or take it out; the flow's own database is given with --db", "db", "db_env")
-	}
-	s.Table = c.sourceTableName(section.get("table"))
-	if sameTable(s.Table, c.flow.Target) && !elsewhere {
-		c.fail(section.get("table"), codeConflict, "give the target another name", "the source table is the target itself")
+	s.Table = c.tableName(section.get("table"), true)
+	if sameTable(s.Table, f.Target) && !elsewhere {
+		c.fail(section.get("table"), codeConflict, "give the target another name",
+			"the source table is the target itself")
 	}
 	s.RowSecurity = c.boolean(section.get("row_security"), false)
-	if section.get("table") == nil {
-		c.forbid(section, "applies only to a table", "set source.table, or take it out", "row_security")
-	}
 	s.Kafka = c.kafka(section.get("kafka"), sourceKafkaKeys)
 	s.Snapshots = c.boolean(section.get("snapshots"), false)
 	s.Overlap = c.duration(section.get("overlap"), flow.DefaultOverlap)
 	s.ClockSkew = c.duration(section.get("clock_skew"), flow.DefaultClockSkew)
 	s.Restarts = c.moments(section.get("restarts"))
 	s.Reading = c.reading(section)
+	s.ChecksClock = section.has("clock_skew") && !s.Format.HasEnvelope()
 
 	_, snapshotsRead := parseBool(section.get("snapshots"))
-	c.orderUnknown = section == nil && c.top.get("source") != nil ||
-		section.get("snapshots") != nil && !snapshotsRead || section.get("format") != nil && s.Format == ""
-	c.flow.AbsentUnchanged = s.KeepAbsent
-	c.flow.PartialUpdates = s.Format == flow.Maxwell && !s.KeepAbsent && !s.AbsentAsNull
-	c.checkEnvelope()
-	c.checkReading()
+	c.orderUnknown = section == nil && c.top.has("source") ||
+		section.has("snapshots") && !snapshotsRead || section.has("format") && s.Format == ""
+	f.Envelope, f.AbsentUnchanged = s.Format.HasEnvelope(), s.KeepAbsent
+	f.PartialUpdates = s.Format == flow.Maxwell && !s.KeepAbsent && !s.AbsentAsNull
+	if n := section.get("unavailable"); c.isScalar(n) {
+		f.Unavailable = n.text
+	} else if s.Format == flow.Debezium {
+		f.Unavailable = flow.DebeziumUnavailable
+	}
+	c.checkFormat()
+	c.checkWhatApplies()
 	c.checkMappings()
-	c.checkSnapshots()
-	c.checkMarker()
-	c.checkCursor()
+	if s.Snapshots {
+		c.checkSnapshotSource()
+	} else if section.has("table") && c.text(section.get("cursor")) != "" {
+		c.checkCursor(section.get("cursor"))
+	}
 	s.Written = written(section, "")
 	slices.Sort(s.Written)
 }
@@ -84,77 +84,76 @@ func (c *checker) moments(n *node) (times []time.Time) {
 	for _, item := range c.list(n) {
 		at, err := time.Parse(time.RFC3339, item.text)
 		if err != nil {
-			c.fail(item, codeBadValue, "write a time with its zone, such as 2025-03-04T10:02:00Z", "%s cannot hold %s", n.label, diag.Quote(item.text))
+			c.fail(item, codeBadValue, "write a time with its zone, such as 2025-03-04T10:02:00Z",
+				"%s cannot hold %s", n.label, quote(item.text))
 		}
 		times = append(times, at)
 	}
 	return times
 }
 
-func (c *checker) checkEnvelope() {
-	f, format := &c.flow, c.source.get("format")
-	f.Envelope = f.Source.Format.HasEnvelope()
-	if f.Source.Format == flow.Debezium {
-		f.Unavailable = flow.DebeziumUnavailable
-	}
-	if n := c.source.get("unavailable"); c.isScalar(n) {
-		f.Unavailable = n.text
-	}
+func (c *checker) checkFormat() {
+	s, n := &c.flow.Source, c.source.get("format")
 	switch {
-	case f.Envelope && f.Source.Snapshots:
-		c.fail(format, codeConflict, "take out snapshots; the feed's own snapshot rows are read as changes", "the %s format holds changes, not snapshots", f.Source.Format)
-	case f.Envelope && c.source.get("table") != nil:
-		c.fail(format, codeConflict, "take out format, or read files or kafka", "a table cannot be in the %s format", f.Source.Format)
-	case (f.Source.Format == flow.Parquet || f.Source.Format == flow.Workbook) && c.source.get("kafka") != nil:
-		c.fail(format, codeConflict, "use jsonl, avro, debezium, canal-json or maxwell", "Kafka messages cannot be in the %s format", f.Source.Format)
-	case !f.Envelope && !c.orderUnknown:
-		c.forbid(c.source, "applies only to change-capture formats", "set source.format to debezium, canal-json or maxwell; in a plain feed, skip_when drops rows",
-			"only_table", "epoch", "restarts")
-		f.Source.ChecksClock = c.source.get("clock_skew") != nil
-		if f.Source.Snapshots || c.top.get("valid_time") == nil {
-			c.forbid(c.source, "applies only to a feed of changes that has a time beside its order",
-				"name the column of commit times in valid_time, or take it out", "clock_skew")
-		}
+	case c.flow.Envelope && s.Snapshots:
+		c.fail(n, codeConflict, "take out snapshots; the feed's own snapshot rows are read as changes",
+			"the %s format holds changes, not snapshots", s.Format)
+	case c.flow.Envelope && c.source.has("table"):
+		c.fail(n, codeConflict, "take out format, or read files or kafka",
+			"a table cannot be in the %s format", s.Format)
+	case (s.Format == flow.Parquet || s.Format == flow.Workbook) && c.source.has("kafka"):
+		c.fail(n, codeConflict, "use jsonl, avro, debezium, canal-json or maxwell",
+			"Kafka messages cannot be in the %s format", s.Format)
+	case s.Format == flow.Avro && s.Kafka != nil && !c.source.get("kafka").has("registry"):
+		c.fail(n, codeMissingKey, "set source.kafka.registry to its URL", "Avro messages need a schema registry")
 	}
 }
 
-func (c *checker) checkSnapshots() {
-	if !c.flow.Source.Snapshots {
-		if !c.orderUnknown {
-			c.forbid(c.source, "applies only to snapshots", "set source.snapshots: true, or take it out", "version_type", "version_from", "scope", "max_deletes")
-		}
-		if !c.orderUnknown && !c.flow.Envelope {
-			c.forbid(c.source, "applies only to snapshots", "set source.snapshots: true, or take it out", "absent_keys")
-		}
-		return
+// checkWhatApplies refuses each key that means nothing for this kind of source.
+func (c *checker) checkWhatApplies() {
+	in, s := c.source, &c.flow.Source
+	isTable, isFeed, isPlain := in.has("table"), !s.Snapshots && !c.orderUnknown, !c.flow.Envelope && !c.orderUnknown
+
+	const ofTable, setTable = "applies only to a table", "set source.table, or take it out"
+	c.forbid(!isTable, in, ofTable, setTable+"; the flow's own database is given with --db", "db", "db_env")
+	c.forbid(!isTable, in, ofTable, setTable, "row_security")
+	c.forbid(!isTable && !s.Snapshots, in, ofTable, setTable, "cursor")
+	c.forbid(!in.has("cursor"), in, ofTable+" with a cursor", "set source.cursor, or take it out", "overlap")
+
+	const ofSnapshots, setSnapshots = "applies only to snapshots", "set source.snapshots: true, or take it out"
+	c.forbid(isFeed, in, ofSnapshots, setSnapshots,
+		"version_type", "version_from", "scope", "max_deletes", "complete_marker")
+	c.forbid(isFeed && isPlain, in, ofSnapshots, setSnapshots, "absent_keys")
+	c.forbid(s.Snapshots && isTable, in, "applies only to files", "take it out", "complete_marker")
+	c.forbid(s.Snapshots, in, notOfSnapshots, "a snapshot is a whole file or a whole table; take this out",
+		"cursor", "kafka")
+	c.forbid(s.Snapshots && s.KeepAbsent, in, notOfSnapshots, "a snapshot gives each row whole; take this out",
+		"absent_fields")
+
+	c.forbid(isPlain, in, "applies only to change-capture formats",
+		"set source.format to debezium, canal-json or maxwell; in a plain feed, skip_when drops rows",
+		"only_table", "epoch", "restarts")
+	c.forbid(isPlain && (s.Snapshots || !c.top.has("valid_time")), in,
+		"applies only to a feed of changes that has a time beside its order",
+		"name the column of commit times in valid_time, or take it out", "clock_skew")
+
+	onlyFor := func(section *node, key, name string, formats ...flow.Format) {
+		isOther := s.Format != "" && !slices.Contains(formats, s.Format)
+		c.forbid(isOther, section, "applies only to "+name, "take it out, or correct source.format", key)
 	}
-	c.forbid(c.source, "does not apply to snapshots", "a snapshot is a whole file or a whole table; take this out", "cursor", "kafka")
-	if c.flow.AbsentUnchanged {
-		c.forbid(c.source, "does not apply to snapshots", "a snapshot gives each row whole; take this out", "absent_fields")
-	}
-	if name := c.choice(c.source.get("version_type"), "bigint", "date", "timestamp"); name != "" {
-		c.flow.Version, _ = value.ParseType(name)
-	} else if c.known != nil {
-		c.flow.Version = cmp.Or(c.known.Version, value.Timestamp.Type())
-	}
+	onlyFor(in, "rows", "JSON", flow.JSONArray, flow.JSONLines, flow.Debezium, flow.Canal, flow.Maxwell)
+	onlyFor(in, "escape", "CSV", flow.CSV)
+	onlyFor(in, "sheet", "a workbook", flow.Workbook)
+	onlyFor(in.get("kafka"), "registry", "the formats avro and debezium", flow.Avro, flow.Debezium)
+	c.forbid(isTable, in, "does not apply to a table", "take it out; a view of the table can change its values",
+		"rows", "escape", "sheet", "absent_fields", "sub_microseconds")
 }
 
-func (c *checker) checkCursor() {
-	n := c.source.get("cursor")
-	switch {
-	case n == nil:
-		c.forbid(c.source, "applies only to a table with a cursor", "set source.cursor, or take it out", "overlap")
-	case c.flow.Source.Snapshots:
-	case c.source.get("table") == nil:
-		c.forbid(c.source, "applies only to a table", "set source.table, or take it out", "cursor")
-	case c.text(n) != "":
-		c.flow.Source.Cursor = c.declaredName(n.text)
-		column := c.column(n, n.text, n.label)
-		if column == nil {
-			return
-		}
-		if t := column.Type; t.Kind != 0 && !t.IsInteger() && t.Kind != value.Decimal && !t.IsMoment() {
-			c.fail(n, codeBadType, "use an integer, a decimal, a date or a timestamp", "the cursor %s cannot be of type %s", diag.Quote(column.Name), t)
-		}
+func (c *checker) checkCursor(n *node) {
+	c.flow.Source.Cursor = c.flow.Spelled(n.text)
+	column := c.column(n, n.text, n.label)
+	if column != nil && column.Type.Kind != 0 && !flow.IsExact(column.Type) && !column.Type.IsMoment() {
+		c.fail(n, codeBadType, "use an integer, a decimal, a date or a timestamp",
+			"the cursor %s cannot be of type %s", quote(column.Name), column.Type)
 	}
 }

@@ -20,7 +20,8 @@ func TestMistakesInWhereInputAndOutputAre(t *testing.T) {
 		"sequence_by: n\nsinks: {a: {dir: 's3://lake/o'}, b: {dir: 's3://lake/o/'}}": "write to the same place",
 	} {
 		_, err := Parse("flow.yaml", []byte("target: t\nkeys: id\n"+text))
-		if err == nil || !strings.Contains(err.Error(), want) || strings.Count(err.Error(), "flow.yaml:") != 1 || strings.Contains(err.Error(), "hunter2") {
+		if err == nil || !strings.Contains(err.Error(), want) || strings.Count(err.Error(), "flow.yaml:") != 1 ||
+			strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s: got %v, want only %s", text, err, want)
 		}
 	}

@@ -116,8 +116,22 @@ func TestFullMeaning(t *testing.T) {
 	equal(t, roles(f), "id:s Name:st city:sti spend:s lsn:s at:s op:")
 	equal(t, f.Target, flow.TableName{Schema: "mart", Name: "dim"})
 	equal(t, []string{f.Keys[0], f.ValidTime}, []string{"id", "at"})
-	equal(t, f.Output, flow.Output{Start: "valid_from", End: "valid_to", OpenEnd: "9999-12-31T00:00:00", Current: "is_current", SurrogateKey: "version_id"})
-	equal(t, []bool{f.LastWins, f.Logged, f.Aggregates[0].Logged, f.Aggregates[1].Logged}, []bool{true, true, true, false})
+	equal(
+		t,
+		f.Output,
+		flow.Output{
+			Start:        "valid_from",
+			End:          "valid_to",
+			OpenEnd:      "9999-12-31T00:00:00",
+			Current:      "is_current",
+			SurrogateKey: "version_id",
+		},
+	)
+	equal(
+		t,
+		[]bool{f.LastWins, f.Logged, f.Aggregates[0].Logged, f.Aggregates[1].Logged},
+		[]bool{true, true, true, false},
+	)
 	var texts, names []string
 	conditions, values := f.Expressions()
 	for _, e := range append(conditions, values...) {
@@ -154,7 +168,13 @@ func TestFullSettings(t *testing.T) {
 		EmitEvery: map[string]time.Duration{"by_city": 10 * time.Second},
 		Sinks: []flow.Sink{
 			{Name: "audit", Partitions: 4, Dir: filepath.Join("flows", "out", "audit"), RawDir: "out/audit"},
-			{Name: "totals", Partitions: 1, Of: "by_city", Table: flow.TableName{Schema: "m", Name: "totals"}, DB: filepath.Join("flows", "mirror.duckdb")},
+			{
+				Name:       "totals",
+				Partitions: 1,
+				Of:         "by_city",
+				Table:      flow.TableName{Schema: "m", Name: "totals"},
+				DB:         filepath.Join("flows", "mirror.duckdb"),
+			},
 			{Name: "topic", Partitions: 1, Kafka: &out},
 			{Name: "remote", Partitions: 1, Table: flow.TableName{Name: "dim"}, DB: "mysql://app@db:3306/mart"},
 			{Name: "own", Partitions: 1, Program: true},
@@ -190,7 +210,10 @@ func TestUnknownNamesWaitForTheColumns(t *testing.T) {
 
 func TestInferredColumnsAreCheckedToo(t *testing.T) {
 	for name, want := range map[string]string{"__scd2c_x": "reserved", "V": "appears twice", "__end_at": "two columns named", "": "is empty"} {
-		_, err := mustParse(t, minimal).Resolve(Known{Columns: append([]value.Column{{Name: name, Type: value.Int.Type()}}, inferred...)})
+		_, err := mustParse(
+			t,
+			minimal,
+		).Resolve(Known{Columns: append([]value.Column{{Name: name, Type: value.Int.Type()}}, inferred...)})
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v", name, err)
 		}
@@ -211,7 +234,11 @@ func TestSnapshotVersion(t *testing.T) {
 	equal(t, mustResolve(t, open+"\noutput: {open_end: 9999-12-31}", date).Output.OpenEnd, "9999-12-31")
 	equal(t, mustResolve(t, given, date).Version, value.BigInt.Type())
 	equal(t, mustResolve(t, minimal, date).Version, value.Type{})
-	equal(t, []value.Type{mustParse(t, open).VersionType(), mustParse(t, given).VersionType()}, []value.Type{{}, value.BigInt.Type()})
+	equal(
+		t,
+		[]value.Type{mustParse(t, open).VersionType(), mustParse(t, given).VersionType()},
+		[]value.Type{{}, value.BigInt.Type()},
+	)
 }
 
 func TestEnvelopes(t *testing.T) {
@@ -221,7 +248,11 @@ func TestEnvelopes(t *testing.T) {
 		text := "target: t\nkeys: id\noutput: {open_end: 9999-12-31}\nsource: " + source
 		f := mustResolve(t, text, Known{Columns: inferred})
 		equal(t, f.LogOrdered(), true)
-		equal(t, []string{f.Unavailable, mustParse(t, text).Unavailable(), f.Output.OpenEnd}, []string{want, want, "9999-12-31T00:00:00Z"})
+		equal(
+			t,
+			[]string{f.Unavailable, mustParse(t, text).Unavailable(), f.Output.OpenEnd},
+			[]string{want, want, "9999-12-31T00:00:00Z"},
+		)
 	}
 }
 

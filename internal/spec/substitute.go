@@ -1,11 +1,11 @@
 package spec
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/spec/expr"
 )
 
@@ -17,7 +17,8 @@ const (
 var (
 	reference = regexp.MustCompile(`\$\$\{|\$\{([^{}]*)\}`) // or the escape
 	// expressionPath matches the keys that lead to an expression, each followed by a line break.
-	expressionPath = regexp.MustCompile(`^(\w+_when|where|sequence_by|derive|aggregates\n.*\n(where|group_by|measures))\n`)
+	expressionPath = regexp.MustCompile(
+		`^(\w+_when|where|sequence_by|derive|aggregates\n.*\n(where|group_by|measures))\n`)
 
 	plainValue = regexp.MustCompile(`^([\pL\d_]+|-?\d+(\.\d+)?)$`)
 	wordStart  = regexp.MustCompile(`^[\pL\d_]*`)
@@ -74,12 +75,12 @@ func (s *substitution) unescapeKey(key *node) *node {
 func (s *substitution) replace(n *node, isExpression bool) bool {
 	var text strings.Builder
 	var replaced, unquoted []replacement
-	var quote rune // the one that is open in an expression
+	var open rune // the quote that is open in an expression
 	done := 0
 	for _, m := range reference.FindAllStringSubmatchIndex(n.text, -1) {
 		if n.text[m[0]:m[1]] == escape {
 			before := n.text[done:m[0]]
-			quote, done = openQuote(quote, before), m[0]+1 // past one of the two dollars
+			open, done = openQuote(open, before), m[0]+1 // past one of the two dollars
 			text.WriteString(before)
 			replaced = append(replaced, replacement{m[0], done, text.Len(), text.Len()})
 			continue
@@ -100,15 +101,15 @@ func (s *substitution) replace(n *node, isExpression bool) bool {
 		}
 		before := n.text[done:m[0]]
 		text.WriteString(before)
-		quote = openQuote(quote, before)
-		if isExpression && quote != 0 {
-			v.text = strings.ReplaceAll(v.text, string(quote), string(quote)+string(quote))
+		open = openQuote(open, before)
+		if isExpression && open != 0 {
+			v.text = strings.ReplaceAll(v.text, string(open), string(open)+string(open))
 		} else if isExpression && strings.HasSuffix(before, "-") && strings.HasPrefix(v.text, "-") {
 			text.WriteByte(' ') // two would start a comment
 		}
 		r := replacement{m[0], m[1], text.Len(), text.Len() + len(v.text)}
 		replaced = append(replaced, r)
-		if isExpression && quote == 0 {
+		if isExpression && open == 0 {
 			unquoted = append(unquoted, r)
 		}
 		text.WriteString(v.text)
@@ -121,8 +122,10 @@ func (s *substitution) replace(n *node, isExpression bool) bool {
 	for _, r := range unquoted {
 		if !isNameOrNumber(text.String(), r) {
 			written := n.text[r.from:r.to]
-			s.fail(n.at(r.from), codeVariable, "for text write '"+written+`', and for any other column's name "`+written+`"`,
-				"%s: outside quotes, %s must be one column's name or a number, and it is %s", n.label, written, diag.Quote(text.String()[r.start:r.end]))
+			hint := fmt.Sprintf(`for text write '%s', and for any other column's name "%[1]s"`, written)
+			s.fail(n.at(r.from), codeVariable, hint,
+				"%s: outside quotes, %s must be one column's name or a number, and it is %s",
+				n.label, written, quote(text.String()[r.start:r.end]))
 			return false
 		}
 	}
@@ -130,7 +133,8 @@ func (s *substitution) replace(n *node, isExpression bool) bool {
 	return true
 }
 
-// openQuote returns the quote that is open after a stretch of an expression, or 0. A doubled quote closes and opens again.
+// openQuote returns the quote that is open after a stretch of an expression, or 0. A doubled quote closes and opens
+// again.
 func openQuote(open rune, text string) rune {
 	for _, c := range text {
 		if c == open {

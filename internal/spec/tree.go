@@ -6,8 +6,6 @@ import (
 
 	"github.com/goccy/go-yaml/ast"
 	"github.com/goccy/go-yaml/token"
-
-	"github.com/scd2c/scd2c/internal/core/diag"
 )
 
 // treeBuilder turns the YAML library's tree into nodes.
@@ -114,7 +112,7 @@ func buildScalar(n *node, t *token.Token) {
 func (b *treeBuilder) alias(at *node, name string) *node {
 	anchored, found := b.anchors[name]
 	if !found {
-		b.fail(at, codeYAML, "quote a value that starts with *", "no anchor is named %s", diag.Quote(name))
+		b.fail(at, codeYAML, "quote a value that starts with *", "no anchor is named %s", quote(name))
 		at.kind = brokenKind
 		return at
 	}
@@ -164,7 +162,8 @@ func (b *treeBuilder) buildMapping(n *node, pairs []*ast.MappingValueNode, brack
 		case pair.Key.IsMergeKey():
 			merged = append(append(merged, child.items...), child)
 		case lines[key.text] > 0:
-			b.fail(key, codeDuplicate, "keep one of them", "%s is already given on line %d", diag.Quote(key.text), lines[key.text])
+			b.fail(key, codeDuplicate, "keep one of them",
+				"%s is already given on line %d", quote(key.text), lines[key.text])
 		default:
 			if bracketed {
 				open = b.cutAtComma(child)
@@ -201,7 +200,7 @@ func (b *treeBuilder) cutAtComma(n *node) int {
 		return 0
 	}
 	b.fail(n, codeYAML, `put the whole value in double quotes, as in "decimal(12,2)"`,
-		"inside { } or [ ] a comma ends the value, which leaves %s", diag.Quote(n.text))
+		"inside { } or [ ] a comma ends the value, which leaves %s", quote(n.text))
 	n.kind = brokenKind
 	return open
 }

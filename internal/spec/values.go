@@ -1,7 +1,9 @@
 package spec
 
 import (
+	"fmt"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -11,6 +13,11 @@ import (
 	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/value"
+)
+
+const (
+	maxColumns = 450
+	maxName    = 64 // characters; MySQL's limit
 )
 
 // The functions in this file take nil for an absent value. If a value is absent or wrong, they return the default.
@@ -26,14 +33,28 @@ func (r *report) isMapping(n *node) bool {
 	return true
 }
 
+// named returns the entries of a mapping whose keys are names that the user chose.
+func (r *report) named(n *node) []entry {
+	if !r.isMapping(n) {
+		return nil
+	}
+	if len(n.entries) > maxColumns {
+		r.fail(n, codeLimit, "split the flow", "%s has more than %d entries", n.label, maxColumns)
+		return nil
+	}
+	return n.entries
+}
+
 // isScalar reports whether n is a single value, which may be "".
 func (r *report) isScalar(n *node) bool {
 	switch {
 	case n == nil || n.kind == brokenKind:
 	case n.kind == blankKind:
-		r.fail(n, codeBadValue, "give it one, or take the key out; a value that starts with # needs quotes", "%s has no value", n.label)
+		r.fail(n, codeBadValue, "give it one, or take the key out; a value that starts with # needs quotes",
+			"%s has no value", n.label)
 	case n.kind != scalarKind:
-		r.fail(n, codeBadValue, `quote a value that starts with [ or {, or holds ": "`, "%s must be a single value", n.label)
+		r.fail(n, codeBadValue, `quote a value that starts with [ or {, or holds ": "`,
+			"%s must be a single value", n.label)
 	default:
 		return true
 	}
@@ -52,19 +73,25 @@ func (r *report) text(n *node) string {
 }
 
 // list returns the valid items of a list of texts. A single text counts as a list of one.
-func (r *report) list(n *node) (items []*node) {
+func (r *report) list(n *node) []*node {
+	items := []*node{n}
 	switch {
 	case n == nil:
 	case n.kind == mappingKind:
 		r.fail(n, codeBadValue, "write [a, b], or one item a line after \"- \"", "%s must be a list", n.label)
+		return nil
 	case n.kind == listKind:
-		for _, item := range n.items {
-			if r.text(item) != "" {
-				items = append(items, item)
-			}
-		}
-	case r.text(n) != "":
-		items = append(items, n)
+		items = slices.Clone(n.items)
+	}
+	return slices.DeleteFunc(items, func(item *node) bool { return r.text(item) == "" })
+}
+
+// withinLimit refuses a list of names that is too long to compare each with each.
+func (r *report) withinLimit(items []*node) []*node {
+	if len(items) > maxColumns {
+		r.fail(items[maxColumns], codeLimit, "list each column once",
+			"%s has more than %d entries", items[0].label, maxColumns)
+		return nil
 	}
 	return items
 }
@@ -83,16 +110,17 @@ func (r *report) choice(n *node, options ...string) string {
 		return options[i]
 	}
 	if text != "" {
-		r.fail(n, codeBadValue, diag.Choose(text, "choices", options), "%s cannot be %s", n.label, diag.Quote(text))
+		r.badValue(n, diag.Choose(text, "choices", options))
 	}
 	return ""
 }
 
+var booleans = map[string]bool{"true": true, "yes": true, "on": true, "false": false, "no": false, "off": false}
+
 func parseBool(n *node) (value, ok bool) {
-	if n == nil || n.kind != scalarKind {
-		return false, false
+	if n != nil && n.kind == scalarKind {
+		value, ok = booleans[strings.ToLower(n.text)]
 	}
-	value, ok = map[string]bool{"true": true, "yes": true, "on": true, "false": false, "no": false, "off": false}[strings.ToLower(n.text)]
 	return value, ok
 }
 
@@ -104,15 +132,15 @@ func (r *report) boolean(n *node, otherwise bool) bool {
 	return otherwise
 }
 
-func (r *report) integer(n *node, lowest, highest, otherwise int64) int64 {
+// integer has lowest as its default.
+func (r *report) integer(n *node, lowest, highest int64) int64 {
 	if r.text(n) == "" {
-		return otherwise
+		return lowest
 	}
 	number, err := strconv.ParseInt(n.text, 10, 64)
 	if err != nil || number < lowest || number > highest {
-		r.fail(n, codeBadValue, "write a whole number from "+strconv.FormatInt(lowest, 10)+" to "+strconv.FormatInt(highest, 10),
-			"%s cannot be %s", n.label, diag.Quote(n.text))
-		return otherwise
+		r.badValue(n, fmt.Sprintf("write a whole number from %d to %d", lowest, highest))
+		return lowest
 	}
 	return number
 }
@@ -123,8 +151,7 @@ func (r *report) duration(n *node, otherwise time.Duration) time.Duration {
 	}
 	d, err := value.ParseDuration(n.text)
 	if err != nil {
-		r.fail(n, codeBadValue, err.Error(), "%s cannot be %s", n.label, diag.Quote(n.text))
-		return otherwise
+		r.badValue(n, err.Error())
 	}
 	return d
 }
@@ -142,6 +169,22 @@ func (r *report) filePath(n *node) string {
 		return filepath.Clean(path)
 	}
 	return filepath.Join(filepath.Dir(r.path), path)
+}
+
+// pathOrBucket is filePath for a place that may be in a bucket.
+func (r *report) pathOrBucket(n *node) string {
+	switch path := r.text(n); {
+	case !strings.Contains(path, "://"):
+		return r.filePath(n)
+	case !flow.InBucket(path):
+		r.fail(n, codeBadValue, "name a path on this machine, or s3://bucket/folder",
+			"%s cannot be this kind of URL", n.label)
+	case flow.BucketProblem(path) != "":
+		r.fail(n, codeBadValue, "write s3://bucket/folder", "%s %s", n.label, flow.BucketProblem(path))
+	default:
+		return strings.TrimRight(path, "/")
+	}
+	return ""
 }
 
 // nameProblem says why some engine cannot use a name, or returns "".
@@ -169,46 +212,47 @@ func (r *report) checkName(at *node, what, name string) bool {
 		problem = "holds " + flow.ReservedPrefix + ", which is reserved"
 	}
 	if problem != "" {
-		r.fail(at, codeBadName, "choose another name", "the %s name %s %s", what, diag.Quote(name), problem)
+		r.fail(at, codeBadName, "choose another name", "the %s name %s %s", what, quote(name), problem)
 	}
 	return problem == ""
 }
 
-func (r *report) tableName(n *node) flow.TableName {
+// tableName reads [schema.]table, or for a table that is only read [[catalog.]schema.]table.
+func (r *report) tableName(n *node, onlyRead bool) flow.TableName {
 	if r.text(n) == "" {
 		return flow.TableName{}
 	}
-	switch parts := strings.Split(n.text, "."); {
-	case len(parts) > 2:
+	names, levels := strings.Split(n.text, "."), []string{"catalog", "schema", "table"}
+	if len(names) > 3 || len(names) == 3 && !onlyRead {
 		r.fail(n, codeBadName, "write table or schema.table", "%s has more than one dot", n.label)
-	case len(parts) == 1 && r.checkName(n, "table", parts[0]):
-		return flow.TableName{Name: parts[0]}
-	case len(parts) == 2 && r.checkName(n, "schema", parts[0]) && r.checkName(n, "table", parts[1]):
-		return flow.TableName{Schema: parts[0], Name: parts[1]}
+		return flow.TableName{}
 	}
-	return flow.TableName{}
-}
-
-// sourceTableName is tableName for a table that may be in another catalog.
-func (r *report) sourceTableName(n *node) flow.TableName {
-	if strings.Count(r.text(n), ".") != 2 {
-		return r.tableName(n)
+	for i, level := range levels[3-len(names):] {
+		if !r.checkName(n, level, names[i]) {
+			return flow.TableName{}
+		}
 	}
-	parts := strings.Split(n.text, ".")
-	if r.checkName(n, "catalog", parts[0]) && r.checkName(n, "schema", parts[1]) && r.checkName(n, "table", parts[2]) {
-		return flow.TableName{Catalog: parts[0], Schema: parts[1], Name: parts[2]}
-	}
-	return flow.TableName{}
+	return flow.ParseTableName(n.text)
 }
 
 func sameTable(a, b flow.TableName) bool {
-	return a.Name != "" && a.Catalog == b.Catalog && strings.EqualFold(a.Name, b.Name) && strings.EqualFold(a.Schema, b.Schema)
+	return a.Name != "" && a.Catalog == b.Catalog && strings.EqualFold(a.String(), b.String())
 }
+
+// put adds to a map that is nil while it is empty.
+func put[M ~map[string]V, V any](m *M, key string, v V) {
+	if *m == nil {
+		*m = M{}
+	}
+	(*m)[key] = v
+}
+
+const duplicateHint = "names match without regard to case; keep one, or rename it"
 
 // distinct reports a name that is already among those seen, and otherwise adds it.
 func (r *report) distinct(seen *[]string, at *node, name, where string) bool {
 	if indexFold(*seen, name) >= 0 {
-		r.fail(at, codeDuplicate, "names match without regard to case; keep one, or rename it", "%s appears twice in %s", diag.Quote(name), where)
+		r.fail(at, codeDuplicate, duplicateHint, "%s appears twice in %s", quote(name), where)
 		return false
 	}
 	*seen = append(*seen, name)

@@ -3,7 +3,6 @@ package spec
 import (
 	"maps"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -16,8 +15,6 @@ import (
 type Vars map[string]string
 
 const varPrefix = "SCD2C_VAR_"
-
-var varName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 
 // Among gives each of several specs, by path, the values that it declares. A value that none declares is an error.
 func (v Vars) Among(texts map[string]string) (map[string]Vars, error) {
@@ -34,7 +31,7 @@ func (v Vars) Among(texts map[string]string) (map[string]Vars, error) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(v)) {
 		if indexFold(all, name) < 0 {
-			return nil, diag.Spec.Errorf("no spec declares the variable %s", diag.Quote(name)).
+			return nil, diag.Spec.Errorf("no spec declares the variable %s", quote(name)).
 				WithHint("%s", varHint(name, all))
 		}
 	}
@@ -69,17 +66,20 @@ func (c *checker) readVars(root *node, given Vars) map[string]variable {
 	chosen := map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(given)) {
 		if _, twice := chosen[strings.ToLower(name)]; twice {
-			c.fail(root.keyOf("vars"), codeDuplicate, "names match without regard to case; give it once", "the variable %s is given twice", diag.Quote(name))
+			c.fail(root.keyOf("vars"), codeDuplicate, "names match without regard to case; give it once",
+				"the variable %s is given twice", quote(name))
 		} else if indexFold(declared, name) < 0 {
-			c.fail(root.keyOf("vars"), codeVariable, varHint(name, declared), "a value is given for the variable %s, which the spec does not declare", diag.Quote(name))
+			c.fail(root.keyOf("vars"), codeVariable, varHint(name, declared),
+				"a value is given for the variable %s, which the spec does not declare", quote(name))
 		}
 		chosen[strings.ToLower(name)] = given[name]
 	}
 	vars := map[string]variable{}
 	var seen []string
 	for _, e := range c.named(section) {
-		if !varName.MatchString(e.key.text) {
-			c.fail(e.key, codeBadName, "use letters, digits and underscores, and start with a letter", "a variable cannot be named %s", diag.Quote(e.key.text))
+		if !variableSyntax.MatchString(e.key.text) {
+			c.fail(e.key, codeBadName, "use letters, digits and underscores, and start with a letter",
+				"a variable cannot be named %s", quote(e.key.text))
 		} else if c.distinct(&seen, e.key, e.key.text, "vars") {
 			vars[strings.ToLower(e.key.text)] = c.readVar(e, chosen)
 		}
@@ -94,7 +94,8 @@ func (c *checker) readVar(e entry, chosen map[string]string) variable {
 		return variable{}
 	}
 	if hasDefault && reference.MatchString(e.value.text) {
-		c.fail(e.value, codeVariable, "write the value itself", "the default of %s cannot refer to a variable", diag.Quote(name))
+		c.fail(e.value, codeVariable, "write the value itself",
+			"the default of %s cannot refer to a variable", quote(name))
 		return variable{}
 	}
 	text, set := chosen[strings.ToLower(name)]
@@ -103,13 +104,16 @@ func (c *checker) readVar(e entry, chosen map[string]string) variable {
 	}
 	switch {
 	case !set && !hasDefault:
-		c.fail(e.key, codeVariable, "give --var "+name+"=VALUE, set "+inEnvironment+", or write a default", "the variable %s has no value", diag.Quote(name))
+		c.fail(e.key, codeVariable, "give --var "+name+"=VALUE, set "+inEnvironment+", or write a default",
+			"the variable %s has no value", quote(name))
 		return variable{}
 	case !set:
 		text = e.value.text
 	}
-	if !utf8.ValidString(text) || strings.ContainsFunc(text, func(r rune) bool { return unicode.IsControl(r) && r != '\t' }) {
-		c.fail(e.key, codeVariable, "give it one line of text", "the value of %s holds a control character, or is not UTF-8", diag.Quote(name))
+	isControl := func(r rune) bool { return unicode.IsControl(r) && r != '\t' }
+	if !utf8.ValidString(text) || strings.ContainsFunc(text, isControl) {
+		c.fail(e.key, codeVariable, "give it one line of text",
+			"the value of %s holds a control character, or is not UTF-8", quote(name))
 		return variable{}
 	}
 	return variable{text, true}

@@ -66,7 +66,11 @@ func TestMistakesWithVariablesKeepTheirPlace(t *testing.T) {
 		{"source: {table: a_${x}, cursor: id}", "v", "a value with a variable needs quotes"},
 		{"where: v = '" + strings.Repeat("${x}", 2000) + "'", strings.Repeat("a", 1000), "more than 1 MiB"},
 	} {
-		if _, err := resolveWith(Vars{"x": c.x}, withVars+c.written); err == nil || !strings.Contains(err.Error(), c.want) || strings.Count(err.Error(), "flow.yaml:") != 1 {
+		if _, err := resolveWith(
+			Vars{"x": c.x},
+			withVars+c.written,
+		); err == nil || !strings.Contains(err.Error(), c.want) ||
+			strings.Count(err.Error(), "flow.yaml:") != 1 {
 			t.Errorf("%.60s with %.20q: got %v, want only %s", c.written, c.x, err, c.want)
 		}
 	}
@@ -90,7 +94,10 @@ func TestVariablesAreDeclared(t *testing.T) {
 	if err != nil || shares["a"]["env"] != "prod" || len(shares["b"]) > 0 {
 		t.Errorf("got %v, %v", shares, err)
 	}
-	if _, err := (Vars{"envv": "prod"}).Among(texts); err == nil || !strings.Contains(err.Error(), `did you mean "env"`) {
+	if _, err := (Vars{"envv": "prod"}).Among(
+		texts,
+	); err == nil ||
+		!strings.Contains(err.Error(), `did you mean "env"`) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -38,7 +38,8 @@ func (r *report) readYAML(raw []byte) *node {
 	}
 	root := b.build(body, "")
 	if root.size > maxNodes {
-		r.fail(nil, codeLimit, "use fewer aliases", "the spec has more than %d values once its aliases are expanded", maxNodes)
+		r.fail(nil, codeLimit, "use fewer aliases",
+			"the spec has more than %d values once its aliases are expanded", maxNodes)
 		return nil
 	}
 	if root.kind != mappingKind {
@@ -100,7 +101,8 @@ func (b *treeBuilder) parse() (body ast.Node) {
 // checkTokens refuses a second document, which would be ignored, and sizes that would make the parser very slow.
 func (b *treeBuilder) checkTokens(tokens token.Tokens) bool {
 	if len(tokens) > maxNodes {
-		b.fail(nil, codeLimit, "name the spec first, and data files after it", "the spec has more than %d words and signs", maxNodes)
+		b.fail(nil, codeLimit, "name the spec first, and data files after it",
+			"the spec has more than %d words and signs", maxNodes)
 		return false
 	}
 	var brackets, dashes, directiveLine int
@@ -144,7 +146,8 @@ func (b *treeBuilder) syntaxError(err error) {
 		return
 	}
 	at, message := b.nodeAt(cause.GetToken()), cause.GetMessage()
-	hint := "check the indentation and brackets; a value that starts with a quote or a sign, or holds \": \", must be quoted as a whole"
+	hint := "check the indentation and brackets; " +
+		"a value that starts with a quote or a sign, or holds \": \", must be quoted as a whole"
 	switch {
 	case strings.Contains(message, "\t") || strings.Contains(message, "tab character"):
 		message, hint = "a tab cannot indent a line", "indent with spaces"

@@ -18,7 +18,14 @@ type edits map[string]string
 
 const columns = "id: int, v: varchar(9), n: int, seq: int, op: text"
 
-var base = edits{"target": "t", "keys": "id", "sequence_by": "seq", "columns": "{" + columns + "}", "except": "op", "delete_when": "op = 'D'"}
+var base = edits{
+	"target":      "t",
+	"keys":        "id",
+	"sequence_by": "seq",
+	"columns":     "{" + columns + "}",
+	"except":      "op",
+	"delete_when": "op = 'D'",
+}
 
 // with edits the base's columns by pairs of old and new text.
 func with(pairs ...string) string { return "{" + strings.NewReplacer(pairs...).Replace(columns) + "}" }
@@ -78,7 +85,13 @@ func evolve(t *testing.T, stored, next flow.Meaning, renames map[string]string, 
 	if err != nil {
 		t.Fatal(err)
 	}
-	if again, left := flow.Evolve(*restored, next, nil, batch+1); len(left) > 0 || encode(t, again) != encode(t, merged) {
+	if again, left := flow.Evolve(
+		*restored,
+		next,
+		nil,
+		batch+1,
+	); len(left) > 0 ||
+		encode(t, again) != encode(t, merged) {
 		t.Errorf("the same spec changes the flow again: %+v", left)
 	}
 	return merged
@@ -165,18 +178,47 @@ func TestColumnsKeepTheirPlaces(t *testing.T) {
 func TestWhatCommandsLeftIsCarried(t *testing.T) {
 	stored := meaning(t, nil)
 	stored.Forgets, stored.Horizon = true, []string{"5"}
-	merged := evolve(t, stored, meaning(t, edits{"columns": with("seq: int", `seq: "decimal(12,2)"`)}), nil, 2, "safe columns")
+	merged := evolve(
+		t,
+		stored,
+		meaning(t, edits{"columns": with("seq: int", `seq: "decimal(12,2)"`)}),
+		nil,
+		2,
+		"safe columns",
+	)
 	if !merged.Forgets || !reflect.DeepEqual(merged.Horizon, []string{"5.00"}) {
 		t.Errorf("got %v and %v", merged.Forgets, merged.Horizon)
 	}
 	evolve(t, stored, meaning(t, edits{"columns": with("id: int", "id: bigint")}), nil, 2, "safe columns")
-	evolve(t, stored, meaning(t, edits{"columns": with("id: int", `id: "decimal(12,2)"`)}), nil, 2, "impossible columns")
+	evolve(
+		t,
+		stored,
+		meaning(t, edits{"columns": with("id: int", `id: "decimal(12,2)"`)}),
+		nil,
+		2,
+		"impossible columns",
+	)
 }
 
 func TestRenames(t *testing.T) {
 	stored := meaning(t, edits{"where": `v <> '"v"'`})
-	next := meaning(t, edits{"columns": with("id:", "k:", "v:", `a"b:`, "seq:", "lsn:"), "keys": "k", "sequence_by": "lsn", "where": `"\"a\"\"b\" <> '\"v\"'"`})
-	merged := evolve(t, stored, next, map[string]string{"ID": "k", "v": `A"B`, "seq": "lsn"}, 2, "migration columns, migration columns, migration columns")
+	next := meaning(
+		t,
+		edits{
+			"columns":     with("id:", "k:", "v:", `a"b:`, "seq:", "lsn:"),
+			"keys":        "k",
+			"sequence_by": "lsn",
+			"where":       `"\"a\"\"b\" <> '\"v\"'"`,
+		},
+	)
+	merged := evolve(
+		t,
+		stored,
+		next,
+		map[string]string{"ID": "k", "v": `A"B`, "seq": "lsn"},
+		2,
+		"migration columns, migration columns, migration columns",
+	)
 	next.Renames = []flow.Rename{{Batch: 2, From: "id", To: "k"}, {Batch: 2, From: "seq", To: "lsn"},
 		{Batch: 2, From: "v", To: `a"b`}}
 	if encode(t, merged) != encode(t, next) {

@@ -96,8 +96,16 @@ type TableName struct {
 	Name    string `json:"name"`
 }
 
+// ParseTableName splits a name at its first two dots.
+func ParseTableName(text string) TableName {
+	names := strings.SplitN(text, ".", 3)
+	names = append(make([]string, 3-len(names)), names...)
+	return TableName{Catalog: names[0], Schema: names[1], Name: names[2]}
+}
+
 func (n TableName) String() string {
-	return strings.Join(slices.DeleteFunc([]string{n.Catalog, n.Schema, n.Name}, func(part string) bool { return part == "" }), ".")
+	names := slices.DeleteFunc([]string{n.Catalog, n.Schema, n.Name}, func(name string) bool { return name == "" })
+	return strings.Join(names, ".")
 }
 
 // Column is an input column, or one that derive adds, and its role.

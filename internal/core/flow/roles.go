@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -16,6 +17,12 @@ func (m *Meaning) Column(name string) (Column, bool) {
 		return Column{}, false
 	}
 	return m.Columns[i], true
+}
+
+// Spelled is a name as the flow's column has it. One that is no column's stays as it is.
+func (m *Meaning) Spelled(name string) string {
+	c, _ := m.Column(name)
+	return cmp.Or(c.Name, name)
 }
 
 // IsKey reports whether the column is part of the key.

@@ -59,8 +59,19 @@ func TestCSVHoldsNoFormula(t *testing.T) {
 }
 
 func TestTableAlignsAndTellsValuesApart(t *testing.T) {
-	got := printed(t, func(w io.Writer) Rows { return New("table", w, []value.Column{columns[1], columns[0]}) },
-		[]string{"東京", "1"}, []string{null, null}, []string{"NULL", "-20"}, []string{"", "3"}, []string{"a ", "4"}, []string{"\x1b[m", "5"})
+	got := printed(
+		t,
+		func(w io.Writer) Rows { return New("table", w, []value.Column{columns[1], columns[0]}) },
+		[]string{
+			"東京",
+			"1",
+		},
+		[]string{null, null},
+		[]string{"NULL", "-20"},
+		[]string{"", "3"},
+		[]string{"a ", "4"},
+		[]string{"\x1b[m", "5"},
+	)
 	equal(t, got, `text       n
 ------  ----
 東京       1
@@ -101,10 +112,26 @@ func TestWriteErrorsAreReported(t *testing.T) {
 
 func TestTimeline(t *testing.T) {
 	timeline := Timeline{
-		Columns: append(columns[:2:2], value.Column{Name: "from", Type: columns[0].Type}, value.Column{Name: "to", Type: columns[0].Type}),
-		Key:     []string{"n"}, Start: "from", End: "to", OpenEnd: "99",
+		Columns: append(
+			columns[:2:2],
+			value.Column{Name: "from", Type: columns[0].Type},
+			value.Column{Name: "to", Type: columns[0].Type},
+		),
+		Key:     []string{"n"},
+		Start:   "from",
+		End:     "to",
+		OpenEnd: "99",
 	}
-	equal(t, printed(t, timeline.To, []string{"7", "Ann", "1", "2"}, []string{"7", "Bo", "2", "3"}, []string{"7", "Bo", "5", "99"}), `n = 7
+	equal(
+		t,
+		printed(
+			t,
+			timeline.To,
+			[]string{"7", "Ann", "1", "2"},
+			[]string{"7", "Bo", "2", "3"},
+			[]string{"7", "Bo", "5", "99"},
+		),
+		`n = 7
 
 ● 1
 │   text: Ann
@@ -115,7 +142,8 @@ func TestTimeline(t *testing.T) {
 ● 5
 │   text: Bo
 ▼ current
-`)
+`,
+	)
 	equal(t, printed(t, timeline.To, []string{"7", null, "1", "2"}), "n = 7\n\n● 1\n│   text: NULL\n○ 2  deleted\n")
 	equal(t, printed(t, timeline.To), "the key has no version\n")
 }

@@ -16,44 +16,61 @@ var (
 	plainText = value.Text.Type()
 )
 
+// operators gives the operation of each operator, by the text of its node.
+var operators = map[string]ir.Op{
+	"AND": ir.OpAnd, "OR": ir.OpOr, "NOT": ir.OpNot,
+	"=": ir.OpEq, "<>": ir.OpNe, "<": ir.OpLt, "<=": ir.OpLe, ">": ir.OpGt, ">=": ir.OpGe, "<=>": ir.OpSame,
+	"+": ir.OpAdd, "-": ir.OpSubtract, "*": ir.OpMultiply, "/": ir.OpDivide, "DIV": ir.OpQuotient, "%": ir.OpRemainder,
+}
+
+// scope is what an expression can read and do.
+type scope struct {
+	columns []value.Column
+	Use
+}
+
+func (s scope) column(n *node) value.Column {
+	i := slices.IndexFunc(s.columns, func(c value.Column) bool { return strings.EqualFold(c.Name, n.text) })
+	if i < 0 {
+		panic(errorAt(n.offset, codeColumn, "add it to columns", "unknown column %s", diag.Quote(n.text)))
+	}
+	return s.columns[i]
+}
+
 // check types a node. A bare NULL keeps the zero Type until its parent gives it one.
-func (s scope) check(n *node) (ir.Expr, *Error) {
+func (s scope) check(n *node) ir.Expr {
 	args := make([]ir.Expr, len(n.args))
 	for i, arg := range n.args {
-		var err *Error
-		args[i], err = s.check(arg)
-		if err != nil {
-			return ir.Expr{}, err
-		}
+		args[i] = s.check(arg)
 	}
 	switch n.form {
 	case columnForm:
-		column, found := s.find(n.text)
-		if !found {
-			return ir.Expr{}, errorAt(n.offset, codeColumn, "add it to columns", "unknown column %s", diag.Quote(n.text))
-		}
-		for _, d := range s.earlier {
+		column := s.column(n)
+		for _, d := range s.Earlier {
 			if d.Name == column.Name {
-				return d.Expr, nil
+				return d.Expr
 			}
 		}
-		return ir.Col(column.Name, column.Type), nil
+		return ir.Col(column.Name, column.Type)
 	case notForm, logicForm:
-		return logic(n, args)
+		for i := range args {
+			args[i] = condition(n.args[i], args[i])
+		}
+		return ir.Call(operators[n.text], boolean, args...)
 	case compareForm:
-		return compare(n, comparisons[n.text], args...)
+		return compare(n, operators[n.text], args...)
 	case isForm:
 		return is(n, args[0])
 	case inForm:
-		return negatedIf(n)(compare(n, ir.OpIn, args...))
+		return negateIf(n.negated, compare(n, ir.OpIn, args...))
 	case betweenForm:
-		return negatedIf(n)(between(n, args))
+		return negateIf(n.negated, between(n, args))
 	case likeForm:
-		return negatedIf(n)(like(n, args))
+		return negateIf(n.negated, like(n, args[0]))
 	case negateForm:
 		return negate(n, args[0])
 	case arithmeticForm:
-		return arithmetic(n, args)
+		return arithmetic(n, numberArgument(n.args[0], n.text, args[0]), numberArgument(n.args[1], n.text, args[1]))
 	case caseForm:
 		return checkCase(n, args)
 	case switchForm:
@@ -67,25 +84,24 @@ func (s scope) check(n *node) (ir.Expr, *Error) {
 	}
 }
 
-func mismatch(n *node, hint, format string, args ...any) (ir.Expr, *Error) {
-	return ir.Expr{}, errorAt(n.offset, codeType, hint, format, args...)
+func mismatch(n *node, hint, format string, args ...any) *Error {
+	return errorAt(n.offset, codeType, hint, format, args...)
 }
 
-func negatedIf(n *node) func(ir.Expr, *Error) (ir.Expr, *Error) {
-	return func(e ir.Expr, err *Error) (ir.Expr, *Error) {
-		if err == nil && n.negated {
-			e = ir.Call(ir.OpNot, boolean, e)
-		}
-		return e, err
+func negateIf(negated bool, e ir.Expr) ir.Expr {
+	if negated {
+		return ir.Call(ir.OpNot, boolean, e)
 	}
+	return e
 }
 
-func condition(n *node, e ir.Expr) (ir.Expr, *Error) {
+func condition(n *node, e ir.Expr) ir.Expr {
 	e = typed(e, boolean)
 	if e.Type != boolean {
-		return mismatch(n, "compare it with something, as in op = 'D' or deleted <> 0", "expected a condition, found %s", describeValue(e))
+		panic(mismatch(n, "compare it with something, as in op = 'D' or deleted <> 0",
+			"expected a condition, found %s", describeValue(e)))
 	}
-	return e, nil
+	return e
 }
 
 func describeValue(e ir.Expr) string {
@@ -95,51 +111,32 @@ func describeValue(e ir.Expr) string {
 	return "a value of type " + e.Type.String()
 }
 
-func logic(n *node, args []ir.Expr) (e ir.Expr, err *Error) {
-	for i := range args {
-		args[i], err = condition(n.args[i], args[i])
-		if err != nil {
-			return e, err
-		}
-	}
-	op := map[string]ir.Op{"AND": ir.OpAnd, "OR": ir.OpOr, "": ir.OpNot}[n.text]
-	return ir.Call(op, boolean, args...), nil
-}
-
-var comparisons = map[string]ir.Op{
-	"=": ir.OpEq, "<>": ir.OpNe, "<": ir.OpLt, "<=": ir.OpLe, ">": ir.OpGt, ">=": ir.OpGe, "<=>": ir.OpSame,
-}
-
-func compare(n *node, op ir.Op, args ...ir.Expr) (ir.Expr, *Error) {
+func compare(n *node, op ir.Op, args ...ir.Expr) ir.Expr {
 	if op != ir.OpSame && slices.ContainsFunc(args, isNull) {
-		return mismatch(n, "write IS NULL or IS NOT NULL", "a comparison with NULL is never true")
+		panic(mismatch(n, "write IS NULL or IS NOT NULL", "a comparison with NULL is never true"))
 	}
-	args, common, err := unify(n, "compare", args)
-	if err != nil {
-		return ir.Expr{}, err
+	args, common := unify(n, "compare", args)
+	if slices.Contains([]ir.Op{ir.OpLt, ir.OpLe, ir.OpGt, ir.OpGe, ir.OpBetween}, op) {
+		needOrder(n, common, "only = and <> apply")
 	}
-	if ordering := op == ir.OpLt || op == ir.OpLe || op == ir.OpGt || op == ir.OpGe || op == ir.OpBetween; ordering && !ordered(common) {
-		return mismatch(n, "only = and <> apply", "%s values have no order", common)
-	}
-	return ir.Call(op, boolean, args...), nil
+	return ir.Call(op, boolean, args...)
 }
 
-func ordered(t value.Type) bool { return t.Kind != value.JSON && t.Kind != value.Blob }
+func needOrder(n *node, t value.Type, hint string) {
+	if t.Kind == value.JSON || t.Kind == value.Blob {
+		panic(mismatch(n, hint, "%s values have no order", t))
+	}
+}
 
-func is(n *node, arg ir.Expr) (ir.Expr, *Error) {
-	if n.text == "NULL" {
-		op := ir.OpIsNull
-		if n.negated {
-			op = ir.OpNotNull
-		}
-		return ir.Call(op, boolean, typed(arg, boolean)), nil
-	}
-	op := ir.OpSame
+func is(n *node, arg ir.Expr) ir.Expr {
+	ofNull, ofTruth := ir.OpIsNull, ir.OpSame
 	if n.negated {
-		op = ir.OpDiffers
+		ofNull, ofTruth = ir.OpNotNull, ir.OpDiffers
 	}
-	arg, err := condition(n.args[0], arg)
-	return ir.Call(op, boolean, arg, ir.Lit(strings.ToLower(n.text), boolean)), err
+	if n.text == "NULL" {
+		return ir.Call(ofNull, boolean, typed(arg, boolean))
+	}
+	return ir.Call(ofTruth, boolean, condition(n.args[0], arg), ir.Lit(strings.ToLower(n.text), boolean))
 }
 
 // isShort reports whether e may be repeated, which lets each comparison with it have a type of its own.
@@ -151,31 +148,23 @@ func isShort(e ir.Expr) bool {
 	return parts <= mostParts
 }
 
-func between(n *node, args []ir.Expr) (ir.Expr, *Error) {
+func between(n *node, args []ir.Expr) ir.Expr {
 	if !isShort(args[0]) {
 		return compare(n, ir.OpBetween, args...)
 	}
-	low, err := compare(n, ir.OpGe, args[0], args[1])
-	if err != nil {
-		return low, err
-	}
-	high, err := compare(n, ir.OpLe, args[0], args[2])
-	return ir.Call(ir.OpAnd, boolean, low, high), err
+	return ir.Call(ir.OpAnd, boolean, compare(n, ir.OpGe, args[0], args[1]), compare(n, ir.OpLe, args[0], args[2]))
 }
 
 // like rewrites the pattern to use the one escape character that package ir allows.
-func like(n *node, args []ir.Expr) (ir.Expr, *Error) {
-	subject, err := textArgument(n, "LIKE", args[0])
-	if err != nil {
-		return subject, err
-	}
-	pattern := n.args[1]
+func like(n *node, subject ir.Expr) ir.Expr {
+	subject, pattern := textArgument(n, "LIKE", subject), n.args[1]
 	if pattern.form != stringForm {
-		return mismatch(pattern, "write it in single quotes, as in name LIKE 'A%'", "the pattern of LIKE must be a string")
+		panic(mismatch(pattern, "write it in single quotes, as in name LIKE 'A%'",
+			"the pattern of LIKE must be a string"))
 	}
 	if n.text == "" && (strings.Contains(pattern.text, `\%`) || strings.Contains(pattern.text, `\_`)) {
-		return mismatch(pattern, `add ESCAPE '\' if it does, or ESCAPE with another character if it does not`,
-			"engines disagree on whether a backslash escapes in a pattern")
+		panic(mismatch(pattern, `add ESCAPE '\' if it does, or ESCAPE with another character if it does not`,
+			"engines disagree on whether a backslash escapes in a pattern"))
 	}
 	var rewritten strings.Builder
 	escaped := false
@@ -191,61 +180,47 @@ func like(n *node, args []ir.Expr) (ir.Expr, *Error) {
 		escaped = false
 	}
 	if escaped {
-		return mismatch(pattern, "write the character twice to match it", "the pattern ends with its escape character")
+		panic(mismatch(pattern, "write the character twice to match it", "the pattern ends with its escape character"))
 	}
-	return ir.Call(ir.OpLike, boolean, subject, ir.Lit(rewritten.String(), plainText)), nil
+	return ir.Call(ir.OpLike, boolean, subject, ir.Lit(rewritten.String(), plainText))
 }
 
 // checkCase types a CASE. args are a condition and its result for each WHEN, and then the ELSE.
-func checkCase(n *node, args []ir.Expr) (e ir.Expr, err *Error) {
+func checkCase(n *node, args []ir.Expr) ir.Expr {
 	for i := 0; i+1 < len(args); i += 2 {
-		args[i], err = condition(n.args[i], args[i])
-		if err != nil {
-			return e, err
-		}
+		args[i] = condition(n.args[i], args[i])
 	}
-	common, err := unifyBranches(n, args)
-	return ir.Call(ir.OpCase, common, args...), err
+	common := unifyBranches(n, args)
+	return ir.Call(ir.OpCase, common, args...)
 }
 
 // unifyBranches gives the results among a CASE's args one type, in place.
-func unifyBranches(n *node, args []ir.Expr) (value.Type, *Error) {
+func unifyBranches(n *node, args []ir.Expr) value.Type {
 	var results []ir.Expr
 	for i := 1; i < len(args); i += 2 {
 		results = append(results, args[i])
 	}
-	results, common, err := unifyResults(n, append(results, args[len(args)-1]))
+	results, common := unifyResults(n, append(results, args[len(args)-1]))
 	for i, result := range results {
 		args[min(2*i+1, len(args)-1)] = result
 	}
-	return common, err
+	return common
 }
 
-func checkCaseOfValue(n *node, args []ir.Expr) (e ir.Expr, err *Error) {
-	if !isShort(args[0]) {
-		return checkCaseOfLongValue(n, args)
-	}
-	for i := 1; i+1 < len(args); i += 2 {
-		args[i], err = compare(n.args[i], ir.OpEq, args[0], args[i])
-		if err != nil {
-			return e, err
+func checkCaseOfValue(n *node, args []ir.Expr) ir.Expr {
+	if isShort(args[0]) {
+		for i := 1; i+1 < len(args); i += 2 {
+			args[i] = compare(n.args[i], ir.OpEq, args[0], args[i])
 		}
+		return checkCase(n, args[1:])
 	}
-	return checkCase(n, args[1:])
-}
-
-func checkCaseOfLongValue(n *node, args []ir.Expr) (ir.Expr, *Error) {
 	compared := []ir.Expr{args[0]}
 	for i := 1; i+1 < len(args); i += 2 {
 		compared = append(compared, args[i])
 	}
-	in, err := compare(n, ir.OpIn, compared...)
-	if err != nil {
-		return in, err
-	}
-	for i, arg := range in.Args {
+	for i, arg := range compare(n, ir.OpIn, compared...).Args {
 		args[max(0, 2*i-1)] = arg
 	}
-	common, err := unifyBranches(n, args[1:])
-	return ir.Call(ir.OpCaseOf, common, args...), err
+	common := unifyBranches(n, args[1:])
+	return ir.Call(ir.OpCaseOf, common, args...)
 }

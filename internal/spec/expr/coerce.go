@@ -6,13 +6,13 @@ import (
 	"strings"
 
 	"github.com/scd2c/scd2c/internal/core/diag"
+	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/value"
 )
 
-func isNull(e ir.Expr) bool     { return e.Op == ir.OpLiteral && !e.Value.Valid }
-func isString(e ir.Expr) bool   { return e.IsConstant() && e.Type.Kind == value.Text }
-func isExact(t value.Type) bool { return t.IsInteger() || t.Kind == value.Decimal }
+func isNull(e ir.Expr) bool   { return e.Op == ir.OpLiteral && !e.Value.Valid }
+func isString(e ir.Expr) bool { return e.IsConstant() && e.Type.Kind == value.Text }
 
 // typed gives a bare NULL the type t.
 func typed(e ir.Expr, t value.Type) ir.Expr {
@@ -22,14 +22,14 @@ func typed(e ir.Expr, t value.Type) ir.Expr {
 	return e
 }
 
-func literal(n *node) (ir.Expr, *Error) {
+func literal(n *node) ir.Expr {
 	switch n.form {
 	case booleanForm:
-		return ir.Lit(strings.ToLower(n.text), boolean), nil
+		return ir.Lit(strings.ToLower(n.text), boolean)
 	case stringForm:
-		return ir.Lit(n.text, plainText), nil
+		return ir.Lit(n.text, plainText)
 	case exactForm:
-		return exactLiteral(n.text), nil
+		return exactLiteral(n.text)
 	case doubleForm:
 		return readAs(n, n.text, double)
 	case typedForm:
@@ -40,7 +40,7 @@ func literal(n *node) (ir.Expr, *Error) {
 		}
 		return readAs(n, n.args[0].text, kinds[n.text]...)
 	default:
-		return ir.Null(value.Type{}), nil
+		return ir.Null(value.Type{})
 	}
 }
 
@@ -67,17 +67,17 @@ var literalExamples = map[value.Kind]string{
 }
 
 // readAs makes a literal of the first of the types that can hold the text.
-func readAs(n *node, text string, types ...value.Type) (ir.Expr, *Error) {
+func readAs(n *node, text string, types ...value.Type) ir.Expr {
 	for _, t := range types {
 		if v, err := value.Parse(text, t); err == nil && v.Valid {
-			return ir.Lit(v.Text, t), nil
+			return ir.Lit(v.Text, t)
 		}
 	}
 	hint := "write a number that the type can hold"
 	if example, ok := literalExamples[types[0].Kind]; ok {
 		hint = "write it like " + example
 	}
-	return ir.Expr{}, errorAt(n.offset, codeLiteral, hint, "%s is not a value of type %s", diag.Quote(text), types[0])
+	panic(errorAt(n.offset, codeLiteral, hint, "%s is not a value of type %s", diag.Quote(text), types[0]))
 }
 
 // cast converts e to a type that ir.OpCast allows for it. A literal that fits is just respelled.
@@ -107,21 +107,18 @@ func wholeDigits(e ir.Expr) int {
 
 // unify casts values to one kind, except that integers and decimals may stay mixed.
 // It returns a type that holds them all, which may be a decimal wider than any engine has.
-func unify(n *node, verb string, args []ir.Expr) ([]ir.Expr, value.Type, *Error) {
+func unify(n *node, verb string, args []ir.Expr) ([]ir.Expr, value.Type) {
 	args = slices.Clone(args)
 	lead := slices.IndexFunc(args, func(e ir.Expr) bool { return e.Type.Kind != 0 && !isString(e) })
 	if lead < 0 {
 		lead = slices.IndexFunc(args, isString)
 	}
 	if lead < 0 {
-		return nil, value.Type{}, errorAt(n.offset, codeType, "use a column or a value", "nothing here but NULL, which has no type")
+		panic(mismatch(n, "use a column or a value", "nothing here but NULL, which has no type"))
 	}
 	common, whole := args[lead].Type, 0
 	for i, arg := range args {
-		arg, err := readString(n, arg, args[lead].Type)
-		if err != nil {
-			return nil, common, err
-		}
+		arg = readString(n, arg, args[lead].Type)
 		args[i] = arg
 		if arg.Type.Kind == 0 {
 			continue
@@ -129,8 +126,8 @@ func unify(n *node, verb string, args []ir.Expr) ([]ir.Expr, value.Type, *Error)
 		var ok bool
 		common, ok = wider(common, arg.Type)
 		if !ok {
-			return nil, common, errorAt(n.offset, codeType, mixHint(args[lead].Type, arg.Type),
-				"cannot %s %s with %s", verb, describeValue(args[lead]), describeValue(arg))
+			panic(mismatch(n, mixHint(args[lead].Type, arg.Type),
+				"cannot %s %s with %s", verb, describeValue(args[lead]), describeValue(arg)))
 		}
 		whole = max(whole, wholeDigits(arg))
 	}
@@ -138,11 +135,11 @@ func unify(n *node, verb string, args []ir.Expr) ([]ir.Expr, value.Type, *Error)
 		common.Precision = max(1, whole+common.Scale)
 	}
 	for i, arg := range args {
-		if arg.Type.Kind == 0 || arg.Type.Kind != common.Kind && !isExact(common) {
+		if arg.Type.Kind == 0 || arg.Type.Kind != common.Kind && !flow.IsExact(common) {
 			args[i] = cast(arg, capped(common))
 		}
 	}
-	return args, common, nil
+	return args, common
 }
 
 func capped(t value.Type) value.Type {
@@ -151,9 +148,9 @@ func capped(t value.Type) value.Type {
 }
 
 // readString reads a string literal as the type that it is used with, as in born > '2000-01-01'.
-func readString(n *node, e ir.Expr, beside value.Type) (ir.Expr, *Error) {
+func readString(n *node, e ir.Expr, beside value.Type) ir.Expr {
 	if _, writtenAsString := literalExamples[beside.Kind]; !writtenAsString || !isString(e) {
-		return e, nil
+		return e
 	}
 	if beside.IsMoment() {
 		return readAs(n, e.Value.Text, beside, value.Date.Type(), value.Timestamp.Type(), value.TimestampTZ.Type())
@@ -190,37 +187,40 @@ func mixHint(a, b value.Type) string {
 }
 
 // unifyResults is unify for the possible results of CASE or COALESCE, whose type must fit the engines.
-func unifyResults(n *node, args []ir.Expr) ([]ir.Expr, value.Type, *Error) {
-	args, common, err := unify(n, "mix", args)
-	if err == nil && common.Precision > value.MaxPrecision {
-		err = errorAt(n.offset, codeType, "ROUND the one with more digits after the point", "no decimal of %d digits holds all of these values", value.MaxPrecision)
+func unifyResults(n *node, args []ir.Expr) ([]ir.Expr, value.Type) {
+	args, common := unify(n, "mix", args)
+	if common.Precision > value.MaxPrecision {
+		panic(mismatch(n, "ROUND the one with more digits after the point",
+			"no decimal of %d digits holds all of these values", value.MaxPrecision))
 	}
-	return args, common, err
+	return args, common
 }
 
-func (s scope) explicitCast(n *node, arg ir.Expr) (ir.Expr, *Error) {
+func (s scope) explicitCast(n *node, arg ir.Expr) ir.Expr {
 	to, err := value.ParseType(strings.Replace(n.text, "SIGNED", "bigint", 1))
 	from := arg.Type
+	isRounded := from.Kind == value.Decimal && from.Scale == 0 && from.Precision <= 18 // as by ROUND and FLOOR
 	switch {
 	case err != nil:
-		return mismatch(n, castHint, "%v", err)
+		panic(mismatch(n, castHint, "%v", err))
 	case from.Kind == 0:
-		return ir.Null(to), nil
+		return ir.Null(to)
 	case to.Kind == value.Text && from.Kind == value.Text:
-		return arg, nil
+		return arg
 	case to.Kind == value.Text && from.Kind != value.Double && from.Kind != value.Blob:
-		return ir.Call(ir.OpText, plainText, arg), nil
-	case to.Kind != value.Text && isString(arg), arg.IsConstant() && isExact(from) && isExact(to):
+		return ir.Call(ir.OpText, plainText, arg)
+	case to.Kind != value.Text && isString(arg), arg.IsConstant() && flow.IsExact(from) && flow.IsExact(to):
 		return readAs(n, arg.Value.Text, to)
-	case from.Kind == value.Text && s.parses:
-		return ir.Call(ir.OpParse, to, arg), nil
+	case from.Kind == value.Text && s.Derivation:
+		return ir.Call(ir.OpParse, to, arg)
 	case from.Kind == value.Text:
-		return mismatch(n, "cast it under derive, where a value that does not fit is a bad row, and use that column here",
-			"cannot cast %s to %s outside derive", describeValue(arg), to)
-	case to == bigint && from.Kind == value.Decimal && from.Scale == 0 && from.Precision <= 18, // what ROUND and FLOOR give
-		from.WidensTo(to), isExact(from) && to == double, from.IsMoment() && to.IsMoment():
-		return cast(arg, to), nil
+		panic(mismatch(n,
+			"cast it under derive, where a value that does not fit is a bad row, and use that column here",
+			"cannot cast %s to %s outside derive", describeValue(arg), to))
+	case isRounded && to == bigint, from.WidensTo(to), flow.IsExact(from) && to == double,
+		from.IsMoment() && to.IsMoment():
+		return cast(arg, to)
 	}
-	return mismatch(n, "a cast may not round or cut: give the column the type that you need, or use ROUND or FLOOR",
-		"cannot cast %s to %s alike on every engine", describeValue(arg), to)
+	panic(mismatch(n, "a cast may not round or cut: give the column the type that you need, or use ROUND or FLOOR",
+		"cannot cast %s to %s alike on every engine", describeValue(arg), to))
 }

@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -32,14 +33,15 @@ var binaryOperators = map[opcode.Op]node{
 }
 
 // convert keeps the allowed part of the parser's tree, and refuses the rest.
-func convert(parsed ast.ExprNode) (*node, *Error) {
+func convert(parsed ast.ExprNode) *node {
 	switch e := parsed.(type) {
 	case *ast.ParenthesesExpr:
 		return convert(e.Expr)
 	case *ast.ColumnNameExpr:
 		if e.Name.Table.O != "" {
-			return nil, errorAt(offsetOf(e), codeUnsupported, `write the column alone, or in double quotes if the dot is part of its name: "a.b"`,
-				"a column cannot be qualified by a table")
+			panic(errorAt(offsetOf(e), codeUnsupported,
+				`write the column alone, or in double quotes if the dot is part of its name: "a.b"`,
+				"a column cannot be qualified by a table"))
 		}
 		return build(e, node{form: columnForm, text: e.Name.Name.O})
 	case *driver.ValueExpr:
@@ -56,7 +58,7 @@ func convert(parsed ast.ExprNode) (*node, *Error) {
 		return build(e, node{form: betweenForm, negated: e.Not}, e.Expr, e.Left, e.Right)
 	case *ast.PatternInExpr:
 		if e.Sel != nil {
-			return nil, unsupported(offsetOf(e), "a subquery")
+			panic(unsupported(offsetOf(e), "a subquery"))
 		}
 		return build(e, node{form: inForm, negated: e.Not}, append([]ast.ExprNode{e.Expr}, e.List...)...)
 	case *ast.PatternLikeOrIlikeExpr:
@@ -68,7 +70,7 @@ func convert(parsed ast.ExprNode) (*node, *Error) {
 	case *ast.FuncCastExpr:
 		return convertCast(e)
 	}
-	return nil, unsupported(offsetOf(parsed), describe(parsed))
+	panic(unsupported(offsetOf(parsed), describe(parsed)))
 }
 
 func describe(parsed ast.ExprNode) string {
@@ -91,21 +93,17 @@ func describe(parsed ast.ExprNode) string {
 	return "this construct"
 }
 
-func build(at ast.ExprNode, n node, args ...ast.ExprNode) (*node, *Error) {
+func build(at ast.ExprNode, n node, args ...ast.ExprNode) *node {
 	n.offset = offsetOf(at)
 	for _, arg := range args {
-		converted, err := convert(arg)
-		if err != nil {
-			return nil, err
-		}
-		n.args = append(n.args, converted)
+		n.args = append(n.args, convert(arg))
 	}
-	return &n, nil
+	return &n
 }
 
 func truth(n int64) string { return strings.ToUpper(strconv.FormatBool(n != 0)) }
 
-func convertLiteral(e *driver.ValueExpr) (*node, *Error) {
+func convertLiteral(e *driver.ValueExpr) *node {
 	switch e.Kind() {
 	case driver.KindNull:
 		return build(e, node{form: nullForm})
@@ -123,19 +121,19 @@ func convertLiteral(e *driver.ValueExpr) (*node, *Error) {
 	case driver.KindFloat64:
 		return build(e, node{form: doubleForm, text: strconv.FormatFloat(e.GetFloat64(), 'e', -1, 64)})
 	}
-	return nil, unsupported(offsetOf(e), "a hexadecimal or bit literal")
+	panic(unsupported(offsetOf(e), "a hexadecimal or bit literal"))
 }
 
-func convertBinary(e *ast.BinaryOperationExpr) (*node, *Error) {
+func convertBinary(e *ast.BinaryOperationExpr) *node {
 	operator, known := binaryOperators[e.Op]
 	if !known {
 		var spelling strings.Builder
 		e.Op.Format(&spelling)
-		return nil, unsupported(offsetOf(e), "the operator "+strings.TrimSpace(spelling.String()))
+		panic(unsupported(offsetOf(e), "the operator "+strings.TrimSpace(spelling.String())))
 	}
-	n, err := build(e, operator, e.L, e.R)
-	if err != nil || n.form != logicForm {
-		return n, err
+	n := build(e, operator, e.L, e.R)
+	if n.form != logicForm {
+		return n
 	}
 	// Flatten a AND (b AND c) into one node.
 	terms := func(arg *node) []*node {
@@ -145,24 +143,24 @@ func convertBinary(e *ast.BinaryOperationExpr) (*node, *Error) {
 		return []*node{arg}
 	}
 	n.args = append(terms(n.args[0]), terms(n.args[1])...)
-	return n, nil
+	return n
 }
 
-func convertUnary(e *ast.UnaryOperationExpr) (*node, *Error) {
+func convertUnary(e *ast.UnaryOperationExpr) *node {
 	switch e.Op {
 	case opcode.Not:
-		return build(e, node{form: notForm}, e.V)
+		return build(e, node{form: notForm, text: "NOT"}, e.V)
 	case opcode.Minus:
 		return build(e, node{form: negateForm}, e.V)
 	case opcode.Plus:
 		return convert(e.V)
 	}
-	return nil, unsupported(offsetOf(e), "the operator ~")
+	panic(unsupported(offsetOf(e), "the operator ~"))
 }
 
-func convertLike(e *ast.PatternLikeOrIlikeExpr) (*node, *Error) {
+func convertLike(e *ast.PatternLikeOrIlikeExpr) *node {
 	if !e.IsLike {
-		return nil, errorAt(offsetOf(e), codeUnsupported, "write LOWER(x) LIKE 'pattern'", "ILIKE is not supported")
+		panic(errorAt(offsetOf(e), codeUnsupported, "write LOWER(x) LIKE 'pattern'", "ILIKE is not supported"))
 	}
 	like := node{form: likeForm, negated: e.Not}
 	if e.EscapeExplicit && e.Escape != 0 {
@@ -171,7 +169,7 @@ func convertLike(e *ast.PatternLikeOrIlikeExpr) (*node, *Error) {
 	return build(e, like, e.Expr, e.Pattern)
 }
 
-func convertCase(e *ast.CaseExpr) (*node, *Error) {
+func convertCase(e *ast.CaseExpr) *node {
 	shape, args := caseForm, []ast.ExprNode{}
 	if e.Value != nil {
 		shape, args = switchForm, append(args, e.Value)
@@ -186,33 +184,33 @@ func convertCase(e *ast.CaseExpr) (*node, *Error) {
 	return build(e, node{form: shape}, append(args, otherwise)...)
 }
 
-var typedLiterals = map[string]string{ast.DateLiteral: "DATE", ast.TimeLiteral: "TIME", ast.TimestampLiteral: "TIMESTAMP"}
+var typedLiterals = map[string]string{
+	ast.DateLiteral: "DATE", ast.TimeLiteral: "TIME", ast.TimestampLiteral: "TIMESTAMP",
+}
 
-func convertCall(e *ast.FuncCallExpr) (*node, *Error) {
+func convertCall(e *ast.FuncCallExpr) *node {
 	if keyword, ok := typedLiterals[e.FnName.L]; ok && len(e.Args) == 1 {
-		if n, err := build(e, node{form: typedForm, text: keyword}, e.Args...); err != nil || n.args[0].form == stringForm {
-			return n, err
+		if n := build(e, node{form: typedForm, text: keyword}, e.Args...); n.args[0].form == stringForm {
+			return n
 		}
 	}
 	name := strings.ToUpper(e.FnName.O)
-	if usual, ok := functionSynonyms[name]; ok {
-		name = usual
-	}
+	name = cmp.Or(functionSynonyms[name], name)
 	f, known := functions[name]
 	if !known || e.Schema.O != "" {
 		err := unsupported(offsetOf(e), "the function "+string(diag.Quote(e.FnName.O)))
-		if meant := diag.Suggest(name, functionNames()); meant != "" && !known {
+		if meant := diag.Suggest(name, functionNames); meant != "" && !known {
 			err.Hint = "did you mean " + meant + "? " + err.Hint
 		}
-		return nil, err
+		panic(err)
 	}
 	if len(e.Args) < f.fewest || len(e.Args) > f.most {
-		return nil, errorAt(offsetOf(e), codeType, "write "+name+"("+f.usage+")", "wrong number of arguments for %s", name)
+		panic(errorAt(offsetOf(e), codeType, "write "+name+"("+f.usage+")", "wrong number of arguments for %s", name))
 	}
 	return build(e, node{form: callForm, text: name}, e.Args...)
 }
 
-func convertCast(e *ast.FuncCastExpr) (*node, *Error) {
+func convertCast(e *ast.FuncCastExpr) *node {
 	to, name := e.Tp, ""
 	switch kind := to.GetType(); {
 	case e.FunctionType == ast.CastBinaryOperator || e.ExplicitCharSet || to.IsArray():
@@ -230,7 +228,7 @@ func convertCast(e *ast.FuncCastExpr) (*node, *Error) {
 		name = "DATETIME"
 	}
 	if name == "" {
-		return nil, errorAt(offsetOf(e), codeUnsupported, castHint, "a cast to this type is not supported")
+		panic(errorAt(offsetOf(e), codeUnsupported, castHint, "a cast to this type is not supported"))
 	}
 	return build(e, node{form: castForm, text: name}, e.Expr)
 }

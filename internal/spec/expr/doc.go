@@ -11,5 +11,8 @@
 // That text is stored in users' databases. It does not depend on the columns'
 // types, and parses back to the same expression.
 //
+// tokens.go refuses what the parser would misread, parse.go calls it, and convert.go makes the tree of tree.go.
+// check.go types that, with coerce.go, arithmetic.go and functions.go. measure.go reads an aggregate's measures.
+//
 // The package knows nothing of YAML or of any dialect.
 package expr

@@ -10,7 +10,18 @@ import (
 	"github.com/scd2c/scd2c/internal/core/value"
 )
 
-// Error is a mistake at a byte offset of an expression's text.
+// The codes of errors.
+const (
+	codeSyntax      = "expression-syntax"
+	codeUnsupported = "unsupported-expression"
+	codeType        = "type-mismatch"
+	codeLiteral     = "bad-literal"
+	codeLimit       = "limit"
+	codeMeasure     = "unsupported-measure"
+	codeColumn      = "unknown-column"
+)
+
+// Error is a mistake at a byte offset of an expression's text. Only the spec knows which line and column that is.
 type Error struct {
 	Offset              int
 	Code, Message, Hint string
@@ -20,6 +31,18 @@ func (e *Error) Error() string { return e.Message }
 
 func errorAt(offset int, code, hint, format string, args ...any) *Error {
 	return &Error{Offset: offset, Code: code, Message: fmt.Sprintf(format, args...), Hint: hint}
+}
+
+// catch turns a panic with an *Error into a result. The first mistake ends the work on an expression, however deep
+// in its tree it is found, so the package's inner functions panic with it, as those of go/parser do.
+func catch(err **Error) {
+	switch cause := recover().(type) {
+	case nil:
+	case *Error:
+		*err = cause
+	default:
+		panic(cause)
+	}
 }
 
 // Syntax is a parsed expression whose names are not yet resolved.
@@ -32,51 +55,13 @@ type Mention struct {
 }
 
 // Mentions lists the columns that the expression names, from left to right.
-func (s *Syntax) Mentions() []Mention {
-	var mentions []Mention
+func (s *Syntax) Mentions() (mentions []Mention) {
 	s.root.walk(func(n *node) {
 		if n.form == columnForm {
 			mentions = append(mentions, Mention{n.text, n.offset})
 		}
 	})
 	return mentions
-}
-
-// Check types the expression against the columns.
-func (s *Syntax) Check(columns []value.Column) (flow.Expression, *Error) {
-	return typedResult(s.check(scope{columns: columns}))
-}
-
-func typedResult(e flow.Expression, err *Error) (flow.Expression, *Error) {
-	if err == nil && e.Expr.Type.Kind == 0 {
-		return flow.Expression{}, errorAt(0, codeType, "use a column", "a bare NULL has no type")
-	}
-	return e, err
-}
-
-// CheckCondition is Check for an expression that must be true or false.
-func (s *Syntax) CheckCondition(columns []value.Column) (flow.Expression, *Error) {
-	e, err := s.check(scope{columns: columns})
-	if err == nil {
-		e.Expr, err = condition(s.root, e.Expr)
-	}
-	if err != nil {
-		return flow.Expression{}, err
-	}
-	return e, nil
-}
-
-func (s *Syntax) check(in scope) (flow.Expression, *Error) {
-	e, err := in.check(s.root)
-	if err != nil {
-		return flow.Expression{}, err
-	}
-	return flow.Expression{Text: in.print(s.root), Expr: e}, nil
-}
-
-// Column is the expression that reads one column.
-func Column(c value.Column) flow.Expression {
-	return flow.Expression{Text: quote(c.Name, `"`), Expr: ir.Col(c.Name, c.Type)}
 }
 
 // Name derives a column's name from the expression's functions and columns, such as lower_city.
@@ -91,28 +76,55 @@ func (s *Syntax) Name() string {
 	return strings.Join(words, "_")
 }
 
-// scope is what an expression can read and do.
-type scope struct {
-	columns []value.Column
-	earlier []flow.Derivation // columns that stand for an expression
-	parses  bool              // a value that a cast cannot take can be made a bad row
+// Use is the place of an expression in a spec, which says what it must be and may do. The zero Use is any value.
+type Use struct {
+	Condition bool          // it must be true or false
+	Measure   flow.Function // it is the argument of this function
+	// Derivation is set for an entry of derive, which alone may cast text: a value that does not fit is a bad row.
+	Derivation bool
+	// Earlier are the entries above it. Their expressions stand in place of their names, so that the result reads
+	// only input columns.
+	Earlier []flow.Derivation
 }
 
-func (s scope) find(name string) (value.Column, bool) {
-	i := slices.IndexFunc(s.columns, func(c value.Column) bool { return strings.EqualFold(c.Name, name) })
-	if i < 0 {
-		return value.Column{}, false
+// Check types the expression against the columns.
+func (s *Syntax) Check(columns []value.Column, use Use) (_ flow.Expression, err *Error) {
+	defer catch(&err)
+	in := scope{columns, use}
+	e := in.check(s.root)
+	switch {
+	case use.Condition:
+		e = condition(s.root, e)
+	case e.Type.Kind == 0:
+		panic(errorAt(0, codeType, "use a column", "a bare NULL has no type"))
+	case use.Measure != "":
+		checkMeasured(s.root, use.Measure, e)
+	case use.Derivation && writtenSize(e, maxSize) > maxSize:
+		panic(errorAt(0, codeLimit, "work the value out before it reaches the flow",
+			"with the entries of derive that it reads, the expression has more than %d parts", maxSize))
 	}
-	return s.columns[i], true
+	return flow.Expression{Text: in.print(s.root), Expr: e}, nil
 }
 
-// The codes of errors.
-const (
-	codeSyntax      = "expression-syntax"
-	codeUnsupported = "unsupported-expression"
-	codeType        = "type-mismatch"
-	codeLiteral     = "bad-literal"
-	codeLimit       = "limit"
-	codeMeasure     = "unsupported-measure"
-	codeColumn      = "unknown-column"
-)
+// Column is the expression that reads one column.
+func Column(c value.Column) flow.Expression {
+	return flow.Expression{Text: quote(c.Name, `"`), Expr: ir.Col(c.Name, c.Type)}
+}
+
+// writtenSize counts the parts of e as SQL may spell them. It stops once they pass limit.
+func writtenSize(e ir.Expr, limit int) int {
+	size, copies := 1, 1
+	switch e.Op {
+	case ir.OpParse:
+		copies = 12
+	case ir.OpHighest, ir.OpLowest:
+		copies = len(e.Args)
+	}
+	for _, arg := range e.Args {
+		if size > limit {
+			break
+		}
+		size += copies * writtenSize(arg, limit-size)
+	}
+	return size
+}

@@ -27,7 +27,7 @@ func compile(text string) (flow.Expression, *Error) {
 	if err != nil {
 		return flow.Expression{}, err
 	}
-	return syntax.Check(testColumns)
+	return syntax.Check(testColumns, Use{})
 }
 
 // show prints an expression in prefix form, with the types of its literals and casts.
@@ -235,7 +235,7 @@ func TestMeasures(t *testing.T) {
 		function, of, err := ParseMeasure(text)
 		var e flow.Expression
 		if of != nil {
-			e, err = of.CheckMeasure(function, testColumns)
+			e, err = of.Check(testColumns, Use{Measure: function})
 		}
 		got := fmt.Sprint(function, " ", e.Text)
 		if err != nil {

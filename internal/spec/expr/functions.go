@@ -13,7 +13,7 @@ import (
 	"github.com/scd2c/scd2c/internal/core/value"
 )
 
-type checker func(n *node, args []ir.Expr) (ir.Expr, *Error)
+type checker func(n *node, args []ir.Expr) ir.Expr
 
 type function struct {
 	fewest, most int // arguments
@@ -56,153 +56,182 @@ var functionSynonyms = map[string]string{
 	"LCASE": "LOWER", "SUBSTR": "SUBSTRING", "UCASE": "UPPER",
 }
 
-func functionNames() []string { return slices.Sorted(maps.Keys(functions)) }
+var functionNames = slices.Sorted(maps.Keys(functions))
 
-func textArgument(n *node, user string, e ir.Expr) (ir.Expr, *Error) {
+func textArgument(n *node, user string, e ir.Expr) ir.Expr {
 	e = typed(e, plainText)
 	if e.Type.Kind != value.Text {
-		return mismatch(n, "write CAST(x AS CHAR) to make it text", "%s needs text, found %s", user, describeValue(e))
+		panic(mismatch(n, "write CAST(x AS CHAR) to make it text", "%s needs text, found %s", user, describeValue(e)))
 	}
-	return e, nil
+	return e
 }
 
 func ofTexts(op ir.Op, result value.Type) checker {
-	return func(n *node, args []ir.Expr) (e ir.Expr, err *Error) {
+	return func(n *node, args []ir.Expr) ir.Expr {
 		for i := range args {
-			args[i], err = textArgument(n.args[i], n.text, args[i])
-			if err != nil {
-				return e, err
-			}
+			args[i] = textArgument(n.args[i], n.text, args[i])
 		}
-		return ir.Call(op, result, args...), nil
+		return ir.Call(op, result, args...)
 	}
 }
 
 // changeCase refuses a literal that engines would change differently. A column's values are checked as they come.
 func changeCase(op ir.Op) checker {
-	return func(n *node, args []ir.Expr) (ir.Expr, *Error) {
-		e, err := ofTexts(op, plainText)(n, args)
+	return func(n *node, args []ir.Expr) ir.Expr {
+		e := ofTexts(op, plainText)(n, args)
 		for _, r := range ir.RecasedIn(e) {
 			if !r.Text.IsConstant() {
 				continue
 			}
 			if letter := regexp.MustCompile(r.Disputed()).FindString(r.Text.Value.Text); letter != "" {
-				return mismatch(n, "write the text in the case that you want, outside "+string(r.By), "engines disagree on %s of %s", r.By, diag.Quote(letter))
+				panic(mismatch(n, "write the text in the case that you want, outside "+string(r.By),
+					"engines disagree on %s of %s", r.By, diag.Quote(letter)))
 			}
 		}
-		return e, err
+		return e
 	}
 }
 
 // countArgument reads an argument that must be an integer literal.
-func countArgument(n *node, what string, lowest, highest int) (int, *Error) {
+func countArgument(n *node, what string, lowest, highest int) int {
 	count, err := strconv.Atoi(n.text)
 	if n.form != exactForm || err != nil || count < lowest || count > highest {
-		return 0, errorAt(n.offset, codeType, "engines disagree on other values", "%s must be a number from %d to %d, written out", what, lowest, highest)
+		panic(mismatch(n, "engines disagree on other values",
+			"%s must be a number from %d to %d, written out", what, lowest, highest))
 	}
-	return count, nil
+	return count
 }
 
-func substring(n *node, args []ir.Expr) (e ir.Expr, err *Error) {
-	args[0], err = textArgument(n.args[0], n.text, args[0])
-	if err == nil {
-		_, err = countArgument(n.args[1], "the position", 1, math.MaxInt32)
+// stringArgument requires an argument to be a string in quotes.
+func stringArgument(n *node, what string, mayBeEmpty bool) {
+	switch {
+	case n.form != stringForm:
+		panic(mismatch(n, "write it in single quotes", "%s must be a string, written out", what))
+	case n.text == "" && !mayBeEmpty:
+		panic(mismatch(n, "engines disagree on what an empty one matches", "%s cannot be empty", what))
 	}
-	if err == nil && len(args) == 3 {
-		_, err = countArgument(n.args[2], "the length", 0, math.MaxInt32)
-	}
-	return ir.Call(ir.OpSubstring, plainText, args...), err
 }
 
-func coalesce(n *node, args []ir.Expr) (ir.Expr, *Error) {
-	args, common, err := unifyResults(n, args)
-	return ir.Call(ir.OpCoalesce, common, args...), err
+func substring(n *node, args []ir.Expr) ir.Expr {
+	args[0] = textArgument(n.args[0], n.text, args[0])
+	countArgument(n.args[1], "the position", 1, math.MaxInt32)
+	if len(args) == 3 {
+		countArgument(n.args[2], "the length", 0, math.MaxInt32)
+	}
+	return ir.Call(ir.OpSubstring, plainText, args...)
+}
+
+func replace(n *node, args []ir.Expr) ir.Expr {
+	stringArgument(n.args[1], "the text to replace", false)
+	return ofTexts(ir.OpReplace, plainText)(n, args)
+}
+
+func joined(n *node, args []ir.Expr) ir.Expr {
+	stringArgument(n.args[0], "the separator", true)
+	return ofTexts(ir.OpList, plainText)(n, args)
+}
+
+func right(n *node, args []ir.Expr) ir.Expr {
+	args[0] = textArgument(n.args[0], n.text, args[0])
+	countArgument(n.args[1], "the length", 0, math.MaxInt32)
+	return ir.Call(ir.OpRight, plainText, args...)
+}
+
+func left(n *node, args []ir.Expr) ir.Expr {
+	args = right(n, args).Args
+	return ir.Call(ir.OpSubstring, plainText, args[0], exactLiteral("1"), args[1])
+}
+
+func splitPart(n *node, args []ir.Expr) ir.Expr {
+	const maxPart = 10_000 // limits the padding that MySQL needs
+	args[0] = textArgument(n.args[0], n.text, args[0])
+	stringArgument(n.args[1], "the separator", false)
+	countArgument(n.args[2], "the part", 1, maxPart)
+	return ir.Call(ir.OpSplitPart, plainText, args...)
+}
+
+func coalesce(n *node, args []ir.Expr) ir.Expr {
+	args, common := unifyResults(n, args)
+	return ir.Call(ir.OpCoalesce, common, args...)
 }
 
 func extreme(op ir.Op) checker {
-	return func(n *node, args []ir.Expr) (ir.Expr, *Error) {
-		args, common, err := unifyResults(n, args)
-		if err == nil && !ordered(common) {
-			return mismatch(n, "use COALESCE or CASE", "%s values have no order", common)
-		}
-		return ir.Call(op, common, args...), err
+	return func(n *node, args []ir.Expr) ir.Expr {
+		args, common := unifyResults(n, args)
+		needOrder(n, common, "use COALESCE or CASE")
+		return ir.Call(op, common, args...)
 	}
 }
 
-func nullIf(n *node, args []ir.Expr) (ir.Expr, *Error) {
-	args, _, err := unify(n, "compare", args)
-	if err != nil {
-		return ir.Expr{}, err
-	}
-	return ir.Call(ir.OpNullIf, args[0].Type, args...), nil
+func nullIf(n *node, args []ir.Expr) ir.Expr {
+	args, _ = unify(n, "compare", args)
+	return ir.Call(ir.OpNullIf, args[0].Type, args...)
 }
 
-func absolute(n *node, args []ir.Expr) (ir.Expr, *Error) {
-	arg, err := numberArgument(n.args[0], n.text, args[0])
-	arg = atLeastBigint(arg)
-	return ir.Call(ir.OpAbs, arg.Type, arg), err
+func absolute(n *node, args []ir.Expr) ir.Expr {
+	arg := numberArgument(n.args[0], n.text, args[0])
+	if arg.Type.IsInteger() {
+		arg = cast(arg, bigint)
+	}
+	return ir.Call(ir.OpAbs, arg.Type, arg)
 }
 
 func toWhole(op ir.Op) checker {
-	return func(n *node, args []ir.Expr) (ir.Expr, *Error) {
-		arg, err := numberArgument(n.args[0], n.text, args[0])
+	return func(n *node, args []ir.Expr) ir.Expr {
+		arg := numberArgument(n.args[0], n.text, args[0])
 		switch {
 		case arg.Type == double:
-			return ir.Call(op, double, arg), nil
+			return ir.Call(op, double, arg)
 		case arg.Type.Scale > 0:
-			return ir.Call(op, decimal(wholeDigits(arg)+1, 0), arg), nil
+			return ir.Call(op, decimal(wholeDigits(arg)+1, 0), arg)
 		}
-		return arg, err
+		return arg
 	}
 }
 
-func round(n *node, args []ir.Expr) (ir.Expr, *Error) {
-	arg, err := numberArgument(n.args[0], n.text, args[0])
-	scale := 0
-	if err == nil && len(args) == 2 {
-		scale, err = countArgument(n.args[1], "the count of digits", 0, value.MaxScale)
+func round(n *node, args []ir.Expr) ir.Expr {
+	arg, scale := numberArgument(n.args[0], n.text, args[0]), 0
+	if len(args) == 2 {
+		scale = countArgument(n.args[1], "the count of digits", 0, value.MaxScale)
 	}
 	switch {
-	case err != nil:
-		return arg, err
 	case arg.Type == double:
-		return mismatch(n, "use FLOOR or CEIL, or a decimal column; / always gives a double", "engines round a double differently")
+		panic(mismatch(n, "use FLOOR or CEIL, or a decimal column; / always gives a double",
+			"engines round a double differently"))
 	case scale >= arg.Type.Scale:
-		return arg, nil
+		return arg
 	}
-	return ir.Call(ir.OpRound, decimal(wholeDigits(arg)+1, scale), arg, exactLiteral(strconv.Itoa(scale))), nil
+	return ir.Call(ir.OpRound, decimal(wholeDigits(arg)+1, scale), arg, exactLiteral(strconv.Itoa(scale)))
 }
 
-func dateArgument(n *node, e ir.Expr) (ir.Expr, *Error) {
-	e, err := readString(n, typed(e, value.Date.Type()), value.Date.Type())
-	if err == nil && !e.Type.IsMoment() {
-		return mismatch(n.args[len(n.args)-1], "give the column one of those types", "%s needs a date or a timestamp, found %s", n.text, describeValue(e))
+// dateArgument is the last argument of a call.
+func dateArgument(n *node, args []ir.Expr) ir.Expr {
+	last, date := len(args)-1, value.Date.Type()
+	e := readString(n, typed(args[last], date), date)
+	if !e.Type.IsMoment() {
+		panic(mismatch(n.args[last], "give the column one of those types",
+			"%s needs a date or a timestamp, found %s", n.text, describeValue(e)))
 	}
-	return e, err
+	return e
 }
 
-func dateOf(n *node, args []ir.Expr) (ir.Expr, *Error) {
-	arg, err := dateArgument(n, args[0])
-	return cast(arg, value.Date.Type()), err
-}
+func dateOf(n *node, args []ir.Expr) ir.Expr { return cast(dateArgument(n, args), value.Date.Type()) }
 
 func datePart(op ir.Op) checker {
-	return func(n *node, args []ir.Expr) (ir.Expr, *Error) {
-		arg, err := dateArgument(n, args[0])
-		return ir.Call(op, bigint, arg), err
-	}
+	return func(n *node, args []ir.Expr) ir.Expr { return ir.Call(op, bigint, dateArgument(n, args)) }
 }
 
 var dateUnits = []string{"year", "quarter", "month", "week", "day", "hour", "minute", "second"}
 
-func dateTrunc(n *node, args []ir.Expr) (ir.Expr, *Error) {
+func dateTrunc(n *node, args []ir.Expr) ir.Expr {
 	unit := slices.Index(dateUnits, strings.ToLower(n.args[0].text))
 	if n.args[0].form != stringForm || unit < 0 {
-		return mismatch(n.args[0], "write one of '"+strings.Join(dateUnits, "', '")+"'", "DATE_TRUNC needs a unit first")
+		panic(mismatch(n.args[0], "write one of '"+strings.Join(dateUnits, "', '")+"'",
+			"DATE_TRUNC needs a unit first"))
 	}
-	arg, err := dateArgument(n, args[1])
+	arg := dateArgument(n, args)
 	if arg.Type.Kind == value.Date && unit >= slices.Index(dateUnits, "day") {
-		return arg, err
+		return arg
 	}
-	return ir.Call(ir.OpDateTrunc, arg.Type, ir.Str(dateUnits[unit]), arg), err
+	return ir.Call(ir.OpDateTrunc, arg.Type, ir.Str(dateUnits[unit]), arg)
 }

@@ -17,39 +17,32 @@ import (
 const statementStart, statementEnd = "SELECT (", ")"
 
 // Parse reads one expression.
-func Parse(text string) (*Syntax, *Error) {
-	parsed, err := parseSQL(text)
-	if err != nil {
-		return nil, err
-	}
-	return newSyntax(parsed)
+func Parse(text string) (_ *Syntax, err *Error) {
+	defer catch(&err)
+	return newSyntax(parseSQL(text, supported)), nil
 }
 
-func newSyntax(parsed ast.ExprNode) (*Syntax, *Error) {
-	root, err := convert(parsed)
-	if err != nil {
-		return nil, err
-	}
+func newSyntax(parsed ast.ExprNode) *Syntax {
+	root := convert(parsed)
 	if depth, size := root.extent(); depth > maxDepth || size > maxSize {
-		return nil, tooLarge()
+		panic(tooLarge())
 	}
-	return &Syntax{root}, nil
+	return &Syntax{root}
 }
 
-func parseSQL(text string) (ast.ExprNode, *Error) {
+// parseSQL takes for its hints a list of what the text may hold.
+func parseSQL(text, allowed string) ast.ExprNode {
 	tokens := tokenize(text)
-	if err := checkTokens(text, tokens); err != nil {
-		return nil, err
-	}
+	checkTokens(text, tokens)
 	statement, err := parseStatement(statementStart + text + statementEnd)
 	if err != nil {
-		return nil, syntaxError(text, tokens, err)
+		panic(syntaxError(text, tokens, err, allowed))
 	}
 	query, ok := statement.(*ast.SelectStmt)
 	if !ok || query.Fields == nil || len(query.Fields.Fields) != 1 {
-		return nil, unsupported(0, "a statement")
+		panic(errorAt(0, codeUnsupported, allowed, "a statement is not supported"))
 	}
-	return query.Fields.Fields[0].Expr, nil
+	return query.Fields.Fields[0].Expr
 }
 
 func parseStatement(sql string) (statement ast.StmtNode, err error) {
@@ -67,14 +60,14 @@ func parseStatement(sql string) (statement ast.StmtNode, err error) {
 // unreadText matches what the parser's message quotes: the statement from the token that stopped it.
 var unreadText = regexp.MustCompile(`(?s)near "(.*)"(?:\(total length (\d+)\))? *$`)
 
-func syntaxError(text string, tokens []token, cause error) *Error {
+func syntaxError(text string, tokens []token, cause error, allowed string) *Error {
 	if word, found := reservedWord(tokens); found {
-		return errorAt(word.offset, codeSyntax, "if it is a column, write it in double quotes: "+quote(word.text, `"`)+"; "+supported(),
-			"%s is a reserved word", diag.Quote(word.text))
+		hint := "if it is a column, write it in double quotes: " + quote(word.text, `"`) + "; " + allowed
+		return errorAt(word.offset, codeSyntax, hint, "%s is a reserved word", diag.Quote(word.text))
 	}
 	match := unreadText.FindStringSubmatch(cause.Error())
 	if match == nil {
-		return errorAt(0, codeSyntax, supported(), "the expression cannot be read")
+		return errorAt(0, codeSyntax, allowed, "the expression cannot be read")
 	}
 	unread := len(match[1])
 	if total, err := strconv.Atoi(match[2]); err == nil {
@@ -83,20 +76,19 @@ func syntaxError(text string, tokens []token, cause error) *Error {
 	offset := len(text) + len(statementEnd) - unread
 	for _, t := range tokens {
 		if t.offset >= offset {
-			return errorAt(t.offset, codeSyntax, "a name with spaces or signs goes in double quotes, and text in single quotes; "+supported(),
-				"unexpected %s", diag.Quote(t.text))
+			hint := "a name with spaces or signs goes in double quotes, and text in single quotes; " + allowed
+			return errorAt(t.offset, codeSyntax, hint, "unexpected %s", diag.Quote(t.text))
 		}
 	}
-	return errorAt(tokens[len(tokens)-1].offset, codeSyntax, "finish it, as in op = 'D'", "the expression ends too early")
+	return errorAt(tokens[len(tokens)-1].offset, codeSyntax, "finish it, as in op = 'D'",
+		"the expression ends too early")
 }
 
 func offsetOf(e ast.ExprNode) int { return max(0, e.OriginTextPosition()-len(statementStart)) }
 
-func supported() string {
-	return "expressions support = <> < <= > >= <=>, AND, OR, NOT, IS [NOT] NULL/TRUE/FALSE, IN, BETWEEN, LIKE, + - * / DIV %, CASE, CAST, " +
-		strings.Join(functionNames(), ", ")
-}
+var supported = "expressions support = <> < <= > >= <=>, AND, OR, NOT, IS [NOT] NULL/TRUE/FALSE, IN, BETWEEN, LIKE, " +
+	"+ - * / DIV %, CASE, CAST, " + strings.Join(functionNames, ", ")
 
 func unsupported(offset int, what string) *Error {
-	return errorAt(offset, codeUnsupported, supported(), "%s is not supported", what)
+	return errorAt(offset, codeUnsupported, supported, "%s is not supported", what)
 }

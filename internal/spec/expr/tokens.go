@@ -43,11 +43,13 @@ func tokenize(text string) []token {
 	return tokens
 }
 
+const unclosed = "this quote is never closed"
+
 // refusedTokens are those that the parser would skip, or read differently from what most people mean.
 var refusedTokens = map[string]struct{ message, hint string }{
-	"'":  {"this quote is never closed", "write a quote inside a string twice, as in 'it''s'; a backslash escapes nothing"},
-	`"`:  {"this quote is never closed", "close the column's name with another double quote"},
-	"`":  {"this quote is never closed", "close the column's name with another backquote"},
+	"'":  {unclosed, "write a quote inside a string twice, as in 'it''s'; a backslash escapes nothing"},
+	`"`:  {unclosed, "close the column's name with another double quote"},
+	"`":  {unclosed, "close the column's name with another backquote"},
 	"--": {"an expression cannot hold a comment", "use a YAML comment, after the value"},
 	"/*": {"an expression cannot hold a comment", "use a YAML comment, after the value"},
 	"#":  {"an expression cannot hold a comment", "use a YAML comment, after the value"},
@@ -61,51 +63,52 @@ var refusedTokens = map[string]struct{ message, hint string }{
 
 // checkTokens refuses what the parser would silently round, skip or join. That includes comments
 // and unmatched parentheses, so the text cannot escape the parentheses that Parse puts around it.
-func checkTokens(text string, tokens []token) *Error {
+func checkTokens(text string, tokens []token) {
 	switch {
 	case len(tokens) == 0:
-		return errorAt(0, codeSyntax, "write one, such as op = 'D'", "the expression is empty")
+		panic(errorAt(0, codeSyntax, "write one, such as op = 'D'", "the expression is empty"))
 	case len(tokens) > 4*maxSize:
-		return tooLarge()
+		panic(tooLarge())
 	case !utf8.ValidString(text) || strings.ContainsRune(text, 0):
-		return errorAt(0, codeSyntax, "remove it", "the expression holds a NUL or a byte that is not UTF-8")
+		panic(errorAt(0, codeSyntax, "remove it", "the expression holds a NUL or a byte that is not UTF-8"))
 	}
 	for i, t := range tokens {
 		if refusal, refused := refusedTokens[t.text]; refused {
-			return errorAt(t.offset, codeSyntax, refusal.hint, "%s", refusal.message)
+			panic(errorAt(t.offset, codeSyntax, refusal.hint, "%s", refusal.message))
 		}
 		if i > 0 && t.isString() && (tokens[i-1].isString() || strings.HasPrefix(tokens[i-1].text, "_")) {
-			return errorAt(t.offset, codeSyntax, "put a comma or an operator before it", "unexpected string")
+			panic(errorAt(t.offset, codeSyntax, "put a comma or an operator before it", "unexpected string"))
 		}
 		if at := strings.IndexFunc(t.text, invisible); at >= 0 && !strings.ContainsAny(t.text[:1], "'\"`") {
-			return errorAt(t.offset+at, codeSyntax, "retype it as an ordinary space", "unexpected invisible character %U", []rune(t.text[at:])[0])
+			panic(errorAt(t.offset+at, codeSyntax, "retype it as an ordinary space",
+				"unexpected invisible character %U", []rune(t.text[at:])[0]))
 		}
 		if numberSyntax.MatchString(t.text) && !fitsExactly(t.text) {
-			return errorAt(t.offset, codeLiteral, "a decimal has at most 38 digits, 30 of them after the point; a number with an exponent is a double",
-				"the number %s cannot be held exactly", diag.Quote(t.text))
+			panic(errorAt(t.offset, codeLiteral,
+				"a decimal has at most 38 digits, 30 of them after the point; a number with an exponent is a double",
+				"the number %s cannot be held exactly", diag.Quote(t.text)))
 		}
 	}
-	return checkParentheses(tokens)
+	checkParentheses(tokens)
 }
 
 func invisible(r rune) bool { return !unicode.IsPrint(r) }
 
-func checkParentheses(tokens []token) *Error {
+func checkParentheses(tokens []token) {
 	var open []int
 	for _, t := range tokens {
 		switch {
 		case t.text == "(":
 			open = append(open, t.offset)
 		case t.text == ")" && len(open) == 0:
-			return errorAt(t.offset, codeSyntax, "remove it, or add the ( that it closes", "this ) closes nothing")
+			panic(errorAt(t.offset, codeSyntax, "remove it, or add the ( that it closes", "this ) closes nothing"))
 		case t.text == ")":
 			open = open[:len(open)-1]
 		}
 	}
 	if len(open) > 0 {
-		return errorAt(open[0], codeSyntax, "add the )", "this ( is never closed")
+		panic(errorAt(open[0], codeSyntax, "add the )", "this ( is never closed"))
 	}
-	return nil
 }
 
 func tooLarge() *Error {
@@ -121,7 +124,8 @@ func fitsExactly(number string) bool {
 	}
 	if !isDouble {
 		whole, fraction, _ := strings.Cut(digits, ".")
-		return len(fraction) <= value.MaxScale && len(strings.TrimLeft(whole, "0"))+len(fraction) <= value.MaxPrecision
+		precision := len(strings.TrimLeft(whole, "0")) + len(fraction)
+		return len(fraction) <= value.MaxScale && precision <= value.MaxPrecision
 	}
 	double, err := strconv.ParseFloat(number, 64)
 	if err != nil {
@@ -133,16 +137,19 @@ func fitsExactly(number string) bool {
 }
 
 // grammarWords are the reserved words that have a place in a supported expression.
-var grammarWords = strings.Fields("AND OR NOT IS NULL TRUE FALSE IN BETWEEN LIKE CASE WHEN THEN ELSE AS DIV MOD CHAR DOUBLE DECIMAL DISTINCT")
+var grammarWords = strings.Fields("AND OR NOT IS NULL TRUE FALSE IN BETWEEN LIKE " +
+	"CASE WHEN THEN ELSE AS DIV MOD CHAR DOUBLE DECIMAL DISTINCT")
 
 // IsKeyword reports whether a word is part of an expression's grammar, and not a name, TRUE or FALSE.
 func IsKeyword(word string) bool {
 	word = strings.ToUpper(word)
-	return word != "TRUE" && word != "FALSE" && (word == "END" || word == "ESCAPE" || slices.Contains(grammarWords, word) || isReserved(word))
+	inGrammar := word == "END" || word == "ESCAPE" || slices.Contains(grammarWords, word)
+	return word != "TRUE" && word != "FALSE" && (inGrammar || isReserved(word))
 }
 
 func isReserved(upper string) bool {
-	return slices.ContainsFunc(parser.Keywords, func(k parser.KeywordsType) bool { return k.Reserved && k.Word == upper })
+	matches := func(k parser.KeywordsType) bool { return k.Reserved && k.Word == upper }
+	return slices.ContainsFunc(parser.Keywords, matches)
 }
 
 // reservedWord finds a reserved word that stands where a column might.
@@ -151,10 +158,7 @@ func reservedWord(tokens []token) (token, bool) {
 		word := strings.ToUpper(t.text)
 		called := i+1 < len(tokens) && tokens[i+1].text == "("
 		typeName := i > 0 && strings.EqualFold(tokens[i-1].text, "AS")
-		if called || typeName || slices.Contains(grammarWords, word) {
-			continue
-		}
-		if isReserved(word) {
+		if !called && !typeName && !slices.Contains(grammarWords, word) && isReserved(word) {
 			return t, true
 		}
 	}

@@ -13,7 +13,7 @@ const (
 	doubleForm                 // text has an exponent
 	stringForm                 // text is the string
 	typedForm                  // text is DATE, TIME or TIMESTAMP; args is a string
-	notForm                    //
+	notForm                    // text is NOT
 	negateForm                 //
 	logicForm                  // text is AND or OR
 	compareForm                // text is the operator
@@ -104,8 +104,7 @@ func (s scope) print(n *node) string {
 	}
 	switch n.form {
 	case columnForm:
-		column, _ := s.find(n.text)
-		return quote(column.Name, `"`)
+		return quote(s.column(n).Name, `"`)
 	case nullForm:
 		return "NULL"
 	case stringForm:
