@@ -14,7 +14,12 @@ func BenchmarkWideFlow(b *testing.B) {
 		columns += fmt.Sprintf(", c%d: %s", n, []string{"varchar(12)", "int", "int", "int"}[n%4])
 		tracked += fmt.Sprintf("c%d, ", n)
 	}
-	spec := fmt.Appendf(nil, "target: wide\nkeys: id\nsequence_by: seq\ndelete_when: op = 'D'\ncolumns: {%s}\ntrack: [%sop]\n", columns, tracked)
+	spec := fmt.Appendf(
+		nil,
+		"target: wide\nkeys: id\nsequence_by: seq\ndelete_when: op = 'D'\ncolumns: {%s}\ntrack: [%sop]\n",
+		columns,
+		tracked,
+	)
 	for b.Loop() {
 		compiled, err := compiler.Compile("wide.yaml", spec)
 		if err != nil {

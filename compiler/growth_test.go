@@ -12,7 +12,10 @@ func TestAScriptGrowsInProportionToADeepExpression(t *testing.T) {
 	for _, dialect := range dialects.All() {
 		size := func(depth int) int {
 			where := strings.Repeat("(id / ", depth) + "id" + strings.Repeat(")", depth)
-			p, err := compiler.Compile("flow.yaml", []byte("target: t\nkeys: id\nsequence_by: seq\ncolumns: {id: int, seq: int}\nwhere: "+where+" > 0\n"))
+			p, err := compiler.Compile(
+				"flow.yaml",
+				[]byte("target: t\nkeys: id\nsequence_by: seq\ncolumns: {id: int, seq: int}\nwhere: "+where+" > 0\n"),
+			)
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -22,8 +22,10 @@ import (
 )
 
 const (
-	liveSpec = "target: people\nkeys: id\nsequence_by: seq\ncolumns: {id: bigint, name: text, city: text, seq: bigint}\n"
-	oldTable = "CREATE TABLE old AS SELECT 1::BIGINT AS id, 'Ann' AS name, 'Oslo' AS city, 1::BIGINT AS valid_from, NULL::BIGINT AS valid_to"
+	liveSpec = "target: people\nkeys: id\nsequence_by: seq\n" +
+		"columns: {id: bigint, name: text, city: text, seq: bigint}\n"
+	oldTable = "CREATE TABLE old AS SELECT 1::BIGINT AS id, 'Ann' AS name, 'Oslo' AS city, " +
+		"1::BIGINT AS valid_from, NULL::BIGINT AS valid_to"
 )
 
 // The commands that change a live flow print their SQL from what is stored, so they need a database.

@@ -18,6 +18,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rogpeppe/go-internal/diff"
+
 	"github.com/scd2c/scd2c/compiler"
 	"github.com/scd2c/scd2c/internal/core/diag"
 	known "github.com/scd2c/scd2c/internal/dialects"
@@ -67,7 +69,13 @@ var (
 	signature = regexp.MustCompile(`(Written|Planned)[\s-]+by[\s-]+scd2c\.|\A.*\.ya?ml:.*\([a-z-]+\)\n`)
 )
 
-func compare(dir string, vars spec.Vars, dialects []plan.Dialect) (want map[string]string, differences []Difference, err error) {
+// unified is a diff in the form that patch and code review tools read.
+func unified(path, old, present string) string {
+	_, text, _ := strings.Cut(string(diff.Diff(path, []byte(old), path+" (compiled)", []byte(present))), "\n")
+	return text
+}
+
+func compare(dir string, vars spec.Vars, dialects []plan.Dialect) (map[string]string, []Difference, error) {
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 		return nil, nil, diag.Spec.Errorf("there is no folder %s", dir).
 			WithHint("give the folder that holds the .yaml files")
@@ -86,13 +94,14 @@ func compare(dir string, vars spec.Vars, dialects []plan.Dialect) (want map[stri
 	if err != nil {
 		return nil, nil, err
 	}
-	want = map[string]string{}
+	want := map[string]string{}
 	for _, path := range slices.Sorted(maps.Keys(specs)) {
-		err = errors.Join(err, snapshots(want, path, specs[path], shares[path], saved, dialects))
+		err = errors.Join(err, snapshots(want, saved, path, specs[path], shares[path], dialects))
 	}
 	if err != nil {
 		return nil, nil, err
 	}
+	var differences []Difference
 	for path, text := range saved {
 		if _, wanted := want[path]; !wanted && signature.MatchString(text) && !isOtherDialect(path, want) {
 			differences = append(differences, Difference{path, unified(path, text, "")})
@@ -160,7 +169,8 @@ func collect(dir string) (specs, saved map[string]string, err error) {
 	return specs, saved, err
 }
 
-func snapshots(want map[string]string, path, text string, vars spec.Vars, saved map[string]string, dialects []plan.Dialect) error {
+// snapshots adds to want those of one spec.
+func snapshots(want, saved map[string]string, path, text string, vars spec.Vars, dialects []plan.Dialect) error {
 	name := filepath.Base(path)
 	prefix := strings.TrimSuffix(name, filepath.Ext(name)) + "."
 	if prefix == "flow." {
@@ -168,8 +178,7 @@ func snapshots(want map[string]string, path, text string, vars spec.Vars, saved 
 	}
 	beside := func(suffix string) string { return filepath.Join(filepath.Dir(path), prefix+suffix) }
 	if _, taken := want[beside("plan.txt")]; taken {
-		return diag.Spec.Wrap(diag.Data.Errorf("%s and another spec would share their snapshots", path).
-			WithHint("rename one"))
+		return diag.Spec.Errorf("%s and another spec would share their snapshots", path).WithHint("rename one")
 	}
 	if _, meantToFail := saved[beside("errors.txt")]; meantToFail {
 		if _, err := compiler.CompileWith(name, []byte(text), vars); err != nil {

@@ -11,9 +11,11 @@ import (
 )
 
 const (
-	sixColumns = `{target: history, keys: id, sequence_by: seq, except: op, track: [name, city], delete_when: "op = 'D'",
+	sixColumns = `{target: history, keys: id, sequence_by: seq, except: op, track: [name, city],
+  delete_when: "op = 'D'",
   columns: {id: bigint, name: varchar(24), city: varchar(24), score: int, seq: bigint, op: varchar(1)}}`
-	fromDebezium = "{target: customers, keys: id, columns: {id: bigint, name: text, city: text, email: text}, source: {format: debezium}}"
+	fromDebezium = `{target: customers, keys: id, source: {format: debezium},
+  columns: {id: bigint, name: text, city: text, email: text}}`
 )
 
 func withoutUndo(spec string) string { return "{keep_undo: 0, " + spec[1:] }
@@ -35,12 +37,16 @@ func TestScriptsAndPlansAreShortEnoughToReview(t *testing.T) {
 		}
 		for _, dialect := range dialects.All() {
 			script := compiled.SQL(dialect)
-			if all := strings.Count(script, "\n"); !emit.Sealed(dialect).Open().Capabilities().Transactions {
-				if all > c.staged {
-					t.Errorf("%s, on %s: %d lines", compiled.Title, dialect.Name(), all)
+			most := c.staged
+			if emit.Sealed(dialect).Open().Capabilities().Transactions {
+				most = c.whole
+				transaction := script[strings.Index(script, "\nBEGIN;\n"):strings.Index(script, "\nCOMMIT;\n")]
+				if lines := strings.Count(transaction, "\n") + 1; lines > c.transaction {
+					t.Errorf("%s, on %s: %d lines from BEGIN to COMMIT", compiled.Title, dialect.Name(), lines)
 				}
-			} else if inside := strings.Count(script[strings.Index(script, "\nBEGIN;\n"):strings.Index(script, "\nCOMMIT;\n")], "\n") + 1; inside > c.transaction || all > c.whole {
-				t.Errorf("%s, on %s: %d lines from BEGIN to COMMIT, and %d in all", compiled.Title, dialect.Name(), inside, all)
+			}
+			if lines := strings.Count(script, "\n"); lines > most {
+				t.Errorf("%s, on %s: %d lines", compiled.Title, dialect.Name(), lines)
 			}
 			for line := range strings.SplitSeq(script, "\n") {
 				if utf8.RuneCountInString(line) > 120 {

@@ -65,7 +65,14 @@ func TestTiDBTakesEachJoinHint(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	if written, taken := strings.Count(script, "INL_JOIN("), strings.Count(understood.String(), "INL_JOIN("); written < 5 || taken != written {
+	if written, taken := strings.Count(
+		script,
+		"INL_JOIN(",
+	), strings.Count(
+		understood.String(),
+		"INL_JOIN(",
+	); written < 5 ||
+		taken != written {
 		t.Errorf("the script has %d hints, and the parser took %d", written, taken)
 	}
 }

@@ -1,4 +1,5 @@
-// Package aggregate lowers the phases select and fold, which keep a GROUP BY table in step with the current rows of the target.
+// Package aggregate lowers the phases select and fold, which keep a GROUP BY table in step with the target's
+// current rows. This file has the plain query, fold.go its incremental form, and distinct.go count(distinct).
 package aggregate
 
 import (
@@ -32,7 +33,8 @@ type measure struct {
 
 func find(w *work.Space, name string) *aggregate {
 	n := slices.Index(w.Aggregates, w.Aggregate(name))
-	a := &aggregate{Aggregate: w.Aggregates[n], w: w, sign: w.WorkColumn("sign", value.Int.Type()), stale: w.WorkColumn("stale", ir.Boolean)}
+	a := &aggregate{Aggregate: w.Aggregates[n], w: w}
+	a.sign, a.stale = w.WorkColumn("sign", value.Int.Type()), w.WorkColumn("stale", ir.Boolean)
 	for i, stored := range a.MeasureColumns {
 		m := measure{Measure: stored, strategy: w.Plan.Aggregates[n].Measures[i].Strategy}
 		if !m.Of.IsZero() {
@@ -41,11 +43,17 @@ func find(w *work.Space, name string) *aggregate {
 		a.measures = append(a.measures, m)
 	}
 	number := strconv.Itoa(n + 1)
-	a.records = schema.WorkTable("records_"+number, "the rows that leave and enter the groups of "+a.Name, ir.Names(w.Keys, ir.Tuple{a.sign}),
-		w.Indexed(w.Keys), ir.Required(a.sign), ir.Optional(a.recordValues()...))
-	a.folded = schema.WorkTable("folded_"+number, "the new values of the groups of "+a.Name, a.Table.Key, a.Table.Columns, ir.Optional(a.stale))
+	a.records = schema.WorkTable("records_"+number, "the rows that leave and enter the groups of "+a.Name,
+		ir.Names(w.Keys, ir.Tuple{a.sign}), w.Indexed(w.Keys), ir.Required(a.sign), ir.Optional(a.recordValues()...))
+	a.folded = schema.WorkTable("folded_"+number, "the new values of the groups of "+a.Name,
+		a.Table.Key, a.Table.Columns, ir.Optional(a.stale))
 	a.recount = a.newRecount(number)
 	return a
+}
+
+// step is one of the phase fold.
+func (a *aggregate) step(statement ir.Statement, purpose string) ir.Step {
+	return ir.Fold.Step(statement, "%s: %s", a.Name, purpose)
 }
 
 func (m measure) sumOf(e ir.Expr) ir.Expr {
@@ -60,11 +68,18 @@ func (m measure) sumOf(e ir.Expr) ir.Expr {
 func (m measure) fromSum(count, sum ir.Expr) []ir.Output {
 	result := sum
 	if m.Function == flow.Avg {
-		result = ir.Call(ir.OpDivide, ir.Double, ir.Call(ir.OpCast, ir.Double, sum), ir.Call(ir.OpCast, ir.Double, count))
+		result = double(ir.OpDivide, double(ir.OpCast, sum), double(ir.OpCast, count))
 	}
-	some := count.Gt(ir.Int(0))
-	return slices.Concat(ir.Set(m.Column, ir.When(some, result)), ir.Set(m.Count, count), ir.Set(m.Sum, ir.When(some, sum)))
+	ifAny := func(e ir.Expr) ir.Expr { return ir.When(count.Gt(ir.Int(0)), e) }
+	return slices.Concat(ir.Set(m.Column, ifAny(result)), ir.Set(m.Count, count), ir.Set(m.Sum, ifAny(sum)))
 }
+
+func double(op ir.Op, args ...ir.Expr) ir.Expr { return ir.Call(op, ir.Double, args...) }
+
+// sumsDoubles reports whether the measure's last digits depend on the order of its rows.
+func (m measure) sumsDoubles() bool { return m.strategy == plan.Recompute && m.Adds() }
+
+var groupKey = ir.Tuple{schema.GroupDigest}
 
 // recordGroups are the groups as records hold them, under names that no key has.
 func (a *aggregate) recordGroups() ir.Tuple {
@@ -92,7 +107,8 @@ func (a *aggregate) selected(read func(ir.Expr) ir.Expr) (filter ir.Expr, values
 	for _, m := range a.measures {
 		exprs = append(exprs, ir.Present(m.Of.Expr)...)
 	}
-	return a.Where.Expr.MapColumns(read), exprs.Map(func(e ir.Expr) ir.Expr { return e.MapColumns(read) }).As(a.recordValues())
+	exprs = exprs.Map(func(e ir.Expr) ir.Expr { return e.MapColumns(read) })
+	return a.Where.Expr.MapColumns(read), exprs.As(a.recordValues())
 }
 
 // current is the record values of the current rows, if wanted holds.
@@ -105,7 +121,8 @@ func (a *aggregate) current(wanted ir.Expr, more []ir.Output) ir.Relation {
 func (a *aggregate) fresh(wanted ir.Expr) ir.Relation {
 	rows := ir.With("current_rows", a.current(wanted, a.w.Keys[:1].Outputs()))
 	groups := a.recordGroups()
-	outputs := slices.Concat(groups.As(a.GroupColumns), ir.Set(schema.GroupDigest, schema.DigestOf(groups...)), ir.Set(schema.GroupRows, ir.Count()))
+	outputs := slices.Concat(groups.As(a.GroupColumns), ir.Set(schema.GroupDigest, schema.DigestOf(groups...)),
+		ir.Set(schema.GroupRows, ir.Count()))
 	for _, m := range a.measures {
 		switch m.Function {
 		case flow.Count:
@@ -135,22 +152,22 @@ func Rebuild(w *work.Space, name string) []ir.Step {
 // Verify compares an aggregate with a fresh GROUP BY.
 func Verify(w *work.Space, name string) []ir.Step {
 	a := find(w, name)
-	key := ir.Tuple{schema.GroupDigest}
 	var differs []ir.Expr
 	for _, c := range a.Table.All() {
-		differs = append(differs, ir.Test(ir.OpDiffers, c.In("a"), c.In("f")))
-		if slices.ContainsFunc(a.measures, func(m measure) bool { return m.Name == c.Name && m.strategy == plan.Recompute && m.Adds() }) {
-			// The order of addition may change the last digits.
-			abs := func(e ir.Expr) ir.Expr { return ir.Call(ir.OpAbs, ir.Double, e) }
-			tolerance := ir.Call(ir.OpMultiply, ir.Double, ir.Plus(abs(c.In("f")), ir.Lit("1", ir.Double)), ir.Lit("1e-09", ir.Double))
-			differs[len(differs)-1] = ir.And(differs[len(differs)-1], ir.Not(ir.Holds(abs(ir.Minus(c.In("a"), c.In("f"))).Le(tolerance))))
+		wrong := ir.Test(ir.OpDiffers, c.In("a"), c.In("f"))
+		if slices.ContainsFunc(a.measures, func(m measure) bool { return m.Name == c.Name && m.sumsDoubles() }) {
+			size := ir.Plus(double(ir.OpAbs, c.In("f")), ir.Lit("1", ir.Double))
+			tolerance := double(ir.OpMultiply, size, ir.Lit("1e-09", ir.Double))
+			wrong = ir.And(wrong, ir.Not(ir.Holds(double(ir.OpAbs, ir.Minus(c.In("a"), c.In("f"))).Le(tolerance))))
 		}
+		differs = append(differs, wrong)
 	}
-	fresh := ir.LeftJoin(a.folded.As("f"), a.Table.As("a"), key.Match("a", "f"))
-	stored := ir.LeftJoin(a.Table.As("a"), a.folded.As("f"), key.Match("f", "a"))
+	fresh := ir.LeftJoin(a.folded.As("f"), a.Table.As("a"), groupKey.Match("a", "f"))
+	stored := ir.LeftJoin(a.Table.As("a"), a.folded.As("f"), groupKey.Match("f", "a"))
+	differing, extra := ir.Where(fresh, ir.Or(differs...)), ir.Where(stored, schema.GroupDigest.In("f").IsNull())
 	return append([]ir.Step{
-		ir.Fold.Step(ir.Insert{Into: a.folded, Rows: a.fresh(ir.True)}, "%s: group the current rows afresh", a.Name),
-		work.Finding(ir.Where(fresh, ir.Or(differs...)), a.GroupColumns.In("f"), "%s differs from a fresh GROUP BY", a.Name),
-		work.Finding(ir.Where(stored, schema.GroupDigest.In("f").IsNull()), a.GroupColumns.In("a"), "%s has a group that no current row is in", a.Name),
+		a.step(ir.Insert{Into: a.folded, Rows: a.fresh(ir.True)}, "group the current rows afresh"),
+		work.Finding(differing, a.GroupColumns.In("f"), "%s differs from a fresh GROUP BY", a.Name),
+		work.Finding(extra, a.GroupColumns.In("a"), "%s has a group that no current row is in", a.Name),
 	}, a.verifyHolders()...)
 }

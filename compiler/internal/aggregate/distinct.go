@@ -27,8 +27,9 @@ type recount struct {
 
 func (a *aggregate) newRecount(number string) recount {
 	r := recount{measure: a.w.WorkColumn("measure", value.Int.Type()), had: a.w.WorkColumn("had", ir.BigInt)}
-	r.Table = schema.WorkTable("recount_"+number, "the distinct values of "+a.Name+" whose holders change", valueKey.Names(),
-		ir.Required(schema.DistinctDigest, holders, r.had, r.measure), ir.Optional(a.recordGroups()...))
+	r.Table = schema.WorkTable("recount_"+number, "the distinct values of "+a.Name+" whose holders change",
+		valueKey.Names(), ir.Required(schema.DistinctDigest, holders, r.had, r.measure),
+		ir.Optional(a.recordGroups()...))
 	return r
 }
 
@@ -48,7 +49,8 @@ func measureNumber(i int) ir.Expr { return ir.Int(int64(i + 1)) }
 func (a *aggregate) netHolders(i int, records ir.Relation, more []ir.Output) ir.Relation {
 	argument := a.measures[i].argument
 	identity := append(a.recordGroups(), argument)
-	digest := ir.Prefix(schema.DigestOf(slices.Concat(ir.Tuple{measureNumber(i)}, identity)...), int64(schema.DistinctDigest.Type.Length))
+	digest := schema.DigestOf(slices.Concat(ir.Tuple{measureNumber(i)}, identity)...)
+	digest = ir.Prefix(digest, int64(schema.DistinctDigest.Type.Length))
 	net := ir.Call(ir.OpSum, ir.BigInt, a.sign)
 	return ir.Aggregate{
 		Input: ir.Where(records, argument.NotNull()), Groups: identity, Having: ir.Not(net.Eq(ir.Int(0))),
@@ -71,7 +73,8 @@ func (a *aggregate) rebuildHolders() []ir.Step {
 	}
 	steps := []ir.Step{ir.Fold.Step(ir.Delete{From: a.Distinct}, "empty %s", a.Distinct)}
 	for _, i := range a.distincts() {
-		steps = append(steps, ir.Fold.Step(ir.Insert{Into: a.Distinct, Rows: a.freshHolders(i, "current_rows")}, "count the holders of each value of %s", a.measures[i].Name))
+		fill := ir.Insert{Into: a.Distinct, Rows: a.freshHolders(i, "current_rows")}
+		steps = append(steps, ir.Fold.Step(fill, "count the holders of each value of %s", a.measures[i].Name))
 	}
 	return steps
 }
@@ -85,10 +88,11 @@ func (a *aggregate) noteUnfilled() (step ir.Step, unfilled ir.Expr) {
 	one := func(name string, rows ir.Relation, column ir.Expr) ir.Relation {
 		return ir.With(name, ir.Sort{Input: ir.SelectFrom(rows, ir.Tuple{column}.Outputs()), Limit: 1})
 	}
-	both := ir.Join{Left: one("counted", ir.Where(a.Table.Rows(), ir.Or(counts...)), schema.GroupRows), Right: one("held", a.Distinct.Rows(), holders), Outer: true}
+	counted := one("counted", ir.Where(a.Table.Rows(), ir.Or(counts...)), schema.GroupRows)
+	both := ir.Join{Left: counted, Right: one("held", a.Distinct.Rows(), holders), Outer: true}
 	variable := ir.Var("unfilled", ir.BigInt)
-	return ir.Fold.Step(ir.AssignTotal(variable, ir.Where(both, holders.IsNull()), ir.Count()), "%s: see whether the holders of its values were never counted", a.Name),
-		variable.Gt(ir.Int(0))
+	note := ir.AssignTotal(variable, ir.Where(both, holders.IsNull()), ir.Count())
+	return a.step(note, "see whether the holders of its values were never counted"), variable.Gt(ir.Int(0))
 }
 
 // followHolders applies the records to the holders, and leaves in the recount what the fold needs.
@@ -98,16 +102,18 @@ func (a *aggregate) followHolders() []ir.Step {
 	}
 	note, unfilled := a.noteUnfilled()
 	steps, r, groups := []ir.Step{note}, a.recount, a.recordGroups()
-	undone := ir.SelectFrom(ir.Where(a.records.Rows(), unfilled), ir.Set(a.sign, ir.Minus(ir.Int(0), a.sign)), a.recordValues().Outputs())
+	undone := ir.SelectFrom(ir.Where(a.records.Rows(), unfilled),
+		ir.Set(a.sign, ir.Minus(ir.Int(0), a.sign)), a.recordValues().Outputs())
 	before := ir.With("before_batch", ir.Union{Inputs: []ir.Relation{a.currentRecords(unfilled), undone}})
 	for _, i := range a.distincts() {
 		changes := ir.With("changes", a.netHolders(i, a.records.Rows(), groups.Outputs())).As("c")
-		had := holders.In("d").Else(ir.Int(0))
-		steps = append(steps,
-			ir.Fold.Step(ir.Insert{Into: a.Distinct, Rows: a.netHolders(i, before, nil)}, "%s: if so, count those of %s as they were before this batch", a.Name, a.measures[i].Name),
-			ir.Fold.Step(ir.InsertInto(r.Table, ir.LeftJoin(changes, a.Distinct.As("d"), valueKey.Match("d", "c")),
-				slices.Concat(valueKey, groups).In("c").Outputs(), ir.Set(r.measure, measureNumber(i)), ir.Set(r.had, had), ir.Set(holders, ir.Plus(had, holders.In("c"))),
-			), "%s: apply the records to the holders of each value of %s", a.Name, a.measures[i].Name))
+		had, name := holders.In("d").Else(ir.Int(0)), a.measures[i].Name
+		fill := ir.Insert{Into: a.Distinct, Rows: a.netHolders(i, before, nil)}
+		apply := ir.InsertInto(r.Table, ir.LeftJoin(changes, a.Distinct.As("d"), valueKey.Match("d", "c")),
+			slices.Concat(valueKey, groups).In("c").Outputs(), ir.Set(r.measure, measureNumber(i)),
+			ir.Set(r.had, had), ir.Set(holders, ir.Plus(had, holders.In("c"))))
+		steps = append(steps, a.step(fill, "if so, count those of "+name+" as they were before this batch"),
+			a.step(apply, "apply the records to the holders of each value of "+name))
 	}
 	held := holders.Gt(ir.Int(0))
 	return append(steps, ir.Fold.Step(ir.Replace{
@@ -129,7 +135,8 @@ func (a *aggregate) gainedByGroup() ir.Relation {
 	outputs := ir.Set(schema.GroupDigest, schema.DigestOf(groups...))
 	for _, i := range a.distincts() {
 		own := r.measure.Eq(measureNumber(i))
-		outputs = append(outputs, ir.Set(a.gained(i), ir.Minus(ir.CountIf(ir.And(own, came)), ir.CountIf(ir.And(own, went))))...)
+		net := ir.Minus(ir.CountIf(ir.And(own, came)), ir.CountIf(ir.And(own, went)))
+		outputs = append(outputs, ir.Set(a.gained(i), net)...)
 	}
 	return ir.GroupBy(ir.Where(r.Rows(), ir.Or(came, went)), groups, outputs)
 }
@@ -139,12 +146,13 @@ func (a *aggregate) verifyHolders() []ir.Step {
 		return nil
 	}
 	note, unfilled := a.noteUnfilled()
-	sides := []ir.Relation{ir.SelectFrom(a.Distinct.Rows(), valueKey.Outputs(), ir.Set(holders, ir.Minus(ir.Int(0), holders)))}
+	negated := ir.Set(holders, ir.Minus(ir.Int(0), holders))
+	sides := []ir.Relation{ir.SelectFrom(a.Distinct.Rows(), valueKey.Outputs(), negated)}
 	for _, i := range a.distincts() {
 		sides = append(sides, a.freshHolders(i, "current_rows_"+strconv.Itoa(i+1)))
 	}
-	unmatched := ir.With("unmatched", ir.Aggregate{Input: ir.With("both_counts", ir.Union{Inputs: sides}), Groups: valueKey,
-		Outputs: valueKey.Outputs(), Having: ir.Not(ir.Call(ir.OpSum, ir.BigInt, holders).Eq(ir.Int(0)))})
-
-	return []ir.Step{note, work.Finding(ir.Where(unmatched, ir.Not(unfilled)), valueKey, "%s differs from a fresh count of the rows that hold each value", a.Distinct)}
+	unmatched := ir.GroupBy(ir.With("both_counts", ir.Union{Inputs: sides}), valueKey, valueKey.Outputs())
+	unmatched.Having = ir.Not(ir.Call(ir.OpSum, ir.BigInt, holders).Eq(ir.Int(0)))
+	return []ir.Step{note, work.Finding(ir.Where(ir.With("unmatched", unmatched), ir.Not(unfilled)), valueKey,
+		"%s differs from a fresh count of the rows that hold each value", a.Distinct)}
 }

@@ -16,46 +16,45 @@ import (
 // Follow brings an aggregate up to date from the tagged rows.
 func Follow(w *work.Space, name string) []ir.Step {
 	a := find(w, name)
-	sameGroup := ir.Tuple{schema.GroupDigest}.Match(ir.Written, ir.Given)
-	steps := slices.Concat([]ir.Step{
-		ir.Select.Step(a.record(a.w.Leaving(), -1), "%s: a removal for each current row that left the target", a.Name),
-		ir.Select.Step(a.record(a.w.Entering(), 1), "%s: an addition for each that entered it", a.Name),
-	}, a.followHolders(), []ir.Step{
-		ir.Fold.Step(a.fold(), "%s: apply the records to their groups (%s)", a.Name, a.strategy()),
-	}, a.recompute(), a.notePending(), []ir.Step{
-		ir.Fold.Step(ir.Replace{
-			Old:         ir.Delete{From: a.Table, Using: a.folded, Where: sameGroup},
-			Overwritten: a.remains().In(ir.Given),
-			New:         ir.InsertInto(a.Table, ir.Where(a.folded.Rows(), a.remains()), a.Table.All().Outputs()),
-		}, "%s: store the new values, and drop the groups that are empty", a.Name),
-	})
-	if a.w.Flow.EmitPeriod(a.Name) == 0 {
+	remains := a.remains(schema.GroupRows)
+	store := ir.Replace{
+		Old:         ir.Delete{From: a.Table, Using: a.folded, Where: groupKey.Match(ir.Written, ir.Given)},
+		Overwritten: remains.In(ir.Given),
+		New:         ir.InsertInto(a.Table, ir.Where(a.folded.Rows(), remains), a.Table.All().Outputs()),
+	}
+	steps := []ir.Step{
+		ir.Select.Step(a.record(w.Leaving(), -1), "%s: a removal for each current row that left the target", a.Name),
+		ir.Select.Step(a.record(w.Entering(), 1), "%s: an addition for each that entered it", a.Name),
+	}
+	steps = append(steps, a.followHolders()...)
+	steps = append(steps, a.step(a.fold(), "apply the records to their groups ("+a.strategy()+")"))
+	steps = slices.Concat(steps, a.recompute(), a.notePending())
+	steps = append(steps, a.step(store, "store the new values, and drop the groups that are empty"))
+	if w.Flow.EmitPeriod(a.Name) == 0 {
 		steps = append(steps, a.emit()...)
 	}
 	return steps
 }
 
 // remains holds for the groups to keep. Without group_by there is always one row, as in SQL.
-func (a *aggregate) remains() ir.Expr {
+func (a *aggregate) remains(rows ir.Expr) ir.Expr {
 	if len(a.GroupColumns) == 0 {
-		return schema.GroupRows.Ge(ir.Int(0))
+		return rows.Ge(ir.Int(0))
 	}
-	return schema.GroupRows.Gt(ir.Int(0))
+	return rows.Gt(ir.Int(0))
+}
+
+var strategyWords = map[plan.Strategy]string{
+	plan.AddAndSubtract: "adds and subtracts",
+	plan.KeepExtreme:    "is recomputed if its holder leaves",
+	plan.CountHolders:   "follows the values that come and go",
+	plan.Recompute:      "is recomputed",
 }
 
 func (a *aggregate) strategy() string {
 	ways := make([]string, len(a.measures))
 	for i, m := range a.measures {
-		switch m.strategy {
-		case plan.Recompute:
-			ways[i] = m.Name + " is recomputed"
-		case plan.CountHolders:
-			ways[i] = m.Name + " follows the values that come and go"
-		case plan.KeepExtreme:
-			ways[i] = m.Name + " is recomputed if its holder leaves"
-		default:
-			ways[i] = m.Name + " adds and subtracts"
-		}
+		ways[i] = m.Name + " " + strategyWords[m.strategy]
 	}
 	return strings.Join(ways, "; ")
 }
@@ -67,7 +66,8 @@ func (a *aggregate) record(v work.Version, sign int64) ir.Insert {
 		}
 		return column
 	})
-	return ir.InsertInto(a.records, ir.Where(a.w.Tagged.Rows(), v.IsCurrent(), filter), a.w.Keys.Outputs(), ir.Set(a.sign, ir.Int(sign)), values)
+	rows := ir.Where(a.w.Tagged.Rows(), v.IsCurrent(), filter)
+	return ir.InsertInto(a.records, rows, a.w.Keys.Outputs(), ir.Set(a.sign, ir.Int(sign)), values)
 }
 
 // netRecords leaves out a removal and an addition that cancel, where they would cost a recomputation.
@@ -76,8 +76,8 @@ func (a *aggregate) netRecords() ir.Relation {
 		return a.records.Rows()
 	}
 	return ir.With("net_records", ir.Aggregate{
-		Input: a.records.Rows(), Groups: slices.Concat(a.w.Keys, a.recordValues()),
-		Outputs: append(a.recordValues().Outputs(), ir.Set(a.sign, ir.Min(a.sign))...), Having: ir.Count().Eq(ir.Int(1)),
+		Input: a.records.Rows(), Groups: slices.Concat(a.w.Keys, a.recordValues()), Having: ir.Count().Eq(ir.Int(1)),
+		Outputs: append(a.recordValues().Outputs(), ir.Set(a.sign, ir.Min(a.sign))...),
 	})
 
 }
@@ -98,7 +98,8 @@ func (a *aggregate) fold() ir.Insert {
 	grown := func(stored, by ir.Expr) ir.Expr { return ir.Plus(stored.In("a").Else(ir.Int(0)), by) }
 
 	rows := grown(schema.GroupRows, change("rows", netCount(ir.Int(1))))
-	outputs := slices.Concat(groups.In("c").As(a.GroupColumns), ir.Set(schema.GroupDigest, schema.GroupDigest.In("c")), ir.Set(schema.GroupRows, rows))
+	outputs := slices.Concat(groups.In("c").As(a.GroupColumns), groupKey.In("c").Outputs(),
+		ir.Set(schema.GroupRows, rows))
 	var stale []ir.Expr
 	for i, m := range a.measures {
 		n := "_" + strconv.Itoa(i+1)
@@ -117,28 +118,28 @@ func (a *aggregate) fold() ir.Insert {
 			if m.Sum.Exists() {
 				sum = m.Sum
 			}
-			outputs = append(outputs, m.fromSum(grown(m.Count, change("count"+n, netCount(m.argument))), grown(sum, change("sum"+n, ir.Minus(total(added), total(removed)))))...)
+			count := grown(m.Count, change("count"+n, netCount(m.argument)))
+			sum = grown(sum, change("sum"+n, ir.Minus(total(added), total(removed))))
+			outputs = append(outputs, m.fromSum(count, sum)...)
 		default:
 			best, asGood := ir.Max, ir.OpGe
 			if m.Function == flow.Min {
 				best, asGood = ir.Min, ir.OpLe
 			}
-			held, in, out := m.Column.In("a"), change("added"+n, best(ir.When(added, m.argument))), change("removed"+n, best(ir.When(removed, m.argument)))
-			outputs = append(outputs, ir.Set(m.Column, ir.If(ir.Or(held.IsNull(), ir.Test(asGood, in, held)), in, held))...)
-			stale = append(stale, ir.And(ir.Holds(out.Eq(held)), ir.Not(ir.Holds(ir.Test(asGood, in, held)))))
+			in := change("added"+n, best(ir.When(added, m.argument)))
+			out := change("removed"+n, best(ir.When(removed, m.argument)))
+			held := m.Column.In("a")
+			matched := ir.Test(asGood, in, held)
+			outputs = append(outputs, ir.Set(m.Column, ir.If(ir.Or(held.IsNull(), matched), in, held))...)
+			stale = append(stale, ir.And(ir.Holds(out.Eq(held)), ir.Not(ir.Holds(matched))))
 		}
 	}
 	byGroup := ir.With("changes", ir.GroupBy(a.netRecords(), groups, changes)).As("c")
-	key := ir.Tuple{schema.GroupDigest}
-	joined := ir.LeftJoin(byGroup, a.Table.As("a"), key.Match("a", "c"))
+	joined := ir.LeftJoin(byGroup, a.Table.As("a"), groupKey.Match("a", "c"))
 	if a.Distinct != nil {
-		joined = ir.LeftJoin(joined, ir.With("values_gained", a.gainedByGroup()).As("v"), key.Match("v", "c"))
+		joined = ir.LeftJoin(joined, ir.With("values_gained", a.gainedByGroup()).As("v"), groupKey.Match("v", "c"))
 	}
-	return ir.InsertInto(a.folded, joined, outputs, ir.Set(a.stale, ir.And(a.remainsWith(rows), ir.Or(stale...))))
-}
-
-func (a *aggregate) remainsWith(rows ir.Expr) ir.Expr {
-	return a.remains().MapColumns(func(ir.Expr) ir.Expr { return rows })
+	return ir.InsertInto(a.folded, joined, outputs, ir.Set(a.stale, ir.And(a.remains(rows), ir.Or(stale...))))
 }
 
 func (a *aggregate) recompute() []ir.Step {
@@ -147,26 +148,29 @@ func (a *aggregate) recompute() []ir.Step {
 		if m.strategy == plan.Recompute || m.strategy == plan.KeepExtreme {
 			columns = append(columns, m.Column)
 		}
-		if m.strategy == plan.Recompute && m.Adds() {
+		if m.sumsDoubles() {
 			largest := ir.Lit(strconv.FormatFloat(math.MaxFloat64, 'g', -1, 64), ir.Double)
-			overflows = append(overflows, ir.Call(ir.OpAbs, ir.Double, m.Column).Ge(largest)) // MySQL stops at it
+			overflows = append(overflows, double(ir.OpAbs, m.Column).Ge(largest)) // MySQL stops at it
 		}
 	}
 	if len(columns) == 0 {
 		return nil
 	}
 	anyStale := ir.Var("stale_groups", ir.BigInt)
-	some := anyStale.Gt(ir.Int(0))
+	count := ir.AssignTotal(anyStale, ir.Where(a.folded.Rows(), a.stale), ir.Count())
+	refresh := ir.Update{
+		Table: a.folded, From: ir.With("fresh", a.fresh(anyStale.Gt(ir.Int(0)))).As(ir.Given),
+		Where: ir.And(groupKey.Match(ir.Written, ir.Given), a.stale.In(ir.Written)),
+		Set:   columns.In(ir.Given).Outputs(),
+	}
 	steps := []ir.Step{
-		ir.Fold.Step(ir.AssignTotal(anyStale, ir.Where(a.folded.Rows(), a.stale), ir.Count()), "%s: count the groups that the records alone cannot settle", a.Name),
-		ir.Fold.Step(ir.Update{
-			Table: a.folded, From: ir.With("fresh", a.fresh(some)).As(ir.Given),
-			Where: ir.And(ir.Tuple{schema.GroupDigest}.Match(ir.Written, ir.Given), a.stale.In(ir.Written)), Set: columns.In(ir.Given).Outputs(),
-		}, "%s: if there are any, recompute them from the current rows", a.Name),
+		a.step(count, "count the groups that the records alone cannot settle"),
+		a.step(refresh, "if there are any, recompute them from the current rows"),
 	}
 	if len(overflows) > 0 {
-		steps = append(steps, ir.Fold.Step(ir.Refuse(ir.Where(a.folded.Rows(), ir.Or(overflows...)), nil,
-			"scale the values down in the measure", ir.Str("a sum in "+a.Name+" overflows a double")), "%s: refuse a sum that overflows", a.Name))
+		refuse := ir.Refuse(ir.Where(a.folded.Rows(), ir.Or(overflows...)), nil,
+			"scale the values down in the measure", ir.Str("a sum in "+a.Name+" overflows a double"))
+		steps = append(steps, a.step(refuse, "refuse a sum that overflows"))
 	}
 	return steps
 }
@@ -176,13 +180,12 @@ func (a *aggregate) notePending() []ir.Step {
 	if a.Pending == nil {
 		return nil
 	}
-	key := ir.Tuple{schema.GroupDigest}
-	rows := ir.LeftJoin(ir.LeftJoin(a.folded.As("f"), a.Pending.As("p"), key.Match("p", "f")),
-		a.Table.As("a"), key.Match("a", "f"))
-
-	return []ir.Step{ir.Log.Step(ir.InsertInto(a.Pending, ir.Where(rows, schema.GroupDigest.In("p").IsNull()),
-		key.In("f").Outputs(), ir.Set(schema.GroupExisted, schema.GroupDigest.In("a").NotNull()), a.Shown().In("a").Outputs(),
-	), "%s: keep the last emitted value of each changed group that is not waiting already", a.Name)}
+	waiting := ir.LeftJoin(a.folded.As("f"), a.Pending.As("p"), groupKey.Match("p", "f"))
+	stored := ir.LeftJoin(waiting, a.Table.As("a"), groupKey.Match("a", "f"))
+	keep := ir.InsertInto(a.Pending, ir.Where(stored, schema.GroupDigest.In("p").IsNull()), groupKey.In("f").Outputs(),
+		ir.Set(schema.GroupExisted, schema.GroupDigest.In("a").NotNull()), a.Shown().In("a").Outputs())
+	const purpose = "%s: keep the last emitted value of each changed group that is not waiting already"
+	return []ir.Step{ir.Log.Step(keep, purpose, a.Name)}
 }
 
 // Emit logs the waiting changes of an aggregate.
@@ -193,11 +196,14 @@ func (a *aggregate) emit() []ir.Step {
 	if a.Pending == nil {
 		return nil
 	}
-	row := append(ir.Tuple{schema.GroupDigest}, a.Shown()...)
-	now := ir.InnerJoin(a.Pending.As("p"), a.Table.As("a"), ir.Tuple{schema.GroupDigest}.Match("a", "p"))
+	row, batch := slices.Concat(groupKey, a.Shown()), ir.Set(schema.Batch, work.Batch)
+	emitted := ir.Where(a.Pending.Rows(), schema.GroupExisted)
+	present := ir.InnerJoin(a.Pending.As("p"), a.Table.As("a"), groupKey.Match("a", "p"))
+	leave := ir.InsertInto(a.Changes, emitted, batch, ir.Set(schema.Entering, ir.False), row.Outputs())
+	enter := ir.InsertInto(a.Changes, present, batch, ir.Set(schema.Entering, ir.True), row.In("a").Outputs())
 	return []ir.Step{
-		ir.Log.Step(ir.InsertInto(a.Changes, ir.Where(a.Pending.Rows(), schema.GroupExisted), ir.Set(schema.Batch, work.Batch), ir.Set(schema.Entering, ir.False), row.Outputs()), "%s: log the values last emitted", a.Name),
-		ir.Log.Step(ir.InsertInto(a.Changes, now, ir.Set(schema.Batch, work.Batch), ir.Set(schema.Entering, ir.True), row.In("a").Outputs()), "%s: log the present ones", a.Name),
+		ir.Log.Step(leave, "%s: log the values last emitted", a.Name),
+		ir.Log.Step(enter, "%s: log the present ones", a.Name),
 		ir.Log.Step(ir.Delete{From: a.Pending}, "%s: nothing is waiting now", a.Name),
 	}
 }

@@ -17,33 +17,38 @@ func Markers(w *work.Space) *ir.Table {
 	return w.Differences("markers", "the delete markers that leave the target or enter it")
 }
 
-// FindMarkers compares the markers that the gathered events give with the stored ones. With erased, the events are all to go.
+// FindMarkers compares the markers that the gathered events give with the stored ones.
+// With erased, the events are all to go.
 func FindMarkers(w *work.Space, erased bool) []ir.Step {
 	if !w.Stored.Marker.Exists() {
 		return nil
 	}
-	both, row := w.Differences("all_markers", "the delete markers in reach, before the batch and after it"), w.Output("").Whole()
-	anchor := w.Event.Anchor.In("r")
+	both := w.Differences("all_markers", "the delete markers in reach, before the batch and after it")
+	row, anchor := w.Output("").Whole(), w.Event.Anchor.In("r")
 	stored := ir.Where(ir.InnerJoin(w.Reach.As("r"), w.Target.As("t"), w.Keys.Match("t", "r")),
 		w.Stored.Marker.In("t"), ir.Or(anchor[0].IsNull(), w.Stored.Seq.In("t").Order(ir.OpGt, anchor)))
-	steps := []ir.Step{ir.Tag.Step(ir.InsertInto(both, stored, row.In("t").Outputs(), ir.Set(schema.Entering, ir.False)), "take the stored delete markers in reach")}
+	old := ir.InsertInto(both, stored, row.In("t").Outputs(), ir.Set(schema.Entering, ir.False))
+	steps := []ir.Step{ir.Tag.Step(old, "take the stored delete markers in reach")}
 	if !erased {
 		versions, gap := tag.Gaps(w, tag.Placed(w, w.Events.Rows()))
-		steps = append(steps, ir.Tag.Step(ir.InsertInto(both, ir.Where(versions, gap.In), w.Shown(gap), ir.Set(schema.Entering, ir.True)), "and one for each gap after a version"))
+		fresh := ir.InsertInto(both, ir.Where(versions, gap.In), w.Shown(gap), ir.Set(schema.Entering, ir.True))
+		steps = append(steps, ir.Tag.Step(fresh, "and one for each gap after a version"))
 	}
 	differing := ir.Aggregate{Input: both.Rows(), Groups: row, Having: ir.Count().Eq(ir.Int(1)),
 		Outputs: append(row.Outputs(), ir.Set(schema.Entering, ir.CountIf(schema.Entering).Eq(ir.Int(1)))...)}
 	return append(steps, ir.Tag.Step(ir.Insert{Into: Markers(w), Rows: differing}, "keep those that differ"))
 }
 
-// writeMarkers returns the steps to run before the target's versions are written, which may take a marker's place, and after.
+// writeMarkers returns the steps to run before the versions are written, which may take a marker's place, and after.
 func writeMarkers(w *work.Space) (before, after []ir.Step) {
 	if !w.Stored.Marker.Exists() {
 		return nil, nil
 	}
 	s, markers := w.Stored, Markers(w)
 	leaving := ir.And(ir.Not(schema.Entering.In(ir.Given)), slices.Concat(w.Keys, s.First).Match(ir.Written, ir.Given))
-	entering := ir.InsertInto(w.Target, ir.Where(markers.Rows(), schema.Entering), w.Output("").Whole().Outputs(), s.First.As(s.Seq), ir.Set(schema.Batch, ir.Int(0)))
-	return []ir.Step{ir.MergeTarget.Step(ir.Delete{From: w.Target, Using: markers, Where: leaving}, "take out the delete markers that change")},
+	entering := ir.InsertInto(w.Target, ir.Where(markers.Rows(), schema.Entering), w.Output("").Whole().Outputs(),
+		s.First.As(s.Seq), ir.Set(schema.Batch, ir.Int(0)))
+	remove := ir.Delete{From: w.Target, Using: markers, Where: leaving}
+	return []ir.Step{ir.MergeTarget.Step(remove, "take out the delete markers that change")},
 		[]ir.Step{ir.MergeTarget.Step(entering, "write the new delete markers")}
 }

@@ -1,9 +1,11 @@
-// Package merge lowers the phases merge-aux and merge-target, which store what tag has listed, and the log of those changes for sinks.
+// Package merge lowers the phases merge-aux and merge-target, which store what tag has listed.
+// It also logs those changes for sinks, keeps the records for undo (undo.go), and writes delete markers (markers.go).
 package merge
 
 import (
 	"slices"
 
+	"github.com/scd2c/scd2c/compiler/internal/aggregate"
 	"github.com/scd2c/scd2c/compiler/internal/work"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/sql/schema"
@@ -13,7 +15,18 @@ import (
 // eventDetails gives what the target and aux both keep of a tagged event.
 func eventDetails(w *work.Space) []ir.Output {
 	e, s := w.Event, w.Stored
-	return slices.Concat(e.Seq.As(s.Seq), ir.Set(s.Time, e.Time), w.Flags.Outputs(), ir.Set(schema.Batch, ir.If(w.From(work.New), work.Batch, e.Arrival)))
+	batch := ir.If(w.From(work.New), work.Batch, e.Arrival)
+	return slices.Concat(e.Seq.As(s.Seq), ir.Set(s.Time, e.Time), w.Flags.Outputs(), ir.Set(schema.Batch, batch))
+}
+
+// Write stores what is tagged, and keeps the change log and the aggregates in step.
+// The counts go to the ledger with its own.
+func Write(w *work.Space, counts ...work.Counts) []ir.Step {
+	steps := slices.Concat(Steps(w), LogChanges(w))
+	for _, a := range w.Plan.Aggregates {
+		steps = append(steps, aggregate.Follow(w, a.Name)...)
+	}
+	return append(steps, CountVersions(w, counts...))
 }
 
 // Steps writes the tagged rows to aux and to the target, and the delete markers that change.
@@ -27,14 +40,18 @@ func Rows(w *work.Space) []ir.Step { return write(w, nil, nil) }
 
 // write takes the steps to run just before the target is written, and after.
 func write(w *work.Space, before, after []ir.Step) []ir.Step {
-	e, s, tagged := w.Event, w.Stored, w.Tagged
-	return slices.Concat([]ir.Step{
-		ir.MergeAux.Step(ir.Delete{From: w.Aux, Using: tagged, Where: ir.And(w.From(work.Aux).In(ir.Given), sameRow(w, s.Seq, e.Seq))},
+	e, s := w.Event, w.Stored
+	leaves := ir.And(w.From(work.Aux).In(ir.Given), sameRow(w, s.Seq, e.Seq))
+	add := ir.InsertInto(w.Aux, ir.Where(w.Tagged.Rows(), w.GoesTo(work.Aux)), w.Keys.Outputs(),
+		ir.Set(s.Deleted, e.Deleted), w.Fields.Map(schema.Field.Given).As(w.Values), eventDetails(w))
+	aux := []ir.Step{
+		ir.MergeAux.Step(ir.Delete{From: w.Aux, Using: w.Tagged, Where: leaves},
 			"remove the aux rows that are promoted to the target or no longer needed"),
-		ir.MergeAux.Step(ir.InsertInto(w.Aux, ir.Where(tagged.Rows(), w.GoesTo(work.Aux)),
-			w.Keys.Outputs(), ir.Set(s.Deleted, e.Deleted), w.Fields.Map(schema.Field.Given).As(w.Values), eventDetails(w)),
-			"add the no-op upserts and tombstones, and the rows demoted from the target"),
-	}, before, []ir.Step{ir.MergeTarget.Step(mergeTarget(w), "take out the rows that are demoted or changed, and write the new and changed ones")}, after)
+		ir.MergeAux.Step(add, "add the no-op upserts and tombstones, and the rows demoted from the target"),
+	}
+	target := ir.MergeTarget.Step(mergeTarget(w),
+		"take out the rows that are demoted or changed, and write the new and changed ones")
+	return slices.Concat(aux, before, []ir.Step{target}, after)
 }
 
 // sameRow matches a stored row with the tagged row that it was gathered as.
@@ -48,8 +65,9 @@ func sameRow(w *work.Space, stored, tagged ir.Tuple) ir.Expr {
 func mergeTarget(w *work.Space) ir.Replace {
 	e, s, tagged := w.Event, w.Stored, w.Tagged
 	worked := append(w.Shown(w.Entering()), ir.Set(s.Clock, e.Clock)...)
+	leaves := ir.And(w.WasInTarget().In(ir.Given), sameRow(w, s.First, e.OldFirst))
 	replace := ir.Replace{
-		Old:         ir.Delete{From: w.Target, Using: tagged, Where: ir.And(w.WasInTarget().In(ir.Given), sameRow(w, s.First, e.OldFirst))},
+		Old:         ir.Delete{From: w.Target, Using: tagged, Where: leaves},
 		New:         ir.InsertInto(w.Target, ir.Where(tagged.Rows(), w.GoesTo(work.Target)), worked, eventDetails(w)),
 		Overwritten: e.Replaced.In(ir.Given),
 	}
@@ -58,7 +76,7 @@ func mergeTarget(w *work.Space) ir.Replace {
 	}
 	// Most old rows only get an end. What can change while a row keeps its first and last event is what tag works out.
 	replace.Amended = ir.And(w.GoesTo(work.Target), e.Replaced)
-	changing := slices.Concat(ir.Present(s.End, s.Current, s.Clock), w.Fields.Where(schema.Field.CanChange).Values()).Names()
+	changing := ir.Names(ir.Present(s.End, s.Current, s.Clock), w.Fields.Where(schema.Field.CanChange).Values())
 	for _, o := range worked {
 		if slices.Contains(changing, o.Name) || w.Clocked() && o.Name == s.Start.Name {
 			replace.Amendment = append(replace.Amendment, o.Expr.In(ir.Given).As(o.Name))
@@ -85,12 +103,14 @@ func ListChanges(w *work.Space, into *ir.Table, phase ir.Phase, more []ir.Output
 		phase.Step(side(w.Entering(), ir.True), "log the rows that entered it"),
 	}
 	if markers := Markers(w); w.Stored.Marker.Exists() {
-		steps = append(steps, phase.Step(ir.InsertInto(into, markers.Rows(), more, markers.All().Outputs()), "and the delete markers that did either"))
+		list := ir.InsertInto(into, markers.Rows(), more, markers.All().Outputs())
+		steps = append(steps, phase.Step(list, "and the delete markers that did either"))
 	}
 	return steps
 }
 
-// CountVersions notes in the ledger by how much the history and its closed part grew, how many old rows late events changed, and other counts.
+// CountVersions notes in the ledger by how much the history and its closed versions grew,
+// how many old rows late events changed, and other counts.
 func CountVersions(w *work.Space, others ...work.Counts) ir.Step {
 	old, now := w.Leaving(), w.Entering()
 	columns := append(ir.Set(schema.CountOpened, ir.CountIf(now.In)), ir.Set(schema.CountClosed, ir.CountIf(old.In))...)
@@ -104,5 +124,6 @@ func CountVersions(w *work.Space, others ...work.Counts) ir.Step {
 			ir.Set(schema.CountClosed, growth(ir.And(now.In, now.End.NotNull()), old.End.NotNull())),
 			ir.Set(schema.CountCorrected, ir.CountIf(ir.Or(old.End.NotNull(), movedOrLost))))
 	}
-	return w.Tally("what the batch did", append(others, work.Counts{Name: "versions", Rows: w.Tagged.Rows(), Columns: columns})...)
+	versions := work.Counts{Name: "versions", Rows: w.Tagged.Rows(), Columns: columns}
+	return w.Tally("what the batch did", append(others, versions)...)
 }

@@ -14,13 +14,13 @@ func beginUndo(w *work.Space) (steps []ir.Step) {
 	if w.Origins != nil {
 		steps = append(steps, ir.Prepare.Step(seedOrigins(w), "list what is stored without a record as from batch 0"))
 	}
-	last := ir.With("so_far", ir.GroupBy(w.Meta.Ledger.Rows(), nil, ir.Set(lastBatch, ir.Max(schema.LedgerBatch).Else(ir.Int(0)))))
-	unmarked := ir.Where(ir.LeftJoin(last, w.Meta.Limits.Rows(), ir.OneOf(schema.LimitReason, string(schema.Began))), schema.LimitReason.IsNull())
-	return append(steps, ir.Prepare.Step(ir.InsertInto(w.Meta.Limits, unmarked, ir.Set(schema.LimitReason, ir.Str(string(schema.Began))), ir.Set(schema.LedgerBatch, lastBatch)),
-		"note the last batch without undo records, once"))
+	lastBatch, reason := ir.Col("last_batch", ir.BigInt), schema.LimitReason
+	last := ir.GroupBy(w.Meta.Ledger.Rows(), nil, ir.Set(lastBatch, ir.Max(schema.LedgerBatch).Else(ir.Int(0))))
+	noted := ir.LeftJoin(ir.With("so_far", last), w.Meta.Limits.Rows(), ir.OneOf(reason, string(schema.Began)))
+	note := ir.InsertInto(w.Meta.Limits, ir.Where(noted, reason.IsNull()),
+		ir.Set(reason, ir.Str(string(schema.Began))), ir.Set(schema.LedgerBatch, lastBatch))
+	return append(steps, ir.Prepare.Step(note, "note the last batch without undo records, once"))
 }
-
-var lastBatch = ir.Col("last_batch", ir.BigInt)
 
 func seedOrigins(w *work.Space) ir.Insert {
 	s, from := w.Stored, w.Truncates
@@ -28,8 +28,9 @@ func seedOrigins(w *work.Space) ir.Insert {
 	if from == nil {
 		from, seq, detail = w.Snapshots, ir.Tuple{s.Version}, schema.LedgerContent
 	}
-	unlisted := ir.Where(ir.LeftJoin(from.As("s"), w.Origins.As("o"), ir.And(s.Seq.In("o").Eq(seq.In("s")), w.Scope.Match("o", "s"))), schema.Batch.In("o").IsNull())
-	return ir.InsertInto(w.Origins, unlisted, seq.In("s").As(s.Seq), w.Scope.In("s").Outputs(), ir.Set(schema.Batch, ir.Int(0)), ir.Set(detail, detail.In("s")))
+	listed := ir.LeftJoin(from.As("s"), w.Origins.As("o"), s.Seq.In("o").Eq(seq.In("s")), w.Scope.Match("o", "s"))
+	return ir.InsertInto(w.Origins, ir.Where(listed, schema.Batch.In("o").IsNull()), seq.In("s").As(s.Seq),
+		w.Scope.In("s").Outputs(), ir.Set(schema.Batch, ir.Int(0)), ir.Set(detail, detail.In("s")))
 }
 
 // Undo makes the tables of undo records, or drops them if the flow keeps none, for a command that does without Tables.

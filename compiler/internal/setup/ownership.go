@@ -1,0 +1,96 @@
+package setup
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/scd2c/scd2c/compiler/internal/work"
+	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/internal/sql/schema"
+)
+
+// census counts the columns of some tables in the catalog, and lists what the counts can show to be wrong.
+// A table without any does not exist.
+type census struct {
+	tables []*ir.Table
+	counts []ir.Output
+	cases  []ir.Expr // a condition, its message, the next condition, and so on
+}
+
+func (c *census) count(name string, t *ir.Table, only ...ir.Expr) ir.Expr {
+	if !slices.Contains(c.tables, t) {
+		c.tables = append(c.tables, t)
+	}
+	c.counts = append(c.counts, ir.CountIf(ir.And(t.IsListedRow(), ir.And(only...))).As(name))
+	return ir.Col(name, ir.BigInt)
+}
+
+func none(count ir.Expr) ir.Expr { return count.Eq(ir.Int(0)) }
+func some(count ir.Expr) ir.Expr { return count.Gt(ir.Int(0)) }
+
+func (c *census) foreignIf(condition ir.Expr, what string) {
+	c.cases = append(c.cases, condition, ir.Str(what+" exists and is not this flow's"))
+}
+
+// needs takes a table to be dropped if it has no columns while the ledger has.
+func (c *census) needs(t *ir.Table, columns, ledger ir.Expr) {
+	message := ir.Str("the flow's table " + t.String() + " has been dropped")
+	c.cases = append(c.cases, ir.And(none(columns), some(ledger)), message)
+}
+
+// refuse fails with the message of the first case that holds.
+func (c *census) refuse(hint string) ir.MustBeEmpty {
+	listed := ir.Where(ir.Catalog.Rows(), c.tables[0].Listed(c.tables[1:]...))
+	found := ir.With("columns_found", ir.GroupBy(listed, nil, c.counts))
+	problem, first := ir.Col("problem", ir.Text), ir.Call(ir.OpCase, ir.Text, append(c.cases, ir.Null(ir.Text))...)
+	problems := ir.With("problems", ir.SelectFrom(found, ir.Set(problem, first)))
+	return ir.Refuse(ir.Where(problems, problem.NotNull()), nil, hint, problem)
+}
+
+// CheckOwnership refuses to write into a user's table, or to go on as if a dropped table had been empty.
+func CheckOwnership(w *work.Space) ir.Step {
+	var c census
+	meaning, ledger := c.count("flow", w.Meta.Flow), c.count("ledger", w.Meta.Ledger)
+	check := func(role string, t *ir.Table) ir.Expr {
+		columns := c.count(role, t)
+		if marker, named := schema.Marker(t); named {
+			marks := c.count(role+"_mark", t, ir.OneOf(ir.Col("column_name", ir.Text), marker))
+			c.foreignIf(ir.And(some(columns), ir.Or(none(marks), none(meaning))), "the table "+t.String())
+		}
+		return columns
+	}
+	target, aux := check("target", w.Target), check("aux", w.Aux)
+	c.needs(w.Target, target, ledger)
+	c.needs(w.Aux, aux, ledger)
+	for i, a := range w.Aggregates {
+		check(fmt.Sprintf("aggregate_%d", i+1), a.Table)
+	}
+	if w.View != nil {
+		c.foreignIf(ir.And(some(c.count("view", w.View)), none(ledger)), "the table or view "+w.View.String())
+	}
+	hint := "choose another name; scd2c adopt takes over an existing history, and scd2c reset starts a flow again"
+	return ir.Prepare.Step(c.refuse(hint), "refuse a table that is not this flow's, and a flow that has lost a table")
+}
+
+// CheckIntact refuses a flow that has lost another table that its meaning implies, which would come back empty.
+func CheckIntact(w *work.Space) []ir.Step {
+	tables := []*ir.Table{w.Changes, w.Truncates, w.Snapshots, w.Held, w.Absences, w.KeptIDs}
+	for _, a := range w.Aggregates {
+		tables = append(tables, a.Table, a.Pending, a.Changes) // a.Distinct is filled again
+	}
+	if w.Flow.Forgets {
+		tables = append(tables, w.Meta.Forgotten)
+	}
+	tables = schema.Existing(tables...)
+	if len(tables) == 0 {
+		return nil
+	}
+	var c census
+	ledger := c.count("ledger", w.Meta.Ledger)
+	for i, t := range tables {
+		c.needs(t, c.count(fmt.Sprintf("table_%d", i+1), t), ledger)
+	}
+	hint := "restore it; an aggregate is made again if you take it out of the spec for one run, " +
+		"and scd2c reset starts the whole flow again"
+	return []ir.Step{ir.Prepare.Step(c.refuse(hint), "refuse a flow that has lost another of its tables")}
+}
