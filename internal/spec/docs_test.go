@@ -60,7 +60,8 @@ func TestSchemaAndReferenceHaveTheParsersKeys(t *testing.T) {
 
 func TestSchemaHasTheParsersChoices(t *testing.T) {
 	root := compileSchema(t)
-	for prefix, schema := range map[string]*jsonschema.Schema{"": root, "source:\n  snapshots: true\n  ": root.Properties["source"]} {
+	for prefix, schema := range map[string]*jsonschema.Schema{"": root,
+		"source:\n  snapshots: true\n  ": root.Properties["source"]} {
 		for key, property := range schema.Properties {
 			if len(property.AnyOf) == 0 || property.AnyOf[0].Enum == nil {
 				continue
@@ -95,7 +96,8 @@ func TestSchemaAndParserAgreeOnSamples(t *testing.T) {
 	const vars = minimal + "vars: {one: 1, yes: true, kind: csv, wait: 5m, mark: ';', name: DB}\n"
 	for _, text := range []string{
 		"scd: ${one}", "keep_undo: ${wait}", "sinks: {a: {dir: d, partitions: '${one}'}}",
-		"source: {format: '${kind}', header: '${yes}', delimiter: '${mark}'}", "source: {table: s, db_env: 'A_${name}'}",
+		"source: {format: '${kind}', header: '${yes}', delimiter: '${mark}'}",
+		"source: {table: s, db_env: 'A_${name}'}",
 	} {
 		samples[vars+text] = true
 	}

@@ -33,8 +33,8 @@ func (r *report) kafka(n *node, keys []string) *flow.Kafka {
 	k.TLS = r.boolean(section.get("tls"), k.CAFile != "" || k.SASL != "")
 	k.Registry.Plain = k.Registry.URL != "" && !k.TLS && section.has("tls")
 	r.forbid(!k.TLS, section, "cannot be combined with tls: false", "keep one of them", "ca_file")
-	r.forbid(!section.has("sasl"), section, "applies only with sasl", "set sasl to plain, scram-sha-256 or scram-sha-512",
-		"user_env", "password_env")
+	r.forbid(!section.has("sasl"), section, "applies only with sasl",
+		"set sasl to plain, scram-sha-256 or scram-sha-512", "user_env", "password_env")
 	if k.Topic != "" && !topicSyntax.MatchString(k.Topic) {
 		r.fail(topic, codeBadName, "use up to 249 letters, digits, dots, hyphens and underscores",
 			"Kafka does not allow the topic name %s", quote(k.Topic))

@@ -7,11 +7,16 @@ import (
 
 func TestMistakesInWhereInputAndOutputAre(t *testing.T) {
 	for text, want := range map[string]string{
-		"sequence_by: n\nsource: {complete_marker: _SUCCESS}":                        "source.complete_marker applies only to snapshots",
-		"source: {snapshots: true, table: s, complete_marker: _SUCCESS}":             "applies only to files",
-		"source: {snapshots: true, complete_marker: a/_SUCCESS}":                     `cannot be "a/_SUCCESS"`,
-		"source: {snapshots: true, db: app.duckdb}":                                  "source.db applies only to a table",
-		"source: {snapshots: true, table: s, db: app.duckdb, db_env: APP}":           "db_env cannot be combined with db",
+
+		"sequence_by: n\nsource: {complete_marker: _SUCCESS}": "source.complete_marker applies only to snapshots",
+
+		"source: {snapshots: true, table: s, complete_marker: _SUCCESS}": "applies only to files",
+		"source: {snapshots: true, complete_marker: a/_SUCCESS}":         `cannot be "a/_SUCCESS"`,
+
+		"source: {snapshots: true, db: app.duckdb}": "source.db applies only to a table",
+
+		"source: {snapshots: true, table: s, db: app.duckdb, db_env: APP}": "db_env cannot be combined with db",
+
 		"source: {snapshots: true, table: s, db: 'mysql://me:hunter2@host/shop'}":    "source.db holds a password",
 		"source: {snapshots: true, table: s, db_env: 'mysql://me:hunter2@host/a'}":   "source.db_env",
 		"source: {snapshots: true, files: 's3://me:hunter2@lake/in'}":                "cannot hold a login",
@@ -33,7 +38,8 @@ func TestWhereInputIsIsNoPartOfTheMeaning(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, source := range []string{"  files: s3://lake/in\n  complete_marker: _SUCCESS", "  table: t\n  db: mysql://me@host/shop"} {
+	for _, source := range []string{"  files: s3://lake/in\n  complete_marker: _SUCCESS",
+		"  table: t\n  db: mysql://me@host/shop"} {
 		if f, err := resolveWith(nil, start+source); err != nil || f.JSON() != plain.JSON() {
 			t.Errorf("%s changes the meaning: %v", source, err)
 		}

@@ -192,8 +192,10 @@ func TestRoles(t *testing.T) {
 		"store: v":                          "Id:s seq: Start Date: v:st",
 		"valid_time: start date":            "Id:s seq:s Start Date:s v:st",
 		"scd: 1\nignore_null_updates: true": "Id:s seq:s Start Date:si v:si",
-		"on_new_column: add\ntrack: v\ncolumns: {id: int, seq: int}":                                                     "id:s seq:s Start Date:sf v:stf",
-		"columns: {id: int, seq: int, no: int, 007: int, null: int, v: text, start date: date}\nexcept: [no, 007, null]": "id:s seq:s no: 007: null: v:st start date:st",
+
+		"on_new_column: add\ntrack: v\ncolumns: {id: int, seq: int}": "id:s seq:s Start Date:sf v:stf",
+		"columns: {id: int, seq: int, no: int, 007: int, null: int, v: text, start date: date}\nexcept: [no, 007, " +
+			"null]": "id:s seq:s no: 007: null: v:st start date:st",
 	} {
 		equal(t, roles(mustResolve(t, minimal+lines, Known{Columns: inferred})), want)
 	}
@@ -209,7 +211,9 @@ func TestUnknownNamesWaitForTheColumns(t *testing.T) {
 }
 
 func TestInferredColumnsAreCheckedToo(t *testing.T) {
-	for name, want := range map[string]string{"__scd2c_x": "reserved", "V": "appears twice", "__end_at": "two columns named", "": "is empty"} {
+	for name, want := range map[string]string{
+		"__scd2c_x": "reserved", "V": "appears twice", "__end_at": "two columns named", "": "is empty",
+	} {
 		_, err := mustParse(
 			t,
 			minimal,
@@ -228,7 +232,8 @@ func TestNames(t *testing.T) {
 }
 
 func TestSnapshotVersion(t *testing.T) {
-	const open, given = "target: t\nkeys: id\nsource: {snapshots: true}", "target: t\nkeys: id\nsource: {snapshots: true, version_type: bigint}"
+	const open = "target: t\nkeys: id\nsource: {snapshots: true}"
+	const given = "target: t\nkeys: id\nsource: {snapshots: true, version_type: bigint}"
 	date := Known{Columns: inferred, Version: value.Date.Type()}
 	equal(t, mustResolve(t, open, Known{Columns: inferred}).Version, value.Timestamp.Type())
 	equal(t, mustResolve(t, open+"\noutput: {open_end: 9999-12-31}", date).Output.OpenEnd, "9999-12-31")
@@ -243,7 +248,8 @@ func TestSnapshotVersion(t *testing.T) {
 
 func TestEnvelopes(t *testing.T) {
 	for source, want := range map[string]string{
-		"{format: debezium}": flow.DebeziumUnavailable, `{format: debezium, unavailable: ""}`: "", "{format: maxwell}": "",
+		"{format: debezium}": flow.DebeziumUnavailable, `{format: debezium, unavailable: ""}`: "",
+		"{format: maxwell}": "",
 	} {
 		text := "target: t\nkeys: id\noutput: {open_end: 9999-12-31}\nsource: " + source
 		f := mustResolve(t, text, Known{Columns: inferred})
@@ -263,7 +269,8 @@ func TestHoweverItIsSaved(t *testing.T) {
 	}
 	want := mustResolve(t, full, Known{})
 	for _, text := range []string{
-		"\ufeff" + full, strings.ReplaceAll(full, "\n", "\r\n"), strings.ReplaceAll(full, "\n", "\r"), strings.TrimSpace(full),
+		"\ufeff" + full, strings.ReplaceAll(full, "\n", "\r\n"), strings.ReplaceAll(full, "\n", "\r"),
+		strings.TrimSpace(full),
 		encode(unicode.LittleEndian, unicode.UseBOM), encode(unicode.BigEndian, unicode.UseBOM),
 		"%YAML 1.2\n---\n" + full + "...\n", "# first\n---\n" + full + "---\n# nothing\n",
 	} {
@@ -275,7 +282,8 @@ func TestHoweverItIsSaved(t *testing.T) {
 
 func TestTabsInsideValuesAreKept(t *testing.T) {
 	for _, where := range []string{
-		"v\t= 'a\t b'\tor\tv = ''\t# c", "\"v =\t'a\t b' or v = ''\"", "'v = ''a\t b'' or v = '''''", ">-\n  v = 'a\t b'\t\n  or v = ''",
+		"v\t= 'a\t b'\tor\tv = ''\t# c", "\"v =\t'a\t b' or v = ''\"", "'v = ''a\t b'' or v = '''''",
+		">-\n  v = 'a\t b'\t\n  or v = ''",
 	} {
 		f := mustResolve(t, minimal+"\t\nwhere:\t"+where+"\nsource: {delimiter:\t\"\t\"}", Known{Columns: inferred})
 		equal(t, []string{f.Where.Text, f.Source.Delimiter}, []string{"\"v\" = 'a\t b' OR \"v\" = ''", "\t"})

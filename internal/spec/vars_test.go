@@ -7,7 +7,8 @@ import (
 	"github.com/scd2c/scd2c/internal/core/flow"
 )
 
-const withVars = "vars: {x: a, y: R}\ntarget: t\nkeys: id\nsequence_by: seq\ncolumns: {id: int, seq: int, v: text, a: int, a_1: int, 'b\"c': int}\n"
+const withVars = "vars: {x: a, y: R}\ntarget: t\nkeys: id\nsequence_by: seq\ncolumns: {id: int, seq: int, v: text, " +
+	"a: int, a_1: int, 'b\"c': int}\n"
 
 func resolveWith(vars Vars, text string) (*flow.Flow, error) {
 	s, err := vars.Parse("flow.yaml", []byte(text))
@@ -31,8 +32,10 @@ func TestAVariableMeansWhatItsValueWouldInItsPlace(t *testing.T) {
 		{"truncate_when: a -${x} > 0", "-1.5", "truncate_when: a - -1.5 > 0"},
 		{"where: ${x} OR a = 1", "true", "where: true OR a = 1"},
 		{"derive:\n  d: concat(v, '${x}')", "', v, '", "derive:\n  d: concat(v, ''', v, ''')"},
-		{"aggregates:\n  g:\n    where: v = '${x}'\n    group_by: concat(v, '${x}') AS k\n    measures:\n      n: count(nullif(v, '${x}'))", "'",
-			"aggregates:\n  g:\n    where: v = ''''\n    group_by: concat(v, '''') AS k\n    measures:\n      n: count(nullif(v, ''''))"},
+		{"aggregates:\n  g:\n    where: v = '${x}'\n    group_by: concat(v, '${x}') AS k\n    measures:\n      n: " +
+			"count(nullif(v, '${x}'))", "'",
+			"aggregates:\n  g:\n    where: v = ''''\n    group_by: concat(v, '''') AS k\n    measures:\n      n: " +
+				"count(nullif(v, ''''))"},
 		{"output:\n  current: &c a${x}b\nwhere: v <> '${x}'", "'", "output: {current: a'b}\nwhere: v <> ''''"},
 		{"output:\n  current: ${x}", "{start: s}", "output: {current: '{start: s}'}"},
 		{"output:\n  current: ${x}", "null", "output: {current: 'null'}"},

@@ -16,9 +16,10 @@ func Each(flows []*Flow, limit int, do func(f *Flow, ready func()) error) []erro
 	}
 	errs, events := make([]error, len(flows)), make(chan event, 2*len(flows))
 	started, isReady, running := map[*Flow]bool{}, map[*Flow]bool{}, 0
+	isAwaited := func(f *Flow) bool { return !isReady[f] }
 	for ended := 0; ended < len(flows); {
 		for i, f := range flows {
-			if started[f] || running >= limit || slices.ContainsFunc(f.after, func(before *Flow) bool { return !isReady[before] }) {
+			if started[f] || running >= limit || slices.ContainsFunc(f.after, isAwaited) {
 				continue
 			}
 			started[f] = true

@@ -19,8 +19,8 @@ func order(flows []*Flow) (ordered []*Flow, err error) {
 		for _, f := range cycle {
 			paths = append(paths, f.Path)
 		}
-		return nil, diag.Spec.Errorf("these flows read each other's tables in a cycle: %s",
-			strings.Join(paths, " reads ")).
+		chain := strings.Join(paths, " reads ")
+		return nil, diag.Spec.Errorf("these flows read each other's tables in a cycle: %s", chain).
 			WithHint("change the source.table of one")
 	}
 	link(valid, perhapsSameTable) // a guess that would close a cycle is dropped
@@ -58,17 +58,20 @@ func sameTable(a, b flow.TableName) bool { return strings.EqualFold(a.String(), 
 
 // perhapsSameTable allows for the default schema and catalog, which only the database knows.
 func perhapsSameTable(a, b flow.TableName) bool {
-	return strings.EqualFold(a.Name, b.Name) && (a.Schema == "" || b.Schema == "" || strings.EqualFold(a.Schema, b.Schema))
+	mayShareSchema := a.Schema == "" || b.Schema == "" || strings.EqualFold(a.Schema, b.Schema)
+	return mayShareSchema && strings.EqualFold(a.Name, b.Name)
 }
 
-// link notes whose tables each flow reads. It leaves out a link that would close a cycle, and returns the last such cycle.
+// link notes whose tables each flow reads. It leaves out a link that would close a cycle, and returns the last such
+// cycle.
 func link(flows []*Flow, same func(a, b flow.TableName) bool) (cycle []*Flow) {
 	for _, reader := range flows {
 		isRead := func(t flow.TableName) bool {
 			return !reader.Spec.Settings.Source.Elsewhere() && same(t, reader.Spec.Settings.Source.Table)
 		}
 		for _, writer := range flows {
-			if writer == reader || slices.Contains(reader.after, writer) || !slices.ContainsFunc(writer.Spec.Tables(), isRead) {
+			isLinked := writer == reader || slices.Contains(reader.after, writer)
+			if isLinked || !slices.ContainsFunc(writer.Spec.Tables(), isRead) {
 				continue
 			}
 			if back := writer.pathTo(reader); back != nil {

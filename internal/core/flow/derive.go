@@ -56,7 +56,8 @@ func (m *Meaning) FeedsKey(input string) bool {
 
 // FeedsOrder reports whether the sequence or valid_time depends on the input column.
 func (m *Meaning) FeedsOrder(input string) bool {
-	return m.Feeds(input, m.ValidTime) || slices.ContainsFunc(m.Sequence, func(part Expression) bool { return m.OverInput(part.Expr).Mentions(input) })
+	reads := func(field Expression) bool { return m.OverInput(field.Expr).Mentions(input) }
+	return m.Feeds(input, m.ValidTime) || slices.ContainsFunc(m.Sequence, reads)
 }
 
 // FeedsSkip reports whether skip_when depends on the input column.
@@ -65,7 +66,8 @@ func (m *Meaning) FeedsSkip(input string) bool { return m.OverInput(m.SkipWhen.E
 // SelectingSettings spells the settings under which the same bytes are other events: those that pick rows from
 // the input, and the defaults that say whose an event is, when it happened, or what it does.
 func (f *Flow) SelectingSettings() (settings []string) {
-	for key, text := range map[string]string{"only_table": f.Source.OnlyTable, "sheet": f.Source.Sheet, "rows": f.Source.Rows} {
+	picks := map[string]string{"only_table": f.Source.OnlyTable, "sheet": f.Source.Sheet, "rows": f.Source.Rows}
+	for key, text := range picks {
 		if text != "" {
 			settings = append(settings, key+"="+text)
 		}
@@ -82,7 +84,7 @@ func (f *Flow) SelectingSettings() (settings []string) {
 	return settings
 }
 
-// DerivesKey reports whether a part of the key is derived.
+// DerivesKey reports whether a column of the key is derived.
 func (m *Meaning) DerivesKey() bool {
 	return slices.ContainsFunc(m.Derive, func(d Derivation) bool { return slices.Contains(m.Keys, d.Name) })
 }
@@ -91,14 +93,15 @@ func (m *Meaning) feedsDerive(input string) bool {
 	return slices.ContainsFunc(m.Derive, func(d Derivation) bool { return d.Expr.Mentions(input) })
 }
 
-// InheritsByDerive reports whether a stored column is derived from one that an event can leave "as before", or once was.
+// InheritsByDerive reports whether a stored column is, or was, derived from one that an event can leave "as before".
 func (m *Meaning) InheritsByDerive(c Column) bool {
 	d, derived := m.Derivation(c.Name)
 	if !derived || !c.Stored || m.IdentifiesOrOrders(c) {
 		return c.KeepsInheriting
 	}
 	return c.KeepsInheriting || slices.ContainsFunc(m.Columns, func(input Column) bool {
-		return d.Expr.Mentions(input.Name) && (input.IgnoreNull && input.Name != c.Name || m.TakesPlaceholder(input.AsRead()) || m.TakesAbsence(input))
+		isOptional := m.TakesPlaceholder(input.AsRead()) || m.TakesAbsence(input)
+		return d.Expr.Mentions(input.Name) && (input.IgnoreNull && input.Name != c.Name || isOptional)
 	})
 }
 
@@ -113,6 +116,4 @@ func (m *Meaning) Secrets() (names []string) {
 }
 
 // HasSecrets reports whether there are any.
-func (m *Meaning) HasSecrets() bool {
-	return slices.ContainsFunc(m.Columns, func(c Column) bool { return c.Secret })
-}
+func (m *Meaning) HasSecrets() bool { return len(m.Secrets()) > 0 }

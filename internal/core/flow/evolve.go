@@ -51,15 +51,12 @@ type comparison struct {
 // that it keeps the stored order and case of names, the retired columns, and the fields that
 // commands set. If any change is Impossible, the returned meaning must not be used.
 func Evolve(stored, next Meaning, renames map[string]string, nextBatch int64) (Meaning, []Change) {
-	e := &comparison{}
+	e := &comparison{renames: map[string]string{}}
 	e.checkRenames(&stored, &next, renames)
 	renamed := maps.Clone(e.renames)
 	maps.DeleteFunc(renamed, func(_, to string) bool { _, merges := stored.Column(to); return merges })
 	e.old = stored.withNames(func(name string) string { return cmp.Or(renamed[name], name) })
-	e.next = next.withNames(func(name string) string {
-		column, _ := e.old.Column(name)
-		return cmp.Or(column.Name, name)
-	})
+	e.next = next.withNames(e.old.Spelled)
 	e.compareIdentity()
 	e.compareOrder()
 	e.compareFilters()
@@ -73,11 +70,11 @@ func Evolve(stored, next Meaning, renames map[string]string, nextBatch int64) (M
 	e.keepInheriting(&merged)
 	merged.Output = e.mergeOutput(merged.Columns)
 	merged.Aggregates = e.mergeAggregates()
-	merged.Forgets, merged.Horizon, merged.OrderRecipe = e.old.Forgets, e.old.Horizon, e.old.OrderRecipe
-	merged.PartialUpdates = e.old.PartialUpdates
+	merged.Forgets, merged.Horizon, merged.KeepsIDs = e.old.Forgets, e.old.Horizon, e.old.KeepsIDs
+	merged.OrderRecipe, merged.PartialUpdates = e.old.OrderRecipe, e.old.PartialUpdates
 	merged.AbsentUnchanged = e.old.AbsentUnchanged || e.next.AbsentUnchanged
 	merged.VersionZone = e.old.VersionZone // in another, each file would be a new snapshot
-	merged.KeepsIDs, merged.View = e.old.KeepsIDs, keepCase(e.old.View, e.next.View)
+	merged.View = keepCase(e.old.View, e.next.View)
 	e.compare(Safe, "output", setting("view", e.old.View), setting("view", merged.View), "")
 	merged.KeepsTruncates = e.old.Truncating() && !e.next.Truncating()
 	e.convertHorizon(&merged)
@@ -86,12 +83,13 @@ func Evolve(stored, next Meaning, renames map[string]string, nextBatch int64) (M
 	for _, from := range slices.Sorted(maps.Keys(e.renames)) {
 		merged.Renames = append(merged.Renames, Rename{nextBatch, from, e.renames[from]})
 	}
-	e.compare(Safe, "sinks", logged(e.old.Logged), logged(e.next.Logged), "the target's changes are logged while a sink receives them")
+	e.compareLogged(e.old.Logged, e.next.Logged, "the target's changes")
 	return merged, e.changes
 }
 
-func (e *comparison) addChange(needs Need, key, old, next, addChange string) {
-	e.changes = append(e.changes, Change{Key: key, Old: cmp.Or(old, none), New: cmp.Or(next, none), Note: addChange, Needs: needs})
+func (e *comparison) addChange(needs Need, key, old, next, note string) {
+	change := Change{Key: key, Old: cmp.Or(old, none), New: cmp.Or(next, none), Note: note, Needs: needs}
+	e.changes = append(e.changes, change)
 }
 
 // compare notes a change if the values differ, and reports whether they do.
@@ -100,6 +98,21 @@ func (e *comparison) compare(needs Need, key, old, next, note string) bool {
 		e.addChange(needs, key, old, next, note)
 	}
 	return old != next
+}
+
+func (e *comparison) compareLists(needs Need, key string, old, next []string, note string) {
+	if !slices.Equal(old, next) {
+		e.addChange(needs, key, list(old), list(next), note)
+	}
+}
+
+// compareSwitch compares a key that has two values.
+func (e *comparison) compareSwitch(needs Need, key string, old, next bool, on, off, note string) bool {
+	return e.compare(needs, key, pick(old, on, off), pick(next, on, off), note)
+}
+
+func (e *comparison) compareLogged(old, next bool, changes string) {
+	e.compareSwitch(Safe, "sinks", old, next, "some", none, changes+" are logged while a sink receives them")
 }
 
 func list(names []string) string { return "[" + strings.Join(names, ", ") + "]" }
@@ -111,24 +124,14 @@ func pick(condition bool, then, otherwise string) string {
 	return otherwise
 }
 
-func logged(is bool) string { return pick(is, "some", none) }
-
 // keepCase returns the stored name if the next differs from it only in case.
 func keepCase(stored, next string) string {
 	return pick(strings.EqualFold(stored, next), stored, next)
 }
 
-// widenText gives a value's canonical text in a wider type.
-func widenText(text string, wider value.Type) string {
-	if v, err := value.Parse(text, wider); err == nil && text != "" {
-		return v.Text
-	}
-	return text
-}
-
 func (e *comparison) mergeTarget() TableName {
-	old := e.old.Target
-	next := TableName{Schema: keepCase(old.Schema, e.next.Target.Schema), Name: keepCase(old.Name, e.next.Target.Name)}
+	old, next := e.old.Target, e.next.Target
+	next.Schema, next.Name = keepCase(old.Schema, next.Schema), keepCase(old.Name, next.Name)
 	if old.Name != next.Name {
 		e.addChange(Impossible, "target", old.String(), next.String(), "another target is another flow"+newTargetHint)
 	} else {
@@ -138,10 +141,10 @@ func (e *comparison) mergeTarget() TableName {
 }
 
 func (e *comparison) compareIdentity() {
-	if !slices.Equal(e.old.Keys, e.next.Keys) {
-		e.addChange(Impossible, "keys", list(e.old.Keys), list(e.next.Keys), "the history is kept by these keys, in this order"+newTargetHint)
-	}
-	reason := pick(e.old.SCD == 1, "scd 1 kept no history to show", "scd 1 would discard the history; `show --current` gives the current rows")
+	e.compareLists(Impossible, "keys", e.old.Keys, e.next.Keys,
+		"the history is kept by these keys, in this order"+newTargetHint)
+	reason := pick(e.old.SCD == 1, "scd 1 kept no history to show",
+		"scd 1 would discard the history; `show --current` gives the current rows")
 	e.compare(Impossible, "scd", strconv.Itoa(e.old.SCD), strconv.Itoa(e.next.SCD), reason+newTargetHint)
 }
 
@@ -149,37 +152,52 @@ func (m *Meaning) describeOrder() string {
 	if m.LogOrdered() {
 		return "the feed's log position"
 	}
-	var parts []string
-	for _, part := range m.Sequence {
-		parts = append(parts, part.Label())
+	var labels []string
+	for _, field := range m.Sequence {
+		labels = append(labels, field.Label())
 	}
-	return list(parts)
+	return list(labels)
 }
 
 func (e *comparison) compareOrder() {
 	old, next := &e.old, &e.next
-	if e.compare(Impossible, "source.snapshots", strconv.FormatBool(old.Snapshots()), strconv.FormatBool(next.Snapshots()),
+	if e.compareSwitch(Impossible, "source.snapshots", old.Snapshots(), next.Snapshots(), "true", "false",
 		"snapshots and a change feed have no order in common"+newTargetHint) {
 		return
 	}
 	e.compareSnapshots()
-	e.compare(Impossible, "valid_time", old.ValidTime, next.ValidTime, "stored events carry the times that they were given"+newTargetHint)
+	e.compare(Impossible, "valid_time", old.ValidTime, next.ValidTime,
+		"stored events carry the times that they were given"+newTargetHint)
 	if !slices.EqualFunc(old.Sequence, next.Sequence, func(a, b Expression) bool { return a.Text == b.Text }) {
-		e.addChange(Impossible, "sequence_by", old.describeOrder(), next.describeOrder(), "stored events cannot be placed in another order"+newTargetHint)
+		e.addChange(Impossible, "sequence_by", old.describeOrder(), next.describeOrder(),
+			"stored events cannot be placed in another order"+newTargetHint)
 		return
 	}
-	const captured, plain = "a change-capture format", "a plain format"
-	e.compare(Migration, "source.format", pick(old.Envelope, captured, plain), pick(next.Envelope, captured, plain), fromNowOn)
+	e.compareSwitch(Migration, "source.format", old.Envelope, next.Envelope,
+		"a change-capture format", "a plain format", fromNowOn)
 	if old.Version != next.Version {
 		needs, note := e.typeChange(old.Version, next.Version, false, true)
 		e.addChange(needs, "source.version_type", old.Version.String(), next.Version.String(), note)
 	}
-	for i, part := range old.Sequence {
-		if from, to := part.Expr.Type, next.Sequence[i].Expr.Type; from != to && part.Expr.Op != ir.OpColumn {
+	for i, field := range old.Sequence {
+		if from, to := field.Expr.Type, next.Sequence[i].Expr.Type; from != to && field.Expr.Op != ir.OpColumn {
 			needs, note := e.typeChange(from, to, false, true)
-			e.addChange(needs, "sequence_by", part.Text+" as "+from.String(), part.Text+" as "+to.String(), note)
+			e.addChange(needs, "sequence_by", field.Text+" as "+from.String(), field.Text+" as "+to.String(), note)
 		}
 	}
+}
+
+func (e *comparison) compareSnapshots() {
+	old, next := &e.old, &e.next
+	e.compareLists(Impossible, "source.scope", old.Scope, next.Scope,
+		"stored snapshots are known by their scope"+newTargetHint)
+	e.compareSwitch(Impossible, "source.absent_keys", old.KeepsAbsent, next.KeepsAbsent, "keep", "delete",
+		"the stored events say what each snapshot lacked in one way only"+newTargetHint)
+	needs, note := Migration, fromNowOn
+	if old.SCD == 1 && !old.SeveralSnapshots() && next.SeveralSnapshots() {
+		needs, note = Impossible, "scd 1 has not kept what earlier snapshots said"+newTargetHint
+	}
+	e.compare(needs, "source.version_from", old.VersionFrom, next.VersionFrom, note)
 }
 
 const (
@@ -195,7 +213,7 @@ func (e *comparison) compareFilters() {
 	const judgedAgain = "applies to events from now on, and to the stored ones if it reads only stored columns"
 	inherits := slices.ContainsFunc(next.Columns, next.CanInherit)
 	e.compare(Migration, "where", old.Where.Text, next.Where.Text, pick(inherits, judgedAgain, fromNowOn))
-	e.compare(Migration, "on_tie", pick(old.LastWins, "last", "error"), pick(next.LastWins, "last", "error"), fromNowOn)
+	e.compareSwitch(Migration, "on_tie", old.LastWins, next.LastWins, "last", "error", fromNowOn)
 	e.compare(Migration, "on_delete_tie", old.DeleteTie, next.DeleteTie, fromNowOn)
 	e.compare(Migration, "source.unavailable", old.Unavailable, next.Unavailable, fromNowOn)
 	if next.AbsentUnchanged && !old.AbsentUnchanged {
@@ -210,22 +228,31 @@ func (e *comparison) mergeOutput(columns []Column) Output {
 	}
 	name := func(key, old, next string) string {
 		next = keepCase(old, next)
+		needs, note := Migration, "the target's columns change"
 		if slices.ContainsFunc(columns, func(c Column) bool { return c.Stored && strings.EqualFold(c.Name, next) }) {
-			e.addChange(Impossible, "output", setting(key, old), setting(key, next), "the target keeps a retired column of that name; choose another")
-		} else {
-			e.compare(Migration, "output", setting(key, old), setting(key, next), "the target's columns change")
+			needs, note = Impossible, "the target keeps a retired column of that name; choose another"
+		}
+		if needs == Impossible || old != next {
+			e.addChange(needs, "output", setting(key, old), setting(key, next), note)
 		}
 		return next
 	}
 	next.Start, next.End = name("start", old.Start, next.Start), name("end", old.End, next.End)
-	next.Current, next.SurrogateKey = name("current", old.Current, next.Current), name("surrogate_key", old.SurrogateKey, next.SurrogateKey)
+	next.Current = name("current", old.Current, next.Current)
+	next.SurrogateKey = name("surrogate_key", old.SurrogateKey, next.SurrogateKey)
 	if old.Deleted == "" && next.Deleted != "" && len(e.old.Horizon) > 0 {
-		e.addChange(Impossible, "output", "", setting("deleted", next.Deleted), "the deletes from before the last compaction are gone; adopt the target under another name")
+		e.addChange(Impossible, "output", "", setting("deleted", next.Deleted),
+			"the deletes from before the last compaction are gone; adopt the target under another name")
 	} else {
 		next.Deleted = name("deleted", old.Deleted, next.Deleted)
 	}
-	if widenText(old.OpenEnd, e.next.IntervalType()) != next.OpenEnd {
-		e.addChange(Migration, "output", setting("open_end", old.OpenEnd), setting("open_end", next.OpenEnd), "the end of every current row is rewritten")
+	oldEnd := old.OpenEnd
+	if widened, err := value.Parse(oldEnd, e.next.IntervalType()); err == nil && oldEnd != "" {
+		oldEnd = widened.Text
+	}
+	if oldEnd != next.OpenEnd {
+		e.addChange(Migration, "output", setting("open_end", old.OpenEnd), setting("open_end", next.OpenEnd),
+			"the end of every current row is rewritten")
 	}
 	return next
 }

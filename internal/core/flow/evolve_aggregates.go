@@ -18,13 +18,10 @@ func (e *comparison) mergeAggregates() []Aggregate {
 		}
 		next.keepStoredCase(old)
 		if !old.SameAs(next) {
-			now := next.describe()
-			if now == old.describe() {
-				now = "the same, of columns that have changed"
-			}
+			now := pick(next.describe() == old.describe(), "the same, of columns that have changed", next.describe())
 			e.addChange(Safe, "aggregates", old.describe(), now, "its table is rebuilt from the current rows")
 		}
-		e.compare(Safe, "sinks", logged(old.Logged), logged(next.Logged), "the changes of "+old.Name+" are logged while a sink receives them")
+		e.compareLogged(old.Logged, next.Logged, "the changes of "+old.Name)
 		merged = append(merged, next)
 	}
 	for _, next := range e.next.Aggregates {
@@ -48,11 +45,10 @@ func (a *Aggregate) keepStoredCase(stored Aggregate) {
 
 // SameAs reports whether two aggregates compute the same table from columns of the same types.
 func (a Aggregate) SameAs(b Aggregate) bool {
+	sameGroup := func(x, y Group) bool { return x.Name == y.Name && x.By.sameAs(y.By) }
+	sameMeasure := func(x, y Measure) bool { return x.Name == y.Name && x.Function == y.Function && x.Of.sameAs(y.Of) }
 	return a.Name == b.Name && a.Where.sameAs(b.Where) &&
-		slices.EqualFunc(a.Groups, b.Groups, func(x, y Group) bool { return x.Name == y.Name && x.By.sameAs(y.By) }) &&
-		slices.EqualFunc(a.Measures, b.Measures, func(x, y Measure) bool {
-			return x.Name == y.Name && x.Function == y.Function && x.Of.sameAs(y.Of)
-		})
+		slices.EqualFunc(a.Groups, b.Groups, sameGroup) && slices.EqualFunc(a.Measures, b.Measures, sameMeasure)
 }
 
 func (e Expression) sameAs(other Expression) bool {
@@ -72,6 +68,7 @@ func (a Aggregate) describe() string {
 	for _, g := range a.Groups {
 		groups = append(groups, g.By.Label()+pick(g.By.Label() == g.Name, "", " AS "+g.Name))
 	}
-	return a.Name + ": " + strings.Join(measures, ", ") +
-		pick(a.Where.IsZero(), "", " where "+a.Where.Text) + pick(len(groups) == 0, "", " by "+strings.Join(groups, ", "))
+	where := pick(a.Where.IsZero(), "", " where "+a.Where.Text)
+	by := pick(len(groups) == 0, "", " by "+strings.Join(groups, ", "))
+	return a.Name + ": " + strings.Join(measures, ", ") + where + by
 }

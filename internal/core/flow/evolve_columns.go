@@ -1,9 +1,9 @@
 package flow
 
 import (
+	"fmt"
 	"slices"
 
-	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/value"
 )
 
@@ -22,23 +22,28 @@ func (e *comparison) mergeColumns(nextBatch int64) []Column {
 			old.Stored, old.Tracked = false, false
 		} else if !old.Retired {
 			gone = append(gone, old)
-			e.addChange(Safe, "columns", old.declaration(), none, pick(old.Stored, "the column is kept, and is NULL from now on", "the column is no longer read"))
+			e.addChange(Safe, "columns", old.declaration(), none,
+				pick(old.Stored, "the column is kept, and is NULL from now on", "the column is no longer read"))
 		}
 		old.Retired, old.Computed, old.ReadType = true, false, value.Type{}
 		merged = append(merged, old)
 	}
 	e.compareRoles(merged)
-	fills := e.fills(merged)
 	for _, next := range e.next.Columns {
 		if _, known := e.old.Column(next.Name); !known {
-			added := pick(fills[next.Name].Exists(), "the column is added, and filled from the stored ones",
-				"the column is added, and is NULL in earlier rows")
-			e.addChange(Safe, "columns", none, next.declaration(),
-				pick(next.Stored, added, "the column is read, and not stored"))
-			gone = e.suspectRename(gone, next)
 			next.Since = nextBatch
 			merged = append(merged, next)
 		}
+	}
+	whole := e.next
+	whole.Columns = merged
+	fills := whole.FillFormulas(&e.old)
+	for _, next := range merged[len(e.old.Columns):] {
+		note := "the column is added, and " +
+			pick(fills[next.Name].Exists(), "filled from the stored ones", "is NULL in earlier rows")
+		e.addChange(Safe, "columns", none, next.declaration(),
+			pick(next.Stored, note, "the column is read, and not stored"))
+		gone = e.suspectRename(gone, next)
 	}
 	return merged
 }
@@ -71,7 +76,8 @@ func (e *comparison) mergeColumn(old, next Column, nextBatch int64) Column {
 	}
 	switch {
 	case old.Stored && !next.Stored:
-		e.addChange(Migration, "store", old.Name+" is stored", next.Name+" is not stored", "the column is dropped, and its values are lost from the whole history")
+		e.addChange(Migration, "store", old.Name+" is stored", next.Name+" is not stored",
+			"the column is dropped, and its values are lost from the whole history")
 	case next.Stored && !old.Stored:
 		next.Since = nextBatch
 		e.addChange(Migration, "store", old.Name+" is not stored", next.Name+" is stored",
@@ -85,9 +91,7 @@ func (e *comparison) mergeColumn(old, next Column, nextBatch int64) Column {
 }
 
 func (e *comparison) retyping(old, next Column) (Need, string) {
-	inSequence := slices.ContainsFunc(e.old.Sequence, func(part Expression) bool {
-		return part.Expr.Op == ir.OpColumn && part.Expr.Name == old.Name
-	})
+	inSequence := e.old.isSequenceField(old.Name)
 	if old.Stored && next.Stored || inSequence || old.Name == e.old.ValidTime {
 		return e.typeChange(old.Type, next.Type, e.old.IsKey(old), inSequence)
 	}
@@ -102,28 +106,26 @@ func (e *comparison) compareRoles(merged []Column) {
 	compare := func(needs Need, key, note string, has func(Column) bool) {
 		var before, after []string
 		for i, old := range e.old.Columns {
-			if next := merged[i]; old.Stored && next.Stored && !next.Retired {
-				if has(old) {
-					before = append(before, old.Name)
-				}
-				if has(next) {
-					after = append(after, next.Name)
-				}
+			isKept := old.Stored && merged[i].Stored && !merged[i].Retired
+			if isKept && has(old) {
+				before = append(before, old.Name)
+			}
+			if isKept && has(merged[i]) {
+				after = append(after, merged[i].Name)
 			}
 		}
-		if !slices.Equal(before, after) {
-			e.addChange(needs, key, list(before), list(after), note)
-		}
+		e.compareLists(needs, key, before, after, note)
 	}
 	compare(Migration, "track", recomputed, func(c Column) bool { return c.Tracked })
 	needs, note := Migration, recomputed
-	if e.old.Unavailable != "" {
-		note += ", in which a NULL that meant \"as before\" cannot be told from source.unavailable, and still does"
-	} else if e.old.AbsentUnchanged || e.next.AbsentUnchanged {
-		note += ", in which a NULL that meant \"as before\" cannot be told from an absent field, and still does"
-	}
-	if e.old.SCD == 1 {
+	const confused = `, in which a NULL that meant "as before" cannot be told from %s, and still does`
+	switch {
+	case e.old.SCD == 1:
 		needs, note = Impossible, "scd 1 has not kept the events that values would be inherited from"+newTargetHint
+	case e.old.Unavailable != "":
+		note += fmt.Sprintf(confused, "source.unavailable")
+	case e.old.AbsentUnchanged || e.next.AbsentUnchanged:
+		note += fmt.Sprintf(confused, "an absent field")
 	}
 	compare(needs, "ignore_null_updates", note, func(c Column) bool { return c.IgnoreNull })
 }

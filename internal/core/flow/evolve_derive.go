@@ -6,7 +6,7 @@ import (
 	"github.com/scd2c/scd2c/internal/core/ir"
 )
 
-// compareDerive compares the expressions of the columns that both meanings have. One that comes or goes is a change to the columns.
+// compareDerive is for the columns that both meanings have. An entry that comes or goes is a change to the columns.
 func (e *comparison) compareDerive() {
 	formulas := e.next.Formulas()
 	for _, old := range e.old.Columns {
@@ -20,11 +20,14 @@ func (e *comparison) compareDerive() {
 		if e.old.IdentifiesOrOrders(old) {
 			note += "; new events must still get the keys and the order that stored ones have"
 		}
-		if !e.compare(Migration, "derive", setting(old.Name, was.Text), setting(old.Name, now.Text), note) && old.ReadType != next.ReadType {
-			e.compare(Safe, "columns", old.AsRead().declaration(), next.AsRead().declaration(), "the column is read as the new type")
+		oldInput, nextInput := old.AsRead().declaration(), next.AsRead().declaration()
+		changed := e.compare(Migration, "derive", setting(old.Name, was.Text), setting(old.Name, now.Text), note)
+		if !changed && old.ReadType != next.ReadType {
+			e.compare(Safe, "columns", oldInput, nextInput, "the column is read as the new type")
 		}
-		if old.Computed != next.Computed && was.Text == now.Text {
-			e.addChange(Safe, "columns", pick(old.Computed, none, old.AsRead().declaration()), pick(next.Computed, none, next.AsRead().declaration()), "derive replaces it")
+		if !changed && old.Computed != next.Computed {
+			e.addChange(Safe, "columns", pick(old.Computed, none, oldInput), pick(next.Computed, none, nextInput),
+				"derive replaces it")
 		}
 	}
 	// An entry reads the input's column if it comes before the entry that replaces it.
@@ -39,9 +42,8 @@ func (e *comparison) compareDerive() {
 	e.compare(Migration, "derive", list(order(&e.old, &e.next)), list(order(&e.next, &e.old)), fromNowOn)
 }
 
-// FillFormulas has a formula for each derived column that is stored from now on, and can be
-// computed from what was stored.
-// The columns of old must be the first of m.
+// FillFormulas has a formula for each derived column that is stored from now on, and can be computed from what was
+// stored. The columns of old must be the first of m.
 func (m *Meaning) FillFormulas(old *Meaning) map[string]ir.Expr {
 	during := *m // a column that is to be dropped is still there
 	during.Columns = slices.Clone(m.Columns)
@@ -60,16 +62,6 @@ func (m *Meaning) FillFormulas(old *Meaning) map[string]ir.Expr {
 		}
 	}
 	return fills
-}
-
-// fills is FillFormulas, given the old columns in their next form.
-func (e *comparison) fills(known []Column) map[string]ir.Expr {
-	merged := e.next
-	merged.Columns = slices.Concat(known, slices.DeleteFunc(slices.Clone(e.next.Columns), func(c Column) bool {
-		_, had := e.old.Column(c.Name)
-		return had
-	}))
-	return merged.FillFormulas(&e.old)
 }
 
 // OpensVersions reports whether a tracked column, filled by a formula, can differ within a stored version.

@@ -2,6 +2,10 @@
 // where its changes go. Package spec makes one from YAML, and the compiler and the runner
 // read it. Evolve takes a stored Meaning and a new one, and returns what has changed.
 //
+// flow.go and source.go have the types, and stored.go their stored form. roles.go, derive.go, formula.go, order.go and
+// snapshots.go say what follows from them. mapping.go and path.go say where in the input a column's value is, and
+// doubt.go what a reader leaves the plan to settle. evolve*.go and rename.go compare two meanings.
+//
 // The package imports only ir and value.
 package flow
 
@@ -40,7 +44,7 @@ type Meaning struct {
 	SkipWhen     Expression `json:"skip_when,omitzero"`
 	Where        Expression `json:"where,omitzero"`
 	LastWins     bool       `json:"last_wins,omitempty"` // on_tie: last
-	// DeleteTie is on_delete_tie, "delete" or "upsert". It is empty where the winner is the default one: the delete, or under LastWins the later.
+	// DeleteTie is "delete" or "upsert". It is empty for the default winner: the delete, or under LastWins the later.
 	DeleteTie string `json:"on_delete_tie,omitempty"`
 
 	// Envelope is set for change-capture formats, whose messages say what
@@ -50,7 +54,7 @@ type Meaning struct {
 	OrderRecipe int `json:"order_recipe,omitempty"`
 	// Unavailable is the placeholder for "unchanged since the last event" in a text, json or blob column.
 	Unavailable string `json:"unavailable,omitempty"`
-	// AbsentUnchanged is set once the spec has had source.absent_fields: unchanged, since stored events may inherit values because of it.
+	// AbsentUnchanged is set once the spec has had source.absent_fields: unchanged, since stored events may inherit.
 	AbsentUnchanged bool `json:"absent_unchanged,omitempty"`
 	// PartialUpdates is set if an update can lack the columns that did not change, as Maxwell's do. A flow keeps
 	// what it began with, since its tables differ.
@@ -58,7 +62,7 @@ type Meaning struct {
 	// Version is the type of a snapshot's version; the zero Type for a change feed.
 	Version     value.Type `json:"snapshot_version,omitzero"`
 	VersionFrom string     `json:"version_from,omitempty"` // the column that holds each row's version
-	Scope       []string   `json:"scope,omitempty"`        // the keys among whose values alone a snapshot speaks, in the order of Keys
+	Scope       []string   `json:"scope,omitempty"`        // source.scope, in the order of Keys
 	KeepsAbsent bool       `json:"keeps_absent,omitempty"` // absent_keys: keep
 
 	Output     Output      `json:"output"`
@@ -68,8 +72,9 @@ type Meaning struct {
 
 	// The remaining fields are set by commands, not by the spec.
 
-	Horizon []string `json:"compacted_before,omitempty"` // the leading sequence values, in canonical text, of compact --before
-	Forgets bool     `json:"forgets,omitempty"`          // some key has been forgotten
+	// Horizon is the leading sequence values, in canonical text, of compact --before.
+	Horizon []string `json:"compacted_before,omitempty"`
+	Forgets bool     `json:"forgets,omitempty"` // some key has been forgotten
 	// VersionZone is that of snapshots' versions without an offset, where they stand beside a valid_time of instants.
 	VersionZone string `json:"version_zone,omitempty"`
 

@@ -17,14 +17,14 @@ const (
 
 // Values in a position that say what kind of event has it. They are stored.
 const (
-	// In the third part. The time of these events is when they were read, not when they happened.
+	// In the third field. The time of these events is when they were read, not when they happened.
 	IncrementalRow = -3            // a row of an incremental snapshot, before the change at its position
 	SnapshotRow    = -1            // a row of any other snapshot
 	AfterPosition  = math.MaxInt64 // an event that follows all at its position; under FirstRecipe, an incremental row
 
-	// KafkaOffsets is added to an offset in the second part. No log has a position as high there.
+	// KafkaOffsets is added to an offset in the second field. No log has a position as high there.
 	KafkaOffsets = 1 << 62
-	// FileLines is added to the second part of a message that has no position, and comes from a file.
+	// FileLines is added to the second field of a message that has no position, and comes from a file.
 	FileLines = 1 << 61
 )
 
@@ -46,5 +46,5 @@ func (f *Flow) KeepsAbsentFields() bool {
 	return f.Source.KeepAbsent || f.PartialUpdates && !f.Source.AbsentAsNull
 }
 
-// JoinsTables reports whether source.only_table is a pattern, whose tables are the parts of one.
+// JoinsTables reports whether source.only_table is a pattern, whose tables are the shards of one.
 func (r *Reading) JoinsTables() bool { return strings.Contains(r.OnlyTable, "*") }

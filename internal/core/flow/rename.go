@@ -10,7 +10,7 @@ import (
 	"github.com/scd2c/scd2c/internal/core/ir"
 )
 
-// Expressions returns pointers to the meaning's expressions, apart from those of derive: the conditions, and the others.
+// Expressions points to the meaning's expressions, apart from those of derive: the conditions, and the others.
 func (m *Meaning) Expressions() (conditions, values []*Expression) {
 	conditions = []*Expression{&m.DeleteWhen, &m.TruncateWhen, &m.SkipWhen, &m.Where}
 	for i := range m.Sequence {
@@ -40,28 +40,21 @@ func (e Expression) Label() string {
 
 // withNames returns a copy that shares nothing with m, with every mention of a column renamed.
 func (m Meaning) withNames(rename func(string) string) Meaning {
-	m.Columns, m.Keys, m.Horizon = slices.Clone(m.Columns), slices.Clone(m.Keys), slices.Clone(m.Horizon)
-	m.Sequence, m.Aggregates = slices.Clone(m.Sequence), slices.Clone(m.Aggregates)
+	m.Columns, m.Keys, m.Scope = slices.Clone(m.Columns), slices.Clone(m.Keys), slices.Clone(m.Scope)
+	m.Sequence, m.Derive, m.Horizon = slices.Clone(m.Sequence), slices.Clone(m.Derive), slices.Clone(m.Horizon)
+	m.Aggregates = slices.Clone(m.Aggregates)
 	for i, a := range m.Aggregates {
 		m.Aggregates[i].Groups, m.Aggregates[i].Measures = slices.Clone(a.Groups), slices.Clone(a.Measures)
 	}
 	for i, c := range m.Columns {
 		m.Columns[i].Name = rename(c.Name)
 	}
-	for i, key := range m.Keys {
-		m.Keys[i] = rename(key)
+	for _, names := range [][]string{m.Keys, m.Scope} {
+		for i, name := range names {
+			names[i] = rename(name)
+		}
 	}
-	if m.ValidTime != "" {
-		m.ValidTime = rename(m.ValidTime)
-	}
-	if m.VersionFrom != "" {
-		m.VersionFrom = rename(m.VersionFrom)
-	}
-	m.Scope = slices.Clone(m.Scope)
-	for i, key := range m.Scope {
-		m.Scope[i] = rename(key)
-	}
-	m.Derive = slices.Clone(m.Derive)
+	m.ValidTime, m.VersionFrom = rename(m.ValidTime), rename(m.VersionFrom)
 	for i, d := range m.Derive {
 		m.Derive[i] = Derivation{rename(d.Name), d.withNames(rename)}
 	}
@@ -75,19 +68,13 @@ func (m Meaning) withNames(rename func(string) string) Meaning {
 var quoted = regexp.MustCompile(`'(?:[^']|'')*'|"(?:[^"]|"")*"`)
 
 func (e Expression) withNames(rename func(string) string) Expression {
-	changed := false
-	e.Expr.Walk(func(part ir.Expr) { changed = changed || part.Op == ir.OpColumn && rename(part.Name) != part.Name })
 	text := quoted.ReplaceAllStringFunc(e.Text, func(token string) string {
 		if token[0] == '\'' {
 			return token
 		}
 		name := strings.ReplaceAll(token[1:len(token)-1], `""`, `"`)
-		changed = changed || rename(name) != name
 		return `"` + strings.ReplaceAll(rename(name), `"`, `""`) + `"`
 	})
-	if !changed {
-		return e
-	}
 	return Expression{text, e.Expr.MapColumns(func(column ir.Expr) ir.Expr {
 		column.Name = rename(column.Name)
 		return column
@@ -97,8 +84,6 @@ func (e Expression) withNames(rename func(string) string) Expression {
 // checkRenames records a change for each rename, and keeps the valid ones.
 // If the flow has both names already, the rename was noticed late, and the two columns become one.
 func (e *comparison) checkRenames(stored, next *Meaning, renames map[string]string) {
-	valid := map[string]string{}
-	e.renames = valid
 	isValue := func(c Column) bool { return c.Stored && !stored.IdentifiesOrOrders(c) }
 	for _, from := range slices.Sorted(maps.Keys(renames)) {
 		to := renames[from]
@@ -121,14 +106,14 @@ func (e *comparison) checkRenames(stored, next *Meaning, renames map[string]stri
 		case taken && (twin.Type != old.Type || renamed.Type != old.Type):
 			problem = "the flow has both columns, which must have one type to become one; list both as " +
 				renamed.Type.String() + " and migrate first"
-		case valid[old.Name] != "" || slices.Contains(slices.Collect(maps.Values(valid)), renamed.Name):
+		case e.renames[old.Name] != "" || slices.Contains(slices.Collect(maps.Values(e.renames)), renamed.Name):
 			problem = "one of these columns is in another rename; give each once"
 		}
 		if problem != "" {
 			e.addChange(Impossible, "columns", from, to, problem)
 			continue
 		}
-		valid[old.Name] = cmp.Or(twin.Name, renamed.Name)
+		e.renames[old.Name] = cmp.Or(twin.Name, renamed.Name)
 		const joined = "the two columns become one, and " + recomputed
 		e.addChange(Migration, "columns", old.Name, renamed.Name,
 			pick(taken, joined, "the column is renamed and keeps its values"))

@@ -49,16 +49,24 @@ func (m *Meaning) InputColumns() []Column {
 	return columns
 }
 
-// IdentifiesOrOrders reports whether a column is a key, a part of the sequence, or valid_time.
+// IdentifiesOrOrders reports whether a column is a key, a field of the sequence, or valid_time.
 func (m *Meaning) IdentifiesOrOrders(c Column) bool {
-	return m.IsKey(c) || c.Name == m.ValidTime || c.Name == m.VersionFrom ||
-		slices.ContainsFunc(m.Sequence, func(part Expression) bool { return part.Expr.Op == ir.OpColumn && part.Expr.Name == c.Name })
+	return m.IsKey(c) || c.Name == m.ValidTime || c.Name == m.VersionFrom || m.isSequenceField(c.Name)
+}
+
+func (m *Meaning) isSequenceField(column string) bool {
+	return slices.ContainsFunc(m.Sequence, func(field Expression) bool {
+		return field.Expr.Op == ir.OpColumn && field.Expr.Name == column
+	})
 }
 
 // Orders reports whether the sequence, the snapshot's version or valid_time reads a column.
 func (m *Meaning) Orders(column string) bool {
-	reads := func(part Expression) bool { return part.Expr.Mentions(column) }
-	return column == m.ValidTime || column == m.VersionFrom || slices.ContainsFunc(m.Sequence, reads)
+	return column == m.ValidTime || column == m.VersionFrom || m.sequenceReads(column)
+}
+
+func (m *Meaning) sequenceReads(column string) bool {
+	return slices.ContainsFunc(m.Sequence, func(field Expression) bool { return field.Expr.Mentions(column) })
 }
 
 // Snapshots reports whether each batch is a whole snapshot.
@@ -86,26 +94,25 @@ func (m *Meaning) TakesPlaceholder(c Column) bool {
 // TakesAbsence reports whether an event that lacks the column can leave it as before.
 func (m *Meaning) TakesAbsence(c Column) bool {
 	mayLack := m.AbsentUnchanged || m.PartialUpdates
-	return mayLack && m.shapesRow(c) && c.Name != m.ValidTime &&
-		!slices.ContainsFunc(m.Sequence, func(part Expression) bool { return part.Expr.Mentions(c.Name) })
+	return mayLack && m.shapesRow(c) && c.Name != m.ValidTime && !m.sequenceReads(c.Name)
 }
 
-// SequenceTypes returns the type of each part of an event's full sequence.
+// SequenceTypes returns the type of each field of an event's full sequence.
 func (m *Meaning) SequenceTypes() []value.Type {
 	switch {
 	case m.Snapshots():
 		return []value.Type{m.Version}
 	case m.LogOrdered():
-		return slices.Repeat([]value.Type{value.BigInt.Type()}, 4) // the epoch, then a position of three parts
+		return slices.Repeat([]value.Type{value.BigInt.Type()}, 4) // the epoch, then a position of three fields
 	}
 	types := make([]value.Type, len(m.Sequence))
-	for i, part := range m.Sequence {
-		types[i] = part.Expr.Type
+	for i, field := range m.Sequence {
+		types[i] = field.Expr.Type
 	}
 	return types
 }
 
-// SequenceNames names each part of an event's full sequence, for messages.
+// SequenceNames names each field of an event's full sequence, for messages.
 func (m *Meaning) SequenceNames() []string {
 	switch {
 	case m.Snapshots():
@@ -114,8 +121,8 @@ func (m *Meaning) SequenceNames() []string {
 		return []string{"epoch", "position", "position 2", "position 3"}
 	}
 	names := make([]string, len(m.Sequence))
-	for i, part := range m.Sequence {
-		names[i] = part.Label()
+	for i, field := range m.Sequence {
+		names[i] = field.Label()
 	}
 	return names
 }

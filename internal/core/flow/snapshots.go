@@ -2,7 +2,6 @@ package flow
 
 import (
 	"math"
-	"slices"
 	"strconv"
 
 	"github.com/scd2c/scd2c/internal/core/value"
@@ -11,7 +10,8 @@ import (
 // SeveralSnapshots reports whether one batch can hold several snapshots: of several versions, or of several scopes.
 func (m *Meaning) SeveralSnapshots() bool { return m.VersionFrom != "" || len(m.Scope) > 0 }
 
-// PlainSnapshots reports whether a batch is one snapshot, which deletes every key that it lacks, and times its rows by its version.
+// PlainSnapshots reports whether a batch is one snapshot, which deletes every key that it lacks, and times its rows by
+// its version.
 func (m *Meaning) PlainSnapshots() bool {
 	return m.Snapshots() && !m.SeveralSnapshots() && !m.KeepsAbsent && m.ValidTime == ""
 }
@@ -57,18 +57,4 @@ func (l DeleteLimit) String() string {
 		return strconv.FormatInt(l.Rows, 10)
 	}
 	return strconv.FormatFloat(l.Percent, 'f', -1, 64) + "%"
-}
-
-func (e *comparison) compareSnapshots() {
-	old, next := &e.old, &e.next
-	if !slices.Equal(old.Scope, next.Scope) {
-		e.addChange(Impossible, "source.scope", list(old.Scope), list(next.Scope), "stored snapshots are known by their scope"+newTargetHint)
-	}
-	e.compare(Impossible, "source.absent_keys", pick(old.KeepsAbsent, "keep", "delete"), pick(next.KeepsAbsent, "keep", "delete"),
-		"the stored events say what each snapshot lacked in one way only"+newTargetHint)
-	if old.SCD == 1 && !old.SeveralSnapshots() && next.SeveralSnapshots() {
-		e.compare(Impossible, "source.version_from", old.VersionFrom, next.VersionFrom, "scd 1 has not kept what earlier snapshots said"+newTargetHint)
-	} else {
-		e.compare(Migration, "source.version_from", old.VersionFrom, next.VersionFrom, fromNowOn)
-	}
 }

@@ -13,7 +13,7 @@ import (
 type Source struct {
 	Files   []string      // source.files: globs or directories, already joined to the spec's folder
 	Table   TableName     // source.table
-	DB      string        // source.db: the table's database, if it is not the flow's; a file's path is joined to the spec's folder
+	DB      string        // source.db: the table's database, if not the flow's; a path is joined as Files are
 	DBEnv   string        // source.db_env: the variable that holds it instead
 	Cursor  string        // source.cursor: the column by which the table grows
 	Overlap time.Duration // source.overlap: how long a source transaction may stay open

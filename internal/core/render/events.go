@@ -33,11 +33,11 @@ type Event struct {
 
 // Described spells values on one line: id = 7, name = Ann.
 func Described(columns []value.Column, values []value.Value) string {
-	parts := make([]string, len(columns))
+	pairs := make([]string, len(columns))
 	for i, c := range columns {
-		parts[i] = Printable(c.Name, "") + " = " + cell(values[i], c.Type)
+		pairs[i] = Printable(c.Name, "") + " = " + cell(values[i], c.Type)
 	}
-	return strings.Join(parts, ", ")
+	return strings.Join(pairs, ", ")
 }
 
 // given is the values that the event does not leave as before.
@@ -53,47 +53,52 @@ func (h History) given(e Event) (columns []value.Column, values []value.Value) {
 // Print writes a row for each event, in one of the Formats.
 func (h History) Print(format string, to io.Writer) error {
 	text := value.Text.Type()
-	columns := []value.Column{{Name: "sequence", Type: text}, {Name: "time", Type: text}, {Name: "part", Type: text},
-		{Name: "batch", Type: value.BigInt.Type()}, {Name: "source", Type: text}, {Name: "values", Type: value.JSON.Type()}}
-	from, untimed := 1, 1
-	if h.Timed {
-		untimed = 0
+	columns := []value.Column{
+		{Name: "sequence", Type: text}, {Name: "time", Type: text}, {Name: "part", Type: text},
+		{Name: "batch", Type: value.BigInt.Type()}, {Name: "source", Type: text},
+		{Name: "values", Type: value.JSON.Type()},
 	}
-	rows := New(format, to, slices.Delete(columns, from, from+untimed))
+	if !h.Timed {
+		columns = slices.Delete(columns, 1, 2)
+	}
+	rows := New(format, to, columns)
 	for _, e := range h.Events {
 		given, values := h.given(e)
-		row := []value.Value{value.Of(strings.Join(e.Sequence, ",")), {Text: e.Time, Valid: e.Time != ""}, value.Of(e.Part),
+		row := []value.Value{
+			value.Of(strings.Join(e.Sequence, ",")), {Text: e.Time, Valid: e.Time != ""}, value.Of(e.Part),
 			{Text: strconv.FormatInt(e.Batch, 10), Valid: e.Batch > 0}, {Text: e.Source, Valid: e.Batch > 0},
-			{Text: string(value.AppendObject(nil, given, values)), Valid: e.Values != nil}}
-		if err := rows.Add(slices.Delete(row, from, from+untimed)); err != nil {
+			{Text: string(value.AppendObject(nil, given, values)), Valid: e.Values != nil},
+		}
+		if !h.Timed {
+			row = slices.Delete(row, 1, 2)
+		}
+		if err := rows.Add(row); err != nil {
 			return err
 		}
 	}
 	return rows.Close()
 }
 
-// Draw is the key's Timeline with every event in it. Marks gives the sign of each part that counts; the others stand beside the line.
+// Draw is the key's Timeline with every event in it. Marks gives the sign of each effect that counts; the others stand
+// beside the line.
 func (h History) Draw(to io.Writer, marks map[string]string) error {
 	out := bufio.NewWriter(to)
 	fmt.Fprintf(out, "%s\n\n", h.Key)
 	var previous []value.Value
 	for _, e := range h.Events {
 		mark, counts := marks[e.Part]
-		fmt.Fprintf(out, "%s %s  %s", cmp.Or(mark, "│ ✗"), Printable(cmp.Or(e.Time, strings.Join(e.Sequence, ",")), ""), e.Part)
+		when := cmp.Or(e.Time, strings.Join(e.Sequence, ","))
+		fmt.Fprintf(out, "%s %s  %s", cmp.Or(mark, "│ ✗"), Printable(when, ""), e.Part)
 		if e.Batch > 0 {
 			fmt.Fprintf(out, "  (batch %d, %s)", e.Batch, Printable(e.Source, ""))
 		}
 		fmt.Fprintln(out)
 		now := slices.Clone(e.Values)
-		for i, v := range e.Values {
-			switch c := h.Columns[i]; {
-			case e.AsBefore[i] && previous != nil:
+		for i := range now {
+			if e.AsBefore[i] && previous != nil {
 				now[i] = previous[i]
-			case previous == nil:
-				fmt.Fprintf(out, "│   %s: %s\n", Printable(c.Name, ""), cell(v, c.Type))
-			case previous[i] != v:
-				fmt.Fprintf(out, "│   %s: %s → %s\n", Printable(c.Name, ""), cell(previous[i], c.Type), cell(v, c.Type))
 			}
+			drawChange(out, h.Columns[i], i, previous, now)
 		}
 		if counts {
 			previous = now

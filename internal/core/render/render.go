@@ -3,19 +3,16 @@
 // Canonical values go in, and a table, CSV, JSON Lines or a timeline comes out. Values are
 // escaped so that a terminal does not act on them, and a spreadsheet does not run them as formulas.
 //
+// render.go and table.go have the formats, timeline.go draws a key's versions and events.go its events.
+// text.go spells single words and lines for messages.
+//
 // The package imports only value.
 package render
 
 import (
 	"bufio"
-	"fmt"
 	"io"
-	"regexp"
 	"strings"
-	"unicode"
-	"unicode/utf8"
-
-	"github.com/rivo/uniseg"
 
 	"github.com/scd2c/scd2c/internal/core/value"
 )
@@ -34,7 +31,7 @@ func New(format string, to io.Writer, columns []value.Column) Rows {
 	out := bufio.NewWriterSize(to, 64<<10)
 	switch format {
 	case "jsonl":
-		return &lines{out: out, spell: func(dst []byte, row []value.Value) []byte { return value.AppendObject(dst, columns, row) }}
+		return &lines{out, func(dst []byte, row []value.Value) []byte { return value.AppendObject(dst, columns, row) }}
 	case "csv":
 		return newCSV(out, columns)
 	}
@@ -76,7 +73,8 @@ func newCSV(out *bufio.Writer, columns []value.Column) Rows {
 	}}
 }
 
-// csvText quotes the empty string, to tell it from NULL. It puts an apostrophe before text that a spreadsheet would run as a formula.
+// csvText quotes the empty string, to tell it from NULL. It puts an apostrophe before text that a spreadsheet would run
+// as a formula.
 func csvText(text string) string {
 	if start := strings.TrimLeft(text, " \n"); start != "" && strings.ContainsRune("=+-@\t\r", rune(start[0])) {
 		text = "'" + text
@@ -85,51 +83,4 @@ func csvText(text string) string {
 		return `"` + strings.ReplaceAll(text, `"`, `""`) + `"`
 	}
 	return text
-}
-
-// Printable escapes control characters and those that reverse the direction of text, except for the ones in keep.
-func Printable(text, keep string) string {
-	unsafe := func(r rune) bool {
-		return (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) || r == utf8.RuneError) && !strings.ContainsRune(keep, r)
-	}
-	if !strings.ContainsFunc(text, unsafe) {
-		return text
-	}
-	var safe strings.Builder
-	for _, r := range text {
-		if unsafe(r) {
-			quoted := fmt.Sprintf("%+q", r)
-			safe.WriteString(quoted[1 : len(quoted)-1])
-		} else {
-			safe.WriteRune(r)
-		}
-	}
-	return safe.String()
-}
-
-var passwordInURL = regexp.MustCompile(`(://[^\s:/@]*:)\S*@`)
-
-// WithoutPasswords hides the password of each URL in a text.
-func WithoutPasswords(text string) string { return passwordInURL.ReplaceAllString(text, "$1***@") }
-
-// Tail shortens text from its start, until it fits in so many columns of a terminal.
-func Tail(text string, width int) string {
-	if uniseg.StringWidth(text) <= width {
-		return text
-	}
-	for text != "" && uniseg.StringWidth(text) >= width {
-		_, text, _, _ = uniseg.FirstGraphemeClusterInString(text, -1)
-	}
-	return "…" + text
-}
-
-// Counted writes a count with its noun: 1 row, 2 rows.
-func Counted(n int64, thing string) string {
-	if n == 1 {
-		return "1 " + thing
-	}
-	if strings.HasSuffix(thing, "ch") {
-		thing += "e"
-	}
-	return fmt.Sprintf("%d %ss", n, thing)
 }

@@ -51,7 +51,8 @@ func equal(t *testing.T, got, want string) {
 func TestCSVHoldsNoFormula(t *testing.T) {
 	for text, want := range map[string]string{
 		null: "", "": `""`, "plain": "plain", "a-b": "a-b", " a": `" a"`, `say "hi"`: `"say ""hi"""`, "a;=1": `"a;=1"`,
-		"=1+1": "'=1+1", "+1": "'+1", "-1": "'-1", "@SUM(A1)": "'@SUM(A1)", " =1": "' =1", "\t=1": "\"'\t=1\"", "\r=1": "\"'\r=1\"",
+		"=1+1": "'=1+1", "+1": "'+1", "-1": "'-1", "@SUM(A1)": "'@SUM(A1)", " =1": "' =1", "\t=1": "\"'\t=1\"",
+		"\r=1": "\"'\r=1\"",
 	} {
 		equal(t, printed(t, as("csv"), []string{"-1", text}), "n,text\n-1,"+want+"\n")
 	}

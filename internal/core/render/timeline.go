@@ -48,16 +48,21 @@ func (t *Timeline) Add(row []value.Value) error {
 	}
 	fmt.Fprintf(t.out, "● %s\n", Printable(start.Text, ""))
 	for i, c := range t.Columns {
-		switch name := Printable(c.Name, ""); {
-		case c.Name == t.Start || c.Name == t.End || slices.Contains(t.Key, c.Name):
-		case t.previous == nil:
-			fmt.Fprintf(t.out, "│   %s: %s\n", name, cell(row[i], c.Type))
-		case t.previous[i] != row[i]:
-			fmt.Fprintf(t.out, "│   %s: %s → %s\n", name, cell(t.previous[i], c.Type), cell(row[i], c.Type))
+		if c.Name != t.Start && c.Name != t.End && !slices.Contains(t.Key, c.Name) {
+			drawChange(t.out, c, i, t.previous, row)
 		}
 	}
 	t.previous = slices.Clone(row)
 	return nil
+}
+
+// drawChange draws the value of a row's i-th column, unless the previous row, which may be nil, had the same.
+func drawChange(out io.Writer, c value.Column, i int, previous, row []value.Value) {
+	if previous == nil {
+		fmt.Fprintf(out, "│   %s: %s\n", Printable(c.Name, ""), cell(row[i], c.Type))
+	} else if previous[i] != row[i] {
+		fmt.Fprintf(out, "│   %s: %s → %s\n", Printable(c.Name, ""), cell(previous[i], c.Type), cell(row[i], c.Type))
+	}
 }
 
 // Close draws how the last version ends.

@@ -12,8 +12,10 @@ import (
 
 var testColumns = func() (columns []value.Column) {
 	for _, declaration := range []string{
-		"i:int", "n:bigint", "d:decimal(12,2)", "fine:decimal(38,20)", "f:double", "s:text", "City:varchar(20)", "b:boolean",
-		"day:date", "at:timestamp", "tz:timestamptz", "clock:time", "u:uuid", "j:json", "raw:blob", "order:int", `a "b'é:text`,
+		"i:int", "n:bigint", "d:decimal(12,2)", "fine:decimal(38,20)", "f:double", "s:text", "City:varchar(20)",
+		"b:boolean",
+		"day:date", "at:timestamp", "tz:timestamptz", "clock:time", "u:uuid", "j:json", "raw:blob", "order:int",
+		`a "b'é:text`,
 	} {
 		name, typeName, _ := strings.Cut(declaration, ":")
 		t, _ := value.ParseType(typeName)
@@ -87,7 +89,8 @@ func TestMeaning(t *testing.T) {
 		{"-.5", "decimal(1,1)", "-0.5:decimal(1,1)"},
 		{"-0.0", "decimal(1,1)", "0.0:decimal(1,1)"},
 		{"15e-1", "double", "1.5:double"},
-		{"case s when 'a' then 1 when 'b' then d end", "decimal(12,2)", "(CASE (= s a:text) 1:int (= s b:text) d NULL:decimal(12,2))"},
+		{"case s when 'a' then 1 when 'b' then d end", "decimal(12,2)",
+			"(CASE (= s a:text) 1:int (= s b:text) d NULL:decimal(12,2))"},
 		{"if(b, null, day)", "date", "(CASE b NULL:date day)"},
 		{"ifnull(city, 'none')", "text", "(COALESCE City none:text)"},
 		{"coalesce(fine, 0)", "decimal(38,20)", "(COALESCE fine 0:int)"},
@@ -211,7 +214,8 @@ func TestRefusals(t *testing.T) {
 		_, err := compile(strings.Replace(marked, "^", "", 1))
 		if err == nil {
 			t.Errorf("%.60s: accepted", marked)
-		} else if said := err.Message + "; " + err.Hint; !strings.Contains(said, want) || err.Offset != strings.Index(marked, "^") {
+		} else if said := err.Message + "; " + err.Hint; !strings.Contains(said, want) ||
+			err.Offset != strings.Index(marked, "^") {
 			t.Errorf("%.60s: at %d: %s\nwant %q", marked, err.Offset, said, want)
 		}
 	}
@@ -226,10 +230,12 @@ func TestLongChainsAreNotDeep(t *testing.T) {
 
 func TestMeasures(t *testing.T) {
 	for text, want := range map[string]string{
-		"COUNT(*)": "count ", "(count(1))": "count ", "count(s)": `count "s"`, "count( distinct lower(s))": `count_distinct LOWER("s")`,
-		"sum (d * 2)": `sum "d" * 2`, "avg(f)": `avg "f"`, "min(s)": `min "s"`, "max(at)": `max "at"`,
-		"median(d)": codeMeasure, "sum(distinct d)": codeMeasure, "sum(d) + 1": codeMeasure, "count(distinct s, i)": codeMeasure,
-		"d": codeMeasure, "sum(d) over ()": codeMeasure, "sum(max(d))": codeUnsupported,
+		"COUNT(*)": "count ", "(count(1))": "count ", "count(s)": `count "s"`,
+		"count( distinct lower(s))": `count_distinct LOWER("s")`,
+		"sum (d * 2)":               `sum "d" * 2`, "avg(f)": `avg "f"`, "min(s)": `min "s"`, "max(at)": `max "at"`,
+		"median(d)": codeMeasure, "sum(distinct d)": codeMeasure, "sum(d) + 1": codeMeasure,
+		"count(distinct s, i)": codeMeasure,
+		"d":                    codeMeasure, "sum(d) over ()": codeMeasure, "sum(max(d))": codeUnsupported,
 		"sum(s)": codeType, "avg(b)": codeType, "max(j)": codeType,
 	} {
 		function, of, err := ParseMeasure(text)
