@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/scd2c/scd2c/internal/command/gosink"
+	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/sink"
 )
@@ -37,13 +38,7 @@ type Row struct {
 }
 
 // Columns returns the names of the row's columns.
-func (r *Row) Columns() []string {
-	names := make([]string, len(r.columns))
-	for i, c := range r.columns {
-		names[i] = c.Name
-	}
-	return names
-}
+func (r *Row) Columns() []string { return ir.Refer(r.columns...).Names() }
 
 // Text returns a value as exact text: numbers in full, times in ISO 8601, a blob as
 // its bytes. It returns false for NULL, and for a column that the row lacks.
@@ -62,7 +57,9 @@ func (r *Row) MarshalJSON() ([]byte, error) { return value.AppendObject(nil, r.c
 // true. It makes one Writer for each partition, and runs them in parallel. It
 // returns at the first failure, and the next call carries on from there.
 func (f *Flow) Deliver(ctx context.Context, sinkName string, newWriter func(partition int) Writer) error {
-	return gosink.Deliver(ctx, f.config, sinkName, func(partition int) (sink.Writer, error) { return adapter{newWriter(partition)}, nil })
+	return gosink.Deliver(ctx, f.config, sinkName, func(partition int) (sink.Writer, error) {
+		return adapter{newWriter(partition)}, nil
+	})
 }
 
 type adapter struct{ Writer }
@@ -77,7 +74,8 @@ func (a adapter) Process(ctx context.Context, recID int64, c sink.Change) error 
 		change.New, either = &Row{c.Shape.Columns, c.New}, c.New
 	}
 	for _, i := range c.Shape.Key {
-		change.Key.columns, change.Key.values = append(change.Key.columns, c.Shape.Columns[i]), append(change.Key.values, either[i])
+		change.Key.columns = append(change.Key.columns, c.Shape.Columns[i])
+		change.Key.values = append(change.Key.values, either[i])
 	}
 	return a.Writer.Process(ctx, recID, change)
 }

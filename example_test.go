@@ -42,7 +42,10 @@ func open() (flow *scd2c.Flow, remove func()) {
 }
 
 func apply(flow *scd2c.Flow, rows string) {
-	if _, err := flow.Apply(context.Background(), scd2c.Batch{Data: strings.NewReader("id,seq,city,spend\n" + rows)}); err != nil {
+	if _, err := flow.Apply(
+		context.Background(),
+		scd2c.Batch{Data: strings.NewReader("id,seq,city,spend\n" + rows)},
+	); err != nil {
 		log.Fatal(err)
 	}
 }
@@ -55,7 +58,10 @@ func ExampleFlow_Apply() {
 		`{"id": 1, "seq": 10, "city": "Oslo", "spend": 5}`,
 		`{"id": 1, "seq": 10, "city": "Oslo", "spend": 5}`,
 	} {
-		summary, err := flow.Apply(context.Background(), scd2c.Batch{Name: "events.jsonl", Data: strings.NewReader(events)})
+		summary, err := flow.Apply(
+			context.Background(),
+			scd2c.Batch{Name: "events.jsonl", Data: strings.NewReader(events)},
+		)
 		if err != nil {
 			log.Fatal(err)
 		}
@@ -103,7 +109,11 @@ func ExampleFlow_Deliver() {
 	apply(flow, "1,10,Oslo,5\n")
 	apply(flow, "1,20,Rome,5\n")
 
-	err := flow.Deliver(context.Background(), "changes", func(int) scd2c.Writer { return &printer{done: map[string]bool{}} })
+	err := flow.Deliver(
+		context.Background(),
+		"changes",
+		func(int) scd2c.Writer { return &printer{done: map[string]bool{}} },
+	)
 	if err != nil {
 		log.Fatal(err)
 	}

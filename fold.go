@@ -3,9 +3,9 @@ package scd2c
 import (
 	"context"
 	"encoding/json"
-	"errors"
 
 	"github.com/scd2c/scd2c/internal/command/gosink"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/sink"
 )
@@ -28,7 +28,7 @@ type Fold[S any] struct {
 // Update folds in, exactly once, each change that it has not seen, and returns the state of every group that has rows.
 func (f Fold[S]) Update(ctx context.Context, flow *Flow) (map[string]S, error) {
 	if f.Add == nil || f.Remove == nil {
-		return nil, errors.New("a Fold needs Add and Remove")
+		return nil, diag.Spec.Errorf("a Fold needs Add and Remove")
 	}
 	states := map[string]S{}
 	err := gosink.Fold(ctx, flow.config, f.Sink, gosink.Functions{

@@ -3,12 +3,12 @@ package scd2c
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/scd2c/scd2c/internal/command/admin"
 	"github.com/scd2c/scd2c/internal/command/inspect"
 	"github.com/scd2c/scd2c/internal/command/runner"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/sql/program"
 	"github.com/scd2c/scd2c/internal/state/session"
 )
@@ -30,9 +30,9 @@ type RunOptions struct {
 // Run applies all that is new in the spec's source, and delivers to the spec's built-in sinks.
 // It stops at the first batch that fails; those before it stay.
 func (f *Flow) Run(ctx context.Context, options RunOptions) error {
-	config, job := f.config, runner.Job{Follow: options.Follow, BatchRows: options.BatchRows, BatchInterval: options.BatchInterval}
+	config := f.config
+	job := runner.Job{Follow: options.Follow, BatchRows: options.BatchRows, BatchInterval: options.BatchInterval}
 	config.Options.Note = options.Log
-
 	if options.Report != nil {
 		job.Report = func(s runner.Summary) { options.Report(s.Source, summaryOf(s)) }
 	}
@@ -47,7 +47,8 @@ type Status struct {
 	Quarantined       int64
 	SinkLag           map[string]int64 // by sink, the batches that it has yet to receive
 
-	// Problems are those that status --check names: a failed run, a spec that needs migrate, input that waits, a sink that fails, or no batch yet.
+	// Problems are those that status --check names: a failed run, a spec that needs migrate, input that waits,
+	// a sink that fails, or no batch yet.
 	Problems []string
 }
 
@@ -58,7 +59,8 @@ func (f *Flow) Status(ctx context.Context) (Status, error) {
 		return Status{}, err
 	}
 	status := Status{
-		Batches: s.Batches, Events: s.Events, LastApplied: s.LastTime(), Rows: s.Rows, CurrentRows: s.CurrentRows, Quarantined: s.Quarantined,
+		Batches: s.Batches, Events: s.Events, LastApplied: s.LastTime(),
+		Rows: s.Rows, CurrentRows: s.CurrentRows, Quarantined: s.Quarantined,
 		SinkLag: map[string]int64{}, Problems: s.Problems(inspect.Limits{}, time.Now()),
 	}
 	for _, sink := range s.Sinks {
@@ -85,7 +87,7 @@ func (f *Flow) Undo(ctx context.Context, batches ...int64) error {
 	var set program.Batches
 	for _, batch := range batches {
 		if batch < 1 {
-			return fmt.Errorf("%d is no batch number", batch)
+			return diag.Spec.Errorf("%d is no batch number", batch)
 		}
 		set = set.Add(batch)
 	}

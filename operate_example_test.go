@@ -18,7 +18,11 @@ func ExampleFlow_Run() {
 		log.Fatal(err)
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
-	if err := os.WriteFile(filepath.Join(dir, "prod-1.csv"), []byte("id,seq,city\n1,10,Oslo\n1,20,Rome\n"), 0o666); err != nil {
+	if err := os.WriteFile(
+		filepath.Join(dir, "prod-1.csv"),
+		[]byte("id,seq,city\n1,10,Oslo\n1,20,Rome\n"),
+		0o666,
+	); err != nil {
 		log.Fatal(err)
 	}
 
@@ -29,7 +33,12 @@ keys: [id]
 sequence_by: seq
 source: {files: "${env}-*.csv"}
 `)
-	flow, err := scd2c.OpenSpec(filepath.Join(dir, "customers.yaml"), spec, filepath.Join(dir, "shop.duckdb"), map[string]string{"env": "prod"})
+	flow, err := scd2c.OpenSpec(
+		filepath.Join(dir, "customers.yaml"),
+		spec,
+		filepath.Join(dir, "shop.duckdb"),
+		map[string]string{"env": "prod"},
+	)
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -51,7 +60,15 @@ func ExampleFlow_Status() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	fmt.Println(status.Rows, "versions,", status.CurrentRows, "current; lag:", status.SinkLag, "problems:", status.Problems)
+	fmt.Println(
+		status.Rows,
+		"versions,",
+		status.CurrentRows,
+		"current; lag:",
+		status.SinkLag,
+		"problems:",
+		status.Problems,
+	)
 	// Output: 2 versions, 1 current; lag: map[changes:1] problems: []
 }
 

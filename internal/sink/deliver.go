@@ -8,6 +8,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/scd2c/scd2c/internal/core/diag"
 )
 
 // shutdownGrace is how long after a cancellation the log may still take to record finished work.
@@ -64,13 +66,13 @@ func (s *sender) catchUp(ctx context.Context) (advanced bool, err error) {
 
 func (s *sender) deliver(ctx context.Context, batch *Batch) error {
 	if batch.Partitions < 1 {
-		return fmt.Errorf("batch %d of the change log has %d partitions", batch.Number, batch.Partitions)
+		return diag.Schema.Errorf("batch %d of the change log has %d partitions", batch.Number, batch.Partitions)
 	}
 	spools := make([]*spool, batch.Partitions)
 	defer func() {
 		for _, changes := range spools {
 			if changes != nil {
-				changes.discard()
+				changes.file.Discard()
 			}
 		}
 	}()
@@ -84,13 +86,7 @@ func (s *sender) deliver(ctx context.Context, batch *Batch) error {
 	}
 	graceful, cancel := withGrace(ctx)
 	defer cancel()
-	err := s.writeAll(ctx, batch, spools, func(partition int) error {
-		if batch.Partitions == 1 {
-			return nil // BatchDone records it next
-		}
-		return s.log.PartitionDone(graceful, s.Name, batch, partition)
-	})
-	if err != nil {
+	if err := s.writeAll(ctx, graceful, batch, spools); err != nil {
 		return err
 	}
 	return s.log.BatchDone(graceful, s.Name, batch)
@@ -105,7 +101,7 @@ func (s *sender) split(ctx context.Context, batch *Batch, spools []*spool) error
 			if slices.Contains(batch.Done, partition) {
 				return nil
 			}
-			spools[partition], err = newSpool()
+			spools[partition], err = newSpool(change.Shape)
 			if err != nil {
 				return err
 			}
@@ -115,7 +111,7 @@ func (s *sender) split(ctx context.Context, batch *Batch, spools []*spool) error
 }
 
 // writeAll lets every partition finish, even if one fails, and returns the first failure.
-func (s *sender) writeAll(ctx context.Context, batch *Batch, spools []*spool, done func(partition int) error) error {
+func (s *sender) writeAll(ctx, graceful context.Context, batch *Batch, spools []*spool) error {
 	for len(s.writers) < len(spools) {
 		s.writers = append(s.writers, nil)
 	}
@@ -132,7 +128,10 @@ func (s *sender) writeAll(ctx context.Context, batch *Batch, spools []*spool, do
 				failures[partition] = fmt.Errorf("pid %s: %w", pid, err)
 				return
 			}
-			failures[partition] = done(partition)
+			failures[partition] = nil
+			if batch.Partitions > 1 { // or BatchDone records it next
+				failures[partition] = s.log.PartitionDone(graceful, s.Name, batch, partition)
+			}
 		})
 	}
 	running.Wait()

@@ -31,7 +31,9 @@ func TestPidsAndPartitionsNeverChange(t *testing.T) {
 func TestPidsAreSafeShortAndDistinct(t *testing.T) {
 	long := strings.Repeat("é", 200)
 	seen := map[string]bool{}
-	for _, name := range []string{"a_b", "a b", "a/b", "../a_b", "_a_b", "-rf", "\x1b[2J", long, long + "x", strings.Repeat("a", 200)} {
+	for _, name := range []string{
+		"a_b", "a b", "a/b", "../a_b", "_a_b", "-rf", "\x1b[2J", long, long + "x", strings.Repeat("a", 200),
+	} {
 		pid := (&Batch{Flow: name, Number: 1 << 62, Token: strings.Repeat("f", 64), Partitions: 9999}).pid(0)
 		if len(pid) > 128 || seen[pid] || strings.ContainsAny(pid, "/ \x1bé") || strings.ContainsAny(pid[:1], "._-") {
 			t.Errorf("flow %q has the pid %q", name, pid)
@@ -84,7 +86,8 @@ func TestOnlyUnfinishedPartitionsAreOpenedAgain(t *testing.T) {
 		return nil
 	}}.destination("audit", 3)
 	err := Deliver(t.Context(), log, destination)
-	if !errors.Is(err, errInjected) || !strings.Contains(err.Error(), `sink "audit"`) || !strings.Contains(log.place("audit").failure, broken) {
+	if !errors.Is(err, errInjected) || !strings.Contains(err.Error(), `sink "audit"`) ||
+		!strings.Contains(log.place("audit").failure, broken) {
 		t.Fatalf("got %v, and the log has %+v", err, log.place("audit"))
 	}
 
@@ -101,7 +104,14 @@ func TestPartitionsRunInParallel(t *testing.T) {
 	var all sync.WaitGroup
 	all.Add(4)
 	log := newLog(1, 100)
-	must(t, Deliver(t.Context(), log, hooks{open: func(string) error { all.Done(); all.Wait(); return nil }}.destination("s", 4)))
+	must(
+		t,
+		Deliver(
+			t.Context(),
+			log,
+			hooks{open: func(string) error { all.Done(); all.Wait(); return nil }}.destination("s", 4),
+		),
+	)
 	if log.place("s").passed != 1 {
 		t.Error("the batch is not done")
 	}

@@ -2,6 +2,7 @@ package sink
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -23,29 +24,24 @@ func Directory(spec flow.Sink) Destination {
 	}
 	return Destination{
 		Name: spec.Name, Partitions: spec.Partitions,
-		Prepare:   func(_ context.Context, batch *Batch) error { return checkOrder(spec.Dir, batch) },
+		Prepare: func(_ context.Context, batch *Batch) (misplaced error) {
+			if batch.Whole {
+				entries, _ := os.ReadDir(spec.Dir) // the writer says what is wrong with the folder
+				for _, entry := range entries {
+					misplaced = cmp.Or(misplaced, checkEarlier(spec.Dir, entry.Name(), batch))
+				}
+			}
+			return misplaced
+		},
 		NewWriter: func(int) (Writer, error) { return &directoryWriter{dir: spec.Dir}, nil },
 	}
 }
 
-// checkOrder refuses to start in a folder that has files from before a reset. They
-// would sort among the new files, and a reader would take them for later changes.
-func checkOrder(dir string, batch *Batch) error {
-	if !batch.Whole {
-		return nil
-	}
-	entries, _ := os.ReadDir(dir) // the writer says what is wrong with the folder
-	for _, entry := range entries {
-		if err := checkEarlier(dir, entry.Name(), batch); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
+// checkEarlier refuses to start in a folder that has a file from before a reset. It
+// would sort among the new files, and a reader would take it for a later change.
 func checkEarlier(dir, name string, batch *Batch) error {
 	if number, ours := batch.numberIn(name); ours && number >= batch.Number && !strings.HasPrefix(name, batch.Name()) {
-		return diag.Data.Errorf("%q holds %s, from before a reset or from another flow, and new files would sort "+
+		return diag.Schema.Errorf("%q holds %s, from before a reset or from another flow, and new files would sort "+
 			"among the old", dir, name).
 			WithHint("move the old files away, or give the sink another dir")
 	}
@@ -140,7 +136,7 @@ func (w *directoryWriter) explain(err error) error {
 	if onPath, ok := errors.AsType[*fs.PathError](err); ok {
 		err = onPath.Err // the temporary name would make each retry look like a new failure
 	}
-	return diag.Data.Errorf("cannot write to %q: %w", w.dir, err).
+	return diag.Connection.Errorf("cannot write to %q: %w", w.dir, err).
 		WithHint("the sink's dir must be a folder that you can write to, with room to spare")
 }
 

@@ -26,15 +26,17 @@ type Dispatcher struct {
 	failures []error // by sink, once it has stopped
 
 	reporting sync.Mutex
-	report    func(sink string, err error)
+	report    Report
 }
 
-// Start begins with whatever an earlier run left undelivered. Each failure that
-// will be retried goes to report, which may be nil, unless it repeats the sink's
-// last one; calls of report never overlap. The caller must call Drain or Stop.
-func Start(ctx context.Context, log Log, destinations []Destination, report func(sink string, err error)) *Dispatcher {
+// Report hears of each failure that will be retried, unless it repeats the sink's last one. Calls never overlap.
+type Report func(sink string, err error)
+
+// Start begins with whatever an earlier run left undelivered. Report may be nil. The caller must call Drain or Stop.
+func Start(ctx context.Context, log Log, destinations []Destination, report Report) *Dispatcher {
 	ctx, cancel := context.WithCancel(ctx)
-	d := &Dispatcher{cancel: cancel, draining: make(chan struct{}), failures: make([]error, len(destinations)), report: report}
+	d := &Dispatcher{cancel: cancel, draining: make(chan struct{}), report: report}
+	d.failures = make([]error, len(destinations))
 	for i, destination := range destinations {
 		wake := make(chan struct{}, 1)
 		d.wakes = append(d.wakes, wake)
@@ -74,75 +76,43 @@ func (d *Dispatcher) Stop() {
 	d.running.Wait()
 }
 
-// run keeps one sink up to date until Drain is called or ctx ends.
+// run keeps one sink up to date until ctx ends. Once Drain is called, it delivers what is left,
+// and gives up after drainAttempts failures in a row.
 func (d *Dispatcher) run(ctx context.Context, s *sender, wake <-chan struct{}) error {
-	failures := failureStreak{pauses: retry.Doubling(firstPause, longestPause)}
-	for !isClosed(d.draining) {
+	pauses, drain := retry.Doubling(firstPause, longestPause), d.draining
+	attempts, lastFailure := 0, ""
+	for {
+		select {
+		case <-drain:
+			drain, attempts = nil, 0
+			pauses.Reset()
+		default:
+		}
 		advanced, err := s.catchUp(ctx)
-		if ctx.Err() != nil {
+		if advanced || err == nil {
+			attempts, lastFailure = 0, ""
+			pauses.Reset()
+		}
+		attempts++
+		if drain == nil && (err == nil || attempts == drainAttempts) {
+			return err
+		} else if ctx.Err() != nil {
 			return ctx.Err()
 		}
-		if advanced || err == nil {
-			failures.reset()
-		}
-		// A failing sink waits out its pause even if a new batch arrives.
 		woken, again := wake, (<-chan time.Time)(nil)
-		if err != nil {
-			woken, again = nil, time.After(d.recordFailure(s.Name, &failures, err))
+		if err != nil { // a failing sink waits out its pause even if a new batch arrives
+			if d.report != nil && err.Error() != lastFailure {
+				d.reporting.Lock()
+				d.report(s.Name, err)
+				d.reporting.Unlock()
+			}
+			woken, again, lastFailure = nil, time.After(pauses.NextBackOff()), err.Error()
 		}
 		select {
 		case <-woken:
 		case <-again:
-		case <-d.draining:
+		case <-drain:
 		case <-ctx.Done():
 		}
-	}
-	failures.count = 0
-	failures.pauses.Reset()
-	return d.drainSink(ctx, s, &failures)
-}
-
-// drainSink delivers what is left, and gives up after drainAttempts failures in a row.
-func (d *Dispatcher) drainSink(ctx context.Context, s *sender, failures *failureStreak) error {
-	for {
-		advanced, err := s.catchUp(ctx)
-		if advanced {
-			failures.reset()
-		}
-		if err == nil || ctx.Err() != nil || failures.count+1 == drainAttempts || retry.Sleep(ctx, d.recordFailure(s.Name, failures, err)) != nil {
-			return err
-		}
-	}
-}
-
-// failureStreak is a sink's failures since it last took a batch.
-type failureStreak struct {
-	count   int
-	pauses  retry.Backoff
-	message string // of the last failure
-}
-
-func (f *failureStreak) reset() {
-	f.count, f.message = 0, ""
-	f.pauses.Reset()
-}
-
-// recordFailure reports err unless it repeats the last failure, and returns how long to wait.
-func (d *Dispatcher) recordFailure(sink string, failures *failureStreak, err error) time.Duration {
-	if d.report != nil && err.Error() != failures.message {
-		d.reporting.Lock()
-		defer d.reporting.Unlock()
-		d.report(sink, err)
-	}
-	failures.count, failures.message = failures.count+1, err.Error()
-	return failures.pauses.NextBackOff()
-}
-
-func isClosed(signal <-chan struct{}) bool {
-	select {
-	case <-signal:
-		return true
-	default:
-		return false
 	}
 }

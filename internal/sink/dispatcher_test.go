@@ -22,16 +22,27 @@ func TestAFailingSinkBacksOffAndHoldsNoOtherBack(t *testing.T) {
 			return errInjected
 		}}
 		steady := hooks{release: func() { released.Add(1) }}
-		dispatcher := Start(t.Context(), log, []Destination{flaky.destination("flaky", 1), steady.destination("steady", 1)},
-			func(string, error) { reports.Add(1) })
+		dispatcher := Start(
+			t.Context(),
+			log,
+			[]Destination{flaky.destination("flaky", 1), steady.destination("steady", 1)},
+			func(string, error) { reports.Add(1) },
+		)
 		for range 60 {
 			log.renameAll(3)
 			dispatcher.Wake()
 			time.Sleep(time.Second)
 		}
 		// Pauses of 0.2 s, doubling, put the ninth attempt at 51 s.
-		if attempts.Load() != 9 || reports.Load() != 1 || log.place("steady").passed != 61 || log.place("flaky").failure == "" {
-			t.Errorf("%d attempts, %d reports, steady %+v, flaky %+v", attempts.Load(), reports.Load(), log.place("steady"), log.place("flaky"))
+		if attempts.Load() != 9 || reports.Load() != 1 || log.place("steady").passed != 61 ||
+			log.place("flaky").failure == "" {
+			t.Errorf(
+				"%d attempts, %d reports, steady %+v, flaky %+v",
+				attempts.Load(),
+				reports.Load(),
+				log.place("steady"),
+				log.place("flaky"),
+			)
 		}
 
 		mended.Store(true)
@@ -58,13 +69,19 @@ func TestDrainTriesAgainThenNamesEachFailingSink(t *testing.T) {
 			}
 			return nil
 		}}
-		dispatcher := Start(t.Context(), log, []Destination{broken.destination("a", 1), stuttering.destination("b", 1), broken.destination("c", 2)}, nil)
+		dispatcher := Start(
+			t.Context(),
+			log,
+			[]Destination{broken.destination("a", 1), stuttering.destination("b", 1), broken.destination("c", 2)},
+			nil,
+		)
 		synctest.Wait()
 		for range 4 {
 			log.renameAll(3) // with no Wake
 		}
 		err := dispatcher.Drain(t.Context())
-		if !errors.Is(err, errInjected) || !strings.Contains(err.Error(), `sink "a"`) || !strings.Contains(err.Error(), `sink "c"`) {
+		if !errors.Is(err, errInjected) || !strings.Contains(err.Error(), `sink "a"`) ||
+			!strings.Contains(err.Error(), `sink "c"`) {
 			t.Errorf("got %v", err)
 		}
 		if log.place("b").passed != 4 {
@@ -93,7 +110,10 @@ func TestInterruptionClosesTheWriterAndKeepsTheBatch(t *testing.T) {
 			}.destination("slow", 1)}, nil)
 			synctest.Wait()
 			interrupt(dispatcher)
-			if got := log.place("slow"); !errors.Is(closedWith, context.Canceled) || got.passed != 0 || got.failure != "" {
+			if got := log.place(
+				"slow",
+			); !errors.Is(closedWith, context.Canceled) || got.passed != 0 ||
+				got.failure != "" {
 				t.Errorf("%s: closed with %v, and the log has %+v", name, closedWith, got)
 			}
 		})

@@ -94,7 +94,13 @@ func (l *memoryLog) Next(_ context.Context, sink string, partitions int) (batch 
 		if p.partitions == 0 {
 			p.partitions = partitions
 		}
-		batch = &Batch{Flow: "people", Number: int64(p.passed + 1), Token: "c0ffee", Partitions: p.partitions, Done: slices.Clone(p.done)}
+		batch = &Batch{
+			Flow:       "people",
+			Number:     int64(p.passed + 1),
+			Token:      "c0ffee",
+			Partitions: p.partitions,
+			Done:       slices.Clone(p.done),
+		}
 	})
 	return batch, err
 }

@@ -2,12 +2,13 @@ package sink
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/scd2c/scd2c/internal/core/diag"
 )
 
 // A writer records its last committed pids in the metadata of a consumer group's
@@ -27,14 +28,12 @@ func (w *kafkaWriter) readCommittedPIDs(ctx context.Context) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := kerr.ErrorForCode(response.ErrorCode); err != nil {
-		if response.ErrorCode == kerr.GroupIDNotFound.Code {
-			return nil, nil
-		}
-		return nil, err
-	}
-	if len(response.Topics) == 0 || len(response.Topics[0].Partitions) == 0 {
+	if response.ErrorCode == kerr.GroupIDNotFound.Code {
 		return nil, nil
+	}
+	err = kerr.ErrorForCode(response.ErrorCode)
+	if err != nil || len(response.Topics) == 0 || len(response.Topics[0].Partitions) == 0 {
+		return nil, err
 	}
 	offset := response.Topics[0].Partitions[0]
 	if err := kerr.ErrorForCode(offset.ErrorCode); err != nil || offset.Metadata == nil {
@@ -47,7 +46,7 @@ func (w *kafkaWriter) readCommittedPIDs(ctx context.Context) ([]string, error) {
 func (w *kafkaWriter) confirmCommitted(ctx context.Context) error {
 	committed, err := w.readCommittedPIDs(ctx)
 	if err == nil && !slices.Contains(committed, w.pid) {
-		return errors.New("the transaction ended without being committed")
+		return diag.Connection.Errorf("the transaction ended without being committed")
 	}
 	return err
 }
@@ -73,7 +72,8 @@ func (w *kafkaWriter) recordPID(ctx context.Context) error {
 	offset.Metadata = new(strings.Join(earlier, " ") + " " + w.pid)
 	commit := kmsg.NewPtrTxnOffsetCommitRequest()
 	commit.TransactionalID, commit.Group, commit.ProducerID, commit.ProducerEpoch = w.id, w.id, producer, epoch
-	commit.Topics = []kmsg.TxnOffsetCommitRequestTopic{{Topic: w.cfg.Topic, Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{offset}}}
+	offsets := []kmsg.TxnOffsetCommitRequestTopicPartition{offset}
+	commit.Topics = []kmsg.TxnOffsetCommitRequestTopic{{Topic: w.cfg.Topic, Partitions: offsets}}
 	committed, err := commit.RequestWith(ctx, w.client)
 	if err != nil {
 		return err

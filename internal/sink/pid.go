@@ -15,17 +15,17 @@ const (
 	maxTokenBytes = 32
 )
 
-// Name is the part of a pid that all of the batch's partitions share.
+// Name is the start of a pid, which all of the batch's partitions share.
 func (b *Batch) Name() string {
-	return fmt.Sprintf("%s%012d-%.*s", b.Origin(), b.Number, maxTokenBytes, b.Token)
+	return fmt.Sprintf("%s%012d-%.*s", b.TablePrefix(), b.Number, maxTokenBytes, b.Token)
 }
 
-// Origin starts every pid of the batch's table, and no pid of a table with another name.
-func (b *Batch) Origin() string { return safeName(b.Flow) + "-" }
+// TablePrefix starts every pid of the batch's table, and no pid of a table with another name.
+func (b *Batch) TablePrefix() string { return safeName(b.Flow) + "-" }
 
 // numberIn returns the number of the batch that a pid names, if it is one of this batch's table.
 func (b *Batch) numberIn(pid string) (int64, bool) {
-	rest, same := strings.CutPrefix(pid, b.Origin())
+	rest, same := strings.CutPrefix(pid, b.TablePrefix())
 	digits, _, _ := strings.Cut(rest, "-")
 	number, err := strconv.ParseInt(digits, 10, 64)
 	return number, same && err == nil
@@ -33,8 +33,8 @@ func (b *Batch) numberIn(pid string) (int64, bool) {
 
 // HasToken reports whether a pid is of the batch that has the given token in the ledger.
 func HasToken(pid, token string) bool {
-	parts := strings.Split(pid, "-") // the name has none
-	return len(parts) > 2 && strings.HasPrefix(token, parts[2])
+	fields := strings.Split(pid, "-") // the name has none
+	return len(fields) > 2 && strings.HasPrefix(token, fields[2])
 }
 
 // pid is at most 128 bytes. A flow's pids sort in the order of their delivery.

@@ -92,11 +92,13 @@ func TestExactlyOnceThroughAFailureAtEveryCall(t *testing.T) {
 	for name, create := range map[string]func(*testing.T) (Destination, func() []record){
 		"directory": func(t *testing.T) (Destination, func() []record) {
 			dir := filepath.Join(t.TempDir(), "out", "audit")
-			return Directory(flow.Sink{Name: "s", Dir: dir, Partitions: 2}), func() []record { return readDirectory(t, dir) }
+			spec := flow.Sink{Name: "s", Dir: dir, Partitions: 2}
+			return Directory(spec), func() []record { return readDirectory(t, dir) }
 		},
 		"kafka": func(t *testing.T) (Destination, func() []record) {
 			topic := kafkatest.New(t, 2)
-			return Kafka("people", flow.Sink{Name: "s", Kafka: &topic.Kafka, Partitions: 2}), func() []record { return readTopic(t, topic) }
+			spec := flow.Sink{Name: "s", Kafka: &topic.Kafka, Partitions: 2}
+			return Kafka("people", spec), func() []record { return readTopic(t, topic) }
 		},
 	} {
 		for at, fired := 1, true; fired; at++ {
@@ -186,12 +188,22 @@ func TestKafkaFencesAKilledRun(t *testing.T) {
 }
 
 func TestKafkaRefusalAtEachRequest(t *testing.T) {
-	for _, key := range []kmsg.Key{kmsg.InitProducerID, kmsg.OffsetFetch, kmsg.AddPartitionsToTxn, kmsg.Produce, kmsg.AddOffsetsToTxn, kmsg.TxnOffsetCommit, kmsg.EndTxn} {
+	for _, key := range []kmsg.Key{
+		kmsg.InitProducerID, kmsg.OffsetFetch, kmsg.AddPartitionsToTxn, kmsg.Produce,
+		kmsg.AddOffsetsToTxn, kmsg.TxnOffsetCommit, kmsg.EndTxn,
+	} {
 		t.Run(key.Name(), func(t *testing.T) {
 			topic, cluster := kafkatest.Fake(t, 2)
 			log, destination := newLog(2, 4), Kafka("people", flow.Sink{Kafka: &topic.Kafka})
-			fault := cluster.Fault(kfake.Fault{Keys: []kmsg.Key{key}, Err: kerr.TransactionalIDAuthorizationFailed, Count: -1})
-			if err := Deliver(t.Context(), log, destination); err == nil || !strings.Contains(err.Error(), "lacks a permission") {
+			fault := cluster.Fault(
+				kfake.Fault{Keys: []kmsg.Key{key}, Err: kerr.TransactionalIDAuthorizationFailed, Count: -1},
+			)
+			if err := Deliver(
+				t.Context(),
+				log,
+				destination,
+			); err == nil ||
+				!strings.Contains(err.Error(), "lacks a permission") {
 				t.Errorf("got %v", err)
 			}
 			fault.Remove()
@@ -209,7 +221,12 @@ func TestKafkaSendsAgainWhatOnlySeemedCommitted(t *testing.T) {
 		request.(*kmsg.EndTxnRequest).Commit = false
 		return nil, nil, false
 	})
-	if err := Deliver(t.Context(), log, destination); err == nil || !strings.Contains(err.Error(), "without being committed") {
+	if err := Deliver(
+		t.Context(),
+		log,
+		destination,
+	); err == nil ||
+		!strings.Contains(err.Error(), "without being committed") {
 		t.Errorf("got %v", err)
 	}
 	must(t, Deliver(t.Context(), log, destination))
@@ -219,9 +236,16 @@ func TestKafkaSendsAgainWhatOnlySeemedCommitted(t *testing.T) {
 func TestKafkaKeepsToTheTopicsMessageLimit(t *testing.T) {
 	topic, cluster := kafkatest.Fake(t, 1)
 	log := newLog(0, 0)
-	log.batches = [][]Change{{{Shape: people, New: person(1, "small")}, {Shape: people, New: person(2, strings.Repeat("x", 2<<20))}}}
+	log.batches = [][]Change{
+		{{Shape: people, New: person(1, "small")}, {Shape: people, New: person(2, strings.Repeat("x", 2<<20))}},
+	}
 	destination := func() Destination { return Kafka("people", flow.Sink{Kafka: &topic.Kafka}) }
-	if err := Deliver(t.Context(), log, destination()); err == nil || !strings.Contains(err.Error(), "max.message.bytes") || len(topic.Committed()) != 0 {
+	if err := Deliver(
+		t.Context(),
+		log,
+		destination(),
+	); err == nil || !strings.Contains(err.Error(), "max.message.bytes") ||
+		len(topic.Committed()) != 0 {
 		t.Errorf("got %v, want a refusal of the whole pid", err)
 	}
 	topic.Topic = "roomy"

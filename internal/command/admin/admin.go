@@ -17,9 +17,8 @@ import (
 	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/sink/delivery"
 	"github.com/scd2c/scd2c/internal/sql/schema"
-	"github.com/scd2c/scd2c/internal/state/store"
-
 	"github.com/scd2c/scd2c/internal/state/session"
+	"github.com/scd2c/scd2c/internal/state/store"
 )
 
 // Proposal is what a command does, or would do.

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/scd2c/scd2c/compiler"
-
 	"github.com/scd2c/scd2c/internal/command/migration"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/ir"

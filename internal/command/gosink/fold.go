@@ -2,25 +2,25 @@ package gosink
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/value"
-	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/sink"
 	"github.com/scd2c/scd2c/internal/sink/changelog"
 	"github.com/scd2c/scd2c/internal/sql/schema"
+	"github.com/scd2c/scd2c/internal/state/session"
 	"github.com/scd2c/scd2c/internal/state/store"
 )
 
 // A fold is a sink whose destination is the flow's own database. A batch's new states
 // and the sink's new offset are committed together, so each change is folded in exactly once.
 
-// Functions are a program's part of a fold.
+// Functions are what a program gives a fold.
 type Functions struct {
 	// Group names the group of a current row, or leaves the row out.
 	Group func(shape *sink.Shape, row []value.Value) (name string, included bool)
@@ -49,18 +49,19 @@ type folding struct {
 	groups map[string]*group
 }
 
-// catchUp folds in every batch that the log holds for the named sink. The caller holds that sink's lock on conn.
-func catchUp(ctx context.Context, conn *engine.Conn, log *changelog.Log, l *schema.Layout, name string, functions Functions) error {
+// catchUp folds in every batch that the log holds for the named sink. The caller holds that sink's lock.
+func catchUp(ctx context.Context, s *session.Session, l *schema.Layout, name string, functions Functions) error {
+	log := changelog.New(s.DB, l)
 	for {
 		batch, err := log.Next(ctx, name, 1)
 		if err != nil || batch == nil {
 			return err
 		}
-		f := folding{functions, store.New(conn, l.Meta), l.Flow.Output, name, batch, map[string]*group{}}
-		if err := log.Read(ctx, name, batch, func(change sink.Change) error { return f.take(ctx, change) }); err != nil {
+		f := folding{functions, s.Store(), l.Flow.Output, name, batch, map[string]*group{}}
+		if err := log.Read(ctx, name, batch, func(c sink.Change) error { return f.take(ctx, c) }); err != nil {
 			return err
 		}
-		if err := conn.Transaction(ctx, func() error { return f.save(ctx) }); err != nil {
+		if err := s.Conn.Transaction(ctx, func() error { return f.save(ctx) }); err != nil {
 			return err
 		}
 		if err := log.BatchDone(ctx, name, batch); err != nil {
@@ -80,7 +81,7 @@ func (f *folding) take(ctx context.Context, change sink.Change) error {
 		}
 		g, err := f.group(ctx, name)
 		if err != nil {
-			return fmt.Errorf("the fold %s, group %q: %w", f.name, name, err)
+			return diag.Data.Errorf("the fold %s, group %s: %w", f.name, diag.Quote(name), err)
 		}
 		g.Apply(change.Shape, row, i == 1)
 		g.rows += int64(2*i - 1)
@@ -104,7 +105,7 @@ func (f *folding) group(ctx context.Context, name string) (g *group, err error) 
 		return g, nil
 	}
 	if !utf8.ValidString(name) || strings.Contains(name, "\x00") {
-		return nil, fmt.Errorf("a group's name must be UTF-8 text without NUL")
+		return nil, diag.Data.Errorf("a group's name must be UTF-8 text without NUL")
 	}
 	var stored store.FoldState
 	if !f.batch.Whole {
@@ -128,9 +129,10 @@ func (f *folding) save(ctx context.Context) error {
 	for _, name := range slices.Sorted(maps.Keys(f.groups)) {
 		state, err := f.groups[name].Encode()
 		if err != nil {
-			return fmt.Errorf("the fold %s, group %q: %w", f.name, name, err)
+			return diag.Data.Errorf("the fold %s, group %s: %w", f.name, diag.Quote(name), err)
 		}
-		if err := f.store.SetFoldState(ctx, f.name, store.FoldState{Group: name, State: state, Rows: f.groups[name].rows}); err != nil {
+		next := store.FoldState{Group: name, State: state, Rows: f.groups[name].rows}
+		if err := f.store.SetFoldState(ctx, f.name, next); err != nil {
 			return err
 		}
 	}

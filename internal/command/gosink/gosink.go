@@ -32,21 +32,16 @@ func programSink(config session.Config, name string) (flow.Sink, error) {
 	return flow.Sink{}, diag.Spec.Errorf("the spec has no sink %q for a program", name).WithHint("%s", hint)
 }
 
-// delivering runs f as the only deliverer of a program's sink. The flow's writer, in this process or another, may carry on.
-func delivering(ctx context.Context, config session.Config, name string, f func(*session.Session, *schema.Layout, flow.Sink) error) error {
+// task is what a program does with its sink's log.
+type task func(*session.Session, *schema.Layout, flow.Sink) error
+
+// delivering runs f as the only deliverer of a program's sink. The flow's writer may carry on beside it.
+func delivering(ctx context.Context, config session.Config, name string, f task) error {
 	spec, err := programSink(config, name)
 	if err != nil {
 		return err
 	}
-	for {
-		if err := deliveringOnce(ctx, config, spec, f); !errors.Is(err, changelog.ErrFlowChanged) {
-			return err
-		}
-	}
-}
-
-func deliveringOnce(ctx context.Context, config session.Config, spec flow.Sink, f func(*session.Session, *schema.Layout, flow.Sink) error) error {
-	return config.With(ctx, session.WriteWithoutLock, func(s *session.Session) (err error) {
+	attempt := func(s *session.Session) (err error) {
 		if !s.State.HasBatches() {
 			return nil
 		}
@@ -71,7 +66,12 @@ func deliveringOnce(ctx context.Context, config session.Config, spec flow.Sink, 
 			return err
 		}
 		return f(s, live, spec)
-	})
+	}
+	for {
+		if err := config.With(ctx, session.WriteWithoutLock, attempt); !errors.Is(err, changelog.ErrFlowChanged) {
+			return err
+		}
+	}
 }
 
 // ensureRegistered does what the next run would for a sink that is new in the spec.
@@ -87,19 +87,22 @@ func ensureRegistered(ctx context.Context, s *session.Session, spec flow.Sink) e
 }
 
 // Deliver sends all that is logged for a sink with program: true to writers, one for each partition.
-func Deliver(ctx context.Context, config session.Config, name string, newWriter func(partition int) (sink.Writer, error)) error {
+func Deliver(ctx context.Context, config session.Config, name string, newWriter func(int) (sink.Writer, error)) error {
 	return delivering(ctx, config, name, func(s *session.Session, f *schema.Layout, spec flow.Sink) error {
-		return sink.Deliver(ctx, changelog.New(s.DB, f), sink.Destination{Name: name, Partitions: spec.Partitions, NewWriter: newWriter})
+		to := sink.Destination{Name: name, Partitions: spec.Partitions, NewWriter: newWriter}
+		return sink.Deliver(ctx, changelog.New(s.DB, f), to)
 	})
 }
 
-// Fold applies all that is logged for a sink with program: true to its stored states, and then passes each state to each.
-func Fold(ctx context.Context, config session.Config, name string, functions Functions, each func(group, state string) error) error {
+// Fold applies all that is logged for a sink with program: true to its stored states, and passes on each.
+func Fold(
+	ctx context.Context, config session.Config, name string, functions Functions, each func(group, state string) error,
+) error {
 	return delivering(ctx, config, name, func(s *session.Session, f *schema.Layout, _ flow.Sink) error {
 		if err := s.Ensure(ctx, s.Meta.Folds); err != nil {
 			return err
 		}
-		if err := catchUp(ctx, s.Conn, changelog.New(s.DB, f), f, name, functions); err != nil {
+		if err := catchUp(ctx, s, f, name, functions); err != nil {
 			return err
 		}
 		return s.Store().EachFoldState(ctx, name, func(f store.FoldState) error { return each(f.Group, f.State) })

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/scd2c/scd2c/internal/command/runner"
+	"github.com/scd2c/scd2c/internal/core/diag"
+	"github.com/scd2c/scd2c/internal/core/render"
 	"github.com/scd2c/scd2c/internal/state/store"
 )
 
@@ -25,7 +27,7 @@ func (s Status) Problems(limits Limits, now time.Time) (problems []string) {
 		problems = append(problems, "the last run failed "+DescribeFailure(*s.Failure))
 	}
 	if s.specRefusal != nil {
-		problems = append(problems, "a run would refuse the spec: "+inOneLine(s.specRefusal.Error()))
+		problems = append(problems, "a run would refuse the spec: "+headline(s.specRefusal))
 	}
 	if s.UnfinishedForget {
 		problems = append(problems, UnfinishedForget)
@@ -41,7 +43,7 @@ func (s Status) Problems(limits Limits, now time.Time) (problems []string) {
 		}
 	}
 	if s.SourceError != "" {
-		problems = append(problems, "the source cannot be read: "+inOneLine(s.SourceError))
+		problems = append(problems, "the source cannot be read: "+headline(s.sourceFailure))
 	}
 	for _, sink := range s.Sinks {
 		if sink.Failing() {
@@ -51,7 +53,8 @@ func (s Status) Problems(limits Limits, now time.Time) (problems []string) {
 	if age := now.Sub(last); s.Batches == 0 {
 		problems = append(problems, "no batch has been applied yet")
 	} else if limits.MaxAge > 0 && age > limits.MaxAge {
-		problems = append(problems, fmt.Sprintf("no batch within %s: the last was %s ago", limits.MaxAge, age.Round(time.Second)))
+		problems = append(problems,
+			fmt.Sprintf("no batch within %s: the last was %s ago", limits.MaxAge, age.Round(time.Second)))
 	}
 	return problems
 }
@@ -81,7 +84,9 @@ func DescribeWaiting(w runner.Waiting) string {
 	return text
 }
 
-// inOneLine leaves out the hint, and joins the rest.
+func headline(err error) string { return inOneLine(render.WithoutPasswords(diag.From(err).Headline())) }
+
+// inOneLine joins the lines of a message. A stored failure is an error's whole text, so its hint is left out.
 func inOneLine(message string) string {
 	message, _, _ = strings.Cut(message, "\nhint: ")
 	return strings.Join(strings.Fields(message), " ")

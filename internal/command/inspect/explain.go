@@ -28,25 +28,25 @@ type Explanation struct {
 type explainer struct {
 	session *session.Session
 	past    *undo.Past
-	parts   int      // of the sequence, with which each row starts
 	scope   []string // the key's values of source.scope
 	events  []render.Event
 }
 
 // Explain lists a key's events in order. With onlySQL it prints the queries and runs none.
-func Explain(ctx context.Context, config session.Config, keyParts []string, onlySQL bool) (x Explanation, err error) {
+func Explain(ctx context.Context, config session.Config, keyTexts []string, onlySQL bool) (x Explanation, err error) {
 	err = config.With(ctx, session.Read, func(s *session.Session) error {
 		past, err := undo.Read(ctx, s)
 		if err != nil {
 			return err
 		}
 		l := past.Layout
-		key, err := ParseKey(keyParts, l.Flow.KeyColumns(), true)
+		key, err := ParseKey(keyTexts, l.Flow.KeyColumns(), true)
 		if err != nil {
 			return err
 		}
 		queries := compiler.For(l).Explain(program.Question{Knowledge: past.Now(), Key: key})
-		steps := []ir.Step{ir.Read.Step(queries.Events, "every event of the key"), ir.Read.Step(queries.Parts, "the part of those that count")}
+		steps := []ir.Step{ir.Read.Step(queries.Events, "every event of the key"),
+			ir.Read.Step(queries.Parts, "the part of those that count")}
 		if queries.Repeats.Rows != nil {
 			steps = append(steps, ir.Read.Step(queries.Repeats, "the batches that repeated one"))
 		}
@@ -54,14 +54,15 @@ func Explain(ctx context.Context, config session.Config, keyParts []string, only
 			x.SQL = s.Queries(steps...)
 			return err
 		}
-		e := explainer{session: s, past: past, parts: len(l.Stored.Seq)}
+		e := explainer{session: s, past: past}
 		for _, name := range l.Flow.Scope {
 			e.scope = append(e.scope, key[slices.Index(l.Flow.Keys, name)].Text)
 		}
 		if err := e.read(ctx, queries); err != nil {
 			return err
 		}
-		x.History = render.History{Key: render.Described(l.Flow.KeyColumns(), key), Events: e.events, Timed: l.Flow.Timed()}
+		x.History = render.History{Key: render.Described(l.Flow.KeyColumns(), key),
+			Events: e.events, Timed: l.Flow.Timed()}
 		for _, f := range l.Fields {
 			x.Columns = append(x.Columns, f.Column.Column)
 		}
@@ -74,19 +75,21 @@ func Explain(ctx context.Context, config session.Config, keyParts []string, only
 }
 
 func (e *explainer) split(row []value.Value) (sequence []string, rest []value.Value) {
-	for _, part := range row[:e.parts] {
-		sequence = append(sequence, part.Text)
+	width := len(e.past.Layout.Stored.Seq)
+	for _, v := range row[:width] {
+		sequence = append(sequence, v.Text)
 	}
-	return sequence, slices.Clone(row[e.parts:])
+	return sequence, slices.Clone(row[width:])
 }
 
 func (e *explainer) read(ctx context.Context, queries program.Explanation) error {
-	conn, l, parts := e.session.Conn, e.past.Layout, map[string]string{}
+	conn, l, roles := e.session.Conn, e.past.Layout, map[string]string{}
 	err := conn.Query(ctx, queries.Parts, func(row []value.Value) error {
 		sequence, rest := e.split(row)
-		parts[strings.Join(sequence, "\x00")] = rest[0].Text
+		roles[strings.Join(sequence, "\x00")] = rest[0].Text
 		if rest[0].Text == program.Truncated {
-			e.events = append(e.events, render.Event{Sequence: sequence, Part: rest[0].Text, Batch: engine.Integer(rest[1])})
+			truncate := render.Event{Sequence: sequence, Part: rest[0].Text, Batch: engine.Integer(rest[1])}
+			e.events = append(e.events, truncate)
 		}
 		return nil
 	})
@@ -95,11 +98,12 @@ func (e *explainer) read(ctx context.Context, queries program.Explanation) error
 	}
 	err = conn.Query(ctx, queries.Events, func(row []value.Value) error {
 		sequence, rest := e.split(row)
-		event := render.Event{Sequence: sequence, Part: program.LostTie, Batch: engine.Integer(rest[0]), Time: rest[4].Text}
+		event := render.Event{Sequence: sequence, Part: program.LostTie, Batch: engine.Integer(rest[0])}
+		event.Time = rest[4].Text
 		if rest[1].Text != "true" {
 			event.Part = program.Undone
 		} else if rest[2].Text == "true" {
-			event.Part = parts[strings.Join(sequence, "\x00")]
+			event.Part = roles[strings.Join(sequence, "\x00")]
 		}
 		if rest[3].Text != "true" {
 			event.Values, event.AsBefore = rest[5:5+len(l.Fields)], make([]bool, len(l.Fields))
@@ -138,7 +142,8 @@ func (e *explainer) readRepeats(ctx context.Context, query ir.Query) error {
 		sequence, rest := e.split(row)
 		for batch := engine.Integer(rest[0]); batch <= engine.Integer(rest[1]); batch++ {
 			listed := func(other render.Event) bool {
-				return other.Batch == batch && slices.Equal(other.Sequence, sequence) && (other.Part != program.LostTie || !e.past.Layout.Flow.LastWins)
+				overruled := other.Part == program.LostTie && e.past.Layout.Flow.LastWins
+				return other.Batch == batch && slices.Equal(other.Sequence, sequence) && !overruled
 			}
 			if e.past.BroughtEvents(batch) && !slices.ContainsFunc(e.events[:whole], listed) {
 				e.events = append(e.events, render.Event{Sequence: sequence, Part: program.Repeated, Batch: batch})
@@ -174,7 +179,8 @@ func (e *explainer) nameSources(ctx context.Context) error {
 		batches = append(batches, event.Batch)
 	}
 	sources := map[int64]string{}
-	err := e.session.Store().EachEntry(ctx, program.Batches{}.Add(batches...).Holds(schema.LedgerBatch), func(entry store.Entry) error {
+	named := program.Batches{}.Add(batches...).Holds(schema.LedgerBatch)
+	err := e.session.Store().EachEntry(ctx, named, func(entry store.Entry) error {
 		sources[entry.Batch] = cmp.Or(entry.Source, string(entry.Kind))
 		return nil
 	})

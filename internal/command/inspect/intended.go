@@ -15,15 +15,15 @@ import (
 
 // Intended is the flow as run would apply it. If consulted, the database supplies the types that
 // the spec leaves open and what earlier commands left behind, and its dialect is returned too.
-func Intended(ctx context.Context, config session.Config, consult bool) (f *flow.Flow, dialect emit.Dialect, err error) {
+func Intended(ctx context.Context, config session.Config, consult bool) (f *flow.Flow, d emit.Dialect, err error) {
 	if consult {
 		err = config.With(ctx, session.Read, func(s *session.Session) error {
-			dialect = s.Conn.Dialect()
+			d = s.Conn.Dialect()
 			f, err = intendedFlow(ctx, s)
 			return err
 		})
 		if !errors.Is(err, engine.ErrNoFile) {
-			return f, dialect, err
+			return f, d, err
 		}
 	}
 	f, err = intendedFlow(ctx, &session.Session{Config: config})
@@ -60,7 +60,8 @@ func sampleSource(ctx context.Context, s *session.Session) (found session.Found,
 		found.Columns, err = s.SourceColumns(ctx)
 		return found, err
 	}
-	from, err := files.Open(ctx, spec.Files, files.Options{Snapshots: spec.Snapshots && !s.Spec.HasVersionColumn(), Marker: spec.Marker})
+	options := files.Options{Snapshots: spec.Snapshots && !s.Spec.HasVersionColumn(), Marker: spec.Marker}
+	from, err := files.Open(ctx, spec.Files, options)
 	if err != nil {
 		return found, err
 	}
@@ -73,6 +74,7 @@ func sampleSource(ctx context.Context, s *session.Session) (found session.Found,
 	}
 	defer first.Close()
 	found.Version = first.Version.Natural.Type()
-	found.Columns, err = runner.FirstColumns(ctx, s, first, func(message string) { s.Notef("warning: %s", message) }, nil)
+	warn := func(message string) { s.Notef("warning: %s", message) }
+	found.Columns, err = runner.FirstColumns(ctx, s, first, warn, nil)
 	return found, err
 }

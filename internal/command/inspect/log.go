@@ -25,10 +25,7 @@ type Logged struct {
 
 // Log passes each batch to each, in order.
 func Log(ctx context.Context, config session.Config, each func(Logged) error) error {
-	return config.With(ctx, session.Read, func(s *session.Session) error {
-		if _, err := s.Live(); err != nil {
-			return err
-		}
+	return reading(ctx, config, func(s *session.Session, _ *schema.Layout) error {
 		undos, err := s.Store().Undos(ctx)
 		if err != nil {
 			return err
@@ -38,7 +35,8 @@ func Log(ctx context.Context, config session.Config, each func(Logged) error) er
 				e.Source = "batch " + e.Source
 			}
 			by := undos.Of(e.Batch)
-			return each(Logged{Batch: e.Batch, Time: e.Time, Kind: e.Kind, Source: e.Source, ID: e.ID, Counts: e.Counts, Undone: by > 0, UndoneBy: by})
+			return each(Logged{Batch: e.Batch, Time: e.Time, Kind: e.Kind, Source: e.Source, ID: e.ID,
+				Counts: e.Counts, Undone: by > 0, UndoneBy: by})
 		})
 	})
 }

@@ -1,18 +1,36 @@
-// Package inspect is the commands that only look at a flow: show, status and verify, and what plan, compile and init ask of a database.
+// Package inspect is the commands that only look at a flow. A flow's config goes in, and rows or a report come out.
 // None takes the flow's lock.
+//
+// Each has the file of its name. In check.go is status --check, and in intended.go the flow that plan and
+// compile print.
 package inspect
 
 import (
 	"context"
+	"strconv"
 	"strings"
 
+	"github.com/scd2c/scd2c/compiler"
 	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/value"
+	"github.com/scd2c/scd2c/internal/sql/program"
 	"github.com/scd2c/scd2c/internal/sql/schema"
 	"github.com/scd2c/scd2c/internal/state/session"
 	"github.com/scd2c/scd2c/internal/state/store"
+	"github.com/scd2c/scd2c/internal/state/undo"
 )
+
+// reading runs f on the stored flow.
+func reading(ctx context.Context, config session.Config, f func(*session.Session, *schema.Layout) error) error {
+	return config.With(ctx, session.Read, func(s *session.Session) error {
+		l, err := s.Live()
+		if err != nil {
+			return err
+		}
+		return f(s, l)
+	})
+}
 
 // View says which rows to show.
 type View struct {
@@ -32,13 +50,12 @@ type Heading struct {
 	OpenEnd    string
 }
 
-// Show passes the heading to start, and then each row to the function that start returns.
-func Show(ctx context.Context, config session.Config, view View, start func(Heading) func([]value.Value) error) error {
-	return config.With(ctx, session.Read, func(s *session.Session) error {
-		f, err := s.Live()
-		if err != nil {
-			return err
-		}
+// Start is given the heading, and returns the function that is given each row.
+type Start func(Heading) func([]value.Value) error
+
+// Show reads the rows of a view.
+func Show(ctx context.Context, config session.Config, view View, start Start) error {
+	return reading(ctx, config, func(s *session.Session, f *schema.Layout) error {
 		if view.wantsQuarantine(f) {
 			return showQuarantine(ctx, s, view, start)
 		}
@@ -57,11 +74,7 @@ func Show(ctx context.Context, config session.Config, view View, start func(Head
 
 // ShowSQL prints the query that Show runs.
 func ShowSQL(ctx context.Context, config session.Config, view View) (sql string, err error) {
-	err = config.With(ctx, session.Read, func(s *session.Session) error {
-		f, err := s.Live()
-		if err != nil {
-			return err
-		}
+	err = reading(ctx, config, func(s *session.Session, f *schema.Layout) (err error) {
 		query, purpose := store.BadRows(s.Meta), "the quarantine of "+f.Target.String()
 		if !view.wantsQuarantine(f) {
 			query, err = view.query(ctx, s, f)
@@ -71,7 +84,8 @@ func ShowSQL(ctx context.Context, config session.Config, view View) (sql string,
 			purpose = "the rows of " + f.Output(view.Aggregate).Table.String()
 		}
 		if view.KnownAt != "" {
-			purpose += " as known at " + view.KnownAt + ". The query is exact for as long as scd2c show would answer it."
+			purpose += " as known at " + view.KnownAt + ". " +
+				"The query is exact for as long as scd2c show would answer it."
 		}
 		sql = s.Queries(ir.Read.Step(query, "%s", purpose))
 		return nil
@@ -94,7 +108,7 @@ func (v View) query(ctx context.Context, s *session.Session, f *schema.Layout) (
 	return store.Rows(f, f.Output(v.Aggregate), only), nil
 }
 
-func showQuarantine(ctx context.Context, s *session.Session, view View, start func(Heading) func([]value.Value) error) error {
+func showQuarantine(ctx context.Context, s *session.Session, view View, start Start) error {
 	if len(view.Key) > 0 || view.Current || view.AsOf != "" || view.KnownAt != "" {
 		return diag.Spec.Errorf("the quarantine is shown whole, without --key, --current, --as-of or --known-at")
 	}
@@ -142,6 +156,33 @@ func selection(f *schema.Layout, view View) (only store.Selection, err error) {
 	return only, err
 }
 
+// knownRows gives the rows that the target had after the batch, or at the time, that --known-at names.
+func knownRows(ctx context.Context, s *session.Session, at string, key []value.Value) (ir.Relation, error) {
+	past, err := undo.Read(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	number, err := strconv.ParseUint(at, 10, 63)
+	batch := int64(number)
+	if err != nil {
+		instant, err := value.Parse(at, ir.Instant)
+		if err != nil {
+			return nil, diag.Spec.Errorf("--known-at %q is neither a batch's number nor a time", at).
+				WithHint("scd2c log lists both; write a time as 2025-03-04T12:00:00Z")
+		}
+		batch, err = s.Store().LastBy(ctx, instant.Text)
+		if err != nil {
+			return nil, err
+		}
+	}
+	known, err := past.KnownAt(ctx, batch)
+	if err != nil {
+		return nil, err
+	}
+	rows := compiler.For(past.Layout).Known(program.Question{Knowledge: known, Key: key})
+	return rows, ir.Verify([]ir.Step{ir.Read.Step(ir.Query{Rows: rows}, "recompute the target")})
+}
+
 // parseAsOf takes a time within a day as that day, where versions start on days.
 func parseAsOf(text string, t value.Type) (value.Value, error) {
 	if moment, err := value.Parse(text, value.Timestamp.Type()); err == nil && t.Kind == value.Date {
@@ -154,25 +195,23 @@ func parseAsOf(text string, t value.Type) (value.Value, error) {
 	return at, nil
 }
 
-// ParseKey reads the parts of --key. A key of one column takes the text whole, commas and all.
-func ParseKey(parts []string, columns []value.Column, whole bool) ([]value.Value, error) {
-	if len(columns) == 1 && len(parts) > 1 && columns[0].Type.Kind == value.Text {
-		parts = []string{strings.Join(parts, ",")}
+// ParseKey reads the values of --key. A key of one column takes the text whole, commas and all.
+func ParseKey(texts []string, columns []value.Column, whole bool) ([]value.Value, error) {
+	if len(columns) == 1 && len(texts) > 1 && columns[0].Type.Kind == value.Text {
+		texts = []string{strings.Join(texts, ",")}
 	}
-	if len(parts) > len(columns) || whole && len(parts) < len(columns) {
-		names := make([]string, len(columns))
-		for i, c := range columns {
-			names[i] = c.Name
-		}
-		return nil, diag.Spec.Errorf("--key has %d values, but the key is (%s)", len(parts), strings.Join(names, ", ")).
+	if len(texts) > len(columns) || whole && len(texts) < len(columns) {
+		names := ir.Refer(columns...).Names()
+		return nil, diag.Spec.Errorf("--key has %d values, but the key is (%s)", len(texts), strings.Join(names, ", ")).
 			WithHint("give one value for each column, with commas between; quote one that holds a comma as in CSV")
 	}
-	key := make([]value.Value, len(parts))
-	for i, part := range parts {
+	key := make([]value.Value, len(texts))
+	for i, text := range texts {
 		var err error
-		key[i], err = value.Parse(part, columns[i].Type)
+		key[i], err = value.Parse(text, columns[i].Type)
 		if err != nil {
-			return nil, diag.Spec.Errorf("--key %q is no value of %s, a %s: %w", part, columns[i].Name, columns[i].Type, err)
+			return nil, diag.Spec.Errorf("--key %q is no value of %s, a %s: %w",
+				text, columns[i].Name, columns[i].Type, err)
 		}
 	}
 	return key, nil

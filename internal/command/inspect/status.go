@@ -45,7 +45,8 @@ type Status struct {
 	Aggregates []AggregateStatus `json:"aggregates,omitempty"`
 	Sinks      []SinkStatus      `json:"sinks,omitempty"`
 
-	specRefusal error // what a run would say of the spec's changes
+	specRefusal   error // what a run would say of the spec's changes
+	sourceFailure error // the cause of SourceError
 }
 
 // LastTime is LastApplied, or zero if there is no batch.
@@ -80,7 +81,10 @@ func ReadStatus(ctx context.Context, config session.Config, everywhere bool) (st
 			return err
 		}
 		if everywhere || !isRemote(s.Spec.Settings.Source) {
-			findWaiting(ctx, s, f, &status)
+			status.Waiting, status.sourceFailure = runner.FindWaiting(ctx, s, f)
+		}
+		if status.sourceFailure != nil { // it must not hide the rest of the status
+			status.SourceError = render.WithoutPasswords(status.sourceFailure.Error())
 		}
 		noFlow := err
 		status.Failure, err = s.Store().Failure(ctx)
@@ -117,15 +121,6 @@ func isRemote(source flow.Source) bool {
 	return source.Kafka != nil || source.Elsewhere() || slices.ContainsFunc(source.Files, flow.InBucket)
 }
 
-// findWaiting lets no fault of the source hide the rest of the status.
-func findWaiting(ctx context.Context, s *session.Session, f *schema.Layout, status *Status) {
-	var err error
-	status.Waiting, err = runner.FindWaiting(ctx, s, f)
-	if err != nil {
-		status.SourceError = render.WithoutPasswords(err.Error())
-	}
-}
-
 func countRows(ctx context.Context, s *session.Session, f *schema.Layout, status *Status) error {
 	catalog, err := s.Conn.Catalog(ctx, f.Owned()...)
 	count := func(t *ir.Table) (rows int64) {
@@ -147,7 +142,8 @@ func countRows(ctx context.Context, s *session.Session, f *schema.Layout, status
 		return err
 	}
 	status.Batches, status.Events, status.LastApplied = applied.Batches, applied.Events, applied.Last
-	err = s.Conn.Totals(ctx, f.Target.Rows(), engine.Int(ir.Count(), &status.Rows), engine.Int(ir.CountIf(f.IsCurrent()), &status.CurrentRows))
+	err = s.Conn.Totals(ctx, f.Target.Rows(), engine.Int(ir.Count(), &status.Rows),
+		engine.Int(ir.CountIf(f.IsCurrent()), &status.CurrentRows))
 	if err == nil && catalog.Has(f.Meta.Positions) {
 		status.Position, err = s.Store().Position(ctx, store.Kafka)
 	}

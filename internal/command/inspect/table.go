@@ -30,11 +30,12 @@ func SpecFromTable(ctx context.Context, db *engine.DB, source flow.Source) (spec
 		var sample [][]value.Value
 		all := ir.Refer(columns...)
 		rows := ir.SelectFrom(schema.Foreign(name, all...).Rows(), all.Map(schema.RawText).As(all))
-		err = c.Query(ctx, ir.Query{Rows: ir.Sort{Input: rows, Limit: scaffold.SampleRows}}, func(texts []value.Value) error {
+		first := ir.Sort{Input: rows, Limit: scaffold.SampleRows}
+		err = c.Query(ctx, ir.Query{Rows: first}, func(texts []value.Value) error {
 			row := make([]value.Value, len(texts))
 			for i, cell := range texts {
-				if cell.Valid {
-					row[i], _ = value.Parse(cell.Text, columns[i].Type) // one that does not fit says nothing of the column's role
+				if cell.Valid { // one that does not fit says nothing of the column's role
+					row[i], _ = value.Parse(cell.Text, columns[i].Type)
 				}
 			}
 			sample = append(sample, row)

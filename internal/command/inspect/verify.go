@@ -58,29 +58,27 @@ func (v *Verdict) Add(step ir.Step, row []value.Value) {
 	}
 }
 
-// verifiable is the live layout without the tables that a flow of format 1 lacks until its next write.
-func verifiable(ctx context.Context, s *session.Session) (*schema.Layout, error) {
-	l, err := s.Live()
-	if err != nil {
-		return nil, err
-	}
-	catalog, err := s.Conn.Catalog(ctx, l.Needed()...)
-	for _, a := range l.Aggregates {
-		if !catalog.Has(a.Distinct) {
-			a.Distinct = nil
+// verifying is reading, without the tables that a flow of format 1 lacks until its next write.
+func verifying(ctx context.Context, config session.Config, f func(*session.Session, *schema.Layout) error) error {
+	return reading(ctx, config, func(s *session.Session, l *schema.Layout) error {
+		catalog, err := s.Conn.Catalog(ctx, l.Needed()...)
+		if err != nil {
+			return err
 		}
-	}
-	return l, err
+		for _, a := range l.Aggregates {
+			if !catalog.Has(a.Distinct) {
+				a.Distinct = nil
+			}
+		}
+		return f(s, l)
+	})
 }
 
 // VerifySQL prints the checks that Verify makes without files.
 func VerifySQL(ctx context.Context, config session.Config) (sql string, err error) {
-	err = config.With(ctx, session.Read, func(s *session.Session) error {
-		f, err := verifiable(ctx, s)
-		if err == nil {
-			sql = s.Script(compiler.For(f).Verify())
-		}
-		return err
+	err = verifying(ctx, config, func(s *session.Session, l *schema.Layout) error {
+		sql = s.Script(compiler.For(l).Verify())
+		return nil
 	})
 	return sql, err
 }
@@ -128,11 +126,7 @@ type comparison func(*session.Session, *schema.Layout) ([]ir.Step, error)
 
 // verify takes no lock, so it trusts a difference only if no batch came in while it looked.
 func verify(ctx context.Context, config session.Config, compare comparison) (verdict Verdict, err error) {
-	err = config.With(ctx, session.Read, func(s *session.Session) error {
-		f, err := verifiable(ctx, s)
-		if err != nil {
-			return err
-		}
+	err = verifying(ctx, config, func(s *session.Session, f *schema.Layout) error {
 		checks := compiler.For(f).Verify()
 		compared, err := compare(s, f)
 		if err != nil {
@@ -148,14 +142,14 @@ func verify(ctx context.Context, config session.Config, compare comparison) (ver
 				return err
 			}
 		}
-		return diag.Data.Errorf("batches keep coming into %s while it is being checked", f.Flow.Target).
-			WithHint("stop the run that writes to it, then verify")
+		return diag.Lock.Errorf("batches keep coming into %s while it is being checked", f.Flow.Target).
+			WithHint("stop the run that writes to it, then verify").WithRetry()
 	})
 	return verdict, err
 }
 
-var errUnfinished = diag.Data.Errorf("the flow's last commit is in only some of its tables").
-	WithHint("wait for its writer; if that has died, scd2c run finishes it")
+var errUnfinished = diag.Lock.Errorf("the flow's last commit is in only some of its tables").
+	WithHint("wait for its writer; if that has died, scd2c run finishes it").WithRetry()
 
 func runChecks(ctx context.Context, s *session.Session, steps []ir.Step, verdict *Verdict) (settled bool, err error) {
 	before, err := s.Store().LastBatch(ctx)
@@ -168,17 +162,15 @@ func runChecks(ctx context.Context, s *session.Session, steps []ir.Step, verdict
 		}
 	}
 	failure := s.Conn.Run(ctx, steps, verdict.Add)
-	if failure != nil || len(verdict.Findings) > 0 {
+	isWrong := failure != nil || len(verdict.Findings) > 0
+	if isWrong {
 		if unfinished, err := s.Conn.Unfinished(ctx); err != nil || unfinished {
 			return false, cmp.Or[error](err, errUnfinished)
 		}
 	}
 	after, err := s.Store().LastBatch(ctx)
-	if err != nil {
+	if err != nil || isWrong && before != after {
 		return false, err
-	}
-	if before != after && (failure != nil || len(verdict.Findings) > 0) {
-		return false, nil
 	}
 	return true, failure
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"net"
@@ -28,7 +27,7 @@ func explain(ctx context.Context, verb, address string, err error) error {
 	_, onDisk := errors.AsType[*fs.PathError](err)
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	_, network := errors.AsType[net.Error](err)
-	hint := "check the address, AWS_ENDPOINT_URL and AWS_REGION"
+	status, hint := response.StatusCode, "check the address, AWS_ENDPOINT_URL and AWS_REGION"
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
@@ -36,13 +35,15 @@ func explain(ctx context.Context, verb, address string, err error) error {
 		return scratch.Explain(err)
 	case untrusted:
 		hint = "name the file of the store's certificate authority in SSL_CERT_FILE"
-	case network, errors.Is(err, io.ErrUnexpectedEOF), response.StatusCode >= 500 && response.StatusCode != http.StatusNotImplemented,
-		response.StatusCode == http.StatusTooManyRequests, response.StatusCode == http.StatusRequestTimeout:
-		err, hint = fmt.Errorf("%w: %s", ErrUnavailable, err.Error()), "check the network, and AWS_ENDPOINT_URL if the store is not Amazon's"
+	case network, errors.Is(err, io.ErrUnexpectedEOF), status >= 500 && status != http.StatusNotImplemented,
+		status == http.StatusTooManyRequests, status == http.StatusRequestTimeout:
+		err = diag.Connection.Errorf("%w: %s", ErrUnavailable, err.Error()).WithRetry()
+		hint = "check the network, and AWS_ENDPOINT_URL if the store is not Amazon's"
 	case response.Code == "InvalidObjectState":
 		hint = "the object is archived; restore it, or leave it out of the pattern"
-	case response.StatusCode == http.StatusForbidden, response.StatusCode == http.StatusUnauthorized:
-		hint = "check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE, and what they may do; for the role of the machine or container, set " + useRole + "=true"
+	case status == http.StatusForbidden, status == http.StatusUnauthorized:
+		hint = "check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE, and what they may do; " +
+			"for the role of the machine or container, set " + useRole + "=true"
 	}
 	return diag.Connection.Errorf("cannot %s %s: %w", verb, address, err).WithHint("%s", hint)
 }

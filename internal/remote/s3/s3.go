@@ -16,6 +16,7 @@ import (
 
 	"github.com/minio/minio-go/v7"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 )
 
@@ -52,9 +53,12 @@ func (c *Client) List(ctx context.Context, prefix string, each func(Object)) err
 		if info.Err != nil {
 			return explain(ctx, "list", prefix, info.Err)
 		}
-		o := Object{Address: flow.BucketScheme + bucket + "/" + info.Key, Size: info.Size, Modified: info.LastModified, etag: info.ETag}
+		o := Object{Address: flow.BucketScheme + bucket + "/" + info.Key, Size: info.Size,
+			Modified: info.LastModified, etag: info.ETag}
 		if o.etag != "" {
-			o.Version = fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%s %q %q %d %d", client.EndpointURL().Host, o.Address, o.etag, o.Size, o.Modified.Unix())))
+			host := client.EndpointURL().Host
+			version := fmt.Appendf(nil, "%s %q %q %d %d", host, o.Address, o.etag, o.Size, o.Modified.Unix())
+			o.Version = fmt.Sprintf("%x", sha256.Sum256(version))
 		}
 		each(o)
 	}
@@ -91,13 +95,13 @@ func (c *Client) Download(ctx context.Context, o Object, to io.Writer) error {
 	bucket, key := split(o.Address)
 	body, info, _, err := minio.Core{Client: client}.GetObject(ctx, bucket, key, options)
 	if code := minio.ToErrorResponse(err).Code; code == minio.NoSuchKey || code == minio.PreconditionFailed {
-		return fmt.Errorf("%s %w", o.Address, ErrReplaced)
+		return diag.Connection.Errorf("%s %w", o.Address, ErrReplaced)
 	} else if err != nil {
 		return explain(ctx, "read", o.Address, err)
 	}
 	defer func() { _ = body.Close() }() // it was only read
 	if o.etag != "" && info.ETag != o.etag {
-		return fmt.Errorf("%s %w", o.Address, ErrReplaced)
+		return diag.Connection.Errorf("%s %w", o.Address, ErrReplaced)
 	}
 	size, err := io.Copy(to, body)
 	if err == nil && size != o.Size {
@@ -113,6 +117,7 @@ func (c *Client) Upload(ctx context.Context, address string, data *io.SectionRea
 		return err
 	}
 	bucket, key := split(address)
-	_, err = client.PutObject(ctx, bucket, key, data, data.Size(), minio.PutObjectOptions{ContentType: contentType, SendContentMd5: true})
+	options := minio.PutObjectOptions{ContentType: contentType, SendContentMd5: true}
+	_, err = client.PutObject(ctx, bucket, key, data, data.Size(), options)
 	return explain(ctx, "write", address, err)
 }

@@ -7,10 +7,10 @@ package changelog
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/engine"
@@ -44,7 +44,7 @@ func (l *Log) offset(ctx context.Context, c *engine.Conn, name string) (store.Si
 	if i := slices.IndexFunc(offsets, func(o store.SinkOffset) bool { return o.Sink == name }); i >= 0 {
 		return offsets[i], nil
 	}
-	return store.SinkOffset{}, fmt.Errorf("the flow %s has no sink %s any more", l.layout.Flow.Target, name)
+	return store.SinkOffset{}, diag.Schema.Errorf("the flow %s has no sink %s any more", l.layout.Flow.Target, name)
 }
 
 func (l *Log) write(ctx context.Context, f func(*engine.Conn) error) error {
@@ -71,17 +71,20 @@ func (l *Log) Next(ctx context.Context, name string, partitions int) (batch *sin
 			switch {
 			case err != nil:
 				return err
-			case entry == nil && !c.Capabilities().Transactions: // the batch is unfinished, since its ledger row is written last
+			case entry == nil && !c.Capabilities().Transactions: // it is unfinished: the ledger's row comes last
 				return nil
 			case entry == nil:
-				return fmt.Errorf("batch %d is in the change log but not in the ledger", number)
+				return diag.Schema.Errorf("batch %d is in the change log but not in the ledger", number)
 			case entry.OnlyFor != "" && entry.OnlyFor != name:
 				if err := l.pass(ctx, c, name, number, false); err != nil {
 					return err
 				}
 				continue
 			case offset.Pinned != number:
-				offset, err = l.pin(ctx, c, name, number, partitions)
+				if err := l.store(c).PinBatch(ctx, name, number, partitions); err != nil {
+					return err
+				}
+				offset, err = l.offset(ctx, c, name) // another process may have pinned it first
 				if err != nil {
 					return err
 				} else if offset.Pinned != number {
@@ -99,34 +102,27 @@ func (l *Log) Next(ctx context.Context, name string, partitions int) (batch *sin
 	return batch, err
 }
 
-// pin fixes the number of a batch's partitions, unless another process has, and returns what is stored then.
-func (l *Log) pin(ctx context.Context, c *engine.Conn, name string, batch int64, partitions int) (store.SinkOffset, error) {
-	if err := l.store(c).PinBatch(ctx, name, batch, partitions); err != nil {
-		return store.SinkOffset{}, err
-	}
-	return l.offset(ctx, c, name)
-}
-
 // A pid has this many digits of its batch's token.
 const tokenDigits = 8
 
 // describe gives the batch that is pinned in an offset.
-func (l *Log) describe(ctx context.Context, c *engine.Conn, offset store.SinkOffset, token string) (*sink.Batch, error) {
-	table := l.layout.Output(offset.Aggregate).Table.String()
-	batch := &sink.Batch{Flow: table, Number: offset.Pinned, Token: token[:tokenDigits], Partitions: int(offset.Partitions), Done: offset.Delivered}
+func (l *Log) describe(ctx context.Context, c *engine.Conn, o store.SinkOffset, token string) (*sink.Batch, error) {
+	table := l.layout.Output(o.Aggregate).Table.String()
+	batch := &sink.Batch{Flow: table, Number: o.Pinned, Token: token[:tokenDigits],
+		Partitions: int(o.Partitions), Done: o.Delivered}
 	// The batch of present rows that a sink got when it was added is not in the log if there were none.
-	batch.Whole = offset.LastSent == 0
+	batch.Whole = o.LastSent == 0
 	if batch.Whole {
 		return batch, nil
 	}
-	entry, err := l.store(c).Batch(ctx, offset.LastSent)
+	entry, err := l.store(c).Batch(ctx, o.LastSent)
 	if entry != nil {
-		batch.Previous = &sink.Batch{Flow: table, Number: offset.LastSent, Token: entry.Token[:tokenDigits]}
+		batch.Previous = &sink.Batch{Flow: table, Number: o.LastSent, Token: entry.Token[:tokenDigits]}
 	}
 	return batch, err
 }
 
-// checkMeaning keeps a program, which delivers beside the flow's writer, from sending a batch without a column that it has.
+// checkMeaning keeps a program, which delivers beside the flow's writer, from leaving out a new column.
 func (l *Log) checkMeaning(ctx context.Context, c *engine.Conn, name string) error {
 	if !slices.ContainsFunc(l.layout.Flow.Sinks, func(s flow.Sink) bool { return s.Program && s.Name == name }) {
 		return nil
@@ -159,7 +155,9 @@ func (l *Log) Token(ctx context.Context, number int64) (token string, err error)
 
 // PartitionDone implements sink.Log.
 func (l *Log) PartitionDone(ctx context.Context, name string, batch *sink.Batch, partition int) error {
-	return l.write(ctx, func(c *engine.Conn) error { return l.store(c).PartitionDone(ctx, name, batch.Number, partition) })
+	return l.write(ctx, func(c *engine.Conn) error {
+		return l.store(c).PartitionDone(ctx, name, batch.Number, partition)
+	})
 }
 
 // BatchDone implements sink.Log.
@@ -177,9 +175,7 @@ func (l *Log) pass(ctx context.Context, c *engine.Conn, name string, batch int64
 
 // Failed implements sink.Log.
 func (l *Log) Failed(ctx context.Context, name, reason string) error {
-	return l.write(ctx, func(c *engine.Conn) error {
-		return l.store(c).SinkFailed(ctx, name, reason)
-	})
+	return l.write(ctx, func(c *engine.Conn) error { return l.store(c).SinkFailed(ctx, name, reason) })
 }
 
 // trimming is shared by all of a process's Logs, as a DuckDB file is.

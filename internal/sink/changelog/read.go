@@ -31,13 +31,13 @@ func (l *Log) Read(ctx context.Context, name string, batch *sink.Batch, each fun
 			}
 		}
 		for _, key := range table.Key {
-			p.shape.Key = append(p.shape.Key, slices.IndexFunc(p.shape.Columns, func(c value.Column) bool { return c.Name == key.Name }))
+			p.shape.Key = append(p.shape.Key, slices.Index(ir.Refer(p.shape.Columns...).Names(), key.Name))
 		}
 		if batch.Erases {
 			p.shape.Bare = l.keyAndInterval(p.shape, offset.Aggregate)
 		}
-		for _, part := range table.Identity {
-			p.identity = append(p.identity, slices.IndexFunc(ir.OutputsOf(query.Rows), func(o ir.Output) bool { return o.Name == part }))
+		for _, name := range table.Identity {
+			p.identity = append(p.identity, slices.Index(ir.ColumnsOf(ir.OutputsOf(query.Rows)).Names(), name))
 		}
 		if err := c.Query(ctx, query, p.add); err != nil {
 			return err

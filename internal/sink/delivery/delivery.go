@@ -1,10 +1,11 @@
 // Package delivery connects a session to its sinks: it registers them, has
 // aggregates log their waiting changes, and starts and drains the dispatcher of package sink.
+//
+// In register.go sinks come and go, destination.go says when one has moved, and lag.go how far it is behind.
 package delivery
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/scd2c/scd2c/compiler"
@@ -70,7 +71,8 @@ func Start(ctx context.Context, s *session.Session, l *schema.Layout, sinks []fl
 // Finish delivers all that is logged, and stops the dispatcher.
 func Finish(ctx context.Context, d *sink.Dispatcher) error {
 	if err := d.Drain(ctx); err != nil {
-		return fmt.Errorf("every batch is committed, but not all its changes are delivered; the next run tries again: %w", err)
+		return diag.Connection.Errorf("every batch is committed, but not all its changes are delivered; "+
+			"the next run tries again: %w", err)
 	}
 	return nil
 }
@@ -91,7 +93,8 @@ func DeliverPending(ctx context.Context, s *session.Session, l *schema.Layout) e
 	return Finish(ctx, Start(ctx, s, l, l.Flow.Sinks))
 }
 
-// Drain delivers all that is logged for the sinks that wanted picks, or fails. Why is the reason that a command needs this.
+// Drain delivers all that is logged for the sinks that wanted picks, or fails.
+// Why is the reason that a command needs this.
 func Drain(ctx context.Context, s *session.Session, wanted func(flow.Sink) bool, why string) error {
 	l := schema.New(s.StoredFlow())
 	if !slices.ContainsFunc(l.Flow.Sinks, wanted) {
@@ -117,19 +120,15 @@ func Drain(ctx context.Context, s *session.Session, wanted func(flow.Sink) bool,
 		}
 	}
 	if err := Start(ctx, s, l, sinks).Drain(ctx); err != nil {
-		return fmt.Errorf("nothing is changed, because a sink must first have all its changes (%s): %w", why, err)
+		return diag.Connection.Errorf("nothing is changed, because a sink must first have all its changes (%s): %w",
+			why, err)
 	}
-	offsets, err = Offsets(ctx, s)
-	for _, offset := range offsets {
-		if !slices.ContainsFunc(sinks, func(spec flow.Sink) bool { return IsOffsetOf(spec)(offset) }) {
-			continue
-		}
-		if batches, _, err := s.Store().Lag(ctx, l.Output(offset.Aggregate).Log, offset); err != nil {
-			return err
-		} else if batches > 0 {
-			return diag.Data.Errorf("nothing is changed, because the sink %s must first have all its changes (%s)",
-				offset.Sink, why).
-				WithHint("let its program deliver them, or take it out of the spec")
+	lags, err := Lags(ctx, s, l)
+	for _, lag := range lags {
+		isOwn := func(spec flow.Sink) bool { return IsOffsetOf(spec)(lag.SinkOffset) }
+		if lag.Batches > 0 && slices.ContainsFunc(sinks, isOwn) {
+			return diag.Schema.Errorf("nothing is changed, because the sink %s must first have all its changes (%s)",
+				lag.Sink, why).WithHint("let its program deliver them, or take it out of the spec")
 		}
 	}
 	return err

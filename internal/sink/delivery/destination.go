@@ -10,7 +10,8 @@ import (
 	"github.com/scd2c/scd2c/internal/state/store"
 )
 
-// destinationOf says where a sink writes, with a line for each way to get there. It is stored, so its words must never change.
+// destinationOf says where a sink writes, with a line for each way to get there.
+// It is stored, so its words must never change.
 func destinationOf(spec flow.Sink) string {
 	switch {
 	case spec.Program:
@@ -47,7 +48,8 @@ func realPath(path string) string {
 // hasMoved reports whether a sink's destination lacks what the sink has sent.
 func hasMoved(spec flow.Sink, p store.SinkOffset) bool {
 	was := strings.Split(p.Destination, "\n")
-	return p.LastSent > 0 && !slices.ContainsFunc(strings.Split(destinationOf(spec), "\n"), func(way string) bool { return slices.Contains(was, way) })
+	isOld := func(way string) bool { return slices.Contains(was, way) }
+	return p.LastSent > 0 && !slices.ContainsFunc(strings.Split(destinationOf(spec), "\n"), isOld)
 }
 
 // IsOffsetOf finds the offset from which a sink can carry on.
@@ -60,15 +62,16 @@ func IsOffsetOf(spec flow.Sink) func(store.SinkOffset) bool {
 // Change says why an offset is given up, or nothing if one of the sinks carries on from it.
 func Change(sinks []flow.Sink, p store.SinkOffset) string {
 	i := slices.IndexFunc(sinks, func(spec flow.Sink) bool { return spec.Name == p.Sink })
+	const again = "it begins again with the present rows"
 	switch {
 	case i < 0:
-		return fmt.Sprintf("the sink %s is no longer in the spec; if it comes back, it begins again with the present rows", p.Sink)
+		return fmt.Sprintf("the sink %s is no longer in the spec; if it comes back, %s", p.Sink, again)
 	case IsOffsetOf(sinks[i])(p):
 		return ""
 	case hasMoved(sinks[i], p):
 		was, _, _ := strings.Cut(p.Destination, "\n")
 		now, _, _ := strings.Cut(destinationOf(sinks[i]), "\n")
-		return fmt.Sprintf("the sink %s has moved from %s to %s, so it begins again with the present rows", p.Sink, was, now)
+		return fmt.Sprintf("the sink %s has moved from %s to %s, so %s", p.Sink, was, now, again)
 	}
-	return fmt.Sprintf("the sink %s follows another table, so it begins again with the present rows", p.Sink)
+	return fmt.Sprintf("the sink %s follows another table, so %s", p.Sink, again)
 }

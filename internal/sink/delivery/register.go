@@ -72,7 +72,8 @@ func clearFold(ctx context.Context, s *session.Session, name string) error {
 }
 
 func add(ctx context.Context, s *session.Session, l *schema.Layout, sink flow.Sink) error {
-	if _, err := Emit(ctx, s, l, sink.Of); err != nil { // or its first change would start from a value that it never saw
+	// Without this, its first change would start from a value that it never saw.
+	if _, err := Emit(ctx, s, l, sink.Of); err != nil {
 		return err
 	}
 	if sink.Program {

@@ -49,7 +49,7 @@ func (m *mirror) open(create bool) (*engine.DB, error) {
 	if m.spec.DBEnv != "" {
 		address = os.Getenv(m.spec.DBEnv)
 		if address == "" {
-			return nil, diag.Schema.Errorf("the variable %s is not set", m.spec.DBEnv).
+			return nil, diag.Connection.Errorf("the variable %s is not set", m.spec.DBEnv).
 				WithHint("set it to the mirror's DuckDB file or URL")
 		}
 	}
@@ -57,15 +57,20 @@ func (m *mirror) open(create bool) (*engine.DB, error) {
 		Home: m.tables.Receipts})
 }
 
-// prepare makes sure that the table is a mirror, and empties it for a batch that holds every row.
-func (m *mirror) prepare(ctx context.Context, batch *sink.Batch) error {
-	m.batch = batch
-	db, err := m.open(true)
+// with runs f on a connection of its own. Name is the database's, for messages.
+func (m *mirror) with(ctx context.Context, create bool, f func(c *engine.Conn, name string) error) error {
+	db, err := m.open(create)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = db.Close() }() // no connection is left open
-	return db.With(ctx, func(c *engine.Conn) error {
+	return db.With(ctx, func(c *engine.Conn) error { return f(c, db.Name()) })
+}
+
+// prepare makes sure that the table is a mirror, and empties it for a batch that holds every row.
+func (m *mirror) prepare(ctx context.Context, batch *sink.Batch) error {
+	m.batch = batch
+	return m.with(ctx, true, func(c *engine.Conn, db string) error {
 		table := m.tables.Table(nil)
 		if err := c.CatchUp(ctx, table); err != nil {
 			return err
@@ -75,7 +80,7 @@ func (m *mirror) prepare(ctx context.Context, batch *sink.Batch) error {
 			return err
 		}
 		if catalog.Has(table) && !slices.Contains(catalog.Columns(table), table.Key[0]) {
-			return diag.Schema.Errorf("%s already has a table %s that is no mirror", db.Name(), table).
+			return diag.Schema.Errorf("%s already has a table %s that is no mirror", db, table).
 				WithHint("give the sink another table")
 		}
 		if batch.Whole && !catalog.Has(m.tables.Receipts) {
@@ -83,11 +88,13 @@ func (m *mirror) prepare(ctx context.Context, batch *sink.Batch) error {
 		} else {
 			err = m.checkReceipts(ctx, c, catalog, batch)
 		}
-		if err != nil {
-			return fmt.Errorf("the mirror %s in %s: %w", table, db.Name(), err)
+		if err == nil && batch.Previous != nil {
+			err = m.checkPrevious(ctx, c, batch.Previous)
 		}
-		if !batch.Whole {
-			return m.checkPrevious(ctx, c, db, batch.Previous)
+		if err != nil {
+			return fmt.Errorf("the mirror %s in %s: %w", table, db, err)
+		} else if !batch.Whole {
+			return nil
 		}
 		all, own, err := m.countReceipts(ctx, c, batch.Name())
 		if err != nil || own > 0 || all == 0 && !catalog.Has(table) {
@@ -112,7 +119,8 @@ func (m *mirror) createReceipts(ctx context.Context, c *engine.Conn) error {
 // countReceipts counts all receipts, and those whose pid has the given start.
 func (m *mirror) countReceipts(ctx context.Context, c *engine.Conn, start string) (all, matching int64, err error) {
 	matches := ir.Prefix(schema.ReceiptPID, int64(len(start))).Eq(ir.Str(start))
-	err = c.Totals(ctx, m.tables.Receipts.Rows(), engine.Int(ir.Count(), &all), engine.Int(ir.CountIf(matches), &matching))
+	err = c.Totals(ctx, m.tables.Receipts.Rows(),
+		engine.Int(ir.Count(), &all), engine.Int(ir.CountIf(matches), &matching))
 	return all, matching, err
 }
 
@@ -124,7 +132,7 @@ func (m *mirror) checkReceipts(ctx context.Context, c *engine.Conn, catalog engi
 	if !catalog.Has(m.tables.Receipts) {
 		return errNotWhole
 	}
-	all, own, err := m.countReceipts(ctx, c, batch.Origin())
+	all, own, err := m.countReceipts(ctx, c, batch.TablePrefix())
 	switch {
 	case err != nil:
 		return err
@@ -146,21 +154,16 @@ func (m *mirror) checkReceipts(ctx context.Context, c *engine.Conn, catalog engi
 }
 
 // checkPrevious refuses a mirror that has missed a batch: one restored from a backup, or taken over by another flow.
-func (m *mirror) checkPrevious(ctx context.Context, c *engine.Conn, db *engine.DB, previous *sink.Batch) error {
-	if previous == nil {
-		return nil
-	}
-	_, found, err := m.countReceipts(ctx, c, previous.Name())
-	if err != nil {
+func (m *mirror) checkPrevious(ctx context.Context, c *engine.Conn, previous *sink.Batch) error {
+	if _, found, err := m.countReceipts(ctx, c, previous.Name()); err != nil {
 		return err
+	} else if found == 0 {
+		return errNotWhole
 	}
-	if found == 0 {
-		return fmt.Errorf("the mirror %s in %s: %w", m.spec.Table, db.Name(), errNotWhole)
+	if table := m.tables.Table(nil); previous.Number%engine.CompactEvery == 0 {
+		_ = c.Compact(ctx, table, table, m.tables.Receipts) // it can wait, and the batch should not
 	}
-	if previous.Number%engine.CompactEvery == 0 {
-		_ = c.Compact(ctx, m.tables.Table(nil), m.tables.Table(nil), m.tables.Receipts) // it can wait, and the batch should not
-	}
-	return c.Exec(ctx, ir.DeleteWhere(m.tables.Receipts, ir.Test(ir.OpLt, schema.LedgerBatch, ir.Int(previous.Number-receiptsKept))))
+	return c.Exec(ctx, ir.DeleteWhere(m.tables.Receipts, schema.LedgerBatch.Lt(ir.Int(previous.Number-receiptsKept))))
 }
 
 // shape creates the table, or adds the columns that it lacks.
@@ -175,7 +178,8 @@ func (m *mirror) shape(ctx context.Context, c *engine.Conn, table *ir.Table) err
 		return c.Exec(ctx, ir.Create{Table: table})
 	}
 	for _, column := range table.Columns {
-		if !slices.ContainsFunc(catalog.Columns(table), func(name string) bool { return strings.EqualFold(name, column.Name) }) {
+		isColumn := func(name string) bool { return strings.EqualFold(name, column.Name) }
+		if !slices.ContainsFunc(catalog.Columns(table), isColumn) {
 			if err := c.Exec(ctx, ir.Alter{Table: table, Do: ir.AddColumn, Column: column}); err != nil {
 				return err
 			}

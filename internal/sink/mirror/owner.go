@@ -19,7 +19,9 @@ type Tokens func(ctx context.Context, batch int64) (string, error)
 func (m *mirror) isOwn(ctx context.Context, c *engine.Conn) (bool, error) {
 	var last int64
 	var pid string // of one table, so they sort by batch
-	if err := c.Totals(ctx, m.tables.Receipts.Rows(), engine.Int(ir.Max(schema.LedgerBatch), &last), engine.Text(ir.Max(schema.ReceiptPID), &pid)); err != nil {
+	err := c.Totals(ctx, m.tables.Receipts.Rows(),
+		engine.Int(ir.Max(schema.LedgerBatch), &last), engine.Text(ir.Max(schema.ReceiptPID), &pid))
+	if err != nil {
 		return false, err
 	}
 	token, err := m.tokens(ctx, last)
@@ -28,12 +30,7 @@ func (m *mirror) isOwn(ctx context.Context, c *engine.Conn) (bool, error) {
 
 // withReceipts calls f if the mirror has a table of receipts.
 func (m *mirror) withReceipts(ctx context.Context, f func(*engine.Conn) error) error {
-	db, err := m.open(false)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = db.Close() }() // no connection is left open
-	return db.With(ctx, func(c *engine.Conn) error {
+	return m.with(ctx, false, func(c *engine.Conn, _ string) error {
 		catalog, err := c.Catalog(ctx, m.tables.Receipts)
 		if !catalog.Has(m.tables.Receipts) {
 			return err

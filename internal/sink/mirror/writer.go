@@ -70,29 +70,29 @@ func (w *writer) Close(ctx context.Context, failure error) error {
 		if err := w.conn.CatchUp(ctx, w.tables.Table(nil)); err != nil {
 			return err
 		}
-		if known, err := w.hasReceipt(ctx); err != nil || known { // no key would stop a second go
+		if known, err := w.hasReceipt(ctx); err != nil || known { // no key would stop a second attempt
 			return err
 		}
 	}
-	if err := w.shape(ctx, w.conn, w.tables.Table(w.columns)); err != nil {
+	table, incoming := w.tables.Table(w.columns), w.tables.Incoming(w.columns)
+	if err := w.shape(ctx, w.conn, table); err != nil {
 		return err
 	}
-	if err := w.conn.Exec(ctx, ir.Create{Table: w.tables.Incoming(w.columns)}); err != nil {
+	if err := w.conn.Exec(ctx, ir.Create{Table: incoming}); err != nil {
 		return err
 	}
 	if err := w.conn.Load(ctx, w.stage); err != nil {
 		return err
 	}
-	table, incoming := w.tables.Table(w.columns), w.tables.Incoming(w.columns)
-	return w.conn.Transaction(ctx, func() error {
-		return w.conn.Exec(ctx,
-			ir.InsertInto(w.tables.Receipts, nil, ir.Set(schema.ReceiptPID, ir.Str(w.pid)), ir.Set(schema.LedgerBatch, ir.Int(w.batch.Number))),
-			ir.Replace{
-				Old:         ir.Delete{From: table, Using: incoming, Where: ir.Tuple{schema.MirrorRow}.Match(ir.Written, ir.Given)},
-				Overwritten: schema.Entering.In(ir.Given),
-				New:         ir.InsertInto(table, ir.Where(incoming.Rows(), schema.Entering), table.All().Outputs()),
-			})
-	})
+	receipt := ir.InsertInto(w.tables.Receipts, nil,
+		ir.Set(schema.ReceiptPID, ir.Str(w.pid)), ir.Set(schema.LedgerBatch, ir.Int(w.batch.Number)))
+	changes := ir.Replace{
+		Old: ir.Delete{From: table, Using: incoming, Where: ir.Tuple{schema.MirrorRow}.Match(ir.Written, ir.Given)},
+		New: ir.InsertInto(table, ir.Where(incoming.Rows(), schema.Entering), table.All().Outputs()),
+
+		Overwritten: schema.Entering.In(ir.Given),
+	}
+	return w.conn.Transaction(ctx, func() error { return w.conn.Exec(ctx, receipt, changes) })
 }
 
 func (w *writer) release() {
