@@ -8,7 +8,9 @@
 package duckdb
 
 import (
+	"fmt"
 	"strings"
+	"unicode"
 
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/value"
@@ -19,11 +21,12 @@ import (
 // Dialect returns the dialect of DuckDB.
 func Dialect() plan.Dialect { return plan.Dialect(emit.Seal(dialect{})) }
 
-type dialect struct{ emit.FromAndUsing }
+type dialect struct{ emit.Standard }
 
 func (dialect) Name() string   { return "duckdb" }
 func (dialect) Client() string { return "duckdb -bail FILE.duckdb < this.sql" }
 
+// Capabilities has Locks, with no statement for them, since only one process can have the file open.
 func (dialect) Capabilities() ir.Capabilities {
 	return ir.Capabilities{
 		Transactions: true, TemporaryTables: true, Variables: true, Locks: true,
@@ -32,60 +35,64 @@ func (dialect) Capabilities() ir.Capabilities {
 }
 
 func (dialect) Session(*ir.Table) []string {
-	return []string{"SET autoinstall_known_extensions = false", "SET TimeZone = 'UTC'", "SET preserve_insertion_order = false"}
+	return []string{
+		"SET autoinstall_known_extensions = false", "SET TimeZone = 'UTC'", "SET preserve_insertion_order = false",
+	}
 }
 
-// Only one process can have the file open.
-func (dialect) Lock(*ir.Table, int) string { return "" }
-func (dialect) Unlock(*ir.Table) string    { return "" }
-
-func (dialect) Catalog() string { return `"information_schema"."columns"` }
-
-func (d dialect) CreateSchema(name string) string {
-	return "CREATE SCHEMA IF NOT EXISTS " + d.Quote(name)
-}
-
-func (dialect) Respells(ir.Expr) bool { return false }
-
-func (dialect) Quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
-
-func (dialect) Variable(name string, _ value.Type) string { return "getvariable('" + name + "')" }
-
-func (dialect) Assign(variable, expression string) string {
+func (dialect) Assign(variable, expression string, _ bool) string {
 	return "SET VARIABLE " + variable + " = " + expression
 }
 
-func (dialect) BeforeRaise() []string { return nil }
-
 // Raise assigns, because a bare SELECT would print an empty table for each check that passes.
 func (d dialect) Raise(query, column string) []string {
-	return []string{d.Assign("scd2c_refusal", "(SELECT error(COALESCE("+column+", 'refused')) FROM "+emit.Block(query)+")")}
+	failure := "(SELECT error(COALESCE(" + column + ", 'refused')) FROM " + emit.Block(query) + ")"
+	return []string{d.Assign("scd2c_refusal", failure, false)}
 }
-
-func (dialect) GroupKeys(column string, _ value.Type) []string { return []string{column} }
-
-func (dialect) ColumnType(_ *ir.Table, c ir.Column) string { return typeName(c.Type) }
-
-func (dialect) Allow(*ir.Table) []string { return nil }
 
 func (d dialect) Create(table *ir.Table, name string, definitions []string) []string {
 	if table.Guarded {
 		definitions = append(definitions, emit.Keys(d, table)...)
 	}
-	start := "CREATE TABLE IF NOT EXISTS "
 	if table.Work {
-		start = "CREATE OR REPLACE TEMPORARY TABLE "
+		return []string{"CREATE OR REPLACE TEMPORARY TABLE " + name + " " + emit.Block(emit.List(definitions))}
 	}
-	return []string{start + name + " (" + emit.List(definitions) + ")"}
+	return d.Standard.Create(table, name, definitions)
 }
 
-func (dialect) Drop(_ *ir.Table, name string) string { return "DROP TABLE IF EXISTS " + name }
-
-func (dialect) Retype(column, columnType string, _ bool) string {
+func (dialect) Retype(_ ir.Alter, column, columnType string) string {
 	return "ALTER COLUMN " + column + " TYPE " + columnType
 }
 
-func (dialect) Join() string   { return "JOIN" }
-func (dialect) Lookup() string { return "" }
+func (d dialect) ColumnType(_ *ir.Table, c ir.Column) string { return d.CastType(c.Type) }
 
-func (dialect) Overwrite([]string) string { return "" }
+func (dialect) CastType(t value.Type) string {
+	switch t.Kind {
+	case value.Text:
+		return "VARCHAR" // DuckDB would ignore a length
+	case value.Int:
+		return "INTEGER"
+	}
+	return strings.ToUpper(t.String())
+}
+
+func (d dialect) Literal(text string, t value.Type) string {
+	switch t.Kind {
+	case value.Boolean, value.Int, value.BigInt, value.Decimal:
+		return strings.ToUpper(text)
+	case value.Text:
+		return quoteText(text)
+	case value.Blob:
+		return fmt.Sprintf("from_hex('%x')", text)
+	case value.Double, value.JSON:
+		return emit.Cast(d, quoteText(text), t)
+	}
+	return d.CastType(t) + " " + quoteText(text)
+}
+
+func quoteText(text string) string {
+	if strings.ContainsFunc(text, unicode.IsControl) {
+		return fmt.Sprintf("decode(from_hex('%x'))", text)
+	}
+	return "'" + strings.ReplaceAll(text, "'", "''") + "'"
+}

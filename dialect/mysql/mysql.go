@@ -19,51 +19,52 @@ import (
 	"github.com/scd2c/scd2c/plan"
 )
 
-// A window sorts by only the first max_sort_length bytes, and would mix up long keys.
-const sortWholeKeys = "SET SESSION max_sort_length = 16384, sort_buffer_size = 33554432, " +
-	"completion_type = 0, sql_big_selects = 1"
-
-// For a batch that is likely to fit, run changes the last to MEMORY.
-const roomToWork = "SET SESSION tmp_table_size = 268435456, max_heap_table_size = 268435456, default_tmp_storage_engine = InnoDB"
+var innoDBSettings = []string{
+	// A window sorts by only the first max_sort_length bytes, and would mix up long keys.
+	"SET SESSION max_sort_length = 16384, sort_buffer_size = 33554432, completion_type = 0, sql_big_selects = 1",
+	// For a batch that is likely to fit, run changes the last to MEMORY.
+	"SET SESSION tmp_table_size = 268435456, max_heap_table_size = 268435456, default_tmp_storage_engine = InnoDB",
+}
 
 // Dialect returns the dialect of MySQL 8.0.17 and later.
 func Dialect() plan.Dialect {
-	return seal(dialect{name: "mysql", client: "mysql", collation: "utf8mb4_0900_bin", innoDB: true, checks: true, settings: []string{
-		sortWholeKeys,
-		roomToWork,
-	}})
+	return plan.Dialect(emit.Seal(dialect{
+		name: "mysql", client: "mysql", collation: "utf8mb4_0900_bin", innoDB: true, settings: innoDBSettings,
+	}))
 }
 
 // MariaDB returns the dialect of MariaDB 10.6 and later.
 func MariaDB() plan.Dialect {
-	return seal(dialect{name: "mariadb", client: "mariadb", collation: "utf8mb4_nopad_bin", innoDB: true, checks: true, catalogIgnoresCase: true, settings: []string{
-		sortWholeKeys,
-		roomToWork,
-	}})
+	return plan.Dialect(emit.Seal(dialect{
+		name: "mariadb", client: "mariadb", collation: "utf8mb4_nopad_bin", innoDB: true, settings: innoDBSettings,
+		catalogIgnoresCase: true,
+	}))
 }
 
 // TiDB returns the dialect of TiDB 7.5 and later.
 func TiDB() plan.Dialect {
-	// A transaction's writes stay in one server's memory, 1 GiB by default, until it commits.
-	// A dropped temporary table keeps its memory until the session ends. And GET_LOCK is an open transaction,
-	// which lapses after an hour, and holds back garbage collection once it is ten minutes old.
-	return seal(dialect{name: "tidb", client: "mysql", collation: "utf8mb4_0900_bin", transactionRows: 200_000, longestSession: 5 * time.Minute, hashJoins: true, settings: []string{
-		"SET SESSION tidb_txn_mode = 'pessimistic'",
-		"SET SESSION tidb_tmp_table_max_size = 17179869184", // temporary tables hold 64 MB by default
-	}})
+	return plan.Dialect(emit.Seal(dialect{
+		name: "tidb", client: "mysql", collation: "utf8mb4_0900_bin",
+		// A transaction's writes stay in one server's memory, 1 GiB by default, until it commits.
+		transactionRows: 200_000,
+		// A dropped temporary table keeps its memory until the session ends. And GET_LOCK is an open transaction,
+		// which lapses after an hour, and holds back garbage collection once it is ten minutes old.
+		longestSession: 5 * time.Minute,
+		settings: []string{
+			"SET SESSION tidb_txn_mode = 'pessimistic'",
+			"SET SESSION tidb_tmp_table_max_size = 17179869184", // temporary tables hold 64 MB by default
+		},
+	}))
 }
 
-func seal(d dialect) plan.Dialect { return plan.Dialect(emit.Seal(d)) }
-
 type dialect struct {
+	emit.Standard
 	name, client    string
 	collation       string // no exact one is shared by MySQL and MariaDB
 	settings        []string
-	innoDB          bool
-	checks          bool // it enforces CHECK without a setting
+	innoDB          bool // it is not TiDB
 	transactionRows int64
 	longestSession  time.Duration
-	hashJoins       bool // without statistics it would scan a table to hash it, even under FORCE INDEX
 	// In a list, its catalog compares names without their case, even where that tells tables apart.
 	catalogIgnoresCase bool
 }
@@ -85,56 +86,32 @@ func (d dialect) Session(*ir.Table) []string {
 	return append([]string{
 		"SET NAMES utf8mb4 COLLATE " + d.collation,
 		"SET SESSION sql_mode = 'STRICT_ALL_TABLES,NO_ZERO_DATE,NO_ZERO_IN_DATE,NO_ENGINE_SUBSTITUTION'",
-		"SET SESSION time_zone = '+00:00', autocommit = 1, sql_safe_updates = 0, sql_select_limit = 18446744073709551615",
+		"SET SESSION time_zone = '+00:00', autocommit = 1, sql_safe_updates = 0, " +
+			"sql_select_limit = 18446744073709551615",
 		"SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED",
 	}, d.settings...)
 }
 
-// lockName is hashed because the server allows 64 characters.
-func (d dialect) lockName(target *ir.Table) string {
+// Lock hashes the name, because the server allows 64 characters.
+func (d dialect) Lock(target *ir.Table, seconds int) (take, release string) {
 	schema := "DATABASE()"
 	if target.Schema != "" {
 		schema = d.quoteText(target.Schema)
 	}
-	return "SHA2(LOWER(CONCAT('scd2c ', " + schema + ", " + d.quoteText("."+target.Name) + ")), 224)"
-}
-
-func (d dialect) Lock(target *ir.Table, seconds int) string {
-	return fmt.Sprintf("GET_LOCK(%s, %d) = 1", d.lockName(target), seconds)
-}
-
-func (d dialect) Unlock(target *ir.Table) string {
-	return "DO RELEASE_LOCK(" + d.lockName(target) + ")"
+	name := "SHA2(LOWER(CONCAT('scd2c ', " + schema + ", " + d.quoteText("."+target.Name) + ")), 224)"
+	return fmt.Sprintf("GET_LOCK(%s, %d) = 1", name, seconds), "DO RELEASE_LOCK(" + name + ")"
 }
 
 func (dialect) Catalog() string { return "`information_schema`.`columns`" }
 
-func (d dialect) CreateSchema(name string) string {
-	return "CREATE SCHEMA IF NOT EXISTS " + d.Quote(name)
-}
-
-func (dialect) Respells(ir.Expr) bool { return false }
-
 func (dialect) Quote(name string) string { return "`" + strings.ReplaceAll(name, "`", "``") + "`" }
 
-// Variable restores the type of a moment, which a user variable holds as text.
-func (dialect) Variable(name string, t value.Type) string {
-	if t.IsMoment() {
-		return cast("@"+name, t)
+// Assign avoids SET for a user's table, since InnoDB would lock the rows that it reads. TiDB has no SELECT INTO.
+func (d dialect) Assign(variable, expression string, readsUsers bool) string {
+	if readsUsers && d.innoDB {
+		return "SELECT " + expression + " INTO @" + variable
 	}
-	return "@" + name
-}
-
-func (dialect) Assign(variable, expression string) string {
 	return "SET @" + variable + " = " + expression
-}
-
-// AssignUnlocked implements emit.LockingAssigner. TiDB has no SELECT INTO, and locks nothing under SET.
-func (d dialect) AssignUnlocked(variable, expression string) string {
-	if !d.innoDB {
-		return d.Assign(variable, expression)
-	}
-	return "SELECT " + expression + " INTO @" + variable
 }
 
 // GroupKeys adds a digest to a value that may be longer than max_sort_length.
@@ -176,8 +153,8 @@ func (dialect) Drop(table *ir.Table, name string) string {
 	return "DROP TABLE IF EXISTS " + name
 }
 
-func (dialect) Retype(column, columnType string, required bool) string {
-	if required {
+func (dialect) Retype(change ir.Alter, column, columnType string) string {
+	if change.Column.Required {
 		columnType += " NOT NULL"
 	}
 	return "MODIFY COLUMN " + column + " " + columnType
@@ -186,39 +163,35 @@ func (dialect) Retype(column, columnType string, required bool) string {
 func (dialect) Join() string   { return "STRAIGHT_JOIN" }
 func (dialect) Lookup() string { return " FORCE INDEX (PRIMARY)" }
 
-// Hint implements emit.Hinter.
+// Hint is for TiDB, which without statistics would scan a table to hash it, even under FORCE INDEX.
 func (d dialect) Hint(aliases []string) string {
-	if !d.hashJoins {
+	if d.innoDB || len(aliases) == 0 {
 		return ""
 	}
-	return " /*+ INL_JOIN(" + strings.Join(aliases, ", ") + ") */"
+	return " /*+ INL_JOIN(" + emit.List(aliases) + ") */"
 }
 
-func (d dialect) writeHint(given, lookup string) string {
-	if given == "" || lookup == "" {
-		return ""
-	}
-	return d.Hint([]string{ir.Written})
-}
-
-func (d dialect) joined(table, given, lookup string) string {
+// joined is the tables of a keyed write, and the hint for their join.
+func (d dialect) joined(table, given, lookup string) (hint, tables string) {
 	if given == "" {
-		return table
+		return "", table
 	}
-	return given + "\n" + d.Join() + " " + table + lookup
+	if lookup != "" {
+		hint = d.Hint([]string{ir.Written})
+	}
+	return hint, given + " " + d.Join() + " " + table + lookup
 }
 
-func (d dialect) Update(table, given, lookup string, set []emit.Assignment, where string) string {
-	assignments := make([]string, len(set))
-	for i, a := range set {
-		assignments[i] = ir.Written + "." + a.Column + " = " + a.Value
-	}
-	return "UPDATE" + d.writeHint(given, lookup) + " " + d.joined(table, given, lookup) + " SET " + emit.List(assignments) + where
+func (d dialect) Update(table, given, lookup string, set []string, where string) string {
+	hint, tables := d.joined(table, given, lookup)
+	qualifier := ir.Written + "."
+	return "UPDATE" + hint + " " + tables + " SET " + qualifier + strings.Join(set, ", "+qualifier) + where
 }
 
 // Delete uses the form for several tables, the only one in which MariaDB takes an alias.
 func (d dialect) Delete(table, given, lookup, where string) string {
-	return "DELETE" + d.writeHint(given, lookup) + " " + ir.Written + "\nFROM " + d.joined(table, given, lookup) + where
+	hint, tables := d.joined(table, given, lookup)
+	return "DELETE" + hint + " " + ir.Written + " FROM " + tables + where
 }
 
 // Overwrite uses VALUES(), the only form that MySQL, MariaDB and TiDB share.

@@ -6,23 +6,23 @@ const refusalTable = "`__scd2c_refusal`"
 
 func (d dialect) BeforeRaise() []string {
 	check := ""
-	if d.checks {
+	if d.innoDB { // TiDB enforces no CHECK without a setting
 		check = ", CONSTRAINT `scd2c_refused` CHECK (NOT `refused`)"
 	}
 	return []string{
 		"DROP TEMPORARY TABLE IF EXISTS " + refusalTable,
-		"CREATE TEMPORARY TABLE " + refusalTable + " (`message` LONGTEXT CHARACTER SET utf8mb4,\n" +
-			"  `refused` BOOLEAN NOT NULL DEFAULT FALSE PRIMARY KEY" + check + ")",
+		"CREATE TEMPORARY TABLE " + refusalTable + " (`message` LONGTEXT CHARACTER SET utf8mb4, " +
+			"`refused` BOOLEAN NOT NULL DEFAULT FALSE PRIMARY KEY" + check + ")",
 	}
 }
 
 func (d dialect) Raise(query, _ string) []string {
 	forbidden := "NULL"
-	if d.checks {
+	if d.innoDB {
 		forbidden = "TRUE"
 	}
 	return []string{
-		"INSERT INTO " + refusalTable + " (`message`)\n" + query,
+		"INSERT INTO " + refusalTable + " (`message`) " + query,
 		"SELECT `message` FROM " + refusalTable,
 		"UPDATE " + refusalTable + " SET `refused` = " + forbidden,
 	}

@@ -2,7 +2,6 @@ package mysql
 
 import (
 	"cmp"
-	"encoding/hex"
 	"fmt"
 	"strings"
 	"unicode"
@@ -14,7 +13,7 @@ import (
 // The VARCHARs of a row share 65,535 bytes, at four a character. Some are left for keys and other types.
 const varcharBudget = 12000
 
-func (dialect) ColumnType(table *ir.Table, c ir.Column) string {
+func (d dialect) ColumnType(table *ir.Table, c ir.Column) string {
 	switch c.Type.Kind {
 	case value.Text:
 		return textType(table, c)
@@ -27,7 +26,7 @@ func (dialect) ColumnType(table *ir.Table, c ir.Column) string {
 	case value.Boolean, value.Int, value.BigInt:
 		return strings.ToUpper(c.Type.String())
 	}
-	return castType(c.Type)
+	return d.CastType(c.Type)
 }
 
 func textType(table *ir.Table, c ir.Column) string {
@@ -64,7 +63,8 @@ func widestRow(table *ir.Table) (bytes int) {
 	return bytes
 }
 
-// fitsMemory reports whether the MEMORY engine suits a table. It holds no long values, and gives each VARCHAR its full length.
+// fitsMemory reports whether the MEMORY engine suits a table.
+// It holds no long values, and gives each VARCHAR its full length.
 func fitsMemory(table *ir.Table) bool {
 	const widest = 1024
 	bytes := 0
@@ -81,7 +81,7 @@ func fitsMemory(table *ir.Table) bool {
 	return bytes <= widest
 }
 
-func castType(t value.Type) string {
+func (dialect) CastType(t value.Type) string {
 	switch t.Kind {
 	case value.Int, value.BigInt, value.Boolean:
 		return "SIGNED"
@@ -97,23 +97,17 @@ func castType(t value.Type) string {
 	return strings.ToUpper(t.String())
 }
 
-func cast(operand string, t value.Type) string { return "CAST(" + operand + " AS " + castType(t) + ")" }
-
-func (dialect) Null(value.Type) string { return "NULL" }
-
 func (d dialect) Literal(text string, t value.Type) string {
 	switch t.Kind {
-	case value.Boolean:
+	case value.Boolean, value.Int, value.BigInt, value.Decimal:
 		return strings.ToUpper(text)
-	case value.Int, value.BigInt, value.Decimal:
-		return text
 	case value.Double:
 		if strings.Contains(text, "e") {
 			return text
 		}
 		return text + "e0" // without an exponent it would be a decimal
 	case value.Blob:
-		return "X'" + hex.EncodeToString([]byte(text)) + "'"
+		return fmt.Sprintf("X'%x'", text)
 	case value.Date, value.Time:
 		return strings.ToUpper(t.String()) + " '" + text + "'"
 	case value.Timestamp, value.TimestampTZ:
@@ -122,12 +116,11 @@ func (d dialect) Literal(text string, t value.Type) string {
 	return d.quoteText(text)
 }
 
-// quoteText relies on the session's sql_mode, in which a backslash escapes. In any other the text still ends where it should.
+// quoteText relies on the session's sql_mode, in which a backslash escapes.
+// In any other the text still ends where it should.
 func (d dialect) quoteText(text string) string {
 	if strings.ContainsFunc(text, unicode.IsControl) {
-		return "_utf8mb4 X'" + hex.EncodeToString([]byte(text)) + "' COLLATE " + d.collation
+		return fmt.Sprintf("_utf8mb4 X'%x' COLLATE %s", text, d.collation)
 	}
 	return "'" + strings.ReplaceAll(strings.ReplaceAll(text, `\`, `\\`), "'", "''") + "'"
 }
-
-func (dialect) ContinuesLiterals() bool { return true }

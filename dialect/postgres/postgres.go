@@ -7,6 +7,8 @@
 // nested loops are off, and each lookup in a stored table is written so that
 // only a nested loop over its index can do it.
 //
+// No insert overwrites, because ON CONFLICT slows every insert, and an update writes a new row in any case.
+//
 // The package imports no driver.
 package postgres
 
@@ -15,7 +17,6 @@ import (
 	"strings"
 
 	"github.com/scd2c/scd2c/internal/core/ir"
-	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/sql/emit"
 	"github.com/scd2c/scd2c/plan"
 )
@@ -23,7 +24,7 @@ import (
 // Dialect returns the dialect of PostgreSQL 15 and later.
 func Dialect() plan.Dialect { return plan.Dialect(emit.Seal(dialect{})) }
 
-type dialect struct{ emit.FromAndUsing }
+type dialect struct{ emit.Standard }
 
 func (dialect) Name() string   { return "postgres" }
 func (dialect) Client() string { return "psql -X -qAt -v ON_ERROR_STOP=1 DATABASE < this.sql" }
@@ -55,54 +56,39 @@ func (d dialect) Session(home *ir.Table) []string {
 	}
 }
 
-// RowSecurity implements emit.RowSecurer.
-func (dialect) RowSecurity(applies bool) string {
+func (dialect) RowSecurity(applies bool) []string {
 	if applies {
-		return "SET row_security = on"
+		return []string{"SET row_security = on"}
 	}
-	return "SET row_security = off"
+	return []string{"SET row_security = off"}
 }
 
-func lockKey(target *ir.Table) string {
+// Lock tries once a second, since the function that waits cannot give up.
+func (dialect) Lock(target *ir.Table, seconds int) (take, release string) {
 	schema := "current_schema()"
 	if target.Schema != "" {
 		schema = quoteText(target.Schema)
 	}
-	return "hashtextextended(concat('scd2c ', " + schema + ", " + quoteText("."+target.Name) + "), 0)"
-}
-
-// Lock tries once a second, since the function that waits cannot give up.
-func (dialect) Lock(target *ir.Table, seconds int) string {
-	attempt := "pg_try_advisory_lock(" + lockKey(target) + ")"
-	if seconds == 0 {
-		return attempt
+	key := "hashtextextended(concat('scd2c ', " + schema + ", " + quoteText("."+target.Name) + "), 0)"
+	take = "pg_try_advisory_lock(" + key + ")"
+	if seconds > 0 {
+		afterPause := "CASE WHEN pg_sleep(LEAST(n - 1, 1)) IS NOT NULL THEN " + take + " END"
+		take = fmt.Sprintf("EXISTS (SELECT FROM generate_series(1, %d) AS n WHERE %s)", seconds, afterPause)
 	}
-	return fmt.Sprintf("EXISTS (SELECT FROM generate_series(1, %d) AS n\nWHERE CASE WHEN pg_sleep(LEAST(n - 1, 1)) IS NOT NULL\nTHEN %s END)", seconds, attempt)
+	return take, "SELECT FROM pg_advisory_unlock(" + key + ")"
 }
-
-func (dialect) Unlock(target *ir.Table) string {
-	return "SELECT FROM pg_advisory_unlock(" + lockKey(target) + ")"
-}
-
-func (dialect) Quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
 
 // Assign keeps the value in a setting, as an array of one, because a setting cannot be NULL.
-func (dialect) Assign(variable, expression string) string {
+func (dialect) Assign(variable, expression string, _ bool) string {
 	return "SELECT FROM " + emit.Function("set_config", setting(variable), "ARRAY["+expression+"]::TEXT", "false")
-}
-
-// Variable is a subquery, so that it is read once and not for each row.
-func (dialect) Variable(name string, t value.Type) string {
-	return "(SELECT (current_setting(" + setting(name) + ")::" + typeName(t) + "[])[1])"
 }
 
 // setting gives a variable's name the dot that a custom setting needs.
 func setting(variable string) string { return "'" + strings.Replace(variable, "_", ".", 1) + "'" }
 
-func (dialect) BeforeRaise() []string { return nil }
-
 func (dialect) Raise(query, _ string) []string {
-	return []string{block("DECLARE __scd2c_refusal TEXT; BEGIN FOR __scd2c_refusal IN " + emit.Block(query) + " LOOP RAISE '%', __scd2c_refusal; END LOOP; END")}
+	loop := "FOR __scd2c_refusal IN (" + query + ") LOOP RAISE '%', __scd2c_refusal; END LOOP;"
+	return []string{block("DECLARE __scd2c_refusal TEXT; BEGIN " + loop + " END")}
 }
 
 // block quotes PL/pgSQL with a tag that it does not hold.
@@ -114,18 +100,17 @@ func block(body string) string {
 	return "DO " + tag + " " + body + " " + tag
 }
 
-func (dialect) GroupKeys(column string, _ value.Type) []string { return []string{column} }
-
-// Catalog has no join, unlike information_schema.columns, which without nested loops would read every column of the database.
+// Catalog has no join, unlike information_schema.columns,
+// which without nested loops would read every column of the database.
 func (dialect) Catalog() string {
-	return "(SELECT attrelid, attname AS column_name,\n" +
-		"  (SELECT relname FROM pg_class WHERE oid = attrelid) AS table_name\n" +
-		"  FROM pg_attribute WHERE attnum > 0 AND NOT attisdropped) AS columns"
+	return "(SELECT attrelid, attname AS column_name, (SELECT relname FROM pg_class WHERE oid = attrelid) " +
+		"AS table_name FROM pg_attribute WHERE attnum > 0 AND NOT attisdropped) AS columns"
 }
 
 // CreateSchema looks first, since IF NOT EXISTS needs the right to make schemas even for one that exists.
-func (d dialect) CreateSchema(name string) string {
-	return block("BEGIN IF to_regnamespace(" + quoteText(d.Quote(name)) + ") IS NULL THEN CREATE SCHEMA " + d.Quote(name) + "; END IF; END")
+func (dialect) CreateSchema(name string) string {
+	isMissing := "to_regnamespace(" + quoteText(name) + ") IS NULL"
+	return block("BEGIN IF " + isMissing + " THEN CREATE SCHEMA " + name + "; END IF; END")
 }
 
 // nameBytes is the length to which the server cuts a name, with only a notice.
@@ -135,8 +120,8 @@ const nameBytes = 63
 func (dialect) Allow(table *ir.Table) []string {
 	for _, name := range append(table.All().Names(), table.Name, table.Schema) {
 		if len(name) > nameBytes {
-			message := fmt.Sprintf("the name %q is longer than the %d bytes that PostgreSQL allows; choose a shorter one", name, nameBytes)
-			return []string{block("BEGIN RAISE '%', " + quoteText(message) + "; END")}
+			const message = "the name %q is longer than the %d bytes that PostgreSQL allows; choose a shorter one"
+			return []string{block("BEGIN RAISE '%', " + quoteText(fmt.Sprintf(message, name, nameBytes)) + "; END")}
 		}
 	}
 	return nil
@@ -146,13 +131,13 @@ func (d dialect) Create(table *ir.Table, name string, definitions []string) []st
 	if table.Indexed() {
 		definitions = append(definitions, emit.Keys(d, table)...)
 	}
-	body := name + " (" + emit.List(definitions) + ")"
 	if table.Work {
-		return []string{d.Drop(table, name), "CREATE TEMPORARY TABLE " + body}
+		return []string{d.Drop(table, name), "CREATE TEMPORARY TABLE " + name + " (" + emit.List(definitions) + ")"}
 	}
-	create := []string{"CREATE TABLE IF NOT EXISTS " + body}
+	create := d.Standard.Create(table, name, definitions)
 	for _, index := range table.Indexes {
-		create = append(create, "CREATE INDEX IF NOT EXISTS "+d.Quote(index.Name)+" ON "+name+" ("+d.Quote(index.Column)+")")
+		on := " ON " + name + " (" + d.Quote(index.Column) + ")"
+		create = append(create, "CREATE INDEX IF NOT EXISTS "+d.Quote(index.Name)+on)
 	}
 	return create
 }
@@ -164,7 +149,7 @@ func (dialect) Drop(table *ir.Table, name string) string {
 	return "DROP TABLE IF EXISTS " + name
 }
 
-func (dialect) Retype(column, columnType string, _ bool) string {
+func (dialect) Retype(_ ir.Alter, column, columnType string) string {
 	// A cast to a length would cut a text, where the column's own type refuses it.
 	to, _, _ := strings.Cut(columnType, exact)
 	if strings.HasPrefix(to, "VARCHAR") {
@@ -173,13 +158,7 @@ func (dialect) Retype(column, columnType string, _ bool) string {
 	return "ALTER COLUMN " + column + " TYPE " + columnType + " USING " + column + "::" + to
 }
 
-func (dialect) Join() string   { return "JOIN" }
-func (dialect) Lookup() string { return "" }
-
 // Fence implements emit.Fencer. Without the OFFSET the planner would make it a plain join again.
 func (dialect) Fence(table, alias, on string) string {
 	return "LATERAL " + emit.Block("SELECT * FROM "+table+" WHERE "+on+" OFFSET 0") + " AS " + alias + " ON TRUE"
 }
-
-// Overwrite is empty because ON CONFLICT slows every insert, and an update writes a new row in any case.
-func (dialect) Overwrite([]string) string { return "" }

@@ -1,63 +1,51 @@
 package trino
 
 import (
-	"fmt"
-
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/sql/emit"
 )
 
-// rawText gives a time with a zone in UTC, since its own text ends in the zone's name. The engine knows typeof when it plans.
-func rawText(column ir.Expr, operand string) string {
-	text := cast(operand, ir.Text)
-	if column.Name == ir.CatalogColumn.Args[0].Name && column.Of == "" {
-		return text
-	}
-	inUTC := "at_timezone(CAST(" + text + " AS TIMESTAMP(9) WITH TIME ZONE), 'UTC')"
-	return "IF(typeof(" + operand + ") LIKE 'timestamp%zone', " + cast("CAST("+inUTC+" AS TIMESTAMP(9))", ir.Text) + ", " + text + ")"
+const (
+	readInteger = "CAST(CAST($1 AS DECIMAL(38,0)) AS $T)"
+	clock       = "substr(regexp_replace(replace($1, 'T', ' '), '" + emit.OffsetPattern + "$'), 1, 26)"
+	zone        = "COALESCE(regexp_extract($1, '[+-]..:..$'), 'UTC')"
+	readInstant = "at_timezone(with_timezone(CAST(" + clock + " AS TIMESTAMP(6)), " + zone + "), 'UTC')"
+)
+
+var reads = map[value.Kind]string{
+	value.Text: "$1", value.JSON: "$1", value.Int: readInteger, value.BigInt: readInteger,
+	value.UUID:        "lower($1)",
+	value.Double:      "(CAST($1 AS $T) + 0)", // which turns -0 into 0
+	value.Date:        "CAST(substr($1, 1, 10) AS $T)",
+	value.Time:        "CAST(substr($1, 1, 15) AS $T)",
+	value.Timestamp:   "CAST(" + readInstant + " AS $T)",
+	value.TimestampTZ: readInstant,
 }
 
-func fits(text string, t value.Type) string {
-	converts := emit.Function("TRY", read(text, t)) + " IS NOT NULL"
+// rawText gives a time with a zone in UTC, since its own text ends in the zone's name.
+// The engine knows typeof when it plans.
+func rawText(c emit.Call) string {
+	const text = "CAST($1 AS VARCHAR)"
+	if column := c.Args[0]; column.Name == ir.CatalogColumn.Args[0].Name && column.Of == "" {
+		return c.Fill(text)
+	}
+	const inUTC = "CAST(at_timezone(CAST(" + text + " AS TIMESTAMP(9) WITH TIME ZONE), 'UTC') AS TIMESTAMP(9))"
+	return c.Fill("IF(typeof($1) LIKE 'timestamp%zone', CAST(" + inUTC + " AS VARCHAR), " + text + ")")
+}
+
+func (d dialect) fits(c emit.Call, t value.Type) string {
+	like := func(pattern string) string { return emit.Function("regexp_like", c.Texts[0], emit.Text(d, pattern)) }
+	attempt := emit.Function("TRY", c.As(ir.OpRead, t))
+	converts := attempt + " IS NOT NULL"
 	switch t.Kind {
-	case value.Boolean:
-		return "(lower(" + text + ") IN ('true', 'false', '1', '0'))"
-	case value.Text:
-		return fmt.Sprintf("(length(%s) <= %d)", text, t.Length)
-	case value.JSON:
-		return "(TRY(json_parse(" + text + ")) IS NOT NULL)"
 	case value.Double:
-		converts = "is_finite(" + emit.Function("TRY", read(text, t)) + ")"
+		converts = "is_finite(" + attempt + ")"
 	case value.Decimal:
-		converts += " AND " + emit.Function("regexp_like", text, "'[0-9]'")
+		converts += " AND " + like("[0-9]")
 	}
 	if excluded := emit.Excluded(t); excluded != "" {
-		converts += " AND NOT " + emit.Function("regexp_like", text, emit.Text(dialect{}, excluded))
+		converts += " AND NOT " + like(excluded)
 	}
-	return emit.Block(emit.Function("regexp_like", text, emit.Text(dialect{}, `\A(`+emit.Pattern(t)+`)\z`)) + " AND " + converts)
-}
-
-func read(text string, t value.Type) string {
-	switch t.Kind {
-	case value.Text, value.JSON:
-		return text
-	case value.UUID:
-		return emit.Function("lower", text)
-	case value.Int, value.BigInt:
-		return cast(cast(text, value.DecimalType(value.MaxPrecision, 0)), t)
-	case value.Double:
-		return "(" + cast(text, t) + " + 0)" // which turns -0 into 0
-	case value.Date:
-		return cast("substr("+text+", 1, 10)", t)
-	case value.Time:
-		return cast("substr("+text+", 1, 15)", t)
-	case value.Timestamp:
-		return cast(read(text, value.TimestampTZ.Type()), t)
-	case value.TimestampTZ:
-		clock := "substr(regexp_replace(replace(" + text + ", 'T', ' '), '" + emit.OffsetPattern + "$'), 1, 26)"
-		zone := "COALESCE(regexp_extract(" + text + ", '[+-]..:..$'), 'UTC')"
-		return emit.Function("at_timezone", emit.Function("with_timezone", cast(clock, timestamp), zone), "'UTC'")
-	}
-	return cast(text, t)
+	return emit.Block(like(`\A(`+emit.Pattern(t)+`)\z`) + " AND " + converts)
 }

@@ -18,7 +18,7 @@ import (
 // Dialect returns the dialect of Trino, for tables in an Iceberg catalog.
 func Dialect() plan.Dialect { return plan.Dialect(emit.Seal(dialect{})) }
 
-type dialect struct{}
+type dialect struct{ emit.Standard }
 
 func (dialect) Name() string   { return "trino" }
 func (dialect) Client() string { return "trino --catalog CATALOG --schema SCHEMA --file this.sql" }
@@ -29,72 +29,33 @@ func (dialect) Capabilities() ir.Capabilities {
 	}
 }
 
-func (dialect) Session(*ir.Table) []string { return nil }
-
 // Quote gives small letters, as the engine does. UPDATE would not find a column by any other spelling.
-func (dialect) Quote(name string) string {
-	return `"` + strings.ReplaceAll(strings.ToLower(name), `"`, `""`) + `"`
-}
+func (d dialect) Quote(name string) string { return d.Standard.Quote(strings.ToLower(name)) }
 
-// Staged steps have no lock and no variable, and never overwrite by an insert.
-func (dialect) Lock(*ir.Table, int) string         { return "" }
-func (dialect) Unlock(*ir.Table) string            { return "" }
-func (dialect) Variable(string, value.Type) string { panic("trino: a step is not staged") }
-func (dialect) Assign(string, string) string       { panic("trino: a step is not staged") }
-func (dialect) Overwrite([]string) string          { return "" }
-
-func (dialect) BeforeRaise() []string { return nil }
+// Assign is never asked for, since package staged leaves no variable.
+func (dialect) Assign(string, string, bool) string { return "" }
 
 // Raise has the call at the top, since one whose column is unused is dropped.
 func (dialect) Raise(query, column string) []string {
 	return []string{"SELECT fail(COALESCE(" + column + ", 'refused')) FROM " + emit.Block(query)}
 }
 
-func (dialect) GroupKeys(column string, _ value.Type) []string { return []string{column} }
-
-func (dialect) Catalog() string { return `"information_schema"."columns"` }
-
-func (d dialect) CreateSchema(name string) string {
-	return "CREATE SCHEMA IF NOT EXISTS " + d.Quote(name)
-}
-
-func (dialect) ColumnType(_ *ir.Table, c ir.Column) string { return typeName(c.Type) }
-
-func (dialect) Allow(*ir.Table) []string { return nil }
-
-func (dialect) Create(_ *ir.Table, name string, definitions []string) []string {
-	return []string{"CREATE TABLE IF NOT EXISTS " + name + " (" + emit.List(definitions) + ")"}
-}
-
-func (dialect) Drop(_ *ir.Table, name string) string { return "DROP TABLE IF EXISTS " + name }
-
-func (dialect) Retype(column, columnType string, _ bool) string {
-	return "ALTER COLUMN " + column + " SET DATA TYPE " + columnType
-}
-
-// Retypes implements emit.Narrow, with the changes that Iceberg allows.
-func (dialect) Retypes(from, to value.Type) bool {
-	switch {
-	case from.Kind == value.Decimal && to.Kind == value.Decimal:
-		return from.Scale == to.Scale && from.Precision <= to.Precision
-	case from.Kind == value.Int && to.Kind == value.BigInt:
-		return true
+// Retype makes only the changes that Iceberg allows.
+func (d dialect) Retype(change ir.Alter, column, columnType string) string {
+	from, to := change.WasType, change.Column.Type
+	areDecimals := from.Kind == value.Decimal && to.Kind == value.Decimal
+	gainsDigits := areDecimals && from.Scale == to.Scale && from.Precision <= to.Precision
+	if gainsDigits || from.Kind == value.Int && to.Kind == value.BigInt || d.CastType(from) == d.CastType(to) {
+		return "ALTER COLUMN " + column + " SET DATA TYPE " + columnType
 	}
-	return typeName(from) == typeName(to)
+	return ""
 }
-
-func (dialect) Join() string   { return "JOIN" }
-func (dialect) Lookup() string { return "" }
 
 // unaliased is for UPDATE and DELETE, which take no alias. Staged ones read no other table, and so need none.
 func unaliased(table string) string { return strings.TrimSuffix(table, " AS "+ir.Written) }
 
-func (dialect) Update(table, _, _ string, set []emit.Assignment, where string) string {
-	assignments := make([]string, len(set))
-	for i, a := range set {
-		assignments[i] = a.Column + " = " + a.Value
-	}
-	return "UPDATE " + unaliased(table) + " SET " + emit.List(assignments) + where
+func (d dialect) Update(table, _, _ string, set []string, where string) string {
+	return d.Standard.Update(unaliased(table), "", "", set, where)
 }
 
 func (dialect) Delete(table, _, _, where string) string {

@@ -58,10 +58,11 @@ func (c *Conn) lock(ctx context.Context, target *ir.Table) (unlock func(), err e
 		}
 		return func() {}, c.CatchUp(ctx, target)
 	}
-	err = c.QuerySQL(ctx, "SELECT "+c.dialect.Lock(target, 0), []value.Type{value.Boolean.Type()}, func(row []value.Value) error {
+	take, release := c.dialect.Lock(target, 0)
+	err = c.QuerySQL(ctx, "SELECT "+take, []value.Type{ir.Boolean}, func(row []value.Value) error {
 		if row[0].Text == "true" {
 			// Closing would release it too, but only once the server has noticed.
-			unlock = func() { _, _ = c.link.Conn.ExecContext(context.Background(), c.dialect.Unlock(target)) }
+			unlock = func() { _, _ = c.link.Conn.ExecContext(context.Background(), release) }
 		}
 		return nil
 	})

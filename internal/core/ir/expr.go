@@ -160,6 +160,14 @@ func Scalar(query Sort) Expr {
 // Exists reports whether e is an expression; the zero Expr stands for none.
 func (e Expr) Exists() bool { return e.Op != "" }
 
+// Terms splits a condition at its ANDs.
+func (e Expr) Terms() []Expr {
+	if e.Op == OpAnd {
+		return e.Args
+	}
+	return []Expr{e}
+}
+
 // Walk visits e and everything below it.
 func (e Expr) Walk(visit func(Expr)) {
 	visit(e)

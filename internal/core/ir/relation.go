@@ -105,6 +105,24 @@ func OutputsOf(r Relation) []Output {
 	return nil
 }
 
+// WithOutputs gives a shaped relation other outputs. It must not be a Union.
+func WithOutputs(r Relation, outputs []Output) Relation {
+	switch r := r.(type) {
+	case Aggregate:
+		r.Outputs = outputs
+		return r
+	case Window:
+		r.Outputs = outputs
+		return r
+	case Sort:
+		r.Input = WithOutputs(r.Input, outputs)
+		return r
+	}
+	project := r.(Project)
+	project.Outputs = outputs
+	return project
+}
+
 // InputsOf returns the relations directly below r.
 func InputsOf(r Relation) []Relation {
 	var input Relation

@@ -1,6 +1,8 @@
 package emit
 
 import (
+	"cmp"
+	"fmt"
 	"strings"
 
 	"github.com/scd2c/scd2c/internal/core/ir"
@@ -22,7 +24,8 @@ func binding(e ir.Expr) int {
 		return logical
 	case ir.OpNot, ir.OpDiffers:
 		return negation
-	case ir.OpEq, ir.OpNe, ir.OpLt, ir.OpLe, ir.OpGt, ir.OpGe, ir.OpSame, ir.OpSeeks, ir.OpIsNull, ir.OpNotNull, ir.OpIn, ir.OpBetween, ir.OpLike:
+	case ir.OpEq, ir.OpNe, ir.OpLt, ir.OpLe, ir.OpGt, ir.OpGe, ir.OpSame, ir.OpSeeks,
+		ir.OpIsNull, ir.OpNotNull, ir.OpIn, ir.OpBetween, ir.OpLike:
 		return comparison
 	case ir.OpAdd, ir.OpSubtract, ir.OpMultiply, ir.OpDivide, ir.OpRemainder:
 		return arithmetic
@@ -36,131 +39,142 @@ type printer struct {
 	byPosition bool        // the outputs go to a list of columns, and need no names
 }
 
-// operand prints e, in parentheses unless it binds more tightly than its surroundings.
-func (p printer) operand(e ir.Expr, around int) string { return enclose(p.expr(e), e, around) }
+// Expression prints one expression.
+func Expression(d Dialect, e ir.Expr) string { return printer{Dialect: d}.expr(e) }
 
-func enclose(text string, e ir.Expr, around int) string {
-	if binding(e) > around {
-		return text
-	}
-	return Block(text)
-}
-
-func (p printer) exprs(list []ir.Expr) []string {
-	texts := make([]string, len(list))
-	for i := range list {
-		texts[i] = p.expr(list[i])
-	}
-	return texts
-}
+func (p printer) exprs(list []ir.Expr) []string { return each(list, p.expr) }
 
 func (p printer) expr(e ir.Expr) string {
-	if p.Respells(e) {
-		return p.call(e)
-	}
-	switch e.Op {
-	case ir.OpColumn:
-		if e.Of != "" {
-			return e.Of + "." + p.Quote(e.Name)
-		}
+	switch {
+	case e.Op == ir.OpColumn && e.Of != "":
+		return e.Of + "." + p.Quote(e.Name)
+	case e.Op == ir.OpColumn:
 		return p.Quote(e.Name)
-	case ir.OpRowID:
+	case e.Op == ir.OpRowID:
 		return e.Of + "." + p.Capabilities().RowID
-	case ir.OpScalar:
+	case e.Op == ir.OpScalar:
 		return Block(p.query(*e.Query))
-	case ir.OpLiteral:
-		if !e.Value.Valid {
-			return p.Null(e.Type)
-		}
+	case e.IsConstant():
 		return p.literal(e.Value.Text, e.Type)
-	case ir.OpVariable:
-		return p.Variable(variablePrefix+e.Name, e.Type)
-	case ir.OpAnd, ir.OpOr:
-		return p.chain(e)
-	case ir.OpNot:
-		return "NOT " + p.operand(e.Args[0], arithmetic)
-	case ir.OpIsNull, ir.OpNotNull:
-		return p.operand(e.Args[0], comparison) + " " + string(e.Op)
-	case ir.OpEq, ir.OpNe, ir.OpLt, ir.OpLe, ir.OpGt, ir.OpGe:
-		return p.operand(e.Args[0], comparison) + " " + string(e.Op) + " " + p.operand(e.Args[1], comparison)
-	case ir.OpAdd, ir.OpSubtract, ir.OpMultiply, ir.OpDivide, ir.OpRemainder:
-		return p.operand(widened(e, 0), arithmetic) + " " + string(e.Op) + " " + p.operand(widened(e, 1), arithmetic)
-	case ir.OpIn:
-		return p.operand(e.Args[0], comparison) + Function(" IN ", p.exprs(e.Args[1:])...)
-	case ir.OpRow:
-		return Block(List(p.exprs(e.Args)))
-	case ir.OpBetween:
-		return p.operand(e.Args[0], comparison) + " BETWEEN " + p.operand(e.Args[1], comparison) + " AND " + p.operand(e.Args[2], comparison)
-	case ir.OpCaseOf:
-		return "CASE " + p.operand(e.Args[0], comparison) + strings.TrimPrefix(p.cases(e.Args[1:]), "CASE")
-	case ir.OpLike:
-		return p.operand(e.Args[0], comparison) + " LIKE " + p.operand(e.Args[1], arithmetic) + " ESCAPE '!'"
-	case ir.OpCase:
-		return p.cases(e.Args)
-	case ir.OpParse:
+	case e.Op == ir.OpLiteral && e.Type.Kind == 0:
+		return "NULL"
+	case e.Op == ir.OpParse:
 		return p.expr(ir.When(ir.Parses(e), ir.Call(ir.OpRead, e.Type, e.Args[0])))
-	case ir.OpCountDistinct:
-		return "COUNT(DISTINCT " + p.expr(e.Args[0]) + ")"
-	case ir.OpTableName, ir.OpLowerName:
-		return Function("LOWER", p.exprs(e.Args)...)
-	case ir.OpList:
-		return Function("CONCAT_WS", p.exprs(e.Args)...)
-	case ir.OpCoalesce, ir.OpNullIf, ir.OpLower, ir.OpSubstring, ir.OpReplace, ir.OpAbs, ir.OpFloor, ir.OpCeil, ir.OpRound,
-		ir.OpYear, ir.OpMonth, ir.OpDay, ir.OpGreatest, ir.OpCount, ir.OpSum, ir.OpMin, ir.OpMax,
-		ir.OpRowNumber, ir.OpLag, ir.OpLead, ir.OpFirst:
-		return p.function(e)
+	case e.Op == ir.OpVariable:
+		e.Name = variablePrefix + e.Name
 	}
-	return p.call(e)
+	return Call{e, p.exprs(e.Args), p.Dialect}.spell()
 }
 
-func (p printer) call(e ir.Expr) string {
-	operands := make([]Operand, len(e.Args))
-	for i, arg := range e.Args {
-		text := p.expr(arg)
-		operands[i] = Operand{Text: text, Atom: enclose(text, arg, arithmetic)}
+const plainCast = "CAST($1 AS $T)"
+
+var standard = Templates{
+	Ops: map[ir.Op]string{
+		ir.OpLiteral:       "CAST(NULL AS $T)", // any other is Dialect.Literal
+		ir.OpNot:           "NOT @1",
+		ir.OpSame:          "@1 IS NOT DISTINCT FROM @2",
+		ir.OpDiffers:       "@1 IS DISTINCT FROM @2",
+		ir.OpSeeks:         "@1 = @2",
+		ir.OpRow:           "($*)",
+		ir.OpDivisor:       "NULLIF($1, 0)",
+		ir.OpCountDistinct: "COUNT(DISTINCT $1)",
+		ir.OpTableName:     "LOWER($1)",
+		ir.OpLowerName:     "LOWER($1)",
+		ir.OpList:          "CONCAT_WS($*)",
+		ir.OpAsFloat:       "CAST(CAST($1 AS REAL) AS $T)",
+		ir.OpCast:          plainCast, ir.OpText: plainCast, ir.OpRead: plainCast, ir.OpRawBytes: plainCast,
+	},
+	Fits: map[value.Kind]string{value.Boolean: "(lower($1) IN ('true', 'false', '1', '0'))"},
+}
+
+// spell gives the dialect's spelling, or else the shared one.
+func (c Call) spell() string {
+	if sql := c.dialect.Spell(c); sql != "" {
+		return sql
 	}
-	return p.Call(e, operands)
+	switch op := string(c.Op); c.Op {
+	case ir.OpAnd, ir.OpOr:
+		return c.joined(" "+op+" ", logical)
+	case ir.OpEq, ir.OpNe, ir.OpLt, ir.OpLe, ir.OpGt, ir.OpGe:
+		return c.joined(" "+op+" ", comparison)
+	case ir.OpConcat: // a function may pass over a NULL
+		return Block(c.joined(" || ", arithmetic))
+	case ir.OpIsNull, ir.OpNotNull:
+		return c.operand(0, comparison) + " " + op
+	case ir.OpAdd, ir.OpSubtract, ir.OpMultiply, ir.OpDivide, ir.OpRemainder:
+		return c.widened(0) + " " + op + " " + c.widened(1)
+	case ir.OpIn:
+		return c.operand(0, comparison) + Function(" IN ", c.Texts[1:]...)
+	case ir.OpBetween:
+		return c.operand(0, comparison) + " BETWEEN " + c.operand(1, comparison) + " AND " + c.operand(2, comparison)
+	case ir.OpLike:
+		return c.operand(0, comparison) + " LIKE " + c.Atom(1) + " ESCAPE '!'"
+	case ir.OpCase:
+		return "CASE" + c.branches(c.Texts)
+	case ir.OpCaseOf:
+		return "CASE " + c.operand(0, comparison) + c.branches(c.Texts[1:])
+	case ir.OpCoalesce, ir.OpNullIf, ir.OpLower, ir.OpUpper, ir.OpSubstring, ir.OpReplace, ir.OpAbs, ir.OpFloor,
+		ir.OpCeil, ir.OpRound, ir.OpYear, ir.OpMonth, ir.OpDay, ir.OpGreatest, ir.OpSum, ir.OpMin, ir.OpMax,
+		ir.OpRowNumber, ir.OpLag, ir.OpLead, ir.OpFirst:
+		return Function(op, c.Texts...) + c.over()
+	case ir.OpCount:
+		return Function(op, cmp.Or(List(c.Texts), "*")) + c.over()
+	case ir.OpText:
+		if c.Args[0].Type.Kind == value.Decimal { // or a decimal(2,2) may print as .50
+			return Cast(c.dialect, c.widest(0), c.Type)
+		}
+	case ir.OpFits:
+		if t := c.Args[1].Type; t.Kind == value.Text {
+			length := Call{ir.Call(ir.OpLength, ir.BigInt, c.Args[0]), c.Texts[:1], c.dialect}
+			return fmt.Sprintf("(%s <= %d)", length.spell(), t.Length)
+		}
+	}
+	if sql := standard.Spell(c); sql != "" {
+		return sql
+	}
+	panic(c.dialect.Name() + ": no spelling for " + string(c.Op)) // the tests of package dialects rule this out
+}
+
+func (c Call) joined(operator string, around int) string {
+	operands := make([]string, len(c.Args))
+	for i := range operands {
+		operands[i] = c.operand(i, around)
+	}
+	return strings.Join(operands, operator)
 }
 
 // widened gives an operand of decimal arithmetic every digit, since an engine
 // may otherwise compute, and overflow, in the width of the operands.
-func widened(e ir.Expr, i int) ir.Expr {
-	arg := e.Args[i]
-	if e.Type.Kind != value.Decimal || arg.Op == ir.OpLiteral || arg.Type.Precision == value.MaxPrecision {
-		return arg
+func (c Call) widened(i int) string {
+	arg := &c.Args[i]
+	if c.Type.Kind != value.Decimal || arg.Op == ir.OpLiteral || arg.Type.Precision == value.MaxPrecision {
+		return c.Atom(i)
 	}
-	return ir.Call(ir.OpCast, value.DecimalType(value.MaxPrecision, arg.Type.Scale), arg)
+	return c.widest(i)
 }
 
-func (p printer) function(e ir.Expr) string {
-	text := Function(string(e.Op), p.exprs(e.Args)...)
-	if e.Op == ir.OpCount && len(e.Args) == 0 {
-		text = "COUNT(*)"
-	}
-	if e.Over != nil {
-		text += p.over(e)
-	}
-	return text
+func (c Call) widest(i int) string {
+	return Cast(c.dialect, c.Texts[i], value.DecimalType(value.MaxPrecision, c.Args[i].Type.Scale))
 }
 
-func (p printer) chain(e ir.Expr) string {
-	terms := make([]string, len(e.Args))
-	for i, term := range e.Args {
-		terms[i] = p.operand(term, logical)
+// branches ends a CASE.
+func (c Call) branches(texts []string) string {
+	var sql strings.Builder
+	for ; len(texts) > 1; texts = texts[2:] {
+		sql.WriteString(" WHEN " + texts[0] + " THEN " + texts[1])
 	}
-	return strings.Join(terms, " "+string(e.Op)+" ")
+	if otherwise := c.Args[len(c.Args)-1]; otherwise.Op != ir.OpLiteral || otherwise.Value.Valid {
+		sql.WriteString(" ELSE " + texts[0])
+	}
+	return sql.String() + " END"
 }
 
-func (p printer) cases(args []ir.Expr) string {
-	var arms []string
-	for ; len(args) > 1; args = args[2:] {
-		arms = append(arms, "WHEN "+p.expr(args[0])+" THEN "+p.expr(args[1]))
+func (c Call) over() string {
+	switch {
+	case c.Over == nil:
+		return ""
+	case isRunning(c.Op) && c.dialect.Capabilities().BareOffsets:
+		return " OVER (" + c.Over.Name + " " + rowsSoFar + ")"
 	}
-	if otherwise := args[0]; otherwise.Op != ir.OpLiteral || otherwise.Value.Valid {
-		arms = append(arms, "ELSE "+p.expr(otherwise))
-	}
-	return "CASE " + strings.Join(arms, " ") + " END"
+	return " OVER " + c.Over.Name
 }
-
-// Expression prints one expression.
-func Expression(d Dialect, e ir.Expr) string { return printer{Dialect: d}.expr(e) }

@@ -13,31 +13,23 @@ type Fencer interface {
 	Fence(table, alias, on string) string
 }
 
-// Hinter is a Dialect whose engine may need to be told how to join.
-type Hinter interface {
-	// Hint follows SELECT to have the tables with these aliases read by their key. It may be empty.
-	Hint(aliases []string) string
-}
-
-// fenced spells a join's right side and its condition, if it must be fenced.
-func (p printer) fenced(j ir.Join) (string, bool) {
-	fencer, fences := p.Dialect.(Fencer)
+// fencedScan is the right side of a join, if it must be fenced.
+func (p printer) fencedScan(j ir.Join) (ir.Scan, bool) {
+	_, fences := p.Dialect.(Fencer)
 	scan, isScan := j.Right.(ir.Scan)
-	if !fences || !isScan || !seeksKey(scan, j.On) {
-		return "", false
-	}
-	return fencer.Fence(p.source(scan), scan.Alias, p.expr(j.On)), true
+	return scan, fences && isScan && seeksKey(scan, j.On)
 }
 
-// behindFence moves into a fenced join the conditions on its table, since the engine would apply them only after reading all of a key's rows.
+// behindFence moves into a fenced join the conditions on its table,
+// since the engine would apply them only after reading all of a key's rows.
 func (p printer) behindFence(f ir.Filter) ir.Relation {
-	j, isJoin := f.Input.(ir.Join)
-	scan, isScan := j.Right.(ir.Scan)
-	if _, fences := p.Dialect.(Fencer); !fences || !isJoin || !isScan || j.Outer || !seeksKey(scan, j.On) {
+	j, _ := f.Input.(ir.Join)
+	scan, isFenced := p.fencedScan(j)
+	if !isFenced || j.Outer {
 		return f
 	}
 	var outside []ir.Expr
-	for _, term := range termsOf(f.Where) {
+	for _, term := range f.Where.Terms() {
 		if term.Reads(scan.Alias) {
 			j.On = ir.And(j.On, term)
 		} else {
@@ -47,15 +39,7 @@ func (p printer) behindFence(f ir.Filter) ir.Relation {
 	return ir.Where(j, outside...)
 }
 
-// hint follows SELECT, and names the stored tables that its joins read by their key.
-func (p printer) hint(from ir.Relation) string {
-	hinter, hints := p.Dialect.(Hinter)
-	if aliases := sought(from); hints && len(aliases) > 0 {
-		return hinter.Hint(aliases)
-	}
-	return ""
-}
-
+// sought lists the aliases of the stored tables that joins read by their key.
 func sought(from ir.Relation) []string {
 	switch r := from.(type) {
 	case ir.Filter:
@@ -74,7 +58,7 @@ func (p printer) fencedWrite(t *ir.Table, where ir.Expr) ir.Expr {
 	if _, fences := p.Dialect.(Fencer); !fences || !seeksKey(t.As(ir.Written), where) {
 		return where
 	}
-	terms := slices.Clone(termsOf(where))
+	terms := slices.Clone(where.Terms())
 	for i, term := range terms {
 		if own, other, is := equated(term, ir.Written); is && other.Reads(ir.Given) {
 			terms[i] = ir.Test(ir.OpSeeks, own, other)
@@ -83,10 +67,10 @@ func (p printer) fencedWrite(t *ir.Table, where ir.Expr) ir.Expr {
 	return ir.And(terms...)
 }
 
-// seeksKey reports whether a condition gives the first part of a stored table's key.
+// seeksKey reports whether a condition gives the first column of a stored table's key.
 func seeksKey(scan ir.Scan, condition ir.Expr) bool {
 	t := scan.Table
-	return t.Indexed() && scan.Alias != "" && slices.ContainsFunc(termsOf(condition), func(term ir.Expr) bool {
+	return t.Indexed() && scan.Alias != "" && slices.ContainsFunc(condition.Terms(), func(term ir.Expr) bool {
 		own, _, is := equated(term, scan.Alias)
 		return is && own.Name == t.Key[0]
 	})
@@ -102,11 +86,4 @@ func equated(term ir.Expr, alias string) (own, other ir.Expr, is bool) {
 		own, other = other, own
 	}
 	return own, other, own.Reads(alias) && !other.Reads(alias)
-}
-
-func termsOf(condition ir.Expr) []ir.Expr {
-	if condition.Op == ir.OpAnd {
-		return condition.Args
-	}
-	return []ir.Expr{condition}
 }

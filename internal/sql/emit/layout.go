@@ -3,8 +3,8 @@ package emit
 import "strings"
 
 const (
-	lineWidth = 120
-	shortPart = 44 // the widest part that may follow a broken one on its last line
+	lineWidth  = 120
+	shortPiece = 44 // the widest piece that may follow a broken one on its last line
 )
 
 // The places at which a line can break, from the best to the worst.
@@ -19,31 +19,32 @@ const (
 )
 
 var breaksBefore = map[string]int{
-	"WITH": beforeClause, "SELECT": beforeClause, "FROM": beforeClause, "LEFT": beforeClause, "JOIN": beforeClause, "STRAIGHT_JOIN": beforeClause,
-	"WHERE": beforeClause, "GROUP": beforeClause, "HAVING": beforeClause, "WINDOW": beforeClause, "ORDER": beforeClause, "LIMIT": beforeClause,
-	"UNION": beforeClause, "SET": beforeClause, "USING": beforeClause,
-	"WHEN": betweenItems, "ELSE": betweenItems, "ON": beforeOn, "THEN": beforeOn, "OR": beforeOr, "AND": beforeAnd,
+	"WITH": beforeClause, "SELECT": beforeClause, "FROM": beforeClause, "LEFT": beforeClause, "JOIN": beforeClause,
+	"STRAIGHT_JOIN": beforeClause, "WHERE": beforeClause, "GROUP": beforeClause, "HAVING": beforeClause,
+	"WINDOW": beforeClause, "ORDER": beforeClause, "LIMIT": beforeClause, "UNION": beforeClause, "SET": beforeClause,
+	"USING": beforeClause, "WHEN": betweenItems, "ELSE": betweenItems, "ON": beforeOn, "THEN": beforeOn,
+	"OR": beforeOr, "AND": beforeAnd,
 }
 
 // breakAt rates the place before a token.
 func breakAt(tokens []token, i int) int {
-	word, previous, next := tokens[i].text, tokens[i-1].text, token{}
-	if i+1 < len(tokens) {
-		next = tokens[i+1]
-	}
+	word, previous := tokens[i].text, tokens[i-1].text
+	var ahead [2]token
+	copy(ahead[:], tokens[i+1:])
+	next := ahead[0].text
+	isCall := ahead[0].glued && ahead[0].isBracket()
 	rank, listed := breaksBefore[word]
 	switch {
 	case previous == ",":
 		return betweenItems
-	case previous == "AS", previous == "SELECT" && word == "FROM", previous == "CHARACTER", previous == "CREATE", word == "WITH" && next.text == "TIME":
+	case previous == "AS", previous == "CHARACTER", previous == "CREATE",
+		previous == "SELECT" && word == "FROM", word == "WITH" && next == "TIME":
 		return nowhere
-	case word == "WHEN" && (next.text == "MATCHED" || next.text == "NOT" && i+2 < len(tokens) && tokens[i+2].text == "MATCHED"):
+	case word == "WHEN" && (next == "MATCHED" || next == "NOT" && ahead[1].text == "MATCHED"),
+		word == "ON" && (next == "DUPLICATE" || next == "CONFLICT"):
 		return beforeClause
-	case word == "SET" && previous == "UPDATE":
-		return anywhere
-	case word == "ON" && (next.text == "DUPLICATE" || next.text == "CONFLICT"):
-		return beforeClause
-	case !listed, next.glued && next.isBracket(), previous == "DISTINCT", previous == "LEFT", previous == "ALL", previous == "DELETE", word == "USING" && next.text == "BTREE":
+	case !listed, isCall, previous == "DISTINCT", previous == "LEFT", previous == "ALL", previous == "DELETE",
+		previous == "UPDATE" && word == "SET", word == "USING" && next == "BTREE":
 		return anywhere
 	}
 	return rank
@@ -100,7 +101,8 @@ func (p *page) inline(tokens []token) {
 	}
 }
 
-// write breaks tokens at their best places, and leaves room for tail more characters. Indent is that of their first line.
+// write breaks tokens at their best places, and leaves room for tail more characters.
+// Indent is that of their first line.
 func (p *page) write(tokens []token, indent, tail int) {
 	if p.fits(widthOf(tokens) + tail) {
 		p.inline(tokens)
@@ -120,32 +122,33 @@ func (p *page) write(tokens []token, indent, tail int) {
 		for end < len(tokens) && (tokens[end].glued || breakAt(tokens, end) > best) {
 			end++
 		}
-		part, after := tokens[start:end], 0
+		piece, after := tokens[start:end], 0
 		if end == len(tokens) {
 			after = tail
 		}
 		switch {
 		case start == 0:
-		case p.staysOnLine(part, best, broken, indent, after):
+		case p.staysOnLine(piece, best, broken, indent, after):
 			p.WriteByte(' ')
 		default:
 			p.newLine(indent)
 		}
 		line := p.lineStart
-		p.write(part, p.indent, after)
+		p.write(piece, p.indent, after)
 		start, broken = end, p.lineStart != line
 	}
 }
 
-// staysOnLine decides whether a part follows the one before it, which may have been broken over lines.
-func (p *page) staysOnLine(part []token, place int, afterBroken bool, indent, tail int) bool {
-	width := widthOf(part) + tail
-	switch word := part[0].text; {
-	case part[0].continues:
+// staysOnLine decides whether a piece follows the one before it, which may have been broken over lines.
+func (p *page) staysOnLine(piece []token, place int, afterBroken bool, indent, tail int) bool {
+	width := widthOf(piece) + tail
+	switch word := piece[0].text; {
+	case piece[0].continues:
 		return false
 	case word == "WITH" && !afterBroken && indent+width > lineWidth:
-		return p.fits(widthOf(part[:3]) + len("  ("))
-	case place == beforeClause && (word == "SELECT" || word == "UNION" || word == "WITH" || word == "WHEN"), afterBroken && (place == beforeClause || place < anywhere && width > shortPart):
+		return p.fits(widthOf(piece[:3]) + len("  ("))
+	case place == beforeClause && (afterBroken || word == "SELECT" || word == "UNION" || word == "WITH" || word == "WHEN"),
+		afterBroken && place < anywhere && width > shortPiece:
 		return false
 	case p.fits(1 + width):
 		return true
@@ -155,9 +158,9 @@ func (p *page) staysOnLine(part []token, place int, afterBroken bool, indent, ta
 		return false
 	}
 	// A bracket that must be broken anyway opens on this line.
-	for i := range part {
-		if part[i].isBracket() {
-			return (part[i].isQuery() || indent+width > lineWidth) && p.fits(widthOf(part[:i])+8)
+	for i := range piece {
+		if piece[i].isBracket() {
+			return (piece[i].isQuery() || indent+width > lineWidth) && p.fits(widthOf(piece[:i])+8)
 		}
 	}
 	return false
@@ -176,7 +179,8 @@ func (p *page) open(tokens []token, tail int) {
 		}
 		after += len(t.closer)
 		indent := p.indent
-		if t.closer == ")" && len(t.inside) > 0 && !p.fits(widthOf(t.inside)+after) && (t.isQuery() || !p.fits(firstItemWidth(t.inside))) {
+		overflows := t.closer == ")" && len(t.inside) > 0 && !p.fits(widthOf(t.inside)+after)
+		if overflows && (t.isQuery() || !p.fits(firstItemWidth(t.inside))) {
 			indent += 2
 			p.newLine(indent)
 		} else if bestBreak(t.inside) == beforeClause {

@@ -30,17 +30,19 @@ func (p printer) literal(text string, t value.Type) string {
 		return whole
 	}
 	pieces := p.pieces(text)
-	if p.ContinuesLiterals() && !slices.ContainsFunc(pieces, func(piece Operand) bool { return piece.Text[0] != '\'' }) {
-		return strings.Join(Texts(pieces), "\n")
+	isEncoded := func(piece string) bool { return piece[0] != '\'' }
+	if p.ContinuesLiterals() && !slices.ContainsFunc(pieces, isEncoded) {
+		return strings.Join(pieces, "\n")
 	}
 	if len(pieces) > mostEncodedPieces {
 		return whole
 	}
-	return p.Call(ir.Call(ir.OpConcat, t, slices.Repeat([]ir.Expr{ir.Str("")}, len(pieces))...), pieces)
+	concat := ir.Call(ir.OpConcat, t, slices.Repeat([]ir.Expr{ir.Str("")}, len(pieces))...)
+	return Call{concat, pieces, p.Dialect}.spell()
 }
 
 // pieces cuts a text into literals that each fit a line, after a space or a comma where one is near.
-func (p printer) pieces(text string) (pieces []Operand) {
+func (p printer) pieces(text string) (pieces []string) {
 	for rest := []rune(text); len(rest) > 0; {
 		n := min(len(rest), pieceWidth)
 		for n > 1 && len(p.Literal(string(rest[:n]), ir.Text)) > pieceWidth {
@@ -52,8 +54,7 @@ func (p printer) pieces(text string) (pieces []Operand) {
 				break
 			}
 		}
-		piece := p.Literal(string(rest[:n]), ir.Text)
-		pieces, rest = append(pieces, Operand{Text: piece, Atom: piece}), rest[n:]
+		pieces, rest = append(pieces, p.Literal(string(rest[:n]), ir.Text)), rest[n:]
 	}
 	return pieces
 }

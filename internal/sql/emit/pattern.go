@@ -45,5 +45,5 @@ func Pattern(t value.Type) string {
 	case value.UUID:
 		return `[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}`
 	}
-	panic("emit: no pattern for " + t.String())
+	return "" // the others have no syntax that a pattern could check
 }

@@ -43,29 +43,21 @@ func (p printer) commonName(named ir.Named) string {
 func (p printer) selection(r ir.Relation) string {
 	switch r := r.(type) {
 	case ir.Project:
-		if r.Distinct {
-			return "SELECT" + p.hint(r.Input) + " DISTINCT" + p.outputs(r.Outputs, r.Input) + p.from(r.Input)
-		}
-		return "SELECT" + p.hint(r.Input) + p.outputs(r.Outputs, r.Input) + p.from(r.Input)
+		return p.selectFrom(r.Input, r.Outputs, r.Distinct)
 	case ir.Aggregate:
-		return "SELECT" + p.hint(r.Input) + p.outputs(r.Outputs, r.Input) + p.from(r.Input) + p.grouping(r)
+		var keys []string
+		for _, group := range r.Groups {
+			keys = append(keys, p.GroupKeys(p.expr(group), group.Type)...)
+		}
+		having := List(p.exprs(ir.Present(r.Having)))
+		return p.selectFrom(r.Input, r.Outputs, false) + clause("GROUP BY", List(keys)) + clause("HAVING", having)
 	case ir.Window:
-		frames := make([]string, len(r.Frames))
-		for i, frame := range r.Frames {
-			frames[i] = p.frame(frame, r.Outputs)
-		}
-		return "SELECT" + p.hint(r.Input) + p.outputs(r.Outputs, r.Input) + p.from(r.Input) + " WINDOW " + List(frames)
+		frames := each(r.Frames, func(f *ir.Frame) string { return p.frame(f, r.Outputs) })
+		return p.selectFrom(r.Input, r.Outputs, false) + " WINDOW " + List(frames)
 	case ir.Union:
-		inputs := make([]string, len(r.Inputs))
-		for i, input := range r.Inputs {
-			inputs[i] = p.selection(input)
-		}
-		return strings.Join(inputs, " UNION ALL ")
+		return strings.Join(each(r.Inputs, p.selection), " UNION ALL ")
 	case ir.Sort:
-		text := p.selection(r.Input)
-		if len(r.Order) > 0 {
-			text += " " + p.order(r.Order)
-		}
+		text := p.selection(r.Input) + p.order(r.Order)
 		if r.Limit > 0 {
 			text += " LIMIT " + strconv.Itoa(r.Limit)
 		}
@@ -74,8 +66,12 @@ func (p printer) selection(r ir.Relation) string {
 	panic(fmt.Sprintf("emit: %T is not a shaped relation", r))
 }
 
-// outputs writes * for the leading outputs that pass on all of a work table or a query, in its order.
-func (p printer) outputs(outputs []ir.Output, from ir.Relation) string {
+// selectFrom writes * for the leading outputs that pass on all of a work table or a query, in its order.
+func (p printer) selectFrom(from ir.Relation, outputs []ir.Output, distinct bool) string {
+	start := "SELECT" + p.Hint(sought(from)) + " "
+	if distinct {
+		start += "DISTINCT "
+	}
 	var items []string
 	if star, n := wholeSource(outputs, from); n > 1 {
 		items, outputs = append(items, star), outputs[n:]
@@ -83,26 +79,29 @@ func (p printer) outputs(outputs []ir.Output, from ir.Relation) string {
 	for i := range outputs {
 		o := &outputs[i]
 		item := p.expr(o.Expr)
-		if !p.byPosition && (o.Expr.Op != ir.OpColumn || o.Expr.Name != o.Name) {
+		if !p.byPosition && !passesOn(o) {
 			item += " AS " + p.Quote(o.Name)
 		}
 		items = append(items, item)
 	}
-	return " " + List(items)
+	return start + List(items) + p.from(from)
 }
+
+// passesOn reports whether an output is a column under its own name.
+func passesOn(o *ir.Output) bool { return o.Expr.Op == ir.OpColumn && o.Expr.Name == o.Name }
 
 // wholeSource returns the * that stands for the first n outputs, if there is one.
 func wholeSource(outputs []ir.Output, from ir.Relation) (star string, n int) {
 	names, alias := columnsOf(from, outputs[0].Expr.Of), outputs[0].Expr.Of
-	if len(names) > len(outputs) || !slices.EqualFunc(names, outputs[:len(names)], func(name string, o ir.Output) bool {
-		return o.Name == name && o.Expr.Op == ir.OpColumn && o.Expr.Name == name && o.Expr.Of == alias
-	}) {
+	isColumn := func(name string, o ir.Output) bool { return o.Name == name && passesOn(&o) && o.Expr.Of == alias }
+	if len(names) > len(outputs) || !slices.EqualFunc(names, outputs[:len(names)], isColumn) {
 		return "", 0
 	}
 	return strings.TrimPrefix(alias+".*", "."), len(names)
 }
 
-// columnsOf lists the columns under an alias, or all for none. It gives nil for a stored table, whose columns may be in another order.
+// columnsOf lists the columns under an alias, or all for none.
+// It gives nil for a stored table, whose columns may be in another order.
 func columnsOf(from ir.Relation, alias string) []string {
 	switch r := from.(type) {
 	case ir.Filter:
@@ -124,60 +123,30 @@ func columnsOf(from ir.Relation, alias string) []string {
 	return nil
 }
 
-func (p printer) grouping(r ir.Aggregate) string {
-	var keys []string
-	for _, group := range r.Groups {
-		keys = append(keys, p.GroupKeys(p.expr(group), group.Type)...)
-	}
-	text := ""
-	if len(keys) > 0 {
-		text = " GROUP BY " + List(keys)
-	}
-	if r.Having.Exists() {
-		text += " HAVING " + p.expr(r.Having)
-	}
-	return text
-}
-
 func (p printer) frame(f *ir.Frame, outputs []ir.Output) string {
-	var parts []string
-	if len(f.Partition) > 0 {
-		parts = append(parts, "PARTITION BY "+strings.Join(p.exprs(f.Partition), ", "))
-	}
-	if len(f.Order) > 0 {
-		parts = append(parts, p.order(f.Order))
-	}
+	text := clause("PARTITION BY", List(p.exprs(f.Partition))) + p.order(f.Order)
 	// Only with ROWS is a running aggregate linear on MySQL, and MariaDB refuses it beside ROW_NUMBER.
 	running := false
 	for i := range outputs {
 		outputs[i].Expr.Walk(func(e ir.Expr) { running = running || e.Over == f && isRunning(e.Op) })
 	}
 	if running && !p.Capabilities().BareOffsets {
-		parts = append(parts, rowsSoFar)
+		text += " " + rowsSoFar
 	}
-	return f.Name + " AS " + Block(strings.Join(parts, " "))
+	return f.Name + " AS " + Block(strings.TrimPrefix(text, " "))
 }
 
 const rowsSoFar = "ROWS UNBOUNDED PRECEDING"
 
 func isRunning(op ir.Op) bool { return op == ir.OpMax || op == ir.OpSum || op == ir.OpCount }
 
-func (p printer) over(e ir.Expr) string {
-	if isRunning(e.Op) && p.Capabilities().BareOffsets {
-		return " OVER (" + e.Over.Name + " " + rowsSoFar + ")"
-	}
-	return " OVER " + e.Over.Name
-}
-
 func (p printer) order(order []ir.Order) string {
-	keys := make([]string, len(order))
-	for i, key := range order {
-		keys[i] = p.expr(key.By)
+	return clause("ORDER BY", List(each(order, func(key ir.Order) string {
 		if key.Descending {
-			keys[i] += " DESC"
+			return p.expr(key.By) + " DESC"
 		}
-	}
-	return "ORDER BY " + List(keys)
+		return p.expr(key.By)
+	})))
 }
 
 func (p printer) from(r ir.Relation) string {
@@ -190,45 +159,34 @@ func (p printer) from(r ir.Relation) string {
 	case ir.Filter:
 		return p.from(r.Input) + " WHERE " + p.expr(r.Where)
 	case ir.Join:
-		keyword, right := p.Join(), p.source(r.Right)
 		if r.Outer {
-			keyword = "LEFT JOIN"
+			return p.from(r.Left) + " LEFT JOIN " + p.rightSide(r)
 		}
-		if !r.On.Exists() {
-			return p.from(r.Left) + " " + keyword + " " + right + " ON TRUE"
-		}
-		if fenced, is := p.fenced(r); is {
-			return p.from(r.Left) + " " + keyword + " " + fenced
-		}
-		if scan, ok := r.Right.(ir.Scan); ok {
-			right += p.lookup(scan.Table)
-		}
-		return p.from(r.Left) + " " + keyword + " " + right + " ON " + p.expr(r.On)
+		return p.from(r.Left) + " " + p.Join() + " " + p.rightSide(r)
 	}
 	return " FROM " + p.source(r)
 }
 
-func (p printer) lookup(t *ir.Table) string {
-	if len(t.Key) == 0 {
-		return ""
+// rightSide is what a join looks up, with its condition.
+func (p printer) rightSide(j ir.Join) string {
+	right := p.source(j.Right)
+	switch scan, isFenced := p.fencedScan(j); {
+	case !j.On.Exists():
+		return right + " ON TRUE"
+	case isFenced:
+		return p.Dialect.(Fencer).Fence(right, scan.Alias, p.expr(j.On))
+	case scan.Table != nil && len(scan.Table.Key) > 0:
+		right += p.Lookup()
 	}
-	return p.Lookup()
+	return right + " ON " + p.expr(j.On)
 }
 
 func (p printer) source(r ir.Relation) string {
-	var name, alias string
-	switch r := r.(type) {
-	case ir.Scan:
-		name, alias = p.table(r.Table), r.Alias
-	case ir.Named:
-		name, alias = p.commonName(r), r.Alias
-	default:
-		panic(fmt.Sprintf("emit: %T is not a source", r))
+	if scan, isScan := r.(ir.Scan); isScan {
+		return p.table(scan.Table) + clause("AS", scan.Alias)
 	}
-	if alias == "" {
-		return name
-	}
-	return name + " AS " + alias
+	named := r.(ir.Named) // as ir.Verify demands
+	return p.commonName(named) + clause("AS", named.Alias)
 }
 
 func (p printer) table(t *ir.Table) string { return TableName(p.Dialect, t) }
@@ -238,5 +196,5 @@ func TableName(d Dialect, t *ir.Table) string {
 	if t == ir.Catalog {
 		return d.Catalog()
 	}
-	return strings.Join(printer{Dialect: d}.names(t.Path()), ".")
+	return strings.Join(each(t.Path(), d.Quote), ".")
 }

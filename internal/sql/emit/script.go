@@ -27,14 +27,14 @@ func Script(d Dialect, program ir.Program) string {
 		s.add("--\n" + comment(note))
 	}
 	s.add("--\n" + comment("A client must stop at the first error:") + "--   " + d.Client() + "\n")
-	if settings := d.Session(program.Home); len(settings) > 0 {
-		s.paragraph("the settings that these statements rely on", settings...)
-	}
-	if statements := d.BeforeRaise(); len(statements) > 0 {
-		s.paragraph("to refuse, a step puts its message here, prints it, and breaks a constraint", statements...)
-	}
-	if lock := d.Lock(program.Target, scriptLockSeconds); lock != "" {
-		s.paragraph("one writer at a time", s.refuseUnless(lock, "another process is writing to this flow; try again when it has finished")...)
+	s.paragraph("the settings that these statements rely on", d.Session(program.Home)...)
+	s.paragraph("to refuse, a step puts its message here, prints it, and breaks a constraint", d.BeforeRaise()...)
+	lock, unlock := d.Lock(program.Target, scriptLockSeconds)
+	if lock != "" {
+		message, column := "another process is writing to this flow; try again when it has finished", d.Quote("message")
+		attempt := Block("SELECT "+lock+" AS ok") + " AS attempt" // so that it is evaluated once
+		refused := "SELECT " + Text(d, message) + " AS " + column + " FROM " + attempt + " WHERE ok IS NOT TRUE"
+		s.paragraph("one writer at a time", d.Raise(refused, column)...)
 	}
 	s.steps(program.Before)
 	if len(program.Transaction) > 0 {
@@ -43,7 +43,7 @@ func Script(d Dialect, program ir.Program) string {
 		s.add("\nCOMMIT;\n")
 	}
 	s.steps(program.After)
-	if unlock := d.Unlock(program.Target); unlock != "" {
+	if unlock != "" {
 		s.add("\n" + unlock + ";\n")
 	}
 	return strings.Join(s.pieces, "")
@@ -67,8 +67,10 @@ type script struct {
 func (s *script) add(pieces ...string) { s.pieces = append(s.pieces, pieces...) }
 
 func (s *script) paragraph(purpose string, statements ...string) {
-	s.add("\n" + comment(purpose))
-	s.statements(statements)
+	if len(statements) > 0 {
+		s.add("\n" + comment(purpose))
+		s.statements(statements)
+	}
 }
 
 func (s *script) statements(statements []string) {
@@ -85,7 +87,8 @@ func (s *script) steps(steps []ir.Step) {
 		}
 		if step.Purpose != "" {
 			s.done[step.Phase]++
-			s.add(comment(fmt.Sprintf("%s %d/%d: %s", step.Phase, s.done[step.Phase], s.total[step.Phase], step.Purpose)))
+			number := fmt.Sprintf("%s %d/%d: ", step.Phase, s.done[step.Phase], s.total[step.Phase])
+			s.add(comment(number + step.Purpose))
 		}
 		if check, ok := step.Statement.(ir.MustBeEmpty); ok {
 			s.statements(s.refusal(check))
@@ -93,4 +96,14 @@ func (s *script) steps(steps []ir.Step) {
 			s.statements(s.statement(step.Statement))
 		}
 	}
+}
+
+// refusal spells a check for a client that cannot look at a result: it fails with the check's message and hint.
+func (p printer) refusal(check ir.MustBeEmpty) []string {
+	message := ir.OutputsOf(check.Rows)[0]
+	message.Expr = ir.Concat(message.Expr, ir.Str("; "+check.Hint))
+	if len(message.Expr.Args) == 1 {
+		message.Expr = message.Expr.Args[0]
+	}
+	return p.Raise(p.query(ir.WithOutputs(check.Rows, []ir.Output{message})), p.Quote(message.Name))
 }

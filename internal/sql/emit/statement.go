@@ -3,7 +3,6 @@ package emit
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/scd2c/scd2c/internal/core/ir"
 )
@@ -13,18 +12,14 @@ const variablePrefix = "scd2c_"
 // Statement prints one statement, which may take more than one of SQL. A
 // MustBeEmpty is printed as its query, for a caller that can look at the result.
 func Statement(d Dialect, s ir.Statement) []string {
-	statements := printer{Dialect: d}.statement(s)
-	for i, sql := range statements {
-		statements[i] = layOut(sql)
-	}
-	return statements
+	return each(printer{Dialect: d}.statement(s), layOut)
 }
 
 func (p printer) statement(s ir.Statement) []string {
 	d := p.Dialect
 	switch s := s.(type) {
 	case ir.CreateSchema:
-		return []string{d.CreateSchema(s.Name)}
+		return []string{d.CreateSchema(d.Quote(s.Name))}
 	case ir.Create:
 		if s.Table.View != nil {
 			return []string{"CREATE OR REPLACE VIEW " + p.table(s.Table) + " AS " + p.query(s.Table.View)}
@@ -40,10 +35,10 @@ func (p printer) statement(s ir.Statement) []string {
 		}
 		return []string{d.Drop(s.Table, p.table(s.Table))}
 	case ir.Alter:
-		if narrow, is := d.(Narrow); is && s.Do == ir.RetypeColumn && !narrow.Retypes(s.WasType, s.Column.Type) {
-			return []string{p.rewrite(s)}
+		if change := p.alteration(s); change != "" {
+			return append(d.Allow(s.Table), "ALTER TABLE "+p.table(s.Table)+" "+change)
 		}
-		return append(d.Allow(s.Table), "ALTER TABLE "+p.table(s.Table)+" "+p.alteration(s))
+		return []string{p.rewrite(s)}
 	case ir.Insert:
 		return []string{p.insert(s)}
 	case ir.Update:
@@ -53,9 +48,11 @@ func (p printer) statement(s ir.Statement) []string {
 	case ir.Replace:
 		return p.replace(s)
 	case ir.Let:
-		return []string{p.let(s)}
+		isUsers := func(t *ir.Table) bool { return t.Foreign && t != ir.Catalog }
+		readsUsers := slices.ContainsFunc(ir.Scanned(s.Value), isUsers)
+		return []string{d.Assign(variablePrefix+s.Variable.Name, p.scalar(s.Value), readsUsers)}
 	case ir.RowSecurity:
-		return []string{d.(RowSecurer).RowSecurity(s.Applies)}
+		return d.RowSecurity(s.Applies)
 	case ir.MustBeEmpty:
 		return []string{p.query(s.Rows)}
 	case ir.Query:
@@ -71,13 +68,7 @@ func (p printer) scalar(r ir.Relation) string {
 	return Block(p.query(r))
 }
 
-func (p printer) names(names []string) []string {
-	quoted := make([]string, len(names))
-	for i, name := range names {
-		quoted[i] = p.Quote(name)
-	}
-	return quoted
-}
+func (p printer) names(names []string) []string { return each(names, p.Quote) }
 
 func (p printer) create(t *ir.Table) []string {
 	definitions := make([]string, len(t.Columns))
@@ -94,16 +85,12 @@ func (p printer) columnType(t *ir.Table, c ir.Column) string {
 	if len(c.Choices) == 0 || !p.Capabilities().Enums {
 		return p.ColumnType(t, c)
 	}
-	choices := make([]string, len(c.Choices))
-	for i, choice := range c.Choices {
-		choices[i] = p.Literal(choice, c.Type)
-	}
-	return Function("ENUM", choices...)
+	return Function("ENUM", each(c.Choices, func(choice string) string { return p.Literal(choice, c.Type) })...)
 }
 
 // Keys spells the constraints on a table's Key and Unique column.
 func Keys(d Dialect, t *ir.Table) []string {
-	keys := []string{"PRIMARY KEY (" + strings.Join(printer{Dialect: d}.names(t.Key), ", ") + ")"}
+	keys := []string{Function("PRIMARY KEY ", each(t.Key, d.Quote)...)}
 	if t.Unique != "" {
 		keys = append(keys, "UNIQUE ("+d.Quote(t.Unique)+")")
 	}
@@ -120,16 +107,20 @@ func (p printer) alteration(s ir.Alter) string {
 	case ir.RenameColumn:
 		return "RENAME COLUMN " + p.Quote(s.Was) + " TO " + name
 	}
-	return p.Retype(name, p.ColumnType(s.Table, s.Column), s.Column.Required)
+	return p.Retype(s, name, p.ColumnType(s.Table, s.Column))
+}
+
+// rewrite changes a column's type by writing the table anew.
+func (p printer) rewrite(s ir.Alter) string {
+	columns := p.names(s.Present)
+	if i := slices.Index(s.Present, s.Column.Name); i >= 0 {
+		columns[i] = p.expr(ir.Call(ir.OpCast, s.Column.Type, ir.Col(s.Column.Name, s.WasType))) + " AS " + columns[i]
+	}
+	return "CREATE OR REPLACE TABLE " + p.table(s.Table) + " AS SELECT " + List(columns) + " FROM " + p.table(s.Table)
 }
 
 func outputNames(r ir.Relation) []string {
-	outputs := ir.OutputsOf(r)
-	names := make([]string, len(outputs))
-	for i := range outputs {
-		names[i] = outputs[i].Name
-	}
-	return names
+	return each(ir.OutputsOf(r), func(o ir.Output) string { return o.Name })
 }
 
 func (p printer) insert(s ir.Insert) string {
@@ -146,11 +137,12 @@ func (p printer) insert(s ir.Insert) string {
 	return start + p.query(rows)
 }
 
-func (p printer) where(e ir.Expr) string {
+// where is the condition of a keyed write.
+func (p printer) where(t *ir.Table, e ir.Expr) string {
 	if !e.Exists() || e.Is(ir.True) {
 		return ""
 	}
-	return " WHERE " + p.expr(e)
+	return " WHERE " + p.expr(p.fencedWrite(t, e))
 }
 
 // lookupFor asks for the key of a written table only where the condition starts with it.
@@ -171,11 +163,9 @@ func (p printer) update(s ir.Update) string {
 	case ir.Named:
 		given = Block(p.query(from.Input)) + " AS " + from.Alias
 	}
-	set := make([]Assignment, len(s.Set))
-	for i, o := range s.Set {
-		set[i] = Assignment{Column: p.Quote(o.Name), Value: p.expr(o.Expr)}
-	}
-	return p.Update(p.source(s.Table.As(ir.Written)), given, p.lookupFor(s.Table, s.Where), set, p.where(p.fencedWrite(s.Table, s.Where)))
+	set := each(s.Set, func(o ir.Output) string { return p.Quote(o.Name) + " = " + p.expr(o.Expr) })
+	table := p.source(s.Table.As(ir.Written))
+	return p.Update(table, given, p.lookupFor(s.Table, s.Where), set, p.where(s.Table, s.Where))
 }
 
 func (p printer) delete(s ir.Delete) string {
@@ -183,12 +173,12 @@ func (p printer) delete(s ir.Delete) string {
 	if s.Using != nil {
 		given = p.source(s.Using.As(ir.Given))
 	}
-	return p.Delete(p.source(s.From.As(ir.Written)), given, p.lookupFor(s.From, s.Where), p.where(p.fencedWrite(s.From, s.Where)))
+	return p.Delete(p.source(s.From.As(ir.Written)), given, p.lookupFor(s.From, s.Where), p.where(s.From, s.Where))
 }
 
 func (p printer) replace(s ir.Replace) []string {
-	changing := slices.DeleteFunc(outputNames(s.New.Rows), func(name string) bool { return slices.Contains(s.New.Into.Key, name) })
-	overwrite := p.Overwrite(p.names(changing))
+	isKey := func(name string) bool { return slices.Contains(s.New.Into.Key, name) }
+	overwrite := p.Overwrite(p.names(slices.DeleteFunc(outputNames(s.New.Rows), isKey)))
 	if overwrite == "" {
 		if !p.Capabilities().Indexes || !s.Amended.Exists() {
 			return []string{p.delete(s.Old), p.insert(s.New)}

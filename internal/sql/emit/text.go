@@ -1,13 +1,12 @@
 package emit
 
 import (
-	"slices"
+	"fmt"
 	"strings"
+	"unicode"
 
-	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/internal/core/value"
 )
-
-// Dialects and the printer write a statement as one long line, which layOut then breaks.
 
 // Block puts text in parentheses.
 func Block(text string) string { return "(" + text + ")" }
@@ -18,37 +17,51 @@ func List(items []string) string { return strings.Join(items, ", ") }
 // Function spells a call.
 func Function(name string, args ...string) string { return name + "(" + List(args) + ")" }
 
-// Texts returns the operands as the arguments of a Function.
-func Texts(operands []Operand) []string {
-	texts := make([]string, len(operands))
-	for i, operand := range operands {
-		texts[i] = operand.Text
+// Cast spells a cast.
+func Cast(d Dialect, operand string, t value.Type) string {
+	return "CAST(" + operand + " AS " + d.CastType(t) + ")"
+}
+
+// Quoted is a text in single quotes. If it has a control character, it is spelled on one line with a prefix,
+// and with each such character and each backslash as its number in a format.
+func Quoted(text, prefix, format string) string {
+	text = strings.ReplaceAll(text, "'", "''")
+	if !strings.ContainsFunc(text, unicode.IsControl) {
+		return "'" + text + "'"
+	}
+	var escaped strings.Builder
+	for _, r := range text {
+		if r == '\\' || unicode.IsControl(r) {
+			fmt.Fprintf(&escaped, format, r)
+		} else {
+			escaped.WriteRune(r)
+		}
+	}
+	return prefix + "'" + escaped.String() + "'"
+}
+
+// clause is empty if its content is.
+func clause(keyword, content string) string {
+	if content == "" {
+		return ""
+	}
+	return " " + keyword + " " + content
+}
+
+func each[T any](items []T, spell func(T) string) []string {
+	texts := make([]string, len(items))
+	for i := range items {
+		texts[i] = spell(items[i])
 	}
 	return texts
 }
 
-// SkippingNulls spells a call of a function that any NULL would make NULL. A constant among
-// the arguments stands in for each that is NULL, or else the first of the others that is not.
-func SkippingNulls(name string, e ir.Expr, operands []Operand) string {
-	texts, constant := Texts(operands), slices.IndexFunc(e.Args, ir.Expr.IsConstant)
-	args := make([]string, len(texts))
-	for i := range texts {
-		switch {
-		case e.Args[i].IsConstant():
-			args[i] = texts[i]
-		case constant >= 0:
-			args[i] = Function("COALESCE", texts[i], texts[constant])
-		default:
-			args[i] = Function("COALESCE", slices.Concat(texts[i:], texts[:i])...)
-		}
-	}
-	return Function(name, args...)
-}
-
-// comment turns prose into SQL comment lines. Splitting at white space keeps a line break in a name from ending it.
+// comment turns prose into SQL comment lines.
+// Splitting at white space keeps a line break in a name from ending it.
 func comment(prose string) string {
 	const start = "-- "
-	return start + strings.Join(Wrap(strings.Join(strings.Fields(prose), " "), lineWidth-len(start)), "\n"+start) + "\n"
+	lines := Wrap(strings.Join(strings.Fields(prose), " "), lineWidth-len(start))
+	return start + strings.Join(lines, "\n"+start) + "\n"
 }
 
 // Wrap breaks prose at spaces into lines of at most width bytes, as far as its words allow.

@@ -13,7 +13,8 @@ type token struct {
 
 func (t *token) isBracket() bool { return t.closer != "" }
 
-// isQuery reports whether the token is a query in parentheses that deserves lines of its own. A look-up of one row does not.
+// isQuery reports whether the token is a query in parentheses that deserves lines of its own.
+// A look-up of one row does not.
 func (t *token) isQuery() bool {
 	n := len(t.inside)
 	return n > 1 && (t.inside[0].text == "WITH" || t.inside[0].text == "SELECT" && t.inside[n-2].text != "LIMIT")

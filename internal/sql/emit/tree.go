@@ -1,6 +1,7 @@
 package emit
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -14,7 +15,8 @@ operator trees
   A name that starts with _ is a work column.
 `
 
-// Trees prints the steps of a batch as trees of operators, in no engine's SQL. It leaves out those that only set up or count.
+// Trees prints the steps of a batch as trees of operators, in no engine's SQL.
+// It leaves out those that only set up or count.
 func Trees(program ir.Program) string {
 	var t tree
 	t.WriteString(treeLegend)
@@ -49,12 +51,7 @@ func PlanName(t *ir.Table) string {
 	return t.String()
 }
 
-func aliased(name, alias string) string {
-	if alias == "" {
-		return name
-	}
-	return name + " as " + alias
-}
+func aliased(name, alias string) string { return name + clause("as", alias) }
 
 func (t *tree) statement(depth int, s ir.Statement) {
 	switch s := s.(type) {
@@ -126,14 +123,10 @@ func (t *tree) relation(depth int, r ir.Relation) {
 	case ir.Project:
 		t.line(depth, "project")
 	case ir.Aggregate:
-		text := "aggregate"
-		if len(r.Groups) > 0 {
-			text += " by " + spellAll(r.Groups)
-		}
-		t.line(depth, "%s%s", text, where(r.Having))
+		t.line(depth, "aggregate%s%s", clause("by", spellAll(r.Groups)), where(r.Having))
 	case ir.Window:
 		for _, frame := range r.Frames {
-			t.line(depth, "window %s: %s", frame.Name, describeFrame(frame))
+			t.line(depth, "window %s:%s", frame.Name, describeFrame(frame))
 		}
 	case ir.Union:
 		t.line(depth, "union all")
@@ -151,40 +144,32 @@ func (t *tree) relation(depth int, r ir.Relation) {
 
 // outputs lists on one line the columns that pass through, and on its own each that is computed.
 func (t *tree) outputs(depth int, outputs []ir.Output) {
-	var passed []string
+	var passed, computed []string
 	for _, o := range outputs {
-		if o.Expr.Op == ir.OpColumn && o.Expr.Name == o.Name {
+		if passesOn(&o) {
 			passed = append(passed, readableName(o.Name))
+		} else {
+			computed = append(computed, readableName(o.Name)+" = "+spell(o.Expr))
 		}
 	}
 	if len(passed) > 0 {
-		t.line(depth, "| %s", strings.Join(passed, ", "))
+		t.line(depth, "| %s", List(passed))
 	}
-	for _, o := range outputs {
-		if o.Expr.Op != ir.OpColumn || o.Expr.Name != o.Name {
-			t.line(depth, "| %s = %s", readableName(o.Name), spell(o.Expr))
-		}
+	for _, output := range computed {
+		t.line(depth, "| %s", output)
 	}
 }
 
 func describeFrame(f *ir.Frame) string {
-	text := "all rows"
-	if len(f.Partition) > 0 {
-		text = "each " + spellAll(f.Partition)
-	}
-	if len(f.Order) > 0 {
-		text += " in order of " + describeOrder(f.Order)
-	}
-	return text
+	rows := cmp.Or(clause("each", spellAll(f.Partition)), " all rows")
+	return rows + clause("in order of", describeOrder(f.Order))
 }
 
 func describeOrder(order []ir.Order) string {
-	keys := make([]string, len(order))
-	for i, key := range order {
-		keys[i] = operand(key.By)
+	return List(each(order, func(key ir.Order) string {
 		if key.Descending {
-			keys[i] += " descending"
+			return operand(key.By) + " descending"
 		}
-	}
-	return strings.Join(keys, ", ")
+		return operand(key.By)
+	}))
 }

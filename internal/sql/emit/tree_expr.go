@@ -11,8 +11,8 @@ import (
 )
 
 var infixes = map[ir.Op]string{
-	ir.OpAnd: "and", ir.OpOr: "or", ir.OpEq: "=", ir.OpNe: "<>", ir.OpLt: "<", ir.OpLe: "<=", ir.OpGt: ">", ir.OpGe: ">=",
-	ir.OpSame: "is", ir.OpDiffers: "differs from", ir.OpLike: "like",
+	ir.OpAnd: "and", ir.OpOr: "or", ir.OpSame: "is", ir.OpDiffers: "differs from", ir.OpLike: "like",
+	ir.OpEq: "=", ir.OpNe: "<>", ir.OpLt: "<", ir.OpLe: "<=", ir.OpGt: ">", ir.OpGe: ">=",
 	ir.OpAdd: "+", ir.OpSubtract: "-", ir.OpMultiply: "*", ir.OpDivide: "/", ir.OpQuotient: "div", ir.OpRemainder: "%",
 }
 
@@ -28,19 +28,19 @@ func readableName(text string) string {
 // spell writes an expression in no engine's SQL.
 func spell(e ir.Expr) string {
 	if infix, ok := infixes[e.Op]; ok {
-		parts := make([]string, len(e.Args))
-		for i, arg := range e.Args {
-			parts[i] = operand(arg)
+		return strings.Join(each(e.Args, func(arg ir.Expr) string {
 			if isLogic(e) && !isLogic(arg) && arg.Op != ir.OpCase {
-				parts[i] = spell(arg)
+				return spell(arg)
 			}
-		}
-		return strings.Join(parts, " "+infix+" ")
+			return operand(arg)
+		}), " "+infix+" ")
 	}
 	switch e.Op {
 	case ir.OpScalar:
 		rows := e.Query.Input.(ir.Project)
-		return "(" + spell(rows.Outputs[0].Expr) + " of the first row of " + PlanName(ir.Scanned(rows)[0]) + where(rows.Input.(ir.Filter).Where) + " by " + describeOrder(e.Query.Order) + ")"
+		from := PlanName(ir.Scanned(rows)[0]) + where(rows.Input.(ir.Filter).Where)
+		first := "the first row of " + from + " by " + describeOrder(e.Query.Order)
+		return Block(spell(rows.Outputs[0].Expr) + " of " + first)
 	case ir.OpColumn, ir.OpRowID:
 		return strings.TrimPrefix(e.Of+".", ".") + readableName(e.Name)
 	case ir.OpVariable:
@@ -70,19 +70,14 @@ func spell(e ir.Expr) string {
 func isLogic(e ir.Expr) bool { return e.Op == ir.OpAnd || e.Op == ir.OpOr }
 
 func operand(e ir.Expr) string {
-	if _, infix := infixes[e.Op]; infix || slices.Contains([]ir.Op{ir.OpCase, ir.OpNot, ir.OpIsNull, ir.OpNotNull, ir.OpIn}, e.Op) {
+	hasWords := slices.Contains([]ir.Op{ir.OpCase, ir.OpNot, ir.OpIsNull, ir.OpNotNull, ir.OpIn}, e.Op)
+	if _, infix := infixes[e.Op]; infix || hasWords {
 		return "(" + spell(e) + ")"
 	}
 	return spell(e)
 }
 
-func spellAll(list []ir.Expr) string {
-	parts := make([]string, len(list))
-	for i, e := range list {
-		parts[i] = spell(e)
-	}
-	return strings.Join(parts, ", ")
-}
+func spellAll(list []ir.Expr) string { return List(each(list, spell)) }
 
 func literal(e ir.Expr) string {
 	switch {

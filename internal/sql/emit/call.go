@@ -1,0 +1,109 @@
+package emit
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/internal/core/value"
+)
+
+// Call is an operation whose operands are spelled already.
+type Call struct {
+	ir.Expr
+	Texts   []string // the operands, for use between commas
+	dialect Dialect
+}
+
+// Atom is an operand for use beside an operator.
+func (c Call) Atom(i int) string { return c.operand(i, arithmetic) }
+
+// operand is in parentheses unless it binds more tightly than its surroundings.
+func (c Call) operand(i, around int) string {
+	if binding(c.Args[i]) > around {
+		return c.Texts[i]
+	}
+	return Block(c.Texts[i])
+}
+
+// As spells another operation on the same operands.
+func (c Call) As(op ir.Op, t value.Type) string {
+	c.Op, c.Type = op, t
+	return c.spell()
+}
+
+// Fill spells the call by a template. In it $1 stands for the first operand between commas, and @1 for that beside
+// an operator; $* for all of them, $O for the operator's name, and $T for the type of the result.
+func (c Call) Fill(template string) string {
+	var sql strings.Builder
+	for {
+		at := strings.IndexAny(template, "$@")
+		if at < 0 {
+			return sql.String() + template
+		}
+		sql.WriteString(template[:at])
+		switch mark, what := template[at], template[at+1]; {
+		case what == '\'': // it ends a regular expression
+			sql.WriteString(template[at : at+2])
+		case mark == '@':
+			sql.WriteString(c.Atom(int(what - '1')))
+		case what == '*':
+			sql.WriteString(List(c.Texts))
+		case what == 'O':
+			sql.WriteString(string(c.Op))
+		case what == 'T':
+			sql.WriteString(c.dialect.CastType(c.Type))
+		default:
+			sql.WriteString(c.Texts[what-'1'])
+		}
+		template = template[at+2:]
+	}
+}
+
+// Templates are the spellings that need no code. See Call.Fill.
+type Templates struct {
+	Ops map[ir.Op]string
+	// AsText spells OpText by the kind of its operand, Fits spells OpFits by the kind that is asked for,
+	// and Read spells OpRead by the kind of its result.
+	AsText, Fits, Read map[value.Kind]string
+}
+
+// Spell returns "" if there is no template for the call.
+func (t *Templates) Spell(c Call) string {
+	template := ""
+	switch c.Op {
+	case ir.OpText:
+		template = t.AsText[c.Args[0].Type.Kind]
+	case ir.OpFits:
+		template = t.Fits[c.Args[1].Type.Kind]
+	case ir.OpRead:
+		template = t.Read[c.Type.Kind]
+	}
+	return c.Fill(cmp.Or(template, t.Ops[c.Op]))
+}
+
+// SkippingNulls spells a call of a function that any NULL would make NULL. A constant among
+// the arguments stands in for each that is NULL, or else the first of the others that is not.
+func (c Call) SkippingNulls(function string) string {
+	constant := slices.IndexFunc(c.Args, ir.Expr.IsConstant)
+	args := slices.Clone(c.Texts)
+	for i := range args {
+		switch {
+		case c.Args[i].IsConstant():
+		case constant >= 0:
+			args[i] = Function("COALESCE", c.Texts[i], c.Texts[constant])
+		default:
+			args[i] = Function("COALESCE", slices.Concat(c.Texts[i:], c.Texts[:i])...)
+		}
+	}
+	return Function(function, args...)
+}
+
+// MayBeNarrow reports whether an engine that gives a small constant 32 bits may do this arithmetic in no more.
+// Value is the operator that gives it a value of the batch, whose type it knows.
+func (c Call) MayBeNarrow(value ir.Op) bool {
+	typed := []ir.Op{value, ir.OpColumn, ir.OpCast, ir.OpCount, ir.OpAdd, ir.OpSubtract, ir.OpMultiply}
+	isWide := func(e ir.Expr) bool { return e.Type == ir.BigInt && slices.Contains(typed, e.Op) }
+	return c.Type.IsInteger() && !slices.ContainsFunc(c.Args, isWide)
+}
