@@ -2,38 +2,37 @@ package cli
 
 import (
 	"context"
-	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/scd2c/scd2c/internal/command/admin"
 	"github.com/scd2c/scd2c/internal/core/diag"
+	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/sql/program"
-	"github.com/scd2c/scd2c/internal/state/session"
 )
 
-// changing makes a command that shows what it would do, and does it only with --yes.
-func (a *app) changing(command *cobra.Command, do func(ctx context.Context, config session.Config, act bool) (admin.Proposal, error)) *cobra.Command {
-	var yes, printSQL bool
-	command.Flags().BoolVar(&yes, "yes", false, "make the change; without this it is only shown")
-	command.Flags().BoolVar(&printSQL, "sql", false, "print the SQL that --yes would run")
-	return a.onFlow(command, 0, func(ctx context.Context, config session.Config, _ []string) error {
-		if yes && printSQL {
+// proposer says what a command would do, and does it if told to act.
+type proposer func(ctx context.Context, act bool) (admin.Proposal, error)
+
+// changing completes a command that shows what it would do, and does it only with --yes.
+func (a *app) changing(command *cobra.Command, propose proposer) *cobra.Command {
+	yes := command.Flags().Bool("yes", false, "make the change; without this it is only shown")
+	printSQL := command.Flags().Bool("sql", false, "print the SQL that --yes would run")
+	return a.onFlow(command, 0, func(ctx context.Context, _ []string) error {
+		if *yes && *printSQL {
 			return diag.Spec.Errorf("give --sql to review, or --yes to act, not both")
 		}
-		proposal, err := do(ctx, config, yes)
+		proposal, err := propose(ctx, *yes)
 		switch {
 		case err != nil:
 			return err
 		case len(proposal.Lines) == 0 && proposal.SQL == "":
 			a.note("there is nothing to do")
 			return nil
-		case printSQL:
-			_, err := fmt.Fprint(a.stdout, proposal.SQL)
-			return err
-		case yes:
+		case *printSQL:
+			return a.write(proposal.SQL, nil)
+		case *yes:
 			a.say("done:")
 		default:
 			a.say("nothing is changed yet; with --yes this would:")
@@ -45,50 +44,40 @@ func (a *app) changing(command *cobra.Command, do func(ctx context.Context, conf
 	})
 }
 
-func require(command *cobra.Command, flag string) {
-	cobra.CheckErr(command.MarkFlagRequired(flag))
-	command.PreRunE = func(c *cobra.Command, _ []string) error { // before cobra's own check, which does not say what to give
-		if c.Flags().Changed(flag) {
-			return nil
-		}
-		_, usage := pflag.UnquoteUsage(c.Flags().Lookup(flag))
-		return diag.Data.Errorf("%s needs --%s", c.Name(), flag).WithHint("give %s", usage)
-	}
-}
-
 func (a *app) undoCommand() *cobra.Command {
-	var batches []string
 	command := &cobra.Command{
 		Use:   "undo SPEC --batch N[,N]",
 		Short: "Take batches back, and keep all the others",
-		Long: "Make the flow what it would be had those batches never come. The undo is itself a batch, which aggregates and sinks follow.\n" +
+		Long: "Make the flow what it would be had those batches never come. " +
+			"The undo is itself a batch, which aggregates and sinks follow.\n" +
 			"Their files are not applied again unless run is given --again.",
-		Example: "  scd2c log flow.yaml\n  scd2c undo flow.yaml --batch 12\n  scd2c undo flow.yaml --batch 12,15-17 --yes",
+		Example: examples("log flow.yaml", "undo flow.yaml --batch 12", "undo flow.yaml --batch 12,15-17 --yes"),
 	}
-	command.Flags().StringSliceVar(&batches, "batch", nil, "the batches, as `N[,N]` with the numbers that log prints; 5-7 is a range")
+	batches := command.Flags().StringSlice("batch", nil,
+		"the batches, as `N[,N]` with the numbers that log prints; 5-7 is a range")
 	require(command, "batch")
-	return a.changing(command, func(ctx context.Context, config session.Config, act bool) (admin.Proposal, error) {
-		numbers, err := program.ParseBatches(strings.Join(batches, ","))
+	return a.changing(command, func(ctx context.Context, act bool) (admin.Proposal, error) {
+		numbers, err := program.ParseBatches(strings.Join(*batches, ","))
 		if err != nil {
 			return admin.Proposal{}, diag.Spec.Errorf("--batch: %w", err).WithHint("scd2c log lists the numbers")
 		}
-		return admin.Undo(ctx, config, numbers, act)
+		return admin.Undo(ctx, a.config, numbers, act)
 	})
 }
 
 func (a *app) migrateCommand() *cobra.Command {
-	var pairs []string
 	command := &cobra.Command{
 		Use:   "migrate SPEC",
 		Short: "Bring the stored flow in line with a changed spec",
-		Long: "Bring the stored flow in line with a changed spec. A different track list recomputes past history from the\n" +
+		Long: "Bring the stored flow in line with a changed spec. " +
+			"A different track list recomputes past history from the\n" +
 			"stored events. A migration that is interrupted finishes when it is run again.",
-		Example: "  scd2c migrate flow.yaml\n  scd2c migrate flow.yaml --rename town=city --yes",
+		Example: examples("migrate flow.yaml", "migrate flow.yaml --rename town=city --yes"),
 	}
-	command.Flags().StringSliceVar(&pairs, "rename", nil, "a column's new name, as `OLD=NEW`; may be repeated")
-	return a.changing(command, func(ctx context.Context, config session.Config, act bool) (admin.Proposal, error) {
+	pairs := command.Flags().StringSlice("rename", nil, "a column's new name, as `OLD=NEW`; may be repeated")
+	return a.changing(command, func(ctx context.Context, act bool) (admin.Proposal, error) {
 		renames := map[string]string{}
-		for _, pair := range pairs {
+		for _, pair := range *pairs {
 			from, to, _ := strings.Cut(pair, "=")
 			if from == "" || to == "" || renames[from] != "" {
 				return admin.Proposal{}, diag.Spec.Errorf("cannot use --rename %q", pair).
@@ -96,88 +85,88 @@ func (a *app) migrateCommand() *cobra.Command {
 			}
 			renames[from] = to
 		}
-		return admin.Migrate(ctx, config, renames, act)
+		return admin.Migrate(ctx, a.config, renames, act)
 	})
 }
 
 func (a *app) adoptCommand() *cobra.Command {
 	var adoption admin.Adoption
-	var table string
-	var inclusive bool
 	command := &cobra.Command{
 		Use:   "adopt SPEC --table TABLE",
 		Short: "Start a new flow from a history made by another tool",
 		Long: "Start a new flow from a history made by dbt snapshots, Databricks, hand-written SQL or another flow.\n" +
 			"Gaps become deletes, overlaps are refused, and the old table is only read.",
-		Example: "  scd2c adopt flow.yaml --table customers_snapshot\n  scd2c adopt flow.yaml --table old_dim --start eff_from --end eff_to --yes",
+		Example: examples("adopt flow.yaml --table customers_snapshot",
+			"adopt flow.yaml --table old_dim --start eff_from --end eff_to --yes"),
 	}
 	flags := command.Flags()
-	flags.StringVar(&table, "table", "", "the `TABLE` in --db that holds the old history")
-	flags.StringVar(&adoption.Start, "start", "", "its start `COLUMN` (default: dbt_valid_from, __START_AT or valid_from)")
+	table := flags.String("table", "", "the `TABLE` in --db that holds the old history")
+	flags.StringVar(&adoption.Start, "start", "",
+		"its start `COLUMN` (default: dbt_valid_from, __START_AT or valid_from)")
 	flags.StringVar(&adoption.End, "end", "", "its end `COLUMN`")
-	flags.BoolVar(&inclusive, "inclusive-ends", false,
+	inclusive := flags.Bool("inclusive-ends", false,
 		"its ends are a version's last day or instant, not the first after it")
 	flags.StringVar(&adoption.OpenEnd, "open-end", "",
 		"the `END` from which on a row is current (default: NULL, or over 100 years ahead)")
-	flags.StringVar(&adoption.SurrogateKey, "surrogate-key", "", "its `COLUMN` of ids, such as dbt_scd_id, which the versions then keep in output.surrogate_key")
+	flags.StringVar(&adoption.SurrogateKey, "surrogate-key", "",
+		"its `COLUMN` of ids, such as dbt_scd_id, which the versions then keep in output.surrogate_key")
 	require(command, "table")
 	command.MarkFlagsRequiredTogether("start", "end")
-	return a.changing(command, func(ctx context.Context, config session.Config, act bool) (admin.Proposal, error) {
-		adoption.Table = tableName(table)
+	return a.changing(command, func(ctx context.Context, act bool) (admin.Proposal, error) {
+		adoption.Table = flow.ParseTableName(*table)
 		if flags.Changed("inclusive-ends") {
-			adoption.InclusiveEnds = &inclusive
+			adoption.InclusiveEnds = inclusive
 		}
-		return admin.Adopt(ctx, config, adoption, act)
+		return admin.Adopt(ctx, a.config, adoption, act)
 	})
 }
 
 func (a *app) forgetCommand() *cobra.Command {
-	var keys []string
 	command := &cobra.Command{
 		Use:   "forget SPEC --key V[,V]",
 		Short: "Erase keys, and drop their later events",
 		Long: "Erase keys from all of the flow's tables, and drop their later events.\n" +
 			"A DuckDB file is written anew.\n" +
 			"Input files, backups and what sinks have already received are beyond its reach.",
-		Example: "  scd2c forget flow.yaml --key 7 --yes\n  scd2c forget flow.yaml --key 7 --key 8 --yes",
+		Example: examples("forget flow.yaml --key 7 --yes", "forget flow.yaml --key 7 --key 8 --yes"),
 	}
-	command.Flags().StringArrayVar(&keys, "key", nil,
+	texts := command.Flags().StringArray("key", nil,
 		"a key, as `V[,V]` with a value for each of its columns; may be repeated")
 	require(command, "key")
-	return a.changing(command, func(ctx context.Context, config session.Config, act bool) (admin.Proposal, error) {
-		var parts [][]string
-		for _, key := range keys {
-			parts = append(parts, splitValues(key))
+	return a.changing(command, func(ctx context.Context, act bool) (admin.Proposal, error) {
+		var keys [][]string
+		for _, text := range *texts {
+			keys = append(keys, splitValues(text))
 		}
-		return admin.Forget(ctx, config, parts, act)
+		return admin.Forget(ctx, a.config, keys, act)
 	})
 }
 
 func (a *app) compactCommand() *cobra.Command {
-	var before string
 	command := &cobra.Command{
-		Use:     "compact SPEC --before X",
-		Short:   "Drop the aux rows that only events older than X could need",
-		Long:    "Drop the aux rows that only events older than X could need. The target stays as it is.\nFrom then on, such events are counted and skipped, and no earlier batch can be undone.",
-		Example: "  scd2c compact flow.yaml --before 2024-01-01 --yes",
+		Use:   "compact SPEC --before X",
+		Short: "Drop the aux rows that only events older than X could need",
+		Long: "Drop the aux rows that only events older than X could need. The target stays as it is.\n" +
+			"From then on, such events are counted and skipped, and no earlier batch can be undone.",
+		Example: examples("compact flow.yaml --before 2024-01-01 --yes"),
 	}
-	command.Flags().StringVar(&before, "before", "", "a sequence value, as `X[,X]` if the sequence has several columns")
+	before := command.Flags().String("before", "", "a sequence value, as `X[,X]` if the sequence has several columns")
 	require(command, "before")
-	return a.changing(command, func(ctx context.Context, config session.Config, act bool) (admin.Proposal, error) {
-		return admin.Compact(ctx, config, splitValues(before), act)
+	return a.changing(command, func(ctx context.Context, act bool) (admin.Proposal, error) {
+		return admin.Compact(ctx, a.config, splitValues(*before), act)
 	})
 }
 
 func (a *app) resetCommand() *cobra.Command {
-	var all bool
 	command := &cobra.Command{
-		Use:     "reset SPEC",
-		Short:   "Drop the flow's own tables, and nothing else",
-		Long:    "Drop the flow's own tables, and nothing else. The record of forgotten keys stays, so that no reload brings them back.",
-		Example: "  scd2c reset flow.yaml --yes",
+		Use:   "reset SPEC",
+		Short: "Drop the flow's own tables, and nothing else",
+		Long: "Drop the flow's own tables, and nothing else. " +
+			"The record of forgotten keys stays, so that no reload brings them back.",
+		Example: examples("reset flow.yaml --yes"),
 	}
-	command.Flags().BoolVar(&all, "all", false, "also drop the record of forgotten keys")
-	return a.changing(command, func(ctx context.Context, config session.Config, act bool) (admin.Proposal, error) {
-		return admin.Reset(ctx, config, all, act)
+	all := command.Flags().Bool("all", false, "also drop the record of forgotten keys")
+	return a.changing(command, func(ctx context.Context, act bool) (admin.Proposal, error) {
+		return admin.Reset(ctx, a.config, *all, act)
 	})
 }

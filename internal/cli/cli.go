@@ -1,6 +1,9 @@
-// Package cli is the command line: flags go in; results come out on standard
-// output, messages on standard error, and the exit code says who must act.
-// The work itself is done by packages runner, inspect, admin, compiler and golden.
+// Package cli is the command line: flags go in; results come out on standard output, messages on standard error,
+// and the exit code says who must act. The work itself is done by the packages under internal/command.
+//
+// cli.go lists the commands, and each has a file of its name, but for plan (compile.go), explain (show.go) and those
+// that act only with --yes (change.go). folder.go runs one on each flow of a folder. usage.go and flags.go check a
+// call, and output.go and progress.go print.
 package cli
 
 import (
@@ -8,8 +11,10 @@ import (
 	"context"
 	"io"
 	"os"
+	"os/signal"
 	"runtime/debug"
 	"sync"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -24,33 +29,54 @@ import (
 // version is set by the release script.
 var version string
 
-// app is one call of the program.
+// app is one call of the program, or its work on one flow of a folder.
 type app struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer
 	db             string
 	options        engine.Options
 	vars           spec.Vars
-	args           []string
-	specPath       string // once a spec is read
+
+	specPath string // once a spec is read
+	config   session.Config
+	flow     string // its name
+	inFolder bool
+	ready    func() // in a folder, lets the flows that read this one's tables start before it ends
+	result   string // what the folder's summary says of it, if more than ok
 
 	printing sync.Mutex
 	progress *progress
-	began    bool // the call was understood, so an error is not cobra's
-	json     bool // results are lines of JSON, and so is a failure
-	timed    bool // lines say when they were printed
-	flow     string
-	inFolder bool // it prints for one flow of several
+	json     bool  // results are lines of JSON, and so is a failure
+	timed    bool  // lines say when they were printed
+	standing error // the failure that was told last, until the flow works again
+}
+
+// Process is Main for a whole process: with its arguments, streams and signals.
+func Process() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	os.Exit(Main(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 }
 
 // Main runs the program, and returns its exit code.
 func Main(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	a := &app{stdin: stdin, stdout: stdout, stderr: stderr, vars: spec.Vars{}, args: args}
-	root := a.root()
+	a := &app{stdin: stdin, stdout: stdout, stderr: stderr, vars: spec.Vars{}}
+	root, understood := a.root(), false
 	root.SetArgs(args)
+	for _, command := range root.Commands() {
+		if run := command.RunE; command.GroupID != "" {
+			command.RunE = func(c *cobra.Command, rest []string) error {
+				if err := a.checkFlags(c, args); err != nil {
+					return err
+				}
+				understood = true
+				return run(c, rest)
+			}
+		}
+	}
 	command, err := root.ExecuteContextC(ctx)
-	if err != nil && !a.began {
-		err = wrongCall(command, err)
+	if err != nil && !understood {
+		err = diag.Spec.Errorf("%w", err).OrHint("%s --help shows how to call it", command.CommandPath())
 	}
 	a.fail(err)
 	return diag.ExitCode(err)
@@ -62,82 +88,81 @@ func (a *app) root() *cobra.Command {
 		Short: "Keep a slowly-changing-dimension history from a change feed",
 		Long: "scd2c compiles a flow spec into SQL that keeps a history on " + dialects.Engines + ".\n" +
 			"The same events give the same history, in any order, through any crash, on every engine.\n\n" +
-			"Exit codes: 0 done; 1 the data or the database refused; 2 the call or the spec is wrong;\n3 verify or golden found a difference, or status --check a problem.",
-		Example:       "  scd2c init changes.csv -o flow.yaml\n  scd2c run flow.yaml\n  scd2c show flow.yaml",
-		Version:       programVersion(),
+			"Exit codes: 0 done; 1 the data or the database refused; 2 the call or the spec is wrong;\n" +
+			"3 verify or golden found a difference, or status --check a problem.",
+		Example:       examples("init changes.csv -o flow.yaml", "run flow.yaml", "show flow.yaml"),
+		Version:       version,
 		SilenceUsage:  true,
 		SilenceErrors: true,
+	}
+	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
+		root.Version = info.Main.Version
 	}
 	root.SetIn(a.stdin)
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
 	flags := root.PersistentFlags()
-	flags.StringVar(&a.db, "db", "", "the `DATABASE`: a DuckDB file, or a "+drivers.Schemes+" URL (default $SCD2C_DB, or scd2c.duckdb)")
-	flags.DurationVar(&a.options.Wait, "wait", engine.DefaultWait, "the `TIME` to wait for another process that holds the flow or the file")
+	flags.StringVar(&a.db, "db", "",
+		"the `DATABASE`: a DuckDB file, or a "+drivers.Schemes+" URL (default $SCD2C_DB, or scd2c.duckdb)")
+	flags.DurationVar(&a.options.Wait, "wait", engine.DefaultWait,
+		"the `TIME` to wait for another process that holds the flow or the file")
 	flags.StringVar(&a.options.MemoryLimit, "memory-limit", "", "the `SIZE` of memory that DuckDB may use, such as 4GB")
-	flags.Var(varsFlag(a.vars), "var", "a value for one of the spec's variables, as `NAME=VALUE`; may be repeated (default $SCD2C_VAR_NAME)")
+	flags.Var(varsFlag(a.vars), "var",
+		"a value for one of the spec's variables, as `NAME=VALUE`; may be repeated (default $SCD2C_VAR_NAME)")
 	a.options.Note = a.note
 
-	for _, group := range []struct {
-		title    string
-		commands []*cobra.Command
-	}{
-		{"Write and review a flow:", []*cobra.Command{a.initCommand(), a.planCommand(), a.compileCommand(), a.goldenCommand()}},
-		{"Run it and look at it:", []*cobra.Command{a.runCommand(), a.showCommand(), a.statusCommand(), a.logCommand(), a.explainCommand(), a.verifyCommand()}},
-		{"Change a live flow (each acts only with --yes):", []*cobra.Command{a.undoCommand(), a.migrateCommand(), a.adoptCommand(), a.forgetCommand(), a.compactCommand(), a.resetCommand()}},
-	} {
-		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
-		for _, command := range group.commands {
-			command.GroupID = group.title
-			run := command.RunE
-			command.RunE = func(c *cobra.Command, args []string) error {
-				if err := a.checkFlags(c); err != nil {
-					return err
-				}
-				a.began = true
-				return run(c, args)
-			}
-			root.AddCommand(command)
-		}
-	}
+	addGroup(root, "Write and review a flow:", a.initCommand(), a.planCommand(), a.compileCommand(), a.goldenCommand())
+	addGroup(root, "Run it and look at it:",
+		a.runCommand(), a.showCommand(), a.statusCommand(), a.logCommand(), a.explainCommand(), a.verifyCommand())
+	addGroup(root, "Change a live flow (each acts only with --yes):",
+		a.undoCommand(), a.migrateCommand(), a.adoptCommand(), a.forgetCommand(), a.compactCommand(), a.resetCommand())
 	addHelp(root)
 	return root
 }
 
 func init() { cobra.EnableCommandSorting = false }
 
-func programVersion() string {
-	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
-		return info.Main.Version
+func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title})
+	for _, command := range commands {
+		command.GroupID = title
 	}
-	return version
+	root.AddCommand(commands...)
 }
 
 func (a *app) address() string { return cmp.Or(a.db, os.Getenv("SCD2C_DB"), "scd2c.duckdb") }
 
-func (a *app) open(path string) (session.Config, error) {
+// open reads a spec, and sets a.config.
+func (a *app) open(path string) error {
 	s, err := a.vars.Load(path)
 	if err != nil {
-		return session.Config{}, err
+		return err
 	}
 	return a.configure(s)
 }
 
-func (a *app) configure(s *spec.Spec) (session.Config, error) {
-
+func (a *app) configure(s *spec.Spec) (err error) {
 	a.specPath = s.Settings.SpecPath
-	return session.NewConfig(s, a.address(), a.options)
+	a.config, err = session.NewConfig(s, a.address(), a.options)
+	return err
 }
 
-// onFlow makes a command whose first argument is a spec, and which takes up to most more; any number if that is negative.
-func (a *app) onFlow(command *cobra.Command, most int, run func(ctx context.Context, config session.Config, rest []string) error) *cobra.Command {
+// action is what a command does, given its arguments.
+type action func(ctx context.Context, args []string) error
+
+// onSpec completes a command whose first argument is a spec or a folder. It takes up to most more.
+func onSpec(command *cobra.Command, most int, do action) *cobra.Command {
+	command.RunE = func(c *cobra.Command, args []string) error { return do(c.Context(), args) }
 	takesSpec(command, most)
-	command.RunE = func(c *cobra.Command, args []string) error {
-		config, err := a.open(args[0])
-		if err != nil {
+	return command
+}
+
+// onFlow is onSpec for a command that takes no folder. It opens the spec.
+func (a *app) onFlow(command *cobra.Command, most int, do action) *cobra.Command {
+	return onSpec(command, most, func(ctx context.Context, args []string) error {
+		if err := a.open(args[0]); err != nil {
 			return err
 		}
-		return run(c.Context(), config, args[1:])
-	}
-	return command
+		return do(ctx, args)
+	})
 }

@@ -58,7 +58,8 @@ func TestNotesHoldNoPasswordOrControlCharacter(t *testing.T) {
 	var stderr strings.Builder
 	code := Main(t.Context(), []string{"status", "flow.yaml", "mysql://me:s3cr@t@host/db"}, nil, io.Discard, &stderr)
 	(&app{stderr: &stderr}).note("\x1b[2J")
-	if got := stderr.String(); code != 2 || !strings.Contains(got, "mysql://me:***@host/db") || !strings.HasSuffix(got, `\x1b[2J`+"\n") {
+	if got := stderr.String(); code != 2 || !strings.Contains(got, "mysql://me:***@host/db") ||
+		!strings.HasSuffix(got, `\x1b[2J`+"\n") {
 		t.Errorf("exit code %d, and %q", code, got)
 	}
 }

@@ -1,8 +1,8 @@
 package cli
 
 import (
+	"cmp"
 	"context"
-	"io"
 	"slices"
 	"strings"
 
@@ -16,70 +16,104 @@ import (
 	"github.com/scd2c/scd2c/internal/sql/emit"
 	"github.com/scd2c/scd2c/internal/sql/program"
 	"github.com/scd2c/scd2c/internal/sql/schema"
-	"github.com/scd2c/scd2c/internal/state/session"
+	"github.com/scd2c/scd2c/plan"
 )
 
-// intended lays out the flow as run would apply it. It consults the database only if
-// told to, or if the spec leaves types open. It also returns the database's dialect.
-func intended(ctx context.Context, config session.Config, consult bool) (*schema.Layout, emit.Dialect, error) {
-	f, dialect, err := inspect.Intended(ctx, config, consult || !config.Spec.HasColumns())
+// intended is the flow as run would apply it, and its dialect: the named one, the database's, or the default.
+// It consults the database only if told to, or if the spec leaves types open.
+func (a *app) intended(ctx context.Context, named plan.Dialect, consult bool) (*schema.Layout, emit.Dialect, error) {
+	f, dialect, err := inspect.Intended(ctx, a.config, consult || !a.config.Spec.HasColumns())
 	if err != nil {
 		return nil, nil, err
 	}
-	if dialect == nil {
-		dialect = emit.Sealed(dialects.All()[0]).Open()
+	return schema.New(f), cmp.Or(emit.Sealed(named).Open(), dialect, emit.Sealed(dialects.All()[0]).Open()), nil
+}
+
+func (a *app) planCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "plan SPEC",
+		Short: "Print the logical plan of a batch",
+		Long: "Print the source and the phases of a batch, with their tables and strategies. It changes nothing.\n" +
+			"Without --dialect or --db, the choices that depend on the engine are left open.",
+		Example: examples("plan flow.yaml", "plan flow.yaml --dialect postgres --verbose"),
 	}
-	return schema.New(f), dialect, nil
+	name := command.Flags().String("dialect", "", "plan for this `ENGINE`: "+strings.Join(dialects.Names(), ", "))
+	verbose := command.Flags().Bool("verbose", false, "also print each step as a tree of operators")
+	completeWith(command, "dialect", dialects.Names())
+	return a.onFlow(command, 0, func(ctx context.Context, _ []string) error {
+		named, err := dialects.Named(*name)
+		if err != nil && *name != "" {
+			return err
+		}
+		l, dialect, err := a.intended(ctx, named, a.db != "")
+		if err != nil {
+			return err
+		}
+		engine := dialect.Capabilities()
+		if *name == "" && a.db == "" {
+			dialect, engine = nil, ir.Capabilities{}
+		}
+		compiled, err := compiler.For(l).Plan(dialect)
+		if err != nil {
+			return err
+		}
+		text := compiled.String()
+		if *verbose {
+			text += emit.Trees(compiler.For(l).Script(engine, false, program.Whole))
+		}
+		return a.write(text, nil)
+	})
+}
+
+func orDefault(dialect emit.Dialect) emit.Dialect {
+	return cmp.Or(dialect, emit.Sealed(dialects.All()[0]).Open())
 }
 
 func (a *app) compileCommand() *cobra.Command {
-	var name, part string
-	var split bool
-	parts := []string{string(program.Setup), string(program.EachBatch)}
 	command := &cobra.Command{
 		Use:   "compile (SPEC | FOLDER)",
 		Short: "Print the SQL of a batch",
-		Long: "Print the SQL that run executes. With a source.table in the same database, the script does the whole job\nin the engine's own client.\n" +
+		Long: "Print the SQL that run executes. With a source.table in the same database, " +
+			"the script does the whole job\nin the engine's own client.\n" +
 			"For a folder it prints one script after another, in the order in which to run them.\n\n" +
-			"A spec with columns needs no database. Give --db for a flow that has been migrated, compacted or erased\nfrom, since its SQL then depends on what is stored.",
-		Example: "  scd2c compile flow.yaml --dialect mysql\n  scd2c compile flow.yaml --dialect duckdb | duckdb -bail scd2c.duckdb",
-		RunE: func(c *cobra.Command, args []string) error {
-			chosen, err := dialects.Named(name)
-			if err != nil && name != "" {
-				return err
-			}
-			if part != "" && !slices.Contains(parts, part) {
-				return diag.Spec.Errorf("there is no part %q", part).WithHint("give --part setup or --part batch")
-			}
-			onServer := strings.Contains(a.address(), "://")
-			return a.eachFlow(args, overFolder{parallel: 1}, func(call *flowCall) error {
-				l, dialect, err := intended(c.Context(), call.config, a.db != "" || name == "" && onServer)
-				if err != nil {
-					return err
-				}
-				if name != "" {
-					dialect = emit.Sealed(chosen).Open()
-				}
-				if err := compiler.For(l).CheckEngine(dialect.Capabilities()); err != nil {
-					return err
-				}
-				if l.Flow.Source.Elsewhere() {
-					call.config.Notef("the source table is in another database, so this script does not read it by itself; scd2c run does")
-				}
-				script := compiler.For(l).Script(dialect.Capabilities(), split, program.Part(part))
-				if err := ir.Verify(script.Before, script.Transaction); err != nil {
-					return err
-				}
-				_, err = io.WriteString(call.stdout, emit.Script(dialect, script))
-				return err
-			})
-		},
+			"A spec with columns needs no database. Give --db for a flow that has been migrated, compacted or " +
+			"erased\nfrom, since its SQL then depends on what is stored.",
+		Example: examples("compile flow.yaml --dialect mysql",
+			"compile flow.yaml --dialect duckdb | duckdb -bail scd2c.duckdb"),
 	}
-	takesSpec(command, 0)
-	command.Flags().StringVar(&name, "dialect", "", "the `ENGINE`: "+strings.Join(dialects.Names(), ", ")+" (default: that of --db or $SCD2C_DB, or duckdb)")
+	flags, sections := command.Flags(), []string{string(program.Setup), string(program.EachBatch)}
+	name := flags.String("dialect", "",
+		"the `ENGINE`: "+strings.Join(dialects.Names(), ", ")+" (default: that of --db or $SCD2C_DB, or duckdb)")
+	section := flags.String("part", "", "print only this `PART`: setup, which runs once, or batch")
+	split := flags.Bool("split", false, "print the SQL of a batch that is split by key, as with run --transaction-rows")
 	completeWith(command, "dialect", dialects.Names())
-	command.Flags().StringVar(&part, "part", "", "print only this `PART`: setup, which runs once, or batch")
-	completeWith(command, "part", parts)
-	command.Flags().BoolVar(&split, "split", false, "print the SQL of a batch that is split by key, as with run --transaction-rows")
-	return command
+	completeWith(command, "part", sections)
+	return onSpec(command, 0, func(ctx context.Context, args []string) error {
+		named, err := dialects.Named(*name)
+		if err != nil && *name != "" {
+			return err
+		}
+		if *section != "" && !slices.Contains(sections, *section) {
+			return diag.Spec.Errorf("there is no part %q", *section).WithHint("give --part setup or --part batch")
+		}
+		consult := a.db != "" || *name == "" && strings.Contains(a.address(), "://")
+		return a.eachFlow(args, overFolder{parallel: 1}, func(call *app) error {
+			l, dialect, err := call.intended(ctx, named, consult)
+			if err != nil {
+				return err
+			}
+			if err := compiler.For(l).CheckEngine(dialect.Capabilities()); err != nil {
+				return err
+			}
+			if l.Flow.Source.Elsewhere() {
+				call.note("the source table is in another database, so this script does not read it by itself; " +
+					"scd2c run does")
+			}
+			script := compiler.For(l).Script(dialect.Capabilities(), *split, program.Part(*section))
+			if err := ir.Verify(script.Before, script.Transaction); err != nil {
+				return err
+			}
+			return call.write(emit.Script(dialect, script), nil)
+		})
+	})
 }

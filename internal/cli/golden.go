@@ -16,52 +16,50 @@ import (
 )
 
 func (a *app) goldenCommand() *cobra.Command {
-	var update bool
-	var names []string
 	command := &cobra.Command{
 		Use:   "golden DIR",
 		Short: "Compare each spec's plan and SQL with its saved snapshots",
-		Long: "Compare the plan and the SQL of each spec in or below DIR with the snapshots beside it, and print the\n" +
-			"differences. Commit the snapshots, and run this in CI. It needs no database, so the specs must list columns.",
+		Long: "Compare the plan and the SQL of each spec in or below DIR with the snapshots beside it, " +
+			"and print the\ndifferences. Commit the snapshots, and run this in CI. " +
+			"It needs no database, so the specs must list columns.",
 		ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs),
-		Example:           "  scd2c golden flows --update\n  scd2c golden flows",
+		Example:           examples("golden flows --update", "golden flows"),
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 1 {
 				return errors.New("name one folder of specs")
 			}
 			return nil
 		},
-		RunE: func(_ *cobra.Command, args []string) error {
-			chosen := make([]plan.Dialect, len(names))
-			for i, name := range names {
-				var err error
-				chosen[i], err = dialects.Named(name)
-				if err != nil {
-					return err
-				}
-			}
-			if pinned, err := golden.Pinned(args[0]); len(chosen) == 0 && len(pinned) == 0 && err == nil {
-				inUse, err := dialects.OfAddress(a.address())
-				if err != nil {
-					return err
-				}
-				chosen = append(chosen, inUse)
-			}
-			return a.golden(args[0], update, chosen)
-		},
 	}
-	command.Flags().BoolVar(&update, "update", false, "rewrite the snapshots")
-	command.Flags().StringSliceVar(&names, "dialect", nil, "the `ENGINES` whose SQL to pin (default: those with a snapshot, or else that of --db)")
+	update := command.Flags().Bool("update", false, "rewrite the snapshots")
+	names := command.Flags().StringSlice("dialect", nil,
+		"the `ENGINES` whose SQL to pin (default: those with a snapshot, or else that of --db)")
 	completeWith(command, "dialect", dialects.Names())
+	command.RunE = func(_ *cobra.Command, args []string) error { return a.golden(args[0], *update, *names) }
 	return command
 }
 
-func (a *app) golden(dir string, update bool, dialects []plan.Dialect) error {
+func (a *app) golden(dir string, update bool, names []string) error {
+	var chosen []plan.Dialect
+	for _, name := range names {
+		dialect, err := dialects.Named(name)
+		if err != nil {
+			return err
+		}
+		chosen = append(chosen, dialect)
+	}
+	if pinned, err := golden.Pinned(dir); len(chosen) == 0 && len(pinned) == 0 && err == nil {
+		inUse, err := dialects.OfAddress(a.address())
+		if err != nil {
+			return err
+		}
+		chosen = append(chosen, inUse)
+	}
 	do := golden.CheckWith
 	if update {
 		do = golden.UpdateWith
 	}
-	differences, err := do(dir, a.vars, dialects...)
+	differences, err := do(dir, a.vars, chosen...)
 	if err != nil {
 		return err
 	}

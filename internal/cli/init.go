@@ -97,16 +97,6 @@ func (a *app) initCommand() *cobra.Command {
 	return command
 }
 
-func tableName(text string) flow.TableName {
-	switch parts := strings.SplitN(text, ".", 3); len(parts) {
-	case 3:
-		return flow.TableName{Catalog: parts[0], Schema: parts[1], Name: parts[2]}
-	case 2:
-		return flow.TableName{Schema: parts[0], Name: parts[1]}
-	}
-	return flow.TableName{Name: text}
-}
-
 func (a *app) specFromTable(ctx context.Context, table string) (scaffold.Spec, error) {
 	options, err := engine.WithEnvironment(a.options)
 	if err != nil {
@@ -117,7 +107,7 @@ func (a *app) specFromTable(ctx context.Context, table string) (scaffold.Spec, e
 	if err != nil {
 		return scaffold.Spec{}, err
 	}
-	written, err := inspect.SpecFromTable(ctx, db, flow.Source{Table: tableName(table)})
+	written, err := inspect.SpecFromTable(ctx, db, flow.Source{Table: flow.ParseTableName(table)})
 	return written, errors.Join(err, db.Close())
 }
 
@@ -127,7 +117,7 @@ func (a *app) specFromOtherDatabase(ctx context.Context, table, address, output 
 		return scaffold.Spec{}, err
 	}
 	defer func() { _ = db.Close() }() // it was only read
-	source := flow.Source{Table: tableName(table), DB: address}
+	source := flow.Source{Table: flow.ParseTableName(table), DB: address}
 	if spec.HoldsPassword(address) {
 		source.DB, source.DBEnv = "", "SOURCE_DB"
 	} else if db.Embedded() && !filepath.IsAbs(address) {
@@ -232,6 +222,7 @@ func (a *app) tellDoubts(written scaffold.Spec, output string) {
 	if output == "" {
 		return
 	}
+	a.specPath = output
 	then := "then"
 	if a.db != "" { // not repeated, since it may hold a password
 		then = "then, with the same --db"

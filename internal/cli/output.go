@@ -6,7 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
+	"regexp"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -15,6 +19,7 @@ import (
 	"github.com/scd2c/scd2c/internal/command/runner"
 	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/render"
+	"github.com/scd2c/scd2c/internal/state/session"
 )
 
 // note prints a message. It is the one way to standard error, so no password or control character gets there.
@@ -22,9 +27,34 @@ func (a *app) note(message string) {
 	a.print(a.stderr, render.Printable(render.WithoutPasswords(a.withCallFlags(message)), "\n"))
 }
 
+// withCallFlags has each command that a message suggests for the spec reach the same flow as this call.
+// The packages that write such hints know the spec's path, but not how they were called.
+func (a *app) withCallFlags(message string) string {
+	if a.specPath == "" {
+		return message
+	}
+	arguments := render.ShellWord(a.specPath)
+	if a.db != "" {
+		arguments += " --db " + render.ShellWord(a.db)
+	}
+	for _, name := range slices.Sorted(maps.Keys(a.vars)) {
+		arguments += " --var " + render.ShellWord(name+"="+a.vars[name])
+	}
+	command := regexp.MustCompile(`(\bscd2c [a-z]+ )` + regexp.QuoteMeta(a.specPath))
+	return command.ReplaceAllString(message, "${1}"+strings.ReplaceAll(arguments, "$", "$$"))
+}
+
 // say prints a result.
 func (a *app) say(format string, args ...any) {
 	a.print(a.stdout, render.Printable(fmt.Sprintf(format, args...), "\n"))
+}
+
+// write prints a result as it is, unless there is an error.
+func (a *app) write(text string, err error) error {
+	if err == nil {
+		_, err = io.WriteString(a.stdout, text)
+	}
+	return err
 }
 
 func (a *app) sayJSON(v any) {
@@ -42,44 +72,54 @@ func (a *app) print(to io.Writer, line string) {
 	fmt.Fprintln(to, line)
 }
 
-// origin is what a line of JSON adds in a folder, and under --follow.
-type origin struct {
+// stamp is what a line of JSON adds in a folder, and under --follow.
+type stamp struct {
 	Flow string `json:"flow,omitempty"`
 	Time string `json:"time,omitempty"`
 }
 
-func (a *app) origin() (o origin) {
-	if a.inFolder {
-		o.Flow = a.flow
+func (a *app) stamp(withFlow bool) (s stamp) {
+	if withFlow {
+		s.Flow = a.flow
 	}
 	if a.timed {
-		o.Time = timestamp()
+		s.Time = timestamp()
 	}
-	return o
+	return s
 }
 
-// fail tells of the error that a call or one of its flows ended with, if there is one.
-func (a *app) fail(err error) {
-	if _, told := errors.AsType[toldError](err); err == nil || told {
-		return
+// fail tells of the error that a call or one of its flows ended with, if there is one and it is news.
+func (a *app) fail(err error) (told bool) {
+	if err == nil || a.standing != nil && a.standing.Error() == err.Error() {
+		return false
 	}
+	a.standing = err
 	if _, located := errors.AsType[diag.List](err); located || a.inFolder {
 		a.note(err.Error())
 	} else {
 		a.note("scd2c: " + err.Error())
 	}
-	// A check has put what it found in its own line.
-	if _, told := errors.AsType[folderError](err); !a.json || told || diag.ExitCode(err) == diag.Different {
-		return
+	if code := diag.ExitCode(err); a.json && code != diag.Different { // a check has its findings in its own line
+		batch, _ := errors.AsType[runner.BatchError](err)
+		source, message := render.WithoutPasswords(batch.Source), render.WithoutPasswords(a.withCallFlags(err.Error()))
+		a.sayJSON(struct {
+			Status string `json:"status"`
+			stamp
+			Source   string `json:"source,omitempty"`
+			Error    string `json:"error"`
+			ExitCode int    `json:"exit_code"`
+		}{"failed", a.stamp(true), source, message, code})
 	}
-	batch, _ := errors.AsType[runner.BatchError](err)
-	a.sayJSON(struct {
-		Status string `json:"status"`
-		origin
-		Source   string `json:"source,omitempty"`
-		Error    string `json:"error"`
-		ExitCode int    `json:"exit_code"`
-	}{"failed", origin{a.flow, a.origin().Time}, render.WithoutPasswords(batch.Source), render.WithoutPasswords(a.withCallFlags(err.Error())), diag.ExitCode(err)})
+	return true
+}
+
+// noFlowYet lets a command that only looks succeed, with a message, on a flow without batches.
+func (a *app) noFlowYet(err error) error {
+	if errors.Is(err, session.ErrNoFlow) {
+		a.note(err.Error())
+		return nil
+	}
+	return err
 }
 
 func timestamp() string { return time.Now().UTC().Format("2006-01-02T15:04:05.000Z") }
@@ -94,7 +134,8 @@ func (a *app) addTimes() {
 	}
 }
 
-// prefixed starts each line with a text. A write must be whole lines, and is never mixed with another under the same lock.
+// prefixed starts each line with a text. A write must be whole lines, and is never mixed with another under the same
+// lock.
 type prefixed struct {
 	to     io.Writer
 	lock   *sync.Mutex

@@ -59,13 +59,15 @@ func (p *progress) draw(label string, percent int64) {
 	const barWidth, besideLabel = 24, 36
 	state := fmt.Sprint(label, percent)
 	if p.bar == nil {
-		p.bar = progressbar.NewOptions(101, progressbar.OptionSetWriter(p.out), progressbar.OptionSetWidth(barWidth), progressbar.OptionSetPredictTime(false))
+		p.bar = progressbar.NewOptions(101, progressbar.OptionSetWriter(p.out),
+			progressbar.OptionSetWidth(barWidth), progressbar.OptionSetPredictTime(false))
 	} else if state == p.drawn {
 		return
 	}
 	p.drawn = state
-	_ = p.bar.Set64(percent)                                             // a bar that cannot be drawn is no reason to stop
-	p.bar.Describe(render.Tail(label, terminalWidth(p.out)-besideLabel)) // a line that wraps could not be redrawn
+	_ = p.bar.Set64(percent) // a bar that cannot be drawn is no reason to stop
+	// A line that wraps could not be redrawn.
+	p.bar.Describe(render.Tail(label, terminalWidth(p.out)-besideLabel))
 }
 
 func terminalWidth(w io.Writer) int {

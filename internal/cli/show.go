@@ -2,11 +2,7 @@ package cli
 
 import (
 	"context"
-	"encoding/csv"
-	"errors"
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -14,26 +10,8 @@ import (
 	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/render"
 	"github.com/scd2c/scd2c/internal/core/value"
-	"github.com/scd2c/scd2c/internal/state/session"
+	"github.com/scd2c/scd2c/internal/sql/program"
 )
-
-// splitValues reads V[,V] as a line of CSV, so that a value can hold a comma.
-func splitValues(text string) []string {
-	reader := csv.NewReader(strings.NewReader(text))
-	if parts, err := reader.ReadAll(); err == nil && len(parts) == 1 {
-		return parts[0]
-	}
-	return strings.Split(text, ",")
-}
-
-// noFlowYet lets a command that only looks succeed, with a message, on a flow without batches.
-func (a *app) noFlowYet(err error) error {
-	if errors.Is(err, session.ErrNoFlow) {
-		a.note(err.Error())
-		return nil
-	}
-	return err
-}
 
 func checkFormat(format string) error {
 	if slices.Contains(render.Formats, format) {
@@ -44,37 +22,42 @@ func checkFormat(format string) error {
 
 func (a *app) showCommand() *cobra.Command {
 	var view inspect.View
-	var format, key string
-	var printSQL bool
-	var command *cobra.Command
-	command = a.onFlow(&cobra.Command{
-		Use:     "show SPEC [AGGREGATE]",
-		Short:   "Print the rows of the target, or of an aggregate",
-		Example: "  scd2c show flow.yaml --key 7\n  scd2c show flow.yaml --as-of 2025-03-04 --format csv\n  scd2c show flow.yaml --known-at 12\n  scd2c show flow.yaml customers_by_city",
-	}, 1, func(ctx context.Context, config session.Config, rest []string) error {
-		if err := checkFormat(format); err != nil {
+	command := &cobra.Command{
+		Use:   "show SPEC [AGGREGATE]",
+		Short: "Print the rows of the target, or of an aggregate",
+		Example: examples("show flow.yaml --key 7", "show flow.yaml --as-of 2025-03-04 --format csv",
+			"show flow.yaml --known-at 12", "show flow.yaml customers_by_city"),
+	}
+	flags := command.Flags()
+	format := flags.String("format", "table", "the `FORMAT`: table, csv or jsonl")
+	key := flags.String("key", "", "only this key, as `V[,V]`; on a terminal, drawn as a timeline")
+	flags.BoolVar(&view.Current, "current", false, "only the current rows")
+	flags.StringVar(&view.AsOf, "as-of", "", "only the rows that held at the time or sequence `X`")
+	flags.BoolVar(&view.Quarantine, "quarantine", false, "the bad rows that were set aside")
+	flags.StringVar(&view.KnownAt, "known-at", "", "the target as it stood after the batch `N`, or at a time")
+	printSQL := flags.Bool("sql", false, "print the query, and do not run it")
+	completeWith(command, "format", render.Formats)
+	return a.onFlow(command, 1, func(ctx context.Context, args []string) error {
+		if err := checkFormat(*format); err != nil {
 			return err
 		}
-		if len(rest) > 0 {
-			view.Aggregate = rest[0]
+		if len(args) > 1 {
+			view.Aggregate = args[1]
 		}
-		if command.Flags().Changed("key") {
-			view.Key = splitValues(key)
+		if flags.Changed("key") {
+			view.Key = splitValues(*key)
 		}
-		if printSQL {
-			sql, err := inspect.ShowSQL(ctx, config, view)
-			if err == nil {
-				_, err = fmt.Fprint(a.stdout, sql)
-			}
-			return err
+		if *printSQL {
+			return a.write(inspect.ShowSQL(ctx, a.config, view))
 		}
-		draw := isTerminal(a.stdout) && !command.Flags().Changed("format") && !view.Current && view.AsOf == ""
+		draw := isTerminal(a.stdout) && !flags.Changed("format") && !view.Current && view.AsOf == ""
 		var rows render.Rows
-		err := inspect.Show(ctx, config, view, func(h inspect.Heading) func([]value.Value) error {
+		err := inspect.Show(ctx, a.config, view, func(h inspect.Heading) func([]value.Value) error {
 			if draw && h.Start != "" && len(view.Key) >= len(h.Key) {
-				rows = render.Timeline{Columns: h.Columns, Key: h.Key, Start: h.Start, End: h.End, OpenEnd: h.OpenEnd}.To(a.stdout)
+				line := render.Timeline{Columns: h.Columns, Key: h.Key, Start: h.Start, End: h.End, OpenEnd: h.OpenEnd}
+				rows = line.To(a.stdout)
 			} else {
-				rows = render.New(format, a.stdout, h.Columns)
+				rows = render.New(*format, a.stdout, h.Columns)
 			}
 			return rows.Add
 		})
@@ -83,14 +66,40 @@ func (a *app) showCommand() *cobra.Command {
 		}
 		return rows.Close()
 	})
+}
+
+var timelineMarks = map[string]string{
+	program.Opened: "●", program.Current: "●", program.NoChange: "├", program.Superseded: "├",
+	program.Deleted: "○", program.Truncated: "○",
+}
+
+func (a *app) explainCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:     "explain SPEC --key V[,V]",
+		Short:   "List a key's events, each with its batch, its source and what it did",
+		Example: examples("explain flow.yaml --key 7"),
+	}
 	flags := command.Flags()
-	flags.StringVar(&format, "format", "table", "the `FORMAT`: table, csv or jsonl")
-	flags.StringVar(&key, "key", "", "only this key, as `V[,V]`; on a terminal, drawn as a timeline")
-	flags.BoolVar(&view.Current, "current", false, "only the current rows")
-	flags.StringVar(&view.AsOf, "as-of", "", "only the rows that held at the time or sequence `X`")
-	flags.BoolVar(&view.Quarantine, "quarantine", false, "the bad rows that were set aside")
-	flags.StringVar(&view.KnownAt, "known-at", "", "the target as it stood after the batch `N`, or at a time")
-	flags.BoolVar(&printSQL, "sql", false, "print the query, and do not run it")
+	key := flags.String("key", "", "the key, as `V[,V]` with one value for each of its columns")
+	format := flags.String("format", "table",
+		"the `FORMAT`: table, csv or jsonl; on a terminal the default is a timeline")
+	printSQL := flags.Bool("sql", false, "print the queries, and run none")
+	require(command, "key")
 	completeWith(command, "format", render.Formats)
-	return command
+	return a.onFlow(command, 0, func(ctx context.Context, _ []string) error {
+		if err := checkFormat(*format); err != nil {
+			return err
+		}
+		x, err := inspect.Explain(ctx, a.config, splitValues(*key), *printSQL)
+		switch {
+		case err != nil || *printSQL:
+			return a.noFlowYet(a.write(x.SQL, err))
+		case len(x.Events) == 0:
+			a.note("the flow has no event for " + x.Key)
+			return nil
+		case isTerminal(a.stdout) && !flags.Changed("format"):
+			return x.Draw(a.stdout, timelineMarks)
+		}
+		return x.Print(*format, a.stdout)
+	})
 }

@@ -11,62 +11,42 @@ import (
 	"github.com/scd2c/scd2c/internal/command/inspect"
 	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/render"
-	"github.com/scd2c/scd2c/internal/core/value"
 )
 
 func (a *app) statusCommand() *cobra.Command {
-	var check bool
 	var limits inspect.Limits
 	command := &cobra.Command{
 		Use:   "status (SPEC | FOLDER)",
 		Short: "Print the batches applied, the row counts, what waits and what has failed",
-		Long: "Print the batches applied, the row counts, the input that waits, how far each sink lags, and why the last run failed.\n" +
-			"With --check, exit with 3 if the flow needs attention.",
-		Example: "  scd2c status flow.yaml\n  scd2c status flow.yaml --json\n  scd2c status flows --check --max-age 26h",
-		RunE: func(c *cobra.Command, args []string) error {
-			if !check && limits != (inspect.Limits{}) {
-				return diag.Spec.Errorf("--max-age and --max-wait are limits for --check").WithHint("add --check")
-			}
-			printed := false
-			return a.eachFlow(args, overFolder{parallel: 1}, func(call *flowCall) error {
-				if printed && !a.json {
-					call.say("")
-				}
-				printed = true
-				return call.status(c.Context(), check, limits)
-			})
-		},
+		Long: "Print the batches applied, the row counts, the input that waits, how far each sink lags, " +
+			"and why the last run failed.\nWith --check, exit with 3 if the flow needs attention.",
+		Example: examples("status flow.yaml", "status flow.yaml --json", "status flows --check --max-age 26h"),
 	}
-	takesSpec(command, 0)
 	flags := command.Flags()
 	flags.BoolVar(&a.json, "json", false, "print one line of JSON for each flow")
-	flags.BoolVar(&check, "check", false, "exit with 3 if the last run failed, the spec needs migrate, input waits, a sink fails, or there is no batch")
-	flags.Var((*durationFlag)(&limits.MaxAge), "max-age", "with --check, also if there was no batch within this `TIME`, such as 26h or 7d")
+	check := flags.Bool("check", false,
+		"exit with 3 if the last run failed, the spec needs migrate, input waits, a sink fails, or there is no batch")
+	flags.Var((*durationFlag)(&limits.MaxAge), "max-age",
+		"with --check, also if there was no batch within this `TIME`, such as 26h or 7d")
 	flags.Var((*durationFlag)(&limits.MaxWait), "max-wait", "with --check, let input wait for this `TIME`")
-	return command
+	return onSpec(command, 0, func(ctx context.Context, args []string) error {
+		if !*check && limits != (inspect.Limits{}) {
+			return diag.Spec.Errorf("--max-age and --max-wait are limits for --check").WithHint("add --check")
+		}
+		printed := false
+		return a.eachFlow(args, overFolder{parallel: 1}, func(call *app) error {
+			if printed && !a.json {
+				call.say("")
+			}
+			printed = true
+			return call.status(ctx, *check, limits)
+		})
+	})
 }
 
-// durationFlag also takes days, as a spec does.
-type durationFlag time.Duration
-
-func (d *durationFlag) Set(text string) error {
-	parsed, err := value.ParseDuration(text)
-	*d = durationFlag(parsed)
-	return err
-}
-
-func (d *durationFlag) String() string {
-	if *d == 0 {
-		return "0" // which the help takes for no default
-	}
-	return time.Duration(*d).String()
-}
-
-func (*durationFlag) Type() string { return "duration" }
-
-func (c *flowCall) status(ctx context.Context, check bool, limits inspect.Limits) error {
-	status, err := inspect.ReadStatus(ctx, c.config, check)
-	if err := c.noFlowYet(err); err != nil {
+func (a *app) status(ctx context.Context, check bool, limits inspect.Limits) error {
+	status, err := inspect.ReadStatus(ctx, a.config, check)
+	if err := a.noFlowYet(err); err != nil {
 		return err
 	}
 	checked := struct {
@@ -77,18 +57,17 @@ func (c *flowCall) status(ctx context.Context, check bool, limits inspect.Limits
 	if check {
 		checked.Outcome, checked.Problems = "ok", status.Problems(limits, time.Now())
 	}
-	if len(checked.Problems) > 0 {
+	var failure error
+	if problems := strings.Join(checked.Problems, "\n  "); problems != "" {
 		checked.Outcome = "failed"
+		failure = diag.Difference.Errorf("the flow %s needs attention:\n  %s", status.Target, problems)
 	}
-	if c.json {
-		c.sayJSON(checked)
+	if a.json {
+		a.sayJSON(checked)
 	} else {
-		c.sayStatus(status)
+		a.sayStatus(status)
 	}
-	if len(checked.Problems) > 0 {
-		return diag.Difference.Errorf("the flow %s needs attention:\n  %s", status.Target, strings.Join(checked.Problems, "\n  "))
-	}
-	return nil
+	return failure
 }
 
 func (a *app) sayStatus(s inspect.Status) {
@@ -110,9 +89,11 @@ func (a *app) sayStatus(s inspect.Status) {
 		line("batches", "none applied")
 		return
 	}
-	line("batches", "%d applied, with %s; the last at %s", s.Batches, render.Counted(s.Events, "event"), toSeconds(s.LastApplied))
+	line("batches",
+		"%d applied, with %s; the last at %s", s.Batches, render.Counted(s.Events, "event"), toSeconds(s.LastApplied))
 	line("target", "%s, %d current", render.Counted(s.Rows, "row"), s.CurrentRows)
-	line("state", "%s in aux, %d in the change log, %d quarantined", render.Counted(s.AuxRows, "row"), s.LogRows, s.Quarantined)
+	line("state",
+		"%s in aux, %d in the change log, %d quarantined", render.Counted(s.AuxRows, "row"), s.LogRows, s.Quarantined)
 	if len(s.CompactedBefore) > 0 {
 		line("compacted", "before %s", strings.Join(s.CompactedBefore, ","))
 	}
@@ -120,7 +101,8 @@ func (a *app) sayStatus(s inspect.Status) {
 		line("position", "%s", s.Position)
 	}
 	for _, aggregate := range s.Aggregates {
-		line("aggregate", "%s: %s, %d waiting to be emitted", aggregate.Name, render.Counted(aggregate.Groups, "group"), aggregate.Waiting)
+		line("aggregate", "%s: %s, %d waiting to be emitted", aggregate.Name, render.Counted(aggregate.Groups, "group"),
+			aggregate.Waiting)
 	}
 	for _, sink := range s.Sinks {
 		switch {
@@ -129,7 +111,8 @@ func (a *app) sayStatus(s inspect.Status) {
 		case sink.LagBatches == 0:
 			line("sink", "%s: up to date", sink.Name)
 		default:
-			line("sink", "%s: %s behind (%s)", sink.Name, render.Counted(sink.LagBatches, "batch"), render.Counted(sink.LagRows, "log row"))
+			line("sink", "%s: %s behind (%s)", sink.Name, render.Counted(sink.LagBatches, "batch"),
+				render.Counted(sink.LagRows, "log row"))
 		}
 		if sink.Failing() {
 			line("", "failing: %s", strings.ReplaceAll(sink.Failure, "\n", "; "))
