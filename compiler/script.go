@@ -43,7 +43,7 @@ func usage(w *work.Space) string {
 		note = fmt.Sprintf("Each run of this script applies the table %s as one batch.", w.Flow.Source.Table)
 	}
 	switch {
-	case w.Options.Split && w.Flow.PlainSnapshots():
+	case w.Options.Split && w.Flow.DeletesLast():
 		return note + " A split snapshot runs them twice for each slice of its keys: " +
 			"slice counts from 0 to twice slices, and the second half deletes."
 	case w.Options.Split:

@@ -111,7 +111,7 @@ func planReconcile(l *schema.Layout) plan.Reconcile {
 	if f.Snapshots() {
 		r.Input = plan.Snapshots
 	}
-	if f.Snapshots() && !f.PlainSnapshots() {
+	if f.SeveralSnapshots() {
 		r.Input = plan.SnapshotSets
 	}
 	if f.Quarantine {
@@ -172,7 +172,7 @@ func planMergeAux(l *schema.Layout) plan.MergeAux {
 	m := plan.MergeAux{Strategy: plan.KeepAll}
 	m.Stage = plan.Stage{Reads: []string{tagged}, Writes: names(l.Aux, l.Undo), Rules: auxRules(f)}
 	// Where values are inherited, a late event can make any earlier one matter again. So can the undo of a snapshot.
-	if !l.History() && len(l.Inheriting) == 0 && (!f.Snapshots() || f.PlainSnapshots() && f.KeepUndo == 0) {
+	if f.MayLackSuperseded() && len(l.Inheriting) == 0 && (!f.Snapshots() || f.KeepUndo == 0) {
 		m.Strategy = plan.KeepLatest
 	}
 	return m

@@ -15,8 +15,8 @@ import (
 // The expressions here read an input row.
 
 func inputSequence(w *work.Space) ir.Tuple {
-	if c, ok := w.Flow.Column(w.Flow.VersionFrom); ok {
-		return ir.Tuple{ir.Widened(ir.Col(c.Name, c.Type), w.Flow.Version)}
+	if version := versionColumn(w); version.Exists() {
+		return ir.Tuple{ir.Widened(version, w.Flow.Version)}
 	} else if w.Flow.Snapshots() {
 		return ir.Tuple{program.Version(w.Flow)}
 	}
@@ -30,8 +30,8 @@ func inputSequence(w *work.Space) ir.Tuple {
 		return ir.Tuple{p[0], p[1], p[2].Else(batch), p[3].Else(w.In.Arrival)}
 	}
 	seq := make(ir.Tuple, len(w.Flow.Sequence))
-	for i, part := range w.Flow.Sequence {
-		seq[i] = part.Expr
+	for i, column := range w.Flow.Sequence {
+		seq[i] = column.Expr
 	}
 	return seq
 }
@@ -107,45 +107,68 @@ func given(w *work.Space, f schema.Field) ir.Expr {
 	return f.Value
 }
 
+func inputValues(w *work.Space, fields schema.Fields) ir.Tuple {
+	return fields.Map(func(f schema.Field) ir.Expr { return given(w, f) })
+}
+
+func inputGaps(w *work.Space) ir.Tuple {
+	return w.Inheriting.Map(func(f schema.Field) ir.Expr { return isGap(w, f) })
+}
+
+// upsert is the row as an event.
 func upsert(w *work.Space) []ir.Output {
 	return slices.Concat(w.NewEvent(w.Keys, inputSequence(w), w.In.Arrival, ir.False, inputTime(w)),
-		w.Fields.Map(func(f schema.Field) ir.Expr { return given(w, f) }).As(w.Values), w.Inheriting.Map(func(f schema.Field) ir.Expr { return isGap(w, f) }).As(w.Flags))
+		inputValues(w, w.Fields).As(w.Values), inputGaps(w).As(w.Flags), ir.Set(w.Event.Absent, ir.False))
+}
+
+// deletion is the event of a row that deletes its key. It has no values.
+func deletion(w *work.Space, keys, seq ir.Tuple, arrival, time ir.Expr) []ir.Output {
+	return slices.Concat(w.NewEvent(keys, seq, arrival, ir.True, time), w.NoFlags(), ir.Set(w.Event.Absent, ir.False))
 }
 
 // admitFeed turns the rows of a change feed into events.
 func admitFeed(w *work.Space) []ir.Step {
-	rows := func(kind ir.Expr) ir.Relation {
-		return ir.Where(w.In.Table.Rows(), usable(w), ir.Not(isTruncate(w)), kind, inSlice(w, w.Keys, program.Slice))
+	take := func(kind ir.Expr, event []ir.Output, purpose string) ir.Step {
+		rows := ir.Where(w.In.Table.Rows(), usable(w), ir.Not(isTruncate(w)), kind, inSlice(w, w.Keys, program.Slice))
+		return insert(w.Events, ir.SelectFrom(rows, event), purpose)
 	}
-	steps := []ir.Step{ir.Reconcile.Step(ir.InsertInto(w.Events, rows(ir.Not(isDelete(w))), upsert(w)), "take the batch's upserts, and then any deletes without their values")}
-	if !isDelete(w).Is(ir.False) {
-		tombstone := w.NewEvent(w.Keys, inputSequence(w), w.In.Arrival, ir.True, inputTime(w))
-		steps = append(steps, ir.Reconcile.Step(ir.InsertInto(w.Events, rows(isDelete(w)), tombstone, w.NoFlags()), ""))
+	upserts := take(ir.Not(isDelete(w)), upsert(w), "take the batch's upserts, and then any deletes without their values")
+	if isDelete(w).Is(ir.False) {
+		return []ir.Step{upserts}
 	}
-	return steps
+	return []ir.Step{upserts, take(isDelete(w), deletion(w, w.Keys, inputSequence(w), w.In.Arrival, inputTime(w)), "")}
 }
 
-// turnAway drops, and counts, the new events that the flow no longer takes.
-func turnAway(w *work.Space) (steps []ir.Step) {
-	events := w.Events
-	if w.Flow.Forgets {
-		unwanted := schema.WorkTable("unwanted", "the events of forgotten keys", events.Key, events.Columns[:len(events.Key)])
-		rows := ir.Join{Left: events.As("e"), Right: w.Meta.Forgotten.As("f"), On: schema.ForgottenKey.In("f").Eq(schema.KeyDigest(w.Keys.In("e")))}
-		steps = append(steps,
-			ir.Reconcile.Step(ir.InsertInto(unwanted, rows, w.Identity().In("e").Outputs()), "find the events of forgotten keys"),
-			ir.Reconcile.Step(ir.Delete{From: events, Using: unwanted, Where: w.Identity().Match(ir.Written, ir.Given)}, "drop them"),
-			w.Tally("them", work.Counts{Rows: unwanted.Rows(), Columns: ir.Set(schema.CountForgotten, ir.Count())}))
+// dropForgottenEvents drops, and counts, the new events of the keys that forget has erased.
+func dropForgottenEvents(w *work.Space) []ir.Step {
+	if !w.Flow.Forgets {
+		return nil
 	}
-	if tooOld := w.BeforeHorizon(w.Event.Seq); !tooOld.Is(ir.False) {
-		old := ir.Where(events.Rows(), tooOld)
-		if w.Flow.Truncating() {
-			truncates := ir.Where(w.In.Table.Rows(), usable(w), isTruncate(w), w.BeforeHorizon(inputSequence(w)), inFirstSlice(w))
-			old = ir.Named{Name: "old_events", Input: ir.Union{Inputs: []ir.Relation{
-				ir.SelectFrom(old, ir.Set(w.Event.Arrival, w.Event.Arrival)), ir.SelectFrom(truncates, ir.Set(w.Event.Arrival, w.In.Arrival))}}}
-		}
-		steps = append(steps,
-			w.Tally("the events from before the last compaction", work.Counts{Rows: old, Columns: ir.Set(schema.CountTooOld, ir.Count())}),
-			ir.Reconcile.Step(ir.Delete{From: events, Where: tooOld.In(ir.Written)}, "drop the events from before the last compaction"))
+	unwanted := identityTable(w, "unwanted", "the events of forgotten keys")
+	digest := schema.KeyDigest(w.Keys.In("e"))
+	rows := ir.InnerJoin(w.Events.As("e"), w.Meta.Forgotten.As("f"), schema.ForgottenKey.In("f").Eq(digest))
+	return []ir.Step{
+		insert(unwanted, ir.SelectFrom(rows, w.Identity().In("e").Outputs()), "find the events of forgotten keys"),
+		step(deleteMatching(w.Events, unwanted, w.Identity()), "drop them"),
+		w.Tally("them", work.Counts{Rows: unwanted.Rows(), Columns: ir.Set(schema.CountForgotten, ir.Count())}),
 	}
-	return steps
+}
+
+// dropCompactedEvents drops, and counts, the new events from before the horizon.
+func dropCompactedEvents(w *work.Space) []ir.Step {
+	tooOld, arrival := w.BeforeHorizon(w.Event.Seq), w.Event.Arrival
+	if tooOld.Is(ir.False) {
+		return nil
+	}
+	old := ir.Where(w.Events.Rows(), tooOld)
+	if w.Flow.Truncating() {
+		isOld := ir.And(usable(w), isTruncate(w), w.BeforeHorizon(inputSequence(w)), inFirstSlice(w))
+		old = union("old_events", ir.SelectFrom(old, ir.Set(arrival, arrival)),
+			ir.SelectFrom(ir.Where(w.In.Table.Rows(), isOld), ir.Set(arrival, w.In.Arrival)))
+	}
+	const what = "the events from before the last compaction"
+	return []ir.Step{
+		w.Tally(what, work.Counts{Rows: old, Columns: ir.Set(schema.CountTooOld, ir.Count())}),
+		step(ir.DeleteWhere(w.Events, tooOld), "drop "+what),
+	}
 }

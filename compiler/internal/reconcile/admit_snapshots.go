@@ -7,260 +7,210 @@ import (
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/sql/program"
 	"github.com/scd2c/scd2c/internal/sql/schema"
+	"github.com/scd2c/scd2c/plan"
 )
 
-// A part is one version of one scope. This file takes a batch that may hold many, in one pass: within a block of parts that
-// follow each other, only a row that differs from the part before becomes an event. At the start of a block, every key does.
+// A snapshot is one version of one scope, and a batch brings a set of them. An event is stored only where a key's row
+// differs from the snapshot before, so what a snapshot said of any key is the key's latest event up to it.
+//
+// A block is snapshots of the batch that follow each other, with no stored one between them. Its first snapshot is
+// compared with the target, and each other with the one before it.
 
-// parts is the work table that lists those of the batch.
-type parts struct {
+// snapshotSet is the snapshots that a batch brings, or that an undo changes.
+type snapshotSet struct {
 	*work.Space
-	table *ir.Table
-	part  ir.Tuple // version, then scope
+	table *ir.Table // lists them, and is read as p; a set of one needs none
+	name  ir.Tuple  // version and scope: the table's columns, or the variable of a set of one
+}
 
-	turn, next, rows      ir.Expr // its place among the batch's parts of its scope; the version of the next one; how many rows it leaves current
-	starts, ends          ir.Expr // a block. One that no stored part follows has no end.
+func (s snapshotSet) isOne() bool      { return s.table == nil }
+func (s snapshotSet) version() ir.Expr { return s.name[0].In("p") }
+
+// lookUp gives, for each snapshot of the set, the wanted rows that match it.
+func (s snapshotSet) lookUp(rows ir.Relation, match ir.Expr, wanted ...ir.Expr) ir.Relation {
+	if s.isOne() {
+		return ir.Where(rows, match, ir.And(wanted...))
+	}
+	return ir.Where(ir.InnerJoin(s.table.As("p"), rows, match), wanted...)
+}
+
+// own gives, as v, the wanted rows that Snapshots or Held has for the set.
+func (s snapshotSet) own(t *ir.Table, wanted ...ir.Expr) ir.Relation {
+	return s.lookUp(t.As("v"), s.SnapshotKey().In("v").Eq(s.name.In("p")), wanted...)
+}
+
+// clear removes the set's stored snapshots, and those of the keys they held for which a condition holds.
+func (s snapshotSet) clear(held ir.Expr) []ir.Step {
+	same := s.SnapshotKey().In(ir.Written).Eq(s.name.In(ir.Given))
+	return []ir.Step{
+		step(ir.Delete{From: s.Snapshots, Using: s.table, Where: same},
+			"remove any stored snapshot of the same version, and the keys that it held"),
+		step(ir.Delete{From: s.Held, Using: s.table, Where: ir.And(same, held.In(ir.Written))}, ""),
+	}
+}
+
+// snapshotBatch is the set that a batch brings, with the columns that describe each of its snapshots.
+// For a set of one, ends and appends follow from lastAffected, and the others are not used.
+type snapshotBatch struct {
+	snapshotSet
+	number, next          ir.Expr // its place among the batch's snapshots of its scope; the version of the next
+	rows                  ir.Expr // how many it leaves current
+	starts, ends          ir.Expr // a block. One that no stored snapshot follows has no end.
 	appends               ir.Expr // it is the first, and comes after all that is stored of its scope
 	wasStored, oldContent ir.Expr
+	lastAffected          ir.Expr // the last stored version that may need an event because of a set of one
+
+	// In a split batch: the slice whose keys this transaction lists, and the one whose missing keys it deletes.
+	listing, deleting ir.Expr
 }
 
-func newParts(w *work.Space) *parts {
-	p := &parts{Space: w, part: w.Part(), turn: w.WorkColumn("turn", ir.BigInt), next: w.WorkColumn("next", w.Flow.Version), rows: w.WorkColumn("rows", ir.BigInt),
-		starts: w.WorkColumn("starts_block", ir.Boolean), ends: w.WorkColumn("ends_block", ir.Boolean), appends: w.WorkColumn("appends", ir.Boolean),
-		wasStored: w.WorkColumn("was_stored", ir.Boolean), oldContent: w.WorkColumn("content", ir.Digest)}
-	p.table = schema.WorkTable("parts", "the snapshots in the batch", p.part.Names(), w.PartColumns(),
-		ir.Required(p.turn, p.rows, p.starts, p.ends, p.appends, p.wasStored), ir.Optional(p.next, p.oldContent))
-	return p
-}
-
-// admitParts returns the steps of a batch up to its final events.
-func admitParts(w *work.Space) []ir.Step {
-	p := newParts(w)
-	changed := changedParts{w, p.table}
-	among, waiting := keysWaiting(w)
-	steps := slices.Concat(refuseUnusableSnapshot(w), p.list(), p.findErasedScopes(), waiting, p.noteHeld(ir.False), p.clear(), p.hold(), p.takeChanges(among), turnAway(w), gather(w))
-	ends := ir.Named{Name: "block_ends", Alias: "e", Input: ir.SelectFrom(
-		ir.Where(ir.Join{Left: p.table.As("p"), Right: w.Reach.As("r"), On: w.Scope.Match("r", "p")}, ir.And(p.ends, ir.Not(w.BeforeHorizon(p.part[:1]))).In("p")),
-		w.Keys.In("r").Outputs(), ir.Set(w.Event.Seq[0], p.part[0].In("p")))}
-	return slices.Concat(steps, restoreFollowing(w, ends), p.findAlterations(), changed.dropUnspoken(), p.record(), settleTies(w), dropRepeatedStates(w))
-}
-
-// inputPart is the part of an input row.
-func (p *parts) inputPart() ir.Tuple { return append(ir.Tuple{inputSequence(p.Space)[0]}, p.Scope...) }
-
-// spoken holds for the input rows that belong to a part, bad ones included.
-func (p *parts) spoken() ir.Expr { return ir.And(kept(p.Space), hasKey(p.Space)) }
-
-func (p *parts) withPart(rows ...ir.Expr) ir.Relation {
-	on := p.part.In("p").Eq(p.inputPart().In("i"))
-	return ir.Where(ir.Join{Left: p.In.Table.As("i"), Right: p.table.As("p"), On: on}, ir.And(append(rows, p.spoken(), inSlice(p.Space, p.Keys, program.Slice))...).In("i"))
-}
-
-// list places the batch's parts among the stored ones.
-func (p *parts) list() []ir.Step {
-	version, live := p.part[0], ir.And(usable(p.Space), ir.Not(isDelete(p.Space)))
-	wanted := []ir.Expr{p.spoken()}
-	for _, left := range p.Options.LeftOut {
-		wanted = append(wanted, ir.Not(p.inputPart()[0].Eq(ir.Lit(left, p.Flow.Version))))
+func newSnapshotBatch(w *work.Space) *snapshotBatch {
+	b := &snapshotBatch{listing: program.Slice, deleting: program.Slice}
+	if w.Flow.DeletesLast() { // its deletes come in a second round, so that no reader misses a row that only moved
+		b.listing = ir.Call(ir.OpRemainder, ir.BigInt, program.Slice, program.Slices)
+		b.deleting = ir.Minus(program.Slice, program.Slices)
 	}
-	incoming, stored := p.WorkColumn("incoming", ir.BigInt), p.WorkColumn("stored", ir.BigInt)
-	rows := ir.Named{Name: "listed", Input: ir.SelectFrom(ir.Where(p.In.Table.Rows(), wanted...), p.inputPart().As(p.part), ir.Set(p.rows, ir.If(live, ir.Int(1), ir.Int(0))))}
-	sum := func(e ir.Expr) ir.Expr {
-		return ir.Call(ir.OpCast, ir.BigInt, ir.Call(ir.OpSum, ir.BigInt, e)).Else(ir.Int(0))
+	if w.Plan.Reconcile.Input == plan.Snapshots {
+		b.snapshotSet = snapshotSet{Space: w, name: ir.Tuple{program.Version(w.Flow)}}
+		b.lastAffected = ir.Var("last_affected_version", w.Flow.Version)
+		b.ends, b.appends = b.lastAffected.NotNull(), b.lastAffected.IsNull()
+		return b
 	}
-	own := ir.Aggregate{Input: rows, Groups: p.part, Outputs: p.part.Outputs()}
-	if !p.Flow.SeveralSnapshots() { // an empty snapshot is one too
-		own.Groups, own.Outputs = nil, ir.Set(version, program.Version(p.Flow))
+	flag := func(name string) ir.Expr { return w.WorkColumn(name, ir.Boolean) }
+	b.number, b.next = w.WorkColumn("number", ir.BigInt), w.WorkColumn("next", w.Flow.Version)
+	b.rows, b.oldContent = w.WorkColumn("rows", ir.BigInt), w.WorkColumn("content", ir.Digest)
+	b.starts, b.ends = flag("starts_block"), flag("ends_block")
+	b.appends, b.wasStored = flag("appends"), flag("was_stored")
+	b.snapshotSet = snapshotSet{w, snapshotTable(w, "snapshots", "the snapshots in the batch",
+		ir.Required(b.number, b.rows, b.starts, b.ends, b.appends, b.wasStored), ir.Optional(b.next, b.oldContent),
+	), w.SnapshotKey()}
+	return b
+}
+
+// snapshotTable lays out a work table with a row for each snapshot.
+func snapshotTable(w *work.Space, name, purpose string, more ...[]ir.Column) *ir.Table {
+	return schema.WorkTable(name, purpose, w.SnapshotKey().Names(), w.SnapshotKeyColumns(), slices.Concat(more...))
+}
+
+// admit turns the batch's rows into events.
+func (b *snapshotBatch) admit() []ir.Step {
+	takeRows := b.takeOneVersion
+	if b.Flow.VersionFrom != "" {
+		takeRows = b.takeManyVersions
 	}
-	facts := ir.Tuple{p.rows, incoming, stored, p.oldContent}
-	own.Outputs = append(own.Outputs, ir.Tuple{sum(p.rows), ir.Int(1), ir.Int(0), ir.Null(ir.Digest)}.As(facts)...)
-	steps, near := p.storedInReach(wanted)
+	return slices.Concat(b.place(), b.findErasedScopes(), b.listWaitingKeys(), b.noteHeld(ir.False),
+		b.clear(inSlice(b.Space, b.Keys, b.listing)), takeRows())
+}
+
+// settle puts the new events in place of what stored snapshots of the same versions said, and records the set.
+func (b *snapshotBatch) settle() []ir.Step {
+	ends := ir.And(b.ends, ir.Not(b.BeforeHorizon(b.name[:1]))).In("p")
+	keys := b.lookUp(b.Reach.As("r"), b.Scope.Match("r", "p"), ends)
+	points := ir.With("block_ends", ir.SelectFrom(keys, b.Keys.In("r").Outputs(), ir.Set(b.Event.Seq[0], b.version())))
+	restore := restoreFollowing(b.Space, points.As("e"), b.lastAffected)
+	return slices.Concat(restore, b.findAlterations(), b.dropRetracted(), b.record())
+}
+
+// snapshotOfRow names the snapshot of an input row.
+func snapshotOfRow(w *work.Space) ir.Tuple { return append(inputSequence(w), w.Scope...) }
+
+// snapshotOfEvent names the snapshot that an event is at.
+func snapshotOfEvent(w *work.Space) ir.Tuple { return slices.Concat(w.Event.Seq, w.Scope) }
+
+// place finds where the batch's snapshots lie among the stored ones.
+func (b *snapshotBatch) place() []ir.Step {
+	w, version := b.Space, b.Stored.Version
+	if b.isOne() { // nothing changes beyond the next snapshot that speaks of every key
+		later := ir.Where(ir.LeftJoin(w.Snapshots.As("v"), w.Held.As("h"), w.SnapshotKey().Match("h", "v")),
+			version.In("v").Gt(b.version()))
+		isWhole := ir.And(ir.Not(isAdopted).In("v"), version.In("h").IsNull())
+		last := ir.Min(ir.When(isWhole, version.In("v"))).Else(ir.Max(version.In("v")))
+		find := ir.AssignTotal(b.lastAffected, later, last)
+		return []ir.Step{step(find, "if the snapshot is late, find the last stored one that it can affect")}
+	}
+
+	wanted := isListed(w)
+	for _, left := range w.Options.LeftOut {
+		wanted = ir.And(wanted, ir.Not(inputSequence(w)[0].Eq(ir.Lit(left, version.Type))))
+	}
+	input := ir.Where(w.In.Table.Rows(), wanted)
+	earliest := snapshotTable(w, "earliest", "the batch's earliest version of each scope")
+	firsts := ir.GroupBy(input, w.Scope, ir.Set(version, ir.Min(inputSequence(w)[0])), w.Scope.Outputs())
+	firsts.Having = ir.Count().Gt(ir.Int(0))
+	storedSince := ir.InnerJoin(earliest.As("s"), w.Snapshots.As("v"),
+		w.Scope.Match("v", "s"), version.In("v").Ge(version.In("s")))
+
+	incoming, stored := w.WorkColumn("incoming", ir.BigInt), w.WorkColumn("stored", ir.BigInt)
+	facts := ir.Tuple{b.rows, incoming, stored, b.oldContent}
+	isRow := oneIf(ir.And(usable(w), ir.Not(isDelete(w))))
+	listed := ir.With("listed", ir.SelectFrom(input, snapshotOfRow(w).As(b.name), ir.Set(b.rows, isRow)))
+	ownFacts := ir.Tuple{sum(b.rows), ir.Int(1), ir.Int(0), ir.Null(ir.Digest)}
 	storedFacts := ir.Tuple{ir.Int(0), ir.Int(0), ir.Int(1), schema.LedgerContent.In("v")}
-	both := ir.Named{Name: "both_sides", Input: ir.Union{Inputs: []ir.Relation{own,
-		ir.SelectFrom(near, p.part.In("v").Outputs(), storedFacts.As(facts))}}}
-	all := ir.Named{Name: "all_parts", Input: ir.Aggregate{Input: both, Groups: p.part, Outputs: append(p.part.Outputs(), facts.Map(ir.Max).As(facts)...)}}
+	both := union("both_sides", ir.GroupBy(listed, b.name, b.name.Outputs(), ownFacts.As(facts)),
+		ir.SelectFrom(storedSince, b.name.In("v").Outputs(), storedFacts.As(facts)))
+	all := ir.With("all_snapshots", ir.GroupBy(both, b.name, b.name.Outputs(), facts.Map(ir.Max).As(facts)))
 
 	is := func(flag ir.Expr) ir.Expr { return flag.Eq(ir.Int(1)) }
-	forward := &ir.Frame{Name: "in_order", Partition: p.Scope, Order: ir.Tuple{version}.Ascending()}
-	backward := &ir.Frame{Name: "latest_first", Partition: p.Scope, Order: ir.Tuple{version}.Descending()}
-	// What a part that is read again must not change is compared from its own start, and events before the horizon are dropped.
-	continues := forward.Apply(ir.OpLag, ir.When(ir.And(is(incoming), ir.Not(p.BeforeHorizon(ir.Tuple{version}))), stored))
-	laterStored := p.WorkColumn("later_stored", ir.BigInt)
-	placed := ir.Named{Name: "placed", Input: ir.Window{Input: all, Frames: []*ir.Frame{forward, backward}, Outputs: slices.Concat(p.part.Outputs(), facts.Outputs(),
-		ir.Set(p.starts, ir.Test(ir.OpLt, continues.Else(ir.Int(-1)), stored)), ir.Set(p.ends, ir.Not(is(forward.Apply(ir.OpLead, incoming).Else(ir.Int(1))))),
-		ir.Set(laterStored, backward.Apply(ir.OpMax, stored)))}}
-	inBatch := &ir.Frame{Name: "in_order", Partition: p.Scope, Order: forward.Order}
-	numbered := ir.Window{Input: ir.Where(placed, is(incoming)), Frames: []*ir.Frame{inBatch}, Outputs: slices.Concat(p.part.Outputs(), ir.Set(p.turn, inBatch.RowNumber()),
-		ir.Tuple{p.rows, p.starts, p.ends}.Outputs(), ir.Set(p.appends, ir.And(inBatch.RowNumber().Eq(ir.Int(1)), ir.Not(is(laterStored)))), ir.Set(p.wasStored, is(stored)),
-		ir.Set(p.next, inBatch.Apply(ir.OpLead, version)), ir.Set(p.oldContent, p.oldContent))}
-	return append(steps, ir.Reconcile.Step(ir.Insert{Into: p.table, Rows: numbered},
-		"list the batch's snapshots, in blocks that no stored one interrupts"))
-}
-
-// storedInReach gives, as v, the stored parts of the wanted rows' scopes, from the batch's earliest version on.
-func (p *parts) storedInReach(wanted []ir.Expr) ([]ir.Step, ir.Relation) {
-	version := p.part[0]
-	if !p.Flow.SeveralSnapshots() {
-		return nil, ir.Where(p.Snapshots.As("v"), ir.Test(ir.OpGe, version.In("v"), program.Version(p.Flow)))
+	forward, backward := inOrder("in_order", w.Scope, b.name[:1]), inReverse("latest_first", w.Scope, b.name[:1])
+	// A block also starts at a snapshot that comes again after a new one, since it is compared with what it said
+	// before; and after the horizon, since the events before that are dropped.
+	continues := forward.Apply(ir.OpLag, ir.When(ir.And(is(incoming), ir.Not(w.BeforeHorizon(b.name[:1]))), stored))
+	starts := continues.Else(ir.Int(-1)).Lt(stored)
+	ends := ir.Not(is(forward.Apply(ir.OpLead, incoming).Else(ir.Int(1))))
+	laterStored := w.WorkColumn("later_stored", ir.BigInt)
+	placed := ir.With("placed", ir.Window{Input: all, Frames: []*ir.Frame{forward, backward},
+		Outputs: slices.Concat(b.name.Outputs(), facts.Outputs(), ir.Set(b.starts, starts), ir.Set(b.ends, ends),
+			ir.Set(laterStored, backward.Apply(ir.OpMax, stored)))})
+	appends := ir.And(is(forward.RowNumber()), ir.Not(is(laterStored)))
+	numbered := forward.Over(ir.Where(placed, is(incoming)), b.name.Outputs(), ir.Set(b.number, forward.RowNumber()),
+		ir.Tuple{b.rows, b.starts, b.ends}.Outputs(), ir.Set(b.appends, appends), ir.Set(b.wasStored, is(stored)),
+		ir.Set(b.next, forward.Apply(ir.OpLead, version)), ir.Set(b.oldContent, b.oldContent))
+	return []ir.Step{
+		insert(earliest, firsts, "find the batch's earliest versions"),
+		insert(b.table, numbered, "list the batch's snapshots, in blocks that no stored one interrupts"),
 	}
-	earliest := schema.WorkTable("earliest", "the batch's earliest version of each scope", p.part.Names(), p.PartColumns())
-	rows := ir.Aggregate{Input: ir.Where(p.In.Table.Rows(), wanted...), Groups: p.Scope,
-		Outputs: append(ir.Set(version, ir.Min(p.inputPart()[0])), p.Scope.Outputs()...),
-		Having:  ir.Test(ir.OpGt, ir.Count(), ir.Int(0))}
-	on := ir.And(p.Scope.Match("v", "s"), ir.Test(ir.OpGe, version.In("v"), version.In("s")))
-	return []ir.Step{ir.Reconcile.Step(ir.Insert{Into: earliest, Rows: rows}, "find the batch's earliest versions")},
-		ir.Join{Left: earliest.As("s"), Right: p.Snapshots.As("v"), On: on}
 }
 
-// erasedScopes lists the scopes that must not be recorded, since they are part of keys that are forgotten. It may be nil.
-func (p *parts) erasedScopes() *ir.Table {
-	if !p.Flow.Forgets || len(p.Scope) == 0 {
+// erasedScopes lists the scopes that must not be recorded, since their values are those of forgotten keys. It is nil
+// for a flow that can have none.
+func (b *snapshotBatch) erasedScopes() *ir.Table {
+	if !b.Flow.Forgets || len(b.Scope) == 0 {
 		return nil
 	}
-	return schema.WorkTable("erased", "the scopes of forgotten keys alone", p.Scope.Names(), p.Indexed(p.Scope))
+	return keyTable(b.Space, "erased", "the scopes of forgotten keys alone", b.Scope)
 }
 
-func (p *parts) findErasedScopes() []ir.Step {
-	erased, digest := p.erasedScopes(), schema.ForgottenKey.In("f")
+func (b *snapshotBatch) findErasedScopes() []ir.Step {
+	erased, digest := b.erasedScopes(), schema.ForgottenKey.In("f")
 	if erased == nil {
 		return nil
 	}
-	rows := ir.Join{Left: p.In.Table.As("i"), Right: p.Meta.Forgotten.As("f"), Outer: true,
-		On: digest.Eq(schema.KeyDigest(p.Keys.In("i")))}
-	scopes := ir.Aggregate{Input: ir.Where(rows, p.spoken().In("i")), Groups: p.Scope.In("i"),
-		Outputs: p.Scope.In("i").Outputs(), Having: ir.Count(digest).Eq(ir.Count())}
+	rows := ir.LeftJoin(b.In.Table.As("i"), b.Meta.Forgotten.As("f"), digest.Eq(schema.KeyDigest(b.Keys.In("i"))))
+	scopes := ir.GroupBy(ir.Where(rows, isListed(b.Space).In("i")), b.Scope.In("i"), b.Scope.In("i").Outputs())
+	scopes.Having = ir.Count(digest).Eq(ir.Count())
 	return []ir.Step{
-		ir.Reconcile.Step(ir.Insert{Into: erased, Rows: scopes}, "find the scopes that have only forgotten keys, and no stored snapshot"),
-		ir.Reconcile.Step(ir.Delete{From: erased, Using: p.Snapshots, Where: p.Scope.Match(ir.Written, ir.Given)}, ""),
+		insert(erased, scopes, "find the scopes that have only forgotten keys, and no stored snapshot"),
+		step(deleteMatching(erased, b.Snapshots, b.Scope), ""),
 	}
 }
 
-// clear leaves only the parts that keep what they said.
-func (p *parts) clear() []ir.Step {
-	same := p.part.Match(ir.Written, ir.Given)
-	return []ir.Step{
-		ir.Reconcile.Step(ir.Delete{From: p.Snapshots, Using: p.table, Where: same}, "make room for their versions, and clear the keys that earlier snapshots of those held"),
-		ir.Reconcile.Step(ir.Delete{From: p.Held, Using: p.table, Where: ir.And(same, inSlice(p.Space, p.Keys.In(ir.Written), program.Slice))}, ""),
+// record stores the batch's snapshots. For undo, it notes which batch brought them, and the keys that they hold.
+func (b *snapshotBatch) record() []ir.Step {
+	w := b.Space
+	steps, rows, content := b.judgeAlterations()
+	stored := ir.SelectFrom(rows, b.name.In("p").As(w.SnapshotKey()), ir.Set(schema.LedgerContent, content))
+	steps = append(steps, insert(w.Snapshots, stored, "record the batch's snapshots"))
+	if w.Origins == nil {
+		return steps
 	}
-}
-
-func (p *parts) hold() []ir.Step {
-	if !quarantines(p.Space) {
-		return nil
+	brought := ir.Tuple{w.Stored.Version.In("v"), work.Batch}.As(ir.Tuple{w.Stored.Seq[0], schema.Batch})
+	noted := ir.SelectFrom(b.own(w.Snapshots), brought, w.Scope.In("v").Outputs(),
+		ir.Set(schema.LedgerContent, schema.LedgerContent.In("v")))
+	steps = append(steps, insert(w.Origins, noted, "for undo, note their batch"))
+	if !quarantines(w) {
+		return steps
 	}
-	keys := ir.Named{Name: "bad_keys", Alias: "k", Input: ir.DistinctFrom(p.withPart(bad(p.Space)), ir.Set(p.part[0], p.part[0].In("p")), p.Keys.In("i").Outputs())}
-	return []ir.Step{ir.Reconcile.Step(ir.InsertInto(p.Held, p.NotForgotten(keys, "k", ir.True), p.Held.All().In("k").Outputs()), "hold the keys whose row is quarantined")}
-}
-
-// takeChanges turns the input into events. Among, if set, lists the only keys that can be missed.
-func (p *parts) takeChanges(among *ir.Table) []ir.Step {
-	w, e := p.Space, p.Event
-	differs, twin, lapses := w.WorkColumn("differs", ir.Boolean), w.WorkColumn("twin", ir.Boolean), w.WorkColumn("lapses", w.Flow.Version)
-	event := slices.Concat(w.Keys, e.Seq, ir.Tuple{e.Arrival}, state(w))
-	changes := schema.WorkTable("changes", "the rows that differ from the snapshot before, or that the next one lacks", ir.Names(w.Keys, e.Seq, ir.Tuple{e.Arrival}),
-		w.Indexed(w.Keys, e.Seq), ir.Required(e.Arrival), ir.Optional(state(w)...), ir.Required(differs, twin, p.appends), ir.Optional(lapses))
-
-	var compared, repeated ir.Relation
-	if w.Flow.VersionFrom != "" {
-		compared, repeated = p.compareWithNeighbours(differs, twin, lapses), ir.DistinctFrom(ir.Where(changes.Rows(), twin), w.Keys.Outputs())
-	} else {
-		compared = ir.SelectFrom(p.withPart(), p.placeOfRow(), rowState(w, p.part[0].In("p")),
-			ir.Tuple{usable(w).In("i"), ir.False, p.appends.In("p"), ir.Null(lapses.Type)}.As(ir.Tuple{differs, twin, p.appends, lapses}))
-		repeated = ir.Aggregate{Input: ir.Where(w.In.Table.Rows(), usable(w), inSlice(w, w.Keys, program.Slice)), Groups: w.Keys,
-			Outputs: w.Keys.Outputs(), Having: ir.Test(ir.OpGt, ir.Count(), ir.Int(1))}
-	}
-	steps := append([]ir.Step{ir.Reconcile.Step(ir.Insert{Into: changes, Rows: compared}, "take each row, unless it is as in the batch's snapshot before")}, refuseDifferingRows(w, repeated)...)
-
-	shown, news := p.notShown(changes.As("c"))
-	steps = append(steps, ir.Reconcile.Step(ir.InsertInto(w.Events, ir.Where(shown, differs.In("c"), news), event.In("c").Outputs(), ir.Set(e.Origin, ir.Str(work.New))),
-		"make it an event, unless it comes after all that is stored and the target shows it"))
-	if w.Flow.VersionFrom != "" {
-		steps = append(steps, ir.Reconcile.Step(ir.InsertInto(w.Events, ir.Where(changes.Rows(), lapses.NotNull()), absence(w, w.Keys, lapses, ir.Int(-1))),
-			"note where the batch's next snapshot lacks a key"))
-	}
-	listed := ir.And(w.Keys.Match("c", "t"), e.Seq[0].In("c").Eq(p.part[0].In("p")), differs.In("c"))
-	known, relevant := ir.Relation(w.Target.As("t")), ir.And(w.IsVersion(), ir.Or(w.IsCurrent(), ir.Not(p.appends))).MapColumns(p.qualify)
-	if !w.History() || w.FiltersLate() || w.Flow.KeepsAbsent { // what aux holds of a key can matter too
-		all := w.StoredSequences()
-		all.Alias = "t"
-		known, relevant = all, ir.True
-	}
-	known = ir.Join{Left: known, Right: p.table.As("p"), On: ir.And(w.Scope.Match("p", "t"), p.starts.In("p"))}
-	if among != nil {
-		known = ir.Join{Left: known, Right: among.As("a"), On: w.Keys.Match("a", "t")}
-	}
-	missing := ir.Where(ir.Join{Left: known, Right: changes.As("c"), On: listed, Outer: true}, relevant, e.Arrival.In("c").IsNull(), inSlice(w, w.Keys.In("t"), program.Slice))
-	return append(steps, ir.Reconcile.Step(ir.Insert{Into: w.Events, Rows: ir.DistinctFrom(missing, absence(w, w.Keys.In("t"), p.part[0].In("p"), ir.Int(0)))},
-		"and where the first snapshot of a block lacks a stored key"))
-}
-
-// placeOfRow is the key, version and arrival of a row of withPart.
-func (p *parts) placeOfRow() []ir.Output {
-	return slices.Concat(p.Keys.In("i").Outputs(), ir.Set(p.Event.Seq[0], p.part[0].In("p")), ir.Set(p.Event.Arrival, p.In.Arrival.In("i")))
-}
-
-// compareWithNeighbours gives the rows that differ from their key's in the part before, or that the next part lacks.
-// Sorting the input is most of a large batch's cost, so constants are added after it.
-func (p *parts) compareWithNeighbours(differs, twin, lapses ir.Expr) ir.Relation {
-	w, place := p.Space, p.placeOfRow()
-	varying, final := []ir.Output{}, rowState(w, p.part[0].In("p"))
-	for i, output := range final {
-		if !output.Expr.IsConstant() {
-			varying, final[i].Expr = append(varying, output), ir.Col(output.Name, output.Expr.Type)
-		}
-	}
-	isGood := ir.True
-	if isBad := w.WorkColumn("bad", ir.Boolean); quarantines(w) {
-		varying, isGood = append(varying, ir.Set(isBad, ir.Not(usable(w)).In("i"))...), ir.Not(isBad)
-	}
-	rows := ir.Named{Name: "copies", Input: ir.SelectFrom(p.withPart(), place, varying, ir.Tuple{p.turn, p.next, p.starts, p.appends}.In("p").Outputs())}
-
-	frame := &ir.Frame{Name: "by_key", Partition: w.Keys, Order: ir.Tuple{p.turn}.Ascending()}
-	behind := func(of ir.Expr) ir.Expr { return frame.Apply(ir.OpLag, of) }
-	said, facts := ir.ColumnsOf(varying), ir.Tuple{differs, twin, p.appends, lapses}
-	changed := ir.Or(append(said.Each(ir.OpDiffers, said.Map(behind)), p.starts, ir.Test(ir.OpDiffers, behind(p.turn), ir.Minus(p.turn, ir.Int(1))))...)
-	followed := ir.Holds(ir.Test(ir.OpLe, frame.Apply(ir.OpLead, p.turn), ir.Plus(p.turn, ir.Int(1))))
-	marked := ir.Named{Name: "compared", Input: ir.Window{Input: rows, Frames: []*ir.Frame{frame}, Outputs: slices.Concat(ir.ColumnsOf(place).Outputs(), said.Outputs(),
-		ir.Tuple{ir.And(changed, isGood), ir.Test(ir.OpSame, behind(p.turn), p.turn), p.appends, ir.When(ir.Not(followed), p.next)}.As(facts))}}
-	return ir.SelectFrom(ir.Where(marked, ir.Or(differs, lapses.NotNull())), ir.ColumnsOf(place).Outputs(), final, facts.Outputs())
-}
-
-// qualify reads a column from the parts, as p, or else from the target, as t.
-func (p *parts) qualify(column ir.Expr) ir.Expr {
-	if column.Name == p.appends.Name {
-		return column.In("p")
-	}
-	return column.In("t")
-}
-
-// notShown spares most rows of a snapshot that comes in order from becoming events. It returns rows to select from, and the condition.
-func (p *parts) notShown(changes ir.Scan) (ir.Relation, ir.Expr) {
-	w, s := p.Space, p.Stored
-	given := slices.Concat(w.Fields.Stated().Values(), w.Flags, ir.Present(w.Event.Time)).In("c")
-	stored := slices.Concat(stated(w), ir.Present(s.Time)).In("t")
-	same := ir.And(w.Keys.Match("t", "c"), p.appends.In("c"), ir.Not(w.Event.Deleted.In("c")), ir.And(w.IsCurrent(), w.IsVersion()).In("t"), ir.And(given.Each(ir.OpSame, stored)...))
-	rows, news := ir.Join{Left: changes, Right: w.Target.As("t"), On: same, Outer: true}, schema.Batch.In("t").IsNull()
-	if w.Absences == nil {
-		return rows, news
-	}
-	since := ir.And(w.Keys.Match("a", "t"), ir.Test(ir.OpGt, s.Seq[0].In("a"), s.Seq[0].In("t")))
-	return ir.Join{Left: rows, Right: w.Absences.As("a"), On: since, Outer: true}, ir.Or(news, schema.Batch.In("a").NotNull())
-}
-
-// rowState is what an input row, read as i, says of its key at a version.
-func rowState(w *work.Space, version ir.Expr) []ir.Output {
-	e, gone := w.Event, isDelete(w).In("i")
-	unlessGone := func(v ir.Expr) ir.Expr { return ir.When(ir.Not(gone), v.In("i")) }
-	values := w.Fields.Map(func(f schema.Field) ir.Expr { return unlessGone(given(w, f)) })
-	flags := w.Inheriting.Map(func(f schema.Field) ir.Expr { return ir.And(ir.Not(gone), isGap(w, f).In("i")) })
-	outputs := slices.Concat(ir.Set(e.Deleted, gone), values.As(w.Values), flags.As(w.Flags), ir.Set(e.Absent, ir.False))
-	if e.Time.Exists() {
-		outputs = append(outputs, ir.Set(e.Time, ir.If(gone, w.VersionTime(version), inputTime(w).In("i")))...)
-	}
-	return outputs
-}
-
-// absence is the event for a key that a snapshot lacks.
-func absence(w *work.Space, keys ir.Tuple, version, arrival ir.Expr) []ir.Output {
-	return slices.Concat(w.NewEvent(keys, ir.Tuple{version}, arrival, ir.True, w.VersionTime(version)), w.NoFlags(), ir.Set(w.Event.Absent, ir.True))
+	held := ir.SelectFrom(b.own(w.Held, inSlice(w, w.Keys.In("v"), program.Slice)), w.Keys.In("v").Outputs(), brought,
+		ir.Set(schema.UndoArrival, schema.IsHeld), ir.Set(schema.UndoUntil, schema.Forever))
+	return append(steps, insert(w.Undo, held, "and the keys that they hold"))
 }

@@ -9,255 +9,213 @@ import (
 	"github.com/scd2c/scd2c/internal/sql/schema"
 )
 
-// A snapshot flow stores an event only where a key's row differs from the
-// snapshot before. What a snapshot said of any other key is the key's latest event up to it.
+// This file turns the rows of snapshots into events: an upsert for a row that differs, and an absence for a key that
+// is missing. A key whose row is quarantined is held: the snapshot says nothing of it.
 
-func admitSnapshot(w *work.Space) []ir.Step {
-	copies := w.WorkColumn("copies", ir.BigInt)
-	listed := schema.WorkTable("listed", "the keys that the snapshot lists", w.Keys.Names(), w.Indexed(w.Keys), ir.Required(copies))
-	slice := ir.Call(ir.OpRemainder, ir.BigInt, program.Slice, program.Slices)
-
-	counted := ir.Count()
-	if quarantines(w) {
-		counted = ir.CountIf(ir.Not(bad(w)))
+// input is the batch's rows, as i, each with its snapshot.
+func (b *snapshotBatch) input() ir.Relation {
+	if b.isOne() {
+		return b.In.Table.As("i")
 	}
-	steps := append(refuseUnusableSnapshot(w), ir.Reconcile.Step(ir.Insert{Into: listed, Rows: ir.Aggregate{
-		Input: ir.Where(w.In.Table.Rows(), kept(w), hasKey(w), inSlice(w, w.Keys, slice)), Groups: w.Keys,
-		Outputs: slices.Concat(w.Keys.Outputs(), ir.Set(copies, counted)),
-	}}, "list the snapshot's keys"))
-	among, waiting := keysWaiting(w)
-	repeated := ir.SelectFrom(ir.Where(listed.Rows(), ir.Test(ir.OpGt, copies, ir.Int(1))), w.Keys.Outputs())
-	return slices.Concat(steps, refuseDifferingRows(w, repeated), waiting, recordSnapshot(w, listed, copies, slice), snapshotEvents(w, listed, among), reachHeld(w))
+	return ir.InnerJoin(b.In.Table.As("i"), b.table.As("p"), b.name.In("p").Eq(snapshotOfRow(b.Space).In("i")))
 }
 
-// refuseUnusableSnapshot refuses a snapshot that would delete keys by accident.
-func refuseUnusableSnapshot(w *work.Space) (steps []ir.Step) {
+// listedRows keeps those of this slice that name a key, bad ones included.
+func (b *snapshotBatch) listedRows(wanted ir.Expr) ir.Relation {
+	return ir.Where(b.input(), ir.And(wanted, isListed(b.Space), inSlice(b.Space, b.Keys, b.listing)).In("i"))
+}
+
+// takeOneVersion compares the input itself with the target, so that an unchanged row is never copied.
+func (b *snapshotBatch) takeOneVersion() []ir.Step {
+	w, keys, at := b.Space, b.Keys.In("i"), program.Version(b.Flow)
+	copies, good := w.WorkColumn("copies", ir.BigInt), ir.Count()
 	if quarantines(w) {
-		problem, unplaced := w.In.Problem, ir.Or(w.Keys.Map(ir.Expr.IsNull)...)
-		unplaced = ir.And(problem.NotNull(), unplaced)
-		if version := rowPlace(w)[len(w.Keys):]; len(version) > 0 {
-			problem, unplaced = problem.Else(ir.Str("the row's version is NULL")), ir.Or(unplaced, version[0].IsNull())
+		good = ir.CountIf(ir.Not(bad(w)).In("i"))
+	}
+	listed := keyTable(w, "listed", "the keys that the snapshot lists", w.Keys, ir.Required(copies))
+	counted := ir.GroupBy(b.listedRows(ir.True), keys, keys.Outputs(), ir.Set(copies, good))
+	repeated := ir.SelectFrom(ir.Where(listed.Rows(), copies.Gt(ir.Int(1))), w.Keys.Outputs())
+
+	own := ir.And(usable(w), inSlice(w, w.Keys, program.Slice))
+	says := slices.Concat(inputValues(w, w.Fields.Stated()), inputGaps(w), ir.Present(inputTime(w)))
+	rows, isNews := b.withShown(b.input(), keys, says.In("i"), b.appends.In("p"), ir.True)
+	upserts := ir.Where(rows, ir.And(own, ir.Not(isDelete(w))).In("i"), isNews)
+	steps := slices.Concat([]ir.Step{insert(listed, counted, "list the snapshot's keys")},
+		refuseDifferingRows(w, repeated), b.hold(listed.As("k"), at, copies.In("k").Eq(ir.Int(0))))
+	steps = append(steps, insert(w.Events, ir.SelectFrom(upserts, qualified(upsert(w), "i")),
+		"take an upsert for each row that the target does not already show"))
+	if !isDelete(w).Is(ir.False) {
+		ending := ir.Where(b.input(), ir.And(own, isDelete(w)).In("i"))
+		events := ir.SelectFrom(ending, deletion(w, keys, ir.Tuple{at}, w.In.Arrival.In("i"), w.VersionTime(at)))
+		steps = append(steps, insert(w.Events, events, "take a delete for each row that fails the filter"))
+	}
+	return slices.Concat(steps, []ir.Step{b.takeAbsences(listed.As("k"), ir.True)}, b.reachHeld())
+}
+
+// takeManyVersions first compares the batch's snapshots with each other. Only what differs meets the target.
+func (b *snapshotBatch) takeManyVersions() []ir.Step {
+	w, e := b.Space, b.Event
+	differs, twin := w.WorkColumn("differs", ir.Boolean), w.WorkColumn("twin", ir.Boolean)
+	lapses, identity := w.WorkColumn("lapses", w.Flow.Version), slices.Concat(w.Keys, e.Seq, ir.Tuple{e.Arrival})
+	changes := keyTable(w, "changes", "the rows that differ from the snapshot before, or that the next one lacks",
+		identity, ir.Optional(state(w)...), ir.Required(differs, twin, b.appends), ir.Optional(lapses))
+	badKeys := ir.With("bad_keys", ir.DistinctFrom(b.listedRows(bad(w)), ir.Set(b.name[0], b.version()),
+		w.Keys.In("i").Outputs()))
+
+	says := slices.Concat(w.Fields.Stated().Values(), w.Flags, ir.Present(e.Time)).In("c")
+	rows, isNews := b.withShown(changes.As("c"), w.Keys.In("c"), says, b.appends.In("c"), ir.Not(e.Deleted.In("c")))
+	events := ir.SelectFrom(ir.Where(rows, differs.In("c"), isNews),
+		slices.Concat(identity, state(w)).In("c").Outputs(), ir.Set(e.Origin, ir.Str(work.New)))
+	lapsed := ir.SelectFrom(ir.Where(changes.Rows(), lapses.NotNull()), absence(w, w.Keys, lapses, ir.Int(-1)))
+	compare := insert(changes, b.compareWithNeighbours(differs, twin, lapses),
+		"take each row, unless it is as in the batch's snapshot before")
+	return slices.Concat(b.hold(badKeys.As("k"), b.name[0].In("k"), ir.True), []ir.Step{compare},
+		refuseDifferingRows(w, ir.DistinctFrom(ir.Where(changes.Rows(), twin), w.Keys.Outputs())), []ir.Step{
+			insert(w.Events, events, "make it an event, unless it comes after all that is stored and the target shows it"),
+			insert(w.Events, lapsed, "note where the batch's next snapshot lacks a key"),
+			b.takeAbsences(changes.As("c"), ir.And(e.Seq[0].In("c").Eq(b.version()), differs.In("c"))),
+		})
+}
+
+// compareWithNeighbours gives the rows that differ from their key's in the snapshot before, or that the next one
+// lacks. Sorting the input is most of a large batch's cost, so constants are added after it.
+func (b *snapshotBatch) compareWithNeighbours(differs, twin, lapses ir.Expr) ir.Relation {
+	w, e := b.Space, b.Event
+	identity := slices.Concat(w.Keys, e.Seq, ir.Tuple{e.Arrival})
+	varying, final := []ir.Output{}, rowState(w, b.version())
+	for i, output := range final {
+		if !output.Expr.IsConstant() {
+			varying, final[i].Expr = append(varying, output), ir.Col(output.Name, output.Expr.Type)
 		}
-		steps = append(steps, ir.Reconcile.Step(ir.Refuse(ir.Where(w.In.Table.Rows(), kept(w), unplaced), ir.Tuple{w.In.Arrival},
-			"correct the row: without its key it cannot be quarantined, since the snapshot would then delete that key", problem, w.In.Arrival),
-			"refuse the snapshot if the key of a bad row is unknown"))
 	}
-	if w.Flow.SeveralSnapshots() || w.Flow.KeepsAbsent { // no rows then delete nothing
-		return steps
+	isGood := ir.True
+	if isBad := w.WorkColumn("bad", ir.Boolean); quarantines(w) {
+		varying, isGood = append(varying, ir.Set(isBad, ir.Not(usable(w)).In("i"))...), ir.Not(isBad)
 	}
-	good := ir.Var("good_rows", ir.BigInt)
-	lacking := ir.And(good.Eq(ir.Int(0)), ir.Not(program.AllowEmpty))
-	steps = append(steps, ir.Reconcile.Step(ir.AssignTotal(good, ir.Where(w.In.Table.Rows(), usable(w)), ir.Count()),
-		"refuse a snapshot without a good row"))
-	if quarantines(w) {
-		message := ir.Concat(ir.Str("every row of the snapshot is bad; in the first, "), firstMessage(defects(w)))
-		hint := "correct the rows or the spec; --allow-empty sets them all aside, and deletes the keys that are not listed"
-		rows := ir.Where(w.In.Table.Rows(), lacking, kept(w), bad(w))
-		steps = append(steps, ir.Reconcile.Step(ir.Refuse(rows, ir.Tuple{w.In.Arrival}, hint, message, w.In.Arrival), ""))
-	}
-	isEmpty := w.WorkColumn("is_empty", ir.Boolean)
-	size := ir.Named{Name: "size", Input: ir.SelectFrom(nil, ir.Set(isEmpty, lacking))}
-	return append(steps, ir.Reconcile.Step(ir.Refuse(ir.Where(size, isEmpty), nil,
-		"if the table really is empty, run again with --allow-empty", ir.Str(program.EmptySnapshot)), ""))
+	own := slices.Concat(w.Keys.In("i"), ir.Tuple{b.version(), w.In.Arrival.In("i")})
+	rows := ir.With("copies", ir.SelectFrom(b.listedRows(ir.True), own.As(identity), varying,
+		ir.Tuple{b.number, b.next, b.starts, b.appends}.In("p").Outputs()))
+
+	byKey := inOrder("by_key", w.Keys, ir.Tuple{b.number})
+	behind := func(of ir.Expr) ir.Expr { return byKey.Apply(ir.OpLag, of) }
+	said, facts := ir.ColumnsOf(varying), ir.Tuple{differs, twin, b.appends, lapses}
+	returns := ir.Test(ir.OpDiffers, behind(b.number), ir.Minus(b.number, ir.Int(1)))
+	changed := ir.And(ir.Or(anyDiffers(said, said.Map(behind)), b.starts, returns), isGood)
+	isTwin := ir.Test(ir.OpSame, behind(b.number), b.number)
+	followed := ir.Holds(byKey.Apply(ir.OpLead, b.number).Le(ir.Plus(b.number, ir.Int(1))))
+	compared := ir.With("compared", byKey.Over(rows, identity.Outputs(), said.Outputs(),
+		ir.Tuple{changed, isTwin, b.appends, ir.When(ir.Not(followed), b.next)}.As(facts)))
+	news := ir.Where(compared, ir.Or(differs, lapses.NotNull()))
+	return ir.SelectFrom(news, identity.Outputs(), final, facts.Outputs())
 }
 
-// keysWaiting lists the only keys that a batch of quarantined rows speaks of. Any other batch has no such table.
-func keysWaiting(w *work.Space) (*ir.Table, []ir.Step) {
-	if !w.Options.Retry {
-		return nil, nil
+// rowState is what an input row, read as i, says of its key at a version.
+func rowState(w *work.Space, version ir.Expr) []ir.Output {
+	e, gone := w.Event, isDelete(w).In("i")
+	values := inputValues(w, w.Fields).Map(func(v ir.Expr) ir.Expr { return ir.When(ir.Not(gone), v.In("i")) })
+	flags := inputGaps(w).Map(func(gap ir.Expr) ir.Expr { return ir.And(ir.Not(gone), gap.In("i")) })
+	return slices.Concat(ir.Set(e.Deleted, gone), values.As(w.Values), flags.As(w.Flags), ir.Set(e.Absent, ir.False),
+		ir.Set(e.Time, ir.If(gone, w.VersionTime(version), inputTime(w).In("i"))))
+}
+
+// isRowThen holds for a target row, read as t, that is its key's row at the version of a block's first snapshot. Unless
+// it is exact, it knows only the current rows, which are all that matter to a snapshot that appends.
+func (b *snapshotBatch) isRowThen() (holds ir.Expr, exact bool) {
+	s, at := b.Stored, b.version()
+	if b.isOne() && b.History() && !b.Clocked() && b.Absences == nil {
+		return ir.And(s.Start.Le(at), ir.Or(s.End.IsNull(), s.End.Gt(at))).In("t"), true
 	}
-	among := schema.WorkTable("waiting", "the keys that the snapshot held", w.Keys.Names(), w.Indexed(w.Keys))
-	held := ir.Where(w.Held.Rows(), w.Stored.Version.Eq(program.Version(w.Flow)))
-	return among, []ir.Step{ir.Reconcile.Step(ir.InsertInto(among, held, w.Keys.Outputs()), "its quarantined rows speak only of the keys that it held")}
+	return b.IsCurrent().In("t"), false
+}
+
+// withShown joins rows with the target row that already says what they do, and tells those that have none.
+// Among several snapshots that spares only the rows of one that appends: elsewhere a later snapshot of the block may
+// retract a stored event, and only a key with a new event has its events gathered.
+func (b *snapshotBatch) withShown(rows ir.Relation, keys, says ir.Tuple, appends, isRow ir.Expr) (ir.Join, ir.Expr) {
+	w, seq := b.Space, b.Stored.Seq[0]
+	nothingSince := appends
+	if b.isOne() {
+		nothingSince = seq.In("t").Le(b.version())
+	}
+	isRowThen, _ := b.isRowThen()
+	shows := allSame(says, slices.Concat(stated(w), ir.Present(w.Stored.Time)).In("t"))
+	shown := ir.LeftJoin(rows, w.Target.As("t"),
+		w.Keys.In("t").Eq(keys), isRow, isRowThen, w.IsVersion().In("t"), nothingSince, shows)
+	isNews := schema.Batch.In("t").IsNull()
+	if w.Absences == nil {
+		return shown, isNews
+	}
+	absentSince := ir.LeftJoin(shown, w.Absences.As("a"), w.Keys.Match("a", "t"), seq.In("a").Gt(seq.In("t")))
+	return absentSince, ir.Or(isNews, schema.Batch.In("a").NotNull())
+}
+
+// takeAbsences adds an event for each stored key that the first snapshot of a block lacks. The snapshot has the keys
+// of those listed rows for which isListed holds.
+func (b *snapshotBatch) takeAbsences(listed ir.Scan, isListed ir.Expr) ir.Step {
+	w, keys := b.Space, b.Keys.In("t")
+	mayHaveRow, exact := b.isRowThen()
+	if !exact {
+		mayHaveRow = ir.Or(mayHaveRow, ir.Not(b.appends.In("p")))
+	}
+	known, matters := ir.Relation(w.Target.As("t")), ir.And(mayHaveRow, w.IsVersion().In("t"))
+	if !w.History() && !w.Prunes() || w.FiltersLate() || w.Absences != nil { // what aux holds of a key matters too
+		known, matters = w.StoredSequences().As("t"), ir.True
+	}
+	if !b.isOne() {
+		known = ir.InnerJoin(known, b.table.As("p"), w.Scope.Match("p", "t"), b.starts.In("p"))
+	}
+	if w.Options.Retry {
+		known = ir.InnerJoin(known, b.waitingKeys().As("a"), w.Keys.Match("a", "t"))
+	}
+	missing := ir.Where(ir.LeftJoin(known, listed, w.Keys.Match(listed.Alias, "t"), isListed),
+		matters, w.Keys[0].In(listed.Alias).IsNull(), inSlice(w, keys, b.deleting))
+	events := ir.DistinctFrom(missing, absence(w, keys, b.version(), ir.Int(0)))
+	return insert(w.Events, events, "take an absence for each stored key that is not listed")
+}
+
+// absence is the event for a key that a snapshot lacks. Unless the flow keeps such keys, it is a delete.
+func absence(w *work.Space, keys ir.Tuple, version, arrival ir.Expr) []ir.Output {
+	event := w.NewEvent(keys, ir.Tuple{version}, arrival, ir.True, w.VersionTime(version))
+	return slices.Concat(event, w.NoFlags(), ir.Set(w.Event.Absent, ir.True))
+}
+
+// waitingKeys lists the only keys that a batch of quarantined rows speaks of.
+func (b *snapshotBatch) waitingKeys() *ir.Table {
+	return keyTable(b.Space, "waiting", "the keys that the snapshot held", b.Keys)
+}
+
+func (b *snapshotBatch) listWaitingKeys() []ir.Step {
+	if !b.Options.Retry {
+		return nil
+	}
+	held := ir.SelectFrom(ir.Where(b.Held.Rows(), b.Stored.Version.Eq(program.Version(b.Flow))), b.Keys.Outputs())
+	return []ir.Step{insert(b.waitingKeys(), held, "its quarantined rows speak only of the keys that it held")}
+}
+
+// hold takes the keys, read as k, whose rows at a version are bad.
+func (b *snapshotBatch) hold(keys ir.Relation, version, isBad ir.Expr) []ir.Step {
+	if !quarantines(b.Space) {
+		return nil
+	}
+	held := ir.SelectFrom(b.NotForgotten(keys, "k", isBad), ir.Set(b.Stored.Version, version), b.Keys.In("k").Outputs())
+	return []ir.Step{insert(b.Held, held, "hold the keys whose row is quarantined")}
 }
 
 // reachHeld deals with what a snapshot that is being replaced said of the keys that are now held.
-// A held key must have no event at that version, or restoreNext would pass over it.
-func reachHeld(w *work.Space) (steps []ir.Step) {
+// A held key must have no event at that version, or restoreFollowing would pass over it.
+func (b *snapshotBatch) reachHeld() (steps []ir.Step) {
+	w, keys, at := b.Space, b.Keys.In("v"), b.version()
 	if !quarantines(w) {
 		return nil
 	}
-	version, at := w.Stored.Version, program.Version(w.Flow)
 	if !w.NeedsOnlyLatest() {
-		return []ir.Step{ir.Reconcile.Step(ir.InsertInto(w.Events, ir.Where(w.Held.Rows(), version.Eq(at), inSlice(w, w.Keys, program.Slice)),
-			w.NewEvent(w.Keys, ir.Tuple{at}, ir.Int(0), ir.True, ir.Expr{}), w.NoFlags()), "take a stand-in for each held key, so that its events are gathered")}
+		standIns := ir.SelectFrom(b.own(w.Held, inSlice(w, keys, program.Slice)), absence(w, keys, at, ir.Int(0)))
+		return []ir.Step{insert(w.Events, standIns, "take a stand-in for each held key, so that its events are gathered")}
 	}
 	for _, t := range []*ir.Table{w.Target, w.Aux} { // the event before is gone, so this one has to stay
-		said := ir.And(w.Keys.Match(ir.Written, ir.Given), version.In(ir.Written).Eq(at), w.Stored.Seq[0].In(ir.Given).Eq(at))
-		steps = append(steps, ir.Reconcile.Step(ir.Delete{From: w.Held, Using: t, Where: said}, "do not hold a key that has an event of this version in %s", t))
+		unhold := deleteMatching(w.Held, t, w.Keys)
+		unhold.Where = ir.And(unhold.Where, w.Stored.Version.In(ir.Written).Eq(at), w.Stored.Seq[0].In(ir.Given).Eq(at))
+		steps = append(steps, step(unhold, "do not hold a key that has an event of this version in %s", t))
 	}
 	return steps
-}
-
-// dropHeld takes out reachHeld's stand-ins, or the stored events that beat them in a tie.
-func dropHeld(w *work.Space) []ir.Step {
-	if !quarantines(w) || w.NeedsOnlyLatest() {
-		return nil
-	}
-	at, events := program.Version(w.Flow), w.Events
-	held := ir.Where(ir.Join{Left: events.As("e"), Right: w.Held.As("h"), On: w.Keys.Match("h", "e")}, w.Stored.Version.In("h").Eq(at), w.Event.Seq[0].In("e").Eq(at))
-	return []ir.Step{
-		ir.Reconcile.Step(ir.InsertInto(w.Losers, held, events.All().In("e").Outputs(), ir.Set(w.Event.Fate, ir.Str(redundant))), "take out the events of this version whose keys are held"),
-		dropLosers(w),
-	}
-}
-
-func recordSnapshot(w *work.Space, listed *ir.Table, copies, slice ir.Expr) []ir.Step {
-	version := w.Stored.Version
-	same := version.In(ir.Written).Eq(program.Version(w.Flow))
-	steps := []ir.Step{
-		ir.Reconcile.Step(ir.Delete{From: w.Snapshots, Where: same}, "make room for the snapshot's version"),
-		ir.Reconcile.Step(ir.InsertInto(w.Snapshots, nil, ir.Set(version, program.Version(w.Flow)), ir.Set(schema.LedgerContent, program.Content)), "record it"),
-		ir.Reconcile.Step(ir.Delete{From: w.Held, Where: ir.And(same, inSlice(w, w.Keys.In(ir.Written), slice))}, "clear the keys that an earlier snapshot of this version held"),
-	}
-	if !quarantines(w) {
-		return steps
-	}
-	return append(steps, ir.Reconcile.Step(ir.InsertInto(w.Held, w.NotForgotten(listed.As("k"), "k", copies.In("k").Eq(ir.Int(0))), ir.Set(version, program.Version(w.Flow)), w.Keys.In("k").Outputs()),
-		"hold the keys whose row is quarantined"))
-}
-
-// snapshotEvents deletes only among some keys, if those are given.
-func snapshotEvents(w *work.Space, listed, among *ir.Table) []ir.Step {
-	s, at := w.Stored, program.Version(w.Flow)
-	alive := ir.True
-	if w.History() {
-		alive = ir.And(ir.Test(ir.OpLe, s.Start, at), ir.Or(s.End.IsNull(), ir.Test(ir.OpGt, s.End, at)), w.IsVersion()).In("t")
-	}
-	given := slices.Concat(w.Fields.Stated().Map(func(f schema.Field) ir.Expr { return given(w, f) }), w.Inheriting.Map(func(f schema.Field) ir.Expr { return isGap(w, f) })).In("i")
-	stored := stated(w).In("t")
-	unchanged := ir.And(w.Keys.Match("t", "i"), alive, ir.Test(ir.OpLe, s.Seq[0].In("t"), at), ir.And(given.Each(ir.OpSame, stored)...))
-	own := ir.And(usable(w), inSlice(w, w.Keys, program.Slice))
-	changed := ir.Where(ir.Join{Left: w.In.Table.As("i"), Right: w.Target.As("t"), On: unchanged, Outer: true},
-		own.In("i"), ir.Not(isDelete(w)).In("i"), schema.Batch.In("t").IsNull())
-	upsert := upsert(w)
-	for i := range upsert {
-		upsert[i].Expr = upsert[i].Expr.In("i")
-	}
-	steps := []ir.Step{ir.Reconcile.Step(ir.InsertInto(w.Events, changed, upsert), "take an upsert for each row that the target does not already show")}
-	if !isDelete(w).Is(ir.False) {
-		steps = append(steps, ir.Reconcile.Step(ir.InsertInto(w.Events, ir.Where(w.In.Table.Rows(), own, isDelete(w)),
-			w.NewEvent(w.Keys, ir.Tuple{at}, w.In.Arrival, ir.True, ir.Expr{}), w.NoFlags()), "take a delete for each row that fails the filter"))
-	}
-
-	var known ir.Relation = w.Target.As("t")
-	if !w.History() && !w.Prunes() || w.FiltersLate() { // a delete also ends what a row in aux hands on
-		all := w.StoredSequences()
-		all.Alias = "t"
-		known, alive = all, ir.True
-	}
-	if among != nil {
-		known = ir.Join{Left: known, Right: among.As("a"), On: w.Keys.Match("a", "t")}
-	}
-	// The slices that delete come after all that upsert, so that a reader never misses a row that only moved.
-	missing := ir.SelectFrom(ir.Where(ir.Join{Left: known, Right: listed.As("k"), On: w.Keys.Match("k", "t"), Outer: true},
-		alive, w.Keys[0].In("k").IsNull(), inSlice(w, w.Keys.In("t"), ir.Minus(program.Slice, program.Slices))),
-		w.NewEvent(w.Keys.In("t"), ir.Tuple{at}, ir.Int(0), ir.True, ir.Expr{}), w.NoFlags())
-	missing.Distinct = true
-	return append(steps, ir.Reconcile.Step(ir.Insert{Into: w.Events, Rows: missing}, "take a delete for each key that had a row and is not listed"))
-}
-
-// restoreNext puts back what the snapshot after a late one said, which until now was no change.
-func restoreNext(w *work.Space) []ir.Step {
-	e, version, at := w.Event, w.Stored.Version, program.Version(w.Flow)
-	whole := ir.Var("next_whole_version", w.Flow.Version)
-	later := ir.And(ir.Test(ir.OpGt, version.In("v"), at), ir.Not(isAdopted).In("v"))
-	notHeld := func(rows ir.Relation, on ...ir.Expr) ir.Relation {
-		held := ir.Join{Left: rows, Right: w.Held.As("h"), Outer: true, On: ir.And(append(on, ir.Tuple{version}.Match("h", "v"))...)}
-		return ir.Where(held, later, version.In("h").IsNull())
-	}
-	candidates := ir.Join{Left: w.Snapshots.As("v"), Right: w.Reach.As("r")}
-	following := notHeld(candidates, w.Keys.Match("h", "r")).(ir.Filter)
-	following.Where = ir.And(following.Where, ir.Or(whole.IsNull(), ir.Test(ir.OpLe, version.In("v"), whole)))
-	next := ir.Named{Name: "next_snapshots", Alias: "n", Input: w.Extreme(ir.OpMin, following, w.Keys.In("r"), ir.Tuple{version.In("v")}, e.Seq)}
-
-	find := ir.AssignTotal(whole, notHeld(w.Snapshots.As("v")), ir.Min(version.In("v")))
-	return append([]ir.Step{ir.Reconcile.Step(find, "if the snapshot is late, find the next that speaks of every key")},
-		restore(w, next)...)
-}
-
-// isAdopted holds for the rows of Snapshots that stand for a time in an adopted history.
-var isAdopted = ir.Test(ir.OpSame, schema.LedgerContent, ir.Lit(program.Adopted, ir.Digest))
-
-// restore makes events of what some snapshots said, which had been left out as no change.
-// Places, read as n, has their versions and the keys.
-func restore(w *work.Space, places ir.Relation) []ir.Step {
-	e, place := w.Event, slices.Concat(w.Keys, w.Event.Seq)
-	earlier := ir.Join{Left: places, Right: w.Events.As("b"), Outer: true,
-		On: ir.And(w.Keys.Match("b", "n"), ir.Not(w.From(work.New)).In("b"), e.Seq.In("b").Order(ir.OpLe, e.Seq.In("n")))}
-	restored := schema.WorkTable("restored", "what later snapshots said", place.Names(), w.Indexed(place), ir.Optional(state(w)...))
-	said := w.FirstOfEach("latest_first", earlier, place.In("n"), e.Seq.In("b").Descending(),
-		append(place.In("n").Outputs(), stateOf(w, "b", e.Seq[0].In("n"))...))
-	events := ir.InsertInto(w.Events, restored.Rows(), restored.All().Outputs(),
-		ir.Set(e.Origin, ir.Str(work.Restored)), ir.Set(e.Arrival, work.Batch))
-	return []ir.Step{
-		ir.Reconcile.Step(ir.Insert{Into: restored, Rows: said}, "work out what it said of each changed key"),
-		ir.Reconcile.Step(events, "add that as an event"),
-	}
-}
-
-// stated is what an upsert itself says of its row.
-func stated(w *work.Space) ir.Tuple {
-	return slices.Concat(w.Fields.Stated().Map(schema.Field.Given), w.Flags)
-}
-
-// state is the columns in which an event says what its key's row is.
-func state(w *work.Space) ir.Tuple {
-	return slices.Concat(ir.Tuple{w.Event.Deleted}, w.Values, w.Flags, ir.Present(w.Event.Absent, w.Event.Time))
-}
-
-// stateOf is what the event under an alias says, as of a later version. Without an event, snapshots have lacked the key.
-func stateOf(w *work.Space, alias string, version ir.Expr) []ir.Output {
-	e := w.Event
-	deleted := e.Deleted.In(alias).Else(ir.True)
-	outputs := slices.Concat(ir.Set(e.Deleted, deleted), w.Fields.Map(schema.Field.Given).In(alias).As(w.Values), w.Flags.In(alias).Map(ir.Holds).As(w.Flags))
-	if e.Absent.Exists() {
-		outputs = append(outputs, ir.Set(e.Absent, e.Absent.In(alias).Else(ir.True))...)
-	}
-	if e.Time.Exists() {
-		outputs = append(outputs, ir.Set(e.Time, ir.If(deleted, w.VersionTime(version), e.Time.In(alias)))...)
-	}
-	return outputs
-}
-
-func heldForGood() []ir.Output {
-	return append(ir.Set(schema.UndoArrival, schema.IsHeld), ir.Set(schema.UndoUntil, schema.Forever)...)
-}
-
-// recordOrigin notes, for undo, which batch brought the snapshot, and the keys that it held.
-func recordOrigin(w *work.Space) []ir.Step {
-	if w.Origins == nil {
-		return nil
-	}
-	s, at := w.Stored, program.Version(w.Flow)
-	origin := append(ir.Set(s.Seq[0], at), ir.Set(schema.Batch, work.Batch)...)
-	steps := []ir.Step{ir.Reconcile.Step(ir.InsertInto(w.Origins, nil, origin, ir.Set(schema.LedgerContent, program.Content)), "for undo, note the snapshot's batch")}
-	if !quarantines(w) {
-		return steps
-	}
-	return append(steps, ir.Reconcile.Step(ir.InsertInto(w.Undo, ir.Where(w.Held.Rows(), s.Version.Eq(at), inSlice(w, w.Keys, program.Slice)),
-		w.Keys.Outputs(), origin, heldForGood()), "and the keys that it holds"))
-}
-
-// dropRepeatedStates keeps storage in proportion to changes, in whatever order snapshots come.
-func dropRepeatedStates(w *work.Space) []ir.Step {
-	e, all := w.Event, w.Events.All().In("e").Outputs()
-	around := w.Neighbours()
-	behind := around.Behind
-	given := append(stated(w), ir.Present(e.Time)...)
-	same := ir.And(e.Deleted.Eq(behind(e.Deleted).Else(ir.True)), ir.Or(e.Deleted, ir.And(given.Each(ir.OpSame, given.Map(behind))...)))
-	if e.Absent.Exists() {
-		same = ir.And(same, e.Absent.Eq(behind(e.Absent).Else(ir.True)))
-	}
-	compared := around.Rows("compared", w.Events.All())
-	compared.Alias = "e"
-	// No later snapshot would bring an adopted event back.
-	adopted := ir.Join{Left: compared, Right: w.Snapshots.As("v"), Outer: true,
-		On: ir.And(w.Part().In("v").Eq(eventPart(w).In("e")), isAdopted.In("v"))}
-	repeats := ir.Where(adopted, ir.And(same, ir.Not(w.BeforeHorizon(e.Seq))).In("e"), w.Stored.Version.In("v").IsNull())
-	return []ir.Step{
-		ir.Reconcile.Step(ir.InsertInto(w.Losers, repeats, all, ir.Set(w.Event.Fate, ir.Str(redundant))),
-			"take out the events that say the same as the one before"),
-		dropLosers(w),
-	}
 }

@@ -14,7 +14,7 @@ import (
 // The steps here settle that before validate: a row gets a problem, leaves the input, or stays as it is.
 // A batch has only the steps for the doubts that it raised.
 
-func settleDoubts(w *work.Space) []ir.Step {
+func checkDoubts(w *work.Space) []ir.Step {
 	steps := refuseLostColumns(w)
 	values := hasDoubt(w, flow.LeftAsBefore, flow.LeftOut, flow.NulledArray, flow.NeedsRow)
 	shared := hasDoubt(w, flow.SharedKey, flow.SharedAfterInsert)

@@ -127,8 +127,13 @@ func overlong(w *work.Space, e ir.Expr) ir.Expr {
 
 func quarantines(w *work.Space) bool { return w.Plan.Reconcile.BadRows == plan.Quarantine }
 
-// validate refuses a batch with a bad row, or sets such rows aside.
-func validate(w *work.Space) []ir.Step {
+// refuseInput fails at the first input row for which a condition holds.
+func refuseInput(w *work.Space, condition ir.Expr, hint string, message ir.Expr) ir.MustBeEmpty {
+	return ir.Refuse(ir.Where(w.In.Table.Rows(), condition), ir.Tuple{w.In.Arrival}, hint, message, w.In.Arrival)
+}
+
+// checkRows refuses a batch with a bad row, or sets such rows aside.
+func checkRows(w *work.Space) []ir.Step {
 	reason := firstMessage(defects(w))
 	badRows := ir.Where(w.In.Table.Rows(), kept(w), bad(w))
 	if !quarantines(w) {

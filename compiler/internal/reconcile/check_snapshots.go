@@ -5,47 +5,97 @@ import (
 
 	"github.com/scd2c/scd2c/compiler/internal/work"
 	"github.com/scd2c/scd2c/internal/core/ir"
-	"github.com/scd2c/scd2c/internal/sql/schema"
+	"github.com/scd2c/scd2c/internal/sql/program"
 )
+
+// checkSnapshots is checkRows, with the checks that only a snapshot needs.
+func checkSnapshots(w *work.Space) []ir.Step {
+	return slices.Concat(markDifferingRows(w), checkRows(w), refuseUnknownKeys(w), refuseEmptySnapshot(w))
+}
+
+// placeOfRow is the input's columns that no two rows may share: the keys, and the version if the rows have it.
+func placeOfRow(w *work.Space) ir.Tuple { return slices.Concat(w.Keys, ir.Present(versionColumn(w))) }
+
+// versionColumn is that of source.version_from, or absent.
+func versionColumn(w *work.Space) (column ir.Expr) {
+	if c, ok := w.Flow.Column(w.Flow.VersionFrom); ok {
+		column = ir.Col(c.Name, c.Type)
+	}
+	return column
+}
+
+// isListed holds for the input rows, bad ones included, that name a key of a snapshot.
+// Without quarantine, a key that cannot be stored has ended the batch.
+func isListed(w *work.Space) ir.Expr {
+	if !quarantines(w) {
+		return kept(w)
+	}
+	canBeStored := func(key ir.Expr) ir.Expr { return ir.And(key.NotNull(), ir.Not(overlong(w, key))) }
+	return ir.And(kept(w), ir.And(placeOfRow(w).Map(canBeStored)...))
+}
+
+func refuseUnknownKeys(w *work.Space) []ir.Step {
+	if !quarantines(w) {
+		return nil
+	}
+	problem := w.In.Problem
+	unknown := ir.And(problem.NotNull(), ir.Or(w.Keys.Map(ir.Expr.IsNull)...))
+	if version := versionColumn(w); version.Exists() {
+		problem, unknown = problem.Else(ir.Str("the row's version is NULL")), ir.Or(unknown, version.IsNull())
+	}
+	hint := "correct the row: without its key it cannot be quarantined, since the snapshot would then delete that key"
+	check := refuseInput(w, ir.And(kept(w), unknown), hint, problem)
+	return []ir.Step{step(check, "refuse the snapshot if the key of a bad row is unknown")}
+}
+
+func refuseEmptySnapshot(w *work.Space) []ir.Step {
+	if w.Flow.SeveralSnapshots() || w.Flow.KeepsAbsent { // no rows then delete nothing
+		return nil
+	}
+	good := ir.Var("good_rows", ir.BigInt)
+	lacking := ir.And(good.Eq(ir.Int(0)), ir.Not(program.AllowEmpty))
+	count := ir.AssignTotal(good, ir.Where(w.In.Table.Rows(), usable(w)), ir.Count())
+	steps := []ir.Step{step(count, "refuse a snapshot without a good row")}
+	if quarantines(w) {
+		message := ir.Concat(ir.Str("every row of the snapshot is bad; in the first, "), firstMessage(defects(w)))
+		hint := "correct the rows or the spec; --allow-empty sets them all aside, " +
+			"and deletes the keys that are not listed"
+		steps = append(steps, step(refuseInput(w, ir.And(lacking, kept(w), bad(w)), hint, message), ""))
+	}
+	isEmpty := w.WorkColumn("is_empty", ir.Boolean)
+	size := ir.With("size", ir.SelectFrom(nil, ir.Set(isEmpty, lacking)))
+	hint := "if the table really is empty, run again with --allow-empty"
+	return append(steps, step(ir.Refuse(ir.Where(size, isEmpty), nil, hint, ir.Str(program.EmptySnapshot)), ""))
+}
 
 // A snapshot may repeat a row, and the copies are then an ordinary tie. Rows of one key
 // that differ are all bad. Repeats are rare, so only they pay for a comparison of all columns.
 
-// differingRows lists the keys that several rows have. It returns the rows that differ from their key's first, which is their Rival.
+// differingRows takes the keys that several rows have. It gives the rows that differ from their key's first, the Rival.
 func differingRows(w *work.Space, keys ir.Relation) (ir.Step, ir.Relation) {
-	repeated := schema.WorkTable("repeated", "the keys that the snapshot lists more than once", w.Keys.Names(), w.Indexed(w.Keys))
+	f, place, arrival := w.Flow, placeOfRow(w).In("i"), w.In.Arrival.In("i")
 	compared := slices.DeleteFunc(slices.Clone(w.In.Values), func(v ir.Expr) bool {
-		c, _ := w.Flow.Column(v.Name)
-		return w.Flow.IsKey(c) || c.Name == w.Flow.VersionFrom || !c.Stored && c.Name != w.Flow.ValidTime && !w.Flow.Where.Expr.Mentions(c.Name)
+		c, _ := f.Column(v.Name)
+		matters := c.Stored || c.Name == f.ValidTime || f.Where.Expr.Mentions(c.Name)
+		return f.IsKey(c) || c.Name == f.VersionFrom || !matters
 	})
-	// NULL and "as before" can look alike by now.
-	compared = append(compared, w.Inheriting.Map(func(f schema.Field) ir.Expr { return ir.Holds(isGap(w, f)) })...)
+	compared = append(compared, inputGaps(w).Map(ir.Holds)...) // NULL and "as before" can look alike by now
 	if quarantines(w) {
 		compared = append(compared, w.In.Problem)
 	}
-	frame := &ir.Frame{Name: "by_key", Partition: rowPlace(w).In("i"), Order: ir.Tuple{w.In.Arrival}.In("i").Ascending()}
-	first := func(of ir.Expr) ir.Expr { return frame.Apply(ir.OpFirst, of) }
-	differs, compared := w.WorkColumn("differs", ir.Boolean), compared.In("i")
-	rows := ir.Named{Name: "copies", Input: ir.Window{
-		Input:  ir.Where(ir.Join{Left: w.In.Table.As("i"), Right: repeated.As("r"), On: w.Keys.Match("r", "i")}, ir.And(kept(w), ir.And(rowPlace(w)[len(w.Keys):].Map(ir.Expr.NotNull)...)).In("i")),
-		Frames: []*ir.Frame{frame},
-		Outputs: slices.Concat(append(rowPlace(w), w.In.Arrival).In("i").Outputs(), ir.Set(w.Event.Rival, first(w.In.Arrival.In("i"))),
-			ir.Set(differs, ir.Or(compared.Each(ir.OpDiffers, compared.Map(first))...))),
-	}}
-	return ir.Reconcile.Step(ir.Insert{Into: repeated, Rows: keys}, "find the keys that are listed more than once"), ir.Where(rows, differs)
+	repeated := keyTable(w, "repeated", "the keys that the snapshot lists more than once", w.Keys)
+	hasVersion := ir.And(place[len(w.Keys):].Map(ir.Expr.NotNull)...)
+	rows := ir.InnerJoin(w.In.Table.As("i"), repeated.As("r"), w.Keys.Match("r", "i"))
+	byKey, differs := inOrder("by_key", place, ir.Tuple{arrival}), w.WorkColumn("differs", ir.Boolean)
+	first := func(of ir.Expr) ir.Expr { return byKey.Apply(ir.OpFirst, of) }
+	copies := ir.With("copies", byKey.Over(ir.Where(rows, kept(w).In("i"), hasVersion),
+		place.Outputs(), ir.Set(w.In.Arrival, arrival), ir.Set(w.Event.Rival, first(arrival)),
+		ir.Set(differs, anyDiffers(compared.In("i"), compared.In("i").Map(first)))))
+	return insert(repeated, keys, "find the keys that are listed more than once"), ir.Where(copies, differs)
 }
 
-// rowPlace is the input's columns that no two rows may share: the keys, and the version if the rows have it.
-func rowPlace(w *work.Space) ir.Tuple {
-	place := slices.Clone(w.Keys)
-	if c, ok := w.Flow.Column(w.Flow.VersionFrom); ok {
-		place = append(place, ir.Col(c.Name, c.Type))
-	}
-	return place
-}
-
-func listedTwice(key ir.Expr) ir.Expr {
-	return ir.Concat(ir.Str("the snapshot has the key "), key, ir.Str(" twice, with different values"))
+func listedTwice(w *work.Space) ir.Expr {
+	return ir.Concat(ir.Str("the snapshot has the key "), w.DescribedKey(), ir.Str(" twice, with different values"))
 }
 
 // refuseDifferingRows takes the keys that several rows have.
@@ -54,9 +104,10 @@ func refuseDifferingRows(w *work.Space, keys ir.Relation) []ir.Step {
 		return nil
 	}
 	find, rows := differingRows(w, keys)
-	hint := "remove one, add the column that tells them apart to keys, or set on_bad_row: quarantine to leave the key as it was"
-	return []ir.Step{find, ir.Reconcile.Step(ir.Refuse(rows, ir.Tuple{w.In.Arrival}, hint, listedTwice(w.DescribedKey()), w.Event.Rival, w.In.Arrival),
-		"refuse the snapshot if the rows of such a key differ")}
+	hint := "remove one, add the column that tells them apart to keys, " +
+		"or set on_bad_row: quarantine to leave the key as it was"
+	check := ir.Refuse(rows, ir.Tuple{w.In.Arrival}, hint, listedTwice(w), w.Event.Rival, w.In.Arrival)
+	return []ir.Step{find, step(check, "refuse the snapshot if the rows of such a key differ")}
 }
 
 // markDifferingRows gives such rows a problem, so that they are quarantined like any other.
@@ -64,25 +115,18 @@ func markDifferingRows(w *work.Space) []ir.Step {
 	if !quarantines(w) {
 		return nil
 	}
-	place := rowPlace(w)
-	var repeated ir.Relation = ir.Aggregate{Input: ir.Where(w.In.Table.Rows(), kept(w), hasKey(w)), Groups: place,
-		Outputs: w.Keys.Outputs(), Having: ir.Test(ir.OpGt, ir.Count(), ir.Int(1))}
+	place := placeOfRow(w)
+	var repeated ir.Relation = sharing(ir.Where(w.In.Table.Rows(), isListed(w)), place, w.Keys)
 	if len(place) > len(w.Keys) {
-		repeated = ir.DistinctFrom(ir.Named{Name: "repeats", Input: repeated}, w.Keys.Outputs())
+		repeated = ir.DistinctFrom(ir.With("repeats", repeated), w.Keys.Outputs())
 	}
 	find, rows := differingRows(w, repeated)
-	unclear := schema.WorkTable("unclear", "the keys whose rows in the snapshot differ", place.Names(), w.Indexed(place))
-	return []ir.Step{find,
-		ir.Reconcile.Step(ir.Insert{Into: unclear, Rows: ir.DistinctFrom(rows, place.Outputs())}, "keep those whose rows differ"),
-		ir.Reconcile.Step(ir.Update{Table: w.In.Table, From: unclear.As(ir.Given), Where: ir.And(place.Match(ir.Written, ir.Given), w.In.Problem.In(ir.Written).IsNull()),
-			Set: ir.Set(w.In.Problem, listedTwice(w.DescribedKey().In(ir.Given)))}, "mark all their rows as bad"),
+	unclear := keyTable(w, "unclear", "the keys whose rows in the snapshot differ", place)
+	mark := updateMatching(w.In.Table, unclear, place, w.In.Problem.In(ir.Written).IsNull(),
+		ir.Set(w.In.Problem, listedTwice(w).In(ir.Given)))
+	return []ir.Step{
+		find,
+		insert(unclear, ir.DistinctFrom(rows, place.Outputs()), "keep those whose rows differ"),
+		step(mark, "mark all their rows as bad"),
 	}
-}
-
-// hasKey holds for the input rows whose key can be stored. Without quarantine any other has ended the batch.
-func hasKey(w *work.Space) ir.Expr {
-	if !quarantines(w) {
-		return ir.True
-	}
-	return ir.And(rowPlace(w).Map(func(key ir.Expr) ir.Expr { return ir.And(key.NotNull(), ir.Not(overlong(w, key))) })...)
 }

@@ -17,24 +17,17 @@ func Known(w *work.Space, q program.Question) ir.Relation {
 	var rows ir.Relation = storedAt(w, q.Batch, isAsked(w, q))
 	if !w.Flow.Snapshots() {
 		ranked, counts, rank := Received(w, q)
-		rows = ir.Named{Name: "winners", Input: ir.SelectFrom(ir.Where(ranked, counts, rank.Eq(ir.Int(1))), replacing(all, e.Arrival, ir.If(q.Counts(e.Arrival), e.Arrival, e.Turn)))}
+		rows = ir.Named{Name: "winners", Input: ir.SelectFrom(ir.Where(ranked, counts, rank.Eq(ir.Int(1))), replacing(all.Outputs(), e.Arrival, ir.If(q.Counts(e.Arrival), e.Arrival, e.RepeatedBy)))}
 	}
 	if len(w.Flow.Horizon) > 0 && w.History() {
 		frame := w.ByKey()
 		rows = ir.Named{Name: "anchored", Input: ir.Window{Input: rows, Frames: []*ir.Frame{frame},
-			Outputs: replacing(all, e.Origin, ir.If(isSettled(w, frame), ir.Str(work.Anchor), e.Origin))}}
+			Outputs: replacing(all.Outputs(), e.Origin, ir.If(isSettled(w, frame), ir.Str(work.Anchor), e.Origin))}}
 	}
 	if w.Truncates != nil {
 		rows = withTruncates(w, rows, q)
 	}
 	return inherited(w, rows)
-}
-
-// replacing passes columns on, one of them with another value.
-func replacing(columns ir.Tuple, column, with ir.Expr) []ir.Output {
-	outputs := columns.Outputs()
-	outputs[slices.Index(columns.Names(), column.Name)].Expr = with
-	return outputs
 }
 
 func isAsked(w *work.Space, q program.Question) ir.Expr {
@@ -94,13 +87,13 @@ func Received(w *work.Space, q program.Question) (rows ir.Relation, counts, rank
 		repeated := ir.Named{Name: "repeated", Alias: "r", Input: repeatsThatCount(w, w.Undo.As("u"), asked.In("u"), q.Knowledge)}
 		on := ir.And(slices.Concat(w.Keys, e.Seq, ir.Tuple{e.Arrival}).Match("r", "e"), e.Place.In("e").Eq(schema.WasStored))
 		outputs := w.Events.All().In("e").Outputs()
-		outputs[slices.Index(w.Events.All().Names(), e.Turn.Name)].Expr = e.Turn.In("r")
+		outputs[slices.Index(w.Events.All().Names(), e.RepeatedBy.Name)].Expr = e.RepeatedBy.In("r")
 		events = ir.Named{Name: "received", Alias: "e", Input: ir.SelectFrom(ir.Join{Left: events, Right: repeated, On: on, Outer: true}, outputs)}
-		counts = ir.Or(counts, e.Turn.NotNull())
+		counts = ir.Or(counts, e.RepeatedBy.NotNull())
 	}
 	frame := &ir.Frame{Name: "tie", Partition: slices.Concat(w.Keys, e.Seq).In("e"), Order: ir.Tuple{counts.In("e")}.Descending()}
 	if !w.Flow.Snapshots() {
-		frame.Order = append(frame.Order, precedenceAmong(w, ir.If(q.Counts(e.Arrival), e.Arrival, e.Turn.Else(e.Arrival)))...)
+		frame.Order = append(frame.Order, precedenceAmong(w, ir.If(q.Counts(e.Arrival), e.Arrival, e.RepeatedBy.Else(e.Arrival)))...)
 		frame.Order = append(frame.Order, ir.Tuple{q.Counts(e.Arrival).In("e")}.Descending()...)
 	}
 	return ir.Named{Name: "ranked", Input: ir.Window{Input: events, Frames: []*ir.Frame{frame},

@@ -13,7 +13,7 @@ import (
 // Undo gathers the events that are left to the keys which some batches touched. Those that must go are among the Losers.
 func Undo(w *work.Space, u program.Undo) []ir.Step {
 	if w.Flow.Snapshots() {
-		return undoSnapshots(w, u)
+		return undoSnapshots(w, u.Versions)
 	}
 	touched, steps := touchedKeys(w), undoTruncates(w, u)
 	sources, brought, purpose := []*ir.Table{w.Target, w.Aux}, u.Batches.Holds(schema.Batch), "find the keys that have a stored event from those batches"
@@ -22,7 +22,7 @@ func Undo(w *work.Space, u program.Undo) []ir.Step {
 	}
 	steps = append(steps, ir.Reconcile.Step(ir.Insert{Into: touched, Rows: keysIn(w, sources, brought)}, "%s", purpose))
 	steps = slices.Concat(steps, gatherWhole(w, touched), gatherDropped(w, u.After), dropUndone(w, u.After), settleTies(w))
-	steps = append(steps, refuseConflicts(w, "undo the batch that brought one of them too, or correct it there; scd2c explain lists the key's events")...)
+	steps = append(steps, refuseConflicts(w)...)
 	return append(steps, Inherit(w)...)
 }
 
@@ -71,7 +71,7 @@ func gatherWhole(w *work.Space, keys *ir.Table) []ir.Step {
 // isEvent holds for the undo records that are whole events.
 var isEvent = ir.Test(ir.OpGe, schema.UndoArrival, ir.Int(0))
 
-// gatherDropped adds the recorded events of the keys in reach, and gives each event that was repeated its Turn.
+// gatherDropped adds the recorded events of the keys in reach, and gives each event that was repeated its RepeatedBy.
 func gatherDropped(w *work.Space, k program.Knowledge) []ir.Step {
 	if w.Undo == nil {
 		return nil
@@ -79,13 +79,13 @@ func gatherDropped(w *work.Space, k program.Knowledge) []ir.Step {
 	e := w.Event
 	records := ir.Join{Left: w.Reach.As("r"), Right: w.Undo.As("u"), On: w.Keys.Match("u", "r")}
 	event := slices.Concat(w.Keys, e.Seq, ir.Tuple{e.Arrival})
-	repeated := schema.WorkTable("repeated", "the events that another batch brought too", event.Names(), w.Indexed(w.Keys, e.Seq), ir.Required(e.Arrival, e.Turn))
+	repeated := schema.WorkTable("repeated", "the events that another batch brought too", event.Names(), w.Indexed(w.Keys, e.Seq), ir.Required(e.Arrival, e.RepeatedBy))
 	dropped := slices.DeleteFunc(storedEvent(w, "u", ir.Str(work.Revived), w.Stored.Deleted.In("u")), func(o ir.Output) bool { return o.Name == e.Place.Name })
 	return []ir.Step{
 		ir.Reconcile.Step(ir.InsertInto(w.Events, ir.Where(records, isEvent.In("u")), dropped, ir.Set(e.Place, schema.UndoArrival.In("u")), w.Values.In("u").Outputs()),
 			"gather their events that had been dropped"),
 		ir.Reconcile.Step(ir.Insert{Into: repeated, Rows: repeatsThatCount(w, records, ir.True, k)}, "find the events that a batch which stays has repeated"),
-		ir.Reconcile.Step(ir.Update{Table: w.Events, From: repeated.As(ir.Given), Set: ir.Set(e.Turn, e.Turn.In(ir.Given)),
+		ir.Reconcile.Step(ir.Update{Table: w.Events, From: repeated.As(ir.Given), Set: ir.Set(e.RepeatedBy, e.RepeatedBy.In(ir.Given)),
 			Where: ir.And(event.Match(ir.Written, ir.Given), e.Place.In(ir.Written).Eq(schema.WasStored))}, ""),
 	}
 }
@@ -109,7 +109,7 @@ func repeatsThatCount(w *work.Space, records ir.Relation, wanted ir.Expr, k prog
 	}
 	event := slices.Concat(w.Keys, w.Stored.Seq, ir.Tuple{schema.UndoRepeats}).In("u")
 	return ir.Aggregate{Input: ir.Where(records, schema.UndoArrival.In("u").Eq(schema.IsRepeat), wanted, ir.Test(ir.OpBetween, turn, first, last)), Groups: event,
-		Outputs: append(event.As(slices.Concat(w.Keys, e.Seq, ir.Tuple{e.Arrival})), ir.Set(e.Turn, pick(turn))...)}
+		Outputs: append(event.As(slices.Concat(w.Keys, e.Seq, ir.Tuple{e.Arrival})), ir.Set(e.RepeatedBy, pick(turn))...)}
 }
 
 // dropUndone takes out the events of undone batches. One that another batch brought too comes back as that batch's.
@@ -124,7 +124,7 @@ func dropUndone(w *work.Space, k program.Knowledge) []ir.Step {
 		return steps
 	}
 	belowItsOwn := ir.Int(math.MaxInt64 - 1) // that batch's own record of the event, if it has one, comes first
-	return append(steps, ir.Reconcile.Step(ir.InsertInto(w.Events, ir.Where(w.Losers.Rows(), e.Turn.NotNull()),
+	return append(steps, ir.Reconcile.Step(ir.InsertInto(w.Events, ir.Where(w.Losers.Rows(), e.RepeatedBy.NotNull()),
 		slices.Concat(w.Keys, e.Seq, ir.Present(e.Deleted, e.Time), w.Flags).Outputs(), w.Fields.Map(schema.Field.Given).As(w.Values),
-		ir.Set(e.Origin, ir.Str(work.Revived)), ir.Set(e.Arrival, e.Turn), ir.Set(e.Place, belowItsOwn)), "bring back those that were repeated, as the other batch's"))
+		ir.Set(e.Origin, ir.Str(work.Revived)), ir.Set(e.Arrival, e.RepeatedBy), ir.Set(e.Place, belowItsOwn)), "bring back those that were repeated, as the other batch's"))
 }

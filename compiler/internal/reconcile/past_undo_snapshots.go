@@ -9,113 +9,104 @@ import (
 	"github.com/scd2c/scd2c/internal/sql/schema"
 )
 
-// How many parts one statement spells out.
-const partsPerInsert = 100
+// How many snapshots one statement spells out.
+const snapshotsPerInsert = 100
 
-// undoSnapshots removes parts, or gives them back to the snapshots that were replaced. What every other part said stays.
-func undoSnapshots(w *work.Space, u program.Undo) (steps []ir.Step) {
-	if len(u.Versions) == 0 {
+// undoneSet is the snapshots that an undo changes. The details are NULL for one that is only removed.
+type undoneSet struct {
+	snapshotSet
+	first, last ir.Expr         // the batches of the replaced snapshot that gets its version back
+	heldAt      ir.Expr         // a batch after which the stored events still said what it did
+	back        program.Batches // those of all such snapshots
+}
+
+// undoSnapshots removes snapshots, or gives their versions back to those they replaced. What every other said stays.
+func undoSnapshots(w *work.Space, changes []program.VersionChange) []ir.Step {
+	if len(changes) == 0 {
 		return nil
 	}
-	part := w.Part()
-	back := newReplaced(w)
-	changed := changedParts{w, back.table}
-	purpose := "list the snapshots that change, each with the batches of any that it replaced"
-	for some := range slices.Chunk(u.Versions, partsPerInsert) {
-		var rows ir.Union
-		for _, c := range some {
-			rows.Inputs = append(rows.Inputs, ir.SelectFrom(nil, back.row(c)))
-			back.batches = append(back.batches, c.Back...)
-		}
-		list := ir.InsertInto(back.table, ir.Named{Name: "listed", Input: rows}, back.table.All().Outputs())
-		steps, purpose = append(steps, ir.Reconcile.Step(list, "%s", purpose)), ""
+	batch := func(name string) ir.Expr { return w.WorkColumn(name+"_batch", ir.BigInt) }
+	u := undoneSet{first: batch("first"), last: batch("last"), heldAt: batch("at")}
+	details := ir.Optional(u.first, u.last, u.heldAt, schema.LedgerContent)
+	u.snapshotSet = snapshotSet{w, snapshotTable(w, "snapshots", "the snapshots that change", details), w.SnapshotKey()}
+	for _, c := range changes {
+		u.back = append(u.back, c.Back...)
 	}
-	steps = append(steps,
-		ir.Reconcile.Step(ir.Delete{From: w.Snapshots, Using: changed.table, Where: part.Match(ir.Written, ir.Given)}, "remove them, and the keys that they held"),
-		ir.Reconcile.Step(ir.Delete{From: w.Held, Using: changed.table, Where: part.Match(ir.Written, ir.Given)}, ""))
 
-	var stored ir.Union
-	for _, t := range schema.Existing(w.Target, w.Aux, w.Absences) {
-		stored.Inputs = append(stored.Inputs, ir.SelectFrom(t.Rows(), w.Keys.Outputs(), w.Stored.Seq.As(w.Event.Seq)))
-	}
 	touched := touchedKeys(w)
-	keys, purpose := ir.Relation(ir.DistinctFrom(changed.at(ir.Named{Name: "stored_events", Alias: "e", Input: stored}), w.Keys.In("e").Outputs())), "find the keys that changed at those versions"
-	var restore, again []ir.Step
-	if len(back.batches) > 0 {
-		keys, purpose = back.keysInScope(), "take every key that they speak of"
-		steps, restore, again = append(steps, back.holdAgain()), back.restore(touched), back.listAgain()
+	touch := []ir.Step{insert(touched, u.changedKeys(), "find the keys that changed at those versions")}
+	var retake, record []ir.Step
+	if len(u.back) > 0 {
+		touch = []ir.Step{u.holdAgain(), insert(touched, u.keysInScope(), "take every key that they speak of")}
+		back := ir.SelectFrom(ir.Where(u.table.Rows(), u.heldAt.NotNull()), w.Snapshots.All().Outputs())
+		retake, record = []ir.Step{u.retake(touched)}, []ir.Step{insert(w.Snapshots, back, "give them their versions back")}
 	}
-	return slices.Concat(steps, []ir.Step{ir.Reconcile.Step(ir.Insert{Into: touched, Rows: keys}, "%s", purpose)}, gatherWhole(w, touched), gatherAbsences(w), restore,
-		restoreFollowing(w, changed.at(w.Events.As("e"))), again, changed.dropUnspoken(), settleTies(w), dropRepeatedStates(w), storeAbsences(w), Inherit(w))
+	return slices.Concat(u.list(changes), u.clear(ir.True), touch, gatherWhole(w, touched), gatherAbsences(w), retake,
+		restoreFollowing(w, u.at(w.Events.As("e")), ir.Expr{}), record, u.dropRetracted(),
+		settleTies(w), dropRepeatedStates(w), storeAbsences(w), Inherit(w))
 }
 
-// replaced is the work table of the parts that an undo changes. Its details are NULL for one that is only removed.
-type replaced struct {
-	*work.Space
-	table *ir.Table
-	// The batches of the snapshot that gets its version back, and one after which the stored events still said what it did.
-	first, last, at ir.Expr
-	batches         []program.Span // of all such snapshots
-}
-
-func newReplaced(w *work.Space) *replaced {
-	r := &replaced{Space: w, first: w.WorkColumn("first_batch", ir.BigInt), last: w.WorkColumn("last_batch", ir.BigInt),
-		at: w.WorkColumn("at_batch", ir.BigInt)}
-	r.table = schema.WorkTable("parts", "the snapshots that change", w.Part().Names(),
-		w.PartColumns(), ir.Optional(r.first, r.last, r.at, schema.LedgerContent))
-	return r
-}
-
-func (r *replaced) row(c program.VersionChange) []ir.Output {
-	row := ir.Tuple{ir.Lit(c.Version, r.Flow.Version)}
-	for i, text := range c.Scope {
-		row = append(row, ir.Lit(text, r.Scope[i].Type))
+func (u undoneSet) list(changes []program.VersionChange) (steps []ir.Step) {
+	var rows []ir.Relation
+	for _, c := range changes {
+		row := ir.Tuple{ir.Lit(c.Version, u.Flow.Version)}
+		for i, text := range c.Scope {
+			row = append(row, ir.Lit(text, u.Scope[i].Type))
+		}
+		batches := ir.Tuple{ir.Null(ir.BigInt), ir.Null(ir.BigInt), ir.Null(ir.BigInt)}
+		if len(c.Back) > 0 {
+			batches = ir.Tuple{ir.Int(c.Back.First()), ir.Int(c.Back.Last()), ir.Int(c.At)}
+		}
+		row = slices.Concat(row, batches, ir.Tuple{ir.StrOrNull(c.Content)})
+		rows = append(rows, ir.SelectFrom(nil, row.As(u.table.All())))
 	}
-	batches := ir.Tuple{ir.Null(ir.BigInt), ir.Null(ir.BigInt), ir.Null(ir.BigInt)}
-	if len(c.Back) > 0 {
-		batches = ir.Tuple{ir.Int(c.Back.First()), ir.Int(c.Back.Last()), ir.Int(c.At)}
+	for chunk := range slices.Chunk(rows, snapshotsPerInsert) {
+		steps = append(steps, insert(u.table, ir.SelectFrom(union("listed", chunk...), u.table.All().Outputs()), ""))
 	}
-	return slices.Concat(row, batches, ir.Tuple{ir.StrOrNull(c.Content)}).As(r.table.All())
+	steps[0].Purpose = "list the snapshots that change, each with the batches of any that it replaced"
+	return steps
 }
 
-func (r *replaced) keysInScope() ir.Relation {
-	keys := keysIn(r.Space, []*ir.Table{r.Target, r.Aux, r.Undo}, ir.True)
-	if len(r.Scope) == 0 {
+// changedKeys are those with a stored event at one of the snapshots.
+func (u undoneSet) changedKeys() ir.Relation {
+	var stored []ir.Relation
+	for _, t := range schema.Existing(u.Target, u.Aux, u.Absences) {
+		stored = append(stored, ir.SelectFrom(t.Rows(), u.Keys.Outputs(), u.Stored.Seq.As(u.Event.Seq)))
+	}
+	return ir.DistinctFrom(u.at(union("stored_events", stored...).As("e")), u.Keys.In("e").Outputs())
+}
+
+func (u undoneSet) keysInScope() ir.Relation {
+	keys := keysIn(u.Space, []*ir.Table{u.Target, u.Aux, u.Undo}, ir.True)
+	if len(u.Scope) == 0 {
 		return keys
 	}
-	scopes := ir.Named{Name: "scopes", Alias: "s", Input: ir.DistinctFrom(r.table.Rows(), r.Scope.Outputs())}
-	all := ir.Named{Name: "all_keys", Alias: "k", Input: keys}
-	return ir.SelectFrom(ir.Join{Left: all, Right: scopes, On: r.Scope.Match("s", "k")}, r.Keys.In("k").Outputs())
+	scopes := ir.With("scopes", ir.DistinctFrom(u.table.Rows(), u.Scope.Outputs()))
+	rows := ir.InnerJoin(ir.With("all_keys", keys).As("k"), scopes.As("s"), u.Scope.Match("s", "k"))
+	return ir.SelectFrom(rows, u.Keys.In("k").Outputs())
 }
 
-func (r *replaced) holdAgain() ir.Step {
-	s, batch := r.Stored, schema.Batch.In("u")
-	records := ir.Join{Left: r.table.As("p"), Right: r.Undo.As("u"), On: slices.Concat(s.Seq, r.Scope).In("u").Eq(r.Part().In("p"))}
-	held := ir.Where(records, schema.UndoArrival.In("u").Eq(schema.IsHeld),
-		ir.Test(ir.OpBetween, batch, r.first.In("p"), r.last.In("p")), program.Batches{}.With(r.batches...).Holds(batch))
-	return ir.Reconcile.Step(ir.Insert{Into: r.Held, Rows: ir.DistinctFrom(held, ir.Set(s.Version, s.Seq[0].In("u")), r.Keys.In("u").Outputs())},
-		"hold the keys that the replaced snapshots held")
+func (u undoneSet) holdAgain() ir.Step {
+	s, batch := u.Stored, schema.Batch.In("u")
+	records := u.lookUp(u.Undo.As("u"), slices.Concat(s.Seq, u.Scope).In("u").Eq(u.name.In("p")),
+		schema.UndoArrival.In("u").Eq(schema.IsHeld),
+		ir.Test(ir.OpBetween, batch, u.first.In("p"), u.last.In("p")), u.back.With().Holds(batch))
+	held := ir.DistinctFrom(records, ir.Set(s.Version, s.Seq[0].In("u")), u.Keys.In("u").Outputs())
+	return insert(u.Held, held, "hold the keys that the replaced snapshots held")
 }
 
-func (r *replaced) listAgain() []ir.Step {
-	list := ir.InsertInto(r.Snapshots, ir.Where(r.table.Rows(), r.at.NotNull()), r.Snapshots.All().Outputs())
-	return []ir.Step{ir.Reconcile.Step(list, "give them their versions back")}
-}
-
-// restore takes as new events what those snapshots said of each key. A key that one held gets an event too, which
-// dropUnspoken takes out again. An adopted history said something only of the keys that changed at that time.
-func (r *replaced) restore(keys *ir.Table) []ir.Step {
-	e, version, at := r.Event, r.Stored.Version.In("p"), r.at.In("p")
-	events := everyEvent(r.Space, ir.True, ir.True)
-	events.Alias = "b"
-	storedThen := ir.And(ir.Test(ir.OpLe, e.Arrival.In("b"), at), ir.Test(ir.OpGt, schema.UndoUntil.In("b"), at))
-	pairs := ir.Join{Left: r.table.As("p"), Right: keys.As("k"), On: r.Scope.Match("k", "p")}
-	earlier := ir.Join{Left: pairs, Right: events, Outer: true,
-		On: ir.And(r.Keys.Match("b", "k"), ir.Test(ir.OpLe, e.Seq[0].In("b"), version), storedThen)}
-	spoken := ir.Where(earlier, at.NotNull(), ir.Not(r.BeforeHorizon(ir.Tuple{version})),
+// retake takes as new events what the replaced snapshots said of each key. A key that one held gets an event too,
+// which dropRetracted takes out again. An adopted history said something only of the keys that changed at that time.
+func (u undoneSet) retake(keys *ir.Table) ir.Step {
+	w, e, version, at := u.Space, u.Event, u.version(), u.heldAt.In("p")
+	pairs := ir.InnerJoin(u.table.As("p"), keys.As("k"), w.Scope.Match("k", "p"))
+	earlier := ir.LeftJoin(pairs, everyEvent(w, ir.True, ir.True).As("b"), w.Keys.Match("b", "k"),
+		e.Seq[0].In("b").Le(version), e.Arrival.In("b").Le(at), schema.UndoUntil.In("b").Gt(at))
+	spoken := ir.Where(earlier, at.NotNull(), ir.Not(w.BeforeHorizon(ir.Tuple{version})),
 		ir.Or(ir.Not(isAdopted).In("p"), e.Seq[0].In("b").Eq(version)))
-	said := r.FirstOfEach("latest_first", spoken, append(r.Keys.In("k"), version), e.Seq.In("b").Descending(), slices.Concat(
-		r.Keys.In("k").Outputs(), ir.Set(e.Seq[0], version), ir.Set(e.Origin, ir.Str(work.New)), ir.Set(e.Arrival, ir.Int(0)),
-		stateOf(r.Space, "b", version)))
-	return []ir.Step{ir.Reconcile.Step(ir.Insert{Into: r.Events, Rows: said}, "take what they said of each key, from the events that were stored then")}
+	place := append(w.Keys.In("k"), version)
+	event := slices.Concat(place.As(keyAndSequence(w)),
+		ir.Set(e.Origin, ir.Str(work.New)), ir.Set(e.Arrival, ir.Int(0)), stateAt(w, version))
+	said := w.FirstOfEach("latest_first", spoken, place, e.Seq.In("b").Descending(), event)
+	return insert(w.Events, said, "take what they said of each key, from the events that were stored then")
 }

@@ -16,16 +16,21 @@ import (
 
 // Batch returns the steps that can refuse a batch, and those that complete its events afterwards.
 func Batch(w *work.Space) (check, complete []ir.Step) {
-	switch w.Plan.Reconcile.Input {
-	case plan.Snapshots:
-		check = slices.Concat(settleDoubts(w), markDifferingRows(w), validate(w), admitSnapshot(w), turnAway(w), gather(w), restoreNext(w), settleTies(w), dropHeld(w), dropRepeatedStates(w))
-		return check, append(Inherit(w), recordOrigin(w)...)
-	case plan.SnapshotSets:
-		return slices.Concat(settleDoubts(w), markDifferingRows(w), validate(w), admitParts(w)), append(storeAbsences(w), Inherit(w)...)
+	if w.Plan.Reconcile.Input == plan.ChangeFeed {
+		return slices.Concat(
+			checkDoubts(w), checkRows(w),
+			admitFeed(w), dropForgottenEvents(w), dropCompactedEvents(w), admitTruncates(w),
+			gather(w), dropStandIns(w),
+			settleTies(w), refuseDoubts(w), refuseConflicts(w), refuseRestarts(w),
+		), Inherit(w)
 	}
-	check = slices.Concat(settleDoubts(w), validate(w), admitFeed(w), turnAway(w))
-	hint := "add a column that orders them to sequence_by, or set on_tie: last to let the later arrival win; if an earlier batch was wrong, scd2c undo takes it back"
-	return slices.Concat(check, admitTruncates(w), gather(w), dropStandIns(w), settleTies(w), refuseDoubts(w), refuseConflicts(w, hint), refuseRestarts(w)), Inherit(w)
+	snapshots := newSnapshotBatch(w)
+	return slices.Concat(
+		checkDoubts(w), checkSnapshots(w),
+		snapshots.admit(), dropForgottenEvents(w), dropCompactedEvents(w),
+		gather(w),
+		snapshots.settle(), settleTies(w), dropRepeatedStates(w),
+	), append(storeAbsences(w), Inherit(w)...)
 }
 
 // All gathers every stored event, as verify and migrate need.

@@ -5,51 +5,142 @@ import (
 
 	"github.com/scd2c/scd2c/compiler/internal/work"
 	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/internal/sql/program"
 	"github.com/scd2c/scd2c/internal/sql/schema"
 )
 
-// This file has what a batch with parts and an undo share: both change what some parts say, and must leave what all others said.
+// A batch and an undo both change what some snapshots say, and must leave what all others said. They share this file.
 
-// changedParts is a work table with the versions and scopes of such parts.
-type changedParts struct {
-	*work.Space
-	table *ir.Table
+// isAdopted holds for the rows of Snapshots that stand for a time in an adopted history.
+var isAdopted = ir.Test(ir.OpSame, schema.LedgerContent, ir.Lit(program.Adopted, ir.Digest))
+
+// stated is what an upsert itself says of its row.
+func stated(w *work.Space) ir.Tuple {
+	return slices.Concat(w.Fields.Stated().Map(schema.Field.Given), w.Flags)
 }
 
-// at joins events, read as e, with the changed part that they are at. What is before the horizon stays as it is.
-func (c changedParts) at(events ir.Relation) ir.Join {
-	return ir.Join{Left: events, Right: c.table.As("p"), On: ir.And(c.Part().In("p").Eq(eventPart(c.Space).In("e")), ir.Not(c.BeforeHorizon(c.Event.Seq.In("e"))))}
+// state is the columns in which an event says what its key's row is.
+func state(w *work.Space) ir.Tuple {
+	return slices.Concat(ir.Tuple{w.Event.Deleted}, w.Values, w.Flags, ir.Present(w.Event.Absent, w.Event.Time))
 }
 
-// withHeld adds, as h, the row that holds the key of an event, read as e, at its version.
-func withHeld(w *work.Space, events ir.Relation) ir.Join {
-	return ir.Join{Left: events, Right: w.Held.As("h"), Outer: true, On: ir.And(w.Stored.Version.In("h").Eq(w.Event.Seq[0].In("e")), w.Keys.Match("h", "e"))}
+// stateAt is what an event, read as b, says as of a later version. Without an event, snapshots have lacked the key.
+func stateAt(w *work.Space, version ir.Expr) []ir.Output {
+	e := w.Event
+	deleted := e.Deleted.In("b").Else(ir.True)
+	return slices.Concat(ir.Set(e.Deleted, deleted), w.Fields.Map(schema.Field.Given).In("b").As(w.Values),
+		w.Flags.In("b").Map(ir.Holds).As(w.Flags), ir.Set(e.Absent, e.Absent.In("b").Else(ir.True)),
+		ir.Set(e.Time, ir.If(deleted, w.VersionTime(version), e.Time.In("b"))))
 }
 
-// restoreFollowing is restoreNext for many versions. For each key and version among points, read as e,
-// the next stored snapshot that speaks of the key goes on saying what it said.
-func restoreFollowing(w *work.Space, points ir.Relation) []ir.Step {
-	e, version, place := w.Event, w.Stored.Version, slices.Concat(w.Keys, w.Event.Seq)
-	later := ir.Join{Left: points, Right: w.Snapshots.As("v"), On: ir.And(ir.Test(ir.OpGt, version.In("v"), e.Seq[0].In("e")), w.Scope.Match("v", "e"))}
-	spoken := ir.Where(ir.Join{Left: later, Right: w.Held.As("h"), Outer: true, On: ir.And(ir.Tuple{version}.Match("h", "v"), w.Keys.Match("h", "e"))},
-		version.In("h").IsNull(), ir.Not(isAdopted).In("v"))
-	next := ir.Named{Name: "next_snapshots", Input: ir.Aggregate{Input: spoken, Groups: place.In("e"), Outputs: append(w.Keys.In("e").Outputs(), ir.Set(version, ir.Min(version.In("v")))...)}}
-	following := schema.WorkTable("following", "the next version of each key that changes", place.Names(), w.Indexed(place))
-
-	find := ir.Insert{Into: following, Rows: ir.DistinctFrom(next, w.Keys.Outputs(), ir.Set(e.Seq[0], version))}
-	return append([]ir.Step{ir.Reconcile.Step(find, "find the next stored snapshot that speaks of each key that changes")},
-		restore(w, following.As("n"))...)
+// at joins events, read as e, with the snapshot of the table that they are at. What is before the horizon stays.
+func (s snapshotSet) at(events ir.Relation) ir.Join {
+	return ir.InnerJoin(events, s.table.As("p"),
+		s.name.In("p").Eq(snapshotOfEvent(s.Space).In("e")), ir.Not(s.BeforeHorizon(s.Event.Seq.In("e"))))
 }
 
-// dropUnspoken takes out the events at changed parts that hold their key, and the stored ones that no new event ties with.
-func (c changedParts) dropUnspoken() []ir.Step {
-	w, e, isNew := c.Space, c.Event, c.From(work.New).In("e")
-	frame, spoken := &ir.Frame{Name: "tie", Partition: slices.Concat(w.Keys, e.Seq).In("e"), Order: ir.Tuple{isNew}.Descending()}, w.WorkColumn("spoken", ir.Boolean)
-	marked := ir.Named{Name: "marked", Input: ir.Window{Input: withHeld(w, c.at(w.Events.As("e"))), Frames: []*ir.Frame{frame},
-		Outputs: append(w.Events.All().In("e").Outputs(), ir.Set(spoken, frame.Apply(ir.OpFirst, ir.And(isNew, w.Stored.Version.In("h").IsNull())))...)}}
+// withHeld tells whether the snapshot of a version holds the key of a row, read as e.
+func withHeld(w *work.Space, rows ir.Relation, version ir.Expr) (_ ir.Join, isHeld ir.Expr) {
+	held := w.Stored.Version.In("h")
+	return ir.LeftJoin(rows, w.Held.As("h"), held.Eq(version), w.Keys.Match("h", "e")), held.NotNull()
+}
+
+// restoreFollowing makes an event of what a later snapshot said, which had been left out as no change.
+// For each key and version among points, read as e, that is the next stored snapshot that speaks of the key.
+// It is no later than last, if that is given.
+func restoreFollowing(w *work.Space, points ir.Relation, last ir.Expr) []ir.Step {
+	e, version, place := w.Event, w.Stored.Version.In("v"), keyAndSequence(w)
+	follows := version.Gt(e.Seq[0].In("e"))
+	if last.Exists() {
+		follows = ir.And(follows, version.Le(last))
+	}
+	later, isHeld := withHeld(w, ir.InnerJoin(points, w.Snapshots.As("v"), follows, w.Scope.Match("v", "e")), version)
+	next := ir.With("next_snapshots", ir.GroupBy(ir.Where(later, ir.Not(isHeld), ir.Not(isAdopted).In("v")),
+		place.In("e"), w.Keys.In("e").Outputs(), ir.Set(w.Stored.Version, ir.Min(version))))
+	following := keyTable(w, "following", "the next version of each key that changes", place)
+
+	earlier := ir.LeftJoin(following.As("n"), w.Events.As("b"),
+		w.Keys.Match("b", "n"), ir.Not(w.From(work.New)).In("b"), e.Seq.In("b").Order(ir.OpLe, e.Seq.In("n")))
+	said := w.FirstOfEach("latest_first", earlier, place.In("n"), e.Seq.In("b").Descending(),
+		append(place.In("n").Outputs(), stateAt(w, e.Seq[0].In("n"))...))
+	restored := keyTable(w, "restored", "what later snapshots said", place, ir.Optional(state(w)...))
+	events := ir.SelectFrom(restored.Rows(), restored.All().Outputs(),
+		ir.Set(e.Origin, ir.Str(work.Restored)), ir.Set(e.Arrival, work.Batch))
 	return []ir.Step{
-		ir.Reconcile.Step(ir.InsertInto(w.Losers, ir.Where(marked, ir.Not(spoken)), w.Events.All().Outputs(), ir.Set(e.Fate, ir.Str(redundant))),
-			"take out the events at those versions that no snapshot has now"),
-		dropLosers(w),
+		insert(following, ir.DistinctFrom(next, w.Keys.Outputs(), ir.Set(e.Seq[0], w.Stored.Version)),
+			"find the next stored snapshot that speaks of each key that changes"),
+		insert(restored, said, "work out what it said of each changed key"),
+		insert(w.Events, events, "add that as an event"),
+	}
+}
+
+// dropRetracted takes out the events that the set's snapshots do not have: those of held keys, and the stored ones
+// that no new event ties with. A set of one has none of the second kind, as it was compared with the target itself.
+func (s snapshotSet) dropRetracted() []ir.Step {
+	w, e, all := s.Space, s.Event, s.Events.All()
+	if s.isOne() {
+		if !quarantines(w) || w.NeedsOnlyLatest() {
+			return nil
+		}
+		held := ir.InnerJoin(w.Events.As("e"), w.Held.As("h"),
+			w.Keys.Match("h", "e"), w.Stored.Version.In("h").Eq(s.version()), e.Seq[0].In("e").Eq(s.version()))
+		return drop(w, held, all.In("e"), redundant, "take out the events of this version whose keys are held")
+	}
+	isNew, stays := w.From(work.New).In("e"), w.WorkColumn("stays", ir.Boolean)
+	rows, isHeld := withHeld(w, s.at(w.Events.As("e")), e.Seq[0].In("e"))
+	tie := inReverse("tie", keyAndSequence(w).In("e"), ir.Tuple{isNew})
+	marked := ir.With("marked", tie.Over(rows, all.In("e").Outputs(),
+		ir.Set(stays, tie.Apply(ir.OpFirst, ir.And(isNew, ir.Not(isHeld))))))
+	retracted := ir.Where(marked, ir.Not(stays))
+	return drop(w, retracted, all, redundant, "take out the events at those versions that no snapshot has now")
+}
+
+// dropRepeatedStates keeps storage in proportion to changes, in whatever order snapshots come.
+func dropRepeatedStates(w *work.Space) []ir.Step {
+	e, around := w.Event, w.Neighbours()
+	asBefore := func(flag ir.Expr) ir.Expr { return flag.Eq(around.Behind(flag).Else(ir.True)) }
+	given := append(stated(w), ir.Present(e.Time)...)
+	same := ir.And(asBefore(e.Deleted), ir.Or(e.Deleted, allSame(given, given.Map(around.Behind))),
+		ir.And(ir.Present(e.Absent).Map(asBefore)...))
+	// No later snapshot would bring an adopted event back.
+	adopted := ir.LeftJoin(around.Rows("compared", w.Events.All()).As("e"), w.Snapshots.As("v"),
+		w.SnapshotKey().In("v").Eq(snapshotOfEvent(w).In("e")), isAdopted.In("v"))
+	rows := ir.Where(adopted, ir.And(same, ir.Not(w.BeforeHorizon(e.Seq))).In("e"), w.Stored.Version.In("v").IsNull())
+	return drop(w, rows, w.Events.All().In("e"), redundant, "take out the events that say the same as the one before")
+}
+
+// Under absent_keys: keep, a key that a snapshot lacks stays as it was. The version from which it is lacking is still
+// stored, apart from the events, so that a late snapshot can tell whether the next one listed the key.
+// Tag never sees it.
+
+// absenceEvent is such a row, read as a.
+func absenceEvent(w *work.Space) []ir.Output {
+	event := absence(w, w.Keys.In("a"), w.Stored.Seq[0].In("a"), schema.Batch.In("a"))
+	return replacing(event, w.Event.Origin, ir.Str(work.Aux))
+}
+
+func gatherAbsences(w *work.Space) []ir.Step {
+	if w.Absences == nil {
+		return nil
+	}
+	rows := ir.InnerJoin(w.Reach.As("r"), w.Absences.As("a"), w.Keys.Match("a", "r"))
+	events := ir.SelectFrom(ir.Where(rows, pastAnchor(w, w.Stored.Seq.In("a"), ir.OpGt)), absenceEvent(w))
+	return []ir.Step{insert(w.Events, events, "gather the versions from which they were absent")}
+}
+
+func storeAbsences(w *work.Space) []ir.Step {
+	if w.Absences == nil {
+		return nil
+	}
+	e, s := w.Event, w.Stored
+	lost := ir.And(ir.And(e.Absent, w.From(work.Aux)).In(ir.Given),
+		w.Keys.Match(ir.Written, ir.Given), s.Seq.In(ir.Written).Eq(e.Seq.In(ir.Given)))
+	gained := ir.SelectFrom(ir.Where(w.Events.Rows(), e.Absent, ir.Not(w.From(work.Aux))),
+		w.Keys.Outputs(), e.Seq.As(s.Seq), ir.Set(schema.Batch, work.Batch))
+	return []ir.Step{
+		step(ir.Delete{From: w.Absences, Using: w.Losers, Where: lost},
+			"store from which version a key is absent, and take that out of its events"),
+		insert(w.Absences, gained, ""),
+		step(ir.DeleteWhere(w.Events, e.Absent), ""),
 	}
 }

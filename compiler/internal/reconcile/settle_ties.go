@@ -44,10 +44,10 @@ func precedence(w *work.Space) []ir.Order {
 func precedenceAmong(w *work.Space, arrival ir.Expr) (order []ir.Order) {
 	e := w.Event
 	turn := ir.Tuple{w.From(work.New), arrival}
-	if e.Turn.Exists() { // no event is new then
+	if e.RepeatedBy.Exists() { // no event is new then
 		turn = turn[1:]
 		if lastWins(w) {
-			turn[0] = e.Turn.Else(e.Arrival)
+			turn[0] = e.RepeatedBy.Else(e.Arrival)
 		}
 	}
 	place := ir.Present(e.Place).In("e").Descending()
@@ -153,7 +153,15 @@ func dropLosers(w *work.Space) ir.Step {
 	return ir.Reconcile.Step(ir.Delete{From: w.Events, Using: w.Losers, Where: w.Identity().Match(ir.Written, ir.Given)}, "")
 }
 
-func refuseConflicts(w *work.Space, hint string) []ir.Step {
+// drop takes some gathered events out, and keeps them among the losers with their fate.
+func drop(w *work.Space, rows ir.Relation, columns ir.Tuple, fate, purpose string) []ir.Step {
+	losers := ir.SelectFrom(rows, columns.Outputs(), ir.Set(w.Event.Fate, ir.Str(fate)))
+	return []ir.Step{insert(w.Losers, losers, purpose), dropLosers(w)}
+}
+
+func refuseConflicts(w *work.Space) []ir.Step {
+	hint := "add a column that orders them to sequence_by, or set on_tie: last to let the later arrival win; " +
+		"if an earlier batch was wrong, scd2c undo takes it back"
 	if lastWins(w) {
 		return nil
 	}
@@ -165,6 +173,7 @@ func refuseConflicts(w *work.Space, hint string) []ir.Step {
 	own := ir.When(w.From(work.New), e.Arrival)
 	whence := ir.If(ir.Or(ir.Not(w.From(work.New)), e.Rival.IsNull()), ir.Str(" (one came in an earlier batch)"), ir.Str(""))
 	if w.Use == work.Undoing {
+		hint = "undo the batch that brought one of them too, or correct it there; scd2c explain lists the key's events"
 		whence = ir.Concat(ir.Str(" (one is from batch "), e.Arrival.AsText(), ir.Str("), and after the undo nothing would hide that"))
 	}
 	message := ir.Concat(ir.Str("two upserts for "), w.DescribedKey(), ir.Str(" at "), w.DescribedSequence(e.Seq), ir.Str(" differ in "), e.Differences, whence)

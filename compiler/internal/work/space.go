@@ -73,8 +73,8 @@ type EventColumns struct {
 	Original    ir.Expr // the winner's batch, if the loser is an exact copy of it
 
 	// Where the undo records of a feed are read.
-	Place ir.Expr // the event's schema.UndoArrival
-	Turn  ir.Expr // a batch that repeated it, and counts
+	Place      ir.Expr // the event's schema.UndoArrival
+	RepeatedBy ir.Expr // a batch that repeated it, and counts
 
 	// In Reach.
 	Anchor     ir.Tuple // the anchor's sequence, or NULL
@@ -152,7 +152,7 @@ func (w *Space) nameEventColumns() {
 	switch {
 	case w.Flow.Snapshots():
 	case w.Use != Applying:
-		e.Place, e.Turn = column("place", ir.BigInt), column("turn", ir.BigInt)
+		e.Place, e.RepeatedBy = column("place", ir.BigInt), column("repeated_by", ir.BigInt)
 	case w.Undo != nil:
 		e.Original = column("original", ir.BigInt)
 	}
@@ -195,7 +195,7 @@ func (w *Space) EventTable(name, purpose string, more ...[]ir.Column) *ir.Table 
 	}
 	return schema.WorkTable(name, purpose, w.Identity().Names(),
 		w.Indexed(w.Keys, e.Seq), choice(e.Origin, origins...), ir.Required(e.Arrival, e.Place, e.Deleted),
-		ir.Optional(e.Turn, e.Absent), ir.Optional(w.Values...), ir.Optional(e.Time), ir.Optional(w.Flags...),
+		ir.Optional(e.RepeatedBy, e.Absent), ir.Optional(w.Values...), ir.Optional(e.Time), ir.Optional(w.Flags...),
 		ir.Optional(w.Remembered().Map(w.Old)...), ir.Optional(e.Refilled, e.Rederived),
 		w.Bounds(e.OldFirst, ir.Present(e.OldStart, e.OldEnd, e.OldClock)), ir.Optional(e.Row), slices.Concat(more...))
 }
@@ -213,9 +213,7 @@ func (w *Space) GoesTo(place string) ir.Expr { return ir.OneOf(w.Event.GoesTo, p
 func (w *Space) Prunes() bool { return w.Plan.MergeAux.Strategy == plan.KeepLatest }
 
 // NeedsOnlyLatest reports whether a key's earlier events matter only to undo, so that they may be missing.
-func (w *Space) NeedsOnlyLatest() bool {
-	return !w.History() && len(w.Inheriting) == 0 && (!w.Flow.Snapshots() || w.Flow.PlainSnapshots())
-}
+func (w *Space) NeedsOnlyLatest() bool { return w.Flow.MayLackSuperseded() && len(w.Inheriting) == 0 }
 
 // CreateTables makes afresh the work tables that the steps use.
 func (w *Space) CreateTables(steps ...[]ir.Step) (creates []ir.Step) {

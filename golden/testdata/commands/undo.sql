@@ -36,23 +36,24 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_reach"
 -- prepare 8/13: a work table for the batch's events, and the stored ones that they can affect
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_events" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL,
   "_origin" ENUM('anchor', 'aux', 'new', 'revived', 'target') NOT NULL, "_arrival" BIGINT NOT NULL,
-  "_place" BIGINT NOT NULL, "_deleted" BOOLEAN NOT NULL, "_turn" BIGINT, "name" VARCHAR, "city" VARCHAR, "seq" BIGINT,
-  "_old_first" BIGINT, "_old_end" BIGINT);
+  "_place" BIGINT NOT NULL, "_deleted" BOOLEAN NOT NULL, "_repeated_by" BIGINT, "name" VARCHAR, "city" VARCHAR,
+  "seq" BIGINT, "_old_first" BIGINT, "_old_end" BIGINT);
 -- prepare 9/13: a work table for the events that another batch brought too
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_repeated"
-  ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL, "_arrival" BIGINT NOT NULL, "_turn" BIGINT NOT NULL);
+  ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL, "_arrival" BIGINT NOT NULL, "_repeated_by" BIGINT NOT NULL);
 -- prepare 10/13: a work table for the events that give way to another
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_losers" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL,
   "_origin" ENUM('anchor', 'aux', 'new', 'revived', 'target') NOT NULL, "_arrival" BIGINT NOT NULL,
-  "_place" BIGINT NOT NULL, "_deleted" BOOLEAN NOT NULL, "_turn" BIGINT, "name" VARCHAR, "city" VARCHAR, "seq" BIGINT,
-  "_old_first" BIGINT, "_old_end" BIGINT, "_fate" VARCHAR NOT NULL, "_differences" VARCHAR, "_rival" BIGINT);
+  "_place" BIGINT NOT NULL, "_deleted" BOOLEAN NOT NULL, "_repeated_by" BIGINT, "name" VARCHAR, "city" VARCHAR,
+  "seq" BIGINT, "_old_first" BIGINT, "_old_end" BIGINT, "_fate" VARCHAR NOT NULL, "_differences" VARCHAR,
+  "_rival" BIGINT);
 -- prepare 11/13: a work table for the keys and sequences that several events share
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_ties" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL);
 -- prepare 12/13: a work table for the events that must be written or removed
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL,
   "_origin" ENUM('anchor', 'aux', 'new', 'revived', 'target') NOT NULL, "_arrival" BIGINT NOT NULL,
-  "_place" BIGINT NOT NULL, "_deleted" BOOLEAN NOT NULL, "_turn" BIGINT, "name" VARCHAR, "city" VARCHAR, "seq" BIGINT,
-  "_old_first" BIGINT, "_old_end" BIGINT, "_first" BIGINT, "_end" BIGINT,
+  "_place" BIGINT NOT NULL, "_deleted" BOOLEAN NOT NULL, "_repeated_by" BIGINT, "name" VARCHAR, "city" VARCHAR,
+  "seq" BIGINT, "_old_first" BIGINT, "_old_end" BIGINT, "_first" BIGINT, "_end" BIGINT,
   "_goes_to" ENUM('aux', 'nowhere', 'target') NOT NULL, "_replaced" BOOLEAN NOT NULL);
 -- prepare 13/13: a work table for the rows that leave the target or enter it
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_differences" ("id" BIGINT NOT NULL, "name" VARCHAR, "city" VARCHAR,
@@ -104,25 +105,25 @@ FROM "__scd2c_reach" AS r JOIN "people__scd2c_undo" AS u ON u."id" = r."id" WHER
 -- reconcile 6/11: find the events that a batch which stays has repeated
 INSERT INTO "__scd2c_repeated"
 SELECT u."id", u."__scd2c_seq" AS "_seq", u."__scd2c_repeats" AS "_arrival",
-  MIN(CASE WHEN u."__scd2c_batch" = 1 THEN 2 ELSE u."__scd2c_batch" END) AS "_turn"
+  MIN(CASE WHEN u."__scd2c_batch" = 1 THEN 2 ELSE u."__scd2c_batch" END) AS "_repeated_by"
 FROM "__scd2c_reach" AS r JOIN "people__scd2c_undo" AS u ON u."id" = r."id"
 WHERE u."__scd2c_arrival" = -1
   AND CASE WHEN u."__scd2c_batch" = 1 THEN 2 ELSE u."__scd2c_batch" END BETWEEN u."__scd2c_batch"
   AND CASE WHEN u."__scd2c_until" > 1 THEN 1 ELSE u."__scd2c_until" END
 GROUP BY u."id", u."__scd2c_seq", u."__scd2c_repeats";
-UPDATE "__scd2c_events" AS t SET "_turn" = s."_turn" FROM "__scd2c_repeated" AS s
+UPDATE "__scd2c_events" AS t SET "_repeated_by" = s."_repeated_by" FROM "__scd2c_repeated" AS s
 WHERE t."id" = s."id" AND t."_seq" = s."_seq" AND t."_arrival" = s."_arrival" AND t."_place" = 9223372036854775807;
 -- reconcile 7/11: take out the events of undone batches
-INSERT INTO "__scd2c_losers" ("id", "_seq", "_origin", "_arrival", "_place", "_deleted", "_turn", "name", "city", "seq",
-  "_old_first", "_old_end", "_fate")
+INSERT INTO "__scd2c_losers" ("id", "_seq", "_origin", "_arrival", "_place", "_deleted", "_repeated_by", "name", "city",
+  "seq", "_old_first", "_old_end", "_fate")
 SELECT *, 'undone' FROM "__scd2c_events" WHERE "_arrival" = 1;
 DELETE FROM "__scd2c_events" AS t USING "__scd2c_losers" AS s
 WHERE t."id" = s."id" AND t."_seq" = s."_seq" AND t."_origin" = s."_origin" AND t."_arrival" = s."_arrival"
   AND t."_place" = s."_place";
 -- reconcile 8/11: bring back those that were repeated, as the other batch's
 INSERT INTO "__scd2c_events" ("id", "_seq", "_deleted", "name", "city", "seq", "_origin", "_arrival", "_place")
-SELECT "id", "_seq", "_deleted", "name", "city", "seq", 'revived', "_turn", 9223372036854775806 FROM "__scd2c_losers"
-WHERE "_turn" IS NOT NULL;
+SELECT "id", "_seq", "_deleted", "name", "city", "seq", 'revived', "_repeated_by", 9223372036854775806
+FROM "__scd2c_losers" WHERE "_repeated_by" IS NOT NULL;
 -- reconcile 9/11: find the events that share a key and a sequence
 INSERT INTO "__scd2c_ties" SELECT "id", "_seq" FROM "__scd2c_events" GROUP BY "id", "_seq" HAVING COUNT(*) > 1;
 -- reconcile 10/11: take out the losers of each tie: a delete beats an upsert; else a stored event beats its repeat
@@ -134,7 +135,7 @@ INSERT INTO "__scd2c_losers" WITH "ranked" AS (
     FIRST_VALUE(CASE WHEN e."_origin" = 'new' THEN e."_arrival" END) OVER tie AS "_rival"
   FROM "__scd2c_ties" AS t JOIN "__scd2c_events" AS e ON e."id" = t."id" AND e."_seq" = t."_seq"
   WINDOW tie AS (PARTITION BY e."id", e."_seq" ORDER BY e."_deleted" DESC, e."_arrival", e."_place" DESC))
-SELECT "id", "_seq", "_origin", "_arrival", "_place", "_deleted", "_turn", "name", "city", "seq", "_old_first",
+SELECT "id", "_seq", "_origin", "_arrival", "_place", "_deleted", "_repeated_by", "name", "city", "seq", "_old_first",
   "_old_end",
   CASE WHEN "_same_kind" AND "_differences" = '' THEN 'repeat' WHEN "_same_kind" THEN 'conflict' ELSE 'overruled' END
     AS "_fate", "_differences", "_rival"
@@ -162,11 +163,11 @@ INSERT INTO "__scd2c_tagged" WITH "marked" AS (
       OR "city" IS DISTINCT FROM LEAD("city") OVER by_key AS "_ends_run"
   FROM "__scd2c_events" WINDOW by_key AS (PARTITION BY "id" ORDER BY "_seq")),
 "placed" AS (
-  SELECT "id", "_seq", "_origin", "_arrival", "_place", "_deleted", "_turn", "name", "city", "seq", "_old_first",
+  SELECT "id", "_seq", "_origin", "_arrival", "_place", "_deleted", "_repeated_by", "name", "city", "seq", "_old_first",
     "_old_end", COALESCE(LAG("_next") OVER run_ends, "_key_first") AS "_first",
     CASE WHEN "_ends_run" AND NOT "_deleted" THEN 'target' ELSE 'aux' END AS "_goes_to", "_next" AS "_end"
   FROM "marked" WINDOW run_ends AS (PARTITION BY "id" ORDER BY "_ends_run" DESC, "_seq"))
-SELECT "id", "_seq", "_origin", "_arrival", "_place", "_deleted", "_turn", "name", "city", "seq", "_old_first",
+SELECT "id", "_seq", "_origin", "_arrival", "_place", "_deleted", "_repeated_by", "name", "city", "seq", "_old_first",
   "_old_end", "_first", "_end", "_goes_to",
   "_origin" = 'anchor'
     OR ("_origin" = 'target' AND "_goes_to" = 'target' AND "_first" IS NOT DISTINCT FROM "_old_first") AS "_replaced"
@@ -175,9 +176,9 @@ WHERE CASE WHEN "_origin" IN ('anchor', 'target')
   THEN "_goes_to" <> 'target' OR ("_first", "_end") IS DISTINCT FROM ("_old_first", "_old_end")
   WHEN "_origin" = 'aux' THEN "_goes_to" <> 'aux' ELSE TRUE END;
 -- tag 2/2: send the stored events that gave way nowhere
-INSERT INTO "__scd2c_tagged" ("id", "_seq", "_origin", "_arrival", "_place", "_deleted", "_turn", "name", "city", "seq",
-  "_old_first", "_old_end", "_goes_to", "_replaced")
-SELECT "id", "_seq", "_origin", "_arrival", "_place", "_deleted", "_turn", "name", "city", "seq", "_old_first",
+INSERT INTO "__scd2c_tagged" ("id", "_seq", "_origin", "_arrival", "_place", "_deleted", "_repeated_by", "name", "city",
+  "seq", "_old_first", "_old_end", "_goes_to", "_replaced")
+SELECT "id", "_seq", "_origin", "_arrival", "_place", "_deleted", "_repeated_by", "name", "city", "seq", "_old_first",
   "_old_end", 'nowhere', FALSE
 FROM "__scd2c_losers" WHERE "_origin" IN ('target', 'aux');
 

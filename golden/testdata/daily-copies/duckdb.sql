@@ -140,8 +140,8 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_input" ("_arrival" BIGINT NOT NULL, "
 -- prepare 20/38: a work table for the batch's earliest version of each scope
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_earliest" ("__scd2c_version" DATE NOT NULL, "shop" INTEGER NOT NULL);
 -- prepare 21/38: a work table for the snapshots in the batch
-CREATE OR REPLACE TEMPORARY TABLE "__scd2c_parts" ("__scd2c_version" DATE NOT NULL, "shop" INTEGER NOT NULL,
-  "_turn" BIGINT NOT NULL, "_rows" BIGINT NOT NULL, "_starts_block" BOOLEAN NOT NULL, "_ends_block" BOOLEAN NOT NULL,
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_snapshots" ("__scd2c_version" DATE NOT NULL, "shop" INTEGER NOT NULL,
+  "_number" BIGINT NOT NULL, "_rows" BIGINT NOT NULL, "_starts_block" BOOLEAN NOT NULL, "_ends_block" BOOLEAN NOT NULL,
   "_appends" BOOLEAN NOT NULL, "_was_stored" BOOLEAN NOT NULL, "_next" DATE, "_content" VARCHAR);
 -- prepare 22/38: a work table for the rows that differ from the snapshot before, or that the next one lacks
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_changes" ("shop" INTEGER NOT NULL, "sku" BIGINT NOT NULL,
@@ -167,7 +167,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_restored"
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_again" ("__scd2c_version" DATE NOT NULL, "shop" INTEGER NOT NULL);
 -- prepare 29/38: a work table for the stored snapshots that the batch changes
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_altered"
-  ("__scd2c_version" DATE NOT NULL, "shop" INTEGER NOT NULL, "_refuses" BIGINT NOT NULL);
+  ("__scd2c_version" DATE NOT NULL, "shop" INTEGER NOT NULL, "_how" BIGINT NOT NULL);
 -- prepare 30/38: a work table for the events that give way to another
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_losers" ("shop" INTEGER NOT NULL, "sku" BIGINT NOT NULL,
   "_seq" DATE NOT NULL, "_origin" ENUM('anchor', 'aux', 'new', 'restored', 'target') NOT NULL,
@@ -278,17 +278,17 @@ SET VARIABLE scd2c_refusal = (
 INSERT INTO "__scd2c_earliest"
 SELECT MIN("day") AS "__scd2c_version", "shop" FROM "__scd2c_input" GROUP BY "shop" HAVING COUNT(*) > 0;
 -- reconcile 3/26: list the batch's snapshots, in blocks that no stored one interrupts
-INSERT INTO "__scd2c_parts" WITH "listed" AS (
+INSERT INTO "__scd2c_snapshots" WITH "listed" AS (
   SELECT "day" AS "__scd2c_version", "shop", 1 AS "_rows" FROM "__scd2c_input"),
 "both_sides" AS (
-  SELECT "__scd2c_version", "shop", COALESCE(CAST(SUM("_rows") AS BIGINT), 0) AS "_rows", 1 AS "_incoming",
-    0 AS "_stored", CAST(NULL AS VARCHAR) AS "_content"
+  SELECT "__scd2c_version", "shop", CAST(SUM("_rows") AS BIGINT) AS "_rows", 1 AS "_incoming", 0 AS "_stored",
+    CAST(NULL AS VARCHAR) AS "_content"
   FROM "listed" GROUP BY "__scd2c_version", "shop"
   UNION ALL SELECT v."__scd2c_version", v."shop", 0 AS "_rows", 0 AS "_incoming", 1 AS "_stored",
     v."content" AS "_content"
   FROM "__scd2c_earliest" AS s
   JOIN "stock__scd2c_snapshots" AS v ON v."shop" = s."shop" AND v."__scd2c_version" >= s."__scd2c_version"),
-"all_parts" AS (
+"all_snapshots" AS (
   SELECT "__scd2c_version", "shop", MAX("_rows") AS "_rows", MAX("_incoming") AS "_incoming",
     MAX("_stored") AS "_stored", MAX("_content") AS "_content"
   FROM "both_sides" GROUP BY "__scd2c_version", "shop"),
@@ -297,30 +297,30 @@ INSERT INTO "__scd2c_parts" WITH "listed" AS (
     COALESCE(LAG(CASE WHEN "_incoming" = 1 THEN "_stored" END) OVER in_order, -1) < "_stored" AS "_starts_block",
     COALESCE(LEAD("_incoming") OVER in_order, 1) <> 1 AS "_ends_block",
     MAX("_stored") OVER latest_first AS "_later_stored"
-  FROM "all_parts"
+  FROM "all_snapshots"
   WINDOW in_order AS (PARTITION BY "shop" ORDER BY "__scd2c_version"),
     latest_first AS (PARTITION BY "shop" ORDER BY "__scd2c_version" DESC ROWS UNBOUNDED PRECEDING))
-SELECT "__scd2c_version", "shop", ROW_NUMBER() OVER in_order AS "_turn", "_rows", "_starts_block", "_ends_block",
+SELECT "__scd2c_version", "shop", ROW_NUMBER() OVER in_order AS "_number", "_rows", "_starts_block", "_ends_block",
   ROW_NUMBER() OVER in_order = 1 AND "_later_stored" <> 1 AS "_appends", "_stored" = 1 AS "_was_stored",
   LEAD("__scd2c_version") OVER in_order AS "_next", "_content"
 FROM "placed" WHERE "_incoming" = 1 WINDOW in_order AS (PARTITION BY "shop" ORDER BY "__scd2c_version");
--- reconcile 4/26: make room for their versions, and clear the keys that earlier snapshots of those held
-DELETE FROM "stock__scd2c_snapshots" AS t USING "__scd2c_parts" AS s
+-- reconcile 4/26: remove any stored snapshot of the same version, and the keys that it held
+DELETE FROM "stock__scd2c_snapshots" AS t USING "__scd2c_snapshots" AS s
 WHERE t."__scd2c_version" = s."__scd2c_version" AND t."shop" = s."shop";
-DELETE FROM "stock__scd2c_held" AS t USING "__scd2c_parts" AS s
+DELETE FROM "stock__scd2c_held" AS t USING "__scd2c_snapshots" AS s
 WHERE t."__scd2c_version" = s."__scd2c_version" AND t."shop" = s."shop";
 -- reconcile 5/26: take each row, unless it is as in the batch's snapshot before
 INSERT INTO "__scd2c_changes" WITH "copies" AS (
-  SELECT i."shop", i."sku", p."__scd2c_version" AS "_seq", i."_arrival", i."count", p."_turn", p."_next",
+  SELECT i."shop", i."sku", p."__scd2c_version" AS "_seq", i."_arrival", i."count", p."_number", p."_next",
     p."_starts_block", p."_appends"
-  FROM "__scd2c_input" AS i JOIN "__scd2c_parts" AS p ON p."__scd2c_version" = i."day" AND p."shop" = i."shop"),
+  FROM "__scd2c_input" AS i JOIN "__scd2c_snapshots" AS p ON p."__scd2c_version" = i."day" AND p."shop" = i."shop"),
 "compared" AS (
   SELECT "shop", "sku", "_seq", "_arrival", "count",
     "count" IS DISTINCT FROM LAG("count") OVER by_key OR "_starts_block"
-      OR LAG("_turn") OVER by_key IS DISTINCT FROM ("_turn" - 1) AS "_differs",
-    LAG("_turn") OVER by_key IS NOT DISTINCT FROM "_turn" AS "_twin", "_appends",
-    CASE WHEN NOT COALESCE(LEAD("_turn") OVER by_key <= "_turn" + 1, FALSE) THEN "_next" END AS "_lapses"
-  FROM "copies" WINDOW by_key AS (PARTITION BY "shop", "sku" ORDER BY "_turn"))
+      OR LAG("_number") OVER by_key IS DISTINCT FROM ("_number" - 1) AS "_differs",
+    LAG("_number") OVER by_key IS NOT DISTINCT FROM "_number" AS "_twin", "_appends",
+    CASE WHEN NOT COALESCE(LEAD("_number") OVER by_key <= "_number" + 1, FALSE) THEN "_next" END AS "_lapses"
+  FROM "copies" WINDOW by_key AS (PARTITION BY "shop", "sku" ORDER BY "_number"))
 SELECT "shop", "sku", "_seq", "_arrival", FALSE AS "_deleted", "count", "_differs", "_twin", "_appends", "_lapses"
 FROM "compared" WHERE "_differs" OR "_lapses" IS NOT NULL;
 -- reconcile 6/26: find the keys that are listed more than once
@@ -343,19 +343,19 @@ SET VARIABLE scd2c_refusal = (
 -- reconcile 8/26: make it an event, unless it comes after all that is stored and the target shows it
 INSERT INTO "__scd2c_events" ("shop", "sku", "_seq", "_arrival", "_deleted", "count", "_origin")
 SELECT c."shop", c."sku", c."_seq", c."_arrival", c."_deleted", c."count", 'new' FROM "__scd2c_changes" AS c
-LEFT JOIN "stock" AS t ON t."shop" = c."shop" AND t."sku" = c."sku" AND c."_appends" AND NOT c."_deleted"
-  AND t."__END_AT" IS NULL AND NOT t."is_deleted" AND c."count" IS NOT DISTINCT FROM t."count"
+LEFT JOIN "stock" AS t ON t."shop" = c."shop" AND t."sku" = c."sku" AND NOT c."_deleted" AND t."__END_AT" IS NULL
+  AND NOT t."is_deleted" AND c."_appends" AND c."count" IS NOT DISTINCT FROM t."count"
 WHERE c."_differs" AND t."__scd2c_batch" IS NULL;
 -- reconcile 9/26: note where the batch's next snapshot lacks a key
 INSERT INTO "__scd2c_events" ("shop", "sku", "_seq", "_origin", "_arrival", "_deleted")
 SELECT "shop", "sku", "_lapses", 'new', -1, TRUE FROM "__scd2c_changes" WHERE "_lapses" IS NOT NULL;
--- reconcile 10/26: and where the first snapshot of a block lacks a stored key
+-- reconcile 10/26: take an absence for each stored key that is not listed
 INSERT INTO "__scd2c_events" ("shop", "sku", "_seq", "_origin", "_arrival", "_deleted")
 SELECT DISTINCT t."shop", t."sku", p."__scd2c_version", 'new', 0, TRUE FROM "stock" AS t
-JOIN "__scd2c_parts" AS p ON p."shop" = t."shop" AND p."_starts_block"
+JOIN "__scd2c_snapshots" AS p ON p."shop" = t."shop" AND p."_starts_block"
 LEFT JOIN "__scd2c_changes" AS c
   ON c."shop" = t."shop" AND c."sku" = t."sku" AND c."_seq" = p."__scd2c_version" AND c."_differs"
-WHERE NOT t."is_deleted" AND (t."__END_AT" IS NULL OR NOT p."_appends") AND c."_arrival" IS NULL;
+WHERE (t."__END_AT" IS NULL OR NOT p."_appends") AND NOT t."is_deleted" AND c."shop" IS NULL;
 -- reconcile 11/26: find each key's anchor: its latest target row from before all of its new events
 INSERT INTO "__scd2c_reach"
 WITH "touched_keys" AS (SELECT "shop", "sku", MIN("_seq") AS "_seq" FROM "__scd2c_events" GROUP BY "shop", "sku")
@@ -380,7 +380,7 @@ FROM "__scd2c_reach" AS r JOIN "stock__scd2c_aux" AS a ON a."shop" = r."shop" AN
 WHERE NOT r."_anchor_open" AND (r."_anchor" IS NULL OR a."__scd2c_seq" > r."_anchor");
 -- reconcile 14/26: find the next stored snapshot that speaks of each key that changes
 INSERT INTO "__scd2c_following" WITH "block_ends" AS (
-  SELECT r."shop", r."sku", p."__scd2c_version" AS "_seq" FROM "__scd2c_parts" AS p
+  SELECT r."shop", r."sku", p."__scd2c_version" AS "_seq" FROM "__scd2c_snapshots" AS p
   JOIN "__scd2c_reach" AS r ON r."shop" = p."shop" WHERE p."_ends_block"),
 "next_snapshots" AS (
   SELECT e."shop", e."sku", MIN(v."__scd2c_version") AS "__scd2c_version" FROM "block_ends" AS e
@@ -401,7 +401,7 @@ SELECT "shop", "sku", "_seq", "_deleted", "count" FROM "latest_first" WHERE "_ra
 INSERT INTO "__scd2c_events" ("shop", "sku", "_seq", "_deleted", "count", "_origin", "_arrival")
 SELECT *, 'restored', getvariable('scd2c_batch') FROM "__scd2c_restored";
 -- reconcile 17/26: find the snapshots that come again with other rows
-INSERT INTO "__scd2c_again" SELECT "__scd2c_version", "shop" FROM "__scd2c_parts" WHERE "_was_stored";
+INSERT INTO "__scd2c_again" SELECT "__scd2c_version", "shop" FROM "__scd2c_snapshots" WHERE "_was_stored";
 INSERT INTO "__scd2c_altered" WITH "scopes" AS (
   SELECT DISTINCT "shop", CAST(NULL AS DATE) AS "_base" FROM "__scd2c_again"),
 "marked" AS (
@@ -416,8 +416,8 @@ INSERT INTO "__scd2c_altered" WITH "scopes" AS (
   SELECT "shop", "sku", "_seq", "_origin", "_digest",
     FIRST_VALUE(CASE WHEN "_origin" <> 'new' THEN "_digest" END) OVER stretch AS "_old_digest"
   FROM "marked" WINDOW stretch AS (PARTITION BY "shop", "sku", "_base" ORDER BY "_seq", "_origin" = 'new'))
-SELECT DISTINCT p."__scd2c_version", p."shop", 1 AS "_refuses" FROM "compared" AS e
-JOIN "__scd2c_parts" AS p ON p."__scd2c_version" = e."_seq" AND p."shop" = e."shop"
+SELECT DISTINCT p."__scd2c_version", p."shop", 1 AS "_how" FROM "compared" AS e
+JOIN "__scd2c_snapshots" AS p ON p."__scd2c_version" = e."_seq" AND p."shop" = e."shop"
 LEFT JOIN "stock__scd2c_held" AS h ON h."__scd2c_version" = e."_seq" AND h."shop" = e."shop" AND h."sku" = e."sku"
 WHERE p."_was_stored" AND e."_origin" = 'new' AND e."_digest" IS DISTINCT FROM e."_old_digest"
   AND h."__scd2c_version" IS NULL;
@@ -425,18 +425,18 @@ WHERE p."_was_stored" AND e."_origin" = 'new' AND e."_digest" IS DISTINCT FROM e
 INSERT INTO "__scd2c_losers"
   ("shop", "sku", "_seq", "_origin", "_arrival", "_deleted", "count", "_old_first", "_old_end", "_row", "_fate")
 WITH "marked" AS (
-  SELECT e.*, FIRST_VALUE(e."_origin" = 'new' AND h."__scd2c_version" IS NULL) OVER tie AS "_spoken"
-  FROM "__scd2c_events" AS e JOIN "__scd2c_parts" AS p ON p."__scd2c_version" = e."_seq" AND p."shop" = e."shop"
+  SELECT e.*, FIRST_VALUE(e."_origin" = 'new' AND h."__scd2c_version" IS NULL) OVER tie AS "_stays"
+  FROM "__scd2c_events" AS e JOIN "__scd2c_snapshots" AS p ON p."__scd2c_version" = e."_seq" AND p."shop" = e."shop"
   LEFT JOIN "stock__scd2c_held" AS h ON h."__scd2c_version" = e."_seq" AND h."shop" = e."shop" AND h."sku" = e."sku"
   WINDOW tie AS (PARTITION BY e."shop", e."sku", e."_seq" ORDER BY e."_origin" = 'new' DESC))
 SELECT "shop", "sku", "_seq", "_origin", "_arrival", "_deleted", "count", "_old_first", "_old_end", "_row", 'redundant'
-FROM "marked" WHERE NOT "_spoken";
+FROM "marked" WHERE NOT "_stays";
 DELETE FROM "__scd2c_events" AS t USING "__scd2c_losers" AS s
 WHERE t."shop" = s."shop" AND t."sku" = s."sku" AND t."_seq" = s."_seq" AND t."_origin" = s."_origin"
   AND t."_arrival" = s."_arrival";
 -- reconcile 19/26: and those that no longer change a key
 INSERT INTO "__scd2c_altered"
-SELECT DISTINCT "_seq" AS "__scd2c_version", "shop", 2 AS "_refuses" FROM "__scd2c_losers"
+SELECT DISTINCT "_seq" AS "__scd2c_version", "shop", 2 AS "_how" FROM "__scd2c_losers"
 WHERE "_origin" IN ('target', 'aux');
 -- reconcile 20/26: refuse the batch if there is one, unless it may replace them
 SET VARIABLE scd2c_refusal = (
@@ -448,24 +448,24 @@ SET VARIABLE scd2c_refusal = (
         ' has been applied, with other rows; give --replace to put this one in its place; '
         'all rows of one snapshot must come in one batch, so name all of its files') AS "__scd2c_message"
     FROM "__scd2c_altered" AS a
-    JOIN "__scd2c_parts" AS p ON p."__scd2c_version" = a."__scd2c_version" AND p."shop" = a."shop"
-    WHERE a."_refuses" > 0 AND NOT getvariable('scd2c_replace')
+    JOIN "__scd2c_snapshots" AS p ON p."__scd2c_version" = a."__scd2c_version" AND p."shop" = a."shop"
+    WHERE a."_how" > 0 AND NOT getvariable('scd2c_replace')
       AND NOT COALESCE(p."_content" LIKE 'part of %' ESCAPE '!', FALSE)
     ORDER BY p."__scd2c_version", p."shop" LIMIT 1));
 -- reconcile 21/26: record the batch's snapshots
 INSERT INTO "stock__scd2c_snapshots" ("__scd2c_version", "shop", "content")
-WITH "altered_parts" AS (SELECT DISTINCT "__scd2c_version", "shop" FROM "__scd2c_altered")
+WITH "altered_snapshots" AS (SELECT DISTINCT "__scd2c_version", "shop" FROM "__scd2c_altered")
 SELECT p."__scd2c_version", p."shop",
   CASE WHEN p."_was_stored" AND a."__scd2c_version" IS NULL
     AND NOT COALESCE(p."_content" LIKE 'part of %' ESCAPE '!', FALSE) AND p."_content" IS DISTINCT FROM 'adopted'
     THEN p."_content"
     WHEN COALESCE(getvariable('scd2c_content') LIKE 'part of %' ESCAPE '!', FALSE) THEN getvariable('scd2c_content')
     ELSE ('batch ' || CAST(getvariable('scd2c_batch') AS VARCHAR)) END
-FROM "__scd2c_parts" AS p
-LEFT JOIN "altered_parts" AS a ON a."__scd2c_version" = p."__scd2c_version" AND a."shop" = p."shop";
+FROM "__scd2c_snapshots" AS p
+LEFT JOIN "altered_snapshots" AS a ON a."__scd2c_version" = p."__scd2c_version" AND a."shop" = p."shop";
 -- reconcile 22/26: for undo, note their batch
 INSERT INTO "stock__scd2c_origins" ("__scd2c_seq", "__scd2c_batch", "shop", "content")
-SELECT v."__scd2c_version", getvariable('scd2c_batch'), v."shop", v."content" FROM "__scd2c_parts" AS p
+SELECT v."__scd2c_version", getvariable('scd2c_batch'), v."shop", v."content" FROM "__scd2c_snapshots" AS p
 JOIN "stock__scd2c_snapshots" AS v ON v."__scd2c_version" = p."__scd2c_version" AND v."shop" = p."shop";
 -- reconcile 23/26: find the events that share a key and a sequence
 INSERT INTO "__scd2c_ties"
@@ -516,7 +516,7 @@ SET VARIABLE scd2c_refusal = (
     WITH "sizes" AS (
       SELECT p."__scd2c_version", CAST(SUM(p."_rows") AS BIGINT) AS "__scd2c_rows",
         COUNT(CASE WHEN v."content" IS DISTINCT FROM p."_content" THEN 1 END) AS "__scd2c_changed"
-      FROM "__scd2c_parts" AS p
+      FROM "__scd2c_snapshots" AS p
       JOIN "stock__scd2c_snapshots" AS v ON v."__scd2c_version" = p."__scd2c_version" AND v."shop" = p."shop"
       GROUP BY p."__scd2c_version"),
     "compared" AS (

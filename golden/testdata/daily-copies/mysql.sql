@@ -170,9 +170,9 @@ CREATE TEMPORARY TABLE `__scd2c_earliest`
   (`__scd2c_version` DATE NOT NULL, `shop` INT NOT NULL, PRIMARY KEY (`__scd2c_version`, `shop`) USING BTREE)
   COLLATE=utf8mb4_0900_bin;
 -- prepare 21/38: a work table for the snapshots in the batch
-DROP TEMPORARY TABLE IF EXISTS `__scd2c_parts`;
-CREATE TEMPORARY TABLE `__scd2c_parts` (`__scd2c_version` DATE NOT NULL, `shop` INT NOT NULL, `_turn` BIGINT NOT NULL,
-  `_rows` BIGINT NOT NULL, `_starts_block` BOOLEAN NOT NULL, `_ends_block` BOOLEAN NOT NULL,
+DROP TEMPORARY TABLE IF EXISTS `__scd2c_snapshots`;
+CREATE TEMPORARY TABLE `__scd2c_snapshots` (`__scd2c_version` DATE NOT NULL, `shop` INT NOT NULL,
+  `_number` BIGINT NOT NULL, `_rows` BIGINT NOT NULL, `_starts_block` BOOLEAN NOT NULL, `_ends_block` BOOLEAN NOT NULL,
   `_appends` BOOLEAN NOT NULL, `_was_stored` BOOLEAN NOT NULL, `_next` DATE, `_content` VARCHAR(64),
   PRIMARY KEY (`__scd2c_version`, `shop`) USING BTREE) COLLATE=utf8mb4_0900_bin;
 -- prepare 22/38: a work table for the rows that differ from the snapshot before, or that the next one lacks
@@ -211,8 +211,8 @@ CREATE TEMPORARY TABLE `__scd2c_again`
   COLLATE=utf8mb4_0900_bin;
 -- prepare 29/38: a work table for the stored snapshots that the batch changes
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_altered`;
-CREATE TEMPORARY TABLE `__scd2c_altered` (`__scd2c_version` DATE NOT NULL, `shop` INT NOT NULL,
-  `_refuses` BIGINT NOT NULL, PRIMARY KEY (`__scd2c_version`, `shop`, `_refuses`) USING BTREE) COLLATE=utf8mb4_0900_bin;
+CREATE TEMPORARY TABLE `__scd2c_altered` (`__scd2c_version` DATE NOT NULL, `shop` INT NOT NULL, `_how` BIGINT NOT NULL,
+  PRIMARY KEY (`__scd2c_version`, `shop`, `_how`) USING BTREE) COLLATE=utf8mb4_0900_bin;
 -- prepare 30/38: a work table for the events that give way to another
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_losers`;
 CREATE TEMPORARY TABLE `__scd2c_losers` (`shop` INT NOT NULL, `sku` BIGINT NOT NULL, `_seq` DATE NOT NULL,
@@ -335,18 +335,18 @@ UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 INSERT INTO `__scd2c_earliest`
 SELECT MIN(`day`) AS `__scd2c_version`, `shop` FROM `__scd2c_input` GROUP BY `shop` HAVING COUNT(*) > 0;
 -- reconcile 3/26: list the batch's snapshots, in blocks that no stored one interrupts
-INSERT INTO `__scd2c_parts` WITH `listed` AS (
+INSERT INTO `__scd2c_snapshots` WITH `listed` AS (
   SELECT `day` AS `__scd2c_version`, `shop`, 1 AS `_rows` FROM `__scd2c_input`),
 `both_sides` AS (
-  SELECT `__scd2c_version`, `shop`, COALESCE(CAST(SUM(`_rows`) AS SIGNED), 0) AS `_rows`, 1 AS `_incoming`,
-    0 AS `_stored`, NULL AS `_content`
+  SELECT `__scd2c_version`, `shop`, CAST(SUM(`_rows`) AS SIGNED) AS `_rows`, 1 AS `_incoming`, 0 AS `_stored`,
+    NULL AS `_content`
   FROM `listed` GROUP BY `__scd2c_version`, `shop`
   UNION ALL SELECT v.`__scd2c_version`, v.`shop`, 0 AS `_rows`, 0 AS `_incoming`, 1 AS `_stored`,
     v.`content` AS `_content`
   FROM `__scd2c_earliest` AS s
   STRAIGHT_JOIN `stock__scd2c_snapshots` AS v FORCE INDEX (PRIMARY)
     ON v.`shop` = s.`shop` AND v.`__scd2c_version` >= s.`__scd2c_version`),
-`all_parts` AS (
+`all_snapshots` AS (
   SELECT `__scd2c_version`, `shop`, MAX(`_rows`) AS `_rows`, MAX(`_incoming`) AS `_incoming`,
     MAX(`_stored`) AS `_stored`, MAX(`_content`) AS `_content`
   FROM `both_sides` GROUP BY `__scd2c_version`, `shop`),
@@ -355,31 +355,32 @@ INSERT INTO `__scd2c_parts` WITH `listed` AS (
     COALESCE(LAG(CASE WHEN `_incoming` = 1 THEN `_stored` END) OVER in_order, -1) < `_stored` AS `_starts_block`,
     COALESCE(LEAD(`_incoming`) OVER in_order, 1) <> 1 AS `_ends_block`,
     MAX(`_stored`) OVER latest_first AS `_later_stored`
-  FROM `all_parts`
+  FROM `all_snapshots`
   WINDOW in_order AS (PARTITION BY `shop` ORDER BY `__scd2c_version`),
     latest_first AS (PARTITION BY `shop` ORDER BY `__scd2c_version` DESC ROWS UNBOUNDED PRECEDING))
-SELECT `__scd2c_version`, `shop`, ROW_NUMBER() OVER in_order AS `_turn`, `_rows`, `_starts_block`, `_ends_block`,
+SELECT `__scd2c_version`, `shop`, ROW_NUMBER() OVER in_order AS `_number`, `_rows`, `_starts_block`, `_ends_block`,
   ROW_NUMBER() OVER in_order = 1 AND `_later_stored` <> 1 AS `_appends`, `_stored` = 1 AS `_was_stored`,
   LEAD(`__scd2c_version`) OVER in_order AS `_next`, `_content`
 FROM `placed` WHERE `_incoming` = 1 WINDOW in_order AS (PARTITION BY `shop` ORDER BY `__scd2c_version`);
--- reconcile 4/26: make room for their versions, and clear the keys that earlier snapshots of those held
-DELETE t FROM `__scd2c_parts` AS s STRAIGHT_JOIN `stock__scd2c_snapshots` AS t FORCE INDEX (PRIMARY)
+-- reconcile 4/26: remove any stored snapshot of the same version, and the keys that it held
+DELETE t FROM `__scd2c_snapshots` AS s STRAIGHT_JOIN `stock__scd2c_snapshots` AS t FORCE INDEX (PRIMARY)
 WHERE t.`__scd2c_version` = s.`__scd2c_version` AND t.`shop` = s.`shop`;
-DELETE t FROM `__scd2c_parts` AS s STRAIGHT_JOIN `stock__scd2c_held` AS t FORCE INDEX (PRIMARY)
+DELETE t FROM `__scd2c_snapshots` AS s STRAIGHT_JOIN `stock__scd2c_held` AS t FORCE INDEX (PRIMARY)
 WHERE t.`__scd2c_version` = s.`__scd2c_version` AND t.`shop` = s.`shop`;
 -- reconcile 5/26: take each row, unless it is as in the batch's snapshot before
 INSERT INTO `__scd2c_changes` WITH `copies` AS (
-  SELECT i.`shop`, i.`sku`, p.`__scd2c_version` AS `_seq`, i.`_arrival`, i.`count`, p.`_turn`, p.`_next`,
+  SELECT i.`shop`, i.`sku`, p.`__scd2c_version` AS `_seq`, i.`_arrival`, i.`count`, p.`_number`, p.`_next`,
     p.`_starts_block`, p.`_appends`
   FROM `__scd2c_input` AS i
-  STRAIGHT_JOIN `__scd2c_parts` AS p FORCE INDEX (PRIMARY) ON p.`__scd2c_version` = i.`day` AND p.`shop` = i.`shop`),
+  STRAIGHT_JOIN `__scd2c_snapshots` AS p FORCE INDEX (PRIMARY)
+    ON p.`__scd2c_version` = i.`day` AND p.`shop` = i.`shop`),
 `compared` AS (
   SELECT `shop`, `sku`, `_seq`, `_arrival`, `count`,
     NOT (`count` <=> LAG(`count`) OVER by_key) OR `_starts_block`
-      OR NOT (LAG(`_turn`) OVER by_key <=> (`_turn` - 1)) AS `_differs`,
-    LAG(`_turn`) OVER by_key <=> `_turn` AS `_twin`, `_appends`,
-    CASE WHEN NOT COALESCE(LEAD(`_turn`) OVER by_key <= `_turn` + 1, FALSE) THEN `_next` END AS `_lapses`
-  FROM `copies` WINDOW by_key AS (PARTITION BY `shop`, `sku` ORDER BY `_turn`))
+      OR NOT (LAG(`_number`) OVER by_key <=> (`_number` - 1)) AS `_differs`,
+    LAG(`_number`) OVER by_key <=> `_number` AS `_twin`, `_appends`,
+    CASE WHEN NOT COALESCE(LEAD(`_number`) OVER by_key <= `_number` + 1, FALSE) THEN `_next` END AS `_lapses`
+  FROM `copies` WINDOW by_key AS (PARTITION BY `shop`, `sku` ORDER BY `_number`))
 SELECT `shop`, `sku`, `_seq`, `_arrival`, FALSE AS `_deleted`, `count`, `_differs`, `_twin`, `_appends`, `_lapses`
 FROM `compared` WHERE `_differs` OR `_lapses` IS NOT NULL;
 -- reconcile 6/26: find the keys that are listed more than once
@@ -402,19 +403,19 @@ UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 -- reconcile 8/26: make it an event, unless it comes after all that is stored and the target shows it
 INSERT INTO `__scd2c_events` (`shop`, `sku`, `_seq`, `_arrival`, `_deleted`, `count`, `_origin`)
 SELECT c.`shop`, c.`sku`, c.`_seq`, c.`_arrival`, c.`_deleted`, c.`count`, 'new' FROM `__scd2c_changes` AS c
-LEFT JOIN `stock` AS t FORCE INDEX (PRIMARY) ON t.`shop` = c.`shop` AND t.`sku` = c.`sku` AND c.`_appends`
-  AND NOT c.`_deleted` AND t.`__END_AT` IS NULL AND NOT t.`is_deleted` AND c.`count` <=> t.`count`
+LEFT JOIN `stock` AS t FORCE INDEX (PRIMARY) ON t.`shop` = c.`shop` AND t.`sku` = c.`sku` AND NOT c.`_deleted`
+  AND t.`__END_AT` IS NULL AND NOT t.`is_deleted` AND c.`_appends` AND c.`count` <=> t.`count`
 WHERE c.`_differs` AND t.`__scd2c_batch` IS NULL;
 -- reconcile 9/26: note where the batch's next snapshot lacks a key
 INSERT INTO `__scd2c_events` (`shop`, `sku`, `_seq`, `_origin`, `_arrival`, `_deleted`)
 SELECT `shop`, `sku`, `_lapses`, 'new', -1, TRUE FROM `__scd2c_changes` WHERE `_lapses` IS NOT NULL;
--- reconcile 10/26: and where the first snapshot of a block lacks a stored key
+-- reconcile 10/26: take an absence for each stored key that is not listed
 INSERT INTO `__scd2c_events` (`shop`, `sku`, `_seq`, `_origin`, `_arrival`, `_deleted`)
 SELECT DISTINCT t.`shop`, t.`sku`, p.`__scd2c_version`, 'new', 0, TRUE FROM `stock` AS t
-STRAIGHT_JOIN `__scd2c_parts` AS p FORCE INDEX (PRIMARY) ON p.`shop` = t.`shop` AND p.`_starts_block`
+STRAIGHT_JOIN `__scd2c_snapshots` AS p FORCE INDEX (PRIMARY) ON p.`shop` = t.`shop` AND p.`_starts_block`
 LEFT JOIN `__scd2c_changes` AS c FORCE INDEX (PRIMARY)
   ON c.`shop` = t.`shop` AND c.`sku` = t.`sku` AND c.`_seq` = p.`__scd2c_version` AND c.`_differs`
-WHERE NOT t.`is_deleted` AND (t.`__END_AT` IS NULL OR NOT p.`_appends`) AND c.`_arrival` IS NULL;
+WHERE (t.`__END_AT` IS NULL OR NOT p.`_appends`) AND NOT t.`is_deleted` AND c.`shop` IS NULL;
 -- reconcile 11/26: find each key's anchor: its latest target row from before all of its new events
 INSERT INTO `__scd2c_reach`
 WITH `touched_keys` AS (SELECT `shop`, `sku`, MIN(`_seq`) AS `_seq` FROM `__scd2c_events` GROUP BY `shop`, `sku`)
@@ -440,7 +441,7 @@ STRAIGHT_JOIN `stock__scd2c_aux` AS a FORCE INDEX (PRIMARY) ON a.`shop` = r.`sho
 WHERE NOT r.`_anchor_open` AND (r.`_anchor` IS NULL OR a.`__scd2c_seq` > r.`_anchor`);
 -- reconcile 14/26: find the next stored snapshot that speaks of each key that changes
 INSERT INTO `__scd2c_following` WITH `block_ends` AS (
-  SELECT r.`shop`, r.`sku`, p.`__scd2c_version` AS `_seq` FROM `__scd2c_parts` AS p
+  SELECT r.`shop`, r.`sku`, p.`__scd2c_version` AS `_seq` FROM `__scd2c_snapshots` AS p
   STRAIGHT_JOIN `__scd2c_reach` AS r FORCE INDEX (PRIMARY) ON r.`shop` = p.`shop` WHERE p.`_ends_block`),
 `next_snapshots` AS (
   SELECT e.`shop`, e.`sku`, MIN(v.`__scd2c_version`) AS `__scd2c_version` FROM `block_ends` AS e
@@ -462,7 +463,7 @@ SELECT `shop`, `sku`, `_seq`, `_deleted`, `count` FROM `latest_first` WHERE `_ra
 INSERT INTO `__scd2c_events` (`shop`, `sku`, `_seq`, `_deleted`, `count`, `_origin`, `_arrival`)
 SELECT *, 'restored', @scd2c_batch FROM `__scd2c_restored`;
 -- reconcile 17/26: find the snapshots that come again with other rows
-INSERT INTO `__scd2c_again` SELECT `__scd2c_version`, `shop` FROM `__scd2c_parts` WHERE `_was_stored`;
+INSERT INTO `__scd2c_again` SELECT `__scd2c_version`, `shop` FROM `__scd2c_snapshots` WHERE `_was_stored`;
 INSERT INTO `__scd2c_altered` WITH `scopes` AS (SELECT DISTINCT `shop`, NULL AS `_base` FROM `__scd2c_again`),
 `marked` AS (
   SELECT e.`shop`, e.`sku`, e.`_seq`, e.`_origin`,
@@ -477,8 +478,8 @@ INSERT INTO `__scd2c_altered` WITH `scopes` AS (SELECT DISTINCT `shop`, NULL AS 
   SELECT `shop`, `sku`, `_seq`, `_origin`, `_digest`,
     FIRST_VALUE(CASE WHEN `_origin` <> 'new' THEN `_digest` END) OVER stretch AS `_old_digest`
   FROM `marked` WINDOW stretch AS (PARTITION BY `shop`, `sku`, `_base` ORDER BY `_seq`, `_origin` = 'new'))
-SELECT DISTINCT p.`__scd2c_version`, p.`shop`, 1 AS `_refuses` FROM `compared` AS e
-STRAIGHT_JOIN `__scd2c_parts` AS p FORCE INDEX (PRIMARY) ON p.`__scd2c_version` = e.`_seq` AND p.`shop` = e.`shop`
+SELECT DISTINCT p.`__scd2c_version`, p.`shop`, 1 AS `_how` FROM `compared` AS e
+STRAIGHT_JOIN `__scd2c_snapshots` AS p FORCE INDEX (PRIMARY) ON p.`__scd2c_version` = e.`_seq` AND p.`shop` = e.`shop`
 LEFT JOIN `stock__scd2c_held` AS h FORCE INDEX (PRIMARY)
   ON h.`__scd2c_version` = e.`_seq` AND h.`shop` = e.`shop` AND h.`sku` = e.`sku`
 WHERE p.`_was_stored` AND e.`_origin` = 'new' AND NOT (e.`_digest` <=> e.`_old_digest`) AND h.`__scd2c_version` IS NULL;
@@ -486,20 +487,20 @@ WHERE p.`_was_stored` AND e.`_origin` = 'new' AND NOT (e.`_digest` <=> e.`_old_d
 INSERT INTO `__scd2c_losers`
   (`shop`, `sku`, `_seq`, `_origin`, `_arrival`, `_deleted`, `count`, `_old_first`, `_old_end`, `_fate`)
 WITH `marked` AS (
-  SELECT e.*, FIRST_VALUE(e.`_origin` = 'new' AND h.`__scd2c_version` IS NULL) OVER tie AS `_spoken`
+  SELECT e.*, FIRST_VALUE(e.`_origin` = 'new' AND h.`__scd2c_version` IS NULL) OVER tie AS `_stays`
   FROM `__scd2c_events` AS e
-  STRAIGHT_JOIN `__scd2c_parts` AS p FORCE INDEX (PRIMARY) ON p.`__scd2c_version` = e.`_seq` AND p.`shop` = e.`shop`
+  STRAIGHT_JOIN `__scd2c_snapshots` AS p FORCE INDEX (PRIMARY) ON p.`__scd2c_version` = e.`_seq` AND p.`shop` = e.`shop`
   LEFT JOIN `stock__scd2c_held` AS h FORCE INDEX (PRIMARY)
     ON h.`__scd2c_version` = e.`_seq` AND h.`shop` = e.`shop` AND h.`sku` = e.`sku`
   WINDOW tie AS (PARTITION BY e.`shop`, e.`sku`, e.`_seq` ORDER BY e.`_origin` = 'new' DESC))
 SELECT `shop`, `sku`, `_seq`, `_origin`, `_arrival`, `_deleted`, `count`, `_old_first`, `_old_end`, 'redundant'
-FROM `marked` WHERE NOT `_spoken`;
+FROM `marked` WHERE NOT `_stays`;
 DELETE t FROM `__scd2c_losers` AS s STRAIGHT_JOIN `__scd2c_events` AS t FORCE INDEX (PRIMARY)
 WHERE t.`shop` = s.`shop` AND t.`sku` = s.`sku` AND t.`_seq` = s.`_seq` AND t.`_origin` = s.`_origin`
   AND t.`_arrival` = s.`_arrival`;
 -- reconcile 19/26: and those that no longer change a key
 INSERT INTO `__scd2c_altered`
-SELECT DISTINCT `_seq` AS `__scd2c_version`, `shop`, 2 AS `_refuses` FROM `__scd2c_losers`
+SELECT DISTINCT `_seq` AS `__scd2c_version`, `shop`, 2 AS `_how` FROM `__scd2c_losers`
 WHERE `_origin` IN ('target', 'aux');
 -- reconcile 20/26: refuse the batch if there is one, unless it may replace them
 INSERT INTO `__scd2c_refusal` (`message`)
@@ -509,26 +510,26 @@ SELECT CONCAT('a snapshot of ',
   ' has been applied, with other rows; give --replace to put this one in its place; '
     'all rows of one snapshot must come in one batch, so name all of its files') AS `__scd2c_message`
 FROM `__scd2c_altered` AS a
-STRAIGHT_JOIN `__scd2c_parts` AS p FORCE INDEX (PRIMARY)
+STRAIGHT_JOIN `__scd2c_snapshots` AS p FORCE INDEX (PRIMARY)
   ON p.`__scd2c_version` = a.`__scd2c_version` AND p.`shop` = a.`shop`
-WHERE a.`_refuses` > 0 AND NOT @scd2c_replace AND NOT COALESCE(p.`_content` LIKE 'part of %' ESCAPE '!', FALSE)
+WHERE a.`_how` > 0 AND NOT @scd2c_replace AND NOT COALESCE(p.`_content` LIKE 'part of %' ESCAPE '!', FALSE)
 ORDER BY p.`__scd2c_version`, p.`shop` LIMIT 1;
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 -- reconcile 21/26: record the batch's snapshots
 INSERT INTO `stock__scd2c_snapshots` (`__scd2c_version`, `shop`, `content`)
-WITH `altered_parts` AS (SELECT DISTINCT `__scd2c_version`, `shop` FROM `__scd2c_altered`)
+WITH `altered_snapshots` AS (SELECT DISTINCT `__scd2c_version`, `shop` FROM `__scd2c_altered`)
 SELECT p.`__scd2c_version`, p.`shop`,
   CASE WHEN p.`_was_stored` AND a.`__scd2c_version` IS NULL
     AND NOT COALESCE(p.`_content` LIKE 'part of %' ESCAPE '!', FALSE) AND NOT (p.`_content` <=> 'adopted')
     THEN p.`_content`
     WHEN COALESCE(@scd2c_content LIKE 'part of %' ESCAPE '!', FALSE) THEN @scd2c_content
     ELSE CONCAT('batch ', CAST(@scd2c_batch AS CHAR)) END
-FROM `__scd2c_parts` AS p
-LEFT JOIN `altered_parts` AS a ON a.`__scd2c_version` = p.`__scd2c_version` AND a.`shop` = p.`shop`;
+FROM `__scd2c_snapshots` AS p
+LEFT JOIN `altered_snapshots` AS a ON a.`__scd2c_version` = p.`__scd2c_version` AND a.`shop` = p.`shop`;
 -- reconcile 22/26: for undo, note their batch
 INSERT INTO `stock__scd2c_origins` (`__scd2c_seq`, `__scd2c_batch`, `shop`, `content`)
-SELECT v.`__scd2c_version`, @scd2c_batch, v.`shop`, v.`content` FROM `__scd2c_parts` AS p
+SELECT v.`__scd2c_version`, @scd2c_batch, v.`shop`, v.`content` FROM `__scd2c_snapshots` AS p
 STRAIGHT_JOIN `stock__scd2c_snapshots` AS v FORCE INDEX (PRIMARY)
   ON v.`__scd2c_version` = p.`__scd2c_version` AND v.`shop` = p.`shop`;
 -- reconcile 23/26: find the events that share a key and a sequence
@@ -577,7 +578,7 @@ WHERE t.`shop` = s.`shop` AND t.`sku` = s.`sku` AND t.`_seq` = s.`_seq` AND t.`_
 INSERT INTO `__scd2c_refusal` (`message`) WITH `sizes` AS (
   SELECT p.`__scd2c_version`, CAST(SUM(p.`_rows`) AS SIGNED) AS `__scd2c_rows`,
     COUNT(CASE WHEN NOT (v.`content` <=> p.`_content`) THEN 1 END) AS `__scd2c_changed`
-  FROM `__scd2c_parts` AS p
+  FROM `__scd2c_snapshots` AS p
   STRAIGHT_JOIN `stock__scd2c_snapshots` AS v FORCE INDEX (PRIMARY)
     ON v.`__scd2c_version` = p.`__scd2c_version` AND v.`shop` = p.`shop`
   GROUP BY p.`__scd2c_version`),

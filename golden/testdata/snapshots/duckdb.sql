@@ -17,7 +17,7 @@ SET autoinstall_known_extensions = false;
 SET TimeZone = 'UTC';
 SET preserve_insertion_order = false;
 
--- prepare 1/29: refuse a table that is not this flow's, and a flow that has lost a table
+-- prepare 1/30: refuse a table that is not this flow's, and a flow that has lost a table
 SET VARIABLE scd2c_refusal = (
   SELECT error(COALESCE("__scd2c_message", 'refused'))
   FROM (
@@ -40,10 +40,10 @@ SET VARIABLE scd2c_refusal = (
       "problem" || '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
         'starts a flow again') AS "__scd2c_message"
     FROM "problems" WHERE "problem" IS NOT NULL LIMIT 1));
--- prepare 2/29: the flow's meaning, which later runs must share
+-- prepare 2/30: the flow's meaning, which later runs must share
 CREATE TABLE IF NOT EXISTS "people__scd2c_flow"
   ("format_version" BIGINT NOT NULL, "fingerprint" VARCHAR NOT NULL, "meaning" VARCHAR NOT NULL, "migration" VARCHAR);
--- prepare 3/29: if the flow is new, store its meaning
+-- prepare 3/30: if the flow is new, store its meaning
 INSERT INTO "people__scd2c_flow" ("format_version", "fingerprint", "meaning")
 WITH "known" AS (SELECT COUNT(*) AS "meanings" FROM "people__scd2c_flow")
 SELECT 3, '64228faadff1ee073aab9bc8e69a12383eec9480b429f3088d513c2e236141b1',
@@ -52,7 +52,7 @@ SELECT 3, '64228faadff1ee073aab9bc8e69a12383eec9480b429f3088d513c2e236141b1',
     '"keys":["id"],"snapshot_version":"date","output":{"start":"__START_AT",'
     '"end":"__END_AT"}}'
 FROM "known" WHERE "meanings" = 0;
--- prepare 4/29: refuse a flow whose stored meaning is another
+-- prepare 4/30: refuse a flow whose stored meaning is another
 SET VARIABLE scd2c_refusal = (
   SELECT error(COALESCE("__scd2c_message", 'refused'))
   FROM (
@@ -62,7 +62,7 @@ SET VARIABLE scd2c_refusal = (
     WHERE "migration" IS NOT NULL OR "format_version" > 3
       OR "fingerprint" <> '64228faadff1ee073aab9bc8e69a12383eec9480b429f3088d513c2e236141b1'
     LIMIT 1));
--- prepare 5/29: refuse a flow that has lost another of its tables
+-- prepare 5/30: refuse a flow that has lost another of its tables
 SET VARIABLE scd2c_refusal = (
   SELECT error(COALESCE("__scd2c_message", 'refused'))
   FROM (
@@ -82,80 +82,82 @@ SET VARIABLE scd2c_refusal = (
       "problem" || '; restore it; an aggregate is made again if you take it out of the spec for one run,'
         ' and scd2c reset starts the whole flow again') AS "__scd2c_message"
     FROM "problems" WHERE "problem" IS NOT NULL LIMIT 1));
--- prepare 6/29: upgrade a flow of an earlier format
+-- prepare 6/30: upgrade a flow of an earlier format
 UPDATE "people__scd2c_flow" AS t SET "format_version" = 3 WHERE t."format_version" < 3;
--- prepare 7/29: one row for each version
+-- prepare 7/30: one row for each version
 CREATE TABLE IF NOT EXISTS "people" ("id" BIGINT NOT NULL, "name" VARCHAR, "__START_AT" DATE NOT NULL, "__END_AT" DATE,
   "__scd2c_seq" DATE NOT NULL, "__scd2c_batch" BIGINT NOT NULL);
--- prepare 8/29: the events that the target does not show: no-op upserts and tombstones
+-- prepare 8/30: the events that the target does not show: no-op upserts and tombstones
 CREATE TABLE IF NOT EXISTS "people__scd2c_aux" ("id" BIGINT NOT NULL, "__scd2c_seq" DATE NOT NULL,
   "__scd2c_deleted" BOOLEAN NOT NULL, "name" VARCHAR, "__scd2c_batch" BIGINT NOT NULL);
--- prepare 9/29: the version of every snapshot applied
+-- prepare 9/30: the version of every snapshot applied
 CREATE TABLE IF NOT EXISTS "people__scd2c_snapshots" ("__scd2c_version" DATE NOT NULL, "content" VARCHAR);
--- prepare 10/29: the keys whose row in a snapshot was quarantined, so that it says nothing of them
+-- prepare 10/30: the keys whose row in a snapshot was quarantined, so that it says nothing of them
 CREATE TABLE IF NOT EXISTS "people__scd2c_held" ("__scd2c_version" DATE NOT NULL, "id" BIGINT NOT NULL);
--- prepare 11/29: the events that target and aux have dropped, for undo
+-- prepare 11/30: the events that target and aux have dropped, for undo
 CREATE TABLE IF NOT EXISTS "people__scd2c_undo" ("id" BIGINT NOT NULL, "__scd2c_seq" DATE NOT NULL,
   "__scd2c_batch" BIGINT NOT NULL, "__scd2c_arrival" BIGINT NOT NULL, "__scd2c_until" BIGINT NOT NULL,
   "__scd2c_repeats" BIGINT, "__scd2c_deleted" BOOLEAN, "name" VARCHAR);
--- prepare 12/29: the batches that brought each snapshot
+-- prepare 12/30: the batches that brought each snapshot
 CREATE TABLE IF NOT EXISTS "people__scd2c_origins"
   ("__scd2c_seq" DATE NOT NULL, "__scd2c_batch" BIGINT NOT NULL, "content" VARCHAR);
--- prepare 13/29: up to which batch there are no undo records, and why
+-- prepare 13/30: up to which batch there are no undo records, and why
 CREATE TABLE IF NOT EXISTS "people__scd2c_undo_limits" ("reason" VARCHAR NOT NULL, "batch" BIGINT NOT NULL);
--- prepare 14/29: one row for each batch applied
+-- prepare 14/30: one row for each batch applied
 CREATE TABLE IF NOT EXISTS "people__scd2c_ledger" ("batch" BIGINT NOT NULL, "batch_id" VARCHAR NOT NULL,
   "kind" VARCHAR NOT NULL, "token" VARCHAR NOT NULL, "applied_at" TIMESTAMPTZ NOT NULL, "content" VARCHAR,
   "source" VARCHAR, "only_for_sink" VARCHAR, "events" BIGINT, "skipped" BIGINT, "quarantined" BIGINT, "too_old" BIGINT,
   "forgotten" BIGINT, "repeated" BIGINT, "overruled" BIGINT, "late" BIGINT, "opened" BIGINT, "closed" BIGINT,
   "corrected" BIGINT, PRIMARY KEY ("batch"), UNIQUE ("batch_id"));
--- prepare 15/29: list what is stored without a record as from batch 0
+-- prepare 15/30: list what is stored without a record as from batch 0
 INSERT INTO "people__scd2c_origins" ("__scd2c_seq", "__scd2c_batch", "content")
 SELECT s."__scd2c_version", 0, s."content" FROM "people__scd2c_snapshots" AS s
 LEFT JOIN "people__scd2c_origins" AS o ON o."__scd2c_seq" = s."__scd2c_version" WHERE o."__scd2c_batch" IS NULL;
--- prepare 16/29: note the last batch without undo records, once
+-- prepare 16/30: note the last batch without undo records, once
 INSERT INTO "people__scd2c_undo_limits" ("reason", "batch")
 WITH "so_far" AS (SELECT COALESCE(MAX("batch"), 0) AS "last_batch" FROM "people__scd2c_ledger")
 SELECT 'began', "last_batch" FROM "so_far" LEFT JOIN "people__scd2c_undo_limits" ON "reason" = 'began'
 WHERE "reason" IS NULL;
--- prepare 17/29: a work table for the batch as it came
+-- prepare 17/30: a work table for the batch as it came
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_input"
   ("_arrival" BIGINT NOT NULL, "_problem" VARCHAR, "id" BIGINT, "name" VARCHAR);
--- prepare 18/29: a work table for the keys that the snapshot lists
+-- prepare 18/30: a work table for the keys that the snapshot lists
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_listed" ("id" BIGINT NOT NULL, "_copies" BIGINT NOT NULL);
--- prepare 19/29: a work table for the keys that the snapshot lists more than once
+-- prepare 19/30: a work table for the keys that the snapshot lists more than once
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_repeated" ("id" BIGINT NOT NULL);
--- prepare 20/29: a work table for the batch's events, and the stored ones that they can affect
+-- prepare 20/30: a work table for the batch's events, and the stored ones that they can affect
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_events" ("id" BIGINT NOT NULL, "_seq" DATE NOT NULL,
   "_origin" ENUM('anchor', 'aux', 'new', 'restored', 'target') NOT NULL, "_arrival" BIGINT NOT NULL,
   "_deleted" BOOLEAN NOT NULL, "name" VARCHAR, "_old_first" DATE, "_old_end" DATE, "_row" BIGINT);
--- prepare 21/29: a work table for how far back each touched key must be read
+-- prepare 21/30: a work table for how far back each touched key must be read
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_reach"
   ("id" BIGINT NOT NULL, "_anchor" DATE, "_anchor_open" BOOLEAN NOT NULL);
--- prepare 22/29: a work table for what later snapshots said
+-- prepare 22/30: a work table for the next version of each key that changes
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_following" ("id" BIGINT NOT NULL, "_seq" DATE NOT NULL);
+-- prepare 23/30: a work table for what later snapshots said
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_restored"
   ("id" BIGINT NOT NULL, "_seq" DATE NOT NULL, "_deleted" BOOLEAN, "name" VARCHAR);
--- prepare 23/29: a work table for the keys and sequences that several events share
+-- prepare 24/30: a work table for the keys and sequences that several events share
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_ties" ("id" BIGINT NOT NULL, "_seq" DATE NOT NULL);
--- prepare 24/29: a work table for the events that give way to another
+-- prepare 25/30: a work table for the events that give way to another
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_losers" ("id" BIGINT NOT NULL, "_seq" DATE NOT NULL,
   "_origin" ENUM('anchor', 'aux', 'new', 'restored', 'target') NOT NULL, "_arrival" BIGINT NOT NULL,
   "_deleted" BOOLEAN NOT NULL, "name" VARCHAR, "_old_first" DATE, "_old_end" DATE, "_row" BIGINT,
   "_fate" VARCHAR NOT NULL, "_differences" VARCHAR, "_rival" BIGINT);
--- prepare 25/29: a work table for the events that must be written or removed
+-- prepare 26/30: a work table for the events that must be written or removed
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" ("id" BIGINT NOT NULL, "_seq" DATE NOT NULL,
   "_origin" ENUM('anchor', 'aux', 'new', 'restored', 'target') NOT NULL, "_arrival" BIGINT NOT NULL,
   "_deleted" BOOLEAN NOT NULL, "name" VARCHAR, "_old_first" DATE, "_old_end" DATE, "_row" BIGINT, "_first" DATE,
   "_end" DATE, "_goes_to" ENUM('aux', 'nowhere', 'target') NOT NULL, "_replaced" BOOLEAN NOT NULL);
--- prepare 26/29: the batch's id, the digest of its content if it has one, and where it comes from
+-- prepare 27/30: the batch's id, the digest of its content if it has one, and where it comes from
 SET VARIABLE scd2c_batch_id = CAST(uuid() AS VARCHAR);
 SET VARIABLE scd2c_content = CAST(NULL AS VARCHAR);
 SET VARIABLE scd2c_source = CAST(NULL AS VARCHAR);
--- prepare 27/29: the snapshot's version
+-- prepare 28/30: the snapshot's version
 SET VARIABLE scd2c_version = CAST(CAST(now() AS TIMESTAMPTZ) AS DATE);
--- prepare 28/29: whether it may be empty
+-- prepare 29/30: whether it may be empty
 SET VARIABLE scd2c_allow_empty = FALSE;
--- prepare 29/29: whether it may delete more than source.max_deletes
+-- prepare 30/30: whether it may delete more than source.max_deletes
 SET VARIABLE scd2c_allow_deletes = FALSE;
 
 -- everything up to COMMIT happens whole or not at all
@@ -185,11 +187,21 @@ SET VARIABLE scd2c_refusal = (
     SELECT 'the snapshot is empty, so it would delete every key; if the table really is empty, '
       'run again with --allow-empty' AS "__scd2c_message"
     FROM "size" WHERE "_is_empty" LIMIT 1));
--- reconcile 3/21: list the snapshot's keys
-INSERT INTO "__scd2c_listed" SELECT "id", COUNT(*) AS "_copies" FROM "__scd2c_input" GROUP BY "id";
--- reconcile 4/21: find the keys that are listed more than once
+-- reconcile 3/21: if the snapshot is late, find the last stored one that it can affect
+SET VARIABLE scd2c_last_affected_version = (
+  SELECT COALESCE(
+    MIN(CASE WHEN v."content" IS DISTINCT FROM 'adopted' AND h."__scd2c_version" IS NULL THEN v."__scd2c_version" END),
+      MAX(v."__scd2c_version")) AS "last_affected_version"
+  FROM "people__scd2c_snapshots" AS v LEFT JOIN "people__scd2c_held" AS h ON h."__scd2c_version" = v."__scd2c_version"
+  WHERE v."__scd2c_version" > getvariable('scd2c_version'));
+-- reconcile 4/21: remove any stored snapshot of the same version, and the keys that it held
+DELETE FROM "people__scd2c_snapshots" AS t WHERE t."__scd2c_version" = getvariable('scd2c_version');
+DELETE FROM "people__scd2c_held" AS t WHERE t."__scd2c_version" = getvariable('scd2c_version');
+-- reconcile 5/21: list the snapshot's keys
+INSERT INTO "__scd2c_listed" SELECT i."id", COUNT(*) AS "_copies" FROM "__scd2c_input" AS i GROUP BY i."id";
+-- reconcile 6/21: find the keys that are listed more than once
 INSERT INTO "__scd2c_repeated" SELECT "id" FROM "__scd2c_listed" WHERE "_copies" > 1;
--- reconcile 5/21: refuse the snapshot if the rows of such a key differ
+-- reconcile 7/21: refuse the snapshot if the rows of such a key differ
 SET VARIABLE scd2c_refusal = (
   SELECT error(COALESCE("__scd2c_message", 'refused'))
   FROM (
@@ -203,72 +215,68 @@ SET VARIABLE scd2c_refusal = (
         ' twice, with different values; remove one, add the column that tells them apart to '
         'keys, or set on_bad_row: quarantine to leave the key as it was') AS "__scd2c_message"
     FROM "copies" WHERE "_differs" ORDER BY "_arrival" LIMIT 1));
--- reconcile 6/21: make room for the snapshot's version
-DELETE FROM "people__scd2c_snapshots" AS t WHERE t."__scd2c_version" = getvariable('scd2c_version');
--- reconcile 7/21: record it
-INSERT INTO "people__scd2c_snapshots" ("__scd2c_version", "content")
-SELECT getvariable('scd2c_version'), getvariable('scd2c_content');
--- reconcile 8/21: clear the keys that an earlier snapshot of this version held
-DELETE FROM "people__scd2c_held" AS t WHERE t."__scd2c_version" = getvariable('scd2c_version');
--- reconcile 9/21: take an upsert for each row that the target does not already show
+-- reconcile 8/21: take an upsert for each row that the target does not already show
 INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "name")
 SELECT i."id", getvariable('scd2c_version'), 'new', i."_arrival", FALSE, i."name" FROM "__scd2c_input" AS i
 LEFT JOIN "people" AS t ON t."id" = i."id" AND t."__START_AT" <= getvariable('scd2c_version')
   AND (t."__END_AT" IS NULL OR t."__END_AT" > getvariable('scd2c_version'))
   AND t."__scd2c_seq" <= getvariable('scd2c_version') AND i."name" IS NOT DISTINCT FROM t."name"
 WHERE t."__scd2c_batch" IS NULL;
--- reconcile 10/21: take a delete for each key that had a row and is not listed
+-- reconcile 9/21: take an absence for each stored key that is not listed
 INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted")
 SELECT DISTINCT t."id", getvariable('scd2c_version'), 'new', 0, TRUE FROM "people" AS t
 LEFT JOIN "__scd2c_listed" AS k ON k."id" = t."id"
 WHERE t."__START_AT" <= getvariable('scd2c_version')
   AND (t."__END_AT" IS NULL OR t."__END_AT" > getvariable('scd2c_version')) AND k."id" IS NULL;
--- reconcile 11/21: find each key's anchor: its latest target row from before all of its new events
+-- reconcile 10/21: find each key's anchor: its latest target row from before all of its new events
 INSERT INTO "__scd2c_reach"
 WITH "touched_keys" AS (SELECT "id", MIN("_seq") AS "_seq" FROM "__scd2c_events" GROUP BY "id")
 SELECT k."id", MAX(t."__scd2c_seq") AS "_anchor",
   MAX(t."__scd2c_seq" IS NOT NULL AND t."__END_AT" IS NULL) AS "_anchor_open"
 FROM "touched_keys" AS k LEFT JOIN "people" AS t ON t."id" = k."id" AND t."__scd2c_seq" < k."_seq" GROUP BY k."id";
--- reconcile 12/21: gather the anchors, and the target rows after them
+-- reconcile 11/21: gather the anchors, and the target rows after them
 INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "_row", "name", "_old_first", "_old_end")
 SELECT t."id", t."__scd2c_seq",
   CASE WHEN t."__scd2c_seq" IS NOT DISTINCT FROM r."_anchor" THEN 'anchor' ELSE 'target' END, t."__scd2c_batch", FALSE,
   t.rowid, t."name", t."__START_AT", t."__END_AT"
 FROM "__scd2c_reach" AS r JOIN "people" AS t ON t."id" = r."id"
 WHERE r."_anchor" IS NULL OR t."__scd2c_seq" >= r."_anchor";
--- reconcile 13/21: gather the aux rows after the anchors; an anchor that is current has none
+-- reconcile 12/21: gather the aux rows after the anchors; an anchor that is current has none
 INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "_row", "name")
 SELECT a."id", a."__scd2c_seq", 'aux', a."__scd2c_batch", a."__scd2c_deleted", a.rowid, a."name"
 FROM "__scd2c_reach" AS r JOIN "people__scd2c_aux" AS a ON a."id" = r."id"
 WHERE NOT r."_anchor_open" AND (r."_anchor" IS NULL OR a."__scd2c_seq" > r."_anchor");
--- reconcile 14/21: if the snapshot is late, find the next that speaks of every key
-SET VARIABLE scd2c_next_whole_version = (
-  SELECT MIN(v."__scd2c_version") AS "next_whole_version" FROM "people__scd2c_snapshots" AS v
-  LEFT JOIN "people__scd2c_held" AS h ON h."__scd2c_version" = v."__scd2c_version"
-  WHERE v."__scd2c_version" > getvariable('scd2c_version') AND v."content" IS DISTINCT FROM 'adopted'
-    AND h."__scd2c_version" IS NULL);
--- reconcile 15/21: work out what it said of each changed key
-INSERT INTO "__scd2c_restored" WITH "next_snapshots" AS (
-  SELECT r."id", MIN(v."__scd2c_version") AS "_seq" FROM "people__scd2c_snapshots" AS v
-  JOIN "__scd2c_reach" AS r ON TRUE
-  LEFT JOIN "people__scd2c_held" AS h ON h."id" = r."id" AND h."__scd2c_version" = v."__scd2c_version"
-  WHERE v."__scd2c_version" > getvariable('scd2c_version') AND v."content" IS DISTINCT FROM 'adopted'
-    AND h."__scd2c_version" IS NULL
-    AND (getvariable('scd2c_next_whole_version') IS NULL
-      OR v."__scd2c_version" <= getvariable('scd2c_next_whole_version'))
-  GROUP BY r."id"),
-"latest_first" AS (
+-- reconcile 13/21: find the next stored snapshot that speaks of each key that changes
+INSERT INTO "__scd2c_following" WITH "block_ends" AS (
+  SELECT r."id", getvariable('scd2c_version') AS "_seq" FROM "__scd2c_reach" AS r
+  WHERE getvariable('scd2c_last_affected_version') IS NOT NULL),
+"next_snapshots" AS (
+  SELECT e."id", MIN(v."__scd2c_version") AS "__scd2c_version" FROM "block_ends" AS e
+  JOIN "people__scd2c_snapshots" AS v
+    ON v."__scd2c_version" > e."_seq" AND v."__scd2c_version" <= getvariable('scd2c_last_affected_version')
+  LEFT JOIN "people__scd2c_held" AS h ON h."__scd2c_version" = v."__scd2c_version" AND h."id" = e."id"
+  WHERE h."__scd2c_version" IS NULL AND v."content" IS DISTINCT FROM 'adopted' GROUP BY e."id", e."_seq")
+SELECT DISTINCT "id", "__scd2c_version" AS "_seq" FROM "next_snapshots";
+-- reconcile 14/21: work out what it said of each changed key
+INSERT INTO "__scd2c_restored" WITH "latest_first" AS (
   SELECT n.*, COALESCE(b."_deleted", TRUE) AS "_deleted", b."name", ROW_NUMBER() OVER by_key AS "_rank"
-  FROM "next_snapshots" AS n
+  FROM "__scd2c_following" AS n
   LEFT JOIN "__scd2c_events" AS b ON b."id" = n."id" AND b."_origin" <> 'new' AND b."_seq" <= n."_seq"
   WINDOW by_key AS (PARTITION BY n."id", n."_seq" ORDER BY b."_seq" DESC))
 SELECT "id", "_seq", "_deleted", "name" FROM "latest_first" WHERE "_rank" = 1;
--- reconcile 16/21: add that as an event
+-- reconcile 15/21: add that as an event
 INSERT INTO "__scd2c_events" ("id", "_seq", "_deleted", "name", "_origin", "_arrival")
 SELECT *, 'restored', getvariable('scd2c_batch') FROM "__scd2c_restored";
--- reconcile 17/21: find the events that share a key and a sequence
+-- reconcile 16/21: record the batch's snapshots
+INSERT INTO "people__scd2c_snapshots" ("__scd2c_version", "content")
+SELECT getvariable('scd2c_version'), getvariable('scd2c_content');
+-- reconcile 17/21: for undo, note their batch
+INSERT INTO "people__scd2c_origins" ("__scd2c_seq", "__scd2c_batch", "content")
+SELECT v."__scd2c_version", getvariable('scd2c_batch'), v."content" FROM "people__scd2c_snapshots" AS v
+WHERE v."__scd2c_version" = getvariable('scd2c_version');
+-- reconcile 18/21: find the events that share a key and a sequence
 INSERT INTO "__scd2c_ties" SELECT "id", "_seq" FROM "__scd2c_events" GROUP BY "id", "_seq" HAVING COUNT(*) > 1;
--- reconcile 18/21: take out the losers of each tie: the last to arrive wins, unless it repeats a stored event
+-- reconcile 19/21: take out the losers of each tie: the last to arrive wins, unless it repeats a stored event
 INSERT INTO "__scd2c_losers" WITH "ranked" AS (
   SELECT e.*, ROW_NUMBER() OVER tie AS "_rank", e."_deleted" = FIRST_VALUE(e."_deleted") OVER tie AS "_same_kind",
     CONCAT_WS(', ', CASE WHEN e."name" IS DISTINCT FROM FIRST_VALUE(e."name") OVER tie THEN '"name"' END)
@@ -289,7 +297,7 @@ SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "_old_first", "_
 FROM "keeping_stored_repeats" WHERE "_final_rank" > 1;
 DELETE FROM "__scd2c_events" AS t USING "__scd2c_losers" AS s
 WHERE t."id" = s."id" AND t."_seq" = s."_seq" AND t."_origin" = s."_origin" AND t."_arrival" = s."_arrival";
--- reconcile 19/21: take out the events that say the same as the one before
+-- reconcile 20/21: take out the events that say the same as the one before
 INSERT INTO "__scd2c_losers"
   ("id", "_seq", "_origin", "_arrival", "_deleted", "name", "_old_first", "_old_end", "_row", "_fate")
 WITH "compared" AS (
@@ -304,7 +312,7 @@ WHERE e."_deleted" = COALESCE(e."_previous_1", TRUE) AND (e."_deleted" OR e."nam
   AND v."__scd2c_version" IS NULL;
 DELETE FROM "__scd2c_events" AS t USING "__scd2c_losers" AS s
 WHERE t."id" = s."id" AND t."_seq" = s."_seq" AND t."_origin" = s."_origin" AND t."_arrival" = s."_arrival";
--- reconcile 20/21: refuse a snapshot that deletes too much
+-- reconcile 21/21: refuse a snapshot that deletes too much
 SET VARIABLE scd2c_refusal = (
   SELECT error(COALESCE("__scd2c_message", 'refused'))
   FROM (
@@ -332,9 +340,6 @@ SET VARIABLE scd2c_refusal = (
       AND "__scd2c_deletes" * 2 > ("__scd2c_rows" - "__scd2c_adds") + "__scd2c_deletes"
       AND NOT getvariable('scd2c_allow_deletes')
     ORDER BY "__scd2c_version" LIMIT 1));
--- reconcile 21/21: for undo, note the snapshot's batch
-INSERT INTO "people__scd2c_origins" ("__scd2c_seq", "__scd2c_batch", "content")
-SELECT getvariable('scd2c_version'), getvariable('scd2c_batch'), getvariable('scd2c_content');
 
 -- tag 1/2: send the last event of each run to the target, and all others to aux; keep only what changes
 INSERT INTO "__scd2c_tagged" WITH "marked" AS (

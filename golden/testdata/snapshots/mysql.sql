@@ -33,7 +33,7 @@ WHERE ok IS NOT TRUE;
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 
--- prepare 1/29: refuse a table that is not this flow's, and a flow that has lost a table
+-- prepare 1/30: refuse a table that is not this flow's, and a flow that has lost a table
 INSERT INTO `__scd2c_refusal` (`message`) WITH `columns_found` AS (
   SELECT COUNT(CASE WHEN LOWER(`table_name`) = 'people__scd2c_flow' THEN 1 END) AS `flow`,
     COUNT(CASE WHEN LOWER(`table_name`) = 'people__scd2c_ledger' THEN 1 END) AS `ledger`,
@@ -55,11 +55,11 @@ SELECT CONCAT(`problem`,
 FROM `problems` WHERE `problem` IS NOT NULL LIMIT 1;
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
--- prepare 2/29: the flow's meaning, which later runs must share
+-- prepare 2/30: the flow's meaning, which later runs must share
 CREATE TABLE IF NOT EXISTS `people__scd2c_flow` (`format_version` BIGINT NOT NULL, `fingerprint` VARCHAR(64) NOT NULL,
   `meaning` LONGTEXT NOT NULL, `migration` LONGTEXT, PRIMARY KEY (`format_version`)) ENGINE=InnoDB
   COLLATE=utf8mb4_0900_bin;
--- prepare 3/29: if the flow is new, store its meaning
+-- prepare 3/30: if the flow is new, store its meaning
 INSERT INTO `people__scd2c_flow` (`format_version`, `fingerprint`, `meaning`)
 WITH `known` AS (SELECT COUNT(*) AS `meanings` FROM `people__scd2c_flow`)
 SELECT 3, '64228faadff1ee073aab9bc8e69a12383eec9480b429f3088d513c2e236141b1',
@@ -68,7 +68,7 @@ SELECT 3, '64228faadff1ee073aab9bc8e69a12383eec9480b429f3088d513c2e236141b1',
     '"keys":["id"],"snapshot_version":"date","output":{"start":"__START_AT",'
     '"end":"__END_AT"}}'
 FROM `known` WHERE `meanings` = 0;
--- prepare 4/29: refuse a flow whose stored meaning is another
+-- prepare 4/30: refuse a flow whose stored meaning is another
 INSERT INTO `__scd2c_refusal` (`message`)
 SELECT 'the stored meaning of people is not the one that this SQL was compiled for; run '
   'scd2c migrate, then compile again with --db' AS `__scd2c_message`
@@ -78,7 +78,7 @@ WHERE `migration` IS NOT NULL OR `format_version` > 3
 LIMIT 1;
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
--- prepare 5/29: refuse a flow that has lost another of its tables
+-- prepare 5/30: refuse a flow that has lost another of its tables
 INSERT INTO `__scd2c_refusal` (`message`) WITH `columns_found` AS (
   SELECT COUNT(CASE WHEN LOWER(`table_name`) = 'people__scd2c_ledger' THEN 1 END) AS `ledger`,
     COUNT(CASE WHEN LOWER(`table_name`) = 'people__scd2c_snapshots' THEN 1 END) AS `table_1`,
@@ -96,109 +96,113 @@ SELECT CONCAT(`problem`,
 FROM `problems` WHERE `problem` IS NOT NULL LIMIT 1;
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
--- prepare 6/29: upgrade a flow of an earlier format
+-- prepare 6/30: upgrade a flow of an earlier format
 UPDATE `people__scd2c_flow` AS t SET t.`format_version` = 3 WHERE t.`format_version` < 3;
--- prepare 7/29: one row for each version
+-- prepare 7/30: one row for each version
 CREATE TABLE IF NOT EXISTS `people` (`id` BIGINT NOT NULL, `name` LONGTEXT, `__START_AT` DATE NOT NULL, `__END_AT` DATE,
   `__scd2c_seq` DATE NOT NULL, `__scd2c_batch` BIGINT NOT NULL, PRIMARY KEY (`id`, `__START_AT`)) ENGINE=InnoDB
   COLLATE=utf8mb4_0900_bin;
--- prepare 8/29: the events that the target does not show: no-op upserts and tombstones
+-- prepare 8/30: the events that the target does not show: no-op upserts and tombstones
 CREATE TABLE IF NOT EXISTS `people__scd2c_aux` (`id` BIGINT NOT NULL, `__scd2c_seq` DATE NOT NULL,
   `__scd2c_deleted` BOOLEAN NOT NULL, `name` LONGTEXT, `__scd2c_batch` BIGINT NOT NULL,
   PRIMARY KEY (`id`, `__scd2c_seq`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
--- prepare 9/29: the version of every snapshot applied
+-- prepare 9/30: the version of every snapshot applied
 CREATE TABLE IF NOT EXISTS `people__scd2c_snapshots`
   (`__scd2c_version` DATE NOT NULL, `content` VARCHAR(64), PRIMARY KEY (`__scd2c_version`)) ENGINE=InnoDB
   COLLATE=utf8mb4_0900_bin;
--- prepare 10/29: the keys whose row in a snapshot was quarantined, so that it says nothing of them
+-- prepare 10/30: the keys whose row in a snapshot was quarantined, so that it says nothing of them
 CREATE TABLE IF NOT EXISTS `people__scd2c_held`
   (`__scd2c_version` DATE NOT NULL, `id` BIGINT NOT NULL, PRIMARY KEY (`__scd2c_version`, `id`)) ENGINE=InnoDB
   COLLATE=utf8mb4_0900_bin;
--- prepare 11/29: the events that target and aux have dropped, for undo
+-- prepare 11/30: the events that target and aux have dropped, for undo
 CREATE TABLE IF NOT EXISTS `people__scd2c_undo` (`id` BIGINT NOT NULL, `__scd2c_seq` DATE NOT NULL,
   `__scd2c_batch` BIGINT NOT NULL, `__scd2c_arrival` BIGINT NOT NULL, `__scd2c_until` BIGINT NOT NULL,
   `__scd2c_repeats` BIGINT, `__scd2c_deleted` BOOLEAN, `name` LONGTEXT,
   PRIMARY KEY (`id`, `__scd2c_seq`, `__scd2c_batch`, `__scd2c_arrival`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
--- prepare 12/29: the batches that brought each snapshot
+-- prepare 12/30: the batches that brought each snapshot
 CREATE TABLE IF NOT EXISTS `people__scd2c_origins` (`__scd2c_seq` DATE NOT NULL, `__scd2c_batch` BIGINT NOT NULL,
   `content` VARCHAR(64), PRIMARY KEY (`__scd2c_seq`, `__scd2c_batch`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
--- prepare 13/29: up to which batch there are no undo records, and why
+-- prepare 13/30: up to which batch there are no undo records, and why
 CREATE TABLE IF NOT EXISTS `people__scd2c_undo_limits`
   (`reason` VARCHAR(9) NOT NULL, `batch` BIGINT NOT NULL, PRIMARY KEY (`reason`)) ENGINE=InnoDB
   COLLATE=utf8mb4_0900_bin;
--- prepare 14/29: one row for each batch applied
+-- prepare 14/30: one row for each batch applied
 CREATE TABLE IF NOT EXISTS `people__scd2c_ledger` (`batch` BIGINT NOT NULL, `batch_id` VARCHAR(255) NOT NULL,
   `kind` VARCHAR(9) NOT NULL, `token` VARCHAR(64) NOT NULL, `applied_at` DATETIME(6) NOT NULL, `content` VARCHAR(64),
   `source` LONGTEXT, `only_for_sink` VARCHAR(64), `events` BIGINT, `skipped` BIGINT, `quarantined` BIGINT,
   `too_old` BIGINT, `forgotten` BIGINT, `repeated` BIGINT, `overruled` BIGINT, `late` BIGINT, `opened` BIGINT,
   `closed` BIGINT, `corrected` BIGINT, PRIMARY KEY (`batch`), UNIQUE (`batch_id`)) ENGINE=InnoDB
   COLLATE=utf8mb4_0900_bin;
--- prepare 15/29: list what is stored without a record as from batch 0
+-- prepare 15/30: list what is stored without a record as from batch 0
 INSERT INTO `people__scd2c_origins` (`__scd2c_seq`, `__scd2c_batch`, `content`)
 SELECT s.`__scd2c_version`, 0, s.`content` FROM `people__scd2c_snapshots` AS s
 LEFT JOIN `people__scd2c_origins` AS o FORCE INDEX (PRIMARY) ON o.`__scd2c_seq` = s.`__scd2c_version`
 WHERE o.`__scd2c_batch` IS NULL;
--- prepare 16/29: note the last batch without undo records, once
+-- prepare 16/30: note the last batch without undo records, once
 INSERT INTO `people__scd2c_undo_limits` (`reason`, `batch`)
 WITH `so_far` AS (SELECT COALESCE(MAX(`batch`), 0) AS `last_batch` FROM `people__scd2c_ledger`)
 SELECT 'began', `last_batch` FROM `so_far`
 LEFT JOIN `people__scd2c_undo_limits` FORCE INDEX (PRIMARY) ON `reason` = 'began' WHERE `reason` IS NULL;
--- prepare 17/29: a work table for the batch as it came
+-- prepare 17/30: a work table for the batch as it came
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_input`;
 CREATE TEMPORARY TABLE `__scd2c_input`
   (`_arrival` BIGINT NOT NULL, `_problem` LONGTEXT, `id` BIGINT, `name` LONGTEXT, PRIMARY KEY (`_arrival`))
   ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
--- prepare 18/29: a work table for the keys that the snapshot lists
+-- prepare 18/30: a work table for the keys that the snapshot lists
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_listed`;
 CREATE TEMPORARY TABLE `__scd2c_listed`
   (`id` BIGINT NOT NULL, `_copies` BIGINT NOT NULL, PRIMARY KEY (`id`) USING BTREE) COLLATE=utf8mb4_0900_bin;
--- prepare 19/29: a work table for the keys that the snapshot lists more than once
+-- prepare 19/30: a work table for the keys that the snapshot lists more than once
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_repeated`;
 CREATE TEMPORARY TABLE `__scd2c_repeated` (`id` BIGINT NOT NULL, PRIMARY KEY (`id`) USING BTREE)
   COLLATE=utf8mb4_0900_bin;
--- prepare 20/29: a work table for the batch's events, and the stored ones that they can affect
+-- prepare 20/30: a work table for the batch's events, and the stored ones that they can affect
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_events`;
 CREATE TEMPORARY TABLE `__scd2c_events` (`id` BIGINT NOT NULL, `_seq` DATE NOT NULL,
   `_origin` ENUM('anchor', 'aux', 'new', 'restored', 'target') NOT NULL, `_arrival` BIGINT NOT NULL,
   `_deleted` BOOLEAN NOT NULL, `name` LONGTEXT, `_old_first` DATE, `_old_end` DATE,
   PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
--- prepare 21/29: a work table for how far back each touched key must be read
+-- prepare 21/30: a work table for how far back each touched key must be read
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_reach`;
 CREATE TEMPORARY TABLE `__scd2c_reach`
   (`id` BIGINT NOT NULL, `_anchor` DATE, `_anchor_open` BOOLEAN NOT NULL, PRIMARY KEY (`id`) USING BTREE)
   COLLATE=utf8mb4_0900_bin;
--- prepare 22/29: a work table for what later snapshots said
+-- prepare 22/30: a work table for the next version of each key that changes
+DROP TEMPORARY TABLE IF EXISTS `__scd2c_following`;
+CREATE TEMPORARY TABLE `__scd2c_following`
+  (`id` BIGINT NOT NULL, `_seq` DATE NOT NULL, PRIMARY KEY (`id`, `_seq`) USING BTREE) COLLATE=utf8mb4_0900_bin;
+-- prepare 23/30: a work table for what later snapshots said
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_restored`;
 CREATE TEMPORARY TABLE `__scd2c_restored`
   (`id` BIGINT NOT NULL, `_seq` DATE NOT NULL, `_deleted` BOOLEAN, `name` LONGTEXT, PRIMARY KEY (`id`, `_seq`))
   ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
--- prepare 23/29: a work table for the keys and sequences that several events share
+-- prepare 24/30: a work table for the keys and sequences that several events share
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_ties`;
 CREATE TEMPORARY TABLE `__scd2c_ties`
   (`id` BIGINT NOT NULL, `_seq` DATE NOT NULL, PRIMARY KEY (`id`, `_seq`) USING BTREE) COLLATE=utf8mb4_0900_bin;
--- prepare 24/29: a work table for the events that give way to another
+-- prepare 25/30: a work table for the events that give way to another
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_losers`;
 CREATE TEMPORARY TABLE `__scd2c_losers` (`id` BIGINT NOT NULL, `_seq` DATE NOT NULL,
   `_origin` ENUM('anchor', 'aux', 'new', 'restored', 'target') NOT NULL, `_arrival` BIGINT NOT NULL,
   `_deleted` BOOLEAN NOT NULL, `name` LONGTEXT, `_old_first` DATE, `_old_end` DATE, `_fate` VARCHAR(9) NOT NULL,
   `_differences` LONGTEXT, `_rival` BIGINT, PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)) ENGINE=InnoDB
   COLLATE=utf8mb4_0900_bin;
--- prepare 25/29: a work table for the events that must be written or removed
+-- prepare 26/30: a work table for the events that must be written or removed
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_tagged`;
 CREATE TEMPORARY TABLE `__scd2c_tagged` (`id` BIGINT NOT NULL, `_seq` DATE NOT NULL,
   `_origin` ENUM('anchor', 'aux', 'new', 'restored', 'target') NOT NULL, `_arrival` BIGINT NOT NULL,
   `_deleted` BOOLEAN NOT NULL, `name` LONGTEXT, `_old_first` DATE, `_old_end` DATE, `_first` DATE, `_end` DATE,
   `_goes_to` ENUM('aux', 'nowhere', 'target') NOT NULL, `_replaced` BOOLEAN NOT NULL,
   PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
--- prepare 26/29: the batch's id, the digest of its content if it has one, and where it comes from
+-- prepare 27/30: the batch's id, the digest of its content if it has one, and where it comes from
 SET @scd2c_batch_id = CAST(UUID() AS CHAR);
 SET @scd2c_content = NULL;
 SET @scd2c_source = NULL;
--- prepare 27/29: the snapshot's version
+-- prepare 28/30: the snapshot's version
 SET @scd2c_version = CAST(UTC_TIMESTAMP(6) AS DATE);
--- prepare 28/29: whether it may be empty
+-- prepare 29/30: whether it may be empty
 SET @scd2c_allow_empty = FALSE;
--- prepare 29/29: whether it may delete more than source.max_deletes
+-- prepare 30/30: whether it may delete more than source.max_deletes
 SET @scd2c_allow_deletes = FALSE;
 
 -- everything up to COMMIT happens whole or not at all
@@ -227,11 +231,22 @@ SELECT 'the snapshot is empty, so it would delete every key; if the table really
 FROM `size` WHERE `_is_empty` LIMIT 1;
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
--- reconcile 3/21: list the snapshot's keys
-INSERT INTO `__scd2c_listed` SELECT `id`, COUNT(*) AS `_copies` FROM `__scd2c_input` GROUP BY `id`;
--- reconcile 4/21: find the keys that are listed more than once
+-- reconcile 3/21: if the snapshot is late, find the last stored one that it can affect
+SET @scd2c_last_affected_version = (
+  SELECT COALESCE(
+    MIN(CASE WHEN NOT (v.`content` <=> 'adopted') AND h.`__scd2c_version` IS NULL THEN v.`__scd2c_version` END),
+      MAX(v.`__scd2c_version`)) AS `last_affected_version`
+  FROM `people__scd2c_snapshots` AS v
+  LEFT JOIN `people__scd2c_held` AS h FORCE INDEX (PRIMARY) ON h.`__scd2c_version` = v.`__scd2c_version`
+  WHERE v.`__scd2c_version` > CAST(@scd2c_version AS DATE));
+-- reconcile 4/21: remove any stored snapshot of the same version, and the keys that it held
+DELETE t FROM `people__scd2c_snapshots` AS t WHERE t.`__scd2c_version` = CAST(@scd2c_version AS DATE);
+DELETE t FROM `people__scd2c_held` AS t WHERE t.`__scd2c_version` = CAST(@scd2c_version AS DATE);
+-- reconcile 5/21: list the snapshot's keys
+INSERT INTO `__scd2c_listed` SELECT i.`id`, COUNT(*) AS `_copies` FROM `__scd2c_input` AS i GROUP BY i.`id`;
+-- reconcile 6/21: find the keys that are listed more than once
 INSERT INTO `__scd2c_repeated` SELECT `id` FROM `__scd2c_listed` WHERE `_copies` > 1;
--- reconcile 5/21: refuse the snapshot if the rows of such a key differ
+-- reconcile 7/21: refuse the snapshot if the rows of such a key differ
 INSERT INTO `__scd2c_refusal` (`message`) WITH `copies` AS (
   SELECT i.`id`, i.`_arrival`, FIRST_VALUE(i.`_arrival`) OVER by_key AS `_rival`,
     NOT (i.`name` <=> FIRST_VALUE(i.`name`) OVER by_key) AS `_differs`
@@ -243,34 +258,27 @@ SELECT CONCAT('the snapshot has the key id = ', COALESCE(CAST(`id` AS CHAR), 'NU
 FROM `copies` WHERE `_differs` ORDER BY `_arrival` LIMIT 1;
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
--- reconcile 6/21: make room for the snapshot's version
-DELETE t FROM `people__scd2c_snapshots` AS t WHERE t.`__scd2c_version` = CAST(@scd2c_version AS DATE);
--- reconcile 7/21: record it
-INSERT INTO `people__scd2c_snapshots` (`__scd2c_version`, `content`)
-SELECT CAST(@scd2c_version AS DATE), @scd2c_content;
--- reconcile 8/21: clear the keys that an earlier snapshot of this version held
-DELETE t FROM `people__scd2c_held` AS t WHERE t.`__scd2c_version` = CAST(@scd2c_version AS DATE);
--- reconcile 9/21: take an upsert for each row that the target does not already show
+-- reconcile 8/21: take an upsert for each row that the target does not already show
 INSERT INTO `__scd2c_events` (`id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`)
 SELECT i.`id`, CAST(@scd2c_version AS DATE), 'new', i.`_arrival`, FALSE, i.`name` FROM `__scd2c_input` AS i
 LEFT JOIN `people` AS t FORCE INDEX (PRIMARY) ON t.`id` = i.`id` AND t.`__START_AT` <= CAST(@scd2c_version AS DATE)
   AND (t.`__END_AT` IS NULL OR t.`__END_AT` > CAST(@scd2c_version AS DATE))
   AND t.`__scd2c_seq` <= CAST(@scd2c_version AS DATE) AND i.`name` <=> t.`name`
 WHERE t.`__scd2c_batch` IS NULL;
--- reconcile 10/21: take a delete for each key that had a row and is not listed
+-- reconcile 9/21: take an absence for each stored key that is not listed
 INSERT INTO `__scd2c_events` (`id`, `_seq`, `_origin`, `_arrival`, `_deleted`)
 SELECT DISTINCT t.`id`, CAST(@scd2c_version AS DATE), 'new', 0, TRUE FROM `people` AS t
 LEFT JOIN `__scd2c_listed` AS k FORCE INDEX (PRIMARY) ON k.`id` = t.`id`
 WHERE t.`__START_AT` <= CAST(@scd2c_version AS DATE)
   AND (t.`__END_AT` IS NULL OR t.`__END_AT` > CAST(@scd2c_version AS DATE)) AND k.`id` IS NULL;
--- reconcile 11/21: find each key's anchor: its latest target row from before all of its new events
+-- reconcile 10/21: find each key's anchor: its latest target row from before all of its new events
 INSERT INTO `__scd2c_reach`
 WITH `touched_keys` AS (SELECT `id`, MIN(`_seq`) AS `_seq` FROM `__scd2c_events` GROUP BY `id`)
 SELECT k.`id`, MAX(t.`__scd2c_seq`) AS `_anchor`,
   MAX(t.`__scd2c_seq` IS NOT NULL AND t.`__END_AT` IS NULL) AS `_anchor_open`
 FROM `touched_keys` AS k LEFT JOIN `people` AS t FORCE INDEX (PRIMARY) ON t.`id` = k.`id` AND t.`__scd2c_seq` < k.`_seq`
 GROUP BY k.`id`;
--- reconcile 12/21: gather the anchors, and the target rows after them
+-- reconcile 11/21: gather the anchors, and the target rows after them
 INSERT INTO `__scd2c_events`
 SELECT t.`id`, t.`__scd2c_seq` AS `_seq`,
   CASE WHEN t.`__scd2c_seq` <=> r.`_anchor` THEN 'anchor' ELSE 'target' END AS `_origin`,
@@ -278,41 +286,44 @@ SELECT t.`id`, t.`__scd2c_seq` AS `_seq`,
   t.`__END_AT` AS `_old_end`
 FROM `__scd2c_reach` AS r STRAIGHT_JOIN `people` AS t FORCE INDEX (PRIMARY) ON t.`id` = r.`id`
 WHERE r.`_anchor` IS NULL OR t.`__scd2c_seq` >= r.`_anchor`;
--- reconcile 13/21: gather the aux rows after the anchors; an anchor that is current has none
+-- reconcile 12/21: gather the aux rows after the anchors; an anchor that is current has none
 INSERT INTO `__scd2c_events` (`id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`)
 SELECT a.`id`, a.`__scd2c_seq`, 'aux', a.`__scd2c_batch`, a.`__scd2c_deleted`, a.`name` FROM `__scd2c_reach` AS r
 STRAIGHT_JOIN `people__scd2c_aux` AS a FORCE INDEX (PRIMARY) ON a.`id` = r.`id`
 WHERE NOT r.`_anchor_open` AND (r.`_anchor` IS NULL OR a.`__scd2c_seq` > r.`_anchor`);
--- reconcile 14/21: if the snapshot is late, find the next that speaks of every key
-SET @scd2c_next_whole_version = (
-  SELECT MIN(v.`__scd2c_version`) AS `next_whole_version` FROM `people__scd2c_snapshots` AS v
-  LEFT JOIN `people__scd2c_held` AS h FORCE INDEX (PRIMARY) ON h.`__scd2c_version` = v.`__scd2c_version`
-  WHERE v.`__scd2c_version` > CAST(@scd2c_version AS DATE) AND NOT (v.`content` <=> 'adopted')
-    AND h.`__scd2c_version` IS NULL);
--- reconcile 15/21: work out what it said of each changed key
-INSERT INTO `__scd2c_restored` WITH `next_snapshots` AS (
-  SELECT r.`id`, MIN(v.`__scd2c_version`) AS `_seq` FROM `people__scd2c_snapshots` AS v
-  STRAIGHT_JOIN `__scd2c_reach` AS r ON TRUE
+-- reconcile 13/21: find the next stored snapshot that speaks of each key that changes
+INSERT INTO `__scd2c_following` WITH `block_ends` AS (
+  SELECT r.`id`, CAST(@scd2c_version AS DATE) AS `_seq` FROM `__scd2c_reach` AS r
+  WHERE CAST(@scd2c_last_affected_version AS DATE) IS NOT NULL),
+`next_snapshots` AS (
+  SELECT e.`id`, MIN(v.`__scd2c_version`) AS `__scd2c_version` FROM `block_ends` AS e
+  STRAIGHT_JOIN `people__scd2c_snapshots` AS v FORCE INDEX (PRIMARY)
+    ON v.`__scd2c_version` > e.`_seq` AND v.`__scd2c_version` <= CAST(@scd2c_last_affected_version AS DATE)
   LEFT JOIN `people__scd2c_held` AS h FORCE INDEX (PRIMARY)
-    ON h.`id` = r.`id` AND h.`__scd2c_version` = v.`__scd2c_version`
-  WHERE v.`__scd2c_version` > CAST(@scd2c_version AS DATE) AND NOT (v.`content` <=> 'adopted')
-    AND h.`__scd2c_version` IS NULL
-    AND (CAST(@scd2c_next_whole_version AS DATE) IS NULL
-      OR v.`__scd2c_version` <= CAST(@scd2c_next_whole_version AS DATE))
-  GROUP BY r.`id`),
-`latest_first` AS (
+    ON h.`__scd2c_version` = v.`__scd2c_version` AND h.`id` = e.`id`
+  WHERE h.`__scd2c_version` IS NULL AND NOT (v.`content` <=> 'adopted') GROUP BY e.`id`, e.`_seq`)
+SELECT DISTINCT `id`, `__scd2c_version` AS `_seq` FROM `next_snapshots`;
+-- reconcile 14/21: work out what it said of each changed key
+INSERT INTO `__scd2c_restored` WITH `latest_first` AS (
   SELECT n.*, COALESCE(b.`_deleted`, TRUE) AS `_deleted`, b.`name`, ROW_NUMBER() OVER by_key AS `_rank`
-  FROM `next_snapshots` AS n
+  FROM `__scd2c_following` AS n
   LEFT JOIN `__scd2c_events` AS b FORCE INDEX (PRIMARY)
     ON b.`id` = n.`id` AND b.`_origin` <> 'new' AND b.`_seq` <= n.`_seq`
   WINDOW by_key AS (PARTITION BY n.`id`, n.`_seq` ORDER BY b.`_seq` DESC))
 SELECT `id`, `_seq`, `_deleted`, `name` FROM `latest_first` WHERE `_rank` = 1;
--- reconcile 16/21: add that as an event
+-- reconcile 15/21: add that as an event
 INSERT INTO `__scd2c_events` (`id`, `_seq`, `_deleted`, `name`, `_origin`, `_arrival`)
 SELECT *, 'restored', @scd2c_batch FROM `__scd2c_restored`;
--- reconcile 17/21: find the events that share a key and a sequence
+-- reconcile 16/21: record the batch's snapshots
+INSERT INTO `people__scd2c_snapshots` (`__scd2c_version`, `content`)
+SELECT CAST(@scd2c_version AS DATE), @scd2c_content;
+-- reconcile 17/21: for undo, note their batch
+INSERT INTO `people__scd2c_origins` (`__scd2c_seq`, `__scd2c_batch`, `content`)
+SELECT v.`__scd2c_version`, @scd2c_batch, v.`content` FROM `people__scd2c_snapshots` AS v
+WHERE v.`__scd2c_version` = CAST(@scd2c_version AS DATE);
+-- reconcile 18/21: find the events that share a key and a sequence
 INSERT INTO `__scd2c_ties` SELECT `id`, `_seq` FROM `__scd2c_events` GROUP BY `id`, `_seq` HAVING COUNT(*) > 1;
--- reconcile 18/21: take out the losers of each tie: the last to arrive wins, unless it repeats a stored event
+-- reconcile 19/21: take out the losers of each tie: the last to arrive wins, unless it repeats a stored event
 INSERT INTO `__scd2c_losers` WITH `ranked` AS (
   SELECT e.*, ROW_NUMBER() OVER tie AS `_rank`, e.`_deleted` = FIRST_VALUE(e.`_deleted`) OVER tie AS `_same_kind`,
     CONCAT_WS(', ', CASE WHEN NOT (e.`name` <=> FIRST_VALUE(e.`name`) OVER tie) THEN '"name"' END) AS `_differences`,
@@ -333,7 +344,7 @@ SELECT `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`, `_old_first`, `_
 FROM `keeping_stored_repeats` WHERE `_final_rank` > 1;
 DELETE t FROM `__scd2c_losers` AS s STRAIGHT_JOIN `__scd2c_events` AS t FORCE INDEX (PRIMARY)
 WHERE t.`id` = s.`id` AND t.`_seq` = s.`_seq` AND t.`_origin` = s.`_origin` AND t.`_arrival` = s.`_arrival`;
--- reconcile 19/21: take out the events that say the same as the one before
+-- reconcile 20/21: take out the events that say the same as the one before
 INSERT INTO `__scd2c_losers`
   (`id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`, `_old_first`, `_old_end`, `_fate`)
 WITH `compared` AS (
@@ -347,7 +358,7 @@ WHERE e.`_deleted` = COALESCE(e.`_previous_1`, TRUE) AND (e.`_deleted` OR e.`nam
   AND v.`__scd2c_version` IS NULL;
 DELETE t FROM `__scd2c_losers` AS s STRAIGHT_JOIN `__scd2c_events` AS t FORCE INDEX (PRIMARY)
 WHERE t.`id` = s.`id` AND t.`_seq` = s.`_seq` AND t.`_origin` = s.`_origin` AND t.`_arrival` = s.`_arrival`;
--- reconcile 20/21: refuse a snapshot that deletes too much
+-- reconcile 21/21: refuse a snapshot that deletes too much
 INSERT INTO `__scd2c_refusal` (`message`) WITH `sizes` AS (
   SELECT CAST(@scd2c_version AS DATE) AS `__scd2c_version`, COUNT(*) AS `__scd2c_rows`, 1 AS `__scd2c_changed`
   FROM `__scd2c_input`),
@@ -371,9 +382,6 @@ WHERE (`__scd2c_rows` - `__scd2c_adds`) + `__scd2c_deletes` >= 25
 ORDER BY `__scd2c_version` LIMIT 1;
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
--- reconcile 21/21: for undo, note the snapshot's batch
-INSERT INTO `people__scd2c_origins` (`__scd2c_seq`, `__scd2c_batch`, `content`)
-SELECT CAST(@scd2c_version AS DATE), @scd2c_batch, @scd2c_content;
 
 -- tag 1/2: send the last event of each run to the target, and all others to aux; keep only what changes
 INSERT INTO `__scd2c_tagged` WITH `marked` AS (

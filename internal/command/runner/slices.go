@@ -29,7 +29,7 @@ func (a *attempt) slicing() slicing {
 		return slicing{1, 1, a.id}
 	}
 	n := (a.rows + limit - 1) / limit
-	if r.flow().PlainSnapshots() {
+	if r.flow().DeletesLast() {
 		return slicing{n, 2 * n, a.id}
 	}
 	return slicing{n, n, a.id}

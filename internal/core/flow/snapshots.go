@@ -10,9 +10,16 @@ import (
 // SeveralSnapshots reports whether one batch can hold several snapshots: of several versions, or of several scopes.
 func (m *Meaning) SeveralSnapshots() bool { return m.VersionFrom != "" || len(m.Scope) > 0 }
 
-// PlainSnapshots reports whether a batch is one snapshot, which deletes every key that it lacks, and times its rows by
-// its version.
-func (m *Meaning) PlainSnapshots() bool {
+// DeletesLast reports whether a split batch takes each slice twice: all its upserts first, and then its deletes.
+func (m *Meaning) DeletesLast() bool { return m.hasPlainSnapshots() }
+
+// MayLackSuperseded reports whether the stored tables may lack the events that later ones have superseded.
+func (m *Meaning) MayLackSuperseded() bool {
+	return m.SCD == 1 && (!m.Snapshots() || m.hasPlainSnapshots())
+}
+
+// hasPlainSnapshots holds where a batch is one snapshot, which deletes each key that it lacks and times its rows.
+func (m *Meaning) hasPlainSnapshots() bool {
 	return m.Snapshots() && !m.SeveralSnapshots() && !m.KeepsAbsent && m.ValidTime == ""
 }
 

@@ -125,7 +125,7 @@ func (l *Layout) layOutSource() {
 	if f.Snapshots() {
 		version := ir.Tuple{s.Version}
 		l.Snapshots = l.beside("snapshots", "the version of every snapshot applied",
-			l.Part().Names(), l.PartColumns(), ir.Optional(LedgerContent))
+			l.SnapshotKey().Names(), l.SnapshotKeyColumns(), ir.Optional(LedgerContent))
 		l.Held = l.beside("held", "the keys whose row in a snapshot was quarantined, so that it says nothing of them",
 			ir.Names(version, l.Keys), ir.Required(version...), l.Indexed(l.Keys))
 	}
@@ -139,11 +139,11 @@ func (l *Layout) layOutSource() {
 	}
 }
 
-// Part is the columns that name a snapshot: its version, and then its scope.
-func (l *Layout) Part() ir.Tuple { return append(ir.Tuple{l.Stored.Version}, l.Scope...) }
+// SnapshotKey is the columns that name a snapshot: its version, and then its scope.
+func (l *Layout) SnapshotKey() ir.Tuple { return append(ir.Tuple{l.Stored.Version}, l.Scope...) }
 
-// PartColumns declares them.
-func (l *Layout) PartColumns() []ir.Column {
+// SnapshotKeyColumns declares them.
+func (l *Layout) SnapshotKeyColumns() []ir.Column {
 	return append(ir.Required(l.Stored.Version), l.Indexed(l.Scope)...)
 }
 

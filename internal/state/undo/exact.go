@@ -47,8 +47,7 @@ func (p *Past) whyLost(ctx context.Context, after int64) (string, error) {
 
 // wasPruned reports whether batches without records dropped the events that they superseded.
 func (p *Past) wasPruned() bool {
-	f := p.Layout.Flow
-	return !p.Layout.History() && (!f.Snapshots() || f.PlainSnapshots()) && (len(p.Layout.Inheriting) == 0 || p.recomputed > 0)
+	return p.Layout.Flow.MayLackSuperseded() && (len(p.Layout.Inheriting) == 0 || p.recomputed > 0)
 }
 
 // displaced reports whether a batch may have taken the place of a stored event in a tie.

@@ -176,7 +176,7 @@ func (p *Past) changeVersions(ctx context.Context, loads snapshotLoads, batches 
 		switch also := fmt.Sprintf("\nhint: give --batch %s to undo both, and then run the right file with --again", batches.With(next.batches...)); {
 		case !next.finished:
 			reason = fmt.Sprintf("batch %s applied only a part of another snapshot of version %s", next.batches, version) + also
-		case was == next && next.quarantined && !p.Layout.History() && p.Layout.Flow.PlainSnapshots():
+		case was == next && next.quarantined && p.Layout.Flow.MayLackSuperseded():
 			reason = fmt.Sprintf("batch %s replaced it, but had bad rows, whose keys may still have its values", next.batches) + also
 		case was == next, was.content == next.content && p.Layout.Flow.SeveralSnapshots() && was.finished:
 			continue
