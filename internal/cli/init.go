@@ -141,13 +141,13 @@ func specFromTopic(ctx context.Context, topic scaffold.Topic) (scaffold.Spec, er
 	}
 	defer func() { _ = stream.Close() }() // it was only read
 	sample, err := stream.Next(ctx)
-	if errors.Is(err, io.EOF) || err == nil && sample.Source.Size == 0 {
+	if errors.Is(err, io.EOF) || err == nil && sample.Parts[0].Size == 0 {
 		return scaffold.Spec{}, diag.Data.Errorf("the topic %q has no messages to take columns from", topic.Name).
 			WithHint("try again once it has some")
 	} else if err != nil {
 		return scaffold.Spec{}, err
 	}
-	return scaffold.FromTopic(ctx, sample.Source, topic)
+	return scaffold.FromTopic(ctx, sample.Parts[0], topic)
 }
 
 func (a *app) specFromFile(ctx context.Context, path, output string) (scaffold.Spec, error) {

@@ -1,9 +1,39 @@
-// Package source is where batches come from.
+// Package source says what a source of batches is. The sources are the packages below it: files, pipe, table and
+// kafka. Package sources lists them.
 //
-// A Source gives batches, and a Batch gives typed rows. If the source can be read
-// again from a position, the batch has that too: the caller stores it in the batch's
-// transaction, and passes it back on the next start. The sources are in the
-// packages below: files, table, and the streams pipe and kafka.
+// A Request goes in: a spec, and the flags of a run. Batches come out, and a Batch gives typed rows.
 //
-// These packages must not import an engine or the runner.
+// # Adding a source
+//
+// Write a package that has these three things, and add one case to sources.For. The runner needs no change.
+//
+//  1. A Kind, which opens the source and says what can be known before that.
+//  2. A Source, with Next, Committed and Close.
+//  3. Batches. Each needs a Name, Parts in a format that package format reads, and their Content, which Hash sets.
+//     A source that makes rows without a format sets Read, one part that locates them, and a Content of its own.
+//     All other fields may stay zero.
+//
+// # A source that is read on from a position
+//
+// Give the Kind a PositionName, and each batch a Position and an ID that is made from it. A position is text that only
+// the source reads. It then goes round like this:
+//
+//	Open       gets the last stored position in Request.Position, and starts just after it
+//	Next       gives a batch, with the position after it
+//	           the runner stores that in the batch's own transaction
+//	Committed  hears of the position, if and when that has committed
+//
+// Until Committed, a source must keep all that it has given. The runner may fail, be a dry run, or withhold a position
+// so that the input is read again. A later position stands for all before it. After a crash a position may be stored
+// and never heard of, so take Request.Position as committed too. To store a position that no row comes with, give a
+// batch with an empty part. Committed is never called while Next runs, but a batch can take long: a source that must
+// keep a connection alive does that on a goroutine of its own.
+//
+// # Files
+//
+//	source.go        Kind, Request and Source
+//	batch.go         Batch: its parts, their digest, and their rows
+//	reading.go       how a flow's spec has them decoded, and the columns of a first batch
+//	version.go       a snapshot's version
+//	version_path.go  how a path tells that version
 package source

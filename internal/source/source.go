@@ -1,201 +1,86 @@
 package source
 
 import (
+	"cmp"
 	"context"
-	"crypto/rand"
-	"crypto/sha256"
-	"errors"
-	"fmt"
 	"io"
-	"slices"
-	"strings"
-	"sync/atomic"
 	"time"
 
-	"github.com/scd2c/scd2c/internal/core/diag"
-	"github.com/scd2c/scd2c/internal/core/scratch"
-	"github.com/scd2c/scd2c/internal/format"
-	"github.com/scd2c/scd2c/internal/sql/program"
+	"github.com/scd2c/scd2c/internal/spec"
 )
 
 // Source gives the batches of a run, in order.
 type Source interface {
 	// Next waits for a batch. It returns io.EOF after the last.
 	Next(ctx context.Context) (*Batch, error)
+	// Committed says that a batch's Position is stored for good, so that what came before it may be let go.
+	Committed(ctx context.Context, position string)
 	Close() error
 }
 
-// Batch is one unit of input.
-type Batch struct {
-	Name    string
-	ID      string // empty if the content, or a snapshot's version, names it
-	Content string // a digest of the parts
-	Version Version
-	Paths   []string  // of its files; nil for another source
-	Written time.Time // when its last file was; zero for another source
+// Kind is a kind of source. Only Open must be set.
+type Kind struct {
+	Open func(context.Context, Request) (Source, error)
+	// Check refuses a request before the flow's database is touched.
+	Check func(context.Context, Request) error
+	// Incomplete lists the input that is there, and makes no batch yet.
+	Incomplete func(context.Context, Request) ([]Wait, error)
 
-	Parts []format.Source
-	// InDatabase is set, in place of Parts, if the rows are in a table. The plan reads those itself, or says how they are copied.
-	InDatabase bool
-
-	// Retried are the batches whose quarantined rows these are. Read then decodes them, in place of the one part.
-	Retried program.Span
-	Read    func(ctx context.Context, config format.Config, each func(*format.Row) error) error
-
-	// Stamp names the versions of the objects that the parts are, if they all are. Equal stamps mean equal Content.
-	Stamp string
-	// Fetch, if set, must succeed before there are Parts and Content. It may be called again after a failure.
-	Fetch func(ctx context.Context) error
-
-	Position     Position
-	Unreplayable bool // it cannot be read again, so it is finished even after a signal
-
-	// Later, if set, opens some of the parts that come after this batch, so that a type can suit them too.
-	Later func() *Batch
-	// Queue, if set, has the batches that are ready behind this one.
-	Queue Queue
-	// Ack, if set, is called once the batch is committed.
-	Ack func(ctx context.Context, events int64)
-
-	release []func()
+	PositionName string // under which the positions of its batches are stored
+	InDatabase   bool   // as its batches are
 }
 
-// Queue lets a batch take in some of those that are ready behind it. It is valid until the next call of Next.
-type Queue interface {
-	Names() []string
-	// Peek opens one, which stays in the queue.
-	Peek(ctx context.Context, name string) (*Batch, error)
-	// Merge moves the parts of some into the batch, whose own must be open.
-	Merge(ctx context.Context, into *Batch, names []string) error
+// Request is what a run asks of its source.
+type Request struct {
+	Spec     *spec.Spec
+	Position string // of the last batch that committed; empty if there is none
+
+	Files     []string // in place of the spec's source; "-" is Stdin
+	Stdin     io.Reader
+	StdinName string
+
+	BatchID, At           string // as the flags of these names
+	Replace, RequireInput bool
+	Limits
 }
 
-// Position is how far a source has been read once a batch is applied. It is zero for a source that has none.
-type Position struct {
-	Name, Value string
+// Limits say how a source is cut into batches.
+type Limits struct {
+	Rows      int           // the most records in a batch
+	Interval  time.Duration // the longest that a record waits for its batch; also the pause between polls
+	Follow    bool          // wait for more instead of ending with what is there
+	FromStart bool          // read from the earliest that the source still has
+	// Warn, if set, is told of input that waits, and of failures that a followed source keeps retrying.
+	Warn func(message string)
 }
 
-// ErrChanged says that a file was written to while it was being read.
-var ErrChanged = errors.New("changed while it was being read")
+// The defaults of Limits.
+const (
+	DefaultRows     = 100_000
+	DefaultInterval = time.Second
+)
 
-// Guarded is the data of a part that can tell whether it has changed since it was opened.
-type Guarded interface{ Changed() bool }
+// MaxBatchBytes ends a batch that is held in memory, however few rows it has.
+const MaxBatchBytes = 32 << 20
 
-// UniqueID names a batch that nothing else names.
-func UniqueID(kind string) string { return kind + " " + strings.ToLower(rand.Text()) }
+// JSONSuffix is added to the name of a JSON part, so that it is not taken for CSV if its first line is bad.
+const JSONSuffix = ".jsonl"
 
-// Add appends a part, and what Close must do for it.
-func (b *Batch) Add(part format.Source, release func()) {
-	b.Parts, b.release = append(b.Parts, part), append(b.release, release)
-}
-
-// Spool appends a part that can be read only once, by way of a temporary file.
-func (b *Batch) Spool(name string, from io.Reader) error {
-	file, err := scratch.Create()
-	if err != nil {
-		return err
+// WithDefaults fills in the fields that are zero.
+func (l Limits) WithDefaults() Limits {
+	l.Rows, l.Interval = cmp.Or(l.Rows, DefaultRows), cmp.Or(l.Interval, DefaultInterval)
+	if l.Warn == nil {
+		l.Warn = func(string) {}
 	}
-	size, err := io.Copy(file, from)
-	if err != nil {
-		file.Discard()
-		return fmt.Errorf("reading %s: %w", name, err)
-	}
-	b.Add(format.Source{Name: name, Data: file, Size: size}, file.Discard)
-	return nil
+	return l
 }
 
-// Close releases the parts.
-func (b *Batch) Close() {
-	for _, release := range b.release {
-		release()
-	}
-	b.release = nil
-}
+// IsEmpty is the Reason of a file without a byte.
+const IsEmpty = "is empty"
 
-// Keep returns a batch that takes over the parts, and outlives this one. Parts in memory go to disk, since a whole topic would not fit.
-func (b *Batch) Keep() (*Batch, error) {
-	kept := *b
-	b.release = nil
-	if len(kept.release) > 0 || b.Read != nil {
-		return &kept, nil
-	}
-	kept.Parts = nil
-	for i, part := range b.Parts {
-		if err := kept.Spool(part.Name, io.NewSectionReader(part.Data, 0, part.Size)); err != nil {
-			return nil, err
-		}
-		kept.Parts[i].Location, kept.Parts[i].Message = part.Location, part.Message
-	}
-	return &kept, nil
-}
-
-// Hash sets Content to a digest of the parts' bytes, whatever their order.
-func (b *Batch) Hash() error {
-	sums := make([]string, len(b.Parts))
-	for i, part := range b.Parts {
-		hash := sha256.New()
-		if _, err := io.CopyBuffer(hash, io.NewSectionReader(part.Data, 0, part.Size), make([]byte, min(part.Size+1, 1<<20))); err != nil {
-			return fmt.Errorf("reading %s: %w", part.Name, err)
-		}
-		sums[i] = fmt.Sprintf("%x", hash.Sum(nil))
-	}
-	if slices.Sort(sums); len(sums) == 1 {
-		b.Content = sums[0]
-	} else {
-		b.Content = fmt.Sprintf("%x", sha256.Sum256([]byte(strings.Join(sums, " "))))
-	}
-	return nil
-}
-
-// Location names a line of a part, for messages.
-func (b *Batch) Location(part int, line int64) string {
-	if locate := b.Parts[part].Location; locate != nil {
-		return locate(line)
-	}
-	return fmt.Sprintf("%s:%d", b.Parts[part].Name, line)
-}
-
-// Rows decodes the batch, and passes each row with the number of its part to each.
-// Progress, if set, hears now and then how many of a part's bytes are read.
-func (b *Batch) Rows(ctx context.Context, config format.Config, progress func(done, total int64), each func(part int, row *format.Row) error) error {
-	if b.Read != nil {
-		return b.Read(ctx, config, func(row *format.Row) error { return each(0, row) })
-	}
-	rows := 0
-	for i, part := range b.Parts {
-		read := &countingReader{ReaderAt: part.Data}
-		part.Data = read
-		err := format.Read(ctx, part, config, func(row *format.Row) error {
-			rows++
-			if progress != nil && rows%8192 == 1 {
-				progress(min(read.count.Load(), part.Size), part.Size)
-			}
-			return each(i, row)
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return b.CheckUnchanged()
-}
-
-// CheckUnchanged fails with ErrChanged if a part is no longer what Content says.
-func (b *Batch) CheckUnchanged() error {
-	for _, part := range b.Parts {
-		if file, guarded := part.Data.(Guarded); guarded && file.Changed() {
-			return diag.Data.Errorf("%s %w", part.Name, ErrChanged).
-				WithHint("write it under another name, such as one ending in .tmp, and then rename it")
-		}
-	}
-	return nil
-}
-
-type countingReader struct {
-	io.ReaderAt
-	count atomic.Int64
-}
-
-func (r *countingReader) ReadAt(p []byte, offset int64) (int, error) {
-	n, err := r.ReaderAt.ReadAt(p, offset)
-	r.count.Add(int64(n))
-	return n, err
+// Wait is input that is there, and not yet complete.
+type Wait struct {
+	Path     string    // of a file, or of a folder
+	Reason   string    // reads on from the path, as in "is open for writing"
+	Modified time.Time // when it was last written to
 }

@@ -28,7 +28,8 @@ func (v Version) Before(other Version) bool {
 	return v.number != "" && other.number != "" && value.Compare(v.number, other.number, value.BigInt.Type()) < 0
 }
 
-// IsAfter reports whether a version is a time that has not come. It may be local time, and a date may be anywhere's today.
+// IsAfter reports whether a version is a time that has not come.
+// It may be local time, and a date may be anywhere's today.
 func (v Version) IsAfter(now time.Time) bool {
 	const clockSkew, furthestEast = 5 * time.Minute, 14 * time.Hour
 	_, offset := now.Zone()
@@ -69,7 +70,8 @@ func (v Version) As(t value.Type) (value.Value, error) {
 	}
 	typed, err := value.Parse(text, t)
 	if err != nil {
-		return typed, diag.Spec.Errorf("the snapshot's version, %s, is no %s, as the flow's versions are\nhint: give a %[2]s with --at", v, t)
+		return typed, diag.Spec.Errorf("the snapshot's version, %s, is no %s, as the flow's versions are", v, t).
+			WithHint("give a %s with --at", t)
 	}
 	return typed, nil
 }
@@ -84,16 +86,16 @@ func (v Version) String() string {
 var (
 	// A date, with the time after it if there is one, as file names spell them.
 	momentInName = regexp.MustCompile(`(?:^|\D)((?:19|2\d)\d\d)[-_.]?(0[1-9]|1[0-2])[-_.]?([0-3]\d)` +
-		`(?:[-_T ]?([0-2]\d)[-_:.]?([0-5]\d)(?:[-_:.]?([0-5]\d)(\.\d{1,6}|\d{3})?)?(Z|\+\d\d:?\d\d|-\d\d:\d\d)?)?(?:\D|$)`)
+		`(?:[-_T ]?([0-2]\d)[-_:.]?([0-5]\d)(?:[-_:.]?([0-5]\d)(\.\d{1,6}|\d{3})?)?` +
+		`(Z|\+\d\d:?\d\d|-\d\d:\d\d)?)?(?:\D|$)`)
 	digits = regexp.MustCompile(`\d+`)
 )
 
 // ParseVersion reads the value of --at.
 func ParseVersion(text string) (v Version, err error) {
 	if number, err := value.Parse(text, value.BigInt.Type()); err == nil {
-		v = momentIn(text)
-		if digits.FindString(text) != text {
-			v = Version{}
+		if digits.FindString(text) == text {
+			v = momentIn(text)
 		}
 		v.number, v.Natural = number.Text, value.BigInt
 		return v, nil

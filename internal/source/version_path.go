@@ -14,14 +14,20 @@ import (
 	"github.com/scd2c/scd2c/internal/core/value"
 )
 
-const monthName = `(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:r?uary|ch|il|e|y|ust|t|(?:tem|o|em)ber)?`
+const (
+	monthName = `(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(?:r?uary|ch|il|e|y|ust|t|(?:tem|o|em)ber)?`
+	partWord  = `(?:part(?:-[mr])?|chunk|shard|split|slice|segment|piece|page|bucket)`
+	// A time just after midnight, which may as well be a part's number.
+	earlyTime = `(?:00\d\d|000\d\d[1-9]|000\d[1-9]0|000[1-9]00|0000\d{5})`
+)
 
 var (
 	// These have a second reading: a part's number as a time, an unread zone or half of the day,
 	// a month's name, and digits inside a word.
-	doubtful = regexp.MustCompile(`(?:19|2\d)\d\d[-_.]?\d\d[-_.]?\d\d[-_ ](?:00\d\d|000\d\d[1-9]|000\d[1-9]0|000[1-9]00|0000\d{5})(?:\D|$)` +
+	doubtful = regexp.MustCompile(`(?:19|2\d)\d\d[-_.]?\d\d[-_.]?\d\d[-_ ]` + earlyTime + `(?:\D|$)` +
 		`|T[\d:.]{6,}-[01]\d[03]0(?:\D|$)|(?i:\d[ _]?[ap]m(?:[^a-z]|$))`)
-	doubtfulNumber = regexp.MustCompile(`(?i)(?:^|[^a-z])` + monthName + `[-_ ]?\d|\d[-_ ]?` + monthName + `(?:[^a-z]|$)|^\D*\pL\d+\D`)
+	doubtfulNumber = regexp.MustCompile(`(?i)(?:^|[^a-z])` + monthName + `[-_ ]?\d` +
+		`|\d[-_ ]?` + monthName + `(?:[^a-z]|$)|^\D*\pL\d+\D`)
 	// What may follow a date or time directly, if it starts with a digit. The last is how Snowflake numbers parts.
 	digitsFollow = regexp.MustCompile(`^[-_. T]?\d`)
 	partFollows  = regexp.MustCompile(`(?i)^[-_. ](?:\d+[-_ ]?of[-_ ]?\d+|0{8}\d{4}$|\d_\d_\d+$)`)
@@ -33,8 +39,8 @@ var (
 	// What Spark and others put in a name to make it unique. It can hold any digits.
 	writerID = regexp.MustCompile(`(?i)(?:tid-\d+-)?[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}[-_.c\d]*`)
 	// A part's number: with a word that says so, as "2 of 5", or as BigQuery and Hive write it.
-	partNumber = regexp.MustCompile(`(?i)(?:^\d{4}_|^|[^a-z])(?:part(?:-[mr])?|chunk|shard|split|slice|segment|piece|page|bucket)[-_. =]?\d+(?:[-_ ]?of[-_ ]?\d+|(?:[-_]\d+)*)` +
-		`|\d+[-_ ]?of[-_ ]?\d+|0{8}\d{4}$|^\d{6}_\d$`)
+	partNumber = regexp.MustCompile(`(?i)(?:^\d{4}_|^|[^a-z])` + partWord +
+		`[-_. =]?\d+(?:[-_ ]?of[-_ ]?\d+|(?:[-_]\d+)*)|\d+[-_ ]?of[-_ ]?\d+|0{8}\d{4}$|^\d{6}_\d$`)
 	// DuckDB and Snowflake name parts like this, but so may a person name snapshots.
 	mayBePart = regexp.MustCompile(`^(data[-_])?\d+([-_]\d+)*$`)
 )
@@ -133,11 +139,12 @@ func versionInName(path, name string) (Version, error) {
 		v, numbers = Version{}, nil // two dates
 	}
 	isNoNumber := doubtfulNumber.MatchString(name) || len(numbers) == 1 && mayBeDate(numbers[0])
-	if doubtful.MatchString(name) || v.Natural != 0 && hasStrayDigits(name) || v.Natural == 0 && isNoNumber && !numberedName.MatchString(name) {
+	isUnclearNumber := v.Natural == 0 && isNoNumber && !numberedName.MatchString(name)
+	if doubtful.MatchString(name) || v.Natural != 0 && hasStrayDigits(name) || isUnclearNumber {
 		return Version{}, unclear(path)
 	}
 	if len(numbers) == 1 {
-		if number, err := ParseVersion(strings.TrimLeft(numbers[0][:len(numbers[0])-1], "0") + numbers[0][len(numbers[0])-1:]); err == nil {
+		if number, err := ParseVersion(cmp.Or(strings.TrimLeft(numbers[0], "0"), "0")); err == nil {
 			v.number = number.number
 			v.Natural = cmp.Or(v.Natural, value.BigInt)
 		}
@@ -153,11 +160,9 @@ var (
 	datedFolder = regexp.MustCompile(`^(\d{4}-\d\d-\d\d([T_ ].*)?|\d{4}[_.]?\d\d[_.]?\d\d([T_ -]?[\d:_.-]+Z?)?)$`)
 	dayFolders  = regexp.MustCompile(`(?:^|/)((?:19|20)\d\d)[-/](\d\d?)/(\d\d?)(?:/(\d\d))?$`)
 	monthFolder = regexp.MustCompile(`(?:^|[/=])((?:19|20)\d\d)[-/](0[1-9]|1[0-2])$`)
-	calendarKey = regexp.MustCompile(`(?i)^(?:\w+_)?(?:(year|yyyy|yr|y)|(month|mon|mm|m)|(day|dd|d)|(hour|hr|hh|h)|(minute|min))=(\d{1,4})$`)
+	calendarKey = regexp.MustCompile(`(?i)^(?:\w+_)?(?:(year|yyyy|yr|y)|(month|mon|mm|m)|(day|dd|d)` +
+		`|(hour|hr|hh|h)|(minute|min))=(\d{1,4})$`)
 )
-
-// calendar is a year, a month, a day, an hour and a minute, each empty if no folder gives it.
-type calendar [5]string
 
 // trailingPairs splits off the last folders that are named key=value.
 func trailingPairs(folders []string) (pairs, above []string) {
@@ -191,34 +196,35 @@ func folderDate(path string, folders []string) (v Version, certain bool, err err
 
 func nearestDate(path string, folders []string) (v Version, certain bool, err error) {
 	pairs, above := trailingPairs(folders)
-	var parts calendar
+	var fields [5]string // a year, a month, a day, an hour and a minute, each empty if no folder gives it
 	var dates []string
 	if m := dayFolders.FindStringSubmatch(strings.Join(above, "/")); m != nil {
-		copy(parts[:], m[1:])
+		copy(fields[:], m[1:])
 	} else if len(above) > 0 && datedFolder.MatchString(above[len(above)-1]) {
 		dates = append(dates, above[len(above)-1])
 	}
 	for _, pair := range pairs {
 		_, text, _ := strings.Cut(pair, "=")
+		unescaped, _ := url.PathUnescape(text) // Hive writes a colon as %3A
 		if m := calendarKey.FindStringSubmatch(pair); m != nil {
-			parts[slices.IndexFunc(m[1:], func(key string) bool { return key != "" })] = text
-		} else if text, err := url.PathUnescape(text); err == nil && datedFolder.MatchString(text) { // Hive writes a colon as %3A
-			dates = append(dates, text)
+			fields[slices.IndexFunc(m[1:], func(key string) bool { return key != "" })] = text
+		} else if datedFolder.MatchString(unescaped) {
+			dates = append(dates, unescaped)
 		}
 	}
-	if parts[0] != "" && parts[1] != "" && parts[2] != "" {
-		dates = append(dates, fmt.Sprintf("%s-%02s-%02s", parts[0], parts[1], parts[2]))
+	if fields[0] != "" && fields[1] != "" && fields[2] != "" {
+		dates = append(dates, fmt.Sprintf("%s-%02s-%02s", fields[0], fields[1], fields[2]))
 	}
 	for _, date := range dates {
-		switch read := momentIn(date); {
-		case read.Natural == 0 && strings.Contains(date, "-"), hasStrayDigits(date), v.Natural != 0 && read.Natural != 0 && read != v:
+		read := momentIn(date)
+		disagrees := v.Natural != 0 && read.Natural != 0 && read != v
+		if read.Natural == 0 && strings.Contains(date, "-") || hasStrayDigits(date) || disagrees {
 			return Version{}, false, unclear(path)
-		case read.Natural != 0:
-			v = read
 		}
+		v = cmp.Or(read, v)
 	}
-	if v.Natural == value.Date && parts[3] != "" {
-		v = momentIn(fmt.Sprintf("%sT%02s:%02s", v, parts[3], parts[4]))
+	if v.Natural == value.Date && fields[3] != "" {
+		v = momentIn(fmt.Sprintf("%sT%02s:%02s", v, fields[3], fields[4]))
 		if v.Natural != value.Timestamp {
 			return Version{}, false, unclear(path)
 		}
@@ -227,7 +233,7 @@ func nearestDate(path string, folders []string) (v Version, certain bool, err er
 		return v, true, nil
 	}
 	if m := monthFolder.FindStringSubmatch(strings.Join(folders, "/")); m != nil {
-		copy(parts[:], m[1:])
+		copy(fields[:], m[1:])
 	}
-	return momentIn(fmt.Sprintf("%s-%02s-01", parts[0], parts[1])), false, nil
+	return momentIn(fmt.Sprintf("%s-%02s-01", fields[0], fields[1])), false, nil
 }

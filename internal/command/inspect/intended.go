@@ -5,9 +5,10 @@ import (
 	"errors"
 	"io"
 
-	"github.com/scd2c/scd2c/internal/command/runner"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/engine"
+	"github.com/scd2c/scd2c/internal/source"
 	"github.com/scd2c/scd2c/internal/source/files"
 	"github.com/scd2c/scd2c/internal/sql/emit"
 	"github.com/scd2c/scd2c/internal/state/session"
@@ -74,7 +75,8 @@ func sampleSource(ctx context.Context, s *session.Session) (found session.Found,
 	}
 	defer first.Close()
 	found.Version = first.Version.Natural.Type()
-	warn := func(message string) { s.Notef("warning: %s", message) }
-	found.Columns, err = runner.FirstColumns(ctx, s, first, warn, nil)
+	config := source.FirstReading(s.Spec)
+	config.Warn = func(warning *diag.Error) { s.Notef("warning: %v", warning) }
+	found.Columns, err = first.FirstColumns(ctx, config)
 	return found, err
 }

@@ -13,6 +13,8 @@ import (
 	"github.com/scd2c/scd2c/internal/core/render"
 	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/sink/delivery"
+	"github.com/scd2c/scd2c/internal/source"
+	"github.com/scd2c/scd2c/internal/source/sources"
 	"github.com/scd2c/scd2c/internal/sql/schema"
 	"github.com/scd2c/scd2c/internal/state/session"
 	"github.com/scd2c/scd2c/internal/state/store"
@@ -145,7 +147,7 @@ func countRows(ctx context.Context, s *session.Session, f *schema.Layout, status
 	err = s.Conn.Totals(ctx, f.Target.Rows(), engine.Int(ir.Count(), &status.Rows),
 		engine.Int(ir.CountIf(f.IsCurrent()), &status.CurrentRows))
 	if err == nil && catalog.Has(f.Meta.Positions) {
-		status.Position, err = s.Store().Position(ctx, store.Kafka)
+		status.Position, err = s.Store().Position(ctx, sources.For(source.Request{Spec: s.Spec}).PositionName)
 	}
 	return err
 }

@@ -1,11 +1,13 @@
-// Package quarantine is the source of run --quarantined: it reads the rows that were set aside again, under the present spec.
+// Package quarantine reads the rows that were set aside again, under the present spec.
+//
+// The stored records go in. Out come the batches of run --quarantined (source.go), or the rows that hold a key which
+// is to be forgotten (search.go). contexts.go has what a batch stores so that its records can be read again.
 package quarantine
 
 import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"strings"
 
@@ -24,26 +26,30 @@ import (
 type quarantine struct {
 	session   *session.Session
 	batchRows int64
-	warn      func(string)
+	warn      func(error)
 	left      []store.QuarantineSize
 }
 
-// Open gives batches that each have the rows of some earlier ones; for snapshots, of one.
-func Open(ctx context.Context, s *session.Session, batchRows int, warn func(string)) (source.Source, error) {
-	if _, err := s.Live(); err != nil {
-		return nil, err
-	}
-	if s.State.Meaning.SeveralSnapshots() {
-		return nil, diag.Spec.Errorf("--quarantined cannot tell which snapshot a row is of under source.version_from " +
-			"or source.scope").
-			WithHint("run the input again with --replace")
-	}
-	sizes, err := s.Store().QuarantineSizes(ctx)
-	if len(sizes) == 0 && err == nil {
-		s.Notef("the quarantine is empty")
-	}
-	return &quarantine{session: s, batchRows: int64(batchRows), warn: warn, left: sizes}, err
+// Kind gives batches that each have the rows of some earlier ones; for snapshots, of one.
+func Kind(s *session.Session, warn func(error)) source.Kind {
+	return source.Kind{Open: func(ctx context.Context, r source.Request) (source.Source, error) {
+		if _, err := s.Live(); err != nil {
+			return nil, err
+		}
+		if s.State.Meaning.SeveralSnapshots() {
+			return nil, diag.Spec.Errorf("--quarantined cannot tell which snapshot a row is of under " +
+				"source.version_from or source.scope").
+				WithHint("run the input again with --replace")
+		}
+		sizes, err := s.Store().QuarantineSizes(ctx)
+		if len(sizes) == 0 && err == nil {
+			s.Notef("the quarantine is empty")
+		}
+		return &quarantine{session: s, batchRows: int64(r.Rows), warn: warn, left: sizes}, err
+	}}
 }
+
+func (*quarantine) Committed(context.Context, string) {}
 
 func (*quarantine) Close() error { return nil }
 
@@ -59,7 +65,8 @@ func (q *quarantine) Next(ctx context.Context) (*source.Batch, error) {
 			if current, err := q.findVersion(ctx, b); err != nil {
 				return nil, err
 			} else if !current {
-				q.session.Notef("the bad rows of batch %d stay, since its snapshot has been replaced, or its version is not known", batches.First)
+				q.session.Notef("the bad rows of batch %d stay, since its snapshot has been replaced, "+
+					"or its version is not known", batches.First)
 				continue
 			}
 		}
@@ -68,7 +75,7 @@ func (q *quarantine) Next(ctx context.Context) (*source.Batch, error) {
 	return nil, io.EOF
 }
 
-// findVersion makes the batch a part of the snapshot that its rows came in.
+// findVersion makes the batch complete the snapshot that its rows came in.
 func (q *quarantine) findVersion(ctx context.Context, b *source.Batch) (current bool, err error) {
 	s := q.session
 	past, err := undo.Read(ctx, s)
@@ -88,7 +95,7 @@ func (q *quarantine) findVersion(ctx context.Context, b *source.Batch) (current 
 		if err == nil {
 			b.Version, err = source.ParseVersion(version)
 		}
-		return entry.LoadContent() == store.Entry{Content: b.Content}.LoadContent(), err
+		return entry.LoadContent() == store.Unfinished(b.Content), err
 	}
 	return false, err
 }
@@ -125,7 +132,10 @@ func (q *quarantine) fill(ctx context.Context, b *source.Batch) error {
 }
 
 // reread numbers the rows as lines. One that cannot be read stays bad.
-func (q *quarantine) reread(ctx context.Context, rows []store.BadRow, contexts map[int64]*Contexts, config format.Config, each func(*format.Row) error) error {
+func (q *quarantine) reread(
+	ctx context.Context, rows []store.BadRow, contexts map[int64]*Contexts, config format.Config,
+	each func(*format.Row) error,
+) error {
 	var unrepeatable int64
 	var then format.Config
 	for i, stored := range rows {
@@ -163,8 +173,8 @@ func (q *quarantine) reread(ctx context.Context, rows []store.BadRow, contexts m
 		}
 	}
 	if unrepeatable > 0 {
-		q.warn(fmt.Sprintf("%s in the quarantine cannot be read again from what is stored, and stay there\nhint: run the input that they came in with --again",
-			render.Counted(unrepeatable, "row")))
+		q.warn(diag.Data.Errorf("%s in the quarantine cannot be read again from what is stored, and stay there",
+			render.Counted(unrepeatable, "row")).WithHint("run the input that they came in with --again"))
 	}
 	return nil
 }

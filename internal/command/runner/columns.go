@@ -3,103 +3,67 @@ package runner
 import (
 	"context"
 	"errors"
-	"fmt"
-	"path/filepath"
 	"slices"
-	"strings"
 
+	"github.com/scd2c/scd2c/internal/command/load"
 	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/value"
-	"github.com/scd2c/scd2c/internal/format"
-	"github.com/scd2c/scd2c/internal/format/infer"
-	"github.com/scd2c/scd2c/internal/format/record"
 	"github.com/scd2c/scd2c/internal/source"
-	"github.com/scd2c/scd2c/internal/sql/program"
+	"github.com/scd2c/scd2c/internal/sql/schema"
 	"github.com/scd2c/scd2c/internal/state/session"
 )
 
 // errNoColumns says that a first batch is too empty to take the flow's columns from.
 var errNoColumns = errors.New("no columns")
 
-// fit makes the flow ready for the batch: the first decides the types that the spec leaves open.
-func (r *run) fit(ctx context.Context, b *source.Batch) error {
-	spec, found := r.session.Spec, session.Found{Version: b.Version.Natural.Type()}
-	if r.tables == nil {
-		if err := r.resume(ctx); err != nil {
-			return err
+// fit makes the flow ready for the batch: the first decides the types that the spec leaves open,
+// and one whose version has a time widens the flow's dates.
+func (a *attempt) fit(ctx context.Context) (_ bool, err error) {
+	b, spec := a.batch, a.session.Spec
+	if !a.isOpen() {
+		if err := a.resume(ctx); err != nil {
+			return false, err
 		}
 	}
-	if r.tables != nil {
-		widens := r.flow().Version.Kind == value.Date && b.Version.Natural == value.Timestamp && spec.VersionType().Kind == 0 && r.flow().VersionFrom == ""
-		if !widens || !r.committer.mode().evolves {
-			return nil
+	found := session.Found{Version: b.Version.Natural.Type()}
+	if a.isOpen() {
+		mayWiden := a.mode != scratch && spec.VersionType().Kind == 0 && a.flow().VersionFrom == ""
+		if !mayWiden || a.flow().Version.Kind != value.Date || b.Version.Natural != value.Timestamp {
+			return false, nil
 		}
 	} else if !spec.HasColumns() {
-		r.progress(b, "finding the types", 0, 0)
-		var err error
-		found.Columns, err = FirstColumns(ctx, r.session, b, r.warnings.warn, r.leftOut)
-		if err != nil {
-			return err
-		}
-		if len(found.Columns) == 0 && spec.Settings.Source.Snapshots {
-			return fmt.Errorf("%s: the snapshot is empty, so it tells neither rows nor columns", b.Name)
-		} else if len(found.Columns) == 0 {
-			return errNoColumns
+		found.Columns, err = a.loader.FirstColumns(ctx, b)
+		switch {
+		case err != nil:
+			return false, err
+		case len(found.Columns) == 0 && spec.Settings.Source.Snapshots:
+			return false, diag.Data.Errorf("%s: the snapshot is empty, so it tells neither rows nor columns", b.Name)
+		case len(found.Columns) == 0:
+			return false, errNoColumns
 		}
 	}
-	state, err := r.committer.state(ctx, r)
+	state, err := a.state(ctx)
 	if err != nil {
-		return err
+		return false, err
 	}
-	return r.open(ctx, state, found)
-}
-
-// FirstColumns returns the columns that a flow takes from its first batch, or none if that is empty.
-func FirstColumns(ctx context.Context, s *session.Session, b *source.Batch, warn, leftOut func(string)) ([]value.Column, error) {
-	if b.InDatabase {
-		return s.SourceColumns(ctx)
-	}
-	settings := s.Spec.Settings.Source
-	config := format.Config{Reading: settings.Reading, Unavailable: s.Spec.Unavailable(), LeftOut: leftOut}
-	config.Secrets, config.Warn = s.Spec.Secrets(), func(warning *diag.Error) { warn(warning.Error()) }
-	// Whether a path has the folders above the spec depends on where the command is given.
-	specPath, _ := filepath.Abs(s.Spec.Settings.SpecPath) // without a present folder there are none
-	aboveSpec := flow.Folders(specPath)
-	config.FindsFolder = func(folder flow.PathField) bool {
-		named := slices.ContainsFunc(s.Spec.Names(), func(name string) bool {
-			return strings.EqualFold(name, folder.Name)
-		})
-		return named || !format.IsDelivery(folder, settings.Snapshots) && !slices.Contains(aboveSpec, folder)
-	}
-	return b.FirstColumns(ctx, config)
-}
-
-// isInferred reports whether a column's type was taken from the input, by a run or by init.
-func (r *run) isInferred(c flow.Column) bool {
-	return c.Found || !r.session.Spec.HasColumns() || r.session.Spec.Settings.Source.IsGuessed(c.Name)
+	return false, a.open(ctx, state, found)
 }
 
 // addColumns takes in the batch's unknown columns, under on_new_column: add.
 func (r *run) addColumns(ctx context.Context, b *source.Batch) error {
 	s, f := r.session, r.flow()
-	state, err := r.committer.state(ctx, r)
+	state, err := r.state(ctx)
 	if err != nil {
 		return err
 	}
-	var columns []value.Column
-	if b.InDatabase {
-		columns, err = s.SourceColumns(ctx)
-	} else {
-		r.progress(b, "finding the types", 0, 0)
-		columns, err = infer.Columns(ctx, b.Parts, r.reading(f))
-	}
+	columns, err := r.loader.Columns(ctx, b)
 	if err != nil {
 		return err
 	}
 	var found session.Found
 	for _, c := range columns {
-		if known, ok := f.Column(c.Name); !ok && !readsFrom(f, c.Name) {
+		if known, ok := f.Column(c.Name); !ok && !load.ReadsFrom(f, c.Name) {
 			found.Columns = append(found.Columns, c)
 		} else if known.Found && !state.HasBatches() {
 			found.Columns = append(found.Columns, known.AsRead().Column)
@@ -110,7 +74,7 @@ func (r *run) addColumns(ctx context.Context, b *source.Batch) error {
 		if !s.Spec.HasColumns() {
 			found.Columns = columns
 		}
-	} else if !b.InDatabase && r.committer.mode().permanent {
+	} else if !b.InDatabase && r.mode == durable {
 		next, _, err := s.Resolve(state, found)
 		if err != nil {
 			return err
@@ -122,78 +86,52 @@ func (r *run) addColumns(ctx context.Context, b *source.Batch) error {
 	return r.open(ctx, state, found)
 }
 
-// checkTable holds a source table to the rules of a file's header.
-func (r *run) checkTable(ctx context.Context, b *source.Batch, f *flow.Flow) error {
-	columns, err := r.session.SourceColumns(ctx)
+// changesColumns reports whether the run is to change the flow's columns, and has a batch at hand to try that with.
+func (r *run) changesColumns() bool {
+	s := r.session
+	// A source with a position cannot be opened before the flow is, nor can the quarantine.
+	atHand := r.kind.InDatabase || !r.job.Follow && !r.job.Quarantined && r.kind.PositionName == ""
+	if r.mode != durable || !s.State.HasBatches() || s.State.Migration != nil || !atHand {
+		return false
+	}
+	_, changes, err := s.Resolve(s.State, session.Found{})
+	isOfColumns := func(c flow.Change) bool { return c.Key == "columns" }
+	return err == nil && s.RefuseChanges(changes, flow.Safe) == nil && slices.ContainsFunc(changes, isOfColumns)
+}
+
+// tryNewColumns refuses a batch that does not fit the spec's changed columns.
+// It is done with one that was applied before, which proves nothing.
+func (a *attempt) tryNewColumns(ctx context.Context) (done bool, err error) {
+	if !a.untried {
+		return false, nil
+	}
+	s, b := a.session, a.batch
+	next, _, err := s.Resolve(s.State, session.Found{Version: b.Version.Natural.Type()})
+	if err != nil {
+		return false, err
+	}
+	if next.OnNewColumn == flow.AddNewColumns { // those have a trial of their own
+		next.OnNewColumn = flow.IgnoreNewColumns
+	}
+	if b.InDatabase {
+		_, err = a.loader.CheckTable(ctx, b, next)
+	} else {
+		if l, err := a.beside(schema.New(next)).lookUpFile(ctx, b, b.Content); err != nil || a.isSkippedBy(l) {
+			return true, err
+		}
+		err = a.tryAlone(ctx, b, *next)
+	}
+	a.untried = err != nil
+	return false, err
+}
+
+// tryAlone applies a batch to empty scratch tables for next.
+// That comes before a change to the columns, since MySQL cannot undo one, and a column stays for good.
+func (r *run) tryAlone(ctx context.Context, b *source.Batch, next flow.Flow) error {
+	next.Aggregates = nil
+	empty, err := r.session.Scratch(ctx, next, nil)
 	if err != nil {
 		return err
 	}
-	var names, unknown []string
-	for _, c := range columns {
-		names = append(names, c.Name)
-		if !readsFrom(f, c.Name) && f.OnNewColumn != flow.IgnoreNewColumns {
-			unknown = append(unknown, c.Name)
-		}
-	}
-	for _, name := range unknown {
-		if f.Source.Mappings.Has(name) {
-			return format.ShadowedColumn(diag.Place{File: b.Name}, name, f.Source.Mappings.Of(name).From)
-		}
-	}
-	for _, c := range f.InputColumns() {
-		if err := checkInTable(b.Name, f, c.Name, names); err != nil {
-			return err
-		}
-	}
-	if len(unknown) > 0 {
-		return diag.Schema.Errorf("%s: %w %s", b.Name, record.ErrUnknownColumn, record.QuoteAll(unknown)).
-			WithHint("add it to columns, or set on_new_column to add or ignore")
-	}
-	return r.noteTable(ctx, f, columns, names)
-}
-
-// noteTable tells the compiler what a spec cannot say of the source table.
-func (r *run) noteTable(ctx context.Context, f *flow.Flow, columns []value.Column, names []string) (err error) {
-	if r.tables == nil {
-		return nil
-	}
-	if len(f.Source.Mappings) == 0 {
-		names = nil
-	}
-	var exact []string
-	var rowIDs bool
-	if r.session.DB.Embedded() && !f.Source.Elsewhere() {
-		exact = program.ExactColumns(f, columns)
-		if f.Source.Cursor == "" {
-			rowIDs, err = r.session.Conn.HasRowIDs(ctx, f.Source.Table, columns)
-		}
-	}
-	if o := &r.tables.options; !slices.Equal(o.SourceColumns, names) || !slices.Equal(o.ExactColumns, exact) || o.SourceRowIDs != rowIDs {
-		o.SourceColumns, o.ExactColumns, o.SourceRowIDs = names, exact, rowIDs
-		clear(r.tables.batches)
-	}
-	return err
-}
-
-func readsFrom(f *flow.Flow, name string) bool {
-	return slices.ContainsFunc(f.SourceNames(), func(from string) bool { return strings.EqualFold(from, name) })
-}
-
-// checkInTable refuses a column that a table with these names cannot give.
-func checkInTable(table string, f *flow.Flow, column string, names []string) error {
-	mapping := f.Source.Mappings.Of(column)
-	if mapping.In(names) != "" {
-		return nil
-	}
-	if i := slices.IndexFunc(names, mapping.Reads); i >= 0 && f.Source.Mappings.Has(column) {
-		return diag.Data.Errorf("%s: the column %q is read from inside %q, and paths do not reach into a table's "+
-			"columns", table, column, names[i]).
-			WithHint("read a view that has the value as a column")
-	}
-	if mapping.HasDefault && !strings.EqualFold(column, f.Source.Cursor) {
-		return nil
-	}
-	return diag.Data.Errorf("%s lacks the column %s", table, record.QuoteAll(mapping.From)).
-		WithHint("%s; if it is gone for good, take it out of columns",
-			diag.Choose(mapping.From[0], "table's columns", names))
+	return r.beside(empty).tryOnce(ctx, b)
 }

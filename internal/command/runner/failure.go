@@ -9,7 +9,6 @@ import (
 	"github.com/scd2c/scd2c/internal/core/render"
 	"github.com/scd2c/scd2c/internal/core/retry"
 	"github.com/scd2c/scd2c/internal/engine"
-	"github.com/scd2c/scd2c/internal/sink/delivery"
 	"github.com/scd2c/scd2c/internal/sql/schema"
 )
 
@@ -30,7 +29,7 @@ const (
 func (r *run) remember(ctx context.Context, failure error) {
 	s := r.session
 	othersHaveIt := errors.Is(failure, engine.ErrBusy) || errors.Is(failure, engine.ErrFileLocked)
-	if ctx.Err() != nil || othersHaveIt || !r.committer.mode().permanent {
+	if ctx.Err() != nil || othersHaveIt {
 		return
 	}
 	ctx, stop := context.WithTimeout(ctx, rememberWithin)
@@ -78,7 +77,7 @@ func storable(text string) string {
 // succeeded clears the failure of an earlier run, once.
 func (r *run) succeeded(ctx context.Context) {
 	s := r.session
-	if r.failureCleared || r.keepsFailure || len(r.refused) > 0 || s.Conn == nil || !r.committer.mode().permanent {
+	if r.failureCleared || r.keepsFailure || len(r.refused) > 0 || s.Conn == nil {
 		return
 	}
 	r.failureCleared = true
@@ -105,15 +104,4 @@ func (r *run) clearFailure(ctx context.Context) error {
 		return s.Purge(ctx, schema.New(s.StoredFlow()))
 	}
 	return nil
-}
-
-// finishErasure does what a forget has left undone. The batches are in, so a failure here is left for status to report.
-func (r *run) finishErasure(ctx context.Context) {
-	s := r.session
-	if s.Conn == nil || r.tables == nil || !r.committer.mode().permanent {
-		return
-	}
-	if _, err := delivery.FinishErasure(ctx, s, r.tables.layout); err != nil && ctx.Err() == nil {
-		s.Notef("warning: an earlier forget is still unfinished: %v", err)
-	}
 }

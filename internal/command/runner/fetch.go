@@ -2,10 +2,8 @@ package runner
 
 import (
 	"context"
-	"errors"
 
-	"github.com/scd2c/scd2c/internal/core/diag"
-	"github.com/scd2c/scd2c/internal/remote/s3"
+	"github.com/scd2c/scd2c/internal/source"
 	"github.com/scd2c/scd2c/internal/state/store"
 )
 
@@ -14,59 +12,65 @@ import (
 
 // fetch downloads the batch's objects, unless it is done with them because they were applied before.
 func (a *attempt) fetch(ctx context.Context) (done bool, err error) {
-	r, b := a.run, a.batch
+	b := a.batch
 	if b.Fetch == nil {
 		return false, nil
 	}
-	lookup := r.newAttempt(b)
-	lookup.content, err = r.contentOf(ctx, b.Stamp)
+	digest, err := a.knownDigest(ctx, b)
 	if err != nil {
 		return false, err
 	}
-	if lookup.content != "" {
-		// A refusal is left to the batch's own attempt, which may first widen the flow for it.
-		if done, err := lookup.identifyFiles(ctx); done && err == nil {
-			a.summary = lookup.summary
+	if digest != "" {
+		// A refusal is left to the batch's own lookup, before which the flow may be widened for it.
+		if l, err := a.lookUpFile(ctx, b, digest); err == nil && a.isSkippedBy(l) {
 			return true, nil
 		}
 	}
-	r.progress(b, "downloading", 0, 0)
-	if err := b.Fetch(ctx); errors.Is(err, s3.ErrUnavailable) {
-		return false, diag.Connection.Errorf("%w", err).WithRetry()
-	} else if err != nil {
+	a.progress(b, "downloading", 0, 0)
+	if err := b.Fetch(ctx); err != nil {
 		return false, err
 	}
-	b.Fetch, a.content, a.newStamp = nil, b.Content, b.Content != lookup.content
+	b.Fetch, a.newStamp = nil, b.Content != digest
 	return false, nil
 }
 
-// contentOf is the digest that is stored for a stamp, or "".
-func (r *run) contentOf(ctx context.Context, stamp string) (_ string, err error) {
+// knownDigest is the batch's if that can be told without a download, or "".
+func (r *run) knownDigest(ctx context.Context, b *source.Batch) (_ string, err error) {
 	s := r.session
-	if r.tables == nil || !s.State.HasBatches() || r.untried {
-		return "", nil
+	if b.Fetch == nil || !r.isOpen() || !s.State.HasBatches() {
+		return b.Content, nil
 	}
-	if !r.tables.hasPositions {
-		r.tables.hasPositions, err = s.Store().Has(ctx, s.Meta.Positions)
-		if !r.tables.hasPositions {
+	if !r.hasPositions {
+		r.hasPositions, err = s.Store().Has(ctx, s.Meta.Positions)
+		if !r.hasPositions {
 			return "", err
 		}
 	}
-	return s.Store().Position(ctx, store.Objects(stamp))
+	return s.Store().Position(ctx, store.Objects(b.Stamp))
 }
 
 func (a *attempt) rememberStamp(ctx context.Context) error {
-	r, s := a.run, a.run.session
-	if !a.newStamp || !r.committer.mode().permanent || !s.State.HasBatches() {
+	if !a.newStamp || a.mode != durable || !a.session.State.HasBatches() {
 		return nil
 	}
-	return r.retrying(ctx, func() error {
-		if !r.tables.hasPositions {
-			if err := s.Ensure(ctx, s.Meta.Positions); err != nil {
+	return a.retrying(ctx, func() error { return a.notePositions(ctx, a.batch.Content, store.Objects(a.batch.Stamp)) })
+}
+
+// notePositions stores a text under some names, in a transaction of its own.
+func (r *run) notePositions(ctx context.Context, text string, names ...string) error {
+	s := r.session
+	if !r.hasPositions {
+		if err := s.Ensure(ctx, s.Meta.Positions); err != nil {
+			return err
+		}
+		r.hasPositions = true
+	}
+	return s.Conn.Transaction(ctx, func() error {
+		for _, name := range names {
+			if err := s.Store().SetPosition(ctx, name, text); err != nil {
 				return err
 			}
-			r.tables.hasPositions = true
 		}
-		return s.Conn.Transaction(ctx, func() error { return s.Store().SetPosition(ctx, store.Objects(a.batch.Stamp), a.batch.Content) })
+		return nil
 	})
 }

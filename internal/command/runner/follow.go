@@ -14,7 +14,7 @@ const (
 	mayBeBehind = 10 * time.Millisecond
 	// A source that is silent for this long, or for half the batch interval, has no backlog.
 	longestRead = 500 * time.Millisecond
-	// A source that is silent for this long and the batch interval holds no input at all, not even a file that must first settle.
+	// One that is silent for this long and the batch interval holds no input, not even a file that must first settle.
 	longestSettling = 2 * time.Second
 )
 
@@ -24,7 +24,7 @@ type arrival struct {
 }
 
 // follow applies batches as they come, and does what else is due while it waits for one.
-func (r *run) follow(ctx context.Context, from source.Source) error {
+func (r *run) follow(ctx context.Context) error {
 	waiting, stop := context.WithCancel(ctx)
 	defer stop()
 	arrivals := make(chan arrival, 1)
@@ -33,7 +33,7 @@ func (r *run) follow(ctx context.Context, from source.Source) error {
 			r.job.Started()
 		}
 		go func() {
-			b, err := from.Next(waiting)
+			b, err := r.source.Next(waiting)
 			arrivals <- arrival{b, err}
 		}()
 		a, err := r.await(ctx, arrivals)
@@ -55,7 +55,7 @@ func (r *run) follow(ctx context.Context, from source.Source) error {
 		if err := r.applyInSlot(applying, a.batch); err != nil {
 			return err
 		}
-		r.warnOfOnlyTable()
+		r.loader.WarnOfOnlyTable()
 	}
 }
 
@@ -95,9 +95,10 @@ func (r *run) closeFile() error {
 
 // await returns the source's answer, even after ctx has ended, since a pipe may still have a batch.
 func (r *run) await(ctx context.Context, arrivals <-chan arrival) (arrival, error) {
-	caughtUp, empty := time.After(min(longestRead, r.job.BatchInterval/2)), time.After(longestSettling+r.job.BatchInterval)
+	caughtUp := time.After(min(longestRead, r.request.Interval/2))
+	empty := time.After(longestSettling + r.request.Interval)
 	for ctx.Err() == nil {
-		next, err := r.committer.between(ctx, r)
+		next, err := r.doChores(ctx)
 		if err != nil && ctx.Err() == nil {
 			return arrival{}, err
 		}

@@ -1,13 +1,17 @@
 package runner
 
 import (
+	"cmp"
 	"io"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/scd2c/scd2c/internal/core/diag"
-	"github.com/scd2c/scd2c/internal/core/flow"
+	"github.com/scd2c/scd2c/internal/source"
+	"github.com/scd2c/scd2c/internal/spec"
 	"github.com/scd2c/scd2c/internal/sql/schema"
+	"github.com/scd2c/scd2c/internal/state/session"
 	"github.com/scd2c/scd2c/internal/state/store"
 )
 
@@ -29,7 +33,7 @@ type Job struct {
 	RequireInput bool // fail if the files give no batch, not even one to skip
 
 	Follow          bool
-	FromStart       bool // read a topic or a table from its start, whatever was stored
+	FromStart       bool // read the source from its start, whatever position was stored
 	BatchRows       int
 	BatchInterval   time.Duration
 	TransactionRows int64 // split a larger batch by key; 0 leaves it to the engine
@@ -48,8 +52,8 @@ type Job struct {
 
 // Defaults of a Job.
 const (
-	DefaultBatchRows     = 100_000
-	DefaultBatchInterval = time.Second
+	DefaultBatchRows     = source.DefaultRows
+	DefaultBatchInterval = source.DefaultInterval
 )
 
 // Progress says how far a batch has come.
@@ -79,7 +83,7 @@ type Summary struct {
 	Undone  bool    `json:"undone,omitempty"` // it was skipped because its batch was undone
 
 	store.Counts
-	Redated int64 `json:"redated,omitempty"` // versions that start at their snapshot's version, not at their valid_time
+	Redated int64 `json:"redated,omitempty"` // versions that start at their snapshot's, not at their valid_time
 
 	Seconds float64 `json:"seconds"`
 }
@@ -89,37 +93,62 @@ func (s *Summary) add(entry *store.Entry) {
 	s.Add(entry.Counts)
 }
 
-func (j *Job) check(source flow.Source) error {
+// check refuses flags that do not go together, or not with the spec. The source has a check of its own.
+func (j *Job) check(s *spec.Spec) error {
+	const longestID = schema.MaxBatchID - sliceSuffix
 	fromFiles := len(j.Files) > 0
+	shapesBatches := j.Again || j.FromStart || j.Replace || j.At != "" || j.BatchID != "" || j.TransactionRows > 0
 	switch {
-	case j.Quarantined && (fromFiles || j.Follow || j.Again || j.FromStart || j.Replace || j.At != "" || j.BatchID != "" || j.TransactionRows > 0):
+	case j.Quarantined && (fromFiles || j.Follow || shapesBatches):
 		return diag.Spec.Errorf("--quarantined reads only the rows that were set aside, as they came").
 			WithHint("give it no files, and besides only --dry-run or --json")
-	case !fromFiles && !j.Quarantined && len(source.Files) == 0 && source.Table.Name == "" && source.Kafka == nil:
-		return diag.Spec.Errorf("there is nothing to read").
-			WithHint("name files after the spec, or give the spec a source")
-	case !source.Snapshots && (j.At != "" || j.Replace || j.AllowEmpty || j.AllowDeletes):
+	case !s.Settings.Source.Snapshots && (j.At != "" || j.Replace || j.AllowEmpty || j.AllowDeletes):
 		return diag.Spec.Errorf("--at, --replace, --allow-empty and --allow-deletes are for snapshots").
 			WithHint("if each input is a whole table, set source.snapshots: true")
 	case j.Follow && (j.DryRun || j.BatchID != "" || j.At != ""):
 		return diag.Spec.Errorf("--follow makes many batches, so it does not go with --dry-run, --batch-id or --at")
-	case j.Follow && !fromFiles && source.Table.Name != "" && source.Cursor == "" && !source.Snapshots:
-		return diag.Spec.Errorf("--follow needs to know which rows of %s are new", source.Table).
-			WithHint("set source.cursor to a column that grows")
 	case j.RequireInput && (j.Follow || j.Quarantined):
 		return diag.Spec.Errorf("--require-input does not go with --follow or --quarantined").
 			WithHint("scd2c status --check --max-age tells of a feed that has gone silent")
 	case j.Again && (j.Follow || !fromFiles && j.At == ""):
 		return diag.Spec.Errorf("--again is for files that are named, and not followed").
 			WithHint("name the file to apply again after the spec")
-	case j.FromStart && (fromFiles || source.Kafka == nil && source.Cursor == ""):
-		return diag.Spec.Errorf("--from-start is for a Kafka source, or a table with a cursor")
-	case j.BatchID != "" && !fromFiles && source.Kafka != nil:
-		return diag.Spec.Errorf("the batches of a topic are named by their offsets, so --batch-id does not apply")
-	case len(j.BatchID) > schema.MaxBatchID-sliceSuffix || strings.HasPrefix(j.BatchID, "scd2c ") || strings.ToValidUTF8(j.BatchID, "") != j.BatchID:
-		return diag.Spec.Errorf("a batch's id is text of at most %d bytes that does not start with %q", schema.MaxBatchID-sliceSuffix, "scd2c ")
+	case len(j.BatchID) > longestID || strings.HasPrefix(j.BatchID, "scd2c ") || !utf8.ValidString(j.BatchID):
+		return diag.Spec.Errorf(`a batch's id is text of at most %d bytes that does not start with "scd2c "`, longestID)
 	case j.BatchRows < 0 || j.BatchInterval < 0 || j.TransactionRows < 0:
 		return diag.Spec.Errorf("--batch-rows, --batch-interval and --transaction-rows cannot be negative")
+	case j.At != "" && s.HasVersionColumn():
+		return diag.Spec.Errorf("--at does not go with source.version_from, since the rows have their versions")
 	}
 	return nil
 }
+
+// request is what the job asks of its source.
+func (j *Job) request(c session.Config) source.Request {
+	limits := source.Limits{
+		Rows: j.BatchRows, Interval: j.BatchInterval, Follow: j.Follow, FromStart: j.FromStart, Warn: c.Options.Note,
+	}
+	return source.Request{
+		Spec: c.Spec, Files: j.Files, Stdin: j.Stdin, StdinName: cmp.Or(j.StdinName, "standard input"),
+		BatchID: j.BatchID, At: j.At, Replace: j.Replace, RequireInput: j.RequireInput, Limits: limits.WithDefaults(),
+	}
+}
+
+// Monitor hears how a follower is doing, beyond the batches that it reports.
+type Monitor interface {
+	// Behind says that input has come, or that the source has no more for now.
+	Behind(behind bool)
+	// Retrying says that a failure which may pass is being tried again.
+	Retrying()
+	// Refused says that a snapshot deletes too much, and is passed over.
+	Refused()
+	// SinkLag says how many batches a sink has yet to receive.
+	SinkLag(sink string, batches int64, failing bool)
+}
+
+type unmonitored struct{}
+
+func (unmonitored) Behind(bool)                 {}
+func (unmonitored) Retrying()                   {}
+func (unmonitored) Refused()                    {}
+func (unmonitored) SinkLag(string, int64, bool) {}

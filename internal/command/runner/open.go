@@ -2,57 +2,60 @@ package runner
 
 import (
 	"context"
+	"slices"
+	"sync"
 
 	"github.com/scd2c/scd2c/compiler"
+	"github.com/scd2c/scd2c/internal/command/load"
+	"github.com/scd2c/scd2c/internal/command/migration"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/internal/sink/delivery"
+	"github.com/scd2c/scd2c/internal/source"
 	"github.com/scd2c/scd2c/internal/sql/program"
 	"github.com/scd2c/scd2c/internal/sql/schema"
 	"github.com/scd2c/scd2c/internal/state/session"
-	"github.com/scd2c/scd2c/internal/state/store"
+	"github.com/scd2c/scd2c/internal/state/undo"
 )
 
-// tables is a flow that is ready for batches.
-type tables struct {
-	layout  *schema.Layout
-	engine  ir.Capabilities
-	options program.Options
-	input   program.Input
-	batches map[bool]*program.Batch // by whether they are split; compiled once
-
-	hasPositions bool // the table of positions is known to exist
-}
-
+// use has the batches from now on go to these tables.
 func (r *run) use(l *schema.Layout) {
-	options := program.Options{FromTable: r.readsTable(), Retry: r.job.Quarantined}
+	options := program.Options{FromTable: r.kind.InDatabase, Retry: r.job.Quarantined}
 	if r.job.Follow {
-		options.BatchRows = r.job.BatchRows
+		options.BatchRows = r.request.Rows
 	}
-	r.tables = &tables{
-		layout: l, engine: r.session.Conn.Capabilities(), options: options,
-		input: program.NewInput(l, options), batches: map[bool]*program.Batch{},
-	}
+	r.loader.Use(l, options)
+	r.hasPositions = false
 }
 
-func (t *tables) batch(split bool) (*program.Batch, error) {
-	if t.batches[split] == nil {
-		options := t.options
-		options.Split = split
-		b, err := compiler.For(t.layout).Batch(t.engine, options)
-		if err != nil {
-			return nil, err
-		}
-		t.batches[split] = &b
-	}
-	return t.batches[split], nil
+// beside is a run of the same job on other tables, which leaves this one as it is.
+func (r *run) beside(l *schema.Layout) *run {
+	other := newRun(r.session, r.job, scratch)
+	other.warned = r.warned
+	other.use(l)
+	return other
 }
 
-// store is the bookkeeping of the tables in use, which may be scratch tables.
-func (r *run) store() store.Store { return store.New(r.session.Conn, r.tables.layout.Meta) }
+// state is the flow as the batches so far have left it.
+func (r *run) state(ctx context.Context) (_ session.State, err error) {
+	switch s := r.session; {
+	case s.State.Migration != nil && r.mode == dryRun:
+		err = session.ErrUnfinished
+	case r.supposed.HasBatches():
+		return r.supposed, nil
+	case r.mode != durable:
+	case s.State.Migration != nil:
+		s.Notef("finishing a migration that was interrupted")
+		err = migration.Recover(ctx, s)
+	case s.State.HasBatches(): // sinks and aggregates add batches too, and a new column must come after all
+		s.State.LastBatch, err = s.Store().LastBatch(ctx)
+	}
+	return r.session.State, err
+}
 
 // resume opens a flow that has batches already.
 func (r *run) resume(ctx context.Context) error {
-	state, err := r.committer.state(ctx, r)
+	state, err := r.state(ctx)
 	if err != nil || !state.HasBatches() {
 		return err
 	}
@@ -61,18 +64,179 @@ func (r *run) resume(ctx context.Context) error {
 
 // open makes the flow ready for batches, taking the safe changes of the spec and of found.
 func (r *run) open(ctx context.Context, state session.State, found session.Found) error {
-	next, changes, err := r.session.Resolve(state, found)
+	s := r.session
+	next, changes, err := s.Resolve(state, found)
 	if err != nil {
 		return err
 	}
-	if err := r.session.RefuseChanges(changes, flow.Safe); err != nil {
+	if err := s.RefuseChanges(changes, flow.Safe); err != nil {
 		return err
 	}
-	if err := compiler.For(schema.New(next)).CheckEngine(r.session.Conn.Capabilities()); err != nil {
+	l := schema.New(next)
+	if err := compiler.For(l).CheckEngine(s.Conn.Capabilities()); err != nil {
 		return err
 	}
 	for _, c := range changes {
-		r.session.Notef("%s", session.Describe(c))
+		s.Notef("%s", session.Describe(c))
 	}
-	return r.committer.open(ctx, r, next)
+	if r.mode == dryRun {
+		return r.openDry(ctx, l)
+	}
+	return r.openDurable(ctx, l)
+}
+
+// openDurable leaves the run without tables if it fails, so that another try starts with resume.
+func (r *run) openDurable(ctx context.Context, l *schema.Layout) error {
+	s, next := r.session, l.Flow
+	r.stopDispatcher()
+	r.loader.Layout = nil
+	if s.State.HasBatches() && next.JSON() != s.State.Meaning.JSON() {
+		planned, err := migration.Plan(ctx, s, next, nil)
+		if err != nil {
+			return err
+		}
+		if err := migration.Run(ctx, s, planned); err != nil {
+			return err
+		}
+	}
+	// A second try keeps what the first made, or failures at short intervals would never let it finish.
+	if !r.cleared || s.State.Meaning != nil && s.State.Meaning.JSON() != next.JSON() {
+		if err := s.ClearLeftovers(ctx, &next.Meaning); err != nil {
+			return err
+		}
+	}
+	r.cleared = true
+	if err := makeTables(ctx, s, l); err != nil {
+		return err
+	}
+	if r.job.Quarantined && l.Undo != nil {
+		if err := s.Ensure(ctx, s.Meta.Released); err != nil {
+			return err
+		}
+	}
+	s.State.Meaning = &next.Meaning
+	if err := delivery.Register(ctx, s, l); err != nil {
+		return err
+	}
+	if err := r.loader.ReadPositions(ctx, next); err != nil {
+		return err
+	}
+	if r.kind.InDatabase && !r.job.noBatch || !next.Source.Elsewhere() { // no other run needs the source's address
+		if err := load.RestartCursor(ctx, s, l); err != nil {
+			return err
+		}
+	}
+	r.use(l)
+	r.startChores(ctx)
+	return nil
+}
+
+// makingSchema keeps the flows of one process from making a schema at the same time, which fails one of them.
+var makingSchema sync.Mutex
+
+func makeTables(ctx context.Context, s *session.Session, l *schema.Layout) (err error) {
+	isNew := !s.State.HasBatches()
+	if isNew && l.Target.Schema != "" {
+		makingSchema.Lock()
+		defer makingSchema.Unlock()
+	}
+	if isNew {
+		err = s.Prepare(ctx, compiler.For(l).Setup())
+	} else {
+		err = setUpAgain(ctx, s, l)
+	}
+	if err != nil || !isNew && s.State.Format == schema.FormatVersion {
+		return err
+	}
+	return s.Ensure(ctx, s.Meta.Failure) // now, since the account of later runs may have no right to make tables
+}
+
+// setUpAgain makes the tables that a flow with batches lacks, and trims its undo records.
+func setUpAgain(ctx context.Context, s *session.Session, l *schema.Layout) error {
+	limits, err := storedLimits(ctx, s, l)
+	if err != nil {
+		return err
+	}
+	_, began := limits[schema.Began]
+	steps, beginsUndo := compiler.For(l).Setup(), !began && l.Undo != nil
+	if s.State.Format == schema.FormatVersion && !beginsUndo { // all that setup writes is there
+		steps = slices.DeleteFunc(steps, func(step ir.Step) bool {
+			_, inserts := step.Statement.(ir.Insert)
+			_, updates := step.Statement.(ir.Update)
+			return inserts || updates
+		})
+	}
+	if err := s.Prepare(ctx, steps); err != nil || beginsUndo {
+		return err
+	}
+	return undo.Trim(ctx, s, l, limits)
+}
+
+// storedLimits drops the limits if a table that they vouch for is gone, so that the records begin anew.
+func storedLimits(ctx context.Context, s *session.Session, l *schema.Layout) (map[schema.Limit]int64, error) {
+	if l.Undo == nil {
+		return map[schema.Limit]int64{}, nil
+	}
+	catalog, err := s.Conn.Catalog(ctx, l.UndoTables()...)
+	switch {
+	case err != nil || !catalog.Has(l.Meta.Limits):
+		return map[schema.Limit]int64{}, err
+	case !catalog.Has(l.Undo) || l.Origins != nil && !catalog.Has(l.Origins):
+		return map[schema.Limit]int64{}, s.Conn.Exec(ctx, ir.Drop{Table: l.Meta.Limits})
+	}
+	return s.Store().Limits(ctx)
+}
+
+// openDry uses the flow's own tables if they will do as they are, and else scratch copies.
+// It starts over for each new column, and applies the batches before it again.
+func (r *run) openDry(ctx context.Context, l *schema.Layout) error {
+	s, next := r.session, l.Flow
+	s.Conn.Rollback()
+	r.supposed.Meaning = &next.Meaning
+	catalog, err := s.Conn.Catalog(ctx, l.Needed()...)
+	if err != nil {
+		return err
+	}
+	if err := s.Conn.Run(ctx, compiler.For(l).CheckOwnership(), nil); err != nil {
+		return err
+	}
+	clear(r.loader.Positions)
+	if s.State.HasBatches() && catalog.Has(s.Meta.Positions) {
+		if err := r.loader.ReadPositions(ctx, next); err != nil {
+			return err
+		}
+	}
+	missing := slices.ContainsFunc(l.Needed(), func(t *ir.Table) bool { return !catalog.Has(t) })
+	if missing || !s.State.HasBatches() || next.JSON() != s.State.Meaning.JSON() {
+		l, err = s.Scratch(ctx, *next, func(*schema.Layout, *ir.Table) bool { return true })
+		if err != nil {
+			return err
+		}
+	}
+	r.use(l)
+	if err := s.Conn.Begin(ctx); err != nil {
+		return err
+	}
+	for _, b := range r.tried {
+		if err := r.tryOnce(ctx, b); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// keepTried notes a batch of a dry run, for openDry.
+func (r *run) keepTried(b *source.Batch, done Summary) error {
+	if done.Outcome != Tried || done.Batch == 0 {
+		return nil
+	}
+	r.supposed.LastBatch = done.Batch
+	if f := r.flow(); b.InDatabase || f.OnNewColumn != flow.AddNewColumns && !f.Snapshots() {
+		return nil
+	}
+	kept, err := b.Keep()
+	if err == nil {
+		r.tried = append(r.tried, kept)
+	}
+	return err
 }

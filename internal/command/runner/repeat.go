@@ -2,20 +2,21 @@ package runner
 
 import (
 	"context"
-	"fmt"
+	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/render"
+	"github.com/scd2c/scd2c/internal/core/value"
+	"github.com/scd2c/scd2c/internal/source"
 	"github.com/scd2c/scd2c/internal/sql/program"
 	"github.com/scd2c/scd2c/internal/sql/schema"
 	"github.com/scd2c/scd2c/internal/state/store"
 )
 
-// This file decides what becomes of a batch, from what became of those with its identity.
+// lookup is what becomes of a batch, by what became of those with its identity.
 //
 //	one of them                              this one
 //	is applied, and stands                   is skipped
@@ -24,136 +25,270 @@ import (
 //	was followed by another from its file    is applied, where the order of arrival counts
 //
 // With --again it is always applied.
+type lookup struct {
+	*run
+	batch    *source.Batch
+	identity store.Identity
 
-// decide reports whether the batch is skipped, and sets its summary if so and its id if not.
-func (a *attempt) decide(ctx context.Context) (skipped bool, err error) {
-	r := a.run
-	candidates, err := r.store().Candidates(ctx, a.identity)
-	if err != nil {
-		return false, err
+	skipped  *Summary     // nil if it is to be applied
+	id       string       // that it then gets
+	repeats  *store.Entry // the batch with its identity that stands, if it is applied all the same
+	replaced bool         // another snapshot has taken that one's place
+}
+
+// lookUp works out the identity of a batch with this digest, and decides what becomes of it. It writes nothing.
+func (r *run) lookUp(ctx context.Context, b *source.Batch, digest string) (l lookup, err error) {
+	f := r.flow()
+	l = lookup{run: r, batch: b, identity: store.Identity{Digest: digest, Name: b.ID}}
+	if f.VersionFrom != "" {
+		l.identity.Version = store.AnyVersion
+	} else if f.Snapshots() {
+		version, err := l.version()
+		if err != nil {
+			return l, err
+		}
+		l.identity.Version = version.Text
 	}
-	same, err := a.sameBatches(ctx, candidates)
-	if err != nil {
-		return false, err
+	switch {
+	case r.job.Quarantined: // its digest is the content of the snapshot that it completes
+		l.id = b.ID
+		return l, nil
+	case b.InDatabase && b.ID == "" && !f.Snapshots():
+		// The slices that an earlier read committed may lack rows that this one has.
+		l.id = source.UniqueID("table")
+		return l, nil
+	case !b.InDatabase:
+		l.identity = l.identity.DecodedFrom(f, b.Paths)
 	}
-	undos, err := r.undos(ctx)
-	if err != nil {
-		return false, err
+	err = l.decide(ctx)
+	return l, err
+}
+
+// lookUpFile is lookUp, but knows a file that came in as a part of a larger batch.
+func (r *run) lookUpFile(ctx context.Context, b *source.Batch, digest string) (lookup, error) {
+	own, err := r.lookUp(ctx, b, digest)
+	mayBeMember := r.flow().VersionFrom != "" && b.ID == "" && !r.job.Replace && !r.loader.Layout.Scratch
+	if own.skipped != nil || err != nil || !mayBeMember {
+		return own, err
 	}
-	if len(same) == 0 && len(r.job.Files) == 0 { // a change to the spec does not bring a folder's undone files back
+	content, err := r.session.Position(ctx, own.identity.Member())
+	if content == "" {
+		return own, err
+	}
+	whole := lookup{run: r, batch: b, identity: store.IdentityOf(content)}
+	whole.identity.Version = store.AnyVersion
+	err = whole.decide(ctx)
+	own.skipped = whole.skipped
+	return own, err
+}
+
+// version is the snapshot's, in the flow's type and zone.
+func (l *lookup) version() (value.Value, error) {
+	f, given := l.flow(), l.batch.Version
+	if l.job.Quarantined { // it is one that the flow has stored
+		return given.As(f.Version)
+	}
+	// A mistyped year would stay current, whatever came after it.
+	if l.job.At == "" && f.Version.IsMoment() && given.IsAfter(time.Now().AddDate(1, 0, 0)) {
+		return value.Value{}, diag.Spec.Errorf("%s: the snapshot's version, %s, is over a year ahead",
+			l.batch.Name, given).
+			WithHint("correct the name; if it is meant, name the file and give the version with --at")
+	}
+	inUTC, err := given.In(f.VersionZone)
+	if err != nil {
+		return value.Value{}, err
+	}
+	return inUTC.As(f.Version)
+}
+
+// decide sets skipped, or else id.
+func (l *lookup) decide(ctx context.Context) error {
+	candidates, err := l.store().Candidates(ctx, l.identity)
+	if err != nil {
+		return err
+	}
+	same, err := l.sameBatches(ctx, candidates)
+	if err != nil {
+		return err
+	}
+	undos, err := l.undos(ctx)
+	if err != nil {
+		return err
+	}
+	if len(same) == 0 && len(l.job.Files) == 0 { // a change to the spec does not bring a folder's undone files back
 		same = slices.DeleteFunc(slices.Clone(candidates), func(e store.Entry) bool {
-			return undos.Of(e.Batch) == 0 || e.Events == 0 || !a.hasOwnID(e) || !a.identity.SameInput(store.IdentityOf(e.Content)) ||
-				a.identity.Same(store.IdentityOf(e.Content))
+			wasReadOtherwise := l.identity.SameInput(e.Content) && !l.identity.Same(e.Content)
+			return undos.Of(e.Batch) == 0 || e.Events == 0 || !l.identity.HasOwnID(l.flow(), e) || !wasReadOtherwise
 		})
 	}
 	var standing *store.Entry
 	for i, e := range same {
-		if undos.Of(e.Batch) == 0 && (!e.IsPartial() || a.identity.Without != "") {
+		if undos.Of(e.Batch) == 0 && (!e.IsPartial() || l.identity.Without != "") {
 			standing = &same[i]
 		}
 	}
-	a.id, a.repeats = a.freeID(candidates, undos), nil
+	l.id, l.repeats, l.skipped = l.identity.FreeID(candidates, undos), nil, nil
 	switch {
-	case r.job.Again:
+	case l.job.Again:
 	case standing != nil:
-		if news, err := a.isNews(ctx, *standing, undos); !news || err != nil {
-			a.skip(*standing)
-			return true, err
+		news, err := l.isNews(ctx, *standing, undos)
+		if err != nil {
+			return err
+		} else if !news {
+			l.skip(*standing)
+			return nil
 		}
-		a.repeats = standing
+		l.repeats = standing
 	case len(same) > 0 && undos.Of(same[len(same)-1].Batch) > 0:
-		a.skip(same[len(same)-1])
-		a.summary.Undone = true
-		return true, nil
+		l.skip(same[len(same)-1])
+		l.skipped.Undone = true
+		return nil
 	}
-	return a.checkVersion(ctx)
+	return l.checkVersion(ctx)
 }
 
-func (a *attempt) skip(as store.Entry) {
+func (l *lookup) skip(as store.Entry) {
 	id, _ := as.Load()
-	a.summary = Summary{Outcome: Skipped, Batch: as.Batch, ID: id, Version: a.summary.Version}
-	if as.Quarantined > 0 && len(a.run.job.Files) > 0 && a.run.committer.mode().evolves {
-		a.run.session.Notef("%s had %s when it was applied; after a change to the spec, run --quarantined tries them again",
-			a.batch.Name, render.Counted(as.Quarantined, "bad row"))
+	l.skipped = &Summary{Outcome: Skipped, Batch: as.Batch, ID: id, Version: l.identity.OneVersion()}
+	if as.Quarantined > 0 && len(l.job.Files) > 0 && l.mode != scratch {
+		l.session.Notef("%s had %s when it was applied; after a change to the spec, run --quarantined tries them again",
+			l.batch.Name, render.Counted(as.Quarantined, "bad row"))
 	}
+}
+
+// sameBatches picks the entries that had this batch's identity, whole or in part.
+func (l *lookup) sameBatches(ctx context.Context, candidates []store.Entry) (same []store.Entry, err error) {
+	id := l.identity
+	for _, e := range candidates {
+		named := id.Name != "" && id.Without == "" && e.Bears(id.Name)
+		matches := id.Same(e.Content) && (named || id.HasOwnID(l.flow(), e))
+		if matches && id.Place != "" && store.IdentityOf(e.Content).Place == "" {
+			matches, err = l.wasSeenBefore(ctx, e)
+		}
+		if matches && named && !e.IsPartial() {
+			matches, err = l.hadThisVersion(ctx, e)
+		}
+		switch {
+		case err != nil:
+			return nil, err
+		case matches:
+			same = append(same, e)
+		case named && e.ID == id.Name && (!id.SameInput(e.Content) || id.Same(e.Content)): // only settings may differ
+			return nil, l.idTaken(e)
+		}
+	}
+	// Format 1 entered a file under its plain content even if source.only_table left out every row.
+	counts := func(e store.Entry) bool { return e.Events > 0 || store.IdentityOf(e.Content).Settings != "" }
+	if l.flow().Source.OnlyTable != "" && !slices.ContainsFunc(same, counts) {
+		return nil, nil
+	}
+	return same, nil
+}
+
+func (l *lookup) idTaken(e store.Entry) error {
+	return diag.Data.Errorf("%s: the batch id %q was given to other content, in batch %d", l.batch.Name, e.ID, e.Batch).
+		WithHint("give this batch another --batch-id, or leave it out")
+}
+
+// wasSeenBefore judges an entry from before the place counted. A file that was there by then was applied or skipped.
+func (l *lookup) wasSeenBefore(ctx context.Context, e store.Entry) (bool, error) {
+	if filepath.Base(e.Source) == filepath.Base(l.batch.LedgerName()) {
+		return true, nil
+	}
+	text, err := l.store().LastWithoutPlace(ctx)
+	if err != nil {
+		return false, err
+	}
+	last, err := time.Parse(time.RFC3339, text)
+	return !l.batch.Written.IsZero() && l.batch.Written.Before(last), err
+}
+
+// hadThisVersion judges an entry with the batch's name, which does not tell its version.
+// A table that is read without --at has a new version each time, and its name then stands for the first.
+func (l *lookup) hadThisVersion(ctx context.Context, e store.Entry) (bool, error) {
+	if l.identity.OneVersion() == "" || l.batch.InDatabase && l.job.At == "" {
+		return true, nil
+	}
+	if undos, err := l.undos(ctx); undos.Of(e.Batch) > 0 || err != nil {
+		return err == nil, err
+	}
+	_, known, err := l.holder(ctx)
+	return known, err
 }
 
 // isNews reports whether a batch that was applied before may have something to say again.
-// Of one with parts only the plan can tell that for sure.
-func (a *attempt) isNews(ctx context.Context, standing store.Entry, undos store.Undos) (bool, error) {
-	r, f := a.run, a.run.flow()
-	if !f.Snapshots() && !f.LastWins || a.batch.InDatabase && a.batch.ID != "" && !r.job.Replace {
+// Of one with several snapshots only the plan can tell that for sure.
+func (l *lookup) isNews(ctx context.Context, standing store.Entry, undos store.Undos) (bool, error) {
+	b, f := l.batch, l.flow()
+	if !f.Snapshots() && !f.LastWins || b.InDatabase && b.ID != "" && !l.job.Replace {
 		return false, nil
 	}
 	if f.Snapshots() && !f.SeveralSnapshots() {
-		holder, known, err := a.holder(ctx)
-		if err != nil || !known || strings.HasPrefix(holder, program.UnfinishedPrefix) {
+		holder, known, err := l.holder(ctx)
+		if err != nil || !known || store.IsUnfinished(holder) {
 			return true, err
-		} else if a.identity.Same(store.IdentityOf(holder)) {
+		} else if l.identity.Same(holder) {
 			return false, nil
 		}
-		a.replaced = true
+		l.replaced = true
 	}
-	if r.job.Replace && (len(r.job.Files) > 0 || a.batch.InDatabase) {
+	if l.job.Replace && (len(l.job.Files) > 0 || b.InDatabase) {
 		return true, nil
 	}
 	overwritten := false
-	later := ir.And(ir.Test(ir.OpGt, schema.LedgerBatch, ir.Int(standing.Batch)), schema.LedgerSource.Eq(ir.Str(a.sourceName())))
-	err := r.store().EachEntry(ctx, later, func(e store.Entry) error {
-		isRival := e.SnapshotVersion() == "" || a.hasOwnID(e)
-		overwritten = overwritten || isRival && undos.Of(e.Batch) == 0 && !a.identity.SameInput(store.IdentityOf(e.Content))
+	later := ir.And(schema.LedgerBatch.Gt(ir.Int(standing.Batch)), schema.LedgerSource.Eq(ir.Str(b.LedgerName())))
+	err := l.store().EachEntry(ctx, later, func(e store.Entry) error {
+		isRival := e.SnapshotVersion() == "" || l.identity.HasOwnID(f, e)
+		overwritten = overwritten || isRival && undos.Of(e.Batch) == 0 && !l.identity.SameInput(e.Content)
 		return nil
 	})
-	return overwritten && (a.batch.ID == "" || f.Snapshots()), err
+	return overwritten && (b.ID == "" || f.Snapshots()), err
 }
 
 // holder is the content of the snapshot that has the batch's version.
-func (a *attempt) holder(ctx context.Context) (content string, known bool, err error) {
-	r := a.run
-	return r.store().SnapshotContent(ctx, r.tables.layout, ir.Lit(a.summary.Version, r.flow().Version))
+func (l *lookup) holder(ctx context.Context) (content string, known bool, err error) {
+	return l.store().SnapshotContent(ctx, l.loader.Layout, ir.Lit(l.identity.Version, l.flow().Version))
 }
 
-// checkVersion refuses a snapshot that would rewrite the past unasked. It skips one that came before under another name.
-func (a *attempt) checkVersion(ctx context.Context) (skipped bool, err error) {
-	r, f := a.run, a.run.flow()
-	if a.summary.Version == "" {
-		return false, nil
+// checkVersion refuses a snapshot that would rewrite the past unasked. It skips one that came under another name.
+func (l *lookup) checkVersion(ctx context.Context) error {
+	b, f, job, version := l.batch, l.flow(), l.job, l.identity.OneVersion()
+	if version == "" {
+		return nil
 	}
 	if !f.SeveralSnapshots() {
-		holder, known, err := a.holder(ctx)
-		same := known && a.identity.Same(store.IdentityOf(holder))
-		switch {
+		holder, known, err := l.holder(ctx)
+		switch same := known && l.identity.Same(holder); {
 		case err != nil:
-			return false, err
-		case same && !r.job.Again && !strings.HasPrefix(holder, program.UnfinishedPrefix):
-			a.summary.Outcome = Skipped
-			return true, nil
-		case a.batch.InDatabase && r.job.At == "": // the version is this run's own, and the table changed between two tries
-		case holder == program.Adopted && !r.job.Replace:
-			return false, diag.Data.Errorf("%s: the adopted history has changes at the version %s",
-				a.batch.Name, a.summary.Version).
+			return err
+		case same && !job.Again && !store.IsUnfinished(holder):
+			l.skipped = &Summary{Outcome: Skipped, Version: version}
+			return nil
+		case b.InDatabase && job.At == "": // the version is this run's own, and the table changed between two tries
+		case holder == program.Adopted && !job.Replace:
+			return diag.Data.Errorf("%s: the adopted history has changes at the version %s", b.Name, version).
 				WithHint("give --replace to let this snapshot decide what held then, or a later version with --at; " +
 					"if the old history has it already, leave the file out")
-		case known && !same && !r.job.Replace:
-			return false, diag.Data.Errorf("%s: a snapshot of version %s has been applied, with other content",
-				a.batch.Name, a.summary.Version).
+		case known && !same && !job.Replace:
+			return diag.Data.Errorf("%s: a snapshot of version %s has been applied, with other content", b.Name, version).
 				WithHint("give --replace to put this one in its place, or another version with --at; " +
 					"the parts of one snapshot must come in one call")
 		}
 	}
-	if !a.batch.InDatabase || r.job.At == "" || r.job.Replace {
-		return false, nil
+	if !b.InDatabase || job.At == "" || job.Replace {
+		return nil
 	}
-	const hint = "hint: leave out --at; if the table really shows that version, give --replace"
-	if f.Version.IsMoment() && a.batch.Version.IsAfter(time.Now()) {
-		return false, diag.Spec.Errorf("%s shows the present, and the version %s is in the future\n"+hint, a.batch.Name, a.summary.Version)
+	const hint = "leave out --at; if the table really shows that version, give --replace"
+	if f.Version.IsMoment() && b.Version.IsAfter(time.Now()) {
+		return diag.Spec.Errorf("%s shows the present, and the version %s is in the future", b.Name, version).
+			WithHint(hint)
 	}
-	later, err := r.store().LatestSnapshotAfter(ctx, r.tables.layout, ir.Lit(a.summary.Version, f.Version))
-	if later != "" {
-		err = fmt.Errorf("%s shows the present, and would falsify the past as the version %s: the version %s has been read already\n"+hint,
-			a.batch.Name, a.summary.Version, later)
+	later, err := l.store().LatestSnapshotAfter(ctx, l.loader.Layout, ir.Lit(version, f.Version))
+	if later == "" {
+		return err
 	}
-	return false, err
+	return diag.Data.Errorf("%s shows the present, and would falsify the past as the version %s: "+
+		"the version %s has been read already", b.Name, version, later).WithHint(hint)
 }
 
 // undos are read once, unless the run lasts long enough for another process to add one.
@@ -166,11 +301,6 @@ func (r *run) undos(ctx context.Context) (store.Undos, error) {
 		r.knownUndos = &undos
 	}
 	return *r.knownUndos, nil
-}
-
-func (r *run) isUndone(ctx context.Context, batch int64) (bool, error) {
-	undos, err := r.undos(ctx)
-	return undos.Of(batch) > 0, err
 }
 
 // undoneLoads lists the ids of the loads that were undone.

@@ -24,12 +24,13 @@ func (r *run) retrying(ctx context.Context, attempt func() error) error {
 			err = attempt()
 		}
 		// A duplicate in the ledger, or a lock that has gone to another, means a second writer.
-		if err != nil && !errors.Is(err, staged.ErrOvertaken) && ctx.Err() == nil && r.session.Conn != nil && r.session.Conn.Overtaken(ctx) {
+		conn, unexplained := r.session.Conn, err != nil && !errors.Is(err, staged.ErrOvertaken) && ctx.Err() == nil
+		if unexplained && conn != nil && conn.Overtaken(ctx) {
 			err = staged.ErrOvertaken // what it read was half written, or its work tables were cleared away
 		}
 		contested := err != nil && diag.From(err).Kind == diag.Lock && !errors.Is(err, engine.ErrFileLocked)
 		passing := retry.Transient(err) || errors.Is(err, engine.ErrFileLocked) && r.job.Follow
-		if !passing && !contested || !r.committer.mode().permanent || try >= mostTries && (contested || !r.job.Follow) {
+		if !passing && !contested || r.mode != durable || try >= mostTries && (contested || !r.job.Follow) {
 			return err
 		}
 		pause := pauses.NextBackOff()
@@ -54,13 +55,13 @@ func (r *run) reconnect(ctx context.Context) error {
 		s.State = before
 		return err
 	}
-	if r.tables == nil && !r.outdated {
+	if !r.isOpen() && !r.outdated {
 		return nil
 	}
 	if !carriesOn(before, s.State) {
 		_ = s.Disconnect() // nothing more may be written with the old plans
 		s.State = before
-		return diag.Data.Errorf("the flow %s was changed by another process while this one had lost its connection",
+		return diag.Schema.Errorf("the flow %s was changed by another process while this one had lost its connection",
 			s.Spec.Target).
 			WithHint("run the command again")
 	}
@@ -69,7 +70,7 @@ func (r *run) reconnect(ctx context.Context) error {
 		return nil
 	}
 	if !s.State.HasBatches() { // its first batch opens it
-		r.tables, r.outdated = nil, false
+		r.loader.Layout, r.outdated = nil, false
 		return nil
 	}
 	if err := r.resume(ctx); err != nil {

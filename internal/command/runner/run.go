@@ -1,9 +1,3 @@
-// Package runner is the run command: it takes batches from a source, loads each into
-// the input table, and has the database apply it with the compiler's steps.
-//
-// It decides what runs in which transaction, and when to try again. It builds no
-// SQL and compares no rows. Where batches end up is a committer's choice: in the
-// flow's tables, in a dry run that is rolled back, or in scratch tables.
 package runner
 
 import (
@@ -11,52 +5,76 @@ import (
 	"context"
 	"errors"
 	"io"
-	"strings"
 
+	"github.com/scd2c/scd2c/internal/command/load"
+	"github.com/scd2c/scd2c/internal/command/quarantine"
 	"github.com/scd2c/scd2c/internal/core/diag"
+	"github.com/scd2c/scd2c/internal/core/flow"
+	"github.com/scd2c/scd2c/internal/format"
 	"github.com/scd2c/scd2c/internal/source"
-	"github.com/scd2c/scd2c/internal/source/files"
+	"github.com/scd2c/scd2c/internal/source/sources"
 	"github.com/scd2c/scd2c/internal/sql/schema"
 	"github.com/scd2c/scd2c/internal/state/session"
 	"github.com/scd2c/scd2c/internal/state/store"
 )
 
+// mode says where a run's batches end up.
+type mode int
+
+const (
+	// durable commits to the flow's own tables. Only then are failures retried, large batches split,
+	// and batches tried by themselves before a table is altered for them.
+	durable mode = iota
+	// dryRun applies every batch in one transaction that is never committed.
+	dryRun
+	// scratch commits to scratch tables that the caller has made, and that never change their shape.
+	scratch
+)
+
 // run is one Job under way.
 type run struct {
-	session   *session.Session
-	job       Job
-	committer committer
-	warnings  warnings
-	monitor   Monitor
+	session *session.Session
+	job     Job
+	mode    mode
+	monitor Monitor
+	warned  map[string]bool // by topic
 
-	tables    *tables           // nil until the columns are known and open has finished
-	positions map[string]string // what is stored of the source, by name
-	cursor    cursorProgress
+	kind    source.Kind
+	request source.Request
+	source  source.Source // nil until it is open
+	loader  *load.Loader  // has no Layout until the columns are known and open has finished
+
 	// untried is set while the spec changes the columns, and no batch has shown yet that it fits them.
 	untried bool
-	// outdated is set from when another command may have changed the flow until tables is made anew.
-	outdated bool
+	// outdated is set from when another command may have changed the flow until it is opened anew.
+	outdated     bool
+	cleared      bool // the tables of an earlier run without a batch are gone
+	hasPositions bool // the table of positions is known to exist
 
-	failureCleared bool // an earlier run's
-	keepsFailure   bool // it follows, and has refused a snapshot
+	failureCleared bool    // an earlier run's
+	keepsFailure   bool    // it follows, and has refused a snapshot
+	refused        []error // the snapshots that it went on after
 
-	refused    []error           // the snapshots that held up no later one
-	knownUndos *store.Undos      // nil until they are read
-	queued     map[string]copies // what is known of the files that are ready behind the batch
-	live       *run              // on the flow's own tables, if this one recomputes them
+	knownUndos *store.Undos          // nil until they are read
+	queued     map[string]queuedFile // those that are ready behind the batch, by name
+	live       *run                  // on the flow's own tables, if this one recomputes them
+	chores     chores                // of a durable run
 
-	resumedLog string // stands in for a store.FeedLog that the flow does not have yet
-	matched    bool   // a message was of the flow's table
-	otherTable string // one that source.only_table left out
+	// Of a dry run.
+	supposed session.State   // what the database would hold by now
+	tried    []*source.Batch // kept if a later batch may change the tables
 }
 
-func newRun(s *session.Session, job Job, c committer) *run {
-	job.BatchRows, job.BatchInterval = cmp.Or(job.BatchRows, DefaultBatchRows), cmp.Or(job.BatchInterval, DefaultBatchInterval)
-	job.StdinName = cmp.Or(job.StdinName, "standard input")
-	r := &run{session: s, job: job, committer: c, warnings: warnings{s.Config, map[string]bool{}}, positions: map[string]string{}}
-	r.monitor = job.Monitor
-	if job.Monitor == nil {
-		r.monitor = unmonitored{}
+func newRun(s *session.Session, job Job, m mode) *run {
+	r := &run{session: s, job: job, mode: m, warned: map[string]bool{}, request: job.request(s.Config)}
+	r.monitor, r.kind = cmp.Or[Monitor](job.Monitor, unmonitored{}), sources.For(r.request)
+	if job.Quarantined {
+		r.kind = quarantine.Kind(s, r.warn)
+	}
+	r.loader = &load.Loader{
+		Session: s, Follow: job.Follow, FromStart: job.FromStart, Permanent: m == durable,
+		PositionName: sources.For(source.Request{Spec: s.Spec}).PositionName, Positions: map[string]string{},
+		Warn: r.warnOnce, Progress: r.progress, Commit: r.transaction, UndoneLoads: r.undoneLoads,
 	}
 	return r
 }
@@ -64,73 +82,65 @@ func newRun(s *session.Session, job Job, c committer) *run {
 // Run applies the job's batches in order, and stops at the first that fails.
 // When ctx ends the batch under way is rolled back; that is no error under Follow.
 func Run(ctx context.Context, config session.Config, job Job) error {
-	if err := job.check(config.Spec.Settings.Source); err != nil {
+	err := job.check(config.Spec)
+	if err == nil && !job.Quarantined {
+		err = sources.Check(ctx, job.request(config)) // before a DuckDB file is made for nothing
+	}
+	if err != nil {
 		return err
 	}
-	if job.At != "" && config.Spec.HasVersionColumn() {
-		return diag.Spec.Errorf("--at does not go with source.version_from, since the rows have their versions")
-	}
-	if !job.Follow { // before a DuckDB file is made for nothing
-		if err := files.CheckNamed(ctx, job.Files); err != nil {
-			return err
-		}
-	}
-	access, c := session.Write, committer(&durable{})
+	access, m := session.Write, durable
 	if job.DryRun {
-		access, c = session.DryRun, &dryRun{}
+		access, m = session.DryRun, dryRun
 	}
-	err := config.With(ctx, access, func(s *session.Session) error {
-		r := newRun(s, job, c)
-		err := r.applyAll(ctx)
-		err = errors.Join(append(r.refused, err)...)
-		r.warnOfOnlyTable()
-		if errors.Is(err, context.Canceled) && job.Follow {
-			err = nil
-		}
-		err = errors.Join(err, c.finish(ctx, r))
-		if err != nil {
-			r.remember(ctx, err)
-		} else if ctx.Err() == nil {
-			r.succeeded(ctx)
-			r.finishErasure(ctx)
-		}
+	err = config.With(ctx, access, func(s *session.Session) error { return newRun(s, job, m).toEnd(ctx) })
+	if !errors.Is(err, context.Canceled) {
 		return err
-	})
-	if errors.Is(err, context.Canceled) && job.Follow {
+	} else if job.Follow {
 		return nil
-	} else if errors.Is(err, context.Canceled) {
-		return interruption{}
 	}
-	return err
+	interrupted := diag.From(context.Canceled)
+	interrupted.Message = "interrupted: the transaction under way was rolled back, and those before it stay"
+	return interrupted.WithHint("run the command again to carry on").WithRetry()
 }
 
 // Sync makes the changes to a live flow that the next run would make before its first batch.
 func Sync(ctx context.Context, s *session.Session) error {
-	c := &durable{}
-	defer c.stopDispatcher()
-	return newRun(s, Job{noBatch: true}, c).resume(ctx)
+	r := newRun(s, Job{noBatch: true}, durable)
+	defer r.stopDispatcher()
+	return r.resume(ctx)
 }
 
 // Replay applies the job's files to scratch tables.
 func Replay(ctx context.Context, s *session.Session, job Job, scratchTables *schema.Layout) error {
-	r := newRun(s, job, scratch{})
+	r := newRun(s, job, scratch)
 	r.use(scratchTables)
 	r.live = r.beside(schema.New(s.StoredFlow()))
-	from, err := r.openSource(ctx)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = from.Close() }() // nothing is pending in a source
-	return r.exhaust(ctx, from)
+	return r.withSource(ctx, r.exhaust)
 }
 
-// interruption is context.Canceled, in words for a user.
-type interruption struct{}
-
-func (interruption) Unwrap() error { return context.Canceled }
-
-func (interruption) Error() string {
-	return "interrupted: the transaction under way was rolled back, and those before it stay\nhint: run the command again to carry on"
+// toEnd applies all batches, delivers their changes, and stores how that went.
+func (r *run) toEnd(ctx context.Context) error {
+	err := r.applyAll(ctx)
+	err = errors.Join(append(r.refused, err)...)
+	r.loader.WarnOfOnlyTable()
+	if errors.Is(err, context.Canceled) && r.job.Follow {
+		err = nil
+	}
+	for _, b := range r.tried {
+		b.Close()
+	}
+	if r.mode != durable {
+		return err
+	}
+	err = errors.Join(err, r.finishDelivery(ctx))
+	if err != nil {
+		r.remember(ctx, err)
+	} else if ctx.Err() == nil {
+		r.succeeded(ctx)
+		r.finishErasure(ctx)
+	}
+	return err
 }
 
 func (r *run) applyAll(ctx context.Context) error {
@@ -141,52 +151,64 @@ func (r *run) applyAll(ctx context.Context) error {
 			return err
 		}
 	}
-	from, err := r.openSource(ctx)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = from.Close() }() // nothing is pending in a source
 	if r.job.Follow {
-		return r.follow(ctx, from)
+		return r.withSource(ctx, r.follow)
 	}
-	if err := r.exhaust(ctx, from); err != nil || !r.untried {
+	if err := r.withSource(ctx, r.exhaust); err != nil || !r.untried {
 		return err
 	}
 	return resume() // no batch was new
 }
 
-func (r *run) exhaust(ctx context.Context, from source.Source) error {
-	for first := true; ; first = false {
-		b, err := from.Next(ctx)
-		switch {
-		case errors.Is(err, io.EOF) && first && r.job.RequireInput:
-			return r.noInput()
-		case errors.Is(err, io.EOF):
+// withSource has the source open, at its stored position, while read runs.
+func (r *run) withSource(ctx context.Context, read func(context.Context) error) (err error) {
+	r.request.Position = r.loader.Position()
+	r.source, err = r.kind.Open(ctx, r.request)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = r.source.Close() }() // nothing is pending in a source
+	return read(ctx)
+}
+
+func (r *run) exhaust(ctx context.Context) error {
+	for {
+		b, err := r.source.Next(ctx)
+		if errors.Is(err, io.EOF) {
 			return nil
-		case err != nil:
+		} else if err != nil {
 			return err
 		}
 		if err := r.apply(ctx, b); err != nil {
 			return err
 		}
-		if _, err := r.committer.between(ctx, r); err != nil {
+		if _, err := r.doChores(ctx); err != nil {
 			return err
 		}
 	}
 }
 
-// noInput is nil for a topic, which is there even if it has nothing new.
-func (r *run) noInput() error {
-	patterns := r.job.Files
-	if len(patterns) == 0 {
-		patterns = r.session.Spec.Settings.Source.Files
+// transaction commits some writes, unless this is a dry run.
+func (r *run) transaction(ctx context.Context, write func() error) error {
+	if r.mode == dryRun {
+		return write()
 	}
-	if len(patterns) == 0 {
-		return nil
-	}
-	return diag.Data.Errorf("there is no input in %s, and --require-input is given", strings.Join(patterns, ", ")).
-		WithHint("check the path, and whatever delivers the files")
+	return r.session.Conn.Transaction(ctx, write)
 }
+
+// outcome is that of a batch that is not skipped.
+func (r *run) outcome() Outcome {
+	if r.mode == dryRun {
+		return Tried
+	}
+	return Applied
+}
+
+func (r *run) isOpen() bool { return r.loader.Layout != nil }
+
+func (r *run) flow() *flow.Flow { return r.loader.Layout.Flow }
+
+func (r *run) store() store.Store { return r.loader.Store() }
 
 func (r *run) progress(b *source.Batch, doing string, done, total int64) {
 	if r.job.Progress != nil {
@@ -194,17 +216,15 @@ func (r *run) progress(b *source.Batch, doing string, done, total int64) {
 	}
 }
 
-// warnings prints each warning once, and no more than a hundred.
-type warnings struct {
-	config session.Config
-	given  map[string]bool
-}
+func (r *run) warn(warning error) { r.warnOnce(warning.Error(), warning.Error()) }
 
-func (w warnings) warn(message string) { w.once(message, message) }
-
-func (w warnings) once(topic, message string) {
-	if !w.given[topic] && len(w.given) < 100 {
-		w.given[topic] = true
-		w.config.Notef("warning: %s", message)
+// warnOnce prints one warning of each topic, and no more than a hundred.
+func (r *run) warnOnce(topic, message string) {
+	if !r.warned[topic] && len(r.warned) < 100 {
+		r.warned[topic] = true
+		r.session.Notef("warning: %s", message)
 	}
 }
+
+// Reading says how a run decodes rows for a flow.
+func Reading(s *session.Session, f *flow.Flow) format.Config { return source.Reading(s.Spec, f) }

@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -9,15 +10,13 @@ import (
 
 	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/source"
-	"github.com/scd2c/scd2c/internal/source/files"
 	"github.com/scd2c/scd2c/internal/sql/schema"
 	"github.com/scd2c/scd2c/internal/state/session"
-	"github.com/scd2c/scd2c/internal/state/store"
 )
 
 // Waiting is the input that is there, and not applied. Its JSON is part of what status --json prints.
 type Waiting struct {
-	Batches int64     `json:"batches"`        // a table or a topic counts as one
+	Batches int64     `json:"batches"`        // a source that is no files counts as one
 	Sources []string  `json:"sources"`        // the first few
 	Since   time.Time `json:"since,omitzero"` // when the oldest was written, if the source tells
 }
@@ -25,9 +24,7 @@ type Waiting struct {
 // add takes a nil Waiting for an empty one.
 func (w *Waiting) add(name string, written time.Time) *Waiting {
 	const mostNamed = 5
-	if w == nil {
-		w = &Waiting{}
-	}
+	w = cmp.Or(w, &Waiting{})
 	w.Batches++
 	if len(w.Sources) < mostNamed {
 		w.Sources = append(w.Sources, name)
@@ -40,98 +37,74 @@ func (w *Waiting) add(name string, written time.Time) *Waiting {
 
 // FindWaiting looks at the spec's source. It writes nothing, and downloads no object. It returns nil if nothing waits.
 // The layout is nil for a flow without batches.
-func FindWaiting(ctx context.Context, s *session.Session, l *schema.Layout) (*Waiting, error) {
-	spec := s.Spec.Settings.Source
-	if len(spec.Files) == 0 && spec.Kafka == nil {
-		return waitingRows(ctx, s, l)
-	}
+func FindWaiting(ctx context.Context, s *session.Session, l *schema.Layout) (w *Waiting, err error) {
 	quiet := *s
 	quiet.Options.Note = nil
-	r := newRun(&quiet, Job{BatchRows: 1}, scratch{})
+	r := newRun(&quiet, Job{BatchRows: 1}, scratch)
+	if r.kind.Open == nil || r.kind.InDatabase {
+		return waitingRows(ctx, s, l)
+	}
 	if l != nil {
 		r.use(l)
 	}
-	if spec.Kafka != nil {
-		return r.waitingMessages(ctx)
+	batches, err := r.listBatches(ctx)
+	var incomplete []source.Wait
+	if err == nil && r.kind.Incomplete != nil {
+		incomplete, err = r.kind.Incomplete(ctx, r.request)
 	}
-	return r.waitingFiles(ctx)
-}
-
-func (r *run) waitingFiles(ctx context.Context) (w *Waiting, err error) {
-	spec := r.session.Spec.Settings.Source
-	batches, err := r.firstBatches(ctx, -1)
-	if err != nil {
-		return nil, err
-	}
-	incomplete, err := files.Waiting(ctx, spec.Files, r.fileOptions())
 	if err != nil {
 		return nil, err
 	}
 	for _, b := range batches {
-		if !slices.ContainsFunc(incomplete, func(wait files.Wait) bool { return wait.Path == b.Name }) && !r.isApplied(ctx, b) {
+		isIncomplete := slices.ContainsFunc(incomplete, func(wait source.Wait) bool { return wait.Path == b.Name })
+		if !isIncomplete && r.isNew(ctx, b) {
 			w = w.add(b.Name, b.Written)
 		}
 	}
 	for _, wait := range incomplete {
-		if wait.Reason != files.IsEmpty { // which holds no input, and may stay so
+		if wait.Reason != source.IsEmpty { // which holds no input, and may stay so
 			w = w.add(wait.Path+" ("+wait.Reason+")", wait.Modified)
 		}
 	}
 	return w, ctx.Err()
 }
 
-// isApplied is false for a batch that a run would refuse, and for objects that no run has seen.
-func (r *run) isApplied(ctx context.Context, b *source.Batch) bool {
-	a, err := r.newAttempt(b), error(nil)
-	if b.Fetch != nil {
-		a.content, err = r.contentOf(ctx, b.Stamp)
+// listBatches opens and closes the source's batches, for their names and digests. After a position, one is enough.
+func (r *run) listBatches(ctx context.Context) (batches []*source.Batch, err error) {
+	name := r.kind.PositionName
+	if name != "" {
+		r.loader.Positions[name], err = r.session.Position(ctx, name)
 	}
-	if r.tables == nil || a.content == "" || err != nil {
-		return false
+	if err := cmp.Or(err, r.closeFile()); err != nil { // since the source may take long
+		return nil, err
 	}
-	done, err := a.identifyFiles(ctx)
-	return done && err == nil
+	err = r.withSource(ctx, func(ctx context.Context) error {
+		for name == "" || len(batches) == 0 {
+			b, err := r.source.Next(ctx)
+			if errors.Is(err, io.EOF) {
+				break
+			} else if err != nil {
+				return err
+			}
+			b.Close()
+			batches = append(batches, b)
+		}
+		return nil
+	})
+	return batches, err
 }
 
-func (r *run) waitingMessages(ctx context.Context) (w *Waiting, err error) {
-	s := r.session
-	if has, err := s.Store().Has(ctx, s.Meta.Positions); err != nil {
-		return nil, err
-	} else if has {
-		r.positions[store.Kafka], err = s.Store().Position(ctx, store.Kafka)
-		if err != nil {
-			return nil, err
-		}
+// isNew also holds for a batch that a run would refuse, and for objects that no run has seen.
+func (r *run) isNew(ctx context.Context, b *source.Batch) bool {
+	if b.Position != "" {
+		return b.Parts[0].Size > 0 // an empty one moves only the position
 	}
-	next, err := r.firstBatches(ctx, 1)
-	if len(next) > 0 && next[0].Parts[0].Size > 0 { // a transaction's marker moves only the position
-		w = w.add(next[0].Name, time.Time{})
+	digest, err := r.knownDigest(ctx, b)
+	if !r.isOpen() || digest == "" || err != nil {
+		return true
 	}
-	return w, err
-}
-
-// firstBatches opens and closes so many of the source's batches, or all if that is negative, for their
-// names and digests. It lets go of a DuckDB file, since that may take long.
-func (r *run) firstBatches(ctx context.Context, most int) (batches []*source.Batch, err error) {
-	if err := r.closeFile(); err != nil {
-		return nil, err
-	}
-	from, err := r.openSource(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = from.Close() }() // nothing is pending in a source
-	for len(batches) != most {
-		b, err := from.Next(ctx)
-		if errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return nil, err
-		}
-		b.Close()
-		batches = append(batches, b)
-	}
-	return batches, nil
+	l, err := r.lookUpFile(ctx, b, digest)
+	return l.skipped == nil || err != nil
 }
 
 // waitingRows knows of a table only by its cursor.

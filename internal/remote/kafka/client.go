@@ -1,3 +1,7 @@
+// Package kafka connects to the Kafka topic that a spec names, for the source and the sink.
+//
+// A flow.Kafka goes in, with the user and password in the environment (options.go). Out comes a client that has
+// logged in and found the topic (client.go), or an error that says what to check and holds no secret (explain.go).
 package kafka
 
 import (

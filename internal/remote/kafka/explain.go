@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -41,7 +42,9 @@ func (c *Client) Explain(err error) error {
 	place := fmt.Sprintf("Kafka topic %q at %q", c.cfg.Topic, strings.Join(c.cfg.Brokers, ","))
 	meaning, hint := c.diagnose(err)
 	// The cause is not wrapped, so that a broker's io.EOF is not mistaken for the end of a stream.
-	return diag.Connection.Errorf("%s: %s%s", place, meaning, err.Error()).WithHint("%s", hint)
+	failure := diag.Connection.Errorf("%s: %s%s", place, meaning, err.Error()).WithHint("%s", hint)
+	failure.Retryable = Transient(err)
+	return failure
 }
 
 const inClear = "write kafka.tls: false, which sends everything in clear, a login too"
@@ -55,25 +58,31 @@ func (c *Client) diagnose(err error) (meaning, hint string) {
 	case errors.Is(err, kerr.SaslAuthenticationFailed):
 		return "the broker refused the user or the password: ", checkSecrets
 	case isAny(err, kerr.UnsupportedSaslMechanism, kerr.IllegalSaslState):
-		return "the broker does not take this kind of login: ", "set kafka.sasl to a mechanism that the broker has, or remove it"
-	case isAny(err, kerr.TopicAuthorizationFailed, kerr.GroupAuthorizationFailed, kerr.TransactionalIDAuthorizationFailed):
-		return "the account lacks a permission: ", `a source reads its topic; a sink reads and writes its topic, and uses groups and transactional ids that start with "scd2c."`
+		return "the broker does not take this kind of login: ",
+			"set kafka.sasl to a mechanism that the broker has, or remove it"
+	case isAny(err, kerr.TopicAuthorizationFailed, kerr.GroupAuthorizationFailed,
+		kerr.TransactionalIDAuthorizationFailed):
+		return "the account lacks a permission: ", "a source reads its topic; a sink reads and writes its topic, " +
+			`and uses groups and transactional ids that start with "scd2c."`
 	case isAny(err, kerr.MessageTooLarge, kerr.RecordListTooLarge):
 		return "a change is too large for the topic: ", "raise the topic's max.message.bytes"
 	case has[*tls.CertificateVerificationError](err):
-		return "the broker's certificate is not trusted: ", "name its authority's certificate in kafka.ca_file, and use the host name that it was issued for"
+		return "the broker's certificate is not trusted: ",
+			"name its authority's certificate in kafka.ca_file, and use the host name that it was issued for"
 	case has[tls.RecordHeaderError](err):
 		return "the broker does not speak TLS: ", "use the broker's TLS port, or " + inClear
 	case errors.Is(err, kerr.UnstableOffsetCommit):
 		return "a transaction has not ended: ", "if this outlasts ten minutes, the broker has lost its end; " +
-			"list it with kafka-transactions.sh find-hanging, and abort it on each partition, those of __consumer_offsets too"
+			"list it with kafka-transactions.sh find-hanging, " +
+			"and abort it on each partition, those of __consumer_offsets too"
 	case hungUp(err) && c.answered:
 		return "the broker closed the connection, as it does when it restarts: ", "check that it is running"
 	case hungUp(err) && usesTLS(c.cfg):
 		return "the broker closed the connection: ", checkSecrets +
 			"; if this is not its TLS port, use that, or " + inClear
 	case hungUp(err) && c.cfg.SASL != "":
-		return "the broker closed the connection, as it does for a wrong user or password: ", checkSecrets + ", and whether the broker needs kafka.tls"
+		return "the broker closed the connection, as it does for a wrong user or password: ",
+			checkSecrets + ", and whether the broker needs kafka.tls"
 	case hungUp(err):
 		return "the broker closed the connection: ", "check whether it needs kafka.tls and kafka.sasl"
 	case unreachable(err):
@@ -83,15 +92,10 @@ func (c *Client) diagnose(err error) (meaning, hint string) {
 }
 
 func has[E error](err error) bool {
-	var target E
-	return errors.As(err, &target)
+	_, found := errors.AsType[E](err)
+	return found
 }
 
 func isAny(err error, targets ...error) bool {
-	for _, target := range targets {
-		if errors.Is(err, target) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
 }

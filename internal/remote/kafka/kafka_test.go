@@ -86,7 +86,7 @@ func TestSaysWhatStandsInTheWay(t *testing.T) {
 		{"no TLS", func(k *flow.Kafka) { k.CAFile = "" }, "kafka.tls", diag.Refused},
 		{"untrusted", func(k *flow.Kafka) { k.CAFile, k.TLS = "", true }, "certificate is not trusted", diag.Refused},
 		{"missing CA file", func(k *flow.Kafka) { k.CAFile += ".gone" }, "cannot read kafka.ca_file", diag.Misused},
-		{"not a CA file", func(k *flow.Kafka) { k.CAFile = "doc.go" }, "holds no certificate", diag.Misused},
+		{"not a CA file", func(k *flow.Kafka) { k.CAFile = "client.go" }, "holds no certificate", diag.Misused},
 		{"missing topic", func(k *flow.Kafka) { k.Topic = "chagnes" }, "there is no such topic", diag.Refused},
 		{"no brokers", func(k *flow.Kafka) { k.Brokers = nil }, "has no brokers", diag.Misused},
 	}

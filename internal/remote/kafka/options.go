@@ -30,7 +30,7 @@ func options(cfg flow.Kafka) ([]kgo.Opt, error) {
 		kgo.MaxVersions(kversion.V3_7_0()),
 	}
 	if usesTLS(cfg) {
-		roots, err := trustedRoots(cfg.CAFile)
+		roots, err := addRoots(x509.NewCertPool(), cfg.CAFile)
 		if err != nil {
 			return nil, err
 		}
@@ -48,24 +48,20 @@ func options(cfg flow.Kafka) ([]kgo.Opt, error) {
 
 func usesTLS(cfg flow.Kafka) bool { return cfg.TLS || cfg.CAFile != "" }
 
-// trustedRoots returns nil, meaning the system's, when there is no file.
-func trustedRoots(caFile string) (*x509.CertPool, error) {
-	if caFile == "" {
-		return nil, nil
-	}
-	return addRoots(x509.NewCertPool(), caFile)
-}
-
-// AllRoots returns the system's authorities and those in the file, for a server that may have another than the brokers'.
+// AllRoots returns the system's authorities and those in the file, for a server that is no broker.
 func AllRoots(caFile string) (*x509.CertPool, error) {
 	roots, err := x509.SystemCertPool()
-	if err != nil || caFile == "" {
-		return roots, err
+	if err != nil {
+		return nil, err
 	}
 	return addRoots(roots, caFile)
 }
 
+// addRoots returns nil, meaning the system's, when there is no file.
 func addRoots(roots *x509.CertPool, caFile string) (*x509.CertPool, error) {
+	if caFile == "" {
+		return nil, nil
+	}
 	pem, err := os.ReadFile(caFile)
 	if err != nil {
 		return nil, diag.Spec.Errorf("cannot read kafka.ca_file: %w", err).WithHint("its path is relative to the spec")

@@ -39,7 +39,8 @@ func (f file) modified() time.Time {
 
 func (f file) same(other file) bool {
 	if f.object != nil {
-		return f.object.Version == other.object.Version && f.size() == other.size() && f.modified().Equal(other.modified())
+		a, b := f.object, other.object
+		return a.Version == b.Version && a.Size == b.Size && a.Modified.Equal(b.Modified)
 	}
 	return unchanged(f.info, other.info)
 }
@@ -60,11 +61,6 @@ type listing struct {
 }
 
 func newListing(store *s3.Client) *listing { return &listing{store: store, objects: map[string]bool{}} }
-
-// CheckNamed refuses an argument of a command that names nothing.
-func CheckNamed(ctx context.Context, names []string) error {
-	return newListing(s3.New()).addNamed(ctx, names)
-}
 
 // addMatches adds the files that the patterns name, sorted and without repeats.
 //

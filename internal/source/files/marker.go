@@ -4,13 +4,16 @@ import (
 	"cmp"
 	"context"
 	"os"
+	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/value"
+	"github.com/scd2c/scd2c/internal/remote/s3"
 	"github.com/scd2c/scd2c/internal/source"
 )
 
@@ -36,21 +39,22 @@ func parentOf(path string) string {
 	return path
 }
 
-func folderVersion(folder string) source.Version {
-	version, _ := source.VersionOf(folder+"/any", "") // zero if it tells none
+// pathVersion is zero for a path that tells none.
+func pathVersion(path string) source.Version {
+	version, _ := source.VersionOf(path, "")
 	return version
 }
 
-// version is, for a folder, the time that all its files' paths tell, or else the folder's own version, or else the number that they all tell.
+func folderVersion(folder string) source.Version { return pathVersion(folder + "/any") }
+
+// version is, for a folder, the time that all its files' paths tell, or else the folder's own version,
+// or else the number that they all tell.
 func (g group) version(at string) (source.Version, error) {
 	first, err := source.VersionOf(g.files[0].path, at)
 	if g.folder == "" || at != "" {
 		return first, err
 	}
-	differing := slices.IndexFunc(g.files, func(f file) bool {
-		version, _ := source.VersionOf(f.path, "") // zero if it tells none
-		return !version.Same(first)
-	})
+	differing := slices.IndexFunc(g.files, func(f file) bool { return !pathVersion(f.path).Same(first) })
 	own := folderVersion(g.folder)
 	switch {
 	case differing < 0 && (first.Natural != value.BigInt || own.Natural == 0):
@@ -65,30 +69,31 @@ func (g group) version(at string) (source.Version, error) {
 		WithHint("put each snapshot in a folder of its own, such as 2025-03-04 or version=7, or give --at")
 }
 
-// markedFolder finds the marker in a folder, or in one above that holds only this snapshot, as dt=2025-03-04 is above dt=2025-03-04/country=no.
-// A marker further up says nothing of this one. Without a marker, it returns the last folder that could have it.
+// markedFolder finds the marker in a folder, or in one above that holds only this snapshot, as dt=2025-03-04 is above
+// dt=2025-03-04/country=no. Without a marker, it returns the last folder that could have it.
 func (l *listing) markedFolder(ctx context.Context, folder, marker string) (_ string, marked bool, err error) {
 	for {
 		if flow.InBucket(folder) {
 			marked, err = l.hasObject(ctx, folder+"/"+marker)
-		} else if _, err = os.Stat(filepath.Join(folder, marker)); err == nil {
-			marked = true
+		} else {
+			_, err = os.Stat(filepath.Join(folder, marker))
+			marked, err = err == nil, ignoreMissing(err)
 		}
-		err = ignoreMissing(err)
 		if marked || err != nil {
 			return folder, marked, err
 		}
 		parent, version := parentOf(folder), folderVersion(folder)
-		if parent == folder || folderVersion(parent) != version || version.Natural == 0 && !strings.Contains(filepath.Base(folder), "=") {
+		isPlain := version.Natural == 0 && !strings.Contains(filepath.Base(folder), "=")
+		if parent == folder || folderVersion(parent) != version || isPlain {
 			return folder, false, nil
 		}
 		folder = parent
 	}
 }
 
-// groups gives the files by the folder whose marker they need, or without a marker each alone. A pipe needs none, and the marker itself is no data.
+// groups gives the files by the folder whose marker they need, or without a marker each alone.
+// A pipe needs none, and the marker itself is no data.
 func (l *listing) groups(ctx context.Context, marker string) (groups []group, err error) {
-
 	byParent, byFolder := map[string]int{}, map[string]int{}
 	for _, f := range l.files {
 		if filepath.Base(f.path) == marker {
@@ -117,26 +122,40 @@ func (l *listing) groups(ctx context.Context, marker string) (groups []group, er
 	return groups, nil
 }
 
-// listAgain gives the groups of a second listing, in which only the folders that were marked in the first are ready.
-// The first may have missed a file that came just before the marker.
-func (o Options) listAgain(ctx context.Context, first []group, list func() (*listing, error)) (*listing, []group, error) {
-	second, err := list()
-	if err != nil {
-		return second, nil, err
-	}
-	groups, err := second.groups(ctx, o.Marker)
-	for i, g := range groups {
-		if !slices.ContainsFunc(first, func(b group) bool { return b.folder == g.folder && b.reason == "" }) {
-			groups[i].reason = "waits for its " + o.Marker
-		}
-	}
-	return second, groups, err
-}
-
 func (o Options) noteWaiting(g group) {
 	if strings.HasPrefix(g.reason, "waits") {
 		o.notef("%s %s, and is not applied until then", g.name(), g.reason)
 	} else {
 		o.notef("%s %s, so it waits", g.name(), g.reason)
 	}
+}
+
+// UsualMarker is the file that Hadoop and Spark write last.
+const UsualMarker = "_SUCCESS"
+
+var endingInName = regexp.MustCompile(`(\.[A-Za-z]+)?$`)
+
+// MarkedPattern gives a pattern for the parts of all snapshots that are laid out as a sample's is, or "" if
+// the sample's folder has no UsualMarker. Spelled is the sample's path as the spec is to have it, with slashes.
+func MarkedPattern(ctx context.Context, sample, spelled string) (string, error) {
+	folder := parentOf(sample)
+	if _, marked, err := newListing(s3.New()).markedFolder(ctx, folder, UsualMarker); !marked {
+		return "", err
+	}
+	segments := strings.Split(spelled, "/")
+	segments[len(segments)-1] = "*" + endingInName.FindString(path.Base(spelled))
+	for i := len(segments) - 2; i >= 0 && segments[i] == filepath.Base(folder) && parentOf(folder) != folder; i-- {
+		key, _, isPair := strings.Cut(segments[i], "=")
+		digit := strings.IndexAny(segments[i], "0123456789")
+		switch isYear := len(segments[i]) == 4 && strings.Trim(segments[i], "0123456789") == ""; {
+		case isPair:
+			segments[i] = key + "=*"
+		case folderVersion(folder).Natural == 0 && !isYear:
+			return strings.Join(segments, "/"), nil
+		case digit >= 0:
+			segments[i] = segments[i][:digit] + "[0-9]*"
+		}
+		folder = parentOf(folder)
+	}
+	return strings.Join(segments, "/"), nil
 }

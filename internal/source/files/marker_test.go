@@ -108,7 +108,7 @@ func TestWaiting(t *testing.T) {
 		"":     {"v1/b.csv.part has the name of an unfinished file", "v1/d.csv is empty"},
 		"DONE": {"v1/b.csv.part has the name of an unfinished file", "v2 waits for its DONE"},
 	} {
-		waits, err := Waiting(t.Context(), []string{"*/*.csv"}, Options{Marker: marker})
+		waits, err := waiting(t.Context(), []string{"*/*.csv"}, Options{Marker: marker})
 		var got []string
 		for _, w := range waits {
 			if !w.Modified.IsZero() {

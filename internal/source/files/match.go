@@ -2,7 +2,6 @@ package files
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -30,14 +29,14 @@ type walker struct {
 func (w walker) match(pattern string) error {
 	pattern = filepath.Clean(pattern)
 	root := filepath.VolumeName(pattern)
-	parts := strings.Split(pattern[len(root):], string(filepath.Separator))
-	if parts[0] == "" {
+	segments := strings.Split(pattern[len(root):], string(filepath.Separator))
+	if segments[0] == "" {
 		root += string(filepath.Separator)
 	}
-	if err := w.walk(filepath.Clean(root), parts); errors.Is(err, filepath.ErrBadPattern) {
+	if err := w.walk(filepath.Clean(root), segments); errors.Is(err, filepath.ErrBadPattern) {
 		return badPattern(pattern)
 	} else if err != nil {
-		return fmt.Errorf("cannot list %q: %w", pattern, err)
+		return diag.Connection.Errorf("cannot list %q: %w", pattern, err)
 	}
 	return nil
 }
@@ -46,13 +45,13 @@ func badPattern(pattern string) error {
 	return diag.Spec.Errorf("%q is not a valid pattern", pattern).WithHint("close each [ with ], or write it as [[]")
 }
 
-// walk adds the files under path that the remaining parts of a pattern match.
-func (w walker) walk(path string, parts []string) error {
-	if len(parts) == 0 || len(parts) == 1 && parts[0] == "**" {
+// walk adds the files under path that the remaining segments of a pattern match.
+func (w walker) walk(path string, segments []string) error {
+	if len(segments) == 0 || len(segments) == 1 && segments[0] == "**" {
 		return w.walkTree(path, w.addFile)
 	}
-	part, rest := parts[0], parts[1:]
-	if part == "**" {
+	segment, rest := segments[0], segments[1:]
+	if segment == "**" {
 		return w.walkTree(path, func(below string, isDir bool) error {
 			if !isDir {
 				return nil
@@ -61,16 +60,17 @@ func (w walker) walk(path string, parts []string) error {
 		})
 	}
 	// A name that exists is taken literally: a spec may live in a folder called "[old]".
-	if _, err := os.Lstat(filepath.Join(path, part)); err == nil && !strings.Contains(part, "*") || !strings.ContainsAny(part, "*?[") {
-		return w.walk(filepath.Join(path, part), rest)
+	_, missing := os.Lstat(filepath.Join(path, segment))
+	if missing == nil && !strings.Contains(segment, "*") || !strings.ContainsAny(segment, "*?[") {
+		return w.walk(filepath.Join(path, segment), rest)
 	}
-	if _, err := filepath.Match(part, ""); err != nil {
+	if _, err := filepath.Match(segment, ""); err != nil {
 		return err
 	}
 	entries, err := os.ReadDir(path)
 	for _, entry := range entries {
-		matched, err := filepath.Match(part, w.nameOf(entry))
-		if matched && !isSkipped(w.nameOf(entry), part) {
+		matched, err := filepath.Match(segment, w.nameOf(entry))
+		if matched && !isSkipped(w.nameOf(entry), segment) {
 			err = w.walk(filepath.Join(path, entry.Name()), rest)
 		}
 		if err != nil {

@@ -30,16 +30,16 @@ func (l *listing) matchObjects(ctx context.Context, pattern string, found map[st
 		return diag.Spec.Errorf("an s3:// address %s", problem).WithHint("write s3://bucket/folder")
 	}
 	pattern = strings.TrimRight(pattern, "/")
-	parts := strings.Split(pattern, "/")
-	for _, part := range parts {
-		if _, err := path.Match(part, ""); err != nil {
+	segments := strings.Split(pattern, "/")
+	for _, segment := range segments {
+		if _, err := path.Match(segment, ""); err != nil {
 			return badPattern(pattern)
 		}
 	}
 	prefix := pattern
 	if wildcard := strings.IndexAny(pattern, `*?[`); wildcard >= 0 {
 		prefix = pattern[:wildcard]
-	} else if len(parts) == 3 { // the whole bucket
+	} else if len(segments) == 3 { // the whole bucket
 		prefix += "/"
 	}
 	l.prefixes = append(l.prefixes, prefix)
@@ -50,8 +50,8 @@ func (l *listing) matchObjects(ctx context.Context, pattern string, found map[st
 		if l.unfinished {
 			name = finishedName(name)
 		}
-		isFolder := strings.HasSuffix(name, "/") || strings.HasSuffix(name, "_$folder$") // as consoles and Hadoop mark one
-		if !isFolder && matchesKey(parts, strings.Split(name, "/")) {
+		isFolder := strings.HasSuffix(name, "/") || strings.HasSuffix(name, "_$folder$") // a console's mark; Hadoop's
+		if !isFolder && matchesKey(segments, strings.Split(name, "/")) {
 			found[o.Address] = file{path: o.Address, object: &object{Object: o, store: l.store}}
 		}
 	})
@@ -70,22 +70,27 @@ func dropFolderMarkers(found map[string]file, address string) {
 	}
 }
 
-func matchesKey(parts, names []string) bool {
+func matchesKey(segments, names []string) bool {
 	switch {
-	case len(parts) == 0 || len(parts) == 1 && parts[0] == "**" && len(names) > 0:
+	case len(segments) == 0 || len(segments) == 1 && segments[0] == "**" && len(names) > 0:
 		return !slices.ContainsFunc(names, func(name string) bool { return isSkipped(name, "") })
 	case len(names) == 0:
 		return false
-	case parts[0] == "**":
-		return matchesKey(parts[1:], names) || !isSkipped(names[0], "") && matchesKey(parts, names[1:])
+	case segments[0] == "**":
+		return matchesKey(segments[1:], names) || !isSkipped(names[0], "") && matchesKey(segments, names[1:])
 	}
-	matched, _ := path.Match(parts[0], names[0]) // the pattern is valid
-	return (parts[0] == names[0] || matched && !isSkipped(names[0], parts[0])) && matchesKey(parts[1:], names[1:])
+	matched, _ := path.Match(segments[0], names[0]) // the pattern is valid
+	matched = segments[0] == names[0] || matched && !isSkipped(names[0], segments[0])
+	return matched && matchesKey(segments[1:], names[1:])
+}
+
+func (l *listing) isListed(address string) bool {
+	return slices.ContainsFunc(l.prefixes, func(prefix string) bool { return strings.HasPrefix(address, prefix) })
 }
 
 // hasObject asks the store only about an address that was not listed.
 func (l *listing) hasObject(ctx context.Context, address string) (bool, error) {
-	if slices.ContainsFunc(l.prefixes, func(prefix string) bool { return strings.HasPrefix(address, prefix) }) {
+	if l.isListed(address) {
 		return l.objects[address], nil
 	}
 	return l.store.Exists(ctx, address)
@@ -109,7 +114,7 @@ func (o *object) download(ctx context.Context) (format.Source, error) {
 		o.copy = temp
 	}
 	info, err := o.copy.Stat()
-	return format.Source{Name: o.Address, Data: Local{o.copy.File, info}, Size: o.Size}, err
+	return format.Source{Name: o.Address, Data: local{o.copy.File, info}, Size: o.Size}, err
 }
 
 func (o *object) discard() {

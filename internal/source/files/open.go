@@ -3,7 +3,6 @@ package files
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 
@@ -32,7 +31,7 @@ func Sample(ctx context.Context, path string, options Options) (*source.Batch, e
 	return b, options.add(ctx, b, f)
 }
 
-// add opens a file as a part of a batch. Standard input, "-", and other pipes are copied first, since a part is read more than once.
+// add opens a file as a part of a batch. Pipes are copied first, since a part is read more than once.
 func (o Options) add(ctx context.Context, b *source.Batch, f file) error {
 	switch {
 	case f.path == "-":
@@ -50,7 +49,7 @@ func (o Options) add(ctx context.Context, b *source.Batch, f file) error {
 func addLocal(b *source.Batch, path string) error {
 	file, err := os.Open(path)
 	if err != nil {
-		return fmt.Errorf("cannot read %s: %w", path, errors.Unwrap(err))
+		return diag.Connection.Errorf("cannot read %s: %w", path, errors.Unwrap(err))
 	}
 	release := func() { _ = file.Close() } // it was only read
 	info, err := file.Stat()
@@ -58,22 +57,20 @@ func addLocal(b *source.Batch, path string) error {
 		defer release()
 		return b.Spool(path, file)
 	}
-	b.Add(format.Source{Name: path, Data: Local{file, info}, Size: info.Size()}, release)
+	b.Add(format.Source{Name: path, Data: local{file, info}, Size: info.Size()}, release)
 	return nil
 }
 
-// Local is a regular file that must stay as it was when it was opened.
-type Local struct {
+// local is a regular file that must stay as it was when it was opened. It implements source.Local.
+type local struct {
 	*os.File
 	opened fs.FileInfo
 }
 
-// Path is a name by which this process can open the file again. On Linux it still
-// leads to this file after another has taken its name; elsewhere that counts as a change.
-func (f Local) Path() string { return scratch.PathOf(f.File) }
+// Path, on Linux, still leads to this file after another has taken its name; elsewhere that counts as a change.
+func (f local) Path() string { return scratch.PathOf(f.File) }
 
-// Changed implements source.Guarded.
-func (f Local) Changed() bool {
+func (f local) Changed() bool {
 	now, err := os.Stat(f.Path())
 	return err != nil || !unchanged(f.opened, now)
 }

@@ -16,6 +16,50 @@ import (
 	"github.com/scd2c/scd2c/internal/sql/program"
 )
 
+// Kind reads the files that a command names, or else source.files.
+var Kind = source.Kind{Open: openRequested, Check: checkNamed, Incomplete: incomplete}
+
+// requested gives a request's patterns, and how to read them.
+func requested(r source.Request) ([]string, Options) {
+	spec, partial, inRows := r.Spec.Settings.Source, r.Spec.Partial(), r.Spec.HasVersionColumn()
+	o := Options{
+		Named: len(r.Files) > 0, Stdin: r.Stdin, StdinName: r.StdinName, BatchID: r.BatchID, At: r.At,
+		Snapshots: spec.Snapshots && !inRows, VersionsInRows: inRows,
+		Together: r.Replace && inRows, // or one half of a snapshot would replace the other
+		Scoped:   len(partial.Scope) > 0, InOrder: partial.LastWins, Marker: spec.Marker, Lazy: true, Note: r.Warn,
+	}
+	if o.Named {
+		return r.Files, o
+	}
+	return spec.Files, o
+}
+
+func checkNamed(ctx context.Context, r source.Request) error {
+	if r.Follow { // its files are yet to come
+		return nil
+	}
+	return newListing(s3.New()).addNamed(ctx, r.Files)
+}
+
+func openRequested(ctx context.Context, r source.Request) (source.Source, error) {
+	patterns, o := requested(r)
+	switch {
+	case r.Follow && o.Together:
+		return nil, diag.Spec.Errorf("%s, so it does not go with --follow", replacesTogether).
+			WithHint("name the files that hold the snapshots to replace in a run of their own")
+	case r.Follow:
+		return &fileSource{Options: o, watcher: watch(patterns, r.Limits, o)}, nil
+	}
+	s, err := Open(ctx, patterns, o)
+	if err == nil && r.RequireInput && len(s.(*fileSource).queue) == 0 {
+		err = diag.Data.Errorf("there is no input in %s, and --require-input is given", strings.Join(patterns, ", ")).
+			WithHint("check the path, and whatever delivers the files")
+	}
+	return s, err
+}
+
+const replacesTogether = "under source.version_from, --replace takes its files as one batch"
+
 // Options say how files become batches.
 type Options struct {
 	Named     bool      // the patterns are the arguments of a command
@@ -62,26 +106,23 @@ type fileSource struct {
 // Open gives a batch for each of the files that are there now, or for the files of each snapshot.
 func Open(ctx context.Context, patterns []string, options Options) (source.Source, error) {
 	s, store := &fileSource{Options: options}, s3.New()
-	list := func() (*listing, error) {
-		l := newListing(store)
-		if options.Named {
-			return l, l.addNamed(ctx, patterns)
-		}
-		return l, l.addMatches(ctx, patterns...)
-	}
-	l, err := list()
+	l, groups, err := s.list(ctx, store, patterns)
 	if err != nil {
 		return nil, err
 	}
 	if len(l.files) == 0 && !options.Named {
 		s.notef("no file matches source.files (%s)", strings.Join(patterns, ", "))
 	}
-	groups, err := l.groups(ctx, options.Marker)
-	if err == nil && options.Marker != "" {
-		l, groups, err = options.listAgain(ctx, groups, list)
+	if options.Marker != "" { // a listing may miss a file that came just before the marker, so only an older one counts
+		first := groups
+		l, groups, err = s.list(ctx, store, patterns)
+		for i, g := range groups {
+			if !slices.ContainsFunc(first, func(b group) bool { return b.folder == g.folder && b.reason == "" }) {
+				groups[i].reason = "waits for its " + options.Marker
+			}
+		}
 	}
-	err = cmp.Or(err, l.checkNoTableFormat(), awaitStillness(ctx, groups))
-	if err != nil {
+	if err := cmp.Or(err, l.checkNoTableFormat(), awaitStillness(ctx, groups)); err != nil {
 		return nil, err
 	}
 	options.hold(l, groups)
@@ -102,9 +143,19 @@ func Open(ctx context.Context, patterns []string, options Options) (source.Sourc
 	return s, s.enqueue(groups)
 }
 
-// Follow gives such batches as files that match the patterns are completed.
-func Follow(patterns []string, limits source.Limits, options Options) source.Source {
-	return &fileSource{Options: options, watcher: watch(patterns, limits, options)}
+// list takes one look at the patterns.
+func (o Options) list(ctx context.Context, store *s3.Client, patterns []string) (l *listing, _ []group, err error) {
+	l = newListing(store)
+	if o.Named {
+		err = l.addNamed(ctx, patterns)
+	} else {
+		err = l.addMatches(ctx, patterns...)
+	}
+	if err != nil {
+		return l, nil, err
+	}
+	groups, err := l.groups(ctx, o.Marker)
+	return l, groups, err
 }
 
 func (s *fileSource) enqueue(groups []group) (err error) {
@@ -119,8 +170,7 @@ func (s *fileSource) enqueue(groups []group) (err error) {
 		} else if s.Together && len(s.queue) > 0 {
 			same = 0
 			if !s.Named {
-				return diag.Spec.Errorf("under source.version_from, --replace takes its files as one batch, and " +
-					"source.files matches several").
+				return diag.Spec.Errorf("%s, and source.files matches several", replacesTogether).
 					WithHint("name the files that hold the snapshots to replace, with all of their rows")
 			}
 		}
@@ -157,11 +207,14 @@ func (s *fileSource) Next(ctx context.Context) (*source.Batch, error) {
 		p := s.queue[0]
 		s.queue = s.queue[1:]
 		b, err := s.batch(ctx, p)
-		if s.watcher == nil || !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, source.ErrChanged) { // a followed file may be taken away again
+		isGone := errors.Is(err, fs.ErrNotExist) || errors.Is(err, source.ErrChanged)
+		if s.watcher == nil || !isGone { // a followed file may be taken away again
 			return b, err
 		}
 	}
 }
+
+func (*fileSource) Committed(context.Context, string) {}
 
 func (s *fileSource) Close() error {
 	for _, p := range s.queue {
@@ -177,7 +230,6 @@ func (s *fileSource) batch(ctx context.Context, p pending) (*source.Batch, error
 		return nil, err
 	}
 	b := &source.Batch{ID: s.BatchID, Version: p.version, Queue: queued{s, p}}
-	b.Later = func() *source.Batch { return s.sample(ctx) }
 	s.describe(b, p.files)
 	if s.Lazy && b.Stamp != "" {
 		b.Fetch = func(ctx context.Context) error { return s.open(ctx, b, p.files) }
@@ -240,9 +292,9 @@ func (s *fileSource) open(ctx context.Context, b *source.Batch, files []file) er
 	return b.Hash()
 }
 
-// sample opens the first of the files that are still to come. Objects among them are kept for their own batches.
-// A failure is reported when that file's turn comes.
-func (s *fileSource) sample(ctx context.Context) *source.Batch {
+// Sample opens the first of the files that are still to come. Objects among them are kept for their own batches,
+// which also report any failure.
+func (s *fileSource) Sample(ctx context.Context) *source.Batch {
 	const mostFiles, mostDownloaded = 500, 256 << 20
 	b, downloaded := &source.Batch{}, int64(0)
 	for _, p := range s.queue {
@@ -262,4 +314,42 @@ func (s *fileSource) sample(ctx context.Context) *source.Batch {
 		}
 	}
 	return b
+}
+
+// queued implements source.Queue for the batches that are ready behind one.
+type queued struct {
+	*fileSource
+	first pending
+}
+
+func (q queued) Names() (names []string) {
+	for _, p := range q.queue {
+		if !slices.ContainsFunc(p.files, file.isPipe) { // which can be read only once
+			names = append(names, p.files[0].path)
+		}
+	}
+	return names
+}
+
+func (q queued) Peek(ctx context.Context, name string) (*source.Batch, error) {
+	i := slices.IndexFunc(q.queue, func(p pending) bool { return p.files[0].path == name })
+	return q.batch(ctx, q.queue[i])
+}
+
+func (q queued) Merge(ctx context.Context, b *source.Batch, names []string) error {
+	all, taken := q.first, func(p pending) bool { return slices.Contains(names, p.files[0].path) }
+	for _, p := range q.queue {
+		if taken(p) {
+			all.files = slices.Concat(all.files, p.files)
+		}
+	}
+	if err := all.checkSize(); err != nil {
+		return err
+	}
+	if err := q.open(ctx, b, all.files); err != nil {
+		return err
+	}
+	q.describe(b, all.files)
+	q.queue = slices.DeleteFunc(q.queue, taken)
+	return nil
 }

@@ -12,19 +12,14 @@ import (
 	"github.com/scd2c/scd2c/internal/source"
 )
 
-// Wait is input that is there, and not yet complete.
-type Wait struct {
-	Path     string    // of a file, or of a folder
-	Reason   string    // reads on from the path, as in "is empty"
-	Modified time.Time // when it was last written to
+func incomplete(ctx context.Context, r source.Request) ([]source.Wait, error) {
+	patterns, o := requested(r)
+	return waiting(ctx, patterns, o)
 }
 
-// IsEmpty is the Reason of a file without a byte.
-const IsEmpty = "is empty"
-
-// Waiting lists, by path, what the patterns will match once it is complete: what a run leaves
+// waiting lists, by path, what the patterns will match once it is complete: what a run leaves
 // for later, and the files that are empty or named as unfinished.
-func Waiting(ctx context.Context, patterns []string, o Options) (waits []Wait, err error) {
+func waiting(ctx context.Context, patterns []string, o Options) (waits []source.Wait, err error) {
 	l := newListing(s3.New())
 	l.unfinished = true
 	if err := l.addMatches(ctx, patterns...); err != nil {
@@ -33,7 +28,8 @@ func Waiting(ctx context.Context, patterns []string, o Options) (waits []Wait, e
 	l.files = slices.DeleteFunc(l.files, func(f file) bool {
 		unfinished := finishedName(f.path) != f.path
 		if unfinished {
-			waits = append(waits, Wait{f.path, "has the name of an unfinished file", f.modified()})
+			const reason = "has the name of an unfinished file"
+			waits = append(waits, source.Wait{Path: f.path, Reason: reason, Modified: f.modified()})
 		}
 		return unfinished
 	})
@@ -43,17 +39,17 @@ func Waiting(ctx context.Context, patterns []string, o Options) (waits []Wait, e
 	}
 	for i, g := range groups {
 		if g.folder == "" && g.files[0].size() == 0 {
-			groups[i].reason = IsEmpty
+			groups[i].reason = source.IsEmpty
 		}
 	}
 	o.hold(l, groups)
 	for _, g := range groups {
 		if g.reason != "" {
 			latest := slices.MaxFunc(g.files, func(a, b file) int { return a.modified().Compare(b.modified()) })
-			waits = append(waits, Wait{g.name(), g.reason, latest.modified()})
+			waits = append(waits, source.Wait{Path: g.name(), Reason: g.reason, Modified: latest.modified()})
 		}
 	}
-	slices.SortFunc(waits, func(a, b Wait) int { return strings.Compare(a.Path, b.Path) })
+	slices.SortFunc(waits, func(a, b source.Wait) int { return strings.Compare(a.Path, b.Path) })
 	return waits, nil
 }
 
@@ -75,7 +71,7 @@ func (o Options) hold(l *listing, groups []group) {
 				g.reason = whole.whyPartial(f)
 			}
 		}
-		if g.reason != "" && g.reason != IsEmpty {
+		if g.reason != "" && g.reason != source.IsEmpty {
 			held = append(held, *g)
 		}
 	}
@@ -106,7 +102,8 @@ func (o Options) waitsFor(g, other group) bool {
 // awaitStillness holds the files that go on changing, where the system cannot tell whether they are open.
 func awaitStillness(ctx context.Context, groups []group) error {
 	isUnsure := func(f file) bool {
-		return f.object == nil && !f.isPipe() && time.Since(f.modified()).Abs() < settleTime && writersOf(f.path) == unknownWriters
+		isRecent := f.object == nil && !f.isPipe() && time.Since(f.modified()).Abs() < settleTime
+		return isRecent && writersOf(f.path) == unknownWriters
 	}
 	var unsure []*group
 	for i, g := range groups {
@@ -119,20 +116,22 @@ func awaitStillness(ctx context.Context, groups []group) error {
 	}
 	err := retry.Sleep(ctx, settleTime)
 	for _, g := range unsure {
-		if g.reason == "" && slices.ContainsFunc(g.files, file.hasChanged) {
+		if g.changedThoughReady() {
 			g.reason = "is still being written"
 		}
 	}
 	return err
 }
 
-// hasChanged reports whether a local file is no longer as it was listed.
-func (f file) hasChanged() bool {
-	if f.object != nil || f.isPipe() {
-		return false
-	}
-	info, err := os.Stat(f.path)
-	return err != nil || !unchanged(f.info, info)
+// changedThoughReady reports whether a group that waits for nothing has a local file that is no longer as listed.
+func (g group) changedThoughReady() bool {
+	return g.reason == "" && slices.ContainsFunc(g.files, func(f file) bool {
+		if f.object != nil || f.isPipe() {
+			return false
+		}
+		info, err := os.Stat(f.path)
+		return err != nil || !unchanged(f.info, info)
+	})
 }
 
 // writers is what the system can tell of the processes that have a file open for writing.

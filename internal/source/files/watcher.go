@@ -37,6 +37,7 @@ type fileState struct {
 
 // watch looks every limits.Interval.
 func watch(patterns []string, limits source.Limits, options Options) *watcher {
+	options.Named = false // a pattern that matches nothing yet is no error
 	return &watcher{Options: options, patterns: patterns, limits: limits.WithDefaults(), store: s3.New()}
 }
 
@@ -67,11 +68,7 @@ func (w *watcher) next(ctx context.Context) ([]group, error) {
 
 // poll also reports whether more may be complete in a moment.
 func (w *watcher) poll(ctx context.Context) (complete []group, settling bool, err error) {
-	l := newListing(w.store)
-	if err := l.addMatches(ctx, w.patterns...); err != nil {
-		return nil, false, err
-	}
-	groups, err := l.groups(ctx, w.Marker)
+	l, groups, err := w.list(ctx, w.store, w.patterns)
 	if err != nil {
 		return nil, false, err
 	}
@@ -93,14 +90,14 @@ func (w *watcher) poll(ctx context.Context) (complete []group, settling bool, er
 		switch {
 		case g.reason != "":
 		case w.Marker == "" && g.files[0].size() == 0:
-			groups[i].reason, groups[i].quiet = IsEmpty, true
+			groups[i].reason, groups[i].quiet = source.IsEmpty, true
 		case slices.ContainsFunc(g.files, func(f file) bool { return now.Sub(w.files[f.path].since) < settleTime }):
 			groups[i].reason, groups[i].quiet = "is new", true
 		}
 	}
 	w.hold(l, groups)
 	// A writer may have added its last bytes and closed its file since the listing.
-	if slices.ContainsFunc(groups, func(g group) bool { return g.reason == "" && slices.ContainsFunc(g.files, file.hasChanged) }) {
+	if slices.ContainsFunc(groups, group.changedThoughReady) {
 		return nil, true, nil
 	}
 	w.noteNewWaits(groups)

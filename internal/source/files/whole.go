@@ -47,8 +47,7 @@ func (l *listing) listAround(ctx context.Context, groups []group) error {
 	for _, g := range groups {
 		path := g.files[0].path
 		folder := cmp.Or(g.folder, parentOf(path))
-		isListed := slices.ContainsFunc(l.prefixes, func(prefix string) bool { return strings.HasPrefix(folder+"/", prefix) })
-		if !flow.InBucket(path) || isListed || g.folder == "" && !source.IsPartName(path) {
+		if !flow.InBucket(path) || l.isListed(folder+"/") || g.folder == "" && !source.IsPartName(path) {
 			continue
 		}
 		if err := l.matchObjects(ctx, folder+"/", map[string]file{}); err != nil {
@@ -98,80 +97,78 @@ func shapeOf(path string) string { return partLabel.ReplaceAllString(filepath.Cl
 type wholeness struct {
 	Options
 	*listing
-	signs       map[string][]string // by folder, the paths in it that say whether it is finished
-	parts       map[export]map[string]bool
-	numbers     map[export]map[int]bool // of the parts that are counted without a total
-	firstMarked *source.Version         // the earliest snapshot that has a UsualMarker; nil until it is looked for
+	signs       map[string][]string       // by folder, the paths in it that say whether it is finished
+	versions    map[string]source.Version // by path, of the listed files
+	numbers     map[export]map[int]bool   // of the parts that are there
+	firstMarked *source.Version           // the earliest snapshot that has a UsualMarker; nil until it is looked for
 }
 
-// export is the files that are named as N of the same total.
+// export is the files that are numbered as parts of one snapshot.
 type export struct {
 	shape   string
 	version source.Version
-	total   int
+	total   int // 0 if their names do not tell it
 }
 
-var partOfTotal = regexp.MustCompile(`(?i)(\d+)[-_ ]?of[-_ ]?(\d+)`)
+var (
+	partOfTotal = regexp.MustCompile(`(?i)(\d+)[-_ ]?of[-_ ]?(\d+)`)
+	// These writers leave no number out. Spark does, and its names go on after the number.
+	countedPart = regexp.MustCompile(`(?i)(?:(?:^|[^a-z])(?:part|chunk)[-_]?|^data_|0{8})(\d{1,5})(?:\.[a-z]\w*)*$`)
+)
 
-func (w *wholeness) exportOf(f file) (e export, part string) {
+func (w *wholeness) versionOf(f file) source.Version {
+	if _, known := w.versions[f.path]; !known {
+		w.versions[f.path] = pathVersion(f.path)
+	}
+	return w.versions[f.path]
+}
+
+// partOf gives a part's export and number. The export is zero for another file.
+func (w *wholeness) partOf(f file) (e export, number int) {
 	m := partOfTotal.FindStringSubmatch(filepath.Base(f.path))
-	if m == nil {
-		return export{}, ""
+	if m != nil {
+		e.total, _ = strconv.Atoi(m[2]) // no export has more parts than fit
+		if w.At == "" {
+			e.version = w.versionOf(f)
+		}
+	} else {
+		m = countedPart.FindStringSubmatch(filepath.Base(f.path))
+		if m == nil || w.Scoped || w.versionOf(f).Natural == 0 || w.versionOf(f).Bare {
+			return export{}, 0
+		}
+		e.version = w.versionOf(f)
 	}
 	e.shape = shapeOf(f.path)
-	e.version, _ = source.VersionOf(f.path, w.At) // rows may have their own
-	e.total, _ = strconv.Atoi(m[2])               // no export has more parts than fit
-	return e, strings.TrimLeft(m[1], "0")
-}
-
-// countedPart matches the parts of writers that leave no number out. Spark does, and its names go on after the number.
-var countedPart = regexp.MustCompile(`(?i)(?:(?:^|[^a-z])(?:part|chunk)[-_]?|^data_|0{8})(\d{1,5})(?:\.[a-z]\w*)*$`)
-
-// countOf gives a part's export and number. The export is zero for another file.
-func (w *wholeness) countOf(f file) (e export, number int) {
-	m := countedPart.FindStringSubmatch(filepath.Base(f.path))
-	if m == nil || w.Scoped {
-		return export{}, 0
-	}
-	version, _ := source.VersionOf(f.path, "") // zero if it tells none
-	if version.Natural == 0 || version.Bare {
-		return export{}, 0
-	}
-	number, _ = strconv.Atoi(m[1]) // it has five digits at most
-	return export{shape: shapeOf(f.path), version: version}, number
+	number, _ = strconv.Atoi(m[1])
+	return e, number
 }
 
 func (o Options) wholeness(l *listing) *wholeness {
-	w := &wholeness{Options: o, listing: l, signs: map[string][]string{}, parts: map[export]map[string]bool{}}
-	w.numbers = map[export]map[int]bool{}
+	w := &wholeness{Options: o, listing: l, signs: map[string][]string{}}
+	w.versions, w.numbers = map[string]source.Version{}, map[export]map[int]bool{}
 	for _, f := range l.files {
-		if e, number := w.countOf(f); e.shape != "" {
-			if w.numbers[e] == nil {
-				w.numbers[e] = map[int]bool{}
-			}
-			w.numbers[e][number] = true
+		e, number := w.partOf(f)
+		if w.numbers[e] == nil {
+			w.numbers[e] = map[int]bool{}
 		}
-		if e, part := w.exportOf(f); e.total > 0 {
-			if w.parts[e] == nil {
-				w.parts[e] = map[string]bool{}
-			}
-			w.parts[e][part] = true
-		}
+		w.numbers[e][number] = true
 	}
 	return w
 }
 
 // whyPartial says what shows that the snapshot of a file is not all there, or is "".
 func (w *wholeness) whyPartial(f file) string {
-	if e, _ := w.exportOf(f); len(w.parts[e]) < e.total {
-		return fmt.Sprintf("is one of %d parts, of which there are only %d", e.total, len(w.parts[e]))
+	e, number := w.partOf(f)
+	there, version := w.numbers[e], w.versionOf(f)
+	if len(there) < e.total {
+		return fmt.Sprintf("is one of %d parts, of which there are only %d", e.total, len(there))
 	}
 	folder, folderHas := snapshotFolder(f.path)
-	version, _ := source.VersionOf(f.path, "") // zero if it tells none
 	if _, known := w.signs[folder]; !known {
 		w.signs[folder] = slices.DeleteFunc(w.neighbours(folder, folderHas.Natural != 0), func(path string) bool {
 			name := filepath.Base(path)
-			return name != UsualMarker && name != "_temporary" && (finishedName(name) == name || strings.HasPrefix(name, "."))
+			isUnfinished := finishedName(name) != name && !strings.HasPrefix(name, ".")
+			return name != UsualMarker && name != "_temporary" && !isUnfinished
 		})
 	}
 	signs := w.signs[folder]
@@ -180,18 +177,18 @@ func (w *wholeness) whyPartial(f file) string {
 	})
 	alone := version.Natural == 0 || version.Same(folderHas) // no other snapshot shares its folder
 	for _, path := range signs {
-		other, _ := source.VersionOf(finishedName(path), "")
+		finished := finishedName(path)
+		goesByShape := version.Natural == 0 || w.VersionsInRows
 		switch name := filepath.Base(path); {
 		case name == "_temporary" && alone && !marked:
 			return "waits for " + path + " to go"
-		case finishedName(name) == name:
-		case version.Same(other), (version.Natural == 0 || w.VersionsInRows) && shapeOf(finishedName(path)) == shapeOf(f.path):
+		case finished == path:
+		case version.Same(pathVersion(finished)), goesByShape && shapeOf(finished) == shapeOf(f.path):
 			return "waits for " + path + " to be finished"
 		}
 	}
 	// From one dated folder to the next a writer may count on, so there the first number says nothing.
-	e, number := w.countOf(f)
-	isGap := number > 1 && !w.numbers[e][number-1] && (!alone || w.numbers[e][0] || w.numbers[e][1])
+	isGap := e.total == 0 && number > 1 && !there[number-1] && (!alone || there[0] || there[1])
 	if isGap && !marked {
 		return fmt.Sprintf("waits for part %d, or for a %s in %s to say that there is none",
 			number-1, UsualMarker, folder)
@@ -231,7 +228,8 @@ func (w *wholeness) earliestMarked() source.Version {
 	return *w.firstMarked
 }
 
-// checkAllNamed refuses a call that names only some of a snapshot's parts. Files with other kinds of name may be other tables.
+// checkAllNamed refuses a call that names only some of a snapshot's parts.
+// Files with other kinds of name may be other tables.
 func (w *wholeness) checkAllNamed(groups []group) error {
 	given, checked := map[string]bool{}, map[export]bool{}
 	for _, f := range w.files {
@@ -239,7 +237,7 @@ func (w *wholeness) checkAllNamed(groups []group) error {
 	}
 	for _, g := range groups {
 		for _, f := range g.files {
-			version, _ := source.VersionOf(f.path, "") // zero if it tells none
+			version := w.versionOf(f)
 			e := export{shape: shapeOf(f.path), version: version}
 			if checked[e] || f.isPipe() || g.folder == "" && (version.Natural == 0 || !source.IsPartName(f.path)) {
 				continue
@@ -255,7 +253,7 @@ func (w *wholeness) checkAllNamed(groups []group) error {
 				if given[filepath.Clean(path)] || shapeOf(path) != e.shape {
 					continue
 				}
-				if other, _ := source.VersionOf(path, ""); g.folder != "" || version.Same(other) {
+				if g.folder != "" || version.Same(pathVersion(path)) {
 					return diag.Spec.Errorf("the call leaves out %s, which is part of the same snapshot as %s",
 						path, f.path).
 						WithHint("name all of its parts, or their folder")

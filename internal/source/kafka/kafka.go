@@ -8,12 +8,12 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
-	"maps"
 	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/retry"
 	"github.com/scd2c/scd2c/internal/format"
@@ -25,21 +25,35 @@ const maxFetchWait = 250 * time.Millisecond // an idle broker delays the other b
 
 var errStalled = errors.New("the brokers do not send the messages that they list")
 
+// Kind reads source.kafka.
+var Kind = source.Kind{
+	Open: func(ctx context.Context, r source.Request) (source.Source, error) {
+		return Open(ctx, *r.Spec.Settings.Source.Kafka, r.Position, r.Limits)
+	},
+	Check: func(_ context.Context, r source.Request) error {
+		if r.BatchID != "" {
+			return diag.Spec.Errorf("the batches of a topic are named by their offsets, so --batch-id does not apply")
+		}
+		return nil
+	},
+	PositionName: "kafka",
+}
+
 // Open reads the committed messages of every partition of a topic, as JSON Lines.
 //
-// It starts at stored, the To of the last batch applied. If that is empty, or of another topic, it starts
+// It starts at stored, the position of the last batch applied. If that is empty, or of another topic, it starts
 // at the first messages, and under limits.FromStart at the earliest that are left. Without limits.Follow it ends
 // where the topic ends now; with it, it waits out brokers that are down. A batch
 // may be empty, when only transaction markers moved the position.
-func Open(ctx context.Context, cfg flow.Kafka, stored string, limits source.Limits) (source.Stream, error) {
+func Open(ctx context.Context, cfg flow.Kafka, stored string, limits source.Limits) (source.Source, error) {
 	start, err := parsePosition(stored)
 	if err != nil && !limits.FromStart {
 		return nil, err
 	}
 	limits = limits.WithDefaults()
-	var schemas *registry
+	s := &topicStream{group: cfg.Group, limits: limits, replaces: stored != ""}
 	if cfg.Registry.URL != "" {
-		schemas, err = newRegistry(cfg, limits)
+		s.registry, err = newRegistry(cfg, limits)
 		if err != nil {
 			return nil, err
 		}
@@ -48,14 +62,11 @@ func Open(ctx context.Context, cfg flow.Kafka, stored string, limits source.Limi
 	if err != nil {
 		return nil, err
 	}
-	s := &topicStream{group: cfg.Group, limits: limits, registry: schemas}
 	s.pauses = retry.Doubling(20*time.Millisecond, 5*time.Second)
-	if limits.FromStart && start.Topic == cfg.Topic {
-		s.stored = start
-	}
-	s.replaces = stored != ""
 	if !limits.FromStart {
-		s.from = stored
+		s.from = start
+	} else if start.Topic == cfg.Topic {
+		s.stored = start
 	}
 	s.fresh = start.Topic != cfg.Topic || limits.FromStart
 	if s.fresh {
@@ -82,7 +93,7 @@ type topicStream struct {
 	group    string
 	limits   source.Limits
 
-	from      string   // the To of the last batch returned
+	from      position // after the last batch returned; it has no topic before the flow's first
 	stored    position // under FromStart, where earlier runs had come to in this topic
 	replaces  bool     // some position is stored
 	mustStore bool     // the next batch is given even if it is empty
@@ -118,12 +129,7 @@ func (s *topicStream) start(ctx context.Context) error {
 	if s.stored.TopicID != r.fetched.TopicID {
 		s.stored = position{}
 	}
-	s.began, s.batched = began, r.fetched
-	s.batched.Offsets = slices.Clone(r.fetched.Offsets)
-	s.batched.Epochs, s.batched.Keys = map[int32]int32{}, map[int32]uint32{}
-	maps.Copy(s.batched.Epochs, r.fetched.Epochs)
-	maps.Copy(s.batched.Keys, r.fetched.Keys)
-	r.fetched.Epochs = maps.Clone(s.batched.Epochs)
+	s.began, s.batched, r.fetched = began, r.fetched.clone(), r.fetched.clone()
 	// That the gap is accepted must be stored, even if no message follows it.
 	s.mustStore = s.limits.FromStart && (s.replaces || slices.Max(r.fetched.Offsets) > 0)
 	return nil
@@ -175,10 +181,10 @@ func (s *topicStream) isStale() bool {
 	if s.limits.Follow {
 		period = max(period, time.Minute)
 	}
-	return s.from != "" && s.readAt()-s.batched.ReadAt > period.Milliseconds()
+	return s.from.Topic != "" && s.readAt()-s.batched.ReadAt > period.Milliseconds()
 }
 
-func (s *topicStream) Next(ctx context.Context) (*source.Chunk, error) {
+func (s *topicStream) Next(ctx context.Context) (*source.Batch, error) {
 	for s.batched.Topic == "" {
 		if err := retry.Sleep(ctx, s.limits.Interval); err != nil {
 			return nil, err
@@ -197,13 +203,13 @@ func (s *topicStream) Next(ctx context.Context) (*source.Chunk, error) {
 		ended := len(s.pending) == 0 && len(s.reader.unfinished()) == 0
 		// A batch without rows is still stored, so that retention does not overtake the position.
 		// A flow's first batch must have rows, though, since column types may be inferred from it.
-		worthStoring := len(s.batch.lines) > 0 || !s.batch.due.IsZero() && s.from != ""
+		worthStoring := len(s.batch.lines) > 0 || !s.batch.due.IsZero() && s.from.Topic != ""
 		isIdle := ended || s.limits.Follow && !s.receiving && !s.reader.behind && s.reader.rounds > 0
 		switch {
 		case !worthStoring && isIdle && (s.mustStore || s.isStale()):
-			return s.finishBatch(), nil
+			return s.finishBatch()
 		case full, worthStoring && ended, worthStoring && s.limits.Follow && !time.Now().Before(s.batch.due):
-			return s.finishBatch(), nil
+			return s.finishBatch()
 		case ended:
 			return nil, io.EOF
 		case !worthStoring:
@@ -326,16 +332,11 @@ func (s *topicStream) explain(err error) error {
 	return s.reader.client.Explain(err)
 }
 
-func (s *topicStream) finishBatch() *source.Chunk {
+func (s *topicStream) finishBatch() (*source.Batch, error) {
 	s.batched.ReadAt, s.batched.TopicID = s.readAt(), s.reader.fetched.TopicID
-	to, behind := s.batched, len(s.pending) > 0 || s.reader.behind
-	batch := &source.Chunk{From: s.from, To: to.String()}
-	from, _ := parsePosition(s.from) // Open has read it
-	sum := sha256.Sum256([]byte(from.offsetsOnly() + "\n" + to.offsetsOnly()))
-	batch.ID = fmt.Sprintf("kafka-%x", sum[:12])
-	name, lines := fmt.Sprintf("topic %q", to.Topic), s.batch.lines
-	topic := to.Topic + " " + to.TopicID
-	batch.Source = format.Source{
+	to, behind := s.batched.clone(), len(s.pending) > 0 || s.reader.behind
+	name, topic, lines := fmt.Sprintf("topic %q", to.Topic), to.Topic+" "+to.TopicID, s.batch.lines
+	part := format.Source{
 		Name: to.Topic + source.JSONSuffix, Data: bytes.NewReader(s.batch.data), Size: int64(len(s.batch.data)),
 		Location: func(line int64) string {
 			if line < 1 || line > int64(len(lines)) {
@@ -352,8 +353,13 @@ func (s *topicStream) finishBatch() *source.Chunk {
 			return m
 		},
 	}
-	s.from, s.batch, s.mustStore, s.reader.hasRead = batch.To, topicBatch{}, false, true
-	return batch
+	b := &source.Batch{Name: "topic " + to.Topic, Parts: []format.Source{part}, Position: to.String()}
+	err := b.Hash()
+	// The content counts too, since a topic may be made again with the same offsets.
+	offsets := sha256.Sum256([]byte(s.from.offsetsOnly() + "\n" + to.offsetsOnly()))
+	b.ID = fmt.Sprintf("kafka-%x %.12s", offsets[:12], b.Content)
+	s.from, s.batch, s.mustStore, s.reader.hasRead = to, topicBatch{}, false, true
+	return b, err
 }
 
 func (s *topicStream) Close() error {

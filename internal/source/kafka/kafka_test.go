@@ -24,7 +24,7 @@ import (
 
 var following = source.Limits{Follow: true, Interval: 10 * time.Millisecond}
 
-func open(t *testing.T, topic kafkatest.Topic, position string, limits source.Limits) source.Stream {
+func open(t *testing.T, topic kafkatest.Topic, position string, limits source.Limits) source.Source {
 	t.Helper()
 	s, err := Open(t.Context(), topic.Kafka, position, limits)
 	must(t, err)
@@ -32,7 +32,7 @@ func open(t *testing.T, topic kafkatest.Topic, position string, limits source.Li
 	return s
 }
 
-func expectEnd(t *testing.T, s source.Stream) {
+func expectEnd(t *testing.T, s source.Source) {
 	t.Helper()
 	if batches, err := sourcetest.Contents(t.Context(), t, s); len(batches) > 0 || !errors.Is(err, io.EOF) {
 		t.Errorf("got %q, %v; want the end", batches, err)
@@ -51,10 +51,11 @@ func TestKafkaResumesAfterAnyBatch(t *testing.T) {
 	position, ids := "", map[string]bool{}
 	for range 3 {
 		batch := sourcetest.Next(t, open(t, topic, position, source.Limits{Rows: 5}))
-		if batch.From != position || ids[batch.ID] || len(batch.ID) > 32 {
-			t.Errorf("batch %q is from %q, want a new id and %q", batch.ID, batch.From, position)
+		if offsets, _, _ := strings.Cut(batch.ID, " "); batch.Position == position || ids[offsets] || len(offsets) > 32 {
+			t.Errorf("batch %q reaches %q, want a new id and position", batch.ID, batch.Position)
 		}
-		got, position, ids[batch.ID] = append(got, strings.Fields(sourcetest.Content(t, batch))...), batch.To, true
+		got, position = append(got, strings.Fields(sourcetest.Content(t, batch))...), batch.Position
+		ids[strings.Fields(batch.ID)[0]] = true
 	}
 	slices.SortStableFunc(got, func(a, b string) int { return int(a[1]) - int(b[1]) }) // by partition alone
 	if !slices.Equal(got, want) {
@@ -70,10 +71,10 @@ func TestKafkaGivesALineAndAPlaceToEachMessage(t *testing.T) {
 	topic.Produce(1, "{after the start}")
 	batch := sourcetest.Next(t, s)
 	if got := sourcetest.Content(t, batch); got != "{\t\t  \"a\": 1\t}\nnull\n{2}\nnull\n" ||
-		!strings.Contains(batch.To, `"offsets":[0,4]`) {
-		t.Errorf("got %q up to %s", got, batch.To)
+		!strings.Contains(batch.Position, `"offsets":[0,4]`) {
+		t.Errorf("got %q up to %s", got, batch.Position)
 	}
-	if got, want := batch.Source.Location(3), fmt.Sprintf("topic %q, partition 1, offset 2", topic.Topic); got != want {
+	if got, want := batch.Parts[0].Location(3), fmt.Sprintf("topic %q, partition 1, offset 2", topic.Topic); got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 	expectEnd(t, s)
@@ -98,7 +99,7 @@ func TestKafkaReadsOnlyWhatIsCommitted(t *testing.T) {
 
 	must(t, unfinished.EndTransaction(t.Context(), kgo.TryCommit))
 	topic.Committed() // waits for the markers
-	s := open(t, topic, first.To, source.Limits{})
+	s := open(t, topic, first.Position, source.Limits{})
 	if got := sourcetest.Content(t, sourcetest.Next(t, s)); got != "{later}\nnull\n" {
 		t.Errorf("got %q", got)
 	}
@@ -139,14 +140,14 @@ func lossAt(t *testing.T, topic kafkatest.Topic, from string) error {
 func TestAGapIsAcceptedOnlyFromTheStartAndThenForGood(t *testing.T) {
 	topic, cluster := kafkatest.Fake(t, 1)
 	topic.Produce(0, "{0}", "{1}")
-	stored := sourcetest.Next(t, open(t, topic, "", source.Limits{Rows: 1})).To
+	stored := sourcetest.Next(t, open(t, topic, "", source.Limits{Rows: 1})).Position
 	must(t, cluster.DeleteRecords(topic.Topic, 0, 2))
 	for _, from := range []string{"", stored} {
 		if err := lossAt(t, topic, from); err == nil || !strings.Contains(err.Error(), "--from-start") {
 			t.Errorf("from %q, got %v", from, err)
 		}
 		s := open(t, topic, from, source.Limits{FromStart: true})
-		must(t, lossAt(t, topic, sourcetest.Next(t, s).To))
+		must(t, lossAt(t, topic, sourcetest.Next(t, s).Position))
 		expectEnd(t, s)
 	}
 }
@@ -156,11 +157,11 @@ func TestACompactedTopicMustBeReadWithinItsTombstonesRetention(t *testing.T) {
 	topic.Topic = "compacted"
 	must(t, cluster.CreateTopic(topic.Topic, 1, map[string]string{"cleanup.policy": "compact"}))
 	must(t, topic.Client().ProduceSync(t.Context(), &kgo.Record{Key: []byte("stays"), Value: []byte("{0}")}).FirstErr())
-	recent, err := parsePosition(sourcetest.Next(t, open(t, topic, "", source.Limits{})).To)
+	recent, err := parsePosition(sourcetest.Next(t, open(t, topic, "", source.Limits{})).Position)
 	must(t, err)
 	old := recent
 	old.ReadAt -= (25 * time.Hour).Milliseconds()
-	renewed := sourcetest.Next(t, open(t, topic, old.String(), source.Limits{})).To // a run that finds nothing new
+	renewed := sourcetest.Next(t, open(t, topic, old.String(), source.Limits{})).Position // a run that finds nothing new
 
 	for _, message := range []string{"{1}", "{2}", "{3}"} {
 		topic.Produce(0, message)
@@ -177,7 +178,7 @@ func TestACompactedTopicMustBeReadWithinItsTombstonesRetention(t *testing.T) {
 func TestALogThatWasCutBackAndWrittenAgainIsNoticed(t *testing.T) {
 	topic, cluster := kafkatest.Fake(t, 1)
 	topic.Produce(0, "{0}")
-	stored, err := parsePosition(sourcetest.Next(t, open(t, topic, "", source.Limits{})).To)
+	stored, err := parsePosition(sourcetest.Next(t, open(t, topic, "", source.Limits{})).Position)
 	must(t, err)
 	cluster.ShufflePartitionLeaders()
 	for _, message := range []string{"{1}", "{2}"} {
@@ -204,7 +205,7 @@ func TestKafkaFollowsANewPartitionAndTellsTheGroup(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 
-	s.Applied(t.Context(), batch)
+	s.Committed(t.Context(), batch.Position)
 	ask := kmsg.NewPtrOffsetFetchRequest()
 	ask.Group = topic.Group
 	answer, err := ask.RequestWith(t.Context(), admin)
@@ -226,7 +227,7 @@ func TestKafkaNeverSkipsLostMessages(t *testing.T) {
 		for _, limits := range []source.Limits{{}, following} {
 			topic, cluster := kafkatest.Fake(t, 1)
 			topic.Produce(0, "{0}", "{1}")
-			position := sourcetest.Next(t, open(t, topic, "", source.Limits{Rows: 1})).To
+			position := sourcetest.Next(t, open(t, topic, "", source.Limits{Rows: 1})).Position
 			must(t, lose(cluster, topic.Topic))
 			topic.Produce(0, "{2}", "{3}")
 			s, err := Open(t.Context(), topic.Kafka, position, limits)
@@ -277,7 +278,7 @@ func TestKafkaWaitsOutPassingTrouble(t *testing.T) {
 func TestABadFirstMessageDoesNotTurnJSONIntoCSV(t *testing.T) {
 	topic := kafkatest.New(t, 1)
 	topic.Produce(0, "not,json")
-	if got, err := format.Detect(sourcetest.Next(t, open(t, topic, "", source.Limits{})).Source, flow.Reading{}); err != nil || got != flow.JSONLines {
+	if got, err := format.Detect(sourcetest.Next(t, open(t, topic, "", source.Limits{})).Parts[0], flow.Reading{}); err != nil || got != flow.JSONLines {
 		t.Errorf("the batch is read as %q: %v", got, err)
 	}
 }

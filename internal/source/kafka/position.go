@@ -1,10 +1,17 @@
 package kafka
 
 import (
+	"context"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/scd2c/scd2c/internal/core/diag"
 )
@@ -38,9 +45,19 @@ func parsePosition(text string) (position, error) {
 		return p, nil
 	}
 	if err := json.Unmarshal([]byte(text), &p); err != nil || p.Topic == "" {
-		return p, fmt.Errorf("the stored position %.80q is not a place in a Kafka topic: %w", text, ErrPositionLost)
+		return p, diag.Schema.Errorf("the stored position %.80q is not a place in a Kafka topic: %w",
+			text, ErrPositionLost)
 	}
 	return p, nil
+}
+
+// clone shares nothing with p, and has maps that can be written to.
+func (p position) clone() position {
+	copied := p
+	copied.Offsets, copied.Epochs, copied.Keys = slices.Clone(p.Offsets), map[int32]int32{}, map[int32]uint32{}
+	maps.Copy(copied.Epochs, p.Epochs)
+	maps.Copy(copied.Keys, p.Keys)
+	return copied
 }
 
 func (p position) String() string {
@@ -67,4 +84,48 @@ func (p position) offsetsOnly() string {
 		return ""
 	}
 	return position{Topic: p.Topic, TopicID: p.TopicID, Offsets: p.Offsets}.String()
+}
+
+const groupCommitTimeout = 2 * time.Second
+
+// Committed copies the offsets to the group, for tools that watch lag. Nothing reads them back.
+func (s *topicStream) Committed(ctx context.Context, position string) {
+	if s.group == "" {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), groupCommitTimeout)
+	defer cancel()
+	err := s.commit(ctx, position)
+	if err != nil && !s.groupWarned {
+		s.limits.Warn(fmt.Sprintf("cannot commit offsets to the Kafka group %q, so its lag will look too high: %v",
+			s.group, err))
+	}
+	s.groupWarned = err != nil
+}
+
+func (s *topicStream) commit(ctx context.Context, reached string) error {
+	to, err := parsePosition(reached)
+	if err != nil {
+		return err
+	}
+	topic := kmsg.OffsetCommitRequestTopic{Topic: to.Topic}
+	for partition, offset := range to.Offsets {
+		p := kmsg.NewOffsetCommitRequestTopicPartition()
+		p.Partition, p.Offset = int32(partition), offset
+		topic.Partitions = append(topic.Partitions, p)
+	}
+	request := kmsg.NewPtrOffsetCommitRequest()
+	request.Group, request.Topics = s.group, []kmsg.OffsetCommitRequestTopic{topic}
+	response, err := request.RequestWith(ctx, s.reader.client)
+	if err != nil {
+		return err
+	}
+	for _, topic := range response.Topics {
+		for _, p := range topic.Partitions {
+			if err := kerr.ErrorForCode(p.ErrorCode); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }

@@ -223,7 +223,8 @@ func (r *topicReader) unpack(
 		Offset: offset, IsolationLevel: kgo.ReadCommitted(), Topic: r.fetched.Topic, Partition: partition,
 	}, answer, r.decompressor, nil)
 	if errors.Is(found.Err, kerr.OffsetOutOfRange) {
-		return messages, r.fetched.lostError("partition %d no longer has offset %d, the next to read", partition, offset)
+		return messages, r.fetched.lostError("partition %d no longer has offset %d, the next to read",
+			partition, offset)
 	}
 	end := answer.LastStableOffset
 	if r.ends != nil {

@@ -56,7 +56,7 @@ func TestRegistryMessagesBecomeJSON(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 	for line, want := range []string{"", "", "", "", "bytes follow the end", "ends too early", "neither JSON, nor Avro"} {
-		if got := batch.Source.Message(int64(line + 1)).Problem; !strings.Contains(got, want) || (got == "") != (want == "") {
+		if got := batch.Parts[0].Message(int64(line + 1)).Problem; !strings.Contains(got, want) || (got == "") != (want == "") {
 			t.Errorf("line %d has the problem %q", line+1, got)
 		}
 	}

@@ -1,3 +1,7 @@
+// Package pipe cuts CSV or JSON Lines from a pipe into micro-batches.
+//
+// An io.Reader goes in. Out come batches of whole records. Each CSV batch starts with a copy of the header, and
+// messages give line numbers from the start of the pipe. splitter.go finds where records end.
 package pipe
 
 import (
@@ -8,18 +12,27 @@ import (
 	"io"
 	"time"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/format"
 	"github.com/scd2c/scd2c/internal/source"
 )
+
+// Kind follows standard input.
+var Kind = source.Kind{Open: func(_ context.Context, r source.Request) (source.Source, error) {
+	if len(r.Files) > 1 || r.Spec.Settings.Source.Snapshots {
+		return nil, diag.Spec.Errorf("--follow reads standard input only by itself, and only as a change feed")
+	}
+	return Open(r.Stdin, r.StdinName, r.Spec.Settings.Source.Reading, r.Limits), nil
+}}
 
 // Open returns the batches of r, until r ends.
 //
 // A pipe cannot be read again, so nothing is read before Next is called. After ctx
 // ends, Next first returns the whole records that were already read, and only then
 // ctx's error. A caller that applies those batches loses nothing.
-func Open(r io.Reader, name string, reading flow.Reading, limits source.Limits) source.Stream {
-	return &stream{reader: r, limits: limits.WithDefaults(), records: newSplitter(name, reading), chunk: make([]byte, 64<<10)}
+func Open(r io.Reader, name string, reading flow.Reading, limits source.Limits) source.Source {
+	return &stream{reader: r, limits: limits.WithDefaults(), records: newSplitter(name, reading)}
 }
 
 type stream struct {
@@ -27,7 +40,7 @@ type stream struct {
 	limits  source.Limits
 	records *splitter
 
-	chunk   []byte
+	chunk   [64 << 10]byte
 	reading chan readResult // of the read in progress, if there is one
 	unread  []byte          // the part of chunk that the splitter has not consumed
 	end     error           // io.EOF or a failure, once the pipe has ended
@@ -48,7 +61,7 @@ type lineBatch struct {
 	due         <-chan time.Time
 }
 
-func (l *stream) Next(ctx context.Context) (*source.Chunk, error) {
+func (l *stream) Next(ctx context.Context) (*source.Batch, error) {
 	var batch lineBatch
 	for l.fillBatch(&batch) && l.end == nil && l.read(ctx, batch.due) {
 	}
@@ -66,7 +79,7 @@ func (l *stream) Next(ctx context.Context) (*source.Chunk, error) {
 	if l.records.format == flow.JSONLines {
 		ending = source.JSONSuffix
 	}
-	return &source.Chunk{Source: format.Source{
+	part := format.Source{
 		Name: name + ending, Data: bytes.NewReader(batch.data), Size: int64(len(batch.data)),
 		Location: func(line int64) string {
 			if line > batch.headerLines {
@@ -74,7 +87,10 @@ func (l *stream) Next(ctx context.Context) (*source.Chunk, error) {
 			}
 			return fmt.Sprintf("%s:%d", name, line)
 		},
-	}}, nil
+	}
+	// A pipe may send the same lines twice and mean it.
+	b := &source.Batch{Name: part.Name, Parts: []format.Source{part}, ID: source.UniqueID("pipe"), Unreplayable: true}
+	return b, b.Hash()
 }
 
 // fillBatch moves the whole records already read into the batch, and reports whether it has room for more.
@@ -114,7 +130,7 @@ func (l *stream) read(ctx context.Context, due <-chan time.Time) bool {
 		result := make(chan readResult, 1)
 		l.reading = result
 		go func() {
-			n, err := l.reader.Read(l.chunk)
+			n, err := l.reader.Read(l.chunk[:])
 			result <- readResult{n, err}
 		}()
 	}
@@ -135,11 +151,11 @@ func (l *stream) read(ctx context.Context, due <-chan time.Time) bool {
 func (l *stream) accept(result readResult) {
 	l.reading, l.unread, l.end = nil, l.chunk[:result.n], result.err
 	if result.err != nil && !errors.Is(result.err, io.EOF) {
-		l.end = fmt.Errorf("cannot read %s: %w", l.records.name, result.err)
+		l.end = diag.Connection.Errorf("cannot read %s: %w", l.records.name, result.err)
 	}
 }
 
-func (l *stream) Applied(context.Context, *source.Chunk) {}
+func (*stream) Committed(context.Context, string) {}
 
 // Close leaves the reader open: it is the caller's.
 func (l *stream) Close() error { return nil }

@@ -85,7 +85,7 @@ func TestPipeGivesThePipesLineNumbers(t *testing.T) {
 	s := Open(strings.NewReader("Title\nid,a\n1,\"x\ny\"\n2,b\n\n\n3,c\n\n4,d\n"), "stdin", flow.Reading{}, source.Limits{Rows: 2, Interval: time.Hour})
 	sourcetest.Next(t, s)
 	batch := sourcetest.Next(t, s)
-	got := []string{sourcetest.Content(t, batch), batch.Source.Location(2), batch.Source.Location(3), batch.Source.Location(5)}
+	got := []string{sourcetest.Content(t, batch), batch.Parts[0].Location(2), batch.Parts[0].Location(3), batch.Parts[0].Location(5)}
 	if want := []string{"Title\nid,a\n3,c\n\n4,d\n", "stdin:2", "stdin:8", "stdin:10"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
@@ -94,7 +94,7 @@ func TestPipeGivesThePipesLineNumbers(t *testing.T) {
 func TestABadFirstLineDoesNotTurnJSONIntoCSV(t *testing.T) {
 	s := Open(strings.NewReader("{}\nnot,json\n"), "stdin", flow.Reading{}, source.Limits{Rows: 1})
 	sourcetest.Next(t, s)
-	if got, err := format.Detect(sourcetest.Next(t, s).Source, flow.Reading{}); err != nil || got != flow.JSONLines {
+	if got, err := format.Detect(sourcetest.Next(t, s).Parts[0], flow.Reading{}); err != nil || got != flow.JSONLines {
 		t.Errorf("the batch is read as %q: %v", got, err)
 	}
 }
@@ -136,7 +136,7 @@ func TestPipeIsBoundedByTimeAndSurvivesCancellation(t *testing.T) {
 func TestPipeIsBoundedByBytes(t *testing.T) {
 	record := "{" + strings.Repeat(" ", source.MaxBatchBytes/8) + "}\n"
 	s := Open(strings.NewReader(strings.Repeat(record, 9)), "stdin", flow.Reading{}, source.Limits{Interval: time.Hour})
-	if got := sourcetest.Next(t, s).Source.Size; got != int64(8*len(record)) {
+	if got := sourcetest.Next(t, s).Parts[0].Size; got != int64(8*len(record)) {
 		t.Errorf("got %d bytes", got)
 	}
 }

@@ -37,7 +37,8 @@ type splitter struct {
 }
 
 func newSplitter(name string, reading flow.Reading) *splitter {
-	s := &splitter{name: name, format: reading.Format, csv: csv.Boundaries{Delimiter: reading.Delimiter, Escapes: reading.Escape != ""}, wantHeader: !reading.Headerless}
+	s := &splitter{name: name, format: reading.Format, wantHeader: !reading.Headerless}
+	s.csv = csv.Boundaries{Delimiter: reading.Delimiter, Escapes: reading.Escape != ""}
 	if slices.Contains([]flow.Format{flow.Parquet, flow.JSONArray, flow.Avro, flow.Workbook}, reading.Format) {
 		s.err = s.cannotFollow("source.format " + string(reading.Format))
 	} else if strings.HasPrefix(reading.Encoding, "utf-16") {

@@ -1,4 +1,4 @@
-// Package sourcetest reads the batches of a source.Stream in tests.
+// Package sourcetest reads the batches of a source.Source in tests.
 package sourcetest
 
 import (
@@ -18,15 +18,15 @@ func must(t *testing.T, err error) {
 }
 
 // Content returns the bytes of a batch.
-func Content(t *testing.T, batch *source.Chunk) string {
+func Content(t *testing.T, batch *source.Batch) string {
 	t.Helper()
-	data, err := io.ReadAll(io.NewSectionReader(batch.Source.Data, 0, batch.Source.Size))
+	data, err := io.ReadAll(io.NewSectionReader(batch.Parts[0].Data, 0, batch.Parts[0].Size))
 	must(t, err)
 	return string(data)
 }
 
 // Next waits up to a minute for the next batch.
-func Next(t *testing.T, s source.Stream) *source.Chunk {
+func Next(t *testing.T, s source.Source) *source.Batch {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
@@ -36,7 +36,7 @@ func Next(t *testing.T, s source.Stream) *source.Chunk {
 }
 
 // Contents reads batches up to the first error.
-func Contents(ctx context.Context, t *testing.T, s source.Stream) (batches []string, err error) {
+func Contents(ctx context.Context, t *testing.T, s source.Source) (batches []string, err error) {
 	for {
 		batch, err := s.Next(ctx)
 		if err != nil {

@@ -7,42 +7,49 @@ import (
 	"io"
 	"time"
 
-	"github.com/scd2c/scd2c/internal/core/flow"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/retry"
 	"github.com/scd2c/scd2c/internal/source"
 )
 
-type tableSource struct {
-	spec        flow.Source
-	limits      source.Limits
-	batchID, at string
-	read        bool
-	behind      bool // the last read stopped at its limit, so the next need not wait
+// Kind gives one batch, or one for each poll of a follower. A snapshot's version is by default the time of the read.
+var Kind = source.Kind{
+	Open:       func(_ context.Context, r source.Request) (source.Source, error) { return &poller{Request: r}, nil },
+	Check:      check,
+	InDatabase: true,
 }
 
-// Open gives one batch, or one for each poll if the limits say to follow. At is a snapshot's version, by default the time of the read.
-func Open(spec flow.Source, limits source.Limits, batchID, at string) source.Source {
-	return &tableSource{spec: spec, limits: limits, batchID: batchID, at: at}
-}
-
-func (s *tableSource) Next(ctx context.Context) (b *source.Batch, err error) {
-	if s.read && !s.limits.Follow {
-		return nil, io.EOF
+func check(_ context.Context, r source.Request) error {
+	if spec := r.Spec.Settings.Source; r.Follow && spec.Cursor == "" && !spec.Snapshots {
+		return diag.Spec.Errorf("--follow needs to know which rows of %s are new", spec.Table).
+			WithHint("set source.cursor to a column that grows")
 	}
-	if s.read && !s.behind {
-		if err := retry.Sleep(ctx, s.limits.Interval); err != nil {
+	return nil
+}
+
+type poller struct {
+	source.Request
+	last *source.Batch
+}
+
+func (p *poller) Next(ctx context.Context) (_ *source.Batch, err error) {
+	spec := p.Spec.Settings.Source
+	switch {
+	case p.last == nil:
+	case !p.Follow:
+		return nil, io.EOF
+	case spec.Cursor == "" || p.last.Events < int64(p.Rows): // a read that stopped at its limit goes on at once
+		if err := retry.Sleep(ctx, p.Interval); err != nil {
 			return nil, err
 		}
 	}
-	s.read, s.behind = true, false
-	b = &source.Batch{Name: "table " + s.spec.Table.String(), ID: s.batchID, InDatabase: true}
-	b.Ack = func(_ context.Context, events int64) {
-		s.behind = s.spec.Cursor != "" && events >= int64(s.limits.Rows)
+	p.last = &source.Batch{Name: "table " + spec.Table.String(), ID: p.BatchID, InDatabase: true}
+	if spec.Snapshots {
+		p.last.Version, err = source.ParseVersion(cmp.Or(p.At, time.Now().UTC().Format("2006-01-02T15:04:05.000000")))
 	}
-	if s.spec.Snapshots {
-		b.Version, err = source.ParseVersion(cmp.Or(s.at, time.Now().UTC().Format("2006-01-02T15:04:05.000000")))
-	}
-	return b, err
+	return p.last, err
 }
 
-func (s *tableSource) Close() error { return nil }
+func (*poller) Committed(context.Context, string) {}
+
+func (*poller) Close() error { return nil }

@@ -6,8 +6,6 @@ package store
 
 import (
 	"context"
-	"crypto/sha256"
-	"fmt"
 
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/engine"
@@ -41,20 +39,6 @@ func (s Store) Meaning(ctx context.Context) (meaning, migration string, err erro
 	_, err = s.conn.Find(ctx, s.meta.Flow.Rows(), engine.Text(schema.FlowMeaning, &meaning), engine.Text(schema.FlowMigration, &migration))
 	return meaning, migration, err
 }
-
-// The names under which the positions table holds what is known of a source.
-const (
-	Kafka     = "kafka"      // the offsets of a topic
-	FeedTable = "feed table" // the one table that a change-capture feed has shown
-	FeedLog   = "feed log"   // what package logorder has seen of its log
-	Cursor    = "cursor"     // the table and the column by which it is read
-)
-
-// Objects is the name under which it holds the digest of the content of some versions of objects.
-func Objects(stamp string) string { return "objects " + stamp[:48] }
-
-// Member is the name under which it holds the content of the larger batch that took in a file with this content.
-func Member(content string) string { return fmt.Sprintf("file %.24x", sha256.Sum256([]byte(content))) }
 
 // Position is what is stored of a source under a name, or "".
 func (s Store) Position(ctx context.Context, name string) (position string, err error) {

@@ -1,8 +1,7 @@
-package runner
+package load
 
 import (
 	"context"
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -12,6 +11,7 @@ import (
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/engine"
+	"github.com/scd2c/scd2c/internal/source"
 	"github.com/scd2c/scd2c/internal/sql/program"
 	"github.com/scd2c/scd2c/internal/sql/schema"
 )
@@ -26,27 +26,27 @@ type sample struct {
 }
 
 // checkTextSequence refuses loaded rows whose sequence is inferred text that would not sort as meant.
-func (a *attempt) checkTextSequence(ctx context.Context) error {
-	r, f := a.run, a.run.flow()
-	for i, part := range f.Sequence {
-		read := part.Expr
+func (in *Input) checkTextSequence(ctx context.Context) error {
+	l, f := in.loader, in.loader.flow()
+	for i, field := range f.Sequence {
+		read := field.Expr
 		if read.Op == ir.OpCoalesce {
 			read = read.Args[0]
 		}
 		column, _ := f.Column(read.Name)
 		_, derived := f.Derivation(column.Name)
-		check, isChecked := a.checkTextOrder, r.isInferred(column)
+		check, isChecked := in.checkTextOrder, source.IsInferred(l.Session.Spec, column)
 		if f.Source.Mappings.Of(column.Name).Reads(flow.FileName) {
 			check, isChecked = checkNameOrder, i == 0
 		}
 		if derived || read.Op != ir.OpColumn || read.Type.Kind != value.Text || !isChecked {
 			continue
 		}
-		stored, err := r.storedSample(ctx, r.tables.layout.Stored.Seq[i])
+		stored, err := l.storedSample(ctx, l.Layout.Stored.Seq[i])
 		if err != nil {
 			return err
 		}
-		samples, err := r.inputSamples(ctx, read)
+		samples, err := l.inputSamples(ctx, read)
 		if err != nil {
 			return err
 		}
@@ -67,37 +67,37 @@ var (
 	identifier = regexp.MustCompile(`^[0-9a-fA-Fx:/]{4,}$|^[0-9A-Za-z]{20,}$`)
 )
 
-// misorder says why a value would not sort as meant beside another of its column, or is empty.
-func misorder(s, other sample) string {
-	hasWords := s.length > 1 && !identifier.MatchString(s.text)
+// misorder says why a value would not sort as meant beside another of its column, or is nil.
+func misorder(s, other sample) error {
+	hasWords, quoted := s.length > 1 && !identifier.MatchString(s.text), diag.Quote(s.text)
 	switch {
 	case hasWords && calendarWord.MatchString(s.text), yearLast.MatchString(s.text):
-		return string(diag.Quote(s.text)) + " is a time that does not start with its year and month in digits"
+		return diag.Data.Errorf("%s is a time that does not start with its year and month in digits", quoted)
 	case hasWords && !strings.ContainsAny(s.text+other.text, "0123456789"):
-		return string(diag.Quote(s.text)) + " is a word, and words would go by the alphabet"
+		return diag.Data.Errorf("%s is a word, and words would go by the alphabet", quoted)
 	case s.length != other.length:
-		return fmt.Sprintf("its values differ in length, as %s and %s do", diag.Quote(other.text), diag.Quote(s.text))
+		return diag.Data.Errorf("its values differ in length, as %s and %s do", diag.Quote(other.text), quoted)
 	}
-	return ""
+	return nil
 }
 
-func (a *attempt) checkTextOrder(column string, stored, samples []sample) error {
+func (in *Input) checkTextOrder(column string, stored, samples []sample) error {
 	all := slices.Concat(stored, samples)
 	for _, s := range samples {
 		reason := misorder(s, all[0])
-		if reason == "" {
+		if reason == nil {
 			continue
 		}
-		location := a.batch.Name
-		if !a.batch.InDatabase {
-			location = a.batch.Location(program.LocationOf(s.arrival))
+		location := in.batch.Name
+		if !in.batch.InDatabase {
+			location = in.batch.Location(program.LocationOf(s.arrival))
 		}
 		hint := "give its type under columns, without " + flow.GuessMark + ": a number or a time, " +
 			"or text if that order is meant"
 		if stored != nil {
 			hint += "; a type other than text needs scd2c migrate"
 		}
-		return diag.Data.Errorf("%s: the sequence column %q would be compared as text, though %s",
+		return diag.Data.Errorf("%s: the sequence column %q would be compared as text, though %w",
 			location, column, reason).
 			WithHint("%s", hint)
 	}
@@ -125,28 +125,30 @@ func checkNameOrder(column string, stored, samples []sample) error {
 
 func textLength(e ir.Expr) ir.Expr { return ir.Call(ir.OpLength, ir.BigInt, e) }
 
-func notEmpty(e ir.Expr) ir.Expr { return ir.Test(ir.OpGt, textLength(e), ir.Int(0)) }
+func notEmpty(e ir.Expr) ir.Expr { return textLength(e).Gt(ir.Int(0)) }
 
 // inputSamples has one for each length among the rows that become events, in order of arrival.
-func (r *run) inputSamples(ctx context.Context, read ir.Expr) (samples []sample, err error) {
-	in, l := r.tables.input, r.tables.layout
-	text, length := l.WorkColumn("text", read.Type), l.WorkColumn("length", ir.BigInt)
-	rows := ir.Where(in.Table.Rows(), in.Problem.IsNull(), ir.Not(ir.Holds(l.Flow.OverInput(l.Flow.SkipWhen.Expr))), notEmpty(read))
-	measured := ir.Named{Name: "measured", Input: ir.SelectFrom(rows, ir.Set(text, read), ir.Set(length, textLength(read)), ir.Set(in.Arrival, in.Arrival))}
-	lengths := ir.Named{Name: "lengths", Input: ir.Aggregate{Input: measured, Groups: ir.Tuple{length},
-		Outputs: ir.Tuple{length, ir.Min(text), ir.Min(in.Arrival)}.As(ir.Tuple{length, text, in.Arrival})}}
+func (l *Loader) inputSamples(ctx context.Context, read ir.Expr) (samples []sample, err error) {
+	f, arrival := l.flow(), l.input.Arrival
+	text, length := l.Layout.WorkColumn("text", read.Type), l.Layout.WorkColumn("length", ir.BigInt)
+	isSkipped := ir.Holds(f.OverInput(f.SkipWhen.Expr))
+	rows := ir.Where(l.input.Table.Rows(), l.input.Problem.IsNull(), ir.Not(isSkipped), notEmpty(read))
+	measured := ir.SelectFrom(rows, ir.Set(text, read), ir.Set(length, textLength(read)), ir.Set(arrival, arrival))
+	firsts := ir.Tuple{length, ir.Min(text), ir.Min(arrival)}.As(ir.Tuple{length, text, arrival})
+	lengths := ir.Aggregate{Input: ir.With("measured", measured), Groups: ir.Tuple{length}, Outputs: firsts}
 	var s sample
-	err = r.session.Conn.Each(ctx, lengths, ir.Tuple{in.Arrival}, func() error { samples = append(samples, s); return nil },
-		engine.Text(text, &s.text), engine.Int(length, &s.length), engine.Int(in.Arrival, &s.arrival))
+	add := func() error { samples = append(samples, s); return nil }
+	err = l.Session.Conn.Each(ctx, ir.With("lengths", lengths), ir.Tuple{arrival}, add,
+		engine.Text(text, &s.text), engine.Int(length, &s.length), engine.Int(arrival, &s.arrival))
 	return samples, err
 }
 
-// storedSample is any stored value of a part of the sequence, or none.
-func (r *run) storedSample(ctx context.Context, part ir.Expr) (found []sample, err error) {
-	l := r.tables.layout
-	for _, t := range schema.Existing(l.Target, l.Aux, l.Truncates) {
-		one := ir.SelectFrom(ir.Where(t.Rows(), notEmpty(part)), []ir.Output{part.As("text"), textLength(part).As("length")})
-		err = r.session.Conn.Query(ctx, ir.Query{Rows: ir.Sort{Input: one, Limit: 1}}, func(row []value.Value) error {
+// storedSample is any stored value of a field of the sequence, or none.
+func (l *Loader) storedSample(ctx context.Context, field ir.Expr) (found []sample, err error) {
+	for _, t := range schema.Existing(l.Layout.Target, l.Layout.Aux, l.Layout.Truncates) {
+		one := ir.SelectFrom(ir.Where(t.Rows(), notEmpty(field)),
+			[]ir.Output{field.As("text"), textLength(field).As("length")})
+		err = l.Session.Conn.Query(ctx, ir.Query{Rows: ir.Sort{Input: one, Limit: 1}}, func(row []value.Value) error {
 			found = []sample{{text: row[0].Text, length: engine.Integer(row[1])}}
 			return nil
 		})

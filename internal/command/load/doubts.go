@@ -1,7 +1,6 @@
-package runner
+package load
 
 import (
-	"bytes"
 	"context"
 	"maps"
 	"slices"
@@ -12,7 +11,6 @@ import (
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/format"
-	"github.com/scd2c/scd2c/internal/format/json"
 	"github.com/scd2c/scd2c/internal/format/record"
 	"github.com/scd2c/scd2c/internal/sql/program"
 )
@@ -30,6 +28,10 @@ type doubts struct {
 	// How many rows are no deletes, and how many plain ones lack each column.
 	rows    int64
 	lacking map[int]int64
+}
+
+func newDoubts(conn *engine.Conn, f *flow.Flow, columns []format.Column) doubts {
+	return doubts{conn: conn, flow: f, columns: columns, kinds: map[flow.Doubt]bool{}, lacking: map[int]int64{}}
 }
 
 func (d *doubts) close() {
@@ -116,62 +118,18 @@ func (d *doubts) fields(doubt record.Doubt, name string) (numbers []int64) {
 	return numbers
 }
 
-// loadDoubts fills their table, and has the batch's steps settle them.
-func (a *attempt) loadDoubts(ctx context.Context) error {
-	var kinds []flow.Doubt
-	if a.feed != nil {
-		kinds = slices.Sorted(maps.Keys(a.feed.doubts.kinds))
-	}
-	if t := a.run.tables; !slices.Equal(t.options.Doubts, kinds) {
-		t.options.Doubts = kinds
-		clear(t.batches)
-	}
-	if a.feed == nil || a.feed.doubts.stage == nil {
+// load fills their table, and has the batch's steps settle them.
+func (d *doubts) load(ctx context.Context, l *Loader) error {
+	l.Options.Doubts = slices.Sorted(maps.Keys(d.kinds))
+	if d.stage == nil {
 		return nil
 	}
-	if err := a.run.session.Conn.Exec(ctx, ir.Create{Table: program.Doubts}); err != nil {
-		return err
-	}
-	return a.run.session.Conn.Load(ctx, a.feed.doubts.stage)
+	return loadStage(ctx, l.Session.Conn, program.Doubts, d.stage)
 }
 
-// takePlain follows a topic of plain rows. A tombstone there is a delete if it has a sequence, as it
-// has when that is Kafka's own. Otherwise it is in doubt. It reports false for one that is no event.
-func (d *feed) takePlain(row *format.Row, message format.Message) (keep bool) {
-	f, columns := d.run.flow(), d.doubts.columns
-	isBare := !bytes.ContainsRune(message.Key, '{')
-	if row.Event.Action != format.Delete {
-		keys := d.lastKeys[message.Partition][:0]
-		for i, c := range columns {
-			if c.Key {
-				keys = append(keys, row.Values[i])
-			}
-		}
-		d.lastKeys[message.Partition] = keys
-		d.otherKeys = d.otherKeys || isBare && len(message.Key) > 0 && len(keys) == 1 &&
-			string(bytes.Trim(message.Key, `"`)) != keys[0].Text
-		return true
+func loadStage(ctx context.Context, conn *engine.Conn, t *ir.Table, rows *engine.Stage) error {
+	if err := conn.Exec(ctx, ir.Create{Table: t}); err != nil {
+		return err
 	}
-	if isBare && d.otherKeys {
-		row.Problem = json.UnreadableTombstone(message)
-	}
-	keys, known := d.lastKeys[message.Partition]
-	delete(d.lastKeys, message.Partition)
-	if message.Follows && known {
-		row.Problem, row.Malformed = nil, false
-		for i, c := range columns {
-			if c.Key {
-				row.Values[i], keys = keys[0], keys[1:]
-			}
-		}
-	} else if message.Follows && row.Problem != nil && !f.DeleteWhen.IsZero() {
-		return false // its delete ended the last batch
-	}
-	for i, c := range columns {
-		if f.FeedsOrder(c.Name) && !row.Values[i].Valid {
-			row.Doubts = append(row.Doubts, record.Doubt{Kind: flow.UnplacedTombstone})
-			return !message.Repeat
-		}
-	}
-	return true
+	return conn.Load(ctx, rows)
 }

@@ -1,21 +1,22 @@
-package runner
+package load
 
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/source"
 	"github.com/scd2c/scd2c/internal/sql/program"
 	"github.com/scd2c/scd2c/internal/sql/schema"
 	"github.com/scd2c/scd2c/internal/state/session"
-	"github.com/scd2c/scd2c/internal/state/store"
 )
 
-// restartCursor has a table read from its start if the spec now names another table, database or cursor.
-func restartCursor(ctx context.Context, s *session.Session, l *schema.Layout) error {
+// RestartCursor has a table read from its start if the spec now names another table, database or cursor.
+func RestartCursor(ctx context.Context, s *session.Session, l *schema.Layout) error {
 	if l.Seen == nil {
 		return nil
 	}
@@ -25,7 +26,7 @@ func restartCursor(ctx context.Context, s *session.Session, l *schema.Layout) er
 	}
 	column, _ := l.Flow.Column(l.Flow.Source.Cursor)
 	cursor := fmt.Sprintf("%s by %s %s", table, column.Name, column.Type)
-	stored, err := s.Store().Position(ctx, store.Cursor)
+	stored, err := s.Store().Position(ctx, cursorName)
 	if err != nil || stored == cursor {
 		return err
 	}
@@ -35,7 +36,7 @@ func restartCursor(ctx context.Context, s *session.Session, l *schema.Layout) er
 			return err
 		}
 	}
-	return s.Store().SetPosition(ctx, store.Cursor, cursor)
+	return s.Store().SetPosition(ctx, cursorName, cursor)
 }
 
 // cursorProgress is what a run knows of its reads by cursor.
@@ -47,25 +48,25 @@ type cursorProgress struct {
 }
 
 // findCursor sets the variables of a read by cursor, and refuses a table that the cursor cannot follow.
-func (r *run) findCursor(ctx context.Context, b *source.Batch, c *program.Cursor) error {
-	conn := r.session.Conn
-	if r.job.FromStart && !r.cursor.rewound {
-		err := r.committer.commit(ctx, r, func() error {
-			return conn.Exec(ctx, ir.DeleteWhere(r.tables.layout.Seen, ir.True))
+func (l *Loader) findCursor(ctx context.Context, b *source.Batch, c *program.Cursor) error {
+	conn := l.Session.Conn
+	if l.FromStart && !l.cursor.rewound {
+		err := l.Commit(ctx, func() error {
+			return conn.Exec(ctx, ir.DeleteWhere(l.Layout.Seen, ir.True))
 		})
 		if err != nil {
 			return err
 		}
-		r.cursor.rewound = r.committer.mode().permanent
+		l.cursor.rewound = l.Permanent
 	}
 	if err := conn.Run(ctx, c.Find, nil); err != nil {
 		return err
 	}
-	if err := r.holdCursor(ctx, b, c); err != nil {
+	if err := l.holdCursor(ctx, b, c); err != nil {
 		return err
 	}
 	for _, step := range c.Survey {
-		if err := r.runAcross(ctx, step); err != nil {
+		if err := l.runAcross(ctx, step); err != nil {
 			return err
 		}
 	}
@@ -73,27 +74,27 @@ func (r *run) findCursor(ctx context.Context, b *source.Batch, c *program.Cursor
 }
 
 // holdCursor keeps the cursor where it is if this read may lack a row that it would pass.
-func (r *run) holdCursor(ctx context.Context, b *source.Batch, c *program.Cursor) error {
-	conn, stay := r.session.Conn, ir.Assign(c.Next, c.Settled)
+func (l *Loader) holdCursor(ctx context.Context, b *source.Batch, c *program.Cursor) error {
+	conn, stay := l.Session.Conn, ir.Assign(c.Next, c.Settled)
 	// A backlog is read on from where it stopped, since to start each batch at the cursor would be quadratic.
-	reached, isRetry := r.cursor.reached, r.cursor.batch == b
-	r.cursor.reached, r.cursor.batch = "", b
-	if reached != "" && !isRetry && time.Since(r.cursor.lastFull) < r.flow().Source.Overlap {
+	reached, isRetry := l.cursor.reached, l.cursor.batch == b
+	l.cursor.reached, l.cursor.batch = "", b
+	if reached != "" && !isRetry && time.Since(l.cursor.lastFull) < l.flow().Source.Overlap {
 		return conn.Exec(ctx, stay, ir.Assign(c.Start, ir.Lit(reached, c.Start.Type)))
 	}
-	r.cursor.lastFull = time.Now()
+	l.cursor.lastFull = time.Now()
 	var moves, open bool
 	if _, err := conn.Find(ctx, nil, engine.Bool(ir.Test(ir.OpDiffers, c.Next, c.Settled), &moves)); err != nil {
 		return err
 	}
-	if !moves || !r.committer.mode().permanent {
+	if !moves || !l.Permanent {
 		return nil
 	}
 	passing, err := conn.WithValues(ctx, c.Passing)
 	if err != nil {
 		return err
 	}
-	err = r.session.WithSource(ctx, func(at *engine.Conn) (err error) {
+	err = l.Session.WithSource(ctx, func(at *engine.Conn) (err error) {
 		open, err = at.MayGainRows(ctx, passing)
 		return err
 	})
@@ -104,23 +105,23 @@ func (r *run) holdCursor(ctx context.Context, b *source.Batch, c *program.Cursor
 }
 
 // readByCursor fills the input table with the rows that are new, up to the limit of a batch.
-func (r *run) readByCursor(ctx context.Context, b *source.Batch, steps *program.Batch) error {
-	if err := r.findCursor(ctx, b, steps.Cursor); err != nil {
+func (l *Loader) readByCursor(ctx context.Context, b *source.Batch, steps *program.Batch) error {
+	if err := l.findCursor(ctx, b, steps.Cursor); err != nil {
 		return err
 	}
-	conn, limit := r.session.Conn, int64(r.tables.options.BatchRows)
+	conn, limit := l.Session.Conn, int64(l.Options.BatchRows)
 	if limit == 0 {
-		_, err := r.readInput(ctx, steps, 0)
+		_, err := l.readInput(ctx, steps, 0)
 		return err
 	}
 	remembered, err := conn.Count(ctx, steps.Cursor.Reread)
 	if err != nil {
 		return err
 	}
-	input := r.tables.input.Table
+	input := l.input.Table
 	// Identical rows are remembered once, so a copy can end before it has a batch of new ones.
 	for most := remembered + limit + program.CursorMargin; ; most *= 2 {
-		copied, err := r.readInput(ctx, steps, most)
+		copied, err := l.readInput(ctx, steps, most)
 		if err != nil {
 			return err
 		}
@@ -129,7 +130,7 @@ func (r *run) readByCursor(ctx context.Context, b *source.Batch, steps *program.
 		err = conn.Totals(ctx, input.Rows(), engine.Int(ir.Count(), &rows),
 			engine.Text(ir.Max(steps.Cursor.Column), &greatest))
 		if rows == limit {
-			r.cursor.reached = greatest
+			l.cursor.reached = greatest
 		}
 		if err != nil || rows == limit || copied < most {
 			return err
@@ -138,4 +139,29 @@ func (r *run) readByCursor(ctx context.Context, b *source.Batch, steps *program.
 			return err
 		}
 	}
+}
+
+// runAcross runs a step. If that sets a variable from a table in another database, it asks there.
+func (l *Loader) runAcross(ctx context.Context, step ir.Step) error {
+	conn := l.Session.Conn
+	let, isLet := step.Statement.(ir.Let)
+	readsSource := slices.ContainsFunc(ir.TablesOf(step.Statement), func(t *ir.Table) bool { return t.Foreign })
+	if !isLet || !readsSource || !l.flow().Source.Elsewhere() {
+		return conn.Run(ctx, []ir.Step{step}, nil)
+	}
+	rows, err := conn.WithValues(ctx, let.Value)
+	if err != nil {
+		return err
+	}
+	result := ir.Null(let.Variable.Type)
+	err = l.Session.WithSource(ctx, func(at *engine.Conn) error {
+		return at.Query(ctx, ir.Query{Rows: rows}, func(row []value.Value) error {
+			result.Value = row[0]
+			return nil
+		})
+	})
+	if err != nil {
+		return err
+	}
+	return conn.Exec(ctx, ir.Assign(let.Variable, result))
 }

@@ -1,0 +1,185 @@
+package load
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/scd2c/scd2c/internal/command/quarantine"
+	"github.com/scd2c/scd2c/internal/core/diag"
+	"github.com/scd2c/scd2c/internal/core/flow"
+	"github.com/scd2c/scd2c/internal/core/value"
+	"github.com/scd2c/scd2c/internal/engine"
+	"github.com/scd2c/scd2c/internal/format"
+	"github.com/scd2c/scd2c/internal/format/infer"
+	"github.com/scd2c/scd2c/internal/format/parquet"
+	"github.com/scd2c/scd2c/internal/format/record"
+	"github.com/scd2c/scd2c/internal/source"
+	"github.com/scd2c/scd2c/internal/sql/program"
+)
+
+// FirstColumns returns the columns that a flow takes from its first batch, or none if that is empty.
+func (l *Loader) FirstColumns(ctx context.Context, b *source.Batch) ([]value.Column, error) {
+	l.Progress(b, "finding the types", 0, 0)
+	if b.InDatabase {
+		return l.Session.SourceColumns(ctx)
+	}
+	return b.FirstColumns(ctx, l.listening(source.FirstReading(l.Session.Spec)))
+}
+
+// Columns returns the columns that a later batch has.
+func (l *Loader) Columns(ctx context.Context, b *source.Batch) ([]value.Column, error) {
+	if b.InDatabase {
+		return l.Session.SourceColumns(ctx)
+	}
+	l.Progress(b, "finding the types", 0, 0)
+	return infer.Columns(ctx, b.Parts, l.reading())
+}
+
+func (l *Loader) reading() format.Config {
+	return l.listening(source.Reading(l.Session.Spec, l.flow()))
+}
+
+// listening has the loader hear what a reader has to say besides rows.
+func (l *Loader) listening(config format.Config) format.Config {
+	config.Warn = func(warning *diag.Error) { l.Warn(warning.Error(), warning.Error()) }
+	config.WarnOnce = func(topic string, warning *diag.Error) { l.Warn(topic, warning.Error()) }
+	config.LeftOut = func(table string) { l.otherTable = cmp.Or(l.otherTable, table) }
+	return config
+}
+
+// viewParquet lets an embedded database read a Parquet file by itself, if every value in it is already one of
+// its column's type. If that fails, the decoder will say what is wrong with the file.
+func (in *Input) viewParquet(ctx context.Context) (viewed bool) {
+	l, parts := in.loader, in.batch.Parts
+	mayBeParquet := cmp.Or(l.flow().Source.Format, flow.Parquet) == flow.Parquet
+	if len(parts) != 1 || !l.Session.DB.Embedded() || !mayBeParquet {
+		return false
+	}
+	file, isLocal := parts[0].Data.(source.Local)
+	if !isLocal {
+		return false
+	}
+	columns, rows, plain := parquet.Schema(parts[0])
+	if !plain {
+		return false
+	}
+	outputs, irregular, fits := l.input.Direct(l.flow(), columns, engine.ParquetRow)
+	if !fits || !in.takesTimesAsIs(ctx, columns) {
+		return false
+	}
+	in.Rows = rows
+	viewed, err := l.Session.Conn.ViewParquet(ctx, l.input.Table, file.Path(), outputs, irregular, record.MaxRecordBytes)
+	return viewed && err == nil
+}
+
+// decode turns the batch into rows of the input table. A bad row goes in too,
+// with its problem, since it is for the plan to skip, quarantine or refuse it.
+func (in *Input) decode(ctx context.Context, id string) (*engine.Stage, error) {
+	l, f := in.loader, in.loader.flow()
+	config, cells := l.reading(), make([]value.Value, 0, len(l.input.Table.Columns))
+	config.Spelled = func(c format.Column, s record.Spelling) error { return in.noteSpelling(ctx, c, s) }
+	if err := in.openFeed(ctx, id, &config); err != nil {
+		return nil, err
+	}
+	stage, err := l.Session.Conn.NewStage(l.input.Table)
+	if err != nil {
+		return nil, err
+	}
+	add := func(input *program.Row) error { return stage.Add(l.input.Append(cells[:0], input)) }
+	in.Contexts = quarantine.Contexts{Epoch: f.Source.Epoch}
+	absent := newAbsentMarks(f, config.Columns)
+	progress := func(done, total int64) { l.Progress(in.batch, "reading", done, total) }
+	err = in.batch.Rows(ctx, config, progress, func(part int, row *format.Row) error {
+		if row.Index >= program.MaxRowsInLine {
+			return diag.Data.Errorf("%s: one line holds more than %d rows",
+				in.batch.Location(part, row.Line), program.MaxRowsInLine).
+				WithHint("put line breaks between them, as `jq .` does")
+		}
+		position, keep, err := in.feed.take(part, row)
+		if err != nil || !keep {
+			return err
+		}
+		input := in.inputRow(part, row, &config)
+		input.Absent, input.Position = absent.of(row), position
+		input.Action, input.Time = value.Of(string(row.Event.Action)), row.Event.Time
+		if input.Record.Valid {
+			in.noteContext(input.Arrival, part, row)
+		}
+		return add(&input)
+	})
+	if err == nil {
+		err = in.feed.finish(add)
+	}
+	if err != nil {
+		stage.Close()
+		return nil, config.Hide(err)
+	}
+	return stage, nil
+}
+
+func (in *Input) inputRow(part int, row *format.Row, config *format.Config) program.Row {
+	f, bad := in.loader.flow(), row.Problem != nil
+	input := program.Row{Arrival: program.Arrival(part, row.Line, row.Index), Values: row.Values}
+	if bad {
+		input.Problem = value.Of(config.Reason(row.Problem))
+		if slices.ContainsFunc(row.Unreadable, func(i int) bool { return f.FeedsSkip(config.Columns[i].Name) }) {
+			input.Unsure = value.Of("true")
+		}
+	}
+	// The plan can name the location of a row that it finds bad only in a batch of one plain file.
+	if f.Quarantine && (bad || part > 0 || in.batch.Parts[part].Location != nil) {
+		input.Location = value.Of(in.batch.Location(part, row.Line))
+	}
+	switch hasSecrets := len(config.Secrets) > 0; {
+	case hasSecrets && row.Malformed: // any field may hold a secret
+		input.Record, input.Unsure = value.Of(program.Withheld), value.Of("true")
+		clear(input.Values)
+	case hasSecrets: // the plan describes the row by its key
+	case f.Quarantine && (bad || len(row.Doubts) > 0 || lacksKey(row, config)):
+		input.Record = value.Of(strings.ReplaceAll(row.Record(), "\x00", "\uFFFD"))
+	}
+	return input
+}
+
+// noteContext hears of each row that may be quarantined with its record.
+func (in *Input) noteContext(arrival int64, part int, row *format.Row) {
+	c, stamp := row.Context(), row.Event.Stamp
+	isMessage := in.batch.Parts[part].Message != nil
+	placedByOffset := isMessage && in.loader.flow().LogOrdered() && (stamp == nil || stamp.Log == "")
+	doubtedByEarlier := row.Event.HasValues && len(row.Doubts) > 0
+	c.Lossy = c.Lossy || placedByOffset || doubtedByEarlier
+	in.Contexts.Add(arrival, c)
+}
+
+func lacksKey(row *format.Row, config *format.Config) bool {
+	for i := range config.Columns {
+		if config.Columns[i].Key && !row.Values[i].Valid {
+			return true
+		}
+	}
+	return false
+}
+
+// absentMarks holds, for each column that is read, its index among the flow's columns.
+type absentMarks []int
+
+func newAbsentMarks(f *flow.Flow, read []format.Column) (marks absentMarks) {
+	for _, column := range read {
+		marks = append(marks, slices.IndexFunc(f.Columns, func(c flow.Column) bool { return c.Name == column.Name }))
+	}
+	return marks
+}
+
+// of gives a row's value for program.Input.Absent.
+func (marks absentMarks) of(row *format.Row) value.Value {
+	var text []byte
+	for _, i := range row.Absent {
+		for len(text) <= marks[i] {
+			text = append(text, '0')
+		}
+		text[marks[i]] = '1'
+	}
+	return value.Value{Text: string(text), Valid: text != nil}
+}

@@ -1,0 +1,125 @@
+package load
+
+import (
+	"context"
+	"errors"
+	"reflect"
+
+	"github.com/scd2c/scd2c/compiler"
+	"github.com/scd2c/scd2c/internal/command/quarantine"
+	"github.com/scd2c/scd2c/internal/core/flow"
+	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/internal/engine"
+	"github.com/scd2c/scd2c/internal/source"
+	"github.com/scd2c/scd2c/internal/sql/program"
+	"github.com/scd2c/scd2c/internal/sql/schema"
+	"github.com/scd2c/scd2c/internal/state/session"
+	"github.com/scd2c/scd2c/internal/state/store"
+)
+
+// ErrNothingNew says that a table has no rows that are news, so that reading it makes no batch.
+var ErrNothingNew = errors.New("nothing new")
+
+// Loader loads the batches of one run.
+type Loader struct {
+	Session           *session.Session
+	Follow, FromStart bool
+	Permanent         bool   // what it writes stays, as in no dry run or trial
+	PositionName      string // of the spec's source
+
+	Warn        func(topic, message string) // of one topic only the first counts
+	Progress    func(b *source.Batch, doing string, done, total int64)
+	Commit      func(ctx context.Context, write func() error) error
+	UndoneLoads func(context.Context) (ids []string, err error)
+
+	Layout    *schema.Layout    // nil until Use
+	Options   program.Options   // of the steps; a batch may change them
+	Positions map[string]string // those that have committed, by name
+
+	input       program.Input
+	compiled    map[bool]*program.Batch // by whether they are split
+	compiledFor program.Options
+	cursor      cursorProgress
+	resumedLog  string // stands in for a stored log that the flow does not have yet
+	matched     bool   // a message was of the flow's table
+	otherTable  string // one that source.only_table left out
+}
+
+// Use has the batches from now on go to these tables.
+func (l *Loader) Use(layout *schema.Layout, options program.Options) {
+	l.Layout, l.Options, l.input, l.compiled = layout, options, program.NewInput(layout, options), nil
+}
+
+// Steps apply the input table under the present Options. They are compiled only when those have changed.
+func (l *Loader) Steps(split bool) (*program.Batch, error) {
+	if l.compiled == nil || !reflect.DeepEqual(l.Options, l.compiledFor) {
+		l.compiled, l.compiledFor = map[bool]*program.Batch{}, l.Options
+	}
+	if l.compiled[split] == nil {
+		options := l.Options
+		options.Split = split
+		steps, err := compiler.For(l.Layout).Batch(l.Session.Conn.Capabilities(), options)
+		if err != nil {
+			return nil, err
+		}
+		l.compiled[split] = &steps
+	}
+	return l.compiled[split], nil
+}
+
+// Store is the bookkeeping of the tables in use, which may be scratch tables.
+func (l *Loader) Store() store.Store { return store.New(l.Session.Conn, l.Layout.Meta) }
+
+func (l *Loader) flow() *flow.Flow { return l.Layout.Flow }
+
+// Input is one batch as rows. It outlives a lost connection, so that the batch is decoded once.
+type Input struct {
+	Rows     int64
+	Viewed   bool                // the database reads the file by itself, anew for each statement
+	Contexts quarantine.Contexts // of the rows that may be set aside
+
+	loader    *Loader
+	batch     *source.Batch
+	stage     *engine.Stage // the decoded rows, once they are all there
+	feed      feed
+	spellings spellings
+}
+
+// NewInput reads nothing yet.
+func (l *Loader) NewInput(b *source.Batch) *Input { return &Input{loader: l, batch: b} }
+
+// Close drops the decoded rows.
+func (in *Input) Close() {
+	in.feed.doubts.close()
+	if in.stage != nil {
+		in.stage.Close()
+	}
+}
+
+// Load fills the input table anew, for the batch with this id. It sets the Content of a batch that is a table.
+func (in *Input) Load(ctx context.Context, id string) (err error) {
+	l, conn := in.loader, in.loader.Session.Conn
+	if err := conn.Exec(ctx, ir.Create{Table: l.input.Table}); err != nil {
+		return err
+	}
+	l.Options.Doubts = nil
+	if in.batch.InDatabase {
+		return in.readTable(ctx)
+	}
+	in.Viewed = in.viewParquet(ctx)
+	if in.Viewed || ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if in.stage == nil {
+		in.stage, err = in.decode(ctx, id)
+		if err != nil {
+			return err
+		}
+	}
+	in.Rows = in.stage.Rows
+	l.Progress(in.batch, "loading", 0, 0)
+	if err := conn.Load(ctx, in.stage); err != nil {
+		return err
+	}
+	return in.feed.doubts.load(ctx, l)
+}
