@@ -6,6 +6,7 @@ import (
 
 	"github.com/scd2c/scd2c/internal/format"
 	"github.com/scd2c/scd2c/internal/format/record"
+	"github.com/scd2c/scd2c/internal/source"
 	"github.com/scd2c/scd2c/internal/spec"
 )
 
@@ -26,17 +27,9 @@ func (d *draft) readAsWritten(ctx context.Context, src format.Source) error {
 		return err
 	}
 	spellings := format.Spellings{}
-	cfg := format.Config{
-		Reading: f.Source.Reading, Unavailable: f.Unavailable, IgnoreUnknown: d.ignoresNew,
-		Tombstones: f.Source.Kafka != nil,
-		Spelled:    func(c format.Column, s record.Spelling) error { return spellings.Note(c, s, "") },
-	}
-	for _, c := range f.InputColumns() {
-		cfg.Columns = append(cfg.Columns, format.Column{
-			Column: c.Column, Key: f.IsKey(c), Inferred: f.Source.IsGuessed(c.Name), Placeholder: f.TakesPlaceholder(c),
-			Optional: f.Source.Mappings.Of(c.Name).HasDefault,
-		})
-	}
+	cfg := source.Reading(parsed, f)
+	cfg.Tombstones = f.Source.Kafka != nil
+	cfg.Spelled = func(c format.Column, s record.Spelling) error { return spellings.Note(c, s, "") }
 	return format.Read(ctx, src, cfg, func(row *format.Row) error {
 		if row.Problem != nil {
 			return row.Problem.WithHint("%s, or set on_bad_row: quarantine", cmp.Or(row.Problem.Hint, "correct it"))
