@@ -5,7 +5,8 @@
 //
 // # Adding a source
 //
-// Write a package that has these three things, and add one case to sources.For. The runner needs no change.
+// Give it a key in package spec and a field in flow.Source. Write a package that has these three things, and add one
+// case to sources.For. The runner needs no change.
 //
 //  1. A Kind, which opens the source and says what can be known before that.
 //  2. A Source, with Next, Committed and Close.
@@ -15,8 +16,8 @@
 //
 // # A source that is read on from a position
 //
-// Give the Kind a PositionName, and each batch a Position and an ID that is made from it. A position is text that only
-// the source reads. It then goes round like this:
+// Have flow.Source.IsStream hold for it, so that the flow gets a table of positions. Give the Kind a PositionName, and
+// each batch a Position and an ID that is made from it. A position is text that only the source reads:
 //
 //	Open       gets the last stored position in Request.Position, and starts just after it
 //	Next       gives a batch, with the position after it

@@ -9,7 +9,7 @@ import (
 
 // MovePosition stores how far a topic has been read, or which table a change-capture feed shows, unless another writer has moved it.
 func MovePosition(w *work.Space) []ir.Step {
-	if !w.Flow.Envelope && w.Flow.Source.Kafka == nil {
+	if !w.Flow.Envelope && !w.Flow.Source.IsStream() {
 		return nil
 	}
 	positions, named := w.Meta.Positions, schema.PositionSource.Eq(program.PositionName)

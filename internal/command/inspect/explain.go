@@ -159,7 +159,7 @@ func (e *explainer) creditSnapshots(ctx context.Context) error {
 	holders, brought, err := e.past.Holders(ctx, e.scope...)
 	var kept []render.Event
 	for _, event := range e.events {
-		switch version := store.PartName(slices.Concat(event.Sequence, e.scope)...); {
+		switch version := store.SnapshotName(slices.Concat(event.Sequence, e.scope)...); {
 		case event.Part != program.Undone:
 			event.Batch = holders[version].Last()
 		case holders[version].Has(event.Batch) || !brought[version].Has(event.Batch):

@@ -120,7 +120,7 @@ func compareSpec(s *session.Session, status *Status) {
 }
 
 func isRemote(source flow.Source) bool {
-	return source.Kafka != nil || source.Elsewhere() || slices.ContainsFunc(source.Files, flow.InBucket)
+	return source.IsStream() || source.Elsewhere() || slices.ContainsFunc(source.Files, flow.InBucket)
 }
 
 func countRows(ctx context.Context, s *session.Session, f *schema.Layout, status *Status) error {

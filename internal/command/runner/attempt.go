@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/scd2c/scd2c/internal/command/load"
-	"github.com/scd2c/scd2c/internal/command/redact"
 	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/engine"
@@ -131,7 +130,9 @@ func (a *attempt) try(ctx context.Context) error {
 		a.summary = *a.skipped
 		return nil
 	}
-	err = redact.EngineError(err, append(a.session.Spec.Secrets(), a.flow().Secrets()...))
+	if len(a.session.Spec.Secrets()) > 0 || a.flow().HasSecrets() {
+		err = diag.From(err).WithoutValues()
+	}
 	return fmt.Errorf("applying %s to %s: %w", a.batch.Name, a.flow().Target, err)
 }
 

@@ -37,6 +37,9 @@ type Source struct {
 	Reading
 }
 
+// IsStream reports whether the source gives messages, tombstones among them, from a stored position on.
+func (s Source) IsStream() bool { return s.Kafka != nil }
+
 // Elsewhere reports whether the source table is in another database than the flow.
 func (s Source) Elsewhere() bool { return s.DB != "" || s.DBEnv != "" }
 

@@ -47,7 +47,7 @@ type Input struct {
 	// Absent has a 1 at the number of each of the flow's columns that the row lacks. It may end early, or be NULL.
 	Absent ir.Expr
 
-	Action   ir.Expr  // of a change-capture message, or "delete" for a Kafka tombstone
+	Action   ir.Expr  // of a change-capture message, or "delete" for a stream's tombstone
 	Time     ir.Expr  // of a change-capture message
 	Position ir.Tuple // its epoch, then its place in the log
 
@@ -75,7 +75,7 @@ func NewInput(l *schema.Layout, options Options) Input {
 	if f.AbsentUnchanged || f.PartialUpdates {
 		in.Absent = l.WorkColumn("absent", ir.Text)
 	}
-	if f.Envelope || f.Source.Kafka != nil {
+	if f.Envelope || f.Source.IsStream() {
 		in.Action = l.WorkColumn("action", ir.Word)
 	}
 	if f.Envelope {

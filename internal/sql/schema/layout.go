@@ -173,7 +173,7 @@ func (l *Layout) Needed() []*ir.Table {
 	if len(f.Sinks) > 0 {
 		tables = append(tables, l.Meta.Sinks)
 	}
-	if f.Envelope || f.Quarantine || f.Source.Kafka != nil || l.Seen != nil {
+	if f.Envelope || f.Quarantine || f.Source.IsStream() || l.Seen != nil {
 		tables = append(tables, l.Meta.Positions)
 	}
 	if f.Forgets {

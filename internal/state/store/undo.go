@@ -95,49 +95,52 @@ func (s Store) LastBy(ctx context.Context, instant string) (last int64, err erro
 	return last, err
 }
 
-// Parts picks some of the parts that snapshots have brought. The zero Parts picks all.
-type Parts struct {
+// Snapshots picks some of a flow's. Its zero value picks all.
+type Snapshots struct {
 	Of    program.Batches // those that these batches brought
 	Scope []string        // those of this scope
 }
 
-// SnapshotOrigins gives, by batch, the content of each part that it brought, named as by PartName. Under 0 are the parts that were stored without such a record.
-func (s Store) SnapshotOrigins(ctx context.Context, l *schema.Layout, only Parts) (map[int64]map[string]string, error) {
+// SnapshotOrigins gives, by batch and SnapshotName, the content of each snapshot that the batch brought.
+// Under 0 are those that were stored without such a record.
+func (s Store) SnapshotOrigins(
+	ctx context.Context, l *schema.Layout, only Snapshots,
+) (map[int64]map[string]string, error) {
 	table, versionColumn, batchColumn := l.Origins, l.Stored.Seq[0], schema.Batch
 	if table == nil {
 		table, versionColumn, batchColumn = l.Snapshots, l.Stored.Version, ir.Int(0)
 	}
-	origins := map[int64]map[string]string{}
+	brought, naming := map[int64]map[string]string{}, append(ir.Tuple{versionColumn}, l.Scope...)
 	var batch int64
 	var content string
-	part := make([]string, 1+len(l.Scope))
+	name := make([]string, len(naming))
 	bindings := []engine.Binding{engine.Int(batchColumn, &batch), engine.Text(schema.LedgerContent, &content)}
-	for i, column := range append(ir.Tuple{versionColumn}, l.Scope...) {
-		bindings = append(bindings, engine.Text(column, &part[i]))
+	for i, column := range naming {
+		bindings = append(bindings, engine.Text(column, &name[i]))
 	}
 	var rows ir.Relation = table.Rows()
-	if place := append(ir.Tuple{versionColumn}, l.Scope...); len(only.Of) > 0 && l.Origins != nil {
-		theirs := ir.Named{Name: "their_parts", Alias: "p", Input: ir.DistinctFrom(ir.Where(rows, only.Of.Holds(schema.Batch)), place.Outputs())}
-		all := ir.Join{Left: theirs, Right: table.As("o"), On: place.Match("o", "p")}
-		rows = ir.Named{Name: "origins", Input: ir.SelectFrom(all, table.All().In("o").Outputs())}
+	if len(only.Of) > 0 && l.Origins != nil {
+		theirs := ir.DistinctFrom(ir.Where(rows, only.Of.Holds(schema.Batch)), naming.Outputs())
+		all := ir.InnerJoin(ir.With("theirs", theirs).As("p"), table.As("o"), naming.Match("o", "p"))
+		rows = ir.With("origins", ir.SelectFrom(all, table.All().In("o").Outputs()))
 	}
 	for i, text := range only.Scope {
 		rows = ir.Where(rows, l.Scope[i].Eq(ir.Lit(text, l.Scope[i].Type)))
 	}
-	return origins, s.conn.Each(ctx, rows, nil, func() error {
-		if origins[batch] == nil {
-			origins[batch] = map[string]string{}
+	return brought, s.conn.Each(ctx, rows, nil, func() error {
+		if brought[batch] == nil {
+			brought[batch] = map[string]string{}
 		}
-		origins[batch][PartName(part...)] = content
+		brought[batch][SnapshotName(name...)] = content
 		return nil
 	}, bindings...)
 }
 
-// PartName joins a snapshot's version and the values of its scope. No text value holds the separator.
-func PartName(part ...string) string { return strings.Join(part, "\x00") }
+// SnapshotName joins a snapshot's version and the values of its scope. No text value holds the separator.
+func SnapshotName(fields ...string) string { return strings.Join(fields, "\x00") }
 
-// SplitPart undoes PartName.
-func SplitPart(name string) (version string, scope []string) {
-	part := strings.Split(name, "\x00")
-	return part[0], part[1:]
+// SplitSnapshotName undoes SnapshotName.
+func SplitSnapshotName(name string) (version string, scope []string) {
+	fields := strings.Split(name, "\x00")
+	return fields[0], fields[1:]
 }

@@ -91,7 +91,7 @@ func (p *Past) whyNotKnown(ctx context.Context, batch int64) (string, error) {
 	}
 	var late program.Batches
 	if p.Layout.Flow.Snapshots() && batch < p.began() {
-		loads, err := p.readSnapshots(ctx, store.Parts{})
+		loads, err := p.readSnapshots(ctx, store.Snapshots{})
 		if err != nil {
 			return "", err
 		}

@@ -24,7 +24,7 @@ func (p *Past) Plan(ctx context.Context, asked program.Batches) (u program.Undo,
 	}
 	var loads snapshotLoads
 	if p.Layout.Flow.Snapshots() {
-		loads, err = p.readSnapshots(ctx, store.Parts{Of: numbers(entries)})
+		loads, err = p.readSnapshots(ctx, store.Snapshots{Of: numbers(entries)})
 		u.Batches = loads.whole(numbers(entries))
 	} else {
 		u.Batches, err = p.wholeLoads(ctx, entries)

@@ -21,11 +21,11 @@ type load struct {
 	quarantined bool
 }
 
-// snapshotLoads lists the loads of each version, or under source.scope of each store.PartName, in the order in which they ended. The last that is not undone holds the version.
+// snapshotLoads lists the loads of each version, or under source.scope of each store.SnapshotName, in the order in which they ended. The last that is not undone holds the version.
 // Under "" are the loads whose version was not recorded.
 type snapshotLoads map[string][]*load
 
-func (p *Past) readSnapshots(ctx context.Context, only store.Parts) (snapshotLoads, error) {
+func (p *Past) readSnapshots(ctx context.Context, only store.Snapshots) (snapshotLoads, error) {
 	if len(only.Of) > 0 && only.Of.First() <= p.began() { // there is no record of what they brought
 		only.Of = nil
 	}
@@ -115,8 +115,8 @@ func (loads snapshotLoads) holder(version string, undone program.Batches) *load 
 }
 
 func compareVersions(a, b string, t value.Type) int {
-	a, _ = store.SplitPart(a)
-	b, _ = store.SplitPart(b)
+	a, _ = store.SplitSnapshotName(a)
+	b, _ = store.SplitSnapshotName(b)
 	return value.Compare(a, b, t)
 }
 
@@ -143,7 +143,7 @@ func (loads snapshotLoads) outOfOrder(t value.Type) (late program.Batches) {
 
 // Holders gives, for each version of a scope, the batches of the load that holds it, and those of all its loads.
 func (p *Past) Holders(ctx context.Context, scope ...string) (holders, all map[string]program.Batches, err error) {
-	loads, err := p.readSnapshots(ctx, store.Parts{Scope: scope})
+	loads, err := p.readSnapshots(ctx, store.Snapshots{Scope: scope})
 	holders, all = map[string]program.Batches{}, map[string]program.Batches{}
 	for version, list := range loads {
 		if l := loads.holder(version, p.Undos.UpTo(p.last)); l != nil {
@@ -163,7 +163,7 @@ func (p *Past) changeVersions(ctx context.Context, loads snapshotLoads, batches 
 	}
 	undone := p.Undos.UpTo(p.last)
 	for _, name := range slices.Sorted(maps.Keys(loads)) {
-		version, scope := store.SplitPart(name)
+		version, scope := store.SplitSnapshotName(name)
 		if name == "" || !slices.ContainsFunc(loads[name], func(l *load) bool { return l.isAmong(batches) }) {
 			continue
 		}
