@@ -28,7 +28,7 @@ func Forget(w *work.Space, stored *flow.Meaning, e program.Erasure) ir.Program {
 	var keys []ir.Tuple
 	for _, values := range e.Keys {
 		key := w.KeyLiteral(values)
-		keys, steps = append(keys, key), append(steps, takeKey(w, key)...)
+		keys, steps = append(keys, key), slices.Concat(steps, takeKey(w, key), blankWaiting(w, key))
 	}
 	discard := tag.Discard(w, w.Events, "send them nowhere")
 	steps = slices.Concat(steps, reconcile.GatherStored(w), []ir.Step{discard}, merge.FindMarkers(w, true),
@@ -82,6 +82,33 @@ func takeKey(w *work.Space, key ir.Tuple) []ir.Step {
 		ir.Ledger.Step(ir.InsertInto(forgotten, nil, ir.Set(schema.ForgottenKey, digest)), ""),
 		ir.Reconcile.Step(reach, "take the key, from its first event"),
 	}
+}
+
+// blankWaiting takes a key's values out of the changes that sinks have yet to receive. The changes themselves stay,
+// since a sink may have some of them already, and so each later one must still find its row.
+func blankWaiting(w *work.Space, key ir.Tuple) (steps []ir.Step) {
+	columns := slices.Concat(w.Values, ir.Present(w.Stored.ID))
+	if w.Changes == nil || len(columns) == 0 {
+		return nil
+	}
+	for _, sink := range w.Flow.Sinks {
+		if sink.Program && sink.Of == "" { // a fold must take out the very values that it put in
+			steps = append(steps, refuseWaiting(w, key, sink.Name))
+		}
+	}
+	blank := ir.UpdateWhere(w.Changes, w.Keys.Eq(key), nulls(columns))
+	return append(steps, ir.Log.Step(blank, "erase its values from the changes that wait for a sink"))
+}
+
+func refuseWaiting(w *work.Space, key ir.Tuple, sink string) ir.Step {
+	name, batch := ir.Str(sink), schema.Batch.In("c")
+	entered := ir.InnerJoin(w.Changes.As("c"), w.Meta.Ledger.As("l"), schema.LedgerBatch.In("l").Eq(batch))
+	waiting := ir.Where(ir.InnerJoin(entered, w.Meta.Sinks.As("k"), schema.SinkName.In("k").Eq(name)),
+		w.Keys.In("c").Eq(key), batch.Gt(schema.SinkDoneThrough.In("k")),
+		schema.LedgerOnlyFor.In("l").Else(name).Eq(name))
+	check := ir.Refuse(waiting, nil, "let its program deliver them, or take it out of the spec",
+		ir.Str("the sink "+sink+" must first have the key's changes"))
+	return ir.Log.Step(check, "refuse while a program has yet to receive its changes")
 }
 
 // eraseRows removes the rows that belong to the keys alone.

@@ -45,6 +45,10 @@ func emitWaiting(w *work.Space) (steps []ir.Step) {
 	return steps
 }
 
+func nulls(columns ir.Tuple) []ir.Output {
+	return columns.Map(func(c ir.Expr) ir.Expr { return ir.Null(c.Type) }).As(columns)
+}
+
 func isAmong(t *ir.Table, tables []*ir.Table) bool {
 	return slices.ContainsFunc(tables, func(other *ir.Table) bool { return other.Name == t.Name })
 }

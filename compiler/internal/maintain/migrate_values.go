@@ -130,9 +130,8 @@ func (m Migration) deleteFiltered() (steps []ir.Step) {
 		return nil
 	}
 	failed := ir.And(ir.Not(next.Stored.Deleted), ir.Not(ir.Holds(next.Filter)))
-	none := next.Values.Map(func(v ir.Expr) ir.Expr { return ir.Null(v.Type) })
 	for _, t := range schema.Existing(next.Aux, next.Undo) {
-		update := ir.UpdateWhere(t, failed, ir.Set(next.Stored.Deleted, ir.True), none.As(next.Values))
+		update := ir.UpdateWhere(t, failed, ir.Set(next.Stored.Deleted, ir.True), nulls(next.Values))
 		steps = append(steps, ir.MergeAux.Step(update, "%s: store the upserts that fail where as deletes", t))
 	}
 	return steps

@@ -1,7 +1,9 @@
 package admin
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -23,7 +25,9 @@ import (
 // Forget erases keys, each given as its columns' values, and has their later events dropped.
 func Forget(ctx context.Context, config session.Config, keys [][]string, act bool) (Proposal, error) {
 	return runBesideFollower(ctx, config, act, func(c *command) error {
-		if _, err := c.Live(); err != nil {
+		if _, err := c.Live(); errors.Is(err, session.ErrNoFlow) {
+			return c.forgetFailure(ctx, err)
+		} else if err != nil {
 			return err
 		}
 		next := c.StoredFlow()
@@ -50,8 +54,9 @@ func Forget(ctx context.Context, config session.Config, keys [][]string, act boo
 		if err := c.requireSameSinks(ctx); err != nil {
 			return err
 		}
-		everySink := func(flow.Sink) bool { return true }
-		if err := delivery.Drain(ctx, c.Session, everySink, "the change log may hold the key"); err != nil {
+		// The steps blank the key's waiting changes. But a program needs whole rows, and an aggregate's name no key.
+		needsValues := func(sink flow.Sink) bool { return sink.Program || sink.Of != "" }
+		if err := delivery.Drain(ctx, c.Session, needsValues, "the change log may hold the key"); err != nil {
 			return err
 		}
 		if err := c.Execute(ctx, steps); err != nil {
@@ -63,6 +68,24 @@ func Forget(ctx context.Context, config session.Config, keys [][]string, act boo
 		}
 		return nil
 	})
+}
+
+// forgetFailure is for a flow without batches, of which only a failure is stored. That can quote any key.
+func (c *command) forgetFailure(ctx context.Context, noFlow error) error {
+	failure := c.Meta.Failure
+	if has, err := c.Store().Has(ctx, failure); !has {
+		return cmp.Or(err, noFlow)
+	}
+	c.Notef("warning: the flow has no batch, so the keys are not recorded; forget them again after its first")
+	if c.act && c.Conn.Embedded() { // the table goes last, so that a command that is killed can be run again
+		if err := c.Conn.Exec(ctx, ir.Delete{From: failure}); err != nil {
+			return err
+		}
+		if err := c.Conn.Purge(ctx, failure); err != nil {
+			return err
+		}
+	}
+	return c.dropFailure(ctx)
 }
 
 func (c *command) planErasure(

@@ -21,6 +21,9 @@ func Reset(ctx context.Context, config session.Config, all, act bool) (Proposal,
 	config.KeepsOldRules = true
 	return run(ctx, config, session.DryRun, act, func(c *command) error {
 		if c.State.Meaning == nil {
+			if has, err := c.Store().Has(ctx, c.Meta.Failure); !has {
+				return err
+			}
 			return c.dropFailure(ctx)
 		}
 		f := schema.New(c.StoredFlow())
@@ -81,9 +84,6 @@ func Reset(ctx context.Context, config session.Config, all, act bool) (Proposal,
 
 // dropFailure is for a flow whose first batch failed, of which only the message is stored.
 func (c *command) dropFailure(ctx context.Context) error {
-	if has, err := c.Store().Has(ctx, c.Meta.Failure); !has {
-		return err
-	}
 	c.addf("drop %s", c.Meta.Failure)
 	drop := ir.Prepare.Step(ir.Drop{Table: c.Meta.Failure}, "drop %s", c.Meta.Failure)
 	title := "Drop the tables of " + c.Spec.Target.String()

@@ -104,6 +104,11 @@ func (m *Migration) Script() ir.Program {
 // Run carries out a migration that Plan gave.
 func Run(ctx context.Context, s *session.Session, m *Migration) error {
 	restarts := func(sink flow.Sink) bool { return slices.Contains(m.Record.Restart, sink.Name) }
+	if slices.ContainsFunc(m.Old.Flow.Sinks, restarts) {
+		if err := delivery.EmitAll(ctx, s, m.Old); err != nil {
+			return err
+		}
+	}
 	if err := delivery.Drain(ctx, s, restarts, "the form of its rows is about to change"); err != nil {
 		return err
 	}

@@ -100,9 +100,6 @@ func Drain(ctx context.Context, s *session.Session, wanted func(flow.Sink) bool,
 	if !slices.ContainsFunc(l.Flow.Sinks, wanted) {
 		return nil
 	}
-	if err := EmitAll(ctx, s, l); err != nil {
-		return err
-	}
 	offsets, err := Offsets(ctx, s)
 	if err != nil {
 		return err

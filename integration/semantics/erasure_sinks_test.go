@@ -1,0 +1,63 @@
+package semantics
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/scd2c/scd2c/integration/internal/rig"
+)
+
+func TestForgetSendsNoValueThatStillWaitsForASink(t *testing.T) {
+	const spec = `
+target: dim
+keys: id
+sequence_by: seq
+columns: {id: int, seq: int, name: text}
+except: [seq]
+sinks: {rows: {dir: out/rows}}`
+	probeEach(t, spec, func(p *probe) {
+		p.Do("run", p.marked("a.csv", "id,seq,name|1,1,#a|2,1,Bo"))
+		rig.Contains(p.t, p.delivered(), marker+"a")
+		rig.Must(p.t, os.Remove(filepath.Join(p.Dir, "out", "rows")))
+		obstacle := p.Write("out/rows", "no folder")
+		rig.Exits(p.t, p.Try("run", p.marked("b.csv", "id,seq,name|1,2,#b|2,2,Bob")), 1)
+
+		rig.Exits(p.t, p.Try("forget", "--key", "1", "--yes"), 1, "the rows are erased")
+		rig.Exits(p.t, p.Try("status", "--check"), 3, "a forget has not yet cleared")
+		rig.Must(p.t, os.Remove(obstacle))
+		p.Do("forget", "--key", "1", "--yes")
+		p.isErased()
+		sent := p.delivered()
+		if strings.Contains(sent, marker) {
+			p.t.Errorf("the sink got a forgotten value:\n%s", sent)
+		}
+		rig.Contains(p.t, sent, `"old":null,"new":{"id":2,"name":"Bob","__START_AT":2,"__END_AT":null}`,
+			`"old":null,"new":{"id":1,"name":null,"__START_AT":2,"__END_AT":null}`,
+			`"old":{"id":1,"__START_AT":1,"__END_AT":2},"new":null`,
+			`"old":{"id":1,"__START_AT":2,"__END_AT":null},"new":null`)
+	})
+}
+
+func TestForgetLeavesWholeWhatWaitsForAProgram(t *testing.T) {
+	const spec = "target: dim\nkeys: id\nsequence_by: seq\nsinks: {mine: {program: true}}\n"
+	probeEach(t, spec, func(p *probe) {
+		p.Do("run", p.marked("a.csv", "id,seq,name|1,1,#a"))
+		rig.Exits(p.t, p.Try("forget", "--key", "1", "--yes"), 1, "nothing is changed", "let its program deliver")
+		rig.Contains(p.t, p.Do("forget", "--key", "1", "--sql"), "must first have the key")
+		p.plantedIn("changes")
+	})
+}
+
+func TestForgetErasesTheFailureOfAFirstBatch(t *testing.T) {
+	const spec = "target: dim\nkeys: id\nsequence_by: seq\ncolumns: {id: int, seq: int}\n"
+	probeEach(t, spec, func(p *probe) {
+		rig.Exits(p.t, p.Try("run", p.marked("#.csv", "id,seq|1,#")), 1)
+		rig.Contains(p.t, p.Do("forget", "--key", "1"), "drop dim__scd2c_failure")
+		p.plantedIn("failure")
+		rig.Exits(p.t, p.Try("forget", "--key", "1", "--yes"), 0, "the keys are not recorded")
+		rig.Lists(p.t, p.holders())
+		rig.Exits(p.t, p.Try("forget", "--key", "1", "--yes"), 1, "has no batch")
+	})
+}
