@@ -1,0 +1,29 @@
+package migration
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/scd2c/scd2c/internal/core/flow"
+	"github.com/scd2c/scd2c/internal/spec"
+	"github.com/scd2c/scd2c/internal/sql/schema"
+)
+
+func TestAViewIsInTheWayOnlyOfColumnsThatGoOrChangeType(t *testing.T) {
+	var flows []*flow.Flow
+	for _, rest := range []string{"b: int, c: int}", "b: bigint, c: int, d: int}\nexcept: [c]"} {
+		s, err := spec.Parse("flow.yaml", []byte("target: t\nkeys: a\nsequence_by: s\ncolumns: {a: int, s: int, "+rest))
+		if err != nil {
+			t.Fatal(err)
+		}
+		f, err := s.Resolve(spec.Known{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		flows = append(flows, f)
+	}
+	m := Migration{Migration: schema.NewMigration(flows[0], flows[1], nil)}
+	if got := m.changedColumns()[0]; got.Table.Name != "t" || !slices.Equal(got.Columns, []string{"c", "b"}) {
+		t.Errorf("got %s %q", got.Table, got.Columns)
+	}
+}
