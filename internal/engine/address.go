@@ -2,7 +2,6 @@ package engine
 
 import (
 	"crypto/x509"
-	"fmt"
 	"maps"
 	"net/url"
 	"os"
@@ -25,7 +24,8 @@ func ParseURL(address, form string, parameters []string) (*url.URL, url.Values, 
 		return nil, nil, diag.Spec.Errorf("the database's URL names no user").WithHint("give %s", form)
 	}
 	query, err := url.ParseQuery(u.RawQuery)
-	if err != nil || slices.ContainsFunc(slices.Collect(maps.Keys(query)), func(key string) bool { return !slices.Contains(parameters, key) }) {
+	isUnknown := func(key string) bool { return !slices.Contains(parameters, key) }
+	if err != nil || slices.ContainsFunc(slices.Collect(maps.Keys(query)), isUnknown) {
 		return nil, nil, diag.Spec.Errorf("the database's URL has an unknown parameter").
 			WithHint("the parameters are %s", strings.Join(parameters, ", "))
 	}
@@ -64,11 +64,11 @@ func readPassword(path string) (string, error) {
 func ReadAuthorities(path string) (*x509.CertPool, error) {
 	pem, err := os.ReadFile(path)
 	if err != nil {
-		return nil, fmt.Errorf("cannot read tls_ca: %w", err)
+		return nil, diag.Spec.Errorf("cannot read tls_ca: %w", err)
 	}
 	roots := x509.NewCertPool()
 	if !roots.AppendCertsFromPEM(pem) {
-		return nil, diag.Connection.Errorf("tls_ca %s holds no certificate", path).WithHint("it must be a PEM file")
+		return nil, diag.Spec.Errorf("tls_ca %s holds no certificate", path).WithHint("it must be a PEM file")
 	}
 	return roots, nil
 }

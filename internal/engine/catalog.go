@@ -2,10 +2,17 @@ package engine
 
 import (
 	"context"
+	"fmt"
+	"regexp"
+	"slices"
 	"strings"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
+	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/value"
+	"github.com/scd2c/scd2c/internal/sql/emit"
+	"github.com/scd2c/scd2c/internal/sql/schema"
 )
 
 // Catalog is the column names of some tables, as they were when it was read.
@@ -47,7 +54,7 @@ func spelledAsIn(tables []*ir.Table, owner, name string) string {
 // Another lists every column for each mention of its catalog, so it is asked once.
 func (c *Conn) catalogQuery(tables []*ir.Table) ir.Query {
 	columns := func(rows ir.Expr, owner ir.Expr) ir.Relation {
-		return ir.Project{Input: ir.Where(ir.Catalog.Rows(), rows), Outputs: []ir.Output{owner.As("owner"), ir.CatalogColumn.As("name")}}
+		return ir.SelectFrom(ir.Where(ir.Catalog.Rows(), rows), []ir.Output{owner.As("owner"), ir.CatalogColumn.As("name")})
 	}
 	unique := map[string]bool{}
 	var each []ir.Relation
@@ -63,4 +70,101 @@ func (c *Conn) catalogQuery(tables []*ir.Table) ir.Query {
 		return ir.Query{Rows: columns(listed, owner)}
 	}
 	return ir.Query{Rows: ir.Union{Inputs: each}}
+}
+
+// Column is a column of a user's table, with the type that holds all its values.
+type Column struct {
+	value.Column
+	InPrimaryKey bool
+	Declared     string // the type as the catalog spells it
+	InUTC        bool   // it holds instants, though its type has no zone
+}
+
+// Describe lists the columns of a user's table or view.
+func (c *Conn) Describe(ctx context.Context, t *ir.Table) (columns []Column, err error) {
+	if t.Catalog != "" && !c.Capabilities().Catalogs {
+		return nil, diag.Spec.Errorf("%s names a catalog, and %s has none", t, c.db.Name()).
+			WithHint("write table or schema.table")
+	}
+	types := []value.Type{ir.Text, ir.Text, ir.Boolean, ir.Boolean}
+	err = c.QuerySQL(ctx, c.db.driver.Describe(c.dialect, t), types, func(row []value.Value) error {
+		columns = append(columns, Column{
+			Column: value.Column{Name: row[0].Text, Type: holding(row[1].Text)}, Declared: row[1].Text,
+			InPrimaryKey: row[2].Text == "true", InUTC: row[3].Text == "true",
+		})
+		return nil
+	})
+	if err == nil && len(columns) == 0 {
+		err = diag.Schema.Errorf("%s has no table %s", c.db.Name(), t).
+			WithHint("check its name and schema, and that the account may read it")
+	}
+	return columns, err
+}
+
+// Columns is Describe without the keys.
+func (c *Conn) Columns(ctx context.Context, name flow.TableName) ([]value.Column, error) {
+	described, err := c.Describe(ctx, schema.Foreign(name))
+	columns := make([]value.Column, len(described))
+	for i, column := range described {
+		columns[i] = column.Column
+	}
+	return columns, err
+}
+
+// ListColumns is a Driver's Describe from information_schema.columns, as c. Outputs are those after the name.
+func ListColumns(d emit.Dialect, t *ir.Table, outputs ...string) string {
+	return fmt.Sprintf("SELECT column_name, %s FROM %s AS c WHERE %s ORDER BY ordinal_position",
+		emit.List(outputs), emit.TableName(d, t.ListedIn()), emit.Expression(d, t.Listed()))
+}
+
+// HasRowIDs reports whether the engine numbers the rows of a user's table, which has the given columns.
+// A view has no such numbers.
+func (c *Conn) HasRowIDs(ctx context.Context, name flow.TableName, columns []value.Column) (bool, error) {
+	id := c.Capabilities().RowID
+	if id == "" || slices.ContainsFunc(columns, func(c value.Column) bool { return strings.EqualFold(c.Name, id) }) {
+		return false, nil
+	}
+	isTable := emit.Expression(c.dialect, schema.Foreign(name).Listed())
+	kinds, err := c.Texts(ctx, "SELECT table_type FROM information_schema.tables WHERE "+isTable)
+	return slices.Contains(kinds, "BASE TABLE"), err
+}
+
+// Dependents names the objects that keep some columns of a table from being dropped or retyped.
+// Without columns, it names those that keep the table from being dropped.
+func (c *Conn) Dependents(ctx context.Context, t *ir.Table, columns []string) (objects []string, err error) {
+	if sql := c.db.driver.Dependents(c.dialect, t, columns == nil); sql != "" {
+		err = c.QuerySQL(ctx, sql, []value.Type{ir.Text, ir.Text}, func(row []value.Value) error {
+			if columns == nil || slices.Contains(columns, row[1].Text) {
+				objects = append(objects, row[0].Text)
+			}
+			return nil
+		})
+	}
+	return objects, err
+}
+
+// ViewDefinition is the text of a view, as the engine spells it, or "" if there is no such view.
+func (c *Conn) ViewDefinition(ctx context.Context, t *ir.Table) (string, error) {
+	texts, err := c.Texts(ctx, c.db.driver.ViewDefinition(c.dialect, t))
+	return strings.Join(texts, ""), err
+}
+
+// MayGainRows reports whether a transaction that is open now may add to some values, which are one column
+// of a user's table. It is false if the engine does not tell.
+func (c *Conn) MayGainRows(ctx context.Context, values ir.Relation) (bool, error) {
+	return c.db.driver.MayGainRows(ctx, c, values)
+}
+
+var floatType = regexp.MustCompile(`(?i)^(float|real)\b`)
+
+// IsFloat reports whether the column holds floats of 32 bits.
+func (c Column) IsFloat() bool { return floatType.MatchString(c.Declared) }
+
+// holding drops a text's length, so that the source can widen it, and takes a type that scd2c lacks as text.
+func holding(catalogType string) value.Type {
+	t, err := value.ParseType(strings.TrimSuffix(catalogType, " zerofill"))
+	if err != nil || t.Kind == value.Text {
+		return value.Text.Type()
+	}
+	return t
 }

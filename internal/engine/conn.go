@@ -42,21 +42,21 @@ func (c *Conn) Expiry() time.Time {
 	return time.Time{}
 }
 
-// Embedded reports whether the database is a DuckDB file.
+// Embedded reports whether the database is a file that this process opens by itself.
 func (c *Conn) Embedded() bool { return c.db.Embedded() }
 
 func (c *Conn) resume(ctx context.Context) error {
 	if c.link != nil {
 		return nil
 	}
-	err := c.db.waitForLock(ctx, c.db.Name(), func() (held bool, err error) {
+	err := c.db.waitForLock(ctx, c.db.Name(), func() (err error) {
 		c.link, err = c.db.driver.Connect(ctx)
-		return errors.Is(err, ErrFileLocked), err
+		return err
 	})
 	if err != nil {
 		return err
 	}
-	c.dialect, c.began = c.link.Dialect, time.Now()
+	c.dialect, c.began = emit.Sealed(c.link.Dialect).Open(), time.Now()
 	if !c.Capabilities().Transactions {
 		c.staged = staged.New(direct{c})
 	}
@@ -76,12 +76,16 @@ func (c *Conn) drop() error {
 	if c.link == nil {
 		return nil
 	}
-	err := c.link.Close(!c.private && !c.inTransaction)
+	link, reusable := c.link, !c.private && !c.inTransaction
 	c.link, c.view, c.inTransaction = nil, nil, false
-	return err
+	if link.Close != nil {
+		return link.Close(reusable)
+	}
+	return Release(link.Conn, reusable)
 }
 
-// Suspend lets go of a DuckDB file until the next statement, but not of the flow's lock. Work tables are lost.
+// Suspend lets go of an embedded database until the next statement, but not of the flow's lock.
+// Work tables are lost.
 func (c *Conn) Suspend() error {
 	if !c.db.Embedded() || c.inTransaction {
 		return nil
@@ -134,12 +138,18 @@ func (c *Conn) run(ctx context.Context, sql string, do func(context.Context) err
 	return err
 }
 
-// ExecSQL runs the text of one statement. Only drivers write such text.
-func (c *Conn) ExecSQL(ctx context.Context, sql string) error {
-	return c.run(ctx, sql, func(ctx context.Context) error {
-		_, err := c.link.Conn.ExecContext(ctx, sql)
-		return err
-	})
+// ExecSQL runs the texts of statements. Only drivers write such text.
+func (c *Conn) ExecSQL(ctx context.Context, statements ...string) error {
+	for _, sql := range statements {
+		err := c.run(ctx, sql, func(ctx context.Context) error {
+			_, err := c.link.Conn.ExecContext(ctx, sql)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // execCounting is ExecSQL that returns the number of rows written.
@@ -175,16 +185,12 @@ func (c *Conn) exec(ctx context.Context, step ir.Step) error {
 	if c.staged != nil {
 		return c.staged.Exec(ctx, step)
 	}
+	statements := emit.Statement(c.dialect, step.Statement)
 	if create, ok := step.Statement.(ir.Create); ok && create.Table.Work {
 		c.private = true
-		if err := c.dropView(ctx, create.Table); err != nil {
-			return err
+		if c.view != nil && c.view.Name == create.Table.Name {
+			c.view, statements = nil, slices.Insert(statements, 0, "DROP VIEW IF EXISTS "+c.dialect.Quote(c.view.Name))
 		}
 	}
-	for _, sql := range emit.Statement(c.dialect, step.Statement) {
-		if err := c.ExecSQL(ctx, sql); err != nil {
-			return err
-		}
-	}
-	return nil
+	return c.ExecSQL(ctx, statements...)
 }

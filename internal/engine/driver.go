@@ -5,11 +5,12 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"errors"
+	"time"
 
 	"github.com/scd2c/scd2c/internal/core/ir"
-	"github.com/scd2c/scd2c/internal/core/scratch"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/sql/emit"
+	"github.com/scd2c/scd2c/plan"
 )
 
 // Driver is all that differs between the ways to reach a database. Each lives in a package below this one.
@@ -18,30 +19,95 @@ type Driver interface {
 	Name() string
 	Close() error
 	Connect(ctx context.Context) (*Link, error)
-	// File is the path of an embedded database, or "" for one in memory.
-	File() (path string, embedded bool)
-
-	NewEncoder(d emit.Dialect, t *ir.Table) Encoder
-	// Describe lists the columns of a user's table, or none if there is no such table.
-	Describe(ctx context.Context, c *Conn, t *ir.Table) ([]Column, error)
-	// Cell spells a value that database/sql scanned, in a form that value.Parse takes.
-	Cell(scanned any, t value.Type) string
 	// Explain makes a diag.Error of a failure that it knows, and returns any other as it is.
 	Explain(err error) error
+	// Encode appends a row to dst, as one line in the form that the engine loads fastest.
+	Encode(dst []byte, s *Stage, row []value.Value) []byte
+	// Load inserts those lines into the stage's table.
+	Load(ctx context.Context, c *Conn, s *Stage) error
+	// Describe is the query for the columns of a user's table, in order: the name, the type, whether it is in the
+	// primary key, and whether it holds instants though its type has no zone.
+	Describe(d emit.Dialect, t *ir.Table) string
+
+	// Defaults answers the rest, for an engine that has no such need or means.
+
+	// Stream is Conn.QuerySQL for texts and blobs, without holding all rows in memory.
+	Stream(ctx context.Context, c *Conn, query string, types []value.Type, each func([]value.Value) error) error
+	// MayGainRows is Conn.MayGainRows.
+	MayGainRows(ctx context.Context, c *Conn, values ir.Relation) (bool, error)
+	// Dependents is the query for what keeps a table, or only a column of it, from being dropped or retyped:
+	// each object's name, and the column that it reads. It is empty if nothing can.
+	Dependents(d emit.Dialect, t *ir.Table, whole bool) string
+	// ViewDefinition is the query for the text of a view.
+	ViewDefinition(d emit.Dialect, t *ir.Table) string
+	// WorkInMemory is the setting that says where later work tables go, on an engine with that capability.
+	WorkInMemory(on bool) string
+	// Compact is the statements that join a table's small files. Own is set if no user reads the table.
+	Compact(table string, own bool) []string
+	// Purge rewrites the files that hold the tables, if deleted rows would stay in them for good.
+	// It may fail with ErrFileLocked.
+	Purge(ctx context.Context, c *Conn, tables []*ir.Table) error
 }
+
+// Defaults is embedded by each driver.
+type Defaults struct{}
+
+func (Defaults) MayGainRows(context.Context, *Conn, ir.Relation) (bool, error) { return false, nil }
+func (Defaults) Dependents(emit.Dialect, *ir.Table, bool) string               { return "" }
+func (Defaults) WorkInMemory(bool) string                                      { return "" }
+func (Defaults) Compact(string, bool) []string                                 { return nil }
+func (Defaults) Purge(context.Context, *Conn, []*ir.Table) error               { return nil }
+
+func (Defaults) ViewDefinition(d emit.Dialect, t *ir.Table) string {
+	return "SELECT view_definition FROM information_schema.views WHERE " + emit.Expression(d, t.Listed())
+}
+
+func (Defaults) Stream(ctx context.Context, c *Conn, q string, t []value.Type, each func([]value.Value) error) error {
+	return c.QuerySQL(ctx, q, t, each)
+}
+
+// File is the Driver of an embedded database. Only one process can have it open, for all of its connections.
+type File interface {
+	// Path is "" for a database in memory.
+	Path() string
+	// Held is how long this process has had the file without a Gap, or 0 after one.
+	Held() time.Duration
+	// Renew starts that count again.
+	Renew()
+	// ReadParquet is a query for the outputs of a Parquet file, and one that has a row if Conn.ViewParquet must
+	// not use it. Both are empty if the engine cannot read the file.
+	ReadParquet(d emit.Dialect, path string, outputs []ir.Output, irregular ir.Expr, maxBytes int) (rows, faults string)
+}
+
+// Server is embedded by the driver of a server.
+type Server struct {
+	Defaults
+	Pool *sql.DB
+	name string
+}
+
+// idleConnections is how many a pool keeps, since each sink takes one several times for each batch.
+const idleConnections = 8
+
+// NewServer takes an address without any secret.
+func NewServer(name string, pool *sql.DB) Server {
+	pool.SetMaxIdleConns(idleConnections)
+	return Server{Pool: pool, name: name}
+}
+
+func (s Server) Name() string { return s.name }
+func (s Server) Close() error { return s.Pool.Close() }
 
 // Link is one open connection.
 type Link struct {
 	Conn    *sql.Conn
-	Dialect emit.Dialect
+	Dialect plan.Dialect
 	Ready   bool // it has the dialect's session settings already
 	// Watch returns the context for one statement, and a function to call when that has ended. It may be nil.
 	Watch func(ctx context.Context) (context.Context, func())
+	// Close, if set, takes the place of Release.
 	Close func(reusable bool) error
 }
-
-// IdleConnections is how many a pool keeps, since each sink takes one several times for each batch.
-const IdleConnections = 8
 
 // Release gives a connection back to its pool, or closes it for good.
 func Release(conn *sql.Conn, reusable bool) error {
@@ -52,36 +118,4 @@ func Release(conn *sql.Conn, reusable bool) error {
 		return err
 	}
 	return nil
-}
-
-// Encoder writes rows to a file in the form that its engine loads fastest, and loads that file.
-type Encoder interface {
-	Encode(dst []byte, row []value.Value) []byte
-	Load(ctx context.Context, c *Conn, file *scratch.File) error
-}
-
-// Concealer is a Driver whose usual Encoder puts rows into the text of statements, and which has another
-// for Options.Conceal.
-type Concealer interface {
-	NewConcealingEncoder(d emit.Dialect, t *ir.Table) Encoder
-}
-
-// ParquetReader is a Driver whose engine can read a local Parquet file by itself.
-type ParquetReader interface {
-	// ParquetRows is what follows FROM to read the file with the column ParquetRow, or "" if the path rules that out.
-	ParquetRows(d emit.Dialect, path string) string
-	// Unstorable is the condition that a text has a NUL, or that a text or a blob has more than maxBytes.
-	Unstorable(operand string, kind value.Kind, maxBytes int) string
-}
-
-// MemoryWorker is the Driver of an engine whose capabilities have WorkInMemory.
-type MemoryWorker interface {
-	// WorkInMemory is the setting that says where the work tables go that are made after it.
-	WorkInMemory(on bool) string
-}
-
-// Compacter is the Driver of an engine on which each write adds files to a table.
-type Compacter interface {
-	// Compact is the statements that join a table's small files. Own is set if no user reads the table.
-	Compact(table string, own bool) []string
 }

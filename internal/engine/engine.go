@@ -1,15 +1,8 @@
-// Package engine is the edge to the databases: addresses, connections, locks and bulk loads.
-//
-// Statements of ir go in and canonical values come out, so no other package
-// sees a driver or its types. The only SQL written here is what has no part in a
-// flow's meaning: loading rows, and asking an engine about itself.
-//
-// What differs between databases is behind the Driver interface.
 package engine
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"github.com/scd2c/scd2c/internal/core/ir"
@@ -21,17 +14,17 @@ const DefaultWait = 10 * time.Second
 
 // Options say how to use a database.
 type Options struct {
-	// ReadOnly never creates or changes a DuckDB file, and lets other readers in.
+	// ReadOnly never creates or changes an embedded database, and lets other readers in.
 	ReadOnly bool
-	// InMemoryIfMissing stands an empty database in for a DuckDB file that does not exist.
+	// InMemoryIfMissing stands an empty database in for an embedded one that does not exist.
 	InMemoryIfMissing bool
 	// Password is used for a URL that holds none.
 	Password string
-	// Home is a table whose schema, if it exists along PostgreSQL's search path, is that of all names without one.
+	// Home is a table whose schema, if it exists along a search path, is that of all names without one.
 	Home *ir.Table
 	// Conceal keeps loaded rows out of the text of statements, which servers record.
 	Conceal bool
-	// MemoryLimit bounds DuckDB's memory, such as "4GB".
+	// MemoryLimit bounds an embedded database's memory, such as "4GB".
 	MemoryLimit string
 	// Wait is how long to wait for a lock or a locked file.
 	Wait time.Duration
@@ -48,6 +41,7 @@ type Options struct {
 // DB is a database that can be connected to. It is safe for concurrent use.
 type DB struct {
 	driver  Driver
+	file    File // the same, or nil for a server
 	options Options
 }
 
@@ -56,7 +50,8 @@ func New(driver Driver, options Options) *DB {
 	if options.Note == nil {
 		options.Note = func(string) {}
 	}
-	return &DB{driver, options}
+	file, _ := driver.(File)
+	return &DB{driver, file, options}
 }
 
 // Name is the database's address without any secret.
@@ -64,18 +59,17 @@ func (db *DB) Name() string { return db.driver.Name() }
 
 // FullName is Name, with a file's whole path.
 func (db *DB) FullName() string {
-	path, _ := db.driver.File()
-	return cmp.Or(path, db.Name())
+	if db.Embedded() && db.file.Path() != "" {
+		return db.file.Path()
+	}
+	return db.Name()
 }
 
 // Close ends the connections that are kept for reuse.
 func (db *DB) Close() error { return db.driver.Close() }
 
-// Embedded reports whether the database is a DuckDB file.
-func (db *DB) Embedded() bool {
-	_, embedded := db.driver.File()
-	return embedded
-}
+// Embedded reports whether the database is a file that this process opens by itself.
+func (db *DB) Embedded() bool { return db.file != nil }
 
 // Connect opens a connection with the settings that plans rely on.
 func (db *DB) Connect(ctx context.Context) (*Conn, error) {
@@ -102,12 +96,12 @@ func (db *DB) With(ctx context.Context, f func(*Conn) error) error {
 // longestPoll is the most time between two looks at something that another process holds.
 const longestPoll = 150 * time.Millisecond
 
-// waitForLock repeats attempt while it says that something is held by another process.
-func (db *DB) waitForLock(ctx context.Context, what string, attempt func() (held bool, err error)) error {
+// waitForLock repeats attempt while it fails because another process holds something.
+func (db *DB) waitForLock(ctx context.Context, what string, attempt func() error) error {
 	began, noted := time.Now(), false
 	for {
-		held, err := attempt()
-		waited := time.Since(began)
+		err := attempt()
+		held, waited := errors.Is(err, ErrFileLocked) || errors.Is(err, ErrBusy), time.Since(began)
 		if !held || waited >= db.options.Wait {
 			return err
 		}

@@ -64,17 +64,22 @@ func Lost(err error) error {
 
 // ReadOnly is the error for a server that refuses writes, as the old one does after a failover.
 // It closes the pool's idle connections, so that the next try can reach the new server.
-func ReadOnly(err error, pool *sql.DB) error {
-	pool.SetMaxIdleConns(0)
-	pool.SetMaxIdleConns(IdleConnections)
+func (s Server) ReadOnly(err error) error {
+	s.Pool.SetMaxIdleConns(0)
+	s.Pool.SetMaxIdleConns(idleConnections)
 	const hint = "the server is read-only; unless a failover is under way, use the address of the primary"
 	return Explained(err, hint).WithRetry()
 }
 
 // Unreachable is the error for a server that does not answer.
-func Unreachable(name string, err error) error {
-	return diag.Connection.Errorf("cannot reach the server %s: %w", name, err).
+func (s Server) Unreachable(err error) error {
+	return diag.Connection.Errorf("cannot reach the server %s: %w", s.name, err).
 		WithHint("check that it is running, and the host and the port").WithRetry()
+}
+
+// Refuses is the error for a server that answers, and gives no session.
+func (s Server) Refuses(err error) *diag.Error {
+	return diag.Connection.Errorf("cannot connect to %s: %w", s.name, err)
 }
 
 // IsCertificateError reports whether the server's TLS certificate was refused.

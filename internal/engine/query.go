@@ -4,7 +4,9 @@ import (
 	"context"
 	"fmt"
 	"strconv"
+	"time"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/sql/emit"
@@ -22,7 +24,30 @@ func (c *Conn) Query(ctx context.Context, q ir.Query, each func([]value.Value) e
 }
 
 func (c *Conn) query(ctx context.Context, rows ir.Relation, each func([]value.Value) error) error {
-	return c.QuerySQL(ctx, emit.Statement(c.dialect, ir.Query{Rows: rows})[0], typesOf(rows), each)
+	return c.QuerySQL(ctx, c.SQL(rows), typesOf(rows), each)
+}
+
+// Stream is Query for any number of a user's rows, whose outputs are all texts or blobs. It reads no variable.
+func (c *Conn) Stream(ctx context.Context, rows ir.Relation, each func([]value.Value) error) error {
+	return c.db.driver.Stream(ctx, c, c.SQL(rows), typesOf(rows), each)
+}
+
+// SQL prints a query.
+func (c *Conn) SQL(rows ir.Relation) string {
+	return emit.Statement(c.dialect, ir.Query{Rows: rows})[0]
+}
+
+// Texts is for a driver's own query of one text.
+func (c *Conn) Texts(ctx context.Context, sql string) ([]string, error) {
+	return c.texts(ctx, sql, ir.Text)
+}
+
+func (c *Conn) texts(ctx context.Context, sql string, t value.Type) (texts []string, err error) {
+	err = c.QuerySQL(ctx, sql, []value.Type{t}, func(row []value.Value) error {
+		texts = append(texts, row[0].Text)
+		return nil
+	})
+	return texts, err
 }
 
 func typesOf(rows ir.Relation) (types []value.Type) {
@@ -49,7 +74,7 @@ func (c *Conn) QuerySQL(ctx context.Context, sql string, types []value.Type, eac
 				return err
 			}
 			for i, t := range types {
-				row[i], err = c.canonical(scanned[i], t)
+				row[i], err = canonical(scanned[i], t)
 				if err != nil {
 					return err
 				}
@@ -62,7 +87,7 @@ func (c *Conn) QuerySQL(ctx context.Context, sql string, types []value.Type, eac
 	})
 }
 
-func (c *Conn) canonical(scanned any, t value.Type) (value.Value, error) {
+func canonical(scanned any, t value.Type) (value.Value, error) {
 	var text string
 	switch v := scanned.(type) {
 	case nil:
@@ -73,8 +98,15 @@ func (c *Conn) canonical(scanned any, t value.Type) (value.Value, error) {
 		text = strconv.FormatInt(v, 10)
 	case float64:
 		text = strconv.FormatFloat(v, 'g', -1, 64)
+	case []byte:
+		text = string(v)
+		if t.Kind == value.UUID && len(v) == 16 {
+			text = fmt.Sprintf("%x-%x-%x-%x-%x", v[:4], v[4:6], v[6:8], v[8:10], v[10:])
+		}
+	case time.Time:
+		text = formatTime(v, t.Kind)
 	default:
-		text = c.db.driver.Cell(scanned, t)
+		text = fmt.Sprint(v)
 	}
 	if t.Kind == value.Text || t.Kind == value.Blob {
 		return value.Of(text), nil
@@ -84,7 +116,17 @@ func (c *Conn) canonical(scanned any, t value.Type) (value.Value, error) {
 	case err != nil && t.Kind == value.JSON: // a source table may hold JSON that a file could not
 		return value.Of(text), nil
 	case err != nil:
-		return v, fmt.Errorf("the database holds %.80q where a %s belongs: %w", text, t, err)
+		return v, diag.Data.Errorf("the database holds %s where a %s belongs: %w", diag.Quote(text), t, err)
 	}
 	return v, nil
+}
+
+func formatTime(moment time.Time, kind value.Kind) string {
+	switch kind {
+	case value.Date:
+		return moment.Format(time.DateOnly)
+	case value.Time:
+		return moment.Format("15:04:05.999999")
+	}
+	return moment.UTC().Format("2006-01-02T15:04:05.999999")
 }

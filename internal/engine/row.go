@@ -53,8 +53,8 @@ func (c *Conn) scan(ctx context.Context, shaped ir.Relation, bindings []Binding,
 }
 
 // Each fills the bindings from each of rows, in the given order, and calls each.
-func (c *Conn) Each(ctx context.Context, rows ir.Relation, order ir.Tuple, each func() error, bindings ...Binding) error {
-	return c.scan(ctx, ir.Sort{Input: ir.SelectFrom(rows, outputsOf(bindings)), Order: order.Ascending()}, bindings, each)
+func (c *Conn) Each(ctx context.Context, rows ir.Relation, order ir.Tuple, each func() error, into ...Binding) error {
+	return c.scan(ctx, ir.Sort{Input: ir.SelectFrom(rows, outputsOf(into)), Order: order.Ascending()}, into, each)
 }
 
 // Find fills the bindings from the only one of rows, and reports whether there is one.
@@ -72,4 +72,26 @@ func (c *Conn) Totals(ctx context.Context, rows ir.Relation, bindings ...Binding
 func (c *Conn) Count(ctx context.Context, rows ir.Relation) (n int64, err error) {
 	err = c.Totals(ctx, rows, Int(ir.Count(), &n))
 	return n, err
+}
+
+// WithValues replaces the variables in a query by their present values, so that another session can run it.
+func (c *Conn) WithValues(ctx context.Context, rows ir.Relation) (ir.Relation, error) {
+	var bindings []Binding
+	values := map[string]value.Value{}
+	replace := ir.Rewriter{Leaf: func(e ir.Expr) ir.Expr {
+		if e.Op != ir.OpVariable {
+			return e
+		}
+		if _, isBound := values[e.Name]; !isBound {
+			values[e.Name] = value.Value{}
+			bindings = append(bindings, Binding{e, func(v value.Value) { values[e.Name] = v }})
+		}
+		return ir.Expr{Op: ir.OpLiteral, Type: e.Type, Value: values[e.Name]}
+	}}
+	replace.Rows(rows) // this first time, only to find them
+	if bindings == nil {
+		return rows, nil
+	}
+	_, err := c.Find(ctx, nil, bindings...)
+	return replace.Rows(rows), err
 }

@@ -3,16 +3,12 @@ package engine
 import (
 	"context"
 	"errors"
-	"fmt"
-	"strings"
 	"time"
 
-	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/retry"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/sql/emit"
-	"github.com/scd2c/scd2c/internal/sql/staged"
 )
 
 // This file joins a Conn to package staged. On an engine with transactions its methods do nothing.
@@ -53,7 +49,8 @@ func (c *Conn) WorkBeside(lock *ir.Table) {
 	}
 }
 
-// CatchUp stands in for taking a lock: it finishes the last commit, and the connection's own succeed only until another's does.
+// CatchUp stands in for taking a lock: it finishes the last commit,
+// and the connection's own succeed only until another's does.
 func (c *Conn) CatchUp(ctx context.Context, lock *ir.Table) error {
 	if c.staged == nil {
 		return nil
@@ -75,30 +72,11 @@ func (c *Conn) Unfinished(ctx context.Context) (bool, error) {
 	return c.staged.Unfinished(ctx)
 }
 
-// SharesTables reports whether the tables of a flow without batches may be in use by another writer, since no lock keeps one out.
-// They are not if a command has begun to drop them.
+// SharesTables reports whether the tables of a flow without batches may be in use by another writer,
+// since no lock keeps one out. They are not if a command has begun to drop them.
 func (c *Conn) SharesTables() bool { return !c.Capabilities().Locks && !c.staged.Reshaped() }
 
-// LoadStaged is for the Encoder of a staged engine. Fill must make the real table that it is given.
+// LoadStaged is for the Driver of a staged engine. Fill must make the real table that it is given.
 func (c *Conn) LoadStaged(ctx context.Context, t *ir.Table, fill func(real *ir.Table) error) error {
 	return c.staged.Load(ctx, t, fill)
-}
-
-// CompactEvery is the number of batches between two calls of Compact.
-const CompactEvery = 20
-
-// Compact joins the small files of some tables, and of the claims beside them.
-func (c *Conn) Compact(ctx context.Context, lock *ir.Table, tables ...*ir.Table) error {
-	compacter, needed := c.db.driver.(Compacter)
-	if !needed {
-		return nil
-	}
-	for _, t := range append(tables, staged.Claims(lock)) {
-		for _, sql := range compacter.Compact(emit.TableName(c.dialect, t), strings.Contains(t.Name, flow.ReservedPrefix)) {
-			if err := c.ExecSQL(ctx, sql); err != nil {
-				return fmt.Errorf("compacting the files of %s: %w", t, err)
-			}
-		}
-	}
-	return nil
 }

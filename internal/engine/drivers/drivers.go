@@ -2,7 +2,9 @@
 package drivers
 
 import (
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/scd2c/scd2c/internal/core/diag"
@@ -21,10 +23,12 @@ var byScheme = map[string]func(address string, options engine.Options) (engine.D
 // Schemes names the kinds of URL in the help.
 const Schemes = "mysql://, mariadb://, tidb://, postgres:// or trino://"
 
-const addressForms = "give a DuckDB file's path, or mysql://user:password@host:port/database, or the same with mariadb://, tidb:// or postgres://, or trino://user@host:port/catalog/schema"
+const addressForms = "give a DuckDB file's path, or mysql://user:password@host:port/database, " +
+	"or the same with mariadb://, tidb:// or postgres://, or trino://user@host:port/catalog/schema"
 
 // looksLikeDSN keeps a mistyped URL, with its password, from becoming the name of a file.
-var looksLikeDSN = regexp.MustCompile(`^[^/\\]*:.*@|^[^/\\]*@(tcp|unix)\(|^(?i:mysql|mariadb|tidb|postgres|postgresql|trino)(:|//)|:[^/\\]*@|(?i:password|pwd)=`)
+var looksLikeDSN = regexp.MustCompile(`^[^/\\]*:.*@|^[^/\\]*@(tcp|unix)\(|:[^/\\]*@|(?i:password|pwd)=` +
+	`|^(?i:` + strings.Join(slices.Collect(maps.Keys(byScheme)), "|") + `)(:|//)`)
 
 // Open checks an address, which is a DuckDB file's path or a server's URL. It does not connect.
 func Open(address string, options engine.Options) (*engine.DB, error) {

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	spelling "github.com/scd2c/scd2c/dialect/duckdb"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/sql/emit"
 )
@@ -97,7 +98,7 @@ func (c copier) copyTables(ctx context.Context) error {
 		insert := fmt.Sprintf("INSERT INTO %s.%s (%s) SELECT %[3]s FROM %s", copyName, name, columns, source)
 		err := c.exec(ctx, insert)
 		if breaksForeignKey(err) {
-			err = c.copyInParts(ctx, insert, source)
+			err = c.copyInSlices(ctx, insert, source)
 		}
 		if err != nil {
 			return fmt.Errorf("the table %s: %w", name, err)
@@ -110,8 +111,8 @@ func breaksForeignKey(err error) bool {
 	return err != nil && strings.Contains(err.Error(), "Violates foreign key constraint")
 }
 
-// copyInParts is for a table that refers to itself, where a row must come in a later statement than its parent.
-func (c copier) copyInParts(ctx context.Context, insert, source string) error {
+// copyInSlices is for a table that refers to itself, where a row must come in a later statement than its parent.
+func (c copier) copyInSlices(ctx context.Context, insert, source string) error {
 	var last int64
 	if err := c.db.QueryRowContext(ctx, "SELECT max(rowid) FROM "+source).Scan(&last); err != nil {
 		return err
@@ -168,8 +169,8 @@ func (c copier) compareDefinitions(ctx context.Context) error {
 	}
 	for _, object := range wanted {
 		if !slices.Contains(copied, object) {
-			return fmt.Errorf("DuckDB cannot copy the %s %s as it is; drop it, and make it again afterwards", object[0],
-				object[1])
+			return diag.Schema.Errorf("DuckDB cannot copy the %s %s as it is; drop it, and make it again afterwards",
+				object[0], object[1])
 		}
 	}
 	return nil

@@ -21,7 +21,6 @@ import (
 	spelling "github.com/scd2c/scd2c/dialect/duckdb"
 	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/ir"
-	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/sql/emit"
 )
@@ -32,6 +31,7 @@ const storageVersion = "v1.4.0"
 
 // file is an embedded DuckDB database.
 type file struct {
+	engine.Defaults
 	name, path string // path is "" in memory
 	shared     *instance
 	options    engine.Options
@@ -53,7 +53,7 @@ type instance struct {
 
 func (i *instance) hasLeftGap() bool { return i.pool == nil && time.Since(i.closedAt) >= engine.Gap }
 
-// Held implements engine.SharedFile.
+// Held implements engine.File.
 func (f *file) Held() time.Duration {
 	f.shared.Lock()
 	defer f.shared.Unlock()
@@ -63,7 +63,7 @@ func (f *file) Held() time.Duration {
 	return time.Since(f.shared.heldSince)
 }
 
-// Renew implements engine.SharedFile.
+// Renew implements engine.File.
 func (f *file) Renew() {
 	f.shared.Lock()
 	defer f.shared.Unlock()
@@ -97,9 +97,11 @@ func Open(name string, options engine.Options) (engine.Driver, error) {
 	return &file{name: name, path: path, shared: shared, options: options}, nil
 }
 
-func (f *file) Name() string         { return f.name }
-func (f *file) Close() error         { return nil }
-func (f *file) File() (string, bool) { return f.path, true }
+func (f *file) Name() string { return f.name }
+func (f *file) Close() error { return nil }
+func (f *file) Path() string { return f.path }
+
+var _ engine.File = (*file)(nil)
 
 func (f *file) Connect(ctx context.Context) (*engine.Link, error) {
 	shared := f.shared
@@ -109,68 +111,71 @@ func (f *file) Connect(ctx context.Context) (*engine.Link, error) {
 		shared.heldSince = time.Now()
 	}
 	if shared.pool == nil {
-		if err := f.checkKind(); err != nil {
-			return nil, err
-		}
-		connector, removedStub, err := f.start()
-		if removedStub {
-			connector, _, err = f.start()
-		}
+		pool, err := f.start()
 		if err != nil {
 			return nil, err
 		}
-		shared.pool, shared.readOnly = sql.OpenDB(connector), f.options.ReadOnly
+		shared.pool, shared.readOnly = pool, f.options.ReadOnly
 		shared.pool.SetMaxIdleConns(0) // so that work tables go with their connection
 	}
 	if shared.readOnly && !f.options.ReadOnly {
 		return nil, f.locked(", or by a reader in this one")
 	}
 	shared.users++
-	leave := func() error {
-		shared.users--
-		if shared.users > 0 {
-			return nil
-		}
-		defer func() { shared.closedAt = time.Now() }()
-		pool, spare := shared.pool, shared.spare
-		shared.pool, shared.spare = nil, nil
-		if spare == nil {
-			return pool.Close()
-		}
-		return errors.Join(engine.Release(spare, true), pool.Close())
-	}
 	conn, ready := shared.spare, shared.spare != nil
 	shared.spare = nil
 	if !ready {
 		var err error
 		conn, err = shared.pool.Conn(ctx)
 		if err != nil {
-			return nil, errors.Join(f.refusal(err), leave())
+			return nil, errors.Join(f.cannotOpen(err), shared.leave())
 		}
 	}
-	return &engine.Link{
-		Conn: conn, Dialect: emit.Sealed(spelling.Dialect()).Open(),
-		Ready: ready,
-		Close: func(reusable bool) error {
-			shared.Lock()
-			defer shared.Unlock()
-			if reusable && shared.spare == nil {
-				shared.spare = conn
-				return leave()
-			}
-			return errors.Join(engine.Release(conn, true), leave())
-		},
-	}, nil
+	giveBack := func(reusable bool) error {
+		shared.Lock()
+		defer shared.Unlock()
+		if reusable && shared.spare == nil {
+			shared.spare = conn
+			return shared.leave()
+		}
+		return errors.Join(engine.Release(conn, true), shared.leave())
+	}
+	return &engine.Link{Conn: conn, Dialect: spelling.Dialect(), Ready: ready, Close: giveBack}, nil
+}
+
+// leave closes the file after its last user.
+func (i *instance) leave() (err error) {
+	i.users--
+	if i.users > 0 {
+		return nil
+	}
+	if i.spare != nil {
+		err = engine.Release(i.spare, true)
+	}
+	err = errors.Join(err, i.pool.Close())
+	i.pool, i.spare, i.closedAt = nil, nil, time.Now()
+	return err
 }
 
 // start has DuckDB open the file. If that fails over a stub, the stub is removed.
-func (f *file) start() (_ *duckdb.Connector, removedStub bool, err error) {
-	connector, err := duckdb.NewConnector(f.path+"?"+f.settings().Encode(), nil)
-	if err == nil {
-		return connector, false, nil
+func (f *file) start() (*sql.DB, error) {
+	if err := f.checkKind(); err != nil {
+		return nil, err
 	}
-	err = f.refusal(err)
-	return nil, !errors.Is(err, engine.ErrFileLocked) && !f.options.ReadOnly && isStub(f.path) && os.Remove(f.path) == nil, err
+	pool, err := f.open()
+	mayRemove := err != nil && !errors.Is(err, engine.ErrFileLocked) && !f.options.ReadOnly
+	if mayRemove && isStub(f.path) && os.Remove(f.path) == nil {
+		return f.open()
+	}
+	return pool, err
+}
+
+func (f *file) open() (*sql.DB, error) {
+	connector, err := duckdb.NewConnector(f.path+"?"+f.settings().Encode(), nil)
+	if err != nil {
+		return nil, f.cannotOpen(err)
+	}
+	return sql.OpenDB(connector), nil
 }
 
 func (f *file) settings() url.Values {
@@ -193,12 +198,13 @@ func (f *file) settings() url.Values {
 
 var lockHolder = regexp.MustCompile(`held in (.*?\(PID \d+\))`)
 
-func (f *file) refusal(err error) error {
-	if !strings.Contains(err.Error(), "Could not set lock") && !strings.Contains(err.Error(), "used by another process") {
+func (f *file) cannotOpen(err error) error {
+	text := err.Error()
+	if !strings.Contains(text, "Could not set lock") && !strings.Contains(text, "used by another process") {
 		return diag.Connection.Errorf("cannot open %s as a DuckDB file: %w", f.name, err)
 	}
 	holder := ""
-	if m := lockHolder.FindStringSubmatch(err.Error()); m != nil {
+	if m := lockHolder.FindStringSubmatch(text); m != nil {
 		holder = ", " + m[1]
 	}
 	return f.locked(holder).
@@ -209,27 +215,22 @@ func (f *file) locked(detail string) *diag.Error {
 	return diag.Lock.Errorf("the DuckDB file %s %w%s", f.name, engine.ErrFileLocked, detail).WithRetry()
 }
 
-func (f *file) Cell(scanned any, t value.Type) string {
-	switch v := scanned.(type) {
-	case []byte:
-		if t.Kind == value.UUID && len(v) == 16 {
-			return fmt.Sprintf("%x-%x-%x-%x-%x", v[:4], v[4:6], v[6:8], v[8:10], v[10:])
-		}
-		return string(v)
-	case duckdb.Decimal:
-		return fmt.Sprintf("%se-%d", v.Value, v.Scale)
-	case time.Time:
-		if t.Kind == value.Time {
-			return v.Format("15:04:05.000000")
-		}
-		return v.UTC().Format("2006-01-02T15:04:05.000000")
-	}
-	return fmt.Sprint(scanned)
+func (f *file) Describe(d emit.Dialect, t *ir.Table) string {
+	const isKey = `EXISTS (SELECT 1 FROM duckdb_constraints() AS k WHERE k.constraint_type = 'PRIMARY KEY'
+		AND k.schema_name = c.table_schema AND k.table_name = c.table_name
+		AND list_contains(k.constraint_column_names, c.column_name))`
+	return engine.ListColumns(d, t, "data_type", isKey, "FALSE")
 }
 
-func (f *file) Describe(ctx context.Context, c *engine.Conn, t *ir.Table) ([]engine.Column, error) {
-	return c.ListColumns(ctx, "data_type", `EXISTS (SELECT 1 FROM duckdb_constraints() AS k WHERE k.constraint_type = 'PRIMARY KEY'
-AND k.schema_name = c.table_schema AND k.table_name = c.table_name AND list_contains(k.constraint_column_names, c.column_name))`, t)
+// Dependents lists no view, since none is ever in the way. An index keeps every column of its table as it is,
+// but goes with the table.
+func (f *file) Dependents(d emit.Dialect, t *ir.Table, whole bool) string {
+	if whole {
+		return ""
+	}
+	return "SELECT 'the index ' || index_name, column_name FROM information_schema.columns JOIN " +
+		"(SELECT index_name, database_name AS table_catalog, schema_name AS table_schema, table_name " +
+		"FROM duckdb_indexes()) USING (table_catalog, table_schema, table_name) WHERE " + emit.Expression(d, t.Listed())
 }
 
 // The errors whose messages can quote a row.
@@ -248,20 +249,4 @@ func (f *file) Explain(err error) error {
 		return engine.Quoting(diag.Data, err, message)
 	}
 	return diag.Connection.Wrap(err)
-}
-
-func (f *file) ParquetRows(d emit.Dialect, path string) string {
-	if strings.ContainsAny(path, "*?[") { // which DuckDB would take for a glob
-		return ""
-	}
-	// Writers leave NaN out of a file's statistics, so DuckDB must not conclude from them that there is none.
-	const options = "file_row_number = true, hive_partitioning = false, can_have_nan = true"
-	return fmt.Sprintf("read_parquet(%s, "+options+")", d.Literal(path, ir.Text))
-}
-
-func (f *file) Unstorable(operand string, kind value.Kind, maxBytes int) string {
-	if kind == value.Blob {
-		return fmt.Sprintf("octet_length(%s) > %d", operand, maxBytes)
-	}
-	return fmt.Sprintf("contains(%s, chr(0)) OR strlen(%[1]s) > %d", operand, maxBytes)
 }

@@ -10,21 +10,25 @@ import (
 	"io"
 	"strconv"
 
+	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/scratch"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/engine"
 )
 
-// Export has DuckDB write CSV in which every value but NULL is quoted.
-func (f *file) Export(ctx context.Context, c *engine.Conn, query string, types []value.Type, each func([]value.Value) error) error {
+// Stream goes by way of a file, since the library holds a whole result in memory.
+// It is CSV in which every value but NULL is quoted.
+func (f *file) Stream(
+	ctx context.Context, c *engine.Conn, query string, types []value.Type, each func([]value.Value) error,
+) error {
 	temp, err := scratch.Create()
 	if err != nil {
 		return err
 	}
 	defer temp.Discard()
-	err = c.ExecSQL(ctx, fmt.Sprintf(`COPY (%s) TO %s (FORMAT csv, HEADER false, FORCE_QUOTE *, NEW_LINE '\n', COMPRESSION 'none', USE_TMP_FILE false)`,
-		query, c.Dialect().Literal(temp.Path(), value.Text.Type())))
-	if err != nil {
+	const options = `FORMAT csv, HEADER false, FORCE_QUOTE *, NEW_LINE '\n', COMPRESSION 'none', USE_TMP_FILE false`
+	path := c.Dialect().Literal(temp.Path(), ir.Text)
+	if err := c.ExecSQL(ctx, fmt.Sprintf("COPY (%s) TO %s (%s)", query, path, options)); err != nil {
 		return err
 	}
 	in, row := bufio.NewReaderSize(temp.FromStart(), 256<<10), make([]value.Value, len(types))
@@ -45,7 +49,8 @@ func (f *file) Export(ctx context.Context, c *engine.Conn, query string, types [
 	return ctx.Err()
 }
 
-// readField reads a field and the sign after it. encoding/csv cannot tell NULL from an empty text, and drops a carriage return.
+// readField reads a field and the sign after it.
+// encoding/csv cannot tell NULL from an empty text, and drops a carriage return.
 func readField(in *bufio.Reader, t value.Type) (v value.Value, err error) {
 	var text []byte
 	for {
@@ -55,11 +60,11 @@ func readField(in *bufio.Reader, t value.Type) (v value.Value, err error) {
 		} else if next != '"' {
 			break
 		}
-		part, err := in.ReadBytes('"')
+		piece, err := in.ReadBytes('"')
 		if err != nil {
 			return v, err
 		}
-		text = append(text, part...) // its last quote closes the field, or is the first of a pair
+		text = append(text, piece...) // its last quote closes the field, or is the first of a pair
 	}
 	if text == nil {
 		return v, nil

@@ -8,27 +8,15 @@ import (
 	"strings"
 
 	"github.com/scd2c/scd2c/internal/core/ir"
-	"github.com/scd2c/scd2c/internal/core/scratch"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/sql/emit"
 )
 
-// csvEncoder loads by DuckDB's parallel CSV reader. It is given canonical
-// values and told every setting, since left to itself it guesses and rounds.
-type csvEncoder struct {
-	dialect emit.Dialect
-	table   *ir.Table
-	longest int
-}
-
-func (f *file) NewEncoder(d emit.Dialect, t *ir.Table) engine.Encoder {
-	return &csvEncoder{dialect: d, table: t}
-}
-
-func (e *csvEncoder) Encode(dst []byte, row []value.Value) []byte {
+// Encode writes CSV.
+func (f *file) Encode(dst []byte, s *engine.Stage, row []value.Value) []byte {
 	for i, v := range row {
-		switch kind := e.table.Columns[i].Type.Kind; {
+		switch kind := s.Table.Columns[i].Type.Kind; {
 		case !v.Valid:
 		case kind == value.Blob:
 			dst = append(dst, '"')
@@ -44,18 +32,45 @@ func (e *csvEncoder) Encode(dst []byte, row []value.Value) []byte {
 		dst = append(dst, ',')
 	}
 	dst[len(dst)-1] = '\n'
-	e.longest = max(e.longest, len(dst))
 	return dst
 }
 
-func (e *csvEncoder) Load(ctx context.Context, c *engine.Conn, file *scratch.File) error {
-	columns := make([]string, len(e.table.Columns))
-	for i, column := range e.table.Columns {
-		columns[i] = fmt.Sprintf("'c%d': '%s'", i, e.dialect.ColumnType(e.table, column))
+// Load tells DuckDB's parallel CSV reader every setting, since left to itself it guesses and rounds.
+func (f *file) Load(ctx context.Context, c *engine.Conn, s *engine.Stage) error {
+	const insert = `INSERT INTO %s FROM read_csv(%s, columns = {%s}, auto_detect = false, header = false, ` +
+		`delim = ',', quote = '"', escape = '"', new_line = '\n', allow_quoted_nulls = false, compression = 'none', ` +
+		`hive_partitioning = false, max_line_size = %d, buffer_size = %d)`
+	columns := make([]string, len(s.Table.Columns))
+	for i, column := range s.Table.Columns {
+		columns[i] = fmt.Sprintf("'c%d': '%s'", i, s.Dialect.ColumnType(s.Table, column))
 	}
-	line := max(e.longest+1024, 128<<10)
-	return c.ExecSQL(ctx, fmt.Sprintf(`INSERT INTO %s FROM read_csv(%s, columns = {%s}, auto_detect = false, header = false, `+
-		`delim = ',', quote = '"', escape = '"', new_line = '\n', allow_quoted_nulls = false, compression = 'none', hive_partitioning = false, `+
-		`max_line_size = %d, buffer_size = %d)`,
-		emit.TableName(e.dialect, e.table), e.dialect.Literal(file.Path(), value.Text.Type()), strings.Join(columns, ", "), line, max(4*line, 4<<20)))
+	table, path := emit.TableName(s.Dialect, s.Table), s.Dialect.Literal(s.File.Path(), ir.Text)
+	line := max(s.Longest+1024, 128<<10)
+	return c.ExecSQL(ctx, fmt.Sprintf(insert, table, path, emit.List(columns), line, max(4*line, 4<<20)))
+}
+
+// ReadParquet implements engine.File.
+func (f *file) ReadParquet(
+	d emit.Dialect, path string, outputs []ir.Output, irregular ir.Expr, maxBytes int,
+) (rows, faults string) {
+	if strings.ContainsAny(path, "*?[") { // which DuckDB would take for a glob
+		return "", ""
+	}
+	// Writers leave NaN out of a file's statistics, so DuckDB must not conclude from them that there is none.
+	const options = "file_row_number = true, hive_partitioning = false, can_have_nan = true"
+	from := " FROM " + emit.Function("read_parquet", d.Literal(path, ir.Text), options)
+	columns, isFaulty := make([]string, len(outputs)), emit.Expression(d, irregular)
+	for i, o := range outputs {
+		spelled := emit.Expression(d, o.Expr)
+		columns[i] = spelled + " AS " + d.Quote(o.Name)
+		switch kind := o.Expr.Type.Kind; {
+		case o.Expr.Op == ir.OpLiteral:
+		case kind == value.Blob:
+			isFaulty += fmt.Sprintf(" OR octet_length(%s) > %d", spelled, maxBytes)
+		case kind == value.Text:
+			isFaulty += fmt.Sprintf(" OR contains(%s, chr(0)) OR strlen(%[1]s) > %d", spelled, maxBytes)
+		}
+	}
+	// In WHERE the engine would skip rows on the word of the file's statistics.
+	return "SELECT " + emit.List(columns) + from, "SELECT 1" + from + " HAVING bool_or(" + isFaulty + ")"
 }

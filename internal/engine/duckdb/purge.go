@@ -6,18 +6,18 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"time"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/scratch"
 	"github.com/scd2c/scd2c/internal/engine"
 )
 
-// Purge implements engine.Purger. DuckDB overwrites no deleted row and no freed block, so the whole
-// database is copied, and the copy takes the file's place in one rename. A crash leaves one or the other.
+// Purge copies the whole database, since DuckDB overwrites no deleted row and no freed block.
+// The copy takes the file's place in one rename. A crash leaves one or the other.
 func (f *file) Purge(ctx context.Context, _ *engine.Conn, _ []*ir.Table) error {
 	if f.path == "" {
 		return nil
@@ -48,20 +48,18 @@ func (f *file) Purge(ctx context.Context, _ *engine.Conn, _ []*ir.Table) error {
 	defer func() { _ = os.RemoveAll(folder) }() // the next purge removes what is left
 	fresh := &file{name: f.name, path: filepath.Join(folder, "copy.duckdb"), options: engine.Options{ReadOnly: true}}
 	if err := copyDatabase(ctx, old, fresh.path); err != nil {
-		return fmt.Errorf("copying %s, which needs as much free space again: %w", f.name, err)
+		return diag.Connection.Errorf("copying %s, which needs as much free space again: %w", f.name, err)
 	}
 	return f.replace(old, fresh)
 }
 
 // openAlone opens the file outside the instance that connections share.
 func (f *file) openAlone() (*sql.DB, error) {
-	connector, _, err := f.start()
-	if err != nil {
-		return nil, err
+	db, err := f.open()
+	if err == nil {
+		db.SetMaxOpenConns(1)
 	}
-	db := sql.OpenDB(connector)
-	db.SetMaxOpenConns(1)
-	return db, nil
+	return db, err
 }
 
 // lockGrace is longer than DuckDB takes between opening a file and locking it.
@@ -74,7 +72,7 @@ func (f *file) replace(old *sql.DB, fresh *file) error {
 		return err
 	}
 	if err := errors.Join(keepOwner(fresh.path, was), os.Chmod(fresh.path, was.Mode())); err != nil {
-		return fmt.Errorf("the copy of %s cannot have its owner and rights: %w", f.name, err)
+		return diag.Connection.Errorf("the copy of %s cannot have its owner and rights: %w", f.name, err)
 	}
 	guard, err := fresh.openAlone()
 	if err != nil {

@@ -57,7 +57,7 @@ func (s *server) Explain(err error) error {
 	case answered && slices.Contains(transientCodes, answer.Number):
 		return diag.Connection.Errorf("%w", err).WithRetry()
 	case answered && isReadOnly(answer):
-		return engine.ReadOnly(err, s.pool)
+		return s.ReadOnly(err)
 	case answered && slices.Contains(memoryCodes, answer.Number):
 		return diag.Connection.Errorf("%w: %w", engine.ErrNoMemory, err)
 	case answered && answer.Number == duplicateKey:
@@ -73,8 +73,8 @@ func (s *server) Explain(err error) error {
 		return engine.Explained(err, "turn TLS on at the server, or set tls=false in the URL; see docs/connections.md")
 	case errors.Is(err, mysql.ErrCleartextPassword), errors.Is(err, mysql.ErrOldPassword):
 		// The driver's own text names a parameter that our URLs lack.
-		const message = "the account needs its password sent in clear text or weakly hashed, which scd2c does not do"
-		return engine.Explained(errors.New(message), "use an account with caching_sha2_password or mysql_native_password")
+		err = errors.New("the account needs its password sent in clear text or weakly hashed, which scd2c does not do")
+		return engine.Explained(err, "use an account with caching_sha2_password or mysql_native_password")
 	case errors.Is(err, mysql.ErrPktTooLarge):
 		return engine.Explained(err, hints[1153])
 	case isBroken(err):
@@ -96,7 +96,7 @@ func isBroken(err error) bool {
 // cannotConnect explains a failure to connect.
 func (s *server) cannotConnect(err error) error {
 	if _, isNetwork := errors.AsType[net.Error](err); isNetwork || errors.Is(err, io.EOF) || isBroken(err) {
-		return engine.Unreachable(s.name, err)
+		return s.Unreachable(err)
 	}
-	return diag.Connection.Errorf("cannot connect to %s: %w", s.name, s.Explain(err))
+	return s.Refuses(s.Explain(err))
 }

@@ -6,6 +6,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -14,17 +15,14 @@ import (
 	spelling "github.com/scd2c/scd2c/dialect/mysql"
 	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/ir"
-	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/sql/emit"
+	"github.com/scd2c/scd2c/plan"
 )
 
 // server is MySQL, MariaDB or TiDB. It never registers a file or a reader with
 // the driver, so a server that asks for a local file is refused.
-type server struct {
-	name string
-	pool *sql.DB
-}
+type server struct{ engine.Server }
 
 // Open checks a server's URL. It does not connect.
 func Open(address string, options engine.Options) (engine.Driver, error) {
@@ -36,31 +34,25 @@ func Open(address string, options engine.Options) (engine.Driver, error) {
 	if err != nil {
 		return nil, diag.Spec.Errorf("%s: %w", name, err)
 	}
-	pool := sql.OpenDB(connector)
-	pool.SetMaxIdleConns(engine.IdleConnections)
-	return &server{name: name, pool: pool}, nil
+	return &server{engine.NewServer(name, sql.OpenDB(connector))}, nil
 }
-
-func (s *server) Name() string         { return s.name }
-func (s *server) Close() error         { return s.pool.Close() }
-func (s *server) File() (string, bool) { return "", false }
 
 func (s *server) Connect(ctx context.Context) (*engine.Link, error) {
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second) // another service's port may never answer
 	defer cancel()
-	conn, err := s.pool.Conn(ctx)
+	conn, err := s.Pool.Conn(ctx)
 	if err != nil {
 		return nil, s.cannotConnect(err)
 	}
-	l := &engine.Link{Conn: conn, Close: func(reusable bool) error { return engine.Release(conn, reusable) }}
+	l := &engine.Link{Conn: conn}
 	var version string
 	var id uint64
 	err = conn.QueryRowContext(ctx, "SELECT VERSION(), CONNECTION_ID()").Scan(&version, &id)
 	if err == nil {
-		l.Dialect, err = s.detect(ctx, conn, version)
+		l.Dialect, err = detect(ctx, conn, version)
 	}
 	if err != nil {
-		return nil, errors.Join(s.cannotConnect(err), l.Close(false))
+		return nil, errors.Join(s.cannotConnect(err), engine.Release(conn, false))
 	}
 	// The driver would answer a cancelled context by hanging up, and the server
 	// would go on with the statement and keep the lock. KILL QUERY stops it.
@@ -71,7 +63,7 @@ func (s *server) Connect(ctx context.Context) (*engine.Link, error) {
 			defer close(killed)
 			limited, cancel := context.WithTimeout(patient, 5*time.Second)
 			defer cancel()
-			if _, err := s.pool.ExecContext(limited, fmt.Sprintf("KILL QUERY %d", id)); err != nil {
+			if _, err := s.Pool.ExecContext(limited, fmt.Sprintf("KILL QUERY %d", id)); err != nil {
 				hangUp()
 			}
 		})
@@ -85,26 +77,24 @@ func (s *server) Connect(ctx context.Context) (*engine.Link, error) {
 	return l, nil
 }
 
-func (s *server) detect(ctx context.Context, conn *sql.Conn, version string) (emit.Dialect, error) {
-	var ignored string
+// detect asks for a setting of TiDB's too, since its version can be set to anything.
+func detect(ctx context.Context, conn *sql.Conn, version string) (d plan.Dialect, err error) {
 	switch {
 	case strings.Contains(version, "MariaDB"):
-		return emit.Sealed(spelling.MariaDB()).Open(), nil
-	case strings.Contains(version, "TiDB"), conn.QueryRowContext(ctx, "SELECT @@tidb_txn_mode").Scan(&ignored) == nil: // its version can be set to anything
+		return spelling.MariaDB(), nil
+	case strings.Contains(version, "TiDB"), conn.QueryRowContext(ctx, "SELECT @@tidb_txn_mode").Scan(new(string)) == nil:
 		// A cluster on the old collation framework, or one before 7.4, may take these for equal.
 		var padded bool
-		if err := conn.QueryRowContext(ctx, "SELECT _utf8mb4'a' COLLATE utf8mb4_0900_bin = _utf8mb4'a '").Scan(&padded); err != nil {
-			return nil, err
-		} else if padded {
-			return nil, diag.Connection.Errorf("its collation utf8mb4_0900_bin ignores trailing spaces, so keys would " +
-				"be merged").
-				WithHint("use TiDB 7.5 or later")
+		err = conn.QueryRowContext(ctx, "SELECT _utf8mb4'a' COLLATE utf8mb4_0900_bin = _utf8mb4'a '").Scan(&padded)
+		if padded {
+			err = diag.Connection.Errorf("its collation utf8mb4_0900_bin ignores trailing spaces, " +
+				"so keys would be merged").WithHint("use TiDB 7.5 or later")
 		}
-		return emit.Sealed(spelling.TiDB()).Open(), nil
+		return spelling.TiDB(), err
 	case strings.HasPrefix(version, "5."):
-		return nil, diag.Connection.Errorf("MySQL %s has no window functions", version).WithHint("use 8.0.17 or later")
+		return d, diag.Connection.Errorf("MySQL %s has no window functions", version).WithHint("use 8.0.17 or later")
 	}
-	return emit.Sealed(spelling.Dialect()).Open(), nil
+	return spelling.Dialect(), nil
 }
 
 func (*server) WorkInMemory(on bool) string {
@@ -114,18 +104,26 @@ func (*server) WorkInMemory(on bool) string {
 	return "SET SESSION default_tmp_storage_engine = InnoDB"
 }
 
-func (s *server) Cell(scanned any, _ value.Type) string {
-	if bytes, ok := scanned.([]byte); ok {
-		return string(bytes)
-	}
-	return fmt.Sprint(scanned)
+func (*server) Describe(d emit.Dialect, t *ir.Table) string {
+	const typeName = "IF(column_type = 'tinyint(1)', 'boolean', column_type)" // which is how the server keeps BOOLEAN
+	return engine.ListColumns(d, t, typeName, "column_key = 'PRI'", "column_type LIKE 'timestamp%'")
 }
 
-func (s *server) Describe(ctx context.Context, c *engine.Conn, t *ir.Table) ([]engine.Column, error) {
-	const typeName = "IF(column_type = 'tinyint(1)', 'boolean', column_type)" // which is how the server keeps BOOLEAN
-	columns, err := c.ListColumns(ctx, typeName, "column_key = 'PRI'", t)
-	for i, column := range columns {
-		columns[i].InUTC = strings.HasPrefix(column.Declared, "timestamp")
+// MayGainRows compares the values with and without what is not committed.
+// The list of transactions would need a privilege.
+func (*server) MayGainRows(ctx context.Context, c *engine.Conn, values ir.Relation) (bool, error) {
+	if !c.Capabilities().DirtyReads {
+		return false, nil
 	}
-	return columns, err
+	column := c.Dialect().Quote(ir.OutputsOf(values)[0].Name)
+	checksum := "SELECT CONCAT_WS(' ', COUNT(*), SUM(CRC32(" + column + "))) FROM (" + c.SQL(values) + ") AS passing"
+	if err := c.ExecSQL(ctx, "SET TRANSACTION ISOLATION LEVEL READ UNCOMMITTED"); err != nil { // for one statement
+		return false, err
+	}
+	written, err := c.Texts(ctx, checksum)
+	if err != nil {
+		return false, err
+	}
+	committed, err := c.Texts(ctx, checksum)
+	return !slices.Equal(written, committed), err
 }

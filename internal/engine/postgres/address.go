@@ -64,7 +64,8 @@ func parseURL(text, fallbackPassword string) (a address, err error) {
 	scheme, rest, _ := strings.Cut(text, "://")
 	authority := rest[:strings.IndexAny(rest+"/", "/?")]
 	// In user:password without a host, the password would pass for a port, which messages show.
-	defaultUser := !strings.Contains(rest, "@") && !strings.Contains(authority, "%") && (!strings.Contains(authority, ":") || os.Getenv("PGUSER") != "")
+	mayHavePassword := strings.Contains(authority, "%") || strings.Contains(authority, ":") && os.Getenv("PGUSER") == ""
+	defaultUser := !strings.Contains(rest, "@") && !mayHavePassword
 	if defaultUser {
 		rest = "user@" + rest
 	}
@@ -78,9 +79,8 @@ func parseURL(text, fallbackPassword string) (a address, err error) {
 	}
 	a.sessionPooler = query.Get("pool_mode") == "session"
 	if query.Has("pool_mode") && !a.sessionPooler {
-		return a, diag.Spec.Errorf("scd2c needs one session for its lock and its work tables, so pool_mode can only " +
-			"be session").
-			WithHint("connect to the server itself")
+		const message = "scd2c needs one session for its lock and its work tables, so pool_mode can only be session"
+		return a, diag.Spec.Errorf(message).WithHint("connect to the server itself")
 	}
 	query.Del("password_file")
 	query.Del("pool_mode")

@@ -50,7 +50,7 @@ func (s *server) Explain(err error) error {
 	case answered && slices.Contains(transientCodes, answer.Code):
 		return diag.Connection.Errorf("%w", err).WithRetry()
 	case answered && answer.Code == readOnly:
-		return engine.ReadOnly(err, s.pool)
+		return s.ReadOnly(err)
 	case answered && answer.Routine == "check_enable_rls": // its code is that of any missing privilege
 		return engine.Explained(err, "a policy may hide rows from this account, and they would count as absent; "+
 			"use an account that bypasses it, or for a source table whose visible rows are all that you want, "+
@@ -73,13 +73,12 @@ func (s *server) cannotConnect(err error) error {
 	network, isNetwork := errors.AsType[*net.OpError](err)
 	switch {
 	case answered:
-		return diag.Connection.Errorf("cannot connect to %s: %w", s.name, s.Explain(answer))
+		return s.Refuses(s.Explain(answer))
 	case isNetwork:
-		return engine.Unreachable(s.name, network)
+		return s.Unreachable(network)
 	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, io.EOF):
-		return engine.Unreachable(s.name, err)
+		return s.Unreachable(err)
 	}
-	return diag.Connection.Errorf("cannot connect to %s: %w", s.name, err).
-		OrHint("check sslmode, that sslrootcert names the server's authority, " +
-			"and that the host is the one in its certificate; see docs/postgres.md")
+	return s.Refuses(err).OrHint("check sslmode, that sslrootcert names the server's authority, " +
+		"and that the host is the one in its certificate; see docs/postgres.md")
 }

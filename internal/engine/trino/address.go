@@ -43,7 +43,8 @@ func parseURL(text, fallbackPassword string) (a address, err error) {
 		return a, err
 	}
 	mode, ca := query.Get("tls"), query.Get("tls_ca")
-	secure := a.authorization != "" || ca != "" || mode == "true" || mode == "" && (u.Port() == "443" || u.Port() == "8443")
+	isTLSPort := u.Port() == "443" || u.Port() == "8443"
+	secure := a.authorization != "" || ca != "" || mode == "true" || mode == "" && isTLSPort
 	switch {
 	case mode != "" && mode != "true" && mode != "false":
 		return a, diag.Spec.Errorf("the database's URL has an unknown tls mode").
@@ -54,13 +55,14 @@ func parseURL(text, fallbackPassword string) (a address, err error) {
 	case secure:
 		a.server = url.URL{Scheme: "https", Host: net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "443"))}
 	default:
-		a.server = url.URL{Scheme: "http", Host: net.JoinHostPort(cmp.Or(u.Hostname(), "localhost"), cmp.Or(u.Port(), "8080"))}
+		host := cmp.Or(u.Hostname(), "localhost")
+		a.server = url.URL{Scheme: "http", Host: net.JoinHostPort(host, cmp.Or(u.Port(), "8080"))}
 	}
 	a.server.User, a.name = url.User(user), fmt.Sprintf("trino://%s@%s/%s/%s", user, a.server.Host, a.catalog, a.schema)
 	if ca != "" {
 		a.roots, err = engine.ReadAuthorities(ca)
 	}
-	return a, diag.Spec.Wrap(err)
+	return a, err
 }
 
 // authorization is the value of the header of that name, or "" without a password or a token.
@@ -79,7 +81,8 @@ func authorization(u *url.URL, fallbackPassword string) (string, error) {
 	return "Basic " + base64.StdEncoding.EncodeToString([]byte(u.User.Username()+":"+password)), nil
 }
 
-// login adds the secret to each request. The server names the URL of every page of a result, and none may lead it elsewhere.
+// login adds the secret to each request.
+// The server names the URL of every page of a result, and none may lead it elsewhere.
 type login struct {
 	address
 	*http.Transport

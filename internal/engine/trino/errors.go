@@ -20,8 +20,8 @@ import (
 // or another writer came first.
 var transientNames = []string{
 	"SERVER_STARTING_UP", "SERVER_SHUTTING_DOWN", "NO_NODES_AVAILABLE", "REMOTE_TASK_ERROR", "REMOTE_TASK_MISMATCH",
-	"REMOTE_HOST_GONE", "PAGE_TRANSPORT_ERROR", "PAGE_TRANSPORT_TIMEOUT", "TOO_MANY_REQUESTS_FAILED", "QUERY_QUEUE_FULL",
-	"ABANDONED_QUERY", "ALREADY_EXISTS", "TABLE_ALREADY_EXISTS", "TRANSACTION_CONFLICT", "ICEBERG_COMMIT_ERROR",
+	"REMOTE_HOST_GONE", "PAGE_TRANSPORT_ERROR", "PAGE_TRANSPORT_TIMEOUT", "TOO_MANY_REQUESTS_FAILED", "ABANDONED_QUERY",
+	"QUERY_QUEUE_FULL", "ALREADY_EXISTS", "TABLE_ALREADY_EXISTS", "TRANSACTION_CONFLICT", "ICEBERG_COMMIT_ERROR",
 }
 
 // The errors whose messages can quote a row.
@@ -50,18 +50,18 @@ func (c *cluster) Explain(err error) error {
 	isCut := isNetwork || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
 	switch {
 	case engine.IsCertificateError(err), errors.Is(err, http.ErrSchemeMismatch):
-		return diag.Connection.Errorf("cannot connect to %s: %w", c.name, innermost(err)).
+		return c.Refuses(innermost(err)).
 			WithHint("a password or a token needs TLS; check the port, and that tls_ca names the server's authority")
 	case isNetwork && network.Op == "dial":
-		return engine.Unreachable(c.name, network)
+		return c.Unreachable(network)
 	case !failed:
 		return err
 	case failure.StatusCode == http.StatusUnauthorized, failure.StatusCode == http.StatusForbidden:
 		// The body is left out, since a gateway may quote the request's headers in it.
-		return diag.Connection.Errorf("%s refuses the login (%s)", c.name, http.StatusText(failure.StatusCode)).
+		return diag.Connection.Errorf("%s refuses the login (%s)", c.Name(), http.StatusText(failure.StatusCode)).
 			WithHint("check the user, and the password or the token")
 	case failure.StatusCode == http.StatusTooManyRequests:
-		return diag.Connection.Errorf("%s has too many requests", c.name).WithRetry().
+		return diag.Connection.Errorf("%s has too many requests", c.Name()).WithRetry().
 			WithHint("run the command again later")
 	case failure.StatusCode >= http.StatusInternalServerError, failure.StatusCode == http.StatusGone, isCut:
 		return engine.Lost(err)

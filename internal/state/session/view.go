@@ -83,20 +83,12 @@ func (s *Session) RefuseDependents(ctx context.Context, removals []Removal) erro
 	}
 	var problems []string
 	for _, r := range removals {
-		if r.Columns == nil && s.Conn.Embedded() { // there only indexes are in the way, and they go with their table
-			continue
-		}
-		readers, err := s.Conn.Dependents(ctx, r.Table)
+		objects, err := s.Conn.Dependents(ctx, r.Table, r.Columns)
 		if err != nil {
 			return err
 		}
-		for column, objects := range readers {
-			if r.Columns != nil && !slices.Contains(r.Columns, column) {
-				continue
-			}
-			for _, object := range slices.DeleteFunc(objects, isRemoved) {
-				problems = append(problems, fmt.Sprintf("%s depends on %s", object, r.Table))
-			}
+		for _, object := range slices.DeleteFunc(objects, isRemoved) {
+			problems = append(problems, fmt.Sprintf("%s depends on %s", object, r.Table))
 		}
 	}
 	if problems == nil {

@@ -1,0 +1,59 @@
+package postgres
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/internal/core/retry"
+	"github.com/scd2c/scd2c/internal/engine"
+	"github.com/scd2c/scd2c/internal/sql/emit"
+)
+
+// regclass spells a table's number in the catalog, which is NULL if there is no such table.
+func regclass(d emit.Dialect, t *ir.Table) string {
+	return "to_regclass(" + d.Literal(emit.TableName(d, t), ir.Text) + ")"
+}
+
+func (*server) Describe(d emit.Dialect, t *ir.Table) string {
+	return "SELECT attname, format_type(atttypid, atttypmod)," +
+		" EXISTS (SELECT FROM pg_constraint WHERE conrelid = attrelid AND contype = 'p' AND attnum = ANY (conkey))," +
+		" FALSE FROM pg_attribute WHERE attnum > 0 AND NOT attisdropped AND " + emit.Expression(d, t.Listed()) +
+		" ORDER BY attnum"
+}
+
+func (*server) Dependents(d emit.Dialect, t *ir.Table, _ bool) string {
+	return "SELECT DISTINCT r.ev_class::REGCLASS::TEXT," +
+		" (SELECT attname::TEXT FROM pg_attribute WHERE attrelid = d.refobjid AND attnum = d.refobjsubid)" +
+		" FROM pg_depend AS d JOIN pg_rewrite AS r ON r.oid = d.objid AND d.classid = 'pg_rewrite'::REGCLASS" +
+		" WHERE d.refclassid = 'pg_class'::REGCLASS AND r.ev_class <> d.refobjid AND d.refobjid = " + regclass(d, t) +
+		" ORDER BY 1"
+}
+
+// ViewDefinition does without the standard catalog, which shows it only to the view's owner.
+func (*server) ViewDefinition(d emit.Dialect, t *ir.Table) string {
+	return "SELECT pg_get_viewdef(" + regclass(d, t) + ")"
+}
+
+// shortTransaction is how long the table's present writers get to end, since a busy table always has some.
+const shortTransaction = 250 * time.Millisecond
+
+// MayGainRows looks for writers by their locks, which any account may list.
+// Behind a view or partitions, any table's count.
+func (*server) MayGainRows(ctx context.Context, c *engine.Conn, values ir.Relation) (bool, error) {
+	table := regclass(c.Dialect(), ir.Scanned(values)[0])
+	writers := "SELECT virtualtransaction FROM pg_locks WHERE mode = 'RowExclusiveLock'" +
+		" AND database = (SELECT oid FROM pg_database WHERE datname = current_database())" +
+		" AND (relation = " + table +
+		" OR (SELECT relkind <> 'r' OR relhassubclass FROM pg_class WHERE oid = " + table + "))"
+	before, err := c.Texts(ctx, writers)
+	if err != nil || len(before) == 0 {
+		return false, err
+	}
+	if err := retry.Sleep(ctx, shortTransaction); err != nil {
+		return false, err
+	}
+	after, err := c.Texts(ctx, writers)
+	return slices.ContainsFunc(after, func(writer string) bool { return slices.Contains(before, writer) }), err
+}
