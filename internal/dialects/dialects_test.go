@@ -16,11 +16,20 @@ import (
 
 // constants has a value of every type.
 var constants = []ir.Expr{
-	ir.True, ir.Lit("7", value.Int.Type()), ir.Int(7), ir.Lit("1.50", value.DecimalType(5, 2)), ir.Lit("1.5", ir.Double),
-	ir.Str("it's"), ir.Lit("a\tb\\", value.Varchar(9)), ir.Lit("2024-02-29", value.Date.Type()),
-	ir.Lit("23:59:59", value.Time.Type()), ir.Lit("2024-02-29T12:00:00", value.Timestamp.Type()),
-	ir.Lit("2024-02-29T12:00:00Z", ir.Instant), ir.Lit("123e4567-e89b-12d3-a456-426614174000", value.UUID.Type()),
-	ir.Lit(`{"a":1}`, value.JSON.Type()), ir.Lit("\x00\xff", value.Blob.Type()),
+	ir.True,
+	ir.Lit("7", value.Int.Type()),
+	ir.Int(7),
+	ir.Lit("1.50", value.DecimalType(5, 2)),
+	ir.Lit("1.5", ir.Double),
+	ir.Str("it's"),
+	ir.Lit("a\tb\\", value.Varchar(9)),
+	ir.Lit("2024-02-29", value.Date.Type()),
+	ir.Lit("23:59:59", value.Time.Type()),
+	ir.Lit("2024-02-29T12:00:00", value.Timestamp.Type()),
+	ir.Lit("2024-02-29T12:00:00Z", ir.Instant),
+	ir.Lit("123e4567-e89b-12d3-a456-426614174000", value.UUID.Type()),
+	ir.Lit(`{"a":1}`, value.JSON.Type()),
+	ir.Lit("\x00\xff", value.Blob.Type()),
 }
 
 var (
@@ -113,13 +122,26 @@ func statements() []ir.Statement {
 			Present: stored.All().Names()}
 	}
 	return []ir.Statement{
-		ir.CreateSchema{Name: "shop"}, ir.Create{Table: everyType}, ir.CreateAs{Table: stored, Rows: rows},
-		ir.Create{Table: &ir.Table{Name: "view", View: rows}}, ir.Drop{Table: stored}, ir.Merge{Into: stored, Rows: rows},
-		alter(ir.AddColumn), alter(ir.DropColumn), alter(ir.RenameColumn), alter(ir.RetypeColumn),
-		insert, remove, ir.Replace{Old: remove, New: insert, Overwritten: ir.False},
+		ir.CreateSchema{Name: "shop"},
+		ir.Create{Table: everyType},
+		ir.CreateAs{Table: stored, Rows: rows},
+		ir.Create{
+			Table: &ir.Table{Name: "view", View: rows},
+		},
+		ir.Drop{Table: stored},
+		ir.Merge{Into: stored, Rows: rows},
+		alter(ir.AddColumn),
+		alter(ir.DropColumn),
+		alter(ir.RenameColumn),
+		alter(ir.RetypeColumn),
+		insert,
+		remove,
+		ir.Replace{Old: remove, New: insert, Overwritten: ir.False},
 		ir.Update{Table: stored, From: work.As(ir.Given), Where: sameKey, Set: ir.Set(name, name.In(ir.Given))},
 		ir.AssignTotal(ir.Var("most", ir.BigInt), work.Rows(), ir.Max(id)),
-		ir.Refuse(work.Rows(), nil, "a hint", name), ir.Query{Rows: rows}, ir.RowSecurity{Applies: true},
+		ir.Refuse(work.Rows(), nil, "a hint", name),
+		ir.Query{Rows: rows},
+		ir.RowSecurity{Applies: true},
 	}
 }
 
@@ -199,6 +221,17 @@ func TestEveryDialectSpellsEveryStatement(t *testing.T) {
 			program.Before = []ir.Step{ir.Prepare.Step(ir.Create{Table: work}, "")}
 			program.Transaction = []ir.Step{ir.Tag.Step(s, "the step")}
 			checkSQL(t, reflect.TypeOf(s).Name(), func() string { return emit.Script(d, program) })
+		}
+	})
+}
+
+// A driver would decode a value of the engine's own JSON type, and round its numbers.
+func TestJSONIsAskedForAsText(t *testing.T) {
+	eachDialect(t, func(t *testing.T, d emit.Dialect) {
+		column := ir.Col("a", value.JSON.Type())
+		got, want := emit.Expression(d, ir.Call(ir.OpText, column.Type, column)), emit.Expression(d, column.AsText())
+		if got != want {
+			t.Errorf("got %s, want %s", got, want)
 		}
 	})
 }

@@ -62,6 +62,8 @@ func (p printer) expr(e ir.Expr) string {
 		return p.expr(ir.When(ir.Parses(e), ir.Call(ir.OpRead, e.Type, e.Args[0])))
 	case e.Op == ir.OpVariable:
 		e.Name = variablePrefix + e.Name
+	case e.Op == ir.OpText: // its own type may say what the text holds, such as JSON
+		e.Type = ir.Text
 	}
 	return Call{e, p.exprs(e.Args), p.Dialect}.spell()
 }
