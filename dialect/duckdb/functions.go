@@ -41,7 +41,7 @@ var templates = emit.Templates{
 		value.Blob:   "hex($1)",
 	},
 	Fits: map[value.Kind]string{
-		// json_valid also takes NaN, Infinity and a comma before a closing bracket, so those are sought outside strings.
+		// json_valid also takes NaN, Infinity and a comma before a closing bracket, outside strings.
 		value.JSON: `(json_valid($1) AND NOT regexp_matches(regexp_replace($1, '"([^"\\]|\\.)*"', '0', 'g'), ` +
 			`'(?i)inf|nan|,\s*[]}]'))`,
 	},

@@ -26,7 +26,9 @@ func OfAddress(address string) (plan.Dialect, error) {
 
 // All lists every dialect, the default first.
 func All() []plan.Dialect {
-	return []plan.Dialect{duckdb.Dialect(), mysql.Dialect(), mysql.MariaDB(), mysql.TiDB(), postgres.Dialect(), trino.Dialect()}
+	return []plan.Dialect{
+		duckdb.Dialect(), mysql.Dialect(), mysql.MariaDB(), mysql.TiDB(), postgres.Dialect(), trino.Dialect(),
+	}
 }
 
 // Names lists the values of --dialect.

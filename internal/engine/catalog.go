@@ -54,7 +54,8 @@ func spelledAsIn(tables []*ir.Table, owner, name string) string {
 // Another lists every column for each mention of its catalog, so it is asked once.
 func (c *Conn) catalogQuery(tables []*ir.Table) ir.Query {
 	columns := func(rows ir.Expr, owner ir.Expr) ir.Relation {
-		return ir.SelectFrom(ir.Where(ir.Catalog.Rows(), rows), []ir.Output{owner.As("owner"), ir.CatalogColumn.As("name")})
+		outputs := []ir.Output{owner.As("owner"), ir.CatalogColumn.As("name")}
+		return ir.SelectFrom(ir.Where(ir.Catalog.Rows(), rows), outputs)
 	}
 	unique := map[string]bool{}
 	var each []ir.Relation

@@ -21,8 +21,11 @@ type Refusal struct {
 
 func (r *Refusal) Unwrap() error { return r.error }
 
+// RowFunc takes a row of a step's query.
+type RowFunc func(ir.Step, []value.Value)
+
 // Run executes steps in order and stops at the first error. The rows of a query go to found, if that is set.
-func (c *Conn) Run(ctx context.Context, steps []ir.Step, found func(ir.Step, []value.Value)) error {
+func (c *Conn) Run(ctx context.Context, steps []ir.Step, found RowFunc) error {
 	for _, step := range steps {
 		var err error
 		switch s := step.Statement.(type) {

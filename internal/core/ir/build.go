@@ -68,6 +68,18 @@ func (e Expr) IsConstant() bool { return e.Op == OpLiteral && e.Value.Valid }
 // Eq is e = other.
 func (e Expr) Eq(other Expr) Expr { return Test(OpEq, e, other) }
 
+// Lt is e < other.
+func (e Expr) Lt(other Expr) Expr { return Test(OpLt, e, other) }
+
+// Le is e <= other.
+func (e Expr) Le(other Expr) Expr { return Test(OpLe, e, other) }
+
+// Gt is e > other.
+func (e Expr) Gt(other Expr) Expr { return Test(OpGt, e, other) }
+
+// Ge is e >= other.
+func (e Expr) Ge(other Expr) Expr { return Test(OpGe, e, other) }
+
 // IsNull is e IS NULL.
 func (e Expr) IsNull() Expr { return Test(OpIsNull, e) }
 
@@ -141,16 +153,15 @@ func If(condition, then, otherwise Expr) Expr {
 func When(condition, then Expr) Expr { return If(condition, then, Null(then.Type)) }
 
 // Concat joins texts; any NULL makes the whole NULL.
-func Concat(parts ...Expr) Expr {
-	isText := func(e Expr) bool { return e.Op == OpLiteral && e.Value.Valid }
+func Concat(texts ...Expr) Expr {
 	var flat []Expr
-	for _, part := range parts {
-		pieces := []Expr{part}
-		if part.Op == OpConcat {
-			pieces = part.Args
+	for _, text := range texts {
+		pieces := []Expr{text}
+		if text.Op == OpConcat {
+			pieces = text.Args
 		}
 		for _, piece := range pieces {
-			if last := len(flat) - 1; last >= 0 && isText(flat[last]) && isText(piece) {
+			if last := len(flat) - 1; last >= 0 && flat[last].IsConstant() && piece.IsConstant() {
 				flat[last] = Str(flat[last].Value.Text + piece.Value.Text)
 			} else {
 				flat = append(flat, piece)
@@ -161,11 +172,11 @@ func Concat(parts ...Expr) Expr {
 }
 
 // List joins the texts that are not NULL.
-func List(separator string, parts ...Expr) Expr {
-	if len(parts) == 0 {
+func List(separator string, texts ...Expr) Expr {
+	if len(texts) == 0 {
 		return Str("")
 	}
-	return Call(OpList, Text, append([]Expr{Str(separator)}, parts...)...)
+	return Call(OpList, Text, append([]Expr{Str(separator)}, texts...)...)
 }
 
 // AsText is e as text.
@@ -209,11 +220,7 @@ func OneOf(e Expr, words ...string) Expr {
 	if len(words) == 1 {
 		return e.Eq(Str(words[0]))
 	}
-	args := []Expr{e}
-	for _, w := range words {
-		args = append(args, Str(w))
-	}
-	return Test(OpIn, args...)
+	return Test(OpIn, append([]Expr{e}, mapped(words, Str)...)...)
 }
 
 // Plus is a + b.
@@ -240,18 +247,18 @@ func Widened(e Expr, to value.Type) Expr {
 
 // Described spells values for a message: id = 7, name = "Ann".
 func Described(names []string, values Tuple) Expr {
-	parts := make([]Expr, len(values))
+	texts := make([]Expr, len(values))
 	for i, v := range values {
 		shown := v.AsText()
 		if v.Type.Kind == value.Text {
 			shown = Concat(Str(`"`), shown, Str(`"`))
 		}
-		parts[i] = Concat(Str(names[i]+" = "), shown.Else(Str("NULL")))
+		texts[i] = Concat(Str(names[i]+" = "), shown.Else(Str("NULL")))
 	}
-	if len(parts) == 1 {
-		return parts[0]
+	if len(texts) == 1 {
+		return texts[0]
 	}
-	return List(", ", parts...)
+	return List(", ", texts...)
 }
 
 // StrOrNull is a text constant, or NULL for the empty text.

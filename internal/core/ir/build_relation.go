@@ -2,18 +2,6 @@ package ir
 
 import "slices"
 
-// Lt is e < other.
-func (e Expr) Lt(other Expr) Expr { return Test(OpLt, e, other) }
-
-// Le is e <= other.
-func (e Expr) Le(other Expr) Expr { return Test(OpLe, e, other) }
-
-// Gt is e > other.
-func (e Expr) Gt(other Expr) Expr { return Test(OpGt, e, other) }
-
-// Ge is e >= other.
-func (e Expr) Ge(other Expr) Expr { return Test(OpGe, e, other) }
-
 // InnerJoin looks up right for each row of left, where all the conditions hold.
 func InnerJoin(left, right Relation, on ...Expr) Join {
 	return Join{Left: left, Right: right, On: And(on...)}

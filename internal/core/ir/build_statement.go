@@ -10,7 +10,8 @@ func (p Phase) Step(statement Statement, purpose string, args ...any) Step {
 	return Step{Phase: p, Purpose: fmt.Sprintf(purpose, args...), Statement: statement}
 }
 
-// Set gives a column a value. It gives nothing for an absent column, so that callers need not test which columns a flow has.
+// Set gives a column a value.
+// It gives nothing for an absent column, so that callers need not test which columns a flow has.
 func Set(column, to Expr) []Output {
 	if !column.Exists() {
 		return nil
@@ -60,7 +61,8 @@ func Totals(rows Relation, totals ...Expr) Query {
 	return Query{Rows: Aggregate{Input: rows, Outputs: outputs}}
 }
 
-// Refuse fails with the message of the first of rows, if there is one. Arrivals number up to two input rows that are at fault.
+// Refuse fails with the message of the first of rows, if there is one.
+// Arrivals number up to two input rows that are at fault.
 func Refuse(rows Relation, order Tuple, hint string, message Expr, arrivals ...Expr) MustBeEmpty {
 	outputs := []Output{message.As("__scd2c_message")}
 	for i, arrival := range arrivals {
@@ -71,9 +73,5 @@ func Refuse(rows Relation, order Tuple, hint string, message Expr, arrivals ...E
 
 // ColumnsOf refers to outputs from outside their relation.
 func ColumnsOf(outputs []Output) Tuple {
-	columns := make(Tuple, len(outputs))
-	for i, o := range outputs {
-		columns[i] = Col(o.Name, o.Expr.Type)
-	}
-	return columns
+	return mapped(outputs, func(o Output) Expr { return Col(o.Name, o.Expr.Type) })
 }

@@ -35,7 +35,7 @@ const (
 	OpIn        Op = "IN"      // the value, then the list
 	OpBetween   Op = "BETWEEN" // the value, then its bounds
 	OpLike      Op = "LIKE"    // text, then a literal pattern whose escape character is !
-	OpAdd       Op = "+"       // both arguments are doubles, bigints, or exact numbers of which one is a decimal; overflow is an error
+	OpAdd       Op = "+"       // of doubles, bigints, or exact numbers of which one is a decimal; overflow is an error
 	OpSubtract  Op = "-"
 	OpMultiply  Op = "*"
 	OpDivide    Op = "/"       // of doubles; the divisor is never zero (wrap it in Divisor)
@@ -60,10 +60,10 @@ const (
 	OpYear      Op = "YEAR"  // of a date or timestamp, in UTC; a bigint
 	OpMonth     Op = "MONTH"
 	OpDay       Op = "DAY"
-	OpDateTrunc Op = "date_trunc" // a literal unit from second to year, then a date or timestamp; in UTC, and a week starts on Monday
+	OpDateTrunc Op = "date_trunc" // a literal unit, second to year, then a moment; in UTC, with weeks from Monday
 	OpReplace   Op = "REPLACE"    // text, a literal that is not empty, and what takes its place
 	OpRight     Op = "RIGHT"      // text, and a literal length from 0
-	OpSplitPart Op = "split_part" // text, a literal separator that is not empty, and a literal number from 1; empty past the last part
+	OpSplitPart Op = "split_part" // text, then literals: a separator, not empty, and a number from 1; '' past the end
 	OpList      Op = "list"       // a literal separator, then texts; NULL texts are left out
 	OpSHA256    Op = "sha256"     // of text, as 64 hex digits
 	OpHighest   Op = "highest"    // of the arguments that are not NULL
@@ -86,7 +86,7 @@ const (
 	OpNow       Op = "now"       // the time in UTC
 	OpUnique    Op = "unique"    // text that no other call gives
 	OpTableName Op = "tablename" // a table's name in the form in which the engine tells tables apart
-	OpLists     Op = "lists"     // whether a catalog row is of a table with this schema (or NULL) and one of the names after it, if there are any
+	OpLists     Op = "lists"     // whether a catalog row has this schema (NULL: the default), and one of any names
 	OpRawText   Op = "rawtext"   // a user's column, whatever its type, as text
 	OpFits      Op = "fits"      // whether that text is exactly a value of the second argument's type
 	OpRead      Op = "read"      // that text, which fits, as the expression's Type; for a double, the column itself
@@ -95,6 +95,8 @@ const (
 	OpLowerName Op = "lowername" // Lower for a column's name, on which engines need not agree
 	OpSeeks     Op = "seeks"     // Eq, which an emit.Fencer must answer from the index of the first argument
 	OpRawBytes  Op = "rawbytes"  // a user's column as a blob
+	OpFloatText Op = "floattext" // RawText, in which a 32-bit float has the fewest digits that tell it from all others
+	OpAsFloat   Op = "asfloat"   // a double, rounded to 32 bits
 )
 
 // Aggregate functions; Count, Sum and Max may also run over a window, from its first row to the current one.
@@ -178,13 +180,13 @@ func (e Expr) Walk(visit func(Expr)) {
 
 // Reads reports whether e has a column with the given alias.
 func (e Expr) Reads(alias string) (found bool) {
-	e.Walk(func(part Expr) { found = found || part.Op == OpColumn && part.Of == alias })
+	e.Walk(func(node Expr) { found = found || node.Op == OpColumn && node.Of == alias })
 	return found
 }
 
 // Mentions reports whether e has a column of the given name.
 func (e Expr) Mentions(column string) (found bool) {
-	e.Walk(func(part Expr) { found = found || part.Op == OpColumn && part.Name == column })
+	e.Walk(func(node Expr) { found = found || node.Op == OpColumn && node.Name == column })
 	return found
 }
 
@@ -193,10 +195,6 @@ func (e Expr) MapColumns(replace func(column Expr) Expr) Expr {
 	if e.Op == OpColumn {
 		return replace(e)
 	}
-	args := make([]Expr, len(e.Args))
-	for i, arg := range e.Args {
-		args[i] = arg.MapColumns(replace)
-	}
-	e.Args = args
+	e.Args = mapped(e.Args, func(arg Expr) Expr { return arg.MapColumns(replace) })
 	return e
 }

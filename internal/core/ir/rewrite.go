@@ -26,11 +26,7 @@ func (w Rewriter) Rows(r Relation) Relation {
 	case Sort:
 		r = Sort{w.Rows(was.Input), was.Order, was.Limit}
 	case Union:
-		inputs := make([]Relation, len(was.Inputs))
-		for i, input := range was.Inputs {
-			inputs[i] = w.Rows(input)
-		}
-		r = Union{inputs}
+		r = Union{mapped(was.Inputs, w.Rows)}
 	}
 	if w.Relation == nil {
 		return r
@@ -52,9 +48,5 @@ func (w Rewriter) Expr(e Expr) Expr {
 
 // Outputs rewrites the expressions of some outputs.
 func (w Rewriter) Outputs(outputs []Output) []Output {
-	changed := make([]Output, len(outputs))
-	for i, o := range outputs {
-		changed[i] = w.Expr(o.Expr).As(o.Name)
-	}
-	return changed
+	return mapped(outputs, func(o Output) Output { return w.Expr(o.Expr).As(o.Name) })
 }

@@ -48,7 +48,8 @@ type Alter struct {
 	Column Column
 	Was    string // the name before a rename
 
-	// For an engine that can change a type only by writing the table anew: the type before, and all the table's columns at that time.
+	// For an engine that can change a type only by writing the table anew:
+	// the type before, and all the table's columns at that time.
 	WasType value.Type
 	Present []string
 }
@@ -92,7 +93,8 @@ type Replace struct {
 func (r Replace) InPlace() (Delete, Update, Insert) {
 	update := Update{Table: r.Old.From, From: r.Old.Using.As(Given), Set: r.Amendment}
 	if r.Amended.Exists() {
-		sameRow := slices.DeleteFunc(slices.Clone(r.Old.Where.Args), func(term Expr) bool { return !term.Reads(Written) })
+		onlyGiven := func(term Expr) bool { return !term.Reads(Written) }
+		sameRow := slices.DeleteFunc(slices.Clone(r.Old.Where.Args), onlyGiven)
 		update.Where = And(r.Amended.In(Given), And(sameRow...))
 		rows := r.New.Rows.(Project)
 		filter := rows.Input.(Filter)
@@ -103,11 +105,13 @@ func (r Replace) InPlace() (Delete, Update, Insert) {
 	return r.Old, update, r.New
 }
 
-// Merge gives a table the rows that Rows has, at most one for each key, in one atomic statement. Running it again changes nothing.
+// Merge gives a table the rows that Rows has, at most one for each key, in one atomic statement.
+// Running it again changes nothing.
 type Merge struct {
 	Into *Table
 	Rows Relation
-	// Gone is the output of Rows that asks for its key's row to be removed. Without it, rows are only added where their key is new.
+	// Gone is the output of Rows that asks for its key's row to be removed.
+	// Without it, rows are only added where their key is new.
 	Gone Expr
 }
 

@@ -40,7 +40,8 @@ type Column struct {
 	Required bool
 	// Share is the most characters that a text column gets on an engine whose index entries are bounded.
 	Share int
-	// Choices, if set, are all the values of a text column, in order. An engine stores and compares them as small numbers.
+	// Choices, if set, are all the values of a text column, in order.
+	// An engine stores and compares them as small numbers.
 	Choices []string
 }
 
@@ -66,11 +67,7 @@ func Required(columns ...Expr) []Column {
 
 // Refer refers to columns by their names and types.
 func Refer(columns ...value.Column) Tuple {
-	all := make(Tuple, len(columns))
-	for i, c := range columns {
-		all[i] = Col(c.Name, c.Type)
-	}
-	return all
+	return mapped(columns, func(c value.Column) Expr { return Col(c.Name, c.Type) })
 }
 
 // Column finds a column by its exact name.
@@ -87,11 +84,7 @@ func (t *Table) Indexed() bool { return len(t.Key) > 0 && (!t.Work || t.Scratch)
 
 // All refers to every column.
 func (t *Table) All() Tuple {
-	all := make(Tuple, len(t.Columns))
-	for i, c := range t.Columns {
-		all[i] = Col(c.Name, c.Type)
-	}
-	return all
+	return mapped(t.Columns, func(c Column) Expr { return Col(c.Name, c.Type) })
 }
 
 // As reads the table under an alias.
@@ -100,13 +93,11 @@ func (t *Table) As(alias string) Scan { return Scan{Table: t, Alias: alias} }
 // Rows reads the table without an alias.
 func (t *Table) Rows() Scan { return Scan{Table: t} }
 
-func (t *Table) String() string {
-	return strings.Join(t.Path(), ".")
-}
+func (t *Table) String() string { return strings.Join(t.Path(), ".") }
 
-// Path is the parts of the table's full name.
+// Path is the names that make up the table's full one.
 func (t *Table) Path() []string {
-	return slices.DeleteFunc([]string{t.Catalog, t.Schema, t.Name}, func(part string) bool { return part == "" })
+	return slices.DeleteFunc([]string{t.Catalog, t.Schema, t.Name}, func(name string) bool { return name == "" })
 }
 
 // ListedIn is the catalog of columns that has those of the table.
@@ -121,11 +112,8 @@ func (t *Table) ListedIn() *Table {
 
 // Listed holds for the rows of information_schema that are about the table, or about one of some others in its schema.
 func (t *Table) Listed(others ...*Table) Expr {
-	args := []Expr{StrOrNull(t.Schema), Str(t.Name)}
-	for _, other := range others {
-		args = append(args, Str(other.Name))
-	}
-	return Test(OpLists, args...)
+	names := mapped(others, func(other *Table) Expr { return Str(other.Name) })
+	return Test(OpLists, append([]Expr{StrOrNull(t.Schema), Str(t.Name)}, names...)...)
 }
 
 // IsListedRow picks the table's own rows among those for which Listed holds.

@@ -5,56 +5,52 @@ import "slices"
 // Tuple is a list of expressions, such as a key or a full sequence.
 type Tuple []Expr
 
-// Map applies f to each part.
-func (t Tuple) Map(f func(Expr) Expr) Tuple {
-	mapped := make(Tuple, len(t))
-	for i, part := range t {
-		mapped[i] = f(part)
+func mapped[T, U any](items []T, f func(T) U) []U {
+	results := make([]U, len(items))
+	for i := range items {
+		results[i] = f(items[i])
 	}
-	return mapped
+	return results
 }
+
+// Map applies f to each field.
+func (t Tuple) Map(f func(Expr) Expr) Tuple { return mapped(t, f) }
 
 // In returns the tuple with its columns qualified by alias.
 func (t Tuple) In(alias string) Tuple { return t.Map(func(e Expr) Expr { return e.In(alias) }) }
 
 // Names returns the names of a tuple of columns.
-func (t Tuple) Names() []string {
-	names := make([]string, len(t))
-	for i, part := range t {
-		names[i] = part.Name
-	}
-	return names
-}
+func (t Tuple) Names() []string { return mapped(t, func(e Expr) string { return e.Name }) }
 
 // Outputs passes a tuple of columns on under their own names.
 func (t Tuple) Outputs() []Output { return t.As(t) }
 
-// As names each part after the column in the same place.
+// As names each field after the column in the same place.
 func (t Tuple) As(columns Tuple) []Output {
 	outputs := make([]Output, len(t))
-	for i, part := range t {
-		outputs[i] = part.As(columns[i].Name)
+	for i, field := range t {
+		outputs[i] = field.As(columns[i].Name)
 	}
 	return outputs
 }
 
-// Each applies a test to each part and its counterpart in other.
+// Each applies a test to each field and its counterpart in other.
 func (t Tuple) Each(op Op, other Tuple) Tuple {
 	tests := make(Tuple, len(t))
-	for i, part := range t {
-		tests[i] = Test(op, part, other[i])
+	for i, field := range t {
+		tests[i] = Test(op, field, other[i])
 	}
 	return tests
 }
 
-// Eq holds where all parts are equal.
+// Eq holds where all fields are equal.
 func (t Tuple) Eq(other Tuple) Expr { return And(t.Each(OpEq, other)...) }
 
 // Match holds where a tuple of columns is equal under two aliases.
 func (t Tuple) Match(left, right string) Expr { return t.In(left).Eq(t.In(right)) }
 
 // Row is the tuple as one operand. Same and Differs take any two rows. Other comparisons
-// of rows differ between engines where a part is NULL, and use no index on MySQL.
+// of rows differ between engines where a field is NULL, and use no index on MySQL.
 func (t Tuple) Row() Expr {
 	if len(t) == 1 {
 		return t[0]
@@ -65,7 +61,7 @@ func (t Tuple) Row() Expr {
 // Order compares, from left to right, two tuples that have no NULL.
 func (t Tuple) Order(op Op, other Tuple) Expr { return Test(op, t.Row(), other.Row()) }
 
-// Compare is Order written out part by part, so that it allows NULLs and can use an index.
+// Compare is Order written out field by field, so that it allows NULLs and can use an index.
 func (t Tuple) Compare(op Op, other Tuple) Expr {
 	if len(t) == 1 {
 		return Test(op, t[0], other[0])
@@ -84,11 +80,7 @@ func (t Tuple) Ascending() []Order { return t.order(false) }
 func (t Tuple) Descending() []Order { return t.order(true) }
 
 func (t Tuple) order(descending bool) []Order {
-	order := make([]Order, len(t))
-	for i, part := range t {
-		order[i] = Order{By: part, Descending: descending}
-	}
-	return order
+	return mapped(t, func(e Expr) Order { return Order{By: e, Descending: descending} })
 }
 
 // Present lists the expressions that are not absent.

@@ -134,9 +134,10 @@ func (v *verifier) shaped(r Relation) []Output {
 		return v.outputs(in, r.Outputs)
 	case Window:
 		in := v.from(r.Input)
+		isDeep := func(operand Expr) bool { return logicAboveWindow(operand) > 1 } // MariaDB 10.11 miscomputes it
 		for i := range r.Outputs {
-			if slices.ContainsFunc(r.Outputs[i].Expr.Args, func(operand Expr) bool { return logicAboveWindow(operand) > 1 }) {
-				v.failf("an operand of %s has a window function under two levels of AND and OR, which MariaDB 10.11 miscomputes", r.Outputs[i].Name)
+			if o := &r.Outputs[i]; slices.ContainsFunc(o.Expr.Args, isDeep) {
+				v.failf("an operand of %s has a window function under two levels of AND and OR", o.Name)
 			}
 		}
 		for _, frame := range r.Frames {
@@ -148,8 +149,9 @@ func (v *verifier) shaped(r Relation) []Output {
 		return v.outputs(in, r.Outputs)
 	case Union:
 		first := v.shaped(r.Inputs[0])
+		alike := func(a, b Output) bool { return a.Name == b.Name && agree(a.Expr.Type, b.Expr.Type) }
 		for _, input := range r.Inputs[1:] {
-			if !slices.EqualFunc(first, v.shaped(input), func(a, b Output) bool { return a.Name == b.Name && agree(a.Expr.Type, b.Expr.Type) }) {
+			if !slices.EqualFunc(first, v.shaped(input), alike) {
 				v.failf("the inputs of a union do not line up")
 			}
 		}

@@ -3,6 +3,7 @@
 package scratch
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -61,6 +62,18 @@ func Explain(err error) error {
 	if err == nil {
 		return nil
 	}
-	return diag.Data.Errorf("cannot write a temporary file: %w", err).
+	return diag.Connection.Errorf("cannot write a temporary file: %w", err).
 		WithHint("set TMPDIR to a folder with room for one batch")
+}
+
+// SyncFolder makes the renaming of a temporary file into a folder outlast a power cut.
+func SyncFolder(dir string) error {
+	if runtime.GOOS == "windows" { // it cannot sync a folder
+		return nil
+	}
+	folder, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(folder.Sync(), folder.Close())
 }

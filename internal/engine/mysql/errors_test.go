@@ -25,14 +25,25 @@ func TestTiDBErrors(t *testing.T) {
 		err := new(server).Explain(fmt.Errorf("a step: %w", &mysql.MySQLError{Number: c.code}))
 		_, hint, hinted := strings.Cut(err.Error(), "\nhint: ")
 		if retry.Transient(err) != c.transient || hinted != (c.hint != "") || !strings.Contains(hint, c.hint) {
-			t.Errorf("%d: transient is %t and the hint %q; want %t and %q", c.code, retry.Transient(err), hint, c.transient, c.hint)
+			t.Errorf(
+				"%d: transient is %t and the hint %q; want %t and %q",
+				c.code,
+				retry.Transient(err),
+				hint,
+				c.transient,
+				c.hint,
+			)
 		}
 	}
 }
 
 func TestNoAdviceToSetTheDriversParameters(t *testing.T) {
 	for _, cause := range []error{mysql.ErrCleartextPassword, mysql.ErrOldPassword} {
-		if text := new(server).Explain(cause).Error(); strings.Contains(text, "DSN") || !strings.Contains(text, "\nhint: use an account") {
+		if text := new(
+			server,
+		).Explain(cause).
+			Error(); strings.Contains(text, "DSN") ||
+			!strings.Contains(text, "\nhint: use an account") {
 			t.Errorf("%v: got %q", cause, text)
 		}
 	}

@@ -79,10 +79,11 @@ func (s *server) Connect(ctx context.Context) (*engine.Link, error) {
 
 // detect asks for a setting of TiDB's too, since its version can be set to anything.
 func detect(ctx context.Context, conn *sql.Conn, version string) (d plan.Dialect, err error) {
+	hasSetting := func(name string) bool { return conn.QueryRowContext(ctx, "SELECT @@"+name).Scan(new(string)) == nil }
 	switch {
 	case strings.Contains(version, "MariaDB"):
 		return spelling.MariaDB(), nil
-	case strings.Contains(version, "TiDB"), conn.QueryRowContext(ctx, "SELECT @@tidb_txn_mode").Scan(new(string)) == nil:
+	case strings.Contains(version, "TiDB"), hasSetting("tidb_txn_mode"):
 		// A cluster on the old collation framework, or one before 7.4, may take these for equal.
 		var padded bool
 		err = conn.QueryRowContext(ctx, "SELECT _utf8mb4'a' COLLATE utf8mb4_0900_bin = _utf8mb4'a '").Scan(&padded)

@@ -147,8 +147,8 @@ func (p *page) staysOnLine(piece []token, place int, afterBroken bool, indent, t
 		return false
 	case word == "WITH" && !afterBroken && indent+width > lineWidth:
 		return p.fits(widthOf(piece[:3]) + len("  ("))
-	case place == beforeClause && (afterBroken || word == "SELECT" || word == "UNION" || word == "WITH" || word == "WHEN"),
-		afterBroken && place < anywhere && width > shortPiece:
+	case place == beforeClause && (word == "SELECT" || word == "UNION" || word == "WITH" || word == "WHEN"),
+		afterBroken && (place == beforeClause || place < anywhere && width > shortPiece):
 		return false
 	case p.fits(1 + width):
 		return true

@@ -45,7 +45,15 @@ func TestLayOutChangesOnlyWhiteSpaceOutsideQuotes(t *testing.T) {
 			case 2:
 				return "CASE WHEN " + expression(depth-1) + " THEN " + expression(depth-1) + " END"
 			}
-			return Block("SELECT " + expression(depth-1) + " FROM t WHERE " + expression(depth-1) + " AND " + expression(depth-1))
+			return Block(
+				"SELECT " + expression(
+					depth-1,
+				) + " FROM t WHERE " + expression(
+					depth-1,
+				) + " AND " + expression(
+					depth-1,
+				),
+			)
 		}
 		sql := "SELECT " + expression(4)
 		got := layOut(sql)

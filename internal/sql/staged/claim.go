@@ -18,7 +18,7 @@ import (
 // reserved is in the name of every table and column that is scd2c's own.
 const reserved = "__scd2c_"
 
-// The table of claims has a row for each lock. Like the list of outcomes in it, it is a part of the stored format.
+// The table of claims has a row for each lock. Like the list of outcomes in it, it belongs to the stored format.
 var (
 	claimLock     = ir.Col("lock_name", ir.Text)
 	claimNumber   = ir.Col("commits", ir.BigInt)
@@ -27,11 +27,15 @@ var (
 	claimOutcomes = ir.Col("outcomes", ir.Text)
 )
 
-// Claims is the table that stands in for a flow's locks. A lock is named as a table: the target, or that with a reserved ending.
+// Claims is the table that stands in for a flow's locks.
+// A lock is named as a table: the target, or that with a reserved ending.
 func Claims(lock *ir.Table) *ir.Table {
 	owner, _, _ := strings.Cut(lock.Name, reserved)
-	return &ir.Table{Schema: lock.Schema, Name: owner + reserved + "claims", Purpose: "the last commit, and whether it is finished",
-		Key: []string{claimLock.Name}, Columns: ir.Required(claimLock, claimNumber, claimToken, claimDone, claimOutcomes)}
+	return &ir.Table{
+		Schema: lock.Schema, Name: owner + reserved + "claims", Purpose: "the last commit, and whether it is finished",
+		Key:     []string{claimLock.Name},
+		Columns: ir.Required(claimLock, claimNumber, claimToken, claimDone, claimOutcomes),
+	}
 }
 
 // claim is a lock's row.
@@ -65,8 +69,10 @@ type claims struct {
 	fenced    bool     // its last commit only shut other writers out
 }
 
+const overtaken = "another process has written to the flow meanwhile"
+
 // ErrOvertaken says that the session's reads are stale. A new session may try again.
-var ErrOvertaken error = diag.Lock.Errorf("another process has written to the flow meanwhile").WithRetry()
+var ErrOvertaken error = diag.Lock.Errorf(overtaken).WithRetry()
 
 // Beside says whose work tables the session makes.
 func (s *Session) Beside(lock *ir.Table) {
@@ -85,6 +91,11 @@ func (s *Session) workPrefix(ctx context.Context) (string, error) {
 func (s *Session) anyWork() string { return s.lock + reserved + "work_" }
 
 func (s *Session) isLock() ir.Expr { return claimLock.Eq(ir.Str(s.lock)) }
+
+// claimWhere is the lock's row, if the conditions hold.
+func (s *Session) claimWhere(conditions ...ir.Expr) ir.Relation {
+	return ir.Where(s.table.Rows(), s.isLock(), ir.And(conditions...))
+}
 
 func (s *Session) lookOnce(ctx context.Context) (err error) {
 	if s.table == nil {
@@ -117,8 +128,8 @@ func (s *Session) look(ctx context.Context) (c claim, work []string, err error) 
 		return c, work, err
 	}
 	var outcomes string
-	row := ir.SelectFrom(ir.Where(s.table.Rows(), s.isLock()), ir.Tuple{claimNumber, claimToken, claimDone, claimOutcomes}.Outputs())
-	err = s.db.Query(ctx, row, func(row []value.Value) {
+	columns := ir.Tuple{claimNumber, claimToken, claimDone, claimOutcomes}
+	err = s.db.Query(ctx, ir.SelectFrom(s.claimWhere(), columns.Outputs()), func(row []value.Value) {
 		c.number, _ = strconv.ParseInt(row[0].Text, 10, 64) // it is a bigint
 		c.exists, c.token, c.open, outcomes = true, row[1].Text, row[2].Text != "true", row[3].Text
 	})
@@ -128,7 +139,8 @@ func (s *Session) look(ctx context.Context) (c claim, work []string, err error) 
 	return c, work, err
 }
 
-// CatchUp makes the session a writer. It finishes the last commit if its writer has not, and drops what dead sessions have left.
+// CatchUp makes the session a writer.
+// It finishes the last commit if its writer has not, and drops what dead sessions have left.
 func (s *Session) CatchUp(ctx context.Context, lock *ir.Table) error {
 	s.Beside(lock)
 	if err := s.lookOnce(ctx); err != nil {
@@ -140,7 +152,7 @@ func (s *Session) CatchUp(ctx context.Context, lock *ir.Table) error {
 			if now, _, lookErr := s.look(ctx); lookErr == nil && (!now.open || now.token != s.base.token) {
 				return s.CatchUp(ctx, lock)
 			}
-			return diag.Data.Errorf("finishing the last commit in %s: %w", s.table, err).
+			return diag.Connection.Errorf("finishing the last commit in %s: %w", s.table, err).
 				WithHint("run the command again. If a work table was dropped, first roll the flow's tables back to " +
 					"their snapshots from before the claim")
 		}
@@ -164,7 +176,8 @@ func (s *Session) dropLeftovers(ctx context.Context, before int64) error {
 	return nil
 }
 
-// Overtaken reports whether another session has claimed a commit since this one caught up. Any error since then may come from that.
+// Overtaken reports whether another session has claimed a commit since this one caught up.
+// Any error since then may come from that.
 func (s *Session) Overtaken(ctx context.Context) bool {
 	if !s.looked {
 		return false

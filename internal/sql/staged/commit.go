@@ -1,7 +1,6 @@
 package staged
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -20,14 +19,22 @@ func (s *Session) Commit(ctx context.Context) error {
 	var tables []*ir.Table
 	s.tried = ""
 	// Whoever finds a batch in the ledger, or a receipt in a mirror, must find the rest.
-	slices.SortStableFunc(s.outcomes, func(a, b *outcome) int { return cmp.Compare(place(a.table), place(b.table)) })
+	var plain, guarded []*outcome
 	for _, o := range s.outcomes {
+		if o.table.Guarded {
+			guarded = append(guarded, o)
+		} else {
+			plain = append(plain, o)
+		}
+	}
+	for _, o := range append(plain, guarded...) {
 		if err := s.settle(ctx, o); err != nil {
 			return err
 		}
 		if o.stored != nil {
+			t := o.table
 			tables = append(tables, o.stored)
-			listed = append(listed, listing{o.table.Name, o.stored.Name, o.table.Key, o.table.All().Names(), o.replaces})
+			listed = append(listed, listing{t.Name, o.stored.Name, t.Key, t.All().Names(), o.replaces})
 		}
 	}
 	if s.Rollback(); len(listed) == 0 {
@@ -52,13 +59,6 @@ func (s *Session) Commit(ctx context.Context) error {
 // MayHaveClaimed reports whether the last Commit can have taken effect, whatever it returned.
 func (s *Session) MayHaveClaimed() bool { return s.tried != "" }
 
-func place(t *ir.Table) int {
-	if t.Guarded {
-		return 1
-	}
-	return 0
-}
-
 // The variables of a script that hold the token of the last commit, and that of its own.
 var baseToken, ownToken = ir.Var("last_token", ir.Text), ir.Var("token", ir.Text)
 
@@ -82,7 +82,8 @@ func (s *Session) commit(ctx context.Context, listed []listing) error {
 			return err
 		}
 	}
-	s.base, s.fenced = claim{exists: true, number: s.base.number + 1, token: s.tried, outcomes: listed}, len(listed) == 0
+	s.base = claim{exists: true, number: s.base.number + 1, token: s.tried, outcomes: listed}
+	s.fenced = len(listed) == 0
 	return nil
 }
 
@@ -90,17 +91,13 @@ func (s *Session) ensureClaim(ctx context.Context) error {
 	if s.base.exists {
 		return nil
 	}
-	first := ir.SelectFrom(nil, ir.Tuple{ir.Str(s.lock), ir.Int(0), ir.Str(""), ir.True, ir.Str("null")}.As(s.table.All()))
-	for _, step := range []ir.Step{
-		ir.Prepare.Step(ir.Create{Table: s.table}, "%s", s.table.Purpose),
-		ir.Prepare.Step(ir.Merge{Into: s.table, Rows: first}, ""),
-	} {
-		if _, err := s.db.Exec(ctx, step); err != nil {
-			return err
-		}
+	if _, err := s.db.Exec(ctx, ir.Prepare.Step(ir.Create{Table: s.table}, "%s", s.table.Purpose)); err != nil {
+		return err
 	}
-	s.base.exists = true
-	return nil
+	first := ir.Tuple{ir.Str(s.lock), ir.Int(0), ir.Str(""), ir.True, ir.Str("null")}.As(s.table.All())
+	_, err := s.db.Exec(ctx, ir.Prepare.Step(ir.Merge{Into: s.table, Rows: ir.SelectFrom(nil, first)}, ""))
+	s.base.exists = err == nil
+	return err
 }
 
 func (s *Session) claim(ctx context.Context, listed []listing, base, token ir.Expr) error {
@@ -109,9 +106,13 @@ func (s *Session) claim(ctx context.Context, listed []listing, base, token ir.Ex
 		return err
 	}
 	done := ir.Lit(strconv.FormatBool(len(listed) == 0), ir.Boolean)
-	swap := ir.Update{Table: s.table, Where: ir.And(s.isLock(), claimToken.Eq(base), claimDone), Set: slices.Concat(
-		ir.Set(claimNumber, ir.Plus(claimNumber, ir.Int(1))), ir.Set(claimToken, token), ir.Set(claimDone, done), ir.Set(claimOutcomes, ir.Str(string(text))))}
-	won, err := s.db.Exec(ctx, ir.Commit.Step(swap, "the commit point: claim it, unless another writer has committed since the start, and list the outcomes for whoever finishes it"))
+	next := ir.Tuple{ir.Plus(claimNumber, ir.Int(1)), token, done, ir.Str(string(text))}
+	swap := ir.Update{
+		Table: s.table, Where: ir.And(s.isLock(), claimToken.Eq(base), claimDone),
+		Set: next.As(ir.Tuple{claimNumber, claimToken, claimDone, claimOutcomes}),
+	}
+	won, err := s.db.Exec(ctx, ir.Commit.Step(swap, "the commit point: claim it, unless another writer has committed "+
+		"since the start, and list the outcomes for whoever finishes it"))
 	switch {
 	case err != nil || won == 1:
 		return err
@@ -119,15 +120,15 @@ func (s *Session) claim(ctx context.Context, listed []listing, base, token ir.Ex
 		s.tried = ""
 		return ErrOvertaken
 	}
-	lost := ir.Where(s.table.Rows(), s.isLock(), ir.Not(claimToken.Eq(token)))
-	_, err = s.db.Exec(ctx, ir.Commit.Step(ir.Refuse(lost, nil, "run the script again", ir.Str(ErrOvertaken.Error())), ""))
+	lost := ir.Refuse(s.claimWhere(ir.Not(claimToken.Eq(token))), nil, "run the script again", ir.Str(overtaken))
+	_, err = s.db.Exec(ctx, ir.Commit.Step(lost, ""))
 	return err
 }
 
 // apply merges the outcomes of a claim into their tables, and marks it as done.
 func (s *Session) apply(ctx context.Context, listed []listing, token ir.Expr) error {
 	isOpen := ir.And(s.isLock(), claimToken.Eq(token), ir.Not(claimDone))
-	open := ir.Named{Name: "open_claim", Input: ir.SelectFrom(ir.Where(s.table.Rows(), isOpen), ir.Set(matched, ir.True))}
+	open := ir.With("open_claim", ir.SelectFrom(ir.Where(s.table.Rows(), isOpen), ir.Set(matched, ir.True)))
 	for _, l := range listed {
 		table := &ir.Table{Schema: s.table.Schema, Name: l.Table, Key: l.Key}
 		for _, name := range l.Columns {
@@ -135,7 +136,8 @@ func (s *Session) apply(ctx context.Context, listed []listing, token ir.Expr) er
 		}
 		outcome := layout(table)
 		outcome.Schema, outcome.Name, outcome.Work = table.Schema, l.Outcome, true
-		merge := ir.Merge{Into: table, Rows: ir.SelectFrom(ir.Join{Left: outcome.As("o"), Right: open}, outcome.All().In("o").Outputs())}
+		whileOpen := ir.Join{Left: outcome.As("o"), Right: open}
+		merge := ir.Merge{Into: table, Rows: ir.SelectFrom(whileOpen, outcome.All().In("o").Outputs())}
 		if l.Replaces {
 			merge.Gone = gone
 		}
@@ -144,11 +146,13 @@ func (s *Session) apply(ctx context.Context, listed []listing, token ir.Expr) er
 			return fmt.Errorf("%s: %w", step.Purpose, err)
 		}
 	}
-	_, err := s.db.Exec(ctx, ir.Commit.Step(ir.Update{Table: s.table, Where: isOpen, Set: ir.Set(claimDone, ir.True)}, "mark the claim as done, and drop the work tables"))
+	markDone := ir.Update{Table: s.table, Where: isOpen, Set: ir.Set(claimDone, ir.True)}
+	_, err := s.db.Exec(ctx, ir.Commit.Step(markDone, "mark the claim as done, and drop the work tables"))
 	return err
 }
 
-// reshape drops or alters a stored table. That is no part of any commit, so it first makes an empty one, which fails every other writer's.
+// reshape drops or alters a stored table.
+// No commit covers that, so it first makes an empty one, which fails every other writer's.
 func (s *Session) reshape(ctx context.Context, step ir.Step) error {
 	if err := s.flushAll(ctx); err != nil {
 		return err

@@ -9,15 +9,15 @@ import (
 
 // The columns that an outcome has besides its table's.
 var (
-	gone = ir.Col(reserved+"gone", ir.Boolean)
-	turn = ir.Col(reserved+"turn", ir.BigInt) // orders the writes to one key, until only the last is left
+	gone       = ir.Col(reserved+"gone", ir.Boolean)
+	writeOrder = ir.Col(reserved+"turn", ir.BigInt) // orders the writes to one key, until only the last is left
 )
 
 // outcome is what the open transaction has written to a stored table: for each key, its row or that it is gone.
 type outcome struct {
 	table    *ir.Table
-	stored   *ir.Table // the writes before the parts, or nil
-	parts    []part
+	stored   *ir.Table // the writes before the pending ones, or nil
+	writes   []pending
 	replaces bool // it has more than inserts
 }
 
@@ -44,37 +44,37 @@ func (s *Session) outcomeOf(t *ir.Table) *outcome {
 // collect adds a write to its table's outcome.
 func (s *Session) collect(ctx context.Context, step ir.Step) error {
 	var t *ir.Table
-	var writes []ir.Relation
+	var changes []ir.Relation
 	switch write := step.Statement.(type) {
 	case ir.Insert:
-		t, writes = write.Into, []ir.Relation{shapedLike(write.Into, write.Rows)}
+		t, changes = write.Into, []ir.Relation{shapedLike(write.Into, write.Rows)}
 	case ir.Delete:
-		t, writes = write.From, []ir.Relation{removedKeys(write.From, using(write), write.Where)}
+		t, changes = write.From, []ir.Relation{removedKeys(write.From, using(write), write.Where)}
 	case ir.Update:
 		t = write.Table
 		if slices.ContainsFunc(write.Set, func(o ir.Output) bool { return slices.Contains(t.Key, o.Name) }) {
-			writes = append(writes, removedKeys(t, write.From, write.Where))
+			changes = append(changes, removedKeys(t, write.From, write.Where))
 		}
-		writes = append(writes, ir.SelectFrom(matching(t, write.From, write.Where), assigned(write, ir.True)))
+		changes = append(changes, ir.SelectFrom(matching(t, write.From, write.Where), assigned(write, ir.True)))
 	}
 	o := s.outcomeOf(t)
 	if o == nil {
 		o = &outcome{table: t}
 		s.outcomes = append(s.outcomes, o)
 	}
-	parts := make([]part, len(writes))
-	for i, rows := range writes {
+	writes := make([]pending, len(changes))
+	for i, rows := range changes {
 		if outputs := ir.OutputsOf(rows); outputs[len(outputs)-1].Name != gone.Name {
-			rows = withOutputs(rows, slices.Concat(outputs, ir.Set(gone, ir.False)))
+			rows = ir.WithOutputs(rows, slices.Concat(outputs, ir.Set(gone, ir.False)))
 		}
 		rows, err := s.resolve(ctx, rows, o)
 		if err != nil {
 			return err
 		}
-		parts[i], step.Purpose = part{step, shapedLike(layout(o.table), rows)}, ""
+		writes[i], step.Purpose = pending{step, shapedLike(layout(o.table), rows)}, ""
 	}
 	_, adds := step.Statement.(ir.Insert)
-	o.parts, o.replaces = append(o.parts, parts...), o.replaces || !adds
+	o.writes, o.replaces = append(o.writes, writes...), o.replaces || !adds
 	return nil
 }
 
@@ -90,85 +90,88 @@ func matching(t *ir.Table, given ir.Relation, where ir.Expr) ir.Relation {
 func removedKeys(t *ir.Table, given ir.Relation, where ir.Expr) ir.Relation {
 	key, named := keyOf(t), make(ir.Tuple, len(t.Key))
 	var others []ir.Expr
-	terms := []ir.Expr{where}
-	if where.Op == ir.OpAnd {
-		terms = where.Args
-	}
-	for _, term := range terms {
-		if term.Op == ir.OpEq && term.Args[0].Op == ir.OpColumn && term.Args[0].Of == ir.Written && !term.Args[1].Reads(ir.Written) {
-			if i := slices.Index(t.Key, term.Args[0].Name); i >= 0 && !named[i].Exists() {
-				named[i] = term.Args[1]
-				continue
-			}
+	for _, term := range where.Terms() {
+		i := -1
+		if term.Op == ir.OpEq && term.Args[0].Op == ir.OpColumn && term.Args[0].Of == ir.Written {
+			i = slices.Index(t.Key, term.Args[0].Name)
 		}
-		others = append(others, term)
+		if i >= 0 && !named[i].Exists() && !term.Args[1].Reads(ir.Written) {
+			named[i] = term.Args[1]
+		} else {
+			others = append(others, term)
+		}
 	}
 	if given == nil || len(ir.Present(slices.Clone(named)...)) < len(key) || ir.And(others...).Reads(ir.Written) {
 		return ir.DistinctFrom(matching(t, given, where), key.In(ir.Written).Outputs(), ir.Set(gone, ir.True))
 	}
-	return ir.DistinctFrom(ir.Where(given, append(others, named.Map(ir.Expr.NotNull)...)...), named.As(key), ir.Set(gone, ir.True))
+	naming := ir.Where(given, append(others, named.Map(ir.Expr.NotNull)...)...)
+	return ir.DistinctFrom(naming, named.As(key), ir.Set(gone, ir.True))
 }
 
-// writes lists all that the outcome holds, in order, and the function that leaves the last for each key.
-func (o *outcome) writes() (parts []part, last func(ir.Relation) ir.Relation) {
+// all lists what the outcome holds, in order, and the function that leaves the last write for each key.
+func (o *outcome) all() (writes []pending, last func(ir.Relation) ir.Relation) {
 	all := layout(o.table).All()
 	if o.stored != nil {
-		parts = append(parts, part{rows: ir.SelectFrom(o.stored.Rows(), all.Outputs())})
+		writes = append(writes, pending{rows: ir.SelectFrom(o.stored.Rows(), all.Outputs())})
 	}
-	parts = append(parts, o.parts...)
-	if !o.replaces || len(parts) == 1 {
-		return parts, func(rows ir.Relation) ir.Relation { return rows }
+	writes = append(writes, o.writes...)
+	if !o.replaces || len(writes) == 1 {
+		return writes, func(rows ir.Relation) ir.Relation { return rows }
 	}
-	for i, p := range parts {
-		parts[i].rows = withOutputs(p.rows, slices.Concat(ir.OutputsOf(p.rows), ir.Set(turn, ir.Int(int64(i+1)))))
+	for i, p := range writes {
+		numbered := slices.Concat(ir.OutputsOf(p.rows), ir.Set(writeOrder, ir.Int(int64(i+1))))
+		writes[i].rows = ir.WithOutputs(p.rows, numbered)
 	}
-	frame := &ir.Frame{Name: "last_first", Partition: keyOf(o.table), Order: ir.Tuple{turn}.Descending()}
+	frame := &ir.Frame{Name: "last_first", Partition: keyOf(o.table), Order: ir.Tuple{writeOrder}.Descending()}
 	rank := ir.Col(reserved+"rank", ir.BigInt)
-	return parts, func(rows ir.Relation) ir.Relation {
-		ranked := ir.Window{Input: ir.Named{Name: "writes", Input: rows}, Frames: []*ir.Frame{frame}, Outputs: append(all.Outputs(), ir.Set(rank, frame.RowNumber())...)}
-		return ir.SelectFrom(ir.Where(ir.Named{Name: "ranked_writes", Input: ranked}, rank.Eq(ir.Int(1))), all.Outputs())
+	return writes, func(rows ir.Relation) ir.Relation {
+		ranked := frame.Over(ir.With("writes", rows), all.Outputs(), ir.Set(rank, frame.RowNumber()))
+		return ir.SelectFrom(ir.Where(ir.With("ranked_writes", ranked), rank.Eq(ir.Int(1))), all.Outputs())
 	}
 }
 
 // settle computes an outcome.
 func (s *Session) settle(ctx context.Context, o *outcome) error {
-	if len(o.parts) == 0 {
+	if len(o.writes) == 0 {
 		return nil
 	}
-	parts, last := o.writes()
-	table, err := s.store(ctx, layout(o.table), parts, last)
+	writes, last := o.all()
+	table, err := s.store(ctx, layout(o.table), writes, last)
 	if err == nil {
-		o.stored, o.parts = table, nil
+		o.stored, o.writes = table, nil
 	}
 	return err
 }
 
-// readStored is a stored table as the transaction sees it. One part is not worth a table if it is only read to be written again.
+// readStored is a stored table as the transaction sees it.
+// One pending write is not worth a table if it is only read to be written again.
 func (s *Session) readStored(ctx context.Context, scan ir.Scan, writing *outcome) (ir.Relation, error) {
 	o := s.outcomeOf(scan.Table)
 	if o == nil {
 		return scan, nil
 	}
-	if o != writing || len(o.parts) > 1 {
+	if o != writing || len(o.writes) > 1 {
 		if err := s.settle(ctx, o); err != nil {
 			return scan, err
 		}
 	}
-	if o.stored == nil && len(o.parts) == 0 {
+	if o.stored == nil && len(o.writes) == 0 {
 		return scan, nil
 	}
 	changes := func(alias string) ir.Relation {
-		if len(o.parts) == 0 {
+		if len(o.writes) == 0 {
 			return o.stored.As(alias)
 		}
-		parts, last := o.writes()
-		return ir.Named{Name: "written", Input: last(unionOfParts(parts)), Alias: alias}
+		writes, last := o.all()
+		return ir.Named{Name: "written", Input: last(unionOfPending(writes)), Alias: alias}
 	}
 	all := o.table.All()
 	var kept ir.Relation = o.table.As("stored")
 	if o.replaces {
-		kept = ir.Where(ir.Join{Left: kept, Right: changes("outcome"), On: keyOf(o.table).Match("outcome", "stored"), Outer: true}, gone.In("outcome").IsNull())
+		beside := ir.LeftJoin(kept, changes("outcome"), keyOf(o.table).Match("outcome", "stored"))
+		kept = ir.Where(beside, gone.In("outcome").IsNull())
 	}
-	return ir.Named{Name: "with_writes", Alias: scan.Alias, Input: ir.Union{Inputs: []ir.Relation{
-		ir.SelectFrom(kept, all.In("stored").Outputs()), ir.SelectFrom(ir.Where(changes(""), ir.Not(gone)), all.Outputs())}}}, nil
+	added := ir.SelectFrom(ir.Where(changes(""), ir.Not(gone)), all.Outputs())
+	both := ir.Union{Inputs: []ir.Relation{ir.SelectFrom(kept, all.In("stored").Outputs()), added}}
+	return ir.With("with_writes", both).As(scan.Alias), nil
 }

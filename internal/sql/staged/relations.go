@@ -10,7 +10,8 @@ import (
 // matched marks the rows that an outer join has found.
 var matched = ir.Col(reserved+"matched", ir.Boolean)
 
-// withMatches is every row of a table, as ir.Written, beside the row of given that matches it. Found holds where there is one.
+// withMatches is every row of a table, as ir.Written, beside the row of given that matches it.
+// Found holds where there is one.
 func withMatches(t *ir.Table, given ir.Relation, where ir.Expr) (rows ir.Relation, found ir.Expr) {
 	switch from := given.(type) {
 	case ir.Scan:
@@ -72,46 +73,33 @@ func shapedLike(t *ir.Table, rows ir.Relation) ir.Relation {
 			e = given[at].Expr
 		}
 		// An engine's own type for a computed number may be wider or narrower than the column's.
-		if c.Type.IsNumber() && (e.Type != c.Type || e.Op != ir.OpColumn && e.Op != ir.OpCast && !e.Is(ir.Null(c.Type))) {
+		isComputed := e.Op != ir.OpColumn && e.Op != ir.OpCast && !e.Is(ir.Null(c.Type))
+		if c.Type.IsNumber() && (e.Type != c.Type || isComputed) {
 			e = ir.Call(ir.OpCast, c.Type, e)
 		}
 		outputs[i] = e.As(c.Name)
 	}
-	return withOutputs(rows, outputs)
-}
-
-func withOutputs(rows ir.Relation, outputs []ir.Output) ir.Relation {
-	switch r := rows.(type) {
-	case ir.Aggregate:
-		r.Outputs = outputs
-		return r
-	case ir.Window:
-		r.Outputs = outputs
-		return r
-	}
-	r := rows.(ir.Project)
-	r.Outputs = outputs
-	return r
+	return ir.WithOutputs(rows, outputs)
 }
 
 // unionOf is the rows of some real tables, which have the columns of like.
 func unionOf(like *ir.Table, tables []*ir.Table) ir.Relation {
-	parts := make([]part, len(tables))
+	writes := make([]pending, len(tables))
 	for i, t := range tables {
-		parts[i].rows = ir.SelectFrom(t.Rows(), like.All().Outputs())
+		writes[i].rows = ir.SelectFrom(t.Rows(), like.All().Outputs())
 	}
-	if len(parts) == 0 {
+	if len(writes) == 0 {
 		return shapedLike(like, ir.SelectFrom(ir.Where(nil, ir.False)))
 	}
-	return unionOfParts(parts)
+	return unionOfPending(writes)
 }
 
-func unionOfParts(parts []part) ir.Relation {
-	if len(parts) == 1 {
-		return parts[0].rows
+func unionOfPending(writes []pending) ir.Relation {
+	if len(writes) == 1 {
+		return writes[0].rows
 	}
 	var union ir.Union
-	for _, p := range parts {
+	for _, p := range writes {
 		union.Inputs = append(union.Inputs, p.rows)
 	}
 	return union

@@ -21,9 +21,9 @@ func (*transcript) Query(context.Context, ir.Relation, func([]value.Value)) erro
 	return errors.New("a script cannot look at a result")
 }
 
-const scriptNote = "This engine has no transactions. So the steps write only work tables, with the outcome for each stored table last. " +
-	"The commit is then claimed, and the outcomes are merged in. If the script stops after the claim, scd2c run finishes it. " +
-	"The work tables have fixed names, so never run two scripts of one flow at once."
+const scriptNote = "This engine has no transactions. So the steps write only work tables, with the outcome for each " +
+	"stored table last. The commit is then claimed, and the outcomes are merged in. If the script stops after the " +
+	"claim, scd2c run finishes it. The work tables have fixed names, so never run two scripts of one flow at once."
 
 // Script is a program as steps that need no transaction, all in Before.
 func Script(p ir.Program, can ir.Capabilities) ir.Program {
@@ -34,7 +34,8 @@ func Script(p ir.Program, can ir.Capabilities) ir.Program {
 	if err := s.play(context.Background(), p); err != nil {
 		panic(err) // no step is run, so only a bug can fail
 	}
-	return ir.Program{Title: p.Title, Target: p.Target, Notes: append(slices.Clone(p.Notes), scriptNote), Before: written.steps}
+	notes := append(slices.Clone(p.Notes), scriptNote)
+	return ir.Program{Title: p.Title, Target: p.Target, Notes: notes, Before: written.steps}
 }
 
 func (s *Session) play(ctx context.Context, p ir.Program) error {
@@ -62,15 +63,16 @@ func (s *Session) play(ctx context.Context, p ir.Program) error {
 
 func writtenBy(steps []ir.Step) (written []*ir.Table) {
 	for _, step := range steps {
-		switch tables := ir.TablesOf(step.Statement); step.Statement.(type) {
+		switch step.Statement.(type) {
 		case ir.Insert, ir.Update, ir.Delete, ir.Replace:
-			written = append(written, tables[len(tables)-1])
+			written = append(written, targetOf(step.Statement))
 		}
 	}
 	return written
 }
 
-// showLoaded gives a real table to a work table that no step fills, since scd2c run would load it. As an empty one it would hide every step.
+// showLoaded gives a real table to a work table that no step fills, since scd2c run would load it.
+// As an empty one it would hide every step.
 func (s *Session) showLoaded(ctx context.Context, step ir.Step, t *ir.Table) error {
 	if slices.ContainsFunc(s.filled, func(filled *ir.Table) bool { return filled.Name == t.Name }) {
 		return nil
@@ -92,37 +94,38 @@ func (s *Session) openScript(ctx context.Context) error {
 	if err := s.ensureClaim(ctx); err != nil {
 		return err
 	}
-	row := ir.Where(s.table.Rows(), s.isLock())
-	unfinished := ir.Where(s.table.Rows(), s.isLock(), ir.Not(claimDone))
+	noteLast := ir.AssignTotal(baseToken, s.claimWhere(), ir.Max(claimToken))
+	message := ir.Str("the flow's last commit is unfinished")
+	unfinished := ir.Refuse(s.claimWhere(ir.Not(claimDone)), nil, "scd2c run finishes it", message)
 	return s.playSteps(ctx, []ir.Step{
-		ir.Prepare.Step(ir.AssignTotal(baseToken, row, ir.Max(claimToken)), "note the last commit, and draw a token for this one"),
+		ir.Prepare.Step(noteLast, "note the last commit, and draw a token for this one"),
 		ir.Prepare.Step(ir.Assign(ownToken, ir.Call(ir.OpUnique, ir.Text)), ""),
-		ir.Prepare.Step(ir.Refuse(unfinished, nil, "scd2c run finishes it", ir.Str("the flow's last commit is unfinished")), "refuse to build on a commit that is unfinished"),
+		ir.Prepare.Step(unfinished, "refuse to build on a commit that is unfinished"),
 	})
 }
 
-func (s *Session) playSteps(ctx context.Context, steps []ir.Step) (err error) {
+func (s *Session) playSteps(ctx context.Context, steps []ir.Step) error {
 	for _, step := range steps {
-		switch statement := step.Statement.(type) {
-		case ir.MustBeEmpty:
-			statement.Rows, err = s.Rows(ctx, statement.Rows)
-			step.Statement = statement
-		case ir.Query:
-			statement.Rows, err = s.Rows(ctx, statement.Rows)
-			step.Statement = statement
-		}
-		if err != nil {
-			return err
-		}
-		switch step.Statement.(type) {
-		case ir.MustBeEmpty, ir.Query:
-			_, err = s.db.Exec(ctx, step)
-		default:
-			err = s.Exec(ctx, step)
-		}
-		if err != nil {
+		if err := s.playStep(ctx, step); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (s *Session) playStep(ctx context.Context, step ir.Step) (err error) {
+	switch statement := step.Statement.(type) {
+	case ir.MustBeEmpty:
+		statement.Rows, err = s.Rows(ctx, statement.Rows)
+		step.Statement = statement
+	case ir.Query:
+		statement.Rows, err = s.Rows(ctx, statement.Rows)
+		step.Statement = statement
+	default:
+		return s.Exec(ctx, step)
+	}
+	if err == nil {
+		_, err = s.db.Exec(ctx, step)
+	}
+	return err
 }

@@ -60,8 +60,8 @@ func (s *Session) Exec(ctx context.Context, step ir.Step) error {
 		}
 		return s.Exec(ctx, ir.Step{Phase: step.Phase, Statement: statement.New})
 	case ir.Insert, ir.Update, ir.Delete:
-		switch tables := ir.TablesOf(statement); {
-		case tables[len(tables)-1].Work:
+		switch {
+		case targetOf(statement).Work:
 			return s.writeWork(ctx, step)
 		case s.inTransaction:
 			return s.collect(ctx, step)
@@ -86,6 +86,12 @@ func (s *Session) Exec(ctx context.Context, step ir.Step) error {
 	}
 	_, err := s.db.Exec(ctx, step)
 	return err
+}
+
+// targetOf is the table that a write changes.
+func targetOf(write ir.Statement) *ir.Table {
+	tables := ir.TablesOf(write)
+	return tables[len(tables)-1]
 }
 
 // IsIdle reports whether an empty work table leaves a statement with nothing to do.
@@ -163,7 +169,7 @@ func (s *Session) let(ctx context.Context, step ir.Step, let ir.Let) error {
 	case s.script:
 		column := ir.Col(ir.OutputsOf(rows)[0].Name, t)
 		like := &ir.Table{Name: let.Variable.Name, Columns: ir.Optional(column)}
-		table, err := s.store(ctx, like, []part{{step, shapedLike(like, rows)}}, nil)
+		table, err := s.store(ctx, like, []pending{{step, shapedLike(like, rows)}}, nil)
 		if err != nil {
 			return err
 		}
@@ -184,7 +190,7 @@ func (s *Session) writeNow(ctx context.Context, step ir.Step) (err error) {
 		return err
 	}
 	step.Statement = s.bare(step.Statement)
-	if insert, isInsert := step.Statement.(ir.Insert); isInsert { // two that race would both succeed, since there is no key
+	if insert, isInsert := step.Statement.(ir.Insert); isInsert { // without a key, two that race would both succeed
 		rows, err := s.Rows(ctx, insert.Rows)
 		if err != nil {
 			return err

@@ -11,44 +11,47 @@ import (
 	"github.com/scd2c/scd2c/internal/core/ir"
 )
 
-// part is some rows that a step has added, and that no statement has computed yet.
-type part struct {
+// pending is some rows that a step has written, and that no statement has computed yet.
+type pending struct {
 	step ir.Step
 	rows ir.Relation
 }
 
-// workTable is the union of some real tables and of some parts.
+// shaping makes other rows of some.
+type shaping func(ir.Relation) ir.Relation
+
+// workTable is the union of some real tables and of some pending writes.
 type workTable struct {
 	*ir.Table
 	stored []*ir.Table
-	parts  []part
+	writes []pending
 }
 
-func (w *workTable) isEmpty() bool { return len(w.stored)+len(w.parts) == 0 }
+func (w *workTable) isEmpty() bool { return len(w.stored)+len(w.writes) == 0 }
 
 // mostStored keeps a union short, in a work table that outlives many batches.
 const mostStored = 4
 
 func (s *Session) flush(ctx context.Context, w *workTable) error {
-	if len(w.parts) == 0 {
+	if len(w.writes) == 0 {
 		return nil
 	}
-	kept, parts := w.stored, w.parts
+	kept, writes := w.stored, w.writes
 	if len(kept) == mostStored {
-		kept, parts = nil, append([]part{{rows: unionOf(w.Table, kept)}}, parts...)
+		kept, writes = nil, append([]pending{{rows: unionOf(w.Table, kept)}}, writes...)
 	}
-	table, err := s.store(ctx, w.Table, parts, nil)
+	table, err := s.store(ctx, w.Table, writes, nil)
 	if err != nil {
 		return err
 	}
-	w.stored, w.parts = kept, nil
+	w.stored, w.writes = kept, nil
 	if table != nil {
 		w.stored = append(w.stored, table)
 	}
 	return nil
 }
 
-// flushAll comes before a stored table changes, since a part must show it as it was.
+// flushAll comes before a stored table changes, since a pending write must show it as it was.
 func (s *Session) flushAll(ctx context.Context) error {
 	for _, name := range slices.Sorted(maps.Keys(s.work)) {
 		if err := s.flush(ctx, s.work[name]); err != nil {
@@ -58,15 +61,16 @@ func (s *Session) flushAll(ctx context.Context) error {
 	return nil
 }
 
-// store computes the union of some parts as a new table, by way of finish if that is set. It returns nil for no rows.
-func (s *Session) store(ctx context.Context, like *ir.Table, parts []part, finish func(ir.Relation) ir.Relation) (*ir.Table, error) {
+// store computes the union of some writes as a new table, by way of finish if that is set.
+// It returns nil for no rows.
+func (s *Session) store(ctx context.Context, like *ir.Table, writes []pending, finish shaping) (*ir.Table, error) {
 	table, err := s.newTable(ctx, like)
 	if err != nil {
 		return nil, err
 	}
 	var purposes []string
-	rows := unionOfParts(parts)
-	for _, p := range parts {
+	rows := unionOfPending(writes)
+	for _, p := range writes {
 		if p.step.Purpose != "" {
 			purposes = append(purposes, p.step.Purpose)
 		}
@@ -74,7 +78,8 @@ func (s *Session) store(ctx context.Context, like *ir.Table, parts []part, finis
 	if finish != nil {
 		rows = finish(rows)
 	}
-	step := parts[len(parts)-1].step.Phase.Step(ir.CreateAs{Table: table, Rows: withDistinctNames(rows)}, "%s", strings.Join(purposes, "; "))
+	create := ir.CreateAs{Table: table, Rows: withDistinctNames(rows)}
+	step := writes[len(writes)-1].step.Phase.Step(create, "%s", strings.Join(purposes, "; "))
 	written, err := s.db.Exec(ctx, step)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", step.Name(), err)
@@ -141,22 +146,21 @@ func (s *Session) readWork(ctx context.Context, scan ir.Scan) (ir.Relation, erro
 	if len(w.stored) == 1 {
 		return w.stored[0].As(scan.Alias), nil
 	}
-	return ir.Named{Name: strings.TrimPrefix(w.Name, reserved), Input: unionOf(w.Table, w.stored), Alias: scan.Alias}, nil
+	return ir.With(strings.TrimPrefix(w.Name, reserved), unionOf(w.Table, w.stored)).As(scan.Alias), nil
 }
 
 // writeWork changes no real table: an update or a delete gives a copy.
 func (s *Session) writeWork(ctx context.Context, step ir.Step) error {
-	var t *ir.Table
 	var rows ir.Relation
 	switch write := step.Statement.(type) {
 	case ir.Insert:
-		t, rows = write.Into, write.Rows
+		rows = write.Rows
 	case ir.Update:
-		t, rows = write.Table, afterUpdate(write)
+		rows = afterUpdate(write)
 	case ir.Delete:
-		t, rows = write.From, afterDelete(write)
+		rows = afterDelete(write)
 	}
-	w, err := s.workTable(t)
+	w, err := s.workTable(targetOf(step.Statement))
 	if err != nil {
 		return err
 	}
@@ -167,24 +171,24 @@ func (s *Session) writeWork(ctx context.Context, step ir.Step) error {
 	if _, adds := step.Statement.(ir.Insert); !adds {
 		w.stored = nil
 	}
-	w.parts = append(w.parts, part{step, shapedLike(w.Table, rows)})
+	w.writes = append(w.writes, pending{step, shapedLike(w.Table, rows)})
 	return nil
 }
 
 // dropUnused drops the real tables that nothing can read any more. A script's variable may be read to the end.
 func (s *Session) dropUnused(ctx context.Context) error {
 	var used []*ir.Table
-	note := func(parts []part, tables ...*ir.Table) {
+	note := func(writes []pending, tables ...*ir.Table) {
 		used = append(used, tables...)
-		for _, p := range parts {
+		for _, p := range writes {
 			used = append(used, ir.Scanned(p.rows)...)
 		}
 	}
 	for _, w := range s.work {
-		note(w.parts, w.stored...)
+		note(w.writes, w.stored...)
 	}
 	for _, o := range s.outcomes {
-		note(o.parts, o.stored)
+		note(o.writes, o.stored)
 	}
 	if s.script && len(s.variables) > 0 {
 		return nil

@@ -7,7 +7,7 @@ import (
 	"github.com/scd2c/scd2c/compiler"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/ir"
-	"github.com/scd2c/scd2c/internal/core/value"
+	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/sql/emit"
 	"github.com/scd2c/scd2c/internal/sql/schema"
 )
@@ -18,7 +18,8 @@ func (s *Session) Script(p ir.Program) string { return emit.Script(s.Conn.Dialec
 // Queries prints steps that only read, without a lock or settings, for use in other SQL.
 func (s *Session) Queries(steps ...ir.Step) string { return emit.Queries(s.Conn.Dialect(), steps) }
 
-// Prepare runs steps outside a transaction. It makes no table or schema that exists, and drops none that does not, since the account may lack the right to.
+// Prepare runs steps outside a transaction. It makes no table or schema that exists, and drops none that does not,
+// since the account may lack the right to.
 func (s *Session) Prepare(ctx context.Context, steps []ir.Step) error {
 	tables := []*ir.Table{s.Meta.Flow}
 	for _, step := range steps {
@@ -75,8 +76,9 @@ func (s *Session) Execute(ctx context.Context, p ir.Program) error {
 	return s.Conn.Run(ctx, p.After, nil)
 }
 
-// Rehearse runs a program's transaction, calls look, and rolls back unless look commits. The rows of queries go to found.
-func (s *Session) Rehearse(ctx context.Context, p ir.Program, found func(ir.Step, []value.Value), look func() error) error {
+// Rehearse runs a program's transaction, calls look, and rolls back unless look commits.
+// The rows of queries go to found.
+func (s *Session) Rehearse(ctx context.Context, p ir.Program, found engine.RowFunc, look func() error) error {
 	defer s.Conn.Rollback()
 	if err := s.Prepare(ctx, p.Before); err != nil {
 		return err
@@ -90,8 +92,11 @@ func (s *Session) Rehearse(ctx context.Context, p ir.Program, found func(ir.Step
 	return look()
 }
 
+// Picker says whether a table of a stored flow is wanted.
+type Picker func(live *schema.Layout, t *ir.Table) bool
+
 // Scratch makes scratch tables for a flow, and copies into them those of the stored flow's that wanted picks.
-func (s *Session) Scratch(ctx context.Context, f flow.Flow, wanted func(live *schema.Layout, t *ir.Table) bool) (*schema.Layout, error) {
+func (s *Session) Scratch(ctx context.Context, f flow.Flow, wanted Picker) (*schema.Layout, error) {
 	f.Logged, f.Sinks, f.Aggregates = false, nil, slices.Clone(f.Aggregates)
 	for i := range f.Aggregates {
 		f.Aggregates[i].Logged = false
@@ -107,7 +112,8 @@ func (s *Session) Scratch(ctx context.Context, f flow.Flow, wanted func(live *sc
 		if err != nil {
 			return nil, err
 		}
-		steps = append(steps, compiler.For(scratch).CopyFrom(live, func(t *ir.Table) bool { return catalog.Has(t) && wanted(live, t) })...)
+		isCopied := func(t *ir.Table) bool { return catalog.Has(t) && wanted(live, t) }
+		steps = append(steps, compiler.For(scratch).CopyFrom(live, isCopied)...)
 	}
 	return scratch, s.Conn.Run(ctx, steps, nil)
 }

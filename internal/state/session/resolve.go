@@ -91,7 +91,8 @@ func (c Config) setVersionZone(f *flow.Flow) {
 	}
 }
 
-// checkForgottenKeys refuses keys by which the forgotten ones would not be known again, since those are hashes of their text.
+// checkForgottenKeys refuses keys by which the forgotten ones would not be known again,
+// since those are hashes of their text.
 func (c Config) checkForgottenKeys(was, next *flow.Meaning) error {
 	if KnowsForgottenKeys(was, next) {
 		return nil

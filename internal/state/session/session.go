@@ -3,6 +3,10 @@
 //
 // Whatever is committed is whole batches, each with its ledger row. After any
 // failure, even one of COMMIT itself, the ledger says what happened.
+//
+// session.go connects, state.go reads what is stored, resolve.go compares the spec with that, and upgrade.go readies
+// an earlier format. execute.go runs steps. tables.go and view.go find and clear the flow's own tables and views,
+// and source.go reaches a source table.
 package session
 
 import (
@@ -44,7 +48,7 @@ type Access int
 
 // The kinds of access.
 const (
-	Read             Access = iota // no lock, and a DuckDB file is opened for reading only
+	Read             Access = iota // no lock, and an embedded database is opened for reading only
 	DryRun                         // the flow's lock, but nothing is committed and no file is made
 	Write                          // the flow's lock
 	WriteWithoutLock               // writes, but under no lock or another than the flow's
@@ -65,7 +69,8 @@ type Session struct {
 // With runs f in a session whose state is loaded.
 func (c Config) With(ctx context.Context, a Access, f func(*Session) error) (err error) {
 	options := c.Options
-	options.ReadOnly, options.InMemoryIfMissing = a == Read, options.InMemoryIfMissing || a == DryRun || a == WriteWithoutLock
+	options.ReadOnly = a == Read
+	options.InMemoryIfMissing = options.InMemoryIfMissing || a == DryRun || a == WriteWithoutLock
 	s := &Session{Config: c, Access: a, Meta: schema.NewMetaTables(c.Spec.Target)}
 	options.Home, options.Conceal = s.Meta.Flow, len(c.Spec.Secrets()) > 0
 	s.DB, err = drivers.Open(c.Address, options)
@@ -85,13 +90,16 @@ func (s *Session) Connect(ctx context.Context) (err error) {
 	locks := s.Access == DryRun || s.Access == Write
 	if locks {
 		s.Conn, err = s.DB.ConnectAsWriter(ctx, s.Meta.WriterLock(), "the flow "+s.Spec.Target.String())
-	} else if s.Conn, err = s.DB.Connect(ctx); err == nil {
+	} else {
+		s.Conn, err = s.DB.Connect(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	if !locks {
 		s.Conn.WorkBeside(s.Meta.WriterLock())
 	}
-	if err == nil {
-		err = s.Load(ctx)
-	}
-	if err != nil || !locks {
+	if err := s.Load(ctx); err != nil || !locks {
 		return err
 	}
 	return s.readyForUpgrade(ctx)

@@ -15,7 +15,8 @@ import (
 	"github.com/scd2c/scd2c/internal/sql/schema"
 )
 
-// OpenSource checks the address of a source table's own database. That never gets the flow's password, which is another server's.
+// OpenSource checks the address of a source table's own database.
+// That never gets the flow's password, which is another server's.
 func OpenSource(address string, options engine.Options) (*engine.DB, error) {
 	db, err := drivers.Open(address, engine.Options{
 		ReadOnly: true, Home: options.Home, Wait: options.Wait, MemoryLimit: options.MemoryLimit, Note: options.Note,
@@ -64,8 +65,13 @@ func (s *Session) CloseSource() {
 
 // WithSource runs f on a connection to the database that has source.table: the session's, or one of its own.
 func (s *Session) WithSource(ctx context.Context, f func(*engine.Conn) error) error {
-	if s.Spec.Settings.Source.RowSecurity {
-		f = underPolicies(ctx, f)
+	if read := f; s.Spec.Settings.Source.RowSecurity {
+		f = func(c *engine.Conn) error {
+			if err := c.Exec(ctx, ir.RowSecurity{Applies: true}); err != nil {
+				return err
+			}
+			return cmp.Or(read(c), c.Exec(ctx, ir.RowSecurity{}))
+		}
 	}
 	if !s.Spec.Settings.Source.Elsewhere() {
 		return f(s.Conn)
@@ -77,18 +83,6 @@ func (s *Session) WithSource(ctx context.Context, f func(*engine.Conn) error) er
 	return ExplainSource(db.With(ctx, f))
 }
 
-func underPolicies(ctx context.Context, f func(*engine.Conn) error) func(*engine.Conn) error {
-	return func(c *engine.Conn) error {
-		if !c.Capabilities().RowSecurity {
-			return f(c)
-		}
-		if err := c.Exec(ctx, ir.RowSecurity{Applies: true}); err != nil {
-			return err
-		}
-		return cmp.Or(f(c), c.Exec(ctx, ir.RowSecurity{}))
-	}
-}
-
 // SourceColumns are those of source.table, wherever it is.
 func (s *Session) SourceColumns(ctx context.Context) (columns []value.Column, err error) {
 	err = s.WithSource(ctx, func(c *engine.Conn) error {
@@ -98,7 +92,8 @@ func (s *Session) SourceColumns(ctx context.Context) (columns []value.Column, er
 	return columns, err
 }
 
-// SourceName names source.table for good: with its database, without any secret, and the same from every working folder.
+// SourceName names source.table for good: with its database, without any secret,
+// and the same from every working folder.
 func (s *Session) SourceName() (string, error) {
 	source := s.Spec.Settings.Source
 	if !source.Elsewhere() {

@@ -3,6 +3,7 @@ package session
 import (
 	"context"
 	"slices"
+	"strconv"
 
 	"github.com/scd2c/scd2c/compiler"
 	"github.com/scd2c/scd2c/internal/core/diag"
@@ -46,7 +47,8 @@ func (s *Session) SpareForgotten(tables []*ir.Table) (rest []*ir.Table, spared b
 }
 
 // ClearLeftovers drops the tables of a flow whose first batch never committed.
-// Next is the meaning that it is about to get. Where no lock keeps other writers out, empty tables of that meaning stay, since one may be using them.
+// Next is the meaning that it is about to get. Where no lock keeps other writers out,
+// empty tables of that meaning stay, since one may be using them.
 func (s *Session) ClearLeftovers(ctx context.Context, next *flow.Meaning) error {
 	if s.State.Meaning == nil || s.State.HasBatches() {
 		return nil
@@ -79,12 +81,34 @@ func (s *Session) ClearLeftovers(ctx context.Context, next *flow.Meaning) error 
 // Without a lock it clears nothing.
 func (s *Session) Abandon(ctx context.Context) {
 	ctx = context.WithoutCancel(ctx)
-	if s.Conn == nil || s.Access != Write || s.State.HasBatches() || !s.Conn.Capabilities().Locks || s.Load(ctx) != nil {
+	hasLock := s.Conn != nil && s.Access == Write && s.Conn.Capabilities().Locks
+	if !hasLock || s.State.HasBatches() || s.Load(ctx) != nil {
 		return
 	}
 	if s.State.Meaning != nil {
 		_ = s.ClearLeftovers(ctx, s.State.Meaning)
-	} else if rows, err := s.Conn.Count(ctx, s.Meta.Flow.Rows()); err == nil && rows == 0 { // it failed before its meaning was stored
-		_ = s.Conn.Exec(ctx, ir.Drop{Table: s.Meta.Flow})
+	} else if rows, err := s.Conn.Count(ctx, s.Meta.Flow.Rows()); err == nil && rows == 0 {
+		_ = s.Conn.Exec(ctx, ir.Drop{Table: s.Meta.Flow}) // it failed before its meaning was stored
 	}
+}
+
+// Purge takes what has been erased from a flow's tables out of the engine's files. Work tables are lost.
+func (s *Session) Purge(ctx context.Context, l *schema.Layout) error {
+	tables, err := s.OwnTables(ctx, schema.Tables(l.Contents()))
+	if err != nil {
+		return err
+	}
+	return s.Conn.Purge(ctx, tables...)
+}
+
+// UnfinishedErasure is the batch of a forget that has left copies of its rows, as when it was killed, or 0.
+func (s *Session) UnfinishedErasure(ctx context.Context) (int64, error) {
+	if !s.State.HasBatches() || !s.State.Meaning.Forgets {
+		return 0, nil
+	}
+	batch, err := s.Position(ctx, schema.UnfinishedErasure)
+	if batch == "" {
+		return 0, err
+	}
+	return strconv.ParseInt(batch, 10, 64)
 }

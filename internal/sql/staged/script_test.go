@@ -1,0 +1,88 @@
+package staged
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/scd2c/scd2c/internal/core/ir"
+)
+
+var (
+	id, name = ir.Col("id", ir.BigInt), ir.Col("name", ir.Text)
+	people   = &ir.Table{Name: "people", Key: []string{"id"}, Columns: ir.Required(id, name)}
+	ledger   = &ir.Table{Name: "people__scd2c_ledger", Key: people.Key, Columns: people.Columns, Guarded: true}
+	input    = &ir.Table{Name: "__scd2c_input", Columns: people.Columns, Work: true}
+)
+
+func addTo(t *ir.Table, where ...ir.Expr) ir.Insert {
+	return ir.InsertInto(t, ir.Where(input.Rows(), where...), input.All().Outputs())
+}
+
+// outline stages a transaction, and gives a line for each step that makes or changes something.
+func outline(t *testing.T, can ir.Capabilities, statements ...ir.Statement) (lines []string) {
+	t.Helper()
+	p := ir.Program{Target: people, Before: []ir.Step{ir.Prepare.Step(ir.Create{Table: input}, "")}}
+	for _, statement := range statements {
+		p.Transaction = append(p.Transaction, ir.Tag.Step(statement, ""))
+	}
+	script := Script(p, can)
+	if len(script.Transaction)+len(script.After) > 0 {
+		t.Errorf("steps are left for a transaction: %v", script.Transaction)
+	}
+	short := strings.NewReplacer("people__scd2c_script_", "~", "people__scd2c_", "")
+	for _, step := range script.Before {
+		line := fmt.Sprintf("%T", step.Statement)
+		switch s := step.Statement.(type) {
+		case ir.Create, ir.Drop, ir.MustBeEmpty:
+			continue
+		case ir.Let:
+			line = "let " + s.Variable.Name
+		case ir.CreateAs:
+			line = fmt.Sprint("make ", s.Table, " from ", ir.Scanned(s.Rows))
+		case ir.Merge:
+			line = fmt.Sprint("merge ", s.Into, " from ", ir.Scanned(s.Rows), ", deletes ", s.Gone.Exists())
+		case ir.Update:
+			line = fmt.Sprint("update ", s.Table)
+		}
+		lines = append(lines, short.Replace(line))
+	}
+	return lines
+}
+
+func expect(t *testing.T, got []string, want ...string) {
+	t.Helper()
+	if !slices.Equal(got, want) {
+		t.Errorf("got\n%s\nwant\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))
+	}
+}
+
+func TestNoTableChangesBeforeTheClaimAndTheLedgerComesLast(t *testing.T) {
+	remove := ir.Delete{From: people, Using: input, Where: id.In(ir.Written).Eq(id.In(ir.Given))}
+	expect(t, outline(t, ir.Capabilities{}, addTo(ledger), remove, addTo(people)),
+		"merge claims from [], deletes false",
+		"make ~last_token from [claims]",
+		"make ~token from []",
+		"make ~rows from [~input ~input]", // a delete by whole keys does not read its table
+		"make ~ledger from [~input]",
+		"update claims",
+		"merge people from [~rows claims], deletes true",
+		"merge ledger from [~ledger claims], deletes false",
+		"update claims")
+}
+
+func TestATransactionReadsItsOwnWrites(t *testing.T) {
+	count := ir.AssignTotal(ir.Var("people", ir.BigInt), people.Rows(), ir.Count())
+	expect(t, outline(t, ir.Capabilities{}, addTo(people), count)[3:5],
+		"make ~rows from [~input]",
+		"make ~people from [people ~rows]")
+}
+
+// The first insert is computed after the second assignment, and must still see the first.
+func TestAnEnginesOwnVariablesAreSetOnlyOnce(t *testing.T) {
+	most := ir.Var("most", ir.BigInt)
+	set, add := ir.AssignTotal(most, input.Rows(), ir.Max(id)), addTo(people, id.Eq(most))
+	expect(t, outline(t, ir.Capabilities{Variables: true}, set, add, set, add)[1:6],
+		"let last_token", "let token", "let most", "let most_2", "make ~rows from [~input ~input]")
+}
