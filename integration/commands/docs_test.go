@@ -2,6 +2,7 @@ package commands
 
 import (
 	"io"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -24,21 +25,34 @@ var (
 	docHeading  = regexp.MustCompile(`(?m)^#+ (.*)$`)
 	docCommand  = regexp.MustCompile(`(?m)(?:^|\| )scd2c ([^|#>\\\n]*)`)
 	notInAnchor = regexp.MustCompile(`[^\w -]`)
+	namedPage   = regexp.MustCompile(`\bdocs/[\w/-]+\.md`)
+)
+
+const (
+	repository = "../../"
+	readme     = repository + "README.md"
+	manual     = repository + "docs/"
+	index      = manual + "README.md"
 )
 
 func eachPage(t *testing.T, test func(t *testing.T, path, text string)) {
-	pages, err := filepath.Glob("../../docs/*.md")
-	rig.Must(t, err)
-	for _, path := range append(pages, "../../README.md", "../../examples/feeds/README.md", "../../examples/live-table/README.md") {
-		t.Run(strings.TrimPrefix(path, "../../"), func(t *testing.T) { test(t, path, rig.ReadFile(t, path)) })
+	for _, pattern := range []string{"*.md", "docs/*.md", "docs/*/*.md", "examples/*/README.md"} {
+		pages, err := filepath.Glob(repository + pattern)
+		if err != nil || len(pages) == 0 {
+			t.Fatalf("found no %s: %v", pattern, err)
+		}
+		for _, path := range pages {
+			t.Run(strings.TrimPrefix(path, repository), func(t *testing.T) { test(t, path, rig.ReadFile(t, path)) })
+		}
 	}
 }
 
 func TestDocsLinks(t *testing.T) {
-	readme := rig.ReadFile(t, "../../README.md")
+	contents := rig.ReadFile(t, index)
 	eachPage(t, func(t *testing.T, path, text string) {
-		if name, isDoc := strings.CutPrefix(path, "../../docs/"); isDoc && !strings.Contains(readme, "(docs/"+name+")") {
-			t.Error("the README does not list it")
+		name, inManual := strings.CutPrefix(path, manual)
+		if inManual && path != index && !strings.Contains(contents, "("+name+")") {
+			t.Error("docs/README.md does not list it")
 		}
 		for _, link := range docLink.FindAllStringSubmatch(fencedBlock.ReplaceAllString(text, ""), -1) {
 			to := path
@@ -54,9 +68,26 @@ func TestDocsLinks(t *testing.T) {
 	})
 }
 
+// Messages and comments send their readers to pages too.
+func TestDocsThatTheCodeNamesExist(t *testing.T) {
+	source := os.DirFS(repository)
+	rig.Must(t, fs.WalkDir(source, ".", func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() || !strings.HasSuffix(path, ".go") && !strings.HasPrefix(path, "scripts/") {
+			return err
+		}
+		for _, page := range namedPage.FindAllString(rig.ReadFile(t, repository+path), -1) {
+			if _, err := fs.Stat(source, page); err != nil {
+				t.Errorf("%s names %s, which is not there", path, page)
+			}
+		}
+		return nil
+	}))
+}
+
 func docAnchors(text string) (anchors []string) {
 	for _, heading := range docHeading.FindAllStringSubmatch(fencedBlock.ReplaceAllString(text, ""), -1) {
-		anchors = append(anchors, strings.ReplaceAll(notInAnchor.ReplaceAllString(strings.ToLower(heading[1]), ""), " ", "-"))
+		words := notInAnchor.ReplaceAllString(strings.ToLower(heading[1]), "")
+		anchors = append(anchors, strings.ReplaceAll(words, " ", "-"))
 	}
 	return anchors
 }
@@ -76,7 +107,8 @@ func TestDocsSpecsAndFlags(t *testing.T) {
 			case kind == "sh":
 				for _, command := range docCommand.FindAllStringSubmatch(body, -1) {
 					var stderr strings.Builder
-					if cli.Main(t.Context(), append(strings.Fields(command[1]), "--help"), nil, io.Discard, &stderr) != 0 {
+					arguments := append(strings.Fields(command[1]), "--help")
+					if cli.Main(t.Context(), arguments, nil, io.Discard, &stderr) != 0 {
 						t.Errorf("%s\n%s", command[0], stderr.String())
 					}
 				}
@@ -92,17 +124,23 @@ func TestDocsRun(t *testing.T) {
 			return
 		}
 		t.Parallel()
+		// The stories try the commands on every engine. A page adds to that only with SQL of the reader's own.
+		var only []string
+		if path != readme && !strings.Contains(text, "```sql\n") {
+			only = []string{rig.DuckDB}
+		}
 		rig.Each(t, func(t *testing.T, engine string) {
 			r := docReader{t, t.TempDir(), rig.NewDatabase(t, engine)}
-			if path == "../../README.md" {
-				rig.Must(t, os.CopyFS(r.dir, os.DirFS("../../examples/late-event")))
+			if path == readme {
+				rig.Must(t, os.CopyFS(r.dir, os.DirFS(repository+"examples/late-event")))
 			}
+			readers := map[string]func(string){"yaml": r.yaml, "console": r.console, "sql": r.sql}
 			for _, block := range fencedBlock.FindAllStringSubmatch(text, -1) {
-				if follow := map[string]func(string){"yaml": r.yaml, "console": r.console, "sql": r.sql}[block[1]]; follow != nil {
+				if follow := readers[block[1]]; follow != nil {
 					follow(block[2])
 				}
 			}
-		})
+		}, only...)
 	})
 }
 
@@ -135,16 +173,24 @@ func (r docReader) console(body string) {
 		command := exec.Command("bash", "-o", "pipefail", "-c", line)
 		command.Dir, command.Env = r.dir, append(os.Environ(), "SCD2C_DB="+r.db.Address)
 		got, err := command.CombinedOutput()
-		pattern := strings.NewReplacer("\n\\.\\.\\.\n", "\n(?s:.*)", `\.\.\.`, ".*").Replace(regexp.QuoteMeta("\n" + want))
-		if meantToFail := strings.HasPrefix(want, "scd2c: "); (err != nil) != meantToFail || !regexp.MustCompile(`\A`+pattern+`\z`).MatchString("\n"+string(got)) {
+		meantToFail := strings.HasPrefix(want, "scd2c: ")
+		if (err != nil) != meantToFail || !showsAs(string(got), want) {
 			r.t.Fatalf("$ %s\n%s(%v)\nthe page shows:\n%s", line, got, err, want)
 		}
 	}
 }
 
+// showsAs lets ... stand for any text within a line, and on a line of its own for any lines.
+func showsAs(got, shown string) bool {
+	wildcards := strings.NewReplacer("\n\\.\\.\\.\n", "\n(?s:.*)", `\.\.\.`, ".*")
+	pattern := wildcards.Replace(regexp.QuoteMeta("\n" + shown))
+	return regexp.MustCompile(`\A` + pattern + `\z`).MatchString("\n" + got)
+}
+
 func (r docReader) sql(body string) {
 	if r.db.Engine == rig.Postgres { // as docs/postgres.md tells its reader to
-		body = strings.NewReplacer("__START_AT", `"__START_AT"`, "__END_AT", `"__END_AT"`, "DATETIME", "TIMESTAMP").Replace(body)
+		respell := strings.NewReplacer("__START_AT", `"__START_AT"`, "__END_AT", `"__END_AT"`, "DATETIME", "TIMESTAMP")
+		body = respell.Replace(body)
 	}
 	statements := strings.Split(body, ";\n")
 	var rows []string
@@ -161,12 +207,16 @@ func (r docReader) sql(body string) {
 }
 
 func TestTheReadmesExampleRunsAgainAndAgain(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it links a program with DuckDB")
+	}
 	t.Parallel()
-	_, shown, _ := strings.Cut(rig.ReadFile(t, "../../README.md"), "$ scd2c show flow.yaml\n")
+	_, shown, _ := strings.Cut(rig.ReadFile(t, readme), "$ scd2c show flow.yaml\n")
 	table, _, _ := strings.Cut(shown, "```")
 	for range 2 {
 		out := rig.Go(t, "../..", nil, "run", "./examples/late-event")
-		if table == "" || !strings.HasSuffix(out, table) || !strings.Contains(out, "late.csv: batch 2: 1 event read, 1 late") {
+		countsLate := strings.Contains(out, "late.csv: batch 2: 1 event read, 1 late")
+		if table == "" || !strings.HasSuffix(out, table) || !countsLate {
 			t.Fatalf("got\n%s", out)
 		}
 	}

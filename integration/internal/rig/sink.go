@@ -30,7 +30,7 @@ func ParseRecords(t T, lines []string) []Record {
 	return records
 }
 
-// Replay builds a table from a sink's records, as docs/sinks.md tells a consumer to.
+// Replay builds a table from a sink's records, as docs/delivery.md tells a consumer to.
 // It fails if a record is missing, comes twice, or removes a row that is not there.
 func Replay(t T, records []Record) (rows []model.Row) {
 	t.Helper()

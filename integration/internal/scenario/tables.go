@@ -78,7 +78,7 @@ func (f flow) shown(v model.Version) model.Row {
 	return row
 }
 
-// surrogateKey follows the recipe in docs/changing-a-flow.md.
+// surrogateKey follows the recipe in docs/tasks/querying.md.
 func (f flow) surrogateKey(v model.Version) string {
 	parts := append(strings.Split(v.Key, ","), f.sequenceText(v.First[0]))
 	if f.has(textKey) {
