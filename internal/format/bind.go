@@ -1,7 +1,6 @@
 package format
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -58,7 +57,7 @@ func (b *binder) column(position int, name string) int {
 	return b.recent[position].column
 }
 
-func (b *binder) checkHeader(location diag.Place, names []record.Cell, isCSV bool) error {
+func (b *binder) checkHeader(place diag.Place, names []record.Cell, isCSV bool) error {
 	present := make([]bool, len(b.cfg.Columns))
 	var others, missing []string
 	for _, c := range names {
@@ -66,7 +65,7 @@ func (b *binder) checkHeader(location diag.Place, names []record.Cell, isCSV boo
 		case i < 0:
 			others = append(others, c.Name)
 		case present[i]:
-			return record.RepeatedColumn(location, c.Name)
+			return b.cfg.RepeatedColumn(place, c.Name)
 		default:
 			present[i] = true
 		}
@@ -77,20 +76,22 @@ func (b *binder) checkHeader(location diag.Place, names []record.Cell, isCSV boo
 		}
 	}
 	if len(missing) == 0 {
-		return b.unknownIn(location, names)
+		return b.unknownIn(place, names)
 	}
-	hint := "add it to the input, or give the column a from or a default; if the source has dropped it, take it out of columns"
-	if other, column := nearMiss(others, missing); other != "" {
-		hint = fmt.Sprintf("the input has %s; is that %q misspelled?", diag.Quote(other), column)
-	}
+	err := diag.Schema.Errorf("missing column %s", record.QuoteAll(missing)).At(place)
 	if isCSV && !slices.Contains(present, true) {
-		hint = fmt.Sprintf("the line has %s; set source.header: false if it is data, or else check source.delimiter and source.format", record.QuoteAll(others))
+		return err.WithHint("the line has %s; set source.header: false if it is data, "+
+			"or else check source.delimiter and source.format", diag.Value(record.QuoteAll(others)))
 	}
-	return diag.Data.Errorf("%s: missing column %s", location, record.QuoteAll(missing)).WithHint("%s", hint)
+	if other, column := nearMiss(others, missing); other != "" {
+		return err.WithHint("the input has %s; is that %q misspelled?", diag.Quote(other), column)
+	}
+	return err.WithHint("add it to the input, or give the column a from or a default; " +
+		"if the source has dropped it, take it out of columns")
 }
 
 // unknownIn reports the cells that the flow does not know, if there are any.
-func (b *binder) unknownIn(location diag.Place, cells []record.Cell) error {
+func (b *binder) unknownIn(place diag.Place, cells []record.Cell) error {
 	var names, absent []string
 	for _, c := range cells {
 		if b.lookUp(c.Name) == unknown {
@@ -101,17 +102,20 @@ func (b *binder) unknownIn(location diag.Place, cells []record.Cell) error {
 		return nil
 	}
 	for _, column := range b.cfg.Columns {
-		if !slices.ContainsFunc(cells, func(c record.Cell) bool { return record.NormalizeName(c.Name) == record.NormalizeName(column.Name) }) {
+		if !hasField(cells, column.Name) {
 			absent = append(absent, column.Name)
 		}
 	}
-	hint := "list it in columns, or set on_new_column to add or ignore"
+	const hint = "list it in columns, or set on_new_column to add or ignore"
+	err := diag.Schema.Errorf("%w %s", record.ErrUnknownColumn, diag.Value(record.QuoteAll(names))).At(place)
 	if name, column := nearMiss(names, absent); name != "" {
-		hint = fmt.Sprintf("is %s a misspelling of %q? If not, %s", diag.Quote(name), column, hint)
-	} else if i := slices.IndexFunc(cells, holdsRows); i >= 0 && len(absent) > 0 && b.cfg.Rows == "" {
-		hint = fmt.Sprintf("if the rows are in %s, set source.rows to that; if not, %s", diag.Quote(cells[i].Name), hint)
+		return err.WithHint("is %s a misspelling of %q? If not, %s", diag.Quote(name), column, hint)
 	}
-	return diag.Schema.Errorf("%w %s", record.ErrUnknownColumn, record.QuoteAll(names)).WithHint("%s", hint).At(location)
+	if i := slices.IndexFunc(cells, holdsRows); i >= 0 && len(absent) > 0 && b.cfg.Rows == "" {
+		name := b.cfg.QuoteName(cells[i].Name)
+		return err.WithHint("if the rows are in %s, set source.rows to that; if not, %s", name, hint)
+	}
+	return err.WithHint(hint)
 }
 
 func holdsRows(c record.Cell) bool {

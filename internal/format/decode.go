@@ -37,7 +37,7 @@ func openAs(src Source, reading flow.Reading) (*textio.Input, flow.Format, error
 	syntax, err := chooseSyntax(s, reading)
 	if err != nil {
 		s.Close()
-		return nil, "", src.Errorf(0, "%w", err)
+		return nil, "", src.Wrap(0, err)
 	}
 	return s, syntax, nil
 }
@@ -64,7 +64,8 @@ func chooseSyntax(s *textio.Input, reading flow.Reading) (flow.Format, error) {
 	case s.Head == "" && binaryNames[stated] != "" && s.Location == nil:
 		return "", diag.Data.Errorf("the input is empty, and so is not %s", binaryNames[stated]).
 			WithHint("copy or export it again")
-	case stated == flow.Workbook, stated == flow.Avro && s.Message == nil && !jsonStart.MatchString(s.Head): // Avro messages come as JSON
+	case stated == flow.Workbook,
+		stated == flow.Avro && s.Message == nil && !jsonStart.MatchString(s.Head): // Avro messages come as JSON
 		return "", diag.Data.Errorf("the input is not %s", binaryNames[stated]).
 			WithHint("export it again, or set source.format to what it is")
 	}
@@ -80,7 +81,9 @@ func chooseSyntax(s *textio.Input, reading flow.Reading) (flow.Format, error) {
 	return flow.JSONLines, nil
 }
 
-var binaryNames = map[flow.Format]string{flow.Parquet: "Parquet", flow.Avro: "an Avro container file", flow.Workbook: "an .xlsx workbook"}
+var binaryNames = map[flow.Format]string{
+	flow.Parquet: "Parquet", flow.Avro: "an Avro container file", flow.Workbook: "an .xlsx workbook",
+}
 
 func binaryFormat(head string) flow.Format {
 	switch {
@@ -151,7 +154,7 @@ func Decode(src Source, cfg *Config, out record.Consumer) error {
 		return cdc.Decode(s, items, cfg, out)
 	}
 	// A file of Debezium's messages is better refused for that than for its columns.
-	if isEnvelope := record.Has(columns, "source") && record.Has(columns, "op") && record.Has(columns, "after"); len(columns) > 0 && !isEnvelope {
+	if len(columns) > 0 && !record.Has(columns, "source", "op", "after") {
 		if err := out.Header(s.At(0), columns, ""); err != nil {
 			return err
 		}
@@ -197,9 +200,7 @@ func Detect(src Source, r flow.Reading) (flow.Format, error) {
 		if payload, _, wrapped := json.UnwrapMessage(members); wrapped {
 			members, _ = parser.Members(payload.Text, nil)
 		}
-		if envelope := json.EnvelopeFormat(members); envelope != "" {
-			format = envelope
-		}
+		format = cmp.Or(json.EnvelopeFormat(members), format)
 		seen++
 		if seen == enough || format.HasEnvelope() {
 			return done
@@ -225,14 +226,16 @@ func Sheets(src Source) []string {
 	return xlsx.Sheets(s)
 }
 
-// FindRows returns the likely source.rows of an input that is one JSON document with its rows under a key, or else "".
+// FindRows returns the likely source.rows of an input that is one JSON document with its rows under a key, or "".
 func FindRows(src Source, r flow.Reading) string {
 	s, syntax, err := openAs(src, r)
 	if err != nil {
 		return ""
 	}
 	defer s.Close()
-	if name := strings.ToLower(filepath.Base(src.Name)); syntax != flow.JSONLines && syntax != flow.JSONArray || strings.Contains(name, ".jsonl") || strings.Contains(name, ".ndjson") {
+	name := strings.ToLower(filepath.Base(src.Name))
+	hasLines := strings.Contains(name, ".jsonl") || strings.Contains(name, ".ndjson")
+	if hasLines || syntax != flow.JSONLines && syntax != flow.JSONArray {
 		return ""
 	}
 	path := json.FindRows(s)

@@ -18,5 +18,8 @@
 // A bad row comes out as a Row with a Problem, because the flow may skip or
 // quarantine it. A bad input, such as a cut-off gzip, is an error that names the line.
 //
+// With Config.Secrets, none of those and no warning quotes the input. That holds because each value in a message is
+// an argument of type diag.Value, and a library's error goes through record.Cause.
+//
 // The tests here cover the packages below this one. None of them imports a database driver.
 package format

@@ -1,10 +1,10 @@
 package format
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/format/record"
@@ -12,6 +12,14 @@ import (
 
 // This file finds what a row leaves out. Where only the key's other events can show whether that
 // is harmless, the row gets a doubt for the plan to settle.
+
+var (
+	errNewKeyLacks = diag.Data.Errorf("the update changes the key and lacks this column, " +
+		"so the new key has no earlier value to keep").WithHint("have the producer write whole rows")
+	errNewKeyUnavailable = diag.Data.Errorf("the value is unavailable, and the key is new, as after a change of key, " +
+		"so it has no earlier value to keep").WithHint("set REPLICA IDENTITY FULL on the source table, " +
+		"or use Debezium's reselect post-processor; then update the row there")
+)
 
 func (r *reader) doubt(kind flow.Doubt, column int) {
 	r.row.Doubts = append(r.row.Doubts, record.Doubt{Kind: kind, Column: column})
@@ -28,7 +36,7 @@ func (r *reader) noteAbsent(rec *record.Record, newKey bool) {
 	stamp := rec.Event.Stamp
 	isUpdate := stamp != nil && !stamp.Insert && !stamp.Snapshot
 	// Under a minimal row image, the old row has only the key.
-	isMinimal := isUpdate && !slices.ContainsFunc(rec.Old, func(c record.Cell) bool { return !r.isKey(c.Name) })
+	isMinimal := isUpdate && !slices.ContainsFunc(rec.Old, func(c record.Cell) bool { return !r.cfg.IsKey(c.Name) })
 	for i, c := range r.cfg.Columns {
 		if r.filledAt[i] == r.count {
 			continue
@@ -39,8 +47,7 @@ func (r *reader) noteAbsent(rec *record.Record, newKey bool) {
 		case r.cfg.KeepAbsent, c.MayLack && isUpdate:
 			r.row.Absent = append(r.row.Absent, i)
 			if newKey && c.MayLack && (r.cfg.KeepAbsent || isMinimal) {
-				r.fail(i, "the update changes the key and lacks this column, "+
-					"so the new key has no earlier value to keep\nhint: have the producer write whole rows")
+				r.fail(i, errNewKeyLacks)
 			} else if !r.cfg.KeepAbsent && isMinimal {
 				r.doubt(flow.NeedsRow, i)
 			}
@@ -52,10 +59,6 @@ func (r *reader) noteAbsent(rec *record.Record, newKey bool) {
 			r.doubt(flow.LeftOut, i)
 		}
 	}
-}
-
-func (r *reader) isKey(name string) bool {
-	return slices.ContainsFunc(r.cfg.Columns, func(c Column) bool { return c.Key && strings.EqualFold(c.Name, name) })
 }
 
 // notePlaceholders finds the values that Debezium left out. A new key has none before, so its row is bad at once.
@@ -75,9 +78,7 @@ func (r *reader) notePlaceholders(rec *record.Record, newKey bool) {
 		switch i := r.binder.column(position, c.Name); {
 		case i < 0 || !r.cfg.Columns[i].Placeholder || !r.converter.IsPlaceholder(c):
 		case newKey:
-			r.fail(i, "the value is unavailable, and the key is new, as after a change of key, "+
-				"so it has no earlier value to keep\nhint: set REPLICA IDENTITY FULL on the source table, "+
-				"or use Debezium's reselect post-processor; then update the row there")
+			r.fail(i, errNewKeyUnavailable)
 		default:
 			r.doubt(flow.LeftAsBefore, i)
 		}
@@ -105,7 +106,7 @@ func (r *reader) noteNulledArrays(rec *record.Record) {
 // noteDelete judges a delete of PostgreSQL, which has real values only in the columns of the replica identity.
 func (r *reader) noteDelete(rec *record.Record) {
 	const widestIdentity = 2                             // of its columns that are no keys of the flow
-	others := len(rec.Given()) - len(rec.Event.Suspects) // the fields with real values, and then those besides the keys
+	others := len(rec.Given()) - len(rec.Event.Suspects) // the fields with real values; then, less the keys
 	hasIdentity, filled := others > 0, -1
 	for i := range r.cfg.Columns {
 		if c := &r.cfg.Columns[i]; c.Key && r.isSuspect(rec, c) {
@@ -129,16 +130,4 @@ func (r *reader) noteDelete(rec *record.Record) {
 			r.row.Values[i], _ = r.converter.Convert(c, &r.cfg.Columns[i]) // only to be compared
 		}
 	}
-}
-
-// widerTypeHint is for a value that the input's own schema allows, or else "".
-func (r *reader) widerTypeHint(c *record.Cell, column Column) string {
-	if c.SchemaType.Kind == 0 || c.SchemaType == column.Type || !c.SchemaType.IsNumber() || !column.Type.IsNumber() {
-		return ""
-	}
-	column.Type = c.SchemaType
-	if _, err := r.converter.Convert(c, &column); err != nil {
-		return ""
-	}
-	return fmt.Sprintf("the source's column is now %s; give it that type in columns, and run again", c.SchemaType)
 }

@@ -31,8 +31,8 @@ func withPlace(src Source, cfg *Config, out record.Consumer) (record.Consumer, e
 		p.fields = placeFields(src, cfg)
 	}
 	if src.Location != nil && slices.ContainsFunc([]string{flow.FileName, flow.FileNumber, flow.FileRow}, cfg.Reads) {
-		return nil, src.Errorf(1, "the flow reads %s or %s, which a stream does not have\nhint: give it files",
-			flow.FileName, flow.FileRow)
+		return nil, src.Errorf(1, "the flow reads %s or %s, which a stream does not have",
+			flow.FileName, flow.FileRow).WithHint("give it files")
 	}
 	cfg.Placed = p.fields
 	if len(p.fields) == 0 {
@@ -65,14 +65,14 @@ func placeFields(src Source, cfg *Config) (fields []record.Cell) {
 	return fields
 }
 
-func (p *placer) Header(location diag.Place, names []record.Cell, delimiter string) error {
+func (p *placer) Header(place diag.Place, names []record.Cell, delimiter string) error {
 	all := slices.Clone(names)
 	for _, field := range p.fields {
 		if !hasField(names, field.Name) {
 			all = append(all, record.Cell{Name: field.Name})
 		}
 	}
-	return p.out.Header(location, all, delimiter)
+	return p.out.Header(place, all, delimiter)
 }
 
 func (p *placer) Record(rec *record.Record) error {
@@ -82,7 +82,7 @@ func (p *placer) Record(rec *record.Record) error {
 	cells := p.rec.Cells[:0]
 	for _, field := range p.fields {
 		// Of a malformed record, only the keys that come first are read.
-		if !hasField(rec.Cells, field.Name) && (rec.Problem == "" || p.feedsKey(field.Name)) {
+		if !hasField(rec.Cells, field.Name) && (rec.Problem == nil || p.cfg.ReadsInto(field.Name, isKey)) {
 			cells = append(cells, field)
 		}
 	}
@@ -105,11 +105,7 @@ func (p *placer) advance(line int64) {
 	}
 }
 
-func (p *placer) feedsKey(field string) bool {
-	return slices.ContainsFunc(p.cfg.Columns, func(c Column) bool {
-		return c.Key && p.cfg.Mappings.Of(c.Name).Reads(field)
-	})
-}
+func isKey(c Column) bool { return c.Key }
 
 func hasField(cells []record.Cell, name string) bool {
 	return slices.ContainsFunc(cells, func(c record.Cell) bool {

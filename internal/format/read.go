@@ -2,7 +2,6 @@ package format
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/scd2c/scd2c/internal/core/diag"
@@ -11,7 +10,7 @@ import (
 	"github.com/scd2c/scd2c/internal/format/record"
 )
 
-// Read calls each with every row of src, in order. It stops at each's first error, and returns it unchanged.
+// Read calls each with every row of src, in order. It stops at each's first error, and returns it.
 // An error may come after some rows; the caller must then discard all the rows of src.
 func Read(ctx context.Context, src Source, cfg Config, each func(*Row) error) error {
 	r := &reader{
@@ -23,10 +22,11 @@ func Read(ctx context.Context, src Source, cfg Config, each func(*Row) error) er
 	}
 	r.row.Record = func() string { return r.current.Original() }
 	r.row.Context = r.context
-	if err := Decode(src, &cfg, r); err != nil {
-		return cfg.Hide(err)
+	err := Decode(src, &cfg, r)
+	if err == nil {
+		err = r.converter.CheckNumbers(src, true)
 	}
-	if err := r.converter.CheckNumbers(src, true); err != nil {
+	if err != nil {
 		return cfg.Hide(err)
 	}
 	r.warnOfAbsent()
@@ -52,10 +52,10 @@ type reader struct {
 	delimiter string
 }
 
-func (r *reader) Header(location diag.Place, names []record.Cell, delimiter string) error {
+func (r *reader) Header(place diag.Place, names []record.Cell, delimiter string) error {
 	r.hasHeader, r.delimiter = true, delimiter
 	r.converter.SetDelimiter(delimiter)
-	return r.binder.checkHeader(location, names, delimiter != "")
+	return r.binder.checkHeader(place, names, delimiter != "")
 }
 
 func (r *reader) Record(rec *record.Record) error {
@@ -70,7 +70,7 @@ func (r *reader) Record(rec *record.Record) error {
 		return err
 	}
 	r.reset(rec.Event)
-	if rec.Problem != "" {
+	if rec.Problem != nil {
 		r.readKeysOnly(rec)
 	} else if err := r.fill(rec); err != nil {
 		return err
@@ -103,7 +103,7 @@ func (r *reader) emit() error {
 	if r.row.Line != r.current.Line {
 		r.row.Line, r.row.Index = r.current.Line, 0
 	}
-	r.row.Malformed = r.current.Problem != ""
+	r.row.Malformed = r.current.Problem != nil
 	if r.row.Problem != nil {
 		r.row.Problem = r.cfg.Hidden(r.row.Problem).At(r.src.At(r.row.Line))
 	}
@@ -124,7 +124,7 @@ func (r *reader) fill(rec *record.Record) error {
 				r.set(i, c)
 			}
 		case r.filledAt[i] == r.count:
-			r.fail(i, "the record has it twice\nhint: names are matched without regard to case; keep one")
+			r.fail(i, diag.Data.Errorf("the record has it twice").WithHint(record.TwiceHint))
 		default:
 			r.filledAt[i] = r.count
 			r.set(i, c)
@@ -143,30 +143,45 @@ func (r *reader) set(i int, c *record.Cell) {
 	if err == nil {
 		return
 	}
-	if hint := r.widerTypeHint(c, r.cfg.Columns[i]); hint != "" {
-		r.fail(i, err.Error()+"\nhint: "+hint)
-	} else {
-		r.fail(i, convert.WithHint(err, c, r.cfg))
+	problem := convert.Explain(err, c, r.cfg)
+	if r.fitsOwnType(c, r.cfg.Columns[i]) {
+		problem.WithHint("the source's column is now %s; give it that type in columns, and run again", c.SchemaType)
 	}
+	r.fail(i, problem)
 }
 
-func (r *reader) fail(i int, problem string) {
-	r.row.Values[i] = (value.Value{})
+// fitsOwnType reports whether the input's own schema has another type of number for the column, which holds the cell.
+func (r *reader) fitsOwnType(c *record.Cell, column Column) bool {
+	if c.SchemaType == column.Type || !c.SchemaType.IsNumber() || !column.Type.IsNumber() {
+		return false
+	}
+	column.Type = c.SchemaType
+	_, err := r.converter.Convert(c, &column)
+	return err == nil
+}
+
+// errSecret stands for any problem of a secret column, since even what is wrong with a value tells something of it.
+var errSecret = diag.Data.Errorf("the secret value cannot be read").
+	WithHint("correct it, or give the column a type that holds it")
+
+func (r *reader) fail(i int, problem *diag.Error) {
+	r.row.Values[i] = value.Value{}
 	if !slices.Contains(r.row.Unreadable, i) {
 		r.row.Unreadable = append(r.row.Unreadable, i)
 	}
-	if r.cfg.IsSecret(r.cfg.Columns[i].Name) { // even what is wrong with it tells something
-		problem = "the secret value cannot be read\nhint: correct it, or give the column a type that holds it"
+	name := r.cfg.Columns[i].Name
+	if r.cfg.IsSecret(name) {
+		problem = errSecret
 	}
 	if r.row.Problem == nil {
-		r.row.Problem = record.Problem(fmt.Sprintf("column %q: %s", r.cfg.Columns[i].Name, problem))
+		r.row.Problem = diag.Data.Errorf("column %q: %w", name, problem)
 	}
 }
 
 // readKeysOnly reads the keys of a row with too many or too few fields. It trusts
 // them only if they come first, since a stray delimiter shifts every later field.
 func (r *reader) readKeysOnly(rec *record.Record) {
-	r.row.Problem = record.Problem(rec.Problem)
+	r.row.Problem = rec.Problem
 	for position := range rec.Cells {
 		i := r.binder.column(position, rec.Cells[position].Name)
 		if i < 0 || !r.cfg.Columns[i].Key {
@@ -229,6 +244,6 @@ func (r *reader) warnOfAbsent() {
 		}
 	}
 	if len(absent) > 0 && r.upserts && !r.hasHeader && !r.cfg.AbsentAsNull {
-		r.cfg.Warnf("%s: no record has %s, which is read as NULL", r.src.Name, record.QuoteAll(absent))
+		r.cfg.Report(r.src.Errorf(0, "no record has %s, which is read as NULL", record.QuoteAll(absent)))
 	}
 }

@@ -19,12 +19,14 @@ type Context struct {
 	Header    string        `json:"header,omitempty"` // of CSV
 	Delimiter string        `json:"delimiter,omitempty"`
 	Types     record.Types  `json:"types,omitempty"`
-	Place     []record.Cell `json:"place,omitempty"` // the fields that came from the file's path, and the row's number
+	Place     []record.Cell `json:"place,omitempty"` // the fields from the file's path, and the row's number
 	Lossy     bool          `json:"lossy,omitempty"` // the text lacks something that decides the row
 }
 
 // typeOfForm stands in where a cell's form would be lost in JSON.
-var typeOfForm = map[record.Form]value.Kind{record.Bytes: value.Blob, record.ISO: value.Timestamp, record.DatabaseText: value.Text}
+var typeOfForm = map[record.Form]value.Kind{
+	record.Bytes: value.Blob, record.ISO: value.Timestamp, record.DatabaseText: value.Text,
+}
 
 func (r *reader) context() Context {
 	rec := r.current
@@ -62,7 +64,10 @@ func Reread(ctx context.Context, text string, c Context, cfg Config, each func(*
 		for _, column := range cfg.Columns {
 			c.Types[""][column.Name] = column.Type
 		}
-		cfg.Reading = flow.Reading{Format: flow.JSONLines, DecimalMark: ".", Decimals: "text", OutOfRange: cfg.OutOfRange, CutFinerTimes: cfg.CutFinerTimes}
+		cfg.Reading = flow.Reading{
+			Format: flow.JSONLines, DecimalMark: ".", Decimals: "text",
+			OutOfRange: cfg.OutOfRange, CutFinerTimes: cfg.CutFinerTimes,
+		}
 	case c.Header != "":
 		text, cfg.Format, cfg.Delimiter, cfg.Headerless = c.Header+"\n"+text, flow.CSV, c.Delimiter, false
 	case !strings.HasPrefix(text, "{"):
@@ -106,7 +111,7 @@ func RereadKeys(ctx context.Context, text string, c Context, cfg Config) (rows [
 // That form escapes nothing, so it gives up on any value that could hide the start of another.
 func fromDescription(text string, columns []Column) (object string, ok bool) {
 	rest := ", " + text
-	var members []string
+	var members []record.Cell
 	for i, c := range columns {
 		after, found := strings.CutPrefix(rest, ", "+c.Name+" = ")
 		if !found {
@@ -118,7 +123,7 @@ func fromDescription(text string, columns []Column) (object string, ok bool) {
 				end = min(end, at)
 			}
 		}
-		cell := record.Cell{Form: record.String, Text: after[:end]}
+		cell := record.Cell{Name: c.Name, Form: record.String, Text: after[:end]}
 		rest = after[end:]
 		if strings.Contains(cell.Text, " = ") {
 			return "", false
@@ -127,14 +132,15 @@ func fromDescription(text string, columns []Column) (object string, ok bool) {
 			cell.Form = record.Null
 		} else if inside, quoted := strings.CutPrefix(cell.Text, `"`); quoted {
 			cell.Text = strings.TrimSuffix(inside, `"`)
-			if c.Type.Kind == value.JSON && json.Valid([]byte(after[:end])) { // a table's text is in quotes, and a typed value is not
+			// A table's text is in quotes, and a typed value is not.
+			if c.Type.Kind == value.JSON && json.Valid([]byte(after[:end])) {
 				return "", false
 			}
 		}
 		if bytes, err := hex.DecodeString(cell.Text); err == nil && c.Type.Kind == value.Blob {
 			cell.Text = base64.StdEncoding.EncodeToString(bytes)
 		}
-		members = append(members, string(cell.AppendJSON(append(record.Cell{Form: record.String, Text: c.Name}.AppendJSON(nil), ':'))))
+		members = append(members, cell)
 	}
-	return "{" + strings.Join(members, ",") + "}", rest == ""
+	return record.Nest(members, true), rest == ""
 }

@@ -56,7 +56,8 @@ type namedField struct {
 }
 
 func newShaper(src Source, cfg *Config, out record.Consumer) *shaper {
-	s := &shaper{src: src, cfg: cfg, out: out, fields: map[string]*field{}, paths: json.Paths{PassesOn: convert.New(cfg).IsPlaceholder}}
+	s := &shaper{src: src, cfg: cfg, out: out, fields: map[string]*field{}}
+	s.paths.PassesOn = convert.New(cfg).IsPlaceholder
 	for _, c := range cfg.Columns {
 		if cfg.Mappings.Has(c.Name) {
 			s.columns = append(s.columns, shapedColumn{name: c.Name, Mapping: cfg.Mappings.Of(c.Name)})
@@ -105,7 +106,7 @@ func (s *shaper) index(cells []record.Cell) []namedField {
 	return s.recent[:len(cells)]
 }
 
-// unshaped appends the cells that go on as they are. It also returns a cell that has a shaped column's name, but is not read.
+// unshaped appends the cells that go on as they are. It also returns a column whose name is that of an unread cell.
 func (s *shaper) unshaped(dst, cells []record.Cell) (kept []record.Cell, shadowed *shapedColumn) {
 	for position, f := range s.index(cells) {
 		switch {
@@ -118,7 +119,7 @@ func (s *shaper) unshaped(dst, cells []record.Cell) (kept []record.Cell, shadowe
 	return dst, shadowed
 }
 
-func (s *shaper) Header(location diag.Place, names []record.Cell, delimiter string) error {
+func (s *shaper) Header(place diag.Place, names []record.Cell, delimiter string) error {
 	shaped, shadowed := s.unshaped(nil, names)
 	for i := range s.columns {
 		c, has := &s.columns[i], false
@@ -126,7 +127,7 @@ func (s *shaper) Header(location diag.Place, names []record.Cell, delimiter stri
 			if r.field != nil && r.field.seenAt == s.count {
 				has = true
 				if r.field.times > 1 {
-					return record.RepeatedColumn(location, names[r.field.position].Name)
+					return s.cfg.RepeatedColumn(place, names[r.field.position].Name)
 				}
 			}
 		}
@@ -135,15 +136,15 @@ func (s *shaper) Header(location diag.Place, names []record.Cell, delimiter stri
 		}
 	}
 	if shadowed != nil {
-		return ShadowedColumn(location, shadowed.name, shadowed.From)
+		return ShadowedColumn(place, shadowed.name, shadowed.From)
 	}
-	return s.out.Header(location, shaped, delimiter)
+	return s.out.Header(place, shaped, delimiter)
 }
 
 // ShadowedColumn is the error for an input that has a column's own name, although the column is read from elsewhere.
-func ShadowedColumn(location diag.Place, name string, from []string) error {
-	return diag.Data.Errorf("%s: the input has %s, but the column of that name is read from %s",
-		location, diag.Quote(name), record.QuoteAll(from)).
+func ShadowedColumn(place diag.Place, name string, from []string) error {
+	return diag.Schema.Errorf("the input has %q, but the column of that name is read from %s",
+		name, record.QuoteAll(from)).At(place).
 		WithHint("add it to the column's from, read it into another column, or set on_new_column: ignore")
 }
 
@@ -157,7 +158,7 @@ func (s *shaper) Record(rec *record.Record) error {
 			cells = append(cells, c)
 		}
 	}
-	if rec.Problem != "" {
+	if rec.Problem != nil {
 		cells = s.inInputOrder(cells, rec.Cells)
 	}
 	old := s.shapeOld(s.rec.Old[:0], rec.Old)
@@ -216,14 +217,15 @@ func (s *shaper) shapeOld(dst, old []record.Cell) []record.Cell {
 	return dst
 }
 
-// inInputOrder gives the leading cells of a bad record. Only keys that come before any other field can be trusted there.
+// inInputOrder gives the leading cells of a bad record. There, only keys before any other field can be trusted.
 func (s *shaper) inInputOrder(shaped, given []record.Cell) (leading []record.Cell) {
 	for position := -1; position < len(given); position++ {
 		before := len(leading)
 		for _, cell := range shaped {
 			i := slices.IndexFunc(s.columns, func(c shapedColumn) bool { return c.name == cell.Name })
-			from := i >= 0 && s.columns[i].position == position || i < 0 && position >= 0 && cell.Name == given[position].Name
-			if from && slices.ContainsFunc(s.cfg.Columns, func(c Column) bool { return c.Key && record.NormalizeName(c.Name) == record.NormalizeName(cell.Name) }) {
+			isHere := i >= 0 && s.columns[i].position == position ||
+				i < 0 && position >= 0 && cell.Name == given[position].Name
+			if isHere && s.cfg.IsKey(strings.TrimSpace(cell.Name)) {
 				leading = append(leading, cell)
 			}
 		}

@@ -51,20 +51,18 @@ func (s Spellings) noteTime(name string, column Column, now record.Spelling, zon
 	switch {
 	case zone == "" && before == inStatedZone && now != own:
 		return diag.Data.Errorf("would be read in UTC, though earlier times were read in source.time_zone").
-			WithHint("%s", zoneHint)
+			WithHint(zoneHint)
 	case zone == "" && before == record.LocalTime && now == record.OffsetTime:
-		return diag.Data.Errorf("has an offset from UTC, and other times in the column have none").
-			WithHint("%s", zoneHint)
+		return diag.Data.Errorf("has an offset from UTC, and other times in the column have none").WithHint(zoneHint)
 	case zone == "" && before == record.OffsetTime && now == record.LocalTime:
-		return diag.Data.Errorf("has no offset from UTC, and other times in the column have one").
-			WithHint("%s", zoneHint)
+		return diag.Data.Errorf("has no offset from UTC, and other times in the column have one").WithHint(zoneHint)
 	case zone != "" && zone != "UTC" && assumedUTC:
 		other := value.Timestamp
 		if column.Type.Kind == other {
 			other = value.TimestampTZ
 		}
-		return diag.Data.Errorf("cannot be read in %s, since the column's earlier times were stored as times in UTC",
-			zone).
+		const why = "the column's earlier times were stored as times in UTC"
+		return diag.Data.Errorf("cannot be read in %s, since %s", zone, why).
 			WithHint("list the column as %s and run scd2c migrate without source.time_zone, and then set that; "+
 				"or reset the flow, and load its input again", other.Type())
 	case zone != "" && now != own:

@@ -39,6 +39,13 @@ func TestValuesAreHiddenInEachJoinedError(t *testing.T) {
 	}
 }
 
+func TestHidingABareValueLeavesThePlace(t *testing.T) {
+	cause := Data.Errorf("stored as %s%s", Value("3"), Value("")).At(Place{File: "a.csv", Line: 3})
+	if got := Data.Errorf("reading %w", cause).WithoutValues().Error(); got != "reading a.csv:3: stored as (hidden)" {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestExitCodes(t *testing.T) {
 	for want, errs := range map[int][]error{
 		0:         {nil, Spec.Wrap(nil)},

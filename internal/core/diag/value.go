@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// Value is a piece of the input as a message shows it, in quotes. It may be a secret.
+// Value is a piece of the input as a message shows it, mostly in quotes. It may be a secret.
 // Give it to Errorf or WithHint as an argument of its own, so that the error knows of it.
 type Value string
 
@@ -26,10 +26,15 @@ func Quote(text string) Value {
 // WithoutValues puts "(hidden)" in place of each value that e quotes, and returns e.
 func (e *Error) WithoutValues() *Error {
 	// The longest goes first, since one value may be the start of another.
-	slices.SortFunc(e.Values, func(a, b Value) int { return len(b) - len(a) })
+	values := slices.SortedFunc(slices.Values(e.Values), func(a, b Value) int { return len(b) - len(a) })
 	var pairs []string
-	for _, v := range e.Values {
-		pairs = append(pairs, string(v), "(hidden)")
+	if place := e.Place.String() + ": "; e.showsPlace { // a bare value may be the number of its own line
+		pairs = append(pairs, place, place)
+	}
+	for _, v := range values {
+		if v != "" {
+			pairs = append(pairs, string(v), "(hidden)")
+		}
 	}
 	hide := strings.NewReplacer(pairs...)
 	e.Message, e.Hint, e.Values = hide.Replace(e.Message), hide.Replace(e.Hint), nil

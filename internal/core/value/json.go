@@ -62,7 +62,7 @@ func (r *jsonRewriter) value() error {
 		return err
 	case kind == '"' && bytes.IndexByte(raw, '\\') >= 0:
 		plain, err := jsontext.AppendUnquote(nil, raw)
-		r.out = appendString(r.out, string(plain))
+		r.out = AppendString(r.out, string(plain))
 		return err
 	}
 	r.out = append(r.out, raw...)

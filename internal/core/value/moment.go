@@ -84,7 +84,8 @@ func parseOffset(text string) (int, error) {
 	default:
 		return 0, ErrSyntax
 	}
-	if text[0] != '+' && text[0] != '-' || min(hours, minutes, seconds) < 0 || hours > 23 || max(minutes, seconds) > 59 {
+	hasSign := text[0] == '+' || text[0] == '-'
+	if !hasSign || min(hours, minutes, seconds) < 0 || hours > 23 || max(minutes, seconds) > 59 {
 		return 0, ErrSyntax
 	}
 	offset := hours*3600 + minutes*60 + seconds

@@ -98,7 +98,8 @@ func (n number) appendScientific(dst []byte) []byte {
 
 func parseInteger(text string, bits int) (string, error) {
 	safeDigits := 9 * bits / 32
-	if digits, rest := cutDigits(strings.TrimPrefix(text, "-")); rest == "" && digits != "" && digits[0] != '0' && len(digits) <= safeDigits {
+	whole, rest := cutDigits(strings.TrimPrefix(text, "-"))
+	if rest == "" && whole != "" && whole[0] != '0' && len(whole) <= safeDigits {
 		return text, nil
 	}
 	var digits, built [48]byte

@@ -23,9 +23,9 @@ func Parse(text string, t Type) (Value, error) {
 	case err == nil:
 		return Of(canonical), nil
 	case errors.Is(err, ErrSyntax):
-		return Value{}, fmt.Errorf("%s %w %s", diag.Quote(text), ErrSyntax, t)
+		return Value{}, diag.Data.Errorf("%s %w %s", diag.Quote(text), ErrSyntax, t)
 	default:
-		return Value{}, fmt.Errorf("%s does not fit %s: %w", diag.Quote(text), t, err)
+		return Value{}, diag.Data.Errorf("%s does not fit %s: %w", diag.Quote(text), t, err)
 	}
 }
 

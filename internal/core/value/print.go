@@ -22,7 +22,7 @@ func AppendJSON(dst []byte, v Value, t Type) []byte {
 	case t.IsNumber() || t.Kind == Boolean || t.Kind == JSON:
 		return append(dst, v.Text...)
 	}
-	return appendString(dst, Display(v, t))
+	return AppendString(dst, Display(v, t))
 }
 
 // AppendObject appends a JSON object with a member for each column, in order.
@@ -32,13 +32,14 @@ func AppendObject(dst []byte, columns []Column, values []Value) []byte {
 		if i > 0 {
 			dst = append(dst, ',')
 		}
-		dst = append(appendString(dst, c.Name), ':')
+		dst = append(AppendString(dst, c.Name), ':')
 		dst = AppendJSON(dst, values[i], c.Type)
 	}
 	return append(dst, '}')
 }
 
-func appendString(dst []byte, text string) []byte {
+// AppendString appends text as a JSON string.
+func AppendString(dst []byte, text string) []byte {
 	dst, _ = jsontext.AppendQuote(dst, text) // fails only for invalid UTF-8, which it writes as U+FFFD
 	return dst
 }

@@ -9,7 +9,8 @@ import (
 )
 
 // TypeNames lists the types for messages.
-const TypeNames = "boolean, int, bigint, decimal(p,s), double, text, varchar(n), date, time, timestamp, timestamptz, uuid, json, blob"
+const TypeNames = "boolean, int, bigint, decimal(p,s), double, text, varchar(n), " +
+	"date, time, timestamp, timestamptz, uuid, json, blob"
 
 // ErrUnknownType is returned by ParseType for a name that is no type at all.
 var ErrUnknownType = errors.New("unknown type")
@@ -17,15 +18,18 @@ var ErrUnknownType = errors.New("unknown type")
 var typeSyntax = regexp.MustCompile(`^([a-z][a-z0-9_ ]*?) ?(?:\( ?(\d{1,9}) ?(?:, ?(\d{1,9}) ?)?\))?((?: [a-z]+)*)$`)
 
 var synonyms = map[Kind][]string{
-	Boolean:     {"boolean", "bool"},
-	Int:         {"int", "integer", "int4", "int32", "int2", "smallint", "tinyint", "mediumint", "utinyint", "usmallint", "tinyint unsigned", "smallint unsigned", "mediumint unsigned", "year"},
-	BigInt:      {"bigint", "int8", "int64", "long", "uinteger", "int unsigned", "integer unsigned"},
-	Decimal:     {"decimal", "numeric", "dec", "number"},
-	Double:      {"double", "double precision", "float", "float4", "float8", "float64", "real"},
-	Text:        {"text", "string", "varchar", "char", "character", "character varying", "nvarchar", "nchar", "tinytext", "mediumtext", "longtext"},
-	Date:        {"date"},
-	Time:        {"time", "time without time zone"},
-	Timestamp:   {"timestamp", "datetime", "timestamp without time zone", "timestamp_ntz", "timestamp_s", "timestamp_ms", "timestamp_ns"},
+	Boolean: {"boolean", "bool"},
+	Int: {"int", "integer", "int4", "int32", "int2", "smallint", "tinyint", "mediumint", "utinyint", "usmallint",
+		"tinyint unsigned", "smallint unsigned", "mediumint unsigned", "year"},
+	BigInt:  {"bigint", "int8", "int64", "long", "uinteger", "int unsigned", "integer unsigned"},
+	Decimal: {"decimal", "numeric", "dec", "number"},
+	Double:  {"double", "double precision", "float", "float4", "float8", "float64", "real"},
+	Text: {"text", "string", "varchar", "char", "character", "character varying", "nvarchar", "nchar",
+		"tinytext", "mediumtext", "longtext"},
+	Date: {"date"},
+	Time: {"time", "time without time zone"},
+	Timestamp: {"timestamp", "datetime", "timestamp without time zone",
+		"timestamp_ntz", "timestamp_s", "timestamp_ms", "timestamp_ns"},
 	TimestampTZ: {"timestamptz", "timestamp with time zone", "timestamp_tz"},
 	UUID:        {"uuid"},
 	JSON:        {"json", "jsonb"},
@@ -67,7 +71,8 @@ func ParseType(text string) (Type, error) {
 	case kind == Decimal && m[2] == "":
 		return Type{}, fmt.Errorf("%q needs a precision and a scale, such as decimal(12,2)", text)
 	case kind == Decimal && (first < 1 || first > MaxPrecision || second > first || second > MaxScale):
-		return Type{}, fmt.Errorf("%q is out of range: the precision is 1 to %d, and the scale at most the precision and at most %d", text, MaxPrecision, MaxScale)
+		return Type{}, fmt.Errorf("%q is out of range: the precision is 1 to %d, "+
+			"and the scale at most the precision and at most %d", text, MaxPrecision, MaxScale)
 	case kind == Decimal:
 		return DecimalType(first, second), nil
 	case kind == Text && (m[3] != "" || m[2] != "" && first == 0):

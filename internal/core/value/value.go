@@ -16,8 +16,13 @@
 //	json         compact, with object keys sorted
 //	blob         the bytes themselves; base64 wherever they are shown
 //
-// The package imports nothing else of the project.
+// The package imports only diag of the project.
 package value
+
+import (
+	"math/big"
+	"strings"
+)
 
 // Value is a cell. The zero Value is NULL.
 type Value struct {
@@ -32,4 +37,17 @@ func Of(text string) Value { return Value{Text: text, Valid: true} }
 type Column struct {
 	Name string `json:"name"`
 	Type Type   `json:"type"`
+}
+
+// Compare orders two canonical texts of one type as the engines do.
+func Compare(a, b string, t Type) int {
+	if !t.IsNumber() {
+		if t.Kind == TimestampTZ {
+			a, b = strings.TrimSuffix(a, "Z"), strings.TrimSuffix(b, "Z")
+		}
+		return strings.Compare(a, b)
+	}
+	x, _ := new(big.Rat).SetString(a) // a canonical number always is one
+	y, _ := new(big.Rat).SetString(b)
+	return x.Cmp(y)
 }

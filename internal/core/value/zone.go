@@ -2,7 +2,6 @@ package value
 
 import (
 	"errors"
-	"fmt"
 	"strings"
 	"time"
 
@@ -37,7 +36,7 @@ func ParseIn(text string, t Type, zone *time.Location) (Value, error) {
 	}
 	instant, err := instantOf(clock, zone)
 	if err != nil {
-		return Value{}, fmt.Errorf("%s %w in %s", diag.Quote(text), err, zone)
+		return Value{}, diag.Data.Errorf("%s %w in %s", diag.Quote(text), err, zone)
 	}
 	if t.Kind == TimestampTZ {
 		return OfTime(instant, t)

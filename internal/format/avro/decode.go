@@ -4,7 +4,6 @@ import (
 	"encoding/base64"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"io"
 	"math"
 	"strconv"
@@ -19,21 +18,30 @@ import (
 	"github.com/scd2c/scd2c/internal/format/record"
 )
 
-const notUTF8 = "a string in the record is not UTF-8\nhint: have the producer write it as UTF-8, or as bytes"
+var errNotUTF8 = diag.Data.Errorf("a string in the record is not UTF-8").
+	WithHint("have the producer write it as UTF-8, or as bytes")
 
-// AppendMessage appends the JSON of a message that is one record. If it is none, the problem says why, and the JSON only shows it.
-func (s *Schema) AppendMessage(dst, message []byte) (text []byte, problem string) {
+var errDecimal = diag.Data.Errorf("a decimal in the record has no digits, or far too many").
+	WithHint("have the producer write the column in another way")
+
+// AppendMessage appends the JSON of a message that is one record. If there is a problem, the JSON only shows it.
+func (s *Schema) AppendMessage(dst, message []byte) (text []byte, problem *diag.Error) {
 	d := s.decoder(message)
 	text, problem = d.next(dst)
 	if err := d.finish(); err != nil {
-		return AppendUnread(dst, message), fmt.Sprintf("the message does not fit its Avro schema: %v\nhint: check that source.kafka.registry is the registry that the producer uses", err)
+		return AppendUnread(dst, message), diag.Data.Errorf("the message does not fit its Avro schema: %w", err).
+			OrHint("check that source.kafka.registry is the registry that the producer uses")
 	}
 	return text, problem
 }
 
 // AppendUnread appends bytes that could not be decoded, as a JSON string of their base64.
 func AppendUnread(dst, message []byte) []byte {
-	return append(base64.StdEncoding.AppendEncode(append(dst, '"'), message[:min(len(message), record.MaxRecordBytes/2)]), '"')
+	return appendBase64(dst, message[:min(len(message), record.MaxRecordBytes/2)])
+}
+
+func appendBase64(dst, bytes []byte) []byte {
+	return append(base64.StdEncoding.AppendEncode(append(dst, '"'), bytes), '"')
 }
 
 // A null takes no bytes, so a few bytes could ask for any amount of JSON. Real rows stay far below this.
@@ -52,7 +60,7 @@ type decoder struct {
 	out     []byte
 	limit   int // the length that out must not pass
 	budget  int // how much more JSON the bytes may give
-	problem string
+	problem *diag.Error
 }
 
 func (s *Schema) decoder(data []byte) *decoder {
@@ -60,11 +68,11 @@ func (s *Schema) decoder(data []byte) *decoder {
 	return &decoder{Reader: s.reader, root: s.root, budget: freeBytes + maxExpansion*len(data)}
 }
 
-func (d *decoder) next(dst []byte) (text []byte, problem string) {
-	d.out, d.limit, d.problem = dst, len(dst)+min(d.budget, record.MaxRecordBytes), ""
+func (d *decoder) next(dst []byte) (text []byte, problem *diag.Error) {
+	d.out, d.limit, d.problem = dst, len(dst)+min(d.budget, record.MaxRecordBytes), nil
 	d.value(d.root, 0)
-	if d.problem != "" { // a value was lost, so it must not pass for a row if it is read again
-		d.out = record.Cell{Form: record.String, Text: string(d.out[len(dst):])}.AppendJSON(d.out[:len(dst)])
+	if d.problem != nil { // a value was lost, so it must not pass for a row if it is read again
+		d.out = value.AppendString(d.out[:len(dst)], string(d.out[len(dst):]))
 	}
 	d.budget -= len(d.out) - len(dst)
 	return d.out, d.problem
@@ -76,21 +84,21 @@ func (d *decoder) finish() error {
 		return explain(d.Error)
 	}
 	if d.Peek(); d.Error == nil {
-		return errors.New("bytes follow the end of a record")
+		return diag.Data.Errorf("bytes follow the end of a record")
 	}
 	return nil
 }
 
 func explain(err error) error {
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		return errors.New("a record ends too early")
+		return diag.Data.Errorf("a record ends too early")
 	}
-	return err
+	return record.Cause(err)
 }
 
 func (d *decoder) fail(format string, args ...any) {
 	if d.Error == nil {
-		d.Error = fmt.Errorf(format, args...)
+		d.Error = diag.Data.Errorf(format, args...)
 	}
 }
 
@@ -148,16 +156,16 @@ func (d *decoder) value(n *node, depth int) {
 func (d *decoder) choice(among int) (int64, bool) {
 	i := d.ReadLong()
 	if i < 0 || i >= int64(among) {
-		d.fail("a union or an enum has no choice %d", i)
+		d.fail("a union or an enum has no choice %s", diag.Value(strconv.FormatInt(i, 10)))
 	}
 	return i, d.Error == nil
 }
 
 func (d *decoder) text(text string) {
 	if !utf8.ValidString(text) {
-		text, d.problem = strings.ToValidUTF8(text, "\uFFFD"), notUTF8
+		text, d.problem = strings.ToValidUTF8(text, "\uFFFD"), errNotUTF8
 	}
-	d.out = record.Cell{Form: record.String, Text: text}.AppendJSON(d.out)
+	d.out = value.AppendString(d.out, text)
 }
 
 func (d *decoder) float(f float64, bits int) {
@@ -187,7 +195,7 @@ func (d *decoder) bytes(n *node, bytes []byte) {
 	case n.typ.Kind == value.UUID:
 		d.text(value.OfUUID([16]byte(bytes)).Text)
 	default:
-		d.out = append(base64.StdEncoding.AppendEncode(append(d.out, '"'), bytes), '"')
+		d.out = appendBase64(d.out, bytes)
 	}
 }
 
@@ -205,7 +213,7 @@ func (d *decoder) bigDecimal(bytes []byte) {
 
 func (d *decoder) decimal(bytes []byte, scale int) {
 	if digits, ok := convert.BytesDecimal(bytes, scale); !ok {
-		d.out, d.problem = append(d.out, "null"...), "a decimal in the record has no digits, or far too many\nhint: have the producer write the column in another way"
+		d.out, d.problem = append(d.out, "null"...), errDecimal
 	} else if digits[0] == '0' && scale < 0 { // JSON has no 000
 		d.out = append(d.out, '0')
 	} else {

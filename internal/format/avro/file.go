@@ -28,7 +28,7 @@ const maxBlockBytes = 128 << 20
 var errLargeBlock = diag.Data.Errorf("a block is larger than the limit of %d MiB", maxBlockBytes>>20).
 	WithHint("write the file with a smaller sync interval, or copy it again if it is damaged")
 
-// File is a container file. It reads the blocks itself, because the library's ocf.Decoder allocates whatever size a damaged one claims.
+// File is a container file. It reads the blocks itself, since ocf.Decoder allocates whatever a damaged one claims.
 type File struct {
 	*Schema
 	s      *textio.Input
@@ -42,19 +42,19 @@ type File struct {
 
 // Open reads the header of s.
 func Open(s *textio.Input) (*File, error) {
-	config := avro.Config{MaxByteSliceSize: record.MaxRecordBytes}.Freeze()
-	f := &File{s: s, in: avro.NewReader(s.Reader, 4096, avro.WithReaderConfig(config))}
+	f := &File{s: s, in: avro.NewReader(s.Reader, 4096, bounded)}
 	var header ocf.Header
 	if f.in.ReadVal(ocf.HeaderSchema, &header); f.in.Error != nil {
-		return nil, s.Errorf(0, "%w", record.Damaged(errors.New("its Avro header cannot be read")))
+		return nil, s.Wrap(0, record.Damaged(diag.Data.Errorf("its Avro header cannot be read")))
 	}
 	var err error
 	f.Schema, err = Parse(string(header.Meta["avro.schema"]))
 	if err != nil {
-		return nil, diag.Data.Errorf("%s: cannot use its Avro schema: %w", s.Name, err).
+		return nil, s.Errorf(0, "cannot use its Avro schema: %w", record.Cause(err)).
 			WithHint("export it again, with a record for each row")
 	}
-	switch f.sync = header.Sync; string(header.Meta["avro.codec"]) {
+	f.sync = header.Sync
+	switch codec := string(header.Meta["avro.codec"]); codec {
 	case "", "null":
 		f.unpack = func(packed []byte) ([]byte, error) { return packed, nil }
 	case "deflate":
@@ -66,8 +66,7 @@ func Open(s *textio.Input) (*File, error) {
 	case "snappy":
 		f.unpack = unpackSnappy
 	default:
-		return nil, diag.Data.Errorf("%s: the Avro codec %s is not read",
-			s.Name, diag.Quote(string(header.Meta["avro.codec"]))).
+		return nil, s.Errorf(0, "the Avro codec %s is not read", diag.Quote(codec)).
 			WithHint("write the file with null, deflate, snappy, zstandard or bzip2")
 	}
 	return f, nil
@@ -82,7 +81,7 @@ func (f *File) Each(each func(json.Item) error) error {
 		}
 		count, block, err := f.readBlock()
 		if err != nil {
-			return f.damaged(item.Line+1, err)
+			return f.s.Wrap(item.Line+1, record.Damaged(err))
 		}
 		d := f.decoder(block)
 		for ; count > 0; count-- {
@@ -96,16 +95,9 @@ func (f *File) Each(each func(json.Item) error) error {
 			}
 		}
 		if err := d.finish(); err != nil {
-			return f.damaged(item.Line+1, err)
+			return f.s.Wrap(item.Line+1, record.Damaged(err))
 		}
 	}
-}
-
-func (f *File) damaged(line int64, err error) error {
-	if !errors.Is(err, errLargeBlock) && !errors.Is(err, errExpands) {
-		err = record.Damaged(err)
-	}
-	return f.s.Errorf(line, "%w", err)
 }
 
 func (f *File) readBlock() (count int64, block []byte, err error) {
@@ -120,7 +112,7 @@ func (f *File) readBlock() (count int64, block []byte, err error) {
 	case f.in.Error != nil:
 		return 0, nil, explain(f.in.Error)
 	case sync != f.sync:
-		return 0, nil, errors.New("a block does not end in the file's marker")
+		return 0, nil, diag.Data.Errorf("a block does not end in the file's marker")
 	}
 	block, err = f.unpack(f.packed)
 	return count, block, err
@@ -137,7 +129,8 @@ func (f *File) readAll(r io.Reader) ([]byte, error) {
 }
 
 func (f *File) unpackZstd(packed []byte) ([]byte, error) {
-	r, err := zstd.NewReader(bytes.NewReader(packed), zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxBlockBytes), zstd.WithDecoderLowmem(true))
+	r, err := zstd.NewReader(bytes.NewReader(packed),
+		zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxBlockBytes), zstd.WithDecoderLowmem(true))
 	if err != nil {
 		return nil, err
 	}
@@ -155,7 +148,7 @@ func unpackSnappy(packed []byte) ([]byte, error) {
 	}
 	plain, err := snappy.Decode(nil, packed[:end])
 	if err == nil && crc32.ChecksumIEEE(plain) != binary.BigEndian.Uint32(packed[end:]) {
-		err = errors.New("a block's checksum is wrong")
+		err = diag.Data.Errorf("a block's checksum is wrong")
 	}
 	return plain, err
 }

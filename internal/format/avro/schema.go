@@ -3,13 +3,13 @@ package avro
 import (
 	"cmp"
 	stdjson "encoding/json"
-	"errors"
 	"fmt"
 	"strconv"
 	"time"
 
 	"github.com/hamba/avro/v2"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/format/convert"
 	"github.com/scd2c/scd2c/internal/format/json"
@@ -39,6 +39,8 @@ type node struct {
 	children []*node  // fields, branches, or the one type of elements
 }
 
+var bounded = avro.WithReaderConfig(avro.Config{MaxByteSliceSize: record.MaxRecordBytes}.Freeze())
+
 // Parse reads a record's schema. References are the schemas that it uses by name, each after those that it uses.
 func Parse(text string, references ...string) (*Schema, error) {
 	var parsed avro.Schema
@@ -50,20 +52,20 @@ func Parse(text string, references ...string) (*Schema, error) {
 			return nil, err
 		}
 	}
-	config := avro.Config{MaxByteSliceSize: record.MaxRecordBytes}.Freeze()
-	s := &Schema{root: builder{}.build(parsed), reader: avro.NewReader(nil, 0, avro.WithReaderConfig(config))}
+	s := &Schema{root: builder{}.build(parsed), reader: avro.NewReader(nil, 0, bounded)}
 	row := s.root.withoutNull()
 	switch {
 	case row.encoding == avro.Union: // of several kinds of event, whose types inference takes from the values
 		return s, nil
 	case row.encoding != avro.Record:
-		return nil, fmt.Errorf("it describes a %s, and a row must be a record", row.encoding)
+		return nil, diag.Data.Errorf("it describes a %s, and a row must be a record", row.encoding)
 	case len(row.names) > record.MaxColumns:
-		return nil, errors.New("it has more than the limit of " + strconv.Itoa(record.MaxColumns) + " fields")
+		return nil, diag.Data.Errorf("it has more than the limit of %d fields", record.MaxColumns)
 	}
 	s.Types = record.Types{"": row.fieldTypes()}
 	for i, name := range row.names {
-		if image := row.children[i].withoutNull(); image.encoding == avro.Record && (name == "before" || name == "after") {
+		image := row.children[i].withoutNull()
+		if image.encoding == avro.Record && (name == "before" || name == "after") {
 			s.Types[name] = image.fieldTypes()
 		}
 	}
@@ -134,7 +136,8 @@ func (n *node) withoutNull() *node {
 type builder map[string]*node
 
 var plainKinds = map[avro.Type]value.Kind{
-	avro.Boolean: value.Boolean, avro.Int: value.Int, avro.Long: value.BigInt, avro.Float: value.Double, avro.Double: value.Double,
+	avro.Boolean: value.Boolean, avro.Int: value.Int, avro.Long: value.BigInt,
+	avro.Float: value.Double, avro.Double: value.Double,
 	avro.String: value.Text, avro.Enum: value.Text, avro.Bytes: value.Blob, avro.Fixed: value.Blob,
 	avro.Record: value.JSON, avro.Array: value.JSON, avro.Map: value.JSON,
 }
@@ -151,9 +154,10 @@ func (b builder) build(schema avro.Schema) *node {
 		b[s.FullName()] = n
 		for _, field := range s.Fields() {
 			n.names, n.children = append(n.names, field.Name()), append(n.children, b.build(field.Type()))
-			n.labels = append(n.labels, string(record.Cell{Form: record.String, Text: field.Name()}.AppendJSON(nil)))
+			n.labels = append(n.labels, string(value.AppendString(nil, field.Name())))
 		}
-		if s.FullName() == "io.debezium.data.VariableScaleDecimal" && len(n.children) == 2 && n.children[0].encoding == avro.Int && n.children[1].encoding == avro.Bytes {
+		if s.FullName() == "io.debezium.data.VariableScaleDecimal" && len(n.children) == 2 &&
+			n.children[0].encoding == avro.Int && n.children[1].encoding == avro.Bytes {
 			n.isDecimal, n.typ = true, json.UnscaledDecimal
 		}
 	case *avro.UnionSchema:
@@ -176,20 +180,17 @@ func (b builder) build(schema avro.Schema) *node {
 	return n
 }
 
-var logicalTypes = map[string]struct {
-	kind value.Kind
-	unit time.Duration
-}{
-	"date":                   {value.Date, convert.Day},
-	"time-millis":            {value.Time, time.Millisecond},
-	"time-micros":            {value.Time, time.Microsecond},
-	"timestamp-millis":       {value.TimestampTZ, time.Millisecond},
-	"timestamp-micros":       {value.TimestampTZ, time.Microsecond},
-	"timestamp-nanos":        {value.TimestampTZ, time.Nanosecond},
-	"local-timestamp-millis": {value.Timestamp, time.Millisecond},
-	"local-timestamp-micros": {value.Timestamp, time.Microsecond},
-	"local-timestamp-nanos":  {value.Timestamp, time.Nanosecond},
-	"uuid":                   {value.UUID, 0},
+var logicalTypes = map[string]json.LogicalType{
+	"date":                   {Kind: value.Date, Unit: convert.Day},
+	"time-millis":            {Kind: value.Time, Unit: time.Millisecond},
+	"time-micros":            {Kind: value.Time, Unit: time.Microsecond},
+	"timestamp-millis":       {Kind: value.TimestampTZ, Unit: time.Millisecond},
+	"timestamp-micros":       {Kind: value.TimestampTZ, Unit: time.Microsecond},
+	"timestamp-nanos":        {Kind: value.TimestampTZ, Unit: time.Nanosecond},
+	"local-timestamp-millis": {Kind: value.Timestamp, Unit: time.Millisecond},
+	"local-timestamp-micros": {Kind: value.Timestamp, Unit: time.Microsecond},
+	"local-timestamp-nanos":  {Kind: value.Timestamp, Unit: time.Nanosecond},
+	"uuid":                   {Kind: value.UUID},
 }
 
 // annotate applies a logical type. Kafka Connect's own comes first, so that a column has the type that it has in JSON.
@@ -211,12 +212,13 @@ func (n *node) annotate(logical avro.LogicalSchema, schema avro.PropertySchema) 
 		return
 	}
 	parameters, _ := schema.Prop("connect.parameters").(map[string]any)
-	if scale, err := strconv.Atoi(fmt.Sprint(parameters["scale"])); err == nil && connectName == "org.apache.kafka.connect.data.Decimal" && n.encoding == avro.Bytes {
+	scale, err := strconv.Atoi(fmt.Sprint(parameters["scale"]))
+	if err == nil && connectName == "org.apache.kafka.connect.data.Decimal" && n.encoding == avro.Bytes {
 		n.isDecimal, n.scale, n.typ = true, scale, convert.DecimalType(value.MaxPrecision, scale)
 		return
 	}
-	kind, unit := json.ConnectType(connectName)
-	kind, unit = cmp.Or(kind, logicalTypes[name].kind), cmp.Or(unit, logicalTypes[name].unit)
+	connect, own := json.ConnectTypes[connectName], logicalTypes[name]
+	kind, unit := cmp.Or(connect.Kind, own.Kind), cmp.Or(connect.Unit, own.Unit)
 	isCount := n.encoding == avro.Int || n.encoding == avro.Long
 	switch {
 	case connectName == "io.debezium.time.IsoDate" && n.encoding == avro.String:

@@ -5,21 +5,26 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/text/encoding/charmap"
+
 	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/value"
+	"github.com/scd2c/scd2c/internal/format/convert"
 	"github.com/scd2c/scd2c/internal/format/record"
 )
 
 var (
-	canalActions = map[string]record.Action{"INSERT": record.Upsert, "INIT": record.Upsert, "UPDATE": record.Upsert, "DELETE": record.Delete}
-	spatialType  = regexp.MustCompile(`^(geometry|geomcollection|geometrycollection|(multi)?(point|linestring|polygon))\b`)
+	canalActions = map[string]record.Action{
+		"INSERT": record.Upsert, "INIT": record.Upsert, "UPDATE": record.Upsert, "DELETE": record.Delete,
+	}
+	spatialType = regexp.MustCompile(`^(geometry|geom(etry)?collection|(multi)?(point|linestring|polygon))\b`)
 )
 
 func (d *decoder) canal() error {
-	kind, sql := strings.ToUpper(record.Find(d.message, "type").Text), record.Find(d.message, "sql").Text
-	isDDL := record.Find(d.message, "isDdl").Text == "true"
-	database, table := record.Find(d.message, "database").Text, record.Find(d.message, "table").Text
-	d.inner, _ = d.parser.Members(record.Find(d.message, "_tidb").Text, d.inner)
+	kind, sql := strings.ToUpper(record.Text(d.message, "type")), record.Text(d.message, "sql")
+	isDDL := record.Text(d.message, "isDdl") == "true"
+	database, table := record.Text(d.message, "database"), record.Text(d.message, "table")
+	d.inner, _ = d.parser.Members(record.Text(d.message, "_tidb"), d.inner)
 	switch {
 	case kind == "TIDB_WATERMARK":
 		return nil
@@ -36,13 +41,18 @@ func (d *decoder) canal() error {
 	}
 	action, known := canalActions[kind]
 	at, ok := canalStamp(d.message, d.inner, action)
+	hasOnlyKey := record.Text(d.inner, "onlyHandleKey") == "true" || record.Text(d.inner, "claimCheckLocation") != ""
 	switch {
 	case !ok:
-		return d.badRow("commitTs %s is not a whole number\nhint: it is too large for a tool that reads JSON numbers as doubles; pass messages on unchanged", diag.Quote(record.Find(d.inner, "commitTs").Text))
+		commit := diag.Quote(record.Text(d.inner, "commitTs"))
+		return d.badRow(diag.Data.Errorf("commitTs %s is not a whole number", commit).
+			WithHint("it is too large for a tool that reads JSON numbers as doubles; pass messages on unchanged"))
 	case !known:
-		return d.badRow("unknown type %s\nhint: a row's type is INSERT, UPDATE or DELETE", diag.Quote(kind))
-	case action == record.Upsert && (record.Find(d.inner, "onlyHandleKey").Text == "true" || record.Find(d.inner, "claimCheckLocation").Text != ""):
-		return d.badRow("the row was too large for TiCDC, which sent only its key (onlyHandleKey)\nhint: raise max-message-bytes, and set large-message-handle-option to none")
+		return d.badRow(diag.Data.Errorf("unknown type %s", diag.Quote(kind)).
+			WithHint("a row's type is INSERT, UPDATE or DELETE"))
+	case action == record.Upsert && hasOnlyKey:
+		return d.badRow(diag.Data.Errorf("the row was too large for TiCDC, which sent only its key (onlyHandleKey)").
+			WithHint("raise max-message-bytes, and set large-message-handle-option to none"))
 	}
 	at.Insert = kind == "INSERT"
 	return d.canalRows(action, at)
@@ -69,15 +79,16 @@ func canalStamp(message, tidb []record.Cell, action record.Action) (at record.St
 }
 
 func (d *decoder) canalRows(action record.Action, at record.Stamp) error {
-	rows, err := d.parser.Elements(record.Find(d.message, "data").Text, nil)
+	rows, err := d.parser.Elements(record.Text(d.message, "data"), nil)
 	if err != nil {
-		return d.badRow("the message has no rows in \"data\"\nhint: have the producer write flat messages with whole rows")
+		return d.badRow(diag.Data.Errorf(`the message has no rows in "data"`).
+			WithHint("have the producer write flat messages with whole rows"))
 	}
-	olds, _ := d.parser.Elements(record.Find(d.message, "old").Text, nil)
+	olds, _ := d.parser.Elements(record.Text(d.message, "old"), nil)
 	if len(olds) > 0 && len(olds) != len(rows) {
-		return d.badRow("the message has %d rows in \"data\" but %d in \"old\"\nhint: pass messages on as the producer wrote them", len(rows), len(olds))
+		return d.badRow(diag.Data.Errorf(`the message has %d rows in "data" but %d in "old"`, len(rows), len(olds)))
 	}
-	if types := record.Find(d.message, "mysqlType").Text; types != d.mysqlTypesText {
+	if types := record.Text(d.message, "mysqlType"); types != d.mysqlTypesText {
 		d.inner, _ = d.parser.Members(types, d.inner)
 		d.mysqlTypesText, d.mysqlTypes = types, map[string]value.Type{}
 		for _, c := range d.inner {
@@ -105,9 +116,10 @@ func (d *decoder) typeCanalCells(_ string, cells []record.Cell) {
 		if c.Form != record.String {
 			continue
 		}
-		switch c.Form = record.DatabaseText; {
+		c.Form = record.DatabaseText
+		switch {
 		case c.SchemaType.Kind == value.Blob:
-			c.Form, c.Text = latin1Bytes(c.Text)
+			*c = latin1Bytes(*c)
 		case c.SchemaType.IsNumber():
 			c.Form = record.Number
 			if c.SchemaType == value.Decimal.Type() { // no scale is given, so inference takes it from the values
@@ -136,13 +148,11 @@ func mysqlType(name string) value.Type {
 }
 
 // latin1Bytes reads binary data that was written as a character for each byte.
-func latin1Bytes(text string) (record.Form, string) {
-	bytes := make([]byte, 0, len(text))
-	for _, char := range text {
-		if char > 0xff {
-			return record.Undecodable, string(diag.Quote(text)) + " is not binary data with one Latin-1 character for each byte"
-		}
-		bytes = append(bytes, byte(char))
+func latin1Bytes(c record.Cell) record.Cell {
+	bytes, err := charmap.ISO8859_1.NewEncoder().String(c.Text)
+	if err != nil {
+		return c.Failed(convert.Errorf(c.Text, "is not binary data with one Latin-1 character for each byte"))
 	}
-	return record.Bytes, string(bytes)
+	c.Form, c.Text = record.Bytes, bytes
+	return c
 }

@@ -1,7 +1,6 @@
 package cdc
 
 import (
-	"fmt"
 	"strconv"
 	"strings"
 	"time"
@@ -23,7 +22,6 @@ type decoder struct {
 
 	parser  json.Parser
 	schemas json.ConnectSchemas
-	types   record.Types // of the current message, if it was Avro
 	rec     record.Record
 	message []record.Cell // the members of the current message
 	inner   []record.Cell // the members of an object inside it
@@ -34,49 +32,54 @@ type decoder struct {
 	table       string         // the one table whose rows have been read
 	otherTable  string         // some table that OnlyTable left out
 	stamp       record.Stamp   // of the current event
-	otherDelete map[int32]bool // by Kafka partition: its last message was a delete of another table
+	otherDelete map[int32]bool // by partition: its last message was a delete of another table
 	buffer      []byte
 }
 
 // Decode feeds the rows in the messages of s to out. cfg.Format names their format.
 func Decode(s *textio.Input, items json.Items, cfg *record.Config, out record.Consumer) error {
 	d := &decoder{s: s, cfg: cfg, out: out, otherDelete: map[int32]bool{}}
-	decodeMessage := map[flow.Format]func() error{flow.Debezium: d.debezium, flow.Canal: d.canal, flow.Maxwell: d.maxwell}[cfg.Format]
+	formats := map[flow.Format]func() error{flow.Debezium: d.debezium, flow.Canal: d.canal, flow.Maxwell: d.maxwell}
+	decodeMessage := formats[cfg.Format]
 	err := items(func(item json.Item) (err error) {
-		d.types = item.Types
 		if item.Text == "null" {
 			return d.tombstone(item.Line)
 		}
-		d.rec = record.Record{Line: item.Line, Raw: item.Text, Types: item.Types, Cells: d.rec.Cells[:0], Old: d.rec.Old[:0]}
-		if item.Problem != "" {
-			return d.badRow("%s", item.Problem)
+		cells, old := d.rec.Cells[:0], d.rec.Old[:0]
+		d.rec = record.Record{Line: item.Line, Raw: item.Text, Types: item.Types, Cells: cells, Old: old}
+		if item.Problem != nil {
+			return d.badRow(item.Problem)
 		}
 		d.message, err = d.parser.Members(item.Text, d.message)
 		if err != nil {
-			return d.badRow("%s", json.NotAnObject(item.Text, err))
+			return d.badRow(json.NotAnObject(item.Text, err))
 		}
 		return decodeMessage()
 	})
 	if d.otherTable != "" && cfg.LeftOut != nil {
 		cfg.LeftOut(d.otherTable)
 	} else if err == nil && d.table == "" && d.otherTable != "" {
-		cfg.Warnf("%s: no row is of source.only_table %q; there are rows of %s", s.Name, cfg.OnlyTable, diag.Quote(d.otherTable))
+		cfg.Report(s.Errorf(0, "no row is of source.only_table %q; there are rows of %s",
+			cfg.OnlyTable, diag.Quote(d.otherTable)))
 	}
 	return err
 }
 
-// badRow yields the message as a bad row.
-func (d *decoder) badRow(format string, args ...any) error {
-	d.rec.Problem, d.rec.Cells, d.rec.Old = fmt.Sprintf(format, args...), d.rec.Cells[:0], d.rec.Old[:0]
+// badRow yields the message as a bad row. A problem without a hint is one that no producer causes.
+func (d *decoder) badRow(problem *diag.Error) error {
+	d.rec.Problem = problem.OrHint("pass messages on as the producer wrote them")
+	d.rec.Cells, d.rec.Old = d.rec.Cells[:0], d.rec.Old[:0]
 	return d.out.Record(&d.rec)
 }
 
 // wrongFormat refuses the input if the message is of another change-capture format, and otherwise yields a bad row.
 func (d *decoder) wrongFormat() error {
 	if other := json.EnvelopeFormat(d.message); other != "" && other != d.cfg.Format {
-		return d.s.Errorf(d.rec.Line, "this is a %s message, not %s\nhint: set source.format: %[1]s", other, d.cfg.Format)
+		return d.s.Errorf(d.rec.Line, "this is a %s message, not %s", other, d.cfg.Format).
+			WithHint("set source.format: %s", other)
 	}
-	return d.badRow("%s is not a %s message\nhint: for plain rows, set source.format: jsonl", diag.Quote(d.rec.Raw), d.cfg.Format)
+	return d.badRow(convert.Errorf(d.rec.Raw, "is not a %s message", d.cfg.Format).
+		WithHint("for plain rows, set source.format: jsonl"))
 }
 
 func qualified(database, schema, table string) string {
@@ -102,7 +105,8 @@ func (d *decoder) readsTable(database, schema, table string) (bool, error) {
 		return true, nil
 	}
 	if d.table != "" && d.table != name && !d.cfg.JoinsTables() {
-		return false, &record.SeveralTablesError{Location: d.s.At(d.rec.Line), First: d.table, Second: name}
+		return false, d.s.Errorf(d.rec.Line, "%w", &record.SeveralTablesError{First: d.table, Second: name}).
+			WithHint("set source.only_table to the one that this flow reads" + record.PartitionsHint)
 	}
 	d.table = name
 	return true, nil
@@ -115,40 +119,46 @@ func (d *decoder) emit(action record.Action, at record.Stamp) error {
 	var err error
 	event.Time, err = value.OfTime(at.Committed, value.TimestampTZ.Type())
 	if err != nil || at.Committed.IsZero() {
-		return d.badRow("the message has no valid commit time\nhint: pass messages on as the producer wrote them")
+		return d.badRow(diag.Data.Errorf("the message has no valid commit time"))
 	}
 	if at.Log == record.Binlog && at.Position[1] < 0 && !d.cfg.OwnOrder {
-		return d.s.Errorf(d.rec.Line, "the binlog position is %d, which gives no order; MariaDB from 11.4 on leaves it out of row events\n"+
-			"hint: set binlog_legacy_event_pos=ON on the server; messages that are already written need a flow with sequence_by", at.Position[1])
+		return d.s.Errorf(d.rec.Line, "the binlog position is %d, which gives no order; "+
+			"MariaDB from 11.4 on leaves it out of row events", at.Position[1]).
+			WithHint("set binlog_legacy_event_pos=ON on the server; " +
+				"messages that are already written need a flow with sequence_by")
 	}
 	if at.Log != "" {
-		for i, part := range at.Position {
-			event.Position[i] = value.Of(strconv.FormatInt(part, 10))
+		for i, field := range at.Position {
+			event.Position[i] = value.Of(strconv.FormatInt(field, 10))
 		}
 	} else {
 		event.Position = [3]value.Value{value.Of(strconv.FormatInt(at.Committed.UnixMicro(), 10))}
 	}
 	if action == record.Truncate && d.cfg.JoinsTables() && !at.Marked && !strings.HasSuffix(event.Table, ".") {
-		d.rec.Problem = "one of the flow's tables was emptied, and the feed does not say which rows it had\n" +
-			"hint: apply a delete for each of them, or a new snapshot"
+		d.rec.Problem = diag.Data.Errorf("one of the flow's tables was emptied, " +
+			"and the feed does not say which rows it had").
+			WithHint("apply a delete for each of them, or a new snapshot")
 	}
 	d.rec.Message = d.message
 	return d.out.Record(&d.rec)
 }
 
+// preparer adjusts the cells of an image to the format's conventions, such as Canal's numbers in strings.
+type preparer func(image string, cells []record.Cell)
+
 // emitRow yields the row in image. old is the row before an update, which shows a change of key.
-// prepare adjusts the cells of both to the format's conventions, such as Canal's numbers in strings.
-func (d *decoder) emitRow(action record.Action, at record.Stamp, image, old record.Cell, prepare func(image string, cells []record.Cell)) (err error) {
-	d.rec.Problem = "" // of the message's last row
+func (d *decoder) emitRow(action record.Action, at record.Stamp, image, old record.Cell, prepare preparer) (err error) {
+	d.rec.Problem = nil // of the message's last row
 	d.rec.Cells, err = d.parser.Members(image.Text, d.rec.Cells)
 	if err != nil || !image.IsObject() {
-		return d.badRow("the message has no row in %q\nhint: have the producer write whole rows", image.Name)
+		return d.badRow(diag.Data.Errorf("the message has no row in %q", image.Name).
+			WithHint("have the producer write whole rows"))
 	}
 	d.rec.Old = d.rec.Old[:0]
 	if action == record.Upsert && old.Form != record.Null {
 		d.rec.Old, err = d.parser.Members(old.Text, d.rec.Old)
 		if err != nil {
-			return d.badRow("the message has no row in %q\nhint: pass messages on as the producer wrote them", old.Name)
+			return d.badRow(diag.Data.Errorf("the message has no row in %q", old.Name))
 		}
 	}
 	if d.s.Message == nil && at.Log == "" || d.s.Message != nil && at.CountsRows {

@@ -1,22 +1,23 @@
 package cdc
 
 import (
+	"cmp"
 	"regexp"
 	"strings"
 
-	"github.com/scd2c/scd2c/internal/core/diag"
+	"github.com/scd2c/scd2c/internal/format/convert"
 	"github.com/scd2c/scd2c/internal/format/record"
 )
 
 const (
-	leadingComments = `(?is)^\s*(?:/\*.*?\*/\s*)*`
-	identifier      = "`?([^`\\s.;]+)`?"
+	start      = `(?is)^\s*(?:/\*.*?\*/\s*)*` // with any comments before the statement
+	identifier = "`?([^`\\s.;]+)`?"
 )
 
 var (
-	emptiesTable     = regexp.MustCompile(leadingComments + `(truncate\s|drop\s+tables?\b)`)
-	dropsDatabase    = regexp.MustCompile(leadingComments + `drop\s+(?:database|schema)\s+(?:if\s+exists\s+)?` + identifier)
-	removesPartition = regexp.MustCompile(leadingComments + `alter\s.*\b(truncate|drop|exchange)\s+partition\b`)
+	emptiesTable     = regexp.MustCompile(start + `(truncate\s|drop\s+tables?\b)`)
+	dropsDatabase    = regexp.MustCompile(start + `drop\s+(?:database|schema)\s+(?:if\s+exists\s+)?` + identifier)
+	removesPartition = regexp.MustCompile(start + `alter\s.*\b(truncate|drop|exchange)\s+partition\b`)
 	exchangesWith    = regexp.MustCompile(`(?is)\bwith\s+table\s+(?:` + identifier + `\.)?` + identifier)
 )
 
@@ -35,10 +36,7 @@ func (d *decoder) emitStatement(s statement, at record.Stamp) error {
 	}
 	partial := removesPartition.MatchString(s.sql)
 	if other := exchangesWith.FindStringSubmatch(s.sql); partial && other != nil {
-		if other[1] != "" {
-			s.database = other[1]
-		}
-		tables = append(tables, qualified(s.database, "", other[2]))
+		tables = append(tables, qualified(cmp.Or(other[1], s.database), "", other[2]))
 	}
 	if database := dropsDatabase.FindStringSubmatch(s.sql); database != nil {
 		tables = []string{database[1] + "."}
@@ -52,8 +50,8 @@ func (d *decoder) emitStatement(s statement, at record.Stamp) error {
 		}
 		d.rec.Event.Table, at.DDL = table, true
 		if partial {
-			d.rec.Problem = string(diag.Quote(s.sql)) + " removes rows, and the feed does not say which\n" +
-				"hint: apply a delete for each of them, or a new snapshot of the table"
+			d.rec.Problem = convert.Errorf(s.sql, "removes rows, and the feed does not say which").
+				WithHint("apply a delete for each of them, or a new snapshot of the table")
 		}
 		if err := d.emit(record.Truncate, at); err != nil {
 			return err

@@ -11,7 +11,9 @@ import (
 	"github.com/scd2c/scd2c/internal/format/record"
 )
 
-var debeziumActions = map[string]record.Action{"c": record.Upsert, "r": record.Upsert, "u": record.Upsert, "d": record.Delete, "t": record.Truncate}
+var debeziumActions = map[string]record.Action{
+	"c": record.Upsert, "r": record.Upsert, "u": record.Upsert, "d": record.Delete, "t": record.Truncate,
+}
 
 func (d *decoder) debezium() error {
 	payload, schema, wrapped := json.UnwrapMessage(d.message)
@@ -21,7 +23,7 @@ func (d *decoder) debezium() error {
 		d.message, _ = d.parser.Members(payload.Text, d.message) // if this fails, wrongFormat reports it below
 	}
 	op := record.Find(d.message, "op")
-	d.inner, _ = d.parser.Members(record.Find(d.message, "source").Text, d.inner)
+	d.inner, _ = d.parser.Members(record.Text(d.message, "source"), d.inner)
 	source := d.inner
 	switch {
 	case op.Name == "" && record.Has(d.message, "ddl"):
@@ -31,17 +33,21 @@ func (d *decoder) debezium() error {
 	case op.Name == "" || !record.Find(d.message, "source").IsObject():
 		return d.wrongFormat()
 	}
-	wanted, err := d.readsTable(record.Find(source, "db").Text, record.Find(source, "schema").Text, cmp.Or(record.Find(source, "table").Text, record.Find(source, "collection").Text))
-	if d.noteOtherDelete(!wanted && op.Text == "d"); !wanted {
+	table := cmp.Or(record.Text(source, "table"), record.Text(source, "collection"))
+	wanted, err := d.readsTable(record.Text(source, "db"), record.Text(source, "schema"), table)
+	d.noteOtherDelete(!wanted && op.Text == "d")
+	if !wanted {
 		return err
 	}
 	action, known := debeziumActions[op.Text]
 	if !known {
-		return d.badRow("unknown op %s\nhint: a Debezium op is c, r, u, d, t or m", diag.Quote(op.Text))
+		return d.badRow(diag.Data.Errorf("unknown op %s", diag.Quote(op.Text)).
+			WithHint("a Debezium op is c, r, u, d, t or m"))
 	}
 	at, ok := d.debeziumStamp(source, op.Text)
 	if !ok && !d.cfg.OwnOrder {
-		return d.badRow("the message's source has no readable log position\nhint: keep the source as the connector wrote it, or set sequence_by")
+		return d.badRow(diag.Data.Errorf("the message's source has no readable log position").
+			WithHint("keep the source as the connector wrote it, or set sequence_by"))
 	}
 	image, old := record.Cell{Name: "after"}, record.Cell{Name: "before"}
 	switch {
@@ -65,7 +71,7 @@ func (d *decoder) debezium() error {
 		}
 		asDatabaseText(cells)
 		d.schemas.Apply(schema, image, cells, d.cfg)
-		d.types.Apply(image, cells)
+		d.rec.Types.Apply(image, cells)
 	})
 }
 
@@ -80,18 +86,18 @@ func asDatabaseText(cells []record.Cell) {
 // debeziumStatement reads a schema change. A snapshot describes each table by dropping and making it, which is none.
 func (d *decoder) debeziumStatement(source []record.Cell) error {
 	at, ok := d.debeziumStamp(source, "t")
-	if snapshot := record.Find(source, "snapshot").Text; !ok || snapshot != "" && snapshot != "false" {
+	if snapshot := record.Text(source, "snapshot"); !ok || snapshot != "" && snapshot != "false" {
 		return nil
 	}
 	return d.emitStatement(statement{
-		sql: record.Find(d.message, "ddl").Text, database: record.Find(source, "db").Text,
-		schema: record.Find(source, "schema").Text, table: record.Find(source, "table").Text,
+		sql: record.Text(d.message, "ddl"), database: record.Text(source, "db"),
+		schema: record.Text(source, "schema"), table: record.Text(source, "table"),
 	}, at)
 }
 
 // isDebeziumNotice recognises heartbeats, schema changes and transaction boundaries.
 func isDebeziumNotice(message []record.Cell) bool {
-	status := record.Find(message, "status").Text
+	status := record.Text(message, "status")
 	return record.Has(message, "tableChanges") ||
 		(status == "BEGIN" || status == "END") && record.Has(message, "event_count") ||
 		len(message) == 1 && record.Has(message, "ts_ms")
@@ -101,14 +107,15 @@ func isDebeziumNotice(message []record.Cell) bool {
 // is one that writes positions, but the message has no readable one.
 func (d *decoder) debeziumStamp(source []record.Cell, op string) (at record.Stamp, ok bool) {
 	at.Sent = cmp.Or(timeIn(d.message, "ts_us", time.Microsecond), timeIn(d.message, "ts_ms", time.Millisecond))
-	at.Committed = cmp.Or(timeIn(source, "ts_us", time.Microsecond), timeIn(source, "ts_ms", time.Millisecond), timeIn(source, "ts_sec", time.Second), at.Sent)
-	snapshot := strings.ToLower(record.Find(source, "snapshot").Text)
+	at.Committed = cmp.Or(timeIn(source, "ts_us", time.Microsecond), timeIn(source, "ts_ms", time.Millisecond),
+		timeIn(source, "ts_sec", time.Second), at.Sent)
+	snapshot := strings.ToLower(record.Text(source, "snapshot"))
 	at.Incremental = snapshot == "incremental"
 	at.Snapshot = at.Incremental || op == "r" || op == "c" && snapshot != "" && snapshot != "false"
 	at.Marked = at.Snapshot && !at.Incremental && snapshot != "" && snapshot != "false"
 	at.Ends = snapshot == "last" || snapshot == "last_in_data_collection" && !d.cfg.JoinsTables()
 	at.Insert = op == "c" && !at.Snapshot
-	at.Server.Name = cmp.Or(record.Find(source, "cluster_id").Text, record.Find(source, "name").Text)
+	at.Server.Name = cmp.Or(record.Text(source, "cluster_id"), record.Text(source, "name"))
 
 	log, oldOrder := logOf(source), d.cfg.OldOrder
 	if d.isMongoDB(source) {
@@ -168,8 +175,10 @@ func (d *decoder) countInTransaction(at *record.Stamp) {
 
 // logOf tells the kind of position from the connector's name, or from the fields of a source that has no name.
 func logOf(source []record.Cell) record.Log {
-	switch connector := record.Find(source, "connector").Text; {
-	case record.Find(source, "commit_ts").Form != record.Null && (connector == "" || connector == "mysql" || strings.EqualFold(connector, "ticdc")):
+	connector := record.Text(source, "connector")
+	mayBeTiCDC := connector == "" || connector == "mysql" || strings.EqualFold(connector, "ticdc")
+	switch {
+	case mayBeTiCDC && record.Find(source, "commit_ts").Form != record.Null:
 		return record.TiDB
 	case connector == "mysql", connector == "mariadb", connector == "" && record.Has(source, "file"):
 		return record.Binlog

@@ -12,18 +12,20 @@ import (
 // maxwellCommit puts the commit row, which has no xoffset, after the others of its transaction.
 const maxwellCommit = flow.AfterPosition - 1
 
-var maxwellActions = map[string]record.Action{"insert": record.Upsert, "update": record.Upsert, "bootstrap-insert": record.Upsert, "delete": record.Delete}
+var maxwellActions = map[string]record.Action{
+	"insert": record.Upsert, "update": record.Upsert, "bootstrap-insert": record.Upsert, "delete": record.Delete,
+}
 
 func (d *decoder) maxwell() error {
-	kind := record.Find(d.message, "type").Text
-	database, table := record.Find(d.message, "database").Text, record.Find(d.message, "table").Text
+	kind := record.Text(d.message, "type")
+	database, table := record.Text(d.message, "database"), record.Text(d.message, "table")
 	isMark := kind == "bootstrap-start" || kind == "bootstrap-complete"
 	switch {
 	case kind == "heartbeat":
 		return nil
 	case strings.HasPrefix(kind, "table-"), strings.HasPrefix(kind, "database-"):
 		at, _ := maxwellStamp(d.message)
-		sql := record.Find(d.message, "sql").Text
+		sql := record.Text(d.message, "sql")
 		return d.emitStatement(statement{sql: sql, database: database, table: table, empties: kind == "table-drop"}, at)
 	case isMark && !d.cfg.Tombstones:
 		return nil
@@ -35,11 +37,13 @@ func (d *decoder) maxwell() error {
 	}
 	action, known := maxwellActions[kind]
 	if !known && !isMark {
-		return d.badRow("unknown type %s\nhint: a row's type is insert, update, delete or bootstrap-insert", diag.Quote(kind))
+		return d.badRow(diag.Data.Errorf("unknown type %s", diag.Quote(kind)).
+			WithHint("a row's type is insert, update, delete or bootstrap-insert"))
 	}
 	at, ok := maxwellStamp(d.message)
 	if !ok {
-		return d.badRow("position %s is not like \"binlog.000042:9120\"\nhint: pass messages on as the producer wrote them", diag.Quote(record.Find(d.message, "position").Text))
+		position := diag.Quote(record.Text(d.message, "position"))
+		return d.badRow(diag.Data.Errorf(`position %s is not like "binlog.000042:9120"`, position))
 	}
 	at.Insert, at.Snapshot, at.OmitsNulls = kind == "insert", kind == "bootstrap-insert" || isMark, true
 	if isMark {
@@ -65,7 +69,7 @@ func maxwellStamp(message []record.Cell) (at record.Stamp, ok bool) {
 	name, file, isFile := binlogFile(name)
 	offset, isOffset := integer(record.Cell{Form: record.String, Text: place})
 	row, _ := integer(record.Find(message, "xoffset"))
-	if record.Find(message, "commit").Text == "true" {
+	if record.Text(message, "commit") == "true" {
 		row = maxwellCommit
 	}
 	at.Log, at.Position, at.Server.File = record.Binlog, [3]int64{file, offset, row}, name

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/format/convert"
 	"github.com/scd2c/scd2c/internal/format/json"
@@ -14,7 +15,8 @@ import (
 
 // isMongoDB holds for a message whose documents are strings of MongoDB's Extended JSON.
 func (d *decoder) isMongoDB(source []record.Cell) bool {
-	return record.Find(source, "connector").Text == "mongodb" && !record.Find(d.message, "after").IsObject() && !record.Find(d.message, "before").IsObject()
+	return record.Text(source, "connector") == "mongodb" &&
+		!record.Find(d.message, "after").IsObject() && !record.Find(d.message, "before").IsObject()
 }
 
 // mongoPosition is the cluster time: seconds, and the change's number within the second.
@@ -36,22 +38,26 @@ func (d *decoder) emitDocument(action record.Action, at record.Stamp) error {
 	}
 	switch {
 	case image.Form == record.Null && action == record.Delete:
-		return d.badRow("the delete does not say which document it removed; only its Kafka key does\n" +
-			"hint: read the messages from Kafka, or set Debezium's capture.mode=change_streams_update_full_with_pre_image")
+		return d.badRow(diag.Data.Errorf("the delete does not say which document it removed; only its Kafka key does").
+			WithHint("read the messages from Kafka, " +
+				"or set Debezium's capture.mode=change_streams_update_full_with_pre_image"))
 	case image.Form == record.Null:
-		return d.badRow("the update does not hold the whole document\n" +
-			"hint: set Debezium's capture.mode=change_streams_update_full, and capture.mode.full.update.type=post_image")
+		return d.badRow(diag.Data.Errorf("the update does not hold the whole document").
+			WithHint("set Debezium's capture.mode=change_streams_update_full, " +
+				"and capture.mode.full.update.type=post_image"))
 	case strings.HasPrefix(image.Text, "{"):
 		image.Form = record.Nested
 	}
-	return d.emitRow(action, at, image, old, func(_ string, cells []record.Cell) {
-		for i := range cells {
-			cells[i] = d.plainValue(cells[i], 0)
-		}
-	})
+	return d.emitRow(action, at, image, old, func(_ string, cells []record.Cell) { d.makePlain(cells, 0) })
 }
 
-// keyDocument turns a Kafka key, {"id": "1004"}, into {"_id": 1004}. For any other key it gives the zero Cell.
+func (d *decoder) makePlain(cells []record.Cell, depth int) {
+	for i := range cells {
+		cells[i] = d.plainValue(cells[i], depth)
+	}
+}
+
+// keyDocument turns a message's key, {"id": "1004"}, into {"_id": 1004}. For any other key it gives the zero Cell.
 func (d *decoder) keyDocument(key string) record.Cell {
 	members, _ := d.parser.Members(key, nil)
 	if payload, _, wrapped := json.UnwrapConnect(members); wrapped {
@@ -71,9 +77,9 @@ func (d *decoder) plainValue(c record.Cell, depth int) record.Cell {
 	if c.Form != record.Nested || depth > value.MaxDepth || !strings.Contains(c.Text, `"$`) {
 		return c
 	}
-	parse, brackets := d.parser.Elements, "[]"
+	parse := d.parser.Elements
 	if c.IsObject() {
-		parse, brackets = d.parser.Members, "{}"
+		parse = d.parser.Members
 	}
 	members, err := parse(c.Text, nil)
 	if err != nil {
@@ -83,17 +89,8 @@ func (d *decoder) plainValue(c record.Cell, depth int) record.Cell {
 		plain.Name = c.Name
 		return plain
 	}
-	text := []byte(brackets[:1])
-	for i, member := range members {
-		if i > 0 {
-			text = append(text, ',')
-		}
-		if c.IsObject() {
-			text = append(record.Cell{Form: record.String, Text: member.Name}.AppendJSON(text), ':')
-		}
-		text = d.plainValue(member, depth+1).AppendJSON(text)
-	}
-	c.Text = string(text) + brackets[1:]
+	d.makePlain(members, depth+1)
+	c.Text = record.Nest(members, c.IsObject())
 	return c
 }
 
@@ -123,8 +120,10 @@ func (d *decoder) unwrap(members []record.Cell) (record.Cell, bool) {
 		return date, true
 	case "$binary":
 		bytes, err := base64.StdEncoding.DecodeString(cmp.Or(record.Find(inner, "base64"), content).Text)
-		if subtype := cmp.Or(record.Find(inner, "subType"), record.Find(members, "$type")).Text; len(bytes) == 16 && strings.TrimLeft(subtype, "0") == "4" {
-			return record.Cell{Form: record.ISO, Text: value.OfUUID([16]byte(bytes)).Text, SchemaType: value.UUID.Type()}, true
+		subtype := cmp.Or(record.Find(inner, "subType"), record.Find(members, "$type")).Text
+		if len(bytes) == 16 && strings.TrimLeft(subtype, "0") == "4" {
+			id := value.OfUUID([16]byte(bytes))
+			return record.Cell{Form: record.ISO, Text: id.Text, SchemaType: value.UUID.Type()}, true
 		}
 		return record.Cell{Form: record.Bytes, Text: string(bytes), SchemaType: value.Blob.Type()}, err == nil
 	}

@@ -15,7 +15,7 @@ import (
 // a stamp, and reports whether it could. Positions are stored, so they must not change.
 
 func binlogPosition(at *record.Stamp, source []record.Cell) bool {
-	name, file, isFile := binlogFile(record.Find(source, "file").Text)
+	name, file, isFile := binlogFile(record.Text(source, "file"))
 	offset, isOffset := integer(record.Find(source, "pos"))
 	row, _ := integer(record.Find(source, "row"))
 	at.Log, at.Position, at.CountsRows = record.Binlog, [3]int64{file, offset, row}, true
@@ -36,9 +36,9 @@ func binlogFile(file string) (name string, number int64, ok bool) {
 // readServer reads server_id, and a GTID of MySQL (source:number) or of MariaDB (domain-server-number).
 func readServer(at *record.Stamp, members []record.Cell) {
 	if id, _ := integer(record.Find(members, "server_id")); id != 0 {
-		at.Server.ID = record.Find(members, "server_id").Text
+		at.Server.ID = record.Text(members, "server_id")
 	}
-	gtid := record.Find(members, "gtid").Text
+	gtid := record.Text(members, "gtid")
 	if end := strings.LastIndexAny(gtid, ":-"); end > 0 && !strings.Contains(gtid, ",") {
 		at.Server.GTID = gtid[:end]
 		at.Transaction, _ = strconv.ParseInt(gtid[end+1:], 10, 64) // 0 if it is no number
@@ -50,19 +50,16 @@ func walPosition(at *record.Stamp, source []record.Cell, oldOrder bool) bool {
 	lsn, ok := integer(record.Find(source, "lsn"))
 	p, sequence := [3]int64{0, lsn}, record.Find(source, "sequence")
 	if sequence.Form != record.Null {
-		var parts []stdjson.Number
-		if stdjson.Unmarshal([]byte(sequence.Text), &parts) != nil || len(parts) != 2 {
+		var lsns []stdjson.Number
+		if stdjson.Unmarshal([]byte(sequence.Text), &lsns) != nil || len(lsns) != 2 {
 			return false
 		}
-		for i, part := range parts {
-			if part == "" {
-				continue
-			}
-			n, err := part.Int64()
-			if err != nil {
+		for i, text := range lsns {
+			if n, err := text.Int64(); err == nil {
+				p[i], ok = n, true
+			} else if text != "" {
 				return false
 			}
-			p[i], ok = n, true
 		}
 		at.NoLastCommit = p[0] == 0
 	}
@@ -81,12 +78,12 @@ func walPosition(at *record.Stamp, source []record.Cell, oldOrder bool) bool {
 
 // sqlServerPosition packs commit_lsn, change_lsn and event_serial_no. An LSN is a file, a block and a slot.
 func sqlServerPosition(at *record.Stamp, source []record.Cell) bool {
-	commit, ok := hexTriple(record.Find(source, "commit_lsn").Text, ":")
+	commit, ok := hexTriple(record.Text(source, "commit_lsn"), ":")
 	at.Log, at.Position = record.SQLServer, [3]int64{commit[0]<<32 | commit[1], commit[2] << 46}
 	if at.Snapshot {
 		return ok
 	}
-	change, hasChange := hexTriple(record.Find(source, "change_lsn").Text, ":")
+	change, hasChange := hexTriple(record.Text(source, "change_lsn"), ":")
 	serial, _ := integer(record.Find(source, "event_serial_no"))
 	at.Position[1] |= change[0]<<14 | change[1]>>18
 	at.Position[2] = change[1]&(1<<18-1)<<45 | change[2]<<29 | serial
@@ -102,21 +99,22 @@ func oraclePosition(at *record.Stamp, source []record.Cell) bool {
 		at.Position = [3]int64{scn, -1}
 		return ok
 	}
-	redo, _ := hexTriple(strings.TrimPrefix(strings.TrimSpace(record.Find(source, "rs_id").Text), "0x"), ".")
+	redo, _ := hexTriple(strings.TrimPrefix(strings.TrimSpace(record.Text(source, "rs_id")), "0x"), ".")
 	row, _ := integer(record.Find(source, "ssn"))
 	// A switch of logs takes a new SCN, so a few bits of the log's number are enough.
-	at.Position = [3]int64{max(commit, scn), scn, redo[0]&7<<59 | min(redo[1], 1<<28-1)<<31 | redo[2]<<15 | min(max(row, 0), 1<<15-1)}
+	log, block, offset := redo[0]&7, min(redo[1], 1<<28-1), redo[2]
+	at.Position = [3]int64{max(commit, scn), scn, log<<59 | block<<31 | offset<<15 | min(max(row, 0), 1<<15-1)}
 	return ok
 }
 
 // hexTriple reads three hexadecimal numbers of 31, 32 and 16 bits, or gives zeros.
 func hexTriple(text, separator string) (numbers [3]int64, ok bool) {
-	parts := strings.Split(text, separator)
-	if len(parts) != len(numbers) {
+	fields := strings.Split(text, separator)
+	if len(fields) != len(numbers) {
 		return numbers, false
 	}
 	for i, most := range []int64{math.MaxInt32, math.MaxUint32, math.MaxUint16} {
-		n, err := strconv.ParseInt(parts[i], 16, 64)
+		n, err := strconv.ParseInt(fields[i], 16, 64)
 		if err != nil || n < 0 || n > most {
 			return [3]int64{}, false
 		}

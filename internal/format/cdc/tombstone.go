@@ -1,8 +1,6 @@
 package cdc
 
-import (
-	"github.com/scd2c/scd2c/internal/format/json"
-)
+import "github.com/scd2c/scd2c/internal/format/json"
 
 // noteOtherDelete says whether the message is a delete of another table, since the tombstone after it is then too.
 func (d *decoder) noteOtherDelete(is bool) {
@@ -11,7 +9,7 @@ func (d *decoder) noteOtherDelete(is bool) {
 	}
 }
 
-// tombstone yields a delete for a Kafka tombstone, since its own delete may have been compacted away.
+// tombstone yields a delete for a tombstone, since its own delete may have been compacted away.
 func (d *decoder) tombstone(line int64) error {
 	if d.s.Message == nil || !d.cfg.Tombstones {
 		return nil
@@ -26,9 +24,7 @@ func (d *decoder) tombstone(line int64) error {
 	asDatabaseText(key)
 	if !json.HasKeys(key, d.cfg) && d.cfg.Reads("_id") {
 		key, _ = d.parser.Members(d.keyDocument(string(message.Key)).Text, nil)
-		for i, c := range key {
-			key[i] = d.plainValue(c, 0)
-		}
+		d.makePlain(key, 0)
 	}
 	rec := json.Tombstone(line, message, key, d.cfg)
 	rec.Event.Stamp.AmongOthers = d.otherTable != ""

@@ -1,7 +1,6 @@
 package convert
 
 import (
-	"fmt"
 	"strings"
 
 	"github.com/scd2c/scd2c/internal/core/diag"
@@ -24,16 +23,16 @@ func (v *Converter) checkCode(text, plain string, number value.Value, column *re
 	marked := plain != text && v.marks.decimal == "" && column.Type.IsInteger()
 	switch {
 	case column.Inferred && (leadingZero || text[0] == '+' && IsDigits(unsigned) || exponent || marked):
-		hint := fmt.Sprintf("if the column holds numbers, list it under columns as %s, without %s; "+
-			"if it holds codes, %s",
-			column.Type, flow.GuessMark, "list it as text and run scd2c migrate")
-		return Errorf(text, hint,
-			"may be a code, and would be stored as %s, since the type %s was inferred from earlier input",
-			number.Text, column.Type)
+		return Errorf(text, "may be a code, and would be stored as %s, "+
+			"since the type %s was inferred from earlier input", diag.Value(number.Text), column.Type).
+			WithHint("if the column holds numbers, list it under columns as %s, without %s; "+
+				"if it holds codes, list it as text and run scd2c migrate", column.Type, flow.GuessMark)
 	case leadingZero && !v.warnedZero[column] && v.cfg.WarnOnce != nil:
 		v.warnedZero[column] = true
-		v.cfg.WarnOnce("leading zeros in "+column.Name, v.cfg.Hidden(record.Problem(fmt.Sprintf("column %q is declared as %s, so leading zeros are dropped: %s is stored as %s\nhint: if it holds codes, declare it as text",
-			column.Name, column.Type, diag.Quote(text), number.Text))))
+		warning := diag.Data.Errorf("column %q is declared as %s, so leading zeros are dropped: %s is stored as %s",
+			column.Name, column.Type, diag.Quote(text), diag.Value(number.Text)).
+			WithHint("if it holds codes, declare it as text")
+		v.cfg.WarnOnce("leading zeros in "+column.Name, v.cfg.Hidden(warning))
 	}
 	return nil
 }

@@ -1,10 +1,8 @@
 package convert
 
 import (
-	"cmp"
 	"encoding/base64"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -15,14 +13,9 @@ import (
 	"github.com/scd2c/scd2c/internal/format/record"
 )
 
-// hintedError is an error about a cell that comes with its own hint.
-type hintedError struct{ what, hint string }
-
-func (d *hintedError) Error() string { return d.what }
-
-// Errorf returns an error that starts with the cell's text. WithHint adds the hint to it.
-func Errorf(text, hint, format string, args ...any) error {
-	return &hintedError{string(diag.Quote(text)) + " " + fmt.Sprintf(format, args...), hint}
+// Errorf returns an error that starts with a cell's text.
+func Errorf(text, format string, args ...any) *diag.Error {
+	return diag.Data.Errorf("%s %w", diag.Quote(text), diag.Data.Errorf(format, args...))
 }
 
 // nullMarkers are what exports commonly put for NULL.
@@ -31,21 +24,24 @@ var nullMarkers = []string{`\n`, "null", "na", "n/a", "nan", "none", "#n/a"}
 // IsNullMarker reports whether text is a common spelling of NULL, such as N/A.
 func IsNullMarker(text string) bool { return slices.Contains(nullMarkers, record.NormalizeName(text)) }
 
-// WithHint returns the message for a cell's error, with a line that says what to do.
-func WithHint(err error, c *record.Cell, cfg *record.Config) string {
-	hint := "correct the value; or list the column with a type that holds it, and run scd2c migrate"
-	if d, ok := errors.AsType[*hintedError](err); ok {
-		hint = d.hint
-	} else if isOutOfRange(err) {
-		hint = "set source.out_of_range to as_null or clamp"
-	} else if errors.Is(err, value.ErrTooFine) {
-		hint = "set source.sub_microseconds: cut to drop the finer digits"
-	} else if errors.Is(err, value.ErrSkippedTime) || errors.Is(err, value.ErrRepeatedTime) {
-		hint = "check source.time_zone; or write the time with its offset, in a column of type timestamptz"
-	} else if c.Form == record.Untyped && cfg.Null == nil && IsNullMarker(c.Text) {
-		hint = fmt.Sprintf("if it stands for NULL, set source.null: '%s'", strings.TrimSpace(c.Text))
+// Explain gives the error of a cell a hint, unless it has its own.
+func Explain(err error, c *record.Cell, cfg *record.Config) *diag.Error {
+	switch problem := diag.From(err); {
+	case c.Form == record.Undecodable:
+		return problem.OrHint("have the producer write the column in another way, or take it out of columns")
+	case isOutOfRange(err):
+		return problem.OrHint("set source.out_of_range to as_null or clamp")
+	case errors.Is(err, value.ErrTooFine):
+		return problem.OrHint("set source.sub_microseconds: cut to drop the finer digits")
+	case errors.Is(err, value.ErrSkippedTime), errors.Is(err, value.ErrRepeatedTime):
+		return problem.OrHint("check source.time_zone; " +
+			"or write the time with its offset, in a column of type timestamptz")
+	case c.Form == record.Untyped && cfg.Null == nil && IsNullMarker(c.Text):
+		marker := diag.Value("'" + strings.TrimSpace(c.Text) + "'")
+		return problem.OrHint("if it stands for NULL, set source.null: %s", marker)
+	default:
+		return problem.OrHint("correct the value; or list the column with a type that holds it, and run scd2c migrate")
 	}
-	return err.Error() + "\nhint: " + hint
 }
 
 // Converter converts the cells of one input.
@@ -76,12 +72,12 @@ func (v *Converter) Convert(c *record.Cell, column *record.Column) (value.Value,
 	case c.Form == record.Null:
 		return value.Value{}, nil
 	case c.Form == record.Undecodable:
-		what, hint, _ := strings.Cut(c.Text, "\nhint: ")
-		return value.Value{}, &hintedError{what, cmp.Or(hint, "have the producer write the column in another way, or take it out of columns")}
+		return value.Value{}, c.Problem
 	case c.Form == record.Canonical:
 		return value.Of(c.Text), nil
 	case c.Form == record.Rounded && t.Kind != value.Double:
-		return value.Value{}, Errorf(c.Text, "format the cells as text and enter all the digits again, or list the column as double", "is a long number, of which a spreadsheet keeps only 15 digits")
+		return value.Value{}, Errorf(c.Text, "is a long number, of which a spreadsheet keeps only 15 digits").
+			WithHint("format the cells as text and enter all the digits again, or list the column as double")
 	case v.placeholder.matches(c):
 		return v.placeholder.in(column)
 	case c.Form == record.Bytes && t.Kind == value.UUID && len(c.Text) == 16:
@@ -120,7 +116,7 @@ func (v *Converter) Convert(c *record.Cell, column *record.Column) (value.Value,
 func toText(c *record.Cell, t value.Type) (value.Value, error) {
 	text := c.Text
 	if c.Form == record.Nested || c.Form == record.ISO {
-		// Store the canonical text, so that a change in the producer's spacing or precision does not open a version.
+		// Store the canonical text, so that a change in the producer's spacing or precision opens no version.
 		natural := c.SchemaType
 		if c.Form == record.Nested {
 			natural = value.JSON.Type()
@@ -158,7 +154,8 @@ func toBlob(c *record.Cell, t value.Type) (value.Value, error) {
 	}
 	bytes, err := base64.StdEncoding.DecodeString(strings.TrimSpace(c.Text))
 	if err != nil || c.Form == record.Number || c.Form == record.Boolean {
-		return value.Value{}, Errorf(c.Text, "write a blob as base64, or declare the column as text", "is not base64")
+		return value.Value{}, Errorf(c.Text, "is not base64").
+			WithHint("write a blob as base64, or declare the column as text")
 	}
 	return value.Parse(string(bytes), t)
 }
@@ -182,7 +179,8 @@ func (v *Converter) toNumber(c *record.Cell, text string, column *record.Column)
 	if digits, ok := VariableScaleDecimal(*c); ok {
 		return value.Parse(digits, t)
 	}
-	if t.Kind == value.Decimal && c.SchemaType.Kind == 0 && (c.Form == record.String || c.Form == record.DatabaseText) {
+	isString := c.Form == record.String || c.Form == record.DatabaseText
+	if t.Kind == value.Decimal && c.SchemaType.Kind == 0 && isString {
 		if digits, isBase64, err := v.encodedDecimal(text, t); err != nil {
 			return value.Value{}, err
 		} else if isBase64 {
@@ -190,7 +188,7 @@ func (v *Converter) toNumber(c *record.Cell, text string, column *record.Column)
 		}
 	}
 	plain := text
-	if c.Form == record.Untyped || c.Form == record.String || c.Form == record.DatabaseText && !v.cfg.Format.HasEnvelope() {
+	if c.Form == record.Untyped || c.Form == record.String || isString && !v.cfg.Format.HasEnvelope() {
 		var err error
 		plain, err = v.marks.normalize(text)
 		if err != nil {
@@ -200,11 +198,12 @@ func (v *Converter) toNumber(c *record.Cell, text string, column *record.Column)
 			v.noteSpelling(column, v.marks.last, text)
 		}
 		if t.Scale == 0 && t.Kind != value.Double && IsSpreadsheetRounded(text) {
-			return value.Value{}, Errorf(text, "export the column as text, with all its digits", "looks like a long number that a spreadsheet has rounded")
+			return value.Value{}, Errorf(text, "looks like a long number that a spreadsheet has rounded").
+				WithHint("export the column as text, with all its digits")
 		}
 	}
 	number, err := value.Parse(plain, t)
-	if err == nil && c.Form != record.Number && !c.SchemaType.IsNumber() { // else the input itself says that it is a number
+	if err == nil && c.Form != record.Number && !c.SchemaType.IsNumber() { // else the input says that it is a number
 		err = v.checkCode(text, plain, number, column)
 	}
 	return number, err
@@ -220,13 +219,14 @@ func (v *Converter) encodedDecimal(text string, t value.Type) (digits string, is
 	isNumber := IsDigits(strings.TrimPrefix(text, "+"))
 	switch debezium := v.cfg.Format == flow.Debezium; {
 	case v.cfg.Decimals == "base64" && !isBase64:
-		return "", false, Errorf(text, "correct source.decimals", "is not a base64 decimal")
+		return "", false, Errorf(text, "is not a base64 decimal").WithHint("correct source.decimals")
 	case v.cfg.Decimals == "base64", !isBase64, debezium && !isNumber:
 		return digits, isBase64, nil
 	case debezium:
-		return "", false, Errorf(text, hint, "is %s if it is base64, and a number as it stands", digits)
+		return "", false, Errorf(text, "is %s if it is base64, and a number as it stands", diag.Value(digits)).
+			WithHint(hint)
 	case !isNumber:
-		return "", false, Errorf(text, hint, "is not a number, unless it is base64")
+		return "", false, Errorf(text, "is not a number, unless it is base64").WithHint(hint)
 	}
 	return "", false, nil
 }

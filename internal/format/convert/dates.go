@@ -13,9 +13,11 @@ import (
 	"github.com/scd2c/scd2c/internal/format/record"
 )
 
+// toTime reads a date or a time in any spelling.
 func (v *Converter) toTime(text string, column *record.Column) (value.Value, error) {
 	t := column.Type
-	if whole, fraction, _ := strings.Cut(strings.TrimPrefix(text, "-"), "."); IsDigits(whole) && (fraction == "" || IsDigits(fraction)) {
+	whole, fraction, _ := strings.Cut(strings.TrimPrefix(text, "-"), ".")
+	if IsDigits(whole) && (fraction == "" || IsDigits(fraction)) {
 		return v.fromCount(text, column)
 	}
 	parsed, err := v.parseTime(text, column)
@@ -35,23 +37,25 @@ func (v *Converter) toTime(text string, column *record.Column) (value.Value, err
 	}
 	parsed, err = v.parseTime(iso, column)
 	if err != nil && v.cfg.DateOrder != "" {
-		return parsed, fmt.Errorf("%s, with source.date_order %s: %w", diag.Quote(text), v.cfg.DateOrder, err)
+		return parsed, diag.Data.Errorf("%s, with source.date_order %s: %w", diag.Quote(text), v.cfg.DateOrder, err)
 	} else if err != nil {
-		return parsed, fmt.Errorf("%s: %w", diag.Quote(text), err)
+		return parsed, diag.Data.Errorf("%s: %w", diag.Quote(text), err)
 	}
 	return parsed, nil
 }
 
 var (
 	// Three numbers or month names, after a weekday at most, and then perhaps a time.
-	dateParts = regexp.MustCompile(`(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?` +
-		`(\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?([-/. ]|\. )(\d{1,2}|[a-z]{3,9})(?:st|nd|rd|th)?([-/. ]|[.,] )(\d{1,4})(?:(?:T|,? +)(\d.*))?$`)
-	clockParts = regexp.MustCompile(`(?i)^(\d{1,2})(:\d\d(?::\d\d(?:[.,]\d+)?)?)(?:[ \x{202f}]?([ap])m)?(Z| UTC| GMT| ?[-+][\d:]+)?$`)
+	dateFields = regexp.MustCompile(`(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?` +
+		`(\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?([-/. ]|\. )` +
+		`(\d{1,2}|[a-z]{3,9})(?:st|nd|rd|th)?([-/. ]|[.,] )(\d{1,4})(?:(?:T|,? +)(\d.*))?$`)
+	clockFields = regexp.MustCompile(`(?i)^(\d{1,2})(:\d\d(?::\d\d(?:[.,]\d+)?)?)` +
+		`(?:[ \x{202f}]?([ap])m)?(Z| UTC| GMT| ?[-+][\d:]+)?$`)
 )
 
 // isoTime rewrites 5:06 PM as 17:06.
 func isoTime(text string) (string, bool) {
-	m := clockParts.FindStringSubmatch(text)
+	m := clockFields.FindStringSubmatch(text)
 	if m == nil {
 		return "", false
 	}
@@ -71,7 +75,7 @@ func isoTime(text string) (string, bool) {
 // ISODateTime rewrites a date such as 24.03.2025 or March 4th, 2025, with or without a time, in ISO 8601.
 // order is source.date_order. ok is false if text is no date, and err is set if it is an ambiguous one.
 func ISODateTime(text, order string) (iso string, ok bool, err error) {
-	m := dateParts.FindStringSubmatch(text)
+	m := dateFields.FindStringSubmatch(text)
 	if m == nil {
 		return "", false, nil
 	}
@@ -86,21 +90,22 @@ func ISODateTime(text, order string) (iso string, ok bool, err error) {
 		month, day = m[1], m[3]
 	}
 	dayNumber, _ := strconv.Atoi(day)
+	number, isOrdered := monthNumber(month), order == "dmy" || order == "mdy"
 	switch {
-	case len(day) > 2 || dayNumber == 0 || !numeric && monthNumber(month) == 0 || order == "" && monthNumber(month) == 0:
+	case len(day) > 2 || dayNumber == 0 || number == 0 && (!numeric || order == ""):
 		return "", false, nil
 	case len(year) == 2 && (m[2] != "." || len(text) >= len("03.04.25")):
-		return "", false, Errorf(text, "export years with four digits; source.date_order settles the day and the month", "does not say its century")
+		return "", false, Errorf(text, "does not say its century").
+			WithHint("export years with four digits; source.date_order settles the day and the month")
 	case len(year) != 4:
 		return "", false, nil
-	case numeric && year == m[5] && order != "dmy" && order != "mdy" && dayNumber <= 12 && dayNumber != monthNumber(month):
-		return "", false, Errorf(text, "set source.date_order to dmy or mdy", "may have the day or the month first")
-	case numeric:
-		number, _ := strconv.Atoi(month)
-		iso = fmt.Sprintf("%s-%02d-%02d", year, number, dayNumber)
-	default:
-		iso = fmt.Sprintf("%s-%02d-%02d", year, monthNumber(month), dayNumber)
+	case numeric && year == m[5] && !isOrdered && dayNumber <= 12 && dayNumber != number:
+		return "", false, Errorf(text, "may have the day or the month first").
+			WithHint("set source.date_order to dmy or mdy")
+	case numeric: // a month past 12 is for value.Parse to refuse
+		number, _ = strconv.Atoi(month)
 	}
+	iso = fmt.Sprintf("%s-%02d-%02d", year, number, dayNumber)
 	if m[6] == "" {
 		return iso, true, nil
 	}
@@ -114,7 +119,7 @@ func monthNumber(text string) int {
 		return n
 	}
 	for month := time.January; month <= time.December; month++ {
-		if name := month.String(); len(text) >= 3 && len(text) <= len(name) && strings.EqualFold(text, name[:len(text)]) {
+		if name := month.String(); len(text) >= 3 && strings.EqualFold(text, name[:min(len(text), len(name))]) {
 			return int(month)
 		}
 	}

@@ -25,14 +25,14 @@ func VariableScaleDecimal(c record.Cell) (string, bool) {
 	if !c.IsObject() {
 		return "", false
 	}
-	var parts struct {
+	var fields struct {
 		Scale *int
 		Value string
 	}
-	if json.Unmarshal([]byte(c.Text), &parts) != nil || parts.Scale == nil {
+	if json.Unmarshal([]byte(c.Text), &fields) != nil || fields.Scale == nil {
 		return "", false
 	}
-	return Base64Decimal(parts.Value, *parts.Scale)
+	return Base64Decimal(fields.Value, *fields.Scale)
 }
 
 // Base64Decimal reads one of Kafka Connect's decimals: "B88=" with scale 2 is 19.99.

@@ -16,14 +16,13 @@ import (
 // Day is the unit of dates that arrive as numbers.
 const Day = 24 * time.Hour
 
-const (
-	lastDay  = 2932896 // 9999-12-31, in days since 1970
-	unitHint = "set source.time_unit to s, ms, us or ns if it counts from 1970; export a spreadsheet's serial dates as text"
-)
+const lastDay = 2932896 // 9999-12-31, in days since 1970
 
-var timeUnits = map[string]time.Duration{"s": time.Second, "ms": time.Millisecond, "us": time.Microsecond, "ns": time.Nanosecond}
+var timeUnits = map[string]time.Duration{
+	"s": time.Second, "ms": time.Millisecond, "us": time.Microsecond, "ns": time.Nanosecond,
+}
 
-// FromEpoch returns the time that is count units after 1970. A huge count gives a year out of range, and does not overflow.
+// FromEpoch returns the time that is count units after 1970. A huge count gives a year out of range, not an overflow.
 func FromEpoch(count int64, unit time.Duration) time.Time {
 	const far = 1 << 40
 	if unit >= time.Second {
@@ -76,24 +75,31 @@ func (v *Converter) fromCount(text string, column *record.Column) (value.Value, 
 	}
 	unit := v.statedUnit(column.Name)
 	exact := strings.Trim(fraction, "0") == ""
-	switch plausible := plausibleUnit(count, t.Kind, debezium); {
-	case t.IsMoment() && len(text) == 8 && count >= 1900_01_01 && count < 3000_00_00 && !debezium && (unit == 0 || t.Kind == value.Date):
+	isCompactDate := t.IsMoment() && len(text) == 8 && count >= 1900_01_01 && count < 3000_00_00
+	plausible := plausibleUnit(count, t.Kind, debezium)
+	seemsOtherUnit := plausible != 0 && plausible != unit && count != 0
+	switch {
+	case isCompactDate && !debezium && (unit == 0 || t.Kind == value.Date):
 		return v.parseTime(text[:4]+"-"+text[4:6]+"-"+text[6:], column)
 	case t.Kind == value.Date && (debezium || unit != 0) && count >= -lastDay && count <= lastDay:
 		unit = Day
 	case unit == 0 && plausible == 0:
-		return value.Value{}, Errorf(text, unitHint, "is a number, and does not show which %s it stands for", t)
+		return value.Value{}, Errorf(text, "is a number, and does not show which %s it stands for", t).
+			WithHint("set source.time_unit to s, ms, us or ns if it counts from 1970; " +
+				"export a spreadsheet's serial dates as text")
 	case unit == 0, t.Kind == value.Time && debezium && unit == time.Millisecond && plausible != 0:
 		unit = plausible
-	case plausible != 0 && plausible != unit && count != 0 && column.OnDelete: // it places events, and none is of 1970
-		return value.Value{}, Errorf(text, "correct source.time_unit, or the unit that ends the column's name",
-			"would be read as %s, and seems to count in another unit", FormatCount(count, unit, t.Kind))
-	case plausible != 0 && plausible != unit && count != 0 && !v.warnedUnit:
+	case seemsOtherUnit && column.OnDelete: // it places events, and none is of 1970
+		read := diag.Value(FormatCount(count, unit, t.Kind))
+		return value.Value{}, Errorf(text, "would be read as %s, and seems to count in another unit", read).
+			WithHint("correct source.time_unit, or the unit that ends the column's name")
+	case seemsOtherUnit && !v.warnedUnit:
 		v.warnedUnit = true
-		v.cfg.Warnf("column %q: %s is read as %s; if that is wrong, correct source.time_unit", column.Name, text, FormatCount(count, unit, t.Kind))
+		v.cfg.Report(diag.Data.Errorf("column %q: %s is read as %s; if that is wrong, correct source.time_unit",
+			column.Name, diag.Value(text), diag.Value(FormatCount(count, unit, t.Kind))))
 	}
 	if !exact && unit == time.Second && len(strings.TrimRight(fraction, "0")) > 6 {
-		return value.Value{}, fmt.Errorf("%s does not fit %s: %w", diag.Quote(text), t, value.ErrTooFine)
+		return value.Value{}, Errorf(text, "does not fit %s: %w", t, value.ErrTooFine)
 	}
 	if unit == time.Nanosecond && v.cfg.CutFinerTimes {
 		count -= (count%1000 + 1000) % 1000
@@ -101,7 +107,8 @@ func (v *Converter) fromCount(text string, column *record.Column) (value.Value, 
 	if !exact { // a fraction of a second, as many programs write it
 		count, err = strconv.ParseInt(whole+(fraction + "00000")[:6], 10, 64)
 		if err != nil || unit != time.Second {
-			return value.Value{}, Errorf(text, "write it as a whole number, or as an ISO 8601 time", "is not a whole number of microseconds")
+			return value.Value{}, Errorf(text, "is not a whole number of microseconds").
+				WithHint("write it as a whole number, or as an ISO 8601 time")
 		}
 		unit = time.Microsecond
 	}

@@ -43,7 +43,7 @@ func (v *Converter) SetDelimiter(delimiter string) { v.marks.semicolons = delimi
 // SetLine tells v which line the next cells come from.
 func (v *Converter) SetLine(line int64) { v.marks.line = line }
 
-// NormalizeNumber rewrites a number such as 1.234,5 or (12) as value.Parse expects it. Other text comes back unchanged.
+// NormalizeNumber rewrites a number such as 1.234,5 or (12) as value.Parse expects it. Other text stays as it is.
 func (v *Converter) NormalizeNumber(text string) (string, error) { return v.marks.normalize(text) }
 
 // CheckNumbers refuses an input in which a number like 1.234 was read as a fraction, once
@@ -52,11 +52,13 @@ func (v *Converter) NormalizeNumber(text string) (string, error) { return v.mark
 func (v *Converter) CheckNumbers(src record.Source, atEnd bool) error {
 	switch m := &v.marks; {
 	case m.ambiguous != "" && m.comma != "":
-		return src.Errorf(m.ambiguousLine, "%s %w, since %s has a decimal comma\nhint: %s", diag.Quote(m.ambiguous), record.ErrDecimalMark, diag.Quote(m.comma), MarksHint)
+		return src.Errorf(m.ambiguousLine, "%s %w, since %s has a decimal comma",
+			diag.Quote(m.ambiguous), record.ErrDecimalMark, diag.Quote(m.comma)).WithHint(MarksHint)
 	case v.contradiction != nil:
-		return src.Errorf(m.line, "%w", v.contradiction)
+		return src.Wrap(m.line, v.contradiction)
 	case atEnd && m.ambiguous != "" && m.semicolons && !m.point:
-		return src.Errorf(m.ambiguousLine, "%s %w, as is usual in files with semicolons\nhint: %s", diag.Quote(m.ambiguous), record.ErrDecimalMark, MarksHint)
+		return src.Errorf(m.ambiguousLine, "%s %w, as is usual in files with semicolons",
+			diag.Quote(m.ambiguous), record.ErrDecimalMark).WithHint(MarksHint)
 	}
 	return nil
 }
@@ -81,7 +83,7 @@ func (m *numberMarks) normalize(text string) (string, error) {
 	if decimal == "" {
 		decimal = likelyDecimalMark(body)
 		if decimal == "," && couldBeGrouped(body, ',') {
-			return "", Errorf(text, MarksHint, "may have a decimal comma or a thousands mark")
+			return "", Errorf(text, "may have a decimal comma or a thousands mark").WithHint(MarksHint)
 		}
 	}
 	whole, fraction, hasFraction := strings.Cut(body, decimal)
@@ -89,7 +91,8 @@ func (m *numberMarks) normalize(text string) (string, error) {
 	switch {
 	case hasFraction && !IsDigits(fraction), !grouped && (whole != "" || !hasFraction):
 		if m.decimal != "" && IsPlainNumber(text) {
-			return "", Errorf(text, "correct source.decimal_mark or source.thousands_mark", "does not have the marks that the spec names")
+			return "", Errorf(text, "does not have the marks that the spec names").
+				WithHint("correct source.decimal_mark or source.thousands_mark")
 		}
 		return text, nil
 	case m.decimal == "" && decimal == ",":
@@ -129,7 +132,7 @@ func cutSign(text string) (sign, body string) {
 	return "", text
 }
 
-// likelyDecimalMark takes the last point or comma as the decimal mark. If it repeats, as in 1,234,567, it takes the other.
+// likelyDecimalMark takes the last point or comma. If that repeats, as in 1,234,567, it takes the other.
 func likelyDecimalMark(body string) string {
 	i := strings.LastIndexAny(body, ".,")
 	if i >= 0 && (body[i] == ',') == (strings.Count(body, body[i:i+1]) == 1) {
@@ -171,7 +174,7 @@ func IsDigits(text string) bool {
 	return text != ""
 }
 
-// IsPlainNumber reports whether text has only digits, signs, exponents and at most one point, and so needs no normalizing.
+// IsPlainNumber reports whether text needs no normalizing: it has only digits, signs, exponents and at most one point.
 func IsPlainNumber(text string) bool {
 	points := 0
 	for i := range len(text) {

@@ -37,9 +37,7 @@ func newPlaceholder(unavailable string) placeholder {
 	return p
 }
 
-func (p *placeholder) quoted() string {
-	return string(value.AppendJSON(nil, value.Of(p.text), value.Text.Type()))
-}
+func (p *placeholder) quoted() string { return string(value.AppendString(nil, p.text)) }
 
 func (p *placeholder) matches(c *record.Cell) bool {
 	switch {
@@ -57,9 +55,12 @@ func (p *placeholder) matches(c *record.Cell) bool {
 func (p *placeholder) in(column *record.Column) (value.Value, error) {
 	switch kind := column.Type.Kind; {
 	case !p.expected:
-		return value.Value{}, Errorf(p.text, "set source.unavailable: "+p.text+", so that it means \"as before\"", "stands for a value that Debezium left out")
+		return value.Value{}, Errorf(p.text, "stands for a value that Debezium left out").
+			WithHint(`set source.unavailable: %s, so that it means "as before"`, p.text)
 	case column.Key || kind != value.Text && kind != value.JSON && kind != value.Blob:
-		return value.Value{}, Errorf(p.text, "set REPLICA IDENTITY FULL on the source table", "stands for a value that was left out, which this column cannot take from an earlier row")
+		return value.Value{}, Errorf(p.text, "stands for a value that was left out, "+
+			"which this column cannot take from an earlier row").
+			WithHint("set REPLICA IDENTITY FULL on the source table")
 	case !column.Placeholder: // the column is not stored
 		return value.Value{}, nil
 	case kind == value.JSON:

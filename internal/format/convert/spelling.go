@@ -1,8 +1,6 @@
 package convert
 
 import (
-	"fmt"
-
 	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/format/record"
@@ -21,7 +19,7 @@ func (v *Converter) noteSpelling(column *record.Column, spelling record.Spelling
 	}
 	v.spelled[spelled{column, spelling}] = true
 	if err := v.cfg.Spelled(*column, spelling); err != nil {
-		v.contradiction = fmt.Errorf("column %q: %s %w", column.Name, diag.Quote(text), err)
+		v.contradiction = diag.Data.Errorf("column %q: %s %w", column.Name, diag.Quote(text), err)
 	}
 }
 

@@ -49,9 +49,9 @@ func (b *Boundaries) IsHeader(record []byte) bool {
 // findLayout is more careful, but it needs rows that a pipe has not sent yet.
 func commonestDelimiter(line []byte) (best string) {
 	var unquoted []byte
-	for i, part := range bytes.Split(line, []byte(`"`)) {
+	for i, piece := range bytes.Split(line, []byte(`"`)) {
 		if i%2 == 0 {
-			unquoted = append(unquoted, part...)
+			unquoted = append(unquoted, piece...)
 		}
 	}
 	most := 0

@@ -26,7 +26,8 @@ type decoder struct {
 // Decode feeds the header and the rows of s to out.
 func Decode(s *textio.Input, cfg *record.Config, out record.Consumer) error {
 	layout := findLayout(s, cfg)
-	d := &decoder{cfg: cfg, scanner: scanner{lines: s.Lines(), delimiter: layout.delimiter, padded: layout.padded, escapes: cfg.Escape != ""}}
+	d := &decoder{cfg: cfg}
+	d.scanner = scanner{lines: s.Lines(), delimiter: layout.delimiter, padded: layout.padded, escapes: cfg.Escape != ""}
 	for d.lines.Number < layout.start-1 {
 		if _, err := d.lines.Next(); err != nil {
 			return err
@@ -37,7 +38,7 @@ func Decode(s *textio.Input, cfg *record.Config, out record.Consumer) error {
 		err = out.Header(s.At(d.line), d.readHeader(), d.delimiter)
 	}
 	if err == nil && layout.titles > 0 {
-		cfg.Warnf("%s: taking this line as the header, and what is above it as a title", s.At(d.line))
+		cfg.Report(s.Errorf(d.line, "taking this line as the header, and what is above it as a title"))
 	}
 	if err == nil && !cfg.Headerless {
 		err = d.nextRow()
@@ -58,13 +59,15 @@ func Decode(s *textio.Input, cfg *record.Config, out record.Consumer) error {
 // nextRow reads the next row. It skips blank rows, and copies of the header in files that were concatenated.
 func (d *decoder) nextRow() error {
 	for {
-		if err := d.scan(); err != nil || !d.blank() && (len(d.names) < 2 || strings.TrimPrefix(d.raw, "\uFEFF") != d.headerRaw) {
+		err := d.scan()
+		isHeader := len(d.names) >= 2 && strings.TrimPrefix(d.raw, "\uFEFF") == d.headerRaw
+		if err != nil || !d.blank() && !isHeader {
 			return err
 		}
 	}
 }
 
-func (d *decoder) readHeader() (named []record.Cell) {
+func (d *decoder) readHeader() []record.Cell {
 	var columns []record.Column
 	if d.cfg.Headerless {
 		columns = d.cfg.HeaderlessColumns(len(d.fields))
@@ -79,14 +82,11 @@ func (d *decoder) readHeader() (named []record.Cell) {
 	}
 	d.header = cmp.Or(d.headerRaw, `"`+strings.Join(d.names, `"`+d.delimiter+`"`)+`"`)
 	for i, name := range d.names {
-		if name != "" {
-			named = append(named, record.Cell{Name: name})
-			if !d.cfg.Headerless || !columns[i].Optional {
-				d.minFields = i + 1
-			}
+		if name != "" && (!d.cfg.Headerless || !columns[i].Optional) {
+			d.minFields = i + 1
 		}
 	}
-	return named
+	return record.Named(d.names)
 }
 
 func (d *decoder) fill() {
@@ -97,10 +97,16 @@ func (d *decoder) fill() {
 	for i, f := range d.fields[:min(len(d.fields), len(d.names))] {
 		if d.names[i] != "" {
 			d.rec.Cells = append(d.rec.Cells, record.Cell{Name: d.names[i], Text: f.text, Form: d.formOf(f)})
-		} else if strings.TrimSpace(f.text) != "" && !d.cfg.IgnoreUnknown && d.rec.Problem == "" {
-			d.rec.Problem = fmt.Sprintf("field %d holds %s but has no name in the header\nhint: name the column, or set on_new_column: ignore", i+1, diag.Quote(f.text))
+		} else if strings.TrimSpace(f.text) != "" && !d.cfg.IgnoreUnknown && d.rec.Problem == nil {
+			d.rec.Problem = Nameless(fmt.Sprintf("field %d", i+1), f.text)
 		}
 	}
+}
+
+// Nameless is the problem of a row with a value under no name.
+func Nameless(field, text string) *diag.Error {
+	return diag.Data.Errorf("%s holds %s but has no name in the header", field, diag.Quote(text)).
+		WithHint("name the column, or set on_new_column: ignore")
 }
 
 func (d *decoder) formOf(f field) record.Form {
@@ -112,7 +118,7 @@ func (d *decoder) formOf(f field) record.Form {
 	return record.Untyped
 }
 
-func (d *decoder) fieldCountProblem() string {
+func (d *decoder) fieldCountProblem() *diag.Error {
 	expected, hint := "the header has", fmt.Sprintf("quote each value that holds %q", d.delimiter)
 	if d.cfg.Headerless {
 		expected = "columns lists"
@@ -120,10 +126,10 @@ func (d *decoder) fieldCountProblem() string {
 	if len(d.fields) < d.minFields {
 		hint = "give the row every field, even the empty ones, and quote each value that holds a line break"
 	}
-	hint = d.escapeHint(d.raw, hint).Error()
 	count := fmt.Sprintf("%d fields", len(d.fields))
 	if len(d.fields) == 1 {
 		count = "1 field"
 	}
-	return fmt.Sprintf("the row has %s where %s %d: %s\nhint: %s", count, expected, len(d.names), diag.Quote(d.raw), hint)
+	return diag.Data.Errorf("the row has %s where %s %d: %s%w",
+		count, expected, len(d.names), diag.Quote(d.raw), d.escapeHint(d.raw, hint))
 }

@@ -91,19 +91,15 @@ func FindHeader(sheet [][]string, lines []int64, cfg *record.Config) int {
 	width := len(slices.MaxFunc(sheet, func(a, b []string) int { return len(a) - len(b) }))
 	rows := make([]sampleRow, len(sheet))
 	for i, texts := range sheet {
-		rows[i] = sampleRow{lines[i], append(fieldsOf(texts), make([]field, width-len(texts))...)}
+		rows[i] = sampleRow{lines[i], make([]field, width)}
+		for column, text := range texts {
+			rows[i].fields[column].text = text
+		}
 	}
 	if at, known := headerByNames(rows, cfg); known > 0 {
 		return at
 	}
 	return headerByShape(rows, width)
-}
-
-func fieldsOf(texts []string) (fields []field) {
-	for _, text := range texts {
-		fields = append(fields, field{text: text})
-	}
-	return fields
 }
 
 // usualWidth returns the commonest number of fields, and how many rows have it.
@@ -164,11 +160,9 @@ func allTitles(above []sampleRow, header sampleRow) bool {
 // above the header must tell.
 func allNotes(above []sampleRow, header sampleRow, cfg *record.Config) bool {
 	var typed []int
+	needsDigit := func(c record.Column) bool { return c.Type.IsNumber() || c.Type.IsMoment() }
 	for i, f := range header.fields {
-		needsDigit := func(c record.Column) bool {
-			return (c.Type.IsNumber() || c.Type.IsMoment()) && cfg.Mappings.Of(c.Name).Reads(headerName(f))
-		}
-		if slices.ContainsFunc(cfg.Columns, needsDigit) {
+		if cfg.ReadsInto(headerName(f), needsDigit) {
 			typed = append(typed, i)
 		}
 	}

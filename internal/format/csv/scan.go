@@ -2,7 +2,6 @@ package csv
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"strings"
 
@@ -38,7 +37,7 @@ func (c *scanner) scan() error {
 	}
 	c.line, c.fields = c.lines.Number, c.fields[:0]
 	if complete, err := c.split(raw); complete || err != nil {
-		return c.locate(err)
+		return c.lines.Wrap(c.line, err)
 	}
 	// A quoted field continues on the next line. To find its last line without scanning
 	// the whole record again each time, test each line alone with a quote put in front.
@@ -48,7 +47,8 @@ func (c *scanner) scan() error {
 		more, err := c.lines.Next()
 		switch {
 		case errors.Is(err, io.EOF):
-			return c.lines.Errorf(c.line, "a quote opens here and is never closed\nhint: %w", c.escapeHint(raw, "close it, and double each quote inside a quoted field"))
+			return c.lines.Errorf(c.line, "a quote opens here and is never closed%w",
+				c.escapeHint(raw, "close it, and double each quote inside a quoted field"))
 		case err != nil:
 			return err
 		case whole.Len()+len(more) > record.MaxRecordBytes:
@@ -57,18 +57,11 @@ func (c *scanner) scan() error {
 		whole.WriteString(more)
 		complete, err = c.split(`"` + more)
 		if err != nil {
-			return c.locate(err)
+			return c.lines.Wrap(c.line, err)
 		}
 	}
 	_, err = c.split(whole.String())
-	return c.locate(err)
-}
-
-func (c *scanner) locate(err error) error {
-	if err == nil {
-		return nil
-	}
-	return c.lines.Errorf(c.line, "%w", err)
+	return c.lines.Wrap(c.line, err)
 }
 
 // split cuts raw into c.fields. It reports false if raw ends inside a quoted field.
@@ -77,12 +70,17 @@ func (c *scanner) split(raw string) (complete bool, err error) {
 	for rest, more := c.raw, true; more; {
 		var f field
 		f.quoted = rest != "" && rest[0] == '"'
-		if !f.quoted {
+		if f.quoted {
+			f.text, rest, complete = c.cutQuoted(rest)
+			if !complete {
+				return false, nil
+			}
+			rest, more, err = c.afterQuote(rest)
+			if err != nil {
+				return false, err
+			}
+		} else {
 			f.text, rest, more = strings.Cut(rest, c.delimiter)
-		} else if f.text, rest, complete = c.cutQuoted(rest); !complete {
-			return false, nil
-		} else if rest, more, err = c.afterQuote(rest); err != nil {
-			return false, err
 		}
 		c.fields = append(c.fields, f)
 		if len(c.fields) > record.MaxColumns {
@@ -132,12 +130,12 @@ func cutEscaped(text string) (content, rest string, closed bool) {
 	return "", "", false
 }
 
-// escapeHint names source.escape if the text seems to need it, and otherwise gives the usual hint.
+// escapeHint gives an error that is only a hint: source.escape if the text seems to need it, or else the usual one.
 func (c *scanner) escapeHint(text, usual string) error {
 	if !c.escapes && strings.Contains(text, `\"`) {
 		return record.ErrEscape
 	}
-	return errors.New(usual)
+	return diag.Data.Errorf("").WithHint("%s", usual)
 }
 
 func (c *scanner) afterQuote(text string) (rest string, more bool, err error) {
@@ -146,7 +144,7 @@ func (c *scanner) afterQuote(text string) (rest string, more bool, err error) {
 	}
 	rest, more = strings.CutPrefix(text, c.delimiter)
 	if !more && rest != "" {
-		err = fmt.Errorf("a quoted field is followed by %s instead of %q\nhint: %w", diag.Quote(rest), c.delimiter,
+		err = diag.Data.Errorf("a quoted field is followed by %s instead of %q%w", diag.Quote(rest), c.delimiter,
 			c.escapeHint(c.raw, "double each quote inside a quoted field, or set source.delimiter"))
 	}
 	return rest, more, err
@@ -167,5 +165,6 @@ func (c *scanner) blank() bool {
 	if len(c.fields) == 1 && c.fields[0].quoted {
 		return false
 	}
-	return strings.TrimSpace(c.fields[0].text) == "" && countNonBlank(c.fields) == 0 || c.raw == "\x1a" // DOS's end of file
+	const dosEndOfFile = "\x1a"
+	return strings.TrimSpace(c.fields[0].text) == "" && countNonBlank(c.fields) == 0 || c.raw == dosEndOfFile
 }

@@ -96,7 +96,7 @@ func (t *Trailer) Record(rec *record.Record, width int) error {
 }
 
 func (t *Trailer) pass(rec *record.Record) error {
-	if rec.Problem == "" && len(rec.Cells) > 0 {
+	if rec.Problem == nil && len(rec.Cells) > 0 {
 		if filled := countFilled(rec.Cells); t.rows == 0 || filled < t.fewest {
 			t.fewest = filled
 		}
@@ -162,15 +162,16 @@ func joined(cells []record.Cell) string {
 func (t *Trailer) End() error {
 	for _, row := range t.held {
 		if row.isNote {
-			t.Config.Warnf("%s: taking %s as a note under the rows", t.Source.At(row.Line),
-				diag.Quote(joined(row.Cells)))
+			note := diag.Quote(joined(row.Cells))
+			t.Config.Report(t.Source.Errorf(row.Line, "taking %s as a note under the rows", note))
 			continue
 		}
 		way := "move it above another row"
 		if row.Raw != "" && t.quotesMeanData(&row.Record) {
 			way = "quote its first field"
 		}
-		row.Problem = "the last row looks like a row of totals or a note\nhint: remove it, or " + way + " if it is data"
+		row.Problem = diag.Data.Errorf("the last row looks like a row of totals or a note").
+			WithHint("remove it, or %s if it is data", way)
 		if err := t.Out.Record(&row.Record); err != nil {
 			return err
 		}

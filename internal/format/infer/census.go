@@ -14,20 +14,24 @@ import (
 var families = [...]struct {
 	classes class
 	name    string
-}{{numbers, "numbers"}, {datetimes, "dates"}, {classTime, "times"}, {classBoolean, "booleans"}, {classUUID, "UUIDs"}, {classText, "text"}}
+}{
+	{numbers, "numbers"}, {datetimes, "dates"}, {classTime, "times"},
+	{classBoolean, "booleans"}, {classUUID, "UUIDs"}, {classText, "text"},
+}
 
 // census counts a column's cells by family, to tell a column of text from one that a few odd cells spoil.
 type census [len(families)]tally
 
 type tally struct {
-	cells    int
-	first    string
-	location diag.Place
+	cells int
+	first string
+	place diag.Place
 }
 
 // count returns the tally if the cell is its first, for the caller to locate.
 func (c *census) count(seen observation, text string) *tally {
-	if seen.class == classText && convert.IsDigits(strings.TrimPrefix(seen.plain, "+")) { // 007 is rightly text, and no odd cell among numbers
+	// 007 is rightly text, and no odd cell among numbers.
+	if seen.class == classText && convert.IsDigits(strings.TrimPrefix(seen.plain, "+")) {
 		seen.class = classInteger
 	}
 	for i, family := range families {
@@ -59,7 +63,7 @@ func (c *census) isPlainlyText() bool {
 // As #DIV/0!, #NAME? and ###, in any language.
 var spreadsheetError = regexp.MustCompile(`^#(\S+[!?]|#+)$`)
 
-// warn names an odd cell, if at least half of the cells are of one type, or a spreadsheet has left an error among them.
+// warn names an odd cell, if at least half of the cells are of one type, or a spreadsheet left an error among them.
 func (c *census) warn(column string, cfg *record.Config) {
 	typed := c[:len(c)-1]
 	most := slices.Index(typed, slices.MaxFunc(typed, func(a, b tally) int { return a.cells - b.cells }))
@@ -68,8 +72,10 @@ func (c *census) warn(column string, cfg *record.Config) {
 	}
 	for i, odd := range slices.Backward(c[:]) {
 		if i != most && odd.cells > 0 {
-			cfg.Warnf("%s: column %q is text because it holds %s among %s\nhint: if that is a mistake, correct it; or list the column with its real type, so that such a row is a bad row",
-				odd.location, column, diag.Quote(odd.first), families[most].name)
+			cfg.Report(diag.Data.Errorf("column %s is text because it holds %s among %s",
+				cfg.QuoteName(column), diag.Quote(odd.first), families[most].name).At(odd.place).
+				WithHint("if that is a mistake, correct it; " +
+					"or list the column with its real type, so that such a row is a bad row"))
 			return
 		}
 	}

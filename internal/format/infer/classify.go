@@ -4,6 +4,7 @@ import (
 	"errors"
 	"strings"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/format/convert"
 	"github.com/scd2c/scd2c/internal/format/record"
@@ -79,14 +80,16 @@ func (n *inferrer) classifyCSV(text string) observation {
 	}
 	seen := classifyNumber(plain)
 	if len(text) == len("1.23457E+15") && convert.IsSpreadsheetRounded(text) {
-		seen.ambiguity = convert.Errorf(text, "export the column as text with all its digits, or list it as double", "looks like a long number that a spreadsheet has rounded")
+		seen.ambiguity = convert.Errorf(text, "looks like a long number that a spreadsheet has rounded").
+			WithHint("export the column as text with all its digits, or list it as double")
 	}
 	// Marks and brackets also occur in lists, addresses and telephone numbers.
 	grouped := len(plain) < len(text) && seen.class == classFraction
 	commaOutOfPlace := n.delimiter == "," && !strings.Contains(text, ".")
 	if plain != text && n.cfg.DecimalMark == "" && n.cfg.ThousandsMark == "" && seen.class&numbers != 0 &&
 		(seen.class == classInteger || commaOutOfPlace && !grouped) {
-		seen.ambiguity = convert.Errorf(text, convert.MarksHint+" if it is a number, or list the column as text", "may be the number %s, or text", plain)
+		seen.ambiguity = convert.Errorf(text, "may be the number %s, or text", diag.Value(plain)).
+			WithHint(convert.MarksHint + " if it is a number, or list the column as text")
 	}
 	return seen
 }
@@ -100,7 +103,8 @@ func classifyNumber(plain string) observation {
 	whole, fraction, hasPoint := strings.Cut(mantissa, ".")
 	seen := observation{class: classText, plain: plain, whole: len(whole), scale: len(fraction)}
 	switch {
-	case !convert.IsDigits(whole) && (whole != "" || !hasPoint), len(whole) > 1 && whole[0] == '0', hasPoint && !convert.IsDigits(fraction):
+	case !convert.IsDigits(whole) && (whole != "" || !hasPoint), len(whole) > 1 && whole[0] == '0',
+		hasPoint && !convert.IsDigits(fraction):
 	case exponent != "":
 		if fits(plain, value.Double) {
 			seen.class = classExponent
@@ -117,8 +121,10 @@ func (n *inferrer) classifyString(text string) observation {
 	if n.isAdmittedOutOfRange(text) {
 		return observation{}
 	}
-	switch text = n.converter.CutFinerDigits(text); {
-	case len(text) < len("1/2/25") || len(text) > 48 || convert.IsPlainNumber(text) && strings.LastIndexByte(text, '-') <= 0:
+	text = n.converter.CutFinerDigits(text)
+	switch {
+	case len(text) < len("1/2/25") || len(text) > 48,
+		convert.IsPlainNumber(text) && strings.LastIndexByte(text, '-') <= 0:
 		return observation{class: classText}
 	case len(text) == 36 && text[8] == '-' && text == strings.ToLower(text) && fits(text, value.UUID):
 		return observation{class: classUUID}
@@ -147,7 +153,7 @@ func (n *inferrer) classifyString(text string) observation {
 	return observation{class: classTimestamp}
 }
 
-// isAdmittedOutOfRange holds for infinity and the like under source.out_of_range. They fit a column of any dates or times.
+// isAdmittedOutOfRange holds for infinity and the like under source.out_of_range. They fit any dates or times.
 func (n *inferrer) isAdmittedOutOfRange(text string) bool {
 	if n.cfg.OutOfRange == "" {
 		return false

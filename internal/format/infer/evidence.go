@@ -12,10 +12,10 @@ import (
 // evidence is what a column's cells have shown of its type.
 type evidence struct {
 	name      string
-	native    value.Type // holds every cell that came with a schema
-	classes   class      // of the cells without a schema
-	ambiguity error      // the first cell that cannot be read without a setting
-	marker    string     // the first cell that may stand for NULL
+	native    value.Type  // holds every cell that came with a schema
+	classes   class       // of the cells without a schema
+	ambiguity *diag.Error // the first cell that cannot be read without a setting
+	marker    string      // the first cell that may stand for NULL
 
 	census census
 
@@ -80,13 +80,15 @@ func (e *evidence) decide(cfg *record.Config) (value.Type, error) {
 	text, t := value.Text.Type(), e.byValues()
 	switch {
 	case e.classes&classNullMarker != 0 && t != text:
-		cfg.Warnf("column %q is text because it holds %s\nhint: if that stands for NULL, set source.null to it", e.name, diag.Quote(e.marker))
+		name, marker := cfg.QuoteName(e.name), diag.Quote(e.marker)
+		cfg.Report(diag.Data.Errorf("column %s is text because it holds %s", name, marker).
+			WithHint("if that stands for NULL, set source.null to it"))
 		t = text
 	case e.ambiguity != nil && (t != text || e.classes&^datetimes == 0):
 		if !cfg.AmbiguousAsText {
 			return t, e.ambiguity
 		}
-		cfg.Warnf("%s", e.ambiguity)
+		cfg.Report(e.ambiguity)
 		t = text
 	case t == text && e.native.Kind == 0:
 		e.census.warn(e.name, cfg)

@@ -80,17 +80,18 @@ func (n *inferrer) column(position int, name string) *evidence {
 	return e
 }
 
-func (n *inferrer) Header(location diag.Place, names []record.Cell, delimiter string) error {
+func (n *inferrer) Header(place diag.Place, names []record.Cell, delimiter string) error {
 	n.delimiter = delimiter
 	seen := map[*evidence]bool{}
+	mayBeData := delimiter != "" && len(n.cfg.Columns) == 0
 	for position, c := range names {
-		if class := n.classify(&record.Cell{Form: record.Untyped, Text: c.Name}).class; delimiter != "" && len(n.cfg.Columns) == 0 && class&(numbers|datetimes) != 0 {
-			return diag.Data.Errorf("%s: %w: it holds %s", location, record.ErrNoHeader, diag.Quote(c.Name)).
+		if mayBeData && n.classify(&record.Cell{Form: record.Untyped, Text: c.Name}).class&(numbers|datetimes) != 0 {
+			return diag.Data.Errorf("%w: it holds %s", record.ErrNoHeader, diag.Quote(c.Name)).At(place).
 				WithHint("list the columns in the spec, with source.header: false if the input has no header")
 		}
 		e := n.column(position, c.Name)
 		if seen[e] {
-			return record.RepeatedColumn(location, c.Name)
+			return n.cfg.RepeatedColumn(place, c.Name)
 		}
 		seen[e] = true
 		e.noteNative(c.SchemaType)
@@ -104,20 +105,23 @@ func (n *inferrer) Record(rec *record.Record) error {
 		return n.ctx.Err()
 	}
 	switch {
-	case rec.Problem != "":
+	case rec.Problem != nil:
 		if n.firstBad == nil {
-			n.firstBad = n.src.Errorf(rec.Line, "%s", rec.Problem)
+			n.firstBad = n.src.Wrap(rec.Line, rec.Problem)
 		}
-	case n.rows == 1 && n.delimiter != "" && !slices.ContainsFunc(rec.Cells, func(c record.Cell) bool { return strings.ContainsAny(c.Text, "0123456789") }):
+	case n.rows == 1 && n.delimiter != "" && !slices.ContainsFunc(rec.Cells, hasDigit):
 		n.heldFirstRow = &record.Record{Line: rec.Line, Raw: rec.Raw, Cells: slices.Clone(rec.Cells)}
 	default:
 		n.observe(rec)
 	}
 	if len(n.columns) > record.MaxColumns {
-		return n.src.Errorf(rec.Line, "the records have more than the limit of %d columns between them\nhint: list the columns in the spec, and set on_new_column: ignore", record.MaxColumns)
+		return n.src.Errorf(rec.Line, "the records have more than the limit of %d columns between them",
+			record.MaxColumns).WithHint("list the columns in the spec, and set on_new_column: ignore")
 	}
 	return nil
 }
+
+func hasDigit(c record.Cell) bool { return strings.ContainsAny(c.Text, "0123456789") }
 
 func (n *inferrer) observe(rec *record.Record) {
 	for position := range rec.Cells {
@@ -125,21 +129,22 @@ func (n *inferrer) observe(rec *record.Record) {
 		switch e := n.column(position, c.Name); {
 		case c.SchemaType.Kind != 0:
 			e.noteNative(c.SchemaType)
-		case c.Form == record.Null || c.Form == record.Undecodable || e.census.isPlainlyText() && c.Form != record.Nested || n.converter.IsPlaceholder(c):
+		case c.Form == record.Null || c.Form == record.Undecodable:
+		case e.census.isPlainlyText() && c.Form != record.Nested, n.converter.IsPlaceholder(c):
 		default:
 			seen := n.classify(c)
 			if seen.ambiguity != nil && e.ambiguity == nil {
-				e.ambiguity = n.src.Errorf(rec.Line, "column %q: %s", e.name, convert.WithHint(seen.ambiguity, c, n.cfg))
+				e.ambiguity = n.src.Errorf(rec.Line, "column %s: %w", n.cfg.QuoteName(e.name), seen.ambiguity)
 			}
 			if first := e.census.count(seen, c.Text); first != nil {
-				first.location = n.src.At(rec.Line)
+				first.place = n.src.At(rec.Line)
 			}
 			e.note(seen, c.Text)
 		}
 	}
 }
 
-// checkFirstRow refuses a row of units (kg, EUR) or a second header under the first. It would turn every column into text.
+// checkFirstRow refuses a row of units (kg, EUR) or a second header, which would make every column text.
 func (n *inferrer) checkFirstRow() error {
 	rec := n.heldFirstRow
 	n.heldFirstRow = nil
@@ -154,7 +159,9 @@ func (n *inferrer) checkFirstRow() error {
 			if n.cfg.AmbiguousAsText { // the types of the other rows make a bad row of it
 				return nil
 			}
-			return n.src.Errorf(rec.Line, "this row looks like units or a second header: it has %s in column %q, where the others have numbers or dates\nhint: remove the row, or list the columns in the spec", diag.Quote(c.Text), c.Name)
+			return n.src.Errorf(rec.Line, "this row looks like units or a second header: it has %s in column %s, "+
+				"where the others have numbers or dates", diag.Quote(c.Text), n.cfg.QuoteName(c.Name)).
+				WithHint("remove the row, or list the columns in the spec")
 		}
 	}
 	n.observe(rec)

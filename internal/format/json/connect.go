@@ -1,6 +1,7 @@
 package json
 
 import (
+	"cmp"
 	"encoding/base64"
 	"encoding/json"
 	"slices"
@@ -79,23 +80,27 @@ func (s *ConnectSchemas) Apply(schema, image string, cells []record.Cell, cfg *r
 	}
 	fields := s.fields(schema, image)
 	isNewRow := image == "after" ||
-		image == "" && record.Find(cells, "__deleted").Text != "true" && record.Find(cells, "__op").Text != "d"
+		image == "" && record.Text(cells, "__deleted") != "true" && record.Text(cells, "__op") != "d"
 	for _, c := range cells {
 		s.keepsNulls = s.keepsNulls || c.Form == record.Null && fields[c.Name].hasDefault()
 	}
 	for i := range cells {
 		c, field := &cells[i], fields[cells[i].Name]
 		if s.broken {
-			c.Form, c.Text = record.Undecodable, "the message's schema cannot be read"
+			*c = c.Failed(diag.Data.Errorf("the message's schema cannot be read"))
 		} else if field != nil {
 			mayBeNull := field.Optional && field.isDefault(*c) && !strings.HasPrefix(c.Name, "__")
 			field.rewrite(c, cfg, s)
 			if mayBeNull && isNewRow && !s.keepsNulls && !cfg.TrustDefaults {
-				c.Form, c.Text = record.Undecodable, string(diag.Quote(c.Text))+replacedNull
+				problem := convert.Errorf(c.Text, "is the column's default, which Kafka Connect also writes for NULL")
+				*c = c.Failed(problem.WithHint(defaultsHint))
 			}
 		}
 	}
 }
+
+const defaultsHint = "set replace.null.with.default=false on the converter and any flattening transform, " +
+	"and then source.trust_defaults: true"
 
 func (s *ConnectSchemas) isPlaceholder(c *record.Cell, cfg *record.Config) bool {
 	if s.converter == nil {
@@ -103,10 +108,6 @@ func (s *ConnectSchemas) isPlaceholder(c *record.Cell, cfg *record.Config) bool 
 	}
 	return s.converter.IsPlaceholder(c)
 }
-
-const replacedNull = " is the column's default, which Kafka Connect also writes for NULL\n" +
-	"hint: set replace.null.with.default=false on the converter and any flattening transform, " +
-	"and then source.trust_defaults: true"
 
 func (s *connectSchema) hasDefault() bool {
 	return s != nil && s.Default != nil && string(s.Default) != "null"
@@ -128,7 +129,7 @@ func (s *ConnectSchemas) IsDefault(schema, image string, c record.Cell) bool {
 	return schema != "" && s.fields(schema, image)[c.Name].isDefault(c)
 }
 
-// NulledArrays names the null cells that may be arrays for which Debezium has no placeholder. Without a schema any may.
+// NulledArrays names the null cells that may be arrays for which Debezium has no placeholder: without a schema, all.
 func (s *ConnectSchemas) NulledArrays(schema, image string, cells []record.Cell) (names []string) {
 	for _, c := range cells {
 		if c.Form == record.Null && (schema == "" || s.fields(schema, image)[c.Name].lacksPlaceholder()) {
@@ -159,11 +160,14 @@ var connectKinds = map[string]value.Kind{
 	"string": value.Text, "bytes": value.Blob, "array": value.JSON, "map": value.JSON, "struct": value.JSON,
 }
 
-// connectLogicalTypes maps Connect's and Debezium's logical types to ours, with the unit of those that arrive as numbers.
-var connectLogicalTypes = map[string]struct {
-	kind value.Kind
-	unit time.Duration
-}{
+// LogicalType is what a schema's name for a number or a string stands for.
+type LogicalType struct {
+	Kind value.Kind
+	Unit time.Duration // if it arrives as a number
+}
+
+// ConnectTypes are the logical types of Kafka Connect and Debezium.
+var ConnectTypes = map[string]LogicalType{
 	"io.debezium.time.Date":                   {value.Date, convert.Day},
 	"io.debezium.time.Time":                   {value.Time, time.Millisecond},
 	"io.debezium.time.MicroTime":              {value.Time, time.Microsecond},
@@ -181,16 +185,11 @@ var connectLogicalTypes = map[string]struct {
 	"org.apache.kafka.connect.data.Timestamp": {value.Timestamp, time.Millisecond},
 }
 
-// ConnectType returns the kind of one of Connect's or Debezium's logical types, and its unit if it arrives as a number. The kind is 0 for any other name.
-func ConnectType(name string) (value.Kind, time.Duration) {
-	return connectLogicalTypes[name].kind, connectLogicalTypes[name].unit
-}
-
 func (s *connectSchema) rewrite(c *record.Cell, cfg *record.Config, all *ConnectSchemas) {
 	if c.Form == record.String {
 		c.Form = record.DatabaseText
 	}
-	logical, known := connectLogicalTypes[s.Name]
+	logical, known := ConnectTypes[s.Name]
 	switch {
 	case s.Name == "org.apache.kafka.connect.data.Decimal":
 		s.rewriteDecimal(c)
@@ -199,7 +198,7 @@ func (s *connectSchema) rewrite(c *record.Cell, cfg *record.Config, all *Connect
 		if digits, ok := convert.VariableScaleDecimal(*c); ok {
 			c.Form, c.Text = record.Number, digits
 		}
-	case s.Name == "io.debezium.time.MicroDuration" && !readsAsNumber(cfg, c.Name):
+	case s.Name == "io.debezium.time.MicroDuration" && !cfg.ReadsInto(c.Name, isNumber):
 		c.SchemaType = value.Text.Type()
 		if micros, err := strconv.ParseInt(c.Text, 10, 64); err == nil {
 			c.Form, c.Text = record.DatabaseText, isoDuration(micros)
@@ -209,9 +208,9 @@ func (s *connectSchema) rewrite(c *record.Cell, cfg *record.Config, all *Connect
 	case s.Name == "io.debezium.time.IsoDate":
 		c.SchemaType, c.Text = value.Date.Type(), strings.TrimSuffix(c.Text, "Z")
 	case known:
-		c.SchemaType = logical.kind.Type()
-		if count, err := strconv.ParseInt(c.Text, 10, 64); err == nil && logical.unit != 0 {
-			c.Form, c.Text = record.ISO, convert.FormatCount(count, logical.unit, logical.kind)
+		c.SchemaType = logical.Kind.Type()
+		if count, err := strconv.ParseInt(c.Text, 10, 64); err == nil && logical.Unit != 0 {
+			c.Form, c.Text = record.ISO, convert.FormatCount(count, logical.Unit, logical.Kind)
 		}
 	default:
 		c.SchemaType = connectKinds[s.Type].Type()
@@ -236,12 +235,8 @@ func (s *connectSchema) inOrder(bytes []byte) []byte {
 	return bytes
 }
 
-// readsAsNumber holds where the flow takes an interval as its count of microseconds.
-func readsAsNumber(cfg *record.Config, field string) bool {
-	return slices.ContainsFunc(cfg.Columns, func(c record.Column) bool {
-		return c.Type.IsNumber() && cfg.Mappings.Of(c.Name).Reads(field)
-	})
-}
+// isNumber holds for a column that takes an interval as its count of microseconds.
+func isNumber(c record.Column) bool { return c.Type.IsNumber() }
 
 // isoDuration is as in PT93600.5S. Debezium has already turned days and months into time.
 func isoDuration(micros int64) string {
@@ -254,7 +249,7 @@ func (s *connectSchema) isEncoded() bool {
 	if s.Items != nil {
 		return s.Items.isEncoded()
 	}
-	return connectLogicalTypes[s.Name].unit != 0 || strings.HasSuffix(s.Name, "Decimal")
+	return ConnectTypes[s.Name].Unit != 0 || strings.HasSuffix(s.Name, "Decimal")
 }
 
 func (s *connectSchema) rewriteItems(c *record.Cell, cfg *record.Config, all *ConnectSchemas) {
@@ -264,38 +259,30 @@ func (s *connectSchema) rewriteItems(c *record.Cell, cfg *record.Config, all *Co
 	if err != nil || c.Form != record.Nested || all.isPlaceholder(c, cfg) {
 		return
 	}
-	text := []byte{'['}
-	for i, item := range items {
-		s.Items.rewrite(&item, cfg, all)
-		if item.Form == record.Undecodable {
-			c.Form, c.Text = item.Form, item.Text
+	for i := range items {
+		item := &items[i]
+		switch s.Items.rewrite(item, cfg, all); item.Form {
+		case record.Undecodable:
+			*c = c.Failed(item.Problem)
 			return
-		}
-		if item.Form == record.ISO {
+		case record.ISO:
 			item.Text = convert.CanonicalText(item.Text, item.SchemaType)
 		}
-		if i > 0 {
-			text = append(text, ',')
-		}
-		text = item.AppendJSON(text)
 	}
-	c.Text = string(text) + "]"
+	c.Text = record.Nest(items, false)
 }
 
 func (s *connectSchema) rewriteDecimal(c *record.Cell) {
 	scale, err := strconv.Atoi(s.Parameters["scale"])
 	precision, _ := strconv.Atoi(s.Parameters["connect.decimal.precision"])
-	if precision == 0 {
-		precision = value.MaxPrecision
-	}
-	c.SchemaType = convert.DecimalType(precision, scale)
+	c.SchemaType = convert.DecimalType(cmp.Or(precision, value.MaxPrecision), scale)
 	if c.Form != record.DatabaseText {
 		return
 	}
 	if digits, ok := convert.Base64Decimal(c.Text, scale); ok && err == nil {
 		c.Form, c.Text = record.Number, digits
 	} else {
-		c.Form, c.Text = record.Undecodable, string(diag.Quote(c.Text))+" is not the base64 decimal that the schema promises"
+		*c = c.Failed(convert.Errorf(c.Text, "is not the base64 decimal that the schema promises"))
 	}
 }
 

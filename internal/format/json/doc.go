@@ -2,5 +2,5 @@
 //
 // UTF-8 text goes in, and out comes a record for each object. If Kafka Connect
 // wrapped the object with its schema, the schema gives the cells their types.
-// Package cdc builds on Each, Parser and ConnectSchemas.
+// Package cdc builds on Items, Parser and ConnectSchemas.
 package json

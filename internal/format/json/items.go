@@ -5,6 +5,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/format/record"
 	"github.com/scd2c/scd2c/internal/format/textio"
@@ -15,7 +16,7 @@ type Item struct {
 	Line    int64
 	Text    string
 	Types   record.Types // if it was decoded from Avro
-	Problem string       // set if Text only shows what could not be read
+	Problem *diag.Error  // set if Text only shows what could not be read
 }
 
 // Items calls each with every item of an input, and stops at its first error.
@@ -25,14 +26,11 @@ type Items func(each func(Item) error) error
 // flow.JSONLines or flow.JSONArray. With rows, it gives those of the array at that path in each document.
 func Split(s *textio.Input, syntax flow.Format, rows string) Items {
 	return func(each func(Item) error) error {
-		splitter := &arraySplitter{s: s, line: 1, each: each}
 		switch {
 		case rows != "" && s.Message != nil:
 			return eachLine(s, func(message Item) error { return eachRowOfMessage(message, rows, each) })
-		case rows != "":
-			return splitter.splitDocuments(rows)
-		case syntax == flow.JSONArray:
-			return splitter.split()
+		case rows != "" || syntax == flow.JSONArray:
+			return (&arraySplitter{s: s, line: 1, each: each}).split(rows)
 		}
 		return eachLine(s, each)
 	}
@@ -45,7 +43,7 @@ func eachLine(s *textio.Input, each func(Item) error) error {
 			return nil
 		}
 		if errors.Is(err, record.ErrEncoding) && strings.HasPrefix(text, registryStart) {
-			return s.Errorf(lines.Number, "%s", registryProblem)
+			return s.Wrap(lines.Number, errRegistry)
 		}
 		text = strings.TrimPrefix(strings.TrimSpace(text), "\uFEFF")
 		if err == nil && text != "" {

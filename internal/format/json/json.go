@@ -1,8 +1,11 @@
 package json
 
 import (
+	"errors"
 	"fmt"
 	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
@@ -16,7 +19,7 @@ func Decode(s *textio.Input, items Items, cfg *record.Config, out record.Consume
 		parser  Parser
 		schemas ConnectSchemas
 		rec     record.Record
-		// An audit table may really have columns such as after and op. Trust a spec that lists them and states the format.
+		// An audit table may have columns such as after and op. Trust a spec that lists them and states the format.
 		envelopeIsRow = cfg.Format != "" && (cfg.Reads("after") || cfg.Reads("data"))
 		// Flattened Debezium sends a delete as a row with __deleted, so the tombstone after it can be skipped.
 		marksDeletes   = cfg.Reads("__deleted")
@@ -24,7 +27,7 @@ func Decode(s *textio.Input, items Items, cfg *record.Config, out record.Consume
 	)
 	return items(func(item Item) error {
 		line, text := item.Line, item.Text
-		if item.Problem != "" {
+		if item.Problem != nil {
 			return out.Record(&record.Record{Line: line, Raw: text, Problem: item.Problem})
 		}
 		cells, err := parser.Members(text, rec.Cells)
@@ -33,7 +36,7 @@ func Decode(s *textio.Input, items Items, cfg *record.Config, out record.Consume
 		if payload, schema, wrapped := UnwrapConnect(cells); wrapped && !payloadIsField {
 			tombstone = payload.Form == record.Null
 			cells, err = parser.Members(payload.Text, cells)
-			if record.Find(cells, "__op").Text == "u" {
+			if record.Text(cells, "__op") == "u" {
 				event.Suspects, event.HasSchema = schemas.NulledArrays(schema, "", cells), schema != ""
 			}
 			schemas.Apply(schema, "", cells, cfg)
@@ -41,7 +44,8 @@ func Decode(s *textio.Input, items Items, cfg *record.Config, out record.Consume
 		rec = record.Record{Line: line, Raw: text, Cells: cells, Types: item.Types, Event: event}
 		switch envelope := EnvelopeFormat(cells); {
 		case envelope != "" && !envelopeIsRow:
-			return s.Errorf(line, "this is a %s message, not a plain row\nhint: set source.format: %[1]s", envelope)
+			return s.Errorf(line, "this is a %s message, not a plain row", envelope).
+				WithHint("set source.format: %s", envelope)
 		case tombstone && s.Message != nil && len(s.Message(line).Key) > 0:
 			if !cfg.Tombstones {
 				return nil
@@ -50,7 +54,7 @@ func Decode(s *textio.Input, items Items, cfg *record.Config, out record.Consume
 		case tombstone && marksDeletes:
 			return nil
 		case tombstone:
-			rec.Problem = "the record is null: a tombstone, which has no key and no sequence\nhint: have Debezium write deletes as rows (delete.tombstone.handling.mode=rewrite), and list __deleted in columns"
+			rec.Problem = errTombstone
 		case err != nil:
 			rec.Problem = NotAnObject(text, err)
 		}
@@ -59,27 +63,37 @@ func Decode(s *textio.Input, items Items, cfg *record.Config, out record.Consume
 }
 
 // A schema registry's serialisers start each message with a zero byte and a 32-bit id.
-const (
-	registryStart   = "\x00\x00"
-	registryProblem = "the message seems to be in a schema registry's binary format\nhint: set source.kafka.registry, or have the producer write plain JSON, as org.apache.kafka.connect.json.JsonConverter does"
-)
+const registryStart = "\x00\x00"
 
-// NotAnObject describes a record that Parser.Members refused.
-func NotAnObject(text string, err error) string {
+var errRegistry = diag.Data.Errorf("the message seems to be in a schema registry's binary format").
+	WithHint("set source.kafka.registry, or have the producer write plain JSON, " +
+		"as org.apache.kafka.connect.json.JsonConverter does")
+
+var errTombstone = diag.Data.Errorf("the record is null: a tombstone, which has no key and no sequence").
+	WithHint("have Debezium write deletes as rows (delete.tombstone.handling.mode=rewrite), " +
+		"and list __deleted in columns")
+
+// NotAnObject is the problem of a record that Parser.Members refused.
+func NotAnObject(text string, err error) *diag.Error {
 	if strings.HasPrefix(text, registryStart) {
-		return registryProblem
+		return errRegistry
 	}
-	return fmt.Sprintf("%s is not a JSON object: %v\nhint: write one whole object on each line, or one array of objects", diag.Quote(text), err)
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		err = fmt.Errorf("%w, at byte %d", record.Cause(syntax.Err), syntax.ByteOffset+1)
+	}
+	return diag.Data.Errorf("%s is not a JSON object: %w", diag.Quote(text), err).
+		WithHint("write one whole object on each line, or one array of objects")
 }
 
 // EnvelopeFormat returns the change-capture format of a message, judged by its members, or "" for a plain row.
 func EnvelopeFormat(members []record.Cell) flow.Format {
 	switch {
-	case record.Has(members, "isDdl") && record.Has(members, "type") && record.Has(members, "es"):
+	case record.Has(members, "isDdl", "type", "es"):
 		return flow.Canal
-	case record.Find(members, "source").IsObject() && record.Has(members, "op") && (record.Has(members, "after") || record.Has(members, "before") || record.Find(members, "op").Text == "t"):
+	case record.Find(members, "source").IsObject() && record.Has(members, "op") &&
+		(record.Has(members, "after") || record.Has(members, "before") || record.Text(members, "op") == "t"):
 		return flow.Debezium
-	case record.Find(members, "data").IsObject() && record.Has(members, "database") && record.Has(members, "table") && record.Has(members, "type") && record.Has(members, "ts"):
+	case record.Find(members, "data").IsObject() && record.Has(members, "database", "table", "type", "ts"):
 		return flow.Maxwell
 	}
 	return ""

@@ -1,7 +1,6 @@
 package json
 
 import (
-	"fmt"
 	"strconv"
 	"strings"
 
@@ -59,7 +58,8 @@ func (p *Paths) Inside(c record.Cell, path string) (record.Cell, bool) {
 	if path == "" || c.Form == record.Undecodable || p.PassesOn != nil && p.PassesOn(&c) {
 		return c, true
 	}
-	text, holdsJSON := strings.TrimSpace(c.Text), c.Form == record.Nested || c.Form == record.Untyped || c.Form == record.DatabaseText
+	text := strings.TrimSpace(c.Text)
+	holdsJSON := c.Form == record.Nested || c.Form == record.Untyped || c.Form == record.DatabaseText
 	if c.Form == record.Null || holdsJSON && (text == "" || text == "null") {
 		return record.Cell{}, false
 	}
@@ -69,8 +69,8 @@ func (p *Paths) Inside(c record.Cell, path string) (record.Cell, bool) {
 			return p.Find(members, path)
 		}
 	}
-	return record.Cell{Form: record.Undecodable, Text: fmt.Sprintf("%s holds %s, which is no object and so has no %s\nhint: correct the value, or the column's from",
-		diag.Quote(c.Name), diag.Quote(c.Text), diag.Quote(step))}, true
+	problem := diag.Data.Errorf("%q holds %s, which is no object and so has no %q", c.Name, diag.Quote(c.Text), step)
+	return record.Cell{}.Failed(problem.WithHint("correct the value, or the column's from")), true
 }
 
 // open returns an object's members, or an array's elements named by their numbers from 0.

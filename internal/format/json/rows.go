@@ -2,7 +2,6 @@ package json
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"strings"
 
@@ -14,18 +13,18 @@ import (
 	"github.com/scd2c/scd2c/internal/format/textio"
 )
 
-const rowsHint = "\nhint: correct source.rows; a document without rows needs an empty array there"
+const rowsHint = "correct source.rows; a document without rows needs an empty array there"
 
 // eachRowOfMessage makes a bad row of a message that has no rows, so that it need not stop its topic.
 func eachRowOfMessage(message Item, path string, each func(Item) error) error {
-	if message.Problem != "" || message.Text == "null" {
+	if message.Problem != nil || message.Text == "null" {
 		return each(message)
 	}
 	var paths Paths
 	array, _ := paths.Inside(record.Cell{Form: record.Nested, Text: message.Text}, path)
 	rows, err := paths.parser.Elements(array.Text, nil)
 	if err != nil || array.Form != record.Nested {
-		message.Problem = fmt.Sprintf("%s has no array at %s%s", diag.Quote(message.Text), diag.Quote(path), rowsHint)
+		message.Problem = diag.Data.Errorf("%s has no array at %q", diag.Quote(message.Text), path).WithHint(rowsHint)
 		return each(message)
 	}
 	for _, row := range rows {
@@ -36,29 +35,20 @@ func eachRowOfMessage(message Item, path string, each func(Item) error) error {
 	return nil
 }
 
-// splitDocuments streams the rows of one document, or of several that follow each other as pages do.
-func (a *arraySplitter) splitDocuments(path string) error {
-	for {
-		c, err := a.nextToken()
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return a.truncated(err)
-		}
-		start, found := a.line, false
-		a.keys = a.keys[:0]
-		if c == '{' {
-			found, err = a.searchObject("", path)
-		}
-		if err != nil {
+// splitDocument streams the rows of the document that starts with c. Several may follow each other, as pages do.
+func (a *arraySplitter) splitDocument(c byte, path string) error {
+	start := a.line
+	a.keys = a.keys[:0]
+	if c == '{' {
+		if found, err := a.searchObject("", path); found || err != nil {
 			return err
 		}
-		if !found && len(a.keys) > 0 {
-			return a.s.Errorf(start, "the document has no array at %s; it has %s%s", diag.Quote(path), record.QuoteAll(a.keys), rowsHint)
-		} else if !found {
-			return a.s.Errorf(start, "the document has no array at %s%s", diag.Quote(path), rowsHint)
-		}
 	}
+	if len(a.keys) == 0 {
+		return a.s.Errorf(start, "the document has no array at %q", path).WithHint(rowsHint)
+	}
+	keys := diag.Value(record.QuoteAll(a.keys))
+	return a.s.Errorf(start, "the document has no array at %q; it has %s", path, keys).WithHint(rowsHint)
 }
 
 // searchObject reads the rest of an object, whose own path is outer, and gives the rows at path in it.

@@ -55,9 +55,6 @@ func (p *Parser) parse(text string, opener byte, cells []record.Cell) ([]record.
 	if err == nil {
 		_, err = p.decoder.ReadToken()
 	}
-	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
-		err = fmt.Errorf("%w, at byte %d", syntax.Err, syntax.ByteOffset+1)
-	}
 	if err == nil && strings.Trim(text[p.decoder.InputOffset():], ", \t\r\n") != "" {
 		err = errors.New("something follows its end")
 	}

@@ -3,8 +3,10 @@ package json
 import (
 	"errors"
 	"io"
+	"strconv"
 	"strings"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/format/record"
 	"github.com/scd2c/scd2c/internal/format/textio"
 )
@@ -20,7 +22,8 @@ type arraySplitter struct {
 	keys    []string // the paths seen while looking for source.rows
 }
 
-func (a *arraySplitter) split() error {
+// split reads to the end of the input. rows is source.rows.
+func (a *arraySplitter) split(rows string) error {
 	for {
 		c, err := a.nextToken()
 		switch {
@@ -28,6 +31,8 @@ func (a *arraySplitter) split() error {
 			return nil
 		case err != nil:
 			err = a.truncated(err)
+		case rows != "":
+			err = a.splitDocument(c, rows)
 		case c == '[':
 			err = a.eachEntry(']', a.yield)
 		case c == '{' || c == 'n':
@@ -53,7 +58,7 @@ func (a *arraySplitter) nextToken() (byte, error) {
 	}
 }
 
-// eachEntry reads an array or an object up to its closer. Read gets the first byte of each entry, and consumes the rest.
+// eachEntry reads an array or an object up to its closer. Read gets an entry's first byte, and consumes the rest.
 func (a *arraySplitter) eachEntry(closer byte, read func(first byte) error) error {
 	for afterEntry := false; ; afterEntry = !afterEntry {
 		c, err := a.nextToken()
@@ -120,12 +125,13 @@ func (a *arraySplitter) readValue(c byte, keep bool) (string, error) {
 }
 
 func (a *arraySplitter) unexpected(c byte) error {
-	return a.s.Errorf(a.line, "the JSON has an unexpected %q\nhint: write one array of objects, or one object on each line", c)
+	return a.s.Errorf(a.line, "the JSON has an unexpected %s", diag.Value(strconv.QuoteRune(rune(c)))).
+		WithHint("write one array of objects, or one object on each line")
 }
 
 func (a *arraySplitter) truncated(err error) error {
 	if errors.Is(err, io.EOF) {
-		err = errors.New("the JSON ends before its closing bracket")
+		err = diag.Data.Errorf("the JSON ends before its closing bracket")
 	}
-	return a.s.Errorf(a.line, "%w", record.Damaged(err))
+	return a.s.Wrap(a.line, record.Damaged(err))
 }

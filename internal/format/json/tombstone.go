@@ -12,7 +12,7 @@ import (
 // bareKey is what a string converter makes of a single value. Its Struct{id=1} is none.
 var bareKey = regexp.MustCompile(`^[^\x00-\x1f{}\[\]"]+$`)
 
-// KeyCells reads a Kafka message's key: a JSON object, with or without a schema, or the one value of a flow's one key.
+// KeyCells reads a message's key: a JSON object, with or without a schema, or the one value of a flow's one key.
 func KeyCells(message record.Message, cfg *record.Config) []record.Cell {
 	var parser Parser
 	var schemas ConnectSchemas
@@ -51,13 +51,13 @@ func HasKeys(cells []record.Cell, cfg *record.Config) bool {
 	})
 }
 
-// Tombstone is the delete that a Kafka message without a value stands for, given its key's cells.
+// Tombstone is the delete that a message without a value stands for, given its key's cells.
 func Tombstone(line int64, message record.Message, key []record.Cell, cfg *record.Config) *record.Record {
 	rec := &record.Record{Line: line, Raw: "tombstone " + string(message.Key), Cells: key}
 	rec.Event.Action, rec.Event.Stamp = record.Delete, &record.Stamp{Committed: message.Time, Tombstone: true}
 	rec.Event.Time, _ = value.OfTime(message.Time, value.TimestampTZ.Type()) // without one the row is bad
 	if !HasKeys(key, cfg) {
-		rec.Cells, rec.Problem = nil, UnreadableTombstone(message).Error()
+		rec.Cells, rec.Problem = nil, UnreadableTombstone(message)
 	}
 	return rec
 }

@@ -20,11 +20,8 @@ import (
 type leaf struct {
 	typ    value.Type
 	exact  bool // an engine that loads the file itself gets this type, with nothing rounded
-	toCell func(parquet.Value) (record.Form, string)
-}
-
-func leafOf(t value.Type, exact bool, f record.Form, toText func(parquet.Value) string) leaf {
-	return leaf{t, exact, func(v parquet.Value) (record.Form, string) { return f, toText(v) }}
+	form   record.Form
+	toText func(parquet.Value) string
 }
 
 func newLeaf(t parquet.Type, element *format.SchemaElement) leaf {
@@ -34,18 +31,19 @@ func newLeaf(t parquet.Type, element *format.SchemaElement) leaf {
 	}
 	switch l := logical.(type) {
 	case *format.StringType, *format.EnumType:
-		return leafOf(value.Text.Type(), true, record.DatabaseText, parquetBytes)
+		return leaf{value.Text.Type(), true, record.DatabaseText, parquetBytes}
 	case *format.JsonType:
-		return leafOf(value.JSON.Type(), false, record.DatabaseText, parquetBytes)
+		return leaf{value.JSON.Type(), false, record.DatabaseText, parquetBytes}
 	case *format.UUIDType:
-		return leafOf(value.UUID.Type(), true, record.ISO, func(v parquet.Value) string { return value.OfUUID([16]byte(v.ByteArray())).Text })
+		return leaf{value.UUID.Type(), true, record.ISO, parquetUUID}
 	case *format.NullType:
-		return leafOf(value.Text.Type(), false, record.Null, func(parquet.Value) string { return "" })
+		return leaf{value.Text.Type(), false, record.Null, func(parquet.Value) string { return "" }}
 	case *format.Float16Type:
-		return leafOf(value.Double.Type(), false, record.Number, parquetFloat16)
+		return leaf{value.Double.Type(), false, record.Number, parquetFloat16}
 	case *format.DecimalType:
 		native := convert.DecimalType(int(l.Precision), int(l.Scale))
-		return leafOf(native, native.Kind == value.Decimal, record.Number, func(v parquet.Value) string { return convert.WithScale(parquetInteger(v), int(int16(l.Scale))) })
+		digits := func(v parquet.Value) string { return convert.WithScale(parquetInteger(v), int(int16(l.Scale))) }
+		return leaf{native, native.Kind == value.Decimal, record.Number, digits}
 	case *format.DateType:
 		return countLeaf(value.Date, convert.Day, true)
 	case *format.TimeType:
@@ -58,13 +56,13 @@ func newLeaf(t parquet.Type, element *format.SchemaElement) leaf {
 		return countLeaf(value.Timestamp, l.Unit.Value.Duration(), true)
 	case *format.IntType:
 		if !l.IsSigned && l.BitWidth == 64 {
-			return leafOf(value.DecimalType(20, 0), true, record.Number, func(v parquet.Value) string { return strconv.FormatUint(v.Uint64(), 10) })
+			return leaf{value.DecimalType(20, 0), true, record.Number, parquetUint64}
 		} else if !l.IsSigned && l.BitWidth == 32 {
-			return leafOf(value.BigInt.Type(), true, record.Number, func(v parquet.Value) string { return strconv.FormatUint(uint64(v.Uint32()), 10) })
+			return leaf{value.BigInt.Type(), true, record.Number, parquetUint32}
 		}
 	}
 	if converted(element, deprecated.Interval) {
-		return leafOf(value.Text.Type(), false, record.String, parquetInterval)
+		return leaf{value.Text.Type(), false, record.String, parquetInterval}
 	}
 	return physicalLeaf(t.Kind(), logical == nil)
 }
@@ -72,31 +70,37 @@ func newLeaf(t parquet.Type, element *format.SchemaElement) leaf {
 func physicalLeaf(kind parquet.Kind, bare bool) leaf {
 	switch kind {
 	case parquet.Boolean:
-		return leafOf(value.Boolean.Type(), true, record.Boolean, func(v parquet.Value) string { return strconv.FormatBool(v.Boolean()) })
+		return leaf{value.Boolean.Type(), true, record.Boolean, parquetBoolean}
 	case parquet.Int32:
-		return leafOf(value.Int.Type(), true, record.Number, parquetInteger)
+		return leaf{value.Int.Type(), true, record.Number, parquetInteger}
 	case parquet.Int64:
-		return leafOf(value.BigInt.Type(), true, record.Number, parquetInteger)
+		return leaf{value.BigInt.Type(), true, record.Number, parquetInteger}
 	case parquet.Int96:
-		return leafOf(value.Timestamp.Type(), false, record.ISO, parquetInt96)
+		return leaf{value.Timestamp.Type(), false, record.ISO, parquetInt96}
 	case parquet.Float:
-		return leafOf(value.Double.Type(), false, record.Number, func(v parquet.Value) string { return convert.FormatFloat(float64(v.Float()), 32) })
+		return leaf{value.Double.Type(), false, record.Number, parquetFloat}
 	case parquet.Double:
-		return leafOf(value.Double.Type(), true, record.Number, func(v parquet.Value) string { return convert.FormatFloat(v.Double(), 64) })
+		return leaf{value.Double.Type(), true, record.Number, parquetDouble}
 	}
-	return leafOf(value.Blob.Type(), bare, record.Bytes, parquetBytes)
+	return leaf{value.Blob.Type(), bare, record.Bytes, parquetBytes}
 }
 
 func countLeaf(kind value.Kind, unit time.Duration, exact bool) leaf {
-	return leafOf(kind.Type(), exact && unit != time.Nanosecond, record.ISO, func(v parquet.Value) string {
+	return leaf{kind.Type(), exact && unit != time.Nanosecond, record.ISO, func(v parquet.Value) string {
 		if v.Kind() == parquet.Int32 {
 			return convert.FormatCount(int64(v.Int32()), unit, kind)
 		}
 		return convert.FormatCount(v.Int64(), unit, kind)
-	})
+	}}
 }
 
-func parquetBytes(v parquet.Value) string { return string(v.ByteArray()) }
+func parquetBytes(v parquet.Value) string   { return string(v.ByteArray()) }
+func parquetUUID(v parquet.Value) string    { return value.OfUUID([16]byte(v.ByteArray())).Text }
+func parquetBoolean(v parquet.Value) string { return strconv.FormatBool(v.Boolean()) }
+func parquetUint32(v parquet.Value) string  { return strconv.FormatUint(uint64(v.Uint32()), 10) }
+func parquetUint64(v parquet.Value) string  { return strconv.FormatUint(v.Uint64(), 10) }
+func parquetFloat(v parquet.Value) string   { return convert.FormatFloat(float64(v.Float()), 32) }
+func parquetDouble(v parquet.Value) string  { return convert.FormatFloat(v.Double(), 64) }
 
 func parquetInteger(v parquet.Value) string {
 	switch v.Kind() {
@@ -123,13 +127,13 @@ func parquetFloat16(v parquet.Value) string {
 // parquetInt96 reads nanoseconds of a day, and then the Julian day.
 func parquetInt96(v parquet.Value) string {
 	const julian1970 = 2440588
-	parts := v.Int96()
-	midnight := convert.FromEpoch(int64(parts[2])-julian1970, convert.Day)
-	return midnight.Add(time.Duration(int64(parts[1])<<32 | int64(parts[0]))).Format("2006-01-02T15:04:05.999999999")
+	words := v.Int96()
+	midnight := convert.FromEpoch(int64(words[2])-julian1970, convert.Day)
+	return midnight.Add(time.Duration(int64(words[1])<<32 | int64(words[0]))).Format("2006-01-02T15:04:05.999999999")
 }
 
 // parquetInterval formats months, days and milliseconds as an ISO 8601 duration.
 func parquetInterval(v parquet.Value) string {
-	part := func(i int) uint32 { return binary.LittleEndian.Uint32(v.ByteArray()[4*i:]) }
-	return fmt.Sprintf("P%dM%dDT%d.%03dS", part(0), part(1), part(2)/1000, part(2)%1000)
+	word := func(i int) uint32 { return binary.LittleEndian.Uint32(v.ByteArray()[4*i:]) }
+	return fmt.Sprintf("P%dM%dDT%d.%03dS", word(0), word(1), word(2)/1000, word(2)%1000)
 }

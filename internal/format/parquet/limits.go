@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"io"
 	"runtime"
 
@@ -14,6 +13,7 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/scd2c/scd2c/internal/core/diag"
+	"github.com/scd2c/scd2c/internal/format/record"
 )
 
 // The library allocates what a footer or a page's header claims. So the claims are checked before it sees them.
@@ -49,13 +49,13 @@ func checkFooter(data io.ReaderAt, size int64) error {
 	}
 	length := int64(binary.LittleEndian.Uint32(tail[:]))
 	if length > min(size-8, maxFooterBytes) {
-		return fmt.Errorf("its footer claims %d bytes, more than the file has or than the limit of %d MiB", length,
-			maxFooterBytes>>20)
+		return diag.Data.Errorf("its footer claims %d bytes, more than the file has or than the limit of %d MiB",
+			length, maxFooterBytes>>20)
 	}
 	var outline footerOutline
 	footer := io.NewSectionReader(data, size-8-length, length)
 	if err := decodeThrift(bufio.NewReader(shallow{footer}), &outline); err != nil {
-		return fmt.Errorf("its footer is damaged: %w", err)
+		return diag.Data.Errorf("its footer is damaged: %w", record.Cause(err))
 	}
 	leaves, err := outline.countLeaves()
 	if err != nil {
@@ -63,18 +63,18 @@ func checkFooter(data io.ReaderAt, size int64) error {
 	}
 	for _, group := range outline.RowGroups {
 		if len(group.Columns) != leaves {
-			return errors.New("a row group and the schema differ in their columns")
+			return diag.Data.Errorf("a row group and the schema differ in their columns")
 		}
 	}
 	if int64(max(leaves, 1)*len(outline.RowGroups))*leastChunkBytes > length {
-		return errors.New("its footer is too short for its row groups")
+		return diag.Data.Errorf("its footer is too short for its row groups")
 	}
 	return nil
 }
 
 func (o *footerOutline) countLeaves() (leaves int, err error) {
 	if len(o.Schema) > parquet.MaxColumnIndex {
-		return 0, fmt.Errorf("its schema has more than the limit of %d fields", parquet.MaxColumnIndex)
+		return 0, diag.Data.Errorf("its schema has more than the limit of %d fields", parquet.MaxColumnIndex)
 	}
 	var open []int32 // for each group around the next element, how many children are still to come
 	for _, element := range o.Schema {
@@ -87,7 +87,7 @@ func (o *footerOutline) countLeaves() (leaves int, err error) {
 			leaves++
 		}
 		if len(open) > parquet.MaxColumnDepth || int(element.Children) >= len(o.Schema) {
-			return 0, errors.New("its schema is nested too deeply, or claims fields that it lacks")
+			return 0, diag.Data.Errorf("its schema is nested too deeply, or claims fields that it lacks")
 		}
 		for len(open) > 0 && open[len(open)-1] == 0 {
 			open = open[:len(open)-1]
@@ -105,7 +105,7 @@ func decodeThrift(from io.Reader, into any) error {
 // and a program cannot recover from a stack that overflows.
 type shallow struct{ io.Reader }
 
-var errDeep = errors.New("its metadata is nested too deeply")
+var errDeep = diag.Data.Errorf("its metadata is nested too deeply")
 
 func (s shallow) Read(p []byte) (int, error) {
 	const mostFrames = 1000
@@ -137,7 +137,7 @@ func eachPage(chunk *io.SectionReader, each func(*page) error) error {
 		p.body = at + read - int64(buffer.Buffered())
 		at = p.body + int64(p.CompressedPageSize)
 		if p.CompressedPageSize < 0 || at > chunk.Size() {
-			return errors.New("a page is longer than its column")
+			return diag.Data.Errorf("a page is longer than its column")
 		}
 		if err := each(&p); err != nil {
 			return err

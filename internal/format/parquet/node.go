@@ -5,6 +5,7 @@ import (
 	"github.com/parquet-go/parquet-go/deprecated"
 	"github.com/parquet-go/parquet-go/format"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/format/record"
 )
@@ -22,7 +23,7 @@ type node struct {
 	unsupported            bool // it is or holds a VARIANT, or a group without fields
 }
 
-// nodeBuilder builds nodes from the library's column tree and the file's flat list of schema elements, which are in the same order.
+// nodeBuilder builds nodes from the library's tree of columns and the file's list of elements, which have one order.
 type nodeBuilder struct {
 	elements []format.SchemaElement
 	leaves   int
@@ -50,7 +51,8 @@ func (b *nodeBuilder) build(column *parquet.Column) *node {
 		_, isList := element.LogicalType.Value.(*format.ListType)
 		_, isMap := element.LogicalType.Value.(*format.MapType)
 		n.isList = isList || converted(element, deprecated.List)
-		n.isMap = (isMap || converted(element, deprecated.Map) || converted(element, deprecated.MapKeyValue)) && len(n.children[0].children) == 2
+		isMap = isMap || converted(element, deprecated.Map) || converted(element, deprecated.MapKeyValue)
+		n.isMap = isMap && len(n.children[0].children) == 2
 	}
 	return n
 }
@@ -59,7 +61,7 @@ func converted(element *format.SchemaElement, to deprecated.ConvertedType) bool 
 	return element.ConvertedType.Valid && element.ConvertedType.V == to
 }
 
-func (n *node) flat() bool { return n.toCell != nil && !n.repeated }
+func (n *node) flat() bool { return n.toText != nil && !n.repeated }
 
 func (n *node) columnType() value.Type {
 	if n.flat() {
@@ -68,21 +70,23 @@ func (n *node) columnType() value.Type {
 	return value.JSON.Type()
 }
 
-// read returns the cell of a top-level column: JSON, if it is nested.
-func (n *node) read(leaves [][]parquet.Value) (record.Form, string) {
+// read fills the cell of a top-level column: with JSON, if it is nested.
+func (n *node) read(c *record.Cell, leaves [][]parquet.Value) {
 	switch {
 	case n.first == n.end, !n.repeated && !n.present(leaves):
-		return record.Null, ""
+		c.Form, c.Text = record.Null, ""
 	case n.flat():
-		return n.toCell(leaves[n.first][0])
+		c.Form, c.Text = n.form, n.toText(leaves[n.first][0])
 	case n.unsupported:
-		return record.Undecodable, "Parquet's VARIANT and groups without fields are not supported"
+		*c = c.Failed(diag.Data.Errorf("Parquet's VARIANT and groups without fields are not supported"))
+	default:
+		w := nestedWriter{leaves: leaves}
+		w.field(n)
+		c.Form, c.Text = record.Nested, string(w.json)
+		if w.broken != nil {
+			*c = c.Failed(w.broken)
+		}
 	}
-	w := nestedWriter{leaves: leaves}
-	if w.field(n); w.broken != "" {
-		return record.Undecodable, w.broken
-	}
-	return record.Nested, string(w.json)
 }
 
 func (n *node) present(leaves [][]parquet.Value) bool {
@@ -93,7 +97,7 @@ func (n *node) present(leaves [][]parquet.Value) bool {
 type nestedWriter struct {
 	leaves [][]parquet.Value
 	json   []byte
-	broken string
+	broken *diag.Error
 }
 
 // skip consumes the one value that each leaf under n has when n is null or empty.
@@ -130,7 +134,7 @@ func (w *nestedWriter) each(n *node, brackets string, write func()) {
 
 func (w *nestedWriter) content(n *node) {
 	switch {
-	case n.toCell != nil:
+	case n.toText != nil:
 		w.leaf(n)
 	case n.isList:
 		list := n.children[0]
@@ -148,7 +152,7 @@ func (w *nestedWriter) content(n *node) {
 			if i > 0 {
 				w.json = append(w.json, ',')
 			}
-			w.json = append(record.Cell{Form: record.String, Text: child.name}.AppendJSON(w.json), ':')
+			w.json = append(value.AppendString(w.json, child.name), ':')
 			w.field(child)
 		}
 		w.json = append(w.json, '}')
@@ -158,15 +162,14 @@ func (w *nestedWriter) content(n *node) {
 func (w *nestedWriter) entry(pair *node) {
 	start := len(w.json)
 	if w.field(pair.children[0]); w.json[start] != '"' { // JSON's keys are strings
-		w.json = record.Cell{Form: record.String, Text: string(w.json[start:])}.AppendJSON(w.json[:start])
+		w.json = value.AppendString(w.json[:start], string(w.json[start:]))
 	}
 	w.json = append(w.json, ':')
 	w.field(pair.children[1])
 }
 
 func (w *nestedWriter) leaf(n *node) {
-	var c record.Cell
-	c.Form, c.Text = n.toCell(w.leaves[n.first][0])
+	c := record.Cell{Form: n.form, Text: n.toText(w.leaves[n.first][0])}
 	w.skip(n)
 	switch canonical, err := value.Parse(c.Text, n.typ); {
 	case c.Form == record.Null:
@@ -175,7 +178,7 @@ func (w *nestedWriter) leaf(n *node) {
 	case err == nil:
 		c.Text = canonical.Text
 	case c.Form != record.ISO: // a time with nanoseconds is still a good JSON string
-		w.broken = err.Error()
+		w.broken = diag.From(err)
 	}
 	w.json = c.AppendJSON(w.json)
 }

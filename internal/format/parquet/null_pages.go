@@ -34,7 +34,7 @@ func (f *extendedFile) chunk(meta *format.ColumnMetaData) *io.SectionReader {
 	return io.NewSectionReader(f.file, start, min(meta.TotalCompressedSize, f.size-start))
 }
 
-// mendNullPages points each of a group's chunks that has such a page at a copy. It leaves damage for the library to report.
+// mendNullPages points each of a group's chunks that has such a page at a copy. The library reports any damage.
 func (f *extendedFile) mendNullPages(group *format.RowGroup) {
 	f.mended = nil
 	for i := range group.Columns {
@@ -45,7 +45,8 @@ func (f *extendedFile) mendNullPages(group *format.RowGroup) {
 			return err
 		})
 		if chunk != nil {
-			meta.DataPageOffset, meta.DictionaryPageOffset, meta.TotalCompressedSize = f.size+int64(len(f.mended)), 0, int64(len(chunk))
+			meta.DataPageOffset, meta.DictionaryPageOffset = f.size+int64(len(f.mended)), 0
+			meta.TotalCompressedSize = int64(len(chunk))
 			f.mended = append(f.mended, chunk...)
 		}
 	}

@@ -37,7 +37,8 @@ func openParquet(data io.ReaderAt, size int64) (*openFile, error) {
 		if err := checkFooter(data, size); err != nil {
 			return err
 		}
-		f.File, err = parquet.OpenFile(f.data, size, parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true), parquet.ReadBufferSize(16<<10))
+		f.File, err = parquet.OpenFile(f.data, size,
+			parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true), parquet.ReadBufferSize(16<<10))
 		if err != nil {
 			return err
 		}
@@ -75,11 +76,11 @@ func Decode(s *textio.Input, out record.Consumer) error {
 	defer release()
 	f, err := openParquet(data, size)
 	if err != nil {
-		return diag.Data.Errorf("%s: cannot read it as Parquet: %w", s.Name, err).
+		return s.Errorf(0, "cannot read it as Parquet: %w", record.Cause(err)).
 			WithHint("copy or export it again, or set source.format")
 	}
 	if len(f.columns) > record.MaxColumns {
-		return s.Errorf(1, "%w", record.ErrTooWide)
+		return s.Wrap(1, record.ErrTooWide)
 	}
 	d := &decoder{s: s, file: f, out: out, leaves: make([][]parquet.Value, f.leaves)}
 	for _, node := range f.columns {
@@ -90,10 +91,7 @@ func Decode(s *textio.Input, out record.Consumer) error {
 	}
 	for i, group := range f.RowGroups() {
 		meta := &f.Metadata().RowGroups[i]
-		err := catchPanic(func() error { return f.checkPages(meta, group.ColumnChunks()) })
-		if errors.Is(err, errLargePages) {
-			return s.Errorf(d.rec.Line+1, "%w", err)
-		} else if err != nil {
+		if err := catchPanic(func() error { return f.checkPages(meta, group.ColumnChunks()) }); err != nil {
 			return d.damaged(err)
 		}
 		f.data.mendNullPages(meta)
@@ -102,7 +100,7 @@ func Decode(s *textio.Input, out record.Consumer) error {
 		}
 	}
 	if d.rec.Line != f.NumRows() {
-		return d.damaged(fmt.Errorf("its footer counts %d rows", f.NumRows()))
+		return d.damaged(diag.Data.Errorf("its footer counts %d rows", f.NumRows()))
 	}
 	return nil
 }
@@ -115,9 +113,7 @@ type decoder struct {
 	leaves [][]parquet.Value // the values of the current row, by leaf column
 }
 
-func (d *decoder) damaged(err error) error {
-	return d.s.Errorf(d.rec.Line+1, "%w", record.Damaged(err))
-}
+func (d *decoder) damaged(err error) error { return d.s.Wrap(d.rec.Line+1, record.Damaged(err)) }
 
 func (d *decoder) readGroup(group parquet.RowGroup) error {
 	var rows parquet.Rows
@@ -154,9 +150,9 @@ func (d *decoder) fill(row parquet.Row) {
 	})
 	for i, node := range d.file.columns {
 		c := &d.rec.Cells[i]
-		c.Form, c.Text = node.read(d.leaves)
+		node.read(c, d.leaves)
 		if len(c.Text) > record.MaxRecordBytes {
-			c.Form, c.Text = record.Undecodable, fmt.Sprintf("the value is longer than the limit of %d MiB", record.MaxRecordBytes>>20)
+			*c = c.Failed(diag.Data.Errorf("the value is longer than the limit of %d MiB", record.MaxRecordBytes>>20))
 		}
 	}
 }

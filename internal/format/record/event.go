@@ -39,10 +39,11 @@ type Event struct {
 
 // IsTable reports whether source.only_table matches a table, as Event.Table spells it.
 func IsTable(only, table string) bool {
-	parts := strings.Split(strings.ToLower(table), ".")
-	spellings := []string{strings.Join(parts, "."), parts[len(parts)-1]}
-	for _, outer := range parts[:len(parts)-1] {
-		spellings = append(spellings, outer+"."+parts[len(parts)-1])
+	names := strings.Split(strings.ToLower(table), ".")
+	last := len(names) - 1
+	spellings := []string{strings.ToLower(table), names[last]}
+	for _, outer := range names[:last] {
+		spellings = append(spellings, outer+"."+names[last])
 	}
 	only = strings.ToLower(only)
 	for _, spelling := range spellings {
@@ -97,7 +98,7 @@ type Stamp struct {
 	Insert      bool
 	Snapshot    bool // the row was read from the table, not from the log
 	Incremental bool // such a row, sent among the changes
-	Tombstone   bool // a Kafka message with a key and no value
+	Tombstone   bool // a message with a key and no value
 	AmongOthers bool // of a tombstone: source.only_table has left out a message before it
 	// DDL marks a truncate that may be of any table. A Table that ends in a dot is a whole database.
 	DDL bool
@@ -122,19 +123,4 @@ type Server struct {
 	ID   string `json:"id,omitempty"`
 	GTID string `json:"gtid,omitempty"` // without its number
 	File string `json:"file,omitempty"` // the binlog's name, without its number
-}
-
-// Message is the Kafka message that a line came from.
-type Message struct {
-	Topic     string // differs for a topic that was made again
-	Partition int32
-	Offset    int64
-	Key       []byte
-	Time      time.Time
-	Follows   bool // of a tombstone, whose line is "null": the message before it in its partition has the same key
-	Repeat    bool // the flow has read it before
-	Behind    bool // some partition has more than the batch holds; line 0 says this too
-
-	Types   Types  // of a message that was decoded from Avro; for a tombstone, of its key
-	Problem string // why it could not be
 }

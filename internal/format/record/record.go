@@ -1,6 +1,7 @@
 package record
 
 import (
+	"encoding/base64"
 	"slices"
 	"strings"
 
@@ -22,7 +23,7 @@ const (
 	Nested // a JSON object or array
 	ISO    // a date, time or uuid from a typed format, in ISO spelling
 	Bytes
-	Undecodable // the decoder could not read the cell; Text says why, and may end in a hint
+	Undecodable // the decoder could not read the cell; Problem says why
 	Canonical   // a default from the spec, already a value of its column's type
 	Rounded     // a number of more digits than its spreadsheet keeps
 )
@@ -32,7 +33,8 @@ type Cell struct {
 	Name       string
 	Text       string
 	Form       Form
-	SchemaType value.Type `json:",omitzero"` // from the input's own schema, if it has one
+	SchemaType value.Type  `json:",omitzero"` // from the input's own schema, if it has one
+	Problem    *diag.Error `json:"-"`
 }
 
 // Record is what a decoder yields. The decoder reuses it for the next one.
@@ -54,14 +56,14 @@ type Record struct {
 	Unshaped []Cell
 
 	// Problem is set when the whole record is bad. Its cells, if any, may then be under the wrong names.
-	Problem string
+	Problem *diag.Error
 }
 
 // Consumer is what a decoder feeds.
 type Consumer interface {
 	// Header is called once, before any record, by the formats that have one list of columns.
 	// The delimiter is empty if the names come from a schema, and a tab for a sheet.
-	Header(location diag.Place, names []Cell, delimiter string) error
+	Header(place diag.Place, names []Cell, delimiter string) error
 	Record(*Record) error
 }
 
@@ -78,12 +80,36 @@ func Find(cells []Cell, name string) Cell {
 	return Cell{}
 }
 
-// Has reports whether a cell has exactly this name.
-func Has(cells []Cell, name string) bool { return Find(cells, name).Name != "" }
+// Text returns the text of the cell with exactly this name, or else "".
+func Text(cells []Cell, name string) string { return Find(cells, name).Text }
 
-// Twice stands for a field that a record has more than once.
+// Has reports whether there is a cell with exactly each of the names.
+func Has(cells []Cell, names ...string) bool {
+	return !slices.ContainsFunc(names, func(name string) bool { return Find(cells, name).Name == "" })
+}
+
+// Named gives the cells of a header. A column without a name has none.
+func Named(names []string) (cells []Cell) {
+	for _, name := range names {
+		if name != "" {
+			cells = append(cells, Cell{Name: name})
+		}
+	}
+	return cells
+}
+
+// Failed returns c as a cell that could not be read.
+func (c Cell) Failed(problem *diag.Error) Cell {
+	c.Form, c.Text, c.Problem = Undecodable, problem.Message, problem
+	return c
+}
+
+// TwiceHint is for a field that a record has more than once.
+const TwiceHint = "names are matched without regard to case; keep one"
+
+// Twice stands for such a field. Its name is one that the spec has.
 func Twice(name string) Cell {
-	return Cell{Form: Undecodable, Text: "the record has " + string(diag.Quote(name)) + " twice\nhint: names are matched without regard to case; keep one"}
+	return Cell{}.Failed(diag.Data.Errorf("the record has %q twice", name).WithHint(TwiceHint))
 }
 
 // IsObject reports whether the cell is a JSON object.
@@ -95,10 +121,55 @@ func (c Cell) AppendJSON(dst []byte) []byte {
 	switch {
 	case c.Form == Bytes:
 		kind = value.Blob
-	case c.Form == Nested, c.Form == Boolean, c.Form == Rounded, c.Form == Number && !strings.ContainsAny(c.Text, "NI"): // NaN and Inf are no JSON numbers
+	case c.Form == Nested, c.Form == Boolean, c.Form == Rounded,
+		c.Form == Number && !strings.ContainsAny(c.Text, "NI"): // NaN and Inf are no JSON numbers
 		kind = value.JSON
 	}
 	return value.AppendJSON(dst, value.Value{Text: c.Text, Valid: c.Form != Null}, kind.Type())
+}
+
+// Nest writes cells as the members of a JSON object, or else as the elements of an array.
+func Nest(cells []Cell, asObject bool) string {
+	var text []byte
+	for i, c := range cells {
+		if i > 0 {
+			text = append(text, ',')
+		}
+		if asObject {
+			text = append(value.AppendString(text, c.Name), ':')
+		}
+		text = c.AppendJSON(text)
+	}
+	if asObject {
+		return "{" + string(text) + "}"
+	}
+	return "[" + string(text) + "]"
+}
+
+// Types are what a schema says of a record that has been rewritten as JSON: by image ("" for the
+// record itself, or a member such as "after"), and then by field.
+type Types map[string]map[string]value.Type
+
+// Apply gives the cells of an image their types, and the forms that JSON could not show.
+func (t Types) Apply(image string, cells []Cell) {
+	fields := t[image]
+	for i := 0; fields != nil && i < len(cells); i++ {
+		c := &cells[i]
+		c.SchemaType = fields[c.Name]
+		if c.Form != String && c.Form != DatabaseText {
+			continue
+		}
+		switch c.SchemaType.Kind {
+		case value.Text, value.JSON:
+			c.Form = DatabaseText
+		case value.Date, value.Time, value.Timestamp, value.TimestampTZ, value.UUID:
+			c.Form = ISO
+		case value.Blob:
+			if bytes, err := base64.StdEncoding.DecodeString(c.Text); err == nil {
+				c.Form, c.Text = Bytes, string(bytes)
+			}
+		}
+	}
 }
 
 // Given returns the cells as they came.
@@ -120,15 +191,9 @@ func (r *Record) Original() string {
 	if r.Raw != "" {
 		return strings.ReplaceAll(r.Raw, "\x00", "\uFFFD")
 	}
-	object := []byte{'{'}
+	object := strings.ToValidUTF8(Nest(r.Given(), true), "\uFFFD")
 	if r.LosesValue() {
-		object = []byte("(not all values could be read) {")
+		return "(not all values could be read) " + object
 	}
-	for i, c := range r.Given() {
-		if i > 0 {
-			object = append(object, ',')
-		}
-		object = c.AppendJSON(append(Cell{Form: String, Text: c.Name}.AppendJSON(object), ':'))
-	}
-	return strings.ToValidUTF8(string(append(object, '}')), "\uFFFD")
+	return object
 }

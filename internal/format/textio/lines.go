@@ -46,7 +46,7 @@ func (r *Lines) Next() (string, error) {
 	case errors.Is(err, io.EOF) && len(line) == 0:
 		return "", io.EOF
 	case err != nil && !errors.Is(err, io.EOF):
-		return "", r.Errorf(r.Number, "%w", record.Damaged(err))
+		return "", r.Wrap(r.Number, record.Damaged(err))
 	}
 	if r.end == '\r' && line[0] == '\n' { // the rest of a CRLF among bare CRs
 		line = line[1:]

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"compress/gzip"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"strings"
@@ -40,7 +39,7 @@ func Open(src record.Source) (*Input, error) {
 	}
 	if err != nil {
 		s.Close()
-		return nil, src.Errorf(0, "%w", err)
+		return nil, src.Wrap(0, err)
 	}
 	return s, nil
 }
@@ -91,19 +90,19 @@ func (s *Input) decompress() error {
 	return nil
 }
 
-// RandomAccess gives the bytes to a format that is read from its end. If they are compressed, it unpacks them into a temporary file.
+// RandomAccess is for a format that is read from its end. It unpacks compressed bytes into a temporary file.
 func (s *Input) RandomAccess() (data io.ReaderAt, size int64, release func(), err error) {
 	if !s.Compressed {
 		return s.Data, s.Source.Size, func() {}, nil
 	}
 	spool, err := scratch.Create()
 	if err != nil {
-		return nil, 0, nil, s.Errorf(0, "%w", err)
+		return nil, 0, nil, s.Wrap(0, err)
 	}
 	size, err = io.Copy(spool, s.Reader)
 	if err != nil {
 		spool.Discard()
-		return nil, 0, nil, fmt.Errorf("%s: cannot decompress it into %s: %w", s.Name, os.TempDir(), err)
+		return nil, 0, nil, s.Errorf(0, "cannot decompress it into %s: %w", os.TempDir(), err)
 	}
 	return spool, size, spool.Discard, nil
 }

@@ -49,7 +49,7 @@ func (w *workbook) merges(name string) (found []merge, err error) {
 			slices.SortFunc(found, func(a, b merge) int { return cmp.Compare(a.first, b.first) })
 			return found, nil
 		case err != nil && !errors.Is(err, bufio.ErrBufferFull):
-			return nil, damaged(err)
+			return nil, record.Damaged(err)
 		}
 	}
 }

@@ -67,8 +67,8 @@ func builtInStyle(id int) style {
 }
 
 var (
-	elapsedPart = regexp.MustCompile(`\[(h+|m+|s+)\]`)
-	literalPart = regexp.MustCompile(`"[^"]*"|[\\_*].|\[[^\]]*\]|general|am/pm|a/p`)
+	elapsedCode = regexp.MustCompile(`\[(h+|m+|s+)\]`)
+	literalCode = regexp.MustCompile(`"[^"]*"|[\\_*].|\[[^\]]*\]|general|am/pm|a/p`)
 )
 
 func styleOf(code string) style {
@@ -76,8 +76,8 @@ func styleOf(code string) style {
 	if len(code) > 1 && strings.Trim(code, "0") == "" {
 		return style{digits: len(code)}
 	}
-	s := style{elapsed: elapsedPart.MatchString(code)}
-	code = literalPart.ReplaceAllString(code, "")
+	s := style{elapsed: elapsedCode.MatchString(code)}
+	code = literalCode.ReplaceAllString(code, "")
 	if strings.ContainsAny(code, "#?") {
 		return style{}
 	}
@@ -115,7 +115,8 @@ func (s style) moment(days float64, from1904 bool) record.Cell {
 	)
 	millis := int64(math.Round(max(-farAway, min(days, farAway)) * float64(perDay)))
 	iso := func(count int64, kind value.Kind) record.Cell {
-		return record.Cell{Form: record.ISO, SchemaType: kind.Type(), Text: convert.FormatCount(count, time.Millisecond, kind)}
+		text := convert.FormatCount(count, time.Millisecond, kind)
+		return record.Cell{Form: record.ISO, SchemaType: kind.Type(), Text: text}
 	}
 	switch withinDay := millis >= 0 && millis < perDay; {
 	case !s.date && withinDay:
@@ -124,9 +125,11 @@ func (s style) moment(days float64, from1904 bool) record.Cell {
 		return record.Cell{Form: record.Untyped, Text: convert.FormatCount(millis, time.Millisecond, value.Time)}
 	case from1904:
 		millis += 1462 * perDay
-	case withinDay || millis/perDay == 60:
-		return record.Cell{Form: record.ISO, SchemaType: value.Date.Type(), Text: noSuchDay(millis / perDay)}
-	case millis > 0 && millis < 60*perDay: // spreadsheets count a 29 February 1900
+	case withinDay: // day 0 is what a formula makes of an empty cell, so it is a zero date
+		return record.Cell{Form: record.ISO, SchemaType: value.Date.Type(), Text: "0000-00-00"}
+	case millis/perDay == 60: // only spreadsheets have this day
+		return record.Cell{Form: record.ISO, SchemaType: value.Date.Type(), Text: "1900-02-29"}
+	case millis > 0 && millis < 60*perDay:
 		millis += perDay
 	}
 	millis -= year1970 * perDay
@@ -134,12 +137,4 @@ func (s style) moment(days float64, from1904 bool) record.Cell {
 		return iso(millis, value.Date)
 	}
 	return iso(millis, value.Timestamp)
-}
-
-// noSuchDay spells the two days that only spreadsheets have. Day 0 is what a formula makes of an empty cell, so it is a zero date.
-func noSuchDay(day int64) string {
-	if day == 0 {
-		return "0000-00-00"
-	}
-	return "1900-02-29"
 }

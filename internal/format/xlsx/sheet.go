@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/xml"
 	"errors"
-	"fmt"
 	"io"
 	"strconv"
 	"strings"
@@ -15,7 +14,7 @@ import (
 
 // sheet reads rows of cells.
 type sheet struct {
-	*part
+	*member
 	src      record.Source
 	null     *string // source.null
 	strings  sharedStrings
@@ -49,10 +48,8 @@ func (s *sheet) nextRow() (row, error) {
 		if err == nil {
 			r.cells, err = s.readCells()
 		}
-		if errors.Is(err, record.ErrTooWide) {
-			return r, s.src.Errorf(s.line, "%w", err)
-		} else if err != nil {
-			return r, s.src.Errorf(s.line, "%w", damaged(err))
+		if err != nil {
+			return r, s.src.Wrap(s.line, record.Damaged(err))
 		}
 		for _, c := range r.cells {
 			if strings.TrimSpace(c.Text) != "" {
@@ -71,11 +68,12 @@ func (s *sheet) readCells() (cells []record.Cell, err error) {
 		}
 		stated := columnNumber(attribute(start, "r"))
 		if stated >= 0 && stated <= column {
-			return errors.New("the cells are out of order")
+			return diag.Data.Errorf("the cells are out of order")
 		}
 		column = max(stated, column+1)
 		c, err := s.readCell(start)
-		switch size += len(c.Text); {
+		size += len(c.Text)
+		switch {
 		case err != nil || c.Text == "":
 			return err
 		case column >= record.MaxColumns:
@@ -125,7 +123,8 @@ func (s *sheet) readCell(start xml.StartElement) (record.Cell, error) {
 	switch {
 	case err != nil:
 	case hasFormula && (!hasValue || text == "" && kind == "n" || text == "0" && kind != "b" && s.uncalculated):
-		return record.Cell{Form: record.Undecodable, Text: "the cell's formula has no saved value\nhint: open the workbook in a spreadsheet program, and save it again"}, nil
+		return record.Cell{}.Failed(diag.Data.Errorf("the cell's formula has no saved value").
+			WithHint("open the workbook in a spreadsheet program, and save it again")), nil
 	case text == "":
 	case kind == "s":
 		text, err = s.strings.get(text)
@@ -134,7 +133,8 @@ func (s *sheet) readCell(start xml.StartElement) (record.Cell, error) {
 	case kind == "b":
 		return record.Cell{Form: record.Boolean, Text: strconv.FormatBool(text == "1" || text == "true")}, nil
 	case kind == "e" && (s.null == nil || text != *s.null):
-		return record.Cell{Form: record.Undecodable, Text: fmt.Sprintf("the cell holds the error %s\nhint: correct it; if it stands for NULL, set source.null to it", diag.Quote(text))}, nil
+		return record.Cell{}.Failed(diag.Data.Errorf("the cell holds the error %s", diag.Quote(text)).
+			WithHint("correct it; if it stands for NULL, set source.null to it")), nil
 	case kind == "n":
 		return s.styleOf(start).number(strings.TrimSpace(text), s.from1904), nil
 	}

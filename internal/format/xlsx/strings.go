@@ -5,17 +5,18 @@ import (
 	"encoding/binary"
 	"encoding/xml"
 	"errors"
-	"fmt"
 	"io"
 	"regexp"
 	"strconv"
 	"strings"
 	"unicode/utf16"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/scratch"
+	"github.com/scd2c/scd2c/internal/format/record"
 )
 
-// sharedStrings are the texts that cells refer to by number. A sheet has about as many as it has rows, so they are kept on disk.
+// sharedStrings are the texts that cells refer to by number. There are about as many as rows, so they are on disk.
 type sharedStrings struct {
 	texts  *scratch.File
 	bounds *scratch.File // where each text starts, and then where the last ends, in 8 bytes each
@@ -42,7 +43,7 @@ func (s *sharedStrings) load(w *workbook) (err error) {
 	}
 	texts, bounds := bufio.NewWriter(s.texts), bufio.NewWriter(s.bounds)
 	for end := 0; ; s.count++ {
-		_, _ = bounds.Write(binary.BigEndian.AppendUint64(bounds.AvailableBuffer(), uint64(end))) // Flush reports any error
+		_, _ = bounds.Write(binary.BigEndian.AppendUint64(bounds.AvailableBuffer(), uint64(end))) // Flush reports it
 		_, err := p.next("si")
 		if errors.Is(err, io.EOF) {
 			return errors.Join(texts.Flush(), bounds.Flush())
@@ -52,7 +53,7 @@ func (s *sharedStrings) load(w *workbook) (err error) {
 			text, err = p.richText()
 		}
 		if err != nil {
-			return damaged(err)
+			return record.Damaged(err)
 		}
 		_, _ = texts.WriteString(text)
 		end += len(text)
@@ -62,7 +63,7 @@ func (s *sharedStrings) load(w *workbook) (err error) {
 func (s *sharedStrings) get(number string) (string, error) {
 	i, err := strconv.ParseInt(strings.TrimSpace(number), 10, 64)
 	if err != nil || i < 0 || i >= s.count {
-		return "", fmt.Errorf("a cell refers to the string %q, which the workbook lacks", number)
+		return "", diag.Data.Errorf("a cell refers to the string %s, which the workbook lacks", diag.Quote(number))
 	}
 	var bounds [16]byte
 	if _, err := s.bounds.ReadAt(bounds[:], 8*i); err != nil {
@@ -83,7 +84,7 @@ func (s *sharedStrings) close() {
 }
 
 // richText reads the rest of an element, and joins its runs of text. It leaves out the phonetic guides of Japanese.
-func (p *part) richText() (string, error) {
+func (p *member) richText() (string, error) {
 	var whole string
 	err := p.eachChild(func(start xml.StartElement) (err error) {
 		var text string
@@ -103,7 +104,7 @@ func (p *part) richText() (string, error) {
 }
 
 // eachChild reads the rest of an element. Read must consume each child to its end.
-func (p *part) eachChild(read func(xml.StartElement) error) error {
+func (p *member) eachChild(read func(xml.StartElement) error) error {
 	for {
 		token, err := p.Token()
 		switch token := token.(type) {
@@ -119,10 +120,11 @@ func (p *part) eachChild(read func(xml.StartElement) error) error {
 }
 
 // text reads the rest of an element that holds only characters.
-func (p *part) text() (text string, err error) {
+func (p *member) text() (text string, err error) {
 	for err == nil {
 		var token xml.Token
-		switch token, err = p.Token(); token := token.(type) {
+		token, err = p.Token()
+		switch token := token.(type) {
 		case xml.CharData:
 			text += string(token)
 		case xml.StartElement:

@@ -3,8 +3,6 @@ package xlsx
 import (
 	"archive/zip"
 	"encoding/xml"
-	"errors"
-	"fmt"
 	"io"
 	"path"
 	"slices"
@@ -47,7 +45,7 @@ type sheetEntry struct {
 
 func (s sheetEntry) shown() bool { return s.State == "" || s.State == "visible" }
 
-// link is a relationship: it leads from one part of the archive to another.
+// link is a relationship: it leads from one member of the archive to another.
 type link struct {
 	ID     string `xml:"Id,attr"`
 	Type   string `xml:"Type,attr"`
@@ -96,7 +94,7 @@ func (w *workbook) linksOf(name string) ([]link, error) {
 	return list.Links, err
 }
 
-// linked returns the name of the part of a type, or "".
+// linked returns the name of the member of a type, or "".
 func (w *workbook) linked(kind string) string {
 	if i := slices.IndexFunc(w.links, func(l link) bool { return l.Type == kind }); i >= 0 {
 		return w.links[i].Target
@@ -104,7 +102,7 @@ func (w *workbook) linked(kind string) string {
 	return ""
 }
 
-// sheet returns the part of the named sheet, or else of the first that is not hidden.
+// sheet returns the member of the named sheet, or else of the first that is not hidden.
 func (w *workbook) sheet(name string) (string, error) {
 	var names []string
 	for _, s := range w.Sheets {
@@ -121,40 +119,50 @@ func (w *workbook) sheet(name string) (string, error) {
 		return "", diag.Data.Errorf("the workbook shows no sheet of cells").
 			WithHint("name a hidden one in source.sheet")
 	}
-	return "", diag.Data.Errorf("the workbook has no sheet %s", diag.Quote(name)).
-		WithHint("set source.sheet to one of %s", record.QuoteAll(names))
+	return "", diag.Data.Errorf("the workbook has no sheet %q", name).
+		WithHint("set source.sheet to one of %s", diag.Value(record.QuoteAll(names)))
+}
+
+// quotedSheets lists all the sheets for a message. Their names may be secrets.
+func (w *workbook) quotedSheets() diag.Value {
+	var names []string
+	for _, s := range w.Sheets {
+		names = append(names, s.Name)
+	}
+	return diag.Value(record.QuoteAll(names))
 }
 
 func (w *workbook) find(name string) *zip.File {
-	if i := slices.IndexFunc(w.archive.File, func(f *zip.File) bool { return strings.EqualFold(f.Name, name) }); i >= 0 {
+	isNamed := func(f *zip.File) bool { return strings.EqualFold(f.Name, name) }
+	if i := slices.IndexFunc(w.archive.File, isNamed); i >= 0 {
 		return w.archive.File[i]
 	}
 	return nil
 }
 
-// part reads the XML of one file in the archive.
-type part struct {
+// member reads the XML of one file in the archive.
+type member struct {
 	*xml.Decoder
 	file   io.ReadCloser
 	budget int // how many more bytes may be read before the next renew
 }
 
-func (w *workbook) open(name string) (*part, error) {
+func (w *workbook) open(name string) (*member, error) {
 	entry := w.find(name)
 	if entry == nil {
-		return nil, record.Damaged(fmt.Errorf("the workbook lacks %s", diag.Quote(name)))
+		return nil, record.Damaged(diag.Data.Errorf("the workbook lacks %s", diag.Quote(name)))
 	}
 	file, err := entry.Open()
 	if err != nil {
 		return nil, record.Damaged(err)
 	}
-	p := &part{file: file, budget: record.MaxRecordBytes}
+	p := &member{file: file, budget: record.MaxRecordBytes}
 	p.Decoder = xml.NewDecoder(p)
 	return p, nil
 }
 
 // Read bounds what the XML decoder can gather in memory.
-func (p *part) Read(buffer []byte) (int, error) {
+func (p *member) Read(buffer []byte) (int, error) {
 	if p.budget <= 0 {
 		return 0, errTooLong
 	}
@@ -163,12 +171,12 @@ func (p *part) Read(buffer []byte) (int, error) {
 	return n, err
 }
 
-func (p *part) renew() { p.budget = record.MaxRecordBytes }
+func (p *member) renew() { p.budget = record.MaxRecordBytes }
 
-func (p *part) close() { _ = p.file.Close() } // it was only read
+func (p *member) close() { _ = p.file.Close() } // it was only read
 
 // next moves to the next element of a name. It returns io.EOF only once the archive's checksum has been checked.
-func (p *part) next(name string) (xml.StartElement, error) {
+func (p *member) next(name string) (xml.StartElement, error) {
 	for {
 		p.renew()
 		token, err := p.Token()
@@ -178,7 +186,7 @@ func (p *part) next(name string) (xml.StartElement, error) {
 	}
 }
 
-// decode reads a whole part into a struct, as xml.Unmarshal does.
+// decode reads a whole member into a struct, as xml.Unmarshal does.
 func (w *workbook) decode(name string, into any) error {
 	p, err := w.open(name)
 	if err != nil {
@@ -188,13 +196,6 @@ func (w *workbook) decode(name string, into any) error {
 	err = p.Decode(into)
 	if err == nil {
 		_, err = io.Copy(io.Discard, p) // up to the checksum
-	}
-	return damaged(err)
-}
-
-func damaged(err error) error {
-	if err == nil || errors.Is(err, errTooLong) {
-		return err
 	}
 	return record.Damaged(err)
 }

@@ -2,7 +2,6 @@ package xlsx
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -27,13 +26,13 @@ func Decode(s *textio.Input, cfg *record.Config, out record.Consumer) error {
 		err = d.open(w)
 	}
 	if err != nil {
-		return s.Errorf(0, "%w", err)
+		return s.Wrap(0, err)
 	}
 	defer d.close()
 	if err := d.readAhead(); err != nil || len(d.ahead) == 0 {
 		return err
 	}
-	if err := d.readHeader(); err != nil {
+	if err := d.readHeader(w); err != nil {
 		return err
 	}
 	if err := d.refuseSecondSheet(w); err != nil {
@@ -42,7 +41,7 @@ func Decode(s *textio.Input, cfg *record.Config, out record.Consumer) error {
 	return d.readRows()
 }
 
-// Sheets returns the names of the sheets of cells that are not hidden. It leaves it to Decode to say why there are none.
+// Sheets returns the names of the sheets of cells that are not hidden. It is for Decode to say why there are none.
 func Sheets(s *textio.Input) (names []string) {
 	data, size, release, err := s.RandomAccess()
 	if err != nil {
@@ -64,12 +63,11 @@ func Sheets(s *textio.Input) (names []string) {
 // decoder lays a sheet's rows out as CSV's are.
 type decoder struct {
 	sheet
-	cfg    *record.Config
-	out    record.Consumer
-	ahead  []row // read, but not yet taken
-	names  []string
-	sheets []string // all that the workbook has
-	rec    record.Record
+	cfg   *record.Config
+	out   record.Consumer
+	ahead []row // read, but not yet taken
+	names []string
+	rec   record.Record
 }
 
 func (d *decoder) open(w *workbook) error {
@@ -84,15 +82,12 @@ func (d *decoder) open(w *workbook) error {
 	if err := d.strings.load(w); err != nil {
 		return err
 	}
-	for _, s := range w.Sheets {
-		d.sheets = append(d.sheets, s.Name)
-	}
 	d.merges, err = w.merges(name)
 	if err != nil {
 		return err
 	}
 	d.from1904, d.uncalculated, d.merging = w.Properties.Date1904, w.Calculation.OnLoad, map[int]merge{}
-	d.part, err = w.open(name)
+	d.member, err = w.open(name)
 	return err
 }
 
@@ -105,10 +100,9 @@ func (d *decoder) refuseSecondSheet(w *workbook) error {
 	for _, entry := range w.Sheets {
 		name, err := w.sheet(entry.Name)
 		if err == nil && name != first && entry.shown() && d.continuesIn(w, name) {
-			return diag.Data.Errorf("%s: the sheet %s has the same header as the first, and its rows would be left "+
-				"out", d.src.Name, diag.Quote(entry.Name)).
-				WithHint("put all the rows on one sheet, or set source.sheet to the one to read, of %s",
-					record.QuoteAll(d.sheets))
+			const hint = "put all the rows on one sheet, or set source.sheet to the one to read, of %s"
+			return d.src.Errorf(0, "the sheet %s has the same header as the first, and its rows would be left out",
+				diag.Quote(entry.Name)).WithHint(hint, w.quotedSheets())
 		}
 	}
 	return nil
@@ -121,7 +115,7 @@ func (d *decoder) continuesIn(w *workbook, name string) bool {
 		return false
 	}
 	defer p.close()
-	other := decoder{sheet: sheet{part: p, src: d.src, strings: d.strings, styles: d.styles}}
+	other := decoder{sheet: sheet{member: p, src: d.src, strings: d.strings, styles: d.styles}}
 	if other.readAhead() != nil || len(other.ahead) == 0 {
 		return false
 	}
@@ -158,14 +152,6 @@ func (d *decoder) readAhead() error {
 	return nil
 }
 
-func (d *decoder) take() (r row, err error) {
-	if len(d.ahead) == 0 {
-		return d.nextRow()
-	}
-	r, d.ahead = d.ahead[0], d.ahead[1:]
-	return r, nil
-}
-
 func (r row) texts() []string {
 	texts := make([]string, len(r.cells))
 	for i, c := range r.cells {
@@ -174,7 +160,7 @@ func (r row) texts() []string {
 	return texts
 }
 
-func (d *decoder) readHeader() error {
+func (d *decoder) readHeader(w *workbook) error {
 	var sample [][]string
 	var lines []int64
 	for _, r := range d.ahead {
@@ -189,37 +175,36 @@ func (d *decoder) readHeader() error {
 	} else {
 		at := csv.FindHeader(sample, lines, d.cfg)
 		header := d.ahead[at]
-		if i := slices.IndexFunc(header.cells, func(c record.Cell) bool { return c.Form == record.Undecodable }); i >= 0 {
-			return d.src.Errorf(header.line, "column %s of the header: %s", columnName(i), header.cells[i].Text)
+		for i, c := range header.cells {
+			if c.Problem != nil {
+				return d.src.Errorf(header.line, "column %s of the header: %w", columnName(i), c.Problem)
+			}
 		}
 		d.names, line, d.ahead = sample[at], header.line, d.ahead[at+1:]
 		if at > 0 {
-			d.cfg.Warnf("%s: taking this row as the header, and what is above it as a title", d.src.At(line))
+			d.cfg.Report(d.src.Errorf(line, "taking this row as the header, and what is above it as a title"))
 		}
 	}
-	var named []record.Cell
-	for _, name := range d.names {
-		if name != "" {
-			named = append(named, record.Cell{Name: name})
-		}
+	err := d.out.Header(d.src.At(line), record.Named(d.names), "\t")
+	if err == nil || d.cfg.Sheet != "" || len(w.Sheets) == 1 {
+		return err
 	}
-	err := d.out.Header(d.src.At(line), named, "\t")
-	if err != nil && d.cfg.Sheet == "" && len(d.sheets) > 1 {
-		return diag.Data.Errorf("%w", err).
-			WithHint("if the rows are not on the first sheet, set source.sheet to one of %s",
-				record.QuoteAll(d.sheets))
-	}
-	return err
+	refusal := diag.From(err)
+	return refusal.WithHint("%s; if the rows are not on the first sheet, set source.sheet to one of %s",
+		refusal.Hint, w.quotedSheets())
 }
 
 func (d *decoder) readRows() error {
 	rows := csv.Trailer{Source: d.src, Config: d.cfg, Out: d.out}
 	for {
-		r, err := d.takeData()
-		if errors.Is(err, io.EOF) {
+		r, err := d.take()
+		switch {
+		case errors.Is(err, io.EOF):
 			return rows.End()
-		} else if err != nil {
+		case err != nil:
 			return err
+		case d.repeatsHeader(r):
+			continue
 		}
 		d.fill(r)
 		if err := rows.Record(&d.rec, len(d.rec.Cells)); err != nil {
@@ -228,14 +213,18 @@ func (d *decoder) readRows() error {
 	}
 }
 
-// takeData skips copies of the header, as on each page of a report.
-func (d *decoder) takeData() (row, error) {
-	for {
-		r, err := d.take()
-		if err != nil || d.cfg.Headerless || len(d.names) < 2 || !slices.EqualFunc(r.cells, d.names, func(c record.Cell, name string) bool { return strings.TrimSpace(c.Text) == name }) {
-			return r, err
-		}
+func (d *decoder) take() (r row, err error) {
+	if len(d.ahead) == 0 {
+		return d.nextRow()
 	}
+	r, d.ahead = d.ahead[0], d.ahead[1:]
+	return r, nil
+}
+
+// repeatsHeader holds for a copy of the header, as on each page of a report.
+func (d *decoder) repeatsHeader(r row) bool {
+	isName := func(c record.Cell, name string) bool { return strings.TrimSpace(c.Text) == name }
+	return !d.cfg.Headerless && len(d.names) >= 2 && slices.EqualFunc(r.cells, d.names, isName)
 }
 
 func (d *decoder) fill(r row) {
@@ -248,8 +237,8 @@ func (d *decoder) fill(r row) {
 		if i < len(d.names) && d.names[i] != "" {
 			c.Name = d.names[i]
 			d.rec.Cells = append(d.rec.Cells, c)
-		} else if strings.TrimSpace(c.Text) != "" && !d.cfg.IgnoreUnknown && d.rec.Problem == "" {
-			d.rec.Problem = fmt.Sprintf("column %s holds %s but has no name in the header\nhint: name the column, or set on_new_column: ignore", columnName(i), diag.Quote(c.Text))
+		} else if strings.TrimSpace(c.Text) != "" && !d.cfg.IgnoreUnknown && d.rec.Problem == nil {
+			d.rec.Problem = csv.Nameless("column "+columnName(i), c.Text)
 		}
 	}
 }

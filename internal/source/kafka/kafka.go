@@ -251,7 +251,7 @@ func (s *topicStream) addLine(m message) {
 	line.Follows = s.batched.Keys[m.partition] == key && s.batched.Offsets[m.partition] == line.Offset
 	line.Repeat, s.batched.Keys[m.partition] = s.stored.hasPassed(m), key
 	if s.registry != nil && line.Key != nil {
-		if decoded, types, problem := s.registry.rewrite(line.Key); problem == "" {
+		if decoded, types, problem := s.registry.rewrite(line.Key); problem == nil {
 			line.Key, line.Types = decoded, types
 		}
 	}

@@ -210,7 +210,7 @@ func (r *registry) explain(err error) string {
 }
 
 // rewrite returns a message's value or key as JSON. Its schema must have been learnt.
-func (r *registry) rewrite(data []byte) (text []byte, types record.Types, problem string) {
+func (r *registry) rewrite(data []byte) (text []byte, types record.Types, problem *diag.Error) {
 	id, framed := schemaID(data)
 	schema, known := r.schemas[id]
 	if framed && schema != nil {
@@ -222,8 +222,9 @@ func (r *registry) rewrite(data []byte) (text []byte, types record.Types, proble
 		text = data[frameBytes:]
 	}
 	if !utf8.Valid(text) || !bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) && string(text) != "null" {
-		return avro.AppendUnread(nil, data), nil, "the message is neither JSON, nor Avro after a zero byte and a schema's id\n" +
-			"hint: have the producer use the schema registry's serializer" + apicurioHint
+		problem = diag.Data.Errorf("the message is neither JSON, nor Avro after a zero byte and a schema's id").
+			WithHint("have the producer use the schema registry's serializer%s", apicurioHint)
+		return avro.AppendUnread(nil, data), nil, problem
 	}
-	return text, nil, ""
+	return text, nil, nil
 }
