@@ -9,7 +9,7 @@ import (
 	"github.com/scd2c/scd2c/internal/format"
 )
 
-// A message without a position, outside Kafka, is placed by its time and then by its turn among the changes
+// A message without a position or an offset is placed by its time and then by its rank among the changes
 // of that time to its key. So the lines of one file keep their order, and two files tie where nothing orders them.
 
 // lines is what is stored of such messages.
@@ -77,7 +77,7 @@ func (l *Log) placeLine(row *format.Row, epoch int64, at location) (p position, 
 		p[1] = max(p[1], l.Lines.Clock)
 	}
 	if row.Event.Action == format.Truncate {
-		p[3] = l.turn(l.file.rows)
+		p[3] = l.rank(l.file.rows)
 		l.file.truncate = p
 		return p, true, nil
 	}
@@ -86,23 +86,23 @@ func (l *Log) placeLine(row *format.Row, epoch int64, at location) (p position, 
 	if known && s.Began && slices.Compare(p[:3], last.at[:3]) < 0 {
 		switch waited := last.at[1] - p[1]; {
 		case !s.HasBefore && mayHaveWaited && !s.Snapshot:
-			return p, false, diag.Data.Errorf("%s: this change has an earlier time than its key's last line, and no "+
-				"old row, so their order is unknown", l.locate(at.part, at.line)).
+			return p, false, diag.Data.Errorf("%s: this change has an earlier time than its key's last line, "+
+				"and no old row, so their order is unknown", l.where(at, at)).
 				WithHint("have the producer write log positions, or read the messages from Kafka; " +
 					"if the times give the order, sort the file by them")
 		case s.HasBefore && s.Before == last.after && (s.Before != 0 || waited <= flow.LockWait.Microseconds()):
 			p[1], p[2] = last.at[1], last.at[2] // it changed the row that the last line left
 		default:
-			p[3] = l.turn(0)
+			p[3] = l.rank(0)
 			return p, true, nil
 		}
 	}
 	for _, earlier := range []position{last.at, l.file.truncate} {
-		if [3]int64(earlier[:]) == [3]int64(p[:]) {
+		if earlier.sharesStatement(p) {
 			p[3] = max(p[3], earlier[3]+1)
 		}
 	}
-	p[3] = l.turn(p[3])
+	p[3] = l.rank(p[3])
 	l.file.keys[key] = lastLine{p, s.After}
 	if l.InOrder {
 		l.Lines.Clock = max(l.Lines.Clock, p[1])
@@ -110,8 +110,8 @@ func (l *Log) placeLine(row *format.Row, epoch int64, at location) (p position, 
 	return p, true, nil
 }
 
-// turn is the last part of a line's position: the one that its file gives it, unless arrival decides.
-func (l *Log) turn(inFile int64) int64 {
+// rank is the last field of a line's position: the one that its file gives it, unless arrival decides.
+func (l *Log) rank(inFile int64) int64 {
 	if !l.flow.LastWins && !l.InOrder {
 		return inFile
 	}

@@ -35,10 +35,13 @@ type seen struct {
 	OtherTables bool `json:"other_tables,omitempty"`
 }
 
-// position is an epoch, and then the three parts of a place in the log.
+// position is an epoch, and then the three fields of a place in the log.
 type position [4]int64
 
 func (p position) compare(other position) int { return slices.Compare(p[:], other[:]) }
+
+// sharesStatement reports whether two positions differ at most in their last field, which counts rows.
+func (p position) sharesStatement(other position) bool { return [3]int64(p[:]) == [3]int64(other[:]) }
 
 // location is a line of the batch. It is zero for what an earlier batch brought.
 type location struct {
@@ -60,7 +63,7 @@ type Log struct {
 	locate  func(part int, line int64) string
 
 	ownOrder     int  // the column that starts the flow's sequence_by, or -1
-	hadOnlyFiles bool // earlier batches brought events, but not from Kafka
+	hadOnlyFiles bool // earlier batches brought events, but none with an offset
 	server       record.Server
 	buffer       []byte
 	load         uint32
@@ -70,7 +73,7 @@ type Log struct {
 	inserts      map[uint32]insert // by the key's checksum
 	wasInserting map[int32]int64   // Inserting before this batch
 
-	// Of the last Kafka message.
+	// Of the last message that had an offset.
 	last      location
 	partition int32
 	isRepeat  bool
@@ -83,7 +86,7 @@ const mostPending = 4096
 func Open(f *flow.Flow, config *format.Config, stored string, locate func(part int, line int64) string) (*Log, error) {
 	l := &Log{flow: f, columns: config.Columns, locate: locate, ownOrder: -1}
 	if err := json.Unmarshal([]byte(cmp.Or(stored, "{}")), &l.seen); err != nil {
-		return nil, diag.Data.Errorf("cannot read what is stored of the source's log: %w", err).
+		return nil, diag.Schema.Errorf("cannot read what is stored of the source's log: %w", err).
 			WithHint("it was edited, or written by a later scd2c")
 	}
 	l.hadOnlyFiles = len(l.Marks) > 0 && len(l.Partitions) == 0
@@ -100,7 +103,7 @@ func Open(f *flow.Flow, config *format.Config, stored string, locate func(part i
 	return l, nil
 }
 
-// Begin takes the id of the batch, and those of the batches that were undone. What these showed of the log no longer counts against any other.
+// Begin takes the id of the batch, and those of the batches that were undone, whose evidence it drops.
 func (l *Log) Begin(id string, undone []string) {
 	l.load = crc32.ChecksumIEEE([]byte(id))
 	for _, id := range undone {

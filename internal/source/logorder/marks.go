@@ -26,7 +26,7 @@ type mark struct {
 	weight int64
 }
 
-// stretch is what the marks of an unremarkable part of the log have in common.
+// stretch is what neighbouring marks have in common, unless something happened between them.
 type stretch struct {
 	Log          record.Log    `json:"log,omitempty"`
 	Server       record.Server `json:"server,omitzero"`
@@ -41,11 +41,13 @@ const mostMarks = 24
 func (l *Log) addMark(row *format.Row, p position, from location) {
 	s := row.Event.Stamp
 	if s.Server != l.server { // a copy, so that marks do not keep whole messages in memory
-		l.server = record.Server{Name: strings.Clone(s.Server.Name), ID: strings.Clone(s.Server.ID), GTID: strings.Clone(s.Server.GTID), File: strings.Clone(s.Server.File)}
+		l.server.Name, l.server.ID = strings.Clone(s.Server.Name), strings.Clone(s.Server.ID)
+		l.server.GTID, l.server.File = strings.Clone(s.Server.GTID), strings.Clone(s.Server.File)
 	}
 	m := mark{
-		At: p, Committed: s.Committed.UnixMicro(), Sent: cmp.Or(s.Sent, s.Committed).UnixMicro(), Transaction: s.Transaction, Load: l.load, from: from,
-		stretch: stretch{Log: s.Log, Server: l.server, Snapshot: s.Snapshot, Truncate: row.Event.Action == format.Truncate, NoLastCommit: s.NoLastCommit},
+		At: p, Committed: s.Committed.UnixMicro(), Sent: cmp.Or(s.Sent, s.Committed).UnixMicro(),
+		stretch:     stretch{s.Log, l.server, s.Snapshot, row.Event.Action == format.Truncate, s.NoLastCommit},
+		Transaction: s.Transaction, Load: l.load, from: from,
 	}
 	if s.Log == "" {
 		m.At[1] = m.Committed
@@ -56,7 +58,7 @@ func (l *Log) addMark(row *format.Row, p position, from location) {
 	l.Marks = append(l.Marks, m)
 }
 
-// thinMarks sorts the marks and keeps those that say most: the two ends of each server's part of an epoch,
+// thinMarks sorts the marks and keeps those that say most: the two ends of each stretch of an epoch,
 // then those where one stretch meets another, then those on either side of the greatest jumps in time.
 func (l *Log) thinMarks() {
 	marks := l.Marks
@@ -65,18 +67,19 @@ func (l *Log) thinMarks() {
 		return
 	}
 	const border, end = math.MaxInt64 - 1, math.MaxInt64
-	type part struct {
+	type span struct {
 		epoch int64
 		stretch
 	}
-	ends := map[part][2]int{}
+	ends := map[span][2]int{}
 	for i := range marks {
 		m := &marks[i]
-		both, known := ends[part{m.At[0], m.stretch}]
+		within := span{m.At[0], m.stretch}
+		both, known := ends[within]
 		if !known {
 			both[0] = i
 		}
-		ends[part{m.At[0], m.stretch}], m.weight = [2]int{both[0], i}, 0
+		ends[within], m.weight = [2]int{both[0], i}, 0
 		if i > 0 {
 			before := &marks[i-1]
 			m.weight = max(m.Committed-before.Committed, before.Committed-m.Committed)
@@ -106,8 +109,9 @@ func (l *Log) checkUnmarkedSnapshots() error {
 		return nil
 	}
 	for i, m := range l.Marks {
+		isPlaced := m.Log != record.Unplaced && m.Log != ""
 		follows := func(earlier mark) bool {
-			return earlier.At != m.At && earlier.Sent < m.Sent && (earlier.At[0] < m.At[0] || m.Log != record.Unplaced && m.Log != "")
+			return earlier.At != m.At && earlier.Sent < m.Sent && (earlier.At[0] < m.At[0] || isPlaced)
 		}
 		if m.Snapshot && m.from.isNew() && slices.ContainsFunc(l.Marks[:i], follows) {
 			return uncomparable(m.Committed, "nothing marks its end")

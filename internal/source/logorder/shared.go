@@ -38,13 +38,14 @@ const mostAtPosition, mostChanges = 8, 32
 
 func (l *Log) addChange(row *format.Row, p position, from location) {
 	s := row.Event.Stamp
-	if !l.flow.LogOrdered() || s.Log == "" || s.Log == record.TiDB || s.Snapshot || row.Event.Action == format.Truncate {
+	isChange := !s.Snapshot && row.Event.Action != format.Truncate
+	if !l.flow.LogOrdered() || s.Log == "" || s.Log == record.TiDB || !isChange {
 		return
 	}
 	if s.Log == record.WAL && l.flow.TruncateWhen.IsZero() {
 		l.noteSharedKey(row, p)
 	}
-	c := change{At: p, Kind: updated, CountsRows: s.CountsRows, Partition: l.partition, Load: l.load, from: from, arrival: len(l.Recent)}
+	c := change{At: p, Kind: updated, CountsRows: s.CountsRows, Partition: l.partition, Load: l.load, from: from}
 	if row.Event.Action == format.Delete {
 		c.Kind = deleted
 	} else if s.Insert {
@@ -82,11 +83,12 @@ func (l *Log) checkChanges() error {
 		l.Recent[i].arrival = i
 	}
 	slices.SortFunc(l.Recent, func(a, b change) int {
-		return cmp.Or(a.At.compare(b.At), cmp.Compare(a.Key, b.Key), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Values, b.Values), a.arrival-b.arrival)
+		return cmp.Or(a.At.compare(b.At), cmp.Compare(a.Key, b.Key), cmp.Compare(a.Kind, b.Kind),
+			cmp.Compare(a.Values, b.Values), a.arrival-b.arrival)
 	})
 	var groups [][]change
 	for rest := l.Recent; len(rest) > 0; {
-		size := slices.IndexFunc(rest, func(c change) bool { return [3]int64(c.At[:]) != [3]int64(rest[0].At[:]) })
+		size := slices.IndexFunc(rest, func(c change) bool { return !c.At.sharesStatement(rest[0].At) })
 		if size < 0 {
 			size = len(rest)
 		}
@@ -135,7 +137,8 @@ func (l *Log) checkPosition(group []change) error {
 	last := map[uint32]change{}
 	for _, c := range group {
 		before, twice := last[c.Key]
-		switch last[c.Key] = c; {
+		last[c.Key] = c
+		switch {
 		case !twice:
 		case before.At != c.At:
 			if compressed {
@@ -155,7 +158,8 @@ func (l *Log) checkPosition(group []change) error {
 	return nil
 }
 
-// hasSeveralStatements reports whether a position has more than one first row. A change of key, which is a delete and an insert, is one row.
+// hasSeveralStatements reports whether a position has more than one first row.
+// A change of key, which is a delete and an insert, is one row.
 func hasSeveralStatements(group []change) bool {
 	var firsts []change
 	for _, c := range group {
@@ -187,7 +191,8 @@ func (c change) rowsGained() int {
 	return 0
 }
 
-const compressedHint = "set binlog_transaction_compression=OFF on MySQL, or provide.transaction.metadata=true on Debezium, and have the changes sent again"
+const compressedHint = "set binlog_transaction_compression=OFF on MySQL, " +
+	"or provide.transaction.metadata=true on Debezium, and have the changes sent again"
 
 func (l *Log) compressedError(a, b location) error {
 	return diag.Data.Errorf("%s: several statements share a binlog position, as in a compressed transaction, so "+

@@ -22,12 +22,12 @@ type statement struct {
 
 // numberStatement orders the statements of a compressed transaction, which share a position, by their offsets.
 // The first, like the only one of any other position, keeps its rows' own numbers.
-func (l *Log) numberStatement(part *partition, row *format.Row, own position, offset int64) position {
-	s, last := row.Event.Stamp, part.Last
+func (l *Log) numberStatement(state *partition, row *format.Row, own position, offset int64) position {
+	s, last := row.Event.Stamp, state.Last
 	now := statement{At: own, Offset: offset, Sent: s.Sent.UnixMicro(), Key: l.checksum(row, true)}
 	now.Change = now.Key + 3*s.Before + 5*s.After + 7*uint32(own[3])
 	now.First, now.Deleted = now.Change, row.Event.Action == format.Delete
-	if [3]int64(last.At[:]) == [3]int64(own[:]) && offset >= last.Offset && last.Change != 0 {
+	if last.At.sharesStatement(own) && offset >= last.Offset && last.Change != 0 {
 		now.Number, now.First = last.Number, last.First
 		// A connector sends the rows of one position at once. If it starts again, it sends them later, or as they were.
 		gap := time.Duration(now.Sent-last.Sent) * time.Microsecond
@@ -41,7 +41,7 @@ func (l *Log) numberStatement(part *partition, row *format.Row, own position, of
 			now.Number++
 		}
 	}
-	part.Last = now
+	state.Last = now
 	own[3] += now.Number << 32
 	return own
 }
