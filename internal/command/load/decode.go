@@ -70,7 +70,8 @@ func (in *Input) viewParquet(ctx context.Context) (viewed bool) {
 		return false
 	}
 	in.Rows = rows
-	viewed, err := l.Session.Conn.ViewParquet(ctx, l.input.Table, file.Path(), outputs, irregular, record.MaxRecordBytes)
+	conn := l.Session.Conn
+	viewed, err := conn.ViewParquet(ctx, l.input.Table, file.Path(), outputs, irregular, record.MaxRecordBytes)
 	return viewed && err == nil
 }
 

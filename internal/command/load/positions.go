@@ -28,7 +28,8 @@ const (
 
 // ReadPositions reads what earlier runs stored about the source.
 func (l *Loader) ReadPositions(ctx context.Context, f *flow.Flow) (err error) {
-	s, wanted := l.Session, map[string]bool{l.PositionName: l.PositionName != "", feedTable: f.Envelope, feedLog: f.Envelope}
+	s := l.Session
+	wanted := map[string]bool{l.PositionName: l.PositionName != "", feedTable: f.Envelope, feedLog: f.Envelope}
 	for name := range wanted {
 		if wanted[name] && err == nil {
 			l.Positions[name], err = s.Store().Position(ctx, name)

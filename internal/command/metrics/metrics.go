@@ -13,6 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/scd2c/scd2c/internal/command/runner"
+	"github.com/scd2c/scd2c/internal/core/diag"
 )
 
 // Server holds the metrics of a process's flows.
@@ -26,14 +27,15 @@ type Server struct {
 func Serve(address string) (*Server, error) {
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
-		return nil, err
+		return nil, diag.Connection.Wrap(err)
 	}
 	registry, routes := prometheus.NewRegistry(), http.NewServeMux()
-	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(collectors.NewGoCollector())
+	registry.MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	routes.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
-	s := &Server{"http://" + listener.Addr().String() + "/metrics", registry, &http.Server{Handler: routes, ReadHeaderTimeout: 10 * time.Second}}
-	go func() { _ = s.http.Serve(listener) }() // it ends with Close
-	return s, nil
+	server := &http.Server{Handler: routes, ReadHeaderTimeout: 10 * time.Second}
+	go func() { _ = server.Serve(listener) }() // it ends with Close
+	return &Server{"http://" + listener.Addr().String() + "/metrics", registry, server}, nil
 }
 
 // Close stops serving.
@@ -52,27 +54,33 @@ type Flow struct {
 
 // Add starts the metrics of a flow, whose name must be new.
 func (s *Server) Add(name string) *Flow {
-	add := promauto.With(prometheus.WrapRegistererWith(prometheus.Labels{"flow": name}, prometheus.WrapRegistererWithPrefix("scd2c_", s.registry)))
-	counter := func(name, help string) prometheus.Counter {
-		return add.NewCounter(prometheus.CounterOpts{Name: name, Help: help})
+	prefixed := prometheus.WrapRegistererWithPrefix("scd2c_", s.registry)
+	add := promauto.With(prometheus.WrapRegistererWith(prometheus.Labels{"flow": name}, prefixed))
+	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
+		return add.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
 	}
-	errors := add.NewCounterVec(prometheus.CounterOpts{Name: "errors_total", Help: "Failures that were retried, snapshots that were refused, and failures that stopped the flow."}, []string{"kind"})
+	gauge := func(name, help string, labels ...string) *prometheus.GaugeVec {
+		return add.NewGaugeVec(prometheus.GaugeOpts{Name: name, Help: help}, labels)
+	}
+	errors := counter("errors_total",
+		"Failures that were retried, snapshots that were refused, and failures that stopped the flow.", "kind")
 	f := &Flow{
-		up:          add.NewGauge(prometheus.GaugeOpts{Name: "flow_up", Help: "0 from when the flow fails until it runs again."}),
-		lastBatch:   add.NewGauge(prometheus.GaugeOpts{Name: "last_batch_timestamp_seconds", Help: "When this process last applied a batch, or 0."}),
-		batches:     counter("batches_total", "Batches applied."),
-		events:      counter("events_total", "Events read in those batches."),
-		late:        counter("late_events_total", "Events that came after a later one of their key."),
-		quarantined: counter("quarantined_rows_total", "Bad rows that were set aside."),
+		up:          gauge("flow_up", "0 from when the flow fails until it runs again.").With(nil),
+		lastBatch:   gauge("last_batch_timestamp_seconds", "When this process last applied a batch, or 0.").With(nil),
+		batches:     counter("batches_total", "Batches applied.").With(nil),
+		events:      counter("events_total", "Events read in those batches.").With(nil),
+		late:        counter("late_events_total", "Events that came after a later one of their key.").With(nil),
+		quarantined: counter("quarantined_rows_total", "Bad rows that were set aside.").With(nil),
 		retries:     errors.WithLabelValues("retried"),
 		refusals:    errors.WithLabelValues("refused"),
 		failures:    errors.WithLabelValues("fatal"),
-		seconds: add.NewHistogram(prometheus.HistogramOpts{Name: "batch_duration_seconds", Help: "How long a batch took.",
-			Buckets: prometheus.ExponentialBuckets(0.025, 4, 8)}),
-		sinkLag:     add.NewGaugeVec(prometheus.GaugeOpts{Name: "sink_lag_batches", Help: "Batches that a sink has yet to receive."}, []string{"sink"}),
-		sinkFailing: add.NewGaugeVec(prometheus.GaugeOpts{Name: "sink_failing", Help: "1 while a sink is behind because of a failure."}, []string{"sink"}),
+		sinkLag:     gauge("sink_lag_batches", "Batches that a sink has yet to receive.", "sink"),
+		sinkFailing: gauge("sink_failing", "1 while a sink is behind because of a failure.", "sink"),
 	}
-	add.NewGaugeFunc(prometheus.GaugeOpts{Name: "lag_seconds", Help: "How long the flow has had input to apply without a break."}, f.lag)
+	f.seconds = add.NewHistogram(prometheus.HistogramOpts{Name: "batch_duration_seconds",
+		Help: "How long a batch took.", Buckets: prometheus.ExponentialBuckets(0.025, 4, 8)})
+	add.NewGaugeFunc(prometheus.GaugeOpts{Name: "lag_seconds",
+		Help: "How long the flow has had input to apply without a break."}, f.lag)
 	f.Started()
 	return f
 }
@@ -107,7 +115,8 @@ func (f *Flow) Started() {
 
 // Stopped takes the error that the flow ended with, or nil.
 func (f *Flow) Stopped(err error) {
-	if f.up.Set(0); err != nil {
+	f.up.Set(0)
+	if err != nil {
 		f.failures.Inc()
 	}
 }

@@ -160,7 +160,8 @@ func (q *quarantine) reread(
 		problem.Message = strings.TrimPrefix(problem.Message, problem.Place.String()+": ") // the row has its own place
 		bad := format.Row{
 			Values: make([]value.Value, len(config.Columns)), Line: int64(i + 1), Index: program.MaxRowsInLine - 1,
-			Problem: problem, Record: func() string { return stored.Record }, Context: func() format.Context { return c },
+			Problem: problem, Record: func() string { return stored.Record },
+			Context: func() format.Context { return c },
 		}
 		if errors.Is(err, format.ErrUnrepeatable) {
 			bad.Problem, unrepeatable = diag.Data.Errorf("%s", stored.Reason), unrepeatable+1

@@ -51,7 +51,8 @@ func (r *run) afterCommit(ctx context.Context, done Summary) {
 	s := r.session
 	r.wakeSinks()
 	if done.Outcome == Applied && done.Batch/engine.CompactEvery > s.State.LastBatch/engine.CompactEvery {
-		if err := s.Conn.Compact(ctx, s.Meta.WriterLock(), r.loader.Layout.Needed()...); err != nil && ctx.Err() == nil {
+		err := s.Conn.Compact(ctx, s.Meta.WriterLock(), r.loader.Layout.Needed()...)
+		if err != nil && ctx.Err() == nil {
 			s.Notef("warning: %v", err)
 		}
 	}

@@ -72,7 +72,8 @@ func (a *attempt) judge(all deletions) error {
 	if len(all) == 1 && b.Version.Bare && len(f.Scope) == 0 && a.limitsDeletes() {
 		if d := all[0]; d.rows > 0 && d.deleted > 0 && d.deleted == d.before() && !a.job.allows(d) {
 			a.allLeftOut = true
-			return diag.Data.Errorf("%s, so the number in its name may be that of a part, and it %w", d, errTooManyDeletes).
+			return diag.Data.Errorf("%s, so the number in its name may be that of a part, and it %w",
+				d, errTooManyDeletes).
 				WithHint("name all parts of one snapshot in one call, with --at; " +
 					"if it is a snapshot of its own, run it with --allow-deletes")
 		}
@@ -114,7 +115,8 @@ func (a *attempt) commitAllowed(ctx context.Context) error {
 	err := a.commit(ctx)
 	for try := 1; errors.Is(err, errTooManyDeletes) && a.mode == durable && !a.allLeftOut; try++ {
 		if try == mostTriesWithout {
-			return fmt.Errorf("none of the batch is applied, since one snapshot after another deletes too much: %w", err)
+			return fmt.Errorf("none of the batch is applied, since one snapshot after another deletes too much: %w",
+				err)
 		}
 		refusal := err
 		err = a.commitWithout(ctx)

@@ -52,10 +52,11 @@ func (a *attempt) merge(ctx context.Context) (err error) {
 	}
 	a.queued = maps.Clone(waiting)
 	versions, members, names := maps.Clone(own.versions), []string{own.member}, []string(nil)
+	isTaken := func(version string) bool { return versions[version] }
 	for found := true; found; {
 		found = false
 		for name, other := range waiting {
-			if slices.ContainsFunc(slices.Collect(maps.Keys(other.versions)), func(v string) bool { return versions[v] }) {
+			if slices.ContainsFunc(slices.Collect(maps.Keys(other.versions)), isTaken) {
 				maps.Copy(versions, other.versions)
 				members, names, found = append(members, other.member), append(names, name), true
 				delete(waiting, name)

@@ -270,7 +270,8 @@ func (l *lookup) checkVersion(ctx context.Context) error {
 				WithHint("give --replace to let this snapshot decide what held then, or a later version with --at; " +
 					"if the old history has it already, leave the file out")
 		case known && !same && !job.Replace:
-			return diag.Data.Errorf("%s: a snapshot of version %s has been applied, with other content", b.Name, version).
+			return diag.Data.Errorf("%s: a snapshot of version %s has been applied, with other content",
+				b.Name, version).
 				WithHint("give --replace to put this one in its place, or another version with --at; " +
 					"the parts of one snapshot must come in one call")
 		}

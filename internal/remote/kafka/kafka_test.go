@@ -79,8 +79,18 @@ func TestSaysWhatStandsInTheWay(t *testing.T) {
 		want   string
 		code   int
 	}{
-		{"wrong password", func(k *flow.Kafka) { k.PasswordEnv = "WRONG_PASSWORD" }, "password in $WRONG_PASSWORD", diag.Refused},
-		{"no password", func(k *flow.Kafka) { k.PasswordEnv = "UNSET_PASSWORD" }, `"UNSET_PASSWORD" is not set`, diag.Misused},
+		{
+			"wrong password",
+			func(k *flow.Kafka) { k.PasswordEnv = "WRONG_PASSWORD" },
+			"password in $WRONG_PASSWORD",
+			diag.Refused,
+		},
+		{
+			"no password",
+			func(k *flow.Kafka) { k.PasswordEnv = "UNSET_PASSWORD" },
+			`"UNSET_PASSWORD" is not set`,
+			diag.Misused,
+		},
 		{"no login", func(k *flow.Kafka) { k.SASL = "" }, "kafka.sasl", diag.Refused},
 		{"unknown mechanism", func(k *flow.Kafka) { k.SASL = "gssapi" }, "use plain, scram", diag.Misused},
 		{"no TLS", func(k *flow.Kafka) { k.CAFile = "" }, "kafka.tls", diag.Refused},
@@ -99,7 +109,12 @@ func TestSaysWhatStandsInTheWay(t *testing.T) {
 				t.Fatalf("got %v, want %q and a hint", err, c.want)
 			}
 			if diag.ExitCode(err) != c.code || errors.Is(err, io.EOF) || strings.Contains(err.Error(), password) {
-				t.Errorf("exit code %d, want %d, and neither io.EOF nor the password in: %v", diag.ExitCode(err), c.code, err)
+				t.Errorf(
+					"exit code %d, want %d, and neither io.EOF nor the password in: %v",
+					diag.ExitCode(err),
+					c.code,
+					err,
+				)
 			}
 		})
 	}
@@ -108,7 +123,11 @@ func TestSaysWhatStandsInTheWay(t *testing.T) {
 func TestStoppedBroker(t *testing.T) {
 	topic, cluster := kafkatest.Fake(t, 1)
 	cluster.Close()
-	if _, err := kafka.Connect(t.Context(), topic.Kafka); err == nil || !strings.Contains(err.Error(), "cannot reach the broker") {
+	if _, err := kafka.Connect(
+		t.Context(),
+		topic.Kafka,
+	); err == nil ||
+		!strings.Contains(err.Error(), "cannot reach the broker") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -54,7 +54,11 @@ func TestMatch(t *testing.T) {
 		}
 	}
 	t.Chdir(filepath.Join(root, "x"))
-	if got, err := matching(t.Context(), []string{"*.csv", "../a*"}); err != nil || !slices.Equal(got, []string{"../a.csv", "f.csv"}) {
+	if got, err := matching(
+		t.Context(),
+		[]string{"*.csv", "../a*"},
+	); err != nil ||
+		!slices.Equal(got, []string{"../a.csv", "f.csv"}) {
 		t.Errorf("got %q, %v", got, err)
 	}
 	if _, err := matching(t.Context(), []string{"[a.csv"}); diag.ExitCode(err) != diag.Misused {

@@ -82,7 +82,11 @@ func TestWatcherReportsAFolderWholeOnceItIsMarked(t *testing.T) {
 	writeAll(t, "v1/a v2/a v2/DONE")
 	synctest.Test(t, func(t *testing.T) {
 		notes := 0
-		w := watch([]string{"."}, source.Limits{}, Options{Snapshots: true, Marker: "DONE", Note: func(string) { notes++ }})
+		w := watch(
+			[]string{"."},
+			source.Limits{},
+			Options{Snapshots: true, Marker: "DONE", Note: func(string) { notes++ }},
+		)
 		expectFiles(t, w, "v2/a")
 		write(t, "v1/empty", "")
 		expectFiles(t, w)
@@ -144,7 +148,10 @@ func TestKeysMatchAsFilesDo(t *testing.T) {
 	for pattern := range strings.FieldsSeq("*.csv **/*.csv ?/**/y/* x x/** ** x/_temporary _* *.part a.csv a.csv/* z/*/[1]/* [a-c].*") {
 		want, err := matching(t.Context(), []string{pattern})
 		must(t, err)
-		got := slices.DeleteFunc(strings.Fields(names), func(name string) bool { return !matchesKey(strings.Split(pattern, "/"), strings.Split(name, "/")) })
+		got := slices.DeleteFunc(
+			strings.Fields(names),
+			func(name string) bool { return !matchesKey(strings.Split(pattern, "/"), strings.Split(name, "/")) },
+		)
 		if slices.Sort(got); !slices.Equal(got, want) {
 			t.Errorf("%s: got %q, want %q", pattern, got, want)
 		}

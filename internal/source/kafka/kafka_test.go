@@ -51,7 +51,11 @@ func TestKafkaResumesAfterAnyBatch(t *testing.T) {
 	position, ids := "", map[string]bool{}
 	for range 3 {
 		batch := sourcetest.Next(t, open(t, topic, position, source.Limits{Rows: 5}))
-		if offsets, _, _ := strings.Cut(batch.ID, " "); batch.Position == position || ids[offsets] || len(offsets) > 32 {
+		if offsets, _, _ := strings.Cut(
+			batch.ID,
+			" ",
+		); batch.Position == position || ids[offsets] ||
+			len(offsets) > 32 {
 			t.Errorf("batch %q reaches %q, want a new id and position", batch.ID, batch.Position)
 		}
 		got, position = append(got, strings.Fields(sourcetest.Content(t, batch))...), batch.Position
@@ -74,7 +78,12 @@ func TestKafkaGivesALineAndAPlaceToEachMessage(t *testing.T) {
 		!strings.Contains(batch.Position, `"offsets":[0,4]`) {
 		t.Errorf("got %q up to %s", got, batch.Position)
 	}
-	if got, want := batch.Parts[0].Location(3), fmt.Sprintf("topic %q, partition 1, offset 2", topic.Topic); got != want {
+	if got, want := batch.Parts[0].Location(
+		3,
+	), fmt.Sprintf(
+		"topic %q, partition 1, offset 2",
+		topic.Topic,
+	); got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 	expectEnd(t, s)
@@ -161,7 +170,10 @@ func TestACompactedTopicMustBeReadWithinItsTombstonesRetention(t *testing.T) {
 	must(t, err)
 	old := recent
 	old.ReadAt -= (25 * time.Hour).Milliseconds()
-	renewed := sourcetest.Next(t, open(t, topic, old.String(), source.Limits{})).Position // a run that finds nothing new
+	renewed := sourcetest.Next(
+		t,
+		open(t, topic, old.String(), source.Limits{}),
+	).Position // a run that finds nothing new
 
 	for _, message := range []string{"{1}", "{2}", "{3}"} {
 		topic.Produce(0, message)
@@ -210,9 +222,10 @@ func TestKafkaFollowsANewPartitionAndTellsTheGroup(t *testing.T) {
 	ask.Group = topic.Group
 	answer, err := ask.RequestWith(t.Context(), admin)
 	must(t, err)
-	if len(answer.Topics) != 1 || !slices.ContainsFunc(answer.Topics[0].Partitions, func(p kmsg.OffsetFetchResponseTopicPartition) bool {
-		return p.Partition == 1 && p.Offset == 1
-	}) {
+	if len(answer.Topics) != 1 ||
+		!slices.ContainsFunc(answer.Topics[0].Partitions, func(p kmsg.OffsetFetchResponseTopicPartition) bool {
+			return p.Partition == 1 && p.Offset == 1
+		}) {
 		t.Errorf("the group has %+v", answer.Topics)
 	}
 }
@@ -278,7 +291,11 @@ func TestKafkaWaitsOutPassingTrouble(t *testing.T) {
 func TestABadFirstMessageDoesNotTurnJSONIntoCSV(t *testing.T) {
 	topic := kafkatest.New(t, 1)
 	topic.Produce(0, "not,json")
-	if got, err := format.Detect(sourcetest.Next(t, open(t, topic, "", source.Limits{})).Parts[0], flow.Reading{}); err != nil || got != flow.JSONLines {
+	if got, err := format.Detect(
+		sourcetest.Next(t, open(t, topic, "", source.Limits{})).Parts[0],
+		flow.Reading{},
+	); err != nil ||
+		got != flow.JSONLines {
 		t.Errorf("the batch is read as %q: %v", got, err)
 	}
 }

@@ -70,7 +70,11 @@ func TestPipeKeepsEveryCSVRecordWhole(t *testing.T) {
 	}
 	var text strings.Builder
 	must(t, csv.NewWriter(&text).WriteAll(append([][]string{{"a", "b", "c"}}, want...)))
-	batches, _ := sourcetest.Contents(t.Context(), t, Open(strings.NewReader(text.String()), "stdin", flow.Reading{}, source.Limits{Rows: 7, Interval: time.Hour}))
+	batches, _ := sourcetest.Contents(
+		t.Context(),
+		t,
+		Open(strings.NewReader(text.String()), "stdin", flow.Reading{}, source.Limits{Rows: 7, Interval: time.Hour}),
+	)
 	for _, batch := range batches {
 		records, err := csv.NewReader(strings.NewReader(batch)).ReadAll()
 		must(t, err)
@@ -82,10 +86,20 @@ func TestPipeKeepsEveryCSVRecordWhole(t *testing.T) {
 }
 
 func TestPipeGivesThePipesLineNumbers(t *testing.T) {
-	s := Open(strings.NewReader("Title\nid,a\n1,\"x\ny\"\n2,b\n\n\n3,c\n\n4,d\n"), "stdin", flow.Reading{}, source.Limits{Rows: 2, Interval: time.Hour})
+	s := Open(
+		strings.NewReader("Title\nid,a\n1,\"x\ny\"\n2,b\n\n\n3,c\n\n4,d\n"),
+		"stdin",
+		flow.Reading{},
+		source.Limits{Rows: 2, Interval: time.Hour},
+	)
 	sourcetest.Next(t, s)
 	batch := sourcetest.Next(t, s)
-	got := []string{sourcetest.Content(t, batch), batch.Parts[0].Location(2), batch.Parts[0].Location(3), batch.Parts[0].Location(5)}
+	got := []string{
+		sourcetest.Content(t, batch),
+		batch.Parts[0].Location(2),
+		batch.Parts[0].Location(3),
+		batch.Parts[0].Location(5),
+	}
 	if want := []string{"Title\nid,a\n3,c\n\n4,d\n", "stdin:2", "stdin:8", "stdin:10"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
@@ -101,7 +115,14 @@ func TestABadFirstLineDoesNotTurnJSONIntoCSV(t *testing.T) {
 
 func TestPipePassesOnAHeaderWithoutRows(t *testing.T) {
 	for _, text := range []string{"id,a\n", "id\r1\r2\r"} {
-		if got, _ := sourcetest.Contents(t.Context(), t, Open(strings.NewReader(text), "stdin", flow.Reading{}, source.Limits{})); !slices.Equal(got, []string{text}) {
+		if got, _ := sourcetest.Contents(
+			t.Context(),
+			t,
+			Open(strings.NewReader(text), "stdin", flow.Reading{}, source.Limits{}),
+		); !slices.Equal(
+			got,
+			[]string{text},
+		) {
 			t.Errorf("got %q, want %q", got, text)
 		}
 	}
@@ -118,7 +139,11 @@ func TestPipeIsBoundedByTimeAndSurvivesCancellation(t *testing.T) {
 			_ = producer.Close()
 		}()
 		s, start := Open(pipe, "stdin", flow.Reading{}, source.Limits{Rows: 3, Interval: 3 * time.Second}), time.Now()
-		if got := sourcetest.Content(t, sourcetest.Next(t, s)); got != "{1}\n{2}\n" || time.Since(start) != 5*time.Second {
+		if got := sourcetest.Content(
+			t,
+			sourcetest.Next(t, s),
+		); got != "{1}\n{2}\n" ||
+			time.Since(start) != 5*time.Second {
 			t.Errorf("got %q after %v", got, time.Since(start))
 		}
 		ctx, cancel := context.WithTimeout(t.Context(), 1500*time.Millisecond)

@@ -23,7 +23,7 @@ type LogSurvey struct {
 }
 
 // SurveyLog reads what the stored events of a flow with an old order show of its log. It scans the
-// target and aux, so it is for a flow that has no FeedLog yet. It returns nil if there is no event.
+// target and aux, so it is for a flow that has stored nothing of its log. It returns nil if there is no event.
 func (s Store) SurveyLog(ctx context.Context, l *schema.Layout) (*LogSurvey, error) {
 	survey, err := s.latestEvent(ctx, l)
 	if survey == nil || err != nil {
@@ -33,10 +33,11 @@ func (s Store) SurveyLog(ctx context.Context, l *schema.Layout) (*LogSurvey, err
 	for _, table := range []*ir.Table{l.Target, l.Aux} {
 		var incremental, change, first int64
 		// On PostgreSQL, an event without a last commit sorts first, whatever its LSN.
-		knowsCommit := ir.Test(ir.OpGt, seq[1], ir.Int(0))
+		knowsCommit := seq[1].Gt(ir.Int(0))
+		lowest := ir.Min(ir.When(knowsCommit, ir.Call(ir.OpGreatest, ir.BigInt, seq[1], seq[2])))
 		err := s.conn.Totals(ctx, ir.Where(table.Rows(), seq[0].Eq(ir.Int(survey.Latest[0]))),
 			engine.Int(ir.CountIf(seq[3].Eq(ir.Int(flow.AfterPosition))), &incremental),
-			engine.Int(ir.Min(ir.When(knowsCommit, ir.Call(ir.OpGreatest, ir.BigInt, seq[1], seq[2]))).Else(ir.Int(math.MaxInt64)), &change),
+			engine.Int(lowest.Else(ir.Int(math.MaxInt64)), &change),
 			engine.Int(ir.Max(ir.When(ir.Not(knowsCommit), seq[2])), &first))
 		if err != nil {
 			return nil, err
@@ -54,9 +55,14 @@ func (s Store) latestEvent(ctx context.Context, l *schema.Layout) (survey *LogSu
 		micros = ir.Call(ir.OpMicros, ir.BigInt, l.Stored.Time)
 	}
 	for _, table := range []*ir.Table{l.Target, l.Aux} {
-		rows := ir.SelectFrom(ir.Where(table.Rows(), ir.Test(ir.OpGe, seq[0], ir.Int(0))), seq.Outputs(), []ir.Output{micros.As("micros")}) // adopted rows are below 0
-		err := s.conn.Query(ctx, ir.Query{Rows: ir.Sort{Input: rows, Order: seq.Descending(), Limit: 1}}, func(row []value.Value) error {
-			at := [4]int64{engine.Integer(row[0]), engine.Integer(row[1]), engine.Integer(row[2]), engine.Integer(row[3])}
+		logged := ir.Where(table.Rows(), seq[0].Ge(ir.Int(0))) // adopted rows are below 0
+		rows := ir.SelectFrom(logged, seq.Outputs(), []ir.Output{micros.As("micros")})
+		latest := ir.Query{Rows: ir.Sort{Input: rows, Order: seq.Descending(), Limit: 1}}
+		err := s.conn.Query(ctx, latest, func(row []value.Value) error {
+			var at [4]int64
+			for i := range at {
+				at[i] = engine.Integer(row[i])
+			}
 			if survey == nil || slices.Compare(at[:], survey.Latest[:]) > 0 {
 				survey = &LogSurvey{Latest: at, Committed: engine.Integer(row[4])}
 			}

@@ -23,8 +23,9 @@ func (s Store) Failure(ctx context.Context) (*Failure, error) {
 		return nil, err
 	}
 	var f Failure
-	found, err := s.conn.Find(ctx, s.meta.Failure.Rows(), engine.Int(schema.FailureAfter, &f.After),
-		engine.Text(schema.FailureTime, &f.Time), engine.Text(schema.LedgerSource, &f.Source), engine.Text(schema.FailureMessage, &f.Message))
+	found, err := s.conn.Find(ctx, s.meta.Failure.Rows(),
+		engine.Int(schema.FailureAfter, &f.After), engine.Text(schema.FailureTime, &f.Time),
+		engine.Text(schema.LedgerSource, &f.Source), engine.Text(schema.FailureMessage, &f.Message))
 	if !found {
 		return nil, err
 	}

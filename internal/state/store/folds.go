@@ -15,7 +15,8 @@ type FoldState struct {
 }
 
 func (f *FoldState) bindings() []engine.Binding {
-	return []engine.Binding{engine.Text(schema.FoldGroup, &f.Group), engine.Text(schema.FoldState, &f.State), engine.Int(schema.FoldRows, &f.Rows)}
+	return []engine.Binding{engine.Text(schema.FoldGroup, &f.Group), engine.Text(schema.FoldState, &f.State),
+		engine.Int(schema.FoldRows, &f.Rows)}
 }
 
 func isGroup(fold, group string) ir.Expr {
@@ -25,7 +26,8 @@ func isGroup(fold, group string) ir.Expr {
 // EachFoldState passes every group of a fold to each.
 func (s Store) EachFoldState(ctx context.Context, fold string, each func(FoldState) error) error {
 	var f FoldState
-	return s.conn.Each(ctx, ir.Where(s.meta.Folds.Rows(), isSink(fold)), nil, func() error { return each(f) }, f.bindings()...)
+	rows := ir.Where(s.meta.Folds.Rows(), isSink(fold))
+	return s.conn.Each(ctx, rows, nil, func() error { return each(f) }, f.bindings()...)
 }
 
 // FoldState returns a group's state, or the zero one.
@@ -39,9 +41,9 @@ func (s Store) SetFoldState(ctx context.Context, fold string, f FoldState) error
 	if err := s.conn.Exec(ctx, ir.DeleteWhere(s.meta.Folds, isGroup(fold, f.Group))); err != nil || f.Rows == 0 {
 		return err
 	}
-	return s.conn.Exec(ctx, ir.InsertInto(s.meta.Folds, nil,
-		ir.Set(schema.SinkName, ir.Str(fold)), ir.Set(schema.FoldGroupDigest, schema.DigestOf(ir.Str(f.Group))),
-		ir.Set(schema.FoldGroup, ir.Str(f.Group)), ir.Set(schema.FoldState, ir.Str(f.State)), ir.Set(schema.FoldRows, ir.Int(f.Rows))))
+	return s.conn.Exec(ctx, ir.InsertInto(s.meta.Folds, nil, ir.Set(schema.SinkName, ir.Str(fold)),
+		ir.Set(schema.FoldGroupDigest, schema.DigestOf(ir.Str(f.Group))), ir.Set(schema.FoldGroup, ir.Str(f.Group)),
+		ir.Set(schema.FoldState, ir.Str(f.State)), ir.Set(schema.FoldRows, ir.Int(f.Rows))))
 }
 
 // ClearFold removes every state of a fold.

@@ -218,7 +218,7 @@ var (
 		`^snapshot (\S+) [0-9a-f]{16}( without [0-9a-f]+)?(?:\+\d*)*(?: after \d+#\d+/\d+)?$`)
 	repeatForm = regexp.MustCompile(`^(\+\d*)*$`)
 	// MayBeSlice holds for the ledger's rows that Load could call a slice.
-	MayBeSlice = ir.Test(ir.OpLike, schema.LedgerID, ir.Str("%#%/%"))
+	MayBeSlice = like(schema.LedgerID, "%#%/%")
 	likeEscape = strings.NewReplacer("!", "!!", "%", "!%", "_", "!_")
 )
 
@@ -256,30 +256,24 @@ func (e Entry) IsPartial() bool {
 }
 
 // Candidates lists, in order, the batches whose ids an identity could have had. It reads them by the ids' index.
-func (s Store) Candidates(ctx context.Context, i Identity) (entries []Entry, err error) {
+func (s Store) Candidates(ctx context.Context, i Identity) ([]Entry, error) {
 	var patterns []ir.Expr
-	like := func(pattern string) {
-		patterns = append(patterns, ir.Test(ir.OpLike, schema.LedgerID, ir.Str(pattern)))
-	}
+	startsWith := func(start string) { patterns = append(patterns, like(schema.LedgerID, start+"%")) }
 	if i.Name != "" {
-		like(likeEscape.Replace(i.Name) + "%")
+		startsWith(likeEscape.Replace(i.Name))
 	}
 	if day, _, _ := strings.Cut(i.Version, "T"); i.Version != "" { // dates may have become times since
-		like(fmt.Sprintf("snapshot %s%% %.16s%%", day, i.Digest))
+		startsWith(fmt.Sprintf("snapshot %s%% %.16s", day, i.Digest))
 	} else if i.Name == "" {
-		like(fmt.Sprintf("%.*s%%", digestLength, i.Digest))
+		startsWith(fmt.Sprintf("%.*s", digestLength, i.Digest))
 	}
-	err = s.EachEntry(ctx, ir.Or(patterns...), func(e Entry) error {
-		entries = append(entries, e)
-		return nil
-	})
-	return entries, err
+	var e Entry
+	return list(ctx, s, s.ledger(ir.Or(patterns...)), ir.Tuple{schema.LedgerBatch}, &e, e.bindings()...)
 }
 
 // LastWithoutPlace is when the last batch was applied for which the place did not count.
 func (s Store) LastWithoutPlace(ctx context.Context) (at string, err error) {
-	has := func(pattern string) ir.Expr { return ir.Test(ir.OpLike, schema.LedgerContent, ir.Str(pattern)) }
-	rows := ir.Where(s.meta.Ledger.Rows(), ir.Or(ir.Not(has("%@%")), has("%@"+noTag+"%")))
+	rows := s.ledger(ir.Or(ir.Not(like(schema.LedgerContent, "%@%")), like(schema.LedgerContent, "%@"+noTag+"%")))
 	err = s.conn.Totals(ctx, rows, engine.Text(ir.Max(schema.LedgerTime), &at))
 	return at, err
 }

@@ -74,9 +74,11 @@ func (e *Entry) RetriedQuarantine() bool {
 
 func (e *Entry) bindings() []engine.Binding {
 	bindings := []engine.Binding{
-		engine.Int(schema.LedgerBatch, &e.Batch), engine.Text(schema.LedgerID, &e.ID), engine.Text(schema.LedgerContent, &e.Content),
-		engine.Text(schema.LedgerToken, &e.Token), engine.Text(schema.LedgerOnlyFor, &e.OnlyFor), engine.Text(schema.LedgerKind, (*string)(&e.Kind)),
-		engine.Text(schema.LedgerSource, &e.Source), engine.Text(schema.LedgerTime, &e.Time), engine.Bool(schema.CountOpened.NotNull(), &e.Recomputed),
+		engine.Int(schema.LedgerBatch, &e.Batch), engine.Text(schema.LedgerID, &e.ID),
+		engine.Text(schema.LedgerContent, &e.Content), engine.Text(schema.LedgerToken, &e.Token),
+		engine.Text(schema.LedgerOnlyFor, &e.OnlyFor), engine.Text(schema.LedgerKind, (*string)(&e.Kind)),
+		engine.Text(schema.LedgerSource, &e.Source), engine.Text(schema.LedgerTime, &e.Time),
+		engine.Bool(schema.CountOpened.NotNull(), &e.Recomputed),
 	}
 	for _, count := range e.all() {
 		bindings = append(bindings, engine.Int(count.column, count.n))
@@ -86,7 +88,7 @@ func (e *Entry) bindings() []engine.Binding {
 
 func (s Store) entry(ctx context.Context, where ir.Expr) (*Entry, error) {
 	var e Entry
-	if found, err := s.conn.Find(ctx, ir.Where(s.meta.Ledger.Rows(), where), e.bindings()...); !found || err != nil {
+	if found, err := s.conn.Find(ctx, s.ledger(where), e.bindings()...); !found || err != nil {
 		return nil, err
 	}
 	return &e, nil
@@ -98,7 +100,8 @@ var BringsEvents = ir.OneOf(schema.LedgerKind, string(schema.Events), string(sch
 // EachEntry passes on the entries for which a condition holds, in order. Each must not use the connection.
 func (s Store) EachEntry(ctx context.Context, where ir.Expr, each func(Entry) error) error {
 	var e Entry
-	return s.conn.Each(ctx, ir.Where(s.meta.Ledger.Rows(), where), ir.Tuple{schema.LedgerBatch}, func() error { return each(e) }, e.bindings()...)
+	order := ir.Tuple{schema.LedgerBatch}
+	return s.conn.Each(ctx, s.ledger(where), order, func() error { return each(e) }, e.bindings()...)
 }
 
 // FindBatch returns the entry with an id, or nil.
@@ -122,18 +125,17 @@ func (s Store) Token(ctx context.Context, number int64) (string, error) {
 
 // LastChange returns the latest entry that is not only for sinks, or nil.
 func (s Store) LastChange(ctx context.Context) (*Entry, error) {
-	var last int64
-	changes := ir.Where(s.meta.Ledger.Rows(), ir.Not(ir.OneOf(schema.LedgerKind, string(schema.Seed), string(schema.Emit))))
-	if err := s.conn.Totals(ctx, changes, engine.Int(ir.Max(schema.LedgerBatch), &last)); err != nil {
+	changes := s.ledger(ir.Not(ir.OneOf(schema.LedgerKind, string(schema.Seed), string(schema.Emit))))
+	last, err := s.total(ctx, changes, ir.Max(schema.LedgerBatch))
+	if err != nil {
 		return nil, err
 	}
 	return s.Batch(ctx, last)
 }
 
 // LastBatch is the greatest batch number, or 0.
-func (s Store) LastBatch(ctx context.Context) (last int64, err error) {
-	err = s.conn.Totals(ctx, s.meta.Ledger.Rows(), engine.Int(ir.Max(schema.LedgerBatch), &last))
-	return last, err
+func (s Store) LastBatch(ctx context.Context) (int64, error) {
+	return s.total(ctx, s.meta.Ledger.Rows(), ir.Max(schema.LedgerBatch))
 }
 
 // HasUnmarkedAdoption reports whether the snapshots without a content are the times of an adopted history.
@@ -141,7 +143,7 @@ func (s Store) LastBatch(ctx context.Context) (last int64, err error) {
 func (s Store) HasUnmarkedAdoption(ctx context.Context, l *schema.Layout) (bool, error) {
 	var adoptions, scripts int64
 	is := func(kind schema.Kind) ir.Expr { return ir.OneOf(schema.LedgerKind, string(kind)) }
-	err := s.conn.Totals(ctx, ir.Where(s.meta.Ledger.Rows(), schema.LedgerContent.IsNull()),
+	err := s.conn.Totals(ctx, s.ledger(schema.LedgerContent.IsNull()),
 		engine.Int(ir.CountIf(is(schema.Adopt)), &adoptions), engine.Int(ir.CountIf(is(schema.Events)), &scripts))
 	if err != nil || adoptions == 0 || scripts > 0 {
 		return false, err
@@ -158,8 +160,8 @@ type Applied struct {
 
 // Applied reads those totals.
 func (s Store) Applied(ctx context.Context) (a Applied, err error) {
-	rows := ir.Where(s.meta.Ledger.Rows(), BringsEvents)
-	err = s.conn.Totals(ctx, rows, engine.Int(ir.Count(), &a.Batches),
-		engine.Int(ir.Call(ir.OpSum, ir.BigInt, schema.CountEvents), &a.Events), engine.Text(ir.Max(schema.LedgerTime), &a.Last))
+	err = s.conn.Totals(ctx, s.ledger(BringsEvents), engine.Int(ir.Count(), &a.Batches),
+		engine.Int(ir.Call(ir.OpSum, ir.BigInt, schema.CountEvents), &a.Events),
+		engine.Text(ir.Max(schema.LedgerTime), &a.Last))
 	return a, err
 }

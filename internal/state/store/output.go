@@ -15,7 +15,7 @@ func readable(columns ir.Tuple) []ir.Output {
 
 // Selection narrows the rows of an output table. The zero Selection takes all.
 type Selection struct {
-	Key     []value.Value // the leading parts of the key
+	Key     []value.Value // the leading columns of the key
 	Current bool
 	AsOf    value.Value // of the flow's IntervalType
 	Past    ir.Relation // if set, the rows to take in place of the table's
@@ -24,20 +24,20 @@ type Selection struct {
 // Rows is the query for the shown columns of the selected rows, by key and start.
 func Rows(l *schema.Layout, o schema.OutputTable, only Selection) ir.Query {
 	var where []ir.Expr
-	for i, part := range only.Key {
+	for i, given := range only.Key {
 		c := o.Key[i]
-		where = append(where, ir.Col(c.Name, c.Type).Eq(ir.Lit(part.Text, c.Type)))
+		where = append(where, ir.Col(c.Name, c.Type).Eq(ir.Lit(given.Text, c.Type)))
 	}
 	if only.Current {
 		where = append(where, l.IsCurrent())
 	}
 	if only.AsOf.Valid {
 		at := ir.Lit(only.AsOf.Text, l.Flow.IntervalType())
-		where = append(where, ir.Test(ir.OpLe, l.Stored.Start, at), ir.Or(l.IsCurrent(), ir.Test(ir.OpGt, l.Stored.End, at)))
+		where = append(where, l.Stored.Start.Le(at), ir.Or(l.IsCurrent(), l.Stored.End.Gt(at)))
 	}
 	var from ir.Relation = o.Table.As(SortAlias)
 	if only.Past != nil {
-		from = ir.Named{Name: "known", Alias: SortAlias, Input: only.Past}
+		from = ir.With("known", only.Past).As(SortAlias)
 	}
 	return ir.Query{Rows: ir.Sort{Order: o.Order.In(SortAlias).Ascending(),
 		Input: ir.SelectFrom(ir.Where(from, ir.And(where...).In(SortAlias)), readable(o.Shown()))}}

@@ -15,7 +15,8 @@ import (
 // BadRows is the query for the quarantined rows.
 func BadRows(meta schema.MetaTables) ir.Query {
 	shown := ir.Tuple{schema.LedgerBatch, schema.QuarantinePlace, schema.QuarantineReason, schema.QuarantineRecord}
-	return ir.Query{Rows: ir.Sort{Input: ir.SelectFrom(meta.Quarantine.Rows(), shown.Outputs()), Order: quarantineOrder.Ascending()}}
+	rows := ir.SelectFrom(meta.Quarantine.Rows(), shown.Outputs())
+	return ir.Query{Rows: ir.Sort{Input: rows, Order: quarantineOrder.Ascending()}}
 }
 
 var quarantineOrder = ir.Tuple{schema.LedgerBatch, schema.QuarantineArrival}
@@ -27,27 +28,27 @@ type BadRow struct {
 }
 
 // Quarantined returns the rows that some batches set aside, in order.
-func (s Store) Quarantined(ctx context.Context, batches program.Span) (rows []BadRow, err error) {
+func (s Store) Quarantined(ctx context.Context, batches program.Span) ([]BadRow, error) {
 	var r BadRow
-	err = s.conn.Each(ctx, ir.Where(s.meta.Quarantine.Rows(), batches.Holds(schema.LedgerBatch)), quarantineOrder, func() error { rows = append(rows, r); return nil },
+	return list(ctx, s, ir.Where(s.meta.Quarantine.Rows(), batches.Holds(schema.LedgerBatch)), quarantineOrder, &r,
 		engine.Int(schema.LedgerBatch, &r.Batch), engine.Int(schema.QuarantineArrival, &r.Arrival),
-		engine.Text(schema.QuarantinePlace, &r.Place), engine.Text(schema.QuarantineReason, &r.Reason), engine.Text(schema.QuarantineRecord, &r.Record))
-	return rows, err
+		engine.Text(schema.QuarantinePlace, &r.Place), engine.Text(schema.QuarantineReason, &r.Reason),
+		engine.Text(schema.QuarantineRecord, &r.Record))
 }
 
 // QuarantineSize is how many rows a batch has in the quarantine.
 type QuarantineSize struct{ Batch, Rows int64 }
 
 // QuarantineSizes lists the batches that have any, in order.
-func (s Store) QuarantineSizes(ctx context.Context) (sizes []QuarantineSize, err error) {
+func (s Store) QuarantineSizes(ctx context.Context) ([]QuarantineSize, error) {
 	if has, err := s.Has(ctx, s.meta.Quarantine); !has {
 		return nil, err
 	}
 	batch, count := ir.Tuple{schema.LedgerBatch}, ir.Col("bad_rows", ir.BigInt)
-	groups := ir.Named{Name: "sizes", Input: ir.Aggregate{Input: s.meta.Quarantine.Rows(), Groups: batch, Outputs: append(batch.Outputs(), ir.Set(count, ir.Count())...)}}
+	outputs := append(batch.Outputs(), ir.Set(count, ir.Count())...)
+	groups := ir.With("sizes", ir.Aggregate{Input: s.meta.Quarantine.Rows(), Groups: batch, Outputs: outputs})
 	var size QuarantineSize
-	err = s.conn.Each(ctx, groups, batch, func() error { sizes = append(sizes, size); return nil }, engine.Int(batch[0], &size.Batch), engine.Int(count, &size.Rows))
-	return sizes, err
+	return list(ctx, s, groups, batch, &size, engine.Int(batch[0], &size.Batch), engine.Int(count, &size.Rows))
 }
 
 // BadRowContexts names, among the positions, what it takes to read a batch's quarantined records again.
@@ -59,8 +60,7 @@ func (s Store) ContextsWith(ctx context.Context, word string) (map[int64]string,
 	if has, err := s.Has(ctx, s.meta.Positions); !has {
 		return nil, err
 	}
-	rows := ir.Where(s.meta.Positions.Rows(), schema.IsContext,
-		ir.Test(ir.OpLike, schema.PositionText, ir.Str("%"+word+"%")))
+	rows := ir.Where(s.meta.Positions.Rows(), schema.IsContext, like(schema.PositionText, "%"+word+"%"))
 	var name, text string
 	return contexts, s.conn.Each(ctx, rows, nil, func() error {
 		batch, err := strconv.ParseInt(strings.TrimPrefix(name, schema.ContextPrefix), 10, 64)

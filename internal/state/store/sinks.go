@@ -37,11 +37,15 @@ func (s Store) SinkOffsets(ctx context.Context) (all []SinkOffset, err error) {
 		all = append(all, o)
 		return nil
 	},
-		engine.Text(schema.SinkName, &o.Sink), engine.Text(schema.SinkAggregate, &o.Aggregate), engine.Text(schema.SinkDestination, &o.Destination),
-		engine.Int(schema.SinkDoneThrough, &o.DoneThrough), engine.Int(schema.SinkLastSent, &o.LastSent), engine.Text(schema.SinkFailure, &o.Failure),
-		engine.Int(schema.SinkPinned, &o.Pinned), engine.Int(schema.SinkPartitions, &o.Partitions), engine.Text(schema.SinkPartitionsDone, &delivered))
+		engine.Text(schema.SinkName, &o.Sink), engine.Text(schema.SinkAggregate, &o.Aggregate),
+		engine.Text(schema.SinkDestination, &o.Destination), engine.Int(schema.SinkDoneThrough, &o.DoneThrough),
+		engine.Int(schema.SinkLastSent, &o.LastSent), engine.Text(schema.SinkFailure, &o.Failure),
+		engine.Int(schema.SinkPinned, &o.Pinned), engine.Int(schema.SinkPartitions, &o.Partitions),
+		engine.Text(schema.SinkPartitionsDone, &delivered))
 	return all, err
 }
+
+var noPartitionDone = ir.Set(schema.SinkPartitionsDone, ir.Str(""))
 
 func isSink(name string) ir.Expr { return schema.SinkName.Eq(ir.Str(name)) }
 
@@ -58,13 +62,13 @@ func (s Store) AddSink(ctx context.Context, sink flow.Sink, destination string, 
 
 // RedirectSink gives a sink another destination, which is offered every partition of the batch on its way.
 func (s Store) RedirectSink(ctx context.Context, name, destination string) error {
-	return s.updateSink(ctx, name, ir.True, ir.Set(schema.SinkDestination, ir.Str(destination)), ir.Set(schema.SinkPartitionsDone, ir.Str("")))
+	return s.updateSink(ctx, name, ir.True, ir.Set(schema.SinkDestination, ir.Str(destination)), noPartitionDone)
 }
 
 // PinBatch fixes the partitions of the batch that a sink is about to receive, unless they are fixed already.
 func (s Store) PinBatch(ctx context.Context, name string, batch int64, partitions int) error {
-	return s.updateSink(ctx, name, ir.Test(ir.OpLt, schema.SinkPinned.Else(ir.Int(0)), ir.Int(batch)),
-		ir.Set(schema.SinkPinned, ir.Int(batch)), ir.Set(schema.SinkPartitions, ir.Int(int64(partitions))), ir.Set(schema.SinkPartitionsDone, ir.Str("")))
+	return s.updateSink(ctx, name, schema.SinkPinned.Else(ir.Int(0)).Lt(ir.Int(batch)), noPartitionDone,
+		ir.Set(schema.SinkPinned, ir.Int(batch)), ir.Set(schema.SinkPartitions, ir.Int(int64(partitions))))
 }
 
 // PartitionDone adds a partition to those of the pinned batch that are delivered.
@@ -79,7 +83,8 @@ func (s Store) SinkPassed(ctx context.Context, name string, batch int64, sent bo
 	if sent {
 		passed = append(passed, ir.Set(schema.SinkLastSent, ir.Int(batch))...)
 	}
-	return s.updateSink(ctx, name, ir.Test(ir.OpLt, schema.SinkDoneThrough, ir.Int(batch)), passed, ir.Set(schema.SinkFailure, ir.Null(ir.Text)))
+	return s.updateSink(ctx, name, schema.SinkDoneThrough.Lt(ir.Int(batch)), passed,
+		ir.Set(schema.SinkFailure, ir.Null(ir.Text)))
 }
 
 // SinkFailed records why a sink is behind.
@@ -88,9 +93,8 @@ func (s Store) SinkFailed(ctx context.Context, name, reason string) error {
 }
 
 // NextLogged is the first batch in a change log after the given one, or 0.
-func (s Store) NextLogged(ctx context.Context, log *ir.Table, after int64) (batch int64, err error) {
-	err = s.conn.Totals(ctx, ir.Where(log.Rows(), ir.Test(ir.OpGt, schema.Batch, ir.Int(after))), engine.Int(ir.Min(schema.Batch), &batch))
-	return batch, err
+func (s Store) NextLogged(ctx context.Context, log *ir.Table, after int64) (int64, error) {
+	return s.total(ctx, ir.Where(log.Rows(), schema.Batch.Gt(ir.Int(after))), ir.Min(schema.Batch))
 }
 
 // Lag counts the batches and the rows of a change log that a sink has still to receive. A nil log has none.
@@ -99,13 +103,14 @@ func (s Store) Lag(ctx context.Context, log *ir.Table, o SinkOffset) (batches, r
 		return 0, 0, nil
 	}
 	batch, sink := schema.Batch.In("c"), ir.Str(o.Sink)
-	waiting := ir.Where(ir.Join{Left: log.As("c"), Right: s.meta.Ledger.As("l"), On: schema.LedgerBatch.In("l").Eq(batch)},
-		ir.Test(ir.OpGt, batch, ir.Int(o.DoneThrough)), schema.LedgerOnlyFor.In("l").Else(sink).Eq(sink))
-	err = s.conn.Totals(ctx, waiting, engine.Int(ir.Call(ir.OpCountDistinct, ir.BigInt, batch), &batches), engine.Int(ir.Count(), &rows))
+	logged := ir.InnerJoin(log.As("c"), s.meta.Ledger.As("l"), schema.LedgerBatch.In("l").Eq(batch))
+	waiting := ir.Where(logged, batch.Gt(ir.Int(o.DoneThrough)), schema.LedgerOnlyFor.In("l").Else(sink).Eq(sink))
+	err = s.conn.Totals(ctx, waiting,
+		engine.Int(ir.Call(ir.OpCountDistinct, ir.BigInt, batch), &batches), engine.Int(ir.Count(), &rows))
 	return batches, rows, err
 }
 
 // Trim removes a change log up to a batch.
 func (s Store) Trim(ctx context.Context, log *ir.Table, through int64) error {
-	return s.conn.Exec(ctx, ir.DeleteWhere(log, ir.Test(ir.OpLe, schema.Batch, ir.Int(through))))
+	return s.conn.Exec(ctx, ir.DeleteWhere(log, schema.Batch.Le(ir.Int(through))))
 }

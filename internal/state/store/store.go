@@ -2,6 +2,15 @@
 //
 // A connection and a flow's tables go in, and typed records come out. The
 // statements here have no part in what a batch means; those are the compiler's.
+//
+//	store.go       the meaning, the positions and the snapshots
+//	ledger.go      the batches; identity.go says which of them are the same
+//	undo.go        which were undone, and how far back that can go
+//	sinks.go       how far each sink has come; folds.go has the states of Go folds
+//	quarantine.go  the bad rows
+//	failure.go     why the last run failed
+//	events.go      what stored events show of their log
+//	output.go      queries for the target, the aggregates and their change logs
 package store
 
 import (
@@ -22,6 +31,25 @@ type Store struct {
 // New returns the store in the given tables.
 func New(conn *engine.Conn, meta schema.MetaTables) Store { return Store{conn, meta} }
 
+// list returns a copy of row for each of the rows, which the bindings fill it from.
+func list[T any](
+	ctx context.Context, s Store, rows ir.Relation, order ir.Tuple, row *T, bindings ...engine.Binding,
+) (all []T, err error) {
+	err = s.conn.Each(ctx, rows, order, func() error { all = append(all, *row); return nil }, bindings...)
+	return all, err
+}
+
+// total is an aggregate of some rows, or 0 if that is NULL.
+func (s Store) total(ctx context.Context, rows ir.Relation, aggregate ir.Expr) (n int64, err error) {
+	err = s.conn.Totals(ctx, rows, engine.Int(aggregate, &n))
+	return n, err
+}
+
+// ledger is its rows for which the conditions hold.
+func (s Store) ledger(where ...ir.Expr) ir.Relation { return ir.Where(s.meta.Ledger.Rows(), where...) }
+
+func like(text ir.Expr, pattern string) ir.Expr { return ir.Test(ir.OpLike, text, ir.Str(pattern)) }
+
 // Has reports whether a table exists.
 func (s Store) Has(ctx context.Context, t *ir.Table) (bool, error) {
 	catalog, err := s.conn.Catalog(ctx, t)
@@ -29,40 +57,60 @@ func (s Store) Has(ctx context.Context, t *ir.Table) (bool, error) {
 }
 
 // Format is the number of the stored format, or 0 if no meaning is stored. Every format has this column.
-func (s Store) Format(ctx context.Context) (format int64, err error) {
-	err = s.conn.Totals(ctx, s.meta.Flow.Rows(), engine.Int(ir.Max(schema.FlowFormat), &format))
-	return format, err
+func (s Store) Format(ctx context.Context) (int64, error) {
+	return s.total(ctx, s.meta.Flow.Rows(), ir.Max(schema.FlowFormat))
 }
 
 // Meaning is the JSON of the stored meaning, and that of the migration under way if there is one.
 func (s Store) Meaning(ctx context.Context) (meaning, migration string, err error) {
-	_, err = s.conn.Find(ctx, s.meta.Flow.Rows(), engine.Text(schema.FlowMeaning, &meaning), engine.Text(schema.FlowMigration, &migration))
+	_, err = s.conn.Find(ctx, s.meta.Flow.Rows(),
+		engine.Text(schema.FlowMeaning, &meaning), engine.Text(schema.FlowMigration, &migration))
 	return meaning, migration, err
 }
 
 // Position is what is stored of a source under a name, or "".
 func (s Store) Position(ctx context.Context, name string) (position string, err error) {
-	_, err = s.conn.Find(ctx, ir.Where(s.meta.Positions.Rows(), schema.PositionSource.Eq(ir.Str(name))), engine.Text(schema.PositionText, &position))
+	row := ir.Where(s.meta.Positions.Rows(), schema.PositionSource.Eq(ir.Str(name)))
+	_, err = s.conn.Find(ctx, row, engine.Text(schema.PositionText, &position))
 	return position, err
 }
 
 // SetPosition replaces what is stored of a source under a name.
 func (s Store) SetPosition(ctx context.Context, name, position string) error {
-	return s.conn.Exec(ctx,
-		ir.DeleteWhere(s.meta.Positions, schema.PositionSource.Eq(ir.Str(name))),
-		ir.InsertInto(s.meta.Positions, nil, ir.Set(schema.PositionSource, ir.Str(name)), ir.Set(schema.PositionText, ir.Str(position))))
+	return s.conn.Exec(ctx, ir.DeleteWhere(s.meta.Positions, schema.PositionSource.Eq(ir.Str(name))),
+		ir.InsertInto(s.meta.Positions, nil,
+			ir.Set(schema.PositionSource, ir.Str(name)), ir.Set(schema.PositionText, ir.Str(position))))
+}
+
+// PastCursor is the source table's rows whose cursor is above all that were read, leaving out future times.
+// It needs no table of the flow's.
+func (s Store) PastCursor(ctx context.Context, l *schema.Layout) (ir.Relation, error) {
+	source, seen := l.Flow.Source, l.SeenCursor()
+	column := ir.Col(source.Mappings.Of(source.Cursor).From[0], seen.Type)
+	var highest string
+	begun, err := s.Has(ctx, l.Seen)
+	if begun {
+		err = s.conn.Totals(ctx, ir.Where(l.Seen.Rows(), program.IsPast(seen)),
+			engine.Text(ir.Max(seen), &highest), engine.Bool(ir.Max(seen).NotNull(), &begun))
+	}
+	past := program.IsPast(column)
+	if begun {
+		past = ir.And(past, column.Gt(ir.Lit(highest, seen.Type)))
+	}
+	return ir.Where(schema.Foreign(source.Table, column).Rows(), past), err
 }
 
 // LatestSnapshotAfter is the version of the latest snapshot, or "" unless that is after the given one.
 func (s Store) LatestSnapshotAfter(ctx context.Context, l *schema.Layout, version ir.Expr) (latest string, err error) {
 	isSnapshot := ir.Test(ir.OpDiffers, schema.LedgerContent, ir.Lit(program.Adopted, ir.Digest))
-	later := ir.Where(l.Snapshots.Rows(), ir.Test(ir.OpGt, l.Stored.Version, version), isSnapshot)
+	later := ir.Where(l.Snapshots.Rows(), l.Stored.Version.Gt(version), isSnapshot)
 	err = s.conn.Totals(ctx, later, engine.Text(ir.Max(l.Stored.Version), &latest))
 	return latest, err
 }
 
 // SnapshotContent is the digest of the snapshot that was applied at a version.
-func (s Store) SnapshotContent(ctx context.Context, l *schema.Layout, version ir.Expr) (content string, found bool, err error) {
-	found, err = s.conn.Find(ctx, ir.Where(l.Snapshots.Rows(), l.Stored.Version.Eq(version)), engine.Text(schema.LedgerContent, &content))
+func (s Store) SnapshotContent(ctx context.Context, l *schema.Layout, version ir.Expr) (string, bool, error) {
+	row, content := ir.Where(l.Snapshots.Rows(), l.Stored.Version.Eq(version)), ""
+	found, err := s.conn.Find(ctx, row, engine.Text(schema.LedgerContent, &content))
 	return content, found, err
 }

@@ -2,10 +2,10 @@ package store
 
 import (
 	"context"
-	"fmt"
 	"strings"
 	"time"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/sql/program"
@@ -28,7 +28,7 @@ func (u *Undos) Add(e Entry) error {
 	}
 	of, err := program.ParseBatches(e.Source)
 	if err != nil {
-		return fmt.Errorf("the ledger's entry for the undo of batch %d has been edited: %w", e.Batch, err)
+		return diag.Schema.Errorf("the ledger's entry for the undo of batch %d has been edited: %w", e.Batch, err)
 	}
 	*u = append(*u, Undo{e.Batch, of})
 	return nil
@@ -56,7 +56,7 @@ func (u Undos) UpTo(batch int64) (undone program.Batches) {
 
 // Undos finds them by their ids, which have an index.
 func (s Store) Undos(ctx context.Context) (undos Undos, err error) {
-	err = s.EachEntry(ctx, ir.Test(ir.OpLike, schema.LedgerID, ir.Str("scd2c undo %")), undos.Add)
+	err = s.EachEntry(ctx, like(schema.LedgerID, "scd2c undo %"), undos.Add)
 	return undos, err
 }
 
@@ -65,34 +65,32 @@ func (s Store) Limits(ctx context.Context) (map[schema.Limit]int64, error) {
 	limits := map[schema.Limit]int64{}
 	var reason string
 	var batch int64
-	return limits, s.conn.Each(ctx, s.meta.Limits.Rows(), nil, func() error { limits[schema.Limit(reason)] = batch; return nil },
+	add := func() error { limits[schema.Limit(reason)] = batch; return nil }
+	return limits, s.conn.Each(ctx, s.meta.Limits.Rows(), nil, add,
 		engine.Text(schema.LimitReason, &reason), engine.Int(schema.LedgerBatch, &batch))
 }
 
 // olderThan goes by the database's clock, which also timed the batch.
 func olderThan(age time.Duration) ir.Expr {
-	return ir.Test(ir.OpLt, ir.Call(ir.OpMicros, ir.BigInt, schema.LedgerTime), ir.Minus(ir.NowMicros, ir.Int(age.Microseconds())))
+	return ir.Call(ir.OpMicros, ir.BigInt, schema.LedgerTime).Lt(ir.Minus(ir.NowMicros, ir.Int(age.Microseconds())))
 }
 
 // IsOlder reports whether there is such a batch, and it was applied longer ago than age.
 func (s Store) IsOlder(ctx context.Context, batch int64, age time.Duration) (bool, error) {
-	rows, err := s.conn.Count(ctx, ir.Where(s.meta.Ledger.Rows(), schema.LedgerBatch.Eq(ir.Int(batch)), olderThan(age)))
+	rows, err := s.conn.Count(ctx, s.ledger(schema.LedgerBatch.Eq(ir.Int(batch)), olderThan(age)))
 	return rows > 0, err
 }
 
 // LastOlder is the last batch, from after on, that is older than age along with all before it.
-func (s Store) LastOlder(ctx context.Context, after int64, age time.Duration) (last int64, err error) {
+func (s Store) LastOlder(ctx context.Context, after int64, age time.Duration) (int64, error) {
 	number := schema.LedgerBatch
 	newer := ir.Min(ir.When(ir.Not(olderThan(age)), ir.Minus(number, ir.Int(1))))
-	err = s.conn.Totals(ctx, ir.Where(s.meta.Ledger.Rows(), ir.Test(ir.OpGt, number, ir.Int(after))), engine.Int(newer.Else(ir.Max(number)), &last))
-	return last, err
+	return s.total(ctx, s.ledger(number.Gt(ir.Int(after))), newer.Else(ir.Max(number)))
 }
 
 // LastBy is the last batch that was applied by a time, or 0.
-func (s Store) LastBy(ctx context.Context, instant string) (last int64, err error) {
-	by := ir.Where(s.meta.Ledger.Rows(), ir.Test(ir.OpLe, schema.LedgerTime, ir.Lit(instant, ir.Instant)))
-	err = s.conn.Totals(ctx, by, engine.Int(ir.Max(schema.LedgerBatch), &last))
-	return last, err
+func (s Store) LastBy(ctx context.Context, instant string) (int64, error) {
+	return s.total(ctx, s.ledger(schema.LedgerTime.Le(ir.Lit(instant, ir.Instant))), ir.Max(schema.LedgerBatch))
 }
 
 // Snapshots picks some of a flow's. Its zero value picks all.

@@ -36,7 +36,9 @@ func New(t testing.TB, partitions int32) Topic {
 	topic := Topic{flow.Kafka{Brokers: strings.Split(brokers, ","), Topic: "scd2c-test-" + rand.Text()}, t}
 	admin := topic.Client()
 	create := kmsg.NewPtrCreateTopicsRequest()
-	create.Topics = []kmsg.CreateTopicsRequestTopic{{Topic: topic.Topic, NumPartitions: partitions, ReplicationFactor: -1}}
+	create.Topics = []kmsg.CreateTopicsRequestTopic{
+		{Topic: topic.Topic, NumPartitions: partitions, ReplicationFactor: -1},
+	}
 	created, err := create.RequestWith(t.Context(), admin)
 	topic.must(err)
 	topic.must(kerr.ErrorForCode(created.Topics[0].ErrorCode))
@@ -114,7 +116,8 @@ func (topic Topic) Committed() []*kgo.Record {
 	topic.must(err)
 	end := rand.Text()
 	for partition := range info.Leaders {
-		topic.must(client.ProduceSync(ctx, &kgo.Record{Topic: topic.Topic, Partition: int32(partition), Key: []byte(end)}).FirstErr())
+		last := &kgo.Record{Topic: topic.Topic, Partition: int32(partition), Key: []byte(end)}
+		topic.must(client.ProduceSync(ctx, last).FirstErr())
 	}
 	var messages []*kgo.Record
 	for open := len(info.Leaders); open > 0; {
