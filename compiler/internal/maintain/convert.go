@@ -6,6 +6,7 @@ import (
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/value"
+	"github.com/scd2c/scd2c/internal/sql/schema"
 )
 
 // castsAlike reports whether every engine's own cast between two types keeps each value that both can hold.
@@ -70,7 +71,6 @@ func spelled(v ir.Expr, to value.Type) ir.Expr {
 const (
 	code          = "^[+]|^-?0[0-9]"                      // its sign or its zeros would be lost
 	sixteenDigits = "[1-9]([.]?[0-9]){14,}[.]?[1-9]"      // more than a double is sure to keep
-	hasOffset     = "[0-9]:[0-9:.]+(Z|[+-][0-9:]+)$"      // it says in which zone it is
 	looseJSON     = `^"|[ \t\r\n\\]|,"[^"]*":|[0-9][.eE]` // a reader could spell or order it otherwise
 )
 
@@ -81,9 +81,9 @@ func survives(v ir.Expr, to value.Type, zoned bool) ir.Expr {
 	from, text := v.Type, spelled(v, to)
 	var all []ir.Expr
 	if zoned && to.Kind == value.TimestampTZ {
-		all = append(all, finds(text, hasOffset))
+		all = append(all, schema.HasOffset(text))
 	} else if zoned && to.IsMoment() {
-		all = append(all, ir.Not(finds(text, hasOffset)))
+		all = append(all, ir.Not(schema.HasOffset(text)))
 	}
 	if from.WidensTo(to) {
 		return ir.And(all...)

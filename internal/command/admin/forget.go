@@ -10,13 +10,13 @@ import (
 	"github.com/scd2c/scd2c/compiler"
 	"github.com/scd2c/scd2c/internal/command/inspect"
 	"github.com/scd2c/scd2c/internal/command/quarantine"
-	"github.com/scd2c/scd2c/internal/command/runner"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/render"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/sink/delivery"
+	"github.com/scd2c/scd2c/internal/source"
 	"github.com/scd2c/scd2c/internal/sql/program"
 	"github.com/scd2c/scd2c/internal/sql/schema"
 	"github.com/scd2c/scd2c/internal/state/session"
@@ -104,7 +104,7 @@ func (c *command) planErasure(
 	var tables []*ir.Table
 	for _, t := range l.Contents() {
 		if t.Rows != schema.Unused && t.IsQuarantine() && catalog.Has(t.Table) {
-			held, err := quarantine.Search(ctx, c.Session, t.Table, runner.Reading(c.Session, l.Flow), e.Keys)
+			held, err := quarantine.Search(ctx, c.Session, t.Table, source.Reading(c.Spec, l.Flow), e.Keys)
 			if err != nil {
 				return e, err
 			}

@@ -44,7 +44,7 @@ func (l *Loader) reading() format.Config {
 // listening has the loader hear what a reader has to say besides rows.
 func (l *Loader) listening(config format.Config) format.Config {
 	config.Warn = func(warning *diag.Error) { l.Warn(warning.Error(), warning.Error()) }
-	config.WarnOnce = func(topic string, warning *diag.Error) { l.Warn(topic, warning.Error()) }
+	config.WarnOnce = func(subject string, warning *diag.Error) { l.Warn(subject, warning.Error()) }
 	config.LeftOut = func(table string) { l.otherTable = cmp.Or(l.otherTable, table) }
 	return config
 }

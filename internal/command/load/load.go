@@ -27,7 +27,7 @@ type Loader struct {
 	Permanent         bool   // what it writes stays, as in no dry run or trial
 	PositionName      string // of the spec's source
 
-	Warn        func(topic, message string) // of one topic only the first counts
+	Warn        func(subject, message string) // of one subject only the first counts
 	Progress    func(b *source.Batch, doing string, done, total int64)
 	Commit      func(ctx context.Context, write func() error) error
 	UndoneLoads func(context.Context) (ids []string, err error)

@@ -164,10 +164,9 @@ func (l *Loader) checkOffsets(ctx context.Context, columns ir.Tuple, inRange ir.
 	for _, column := range columns {
 		text := schema.RawText(column.In(ir.Given))
 		fits := ir.Test(ir.OpFits, text, ir.Null(ir.Instant)) // any other value makes a bad row
-		has := func(pattern string) ir.Expr {
-			return ir.CountIf(ir.And(ir.Test(ir.OpFinds, text, ir.Str(pattern)), fits)).Gt(ir.Int(0))
-		}
-		both := ir.And(has(":[0-9.]+(Z|[+-][0-9:]+)$"), has("[ T][0-9]+:[0-9:.]+$"))
+		some := func(is ir.Expr) ir.Expr { return ir.CountIf(ir.And(is, fits)).Gt(ir.Int(0)) }
+		isLocal := ir.Test(ir.OpFinds, text, ir.Str("[ T][0-9]+:[0-9:.]+$"))
+		both := ir.And(some(schema.HasOffset(text)), some(isLocal))
 		rows, err := l.Session.Conn.WithValues(ctx, ir.Where(table.As(ir.Given), inRange))
 		if err != nil {
 			return err

@@ -58,8 +58,8 @@ func (r record) holds(key []value.Value) (found, shared bool) {
 	for _, row := range r.rows {
 		possible, sure := true, true
 		for i, name := range r.flow.Keys {
-			partPossible, partSure := r.compare(row, name, key[i].Text)
-			possible, sure = possible && partPossible, sure && partSure
+			mayMatch, matches := r.compare(row, name, key[i].Text)
+			possible, sure = possible && mayMatch, sure && matches
 		}
 		found, shared = found || possible, shared || !sure
 	}

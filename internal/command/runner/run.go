@@ -10,7 +10,6 @@ import (
 	"github.com/scd2c/scd2c/internal/command/quarantine"
 	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
-	"github.com/scd2c/scd2c/internal/format"
 	"github.com/scd2c/scd2c/internal/source"
 	"github.com/scd2c/scd2c/internal/source/sources"
 	"github.com/scd2c/scd2c/internal/sql/schema"
@@ -37,7 +36,7 @@ type run struct {
 	job     Job
 	mode    mode
 	monitor Monitor
-	warned  map[string]bool // by topic
+	warned  map[string]bool // by subject
 
 	kind    source.Kind
 	request source.Request
@@ -218,13 +217,10 @@ func (r *run) progress(b *source.Batch, doing string, done, total int64) {
 
 func (r *run) warn(warning error) { r.warnOnce(warning.Error(), warning.Error()) }
 
-// warnOnce prints one warning of each topic, and no more than a hundred.
-func (r *run) warnOnce(topic, message string) {
-	if !r.warned[topic] && len(r.warned) < 100 {
-		r.warned[topic] = true
+// warnOnce prints one warning of each subject, and no more than a hundred.
+func (r *run) warnOnce(subject, message string) {
+	if !r.warned[subject] && len(r.warned) < 100 {
+		r.warned[subject] = true
 		r.session.Notef("warning: %s", message)
 	}
 }
-
-// Reading says how a run decodes rows for a flow.
-func Reading(s *session.Session, f *flow.Flow) format.Config { return source.Reading(s.Spec, f) }

@@ -52,7 +52,8 @@ func TestWhichFoldersAreComplete(t *testing.T) {
 		"version=7/DONE version=7/c_1 version=8/DONE version=8/c_1 version=8/c_2": "7*, 8**",
 		"2025-03-04/DONE 2025-03-04/c_20250304_0930 2025-03-04/c_20250304_0931":   "2025-03-04**",
 		"x/DONE x/c_2025-03-04_part1 x/c_2025-03-04_part2 unclear/a":              "unclear waits, 2025-03-04**",
-		"x/DONE x/c_1 x/c_2": "under source.complete_marker the files of x are one snapshot, but x/c_1 and x/c_2 do not tell one version",
+		"x/DONE x/c_1 x/c_2": "under source.complete_marker the files of x are one snapshot, " +
+			"but x/c_1 and x/c_2 do not tell one version",
 	} {
 		writeAll(t, files)
 		if got, _, _ := strings.Cut(snapshots(t, Options{}, "."), "\n"); got != want {
@@ -145,7 +146,8 @@ func TestMarkedPattern(t *testing.T) {
 func TestKeysMatchAsFilesDo(t *testing.T) {
 	const names = "a.csv c.jsonl .a.csv _SUCCESS d.csv.part x/f.csv x/y/g.csv x/_temporary/h.csv xx/k.csv z/y/[1]/j.txt"
 	writeAll(t, names)
-	for pattern := range strings.FieldsSeq("*.csv **/*.csv ?/**/y/* x x/** ** x/_temporary _* *.part a.csv a.csv/* z/*/[1]/* [a-c].*") {
+	const patterns = "*.csv **/*.csv ?/**/y/* x x/** ** x/_temporary _* *.part a.csv a.csv/* z/*/[1]/* [a-c].*"
+	for pattern := range strings.FieldsSeq(patterns) {
 		want, err := matching(t.Context(), []string{pattern})
 		must(t, err)
 		got := slices.DeleteFunc(

@@ -232,7 +232,9 @@ func TestKafkaFollowsANewPartitionAndTellsTheGroup(t *testing.T) {
 
 func TestKafkaNeverSkipsLostMessages(t *testing.T) {
 	for want, lose := range map[string]func(*kfake.Cluster, string) error{
-		"partition 0 no longer has offset 1": func(c *kfake.Cluster, topic string) error { return c.DeleteRecords(topic, 0, 2) },
+		"partition 0 no longer has offset 1": func(c *kfake.Cluster, topic string) error {
+			return c.DeleteRecords(topic, 0, 2)
+		},
 		"deleted and made again": func(c *kfake.Cluster, topic string) error {
 			return errors.Join(c.DeleteTopic(topic), c.CreateTopic(topic, 1, nil))
 		},

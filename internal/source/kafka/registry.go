@@ -44,7 +44,8 @@ type registry struct {
 }
 
 func newRegistry(cfg flow.Kafka, limits source.Limits) (*registry, error) {
-	r := &registry{cfg: cfg.Registry, limits: limits, patience: kafka.Timeout, schemas: map[int]*avro.Schema{}, badKeys: map[int]bool{}}
+	r := &registry{cfg: cfg.Registry, limits: limits, patience: kafka.Timeout}
+	r.schemas, r.badKeys = map[int]*avro.Schema{}, map[int]bool{}
 	roots, err := kafka.AllRoots(cfg.CAFile)
 	if err != nil {
 		return nil, err
@@ -102,7 +103,7 @@ func (r *registry) learn(ctx context.Context, topic string, messages []message) 
 		if ctx.Err() != nil {
 			return ctx.Err()
 		} else if err != nil {
-			return fmt.Errorf("topic %q, partition %d, offset %d: %s", topic, m.partition, m.next-1, r.explain(err))
+			return fmt.Errorf("topic %q, partition %d, offset %d: %w", topic, m.partition, m.next-1, r.explain(err))
 		}
 	}
 	return nil
@@ -125,7 +126,7 @@ func (r *registry) learnOne(ctx context.Context, data []byte) error {
 			return err
 		}
 		if first {
-			r.limits.Warn("will keep trying: " + r.explain(err))
+			r.limits.Warn("will keep trying: " + r.explain(err).Error())
 		}
 		if err := retry.Sleep(ctx, pauses.NextBackOff()); err != nil {
 			return err
@@ -153,7 +154,9 @@ func (r *registry) fetch(ctx context.Context, id int) (*avro.Schema, error) {
 }
 
 // references returns the schemas that one uses by name, each after those that it uses.
-func (r *registry) references(ctx context.Context, schema sr.Schema, seen map[sr.SchemaReference]bool) (texts []string, err error) {
+func (r *registry) references(
+	ctx context.Context, schema sr.Schema, seen map[sr.SchemaReference]bool,
+) (texts []string, err error) {
 	for _, reference := range schema.References {
 		if seen[reference] {
 			continue
@@ -190,12 +193,13 @@ func isTransient(err error) bool {
 		status == 0 && !isUntrusted(err) && !errors.Is(err, errUnusable) && !errors.Is(err, errClearLogin)
 }
 
-// explain gives text, so that the registry's io.EOF is not mistaken for the end of a stream.
-func (r *registry) explain(err error) string {
+// explain does not wrap the cause, so that the registry's io.EOF is not mistaken for the end of a stream.
+func (r *registry) explain(err error) error {
 	hint := "check that it is running, and its address in source.kafka.registry"
 	switch status := statusOf(err); {
 	case status == http.StatusUnauthorized || status == http.StatusForbidden:
-		hint = fmt.Sprintf("it refused the login; check the user in $%s and the password in $%s", r.cfg.UserEnv, r.cfg.PasswordEnv)
+		hint = fmt.Sprintf("it refused the login; check the user in $%s and the password in $%s",
+			r.cfg.UserEnv, r.cfg.PasswordEnv)
 	case status == http.StatusNotFound:
 		hint = "check that source.kafka.registry is the registry that the producer uses, " +
 			"and that the producer writes 4-byte ids as Confluent's serializers do" + apicurioHint
@@ -206,7 +210,9 @@ func (r *registry) explain(err error) string {
 	case errors.Is(err, errUnusable):
 		hint = "have the producer write Avro records, or JSON"
 	}
-	return fmt.Sprintf("the schema registry at %s: %q\nhint: %s", r.cfg.URL, fmt.Sprintf("%.300s", err.Error()), hint)
+	failure := diag.Connection.Errorf("the schema registry at %s: %.300q", r.cfg.URL, err.Error()).WithHint("%s", hint)
+	failure.Retryable = isTransient(err)
+	return failure
 }
 
 // rewrite returns a message's value or key as JSON. Its schema must have been learnt.

@@ -39,7 +39,11 @@ func withRegistry(t *testing.T, options ...srfake.Option) (kafkatest.Topic, *srf
 	}))
 	t.Cleanup(server.Close)
 	topic := kafkatest.New(t, 1)
-	topic.Registry = flow.Registry{URL: server.URL, UserEnv: "TEST_REGISTRY_USER", PasswordEnv: "TEST_REGISTRY_PASSWORD"}
+	topic.Registry = flow.Registry{
+		URL:         server.URL,
+		UserEnv:     "TEST_REGISTRY_USER",
+		PasswordEnv: "TEST_REGISTRY_PASSWORD",
+	}
 	return topic, schemas, status
 }
 
@@ -47,12 +51,31 @@ const hangUp = -1
 
 func TestRegistryMessagesBecomeJSON(t *testing.T) {
 	topic, schemas, _ := withRegistry(t)
-	schemas.SeedSchema("outer", 1, 2, sr.Schema{Schema: `{"type":"record","name":"outer","fields":[{"name":"inner","type":"row"}]}`,
-		References: []sr.SchemaReference{{Name: "row", Subject: "rows", Version: 1}}})
+	schemas.SeedSchema(
+		"outer",
+		1,
+		2,
+		sr.Schema{Schema: `{"type":"record","name":"outer","fields":[{"name":"inner","type":"row"}]}`,
+			References: []sr.SchemaReference{{Name: "row", Subject: "rows", Version: 1}}},
+	)
 	schemas.SeedSchema("json", 1, 3, sr.Schema{Schema: `{}`, Type: sr.TypeJSON})
-	topic.Produce(0, framed(1, "\x14"), framed(2, "\x02"), framed(3, `{"id":3}`), `{"id":4}`, framed(1, "\x02\x02"), framed(1, ""), "\xff")
+	topic.Produce(
+		0,
+		framed(1, "\x14"),
+		framed(2, "\x02"),
+		framed(3, `{"id":3}`),
+		`{"id":4}`,
+		framed(1, "\x02\x02"),
+		framed(1, ""),
+		"\xff",
+	)
 	batch := sourcetest.Next(t, open(t, topic, "", source.Limits{}))
-	if got, want := strings.Fields(sourcetest.Content(t, batch)), `{"id":10} {"inner":{"id":1}} {"id":3} {"id":4} "AgI=" "" "/w=="`; strings.Join(got, " ") != want {
+	if got, want := strings.Fields(
+		sourcetest.Content(t, batch),
+	), `{"id":10} {"inner":{"id":1}} {"id":3} {"id":4} "AgI=" "" "/w=="`; strings.Join(
+		got,
+		" ",
+	) != want {
 		t.Errorf("got %s", got)
 	}
 	for line, want := range []string{"", "", "", "", "bytes follow the end", "ends too early", "neither JSON, nor Avro"} {

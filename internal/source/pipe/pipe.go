@@ -134,25 +134,22 @@ func (l *stream) read(ctx context.Context, due <-chan time.Time) bool {
 			result <- readResult{n, err}
 		}()
 	}
-	if len(l.reading) == 0 { // a finished read is taken even if time is up, or its bytes would be lost
-		select {
-		case result := <-l.reading:
-			l.accept(result)
-			return true
-		case <-due:
-		case <-ctx.Done():
-		}
+	if len(l.reading) > 0 { // a finished read is taken even if time is up, or its bytes would be lost
+		ctx, due = context.WithoutCancel(ctx), nil
+	}
+	var result readResult
+	select {
+	case result = <-l.reading:
+	case <-due:
+		return false
+	case <-ctx.Done():
 		return false
 	}
-	l.accept(<-l.reading)
-	return true
-}
-
-func (l *stream) accept(result readResult) {
 	l.reading, l.unread, l.end = nil, l.chunk[:result.n], result.err
 	if result.err != nil && !errors.Is(result.err, io.EOF) {
 		l.end = diag.Connection.Errorf("cannot read %s: %w", l.records.name, result.err)
 	}
+	return true
 }
 
 func (*stream) Committed(context.Context, string) {}

@@ -109,3 +109,8 @@ func WorkTable(name, purpose string, key []string, columns ...[]ir.Column) *ir.T
 	return &ir.Table{Name: flow.ReservedPrefix + name, Purpose: purpose, Key: key,
 		Columns: slices.Concat(columns...), Work: true}
 }
+
+// HasOffset holds for the text of a time that says in which zone it is. It is value.HasOffset for a database.
+func HasOffset(text ir.Expr) ir.Expr {
+	return ir.Test(ir.OpFinds, text, ir.Str("[0-9]:[0-9:.]+(Z|[+-][0-9:]+)$"))
+}
