@@ -47,7 +47,6 @@ var templates = emit.Templates{
 	},
 	Read: map[value.Kind]string{
 		value.Timestamp: "CAST(CAST($1 AS TIMESTAMPTZ) AS $T)", // a direct cast would drop an offset
-		value.Double:    "(CAST($1 AS $T) + 0)",                // which turns -0 into 0
 	},
 }
 

@@ -101,16 +101,16 @@ func (d dialect) lists(c emit.Call) string {
 	return "(table_schema = " + schema + " AND " + listed + ")"
 }
 
-// splitPart pads the text, so that it has the part. A longer separator may overlap
+// splitPart pads the text, so that it has that many pieces. A longer separator may overlap
 // itself, as -- does, and so first becomes a NUL, which no text has.
 func (d dialect) splitPart(c emit.Call) string {
-	text, separator, part := c.Texts[0], c.Texts[1], c.Texts[2]
+	text, separator, number := c.Texts[0], c.Texts[1], c.Texts[2]
 	if utf8.RuneCountInString(c.Args[1].Value.Text) > 1 {
 		nul := d.quoteText("\x00")
 		text, separator = emit.Function("REPLACE", text, separator, nul), nul
 	}
-	padded := emit.Function("CONCAT", text, emit.Function("REPEAT", separator, part))
-	return emit.Function("SUBSTRING_INDEX", emit.Function("SUBSTRING_INDEX", padded, separator, part), separator, "-1")
+	padded := emit.Function("CONCAT", text, emit.Function("REPEAT", separator, number))
+	return emit.Function("SUBSTRING_INDEX", emit.Function("SUBSTRING_INDEX", padded, separator, number), separator, "-1")
 }
 
 // withRoom widens the type of a number's text. MySQL makes it too short for the longest values, such as -0.99 in a

@@ -52,13 +52,11 @@ var templates = emit.Templates{
 	},
 	AsText: map[value.Kind]string{
 		value.Timestamp: timestampText, value.TimestampTZ: timestampText,
-		value.Time:   "to_char($1, 'HH24:MI:SS.US')",
-		value.Double: "CAST(@1 + 0 AS TEXT)", // which turns -0 into 0
-		value.Blob:   "upper(encode($1, 'hex'))",
+		value.Time: "to_char($1, 'HH24:MI:SS.US')",
+		value.Blob: "upper(encode($1, 'hex'))",
 	},
 	Read: map[value.Kind]string{
 		value.Text: "$1", value.JSON: "$1", value.Int: readInteger, value.BigInt: readInteger,
-		value.Double:    "(CAST($1 AS $T) + 0)",                // which turns -0 into 0
 		value.Timestamp: "CAST(CAST($1 AS TIMESTAMPTZ) AS $T)", // a direct cast would drop an offset
 	},
 }

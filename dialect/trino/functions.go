@@ -34,9 +34,8 @@ var templates = emit.Templates{
 	},
 	AsText: map[value.Kind]string{
 		value.Timestamp: timestampText, value.TimestampTZ: timestampText,
-		value.Time:   "CAST(CAST($1 AS TIME(6)) AS VARCHAR)",
-		value.Double: "CAST(@1 + 0 AS VARCHAR)", // which turns -0 into 0
-		value.Blob:   "to_hex($1)",
+		value.Time: "CAST(CAST($1 AS TIME(6)) AS VARCHAR)",
+		value.Blob: "to_hex($1)",
 	},
 	Fits: map[value.Kind]string{value.JSON: "(TRY(json_parse($1)) IS NOT NULL)"},
 	Read: reads,
@@ -91,7 +90,7 @@ func (d dialect) Spell(c emit.Call) string {
 		if t := c.Args[1].Type; emit.Pattern(t) != "" {
 			return d.fits(c, t)
 		}
-	case ir.OpSplitPart: // by itself it gives NULL past the last part
+	case ir.OpSplitPart: // by itself it gives NULL past the end
 		return reusing(c.Texts[0], c.Atom(0), func(x string) string {
 			return "IF(" + x + " IS NOT NULL, COALESCE(split_part(" + x + c.Fill(", $2, $3), ''))")
 		})

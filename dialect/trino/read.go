@@ -16,7 +16,6 @@ const (
 var reads = map[value.Kind]string{
 	value.Text: "$1", value.JSON: "$1", value.Int: readInteger, value.BigInt: readInteger,
 	value.UUID:        "lower($1)",
-	value.Double:      "(CAST($1 AS $T) + 0)", // which turns -0 into 0
 	value.Date:        "CAST(substr($1, 1, 10) AS $T)",
 	value.Time:        "CAST(substr($1, 1, 15) AS $T)",
 	value.Timestamp:   "CAST(" + readInstant + " AS $T)",

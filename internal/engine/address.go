@@ -12,7 +12,7 @@ import (
 )
 
 // ParseURL reads a server's URL, which may have only the given parameters. Form shows a right one.
-// An error never quotes the address: where it cannot be parsed, any part may be the password.
+// An error never quotes the address: where it cannot be parsed, anything in it may be the password.
 func ParseURL(address, form string, parameters []string) (*url.URL, url.Values, error) {
 	u, err := url.Parse(address)
 	if err != nil || strings.Contains(u.Path+u.RawQuery+u.Fragment, "@") || u.Fragment != "" {

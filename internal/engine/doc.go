@@ -1,7 +1,7 @@
 // Package engine is the edge to the databases: addresses, connections, locks and bulk loads.
 //
 // Statements of ir go in and canonical values come out, so no other package sees a driver or its types. The only SQL
-// written here is what has no part in a flow's meaning: loading rows, and asking an engine about itself.
+// written here is what is outside a flow's meaning: loading rows, and asking an engine about itself.
 //
 //   - driver.go is what each kind of database implements; address.go and errors.go help it to.
 //   - engine.go and conn.go connect, lock.go keeps other writers out, and transaction.go commits.

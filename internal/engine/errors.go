@@ -11,7 +11,7 @@ import (
 	"github.com/scd2c/scd2c/internal/core/diag"
 )
 
-// The failures that a caller must tell from others of their kind. Each is a part of its error's message.
+// The failures that a caller must tell from others of their kind. Each is a phrase of its error's message.
 var (
 	ErrBusy       = errors.New("another process is writing")
 	ErrFileLocked = errors.New("is locked by another process")

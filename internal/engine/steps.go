@@ -27,24 +27,11 @@ type RowFunc func(ir.Step, []value.Value)
 // Run executes steps in order and stops at the first error. The rows of a query go to found, if that is set.
 func (c *Conn) Run(ctx context.Context, steps []ir.Step, found RowFunc) error {
 	for _, step := range steps {
+		var refused *Refusal
 		var err error
 		switch s := step.Statement.(type) {
 		case ir.MustBeEmpty:
-			if c.staged != nil {
-				if idle, err := c.staged.IsIdle(ctx, s); err != nil {
-					return err
-				} else if idle {
-					continue
-				}
-			}
-			var refused *Refusal
-			err = c.Query(ctx, ir.Query{Rows: s.Rows}, func(row []value.Value) error {
-				refused = refusal(s, row)
-				return nil
-			})
-			if refused != nil {
-				return refused
-			}
+			refused, err = c.check(ctx, s)
 		case ir.Query:
 			err = c.Query(ctx, s, func(row []value.Value) error {
 				if found != nil {
@@ -55,11 +42,26 @@ func (c *Conn) Run(ctx context.Context, steps []ir.Step, found RowFunc) error {
 		default:
 			err = c.exec(ctx, step)
 		}
-		if err != nil {
+		if refused != nil {
+			return refused
+		} else if err != nil {
 			return fmt.Errorf("%s: %w", step.Name(), err)
 		}
 	}
 	return nil
+}
+
+func (c *Conn) check(ctx context.Context, s ir.MustBeEmpty) (refused *Refusal, err error) {
+	if c.staged != nil {
+		if idle, err := c.staged.IsIdle(ctx, s); idle || err != nil {
+			return nil, err
+		}
+	}
+	err = c.Query(ctx, ir.Query{Rows: s.Rows}, func(row []value.Value) error {
+		refused = refusal(s, row)
+		return nil
+	})
+	return refused, err
 }
 
 // RunInMemory is Run, but the work tables that the steps make go to memory if they can.

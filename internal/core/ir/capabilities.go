@@ -40,7 +40,7 @@ type Capabilities struct {
 	DirtyReads bool
 	// RowSecurity is set if policies can hide a table's rows from an account.
 	RowSecurity bool
-	// RowsAsText is set if rows can be loaded only as part of a statement's text, which servers keep and show.
+	// RowsAsText is set if rows can be loaded only in a statement's text, which servers keep and show.
 	RowsAsText bool
 	// MostColumns is the most that a table can have, or 0 for any number.
 	MostColumns int

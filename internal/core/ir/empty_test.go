@@ -13,11 +13,13 @@ func TestNeedsListsOnlyTablesWithoutWhichNothingHappens(t *testing.T) {
 		statement Statement
 		want      []*Table
 	}{
-		"a join":          {insert(Where(Join{Left: a.Rows(), Right: b.Rows()}, key[0].NotNull())), []*Table{a, b}},
-		"an outer join":   {insert(Join{Left: a.Rows(), Right: b.Rows(), Outer: true}), []*Table{a}},
-		"groups":          {insert(Named{Input: Aggregate{Input: a.Rows(), Groups: key}}), []*Table{a}},
-		"a total":         {insert(Named{Input: Aggregate{Input: a.Rows()}}), nil},
-		"a union":         {Insert{Into: into, Rows: Union{Inputs: []Relation{SelectFrom(a.Rows()), SelectFrom(b.Rows())}}}, nil},
+		"a join":        {insert(Where(Join{Left: a.Rows(), Right: b.Rows()}, key[0].NotNull())), []*Table{a, b}},
+		"an outer join": {insert(Join{Left: a.Rows(), Right: b.Rows(), Outer: true}), []*Table{a}},
+		"groups":        {insert(Named{Input: Aggregate{Input: a.Rows(), Groups: key}}), []*Table{a}},
+		"a total":       {insert(Named{Input: Aggregate{Input: a.Rows()}}), nil},
+		"a union": {
+			Insert{Into: into, Rows: Union{Inputs: []Relation{SelectFrom(a.Rows()), SelectFrom(b.Rows())}}}, nil,
+		},
 		"constants":       {insert(nil), nil},
 		"a delete":        {Delete{From: a, Using: b}, []*Table{b, a}},
 		"a plain update":  {Update{Table: a}, []*Table{a}},

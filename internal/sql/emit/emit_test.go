@@ -35,6 +35,7 @@ var (
 
 func TestExpressions(t *testing.T) {
 	price := ir.Col("price", value.DecimalType(5, 2))
+	quotient := ir.Call(ir.OpQuotient, ir.BigInt, ir.Plus(id, id), ir.Str("$1 @2"))
 	for want, e := range map[string]ir.Expr{
 		`("id" IS NULL OR "id" = "id") AND NOT ("id" < "id")`: ir.And(ir.Or(id.IsNull(), id.Eq(id)), ir.Not(id.Lt(id))),
 		`"id" - ("id" - "id")`:                                ir.Minus(id, ir.Minus(id, id)),
@@ -42,7 +43,7 @@ func TestExpressions(t *testing.T) {
 		`CASE WHEN "id" IS NULL THEN "na""me" END`:            ir.When(id.IsNull(), name),
 		`(U&'it''s\000a' || CAST("id" AS text))`:              ir.Concat(ir.Str("it's\n"), id.AsText()),
 		// An operand that looks like a placeholder stays as it is.
-		`f("id" + "id", ("id" + "id"), '$1 @2', 'div$')::bigint`: ir.Call(ir.OpQuotient, ir.BigInt, ir.Plus(id, id), ir.Str("$1 @2")),
+		`f("id" + "id", ("id" + "id"), '$1 @2', 'div$')::bigint`: quotient,
 	} {
 		if got := Expression(plain{}, e); got != want {
 			t.Errorf("got  %s\nwant %s", got, want)
@@ -53,8 +54,10 @@ func TestExpressions(t *testing.T) {
 func TestStatements(t *testing.T) {
 	all, sameKey := people.All().Outputs(), id.In(ir.Written).Eq(id.In(ir.Given))
 	retype := ir.Alter{Table: people, Do: ir.RetypeColumn, Column: people.Columns[0], Present: people.All().Names()}
+	insert := ir.InsertInto(people, incoming.Rows(), all)
+	const rewrite = `CREATE OR REPLACE TABLE "shop"."people" AS SELECT CAST("id" AS bigint) AS "id", "na""me"`
 	for want, s := range map[string]ir.Statement{
-		`INSERT INTO "shop"."people" ("id", "na""me") SELECT * FROM "incoming"`: ir.InsertInto(people, incoming.Rows(), all),
+		`INSERT INTO "shop"."people" ("id", "na""me") SELECT * FROM "incoming"`: insert,
 		`DELETE FROM "shop"."people" AS t USING "incoming" AS s WHERE t."id" = s."id"`: ir.Delete{
 			From: people, Using: incoming, Where: sameKey,
 		},
@@ -62,7 +65,7 @@ func TestStatements(t *testing.T) {
 		`WITH "people_" AS (SELECT "id", "na""me" FROM "shop"."people") SELECT * FROM "people_"`: ir.Query{
 			Rows: ir.SelectFrom(ir.With("people", ir.SelectFrom(people.Rows(), all)), all),
 		},
-		`CREATE OR REPLACE TABLE "shop"."people" AS SELECT CAST("id" AS bigint) AS "id", "na""me" FROM "shop"."people"`: retype,
+		rewrite + ` FROM "shop"."people"`: retype,
 	} {
 		if got := strings.Join(Statement(plain{}, s), ";"); got != want {
 			t.Errorf("got  %s\nwant %s", got, want)

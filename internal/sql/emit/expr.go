@@ -87,6 +87,9 @@ var standard = Templates{
 		ir.OpCast:          plainCast, ir.OpText: plainCast, ir.OpRead: plainCast, ir.OpRawBytes: plainCast,
 	},
 	Fits: map[value.Kind]string{value.Boolean: "(lower($1) IN ('true', 'false', '1', '0'))"},
+	// The sum turns -0 into 0.
+	AsText: map[value.Kind]string{value.Double: "CAST(@1 + 0 AS $T)"},
+	Read:   map[value.Kind]string{value.Double: "(CAST($1 AS $T) + 0)"},
 }
 
 // spell gives the dialect's spelling, or else the shared one.

@@ -12,7 +12,8 @@ func TestLayOut(t *testing.T) {
 		"a short statement is one line": {"SELECT a\nFROM t", "SELECT a FROM t"},
 		"clauses come first, then items": {
 			"SELECT " + columns + "b FROM t WHERE a IS DISTINCT FROM b",
-			"SELECT " + strings.Repeat("`a column`, ", 8) + "`a column`,\n  `a column`, `a column`, `a column`, b\nFROM t WHERE a IS DISTINCT FROM b",
+			"SELECT " + strings.Repeat("`a column`, ", 8) +
+				"`a column`,\n  `a column`, `a column`, `a column`, b\nFROM t WHERE a IS DISTINCT FROM b",
 		},
 		"adjacent texts keep their line break": {"SELECT 'a'\n'b'", "SELECT 'a'\n  'b'"},
 		"quotes hide their content":            {"SELECT '(  CASE,' ,\n\"a  )\"", "SELECT '(  CASE,' , \"a  )\""},
