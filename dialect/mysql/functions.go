@@ -110,7 +110,8 @@ func (d dialect) splitPart(c emit.Call) string {
 		text, separator = emit.Function("REPLACE", text, separator, nul), nul
 	}
 	padded := emit.Function("CONCAT", text, emit.Function("REPEAT", separator, number))
-	return emit.Function("SUBSTRING_INDEX", emit.Function("SUBSTRING_INDEX", padded, separator, number), separator, "-1")
+	leading := emit.Function("SUBSTRING_INDEX", padded, separator, number)
+	return emit.Function("SUBSTRING_INDEX", leading, separator, "-1")
 }
 
 // withRoom widens the type of a number's text. MySQL makes it too short for the longest values, such as -0.99 in a
