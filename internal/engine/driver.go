@@ -22,9 +22,9 @@ type Driver interface {
 	// Explain makes a diag.Error of a failure that it knows, and returns any other as it is.
 	Explain(err error) error
 	// Encode appends a row to dst, as one line in the form that the engine loads fastest.
-	Encode(dst []byte, s *Stage, row []value.Value) []byte
-	// Load inserts those lines into the stage's table.
-	Load(ctx context.Context, c *Conn, s *Stage) error
+	Encode(dst []byte, s *Spool, row []value.Value) []byte
+	// Load inserts those lines into the spool's table.
+	Load(ctx context.Context, c *Conn, s *Spool) error
 	// Describe is the query for the columns of a user's table, in order: the name, the type, whether it is in the
 	// primary key, and whether it holds instants though its type has no zone.
 	Describe(d emit.Dialect, t *ir.Table) string

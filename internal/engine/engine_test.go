@@ -75,13 +75,13 @@ func TestOnlyASingleLineMayPassTheSizeOfAChunk(t *testing.T) {
 		t.Fatal(err)
 	}
 	long := strings.Repeat("x", 200_000)
-	stage := &Stage{File: file, Longest: len(long) + 1}
-	defer stage.Close()
+	spool := &Spool{File: file, Longest: len(long) + 1}
+	defer spool.Close()
 	if _, err := file.WriteString("aa\nbb\ncc\n" + long + "\ndd\n"); err != nil {
 		t.Fatal(err)
 	}
 	var chunks []string
-	err = stage.EachChunk(5, nil, func(chunk []byte) error {
+	err = spool.EachChunk(5, nil, func(chunk []byte) error {
 		chunks = append(chunks, string(chunk))
 		return nil
 	})

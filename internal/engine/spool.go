@@ -12,9 +12,9 @@ import (
 	"github.com/scd2c/scd2c/internal/sql/program"
 )
 
-// Stage holds rows on disk, in the form that the engine loads fastest. So
+// Spool holds rows on disk, in the form that the engine loads fastest. So
 // memory stays bounded, and a load can be repeated without reading its source again.
-type Stage struct {
+type Spool struct {
 	Rows int64
 
 	// What a Driver needs to encode and to load them.
@@ -29,8 +29,8 @@ type Stage struct {
 	row    []byte
 }
 
-// NewStage starts an empty stage for a table.
-func (c *Conn) NewStage(t *ir.Table) (*Stage, error) {
+// NewSpool starts an empty spool for a table.
+func (c *Conn) NewSpool(t *ir.Table) (*Spool, error) {
 	conceal := c.db.options.Conceal
 	if conceal && c.Capabilities().RowsAsText {
 		return nil, program.ErrSecretAsText
@@ -40,11 +40,11 @@ func (c *Conn) NewStage(t *ir.Table) (*Stage, error) {
 		return nil, err
 	}
 	out := bufio.NewWriterSize(file, 256<<10)
-	return &Stage{Table: t, Dialect: c.dialect, Conceal: conceal, File: file, driver: c.db.driver, out: out}, nil
+	return &Spool{Table: t, Dialect: c.dialect, Conceal: conceal, File: file, driver: c.db.driver, out: out}, nil
 }
 
 // Add appends a row of canonical values, one for each column of the table.
-func (s *Stage) Add(row []value.Value) error {
+func (s *Spool) Add(row []value.Value) error {
 	s.row = s.driver.Encode(s.row[:0], s, row)
 	s.Rows, s.Longest = s.Rows+1, max(s.Longest, len(s.row))
 	_, err := s.out.Write(s.row)
@@ -52,11 +52,11 @@ func (s *Stage) Add(row []value.Value) error {
 }
 
 // Close removes the rows.
-func (s *Stage) Close() { s.File.Discard() }
+func (s *Spool) Close() { s.File.Discard() }
 
 // EachChunk is for a driver that sends rows in the text of statements. It joins the lines with commas, up to a size
 // that only a single line may pass. Respell, if set, changes each line first.
-func (s *Stage) EachChunk(size int, respell func(line []byte) []byte, each func(chunk []byte) error) error {
+func (s *Spool) EachChunk(size int, respell func(line []byte) []byte, each func(chunk []byte) error) error {
 	var chunk []byte
 	lines := bufio.NewScanner(s.File.FromStart())
 	lines.Buffer(make([]byte, 64<<10), s.Longest+1)
@@ -79,8 +79,8 @@ func (s *Stage) EachChunk(size int, respell func(line []byte) []byte, each func(
 	return each(chunk[1:])
 }
 
-// Load inserts the staged rows into their table.
-func (c *Conn) Load(ctx context.Context, s *Stage) error {
+// Load inserts the spooled rows into their table.
+func (c *Conn) Load(ctx context.Context, s *Spool) error {
 	if err := s.out.Flush(); err != nil || s.Rows == 0 {
 		return scratch.Explain(err)
 	}

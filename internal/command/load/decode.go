@@ -77,18 +77,18 @@ func (in *Input) viewParquet(ctx context.Context) (viewed bool) {
 
 // decode turns the batch into rows of the input table. A bad row goes in too,
 // with its problem, since it is for the plan to skip, quarantine or refuse it.
-func (in *Input) decode(ctx context.Context, id string) (*engine.Stage, error) {
+func (in *Input) decode(ctx context.Context, id string) (*engine.Spool, error) {
 	l, f := in.loader, in.loader.flow()
 	config, cells := l.reading(), make([]value.Value, 0, len(l.input.Table.Columns))
 	config.Spelled = func(c format.Column, s record.Spelling) error { return in.noteSpelling(ctx, c, s) }
 	if err := in.openFeed(ctx, id, &config); err != nil {
 		return nil, err
 	}
-	stage, err := l.Session.Conn.NewStage(l.input.Table)
+	spool, err := l.Session.Conn.NewSpool(l.input.Table)
 	if err != nil {
 		return nil, err
 	}
-	add := func(input *program.Row) error { return stage.Add(l.input.Append(cells[:0], input)) }
+	add := func(input *program.Row) error { return spool.Add(l.input.Append(cells[:0], input)) }
 	in.Contexts = quarantine.Contexts{Epoch: f.Source.Epoch}
 	absent := newAbsentMarks(f, config.Columns)
 	progress := func(done, total int64) { l.Progress(in.batch, "reading", done, total) }
@@ -114,10 +114,10 @@ func (in *Input) decode(ctx context.Context, id string) (*engine.Stage, error) {
 		err = in.feed.finish(add)
 	}
 	if err != nil {
-		stage.Close()
+		spool.Close()
 		return nil, config.Hide(err)
 	}
-	return stage, nil
+	return spool, nil
 }
 
 func (in *Input) inputRow(part int, row *format.Row, config *format.Config) program.Row {

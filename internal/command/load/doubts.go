@@ -22,7 +22,7 @@ type doubts struct {
 	columns []format.Column
 
 	kinds map[flow.Doubt]bool
-	stage *engine.Stage // nil while there are none
+	spool *engine.Spool // nil while there are none
 	own   [][3]string   // those of the current row
 
 	// How many rows are no deletes, and how many plain ones lack each column.
@@ -35,8 +35,8 @@ func newDoubts(conn *engine.Conn, f *flow.Flow, columns []format.Column) doubts 
 }
 
 func (d *doubts) close() {
-	if d.stage != nil {
-		d.stage.Close()
+	if d.spool != nil {
+		d.spool.Close()
 	}
 }
 
@@ -83,12 +83,12 @@ func (d *doubts) add(arrival int64, doubt record.Doubt) (err error) {
 		if slices.Contains(d.own, cells) {
 			continue
 		}
-		if d.stage == nil {
-			d.stage, err = d.conn.NewStage(program.Doubts)
+		if d.spool == nil {
+			d.spool, err = d.conn.NewSpool(program.Doubts)
 		}
 		if err == nil {
 			quoted := value.Of(strconv.Quote(name))
-			err = d.stage.Add([]value.Value{value.Of(cells[0]), value.Of(cells[1]), value.Of(cells[2]), quoted})
+			err = d.spool.Add([]value.Value{value.Of(cells[0]), value.Of(cells[1]), value.Of(cells[2]), quoted})
 		}
 		d.own, d.kinds[doubt.Kind] = append(d.own, cells), true
 	}
@@ -121,13 +121,13 @@ func (d *doubts) fields(doubt record.Doubt, name string) (numbers []int64) {
 // load fills their table, and has the batch's steps settle them.
 func (d *doubts) load(ctx context.Context, l *Loader) error {
 	l.Options.Doubts = slices.Sorted(maps.Keys(d.kinds))
-	if d.stage == nil {
+	if d.spool == nil {
 		return nil
 	}
-	return loadStage(ctx, l.Session.Conn, program.Doubts, d.stage)
+	return loadSpool(ctx, l.Session.Conn, program.Doubts, d.spool)
 }
 
-func loadStage(ctx context.Context, conn *engine.Conn, t *ir.Table, rows *engine.Stage) error {
+func loadSpool(ctx context.Context, conn *engine.Conn, t *ir.Table, rows *engine.Spool) error {
 	if err := conn.Exec(ctx, ir.Create{Table: t}); err != nil {
 		return err
 	}

@@ -80,7 +80,7 @@ type Input struct {
 
 	loader    *Loader
 	batch     *source.Batch
-	stage     *engine.Stage // the decoded rows, once they are all there
+	spool     *engine.Spool // the decoded rows, once they are all there
 	feed      feed
 	spellings spellings
 }
@@ -91,8 +91,8 @@ func (l *Loader) NewInput(b *source.Batch) *Input { return &Input{loader: l, bat
 // Close drops the decoded rows.
 func (in *Input) Close() {
 	in.feed.doubts.close()
-	if in.stage != nil {
-		in.stage.Close()
+	if in.spool != nil {
+		in.spool.Close()
 	}
 }
 
@@ -110,15 +110,15 @@ func (in *Input) Load(ctx context.Context, id string) (err error) {
 	if in.Viewed || ctx.Err() != nil {
 		return ctx.Err()
 	}
-	if in.stage == nil {
-		in.stage, err = in.decode(ctx, id)
+	if in.spool == nil {
+		in.spool, err = in.decode(ctx, id)
 		if err != nil {
 			return err
 		}
 	}
-	in.Rows = in.stage.Rows
+	in.Rows = in.spool.Rows
 	l.Progress(in.batch, "loading", 0, 0)
-	if err := conn.Load(ctx, in.stage); err != nil {
+	if err := conn.Load(ctx, in.spool); err != nil {
 		return err
 	}
 	return in.feed.doubts.load(ctx, l)

@@ -238,16 +238,16 @@ func (l *Loader) copyTable(ctx context.Context, c *program.Copy, most int64) (co
 		sorted.Limit = int(most)
 		rows = sorted
 	}
-	stage, err := conn.NewStage(c.Table)
+	spool, err := conn.NewSpool(c.Table)
 	if err != nil {
 		return 0, err
 	}
-	defer stage.Close()
+	defer spool.Close()
 	err = l.Session.WithSource(ctx, func(at *engine.Conn) error {
 		var cells []value.Value
 		err := at.Stream(ctx, rows, func(row []value.Value) error {
-			cells = c.Append(cells[:0], stage.Rows+1, row)
-			return stage.Add(cells)
+			cells = c.Append(cells[:0], spool.Rows+1, row)
+			return spool.Add(cells)
 		})
 		if err != nil {
 			return fmt.Errorf("copying %s: %w", l.flow().Source.Table, err)
@@ -257,5 +257,5 @@ func (l *Loader) copyTable(ctx context.Context, c *program.Copy, most int64) (co
 	if err != nil {
 		return 0, err
 	}
-	return stage.Rows, loadStage(ctx, conn, c.Table, stage)
+	return spool.Rows, loadSpool(ctx, conn, c.Table, spool)
 }

@@ -14,7 +14,7 @@ import (
 )
 
 // Encode writes CSV.
-func (f *file) Encode(dst []byte, s *engine.Stage, row []value.Value) []byte {
+func (f *file) Encode(dst []byte, s *engine.Spool, row []value.Value) []byte {
 	for i, v := range row {
 		switch kind := s.Table.Columns[i].Type.Kind; {
 		case !v.Valid:
@@ -36,7 +36,7 @@ func (f *file) Encode(dst []byte, s *engine.Stage, row []value.Value) []byte {
 }
 
 // Load tells DuckDB's parallel CSV reader every setting, since left to itself it guesses and rounds.
-func (f *file) Load(ctx context.Context, c *engine.Conn, s *engine.Stage) error {
+func (f *file) Load(ctx context.Context, c *engine.Conn, s *engine.Spool) error {
 	const insert = `INSERT INTO %s FROM read_csv(%s, columns = {%s}, auto_detect = false, header = false, ` +
 		`delim = ',', quote = '"', escape = '"', new_line = '\n', allow_quoted_nulls = false, compression = 'none', ` +
 		`hive_partitioning = false, max_line_size = %d, buffer_size = %d)`

@@ -17,7 +17,7 @@ import (
 
 // Encode writes a row of VALUES.
 // To conceal it, it writes each value as the hex digits of the text that its column takes.
-func (*server) Encode(dst []byte, s *engine.Stage, row []value.Value) []byte {
+func (*server) Encode(dst []byte, s *engine.Spool, row []value.Value) []byte {
 	dst = append(dst, '(')
 	for i, v := range row {
 		switch t := s.Table.Columns[i].Type; {
@@ -41,7 +41,7 @@ func (*server) Encode(dst []byte, s *engine.Stage, row []value.Value) []byte {
 //
 // To conceal rows, it encrypts each value under a key that the server makes up. That reaches the client in a result,
 // which no log has. A prepared statement would not do: the general and slow logs get it with its values filled in.
-func (*server) Load(ctx context.Context, c *engine.Conn, s *engine.Stage) error {
+func (*server) Load(ctx context.Context, c *engine.Conn, s *engine.Spool) error {
 	const chunkBytes = 1 << 20 // well below any max_allowed_packet
 	start := "INSERT INTO " + emit.TableName(s.Dialect, s.Table) + " VALUES "
 	insert := func(rows []byte) error { return c.ExecSQL(ctx, start+string(rows)) }

@@ -14,7 +14,7 @@ import (
 var escapes = [256]byte{'\\': '\\', '\t': 't', '\n': 'n', '\r': 'r'}
 
 // Encode writes the text format of COPY. The server takes every canonical value as it is.
-func (*server) Encode(dst []byte, s *engine.Stage, row []value.Value) []byte {
+func (*server) Encode(dst []byte, s *engine.Spool, row []value.Value) []byte {
 	for i, v := range row {
 		switch {
 		case !v.Valid:
@@ -35,7 +35,7 @@ func (*server) Encode(dst []byte, s *engine.Stage, row []value.Value) []byte {
 	return dst
 }
 
-func (*server) Load(ctx context.Context, c *engine.Conn, s *engine.Stage) error {
+func (*server) Load(ctx context.Context, c *engine.Conn, s *engine.Spool) error {
 	sql := "COPY " + emit.TableName(s.Dialect, s.Table) + " FROM STDIN"
 	return c.ExecRaw(ctx, sql, func(ctx context.Context, conn any) error {
 		_, err := conn.(*stdlib.Conn).Conn().PgConn().CopyFrom(ctx, s.File.FromStart(), sql)

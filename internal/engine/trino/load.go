@@ -17,7 +17,7 @@ import (
 const chunkBytes = 800_000
 
 // Encode writes an array of texts in JSON, which can stand in an SQL literal as it is.
-func (*cluster) Encode(dst []byte, s *engine.Stage, row []value.Value) []byte {
+func (*cluster) Encode(dst []byte, s *engine.Spool, row []value.Value) []byte {
 	dst = append(dst, '[')
 	for i, v := range row {
 		switch {
@@ -35,7 +35,7 @@ func (*cluster) Encode(dst []byte, s *engine.Stage, row []value.Value) []byte {
 }
 
 // Load sends many rows in one JSON literal. The engine takes far longer to plan a VALUES list.
-func (*cluster) Load(ctx context.Context, c *engine.Conn, s *engine.Stage) error {
+func (*cluster) Load(ctx context.Context, c *engine.Conn, s *engine.Spool) error {
 	columns := make([]string, len(s.Table.Columns))
 	for i, column := range s.Table.Columns {
 		cell := fmt.Sprintf("cells[%d]", i+1)

@@ -18,7 +18,7 @@ type writer struct {
 	db      *engine.DB
 	conn    *engine.Conn
 	columns []value.Column
-	stage   *engine.Stage
+	spool   *engine.Spool
 }
 
 func (w *writer) Open(ctx context.Context, pid string) (err error) {
@@ -47,21 +47,21 @@ func (w *writer) hasReceipt(ctx context.Context) (bool, error) {
 }
 
 func (w *writer) Process(_ context.Context, _ int64, change sink.Change) (err error) {
-	if w.stage == nil {
+	if w.spool == nil {
 		w.columns = change.Shape.Columns
-		w.stage, err = w.conn.NewStage(w.tables.Incoming(w.columns))
+		w.spool, err = w.conn.NewSpool(w.tables.Incoming(w.columns))
 		if err != nil {
 			return err
 		}
 	}
 	row := make([]value.Value, len(w.columns), len(w.columns)+2)
 	copy(row, change.New)
-	return w.stage.Add(append(row, value.Of(change.RowID), value.Of(fmt.Sprint(change.New != nil))))
+	return w.spool.Add(append(row, value.Of(change.RowID), value.Of(fmt.Sprint(change.New != nil))))
 }
 
 func (w *writer) Close(ctx context.Context, failure error) error {
 	defer w.release()
-	if failure != nil || w.stage == nil {
+	if failure != nil || w.spool == nil {
 		return nil
 	}
 	if !w.conn.Capabilities().Transactions {
@@ -81,7 +81,7 @@ func (w *writer) Close(ctx context.Context, failure error) error {
 	if err := w.conn.Exec(ctx, ir.Create{Table: incoming}); err != nil {
 		return err
 	}
-	if err := w.conn.Load(ctx, w.stage); err != nil {
+	if err := w.conn.Load(ctx, w.spool); err != nil {
 		return err
 	}
 	receipt := ir.InsertInto(w.tables.Receipts, nil,
@@ -96,12 +96,12 @@ func (w *writer) Close(ctx context.Context, failure error) error {
 }
 
 func (w *writer) release() {
-	if w.stage != nil {
-		w.stage.Close()
+	if w.spool != nil {
+		w.spool.Close()
 	}
 	if w.conn != nil {
 		_ = w.conn.Close() // whatever was to be committed has been
 	}
 	_ = w.db.Close()
-	w.stage, w.conn, w.db = nil, nil, nil
+	w.spool, w.conn, w.db = nil, nil, nil
 }
