@@ -209,7 +209,7 @@ func Recover(ctx context.Context, s *session.Session) error {
 	}
 	s.Notef("calling off the migration that was interrupted, since the spec no longer asks for it")
 	if err := execute(ctx, s, p, nil); err != nil {
-		return diag.Schema.Errorf("calling off the migration of %s: %w", s.Spec.Target, err).WithHint("%s", tryAgain)
+		return addHint(diag.Schema.Errorf("calling off the migration of %s: %w", s.Spec.Target, err), tryAgain)
 	}
 	return nil
 }
@@ -240,7 +240,15 @@ func finish(ctx context.Context, s *session.Session) error {
 	default:
 		hint += ", or change the spec back and run it to call the migration off"
 	}
-	return diag.Schema.Errorf("migrating %s: %w", s.Spec.Target, failure).WithHint("%s", hint)
+	return addHint(diag.Schema.Errorf("migrating %s: %w", s.Spec.Target, failure), hint)
+}
+
+// addHint keeps the cause's hint, which says what to mend, before one that says where the migration stands.
+func addHint(err *diag.Error, hint string) error {
+	if err.Hint != "" {
+		hint = err.Hint + "; " + hint
+	}
+	return err.WithHint("%s", hint)
 }
 
 func callOff(ctx context.Context, s *session.Session) error {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/spec"
 	"github.com/scd2c/scd2c/internal/sql/schema"
@@ -25,5 +26,13 @@ func TestAViewIsInTheWayOnlyOfColumnsThatGoOrChangeType(t *testing.T) {
 	m := Migration{Migration: schema.NewMigration(flows[0], flows[1], nil)}
 	if got := m.changedColumns()[0]; got.Table.Name != "t" || !slices.Equal(got.Columns, []string{"c", "b"}) {
 		t.Errorf("got %s %q", got.Table, got.Columns)
+	}
+}
+
+func TestTheCausesHintIsKept(t *testing.T) {
+	cause := diag.Connection.Errorf("denied").WithHint("grant it")
+	got := diag.From(addHint(diag.Schema.Errorf("migrating t: %w", cause), "run it again"))
+	if got.Message != "migrating t: denied" || got.Hint != "grant it; run it again" {
+		t.Errorf("got %q", got)
 	}
 }
