@@ -23,6 +23,24 @@ from_conda_forge() {
 	touch "$folder/.complete"
 }
 
+trino_version=434
+trino_home=$cache/trino-$trino_version
+
+install_trino() {
+	(
+		flock 9
+		from_conda_forge "$trino_home" "trino-server=$trino_version"
+	) 9>"$cache/lock"
+}
+
+# scratch_folder NAME makes a folder for a server's data, in memory if 4 GB are free there.
+scratch_folder() {
+	local parent=/tmp free
+	free=$(df -Pk /dev/shm 2>/dev/null | awk 'NR == 2 { print $4 }') || true
+	((${free:-0} < 4 << 20)) || parent=/dev/shm
+	mktemp -d "${TMPDIR:-$parent}/scd2c-$1.XXXXXX"
+}
+
 # free_port prints an unused port below the range that outgoing connections take.
 free_port() {
 	local port

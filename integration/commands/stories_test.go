@@ -2,6 +2,7 @@ package commands
 
 import (
 	"errors"
+	"os"
 	"os/exec"
 	"strconv"
 	"strings"
@@ -48,6 +49,7 @@ func storyParams(dir, engine string) testscript.Params {
 			env.Values["db"] = storyDatabase{db, t}
 			env.Setenv("SCD2C_DB", db.Address)
 			env.Setenv("ENGINE", engine)
+			env.Setenv("SCD2C_TEST_ALL", os.Getenv("SCD2C_TEST_ALL"))
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){

@@ -40,6 +40,8 @@ func TestRandomFlowsMatchTheModel(t *testing.T) {
 		switch {
 		case os.Getenv("SCD2C_TEST_SEED") != "", engine == rig.Trino:
 			cases = 1
+		case testing.Short():
+			cases = 3
 		case engine == rig.DuckDB: // where a small batch takes four times as long
 			cases = 8
 		}
@@ -91,6 +93,7 @@ func play(engine string, s scenario.Scenario) (transcript, failure string) {
 			}
 			if i == 0 {
 				f.KeepOpen()
+				f.UseThreads()
 			}
 			var names, paths []string
 			for _, file := range step.Files {

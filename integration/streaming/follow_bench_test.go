@@ -23,6 +23,7 @@ import (
 // and compares the first hundred with the last. Run it with -benchtime 1x.
 func BenchmarkLongFollow(b *testing.B) {
 	const batches, rows, sample = 2000, 20, 100
+	b.Setenv(rig.DuckDBThreads, "") // as users have it
 	var feed strings.Builder
 	feed.WriteString(people.Header)
 	for i := range batches * rows {
@@ -30,9 +31,7 @@ func BenchmarkLongFollow(b *testing.B) {
 	}
 	for _, on := range []string{rig.MySQL, rig.DuckDB} {
 		b.Run(on, func(b *testing.B) {
-			if on == rig.MySQL && os.Getenv("SCD2C_TEST_MYSQL") == "" {
-				b.Skip("there is no MySQL server; scripts/test starts one")
-			}
+			rig.Need(b, on)
 			f := rig.NewFlow(b, on, people.Feed+"sinks: {audit: {dir: out}}\n")
 			done, began, used := 0, time.Now(), processorTime(b)
 			report := func(runner.Summary) {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
-	"os"
 	"regexp"
 	"strconv"
 	"strings"
@@ -83,7 +82,7 @@ func More(t *testing.T, engine, spec string) *Flow {
 // EverySink returns the spec's directories, a mirror on another engine, and a topic.
 func (p *Flow) EverySink() string {
 	other := rig.DuckDB
-	if p.Engine == rig.DuckDB && os.Getenv("SCD2C_TEST_MYSQL") != "" {
+	if p.Engine == rig.DuckDB && rig.Has(rig.MySQL) {
 		other = rig.MySQL
 	} else if p.Engine == rig.MariaDB && rig.Has(rig.Postgres) {
 		other = rig.Postgres

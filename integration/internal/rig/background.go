@@ -58,8 +58,17 @@ type Background struct {
 	ended   chan struct{}
 }
 
+// DuckDBThreads is the one variable from which DuckDB takes its number of threads.
+const DuckDBThreads = "SLURM_CPUS_ON_NODE"
+
 // Main runs a package's tests with the program on PATH as scd2c.
-func Main(m *testing.M) { testscript.Main(m, map[string]func(){"scd2c": cli.Process}) }
+func Main(m *testing.M) {
+	// A caller of DuckDB spins while another thread has its task, which on small tables is a quarter of all the work.
+	if !exhaustive() {
+		_ = os.Setenv(DuckDBThreads, "1") // it fails only for a malformed name
+	}
+	testscript.Main(m, map[string]func(){"scd2c": cli.Process})
+}
 
 // Go runs the go tool in a folder, and returns its standard output.
 func Go(t T, dir string, env []string, args ...string) string {

@@ -1,8 +1,7 @@
 // Package rig gives tests a fresh database on each real engine, and a flow to drive on it.
 //
 // scripts/test starts the servers and names them in SCD2C_TEST_MYSQL, SCD2C_TEST_MARIADB,
-// SCD2C_TEST_POSTGRES and SCD2C_TEST_TRINO; SCD2C_TEST_TIDB adds a cluster. Without its server an
-// engine is skipped. In CI that fails, except for TiDB.
+// SCD2C_TEST_POSTGRES and SCD2C_TEST_TRINO; SCD2C_TEST_TIDB adds a cluster. engines.go decides where a test runs.
 package rig
 
 import (
@@ -14,23 +13,9 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
-	"testing"
 
 	"github.com/go-sql-driver/mysql"
 )
-
-// The engines.
-const (
-	DuckDB   = "duckdb"
-	MySQL    = "mysql"
-	MariaDB  = "mariadb"
-	TiDB     = "tidb"
-	Postgres = "postgres"
-	Trino    = "trino"
-)
-
-// Servers are the engines that hold a session for a client, with transactions and locks.
-var Servers = []string{MySQL, MariaDB, TiDB, Postgres}
 
 // T is the part of a test that the rig needs.
 type T interface {
@@ -44,42 +29,6 @@ type Database struct {
 	Engine  string
 	Address string // as --db takes it
 }
-
-// Each runs a subtest for each engine, or for each of those named.
-func Each(t *testing.T, test func(t *testing.T, engine string), only ...string) {
-	t.Helper()
-	if len(only) == 0 {
-		only = append([]string{DuckDB}, Servers...)
-		if runsOnTrino(t) {
-			only = append(only, Trino)
-		}
-	}
-	for _, engine := range only {
-		t.Run(engine, func(t *testing.T) {
-			Need(t, engine)
-			test(t, engine)
-		})
-	}
-}
-
-// Has reports whether an engine is there to test on.
-func Has(engine string) bool { return engine == DuckDB || serverURL(engine) != "" }
-
-// Need skips the test if the engine is absent. In CI it fails instead, except for TiDB, which the scripts cannot start.
-func Need(t testing.TB, engine string) {
-	t.Helper()
-	switch {
-	case Has(engine):
-	case engine == TiDB:
-		t.Skip("there is no TiDB cluster; name one in SCD2C_TEST_TIDB")
-	case os.Getenv("CI") != "":
-		t.Fatalf("there is no %s server; scripts/test starts one", engine)
-	default:
-		t.Skipf("there is no %s server; scripts/test starts one", engine)
-	}
-}
-
-func serverURL(engine string) string { return os.Getenv("SCD2C_TEST_" + strings.ToUpper(engine)) }
 
 // TempDir makes a folder that goes when the test ends.
 func TempDir(t T) string {

@@ -19,6 +19,7 @@ type Flow struct {
 	Dir, SpecPath string
 	t             T
 	kept          *engine.Conn // by KeepOpen
+	threaded      bool         // by UseThreads
 }
 
 // NewFlow writes a spec, and makes a database for it.
@@ -57,7 +58,7 @@ func (f *Flow) Args(command string, args ...string) []string {
 
 // Try runs a command in this process.
 func (f *Flow) Try(command string, args ...string) Result {
-	defer f.letGo(command)()
+	defer f.suspendFor(command)()
 	var stdout, stderr strings.Builder
 	code := cli.Main(context.Background(), f.Args(command, args...), strings.NewReader(""), &stdout, &stderr)
 	return Result{code, stdout.String(), stderr.String()}

@@ -40,8 +40,8 @@ func StartPostgres(t T, rules []string, settings ...string) Server {
 // PgBouncer returns another address of the database, at which a pooler in the given mode answers.
 func (d Database) PgBouncer(t *testing.T, mode string) string {
 	t.Helper()
-	if _, err := exec.LookPath("pgbouncer"); err != nil && os.Getenv("CI") == "" {
-		t.Skip("there is no pgbouncer on PATH")
+	if _, err := exec.LookPath("pgbouncer"); err != nil {
+		lacks(t, "pgbouncer on PATH")
 	}
 	u, dir := d.URL(t), TempDir(t)
 	password, _ := u.User.Password()

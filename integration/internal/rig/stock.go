@@ -3,7 +3,6 @@ package rig
 import (
 	"context"
 	"errors"
-	"os"
 	"os/exec"
 	"strings"
 	"testing"
@@ -24,14 +23,28 @@ func (f *Flow) KeepOpen() {
 	f.t.Cleanup(func() { Must(f.t, errors.Join(conn.Close(), db.Close())) })
 }
 
-// letGo closes the file that KeepOpen holds, for a command that may write it anew.
+// UseThreads lets a DuckDB file that is kept open work in parallel, which shows SQL that relies on the order of rows.
+func (f *Flow) UseThreads() {
+	f.t.Helper()
+	f.threaded = true
+	if f.Engine == DuckDB {
+		Must(f.t, f.kept.ExecSQL(context.Background(), "SET threads = 2"))
+	}
+}
+
+// suspendFor closes the file that KeepOpen holds, for a command that may write it anew.
 // The function that it returns opens it again.
-func (f *Flow) letGo(command string) (resume func()) {
+func (f *Flow) suspendFor(command string) (resume func()) {
 	if f.kept == nil || command != "forget" && command != "migrate" {
 		return func() {}
 	}
 	Must(f.t, f.kept.Suspend())
-	return func() { Must(f.t, f.kept.ExecSQL(context.Background(), "SELECT 1")) }
+	return func() {
+		Must(f.t, f.kept.ExecSQL(context.Background(), "SELECT 1"))
+		if f.threaded {
+			f.UseThreads()
+		}
+	}
 }
 
 // Pipe runs a script in the engine's own client, as the script's header says to.
@@ -52,8 +65,8 @@ func (d Database) Pipe(t *testing.T, script string) Result {
 	if d.Engine == TiDB {
 		client = MySQL
 	}
-	if _, err := exec.LookPath(client); err != nil && os.Getenv("CI") == "" {
-		t.Skipf("there is no %s client; scripts/test installs one", client)
+	if _, err := exec.LookPath(client); err != nil {
+		lacks(t, client+" client")
 	}
 	var stdout, stderr strings.Builder
 	command := exec.Command(client, args...)

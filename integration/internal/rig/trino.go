@@ -3,27 +3,11 @@ package rig
 import (
 	"errors"
 	"net/url"
-	"os"
 	"regexp"
-	"slices"
 	"strings"
-	"testing"
 
 	client "github.com/trinodb/trino-go-client/trino"
 )
-
-// trinoSuite is the tests for every engine that also run on Trino, where a batch takes seconds.
-// Package trino has more of its own.
-var trinoSuite = []string{
-	"TestExpressionsMeanTheSameEverywhere", "TestEveryKeyTypeGivesOneSurrogateKey", "TestATableIsNeverMisread",
-	"TestAnEarlierTruncateHoldsBackTheTimeOfATiesWinner",
-	"TestFunctionsAgreeWithGoOnRandomValues", "TestACastOfTextIsExactOrABadRow", "TestDerivedColumnsPlayEveryRole",
-}
-
-func runsOnTrino(t *testing.T) bool {
-	test, _, _ := strings.Cut(t.Name(), "/")
-	return os.Getenv("SCD2C_TEST_TRINO_ALL") != "" || slices.Contains(trinoSuite, test)
-}
 
 func (d Database) trinoSource(t T) string {
 	u := d.URL(t)
