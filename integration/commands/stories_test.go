@@ -22,6 +22,16 @@ func TestStories(t *testing.T) {
 	})
 }
 
+// TestInputs runs the scripts that are about how a spec or a file is read. They too would pass on every engine.
+func TestInputs(t *testing.T) {
+	rig.OnOneEngine(t)
+	t.Parallel()
+	rig.Each(t, func(t *testing.T, engine string) {
+		t.Parallel()
+		testscript.Run(t, storyParams("testdata/inputs", engine))
+	})
+}
+
 // TestCalls runs the scripts that are about the call itself, where the engine plays no part.
 func TestCalls(t *testing.T) {
 	t.Parallel()

@@ -88,6 +88,7 @@ func (c *savedCase) correct(run string) {
 
 // A flow that was never saved must meet the same expectations. They hold on every engine, so one is enough here.
 func TestAFreshFlowAgreesWithTheSavedState(t *testing.T) {
+	rig.OnOneEngine(t)
 	t.Parallel()
 	for _, name := range caseNames(t) {
 		if name == "maxwell-no-position" { // its two files change a key in one second, which a new flow refuses
@@ -95,12 +96,14 @@ func TestAFreshFlowAgreesWithTheSavedState(t *testing.T) {
 		}
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			c := newSavedCase(t, name, rig.DuckDB).useFormat("format2").useFormat("format3")
-			c.keepOpenUnlessQueried()
-			c.do(rig.Lines(c.files["before"])...)
-			rig.Equal(t, "the target", c.Do("show", "--format", "csv"),
-				cmp.Or(c.files["corrected.csv"], c.files["before.csv"]))
-			c.carryOn()
+			rig.Each(t, func(t *testing.T, engine string) {
+				c := newSavedCase(t, name, engine).useFormat("format2").useFormat("format3")
+				c.keepOpenUnlessQueried()
+				c.do(rig.Lines(c.files["before"])...)
+				rig.Equal(t, "the target", c.Do("show", "--format", "csv"),
+					cmp.Or(c.files["corrected.csv"], c.files["before.csv"]))
+				c.carryOn()
+			})
 		})
 	}
 }

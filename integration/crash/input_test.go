@@ -30,6 +30,7 @@ func after(n int, start string, do func() error) engine.Options {
 }
 
 func TestASplitSnapshotIsWholeAfterAnotherTookItsPlace(t *testing.T) {
+	rig.OnEachDriver(t)
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, on string) {
 		t.Parallel()
@@ -90,6 +91,7 @@ func parquetFile(t *testing.T, id int, v string) string {
 }
 
 func TestAParquetFileThatChangesIsNotRecordedUnderItsOldHash(t *testing.T) {
+	rig.OnEachDriver(t)
 	t.Parallel()
 	changes := map[string]func(next, path string) error{
 		"renamed": os.Rename,
@@ -117,6 +119,7 @@ func TestAParquetFileThatChangesIsNotRecordedUnderItsOldHash(t *testing.T) {
 }
 
 func TestEveryEngineRefusesTheSameParquetValues(t *testing.T) {
+	rig.OnEachDriver(t)
 	t.Parallel()
 	files := map[string]string{
 		"NUL":                parquetFile(t, 1, "'b' || chr(0)"),

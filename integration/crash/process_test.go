@@ -19,6 +19,7 @@ import (
 )
 
 func TestKilledAtRandomMoments(t *testing.T) {
+	rig.OnEachDriver(t)
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, on string) {
 		p := people.New(t, on, "")
@@ -52,6 +53,7 @@ func TestKilledAtRandomMoments(t *testing.T) {
 
 // Every transaction's first COMMIT is cut. Each batch must be reported once, as applied, with its own counts.
 func TestConnectionCutAtCommit(t *testing.T) {
+	rig.OnEachDriver(t)
 	t.Parallel()
 	feed := people.Feed + people.Aggregate + people.Sinks
 	sources := map[string]func(p *people.Flow) (load func() []string){
@@ -216,6 +218,7 @@ func TestDeadlockIsRetried(t *testing.T) {
 
 // A second try reads the table again, and must not take the first try's slices for its own.
 func TestTableGrowsBetweenTriesOfASplitBatch(t *testing.T) {
+	rig.OnEachDriver(t)
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, on string) {
 		p := people.New(t, on, people.Table+people.Aggregate+people.Sinks)

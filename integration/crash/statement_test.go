@@ -74,6 +74,7 @@ func TestFailureAfterEveryStatementOfABatch(t *testing.T) {
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, on string) {
 		p := people.New(t, on, people.Feed+people.Aggregate+people.Sinks)
+		p.KeepOpen()
 		p.Do("run", p.Batch())
 		var only *regexp.Regexp
 		if on == rig.DuckDB { // where each run costs several times as much
@@ -89,6 +90,7 @@ func TestFailureWhileDistinctValuesAreCounted(t *testing.T) {
 	rig.Each(t, func(t *testing.T, on string) {
 		p := people.New(t, on, people.Feed+people.Aggregate+
 			"  names: {group_by: [city], measures: {n: count(distinct name)}}\n"+people.Sinks)
+		p.KeepOpen()
 		p.Do("run", p.Batch())
 		through(&rig.Sweep{Only: distinctWrites}, p, runner.Job{}, p.Batch, allOrNothing)
 		for range 3 {
@@ -123,6 +125,7 @@ func TestFailureInASplitBatch(t *testing.T) {
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, on string) {
 		p := people.New(t, on, people.Feed+people.Aggregate+people.Sinks)
+		p.KeepOpen()
 		p.Do("run", p.Batch())
 		through(&rig.Sweep{Only: commits}, p, runner.Job{TransactionRows: 5}, p.Batch, eachKeyAllOrNothing)
 		if status := p.Status(); status.Events != int64(len(p.Events)) {
@@ -132,9 +135,11 @@ func TestFailureInASplitBatch(t *testing.T) {
 }
 
 func TestFailureInASplitSnapshot(t *testing.T) {
+	rig.OnEachDriver(t)
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, on string) {
 		p := people.New(t, on, people.Snapshots+people.Aggregate+people.Sinks)
+		p.KeepOpen()
 		p.Do("run", p.Snapshot(), p.Snapshot(), p.Snapshot())
 		through(&rig.Sweep{Only: commits}, p, runner.Job{TransactionRows: 5}, p.Snapshot, eachKeyAllOrNothing)
 	})
@@ -142,6 +147,7 @@ func TestFailureInASplitSnapshot(t *testing.T) {
 
 // A run that is retried from within must still set up and deliver every sink.
 func TestLostConnectionWhileAFlowOpens(t *testing.T) {
+	rig.OnEachDriver(t)
 	t.Parallel()
 	for _, at := range []string{
 		`CREATE TABLE IF NOT EXISTS "people" `, `INSERT INTO "people__scd2c_sinks"`, `ALTER TABLE "people" `,
@@ -170,6 +176,7 @@ func TestLostConnectionWhileAFlowOpens(t *testing.T) {
 }
 
 func TestASplitLoadIsValidatedWhole(t *testing.T) {
+	rig.OnEachDriver(t)
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, on string) {
 		p := people.New(t, on, people.Feed+people.Aggregate+people.Sinks)

@@ -17,9 +17,11 @@ import (
 )
 
 func TestFailureAfterEveryStatementOfAnUndo(t *testing.T) {
+	rig.OnEachDriver(t)
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, on string) {
 		p := people.New(t, on, people.Feed+people.Aggregate+people.Sinks)
+		p.KeepOpen()
 		p.Do("run", p.Batch())
 		s := &rig.Sweep{}
 		if on == rig.DuckDB || on == rig.Trino {
@@ -60,6 +62,7 @@ func TestFailureAfterEveryStatementOfAnUndo(t *testing.T) {
 
 // The slices that came in are undone, so running the file again must not just add the rest.
 func TestUndoOfALoadThatWasCutShort(t *testing.T) {
+	rig.OnEachDriver(t)
 	t.Parallel()
 	for name, spec := range map[string]string{"feed": people.Feed, "snapshot": people.Snapshots} {
 		t.Run(name, func(t *testing.T) {

@@ -261,6 +261,7 @@ func TestForgetErasesAPathHoweverItIsEscaped(t *testing.T) {
 }
 
 func TestASecretInAPathIsRefused(t *testing.T) {
+	rig.OnOneEngine(t)
 	const spec = `
 target: dim
 keys: id

@@ -57,6 +57,8 @@ func TestGatheringPartOfAHistoryGivesWhatAllOfItWould(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			probeEach(t, gatherSpec+more, func(p *probe) {
+				p.KeepOpen()
+				p.UseThreads()
 				batches := scatteredBatches("UUUUUUUD")
 				if strings.Contains(more, "truncate_when") {
 					batches[0] += ",,30,3,T\n,,2,4,T\n"

@@ -63,17 +63,15 @@ func (p *probe) migrateUntil(n int) bool {
 // Only a statement that outlasts a rollback leaves a state of its own.
 func TestAMigrationCutOffAnywhereFinishes(t *testing.T) {
 	probeEach(t, livingSpec, func(p *probe) {
-		p.KeepOpen()
 		cuts := 0
 		for cut := true; cut; cuts++ {
-			own := []string{"dim", fmt.Sprint("dim", cuts), "total", fmt.Sprint("total", cuts)}
-			p.respec(own...)
+			p.startOver()
 			p.feed(livingFeed)
-			p.respec(append(own, bigChange...)...)
+			p.respec(bigChange...)
 			cut = p.migrateUntil(cuts + 1)
 			p.Do("migrate", "--yes", "--rename", "town=city")
 			p.shows(bigChangeHistory)
-			p.shows("n,last|1,Rome", own[3])
+			p.shows("n,last|1,Rome", "total")
 		}
 		if p.Do("verify"); cuts < 15 {
 			p.t.Errorf("only %d places to cut at", cuts)

@@ -28,6 +28,12 @@ func probeEach(t *testing.T, spec string, test func(p *probe), only ...string) {
 // respec sets the spec to the first one, with each old text replaced by the new one after it.
 func (p *probe) respec(pairs ...string) { p.SetSpec(strings.NewReplacer(pairs...).Replace(p.spec)) }
 
+// startOver goes back to the first spec, on a new database.
+func (p *probe) startOver() {
+	p.Database = rig.NewDatabase(p.t, p.Engine)
+	p.respec()
+}
+
 // csv writes a file whose lines are given with | between them.
 func (p *probe) csv(lines string) string {
 	p.files++

@@ -119,29 +119,26 @@ func TestANewTypeMustKeepKeysApartAndEventsInOrder(t *testing.T) {
 }
 
 func TestAChangeOfTypeCutOffAnywhereFinishesOrIsCalledOff(t *testing.T) {
+	rig.OnEachDriver(t)
 	const spec = "target: dim\nkeys: id\nsequence_by: seq\ncolumns: {id: int, seq: int, town: text, n: text}\n" +
 		"except: seq\nkeep_undo: 0\n"
 	probeEach(t, spec, func(p *probe) {
 		for cuts, cut := 1, true; cut; cuts++ {
 			for _, finishes := range []bool{true, false} {
-				own := []string{"dim", fmt.Sprint("dim", cuts, finishes)}
-				own[1] = strings.ReplaceAll(own[1], " ", "")
-				p.respec(own...)
+				p.startOver()
 				p.feed("id,seq,town,n|1,1,Oslo,1.5|1,2,Oslo,1.5|2,1,Rome,")
-				p.respec(append(own, "town", "city", "id: int", "id: text", "n: text", `n: "decimal(5,2)"`)...)
+				p.respec("town", "city", "id: int", "id: text", "n: text", `n: "decimal(5,2)"`)
 				cut = p.migrateUntil(cuts)
-				committed := strings.Contains(strings.Join(p.Query(p.t, "SELECT meaning FROM "+own[1]+"__scd2c_flow"),
-					""), "city")
+				committed := strings.Contains(p.Query(p.t, "SELECT meaning FROM dim__scd2c_flow")[0], "city")
 				if finishes || committed {
 					p.Do("migrate", "--yes", "--rename", "town=city")
 					p.shows("id,city,n,__START_AT,__END_AT|1,Oslo,1.50,1,|2,Rome,,1,")
 				} else {
-					p.respec(own...)
+					p.respec()
 					p.feed("id,seq,town,n|1,3,Oslo,1.5")
 					p.shows("id,town,n,__START_AT,__END_AT|1,Oslo,1.5,1,|2,Rome,,1,")
 				}
-				if rows := p.Query(p.t, "SELECT * FROM "+own[1]+" WHERE __scd2c_seq = 1"); strings.Count(rows[0],
-					"|") != 6 {
+				if rows := p.Query(p.t, "SELECT * FROM dim WHERE __scd2c_seq = 1"); strings.Count(rows[0], "|") != 6 {
 					p.t.Errorf("after cut %d, the target has the row %s", cuts, rows[0])
 				}
 			}

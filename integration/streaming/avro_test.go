@@ -46,6 +46,7 @@ func (f avroTopic) encode(fields string, row avroRow) []byte {
 }
 
 func TestAvroRowsWhoseSchemaChanges(t *testing.T) {
+	rig.OnOneEngine(t)
 	const first = `{"name":"id","type":"int"},{"name":"at","type":{"type":"long","logicalType":"timestamp-millis"}},
 		{"name":"price","type":{"type":"bytes","logicalType":"decimal","precision":9,"scale":2}}`
 	const second = `{"name":"made","type":{"type":"int","logicalType":"date"},"default":0},` + first
@@ -71,6 +72,7 @@ func TestAvroRowsWhoseSchemaChanges(t *testing.T) {
 }
 
 func TestDebeziumInAvro(t *testing.T) {
+	rig.OnOneEngine(t)
 	const key = `{"name":"id","type":{"type":"int","connect.name":"io.debezium.time.Date"}}`
 	const envelope = `{"name":"before","type":["null",{"type":"record","name":"Value","fields":[` + key + `,
 			{"name":"v","type":"string"}]}]},{"name":"after","type":["null","Value"]},
@@ -103,6 +105,7 @@ func TestDebeziumInAvro(t *testing.T) {
 }
 
 func TestMongoDBDeletesFromKafka(t *testing.T) {
+	rig.OnOneEngine(t)
 	eachTopicFlow(t, "format: debezium", func(f topicFlow) {
 		f.SetSpec(fmt.Sprintf("target: t\nkeys: _id\nsource: {format: debezium, kafka: {brokers: [%q], topic: %s}}\n",
 			f.Brokers[0], f.Topic.Topic))

@@ -64,6 +64,7 @@ func TestCheckListsABucketAndDownloadsNothing(t *testing.T) {
 }
 
 func TestAnObjectIsDownloadedOnceForEachVersion(t *testing.T) {
+	rig.OnOneEngine(t)
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, engine string) {
 		f := newBucketFlow(t, engine, bucketFeed+"source: {files: 'BUCKET/in/**/*.csv'}")

@@ -9,6 +9,7 @@ import (
 )
 
 func TestAFollowerGoesOnPastARefusedSnapshot(t *testing.T) {
+	rig.OnOneEngine(t)
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, on string) {
 		f := rig.NewFlow(t, on, "target: t\nkeys: id\nsource: {files: land, snapshots: true, max_deletes: 1}\n")

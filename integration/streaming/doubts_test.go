@@ -279,6 +279,7 @@ func maxwell(kind string, second int, rest string) string {
 }
 
 func TestASecondBootstrapIsComparedToo(t *testing.T) {
+	rig.OnOneEngine(t)
 	bootstrap := func(at int, ids ...int) []string {
 		messages := []string{maxwell("bootstrap-start", 60*at, `"data":{}`)}
 		for i, id := range ids {
@@ -296,6 +297,7 @@ func TestASecondBootstrapIsComparedToo(t *testing.T) {
 }
 
 func TestMaxwellKeepsWhatAnUpdateLeavesOut(t *testing.T) {
+	rig.OnOneEngine(t)
 	eachFeedFlow(t, "columns: {id: int, v: text, n: int}\nsource: {format: maxwell}", func(f feedFlow) {
 		f.refuses("binlog_row_image=FULL", maxwell("update", 60, `"data":{"id":1,"n":2}`))
 		f.takes(maxwell("insert", 0, `"data":{"id":1,"v":"a","n":1}`), maxwell("update", 60, `"data":{"id":1,"n":2}`),
@@ -306,6 +308,7 @@ func TestMaxwellKeepsWhatAnUpdateLeavesOut(t *testing.T) {
 }
 
 func TestFilesWithoutPositionsKeepTheirLinesOrder(t *testing.T) {
+	rig.OnOneEngine(t)
 	update := func(second int, from, to string) string {
 		return maxwell("update", second, fmt.Sprintf(`"data":%s,"old":{"v":%q}`, row(1, to), from))
 	}
@@ -333,6 +336,7 @@ func canal(kind, table string, id, began int, rest string) string {
 }
 
 func TestCanalIsOrderedAsItQueuedAndADroppedTableIsEmpty(t *testing.T) {
+	rig.OnOneEngine(t)
 	change := func(id, began int, v string) string {
 		return canal("UPDATE", "p", id, began, `"isDdl":false,"data":[`+row(1, v)+"]")
 	}
@@ -350,6 +354,7 @@ func TestCanalIsOrderedAsItQueuedAndADroppedTableIsEmpty(t *testing.T) {
 }
 
 func TestThePartitionsOfATableAreOneFlow(t *testing.T) {
+	rig.OnOneEngine(t)
 	in := func(table, message string) string { return strings.Replace(message, `"p"`, `"`+table+`"`, 1) }
 	eachFeedFlow(t, idAndV+debezium, func(f feedFlow) {
 		messages := []string{in("p_1", inserted(0, row(1, "a"))), in("p_2", inserted(1, row(11, "b"))),

@@ -37,6 +37,7 @@ func warehouse(t *testing.T, on string, targets ...string) (root *rig.Flow, flow
 }
 
 func TestAFolderComesOutRightAfterKills(t *testing.T) {
+	rig.OnEachDriver(t)
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, on string) {
 		t.Parallel()

@@ -22,6 +22,7 @@ import (
 )
 
 func TestFollowADirectory(t *testing.T) {
+	rig.OnEachDriver(t)
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, on string) {
 		p := people.New(t, on, people.Feed+"source: {files: feed/*.csv}\n"+people.Aggregate+people.Sinks)
@@ -66,6 +67,7 @@ func TestFollowWaitsForAReaderOfTheDuckDBFile(t *testing.T) {
 }
 
 func TestFollowStandardInput(t *testing.T) {
+	rig.OnEachDriver(t)
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, on string) {
 		p := people.New(t, on, people.Feed+people.Aggregate+people.Sinks)
@@ -155,6 +157,7 @@ func TestFollowATableWithALateCommit(t *testing.T) {
 }
 
 func TestFollowATopic(t *testing.T) {
+	rig.OnEachDriver(t)
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, on string) {
 		p := people.New(t, on, "")
@@ -196,6 +199,7 @@ func TestFollowATopic(t *testing.T) {
 }
 
 func TestFollowDebeziumOnATopic(t *testing.T) {
+	rig.OnOneEngine(t)
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, on string) {
 		p := people.New(t, on, "")

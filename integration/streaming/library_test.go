@@ -51,6 +51,7 @@ func checkRoster(p *people.Flow, flow *scd2c.Flow) {
 }
 
 func TestApplyDeliverAndFoldAtOnce(t *testing.T) {
+	rig.OnEachDriver(t)
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, on string) {
 		p := people.New(t, on,
@@ -81,6 +82,7 @@ func TestApplyDeliverAndFoldAtOnce(t *testing.T) {
 }
 
 func TestDeliverBesideAFollowingRun(t *testing.T) {
+	rig.OnEachDriver(t)
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, on string) {
 		p := people.New(t, on, people.Feed+people.Aggregate+people.Sinks+"  mine: {program: true}\n")
@@ -115,6 +117,7 @@ func (s *rosterState) Encode() (string, error) {
 }
 
 func TestAFoldIsExactlyOnceThroughFailures(t *testing.T) {
+	rig.OnEachDriver(t)
 	t.Parallel()
 	functions := gosink.Functions{
 		Group: func(_ *sink.Shape, row []value.Value) (string, bool) { return row[3].Text, true },

@@ -56,6 +56,7 @@ func hasHistory(t *testing.T, f *rig.Flow, want string) {
 }
 
 func TestMessagesWithoutAPositionAreOrderedByOffset(t *testing.T) {
+	rig.OnOneEngine(t)
 	update := func(id int, v string, began int) string {
 		return fmt.Sprintf(`{"database":"d","table":"p","isDdl":false,"type":"UPDATE","es":%d,`+
 			`"data":[{"id":"%d","v":%q}]}`, minute(began).UnixMilli(), id, v)
@@ -72,6 +73,7 @@ func TestMessagesWithoutAPositionAreOrderedByOffset(t *testing.T) {
 }
 
 func TestABootstrapTakesItsPlaceInTheTopic(t *testing.T) {
+	rig.OnOneEngine(t)
 	message := func(kind, v string, at int, position string) string {
 		return fmt.Sprintf(`{"database":"d","table":"p","type":%q,"ts":%d,%s"data":{"id":1,"v":%q}}`,
 			kind, minute(at).Unix(), position, v)
@@ -127,6 +129,7 @@ func TestATombstoneStandsForADeleteThatIsGone(t *testing.T) {
 }
 
 func TestATopicIsReadAgainOnceOnlyTableIsCorrected(t *testing.T) {
+	rig.OnOneEngine(t)
 	eachTopicFlow(t, "format: debezium, only_table: prt", func(f topicFlow) {
 		f.Produce(0, debeziumMessage("c", "part", 1, 1), debeziumMessage("c", "bin", 2, 2))
 		rig.Exits(f.t, f.Try("run"), 0, `"prt"`)
@@ -180,6 +183,7 @@ func TestATombstoneWithoutAPlaceMustNotLeaveItsRow(t *testing.T) {
 }
 
 func TestATombstoneIsADeleteWhereKafkaGivesTheOrder(t *testing.T) {
+	rig.OnOneEngine(t)
 	eachTopicFlow(t, "format: jsonl", func(f topicFlow) {
 		const columns = "columns: {id: int, v: text, at: {type: timestamptz, from: $kafka.timestamp}}\n"
 		f.set(columns+"sequence_by: at\nexcept: at", "format: jsonl")
@@ -191,6 +195,7 @@ func TestATombstoneIsADeleteWhereKafkaGivesTheOrder(t *testing.T) {
 }
 
 func TestOffsetsOrderACompressedTransaction(t *testing.T) {
+	rig.OnOneEngine(t)
 	change := func(op string, at, number, id int, v string) string {
 		return binlog(op, "false", at, number, row(id, v))
 	}
@@ -208,6 +213,7 @@ func TestOffsetsOrderACompressedTransaction(t *testing.T) {
 }
 
 func TestASnapshotEndsOnlyWhenEveryPartitionIsRead(t *testing.T) {
+	rig.OnOneEngine(t)
 	eachTopicFlow(t, "format: debezium", func(f topicFlow) {
 		f.Produce(0, snapshotOf(0, 1, 2, 3)...)
 		again := snapshotOf(5, 1, 2, 3)

@@ -27,6 +27,7 @@ func shortSessions(longest time.Duration, locks *atomic.Int64) engine.Options {
 }
 
 func TestASessionIsRenewedAfterSoManyRows(t *testing.T) {
+	rig.OnEachDriver(t)
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, on string) {
 		p := people.New(t, on, people.Feed+people.Aggregate+people.Sinks)
@@ -42,6 +43,7 @@ func TestASessionIsRenewedAfterSoManyRows(t *testing.T) {
 }
 
 func TestAnIdleSessionIsRenewed(t *testing.T) {
+	rig.OnEachDriver(t)
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, on string) {
 		p := people.New(t, on, people.Feed+"source: {files: feed/*.csv}\n"+people.Aggregate+people.Sinks)

@@ -12,6 +12,7 @@ import (
 )
 
 func TestASinkThatMovesBeginsAgain(t *testing.T) {
+	rig.OnOneEngine(t)
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, on string) {
 		p := people.New(t, on, "")
@@ -55,6 +56,7 @@ func TestASinkStaysWhenTheWholeProjectMoves(t *testing.T) {
 }
 
 func TestACorrectedSinkGetsAllThatWaited(t *testing.T) {
+	rig.OnOneEngine(t)
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, on string) {
 		spec := people.Feed + people.Aggregate + people.Sinks
@@ -68,6 +70,7 @@ func TestACorrectedSinkGetsAllThatWaited(t *testing.T) {
 }
 
 func TestAMirrorThatMissedABatchIsRefused(t *testing.T) {
+	rig.OnEachDriver(t)
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, on string) {
 		p := people.New(t, on, people.Feed+"sinks: {copy: {table: people, db: copy.duckdb}}\n")
@@ -87,6 +90,7 @@ func TestAMirrorThatMissedABatchIsRefused(t *testing.T) {
 
 // The first file is the same in both lives, but is followed by another.
 func TestNoSinkTakesABatchAfterAResetForAReplay(t *testing.T) {
+	rig.OnEachDriver(t)
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, on string) {
 		p := people.New(t, on, "")

@@ -105,6 +105,7 @@ func asProgram(p *people.Flow) *scd2c.Flow {
 }
 
 func TestFailureAtEverySinkCall(t *testing.T) {
+	rig.OnEachDriver(t)
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, on string) {
 		p := people.New(t, on, people.Feed+people.Aggregate+people.Sinks+"  mine: {program: true, partitions: 2}\n")
@@ -132,6 +133,7 @@ func TestFailureAtEverySinkCall(t *testing.T) {
 }
 
 func TestPidsOutlastChangesOfTheSpec(t *testing.T) {
+	rig.OnOneEngine(t)
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, on string) {
 		spec := people.Feed + "on_new_column: add\n" + people.Aggregate + people.Sinks
@@ -186,6 +188,7 @@ func TestRecordsAreTheSameOnEveryEngine(t *testing.T) {
 }
 
 func TestAFailingSinkHoldsBackNothing(t *testing.T) {
+	rig.OnEachDriver(t)
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, on string) {
 		p := people.New(t, on, people.Feed+people.Aggregate+people.Sinks+"  stuck: {dir: out/stuck}\n")
