@@ -19,6 +19,7 @@ const everyTableDir = "testdata/format1/every-table/"
 
 // These dumps hold each kind of stored table, with changes that wait for a Go program and a fold's state.
 func TestEveryTableOfFormat1(t *testing.T) {
+	rig.Slow(t)
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, engine string) {
 		t.Parallel()

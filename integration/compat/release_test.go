@@ -17,6 +17,7 @@ const modulePath = "github.com/scd2c/scd2c"
 var withoutCgo = []string{"CGO_ENABLED=0"}
 
 func TestBuildWithoutCgo(t *testing.T) {
+	rig.Slow(t)
 	t.Parallel()
 	const flow = "{target: t, keys: id, sequence_by: seq, columns: {id: int, seq: int}}"
 	program := filepath.Join(t.TempDir(), "scd2c")
@@ -46,6 +47,7 @@ func TestBuildWithoutCgo(t *testing.T) {
 }
 
 func TestAnotherModuleImportsTheCompiler(t *testing.T) {
+	rig.Slow(t)
 	t.Parallel()
 	root, err := filepath.Abs("../..")
 	rig.Must(t, err)

@@ -11,6 +11,9 @@ import (
 	"github.com/scd2c/scd2c/integration/internal/rig"
 )
 
+// quickStates are those that go test -short takes.
+var quickStates = []string{"format1/debezium-mysql", "format1/snapshots", "format2/undo", "format2/derive"}
+
 // eachSavedState runs a test on each engine's state in the folders that match a glob, which is FORMAT/CASE.
 func eachSavedState(t *testing.T, glob string, test func(t *testing.T, c *savedCase, state string)) {
 	folders, err := filepath.Glob(filepath.Join("testdata", glob))
@@ -23,6 +26,9 @@ func eachSavedState(t *testing.T, glob string, test func(t *testing.T, c *savedC
 			found = true
 			format, name := filepath.Base(filepath.Dir(folder)), filepath.Base(folder)
 			t.Run(format+"/"+name, func(t *testing.T) {
+				if !slices.Contains(quickStates, format+"/"+name) {
+					rig.Slow(t)
+				}
 				t.Parallel()
 				rig.Each(t, func(t *testing.T, engine string) {
 					test(t, newSavedCase(t, name, engine).useFormat(format), rig.ReadFile(t, state))
@@ -88,6 +94,7 @@ func (c *savedCase) correct(run string) {
 
 // A flow that was never saved must meet the same expectations. They hold on every engine, so one is enough here.
 func TestAFreshFlowAgreesWithTheSavedState(t *testing.T) {
+	rig.Slow(t)
 	rig.OnOneEngine(t)
 	t.Parallel()
 	for _, name := range caseNames(t) {
@@ -135,6 +142,7 @@ func TestSavedStatesHoldAllThatFormat2Added(t *testing.T) {
 
 // A dir sink is stored with its absolute path and with the path that the spec gives. Each is enough to know it by.
 func TestSavedDirSinkIsKnownByEitherPath(t *testing.T) {
+	rig.Slow(t)
 	t.Parallel()
 	t.Run("the project has moved", func(t *testing.T) {
 		t.Parallel()

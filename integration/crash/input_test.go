@@ -30,6 +30,7 @@ func after(n int, start string, do func() error) engine.Options {
 }
 
 func TestASplitSnapshotIsWholeAfterAnotherTookItsPlace(t *testing.T) {
+	rig.Slow(t)
 	rig.OnEachDriver(t)
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, on string) {

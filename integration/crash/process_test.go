@@ -19,6 +19,7 @@ import (
 )
 
 func TestKilledAtRandomMoments(t *testing.T) {
+	rig.Slow(t)
 	rig.OnEachDriver(t)
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, on string) {
@@ -108,6 +109,7 @@ func TestConnectionCutAtCommit(t *testing.T) {
 }
 
 func TestTwoWritersRace(t *testing.T) {
+	rig.Slow(t)
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, on string) {
 		p := people.New(t, on, people.Feed+people.Aggregate+people.Sinks)

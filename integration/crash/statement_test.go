@@ -71,6 +71,7 @@ func eachKeyAllOrNothing(rows, before, after []string) bool {
 }
 
 func TestFailureAfterEveryStatementOfABatch(t *testing.T) {
+	rig.Slow(t)
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, on string) {
 		p := people.New(t, on, people.Feed+people.Aggregate+people.Sinks)
@@ -86,6 +87,7 @@ func TestFailureAfterEveryStatementOfABatch(t *testing.T) {
 
 // A count of holders that went wrong would show only later, when a value's last holder leaves.
 func TestFailureWhileDistinctValuesAreCounted(t *testing.T) {
+	rig.Slow(t)
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, on string) {
 		p := people.New(t, on, people.Feed+people.Aggregate+
@@ -106,6 +108,7 @@ func TestFailureWhileDistinctValuesAreCounted(t *testing.T) {
 }
 
 func TestFailureInAFirstBatch(t *testing.T) {
+	rig.Slow(t)
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, on string) {
 		p := people.New(t, on, people.Feed+people.Aggregate+people.Sinks)
@@ -135,6 +138,7 @@ func TestFailureInASplitBatch(t *testing.T) {
 }
 
 func TestFailureInASplitSnapshot(t *testing.T) {
+	rig.Slow(t)
 	rig.OnEachDriver(t)
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, on string) {
@@ -176,6 +180,7 @@ func TestLostConnectionWhileAFlowOpens(t *testing.T) {
 }
 
 func TestASplitLoadIsValidatedWhole(t *testing.T) {
+	rig.Slow(t)
 	rig.OnEachDriver(t)
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, on string) {

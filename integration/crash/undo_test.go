@@ -17,6 +17,7 @@ import (
 )
 
 func TestFailureAfterEveryStatementOfAnUndo(t *testing.T) {
+	rig.Slow(t)
 	rig.OnEachDriver(t)
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, on string) {
@@ -62,6 +63,7 @@ func TestFailureAfterEveryStatementOfAnUndo(t *testing.T) {
 
 // The slices that came in are undone, so running the file again must not just add the rest.
 func TestUndoOfALoadThatWasCutShort(t *testing.T) {
+	rig.Slow(t)
 	rig.OnEachDriver(t)
 	t.Parallel()
 	for name, spec := range map[string]string{"feed": people.Feed, "snapshot": people.Snapshots} {

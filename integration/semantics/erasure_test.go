@@ -142,6 +142,7 @@ on_bad_row: quarantine`
 }
 
 func TestForgetFindsABadRowWhateverItsDigest(t *testing.T) {
+	rig.Slow(t)
 	const message = `{"op":"u","before":{"id":7,"name":"#","n":1},"after":{"id":8,"name":"Bo","n":"x"},` +
 		`"source":{"connector":"postgresql","lsn":100,"ts_ms":1740909600000}}`
 	const head = "target: dim\nkeys: id\non_bad_row: quarantine\n"

@@ -204,6 +204,7 @@ func TestADeepDivisionRuns(t *testing.T) {
 }
 
 func TestOverflowIsAnError(t *testing.T) {
+	rig.Slow(t)
 	probeEach(t, "", func(p *probe) {
 		p.KeepOpen()
 		two := p.Write("rows.jsonl", expressionRow+"\n"+strings.Replace(expressionRow, `"id":1`, `"id":2`, 1))

@@ -48,6 +48,7 @@ func scatteredBatches(ops string) (batches []string) {
 
 // A first batch reads no stored event, so it shows what every way of gathering them must give.
 func TestGatheringPartOfAHistoryGivesWhatAllOfItWould(t *testing.T) {
+	rig.Slow(t)
 	const header = "id,name,note,seq,op\n"
 	for name, more := range map[string]string{
 		"around":            "",

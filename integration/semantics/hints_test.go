@@ -8,6 +8,7 @@ import (
 
 // Each case is refused, and then does what the refusal advises.
 func TestTheHintsOfChangesLeadOn(t *testing.T) {
+	rig.Slow(t)
 	const history = "id,name,town,__START_AT,__END_AT|1,Ann,Oslo,1,3|1,Ann,Rome,3,"
 	with := func(p *probe, more string, pairs ...string) {
 		p.respec(append(pairs, "except: seq", "except: seq\n"+more)...)

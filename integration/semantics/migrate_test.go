@@ -62,6 +62,7 @@ func (p *probe) migrateUntil(n int) bool {
 
 // Only a statement that outlasts a rollback leaves a state of its own.
 func TestAMigrationCutOffAnywhereFinishes(t *testing.T) {
+	rig.Slow(t)
 	probeEach(t, livingSpec, func(p *probe) {
 		cuts := 0
 		for cut := true; cut; cuts++ {
@@ -80,6 +81,7 @@ func TestAMigrationCutOffAnywhereFinishes(t *testing.T) {
 }
 
 func TestAMigrationCanBeCalledOff(t *testing.T) {
+	rig.Slow(t)
 	probeEach(t, livingSpec, func(p *probe) {
 		p.feed(livingFeed)
 		layout := func() []string {
@@ -157,6 +159,7 @@ func TestStoredTruncatesOutliveTheirSetting(t *testing.T) {
 }
 
 func TestNewInputColumns(t *testing.T) {
+	rig.Slow(t)
 	probeEach(t, "target: dim\nkeys: id\nsequence_by: seq\nexcept: seq\n", func(p *probe) {
 		p.KeepOpen()
 		for i, columns := range []string{"", "columns: {id: int, seq: int, name: text}\n"} {

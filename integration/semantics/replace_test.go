@@ -21,6 +21,7 @@ source: {snapshots: true}
 // Each key is one way to be absent, 1, 2 or bad in each of five snapshots, of which the third replaces the second.
 // The history must be the one that the snapshots left standing describe, whatever the order.
 func TestReplaceASnapshotWithBadRows(t *testing.T) {
+	rig.Slow(t)
 	t.Parallel()
 	cells, versions := []string{"", "1", "2", "bad"}, []int{1, 3, 3, 2, 4}
 	const replaced, keys = 1, 1024

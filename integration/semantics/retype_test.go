@@ -54,6 +54,7 @@ func retypingSpec(changes func(int) bool) string {
 }
 
 func TestMigrateTakesAnyTypeThatTheValuesSurvive(t *testing.T) {
+	rig.Slow(t)
 	probeEach(t, retypingSpec(func(int) bool { return false }), func(p *probe) {
 		p.KeepOpen()
 		var names, inputs, shown, lost string
@@ -119,6 +120,7 @@ func TestANewTypeMustKeepKeysApartAndEventsInOrder(t *testing.T) {
 }
 
 func TestAChangeOfTypeCutOffAnywhereFinishesOrIsCalledOff(t *testing.T) {
+	rig.Slow(t)
 	rig.OnEachDriver(t)
 	const spec = "target: dim\nkeys: id\nsequence_by: seq\ncolumns: {id: int, seq: int, town: text, n: text}\n" +
 		"except: seq\nkeep_undo: 0\n"

@@ -61,6 +61,7 @@ func TestThePartsOfTheScriptRunApart(t *testing.T) {
 }
 
 func TestTheScriptDoesTheWholeJob(t *testing.T) {
+	rig.Slow(t)
 	probeEach(t, scriptSpec, func(p *probe) {
 		script := p.compiled()
 		p.Exec(p.t, feedTable,

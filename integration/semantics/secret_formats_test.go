@@ -89,6 +89,7 @@ func (p *probe) workbook(cells string) string {
 
 // DuckDB reads Parquet by itself, and for a server scd2c does.
 func TestASecretInATypedFileIsNeverStoredOrPrinted(t *testing.T) {
+	rig.Slow(t)
 	probeEach(t, secretSpec, func(p *probe) {
 		p.Do("run", p.csv("id,seq,ssn,pin,born|a,0,1,1,"))
 		for _, path := range p.typedSecretFiles() {

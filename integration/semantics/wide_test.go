@@ -30,6 +30,7 @@ func TestAFlowOfManyTextColumns(t *testing.T) {
 }
 
 func TestTheWidestFlowTakesPartialUpdates(t *testing.T) {
+	rig.Slow(t)
 	const values = 448
 	spec, header := "target: wide\nkeys: id\nsequence_by: seq\nignore_null_updates: true\ncolumns:\n"+
 		"  id: int\n  seq: int\n", "id,seq"

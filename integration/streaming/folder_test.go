@@ -37,6 +37,7 @@ func warehouse(t *testing.T, on string, targets ...string) (root *rig.Flow, flow
 }
 
 func TestAFolderComesOutRightAfterKills(t *testing.T) {
+	rig.Slow(t)
 	rig.OnEachDriver(t)
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, on string) {
@@ -72,6 +73,7 @@ func TestAFolderComesOutRightAfterKills(t *testing.T) {
 }
 
 func TestAFollowedFolderIsMonitored(t *testing.T) {
+	rig.Slow(t)
 	t.Parallel()
 	root, flows := warehouse(t, rig.DuckDB, "good", "bad")
 	good, bad := flows[0], flows[1]
@@ -141,6 +143,7 @@ func scrape(t *testing.T, url string) string {
 
 // Between them, busy flows would keep the file open for good.
 func TestBusyFlowsLeaveTheDuckDBFileToOthers(t *testing.T) {
+	rig.Slow(t)
 	t.Parallel()
 	root := rig.NewFlow(t, rig.DuckDB, "")
 	root.Exec(t, "CREATE TABLE items AS SELECT 1 AS id")

@@ -105,6 +105,7 @@ func asProgram(p *people.Flow) *scd2c.Flow {
 }
 
 func TestFailureAtEverySinkCall(t *testing.T) {
+	rig.Slow(t)
 	rig.OnEachDriver(t)
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, on string) {
@@ -221,6 +222,7 @@ func TestAFailingSinkHoldsBackNothing(t *testing.T) {
 }
 
 func TestSinksBeginAgain(t *testing.T) {
+	rig.Slow(t)
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, on string) {
 		p := people.New(t, on, people.Feed+people.Aggregate)

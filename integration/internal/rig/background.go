@@ -63,7 +63,7 @@ const DuckDBThreads = "SLURM_CPUS_ON_NODE"
 
 // Main runs a package's tests with the program on PATH as scd2c.
 func Main(m *testing.M) {
-	// A caller of DuckDB spins while another thread has its task, which on small tables is a quarter of all the work.
+	// A caller of DuckDB spins while another thread has its task, which on small tables is up to a quarter of the work.
 	if !exhaustive() {
 		_ = os.Setenv(DuckDBThreads, "1") // it fails only for a malformed name
 	}
