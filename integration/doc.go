@@ -1,5 +1,4 @@
-// Package integration tests the whole program on real engines. Each test runs
-// unchanged on DuckDB, PostgreSQL, MySQL and MariaDB, and on TiDB if SCD2C_TEST_TIDB names a
-// cluster, against one expected result. Each folder has one subject.
-// Run them with scripts/test, which starts the servers.
+// Package integration tests the whole program on real engines. Each folder has one subject. A test runs unchanged
+// on each engine where it can differ, against one expected result. Run them all with scripts/test, which starts the
+// servers, or the quick ones with go test -short, which needs none.
 package integration

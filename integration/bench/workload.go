@@ -55,11 +55,11 @@ func (s shape) stored() []column { return slices.Concat(s.keys, s.tracked, s.unt
 
 // each formats every column, by name and kind, and joins the results.
 func each(columns []column, format, separator string) string {
-	parts := make([]string, len(columns))
+	spelled := make([]string, len(columns))
 	for i, c := range columns {
-		parts[i] = strings.NewReplacer("$name", c.name, "$kind", c.kind, "$from", c.from).Replace(format)
+		spelled[i] = strings.NewReplacer("$name", c.name, "$kind", c.kind, "$from", c.from).Replace(format)
 	}
-	return strings.Join(parts, separator)
+	return strings.Join(spelled, separator)
 }
 
 func list(columns []column) string { return each(columns, "$name", ", ") }

@@ -138,7 +138,7 @@ func TestBadAddressesKeepTheirSecret(t *testing.T) {
 			t.Errorf("%s gave: %v", address, err)
 		}
 	}
-	p := people.More(t, rig.DuckDB, people.Feed)
+	p := people.NewSerial(t, rig.DuckDB, people.Feed)
 	rig.Exits(t, p.Try("run", p.Batch(), "--db", "mysql://me:s3cret@"+host+"/shop"), 1,
 		"cannot reach the server mysql://me@"+host+"/shop")
 }
@@ -223,18 +223,7 @@ func TestOnAServerWithOtherSettings(t *testing.T) {
 		server.Exec(t, "SET GLOBAL read_only = ON")
 		throughAFailover(t, p, encrypted, func() { server.Exec(t, "SET GLOBAL read_only = OFF") })
 
-		t.Log("through a lock timeout")
-		rival := p.Begin(t, "UPDATE people SET spend = spend + 1")
-		timedOut := false
-		_, err := p.Run(engine.Options{Note: func(note string) {
-			if strings.Contains(note, "Lock wait timeout") && strings.HasPrefix(note, "trying again") {
-				timedOut = rival.Rollback() == nil
-			}
-		}}, runner.Job{Files: []string{p.Batch()}})
-		if err != nil || !timedOut {
-			t.Fatalf("timed out: %t; the run gave %v", timedOut, err)
-		}
-		p.Check()
+		throughALockTimeout(t, p, "Lock wait timeout")
 
 		t.Log("with values that the defaults would change")
 		p.SetSpec("target: odd\nkeys: [k]\nsequence_by: at\ncolumns: {k: text, at: timestamptz}\n" +
@@ -276,4 +265,19 @@ func throughAFailover(t *testing.T, p *people.Flow, address string, makeWritable
 	run.Says("trying again in")
 	makeWritable()
 	rig.Exits(t, run.Result(), 0, "the server is read-only")
+}
+
+// throughALockTimeout holds the target's rows until a run has timed out with the server's message, and tries again.
+func throughALockTimeout(t *testing.T, p *people.Flow, message string) {
+	t.Helper()
+	rival, timedOut := p.Begin(t, "UPDATE people SET spend = spend + 1"), false
+	_, err := p.Run(engine.Options{Note: func(note string) {
+		if strings.Contains(note, message) && strings.HasPrefix(note, "trying again") {
+			timedOut = rival.Rollback() == nil
+		}
+	}}, runner.Job{Files: []string{p.Batch()}})
+	if err != nil || !timedOut {
+		t.Fatalf("timed out: %t; the run gave %v", timedOut, err)
+	}
+	p.Check()
 }

@@ -8,8 +8,6 @@ import (
 
 	"github.com/scd2c/scd2c/integration/internal/people"
 	"github.com/scd2c/scd2c/integration/internal/rig"
-	"github.com/scd2c/scd2c/internal/command/runner"
-	"github.com/scd2c/scd2c/internal/engine"
 )
 
 func onPostgres(t *testing.T, test func(t *testing.T, p *people.Flow)) {
@@ -183,17 +181,7 @@ func TestOnAPostgresWithOtherSettings(t *testing.T) {
 		rig.Exits(t, p.Try("status", "--db", secure), 1, "pg_hba.conf")
 		rig.Exits(t, p.Try("status", "--db", certified+"&sslmode=disable"), 1, "pg_hba.conf")
 
-		t.Log("through a lock timeout")
-		rival, timedOut := p.Begin(t, "UPDATE people SET spend = spend + 1"), false
-		_, err := p.Run(engine.Options{Note: func(note string) {
-			if strings.Contains(note, "lock timeout") && strings.HasPrefix(note, "trying again") {
-				timedOut = rival.Rollback() == nil
-			}
-		}}, runner.Job{Files: []string{p.Batch()}})
-		if err != nil || !timedOut {
-			t.Fatalf("timed out: %t; the run gave %v", timedOut, err)
-		}
-		p.Check()
+		throughALockTimeout(t, p, "lock timeout")
 
 		t.Log("with values that the defaults would change")
 		p.SetSpec("target: odd\nkeys: [k]\nsequence_by: at\nscd: 1\n" +
@@ -236,7 +224,7 @@ func TestRowSecurityHidesNoRowUnasked(t *testing.T) {
 			f.Do("run")
 			f.Do("verify", "--source")
 			f.Do("status", "--check")
-			rig.Lists(t, csvRows(&f), "1", "2")
+			rig.Lists(t, f.CSVRows(), "1", "2")
 		}
 		p.Exec(t, "ALTER TABLE t3 ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY", "INSERT INTO src VALUES (0)")
 		rig.Exits(t, f.Try("run"), 1, "row-level security policy for table \"t3\"")

@@ -19,10 +19,6 @@ import (
 
 // These tests are of a source table in another database than the flow's.
 
-func csvRows(f *rig.Flow, args ...string) []string {
-	return rig.Lines(f.Do("show", append(args, "--format", "csv")...))[1:]
-}
-
 func TestEveryTypeCrossesBetweenAnyTwoEngines(t *testing.T) {
 	t.Parallel()
 	const spec = `target: t
@@ -99,7 +95,7 @@ func TestACursorInAnotherDatabase(t *testing.T) {
 				t.Fatalf("got %v", err)
 			}
 			rig.Contains(t, f.Do("run"), "1 event read, 1 late")
-			rig.Lists(t, csvRows(f), "1,a,1,2", "1,b,2,3", "1,c,3,")
+			rig.Lists(t, f.CSVRows(), "1,a,1,2", "1,b,2,3", "1,c,3,")
 
 			// Once the overlap is over, the last rows are still read again.
 			f.SetSpec(fmt.Sprintf(cursorSpec, "1ms", source.Address))
@@ -112,7 +108,7 @@ func TestACursorInAnotherDatabase(t *testing.T) {
 			other.Exec(t, "INSERT INTO log VALUES (0, 3, 'other')")
 			f.SetSpec(fmt.Sprintf(cursorSpec, "1h", other.Address))
 			rig.Exits(t, f.Try("run"), 0, "so the table is read from its start")
-			rig.Lists(t, csvRows(f, "--current"), "1,d,4,", "2,level,3,", "3,other,0,", "9,late,0,")
+			rig.Lists(t, f.CSVRows("--current"), "1,d,4,", "2,level,3,", "3,other,0,", "9,late,0,")
 		})
 	}
 }
@@ -147,7 +143,7 @@ func TestAFollowerOutlastsASourceThatHangsUpHalfway(t *testing.T) {
 			return strings.Contains(follower.Stdout.String(), "batch 5: 1 event read")
 		})
 		rig.Exits(t, follower.Stop(os.Interrupt), 0, "trying again in 100ms: the source's database: copying log")
-		rig.Lists(t, csvRows(f, "--current"), "1,f,6,", "2,e,5,")
+		rig.Lists(t, f.CSVRows("--current"), "1,f,6,", "2,e,5,")
 	}, rig.MySQL, rig.Postgres)
 }
 
@@ -172,7 +168,7 @@ source: {table: src, snapshots: true, db: "%s"}
 	rig.Exits(t, refused, 1, `table src: column "`)
 	f.SetSpec(spec + "on_bad_row: quarantine")
 	f.Do("run")
-	rig.Lists(t, csvRows(f), "1,30,fine,basic,11")
+	rig.Lists(t, f.CSVRows(), "1,30,fine,basic,11")
 	quarantine := f.Do("show", "--quarantine", "--format", "csv")
 	rig.Contains(t, quarantine, "the value does not fit the type int", "the value holds a NUL")
 	if all := refused.Stderr + quarantine; strings.Contains(all, "222-22") || strings.Contains(all, "333-33") {
@@ -244,5 +240,5 @@ func TestRowsFromAnotherDatabaseArriveInTheCursorsOrder(t *testing.T) {
 	f := rig.NewFlow(t, rig.DuckDB, "target: t\nkeys: id\nsequence_by: seq\nexcept: seq\nscd: 1\n"+
 		"on_tie: last\nsource: {table: log, cursor: n, db: '"+source.Address+"'}")
 	f.Do("run")
-	rig.Lists(t, csvRows(f), "4998,0", "4999,1")
+	rig.Lists(t, f.CSVRows(), "4998,0", "4999,1")
 }

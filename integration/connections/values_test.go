@@ -99,7 +99,7 @@ func TestAFloatThatWasStoredWidenedOpensNoVersion(t *testing.T) {
 		f.Do("run", f.Write("1.csv", "id,x\n1,0.10000000149011612\n2,0.10000000149011612\n"), "--at", "1")
 		f.Exec(t, "CREATE TABLE src (id INT, x FLOAT4)", "INSERT INTO src VALUES (1, 0.1), (2, 0.2), (3, 0.1)")
 		f.Do("run", "--at", "2")
-		rig.Lists(t, csvRows(f, "--current"), "1,0.10000000149011612,1,", "2,0.2,2,", "3,0.1,2,")
+		rig.Lists(t, f.CSVRows("--current"), "1,0.10000000149011612,1,", "2,0.2,2,", "3,0.1,2,")
 		f.Do("verify", "--source")
 	})
 }
@@ -113,10 +113,10 @@ func TestABooleanOfMySQL(t *testing.T) {
 		f.Do("run")
 		f.Exec(t, "ALTER TABLE src MODIFY ok BOOLEAN") // a flow that has it as a number stays so
 		rig.Contains(t, f.Do("run"), "0 versions opened")
-		rig.Lists(t, csvRows(f), "1,1", "2,0")
+		rig.Lists(t, f.CSVRows(), "1,1", "2,0")
 		f.SetSpec(spec + "target: booleans")
 		f.Do("run")
-		rig.Lists(t, csvRows(f), "1,true", "2,false")
+		rig.Lists(t, f.CSVRows(), "1,true", "2,false")
 	}, rig.MySQL, rig.MariaDB)
 }
 

@@ -29,6 +29,10 @@ func after(n int, start string, do func() error) engine.Options {
 	}}
 }
 
+func failAfterCommit(n int) engine.Options {
+	return after(n, "COMMIT", func() error { return rig.ErrInjected })
+}
+
 func TestASplitSnapshotIsWholeAfterAnotherTookItsPlace(t *testing.T) {
 	rig.Slow(t)
 	rig.OnEachDriver(t)
@@ -50,7 +54,7 @@ func TestASplitSnapshotIsWholeAfterAnotherTookItsPlace(t *testing.T) {
 			}
 		}
 		cutShort := func(job runner.Job) {
-			err := runner.Run(t.Context(), f.Config(after(1, "COMMIT", func() error { return rig.ErrInjected })), job)
+			err := runner.Run(t.Context(), f.Config(failAfterCommit(1)), job)
 			if !errors.Is(err, rig.ErrInjected) {
 				t.Fatalf("the run gave %v", err)
 			}

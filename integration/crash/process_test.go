@@ -168,8 +168,8 @@ func TestLostLock(t *testing.T) {
 // killConnections ends the sessions on the test's own database.
 func killConnections(p *people.Flow) {
 	if p.Engine == rig.Postgres {
-		p.Exec(p.T, "SELECT pg_terminate_backend(pid, "+
-			"10000) FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'scd2c'")
+		p.Exec(p.T, "SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity "+
+			"WHERE datname = current_database() AND application_name = 'scd2c'")
 		return
 	}
 	db := p.Open(p.T)

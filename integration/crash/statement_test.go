@@ -25,9 +25,9 @@ var (
 	distinctWrites = regexp.MustCompile(`^(COMMIT|(INSERT INTO|UPDATE|DELETE FROM|MERGE INTO) .names)`)
 )
 
-// through runs each file until it is in, and takes new files until a run meets no new statement.
+// sweepFiles runs each file until it is in, and takes new files until a run meets no new statement.
 // After each failure, settled must accept the target's rows, given those before and after the file.
-func through(s *rig.Sweep, p *people.Flow, job runner.Job, next func() string,
+func sweepFiles(s *rig.Sweep, p *people.Flow, job runner.Job, next func() string,
 	settled func(rows, before, after []string) bool) {
 	for more := true; more; {
 		before := p.WantedRows()
@@ -81,7 +81,7 @@ func TestFailureAfterEveryStatementOfABatch(t *testing.T) {
 		if on == rig.DuckDB { // where each run costs several times as much
 			only = people.StoredWrites
 		}
-		through(&rig.Sweep{Only: only}, p, runner.Job{}, p.Batch, allOrNothing)
+		sweepFiles(&rig.Sweep{Only: only}, p, runner.Job{}, p.Batch, allOrNothing)
 	})
 }
 
@@ -94,7 +94,7 @@ func TestFailureWhileDistinctValuesAreCounted(t *testing.T) {
 			"  names: {group_by: [city], measures: {n: count(distinct name)}}\n"+people.Sinks)
 		p.KeepOpen()
 		p.Do("run", p.Batch())
-		through(&rig.Sweep{Only: distinctWrites}, p, runner.Job{}, p.Batch, allOrNothing)
+		sweepFiles(&rig.Sweep{Only: distinctWrites}, p, runner.Job{}, p.Batch, allOrNothing)
 		for range 3 {
 			p.Do("run", p.Batch())
 			var want []model.Row
@@ -112,7 +112,7 @@ func TestFailureInAFirstBatch(t *testing.T) {
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, on string) {
 		p := people.New(t, on, people.Feed+people.Aggregate+people.Sinks)
-		through(&rig.Sweep{Only: creations}, p, runner.Job{}, p.Batch, func(rows, before, after []string) bool {
+		sweepFiles(&rig.Sweep{Only: creations}, p, runner.Job{}, p.Batch, func(rows, before, after []string) bool {
 			if len(rows) == 0 {
 				others := slices.DeleteFunc(p.Tables(t), func(table string) bool {
 					return table == "people__scd2c_failure"
@@ -130,7 +130,7 @@ func TestFailureInASplitBatch(t *testing.T) {
 		p := people.New(t, on, people.Feed+people.Aggregate+people.Sinks)
 		p.KeepOpen()
 		p.Do("run", p.Batch())
-		through(&rig.Sweep{Only: commits}, p, runner.Job{TransactionRows: 5}, p.Batch, eachKeyAllOrNothing)
+		sweepFiles(&rig.Sweep{Only: commits}, p, runner.Job{TransactionRows: 5}, p.Batch, eachKeyAllOrNothing)
 		if status := p.Status(); status.Events != int64(len(p.Events)) {
 			t.Fatalf("the ledger counts %d events of %d", status.Events, len(p.Events))
 		}
@@ -145,7 +145,7 @@ func TestFailureInASplitSnapshot(t *testing.T) {
 		p := people.New(t, on, people.Snapshots+people.Aggregate+people.Sinks)
 		p.KeepOpen()
 		p.Do("run", p.Snapshot(), p.Snapshot(), p.Snapshot())
-		through(&rig.Sweep{Only: commits}, p, runner.Job{TransactionRows: 5}, p.Snapshot, eachKeyAllOrNothing)
+		sweepFiles(&rig.Sweep{Only: commits}, p, runner.Job{TransactionRows: 5}, p.Snapshot, eachKeyAllOrNothing)
 	})
 }
 

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/scd2c/scd2c/integration/internal/people"
 	"github.com/scd2c/scd2c/integration/internal/rig"
@@ -73,16 +72,8 @@ func TestUndoOfALoadThatWasCutShort(t *testing.T) {
 				p := people.New(t, on, spec)
 				next := map[string]func() string{"feed": p.Batch, "snapshot": p.Snapshot}[name]
 				p.Do("run", next())
-				before, file, slices := p.WantedRows(), next(), 0
-				_, err := p.Run(engine.Options{AfterStatement: func(sql string, _ time.Duration) error {
-					if sql == "COMMIT" {
-						slices++
-						if slices == 2 {
-							return rig.ErrInjected
-						}
-					}
-					return nil
-				}}, runner.Job{Files: []string{file}, TransactionRows: 3})
+				before, file := p.WantedRows(), next()
+				_, err := p.Run(failAfterCommit(2), runner.Job{Files: []string{file}, TransactionRows: 3})
 				if !errors.Is(err, rig.ErrInjected) {
 					t.Fatalf("the load was not cut short: %v", err)
 				}

@@ -75,7 +75,7 @@ func checkPostgresPlans(t *testing.T, f *rig.Flow) {
 	conn, err := db.Conn(ctx)
 	rig.Must(t, err)
 	defer func() { rig.Must(t, errors.Join(conn.Close(), db.Close())) }()
-	script := withoutComments(f.Do("compile"))
+	script := rig.WithoutComments(f.Do("compile"))
 	for _, statement := range regexp.MustCompile(`(?ms)^DO \$\$.*?\$\$;$|^\S.*?;$`).FindAllString(script, -1) {
 		if explainable.MatchString(statement) {
 			var text []byte

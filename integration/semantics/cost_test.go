@@ -62,7 +62,7 @@ func explainScript(t *testing.T, f *rig.Flow) (lookups int) {
 	db := f.Open(t)
 	defer func() { rig.Must(t, db.Close()) }()
 	db.SetMaxOpenConns(1)
-	script := strings.ReplaceAll(withoutComments(f.Do("compile")), "; UPDATE ", ";\nUPDATE ")
+	script := strings.ReplaceAll(rig.WithoutComments(f.Do("compile")), "; UPDATE ", ";\nUPDATE ")
 	for statement := range strings.SplitSeq(strings.TrimSuffix(script, ";\n"), ";\n") {
 		for _, read := range readsStored.FindAllStringSubmatch(statement, -1) {
 			lookups++
@@ -74,10 +74,6 @@ func explainScript(t *testing.T, f *rig.Flow) (lookups int) {
 		rig.Must(t, err)
 	}
 	return lookups
-}
-
-func withoutComments(script string) string {
-	return regexp.MustCompile(`(?m)^--.*\n`).ReplaceAllString(script, "")
 }
 
 func accessTo(t *testing.T, db *sql.DB, statement, alias string) (access string) {

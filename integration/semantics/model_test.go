@@ -13,7 +13,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/scd2c/scd2c/integration/internal/model"
 	"github.com/scd2c/scd2c/integration/internal/rig"
 	"github.com/scd2c/scd2c/integration/internal/scenario"
 	"github.com/scd2c/scd2c/internal/command/inspect"
@@ -150,11 +149,7 @@ func checkStep(t rig.T, f *rig.Flow, step scenario.Step, r rig.Result) {
 		}
 	}
 	if step.Command == "show" {
-		var rows []model.Row
-		for line := range strings.Lines(r.Stdout) {
-			rows = append(rows, rig.ParseRow(t, []byte(line)))
-		}
-		rig.EqualRows(t, "what was known", scenario.Normalize(rows), step.Known)
+		rig.EqualRows(t, "what was known", scenario.Normalize(rig.ParseRows(t, r.Stdout)), step.Known)
 	}
 	if step.Command != "run" {
 		return

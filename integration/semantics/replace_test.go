@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 	"testing"
 
 	"github.com/scd2c/scd2c/integration/internal/rig"
@@ -54,7 +53,7 @@ func TestReplaceASnapshotWithBadRows(t *testing.T) {
 			}, flags...)...)
 		}
 		f.Do("verify")
-		return strings.Fields(f.Do("show", "--format", "csv"))[1:]
+		return f.CSVRows()
 	}
 	rig.Each(t, func(t *testing.T, on string) {
 		t.Parallel()

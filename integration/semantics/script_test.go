@@ -39,7 +39,7 @@ func refuses(t *testing.T, r rig.Result, messages ...string) {
 	rig.Contains(t, r.Stdout+r.Stderr, messages...)
 }
 
-func TestThePartsOfTheScriptRunApart(t *testing.T) {
+func TestTheSectionsOfTheScriptRunApart(t *testing.T) {
 	probeEach(t, scriptSpec, func(p *probe) {
 		p.Exec(p.t, feedTable, "INSERT INTO feed VALUES (1, 5, 'Ann', 1.5, 'U')")
 		batch := p.compiled("--part", "batch")

@@ -44,7 +44,7 @@ func (f *bucketFlow) run(args ...string) rig.Result {
 
 func (f *bucketFlow) has(rows ...string) {
 	f.t.Helper()
-	rig.Lists(f.t, rig.Lines(f.Do("show", "--format", "csv"))[1:], rows...)
+	rig.Lists(f.t, f.CSVRows(), rows...)
 }
 
 func (f *bucketFlow) asked(request string, times int) {

@@ -26,7 +26,7 @@ func warehouse(t *testing.T, on string, targets ...string) (root *rig.Flow, flow
 	root = rig.NewFlow(t, on, "")
 	root.SpecPath = root.Dir
 	for i, target := range targets {
-		p := people.More(t, rig.DuckDB, "")
+		p := people.NewSerial(t, rig.DuckDB, "")
 		p.Database, p.Dir = root.Database, filepath.Join(root.Dir, target)
 		p.Lines(i) // so that no two flows get the same events
 		p.Events = nil

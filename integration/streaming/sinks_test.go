@@ -174,7 +174,7 @@ func TestRecordsAreTheSameOnEveryEngine(t *testing.T) {
 	t.Parallel()
 	var first []string
 	rig.Each(t, func(t *testing.T, on string) {
-		p := people.More(t, on, people.Feed+people.Aggregate+people.Sinks)
+		p := people.NewSerial(t, on, people.Feed+people.Aggregate+people.Sinks)
 		p.Do("run", p.Batch(), p.Batch())
 		p.Do("run", p.Batch(), "--transaction-rows", "5")
 		lines := p.SinkLines("*")

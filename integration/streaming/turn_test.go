@@ -14,7 +14,7 @@ import (
 )
 
 // Each command must change what the follower does next, and no sink may miss or repeat a change.
-func TestCommandsGetTheirTurnBesideAFollower(t *testing.T) {
+func TestCommandsGetTheLockFromAFollower(t *testing.T) {
 	rig.Slow(t)
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, on string) {

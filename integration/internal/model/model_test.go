@@ -9,22 +9,22 @@ import (
 )
 
 // feed reads events of the key k, written as WHAT@SEQUENCE or WHAT@SEQUENCE@TIME.
-// WHAT is "delete", "truncate" or name/city, with "-" for NULL. A sequence's parts are joined by dots.
+// WHAT is "delete", "truncate" or name/city, with "-" for NULL. A sequence's fields are joined by dots.
 func feed(text string) (events []Event) {
 	for word := range strings.FieldsSeq(text) {
-		parts := strings.Split(word+"@0", "@")
+		fields := strings.Split(word+"@0", "@")
 		event := Event{Key: "k", Values: Row{}}
-		event.Time, _ = strconv.ParseInt(parts[2], 10, 64)
-		for part := range strings.SplitSeq(parts[1], ".") {
-			n, _ := strconv.ParseInt(part, 10, 64)
+		event.Time, _ = strconv.ParseInt(fields[2], 10, 64)
+		for field := range strings.SplitSeq(fields[1], ".") {
+			n, _ := strconv.ParseInt(field, 10, 64)
 			event.Sequence = append(event.Sequence, n)
 		}
-		for i, text := range strings.Split(parts[0], "/") {
+		for i, text := range strings.Split(fields[0], "/") {
 			if text != "-" {
 				event.Values[[]string{"name", "city"}[i]] = text
 			}
 		}
-		switch parts[0] {
+		switch fields[0] {
 		case "delete":
 			event.Action = Delete
 		case "truncate":

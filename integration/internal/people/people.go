@@ -68,13 +68,14 @@ type Flow struct {
 	Topic  *kafkatest.Topic
 }
 
+// New marks the test as parallel, and makes a flow.
 func New(t *testing.T, engine, spec string) *Flow {
 	t.Parallel()
-	return More(t, engine, spec)
+	return NewSerial(t, engine, spec)
 }
 
-// More is New for a test that is parallel already.
-func More(t *testing.T, engine, spec string) *Flow {
+// NewSerial is New for a test that is not parallel, or is so already.
+func NewSerial(t *testing.T, engine, spec string) *Flow {
 	random := rand.New(rand.NewPCG(1, 2))
 	return &Flow{Flow: rig.NewFlow(t, engine, spec), T: t, Random: random, sequences: random.Perm(50_000)}
 }
@@ -216,11 +217,7 @@ func (p *Flow) Shown(args ...string) []string {
 		!strings.Contains(r.Stderr, "there is no DuckDB file") {
 		p.T.Fatalf("show: %s", r.Stderr)
 	}
-	var rows []model.Row
-	for line := range strings.Lines(r.Stdout) {
-		rows = append(rows, rig.ParseRow(p.T, []byte(line)))
-	}
-	return model.Lines(rows)
+	return model.Lines(rig.ParseRows(p.T, r.Stdout))
 }
 
 func (p *Flow) Mirrored() []string {

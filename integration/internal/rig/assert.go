@@ -48,12 +48,12 @@ func EqualRows(t T, what string, got, want []model.Row) {
 	EqualLines(t, what, model.Lines(got), model.Lines(want))
 }
 
-// Contains asserts that a text has each of the parts.
-func Contains(t T, text string, parts ...string) {
+// Contains asserts that a text has each of the phrases.
+func Contains(t T, text string, phrases ...string) {
 	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Fatalf("want %q in:\n%.4000s", part, text)
+	for _, phrase := range phrases {
+		if !strings.Contains(text, phrase) {
+			t.Fatalf("want %q in:\n%.4000s", phrase, text)
 		}
 	}
 }

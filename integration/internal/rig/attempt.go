@@ -5,10 +5,11 @@ import (
 	"runtime/debug"
 )
 
-// Attempt runs a part of a test, and returns its failure in place of ending the test. It returns "" if there is none.
-func Attempt(part func(t T)) string {
+// Attempt runs some steps of a test, and returns their failure in place of ending the test.
+// It returns "" if there is none.
+func Attempt(steps func(t T)) string {
 	a := &attempt{}
-	a.run(func() { part(a) })
+	a.run(func() { steps(a) })
 	for i := len(a.cleanups) - 1; i >= 0; i-- {
 		a.run(a.cleanups[i])
 	}
@@ -29,7 +30,7 @@ func (a *attempt) Fatalf(format string, args ...any) {
 	panic(attemptFailure(fmt.Sprintf(format, args...)))
 }
 
-func (a *attempt) run(part func()) {
+func (a *attempt) run(steps func()) {
 	defer func() {
 		switch cause := recover().(type) {
 		case nil:
@@ -39,5 +40,5 @@ func (a *attempt) run(part func()) {
 			a.failure += fmt.Sprintf("panic: %v\n%s", cause, debug.Stack())
 		}
 	}()
-	part()
+	steps()
 }

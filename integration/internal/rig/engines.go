@@ -47,10 +47,12 @@ func enginesFor(t *testing.T, named []string) []string {
 	if wanted := exhaustive() || len(named) > 0; !wanted || !Has(Trino) {
 		engines = slices.DeleteFunc(engines, func(engine string) bool { return engine == Trino })
 	}
-	if spared, ok := sparedEngines.Load(top); ok && !exhaustive() {
-		return slices.DeleteFunc(engines, func(engine string) bool { return slices.Contains(spared.([]string), engine) })
+	if exhaustive() {
+		return engines
 	}
-	return engines
+	sparing.Lock()
+	defer sparing.Unlock()
+	return slices.DeleteFunc(engines, func(engine string) bool { return slices.Contains(spared[top], engine) })
 }
 
 func topTest(t *testing.T) string {
@@ -61,8 +63,16 @@ func topTest(t *testing.T) string {
 // exhaustive reports whether every test is to run on every engine that is there.
 func exhaustive() bool { return os.Getenv("SCD2C_TEST_ALL") != "" }
 
-// sparedEngines has the engines that Each leaves out, by the name of the test.
-var sparedEngines sync.Map
+var (
+	sparing sync.Mutex
+	spared  = map[string][]string{} // the engines that Each leaves out, by the name of the test
+)
+
+func spare(t *testing.T, engines ...string) {
+	sparing.Lock()
+	defer sparing.Unlock()
+	spared[topTest(t)] = engines
+}
 
 // OnOneEngine is for a test of what is decided in Go, such as how input is read, a flag or a message.
 // Each then takes PostgreSQL, where a small batch costs a third of what it does on DuckDB, or else DuckDB.
@@ -71,12 +81,12 @@ func OnOneEngine(t *testing.T) {
 	if Has(Postgres) {
 		other = DuckDB
 	}
-	sparedEngines.Store(topTest(t), []string{other, MySQL, MariaDB, TiDB})
+	spare(t, other, MySQL, MariaDB, TiDB)
 }
 
 // OnEachDriver is for a test of a driver, its locks or its transactions, and not of what SQL means.
 // Each then leaves out MariaDB, which has MySQL's driver and InnoDB.
-func OnEachDriver(t *testing.T) { sparedEngines.Store(topTest(t), []string{MariaDB}) }
+func OnEachDriver(t *testing.T) { spare(t, MariaDB) }
 
 // Slow leaves a test out of go test -short.
 func Slow(t *testing.T) {

@@ -2,6 +2,7 @@ package rig
 
 import (
 	"encoding/json"
+	"regexp"
 	"strings"
 
 	"github.com/scd2c/scd2c/integration/internal/model"
@@ -12,6 +13,11 @@ import (
 func Lines(text string) []string {
 	return strings.FieldsFunc(text, func(r rune) bool { return r == '\n' })
 }
+
+var commentLine = regexp.MustCompile(`(?m)^--.*\n`)
+
+// WithoutComments takes the lines of comment out of a script.
+func WithoutComments(script string) string { return commentLine.ReplaceAllString(script, "") }
 
 // ParseRow reads a row as show and the sinks print it in JSON. It returns nil for null.
 func ParseRow(t T, object []byte) model.Row {
@@ -30,13 +36,25 @@ func ParseRow(t T, object []byte) model.Row {
 	return row
 }
 
-// Rows returns the rows that show prints: those of the target, or of the aggregate that is named.
-func (f *Flow) Rows(args ...string) (rows []model.Row) {
-	f.t.Helper()
-	for _, line := range f.Show(args...) {
-		rows = append(rows, ParseRow(f.t, []byte(line)))
+// ParseRows reads a row from each line.
+func ParseRows(t T, text string) (rows []model.Row) {
+	t.Helper()
+	for _, line := range Lines(text) {
+		rows = append(rows, ParseRow(t, []byte(line)))
 	}
 	return rows
+}
+
+// CSVRows returns the lines of show --format csv that follow the header.
+func (f *Flow) CSVRows(args ...string) []string {
+	f.t.Helper()
+	return Lines(f.Do("show", append(args, "--format", "csv")...))[1:]
+}
+
+// Rows returns the rows that show prints: those of the target, or of the aggregate that is named.
+func (f *Flow) Rows(args ...string) []model.Row {
+	f.t.Helper()
+	return ParseRows(f.t, f.Do("show", append(args, "--format", "jsonl")...))
 }
 
 // Status is what status --json prints.

@@ -3,7 +3,6 @@ package rig
 import (
 	"errors"
 	"net/url"
-	"regexp"
 	"strings"
 
 	client "github.com/trinodb/trino-go-client/trino"
@@ -29,15 +28,13 @@ func forTrino(statement string) string {
 	return statement
 }
 
-var commentLine = regexp.MustCompile(`(?m)^--.*\n`)
-
 // sendEach does with a script what Trino's own client does, which conda-forge does not have.
 func (d Database) sendEach(t T, script string) Result {
 	t.Helper()
 	db := d.Open(t)
 	defer func() { Must(t, db.Close()) }()
 	var stdout strings.Builder
-	statements := strings.Split(commentLine.ReplaceAllString(script, ""), ";\n")
+	statements := strings.Split(WithoutComments(script), ";\n")
 	for _, statement := range statements[:len(statements)-1] {
 		lines, err := linesOf(db, statement)
 		if err != nil {

@@ -33,10 +33,10 @@ const (
 
 // line is a row of input as drawn. What the flow does not have, such as a time, is ignored.
 type line struct {
-	kind                      lineKind
-	file                      int
-	key, sequence, part, time int
-	values                    model.Row
+	kind                         lineKind
+	file                         int
+	key, sequence, ordinal, time int
+	values                       model.Row
 }
 
 // batch is a file, and what it means.
@@ -284,13 +284,13 @@ func (w *world) message(l line, earlier []model.Event) (m message, usable bool) 
 	}
 	switch {
 	case w.format.rereads && l.kind == upsertLine && (l.key+l.time)%4 == 0:
-		m.Sequence, m.Reread = append(m.Sequence, rereadPart), true
+		m.Sequence, m.Reread = append(m.Sequence, rereadOrdinal), true
 	case w.format.deletesFirst:
 		m.Sequence = append(m.Sequence, choose[int64](m.Action == model.Upsert, 1, 0))
-	case w.has(twoPartOrder):
-		m.Sequence = append(m.Sequence, int64(firstPart+l.part))
+	case w.has(twoColumnOrder):
+		m.Sequence = append(m.Sequence, int64(firstOrdinal+l.ordinal))
 	case w.isEnvelope():
-		m.Sequence = append(m.Sequence, firstPart)
+		m.Sequence = append(m.Sequence, firstOrdinal)
 	}
 	if m.Action == model.Truncate {
 		return m, w.has(truncates)

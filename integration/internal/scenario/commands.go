@@ -147,7 +147,7 @@ func (w *world) adoptedEvent(l line) model.Event {
 	switch {
 	case w.isEnvelope():
 		e.Sequence = []int64{-1, e.Time}
-	case w.has(twoPartOrder):
+	case w.has(twoColumnOrder):
 		e.Sequence = []int64{e.Time, math.MinInt32}
 	default:
 		e.Sequence = []int64{e.Time}

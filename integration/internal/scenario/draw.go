@@ -17,7 +17,7 @@ func Draw(seed uint64) Scenario {
 	if d.format == nil {
 		d.format = pick(d, debeziumMySQL, debeziumPostgres, sqlServer, oracle, failover, ticdc, canal, maxwell)
 	}
-	// Flows with few features get the shortest SQL, so some scenarios keep only a part of those drawn.
+	// Flows with few features get the shortest SQL, so some scenarios keep only some of those drawn.
 	keepOneIn := pick(d, 1, 1, 3)
 	for _, f := range features {
 		if d.oneIn(f.oneIn) && (d.oneIn(keepOneIn) || f.name == varchars || strings.HasPrefix(f.name, tracked)) {
@@ -108,7 +108,7 @@ func (d *drawer) upsert(key, sequence int) line {
 		d.usual[key] = values
 	}
 	// The clock roughly follows the sequence, and often steps back.
-	return line{key: key, sequence: sequence, part: d.IntN(2), time: sequence + d.IntN(7) - 2, values: values}
+	return line{key: key, sequence: sequence, ordinal: d.IntN(2), time: sequence + d.IntN(7) - 2, values: values}
 }
 
 func (d *drawer) run() action {

@@ -17,7 +17,7 @@ const (
 	varchars       = "varchar for text"
 	compositeKey   = "composite key"
 	dateSequence   = "date sequence"
-	twoPartOrder   = "sequence of two parts"
+	twoColumnOrder = "sequence of two columns"
 	storedSequence = "stored sequence"
 	validTime      = "valid_time"
 	lastWins       = "on_tie: last"
@@ -74,7 +74,7 @@ func init() { // a plain initializer would refer to itself, through flow.has
 		{varchars, 2, nil, nil},
 		{compositeKey, 3, nil, nil},
 		{dateSequence, 4, func(f flow) bool { return !f.isEnvelope() }, nil},
-		{twoPartOrder, 3, isFeed, nil},
+		{twoColumnOrder, 3, isFeed, nil},
 		{storedSequence, 4, isPlain, nil},
 		{validTime, 2, func(f flow) bool { return !f.isEnvelope() }, nil},
 		{versionFrom, 2, isSnapshots, nil},
@@ -200,8 +200,8 @@ func (f flow) hasParts() bool { return f.has(scoped) || f.has(versionFrom) }
 
 func (f flow) keyRow(key string) model.Row {
 	row := model.Row{}
-	for i, part := range strings.Split(key, ",") {
-		row[[]string{"id", "region"}[i]] = part
+	for i, cell := range strings.Split(key, ",") {
+		row[[]string{"id", "region"}[i]] = cell
 	}
 	return row
 }
@@ -212,13 +212,13 @@ const (
 )
 
 // Sequences count days from here if they are dates, and times count seconds.
-var origin = time.Date(2025, 2, 20, 23, 59, 50, 0, time.UTC)
+var firstMoment = time.Date(2025, 2, 20, 23, 59, 50, 0, time.UTC)
 
-func moment(n int64) time.Time { return origin.Add(time.Duration(n) * time.Second) }
+func moment(n int64) time.Time { return firstMoment.Add(time.Duration(n) * time.Second) }
 
 func (f flow) sequenceText(n int64) string {
 	if f.has(dateSequence) {
-		return origin.AddDate(0, 0, int(n)).Format(time.DateOnly)
+		return firstMoment.AddDate(0, 0, int(n)).Format(time.DateOnly)
 	}
 	return strconv.FormatInt(n, 10)
 }
@@ -264,9 +264,9 @@ func (f flow) spec() string {
 		unstored = append(unstored, "at")
 	}
 	if f.format == plain {
-		line(true, "  seq: %s\n  part: int\n  at: timestamp\n  op: %s", sequenceType, textType)
-		unstored = append(unstored, choose(f.has(storedSequence), "", "seq, ")+"part, at, op")
-		line(true, "sequence_by: %s\ndelete_when: op = 'D'", choose(f.has(twoPartOrder), "[seq, part]", "seq"))
+		line(true, "  seq: %s\n  ordinal: int\n  at: timestamp\n  op: %s", sequenceType, textType)
+		unstored = append(unstored, choose(f.has(storedSequence), "", "seq, ")+"ordinal, at, op")
+		line(true, "sequence_by: %s\ndelete_when: op = 'D'", choose(f.has(twoColumnOrder), "[seq, ordinal]", "seq"))
 		line(f.has(truncates), "truncate_when: op = 'T'")
 	}
 	line(len(unstored) > 0, "except: %s", list(unstored))

@@ -20,7 +20,7 @@ type format struct {
 	rereads      bool   // it has rows of an incremental snapshot
 	settings     string // more keys of source
 	write        func(flow, message) string
-	// position spells the first part of a sequence as compact takes it.
+	// position spells the first column of a sequence as compact takes it.
 	position func(flow, int64) string
 }
 
@@ -34,7 +34,7 @@ type message struct {
 
 var (
 	plain = &format{truncates: true, write: plainRow, position: func(f flow, n int64) string {
-		return f.sequenceText(n) + choose(f.has(twoPartOrder), fmt.Sprint(",", firstPart), "")
+		return f.sequenceText(n) + choose(f.has(twoColumnOrder), fmt.Sprint(",", firstOrdinal), "")
 	}}
 	snapshots        = &format{write: snapshotRow, position: flow.sequenceText}
 	debeziumMySQL    = debezium(mysqlSource, binlogPosition)
@@ -54,11 +54,11 @@ var (
 	maxwell = &format{envelope: "maxwell", keyChanges: true, write: maxwellMessage, position: binlogPosition}
 )
 
-// The second part of a sequence is 9 or 10, which sort the other way as text.
-const firstPart = 9
+// The second column of a sequence is 9 or 10, which sort the other way as text.
+const firstOrdinal = 9
 
-// rereadPart is that of an incremental snapshot's row, which has the position of the change that follows it.
-const rereadPart = firstPart - 1
+// rereadOrdinal is that of an incremental snapshot's row, which has the position of the change that follows it.
+const rereadOrdinal = firstOrdinal - 1
 
 // fields is a JSON object, with each value as JSON.
 type fields map[string]json.RawMessage
@@ -120,8 +120,8 @@ func plainRow(f flow, m message) string {
 	row := f.image(m, false)
 	row["op"] = quoted(choose(m.skipped, "S", [...]string{"U", "D", "T"}[m.Action]))
 	row["seq"] = quoted(f.sequenceText(m.Sequence[0]))
-	if f.has(twoPartOrder) {
-		row["part"] = quoted(fmt.Sprint(m.Sequence[1]))
+	if f.has(twoColumnOrder) {
+		row["ordinal"] = quoted(fmt.Sprint(m.Sequence[1]))
 	}
 	if f.has(validTime) {
 		row["at"] = quoted(f.intervalText(m.Time))
@@ -139,26 +139,26 @@ func binlogPosition(_ flow, n int64) string {
 
 func commitPosition(_ flow, n int64) string { return fmt.Sprintf("0,%d,-9,0", n) }
 
-func mysqlSource(n, part int64) string {
+func mysqlSource(n, ordinal int64) string {
 	file, offset := binlog(n)
-	return fmt.Sprintf(`"source":{"connector":"mysql","file":"binlog.%d","pos":%d,"row":%d`, file, offset, part)
+	return fmt.Sprintf(`"source":{"connector":"mysql","file":"binlog.%d","pos":%d,"row":%d`, file, offset, ordinal)
 }
 
-func postgresSource(n, part int64) string {
-	return fmt.Sprintf(`"source":{"connector":"postgresql","sequence":"[\"%d\",\"%d\"]","lsn":%[2]d`, n, part)
+func postgresSource(n, ordinal int64) string {
+	return fmt.Sprintf(`"source":{"connector":"postgresql","sequence":"[\"%d\",\"%d\"]","lsn":%[2]d`, n, ordinal)
 }
 
 // The change's own LSN, like its own SCN below, says nothing of the order of commits.
-func sqlServerSource(n, part int64) string {
+func sqlServerSource(n, ordinal int64) string {
 	return fmt.Sprintf(`"source":{"connector":"sqlserver","commit_lsn":"%08x:%08x:0005",`+
-		`"change_lsn":"00000001:%08x:%04x","event_serial_no":1`, 9+n/4, n%4, 1000-n, part)
+		`"change_lsn":"00000001:%08x:%04x","event_serial_no":1`, 9+n/4, n%4, 1000-n, ordinal)
 }
 
 func lsnPosition(_ flow, n int64) string { return fmt.Sprintf("0,%d,0,-9", (9+n/4)<<32+n%4) }
 
-func oracleSource(n, part int64) string {
+func oracleSource(n, ordinal int64) string {
 	return fmt.Sprintf(`"source":{"connector":"oracle","commit_scn":"%d","scn":"%d",`+
-		`"rs_id":"0x000024.00004a1e.%04x","ssn":0`, n, n%3, part)
+		`"rs_id":"0x000024.00004a1e.%04x","ssn":0`, n, n%3, ordinal)
 }
 
 func ticdcSource(n, _ int64) string {
@@ -175,11 +175,11 @@ func failoverPlace(n int64) (epoch, offset int64) {
 }
 
 // Both servers compress their transactions, so only total_order tells the statements apart.
-func failoverSource(n, part int64) string {
+func failoverSource(n, ordinal int64) string {
 	epoch, offset := failoverPlace(n)
 	return fmt.Sprintf(`"ts_ms":%d,"transaction":{"total_order":%d},"source":{"connector":"mysql",`+
 		`"server_id":%d,"file":"binlog.3","pos":%d,"row":0`,
-		sentAt(n).UnixMilli(), part, 1+epoch, offset)
+		sentAt(n).UnixMilli(), ordinal, 1+epoch, offset)
 }
 
 func failoverPosition(_ flow, n int64) string {
@@ -187,7 +187,7 @@ func failoverPosition(_ flow, n int64) string {
 	return fmt.Sprintf("%d,3,%d,-9", epoch, offset)
 }
 
-func debezium(source func(n, part int64) string, position func(flow, int64) string) *format {
+func debezium(source func(n, ordinal int64) string, position func(flow, int64) string) *format {
 	return &format{
 		envelope: "debezium", truncates: true, keyChanges: true, rereads: true, write: debeziumMessage(source),
 		position: position,
@@ -195,7 +195,7 @@ func debezium(source func(n, part int64) string, position func(flow, int64) stri
 }
 
 // debeziumMessage takes a function that writes the message's source, but leaves it open.
-func debeziumMessage(source func(n, part int64) string) func(flow, message) string {
+func debeziumMessage(source func(n, ordinal int64) string) func(flow, message) string {
 	return func(f flow, m message) string {
 		before, after := f.oldImage(m), "null"
 		switch m.Action {
@@ -204,12 +204,12 @@ func debeziumMessage(source func(n, part int64) string) func(flow, message) stri
 		case model.Delete:
 			before = object(f.image(m, true))
 		}
-		op, snapshot, part := "udt"[m.Action], "false", m.Sequence[1]
-		if part == rereadPart {
-			op, snapshot, part = 'r', "incremental", firstPart
+		op, snapshot, ordinal := "udt"[m.Action], "false", m.Sequence[1]
+		if ordinal == rereadOrdinal {
+			op, snapshot, ordinal = 'r', "incremental", firstOrdinal
 		}
 		return fmt.Sprintf(`{"op":"%c","before":%s,"after":%s,%s,"snapshot":%q,"db":"shop","table":"dim","ts_ms":%d}}`,
-			op, before, after, source(m.Sequence[0], part), snapshot, moment(m.Time).UnixMilli())
+			op, before, after, source(m.Sequence[0], ordinal), snapshot, moment(m.Time).UnixMilli())
 	}
 }
 
@@ -227,5 +227,5 @@ func maxwellMessage(f flow, m message) string {
 	return fmt.Sprintf(`{"database":"shop","table":"dim","type":%q,"ts":%d,"position":"binlog.%d:%d",`+
 		`%s,"data":%s,"old":%s}`,
 		[...]string{"update", "delete"}[m.Action], moment(m.Time).Unix(), file, offset,
-		choose(m.Sequence[1] == firstPart, `"xoffset":0`, `"commit":true`), object(f.image(m, true)), f.oldImage(m))
+		choose(m.Sequence[1] == firstOrdinal, `"xoffset":0`, `"commit":true`), object(f.image(m, true)), f.oldImage(m))
 }

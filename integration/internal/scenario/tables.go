@@ -80,14 +80,14 @@ func (f flow) shown(v model.Version) model.Row {
 
 // surrogateKey follows the recipe in docs/tasks/querying.md.
 func (f flow) surrogateKey(v model.Version) string {
-	parts := append(strings.Split(v.Key, ","), f.sequenceText(v.First[0]))
+	fields := append(strings.Split(v.Key, ","), f.sequenceText(v.First[0]))
 	if f.has(textKey) {
-		parts[0] = fmt.Sprintf("%d:%s", utf8.RuneCountInString(parts[0]), parts[0])
+		fields[0] = fmt.Sprintf("%d:%s", utf8.RuneCountInString(fields[0]), fields[0])
 	}
-	if f.has(twoPartOrder) {
-		parts = append(parts, strconv.FormatInt(v.First[1], 10))
+	if f.has(twoColumnOrder) {
+		fields = append(fields, strconv.FormatInt(v.First[1], 10))
 	}
-	return fmt.Sprintf("%x", sha256.Sum256([]byte(strings.Join(parts, ","))))[:32]
+	return fmt.Sprintf("%x", sha256.Sum256([]byte(strings.Join(fields, ","))))[:32]
 }
 
 func measured(groups []model.Group, all bool) (rows []model.Row) {

@@ -142,9 +142,9 @@ func (w *world) explain(a action) {
 	for _, v := range w.mustHistory() {
 		versions += choose(v.Key == key, 1, 0)
 	}
-	part := choose(w.has(scd1), "is the current row", "opened a version")
+	phrase := choose(w.has(scd1), "is the current row", "opened a version")
 	w.steps = append(w.steps, Step{
-		Spec: w.spec(), Command: "explain", Args: []string{"--key=" + key}, Prints: map[string]int{part: versions},
+		Spec: w.spec(), Command: "explain", Args: []string{"--key=" + key}, Prints: map[string]int{phrase: versions},
 	})
 }
 
