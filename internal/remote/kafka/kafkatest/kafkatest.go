@@ -29,7 +29,7 @@ type Topic struct {
 func New(t testing.TB, partitions int32) Topic {
 	t.Helper()
 	brokers := os.Getenv("SCD2C_TEST_KAFKA")
-	if brokers == "" {
+	if brokers == "" || testing.Short() {
 		topic, _ := Fake(t, partitions)
 		return topic
 	}
