@@ -108,8 +108,9 @@ func TestAWrongSpecFailsUnlessItsErrorsArePinned(t *testing.T) {
 func TestUnified(t *testing.T) {
 	lines := func(text string) string { return strings.Join(strings.Split(text, ""), "\n") + "\n" }
 	for _, c := range []struct{ old, present, want string }{
-		{lines("abcdefghijklmn"), lines("aBcdefghijklm"), "@@ -1,5 +1,5 @@\n a\n-b\n+B\n c\n d\n e\n@@ -11,4 +11,3 @@\n k\n l\n m\n-n\n"},
-		{lines("abcdefgh"), lines("bcdefg"), "@@ -1,8 +1,6 @@\n-a\n b\n c\n d\n e\n f\n g\n-h\n"},
+		{lines("abcdefghijklmn"), lines("aBcdefghijklm"),
+			"@@ -1,5 +1,5 @@\n a\n-b\n+B\n c\n d\n e\n@@ -11,4 +11,3 @@\n k\n l\n m\n-n\n"},
+		{lines("abcdefgh"), lines("bcdefg"), "@@ -1,4 +1,3 @@\n-a\n b\n c\n d\n@@ -5,4 +4,3 @@\n e\n f\n g\n-h\n"},
 		{"", "a\n", "@@ -0,0 +1,1 @@\n+a\n"},
 		{"a\n", "", "@@ -1,1 +0,0 @@\n-a\n"},
 		{"a", "a\n", "@@ -1,1 +1,1 @@\n-a\n\\ No newline at end of file\n+a\n"},

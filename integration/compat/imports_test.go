@@ -53,6 +53,9 @@ func TestImportsFollowThePipeline(t *testing.T) {
 			t.Errorf("%s has no place in the pipeline", name)
 			continue
 		}
+		if strings.HasSuffix(name, "test") {
+			continue // only tests import it
+		}
 		isCompiler := at < slices.Index(pipeline, "internal/engine")
 		isModel := strings.HasSuffix(name, "/integration/internal/model") // the oracle shares no code
 		for _, path := range paths[1:] {
