@@ -78,7 +78,8 @@ func TestRegistryMessagesBecomeJSON(t *testing.T) {
 	) != want {
 		t.Errorf("got %s", got)
 	}
-	for line, want := range []string{"", "", "", "", "bytes follow the end", "ends too early", "neither JSON, nor Avro"} {
+	problems := []string{"", "", "", "", "bytes follow the end", "ends too early", "neither JSON, nor Avro"}
+	for line, want := range problems {
 		got := batch.Parts[0].Message(int64(line + 1)).Problem
 		if (got == nil) != (want == "") || got != nil && !strings.Contains(got.Message, want) {
 			t.Errorf("line %d has the problem %q", line+1, got)
