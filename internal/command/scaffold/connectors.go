@@ -1,34 +1,33 @@
 package scaffold
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 
+	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/value"
+	"github.com/scd2c/scd2c/internal/format"
 )
 
 // These producers copy a table, and then follow its log. The copy's rows carry the time at which they were read.
 
-// How far times may step back along the order: among commits, and where a long copy runs beside them.
-const commitSkew, copySkew = "5m", "24h"
+func (c *column) isDebeziums() bool { return strings.HasPrefix(c.Name, "__") }
 
 // flattenedPostgres is for ExtractNewRecordState with an LSN and a time. No LSN orders a snapshot: a transaction
 // that is open during one has lower ones, and an incremental one has none. The commit's time does.
 func (d *draft) flattenedPostgres() bool {
-	lsn := max(d.index("__lsn"), d.index("__source_lsn"))
-	times := slices.DeleteFunc(d.named(timeNames), func(i int) bool {
-		return !strings.HasPrefix(d.columns[i].Name, "__")
-	})
-	if lsn < 0 || len(times) == 0 {
+	lsn := cmp.Or(d.called("__lsn"), d.called("__source_lsn"))
+	at := d.named(timeNames).where((*column).isDebeziums).first()
+	if lsn == nil || at == nil {
 		return false
 	}
 	d.guessDeletes()
-	d.asNumber(lsn)
-	d.columns[times[0]].Type = value.TimestampTZ.Type()
-	d.orderBy(times[0])
+	lsn.asNumber()
+	at.Type = value.TimestampTZ.Type()
+	d.orderBy(at)
 	d.orderByOptional(lsn)
 	d.notef("Flattened rows do not say where a snapshot begins, ends or belongs in the log. " +
 		"So a key that a later snapshot lacks stays,\n" +
@@ -47,25 +46,25 @@ var (
 )
 
 func (d *draft) startsWithOp() bool {
-	return len(d.columns) > 1 && d.columns[0].Type.Kind == value.Text && !d.isEmpty(0) && d.all(0, isDMSOp)
+	return len(d.columns) > 1 && d.columns[0].isText() && !d.columns[0].isEmpty() && d.columns[0].all(isDMSOp)
 }
 
-// dmsTime is the column of TimestampColumnName, or -1. It comes first, after any Op, and is text even in Parquet.
-func (d *draft) dmsTime() int {
-	i := 0
+// dmsTime is the column of TimestampColumnName, or nil. It comes first, after any Op, and is text even in Parquet.
+func (d *draft) dmsTime() *column {
+	c := d.columns[0]
 	if d.startsWithOp() {
-		i++
+		c = d.columns[1]
 	}
-	if d.isEmpty(i) || d.hasNull(i) || !d.all(i, isDMSTime) {
-		return -1
+	if c.isEmpty() || c.hasNull() || !c.all(isDMSTime) {
+		return nil
 	}
-	return i
+	return c
 }
 
 func (d *draft) isDMS() bool {
 	name := filepath.Base(d.sampleName)
 	return len(d.source.Files) > 0 && (dmsLoadName.MatchString(name) ||
-		d.startsWithOp() && (dmsChangeName.MatchString(name) || d.columns[0].Name == "Op" && d.dmsTime() >= 0))
+		d.startsWithOp() && (dmsChangeName.MatchString(name) || d.columns[0].Name == "Op" && d.dmsTime() != nil))
 }
 
 // dms puts the full load first, since its times are those of the transfer. The files keep the changes in their order.
@@ -73,38 +72,36 @@ func (d *draft) dms() bool {
 	if !d.isDMS() {
 		return false
 	}
-	at, op := d.dmsTime(), 0
+	at, op := d.dmsTime(), d.columns[0]
 	if !d.startsWithOp() && d.source.Headerless {
 		d.notef("This full load lacks the Op field that the changes start with. " +
 			"Set IncludeOpForFullLoad or AddColumnName.")
 		return false
 	} else if !d.startsWithOp() {
-		op = d.addColumn("Op", value.Text.Type())
+		op = d.addColumn("Op", value.Text)
 	}
-	c := &d.columns[op]
-	c.values, c.optional, d.op = []string{"I", "U", "D"}, !d.source.Headerless, op
-	name := identifier(c.Name)
-	d.deleteWhen = name + " = 'D'"
+	d.readKnownOps(op, "= 'D'", "I", "U", "D")
+	op.optional, d.op = !d.source.Headerless, op
 	d.exclude(op)
-	if at >= 0 {
-		d.columns[at].Type, d.validTime, d.clockSkew = value.Timestamp.Type(), d.columns[at].Name, copySkew
+	if at != nil {
+		at.Type, d.validTime, d.clockSkew = value.Timestamp.Type(), at.Name, copySkew
 		d.exclude(at)
 	}
-	if position := d.likelyPosition(op); position != nil {
-		d.exclude(position[0])
-		d.orderByOptional(position[0])
+	if position := d.likelyPosition(op).first(); position != nil {
+		d.exclude(position)
+		d.orderByOptional(position)
 		return true
 	}
 	d.orderByArrival()
-	file, row := d.sequence[0], d.sequence[1]
-	isChange := fmt.Sprintf("%s IS NOT NULL AND %s NOT LIKE 'LOAD%%'", name, file)
-	if at < 0 {
+	file, row := d.sequence[len(d.sequence)-2], d.sequence[len(d.sequence)-1] // the file's number may come first
+	isChange := fmt.Sprintf("%s IS NOT NULL AND %s NOT LIKE 'LOAD%%'", identifier(op.Name), file)
+	if at == nil {
 		d.sequence = []string{fmt.Sprintf("IF(%s, %s, '')", isChange, file), row}
 		d.notef("The sample has no time of the commit, so versions start and end at the names of files. " +
 			"To show times, set TimestampColumnName.")
 		return true
 	}
-	d.sequence, d.order = []string{isChange, d.validTime, file, row}, []int{at}
+	d.sequence, d.order = append([]string{isChange, d.validTime}, d.sequence...), columns{at}
 	return true
 }
 
@@ -115,10 +112,12 @@ const (
 	datastreamSortKey = "_sort_key_"
 )
 
-// datastreamMappings returns the columns of the row under payload, and those that order and delete it.
-func datastreamMappings(s *survey) (columns []column) {
+// readDatastream has cfg read the columns of the row under payload, and those that order and delete it.
+func (d *draft) readDatastream(s *survey, cfg *format.Config) {
+	d.ignoresNew, d.keys, cfg.IgnoreUnknown, cfg.Mappings = true, s.primaryKeys, true, flow.Mappings{}
 	add := func(name, from string) {
-		columns = append(columns, column{Column: value.Column{Name: name}, from: from})
+		cfg.Columns = append(cfg.Columns, format.Column{Column: value.Column{Name: name}})
+		cfg.Mappings[strings.ToLower(name)] = flow.Mapping{From: []string{from}}
 	}
 	for _, name := range s.payload {
 		add(name, "payload."+name)
@@ -128,20 +127,19 @@ func datastreamMappings(s *survey) (columns []column) {
 	for i := range s.sortKeys {
 		add(fmt.Sprint(datastreamSortKey, i+1), fmt.Sprint("sort_keys.", i))
 	}
-	return columns
 }
 
 func (d *draft) datastream() bool {
-	at, deleted := d.index(datastreamTime), d.index(datastreamDeleted)
-	if at < 0 || deleted < 0 || !d.ignoresNew {
+	at, deleted := d.called(datastreamTime), d.called(datastreamDeleted)
+	if at == nil || deleted == nil || !d.ignoresNew {
 		return false
 	}
-	d.columns[deleted].Type, d.deleteWhen, d.upsertWins = value.Boolean.Type(), datastreamDeleted, true
+	deleted.Type, d.deleteWhen, d.upsertWins = value.Boolean.Type(), datastreamDeleted, true
 	d.exclude(deleted)
-	for i, c := range d.columns {
+	for _, c := range d.columns {
 		if strings.HasPrefix(c.Name, datastreamSortKey) {
-			d.exclude(i)
-			d.orderByOptional(i)
+			d.exclude(c)
+			d.orderByOptional(c)
 		}
 	}
 	if len(d.order) == 0 {
@@ -155,29 +153,23 @@ func (d *draft) datastream() bool {
 
 // nameColumns names what TiCDC and AWS DMS put in front of the rows of a file without a header.
 func (d *draft) nameColumns() {
-	kind := func(i int) value.Kind {
-		if i >= len(d.columns) {
-			return 0
-		}
-		return d.columns[i].Type.Kind
-	}
 	if !d.startsWithOp() {
 		return
 	}
+	is := func(i int, kind value.Kind) bool { return i < len(d.columns) && d.columns[i].Type.Kind == kind }
+	isCommitTS := func(text string) bool { return len(text) == 18 }
 	names := []string{"op"}
-	if kind(1) == value.Text && kind(2) == value.Text && kind(3) == value.BigInt &&
-		d.all(3, func(ts string) bool { return len(ts) == 18 }) {
+	if is(1, value.Text) && is(2, value.Text) && is(3, value.BigInt) && d.columns[3].all(isCommitTS) {
 		names = append(names, "ticdc_table", "ticdc_schema", "ticdc_commit_ts")
-		if kind(4) == value.Boolean {
+		if is(4, value.Boolean) {
 			names = append(names, "ticdc_is_update")
 		}
 	}
 	for i, c := range d.columns {
 		if i < len(names) {
-			d.columns[i].Name = names[i]
-		} else if c.Type.Kind == value.Text && len(d.rows) > 0 && d.rows[len(d.rows)-1][i].Text != "" &&
-			d.all(i, isChangeNumber) && d.index("change_seq") < 0 {
-			d.columns[i].Name = "change_seq"
+			c.Name = names[i]
+		} else if c.isText() && c.cells[d.rows-1].Text != "" && c.all(isChangeNumber) && d.called("change_seq") == nil {
+			c.Name = "change_seq"
 		}
 	}
 }

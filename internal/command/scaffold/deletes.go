@@ -10,9 +10,9 @@ import (
 )
 
 var (
-	opNames = patterns(`(^|_)(op|operation|op_type|change_type)$`,
-		`^(cdc|dml|change|iud|op|operation)_(flag|type|action|code)$`,
-		`^(action|event|event_type|event_name|type|change)$`)
+	clearOpNames = patterns(`(^|_)(op|operation|op_type|change_type)$`,
+		`^(cdc|dml|change|iud|op|operation)_(flag|type|action|code)$`)
+	opNames      = slices.Concat(clearOpNames, patterns(`^(action|event|event_type|event_name|type|change)$`))
 	deletedNames = patterns(`^(is_|fivetran_)?(deleted|removed)(_flag)?$`)
 
 	// vocabularies are the words that feeds use together. Each starts with an insert and ends with a delete.
@@ -34,38 +34,37 @@ var (
 // mostWords is how many values a column can have that says what happened to a row.
 const mostWords = 12
 
-// guessDeletes finds the column that says what happened to a row, and returns it or -1.
+// guessDeletes finds the column that says what happened to a row, and returns it or nil.
 // It lists the column's values, so that a word which the sample lacks is refused, and does not pass for an upsert.
-func (d *draft) guessDeletes() int {
-	for _, i := range d.named(opNames) {
-		if d.readOps(i) {
-			d.op = i
-			d.exclude(i)
-			return i
+func (d *draft) guessDeletes() *column {
+	for _, c := range d.named(opNames) {
+		if d.readOps(c) {
+			d.op = c
+			d.exclude(c)
+			return c
 		}
 	}
-	for _, i := range d.named(deletedNames) {
-		if d.readFlag(i) {
-			d.exclude(i)
-			return i
+	for _, c := range d.named(deletedNames) {
+		if d.readFlag(c) {
+			d.exclude(c)
+			return c
 		}
 	}
-	for _, i := range slices.Concat(d.named(opNames[:2]), d.named(deletedNames)) {
-		t, words := d.columns[i].Type, d.words(i)
-		if len(words) <= mostWords && (t.Kind == value.Text || t.IsInteger()) {
-			d.columns[i].values = words
+	for _, c := range d.named(slices.Concat(clearOpNames, deletedNames)) {
+		if words := c.words(); len(words) <= mostWords && (c.isText() || c.Type.IsInteger()) {
+			c.values = words
 		}
 		d.notef("The column %s may mark deletes, but in words that are not known. If it does, write delete_when.",
-			d.columns[i].Name)
+			c.Name)
 	}
-	return -1
+	return nil
 }
 
 // words returns a column's distinct values. It stops once there are more than mostWords.
-func (d *draft) words(i int) (words []string) {
-	for _, row := range d.rows {
-		if row[i].Valid && len(words) <= mostWords && !slices.Contains(words, row[i].Text) {
-			words = append(words, row[i].Text)
+func (c *column) words() (words []string) {
+	for _, v := range c.cells {
+		if v.Valid && len(words) <= mostWords && !slices.Contains(words, v.Text) {
+			words = append(words, v.Text)
 		}
 	}
 	return words
@@ -103,12 +102,12 @@ func complete(seen []string, vocabularies [][]string) []string {
 }
 
 // readOps sets delete_when and truncate_when in the column's own words. It reports whether most of those are known.
-func (d *draft) readOps(i int) bool {
-	c, seen := &d.columns[i], d.words(i)
+func (d *draft) readOps(c *column) bool {
+	seen := c.words()
 	known, clears := among(opWords, seen), among(clearWords, seen)
 	// Under a name such as type, C and D may as well be credit and debit.
-	mayBeCodes := !slices.Contains(d.named(opNames[:2]), i) && len(notAmong([]string{"c", "d", "r", "t"}, seen)) == 0
-	if c.Type.Kind != value.Text || len(seen) > mostWords || 2*len(known) <= len(seen) || mayBeCodes {
+	mayBeCodes := !c.isNamed(clearOpNames) && len(notAmong([]string{"c", "d", "r", "t"}, seen)) == 0
+	if !c.isText() || len(seen) > mostWords || 2*len(known) <= len(seen) || mayBeCodes {
 		return false
 	}
 	c.values = seen
@@ -120,14 +119,13 @@ func (d *draft) readOps(i int) bool {
 		// Left out of values, they are refused until the user has said what they mean.
 		c.values = among(opWords, c.values)
 		d.notef("It is not known what %s means in the column %s. Add it to the column's values, "+
-			"and to delete_when if it is a delete.",
-			diag.Quote(unknown[0]), c.Name)
+			"and to delete_when if it is a delete.", diag.Quote(unknown[0]), c.Name)
 	}
 	return true
 }
 
-func (d *draft) readFlag(i int) bool {
-	c, seen := &d.columns[i], d.words(i)
+func (d *draft) readFlag(c *column) bool {
+	seen := c.words()
 	if c.Type.Kind == value.Boolean {
 		d.deleteWhen = identifier(c.Name)
 		return true
@@ -137,15 +135,10 @@ func (d *draft) readFlag(i int) bool {
 	}
 	both := complete(seen, flagWords)
 	isPair := func(pair []string) bool { return len(both) == 2 && len(among(pair, both)) == 2 }
-	switch {
-	case !slices.ContainsFunc(flagWords, isPair) || c.Type.Kind != value.Text && !c.Type.IsInteger():
+	if !slices.ContainsFunc(flagWords, isPair) || !c.isText() && !c.Type.IsInteger() {
 		return false
-	case c.Type.IsInteger():
-		d.deleteWhen = identifier(c.Name) + " = 1"
-	default:
-		d.deleteWhen = isOneOf(c.Name, both[1:])
 	}
-	c.values = both
+	c.values, d.deleteWhen = both, pick(c.isText(), isOneOf(c.Name, both[1:]), identifier(c.Name)+" = 1")
 	return true
 }
 

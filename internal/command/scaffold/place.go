@@ -18,63 +18,56 @@ var countsUnpadded = regexp.MustCompile(`^\D*(0|[1-9]\d{0,4})\D*$`)
 // orderByArrival adds the order in which the rows were written to the sequence, and reports whether the source has one.
 func (d *draft) orderByArrival() bool {
 	switch {
-	case d.source.Kafka != nil:
+	case d.topic.Name != "":
 		// The offset alone would not do: when a topic gets more partitions, a key moves to another.
-		d.sequence = append(d.sequence, d.addPlace("kafka_timestamp", value.TimestampTZ, flow.KafkaTimestamp),
-			d.addPlace("kafka_offset", value.BigInt, flow.KafkaOffset))
+		d.orderByPlace("kafka_timestamp", value.TimestampTZ, flow.KafkaTimestamp)
+		d.orderByPlace("kafka_offset", value.BigInt, flow.KafkaOffset)
 	case len(d.source.Files) > 0:
 		if countsUnpadded.MatchString(path.Base(d.sampleName)) { // by name, 10 would come before 9
-			d.sequence = append(d.sequence, d.addPlace("file_number", value.BigInt, flow.FileNumber))
+			d.orderByPlace("file_number", value.BigInt, flow.FileNumber)
 		}
-		d.sequence = append(d.sequence, d.addPlace("file_name", value.Text, flow.FileName),
-			d.addPlace("file_row", value.BigInt, flow.FileRow))
-	default:
-		return false
+		d.orderByPlace("file_name", value.Text, flow.FileName)
+		d.orderByPlace("file_row", value.BigInt, flow.FileRow)
 	}
-	d.inArrivalOrder = true
-	return true
+	return d.inArrivalOrder
 }
 
-func (d *draft) addPlace(name string, kind value.Kind, from string) string {
-	for d.index(name) >= 0 {
+func (d *draft) orderByPlace(name string, kind value.Kind, from string) {
+	for d.called(name) != nil {
 		name = "_" + name
 	}
-	i := d.addColumn(name, kind.Type())
-	d.columns[i].from = from
-	return name
+	d.addColumn(name, kind).from = from
+	d.sequence, d.inArrivalOrder = append(d.sequence, name), true
 }
 
 // addFolders lists the sample's key=value folders as columns. In snapshots they are the scope, and so part of the key.
 func (d *draft) addFolders() {
-	var parts []string
+	var scope []string
 	for _, folder := range flow.Folders(d.sampleName) {
-		if format.IsDelivery(folder, d.source.Snapshots) {
-			if !d.source.Snapshots && d.index(folder.Name) < 0 {
+		switch isNew := d.called(folder.Name) == nil; {
+		case format.IsDelivery(folder, d.source.Snapshots):
+			if isNew && !d.source.Snapshots {
 				d.notef("The folder %s seems to say when the file came. To keep it, list it under columns.",
 					folder.Name)
 			}
 			continue
+		case isNew:
+			added := value.Column{Name: folder.Name, Type: folderType(folder)}
+			cells := slices.Repeat([]value.Value{folder.Value}, d.rows)
+			d.columns = append(d.columns, &column{Column: added, cells: cells, guessed: true})
 		}
-		if d.index(folder.Name) < 0 {
-			d.columns = append(d.columns,
-				column{Column: value.Column{Name: folder.Name, Type: folderType(folder)}, guessed: true})
-			for i := range d.rows {
-				d.rows[i] = append(d.rows[i], folder.Value)
-			}
-		}
-		parts = append(parts, d.columns[d.index(folder.Name)].Name)
+		scope = append(scope, d.called(folder.Name).Name)
 	}
-	others := slices.DeleteFunc(slices.Clone(parts), func(name string) bool { return slices.Contains(d.keys, name) })
+	others := slices.DeleteFunc(slices.Clone(scope), func(name string) bool { return slices.Contains(d.keys, name) })
 	switch {
-	case d.source.Snapshots && len(parts) > 0:
+	case d.source.Snapshots:
 		d.keys = append(others, d.keys...)
 		if d.source.Marker == "" {
-			d.scope = parts
+			d.scope = scope
 		}
 	case len(others) > 0 && !d.keysAreKnown:
 		d.notef("One folder cannot tell whether %s is part of the key. "+
-			"If two folders can hold different rows with one key, add it to keys.",
-			strings.Join(others, ", "))
+			"If two folders can hold different rows with one key, add it to keys.", strings.Join(others, ", "))
 	}
 }
 
@@ -96,16 +89,16 @@ var (
 
 // allPartitions turns the path of one file of a partitioned export into a pattern for all of them.
 func allPartitions(file string) string {
-	parts := strings.Split(file, "/")
-	last := len(parts) - 1
-	for i := last - 1; i >= 0 && strings.Contains(parts[i], "=") && !tableFolder.MatchString(parts[i]); i-- {
-		key, _, _ := strings.Cut(parts[i], "=")
-		parts[i] = key + "=*"
-		if partName.MatchString(parts[last]) {
-			parts[last] = "*" + path.Ext(file)
+	steps := strings.Split(file, "/")
+	last := len(steps) - 1
+	for i := last - 1; i >= 0 && strings.Contains(steps[i], "=") && !tableFolder.MatchString(steps[i]); i-- {
+		key, _, _ := strings.Cut(steps[i], "=")
+		steps[i] = key + "=*"
+		if partName.MatchString(steps[last]) {
+			steps[last] = "*" + path.Ext(file)
 		}
 	}
-	return strings.Join(parts, "/")
+	return strings.Join(steps, "/")
 }
 
 // laterFiles returns a pattern for the files that differ from the one sample in the date of their name, or "".

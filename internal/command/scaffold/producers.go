@@ -30,19 +30,8 @@ var addedByProducer = regexp.MustCompile(`(?i)^(__(op|deleted|lsn|file|pos|row|t
 	`|_airbyte_(raw_id|ab_id|\w+_at|meta|generation_id|\w*hashid|unique_key)|_ab_(cdc|source)_\w+|__\$\w+` +
 	`|sys_change_\w+|metadata[$_](action|isupdate|row_id))$`)
 
-// exclude keeps a column out of the target.
-func (d *draft) exclude(i int) {
-	if name := d.columns[i].Name; !slices.Contains(d.except, name) {
-		d.except = append(d.except, name)
-	}
-}
-
 func (d *draft) excludeProducerColumns() {
-	for i, c := range d.columns {
-		if addedByProducer.MatchString(c.Name) {
-			d.exclude(i)
-		}
-	}
+	d.exclude(d.where(func(c *column) bool { return addedByProducer.MatchString(c.Name) })...)
 }
 
 func (d *draft) followRecipe() bool {
@@ -55,211 +44,163 @@ func (d *draft) followRecipe() bool {
 	return false
 }
 
-// find returns the column whose name is this one in snake case, or -1.
-func (d *draft) find(name string) int {
-	return slices.IndexFunc(d.columns, func(c column) bool { return snakeCase(c.Name) == name })
-}
-
-// orderBy adds to the sequence those of the columns that the sample has.
-func (d *draft) orderBy(columns ...int) {
-	for _, i := range columns {
-		if i >= 0 {
-			d.sequence, d.order = append(d.sequence, d.sequencePart(i, d.hasNull(i))), append(d.order, i)
-		}
-	}
-}
-
-// orderByOptional is orderBy for a column that is NULL in a copy's rows, whether or not the sample has any.
-func (d *draft) orderByOptional(i int) {
-	d.sequence, d.order = append(d.sequence, d.sequencePart(i, true)), append(d.order, i)
-}
-
-// addColumn adds one that the sample lacks and the target does not keep.
-func (d *draft) addColumn(name string, t value.Type) int {
-	d.columns, d.except = append(d.columns, column{Column: value.Column{Name: name, Type: t}}), append(d.except, name)
-	for i := range d.rows {
-		d.rows[i] = append(d.rows[i], value.Value{})
-	}
-	return len(d.columns) - 1
-}
-
-// demand orders by a column that the sample lacks. A run then refuses files without it, where a guess would store a wrong history.
-func (d *draft) demand(name string, t value.Type, note string) {
-	d.addColumn(name, t)
-	d.sequence = []string{name}
-	d.notef("%s\nUntil the input has the column %s, scd2c run refuses it.", note, name)
-}
-
 // showTime has versions show a column's time, if every row has one. skew is how far it may step back along the order.
-func (d *draft) showTime(i int, skew string) {
-	if i >= 0 && d.columns[i].Type.IsMoment() && !d.hasNull(i) {
-		d.validTime, d.clockSkew = d.columns[i].Name, skew
-		d.exclude(i)
+func (d *draft) showTime(c *column, skew string) {
+	if c == nil || !c.isMoment() || c.hasNull() {
+		d.notef("The sample has no usable time of the commit, so versions start and end at values of %s. "+
+			"To show times, name a column of them in valid_time.", d.order[0].Name)
 		return
 	}
-	d.notef("The sample has no usable time of the commit, so versions start and end at values of %s. To show times, name a column of them in valid_time.", d.columns[d.order[0]].Name)
+	d.validTime, d.clockSkew = c.Name, skew
+	d.exclude(c)
 }
 
-// pairUpdates is for a feed that writes an update as a delete of the old row and an upsert of the new, in one commit.
-func (d *draft) pairUpdates(op int) {
-	d.upsertWins, d.order = true, append(d.order, op)
-	d.exclude(op)
+// readKnownOps is for a column whose words are known. deletes is the test, after its name, of those for a delete.
+func (d *draft) readKnownOps(op *column, deletes string, words ...string) {
+	d.deleteWhen, op.values = identifier(op.Name)+" "+deletes, words
 }
-
-// asNumber gives a column of positions a type of number, though the sample has them in quotes or has none.
-func (d *draft) asNumber(i int) {
-	if i >= 0 && d.columns[i].Type.Kind == value.Text && d.all(i, isWholeNumber) {
-		d.columns[i].Type = value.BigInt.Type()
-	}
-}
-
-var (
-	isWholeNumber = regexp.MustCompile(`^(0|[1-9]\d{0,17})$`).MatchString
-	deltaWords    = []string{"insert", "delete", "update_preimage", "update_postimage"}
-	isTimeOrEmpty = regexp.MustCompile(`^(\d{4}-|$)`).MatchString
-)
 
 func (d *draft) delta() bool {
 	op, version, at := d.find("change_type"), d.find("commit_version"), d.find("commit_timestamp")
-	isDeltaWord := func(text string) bool { return slices.Contains(deltaWords, text) }
-	if op < 0 || d.columns[op].Type.Kind != value.Text || !d.all(op, isDeltaWord) || version < 0 && !strings.HasPrefix(d.columns[op].Name, "_") {
+	words := []string{"insert", "delete", "update_preimage", "update_postimage"}
+	isWord := func(text string) bool { return slices.Contains(words, text) }
+	if op == nil || !op.isText() || !op.all(isWord) || version == nil && !strings.HasPrefix(op.Name, "_") {
 		return false
 	}
-	d.deleteWhen = identifier(d.columns[op].Name) + " IN ('delete', 'update_preimage')" // a preimage ends a key that the update changed
-	d.columns[op].values = deltaWords
+	d.readKnownOps(op, "IN ('delete', 'update_preimage')", words...) // a preimage ends a key that the update changed
 	switch {
-	case version >= 0:
-		d.asNumber(version)
+	case version != nil:
+		version.asNumber()
 		d.exclude(version)
 		d.orderBy(version)
 		d.showTime(at, commitSkew)
-	case at >= 0:
+	case at != nil:
 		d.orderBy(at)
 	default:
-		d.demand("_commit_version", value.BigInt.Type(), "The sample does not say which commit made a row. Export table_changes(...); the files in _change_data/ also lack some changes.")
+		d.demand("_commit_version", value.BigInt, "The sample does not say which commit made a row. "+
+			"Export table_changes(...); the files in _change_data/ also lack some changes.")
 	}
 	d.pairUpdates(op)
 	return true
 }
 
+var isTimeOrEmpty = regexp.MustCompile(`^(\d{4}-|$)`).MatchString
+
 func (d *draft) airbyte() bool {
 	deleted, at := d.find("ab_cdc_deleted_at"), d.find("ab_cdc_updated_at")
-	if deleted < 0 && at < 0 {
+	if deleted == nil && at == nil {
 		return false
 	}
-	if deleted < 0 { // JSON may leave it out until the first delete
-		deleted = d.addColumn("_ab_cdc_deleted_at", value.TimestampTZ.Type())
+	if deleted == nil { // JSON may leave it out until the first delete
+		deleted = d.addColumn("_ab_cdc_deleted_at", value.TimestampTZ)
 	}
-	name := identifier(d.columns[deleted].Name)
-	d.deleteWhen = name + " IS NOT NULL"
-	if t := &d.columns[deleted].Type; t.Kind == value.Text && !d.isEmpty(deleted) && d.all(deleted, isTimeOrEmpty) {
-		d.deleteWhen = "coalesce(" + name + ", '') <> ''"
-	} else if !t.IsMoment() { // as text, a word for NULL would delete every row
-		*t, d.columns[deleted].guessed = value.TimestampTZ.Type(), false
+	d.deleteWhen = identifier(deleted.Name) + " IS NOT NULL"
+	if deleted.isText() && !deleted.isEmpty() && deleted.all(isTimeOrEmpty) {
+		d.deleteWhen = "coalesce(" + identifier(deleted.Name) + ", '') <> ''"
+	} else if !deleted.isMoment() { // as text, a word for NULL would delete every row
+		deleted.Type, deleted.guessed = value.TimestampTZ.Type(), false
 	}
-	// The cursor counts rows as Airbyte reads them, anew if it reads them again. So it only orders those of one position.
+	// The cursor counts rows as Airbyte reads them, anew if it reads them again. So it only orders within a position.
 	offset, lsn, cursor := d.find("ab_cdc_log_pos"), d.find("ab_cdc_lsn"), d.find("ab_cdc_cursor")
-	for _, i := range []int{offset, lsn, cursor} {
-		if i != lsn || d.find("ab_cdc_event_serial_no") < 0 { // SQL Server's is hexadecimal, of one length
-			d.asNumber(i)
-		}
+	offset.asNumber()
+	cursor.asNumber()
+	if d.find("ab_cdc_event_serial_no") == nil { // SQL Server's is hexadecimal, of one length
+		lsn.asNumber()
 	}
-	if d.orderBy(d.find("ab_cdc_log_file"), offset, lsn, cursor); len(d.order) > 0 {
+	d.orderBy(d.find("ab_cdc_log_file"), offset, lsn, cursor)
+	switch {
+	case len(d.order) > 0:
 		d.showTime(at, copySkew)
-	} else if d.orderBy(at); at < 0 {
-		d.demand("_ab_cdc_updated_at", value.TimestampTZ.Type(), "The sample lacks the columns by which Airbyte orders changes. Export all its _ab_cdc_ columns.")
+	case at != nil:
+		d.orderBy(at)
+	default:
+		d.demand("_ab_cdc_updated_at", value.TimestampTZ,
+			"The sample lacks the columns by which Airbyte orders changes. Export all its _ab_cdc_ columns.")
 	}
 	return true
 }
 
 var (
-	commitTimeNames = patterns(`^(tran_end_time|commit_(time|timestamp|ts|date))$`, `^(tran_begin_time|(lsn|change|cdc)_time)$`)
-	isHexadecimal   = regexp.MustCompile(`^(0x)?[0-9A-Fa-f: ]+$`).MatchString
+	commitTimeNames = patterns(`^(tran_end_time|commit_(time|timestamp|ts|date))$`,
+		`^(tran_begin_time|(lsn|change|cdc)_time)$`)
+	isHexadecimal = regexp.MustCompile(`^(0x)?[0-9A-Fa-f: ]+$`).MatchString
 )
 
 func (d *draft) sqlServer() bool {
 	lsn, op := d.find("start_lsn"), d.find("operation")
-	if lsn < 0 || op < 0 || !d.columns[op].Type.IsInteger() {
+	if lsn == nil || op == nil || !op.Type.IsInteger() {
 		return false
 	}
-	d.deleteWhen = identifier(d.columns[op].Name) + " IN (1, 3)" // a delete, and the row before an update
-	d.columns[op].values = []string{"1", "2", "3", "4", "5"}
-	// Within a commit __$command_id gives the order. __$seqval can be out of order, but is all that the query functions give.
+	d.readKnownOps(op, "IN (1, 3)", "1", "2", "3", "4", "5") // a delete, and the row before an update
+	// __$command_id gives the order in a commit. __$seqval can be out of order, but the query functions give no other.
 	command, place := d.find("command_id"), d.find("seqval")
-	d.asNumber(command)
-	for _, i := range []int{lsn, place, command, d.find("end_lsn"), d.find("update_mask")} {
-		if i < 0 {
-			continue
-		}
-		if d.exclude(i); i != command && d.columns[i].Type.Kind != value.Blob { // hexadecimal, even where the sample has only digits
-			d.columns[i].Type = value.Text.Type()
+	command.asNumber()
+	for _, c := range (columns{lsn, place, command, d.find("end_lsn"), d.find("update_mask")}).without(nil) {
+		d.exclude(c)
+		if c != command && c.Type.Kind != value.Blob { // hexadecimal, even where the sample has only digits
+			c.Type = value.Text.Type()
 		}
 	}
-	if d.columns[lsn].Type.Kind == value.Blob || !d.all(lsn, isHexadecimal) {
-		d.demand("lsn_text", value.Text.Type(), "The sample's LSNs are bytes or base64, which cannot order rows. Add this to the export:\n"+
-			"CONCAT(CONVERT(char(22), __$start_lsn, 1), FORMAT(__$command_id, 'D10')) AS lsn_text")
+	if lsn.Type.Kind == value.Blob || !lsn.all(isHexadecimal) {
+		d.demand("lsn_text", value.Text,
+			"The sample's LSNs are bytes or base64, which cannot order rows. Add this to the export:\n"+
+				"CONCAT(CONVERT(char(22), __$start_lsn, 1), FORMAT(__$command_id, 'D10')) AS lsn_text")
 	} else {
 		d.orderBy(lsn, command, place)
-		d.showTime(append(d.named(commitTimeNames), -1)[0], commitSkew)
+		d.showTime(d.named(commitTimeNames).first(), commitSkew)
 	}
 	d.pairUpdates(op)
 	return true
 }
 
-var loadNames = patterns(`(^|_)(load(ed)?|consumed?|extract(ed)?|export(ed)?|captured?|ingest(ed)?|stream|batch|etl|cdc)(_(at|on|ts|time|timestamp|id|no|seq))$`)
+var loadNames = patterns(`(^|_)(load(ed)?|consumed?|extract(ed)?|export(ed)?|captured?|ingest(ed)?` +
+	`|stream|batch|etl|cdc)(_(at|on|ts|time|timestamp|id|no|seq))$`)
 
 // snowflake needs a column that the export adds, since a stream has no order of its own.
 func (d *draft) snowflake() bool {
 	op := d.find("metadata_action")
-	if op < 0 || d.columns[op].Type.Kind != value.Text {
+	if op == nil || !op.isText() {
 		return false
 	}
-	d.deleteWhen = identifier(d.columns[op].Name) + " = 'DELETE'"
-	d.columns[op].values = []string{"INSERT", "DELETE"}
-	added := slices.Concat(d.named(loadNames), d.named(positionNames))
-	for i, c := range d.columns {
-		if i > op && op > 0 && c.Type.IsMoment() { // SELECT *, ... puts it after the stream's own columns
-			added = append(added, i)
-		}
+	d.readKnownOps(op, "= 'DELETE'", "INSERT", "DELETE")
+	added := d.named(slices.Concat(loadNames, positionNames))
+	if i := slices.Index(d.columns, op); i > 0 { // SELECT *, ... puts it after the stream's own columns
+		added = append(added, d.columns[i+1:].where((*column).isMoment)...)
 	}
-	candidates := slices.DeleteFunc(slices.Concat(added, d.named(timeNames)), func(i int) bool {
-		t := d.columns[i].Type
-		agreeing, differing := d.compareUpdates(op, i)
-		return !t.IsMoment() && !t.IsInteger() || d.hasNull(i) || differing > 0 || agreeing == 0 && !slices.Contains(added, i)
-	})
-	if len(candidates) == 0 {
-		d.demand("consumed_at", value.TimestampTZ.Type(), "A Snowflake stream has no order of its own, and a DELETE row has the times of the old row.\n"+
-			"Add CURRENT_TIMESTAMP() AS consumed_at to the query that reads the stream.")
+	order := slices.Concat(added, d.named(timeNames)).where(func(c *column) bool {
+		agreeing, differing := d.compareUpdates(op, c)
+		return c.canBeTime() && !c.hasNull() && differing == 0 && (agreeing > 0 || added.has(c))
+	}).first()
+	if order == nil {
+		d.demand("consumed_at", value.TimestampTZ,
+			"A Snowflake stream has no order of its own, and a DELETE row has the times of the old row.\n"+
+				"Add CURRENT_TIMESTAMP() AS consumed_at to the query that reads the stream.")
 	} else {
-		d.orderBy(candidates[0])
-		d.notef("A Snowflake stream has no order of its own, and %s is a guess at one. It must be set when the stream is read,\n"+
-			"as CURRENT_TIMESTAMP() is. A column of the table will not do, since a DELETE row has the old row's value.", d.columns[candidates[0]].Name)
+		d.orderBy(order)
+		d.notef("A Snowflake stream has no order of its own, and %s is a guess at one. "+
+			"It must be set when the stream is read,\nas CURRENT_TIMESTAMP() is. "+
+			"A column of the table will not do, since a DELETE row has the old row's value.", order.Name)
 	}
 	d.pairUpdates(op)
 	return true
 }
 
-// compareUpdates counts the updates in a stream whose two rows have the same value in a column, and those whose rows do not.
-func (d *draft) compareUpdates(op, column int) (agreeing, differing int) {
-	isUpdate, id := d.find("metadata_isupdate"), d.find("metadata_row_id")
+// compareUpdates counts the updates in a stream whose two rows have the same value in a column, and the others.
+func (d *draft) compareUpdates(op, c *column) (agreeing, differing int) {
+	isUpdate, id := d.find("metadata_isupdate"), columns{d.find("metadata_row_id")}.without(nil)
 	inserted := map[string][]string{} // by the row's id
-	var deleted [][2]string
-	for _, row := range d.rows {
-		if isUpdate < 0 || !strings.EqualFold(row[isUpdate].Text, "true") {
-			continue
-		}
-		rowID := ""
-		if id >= 0 {
-			rowID = row[id].Text
-		}
-		if row[op].Text == "DELETE" {
-			deleted = append(deleted, [2]string{rowID, row[column].Text})
-		} else {
-			inserted[rowID] = append(inserted[rowID], row[column].Text)
+	var deleted []int
+	for row := range d.rows {
+		switch {
+		case isUpdate == nil || !strings.EqualFold(isUpdate.cells[row].Text, "true"):
+		case op.cells[row].Text == "DELETE":
+			deleted = append(deleted, row)
+		default:
+			inserted[id.textAt(row)] = append(inserted[id.textAt(row)], c.cells[row].Text)
 		}
 	}
-	for _, old := range deleted {
-		if values := inserted[old[0]]; slices.Contains(values, old[1]) {
+	for _, row := range deleted {
+		if values := inserted[id.textAt(row)]; slices.Contains(values, c.cells[row].Text) {
 			agreeing++
 		} else if len(values) > 0 { // else the sample ends between the two
 			differing++

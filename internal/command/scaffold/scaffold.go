@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -24,27 +23,26 @@ const SampleRows = 10_000
 
 // draft is a spec in the making.
 type draft struct {
-	target  flow.TableName
-	source  flow.Source
-	columns []column
-	rows    [][]value.Value
-	notes   []string // what the user should look at
-	guesses []string // the settings that are guesses, as key: value
+	columns
+	rows       int
+	sourceName string // the name of the table, the file or the topic, after which the target is named
+	source     flow.Source
+	notes      []string // what the user should look at
 
 	keys         []string
 	keysAreKnown bool   // the source states them
 	producer     string // whose recipe gave the order and the deletes
 	sequence     []string
-	order        []int // the columns that tell a key's rows apart
+	order        columns // those that tell a key's rows apart
 	upsertWins   bool
 	validTime    string
 	deleteWhen   string
 	truncateWhen string
-	except       []string
+	except       columns
 	unavailable  bool
 
-	op             int  // the column of words for what happened to a row, or -1
-	inArrivalOrder bool // the sequence ends in where a row was found
+	op             *column // the words for what happened to a row, or nil
+	inArrivalOrder bool    // the sequence ends in where a row was found
 	versionFrom    string
 	scope          []string
 	clockSkew      string
@@ -56,14 +54,7 @@ type draft struct {
 	startsLate    bool // the topic has lost its first messages
 }
 
-// column is an entry of the spec's columns.
-type column struct {
-	value.Column
-	guessed  bool // the type comes from values, and not from a schema
-	from     string
-	optional bool // NULL where the input lacks it
-	values   []string
-}
+func (d *draft) isTable() bool { return d.source.Table.Name != "" }
 
 func (d *draft) notef(format string, args ...any) {
 	d.notes = append(d.notes, fmt.Sprintf(format, args...))
@@ -76,26 +67,21 @@ type Spec struct {
 	Notes   []string // each is a comment in the YAML too
 }
 
-func (d *draft) spec() Spec {
-	if d.source.Rows != "" {
-		d.guesses = append(d.guesses, "source.rows: "+scalar(d.source.Rows))
-	}
-	return Spec{d.yaml(), d.guesses, d.notes}
-}
+func (d *draft) spec() Spec { return Spec{d.yaml(), d.guesses(), d.notes} }
 
 // FromTable returns a spec that reads a table, given its primary key, if any, and some of its rows.
 // The target has no schema: the source's may be another team's, or read-only.
 func FromTable(source flow.Source, columns []value.Column, primaryKey []string, sample [][]value.Value) Spec {
-	d := &draft{
-		target: flow.TableName{Name: targetName(source.Table.Name)},
-		source: source,
-		rows:   sample, keys: slices.Clone(primaryKey),
-	}
-	for _, c := range columns {
-		d.columns = append(d.columns, column{Column: c})
+	d := &draft{sourceName: source.Table.Name, source: source, keys: slices.Clone(primaryKey), rows: len(sample)}
+	for i, c := range columns {
+		d.columns = append(d.columns, &column{Column: c})
+		for _, row := range sample {
+			d.columns[i].cells = append(d.columns[i].cells, row[i])
+		}
 	}
 	if source.DBEnv != "" {
-		d.notef("The source's address holds a password, so it is not in the spec. Set %s to it before each run.", source.DBEnv)
+		d.notef("The source's address holds a password, so it is not in the spec. Set %s to it before each run.",
+			source.DBEnv)
 	}
 	d.guess()
 	return d.spec()
@@ -103,7 +89,7 @@ func FromTable(source flow.Source, columns []value.Column, primaryKey []string, 
 
 // FromFile returns a spec for files like src. filesGlob becomes source.files, unless it is empty.
 func FromFile(ctx context.Context, src format.Source, filesGlob string) (Spec, error) {
-	d := &draft{target: flow.TableName{Name: targetName(fileStem(src.Name))}}
+	d := &draft{sourceName: fileStem(src.Name)}
 	if filesGlob != "" {
 		d.source.Files = []string{allPartitions(filesGlob)}
 	}
@@ -112,14 +98,11 @@ func FromFile(ctx context.Context, src format.Source, filesGlob string) (Spec, e
 
 // FromTopic returns a spec for the topic whose first messages are src.
 func FromTopic(ctx context.Context, src format.Source, topic Topic) (Spec, error) {
-	d := &draft{target: flow.TableName{Name: targetName(topic.Name[strings.LastIndexByte(topic.Name, '.')+1:])},
-		topic: topic}
-	d.source.Kafka = &flow.Kafka{Topic: topic.Name}
-	d.startsLate = src.Message(1).Offset > 0
+	d := &draft{sourceName: lastName(topic.Name), topic: topic, startsLate: src.Message(1).Offset > 0}
 	return d.fromFile(ctx, src)
 }
 
-// FromPart is FromFile for one of the files of a folder with a marker. If they are a snapshot, the spec waits for that.
+// FromPart is FromFile for a file of a folder with a marker. If the folder is a snapshot, the spec waits for that.
 func FromPart(ctx context.Context, src format.Source, filesGlob, marker string) (Spec, error) {
 	name := fileStem(src.Name)
 	for folder := range strings.SplitSeq(filesGlob, "/") {
@@ -127,7 +110,7 @@ func FromPart(ctx context.Context, src format.Source, filesGlob, marker string) 
 			name = folder // since parts are named alike in every table
 		}
 	}
-	d := &draft{target: flow.TableName{Name: targetName(name)}, source: flow.Source{Files: []string{filesGlob}, Marker: marker}}
+	d := &draft{sourceName: name, source: flow.Source{Files: []string{filesGlob}, Marker: marker}}
 	return d.fromFile(ctx, src)
 }
 
@@ -139,7 +122,8 @@ func (d *draft) fromFile(ctx context.Context, src format.Source) (Spec, error) {
 		return Spec{}, err
 	}
 	if len(sheets) > 1 {
-		d.notef("Of the sheets %s, the spec reads %q. source.sheet picks another.", record.QuoteAll(sheets), cmp.Or(d.source.Sheet, sheets[0]))
+		d.notef("Of the sheets %s, the spec reads %q. source.sheet picks another.", record.QuoteAll(sheets),
+			cmp.Or(d.source.Sheet, sheets[0]))
 	}
 	if len(d.columns) == 0 {
 		return Spec{}, diag.Data.Errorf("%s: there are no rows to take columns from", src.Name).
@@ -206,7 +190,7 @@ var (
 
 // sample reads the file's columns and its first rows.
 func (d *draft) sample(ctx context.Context, src format.Source) error {
-	d.source.Format, d.rows, d.notes = "", nil, nil
+	d.source.Format, d.rows, d.notes = "", 0, nil
 	if d.source.Rows == "" {
 		d.source.Rows = format.FindRows(src, d.source.Reading)
 	}
@@ -223,7 +207,7 @@ func (d *draft) sample(ctx context.Context, src format.Source) error {
 	}
 	err = format.Read(ctx, src, cfg, func(row *format.Row) error {
 		switch {
-		case len(d.rows) == SampleRows:
+		case d.rows == SampleRows:
 			return errEnough
 		case row.Problem != nil && len(d.columns) == 0:
 			return row.Problem
@@ -254,29 +238,25 @@ func (d *draft) findColumns(ctx context.Context, src format.Source, kind flow.Fo
 	cfg := format.Config{Reading: d.source.Reading, AmbiguousAsText: true, Unavailable: flow.DebeziumUnavailable}
 	cfg.Warn = func(warning *diag.Error) { d.notef("%s", warning) }
 	if len(seen.payload) > 0 {
-		d.ignoresNew, d.keys, cfg.IgnoreUnknown, cfg.Mappings = true, seen.primaryKeys, true, flow.Mappings{}
-		for _, c := range datastreamMappings(seen) {
-			cfg.Columns = append(cfg.Columns, format.Column{Column: c.Column})
-			cfg.Mappings[strings.ToLower(c.Name)] = flow.Mapping{From: []string{c.from}}
-		}
+		d.readDatastream(seen, &cfg)
 	}
 	inferred, err := infer.Columns(ctx, []format.Source{src}, cfg)
 	d.columns, cfg.Columns, cfg.IgnoreUnknown = nil, nil, true
 	for _, c := range inferred {
-		next := column{Column: c, guessed: kind != flow.Parquet && kind != flow.Avro}
+		next := &column{Column: c, guessed: kind != flow.Parquet && kind != flow.Avro}
 		if cfg.Mappings.Has(c.Name) {
 			next.from = cfg.Mappings.Of(c.Name).From[0]
 		} else if d.ignoresNew {
 			continue
 		}
-		d.columns, cfg.Columns = append(d.columns, next),
-			append(cfg.Columns, format.Column{Column: c, Placeholder: true})
+		d.columns = append(d.columns, next)
+		cfg.Columns = append(cfg.Columns, format.Column{Column: c, Placeholder: true})
 	}
 	return cfg, err
 }
 
 func (d *draft) addSample(row *format.Row) {
-	if len(d.rows) == 0 && d.source.Format.HasEnvelope() {
+	if d.rows == 0 && d.source.Format.HasEnvelope() {
 		var stated struct {
 			Canal   []string `json:"pkNames"`
 			Maxwell []string `json:"primary_key_columns"`
@@ -284,28 +264,21 @@ func (d *draft) addSample(row *format.Row) {
 		if json.Unmarshal([]byte(row.Record()), &stated) == nil && len(d.keys) == 0 {
 			d.keys = append(stated.Canal, stated.Maxwell...)
 		}
-		if table := row.Event.Table; table != "" {
-			d.target.Name = targetName(table[strings.LastIndexByte(table, '.')+1:])
-		}
+		d.sourceName = cmp.Or(lastName(row.Event.Table), d.sourceName)
 	}
-	values := slices.Clone(row.Values)
-	for i, v := range values {
+	for i, v := range row.Values {
 		d.unavailable = d.unavailable || strings.Trim(v.Text, `"`) == flow.DebeziumUnavailable
 		const enough = 200 // bytes: enough to tell keys apart, while a sample of long rows stays small
-		values[i].Text = strings.Clone(v.Text[:min(len(v.Text), enough)])
+		v.Text = strings.Clone(v.Text[:min(len(v.Text), enough)])
+		d.columns[i].cells = append(d.columns[i].cells, v)
 	}
-	d.rows = append(d.rows, values)
+	d.rows++
 }
 
-var notInAName = regexp.MustCompile(`[^a-z0-9]+`)
+func lastName(dotted string) string { return dotted[strings.LastIndexByte(dotted, '.')+1:] }
 
 // fileStem returns a file's name without its extensions, date or number: customers for customers_2025-03-04.csv.gz.
 func fileStem(path string) string {
 	stem, _, _ := strings.Cut(filepath.Base(path), ".")
 	return strings.Trim(stem, "0123456789-_ ")
-}
-
-func targetName(source string) string {
-	name := strings.Trim(notInAName.ReplaceAllString(strings.ToLower(source), "_"), "_")
-	return strings.TrimPrefix(name[:min(len(name), 30)]+"_history", "_")
 }

@@ -1,7 +1,6 @@
 package scaffold
 
 import (
-	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -10,7 +9,6 @@ import (
 	"unicode"
 
 	"github.com/scd2c/scd2c/internal/core/flow"
-	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/spec"
 )
 
@@ -35,6 +33,13 @@ func list(texts []string) string {
 		quoted[i] = scalar(text)
 	}
 	return "[" + strings.Join(quoted, ", ") + "]"
+}
+
+func pick(condition bool, then, otherwise string) string {
+	if condition {
+		return then
+	}
+	return otherwise
 }
 
 // identifier spells a name inside an expression.
@@ -62,14 +67,13 @@ func (w *writer) comment(text string) {
 
 // setting writes a key with its comment, unless it has no value.
 func (w *writer) setting(key, yaml, why string) {
-	if yaml == `""` || yaml == "[]" {
-		return
+	switch {
+	case yaml == "" || yaml == `""` || yaml == "[]":
+	case why == "":
+		fmt.Fprintf(w, "%s: %s\n", key, yaml)
+	default:
+		fmt.Fprintf(w, "%-34s # %s\n", key+": "+yaml, why)
 	}
-	line := key + ": " + yaml
-	if why != "" {
-		line = fmt.Sprintf("%-34s # %s", line, why)
-	}
-	w.WriteString(line + "\n")
 }
 
 func (d *draft) yaml() string {
@@ -88,27 +92,22 @@ func (d *draft) yaml() string {
 }
 
 func (d *draft) writeMeaning(w *writer) {
-	keys := "a guess: what stays the same through a row's life"
-	if d.keysAreKnown {
-		keys = "the source's primary key"
-	}
+	name := underscored(d.sourceName)
+	target := strings.TrimPrefix(name[:min(len(name), 30)]+"_history", "_")
+	keys := pick(d.keysAreKnown, "the source's primary key", "a guess: what stays the same through a row's life")
 	order, deletes := "a guess: what orders the changes of one key", "a guess: every other row is an upsert"
 	if d.producer != "" {
 		order, deletes = "the order of "+d.producer, "every other row is an upsert"
 	}
-	w.setting("target", scalar(d.target.String()), "the table that keeps the history")
+	w.setting("target", scalar(target), "the table that keeps the history")
 	w.setting("keys", list(d.keys), keys)
 	w.setting("sequence_by", list(d.sequence), order)
 	w.setting("valid_time", scalar(d.validTime), "the time that each version shows")
 	w.setting("delete_when", scalar(d.deleteWhen), deletes)
-	if d.upsertWins {
-		w.setting("on_delete_tie", "upsert", "a delete and an insert of one commit are an update")
-	}
+	w.setting("on_delete_tie", pick(d.upsertWins, "upsert", ""), "a delete and an insert of one commit are an update")
 	w.setting("truncate_when", scalar(d.truncateWhen), "a guess: such a row deletes every key")
-	if d.ignoresNew {
-		w.setting("on_new_column", "ignore", "the rest of each message is not read")
-	}
-	w.setting("except", list(d.except), "read, but not kept in the target")
+	w.setting("on_new_column", pick(d.ignoresNew, "ignore", ""), "the rest of each message is not read")
+	w.setting("except", list(d.except.names()), "read, but not kept in the target")
 	w.setting("scd", "2", "1 keeps only the current rows")
 }
 
@@ -118,7 +117,8 @@ func (d *draft) writeColumns(w *writer) {
 	case d.source.Headerless:
 		w.comment("The sample has no header. Rename the columns, here and above, but keep their order.")
 	case d.source.Format == flow.Debezium:
-		w.comment("Without its schema, Debezium writes a date or a time as a number and a decimal as\nbase64 text. Give such a column its real type, and its values are converted.")
+		w.comment("Without its schema, Debezium writes a date or a time as a number and a decimal as\n" +
+			"base64 text. Give such a column its real type, and its values are converted.")
 	}
 	if slices.ContainsFunc(d.columns, d.isMarked) {
 		w.comment("Input that contradicts a guessed type is refused: 0123 in a column of numbers may be a code.\n" +
@@ -126,42 +126,29 @@ func (d *draft) writeColumns(w *writer) {
 	}
 	w.WriteString("columns:\n")
 	for _, c := range d.columns {
-		why := ""
-		if c.values != nil {
-			why = "any other value is refused"
-		}
-		w.setting("  "+scalar(c.Name), d.entry(c), why)
+		w.setting("  "+scalar(c.Name), d.entry(c), pick(c.values != nil, "any other value is refused", ""))
 	}
 }
 
 // isMarked holds for a guessed type that a run would check further than a declared one.
-func (d *draft) isMarked(c column) bool {
-	orders := slices.Contains(d.order, d.index(c.Name))
-	return c.guessed && c.values == nil &&
-		(c.Type.IsNumber() || c.Type.IsTimestamp() || c.Type.Kind == value.Text && orders)
+func (d *draft) isMarked(c *column) bool {
+	isChecked := c.Type.IsNumber() || c.Type.IsTimestamp() || c.isText() && d.order.has(c)
+	return c.guessed && c.values == nil && isChecked
 }
 
 // entry is a column's type, or its long form.
-func (d *draft) entry(c column) string {
-	t := c.Type.String()
-	if d.isMarked(c) {
-		t += " " + flow.GuessMark
-	}
-	var long string
-	if c.from != "" {
-		long += ", from: " + scalar(c.from)
-	}
-	if c.optional {
-		long += ", default: null"
-	}
-	if c.values != nil {
-		long += ", values: " + list(c.values)
-	}
+func (d *draft) entry(c *column) string {
+	t := c.Type.String() + pick(d.isMarked(c), " "+flow.GuessMark, "")
+	long := field("from", c.from) + pick(c.optional, ", default: null", "") +
+		pick(c.values != nil, ", values: "+list(c.values), "")
 	if long == "" {
 		return t
 	}
 	return "{type: " + scalar(t) + long + "}"
 }
+
+// field continues a mapping in braces, unless it has no value.
+func field(key, text string) string { return pick(text == "", "", ", "+key+": "+scalar(text)) }
 
 // Topic is how the command line names one.
 type Topic struct {
@@ -170,13 +157,8 @@ type Topic struct {
 }
 
 func (t Topic) yaml() string {
-	text := "{brokers: " + list(strings.Split(t.Brokers, ",")) + ", topic: " + scalar(t.Name)
-	if t.Registry != "" {
-		text += ", registry: " + scalar(t.Registry)
-	}
-	if t.SASL != "" {
-		text += ", sasl: " + scalar(t.SASL)
-	}
+	text := "{brokers: " + list(strings.Split(t.Brokers, ",")) +
+		field("topic", t.Name) + field("registry", t.Registry) + field("sasl", t.SASL)
 	if t.TLS != nil {
 		text += ", tls: " + strconv.FormatBool(*t.TLS)
 	}
@@ -192,13 +174,29 @@ func (t Topic) Settings() (flow.Kafka, error) {
 	return *parsed.Settings.Source.Kafka, nil
 }
 
+func (d *draft) writeSnapshots(w *writer) {
+	const byName, deletes = " is the whole table, as of the date in its name or --at", ", and a missing key is deleted"
+	why, marker := "each file"+byName, ""
+	switch {
+	case d.versionFrom != "":
+		why = "the rows are copies of the whole table" + deletes
+	case d.isTable():
+		why = "each read is the whole table" + deletes
+	case d.source.Marker != "":
+		why, marker = "each folder"+byName, d.source.Marker
+	}
+	w.setting("  snapshots", "true", "a guess: "+why)
+	w.setting("  version_from", scalar(d.versionFrom), "each of its values is one copy")
+	w.setting("  complete_marker", scalar(marker), "a folder is applied only once this file is there")
+	w.setting("  scope", list(d.scope), "a guess: a folder's files speak only for that folder's rows")
+	w.setting("  max_deletes", "50%", "a snapshot that deletes more of the rows needs --allow-deletes")
+}
+
 func (d *draft) writeSource(w *writer) {
 	var body writer
 	s := d.source
 	body.setting("  files", scalar(strings.Join(s.Files, "")), "")
-	if s.Kafka != nil {
-		body.setting("  kafka", d.topic.yaml(), "")
-	}
+	body.setting("  kafka", pick(d.topic.Name != "", d.topic.yaml(), ""), "")
 	body.setting("  table", scalar(s.Table.String()), "")
 	body.setting("  db", scalar(s.DB), "")
 	body.setting("  db_env", scalar(s.DBEnv), "the variable that holds the address of its database")
@@ -210,35 +208,19 @@ func (d *draft) writeSource(w *writer) {
 	body.setting("  encoding", scalar(s.Encoding), "a guess: the sample is not UTF-8")
 	body.setting("  decimal_mark", scalar(s.DecimalMark), "a guess: with it, 1.234 is over a thousand")
 	body.setting("  date_order", scalar(s.DateOrder), "some dates of the sample can be read only so")
-	body.setting("  clock_skew", cmp.Or(d.clockSkew, `""`),
-		"a time that steps back further along the order is refused as a restart")
-	if s.Headerless {
-		body.setting("  header", "false", "")
-	}
+	body.setting("  clock_skew", d.clockSkew, "a time that steps back further along the order is refused as a restart")
+	body.setting("  header", pick(s.Headerless, "false", ""), "")
 	if s.Null != nil {
 		body.setting("  null", "'"+*s.Null+"'", "")
 	}
 	if d.unavailable && s.Format != flow.Debezium {
 		body.setting("  unavailable", flow.DebeziumUnavailable, `means "as before"`)
 	}
-	switch {
-	case d.versionFrom != "":
-		body.setting("  snapshots", "true",
-			"a guess: the rows are copies of the whole table, and a missing key is deleted")
-		body.setting("  version_from", scalar(d.versionFrom), "each of its values is one copy")
-	case s.Snapshots && s.Table.Name != "":
-		body.setting("  snapshots", "true", "a guess: each read is the whole table, and a missing key is deleted")
-	case s.Snapshots && s.Marker != "":
-		body.setting("  snapshots", "true", "a guess: each folder is the whole table, as of the date in its name or --at")
-		body.setting("  complete_marker", scalar(s.Marker), "a folder is applied only once this file is there")
-	case s.Snapshots:
-		body.setting("  snapshots", "true", "a guess: each file is the whole table, as of the date in its name or --at")
-	case s.Table.Name != "":
-		body.WriteString("  # Each run reads the whole table. To read only new rows, add cursor: and a column that grows.\n")
-	}
-	body.setting("  scope", list(d.scope), "a guess: a folder's files speak only for that folder's rows")
 	if s.Snapshots {
-		body.setting("  max_deletes", "50%", "a snapshot that deletes more of the rows needs --allow-deletes")
+		d.writeSnapshots(&body)
+	} else if d.isTable() {
+		body.WriteString("  # Each run reads the whole table. " +
+			"To read only new rows, add cursor: and a column that grows.\n")
 	}
 	if body.Len() > 0 {
 		w.WriteString("\nsource:\n" + body.String())
