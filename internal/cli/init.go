@@ -14,7 +14,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/scd2c/scd2c/internal/command/folder"
-	"github.com/scd2c/scd2c/internal/command/inspect"
 	"github.com/scd2c/scd2c/internal/command/scaffold"
 	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
@@ -107,7 +106,7 @@ func (a *app) specFromTable(ctx context.Context, table string) (scaffold.Spec, e
 	if err != nil {
 		return scaffold.Spec{}, err
 	}
-	written, err := inspect.SpecFromTable(ctx, db, flow.Source{Table: flow.ParseTableName(table)})
+	written, err := scaffold.SpecFromTable(ctx, db, flow.Source{Table: flow.ParseTableName(table)})
 	return written, errors.Join(err, db.Close())
 }
 
@@ -126,7 +125,7 @@ func (a *app) specFromOtherDatabase(ctx context.Context, table, address, output 
 			return scaffold.Spec{}, err
 		}
 	}
-	written, err := inspect.SpecFromTable(ctx, db, source)
+	written, err := scaffold.SpecFromTable(ctx, db, source)
 	return written, session.ExplainSource(err)
 }
 

@@ -1,9 +1,8 @@
-package inspect
+package scaffold
 
 import (
 	"context"
 
-	"github.com/scd2c/scd2c/internal/command/scaffold"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/value"
@@ -12,7 +11,7 @@ import (
 )
 
 // SpecFromTable writes a first spec for a flow that reads a table.
-func SpecFromTable(ctx context.Context, db *engine.DB, source flow.Source) (spec scaffold.Spec, err error) {
+func SpecFromTable(ctx context.Context, db *engine.DB, source flow.Source) (spec Spec, err error) {
 	name := source.Table
 	err = db.With(ctx, func(c *engine.Conn) error {
 		described, err := c.Describe(ctx, schema.Foreign(name))
@@ -30,7 +29,7 @@ func SpecFromTable(ctx context.Context, db *engine.DB, source flow.Source) (spec
 		var sample [][]value.Value
 		all := ir.Refer(columns...)
 		rows := ir.SelectFrom(schema.Foreign(name, all...).Rows(), all.Map(schema.RawText).As(all))
-		first := ir.Sort{Input: rows, Limit: scaffold.SampleRows}
+		first := ir.Sort{Input: rows, Limit: SampleRows}
 		err = c.Query(ctx, ir.Query{Rows: first}, func(texts []value.Value) error {
 			row := make([]value.Value, len(texts))
 			for i, cell := range texts {
@@ -41,7 +40,7 @@ func SpecFromTable(ctx context.Context, db *engine.DB, source flow.Source) (spec
 			sample = append(sample, row)
 			return nil
 		})
-		spec = scaffold.FromTable(source, columns, key, sample)
+		spec = FromTable(source, columns, key, sample)
 		return err
 	})
 	return spec, err
