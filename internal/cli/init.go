@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -16,12 +15,8 @@ import (
 	"github.com/scd2c/scd2c/internal/command/folder"
 	"github.com/scd2c/scd2c/internal/command/scaffold"
 	"github.com/scd2c/scd2c/internal/core/diag"
-	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/engine/drivers"
-	"github.com/scd2c/scd2c/internal/source"
-	"github.com/scd2c/scd2c/internal/source/files"
-	"github.com/scd2c/scd2c/internal/source/kafka"
 	"github.com/scd2c/scd2c/internal/spec"
 	"github.com/scd2c/scd2c/internal/state/session"
 )
@@ -35,25 +30,23 @@ func (a *app) initCommand() *cobra.Command {
 		Short: "Write a commented spec from a sample file, a table or a topic",
 		Long: "Write a commented spec from a sample file, a table or a topic. The types come from the sample.\n" +
 			"The keys and the sequence are guesses: check them before the first run, since they cannot change later.",
-		Example: "  scd2c init changes.csv -o flow.yaml\n" +
-			"  scd2c init --table changes --db mysql://me@localhost/shop -o flow.yaml\n" +
-			"  scd2c init --kafka localhost:9092 --topic shop.customers -o flow.yaml",
+		Example: examples("init changes.csv -o flow.yaml",
+			"init --table changes --db mysql://me@localhost/shop -o flow.yaml",
+			"init --kafka localhost:9092 --topic shop.customers -o flow.yaml"),
 		Args: func(c *cobra.Command, args []string) error {
 			samples := slices.DeleteFunc(append([]string{table, topic.Name}, args...), func(s string) bool {
 				return s == ""
 			})
 			ofTopic := slices.ContainsFunc([]string{"kafka", "topic", "registry", "sasl", "tls"}, c.Flags().Changed)
-			if ofTopic && (topic.Brokers == "" || topic.Name == "") {
+			switch {
+			case ofTopic && (topic.Brokers == "" || topic.Name == ""):
 				return errors.New("a topic needs both --kafka and --topic")
-			}
-			if len(samples) != 1 {
+			case len(samples) != 1:
 				return errors.New("name one sample file, or give --table or --topic")
-			}
-			if len(args) == 1 && folder.IsYAML(args[0]) {
-				return diag.Data.Errorf("%s is a spec, but stands where a sample of data belongs", args[0]).
+			case len(args) == 1 && folder.IsYAML(args[0]):
+				return diag.Spec.Errorf("%s is a spec, but stands where a sample of data belongs", args[0]).
 					WithHint("name the spec to write with -o")
-			}
-			if sourceDB != "" && table == "" {
+			case sourceDB != "" && table == "":
 				return errors.New("--source-db says where --table is, so give that too")
 			}
 			return nil
@@ -64,14 +57,13 @@ func (a *app) initCommand() *cobra.Command {
 			if c.Flags().Changed("tls") {
 				topic.TLS = &tls
 			}
-			if topic.Name != "" {
-				written, err = specFromTopic(c.Context(), topic)
-			} else if sourceDB != "" {
-				written, err = a.specFromOtherDatabase(c.Context(), table, sourceDB, output)
-			} else if table != "" {
-				written, err = a.specFromTable(c.Context(), table)
-			} else {
-				written, err = a.specFromFile(c.Context(), args[0], output)
+			switch specDir := filepath.Dir(output); {
+			case topic.Name != "":
+				written, err = scaffold.FromTopic(c.Context(), topic)
+			case table != "":
+				written, err = a.specFromTable(c.Context(), table, sourceDB, specDir)
+			default:
+				written, err = scaffold.FromPath(c.Context(), args[0], specDir, a.stdin)
 			}
 			if err != nil {
 				return err
@@ -83,20 +75,30 @@ func (a *app) initCommand() *cobra.Command {
 			return nil
 		},
 	}
-	command.Flags().StringVar(&table, "table", "", "a `TABLE` in --db to read instead of a file")
-	command.Flags().StringVar(&sourceDB, "source-db", "", "the `DATABASE` that has --table, if the history is to be kept in another")
-	command.Flags().StringVar(&topic.Brokers, "kafka", "",
-		"the `BROKERS` that have --topic, as host:port with commas between")
-	command.Flags().StringVar(&topic.Name, "topic", "", "a `TOPIC` whose first messages to read instead of a file")
-	command.Flags().StringVar(&topic.Registry, "registry", "", "the `URL` of the topic's schema registry")
-	command.Flags().StringVar(&topic.SASL, "sasl", "",
+	flags := command.Flags()
+	flags.StringVar(&table, "table", "", "a `TABLE` in --db to read instead of a file")
+	flags.StringVar(&sourceDB, "source-db", "",
+		"the `DATABASE` that has --table, if the history is to be kept in another")
+	flags.StringVar(&topic.Brokers, "kafka", "", "the `BROKERS` that have --topic, as host:port with commas between")
+	flags.StringVar(&topic.Name, "topic", "", "a `TOPIC` whose first messages to read instead of a file")
+	flags.StringVar(&topic.Registry, "registry", "", "the `URL` of the topic's schema registry")
+	flags.StringVar(&topic.SASL, "sasl", "",
 		"the brokers' login `MECHANISM`, for SCD2C_KAFKA_USER and SCD2C_KAFKA_PASSWORD")
-	command.Flags().BoolVar(&tls, "tls", false, "connect to the brokers with TLS (default: with --sasl)")
-	command.Flags().StringVarP(&output, "output", "o", "", "the `FILE` to write, with the spec's JSON Schema beside it for editors (default: standard output)")
+	flags.BoolVar(&tls, "tls", false, "connect to the brokers with TLS (default: with --sasl)")
+	flags.StringVarP(&output, "output", "o", "",
+		"the `FILE` to write, with the spec's JSON Schema beside it for editors (default: standard output)")
 	return command
 }
 
-func (a *app) specFromTable(ctx context.Context, table string) (scaffold.Spec, error) {
+func (a *app) specFromTable(ctx context.Context, table, sourceDB, specDir string) (scaffold.Spec, error) {
+	if sourceDB != "" {
+		db, err := session.OpenSource(sourceDB, a.options)
+		if err != nil {
+			return scaffold.Spec{}, err
+		}
+		written, err := scaffold.FromDatabase(ctx, db, table, sourceDB, specDir)
+		return written, session.ExplainSource(errors.Join(err, db.Close()))
+	}
 	options, err := engine.WithEnvironment(a.options)
 	if err != nil {
 		return scaffold.Spec{}, err
@@ -106,108 +108,27 @@ func (a *app) specFromTable(ctx context.Context, table string) (scaffold.Spec, e
 	if err != nil {
 		return scaffold.Spec{}, err
 	}
-	written, err := scaffold.SpecFromTable(ctx, db, flow.Source{Table: flow.ParseTableName(table)})
+	written, err := scaffold.FromDatabase(ctx, db, table, "", specDir)
 	return written, errors.Join(err, db.Close())
-}
-
-func (a *app) specFromOtherDatabase(ctx context.Context, table, address, output string) (scaffold.Spec, error) {
-	db, err := session.OpenSource(address, a.options)
-	if err != nil {
-		return scaffold.Spec{}, err
-	}
-	defer func() { _ = db.Close() }() // it was only read
-	source := flow.Source{Table: flow.ParseTableName(table), DB: address}
-	if spec.HoldsPassword(address) {
-		source.DB, source.DBEnv = "", "SOURCE_DB"
-	} else if db.Embedded() && !filepath.IsAbs(address) {
-		source.DB, err = relativeTo(filepath.Dir(output), address)
-		if err != nil {
-			return scaffold.Spec{}, err
-		}
-	}
-	written, err := scaffold.SpecFromTable(ctx, db, source)
-	return written, session.ExplainSource(err)
-}
-
-func specFromTopic(ctx context.Context, topic scaffold.Topic) (scaffold.Spec, error) {
-	settings, err := topic.Settings()
-	if err != nil {
-		return scaffold.Spec{}, err
-	}
-	stream, err := kafka.Open(ctx, settings, "", source.Limits{Rows: scaffold.SampleRows, FromStart: true})
-	if err != nil {
-		return scaffold.Spec{}, err
-	}
-	defer func() { _ = stream.Close() }() // it was only read
-	sample, err := stream.Next(ctx)
-	if errors.Is(err, io.EOF) || err == nil && sample.Parts[0].Size == 0 {
-		return scaffold.Spec{}, diag.Data.Errorf("the topic %q has no messages to take columns from", topic.Name).
-			WithHint("try again once it has some")
-	} else if err != nil {
-		return scaffold.Spec{}, err
-	}
-	return scaffold.FromTopic(ctx, sample.Parts[0], topic)
-}
-
-func (a *app) specFromFile(ctx context.Context, path, output string) (scaffold.Spec, error) {
-	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		return scaffold.Spec{}, diag.Spec.Errorf("%s is a folder", path).
-			WithHint("name one file in it; source.files in the spec can then name the folder")
-	}
-	sample, err := files.Sample(ctx, path, files.Options{Stdin: a.stdin, StdinName: "standard input"})
-	if err != nil {
-		return scaffold.Spec{}, diag.Spec.Wrap(err)
-	}
-	defer sample.Close()
-	if path == "-" {
-		return scaffold.FromFile(ctx, sample.Parts[0], "")
-	}
-	pattern := path
-	if !filepath.IsAbs(path) && !flow.InBucket(path) {
-		pattern, err = relativeTo(filepath.Dir(output), path)
-		if err != nil {
-			return scaffold.Spec{}, err
-		}
-	}
-	pattern = filepath.ToSlash(pattern)
-	allParts, err := files.MarkedPattern(ctx, path, pattern)
-	if err != nil {
-		return scaffold.Spec{}, err
-	} else if allParts != "" {
-		return scaffold.FromPart(ctx, sample.Parts[0], allParts, files.UsualMarker)
-	}
-	return scaffold.FromFile(ctx, sample.Parts[0], pattern)
-}
-
-func relativeTo(folder, path string) (string, error) {
-	folder, err := filepath.Abs(folder)
-	if err != nil {
-		return "", err
-	}
-	path, err = filepath.Abs(path)
-	if err != nil {
-		return "", err
-	}
-	return filepath.Rel(folder, path)
 }
 
 func (a *app) writeSpec(text, output string) error {
 	if output == "" {
-		_, err := io.WriteString(a.stdout, text)
-		return err
+		return a.write(text, nil)
 	}
 	if err := os.MkdirAll(filepath.Dir(output), 0o777); err != nil {
-		return err
+		return diag.Connection.Wrap(err)
 	}
-	if err := writeNew(output, text); errors.Is(err, fs.ErrExist) {
+	err := writeNew(output, text)
+	if errors.Is(err, fs.ErrExist) {
 		return diag.Spec.Errorf("%s exists", output).WithHint("remove it, or choose another name")
-	} else if err != nil {
-		return err
+	} else if err == nil {
+		err = writeNew(filepath.Join(filepath.Dir(output), "flow.schema.json"), spec.Schema)
 	}
-	if err := writeNew(filepath.Join(filepath.Dir(output), "flow.schema.json"), spec.Schema); err != nil && !errors.Is(err, fs.ErrExist) {
-		return err
+	if errors.Is(err, fs.ErrExist) { // another spec's schema serves
+		return nil
 	}
-	return nil
+	return diag.Connection.Wrap(err)
 }
 
 // tellDoubts repeats on the terminal what the spec's comments say, since a spec that runs is seldom read.

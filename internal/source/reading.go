@@ -44,7 +44,9 @@ func IsInferred(s *spec.Spec, c flow.Column) bool {
 
 // FirstReading says how to decode the batch that a flow takes its columns from.
 func FirstReading(s *spec.Spec) format.Config {
-	config := format.Config{Reading: s.Settings.Source.Reading, Unavailable: s.Unavailable(), Secrets: s.Secrets()}
+	config := format.Config{
+		Reading: s.Settings.Source.Reading, Unavailable: s.Partial().Unavailable, Secrets: s.Secrets(),
+	}
 	// Whether a path has the folders above the spec depends on where the command is given.
 	specPath, _ := filepath.Abs(s.Settings.SpecPath) // without a present folder there are none
 	aboveSpec := flow.Folders(specPath)

@@ -52,9 +52,6 @@ func (s *Spec) Tables() []flow.TableName {
 // HasColumns reports whether the spec lists its columns.
 func (s *Spec) HasColumns() bool { return s.root.has("columns") }
 
-// Unavailable is source.unavailable, the placeholder for a value that did not change, or "" if there is none.
-func (s *Spec) Unavailable() string { return s.partial.Unavailable }
-
 // Secrets lists the columns under secret.
 func (s *Spec) Secrets() []string { return s.namesIn("secret") }
 
@@ -72,9 +69,6 @@ func (s *Spec) VersionType() value.Type {
 	}
 	return s.partial.Version
 }
-
-// Output names the columns that the flow adds.
-func (s *Spec) Output() flow.Output { return s.partial.Output }
 
 // HasVersionColumn reports whether the rows carry their snapshots' versions.
 func (s *Spec) HasVersionColumn() bool { return s.VersionColumn() != "" }

@@ -256,7 +256,7 @@ func TestEnvelopes(t *testing.T) {
 		equal(t, f.LogOrdered(), true)
 		equal(
 			t,
-			[]string{f.Unavailable, mustParse(t, text).Unavailable(), f.Output.OpenEnd},
+			[]string{f.Unavailable, mustParse(t, text).Partial().Unavailable, f.Output.OpenEnd},
 			[]string{want, want, "9999-12-31T00:00:00Z"},
 		)
 	}

@@ -110,7 +110,7 @@ func (t *oldTable) resolve(s *session.Session, a Adoption) (*flow.Flow, error) {
 		found.Version = value.Timestamp.Type()
 	}
 	for _, c := range t.columns {
-		if !s.Spec.HasColumns() && t.isData(c, s.Spec.Output()) {
+		if !s.Spec.HasColumns() && t.isData(c, s.Spec.Partial().Output) {
 			if t.own != nil { // a catalog does not tell every type apart
 				was, _ := t.own.Column(c.Name)
 				c.Type = cmp.Or(was.Type, c.Type)

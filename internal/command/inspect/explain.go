@@ -88,7 +88,7 @@ func (e *explainer) read(ctx context.Context, queries program.Explanation) error
 		sequence, rest := e.split(row)
 		roles[strings.Join(sequence, "\x00")] = rest[0].Text
 		if rest[0].Text == program.Truncated {
-			truncate := render.Event{Sequence: sequence, Part: rest[0].Text, Batch: engine.Integer(rest[1])}
+			truncate := render.Event{Sequence: sequence, Effect: rest[0].Text, Batch: engine.Integer(rest[1])}
 			e.events = append(e.events, truncate)
 		}
 		return nil
@@ -98,12 +98,12 @@ func (e *explainer) read(ctx context.Context, queries program.Explanation) error
 	}
 	err = conn.Query(ctx, queries.Events, func(row []value.Value) error {
 		sequence, rest := e.split(row)
-		event := render.Event{Sequence: sequence, Part: program.LostTie, Batch: engine.Integer(rest[0])}
+		event := render.Event{Sequence: sequence, Effect: program.LostTie, Batch: engine.Integer(rest[0])}
 		event.Time = rest[4].Text
 		if rest[1].Text != "true" {
-			event.Part = program.Undone
+			event.Effect = program.Undone
 		} else if rest[2].Text == "true" {
-			event.Part = roles[strings.Join(sequence, "\x00")]
+			event.Effect = roles[strings.Join(sequence, "\x00")]
 		}
 		if rest[3].Text != "true" {
 			event.Values, event.AsBefore = rest[5:5+len(l.Fields)], make([]bool, len(l.Fields))
@@ -142,11 +142,11 @@ func (e *explainer) readRepeats(ctx context.Context, query ir.Query) error {
 		sequence, rest := e.split(row)
 		for batch := engine.Integer(rest[0]); batch <= engine.Integer(rest[1]); batch++ {
 			listed := func(other render.Event) bool {
-				overruled := other.Part == program.LostTie && e.past.Layout.Flow.LastWins
+				overruled := other.Effect == program.LostTie && e.past.Layout.Flow.LastWins
 				return other.Batch == batch && slices.Equal(other.Sequence, sequence) && !overruled
 			}
 			if e.past.BroughtEvents(batch) && !slices.ContainsFunc(e.events[:whole], listed) {
-				e.events = append(e.events, render.Event{Sequence: sequence, Part: program.Repeated, Batch: batch})
+				e.events = append(e.events, render.Event{Sequence: sequence, Effect: program.Repeated, Batch: batch})
 			}
 		}
 		return nil
@@ -160,12 +160,12 @@ func (e *explainer) creditSnapshots(ctx context.Context) error {
 	var kept []render.Event
 	for _, event := range e.events {
 		switch version := store.SnapshotName(slices.Concat(event.Sequence, e.scope)...); {
-		case event.Part != program.Undone:
+		case event.Effect != program.Undone:
 			event.Batch = holders[version].Last()
 		case holders[version].Has(event.Batch) || !brought[version].Has(event.Batch):
 			continue
 		case e.past.Undos.Of(event.Batch) == 0:
-			event.Part = program.Replaced
+			event.Effect = program.Replaced
 		}
 		kept = append(kept, event)
 	}
@@ -187,7 +187,7 @@ func (e *explainer) nameSources(ctx context.Context) error {
 	for i, event := range e.events {
 		e.events[i].Source = sources[event.Batch]
 		if e.past.Undos.Of(event.Batch) > 0 {
-			e.events[i].Part = program.Undone
+			e.events[i].Effect = program.Undone
 		}
 	}
 	return err

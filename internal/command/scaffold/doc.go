@@ -6,7 +6,7 @@
 // a type is marked, and a column that marks deletes lists its words. Names from the sample are quoted where needed,
 // so they cannot inject YAML or SQL.
 //
-// scaffold.go and survey.go read the sample into the columns of columns.go. guess.go then asks the recipes of known
-// producers (producers.go, connectors.go), and otherwise deletes.go, order.go, keys.go and place.go. yaml.go writes
-// the spec, and check.go tries it on the sample.
+// sample.go fetches the sample, and scaffold.go and survey.go read it into the columns of columns.go. guess.go then
+// asks the recipes of known producers (producers.go, connectors.go), and otherwise deletes.go, order.go, keys.go and
+// place.go. yaml.go writes the spec, and check.go tries it on the sample.
 package scaffold

@@ -18,8 +18,8 @@ import (
 	"github.com/scd2c/scd2c/internal/format/record"
 )
 
-// SampleRows is how many rows the guesses are based on. A file's types are based on all of its rows.
-const SampleRows = 10_000
+// sampleRows is how many rows the guesses are based on. A file's types are based on all of its rows.
+const sampleRows = 10_000
 
 // draft is a spec in the making.
 type draft struct {
@@ -93,24 +93,6 @@ func FromFile(ctx context.Context, src format.Source, filesGlob string) (Spec, e
 	if filesGlob != "" {
 		d.source.Files = []string{allPartitions(filesGlob)}
 	}
-	return d.fromFile(ctx, src)
-}
-
-// FromTopic returns a spec for the topic whose first messages are src.
-func FromTopic(ctx context.Context, src format.Source, topic Topic) (Spec, error) {
-	d := &draft{sourceName: lastName(topic.Name), topic: topic, startsLate: src.Message(1).Offset > 0}
-	return d.fromFile(ctx, src)
-}
-
-// FromPart is FromFile for a file of a folder with a marker. If the folder is a snapshot, the spec waits for that.
-func FromPart(ctx context.Context, src format.Source, filesGlob, marker string) (Spec, error) {
-	name := fileStem(src.Name)
-	for folder := range strings.SplitSeq(filesGlob, "/") {
-		if !strings.ContainsAny(folder, "*") && fileStem(folder) != "" {
-			name = folder // since parts are named alike in every table
-		}
-	}
-	d := &draft{sourceName: name, source: flow.Source{Files: []string{filesGlob}, Marker: marker}}
 	return d.fromFile(ctx, src)
 }
 
@@ -207,7 +189,7 @@ func (d *draft) sample(ctx context.Context, src format.Source) error {
 	}
 	err = format.Read(ctx, src, cfg, func(row *format.Row) error {
 		switch {
-		case d.rows == SampleRows:
+		case d.rows == sampleRows:
 			return errEnough
 		case row.Problem != nil && len(d.columns) == 0:
 			return row.Problem

@@ -43,7 +43,7 @@ func (s *survey) Header(diag.Place, []record.Cell, string) error { return nil }
 
 func (s *survey) Record(rec *record.Record) error {
 	s.records++
-	if s.records > SampleRows {
+	if s.records > sampleRows {
 		return errEnough
 	}
 	s.hasNullMarker = s.hasNullMarker || rec.Header != "" && bareNullMarker.MatchString(rec.Raw)

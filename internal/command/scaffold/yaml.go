@@ -9,7 +9,6 @@ import (
 	"unicode"
 
 	"github.com/scd2c/scd2c/internal/core/flow"
-	"github.com/scd2c/scd2c/internal/spec"
 )
 
 var (
@@ -163,15 +162,6 @@ func (t Topic) yaml() string {
 		text += ", tls: " + strconv.FormatBool(*t.TLS)
 	}
 	return text + "}"
-}
-
-// Settings are those that a spec with this topic would have.
-func (t Topic) Settings() (flow.Kafka, error) {
-	parsed, err := spec.Parse("--kafka", []byte("{target: t, keys: k, sequence_by: s, source: {kafka: "+t.yaml()+"}}"))
-	if err != nil {
-		return flow.Kafka{}, err
-	}
-	return *parsed.Settings.Source.Kafka, nil
 }
 
 func (d *draft) writeSnapshots(w *writer) {

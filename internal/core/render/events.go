@@ -24,7 +24,7 @@ type History struct {
 type Event struct {
 	Sequence []string
 	Time     string
-	Part     string // what it did
+	Effect   string // what it did
 	Batch    int64  // 0 if that is not known
 	Source   string
 	Values   []value.Value // nil unless it is an upsert
@@ -65,7 +65,7 @@ func (h History) Print(format string, to io.Writer) error {
 	for _, e := range h.Events {
 		given, values := h.given(e)
 		row := []value.Value{
-			value.Of(strings.Join(e.Sequence, ",")), {Text: e.Time, Valid: e.Time != ""}, value.Of(e.Part),
+			value.Of(strings.Join(e.Sequence, ",")), {Text: e.Time, Valid: e.Time != ""}, value.Of(e.Effect),
 			{Text: strconv.FormatInt(e.Batch, 10), Valid: e.Batch > 0}, {Text: e.Source, Valid: e.Batch > 0},
 			{Text: string(value.AppendObject(nil, given, values)), Valid: e.Values != nil},
 		}
@@ -86,9 +86,9 @@ func (h History) Draw(to io.Writer, marks map[string]string) error {
 	fmt.Fprintf(out, "%s\n\n", h.Key)
 	var previous []value.Value
 	for _, e := range h.Events {
-		mark, counts := marks[e.Part]
+		mark, counts := marks[e.Effect]
 		when := cmp.Or(e.Time, strings.Join(e.Sequence, ","))
-		fmt.Fprintf(out, "%s %s  %s", cmp.Or(mark, "│ ✗"), Printable(when, ""), e.Part)
+		fmt.Fprintf(out, "%s %s  %s", cmp.Or(mark, "│ ✗"), Printable(when, ""), e.Effect)
 		if e.Batch > 0 {
 			fmt.Fprintf(out, "  (batch %d, %s)", e.Batch, Printable(e.Source, ""))
 		}
