@@ -118,10 +118,14 @@ func TestDocsSpecsAndFlags(t *testing.T) {
 }
 
 func TestDocsRun(t *testing.T) {
+	rig.OnEachDriver(t)
 	t.Parallel()
 	eachPage(t, func(t *testing.T, path, text string) {
 		if !strings.Contains(text, "```console\n") {
 			return
+		}
+		if path != readme && path != manual+"getting-started.md" {
+			rig.Slow(t)
 		}
 		t.Parallel()
 		// The stories try the commands on every engine. A page adds to that only with SQL of the reader's own.
@@ -207,9 +211,7 @@ func (r docReader) sql(body string) {
 }
 
 func TestTheReadmesExampleRunsAgainAndAgain(t *testing.T) {
-	if testing.Short() {
-		t.Skip("it links a program with DuckDB")
-	}
+	rig.Slow(t) // it links a program with DuckDB
 	t.Parallel()
 	_, shown, _ := strings.Cut(rig.ReadFile(t, readme), "$ scd2c show flow.yaml\n")
 	table, _, _ := strings.Cut(shown, "```")
