@@ -9,6 +9,7 @@ import (
 
 // Format 1 kept no undo records, so only the ledger's counts can show that none is needed.
 func TestBatchesOfFormat1AreUndoneWhereThatIsExact(t *testing.T) {
+	rig.Slow(t)
 	t.Parallel()
 	for name, want := range map[string]struct {
 		refused map[string]string // by batch

@@ -62,6 +62,8 @@ func (l cursorLog) reads(events string, args ...string) {
 func (l cursorLog) remembers() string { return l.Query(l.t, "SELECT count(*) FROM t__scd2c_seen")[0] }
 
 func TestAWildNumberDoesNotMoveTheCursor(t *testing.T) {
+	rig.OnEachDriver(t)
+	rig.Slow(t)
 	eachCursorLog(t, "bigint", func(l cursorLog) {
 		l.add(900000000, 900000000, 1)
 		l.reads("1")
@@ -78,6 +80,8 @@ func TestAWildNumberDoesNotMoveTheCursor(t *testing.T) {
 }
 
 func TestNoNumberOfFutureTimesMovesTheCursor(t *testing.T) {
+	rig.OnEachDriver(t)
+	rig.Slow(t)
 	eachCursorLog(t, "timestamp", func(l cursorLog) {
 		var rows []string
 		for id := range 1100 {
@@ -99,6 +103,8 @@ func TestNoNumberOfFutureTimesMovesTheCursor(t *testing.T) {
 }
 
 func TestATableThatStartsAgainIsRefused(t *testing.T) {
+	rig.OnEachDriver(t)
+	rig.Slow(t)
 	t.Parallel()
 	duckDB := []string{rig.DuckDB}
 	for name, size := range map[string]struct {
@@ -127,6 +133,7 @@ func TestATableThatStartsAgainIsRefused(t *testing.T) {
 }
 
 func TestARowBelowTheCursorIsRefused(t *testing.T) {
+	rig.Slow(t)
 	eachCursorLog(t, "bigint", func(l cursorLog) {
 		l.add(10, 1200, 1)
 		l.reads("1191")
@@ -159,6 +166,7 @@ func TestTheCursorWaitsForAnOpenTransaction(t *testing.T) {
 }
 
 func TestANewColumnDoesNotMakeOldRowsNew(t *testing.T) {
+	rig.Slow(t)
 	eachCursorLog(t, "bigint", func(l cursorLog) {
 		l.add(1, 5, 1)
 		l.reads("5")
@@ -169,6 +177,7 @@ func TestANewColumnDoesNotMakeOldRowsNew(t *testing.T) {
 }
 
 func TestAFollowerTakesATableInBatchesOfTheGivenSize(t *testing.T) {
+	rig.OnEachDriver(t)
 	eachCursorLog(t, "bigint", func(l cursorLog) {
 		l.SetSpec(strings.Replace(l.spec, "0s", "1h", 1))
 		l.add(1, 2500, 1)
@@ -181,6 +190,7 @@ func TestAFollowerTakesATableInBatchesOfTheGivenSize(t *testing.T) {
 }
 
 func TestAForgottenKeyIsNoValueOfTheCursor(t *testing.T) {
+	rig.Slow(t)
 	eachCursorLog(t, "bigint", func(l cursorLog) {
 		l.SetSpec(strings.Replace(l.spec, "cursor: n", "cursor: id", 1))
 		l.add(1, 1100, 1)

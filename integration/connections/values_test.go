@@ -61,6 +61,7 @@ func typedTable(t *testing.T, db rig.Database) (columns string) {
 }
 
 func TestATableGivesTheValuesOfAFile(t *testing.T) {
+	rig.Slow(t)
 	t.Parallel()
 	read := func(f *rig.Flow, spec string, files ...string) (rows []string) {
 		f.SetSpec(spec)

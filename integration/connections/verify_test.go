@@ -8,6 +8,7 @@ import (
 )
 
 func TestVerifyFindsWhatACursorCannotSee(t *testing.T) {
+	rig.Slow(t)
 	eachCursorLog(t, "bigint", func(l cursorLog) {
 		l.add(1, 4, 1)
 		l.Do("run")
@@ -23,6 +24,7 @@ func TestVerifyFindsWhatACursorCannotSee(t *testing.T) {
 }
 
 func TestVerifyHoldsATableOnlyToWhatTheFlowTakesFromIt(t *testing.T) {
+	rig.Slow(t)
 	t.Parallel()
 	const start = "target: t\nkeys: [region, id]\ncolumns: {region: text, id: int, v: text}\n"
 	for name, c := range map[string]struct{ spec, source, change string }{

@@ -96,6 +96,7 @@ func parquetFile(t *testing.T, id int, v string) string {
 }
 
 func TestAParquetFileThatChangesIsNotRecordedUnderItsOldHash(t *testing.T) {
+	rig.Slow(t)
 	rig.OnEachDriver(t)
 	t.Parallel()
 	changes := map[string]func(next, path string) error{
@@ -124,6 +125,7 @@ func TestAParquetFileThatChangesIsNotRecordedUnderItsOldHash(t *testing.T) {
 }
 
 func TestEveryEngineRefusesTheSameParquetValues(t *testing.T) {
+	rig.Slow(t)
 	rig.OnEachDriver(t)
 	t.Parallel()
 	files := map[string]string{
@@ -145,6 +147,7 @@ func TestEveryEngineRefusesTheSameParquetValues(t *testing.T) {
 
 // A full disk or a kill can cut short the making of a DuckDB file.
 func TestAHalfMadeDuckDBFileIsMadeAgain(t *testing.T) {
+	rig.Slow(t)
 	t.Parallel()
 	f := rig.NewFlow(t, rig.DuckDB, parquetSpec)
 	feed := f.Write("a.csv", "id,seq,v\n1,1,a\n")

@@ -33,6 +33,7 @@ func TestAdoptingADbtSnapshot(t *testing.T) {
 }
 
 func TestAdoptingIntoAChangeFeed(t *testing.T) {
+	rig.Slow(t)
 	probeEach(t, livingSpec, func(p *probe) {
 		p.Exec(p.t, "CREATE TABLE bricks (id INT, name TEXT, town TEXT, __START_AT BIGINT, __END_AT BIGINT)",
 			"INSERT INTO bricks VALUES (1, 'Ann', 'Oslo', 1, 4), (1, 'x', 'x', 6, 6), (1, 'Ann', "+
@@ -61,6 +62,7 @@ func TestAdoptingIntoAChangeFeed(t *testing.T) {
 }
 
 func TestForgetLeavesNothingOfTheKey(t *testing.T) {
+	rig.Slow(t)
 	const spec = `
 target: dim
 keys: id
@@ -100,6 +102,7 @@ sinks: {rows: {dir: rows}, names: {of: by_name, dir: names}}`
 }
 
 func TestVerifyCatchesDamage(t *testing.T) {
+	rig.Slow(t)
 	spec := strings.NewReplacer("end: until", "end: until, current: now, surrogate_key: sk", "{total: {",
 		"{total: {group_by: name, ").Replace(livingSpec)
 	probeEach(t, spec, func(p *probe) {

@@ -41,6 +41,7 @@ func TestDerivedColumnsPlayEveryRole(t *testing.T) {
 }
 
 func TestDeriveAppliesHoweverABatchComes(t *testing.T) {
+	rig.Slow(t)
 	probeEach(t, deriveSpec, func(p *probe) {
 		p.KeepOpen()
 		file := p.csv(deriveFeed)
@@ -126,6 +127,7 @@ on_bad_row: quarantine
 }
 
 func TestWhatIsDerivedFromAValueLeftAsBeforeStaysAsBefore(t *testing.T) {
+	rig.Slow(t)
 	const spec = `
 target: dim
 keys: id
@@ -156,6 +158,7 @@ on_bad_row: quarantine
 }
 
 func TestAChangeFeedCanHaveADerivedKey(t *testing.T) {
+	rig.Slow(t)
 	const spec = "target: dim\nkeys: k\nscd: 1\ncolumns: {id: text, v: int}\nderive: {k: lower(id)}\nexcept: id\n"
 	debezium := func(position int, op, before, after string) string {
 		return fmt.Sprintf(`{"op":%q,"before":%s,"after":%s,"source":{"connector":"mysql",`+
@@ -191,6 +194,7 @@ func TestAChangeFeedCanHaveADerivedKey(t *testing.T) {
 }
 
 func TestAChangedExpressionAppliesFromThenOn(t *testing.T) {
+	rig.Slow(t)
 	const spec = "target: dim\nkeys: id\nsequence_by: seq\ncolumns: {id: int, seq: int, v: text}\n" +
 		"except: seq\nderive:\n  v: lower(v)\n"
 	probeEach(t, spec, func(p *probe) {

@@ -43,6 +43,7 @@ func TestVerifyFindsWrongHolders(t *testing.T) {
 
 // Format 1 stored the same tables, but for the holders. A crash during the upgrade can leave theirs empty.
 func TestEveryWriteCountsTheHoldersThatFormat1Lacks(t *testing.T) {
+	rig.Slow(t)
 	probeEach(t, distinctSpec, func(p *probe) {
 		asFormat1 := func() {
 			p.Exec(p.t, "DROP TABLE by_city__scd2c_distinct", "DELETE FROM overall__scd2c_distinct",

@@ -8,6 +8,7 @@ import (
 )
 
 func TestADroppedTableDoesNotComeBackEmpty(t *testing.T) {
+	rig.Slow(t)
 	t.Parallel()
 	const plain = "target: dim\nkeys: id\nsource: {snapshots: true}\n"
 	const counted = plain + "aggregates: {by_n: {group_by: n, measures: {members: count(*)}}}\n"

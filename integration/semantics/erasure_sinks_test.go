@@ -10,6 +10,7 @@ import (
 )
 
 func TestForgetSendsNoValueThatStillWaitsForASink(t *testing.T) {
+	rig.Slow(t)
 	const spec = `
 target: dim
 keys: id

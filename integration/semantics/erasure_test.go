@@ -74,6 +74,7 @@ func (p *probe) delivered() (text string) {
 }
 
 func TestForgetErasesAMarkerFromAFeed(t *testing.T) {
+	rig.Slow(t)
 	const spec = `
 target: dim
 keys: id
@@ -121,6 +122,7 @@ sinks: {rows: {dir: out/rows}, totals: {of: total, dir: out/totals}}`
 }
 
 func TestForgetErasesAMarkerFromSnapshots(t *testing.T) {
+	rig.Slow(t)
 	const spec = `
 target: dim
 keys: [who, item]
@@ -174,6 +176,7 @@ func TestForgetFindsABadRowWhateverItsDigest(t *testing.T) {
 }
 
 func TestANewSecretErasesAMarker(t *testing.T) {
+	rig.Slow(t)
 	const spec = `
 target: dim
 keys: id
@@ -213,6 +216,7 @@ sinks: {rows: {dir: out/rows}}`
 }
 
 func TestAFailedFirstBatchIsRememberedUntilItsColumnIsSecret(t *testing.T) {
+	rig.Slow(t)
 	const spec = "target: dim\nkeys: id\nsequence_by: seq\ncolumns: {id: int, seq: int, ssn: int}\n"
 	probeEach(t, spec, func(p *probe) {
 		p.SetSpec("target: dim\nkeys: id\nsequence_by: seq\nsecret: ssn\n")
@@ -251,6 +255,7 @@ func TestForgetErasesAKeyThatIsTheCursor(t *testing.T) {
 }
 
 func TestForgetErasesAPathHoweverItIsEscaped(t *testing.T) {
+	rig.Slow(t)
 	probeEach(t, "target: dim\nkeys: id\nsequence_by: seq\ncolumns: {id: text, seq: int}", func(p *probe) {
 		for i, folder := range []string{"id=# a@b:c", "id=#%20a%40b%3Ac", "id=# a@b%3ac"} {
 			p.Do("run", p.marked(folder+"/a.csv", "seq|"+strings.Repeat("1", i+1)))
@@ -262,6 +267,7 @@ func TestForgetErasesAPathHoweverItIsEscaped(t *testing.T) {
 }
 
 func TestASecretInAPathIsRefused(t *testing.T) {
+	rig.Slow(t)
 	rig.OnOneEngine(t)
 	const spec = `
 target: dim

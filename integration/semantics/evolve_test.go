@@ -58,6 +58,7 @@ func TestARenameCanBeMendedLater(t *testing.T) {
 }
 
 func TestARenameThatTheInputBroughtCanBeMended(t *testing.T) {
+	rig.Slow(t)
 	probeEach(t, "target: dim\nkeys: id\nsequence_by: seq\nexcept: seq\non_new_column: add\n", func(p *probe) {
 		p.Do("run", p.Write("a.jsonl", `{"id":1,"seq":1,"town":"Oslo"}`))
 		p.Do("run", p.Write("b.jsonl", `{"id":1,"seq":2,"city":"Oslo"}`))
@@ -68,6 +69,7 @@ func TestARenameThatTheInputBroughtCanBeMended(t *testing.T) {
 }
 
 func TestBadRowsAreReadByTheNamesOfTheirDay(t *testing.T) {
+	rig.Slow(t)
 	probeEach(t, evolvingSpec+"on_bad_row: quarantine\n", func(p *probe) {
 		p.feed("id,seq,name,town|3000000000,1,Ann,Oslo")
 		p.respec("town", "city")
@@ -82,6 +84,7 @@ func TestBadRowsAreReadByTheNamesOfTheirDay(t *testing.T) {
 }
 
 func TestANewDerivedColumnIsFilled(t *testing.T) {
+	rig.Slow(t)
 	probeEach(t, evolvingSpec+"track_except: town\nsinks: {rows: {dir: out/rows}}\n", func(p *probe) {
 		p.feed("id,seq,name,town|1,1,Ann,Oslo|1,2,Ann,Rome|1,4,Anna,Rome")
 		p.respec("except: seq", "except: seq\nderive: {size: length(name)}")
@@ -102,6 +105,7 @@ func TestANewDerivedColumnIsFilled(t *testing.T) {
 }
 
 func TestMigrationsFollowWhatIsComputedAfterInheritance(t *testing.T) {
+	rig.Slow(t)
 	probeEach(t, evolvingSpec+"ignore_null_updates: town\nwhere: name <> 'X'\n", func(p *probe) {
 		p.feed("id,seq,name,town|1,1,Ann,Oslo|1,2,Bo,|1,3,X,Rome|1,4,Cy,")
 		derived := []string{"except: seq", "except: seq\nderive: {tag: 'concat(name, town)'}"}
@@ -183,6 +187,7 @@ func TestAViewOfTheViewOutlivesANewColumn(t *testing.T) {
 }
 
 func TestAViewThatWasReplacedIsLeftAlone(t *testing.T) {
+	rig.Slow(t)
 	probeEach(t, evolvingSpec+"output: {view: clean, start: since, end: until}\n", func(p *probe) {
 		p.feed("id,seq,name,town|1,1,Ann,Oslo")
 		p.Exec(p.t, "DROP VIEW clean", "CREATE TABLE other AS SELECT id, name, town, since, until FROM dim")
@@ -203,6 +208,7 @@ func TestAViewThatWasReplacedIsLeftAlone(t *testing.T) {
 }
 
 func TestWhatWasKnownAfterACompactionHasItsDeleteMarkers(t *testing.T) {
+	rig.Slow(t)
 	probeEach(t, evolvingSpec+"delete_when: name = 'D'\noutput: {deleted: gone}\n", func(p *probe) {
 		p.feed("id,seq,name,town|1,1,A,|1,2,A,|1,3,D,|1,4,B,|1,5,D,|1,6,C,|1,7,D,|2,1,A,|2,2,B,|2,9,D,")
 		p.Do("compact", "--before", "8", "--yes")

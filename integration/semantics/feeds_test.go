@@ -37,6 +37,7 @@ func TestExampleFeeds(t *testing.T) {
 const snapshotSpec = "target: dim\nkeys: id\ncolumns: {id: int, n: int}\nsource: {snapshots: true}\n"
 
 func TestSnapshotsAreKnownByTheirVersion(t *testing.T) {
+	rig.Slow(t)
 	probeEach(t, snapshotSpec, func(p *probe) {
 		p.KeepOpen()
 		file := func(name, rows string) string { return p.Write(name, "id,n\n"+strings.ReplaceAll(rows, "|", "\n")) }
@@ -60,6 +61,7 @@ func TestSnapshotsAreKnownByTheirVersion(t *testing.T) {
 }
 
 func TestUnchangedSnapshotsTakeTheSpaceOfOne(t *testing.T) {
+	rig.Slow(t)
 	probeEach(t, snapshotSpec, func(p *probe) {
 		var files []string
 		for _, day := range rand.New(rand.NewPCG(1, 2)).Perm(12) {
@@ -81,6 +83,7 @@ func TestAFilteredKeyEndsWithItsSnapshot(t *testing.T) {
 }
 
 func TestChangeCaptureOrder(t *testing.T) {
+	rig.Slow(t)
 	const spec = "target: dim\nkeys: id\ncolumns: {id: int, n: int}\nsource: {format: maxwell}\n"
 	message := func(table, position string, hour, n int) string {
 		if position != "" {

@@ -59,6 +59,7 @@ func TestEveryAcceptedLetterChangesCaseAlike(t *testing.T) {
 }
 
 func TestADisputedLetterIsABadRow(t *testing.T) {
+	rig.Slow(t)
 	const spec = "target: dim\nkeys: id\nsequence_by: seq\ncolumns: {id: int, seq: int, v: text, op: text}\n" +
 		"except: [seq, op]\nscd: 1\ndelete_when: op = 'D'\n"
 	const header, grouped = "id,seq,v,op|",

@@ -122,6 +122,7 @@ func TestAMigrationCanBeCalledOff(t *testing.T) {
 }
 
 func TestChangesOfMeaningAreRefused(t *testing.T) {
+	rig.Slow(t)
 	probeEach(t, livingSpec, func(p *probe) {
 		p.KeepOpen()
 		p.feed(livingFeed)

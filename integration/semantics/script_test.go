@@ -211,6 +211,7 @@ func TestATableIsNeverMisread(t *testing.T) {
 }
 
 func TestEveryCommandsScriptRunsInTheStockClient(t *testing.T) {
+	rig.Slow(t)
 	probeEach(t, scriptSpec, func(p *probe) {
 		script := func(command string, args ...string) rig.Result {
 			p.t.Helper()
@@ -239,6 +240,7 @@ func TestEveryCommandsScriptRunsInTheStockClient(t *testing.T) {
 }
 
 func TestAScriptDoesNotBringBackKeysForgottenBeforeAReset(t *testing.T) {
+	rig.Slow(t)
 	probeEach(t, scriptSpec, func(p *probe) {
 		unaware := p.compiled()
 		p.Exec(p.t, feedTable, "INSERT INTO feed VALUES (1, 5, 'Ann', 1.5, 'U'), (2, 1, 'Bo', 2, 'U')")

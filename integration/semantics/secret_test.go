@@ -101,6 +101,7 @@ func TestASecretIsNeverStoredOrPrinted(t *testing.T) {
 }
 
 func TestNoRefusalPrintsASecret(t *testing.T) {
+	rig.Slow(t)
 	probeEach(t, strings.Replace(secretSpec, "on_bad_row", "#", 1), func(p *probe) {
 		p.KeepOpen()
 		const header = "id,seq,ssn,pin,born\n"
@@ -123,6 +124,7 @@ func TestNoRefusalPrintsASecret(t *testing.T) {
 }
 
 func TestASecretInATableIsNeverStoredOrPrinted(t *testing.T) {
+	rig.Slow(t)
 	probeEach(t, secretSpec+"source: {table: feed, cursor: seq}\n", func(p *probe) {
 		p.Exec(p.t, "CREATE TABLE feed (id VARCHAR(9), seq INT, ssn VARCHAR(9), pin VARCHAR(9), born DATE)",
 			strings.ReplaceAll(
@@ -137,6 +139,7 @@ func TestASecretInATableIsNeverStoredOrPrinted(t *testing.T) {
 }
 
 func TestAColumnThatBecomesSecretIsErased(t *testing.T) {
+	rig.Slow(t)
 	const spec = "target: dim\nkeys: id\nsequence_by: seq\ncolumns: {id: int, seq: int, ssn: text}\n" +
 		"on_bad_row: quarantine\n"
 	probeEach(t, spec, func(p *probe) {

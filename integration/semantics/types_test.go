@@ -102,6 +102,7 @@ func TestEveryTypeKeepsItsExtremes(t *testing.T) {
 }
 
 func TestEveryKeyTypeGivesOneSurrogateKey(t *testing.T) {
+	rig.Slow(t)
 	const spec = `
 target: dim
 keys: [a, b, c, d, e, f, g, h, i]
@@ -153,6 +154,7 @@ aggregates:
 }
 
 func TestNamesAreOnlyNames(t *testing.T) {
+	rig.Slow(t)
 	names := []string{"t", "_seq", "runs", "select", "a\"b`c'd\\", "?; --", "é ü", "s", "batch", "e.x", "@v $1"}
 	var quoted, declared, cells []string
 	for _, name := range names {

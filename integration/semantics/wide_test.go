@@ -10,6 +10,7 @@ import (
 
 // By default InnoDB refuses to make a table of this many text columns, however short their values.
 func TestAFlowOfManyTextColumns(t *testing.T) {
+	rig.Slow(t)
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, engine string) {
 		f := rig.NewFlow(t, engine, "target: wide\nkeys: id\nsequence_by: seq\n")

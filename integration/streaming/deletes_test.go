@@ -9,6 +9,7 @@ import (
 )
 
 func TestAFollowerGoesOnPastARefusedSnapshot(t *testing.T) {
+	rig.Slow(t)
 	rig.OnOneEngine(t)
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, on string) {

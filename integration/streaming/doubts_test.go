@@ -65,6 +65,7 @@ const (
 )
 
 func TestAPlaceholderNeedsAValueBeforeIt(t *testing.T) {
+	rig.Slow(t)
 	eachFeedFlow(t, idAndV+debezium, func(f feedFlow) {
 		const why = `column "v": the value is unavailable, and the key has no earlier one`
 		f.refuses(why, updated(2, row(1, unavailable)), updated(3, row(1, "later")))
@@ -89,6 +90,7 @@ func TestAPlaceholderNeedsAValueBeforeIt(t *testing.T) {
 }
 
 func TestDoubtsAreSettledInEveryWayOfApplying(t *testing.T) {
+	rig.Slow(t)
 	const spec = idAndV + debezium + "\nderive: {size: length(v)}\nwhere: v <> 'hidden'\non_bad_row: quarantine"
 	eachFeedFlow(t, spec, func(f feedFlow) {
 		var messages []string
@@ -109,6 +111,7 @@ func TestDoubtsAreSettledInEveryWayOfApplying(t *testing.T) {
 }
 
 func TestALargeArrayIsNotNulledUnseen(t *testing.T) {
+	rig.Slow(t)
 	const columns = "columns: {id: int, v: text, e: json}\n"
 	array := func(id int, v string, items int) string {
 		if items == 0 {
@@ -128,6 +131,7 @@ func TestALargeArrayIsNotNulledUnseen(t *testing.T) {
 }
 
 func TestMessagesThatLoseAColumnAreRefused(t *testing.T) {
+	rig.Slow(t)
 	eachFeedFlow(t, "columns: {id: int, v: text, g: int}\nsource: {format: debezium, absent_keys: keep}",
 		func(f feedFlow) {
 			f.takes(wal("r", 1, 0, "null", `{"id":1,"v":"a","g":2}`), inserted(0, row(9, "before the column")))
@@ -140,6 +144,7 @@ func TestMessagesThatLoseAColumnAreRefused(t *testing.T) {
 }
 
 func TestASnapshotThatLosesAFieldIsRefused(t *testing.T) {
+	rig.Slow(t)
 	const columns = "columns: {id: int, v: text, never: int}\n"
 	eachFeedFlow(t, columns+"source: {snapshots: true}", func(f feedFlow) {
 		at := func(version string, rows ...string) rig.Result { return f.Try("run", "--at", version, f.file(rows...)) }
@@ -170,6 +175,7 @@ func TestAFeedThatLosesAFieldOfManyRowsIsRefused(t *testing.T) {
 }
 
 func TestADeleteWithAFillerKeyNeedsItsRow(t *testing.T) {
+	rig.Slow(t)
 	deleted := func(at int) string { return wal("d", at, 1, row(0, "the identity"), "null") }
 	eachFeedFlow(t, idAndV+debezium+"\nscd: 1", func(f feedFlow) {
 		f.refuses(`column "id": the delete has only a filler`, inserted(0, row(7, "the identity")), deleted(1))
@@ -184,6 +190,7 @@ func TestADeleteWithAFillerKeyNeedsItsRow(t *testing.T) {
 }
 
 func TestKeysThatAStatementShiftsKeepTheirRows(t *testing.T) {
+	rig.Slow(t)
 	shift := func(at, id int, v string) (string, string) {
 		return wal("d", at, id, row(id, v), "null"), wal("c", at, id, "null", row(id+1, v))
 	}
@@ -241,6 +248,7 @@ func snapshotOf(at int, ids ...int) (rows []string) {
 }
 
 func TestASecondSnapshotIsComparedWithTheCurrentKeys(t *testing.T) {
+	rig.Slow(t)
 	const why = "lacks keys that had a row, such as id = 2"
 	eachFeedFlow(t, idAndV+debezium, func(f feedFlow) {
 		f.refuses(why, append(snapshotOf(0, 1, 2, 3), snapshotOf(5, 1, 3)...)...)
@@ -308,6 +316,7 @@ func TestMaxwellKeepsWhatAnUpdateLeavesOut(t *testing.T) {
 }
 
 func TestFilesWithoutPositionsKeepTheirLinesOrder(t *testing.T) {
+	rig.Slow(t)
 	rig.OnOneEngine(t)
 	update := func(second int, from, to string) string {
 		return maxwell("update", second, fmt.Sprintf(`"data":%s,"old":{"v":%q}`, row(1, to), from))

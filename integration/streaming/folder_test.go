@@ -115,6 +115,7 @@ func TestAFollowedFolderIsMonitored(t *testing.T) {
 }
 
 func TestAFailedFlowOfAFollowedFolderStartsAgain(t *testing.T) {
+	rig.Slow(t)
 	t.Parallel()
 	root, flows := warehouse(t, rig.DuckDB, "good", "bad")
 	bad := flows[1]

@@ -22,6 +22,7 @@ import (
 )
 
 func TestFollowADirectory(t *testing.T) {
+	rig.Slow(t)
 	rig.OnEachDriver(t)
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, on string) {
@@ -41,6 +42,7 @@ func TestFollowADirectory(t *testing.T) {
 }
 
 func TestFollowWaitsForAReaderOfTheDuckDBFile(t *testing.T) {
+	rig.Slow(t)
 	p := people.New(t, rig.DuckDB, people.Feed+people.Aggregate+people.Sinks)
 	run := p.Follow("-", "--wait", "100ms")
 	run.Send(p.CSV(10))
@@ -91,6 +93,7 @@ func TestFollowStandardInput(t *testing.T) {
 }
 
 func TestSignalDuringALongStatement(t *testing.T) {
+	rig.Slow(t)
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, on string) {
 		p := people.New(t, on, people.Feed+people.Aggregate+people.Sinks)
@@ -229,6 +232,7 @@ func TestFollowDebeziumOnATopic(t *testing.T) {
 }
 
 func TestDryRunWritesNothing(t *testing.T) {
+	rig.Slow(t)
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, on string) {
 		p := people.New(t, on, people.Feed+"on_new_column: add\n"+people.Aggregate+people.Sinks)
@@ -275,6 +279,7 @@ func TestDryRunWritesNothing(t *testing.T) {
 }
 
 func TestEmitEvery(t *testing.T) {
+	rig.Slow(t)
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, on string) {
 		every := func(period string) string {

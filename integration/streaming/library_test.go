@@ -51,6 +51,7 @@ func checkRoster(p *people.Flow, flow *scd2c.Flow) {
 }
 
 func TestApplyDeliverAndFoldAtOnce(t *testing.T) {
+	rig.Slow(t)
 	rig.OnEachDriver(t)
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, on string) {
@@ -82,6 +83,7 @@ func TestApplyDeliverAndFoldAtOnce(t *testing.T) {
 }
 
 func TestDeliverBesideAFollowingRun(t *testing.T) {
+	rig.Slow(t)
 	rig.OnEachDriver(t)
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, on string) {
@@ -117,6 +119,7 @@ func (s *rosterState) Encode() (string, error) {
 }
 
 func TestAFoldIsExactlyOnceThroughFailures(t *testing.T) {
+	rig.Slow(t)
 	rig.OnEachDriver(t)
 	t.Parallel()
 	functions := gosink.Functions{
@@ -147,6 +150,7 @@ func TestAFoldIsExactlyOnceThroughFailures(t *testing.T) {
 var foldWrites = regexp.MustCompile(`^(COMMIT|INSERT|UPDATE|DELETE|CREATE)`)
 
 func TestARunFinishesAForgetOnceAProgramHasTheRemovals(t *testing.T) {
+	rig.Slow(t)
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, on string) {
 		const marker = "zq7marker"

@@ -143,6 +143,7 @@ func TestATopicIsReadAgainOnceOnlyTableIsCorrected(t *testing.T) {
 }
 
 func TestATombstoneFollowsItsKeyFromAnotherPartition(t *testing.T) {
+	rig.Slow(t)
 	for _, source := range []string{"format: debezium", "format: debezium, only_table: p"} {
 		t.Run(source, func(t *testing.T) {
 			eachTopicFlow(t, source, func(f topicFlow) {

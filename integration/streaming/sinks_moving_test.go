@@ -12,6 +12,7 @@ import (
 )
 
 func TestASinkThatMovesBeginsAgain(t *testing.T) {
+	rig.Slow(t)
 	rig.OnOneEngine(t)
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, on string) {
@@ -32,6 +33,7 @@ func TestASinkThatMovesBeginsAgain(t *testing.T) {
 }
 
 func TestASinkStaysWhenItsFolderIsSpelledAnotherWay(t *testing.T) {
+	rig.Slow(t)
 	p := people.New(t, rig.DuckDB, people.Feed+people.Aggregate+people.Sinks)
 	p.Do("run", p.Batch())
 	link := filepath.Join(t.TempDir(), "link")
@@ -44,6 +46,7 @@ func TestASinkStaysWhenItsFolderIsSpelledAnotherWay(t *testing.T) {
 }
 
 func TestASinkStaysWhenTheWholeProjectMoves(t *testing.T) {
+	rig.Slow(t)
 	p := people.New(t, rig.DuckDB, people.Feed+people.Aggregate+people.Sinks)
 	p.Do("run", p.Batch())
 	moved := filepath.Join(t.TempDir(), "moved")
@@ -56,6 +59,7 @@ func TestASinkStaysWhenTheWholeProjectMoves(t *testing.T) {
 }
 
 func TestACorrectedSinkGetsAllThatWaited(t *testing.T) {
+	rig.Slow(t)
 	rig.OnOneEngine(t)
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, on string) {
@@ -70,6 +74,7 @@ func TestACorrectedSinkGetsAllThatWaited(t *testing.T) {
 }
 
 func TestAMirrorThatMissedABatchIsRefused(t *testing.T) {
+	rig.Slow(t)
 	rig.OnEachDriver(t)
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, on string) {
@@ -90,6 +95,7 @@ func TestAMirrorThatMissedABatchIsRefused(t *testing.T) {
 
 // The first file is the same in both lives, but is followed by another.
 func TestNoSinkTakesABatchAfterAResetForAReplay(t *testing.T) {
+	rig.Slow(t)
 	rig.OnEachDriver(t)
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, on string) {
@@ -118,6 +124,7 @@ func TestNoSinkTakesABatchAfterAResetForAReplay(t *testing.T) {
 }
 
 func TestWaitingChangesKeepAColumnThatLeavesAndComesBack(t *testing.T) {
+	rig.Slow(t)
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, on string) {
 		spec := people.Feed + people.Sinks + people.Aggregate
@@ -135,6 +142,7 @@ func TestWaitingChangesKeepAColumnThatLeavesAndComesBack(t *testing.T) {
 }
 
 func TestAFoldThatBeginsAgainOnAnEmptyTableIsEmpty(t *testing.T) {
+	rig.Slow(t)
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, on string) {
 		spec := people.Feed

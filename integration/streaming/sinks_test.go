@@ -134,6 +134,7 @@ func TestFailureAtEverySinkCall(t *testing.T) {
 }
 
 func TestPidsOutlastChangesOfTheSpec(t *testing.T) {
+	rig.Slow(t)
 	rig.OnOneEngine(t)
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, on string) {
@@ -189,6 +190,7 @@ func TestRecordsAreTheSameOnEveryEngine(t *testing.T) {
 }
 
 func TestAFailingSinkHoldsBackNothing(t *testing.T) {
+	rig.Slow(t)
 	rig.OnEachDriver(t)
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, on string) {
@@ -253,6 +255,7 @@ func TestSinksBeginAgain(t *testing.T) {
 
 // The sink gets no batch of present rows, since there are none, and must still drop what it had.
 func TestASinkBeginsAgainOnAnEmptyTable(t *testing.T) {
+	rig.Slow(t)
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, on string) {
 		p := people.New(t, on, "")
