@@ -35,11 +35,7 @@ func openAs(src Source, reading flow.Reading) (*textio.Input, flow.Format, error
 		return nil, "", err
 	}
 	syntax, err := chooseSyntax(s, reading)
-	if err != nil {
-		s.Close()
-		return nil, "", src.Wrap(0, err)
-	}
-	return s, syntax, nil
+	return s, syntax, src.Wrap(0, err)
 }
 
 func chooseSyntax(s *textio.Input, reading flow.Reading) (flow.Format, error) {
@@ -128,7 +124,6 @@ func Decode(src Source, cfg *Config, out record.Consumer) error {
 	if err != nil {
 		return err
 	}
-	defer s.Close()
 	if len(cfg.Mappings) > 0 {
 		out = newShaper(src, cfg, out)
 	}
@@ -180,12 +175,8 @@ func Detect(src Source, r flow.Reading) (flow.Format, error) {
 		return r.Format, nil
 	}
 	s, syntax, err := openAs(src, r)
-	if err != nil {
-		return "", err
-	}
-	defer s.Close()
-	if syntax == flow.CSV || syntax == flow.Parquet || syntax == flow.Workbook {
-		return syntax, nil
+	if err != nil || syntax == flow.CSV || syntax == flow.Parquet || syntax == flow.Workbook {
+		return syntax, err
 	}
 	items, _, err := openItems(s, syntax, r.Rows)
 	if err != nil {
@@ -216,11 +207,7 @@ func Detect(src Source, r flow.Reading) (flow.Format, error) {
 // Sheets returns the sheets that a workbook shows, and none for any other input.
 func Sheets(src Source) []string {
 	s, syntax, err := openAs(src, flow.Reading{})
-	if err != nil {
-		return nil
-	}
-	defer s.Close()
-	if syntax != flow.Workbook {
+	if err != nil || syntax != flow.Workbook {
 		return nil
 	}
 	return xlsx.Sheets(s)
@@ -229,13 +216,9 @@ func Sheets(src Source) []string {
 // FindRows returns the likely source.rows of an input that is one JSON document with its rows under a key, or "".
 func FindRows(src Source, r flow.Reading) string {
 	s, syntax, err := openAs(src, r)
-	if err != nil {
-		return ""
-	}
-	defer s.Close()
 	name := strings.ToLower(filepath.Base(src.Name))
 	hasLines := strings.Contains(name, ".jsonl") || strings.Contains(name, ".ndjson")
-	if hasLines || syntax != flow.JSONLines && syntax != flow.JSONArray {
+	if err != nil || hasLines || syntax != flow.JSONLines && syntax != flow.JSONArray {
 		return ""
 	}
 	path := json.FindRows(s)

@@ -49,12 +49,10 @@ type reader struct {
 	filledAt  []int64 // for each column, the number of the last upsert that had it
 	upserts   bool    // some record was an upsert, and so should have had every column
 	hasHeader bool
-	delimiter string
 }
 
 func (r *reader) Header(place diag.Place, names []record.Cell, delimiter string) error {
-	r.hasHeader, r.delimiter = true, delimiter
-	r.converter.SetDelimiter(delimiter)
+	r.hasHeader, r.converter.Delimiter = true, delimiter
 	return r.binder.checkHeader(place, names, delimiter != "")
 }
 
@@ -63,8 +61,7 @@ func (r *reader) Record(rec *record.Record) error {
 	if err := r.ctx.Err(); err != nil {
 		return err
 	}
-	r.current = rec
-	r.converter.SetLine(rec.Line)
+	r.current, r.converter.Line = rec, rec.Line
 	newKey, err := r.deleteOldKey(rec)
 	if err != nil {
 		return err

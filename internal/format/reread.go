@@ -32,7 +32,7 @@ func (r *reader) context() Context {
 	rec := r.current
 	c := Context{Header: rec.Header, Types: rec.Types, Place: slices.Clone(rec.Place)}
 	if rec.Header != "" {
-		c.Delimiter = r.delimiter
+		c.Delimiter = r.converter.Delimiter
 	}
 	if rec.Raw != "" {
 		return c

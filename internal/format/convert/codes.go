@@ -20,7 +20,7 @@ func (v *Converter) checkCode(text, plain string, number value.Value, column *re
 	leadingZero := len(unsigned) > 1 && unsigned[0] == '0' && IsDigits(unsigned[1:2])
 	before, after, hasE := strings.Cut(strings.ToLower(text), "e")
 	exponent := hasE && IsDigits(before) && IsDigits(after) && column.Type.Kind != value.Double
-	marked := plain != text && v.marks.decimal == "" && column.Type.IsInteger()
+	marked := plain != text && v.decimal == "" && column.Type.IsInteger()
 	switch {
 	case column.Inferred && (leadingZero || text[0] == '+' && IsDigits(unsigned) || exponent || marked):
 		return Errorf(text, "may be a code, and would be stored as %s, "+

@@ -1,6 +1,7 @@
 package convert
 
 import (
+	"cmp"
 	"encoding/base64"
 	"errors"
 	"slices"
@@ -29,7 +30,7 @@ func Explain(err error, c *record.Cell, cfg *record.Config) *diag.Error {
 	switch problem := diag.From(err); {
 	case c.Form == record.Undecodable:
 		return problem.OrHint("have the producer write the column in another way, or take it out of columns")
-	case isOutOfRange(err):
+	case IsOutOfRange(err):
 		return problem.OrHint("set source.out_of_range to as_null or clamp")
 	case errors.Is(err, value.ErrTooFine):
 		return problem.OrHint("set source.sub_microseconds: cut to drop the finer digits")
@@ -46,11 +47,11 @@ func Explain(err error, c *record.Cell, cfg *record.Config) *diag.Error {
 
 // Converter converts the cells of one input.
 type Converter struct {
-	cfg         *record.Config
-	marks       numberMarks
-	placeholder placeholder
-	warnedUnit  bool
-	warnedZero  map[*record.Column]bool
+	numberMarks
+	cfg *record.Config
+	placeholder
+	warnedUnit bool
+	warnedZero map[*record.Column]bool
 
 	zone          *time.Location
 	spelled       map[spelled]bool
@@ -59,8 +60,10 @@ type Converter struct {
 
 // New returns a Converter that follows the settings in cfg.
 func New(cfg *record.Config) *Converter {
+	decimal := cmp.Or(cfg.DecimalMark, map[string]string{".": ",", ",": "."}[cfg.ThousandsMark])
 	return &Converter{
-		cfg: cfg, marks: newNumberMarks(cfg.Reading), placeholder: newPlaceholder(cfg.Unavailable),
+		numberMarks: numberMarks{decimal: decimal, thousands: cfg.ThousandsMark},
+		cfg:         cfg, placeholder: newPlaceholder(cfg.Unavailable),
 		warnedZero: map[*record.Column]bool{}, zone: cfg.Zone(), spelled: map[spelled]bool{},
 	}
 }
@@ -78,7 +81,7 @@ func (v *Converter) Convert(c *record.Cell, column *record.Column) (value.Value,
 	case c.Form == record.Rounded && t.Kind != value.Double:
 		return value.Value{}, Errorf(c.Text, "is a long number, of which a spreadsheet keeps only 15 digits").
 			WithHint("format the cells as text and enter all the digits again, or list the column as double")
-	case v.placeholder.matches(c):
+	case v.IsPlaceholder(c):
 		return v.placeholder.in(column)
 	case c.Form == record.Bytes && t.Kind == value.UUID && len(c.Text) == 16:
 		return value.OfUUID([16]byte([]byte(c.Text))), nil
@@ -92,40 +95,35 @@ func (v *Converter) Convert(c *record.Cell, column *record.Column) (value.Value,
 		return toBlob(c, t)
 	}
 	text := c.Text
-	switch c.Form {
-	case record.Untyped:
-		text = strings.TrimSpace(text)
-		if text == "" {
-			return value.Value{}, nil
-		}
-	case record.String:
+	if c.Form == record.Untyped || c.Form == record.String {
 		text = strings.TrimSpace(text)
 	}
 	switch {
+	case text == "" && c.Form == record.Untyped:
+		return value.Value{}, nil
 	case t.IsMoment() || t.Kind == value.Time:
 		return v.toMoment(c, text, column)
 	case c.Form == record.ISO || c.Form == record.Boolean:
 	case t.IsNumber():
 		return v.toNumber(c, text, column)
-	case t.Kind == value.Boolean:
-		return toBoolean(text, t)
+	case t.Kind == value.Boolean && len(text) <= 3:
+		text = cmp.Or(booleanWords[strings.ToLower(text)], text)
 	}
 	return value.Parse(text, t)
 }
 
 func toText(c *record.Cell, t value.Type) (value.Value, error) {
 	text := c.Text
-	if c.Form == record.Nested || c.Form == record.ISO {
-		// Store the canonical text, so that a change in the producer's spacing or precision opens no version.
-		natural := c.SchemaType
-		if c.Form == record.Nested {
-			natural = value.JSON.Type()
-		}
-		if canonical, err := value.Parse(text, natural); err == nil {
-			text = canonical.Text
-		} else if c.Form == record.Nested {
+	// Store the canonical text, so that a change in the producer's spacing or precision opens no version.
+	switch c.Form {
+	case record.ISO:
+		text = CanonicalText(text, c.SchemaType)
+	case record.Nested:
+		canonical, err := value.Parse(text, value.JSON.Type())
+		if err != nil {
 			return value.Value{}, err
 		}
+		text = canonical.Text
 	}
 	return value.Parse(text, t)
 }
@@ -165,15 +163,6 @@ var booleanWords = map[string]string{
 	"f": "false", "no": "false", "n": "false", "off": "false", "0.0": "false",
 }
 
-func toBoolean(text string, t value.Type) (value.Value, error) {
-	if len(text) <= 3 {
-		if word, ok := booleanWords[strings.ToLower(text)]; ok {
-			return value.Of(word), nil
-		}
-	}
-	return value.Parse(text, t)
-}
-
 func (v *Converter) toNumber(c *record.Cell, text string, column *record.Column) (value.Value, error) {
 	t := column.Type
 	if digits, ok := VariableScaleDecimal(*c); ok {
@@ -190,12 +179,12 @@ func (v *Converter) toNumber(c *record.Cell, text string, column *record.Column)
 	plain := text
 	if c.Form == record.Untyped || c.Form == record.String || isString && !v.cfg.Format.HasEnvelope() {
 		var err error
-		plain, err = v.marks.normalize(text)
+		plain, err = v.NormalizeNumber(text)
 		if err != nil {
 			return value.Value{}, err
 		}
-		if v.marks.last != "" && !t.IsInteger() {
-			v.noteSpelling(column, v.marks.last, text)
+		if v.last != "" && !t.IsInteger() {
+			v.noteSpelling(column, v.last, text)
 		}
 		if t.Scale == 0 && t.Kind != value.Double && IsSpreadsheetRounded(text) {
 			return value.Value{}, Errorf(text, "looks like a long number that a spreadsheet has rounded").
@@ -230,6 +219,3 @@ func (v *Converter) encodedDecimal(text string, t value.Type) (digits string, is
 	}
 	return "", false, nil
 }
-
-// IsPlaceholder reports whether the cell holds the placeholder for a value that was left out.
-func (v *Converter) IsPlaceholder(c *record.Cell) bool { return v.placeholder.matches(c) }

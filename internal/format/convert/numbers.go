@@ -7,7 +7,6 @@ import (
 	"golang.org/x/text/width"
 
 	"github.com/scd2c/scd2c/internal/core/diag"
-	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/format/record"
 )
 
@@ -18,8 +17,8 @@ const MarksHint = `set source.decimal_mark to "." or ","`
 // itself. The marks seen so far serve only CheckNumbers, and never change a value.
 type numberMarks struct {
 	decimal, thousands string
-	semicolons         bool  // the delimiter is a semicolon
-	line               int64 // of the current cells
+	Delimiter          string // of a CSV file; those with semicolons often have decimal commas
+	Line               int64  // of the current cells
 
 	ambiguous     string // a number like 1.234 that was read as a fraction
 	ambiguousLine int64
@@ -29,34 +28,17 @@ type numberMarks struct {
 	last record.Spelling // of the last number, if it has one of note
 }
 
-func newNumberMarks(r flow.Reading) numberMarks {
-	m := numberMarks{decimal: r.DecimalMark, thousands: r.ThousandsMark}
-	if m.decimal == "" {
-		m.decimal = map[string]string{".": ",", ",": "."}[m.thousands]
-	}
-	return m
-}
-
-// SetDelimiter tells v the CSV file's delimiter. Files with semicolons often have decimal commas.
-func (v *Converter) SetDelimiter(delimiter string) { v.marks.semicolons = delimiter == ";" }
-
-// SetLine tells v which line the next cells come from.
-func (v *Converter) SetLine(line int64) { v.marks.line = line }
-
-// NormalizeNumber rewrites a number such as 1.234,5 or (12) as value.Parse expects it. Other text stays as it is.
-func (v *Converter) NormalizeNumber(text string) (string, error) { return v.marks.normalize(text) }
-
 // CheckNumbers refuses an input in which a number like 1.234 was read as a fraction, once
 // its other numbers or its delimiter suggest that the point marks thousands. It also returns an error of
 // Config.Spelled.
 func (v *Converter) CheckNumbers(src record.Source, atEnd bool) error {
-	switch m := &v.marks; {
+	switch m := &v.numberMarks; {
 	case m.ambiguous != "" && m.comma != "":
 		return src.Errorf(m.ambiguousLine, "%s %w, since %s has a decimal comma",
 			diag.Quote(m.ambiguous), record.ErrDecimalMark, diag.Quote(m.comma)).WithHint(MarksHint)
 	case v.contradiction != nil:
-		return src.Wrap(m.line, v.contradiction)
-	case atEnd && m.ambiguous != "" && m.semicolons && !m.point:
+		return src.Wrap(m.Line, v.contradiction)
+	case atEnd && m.ambiguous != "" && m.Delimiter == ";" && !m.point:
 		return src.Errorf(m.ambiguousLine, "%s %w, as is usual in files with semicolons",
 			diag.Quote(m.ambiguous), record.ErrDecimalMark).WithHint(MarksHint)
 	}
@@ -65,8 +47,8 @@ func (v *Converter) CheckNumbers(src record.Source, atEnd bool) error {
 
 var typography = strings.NewReplacer("\u2212", "-", "\u00a0", " ", "\u202f", " ", "\u2009", " ", "\u2019", "'")
 
-// normalize implements NormalizeNumber.
-func (m *numberMarks) normalize(text string) (string, error) {
+// NormalizeNumber rewrites a number such as 1.234,5 or (12) as value.Parse expects it. Other text stays as it is.
+func (m *numberMarks) NormalizeNumber(text string) (string, error) {
 	m.last = ""
 	if m.decimal != "," && IsPlainNumber(text) {
 		if m.decimal == "" {
@@ -113,7 +95,7 @@ func (m *numberMarks) notePoint(text string) {
 	}
 	m.last = record.PointOrGroup
 	if m.ambiguous == "" {
-		m.ambiguous, m.ambiguousLine = text, m.line
+		m.ambiguous, m.ambiguousLine = text, m.Line
 	}
 }
 

@@ -39,7 +39,8 @@ func newPlaceholder(unavailable string) placeholder {
 
 func (p *placeholder) quoted() string { return string(value.AppendString(nil, p.text)) }
 
-func (p *placeholder) matches(c *record.Cell) bool {
+// IsPlaceholder reports whether the cell holds the placeholder for a value that was left out.
+func (p *placeholder) IsPlaceholder(c *record.Cell) bool {
 	switch {
 	case len(c.Text) < len(p.text):
 		return false

@@ -18,7 +18,7 @@ func (v *Converter) toMoment(c *record.Cell, text string, column *record.Column)
 		read, err = v.toTime(text, column)
 	}
 	switch {
-	case err == nil || !v.AdmitsOutOfRange(err):
+	case err == nil || v.cfg.OutOfRange == "" || !IsOutOfRange(err):
 		return read, err
 	case v.cfg.OutOfRange == flow.RangeAsNull:
 		return value.Value{}, nil
@@ -30,12 +30,8 @@ func (v *Converter) toMoment(c *record.Cell, text string, column *record.Column)
 	return last, nil
 }
 
-// AdmitsOutOfRange reports whether source.out_of_range takes the value that value.Parse refused with err.
-func (v *Converter) AdmitsOutOfRange(err error) bool {
-	return v.cfg.OutOfRange != "" && isOutOfRange(err)
-}
-
-func isOutOfRange(err error) bool {
+// IsOutOfRange reports whether value.Parse refused a value that source.out_of_range would take.
+func IsOutOfRange(err error) bool {
 	return errors.Is(err, value.ErrTooEarly) || errors.Is(err, value.ErrTooLate)
 }
 

@@ -85,7 +85,7 @@ func (n *inferrer) classifyCSV(text string) observation {
 	}
 	// Marks and brackets also occur in lists, addresses and telephone numbers.
 	grouped := len(plain) < len(text) && seen.class == classFraction
-	commaOutOfPlace := n.delimiter == "," && !strings.Contains(text, ".")
+	commaOutOfPlace := n.converter.Delimiter == "," && !strings.Contains(text, ".")
 	if plain != text && n.cfg.DecimalMark == "" && n.cfg.ThousandsMark == "" && seen.class&numbers != 0 &&
 		(seen.class == classInteger || commaOutOfPlace && !grouped) {
 		seen.ambiguity = convert.Errorf(text, "may be the number %s, or text", diag.Value(plain)).
@@ -160,7 +160,7 @@ func (n *inferrer) isAdmittedOutOfRange(text string) bool {
 	}
 	_, asMoment := value.Parse(text, value.Timestamp.Type())
 	_, asTime := value.Parse(text, value.Time.Type())
-	return n.converter.AdmitsOutOfRange(asMoment) || n.converter.AdmitsOutOfRange(asTime)
+	return convert.IsOutOfRange(asMoment) || convert.IsOutOfRange(asTime)
 }
 
 func fits(text string, kind value.Kind) bool {

@@ -21,7 +21,7 @@ func Columns(ctx context.Context, sources []record.Source, cfg record.Config) (c
 	quiet.Warn = nil // Read gives the decoders' warnings
 	n := &inferrer{ctx: ctx, cfg: &quiet, byName: map[string]*evidence{}}
 	for _, src := range sources {
-		n.src, n.rows, n.converter, n.delimiter = src, 0, convert.New(&quiet), ""
+		n.src, n.rows, n.converter = src, 0, convert.New(&quiet)
 		if err := format.Decode(src, &quiet, n); err != nil {
 			return nil, err
 		}
@@ -62,7 +62,6 @@ type inferrer struct {
 
 	src          record.Source
 	converter    *convert.Converter
-	delimiter    string
 	rows         int64
 	heldFirstRow *record.Record // a first row without a digit, held back: it may be a second header
 }
@@ -81,7 +80,7 @@ func (n *inferrer) column(position int, name string) *evidence {
 }
 
 func (n *inferrer) Header(place diag.Place, names []record.Cell, delimiter string) error {
-	n.delimiter = delimiter
+	n.converter.Delimiter = delimiter
 	seen := map[*evidence]bool{}
 	mayBeData := delimiter != "" && len(n.cfg.Columns) == 0
 	for position, c := range names {
@@ -109,7 +108,7 @@ func (n *inferrer) Record(rec *record.Record) error {
 		if n.firstBad == nil {
 			n.firstBad = n.src.Wrap(rec.Line, rec.Problem)
 		}
-	case n.rows == 1 && n.delimiter != "" && !slices.ContainsFunc(rec.Cells, hasDigit):
+	case n.rows == 1 && n.converter.Delimiter != "" && !slices.ContainsFunc(rec.Cells, hasDigit):
 		n.heldFirstRow = &record.Record{Line: rec.Line, Raw: rec.Raw, Cells: slices.Clone(rec.Cells)}
 	default:
 		n.observe(rec)

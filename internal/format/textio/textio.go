@@ -25,29 +25,25 @@ type Input struct {
 	record.Source
 	*bufio.Reader
 	Head       string // the first bytes, not yet consumed
-	Compressed bool
+	compressed bool
 	encoding   string // if it is not UTF-8
-	Close      func()
 }
 
-// Open starts to read src, which may be compressed with gzip or zstd. The caller must call Close.
+// Open starts to read src, which may be compressed with gzip or zstd.
+// Neither holds anything but memory, since zstd starts no goroutine at a concurrency of 1.
 func Open(src record.Source) (*Input, error) {
-	s := &Input{Source: src, Close: func() {}}
+	s := &Input{Source: src}
 	err := s.start(io.NewSectionReader(src.Data, 0, src.Size))
 	if err == nil {
 		err = s.decompress()
 	}
-	if err != nil {
-		s.Close()
-		return nil, src.Wrap(0, err)
-	}
-	return s, nil
+	return s, src.Wrap(0, err)
 }
 
 // start makes s read from r, and fills Head.
 func (s *Input) start(r io.Reader) error {
 	size := int64(headSize)
-	if !s.Compressed { // a micro-batch needs no large buffer, even once transcoded
+	if !s.compressed { // a micro-batch needs no large buffer, even once transcoded
 		size = min(size, 3*s.Source.Size+1)
 	}
 	s.Reader = bufio.NewReaderSize(r, int(size))
@@ -70,29 +66,26 @@ func Compression(head string) string {
 	return ""
 }
 
-func (s *Input) decompress() error {
+func (s *Input) decompress() (err error) {
+	var r io.Reader
 	switch Compression(s.Head) {
+	case "":
+		return nil
 	case "gzip":
-		r, err := gzip.NewReader(s.Reader)
-		if err != nil {
-			return record.Damaged(err)
-		}
-		s.Compressed = true
-		return s.start(r)
+		r, err = gzip.NewReader(s.Reader)
 	case "zstd":
-		r, err := zstd.NewReader(s.Reader, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(128<<20))
-		if err != nil {
-			return record.Damaged(err)
-		}
-		s.Compressed, s.Close = true, r.Close
-		return s.start(r)
+		r, err = zstd.NewReader(s.Reader, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(128<<20))
 	}
-	return nil
+	if err != nil {
+		return record.Damaged(err)
+	}
+	s.compressed = true
+	return s.start(r)
 }
 
 // RandomAccess is for a format that is read from its end. It unpacks compressed bytes into a temporary file.
 func (s *Input) RandomAccess() (data io.ReaderAt, size int64, release func(), err error) {
-	if !s.Compressed {
+	if !s.compressed {
 		return s.Data, s.Source.Size, func() {}, nil
 	}
 	spool, err := scratch.Create()

@@ -144,7 +144,7 @@ func (w *workbook) find(name string) *zip.File {
 type member struct {
 	*xml.Decoder
 	file   io.ReadCloser
-	budget int // how many more bytes may be read before the next renew
+	budget int // how many more bytes may be read before next is called again
 }
 
 func (w *workbook) open(name string) (*member, error) {
@@ -171,14 +171,12 @@ func (p *member) Read(buffer []byte) (int, error) {
 	return n, err
 }
 
-func (p *member) renew() { p.budget = record.MaxRecordBytes }
-
 func (p *member) close() { _ = p.file.Close() } // it was only read
 
 // next moves to the next element of a name. It returns io.EOF only once the archive's checksum has been checked.
 func (p *member) next(name string) (xml.StartElement, error) {
 	for {
-		p.renew()
+		p.budget = record.MaxRecordBytes
 		token, err := p.Token()
 		if start, ok := token.(xml.StartElement); err != nil || ok && start.Name.Local == name {
 			return start, err
