@@ -9,9 +9,84 @@ import (
 	"time"
 
 	"github.com/scd2c/scd2c/internal/core/diag"
+
+	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/format/record"
 )
+
+// toMoment reads a date or a time, under source.sub_microseconds and source.out_of_range.
+func (v *Converter) toMoment(c *record.Cell, text string, column *record.Column) (read value.Value, err error) {
+	text = v.CutFinerDigits(text)
+	if c.Form == record.ISO {
+		read, err = v.parseTime(text, column)
+	} else {
+		read, err = v.toTime(text, column)
+	}
+	switch {
+	case err == nil || v.cfg.OutOfRange == "" || !IsOutOfRange(err):
+		return read, err
+	case v.cfg.OutOfRange == flow.RangeAsNull:
+		return value.Value{}, nil
+	}
+	first, last := value.Bounds(column.Type)
+	if errors.Is(err, value.ErrTooEarly) {
+		return first, nil
+	}
+	return last, nil
+}
+
+// IsOutOfRange reports whether value.Parse refused a value that source.out_of_range would take.
+func IsOutOfRange(err error) bool {
+	return errors.Is(err, value.ErrTooEarly) || errors.Is(err, value.ErrTooLate)
+}
+
+// CutFinerDigits drops the digits after a time's microseconds, if the spec says so.
+func (v *Converter) CutFinerDigits(text string) string {
+	if !v.cfg.CutFinerTimes {
+		return text
+	}
+	start := strings.LastIndexAny(text, ".,") + 1
+	rest := strings.TrimLeft(text[start:], "0123456789")
+	if digits := len(text) - start - len(rest); start == 0 || digits <= 6 {
+		return text
+	}
+	return text[:start+6] + rest
+}
+
+// spelled is a spelling that a column has shown in this input.
+type spelled struct {
+	column   *record.Column
+	spelling record.Spelling
+}
+
+// noteSpelling tells Config.Spelled of a column's first value of each spelling.
+func (v *Converter) noteSpelling(column *record.Column, spelling record.Spelling, text string) {
+	if v.cfg.Spelled == nil || v.spelled[spelled{column, spelling}] || v.contradiction != nil {
+		return
+	}
+	v.spelled[spelled{column, spelling}] = true
+	if err := v.cfg.Spelled(*column, spelling); err != nil {
+		v.contradiction = diag.Data.Errorf("column %q: %s %w", column.Name, diag.Quote(text), err)
+	}
+}
+
+// parseTime reads a date or a time in ISO 8601, under source.time_zone.
+func (v *Converter) parseTime(text string, column *record.Column) (value.Value, error) {
+	if column.Type.Kind == value.Time {
+		return value.Parse(text, column.Type)
+	}
+	read, err := value.ParseIn(text, column.Type, v.zone)
+	switch {
+	case err != nil, column.Type.Kind == value.Date:
+	case len(text) == len("2025-03-04") && (!column.Inferred || text == "9999-12-31"): // a date is no time of day
+	case value.HasOffset(text):
+		v.noteSpelling(column, record.OffsetTime, text)
+	default:
+		v.noteSpelling(column, record.LocalTime, text)
+	}
+	return read, err
+}
 
 // toTime reads a date or a time in any spelling.
 func (v *Converter) toTime(text string, column *record.Column) (value.Value, error) {

@@ -3,6 +3,7 @@ package json
 import (
 	"errors"
 	"io"
+	"strconv"
 	"strings"
 
 	"github.com/scd2c/scd2c/internal/core/diag"
@@ -58,4 +59,129 @@ func eachLine(s *textio.Input, each func(Item) error) error {
 			return err
 		}
 	}
+}
+
+// arraySplitter cuts an array, or a series of indented objects, into its elements.
+// It only matches brackets and quotes, so a broken element, such as one with NaN,
+// is one bad row. A jsontext.Decoder could not read on after it.
+type arraySplitter struct {
+	s       *textio.Input
+	each    func(Item) error
+	line    int64
+	element []byte
+	keys    []string // the paths seen while looking for source.rows
+}
+
+// split reads to the end of the input. rows is source.rows.
+func (a *arraySplitter) split(rows string) error {
+	for {
+		c, err := a.nextToken()
+		switch {
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
+			err = a.truncated(err)
+		case rows != "":
+			err = a.splitDocument(c, rows)
+		case c == '[':
+			err = a.eachEntry(']', a.yield)
+		case c == '{' || c == 'n':
+			err = a.yield(c)
+		default:
+			err = a.unexpected(c)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// nextToken returns the next byte that is not white space.
+func (a *arraySplitter) nextToken() (byte, error) {
+	for {
+		c, err := a.s.ReadByte()
+		if c == '\n' {
+			a.line++
+		} else if err != nil || c != ' ' && c != '\t' && c != '\r' {
+			return c, err
+		}
+	}
+}
+
+// eachEntry reads an array or an object up to its closer. Read gets an entry's first byte, and consumes the rest.
+func (a *arraySplitter) eachEntry(closer byte, read func(first byte) error) error {
+	for afterEntry := false; ; afterEntry = !afterEntry {
+		c, err := a.nextToken()
+		switch {
+		case err != nil:
+			return a.truncated(err)
+		case c == closer:
+			return nil
+		case afterEntry && c == ',':
+		case afterEntry, strings.IndexByte(",]}", c) >= 0:
+			return a.unexpected(c)
+		default:
+			if err := read(c); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// yield hands on the value that starts with c.
+func (a *arraySplitter) yield(c byte) error {
+	line := a.line
+	text, err := a.readValue(c, true)
+	if err != nil {
+		return err
+	}
+	return a.each(Item{Line: line, Text: text})
+}
+
+// readValue reads the value that starts with c. Unless keep is set, it only passes over it, however long it is.
+func (a *arraySplitter) readValue(c byte, keep bool) (string, error) {
+	start, depth, inString, escaped := a.line, 0, false, false
+	for a.element = a.element[:0]; len(a.element) <= record.MaxRecordBytes; {
+		if keep {
+			a.element = append(a.element, c)
+		}
+		switch {
+		case c == '\n':
+			a.line++
+		case escaped:
+			escaped = false
+		case inString:
+			escaped, inString = c == '\\', c != '"'
+		case c == '"':
+			inString = true
+		case c == '{' || c == '[':
+			depth++
+		case c == '}' || c == ']':
+			depth--
+		}
+		if depth <= 0 && !inString {
+			if next, _ := a.s.Peek(1); c == '}' || len(next) == 0 || strings.IndexByte(",:]} \t\r\n", next[0]) >= 0 {
+				text := string(a.element)
+				return text, a.s.CheckText(start, text)
+			}
+		}
+		var err error
+		c, err = a.s.ReadByte()
+		if err != nil {
+			return "", a.truncated(err)
+		}
+	}
+	return "", a.s.TooLong(start)
+}
+
+func (a *arraySplitter) unexpected(c byte) error {
+	return a.s.Errorf(a.line, "the JSON has an unexpected %s", diag.Value(strconv.QuoteRune(rune(c)))).
+		WithHint("write one array of objects, or one object on each line")
+}
+
+func (a *arraySplitter) truncated(err error) error {
+	if errors.Is(err, io.EOF) {
+		err = diag.Data.Errorf("the JSON ends before its closing bracket")
+	}
+	return a.s.Wrap(a.line, record.Damaged(err))
 }
