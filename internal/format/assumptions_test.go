@@ -30,7 +30,11 @@ func TestTimeZone(t *testing.T) {
 		cfg := config(t, "v "+c.typeName, flow.Reading{TimeZone: "Europe/Oslo"})
 		expect(t, transcript(source("a.csv", "v\n"+c.text), cfg), c.want)
 	}
-	expect(t, inferred(format.Config{Reading: flow.Reading{TimeZone: "UTC"}}, source("-", "v\n2025-07-01 12:00")), "v timestamptz")
+	expect(
+		t,
+		inferred(format.Config{Reading: flow.Reading{TimeZone: "UTC"}}, source("-", "v\n2025-07-01 12:00")),
+		"v timestamptz",
+	)
 }
 
 func TestSpellingsContradictEachOther(t *testing.T) {
@@ -84,7 +88,11 @@ func TestRowsAroundTheData(t *testing.T) {
 	} {
 		expect(t, transcript(source("a.csv", c.content), config(t, "code text; n int; v text", flow.Reading{})), c.want)
 	}
-	expect(t, inferred(format.Config{}, source("a.csv", "List,,\nBy,Stores,Oslo\n,,\n"+header+rows)), "code text; n bigint; v text")
+	expect(
+		t,
+		inferred(format.Config{}, source("a.csv", "List,,\nBy,Stores,Oslo\n,,\n"+header+rows)),
+		"code text; n bigint; v text",
+	)
 }
 
 func TestColumnsFromThePath(t *testing.T) {
@@ -110,5 +118,9 @@ func TestColumnsFromThePath(t *testing.T) {
 func TestAnOrderInAnotherUnitIsRefused(t *testing.T) {
 	cfg := config(t, "at timestamp", flow.Reading{TimeUnit: "ms"})
 	cfg.Columns[0].OnDelete = true
-	expect(t, transcript(source("a.csv", "at\n1751364000000\n1751364000"), cfg), "2025-07-01T10:00:00\nNULL bad line 3 …another unit…")
+	expect(
+		t,
+		transcript(source("a.csv", "at\n1751364000000\n1751364000"), cfg),
+		"2025-07-01T10:00:00\nNULL bad line 3 …another unit…",
+	)
 }

@@ -26,7 +26,8 @@ func checkRows(t *testing.T, src format.Source, cfg format.Config) {
 				t.Errorf("%q is not a canonical %s", v.Text, cfg.Columns[i].Type)
 			}
 		}
-		if !utf8.ValidString(row.Record()) || !utf8.ValidString(fmt.Sprint(row.Problem)) || len(row.Unreadable) > 0 && row.Problem == nil {
+		if !utf8.ValidString(row.Record()) || !utf8.ValidString(fmt.Sprint(row.Problem)) ||
+			len(row.Unreadable) > 0 && row.Problem == nil {
 			t.Errorf("record %q, problem %q, unreadable %v", row.Record(), row.Problem, row.Unreadable)
 		}
 		if cfg.Format.HasEnvelope() && row.Problem == nil && (!row.Event.Time.Valid || !row.Event.Position[0].Valid) {
@@ -68,7 +69,8 @@ func FuzzDecoders(f *testing.F) {
 
 // FuzzInferredTypesHoldTheirValues also reads the cells as each other type.
 func FuzzInferredTypesHoldTheirValues(f *testing.F) {
-	for _, cell := range []string{"1", "-0.50", "1,234.5", "1.5e10", "(3)", "2025-03-04", "13/4/2025 5:06 PM", "4 Mar 2025", "05:06:07", "true", "1741064767.5"} {
+	for _, cell := range []string{"1", "-0.50", "1,234.5", "1.5e10", "(3)", "2025-03-04", "13/4/2025 5:06 PM",
+		"4 Mar 2025", "05:06:07", "true", "1741064767.5"} {
 		f.Add(cell, cell)
 		f.Add(cell, "12345678901234567")
 	}
@@ -107,7 +109,13 @@ func benchmarkRead(b *testing.B, name, header, row string, reading flow.Reading)
 func BenchmarkRead(b *testing.B) {
 	const object = `{"id":1234567,"name":"Ann Lee","spend":1234.50,"at":"2025-03-04T05:06:07","op":"U"}`
 	b.Run("csv", func(b *testing.B) {
-		benchmarkRead(b, "a.csv", "id,name,spend,at,op\n", "1234567,Ann Lee,1234.50,2025-03-04T05:06:07,U\n", flow.Reading{})
+		benchmarkRead(
+			b,
+			"a.csv",
+			"id,name,spend,at,op\n",
+			"1234567,Ann Lee,1234.50,2025-03-04T05:06:07,U\n",
+			flow.Reading{},
+		)
 	})
 	b.Run("jsonl", func(b *testing.B) { benchmarkRead(b, "a.jsonl", "", object+"\n", flow.Reading{}) })
 	b.Run("debezium", func(b *testing.B) {

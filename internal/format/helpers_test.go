@@ -55,7 +55,15 @@ func describe(row *format.Row, cfg format.Config) string {
 	}
 	text := strings.Join(cells, "|")
 	if e := row.Event; e.Action != "" {
-		text = fmt.Sprintf("%s %s @%s,%s,%s %s", e.Action, text, e.Position[0].Text, e.Position[1].Text, e.Position[2].Text, e.Time.Text)
+		text = fmt.Sprintf(
+			"%s %s @%s,%s,%s %s",
+			e.Action,
+			text,
+			e.Position[0].Text,
+			e.Position[1].Text,
+			e.Position[2].Text,
+			e.Time.Text,
+		)
 	}
 	if row.Problem != nil {
 		problem := diag.Error{Message: row.Problem.Message, Hint: row.Problem.Hint}

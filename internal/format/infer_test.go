@@ -56,9 +56,20 @@ func TestInfer(t *testing.T) {
 	expect(t, inferred(format.Config{}, source("a.csv", "1,Ann\n2,Bo\n")), "error: a.csv:1: …source.header: false…")
 	expect(t, inferred(format.Config{}, source("a.csv", "a,b\n1,2\nx,y,z\n3,4\n")), "a bigint; b bigint")
 	expect(t, inferred(format.Config{AmbiguousAsText: true}, source("a.csv", "a\n03/04/2025\n")), "a text")
-	expect(t, inferred(config(t, "a varchar(10)", flow.Reading{}), source("a.csv", "a,b\n03/04/2025,1\n")), "a varchar(10); b bigint")
-	expect(t, inferred(format.Config{}, source("a.jsonl", `{"a":"12","b":[1],"c":1,"d":1}`), source("b.jsonl", `{"e":true,"B":"x","c":"x","d":0.5}`)),
-		"a text; b json; c text; d decimal(18,6); e boolean")
+	expect(
+		t,
+		inferred(config(t, "a varchar(10)", flow.Reading{}), source("a.csv", "a,b\n03/04/2025,1\n")),
+		"a varchar(10); b bigint",
+	)
+	expect(
+		t,
+		inferred(
+			format.Config{},
+			source("a.jsonl", `{"a":"12","b":[1],"c":1,"d":1}`),
+			source("b.jsonl", `{"e":true,"B":"x","c":"x","d":0.5}`),
+		),
+		"a text; b json; c text; d decimal(18,6); e boolean",
+	)
 }
 
 func TestAnInputOfOnlyBadRowsIsNotTakenForEmpty(t *testing.T) {

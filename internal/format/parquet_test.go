@@ -33,23 +33,37 @@ type flatRow struct {
 	Photo []byte   `parquet:"photo"`
 }
 
-const flatColumns = "id decimal(20,0); name text; price decimal(12,2); big decimal(20,3); day date; at timestamptz; token uuid; photo blob"
+const flatColumns = "id decimal(20,0); name text; price decimal(12,2); big decimal(20,3); day date; at " +
+	"timestamptz; token uuid; photo blob"
 
 func TestFlatParquet(t *testing.T) {
 	minusOne := [9]byte(bytes.Repeat([]byte{0xff}, 9))
-	file := parquetOf(t, flatRow{math.MaxUint64, new("é"), -5, minusOne, 20151, 1741064767000123, [16]byte{15: 1}, []byte{1, 2}}, flatRow{}, flatRow{})
+	file := parquetOf(
+		t,
+		flatRow{math.MaxUint64, new("é"), -5, minusOne, 20151, 1741064767000123, [16]byte{15: 1}, []byte{1, 2}},
+		flatRow{},
+		flatRow{},
+	)
 	zeros := "\n0|NULL|0.00|0.000|1970-01-01|1970-01-01T00:00:00Z|00000000-0000-0000-0000-000000000000|"
-	want := "18446744073709551615|é|-0.05|-0.001|2025-03-04|2025-03-04T05:06:07.000123Z|00000000-0000-0000-0000-000000000001|AQI=" + zeros + zeros
+	want := "18446744073709551615|é|-0.05|-0.001|2025-03-04|2025-03-04T05:06:07.000123Z|" +
+		"00000000-0000-0000-0000-000000000001|AQI=" + zeros + zeros
 	for _, content := range []string{file, gzipped(file)} {
 		expect(t, inferred(format.Config{}, source("-", content)), flatColumns)
 		expect(t, transcript(source("-", content), config(t, flatColumns, flow.Reading{})), want)
-		if columns, rows, ok := parquet.Schema(source("-", content)); ok != (content == file) || ok && (rows != 3 || len(columns) != 8) {
+		if columns, rows, ok := parquet.Schema(
+			source("-", content),
+		); ok != (content == file) ||
+			ok && (rows != 3 || len(columns) != 8) {
 			t.Errorf("Schema = %v, %d, %v", columns, rows, ok)
 		}
 	}
 	cfg := config(t, "id bigint; price decimal(4,1); at date", flow.Reading{})
 	cfg.IgnoreUnknown = true
-	expect(t, transcript(source("-", file), cfg), "NULL|NULL|NULL bad line 1 [0 1 2]: …\n0|0.0|1970-01-01\n0|0.0|1970-01-01")
+	expect(
+		t,
+		transcript(source("-", file), cfg),
+		"NULL|NULL|NULL bad line 1 [0 1 2]: …\n0|0.0|1970-01-01\n0|0.0|1970-01-01",
+	)
 	expect(t, transcript(source("a.parquet", file[:len(file)-9]), cfg), "error: a.parquet: cannot read it as Parquet…")
 }
 
@@ -59,11 +73,22 @@ func TestParquetTypesThatAnEngineWouldRound(t *testing.T) {
 		Legacy deprecated.Int96 `parquet:"legacy"`
 		Single float32          `parquet:"single"`
 	}
-	src := source("-", parquetOf(t, row{1000, deprecated.Int96{2000, 0, 2440589}, 3.14}, row{1, deprecated.Int96{0, 0, 2440588}, float32(math.NaN())}))
+	src := source(
+		"-",
+		parquetOf(
+			t,
+			row{1000, deprecated.Int96{2000, 0, 2440589}, 3.14},
+			row{1, deprecated.Int96{0, 0, 2440588}, float32(math.NaN())},
+		),
+	)
 	columns := "nanos timestamptz; legacy timestamp; single double"
 	expect(t, inferred(format.Config{}, src), columns)
-	expect(t, transcript(src, config(t, columns, flow.Reading{})),
-		"1970-01-01T00:00:00.000001Z|1970-01-02T00:00:00.000002|3.14\nNULL|1970-01-01T00:00:00|NULL bad line 2 [0 2]: …microsecond…")
+	expect(
+		t,
+		transcript(src, config(t, columns, flow.Reading{})),
+		"1970-01-01T00:00:00.000001Z|1970-01-02T00:00:00.000002|3.14\nNULL|1970-01-01T00:00:00|NULL bad line 2 "+
+			"[0 2]: …microsecond…",
+	)
 	if _, _, ok := parquet.Schema(src); ok {
 		t.Error("Schema lets an engine read the file")
 	}
@@ -80,12 +105,28 @@ func TestNestedParquet(t *testing.T) {
 		First  *item           `parquet:"first"`
 		Bare   []int32         `parquet:"bare"`
 	}
-	src := source("-", parquetOf(t, row{[]item{{[]string{"a", "b"}, nil}, {nil, new("n")}}, map[int32]int64{1: 2}, &item{}, []int32{1, 2}}, row{}))
+	src := source(
+		"-",
+		parquetOf(
+			t,
+			row{[]item{{[]string{"a", "b"}, nil}, {nil, new("n")}}, map[int32]int64{1: 2}, &item{}, []int32{1, 2}},
+			row{},
+		),
+	)
 	columns := "items json; counts json; first json; bare json"
 	expect(t, inferred(format.Config{}, src), columns)
-	expect(t, transcript(src, config(t, columns, flow.Reading{})),
-		`[{"note":null,"tags":["a","b"]},{"note":"n","tags":[]}]|{"1":2}|{"note":null,"tags":[]}|[1,2]`+"\n[]|{}|NULL|[]")
+	expect(
+		t,
+		transcript(src, config(t, columns, flow.Reading{})),
+		`[{"note":null,"tags":["a","b"]},{"note":"n","tags":[]}]|{"1":2}|{"note":null,"tags":[]}|[1,2]`+
+			"\n[]|{}|NULL|[]",
+	)
 
-	err := format.Read(t.Context(), src, config(t, columns, flow.Reading{}), func(row *format.Row) error { return fmt.Errorf("%s", row.Record()) })
+	err := format.Read(
+		t.Context(),
+		src,
+		config(t, columns, flow.Reading{}),
+		func(row *format.Row) error { return fmt.Errorf("%s", row.Record()) },
+	)
 	expect(t, fmt.Sprint(err), `{"items":[…,"bare":[1,2]}`)
 }

@@ -58,16 +58,19 @@ func untidyFiles() map[string]string {
 		"padded title":    "Customers,,,\n" + cleanCSV,
 		"joined files":    strings.Replace(cleanCSV, "\n3", "\nid,name,spend,born\n3", 1),
 		"last separator":  strings.ReplaceAll(cleanCSV, "\n", ",\n"),
-		"spaces":          "id, name, spend, born\n1, Zoë 🙂, 1234.50, 2001-03-24\n2, \"Bo, \"\"B\"\"\", -0.25, \n3, , 7.00, 1999-12-31\n",
-		"tabs":            "id \tname\tspend\tborn\n1\tZoë 🙂\t1,234.50\t3/24/2001\n2\tBo, \"B\"\t(0.25)\t\n3\t\t7.00\tDec 31, 1999\n",
-		"german":          "sep=;\nid;name;spend;born\n1;Zoë 🙂;1.234,50;24.03.2001\n2;Bo, \"B\";-0,25;\n3;;7,00;31.12.1999\n",
-		"utf-16":          inUTF16(cleanCSV, unicode.LittleEndian, unicode.UseBOM),
-		"utf-16be":        inUTF16(cleanCSV, unicode.BigEndian, unicode.UseBOM),
-		"gzip":            gzipped(cleanCSV[:20]) + gzipped(cleanCSV[20:]),
-		"zstd":            zstded(cleanCSV),
-		"json lines":      strings.Join(objects, "\r\n\n"),
-		"json array":      "[" + strings.Join(objects, ",") + "]",
-		"indented json":   strings.ReplaceAll(strings.Join(objects, "\n"), "{", "{\n  "),
+		"spaces": "id, name, spend, born\n1, Zoë 🙂, 1234.50, 2001-03-24\n2, \"Bo, \"\"B\"\"\", -0.25, \n" +
+			"3, , 7.00, 1999-12-31\n",
+		"tabs": "id \tname\tspend\tborn\n1\tZoë 🙂\t1,234.50\t3/24/2001\n2\tBo, \"B\"\t(0.25)\t\n" +
+			"3\t\t7.00\tDec 31, 1999\n",
+		"german": "sep=;\nid;name;spend;born\n1;Zoë 🙂;1.234,50;24.03.2001\n2;Bo, \"B\";-0,25;\n3;;7," +
+			"00;31.12.1999\n",
+		"utf-16":        inUTF16(cleanCSV, unicode.LittleEndian, unicode.UseBOM),
+		"utf-16be":      inUTF16(cleanCSV, unicode.BigEndian, unicode.UseBOM),
+		"gzip":          gzipped(cleanCSV[:20]) + gzipped(cleanCSV[20:]),
+		"zstd":          zstded(cleanCSV),
+		"json lines":    strings.Join(objects, "\r\n\n"),
+		"json array":    "[" + strings.Join(objects, ",") + "]",
+		"indented json": strings.ReplaceAll(strings.Join(objects, "\n"), "{", "{\n  "),
 	}
 }
 
@@ -100,20 +103,27 @@ func TestFiles(t *testing.T) {
 		{"unset-marker.csv", "id,name\n\\N,a\n", flow.Reading{}, "NULL|a"},
 		{"headerless.csv", "1|a,b\n2|c\n", flow.Reading{Headerless: true}, "1|a,b\n2|c"},
 		{"long-delimiter.csv", "id|@|name\n1|@|a|b\n", flow.Reading{Delimiter: "|@|"}, "1|a|b"},
-		{"ragged.csv", "id,name\n1,a,b\n2\n3,c\n", flow.Reading{}, "1|NULL bad line 2 [1]: the row has 3 fields…\n2|NULL bad line 3 [1]: …\n3|c"},
+		{"ragged.csv", "id,name\n1,a,b\n2\n3,c\n", flow.Reading{},
+			"1|NULL bad line 2 [1]: the row has 3 fields…\n2|NULL bad line 3 [1]: …\n3|c"},
 		{"ragged-late-key.csv", "name,id\na,1,2\n", flow.Reading{}, "NULL|NULL bad line 2 [0 1]: …"},
 		{"nameless.csv", "id,name,\n1,a,x\n", flow.Reading{}, "1|NULL bad line 2 [1]: field 3 holds \"x\"…"},
-		{"totals.csv", "name,id,\nTotal,1,\nb,2,\nTotal,3,\n", flow.Reading{}, "1|Total\n2|b\nNULL|NULL bad line 4…totals…"},
-		{"data-above-header.csv", "1,a\nid,name\n2,b\n", flow.Reading{}, "error: data-above-header.csv:1: missing column…source.header: false…"},
-		{"missing.csv", "id,naem\n", flow.Reading{}, "error: missing.csv:1: missing column \"name\"\nhint: the input has \"naem\"…"},
+		{"totals.csv", "name,id,\nTotal,1,\nb,2,\nTotal,3,\n", flow.Reading{},
+			"1|Total\n2|b\nNULL|NULL bad line 4…totals…"},
+		{"data-above-header.csv", "1,a\nid,name\n2,b\n", flow.Reading{},
+			"error: data-above-header.csv:1: missing column…source.header: false…"},
+		{"missing.csv", "id,naem\n", flow.Reading{},
+			"error: missing.csv:1: missing column \"name\"\nhint: the input has \"naem\"…"},
 		{"twice.csv", "id,name,ID\n", flow.Reading{}, "error: twice.csv:1: column \"ID\" appears twice…"},
-		{"unknown.csv", "id,name,a,b\n", flow.Reading{}, "error: unknown.csv:1: unknown column \"a\", \"b\"…on_new_column…"},
+		{"unknown.csv", "id,name,a,b\n", flow.Reading{},
+			"error: unknown.csv:1: unknown column \"a\", \"b\"…on_new_column…"},
 		{"open-quote.csv", "id,name\n1,\"a\n2,b\n", flow.Reading{}, "error: open-quote.csv:2: a quote opens…"},
 		{"stray-quote.csv", "id,name\n1,\"a\"b\"\n", flow.Reading{}, "error: stray-quote.csv:2: a quoted field…"},
-		{"1252.csv", "id,name\n1,\x80\xe9\n", flow.Reading{}, "error: 1252.csv:2: the text is not valid UTF-8…source.encoding…"},
+		{"1252.csv", "id,name\n1,\x80\xe9\n", flow.Reading{},
+			"error: 1252.csv:2: the text is not valid UTF-8…source.encoding…"},
 		{"1252.csv", "id,name\n1,\x80\xe9\n", flow.Reading{Encoding: "windows-1252"}, "1|€é"},
 		{"not-1252.csv", "id,name\n1,é\n", flow.Reading{Encoding: "windows-1252"}, "error: …remove source.encoding"},
-		{"surrogate.csv", inUTF16("id,name\n1,", unicode.LittleEndian, unicode.UseBOM) + "\x00\xd8", flow.Reading{}, "error: surrogate.csv:2: …not valid UTF-16…"},
+		{"surrogate.csv", inUTF16("id,name\n1,", unicode.LittleEndian, unicode.UseBOM) + "\x00\xd8", flow.Reading{},
+			"error: surrogate.csv:2: …not valid UTF-16…"},
 		{"lost.csv", "id,name\n1,a\x81\n", flow.Reading{Encoding: "windows-1252"}, "error: lost.csv:2: …WINDOWS-1252…"},
 		{"kept.csv", "\ufeffid,name\n1,é\uFFFD\n", flow.Reading{Encoding: "latin-1"}, "1|é\uFFFD"},
 		{"le.csv", unmarkedLE, flow.Reading{}, "error: le.csv: …UTF-16 without a byte-order mark…utf-16le…"},
@@ -126,17 +136,24 @@ func TestFiles(t *testing.T) {
 		{"cut.csv.zst", zstded("id,name\n1,a\n")[:15], flow.Reading{}, "error: cut.csv.zst: the input is cut short…"},
 		{"book.xlsx", "PK\x03\x04", flow.Reading{}, "error: …cut short or damaged…"},
 		{"book.xls", "\xd0\xcf\x11\xe0", flow.Reading{}, "error: …spreadsheet…"},
-		{"wide.csv", strings.Repeat("a,", record.MaxColumns) + "a\n", flow.Reading{}, "error: wide.csv:1: …4096 columns…"},
-		{"long.csv", "id,name\n1," + strings.Repeat("a", record.MaxRecordBytes), flow.Reading{}, "error: long.csv:2: …32 MiB…"},
-		{"broken.jsonl", "{\"id\":1,\n[1]\n{\"id\":\"x\",\"name\":2}\n", flow.Reading{}, "NULL|NULL bad line 1 [0 1]…\nNULL|NULL bad line 2…\nNULL|2 bad line 3 [0]: column \"id\": \"x\" is not a valid bigint…"},
+		{"wide.csv", strings.Repeat("a,", record.MaxColumns) + "a\n", flow.Reading{},
+			"error: wide.csv:1: …4096 columns…"},
+		{"long.csv", "id,name\n1," + strings.Repeat("a", record.MaxRecordBytes), flow.Reading{},
+			"error: long.csv:2: …32 MiB…"},
+		{"broken.jsonl", "{\"id\":1,\n[1]\n{\"id\":\"x\",\"name\":2}\n", flow.Reading{},
+			"NULL|NULL bad line 1 [0 1]…\nNULL|NULL bad line 2…\nNULL|2 bad line 3 [0]: column \"id\": \"x\" is " +
+				"not a valid bigint…"},
 		{"two-on-a-line.jsonl", `{"id":1}{"id":2}`, flow.Reading{}, "NULL|NULL bad line 1…"},
 		{"twice.jsonl", `{"id":1,"name":"a","Name":"b"}`, flow.Reading{}, "1|NULL bad line 1 [1]: …twice…"},
 		{"absent.jsonl", `{"id":1}`, flow.Reading{}, "1|NULL\nwarning: absent.jsonl: no record has \"name\"…"},
-		{"unknown.jsonl", `{"id":1,"nam":2}`, flow.Reading{}, "error: unknown.jsonl:1: unknown column \"nam\"\nhint: …\"name\"?…"},
+		{"unknown.jsonl", `{"id":1,"nam":2}`, flow.Reading{},
+			"error: unknown.jsonl:1: unknown column \"nam\"\nhint: …\"name\"?…"},
 		{"tombstone.jsonl", "null\n", flow.Reading{}, "NULL|NULL bad line 1…tombstone…"},
-		{"envelope.jsonl", `{"after":{},"source":{},"op":"c"}`, flow.Reading{}, "error: envelope.jsonl:1: …source.format: debezium"},
+		{"envelope.jsonl", `{"after":{},"source":{},"op":"c"}`, flow.Reading{},
+			"error: envelope.jsonl:1: …source.format: debezium"},
 		{"lines.json", "[\n{\"id\":1,\n\"name\":\"]}\\\"\"},\n\n7]", flow.Reading{}, "1|]}\"\nNULL|NULL bad line 5…"},
-		{"broken-element.json", `[{"id":1,"name":NaN},{"id":2,"name":"b"},]`, flow.Reading{}, "NULL|NULL bad line 1…is not a JSON object…\n2|b"},
+		{"broken-element.json", `[{"id":1,"name":NaN},{"id":2,"name":"b"},]`, flow.Reading{},
+			"NULL|NULL bad line 1…is not a JSON object…\n2|b"},
 		{"cut.json", `[{"id":1,"name":"a"},`, flow.Reading{}, "1|a\nerror: cut.json:1: …closing bracket…"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -187,7 +204,8 @@ func TestCells(t *testing.T) {
 		{"timestamp", "1741064767000123", none, "2025-03-04T05:06:07.000123"},
 		{"timestamp", "253402214400000", none, "NULL bad…source.time_unit…"},
 		{"timestamp", "-1", flow.Reading{TimeUnit: "ms"}, "1969-12-31T23:59:59.999000"},
-		{"timestamp", "1741064767000", flow.Reading{TimeUnit: "us"}, "warning: …source.time_unit\n1970-01-21T03:37:44.767000"},
+		{"timestamp", "1741064767000", flow.Reading{TimeUnit: "us"},
+			"warning: …source.time_unit\n1970-01-21T03:37:44.767000"},
 		{"timestamp", "1741064767000000001", none, "NULL bad…microsecond…"},
 		{"time", "5:06:07 pm", none, "17:06:07"},
 		{"blob", "AQI=", none, "AQI="},
@@ -233,10 +251,15 @@ func TestRowsKnowTheirPlaceAndRecord(t *testing.T) {
 		"[{\"id\":1},{\"id\":2},\n{\"id\":3}]": `1.0 {"id":1};1.1 {"id":2};2.0 {"id":3};`,
 	} {
 		got := ""
-		err := format.Read(t.Context(), source("-", content), config(t, "id int", flow.Reading{}), func(row *format.Row) error {
-			got += fmt.Sprintf("%d.%d %s;", row.Line, row.Index, row.Record())
-			return nil
-		})
+		err := format.Read(
+			t.Context(),
+			source("-", content),
+			config(t, "id int", flow.Reading{}),
+			func(row *format.Row) error {
+				got += fmt.Sprintf("%d.%d %s;", row.Line, row.Index, row.Record())
+				return nil
+			},
+		)
 		if err != nil || got != want {
 			t.Errorf("got %q, %v; want %q", got, err, want)
 		}
@@ -249,19 +272,32 @@ func TestAGzipCutLateYieldsNoHalfRow(t *testing.T) {
 		fmt.Fprintf(&content, "%d,complete\n", i*7919)
 	}
 	packed := gzipped("id,name\n" + content.String())
-	err := format.Read(t.Context(), source("a.csv.gz", packed[:len(packed)-100]), config(t, "id int; name text", flow.Reading{}), func(row *format.Row) error {
-		if row.Values[1].Text != "complete" {
-			t.Errorf("line %d is half a row: %v", row.Line, row.Values)
-		}
-		return nil
-	})
+	err := format.Read(
+		t.Context(),
+		source("a.csv.gz", packed[:len(packed)-100]),
+		config(t, "id int; name text", flow.Reading{}),
+		func(row *format.Row) error {
+			if row.Values[1].Text != "complete" {
+				t.Errorf("line %d is half a row: %v", row.Line, row.Values)
+			}
+			return nil
+		},
+	)
 	expect(t, fmt.Sprint(err), "a.csv.gz:59…cut short…")
 }
 
 func TestReadStopsWhenCancelled(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if err := format.Read(ctx, source("a.csv", cleanCSV), config(t, cleanColumns, flow.Reading{}), nil); !errors.Is(err, context.Canceled) {
+	if err := format.Read(
+		ctx,
+		source("a.csv", cleanCSV),
+		config(t, cleanColumns, flow.Reading{}),
+		nil,
+	); !errors.Is(
+		err,
+		context.Canceled,
+	) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -67,7 +67,12 @@ func secretInputs(t *testing.T, text string) map[string]string {
 	}
 	inputs["a.parquet"] = table.String()
 	inputs["a.avro"] = avroFile(t, idAndText, "null", avroRow{"id": 1, "v": text})
-	inputs["schema.avro"] = strings.Replace(inputs["a.avro"], `"name":"v","type":"string"`, `"name":"v","type":"`+marker[:6]+`"`, 1)
+	inputs["schema.avro"] = strings.Replace(
+		inputs["a.avro"],
+		`"name":"v","type":"string"`,
+		`"name":"v","type":"`+marker[:6]+`"`,
+		1,
+	)
 	inputs["a.xlsx"] = workbook(t, "", textRow("id", "v")+textRow("1", text)+textRow("2", "1", text))
 	for name, kind := range map[string]string{"error.xlsx": "e", "shared.xlsx": "s", "number.xlsx": "n"} {
 		cells := fmt.Sprintf(`<row><c><v>1</v></c><c t="%s"><v>%s</v></c></row>`, kind, text)

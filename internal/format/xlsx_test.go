@@ -12,13 +12,29 @@ import (
 )
 
 // The styles of workbook, by their number.
-var numberFormats = []string{"0", "14", "22", "21", "46", `d\.m\.yyyy`, `0.00&quot; days&quot;;[Red]0`, "00000", `[$-409]h:mm\ AM/PM`}
+var numberFormats = []string{
+	"0",
+	"14",
+	"22",
+	"21",
+	"46",
+	`d\.m\.yyyy`,
+	`0.00&quot; days&quot;;[Red]0`,
+	"00000",
+	`[$-409]h:mm\ AM/PM`,
+}
 
 // workbook writes a hidden sheet, and then the sheet Data with these rows. The zip stores them as they are,
 // but for edits: pairs of a text and its replacement.
 func workbook(t testing.TB, properties, rows string, edits ...string) string {
 	link := func(id, kind, target string) string {
-		return fmt.Sprintf(`<Relationship Id=%q Type="http://schemas.openxmlformats.org/officeDocument/2006/relationships/%s" Target=%q/>`, id, kind, target)
+		return fmt.Sprintf(
+			`<Relationship Id=%q Type="http://schemas.openxmlformats.org/officeDocument/2006/relationships/%s" `+
+				`Target=%q/>`,
+			id,
+			kind,
+			target,
+		)
 	}
 	var custom, styles string
 	for i, id := range numberFormats {
@@ -30,14 +46,17 @@ func workbook(t testing.TB, properties, rows string, edits ...string) string {
 	var file strings.Builder
 	archive := zip.NewWriter(&file)
 	for name, content := range map[string]string{
-		"_rels/.rels":     "<Relationships>" + link("1", "officeDocument", "xl/workbook.xml") + "</Relationships>",
-		"xl/workbook.xml": `<workbook xmlns:r="r"><workbookPr ` + properties + `/><sheets><sheet name="Old" state="hidden" r:id="1"/><sheet name="Data" r:id="2"/></sheets></workbook>`,
-		"xl/_rels/workbook.xml.rels": "<Relationships>" + link("1", "worksheet", "a.xml") + link("2", "worksheet", "/xl/b.xml") +
+		"_rels/.rels": "<Relationships>" + link("1", "officeDocument", "xl/workbook.xml") + "</Relationships>",
+		"xl/workbook.xml": `<workbook xmlns:r="r"><workbookPr ` + properties +
+			`/><sheets><sheet name="Old" state="hidden" r:id="1"/><sheet name="Data" r:id="2"/></sheets></workbook>`,
+		"xl/_rels/workbook.xml.rels": "<Relationships>" + link("1", "worksheet", "a.xml") + link("2", "worksheet",
+			"/xl/b.xml") +
 			link("3", "styles", "styles.xml") + link("4", "sharedStrings", "strings.xml") + "</Relationships>",
-		"xl/styles.xml":  "<styleSheet><numFmts>" + custom + "</numFmts><cellXfs>" + styles + "</cellXfs></styleSheet>",
-		"xl/strings.xml": `<sst><si><t/></si><si><r><rPr><b/></rPr><t>a &amp;</t></r><r><t xml:space="preserve"> b_x000D_</t></r><rPh><t>no</t></rPh></si></sst>`,
-		"xl/a.xml":       "<worksheet><sheetData>" + textRow("id", "v") + textRow("9", "old") + "</sheetData></worksheet>",
-		"xl/b.xml":       "<worksheet><sheetData>" + rows + "</sheetData></worksheet>",
+		"xl/styles.xml": "<styleSheet><numFmts>" + custom + "</numFmts><cellXfs>" + styles + "</cellXfs></styleSheet>",
+		"xl/strings.xml": `<sst><si><t/></si><si><r><rPr><b/></rPr><t>a &amp;</t></r><r><t xml:space="preserve"> ` +
+			`b_x000D_</t></r><rPh><t>no</t></rPh></si></sst>`,
+		"xl/a.xml": "<worksheet><sheetData>" + textRow("id", "v") + textRow("9", "old") + "</sheetData></worksheet>",
+		"xl/b.xml": "<worksheet><sheetData>" + rows + "</sheetData></worksheet>",
 	} {
 		w, err := archive.CreateHeader(&zip.FileHeader{Name: name})
 		if err == nil {
@@ -54,7 +73,10 @@ func workbook(t testing.TB, properties, rows string, edits ...string) string {
 }
 
 func textRow(texts ...string) string {
-	return `<row><c t="inlineStr"><is><t>` + strings.Join(texts, `</t></is></c><c t="inlineStr"><is><t>`) + `</t></is></c></row>`
+	return `<row><c t="inlineStr"><is><t>` + strings.Join(
+		texts,
+		`</t></is></c><c t="inlineStr"><is><t>`,
+	) + `</t></is></c></row>`
 }
 
 func TestWorkbookCells(t *testing.T) {
@@ -82,12 +104,18 @@ func TestWorkbookCells(t *testing.T) {
 		{`s="8"><v>0.75</v>`, "time", "18:00:00"},
 		{`t="d"><v>2025-03-04T05:06:07</v>`, "timestamp", "2025-03-04T05:06:07"},
 	} {
-		src, columns := source("-", workbook(t, "", textRow("id", "v")+`<row><c><v>1</v></c><c `+c.cell+`</c></row>`)), "id bigint; v "+c.typeName
+		src, columns := source(
+			"-",
+			workbook(t, "", textRow("id", "v")+`<row><c><v>1</v></c><c `+c.cell+`</c></row>`),
+		), "id bigint; v "+c.typeName
 		expect(t, inferred(format.Config{}, src), columns)
 		expect(t, transcript(src, config(t, columns, flow.Reading{})), "1|"+c.want)
 	}
 	one := func(properties, cell, typeName string, reading flow.Reading) string {
-		return transcript(source("-", workbook(t, properties, textRow("v")+"<row><c "+cell+"</c></row>")), config(t, "v "+typeName, reading))
+		return transcript(
+			source("-", workbook(t, properties, textRow("v")+"<row><c "+cell+"</c></row>")),
+			config(t, "v "+typeName, reading),
+		)
 	}
 	expect(t, one(`date1904="1"`, `s="1"><v>44258</v>`, "date", flow.Reading{}), "2025-03-04")
 	expect(t, one("", `><v>1.2345678901234568E+17</v>`, "bigint", flow.Reading{}), "NULL bad …keeps only 15 digits…")
@@ -101,15 +129,18 @@ func TestWorkbookLayout(t *testing.T) {
 		reading    flow.Reading
 		rows, want string
 	}{
-		{flow.Reading{}, header + `<row/><row><c t="s"><v>0</v></c><c s="1"/></row>` + first + header + textRow("2"), "1|a\n2|NULL"},
-		{flow.Reading{}, textRow("Parts") + textRow("", "id", "v") + `<row r="7"><c r="B7" t="str"><v>x</v></c></row>`, "warning: -:2: …title\nNULL|NULL bad line 7 …"},
+		{flow.Reading{}, header + `<row/><row><c t="s"><v>0</v></c><c s="1"/></row>` + first + header +
+			textRow("2"), "1|a\n2|NULL"},
+		{flow.Reading{}, textRow("Parts") + textRow("", "id", "v") +
+			`<row r="7"><c r="B7" t="str"><v>x</v></c></row>`, "warning: -:2: …title\nNULL|NULL bad line 7 …"},
 		{flow.Reading{}, header + textRow("1", "a", "", "note"), `1|NULL bad line 2 [1]: column D holds "note"…`},
 		{flow.Reading{}, header + first + textRow("Total"), "1|a\nNULL|NULL bad line 3 …row of totals…"},
 		{flow.Reading{}, "", ""},
 		{flow.Reading{}, textRow("Notes"), `error: -:1: missing column …set source.sheet to one of "Old", "Data"`},
 		{flow.Reading{Headerless: true}, first, "1|a"},
 		{flow.Reading{Sheet: "old"}, header + first, "9|old"},
-		{flow.Reading{Sheet: "Dta"}, header, "error: -: the workbook has no sheet \"Dta\"\nhint: set source.sheet to one of \"Old\", \"Data\""},
+		{flow.Reading{Sheet: "Dta"}, header,
+			"error: -: the workbook has no sheet \"Dta\"\nhint: set source.sheet to one of \"Old\", \"Data\""},
 		{flow.Reading{Format: flow.CSV}, header, "error: -: the input is an .xlsx workbook, not csv…"},
 		{flow.Reading{}, header + `<row><c t="s"><v>2</v></c></row>`, "error: -:2: the input is cut short or damaged…"},
 		{flow.Reading{}, header + `<row><c r="XFD2"><v>2</v></c></row>`, "error: -:2: …limit of 4096 columns…"},
@@ -131,7 +162,12 @@ func TestARecordThatLostAValueStaysBad(t *testing.T) {
 		avroFile(t, idAndText, "null", avroRow{"id": 1, "v": "\xff"}):                             "NULL|NULL bad …",
 	} {
 		var kept string
-		if err := format.Read(t.Context(), source("-", content), cfg, func(row *format.Row) error { kept = row.Record(); return nil }); err != nil {
+		if err := format.Read(
+			t.Context(),
+			source("-", content),
+			cfg,
+			func(row *format.Row) error { kept = row.Record(); return nil },
+		); err != nil {
 			t.Fatal(err)
 		}
 		expect(t, transcript(source("a.jsonl", kept), cfg), want)
@@ -147,9 +183,12 @@ func TestWhatAWorkbookSaysBesideItsCells(t *testing.T) {
 		want        string
 	}{
 		{formula, "", nil, "1|0"},
-		{formula, "", []string{"</sheets>", `</sheets><calcPr fullCalcOnLoad="1"/>`}, "1|NULL bad line 2 …no saved value…"},
-		{header + textRow("1", "a") + textRow("2") + textRow("3"), "", []string{"</sheetData>", merged}, "1|a\n2|a\n3|NULL"},
-		{header + textRow("1", "a"), "", []string{`state="hidden"`, ""}, `error: …"Data" has the same header…source.sheet…`},
+		{formula, "", []string{"</sheets>", `</sheets><calcPr fullCalcOnLoad="1"/>`},
+			"1|NULL bad line 2 …no saved value…"},
+		{header + textRow("1", "a") + textRow("2") + textRow("3"), "", []string{"</sheetData>", merged},
+			"1|a\n2|a\n3|NULL"},
+		{header + textRow("1", "a"), "", []string{`state="hidden"`, ""},
+			`error: …"Data" has the same header…source.sheet…`},
 		{header + textRow("1", "a"), "Data", []string{`state="hidden"`, ""}, "1|a"},
 		{textRow("note", "by") + textRow("1", "a"), "", []string{`state="hidden"`, ""}, "9|old"},
 	} {

@@ -43,7 +43,11 @@ var spellings = []struct{ typ, text, want string }{
 	{"timestamptz", "2025-03-04 05:06:07.5+00", "2025-03-04T05:06:07.500000Z"},
 	{"timestamptz", "0001-01-01 00:00:00-05:30", "0001-01-01T05:30:00Z"},
 	{"uuid", "0123456789ABCDEF0123456789abcdef", "01234567-89ab-cdef-0123-456789abcdef"},
-	{"json", ` {"b": [1.0, 1e2, -0, 12345678901234567890123], "a": {"y":"\u00e9\/<\n", "x":null}} `, `{"a":{"x":null,"y":"é/<\n"},"b":[1,100,0,12345678901234567890123]}`},
+	{
+		"json",
+		` {"b": [1.0, 1e2, -0, 12345678901234567890123], "a": {"y":"\u00e9\/<\n", "x":null}} `,
+		`{"a":{"x":null,"y":"é/<\n"},"b":[1,100,0,12345678901234567890123]}`,
+	},
 	{"json", `{"a b":1,"a":10e399}`, `{"a":1e+400,"a b":1}`},
 	{"blob", "\x00\xff", "\x00\xff"},
 }
@@ -83,7 +87,8 @@ func TestParseNeverRoundsCutsOrZeroes(t *testing.T) {
 		"time":         {"24:00:00", "05:06:07.0000001", "05:06:07+01", "05:06:07.", "5:06"},
 		"timestamptz":  {"9999-12-31T23:00:00-02:00", "2025-03-04 05:06:60", "2025-03-04 05:06:07 CET"},
 		"uuid":         {"0123", strings.Repeat("g", 32)},
-		"json":         {"", "{", "[1,]", "1 2", `{"a":1,"\u0061":2}`, `"\ud800"`, "\"\xff\"", strings.Repeat("[", 101) + strings.Repeat("]", 101)},
+		"json": {"", "{", "[1,]", "1 2", `{"a":1,"\u0061":2}`, `"\ud800"`, "\"\xff\"", strings.Repeat("[",
+			101) + strings.Repeat("]", 101)},
 	} {
 		for _, text := range texts {
 			if got, err := Parse(text, mustType(t, typ)); err == nil {
@@ -104,7 +109,8 @@ func TestEverySpellingOfADoubleReadsBack(t *testing.T) {
 		if err != nil {
 			continue
 		}
-		for _, text := range []string{strconv.FormatFloat(f, 'g', 17, 64), strconv.FormatFloat(f, 'f', -1, 64), strconv.FormatFloat(f, 'E', 25, 64)} {
+		for _, text := range []string{strconv.FormatFloat(f, 'g', 17, 64), strconv.FormatFloat(f, 'f', -1, 64),
+			strconv.FormatFloat(f, 'E', 25, 64)} {
 			if got, err := Parse(text, Double.Type()); err != nil || got.Text != string(want) {
 				t.Fatalf("%s = %q, %v; want %s", text, got.Text, err, want)
 			}
@@ -113,7 +119,13 @@ func TestEverySpellingOfADoubleReadsBack(t *testing.T) {
 }
 
 func TestAppendObject(t *testing.T) {
-	columns := []Column{{`a"`, DecimalType(4, 2)}, {"b", Text.Type()}, {"c", Blob.Type()}, {"d", JSON.Type()}, {"e", Date.Type()}}
+	columns := []Column{
+		{`a"`, DecimalType(4, 2)},
+		{"b", Text.Type()},
+		{"c", Blob.Type()},
+		{"d", JSON.Type()},
+		{"e", Date.Type()},
+	}
 	got := AppendObject(nil, columns, []Value{Of("1.50"), Of("<é>\n"), Of("\x01\x02"), Of(`{"k":1}`), {}})
 	if want := `{"a\"":1.50,"b":"<é>\n","c":"AQI=","d":{"k":1},"e":null}`; string(got) != want {
 		t.Errorf("got %s, want %s", got, want)

@@ -109,7 +109,8 @@ func latestOf(groups [][]change) (kept []change) {
 	slices.SortFunc(groups, func(a, b []change) int { return b[0].arrival - a[0].arrival })
 	covered := map[int32]bool{}
 	for _, group := range groups {
-		if len(kept) >= mostChanges && !slices.ContainsFunc(group, func(c change) bool { return !covered[c.Partition] }) {
+		if len(kept) >= mostChanges &&
+			!slices.ContainsFunc(group, func(c change) bool { return !covered[c.Partition] }) {
 			continue
 		}
 		for i, c := range group {
