@@ -6,10 +6,14 @@ linters:
     - copyloopvar
     - durationcheck
     - errorlint
+    - lll
     - misspell
     - rowserrcheck
     - unconvert
   settings:
+    lll:
+      line-length: 120
+      tab-width: 4
     errcheck:
       exclude-functions:
         # A message that cannot be printed has nowhere else to go.
