@@ -142,7 +142,8 @@ func (r *reader) set(i int, c *record.Cell) {
 	}
 	problem := convert.Explain(err, c, r.cfg)
 	if r.fitsOwnType(c, r.cfg.Columns[i]) {
-		problem.WithHint("the source's column is now %s; give it that type in columns, and run again", c.SchemaType)
+		const hint = "the source's column is now %s; give it that type in columns, and run again"
+		problem = problem.WithHint(hint, c.SchemaType)
 	}
 	r.fail(i, problem)
 }

@@ -82,7 +82,7 @@ func (v *Converter) Convert(c *record.Cell, column *record.Column) (value.Value,
 		return value.Value{}, Errorf(c.Text, "is a long number, of which a spreadsheet keeps only 15 digits").
 			WithHint("format the cells as text and enter all the digits again, or list the column as double")
 	case v.IsPlaceholder(c):
-		return v.placeholder.in(column)
+		return v.placeholderIn(column)
 	case c.Form == record.Bytes && t.Kind == value.UUID && len(c.Text) == 16:
 		return value.OfUUID([16]byte([]byte(c.Text))), nil
 	}

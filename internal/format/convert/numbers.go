@@ -180,7 +180,7 @@ func IsSpreadsheetRounded(text string) bool {
 }
 
 // checkCode guards against a code that reads as a number: a postal code 0123, a telephone number +49 or 555 123,
-// a part 12E3. Inference takes those for text, but may not have met one before it chose the column's type.
+// an item 12E3. Inference takes those for text, but may not have met one before it chose the type.
 // plain is text without its marks.
 func (v *Converter) checkCode(text, plain string, number value.Value, column *record.Column) error {
 	if text == number.Text {

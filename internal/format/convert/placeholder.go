@@ -52,8 +52,8 @@ func (p *placeholder) IsPlaceholder(c *record.Cell) bool {
 	return slices.Contains(p.nested, c.Text) || slices.Contains(p.nested, strings.Join(strings.Fields(c.Text), ""))
 }
 
-// in returns the value that stands for the placeholder in the column.
-func (p *placeholder) in(column *record.Column) (value.Value, error) {
+// placeholderIn returns the value that stands for the placeholder in the column.
+func (p *placeholder) placeholderIn(column *record.Column) (value.Value, error) {
 	switch kind := column.Type.Kind; {
 	case !p.expected:
 		return value.Value{}, Errorf(p.text, "stands for a value that Debezium left out").

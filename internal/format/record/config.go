@@ -78,7 +78,12 @@ func (c *Config) ReadsInto(field string, wanted func(Column) bool) bool {
 
 // IsKey reports whether a key column has this name.
 func (c *Config) IsKey(name string) bool {
-	return slices.ContainsFunc(c.Columns, func(key Column) bool { return key.Key && strings.EqualFold(key.Name, name) })
+	for i := range c.Columns { // a closure here would be allocated for each update
+		if c.Columns[i].Key && strings.EqualFold(c.Columns[i].Name, name) {
+			return true
+		}
+	}
+	return false
 }
 
 // IsPlaced reports whether the column can take its value from where a record was found.

@@ -18,7 +18,7 @@ const (
 )
 
 // Resume returns what to open a Log with, for a flow that has events from before it kept one.
-// ReadTopic says that they came from the flow's Kafka topic.
+// ReadTopic says that they came from the flow's own topic, with offsets.
 func Resume(f *flow.Flow, survey *store.LogSurvey, readTopic bool) string {
 	p := position(survey.Latest)
 	m := mark{At: p, Committed: survey.Committed, Sent: survey.Committed}
