@@ -65,10 +65,6 @@ func (a *app) planCommand() *cobra.Command {
 	})
 }
 
-func orDefault(dialect emit.Dialect) emit.Dialect {
-	return cmp.Or(dialect, emit.Sealed(dialects.All()[0]).Open())
-}
-
 func (a *app) compileCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "compile (SPEC | FOLDER)",

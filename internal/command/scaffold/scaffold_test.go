@@ -57,7 +57,7 @@ func checkFile(t *testing.T, src format.Source, lines ...string) *flow.Flow {
 	}
 	err = format.Read(t.Context(), src, cfg, func(row *format.Row) error {
 		if row.Problem != nil {
-			return fmt.Errorf("line %d: %s", row.Line, row.Problem)
+			return fmt.Errorf("line %d: %w", row.Line, row.Problem)
 		}
 		return nil
 	})
