@@ -13,6 +13,7 @@ import (
 
 	"github.com/scd2c/scd2c/internal/command/runner"
 	"github.com/scd2c/scd2c/internal/engine"
+	"github.com/scd2c/scd2c/internal/engine/drivers"
 	"github.com/scd2c/scd2c/internal/spec"
 	"github.com/scd2c/scd2c/internal/state/session"
 )
@@ -42,7 +43,7 @@ func OpenSpec(name string, text []byte, database string, vars map[string]string)
 }
 
 func newFlow(s *spec.Spec, database string) (*Flow, error) {
-	config, err := session.NewConfig(s, database, engine.Options{Wait: engine.DefaultWait})
+	config, err := session.NewConfig(s, drivers.Open, database, engine.Options{Wait: engine.DefaultWait})
 	if err != nil {
 		return nil, err
 	}

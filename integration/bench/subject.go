@@ -13,6 +13,7 @@ import (
 
 	"github.com/scd2c/scd2c/internal/command/runner"
 	"github.com/scd2c/scd2c/internal/engine"
+	"github.com/scd2c/scd2c/internal/engine/drivers"
 	"github.com/scd2c/scd2c/internal/spec"
 	"github.com/scd2c/scd2c/internal/state/session"
 )
@@ -95,7 +96,7 @@ func (s *subject) apply(files ...string) time.Duration {
 	if !*profile {
 		return s.command(files...)
 	}
-	config := must(session.NewConfig(must(spec.Load(s.path("flow.yaml"))), s.address(),
+	config := must(session.NewConfig(must(spec.Load(s.path("flow.yaml"))), drivers.Open, s.address(),
 		engine.Options{AfterStatement: func(sql string, took time.Duration) error {
 			trace(sql, took)
 			return nil

@@ -143,7 +143,7 @@ func (a *app) open(path string) error {
 
 func (a *app) configure(s *spec.Spec) (err error) {
 	a.specPath = s.Settings.SpecPath
-	a.config, err = session.NewConfig(s, a.address(), a.options)
+	a.config, err = session.NewConfig(s, drivers.Open, a.address(), a.options)
 	return err
 }
 

@@ -92,7 +92,7 @@ func (a *app) initCommand() *cobra.Command {
 
 func (a *app) specFromTable(ctx context.Context, table, sourceDB, specDir string) (scaffold.Spec, error) {
 	if sourceDB != "" {
-		db, err := session.OpenSource(sourceDB, a.options)
+		db, err := session.OpenSource(drivers.Open, sourceDB, a.options)
 		if err != nil {
 			return scaffold.Spec{}, err
 		}

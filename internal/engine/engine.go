@@ -38,6 +38,9 @@ type Options struct {
 	AfterStatement func(sql string, took time.Duration) error
 }
 
+// Opener is drivers.Open. It is handed down, so that only a program's top links the drivers.
+type Opener func(address string, options Options) (*DB, error)
+
 // DB is a database that can be connected to. It is safe for concurrent use.
 type DB struct {
 	driver  Driver

@@ -9,6 +9,7 @@ import (
 
 	"github.com/scd2c/scd2c/internal/cli"
 	"github.com/scd2c/scd2c/internal/engine"
+	"github.com/scd2c/scd2c/internal/engine/drivers"
 	"github.com/scd2c/scd2c/internal/spec"
 	"github.com/scd2c/scd2c/internal/state/session"
 )
@@ -85,7 +86,7 @@ func (f *Flow) Config(options engine.Options) session.Config {
 	f.t.Helper()
 	s, err := spec.Load(f.SpecPath)
 	Must(f.t, err)
-	config, err := session.NewConfig(s, f.Address, options)
+	config, err := session.NewConfig(s, drivers.Open, f.Address, options)
 	Must(f.t, err)
 	return config
 }

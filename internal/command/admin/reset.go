@@ -73,7 +73,7 @@ func Reset(ctx context.Context, config session.Config, all, act bool) (Proposal,
 			return err
 		}
 		for _, spec := range mirrors {
-			if err := mirror.Release(ctx, spec); err != nil {
+			if err := mirror.Release(ctx, c.Open, spec); err != nil {
 				c.Notef("warning: the sink %s will refuse to begin again, since its mirror could not be released: %v",
 					spec.Name, err)
 			}
@@ -96,7 +96,7 @@ func (c *command) ownMirrors(ctx context.Context) (own []flow.Sink) {
 		if !c.act || spec.Table.Name == "" || !c.State.HasBatches() {
 			continue
 		}
-		if isOwn, err := mirror.IsOwn(ctx, spec, c.Store().Token); err != nil {
+		if isOwn, err := mirror.IsOwn(ctx, c.Open, spec, c.Store().Token); err != nil {
 			c.Notef("warning: the sink %s will refuse to begin again, since its mirror cannot be read: %v",
 				spec.Name, err)
 		} else if isOwn {

@@ -15,6 +15,7 @@ import (
 	"github.com/scd2c/scd2c/internal/command/load"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/engine"
+	"github.com/scd2c/scd2c/internal/engine/drivers"
 	"github.com/scd2c/scd2c/internal/source"
 	"github.com/scd2c/scd2c/internal/spec"
 	"github.com/scd2c/scd2c/internal/sql/schema"
@@ -87,11 +88,8 @@ func TestASourceHearsOnlyOfPositionsThatHaveCommitted(t *testing.T) {
 			}
 			return nil
 		}}
-		config, err := session.NewConfig(
-			parse(t, "source: {format: debezium, only_table: "+c.onlyTable+"}"),
-			db,
-			options,
-		)
+		parsed := parse(t, "source: {format: debezium, only_table: "+c.onlyTable+"}")
+		config, err := session.NewConfig(parsed, drivers.Open, db, options)
 		if err != nil {
 			t.Fatal(err)
 		}

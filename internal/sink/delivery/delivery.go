@@ -60,7 +60,7 @@ func Start(ctx context.Context, s *session.Session, l *schema.Layout, sinks []fl
 		case spec.Kafka != nil:
 			destinations = append(destinations, sink.Kafka(l.Flow.Target.String(), spec))
 		default:
-			destinations = append(destinations, mirror.Destination(spec, log.Token))
+			destinations = append(destinations, mirror.Destination(s.Open, spec, log.Token))
 		}
 	}
 	return sink.Start(context.WithoutCancel(ctx), log, destinations, func(name string, err error) {

@@ -17,12 +17,12 @@ import (
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/engine"
-	"github.com/scd2c/scd2c/internal/engine/drivers"
 	"github.com/scd2c/scd2c/internal/sink"
 	"github.com/scd2c/scd2c/internal/sql/schema"
 )
 
 type mirror struct {
+	opener engine.Opener
 	spec   flow.Sink
 	tables schema.Mirror
 	tokens Tokens
@@ -33,13 +33,13 @@ type mirror struct {
 	committing sync.Mutex
 }
 
-func newMirror(spec flow.Sink, tokens Tokens) *mirror {
-	return &mirror{spec: spec, tables: schema.NewMirror(spec.Table), tokens: tokens}
+func newMirror(open engine.Opener, spec flow.Sink, tokens Tokens) *mirror {
+	return &mirror{opener: open, spec: spec, tables: schema.NewMirror(spec.Table), tokens: tokens}
 }
 
 // Destination returns the sink that spec describes.
-func Destination(spec flow.Sink, tokens Tokens) sink.Destination {
-	m := newMirror(spec, tokens)
+func Destination(open engine.Opener, spec flow.Sink, tokens Tokens) sink.Destination {
+	m := newMirror(open, spec, tokens)
 	return sink.Destination{Name: spec.Name, Partitions: spec.Partitions, Prepare: m.prepare,
 		NewWriter: func(int) (sink.Writer, error) { return &writer{mirror: m}, nil }}
 }
@@ -53,7 +53,7 @@ func (m *mirror) open(create bool) (*engine.DB, error) {
 				WithHint("set it to the mirror's DuckDB file or URL")
 		}
 	}
-	return drivers.Open(address, engine.Options{Wait: 2 * time.Second, InMemoryIfMissing: !create,
+	return m.opener(address, engine.Options{Wait: 2 * time.Second, InMemoryIfMissing: !create,
 		Home: m.tables.Receipts})
 }
 

@@ -40,8 +40,8 @@ func (m *mirror) withReceipts(ctx context.Context, f func(*engine.Conn) error) e
 }
 
 // IsOwn reports whether the sink's mirror belongs to the flow.
-func IsOwn(ctx context.Context, spec flow.Sink, tokens Tokens) (own bool, err error) {
-	m := newMirror(spec, tokens)
+func IsOwn(ctx context.Context, open engine.Opener, spec flow.Sink, tokens Tokens) (own bool, err error) {
+	m := newMirror(open, spec, tokens)
 	err = m.withReceipts(ctx, func(c *engine.Conn) error {
 		own, err = m.isOwn(ctx, c)
 		return err
@@ -50,7 +50,7 @@ func IsOwn(ctx context.Context, spec flow.Sink, tokens Tokens) (own bool, err er
 }
 
 // Release lets any flow take the sink's mirror over. Its rows stay until then.
-func Release(ctx context.Context, spec flow.Sink) error {
-	m := newMirror(spec, nil)
+func Release(ctx context.Context, open engine.Opener, spec flow.Sink) error {
+	m := newMirror(open, spec, nil)
 	return m.withReceipts(ctx, func(c *engine.Conn) error { return c.Exec(ctx, ir.Delete{From: m.tables.Receipts}) })
 }

@@ -15,7 +15,6 @@ import (
 	"fmt"
 
 	"github.com/scd2c/scd2c/internal/engine"
-	"github.com/scd2c/scd2c/internal/engine/drivers"
 	"github.com/scd2c/scd2c/internal/spec"
 	"github.com/scd2c/scd2c/internal/sql/schema"
 	"github.com/scd2c/scd2c/internal/state/store"
@@ -24,6 +23,7 @@ import (
 // Config is a flow's spec together with its database.
 type Config struct {
 	Spec    *spec.Spec
+	Open    engine.Opener // also for the databases of sources and sinks
 	Address string
 	Options engine.Options
 	// KeepsOldRules lets a command write to a flow whose history today's rules would change.
@@ -31,9 +31,9 @@ type Config struct {
 }
 
 // NewConfig does not connect. A URL without a password takes that of the environment.
-func NewConfig(s *spec.Spec, address string, options engine.Options) (Config, error) {
+func NewConfig(s *spec.Spec, open engine.Opener, address string, options engine.Options) (Config, error) {
 	options, err := engine.WithEnvironment(options)
-	return Config{Spec: s, Address: address, Options: options}, err
+	return Config{Spec: s, Open: open, Address: address, Options: options}, err
 }
 
 // Notef tells the user something that is neither a result nor a failure.
@@ -73,7 +73,7 @@ func (c Config) With(ctx context.Context, a Access, f func(*Session) error) (err
 	options.InMemoryIfMissing = options.InMemoryIfMissing || a == DryRun || a == WriteWithoutLock
 	s := &Session{Config: c, Access: a, Meta: schema.NewMetaTables(c.Spec.Target)}
 	options.Home, options.Conceal = s.Meta.Flow, len(c.Spec.Secrets()) > 0
-	s.DB, err = drivers.Open(c.Address, options)
+	s.DB, err = c.Open(c.Address, options)
 	if err != nil {
 		return err
 	}

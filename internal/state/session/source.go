@@ -11,14 +11,13 @@ import (
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/engine"
-	"github.com/scd2c/scd2c/internal/engine/drivers"
 	"github.com/scd2c/scd2c/internal/sql/schema"
 )
 
 // OpenSource checks the address of a source table's own database.
 // That never gets the flow's password, which is another server's.
-func OpenSource(address string, options engine.Options) (*engine.DB, error) {
-	db, err := drivers.Open(address, engine.Options{
+func OpenSource(open engine.Opener, address string, options engine.Options) (*engine.DB, error) {
+	db, err := open(address, engine.Options{
 		ReadOnly: true, Home: options.Home, Wait: options.Wait, MemoryLimit: options.MemoryLimit, Note: options.Note,
 	})
 	return db, ExplainSource(err)
@@ -50,7 +49,7 @@ func (s *Session) SourceDB() (_ *engine.DB, err error) {
 		}
 		options := s.Options
 		options.Home = schema.Foreign(source.Table)
-		s.source, err = OpenSource(address, options)
+		s.source, err = OpenSource(s.Open, address, options)
 	}
 	return s.source, err
 }
