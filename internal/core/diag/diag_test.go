@@ -1,6 +1,7 @@
 package diag
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -43,6 +44,13 @@ func TestHidingABareValueLeavesThePlace(t *testing.T) {
 	cause := Data.Errorf("stored as %s%s", Value("3"), Value("")).At(Place{File: "a.csv", Line: 3})
 	if got := Data.Errorf("reading %w", cause).WithoutValues().Error(); got != "reading a.csv:3: stored as (hidden)" {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestAnInterruptionHasItsOwnKind(t *testing.T) {
+	err := Connection.Errorf("reading: %w", fmt.Errorf("a: %w", context.Canceled))
+	if err.Kind != Interrupted || ExitCode(err) != Refused {
+		t.Errorf("got the kind %s and the exit code %d", err.Kind, ExitCode(err))
 	}
 }
 

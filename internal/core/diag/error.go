@@ -1,6 +1,7 @@
 package diag
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -61,6 +62,8 @@ func From(err error) *Error {
 	e := Error{Kind: Internal}
 	if inner, ok := errors.AsType[*Error](err); ok {
 		e = *inner
+	} else if errors.Is(err, context.Canceled) {
+		e.Kind = Interrupted
 	}
 	message, endsInHint := strings.CutSuffix(err.Error(), e.hintLine())
 	if !endsInHint {

@@ -5,13 +5,14 @@ type Kind string
 
 // The kinds of error.
 const (
-	Spec       Kind = "spec"       // the spec or the call
-	Data       Kind = "data"       // the input
-	Schema     Kind = "schema"     // the stored tables, or the columns of the source
-	Connection Kind = "connection" // a server, a file, or the way to it
-	Lock       Kind = "lock"       // another writer
-	Difference Kind = "difference" // verify or golden found a difference, or status --check a problem
-	Internal   Kind = "internal"   // scd2c, or a cause that it does not know
+	Spec        Kind = "spec"        // the spec or the call
+	Data        Kind = "data"        // the input
+	Schema      Kind = "schema"      // the stored tables, or the columns of the source
+	Connection  Kind = "connection"  // a server, a file, or the way to it
+	Lock        Kind = "lock"        // another writer
+	Difference  Kind = "difference"  // verify or golden found a difference, or status --check a problem
+	Interrupted Kind = "interrupted" // a signal, or the caller's context, ended the call
+	Internal    Kind = "internal"    // scd2c, or a cause that it does not know
 )
 
 // Exit codes.
