@@ -52,7 +52,9 @@ func says(w *work.Space, action string, condition ir.Expr) ir.Expr {
 
 func isTruncate(w *work.Space) ir.Expr { return says(w, "truncate", w.Flow.TruncateWhen.Expr) }
 func saysDelete(w *work.Space) ir.Expr { return says(w, "delete", w.Flow.DeleteWhen.Expr) }
+func isUpsert(w *work.Space) ir.Expr   { return ir.And(ir.Not(isTruncate(w)), ir.Not(saysDelete(w))) }
 
+// isDelete also holds for an upsert that fails where, if that is judged on arrival.
 func isDelete(w *work.Space) ir.Expr {
 	if w.Flow.Where.IsZero() || w.FiltersLate() {
 		return saysDelete(w)
@@ -93,7 +95,8 @@ func isAbsent(w *work.Space, c flow.Column) ir.Expr {
 	if !w.Flow.TakesAbsence(c) {
 		return ir.False
 	}
-	return w.In.Lacks(1 + slices.IndexFunc(w.Flow.Columns, func(other flow.Column) bool { return other.Name == c.Name }))
+	index := slices.IndexFunc(w.Flow.Columns, func(other flow.Column) bool { return other.Name == c.Name })
+	return w.In.Lacks(index + 1)
 }
 
 // given is the field's value as the row gives it.
@@ -132,7 +135,8 @@ func admitFeed(w *work.Space) []ir.Step {
 		rows := ir.Where(w.In.Table.Rows(), usable(w), ir.Not(isTruncate(w)), kind, inSlice(w, w.Keys, program.Slice))
 		return insert(w.Events, ir.SelectFrom(rows, event), purpose)
 	}
-	upserts := take(ir.Not(isDelete(w)), upsert(w), "take the batch's upserts, and then any deletes without their values")
+	upserts := take(ir.Not(isDelete(w)), upsert(w),
+		"take the batch's upserts, and then any deletes without their values")
 	if isDelete(w).Is(ir.False) {
 		return []ir.Step{upserts}
 	}

@@ -71,7 +71,8 @@ func (b *snapshotBatch) takeManyVersions() []ir.Step {
 		"take each row, unless it is as in the batch's snapshot before")
 	return slices.Concat(b.hold(badKeys.As("k"), b.name[0].In("k"), ir.True), []ir.Step{compare},
 		refuseDifferingRows(w, ir.DistinctFrom(ir.Where(changes.Rows(), twin), w.Keys.Outputs())), []ir.Step{
-			insert(w.Events, events, "make it an event, unless it comes after all that is stored and the target shows it"),
+			insert(w.Events, events,
+				"make it an event, unless it comes after all that is stored and the target shows it"),
 			insert(w.Events, lapsed, "note where the batch's next snapshot lacks a key"),
 			b.takeAbsences(changes.As("c"), ir.And(e.Seq[0].In("c").Eq(b.version()), differs.In("c"))),
 		})
@@ -210,7 +211,7 @@ func (b *snapshotBatch) reachHeld() (steps []ir.Step) {
 	}
 	if !w.NeedsOnlyLatest() {
 		standIns := ir.SelectFrom(b.own(w.Held, inSlice(w, keys, program.Slice)), absence(w, keys, at, ir.Int(0)))
-		return []ir.Step{insert(w.Events, standIns, "take a stand-in for each held key, so that its events are gathered")}
+		return append(steps, insert(w.Events, standIns, "take a stand-in for each held key, to gather its events"))
 	}
 	for _, t := range []*ir.Table{w.Target, w.Aux} { // the event before is gone, so this one has to stay
 		unhold := deleteMatching(w.Held, t, w.Keys)

@@ -20,32 +20,28 @@ func Derive(w *work.Space) ([]ir.Step, *work.Space) {
 	next := *w
 	next.In = w.In.Derived(w.Layout)
 	in, outputs := &next.In, next.In.Table.All().Outputs()
-	set := func(column, to ir.Expr) {
-		if i := slices.IndexFunc(outputs, func(o ir.Output) bool { return o.Name == column.Name }); i >= 0 {
-			outputs[i].Expr = to
-		}
-	}
 	for i, given := range w.In.Values {
-		set(in.AsRead[i].Expr, given)
+		outputs = replacing(outputs, in.AsRead[i].Expr, given)
 	}
 	var defects []defect
 	unsure := ir.Holds(w.In.Unsure)
 	formulas := w.Flow.Formulas()
 	for _, d := range w.Flow.Derive {
 		c := newDerived(w, d, formulas[d.Name].Late)
-		set(ir.Col(d.Name, d.Expr.Type), c.value())
-		set(in.AsBefore[d.Name], c.asBefore())
+		outputs = replacing(outputs, ir.Col(d.Name, d.Expr.Type), c.value())
+		outputs = replacing(outputs, in.AsBefore[d.Name], c.asBefore())
 		defects = append(defects, c.defects()...)
 		if w.Flow.SkipWhen.Expr.Mentions(d.Name) {
 			unsure = ir.Or(unsure, anyOf(c.failures))
 		}
 	}
 	if len(defects) > 0 {
-		set(in.Problem, w.In.Problem.Else(firstMessage(defects)))
-		set(in.Unsure, unsure)
+		outputs = replacing(outputs, in.Problem, w.In.Problem.Else(firstMessage(defects)))
+		outputs = replacing(outputs, in.Unsure, unsure)
 	}
-	step := ir.Reconcile.Step(ir.InsertInto(in.Table, w.In.Table.Rows(), outputs), "derive columns, noting each row for which that cannot be done")
-	return append([]ir.Step{step}, dropKeptKeys(&next)...), &next
+	rows := ir.SelectFrom(w.In.Table.Rows(), outputs)
+	derive := insert(in.Table, rows, "derive columns, noting each row for which that cannot be done")
+	return append([]ir.Step{derive}, dropKeptKeys(&next)...), &next
 }
 
 // derived is an entry of derive, as it applies to a row of the input table.
@@ -88,14 +84,11 @@ func newDerived(w *work.Space, d flow.Derivation, late bool) derived {
 // castFailures finds the texts that an expression would cast to what they are not.
 func castFailures(w *work.Space, name string, e ir.Expr) (failures []defect) {
 	ir.EachParse(e, ir.True, func(parse, reached ir.Expr) {
-		text, shown := parse.Args[0], ir.Str("a value")
-		if !w.Flow.HasSecrets() {
-			shown = ir.Quoted(text)
-		}
-		failures = append(failures, defect{
-			ir.And(reached, text.NotNull(), ir.Not(ir.Holds(ir.Parses(parse)))),
-			ir.Concat(ir.Str(fmt.Sprintf("derive %q: ", name)), shown, ir.Str(" cannot be cast to "+parse.Type.String())),
-		})
+		text := parse.Args[0]
+		message := ir.Concat(ir.Str(fmt.Sprintf("derive %q: ", name)), quoted(w, text, "a value"),
+			ir.Str(" cannot be cast to "+parse.Type.String()))
+		fails := ir.And(reached, text.NotNull(), ir.Not(ir.Holds(ir.Parses(parse))))
+		failures = append(failures, defect{fails, message})
 	})
 	return failures
 }
@@ -126,52 +119,58 @@ func (c derived) value() ir.Expr {
 // defects holds a row only to what it needs: a delete has no values, and a truncate no key either.
 func (c derived) defects() (defects []defect) {
 	w, f, name := c.w, c.w.Flow, c.column.Name
-	truncate, deletes := f.OverInput(isTruncate(w)), f.OverInput(saysDelete(w))
+	keyed, upserts := ir.Not(f.OverInput(isTruncate(w))), f.OverInput(isUpsert(w))
 	mentioned := func(e flow.Expression) bool { return e.Expr.Mentions(name) }
 	orders := name == f.ValidTime || slices.ContainsFunc(f.Sequence, mentioned)
-	rows := ir.And(ir.Not(truncate), ir.Not(deletes))
-	switch {
-	case orders || mentioned(f.SkipWhen) || mentioned(f.DeleteWhen) || mentioned(f.TruncateWhen):
-		rows = ir.True
-	case f.IsKey(c.column):
-		rows = ir.Not(truncate)
+	needsValue := upserts
+	if orders {
+		needsValue = ir.True
+	} else if f.IsKey(c.column) {
+		needsValue = keyed
+	}
+	computed := needsValue
+	if mentioned(f.SkipWhen) || mentioned(f.DeleteWhen) || mentioned(f.TruncateWhen) {
+		computed = ir.True
+		if f.IsKey(c.column) {
+			needsValue = ir.True
+		}
 	}
 	add := func(when, message ir.Expr) {
 		if !when.Is(ir.False) {
 			defects = append(defects, defect{when, message})
 		}
 	}
+	about := func(problem string) ir.Expr { return ir.Str(fmt.Sprintf("derive %q: %s", name, problem)) }
 	for _, failure := range c.failures {
-		add(ir.And(rows, failure.when), failure.message)
+		add(ir.And(computed, failure.when), failure.message)
 	}
-	if !c.late && (c.column.Stored || orders || mentioned(f.Where)) {
-		if !orders && !f.IsKey(c.column) {
-			rows = ir.And(ir.Not(truncate), ir.Not(deletes))
-		}
-		if len(c.gaps) > 1 || !c.inherits() {
-			add(ir.And(rows, ir.Not(c.computable()), ir.Not(c.asBefore())), ir.Str(fmt.Sprintf(
-				"derive %q: it reads a value that this row leaves as before, and cannot itself stay as before; have the source send that value", name)))
-		}
+	isNeededOnArrival := !c.late && (c.column.Stored || orders || mentioned(f.Where))
+	if isNeededOnArrival && (len(c.gaps) > 1 || !c.inherits()) {
+		add(ir.And(needsValue, ir.Not(c.computable()), ir.Not(c.asBefore())), about("it reads a value that this row "+
+			"leaves as before, and cannot itself stay as before; have the source send that value"))
 	}
 	if f.Envelope && f.IsKey(c.column) { // in a row's old image, a NULL cannot be told from a column that is left out
-		add(ir.And(ir.Not(truncate), c.lacksInput()), ir.Str(fmt.Sprintf(
-			"derive %q: a column that this key is derived from is NULL or missing; derive it from the source's own key, or have the source send whole rows", name)))
+		add(ir.And(keyed, c.lacksInput()), about("a column that this key is derived from is NULL or missing; "+
+			"derive it from the source's own key, or have the source send whole rows"))
 	}
 	return defects
 }
 
-// dropKeptKeys undoes the delete that a reader puts just before an update whose key changed, if the derived key did not.
+// dropKeptKeys undoes the delete that a reader puts before an update whose key changed, if the derived key did not.
 func dropKeptKeys(w *work.Space) []ir.Step {
 	if !w.Flow.Envelope || !w.Flow.DerivesKey() {
 		return nil
 	}
 	in := w.In
-	updates := schema.WorkTable("rekeyed", "the updates that may follow a delete of their old key", []string{in.Arrival.Name}, ir.Required(in.Arrival), ir.Optional(w.Keys...))
-	secondInLine := ir.Test(ir.OpNe, ir.Call(ir.OpRemainder, ir.BigInt, in.Arrival, ir.Int(program.MaxRowsInLine)), ir.Int(0))
+	updates := keyTable(w, "rekeyed", "the updates that may follow a delete of their old key", ir.Tuple{in.Arrival},
+		ir.Optional(w.Keys...))
+	firstInLine := ir.Call(ir.OpRemainder, ir.BigInt, in.Arrival, ir.Int(program.MaxRowsInLine)).Eq(ir.Int(0))
+	rows := ir.SelectFrom(ir.Where(in.Table.Rows(), ir.OneOf(in.Action, "upsert"), ir.Not(firstInLine)),
+		ir.Set(in.Arrival, ir.Minus(in.Arrival, ir.Int(1))), w.Keys.Outputs())
+	needless := ir.And(ir.OneOf(in.Action.In(ir.Written), "delete"), updates.All().Match(ir.Written, ir.Given))
 	return []ir.Step{
-		ir.Reconcile.Step(ir.InsertInto(updates, ir.Where(in.Table.Rows(), ir.OneOf(in.Action, "upsert"), secondInLine),
-			ir.Set(in.Arrival, ir.Minus(in.Arrival, ir.Int(1))), w.Keys.Outputs()), "find the updates that may have changed the source's key"),
-		ir.Reconcile.Step(ir.Delete{From: in.Table, Using: updates, Where: ir.And(ir.OneOf(in.Action.In(ir.Written), "delete"),
-			append(ir.Tuple{in.Arrival}, w.Keys...).Match(ir.Written, ir.Given))}, "drop the delete of the old key where the derived key is the same"),
+		insert(updates, rows, "find the updates that may have changed the source's key"),
+		step(ir.Delete{From: in.Table, Using: updates, Where: needless},
+			"drop the delete of the old key where the derived key is the same"),
 	}
 }

@@ -52,7 +52,7 @@ func holding(w *work.Space, f schema.Field) ir.Expr {
 	held := ir.Int(holdsValue)
 	if kind := f.Type.Kind; hasDoubt(w, flow.NulledArray) && (kind == value.JSON || kind == value.Text) {
 		text := f.Value.AsText()
-		isLong := ir.Test(ir.OpGe, ir.Call(ir.OpLength, ir.BigInt, text), ir.Int(largeArray))
+		isLong := ir.Call(ir.OpLength, ir.BigInt, text).Ge(ir.Int(largeArray))
 		held = ir.If(ir.And(isLong, ir.Prefix(text, 1).Eq(ir.Str("["))), ir.Int(holdsLargeArray), held)
 	}
 	held = ir.If(f.Value.IsNull(), ir.Int(holdsNothing), held)
@@ -69,41 +69,34 @@ func judgeValues(w *work.Space) []ir.Step {
 	ofValues := isDoubt(flow.LeftAsBefore, flow.LeftOut, flow.NulledArray, flow.NeedsRow).In("d")
 	isOwn := ir.And(w.From(work.New).In("e"), e.Arrival.In("e").Eq(program.DoubtRow.In("d")), ofValues)
 
-	asked := schema.WorkTable("asked", "the columns of each key that are in doubt", ir.Names(w.Keys, ir.Tuple{field}),
-		w.Indexed(w.Keys), ir.Required(field))
-	asking := ir.DistinctFrom(ir.Join{Left: w.Events.As("e"), Right: program.Doubts.As("d"), On: isOwn},
+	column := append(slices.Clone(w.Keys), field)
+	asked := keyTable(w, "asked", "the columns of each key that are in doubt", column)
+	asking := ir.DistinctFrom(ir.InnerJoin(w.Events.As("e"), program.Doubts.As("d"), isOwn),
 		w.Keys.In("e").Outputs(), ir.Set(field, field.In("d")))
 
-	events := ir.Join{
-		Left:  ir.Join{Left: asked.As("q"), Right: w.Events.As("e"), On: w.Keys.Match("e", "q")},
-		Right: program.Doubts.As("d"), On: ir.And(isOwn, field.In("d").Eq(field.In("q"))), Outer: true,
-	}
+	events := ir.LeftJoin(ir.InnerJoin(asked.As("q"), w.Events.As("e"), w.Keys.Match("e", "q")),
+		program.Doubts.As("d"), isOwn, field.In("d").Eq(field.In("q")))
 	given := byField(w, field.In("q"), func(f schema.Field) ir.Expr { return holding(w, f) }, ir.Int(holdsValue))
 	given = ir.If(e.Deleted.In("e"), ir.Int(holdsNothing), ir.When(kind.In("d").IsNull(), given))
 	held, rank := w.WorkColumn("held", ir.BigInt), w.WorkColumn("rank", ir.BigInt)
 	order := w.WorkColumn("order", ir.BigInt)
 	inTie := ir.If(w.From(work.Truncate), ir.Int(0), ir.If(w.From(work.New), ir.Int(2), ir.Int(1)))
-	listed := ir.Named{Name: "listed", Input: ir.SelectFrom(events,
+	listed := ir.With("listed", ir.SelectFrom(events,
 		slices.Concat(w.Keys, e.Seq, ir.Tuple{e.Arrival, e.Deleted}).In("e").Outputs(), ir.Set(order, inTie.In("e")),
-		ir.Set(field, field.In("q")), ir.Tuple{kind, program.DoubtName}.In("d").Outputs(), ir.Set(held, given))}
+		ir.Set(field, field.In("q")), ir.Tuple{kind, program.DoubtName}.In("d").Outputs(), ir.Set(held, given)))
 
-	column := append(slices.Clone(w.Keys), field)
-	passed := slices.Concat(column, ir.Tuple{e.Arrival, e.Deleted, kind, program.DoubtName})
-	inOrder := &ir.Frame{Name: "in_order", Partition: column,
-		Order: slices.Concat(e.Seq, ir.Tuple{order, e.Arrival}).Ascending()}
-	behind := func(of ir.Expr) ir.Expr { return inOrder.Apply(ir.OpLag, of) }
+	passed := slices.Concat(column, ir.Tuple{e.Arrival, e.Deleted, kind, program.DoubtName}).Outputs()
+	sorted := inOrder("in_order", column, slices.Concat(e.Seq, ir.Tuple{order, e.Arrival}))
+	tie := inOrder("tie", slices.Concat(column, e.Seq), ir.Tuple{order, e.Arrival})
 	place := w.WorkColumn("place_in_order", ir.BigInt)
-	sameSequence := &ir.Frame{Name: "tie", Partition: slices.Concat(column, e.Seq),
-		Order: ir.Tuple{order, e.Arrival}.Ascending()}
-	ranked := ir.Named{Name: "ranked", Input: ir.Window{Input: listed, Frames: []*ir.Frame{inOrder, sameSequence},
-		Outputs: slices.Concat(passed.Outputs(), ir.Set(held, behind(held)), ir.Set(rank, inOrder.RowNumber()),
-			ir.Set(place, sameSequence.RowNumber()))}}
+	ranked := ir.With("ranked", ir.Window{Input: listed, Frames: []*ir.Frame{sorted, tie},
+		Outputs: slices.Concat(passed, ir.Set(held, sorted.Apply(ir.OpLag, held)), ir.Set(rank, sorted.RowNumber()),
+			ir.Set(place, tie.RowNumber()))})
 
 	// The greatest of these so far has the latest value that was given in its last digit.
-	dated := ir.Plus(ir.Call(ir.OpMultiply, ir.BigInt, rank, ir.Int(holdings)), held)
-	soFar := &ir.Frame{Name: "so_far", Partition: column, Order: ir.Tuple{rank}.Ascending()}
-	carried := ir.Named{Name: "carried", Input: ir.Window{Input: ranked, Frames: []*ir.Frame{soFar},
-		Outputs: slices.Concat(passed.Outputs(), ir.Set(place, place), ir.Set(held, soFar.Apply(ir.OpMax, dated)))}}
+	dated, soFar := ir.Plus(times(rank, ir.Int(holdings)), held), inOrder("so_far", column, ir.Tuple{rank})
+	carried := ir.With("carried",
+		soFar.Over(ranked, passed, ir.Set(place, place), ir.Set(held, soFar.Apply(ir.OpMax, dated))))
 
 	before := ir.Call(ir.OpRemainder, ir.BigInt, held.Else(ir.Int(holdsNothing)), ir.Int(holdings))
 	hadNothing, isUpsert := before.Eq(ir.Int(holdsNothing)), ir.Not(e.Deleted)
@@ -117,14 +110,10 @@ func judgeValues(w *work.Space) []ir.Step {
 		{ir.And(isDoubt(flow.NeedsRow), isUpsert, hadNothing), about(partialRow)},
 		{ir.And(isDoubt(flow.NeedsRow), hadNothing, place.Eq(ir.Int(1))), about(fillerKey)}, // unless it is a repeat
 	}
-	found := verdicts(w, "unfounded")
-	wrong := ir.Aggregate{Input: ir.Where(carried, anyOf(defects)), Groups: ir.Tuple{e.Arrival},
-		Outputs: append(ir.Set(w.In.Arrival, e.Arrival), ir.Set(w.In.Problem, ir.Min(firstMessage(defects)))...)}
-	return []ir.Step{
-		ir.Reconcile.Step(ir.Insert{Into: asked, Rows: asking}, "list the columns that are in doubt"),
-		ir.Reconcile.Step(ir.Insert{Into: found, Rows: wrong}, "find the rows at odds with what their keys held"),
-		markBad(w, found),
-	}
+	wrong := ir.GroupBy(ir.Where(carried, anyOf(defects)), ir.Tuple{e.Arrival},
+		ir.Set(w.In.Arrival, e.Arrival), ir.Set(w.In.Problem, ir.Min(firstMessage(defects))))
+	return append([]ir.Step{insert(asked, asking, "list the columns that are in doubt")},
+		judge(w, "unfounded", wrong, "find the rows at odds with what their keys held")...)
 }
 
 // refuseLostColumns refuses a batch in which no record has a column, if that would clear its values.
@@ -138,19 +127,19 @@ func refuseLostColumns(w *work.Space) []ir.Step {
 		least = flow.ManyCleared
 	} else if w.History() && !w.Clocked() { // it may be late
 		end := w.EndOrNull().In("t")
-		wasShown = ir.And(ir.Test(ir.OpLe, s.Start.In("t"), seq[0]), ir.Or(end.IsNull(), ir.Test(ir.OpGe, end, seq[0])))
+		wasShown = ir.And(s.Start.In("t").Le(seq[0]), ir.Or(end.IsNull(), end.Ge(seq[0])))
 	}
-	pairs := ir.Join{Left: ir.Join{Left: program.Doubts.As("d"), Right: w.In.Table.As("i")}, Right: w.Target.As("t"),
-		On: ir.And(w.Keys.Match("t", "i"), wasShown, w.IsVersion().In("t"))}
+	pairs := ir.InnerJoin(ir.Join{Left: program.Doubts.As("d"), Right: w.In.Table.As("i")}, w.Target.As("t"),
+		w.Keys.Match("t", "i"), wasShown, w.IsVersion().In("t"))
 	hasValue := func(f schema.Field) ir.Expr { return f.Value.In("t").NotNull() }
 	hadValue := byField(w, program.DoubtField.In("d"), hasValue, ir.False)
 	isRow := ir.And(kept(w), ir.Not(saysDelete(w)), ir.Not(isTruncate(w))).In("i")
 	name := ir.Tuple{program.DoubtName}
-	lost := ir.Named{Name: "lost", Input: ir.Aggregate{
-		Input:  ir.Where(pairs, isDoubt(flow.LostColumn).In("d"), isRow, hadValue),
-		Groups: name.In("d"), Outputs: name.In("d").Outputs(), Having: ir.Test(ir.OpGe, ir.Count(), ir.Int(least)),
-	}}
+	cleared := ir.Where(pairs, isDoubt(flow.LostColumn).In("d"), isRow, hadValue)
+	lost := ir.GroupBy(cleared, name.In("d"), name.In("d").Outputs())
+	lost.Having = ir.Count().Ge(ir.Int(least))
 	message := ir.Concat(ir.Str("no record has the column "), name[0], ir.Str(", in which current rows have values"))
 	hint := "correct the export; if the column is gone, take it out of columns; if it has become NULL, " + acceptNull
-	return []ir.Step{ir.Reconcile.Step(ir.Refuse(lost, name, hint, message), "refuse a batch that has lost a column")}
+	check := ir.Refuse(ir.With("lost", lost), name, hint, message)
+	return []ir.Step{step(check, "refuse a batch that has lost a column")}
 }

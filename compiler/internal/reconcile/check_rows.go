@@ -3,7 +3,6 @@ package reconcile
 import (
 	"fmt"
 	"slices"
-	"strconv"
 
 	"github.com/scd2c/scd2c/compiler/internal/work"
 	"github.com/scd2c/scd2c/internal/core/ir"
@@ -56,39 +55,71 @@ func firstMessage(defects []defect) ir.Expr {
 }
 
 func defects(w *work.Space) []defect {
-	defects := []defect{{w.In.Problem.NotNull(), w.In.Problem}}
+	f, defects := w.Flow, []defect{{w.In.Problem.NotNull(), w.In.Problem}}
 	add := func(when ir.Expr, format string, args ...any) {
 		if !when.Is(ir.False) {
 			defects = append(defects, defect{when, ir.Str(fmt.Sprintf(format, args...))})
 		}
 	}
-	for _, key := range w.Keys {
-		add(ir.And(key.IsNull(), ir.Not(isTruncate(w))), "the key column %q is NULL", key.Name)
-		add(overlong(w, key), "the key column %q is longer than the %d characters that this engine can index", key.Name, w.MaxIndexedChars)
+	addIndexed := func(role, name string, column, isNeeded ir.Expr) {
+		add(ir.And(column.IsNull(), isNeeded), "the %s column %q is NULL", role, name)
+		add(overlong(w, column), "the %s column %q is longer than the %d characters that this engine can index",
+			role, name, w.MaxIndexedChars)
 	}
-	for i, part := range w.Flow.Sequence {
-		add(part.Expr.IsNull(), "the sequence column %q is NULL", w.Flow.SequenceNames()[i])
-		add(overlong(w, part.Expr), "the sequence column %q is longer than the %d characters that this engine can index", w.Flow.SequenceNames()[i], w.MaxIndexedChars)
+	addOpenEnded := func(what string, time ir.Expr) {
+		if end := f.Output.OpenEnd; end != "" {
+			add(ir.Holds(time.Ge(w.OpenEnd())), "its %s is not before output.open_end, %s", what, end)
+		}
+	}
+	for _, key := range w.Keys {
+		addIndexed("key", key.Name, key, ir.Not(isTruncate(w)))
+	}
+	for i, column := range f.Sequence {
+		addIndexed("sequence", f.SequenceNames()[i], column.Expr, ir.True)
 	}
 	shown := inputSequence(w)[0]
-	if w.Flow.VersionFrom != "" {
-		add(shown.IsNull(), "the version column %q is NULL", w.Flow.VersionFrom)
+	if f.VersionFrom != "" {
+		add(shown.IsNull(), "the version column %q is NULL", f.VersionFrom)
 	}
-	if w.Flow.Snapshots() && w.Flow.Timed() && w.Flow.Output.OpenEnd != "" {
-		add(ir.Holds(ir.Test(ir.OpGe, w.VersionTime(shown), w.OpenEnd())), "its version is not before output.open_end, %s", w.Flow.Output.OpenEnd)
+	if f.Snapshots() && f.Timed() {
+		addOpenEnded("version", w.VersionTime(shown))
 	}
-	if w.Flow.Timed() {
+	if f.Timed() {
 		shown = inputTime(w)
-		add(shown.IsNull(), "the valid_time %s is NULL", strconv.Quote(shown.Name))
+		add(shown.IsNull(), "the valid_time %q is NULL", shown.Name)
 	}
-	if w.Flow.Output.OpenEnd != "" {
-		add(ir.Holds(ir.Test(ir.OpGe, shown, w.OpenEnd())), "its time is not before output.open_end, %s", w.Flow.Output.OpenEnd)
-	}
+	addOpenEnded("time", shown)
 	meetsGap := w.WhereMeetsGap(func(f schema.Field) ir.Expr { return isGap(w, f) })
-	add(ir.And(ir.Not(isTruncate(w)), ir.Not(saysDelete(w)), ir.Or(meetsGap, whereLacksUnstored(w))),
+	add(ir.And(isUpsert(w), ir.Or(meetsGap, whereLacksUnstored(w))),
 		"where reads a value that this row leaves as before, and can inherit it only if all its columns are stored; "+
 			"store them, or have the source send that value")
 	return slices.Concat(defects, unlistedValues(w), disputedLetters(w))
+}
+
+// unlistedValues finds the values that a column's list in the spec lacks, such as a new word for a delete.
+func unlistedValues(w *work.Space) (defects []defect) {
+	for _, column := range w.In.Values {
+		var listed []ir.Expr
+		for _, v := range w.Flow.Source.ValuesOf(column.Name) {
+			listed = append(listed, column.Eq(ir.Lit(v.Text, column.Type)))
+		}
+		if listed == nil {
+			continue
+		}
+		const advice = " is not among its values in the spec; add it there, and to delete_when if it marks a delete"
+		message := ir.Concat(ir.Str(fmt.Sprintf("column %q: ", column.Name)),
+			quoted(w, column.AsText(), "the value"), ir.Str(advice))
+		defects = append(defects, defect{ir.Holds(ir.Not(ir.Or(listed...))), message})
+	}
+	return defects
+}
+
+// quoted shows an input's text in a message. A flow with secrets has other words in its place.
+func quoted(w *work.Space, text ir.Expr, instead string) ir.Expr {
+	if w.Flow.HasSecrets() {
+		return ir.Str(instead)
+	}
+	return ir.Quoted(text)
 }
 
 // whereLacksUnstored holds for a row whose where needs the earlier value of a column that is not stored.
@@ -105,7 +136,8 @@ func whereLacksUnstored(w *work.Space) ir.Expr {
 	return ir.Or(gaps...)
 }
 
-// disputedLetters finds the values whose case engines would change differently. Only an upsert meets where and the aggregates.
+// disputedLetters finds the values whose case engines would change differently.
+// Only an upsert meets where and the aggregates.
 func disputedLetters(w *work.Space) (defects []defect) {
 	add := func(rows ir.Expr, exprs ...ir.Expr) {
 		for _, d := range work.Disputes(exprs...) {
@@ -113,8 +145,8 @@ func disputedLetters(w *work.Space) (defects []defect) {
 		}
 	}
 	f := w.Flow
-	add(ir.True, slices.Concat(inputSequence(w), ir.Tuple{f.SkipWhen.Expr, f.DeleteWhen.Expr, f.TruncateWhen.Expr})...)
-	add(ir.And(ir.Not(isTruncate(w)), ir.Not(saysDelete(w))), append(w.AggregateExpressions(), f.Where.Expr)...)
+	add(ir.True, append(inputSequence(w), f.SkipWhen.Expr, f.DeleteWhen.Expr, f.TruncateWhen.Expr)...)
+	add(isUpsert(w), append(w.AggregateExpressions(), f.Where.Expr)...)
 	return defects
 }
 
@@ -134,33 +166,34 @@ func refuseInput(w *work.Space, condition ir.Expr, hint string, message ir.Expr)
 
 // checkRows refuses a batch with a bad row, or sets such rows aside.
 func checkRows(w *work.Space) []ir.Step {
-	reason := firstMessage(defects(w))
-	badRows := ir.Where(w.In.Table.Rows(), kept(w), bad(w))
+	isBad, reason := ir.And(kept(w), bad(w)), firstMessage(defects(w))
 	if !quarantines(w) {
 		if w.Options.FromTable {
-			reason = ir.Concat(ir.Str("table "+w.Flow.Source.Table.String()+": "), reason, ir.Str(", in the row "), ir.Prefix(record(w), 400))
+			table := "table " + w.Flow.Source.Table.String() + ": "
+			reason = ir.Concat(ir.Str(table), reason, ir.Str(", in the row "), ir.Prefix(record(w), 400))
 		}
-		check := ir.Refuse(badRows, ir.Tuple{w.In.Arrival}, "correct the row or the spec, or set on_bad_row: quarantine to apply the other rows", reason, w.In.Arrival)
-		return []ir.Step{ir.Reconcile.Step(check, "refuse the batch if a row is bad")}
+		hint := "correct the row or the spec, or set on_bad_row: quarantine to apply the other rows"
+		return []ir.Step{step(refuseInput(w, isBad, hint, reason), "refuse the batch if a row is bad")}
 	}
-	where := program.Source
+	place := program.Source
 	if !w.Options.FromTable {
-		line := ir.Call(ir.OpQuotient, ir.BigInt, w.In.Arrival, ir.Int(program.MaxRowsInLine))
-		where = w.In.Location.Else(ir.Concat(program.Source, ir.Str(":"), line.AsText()))
+		place = w.In.Location.Else(ir.Concat(program.Source, ir.Str(":"), lineOf(w.In.Arrival).AsText()))
 	}
-	wanted := ir.And(kept(w), bad(w), inFirstSlice(w))
-	rows := ir.Where(w.In.Table.Rows(), wanted)
-	row := slices.Concat(ir.Set(schema.QuarantineArrival, w.In.Arrival), ir.Set(schema.QuarantinePlace, where),
+	rows, digest := ir.Where(w.In.Table.Rows(), isBad, inFirstSlice(w)), schema.ForgottenKey
+	row := slices.Concat(ir.Set(schema.QuarantineArrival, w.In.Arrival), ir.Set(schema.QuarantinePlace, place),
 		ir.Set(schema.QuarantineReason, reason), ir.Set(schema.QuarantineRecord, record(w)),
-		ir.Set(schema.ForgottenKey, schema.KeyDigest(w.Keys)))
+		ir.Set(digest, schema.KeyDigest(w.Keys)))
 	if w.Flow.Forgets { // a row that was written and deleted again would be in the engine's files
-		digest := schema.ForgottenKey
-		all := ir.Named{Name: "bad_rows", Alias: "b", Input: ir.SelectFrom(rows, row)}
-		joined := ir.Join{Left: all, Right: w.Meta.Forgotten.As("f"), On: ir.Tuple{digest}.Match("f", "b"), Outer: true}
+		all := ir.With("bad_rows", ir.SelectFrom(rows, row))
+		joined := ir.LeftJoin(all.As("b"), w.Meta.Forgotten.As("f"), ir.Tuple{digest}.Match("f", "b"))
 		rows, row = ir.Where(joined, digest.In("f").IsNull()), ir.ColumnsOf(row).In("b").Outputs()
 	}
-	insert := ir.InsertInto(w.Meta.Quarantine, rows, ir.Set(schema.LedgerBatch, work.Batch), row)
-	return []ir.Step{ir.Reconcile.Step(insert, "set each bad row aside, with its place and reason")}
+	setAside := ir.SelectFrom(rows, ir.Set(schema.LedgerBatch, work.Batch), row)
+	return []ir.Step{insert(w.Meta.Quarantine, setAside, "set each bad row aside, with its place and reason")}
+}
+
+func lineOf(arrival ir.Expr) ir.Expr {
+	return ir.Call(ir.OpQuotient, ir.BigInt, arrival, ir.Int(program.MaxRowsInLine))
 }
 
 // record is a bad row as it came. A flow with secrets keeps only its key, since fields out of

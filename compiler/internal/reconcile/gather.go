@@ -9,7 +9,7 @@ import (
 	"github.com/scd2c/scd2c/plan"
 )
 
-// gather adds the stored events that the new ones can affect.
+// gather adds the stored events that the new ones can affect. This is where a late event is matched to its neighbours.
 func gather(w *work.Space) []ir.Step {
 	switch w.Plan.Reconcile.Gather {
 	case plan.Around:
@@ -20,8 +20,8 @@ func gather(w *work.Space) []ir.Step {
 		return append([]ir.Step{gatherCurrent(w)}, gatherByNarrowScan(w)...)
 	case plan.WholeKeys:
 		touched := touchedKeys(w)
-		list := ir.Insert{Into: touched, Rows: ir.DistinctFrom(w.Events.Rows(), w.Keys.Outputs())}
-		return append([]ir.Step{ir.Reconcile.Step(list, "list the batch's keys")}, gatherWhole(w, touched)...)
+		list := insert(touched, ir.DistinctFrom(w.Events.Rows(), w.Keys.Outputs()), "list the batch's keys")
+		return append([]ir.Step{list}, gatherWhole(w, touched)...)
 	}
 	var events ir.Relation = w.Events.Rows() // a snapshot needs every key in reach, in the first batch too
 	if w.Plan.Reconcile.Input == plan.ChangeFeed {
@@ -52,8 +52,7 @@ func anchorsAmong(w *work.Space, touched ir.Relation, versions *ir.Table, isCurr
 		w.Keys.Match("t", "k"), seq.Order(ir.OpLt, e.Seq.In("k")), isVersion.In("t"), ir.Not(w.IsReread(seq)))
 	open := ir.And(seq[0].NotNull(), isCurrent.In("t"))
 	anchors := w.Extreme(ir.OpMax, earlier, w.Keys.In("k"), seq, e.Anchor, open.As(e.AnchorOpen.Name))
-	return ir.Reconcile.Step(ir.Insert{Into: w.Reach, Rows: anchors},
-		"find each key's anchor: its latest target row from before all of its new events")
+	return insert(w.Reach, anchors, "find each key's anchor: its latest target row from before all of its new events")
 }
 
 // pastAnchor compares a sequence with the anchor in reach, as r. Without an anchor all is past it.
@@ -109,7 +108,7 @@ func gatherTarget(w *work.Space) ir.Step {
 	seq := w.Stored.Seq.In("t")
 	inReach := ir.InnerJoin(w.Reach.As("r"), w.Target.As("t"), w.Keys.Match("t", "r"))
 	rows := ir.Where(inReach, pastAnchor(w, seq, ir.OpGe), w.IsVersion().In("t"))
-	return ir.Reconcile.Step(ir.InsertInto(w.Events, rows, targetEvent(w, isAnchor(w, seq))),
+	return step(ir.InsertInto(w.Events, rows, targetEvent(w, isAnchor(w, seq))),
 		"gather the anchors, and the target rows after them")
 }
 
@@ -119,7 +118,7 @@ func auxInReach(w *work.Space) ir.Relation {
 }
 
 func gatherAux(w *work.Space) ir.Step {
-	return ir.Reconcile.Step(ir.InsertInto(w.Events, auxInReach(w), auxEvent(w)),
+	return step(ir.InsertInto(w.Events, auxInReach(w), auxEvent(w)),
 		"gather the aux rows after the anchors; an anchor that is current has none")
 }
 
@@ -130,7 +129,7 @@ func ReachAll(w *work.Space) ir.Step {
 	stored := w.StoredSequences()
 	if len(w.Flow.Horizon) == 0 {
 		keys := ir.DistinctFrom(stored, w.Keys.Outputs(), ir.Set(e.AnchorOpen, ir.False))
-		return ir.Reconcile.Step(ir.Insert{Into: w.Reach, Rows: keys}, "take every key, from its first event")
+		return insert(w.Reach, keys, "take every key, from its first event")
 	}
 	return reachSettled(w, stored)
 }
@@ -153,9 +152,42 @@ func reachSettled(w *work.Space, stored ir.Relation) ir.Step {
 	settled := w.WorkColumn("settled", ir.Boolean)
 	marked := ir.With("marked",
 		frame.Over(stored, w.Keys.Outputs(), e.Seq.Outputs(), ir.Set(settled, isSettled(w, frame))))
-	anchor := e.Seq.Map(func(part ir.Expr) ir.Expr { return ir.When(settled, part) })
+	anchor := e.Seq.Map(func(column ir.Expr) ir.Expr { return ir.When(settled, column) })
 	anchors := w.FirstOfEach("latest_first", marked, w.Keys, slices.Concat(ir.Tuple{settled}, e.Seq).Descending(),
 		slices.Concat(w.Keys.Outputs(), anchor.As(e.Anchor), ir.Set(e.AnchorOpen, ir.False)))
-	return ir.Reconcile.Step(ir.Insert{Into: w.Reach, Rows: anchors},
-		"take each key from its last version that ended before the compaction")
+	return insert(w.Reach, anchors, "take each key from its last version that ended before the compaction")
+}
+
+func touchedKeys(w *work.Space) *ir.Table {
+	return keyTable(w, "touched", "the keys whose rows can change", w.Keys)
+}
+
+// keysIn lists the keys of the rows of some tables for which a condition holds.
+func keysIn(w *work.Space, tables []*ir.Table, condition ir.Expr) ir.Relation {
+	var all []ir.Relation
+	for _, t := range tables {
+		all = append(all, ir.SelectFrom(ir.Where(t.Rows(), condition), w.Keys.Outputs()))
+	}
+	return ir.DistinctFrom(union("their_keys", all...), w.Keys.Outputs())
+}
+
+// gatherWhole gathers all that is stored of some keys, as far back as a compaction allows.
+func gatherWhole(w *work.Space, keys *ir.Table) []ir.Step {
+	e := w.Event
+	if len(w.Flow.Horizon) == 0 || !w.History() {
+		whole := ir.SelectFrom(keys.Rows(), w.Keys.Outputs(), ir.Set(e.AnchorOpen, ir.False))
+		return append([]ir.Step{insert(w.Reach, whole, "take them from their first event")}, GatherStored(w)...)
+	}
+	sequences := keyTable(w, "sequences", "where the stored events of those keys are", keyAndSequence(w),
+		ir.Required(e.Origin))
+	list := func(t *ir.Table, origin string, isEvent ir.Expr) ir.Relation {
+		rows := ir.Where(ir.InnerJoin(keys.As("k"), t.As("t"), w.Keys.Match("t", "k")), isEvent.In("t"))
+		place := slices.Concat(w.Keys, w.Stored.Seq).In("t")
+		return ir.SelectFrom(rows, place.As(keyAndSequence(w)), ir.Set(e.Origin, ir.Str(origin)))
+	}
+	return append([]ir.Step{
+		insert(sequences, list(w.Target, work.Target, w.IsVersion()), "list their stored events"),
+		insert(sequences, list(w.Aux, work.Aux, ir.True), ""),
+		reachSettled(w, sequences.Rows()),
+	}, GatherStored(w)...)
 }

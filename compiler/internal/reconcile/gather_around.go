@@ -28,13 +28,13 @@ func gatherAround(w *work.Space) []ir.Step {
 		between(auxSeq.In("a"), r.auxFrom.Else(r.low), r.auxTo.Else(r.high)),
 		between(auxSeq.In("a"), r.from, r.to).Else(ir.True))
 	return []ir.Step{
-		ir.Reconcile.Step(r.find(w), "find each key's current row. If some new events, %s to %s, do not come after "+
+		step(r.find(w), "find each key's current row. If some new events, %s to %s, do not come after "+
 			"it, find the versions and the aux rows just before and just after those", r.low.Name, r.high.Name),
-		ir.Reconcile.Step(ir.InsertInto(w.Events, current, targetEvent(w, inOrder)),
+		step(ir.InsertInto(w.Events, current, targetEvent(w, inOrder)),
 			"gather the current rows; one that comes before all of its key's new events is the anchor"),
-		ir.Reconcile.Step(ir.InsertInto(w.Events, closed, targetEvent(w, ir.False)),
+		step(ir.InsertInto(w.Events, closed, targetEvent(w, ir.False)),
 			"for a key without an anchor, gather the closed versions in reach"),
-		ir.Reconcile.Step(ir.InsertInto(w.Events, aux, auxEvent(w), ir.Set(e.OldFirst[0], r.from.In("r"))),
+		step(ir.InsertInto(w.Events, aux, auxEvent(w), ir.Set(e.OldFirst[0], r.from.In("r"))),
 			"and the aux rows in reach, with the start of the version that the earliest may belong to"),
 	}
 }

@@ -18,7 +18,7 @@ func gatherCurrent(w *work.Space) ir.Step {
 	versions := ir.InnerJoin(touched, w.Target.As("t"), w.Keys.Match("t", "k"))
 	current := ir.Where(versions, ir.And(w.IsCurrent(), w.IsVersion()).In("t"))
 	anchor := ir.And(seq.Order(ir.OpLt, w.Event.Seq.In("k")), ir.Not(w.IsReread(seq)))
-	return ir.Reconcile.Step(ir.InsertInto(w.Events, current, targetEvent(w, anchor)),
+	return step(ir.InsertInto(w.Events, current, targetEvent(w, anchor)),
 		"gather the current rows of the batch's keys; "+
 			"one that comes before all of its key's new events is the anchor")
 }
@@ -28,7 +28,7 @@ func gatherByEnd(w *work.Space) []ir.Step {
 	e, s := w.Event, w.Stored
 	unanchored := func(from ir.Expr) ir.Named {
 		keys := ir.GroupBy(afterFirstBatch(w.Events.Rows()), w.Keys, w.Keys.Outputs(), ir.Set(e.Seq[0], ir.Min(from)))
-		keys.Having = ir.CountIf(w.From(work.Anchor)).Eq(ir.Int(0))
+		keys.Having = none(w.From(work.Anchor))
 		return ir.With("unanchored_keys", keys).As("k")
 	}
 	ended := ir.InnerJoin(unanchored(e.Seq[0]), w.Target.As("t"),
@@ -37,9 +37,9 @@ func gatherByEnd(w *work.Space) []ir.Step {
 	aux := ir.InnerJoin(unanchored(e.OldFirst[0].Else(e.Seq[0])), w.Aux.As("a"),
 		w.Keys.Match("a", "k"), s.Seq.In("a").Order(ir.OpGe, e.Seq.In("k")))
 	return []ir.Step{
-		ir.Reconcile.Step(ir.InsertInto(w.Events, closed, targetEvent(w, ir.False)),
+		step(ir.InsertInto(w.Events, closed, targetEvent(w, ir.False)),
 			"for a key without an anchor, gather the versions that ended at or after its earliest new event"),
-		ir.Reconcile.Step(ir.InsertInto(w.Events, aux, auxEvent(w)),
+		step(ir.InsertInto(w.Events, aux, auxEvent(w)),
 			"and its aux rows, from the start of the earliest of those versions or events"),
 	}
 }
@@ -65,11 +65,10 @@ func gatherByNarrowScan(w *work.Space) []ir.Step {
 	located := ir.With("located", ir.SelectFrom(auxInReach(w), ir.Set(e.Row, w.RowID("a")))).As("l")
 	aux := ir.InnerJoin(located, w.Aux.As("a"), w.RowID("a").Eq(e.Row.In("l")))
 	return []ir.Step{
-		ir.Reconcile.Step(ir.Insert{Into: unanchored, Rows: earliest},
-			"take the keys that still have no anchor, and find their closed versions"),
-		ir.Reconcile.Step(list, ""),
+		insert(unanchored, earliest, "take the keys that still have no anchor, and find their closed versions"),
+		step(list, ""),
 		anchorsAmong(w, unanchored.As("k"), closed, ir.False, ir.True),
-		ir.Reconcile.Step(target, "gather those anchors, and the closed versions after them"),
-		ir.Reconcile.Step(ir.InsertInto(w.Events, aux, auxEvent(w)), "gather the aux rows after them"),
+		step(target, "gather those anchors, and the closed versions after them"),
+		step(ir.InsertInto(w.Events, aux, auxEvent(w)), "gather the aux rows after them"),
 	}
 }

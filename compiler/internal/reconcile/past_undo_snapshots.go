@@ -39,7 +39,8 @@ func undoSnapshots(w *work.Space, changes []program.VersionChange) []ir.Step {
 	if len(u.back) > 0 {
 		touch = []ir.Step{u.holdAgain(), insert(touched, u.keysInScope(), "take every key that they speak of")}
 		back := ir.SelectFrom(ir.Where(u.table.Rows(), u.heldAt.NotNull()), w.Snapshots.All().Outputs())
-		retake, record = []ir.Step{u.retake(touched)}, []ir.Step{insert(w.Snapshots, back, "give them their versions back")}
+		retake = []ir.Step{u.retake(touched)}
+		record = []ir.Step{insert(w.Snapshots, back, "give them their versions back")}
 	}
 	return slices.Concat(u.list(changes), u.clear(ir.True), touch, gatherWhole(w, touched), gatherAbsences(w), retake,
 		restoreFollowing(w, u.at(w.Events.As("e")), ir.Expr{}), record, u.dropRetracted(),

@@ -1,9 +1,3 @@
-// Package reconcile lowers the reconcile phase. It checks the rows of the input table and turns them into
-// events, gathers the stored events that they can affect, and leaves one event for each key and sequence.
-//
-// A key's events are gathered from its anchor: the latest target row that comes
-// before all its new events. The anchor stands for everything before it, since it
-// holds its run's start, its inherited values and its clock. A flow that needs neither of the last two reads less: see gather_around.go.
 package reconcile
 
 import (
@@ -21,7 +15,8 @@ func Batch(w *work.Space) (check, complete []ir.Step) {
 			checkDoubts(w), checkRows(w),
 			admitFeed(w), dropForgottenEvents(w), dropCompactedEvents(w), admitTruncates(w),
 			gather(w), dropStandIns(w),
-			settleTies(w), refuseDoubts(w), refuseConflicts(w), refuseRestarts(w),
+			settleTies(w), refuseMissingKeys(w), refuseUnordered(w), refuseOvertaken(w),
+			refuseConflicts(w), refuseRestarts(w),
 		), Inherit(w)
 	}
 	snapshots := newSnapshotBatch(w)
@@ -45,14 +40,6 @@ func Correctable(w *work.Space) []ir.Step {
 	}
 	touched := touchedKeys(w)
 	keys := keysIn(w, []*ir.Table{w.Target, w.Aux}, w.IsReread(w.Stored.Seq))
-	find := ir.Reconcile.Step(ir.Insert{Into: touched, Rows: keys}, "find the keys that an incremental snapshot has read")
+	find := insert(touched, keys, "find the keys that an incremental snapshot has read")
 	return slices.Concat([]ir.Step{find}, gatherWhole(w, touched), settleTies(w), Inherit(w))
-}
-
-// settleTies leaves one event for each key and sequence, the deletes that truncates imply included.
-func settleTies(w *work.Space) []ir.Step {
-	if w.Truncates != nil {
-		return append(gatherTruncates(w), findLosers(w)...)
-	}
-	return findLosers(w)
 }

@@ -9,9 +9,12 @@ import (
 // Counts says how to count what became of the input rows. Its step must run after tag.
 func Counts(w *work.Space) (ir.Step, []work.Counts) {
 	e, late := w.Event, ir.Var("late", ir.BigInt)
-	newest := ir.Named{Name: "newest", Alias: "n", Input: w.Extreme(ir.OpMax, ir.Where(w.Events.Rows(), w.From(work.Target, work.Aux)), w.Keys, e.Seq, e.Seq)}
-	lateRows := ir.Where(ir.Join{Left: newest, Right: w.Tagged.As("e"), On: w.Keys.Match("e", "n")},
+	stored := ir.Where(w.Events.Rows(), w.From(work.Target, work.Aux))
+	newest := ir.With("newest", w.Extreme(ir.OpMax, stored, w.Keys, e.Seq, e.Seq))
+	lateRows := ir.Where(ir.InnerJoin(newest.As("n"), w.Tagged.As("e"), w.Keys.Match("e", "n")),
 		w.From(work.New).In("e"), e.Seq.In("e").Order(ir.OpLt, e.Seq.In("n")))
+	countLate := ir.Summary.Step(ir.AssignTotal(late, lateRows, ir.Count()),
+		"count the late events: the new ones that come before a stored one")
 
 	read := append(ir.Set(schema.CountEvents, ir.Count()), ir.Set(schema.CountLate, late)...)
 	if !w.Flow.SkipWhen.IsZero() {
@@ -20,7 +23,10 @@ func Counts(w *work.Space) (ir.Step, []work.Counts) {
 	if quarantines(w) {
 		read = append(read, ir.Set(schema.CountQuarantined, ir.CountIf(ir.And(kept(w), bad(w))))...)
 	}
-	ties := append(ir.Set(schema.CountRepeated, ir.CountIf(ir.OneOf(e.Fate, repeats))), ir.Set(schema.CountOverruled, ir.CountIf(ir.OneOf(e.Fate, overruled, conflicts)))...)
-	return ir.Summary.Step(ir.AssignTotal(late, lateRows, ir.Count()), "count the late events: the new ones that come before a stored one"),
-		[]work.Counts{{Name: "input", Rows: ir.Where(w.In.Table.Rows(), inFirstSlice(w)), Columns: read}, {Name: "ties", Rows: w.Losers.Rows(), Columns: ties}}
+	ties := append(ir.Set(schema.CountRepeated, ir.CountIf(ir.OneOf(e.Fate, repeats))),
+		ir.Set(schema.CountOverruled, ir.CountIf(ir.OneOf(e.Fate, overruled, conflicts)))...)
+	return countLate, []work.Counts{
+		{Name: "input", Rows: ir.Where(w.In.Table.Rows(), inFirstSlice(w)), Columns: read},
+		{Name: "ties", Rows: w.Losers.Rows(), Columns: ties},
+	}
 }
