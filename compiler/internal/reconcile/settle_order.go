@@ -1,7 +1,6 @@
 package reconcile
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -110,7 +109,7 @@ func refuseRestarts(w *work.Space) []ir.Step {
 	wrong := stepBack.Gt(ir.Int(f.Source.ClockSkew.Microseconds()))
 
 	order := strings.Join(f.SequenceNames(), ", ")
-	hint := fmt.Sprintf("to put the new events after the old, add a large number to %s under derive, and migrate", order)
+	hint := "to put the new events after the old, add a large number to " + order + " under derive, and migrate"
 	if inLog {
 		order, hint = "the log position", "raise source.epoch by one for the newer events, or set source.restarts"
 	}

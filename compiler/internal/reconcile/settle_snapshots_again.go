@@ -51,37 +51,54 @@ func (b *snapshotBatch) noteHeld(after ir.Expr) []ir.Step {
 	}
 }
 
-// findAlterations finds the new events that differ from what was stored for their key at their version.
+// findAlterations finds the stored snapshots at which the batch says of some key what the stored events do not.
+// A difference lasts until the key's next event, so it also alters the snapshots between, which have no event.
 func (b *snapshotBatch) findAlterations() []ir.Step {
 	if b.isOne() {
 		return nil
 	}
-	w, e, isNew := b.Space, b.Event, b.From(work.New)
-	digest, old := w.WorkColumn("digest", ir.Digest), w.WorkColumn("old_digest", ir.Digest)
-	base := w.WorkColumn("base", e.Seq[0].Type) // the version of the latest stored event so far
+	w, version := b.Space, b.version()
 	again := snapshotTable(w, "again", "the snapshots that come again")
-	scopes := ir.With("scopes", ir.DistinctFrom(again.Rows(), w.Scope.Outputs(), ir.Set(base, ir.Null(base.Type))))
+	stored := ir.SelectFrom(ir.Where(b.table.Rows(), b.wasStored), b.name.Outputs())
+	events, until, differs := compareWithStored(w, again)
+	lasts := ir.And(version.Ge(w.Event.Seq[0].In("e")), ir.Or(until.In("e").IsNull(), version.Lt(until.In("e"))))
+	rows, isHeld := withHeld(w, ir.InnerJoin(events.As("e"), b.table.As("p"), w.Scope.Match("p", "e"), lasts), version)
+	altered := ir.Where(rows, b.wasStored.In("p"), differs.In("e"), ir.Not(isHeld))
+	return append(b.noteHeld(ir.True),
+		insert(again, stored, "find the snapshots that come again with other rows"),
+		b.markAltered(altered, b.name.In("p"), otherRow, ""))
+}
+
+// compareWithStored gives the events in the scopes of some snapshots. From each until the version of its key's next,
+// differs says whether the latest new event and the latest stored one disagree.
+func compareWithStored(w *work.Space, snapshots *ir.Table) (_ ir.Named, until, differs ir.Expr) {
+	e, isNew, place := w.Event, w.From(work.New), keyAndSequence(w)
+	version := func(name string) ir.Expr { return w.WorkColumn(name, e.Seq[0].Type) }
+	until, lastStored, lastNew := version("until"), version("last_stored"), version("last_new")
+	digest := w.WorkColumn("digest", ir.Digest)
+	anyColumn := ir.Set(until, ir.Null(until.Type)) // the scope may have none
+	scopes := ir.With("scopes", ir.DistinctFrom(snapshots.Rows(), w.Scope.Outputs(), anyColumn))
 	events := ir.InnerJoin(scopes.As("s"), w.Events.As("e"), w.Scope.Match("e", "s"))
 
 	// The time of a delete is its version, and no part of what the snapshot says. An absence is as good as no event.
 	rowTime := ir.Present(e.Time).Map(func(time ir.Expr) ir.Expr { return ir.When(ir.Not(e.Deleted), time) })
 	said := schema.DigestOf(slices.Concat(ir.Present(e.Deleted, e.Absent), stated(w), rowTime)...)
-	isAbsence := ir.Present(e.Absent, e.Deleted)[0]
-	passed, storedFirst := slices.Concat(w.Keys, e.Seq, ir.Tuple{e.Origin}), ir.Tuple{e.Seq[0], isNew}
+	isAbsence, storedFirst := ir.Present(e.Absent, e.Deleted)[0], ir.Tuple{e.Seq[0], isNew}
 	byKey := inOrder("by_key", w.Keys.In("e"), storedFirst.In("e"))
+	latest := func(among ir.Expr) ir.Expr { return byKey.Apply(ir.OpMax, ir.When(among, e.Seq[0]).In("e")) }
 	marked := ir.With("marked", byKey.Over(ir.Where(events, ir.Not(w.From(work.Restored)).In("e")),
-		passed.In("e").Outputs(), ir.Set(digest, ir.When(ir.Not(isAbsence), said).In("e")),
-		ir.Set(base, byKey.Apply(ir.OpMax, ir.When(ir.Not(isNew), e.Seq[0]).In("e")))))
-	stretch := inOrder("stretch", slices.Concat(w.Keys, ir.Tuple{base}), storedFirst)
-	compared := ir.With("compared", stretch.Over(marked, passed.Outputs(), ir.Set(digest, digest),
-		ir.Set(old, stretch.Apply(ir.OpFirst, ir.When(ir.Not(isNew), digest)))))
+		append(place, e.Origin).In("e").Outputs(), ir.Set(digest, ir.When(ir.Not(isAbsence), said).In("e")),
+		ir.Set(until, byKey.Apply(ir.OpLead, e.Seq[0].In("e"))),
+		ir.Set(lastStored, latest(ir.Not(isNew))), ir.Set(lastNew, latest(isNew))))
 
-	placed := ir.InnerJoin(compared.As("e"), b.table.As("p"), b.name.In("p").Eq(snapshotOfEvent(w).In("e")))
-	rows, isHeld := withHeld(w, placed, e.Seq[0].In("e"))
-	differs := ir.And(isNew, ir.Test(ir.OpDiffers, digest, old)).In("e")
-	stored := ir.SelectFrom(ir.Where(b.table.Rows(), b.wasStored), b.name.Outputs())
-	return append(b.noteHeld(ir.True), insert(again, stored, "find the snapshots that come again with other rows"),
-		b.markAltered(ir.Where(rows, b.wasStored.In("p"), differs, ir.Not(isHeld)), b.name.In("p"), otherRow, ""))
+	sinceStored := inOrder("since_stored", slices.Concat(w.Keys, ir.Tuple{lastStored}), storedFirst)
+	sinceNew := inOrder("since_new", slices.Concat(w.Keys, ir.Tuple{lastNew}), storedFirst)
+	before, after := w.WorkColumn("old_digest", ir.Digest), w.WorkColumn("new_digest", ir.Digest)
+	compared := ir.Window{Input: marked, Frames: []*ir.Frame{sinceStored, sinceNew}, Outputs: slices.Concat(
+		append(place, until, lastNew).Outputs(),
+		ir.Set(before, sinceStored.Apply(ir.OpFirst, ir.When(ir.Not(isNew), digest))),
+		ir.Set(after, sinceNew.Apply(ir.OpFirst, digest)))}
+	return ir.With("compared", compared), until, ir.And(lastNew.NotNull(), ir.Test(ir.OpDiffers, after, before))
 }
 
 // judgeAlterations completes findAlterations with the stored events that were retracted, and refuses the batch unless
