@@ -29,14 +29,14 @@ var (
 	varPassing = ir.Var("rows_passing", ir.BigInt)
 )
 
-func censusPart(number int64) ir.Expr {
+func censusField(number int64) ir.Expr {
 	return ir.Call(ir.OpSplitPart, ir.Text, varCensus, ir.Str(" "), ir.Int(number))
 }
 
 var (
-	countedRows    = ir.Call(ir.OpRead, ir.BigInt, censusPart(1))
-	countedAt      = ir.Call(ir.OpRead, ir.BigInt, censusPart(2))
-	countedColumns = censusPart(3)
+	countedRows    = ir.Call(ir.OpRead, ir.BigInt, censusField(1))
+	countedAt      = ir.Call(ir.OpRead, ir.BigInt, censusField(2))
+	countedColumns = censusField(3)
 )
 
 // columnsRead stands for the columns that a row's digest is made of.
@@ -48,20 +48,20 @@ func (c cursor) columnsRead() ir.Expr {
 // survey counts before the rows are read, so that no row is counted and not read.
 func (c cursor) survey(passing ir.Relation) []ir.Step {
 	fallen, remembered := ir.Var("fallen", ir.Boolean), ir.Var("remembered", ir.BigInt)
-	once := ir.Named{Name: "once", Input: ir.SelectFrom(nil, []ir.Output{ir.Int(1).As("one")})}
-	below := c.rows(varRecount, ir.Test(ir.OpLt, c.column, c.Settled))
+	once := ir.With("once", ir.SelectFrom(nil, []ir.Output{ir.Int(1).As("one")}))
+	below := c.rows(varRecount, c.column.Lt(c.Settled))
 
 	// Format 2 took no census. The cursor has then passed at most the rows that were read and are not remembered.
 	events := ir.Call(ir.OpCast, ir.BigInt, ir.Call(ir.OpSum, ir.BigInt, schema.CountEvents))
 	ledger := ir.Where(c.w.Meta.Ledger.Rows(), varCensus.IsNull(), c.Settled.NotNull())
-	ever := ir.Named{Name: "ever_read", Input: ir.Aggregate{Input: ledger, Outputs: ir.Set(schema.CountEvents, events)}}
+	ever := ir.With("ever_read", ir.GroupBy(ledger, nil, ir.Set(schema.CountEvents, events)))
 	expected := countedRows.Else(ir.Minus(schema.CountEvents, remembered))
-	grown := ir.Where(ever, ir.Test(ir.OpGt, varBelow, ir.Int(0)), ir.Test(ir.OpGt, varBelow, expected))
+	grown := ir.Where(ever, varBelow.Gt(ir.Int(0)), varBelow.Gt(expected))
 
 	message := fmt.Sprintf("%s has rows that were never read, since their %s is below the cursor",
 		c.w.Flow.Source.Table, c.input().Name)
 	return []ir.Step{
-		ir.Read.Step(ir.AssignTotal(fallen, c.rows(), ir.Test(ir.OpLt, ir.Max(c.column), c.Settled)),
+		ir.Read.Step(ir.AssignTotal(fallen, c.rows(), ir.Max(c.column).Lt(c.Settled)),
 			"refuse a table whose greatest value is below the cursor"),
 		ir.Read.Step(c.refuseRestart(ir.Where(once, fallen)), ""),
 		ir.Read.Step(ir.AssignTotal(varBelow, below, ir.Count()), "refuse one that has gained rows below the cursor"),
@@ -91,11 +91,10 @@ func (c cursor) checkRestart() []ir.Step {
 	w, suspect := c.w, ir.Var("suspect", ir.Boolean)
 	lowest, survivors := ir.Var("lowest_new", c.seen.Type), ir.Col("survivors", ir.BigInt)
 	old := ir.Max(ir.When(c.isRipe(), c.seen)).Else(ir.Min(c.seen))
-	amongOld := ir.And(ir.Test(ir.OpLe, lowest, old), ir.Test(ir.OpLt, lowest, ir.Max(c.seen)))
+	amongOld := ir.And(lowest.Le(old), lowest.Lt(ir.Max(c.seen)))
 	rows, inRange, _, digest := c.reading()
-	left := ir.Named{Name: "still_there", Input: ir.Aggregate{
-		Input: ir.Where(c.withSeen(rows, digest, false), suspect, inRange), Outputs: ir.Set(survivors, ir.Count()),
-	}}
+	left := ir.With("still_there",
+		ir.GroupBy(ir.Where(c.withSeen(rows, digest, false), suspect, inRange), nil, ir.Set(survivors, ir.Count())))
 	return []ir.Step{
 		ir.Read.Step(ir.AssignTotal(lowest, w.In.Table.Rows(), ir.Min(c.input())),
 			"refuse new rows among the old values, if none of the old rows is left"),
@@ -107,7 +106,7 @@ func (c cursor) checkRestart() []ir.Step {
 func (c cursor) recallCensus() []ir.Step {
 	stored := ir.Where(c.w.Meta.Positions.Rows(), schema.PositionSource.Eq(censusName))
 	wait := ir.Call(ir.OpMultiply, ir.BigInt, ir.Minus(countedRows, ir.Int(alwaysCounted)), ir.Int(microsPerRow))
-	due := ir.Or(c.Settled.IsNull(), varCensus.IsNull(), ir.Test(ir.OpLe, ir.Plus(countedAt, wait), varReadAt))
+	due := ir.Or(c.Settled.IsNull(), varCensus.IsNull(), ir.Plus(countedAt, wait).Le(varReadAt))
 	return []ir.Step{
 		ir.Read.Step(ir.AssignTotal(varCensus, stored, ir.Max(schema.PositionText)),
 			"recall how many rows were below it, and see whether it is time to count them again"),

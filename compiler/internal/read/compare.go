@@ -13,7 +13,7 @@ func Compare(w *work.Space, fresh *schema.Layout) []ir.Step {
 	current := func(l *schema.Layout, alias string) ir.Expr { return ir.And(l.IsCurrent(), l.IsVersion()).In(alias) }
 	pair := func(left *schema.Layout, leftAlias string, right *schema.Layout, rightAlias string) ir.Relation {
 		on := ir.And(sameKey, current(right, rightAlias))
-		return ir.Join{Left: left.Target.As(leftAlias), Right: right.Target.As(rightAlias), On: on, Outer: true}
+		return ir.LeftJoin(left.Target.As(leftAlias), right.Target.As(rightAlias), on)
 	}
 	var differences []ir.Expr
 	for _, f := range w.Fields {
@@ -39,9 +39,8 @@ func Compare(w *work.Space, fresh *schema.Layout) []ir.Step {
 	}
 	inTarget := pair(w.Layout, stored, fresh, now)
 	if len(w.Scope) > 0 { // a snapshot says nothing of the scopes that it lacks
-		scopes := ir.Named{Name: "scopes", Alias: "p",
-			Input: ir.DistinctFrom(fresh.Snapshots.Rows(), w.Scope.Outputs())}
-		inTarget = ir.Join{Left: inTarget, Right: scopes, On: w.Scope.Match(stored, "p")}
+		scopes := ir.With("scopes", ir.DistinctFrom(fresh.Snapshots.Rows(), w.Scope.Outputs())).As("p")
+		inTarget = ir.InnerJoin(inTarget, scopes, w.Scope.Match(stored, "p"))
 	}
 	gone := ir.Where(inTarget, current(w.Layout, stored), w.Keys[0].In(now).IsNull())
 	return append(steps, work.Finding(gone, w.Keys.In(stored), "a current row's key is not in %s", table))

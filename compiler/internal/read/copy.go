@@ -25,8 +25,8 @@ func (r Foreign) copied() Foreign {
 	for i, c := range r.columns {
 		r.sources[i] = ir.Col("column_"+strconv.Itoa(i+1), schema.RawText(c).Type)
 	}
-	r.Table = schema.WorkTable("copy", "the rows of "+r.w.Flow.Source.Table.String()+", as text", []string{number.Name},
-		ir.Required(number), ir.Optional(problem), ir.Optional(r.sources...))
+	r.Table = schema.WorkTable("copy", "the rows of "+r.w.Flow.Source.Table.String()+", as text",
+		[]string{number.Name}, ir.Required(number), ir.Optional(problem), ir.Optional(r.sources...))
 	return r
 }
 

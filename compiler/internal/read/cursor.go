@@ -28,17 +28,17 @@ type cursor struct {
 func newCursor(w *work.Space) cursor {
 	source, _ := sourceTable(w)
 	seen := w.SeenCursor()
-	column := source.sources[source.cursorIndex()].In(ir.Given)
+	column := source.sources[cursorAmong(w, source.columns)].In(ir.Given)
 	return cursor{program.NewCursorVariables(seen.Type), w, source, column, seen}
 }
 
-// cursorIndex is the place of source.cursor among the columns, or -1.
-func (r Foreign) cursorIndex() int {
-	return slices.IndexFunc(r.columns, func(c ir.Expr) bool { return strings.EqualFold(c.Name, r.w.Flow.Source.Cursor) })
+// cursorAmong is the place of source.cursor among some columns, or -1.
+func cursorAmong(w *work.Space, columns ir.Tuple) int {
+	return slices.IndexFunc(columns, func(c ir.Expr) bool { return strings.EqualFold(c.Name, w.Flow.Source.Cursor) })
 }
 
 // input is the cursor's column in the input table.
-func (c cursor) input() ir.Expr { return c.source.columns[c.source.cursorIndex()] }
+func (c cursor) input() ir.Expr { return c.source.columns[cursorAmong(c.w, c.source.columns)] }
 
 func (c cursor) rows(conditions ...ir.Expr) ir.Relation {
 	return ir.Where(c.source.Table.As(ir.Given), conditions...)
@@ -46,13 +46,13 @@ func (c cursor) rows(conditions ...ir.Expr) ir.Relation {
 
 // from holds for the rows from a value on, and for those without one. A NULL value is before all rows.
 func (c cursor) from(value ir.Expr) ir.Expr {
-	return ir.Or(value.IsNull(), c.column.IsNull(), ir.Test(ir.OpGe, c.column, value))
+	return ir.Or(value.IsNull(), c.column.IsNull(), c.column.Ge(value))
 }
 
 // isRipe holds for the remembered rows that the cursor may pass.
 func (c cursor) isRipe() ir.Expr {
 	overlap := ir.Int(c.w.Flow.Source.Overlap.Microseconds())
-	waited := ir.Test(ir.OpLt, ir.Plus(schema.SeenAt, overlap), varReadAt)
+	waited := ir.Plus(schema.SeenAt, overlap).Lt(varReadAt)
 	return ir.And(program.IsPast(c.seen), ir.Or(schema.SeenSettled, waited))
 }
 
@@ -62,8 +62,8 @@ func Cursor(w *work.Space) *program.Cursor {
 		return nil
 	}
 	c := newCursor(w)
-	passing := c.rows(c.from(c.Settled), ir.Test(ir.OpLt, c.column, c.Next))
-	reread := ir.Or(c.Start.IsNull(), c.seen.IsNull(), ir.Test(ir.OpGe, c.seen, c.Start))
+	passing := c.rows(c.from(c.Settled), c.column.Lt(c.Next))
+	reread := ir.Or(c.Start.IsNull(), c.seen.IsNull(), c.seen.Ge(c.Start))
 	return &program.Cursor{
 		CursorVariables: c.CursorVariables,
 		Find:            append(c.find(), c.recallCensus()...),
@@ -86,7 +86,7 @@ func (c cursor) find() []ir.Step {
 		ir.Read.Step(ir.AssignTotal(c.Settled, settled, ir.Max(c.seen)),
 			"find the cursor, from which on the table is read"),
 		ir.Read.Step(ir.Assign(c.Start, c.Settled), ""),
-		ir.Read.Step(ir.AssignTotal(c.Next, ir.Named{Name: "latest", Input: latest}, next),
+		ir.Read.Step(ir.AssignTotal(c.Next, ir.With("latest", latest), next),
 			"find where it moves to: %d rows behind the last that was first seen over %s ago",
 			program.CursorMargin, w.Flow.Source.Overlap),
 	}
@@ -97,7 +97,7 @@ func (c cursor) reading() (rows ir.Relation, inRange, value, digest ir.Expr) {
 	source, inRange, value := c.source, c.from(c.Start), c.column
 	if isCopied(c.w) {
 		source, inRange = source.copied(), ir.True
-		text := source.sources[source.cursorIndex()].In(ir.Given)
+		text := source.sources[cursorAmong(c.w, source.columns)].In(ir.Given)
 		value = ir.When(ir.Test(ir.OpFits, text, ir.Null(c.seen.Type)), ir.Call(ir.OpRead, c.seen.Type, text))
 	}
 	texts := make(ir.Tuple, len(source.columns))
@@ -124,11 +124,9 @@ func (c cursor) renewDigests() []ir.Step {
 		return nil
 	}
 	rows, inRange, value, digest := c.reading()
-	ripe := ir.Named{Name: "ripe", Alias: "r", Input: ir.Aggregate{
-		Input: ir.Where(w.Seen.Rows(), c.isRipe()), Groups: ir.Tuple{c.seen},
-		Outputs: append(ir.Set(c.seen, c.seen), ir.Set(schema.SeenAt, ir.Min(schema.SeenAt))...),
-	}}
-	known := c.withSeen(ir.Join{Left: rows, Right: ripe, On: c.seen.In("r").Eq(value)}, digest, true)
+	ripe := ir.With("ripe", ir.GroupBy(ir.Where(w.Seen.Rows(), c.isRipe()), ir.Tuple{c.seen},
+		ir.Set(c.seen, c.seen), ir.Set(schema.SeenAt, ir.Min(schema.SeenAt)))).As("r")
+	known := c.withSeen(ir.InnerJoin(rows, ripe, c.seen.In("r").Eq(value)), digest, true)
 	changed := ir.Test(ir.OpNe, countedColumns, c.columnsRead())
 	renewed := ir.DistinctFrom(ir.Where(known, changed, inRange, schema.SeenDigest.In("seen").IsNull()),
 		ir.Set(schema.SeenDigest, digest), ir.Set(schema.SeenSettled, ir.False),
@@ -145,8 +143,8 @@ func Advance(w *work.Space) []ir.Step {
 	c := newCursor(w)
 	var steps []ir.Step
 	if limit := w.Options.BatchRows; limit > 0 {
-		reached := ir.Or(ir.Test(ir.OpLt, ir.Count(), ir.Int(int64(limit))),
-			ir.Test(ir.OpGe, ir.Max(c.input()), c.Next))
+		reached := ir.Or(ir.Count().Lt(ir.Int(int64(limit))),
+			ir.Max(c.input()).Ge(c.Next))
 		next := ir.AssignTotal(c.Next, w.In.Table.Rows(), ir.If(reached, c.Next, c.Settled))
 		steps = append(steps, ir.Ledger.Step(next, "leave the cursor where it is if the read stopped short"))
 	}
@@ -157,7 +155,7 @@ func Advance(w *work.Space) []ir.Step {
 		ir.Ledger.Step(ir.Assign(varReadAt, ir.NowMicros), "note by when this read had seen its rows"),
 		ir.Ledger.Step(ir.Insert{Into: w.Seen, Rows: c.remembered()}, "remember the rows just read"),
 		ir.Ledger.Step(move, "move the cursor"),
-		ir.Ledger.Step(ir.DeleteWhere(w.Seen, ir.Test(ir.OpLt, c.seen, c.Next)), "forget the rows that it has passed"),
+		ir.Ledger.Step(ir.DeleteWhere(w.Seen, c.seen.Lt(c.Next)), "forget the rows that it has passed"),
 	)
 }
 
@@ -165,32 +163,27 @@ func Advance(w *work.Space) []ir.Step {
 func (c cursor) remembered() ir.Project {
 	w, value := c.w, c.input().In("i")
 	var rows ir.Relation = w.In.Table.As("i")
-	if w.Flow.Forgets && cursorInKey(w) >= 0 && !w.Flow.DerivesKey() {
+	if w.Flow.Forgets && cursorAmong(w, w.Keys) >= 0 && !w.Flow.DerivesKey() {
 		forgotten := schema.ForgottenKey.In("f")
 		sameKey := forgotten.Eq(schema.KeyDigest(w.Keys.In("i")))
-		rows = ir.Join{Left: rows, Right: w.Meta.Forgotten.As("f"), On: sameKey, Outer: true}
+		rows = ir.LeftJoin(rows, w.Meta.Forgotten.As("f"), sameKey)
 		value = ir.When(forgotten.IsNull(), value)
 	}
 	return ir.DistinctFrom(rows, ir.Set(schema.SeenDigest, w.In.Digest.In("i")), ir.Set(schema.SeenAt, varReadAt),
 		ir.Set(schema.SeenSettled, ir.False), ir.Set(c.seen, value))
 }
 
-// cursorInKey is the place of source.cursor among the keys, or -1.
-func cursorInKey(w *work.Space) int {
-	return slices.IndexFunc(w.Keys, func(key ir.Expr) bool { return strings.EqualFold(key.Name, w.Flow.Source.Cursor) })
-}
-
 // Forget takes a key out of the seen rows, if the cursor is part of it.
 // Their digests stay, so that they are not read again.
 func Forget(w *work.Space, key ir.Tuple) []ir.Step {
-	i := cursorInKey(w)
+	i := cursorAmong(w, w.Keys)
 	if w.Seen == nil || i < 0 {
 		return nil
 	}
 	seen := w.SeenCursor()
 	isKey, heir := seen.Eq(key[i]), ir.Var("cursor", seen.Type)
-	wasCursor := ir.Test(ir.OpGt, ir.CountIf(ir.And(isKey, schema.SeenSettled)), ir.Int(0))
-	above := ir.Min(ir.When(ir.Test(ir.OpGt, seen, key[i]), seen))
+	wasCursor := ir.CountIf(ir.And(isKey, schema.SeenSettled)).Gt(ir.Int(0))
+	above := ir.Min(ir.When(seen.Gt(key[i]), seen))
 	staleCensus := ir.And(heir.NotNull(), schema.PositionSource.Eq(censusName))
 	erased := append(ir.Set(seen, ir.Null(seen.Type)), ir.Set(schema.SeenSettled, ir.False)...)
 	return []ir.Step{
@@ -199,5 +192,24 @@ func Forget(w *work.Space, key ir.Tuple) []ir.Step {
 		ir.MergeAux.Step(ir.UpdateWhere(w.Seen, seen.Eq(heir), ir.Set(schema.SeenSettled, ir.True)), ""),
 		ir.MergeAux.Step(ir.DeleteWhere(w.Meta.Positions, staleCensus), ""),
 		ir.MergeAux.Step(ir.UpdateWhere(w.Seen, isKey, erased), "erase the key from the seen rows"),
+	}
+}
+
+// MovePosition stores how far a stream has been read, or which table a change-capture feed shows, unless another
+// writer has moved it.
+func MovePosition(w *work.Space) []ir.Step {
+	if !w.Flow.Envelope && !w.Flow.Source.IsStream() {
+		return nil
+	}
+	positions, named := w.Meta.Positions, schema.PositionSource.Eq(program.PositionName)
+	expected := ir.Test(ir.OpIn, schema.PositionText, program.OldPosition, program.Position)
+	check := ir.Refuse(ir.Where(positions.Rows(), named, ir.Not(expected)), nil, "run only one",
+		ir.Str("another process has read on while this one had lost its connection"))
+	columns := ir.Tuple{schema.PositionSource, schema.PositionText}
+	row := ir.With("moved", ir.SelectFrom(nil, ir.Tuple{program.PositionName, program.Position}.As(columns)))
+	return []ir.Step{
+		ir.Ledger.Step(check, "refuse the batch if another writer has moved the source's position"),
+		ir.Ledger.Step(ir.DeleteWhere(positions, named), "store the new position, so that it commits with the batch"),
+		ir.Ledger.Step(ir.InsertInto(positions, ir.Where(row, schema.PositionText.NotNull()), columns.Outputs()), ""),
 	}
 }

@@ -1,4 +1,13 @@
 // Package read lowers the reading of a user's table: a source, by cursor or whole, or an old history.
+//
+// The table's name and the flow's columns go in, and steps that fill the input table come out.
+//
+//	table.go    takes the rows, and says what is wrong with each
+//	convert.go  turns a text into a value: floats, and times that are out of range
+//	copy.go     copies a table of another database as text
+//	cursor.go   reads only what is new, and stores how far a source has been read
+//	census.go   refuses a table that has changed below its cursor
+//	compare.go  checks the current rows against the table
 package read
 
 import (
@@ -65,53 +74,44 @@ func (r Foreign) unreadable(i int) ir.Expr {
 
 // Converted gives the rows of from, which reads the table as s, with typed
 // values. It also returns, over those rows, what is wrong with one and the row as text.
-func (r Foreign) Converted(from ir.Relation, order ir.Tuple, limit int, also ...ir.Output) (rows ir.Named, problem, record ir.Expr) {
+// Also is more outputs to pass on, and starts with those that the rows are ordered by.
+func (r Foreign) Converted(
+	from ir.Relation, order ir.Tuple, limit int, also ...ir.Output,
+) (rows ir.Named, problem, record ir.Expr) {
 	taken, typed := slices.Clone(also), ir.ColumnsOf(also).Outputs()
-	problem = ir.Null(ir.Text)
 	texts := make(ir.Tuple, len(r.columns))
-	for i, c := range slices.Backward(r.columns) {
-		texts[i] = r.text(i)
-		if !takenAsIs(c.Type) {
-			message := ir.Concat(ir.Str("column "+strconv.Quote(c.Name)+`: "`), ir.Prefix(texts[i], 80), r.misfit(i))
-			if r.w.Flow.HasSecrets() {
-				message = ir.Str("column " + strconv.Quote(c.Name) + ": the value does not fit the type " + c.Type.String())
-			}
-			problem = ir.If(r.unreadable(i), message, problem)
-		}
-	}
 	for i, c := range r.columns {
-		source := r.asRead(i)
-		typed = append(typed, ir.Set(source, source)...)
+		asRead := r.asRead(i)
+		stored, converted := r.spelled(i), asRead
+		texts[i] = r.text(i)
 		if r.isExact(i) {
-			taken = append(taken, ir.Set(source, ir.Call(ir.OpCast, c.Type, r.sources[i].In(ir.Given)))...)
-			typed = append(typed, ir.Set(c, ir.If(program.OutOfRange(source), r.clamped(i), source))...)
-			continue
+			stored = ir.Call(ir.OpCast, c.Type, r.sources[i].In(ir.Given))
+			converted = ir.If(program.OutOfRange(asRead), r.clamped(i), asRead)
+		} else if !takenAsIs(c.Type) {
+			converted = ir.If(ir.Test(ir.OpFits, texts[i], ir.Null(c.Type)), r.read(i), r.clamped(i))
 		}
-		taken = append(taken, ir.Set(source, r.spelled(i))...)
-		if takenAsIs(c.Type) {
-			typed = append(typed, ir.Set(c, source)...)
-		} else {
-			fits := ir.Test(ir.OpFits, texts[i], ir.Null(c.Type))
-			typed = append(typed, ir.Set(c, ir.If(fits, r.read(i), r.clamped(i)))...)
+		taken = append(taken, stored.As(asRead.Name))
+		typed = append(typed, asRead.As(asRead.Name), converted.As(c.Name))
+	}
+	problem, record = ir.Null(ir.Text), ir.Described(r.columns.Names(), texts)
+	for i, c := range slices.Backward(r.columns) {
+		if !takenAsIs(c.Type) {
+			problem = ir.If(r.unreadable(i), r.misfit(i), problem)
 		}
 	}
-	record = ir.Described(r.columns.Names(), texts)
-	if arrival := r.w.In.Arrival; r.isSource && r.w.Options.SourceRowIDs {
+
+	arrival := r.w.In.Arrival
+	if r.isSource && r.w.Options.SourceRowIDs {
 		numbered := ir.SelectFrom(from, taken, ir.Set(arrival, ir.Plus(r.w.RowID(ir.Given), ir.Int(1))))
-		return ir.Named{Name: "typed", Input: ir.SelectFrom(ir.Named{Name: "source_rows", Input: numbered}, typed, ir.Set(arrival, arrival))}, problem, record
+		rows = ir.With("typed", ir.SelectFrom(ir.With("source_rows", numbered), typed, ir.Set(arrival, arrival)))
+		return rows, problem, record
 	}
 	var source ir.Relation = ir.SelectFrom(from, taken)
 	if limit > 0 {
 		source = ir.Sort{Input: source, Order: order.Ascending(), Limit: limit}
 	}
-	frame := &ir.Frame{Name: "as_read"}
-	for _, by := range order {
-		frame.Order = append(frame.Order, ir.Order{By: ir.Col(also[0].Name, by.Type)})
-	}
-	rows = ir.Named{Name: "typed", Input: ir.Window{
-		Input: ir.Named{Name: "source_rows", Input: source}, Frames: []*ir.Frame{frame},
-		Outputs: append(typed, ir.Set(r.w.In.Arrival, frame.RowNumber())...),
-	}}
+	frame := &ir.Frame{Name: "as_read", Order: ir.ColumnsOf(also[:len(order)]).Ascending()}
+	rows = ir.With("typed", frame.Over(ir.With("source_rows", source), typed, ir.Set(arrival, frame.RowNumber())))
 	return rows, problem, record
 }
 
@@ -146,7 +146,8 @@ func Table(w *work.Space) []ir.Step {
 		problem = inCopy.Else(problem)
 	}
 	outputs := slices.Concat(ir.Present(w.In.Arrival, w.In.Digest).Outputs(), source.columns.Outputs(), defaults,
-		ir.Set(w.In.Problem, problem), ir.Set(w.In.Record, ir.When(problem.NotNull(), record)), ir.Set(w.In.Unsure, source.skipIsUnsure()))
+		ir.Set(w.In.Problem, problem), ir.Set(w.In.Record, ir.When(problem.NotNull(), record)),
+		ir.Set(w.In.Unsure, source.skipIsUnsure()))
 	purpose += ", noting each value that does not fit its type"
 	read := ir.Read.Step(ir.InsertInto(w.In.Table, rows, outputs), purpose, source.Table)
 	return append(underPolicies(w, slices.Concat(before, []ir.Step{read}, after)...), keepWidened(w)...)
@@ -199,7 +200,7 @@ func sourceTable(w *work.Space) (source Foreign, defaults []ir.Output) {
 			types[name] = c.Type
 		}
 	}
-	if i := source.cursorIndex(); i >= 0 {
+	if i := cursorAmong(w, source.columns); i >= 0 {
 		types[source.sources[i].Name] = source.columns[i].Type
 	}
 	for i, c := range source.sources {

@@ -2,11 +2,11 @@ package program
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/ir"
 )
 
@@ -18,15 +18,15 @@ type Batches []Span
 
 // ParseBatches reads a list such as 2,5-7.
 func ParseBatches(text string) (set Batches, err error) {
-	for part := range strings.SplitSeq(text, ",") {
-		from, to, isSpan := strings.Cut(strings.TrimSpace(part), "-")
+	for item := range strings.SplitSeq(text, ",") {
+		from, to, isSpan := strings.Cut(strings.TrimSpace(item), "-")
 		if !isSpan {
 			to = from
 		}
 		first, firstErr := strconv.ParseInt(from, 10, 63)
 		last, lastErr := strconv.ParseInt(to, 10, 63)
 		if firstErr != nil || lastErr != nil || first < 1 || last < first {
-			return nil, fmt.Errorf("%q is no batch number, nor a range such as 5-7", part)
+			return nil, diag.Data.Errorf("%q is no batch number, nor a range such as 5-7", item)
 		}
 		set = set.With(Span{first, last})
 	}
@@ -35,14 +35,14 @@ func ParseBatches(text string) (set Batches, err error) {
 
 // String is what ParseBatches reads.
 func (b Batches) String() string {
-	parts := make([]string, len(b))
+	items := make([]string, len(b))
 	for i, s := range b {
-		parts[i] = strconv.FormatInt(s.First, 10)
+		items[i] = strconv.FormatInt(s.First, 10)
 		if s.Last > s.First {
-			parts[i] += "-" + strconv.FormatInt(s.Last, 10)
+			items[i] += "-" + strconv.FormatInt(s.Last, 10)
 		}
 	}
-	return strings.Join(parts, ",")
+	return strings.Join(items, ",")
 }
 
 // With is the set together with more spans.

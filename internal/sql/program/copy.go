@@ -23,8 +23,10 @@ func (c *Copy) Append(cells []value.Value, number int64, row []value.Value) []va
 	cells = append(append(cells, value.Of(strconv.FormatInt(number, 10)), value.Value{}), row...)
 	first := len(cells) - len(row)
 	for i, v := range row {
-		if c.Table.Columns[2+i].Type.Kind == value.Text && (strings.ContainsRune(v.Text, 0) || !utf8.ValidString(v.Text)) {
-			cells[first-1] = value.Of("column " + strconv.Quote(c.Names[i]) + ": the value holds a NUL or a byte that is not UTF-8")
+		isText := c.Table.Columns[2+i].Type.Kind == value.Text
+		if isText && (strings.ContainsRune(v.Text, 0) || !utf8.ValidString(v.Text)) {
+			const problem = ": the value holds a NUL or a byte that is not UTF-8"
+			cells[first-1] = value.Of("column " + strconv.Quote(c.Names[i]) + problem)
 			cells[first+i].Text = strings.ReplaceAll(strings.ToValidUTF8(v.Text, "\uFFFD"), "\x00", "\uFFFD")
 		}
 	}

@@ -47,5 +47,5 @@ func IsPast(cursor ir.Expr) ir.Expr {
 	if !cursor.Type.IsMoment() {
 		return cursor.NotNull()
 	}
-	return ir.Test(ir.OpLe, cursor, ir.Call(ir.OpCast, cursor.Type, ir.Call(ir.OpNow, ir.Instant)))
+	return cursor.Le(ir.Call(ir.OpCast, cursor.Type, ir.Call(ir.OpNow, ir.Instant)))
 }

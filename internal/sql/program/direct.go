@@ -2,7 +2,6 @@ package program
 
 import (
 	"encoding/base64"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -11,10 +10,13 @@ import (
 	"github.com/scd2c/scd2c/internal/core/value"
 )
 
-// Direct gives the input table's columns from a file of typed rows that the engine reads by itself, and numbers from 0.
-// The file fits if no type needs more than widening. If any of its rows is irregular, it must still be decoded row by row.
-func (in *Input) Direct(f *flow.Flow, columns []value.Column, number ir.Expr) (outputs []ir.Output, irregular ir.Expr, fits bool) {
-	if f.Quarantine || f.Envelope || f.Unavailable != "" || f.AbsentUnchanged || len(f.Source.Mappings) > 0 || len(columns) != len(in.Values) {
+// Direct gives the input table's columns from a file of typed rows that the engine reads by itself, and numbers from
+// 0. The file fits if no type needs more than widening. If any of its rows is irregular, it must still be decoded.
+func (in *Input) Direct(
+	f *flow.Flow, columns []value.Column, number ir.Expr,
+) (outputs []ir.Output, irregular ir.Expr, fits bool) {
+	needsDecoder := f.Quarantine || f.Envelope || f.Unavailable != "" || f.AbsentUnchanged || len(f.Source.Mappings) > 0
+	if needsDecoder || len(columns) != len(in.Values) {
 		return nil, irregular, false
 	}
 	outputs = ir.Set(in.Arrival, ir.Call(ir.OpMultiply, ir.BigInt, ir.Plus(number, ir.Int(1)), ir.Int(MaxRowsInLine)))
@@ -23,11 +25,12 @@ func (in *Input) Direct(f *flow.Flow, columns []value.Column, number ir.Expr) (o
 	}
 	var odd []ir.Expr
 	for _, c := range in.Values {
-		i := slices.IndexFunc(columns, func(given value.Column) bool { return strings.EqualFold(given.Name, c.Name) })
-		if i < 0 || strings.EqualFold(c.Name, number.Name) || !columns[i].Type.WidensTo(c.Type) && (columns[i].Type != ir.Text || c.Type.Kind != value.Text) {
+		given, found := typeOf(columns, c.Name)
+		widens := found && (given.WidensTo(c.Type) || given == ir.Text && c.Type.Kind == value.Text)
+		if !widens || strings.EqualFold(c.Name, number.Name) {
 			return nil, irregular, false
 		}
-		read := ir.Call(ir.OpCast, c.Type, ir.Col(c.Name, columns[i].Type))
+		read := ir.Call(ir.OpCast, c.Type, ir.Col(c.Name, given))
 		switch c.Type.Kind {
 		case value.Double:
 			read = ir.Call(ir.OpRead, c.Type, read)
@@ -50,7 +53,7 @@ func OutOfRange(e ir.Expr) ir.Expr {
 	case e.Type.Kind == value.Double:
 		return outside(e, "-1.7e308", "1.7e308")
 	case e.Type.Kind == value.Text && e.Type.Length > 0:
-		return ir.Or(isPlaceholder(e), ir.Test(ir.OpGt, ir.Call(ir.OpLength, ir.BigInt, e), ir.Int(int64(e.Type.Length))))
+		return ir.Or(isPlaceholder(e), ir.Call(ir.OpLength, ir.BigInt, e).Gt(ir.Int(int64(e.Type.Length))))
 	case e.Type.Length > 0:
 		return ir.True
 	case e.Type.Kind == value.Text:
@@ -64,20 +67,32 @@ func OutOfRange(e ir.Expr) ir.Expr {
 func outside(e ir.Expr, least, greatest string) ir.Expr {
 	low, _ := value.Parse(least, e.Type) // both are values of the type
 	high, _ := value.Parse(greatest, e.Type)
-	return ir.Or(ir.Test(ir.OpLt, e, ir.Lit(low.Text, e.Type)), ir.Test(ir.OpGt, e, ir.Lit(high.Text, e.Type)))
+	return ir.Or(e.Lt(ir.Lit(low.Text, e.Type)), e.Gt(ir.Lit(high.Text, e.Type)))
 }
 
 // isPlaceholder holds for what Debezium sends in place of a text or of bytes that it left out.
 func isPlaceholder(e ir.Expr) ir.Expr {
-	return ir.Or(e.Eq(ir.Str(flow.DebeziumUnavailable)), e.Eq(ir.Str(base64.StdEncoding.EncodeToString([]byte(flow.DebeziumUnavailable)))))
+	encoded := base64.StdEncoding.EncodeToString([]byte(flow.DebeziumUnavailable))
+	return ir.Or(e.Eq(ir.Str(flow.DebeziumUnavailable)), e.Eq(ir.Str(encoded)))
 }
 
-// ExactColumns are the input columns that a table of an embedded database holds in a type of their own kind, so that they need not go through text.
-// They are integers and dates: a catalog's timestamp may have nanoseconds, and a server's date may be 2025-00-00.
+func typeOf(columns []value.Column, name string) (_ value.Type, found bool) {
+	for _, c := range columns {
+		if strings.EqualFold(c.Name, name) {
+			return c.Type, true
+		}
+	}
+	return value.Type{}, false
+}
+
+// ExactColumns are the input columns that a table of an embedded database holds in a type of their own kind, so that
+// they need not go through text. They are integers and dates: a catalog's timestamp may have nanoseconds, and a
+// server's date may be 2025-00-00.
 func ExactColumns(f *flow.Flow, table []value.Column) (names []string) {
 	for _, c := range f.InputColumns() {
-		i := slices.IndexFunc(table, func(given value.Column) bool { return strings.EqualFold(given.Name, c.Name) })
-		if i >= 0 && !f.Source.Mappings.Has(c.Name) && (c.Type.IsInteger() || c.Type.Kind == value.Date) && table[i].Type.WidensTo(c.Type) {
+		given, found := typeOf(table, c.Name)
+		isExact := c.Type.IsInteger() || c.Type.Kind == value.Date
+		if found && isExact && !f.Source.Mappings.Has(c.Name) && given.WidensTo(c.Type) {
 			names = append(names, c.Name)
 		}
 	}

@@ -15,7 +15,8 @@ const (
 	lineBits  = 33
 	// MaxParts is the most files in one batch.
 	MaxParts = 1 << (63 - lineBits - indexBits)
-	// MaxRowsInLine is the most rows in one message, and so the difference between the arrival numbers of adjacent lines.
+	// MaxRowsInLine is the most rows in one message, and so the difference between the arrival numbers of adjacent
+	// lines.
 	MaxRowsInLine = 1 << indexBits
 )
 
@@ -34,7 +35,8 @@ type Input struct {
 	Table   *ir.Table
 	Arrival ir.Expr
 	Values  ir.Tuple
-	// AsRead is where the input's own values are, for describing a bad row. After derive, those that are not needed for that are absent.
+	// AsRead is where the input's own values are, for describing a bad row. After derive, those that are not needed
+	// for that are absent.
 	AsRead []ir.Output
 	// AsBefore has, after derive, the flag of each column that it can leave as before.
 	AsBefore map[string]ir.Expr
@@ -88,8 +90,9 @@ func NewInput(l *schema.Layout, options Options) Input {
 	if options.FromTable && l.Seen != nil {
 		in.Digest = l.WorkColumn("digest", ir.Digest)
 	}
-	in.Table = schema.WorkTable("input", "the batch as it came", []string{in.Arrival.Name}, ir.Required(in.Arrival),
-		ir.Optional(slices.Concat(in.diagnostics(), in.Values, ir.Tuple{in.Absent, in.Action, in.Time}, in.Position, ir.Tuple{in.Digest})...))
+	columns := slices.Concat(in.diagnostics(), in.Values, ir.Tuple{in.Absent, in.Action, in.Time}, in.Position)
+	in.Table = schema.WorkTable("input", "the batch as it came", []string{in.Arrival.Name},
+		ir.Required(in.Arrival), ir.Optional(columns...), ir.Optional(in.Digest))
 	return in
 }
 
@@ -133,4 +136,47 @@ func (in *Input) Append(cells []value.Value, row *Row) []value.Value {
 		cells = append(append(cells, row.Time), row.Position[:]...)
 	}
 	return cells
+}
+
+// The columns of Doubts.
+var (
+	DoubtRow   = ir.Col("__scd2c_doubted", ir.BigInt) // an arrival, or 0 for the whole batch
+	DoubtKind  = ir.Col("__scd2c_doubt", ir.Word)     // a flow.Doubt
+	DoubtField = ir.Col("__scd2c_field", ir.BigInt)   // a stored column's number from 1, or 0; or an insert's LSN
+	DoubtName  = ir.Col("__scd2c_name", ir.Text)      // the input's column, quoted for a message
+)
+
+// Doubts is the work table that a caller fills beside the input, for a batch with Options.Doubts.
+var Doubts = schema.WorkTable("doubts", "what may be wrong with the batch's rows",
+	ir.Tuple{DoubtRow, DoubtKind, DoubtField}.Names(),
+	ir.Required(DoubtRow, DoubtKind, DoubtField), ir.Optional(DoubtName))
+
+// Withheld starts each quarantined record of a flow with secrets. Such a record cannot be read again.
+const Withheld = "(secrets withheld; correct the input, and run it with --again)"
+
+// Derived lays out the copy of the input table that has the results of derive.
+func (in *Input) Derived(l *schema.Layout) Input {
+	next, f := *in, l.Flow
+	next.Values, next.AsRead, next.AsBefore = slices.Clone(in.Values), slices.Clone(in.AsRead), map[string]ir.Expr{}
+	columns := slices.Clone(in.Table.Columns)
+	for n, d := range f.Derive {
+		number, result := strconv.Itoa(n+1), ir.Col(d.Name, d.Expr.Type)
+		c, _ := f.Column(d.Name)
+		if i := slices.Index(in.Values.Names(), d.Name); i < 0 {
+			next.Values, columns = append(next.Values, result), append(columns, ir.Optional(result)...)
+		} else {
+			next.Values[i], next.AsRead[i].Expr = result, ir.Expr{}
+			columns[slices.IndexFunc(columns, func(c ir.Column) bool { return c.Name == d.Name })].Type = result.Type
+			if in.Record.Exists() && !c.Secret {
+				next.AsRead[i].Expr = l.WorkColumn("as_read_"+number, in.Values[i].Type)
+				columns = append(columns, ir.Optional(next.AsRead[i].Expr)...)
+			}
+		}
+		if f.InheritsByDerive(c) && slices.Contains(l.Inheriting.Values().Names(), d.Name) {
+			next.AsBefore[d.Name] = l.WorkColumn("as_before_"+number, ir.Boolean)
+			columns = append(columns, ir.Optional(next.AsBefore[d.Name])...)
+		}
+	}
+	next.Table = schema.WorkTable("derived", "the batch with its derived columns", in.Table.Key, columns)
+	return next
 }

@@ -1,12 +1,17 @@
 // Package program is what the compiler and its callers agree on: how a batch
 // is asked for, the table and the variables that a caller fills, and the steps that come back.
 //
+// program.go has the options, the steps and the variables of a batch, and snapshot.go those that only snapshots have.
+// input.go lays out the input table; direct.go fills it from a typed file, and copy.go and cursor.go from a table.
+// batches.go, undo.go and erasure.go say what undo, explain and forget are asked.
+//
 // The package imports no driver and no dialect.
 package program
 
 import (
 	"slices"
 
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/value"
@@ -35,7 +40,7 @@ type Batch struct {
 	Copy   *Copy     // set if source.table is in another database
 	Read   []ir.Step // fills Input from source.table, before the transaction
 	Work   []ir.Step // makes the other work tables afresh, before the transaction
-	Check  []ir.Step // the part of the transaction that can refuse the batch
+	Check  []ir.Step // the steps of the transaction that can refuse the batch
 	// Deletions, for snapshots, gives a row of Deletion for each version, once Check has run.
 	Deletions ir.Relation
 	Write     []ir.Step
@@ -100,4 +105,16 @@ type OldHistory struct {
 	InclusiveEnds bool // an end is a version's last day, instant or number
 	// These are set if nothing says so, and the rows must not suggest otherwise.
 	EndsUnknown, OpenEndUnknown bool
+}
+
+// ErrSecretAsText refuses rows with secrets on an engine whose capabilities have RowsAsText.
+var ErrSecretAsText = diag.Spec.Errorf(
+	"this engine takes rows only as part of a statement, which it keeps and shows, so secret cannot be kept",
+).WithHint("take the secret columns out before the rows come here, " +
+	"or read them from a table of the cluster, with source.table")
+
+// Floats names the input columns that source.table holds as floats.
+type Floats struct {
+	All    []string
+	Stored []string // those of 32 bits that the flow's target already has as doubles
 }

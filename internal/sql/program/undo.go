@@ -8,13 +8,14 @@ import (
 // Knowledge says which batches count: those up to Batch that are not Undone.
 type Knowledge struct {
 	Batch int64
-	// Undone takes in the neighbours of undone batches that brought no events, so that the batch next to a span is one that counts.
+	// Undone takes in the neighbours of undone batches that brought no events, so that the batch next to a span is one
+	// that counts.
 	Undone Batches
 }
 
 // Counts is the condition that a batch counts.
 func (k Knowledge) Counts(batch ir.Expr) ir.Expr {
-	return ir.And(ir.Test(ir.OpLe, batch, ir.Int(k.Batch)), ir.Not(k.Undone.Holds(batch)))
+	return ir.And(batch.Le(ir.Int(k.Batch)), ir.Not(k.Undone.Holds(batch)))
 }
 
 // Undo asks for batches to be taken back.
@@ -37,7 +38,7 @@ type VersionChange struct {
 	At      int64   // a batch after which the stored events still said what it did
 }
 
-// UndoSteps is an undo, in the parts that its preview needs.
+// UndoSteps is an undo, whole and as its preview needs it.
 type UndoSteps struct {
 	Program ir.Program // all of it
 	Preview ir.Program // works out what would change
@@ -45,7 +46,7 @@ type UndoSteps struct {
 	Differences *ir.Table
 }
 
-// The parts that an event can play in its key's history.
+// The roles that an event can play in its key's history.
 const (
 	Opened     = "opened a version"
 	NoChange   = "changed nothing"
@@ -61,11 +62,13 @@ const (
 
 // Explanation is the queries that list one key's events. Each gives the event's sequence first.
 type Explanation struct {
-	// Events goes on with the batch, whether the event counts, whether it wins its tie, whether it is a delete, its time or NULL, and its values and flags.
+	// Events goes on with the batch, whether the event counts, whether it wins its tie, whether it is a delete, its
+	// time or NULL, and its values and flags.
 	Events ir.Query
-	// Parts goes on with the part of each sequence's winner, and its batch.
+	// Parts goes on with the role of each sequence's winner, and its batch.
 	Parts ir.Query
-	// Repeats goes on with the first and the last batch that repeated an event. It has no Rows if the flow records none.
+	// Repeats goes on with the first and the last batch that repeated an event. It has no Rows if the flow records
+	// none.
 	Repeats ir.Query
 }
 
