@@ -11,38 +11,54 @@ import (
 	"github.com/scd2c/scd2c/internal/state/store"
 )
 
-// Each function here returns a reason with a hint, or "" if there is none.
+// request is an undo or a question about the past, which is refused unless its result would be exact.
+type request struct {
+	*Past
+	refusal string // how the message then starts
+}
 
-const (
-	otherRemedy = "\nhint: later events can still correct the present rows; only scd2c reset and a new load rewrite all of the past"
-	unrecorded  = ", and there are no undo records of it (it is of format 1, or keep_undo was 0)" + otherRemedy
-)
+// refuse gives the reason, with the hint for what cannot be mended.
+func (r request) refuse(format string, args ...any) *diag.Error {
+	return diag.Schema.Errorf("%s: %s", r.refusal, fmt.Sprintf(format, args...)).WithHint("later events can " +
+		"still correct the present rows; only scd2c reset and a new load rewrite all of the past")
+}
+
+// refuseUnrecorded gives a reason that undo records would have removed.
+func (r request) refuseUnrecorded(format string, args ...any) error {
+	return r.refuse("%s, and there are no undo records of it (it is of format 1, or keep_undo was 0)",
+		fmt.Sprintf(format, args...))
+}
 
 func (p *Past) noSuchBatch(batch int64) error {
 	return diag.Spec.Errorf("the flow has no batch %d; its last is %d", batch, p.last).WithHint("scd2c log lists them")
 }
 
-// whyLost says why the records of what happened after a batch are gone.
-func (p *Past) whyLost(ctx context.Context, after int64) (string, error) {
-	keep := p.Layout.Flow.KeepUndo
+// checkRecords fails if the records of what happened after a batch are gone.
+func (r request) checkRecords(ctx context.Context, after int64) error {
+	keep := r.Layout.Flow.KeepUndo
+	compacted, tieRule, expired := r.limits[schema.Compacted], r.limits[schema.TieRule], r.limits[schema.Expired]
 	switch {
 	case keep == 0:
-		return "keep_undo is 0, so the flow keeps no undo records\nhint: take keep_undo out of the spec, for the batches to come", nil
-	case after < min(p.limits[schema.Compacted], p.began()): // when it was compacted may have been lost with the records
-		return fmt.Sprintf("the batches up to %d have no undo records (they are of format 1, or keep_undo was 0)", p.began()) + otherRemedy, nil
-	case after < p.limits[schema.Compacted]:
-		return fmt.Sprintf("the flow has been compacted, which dropped events that the batches up to %d would need", p.limits[schema.Compacted]) + otherRemedy, nil
-	case after < p.limits[schema.TieRule]:
-		return fmt.Sprintf("the migration of batch %d changed how ties are settled", p.limits[schema.TieRule]) + otherRemedy, nil
-	case after < p.limits[schema.Expired]:
-		return fmt.Sprintf("the records of the batches up to %d were older than keep_undo, and are gone", p.limits[schema.Expired]) + otherRemedy, nil
-	case after < p.began():
-		return "", nil
+		return r.refuse("keep_undo is 0, so the flow keeps no undo records").
+			WithHint("take keep_undo out of the spec, for the batches to come")
+	case after < min(compacted, r.began()): // when it was compacted may have been lost with the records
+		return r.refuse("the batches up to %d have no undo records (they are of format 1, or keep_undo was 0)",
+			r.began())
+	case after < compacted:
+		return r.refuse("the flow has been compacted, which dropped events that the batches up to %d would need",
+			compacted)
+	case after < tieRule:
+		return r.refuse("the migration of batch %d changed how ties are settled", tieRule)
+	case after < expired:
+		return r.refuse("the records of the batches up to %d were older than keep_undo, and are gone", expired)
+	case after < r.began():
+		return nil
 	}
-	if old, err := p.store.IsOlder(ctx, after+1, keep); err != nil || !old {
-		return "", err
+	if old, err := r.store.IsOlder(ctx, after+1, keep); err != nil || !old {
+		return err
 	}
-	return fmt.Sprintf("batch %d is older than keep_undo\nhint: its records are not trimmed yet, so raise keep_undo in the spec before the next run", after+1), nil
+	return r.refuse("batch %d is older than keep_undo", after+1).
+		WithHint("its records are not trimmed yet, so raise keep_undo in the spec before the next run")
 }
 
 // wasPruned reports whether batches without records dropped the events that they superseded.
@@ -55,87 +71,88 @@ func (p *Past) displaced(e store.Entry) bool {
 	return e.Overruled > 0 || e.Repeated > 0 && p.Layout.Flow.Timed()
 }
 
-// eachUnrecorded returns the first reason that judge gives for a batch without records after the given one.
-func (p *Past) eachUnrecorded(ctx context.Context, after int64, judge func(store.Entry) string) (reason string, err error) {
-	if after >= p.began() {
-		return "", nil
+// checkUnrecorded fails at the first batch without records, after the given one, against which judge has a reason.
+func (r request) checkUnrecorded(ctx context.Context, after int64, judge func(store.Entry) string) error {
+	l, unrecorded := r.Layout, program.Span{First: after + 1, Last: r.began()}
+	if after >= r.began() {
+		return nil
 	}
-	err = p.store.EachEntry(ctx, program.Span{First: after + 1, Last: p.began()}.Holds(schema.LedgerBatch), func(e store.Entry) error {
-		if what := judge(e); what != "" && reason == "" {
-			reason = fmt.Sprintf("batch %d %s", e.Batch, what) + unrecorded
+	err := r.store.EachEntry(ctx, unrecorded.Holds(schema.LedgerBatch), func(e store.Entry) error {
+		if reason := judge(e); reason != "" {
+			return r.refuseUnrecorded("batch %d %s", e.Batch, reason)
 		}
 		return nil
 	})
-	if l := p.Layout; err == nil && reason == "" && l.Truncates != nil {
-		rows := ir.Relation(l.Truncates.Rows())
-		if l.Origins != nil {
-			rows = ir.Where(l.Origins.Rows(), schema.Batch.Eq(ir.Int(0)))
-		}
-		var count int64
-		count, err = p.session.Conn.Count(ctx, rows)
-		if count > 0 {
-			reason = fmt.Sprintf("one of the batches up to %d brought a truncate", p.began()) + unrecorded
-		}
+	if err != nil || l.Truncates == nil {
+		return err
 	}
-	return reason, err
+	rows := ir.Relation(l.Truncates.Rows())
+	if l.Origins != nil {
+		rows = ir.Where(l.Origins.Rows(), schema.Batch.Eq(ir.Int(0)))
+	}
+	if count, err := r.session.Conn.Count(ctx, rows); err != nil || count == 0 {
+		return err
+	}
+	return r.refuseUnrecorded("one of the batches up to %d brought a truncate", r.began())
 }
 
-func (p *Past) whyNotKnown(ctx context.Context, batch int64) (string, error) {
-	if batch == p.last {
-		return "", nil
-	} else if batch < p.recomputed {
-		return fmt.Sprintf("the migration of batch %d has recomputed the history\nhint: ask for that batch, or a later one", p.recomputed), nil
+func (r request) checkKnown(ctx context.Context, batch int64) error {
+	if batch == r.last {
+		return nil
+	} else if batch < r.recomputed {
+		return r.refuse("the migration of batch %d has recomputed the history", r.recomputed).
+			WithHint("ask for that batch, or a later one")
 	}
-	if reason, err := p.whyLost(ctx, batch); reason != "" || err != nil {
-		return reason, err
+	if err := r.checkRecords(ctx, batch); err != nil {
+		return err
 	}
 	var late program.Batches
-	if p.Layout.Flow.Snapshots() && batch < p.began() {
-		loads, err := p.readSnapshots(ctx, store.Snapshots{})
+	if r.Layout.Flow.Snapshots() && batch < r.began() {
+		loads, err := r.readSnapshots(ctx, store.Snapshots{})
 		if err != nil {
-			return "", err
+			return err
 		}
-		late = loads.outOfOrder(p.Layout.Flow.Version)
+		late = loads.outOfOrder(r.Layout.Flow.Version)
 	}
-	return p.eachUnrecorded(ctx, batch, func(e store.Entry) string {
+	return r.checkUnrecorded(ctx, batch, func(e store.Entry) string {
 		switch {
 		case e.Kind == schema.Undo:
 			return "took events back"
 		case e.Kind != schema.Events:
-		case p.wasPruned():
+		case r.wasPruned():
 			return "may have superseded events"
 		case late.Has(e.Batch):
 			return "was a snapshot out of order"
-		case p.displaced(e) && !p.Layout.Flow.Snapshots():
+		case r.displaced(e) && !r.Layout.Flow.Snapshots():
 			return "may have won a tie against a stored event"
 		}
 		return ""
 	})
 }
 
-// whyNotUndone judges by the ledger's counts whether a batch without records dropped an event that would have to come back.
-func (p *Past) whyNotUndone(ctx context.Context, batches program.Batches) (string, error) {
+// checkUndone judges by the ledger's counts whether a batch without records dropped an event that must come back.
+func (r request) checkUndone(ctx context.Context, batches program.Batches) error {
 	before := batches.First() - 1
-	if reason, err := p.whyLost(ctx, before); reason != "" || err != nil {
-		return reason, err
+	if err := r.checkRecords(ctx, before); err != nil {
+		return err
 	}
-	gone := p.Undos.UpTo(p.last).With(batches...)
+	gone := r.Undos.UpTo(r.last).With(batches...)
 	firstLeft := int64(1)
-	if silent := gone.With(p.eventless...); silent.First() == 1 {
+	if silent := gone.With(r.eventless...); silent.First() == 1 {
 		firstLeft = silent[0].Last + 1
 	}
-	return p.eachUnrecorded(ctx, before, func(e store.Entry) string {
+	return r.checkUnrecorded(ctx, before, func(e store.Entry) string {
 		asked := batches.Has(e.Batch)
 		switch {
-		case asked && p.wasPruned() && (firstLeft < e.Batch || p.Layout.Flow.Snapshots()):
+		case asked && r.wasPruned() && (firstLeft < e.Batch || r.Layout.Flow.Snapshots()):
 			return "may have superseded events"
-		case p.Layout.Flow.Snapshots():
-		case asked && p.displaced(e) && firstLeft < e.Batch:
+		case r.Layout.Flow.Snapshots():
+		case asked && r.displaced(e) && firstLeft < e.Batch:
 			return "may have won a tie against a stored event"
 		case gone.Has(e.Batch):
 		case e.Repeated > 0 || e.Overruled > 0:
 			return "had events that repeated others or lost a tie"
-		case p.wasPruned() && e.Late > 0:
+		case r.wasPruned() && e.Late > 0:
 			return "had events that were superseded already"
 		}
 		return ""

@@ -13,7 +13,8 @@ import (
 	"github.com/scd2c/scd2c/internal/state/store"
 )
 
-// Plan turns a user's batches into an undo, and lists those that it takes back. It has none if all are undone already.
+// Plan turns a user's batches into an undo, and lists those that it takes back.
+// It has none if all are undone already.
 func (p *Past) Plan(ctx context.Context, asked program.Batches) (u program.Undo, entries []store.Entry, err error) {
 	if asked.Last() > p.last {
 		return u, nil, p.noSuchBatch(asked.Last())
@@ -38,13 +39,11 @@ func (p *Past) Plan(ctx context.Context, asked program.Batches) (u program.Undo,
 	u.Batches = numbers(entries)
 	u.After = p.knowledge(p.last, u.Batches)
 	u.Quarantined = slices.ContainsFunc(entries, func(e store.Entry) bool { return e.Quarantined > 0 })
-	reason, err := p.whyNotUndone(ctx, u.Batches)
-	if reason == "" && err == nil {
-		reason, err = p.findSideEffects(ctx, &u, loads)
+	r := request{p, fmt.Sprintf("batch %s cannot be undone exactly", u.Batches)}
+	if err := r.checkUndone(ctx, u.Batches); err != nil {
+		return u, entries, err
 	}
-	if reason != "" {
-		err = fmt.Errorf("batch %s cannot be undone exactly: %s", u.Batches, reason)
-	}
+	err = r.findSideEffects(ctx, &u, loads)
 	return u, entries, err
 }
 
@@ -100,26 +99,27 @@ func (p *Past) wholeLoads(ctx context.Context, entries []store.Entry) (program.B
 }
 
 // findSideEffects notes what the batches did besides bringing events.
-func (p *Past) findSideEffects(ctx context.Context, u *program.Undo, loads snapshotLoads) (reason string, err error) {
-	l, conn := p.Layout, p.session.Conn
-	if p.released {
+func (r request) findSideEffects(ctx context.Context, u *program.Undo, loads snapshotLoads) (err error) {
+	l, conn := r.Layout, r.session.Conn
+	if r.released {
 		var letIn, by int64
 		own, theirs := u.Batches.Holds(schema.ReleasedBy), u.Batches.Holds(schema.LedgerBatch)
-		err := conn.Totals(ctx, l.Meta.Released.Rows(), engine.Int(ir.CountIf(own), &letIn), engine.Int(ir.Max(ir.When(ir.And(theirs, ir.Not(own)), schema.ReleasedBy)), &by))
-		u.Released = letIn > 0
+		other := ir.Max(ir.When(ir.And(theirs, ir.Not(own)), schema.ReleasedBy))
+		err := conn.Totals(ctx, l.Meta.Released.Rows(), engine.Int(ir.CountIf(own), &letIn), engine.Int(other, &by))
 		if err != nil {
-			return "", err
+			return err
 		} else if by > 0 {
-			return fmt.Sprintf("batch %d let in rows that it had set aside\nhint: give --batch %s, and then run --quarantined again for any other rows",
-				by, u.Batches.Add(by)), nil
+			return r.refuse("batch %d let in rows that it had set aside", by).
+				WithHint("give --batch %s, and then run --quarantined again for any other rows", u.Batches.Add(by))
 		}
+		u.Released = letIn > 0
 	}
 	if l.Flow.Snapshots() {
-		u.Versions, reason, err = p.changeVersions(ctx, loads, u.Batches)
+		u.Versions, err = r.changeVersions(ctx, loads, u.Batches)
 	} else if l.Origins != nil {
 		var truncates int64
 		truncates, err = conn.Count(ctx, ir.Where(l.Origins.Rows(), u.Batches.Holds(schema.Batch)))
 		u.Truncates = truncates > 0
 	}
-	return reason, err
+	return err
 }

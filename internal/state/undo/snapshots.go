@@ -21,8 +21,8 @@ type load struct {
 	quarantined bool
 }
 
-// snapshotLoads lists the loads of each version, or under source.scope of each store.SnapshotName, in the order in which they ended. The last that is not undone holds the version.
-// Under "" are the loads whose version was not recorded.
+// snapshotLoads lists the loads of each store.SnapshotName, in the order in which they ended. The last that is not
+// undone holds the version. Under "" are the loads whose version was not recorded.
 type snapshotLoads map[string][]*load
 
 func (p *Past) readSnapshots(ctx context.Context, only store.Snapshots) (snapshotLoads, error) {
@@ -50,10 +50,11 @@ func (p *Past) readSnapshots(ctx context.Context, only store.Snapshots) (snapsho
 		}
 		return nil
 	})
+	quarantined := slices.ContainsFunc(loads[""], func(l *load) bool { return l.quarantined })
 	for version, content := range origins[0] {
 		if !slices.ContainsFunc(loads[version], func(l *load) bool { return l.batches.First() <= p.began() }) {
-			quarantined := slices.ContainsFunc(loads[""], func(l *load) bool { return l.quarantined })
-			loads[version] = append(loads[version], &load{batches: program.Batches{{}}, content: content, finished: true, quarantined: quarantined})
+			unknown := &load{batches: program.Batches{{}}, content: content, finished: true, quarantined: quarantined}
+			loads[version] = append(loads[version], unknown)
 		}
 	}
 	for _, list := range loads {
@@ -69,12 +70,13 @@ func contentOf(e store.Entry) string {
 	return e.Content
 }
 
-// versionsOf falls back, for a batch without a record, on its id, and then on the stored versions that have its content.
+// versionsOf falls back, for a batch without a record, on its id, and then on the stored versions of its content.
 func (p *Past) versionsOf(e store.Entry, origins map[int64]map[string]string) (versions []string) {
 	if recorded := origins[e.Batch]; recorded != nil || e.Batch > p.began() {
 		return slices.Collect(maps.Keys(recorded))
 	}
-	if version, err := value.Parse(e.SnapshotVersion(), p.Layout.Flow.Version); err == nil && len(p.Layout.Scope) == 0 {
+	version, err := value.Parse(e.SnapshotVersion(), p.Layout.Flow.Version)
+	if err == nil && len(p.Layout.Scope) == 0 {
 		return []string{version.Text}
 	}
 	for version, content := range origins[0] {
@@ -122,7 +124,7 @@ func compareVersions(a, b string, t value.Type) int {
 
 // outOfOrder lists the batches that may have had a version no later than one before them.
 func (loads snapshotLoads) outOfOrder(t value.Type) (late program.Batches) {
-	versions := slices.DeleteFunc(slices.Collect(maps.Keys(loads)), func(version string) bool { return version == "" })
+	versions := slices.DeleteFunc(slices.Collect(maps.Keys(loads)), func(name string) bool { return name == "" })
 	slices.SortFunc(versions, func(a, b string) int { return compareVersions(b, a, t) })
 	var earliest *load // among the loads of the versions so far
 	for _, version := range append([]string{""}, versions...) {
@@ -157,71 +159,76 @@ func (p *Past) Holders(ctx context.Context, scope ...string) (holders, all map[s
 }
 
 // changeVersions says what becomes of each version that the batches had.
-func (p *Past) changeVersions(ctx context.Context, loads snapshotLoads, batches program.Batches) (changes []program.VersionChange, reason string, err error) {
-	if reason := p.whyVersionsAreUnsure(loads, batches); reason != "" {
-		return nil, reason, nil
+func (r request) changeVersions(
+	ctx context.Context, loads snapshotLoads, batches program.Batches,
+) (changes []program.VersionChange, err error) {
+	if err := r.checkVersionsKnown(loads, batches); err != nil {
+		return nil, err
 	}
-	undone := p.Undos.UpTo(p.last)
+	f, undone := r.Layout.Flow, r.Undos.UpTo(r.last)
 	for _, name := range slices.Sorted(maps.Keys(loads)) {
-		version, scope := store.SplitSnapshotName(name)
 		if name == "" || !slices.ContainsFunc(loads[name], func(l *load) bool { return l.isAmong(batches) }) {
 			continue
 		}
+		var c program.VersionChange
+		c.Version, c.Scope = store.SplitSnapshotName(name)
 		was, next := loads.holder(name, undone), loads.holder(name, undone.With(batches...))
 		if next == nil {
-			changes = append(changes, program.VersionChange{Version: version, Scope: scope})
+			changes = append(changes, c)
 			continue
 		}
-		at := p.lastHeld(next, loads[name])
-		switch also := fmt.Sprintf("\nhint: give --batch %s to undo both, and then run the right file with --again", batches.With(next.batches...)); {
+		c.Back, c.Content, c.At = next.batches, next.content, r.lastHeld(next, loads[name])
+		const undoBoth = "give --batch %s to undo both, and then run the right file with --again"
+		switch both := batches.With(c.Back...); {
 		case !next.finished:
-			reason = fmt.Sprintf("batch %s applied only a part of another snapshot of version %s", next.batches, version) + also
-		case was == next && next.quarantined && p.Layout.Flow.MayLackSuperseded():
-			reason = fmt.Sprintf("batch %s replaced it, but had bad rows, whose keys may still have its values", next.batches) + also
-		case was == next, was.content == next.content && p.Layout.Flow.SeveralSnapshots() && was.finished:
+			return nil, r.refuse("batch %s applied only a part of another snapshot of version %s", c.Back, c.Version).
+				WithHint(undoBoth, both)
+		case was == next && next.quarantined && f.MayLackSuperseded():
+			return nil, r.refuse("batch %s replaced it, but had bad rows, whose keys may still have its values",
+				c.Back).
+				WithHint(undoBoth, both)
+		case was == next, was.content == next.content && f.SeveralSnapshots() && was.finished:
 			continue
-		case at < p.began() || next.quarantined && next.batches.First() <= p.began():
-			reason = "it replaced another snapshot of version " + version + unrecorded
-		default:
-			reason, err = p.whyLost(ctx, at)
+		case c.At < r.began() || next.quarantined && c.Back.First() <= r.began():
+			return nil, r.refuseUnrecorded("it replaced another snapshot of version %s", c.Version)
 		}
-		if reason != "" || err != nil {
-			return nil, reason, err
+		if err := r.checkRecords(ctx, c.At); err != nil {
+			return nil, err
 		}
-		changes = append(changes, program.VersionChange{Version: version, Scope: scope, Back: next.batches, Content: next.content, At: at})
+		changes = append(changes, c)
 	}
-	return changes, "", nil
+	return changes, nil
 }
 
-// whyVersionsAreUnsure finds a load without records that may have replaced one that is not known.
-func (p *Past) whyVersionsAreUnsure(loads snapshotLoads, batches program.Batches) string {
-	if batches.First() > p.began() {
-		return ""
+// checkVersionsKnown fails for a load without records that may have replaced one that is not known.
+func (r request) checkVersionsKnown(loads snapshotLoads, batches program.Batches) error {
+	if batches.First() > r.began() {
+		return nil
 	}
 	if unknown := loads[""]; len(unknown) > 0 {
-		return fmt.Sprintf("the version of batch %s is not known", unknown[0].batches) + unrecorded
-	}
-	var adopted []string
-	for version, list := range loads {
-		if list[0].batches.Has(1) && list[0].content == program.Adopted {
-			adopted = append(adopted, version)
-		}
+		return r.refuseUnrecorded("the version of batch %s is not known", unknown[0].batches)
 	}
 	for version, list := range loads {
-		within := slices.ContainsFunc(adopted, func(other string) bool { return compareVersions(version, other, p.Layout.Flow.Version) < 0 })
-		if within && list[0].isAmong(batches) && !batches.Has(1) && list[0].batches.First() <= p.began() {
-			return fmt.Sprintf("batch %s may have replaced a version that was adopted", list[0].batches) + unrecorded
+		if !list[0].isAmong(batches) || list[0].batches.First() > r.began() || batches.Has(1) {
+			continue
+		}
+		for other, others := range loads {
+			isAdopted := others[0].batches.Has(1) && others[0].content == program.Adopted
+			if isAdopted && compareVersions(version, other, r.Layout.Flow.Version) < 0 {
+				return r.refuseUnrecorded("batch %s may have replaced a version that was adopted", list[0].batches)
+			}
 		}
 	}
-	return ""
+	return nil
 }
 
 // lastHeld is the last batch after which a load held its version.
 func (p *Past) lastHeld(held *load, all []*load) int64 {
 	var later []program.Span
 	for _, l := range all {
-		later = append(later, slices.DeleteFunc(slices.Clone(l.batches), func(s program.Span) bool { return s.First <= held.batches.Last() })...)
+		later = append(later, l.batches...)
 	}
+	later = slices.DeleteFunc(later, func(s program.Span) bool { return s.First <= held.batches.Last() })
 	slices.SortFunc(later, func(a, b program.Span) int { return cmp.Compare(a.First, b.First) })
 	var at, freed int64 // freed is when all the later ones so far had been undone
 	for _, s := range later {

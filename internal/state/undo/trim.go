@@ -34,7 +34,8 @@ func Trim(ctx context.Context, s *session.Session, l *schema.Layout, limits map[
 	if err != nil {
 		return err
 	}
-	// An event that lost to one which was undone later may have lost to a newer one since, and is needed as long as that is.
+	// An event that lost to one which was undone later may have lost to a newer one since, and is needed as long as
+	// that is.
 	needed := expired
 	for i := len(undos) - 1; i >= 0 && undos[i].Batch > needed; i-- {
 		needed = min(needed, undos[i].Of.First()-1)

@@ -1,7 +1,9 @@
-// Package undo works out from the ledger what it means to take batches back, or to look at the flow
-// as it was after one, and refuses where that could not be exact. It also trims the records that both need.
+// Package undo works out from the ledger what it means to take batches back, or to look at the flow as it was after
+// one, and refuses where that could not be exact. A session and batch numbers go in, and a program.Undo or a
+// program.Knowledge comes out. It reads only bookkeeping: the steps that change or recompute rows are the compiler's.
 //
-// It reads only bookkeeping. The steps that change or recompute rows are the compiler's.
+// undo.go reads the past, plan.go plans an undo, snapshots.go finds which load holds each version, exact.go has the
+// refusals, and trim.go drops the records that have expired.
 package undo
 
 import (
@@ -39,7 +41,8 @@ func Read(ctx context.Context, s *session.Session) (*Past, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Past{Layout: l, session: s, store: s.Store(), last: s.State.LastBatch, limits: map[schema.Limit]int64{schema.Began: s.State.LastBatch}}
+	p := &Past{Layout: l, session: s, store: s.Store(), last: s.State.LastBatch}
+	p.limits = map[schema.Limit]int64{schema.Began: p.last}
 	catalog, err := s.Conn.Catalog(ctx, l.UndoTables()...)
 	if err != nil {
 		return nil, err
@@ -50,7 +53,7 @@ func Read(ctx context.Context, s *session.Session) (*Past, error) {
 	} else {
 		for _, t := range schema.Existing(l.Undo, l.Origins) {
 			if !catalog.Has(t) {
-				return nil, diag.Data.Errorf("the flow's table %s has been dropped", t).
+				return nil, diag.Schema.Errorf("the flow's table %s has been dropped", t).
 					WithHint("restore it; or the next scd2c run starts the undo records anew")
 			}
 		}
@@ -96,9 +99,6 @@ func (p *Past) KnownAt(ctx context.Context, batch int64) (program.Knowledge, err
 	if batch > p.last {
 		return k, p.noSuchBatch(batch)
 	}
-	reason, err := p.whyNotKnown(ctx, batch)
-	if reason != "" {
-		err = fmt.Errorf("what the flow held after batch %d cannot be told exactly: %s", batch, reason)
-	}
-	return k, err
+	r := request{p, fmt.Sprintf("what the flow held after batch %d cannot be told exactly", batch)}
+	return k, r.checkKnown(ctx, batch)
 }
