@@ -293,8 +293,9 @@ INSERT INTO `people__scd2c_truncates`
   (`__scd2c_seq_1`, `__scd2c_seq_2`, `__scd2c_seq_3`, `__scd2c_seq_4`, `__scd2c_time`)
 SELECT `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_time` FROM `__scd2c_truncates`;
 -- reconcile 6/18: give each key in the target a stand-in for them, so that its events are gathered
-INSERT INTO `__scd2c_events` (`id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_arrival`, `_deleted`, `_time`)
-SELECT DISTINCT t.`id`, c.`_seq_1`, c.`_seq_2`, c.`_seq_3`, c.`_seq_4`, 'truncate', 0, TRUE, c.`_time`
+INSERT INTO `__scd2c_events` (`id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_arrival`, `_deleted`, `_time`,
+  `__scd2c_inherited_2`, `__scd2c_inherited_3`)
+SELECT DISTINCT t.`id`, c.`_seq_1`, c.`_seq_2`, c.`_seq_3`, c.`_seq_4`, 'truncate', 0, TRUE, c.`_time`, FALSE, FALSE
 FROM `__scd2c_truncates` AS c STRAIGHT_JOIN `people` AS t ON TRUE;
 -- reconcile 7/18: find each key's anchor: its latest target row from before all of its new events
 INSERT INTO `__scd2c_reach` WITH `earliest_first` AS (
@@ -433,24 +434,23 @@ INSERT INTO `__scd2c_gapped`
 SELECT DISTINCT `id` FROM `__scd2c_events`
 WHERE `_origin` <> 'anchor' AND (`__scd2c_inherited_2` OR `__scd2c_inherited_3`);
 -- reconcile 18/18: fill the gaps by carrying each given value forward, but not past a delete
-INSERT INTO `__scd2c_filled_1` WITH `stretches` AS (
+INSERT INTO `__scd2c_filled_1` WITH `stretches_1` AS (
   SELECT e.`id`, e.`_seq_1`, e.`_seq_2`, e.`_seq_3`, e.`_seq_4`,
-    CASE WHEN NOT e.`__scd2c_inherited_2` OR e.`_origin` = 'anchor' THEN e.`name` END AS `name`,
-    CASE WHEN NOT e.`__scd2c_inherited_3` OR e.`_origin` = 'anchor' THEN e.`city` END AS `city`,
     e.`_origin` <> 'anchor' AND (e.`__scd2c_inherited_2` OR e.`__scd2c_inherited_3`) AS `_has_gap`,
+    CASE WHEN NOT e.`__scd2c_inherited_2` OR e.`_origin` = 'anchor' THEN e.`name` END AS `name`,
     SUM(CASE WHEN NOT e.`__scd2c_inherited_2` OR e.`_origin` = 'anchor' THEN 1 ELSE 0 END) OVER by_key AS `_stretch_1`,
+    CASE WHEN NOT e.`__scd2c_inherited_3` OR e.`_origin` = 'anchor' THEN e.`city` END AS `city`,
     SUM(CASE WHEN NOT e.`__scd2c_inherited_3` OR e.`_origin` = 'anchor' THEN 1 ELSE 0 END) OVER by_key AS `_stretch_2`
   FROM `__scd2c_gapped` AS g STRAIGHT_JOIN `__scd2c_events` AS e FORCE INDEX (PRIMARY) ON e.`id` = g.`id`
   WINDOW by_key
     AS (PARTITION BY e.`id` ORDER BY e.`_seq_1`, e.`_seq_2`, e.`_seq_3`, e.`_seq_4` ROWS UNBOUNDED PRECEDING)),
-`carried` AS (
-  SELECT `id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_has_gap`, FIRST_VALUE(`name`) OVER stretch_1 AS `_value_1`,
-    FIRST_VALUE(`city`) OVER stretch_2 AS `_value_2`
-  FROM `stretches`
+`carried_1` AS (
+  SELECT `id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_has_gap`, FIRST_VALUE(`name`) OVER stretch_1 AS `name`,
+    FIRST_VALUE(`city`) OVER stretch_2 AS `city`
+  FROM `stretches_1`
   WINDOW stretch_1 AS (PARTITION BY `id`, `_stretch_1` ORDER BY `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`),
     stretch_2 AS (PARTITION BY `id`, `_stretch_2` ORDER BY `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`))
-SELECT `id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_value_1` AS `name`, `_value_2` AS `city` FROM `carried`
-WHERE `_has_gap`;
+SELECT `id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `name`, `city` FROM `carried_1` WHERE `_has_gap`;
 UPDATE `__scd2c_filled_1` AS s STRAIGHT_JOIN `__scd2c_events` AS t FORCE INDEX (PRIMARY)
 SET t.`name` = s.`name`, t.`city` = s.`city`, t.`_refilled` = TRUE
 WHERE t.`id` = s.`id` AND t.`_seq_1` = s.`_seq_1` AND t.`_seq_2` = s.`_seq_2` AND t.`_seq_3` = s.`_seq_3`

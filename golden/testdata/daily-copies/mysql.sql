@@ -464,25 +464,31 @@ INSERT INTO `__scd2c_events` (`shop`, `sku`, `_seq`, `_deleted`, `count`, `_orig
 SELECT *, 'restored', @scd2c_batch FROM `__scd2c_restored`;
 -- reconcile 17/26: find the snapshots that come again with other rows
 INSERT INTO `__scd2c_again` SELECT `__scd2c_version`, `shop` FROM `__scd2c_snapshots` WHERE `_was_stored`;
-INSERT INTO `__scd2c_altered` WITH `scopes` AS (SELECT DISTINCT `shop`, NULL AS `_base` FROM `__scd2c_again`),
+INSERT INTO `__scd2c_altered` WITH `scopes` AS (SELECT DISTINCT `shop`, NULL AS `_until` FROM `__scd2c_again`),
 `marked` AS (
   SELECT e.`shop`, e.`sku`, e.`_seq`, e.`_origin`,
     CASE WHEN NOT e.`_deleted` THEN SHA2(
       CONCAT_WS(',', COALESCE(ELT((e.`_deleted`) + 1, 'false', 'true'), '-'), COALESCE(CAST(e.`count` AS CHAR), '-')),
-        256) END AS `_digest`,
-    MAX(CASE WHEN e.`_origin` <> 'new' THEN e.`_seq` END) OVER by_key AS `_base`
+        256) END AS `_digest`, LEAD(e.`_seq`) OVER by_key AS `_until`,
+    MAX(CASE WHEN e.`_origin` <> 'new' THEN e.`_seq` END) OVER by_key AS `_last_stored`,
+    MAX(CASE WHEN e.`_origin` = 'new' THEN e.`_seq` END) OVER by_key AS `_last_new`
   FROM `scopes` AS s STRAIGHT_JOIN `__scd2c_events` AS e FORCE INDEX (PRIMARY) ON e.`shop` = s.`shop`
   WHERE e.`_origin` <> 'restored'
   WINDOW by_key AS (PARTITION BY e.`shop`, e.`sku` ORDER BY e.`_seq`, e.`_origin` = 'new' ROWS UNBOUNDED PRECEDING)),
 `compared` AS (
-  SELECT `shop`, `sku`, `_seq`, `_origin`, `_digest`,
-    FIRST_VALUE(CASE WHEN `_origin` <> 'new' THEN `_digest` END) OVER stretch AS `_old_digest`
-  FROM `marked` WINDOW stretch AS (PARTITION BY `shop`, `sku`, `_base` ORDER BY `_seq`, `_origin` = 'new'))
+  SELECT `shop`, `sku`, `_seq`, `_until`, `_last_new`,
+    FIRST_VALUE(CASE WHEN `_origin` <> 'new' THEN `_digest` END) OVER since_stored AS `_old_digest`,
+    FIRST_VALUE(`_digest`) OVER since_new AS `_new_digest`
+  FROM `marked`
+  WINDOW since_stored AS (PARTITION BY `shop`, `sku`, `_last_stored` ORDER BY `_seq`, `_origin` = 'new'),
+    since_new AS (PARTITION BY `shop`, `sku`, `_last_new` ORDER BY `_seq`, `_origin` = 'new'))
 SELECT DISTINCT p.`__scd2c_version`, p.`shop`, 1 AS `_how` FROM `compared` AS e
-STRAIGHT_JOIN `__scd2c_snapshots` AS p FORCE INDEX (PRIMARY) ON p.`__scd2c_version` = e.`_seq` AND p.`shop` = e.`shop`
+STRAIGHT_JOIN `__scd2c_snapshots` AS p FORCE INDEX (PRIMARY) ON p.`shop` = e.`shop` AND p.`__scd2c_version` >= e.`_seq`
+  AND (e.`_until` IS NULL OR p.`__scd2c_version` < e.`_until`)
 LEFT JOIN `stock__scd2c_held` AS h FORCE INDEX (PRIMARY)
-  ON h.`__scd2c_version` = e.`_seq` AND h.`shop` = e.`shop` AND h.`sku` = e.`sku`
-WHERE p.`_was_stored` AND e.`_origin` = 'new' AND NOT (e.`_digest` <=> e.`_old_digest`) AND h.`__scd2c_version` IS NULL;
+  ON h.`__scd2c_version` = p.`__scd2c_version` AND h.`shop` = e.`shop` AND h.`sku` = e.`sku`
+WHERE p.`_was_stored` AND e.`_last_new` IS NOT NULL AND NOT (e.`_new_digest` <=> e.`_old_digest`)
+  AND h.`__scd2c_version` IS NULL;
 -- reconcile 18/26: take out the events at those versions that no snapshot has now
 INSERT INTO `__scd2c_losers`
   (`shop`, `sku`, `_seq`, `_origin`, `_arrival`, `_deleted`, `count`, `_old_first`, `_old_end`, `_fate`)

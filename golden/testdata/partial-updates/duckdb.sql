@@ -235,16 +235,16 @@ SET VARIABLE scd2c_refusal = (
 INSERT INTO "__scd2c_gapped"
 SELECT DISTINCT "id" FROM "__scd2c_events" WHERE "_origin" <> 'anchor' AND "__scd2c_inherited_2";
 -- reconcile 12/12: fill the gaps by carrying each given value forward, but not past a delete
-INSERT INTO "__scd2c_filled_1" WITH "stretches" AS (
-  SELECT e."id", e."_seq", CASE WHEN NOT e."__scd2c_inherited_2" OR e."_origin" = 'anchor' THEN e."city" END AS "city",
-    e."_origin" <> 'anchor' AND e."__scd2c_inherited_2" AS "_has_gap",
+INSERT INTO "__scd2c_filled_1" WITH "stretches_1" AS (
+  SELECT e."id", e."_seq", e."_origin" <> 'anchor' AND e."__scd2c_inherited_2" AS "_has_gap",
+    CASE WHEN NOT e."__scd2c_inherited_2" OR e."_origin" = 'anchor' THEN e."city" END AS "city",
     SUM(CASE WHEN NOT e."__scd2c_inherited_2" OR e."_origin" = 'anchor' THEN 1 ELSE 0 END) OVER by_key AS "_stretch_1"
   FROM "__scd2c_gapped" AS g JOIN "__scd2c_events" AS e ON e."id" = g."id"
   WINDOW by_key AS (PARTITION BY e."id" ORDER BY e."_seq" ROWS UNBOUNDED PRECEDING)),
-"carried" AS (
-  SELECT "id", "_seq", "_has_gap", FIRST_VALUE("city") OVER stretch_1 AS "_value_1" FROM "stretches"
+"carried_1" AS (
+  SELECT "id", "_seq", "_has_gap", FIRST_VALUE("city") OVER stretch_1 AS "city" FROM "stretches_1"
   WINDOW stretch_1 AS (PARTITION BY "id", "_stretch_1" ORDER BY "_seq"))
-SELECT "id", "_seq", "_value_1" AS "city" FROM "carried" WHERE "_has_gap";
+SELECT "id", "_seq", "city" FROM "carried_1" WHERE "_has_gap";
 UPDATE "__scd2c_events" AS t SET "city" = s."city", "_refilled" = TRUE FROM "__scd2c_filled_1" AS s
 WHERE t."id" = s."id" AND t."_seq" = s."_seq" AND t."city" IS DISTINCT FROM s."city";
 
