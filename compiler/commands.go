@@ -52,9 +52,9 @@ func (c commands) Plan(d emit.Dialect) (plan.Plan, error) {
 }
 
 // Script is a batch that runs by itself, or a section of that. With split, it is a slice of a batch.
-func (c commands) Script(engine ir.Capabilities, split bool, part program.Part) ir.Program {
+func (c commands) Script(engine ir.Capabilities, split bool, section program.Section) ir.Program {
 	options := program.Options{FromTable: c.layout.Flow.Source.Table.Name != "", Split: split}
-	return script(c.batchSpace(engine, options), part)
+	return script(c.batchSpace(engine, options), section)
 }
 
 // Batch applies the rows of the input table.

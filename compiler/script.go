@@ -14,10 +14,10 @@ import (
 )
 
 // script is a batch together with all that it needs to run by itself.
-func script(w *work.Space, part program.Part) ir.Program {
+func script(w *work.Space, section program.Section) ir.Program {
 	w.InScript = true
 	p := ir.Program{Title: w.Plan.Title, Target: w.Target, Home: w.Meta.Flow, Before: setup.Tables(w)}
-	switch part {
+	switch section {
 	case program.Setup:
 		p.Notes = []string{"This part runs once, and makes the tables that are missing."}
 		return p

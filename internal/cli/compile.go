@@ -105,7 +105,7 @@ func (a *app) compileCommand() *cobra.Command {
 				call.note("the source table is in another database, so this script does not read it by itself; " +
 					"scd2c run does")
 			}
-			script := compiler.For(l).Script(dialect.Capabilities(), *split, program.Part(*section))
+			script := compiler.For(l).Script(dialect.Capabilities(), *split, program.Section(*section))
 			if err := ir.Verify(script.Before, script.Transaction); err != nil {
 				return err
 			}

@@ -76,7 +76,7 @@ func Explain(w *work.Space, q program.Question) (x program.Explanation) {
 		column("wins", rank.Eq(ir.Int(1))), ir.Set(e.Deleted, e.Deleted), column("time", time),
 		schema.Readable(w.Fields.Map(schema.Field.Given)).As(w.Values), w.Flags.Outputs())
 	x.Events.Rows = ir.Sort{Input: events, Order: append(slices.Clone(e.Seq), e.Arrival, rank).Ascending()}
-	x.Parts.Rows = ir.Sort{Input: roles(w, tag.Placed(w, reconcile.Known(w, q))), Order: e.Seq.Ascending()}
+	x.Roles.Rows = ir.Sort{Input: roles(w, tag.Placed(w, reconcile.Known(w, q))), Order: e.Seq.Ascending()}
 	if w.Undo != nil && !w.Flow.Snapshots() {
 		span := append(slices.Clone(w.Stored.Seq), schema.Batch, schema.UndoUntil)
 		repeats := ir.Where(w.Undo.Rows(), reconcile.IsAsked(w, q), schema.UndoArrival.Eq(schema.IsRepeat))

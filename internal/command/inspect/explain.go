@@ -46,7 +46,7 @@ func Explain(ctx context.Context, config session.Config, keyTexts []string, only
 		}
 		queries := compiler.For(l).Explain(program.Question{Knowledge: past.Now(), Key: key})
 		steps := []ir.Step{ir.Read.Step(queries.Events, "every event of the key"),
-			ir.Read.Step(queries.Parts, "the part of those that count")}
+			ir.Read.Step(queries.Roles, "the part of those that count")}
 		if queries.Repeats.Rows != nil {
 			steps = append(steps, ir.Read.Step(queries.Repeats, "the batches that repeated one"))
 		}
@@ -84,7 +84,7 @@ func (e *explainer) split(row []value.Value) (sequence []string, rest []value.Va
 
 func (e *explainer) read(ctx context.Context, queries program.Explanation) error {
 	conn, l, roles := e.session.Conn, e.past.Layout, map[string]string{}
-	err := conn.Query(ctx, queries.Parts, func(row []value.Value) error {
+	err := conn.Query(ctx, queries.Roles, func(row []value.Value) error {
 		sequence, rest := e.split(row)
 		roles[strings.Join(sequence, "\x00")] = rest[0].Text
 		if rest[0].Text == program.Truncated {

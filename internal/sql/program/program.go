@@ -55,14 +55,14 @@ type Batch struct {
 // Reading is all the steps that read source.table.
 func (b Batch) Reading() []ir.Step { return slices.Concat(b.Cursor.Steps(), b.Read) }
 
-// Part picks from a script.
-type Part string
+// Section picks from a script.
+type Section string
 
-// The parts.
+// The sections.
 const (
-	Whole     Part = ""
-	Setup     Part = "setup" // what runs once
-	EachBatch Part = "batch"
+	Whole     Section = ""
+	Setup     Section = "setup" // what runs once
+	EachBatch Section = "batch"
 )
 
 // The variables that a caller sets for a batch.

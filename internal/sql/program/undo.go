@@ -65,8 +65,8 @@ type Explanation struct {
 	// Events goes on with the batch, whether the event counts, whether it wins its tie, whether it is a delete, its
 	// time or NULL, and its values and flags.
 	Events ir.Query
-	// Parts goes on with the role of each sequence's winner, and its batch.
-	Parts ir.Query
+	// Roles goes on with the role of each sequence's winner, and its batch.
+	Roles ir.Query
 	// Repeats goes on with the first and the last batch that repeated an event. It has no Rows if the flow records
 	// none.
 	Repeats ir.Query
