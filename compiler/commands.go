@@ -18,32 +18,25 @@ import (
 )
 
 // For is how scd2c's own commands get their steps. Its argument's type is internal, so no other program can call it.
-func For(l *schema.Layout) commands { return commands{l} }
+func For(l *schema.Layout) commands { return commands{maintain.Commands{Layout: l}} }
 
 // commands has a method for each thing that can be done to a flow's tables.
-type commands struct{ layout *schema.Layout }
+type commands struct{ maintain.Commands }
 
 // batchSpace plans a batch for an engine.
 func (c commands) batchSpace(engine ir.Capabilities, options program.Options) *work.Space {
-	return work.NewSpace(c.layout, planner.Choose(c.layout, engine), options, work.Applying)
+	return work.NewSpace(c.Layout, planner.Choose(c.Layout, engine), options, work.Applying)
 }
-
-// spaceFor plans any other command, with the strategies that run on every engine.
-func (c commands) spaceFor(use work.Use) *work.Space {
-	return work.NewSpace(c.layout, planner.Choose(c.layout, ir.Capabilities{}), program.Options{}, use)
-}
-
-func (c commands) space() *work.Space { return c.spaceFor(work.Applying) }
 
 // Plan is the logical plan of a batch, for a dialect or, if that is nil, for any.
 func (c commands) Plan(d emit.Dialect) (plan.Plan, error) {
-	p, engine := planner.ForAnyEngine(c.layout), ir.Capabilities{}
+	p, engine := planner.ForAnyEngine(c.Layout), ir.Capabilities{}
 	if d != nil {
 		engine = d.Capabilities()
 		if err := c.CheckEngine(engine); err != nil {
 			return plan.Plan{}, err
 		}
-		p = planner.Choose(c.layout, engine)
+		p = planner.Choose(c.Layout, engine)
 		p.Engine = d.Name()
 	}
 	lower := func(d emit.Dialect) ir.Program { return c.Script(d.Capabilities(), false, program.Whole) }
@@ -53,7 +46,7 @@ func (c commands) Plan(d emit.Dialect) (plan.Plan, error) {
 
 // Script is a batch that runs by itself, or a section of that. With split, it is a slice of a batch.
 func (c commands) Script(engine ir.Capabilities, split bool, section program.Section) ir.Program {
-	options := program.Options{FromTable: c.layout.Flow.Source.Table.Name != "", Split: split}
+	options := program.Options{FromTable: c.Layout.Flow.Source.Table.Name != "", Split: split}
 	return script(c.batchSpace(engine, options), section)
 }
 
@@ -70,7 +63,7 @@ func (c commands) Batch(engine ir.Capabilities, options program.Options) (progra
 // CheckEngine refuses a flow whose secrets would be in SQL text, that reads another catalog
 // on an engine without any, or whose work tables would have more columns than it allows.
 func (c commands) CheckEngine(engine ir.Capabilities) error {
-	f := c.layout.Flow
+	f := c.Layout.Flow
 	if engine.RowsAsText && f.HasSecrets() && (f.Source.Table.Name == "" || f.Source.Elsewhere()) {
 		return program.ErrSecretAsText
 	}
@@ -90,20 +83,22 @@ func (c commands) CheckEngine(engine ir.Capabilities) error {
 }
 
 // Setup checks the flow's tables, and makes those that are missing.
-func (c commands) Setup() []ir.Step { return setup.Tables(c.space()) }
+func (c commands) Setup() []ir.Step { return setup.Tables(c.Space(work.Applying)) }
 
 // CheckTables refuses a table that is not the flow's, and a flow that has lost one. It writes nothing.
 func (c commands) CheckTables() []ir.Step {
-	w := c.space()
+	w := c.Space(work.Applying)
 	return append([]ir.Step{setup.CheckOwnership(w)}, setup.CheckIntact(w)...)
 }
 
 // CheckOwnership is the part of CheckTables that also holds before a migration has made new tables.
-func (c commands) CheckOwnership() []ir.Step { return []ir.Step{setup.CheckOwnership(c.space())} }
+func (c commands) CheckOwnership() []ir.Step {
+	return []ir.Step{setup.CheckOwnership(c.Space(work.Applying))}
+}
 
 // Emit logs the waiting changes of the named aggregates, as a batch of their own.
 func (c commands) Emit(aggregates []string) []ir.Step {
-	w := c.space()
+	w := c.Space(work.Applying)
 	steps := w.Enter(schema.Emit)
 	for _, name := range aggregates {
 		steps = append(steps, aggregate.Emit(w, name)...)
@@ -113,76 +108,24 @@ func (c commands) Emit(aggregates []string) []ir.Step {
 
 // Seed logs every present row of the table that a sink follows, as a batch for that sink alone.
 func (c commands) Seed(sink flow.Sink) []ir.Step {
-	o := c.layout.Output(sink.Of)
+	o := c.Layout.Output(sink.Of)
 	rows := ir.InsertInto(o.Log, o.Table.Rows(),
 		ir.Set(schema.Batch, work.Batch), ir.Set(schema.Entering, ir.True), o.Whole().Outputs())
-	enter := c.space().Enter(schema.Seed, ir.Set(schema.LedgerOnlyFor, ir.Str(sink.Name))...)
+	enter := c.Space(work.Applying).Enter(schema.Seed, ir.Set(schema.LedgerOnlyFor, ir.Str(sink.Name))...)
 	return append(enter, ir.Log.Step(rows, "log the present rows of %s for the sink %s", o.Table, sink.Name))
-}
-
-// Verify checks the stored tables against each other.
-func (c commands) Verify() ir.Program { return maintain.Verify(c.space()) }
-
-// Compare checks the target against that of scratch tables.
-func (c commands) Compare(scratch *schema.Layout) ir.Step {
-	return maintain.Compare(c.space(), scratch)
-}
-
-// CopyFrom fills scratch tables from those of the stored flow that wanted picks.
-func (c commands) CopyFrom(live *schema.Layout, wanted func(*ir.Table) bool) []ir.Step {
-	return maintain.CopyFrom(c.space(), live, wanted)
-}
-
-// Adopt makes the first batch of a new flow from an old history.
-func (c commands) Adopt(old program.OldHistory) ir.Program { return maintain.Adopt(c.space(), old) }
-
-// Forget erases keys. The layout is that of the stored meaning with Forgets set.
-func (c commands) Forget(stored *flow.Meaning, e program.Erasure) ir.Program {
-	return maintain.Forget(c.space(), stored, e)
-}
-
-// Compact drops the aux rows that the layout's Horizon makes needless. Spent is the work table that lists them.
-func (c commands) Compact(stored *flow.Meaning) (p ir.Program, spent *ir.Table) {
-	return maintain.Compact(c.space(), stored)
-}
-
-// Undo takes batches back. Without the layout's tables of undo records, it is for a flow that has none yet.
-func (c commands) Undo(u program.Undo) program.UndoSteps {
-	return maintain.Undo(c.spaceFor(work.Undoing), u)
 }
 
 // CompareSource checks the current rows against those of scratch tables that hold all of source.table.
 func (c commands) CompareSource(scratch *schema.Layout) []ir.Step {
-	return read.Compare(c.space(), scratch)
-}
-
-// Recheck refuses a history of an earlier format that today's rules would change.
-func (c commands) Recheck() ir.Program { return maintain.Recheck(c.space()) }
-
-// MarkAdopted tells the times of an adopted history from snapshots, in a flow of an earlier format.
-func (c commands) MarkAdopted() ir.Step { return maintain.MarkAdopted(c.space()) }
-
-// Trim drops the undo records that keep_undo no longer asks for.
-func (c commands) Trim(expired, needed int64, released bool) ir.Program {
-	return maintain.Trim(c.space(), expired, needed, released)
+	return read.Compare(c.Space(work.Applying), scratch)
 }
 
 // Known gives the rows that the target had after a batch.
 func (c commands) Known(q program.Question) ir.Relation {
-	return audit.Target(c.spaceFor(work.Asking), q)
+	return audit.Target(c.Space(work.Asking), q)
 }
 
 // Explain lists the events of a key.
 func (c commands) Explain(q program.Question) program.Explanation {
-	return audit.Explain(c.spaceFor(work.Asking), q)
-}
-
-// Reset drops the given tables.
-func (c commands) Reset(tables []*ir.Table, keepsForgotten bool) ir.Program {
-	return maintain.Reset(c.space(), tables, keepsForgotten)
-}
-
-// Migration gives the steps from this layout, which is m.Old, to m.Next.
-func (c commands) Migration(m schema.Migration) maintain.Migration {
-	return maintain.Migration{Migration: m, From: c.space(), To: For(m.Next).space()}
+	return audit.Explain(c.Space(work.Asking), q)
 }

@@ -17,7 +17,8 @@ import (
 )
 
 // Adopt makes the first batch of a new flow from an old history.
-func Adopt(w *work.Space, old program.OldHistory) ir.Program {
+func (c Commands) Adopt(old program.OldHistory) ir.Program {
+	w := c.Space(work.Applying)
 	v := newIntervals(w, old)
 	earlier := ir.Where(w.Meta.Ledger.Rows(), schema.LedgerBatch.Gt(ir.Int(1)))
 	notNew := ir.Refuse(earlier, nil, "give the spec another target, or scd2c reset this one",

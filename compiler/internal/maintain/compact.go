@@ -14,7 +14,8 @@ import (
 
 // Compact drops the aux rows that no event from the flow's Horizon on can need.
 // Spent lists them, once the program has run.
-func Compact(w *work.Space, stored *flow.Meaning) (p ir.Program, spent *ir.Table) {
+func (c Commands) Compact(stored *flow.Meaning) (p ir.Program, spent *ir.Table) {
+	w := c.Space(work.Applying)
 	e := w.Event
 	place := slices.Concat(w.Keys, e.Seq)
 	spent = schema.WorkTable("spent", "the aux rows that are no longer needed", place.Names(), w.Indexed(place))

@@ -21,7 +21,8 @@ import (
 )
 
 // Forget erases keys from a flow whose meaning is the stored one with Forgets set.
-func Forget(w *work.Space, stored *flow.Meaning, e program.Erasure) ir.Program {
+func (c Commands) Forget(stored *flow.Meaning, e program.Erasure) ir.Program {
+	w := c.Space(work.Applying)
 	contents, unused := existing(w.Layout, e.Catalog)
 	steps := append(w.Enter(schema.Forget),
 		ir.Ledger.Step(w.Meta.SetMeaning(&w.Flow.Meaning), "note that batches must look out for forgotten keys"))

@@ -1,4 +1,4 @@
-// Package maintain lowers the commands that check or change a live flow. A work.Space goes in, and a program
+// Package maintain lowers the commands that check or change a live flow. Its layout goes in, and a program
 // comes out, which reuses the phases of a batch.
 //
 // Each command but reset has the file of its name; undo.go also trims the undo records. A migration has several:
@@ -15,12 +15,24 @@ import (
 	"slices"
 
 	"github.com/scd2c/scd2c/compiler/internal/aggregate"
+	"github.com/scd2c/scd2c/compiler/internal/planner"
 	"github.com/scd2c/scd2c/compiler/internal/work"
 	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/internal/sql/program"
+	"github.com/scd2c/scd2c/internal/sql/schema"
 )
 
+// Commands has a method for each command.
+type Commands struct{ Layout *schema.Layout }
+
+// Space plans a command, with the strategies that run on every engine.
+func (c Commands) Space(use work.Use) *work.Space {
+	return work.NewSpace(c.Layout, planner.Choose(c.Layout, ir.Capabilities{}), program.Options{}, use)
+}
+
 // Reset drops the given tables. With keepsForgotten they leave out the stored meaning and the forgotten keys.
-func Reset(w *work.Space, tables []*ir.Table, keepsForgotten bool) ir.Program {
+func (c Commands) Reset(tables []*ir.Table, keepsForgotten bool) ir.Program {
+	w := c.Space(work.Applying)
 	steps := dropAll(tables)
 	if keepsForgotten {
 		steps = append(steps, ir.Prepare.Step(w.Meta.MarkReset(), "note that only the forgotten keys are left"))

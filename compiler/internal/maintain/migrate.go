@@ -26,6 +26,11 @@ type Migration struct {
 	From, To *work.Space // of Old and of Next
 }
 
+// Migration gives the steps from this layout, which is m.Old, to m.Next.
+func (c Commands) Migration(m schema.Migration) Migration {
+	return Migration{m, c.Space(work.Applying), Commands{m.Next}.Space(work.Applying)}
+}
+
 // recomputes reports whether stored events now form other runs or inherit other values.
 func (m Migration) recomputes() bool {
 	for i, old := range m.Old.Flow.Columns {

@@ -14,7 +14,9 @@ import (
 )
 
 // Undo takes batches back, as a batch of its own.
-func Undo(w *work.Space, u program.Undo) program.UndoSteps {
+// Without the layout's tables of undo records, it is for a flow that has none yet.
+func (c Commands) Undo(u program.Undo) program.UndoSteps {
+	w := c.Space(work.Undoing)
 	later := ir.Where(w.Meta.Ledger.Rows(), schema.LedgerBatch.Gt(ir.Int(u.After.Batch)))
 	stale := ir.Refuse(later, nil, "print the SQL again",
 		ir.Str("the flow "+w.Flow.Target.String()+" has had another batch since this SQL was printed"))
@@ -54,7 +56,8 @@ func undoQuarantine(w *work.Space, u program.Undo) (steps []ir.Step) {
 
 // Trim drops what only an undo of the batches up to expired could need. The records of those after needed stay.
 // If the flow keeps no records, it drops their tables.
-func Trim(w *work.Space, expired, needed int64, released bool) ir.Program {
+func (c Commands) Trim(expired, needed int64, released bool) ir.Program {
+	w := c.Space(work.Applying)
 	steps := append(limitUndo(w, schema.Expired, ir.Int(expired), ir.Int(needed)), dropSuperseded(w, needed)...)
 	if released && w.Undo != nil {
 		rows := ir.DeleteWhere(w.Meta.Released, schema.ReleasedBy.Le(ir.Int(expired)))

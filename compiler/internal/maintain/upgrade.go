@@ -15,7 +15,8 @@ import (
 
 // Recheck holds a history that was stored before format 3 to today's rules. It refuses if they would show
 // anything else, and otherwise brings what users do not see in line.
-func Recheck(w *work.Space) ir.Program {
+func (c Commands) Recheck() ir.Program {
+	w := c.Space(work.Applying)
 	e := w.Event
 	shown := ir.Holds(e.Rederived)
 	if w.History() {
@@ -36,7 +37,8 @@ func Recheck(w *work.Space) ir.Program {
 
 // MarkAdopted tells the times of an adopted history from snapshots, in a flow from before format 3.
 // Only those and the snapshots of a compiled script were stored without a content.
-func MarkAdopted(w *work.Space) ir.Step {
+func (c Commands) MarkAdopted() ir.Step {
+	w := c.Space(work.Applying)
 	content := schema.LedgerContent
 	mark := ir.UpdateWhere(w.Snapshots, content.IsNull(), ir.Set(content, ir.Str(program.Adopted)))
 	return ir.Prepare.Step(mark, "mark the times of the adopted history")

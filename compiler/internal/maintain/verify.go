@@ -14,7 +14,8 @@ import (
 )
 
 // Verify checks the stored tables against each other. It writes only work tables.
-func Verify(w *work.Space) ir.Program {
+func (c Commands) Verify() ir.Program {
+	w := c.Space(work.Applying)
 	steps := slices.Concat(checkIntervals(w), reconcile.All(w), tag.Steps(w))
 	var harmless []ir.Expr
 	if !w.History() && w.Truncates != nil { // a truncate visits only the keys in the target, and leaves tombstones
@@ -60,7 +61,8 @@ func checkIntervals(w *work.Space) []ir.Step {
 }
 
 // Compare checks the target against that of a trial flow. After a compaction it leaves out what had ended by then.
-func Compare(w *work.Space, trial *schema.Layout) ir.Step {
+func (c Commands) Compare(trial *schema.Layout) ir.Step {
+	w := c.Space(work.Applying)
 	columns := slices.Concat(w.Output("").Shown(), w.HiddenFirst())
 	side := w.WorkColumn("side", value.Int.Type())
 	from := func(t *ir.Table, sign int64) ir.Relation {
@@ -75,7 +77,8 @@ func Compare(w *work.Space, trial *schema.Layout) ir.Step {
 
 // CopyFrom fills a trial flow's tables from those of the real one, which may lack new columns.
 // Only the tables for which wanted holds are copied.
-func CopyFrom(w *work.Space, live *schema.Layout, wanted func(*ir.Table) bool) []ir.Step {
+func (c Commands) CopyFrom(live *schema.Layout, wanted func(*ir.Table) bool) []ir.Step {
+	w := c.Space(work.Applying)
 	var steps []ir.Step
 	for _, pair := range [][2]*ir.Table{
 		{w.Target, live.Target}, {w.Aux, live.Aux}, {w.Truncates, live.Truncates}, {w.Snapshots, live.Snapshots},
