@@ -47,7 +47,7 @@ func (s Status) Problems(limits Limits, now time.Time) (problems []string) {
 	}
 	for _, sink := range s.Sinks {
 		if sink.Failing() {
-			problems = append(problems, fmt.Sprintf("the sink %s fails: %s", sink.Name, inOneLine(sink.Failure)))
+			problems = append(problems, "the sink "+sink.Name+" fails: "+inOneLine(store.WithoutHint(sink.Failure)))
 		}
 	}
 	if age := now.Sub(last); s.Batches == 0 {
@@ -67,7 +67,7 @@ func DescribeFailure(f store.Failure) string {
 	at, _ := time.Parse(time.RFC3339Nano, f.Time) // the database wrote it
 	text := "at " + at.Format(time.RFC3339)
 	if f.Message != "" {
-		return text + ": " + inOneLine(f.Message)
+		return text + ": " + inOneLine(store.WithoutHint(f.Message))
 	}
 	if f.Source != "" {
 		text += ", on " + f.Source
@@ -86,8 +86,4 @@ func DescribeWaiting(w runner.Waiting) string {
 
 func headline(err error) string { return inOneLine(render.WithoutPasswords(diag.From(err).Headline())) }
 
-// inOneLine joins the lines of a message. A stored failure is an error's whole text, so its hint is left out.
-func inOneLine(message string) string {
-	message, _, _ = strings.Cut(message, "\nhint: ")
-	return strings.Join(strings.Fields(message), " ")
-}
+func inOneLine(message string) string { return strings.Join(strings.Fields(message), " ") }

@@ -12,7 +12,8 @@ import (
 
 func TestProblems(t *testing.T) {
 	now := time.Date(2025, 3, 4, 12, 0, 0, 0, time.UTC)
-	s := Status{Batches: 1, LastApplied: "2025-03-04T10:00:00Z", Sinks: []SinkStatus{{Name: "out", Failure: "full"}}}
+	s := Status{Batches: 1, LastApplied: "2025-03-04T10:00:00Z"}
+	s.Sinks = []SinkStatus{{Name: "out", Failure: "full\nhint: make room"}}
 	if got := s.Problems(Limits{MaxAge: 3 * time.Hour}, now); got != nil {
 		t.Errorf("a sound flow has %q", got)
 	}

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"strings"
 
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/engine"
@@ -33,6 +34,12 @@ func (s Store) Failure(ctx context.Context) (*Failure, error) {
 		f.Message = ""
 	}
 	return &f, err
+}
+
+// WithoutHint shortens the stored failure of a run or of a sink. In every format that is an error's whole text.
+func WithoutHint(failure string) string {
+	headline, _, _ := strings.Cut(failure, "\nhint: ")
+	return headline
 }
 
 // SetFailure replaces the failure with one that happened now, after the given batch. The table must exist.
