@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/scd2c/scd2c/internal/command/gosink"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/sink"
@@ -78,4 +79,28 @@ func (a adapter) Process(ctx context.Context, recID int64, c sink.Change) error 
 		change.Key.values = append(change.Key.values, either[i])
 	}
 	return a.Writer.Process(ctx, recID, change)
+}
+
+// Fold is an aggregate of the current rows that a program computes, with one
+// state S for each group. States are stored as JSON in the flow's database.
+//
+// Remove must undo Add, and no function may have side effects: after a crash a
+// batch is folded again from the stored states.
+type Fold[S any] struct {
+	// Sink names a sink of the spec that has program: true, and that nothing else delivers.
+	Sink string
+	// Group names a row's group, or returns false to leave the row out. Without it, all rows are in the group "".
+	Group func(row *Row) (string, bool)
+	// Initial gives the state of a new group. Without it, that is the zero S.
+	Initial     func() S
+	Add, Remove func(state S, row *Row) S
+}
+
+// Update folds in, exactly once, each change that it has not seen, and returns the state of every group that has rows.
+func (f Fold[S]) Update(ctx context.Context, flow *Flow) (map[string]S, error) {
+	if f.Add == nil || f.Remove == nil {
+		return nil, diag.Spec.Errorf("a Fold needs Add and Remove")
+	}
+	newRow := func(columns []value.Column, values []value.Value) *Row { return &Row{columns, values} }
+	return gosink.Fold[S, *Row](f).Update(ctx, flow.config, newRow)
 }

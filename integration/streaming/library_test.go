@@ -1,8 +1,6 @@
 package streaming
 
 import (
-	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
@@ -18,7 +16,6 @@ import (
 	"github.com/scd2c/scd2c/integration/internal/rig"
 	"github.com/scd2c/scd2c/internal/command/gosink"
 	"github.com/scd2c/scd2c/internal/core/value"
-	"github.com/scd2c/scd2c/internal/sink"
 )
 
 func cellOf(row *scd2c.Row, column string) string {
@@ -101,40 +98,28 @@ func TestDeliverBesideAFollowingRun(t *testing.T) {
 	})
 }
 
-// rosterState is roster below the public API, where statements can be made to fail.
-type rosterState struct{ names []string }
-
-func (s *rosterState) Apply(_ *sink.Shape, row []value.Value, add bool) {
-	if name := row[2].Text; add {
-		s.names = slices.Sorted(slices.Values(append(s.names, name)))
-	} else {
-		i := slices.Index(s.names, name)
-		s.names = slices.Delete(s.names, i, i+1)
-	}
-}
-
-func (s *rosterState) Encode() (string, error) {
-	text, err := json.Marshal(s.names)
-	return string(text), err
-}
-
 func TestAFoldIsExactlyOnceThroughFailures(t *testing.T) {
 	rig.Slow(t)
 	rig.OnEachDriver(t)
 	t.Parallel()
-	functions := gosink.Functions{
-		Group: func(_ *sink.Shape, row []value.Value) (string, bool) { return row[3].Text, true },
-		Open: func(stored string) (gosink.State, error) {
-			s := &rosterState{}
-			return s, json.Unmarshal([]byte(cmp.Or(stored, "[]")), &s.names)
+	// This is roster below the public API, where statements can be made to fail.
+	fold := gosink.Fold[[]string, []value.Value]{
+		Sink:  "roster",
+		Group: func(row []value.Value) (string, bool) { return row[3].Text, true },
+		Add: func(names []string, row []value.Value) []string {
+			return slices.Sorted(slices.Values(append(names, row[2].Text)))
+		},
+		Remove: func(names []string, row []value.Value) []string {
+			i := slices.Index(names, row[2].Text)
+			return slices.Delete(names, i, i+1)
 		},
 	}
+	values := func(_ []value.Column, row []value.Value) []value.Value { return row }
 	rig.Each(t, func(t *testing.T, on string) {
 		p := people.New(t, on, people.Feed+"sinks: {roster: {program: true}}\n")
 		p.Do("run", p.Batch(), p.Batch(), p.Batch(), p.Batch())
 		for s := (&rig.Sweep{Only: foldWrites}); ; {
-			err := gosink.Fold(t.Context(), p.Config(s.Options()), "roster", functions,
-				func(_, _ string) error { return nil })
+			_, err := fold.Update(t.Context(), p.Config(s.Options()), values)
 			if err == nil && s.Failures() > 5 {
 				break
 			} else if !errors.Is(err, rig.ErrInjected) {

@@ -2,6 +2,7 @@ package gosink
 
 import (
 	"context"
+	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/value"
+	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/sink"
 	"github.com/scd2c/scd2c/internal/sink/changelog"
 	"github.com/scd2c/scd2c/internal/sql/schema"
@@ -17,90 +19,115 @@ import (
 	"github.com/scd2c/scd2c/internal/state/store"
 )
 
-// A fold is a sink whose destination is the flow's own database. A batch's new states
-// and the sink's new offset are committed together, so each change is folded in exactly once.
-
-// Functions are what a program gives a fold.
-type Functions struct {
-	// Group names the group of a current row, or leaves the row out.
-	Group func(shape *sink.Shape, row []value.Value) (name string, included bool)
-	// Open decodes a stored state, or starts a new one from "".
-	Open func(stored string) (State, error)
+// Fold is scd2c.Fold, for rows of the type R. It is a sink whose destination is the flow's own database. A batch's new
+// states and the sink's new offset are committed together, so each change is folded in exactly once.
+type Fold[S, R any] struct {
+	Sink        string
+	Group       func(row R) (string, bool)
+	Initial     func() S
+	Add, Remove func(state S, row R) S
 }
 
-// State is one group's state while a batch is folded in.
-type State interface {
-	Apply(shape *sink.Shape, row []value.Value, add bool)
-	Encode() (string, error)
+// Update applies all that is logged for the sink to its stored states, and returns those.
+func (f Fold[S, R]) Update(
+	ctx context.Context, config session.Config, newRow func([]value.Column, []value.Value) R,
+) (map[string]S, error) {
+	states := map[string]S{}
+	return states, delivering(ctx, config, f.Sink, func(s *session.Session, l *schema.Layout, _ flow.Sink) error {
+		if err := s.Ensure(ctx, s.Meta.Folds); err != nil {
+			return err
+		}
+		run := folding[S, R]{Fold: f, newRow: newRow, store: s.Store(), output: l.Flow.Output}
+		if err := run.catchUp(ctx, s.Conn, changelog.New(s.DB, l)); err != nil {
+			return err
+		}
+		return s.Store().EachFoldState(ctx, f.Sink, func(stored store.FoldState) (err error) {
+			states[stored.Group], err = f.decode(stored.State)
+			return err
+		})
+	})
 }
 
-type group struct {
-	State
-	rows int64
+// decode reads a stored state, or starts a new one from "".
+func (f Fold[S, R]) decode(stored string) (state S, err error) {
+	if stored != "" {
+		err = json.Unmarshal([]byte(stored), &state)
+	} else if f.Initial != nil {
+		state = f.Initial()
+	}
+	return state, err
 }
 
-// folding is one batch being folded in. It holds the states of the groups that the batch touches.
-type folding struct {
-	Functions
+type group[S any] struct {
+	state S
+	rows  int64
+}
+
+// folding folds batches in, one at a time.
+type folding[S, R any] struct {
+	Fold[S, R]
+	newRow func([]value.Column, []value.Value) R
 	store  store.Store
 	output flow.Output
-	name   string
 	batch  *sink.Batch
-	groups map[string]*group
+	groups map[string]*group[S] // those that the batch touches
 }
 
-// catchUp folds in every batch that the log holds for the named sink. The caller holds that sink's lock.
-func catchUp(ctx context.Context, s *session.Session, l *schema.Layout, name string, functions Functions) error {
-	log := changelog.New(s.DB, l)
+// catchUp folds in every batch that the log holds for the sink. The caller holds that sink's lock.
+func (f *folding[S, R]) catchUp(ctx context.Context, conn *engine.Conn, log sink.Log) error {
 	for {
-		batch, err := log.Next(ctx, name, 1)
+		batch, err := log.Next(ctx, f.Sink, 1)
 		if err != nil || batch == nil {
 			return err
 		}
-		f := folding{functions, s.Store(), l.Flow.Output, name, batch, map[string]*group{}}
-		if err := log.Read(ctx, name, batch, func(c sink.Change) error { return f.take(ctx, c) }); err != nil {
+		f.batch, f.groups = batch, map[string]*group[S]{}
+		if err := log.Read(ctx, f.Sink, batch, func(c sink.Change) error { return f.take(ctx, c) }); err != nil {
 			return err
 		}
-		if err := s.Conn.Transaction(ctx, func() error { return f.save(ctx) }); err != nil {
+		if err := conn.Transaction(ctx, func() error { return f.save(ctx) }); err != nil {
 			return err
 		}
-		if err := log.BatchDone(ctx, name, batch); err != nil {
+		if err := log.BatchDone(ctx, f.Sink, batch); err != nil {
 			return err
 		}
 	}
 }
 
-func (f *folding) take(ctx context.Context, change sink.Change) error {
-	for i, row := range [][]value.Value{change.Old, change.New} {
-		if row == nil || !f.isCurrent(change.Shape, row) {
-			continue
-		}
-		name, included := f.Group(change.Shape, row)
-		if !included {
-			continue
-		}
-		g, err := f.group(ctx, name)
-		if err != nil {
-			return diag.Data.Errorf("the fold %s, group %s: %w", f.name, diag.Quote(name), err)
-		}
-		g.Apply(change.Shape, row, i == 1)
-		g.rows += int64(2*i - 1)
-		if g.rows == 0 { // if it fills again, it starts from the initial state
-			g.State, err = f.Open("")
-			if err != nil {
-				return err
-			}
-		}
+func (f *folding[S, R]) take(ctx context.Context, c sink.Change) error {
+	if err := f.apply(ctx, c.Shape.Columns, c.Old, f.Remove, -1); err != nil {
+		return err
 	}
-	return nil
+	return f.apply(ctx, c.Shape.Columns, c.New, f.Add, 1)
 }
 
-func (f *folding) isCurrent(shape *sink.Shape, row []value.Value) bool {
-	end := slices.IndexFunc(shape.Columns, func(c value.Column) bool { return c.Name == f.output.End })
-	return end < 0 || row[end].Text == f.output.OpenEnd
+// apply adds a row to its group or removes it, if it is a current one.
+func (f *folding[S, R]) apply(
+	ctx context.Context, columns []value.Column, row []value.Value, change func(S, R) S, rows int64,
+) error {
+	end := slices.IndexFunc(columns, func(c value.Column) bool { return c.Name == f.output.End })
+	if row == nil || end >= 0 && row[end].Text != f.output.OpenEnd {
+		return nil
+	}
+	name, included := "", true
+	if f.Group != nil {
+		name, included = f.Group(f.newRow(columns, row))
+	}
+	if !included {
+		return nil
+	}
+	g, err := f.group(ctx, name)
+	if err != nil {
+		return diag.Data.Errorf("the fold %s, group %s: %w", f.Sink, diag.Quote(name), err)
+	}
+	g.state = change(g.state, f.newRow(columns, row))
+	g.rows += rows
+	if g.rows == 0 { // if it fills again, it starts from the initial state
+		g.state, err = f.decode("")
+	}
+	return err
 }
 
-func (f *folding) group(ctx context.Context, name string) (g *group, err error) {
+func (f *folding[S, R]) group(ctx context.Context, name string) (g *group[S], err error) {
 	if g := f.groups[name]; g != nil {
 		return g, nil
 	}
@@ -109,32 +136,31 @@ func (f *folding) group(ctx context.Context, name string) (g *group, err error) 
 	}
 	var stored store.FoldState
 	if !f.batch.Whole {
-		stored, err = f.store.FoldState(ctx, f.name, name)
+		stored, err = f.store.FoldState(ctx, f.Sink, name)
 		if err != nil {
 			return nil, err
 		}
 	}
-	g = &group{rows: stored.Rows}
-	f.groups[name] = g
-	g.State, err = f.Open(stored.State)
-	return g, err
+	state, err := f.decode(stored.State)
+	f.groups[name] = &group[S]{state, stored.Rows}
+	return f.groups[name], err
 }
 
-func (f *folding) save(ctx context.Context) error {
+func (f *folding[S, R]) save(ctx context.Context) error {
 	if f.batch.Whole {
-		if err := f.store.ClearFold(ctx, f.name); err != nil {
+		if err := f.store.ClearFold(ctx, f.Sink); err != nil {
 			return err
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(f.groups)) {
-		state, err := f.groups[name].Encode()
+		state, err := json.Marshal(f.groups[name].state)
 		if err != nil {
-			return diag.Data.Errorf("the fold %s, group %s: %w", f.name, diag.Quote(name), err)
+			return diag.Data.Errorf("the fold %s, group %s: %w", f.Sink, diag.Quote(name), err)
 		}
-		next := store.FoldState{Group: name, State: state, Rows: f.groups[name].rows}
-		if err := f.store.SetFoldState(ctx, f.name, next); err != nil {
+		next := store.FoldState{Group: name, State: string(state), Rows: f.groups[name].rows}
+		if err := f.store.SetFoldState(ctx, f.Sink, next); err != nil {
 			return err
 		}
 	}
-	return f.store.SinkPassed(ctx, f.name, f.batch.Number, true)
+	return f.store.SinkPassed(ctx, f.Sink, f.batch.Number, true)
 }

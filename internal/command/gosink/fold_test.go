@@ -8,19 +8,13 @@ import (
 	"github.com/scd2c/scd2c/internal/sink"
 )
 
-// trace is a state that lists what was done to it.
-type trace string
-
-func (s *trace) Apply(_ *sink.Shape, row []value.Value, add bool) {
-	*s += trace(map[bool]string{true: "+", false: "-"}[add] + row[0].Text)
-}
-
-func (s *trace) Encode() (string, error) { return string(*s), nil }
-
 func TestAFoldTakesOnlyCurrentRowsAndStartsAgainWhenEmpty(t *testing.T) {
-	f := folding{output: flow.Output{End: "until"}, batch: &sink.Batch{Whole: true}, groups: map[string]*group{}}
-	f.Group = func(*sink.Shape, []value.Value) (string, bool) { return "all", true }
-	f.Open = func(string) (State, error) { return new(trace), nil }
+	f := folding[string, string]{output: flow.Output{End: "until"}, batch: &sink.Batch{Whole: true}}
+	f.groups = map[string]*group[string]{}
+	f.newRow = func(_ []value.Column, row []value.Value) string { return row[0].Text }
+	f.Group = func(string) (string, bool) { return "all", true }
+	f.Add = func(trace, name string) string { return trace + "+" + name }
+	f.Remove = func(trace, name string) string { return trace + "-" + name }
 	shape := &sink.Shape{Columns: []value.Column{{Name: "name"}, {Name: "until"}}}
 	current := func(name string) []value.Value { return []value.Value{value.Of(name), {}} }
 	for _, c := range []sink.Change{
@@ -32,7 +26,7 @@ func TestAFoldTakesOnlyCurrentRowsAndStartsAgainWhenEmpty(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	if got, _ := f.groups["all"].Encode(); got != "+b+c-c" || f.groups["all"].rows != 1 {
+	if got := f.groups["all"].state; got != "+b+c-c" || f.groups["all"].rows != 1 {
 		t.Errorf("got %q, of %d rows", got, f.groups["all"].rows)
 	}
 }

@@ -13,7 +13,6 @@ import (
 	"github.com/scd2c/scd2c/internal/sink/delivery"
 	"github.com/scd2c/scd2c/internal/sql/schema"
 	"github.com/scd2c/scd2c/internal/state/session"
-	"github.com/scd2c/scd2c/internal/state/store"
 )
 
 func programSink(config session.Config, name string) (flow.Sink, error) {
@@ -91,20 +90,5 @@ func Deliver(ctx context.Context, config session.Config, name string, newWriter 
 	return delivering(ctx, config, name, func(s *session.Session, f *schema.Layout, spec flow.Sink) error {
 		to := sink.Destination{Name: name, Partitions: spec.Partitions, NewWriter: newWriter}
 		return sink.Deliver(ctx, changelog.New(s.DB, f), to)
-	})
-}
-
-// Fold applies all that is logged for a sink with program: true to its stored states, and passes on each.
-func Fold(
-	ctx context.Context, config session.Config, name string, functions Functions, each func(group, state string) error,
-) error {
-	return delivering(ctx, config, name, func(s *session.Session, f *schema.Layout, _ flow.Sink) error {
-		if err := s.Ensure(ctx, s.Meta.Folds); err != nil {
-			return err
-		}
-		if err := catchUp(ctx, s, f, name, functions); err != nil {
-			return err
-		}
-		return s.Store().EachFoldState(ctx, name, func(f store.FoldState) error { return each(f.Group, f.State) })
 	})
 }
