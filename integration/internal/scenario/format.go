@@ -107,6 +107,9 @@ func (f flow) oldImage(m message) string {
 
 func snapshotRow(f flow, m message) string {
 	row := f.image(m, false)
+	if f.readsExtra() && m.Values["extra"] == "" { // a snapshot in which no record has a column is refused
+		row["extra"] = nil
+	}
 	if f.has(versionFrom) {
 		row["day"] = quoted(f.sequenceText(m.Sequence[0]))
 	}
