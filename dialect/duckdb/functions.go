@@ -64,10 +64,6 @@ func (d dialect) Spell(c emit.Call) string {
 		}
 	case ir.OpLists:
 		return lists(c)
-	case ir.OpFits:
-		if t := c.Args[1].Type; emit.Pattern(t) != "" {
-			return d.fits(c.Texts[0], t)
-		}
 	}
 	return templates.Spell(c)
 }
@@ -95,7 +91,8 @@ func lists(c emit.Call) string {
 	return emit.Block(inSchema + " AND lower(table_name)" + emit.Function(" IN ", names...))
 }
 
-func (d dialect) fits(text string, t value.Type) string {
+func (d dialect) Fits(c emit.Call, t value.Type) string {
+	text := c.Texts[0]
 	attempt := "TRY_" + emit.Cast(d, text, t)
 	inRange := attempt + " IS NOT NULL"
 	if t.Kind == value.Double {

@@ -70,20 +70,12 @@ func (d dialect) Spell(c emit.Call) string {
 		return "@" + c.Name
 	case ir.OpSplitPart:
 		return d.splitPart(c)
-	case ir.OpHighest:
-		return c.SkippingNulls("GREATEST")
-	case ir.OpLowest:
-		return c.SkippingNulls("LEAST")
 	case ir.OpDateTrunc: // it counts whole units from the first day of the year 1, which is a Monday
 		start, unit := "TIMESTAMP '0001-01-01 00:00:00'", strings.ToUpper(c.Args[0].Value.Text)
 		units := emit.Function("TIMESTAMPDIFF", unit, start, c.Texts[1])
 		return emit.Cast(d, start+" + INTERVAL "+units+" "+unit, c.Type)
 	case ir.OpLists:
 		return d.lists(c)
-	case ir.OpFits:
-		if t := c.Args[1].Type; emit.Pattern(t) != "" {
-			return d.fits(c, t)
-		}
 	}
 	return templates.Spell(c)
 }
@@ -145,8 +137,8 @@ var ranges = map[value.Kind]string{
 	value.Decimal: "$1 REGEXP '[0-9]'",
 }
 
-// fits tests the pattern before any cast, since a failed cast aborts an INSERT in strict mode.
-func (d dialect) fits(c emit.Call, t value.Type) string {
+// Fits tests the pattern before any cast, since a failed cast aborts an INSERT in strict mode.
+func (d dialect) Fits(c emit.Call, t value.Type) string {
 	excluded := "[^ -~]" // $ also matches before a last line break
 	if more := emit.Excluded(t); more != "" {
 		excluded += "|" + more

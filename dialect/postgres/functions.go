@@ -98,10 +98,8 @@ func (d dialect) Spell(c emit.Call) string {
 	case ir.OpLists:
 		return d.lists(c.Expr)
 	case ir.OpFits:
-		if t := c.Args[1].Type; t.Kind == value.JSON {
+		if c.Args[1].Type.Kind == value.JSON {
 			return isJSON(c.Texts[0])
-		} else if emit.Pattern(t) != "" {
-			return d.fits(c, t)
 		}
 	}
 	return templates.Spell(c)

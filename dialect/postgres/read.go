@@ -19,8 +19,8 @@ var ranges = map[value.Kind]string{
 	value.Double:  "CAST($1 AS NUMERIC) = 0 OR abs(CAST($1 AS NUMERIC)) BETWEEN 2.5e-324 AND 1.7976931348623158e308",
 }
 
-// fits tests the pattern before any cast, since a failed cast ends the transaction.
-func (d dialect) fits(c emit.Call, t value.Type) string {
+// Fits tests the pattern before any cast, since a failed cast ends the transaction.
+func (d dialect) Fits(c emit.Call, t value.Type) string {
 	excluded := emit.Excluded(t)
 	if t.IsMoment() {
 		excluded += `|[+-]1[6-9]:..$` // the server knows no such zone

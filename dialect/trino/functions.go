@@ -65,10 +65,6 @@ func (d dialect) Spell(c emit.Call) string {
 		})
 	case ir.OpCast:
 		return convert(c)
-	case ir.OpHighest:
-		return c.SkippingNulls("GREATEST")
-	case ir.OpLowest:
-		return c.SkippingNulls("LEAST")
 	case ir.OpAddMicros:
 		return d.addMicros(c)
 	case ir.OpMicros:
@@ -86,10 +82,6 @@ func (d dialect) Spell(c emit.Call) string {
 		return lists(c.Expr)
 	case ir.OpRawText, ir.OpFloatText:
 		return rawText(c)
-	case ir.OpFits:
-		if t := c.Args[1].Type; emit.Pattern(t) != "" {
-			return d.fits(c, t)
-		}
 	case ir.OpSplitPart: // by itself it gives NULL past the end
 		return reusing(c.Texts[0], c.Atom(0), func(x string) string {
 			return "IF(" + x + " IS NOT NULL, COALESCE(split_part(" + x + c.Fill(", $2, $3), ''))")

@@ -33,7 +33,7 @@ func rawText(c emit.Call) string {
 	return c.Fill("IF(typeof($1) LIKE 'timestamp%zone', CAST(" + inUTC + " AS VARCHAR), " + text + ")")
 }
 
-func (d dialect) fits(c emit.Call, t value.Type) string {
+func (d dialect) Fits(c emit.Call, t value.Type) string {
 	like := func(pattern string) string { return emit.Function("regexp_like", c.Texts[0], emit.Text(d, pattern)) }
 	attempt := emit.Function("TRY", c.As(ir.OpRead, t))
 	converts := attempt + " IS NOT NULL"

@@ -170,7 +170,7 @@ func TestTheSamplesAreComplete(t *testing.T) {
 			t.Errorf("no sample has the operator %s", op)
 		}
 	}
-	for _, kind := range declared(t, `func \((\w+)\) statement\(\)`) {
+	for _, kind := range declared(t, `func \((?:s )?(\w+)\) Access\(\)`) {
 		if !slices.ContainsFunc(statements(), func(s ir.Statement) bool { return reflect.TypeOf(s).Name() == kind }) {
 			t.Errorf("no sample is the statement %s", kind)
 		}

@@ -2,6 +2,14 @@ package ir
 
 import "slices"
 
+// Where filters input, unless the conditions always hold.
+func Where(input Relation, conditions ...Expr) Relation {
+	if all := And(conditions...); !all.Is(True) {
+		return Filter{Input: input, Where: all}
+	}
+	return input
+}
+
 // InnerJoin looks up right for each row of left, where all the conditions hold.
 func InnerJoin(left, right Relation, on ...Expr) Join {
 	return Join{Left: left, Right: right, On: And(on...)}

@@ -4,15 +4,11 @@ import "slices"
 
 // Needs lists the tables of which any one, if it is empty, leaves a statement with nothing to do.
 func Needs(s Statement) []*Table {
-	switch s := s.(type) {
-	case Insert:
-		return rowsNeed(s.Rows)
-	case Update:
-		return append(rowsNeed(s.From), s.Table)
-	case Delete:
-		return TablesOf(s)
-	case MustBeEmpty:
-		return rowsNeed(s.Rows)
+	switch read, written := s.Access(); s.(type) {
+	case Insert, MustBeEmpty:
+		return rowsNeed(read)
+	case Update, Delete:
+		return append(rowsNeed(read), written)
 	}
 	return nil
 }
@@ -31,9 +27,7 @@ func rowsNeed(r Relation) []*Table {
 			return rowsNeed(r.Input)
 		}
 	case Named, Filter, Project, Window, Sort:
-		if inputs := InputsOf(r); len(inputs) == 1 {
-			return rowsNeed(inputs[0])
-		}
+		return rowsNeed(r.inputs()[0])
 	}
 	return nil
 }

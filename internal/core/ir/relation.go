@@ -3,7 +3,7 @@ package ir
 // Relation is a set of rows. Relations nest in the order of a SELECT: sources
 // (Scan, Named) are joined, then filtered, then shaped (Project, Aggregate,
 // Window), then united or sorted. Named starts the order again.
-type Relation interface{ relation() }
+type Relation interface{ inputs() []Relation }
 
 // Output is a named result of a Project, Aggregate or Window.
 type Output struct {
@@ -70,23 +70,15 @@ type Sort struct {
 	Limit int
 }
 
-func (Scan) relation()      {}
-func (Named) relation()     {}
-func (Join) relation()      {}
-func (Filter) relation()    {}
-func (Project) relation()   {}
-func (Aggregate) relation() {}
-func (Window) relation()    {}
-func (Union) relation()     {}
-func (Sort) relation()      {}
-
-// Where filters input, unless the conditions always hold.
-func Where(input Relation, conditions ...Expr) Relation {
-	if all := And(conditions...); !all.Is(True) {
-		return Filter{Input: input, Where: all}
-	}
-	return input
-}
+func (Scan) inputs() []Relation        { return nil }
+func (r Join) inputs() []Relation      { return []Relation{r.Left, r.Right} }
+func (r Union) inputs() []Relation     { return r.Inputs }
+func (r Named) inputs() []Relation     { return []Relation{r.Input} }
+func (r Filter) inputs() []Relation    { return []Relation{r.Input} }
+func (r Project) inputs() []Relation   { return []Relation{r.Input} }
+func (r Aggregate) inputs() []Relation { return []Relation{r.Input} }
+func (r Window) inputs() []Relation    { return []Relation{r.Input} }
+func (r Sort) inputs() []Relation      { return []Relation{r.Input} }
 
 // OutputsOf returns the outputs of a shaped relation.
 func OutputsOf(r Relation) []Output {
@@ -123,31 +115,12 @@ func WithOutputs(r Relation, outputs []Output) Relation {
 	return project
 }
 
-// InputsOf returns the relations directly below r.
+// InputsOf returns the relations directly below r. One may be nil, as r may.
 func InputsOf(r Relation) []Relation {
-	var input Relation
-	switch r := r.(type) {
-	case Join:
-		return []Relation{r.Left, r.Right}
-	case Union:
-		return r.Inputs
-	case Named:
-		input = r.Input
-	case Filter:
-		input = r.Input
-	case Project:
-		input = r.Input
-	case Aggregate:
-		input = r.Input
-	case Window:
-		input = r.Input
-	case Sort:
-		input = r.Input
-	}
-	if input == nil {
+	if r == nil {
 		return nil
 	}
-	return []Relation{input}
+	return r.inputs()
 }
 
 // Scanned lists the tables that r reads.

@@ -7,7 +7,10 @@ import (
 )
 
 // Statement is one thing done to the database.
-type Statement interface{ statement() }
+type Statement interface {
+	// Access is the rows that it reads, and the table in which it changes rows. Either may be nil.
+	Access() (read Relation, written *Table)
+}
 
 // The aliases under which a keyed write sees the table that it changes, and the rows that say how.
 const (
@@ -76,7 +79,15 @@ type Delete struct {
 	Where Expr
 }
 
-// Replace is a Delete and then an Insert, both from the rows of one table.
+// Given is the rows of Using, or nil.
+func (d Delete) Given() Relation {
+	if d.Using == nil {
+		return nil
+	}
+	return d.Using.As(Given)
+}
+
+// Replace is a Delete and then an Insert in the same table, both from the rows of one other.
 // The other fields tell an engine which rows it may change in place instead.
 type Replace struct {
 	Old Delete
@@ -134,20 +145,20 @@ type RowSecurity struct{ Applies bool }
 // Query returns rows to the caller.
 type Query struct{ Rows Relation }
 
-func (CreateSchema) statement() {}
-func (Create) statement()       {}
-func (CreateAs) statement()     {}
-func (Merge) statement()        {}
-func (Drop) statement()         {}
-func (Alter) statement()        {}
-func (Insert) statement()       {}
-func (Update) statement()       {}
-func (Delete) statement()       {}
-func (Replace) statement()      {}
-func (Let) statement()          {}
-func (MustBeEmpty) statement()  {}
-func (RowSecurity) statement()  {}
-func (Query) statement()        {}
+func (CreateSchema) Access() (Relation, *Table)  { return nil, nil }
+func (Create) Access() (Relation, *Table)        { return nil, nil }
+func (Drop) Access() (Relation, *Table)          { return nil, nil }
+func (Alter) Access() (Relation, *Table)         { return nil, nil }
+func (RowSecurity) Access() (Relation, *Table)   { return nil, nil }
+func (s CreateAs) Access() (Relation, *Table)    { return s.Rows, nil }
+func (s Let) Access() (Relation, *Table)         { return s.Value, nil }
+func (s MustBeEmpty) Access() (Relation, *Table) { return s.Rows, nil }
+func (s Query) Access() (Relation, *Table)       { return s.Rows, nil }
+func (s Insert) Access() (Relation, *Table)      { return s.Rows, s.Into }
+func (s Merge) Access() (Relation, *Table)       { return s.Rows, s.Into }
+func (s Update) Access() (Relation, *Table)      { return s.From, s.Table }
+func (s Delete) Access() (Relation, *Table)      { return s.Given(), s.From }
+func (s Replace) Access() (Relation, *Table)     { return s.New.Access() }
 
 // Phase groups steps. Its name is the same in plans, SQL comments and errors.
 type Phase string
@@ -199,28 +210,9 @@ type Program struct {
 
 // TablesOf lists the tables whose rows a statement reads or writes.
 func TablesOf(s Statement) []*Table {
-	switch s := s.(type) {
-	case Insert:
-		return append(Scanned(s.Rows), s.Into)
-	case Merge:
-		return append(Scanned(s.Rows), s.Into)
-	case CreateAs:
-		return Scanned(s.Rows)
-	case Update:
-		return append(Scanned(s.From), s.Table)
-	case Delete:
-		if s.Using != nil {
-			return []*Table{s.Using, s.From}
-		}
-		return []*Table{s.From}
-	case Replace:
-		return append(TablesOf(s.Old), TablesOf(s.New)...)
-	case Let:
-		return Scanned(s.Value)
-	case MustBeEmpty:
-		return Scanned(s.Rows)
-	case Query:
-		return Scanned(s.Rows)
+	read, written := s.Access()
+	if written == nil {
+		return Scanned(read)
 	}
-	return nil
+	return append(Scanned(read), written)
 }

@@ -51,19 +51,12 @@ func (v *verifier) statement(s Statement) {
 			}
 		}
 	case Update:
-		in := scope{v.use(s.Table, Written)}
-		if s.From != nil {
-			in = append(in, v.from(s.From)...)
-			v.matchesOnce(s)
-		}
+		in := append(v.from(s.Table.As(Written)), v.from(s.From)...)
+		v.matchesOnce(s)
 		v.condition(in, s.Where)
 		v.assign(s.Table, in[0], v.outputs(in, s.Set))
 	case Delete:
-		in := scope{v.use(s.From, Written)}
-		if s.Using != nil {
-			in = append(in, v.use(s.Using, Given))
-		}
-		v.condition(in, s.Where)
+		v.condition(append(v.from(s.From.As(Written)), v.from(s.Given())...), s.Where)
 	case Replace:
 		s.Old.Where = And(s.Old.Where, Not(s.Overwritten))
 		v.statement(s.Old)

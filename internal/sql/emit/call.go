@@ -83,9 +83,9 @@ func (t *Templates) Spell(c Call) string {
 	return c.Fill(cmp.Or(template, t.Ops[c.Op]))
 }
 
-// SkippingNulls spells a call of a function that any NULL would make NULL. A constant among
+// skippingNulls spells a call of a function that any NULL would make NULL. A constant among
 // the arguments stands in for each that is NULL, or else the first of the others that is not.
-func (c Call) SkippingNulls(function string) string {
+func (c Call) skippingNulls(function string) string {
 	constant := slices.IndexFunc(c.Args, ir.Expr.IsConstant)
 	args := slices.Clone(c.Texts)
 	for i := range args {

@@ -33,6 +33,8 @@ type Dialect interface {
 	// An operand that can be a spec's expression must not be repeated, or nesting would double the SQL at each level.
 	// The exceptions, whose nesting package expr limits, are those of Highest, Lowest, Fits and Read.
 	Spell(c Call) string
+	// Fits spells OpFits for a type that has a Pattern.
+	Fits(c Call, t value.Type) string
 	// GroupKeys is what to group by so that unequal values never share a group.
 	GroupKeys(column string, t value.Type) []string
 

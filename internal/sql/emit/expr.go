@@ -122,6 +122,10 @@ func (c Call) spell() string {
 		ir.OpCeil, ir.OpRound, ir.OpYear, ir.OpMonth, ir.OpDay, ir.OpGreatest, ir.OpSum, ir.OpMin, ir.OpMax,
 		ir.OpRowNumber, ir.OpLag, ir.OpLead, ir.OpFirst:
 		return Function(op, c.Texts...) + c.over()
+	case ir.OpHighest:
+		return c.skippingNulls("GREATEST")
+	case ir.OpLowest:
+		return c.skippingNulls("LEAST")
 	case ir.OpCount:
 		return Function(op, cmp.Or(List(c.Texts), "*")) + c.over()
 	case ir.OpText:
@@ -129,7 +133,9 @@ func (c Call) spell() string {
 			return Cast(c.dialect, c.widest(0), c.Type)
 		}
 	case ir.OpFits:
-		if t := c.Args[1].Type; t.Kind == value.Text {
+		if t := c.Args[1].Type; Pattern(t) != "" {
+			return c.dialect.Fits(c, t)
+		} else if t.Kind == value.Text {
 			length := Call{ir.Call(ir.OpLength, ir.BigInt, c.Args[0]), c.Texts[:1], c.dialect}
 			return fmt.Sprintf("(%s <= %d)", length.spell(), t.Length)
 		}

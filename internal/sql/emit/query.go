@@ -14,11 +14,10 @@ func (p printer) query(r ir.Relation) string {
 	p.tables = ir.Scanned(r)
 	named := p
 	named.byPosition = false
-	definitions := named.definitions(nil, r)
-	if len(definitions) == 0 {
-		return p.selection(r)
+	if definitions := named.definitions(nil, r); len(definitions) > 0 {
+		return "WITH " + List(definitions) + " " + p.selection(r)
 	}
-	return "WITH " + List(definitions) + " " + p.selection(r)
+	return p.selection(r)
 }
 
 func (p printer) definitions(list []string, r ir.Relation) []string {
@@ -141,12 +140,16 @@ const rowsSoFar = "ROWS UNBOUNDED PRECEDING"
 func isRunning(op ir.Op) bool { return op == ir.OpMax || op == ir.OpSum || op == ir.OpCount }
 
 func (p printer) order(order []ir.Order) string {
-	return clause("ORDER BY", List(each(order, func(key ir.Order) string {
+	return clause("ORDER BY", sortKeys(order, p.expr, " DESC"))
+}
+
+func sortKeys(order []ir.Order, spell func(ir.Expr) string, descending string) string {
+	return List(each(order, func(key ir.Order) string {
 		if key.Descending {
-			return p.expr(key.By) + " DESC"
+			return spell(key.By) + descending
 		}
-		return p.expr(key.By)
-	})))
+		return spell(key.By)
+	}))
 }
 
 func (p printer) from(r ir.Relation) string {

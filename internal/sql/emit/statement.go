@@ -155,25 +155,26 @@ func (p printer) lookupFor(t *ir.Table, where ir.Expr) string {
 	return p.Lookup()
 }
 
-func (p printer) update(s ir.Update) string {
-	given := ""
-	switch from := s.From.(type) {
+// given is the rows that a keyed write reads, with their alias.
+func (p printer) given(rows ir.Relation) string {
+	switch from := rows.(type) {
 	case ir.Scan:
-		given = p.source(from)
+		return p.source(from)
 	case ir.Named:
-		given = Block(p.query(from.Input)) + " AS " + from.Alias
+		return Block(p.query(from.Input)) + " AS " + from.Alias
 	}
+	return ""
+}
+
+func (p printer) update(s ir.Update) string {
 	set := each(s.Set, func(o ir.Output) string { return p.Quote(o.Name) + " = " + p.expr(o.Expr) })
 	table := p.source(s.Table.As(ir.Written))
-	return p.Update(table, given, p.lookupFor(s.Table, s.Where), set, p.where(s.Table, s.Where))
+	return p.Update(table, p.given(s.From), p.lookupFor(s.Table, s.Where), set, p.where(s.Table, s.Where))
 }
 
 func (p printer) delete(s ir.Delete) string {
-	given := ""
-	if s.Using != nil {
-		given = p.source(s.Using.As(ir.Given))
-	}
-	return p.Delete(p.source(s.From.As(ir.Written)), given, p.lookupFor(s.From, s.Where), p.where(s.From, s.Where))
+	table := p.source(s.From.As(ir.Written))
+	return p.Delete(table, p.given(s.Given()), p.lookupFor(s.From, s.Where), p.where(s.From, s.Where))
 }
 
 func (p printer) replace(s ir.Replace) []string {

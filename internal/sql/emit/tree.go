@@ -54,29 +54,27 @@ func PlanName(t *ir.Table) string {
 func aliased(name, alias string) string { return name + clause("as", alias) }
 
 func (t *tree) statement(depth int, s ir.Statement) {
+	read, written := s.Access()
 	switch s := s.(type) {
 	case ir.Insert:
-		t.line(depth, "insert into %s", PlanName(s.Into))
-		t.relation(depth+1, s.Rows)
+		t.line(depth, "insert into %s", PlanName(written))
 	case ir.Update:
-		t.line(depth, "update %s%s", aliased(PlanName(s.Table), ir.Written), where(s.Where))
+		t.line(depth, "update %s%s", aliased(PlanName(written), ir.Written), where(s.Where))
 		t.outputs(depth+1, s.Set)
-		t.relation(depth+1, s.From)
 	case ir.Delete:
-		t.line(depth, "delete from %s%s", aliased(PlanName(s.From), ir.Written), where(s.Where))
-		if s.Using != nil {
-			t.relation(depth+1, s.Using.As(ir.Given))
-		}
+		t.line(depth, "delete from %s%s", aliased(PlanName(written), ir.Written), where(s.Where))
 	case ir.Replace:
 		t.statement(depth, s.Old)
-		t.statement(depth, s.New)
+		t.line(depth, "insert into %s", PlanName(written))
 	case ir.Let:
 		t.line(depth, "let %s", spell(s.Variable))
-		t.relation(depth+1, s.Value)
 	case ir.MustBeEmpty:
 		t.line(depth, "must be empty")
-		t.relation(depth+1, beneathMessage(s.Rows))
+		read = beneathMessage(read)
+	default:
+		return
 	}
+	t.relation(depth+1, read)
 }
 
 // beneathMessage skips the operators that only word a refusal.
@@ -99,8 +97,6 @@ func where(condition ir.Expr) string {
 
 func (t *tree) relation(depth int, r ir.Relation) {
 	switch r := r.(type) {
-	case nil:
-		return
 	case ir.Scan:
 		t.line(depth, "scan %s", aliased(PlanName(r.Table), r.Alias))
 	case ir.Named:
@@ -165,11 +161,4 @@ func describeFrame(f *ir.Frame) string {
 	return rows + clause("in order of", describeOrder(f.Order))
 }
 
-func describeOrder(order []ir.Order) string {
-	return List(each(order, func(key ir.Order) string {
-		if key.Descending {
-			return operand(key.By) + " descending"
-		}
-		return operand(key.By)
-	}))
-}
+func describeOrder(order []ir.Order) string { return sortKeys(order, operand, " descending") }

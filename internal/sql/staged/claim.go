@@ -1,11 +1,13 @@
 package staged
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -80,12 +82,12 @@ func (s *Session) Beside(lock *ir.Table) {
 }
 
 // workPrefix has the number of the last commit. After the next, no other session can still need such a table.
-func (s *Session) workPrefix(ctx context.Context) (string, error) {
-	if s.script {
-		return s.lock + reserved + "script_", nil
+func (c *call) workPrefix() string {
+	if c.script {
+		return c.lock + reserved + "script_"
 	}
-	err := s.lookOnce(ctx)
-	return fmt.Sprintf("%s%d_%s_", s.anyWork(), s.base.number, s.own), err
+	c.lookOnce()
+	return fmt.Sprintf("%s%d_%s_", c.anyWork(), c.base.number, c.own)
 }
 
 func (s *Session) anyWork() string { return s.lock + reserved + "work_" }
@@ -97,83 +99,83 @@ func (s *Session) claimWhere(conditions ...ir.Expr) ir.Relation {
 	return ir.Where(s.table.Rows(), s.isLock(), ir.And(conditions...))
 }
 
-func (s *Session) lookOnce(ctx context.Context) (err error) {
-	if s.table == nil {
-		return errors.New("internal error: the session has no lock")
+// lookOnce sets the base of the session, and reports whether the call can go on.
+func (c *call) lookOnce() bool {
+	if c.table == nil {
+		c.err = cmp.Or(c.err, errors.New("internal error: the session has no lock"))
+	} else if !c.looked {
+		c.base, c.leftovers = c.look()
+		c.looked = c.err == nil
 	}
-	if !s.looked {
-		s.base, s.leftovers, err = s.look(ctx)
-		s.looked = err == nil
-	}
-	return err
+	return c.err == nil
 }
 
 // look reads the claim, and lists the work tables.
-func (s *Session) look(ctx context.Context) (c claim, work []string, err error) {
-	prefix, claims, hasClaims := s.anyWork(), strings.ToLower(s.table.Name), false
+func (c *call) look() (last claim, work []string) {
+	prefix, hasClaims := c.anyWork(), false
 	names := func(where ...ir.Expr) ir.Relation {
 		return ir.SelectFrom(ir.Where(ir.CatalogTables.Rows(), where...), ir.Tuple{ir.CatalogTable}.Outputs())
 	}
 	// The claims are asked for by name, since a catalog's list may misspell an unusual one.
 	isWork := ir.Prefix(ir.CatalogTable, int64(utf8.RuneCountInString(prefix))).Eq(ir.Str(prefix))
-	tables := ir.Union{Inputs: []ir.Relation{names(s.table.Listed()), names(s.table.InSchema(), isWork)}}
-	err = s.db.Query(ctx, tables, func(row []value.Value) {
-		if name := row[0].Text; name == claims {
+	tables := ir.Union{Inputs: []ir.Relation{names(c.table.Listed()), names(c.table.InSchema(), isWork)}}
+	c.query(tables, func(row []value.Value) {
+		if name := row[0].Text; name == strings.ToLower(c.table.Name) {
 			hasClaims = true
 		} else {
 			work = append(work, name)
 		}
 	})
-	if err != nil || !hasClaims {
-		return c, work, err
+	if !hasClaims {
+		return last, work
 	}
 	var outcomes string
 	columns := ir.Tuple{claimNumber, claimToken, claimDone, claimOutcomes}
-	err = s.db.Query(ctx, ir.SelectFrom(s.claimWhere(), columns.Outputs()), func(row []value.Value) {
-		c.number, _ = strconv.ParseInt(row[0].Text, 10, 64) // it is a bigint
-		c.exists, c.token, c.open, outcomes = true, row[1].Text, row[2].Text != "true", row[3].Text
+	c.query(ir.SelectFrom(c.claimWhere(), columns.Outputs()), func(row []value.Value) {
+		last.number, _ = strconv.ParseInt(row[0].Text, 10, 64) // it is a bigint
+		last.exists, last.token, last.open, outcomes = true, row[1].Text, row[2].Text != "true", row[3].Text
 	})
-	if err == nil && c.exists {
-		err = json.Unmarshal([]byte(outcomes), &c.outcomes)
+	if c.err == nil && last.exists {
+		c.err = json.Unmarshal([]byte(outcomes), &last.outcomes)
 	}
-	return c, work, err
+	return last, work
+}
+
+// present is the claim as it is now.
+func (s *Session) present(ctx context.Context) (now claim, err error) {
+	err = s.do(ctx, func(c *call) { now, _ = c.look() })
+	return now, err
 }
 
 // CatchUp makes the session a writer.
 // It finishes the last commit if its writer has not, and drops what dead sessions have left.
 func (s *Session) CatchUp(ctx context.Context, lock *ir.Table) error {
 	s.Beside(lock)
-	if err := s.lookOnce(ctx); err != nil {
-		return err
-	}
-	if s.base.open {
-		if err := s.apply(ctx, s.base.outcomes, ir.Str(s.base.token)); err != nil {
+	c := call{Session: s, ctx: ctx}
+	if c.lookOnce() && s.base.open {
+		c.apply(s.base.outcomes, ir.Str(s.base.token))
+		if c.err != nil {
 			// Its own writer may have finished it, and dropped the outcomes.
-			if now, _, lookErr := s.look(ctx); lookErr == nil && (!now.open || now.token != s.base.token) {
+			if now, err := s.present(ctx); err == nil && (!now.open || now.token != s.base.token) {
 				return s.CatchUp(ctx, lock)
 			}
-			return diag.Connection.Errorf("finishing the last commit in %s: %w", s.table, err).
+			return diag.Connection.Errorf("finishing the last commit in %s: %w", s.table, c.err).
 				WithHint("run the command again. If a work table was dropped, first roll the flow's tables back to " +
 					"their snapshots from before the claim")
 		}
 	}
-	return s.dropLeftovers(ctx, s.base.number)
+	c.dropLeftovers(s.base.number)
+	return c.err
 }
 
 // dropLeftovers drops the work tables of other sessions from before a commit.
 // That includes its outcomes, so that no merge of theirs can still be reading when the next commit is applied.
-func (s *Session) dropLeftovers(ctx context.Context, before int64) error {
-	var left []string
-	for _, name := range s.leftovers {
-		digits, _, _ := strings.Cut(strings.TrimPrefix(name, s.anyWork()), "_")
-		if number, err := strconv.ParseInt(digits, 10, 64); err != nil || number >= before {
-			left = append(left, name)
-		} else if err := s.drop(ctx, &ir.Table{Schema: s.table.Schema, Name: name}); err != nil {
-			return err
-		}
-	}
-	s.leftovers = left
-	return nil
+func (c *call) dropLeftovers(before int64) {
+	c.leftovers = slices.DeleteFunc(c.leftovers, func(name string) bool {
+		digits, _, _ := strings.Cut(strings.TrimPrefix(name, c.anyWork()), "_")
+		number, err := strconv.ParseInt(digits, 10, 64)
+		return err == nil && number < before && c.drop(&ir.Table{Schema: c.table.Schema, Name: name})
+	})
 }
 
 // Overtaken reports whether another session has claimed a commit since this one caught up.
@@ -182,13 +184,13 @@ func (s *Session) Overtaken(ctx context.Context) bool {
 	if !s.looked {
 		return false
 	}
-	now, _, err := s.look(ctx)
+	now, err := s.present(ctx)
 	return err == nil && now.token != s.base.token && (now.token != s.tried || s.tried == "")
 }
 
 // Unfinished reports whether a commit is claimed, and may be in only some of its tables.
 func (s *Session) Unfinished(ctx context.Context) (bool, error) {
-	now, _, err := s.look(ctx)
+	now, err := s.present(ctx)
 	return now.open, err
 }
 

@@ -21,8 +21,9 @@
 // that outlives its client does no harm: it reads its outcome only while the claim is open, and the engine
 // must refuse it if another statement has changed those rows since it began.
 //
-// session.go sorts the steps. work.go has the work tables, outcome.go the outcomes, and relations.go the queries that
-// stand in for writes. claim.go reads the claim, and commit.go writes it. script.go does all this without an engine.
+// session.go sorts the steps, and call.go sends them. work.go has the work tables, outcome.go the outcomes, and
+// relations.go the queries that stand in for writes. claim.go reads the claim, and commit.go writes it.
+// script.go does all this without an engine.
 //
 // The package imports only core, and knows no engine.
 package staged

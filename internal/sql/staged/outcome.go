@@ -1,7 +1,6 @@
 package staged
 
 import (
-	"context"
 	"slices"
 
 	"github.com/scd2c/scd2c/internal/core/ir"
@@ -42,40 +41,36 @@ func (s *Session) outcomeOf(t *ir.Table) *outcome {
 }
 
 // collect adds a write to its table's outcome.
-func (s *Session) collect(ctx context.Context, step ir.Step) error {
-	var t *ir.Table
+func (c *call) collect(step ir.Step) {
+	read, t := step.Statement.Access()
 	var changes []ir.Relation
 	switch write := step.Statement.(type) {
 	case ir.Insert:
-		t, changes = write.Into, []ir.Relation{shapedLike(write.Into, write.Rows)}
+		changes = append(changes, shapedLike(t, read))
 	case ir.Delete:
-		t, changes = write.From, []ir.Relation{removedKeys(write.From, using(write), write.Where)}
+		changes = append(changes, removedKeys(t, read, write.Where))
 	case ir.Update:
-		t = write.Table
 		if slices.ContainsFunc(write.Set, func(o ir.Output) bool { return slices.Contains(t.Key, o.Name) }) {
-			changes = append(changes, removedKeys(t, write.From, write.Where))
+			changes = append(changes, removedKeys(t, read, write.Where))
 		}
-		changes = append(changes, ir.SelectFrom(matching(t, write.From, write.Where), assigned(write, ir.True)))
+		changes = append(changes, ir.SelectFrom(matching(t, read, write.Where), assigned(write, ir.True)))
 	}
-	o := s.outcomeOf(t)
+	o := c.outcomeOf(t)
 	if o == nil {
 		o = &outcome{table: t}
-		s.outcomes = append(s.outcomes, o)
+		c.outcomes = append(c.outcomes, o)
 	}
 	writes := make([]pending, len(changes))
 	for i, rows := range changes {
 		if outputs := ir.OutputsOf(rows); outputs[len(outputs)-1].Name != gone.Name {
 			rows = ir.WithOutputs(rows, slices.Concat(outputs, ir.Set(gone, ir.False)))
 		}
-		rows, err := s.resolve(ctx, rows, o)
-		if err != nil {
-			return err
-		}
-		writes[i], step.Purpose = pending{step, shapedLike(layout(o.table), rows)}, ""
+		writes[i] = pending{step, shapedLike(layout(o.table), c.resolve(rows, o))}
+		step.Purpose = ""
 	}
-	_, adds := step.Statement.(ir.Insert)
-	o.writes, o.replaces = append(o.writes, writes...), o.replaces || !adds
-	return nil
+	if _, adds := step.Statement.(ir.Insert); c.err == nil {
+		o.writes, o.replaces = append(o.writes, writes...), o.replaces || !adds
+	}
 }
 
 // matching is the rows that a keyed write changes.
@@ -131,32 +126,25 @@ func (o *outcome) all() (writes []pending, last func(ir.Relation) ir.Relation) {
 }
 
 // settle computes an outcome.
-func (s *Session) settle(ctx context.Context, o *outcome) error {
+func (c *call) settle(o *outcome) {
 	if len(o.writes) == 0 {
-		return nil
+		return
 	}
 	writes, last := o.all()
-	table, err := s.store(ctx, layout(o.table), writes, last)
-	if err == nil {
+	if table := c.store(layout(o.table), writes, last); c.err == nil {
 		o.stored, o.writes = table, nil
 	}
-	return err
 }
 
 // readStored is a stored table as the transaction sees it.
 // One pending write is not worth a table if it is only read to be written again.
-func (s *Session) readStored(ctx context.Context, scan ir.Scan, writing *outcome) (ir.Relation, error) {
-	o := s.outcomeOf(scan.Table)
-	if o == nil {
-		return scan, nil
+func (c *call) readStored(scan ir.Scan, writing *outcome) ir.Relation {
+	o := c.outcomeOf(scan.Table)
+	if o != nil && (o != writing || len(o.writes) > 1) {
+		c.settle(o)
 	}
-	if o != writing || len(o.writes) > 1 {
-		if err := s.settle(ctx, o); err != nil {
-			return scan, err
-		}
-	}
-	if o.stored == nil && len(o.writes) == 0 {
-		return scan, nil
+	if o == nil || o.stored == nil && len(o.writes) == 0 {
+		return scan
 	}
 	changes := func(alias string) ir.Relation {
 		if len(o.writes) == 0 {
@@ -173,5 +161,5 @@ func (s *Session) readStored(ctx context.Context, scan ir.Scan, writing *outcome
 	}
 	added := ir.SelectFrom(ir.Where(changes(""), ir.Not(gone)), all.Outputs())
 	both := ir.Union{Inputs: []ir.Relation{ir.SelectFrom(kept, all.In("stored").Outputs()), added}}
-	return ir.With("with_writes", both).As(scan.Alias), nil
+	return ir.With("with_writes", both).As(scan.Alias)
 }

@@ -26,17 +26,9 @@ func withMatches(t *ir.Table, given ir.Relation, where ir.Expr) (rows ir.Relatio
 	return ir.Join{Left: t.As(ir.Written), Right: given, On: where, Outer: true}, found.In(ir.Given).NotNull()
 }
 
-// using is the table that a delete reads, or nil.
-func using(d ir.Delete) ir.Relation {
-	if d.Using == nil {
-		return nil
-	}
-	return d.Using.As(ir.Given)
-}
-
 // afterDelete is the rows that a delete leaves.
 func afterDelete(d ir.Delete) ir.Relation {
-	rows, found := withMatches(d.From, using(d), d.Where)
+	rows, found := withMatches(d.From, d.Given(), d.Where)
 	if d.Using == nil {
 		found = ir.Holds(found)
 	}

@@ -8,24 +8,14 @@ import (
 	"github.com/scd2c/scd2c/internal/core/value"
 )
 
-// Database carries out the steps that a Session makes.
-type Database interface {
-	// Exec returns the number of rows written, or Unknown.
-	Exec(ctx context.Context, step ir.Step) (rows int64, err error)
-	// Query passes each row of a query to each.
-	Query(ctx context.Context, rows ir.Relation, each func([]value.Value)) error
-}
-
-// Unknown is the number of rows that a step of a script writes.
-const Unknown = -1
-
 // Session stands in for an engine's own. It is not safe for concurrent use.
 type Session struct {
-	db     Database
-	script bool        // the steps are only written down, so no result can be looked at
-	filled []*ir.Table // the tables that the script writes
+	db Database
 
-	hasVariables bool // the engine that runs the script can keep a value
+	script       bool        // the steps are only written down, so no result can be looked at
+	transcript   []ir.Step   // those steps
+	filled       []*ir.Table // the tables that the script writes
+	hasVariables bool        // the engine that runs the script can keep a value
 
 	variables map[string]ir.Expr
 	work      map[string]*workTable
@@ -45,101 +35,99 @@ func New(db Database) *Session {
 
 // Exec runs a step that returns no rows.
 func (s *Session) Exec(ctx context.Context, step ir.Step) error {
-	if idle, err := s.IsIdle(ctx, step.Statement); idle || err != nil {
-		return err
+	return s.do(ctx, func(c *call) { c.exec(step) })
+}
+
+func (c *call) exec(step ir.Step) {
+	if c.isIdle(step.Statement) || c.err != nil {
+		return
 	}
-	switch statement := step.Statement.(type) {
+	switch read, written := step.Statement.Access(); statement := step.Statement.(type) {
 	case ir.Let:
-		return s.let(ctx, step, statement)
+		c.let(step, statement)
 	case ir.Replace:
-		if !s.inTransaction && !statement.New.Into.Work {
-			return s.alone(ctx, step)
+		if !c.inTransaction && !written.Work {
+			c.alone(step)
+			return
 		}
-		if err := s.Exec(ctx, ir.Step{Phase: step.Phase, Purpose: step.Purpose, Statement: statement.Old}); err != nil {
-			return err
-		}
-		return s.Exec(ctx, ir.Step{Phase: step.Phase, Statement: statement.New})
+		c.exec(ir.Step{Phase: step.Phase, Purpose: step.Purpose, Statement: statement.Old})
+		c.exec(ir.Step{Phase: step.Phase, Statement: statement.New})
 	case ir.Insert, ir.Update, ir.Delete:
+		_, adds := statement.(ir.Insert)
 		switch {
-		case targetOf(statement).Work:
-			return s.writeWork(ctx, step)
-		case s.inTransaction:
-			return s.collect(ctx, step)
+		case written.Work:
+			c.writeWork(step)
+		case c.inTransaction:
+			c.collect(step)
+		case !adds && len(ir.Scanned(read)) > 0:
+			c.alone(step)
+		default:
+			c.writeNow(step)
 		}
-		return s.writeNow(ctx, step)
 	case ir.Create:
 		if statement.Table.Work {
-			s.work[statement.Table.Name] = &workTable{Table: statement.Table}
-			if s.script {
-				return s.showLoaded(ctx, step, statement.Table)
-			}
-			return s.dropUnused(ctx)
+			c.createWork(step, statement.Table)
+		} else {
+			c.send(step)
 		}
 	case ir.Drop:
 		if statement.Table.Work {
-			delete(s.work, statement.Table.Name)
-			return s.dropUnused(ctx)
+			delete(c.work, statement.Table.Name)
+			c.dropUnused()
+		} else {
+			c.reshape(step)
 		}
-		return s.reshape(ctx, step)
 	case ir.Alter:
-		return s.reshape(ctx, step)
+		c.reshape(step)
+	default:
+		c.send(step)
 	}
-	_, err := s.db.Exec(ctx, step)
-	return err
-}
-
-// targetOf is the table that a write changes.
-func targetOf(write ir.Statement) *ir.Table {
-	tables := ir.TablesOf(write)
-	return tables[len(tables)-1]
 }
 
 // IsIdle reports whether an empty work table leaves a statement with nothing to do.
-func (s *Session) IsIdle(ctx context.Context, statement ir.Statement) (bool, error) {
-	isEmpty := func(t *ir.Table) bool { return t.Work && s.work[t.Name] != nil && s.work[t.Name].isEmpty() }
+func (s *Session) IsIdle(ctx context.Context, statement ir.Statement) (idle bool, err error) {
+	err = s.do(ctx, func(c *call) { idle = c.isIdle(statement) })
+	return idle, err
+}
+
+func (c *call) isIdle(statement ir.Statement) bool {
+	isEmpty := func(t *ir.Table) bool { return t.Work && c.work[t.Name] != nil && c.work[t.Name].isEmpty() }
 	needed := ir.Needs(statement)
 	for _, t := range needed {
-		if slices.ContainsFunc(needed, isEmpty) {
-			break
-		}
-		if w := s.work[t.Name]; t.Work && w != nil {
-			if err := s.flush(ctx, w); err != nil {
-				return false, err
-			}
+		if w := c.work[t.Name]; t.Work && w != nil && !slices.ContainsFunc(needed, isEmpty) {
+			c.flush(w)
 		}
 	}
-	return slices.ContainsFunc(needed, isEmpty), nil
+	return slices.ContainsFunc(needed, isEmpty)
 }
 
 // Rows makes a query ready for the engine.
-func (s *Session) Rows(ctx context.Context, rows ir.Relation) (ir.Relation, error) {
-	rows, err := s.resolve(ctx, rows, nil)
-	return withDistinctNames(rows), err
+func (s *Session) Rows(ctx context.Context, rows ir.Relation) (ready ir.Relation, err error) {
+	err = s.do(ctx, func(c *call) { ready = c.ready(rows) })
+	return ready, err
 }
+
+func (c *call) ready(rows ir.Relation) ir.Relation { return withDistinctNames(c.resolve(rows, nil)) }
 
 // resolve replaces variables by their values, and tables by the real ones that hold their rows.
 // The result stays true until a stored table changes. The rows are for the outcome of writing, if that is set.
-func (s *Session) resolve(ctx context.Context, rows ir.Relation, writing *outcome) (_ ir.Relation, err error) {
+func (c *call) resolve(rows ir.Relation, writing *outcome) ir.Relation {
 	var resolver ir.Rewriter
 	resolver.Leaf = func(e ir.Expr) ir.Expr {
 		if e.Op == ir.OpScalar {
-			return ir.Scalar(ir.Sort{Input: resolver.Rows(e.Query.Input), Order: e.Query.Order, Limit: e.Query.Limit})
+			return ir.Scalar(resolver.Rows(*e.Query).(ir.Sort))
 		}
-		return s.valueOf(e)
+		return c.valueOf(e)
 	}
 	resolver.Relation = func(r ir.Relation) ir.Relation {
-		scan, isScan := r.(ir.Scan)
-		switch {
-		case !isScan || err != nil:
-		case scan.Table.Work:
-			r, err = s.readWork(ctx, scan)
-		default:
-			r, err = s.readStored(ctx, scan, writing)
+		if scan, isScan := r.(ir.Scan); isScan && scan.Table.Work {
+			return c.readWork(scan)
+		} else if isScan {
+			return c.readStored(scan, writing)
 		}
 		return r
 	}
-	rows = resolver.Rows(rows)
-	return rows, err
+	return resolver.Rows(rows)
 }
 
 func (s *Session) valueOf(e ir.Expr) ir.Expr {
@@ -153,74 +141,48 @@ func (s *Session) valueOf(e ir.Expr) ir.Expr {
 }
 
 // let keeps a value as a constant. A script keeps it in a variable, or else in a table of one row.
-func (s *Session) let(ctx context.Context, step ir.Step, let ir.Let) error {
-	rows, err := s.resolve(ctx, let.Value, nil)
-	if err != nil {
-		return err
-	}
-	t, set := let.Variable.Type, ir.Null(let.Variable.Type)
+func (c *call) let(step ir.Step, let ir.Let) {
+	rows, name, t := c.resolve(let.Value, nil), let.Variable.Name, let.Variable.Type
+	set := ir.Null(t)
 	switch only, isProject := rows.(ir.Project); {
 	case isProject && only.Input == nil && only.Outputs[0].Expr.Op == ir.OpLiteral:
 		set.Value = only.Outputs[0].Expr.Value
-	case s.hasVariables: // a new one each time, since rows that read the last value may not be computed yet
-		set = ir.Var(s.uniqueName(let.Variable.Name), t)
+	case c.hasVariables: // a new one each time, since rows that read the last value may not be computed yet
+		set = ir.Var(c.uniqueName(name), t)
 		step.Statement = ir.Let{Variable: set, Value: withDistinctNames(rows)}
-		_, err = s.db.Exec(ctx, step)
-	case s.script:
-		column := ir.Col(ir.OutputsOf(rows)[0].Name, t)
-		like := &ir.Table{Name: let.Variable.Name, Columns: ir.Optional(column)}
-		table, err := s.store(ctx, like, []pending{{step, shapedLike(like, rows)}}, nil)
-		if err != nil {
-			return err
-		}
-		set = ir.Scalar(ir.Sort{Input: ir.SelectFrom(table.Rows(), ir.Tuple{column}.Outputs())})
+		c.send(step)
+	case c.script:
+		like := &ir.Table{Name: name, Columns: ir.Optional(ir.Col(ir.OutputsOf(rows)[0].Name, t))}
+		table := c.store(like, []pending{{step, shapedLike(like, rows)}}, nil)
+		set = ir.Scalar(ir.Sort{Input: ir.SelectFrom(table.Rows(), like.All().Outputs())})
 	default:
-		err = s.db.Query(ctx, withDistinctNames(rows), func(row []value.Value) { set.Value = row[0] })
+		c.query(withDistinctNames(rows), func(row []value.Value) { set.Value = row[0] })
 	}
-	s.variables[let.Variable.Name] = set
-	return err
+	c.variables[name] = set
 }
 
 // writeNow changes a stored table outside a transaction.
-func (s *Session) writeNow(ctx context.Context, step ir.Step) (err error) {
-	if _, isInsert := step.Statement.(ir.Insert); !isInsert && len(ir.TablesOf(step.Statement)) > 1 {
-		return s.alone(ctx, step)
-	}
-	if err := s.flushAll(ctx); err != nil {
-		return err
-	}
-	step.Statement = s.bare(step.Statement)
-	if insert, isInsert := step.Statement.(ir.Insert); isInsert { // without a key, two that race would both succeed
-		rows, err := s.Rows(ctx, insert.Rows)
-		if err != nil {
-			return err
-		}
-		step.Statement = ir.Merge{Into: insert.Into, Rows: rows}
-	}
-	_, err = s.db.Exec(ctx, step)
-	return err
-}
-
-// bare takes the variables and the alias out of an update or a delete that reads no other table.
-func (s *Session) bare(statement ir.Statement) ir.Statement {
-	plain := ir.Rewriter{Leaf: func(e ir.Expr) ir.Expr { return s.valueOf(e.In("")) }}
-	switch write := statement.(type) {
+// An update or a delete reads no other table, and loses its alias.
+func (c *call) writeNow(step ir.Step) {
+	c.flushAll()
+	plain := ir.Rewriter{Leaf: func(e ir.Expr) ir.Expr { return c.valueOf(e.In("")) }}
+	switch write := step.Statement.(type) {
+	case ir.Insert: // without a key, two that race would both succeed
+		step.Statement = ir.Merge{Into: write.Into, Rows: c.ready(write.Rows)}
 	case ir.Update:
-		return ir.Update{Table: write.Table, Where: plain.Expr(write.Where), Set: plain.Outputs(write.Set)}
+		step.Statement = ir.Update{Table: write.Table, Where: plain.Expr(write.Where), Set: plain.Outputs(write.Set)}
 	case ir.Delete:
-		return ir.Delete{From: write.From, Where: plain.Expr(write.Where)}
+		step.Statement = ir.Delete{From: write.From, Where: plain.Expr(write.Where)}
 	}
-	return statement
+	c.send(step)
 }
 
 // alone runs a step as a transaction of its own.
-func (s *Session) alone(ctx context.Context, step ir.Step) error {
-	s.Begin()
-	defer s.Rollback()
-	if err := s.Exec(ctx, step); err != nil {
-		return err
-	}
-	return s.Commit(ctx)
+func (c *call) alone(step ir.Step) {
+	c.Begin()
+	defer c.Rollback()
+	c.exec(step)
+	c.commit()
 }
 
 // Begin starts a transaction.
@@ -230,9 +192,11 @@ func (s *Session) Begin() { s.inTransaction = true }
 func (s *Session) Rollback() { s.inTransaction, s.outcomes = false, nil }
 
 // Close drops the work tables.
-func (s *Session) Close(ctx context.Context) error {
-	s.Rollback()
-	clear(s.work)
-	clear(s.variables)
-	return s.dropUnused(ctx)
+func (s *Session) Close(ctx context.Context) error { return s.do(ctx, (*call).close) }
+
+func (c *call) close() {
+	c.Rollback()
+	clear(c.work)
+	clear(c.variables)
+	c.dropUnused()
 }

@@ -1,6 +1,7 @@
 package staged
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -32,44 +33,37 @@ func (w *workTable) isEmpty() bool { return len(w.stored)+len(w.writes) == 0 }
 // mostStored keeps a union short, in a work table that outlives many batches.
 const mostStored = 4
 
-func (s *Session) flush(ctx context.Context, w *workTable) error {
+func (c *call) flush(w *workTable) {
 	if len(w.writes) == 0 {
-		return nil
+		return
 	}
 	kept, writes := w.stored, w.writes
 	if len(kept) == mostStored {
 		kept, writes = nil, append([]pending{{rows: unionOf(w.Table, kept)}}, writes...)
 	}
-	table, err := s.store(ctx, w.Table, writes, nil)
-	if err != nil {
-		return err
+	if table := c.store(w.Table, writes, nil); table != nil {
+		kept = append(kept, table)
 	}
-	w.stored, w.writes = kept, nil
-	if table != nil {
-		w.stored = append(w.stored, table)
+	if c.err == nil {
+		w.stored, w.writes = kept, nil
 	}
-	return nil
 }
 
 // flushAll comes before a stored table changes, since a pending write must show it as it was.
-func (s *Session) flushAll(ctx context.Context) error {
-	for _, name := range slices.Sorted(maps.Keys(s.work)) {
-		if err := s.flush(ctx, s.work[name]); err != nil {
-			return err
-		}
+func (c *call) flushAll() {
+	for _, name := range slices.Sorted(maps.Keys(c.work)) {
+		c.flush(c.work[name])
 	}
-	return nil
 }
 
 // store computes the union of some writes as a new table, by way of finish if that is set.
 // It returns nil for no rows.
-func (s *Session) store(ctx context.Context, like *ir.Table, writes []pending, finish shaping) (*ir.Table, error) {
-	table, err := s.newTable(ctx, like)
-	if err != nil {
-		return nil, err
+func (c *call) store(like *ir.Table, writes []pending, finish shaping) *ir.Table {
+	table, rows := c.newTable(like), unionOfPending(writes)
+	if c.err != nil {
+		return nil
 	}
 	var purposes []string
-	rows := unionOfPending(writes)
 	for _, p := range writes {
 		if p.step.Purpose != "" {
 			purposes = append(purposes, p.step.Purpose)
@@ -80,31 +74,29 @@ func (s *Session) store(ctx context.Context, like *ir.Table, writes []pending, f
 	}
 	create := ir.CreateAs{Table: table, Rows: withDistinctNames(rows)}
 	step := writes[len(writes)-1].step.Phase.Step(create, "%s", strings.Join(purposes, "; "))
-	written, err := s.db.Exec(ctx, step)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", step.Name(), err)
-	} else if written == 0 {
-		return nil, nil
+	if written := c.send(step); c.err != nil {
+		c.err = fmt.Errorf("%s: %w", step.Name(), c.err)
+	} else if written != 0 || c.script {
+		return table
 	}
-	return table, nil
+	return nil
 }
 
 // newTable names a real table with the columns of another.
-func (s *Session) newTable(ctx context.Context, like *ir.Table) (*ir.Table, error) {
-	prefix, err := s.workPrefix(ctx)
-	if err != nil {
-		return nil, err
+func (c *call) newTable(like *ir.Table) *ir.Table {
+	prefix, role := c.workPrefix(), like.Name
+	if c.err != nil {
+		return nil
 	}
-	role := like.Name
 	if at := strings.LastIndex(role, reserved); at >= 0 {
 		role = role[at+len(reserved):]
 	} else if len(like.Key) > 0 {
 		role = "rows"
 	}
-	name := prefix + s.uniqueName(role)
-	table := &ir.Table{Schema: s.table.Schema, Name: name, Columns: like.Columns, Key: like.Key, Work: true}
-	s.made = append(s.made, table)
-	return table, nil
+	name := prefix + c.uniqueName(role)
+	table := &ir.Table{Schema: c.table.Schema, Name: name, Columns: like.Columns, Key: like.Key, Work: true}
+	c.made = append(c.made, table)
+	return table
 }
 
 // uniqueName numbers a name from its second use on.
@@ -116,96 +108,81 @@ func (s *Session) uniqueName(name string) string {
 	return name
 }
 
+// createWork makes a work table empty. In a script, one that no step fills gets a real table, since scd2c run
+// would load it. As an empty one it would hide every step.
+func (c *call) createWork(step ir.Step, t *ir.Table) {
+	w := &workTable{Table: t}
+	c.work[t.Name] = w
+	if !c.script {
+		c.dropUnused()
+	} else if !slices.ContainsFunc(c.filled, func(filled *ir.Table) bool { return filled.Name == t.Name }) {
+		w.stored = []*ir.Table{c.newTable(t)}
+		step.Statement = ir.Create{Table: w.stored[0]}
+		c.send(step)
+	}
+}
+
 // Load adds a real table to a work table. Fill must make it, with the columns in their order.
 func (s *Session) Load(ctx context.Context, t *ir.Table, fill func(real *ir.Table) error) error {
-	table, err := s.newTable(ctx, t)
-	if err == nil {
-		err = fill(table)
+	c := call{Session: s, ctx: ctx}
+	w, table := c.workTable(t), c.newTable(t)
+	if c.err != nil {
+		return c.err
 	}
-	if err == nil {
-		s.work[t.Name].stored = append(s.work[t.Name].stored, table)
+	if err := fill(table); err != nil {
+		return err
 	}
-	return err
+	w.stored = append(w.stored, table)
+	return nil
 }
 
-func (s *Session) workTable(t *ir.Table) (*workTable, error) {
-	if s.work[t.Name] == nil {
-		return nil, fmt.Errorf("internal error: there is no work table %s", t)
+func (c *call) workTable(t *ir.Table) *workTable {
+	if c.work[t.Name] == nil {
+		c.err = cmp.Or(c.err, fmt.Errorf("internal error: there is no work table %s", t))
+		return &workTable{Table: t}
 	}
-	return s.work[t.Name], nil
+	return c.work[t.Name]
 }
 
-func (s *Session) readWork(ctx context.Context, scan ir.Scan) (ir.Relation, error) {
-	w, err := s.workTable(scan.Table)
-	if err != nil {
-		return scan, err
-	}
-	if err := s.flush(ctx, w); err != nil {
-		return scan, err
-	}
+func (c *call) readWork(scan ir.Scan) ir.Relation {
+	w := c.workTable(scan.Table)
+	c.flush(w)
 	if len(w.stored) == 1 {
-		return w.stored[0].As(scan.Alias), nil
+		return w.stored[0].As(scan.Alias)
 	}
-	return ir.With(strings.TrimPrefix(w.Name, reserved), unionOf(w.Table, w.stored)).As(scan.Alias), nil
+	return ir.With(strings.TrimPrefix(w.Name, reserved), unionOf(w.Table, w.stored)).As(scan.Alias)
 }
 
 // writeWork changes no real table: an update or a delete gives a copy.
-func (s *Session) writeWork(ctx context.Context, step ir.Step) error {
-	var rows ir.Relation
+func (c *call) writeWork(step ir.Step) {
+	rows, t := step.Statement.Access()
 	switch write := step.Statement.(type) {
-	case ir.Insert:
-		rows = write.Rows
 	case ir.Update:
 		rows = afterUpdate(write)
 	case ir.Delete:
 		rows = afterDelete(write)
 	}
-	w, err := s.workTable(targetOf(step.Statement))
-	if err != nil {
-		return err
-	}
-	rows, err = s.resolve(ctx, rows, nil)
-	if err != nil {
-		return err
+	w, rows := c.workTable(t), c.resolve(rows, nil)
+	if c.err != nil {
+		return
 	}
 	if _, adds := step.Statement.(ir.Insert); !adds {
 		w.stored = nil
 	}
 	w.writes = append(w.writes, pending{step, shapedLike(w.Table, rows)})
-	return nil
 }
 
 // dropUnused drops the real tables that nothing can read any more. A script's variable may be read to the end.
-func (s *Session) dropUnused(ctx context.Context) error {
+func (c *call) dropUnused() {
+	if c.script && len(c.variables) > 0 {
+		return
+	}
 	var used []*ir.Table
-	note := func(writes []pending, tables ...*ir.Table) {
-		used = append(used, tables...)
-		for _, p := range writes {
-			used = append(used, ir.Scanned(p.rows)...)
-		}
+	for _, w := range c.work {
+		used = slices.Concat(used, w.stored, ir.Scanned(unionOfPending(w.writes)))
 	}
-	for _, w := range s.work {
-		note(w.writes, w.stored...)
+	for _, o := range c.outcomes {
+		used = append(append(used, o.stored), ir.Scanned(unionOfPending(o.writes))...)
 	}
-	for _, o := range s.outcomes {
-		note(o.writes, o.stored)
-	}
-	if s.script && len(s.variables) > 0 {
-		return nil
-	}
-	for i := 0; i < len(s.made); {
-		if slices.Contains(used, s.made[i]) {
-			i++
-		} else if err := s.drop(ctx, s.made[i]); err != nil {
-			return err
-		} else {
-			s.made = slices.Delete(s.made, i, i+1)
-		}
-	}
-	return nil
-}
-
-func (s *Session) drop(ctx context.Context, t *ir.Table) error {
-	_, err := s.db.Exec(ctx, ir.Commit.Step(ir.Drop{Table: t}, ""))
-	return err
+	c.made = slices.DeleteFunc(c.made, func(t *ir.Table) bool { return !slices.Contains(used, t) && c.drop(t) })
 }

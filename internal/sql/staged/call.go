@@ -1,0 +1,52 @@
+package staged
+
+import (
+	"context"
+
+	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/internal/core/value"
+)
+
+// Database carries out the steps that a Session makes.
+type Database interface {
+	// Exec returns the number of rows written.
+	Exec(ctx context.Context, step ir.Step) (rows int64, err error)
+	// Query passes each row of a query to each.
+	Query(ctx context.Context, rows ir.Relation, each func([]value.Value)) error
+}
+
+// call is one use of a session, and its only way to the database. After its first error it sends nothing more.
+// So a method need look at err only before it notes in the session that something has been done.
+type call struct {
+	*Session
+	ctx context.Context
+	err error
+}
+
+func (s *Session) do(ctx context.Context, work func(*call)) error {
+	c := &call{Session: s, ctx: ctx}
+	work(c)
+	return c.err
+}
+
+// send runs a step as it is. A script only writes it down, and so has no number of rows.
+func (c *call) send(step ir.Step) (written int64) {
+	if c.script {
+		c.transcript = append(c.transcript, step)
+	} else if c.err == nil {
+		written, c.err = c.db.Exec(c.ctx, step)
+	}
+	return written
+}
+
+func (c *call) query(rows ir.Relation, each func([]value.Value)) {
+	if c.err == nil {
+		c.err = c.db.Query(c.ctx, rows, each)
+	}
+}
+
+// drop reports whether the table is gone.
+func (c *call) drop(t *ir.Table) bool {
+	c.send(ir.Commit.Step(ir.Drop{Table: t}, ""))
+	return c.err == nil
+}
