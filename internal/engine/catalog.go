@@ -88,7 +88,7 @@ func (c *Conn) Describe(ctx context.Context, t *ir.Table) (columns []Column, err
 			WithHint("write table or schema.table")
 	}
 	types := []value.Type{ir.Text, ir.Text, ir.Boolean, ir.Boolean}
-	err = c.QuerySQL(ctx, c.db.driver.Describe(c.dialect, t), types, func(row []value.Value) error {
+	err = c.querySQL(ctx, c.db.driver.Describe(c.dialect, t), types, func(row []value.Value) error {
 		columns = append(columns, Column{
 			Column: value.Column{Name: row[0].Text, Type: holding(row[1].Text)}, Declared: row[1].Text,
 			InPrimaryKey: row[2].Text == "true", InUTC: row[3].Text == "true",
@@ -134,7 +134,7 @@ func (c *Conn) HasRowIDs(ctx context.Context, name flow.TableName, columns []val
 // Without columns, it names those that keep the table from being dropped.
 func (c *Conn) Dependents(ctx context.Context, t *ir.Table, columns []string) (objects []string, err error) {
 	if sql := c.db.driver.Dependents(c.dialect, t, columns == nil); sql != "" {
-		err = c.QuerySQL(ctx, sql, []value.Type{ir.Text, ir.Text}, func(row []value.Value) error {
+		err = c.querySQL(ctx, sql, []value.Type{ir.Text, ir.Text}, func(row []value.Value) error {
 			if columns == nil || slices.Contains(columns, row[1].Text) {
 				objects = append(objects, row[0].Text)
 			}

@@ -140,27 +140,24 @@ func (c *Conn) run(ctx context.Context, sql string, do func(context.Context) err
 
 // ExecSQL runs the texts of statements. Only drivers write such text.
 func (c *Conn) ExecSQL(ctx context.Context, statements ...string) error {
+	_, err := c.execCounting(ctx, statements...)
+	return err
+}
+
+// execCounting is ExecSQL that returns the number of rows that the last statement wrote.
+func (c *Conn) execCounting(ctx context.Context, statements ...string) (rows int64, err error) {
 	for _, sql := range statements {
-		err := c.run(ctx, sql, func(ctx context.Context) error {
-			_, err := c.link.Conn.ExecContext(ctx, sql)
+		err = c.run(ctx, sql, func(ctx context.Context) error {
+			result, err := c.link.Conn.ExecContext(ctx, sql)
+			if err == nil {
+				rows, err = result.RowsAffected()
+			}
 			return err
 		})
 		if err != nil {
-			return err
+			break
 		}
 	}
-	return nil
-}
-
-// execCounting is ExecSQL that returns the number of rows written.
-func (c *Conn) execCounting(ctx context.Context, sql string) (rows int64, err error) {
-	err = c.run(ctx, sql, func(ctx context.Context) error {
-		result, err := c.link.Conn.ExecContext(ctx, sql)
-		if err == nil {
-			rows, err = result.RowsAffected()
-		}
-		return err
-	})
 	return rows, err
 }
 

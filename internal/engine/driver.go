@@ -31,7 +31,7 @@ type Driver interface {
 
 	// Defaults answers the rest, for an engine that has no such need or means.
 
-	// Stream is Conn.QuerySQL for texts and blobs, without holding all rows in memory.
+	// Stream runs a query whose outputs are texts and blobs, without holding all rows in memory.
 	Stream(ctx context.Context, c *Conn, query string, types []value.Type, each func([]value.Value) error) error
 	// MayGainRows is Conn.MayGainRows.
 	MayGainRows(ctx context.Context, c *Conn, values ir.Relation) (bool, error)
@@ -63,7 +63,7 @@ func (Defaults) ViewDefinition(d emit.Dialect, t *ir.Table) string {
 }
 
 func (Defaults) Stream(ctx context.Context, c *Conn, q string, t []value.Type, each func([]value.Value) error) error {
-	return c.QuerySQL(ctx, q, t, each)
+	return c.querySQL(ctx, q, t, each)
 }
 
 // File is the Driver of an embedded database. Only one process can have it open, for all of its connections.

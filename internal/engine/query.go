@@ -24,7 +24,7 @@ func (c *Conn) Query(ctx context.Context, q ir.Query, each func([]value.Value) e
 }
 
 func (c *Conn) query(ctx context.Context, rows ir.Relation, each func([]value.Value) error) error {
-	return c.QuerySQL(ctx, c.SQL(rows), typesOf(rows), each)
+	return c.querySQL(ctx, c.SQL(rows), typesOf(rows), each)
 }
 
 // Stream is Query for any number of a user's rows, whose outputs are all texts or blobs. It reads no variable.
@@ -43,7 +43,7 @@ func (c *Conn) Texts(ctx context.Context, sql string) ([]string, error) {
 }
 
 func (c *Conn) texts(ctx context.Context, sql string, t value.Type) (texts []string, err error) {
-	err = c.QuerySQL(ctx, sql, []value.Type{t}, func(row []value.Value) error {
+	err = c.querySQL(ctx, sql, []value.Type{t}, func(row []value.Value) error {
 		texts = append(texts, row[0].Text)
 		return nil
 	})
@@ -57,8 +57,8 @@ func typesOf(rows ir.Relation) (types []value.Type) {
 	return types
 }
 
-// QuerySQL is Query for the text of a query whose outputs have the given types.
-func (c *Conn) QuerySQL(ctx context.Context, sql string, types []value.Type, each func([]value.Value) error) error {
+// querySQL is Query for the text of a query whose outputs have the given types.
+func (c *Conn) querySQL(ctx context.Context, sql string, types []value.Type, each func([]value.Value) error) error {
 	return c.run(ctx, sql, func(ctx context.Context) error {
 		rows, err := c.link.Conn.QueryContext(ctx, sql)
 		if err != nil {

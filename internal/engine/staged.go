@@ -21,18 +21,12 @@ const conflictTries = 6
 
 func (d direct) Exec(ctx context.Context, step ir.Step) (rows int64, err error) {
 	pauses := retry.Doubling(50*time.Millisecond, time.Second)
-	for _, sql := range emit.Statement(d.conn.dialect, step.Statement) {
-		for try := 1; ; try++ {
-			rows, err = d.conn.execCounting(ctx, sql)
-			if !errors.Is(err, ErrConflict) || try == conflictTries || retry.Sleep(ctx, pauses.NextBackOff()) != nil {
-				break
-			}
-		}
-		if err != nil {
-			break
+	for try := 1; ; try++ {
+		rows, err = d.conn.execCounting(ctx, emit.Statement(d.conn.dialect, step.Statement)...)
+		if !errors.Is(err, ErrConflict) || try == conflictTries || retry.Sleep(ctx, pauses.NextBackOff()) != nil {
+			return rows, err
 		}
 	}
-	return rows, err
 }
 
 func (d direct) Query(ctx context.Context, rows ir.Relation, each func([]value.Value)) error {

@@ -120,21 +120,16 @@ func (p Pass) Run(ctx context.Context, step ir.Step) error {
 	if slices.ContainsFunc(ir.Needs(step.Statement), p.isEmpty) {
 		return nil
 	}
-	if replace, ok := step.Statement.(ir.Replace); ok {
-		delete(p.empty, replace.New.Into.Name)
-	}
-	insert, ok := step.Statement.(ir.Insert)
-	if !ok || !p.isEmpty(insert.Into) {
-		return p.conn.Run(ctx, []ir.Step{step}, nil)
-	}
-	for _, sql := range emit.Statement(p.conn.dialect, insert) {
-		rows, err := p.conn.execCounting(ctx, sql)
-		if rows != 0 {
-			delete(p.empty, insert.Into.Name)
-		}
+	if insert, ok := step.Statement.(ir.Insert); ok && p.isEmpty(insert.Into) {
+		rows, err := p.conn.execCounting(ctx, emit.Statement(p.conn.dialect, insert)...)
+		p.empty[insert.Into.Name] = rows == 0
 		if err != nil {
 			return fmt.Errorf("%s: %w", step.Name(), err)
 		}
+		return nil
 	}
-	return nil
+	if _, written := step.Statement.Access(); written != nil {
+		delete(p.empty, written.Name)
+	}
+	return p.conn.Run(ctx, []ir.Step{step}, nil)
 }
