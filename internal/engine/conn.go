@@ -189,5 +189,5 @@ func (c *Conn) exec(ctx context.Context, step ir.Step) error {
 			c.view, statements = nil, slices.Insert(statements, 0, "DROP VIEW IF EXISTS "+c.dialect.Quote(c.view.Name))
 		}
 	}
-	return c.ExecSQL(ctx, statements...)
+	return explainDuplicate(step.Statement, c.ExecSQL(ctx, statements...))
 }

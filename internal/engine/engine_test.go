@@ -31,6 +31,30 @@ func TestAnEnginesMessageLosesItsValues(t *testing.T) {
 	}
 }
 
+func TestADuplicateKeyMeansASecondWriterOnlyWhereOneCanBe(t *testing.T) {
+	ledger, target := &ir.Table{Name: "people__scd2c_ledger"}, &ir.Table{Name: "people"}
+	const message = "Duplicate entry 'ann'"
+	for name, c := range map[string]struct {
+		statement ir.Statement
+		want      diag.Kind
+	}{
+		"the ledger":    {ir.Insert{Into: ledger}, diag.Lock},
+		"a new table":   {ir.Create{Table: target}, diag.Lock},
+		"a new schema":  {ir.CreateSchema{Name: "shop"}, diag.Lock},
+		"the target":    {ir.Replace{New: ir.Insert{Into: target}}, diag.Data},
+		"a work table":  {ir.Insert{Into: &ir.Table{Name: "__scd2c_events", Work: true}}, diag.Data},
+		"a retyped key": {ir.Alter{Table: ledger}, diag.Data},
+	} {
+		got := diag.From(explainDuplicate(c.statement, Duplicate(errors.New(message), message)))
+		if got.Kind != c.want || got.Retryable != (c.want == diag.Lock) || got.Error() != message {
+			t.Errorf("%s: got %#v", name, got)
+		}
+		if hidden := got.WithoutValues().Error(); hidden != "Duplicate entry (hidden)" {
+			t.Errorf("%s: got %q", name, hidden)
+		}
+	}
+}
+
 func TestARefusalKnowsItsRowsAndItsValues(t *testing.T) {
 	check := ir.Refuse(nil, nil, "correct it", ir.Col("problem", ir.Text))
 	refused := refusal(check, []value.Value{value.Of("id = \"a\nb\""), value.Of("12"), {}})

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/scd2c/scd2c/internal/core/diag"
+	"github.com/scd2c/scd2c/internal/core/flow"
+	"github.com/scd2c/scd2c/internal/core/ir"
 )
 
 // The failures that a caller must tell from others of their kind. Each is a phrase of its error's message.
@@ -29,6 +31,25 @@ func (db *DB) explain(err error) error {
 	}
 	return err
 }
+
+// explainDuplicate blames a second writer for a key that is taken in one of scd2c's own tables, or in the catalog
+// while something is made. A work table has no second writer, and a table for users may have a key of theirs.
+func explainDuplicate(s ir.Statement, err error) error {
+	if _, is := errors.AsType[duplicate](err); !is {
+		return err
+	}
+	_, isTable := s.(ir.Create)
+	_, isSchema := s.(ir.CreateSchema)
+	_, written := s.Access()
+	if contested := isTable || isSchema || written != nil && !written.Work && isOwn(written); !contested {
+		return err
+	}
+	failure := diag.From(err).WithRetry()
+	failure.Kind = diag.Lock
+	return failure
+}
+
+func isOwn(t *ir.Table) bool { return strings.Contains(t.Name, flow.ReservedPrefix) }
 
 // The rest of this file is for drivers.
 
@@ -54,8 +75,12 @@ func Quoting(kind diag.Kind, err error, message string) *diag.Error {
 	return failure
 }
 
-// Duplicate is Quoting for a row whose key is taken. In scd2c's own tables only a second writer can cause that.
-func Duplicate(err error, message string) error { return Quoting(diag.Lock, err, message).WithRetry() }
+// Duplicate is Quoting for a row whose key is taken.
+func Duplicate(err error, message string) error { return Quoting(diag.Data, duplicate{err}, message) }
+
+type duplicate struct{ error }
+
+func (d duplicate) Unwrap() error { return d.error }
 
 // Lost is the error for a connection that broke.
 func Lost(err error) error {

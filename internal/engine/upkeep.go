@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
-	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/sql/emit"
 	"github.com/scd2c/scd2c/internal/sql/staged"
@@ -18,8 +16,7 @@ const CompactEvery = 20
 // Compact joins the small files of some tables, and of the claims beside them, on an engine where each write adds some.
 func (c *Conn) Compact(ctx context.Context, lock *ir.Table, tables ...*ir.Table) error {
 	for _, t := range append(tables, staged.Claims(lock)) {
-		isOwn := strings.Contains(t.Name, flow.ReservedPrefix)
-		if err := c.ExecSQL(ctx, c.db.driver.Compact(emit.TableName(c.dialect, t), isOwn)...); err != nil {
+		if err := c.ExecSQL(ctx, c.db.driver.Compact(emit.TableName(c.dialect, t), isOwn(t))...); err != nil {
 			return fmt.Errorf("compacting the files of %s: %w", t, err)
 		}
 	}
