@@ -67,6 +67,7 @@ func TestAMigrationCutOffAnywhereFinishes(t *testing.T) {
 		cuts := 0
 		for cut := true; cut; cuts++ {
 			p.startOver()
+			p.KeepOpen()
 			p.feed(livingFeed)
 			p.respec(bigChange...)
 			cut = p.migrateUntil(cuts + 1)
