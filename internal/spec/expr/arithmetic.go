@@ -21,9 +21,9 @@ func numberArgument(n *node, user string, e ir.Expr) ir.Expr {
 
 func isZero(e ir.Expr) bool { return e.IsConstant() && strings.Trim(e.Value.Text, "0.") == "" }
 
-func arithmetic(n *node, a, b ir.Expr) ir.Expr {
-	op := operators[n.text]
-	integers := a.Type.IsInteger() && b.Type.IsInteger()
+func arithmetic(n *node, args []ir.Expr) ir.Expr {
+	a, b := numberArgument(n.args[0], n.text, args[0]), numberArgument(n.args[1], n.text, args[1])
+	op, integers := n.op, a.Type.IsInteger() && b.Type.IsInteger()
 	switch {
 	case op == ir.OpDivide:
 		return finite(divide(n, op, double, withoutFiniteCheck(a), b))
@@ -77,8 +77,8 @@ func divide(n *node, op ir.Op, t value.Type, a, b ir.Expr) ir.Expr {
 	return ir.Call(op, t, cast(a, t), divisor)
 }
 
-func negate(n *node, arg ir.Expr) ir.Expr {
-	arg = numberArgument(n, "-", arg)
+func negate(n *node, args []ir.Expr) ir.Expr {
+	arg := numberArgument(n, "-", args[0])
 	if isZero(arg) {
 		return arg
 	}

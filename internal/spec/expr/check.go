@@ -16,13 +16,6 @@ var (
 	plainText = value.Text.Type()
 )
 
-// operators gives the operation of each operator, by the text of its node.
-var operators = map[string]ir.Op{
-	"AND": ir.OpAnd, "OR": ir.OpOr, "NOT": ir.OpNot,
-	"=": ir.OpEq, "<>": ir.OpNe, "<": ir.OpLt, "<=": ir.OpLe, ">": ir.OpGt, ">=": ir.OpGe, "<=>": ir.OpSame,
-	"+": ir.OpAdd, "-": ir.OpSubtract, "*": ir.OpMultiply, "/": ir.OpDivide, "DIV": ir.OpQuotient, "%": ir.OpRemainder,
-}
-
 // scope is what an expression can read and do.
 type scope struct {
 	columns []value.Column
@@ -43,8 +36,8 @@ func (s scope) check(n *node) ir.Expr {
 	for i, arg := range n.args {
 		args[i] = s.check(arg)
 	}
-	switch n.form {
-	case columnForm:
+	switch {
+	case n.form == columnForm:
 		column := s.column(n)
 		for _, d := range s.Earlier {
 			if d.Name == column.Name {
@@ -52,47 +45,23 @@ func (s scope) check(n *node) ir.Expr {
 			}
 		}
 		return ir.Col(column.Name, column.Type)
-	case notForm, logicForm:
-		for i := range args {
-			args[i] = condition(n.args[i], args[i])
-		}
-		return ir.Call(operators[n.text], boolean, args...)
-	case compareForm:
-		return compare(n, operators[n.text], args...)
-	case isForm:
-		return is(n, args[0])
-	case inForm:
-		return negateIf(n.negated, compare(n, ir.OpIn, args...))
-	case betweenForm:
-		return negateIf(n.negated, between(n, args))
-	case likeForm:
-		return negateIf(n.negated, like(n, args[0]))
-	case negateForm:
-		return negate(n, args[0])
-	case arithmeticForm:
-		return arithmetic(n, numberArgument(n.args[0], n.text, args[0]), numberArgument(n.args[1], n.text, args[1]))
-	case caseForm:
-		return checkCase(n, args)
-	case switchForm:
-		return checkCaseOfValue(n, args)
-	case callForm:
-		return functions[n.text].check(n, args)
-	case castForm:
+	case n.form == castForm:
 		return s.explicitCast(n, args[0])
-	default:
-		return literal(n)
+	case n.negated:
+		return ir.Call(ir.OpNot, boolean, n.check(n, args))
 	}
+	return n.check(n, args)
 }
 
 func mismatch(n *node, hint, format string, args ...any) *Error {
 	return errorAt(n.offset, codeType, hint, format, args...)
 }
 
-func negateIf(negated bool, e ir.Expr) ir.Expr {
-	if negated {
-		return ir.Call(ir.OpNot, boolean, e)
+func logic(n *node, args []ir.Expr) ir.Expr {
+	for i := range args {
+		args[i] = condition(n.args[i], args[i])
 	}
-	return e
+	return ir.Call(n.op, boolean, args...)
 }
 
 func condition(n *node, e ir.Expr) ir.Expr {
@@ -111,6 +80,8 @@ func describeValue(e ir.Expr) string {
 	return "a value of type " + e.Type.String()
 }
 
+func comparison(n *node, args []ir.Expr) ir.Expr { return compare(n, n.op, args...) }
+
 func compare(n *node, op ir.Op, args ...ir.Expr) ir.Expr {
 	if op != ir.OpSame && slices.ContainsFunc(args, isNull) {
 		panic(mismatch(n, "write IS NULL or IS NOT NULL", "a comparison with NULL is never true"))
@@ -128,15 +99,16 @@ func needOrder(n *node, t value.Type, hint string) {
 	}
 }
 
-func is(n *node, arg ir.Expr) ir.Expr {
+func is(n *node, args []ir.Expr) ir.Expr {
 	ofNull, ofTruth := ir.OpIsNull, ir.OpSame
-	if n.negated {
+	word, negated := strings.CutPrefix(n.text, "NOT ")
+	if negated {
 		ofNull, ofTruth = ir.OpNotNull, ir.OpDiffers
 	}
-	if n.text == "NULL" {
-		return ir.Call(ofNull, boolean, typed(arg, boolean))
+	if word == "NULL" {
+		return ir.Call(ofNull, boolean, typed(args[0], boolean))
 	}
-	return ir.Call(ofTruth, boolean, condition(n.args[0], arg), ir.Lit(strings.ToLower(n.text), boolean))
+	return ir.Call(ofTruth, boolean, condition(n.args[0], args[0]), ir.Lit(strings.ToLower(word), boolean))
 }
 
 // isShort reports whether e may be repeated, which lets each comparison with it have a type of its own.
@@ -156,8 +128,9 @@ func between(n *node, args []ir.Expr) ir.Expr {
 }
 
 // like rewrites the pattern to use the one escape character that package ir allows.
-func like(n *node, subject ir.Expr) ir.Expr {
-	subject, pattern := textArgument(n, "LIKE", subject), n.args[1]
+// The node's text is the one that the pattern has, if any.
+func like(n *node, args []ir.Expr) ir.Expr {
+	subject, pattern := textArgument(n, "LIKE", args[0]), n.args[1]
 	if pattern.form != stringForm {
 		panic(mismatch(pattern, "write it in single quotes, as in name LIKE 'A%'",
 			"the pattern of LIKE must be a string"))

@@ -22,26 +22,13 @@ func typed(e ir.Expr, t value.Type) ir.Expr {
 	return e
 }
 
-func literal(n *node) ir.Expr {
-	switch n.form {
-	case booleanForm:
-		return ir.Lit(strings.ToLower(n.text), boolean)
-	case stringForm:
-		return ir.Lit(n.text, plainText)
-	case exactForm:
-		return exactLiteral(n.text)
-	case doubleForm:
-		return readAs(n, n.text, double)
-	case typedForm:
-		kinds := map[string][]value.Type{
-			"DATE":      {value.Date.Type()},
-			"TIME":      {value.Time.Type()},
-			"TIMESTAMP": {value.Timestamp.Type(), value.TimestampTZ.Type()},
-		}
-		return readAs(n, n.args[0].text, kinds[n.text]...)
-	default:
-		return ir.Null(value.Type{})
-	}
+func constant(e ir.Expr) checker {
+	return func(*node, []ir.Expr) ir.Expr { return e }
+}
+
+// typedString is for a literal such as DATE '2025-03-04'.
+func typedString(types ...value.Type) checker {
+	return func(n *node, _ []ir.Expr) ir.Expr { return readAs(n, n.args[0].text, types...) }
 }
 
 // exactLiteral gives a number the narrowest type that holds it.

@@ -12,27 +12,30 @@ import (
 	driver "github.com/pingcap/tidb/pkg/parser/test_driver" // the parser's literals, for use without a TiDB server
 
 	"github.com/scd2c/scd2c/internal/core/diag"
+	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/internal/core/value"
 )
 
 var binaryOperators = map[opcode.Op]node{
-	opcode.LogicAnd: {form: logicForm, text: "AND"},
-	opcode.LogicOr:  {form: logicForm, text: "OR"},
-	opcode.EQ:       {form: compareForm, text: "="},
-	opcode.NE:       {form: compareForm, text: "<>"},
-	opcode.LT:       {form: compareForm, text: "<"},
-	opcode.LE:       {form: compareForm, text: "<="},
-	opcode.GT:       {form: compareForm, text: ">"},
-	opcode.GE:       {form: compareForm, text: ">="},
-	opcode.NullEQ:   {form: compareForm, text: "<=>"},
-	opcode.Plus:     {form: arithmeticForm, text: "+"},
-	opcode.Minus:    {form: arithmeticForm, text: "-"},
-	opcode.Mul:      {form: arithmeticForm, text: "*"},
-	opcode.Div:      {form: arithmeticForm, text: "/"},
-	opcode.IntDiv:   {form: arithmeticForm, text: "DIV"},
-	opcode.Mod:      {form: arithmeticForm, text: "%"},
+	opcode.LogicAnd: {text: "AND", level: andLevel, check: logic, op: ir.OpAnd},
+	opcode.LogicOr:  {text: "OR", level: orLevel, check: logic, op: ir.OpOr},
+	opcode.EQ:       {text: "=", level: compareLevel, check: comparison, op: ir.OpEq},
+	opcode.NE:       {text: "<>", level: compareLevel, check: comparison, op: ir.OpNe},
+	opcode.LT:       {text: "<", level: compareLevel, check: comparison, op: ir.OpLt},
+	opcode.LE:       {text: "<=", level: compareLevel, check: comparison, op: ir.OpLe},
+	opcode.GT:       {text: ">", level: compareLevel, check: comparison, op: ir.OpGt},
+	opcode.GE:       {text: ">=", level: compareLevel, check: comparison, op: ir.OpGe},
+	opcode.NullEQ:   {text: "<=>", level: compareLevel, check: comparison, op: ir.OpSame},
+	opcode.Plus:     {text: "+", level: sumLevel, check: arithmetic, op: ir.OpAdd},
+	opcode.Minus:    {text: "-", level: sumLevel, check: arithmetic, op: ir.OpSubtract},
+	opcode.Mul:      {text: "*", level: productLevel, check: arithmetic, op: ir.OpMultiply},
+	opcode.Div:      {text: "/", level: productLevel, check: arithmetic, op: ir.OpDivide},
+	opcode.IntDiv:   {text: "DIV", level: productLevel, check: arithmetic, op: ir.OpQuotient},
+	opcode.Mod:      {text: "%", level: productLevel, check: arithmetic, op: ir.OpRemainder},
 }
 
 // convert keeps the allowed part of the parser's tree, and refuses the rest.
+// Each node learns here how it is printed and typed.
 func convert(parsed ast.ExprNode) *node {
 	switch e := parsed.(type) {
 	case *ast.ParenthesesExpr:
@@ -45,22 +48,26 @@ func convert(parsed ast.ExprNode) *node {
 		}
 		return build(e, node{form: columnForm, text: e.Name.Name.O})
 	case *driver.ValueExpr:
-		return convertLiteral(e)
+		return build(e, literal(e))
 	case *ast.BinaryOperationExpr:
 		return convertBinary(e)
 	case *ast.UnaryOperationExpr:
 		return convertUnary(e)
 	case *ast.IsNullExpr:
-		return build(e, node{form: isForm, text: "NULL", negated: e.Not}, e.Expr)
+		return build(e, isTest(not(e.Not)+"NULL"), e.Expr)
 	case *ast.IsTruthExpr:
-		return build(e, node{form: isForm, text: truth(e.True), negated: e.Not}, e.Expr)
+		return build(e, isTest(not(e.Not)+truth(e.True)), e.Expr)
 	case *ast.BetweenExpr:
-		return build(e, node{form: betweenForm, negated: e.Not}, e.Expr, e.Left, e.Right)
+		n := predicate(e.Not, "BETWEEN %s AND %s", between)
+		n.repeatsFirst = true
+		return build(e, n, e.Expr, e.Left, e.Right)
 	case *ast.PatternInExpr:
 		if e.Sel != nil {
 			panic(unsupported(offsetOf(e), "a subquery"))
 		}
-		return build(e, node{form: inForm, negated: e.Not}, append([]ast.ExprNode{e.Expr}, e.List...)...)
+		n := predicate(e.Not, "IN ("+slots(len(e.List), ", ")+")", comparison)
+		n.op = ir.OpIn
+		return build(e, n, append([]ast.ExprNode{e.Expr}, e.List...)...)
 	case *ast.PatternLikeOrIlikeExpr:
 		return convertLike(e)
 	case *ast.CaseExpr:
@@ -103,23 +110,38 @@ func build(at ast.ExprNode, n node, args ...ast.ExprNode) *node {
 
 func truth(n int64) string { return strings.ToUpper(strconv.FormatBool(n != 0)) }
 
-func convertLiteral(e *driver.ValueExpr) *node {
-	switch e.Kind() {
+func not(negated bool) string {
+	if negated {
+		return "NOT "
+	}
+	return ""
+}
+
+// predicate takes the layout of what follows the tested value and any NOT.
+func predicate(negated bool, layout string, check checker) node {
+	return node{level: compareLevel, layout: "%s " + not(negated) + layout, check: check, negated: negated}
+}
+
+func isTest(what string) node {
+	return node{text: what, level: compareLevel, layout: "%s IS " + what, check: is}
+}
+
+func literal(e *driver.ValueExpr) node {
+	switch text := fmt.Sprint(e.GetValue()); e.Kind() {
 	case driver.KindNull:
-		return build(e, node{form: nullForm})
+		return node{form: nullForm, text: "NULL", check: constant(ir.Null(value.Type{}))}
 	case driver.KindString:
-		return build(e, node{form: stringForm, text: e.GetString()})
-	case driver.KindInt64:
+		layout := verbatim(quote(text, "'"))
+		return node{form: stringForm, text: text, layout: layout, check: constant(ir.Lit(text, plainText))}
+	case driver.KindInt64, driver.KindUint64, driver.KindMysqlDecimal:
 		if e.Type.GetFlag()&mysql.IsBooleanFlag != 0 {
-			return build(e, node{form: booleanForm, text: truth(e.GetInt64())})
+			word := truth(e.GetInt64())
+			return node{text: word, check: constant(ir.Lit(strings.ToLower(word), boolean))}
 		}
-		return build(e, node{form: exactForm, text: strconv.FormatInt(e.GetInt64(), 10)})
-	case driver.KindUint64:
-		return build(e, node{form: exactForm, text: strconv.FormatUint(e.GetUint64(), 10)})
-	case driver.KindMysqlDecimal:
-		return build(e, node{form: exactForm, text: e.GetMysqlDecimal().String()})
+		return node{form: exactForm, text: text, check: constant(exactLiteral(text))}
 	case driver.KindFloat64:
-		return build(e, node{form: doubleForm, text: strconv.FormatFloat(e.GetFloat64(), 'e', -1, 64)})
+		check := func(n *node, _ []ir.Expr) ir.Expr { return readAs(n, n.text, double) }
+		return node{text: strconv.FormatFloat(e.GetFloat64(), 'e', -1, 64), check: check}
 	}
 	panic(unsupported(offsetOf(e), "a hexadecimal or bit literal"))
 }
@@ -132,26 +154,23 @@ func convertBinary(e *ast.BinaryOperationExpr) *node {
 		panic(unsupported(offsetOf(e), "the operator "+strings.TrimSpace(spelling.String())))
 	}
 	n := build(e, operator, e.L, e.R)
-	if n.form != logicForm {
-		return n
-	}
-	// Flatten a AND (b AND c) into one node.
-	terms := func(arg *node) []*node {
-		if arg.form == logicForm && arg.text == n.text {
+	terms := func(arg *node) []*node { // a AND (b AND c) becomes one node
+		if n.level >= andLevel && arg.level == n.level {
 			return arg.args
 		}
 		return []*node{arg}
 	}
 	n.args = append(terms(n.args[0]), terms(n.args[1])...)
+	n.layout = slots(len(n.args), " "+n.text+" ")
 	return n
 }
 
 func convertUnary(e *ast.UnaryOperationExpr) *node {
 	switch e.Op {
 	case opcode.Not:
-		return build(e, node{form: notForm, text: "NOT"}, e.V)
+		return build(e, node{level: notLevel, layout: "NOT %s", check: logic, op: ir.OpNot}, e.V)
 	case opcode.Minus:
-		return build(e, node{form: negateForm}, e.V)
+		return build(e, node{level: negateLevel, layout: "-%s", check: negate}, e.V)
 	case opcode.Plus:
 		return convert(e.V)
 	}
@@ -162,35 +181,42 @@ func convertLike(e *ast.PatternLikeOrIlikeExpr) *node {
 	if !e.IsLike {
 		panic(errorAt(offsetOf(e), codeUnsupported, "write LOWER(x) LIKE 'pattern'", "ILIKE is not supported"))
 	}
-	like := node{form: likeForm, negated: e.Not}
+	n := predicate(e.Not, "LIKE %s", like)
 	if e.EscapeExplicit && e.Escape != 0 {
-		like.text = string(rune(e.Escape))
+		n.text = string(rune(e.Escape))
+		n.layout += " ESCAPE " + verbatim(quote(n.text, "'"))
 	}
-	return build(e, like, e.Expr, e.Pattern)
+	return build(e, n, e.Expr, e.Pattern)
 }
 
+// convertCase makes a node whose args are any value after CASE, each WHEN and its THEN, and the ELSE.
 func convertCase(e *ast.CaseExpr) *node {
-	shape, args := caseForm, []ast.ExprNode{}
+	n := build(e, node{layout: "CASE", check: checkCase})
 	if e.Value != nil {
-		shape, args = switchForm, append(args, e.Value)
+		n = build(e, node{layout: "CASE %s", check: checkCaseOfValue, repeatsFirst: true}, e.Value)
 	}
 	for _, branch := range e.WhenClauses {
-		args = append(args, branch.Expr, branch.Result)
+		n.args = append(n.args, convert(branch.Expr), convert(branch.Result))
 	}
-	otherwise := e.ElseClause
-	if otherwise == nil {
-		otherwise = ast.NewValueExpr(nil, "", "")
+	otherwise := convert(cmp.Or[ast.ExprNode](e.ElseClause, ast.NewValueExpr(nil, "", "")))
+	ending := " ELSE %s END"
+	if otherwise.form == nullForm {
+		ending = "%.0s END" // ELSE NULL is not printed
 	}
-	return build(e, node{form: shape}, append(args, otherwise)...)
+	n.args = append(n.args, otherwise)
+	n.layout += strings.Repeat(" WHEN %s THEN %s", len(e.WhenClauses)) + ending
+	return n
 }
 
-var typedLiterals = map[string]string{
-	ast.DateLiteral: "DATE", ast.TimeLiteral: "TIME", ast.TimestampLiteral: "TIMESTAMP",
+var typedLiterals = map[string]node{
+	ast.DateLiteral:      {layout: "DATE %s", check: typedString(value.Date.Type())},
+	ast.TimeLiteral:      {layout: "TIME %s", check: typedString(value.Time.Type())},
+	ast.TimestampLiteral: {layout: "TIMESTAMP %s", check: typedString(value.Timestamp.Type(), ir.Instant)},
 }
 
 func convertCall(e *ast.FuncCallExpr) *node {
-	if keyword, ok := typedLiterals[e.FnName.L]; ok && len(e.Args) == 1 {
-		if n := build(e, node{form: typedForm, text: keyword}, e.Args...); n.args[0].form == stringForm {
+	if typed, ok := typedLiterals[e.FnName.L]; ok && len(e.Args) == 1 {
+		if n := build(e, typed, e.Args...); n.args[0].form == stringForm {
 			return n
 		}
 	}
@@ -207,7 +233,8 @@ func convertCall(e *ast.FuncCallExpr) *node {
 	if len(e.Args) < f.fewest || len(e.Args) > f.most {
 		panic(errorAt(offsetOf(e), codeType, "write "+name+"("+f.usage+")", "wrong number of arguments for %s", name))
 	}
-	return build(e, node{form: callForm, text: name}, e.Args...)
+	layout := name + "(" + slots(len(e.Args), ", ") + ")"
+	return build(e, node{form: callForm, text: name, layout: layout, check: f.check}, e.Args...)
 }
 
 func convertCast(e *ast.FuncCastExpr) *node {
@@ -230,7 +257,7 @@ func convertCast(e *ast.FuncCastExpr) *node {
 	if name == "" {
 		panic(errorAt(offsetOf(e), codeUnsupported, castHint, "a cast to this type is not supported"))
 	}
-	return build(e, node{form: castForm, text: name}, e.Expr)
+	return build(e, node{form: castForm, text: name, layout: "CAST(%s AS " + name + ")"}, e.Expr)
 }
 
 const castHint = "CAST goes to CHAR, SIGNED, DECIMAL(p,s), DOUBLE, DATE or DATETIME"

@@ -13,8 +13,6 @@ import (
 	"github.com/scd2c/scd2c/internal/core/value"
 )
 
-type checker func(n *node, args []ir.Expr) ir.Expr
-
 type function struct {
 	fewest, most int // arguments
 	usage        string
