@@ -86,7 +86,7 @@ func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "scd2c",
 		Short: "Keep a slowly-changing-dimension history from a change feed",
-		Long: "scd2c compiles a flow spec into SQL that keeps a history on " + dialects.Engines + ".\n" +
+		Long: "scd2c compiles a flow spec into SQL that keeps a history on " + dialects.Engines() + ".\n" +
 			"The same events give the same history, in any order, through any crash, on every engine.\n\n" +
 			"Exit codes: 0 done; 1 the data or the database refused; 2 the call or the spec is wrong;\n" +
 			"3 verify or golden found a difference, or status --check a problem.",
@@ -103,7 +103,7 @@ func (a *app) root() *cobra.Command {
 	root.SetErr(a.stderr)
 	flags := root.PersistentFlags()
 	flags.StringVar(&a.db, "db", "",
-		"the `DATABASE`: a DuckDB file, or a "+drivers.Schemes+" URL (default $SCD2C_DB, or scd2c.duckdb)")
+		"the `DATABASE`: a DuckDB file, or a "+drivers.Schemes()+" URL (default $SCD2C_DB, or scd2c.duckdb)")
 	flags.DurationVar(&a.options.Wait, "wait", engine.DefaultWait,
 		"the `TIME` to wait for another process that holds the flow or the file")
 	flags.StringVar(&a.options.MemoryLimit, "memory-limit", "", "the `SIZE` of memory that DuckDB may use, such as 4GB")
@@ -145,16 +145,6 @@ func (a *app) configure(s *spec.Spec) (err error) {
 	a.specPath = s.Settings.SpecPath
 	a.config, err = session.NewConfig(s, drivers.Open, a.address(), a.options)
 	return err
-}
-
-// action is what a command does, given its arguments.
-type action func(ctx context.Context, args []string) error
-
-// onSpec completes a command whose first argument is a spec or a folder. It takes up to most more.
-func onSpec(command *cobra.Command, most int, do action) *cobra.Command {
-	command.RunE = func(c *cobra.Command, args []string) error { return do(c.Context(), args) }
-	takesSpec(command, most)
-	return command
 }
 
 // onFlow is onSpec for a command that takes no folder. It opens the spec.

@@ -78,11 +78,12 @@ func (a *app) compileCommand() *cobra.Command {
 			"compile flow.yaml --dialect duckdb | duckdb -bail scd2c.duckdb"),
 	}
 	flags, sections := command.Flags(), []string{string(program.Setup), string(program.EachBatch)}
+	names := dialects.Names()
 	name := flags.String("dialect", "",
-		"the `ENGINE`: "+strings.Join(dialects.Names(), ", ")+" (default: that of --db or $SCD2C_DB, or duckdb)")
+		"the `ENGINE`: "+strings.Join(names, ", ")+" (default: that of --db or $SCD2C_DB, or "+names[0]+")")
 	section := flags.String("part", "", "print only this `PART`: setup, which runs once, or batch")
 	split := flags.Bool("split", false, "print the SQL of a batch that is split by key, as with run --transaction-rows")
-	completeWith(command, "dialect", dialects.Names())
+	completeWith(command, "dialect", names)
 	completeWith(command, "part", sections)
 	return onSpec(command, 0, func(ctx context.Context, args []string) error {
 		named, err := dialects.Named(*name)

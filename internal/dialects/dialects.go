@@ -9,11 +9,27 @@ import (
 	"github.com/scd2c/scd2c/dialect/postgres"
 	"github.com/scd2c/scd2c/dialect/trino"
 	"github.com/scd2c/scd2c/internal/core/diag"
+	"github.com/scd2c/scd2c/internal/core/render"
 	"github.com/scd2c/scd2c/plan"
 )
 
+// engines has each dialect with its engine's name for people, the default first.
+var engines = []struct {
+	title   string
+	dialect plan.Dialect
+}{
+	{"DuckDB", duckdb.Dialect()}, {"MySQL", mysql.Dialect()}, {"MariaDB", mysql.MariaDB()}, {"TiDB", mysql.TiDB()},
+	{"PostgreSQL", postgres.Dialect()}, {"Trino", trino.Dialect()},
+}
+
 // Engines names them in the help.
-const Engines = "DuckDB, MySQL, MariaDB, TiDB, PostgreSQL or Trino"
+func Engines() string {
+	var titles []string
+	for _, e := range engines {
+		titles = append(titles, e.title)
+	}
+	return render.Either(titles)
+}
 
 // OfAddress is the dialect that a database's address names, without connecting.
 func OfAddress(address string) (plan.Dialect, error) {
@@ -25,10 +41,11 @@ func OfAddress(address string) (plan.Dialect, error) {
 }
 
 // All lists every dialect, the default first.
-func All() []plan.Dialect {
-	return []plan.Dialect{
-		duckdb.Dialect(), mysql.Dialect(), mysql.MariaDB(), mysql.TiDB(), postgres.Dialect(), trino.Dialect(),
+func All() (all []plan.Dialect) {
+	for _, e := range engines {
+		all = append(all, e.dialect)
 	}
+	return all
 }
 
 // Names lists the values of --dialect.

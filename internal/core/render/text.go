@@ -57,6 +57,15 @@ func Tail(text string, width int) string {
 	return "…" + text
 }
 
+// Either lists choices: a, b or c.
+func Either(choices []string) string {
+	last := len(choices) - 1
+	if last < 1 {
+		return strings.Join(choices, "")
+	}
+	return strings.Join(choices[:last], ", ") + " or " + choices[last]
+}
+
 // Counted writes a count with its noun: 1 row, 2 rows.
 func Counted(n int64, thing string) string {
 	if n == 1 {
