@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -66,7 +67,12 @@ func unknownCommand(parent *cobra.Command, args []string) error {
 // anyNumber is the most arguments of a command that takes files.
 const anyNumber = math.MaxInt
 
-func takesSpec(command *cobra.Command, most int) {
+// action is what a command does, given its arguments.
+type action func(ctx context.Context, args []string) error
+
+// onSpec completes a command whose first argument is a spec or a folder. It takes up to most more.
+func onSpec(command *cobra.Command, most int, do action) *cobra.Command {
+	command.RunE = func(c *cobra.Command, args []string) error { return do(c.Context(), args) }
 	command.Args = func(_ *cobra.Command, args []string) error {
 		if len(args) == 0 {
 			return errors.New("name the flow's spec, a YAML file")
@@ -83,4 +89,5 @@ func takesSpec(command *cobra.Command, most int) {
 		}
 		return nil, cobra.ShellCompDirectiveDefault
 	}
+	return command
 }

@@ -33,9 +33,7 @@ func (c *checker) checkOrder() {
 	if c.flow.LogOrdered() {
 		c.flow.OrderRecipe = flow.FullRecipe
 	}
-	if n := c.top.get("valid_time"); c.text(n) != "" {
-		c.checkValidTime(n)
-	}
+	c.checkValidTime()
 }
 
 func (c *checker) checkSequenceField(n *node) {
@@ -51,7 +49,11 @@ func (c *checker) checkSequenceField(n *node) {
 	c.flow.Sequence = append(c.flow.Sequence, field)
 }
 
-func (c *checker) checkValidTime(n *node) {
+func (c *checker) checkValidTime() {
+	n := c.top.get("valid_time")
+	if c.text(n) == "" {
+		return
+	}
 	column := c.column(n, n.text, n.label)
 	if column == nil {
 		return
@@ -60,6 +62,9 @@ func (c *checker) checkValidTime(n *node) {
 	if t := column.Type; t.Kind != 0 && !t.IsNumber() && !t.IsMoment() {
 		c.fail(n, codeBadType, "declare it in columns as a date, a timestamp or a number",
 			"valid_time cannot be %s, which is of type %s", quote(column.Name), t)
+	}
+	if c.flow.Source.Snapshots && column.Type.Kind != 0 {
+		c.checkDeleteTime(n, column)
 	}
 }
 

@@ -50,10 +50,7 @@ func (c *checker) checkSnapshotRoles() {
 	if n := c.source.get("version_from"); c.text(n) != "" {
 		c.checkVersionFrom(n)
 	}
-	if n := c.top.get("valid_time"); c.text(n) != "" {
-		c.checkValidTime(n)
-		c.checkDeleteTime(n)
-	}
+	c.checkValidTime()
 }
 
 func (c *checker) checkVersionFrom(n *node) {
@@ -82,12 +79,8 @@ func (c *checker) checkVersionFrom(n *node) {
 }
 
 // checkDeleteTime refuses a valid_time that a version cannot stand for.
-func (c *checker) checkDeleteTime(n *node) {
-	column, _ := c.flow.Column(c.flow.ValidTime)
+func (c *checker) checkDeleteTime(n *node, column *flow.Column) {
 	t := column.Type
-	if t.Kind == 0 {
-		return
-	}
 	isOpen := c.flow.VersionFrom == "" && !c.source.has("version_type") && c.known != nil && c.known.Version.Kind == 0
 	if isOpen && !t.IsMoment() {
 		c.flow.Version = value.BigInt.Type()

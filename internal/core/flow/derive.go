@@ -15,11 +15,7 @@ type Derivation struct {
 
 // Derivation finds the entry of derive that gives a column its value.
 func (m *Meaning) Derivation(column string) (Derivation, bool) {
-	i := slices.IndexFunc(m.Derive, func(d Derivation) bool { return d.Name == column })
-	if i < 0 {
-		return Derivation{}, false
-	}
-	return m.Derive[i], true
+	return find(m.Derive, func(d Derivation) bool { return d.Name == column })
 }
 
 // AsRead is the column with the type that it has in the input.

@@ -2,7 +2,6 @@ package flow
 
 import (
 	"iter"
-	"slices"
 	"strings"
 
 	"github.com/scd2c/scd2c/internal/core/value"
@@ -51,8 +50,8 @@ func (m Mapping) Reads(field string) bool {
 // In returns the first of From that is among a table's columns, as the table spells it, or "".
 func (m Mapping) In(columns []string) string {
 	for _, from := range m.From {
-		if i := slices.IndexFunc(columns, func(name string) bool { return strings.EqualFold(name, from) }); i >= 0 {
-			return columns[i]
+		if name, found := find(columns, func(name string) bool { return strings.EqualFold(name, from) }); found {
+			return name
 		}
 	}
 	return ""

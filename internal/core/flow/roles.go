@@ -12,11 +12,14 @@ import (
 
 // Column finds a column by name, without regard to case.
 func (m *Meaning) Column(name string) (Column, bool) {
-	i := slices.IndexFunc(m.Columns, func(c Column) bool { return strings.EqualFold(c.Name, name) })
-	if i < 0 {
-		return Column{}, false
+	return find(m.Columns, func(c Column) bool { return strings.EqualFold(c.Name, name) })
+}
+
+func find[T any](all []T, matches func(T) bool) (first T, found bool) {
+	if i := slices.IndexFunc(all, matches); i >= 0 {
+		return all[i], true
 	}
-	return m.Columns[i], true
+	return first, false
 }
 
 // Spelled is a name as the flow's column has it. One that is no column's stays as it is.
@@ -148,11 +151,7 @@ func (m *Meaning) IntervalType() value.Type {
 
 // Aggregate finds an aggregate by name, without regard to case.
 func (m *Meaning) Aggregate(name string) (Aggregate, bool) {
-	i := slices.IndexFunc(m.Aggregates, func(a Aggregate) bool { return strings.EqualFold(a.Name, name) })
-	if i < 0 {
-		return Aggregate{}, false
-	}
-	return m.Aggregates[i], true
+	return find(m.Aggregates, func(a Aggregate) bool { return strings.EqualFold(a.Name, name) })
 }
 
 // Type is the type of the measure's column. Exact sums get the greatest precision,

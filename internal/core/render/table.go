@@ -57,7 +57,8 @@ func (t *table) Add(row []value.Value) error {
 	return nil
 }
 
-func (t *table) flushSample() error {
+// flushSample returns only the last error, since the writer repeats its first.
+func (t *table) flushSample() (err error) {
 	t.widths = make([]int, len(t.columns))
 	rule := make([]string, len(t.columns))
 	for i := range t.columns {
@@ -67,12 +68,10 @@ func (t *table) flushSample() error {
 		rule[i] = strings.Repeat("-", t.widths[i])
 	}
 	for _, cells := range append([][]string{t.held[0], rule}, t.held[1:]...) {
-		if err := t.write(cells); err != nil {
-			return err
-		}
+		err = t.write(cells)
 	}
 	t.held = nil
-	return nil
+	return err
 }
 
 func (t *table) write(cells []string) error {
@@ -90,9 +89,7 @@ func (t *table) write(cells []string) error {
 
 func (t *table) Close() error {
 	if t.widths == nil {
-		if err := t.flushSample(); err != nil {
-			return err
-		}
+		_ = t.flushSample() // Flush reports it
 	}
 	return t.out.Flush()
 }
