@@ -8,5 +8,5 @@
 //
 // sample.go fetches the sample, and scaffold.go and survey.go read it into the columns of columns.go. guess.go then
 // asks the recipes of known producers (producers.go, connectors.go), and otherwise deletes.go, order.go, keys.go and
-// place.go. yaml.go writes the spec, and check.go tries it on the sample.
+// place.go. yaml.go writes the spec, and scaffold.go tries it on the sample.
 package scaffold

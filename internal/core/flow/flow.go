@@ -2,7 +2,7 @@
 // where its changes go. Package spec makes one from YAML, and the compiler and the runner
 // read it. Evolve takes a stored Meaning and a new one, and returns what has changed.
 //
-// flow.go and source.go have the types, and stored.go their stored form. roles.go, derive.go, formula.go, order.go and
+// flow.go and source.go have the types and their stored form. roles.go, derive.go, order.go and
 // snapshots.go say what follows from them. mapping.go and path.go say where in the input a column's value is, and
 // doubt.go what a reader leaves the plan to settle. evolve*.go and rename.go compare two meanings.
 //
@@ -10,6 +10,9 @@
 package flow
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
 	"slices"
 	"strings"
 	"time"
@@ -209,3 +212,20 @@ const (
 	AddNewColumns    NewColumns = "add"
 	IgnoreNewColumns NewColumns = "ignore"
 )
+
+// JSON is the meaning as it is stored.
+func (m *Meaning) JSON() string {
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(m); err != nil {
+		panic(err) // it holds nothing that JSON cannot
+	}
+	return strings.TrimSpace(text.String())
+}
+
+// Fingerprint is a hash of the meaning. A compiled script uses it to check that the tables belong to its flow.
+func (m *Meaning) Fingerprint() string {
+	sum := sha256.Sum256([]byte(m.JSON()))
+	return hex.EncodeToString(sum[:])
+}

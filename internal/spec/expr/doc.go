@@ -12,7 +12,7 @@
 // types, and parses back to the same expression.
 //
 // tokens.go refuses what the parser would misread, parse.go calls it, and convert.go makes the tree of tree.go.
-// check.go types that, with coerce.go, arithmetic.go and functions.go. measure.go reads an aggregate's measures.
+// check.go types that, with coerce.go, arithmetic.go and functions.go. expr.go has the ways in.
 //
 // The package knows nothing of YAML or of any dialect.
 package expr
