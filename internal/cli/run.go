@@ -13,6 +13,7 @@ import (
 	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/render"
 	"github.com/scd2c/scd2c/internal/core/retry"
+	"github.com/scd2c/scd2c/internal/source"
 )
 
 func (a *app) runCommand() *cobra.Command {
@@ -40,9 +41,9 @@ func (a *app) runCommand() *cobra.Command {
 	flags.BoolVar(&job.AllowDeletes, "allow-deletes", false,
 		"let a snapshot delete more than source.max_deletes, by default half")
 	flags.BoolVar(&job.Follow, "follow", false, "keep running, and apply what comes")
-	flags.IntVar(&job.BatchRows, "batch-rows", runner.DefaultBatchRows,
+	flags.IntVar(&job.BatchRows, "batch-rows", source.DefaultRows,
 		"the most `ROWS` in a batch from a topic, or from a pipe or table that is followed")
-	flags.DurationVar(&job.BatchInterval, "batch-interval", runner.DefaultBatchInterval,
+	flags.DurationVar(&job.BatchInterval, "batch-interval", source.DefaultInterval,
 		"the `TIME` that such a batch waits for more rows, and the pause between polls")
 	flags.BoolVar(&job.FromStart, "from-start", false,
 		"read the Kafka topic, or the table with a cursor, from its start")

@@ -13,6 +13,7 @@ import (
 	"github.com/scd2c/scd2c/internal/sql/program"
 	"github.com/scd2c/scd2c/internal/sql/schema"
 	"github.com/scd2c/scd2c/internal/state/session"
+	"github.com/scd2c/scd2c/internal/state/store"
 )
 
 // RestartCursor has a table read from its start if the spec now names another table, database or cursor.
@@ -26,7 +27,7 @@ func RestartCursor(ctx context.Context, s *session.Session, l *schema.Layout) er
 	}
 	column, _ := l.Flow.Column(l.Flow.Source.Cursor)
 	cursor := fmt.Sprintf("%s by %s %s", table, column.Name, column.Type)
-	stored, err := s.Store().Position(ctx, cursorName)
+	stored, err := s.Store().Position(ctx, store.Cursor)
 	if err != nil || stored == cursor {
 		return err
 	}
@@ -36,7 +37,7 @@ func RestartCursor(ctx context.Context, s *session.Session, l *schema.Layout) er
 			return err
 		}
 	}
-	return s.Store().SetPosition(ctx, cursorName, cursor)
+	return s.Store().SetPosition(ctx, store.Cursor, cursor)
 }
 
 // cursorProgress is what a run knows of its reads by cursor.
@@ -51,10 +52,8 @@ type cursorProgress struct {
 func (l *Loader) findCursor(ctx context.Context, b *source.Batch, c *program.Cursor) error {
 	conn := l.Session.Conn
 	if l.FromStart && !l.cursor.rewound {
-		err := l.Commit(ctx, func() error {
-			return conn.Exec(ctx, ir.DeleteWhere(l.Layout.Seen, ir.True))
-		})
-		if err != nil {
+		rewind := func() error { return conn.Exec(ctx, ir.DeleteWhere(l.Layout.Seen, ir.True)) }
+		if err := l.Commit(ctx, rewind); err != nil {
 			return err
 		}
 		l.cursor.rewound = l.Permanent
@@ -90,11 +89,7 @@ func (l *Loader) holdCursor(ctx context.Context, b *source.Batch, c *program.Cur
 	if !moves || !l.Permanent {
 		return nil
 	}
-	passing, err := conn.WithValues(ctx, c.Passing)
-	if err != nil {
-		return err
-	}
-	err = l.Session.WithSource(ctx, func(at *engine.Conn) (err error) {
+	err := l.askSource(ctx, c.Passing, func(at *engine.Conn, passing ir.Relation) (err error) {
 		open, err = at.MayGainRows(ctx, passing)
 		return err
 	})
@@ -149,12 +144,8 @@ func (l *Loader) runAcross(ctx context.Context, step ir.Step) error {
 	if !isLet || !readsSource || !l.flow().Source.Elsewhere() {
 		return conn.Run(ctx, []ir.Step{step}, nil)
 	}
-	rows, err := conn.WithValues(ctx, let.Value)
-	if err != nil {
-		return err
-	}
 	result := ir.Null(let.Variable.Type)
-	err = l.Session.WithSource(ctx, func(at *engine.Conn) error {
+	err := l.askSource(ctx, let.Value, func(at *engine.Conn, rows ir.Relation) error {
 		return at.Query(ctx, ir.Query{Rows: rows}, func(row []value.Value) error {
 			result.Value = row[0]
 			return nil

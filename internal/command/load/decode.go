@@ -52,46 +52,43 @@ func (l *Loader) listening(config format.Config) format.Config {
 // viewParquet lets an embedded database read a Parquet file by itself, if every value in it is already one of
 // its column's type. If that fails, the decoder will say what is wrong with the file.
 func (in *Input) viewParquet(ctx context.Context) (viewed bool) {
-	l, parts := in.loader, in.batch.Parts
-	mayBeParquet := cmp.Or(l.flow().Source.Format, flow.Parquet) == flow.Parquet
-	if len(parts) != 1 || !l.Session.DB.Embedded() || !mayBeParquet {
+	parts := in.batch.Parts
+	mayBeParquet := cmp.Or(in.flow().Source.Format, flow.Parquet) == flow.Parquet
+	if len(parts) != 1 || !in.Session.DB.Embedded() || !mayBeParquet {
 		return false
 	}
 	file, isLocal := parts[0].Data.(source.Local)
-	if !isLocal {
-		return false
-	}
 	columns, rows, plain := parquet.Schema(parts[0])
-	if !plain {
+	if !isLocal || !plain {
 		return false
 	}
-	outputs, irregular, fits := l.input.Direct(l.flow(), columns, engine.ParquetRow)
+	outputs, irregular, fits := in.input.Direct(in.flow(), columns, engine.ParquetRow)
 	if !fits || !in.takesTimesAsIs(ctx, columns) {
 		return false
 	}
 	in.Rows = rows
-	conn := l.Session.Conn
-	viewed, err := conn.ViewParquet(ctx, l.input.Table, file.Path(), outputs, irregular, record.MaxRecordBytes)
+	conn := in.Session.Conn
+	viewed, err := conn.ViewParquet(ctx, in.input.Table, file.Path(), outputs, irregular, record.MaxRecordBytes)
 	return viewed && err == nil
 }
 
 // decode turns the batch into rows of the input table. A bad row goes in too,
 // with its problem, since it is for the plan to skip, quarantine or refuse it.
 func (in *Input) decode(ctx context.Context, id string) (*engine.Spool, error) {
-	l, f := in.loader, in.loader.flow()
-	config, cells := l.reading(), make([]value.Value, 0, len(l.input.Table.Columns))
+	f := in.flow()
+	config, cells := in.reading(), make([]value.Value, 0, len(in.input.Table.Columns))
 	config.Spelled = func(c format.Column, s record.Spelling) error { return in.noteSpelling(ctx, c, s) }
 	if err := in.openFeed(ctx, id, &config); err != nil {
 		return nil, err
 	}
-	spool, err := l.Session.Conn.NewSpool(l.input.Table)
+	spool, err := in.Session.Conn.NewSpool(in.input.Table)
 	if err != nil {
 		return nil, err
 	}
-	add := func(input *program.Row) error { return spool.Add(l.input.Append(cells[:0], input)) }
+	add := func(input *program.Row) error { return spool.Add(in.input.Append(cells[:0], input)) }
 	in.Contexts = quarantine.Contexts{Epoch: f.Source.Epoch}
-	absent := newAbsentMarks(f, config.Columns)
-	progress := func(done, total int64) { l.Progress(in.batch, "reading", done, total) }
+	absent := absentMarker(f, config.Columns)
+	progress := func(done, total int64) { in.Progress(in.batch, "reading", done, total) }
 	err = in.batch.Rows(ctx, config, progress, func(part int, row *format.Row) error {
 		if row.Index >= program.MaxRowsInLine {
 			return diag.Data.Errorf("%s: one line holds more than %d rows",
@@ -103,7 +100,7 @@ func (in *Input) decode(ctx context.Context, id string) (*engine.Spool, error) {
 			return err
 		}
 		input := in.inputRow(part, row, &config)
-		input.Absent, input.Position = absent.of(row), position
+		input.Absent, input.Position = absent(row), position
 		input.Action, input.Time = value.Of(string(row.Event.Action)), row.Event.Time
 		if input.Record.Valid {
 			in.noteContext(input.Arrival, part, row)
@@ -121,7 +118,7 @@ func (in *Input) decode(ctx context.Context, id string) (*engine.Spool, error) {
 }
 
 func (in *Input) inputRow(part int, row *format.Row, config *format.Config) program.Row {
-	f, bad := in.loader.flow(), row.Problem != nil
+	f, bad := in.flow(), row.Problem != nil
 	input := program.Row{Arrival: program.Arrival(part, row.Line, row.Index), Values: row.Values}
 	if bad {
 		input.Problem = value.Of(config.Reason(row.Problem))
@@ -148,7 +145,7 @@ func (in *Input) inputRow(part int, row *format.Row, config *format.Config) prog
 func (in *Input) noteContext(arrival int64, part int, row *format.Row) {
 	c, stamp := row.Context(), row.Event.Stamp
 	isMessage := in.batch.Parts[part].Message != nil
-	placedByOffset := isMessage && in.loader.flow().LogOrdered() && (stamp == nil || stamp.Log == "")
+	placedByOffset := isMessage && in.flow().LogOrdered() && (stamp == nil || stamp.Log == "")
 	doubtedByEarlier := row.Event.HasValues && len(row.Doubts) > 0
 	c.Lossy = c.Lossy || placedByOffset || doubtedByEarlier
 	in.Contexts.Add(arrival, c)
@@ -163,24 +160,20 @@ func lacksKey(row *format.Row, config *format.Config) bool {
 	return false
 }
 
-// absentMarks holds, for each column that is read, its index among the flow's columns.
-type absentMarks []int
-
-func newAbsentMarks(f *flow.Flow, read []format.Column) (marks absentMarks) {
-	for _, column := range read {
-		marks = append(marks, slices.IndexFunc(f.Columns, func(c flow.Column) bool { return c.Name == column.Name }))
+// absentMarker gives a row's value for program.Input.Absent, which goes by the flow's columns and not those read.
+func absentMarker(f *flow.Flow, read []format.Column) func(*format.Row) value.Value {
+	marks := make([]int, len(read))
+	for i, column := range read {
+		marks[i] = slices.IndexFunc(f.Columns, func(c flow.Column) bool { return c.Name == column.Name })
 	}
-	return marks
-}
-
-// of gives a row's value for program.Input.Absent.
-func (marks absentMarks) of(row *format.Row) value.Value {
-	var text []byte
-	for _, i := range row.Absent {
-		for len(text) <= marks[i] {
-			text = append(text, '0')
+	return func(row *format.Row) value.Value {
+		var text []byte
+		for _, i := range row.Absent {
+			for len(text) <= marks[i] {
+				text = append(text, '0')
+			}
+			text[marks[i]] = '1'
 		}
-		text[marks[i]] = '1'
+		return value.Value{Text: string(text), Valid: text != nil}
 	}
-	return value.Value{Text: string(text), Valid: text != nil}
 }

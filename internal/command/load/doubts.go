@@ -1,13 +1,11 @@
 package load
 
 import (
-	"context"
 	"maps"
 	"slices"
 	"strconv"
 
 	"github.com/scd2c/scd2c/internal/core/flow"
-	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/format"
@@ -32,12 +30,6 @@ type doubts struct {
 
 func newDoubts(conn *engine.Conn, f *flow.Flow, columns []format.Column) doubts {
 	return doubts{conn: conn, flow: f, columns: columns, kinds: map[flow.Doubt]bool{}, lacking: map[int]int64{}}
-}
-
-func (d *doubts) close() {
-	if d.spool != nil {
-		d.spool.Close()
-	}
 }
 
 // take hears of each row that goes into the input.
@@ -116,20 +108,4 @@ func (d *doubts) fields(doubt record.Doubt, name string) (numbers []int64) {
 		}
 	}
 	return numbers
-}
-
-// load fills their table, and has the batch's steps settle them.
-func (d *doubts) load(ctx context.Context, l *Loader) error {
-	l.Options.Doubts = slices.Sorted(maps.Keys(d.kinds))
-	if d.spool == nil {
-		return nil
-	}
-	return loadSpool(ctx, l.Session.Conn, program.Doubts, d.spool)
-}
-
-func loadSpool(ctx context.Context, conn *engine.Conn, t *ir.Table, rows *engine.Spool) error {
-	if err := conn.Exec(ctx, ir.Create{Table: t}); err != nil {
-		return err
-	}
-	return conn.Load(ctx, rows)
 }

@@ -13,15 +13,14 @@ import (
 	"github.com/scd2c/scd2c/internal/format"
 	"github.com/scd2c/scd2c/internal/format/json"
 	"github.com/scd2c/scd2c/internal/format/record"
-	"github.com/scd2c/scd2c/internal/source"
 	"github.com/scd2c/scd2c/internal/source/logorder"
 	"github.com/scd2c/scd2c/internal/sql/program"
+	"github.com/scd2c/scd2c/internal/state/store"
 )
 
 // feed is what the rows of one batch pass through between the reader and the input table.
 type feed struct {
-	*Loader
-	batch   *source.Batch
+	*Input
 	columns []format.Column
 	doubts  doubts
 
@@ -37,28 +36,28 @@ type feed struct {
 
 // openFeed starts the batch's rows afresh.
 func (in *Input) openFeed(ctx context.Context, id string, config *format.Config) error {
-	l, f := in.loader, in.loader.flow()
+	f := in.flow()
 	config.Tombstones = true
-	in.feed.doubts.close()
+	in.Close()
 	in.feed = feed{
-		Loader: l, batch: in.batch, columns: config.Columns, doubts: newDoubts(l.Session.Conn, f, config.Columns),
-		table: l.Positions[feedTable], lastKeys: map[int32][]value.Value{},
+		Input: in, columns: config.Columns, doubts: newDoubts(in.Session.Conn, f, config.Columns),
+		table: in.Positions[store.FeedTable], lastKeys: map[int32][]value.Value{},
 	}
 	if !f.Envelope {
 		return nil
 	}
-	undone, err := l.UndoneLoads(ctx)
+	undone, err := in.UndoneLoads(ctx)
 	if err != nil {
 		return err
 	}
-	stored := cmp.Or(l.Positions[feedLog], l.resumedLog)
+	stored := cmp.Or(in.Positions[store.FeedLog], in.resumedLog)
 	log, err := logorder.Open(f, config, stored, in.batch.Location)
 	if err != nil {
 		return err
 	}
 	log.Begin(id, undone)
-	log.InOrder = in.batch.Unreplayable || l.Options.Retry
-	log.Adopted = log.Adopted || stored == "" && l.Session.State.HasBatches()
+	log.InOrder = in.batch.Unreplayable || in.Options.Retry
+	log.Adopted = log.Adopted || stored == "" && in.Session.State.HasBatches()
 	in.feed.log = log
 	return nil
 }

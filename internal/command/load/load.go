@@ -3,7 +3,9 @@ package load
 import (
 	"context"
 	"errors"
+	"maps"
 	"reflect"
+	"slices"
 
 	"github.com/scd2c/scd2c/compiler"
 	"github.com/scd2c/scd2c/internal/command/quarantine"
@@ -37,7 +39,7 @@ type Loader struct {
 	Positions map[string]string // those that have committed, by name
 
 	input       program.Input
-	compiled    map[bool]*program.Batch // by whether they are split
+	compiled    *program.Batch
 	compiledFor program.Options
 	cursor      cursorProgress
 	resumedLog  string // stands in for a stored log that the flow does not have yet
@@ -52,19 +54,16 @@ func (l *Loader) Use(layout *schema.Layout, options program.Options) {
 
 // Steps apply the input table under the present Options. They are compiled only when those have changed.
 func (l *Loader) Steps(split bool) (*program.Batch, error) {
-	if l.compiled == nil || !reflect.DeepEqual(l.Options, l.compiledFor) {
-		l.compiled, l.compiledFor = map[bool]*program.Batch{}, l.Options
-	}
-	if l.compiled[split] == nil {
-		options := l.Options
-		options.Split = split
+	options := l.Options
+	options.Split = split
+	if l.compiled == nil || !reflect.DeepEqual(options, l.compiledFor) {
 		steps, err := compiler.For(l.Layout).Batch(l.Session.Conn.Capabilities(), options)
 		if err != nil {
 			return nil, err
 		}
-		l.compiled[split] = &steps
+		l.compiled, l.compiledFor = &steps, options
 	}
-	return l.compiled[split], nil
+	return l.compiled, nil
 }
 
 // Store is the bookkeeping of the tables in use, which may be scratch tables.
@@ -74,11 +73,11 @@ func (l *Loader) flow() *flow.Flow { return l.Layout.Flow }
 
 // Input is one batch as rows. It outlives a lost connection, so that the batch is decoded once.
 type Input struct {
+	*Loader
 	Rows     int64
 	Viewed   bool                // the database reads the file by itself, anew for each statement
 	Contexts quarantine.Contexts // of the rows that may be set aside
 
-	loader    *Loader
 	batch     *source.Batch
 	spool     *engine.Spool // the decoded rows, once they are all there
 	feed      feed
@@ -86,23 +85,24 @@ type Input struct {
 }
 
 // NewInput reads nothing yet.
-func (l *Loader) NewInput(b *source.Batch) *Input { return &Input{loader: l, batch: b} }
+func (l *Loader) NewInput(b *source.Batch) *Input { return &Input{Loader: l, batch: b} }
 
 // Close drops the decoded rows.
 func (in *Input) Close() {
-	in.feed.doubts.close()
-	if in.spool != nil {
-		in.spool.Close()
+	for _, spool := range []*engine.Spool{in.spool, in.feed.doubts.spool} {
+		if spool != nil {
+			spool.Close()
+		}
 	}
 }
 
 // Load fills the input table anew, for the batch with this id. It sets the Content of a batch that is a table.
 func (in *Input) Load(ctx context.Context, id string) (err error) {
-	l, conn := in.loader, in.loader.Session.Conn
-	if err := conn.Exec(ctx, ir.Create{Table: l.input.Table}); err != nil {
+	conn := in.Session.Conn
+	if err := conn.Exec(ctx, ir.Create{Table: in.input.Table}); err != nil {
 		return err
 	}
-	l.Options.Doubts = nil
+	in.Options.Doubts = nil
 	if in.batch.InDatabase {
 		return in.readTable(ctx)
 	}
@@ -117,9 +117,18 @@ func (in *Input) Load(ctx context.Context, id string) (err error) {
 		}
 	}
 	in.Rows = in.spool.Rows
-	l.Progress(in.batch, "loading", 0, 0)
-	if err := conn.Load(ctx, in.spool); err != nil {
+	in.Progress(in.batch, "loading", 0, 0)
+	doubts := in.feed.doubts
+	in.Options.Doubts = slices.Sorted(maps.Keys(doubts.kinds)) // for the batch's steps to settle
+	if err := conn.Load(ctx, in.spool); err != nil || doubts.spool == nil {
 		return err
 	}
-	return in.feed.doubts.load(ctx, l)
+	return loadSpool(ctx, conn, doubts.spool)
+}
+
+func loadSpool(ctx context.Context, conn *engine.Conn, rows *engine.Spool) error {
+	if err := conn.Exec(ctx, ir.Create{Table: rows.Table}); err != nil {
+		return err
+	}
+	return conn.Load(ctx, rows)
 }

@@ -16,27 +16,21 @@ import (
 	"github.com/scd2c/scd2c/internal/source/logorder"
 	"github.com/scd2c/scd2c/internal/sql/program"
 	"github.com/scd2c/scd2c/internal/sql/schema"
-)
-
-// The names under which the positions table holds what is known of a source, besides its own position.
-const (
-	feedTable     = "feed table" // the one table that a change-capture feed has shown
-	feedLog       = "feed log"   // what package logorder has seen of its log
-	cursorName    = "cursor"     // the table and the column by which it is read
-	spellingsName = "spellings"  // the flow's format.Spellings
+	"github.com/scd2c/scd2c/internal/state/store"
 )
 
 // ReadPositions reads what earlier runs stored about the source.
 func (l *Loader) ReadPositions(ctx context.Context, f *flow.Flow) (err error) {
 	s := l.Session
-	wanted := map[string]bool{l.PositionName: l.PositionName != "", feedTable: f.Envelope, feedLog: f.Envelope}
+	wanted := map[string]bool{l.PositionName: l.PositionName != ""}
+	wanted[store.FeedTable], wanted[store.FeedLog] = f.Envelope, f.Envelope
 	for name := range wanted {
 		if wanted[name] && err == nil {
 			l.Positions[name], err = s.Store().Position(ctx, name)
 		}
 	}
 	l.resumedLog = ""
-	if err != nil || !f.OldOrder() || !s.State.HasBatches() || l.Positions[feedLog] != "" {
+	if err != nil || !f.OldOrder() || !s.State.HasBatches() || l.Positions[store.FeedLog] != "" {
 		return err
 	}
 	// The flow has stored nothing of its log, so its events must tell what to judge the next messages by.
@@ -53,7 +47,7 @@ func (l *Loader) Position() string { return l.Positions[l.PositionName] }
 // onlyTableUnproven reports whether source.only_table has yet to match a row, in this run or an earlier one.
 func (l *Loader) onlyTableUnproven() bool {
 	only := l.Session.Spec.Settings.Source.OnlyTable
-	return only != "" && !l.matched && !record.IsTable(only, l.Positions[feedTable])
+	return only != "" && !l.matched && !record.IsTable(only, l.Positions[store.FeedTable])
 }
 
 // WarnOfOnlyTable does so if source.only_table has left out every row so far.
@@ -67,28 +61,29 @@ func (l *Loader) WarnOfOnlyTable() {
 
 // movedPositions are those that the batch changes, by name.
 func (in *Input) movedPositions() map[string]string {
-	l := in.loader
-	if l.onlyTableUnproven() && in.Rows == 0 { // if the name is wrong, the source must be read again
+	if in.onlyTableUnproven() && in.Rows == 0 { // if the name is wrong, the source must be read again
 		return nil
 	}
-	moved := map[string]string{feedTable: in.feed.table, feedLog: in.feed.knownLog, l.PositionName: in.batch.Position}
-	maps.DeleteFunc(moved, func(name, position string) bool { return position == "" || position == l.Positions[name] })
+	moved := map[string]string{
+		in.PositionName: in.batch.Position, store.FeedTable: in.feed.table, store.FeedLog: in.feed.knownLog,
+	}
+	maps.DeleteFunc(moved, func(name, position string) bool { return position == "" || position == in.Positions[name] })
 	return moved
 }
 
 // Prepare comes between Load and the batch's transaction. It makes the last checks, and any table that Save needs.
 func (in *Input) Prepare(ctx context.Context) error {
-	if err := in.checkTextSequence(ctx); err != nil || !in.spellings.changed() || !in.loader.Permanent {
+	if err := in.checkTextSequence(ctx); err != nil || !in.spellings.changed() || !in.Permanent {
 		return err
 	}
-	return in.loader.Session.Ensure(ctx, in.loader.Session.Meta.Positions)
+	return in.Session.EnsurePositions(ctx)
 }
 
 // Save stores the positions after the batch. It belongs in the batch's last transaction.
 func (in *Input) Save(ctx context.Context) error {
-	l, moved := in.loader, in.movedPositions()
+	moved := in.movedPositions()
 	for _, name := range slices.Sorted(maps.Keys(moved)) {
-		if err := l.movePosition(ctx, name, moved[name]); err != nil {
+		if err := in.movePosition(ctx, name, moved[name]); err != nil {
 			return err
 		}
 	}
@@ -96,15 +91,15 @@ func (in *Input) Save(ctx context.Context) error {
 		return nil
 	}
 	text, _ := json.Marshal(in.spellings.now) // a map of strings
-	if !l.Permanent {                         // a dry run keeps its own
-		l.Positions[spellingsName] = string(text)
+	if !in.Permanent {                        // a dry run keeps its own
+		in.Positions[store.Spellings] = string(text)
 		return nil
 	}
-	return l.Store().SetPosition(ctx, spellingsName, string(text))
+	return in.Store().SetPosition(ctx, store.Spellings, string(text))
 }
 
 // Committed says that the transaction with Save has.
-func (in *Input) Committed() { maps.Copy(in.loader.Positions, in.movedPositions()) }
+func (in *Input) Committed() { maps.Copy(in.Positions, in.movedPositions()) }
 
 // movePosition fails if another writer has moved it since it was read.
 func (l *Loader) movePosition(ctx context.Context, name, to string) error {
@@ -129,22 +124,21 @@ type spellings struct{ stored, now format.Spellings }
 func (s spellings) changed() bool { return !maps.Equal(s.stored, s.now) }
 
 func (in *Input) noteSpelling(ctx context.Context, column format.Column, spelling record.Spelling) error {
-	l := in.loader
 	if in.spellings.now == nil {
-		text, err := l.Session.Position(ctx, spellingsName)
+		text, err := in.Session.Position(ctx, store.Spellings)
 		stored := format.Spellings{}
-		err = cmp.Or(err, json.Unmarshal([]byte(cmp.Or(l.Positions[spellingsName], text, "{}")), &stored))
+		err = cmp.Or(err, json.Unmarshal([]byte(cmp.Or(in.Positions[store.Spellings], text, "{}")), &stored))
 		if err != nil {
 			return err
 		}
 		in.spellings = spellings{stored, maps.Clone(stored)}
 	}
-	return in.spellings.now.Note(column, spelling, l.flow().Source.TimeZone)
+	return in.spellings.now.Note(column, spelling, in.flow().Source.TimeZone)
 }
 
 // takesTimesAsIs reports whether the times of a file with these columns can be stored without being decoded.
 func (in *Input) takesTimesAsIs(ctx context.Context, columns []value.Column) bool {
-	config := in.loader.reading()
+	config := in.reading()
 	return config.TimeZone == "" && !slices.ContainsFunc(config.Columns, func(c format.Column) bool {
 		own := format.OwnSpelling(c.Type)
 		hasTimes := slices.ContainsFunc(columns, func(given value.Column) bool {

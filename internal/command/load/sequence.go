@@ -27,7 +27,7 @@ type sample struct {
 
 // checkTextSequence refuses loaded rows whose sequence is inferred text that would not sort as meant.
 func (in *Input) checkTextSequence(ctx context.Context) error {
-	l, f := in.loader, in.loader.flow()
+	f := in.flow()
 	for i, field := range f.Sequence {
 		read := field.Expr
 		if read.Op == ir.OpCoalesce {
@@ -35,18 +35,18 @@ func (in *Input) checkTextSequence(ctx context.Context) error {
 		}
 		column, _ := f.Column(read.Name)
 		_, derived := f.Derivation(column.Name)
-		check, isChecked := in.checkTextOrder, source.IsInferred(l.Session.Spec, column)
+		check, isChecked := in.checkTextOrder, source.IsInferred(in.Session.Spec, column)
 		if f.Source.Mappings.Of(column.Name).Reads(flow.FileName) {
 			check, isChecked = checkNameOrder, i == 0
 		}
 		if derived || read.Op != ir.OpColumn || read.Type.Kind != value.Text || !isChecked {
 			continue
 		}
-		stored, err := l.storedSample(ctx, l.Layout.Stored.Seq[i])
+		stored, err := in.storedSample(ctx, in.Layout.Stored.Seq[i])
 		if err != nil {
 			return err
 		}
-		samples, err := l.inputSamples(ctx, read)
+		samples, err := in.inputSamples(ctx, read)
 		if err != nil {
 			return err
 		}

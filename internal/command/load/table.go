@@ -23,41 +23,41 @@ import (
 
 // readTable fills the input table from source.table.
 func (in *Input) readTable(ctx context.Context) error {
-	l, b, f, conn := in.loader, in.batch, in.loader.flow(), in.loader.Session.Conn
-	textTimes, err := l.surveyTable(ctx, b)
+	b, f, conn := in.batch, in.flow(), in.Session.Conn
+	textTimes, err := in.surveyTable(ctx, b)
 	if err != nil {
 		return err
 	}
-	steps, err := l.Steps(false)
+	steps, err := in.Steps(false)
 	if err != nil {
 		return err
 	}
 	byCursor, inRange := steps.Cursor != nil, ir.True
-	if !l.Follow || !byCursor { // most polls find nothing, and are no work to show
-		l.Progress(b, "reading", 0, 0)
+	if !in.Follow || !byCursor { // most polls find nothing, and are no work to show
+		in.Progress(b, "reading", 0, 0)
 	}
 	if byCursor {
-		inRange, err = steps.Cursor.InRange, l.readByCursor(ctx, b, steps)
+		inRange, err = steps.Cursor.InRange, in.readByCursor(ctx, b, steps)
 	} else {
-		_, err = l.readInput(ctx, steps, 0)
+		_, err = in.readInput(ctx, steps, 0)
 	}
 	if err != nil {
 		return err
 	}
-	if err := l.checkOffsets(ctx, textTimes, inRange); err != nil {
+	if err := in.checkOffsets(ctx, textTimes, inRange); err != nil {
 		return err
 	}
 	content := ir.Str("")
 	if b.ID == "" && f.SeveralSnapshots() { // the plan compares its snapshots with the stored ones
 		content = ir.Str(fmt.Sprintf("%x", sha256.Sum256([]byte(rand.Text()))))
 	} else if b.ID != "" || f.Snapshots() {
-		content = schema.DigestOfRows(append(slices.Clone(l.input.Values), l.input.Record))
+		content = schema.DigestOfRows(append(slices.Clone(in.input.Values), in.input.Record))
 	}
-	err = conn.Totals(ctx, l.input.Table.Rows(), engine.Int(ir.Count(), &in.Rows), engine.Text(content, &b.Content))
+	err = conn.Totals(ctx, in.input.Table.Rows(), engine.Int(ir.Count(), &in.Rows), engine.Text(content, &b.Content))
 	if err != nil || in.Rows > 0 || !byCursor {
 		return err
 	}
-	return cmp.Or(l.Commit(ctx, func() error { return conn.Run(ctx, steps.Advance, nil) }), ErrNothingNew)
+	return cmp.Or(in.Commit(ctx, func() error { return conn.Run(ctx, steps.Advance, nil) }), ErrNothingNew)
 }
 
 // CheckTable holds the source table to the rules of a file's header, and describes its columns.
@@ -132,9 +132,6 @@ func (l *Loader) surveyTable(ctx context.Context, b *source.Batch) (textTimes ir
 			o.SourceRowIDs, err = s.Conn.HasRowIDs(ctx, f.Source.Table, columns)
 		}
 	}
-	if err != nil {
-		return nil, err
-	}
 	o.Floats = program.Floats{}
 	for _, c := range f.InputColumns() {
 		name := f.Source.Mappings.Of(c.Name).In(names)
@@ -155,7 +152,16 @@ func (l *Loader) surveyTable(ctx context.Context, b *source.Batch) (textTimes ir
 			o.Floats.Stored = append(o.Floats.Stored, c.Name)
 		}
 	}
-	return textTimes, nil
+	return textTimes, err
+}
+
+// askSource runs a query where the source table is, with the present values in place of its variables.
+func (l *Loader) askSource(ctx context.Context, query ir.Relation, run func(*engine.Conn, ir.Relation) error) error {
+	rows, err := l.Session.Conn.WithValues(ctx, query)
+	if err != nil {
+		return err
+	}
+	return l.Session.WithSource(ctx, func(at *engine.Conn) error { return run(at, rows) })
 }
 
 // checkOffsets refuses a column in which only some times have an offset, since the others may be local ones.
@@ -167,18 +173,13 @@ func (l *Loader) checkOffsets(ctx context.Context, columns ir.Tuple, inRange ir.
 		some := func(is ir.Expr) ir.Expr { return ir.CountIf(ir.And(is, fits)).Gt(ir.Int(0)) }
 		isLocal := ir.Test(ir.OpFinds, text, ir.Str("[ T][0-9]+:[0-9:.]+$"))
 		both := ir.And(some(schema.HasOffset(text)), some(isLocal))
-		rows, err := l.Session.Conn.WithValues(ctx, ir.Where(table.As(ir.Given), inRange))
-		if err != nil {
-			return err
-		}
 		var mixed bool
-		err = l.Session.WithSource(ctx, func(at *engine.Conn) error {
+		err := l.askSource(ctx, ir.Where(table.As(ir.Given), inRange), func(at *engine.Conn, rows ir.Relation) error {
 			return at.Totals(ctx, rows, engine.Bool(both, &mixed))
 		})
 		if err != nil {
 			return err
-		}
-		if mixed {
+		} else if mixed {
 			return diag.Data.Errorf("the column %q of %s holds times with an offset and times without",
 				column.Name, table).
 				WithHint("read a view that gives each its offset")
@@ -230,20 +231,16 @@ func (l *Loader) readInput(ctx context.Context, steps *program.Batch, most int64
 // It takes one query, so the rows are those of one moment.
 func (l *Loader) copyTable(ctx context.Context, c *program.Copy, most int64) (copied int64, err error) {
 	conn := l.Session.Conn
-	rows, err := conn.WithValues(ctx, c.Rows)
-	if err != nil {
-		return 0, err
-	}
-	if sorted, isSorted := rows.(ir.Sort); isSorted {
-		sorted.Limit = int(most)
-		rows = sorted
-	}
 	spool, err := conn.NewSpool(c.Table)
 	if err != nil {
 		return 0, err
 	}
 	defer spool.Close()
-	err = l.Session.WithSource(ctx, func(at *engine.Conn) error {
+	err = l.askSource(ctx, c.Rows, func(at *engine.Conn, rows ir.Relation) error {
+		if sorted, isSorted := rows.(ir.Sort); isSorted {
+			sorted.Limit = int(most)
+			rows = sorted
+		}
 		var cells []value.Value
 		err := at.Stream(ctx, rows, func(row []value.Value) error {
 			cells = c.Append(cells[:0], spool.Rows+1, row)
@@ -257,5 +254,5 @@ func (l *Loader) copyTable(ctx context.Context, c *program.Copy, most int64) (co
 	if err != nil {
 		return 0, err
 	}
-	return spool.Rows, loadSpool(ctx, conn, c.Table, spool)
+	return spool.Rows, loadSpool(ctx, conn, spool)
 }

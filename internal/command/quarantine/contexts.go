@@ -14,6 +14,7 @@ import (
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/format"
 	"github.com/scd2c/scd2c/internal/sql/program"
+	"github.com/scd2c/scd2c/internal/state/session"
 	"github.com/scd2c/scd2c/internal/state/store"
 )
 
@@ -37,23 +38,22 @@ func (all *Contexts) Add(arrival int64, c format.Context) {
 }
 
 // Save belongs in the transaction that has set the rows aside.
-func (all *Contexts) Save(ctx context.Context, s store.Store, batch int64) error {
+func (all *Contexts) Save(ctx context.Context, s *session.Session, batch int64) error {
 	if len(all.Contexts) == 0 {
 		return nil
 	}
 	if slices.ContainsFunc(all.Contexts, func(c contextFromRow) bool { return c.Place != nil }) {
-		rows, err := s.Quarantined(ctx, program.Span{First: batch, Last: batch}) // which lack those of forgotten keys
+		rows, err := s.Store().Quarantined(ctx, s.Meta.Quarantine, only(batch)) // which lack those of forgotten keys
 		if err != nil {
 			return err
 		}
 		all.keepFor(rows)
 	}
-	text, err := json.Marshal(all)
-	if err != nil {
-		return err
-	}
-	return s.SetPosition(ctx, store.BadRowContexts(batch), string(text))
+	text, _ := json.Marshal(all) // texts and numbers cannot fail
+	return s.Store().SetPosition(ctx, store.BadRowContexts(batch), string(text))
 }
+
+func only(batch int64) program.Span { return program.Span{First: batch, Last: batch} }
 
 // keepFor drops the contexts that none of the rows needs, since a path can hold a key.
 func (all *Contexts) keepFor(rows []store.BadRow) {
@@ -91,7 +91,7 @@ func ContextsLeft(
 		}
 		var left []store.BadRow
 		for _, t := range tables {
-			rows, err := s.WithQuarantine(t).Quarantined(ctx, program.Span{First: batch, Last: batch})
+			rows, err := s.Quarantined(ctx, t, only(batch))
 			if err != nil {
 				return nil, err
 			}
@@ -107,9 +107,11 @@ func ContextsLeft(
 	return changed, nil
 }
 
-func (all *Contexts) load(ctx context.Context, s store.Store, batch int64) error {
+// readContexts gives none for a batch that has stored none.
+func readContexts(ctx context.Context, s *session.Session, batch int64) (all Contexts, err error) {
 	text, err := s.Position(ctx, store.BadRowContexts(batch))
-	return cmp.Or(err, json.Unmarshal([]byte(cmp.Or(text, "{}")), all))
+	err = cmp.Or(err, json.Unmarshal([]byte(cmp.Or(text, "{}")), &all))
+	return all, err
 }
 
 // at is the context of a row, when it is read again under an epoch.

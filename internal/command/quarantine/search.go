@@ -19,21 +19,20 @@ import (
 func Search(
 	ctx context.Context, s *session.Session, table *ir.Table, config format.Config, keys [][]value.Value,
 ) (held []program.HeldRow, err error) {
-	books, f := s.Store().WithQuarantine(table), s.State.Meaning
-	sizes, err := books.QuarantineSizes(ctx)
+	f := s.State.Meaning
+	sizes, err := s.Store().QuarantineSizes(ctx, table)
 	if err != nil {
 		return nil, err
 	}
 	for _, size := range sizes {
-		rows, contexts, err := load(ctx, books, s, program.Span{First: size.Batch, Last: size.Batch})
+		rows, err := readRows(ctx, s, table, only(size.Batch))
 		if err != nil {
 			return nil, err
 		}
 		then := asOfBatch(config, f, size.Batch)
 		for _, row := range rows {
 			text := strings.TrimPrefix(row.Record, program.Withheld+" ")
-			r := record{f, config.Columns, text,
-				format.RereadKeys(ctx, text, contexts[row.Batch].at(row.Arrival, 0), then)}
+			r := record{f, config.Columns, text, format.RereadKeys(ctx, text, row.contexts.at(row.Arrival, 0), then)}
 			for i, key := range keys {
 				if found, shared := r.holds(key); found {
 					held = append(held, program.HeldRow{Table: table, Batch: row.Batch, Arrival: row.Arrival, Key: i,

@@ -41,7 +41,7 @@ func Kind(s *session.Session, warn func(error)) source.Kind {
 				"source.version_from or source.scope").
 				WithHint("run the input again with --replace")
 		}
-		sizes, err := s.Store().QuarantineSizes(ctx)
+		sizes, err := s.Store().QuarantineSizes(ctx, s.Meta.Quarantine)
 		if len(sizes) == 0 && err == nil {
 			s.Notef("the quarantine is empty")
 		}
@@ -70,7 +70,12 @@ func (q *quarantine) Next(ctx context.Context) (*source.Batch, error) {
 				continue
 			}
 		}
-		return b, q.fill(ctx, b)
+		stored, err := readRows(ctx, q.session, q.session.Meta.Quarantine, batches)
+		b.Parts = []format.Source{{Name: b.Name, Location: func(line int64) string { return stored[line-1].Place }}}
+		b.Read = func(ctx context.Context, config format.Config, each func(*format.Row) error) error {
+			return q.reread(ctx, stored, config, each)
+		}
+		return b, err
 	}
 	return nil, io.EOF
 }
@@ -100,41 +105,28 @@ func (q *quarantine) findVersion(ctx context.Context, b *source.Batch) (current 
 	return false, err
 }
 
-// load reads the rows that some batches set aside, and each batch's contexts.
-func load(
-	ctx context.Context, books store.Store, s *session.Session, batches program.Span,
-) ([]store.BadRow, map[int64]*Contexts, error) {
-	rows, err := books.Quarantined(ctx, batches)
-	if err != nil {
-		return nil, nil, err
-	}
-	hasContexts, err := books.Has(ctx, s.Meta.Positions)
-	contexts := map[int64]*Contexts{}
-	for _, row := range rows {
-		if contexts[row.Batch] != nil || err != nil {
-			continue
-		}
-		contexts[row.Batch] = new(Contexts)
-		if hasContexts {
-			err = contexts[row.Batch].load(ctx, books, row.Batch)
-		}
-	}
-	return rows, contexts, err
+// badRow is a stored one, with the contexts of its batch.
+type badRow struct {
+	store.BadRow
+	contexts Contexts
 }
 
-func (q *quarantine) fill(ctx context.Context, b *source.Batch) error {
-	rows, contexts, err := load(ctx, q.session.Store(), q.session, b.Retried)
-	b.Parts = []format.Source{{Name: b.Name, Location: func(line int64) string { return rows[line-1].Place }}}
-	b.Read = func(ctx context.Context, config format.Config, each func(*format.Row) error) error {
-		return q.reread(ctx, rows, contexts, config, each)
+// readRows reads the rows that some batches set aside in a table.
+func readRows(ctx context.Context, s *session.Session, t *ir.Table, batches program.Span) (rows []badRow, err error) {
+	stored, err := s.Store().Quarantined(ctx, t, batches)
+	var contexts Contexts
+	for i, row := range stored {
+		if err == nil && (i == 0 || row.Batch != stored[i-1].Batch) {
+			contexts, err = readContexts(ctx, s, row.Batch)
+		}
+		rows = append(rows, badRow{row, contexts})
 	}
-	return err
+	return rows, err
 }
 
 // reread numbers the rows as lines. One that cannot be read stays bad.
 func (q *quarantine) reread(
-	ctx context.Context, rows []store.BadRow, contexts map[int64]*Contexts, config format.Config,
-	each func(*format.Row) error,
+	ctx context.Context, rows []badRow, config format.Config, each func(*format.Row) error,
 ) error {
 	var unrepeatable int64
 	var then format.Config
@@ -142,7 +134,7 @@ func (q *quarantine) reread(
 		if i == 0 || stored.Batch != rows[i-1].Batch {
 			then = asOfBatch(config, q.session.State.Meaning, stored.Batch)
 		}
-		c := contexts[stored.Batch].at(stored.Arrival, config.Epoch)
+		c := stored.contexts.at(stored.Arrival, config.Epoch)
 		var stopped error
 		err := format.Reread(ctx, stored.Record, c, then, func(row *format.Row) error {
 			numbered := *row

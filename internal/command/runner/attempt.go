@@ -67,6 +67,7 @@ func (r *run) apply(ctx context.Context, b *source.Batch) error {
 	case err != nil:
 		return BatchError{a.locate(err), b.Name}
 	}
+	a.summary = *cmp.Or(a.skipped, &a.summary)
 	a.summary.Source, a.summary.Seconds = b.Name, time.Since(began).Round(time.Microsecond).Seconds()
 	b.Events = a.summary.Events
 	switch r.mode {
@@ -94,17 +95,15 @@ func (r *run) tryOnce(ctx context.Context, b *source.Batch) error {
 	return a.try(ctx)
 }
 
-// try takes the batch through each step, until one is done with it.
+// try takes the batch through each step, until one skips it or finds it committed.
 func (a *attempt) try(ctx context.Context) error {
-	for _, step := range []func(context.Context) (done bool, err error){
-		a.fetch, a.tryNewColumns, a.fit, a.findOwnCommit, a.lookUpParts, a.load,
+	a.skipped = nil
+	for _, step := range []func(context.Context) error{
+		a.fetch, a.tryNewColumns, a.fit, a.findOwnCommit, a.lookUpParts, a.load, a.input.Prepare,
 	} {
-		if done, err := step(ctx); done || err != nil {
+		if err := step(ctx); err != nil || a.skipped != nil || a.summary.Outcome != "" {
 			return err
 		}
-	}
-	if err := a.input.Prepare(ctx); err != nil {
-		return err
 	}
 	err := a.commitAllowed(ctx)
 	if errors.Is(err, engine.ErrNoMemory) && a.inMemory() {
@@ -127,7 +126,6 @@ func (a *attempt) try(ctx context.Context) error {
 		return fmt.Errorf("%s: %w", a.batch.Name, err)
 	case errors.Is(err, load.ErrNothingNew) && a.repeats != nil:
 		a.skip(*a.repeats)
-		a.summary = *a.skipped
 		return nil
 	}
 	if len(a.session.Spec.Secrets()) > 0 || a.flow().HasSecrets() {
@@ -136,41 +134,34 @@ func (a *attempt) try(ctx context.Context) error {
 	return fmt.Errorf("applying %s to %s: %w", a.batch.Name, a.flow().Target, err)
 }
 
-// isSkippedBy reports whether a lookup skips the batch, and then takes its summary.
-func (a *attempt) isSkippedBy(l lookup) bool {
-	if l.skipped != nil {
-		a.summary = *l.skipped
-	}
-	return l.skipped != nil
-}
-
-// findOwnCommit reports whether a COMMIT that got no answer went through.
-func (a *attempt) findOwnCommit(ctx context.Context) (done bool, err error) {
+// findOwnCommit asks whether a COMMIT that got no answer went through.
+func (a *attempt) findOwnCommit(ctx context.Context) error {
 	if !a.sent {
-		return false, nil
+		return nil
 	}
 	entry, err := a.store().FindBatch(ctx, a.id)
 	if err != nil {
-		return false, err
+		return err
 	}
 	a.sent = entry != nil && entry.Content == a.identity.Content()
 	if a.sent {
 		a.summary.add(entry)
 		a.committed()
 	}
-	return a.sent, nil
+	return nil
 }
 
-// lookUpParts settles which files the batch has, and reports whether the flow is done with them.
-func (a *attempt) lookUpParts(ctx context.Context) (done bool, err error) {
+// lookUpParts settles which files the batch has, and whether it is skipped.
+func (a *attempt) lookUpParts(ctx context.Context) (err error) {
 	b := a.batch
 	if b.InDatabase {
-		return false, nil
+		return nil
 	}
 	if a.live != nil { // what the flow leaves out, a recomputation must too
 		if l, _ := a.live.lookUpFile(ctx, b, b.Content); l.skipped != nil && (l.skipped.Undone || l.replaced) {
 			a.session.Notef("%s is left out, since batch %d was undone or replaced", b.Name, l.skipped.Batch)
-			return a.isSkippedBy(l), nil
+			a.skipped = l.skipped
+			return nil
 		}
 	}
 	a.lookup, err = a.lookUpFile(ctx, b, b.Content)
@@ -180,31 +171,30 @@ func (a *attempt) lookUpParts(ctx context.Context) (done bool, err error) {
 	if err == nil && a.skipped == nil {
 		err = a.mergeSameVersions(ctx)
 	}
-	if err != nil || !a.isSkippedBy(a.lookup) || b.Position == "" {
-		return a.skipped != nil, err
+	if err != nil || a.skipped == nil || b.Position == "" {
+		return err
 	}
 	// The position moves past a batch that is skipped, as one can be after --from-start.
 	if err := a.transaction(ctx, func() error { return a.input.Save(ctx) }); err != nil {
-		return false, err
+		return err
 	}
 	a.input.Committed()
-	return true, nil
+	return nil
 }
 
-// load fills the input table. Only then has a table a content, by which the flow may be done with it.
-func (a *attempt) load(ctx context.Context) (done bool, err error) {
-	err = a.input.Load(ctx, a.id)
+// load fills the input table. Only then has a table a content, by which it may be skipped.
+func (a *attempt) load(ctx context.Context) error {
+	err := a.input.Load(ctx, a.id)
 	if errors.Is(err, record.ErrUnknownColumn) && a.flow().OnNewColumn == flow.AddNewColumns && a.mode != scratch {
-		err = a.addColumns(ctx, a.batch)
-		if err == nil {
-			err = a.input.Load(ctx, a.id)
+		if err := a.addColumns(ctx, a.batch); err != nil {
+			return err
 		}
+		err = a.input.Load(ctx, a.id)
 	}
-	if err != nil || !a.batch.InDatabase {
-		return false, err
+	if err == nil && a.batch.InDatabase {
+		a.lookup, err = a.lookUp(ctx, a.batch, a.batch.Content)
 	}
-	a.lookup, err = a.lookUp(ctx, a.batch, a.batch.Content)
-	return a.isSkippedBy(a.lookup), err
+	return err
 }
 
 // committed notes that the whole batch is in.

@@ -19,35 +19,35 @@ var errNoColumns = errors.New("no columns")
 
 // fit makes the flow ready for the batch: the first decides the types that the spec leaves open,
 // and one whose version has a time widens the flow's dates.
-func (a *attempt) fit(ctx context.Context) (_ bool, err error) {
+func (a *attempt) fit(ctx context.Context) (err error) {
 	b, spec := a.batch, a.session.Spec
 	if !a.isOpen() {
 		if err := a.resume(ctx); err != nil {
-			return false, err
+			return err
 		}
 	}
 	found := session.Found{Version: b.Version.Natural.Type()}
 	if a.isOpen() {
 		mayWiden := a.mode != scratch && spec.VersionType().Kind == 0 && a.flow().VersionFrom == ""
 		if !mayWiden || a.flow().Version.Kind != value.Date || b.Version.Natural != value.Timestamp {
-			return false, nil
+			return nil
 		}
 	} else if !spec.HasColumns() {
 		found.Columns, err = a.loader.FirstColumns(ctx, b)
 		switch {
 		case err != nil:
-			return false, err
+			return err
 		case len(found.Columns) == 0 && spec.Settings.Source.Snapshots:
-			return false, diag.Data.Errorf("%s: the snapshot is empty, so it tells neither rows nor columns", b.Name)
+			return diag.Data.Errorf("%s: the snapshot is empty, so it tells neither rows nor columns", b.Name)
 		case len(found.Columns) == 0:
-			return false, errNoColumns
+			return errNoColumns
 		}
 	}
 	state, err := a.state(ctx)
 	if err != nil {
-		return false, err
+		return err
 	}
-	return false, a.open(ctx, state, found)
+	return a.open(ctx, state, found)
 }
 
 // addColumns takes in the batch's unknown columns, under on_new_column: add.
@@ -100,15 +100,15 @@ func (r *run) changesColumns() bool {
 }
 
 // tryNewColumns refuses a batch that does not fit the spec's changed columns.
-// It is done with one that was applied before, which proves nothing.
-func (a *attempt) tryNewColumns(ctx context.Context) (done bool, err error) {
+// It skips one that was applied before, which proves nothing.
+func (a *attempt) tryNewColumns(ctx context.Context) error {
 	if !a.untried {
-		return false, nil
+		return nil
 	}
 	s, b := a.session, a.batch
 	next, _, err := s.Resolve(s.State, session.Found{Version: b.Version.Natural.Type()})
 	if err != nil {
-		return false, err
+		return err
 	}
 	if next.OnNewColumn == flow.AddNewColumns { // those have a trial of their own
 		next.OnNewColumn = flow.IgnoreNewColumns
@@ -116,13 +116,14 @@ func (a *attempt) tryNewColumns(ctx context.Context) (done bool, err error) {
 	if b.InDatabase {
 		_, err = a.loader.CheckTable(ctx, b, next)
 	} else {
-		if l, err := a.beside(schema.New(next)).lookUpFile(ctx, b, b.Content); err != nil || a.isSkippedBy(l) {
-			return true, err
+		if l, err := a.beside(schema.New(next)).lookUpFile(ctx, b, b.Content); err != nil || l.skipped != nil {
+			a.skipped = l.skipped
+			return err
 		}
 		err = a.tryAlone(ctx, b, *next)
 	}
 	a.untried = err != nil
-	return false, err
+	return err
 }
 
 // tryAlone applies a batch to empty scratch tables for next.

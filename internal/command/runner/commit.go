@@ -83,12 +83,12 @@ func (a *attempt) commit(ctx context.Context) error {
 	a.summary = Summary{Version: a.identity.OneVersion()}
 	var left []int64
 	for slice := range s.transactions {
-		entry, err := s.find(ctx, slice)
-		if err != nil {
+		switch entry, err := s.find(ctx, slice); {
+		case err != nil:
 			return err
-		} else if entry == nil {
+		case entry == nil:
 			left = append(left, slice)
-		} else {
+		default:
 			a.summary.add(entry)
 		}
 	}
@@ -209,7 +209,7 @@ func (s slicing) commitSlice(ctx context.Context, slice int64, deleted *deletion
 		id, _ := s.ledgerRow(slice)
 		entry, err = s.store().FindBatch(ctx, id)
 		if err == nil && entry.Quarantined > 0 && !s.job.Quarantined && s.mode == durable {
-			err = s.input.Contexts.Save(ctx, s.store(), entry.Batch)
+			err = s.input.Contexts.Save(ctx, s.session, entry.Batch)
 		}
 		s.sent = s.isLast(slice) && err == nil
 		return err

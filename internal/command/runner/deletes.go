@@ -135,7 +135,7 @@ func (a *attempt) commitWithout(ctx context.Context) error {
 		versions = append(versions, d.version)
 	}
 	a.loader.Options.LeftOut, a.identity = versions, a.identity.LeavingOut(versions)
-	if err := a.decide(ctx); err != nil || a.isSkippedBy(a.lookup) {
+	if err := a.decide(ctx); err != nil || a.skipped != nil {
 		return err
 	}
 	return a.commit(ctx)

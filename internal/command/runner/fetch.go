@@ -10,43 +10,37 @@ import (
 // A batch is known by the digest of its content, and objects would have to be downloaded for that. So
 // the digest is stored under the objects' versions. It is only a cache: the ledger still decides.
 
-// fetch downloads the batch's objects, unless it is done with them because they were applied before.
-func (a *attempt) fetch(ctx context.Context) (done bool, err error) {
+// fetch downloads the batch's objects, unless it can skip them because they were applied before.
+func (a *attempt) fetch(ctx context.Context) error {
 	b := a.batch
 	if b.Fetch == nil {
-		return false, nil
+		return nil
 	}
 	digest, err := a.knownDigest(ctx, b)
 	if err != nil {
-		return false, err
+		return err
 	}
 	if digest != "" {
 		// A refusal is left to the batch's own lookup, before which the flow may be widened for it.
-		if l, err := a.lookUpFile(ctx, b, digest); err == nil && a.isSkippedBy(l) {
-			return true, nil
+		if l, err := a.lookUpFile(ctx, b, digest); err == nil && l.skipped != nil {
+			a.skipped = l.skipped
+			return nil
 		}
 	}
 	a.progress(b, "downloading", 0, 0)
 	if err := b.Fetch(ctx); err != nil {
-		return false, err
+		return err
 	}
 	b.Fetch, a.newStamp = nil, b.Content != digest
-	return false, nil
+	return nil
 }
 
 // knownDigest is the batch's if that can be told without a download, or "".
-func (r *run) knownDigest(ctx context.Context, b *source.Batch) (_ string, err error) {
-	s := r.session
-	if b.Fetch == nil || !r.isOpen() || !s.State.HasBatches() {
+func (r *run) knownDigest(ctx context.Context, b *source.Batch) (string, error) {
+	if b.Fetch == nil || !r.isOpen() {
 		return b.Content, nil
 	}
-	if !r.hasPositions {
-		r.hasPositions, err = s.Store().Has(ctx, s.Meta.Positions)
-		if !r.hasPositions {
-			return "", err
-		}
-	}
-	return s.Store().Position(ctx, store.Objects(b.Stamp))
+	return r.session.Position(ctx, store.Objects(b.Stamp))
 }
 
 func (a *attempt) rememberStamp(ctx context.Context) error {
@@ -59,11 +53,8 @@ func (a *attempt) rememberStamp(ctx context.Context) error {
 // notePositions stores a text under some names, in a transaction of its own.
 func (r *run) notePositions(ctx context.Context, text string, names ...string) error {
 	s := r.session
-	if !r.hasPositions {
-		if err := s.Ensure(ctx, s.Meta.Positions); err != nil {
-			return err
-		}
-		r.hasPositions = true
+	if err := s.EnsurePositions(ctx); err != nil {
+		return err
 	}
 	return s.Conn.Transaction(ctx, func() error {
 		for _, name := range names {

@@ -2,8 +2,6 @@ package runner
 
 import (
 	"context"
-	"errors"
-	"io"
 	"time"
 
 	"github.com/scd2c/scd2c/internal/source"
@@ -33,18 +31,15 @@ func (r *run) follow(ctx context.Context) error {
 			r.job.Started()
 		}
 		go func() {
-			b, err := r.source.Next(waiting)
+			b, err := r.next(waiting)
 			arrivals <- arrival{b, err}
 		}()
 		a, err := r.await(ctx, arrivals)
-		switch {
-		case err != nil:
+		if err != nil {
 			stop()
 			<-arrivals
 			return err
-		case errors.Is(a.err, io.EOF):
-			return nil
-		case a.err != nil:
+		} else if a.batch == nil || a.err != nil {
 			return a.err
 		}
 		r.monitor.Behind(true)

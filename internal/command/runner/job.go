@@ -50,12 +50,6 @@ type Job struct {
 	noBatch bool // it only makes the flow ready
 }
 
-// Defaults of a Job.
-const (
-	DefaultBatchRows     = source.DefaultRows
-	DefaultBatchInterval = source.DefaultInterval
-)
-
 // Progress says how far a batch has come.
 type Progress struct {
 	Batch       string

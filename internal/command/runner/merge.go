@@ -83,7 +83,8 @@ func (a *attempt) peek(ctx context.Context, name string) (queuedFile, error) {
 		return queuedFile{}, err
 	}
 	defer b.Close()
-	if done, err := a.newAttempt(b).fetch(ctx); done || err != nil {
+	fetching := a.newAttempt(b)
+	if err := fetching.fetch(ctx); fetching.skipped != nil || err != nil {
 		return queuedFile{}, err
 	}
 	other, err := a.lookUpFile(ctx, b, b.Content)

@@ -25,7 +25,6 @@ func (r *run) use(l *schema.Layout) {
 		options.BatchRows = r.request.Rows
 	}
 	r.loader.Use(l, options)
-	r.hasPositions = false
 }
 
 // beside is a run of the same job on other tables, which leaves this one as it is.

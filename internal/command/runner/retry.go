@@ -50,20 +50,18 @@ func (r *run) reconnect(ctx context.Context) error {
 		return nil
 	}
 	before := s.State
-	if err := s.Connect(ctx); err != nil {
-		_ = s.Disconnect() // err says more
-		s.State = before
-		return err
-	}
-	if !r.isOpen() && !r.outdated {
-		return nil
-	}
-	if !carriesOn(before, s.State) {
-		_ = s.Disconnect() // nothing more may be written with the old plans
-		s.State = before
-		return diag.Schema.Errorf("the flow %s was changed by another process while this one had lost its connection",
+	wasOpen, err := r.isOpen() || r.outdated, s.Connect(ctx)
+	if err == nil && wasOpen && !carriesOn(before, s.State) {
+		err = diag.Schema.Errorf("the flow %s was changed by another process while this one had lost its connection",
 			s.Spec.Target).
 			WithHint("run the command again")
+	}
+	if err != nil {
+		_ = s.Disconnect() // nothing more may be written with the old plans
+		s.State = before
+	}
+	if err != nil || !wasOpen {
+		return err
 	}
 	r.outdated = r.outdated || s.State.Meaning.JSON() != r.flow().JSON()
 	if !r.outdated {

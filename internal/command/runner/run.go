@@ -46,9 +46,8 @@ type run struct {
 	// untried is set while the spec changes the columns, and no batch has shown yet that it fits them.
 	untried bool
 	// outdated is set from when another command may have changed the flow until it is opened anew.
-	outdated     bool
-	cleared      bool // the tables of an earlier run without a batch are gone
-	hasPositions bool // the table of positions is known to exist
+	outdated bool
+	cleared  bool // the tables of an earlier run without a batch are gone
 
 	failureCleared bool    // an earlier run's
 	keepsFailure   bool    // it follows, and has refused a snapshot
@@ -170,12 +169,19 @@ func (r *run) withSource(ctx context.Context, read func(context.Context) error) 
 	return read(ctx)
 }
 
+// next is the source's next batch, or nil after the last.
+func (r *run) next(ctx context.Context) (*source.Batch, error) {
+	b, err := r.source.Next(ctx)
+	if errors.Is(err, io.EOF) {
+		return nil, nil
+	}
+	return b, err
+}
+
 func (r *run) exhaust(ctx context.Context) error {
 	for {
-		b, err := r.source.Next(ctx)
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
+		b, err := r.next(ctx)
+		if b == nil || err != nil {
 			return err
 		}
 		if err := r.apply(ctx, b); err != nil {

@@ -3,8 +3,6 @@ package runner
 import (
 	"cmp"
 	"context"
-	"errors"
-	"io"
 	"slices"
 	"time"
 
@@ -80,10 +78,8 @@ func (r *run) listBatches(ctx context.Context) (batches []*source.Batch, err err
 	}
 	err = r.withSource(ctx, func(ctx context.Context) error {
 		for name == "" || len(batches) == 0 {
-			b, err := r.source.Next(ctx)
-			if errors.Is(err, io.EOF) {
-				break
-			} else if err != nil {
+			b, err := r.next(ctx)
+			if b == nil || err != nil {
 				return err
 			}
 			b.Close()

@@ -123,8 +123,20 @@ func (s *Session) Position(ctx context.Context, name string) (string, error) {
 	if !s.State.HasBatches() {
 		return "", nil
 	}
-	if has, err := s.Store().Has(ctx, s.Meta.Positions); !has {
-		return "", err
+	if !s.State.hasPositions {
+		if has, err := s.Store().Has(ctx, s.Meta.Positions); !has {
+			return "", err
+		}
+		s.State.hasPositions = true
 	}
 	return s.Store().Position(ctx, name)
+}
+
+// EnsurePositions makes that table unless it exists.
+func (s *Session) EnsurePositions(ctx context.Context) (err error) {
+	if !s.State.hasPositions {
+		err = s.Ensure(ctx, s.Meta.Positions)
+		s.State.hasPositions = err == nil && s.State.HasBatches() // left-overs may yet be dropped
+	}
+	return err
 }

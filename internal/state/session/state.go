@@ -17,6 +17,8 @@ type State struct {
 	Migration *Migration    // one that was begun and not finished
 	LastBatch int64
 	Format    int64 // as it was when the state was loaded
+
+	hasPositions bool // that table is known to exist
 }
 
 // HasBatches reports whether a batch was ever committed. Until then the flow's tables are only left-overs.

@@ -27,10 +27,10 @@ type BadRow struct {
 	Place, Reason, Record string
 }
 
-// Quarantined returns the rows that some batches set aside, in order.
-func (s Store) Quarantined(ctx context.Context, batches program.Span) ([]BadRow, error) {
+// Quarantined returns the rows that some batches set aside in a table of bad rows, in order.
+func (s Store) Quarantined(ctx context.Context, table *ir.Table, batches program.Span) ([]BadRow, error) {
 	var r BadRow
-	return list(ctx, s, ir.Where(s.meta.Quarantine.Rows(), batches.Holds(schema.LedgerBatch)), quarantineOrder, &r,
+	return list(ctx, s, ir.Where(table.Rows(), batches.Holds(schema.LedgerBatch)), quarantineOrder, &r,
 		engine.Int(schema.LedgerBatch, &r.Batch), engine.Int(schema.QuarantineArrival, &r.Arrival),
 		engine.Text(schema.QuarantinePlace, &r.Place), engine.Text(schema.QuarantineReason, &r.Reason),
 		engine.Text(schema.QuarantineRecord, &r.Record))
@@ -40,13 +40,13 @@ func (s Store) Quarantined(ctx context.Context, batches program.Span) ([]BadRow,
 type QuarantineSize struct{ Batch, Rows int64 }
 
 // QuarantineSizes lists the batches that have any, in order.
-func (s Store) QuarantineSizes(ctx context.Context) ([]QuarantineSize, error) {
-	if has, err := s.Has(ctx, s.meta.Quarantine); !has {
+func (s Store) QuarantineSizes(ctx context.Context, table *ir.Table) ([]QuarantineSize, error) {
+	if has, err := s.Has(ctx, table); !has {
 		return nil, err
 	}
 	batch, count := ir.Tuple{schema.LedgerBatch}, ir.Col("bad_rows", ir.BigInt)
 	outputs := append(batch.Outputs(), ir.Set(count, ir.Count())...)
-	groups := ir.With("sizes", ir.Aggregate{Input: s.meta.Quarantine.Rows(), Groups: batch, Outputs: outputs})
+	groups := ir.With("sizes", ir.Aggregate{Input: table.Rows(), Groups: batch, Outputs: outputs})
 	var size QuarantineSize
 	return list(ctx, s, groups, batch, &size, engine.Int(batch[0], &size.Batch), engine.Int(count, &size.Rows))
 }
@@ -67,10 +67,4 @@ func (s Store) ContextsWith(ctx context.Context, word string) (map[int64]string,
 		contexts[batch] = text
 		return err
 	}, engine.Text(schema.PositionSource, &name), engine.Text(schema.PositionText, &text))
-}
-
-// WithQuarantine reads another table of bad rows in the quarantine's place.
-func (s Store) WithQuarantine(table *ir.Table) Store {
-	s.meta.Quarantine = table
-	return s
 }

@@ -68,14 +68,29 @@ func (s Store) Meaning(ctx context.Context) (meaning, migration string, err erro
 	return meaning, migration, err
 }
 
-// Position is what is stored of a source under a name, or "".
+// The positions table has one row of text for each name. Besides those below, the names are:
+//
+//	a source.Kind's PositionName  how far that source has been read, such as "kafka"
+//	"cursor census"               the plan's census of the rows below the cursor, which must not change
+//	"objects STAMP"               see Objects
+//	"file DIGEST"                 see Identity.Member
+//	"bad rows BATCH"              see BadRowContexts
+//	"unfinished erasure"          see schema.UnfinishedErasure
+const (
+	FeedTable = "feed table" // the one table that a change-capture feed has shown
+	FeedLog   = "feed log"   // what package logorder has seen of its log
+	Cursor    = "cursor"     // the table and the column by which it is read
+	Spellings = "spellings"  // the flow's format.Spellings
+)
+
+// Position is what is stored under a name, or "".
 func (s Store) Position(ctx context.Context, name string) (position string, err error) {
 	row := ir.Where(s.meta.Positions.Rows(), schema.PositionSource.Eq(ir.Str(name)))
 	_, err = s.conn.Find(ctx, row, engine.Text(schema.PositionText, &position))
 	return position, err
 }
 
-// SetPosition replaces what is stored of a source under a name.
+// SetPosition replaces what is stored under a name.
 func (s Store) SetPosition(ctx context.Context, name, position string) error {
 	return s.conn.Exec(ctx, ir.DeleteWhere(s.meta.Positions, schema.PositionSource.Eq(ir.Str(name))),
 		ir.InsertInto(s.meta.Positions, nil,
