@@ -19,21 +19,15 @@ import (
 	"github.com/scd2c/scd2c/internal/sql/program"
 )
 
-// FirstColumns returns the columns that a flow takes from its first batch, or none if that is empty.
-func (l *Loader) FirstColumns(ctx context.Context, b *source.Batch) ([]value.Column, error) {
-	l.Progress(b, "finding the types", 0, 0)
-	if b.InDatabase {
-		return l.Session.SourceColumns(ctx)
-	}
-	return b.FirstColumns(ctx, l.listening(source.FirstReading(l.Session.Spec)))
-}
-
-// Columns returns the columns that a later batch has.
+// Columns returns those of a batch. Before Use they are what a flow takes from its first, and none if that is empty.
 func (l *Loader) Columns(ctx context.Context, b *source.Batch) ([]value.Column, error) {
-	if b.InDatabase {
-		return l.Session.SourceColumns(ctx)
-	}
 	l.Progress(b, "finding the types", 0, 0)
+	switch {
+	case b.InDatabase:
+		return l.Session.SourceColumns(ctx)
+	case l.Layout == nil:
+		return b.FirstColumns(ctx, l.listening(source.FirstReading(l.Session.Spec)))
+	}
 	return infer.Columns(ctx, b.Parts, l.reading())
 }
 

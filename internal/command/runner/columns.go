@@ -33,7 +33,7 @@ func (a *attempt) fit(ctx context.Context) (err error) {
 			return nil
 		}
 	} else if !spec.HasColumns() {
-		found.Columns, err = a.loader.FirstColumns(ctx, b)
+		found.Columns, err = a.loader.Columns(ctx, b)
 		switch {
 		case err != nil:
 			return err

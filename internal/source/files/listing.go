@@ -16,31 +16,24 @@ import (
 
 // file is a local file or an object, as it was when it was listed. Standard input has only a path.
 type file struct {
-	path   string
-	info   fs.FileInfo
-	object *object
+	path     string
+	size     int64
+	modified time.Time
+	info     fs.FileInfo
+	object   *object
 }
 
-func (f file) isPipe() bool { return f.object == nil && (f.info == nil || !f.info.Mode().IsRegular()) }
-
-func (f file) size() int64 {
-	if f.object != nil {
-		return f.object.Size
-	}
-	return f.info.Size()
+func localFile(path string, info fs.FileInfo) file {
+	return file{path: path, size: info.Size(), modified: info.ModTime(), info: info}
 }
 
-func (f file) modified() time.Time {
-	if f.object != nil {
-		return f.object.Modified
-	}
-	return f.info.ModTime()
-}
+func (f file) isRegular() bool { return f.info != nil && f.info.Mode().IsRegular() }
+
+func (f file) isPipe() bool { return f.object == nil && !f.isRegular() }
 
 func (f file) same(other file) bool {
 	if f.object != nil {
-		a, b := f.object, other.object
-		return a.Version == b.Version && a.Size == b.Size && a.Modified.Equal(b.Modified)
+		return f.object.Version == other.object.Version && f.size == other.size && f.modified.Equal(other.modified)
 	}
 	return unchanged(f.info, other.info)
 }
@@ -96,7 +89,7 @@ func (l *listing) addNamed(ctx context.Context, names []string) error {
 		}
 		info, missing := os.Stat(name)
 		if missing == nil && !info.IsDir() {
-			l.files = append(l.files, file{path: name, info: info})
+			l.files = append(l.files, localFile(name, info))
 			continue
 		}
 		before := len(l.files)

@@ -122,12 +122,20 @@ func (l *listing) groups(ctx context.Context, marker string) (groups []group, er
 	return groups, nil
 }
 
-func (o Options) noteWaiting(g group) {
-	if strings.HasPrefix(g.reason, "waits") {
-		o.notef("%s %s, and is not applied until then", g.name(), g.reason)
-	} else {
-		o.notef("%s %s, so it waits", g.name(), g.reason)
+// takeReady returns the groups that wait for nothing. Of each other one it tells, unless noted has its reason.
+func (o Options) takeReady(groups []group, noted map[string]string) (ready []group) {
+	for _, g := range groups {
+		switch {
+		case g.reason == "":
+			ready = append(ready, g)
+		case g.quiet || noted[g.name()] == g.reason:
+		case strings.HasPrefix(g.reason, "waits"):
+			o.notef("%s %s, and is not applied until then", g.name(), g.reason)
+		default:
+			o.notef("%s %s, so it waits", g.name(), g.reason)
+		}
 	}
+	return ready
 }
 
 // UsualMarker is the file that Hadoop and Spark write last.

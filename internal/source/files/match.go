@@ -84,7 +84,7 @@ func (w walker) walk(path string, segments []string) error {
 func (w walker) addFile(path string, _ bool) error {
 	info, err := os.Stat(path)
 	if err == nil && info.Mode().IsRegular() {
-		w.found[path] = file{path: path, info: info}
+		w.found[path] = localFile(path, info)
 	}
 	return ignoreMissing(err)
 }

@@ -52,7 +52,8 @@ func (l *listing) matchObjects(ctx context.Context, pattern string, found map[st
 		}
 		isFolder := strings.HasSuffix(name, "/") || strings.HasSuffix(name, "_$folder$") // a console's mark; Hadoop's
 		if !isFolder && matchesKey(segments, strings.Split(name, "/")) {
-			found[o.Address] = file{path: o.Address, object: &object{Object: o, store: l.store}}
+			listed := &object{Object: o, store: l.store}
+			found[o.Address] = file{path: o.Address, size: o.Size, modified: o.Modified, object: listed}
 		}
 	})
 }
@@ -61,10 +62,7 @@ func (l *listing) matchObjects(ctx context.Context, pattern string, found map[st
 // They are listed before it.
 func dropFolderMarkers(found map[string]file, address string) {
 	for i, letter := range address {
-		if letter != '/' {
-			continue
-		}
-		if marker := found[address[:i]].object; marker != nil && marker.Size == 0 {
+		if letter == '/' && found[address[:i]].object != nil && found[address[:i]].size == 0 {
 			delete(found, address[:i])
 		}
 	}

@@ -26,7 +26,7 @@ func requested(r source.Request) ([]string, Options) {
 		Named: len(r.Files) > 0, Stdin: r.Stdin, StdinName: r.StdinName, BatchID: r.BatchID, At: r.At,
 		Snapshots: spec.Snapshots && !inRows, VersionsInRows: inRows,
 		Together: r.Replace && inRows, // or one half of a snapshot would replace the other
-		Scoped:   len(partial.Scope) > 0, InOrder: partial.LastWins, Marker: spec.Marker, Lazy: true, Note: r.Warn,
+		Scoped:   len(partial.Scope) > 0, InOrder: partial.LastWins, Marker: spec.Marker, Note: r.Warn,
 	}
 	if o.Named {
 		return r.Files, o
@@ -72,10 +72,8 @@ type Options struct {
 	Scoped                   bool // a snapshot may come one partition at a time
 	InOrder                  bool // no file may be applied ahead of an earlier one
 	At                       string
-	Marker                   string // a folder's files are one batch, once it has a file of this name
-	// Lazy leaves the download of objects to the batch's Fetch.
-	Lazy bool
-	Note func(message string) // may be nil
+	Marker                   string               // a folder's files are one batch, once it has a file of this name
+	Note                     func(message string) // may be nil
 }
 
 func (o Options) notef(format string, args ...any) {
@@ -99,6 +97,7 @@ func (p pending) checkSize() error {
 
 type fileSource struct {
 	Options
+	current pending // the last that Next has given
 	queue   []pending
 	watcher *watcher // nil unless the files are followed
 }
@@ -126,12 +125,7 @@ func Open(ctx context.Context, patterns []string, options Options) (source.Sourc
 		return nil, err
 	}
 	options.hold(l, groups)
-	for _, g := range groups {
-		if g.reason != "" && !g.quiet {
-			options.noteWaiting(g)
-		}
-	}
-	groups = slices.DeleteFunc(groups, func(g group) bool { return g.reason != "" })
+	groups = options.takeReady(groups, nil)
 	if options.Named && (options.Snapshots || options.Marker != "") {
 		if err := l.listAround(ctx, groups); err != nil {
 			return nil, err
@@ -204,9 +198,8 @@ func (s *fileSource) Next(ctx context.Context) (*source.Batch, error) {
 				return nil, err
 			}
 		}
-		p := s.queue[0]
-		s.queue = s.queue[1:]
-		b, err := s.batch(ctx, p)
+		s.current, s.queue = s.queue[0], s.queue[1:]
+		b, err := s.batch(ctx, s.current)
 		isGone := errors.Is(err, fs.ErrNotExist) || errors.Is(err, source.ErrChanged)
 		if s.watcher == nil || !isGone { // a followed file may be taken away again
 			return b, err
@@ -229,16 +222,29 @@ func (s *fileSource) batch(ctx context.Context, p pending) (*source.Batch, error
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	b := &source.Batch{ID: s.BatchID, Version: p.version, Queue: queued{s, p}}
+	b := &source.Batch{ID: s.BatchID, Version: p.version, Queue: s}
 	s.describe(b, p.files)
-	if s.Lazy && b.Stamp != "" {
+	if b.Stamp != "" {
 		b.Fetch = func(ctx context.Context) error { return s.open(ctx, b, p.files) }
 		return b, nil
 	}
-	if err := s.await(ctx, b, p.files); err != nil {
-		return nil, err
+	// Neither opening a pipe nor reading one can be interrupted.
+	opened := make(chan error, 1)
+	go func() { opened <- s.open(ctx, b, p.files) }()
+	select {
+	case err := <-opened:
+		if err != nil {
+			b.Close()
+			return nil, err
+		}
+		return b, nil
+	case <-ctx.Done():
+		go func() {
+			<-opened
+			b.Close()
+		}()
+		return nil, ctx.Err()
 	}
-	return b, nil
 }
 
 // describe gives a batch all that can be told of its files without opening them.
@@ -249,36 +255,13 @@ func (s *fileSource) describe(b *source.Batch, files []file) {
 			f.path = s.StdinName
 		}
 		b.Paths = append(b.Paths, f.path)
-		if !f.isPipe() && f.modified().After(b.Written) {
-			b.Written = f.modified()
+		if !f.isPipe() && f.modified.After(b.Written) {
+			b.Written = f.modified
 		}
 	}
 	b.Name = b.Paths[0]
 	if len(files) > 1 {
 		b.Name = fmt.Sprintf("%s and %d more", b.Name, len(files)-1)
-	}
-}
-
-// await is open, given up when ctx ends: neither opening a pipe nor reading one can be interrupted.
-func (s *fileSource) await(ctx context.Context, b *source.Batch, files []file) error {
-	var err error
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		err = s.open(ctx, b, files)
-	}()
-	select {
-	case <-done:
-		if err != nil {
-			b.Close()
-		}
-		return err
-	case <-ctx.Done():
-		go func() {
-			<-done
-			b.Close()
-		}()
-		return ctx.Err()
 	}
 }
 
@@ -308,7 +291,7 @@ func (s *fileSource) Sample(ctx context.Context) *source.Batch {
 					return b
 				}
 				b.Parts, downloaded = append(b.Parts, part), downloaded+part.Size
-			case !f.isPipe():
+			case f.isRegular():
 				_ = addLocal(b, f.path)
 			}
 		}
@@ -316,14 +299,8 @@ func (s *fileSource) Sample(ctx context.Context) *source.Batch {
 	return b
 }
 
-// queued implements source.Queue for the batches that are ready behind one.
-type queued struct {
-	*fileSource
-	first pending
-}
-
-func (q queued) Names() (names []string) {
-	for _, p := range q.queue {
+func (s *fileSource) Names() (names []string) {
+	for _, p := range s.queue {
 		if !slices.ContainsFunc(p.files, file.isPipe) { // which can be read only once
 			names = append(names, p.files[0].path)
 		}
@@ -331,14 +308,14 @@ func (q queued) Names() (names []string) {
 	return names
 }
 
-func (q queued) Peek(ctx context.Context, name string) (*source.Batch, error) {
-	i := slices.IndexFunc(q.queue, func(p pending) bool { return p.files[0].path == name })
-	return q.batch(ctx, q.queue[i])
+func (s *fileSource) Peek(ctx context.Context, name string) (*source.Batch, error) {
+	i := slices.IndexFunc(s.queue, func(p pending) bool { return p.files[0].path == name })
+	return s.batch(ctx, s.queue[i])
 }
 
-func (q queued) Merge(ctx context.Context, b *source.Batch, names []string) error {
-	all, taken := q.first, func(p pending) bool { return slices.Contains(names, p.files[0].path) }
-	for _, p := range q.queue {
+func (s *fileSource) Merge(ctx context.Context, b *source.Batch, names []string) error {
+	all, taken := s.current, func(p pending) bool { return slices.Contains(names, p.files[0].path) }
+	for _, p := range s.queue {
 		if taken(p) {
 			all.files = slices.Concat(all.files, p.files)
 		}
@@ -346,10 +323,10 @@ func (q queued) Merge(ctx context.Context, b *source.Batch, names []string) erro
 	if err := all.checkSize(); err != nil {
 		return err
 	}
-	if err := q.open(ctx, b, all.files); err != nil {
+	if err := s.open(ctx, b, all.files); err != nil {
 		return err
 	}
-	q.describe(b, all.files)
-	q.queue = slices.DeleteFunc(q.queue, taken)
+	s.describe(b, all.files)
+	s.queue = slices.DeleteFunc(s.queue, taken)
 	return nil
 }

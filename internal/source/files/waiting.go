@@ -29,7 +29,7 @@ func waiting(ctx context.Context, patterns []string, o Options) (waits []source.
 		unfinished := finishedName(f.path) != f.path
 		if unfinished {
 			const reason = "has the name of an unfinished file"
-			waits = append(waits, source.Wait{Path: f.path, Reason: reason, Modified: f.modified()})
+			waits = append(waits, source.Wait{Path: f.path, Reason: reason, Modified: f.modified})
 		}
 		return unfinished
 	})
@@ -38,15 +38,15 @@ func waiting(ctx context.Context, patterns []string, o Options) (waits []source.
 		return nil, err
 	}
 	for i, g := range groups {
-		if g.folder == "" && g.files[0].size() == 0 {
+		if g.folder == "" && g.files[0].size == 0 {
 			groups[i].reason = source.IsEmpty
 		}
 	}
 	o.hold(l, groups)
 	for _, g := range groups {
 		if g.reason != "" {
-			latest := slices.MaxFunc(g.files, func(a, b file) int { return a.modified().Compare(b.modified()) })
-			waits = append(waits, source.Wait{Path: g.name(), Reason: g.reason, Modified: latest.modified()})
+			latest := slices.MaxFunc(g.files, func(a, b file) int { return a.modified.Compare(b.modified) })
+			waits = append(waits, source.Wait{Path: g.name(), Reason: g.reason, Modified: latest.modified})
 		}
 	}
 	slices.SortFunc(waits, func(a, b source.Wait) int { return strings.Compare(a.Path, b.Path) })
@@ -62,7 +62,7 @@ func (o Options) hold(l *listing, groups []group) {
 		for _, f := range g.files {
 			switch {
 			case g.reason != "" || f.isPipe():
-			case f.object == nil && writersOf(f.path) == someWriter:
+			case f.isRegular() && writersOf(f.path) == someWriter:
 				g.reason = "is open for writing"
 				if g.folder != "" {
 					g.reason = "has " + f.path + " open for writing"
@@ -88,11 +88,9 @@ func (o Options) hold(l *listing, groups []group) {
 func (o Options) waitsFor(g, other group) bool {
 	switch {
 	case o.Snapshots:
-		version := func(g group) source.Version {
-			v, _ := g.version(o.At) // a failure is reported once it is complete
-			return v
-		}
-		return version(g).Same(version(other))
+		own, _ := g.version(o.At) // a failure is reported once it is complete
+		others, _ := other.version(o.At)
+		return own.Same(others)
 	case o.VersionsInRows: // it may hold more rows of the same version
 		return g.folder == "" && parentOf(g.files[0].path) == parentOf(other.files[0].path)
 	}
@@ -102,8 +100,7 @@ func (o Options) waitsFor(g, other group) bool {
 // awaitStillness holds the files that go on changing, where the system cannot tell whether they are open.
 func awaitStillness(ctx context.Context, groups []group) error {
 	isUnsure := func(f file) bool {
-		isRecent := f.object == nil && !f.isPipe() && time.Since(f.modified()).Abs() < settleTime
-		return isRecent && writersOf(f.path) == unknownWriters
+		return f.isRegular() && time.Since(f.modified).Abs() < settleTime && writersOf(f.path) == unknownWriters
 	}
 	var unsure []*group
 	for i, g := range groups {
@@ -126,7 +123,7 @@ func awaitStillness(ctx context.Context, groups []group) error {
 // changedThoughReady reports whether a group that waits for nothing has a local file that is no longer as listed.
 func (g group) changedThoughReady() bool {
 	return g.reason == "" && slices.ContainsFunc(g.files, func(f file) bool {
-		if f.object != nil || f.isPipe() {
+		if !f.isRegular() {
 			return false
 		}
 		info, err := os.Stat(f.path)

@@ -89,7 +89,7 @@ func (w *watcher) poll(ctx context.Context) (complete []group, settling bool, er
 	for i, g := range groups {
 		switch {
 		case g.reason != "":
-		case w.Marker == "" && g.files[0].size() == 0:
+		case w.Marker == "" && g.files[0].size == 0:
 			groups[i].reason, groups[i].quiet = source.IsEmpty, true
 		case slices.ContainsFunc(g.files, func(f file) bool { return now.Sub(w.files[f.path].since) < settleTime }):
 			groups[i].reason, groups[i].quiet = "is new", true
@@ -100,14 +100,14 @@ func (w *watcher) poll(ctx context.Context) (complete []group, settling bool, er
 	if slices.ContainsFunc(groups, group.changedThoughReady) {
 		return nil, true, nil
 	}
-	w.noteNewWaits(groups)
-	groups = slices.DeleteFunc(groups, func(g group) bool { return g.reason != "" })
+	complete, w.noted = w.takeReady(groups, w.noted), map[string]string{}
 	for _, g := range groups {
+		w.noted[g.name()] = g.reason
 		for _, f := range g.files {
-			w.files[f.path].reported = true
+			w.files[f.path].reported = w.files[f.path].reported || g.reason == ""
 		}
 	}
-	return groups, settling, nil
+	return complete, settling, nil
 }
 
 // update reports whether any file is new or changed.
@@ -135,16 +135,4 @@ func (w *watcher) awaitMarkers(groups []group) (fresh bool) {
 		}
 	}
 	return fresh
-}
-
-// noteNewWaits tells of each reason once.
-func (w *watcher) noteNewWaits(groups []group) {
-	before := w.noted
-	w.noted = map[string]string{}
-	for _, g := range groups {
-		w.noted[g.name()] = g.reason
-		if g.reason != "" && !g.quiet && before[g.name()] != g.reason {
-			w.noteWaiting(g)
-		}
-	}
 }

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
@@ -100,7 +101,7 @@ type wholeness struct {
 	signs       map[string][]string       // by folder, the paths in it that say whether it is finished
 	versions    map[string]source.Version // by path, of the listed files
 	numbers     map[export]map[int]bool   // of the parts that are there
-	firstMarked *source.Version           // the earliest snapshot that has a UsualMarker; nil until it is looked for
+	firstMarked func() source.Version     // findFirstMarked, once
 }
 
 // export is the files that are numbered as parts of one snapshot.
@@ -146,6 +147,7 @@ func (w *wholeness) partOf(f file) (e export, number int) {
 func (o Options) wholeness(l *listing) *wholeness {
 	w := &wholeness{Options: o, listing: l, signs: map[string][]string{}}
 	w.versions, w.numbers = map[string]source.Version{}, map[export]map[int]bool{}
+	w.firstMarked = sync.OnceValue(l.findFirstMarked)
 	for _, f := range l.files {
 		e, number := w.partOf(f)
 		if w.numbers[e] == nil {
@@ -193,39 +195,35 @@ func (w *wholeness) whyPartial(f file) string {
 		return fmt.Sprintf("waits for part %d, or for a %s in %s to say that there is none",
 			number-1, UsualMarker, folder)
 	}
-	if !marked && folderHas.Natural != 0 && alone && w.earliestMarked().Before(folderHas) {
+	if !marked && folderHas.Natural != 0 && alone && w.firstMarked().Before(folderHas) {
 		return fmt.Sprintf("waits for a %s in %s, as earlier snapshots have one", UsualMarker, folder)
 	}
 	return ""
 }
 
-// earliestMarked looks at the folders of the listed snapshots, and at those beside them.
-func (w *wholeness) earliestMarked() source.Version {
-	if w.firstMarked != nil {
-		return *w.firstMarked
-	}
-	w.firstMarked = &source.Version{}
+// findFirstMarked is the earliest snapshot that has a UsualMarker, among those listed and those beside them.
+func (l *listing) findFirstMarked() (first source.Version) {
 	seen := map[string]bool{}
-	for _, f := range w.files {
+	for _, f := range l.files {
 		if seen[parentOf(f.path)] {
 			continue
 		}
 		own, _ := snapshotFolder(f.path)
 		folders := []string{parentOf(f.path)}
 		if above := parentOf(own); !seen[above] {
-			seen[above], folders = true, append(folders, w.neighbours(above, false)...)
+			seen[above], folders = true, append(folders, l.neighbours(above, false)...)
 		}
 		seen[parentOf(f.path)] = true
 		for _, folder := range folders {
 			version := folderVersion(folder)
-			isEarlier := version.Natural != 0 && (w.firstMarked.Natural == 0 || version.Before(*w.firstMarked))
+			isEarlier := version.Natural != 0 && (first.Natural == 0 || version.Before(first))
 			alike := folder == parentOf(f.path) || shapeOf(folder) == shapeOf(own)
-			if isEarlier && alike && slices.Contains(w.names(folder), UsualMarker) {
-				*w.firstMarked = version
+			if isEarlier && alike && slices.Contains(l.names(folder), UsualMarker) {
+				first = version
 			}
 		}
 	}
-	return *w.firstMarked
+	return first
 }
 
 // checkAllNamed refuses a call that names only some of a snapshot's parts.

@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -205,10 +206,9 @@ func (s *topicStream) Next(ctx context.Context) (*source.Batch, error) {
 		// A flow's first batch must have rows, though, since column types may be inferred from it.
 		worthStoring := len(s.batch.lines) > 0 || !s.batch.due.IsZero() && s.from.Topic != ""
 		isIdle := ended || s.limits.Follow && !s.receiving && !s.reader.behind && s.reader.rounds > 0
+		isDue := ended || s.limits.Follow && !time.Now().Before(s.batch.due)
 		switch {
-		case !worthStoring && isIdle && (s.mustStore || s.isStale()):
-			return s.finishBatch()
-		case full, worthStoring && ended, worthStoring && s.limits.Follow && !time.Now().Before(s.batch.due):
+		case full, worthStoring && isDue, !worthStoring && isIdle && (s.mustStore || s.isStale()):
 			return s.finishBatch()
 		case ended:
 			return nil, io.EOF
@@ -297,10 +297,8 @@ func (s *topicStream) fetch(ctx context.Context) (err error) {
 	case s.receiving && !s.limits.Follow, err == nil && s.limits.Follow:
 		s.failingSince = time.Time{}
 		return nil
-	case err == nil:
-		err = errStalled
 	}
-	return s.waitAfterFailure(ctx, err)
+	return s.waitAfterFailure(ctx, cmp.Or(err, errStalled))
 }
 
 // waitAfterFailure backs off after a transient failure. Without Follow, it returns err once kafka.Timeout has passed.

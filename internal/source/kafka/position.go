@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"encoding/hex"
 	"encoding/json"
@@ -41,10 +42,7 @@ func (p position) hasPassed(m message) bool {
 
 func parsePosition(text string) (position, error) {
 	var p position
-	if text == "" {
-		return p, nil
-	}
-	if err := json.Unmarshal([]byte(text), &p); err != nil || p.Topic == "" {
+	if text != "" && (json.Unmarshal([]byte(text), &p) != nil || p.Topic == "") {
 		return p, diag.Schema.Errorf("the stored position %.80q is not a place in a Kafka topic: %w",
 			text, ErrPositionLost)
 	}
@@ -122,10 +120,8 @@ func (s *topicStream) commit(ctx context.Context, reached string) error {
 	}
 	for _, topic := range response.Topics {
 		for _, p := range topic.Partitions {
-			if err := kerr.ErrorForCode(p.ErrorCode); err != nil {
-				return err
-			}
+			err = cmp.Or(err, kerr.ErrorForCode(p.ErrorCode))
 		}
 	}
-	return nil
+	return err
 }

@@ -2,9 +2,11 @@ package kafka
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -135,16 +137,14 @@ func (r *topicReader) fetch(ctx context.Context, wait time.Duration) (messages [
 	}
 	requests, began := r.requests(wait), time.Now()
 	r.behind = false
-	responses, failures := make([]*kmsg.FetchResponse, len(requests)), make([]error, len(requests))
+	leaders := slices.Sorted(maps.Keys(requests))
+	responses, failures := make([]kmsg.FetchResponse, len(leaders)), make([]error, len(leaders))
 	var asking sync.WaitGroup
-	for i, request := range requests {
-		asking.Go(func() { responses[i], failures[i] = request.send(ctx, r.client) })
+	for i, leader := range leaders {
+		asking.Go(func() { responses[i], failures[i] = r.send(ctx, leader, requests[leader]) })
 	}
 	asking.Wait()
 	for _, response := range responses {
-		if response == nil {
-			continue
-		}
 		for _, topic := range response.Topics {
 			for i := range topic.Partitions {
 				messages, err = r.unpack(ctx, messages, &topic.Partitions[i])
@@ -152,7 +152,8 @@ func (r *topicReader) fetch(ctx context.Context, wait time.Duration) (messages [
 			}
 		}
 	}
-	err = worstError(failures)
+	permanent := slices.DeleteFunc(slices.Clone(failures), kafka.Transient)
+	err = cmp.Or(append(permanent, failures...)...)
 	if err != nil {
 		r.refreshed, r.behind = time.Time{}, true
 	} else if !r.behind && r.ends == nil && r.keepsTombstones > 0 {
@@ -163,51 +164,37 @@ func (r *topicReader) fetch(ctx context.Context, wait time.Duration) (messages [
 	return messages, err
 }
 
-// worstError returns a permanent failure if there is one, or else a transient one.
-func worstError(failures []error) (found error) {
-	for _, err := range failures {
-		if err != nil && (found == nil || kafka.Transient(found)) {
-			found = err
-		}
-	}
-	return found
-}
-
-type leaderRequest struct {
-	leader int32
-	*kmsg.FetchRequest
-}
-
-func (r *topicReader) requests(wait time.Duration) (requests []leaderRequest) {
+// requests are by the broker that is to get them.
+func (r *topicReader) requests(wait time.Duration) map[int32]*kmsg.FetchRequest {
 	r.rounds++
+	requests := map[int32]*kmsg.FetchRequest{}
 	for _, partition := range r.unfinished() {
 		leader := r.topic.Leaders[partition]
-		i := slices.IndexFunc(requests, func(q leaderRequest) bool { return q.leader == leader })
-		if i < 0 {
+		if requests[leader] == nil {
 			request := kmsg.NewPtrFetchRequest()
 			request.ReplicaID, request.IsolationLevel = -1, readCommitted
 			request.MinBytes, request.MaxBytes, request.MaxWaitMillis = 1, brokerBytes, int32(wait.Milliseconds())
 			request.Topics = []kmsg.FetchRequestTopic{{Topic: r.fetched.Topic, TopicID: r.topic.ID}}
-			i, requests = len(requests), append(requests, leaderRequest{leader, request})
+			requests[leader] = request
 		}
-		p := kmsg.NewFetchRequestTopicPartition()
+		p, topic := kmsg.NewFetchRequestTopicPartition(), &requests[leader].Topics[0]
 		p.Partition, p.FetchOffset, p.PartitionMaxBytes = partition, r.fetched.Offsets[partition], partitionBytes
-		requests[i].Topics[0].Partitions = append(requests[i].Topics[0].Partitions, p)
+		topic.Partitions = append(topic.Partitions, p)
 	}
 	return requests
 }
 
-func (q leaderRequest) send(ctx context.Context, client *kafka.Client) (*kmsg.FetchResponse, error) {
-	if q.leader < 0 {
-		return nil, kerr.LeaderNotAvailable
+func (r *topicReader) send(ctx context.Context, leader int32, q *kmsg.FetchRequest) (none kmsg.FetchResponse, _ error) {
+	if leader < 0 {
+		return none, kerr.LeaderNotAvailable
 	}
-	response, err := q.RequestWith(ctx, client.Broker(int(q.leader)))
+	response, err := q.RequestWith(ctx, r.client.Broker(int(leader)))
 	if _, refused := errors.AsType[*kerr.Error](err); refused {
-		return nil, err
+		return none, err
 	} else if err != nil { // count it as transient, since another broker may become the leader
-		return nil, fmt.Errorf("%w (%w)", err, kerr.BrokerNotAvailable)
+		return none, fmt.Errorf("%w (%w)", err, kerr.BrokerNotAvailable)
 	}
-	return response, kerr.ErrorForCode(response.ErrorCode)
+	return *response, kerr.ErrorForCode(response.ErrorCode)
 }
 
 // unpack appends one partition's committed messages, and moves the reader past them.

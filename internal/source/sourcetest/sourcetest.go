@@ -10,18 +10,13 @@ import (
 	"github.com/scd2c/scd2c/internal/source"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // Content returns the bytes of a batch.
 func Content(t *testing.T, batch *source.Batch) string {
 	t.Helper()
 	data, err := io.ReadAll(io.NewSectionReader(batch.Parts[0].Data, 0, batch.Parts[0].Size))
-	must(t, err)
+	if err != nil {
+		t.Fatal(err)
+	}
 	return string(data)
 }
 
@@ -31,7 +26,9 @@ func Next(t *testing.T, s source.Source) *source.Batch {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	batch, err := s.Next(ctx)
-	must(t, err)
+	if err != nil {
+		t.Fatal(err)
+	}
 	return batch
 }
 

@@ -63,7 +63,7 @@ type Session struct {
 	Conn   *engine.Conn // nil while it is disconnected
 	State  State
 
-	source *engine.DB // see SourceDB
+	source *engine.DB // see sourceDB
 }
 
 // With runs f in a session whose state is loaded.

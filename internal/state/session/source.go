@@ -36,8 +36,8 @@ func ExplainSource(err error) error {
 	return failure
 }
 
-// SourceDB is the database that source.db or source.db_env names. It is not connected to yet.
-func (s *Session) SourceDB() (_ *engine.DB, err error) {
+// sourceDB is the database that source.db or source.db_env names. It is not connected to yet.
+func (s *Session) sourceDB() (_ *engine.DB, err error) {
 	if source := s.Spec.Settings.Source; s.source == nil {
 		address := source.DB
 		if source.DBEnv != "" {
@@ -54,7 +54,7 @@ func (s *Session) SourceDB() (_ *engine.DB, err error) {
 	return s.source, err
 }
 
-// CloseSource ends the connections that SourceDB keeps for reuse.
+// CloseSource ends the connections that sourceDB keeps for reuse.
 func (s *Session) CloseSource() {
 	if s.source != nil {
 		_ = s.source.Close() // it was only read
@@ -75,7 +75,7 @@ func (s *Session) WithSource(ctx context.Context, f func(*engine.Conn) error) er
 	if !s.Spec.Settings.Source.Elsewhere() {
 		return f(s.Conn)
 	}
-	db, err := s.SourceDB()
+	db, err := s.sourceDB()
 	if err != nil {
 		return err
 	}
@@ -98,7 +98,7 @@ func (s *Session) SourceName() (string, error) {
 	if !source.Elsewhere() {
 		return source.Table.String(), nil
 	}
-	db, err := s.SourceDB()
+	db, err := s.sourceDB()
 	if err != nil {
 		return "", err
 	}

@@ -37,13 +37,11 @@ func (s *Session) OwnTables(ctx context.Context, tables []*ir.Table) ([]*ir.Tabl
 
 // SpareForgotten takes the record of forgotten keys out of a list of tables to drop, and reports whether there is one.
 func (s *Session) SpareForgotten(tables []*ir.Table) (rest []*ir.Table, spared bool) {
-	isNamed := func(like *ir.Table) func(*ir.Table) bool {
-		return func(t *ir.Table) bool { return t.Name == like.Name }
-	}
-	if !s.State.Meaning.Forgets || !slices.ContainsFunc(tables, isNamed(s.Meta.Forgotten)) {
+	isRecord := func(t *ir.Table) bool { return t.Name == s.Meta.Forgotten.Name }
+	if !s.State.Meaning.Forgets || !slices.ContainsFunc(tables, isRecord) {
 		return tables, false
 	}
-	return slices.DeleteFunc(slices.DeleteFunc(tables, isNamed(s.Meta.Forgotten)), isNamed(s.Meta.Flow)), true
+	return slices.DeleteFunc(tables, func(t *ir.Table) bool { return isRecord(t) || t.Name == s.Meta.Flow.Name }), true
 }
 
 // ClearLeftovers drops the tables of a flow whose first batch never committed.

@@ -2,12 +2,9 @@ package store
 
 import (
 	"context"
-	"math"
-	"slices"
 
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/ir"
-	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/sql/schema"
 )
@@ -25,52 +22,29 @@ type LogSurvey struct {
 // SurveyLog reads what the stored events of a flow with an old order show of its log. It scans the
 // target and aux, so it is for a flow that has stored nothing of its log. It returns nil if there is no event.
 func (s Store) SurveyLog(ctx context.Context, l *schema.Layout) (*LogSurvey, error) {
-	survey, err := s.latestEvent(ctx, l)
-	if survey == nil || err != nil {
-		return nil, err
-	}
-	seq, lowestChange, highestFirst := l.Stored.Seq, int64(math.MaxInt64), int64(0)
-	for _, table := range []*ir.Table{l.Target, l.Aux} {
-		var incremental, change, first int64
-		// On PostgreSQL, an event without a last commit sorts first, whatever its LSN.
-		knowsCommit := seq[1].Gt(ir.Int(0))
-		lowest := ir.Min(ir.When(knowsCommit, ir.Call(ir.OpGreatest, ir.BigInt, seq[1], seq[2])))
-		err := s.conn.Totals(ctx, ir.Where(table.Rows(), seq[0].Eq(ir.Int(survey.Latest[0]))),
-			engine.Int(ir.CountIf(seq[3].Eq(ir.Int(flow.AfterPosition))), &incremental),
-			engine.Int(lowest.Else(ir.Int(math.MaxInt64)), &change),
-			engine.Int(ir.Max(ir.When(ir.Not(knowsCommit), seq[2])), &first))
-		if err != nil {
-			return nil, err
-		}
-		survey.Incremental = survey.Incremental || incremental > 0
-		lowestChange, highestFirst = min(lowestChange, change), max(highestFirst, first)
-	}
-	survey.LostOffsets = lowestChange < highestFirst
-	return survey, nil
-}
-
-func (s Store) latestEvent(ctx context.Context, l *schema.Layout) (survey *LogSurvey, err error) {
-	seq, micros := l.Stored.Seq, ir.Int(0)
+	seq, micros, committed := l.Stored.Seq, ir.Int(0), ir.Col("micros", ir.BigInt)
 	if l.Flow.ValidTime == "" {
 		micros = ir.Call(ir.OpMicros, ir.BigInt, l.Stored.Time)
 	}
-	for _, table := range []*ir.Table{l.Target, l.Aux} {
-		logged := ir.Where(table.Rows(), seq[0].Ge(ir.Int(0))) // adopted rows are below 0
-		rows := ir.SelectFrom(logged, seq.Outputs(), []ir.Output{micros.As("micros")})
-		latest := ir.Query{Rows: ir.Sort{Input: rows, Order: seq.Descending(), Limit: 1}}
-		err := s.conn.Query(ctx, latest, func(row []value.Value) error {
-			var at [4]int64
-			for i := range at {
-				at[i] = engine.Integer(row[i])
-			}
-			if survey == nil || slices.Compare(at[:], survey.Latest[:]) > 0 {
-				survey = &LogSurvey{Latest: at, Committed: engine.Integer(row[4])}
-			}
-			return nil
-		})
-		if err != nil {
-			return nil, err
-		}
+	logged := func(t *ir.Table) ir.Relation { // adopted rows are below 0
+		return ir.SelectFrom(ir.Where(t.Rows(), seq[0].Ge(ir.Int(0))), seq.Outputs(), ir.Set(committed, micros))
 	}
-	return survey, nil
+	events := ir.With("events", ir.Union{Inputs: []ir.Relation{logged(l.Target), logged(l.Aux)}})
+	sorted := ir.SelectFrom(events, seq.Outputs(), ir.Set(committed, committed))
+	var survey LogSurvey
+	bindings := []engine.Binding{engine.Int(committed, &survey.Committed)}
+	for i := range survey.Latest {
+		bindings = append(bindings, engine.Int(seq[i], &survey.Latest[i]))
+	}
+	latest := ir.With("latest", ir.Sort{Input: sorted, Order: seq.Descending(), Limit: 1})
+	if found, err := s.conn.Find(ctx, latest, bindings...); !found || err != nil {
+		return nil, err
+	}
+	// On PostgreSQL, an event without a last commit sorts first, whatever its LSN.
+	knowsCommit := seq[1].Gt(ir.Int(0))
+	lowestChange := ir.Min(ir.When(knowsCommit, ir.Call(ir.OpGreatest, ir.BigInt, seq[1], seq[2])))
+	highestFirst := ir.Max(ir.When(ir.Not(knowsCommit), seq[2]))
+	return &survey, s.conn.Totals(ctx, ir.Where(events, seq[0].Eq(ir.Int(survey.Latest[0]))),
+		engine.Bool(ir.CountIf(seq[3].Eq(ir.Int(flow.AfterPosition))).Gt(ir.Int(0)), &survey.Incremental),
+		engine.Bool(lowestChange.Lt(highestFirst), &survey.LostOffsets))
 }

@@ -6,7 +6,7 @@
 //	store.go       the meaning, the positions and the snapshots
 //	ledger.go      the batches; identity.go says which of them are the same
 //	undo.go        which were undone, and how far back that can go
-//	sinks.go       how far each sink has come; folds.go has the states of Go folds
+//	sinks.go       how far each sink has come, and the states of those that are Go folds
 //	quarantine.go  the bad rows
 //	failure.go     why the last run failed
 //	events.go      what stored events show of their log
