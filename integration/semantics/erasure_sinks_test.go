@@ -41,6 +41,35 @@ sinks: {rows: {dir: out/rows}}`
 	})
 }
 
+func TestForgetKeepsTheRecordsOfAWaitingPidInTheirPlaces(t *testing.T) {
+	const spec = `
+target: dim
+scd: 1
+keys: id
+sequence_by: seq
+columns: {id: int, seq: int, name: text}
+except: [seq]
+sinks: {rows: {dir: out/rows}}`
+	probeEach(t, spec, func(p *probe) {
+		p.Do("run", p.marked("a.csv", "id,seq,name|1,1,#a|2,1,|3,1,Cy|4,1,#d"))
+		rig.Must(p.t, os.RemoveAll(filepath.Join(p.Dir, "out", "rows")))
+		obstacle := p.Write("out/rows", "no folder")
+		rig.Exits(p.t, p.Try("run", p.marked("b.csv", "id,seq,name|1,2,#b|2,2,|3,2,Cyd|4,2,#d")), 1)
+		forget := []string{"--key", "1", "--key", "4", "--yes"}
+		rig.Exits(p.t, p.Try("forget", forget...), 1, "the rows are erased")
+		rig.Must(p.t, os.Remove(obstacle))
+		p.Do("forget", forget...)
+
+		sent := p.delivered()
+		rig.Contains(p.t, sent, `"rec_id":0,"key":{"id":1},"old":{"id":1,"name":null},"new":{"id":1,"name":null}`,
+			`"rec_id":1,"key":{"id":3},"old":{"id":3,"name":"Cy"},"new":{"id":3,"name":"Cyd"}`,
+			`"old":{"id":1},"new":null`, `"old":{"id":4},"new":null`)
+		if records := strings.Count(sent, `"rec_id"`); records != 4 {
+			p.t.Errorf("the sink got %d records, and not two changes and two removals:\n%s", records, sent)
+		}
+	})
+}
+
 func TestForgetLeavesWholeWhatWaitsForAProgram(t *testing.T) {
 	const spec = "target: dim\nkeys: id\nsequence_by: seq\nsinks: {mine: {program: true}}\n"
 	probeEach(t, spec, func(p *probe) {

@@ -28,8 +28,11 @@ func (c Commands) Forget(stored *flow.Meaning, e program.Erasure) ir.Program {
 		ir.Ledger.Step(w.Meta.SetMeaning(&w.Flow.Meaning), "note that batches must look out for forgotten keys"))
 	var keys []ir.Tuple
 	for _, values := range e.Keys {
-		key := w.KeyLiteral(values)
-		keys, steps = append(keys, key), slices.Concat(steps, takeKey(w, key), blankWaiting(w, key))
+		keys = append(keys, w.KeyLiteral(values))
+	}
+	steps = append(steps, dropUnchanged(w, keys)...)
+	for _, key := range keys {
+		steps = slices.Concat(steps, takeKey(w, key), blankWaiting(w, key))
 	}
 	discard := tag.Discard(w, w.Events, "send them nowhere")
 	steps = slices.Concat(steps, reconcile.GatherStored(w), []ir.Step{discard}, merge.FindMarkers(w, true),
@@ -82,6 +85,28 @@ func takeKey(w *work.Space, key ir.Tuple) []ir.Step {
 			"keep a key's digest, to know its later events"),
 		ir.Ledger.Step(ir.InsertInto(forgotten, nil, ir.Set(schema.ForgottenKey, digest)), ""),
 		ir.Reconcile.Step(reach, "take the key, from its first event"),
+	}
+}
+
+// dropUnchanged takes out of the change log the keys' rows that left and came back the same. Once they are blank,
+// a reader cannot tell them from changes, so it sends every pair of a forgotten key.
+func dropUnchanged(w *work.Space, keys []ir.Tuple) []ir.Step {
+	if w.Changes == nil {
+		return nil
+	}
+	var isKey []ir.Expr
+	for _, key := range keys {
+		isKey = append(isKey, w.Keys.In("c").Eq(key))
+	}
+	place := slices.Concat(ir.Tuple{schema.Batch}, w.Keys, w.Stored.First)
+	unchanged := schema.WorkTable("unchanged", "the logged rows that are no change", place.Names(), w.Indexed(place))
+	pairs := ir.Aggregate{Input: w.NotForgotten(w.Changes.As("c"), "c", ir.Or(isKey...)),
+		Groups:  append(w.Output("").Whole(), schema.Batch).In("c"),
+		Outputs: place.In("c").Outputs(), Having: ir.Count().Gt(ir.Int(1))}
+	drop := ir.Delete{From: w.Changes, Using: unchanged, Where: place.Match(ir.Written, ir.Given)}
+	return []ir.Step{
+		ir.Log.Step(ir.Insert{Into: unchanged, Rows: pairs}, "find the keys' waiting rows that are no change"),
+		ir.Log.Step(drop, "drop them"),
 	}
 }
 

@@ -104,7 +104,10 @@ func TestForgetBlanksTheLogBeforeItLogsTheRemovals(t *testing.T) {
 	l.Flow.Forgets = true
 	p := compiler.For(l).Forget(&stored, program.Erasure{Keys: [][]value.Value{{value.Of("7")}}, Catalog: catalogOf(l)})
 	first := slices.IndexFunc(p.Transaction, func(s ir.Step) bool {
-		return slices.Contains(ir.TablesOf(s.Statement), l.Changes)
+		_, drops := s.Statement.(ir.Delete)
+		insert, inserts := s.Statement.(ir.Insert)
+		onlyReads := inserts && insert.Into != l.Changes
+		return slices.Contains(ir.TablesOf(s.Statement), l.Changes) && !drops && !onlyReads
 	})
 	blank, _ := p.Transaction[first].Statement.(ir.Update)
 	if got := ir.ColumnsOf(blank.Set).Names(); !slices.Equal(got, []string{"seq", "name", "age"}) {

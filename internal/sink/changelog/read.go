@@ -11,6 +11,7 @@ import (
 	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/sink"
+	"github.com/scd2c/scd2c/internal/sql/schema"
 	"github.com/scd2c/scd2c/internal/state/store"
 )
 
@@ -23,7 +24,7 @@ func (l *Log) Read(ctx context.Context, name string, batch *sink.Batch, each fun
 		}
 		table := l.layout.Output(offset.Aggregate)
 		query := store.Logged(table, batch.Number)
-		p := pairer{shape: &sink.Shape{}, each: each}
+		p := pairer{shape: &sink.Shape{}, blanked: map[string]bool{}, each: each}
 		for i, column := range table.Columns {
 			// A column that came later must not appear in a replay of this batch.
 			if known, _ := l.layout.Flow.Column(column.Name); offset.Aggregate != "" || known.Since <= batch.Number {
@@ -39,11 +40,25 @@ func (l *Log) Read(ctx context.Context, name string, batch *sink.Batch, each fun
 		for _, name := range table.Identity {
 			p.identity = append(p.identity, slices.Index(ir.ColumnsOf(ir.OutputsOf(query.Rows)).Names(), name))
 		}
+		if offset.Aggregate == "" && l.layout.Flow.Forgets {
+			if err := c.Query(ctx, l.blanked(batch.Number), p.noteBlanked); err != nil {
+				return err
+			}
+		}
 		if err := c.Query(ctx, query, p.add); err != nil {
 			return err
 		}
 		return p.flush()
 	})
+}
+
+// blanked is the query for those of a batch's rows whose values a forget has erased since.
+func (l *Log) blanked(batch int64) ir.Query {
+	t := l.layout
+	isForgotten := schema.ForgottenKey.In("f").Eq(schema.KeyDigest(t.Keys.In("c")))
+	isBlank := ir.And(schema.Batch.Eq(ir.Int(batch)), ir.And(t.Values.Map(ir.Expr.IsNull)...))
+	rows := ir.Where(ir.InnerJoin(t.Changes.As("c"), t.Meta.Forgotten.As("f"), isForgotten), isBlank.In("c"))
+	return ir.Query{Rows: ir.SelectFrom(rows, t.Output("").Whole().In("c").Outputs())}
 }
 
 // keyAndInterval is never nil, even for an aggregate without groups.
@@ -63,6 +78,13 @@ type pairer struct {
 	shown, identity []int // places in a logged row
 	each            func(sink.Change) error
 	open            sink.Change
+	// blanked has the ids of the changes that only look like none. Leaving one out would renumber its pid's records.
+	blanked map[string]bool
+}
+
+func (p *pairer) noteBlanked(row []value.Value) error {
+	p.blanked[rowID(row, p.identity)] = true
+	return nil
 }
 
 func (p *pairer) add(row []value.Value) error {
@@ -85,7 +107,7 @@ func (p *pairer) add(row []value.Value) error {
 }
 
 func (p *pairer) flush() error {
-	if slices.Equal(p.open.Old, p.open.New) {
+	if slices.Equal(p.open.Old, p.open.New) && !p.blanked[p.open.RowID] {
 		return nil
 	}
 	return p.each(p.open)
