@@ -38,7 +38,13 @@ func (c Commands) Forget(stored *flow.Meaning, e program.Erasure) ir.Program {
 	steps = slices.Concat(steps, reconcile.GatherStored(w), []ir.Step{discard}, merge.FindMarkers(w, true),
 		merge.Write(w))
 	for _, c := range contents {
-		steps = append(steps, eraseRows(w, c, keys)...)
+		for _, key := range keys {
+			if c.Rows == schema.CursorRows {
+				steps = append(steps, read.Forget(w, key)...)
+			} else if own := w.RowsOf(c, key); own.Exists() && c.Rows != schema.EventRows { // those are gone by now
+				steps = append(steps, ir.MergeAux.Step(ir.DeleteWhere(c.Table, own), "erase a key from %s", c.Table))
+			}
+		}
 		if c.Rows == schema.ContextRows {
 			steps = append(steps, replaceContexts(c.Table, e.Contexts)...)
 		}
@@ -135,24 +141,6 @@ func refuseWaiting(w *work.Space, key ir.Tuple, sink string) ir.Step {
 	check := ir.Refuse(waiting, nil, "let its program deliver them, or take it out of the spec",
 		ir.Str("the sink "+sink+" must first have the key's changes"))
 	return ir.Log.Step(check, "refuse while a program has yet to receive its changes")
-}
-
-// eraseRows removes the rows that belong to the keys alone.
-func eraseRows(w *work.Space, c schema.Contents, keys []ir.Tuple) (steps []ir.Step) {
-	for _, key := range keys {
-		remove := func(where ir.Expr) {
-			steps = append(steps, ir.MergeAux.Step(ir.DeleteWhere(c.Table, where), "erase a key from %s", c.Table))
-		}
-		switch c.Rows {
-		case schema.KeyRows:
-			remove(w.Keys.Eq(key))
-		case schema.DigestRows:
-			remove(c.Digest.Eq(schema.KeyDigest(key)))
-		case schema.CursorRows:
-			steps = append(steps, read.Forget(w, key)...)
-		}
-	}
-	return steps
 }
 
 func eraseBadRows(c schema.Contents, held []program.HeldRow) (steps []ir.Step) {

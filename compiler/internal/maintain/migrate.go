@@ -79,7 +79,7 @@ func (m Migration) Program(catalog program.Catalog, stored bool, restart []strin
 	next := m.To
 	var before, transaction []ir.Step
 	if !stored {
-		before = slices.Concat([]ir.Step{setup.ExpectMeaning(m.From, &m.Old.Flow.Meaning)}, m.dropView(),
+		before = slices.Concat([]ir.Step{setup.ExpectMeaning(m.From, &m.Old.Flow.Meaning)}, dropAll(m.DroppedView()),
 			m.reshape(catalog, nil))
 		transaction = slices.Concat(m.rewrite(catalog), m.eraseNewSecrets(catalog), m.restartSinks(catalog, restart))
 	}

@@ -22,8 +22,14 @@ type altering struct {
 	steps   []ir.Step
 }
 
-func newAltering(pair schema.TablePair, catalog program.Catalog) *altering {
-	return &altering{TablePair: pair, present: slices.Clone(catalog(pair.Next))}
+// alterEach gives the steps that change makes for each table.
+func alterEach(pairs []schema.TablePair, catalog program.Catalog, change func(*altering)) (steps []ir.Step) {
+	for _, pair := range pairs {
+		a := &altering{TablePair: pair, present: slices.Clone(catalog(pair.Next))}
+		change(a)
+		steps = append(steps, a.steps...)
+	}
+	return steps
 }
 
 func (a *altering) has(column string) bool { return slices.Contains(a.present, column) }
@@ -60,15 +66,6 @@ func (a *altering) addAndRename() {
 			a.present[slices.Index(a.present, was.Name)] = c.Name
 		}
 	}
-}
-
-// retypes puts those first that free room in a bounded index.
-func (a *altering) retypes() []schema.Retype {
-	retypes := a.Retypes()
-	slices.SortStableFunc(retypes, func(x, y schema.Retype) int {
-		return cmp.Compare(x.Now.Share-x.Was.Share, y.Now.Share-y.Was.Share)
-	})
-	return retypes
 }
 
 // backup is the column that keeps the old values of one that goes by way of text, so that its
@@ -138,48 +135,43 @@ func (a *altering) restore(r schema.Retype, present value.Type) {
 
 // alter gives the tables that exist their new columns and types.
 // With typeOf, the migration is the reverse of one that was begun.
-func (m Migration) alter(catalog program.Catalog, typeOf TypeOf) (steps []ir.Step) {
-	for _, pair := range m.Altered() {
-		if pair.Next != m.Next.Target && len(catalog(pair.Next)) == 0 { // it is made in its new form
-			continue
+func (m Migration) alter(catalog program.Catalog, typeOf TypeOf) []ir.Step {
+	return alterEach(m.Altered(), catalog, func(a *altering) {
+		if a.Next != m.Next.Target && len(a.present) == 0 { // it is made in its new form
+			return
 		}
-		a := newAltering(pair, catalog)
 		a.addAndRename()
-		for _, r := range a.retypes() {
+		retypes := a.Retypes()
+		slices.SortStableFunc(retypes, func(x, y schema.Retype) int { // those first that free room in a bounded index
+			return cmp.Compare(x.Now.Share-x.Was.Share, y.Now.Share-y.Was.Share)
+		})
+		for _, r := range retypes {
 			if typeOf == nil {
 				a.convert(r)
-				continue
+			} else {
+				a.restore(r, cmp.Or(typeOf(a.Next, r.Was.Name), typeOf(a.Next, r.Now.Name)))
 			}
-			a.restore(r, cmp.Or(typeOf(pair.Next, r.Was.Name), typeOf(pair.Next, r.Now.Name)))
 		}
-		steps = append(steps, a.steps...)
-	}
-	return steps
+	})
 }
 
 // dropBackups drops those that the catalog has, and with added those that the program makes itself.
-func (m Migration) dropBackups(catalog program.Catalog, added bool) (steps []ir.Step) {
-	for _, pair := range m.Altered() {
-		a := newAltering(pair, catalog)
+func (m Migration) dropBackups(catalog program.Catalog, added bool) []ir.Step {
+	return alterEach(m.Altered(), catalog, func(a *altering) {
 		for _, r := range a.Retypes() {
-			saved := backup(r.Was.Name, pair.Old)
+			saved := backup(r.Was.Name, a.Old)
 			if added && len(a.present) > 0 && !castsAlike(r.Was.Type, r.Now.Type) {
 				a.present = append(a.present, saved.Name)
 			}
 			a.drop(saved)
 		}
-		steps = append(steps, a.steps...)
-	}
-	return steps
+	})
 }
 
-func (m Migration) dropColumns(catalog program.Catalog) (steps []ir.Step) {
-	for _, pair := range m.Final().Altered() {
-		a := newAltering(pair, catalog)
-		for _, c := range pair.Dropped() {
+func (m Migration) dropColumns(catalog program.Catalog) []ir.Step {
+	return alterEach(m.Final().Altered(), catalog, func(a *altering) {
+		for _, c := range a.Dropped() {
 			a.drop(c)
 		}
-		steps = append(steps, a.steps...)
-	}
-	return steps
+	})
 }

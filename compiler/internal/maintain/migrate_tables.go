@@ -18,20 +18,16 @@ func (m Migration) CallOff(catalog program.Catalog, typeOf TypeOf) ir.Program {
 			transaction = append(transaction, aggregate.Rebuild(m.From, a.Name)...)
 		}
 	}
-	before := append(m.dropView(), back.reshape(catalog, typeOf)...)
+	before := append(dropAll(m.DroppedView()), back.reshape(catalog, typeOf)...)
 	p := m.From.Program("Call off the migration of "+m.Old.Flow.Target.String(), before, transaction)
 	p.After = slices.Concat(dropAll(back.obsolete()), back.dropColumns(catalog), m.dropBackups(catalog, false),
-		makeView(m.Old.View, m.DropsView(), catalog), m.end())
+		makeView(m.Old.View, m.DroppedView() != nil, catalog), m.end())
 	return p
 }
 
 // Removed lists the tables and the view that the migration drops, even if it makes them again.
 func (m Migration) Removed() []*ir.Table {
-	tables := append(m.remade(), m.obsolete()...)
-	if m.DropsView() {
-		tables = append(tables, m.Old.View)
-	}
-	return tables
+	return slices.Concat(m.remade(), m.obsolete(), m.DroppedView())
 }
 
 // remade lists the tables of the aggregates that change.
@@ -66,14 +62,6 @@ func (m Migration) reshape(catalog program.Catalog, typeOf TypeOf) []ir.Step {
 		steps = append(steps, dropAll(left)...)
 	}
 	return steps
-}
-
-// dropView comes first, since some engines will not alter a column that a view reads.
-func (m Migration) dropView() []ir.Step {
-	if !m.DropsView() {
-		return nil
-	}
-	return dropAll([]*ir.Table{m.Old.View})
 }
 
 func makeView(view *ir.Table, changed bool, catalog program.Catalog) []ir.Step {

@@ -1,12 +1,12 @@
 package admin
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strings"
 
 	"github.com/scd2c/scd2c/compiler"
+	"github.com/scd2c/scd2c/internal/command/inspect"
 	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/ir"
@@ -27,7 +27,7 @@ func Compact(ctx context.Context, config session.Config, before []string, act bo
 		if err != nil {
 			return err
 		}
-		if compareHorizons(horizon, next.Horizon, next.SequenceTypes()) < 0 {
+		if inspect.CompareSequences(horizon, next.Horizon, next.SequenceTypes()) < 0 {
 			return diag.Spec.Errorf("the flow is already compacted before %s, and what was dropped cannot come back",
 				strings.Join(next.Horizon, ","))
 		}
@@ -68,11 +68,7 @@ func (c *command) refuseBeyondEvents(ctx context.Context, l *schema.Layout, hori
 		}
 		last := ir.Sort{Input: ir.SelectFrom(t.Rows(), columns.Outputs()), Order: columns.Descending(), Limit: 1}
 		err := c.Conn.Query(ctx, ir.Query{Rows: last}, func(row []value.Value) error {
-			var found []string
-			for _, v := range row {
-				found = append(found, v.Text)
-			}
-			if compareHorizons(found, greatest, types) > 0 {
+			if found := inspect.Texts(row); inspect.CompareSequences(found, greatest, types) > 0 {
 				greatest = found
 			}
 			return nil
@@ -83,7 +79,7 @@ func (c *command) refuseBeyondEvents(ctx context.Context, l *schema.Layout, hori
 	}
 	if greatest == nil {
 		return diag.Spec.Errorf("the flow has no events, so there is nothing to compact")
-	} else if compareHorizons(horizon, greatest, types) > 0 {
+	} else if inspect.CompareSequences(horizon, greatest, types) > 0 {
 		return diag.Spec.Errorf("--before %s is beyond every stored event, so each new one up to there would be "+
 			"dropped", strings.Join(horizon, ",")).
 			WithHint("the most that can be given is --before %s", strings.Join(greatest, ","))
@@ -122,13 +118,4 @@ func parseHorizon(texts []string, f *flow.Flow) ([]string, error) {
 		horizon[i] = v.Text
 	}
 	return horizon, nil
-}
-
-func compareHorizons(a, b []string, types []value.Type) int {
-	for i := range min(len(a), len(b)) {
-		if order := value.Compare(a[i], b[i], types[i]); order != 0 {
-			return order
-		}
-	}
-	return cmp.Compare(len(a), len(b))
 }

@@ -121,21 +121,15 @@ func (c *command) describeKey(ctx context.Context, l *schema.Layout, e program.E
 	key := l.KeyLiteral(e.Keys[index])
 	name, before := render.Described(l.Flow.KeyColumns(), e.Keys[index]), len(c.Lines)
 	for _, t := range l.Contents() {
-		isKey := l.Keys.Eq(key)
-		if t.Rows == schema.DigestRows {
-			isKey = t.Digest.Eq(schema.KeyDigest(key))
-		} else if t.Rows != schema.EventRows && t.Rows != schema.KeyRows {
-			continue
-		}
-		if len(e.Catalog(t.Table)) == 0 {
+		isKey := l.RowsOf(t, key)
+		if !isKey.Exists() || len(e.Catalog(t.Table)) == 0 {
 			continue
 		}
 		rows, err := c.Conn.Count(ctx, ir.Where(t.Table.Rows(), isKey))
 		if err != nil {
 			return err
 		}
-		rows = max(rows, e.Count(t.Table, index))
-		if rows > 0 {
+		if rows := max(rows, e.Count(t.Table, index)); rows > 0 {
 			c.addf("%s: erase %s from %s", name, render.Counted(rows, "row"), t.Table)
 		}
 	}

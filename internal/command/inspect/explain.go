@@ -76,10 +76,25 @@ func Explain(ctx context.Context, config session.Config, keyTexts []string, only
 
 func (e *explainer) split(row []value.Value) (sequence []string, rest []value.Value) {
 	width := len(e.past.Layout.Stored.Seq)
-	for _, v := range row[:width] {
-		sequence = append(sequence, v.Text)
+	return Texts(row[:width]), slices.Clone(row[width:])
+}
+
+// Texts gives the text of each value.
+func Texts(values []value.Value) (texts []string) {
+	for _, v := range values {
+		texts = append(texts, v.Text)
 	}
-	return sequence, slices.Clone(row[width:])
+	return texts
+}
+
+// CompareSequences orders two sequences, or their first fields, of which the shorter comes first.
+func CompareSequences(a, b []string, types []value.Type) int {
+	for i := range min(len(a), len(b)) {
+		if order := value.Compare(a[i], b[i], types[i]); order != 0 {
+			return order
+		}
+	}
+	return cmp.Compare(len(a), len(b))
 }
 
 func (e *explainer) read(ctx context.Context, queries program.Explanation) error {
@@ -125,12 +140,7 @@ func (e *explainer) read(ctx context.Context, queries program.Explanation) error
 	}
 	types := l.Flow.SequenceTypes()
 	slices.SortStableFunc(e.events, func(a, b render.Event) int {
-		for i, t := range types {
-			if order := value.Compare(a.Sequence[i], b.Sequence[i], t); order != 0 {
-				return order
-			}
-		}
-		return cmp.Compare(a.Batch, b.Batch)
+		return cmp.Or(CompareSequences(a.Sequence, b.Sequence, types), cmp.Compare(a.Batch, b.Batch))
 	})
 	return e.nameSources(ctx)
 }

@@ -43,3 +43,12 @@ func TestAKeyOfOneTextKeepsItsCommas(t *testing.T) {
 		}
 	}
 }
+
+func TestSequencesCompareByTheirTypesAndThenTheirLength(t *testing.T) {
+	types := []value.Type{ir.BigInt, ir.Text}
+	for _, c := range [][2][]string{{{"9"}, {"10"}}, {{"9"}, {"9", "a"}}, {{"9", "10"}, {"9", "9"}}, {nil, {"0"}}} {
+		if CompareSequences(c[0], c[1], types) >= 0 || CompareSequences(c[1], c[0], types) <= 0 {
+			t.Errorf("%q is not before %q", c[0], c[1])
+		}
+	}
+}

@@ -97,17 +97,6 @@ func (v View) wantsQuarantine(f *schema.Layout) bool {
 	return v.Quarantine || f.Aggregate(v.Aggregate) == nil && v.Aggregate == "quarantine"
 }
 
-func (v View) query(ctx context.Context, s *session.Session, f *schema.Layout) (ir.Query, error) {
-	only, err := selection(f, v)
-	if err == nil && v.KnownAt != "" {
-		only.Past, err = knownRows(ctx, s, v.KnownAt, only.Key)
-	}
-	if err != nil {
-		return ir.Query{}, err
-	}
-	return store.Rows(f, f.Output(v.Aggregate), only), nil
-}
-
 func showQuarantine(ctx context.Context, s *session.Session, view View, start Start) error {
 	if len(view.Key) > 0 || view.Current || view.AsOf != "" || view.KnownAt != "" {
 		return diag.Spec.Errorf("the quarantine is shown whole, without --key, --current, --as-of or --known-at")
@@ -124,36 +113,39 @@ func showQuarantine(ctx context.Context, s *session.Session, view View, start St
 	return s.Conn.Query(ctx, query, each)
 }
 
-func selection(f *schema.Layout, view View) (only store.Selection, err error) {
-	if view.Aggregate != "" && f.Aggregate(view.Aggregate) == nil {
+func (v View) query(ctx context.Context, s *session.Session, f *schema.Layout) (q ir.Query, err error) {
+	if v.Aggregate != "" && f.Aggregate(v.Aggregate) == nil {
 		var names []string
 		for _, a := range f.Aggregates {
 			names = append(names, a.Name)
 		}
 		hint := "an aggregate that is new in the spec is made by the next run"
 		if len(names) > 0 {
-			hint = diag.Choose(view.Aggregate, "aggregates", names)
+			hint = diag.Choose(v.Aggregate, "aggregates", names)
 		}
-		return only, diag.Spec.Errorf("the flow %s has no aggregate %q", f.Flow.Target, view.Aggregate).
+		return q, diag.Spec.Errorf("the flow %s has no aggregate %q", f.Flow.Target, v.Aggregate).
 			WithHint("%s", hint)
 	}
+	only, table := store.Selection{Current: v.Current && v.Aggregate == ""}, f.Output(v.Aggregate)
 	switch {
-	case view.KnownAt != "" && view.Aggregate != "":
-		return only, diag.Spec.Errorf("--known-at is for the target").
+	case v.KnownAt != "" && v.Aggregate != "":
+		return q, diag.Spec.Errorf("--known-at is for the target").
 			WithHint("with --sql it prints a query, which you can aggregate")
-	case view.AsOf != "" && view.Current:
-		return only, diag.Spec.Errorf("give --current or --as-of, not both")
-	case view.AsOf != "" && (view.Aggregate != "" || !f.History()):
-		return only, diag.Spec.Errorf("--as-of needs a history, and this table holds only present values")
-	case view.AsOf != "":
-		only.AsOf, err = parseAsOf(view.AsOf, f.Flow.IntervalType())
+	case v.AsOf != "" && v.Current:
+		return q, diag.Spec.Errorf("give --current or --as-of, not both")
+	case v.AsOf != "" && (v.Aggregate != "" || !f.History()):
+		return q, diag.Spec.Errorf("--as-of needs a history, and this table holds only present values")
+	case v.AsOf != "":
+		only.AsOf, err = parseAsOf(v.AsOf, f.Flow.IntervalType())
 		if err != nil {
-			return only, err
+			return q, err
 		}
 	}
-	only.Current = view.Current && view.Aggregate == ""
-	only.Key, err = ParseKey(view.Key, f.Output(view.Aggregate).Key, false)
-	return only, err
+	only.Key, err = ParseKey(v.Key, table.Key, false)
+	if err == nil && v.KnownAt != "" {
+		only.Past, err = knownRows(ctx, s, v.KnownAt, only.Key)
+	}
+	return store.Rows(f, table, only), err
 }
 
 // knownRows gives the rows that the target had after the batch, or at the time, that --known-at names.

@@ -37,18 +37,19 @@ type Object struct {
 	etag string
 }
 
-func split(address string) (bucket, key string) {
+// open connects, and splits an address.
+func (c *Client) open(address string) (client *minio.Client, bucket, key string, err error) {
 	bucket, key, _ = strings.Cut(strings.TrimPrefix(address, flow.BucketScheme), "/")
-	return bucket, key
+	client, err = c.connect()
+	return client, bucket, key, err
 }
 
 // List passes each object whose address starts with prefix to each, a page at a time.
 func (c *Client) List(ctx context.Context, prefix string, each func(Object)) error {
-	client, err := c.connect()
+	client, bucket, key, err := c.open(prefix)
 	if err != nil {
 		return err
 	}
-	bucket, key := split(prefix)
 	for info := range client.ListObjectsIter(ctx, bucket, minio.ListObjectsOptions{Prefix: key, Recursive: true}) {
 		if info.Err != nil {
 			return explain(ctx, "list", prefix, info.Err)
@@ -67,11 +68,10 @@ func (c *Client) List(ctx context.Context, prefix string, each func(Object)) err
 
 // Exists reports whether there is an object at an address.
 func (c *Client) Exists(ctx context.Context, address string) (bool, error) {
-	client, err := c.connect()
+	client, bucket, key, err := c.open(address)
 	if err != nil {
 		return false, err
 	}
-	bucket, key := split(address)
 	_, err = client.StatObject(ctx, bucket, key, minio.StatObjectOptions{})
 	if minio.ToErrorResponse(err).Code == minio.NoSuchKey {
 		return false, nil
@@ -84,7 +84,7 @@ var ErrReplaced = errors.New("was replaced or removed after it was listed")
 
 // Download writes just that version of the object, whole, or fails.
 func (c *Client) Download(ctx context.Context, o Object, to io.Writer) error {
-	client, err := c.connect()
+	client, bucket, key, err := c.open(o.Address)
 	if err != nil {
 		return err
 	}
@@ -92,7 +92,6 @@ func (c *Client) Download(ctx context.Context, o Object, to io.Writer) error {
 	if o.etag != "" {
 		_ = options.SetMatchETag(o.etag) // it refuses only an empty one
 	}
-	bucket, key := split(o.Address)
 	body, info, _, err := minio.Core{Client: client}.GetObject(ctx, bucket, key, options)
 	if code := minio.ToErrorResponse(err).Code; code == minio.NoSuchKey || code == minio.PreconditionFailed {
 		return diag.Connection.Errorf("%s %w", o.Address, ErrReplaced)
@@ -112,11 +111,10 @@ func (c *Client) Download(ctx context.Context, o Object, to io.Writer) error {
 
 // Upload writes an object, which appears whole or not at all.
 func (c *Client) Upload(ctx context.Context, address string, data *io.SectionReader, contentType string) error {
-	client, err := c.connect()
+	client, bucket, key, err := c.open(address)
 	if err != nil {
 		return err
 	}
-	bucket, key := split(address)
 	options := minio.PutObjectOptions{ContentType: contentType, SendContentMd5: true}
 	_, err = client.PutObject(ctx, bucket, key, data, data.Size(), options)
 	return explain(ctx, "write", address, err)

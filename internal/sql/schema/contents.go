@@ -37,6 +37,17 @@ func (c Contents) IsQuarantine() bool {
 	return has
 }
 
+// RowsOf holds for a table's rows that belong to a key alone. It is absent if no column tells them.
+func (l *Layout) RowsOf(c Contents, key ir.Tuple) ir.Expr {
+	switch c.Rows {
+	case EventRows, KeyRows:
+		return l.Keys.Eq(key)
+	case DigestRows:
+		return c.Digest.Eq(KeyDigest(key))
+	}
+	return ir.Expr{}
+}
+
 // Contents declares every table that the flow may have made.
 func (l *Layout) Contents() []Contents {
 	m, target := l.Meta, l.Flow.Target.Name

@@ -105,21 +105,22 @@ func (m Migration) Altered() (pairs []TablePair) {
 	return pairs
 }
 
-// DropsView reports whether the old view must go. It need not if it only gets more columns, after those that it has.
-func (m Migration) DropsView() bool {
+// DroppedView has the old view if that must go, before any column that it reads is altered.
+// It need not if it only gets more columns, after those that it has.
+func (m Migration) DroppedView() []*ir.Table {
 	old, next := m.Old.View, m.Next.View
-	if old == nil || next == nil || old.Name != next.Name || len(next.Columns) < len(old.Columns) {
-		return old != nil
+	same := func(a, b ir.Column) bool { return a.Column == b.Column && a.Share == b.Share }
+	if old == nil || next != nil && old.Name == next.Name && len(next.Columns) >= len(old.Columns) &&
+		slices.EqualFunc(old.Columns, next.Columns[:len(old.Columns)], same) {
+		return nil
 	}
-	return !slices.EqualFunc(old.Columns, next.Columns[:len(old.Columns)], func(a, b ir.Column) bool {
-		return a.Column == b.Column && a.Share == b.Share
-	})
+	return []*ir.Table{old}
 }
 
 // MakesView reports whether the next view is other than the old.
 func (m Migration) MakesView() bool {
-	return m.Next.View != nil && (m.Old.View == nil || m.DropsView() ||
-		len(m.Old.View.Columns) != len(m.Next.View.Columns))
+	old, next := m.Old.View, m.Next.View
+	return next != nil && (old == nil || m.DroppedView() != nil || len(old.Columns) != len(next.Columns))
 }
 
 // NewNames lists the aggregates' tables and the view that the old meaning lacks.
