@@ -15,6 +15,6 @@
 // parallel. Deliver does this for one sink, and stops at a failure. A Dispatcher
 // does it in the background for several sinks, and retries.
 //
-// The interfaces are in sink.go, the steps that all sinks share in deliver.go, and what sinks remember in pid.go
-// and record.go. Each built-in sink has a file of its name; the one that needs an engine is package mirror.
+// The interfaces are in sink.go, the steps that all sinks share in deliver.go, and the pids and records
+// in pid.go. Each built-in sink has a file of its name; the one that needs an engine is package mirror.
 package sink

@@ -3,12 +3,10 @@
 //
 // Each command but reset has the file of its name; undo.go also trims the undo records. A migration has several:
 //
-//	migrate.go          the order of its steps, and its transaction
+//	migrate.go          the order of its steps, the tables that come and go, and calling it off
 //	migrate_checks.go   what the stored rows rule out
-//	migrate_preview.go  the history that it would leave
-//	migrate_tables.go   the tables that come and go, and calling it off
 //	migrate_columns.go  the columns that come, go or change type; convert.go has a value in its new type
-//	migrate_values.go   what it fills in or erases
+//	migrate_values.go   what it fills in or erases, and a preview of the history that it would leave
 package maintain
 
 import (

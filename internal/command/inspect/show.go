@@ -1,8 +1,7 @@
 // Package inspect is the commands that only look at a flow. A flow's config goes in, and rows or a report come out.
 // None takes the flow's lock.
 //
-// Each has the file of its name. In check.go is status --check, and in intended.go the flow that plan and
-// compile print.
+// Each has the file of its name. In intended.go is the flow that plan and compile print.
 package inspect
 
 import (

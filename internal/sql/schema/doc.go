@@ -5,9 +5,9 @@
 // against a Layout, and package store reads and writes scd2c's own tables by it.
 // Whatever changes here changes users' databases, and needs a new FormatVersion.
 //
-// In layout.go are the tables of events, and in columns.go their columns; aggregate.go, output.go, undo.go and
-// mirror.go have the tables of those features, and meta.go the bookkeeping. What each can hold of a key is in
-// contents.go, and migration.go compares two layouts.
+// In layout.go are the tables of events, and in columns.go their columns; aggregate.go, undo.go and output.go,
+// with the mirrors, have the tables of those features, and meta.go the bookkeeping. What each can hold of a key is
+// in contents.go, and migration.go compares two layouts.
 //
 // The package imports no driver and no dialect.
 package schema
