@@ -8,78 +8,60 @@ import (
 	"github.com/scd2c/scd2c/internal/format/record"
 )
 
-// What binder returns for a name that is not one of the flow's columns.
+// What a name is bound to if it is not one of the flow's columns.
 const (
 	ignored = -1
 	unknown = -2
 )
 
-// binder matches an input's names with the flow's columns.
-type binder struct {
-	cfg    *Config
-	byName map[string]int
-	recent []binding // a cache by position, since most records have the same names as the one before
-}
-
-type binding struct {
-	name   string
-	column int
-}
-
-func newBinder(cfg *Config) *binder {
-	b := &binder{cfg: cfg, byName: map[string]int{}}
+// columnFinder binds an input's name to the index of the flow's column.
+func columnFinder(cfg *Config) func(name string) int {
+	byName := map[string]int{}
 	for _, name := range cfg.Retired {
-		b.byName[record.NormalizeName(name)] = ignored
+		byName[record.NormalizeName(name)] = ignored
 	}
 	for i, c := range cfg.Columns {
-		b.byName[record.NormalizeName(c.Name)] = i
+		byName[record.NormalizeName(c.Name)] = i
 	}
-	return b
+	return func(name string) int {
+		if i, known := byName[record.NormalizeName(name)]; known {
+			return i
+		} else if cfg.IgnoreUnknown {
+			return ignored
+		}
+		return unknown
+	}
 }
 
-func (b *binder) lookUp(name string) int {
-	if i, known := b.byName[record.NormalizeName(name)]; known {
-		return i
+// missing names the fields that the flow needs, and that neither a header nor an upsert has had.
+func (r *reader) missing() (fields []string) {
+	for i, c := range r.cfg.Columns {
+		if r.filledAt[i] == 0 && !c.Optional && !c.MayLack {
+			fields = append(fields, r.cfg.Mappings.Of(c.Name).From[0])
+		}
 	}
-	if b.cfg.IgnoreUnknown {
-		return ignored
-	}
-	return unknown
+	return fields
 }
 
-// column returns the index of the column for a record's cell. Callers ask for positions in order, from 0.
-func (b *binder) column(position int, name string) int {
-	if position == len(b.recent) {
-		b.recent = append(b.recent, binding{name, b.lookUp(name)})
-	} else if b.recent[position].name != name {
-		b.recent[position] = binding{name, b.lookUp(name)}
-	}
-	return b.recent[position].column
-}
-
-func (b *binder) checkHeader(place diag.Place, names []record.Cell, isCSV bool) error {
-	present := make([]bool, len(b.cfg.Columns))
-	var others, missing []string
-	for _, c := range names {
-		switch i := b.lookUp(c.Name); {
+func (r *reader) Header(place diag.Place, names []record.Cell, delimiter string) error {
+	r.hasHeader, r.converter.Delimiter = true, delimiter
+	var others []string
+	for position, i := range r.lookup.Of(names) {
+		switch name := names[position].Name; {
 		case i < 0:
-			others = append(others, c.Name)
-		case present[i]:
-			return b.cfg.RepeatedColumn(place, c.Name)
+			others = append(others, name)
+		case r.filledAt[i] == inHeader:
+			return r.cfg.RepeatedColumn(place, name)
 		default:
-			present[i] = true
+			r.filledAt[i] = inHeader
 		}
 	}
-	for i, c := range b.cfg.Columns {
-		if !present[i] && !c.Optional && !c.MayLack {
-			missing = append(missing, b.cfg.Mappings.Of(c.Name).From[0])
-		}
-	}
+	missing := r.missing()
 	if len(missing) == 0 {
-		return b.unknownIn(place, names)
+		return r.unknownIn(place, names)
 	}
 	err := diag.Schema.Errorf("missing column %s", record.QuoteAll(missing)).At(place)
-	if isCSV && !slices.Contains(present, true) {
+	if delimiter != "" && len(others) == len(names) {
 		return err.WithHint("the line has %s; set source.header: false if it is data, "+
 			"or else check source.delimiter and source.format", diag.Value(record.QuoteAll(others)))
 	}
@@ -91,17 +73,17 @@ func (b *binder) checkHeader(place diag.Place, names []record.Cell, isCSV bool) 
 }
 
 // unknownIn reports the cells that the flow does not know, if there are any.
-func (b *binder) unknownIn(place diag.Place, cells []record.Cell) error {
+func (r *reader) unknownIn(place diag.Place, cells []record.Cell) error {
 	var names, absent []string
 	for _, c := range cells {
-		if b.lookUp(c.Name) == unknown {
+		if r.lookup.Find(c.Name) == unknown {
 			names = append(names, c.Name)
 		}
 	}
 	if len(names) == 0 {
 		return nil
 	}
-	for _, column := range b.cfg.Columns {
+	for _, column := range r.cfg.Columns {
 		if !hasField(cells, column.Name) {
 			absent = append(absent, column.Name)
 		}
@@ -111,8 +93,8 @@ func (b *binder) unknownIn(place diag.Place, cells []record.Cell) error {
 	if name, column := nearMiss(names, absent); name != "" {
 		return err.WithHint("is %s a misspelling of %q? If not, %s", diag.Quote(name), column, hint)
 	}
-	if i := slices.IndexFunc(cells, holdsRows); i >= 0 && len(absent) > 0 && b.cfg.Rows == "" {
-		name := b.cfg.QuoteName(cells[i].Name)
+	if i := slices.IndexFunc(cells, holdsRows); i >= 0 && len(absent) > 0 && r.cfg.Rows == "" {
+		name := r.cfg.QuoteName(cells[i].Name)
 		return err.WithHint("if the rows are in %s, set source.rows to that; if not, %s", name, hint)
 	}
 	return err.WithHint(hint)

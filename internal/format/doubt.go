@@ -73,10 +73,9 @@ func (r *reader) notePlaceholders(rec *record.Record, newKey bool) {
 	if !newKey && !doubted {
 		return
 	}
-	for position := range rec.Cells {
-		c := &rec.Cells[position]
-		switch i := r.binder.column(position, c.Name); {
-		case i < 0 || !r.cfg.Columns[i].Placeholder || !r.converter.IsPlaceholder(c):
+	for position, i := range r.columns {
+		switch {
+		case i < 0 || !r.cfg.Columns[i].Placeholder || !r.converter.IsPlaceholder(&rec.Cells[position]):
 		case newKey:
 			r.fail(i, errNewKeyUnavailable)
 		default:
@@ -123,11 +122,9 @@ func (r *reader) noteDelete(rec *record.Record) {
 		return
 	}
 	r.row.Event.HasValues = true
-	for position := range rec.Cells {
-		c := &rec.Cells[position]
-		i := r.binder.column(position, c.Name)
+	for position, i := range r.columns {
 		if i >= 0 && !r.row.Values[i].Valid && !r.isSuspect(rec, &r.cfg.Columns[i]) {
-			r.row.Values[i], _ = r.converter.Convert(c, &r.cfg.Columns[i]) // only to be compared
+			r.row.Values[i], _ = r.converter.Convert(&rec.Cells[position], &r.cfg.Columns[i]) // only to be compared
 		}
 	}
 }

@@ -30,7 +30,7 @@ func checkRows(t *testing.T, src format.Source, cfg format.Config) {
 			len(row.Unreadable) > 0 && row.Problem == nil {
 			t.Errorf("record %q, problem %q, unreadable %v", row.Record(), row.Problem, row.Unreadable)
 		}
-		if cfg.Format.HasEnvelope() && row.Problem == nil && (!row.Event.Time.Valid || !row.Event.Position[0].Valid) {
+		if cfg.Format.HasEnvelope() && row.Problem == nil && (!row.Event.Time.Valid || row.Event.Stamp == nil) {
 			t.Errorf("a good row has the event %v", row.Event)
 		}
 		return nil

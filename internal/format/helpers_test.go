@@ -55,15 +55,13 @@ func describe(row *format.Row, cfg format.Config) string {
 	}
 	text := strings.Join(cells, "|")
 	if e := row.Event; e.Action != "" {
-		text = fmt.Sprintf(
-			"%s %s @%s,%s,%s %s",
-			e.Action,
-			text,
-			e.Position[0].Text,
-			e.Position[1].Text,
-			e.Position[2].Text,
-			e.Time.Text,
-		)
+		position := ",,"
+		if s := e.Stamp; s.Log != "" && !s.Committed.IsZero() {
+			position = fmt.Sprintf("%d,%d,%d", s.Position[0], s.Position[1], s.Position[2])
+		} else if !s.Tombstone && !s.Committed.IsZero() {
+			position = fmt.Sprintf("%d,,", s.Committed.UnixMicro())
+		}
+		text = fmt.Sprintf("%s %s @%s %s", e.Action, text, position, e.Time.Text)
 	}
 	if row.Problem != nil {
 		problem := diag.Error{Message: row.Problem.Message, Hint: row.Problem.Hint}

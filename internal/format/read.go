@@ -15,7 +15,7 @@ import (
 func Read(ctx context.Context, src Source, cfg Config, each func(*Row) error) error {
 	r := &reader{
 		ctx: ctx, src: src, cfg: &cfg, each: each,
-		binder:    newBinder(&cfg),
+		lookup:    record.Lookup[int]{Find: columnFinder(&cfg)},
 		converter: convert.New(&cfg),
 		filledAt:  make([]int64, len(cfg.Columns)),
 		row:       Row{Values: make([]value.Value, len(cfg.Columns))},
@@ -29,7 +29,9 @@ func Read(ctx context.Context, src Source, cfg Config, each func(*Row) error) er
 	if err != nil {
 		return cfg.Hide(err)
 	}
-	r.warnOfAbsent()
+	if missing := r.missing(); len(missing) > 0 && r.upserts && !cfg.AbsentAsNull {
+		cfg.Report(src.Errorf(0, "no record has %s, which is read as NULL", record.QuoteAll(missing)))
+	}
 	return ctx.Err()
 }
 
@@ -40,28 +42,26 @@ type reader struct {
 	cfg  *Config
 	each func(*Row) error
 
-	binder    *binder
+	lookup    record.Lookup[int]
 	converter *convert.Converter
 	current   *record.Record
+	columns   []int // for each of its cells, what lookup gives
 	row       Row
 
 	count     int64   // records read so far
-	filledAt  []int64 // for each column, the number of the last upsert that had it
+	filledAt  []int64 // for each column, the number of the last upsert that had it, or inHeader
 	upserts   bool    // some record was an upsert, and so should have had every column
 	hasHeader bool
 }
 
-func (r *reader) Header(place diag.Place, names []record.Cell, delimiter string) error {
-	r.hasHeader, r.converter.Delimiter = true, delimiter
-	return r.binder.checkHeader(place, names, delimiter != "")
-}
+const inHeader = -1
 
 func (r *reader) Record(rec *record.Record) error {
 	r.count++
 	if err := r.ctx.Err(); err != nil {
 		return err
 	}
-	r.current, r.converter.Line = rec, rec.Line
+	r.current, r.columns, r.converter.Line = rec, r.lookup.Of(rec.Cells), rec.Line
 	newKey, err := r.deleteOldKey(rec)
 	if err != nil {
 		return err
@@ -110,11 +110,10 @@ func (r *reader) emit() error {
 func (r *reader) fill(rec *record.Record) error {
 	upsert := isUpsert(rec)
 	r.upserts = r.upserts || upsert
-	for position := range rec.Cells {
-		c := &rec.Cells[position]
-		switch i := r.binder.column(position, c.Name); {
+	for position, i := range r.columns {
+		switch c := &rec.Cells[position]; {
 		case i == unknown && upsert:
-			return r.binder.unknownIn(r.src.At(rec.Line), rec.Cells)
+			return r.unknownIn(r.src.At(rec.Line), rec.Cells)
 		case i < 0:
 		case !upsert:
 			if column := &r.cfg.Columns[i]; column.Key || column.OnDelete {
@@ -180,8 +179,7 @@ func (r *reader) fail(i int, problem *diag.Error) {
 // them only if they come first, since a stray delimiter shifts every later field.
 func (r *reader) readKeysOnly(rec *record.Record) {
 	r.row.Problem = rec.Problem
-	for position := range rec.Cells {
-		i := r.binder.column(position, rec.Cells[position].Name)
+	for position, i := range r.columns {
 		if i < 0 || !r.cfg.Columns[i].Key {
 			break
 		}
@@ -205,9 +203,8 @@ func (r *reader) deleteOldKey(rec *record.Record) (changed bool, err error) {
 		return false, nil
 	}
 	r.reset(rec.Event)
-	for position := range rec.Cells {
+	for position, i := range r.columns {
 		now := &rec.Cells[position]
-		i := r.binder.column(position, now.Name)
 		if i < 0 || !r.cfg.Columns[i].Key && !r.cfg.Columns[i].OnDelete {
 			continue
 		}
@@ -229,19 +226,8 @@ func (r *reader) deleteOldKey(rec *record.Record) (changed bool, err error) {
 	}
 	r.row.Event.Action = record.Delete
 	if stamp := rec.Event.Stamp; stamp != nil && stamp.Log == record.TiDB {
-		r.row.Event.Position[1] = value.Of("0") // sort it before the commit's upserts, one of which may reuse the key
+		r.row.Event.Stamp = new(*stamp)
+		r.row.Event.Stamp.Position[1] = 0 // sort it before the commit's upserts, one of which may reuse the key
 	}
 	return true, r.emit()
-}
-
-func (r *reader) warnOfAbsent() {
-	var absent []string
-	for i, c := range r.cfg.Columns {
-		if r.filledAt[i] == 0 && !c.Optional && !c.MayLack {
-			absent = append(absent, r.cfg.Mappings.Of(c.Name).From[0])
-		}
-	}
-	if len(absent) > 0 && r.upserts && !r.hasHeader && !r.cfg.AbsentAsNull {
-		r.cfg.Report(r.src.Errorf(0, "no record has %s, which is read as NULL", record.QuoteAll(absent)))
-	}
 }

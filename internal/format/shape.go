@@ -19,8 +19,8 @@ type shaper struct {
 
 	columns []shapedColumn
 	fields  map[string]*field // by normalized name
-	recent  []namedField      // a cache by position
-	count   int64             // of the lists of cells that have been indexed
+	lookup  record.Lookup[*field]
+	count   int64 // of the lists of cells that have been indexed
 	paths   json.Paths
 	rec     record.Record
 }
@@ -50,14 +50,10 @@ type field struct {
 	position, times int
 }
 
-type namedField struct {
-	name string
-	*field
-}
-
 func newShaper(src Source, cfg *Config, out record.Consumer) *shaper {
 	s := &shaper{src: src, cfg: cfg, out: out, fields: map[string]*field{}}
 	s.paths.PassesOn = convert.New(cfg).IsPlaceholder
+	s.lookup.Find = func(name string) *field { return s.fields[record.NormalizeName(name)] }
 	for _, c := range cfg.Columns {
 		if cfg.Mappings.Has(c.Name) {
 			s.columns = append(s.columns, shapedColumn{name: c.Name, Mapping: cfg.Mappings.Of(c.Name)})
@@ -90,46 +86,37 @@ func (s *shaper) field(name string) *field {
 	return s.fields[name]
 }
 
-// index notes where each field is among cells, and returns the field of each position.
-func (s *shaper) index(cells []record.Cell) []namedField {
+// index notes where each field is among cells, and appends those that go on as they are.
+// It also returns a column whose name is that of an unread cell.
+func (s *shaper) index(dst, cells []record.Cell) (kept []record.Cell, shadowed *shapedColumn) {
 	s.count++
-	for position := range cells {
-		if name := cells[position].Name; position == len(s.recent) || s.recent[position].name != name {
-			s.recent = append(s.recent[:position], namedField{name, s.fields[record.NormalizeName(name)]})
+	for position, f := range s.lookup.Of(cells) {
+		if f == nil || f.kept {
+			dst = append(dst, cells[position])
+		} else if !f.routed && !s.cfg.IgnoreUnknown {
+			shadowed = f.owner
 		}
-		if f := s.recent[position].field; f != nil && f.seenAt == s.count {
+		if f != nil && f.seenAt == s.count {
 			f.times++
 		} else if f != nil {
 			f.seenAt, f.position, f.times = s.count, position, 1
-		}
-	}
-	return s.recent[:len(cells)]
-}
-
-// unshaped appends the cells that go on as they are. It also returns a column whose name is that of an unread cell.
-func (s *shaper) unshaped(dst, cells []record.Cell) (kept []record.Cell, shadowed *shapedColumn) {
-	for position, f := range s.index(cells) {
-		switch {
-		case f.field == nil || f.kept:
-			dst = append(dst, cells[position])
-		case !f.routed && !s.cfg.IgnoreUnknown:
-			shadowed = f.owner
 		}
 	}
 	return dst, shadowed
 }
 
 func (s *shaper) Header(place diag.Place, names []record.Cell, delimiter string) error {
-	shaped, shadowed := s.unshaped(nil, names)
+	shaped, shadowed := s.index(nil, names)
 	for i := range s.columns {
 		c, has := &s.columns[i], false
 		for _, r := range c.routes {
-			if r.field != nil && r.field.seenAt == s.count {
-				has = true
-				if r.field.times > 1 {
-					return s.cfg.RepeatedColumn(place, names[r.field.position].Name)
-				}
+			if r.field == nil || r.field.seenAt != s.count {
+				continue
 			}
+			if r.field.times > 1 {
+				return s.cfg.RepeatedColumn(place, names[r.field.position].Name)
+			}
+			has = true
 		}
 		if has || c.HasDefault {
 			shaped = append(shaped, record.Cell{Name: c.name})
@@ -149,7 +136,7 @@ func ShadowedColumn(place diag.Place, name string, from []string) error {
 }
 
 func (s *shaper) Record(rec *record.Record) error {
-	cells, shadowed := s.unshaped(s.rec.Cells[:0], rec.Cells)
+	cells, shadowed := s.index(s.rec.Cells[:0], rec.Cells)
 	if shadowed != nil && rec.Event.Action != record.Delete {
 		return ShadowedColumn(s.src.At(rec.Line), shadowed.name, shadowed.From)
 	}
@@ -204,7 +191,7 @@ func (s *shaper) shapeOld(dst, old []record.Cell) []record.Cell {
 	if len(old) == 0 {
 		return dst
 	}
-	dst, _ = s.unshaped(dst, old)
+	dst, _ = s.index(dst, old)
 	for _, c := range s.columns {
 		if c.taken < 0 {
 			continue

@@ -127,13 +127,6 @@ func (d *decoder) emit(action record.Action, at record.Stamp) error {
 			WithHint("set binlog_legacy_event_pos=ON on the server; " +
 				"messages that are already written need a flow with sequence_by")
 	}
-	if at.Log != "" {
-		for i, field := range at.Position {
-			event.Position[i] = value.Of(strconv.FormatInt(field, 10))
-		}
-	} else {
-		event.Position = [3]value.Value{value.Of(strconv.FormatInt(at.Committed.UnixMicro(), 10))}
-	}
 	if action == record.Truncate && d.cfg.JoinsTables() && !at.Marked && !strings.HasSuffix(event.Table, ".") {
 		d.rec.Problem = diag.Data.Errorf("one of the flow's tables was emptied, " +
 			"and the feed does not say which rows it had").

@@ -20,6 +20,7 @@ func Columns(ctx context.Context, sources []record.Source, cfg record.Config) (c
 	quiet := cfg
 	quiet.Warn = nil // Read gives the decoders' warnings
 	n := &inferrer{ctx: ctx, cfg: &quiet, byName: map[string]*evidence{}}
+	n.lookup.Find = n.column
 	for _, src := range sources {
 		n.src, n.rows, n.converter = src, 0, convert.New(&quiet)
 		if err := format.Decode(src, &quiet, n); err != nil {
@@ -57,7 +58,7 @@ type inferrer struct {
 	cfg      *record.Config
 	columns  []*evidence
 	byName   map[string]*evidence // by normalized name
-	recent   []*evidence          // a cache, by position in the last record
+	lookup   record.Lookup[*evidence]
 	firstBad error
 
 	src          record.Source
@@ -66,16 +67,12 @@ type inferrer struct {
 	heldFirstRow *record.Record // a first row without a digit, held back: it may be a second header
 }
 
-func (n *inferrer) column(position int, name string) *evidence {
-	if position < len(n.recent) && n.recent[position].name == name {
-		return n.recent[position]
-	}
+func (n *inferrer) column(name string) *evidence {
 	e := n.byName[record.NormalizeName(name)]
 	if e == nil {
 		e = &evidence{name: strings.Clone(strings.TrimSpace(name))}
 		n.byName[record.NormalizeName(name)], n.columns = e, append(n.columns, e)
 	}
-	n.recent = append(n.recent[:position], e)
 	return e
 }
 
@@ -83,12 +80,12 @@ func (n *inferrer) Header(place diag.Place, names []record.Cell, delimiter strin
 	n.converter.Delimiter = delimiter
 	seen := map[*evidence]bool{}
 	mayBeData := delimiter != "" && len(n.cfg.Columns) == 0
-	for position, c := range names {
+	for _, c := range names {
 		if mayBeData && n.classify(&record.Cell{Form: record.Untyped, Text: c.Name}).class&(numbers|datetimes) != 0 {
 			return diag.Data.Errorf("%w: it holds %s", record.ErrNoHeader, diag.Quote(c.Name)).At(place).
 				WithHint("list the columns in the spec, with source.header: false if the input has no header")
 		}
-		e := n.column(position, c.Name)
+		e := n.column(c.Name)
 		if seen[e] {
 			return n.cfg.RepeatedColumn(place, c.Name)
 		}
@@ -123,9 +120,8 @@ func (n *inferrer) Record(rec *record.Record) error {
 func hasDigit(c record.Cell) bool { return strings.ContainsAny(c.Text, "0123456789") }
 
 func (n *inferrer) observe(rec *record.Record) {
-	for position := range rec.Cells {
-		c := &rec.Cells[position]
-		switch e := n.column(position, c.Name); {
+	for position, e := range n.lookup.Of(rec.Cells) {
+		switch c := &rec.Cells[position]; {
 		case c.SchemaType.Kind != 0:
 			e.noteNative(c.SchemaType)
 		case c.Form == record.Null || c.Form == record.Undecodable:
@@ -150,11 +146,10 @@ func (n *inferrer) checkFirstRow() error {
 	if rec == nil {
 		return nil
 	}
-	for position := range rec.Cells {
-		c := &rec.Cells[position]
-		others := n.column(position, c.Name).classes
+	for _, c := range rec.Cells {
+		others := n.column(c.Name).classes
 		if n.rows > 2 && len(n.cfg.Columns) == 0 && others != 0 && others&^(numbers|datetimes) == 0 &&
-			n.classify(c).class == classText {
+			n.classify(&c).class == classText {
 			if n.cfg.AmbiguousAsText { // the types of the other rows make a bad row of it
 				return nil
 			}

@@ -24,11 +24,7 @@ type Event struct {
 	Action Action
 	Table  string      // database.table, or database.schema.table; empty if the message names none
 	Time   value.Value // the commit time, a timestamptz
-	// Position is the position in the source's log, as three bigints compared left to right.
-	// If the message has none, the first is Time in microseconds and the others
-	// are NULL, and events of the same time are ordered by arrival.
-	Position [3]value.Value
-	Stamp    *Stamp // valid until the next record is read; nil for a message that could not be read
+	Stamp  *Stamp      // valid until the next record is read; nil for a message that could not be read
 
 	// Suspects names the fields whose values Debezium may have made up: the fillers of a delete, and the
 	// NULLs that an update has for large arrays.
@@ -79,7 +75,7 @@ const (
 // Stamp is all that a message says of its place in the source's log.
 type Stamp struct {
 	Log       Log
-	Position  [3]int64
+	Position  [3]int64  // in that log, compared left to right
 	Committed time.Time // zero if the message has no time
 	Sent      time.Time // when the producer read it, if the message says
 	Server    Server

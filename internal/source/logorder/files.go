@@ -7,6 +7,7 @@ import (
 	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/format"
+	"github.com/scd2c/scd2c/internal/format/record"
 )
 
 // A message without a position or an offset is placed by its time and then by its rank among the changes
@@ -34,38 +35,37 @@ type lastLine struct {
 	after uint32
 }
 
-// timeOfOldLines is the greatest time of the marks without a position.
-func (l *Log) timeOfOldLines() (latest int64) {
-	for _, m := range l.Marks {
-		if m.Log == "" && len(l.Partitions) == 0 {
-			latest = max(latest, m.Committed)
+// placesByLine holds for a message of a file that has no position, unless it keeps its time as one.
+func (l *Log) placesByLine(s *record.Stamp) bool {
+	if s.Log != "" || !l.flow.LogOrdered() || l.flow.OldOrder() {
+		return false
+	}
+	if l.Lines == nil {
+		l.Lines = &lines{}
+		for _, m := range l.Marks {
+			if m.Log == "" && len(l.Partitions) == 0 {
+				l.Lines.Until = max(l.Lines.Until, m.Committed)
+			}
 		}
 	}
-	return latest
+	return s.Committed.UnixMicro() > l.Lines.Until
 }
 
-// placeLine reports false for a message that keeps its time as its position.
-func (l *Log) placeLine(row *format.Row, epoch int64, at location) (p position, placed bool, err error) {
+func (l *Log) placeLine(row *format.Row, epoch int64, at location) (position, error) {
 	s := row.Event.Stamp
-	if l.Lines == nil {
-		l.Lines = &lines{Until: l.timeOfOldLines()}
-	}
-	if s.Committed.UnixMicro() <= l.Lines.Until {
-		return p, false, nil
-	}
 	if l.file.keys == nil || l.file.part != at.part {
 		l.file = file{part: at.part, keys: map[string]lastLine{}}
 	}
 	l.file.rows++
-	p = position{epoch, cmp.Or(s.Queued, s.Committed).UnixMicro(), flow.FileLines + max(s.Batch, 0), 0}
+	p := position{epoch, cmp.Or(s.Queued, s.Committed).UnixMicro(), flow.FileLines + max(s.Batch, 0), 0}
 	mayHaveWaited := s.Began && s.Queued.IsZero()
 	switch {
 	case s.Starts:
 		p[3] = flow.SnapshotRow
-		return p, true, nil
+		return p, nil
 	case s.Incremental:
 		p[3] = flow.IncrementalRow
-		return p, true, nil
+		return p, nil
 	case l.flow.LastWins || l.InOrder:
 	case mayHaveWaited && !s.Snapshot:
 		l.doubtBatch(flow.Overtaken)
@@ -79,14 +79,14 @@ func (l *Log) placeLine(row *format.Row, epoch int64, at location) (p position, 
 	if row.Event.Action == format.Truncate {
 		p[3] = l.rank(l.file.rows)
 		l.file.truncate = p
-		return p, true, nil
+		return p, nil
 	}
 	key := string(l.join(row, true))
 	last, known := l.file.keys[key]
 	if known && s.Began && slices.Compare(p[:3], last.at[:3]) < 0 {
 		switch waited := last.at[1] - p[1]; {
 		case !s.HasBefore && mayHaveWaited && !s.Snapshot:
-			return p, false, diag.Data.Errorf("%s: this change has an earlier time than its key's last line, "+
+			return p, diag.Data.Errorf("%s: this change has an earlier time than its key's last line, "+
 				"and no old row, so their order is unknown", l.where(at, at)).
 				WithHint("have the producer write log positions, or read the messages from Kafka; " +
 					"if the times give the order, sort the file by them")
@@ -94,7 +94,7 @@ func (l *Log) placeLine(row *format.Row, epoch int64, at location) (p position, 
 			p[1], p[2] = last.at[1], last.at[2] // it changed the row that the last line left
 		default:
 			p[3] = l.rank(0)
-			return p, true, nil
+			return p, nil
 		}
 	}
 	for _, earlier := range []position{last.at, l.file.truncate} {
@@ -107,7 +107,7 @@ func (l *Log) placeLine(row *format.Row, epoch int64, at location) (p position, 
 	if l.InOrder {
 		l.Lines.Clock = max(l.Lines.Clock, p[1])
 	}
-	return p, true, nil
+	return p, nil
 }
 
 // rank is the last field of a line's position: the one that its file gives it, unless arrival decides.

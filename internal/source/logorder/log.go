@@ -125,12 +125,21 @@ func (l *Log) Place(part int, row *format.Row, message *format.Message) (placed 
 	}
 	epoch := l.epochAt(cmp.Or(stamp.Sent, stamp.Committed))
 	own := position{epoch, stamp.Position[0], stamp.Position[1], stamp.Position[2]}
+	if stamp.Log == "" {
+		own[1] = stamp.Committed.UnixMicro()
+	}
 	if stamp.Ignored {
 		l.Ignored = cmp.Or(l.Ignored, otherLogs)
 	} else if stamp.Incremental && stamp.Log != "" && l.flow.OldOrder() {
 		l.Ignored = cmp.Or(l.Ignored, incrementalRows)
 	}
-	p, how, err := l.choose(row, own, message, at)
+	p, how := own, unused
+	if message != nil {
+		p, how = l.follow(row, own, message, at)
+	} else if l.placesByLine(stamp) {
+		how = asChange
+		p, err = l.placeLine(row, epoch, at)
+	}
 	if err != nil || how == leaveOut {
 		return placed, false, err
 	}
@@ -145,8 +154,11 @@ func (l *Log) Place(part int, row *format.Row, message *format.Message) (placed 
 		return placed, false, nil
 	}
 	placed = p.values()
-	if how == unused && stamp.Log == "" {
-		copy(placed[1:], row.Event.Position[:])
+	if how == unused && stamp.Log == "" { // it has at most its time, and then arrival orders it
+		clear(placed[1:])
+		if !stamp.Committed.IsZero() {
+			placed[1] = integer(own[1])
+		}
 	}
 	if row.Problem == nil && l.flow.Source.Format == flow.Debezium && !stamp.Document {
 		l.checkColumns(row, p)
@@ -164,24 +176,6 @@ func (l *Log) Place(part int, row *format.Row, message *format.Message) (placed 
 		err = l.checkChanges()
 	}
 	return placed, true, err
-}
-
-// choose gives a message the position that its place in a partition or a file says, if its own is not enough.
-func (l *Log) choose(row *format.Row, own position, message *format.Message, at location) (position, use, error) {
-	stamp := row.Event.Stamp
-	if stamp.Log == "" {
-		own[1] = stamp.Committed.UnixMicro()
-	}
-	if message != nil {
-		p, how := l.follow(row, own, message, at)
-		return p, how, nil
-	}
-	if stamp.Log == "" && l.flow.LogOrdered() && !l.flow.OldOrder() {
-		if p, placed, err := l.placeLine(row, own[0], at); placed || err != nil {
-			return p, asChange, err
-		}
-	}
-	return own, unused, nil
 }
 
 func (l *Log) doubtBatch(kind flow.Doubt) {

@@ -388,3 +388,27 @@ func TestAnEpochCannotBeLoweredForNewChanges(t *testing.T) {
 		t.Fatalf("got %v", err)
 	}
 }
+
+// Within a commit of TiDB, another row may take the key that an update has left.
+func TestTheOldKeyOfAnUpdateIsDeletedBeforeItsCommitsUpserts(t *testing.T) {
+	const text = `{"op":"u","before":{"id":1,"v":1},"after":{"id":2,"v":1},"source":{"ts_ms":1000,"commit_ts":7}}`
+	f := resolve(t, "")
+	config := format.Config{Reading: f.Source.Reading}
+	for _, c := range f.Columns {
+		config.Columns = append(config.Columns, format.Column{Column: c.Column, Key: f.IsKey(c)})
+	}
+	log, err := logorder.Open(f, &config, "", nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var got []string
+	src := format.Source{Name: "f", Data: strings.NewReader(text), Size: int64(len(text))}
+	err = format.Read(t.Context(), src, config, func(row *format.Row) error {
+		p, _, err := log.Place(0, row, nil)
+		got = append(got, fmt.Sprintf("%s %s at %s,%s", row.Event.Action, row.Values[0].Text, p[1].Text, p[2].Text))
+		return err
+	})
+	if want := []string{"delete 1 at 7,0", "upsert 2 at 7,1"}; err != nil || !slices.Equal(got, want) {
+		t.Errorf("got %q, %v", got, err)
+	}
+}

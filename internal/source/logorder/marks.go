@@ -49,9 +49,6 @@ func (l *Log) addMark(row *format.Row, p position, from location) {
 		stretch:     stretch{s.Log, l.server, s.Snapshot, row.Event.Action == format.Truncate, s.NoLastCommit},
 		Transaction: s.Transaction, Load: l.load, from: from,
 	}
-	if s.Log == "" {
-		m.At[1] = m.Committed
-	}
 	if l.ownOrder >= 0 {
 		m.Own = strings.Clone(row.Values[l.ownOrder].Text)
 	}
