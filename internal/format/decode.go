@@ -5,6 +5,7 @@ import (
 	"errors"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/scd2c/scd2c/internal/core/diag"
@@ -100,22 +101,17 @@ var (
 	arrayStart = regexp.MustCompile(`^\s*(\[|\{[ \t]*\r?\n\s*")`)
 )
 
+var extensions = map[string]flow.Format{
+	".csv": flow.CSV, ".tsv": flow.CSV, ".json": flow.JSONLines, ".jsonl": flow.JSONLines, ".ndjson": flow.JSONLines,
+	".parquet": flow.Parquet, ".pq": flow.Parquet, ".avro": flow.Avro, ".xlsx": flow.Workbook, ".xlsm": flow.Workbook,
+}
+
 func formatByName(name string) flow.Format {
-	switch extension := strings.ToLower(filepath.Ext(name)); extension {
-	case ".gz", ".gzip", ".zst", ".zstd":
+	extension := strings.ToLower(filepath.Ext(name))
+	if slices.Contains([]string{".gz", ".gzip", ".zst", ".zstd"}, extension) {
 		return formatByName(strings.TrimSuffix(name, filepath.Ext(name)))
-	case ".csv", ".tsv":
-		return flow.CSV
-	case ".json", ".jsonl", ".ndjson":
-		return flow.JSONLines
-	case ".parquet", ".pq":
-		return flow.Parquet
-	case ".avro":
-		return flow.Avro
-	case ".xlsx", ".xlsm":
-		return flow.Workbook
 	}
-	return ""
+	return extensions[extension]
 }
 
 // Decode feeds the records of src to out, without converting them.
@@ -221,12 +217,8 @@ func FindRows(src Source, r flow.Reading) string {
 	if err != nil || hasLines || syntax != flow.JSONLines && syntax != flow.JSONArray {
 		return ""
 	}
-	path := json.FindRows(s)
-	if path == "" {
-		return ""
-	}
 	if whole, _ := Detect(src, r); whole.HasEnvelope() { // one message
 		return ""
 	}
-	return path
+	return json.FindRows(s)
 }

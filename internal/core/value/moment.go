@@ -20,18 +20,17 @@ func twoDigits(text string, i int) int {
 	return int(text[i]-'0')*10 + int(text[i+1]-'0')
 }
 
-// cutClock reads hh:mm[:ss[.fraction]] from the start of text.
-func cutClock(text string) (c clock, rest string, err error) {
+// parseClock reads hh:mm[:ss[.fraction]], and then any offset from UTC.
+func parseClock(text string) (c clock, offset int, err error) {
 	c.hour, c.minute = twoDigits(text, 0), twoDigits(text, 3)
 	if c.hour < 0 || c.minute < 0 || text[2] != ':' {
-		return c, "", ErrSyntax
+		return c, 0, ErrSyntax
 	}
-	var fraction string
-	rest = text[5:]
+	fraction, rest := "", text[5:]
 	if strings.HasPrefix(rest, ":") {
 		c.second = twoDigits(rest, 1)
 		if c.second < 0 {
-			return c, "", ErrSyntax
+			return c, 0, ErrSyntax
 		}
 		rest = rest[3:]
 		if len(rest) > 1 && rest[0] == '.' && isDigit(rest[1]) {
@@ -39,10 +38,10 @@ func cutClock(text string) (c clock, rest string, err error) {
 		}
 	}
 	if c.hour > 23 || c.minute > 59 || c.second > 59 {
-		return c, "", errors.New(outsideDay)
+		return c, 0, errors.New(outsideDay)
 	}
 	if len(fraction) > 6 && strings.Trim(fraction[6:], "0") != "" {
-		return c, "", ErrTooFine
+		return c, 0, ErrTooFine
 	}
 	for i := range 6 {
 		c.micro *= 10
@@ -50,7 +49,8 @@ func cutClock(text string) (c clock, rest string, err error) {
 			c.micro += int(fraction[i] - '0')
 		}
 	}
-	return c, rest, nil
+	offset, err = parseOffset(rest)
+	return c, offset, err
 }
 
 func appendTwo(dst []byte, n int) []byte { return append(dst, byte('0'+n/10), byte('0'+n%10)) }
@@ -96,11 +96,8 @@ func parseOffset(text string) (int, error) {
 }
 
 func parseTime(text string) (string, error) {
-	c, rest, err := cutClock(text)
+	c, offset, err := parseClock(text)
 	if err != nil {
-		return "", err
-	}
-	if offset, err := parseOffset(rest); err != nil {
 		return "", err
 	} else if offset != 0 {
 		return "", errors.New("it has an offset from UTC")
@@ -122,11 +119,7 @@ func parseMoment(text string, kind Kind) (string, error) {
 			return "", ErrSyntax
 		}
 		var err error
-		c, rest, err = cutClock(rest[1:])
-		if err != nil {
-			return "", err
-		}
-		offset, err = parseOffset(rest)
+		c, offset, err = parseClock(rest[1:])
 		if err != nil {
 			return "", err
 		}

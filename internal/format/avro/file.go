@@ -2,11 +2,13 @@ package avro
 
 import (
 	"bytes"
+	"cmp"
 	"compress/bzip2"
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
 	"io"
+	"slices"
 
 	"github.com/hamba/avro/v2"
 	"github.com/hamba/avro/v2/ocf"
@@ -31,10 +33,10 @@ var errLargeBlock = diag.Data.Errorf("a block is larger than the limit of %d MiB
 // File is a container file. It reads the blocks itself, since ocf.Decoder allocates whatever a damaged one claims.
 type File struct {
 	*Schema
-	s      *textio.Input
-	in     *avro.Reader
-	sync   [16]byte
-	unpack func(packed []byte) ([]byte, error)
+	s     *textio.Input
+	in    *avro.Reader
+	sync  [16]byte
+	codec string
 
 	packed []byte
 	plain  bytes.Buffer
@@ -53,20 +55,9 @@ func Open(s *textio.Input) (*File, error) {
 		return nil, s.Errorf(0, "cannot use its Avro schema: %w", record.Cause(err)).
 			WithHint("export it again, with a record for each row")
 	}
-	f.sync = header.Sync
-	switch codec := string(header.Meta["avro.codec"]); codec {
-	case "", "null":
-		f.unpack = func(packed []byte) ([]byte, error) { return packed, nil }
-	case "deflate":
-		f.unpack = func(packed []byte) ([]byte, error) { return f.readAll(flate.NewReader(bytes.NewReader(packed))) }
-	case "bzip2":
-		f.unpack = func(packed []byte) ([]byte, error) { return f.readAll(bzip2.NewReader(bytes.NewReader(packed))) }
-	case "zstandard":
-		f.unpack = f.unpackZstd
-	case "snappy":
-		f.unpack = unpackSnappy
-	default:
-		return nil, s.Errorf(0, "the Avro codec %s is not read", diag.Quote(codec)).
+	f.sync, f.codec = header.Sync, cmp.Or(string(header.Meta["avro.codec"]), "null")
+	if !slices.Contains([]string{"null", "deflate", "snappy", "zstandard", "bzip2"}, f.codec) {
+		return nil, s.Errorf(0, "the Avro codec %s is not read", diag.Quote(f.codec)).
 			WithHint("write the file with null, deflate, snappy, zstandard or bzip2")
 	}
 	return f, nil
@@ -114,28 +105,32 @@ func (f *File) readBlock() (count int64, block []byte, err error) {
 	case sync != f.sync:
 		return 0, nil, diag.Data.Errorf("a block does not end in the file's marker")
 	}
-	block, err = f.unpack(f.packed)
+	block, err = f.unpack()
 	return count, block, err
 }
 
-func (f *File) readAll(r io.Reader) ([]byte, error) {
-	f.plain.Reset()
-	if n, err := f.plain.ReadFrom(io.LimitReader(r, maxBlockBytes+1)); err != nil {
-		return nil, err
-	} else if n > maxBlockBytes {
+func (f *File) unpack() (block []byte, err error) {
+	var r io.Reader = bytes.NewReader(f.packed)
+	switch f.codec {
+	case "null":
+		return f.packed, nil
+	case "snappy":
+		return unpackSnappy(f.packed)
+	case "deflate":
+		r = flate.NewReader(r)
+	case "bzip2":
+		r = bzip2.NewReader(r)
+	case "zstandard": // at a concurrency of 1 it starts no goroutine, and so needs no closing
+		r, err = zstd.NewReader(r,
+			zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxBlockBytes), zstd.WithDecoderLowmem(true))
+	}
+	if f.plain.Reset(); err == nil {
+		_, err = f.plain.ReadFrom(io.LimitReader(r, maxBlockBytes+1))
+	}
+	if f.plain.Len() > maxBlockBytes {
 		return nil, errLargeBlock
 	}
-	return f.plain.Bytes(), nil
-}
-
-func (f *File) unpackZstd(packed []byte) ([]byte, error) {
-	r, err := zstd.NewReader(bytes.NewReader(packed),
-		zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxBlockBytes), zstd.WithDecoderLowmem(true))
-	if err != nil {
-		return nil, err
-	}
-	defer r.Close()
-	return f.readAll(r)
+	return f.plain.Bytes(), err
 }
 
 // unpackSnappy also checks the CRC that follows the block.

@@ -1,6 +1,7 @@
 package cdc
 
 import (
+	"cmp"
 	"strconv"
 	"strings"
 	"time"
@@ -134,6 +135,11 @@ func (d *decoder) emit(action record.Action, at record.Stamp) error {
 	}
 	d.rec.Message = d.message
 	return d.out.Record(&d.rec)
+}
+
+// image returns the member of the message that holds a row. One that is absent is null.
+func (d *decoder) image(name string) record.Cell {
+	return cmp.Or(record.Find(d.message, name), record.Cell{Name: name})
 }
 
 // preparer adjusts the cells of an image to the format's conventions, such as Canal's numbers in strings.

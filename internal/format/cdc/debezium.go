@@ -49,18 +49,15 @@ func (d *decoder) debezium() error {
 		return d.badRow(diag.Data.Errorf("the message's source has no readable log position").
 			WithHint("keep the source as the connector wrote it, or set sequence_by"))
 	}
-	image, old := record.Cell{Name: "after"}, record.Cell{Name: "before"}
+	image, old := d.image("after"), d.image("before")
 	switch {
 	case action == record.Truncate:
 		return d.emit(action, at)
 	case d.isMongoDB(source):
-		return d.emitDocument(action, at)
+		return d.emitDocument(action, at, image, old)
 	case action == record.Delete:
-		image.Name = "before"
-	default:
-		old = record.Find(d.message, "before")
+		image = old
 	}
-	image = cmp.Or(record.Find(d.message, image.Name), image)
 	return d.emitRow(action, at, image, old, func(image string, cells []record.Cell) {
 		switch event := &d.rec.Event; {
 		case at.Log != record.WAL || len(cells) == 0:
@@ -141,17 +138,16 @@ func (d *decoder) debeziumStamp(source []record.Cell, op string) (at record.Stam
 	case log == record.MongoDB:
 		ok = mongoPosition(&at, source)
 	}
+	lacksPlace := at.Snapshot && !at.Incremental && lacksPosition(source) && (!ok || !oldOrder && at.Position[1] <= 0)
 	switch {
-	case log == record.MongoDB && at.Snapshot && !ok:
-		unplace(&at)
+	case lacksPlace, log == record.MongoDB && at.Snapshot && !ok:
+		// It goes before every change, and after the rows that were read before it.
+		at.Log, at.Position = record.Unplaced, [3]int64{-1, cmp.Or(at.Sent, at.Committed).UnixMicro(), flow.SnapshotRow}
 		return at, true
 	case at.Incremental && oldOrder:
 		at.Position[2] = flow.AfterPosition
 	case at.Incremental:
 		at.Position[2] = flow.IncrementalRow
-	case at.Snapshot && lacksPosition(source) && (!ok || !oldOrder && at.Position[1] <= 0):
-		unplace(&at)
-		return at, true
 	case at.Snapshot:
 		at.Position[2] = flow.SnapshotRow
 	case !oldOrder && (log == record.Binlog || log == record.Oracle || log == record.MongoDB):

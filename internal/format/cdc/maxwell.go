@@ -50,9 +50,7 @@ func (d *decoder) maxwell() error {
 		at.Marked, at.Starts, at.Ends = true, kind == "bootstrap-start", kind == "bootstrap-complete"
 		return d.emit(record.Truncate, at)
 	}
-	data := record.Find(d.message, "data")
-	data.Name = "data"
-	return d.emitRow(action, at, data, record.Find(d.message, "old"), func(string, []record.Cell) {})
+	return d.emitRow(action, at, d.image("data"), d.image("old"), func(string, []record.Cell) {})
 }
 
 func maxwellStamp(message []record.Cell) (at record.Stamp, ok bool) {

@@ -28,8 +28,7 @@ func mongoPosition(at *record.Stamp, source []record.Cell) bool {
 	return ok && millis > 0 && ord >= 0
 }
 
-func (d *decoder) emitDocument(action record.Action, at record.Stamp) error {
-	image, old := record.Find(d.message, "after"), record.Find(d.message, "before")
+func (d *decoder) emitDocument(action record.Action, at record.Stamp, image, old record.Cell) error {
 	if action == record.Delete {
 		image = old
 		if image.Form == record.Null && d.s.Message != nil {

@@ -1,13 +1,11 @@
 package cdc
 
 import (
-	"cmp"
 	stdjson "encoding/json"
 	"math"
 	"strconv"
 	"strings"
 
-	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/format/record"
 )
 
@@ -141,9 +139,4 @@ func lacksPosition(source []record.Cell) bool {
 		}
 	}
 	return true
-}
-
-// unplace puts a snapshot row before every change, and after the rows that were read before it.
-func unplace(at *record.Stamp) {
-	at.Log, at.Position = record.Unplaced, [3]int64{-1, cmp.Or(at.Sent, at.Committed).UnixMicro(), flow.SnapshotRow}
 }

@@ -66,11 +66,9 @@ func marksOf(text string) (marks mark) {
 	return marks
 }
 
-func isFilled(c record.Cell) bool { return strings.TrimSpace(c.Text) != "" }
-
 func countFilled(cells []record.Cell) (filled int) {
 	for i := range cells {
-		if isFilled(cells[i]) {
+		if cells[i].IsFilled() {
 			filled++
 		}
 	}

@@ -1,6 +1,7 @@
 package json
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"strconv"
@@ -31,7 +32,7 @@ func Split(s *textio.Input, syntax flow.Format, rows string) Items {
 		case rows != "" && s.Message != nil:
 			return eachLine(s, func(message Item) error { return eachRowOfMessage(message, rows, each) })
 		case rows != "" || syntax == flow.JSONArray:
-			return (&arraySplitter{s: s, line: 1, each: each}).split(rows)
+			return (&splitter{s: s, line: 1, each: each}).split(rows)
 		}
 		return eachLine(s, each)
 	}
@@ -61,85 +62,86 @@ func eachLine(s *textio.Input, each func(Item) error) error {
 	}
 }
 
-// arraySplitter cuts an array, or a series of indented objects, into its elements.
+// splitter cuts an array, or a series of indented objects, into its elements.
 // It only matches brackets and quotes, so a broken element, such as one with NaN,
 // is one bad row. A jsontext.Decoder could not read on after it.
-type arraySplitter struct {
+type splitter struct {
 	s       *textio.Input
 	each    func(Item) error
 	line    int64
 	element []byte
 	keys    []string // the paths seen while looking for source.rows
+	err     error    // the first, which ends every loop
 }
 
 // split reads to the end of the input. rows is source.rows.
-func (a *arraySplitter) split(rows string) error {
-	for {
-		c, err := a.nextToken()
-		switch {
-		case errors.Is(err, io.EOF):
-			return nil
-		case err != nil:
-			err = a.truncated(err)
+func (a *splitter) split(rows string) error {
+	for a.more() {
+		switch c := a.token(); {
 		case rows != "":
-			err = a.splitDocument(c, rows)
+			a.splitDocument(c, rows)
 		case c == '[':
-			err = a.eachEntry(']', a.yield)
+			a.eachEntry(']', a.yield)
 		case c == '{' || c == 'n':
-			err = a.yield(c)
+			a.yield(c)
 		default:
-			err = a.unexpected(c)
-		}
-		if err != nil {
-			return err
+			a.unexpected(c)
 		}
 	}
+	return a.err
 }
 
-// nextToken returns the next byte that is not white space.
-func (a *arraySplitter) nextToken() (byte, error) {
-	for {
-		c, err := a.s.ReadByte()
-		if c == '\n' {
+// more passes over white space, and reports whether anything follows.
+func (a *splitter) more() bool {
+	for a.err == nil {
+		switch c, err := a.s.ReadByte(); {
+		case errors.Is(err, io.EOF):
+			return false
+		case err != nil:
+			a.truncated(err)
+		case c == '\n':
 			a.line++
-		} else if err != nil || c != ' ' && c != '\t' && c != '\r' {
-			return c, err
+		case c != ' ' && c != '\t' && c != '\r':
+			return a.s.UnreadByte() == nil
 		}
 	}
+	return false
+}
+
+// token returns the next byte that is not white space. There must be one.
+func (a *splitter) token() byte {
+	if !a.more() {
+		a.truncated(io.EOF)
+	}
+	c, _ := a.s.ReadByte() // more has seen it
+	return c
 }
 
 // eachEntry reads an array or an object up to its closer. Read gets an entry's first byte, and consumes the rest.
-func (a *arraySplitter) eachEntry(closer byte, read func(first byte) error) error {
-	for afterEntry := false; ; afterEntry = !afterEntry {
-		c, err := a.nextToken()
-		switch {
-		case err != nil:
-			return a.truncated(err)
-		case c == closer:
-			return nil
+func (a *splitter) eachEntry(closer byte, read func(first byte)) {
+	for afterEntry := false; a.err == nil; afterEntry = !afterEntry {
+		switch c := a.token(); {
+		case a.err != nil, c == closer:
+			return
 		case afterEntry && c == ',':
 		case afterEntry, strings.IndexByte(",]}", c) >= 0:
-			return a.unexpected(c)
+			a.unexpected(c)
 		default:
-			if err := read(c); err != nil {
-				return err
-			}
+			read(c)
 		}
 	}
 }
 
 // yield hands on the value that starts with c.
-func (a *arraySplitter) yield(c byte) error {
+func (a *splitter) yield(c byte) {
 	line := a.line
-	text, err := a.readValue(c, true)
-	if err != nil {
-		return err
+	if text := a.readValue(c, true); a.err == nil {
+		a.err = a.each(Item{Line: line, Text: text})
 	}
-	return a.each(Item{Line: line, Text: text})
 }
 
 // readValue reads the value that starts with c. Unless keep is set, it only passes over it, however long it is.
-func (a *arraySplitter) readValue(c byte, keep bool) (string, error) {
+func (a *splitter) readValue(c byte, keep bool) string {
 	start, depth, inString, escaped := a.line, 0, false, false
 	for a.element = a.element[:0]; len(a.element) <= record.MaxRecordBytes; {
 		if keep {
@@ -162,26 +164,31 @@ func (a *arraySplitter) readValue(c byte, keep bool) (string, error) {
 		if depth <= 0 && !inString {
 			if next, _ := a.s.Peek(1); c == '}' || len(next) == 0 || strings.IndexByte(",:]} \t\r\n", next[0]) >= 0 {
 				text := string(a.element)
-				return text, a.s.CheckText(start, text)
+				a.fail(a.s.CheckText(start, text))
+				return text
 			}
 		}
-		var err error
-		c, err = a.s.ReadByte()
+		next, err := a.s.ReadByte()
 		if err != nil {
-			return "", a.truncated(err)
+			a.truncated(err)
+			return ""
 		}
+		c = next
 	}
-	return "", a.s.TooLong(start)
+	a.fail(a.s.TooLong(start))
+	return ""
 }
 
-func (a *arraySplitter) unexpected(c byte) error {
-	return a.s.Errorf(a.line, "the JSON has an unexpected %s", diag.Value(strconv.QuoteRune(rune(c)))).
-		WithHint("write one array of objects, or one object on each line")
+func (a *splitter) fail(err error) { a.err = cmp.Or(a.err, err) }
+
+func (a *splitter) unexpected(c byte) {
+	a.fail(a.s.Errorf(a.line, "the JSON has an unexpected %s", diag.Value(strconv.QuoteRune(rune(c)))).
+		WithHint("write one array of objects, or one object on each line"))
 }
 
-func (a *arraySplitter) truncated(err error) error {
+func (a *splitter) truncated(err error) {
 	if errors.Is(err, io.EOF) {
 		err = diag.Data.Errorf("the JSON ends before its closing bracket")
 	}
-	return a.s.Wrap(a.line, record.Damaged(err))
+	a.fail(a.s.Wrap(a.line, record.Damaged(err)))
 }

@@ -1,8 +1,6 @@
 package json
 
 import (
-	"errors"
-	"io"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -36,102 +34,85 @@ func eachRowOfMessage(message Item, path string, each func(Item) error) error {
 }
 
 // splitDocument streams the rows of the document that starts with c. Several may follow each other, as pages do.
-func (a *arraySplitter) splitDocument(c byte, path string) error {
+func (a *splitter) splitDocument(c byte, path string) {
 	start := a.line
 	a.keys = a.keys[:0]
-	if c == '{' {
-		if found, err := a.searchObject("", path); found || err != nil {
-			return err
-		}
+	switch {
+	case c == '{' && a.searchObject("", path):
+	case len(a.keys) == 0:
+		a.fail(a.s.Errorf(start, "the document has no array at %q", path).WithHint(rowsHint))
+	default:
+		keys := diag.Value(record.QuoteAll(a.keys))
+		a.fail(a.s.Errorf(start, "the document has no array at %q; it has %s", path, keys).WithHint(rowsHint))
 	}
-	if len(a.keys) == 0 {
-		return a.s.Errorf(start, "the document has no array at %q", path).WithHint(rowsHint)
-	}
-	keys := diag.Value(record.QuoteAll(a.keys))
-	return a.s.Errorf(start, "the document has no array at %q; it has %s", path, keys).WithHint(rowsHint)
 }
 
 // searchObject reads the rest of an object, whose own path is outer, and gives the rows at path in it.
-func (a *arraySplitter) searchObject(outer, path string) (found bool, err error) {
-	err = a.eachEntry('}', func(c byte) error {
-		key, c, err := a.readKey(c)
-		if err != nil {
-			return err
-		}
+func (a *splitter) searchObject(outer, path string) (found bool) {
+	a.eachMember(func(key string, c byte) {
 		if len(a.keys) < 100 {
 			a.keys = append(a.keys, outer+key)
 		}
 		switch leads := len(path) > len(key) && path[len(key)] == '.' && strings.EqualFold(path[:len(key)], key); {
 		case c == '[' && strings.EqualFold(path, key):
 			found = true
-			return a.eachEntry(']', a.yield)
+			a.eachEntry(']', a.yield)
 		case c == '{' && leads:
-			inside, err := a.searchObject(outer+key+".", path[len(key)+1:])
-			found = found || inside
-			return err
+			found = a.searchObject(outer+key+".", path[len(key)+1:]) || found
+		default:
+			a.readValue(c, false)
 		}
-		_, err = a.readValue(c, false)
-		return err
 	})
-	return found, err
+	return found
 }
 
-// readKey reads a member's name, which starts with c, and returns the first byte of its value.
-func (a *arraySplitter) readKey(c byte) (key string, next byte, err error) {
-	quoted, err := a.readValue(c, true)
-	if err != nil {
-		return "", 0, err
-	}
-	plain, err := jsontext.AppendUnquote(nil, quoted)
-	if err != nil {
-		return "", 0, a.unexpected(c)
-	}
-	next, err = a.nextToken()
-	if err == nil && next != ':' {
-		return "", 0, a.unexpected(next)
-	} else if err == nil {
-		next, err = a.nextToken()
-	}
-	if err != nil {
-		return "", 0, a.truncated(err)
-	}
-	return string(plain), next, nil
+// eachMember reads the rest of an object. Read gets a member's name and its value's first byte, and consumes the rest.
+func (a *splitter) eachMember(read func(key string, first byte)) {
+	a.eachEntry('}', func(c byte) {
+		if key, err := jsontext.AppendUnquote(nil, a.readValue(c, true)); err != nil {
+			a.unexpected(c)
+		} else if colon := a.token(); colon != ':' {
+			a.unexpected(colon)
+		} else if first := a.token(); a.err == nil {
+			read(string(key), first)
+		}
+	})
 }
 
 // FindRows returns the path of the longest array of objects in s, if s is one object. Otherwise it returns "".
 func FindRows(s *textio.Input) (path string) {
-	a, most := &arraySplitter{s: s, line: 1}, 0
-	var search func(outer string, depth int) error
-	search = func(outer string, depth int) error {
-		return a.eachEntry('}', func(c byte) error {
-			key, c, err := a.readKey(c)
+	a, most := &splitter{s: s, line: 1}, 0
+	var search func(outer string, depth int)
+	search = func(outer string, depth int) {
+		a.eachMember(func(key string, c byte) {
 			switch {
-			case err != nil:
-				return err
 			case c == '{' && depth < value.MaxDepth && outer+key != "schema": // Kafka Connect lists its fields there
-				return search(outer+key+".", depth+1)
+				search(outer+key+".", depth+1)
 			case c != '[':
-				_, err = a.readValue(c, false)
-				return err
-			}
-			objects := 0
-			return a.eachEntry(']', func(c byte) error {
-				if c == '{' {
-					objects++
-					if objects > most {
-						path, most = outer+key, objects
-					}
+				a.readValue(c, false)
+			default:
+				if objects := a.countObjects(); objects > most {
+					path, most = outer+key, objects
 				}
-				_, err := a.readValue(c, false)
-				return err
-			})
+			}
 		})
 	}
-	if c, _ := a.nextToken(); c != '{' || search("", 0) != nil {
-		return ""
+	if a.token() == '{' {
+		search("", 0)
 	}
-	if _, err := a.nextToken(); !errors.Is(err, io.EOF) {
+	if a.more() || a.err != nil {
 		return ""
 	}
 	return path
+}
+
+// countObjects reads the rest of an array.
+func (a *splitter) countObjects() (objects int) {
+	a.eachEntry(']', func(c byte) {
+		if c == '{' {
+			objects++
+		}
+		a.readValue(c, false)
+	})
+	return objects
 }

@@ -64,25 +64,19 @@ func newLeaf(t parquet.Type, element *format.SchemaElement) leaf {
 	if converted(element, deprecated.Interval) {
 		return leaf{value.Text.Type(), false, record.String, parquetInterval}
 	}
-	return physicalLeaf(t.Kind(), logical == nil)
+	if physical, has := physicalLeaves[t.Kind()]; has {
+		return physical
+	}
+	return leaf{value.Blob.Type(), logical == nil, record.Bytes, parquetBytes}
 }
 
-func physicalLeaf(kind parquet.Kind, bare bool) leaf {
-	switch kind {
-	case parquet.Boolean:
-		return leaf{value.Boolean.Type(), true, record.Boolean, parquetBoolean}
-	case parquet.Int32:
-		return leaf{value.Int.Type(), true, record.Number, parquetInteger}
-	case parquet.Int64:
-		return leaf{value.BigInt.Type(), true, record.Number, parquetInteger}
-	case parquet.Int96:
-		return leaf{value.Timestamp.Type(), false, record.ISO, parquetInt96}
-	case parquet.Float:
-		return leaf{value.Double.Type(), false, record.Number, parquetFloat}
-	case parquet.Double:
-		return leaf{value.Double.Type(), true, record.Number, parquetDouble}
-	}
-	return leaf{value.Blob.Type(), bare, record.Bytes, parquetBytes}
+var physicalLeaves = map[parquet.Kind]leaf{
+	parquet.Boolean: {value.Boolean.Type(), true, record.Boolean, parquetBoolean},
+	parquet.Int32:   {value.Int.Type(), true, record.Number, parquetInteger},
+	parquet.Int64:   {value.BigInt.Type(), true, record.Number, parquetInteger},
+	parquet.Int96:   {value.Timestamp.Type(), false, record.ISO, parquetInt96},
+	parquet.Float:   {value.Double.Type(), false, record.Number, parquetFloat},
+	parquet.Double:  {value.Double.Type(), true, record.Number, parquetDouble},
 }
 
 func countLeaf(kind value.Kind, unit time.Duration, exact bool) leaf {

@@ -2,6 +2,7 @@ package parquet
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"io"
@@ -174,8 +175,9 @@ func claimedSize(packed io.Reader, codec format.CompressionCodec) int64 {
 	return int64(min(size, maxPageBytes+1))
 }
 
-// checkPages refuses a row group whose pages claim more memory than the limits.
-func (f *openFile) checkPages(group *format.RowGroup, chunks []parquet.ColumnChunk) error {
+// preparePages refuses a row group whose pages claim more memory than the limits, and mends its pages of NULLs.
+func (f *extendedFile) preparePages(group *format.RowGroup, chunks []parquet.ColumnChunk) error {
+	f.mended = bytes.Buffer{}
 	var total int64
 	for i := range group.Columns {
 		meta, width := &group.Columns[i].MetaData, 0
@@ -183,8 +185,9 @@ func (f *openFile) checkPages(group *format.RowGroup, chunks []parquet.ColumnChu
 			width = t.Length()
 		}
 		var largest int64
-		chunk := f.data.chunk(meta)
+		chunk, hasNullPage := f.chunk(meta), false
 		err := eachPage(chunk, func(p *page) error {
+			hasNullPage = hasNullPage || p.lacksValues()
 			size := p.memory(chunk, meta.Codec, width)
 			if p.Type == format.DictionaryPage {
 				total += size
@@ -196,6 +199,9 @@ func (f *openFile) checkPages(group *format.RowGroup, chunks []parquet.ColumnChu
 			}
 			return nil
 		})
+		if err == nil && hasNullPage {
+			err = f.mend(meta)
+		}
 		if err != nil {
 			return err
 		}

@@ -2,6 +2,7 @@ package parquet
 
 import (
 	"bytes"
+	"cmp"
 	"io"
 
 	"github.com/parquet-go/parquet-go/encoding/thrift"
@@ -15,14 +16,14 @@ import (
 type extendedFile struct {
 	file   io.ReaderAt
 	size   int64
-	mended []byte
+	mended bytes.Buffer
 }
 
 func (f *extendedFile) ReadAt(p []byte, offset int64) (int, error) {
 	if offset < f.size {
 		return f.file.ReadAt(p, offset)
 	}
-	return bytes.NewReader(f.mended).ReadAt(p, offset-f.size)
+	return bytes.NewReader(f.mended.Bytes()).ReadAt(p, offset-f.size)
 }
 
 // chunk returns the pages of one column of a row group.
@@ -34,47 +35,31 @@ func (f *extendedFile) chunk(meta *format.ColumnMetaData) *io.SectionReader {
 	return io.NewSectionReader(f.file, start, min(meta.TotalCompressedSize, f.size-start))
 }
 
-// mendNullPages points each of a group's chunks that has such a page at a copy. The library reports any damage.
-func (f *extendedFile) mendNullPages(group *format.RowGroup) {
-	f.mended = nil
-	for i := range group.Columns {
-		meta := &group.Columns[i].MetaData
-		var chunk []byte
-		_ = catchPanic(func() (err error) {
-			chunk, err = withPlainNullPages(f.chunk(meta))
-			return err
-		})
-		if chunk != nil {
-			meta.DataPageOffset, meta.DictionaryPageOffset = f.size+int64(len(f.mended)), 0
-			meta.TotalCompressedSize = int64(len(chunk))
-			f.mended = append(f.mended, chunk...)
-		}
-	}
+// lacksValues holds for such a page.
+func (p *page) lacksValues() bool {
+	v2 := &p.DataPageHeaderV2.V
+	return p.Type == format.DataPageV2 && v2.NumNulls == v2.NumValues &&
+		p.CompressedPageSize == v2.DefinitionLevelsByteLength+v2.RepetitionLevelsByteLength
 }
 
-// withPlainNullPages returns nil for a chunk that needs no change.
-func withPlainNullPages(chunk *io.SectionReader) ([]byte, error) {
+// mend points a chunk at such a copy.
+func (f *extendedFile) mend(meta *format.ColumnMetaData) error {
 	var protocol thrift.CompactProtocol
-	var mended bytes.Buffer
 	var copied int64
+	chunk, start := f.chunk(meta), int64(f.mended.Len())
 	err := eachPage(chunk, func(p *page) error {
-		v2 := &p.DataPageHeaderV2.V
-		if p.Type != format.DataPageV2 || v2.NumNulls != v2.NumValues ||
-			p.CompressedPageSize != v2.DefinitionLevelsByteLength+v2.RepetitionLevelsByteLength {
+		if !p.lacksValues() {
 			return nil
 		}
-		v2.Encoding, v2.IsCompressed = format.Plain, thrift.New(false)
-		if _, err := mended.ReadFrom(io.NewSectionReader(chunk, copied, p.start-copied)); err != nil {
-			return err
-		}
+		p.DataPageHeaderV2.V.Encoding, p.DataPageHeaderV2.V.IsCompressed = format.Plain, thrift.New(false)
+		_, err := f.mended.ReadFrom(io.NewSectionReader(chunk, copied, p.start-copied))
 		copied = p.body
-		return thrift.NewEncoder(protocol.NewWriter(&mended)).Encode(&p.PageHeader)
+		return cmp.Or(err, thrift.NewEncoder(protocol.NewWriter(&f.mended)).Encode(&p.PageHeader))
 	})
-	if err != nil || copied == 0 {
-		return nil, err
+	if err == nil {
+		_, err = f.mended.ReadFrom(io.NewSectionReader(chunk, copied, chunk.Size()-copied))
 	}
-	if _, err := mended.ReadFrom(io.NewSectionReader(chunk, copied, chunk.Size()-copied)); err != nil {
-		return nil, err
-	}
-	return mended.Bytes(), nil
+	meta.DataPageOffset, meta.DictionaryPageOffset = f.size+start, 0
+	meta.TotalCompressedSize = int64(f.mended.Len()) - start
+	return err
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 
 	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/value"
@@ -90,12 +91,7 @@ func Decode(s *textio.Input, out record.Consumer) error {
 		return err
 	}
 	for i, group := range f.RowGroups() {
-		meta := &f.Metadata().RowGroups[i]
-		if err := catchPanic(func() error { return f.checkPages(meta, group.ColumnChunks()) }); err != nil {
-			return d.damaged(err)
-		}
-		f.data.mendNullPages(meta)
-		if err := d.readGroup(group); err != nil {
+		if err := d.readGroup(group, &f.Metadata().RowGroups[i]); err != nil {
 			return err
 		}
 	}
@@ -115,9 +111,16 @@ type decoder struct {
 
 func (d *decoder) damaged(err error) error { return d.s.Wrap(d.rec.Line+1, record.Damaged(err)) }
 
-func (d *decoder) readGroup(group parquet.RowGroup) error {
+func (d *decoder) readGroup(group parquet.RowGroup, meta *format.RowGroup) error {
 	var rows parquet.Rows
-	if err := catchPanic(func() error { rows = group.Rows(); return nil }); err != nil {
+	err := catchPanic(func() error {
+		if err := d.file.data.preparePages(meta, group.ColumnChunks()); err != nil {
+			return err
+		}
+		rows = group.Rows()
+		return nil
+	})
+	if err != nil {
 		return d.damaged(err)
 	}
 	defer func() { _ = catchPanic(rows.Close) }()

@@ -112,6 +112,9 @@ func Twice(name string) Cell {
 	return Cell{}.Failed(diag.Data.Errorf("the record has %q twice", name).WithHint(TwiceHint))
 }
 
+// IsFilled reports whether the cell holds more than spaces.
+func (c Cell) IsFilled() bool { return strings.TrimSpace(c.Text) != "" }
+
 // IsObject reports whether the cell is a JSON object.
 func (c Cell) IsObject() bool { return c.Form == Nested && c.Text[0] == '{' }
 

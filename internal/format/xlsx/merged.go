@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"errors"
 	"io"
+	"math"
 	"regexp"
 	"slices"
 	"strconv"
@@ -31,27 +32,25 @@ var (
 
 // merges lists those of a sheet from the top. They come after the rows, so it passes over the sheet's
 // bytes once more. The XML decoder would double the time.
-func (w *workbook) merges(name string) (found []merge, err error) {
-	p, err := w.open(name)
-	if err != nil {
-		return nil, err
-	}
-	defer p.close()
-	for tags := bufio.NewReader(p.file); ; {
+func (w *workbook) merges(name string) (found []merge) {
+	p := w.open(name)
+	p.budget = math.MaxInt
+	for tags := bufio.NewReader(p); w.err == nil; {
 		tag, err := tags.ReadSlice('<')
 		if bytes.Contains(tag, []byte("mergeCell")) {
 			found = appendMerge(found, mergeTag.FindStringSubmatch(string(tag)))
 		}
 		switch {
 		case len(found) > maxMerges:
-			return nil, errTooManyMerges
+			w.fail(errTooManyMerges)
 		case errors.Is(err, io.EOF):
 			slices.SortFunc(found, func(a, b merge) int { return cmp.Compare(a.first, b.first) })
-			return found, nil
+			return found
 		case err != nil && !errors.Is(err, bufio.ErrBufferFull):
-			return nil, record.Damaged(err)
+			w.fail(record.Damaged(err))
 		}
 	}
+	return nil
 }
 
 func appendMerge(merges []merge, match []string) []merge {
@@ -80,7 +79,7 @@ func (s *sheet) fillMerged(r *row) {
 			delete(s.merging, column)
 			continue
 		}
-		r.cells = append(r.cells, make([]record.Cell, max(column+1-len(r.cells), 0))...)
+		r.cells = padded(r.cells, column+1)
 		r.cells[column] = m.value
 	}
 }

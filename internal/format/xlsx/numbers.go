@@ -19,10 +19,10 @@ type style struct {
 	digits     int  // the width to which a code is padded with zeros
 }
 
-func (w *workbook) styles() (styles []style, err error) {
+func (w *workbook) readStyles() {
 	name := w.linked("styles")
 	if w.find(name) == nil {
-		return nil, nil
+		return
 	}
 	var sheet struct {
 		Formats []struct {
@@ -33,9 +33,7 @@ func (w *workbook) styles() (styles []style, err error) {
 			Format int `xml:"numFmtId,attr"`
 		} `xml:"cellXfs>xf"`
 	}
-	if err := w.decode(name, &sheet); err != nil {
-		return nil, err
-	}
+	w.decode(name, &sheet)
 	custom := map[int]style{}
 	for _, f := range sheet.Formats {
 		custom[f.ID] = styleOf(f.Code)
@@ -45,9 +43,8 @@ func (w *workbook) styles() (styles []style, err error) {
 		if !isCustom {
 			s = builtInStyle(cell.Format)
 		}
-		styles = append(styles, s)
+		w.styles = append(w.styles, s)
 	}
-	return styles, nil
 }
 
 // builtInStyle knows the formats that ECMA-376 gives by number, with those of East Asia and Thailand.

@@ -3,8 +3,7 @@ package xlsx
 import (
 	"cmp"
 	"encoding/xml"
-	"errors"
-	"io"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -15,15 +14,9 @@ import (
 // sheet reads rows of cells.
 type sheet struct {
 	*member
-	src      record.Source
-	null     *string // source.null
-	strings  sharedStrings
-	styles   []style
-	from1904 bool
-	// uncalculated is set if the workbook asks to be calculated when opened. A program that writes such a one saves 0
-	// for each formula.
-	uncalculated bool
-	line         int64
+	book *workbook
+	null *string // source.null
+	line int64
 
 	merges  []merge       // still to come
 	merging map[int]merge // by column
@@ -35,56 +28,52 @@ type row struct {
 	cells []record.Cell
 }
 
-// nextRow returns the next row that is not blank, or io.EOF.
-func (s *sheet) nextRow() (row, error) {
-	for {
-		start, err := s.next("row")
-		if errors.Is(err, io.EOF) {
-			return row{}, io.EOF
-		}
+// rows yields the rows that are not blank, from where the last call stopped. Then damage says whether that was all.
+func (s *sheet) rows(yield func(row) bool) {
+	for s.err == nil {
+		start, _ := s.next("row")
 		number, _ := strconv.ParseInt(attribute(start, "r"), 10, 32)
 		s.line = max(number, s.line+1)
-		r := row{line: s.line}
-		if err == nil {
-			r.cells, err = s.readCells()
+		r := row{s.line, s.readCells()}
+		if s.err != nil || !slices.ContainsFunc(r.cells, record.Cell.IsFilled) {
+			continue
 		}
-		if err != nil {
-			return r, s.src.Wrap(s.line, record.Damaged(err))
-		}
-		for _, c := range r.cells {
-			if strings.TrimSpace(c.Text) != "" {
-				s.fillMerged(&r)
-				return r, nil
-			}
+		if s.fillMerged(&r); !yield(r) {
+			return
 		}
 	}
 }
 
-func (s *sheet) readCells() (cells []record.Cell, err error) {
+func (s *sheet) readCells() (cells []record.Cell) {
 	column, size := -1, 0
-	err = s.eachChild(func(start xml.StartElement) error {
+	s.eachChild(func(start xml.StartElement) {
 		if start.Name.Local != "c" {
-			return s.Skip()
+			s.err = s.Skip()
+			return
 		}
 		stated := columnNumber(attribute(start, "r"))
 		if stated >= 0 && stated <= column {
-			return diag.Data.Errorf("the cells are out of order")
+			s.err = diag.Data.Errorf("the cells are out of order")
 		}
 		column = max(stated, column+1)
-		c, err := s.readCell(start)
+		c := s.readCell(start)
 		size += len(c.Text)
 		switch {
-		case err != nil || c.Text == "":
-			return err
+		case s.err != nil || c.Text == "":
 		case column >= record.MaxColumns:
-			return record.ErrTooWide
+			s.err = record.ErrTooWide
 		case size > record.MaxRecordBytes:
-			return errTooLong
+			s.err = errTooLong
+		default:
+			cells = append(padded(cells, column), c)
 		}
-		cells = append(append(cells, make([]record.Cell, column-len(cells))...), c)
-		return nil
 	})
-	return cells, err
+	return cells
+}
+
+// padded adds empty cells up to a width.
+func padded(cells []record.Cell, width int) []record.Cell {
+	return append(cells, make([]record.Cell, max(width-len(cells), 0))...)
 }
 
 // columnNumber reads AB12 as 27, and gives -1 for what names no column.
@@ -103,50 +92,50 @@ func columnName(number int) (name string) {
 	return name
 }
 
-func (s *sheet) readCell(start xml.StartElement) (record.Cell, error) {
+func (s *sheet) readCell(start xml.StartElement) record.Cell {
 	var text string
 	hasFormula, hasValue := false, false
-	err := s.eachChild(func(child xml.StartElement) (err error) {
+	s.eachChild(func(child xml.StartElement) {
 		switch child.Name.Local {
 		case "v":
-			text, err = s.text()
-			hasValue = true
+			text, hasValue = s.text(), true
 		case "is":
-			text, err = s.richText()
-			hasValue = true
+			text, hasValue = s.richText(), true
 		default:
-			hasFormula, err = hasFormula || child.Name.Local == "f", s.Skip()
+			hasFormula = hasFormula || child.Name.Local == "f"
+			s.err = s.Skip()
 		}
-		return err
 	})
 	kind := cmp.Or(attribute(start, "t"), "n")
+	// A program that writes a workbook which asks to be calculated when opened saves 0 for each formula.
+	isUncalculated := text == "0" && kind != "b" && s.book.Calculation.OnLoad
 	switch {
-	case err != nil:
-	case hasFormula && (!hasValue || text == "" && kind == "n" || text == "0" && kind != "b" && s.uncalculated):
+	case s.err != nil:
+	case hasFormula && (!hasValue || text == "" && kind == "n" || isUncalculated):
 		return record.Cell{}.Failed(diag.Data.Errorf("the cell's formula has no saved value").
-			WithHint("open the workbook in a spreadsheet program, and save it again")), nil
+			WithHint("open the workbook in a spreadsheet program, and save it again"))
 	case text == "":
 	case kind == "s":
-		text, err = s.strings.get(text)
+		text, s.err = s.book.strings.get(text)
 	case kind == "str":
 		text = unescape(text)
 	case kind == "b":
-		return record.Cell{Form: record.Boolean, Text: strconv.FormatBool(text == "1" || text == "true")}, nil
+		return record.Cell{Form: record.Boolean, Text: strconv.FormatBool(text == "1" || text == "true")}
 	case kind == "e" && (s.null == nil || text != *s.null):
 		return record.Cell{}.Failed(diag.Data.Errorf("the cell holds the error %s", diag.Quote(text)).
-			WithHint("correct it; if it stands for NULL, set source.null to it")), nil
+			WithHint("correct it; if it stands for NULL, set source.null to it"))
 	case kind == "n":
-		return s.styleOf(start).number(strings.TrimSpace(text), s.from1904), nil
+		return s.styleOf(start).number(strings.TrimSpace(text), s.book.Properties.Date1904)
 	}
 	if s.null != nil && text == *s.null {
-		return record.Cell{Text: text}, err // NULL, but not blank
+		return record.Cell{Text: text} // NULL, but not blank
 	}
-	return record.Cell{Form: record.Untyped, Text: text}, err // people type numbers and dates as text too
+	return record.Cell{Form: record.Untyped, Text: text} // people type numbers and dates as text too
 }
 
 func (s *sheet) styleOf(cell xml.StartElement) style {
-	if i, _ := strconv.Atoi(attribute(cell, "s")); i >= 0 && i < len(s.styles) {
-		return s.styles[i]
+	if i, _ := strconv.Atoi(attribute(cell, "s")); i >= 0 && i < len(s.book.styles) {
+		return s.book.styles[i]
 	}
 	return style{}
 }

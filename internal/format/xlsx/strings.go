@@ -2,10 +2,10 @@ package xlsx
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/binary"
 	"encoding/xml"
 	"errors"
-	"io"
 	"regexp"
 	"strconv"
 	"strings"
@@ -13,7 +13,6 @@ import (
 
 	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/scratch"
-	"github.com/scd2c/scd2c/internal/format/record"
 )
 
 // sharedStrings are the texts that cells refer to by number. There are about as many as rows, so they are on disk.
@@ -23,16 +22,14 @@ type sharedStrings struct {
 	count  int64
 }
 
-func (s *sharedStrings) load(w *workbook) (err error) {
+func (w *workbook) readStrings() {
 	name := w.linked("sharedStrings")
-	if w.find(name) == nil { // the cells hold their texts themselves
-		return nil
+	if w.err == nil && w.find(name) != nil { // else the cells hold their texts themselves
+		w.err = w.strings.load(w.open(name))
 	}
-	p, err := w.open(name)
-	if err != nil {
-		return err
-	}
-	defer p.close()
+}
+
+func (s *sharedStrings) load(p *member) (err error) {
 	s.texts, err = scratch.Create()
 	if err != nil {
 		return err
@@ -44,19 +41,11 @@ func (s *sharedStrings) load(w *workbook) (err error) {
 	texts, bounds := bufio.NewWriter(s.texts), bufio.NewWriter(s.bounds)
 	for end := 0; ; s.count++ {
 		_, _ = bounds.Write(binary.BigEndian.AppendUint64(bounds.AvailableBuffer(), uint64(end))) // Flush reports it
-		_, err := p.next("si")
-		if errors.Is(err, io.EOF) {
-			return errors.Join(texts.Flush(), bounds.Flush())
+		if _, ok := p.next("si"); !ok {
+			return cmp.Or(p.damage(), errors.Join(texts.Flush(), bounds.Flush()))
 		}
-		var text string
-		if err == nil {
-			text, err = p.richText()
-		}
-		if err != nil {
-			return record.Damaged(err)
-		}
-		_, _ = texts.WriteString(text)
-		end += len(text)
+		length, _ := texts.WriteString(p.richText())
+		end += length
 	}
 }
 
@@ -84,56 +73,18 @@ func (s *sharedStrings) close() {
 }
 
 // richText reads the rest of an element, and joins its runs of text. It leaves out the phonetic guides of Japanese.
-func (p *member) richText() (string, error) {
-	var whole string
-	err := p.eachChild(func(start xml.StartElement) (err error) {
-		var text string
+func (p *member) richText() (text string) {
+	p.eachChild(func(start xml.StartElement) {
 		switch start.Name.Local {
 		case "t":
-			text, err = p.text()
-			text = unescape(text)
+			text += unescape(p.text())
 		case "r":
-			text, err = p.richText()
+			text += p.richText()
 		default:
-			err = p.Skip()
+			p.err = p.Skip()
 		}
-		whole += text
-		return err
 	})
-	return whole, err
-}
-
-// eachChild reads the rest of an element. Read must consume each child to its end.
-func (p *member) eachChild(read func(xml.StartElement) error) error {
-	for {
-		token, err := p.Token()
-		switch token := token.(type) {
-		case xml.StartElement:
-			err = read(token)
-		case xml.EndElement:
-			return nil
-		}
-		if err != nil {
-			return err
-		}
-	}
-}
-
-// text reads the rest of an element that holds only characters.
-func (p *member) text() (text string, err error) {
-	for err == nil {
-		var token xml.Token
-		token, err = p.Token()
-		switch token := token.(type) {
-		case xml.CharData:
-			text += string(token)
-		case xml.StartElement:
-			err = p.Skip()
-		case xml.EndElement:
-			return text, nil
-		}
-	}
-	return "", err
+	return text
 }
 
 var escapes = regexp.MustCompile(`(_x[0-9A-Fa-f]{4}_)+`)

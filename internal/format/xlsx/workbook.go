@@ -2,7 +2,7 @@ package xlsx
 
 import (
 	"archive/zip"
-	"encoding/xml"
+	"cmp"
 	"io"
 	"path"
 	"slices"
@@ -27,6 +27,9 @@ var (
 type workbook struct {
 	archive *zip.Reader
 	links   []link
+	styles  []style
+	strings sharedStrings
+	err     error // the first, after which no member is read
 
 	Properties struct {
 		Date1904 bool `xml:"date1904,attr"`
@@ -41,9 +44,13 @@ type sheetEntry struct {
 	Name  string `xml:"name,attr"`
 	State string `xml:"state,attr"`
 	Link  string `xml:"id,attr"`
+
+	member string // empty for a chart
 }
 
-func (s sheetEntry) shown() bool { return s.State == "" || s.State == "visible" }
+func (s sheetEntry) showsCells() bool {
+	return s.member != "" && (s.State == "" || s.State == "visible")
+}
 
 // link is a relationship: it leads from one member of the archive to another.
 type link struct {
@@ -52,75 +59,72 @@ type link struct {
 	Target string `xml:"Target,attr"`
 }
 
-func openWorkbook(data io.ReaderAt, size int64) (*workbook, error) {
+func openWorkbook(data io.ReaderAt, size int64) *workbook {
 	archive, err := zip.NewReader(data, size)
-	if err != nil {
-		return nil, record.Damaged(err)
-	}
-	w := &workbook{archive: archive}
-	if w.find("_rels/.rels") == nil {
-		return nil, errNoWorkbook
-	}
-	w.links, err = w.linksOf("")
-	if err != nil {
-		return nil, err
+	w := &workbook{archive: cmp.Or(archive, &zip.Reader{}), err: record.Damaged(err)}
+	if w.find("_rels/.rels") != nil {
+		w.readLinks("")
 	}
 	main := w.linked("officeDocument")
-	if !strings.HasSuffix(main, ".xml") {
-		return nil, errNoWorkbook
-	}
-	if err := w.decode(main, w); err != nil {
-		return nil, err
+	if strings.HasSuffix(main, ".xml") {
+		w.decode(main, w)
 	}
 	if len(w.Sheets) == 0 {
-		return nil, errNoWorkbook
+		w.fail(errNoWorkbook)
 	}
-	w.links, err = w.linksOf(main)
-	return w, err
+	w.readLinks(main)
+	for i, s := range w.Sheets {
+		w.Sheets[i].member = w.target(func(l link) bool { return l.ID == s.Link && l.Type == "worksheet" })
+	}
+	return w
 }
 
-func (w *workbook) linksOf(name string) ([]link, error) {
+func (w *workbook) readLinks(name string) {
 	var list struct {
 		Links []link `xml:"Relationship"`
 	}
 	folder, file := path.Split(name)
-	err := w.decode(folder+"_rels/"+file+".rels", &list)
+	w.decode(folder+"_rels/"+file+".rels", &list)
 	for i, l := range list.Links {
 		if !path.IsAbs(l.Target) {
 			l.Target = path.Join(folder, l.Target)
 		}
 		list.Links[i].Type, list.Links[i].Target = path.Base(l.Type), strings.TrimPrefix(l.Target, "/")
 	}
-	return list.Links, err
+	w.links = list.Links
 }
 
-// linked returns the name of the member of a type, or "".
-func (w *workbook) linked(kind string) string {
-	if i := slices.IndexFunc(w.links, func(l link) bool { return l.Type == kind }); i >= 0 {
+// target returns the member that the first wanted link leads to, or "".
+func (w *workbook) target(wanted func(link) bool) string {
+	if i := slices.IndexFunc(w.links, wanted); i >= 0 {
 		return w.links[i].Target
 	}
 	return ""
 }
 
+func (w *workbook) linked(kind string) string {
+	return w.target(func(l link) bool { return l.Type == kind })
+}
+
 // sheet returns the member of the named sheet, or else of the first that is not hidden.
-func (w *workbook) sheet(name string) (string, error) {
+func (w *workbook) sheet(name string) string {
 	var names []string
 	for _, s := range w.Sheets {
-		i := slices.IndexFunc(w.links, func(l link) bool { return l.ID == s.Link && l.Type == "worksheet" })
-		if i < 0 { // a chart
+		if s.member == "" {
 			continue
 		}
-		if name == "" && s.shown() || record.NormalizeName(s.Name) == record.NormalizeName(name) {
-			return w.links[i].Target, nil
+		if name == "" && s.showsCells() || record.NormalizeName(s.Name) == record.NormalizeName(name) {
+			return s.member
 		}
 		names = append(names, s.Name)
 	}
 	if name == "" {
-		return "", diag.Data.Errorf("the workbook shows no sheet of cells").
-			WithHint("name a hidden one in source.sheet")
+		w.fail(diag.Data.Errorf("the workbook shows no sheet of cells").WithHint("name a hidden one in source.sheet"))
+	} else {
+		w.fail(diag.Data.Errorf("the workbook has no sheet %q", name).
+			WithHint("set source.sheet to one of %s", diag.Value(record.QuoteAll(names))))
 	}
-	return "", diag.Data.Errorf("the workbook has no sheet %q", name).
-		WithHint("set source.sheet to one of %s", diag.Value(record.QuoteAll(names)))
+	return ""
 }
 
 // quotedSheets lists all the sheets for a message. Their names may be secrets.
@@ -140,69 +144,14 @@ func (w *workbook) find(name string) *zip.File {
 	return nil
 }
 
-// member reads the XML of one file in the archive.
-type member struct {
-	*xml.Decoder
-	file   io.ReadCloser
-	budget int // how many more bytes may be read before next is called again
-}
-
-func (w *workbook) open(name string) (*member, error) {
-	entry := w.find(name)
-	if entry == nil {
-		return nil, record.Damaged(diag.Data.Errorf("the workbook lacks %s", diag.Quote(name)))
-	}
-	file, err := entry.Open()
-	if err != nil {
-		return nil, record.Damaged(err)
-	}
-	p := &member{file: file, budget: record.MaxRecordBytes}
-	p.Decoder = xml.NewDecoder(p)
-	return p, nil
-}
-
-// Read bounds what the XML decoder can gather in memory.
-func (p *member) Read(buffer []byte) (int, error) {
-	if p.budget <= 0 {
-		return 0, errTooLong
-	}
-	n, err := p.file.Read(buffer)
-	p.budget -= n
-	return n, err
-}
-
-func (p *member) close() { _ = p.file.Close() } // it was only read
-
-// next moves to the next element of a name. It returns io.EOF only once the archive's checksum has been checked.
-func (p *member) next(name string) (xml.StartElement, error) {
-	for {
-		p.budget = record.MaxRecordBytes
-		token, err := p.Token()
-		if start, ok := token.(xml.StartElement); err != nil || ok && start.Name.Local == name {
-			return start, err
-		}
-	}
-}
+func (w *workbook) fail(err error) { w.err = cmp.Or(w.err, err) }
 
 // decode reads a whole member into a struct, as xml.Unmarshal does.
-func (w *workbook) decode(name string, into any) error {
-	p, err := w.open(name)
-	if err != nil {
-		return err
-	}
-	defer p.close()
-	err = p.Decode(into)
+func (w *workbook) decode(name string, into any) {
+	p := w.open(name)
+	err := p.Decode(into)
 	if err == nil {
 		_, err = io.Copy(io.Discard, p) // up to the checksum
 	}
-	return record.Damaged(err)
-}
-
-func attribute(start xml.StartElement, name string) string {
-	for _, a := range start.Attr {
-		if a.Name.Local == name {
-			return a.Value
-		}
-	}
-	return ""
+	w.fail(record.Damaged(err))
 }

@@ -1,8 +1,7 @@
 package xlsx
 
 import (
-	"errors"
-	"io"
+	"iter"
 	"slices"
 	"strings"
 
@@ -19,26 +18,28 @@ func Decode(s *textio.Input, cfg *record.Config, out record.Consumer) error {
 		return err
 	}
 	defer release()
-	d := &decoder{sheet: sheet{src: s.Source, null: cfg.Null}, cfg: cfg, out: out}
-	defer d.strings.close()
-	w, err := openWorkbook(data, size)
-	if err == nil {
-		err = d.open(w)
+	w := openWorkbook(data, size)
+	name := w.sheet(cfg.Sheet)
+	w.readStyles()
+	w.readStrings()
+	defer w.strings.close()
+	d := &decoder{sheet: sheet{book: w, null: cfg.Null, merges: w.merges(name)}, src: s.Source, cfg: cfg}
+	if w.err != nil {
+		return s.Wrap(0, w.err)
 	}
+	d.member, d.merging = w.open(name), map[int]merge{}
+	ahead := d.readAhead()
+	if err := d.damage(); err != nil || len(ahead) == 0 {
+		return s.Wrap(d.line, err)
+	}
+	ahead, err = d.readHeader(ahead, out)
 	if err != nil {
-		return s.Wrap(0, err)
-	}
-	defer d.close()
-	if err := d.readAhead(); err != nil || len(d.ahead) == 0 {
 		return err
 	}
-	if err := d.readHeader(w); err != nil {
+	if err := d.refuseSecondSheet(name); err != nil {
 		return err
 	}
-	if err := d.refuseSecondSheet(w); err != nil {
-		return err
-	}
-	return d.readRows()
+	return d.readRows(ahead, out)
 }
 
 // Sheets returns the names of the sheets of cells that are not hidden. It is for Decode to say why there are none.
@@ -48,12 +49,9 @@ func Sheets(s *textio.Input) (names []string) {
 		return nil
 	}
 	defer release()
-	w, err := openWorkbook(data, size)
-	if err != nil {
-		return nil
-	}
+	w := openWorkbook(data, size)
 	for _, entry := range w.Sheets {
-		if _, err := w.sheet(entry.Name); err == nil && entry.shown() {
+		if w.err == nil && entry.showsCells() {
 			names = append(names, entry.Name)
 		}
 	}
@@ -63,66 +61,33 @@ func Sheets(s *textio.Input) (names []string) {
 // decoder lays a sheet's rows out as CSV's are.
 type decoder struct {
 	sheet
+	src   record.Source
 	cfg   *record.Config
-	out   record.Consumer
-	ahead []row // read, but not yet taken
 	names []string
 	rec   record.Record
 }
 
-func (d *decoder) open(w *workbook) error {
-	name, err := w.sheet(d.cfg.Sheet)
-	if err != nil {
-		return err
-	}
-	d.styles, err = w.styles()
-	if err != nil {
-		return err
-	}
-	if err := d.strings.load(w); err != nil {
-		return err
-	}
-	d.merges, err = w.merges(name)
-	if err != nil {
-		return err
-	}
-	d.from1904, d.uncalculated, d.merging = w.Properties.Date1904, w.Calculation.OnLoad, map[int]merge{}
-	d.member, err = w.open(name)
-	return err
-}
-
 // refuseSecondSheet refuses rows that go on in another sheet with the same header, unless the spec has chosen one.
-func (d *decoder) refuseSecondSheet(w *workbook) error {
+func (d *decoder) refuseSecondSheet(first string) error {
 	if d.cfg.Sheet != "" || d.cfg.Headerless {
 		return nil
 	}
-	first, _ := w.sheet("") // it is being read
-	for _, entry := range w.Sheets {
-		name, err := w.sheet(entry.Name)
-		if err == nil && name != first && entry.shown() && d.continuesIn(w, name) {
+	for _, entry := range d.book.Sheets {
+		if entry.member != first && entry.showsCells() && d.continuesIn(entry.member) {
 			const hint = "put all the rows on one sheet, or set source.sheet to the one to read, of %s"
 			return d.src.Errorf(0, "the sheet %s has the same header as the first, and its rows would be left out",
-				diag.Quote(entry.Name)).WithHint(hint, w.quotedSheets())
+				diag.Quote(entry.Name)).WithHint(hint, d.book.quotedSheets())
 		}
 	}
 	return nil
 }
 
 // continuesIn reports whether a sheet has rows under this one's header. One that cannot be read has none.
-func (d *decoder) continuesIn(w *workbook, name string) bool {
-	p, err := w.open(name)
-	if err != nil {
-		return false
-	}
-	defer p.close()
-	other := decoder{sheet: sheet{member: p, src: d.src, strings: d.strings, styles: d.styles}}
-	if other.readAhead() != nil || len(other.ahead) == 0 {
-		return false
-	}
-	header := nameSet(d.names)
-	return slices.ContainsFunc(other.ahead[:len(other.ahead)-1], func(r row) bool {
-		return slices.Equal(nameSet(r.texts()), header)
-	})
+func (d *decoder) continuesIn(name string) bool {
+	other := sheet{member: d.book.open(name), book: d.book}
+	rows, header := other.readAhead(), nameSet(d.names)
+	isHeader := func(r row) bool { return slices.Equal(nameSet(r.texts()), header) }
+	return other.damage() == nil && len(rows) > 0 && slices.ContainsFunc(rows[:len(rows)-1], isHeader)
 }
 
 func nameSet(texts []string) (names []string) {
@@ -136,20 +101,18 @@ func nameSet(texts []string) (names []string) {
 }
 
 // readAhead reads enough rows to find the header among them.
-func (d *decoder) readAhead() error {
-	for size := 0; len(d.ahead) < csv.SampleRows && size < record.MaxRecordBytes; {
-		r, err := d.nextRow()
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		d.ahead = append(d.ahead, r)
+func (s *sheet) readAhead() (ahead []row) {
+	size := 0
+	for r := range s.rows {
+		ahead = append(ahead, r)
 		for _, c := range r.cells {
 			size += len(c.Text)
 		}
+		if len(ahead) == csv.SampleRows || size >= record.MaxRecordBytes {
+			break
+		}
 	}
-	return nil
+	return ahead
 }
 
 func (r row) texts() []string {
@@ -160,65 +123,57 @@ func (r row) texts() []string {
 	return texts
 }
 
-func (d *decoder) readHeader(w *workbook) error {
+// readHeader finds the header among the first rows, and returns those under it.
+func (d *decoder) readHeader(rows []row, out record.Consumer) ([]row, error) {
 	var sample [][]string
 	var lines []int64
-	for _, r := range d.ahead {
+	for _, r := range rows {
 		sample, lines = append(sample, r.texts()), append(lines, r.line)
 	}
-	line := d.ahead[0].line
+	at := 0
 	if d.cfg.Headerless {
 		widest := slices.MaxFunc(sample, func(a, b []string) int { return len(a) - len(b) })
 		for _, c := range d.cfg.HeaderlessColumns(len(widest)) {
 			d.names = append(d.names, c.Name)
 		}
 	} else {
-		at := csv.FindHeader(sample, lines, d.cfg)
-		header := d.ahead[at]
-		for i, c := range header.cells {
+		at = csv.FindHeader(sample, lines, d.cfg)
+		for i, c := range rows[at].cells {
 			if c.Problem != nil {
-				return d.src.Errorf(header.line, "column %s of the header: %w", columnName(i), c.Problem)
+				return nil, d.src.Errorf(lines[at], "column %s of the header: %w", columnName(i), c.Problem)
 			}
 		}
-		d.names, line, d.ahead = sample[at], header.line, d.ahead[at+1:]
-		if at > 0 {
-			d.cfg.Report(d.src.Errorf(line, "taking this row as the header, and what is above it as a title"))
-		}
+		d.names, rows = sample[at], rows[at+1:]
 	}
-	err := d.out.Header(d.src.At(line), record.Named(d.names), "\t")
-	if err == nil || d.cfg.Sheet != "" || len(w.Sheets) == 1 {
-		return err
+	if at > 0 {
+		d.cfg.Report(d.src.Errorf(lines[at], "taking this row as the header, and what is above it as a title"))
+	}
+	err := out.Header(d.src.At(lines[at]), record.Named(d.names), "\t")
+	if err == nil || d.cfg.Sheet != "" || len(d.book.Sheets) == 1 {
+		return rows, err
 	}
 	refusal := diag.From(err)
-	return refusal.WithHint("%s; if the rows are not on the first sheet, set source.sheet to one of %s",
-		refusal.Hint, w.quotedSheets())
+	return nil, refusal.WithHint("%s; if the rows are not on the first sheet, set source.sheet to one of %s",
+		refusal.Hint, d.book.quotedSheets())
 }
 
-func (d *decoder) readRows() error {
-	rows := csv.Trailer{Source: d.src, Config: d.cfg, Out: d.out}
-	for {
-		r, err := d.take()
-		switch {
-		case errors.Is(err, io.EOF):
-			return rows.End()
-		case err != nil:
-			return err
-		case d.repeatsHeader(r):
-			continue
-		}
-		d.fill(r)
-		if err := rows.Record(&d.rec, len(d.rec.Cells)); err != nil {
-			return err
+func (d *decoder) readRows(ahead []row, out record.Consumer) error {
+	trailer := csv.Trailer{Source: d.src, Config: d.cfg, Out: out}
+	for _, rows := range []iter.Seq[row]{slices.Values(ahead), d.rows} {
+		for r := range rows {
+			if d.repeatsHeader(r) {
+				continue
+			}
+			d.fill(r)
+			if err := trailer.Record(&d.rec, len(d.rec.Cells)); err != nil {
+				return err
+			}
 		}
 	}
-}
-
-func (d *decoder) take() (r row, err error) {
-	if len(d.ahead) == 0 {
-		return d.nextRow()
+	if err := d.damage(); err != nil {
+		return d.src.Wrap(d.line, err)
 	}
-	r, d.ahead = d.ahead[0], d.ahead[1:]
-	return r, nil
+	return trailer.End()
 }
 
 // repeatsHeader holds for a copy of the header, as on each page of a report.
@@ -229,15 +184,11 @@ func (d *decoder) repeatsHeader(r row) bool {
 
 func (d *decoder) fill(r row) {
 	d.rec = record.Record{Line: r.line, Cells: d.rec.Cells[:0]}
-	for i := range max(len(d.names), len(r.cells)) {
-		var c record.Cell
-		if i < len(r.cells) {
-			c = r.cells[i]
-		}
+	for i, c := range padded(r.cells, len(d.names)) {
 		if i < len(d.names) && d.names[i] != "" {
 			c.Name = d.names[i]
 			d.rec.Cells = append(d.rec.Cells, c)
-		} else if strings.TrimSpace(c.Text) != "" && !d.cfg.IgnoreUnknown && d.rec.Problem == nil {
+		} else if c.IsFilled() && !d.cfg.IgnoreUnknown && d.rec.Problem == nil {
 			d.rec.Problem = csv.Nameless("column "+columnName(i), c.Text)
 		}
 	}
