@@ -56,9 +56,11 @@ func describe(row *format.Row, cfg format.Config) string {
 	text := strings.Join(cells, "|")
 	if e := row.Event; e.Action != "" {
 		position := ",,"
-		if s := e.Stamp; s.Log != "" && !s.Committed.IsZero() {
+		switch s := e.Stamp; {
+		case !e.Time.Valid || s.Committed.IsZero() || s.Tombstone:
+		case s.Log != "":
 			position = fmt.Sprintf("%d,%d,%d", s.Position[0], s.Position[1], s.Position[2])
-		} else if !s.Tombstone && !s.Committed.IsZero() {
+		default:
 			position = fmt.Sprintf("%d,,", s.Committed.UnixMicro())
 		}
 		text = fmt.Sprintf("%s %s @%s %s", e.Action, text, position, e.Time.Text)
