@@ -11,6 +11,7 @@ import (
 	"github.com/scd2c/scd2c/compiler/internal/work"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/sql/program"
+	"github.com/scd2c/scd2c/plan"
 )
 
 // script is a batch together with all that it needs to run by itself.
@@ -43,7 +44,7 @@ func usage(w *work.Space) string {
 		note = fmt.Sprintf("Each run of this script applies the table %s as one batch.", w.Flow.Source.Table)
 	}
 	switch {
-	case w.Options.Split && w.Flow.DeletesLast():
+	case w.Options.Split && w.Plan.DeletesLast:
 		return note + " A split snapshot runs them twice for each slice of its keys: " +
 			"slice counts from 0 to twice slices, and the second half deletes."
 	case w.Options.Split:
@@ -108,7 +109,7 @@ func scriptVariables(w *work.Space, positions bool) []ir.Step {
 			set(program.Version(f), version, "the snapshot's version")
 		}
 		set(program.AllowEmpty, ir.False, "whether it may be empty")
-		if f.SeveralSnapshots() {
+		if w.Plan.Reconcile.Input == plan.SnapshotSets {
 			set(program.Replace, ir.False, "whether it may take the place of another of its version")
 		}
 		if !f.Source.MaxDeletes.IsOff() {

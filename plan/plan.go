@@ -10,10 +10,12 @@ import (
 type Plan struct {
 	Title string
 	// Engine is the dialect that it was planned for. If that is empty, some strategies are ByEngine.
-	Engine    string
-	Commit    Strategy // OneTransaction or Staged
-	SliceRows int64    // a larger batch is split into slices; 0 if none is
-	Locate    Strategy // ByKey or ByRowID
+	Engine string
+	Commit Strategy // OneTransaction or Staged
+	Locate Strategy // ByKey or ByRowID
+
+	SliceRows   int64 // a larger batch is split into slices; 0 if none is, unless run is told to
+	DeletesLast bool  // a split snapshot takes each slice twice: all its upserts first, and then its deletes
 
 	Source      Source
 	Reconcile   Reconcile

@@ -20,6 +20,9 @@ func (p Plan) String() string {
 		page.lines("rule", fmt.Sprintf("a batch of more than %d rows is split by key into slices, "+
 			"and each is a transaction", p.SliceRows))
 	}
+	if p.SliceRows > 0 && p.DeletesLast {
+		page.lines("rule", "a split snapshot deletes nothing until the rows of all its slices are in")
+	}
 
 	r := p.Reconcile
 	page.stage("reconcile: check the batch, and put it beside the stored events that it can affect", r.Stage,

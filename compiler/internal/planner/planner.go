@@ -28,10 +28,11 @@ const (
 func Choose(l *schema.Layout, engine ir.Capabilities) plan.Plan {
 	f := l.Flow
 	p := plan.Plan{
-		Title:     fmt.Sprintf("The SCD type %d flow %s, keyed by %s", f.SCD, f.Target, strings.Join(f.Keys, ", ")),
-		Commit:    plan.OneTransaction,
-		SliceRows: engine.TransactionRows,
-		Locate:    chooseLocate(l, engine),
+		Title:       fmt.Sprintf("The SCD type %d flow %s, keyed by %s", f.SCD, f.Target, strings.Join(f.Keys, ", ")),
+		Commit:      plan.OneTransaction,
+		SliceRows:   engine.TransactionRows,
+		DeletesLast: f.DeletesLast(),
+		Locate:      chooseLocate(l, engine),
 	}
 	if !engine.Transactions {
 		p.Commit = plan.Staged

@@ -66,7 +66,7 @@ type snapshotBatch struct {
 
 func newSnapshotBatch(w *work.Space) *snapshotBatch {
 	b := &snapshotBatch{listing: program.Slice, deleting: program.Slice}
-	if w.Flow.DeletesLast() { // its deletes come in a second round, so that no reader misses a row that only moved
+	if w.Plan.DeletesLast { // its deletes come in a second round, so that no reader misses a row that only moved
 		b.listing = ir.Call(ir.OpRemainder, ir.BigInt, program.Slice, program.Slices)
 		b.deleting = ir.Minus(program.Slice, program.Slices)
 	}

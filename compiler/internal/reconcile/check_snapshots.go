@@ -6,6 +6,7 @@ import (
 	"github.com/scd2c/scd2c/compiler/internal/work"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/sql/program"
+	"github.com/scd2c/scd2c/plan"
 )
 
 // checkSnapshots is checkRows, with the checks that only a snapshot needs.
@@ -49,7 +50,7 @@ func refuseUnknownKeys(w *work.Space) []ir.Step {
 }
 
 func refuseEmptySnapshot(w *work.Space) []ir.Step {
-	if w.Flow.SeveralSnapshots() || w.Flow.KeepsAbsent { // no rows then delete nothing
+	if w.Plan.Reconcile.Input == plan.SnapshotSets || w.Flow.KeepsAbsent { // no rows then delete nothing
 		return nil
 	}
 	good := ir.Var("good_rows", ir.BigInt)
