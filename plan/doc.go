@@ -18,9 +18,9 @@
 //
 // Now Bo@12 arrives, late.
 //
-// Reconcile checks the batch and gathers the stored events that it can affect:
-// those after the key's last target row from before 12. There is no such row, so
-// it takes all, and settles any that share a sequence.
+// Reconcile checks the batch and gathers the stored events that it can affect. With
+// FromAnchor, the simplest of its strategies, those are all after the key's last target
+// row from before 12. There is no such row, so it takes all, and settles any that share a sequence.
 //
 //	Ann@5 (aux)  Ann@10 (aux)  Bo@12 (new)  Ann@15 (target)  Cy@20 (target)
 //

@@ -34,7 +34,8 @@ func (a *app) planCommand() *cobra.Command {
 		Use:   "plan SPEC",
 		Short: "Print the logical plan of a batch",
 		Long: "Print the source and the phases of a batch, with their tables and strategies. It changes nothing.\n" +
-			"Without --dialect or --db, the choices that depend on the engine are left open.",
+			"Without --dialect or --db, the choices that depend on the engine are left open.\n" +
+			"If the database in use is of the dialect, it plans for the flow as that has it stored.",
 		Example: examples("plan flow.yaml", "plan flow.yaml --dialect postgres --verbose"),
 	}
 	name := command.Flags().String("dialect", "", "plan for this `ENGINE`: "+strings.Join(dialects.Names(), ", "))
@@ -45,7 +46,9 @@ func (a *app) planCommand() *cobra.Command {
 		if err != nil && *name != "" {
 			return err
 		}
-		l, dialect, err := a.intended(ctx, named, a.db != "")
+		inUse, err := dialects.OfAddress(a.address())
+		namesInUse := err == nil && *name != "" && named.Name() == inUse.Name()
+		l, dialect, err := a.intended(ctx, named, a.db != "" || namesInUse)
 		if err != nil {
 			return err
 		}
@@ -58,6 +61,9 @@ func (a *app) planCommand() *cobra.Command {
 			return err
 		}
 		text := compiled.String()
+		if *verbose && dialect == nil {
+			text += "\nThese are the steps that run on every engine. With --dialect they are those that it takes.\n"
+		}
 		if *verbose {
 			text += emit.Trees(compiler.For(l).Script(engine, false, program.Whole))
 		}

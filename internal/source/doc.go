@@ -5,14 +5,22 @@
 //
 // # Adding a source
 //
-// Give it a key in package spec and a field in flow.Source. Write a package that has these three things, and add one
-// case to sources.For. The runner needs no change.
+// Write a package that has these three things, and add one case to sources.For. The runner needs no change.
 //
 //  1. A Kind, which opens the source and says what can be known before that.
 //  2. A Source, with Next, Committed and Close.
 //  3. Batches. Each needs a Name, Parts in a format that package format reads, and their Content, which Hash sets.
 //     A source that makes rows without a format sets Read, one part that locates them, and a Content of its own.
 //     All other fields may stay zero.
+//
+// Users choose it by a field in flow.Source. Package spec reads that, and says which keys it excludes, in source.go;
+// keys.go and flow.schema.json list the key. For init to sample it, add a case to cli/init.go.
+//
+// # A source that reads a database's log
+//
+// Its events are ordered by the log, and can be truncates or leave values out. Those rules apply to a flow whose format
+// has flow.Format.HasEnvelope. So such a source also gets a format, whose reader in format/cdc gives each event a
+// record.Stamp with its place in the log. Package logorder then checks that the places can be trusted.
 //
 // # A source that is read on from a position
 //

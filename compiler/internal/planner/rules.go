@@ -74,7 +74,7 @@ func reconcileRules(l *schema.Layout) (r rules) {
 		r.add("a snapshot speaks only for its values of", f.Scope...)
 		r.add("a key that a snapshot lacks", absentKeys(f))
 	}
-	r.addIf(f.Envelope || f.Source.IsStream(),
+	r.addIf(f.Envelope || f.Source.HasTombstones(),
 		"a row that leaves something out is first checked against its key's other events")
 	r.add("a tie between a delete and an upsert goes to the", f.DeleteTie)
 	r.add("a row is skipped when", f.SkipWhen.Text)

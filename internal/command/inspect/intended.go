@@ -44,10 +44,13 @@ func intendedFlow(ctx context.Context, s *session.Session) (*flow.Flow, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := s.RefuseChanges(changes, flow.Migration); err != nil {
+		return nil, err
+	}
 	if len(changes) > 0 {
 		s.Notef("the spec differs from the stored flow, so this SQL runs only after scd2c migrate")
 	}
-	return f, s.RefuseChanges(changes, flow.Migration)
+	return f, nil
 }
 
 // sampleSource finds the columns as a first run would, if the spec has none.

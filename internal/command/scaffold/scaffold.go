@@ -285,7 +285,7 @@ func (d *draft) readAsWritten(ctx context.Context, src format.Source) error {
 	}
 	spellings := format.Spellings{}
 	cfg := source.Reading(parsed, f)
-	cfg.Tombstones = f.Source.IsStream()
+	cfg.Tombstones = f.Source.HasTombstones()
 	cfg.Spelled = func(c format.Column, s record.Spelling) error { return spellings.Note(c, s, "") }
 	return format.Read(ctx, src, cfg, func(row *format.Row) error {
 		if row.Problem != nil {

@@ -18,7 +18,7 @@ func (e *comparison) mergeAggregates() []Aggregate {
 		}
 		next.keepStoredCase(old)
 		if !old.SameAs(next) {
-			now := pick(next.describe() == old.describe(), "the same, of columns that have changed", next.describe())
+			now := pick(next.describe() == old.describe(), "the same, over a changed column", next.describe())
 			e.addChange(Safe, "aggregates", old.describe(), now, "its table is rebuilt from the current rows")
 		}
 		e.compareLogged(old.Logged, next.Logged, "the changes of "+old.Name)

@@ -37,8 +37,11 @@ type Source struct {
 	Reading
 }
 
-// IsStream reports whether the source gives messages, tombstones among them, from a stored position on.
+// IsStream reports whether the source is read on from a stored position.
 func (s Source) IsStream() bool { return s.Kafka != nil }
+
+// HasTombstones reports whether the source can give a key without a row, which a batch must then judge.
+func (s Source) HasTombstones() bool { return s.Kafka != nil }
 
 // Elsewhere reports whether the source table is in another database than the flow.
 func (s Source) Elsewhere() bool { return s.DB != "" || s.DBEnv != "" }

@@ -41,7 +41,8 @@ func Explain(err error, c *record.Cell, cfg *record.Config) *diag.Error {
 		marker := diag.Value("'" + strings.TrimSpace(c.Text) + "'")
 		return problem.OrHint("if it stands for NULL, set source.null: %s", marker)
 	default:
-		return problem.OrHint("correct the value; or list the column with a type that holds it, and run scd2c migrate")
+		return problem.OrHint("correct the value; or list the column with a type that holds it, " +
+			"beside all the others under columns")
 	}
 }
 

@@ -77,7 +77,7 @@ func NewInput(l *schema.Layout, options Options) Input {
 	if f.AbsentUnchanged || f.PartialUpdates {
 		in.Absent = l.WorkColumn("absent", ir.Text)
 	}
-	if f.Envelope || f.Source.IsStream() {
+	if f.Envelope || f.Source.HasTombstones() {
 		in.Action = l.WorkColumn("action", ir.Word)
 	}
 	if f.Envelope {
