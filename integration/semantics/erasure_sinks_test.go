@@ -70,6 +70,27 @@ sinks: {rows: {dir: out/rows}}`
 	})
 }
 
+func TestForgetLeavesWholeTheWaitingChangesOfOtherGroups(t *testing.T) {
+	const spec = `
+target: dim
+keys: id
+sequence_by: seq
+columns: {id: int, seq: int, city: text}
+aggregates: {cities: {group_by: city, measures: {n: count(*)}, emit_every: 1h}}
+sinks: {rows: {of: cities, dir: out/rows}}`
+	rig.OnOneEngine(t)
+	probeEach(t, spec, func(p *probe) {
+		p.Do("run", p.marked("a.csv", "id,seq,city|1,1,Oslo|2,1,Rome"))
+		follower := p.Spawn("run", "-", "--follow", "--batch-rows", "1")
+		follower.Send("id,seq,city\n3,1,Rome\n")
+		follower.Until("the batch is in", func() bool { return strings.Contains(follower.Stdout.String(), "batch") })
+		follower.Kill() // before it logs the change
+
+		p.Do("forget", "--key", "1", "--yes")
+		rig.Contains(p.t, p.delivered(), `"old":{"city":"Rome","n":1},"new":{"city":"Rome","n":2}`)
+	})
+}
+
 func TestForgetLeavesWholeWhatWaitsForAProgram(t *testing.T) {
 	const spec = "target: dim\nkeys: id\nsequence_by: seq\nsinks: {mine: {program: true}}\n"
 	probeEach(t, spec, func(p *probe) {
@@ -86,7 +107,7 @@ func TestForgetErasesTheFailureOfAFirstBatch(t *testing.T) {
 		rig.Exits(p.t, p.Try("run", p.marked("#.csv", "id,seq|1,#")), 1)
 		rig.Contains(p.t, p.Do("forget", "--key", "1"), "drop dim__scd2c_failure")
 		p.plantedIn("failure")
-		rig.Exits(p.t, p.Try("forget", "--key", "1", "--yes"), 0, "the keys are not recorded")
+		rig.Exits(p.t, p.Try("forget", "--key", "1", "--yes"), 1, "the keys are not recorded")
 		rig.Lists(p.t, p.holders())
 		rig.Exits(p.t, p.Try("forget", "--key", "1", "--yes"), 1, "has no batch")
 	})

@@ -153,3 +153,26 @@ func TestAColumnThatBecomesSecretIsErased(t *testing.T) {
 		p.storesNoSecret()
 	})
 }
+
+func TestAFailingSourceViewDoesNotShowASecret(t *testing.T) {
+	const spec = "{target: dim, keys: id, sequence_by: seq, secret: ssn, source: {table: people}}"
+	rig.Each(t, func(t *testing.T, engine string) {
+		f := rig.NewFlow(t, engine, spec)
+		f.Exec(t, "CREATE TABLE raw (id INT, seq INT, ssn TEXT)", "INSERT INTO raw VALUES (1, 1, '98765432109')",
+			"CREATE VIEW people AS SELECT id, seq, CAST(ssn AS INT) AS ssn FROM raw")
+		failed := f.Try("run", "--json")
+		rig.Exits(t, failed, 1, "(hidden)")
+		if all := failed.Stdout + failed.Stderr + f.Try("status").Stdout; strings.Contains(all, "98765432109") {
+			t.Errorf("the secret is shown:\n%s", all)
+		}
+	}, rig.DuckDB, rig.Postgres)
+}
+
+func TestABadNameInTheInputIsNotShownBesideASecret(t *testing.T) {
+	f := rig.NewFlow(t, rig.DuckDB, "{target: dim, keys: id, sequence_by: seq, secret: ssn}")
+	failed := f.Try("run", f.Write("a.jsonl", `{"id":1,"seq":1,"ssn":"x","987\u000165432109":1}`))
+	rig.Exits(t, failed, 2, "(hidden)")
+	if strings.Contains(failed.Stderr, "65432109") {
+		t.Errorf("the name is shown:\n%s", failed.Stderr)
+	}
+}

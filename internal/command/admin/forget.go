@@ -10,6 +10,7 @@ import (
 	"github.com/scd2c/scd2c/compiler"
 	"github.com/scd2c/scd2c/internal/command/inspect"
 	"github.com/scd2c/scd2c/internal/command/quarantine"
+	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/render"
@@ -54,6 +55,10 @@ func Forget(ctx context.Context, config session.Config, keys [][]string, act boo
 		if err := c.requireSameSinks(ctx); err != nil {
 			return err
 		}
+		// The erasure's batch has only keys, so the changes of other groups must not wait for it.
+		if err := delivery.EmitAll(ctx, c.Session, l); err != nil {
+			return err
+		}
 		// The steps blank the key's waiting changes. But a program needs whole rows, and an aggregate's name no key.
 		needsValues := func(sink flow.Sink) bool { return sink.Program || sink.Of != "" }
 		if err := delivery.Drain(ctx, c.Session, needsValues, "the change log may hold the key"); err != nil {
@@ -76,7 +81,7 @@ func (c *command) forgetFailure(ctx context.Context, noFlow error) error {
 	if has, err := c.Store().Has(ctx, failure); !has {
 		return cmp.Or(err, noFlow)
 	}
-	c.Notef("warning: the flow has no batch, so the keys are not recorded; forget them again after its first")
+
 	if c.act && c.Conn.Embedded() { // the table goes last, so that a command that is killed can be run again
 		if err := c.Conn.Exec(ctx, ir.Delete{From: failure}); err != nil {
 			return err
@@ -85,7 +90,11 @@ func (c *command) forgetFailure(ctx context.Context, noFlow error) error {
 			return err
 		}
 	}
-	return c.dropFailure(ctx)
+	if err := c.dropFailure(ctx); err != nil || !c.act {
+		return err
+	}
+	return diag.Schema.Errorf("the stored failure is erased, but the flow has no batch, so the keys are not recorded").
+		WithHint("forget them again after its first batch")
 }
 
 func (c *command) planErasure(

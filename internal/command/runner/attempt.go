@@ -102,7 +102,7 @@ func (a *attempt) try(ctx context.Context) error {
 		a.fetch, a.tryNewColumns, a.fit, a.findOwnCommit, a.lookUpParts, a.load, a.input.Prepare,
 	} {
 		if err := step(ctx); err != nil || a.skipped != nil || a.summary.Outcome != "" {
-			return err
+			return a.withoutSecrets(err)
 		}
 	}
 	err := a.commitAllowed(ctx)
@@ -128,10 +128,17 @@ func (a *attempt) try(ctx context.Context) error {
 		a.skip(*a.repeats)
 		return nil
 	}
-	if len(a.session.Spec.Secrets()) > 0 || a.flow().HasSecrets() {
-		err = diag.From(err).WithoutValues()
+	return fmt.Errorf("applying %s to %s: %w", a.batch.Name, a.flow().Target, a.withoutSecrets(err))
+}
+
+// withoutSecrets hides the values that an error quotes, if any of them may be a secret. A refusal's SQL reads none.
+func (a *attempt) withoutSecrets(err error) error {
+	_, refused := errors.AsType[*engine.Refusal](err)
+	hasSecrets := len(a.session.Spec.Secrets()) > 0 || a.loader != nil && a.flow().HasSecrets()
+	if err == nil || refused || !hasSecrets {
+		return err
 	}
-	return fmt.Errorf("applying %s to %s: %w", a.batch.Name, a.flow().Target, err)
+	return diag.From(err).WithoutValues()
 }
 
 // findOwnCommit asks whether a COMMIT that got no answer went through.

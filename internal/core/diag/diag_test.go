@@ -54,6 +54,19 @@ func TestAnInterruptionHasItsOwnKind(t *testing.T) {
 	}
 }
 
+func TestABareValueIsHiddenOnlyAsAWholeWord(t *testing.T) {
+	err := Data.Errorf("column n1 has %s, not 12 (%s)", Value("1"), Value("1")).At(Place{File: "a", Line: 1})
+	if got := From(err).WithoutValues().Error(); got != "a:1: column n1 has (hidden), not 12 ((hidden))" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestAMistakeInTheCallCountsWhereverItIsJoined(t *testing.T) {
+	if got := ExitCode(errors.Join(Data.Errorf("a"), Spec.Errorf("b"), Lock.Errorf("c"))); got != Misused {
+		t.Errorf("got %d", got)
+	}
+}
+
 func TestExitCodes(t *testing.T) {
 	for want, errs := range map[int][]error{
 		0:         {nil, Spec.Wrap(nil)},

@@ -58,10 +58,11 @@ func (k Kind) Wrap(err error) error {
 }
 
 // From returns a new Error that wraps err, and has its text and the facts of the first Error in its chain.
+// Of joined errors it takes the one with the highest exit code, and the values of all.
 func From(err error) *Error {
-	e := Error{Kind: Internal}
-	if inner, ok := errors.AsType[*Error](err); ok {
-		e = *inner
+	e, inner := Error{Kind: Internal}, outermost(err)
+	if len(inner) > 0 {
+		e = *slices.MaxFunc(inner, func(a, b *Error) int { return a.Kind.exitCode() - b.Kind.exitCode() })
 	} else if errors.Is(err, context.Canceled) {
 		e.Kind = Interrupted
 	}
@@ -69,9 +70,27 @@ func From(err error) *Error {
 	if !endsInHint {
 		e.Hint = "" // err is a list, in which each error keeps its own
 	}
-	e.Message, e.Code, e.Values = message, "", valuesIn(err)
+	e.Message, e.Code, e.Values = message, "", nil
+	for _, each := range inner {
+		e.Values = append(e.Values, each.Values...)
+	}
 	e.cause, e.showsPlace = err, e.Place != Place{}
 	return &e
+}
+
+// outermost lists the first Error on each branch of err.
+func outermost(err error) (found []*Error) {
+	switch err := err.(type) { //nolint:errorlint // this is the walk down the chain
+	case *Error:
+		return []*Error{err}
+	case interface{ Unwrap() error }:
+		return outermost(err.Unwrap())
+	case interface{ Unwrap() []error }:
+		for _, each := range err.Unwrap() {
+			found = append(found, outermost(each)...)
+		}
+	}
+	return found
 }
 
 // WithHint sets the next step, and returns e.

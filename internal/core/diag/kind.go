@@ -27,7 +27,11 @@ func ExitCode(err error) int {
 	if err == nil {
 		return 0
 	}
-	switch From(err).Kind {
+	return From(err).Kind.exitCode()
+}
+
+func (k Kind) exitCode() int {
+	switch k {
 	case Spec:
 		return Misused
 	case Difference:

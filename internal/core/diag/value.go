@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 )
 
 // Value is a piece of the input as a message shows it, mostly in quotes. It may be a secret.
@@ -27,31 +29,36 @@ func Quote(text string) Value {
 func (e *Error) WithoutValues() *Error {
 	// The longest goes first, since one value may be the start of another.
 	values := slices.SortedFunc(slices.Values(e.Values), func(a, b Value) int { return len(b) - len(a) })
-	var pairs []string
-	if place := e.Place.String() + ": "; e.showsPlace { // a bare value may be the number of its own line
-		pairs = append(pairs, place, place)
+	place := ""
+	if e.showsPlace { // a bare value may be the number of its own line
+		place = e.Place.String() + ": "
 	}
-	for _, v := range values {
-		if v != "" {
-			pairs = append(pairs, string(v), "(hidden)")
-		}
-	}
-	hide := strings.NewReplacer(pairs...)
-	e.Message, e.Hint, e.Values = hide.Replace(e.Message), hide.Replace(e.Hint), nil
+	e.Message, e.Hint, e.Values = hide(e.Message, place, values), hide(e.Hint, place, values), nil
 	return e
 }
 
-// valuesIn lists the values of every Error that err holds.
-func valuesIn(err error) (values []Value) {
-	switch err := err.(type) { //nolint:errorlint // this is the walk down the chain
-	case *Error:
-		return slices.Clone(err.Values)
-	case interface{ Unwrap() error }:
-		return valuesIn(err.Unwrap())
-	case interface{ Unwrap() []error }:
-		for _, each := range err.Unwrap() {
-			values = append(values, valuesIn(each)...)
+// hide replaces the values in a text, except inside keep or a longer word: the value 1 is not in "n1".
+func hide(text, keep string, values []Value) string {
+	var hidden strings.Builder
+	for at := 0; at < len(text); {
+		standsHere := func(v Value) bool {
+			return v != "" && strings.HasPrefix(text[at:], string(v)) && !inWord(text, at) && !inWord(text, at+len(v))
 		}
+		shown, length := text[at:at+1], 1
+		if keep != "" && strings.HasPrefix(text[at:], keep) {
+			shown, length = keep, len(keep)
+		} else if i := slices.IndexFunc(values, standsHere); i >= 0 {
+			shown, length = "(hidden)", len(values[i])
+		}
+		hidden.WriteString(shown)
+		at += length
 	}
-	return values
+	return hidden.String()
+}
+
+// inWord reports whether there is a letter or a digit on each side of an offset.
+func inWord(text string, at int) bool {
+	before, _ := utf8.DecodeLastRuneInString(text[:at])
+	after, _ := utf8.DecodeRuneInString(text[at:])
+	return unicode.In(before, unicode.Letter, unicode.Digit) && unicode.In(after, unicode.Letter, unicode.Digit)
 }
