@@ -134,7 +134,7 @@ func (a *attempt) try(ctx context.Context) error {
 // withoutSecrets hides the values that an error quotes, if any of them may be a secret. A refusal's SQL reads none.
 func (a *attempt) withoutSecrets(err error) error {
 	_, refused := errors.AsType[*engine.Refusal](err)
-	hasSecrets := len(a.session.Spec.Secrets()) > 0 || a.loader != nil && a.flow().HasSecrets()
+	hasSecrets := len(a.session.Spec.Secrets()) > 0 || a.loader.Layout != nil && a.flow().HasSecrets()
 	if err == nil || refused || !hasSecrets {
 		return err
 	}
