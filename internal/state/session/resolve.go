@@ -55,7 +55,7 @@ func (c Config) Resolve(state State, found Found) (*flow.Flow, []flow.Change, er
 	next, err := c.Spec.Resolve(known)
 	if mistakes, is := errors.AsType[diag.List](err); is && len(found.Columns) > 0 && len(c.Spec.Secrets()) > 0 {
 		for i := range mistakes { // a hint lists the input's names, and an export may be keyed by the secret
-			mistakes[i].WithoutValues().
+			mistakes[i] = mistakes[i].WithoutValues().
 				WithHint("check the spec against the input, whose names are not shown since the flow has secrets")
 		}
 	}
