@@ -25,14 +25,27 @@ func Known(w *work.Space, q program.Question) ir.Relation {
 		rows = ir.With("winners", ir.SelectFrom(winners, replacing(all, e.Arrival, batch)))
 	}
 	if len(w.Flow.Horizon) > 0 && w.History() {
-		byKey := w.ByKey()
-		origin := ir.If(isSettled(w, byKey), ir.Str(work.Anchor), e.Origin)
-		rows = ir.With("anchored", byKey.Over(rows, replacing(all, e.Origin, origin)))
+		rows = withAnchors(w, rows)
 	}
 	if w.Truncates != nil {
 		rows = withTruncates(w, rows, q)
 	}
 	return inherited(w, rows)
+}
+
+// withAnchors makes anchors of the versions whose events a compaction may have dropped: those up to each key's last
+// settled one.
+func withAnchors(w *work.Space, rows ir.Named) ir.Named {
+	e, all, frame := w.Event, w.Events.All().Outputs(), w.ByKey()
+	isAnchor := isSettled(w, frame)
+	if w.HasRereads() { // the change that settled a reread may be among those events
+		settled := w.WorkColumn("settled", ir.BigInt)
+		rows = ir.With("judged", frame.Over(rows, all, ir.Set(settled, ir.If(isAnchor, ir.Int(1), ir.Int(0)))))
+		frame = &ir.Frame{Name: "newest_first", Partition: w.Keys, Order: e.Seq.Descending()}
+		isAnchor = ir.And(w.From(work.Target), frame.Apply(ir.OpMax, settled).Eq(ir.Int(1)))
+	}
+	origin := ir.If(isAnchor, ir.Str(work.Anchor), e.Origin)
+	return ir.With("anchored", frame.Over(rows, replacing(all, e.Origin, origin)))
 }
 
 // IsAsked holds for the keys that a question is about.
