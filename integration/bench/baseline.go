@@ -60,49 +60,64 @@ func (s shape) duckdbMerge(file string) string {
 UPDATE merged AS old SET valid_to = new.until FROM changes AS new
 WHERE new.op = 'current' AND new.until IS NOT NULL AND $same_key AND old.valid_to IS NULL;
 `+insertChanges+`;
-COMMIT`, standardDiffers, "$batch", batch)
+DROP TABLE changes;
+COMMIT;`, standardDiffers, "$batch", batch)
 }
 
-const mysqlSettings = "SET SESSION tmp_table_size = 268435456, sort_buffer_size = 33554432"
+const (
+	createMerged = `CREATE TABLE merged (
+  $definitions, seq BIGINT, valid_from BIGINT, valid_to BIGINT, PRIMARY KEY ($keys, valid_from));
+`
+	createBatch = `CREATE TEMPORARY TABLE batch ($definitions, seq BIGINT, op VARCHAR(7))`
 
-func (s shape) serverTables() (merged, batch string) {
-	return s.fill(`CREATE TABLE merged ($definitions, seq BIGINT, valid_from BIGINT, valid_to BIGINT, `+
-			`PRIMARY KEY ($keys, valid_from))`, ""),
-		s.fill(`CREATE TEMPORARY TABLE batch ($definitions, seq BIGINT, op VARCHAR(7))`, "")
+	mysqlLoad = `SET SESSION tmp_table_size = 268435456;
+` + createBatch + `;
+LOAD DATA LOCAL INFILE '$file' INTO TABLE batch FIELDS TERMINATED BY ',' IGNORE 1 LINES;
+`
+	postgresLoad = `BEGIN;
+\copy batch FROM '$file' (FORMAT csv, HEADER)
+`
+)
+
+// mysqlRebuild has a larger sort buffer, which would only slow the merge.
+func (s shape) mysqlRebuild(file string) string {
+	return s.fill(mysqlLoad+createMerged+"SET SESSION sort_buffer_size = 33554432;\n", "", "$file", file) +
+		"INSERT INTO merged " + s.rebuild("batch", mysqlDiffers)
 }
 
-// mysqlMerge reads the table batch.
 // A late event at the start of a stored version would be a duplicate key; the workload has none.
-func (s shape) mysqlMerge() []string {
+func (s shape) mysqlMerge(file string) string {
 	current := `SELECT $old_columns, valid_from, ` +
 		`'current' FROM touched AS new STRAIGHT_JOIN merged AS old ON $same_key WHERE valid_to IS NULL`
-	return strings.Split(s.fill(mysqlSettings+`;
-BEGIN;
+	return s.fill(mysqlLoad+`BEGIN;
 CREATE TEMPORARY TABLE touched (PRIMARY KEY ($keys)) SELECT DISTINCT $keys FROM batch;
 CREATE TEMPORARY TABLE changes `+strings.Replace(changesOfBatch, "$current", current, 1)+`;
 UPDATE changes AS new STRAIGHT_JOIN merged AS old ON $same_key AND old.valid_from = new.seq
 SET old.valid_to = new.until WHERE new.op = 'current' AND new.until IS NOT NULL;
 `+insertChanges+`;
-COMMIT`, mysqlDiffers, "$batch", "batch"), ";\n")
+COMMIT;`, mysqlDiffers, "$batch", "batch", "$file", file)
 }
 
-func (s shape) postgresLoad() []string {
-	_, batch := s.serverTables()
-	return []string{
-		"SET work_mem = '64MB'; SET temp_buffers = '128MB'; SET random_page_cost = 1; SET jit = off",
-		batch, "COPY batch FROM STDIN (FORMAT csv, HEADER)",
-	}
+// postgresSession is what comes once, before any number of merges.
+func (s shape) postgresSession() string {
+	return s.fill(`SET work_mem = '64MB'; SET temp_buffers = '128MB'; SET random_page_cost = 1; SET jit = off;
+`+createBatch+" ON COMMIT DELETE ROWS;\n", "")
 }
 
-// postgresMerge reads the table batch, and leaves the plans to the server.
-func (s shape) postgresMerge() []string {
+func (s shape) postgresRebuild(file string) string {
+	return s.postgresSession() + s.fill(postgresLoad+createMerged, "", "$file", file) +
+		"INSERT INTO merged " + s.rebuild("batch", standardDiffers) + ";\nCOMMIT;\n"
+}
+
+// postgresMerge leaves the plans to the server.
+func (s shape) postgresMerge(file string) string {
 	current := `SELECT $old_columns, valid_from, 'current' FROM (SELECT DISTINCT $keys FROM batch) ` +
 		`AS new JOIN merged AS old ON $same_key WHERE valid_to IS NULL`
-	return strings.Split(s.fill(`ANALYZE batch ($keys);
-BEGIN;
-CREATE TEMPORARY TABLE changes AS `+strings.Replace(changesOfBatch, "$current", current, 1)+`;
+	return s.fill(postgresLoad+`ANALYZE batch ($keys);
+CREATE TEMPORARY TABLE changes ON COMMIT DROP AS `+strings.Replace(changesOfBatch, "$current", current, 1)+`;
 UPDATE merged AS old SET valid_to = new.until FROM changes AS new
 WHERE new.op = 'current' AND new.until IS NOT NULL AND $same_key AND old.valid_from = new.seq;
 `+insertChanges+`;
-COMMIT`, standardDiffers, "$batch", "batch"), ";\n")
+COMMIT;
+`, standardDiffers, "$batch", "batch", "$file", file)
 }

@@ -7,9 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strconv"
 	"strings"
-	"time"
 )
 
 type duckDB struct {
@@ -17,32 +15,49 @@ type duckDB struct {
 	stock bool // the merge runs in the stock client, and not on the engine that scd2c embeds
 }
 
-func newDuckDB(dir string) site { return duckDB{dir: dir} }
-
-func (d duckDB) address() string           { return filepath.Join(d.dir, "scd2c.duckdb") }
-func (d duckDB) baseline() string          { return filepath.Join(d.dir, "baseline.duckdb") }
-func (duckDB) input(parquet string) string { return parquet }
-func (duckDB) close()                      {}
-
-func runInDuckDB(file string, statements ...string) {
-	db := must(sql.Open("duckdb", file+"?storage_compatibility_version=v1.4.0"))
-	db.SetMaxOpenConns(1)
-	for _, statement := range statements {
-		trace("baseline: "+statement, timed(func() { must(db.Exec(statement)) }))
-	}
-	check(db.Close())
+func newDuckDB() database { return duckDB{dir: must(os.MkdirTemp(*folder, "duckdb-"))} }
+func newStockDuckDB() database {
+	return duckDB{dir: must(os.MkdirTemp(*folder, "duckdb-")), stock: true}
 }
 
-func (d duckDB) startMerge(w *workload) time.Duration {
-	return timed(func() { runInDuckDB(d.baseline(), "CREATE TABLE merged AS "+w.rebuildAll()) })
+func (d duckDB) address() string           { return filepath.Join(d.dir, "bench.duckdb") }
+func (duckDB) input(parquet string) string { return parquet }
+func (duckDB) settle()                     {}
+func (d duckDB) drop()                     { check(os.RemoveAll(d.dir)) }
+
+func openDuckDB(file string) *sql.DB {
+	db := must(sql.Open("duckdb", file+"?storage_compatibility_version=v1.4.0"))
+	db.SetMaxOpenConns(1)
+	return db
+}
+
+func runInDuckDB(file, script string) float64 {
+	return timed(func() {
+		db := openDuckDB(file)
+		must(db.Exec(script))
+		check(db.Close())
+	})
+}
+
+// rebuild reads the events as Parquet, even where scd2c gets them as messages.
+func (d duckDB) rebuild(w *workload, _ string) float64 {
+	return runInDuckDB(d.address(), "CREATE TABLE merged AS "+w.rebuildAll())
 }
 
 // merge times a whole process, as scd2c's is.
-func (d duckDB) merge(w *workload, file string) time.Duration {
-	cmd := exec.Command(must(os.Executable()), "-as-client", d.baseline(), "-profile="+strconv.FormatBool(*profile))
+func (d duckDB) merge(w *workload, file string) float64 {
+	cmd := exec.Command(must(os.Executable()), "-as-client", d.address())
 	if d.stock {
-		cmd = exec.Command("duckdb", "-bail", d.baseline())
+		cmd = exec.Command("duckdb", "-bail", d.address())
 	}
-	cmd.Stdin, cmd.Stderr = strings.NewReader(w.duckdbMerge(file)+";"), os.Stderr
-	return timed(func() { check(cmd.Run()) })
+	cmd.Stdin = strings.NewReader(w.duckdbMerge(file))
+	return execute(cmd)
+}
+
+func (d duckDB) mergeSession(w *workload) (func(string) float64, func()) {
+	db := openDuckDB(d.address())
+	return func(file string) float64 {
+		script := w.duckdbMerge(file)
+		return timed(func() { must(db.Exec(script)) })
+	}, func() { check(db.Close()) }
 }

@@ -3,79 +3,66 @@
 package main
 
 import (
-	"context"
 	"fmt"
 	"log"
+	"math/rand/v2"
 	"net/url"
 	"os"
-	"path/filepath"
+	"os/exec"
 	"strings"
-	"time"
-
-	"github.com/jackc/pgx/v5/pgconn"
 )
 
-func postgresBatch() {
-	events, size := scaled(1_000_000), scaled(20_000)
-	s, load := loaded(newPostgres, newWorkload(narrow, events, events/5))
-	defer s.finish()
-	report(fmt.Sprintf("PostgreSQL, first load of %s, once", count(events)), samples{load},
-		"`COPY` and a rebuild", samples{s.startMerge(s.workload)}, 0)
-	s.site.(postgres).run("", "VACUUM ANALYZE") // or autovacuum would come in the middle of a round
-	ours, theirs := s.race(size)
-	report("PostgreSQL, "+batchOn(size, events), ours, "in-order merge", theirs, 1.25)
+// newDatabase returns the address of a server's admin, and a name that is free on it.
+func newDatabase(variable string) (admin url.URL, name string) {
+	if os.Getenv(variable) == "" {
+		log.Panicf("%s names no server; scripts/benchmark starts one", variable)
+	}
+	return *must(url.Parse(os.Getenv(variable))), fmt.Sprintf("bench_%d", rand.Uint32())
 }
 
 type postgres struct {
-	server   *url.URL
-	database string
+	admin url.URL
+	name  string
 }
 
-func newPostgres(dir string) site {
-	if os.Getenv("SCD2C_TEST_POSTGRES") == "" {
-		log.Panic("there is no PostgreSQL server; scripts/benchmark starts one")
-	}
-	p := postgres{must(url.Parse(os.Getenv("SCD2C_TEST_POSTGRES"))), strings.ReplaceAll(filepath.Base(dir), "-", "_")}
-	p.admin().run("", "CREATE DATABASE "+p.database)
-	return p
+func newPostgres() database {
+	admin, name := newDatabase("SCD2C_TEST_POSTGRES")
+	execute(psql(admin.String(), "--command", "CREATE DATABASE "+name))
+	return postgres{admin, name}
 }
 
-func (p postgres) admin() postgres           { return postgres{p.server, strings.TrimPrefix(p.server.Path, "/")} }
-func (postgres) input(parquet string) string { return asCSV(parquet) }
-func (p postgres) close()                    { p.admin().run("", "DROP DATABASE "+p.database+" WITH (FORCE)") }
+func psql(address string, args ...string) *exec.Cmd {
+	return exec.Command("psql", append([]string{"-X", "--quiet", "--set", "ON_ERROR_STOP=1", address}, args...)...)
+}
 
 func (p postgres) address() string {
-	u := *p.server
-	u.Path = "/" + p.database
+	u := p.admin
+	u.Path = "/" + p.name
 	return u.String()
 }
 
-// run times statements in one session. A COPY among them reads the file.
-func (p postgres) run(file string, statements ...string) time.Duration {
-	return timed(func() {
-		ctx := context.Background()
-		conn := must(pgconn.Connect(ctx, p.address()))
-		for _, statement := range statements {
-			trace("baseline: "+statement, timed(func() {
-				if !strings.HasPrefix(statement, "COPY") {
-					must(conn.Exec(ctx, statement).ReadAll())
-					return
-				}
-				rows := must(os.Open(file))
-				must(conn.CopyFrom(ctx, rows, statement))
-				check(rows.Close())
-			}))
-		}
-		check(conn.Close(ctx))
-	})
+func (postgres) input(parquet string) string { return asCSV(parquet) }
+func (p postgres) settle()                   { p.run("VACUUM ANALYZE; CHECKPOINT;") }
+
+func (p postgres) drop() {
+	execute(psql(p.admin.String(), "--command", "DROP DATABASE "+p.name+" WITH (FORCE)"))
 }
 
-func (p postgres) startMerge(w *workload) time.Duration {
-	merged, _ := w.serverTables()
-	return p.run(asCSV(w.files[0]),
-		append(w.postgresLoad(), merged, "INSERT INTO merged "+w.rebuild("batch", standardDiffers))...)
+// run times a script in the stock client.
+func (p postgres) run(script string) float64 {
+	cmd := psql(p.address())
+	cmd.Stdin = strings.NewReader(script)
+	return execute(cmd)
 }
 
-func (p postgres) merge(w *workload, file string) time.Duration {
-	return p.run(file, append(w.postgresLoad(), w.postgresMerge()...)...)
+func (p postgres) rebuild(w *workload, file string) float64 { return p.run(w.postgresRebuild(file)) }
+
+func (p postgres) merge(w *workload, file string) float64 {
+	return p.run(w.postgresSession() + w.postgresMerge(file))
+}
+
+func (p postgres) mergeSession(w *workload) (func(string) float64, func()) {
+	session := converse(psql(p.address()))
+	session.tell(w.postgresSession())
+	return func(file string) float64 { return session.ask(w.postgresMerge(file)+"\\echo done\n", "done") }, session.end
 }

@@ -9,8 +9,6 @@ import (
 	"net/url"
 	"os"
 	"path"
-	"path/filepath"
-	"strings"
 	"time"
 )
 
@@ -20,16 +18,16 @@ type trino struct {
 	db *sql.DB
 }
 
-func newTrino(dir string) trino {
-	t := trino{URL: *must(url.Parse(os.Getenv("SCD2C_TEST_TRINO")))}
-	catalog, schema := path.Dir(t.Path)[1:], strings.ReplaceAll(filepath.Base(dir), "-", "_")
+func newTrino() trino {
+	admin, schema := newDatabase("SCD2C_TEST_TRINO")
+	t, catalog := trino{URL: admin}, path.Dir(admin.Path)[1:]
 	t.Path = path.Join("/", catalog, schema)
 	t.db = must(sql.Open("trino", fmt.Sprintf("http://%s@%s?catalog=%s&schema=%s", t.User, t.Host, catalog, schema)))
 	t.run("CREATE SCHEMA " + schema)
 	return t
 }
 
-func (t trino) run(statement string) time.Duration {
+func (t trino) run(statement string) float64 {
 	return timed(func() { must(t.db.Exec(statement)) })
 }
 
@@ -65,45 +63,40 @@ WHERE q.source = 'scd2c' AND to_unixtime(q.created) >= ` + fmt.Sprint(since.Unix
   GROUP BY node_id) WHERE share >= 0.5`)
 }
 
-func trinoCluster() {
+func trinoCluster(*contest) []row {
 	if os.Getenv("SCD2C_TEST_TRINO") == "" {
-		fmt.Println("| Trino | not measured without scripts/with-trino | | | |")
-		return
+		log.Println("Trino is not measured without scripts/with-trino")
+		return nil
 	}
 	events, size := scaled(10_000_000), scaled(100_000)
-	s := &subject{workload: newWorkload(narrow, events, events/5)}
-	t := newTrino(s.dir)
-	s.writeSpec("source: {table: feed}\n")
-	run := func() time.Duration {
-		return timed(func() { check(s.programOn(t.String(), "run").Run()) })
-	}
-	rebuild := func() samples {
-		return samples{t.run("CREATE OR REPLACE TABLE rebuilt AS " + s.rebuild("all_events", standardDiffers))}
+	keys, t := events/5, newTrino()
+	f := newFlow(*program, t.String(), narrow.spec("source: {table: feed}\n"))
+	rebuild := func() float64 {
+		return t.run("CREATE OR REPLACE TABLE rebuilt AS " + narrow.rebuild("all_events", standardDiffers))
 	}
 
-	t.feed(0, events, s.keys, inOrder)
+	t.feed(0, events, keys, inOrder)
 	began := time.Now()
-	load := run()
-	report(fmt.Sprintf("Trino, first load of %s, once; the workers took %s of the rows", count(events),
-		t.shares(began)), samples{load}, "rebuild", rebuild(), 0)
-	var batches samples
-	for round := range min(*rounds, 3) {
-		t.feed(events+round*size, size, s.keys*105/100,
+	load := row{Ours: samples{f.apply()}, Against: "rebuild"}
+	load.Work = fmt.Sprintf("Trino, first load of %s; the workers took %s of the rows", count(events), t.shares(began))
+	load.Theirs = samples{rebuild()}
+	batch := row{Against: "rebuild"}
+	for round := range roundsOr(3) {
+		t.feed(events+round*size, size, keys*105/100,
 			fmt.Sprintf("IF(i %% 10 = 0, (i + k * 7919) %% %d * %d + %d, %s)", events, sequenceGap,
 				sequenceGap/2, inOrder))
 		began = time.Now()
-		batches.add(run())
+		batch.Ours = append(batch.Ours, f.apply())
+		batch.Work = fmt.Sprintf("Trino, %s; the workers took %s", batchOn(size, events), t.shares(began))
+		batch.Theirs = append(batch.Theirs, rebuild())
 	}
-	report(fmt.Sprintf("Trino, %s; the workers took %s", batchOn(size, events), t.shares(began)),
-		batches, "rebuild", rebuild(), 0)
 
 	digest := func(table, times string) string {
 		return t.value(fmt.Sprintf("SELECT format('%%d rows, %%s', count(*), to_hex(checksum(ROW(%s, "+
-			"seq, %s)))) FROM %s", list(s.stored()), times, table))
+			"seq, %s)))) FROM %s", list(narrow.stored()), times, table))
 	}
-	if got, want := digest("history", "__start_at, __end_at"), digest("rebuilt", "valid_from, valid_to"); got != want {
-		log.Panicf("the history is wrong: it has %s, and a rebuild %s", got, want)
-	}
+	mustAgree("the history", digest("history", "__start_at, __end_at"), digest("rebuilt", "valid_from, valid_to"))
 	t.run("DROP SCHEMA " + path.Base(t.Path) + " CASCADE")
 	check(t.db.Close())
+	return []row{load, batch}
 }

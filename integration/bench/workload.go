@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // column is made by a DuckDB expression of k, the key's number, and i, the event's.
@@ -29,11 +30,8 @@ var narrow = shape{
 	untracked: []column{{"score", "int", "hash(i * 8 + 2) % 100000"}},
 }
 
-func (s shape) withTexts() shape {
-	s.tracked = slices.Clone(s.tracked)
-	for i := range s.tracked {
-		s.tracked[i].kind = "text"
-	}
+func (s shape) asMessages() shape {
+	s.debezium = true
 	return s
 }
 
@@ -84,6 +82,7 @@ type workload struct {
 
 	recent       int // how many events back a late one can be, or 0 for anywhere in the history
 	neverDeletes bool
+	partial      bool // a third of the events from here on leave their score out
 }
 
 func newWorkload(s shape, events, keys int) *workload {
@@ -98,16 +97,20 @@ func (w *workload) write(n int, key, seq string) string {
 	if w.neverDeletes {
 		deletes = "false"
 	}
-	scratchSQL(w.dir, fmt.Sprintf(`COPY (
+	columns := w.stored()
+	if last := &columns[len(columns)-1]; w.partial {
+		last.from = "CASE WHEN i % 3 > 0 THEN " + last.from + " END"
+	}
+	scratchSQL(fmt.Sprintf(`COPY (
 SELECT %s, CAST(%s AS BIGINT) AS seq, CASE WHEN %s THEN 'D' ELSE 'U' END AS op
 FROM (SELECT i, CAST(%s AS BIGINT) AS k FROM range(%d, %d) AS numbers(i))) TO '%s'`,
-		each(w.stored(), "CAST($from AS $kind) AS $name", ", "), seq, deletes, key, w.made, w.made+n, path))
+		each(columns, "CAST($from AS $kind) AS $name", ", "), seq, deletes, key, w.made, w.made+n, path))
 	w.files, w.made = append(w.files, path), w.made+n
 	return path
 }
 
 const (
-	sequenceGap = 10 // a late event falls halfway between two others
+	sequenceGap = 10 // a late event falls between two others
 	inOrder     = "i * 10"
 )
 
@@ -123,13 +126,13 @@ func (w *workload) batch(size int) string {
 	if w.recent > 0 {
 		keys, place = w.keys, fmt.Sprintf("i - 1 - (hash(k) %% %d)::BIGINT", w.recent)
 	}
-	return w.write(size, anyKey(keys), fmt.Sprintf("CASE WHEN i %% 10 = 0 THEN (%s) * %d + %d ELSE %s END",
-		place, sequenceGap, sequenceGap/2, inOrder))
+	late := fmt.Sprintf("(%s) * %d + 1 + i // %d %% %d", place, sequenceGap, w.events, sequenceGap-1)
+	return w.write(size, anyKey(keys), fmt.Sprintf("CASE WHEN i %% 10 = 0 THEN %s ELSE %s END", late, inOrder))
 }
 
 func asCSV(parquet string) string {
 	path := strings.TrimSuffix(parquet, ".parquet") + ".csv"
-	scratchSQL(filepath.Dir(path), fmt.Sprintf("COPY (FROM '%s') TO '%s'", parquet, path))
+	scratchSQL(fmt.Sprintf("COPY (FROM '%s') TO '%s'", parquet, path))
 	return path
 }
 
@@ -139,7 +142,7 @@ const firstMillisecond = "1700000000000"
 // asDebezium writes the messages of the MySQL connector, without the fields that scd2c passes over.
 func (w *workload) asDebezium(parquet string) string {
 	path := strings.TrimSuffix(parquet, ".parquet") + ".jsonl"
-	scratchSQL(w.dir, fmt.Sprintf(`COPY (
+	scratchSQL(fmt.Sprintf(`COPY (
 SELECT CASE WHEN op = 'D' THEN {%[1]s} END AS before, CASE WHEN op = 'U' THEN {%[1]s} END AS after,
   {connector: 'mysql', ts_ms: %[2]s + seq, server_id: 1, file: 'binlog.000001', pos: seq + 4, "row": 0} AS source,
   lower(op) AS op
@@ -149,16 +152,19 @@ FROM '%[3]s') TO '%[4]s' (FORMAT json)`, each(w.stored(), "$name: $name", ", "),
 
 // rebuildAll is the query for the history of all that has been handed out.
 func (w *workload) rebuildAll() string {
-	return w.rebuild("read_parquet(['"+strings.Join(w.files, "', '")+"'])", standardDiffers)
+	events := "read_parquet(['" + strings.Join(w.files, "', '") + "'])"
+	if w.partial {
+		events = `(
+SELECT * REPLACE (
+  last_value(if(op = 'U', score, NULL) IGNORE NULLS) OVER (PARTITION BY id, deletes ORDER BY seq) AS score)
+FROM (SELECT *, count_if(op = 'D') OVER (PARTITION BY id ORDER BY seq) AS deletes FROM ` + events + "))"
+	}
+	return w.rebuild(events, standardDiffers)
 }
 
-// scratchSQL runs statements in a DuckDB of their own, and returns the one value of the last.
-func scratchSQL(dir string, statements ...string) (result string) {
-	db := must(sql.Open("duckdb", "?temp_directory="+filepath.Join(dir, "spill")+"&memory_limit=12GB"))
-	defer func() { check(db.Close()) }()
-	for _, statement := range statements[:len(statements)-1] {
-		must(db.Exec(statement))
-	}
-	check(db.QueryRow(statements[len(statements)-1]).Scan(&result))
-	return result
-}
+// scratch is the DuckDB that makes workloads and checks histories.
+var scratch = sync.OnceValue(func() *sql.DB {
+	return must(sql.Open("duckdb", "?memory_limit=12GB&temp_directory="+filepath.Join(*folder, "spill")))
+})
+
+func scratchSQL(script string) { must(scratch().Exec(script)) }
