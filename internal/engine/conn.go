@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/scd2c/scd2c/internal/core/ir"
@@ -26,6 +27,11 @@ type Conn struct {
 	unlocks       []func()
 	staged        *staged.Session // on an engine without transactions
 	view          *ir.Table       // a work table that is at present a view of a file
+
+	// What it remembers to spare later batches some work. None of it outlasts the link.
+	work    map[string]*workTable // by name
+	steps   map[*ir.Step]printed
+	repeats map[string]repeated // by text
 }
 
 // Dialect is that of the server at the other end.
@@ -40,6 +46,14 @@ func (c *Conn) Expiry() time.Time {
 		return c.began.Add(longest)
 	}
 	return time.Time{}
+}
+
+// AloneSince is from when on a writer can be sure that no other has changed its flow.
+func (c *Conn) AloneSince() time.Time {
+	if c.link == nil || !c.Capabilities().Locks {
+		return time.Now()
+	}
+	return c.began
 }
 
 // Embedded reports whether the database is a file that this process opens by itself.
@@ -57,6 +71,7 @@ func (c *Conn) resume(ctx context.Context) error {
 		return err
 	}
 	c.dialect, c.began = emit.Sealed(c.link.Dialect).Open(), time.Now()
+	c.work, c.steps, c.repeats = map[string]*workTable{}, map[*ir.Step]printed{}, map[string]repeated{}
 	if !c.Capabilities().Transactions {
 		c.staged = staged.New(direct{c})
 	}
@@ -76,6 +91,8 @@ func (c *Conn) drop() error {
 	if c.link == nil {
 		return nil
 	}
+	c.forgetStatements()
+	clear(c.work)
 	link, reusable := c.link, !c.private && !c.inTransaction
 	c.link, c.view, c.inTransaction = nil, nil, false
 	if link.Close != nil {
@@ -144,14 +161,24 @@ func (c *Conn) ExecSQL(ctx context.Context, statements ...string) error {
 	return err
 }
 
-// execCounting is ExecSQL that returns the number of rows that the last statement wrote.
+// execTogether is ExecSQL in one round trip, where the engine allows that.
+func (c *Conn) execTogether(ctx context.Context, statements []string) error {
+	if len(statements) > 1 && c.link != nil && c.link.TakesSeveral {
+		return c.ExecSQL(ctx, strings.Join(statements, "; "))
+	}
+	return c.ExecSQL(ctx, statements...)
+}
+
+// execCounting is ExecSQL that returns the number of rows that the statements wrote.
 func (c *Conn) execCounting(ctx context.Context, statements ...string) (rows int64, err error) {
 	for _, sql := range statements {
 		err = c.run(ctx, sql, func(ctx context.Context) error {
-			result, err := c.link.Conn.ExecContext(ctx, sql)
-			if err == nil {
-				rows, err = result.RowsAffected()
+			result, err := c.sendExec(ctx, sql)
+			if err != nil {
+				return err
 			}
+			written, err := result.RowsAffected()
+			rows += written
 			return err
 		})
 		if err != nil {
@@ -171,23 +198,45 @@ func (c *Conn) ExecRaw(ctx context.Context, sql string, do func(ctx context.Cont
 // Exec runs statements that return no rows.
 func (c *Conn) Exec(ctx context.Context, statements ...ir.Statement) error {
 	for _, s := range statements {
-		if err := c.exec(ctx, ir.Prepare.Step(s, "")); err != nil {
+		if err := c.exec(ctx, c.print(ir.Prepare.Step(s, ""))); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (c *Conn) exec(ctx context.Context, step ir.Step) error {
+// Assign is Exec for statements that set variables to constants.
+func (c *Conn) Assign(ctx context.Context, assignments ...ir.Statement) error {
 	if c.staged != nil {
-		return c.staged.Exec(ctx, step)
+		return c.Exec(ctx, assignments...)
 	}
-	statements := emit.Statement(c.dialect, step.Statement)
+	var statements []string
+	for _, s := range assignments {
+		statements = append(statements, emit.Statement(c.dialect, s)...)
+	}
+	return c.execTogether(ctx, statements)
+}
+
+func (c *Conn) exec(ctx context.Context, step printed) error {
+	if c.staged != nil {
+		return c.staged.Exec(ctx, step.Step)
+	}
+	if t := reshaped(step.Statement); t != nil {
+		c.noteReshape(t)
+	}
+	statements := step.sql
 	if create, ok := step.Statement.(ir.Create); ok && create.Table.Work {
 		c.private = true
 		if c.view != nil && c.view.Name == create.Table.Name {
-			c.view, statements = nil, slices.Insert(statements, 0, "DROP VIEW IF EXISTS "+c.dialect.Quote(c.view.Name))
+			statements = append([]string{"DROP VIEW IF EXISTS " + c.dialect.Quote(c.view.Name)}, statements...)
+			c.view = nil
 		}
 	}
-	return explainDuplicate(step.Statement, c.ExecSQL(ctx, statements...))
+	c.countUse(step)
+	rows, err := c.execCounting(ctx, statements...)
+	if _, written := step.Statement.Access(); written != nil {
+		_, inserts := step.Statement.(ir.Insert)
+		c.noteWrite(written, rows, inserts && err == nil)
+	}
+	return explainDuplicate(step.Statement, err)
 }

@@ -103,6 +103,10 @@ type Link struct {
 	Conn    *sql.Conn
 	Dialect plan.Dialect
 	Ready   bool // it has the dialect's session settings already
+	// Prepares is set if it pays to prepare a statement, and that then reads each variable and table as it is by then.
+	Prepares bool
+	// TakesSeveral is set if one text may hold several statements.
+	TakesSeveral bool
 	// Watch returns the context for one statement, and a function to call when that has ended. It may be nil.
 	Watch func(ctx context.Context) (context.Context, func())
 	// Close, if set, takes the place of Release.

@@ -18,7 +18,7 @@ var (
 	ErrBusy       = errors.New("another process is writing")
 	ErrFileLocked = errors.New("is locked by another process")
 	ErrNoFile     = errors.New("there is no")
-	ErrNoMemory   = errors.New("a table is full, or the server's settings forbid a statement") // see RunInMemory
+	ErrNoMemory   = errors.New("a table is full, or the server's settings forbid a statement") // see Room
 	ErrConflict   = errors.New("another statement changed the same rows, so this one changed none")
 )
 

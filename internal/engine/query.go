@@ -13,14 +13,22 @@ import (
 )
 
 // Query calls each for every row. The row is valid only during the call.
-func (c *Conn) Query(ctx context.Context, q ir.Query, each func([]value.Value) error) (err error) {
-	if c.staged != nil {
-		q.Rows, err = c.staged.Rows(ctx, q.Rows)
-		if err != nil {
-			return err
-		}
+func (c *Conn) Query(ctx context.Context, q ir.Query, each func([]value.Value) error) error {
+	return c.queryStep(ctx, c.print(ir.Step{Statement: q}), each)
+}
+
+// queryStep is Query for the rows that a step reads.
+func (c *Conn) queryStep(ctx context.Context, step printed, each func([]value.Value) error) error {
+	rows, _ := step.Statement.Access()
+	if c.staged == nil {
+		c.countUse(step)
+		return c.querySQL(ctx, step.sql[0], typesOf(rows), each)
 	}
-	return c.query(ctx, q.Rows, each)
+	rows, err := c.staged.Rows(ctx, rows)
+	if err != nil {
+		return err
+	}
+	return c.query(ctx, rows, each)
 }
 
 func (c *Conn) query(ctx context.Context, rows ir.Relation, each func([]value.Value) error) error {
@@ -60,7 +68,7 @@ func typesOf(rows ir.Relation) (types []value.Type) {
 // querySQL is Query for the text of a query whose outputs have the given types.
 func (c *Conn) querySQL(ctx context.Context, sql string, types []value.Type, each func([]value.Value) error) error {
 	return c.run(ctx, sql, func(ctx context.Context) error {
-		rows, err := c.link.Conn.QueryContext(ctx, sql)
+		rows, err := c.sendQuery(ctx, sql)
 		if err != nil {
 			return err
 		}

@@ -84,7 +84,9 @@ func (c *Conn) Load(ctx context.Context, s *Spool) error {
 	if err := s.out.Flush(); err != nil || s.Rows == 0 {
 		return scratch.Explain(err)
 	}
-	if err := s.driver.Load(ctx, c, s); err != nil {
+	err := s.driver.Load(ctx, c, s)
+	c.noteWrite(s.Table, s.Rows, err == nil)
+	if err != nil {
 		return fmt.Errorf("loading rows: %w", err)
 	}
 	return nil
@@ -109,7 +111,7 @@ func (c *Conn) ViewParquet(
 	if found, err := c.Texts(ctx, faults); err != nil || len(found) > 0 {
 		return false, err
 	}
-	if err := c.Exec(ctx, ir.Drop{Table: t}); err != nil {
+	if err := c.Exec(ctx, ir.Create{Table: t}, ir.Drop{Table: t}); err != nil { // whether it is a table or a view
 		return false, err
 	}
 	c.view = t

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -10,7 +9,6 @@ import (
 	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/value"
-	"github.com/scd2c/scd2c/internal/sql/emit"
 )
 
 // Refusal is the diag.Error of a must-be-empty step that found a row.
@@ -27,54 +25,59 @@ type RowFunc func(ir.Step, []value.Value)
 // Run executes steps in order and stops at the first error. The rows of a query go to found, if that is set.
 func (c *Conn) Run(ctx context.Context, steps []ir.Step, found RowFunc) error {
 	for _, step := range steps {
-		var refused *Refusal
-		var err error
-		switch s := step.Statement.(type) {
-		case ir.MustBeEmpty:
-			refused, err = c.check(ctx, s)
-		case ir.Query:
-			err = c.Query(ctx, s, func(row []value.Value) error {
-				if found != nil {
-					found(step, row)
-				}
-				return nil
-			})
-		default:
-			err = c.exec(ctx, step)
-		}
-		if refused != nil {
-			return refused
-		} else if err != nil {
-			return fmt.Errorf("%s: %w", step.Name(), err)
+		if err := c.runStep(ctx, c.print(step), found); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-func (c *Conn) check(ctx context.Context, s ir.MustBeEmpty) (refused *Refusal, err error) {
+// RunOne is Run for a step of a batch, which later batches will run again. So the step must never change.
+// It is left out if a table that MakeEmpty made is still empty, and that makes it pointless:
+// most batches have no tie, truncate or gap, and planning a statement can cost more than running it.
+func (c *Conn) RunOne(ctx context.Context, step *ir.Step, found RowFunc) error {
+	p := c.printOnce(step)
+	if slices.ContainsFunc(p.needs, c.isEmpty) {
+		return nil
+	}
+	return c.runStep(ctx, p, found)
+}
+
+func (c *Conn) runStep(ctx context.Context, step printed, found RowFunc) (err error) {
+	var refused *Refusal
+	switch step.Statement.(type) {
+	case ir.MustBeEmpty:
+		refused, err = c.check(ctx, step)
+	case ir.Query:
+		err = c.queryStep(ctx, step, func(row []value.Value) error {
+			if found != nil {
+				found(step.Step, row)
+			}
+			return nil
+		})
+	default:
+		err = c.exec(ctx, step)
+	}
+	if refused != nil {
+		return refused
+	} else if err != nil {
+		return fmt.Errorf("%s: %w", step.Name(), err)
+	}
+	return nil
+}
+
+func (c *Conn) check(ctx context.Context, step printed) (refused *Refusal, err error) {
+	s := step.Statement.(ir.MustBeEmpty)
 	if c.staged != nil {
 		if idle, err := c.staged.IsIdle(ctx, s); idle || err != nil {
 			return nil, err
 		}
 	}
-	err = c.Query(ctx, ir.Query{Rows: s.Rows}, func(row []value.Value) error {
+	err = c.queryStep(ctx, step, func(row []value.Value) error {
 		refused = refusal(s, row)
 		return nil
 	})
 	return refused, err
-}
-
-// RunInMemory is Run, but the work tables that the steps make go to memory if they can.
-// A later statement may then fail with ErrNoMemory.
-func (c *Conn) RunInMemory(ctx context.Context, steps []ir.Step) error {
-	if !c.Capabilities().WorkInMemory {
-		return c.Run(ctx, steps, nil)
-	}
-	c.private = true
-	if err := c.ExecSQL(ctx, c.db.driver.WorkInMemory(true)); err != nil {
-		return err
-	}
-	return cmp.Or(c.Run(ctx, steps, nil), c.ExecSQL(ctx, c.db.driver.WorkInMemory(false)))
 }
 
 // oneLine keeps a value's line breaks from passing for lines of a message.
@@ -92,44 +95,4 @@ func refusal(check ir.MustBeEmpty, row []value.Value) *Refusal {
 		}
 	}
 	return r
-}
-
-// Pass runs steps over work tables that have just been made, and leaves out each step that an empty one makes
-// pointless. Most batches have no tie, truncate or gap, and planning a statement can cost more than running it.
-type Pass struct {
-	conn  *Conn
-	empty map[string]bool
-}
-
-// NewPass takes the steps that made the work tables. Until its last step, nothing else may write to those.
-func (c *Conn) NewPass(made []ir.Step) Pass {
-	p := Pass{c, map[string]bool{}}
-	for _, step := range made {
-		create, ok := step.Statement.(ir.Create)
-		if ok && create.Table.Work && c.staged == nil { // a staged session does this itself
-			p.empty[create.Table.Name] = true
-		}
-	}
-	return p
-}
-
-func (p Pass) isEmpty(t *ir.Table) bool { return t.Work && p.empty[t.Name] }
-
-// Run executes one step, unless it has nothing to do.
-func (p Pass) Run(ctx context.Context, step ir.Step) error {
-	if slices.ContainsFunc(ir.Needs(step.Statement), p.isEmpty) {
-		return nil
-	}
-	if insert, ok := step.Statement.(ir.Insert); ok && p.isEmpty(insert.Into) {
-		rows, err := p.conn.execCounting(ctx, emit.Statement(p.conn.dialect, insert)...)
-		p.empty[insert.Into.Name] = rows == 0
-		if err != nil {
-			return fmt.Errorf("%s: %w", step.Name(), err)
-		}
-		return nil
-	}
-	if _, written := step.Statement.Access(); written != nil {
-		delete(p.empty, written.Name)
-	}
-	return p.conn.Run(ctx, []ir.Step{step}, nil)
 }

@@ -42,6 +42,7 @@ func (c *Conn) Rollback() {
 		return
 	}
 	c.inTransaction = false
+	clear(c.work) // it may have made or emptied some
 	if _, err := c.link.Conn.ExecContext(context.Background(), "ROLLBACK"); err != nil {
 		c.private = true // the connection is gone, and the transaction with it
 	}

@@ -17,7 +17,7 @@ var ErrInjected = errors.New("injected failure")
 
 var (
 	literals    = regexp.MustCompile(`'[^']*'|\b\d+\b|__scd2c_work_\d+_[a-z0-9]+`)
-	sliceNumber = regexp.MustCompile(`^(SET \S*\s*scd2c_slice = |SELECT\s+FROM set_config\('scd2c.slice')`)
+	sliceNumber = regexp.MustCompile(`(^SET \S*\s*scd2c_slice = |SELECT\s+FROM set_config\('scd2c.slice')[^;]*`)
 )
 
 // Sweep fails each run after the first statement that no run has failed after yet.
@@ -47,8 +47,8 @@ func (s *Sweep) Options() engine.Options {
 	return engine.Options{AfterStatement: func(sql string, _ time.Duration) error {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if sliceNumber.MatchString(sql) {
-			s.slice = sql
+		if assignment := sliceNumber.FindString(sql); assignment != "" {
+			s.slice = assignment
 		}
 		if s.At != "" || s.Only != nil && !s.Only.MatchString(sql) && os.Getenv("SCD2C_TEST_EVERY") == "" {
 			return nil

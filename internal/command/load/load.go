@@ -99,11 +99,11 @@ func (in *Input) Close() {
 // Load fills the input table anew, for the batch with this id. It sets the Content of a batch that is a table.
 func (in *Input) Load(ctx context.Context, id string) (err error) {
 	conn := in.Session.Conn
-	if err := conn.Exec(ctx, ir.Create{Table: in.input.Table}); err != nil {
-		return err
-	}
 	in.Options.Doubts = nil
 	if in.batch.InDatabase {
+		if err := makeEmpty(ctx, conn, in.input.Table, 0); err != nil {
+			return err
+		}
 		return in.readTable(ctx)
 	}
 	in.Viewed = in.viewParquet(ctx)
@@ -120,14 +120,18 @@ func (in *Input) Load(ctx context.Context, id string) (err error) {
 	in.Progress(in.batch, "loading", 0, 0)
 	doubts := in.feed.doubts
 	in.Options.Doubts = slices.Sorted(maps.Keys(doubts.kinds)) // for the batch's steps to settle
-	if err := conn.Load(ctx, in.spool); err != nil || doubts.spool == nil {
+	if err := loadSpool(ctx, conn, in.spool); err != nil || doubts.spool == nil {
 		return err
 	}
 	return loadSpool(ctx, conn, doubts.spool)
 }
 
+func makeEmpty(ctx context.Context, conn *engine.Conn, t *ir.Table, rows int64) error {
+	return conn.MakeEmpty(ctx, engine.Room{Rows: rows}, ir.Prepare.Step(ir.Create{Table: t}, ""))
+}
+
 func loadSpool(ctx context.Context, conn *engine.Conn, rows *engine.Spool) error {
-	if err := conn.Exec(ctx, ir.Create{Table: rows.Table}); err != nil {
+	if err := makeEmpty(ctx, conn, rows.Table, rows.Rows); err != nil {
 		return err
 	}
 	return conn.Load(ctx, rows)

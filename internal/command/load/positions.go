@@ -110,12 +110,12 @@ func (l *Loader) movePosition(ctx context.Context, name, to string) error {
 	if err != nil {
 		return err
 	}
-	err = l.Session.Conn.Exec(ctx, ir.Assign(program.PositionName, ir.Str(name)),
+	err = l.Session.Conn.Assign(ctx, ir.Assign(program.PositionName, ir.Str(name)),
 		ir.Assign(program.OldPosition, ir.Str(l.Positions[name])), ir.Assign(program.Position, ir.Str(to)))
-	if err != nil {
-		return err
+	for i := 0; i < len(steps.Position) && err == nil; i++ {
+		err = l.Session.Conn.RunOne(ctx, &steps.Position[i], nil)
 	}
-	return l.Session.Conn.Run(ctx, steps.Position, nil)
+	return err
 }
 
 // spellings is what a batch adds to those of earlier batches. Those are read only once the batch has a use for them.

@@ -3,10 +3,10 @@ package runner
 import (
 	"cmp"
 	"context"
-	"slices"
 	"strconv"
 
 	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/sql/program"
 	"github.com/scd2c/scd2c/internal/state/store"
 )
@@ -136,8 +136,8 @@ func (s slicing) check(ctx context.Context, left []int64) error {
 	return s.judge(deleted)
 }
 
-// setUp makes the work tables afresh, and sets the variables.
-func (s slicing) setUp(ctx context.Context, slice int64) (err error) {
+// setUp empties the work tables, and sets the variables.
+func (s slicing) setUp(ctx context.Context, slice int64) error {
 	f, conn := s.flow(), s.session.Conn
 	var variables []ir.Statement
 	set := func(variable, to ir.Expr) { variables = append(variables, ir.Assign(variable, to)) }
@@ -170,15 +170,11 @@ func (s slicing) setUp(ctx context.Context, slice int64) (err error) {
 		set(program.Slices, ir.Int(s.slices))
 		set(program.FirstBatch, first)
 	}
-	if s.inMemory() {
-		err = conn.RunInMemory(ctx, s.steps.Work)
-	} else {
-		err = conn.Run(ctx, s.steps.Work, nil)
-	}
-	if err != nil {
+	room := engine.Room{Rows: s.input.Rows, InMemory: s.inMemory()}
+	if err := conn.MakeEmpty(ctx, room, s.steps.Work...); err != nil {
 		return err
 	}
-	return conn.Exec(ctx, variables...)
+	return conn.Assign(ctx, variables...)
 }
 
 // inMemory holds only for a run that can start a batch again.
@@ -206,8 +202,7 @@ func (s slicing) commitSlice(ctx context.Context, slice int64, deleted *deletion
 		if err != nil {
 			return err
 		}
-		id, _ := s.ledgerRow(slice)
-		entry, err = s.store().FindBatch(ctx, id)
+		entry, err = s.store().BatchUnderWay(ctx)
 		if err == nil && entry.Quarantined > 0 && !s.job.Quarantined && s.mode == durable {
 			err = s.input.Contexts.Save(ctx, s.session, entry.Batch)
 		}
@@ -223,14 +218,21 @@ func (s slicing) commitSlice(ctx context.Context, slice int64, deleted *deletion
 
 // runSteps counts what the slice deletes between its checks and its writes.
 func (s slicing) runSteps(ctx context.Context, slice int64, deleted *deletions) (err error) {
-	steps := slices.Concat(s.steps.Check, s.steps.Write)
+	var steps []*ir.Step
+	add := func(more []ir.Step) {
+		for i := range more {
+			steps = append(steps, &more[i])
+		}
+	}
+	add(s.steps.Check)
+	add(s.steps.Write)
 	if s.isLast(slice) {
-		steps = append(steps, s.steps.Advance...)
+		add(s.steps.Advance)
 	}
 	if s.mode == durable {
-		steps = append(steps, s.steps.Release...)
+		add(s.steps.Release)
 	}
-	pass, count := s.session.Conn.NewPass(s.steps.Work), int64(len(steps))
+	count := int64(len(steps))
 	for i, step := range steps {
 		s.progress(s.batch, string(step.Phase), slice*count+int64(i), s.transactions*count)
 		if i == len(s.steps.Check) {
@@ -240,7 +242,7 @@ func (s slicing) runSteps(ctx context.Context, slice int64, deleted *deletions) 
 			}
 		}
 		if err == nil {
-			err = pass.Run(ctx, step)
+			err = s.session.Conn.RunOne(ctx, step, nil)
 		}
 		if err != nil {
 			return err

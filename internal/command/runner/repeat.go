@@ -292,16 +292,16 @@ func (l *lookup) checkVersion(ctx context.Context) error {
 		"the version %s has been read already", b.Name, version, later).WithHint(hint)
 }
 
-// undos are read once, unless the run lasts long enough for another process to add one.
+// undos are read once, and by a follower again if another process may have added one.
 func (r *run) undos(ctx context.Context) (store.Undos, error) {
-	if r.knownUndos == nil || r.job.Follow {
+	if r.undosRead.IsZero() || r.job.Follow && !r.undosRead.After(r.session.Conn.AloneSince()) {
 		undos, err := r.store().Undos(ctx)
 		if err != nil {
 			return nil, err
 		}
-		r.knownUndos = &undos
+		r.knownUndos, r.undosRead = undos, time.Now()
 	}
-	return *r.knownUndos, nil
+	return r.knownUndos, nil
 }
 
 // undoneLoads lists the ids of the loads that were undone.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"time"
 
 	"github.com/scd2c/scd2c/internal/command/load"
 	"github.com/scd2c/scd2c/internal/command/quarantine"
@@ -53,7 +54,8 @@ type run struct {
 	keepsFailure   bool    // it follows, and has refused a snapshot
 	refused        []error // the snapshots that it went on after
 
-	knownUndos *store.Undos          // nil until they are read
+	knownUndos store.Undos
+	undosRead  time.Time
 	queued     map[string]queuedFile // those that are ready behind the batch, by name
 	live       *run                  // on the flow's own tables, if this one recomputes them
 	chores     chores                // of a durable run

@@ -140,7 +140,7 @@ func (f *file) Connect(ctx context.Context) (*engine.Link, error) {
 		}
 		return errors.Join(engine.Release(conn, true), shared.leave())
 	}
-	return &engine.Link{Conn: conn, Dialect: spelling.Dialect(), Ready: ready, Close: giveBack}, nil
+	return &engine.Link{Conn: conn, Dialect: spelling.Dialect(), Ready: ready, Prepares: true, Close: giveBack}, nil
 }
 
 // leave closes the file after its last user.

@@ -25,7 +25,7 @@ func Open(address string, options engine.Options) (engine.Driver, error) {
 	if err != nil {
 		return nil, err
 	}
-	// No statement is run twice with one text, and a prepared one would outlive its tables.
+	// Package engine picks the statements to prepare, since it knows when their tables change.
 	a.config.DefaultQueryExecMode = pgx.QueryExecModeExec
 	// Only to hang up would leave the server with the statement, and with the lock.
 	a.config.BuildContextWatcherHandler = func(conn *pgconn.PgConn) ctxwatch.Handler {
@@ -65,5 +65,5 @@ func (s *server) Connect(ctx context.Context) (*engine.Link, error) {
 	if err != nil {
 		return nil, s.cannotConnect(err)
 	}
-	return &engine.Link{Conn: conn, Dialect: spelling.Dialect()}, nil
+	return &engine.Link{Conn: conn, Dialect: spelling.Dialect(), Prepares: true, TakesSeveral: true}, nil
 }

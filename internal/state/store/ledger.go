@@ -6,6 +6,7 @@ import (
 
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/engine"
+	"github.com/scd2c/scd2c/internal/sql/program"
 	"github.com/scd2c/scd2c/internal/sql/schema"
 )
 
@@ -107,6 +108,11 @@ func (s Store) EachEntry(ctx context.Context, where ir.Expr, each func(Entry) er
 // FindBatch returns the entry with an id, or nil.
 func (s Store) FindBatch(ctx context.Context, id string) (*Entry, error) {
 	return s.entry(ctx, schema.LedgerID.Eq(ir.Str(id)))
+}
+
+// BatchUnderWay is FindBatch for the id in program.BatchID. Its text is the same for each batch.
+func (s Store) BatchUnderWay(ctx context.Context) (*Entry, error) {
+	return s.entry(ctx, schema.LedgerID.Eq(program.BatchID))
 }
 
 // Batch returns the entry with a number, or nil.

@@ -1,0 +1,116 @@
+package streaming
+
+import (
+	"database/sql/driver"
+	"fmt"
+	"regexp"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/scd2c/scd2c/integration/internal/people"
+	"github.com/scd2c/scd2c/integration/internal/rig"
+	"github.com/scd2c/scd2c/internal/command/runner"
+	"github.com/scd2c/scd2c/internal/engine"
+)
+
+var makesInput = regexp.MustCompile(`^CREATE .*TEMPORARY TABLE .__scd2c_input`)
+
+// countingInputTables counts how often the input table is made.
+func countingInputTables(made *atomic.Int64) engine.Options {
+	return engine.Options{AfterStatement: func(sql string, _ time.Duration) error {
+		if makesInput.MatchString(sql) {
+			made.Add(1)
+		}
+		return nil
+	}}
+}
+
+func batches(p *people.Flow, count int) (files []string) {
+	for range count {
+		files = append(files, p.Batch())
+	}
+	return files
+}
+
+// A plan that was prepared must see each batch's own variables, and rows outside the ranges that it was made for.
+func TestBatchesShareWorkTablesAndPlans(t *testing.T) {
+	t.Parallel()
+	rig.Each(t, func(t *testing.T, on string) {
+		p := people.New(t, on, people.Feed+people.Aggregate+people.Sinks)
+		var files []string
+		for i := range 12 {
+			lines := p.Lines(1 + i)
+			if i%2 == 1 { // so that the tables for ties are filled in one batch, and not in the next
+				lines = append(lines, lines[0])
+			}
+			files = append(files, p.Write(fmt.Sprintf("%d.csv", i), people.Header+strings.Join(lines, "")))
+		}
+		var made atomic.Int64
+		summaries, err := p.Run(countingInputTables(&made), runner.Job{Files: files})
+		rig.Must(t, err)
+		for i, s := range summaries {
+			rig.Equal(t, "the batch, its events and its repeats", fmt.Sprint(s.Batch, s.Events, s.Repeated),
+				fmt.Sprint(i+1, 1+i+i%2, i%2))
+		}
+		rig.Equal(t, "the batches and the input tables", fmt.Sprint(len(summaries), made.Load()), "12 1")
+		p.Check()
+		p.Do("verify")
+	})
+}
+
+func TestPreparedStatementsOutliveANewColumnAndALostConnection(t *testing.T) {
+	rig.Slow(t)
+	rig.OnEachDriver(t)
+	t.Parallel()
+	rig.Each(t, func(t *testing.T, on string) {
+		p := people.New(t, on, people.Feed+"on_new_column: add\n"+people.Aggregate+people.Sinks)
+		files := append(batches(p, 4), p.WiderBatch())
+		for i := range 8 {
+			text := strings.Replace(strings.ReplaceAll(p.CSV(10), "\n", ",\n"), "op,\n", "op,note\n", 1)
+			files = append(files, p.Write(fmt.Sprintf("%d.csv", i), text))
+		}
+		var writes atomic.Int64
+		var notes rig.Transcript
+		options := engine.Options{Note: notes.Note, AfterStatement: func(sql string, _ time.Duration) error {
+			sql = strings.ReplaceAll(sql, "`", `"`)
+			if strings.HasPrefix(sql, `INSERT INTO "people__scd2c_ledger"`) && writes.Add(1) == 11 {
+				return driver.ErrBadConn
+			}
+			return nil
+		}}
+		_, err := p.Run(options, runner.Job{Files: files})
+		rig.Must(t, err)
+		rig.Contains(t, notes.String(), "trying again")
+		p.Check()
+	})
+}
+
+func TestWornWorkTablesAreMadeAfresh(t *testing.T) {
+	rig.Slow(t)
+	rig.OnEachDriver(t)
+	t.Parallel()
+	rig.Each(t, func(t *testing.T, on string) {
+		p := people.New(t, on, people.Feed+people.Aggregate+people.Sinks)
+		repeats := strings.Repeat(p.Lines(1)[0], 10_001)
+		files := append(batches(p, 4), p.Write("large.csv", people.Header+repeats))
+		var made atomic.Int64
+		_, err := p.Run(countingInputTables(&made), runner.Job{Files: append(files, batches(p, 4)...)})
+		rig.Must(t, err)
+		rig.Equal(t, "the input tables before, for and after the large batch", fmt.Sprint(made.Load()), "3")
+		p.Check()
+	})
+}
+
+func TestWorkTablesWithSecretsServeOneBatch(t *testing.T) {
+	rig.OnEachDriver(t)
+	t.Parallel()
+	rig.Each(t, func(t *testing.T, on string) {
+		p := people.New(t, on, strings.Replace(people.Feed, "except: [op]", "except: [op]\nsecret: [spend]", 1))
+		var made atomic.Int64
+		_, err := p.Run(countingInputTables(&made), runner.Job{Files: batches(p, 3)})
+		rig.Must(t, err)
+		rig.Equal(t, "the input tables", fmt.Sprint(made.Load()), "3")
+	})
+}
