@@ -91,8 +91,8 @@ func (m *numberMarks) NormalizeNumber(text string) (string, error) {
 }
 
 func (m *numberMarks) notePoint(text string) {
-	if !couldBeGrouped(strings.TrimLeft(text, "+-"), '.') {
-		m.point = m.point || strings.IndexByte(text, '.') >= 0
+	if hasPoint := strings.IndexByte(text, '.') >= 0; !hasPoint || !couldBeGrouped(strings.TrimLeft(text, "+-"), '.') {
+		m.point = m.point || hasPoint
 		return
 	}
 	m.last = record.PointOrGroup

@@ -114,9 +114,11 @@ func (t *Trailer) judge(rec *record.Record, width int) (suspect, isNote bool) {
 	switch {
 	case width < 2:
 		return t.rows > 0 && unusual != 0 && noteText.MatchString(first), true
+	case filled == width && marks&letter == 0: // as most rows are, which spares them the patterns
+		return false, false
 	case filled == width:
-		standsOut := unusual != 0 || !figureLabel.MatchString(first) && !slices.ContainsFunc(rec.Cells[1:], hasLetter)
-		return t.rows > 0 && isLabelled(rec.Cells) && standsOut, false
+		standsOut := unusual != 0 || !slices.ContainsFunc(rec.Cells[1:], hasLetter) && !figureLabel.MatchString(first)
+		return t.rows > 0 && standsOut && isLabelled(rec.Cells), false
 	case marks&letter == 0 && (unusual&punctuation == 0 || filled > 2),
 		2*filled > width+2 && len(first) > len("grand totals:"):
 		return false, false
