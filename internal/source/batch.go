@@ -26,7 +26,7 @@ type Batch struct {
 
 	ID           string // empty if the content, or a snapshot's version, names it
 	Position     string // how far the source is read once the batch is applied
-	Unreplayable bool   // it cannot be read again, so it is finished even after a signal
+	Unreplayable bool   // it cannot be read again, so it has a UniqueID, and is finished even after a signal
 	Version      Version
 
 	// Read, if set, gives the rows in place of the one part, which then only locates them.

@@ -60,6 +60,10 @@ func (r *run) lookUp(ctx context.Context, b *source.Batch, digest string) (l loo
 	case !b.InDatabase:
 		l.identity = l.identity.DecodedFrom(f, b.Paths)
 	}
+	if b.Unreplayable && !f.Snapshots() { // its id is made up, so the ledger cannot have it
+		l.id = b.ID
+		return l, nil
+	}
 	err = l.decide(ctx)
 	return l, err
 }

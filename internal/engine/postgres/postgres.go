@@ -65,5 +65,11 @@ func (s *server) Connect(ctx context.Context) (*engine.Link, error) {
 	if err != nil {
 		return nil, s.cannotConnect(err)
 	}
-	return &engine.Link{Conn: conn, Dialect: spelling.Dialect(), Prepares: true, TakesSeveral: true}, nil
+	link := &engine.Link{Conn: conn, Dialect: spelling.Dialect(), Prepares: true, TakesSeveral: true}
+	// A sink connects several times for each batch, and the pool gets back no connection that lacks its settings.
+	return link, conn.Raw(func(raw any) error {
+		notes := raw.(*stdlib.Conn).Conn().PgConn().CustomData()
+		link.Ready, notes["used"] = notes["used"] != nil, true
+		return nil
+	})
 }
