@@ -114,3 +114,22 @@ func TestWorkTablesWithSecretsServeOneBatch(t *testing.T) {
 		rig.Equal(t, "the input tables", fmt.Sprint(made.Load()), "3")
 	})
 }
+
+func TestARunAsksTheCatalogOnce(t *testing.T) {
+	t.Parallel()
+	readsCatalog := regexp.MustCompile(`information_schema|pg_attribute|duckdb_columns|pragma_table_info`)
+	rig.Each(t, func(t *testing.T, on string) {
+		p := people.New(t, on, people.Feed)
+		p.Do("run", p.Batch())
+		asked := 0
+		_, err := p.Run(engine.Options{AfterStatement: func(sql string, _ time.Duration) error {
+			if readsCatalog.MatchString(sql) {
+				asked++
+			}
+			return nil
+		}}, runner.Job{Files: batches(p, 2)})
+		rig.Must(t, err)
+		rig.Equal(t, "the queries of the catalog", fmt.Sprint(asked), "1")
+		rig.EqualLines(t, "the target", p.Shown(), p.WantedRows())
+	})
+}

@@ -111,6 +111,8 @@ type Link struct {
 	Watch func(ctx context.Context) (context.Context, func())
 	// Close, if set, takes the place of Release.
 	Close func(reusable bool) error
+
+	surveyed Catalog // see Conn.Survey
 }
 
 // Release gives a connection back to its pool, or closes it for good.

@@ -103,6 +103,9 @@ func (c *Conn) noteWrite(t *ir.Table, rows int64, isExact bool) {
 func (c *Conn) noteReshape(t *ir.Table) {
 	delete(c.work, t.Name)
 	c.forgetStatements()
+	if !t.Work && c.link != nil {
+		c.link.surveyed = nil
+	}
 }
 
 // reshaped is the table that a statement makes, alters or drops, or nil.

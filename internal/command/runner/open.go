@@ -10,6 +10,7 @@ import (
 	"github.com/scd2c/scd2c/internal/command/migration"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/sink/delivery"
 	"github.com/scd2c/scd2c/internal/source"
 	"github.com/scd2c/scd2c/internal/sql/program"
@@ -152,7 +153,12 @@ func makeTables(ctx context.Context, s *session.Session, l *schema.Layout) (err 
 
 // setUpAgain makes the tables that a flow with batches lacks, and trims its undo records.
 func setUpAgain(ctx context.Context, s *session.Session, l *schema.Layout) error {
-	limits, err := storedLimits(ctx, s, l)
+	tables := schema.Existing(append(l.Needed(), l.View)...)
+	catalog, err := s.Conn.Recall(ctx, tables...)
+	if err != nil {
+		return err
+	}
+	limits, err := storedLimits(ctx, s, l, catalog)
 	if err != nil {
 		return err
 	}
@@ -165,21 +171,33 @@ func setUpAgain(ctx context.Context, s *session.Session, l *schema.Layout) error
 			return inserts || updates
 		})
 	}
+	if !slices.ContainsFunc(tables, func(t *ir.Table) bool { return !session.IsOwn(catalog, t) }) {
+		steps = slices.DeleteFunc(steps, isForMissingTables)
+	}
 	if err := s.Prepare(ctx, steps); err != nil || beginsUndo {
 		return err
 	}
 	return undo.Trim(ctx, s, l, limits)
 }
 
-// storedLimits drops the limits if a table that they vouch for is gone, so that the records begin anew.
-func storedLimits(ctx context.Context, s *session.Session, l *schema.Layout) (map[schema.Limit]int64, error) {
-	if l.Undo == nil {
-		return map[schema.Limit]int64{}, nil
+// isForMissingTables reports whether a step of the setup makes a table, or looks for one that is lost or another's.
+func isForMissingTables(step ir.Step) bool {
+	switch s := step.Statement.(type) {
+	case ir.Create, ir.CreateSchema:
+		return true
+	case ir.MustBeEmpty:
+		return slices.Contains(ir.Scanned(s.Rows), ir.Catalog)
 	}
-	catalog, err := s.Conn.Catalog(ctx, l.UndoTables()...)
+	return false
+}
+
+// storedLimits drops the limits if a table that they vouch for is gone, so that the records begin anew.
+func storedLimits(
+	ctx context.Context, s *session.Session, l *schema.Layout, catalog engine.Catalog,
+) (map[schema.Limit]int64, error) {
 	switch {
-	case err != nil || !catalog.Has(l.Meta.Limits):
-		return map[schema.Limit]int64{}, err
+	case l.Undo == nil || !catalog.Has(l.Meta.Limits):
+		return map[schema.Limit]int64{}, nil
 	case !catalog.Has(l.Undo) || l.Origins != nil && !catalog.Has(l.Origins):
 		return map[schema.Limit]int64{}, s.Conn.Exec(ctx, ir.Drop{Table: l.Meta.Limits})
 	}

@@ -148,6 +148,13 @@ func newMetaTables(target flow.TableName, scratch bool) MetaTables {
 	return m
 }
 
+// Usual names the tables that a run of nearly any flow looks for.
+func (m MetaTables) Usual() []*ir.Table {
+	l := Layout{Flow: &flow.Flow{Meaning: flow.Meaning{Target: m.target}}, Meta: m}
+	return slices.Concat(l.named(m.target.Name, "aux"), l.UndoTables(),
+		[]*ir.Table{m.WriterLock(), m.Flow, m.Ledger, m.Sinks, m.Positions, m.Failure})
+}
+
 // WriterLock names the lock of the flow's writer.
 func (m MetaTables) WriterLock() *ir.Table {
 	return &ir.Table{Schema: m.target.Schema, Name: m.target.Name}

@@ -32,7 +32,7 @@ func (s *Session) Prepare(ctx context.Context, steps []ir.Step) error {
 	if len(tables) == 1 {
 		return s.Conn.Run(ctx, steps, nil)
 	}
-	catalog, err := s.Conn.Catalog(ctx, tables...)
+	catalog, err := s.Conn.Recall(ctx, tables...)
 	if err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
+	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/spec"
 	"github.com/scd2c/scd2c/internal/sql/schema"
 )
@@ -47,7 +48,11 @@ var (
 // Load reads the state again.
 func (s *Session) Load(ctx context.Context) error {
 	s.State = State{}
-	catalog, err := s.Conn.Catalog(ctx, s.Meta.Flow, s.Meta.Ledger)
+	look, tables := s.Conn.Catalog, []*ir.Table{s.Meta.Flow, s.Meta.Ledger}
+	if s.Access == Write && s.Conn.Capabilities().Locks {
+		look, tables = s.Conn.Survey, s.Meta.Usual()
+	}
+	catalog, err := look(ctx, tables...)
 	if err != nil || !catalog.Has(s.Meta.Flow) {
 		return err
 	}

@@ -9,8 +9,15 @@ import (
 	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/sql/schema"
 )
+
+// IsOwn reports whether a flow's table exists, and has the column that marks it as scd2c's if it needs one.
+func IsOwn(catalog engine.Catalog, t *ir.Table) bool {
+	marker, needed := schema.Marker(t)
+	return catalog.Has(t) && (!needed || slices.Contains(catalog.Columns(t), marker))
+}
 
 // OwnTables lists those of a flow's tables that exist and are its own.
 func (s *Session) OwnTables(ctx context.Context, tables []*ir.Table) ([]*ir.Table, error) {
@@ -20,8 +27,7 @@ func (s *Session) OwnTables(ctx context.Context, tables []*ir.Table) ([]*ir.Tabl
 	}
 	var own []*ir.Table
 	for _, t := range tables {
-		marker, needed := schema.Marker(t)
-		isOwn := catalog.Has(t) && (!needed || slices.Contains(catalog.Columns(t), marker))
+		isOwn := IsOwn(catalog, t)
 		if isOwn && t.View != nil {
 			isOwn, err = s.OwnsView(ctx, t)
 		}

@@ -52,7 +52,7 @@ func like(text ir.Expr, pattern string) ir.Expr { return ir.Test(ir.OpLike, text
 
 // Has reports whether a table exists.
 func (s Store) Has(ctx context.Context, t *ir.Table) (bool, error) {
-	catalog, err := s.conn.Catalog(ctx, t)
+	catalog, err := s.conn.Recall(ctx, t)
 	return catalog.Has(t), err
 }
 
