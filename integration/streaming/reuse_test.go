@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -131,5 +132,23 @@ func TestARunAsksTheCatalogOnce(t *testing.T) {
 		rig.Must(t, err)
 		rig.Equal(t, "the queries of the catalog", fmt.Sprint(asked), "1")
 		rig.EqualLines(t, "the target", p.Shown(), p.WantedRows())
+	})
+}
+
+func TestAFollowerLearnsOfAnUndo(t *testing.T) {
+	rig.Slow(t)
+	rig.OnEachDriver(t)
+	t.Parallel()
+	rig.Each(t, func(t *testing.T, on string) {
+		p := people.New(t, on, people.Feed+"source: {files: feed}\n")
+		files := batches(p, 2)
+		run := p.Follow()
+		people.AwaitSummaries(t, run, 2)
+		rig.Exits(t, p.Spawn("undo", "--batch", "2", "--yes", "--wait", "2m").Result(), 0)
+		p.Write("feed/copy.csv", rig.ReadFile(t, files[1]))
+		people.AwaitSummaries(t, run, 3)
+		rig.Exits(t, run.Stop(syscall.SIGTERM), 0)
+		copied := people.SummariesIn(t, run.Stdout.String())[2]
+		rig.Equal(t, "the copy", fmt.Sprintln(copied.Outcome, copied.Batch, copied.Undone), "skipped 2 true\n")
 	})
 }

@@ -44,6 +44,7 @@ func (c *Conn) MakeEmpty(ctx context.Context, room Room, steps ...ir.Step) error
 		// No deleted row may keep a secret.
 		if kept.wear+room.Rows > mostWear || c.db.options.Conceal {
 			clear(c.work)
+			c.forgetStatements()
 		}
 	}
 	inMemory := room.InMemory && c.Capabilities().WorkInMemory
