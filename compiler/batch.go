@@ -11,24 +11,36 @@ import (
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/sql/program"
 	"github.com/scd2c/scd2c/internal/sql/schema"
+	"github.com/scd2c/scd2c/plan"
 )
 
 // lowerBatch puts the phases of a batch in order.
 func lowerBatch(loaded *work.Space) program.Batch {
 	derive, w := reconcile.Derive(loaded)
-	check, complete := reconcile.Batch(w)
+	r := reconcile.Batch(w)
 	countLate, counts := reconcile.Counts(w)
-	tagging := slices.Concat(tag.Steps(w), merge.FindMarkers(w, false), []ir.Step{countLate})
+	tagging := slices.Concat(r.Complete, tag.StepsOver(w, r.Events), merge.FindMarkers(w, false), countLate)
 	b := program.Batch{
 		Input:    loaded.In,
 		Cursor:   read.Cursor(loaded),
 		Copy:     read.Copy(loaded),
 		Read:     read.Table(loaded),
-		Check:    slices.Concat(w.Enter(schema.Events), derive, check),
-		Write:    slices.Concat(complete, tagging, merge.KeepDropped(w), merge.Write(w, counts...)),
 		Release:  reconcile.Release(w),
 		Advance:  read.Advance(loaded),
 		Position: read.MovePosition(w),
+	}
+	undo, store, fold := merge.KeepDropped(w), merge.Store(w, counts...), merge.Fold(w)
+	if w.Plan.Steps == plan.OneStatement {
+		number, gather, after := []ir.Step{w.Number()}, r.Gather, slices.Concat(r.Refuse, undo, fold)
+		b.Check = slices.Concat(number, derive, r.Check)
+		if w.IsFirstBatch() {
+			b.Check, gather, after = slices.Concat(b.Check, gather, r.Refuse), nil, slices.Concat(undo, fold)
+		}
+		statement := ir.Combine(slices.Concat(number, gather, tagging, store), after)
+		b.Write = append([]ir.Step{ir.Apply.Step(statement, "the batch, in one statement")}, after...)
+	} else {
+		b.Check = slices.Concat(w.Enter(schema.Events), derive, r.Check, r.Gather, r.Refuse)
+		b.Write = slices.Concat(tagging, undo, store, fold)
 	}
 	if w.Flow.Snapshots() {
 		b.Deletions = reconcile.Deletions(w)

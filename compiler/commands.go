@@ -25,7 +25,14 @@ type commands struct{ maintain.Commands }
 
 // batchSpace plans a batch for an engine.
 func (c commands) batchSpace(engine ir.Capabilities, options program.Options) *work.Space {
-	return work.NewSpace(c.Layout, planner.Choose(c.Layout, engine), options, work.Applying)
+	p := planner.Choose(c.Layout, engine)
+	if options.First && p.Reconcile.FirstBatch != "" {
+		p.Reconcile.Gather, p.Tag.Plain = p.Reconcile.FirstBatch, ""
+	}
+	if options.Split { // each slice has a trial, which must end before its writes
+		p.Steps = ""
+	}
+	return work.NewSpace(c.Layout, p, options, work.Applying)
 }
 
 // Plan is the logical plan of a batch, for a dialect or, if that is nil, for any.

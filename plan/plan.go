@@ -12,7 +12,8 @@ type Plan struct {
 	// Engine is the dialect that it was planned for. If that is empty, some strategies are ByEngine.
 	Engine string
 	Commit Strategy // OneTransaction or Staged
-	Locate Strategy // ByKey or ByRowID
+	Locate Strategy // ByKey, ByRowID or ByAddress
+	Steps  Strategy // OneStatement; empty if each step is a statement
 
 	SliceRows   int64 // a larger batch is split into slices; 0 if none is, unless run is told to
 	DeletesLast bool  // a split snapshot takes each slice twice: all its upserts first, and then its deletes
@@ -48,7 +49,11 @@ type Reconcile struct {
 	BadRows Strategy // RefuseBatch or Quarantine
 	Filter  Strategy // OnArrival or AfterInheritance; empty without where
 	Gather  Strategy // FromAnchor, Around, ByEnd, NarrowScan or WholeKeys
-	Ties    Strategy // DeleteWins, UpsertWins or LastWins
+	// FirstBatch is Nothing if run spares a flow's first batch the gather, and LongKeys is OneByOne if it
+	// gathers some keys apart. Both are otherwise empty.
+	FirstBatch, LongKeys Strategy
+
+	Ties Strategy // DeleteWins, UpsertWins or LastWins
 	// DeleteTies settles a tie between a delete and an upsert.
 	// It differs from Ties only if the spec sets both on_tie and on_delete_tie.
 	DeleteTies Strategy
@@ -58,6 +63,7 @@ type Reconcile struct {
 type Tag struct {
 	Stage
 	Strategy Strategy // Runs or Latest
+	Plain    Strategy // Pairs, with the gather Around; otherwise empty
 	Times    Strategy // of Runs: Sequence, Clock, CappedClock or SnapshotClock
 }
 

@@ -15,7 +15,7 @@ func (p Plan) String() string {
 	fmt.Fprintf(&page, "%s, for %s. Planned by scd2c.\n", p.Title, cmp.Or(p.Engine, "any engine"))
 	page.WriteString("Each batch goes through the phases below. A name in <> is a work table.\n\n")
 	page.lines("source", p.Source.Rules...)
-	page.choices(choice{"commit", p.Commit}, choice{"locate", p.Locate})
+	page.choices(choice{"commit", p.Commit}, choice{"steps", p.Steps}, choice{"locate", p.Locate})
 	if p.SliceRows > 0 {
 		page.lines("rule", fmt.Sprintf("a batch of more than %d rows is split by key into slices, "+
 			"and each is a transaction", p.SliceRows))
@@ -27,9 +27,10 @@ func (p Plan) String() string {
 	r := p.Reconcile
 	page.stage("reconcile: check the batch, and put it beside the stored events that it can affect", r.Stage,
 		choice{"input", r.Input}, choice{"bad rows", r.BadRows}, choice{"filter", r.Filter},
-		choice{"gather", r.Gather}, choice{"ties", r.Ties})
+		choice{"gather", r.Gather}, choice{"at first", r.FirstBatch}, choice{"long keys", r.LongKeys},
+		choice{"ties", r.Ties})
 	page.stage("tag: work out where each event belongs, and keep only those that move or change", p.Tag.Stage,
-		choice{"strategy", p.Tag.Strategy}, choice{"times", p.Tag.Times})
+		choice{"strategy", p.Tag.Strategy}, choice{"plain", p.Tag.Plain}, choice{"times", p.Tag.Times})
 	page.stage("merge-aux: keep the events that the target does not show", p.MergeAux.Stage,
 		choice{"strategy", p.MergeAux.Strategy})
 	page.stage("merge-target: write the rows that differ, and no others", p.MergeTarget.Stage,

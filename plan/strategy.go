@@ -12,6 +12,8 @@ const (
 	Staged         Strategy = "staged"
 	ByKey          Strategy = "by key"
 	ByRowID        Strategy = "by row id"
+	ByAddress      Strategy = "by address"
+	OneStatement   Strategy = "one statement"
 
 	ChangeFeed       Strategy = "change feed"
 	Snapshots        Strategy = "snapshots"
@@ -26,6 +28,8 @@ const (
 	ByEnd      Strategy = "by end"
 	NarrowScan Strategy = "narrow scan"
 	WholeKeys  Strategy = "whole keys"
+	Nothing    Strategy = "nothing"
+	OneByOne   Strategy = "one by one"
 
 	DeleteWins Strategy = "delete wins"
 	UpsertWins Strategy = "upsert wins"
@@ -33,6 +37,7 @@ const (
 
 	Runs          Strategy = "runs"
 	Latest        Strategy = "latest"
+	Pairs         Strategy = "pairs"
 	Sequence      Strategy = "sequence"
 	Clock         Strategy = "clock"
 	CappedClock   Strategy = "capped clock"
@@ -55,8 +60,10 @@ var explanations = map[Strategy]string{
 	OneTransaction: "a batch is written whole or not at all",
 	Staged: "the engine has no transactions, so a batch is worked out in tables of its own, committed by one " +
 		"write, and then merged; the next run finishes one that was cut short",
-	ByKey:   "a stored row that changes is found again by its key and sequence",
-	ByRowID: "a stored row that changes is found again by the engine's row id",
+	ByKey:        "a stored row that changes is found again by its key and sequence",
+	ByRowID:      "a stored row that changes is found again by the engine's row id",
+	ByAddress:    "a stored row that changes is found again where the engine keeps it, with no look-up in an index",
+	OneStatement: "a batch that is not split is one statement, with no work table but for ties and aggregates",
 
 	ChangeFeed: "each row is an event, which upserts or deletes its key",
 	Snapshots:  "each row that differs from the target is an upsert, and each missing key is a delete",
@@ -74,6 +81,8 @@ var explanations = map[Strategy]string{
 	NarrowScan: "read each key's current row; for a late event scan only keys and sequences to find the last " +
 		"version before it, and fetch the events from there on by row id",
 	WholeKeys: "read all the stored events of each key in the batch",
+	Nothing:   "a flow's first batch goes from the input straight to tag",
+	OneByOne:  "look up the neighbours in a long history for each such key alone, so that the engine need not walk it",
 
 	DeleteWins: "of events with one key and sequence, a repeat is dropped, a delete beats an upsert, " +
 		"and two different upserts stop the batch",
@@ -83,6 +92,7 @@ var explanations = map[Strategy]string{
 
 	Runs:     "adjacent upserts of a key with equal tracked values make one version, until the key's next event",
 	Latest:   "a key's latest event is its row, unless that is a delete",
+	Pairs:    "a key with one new event, after its current row, needs no sort: the two are compared",
 	Sequence: "a version starts at the sequence of its first event",
 	Clock:    "a version starts at the time of its first event, but never before an earlier event of its key",
 	CappedClock: "a version starts at its commit time, but never before an earlier event of its key; " +

@@ -77,7 +77,7 @@ func (d dialect) Client() string {
 func (d dialect) Capabilities() ir.Capabilities {
 	return ir.Capabilities{
 		Transactions: true, TemporaryTables: true, Variables: true, Locks: true,
-		Enums: true, Indexes: true, LooseText: true, WorkInMemory: d.innoDB, DirtyReads: d.innoDB,
+		Enums: true, Indexes: true, LooseText: true, WorkInMemory: d.innoDB, DirtyReads: d.innoDB, WalksKeys: d.innoDB,
 		MostColumns: 1017, TransactionRows: d.transactionRows, LongestSession: d.longestSession,
 	}
 }

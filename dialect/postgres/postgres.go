@@ -33,7 +33,7 @@ func (dialect) Client() string { return "psql -X -qAt -v ON_ERROR_STOP=1 DATABAS
 func (dialect) Capabilities() ir.Capabilities {
 	return ir.Capabilities{
 		Transactions: true, TemporaryTables: true, Variables: true, Locks: true,
-		MostColumns: 1600, Indexes: true, RowSecurity: true,
+		MostColumns: 1600, Indexes: true, RowSecurity: true, RowAddress: "ctid", WritesInQueries: true,
 	}
 }
 
@@ -159,9 +159,12 @@ func (dialect) Retype(_ ir.Alter, column, columnType string) string {
 	return "ALTER COLUMN " + column + " TYPE " + columnType + " USING " + column + "::" + to
 }
 
-// Fence implements emit.Fencer. Without the OFFSET the planner would make it a plain join again.
-func (dialect) Fence(table, alias, on string) string {
-	return "LATERAL " + emit.Block("SELECT * FROM "+table+" WHERE "+on+" OFFSET 0") + " AS " + alias + " ON TRUE"
+// Fence implements emit.Fencer. Without a LIMIT or an OFFSET the planner would make it a plain join again.
+func (dialect) Fence(rows, alias string, limited bool) string {
+	if !limited {
+		rows += " OFFSET 0"
+	}
+	return "LATERAL " + emit.Block(rows) + " AS " + alias + " ON TRUE"
 }
 
 const (
@@ -191,6 +194,8 @@ func (dialect) CastType(t value.Type) string {
 		return "FLOAT8"
 	case value.Blob:
 		return "BYTEA"
+	case value.Address:
+		return "TID"
 	}
 	return strings.ToUpper(t.String())
 }

@@ -234,7 +234,7 @@ func (c *Conn) exec(ctx context.Context, step printed) error {
 	}
 	c.countUse(step)
 	rows, err := c.execCounting(ctx, statements...)
-	if _, written := step.Statement.Access(); written != nil {
+	for _, written := range ir.Writes(step.Statement) {
 		_, inserts := step.Statement.(ir.Insert)
 		c.noteWrite(written, rows, inserts && err == nil)
 	}

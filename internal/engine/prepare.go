@@ -23,7 +23,7 @@ type printed struct {
 }
 
 func (c *Conn) print(step ir.Step) printed {
-	if c.staged != nil {
+	if _, loops := step.Statement.(ir.ForEach); loops || c.staged != nil {
 		return printed{Step: step}
 	}
 	s := step.Statement

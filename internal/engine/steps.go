@@ -45,7 +45,9 @@ func (c *Conn) RunOne(ctx context.Context, step *ir.Step, found RowFunc) error {
 
 func (c *Conn) runStep(ctx context.Context, step printed, found RowFunc) (err error) {
 	var refused *Refusal
-	switch step.Statement.(type) {
+	switch s := step.Statement.(type) {
+	case ir.ForEach:
+		err = c.forEach(ctx, s)
 	case ir.MustBeEmpty:
 		refused, err = c.check(ctx, step)
 	case ir.Query:
@@ -64,6 +66,26 @@ func (c *Conn) runStep(ctx context.Context, step printed, found RowFunc) (err er
 		return fmt.Errorf("%s: %w", step.Name(), err)
 	}
 	return nil
+}
+
+func (c *Conn) forEach(ctx context.Context, loop ir.ForEach) error {
+	var rounds [][]ir.Statement
+	variables := ir.OutputsOf(loop.Rows)
+	err := c.query(ctx, loop.Rows, func(row []value.Value) error {
+		assignments := make([]ir.Statement, len(row))
+		for i, v := range variables {
+			assignments[i] = ir.Assign(ir.Var(v.Name, v.Expr.Type), ir.Lit(row[i].Text, v.Expr.Type))
+		}
+		rounds = append(rounds, assignments)
+		return nil
+	})
+	for i := 0; i < len(rounds) && err == nil; i++ {
+		err = c.Assign(ctx, rounds[i]...)
+		if err == nil {
+			err = c.Run(ctx, loop.Steps, nil)
+		}
+	}
+	return err
 }
 
 func (c *Conn) check(ctx context.Context, step printed) (refused *Refusal, err error) {

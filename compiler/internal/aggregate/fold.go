@@ -13,8 +13,17 @@ import (
 	"github.com/scd2c/scd2c/plan"
 )
 
-// Follow brings an aggregate up to date from the tagged rows.
-func Follow(w *work.Space, name string) []ir.Step {
+// Select turns the tagged rows into an aggregate's records.
+func Select(w *work.Space, name string) []ir.Step {
+	a := find(w, name)
+	return []ir.Step{
+		ir.Select.Step(a.record(w.Leaving(), -1), "%s: a removal for each current row that left the target", a.Name),
+		ir.Select.Step(a.record(w.Entering(), 1), "%s: an addition for each that entered it", a.Name),
+	}
+}
+
+// Fold brings an aggregate up to date from its records, once the target is written.
+func Fold(w *work.Space, name string) []ir.Step {
 	a := find(w, name)
 	remains := a.remains(schema.GroupRows)
 	store := ir.Replace{
@@ -22,12 +31,7 @@ func Follow(w *work.Space, name string) []ir.Step {
 		Overwritten: remains.In(ir.Given),
 		New:         ir.InsertInto(a.Table, ir.Where(a.folded.Rows(), remains), a.Table.All().Outputs()),
 	}
-	steps := []ir.Step{
-		ir.Select.Step(a.record(w.Leaving(), -1), "%s: a removal for each current row that left the target", a.Name),
-		ir.Select.Step(a.record(w.Entering(), 1), "%s: an addition for each that entered it", a.Name),
-	}
-	steps = append(steps, a.followHolders()...)
-	steps = append(steps, a.step(a.fold(), "apply the records to their groups ("+a.strategy()+")"))
+	steps := append(a.followHolders(), a.step(a.fold(), "apply the records to their groups ("+a.strategy()+")"))
 	steps = slices.Concat(steps, a.recompute(), a.notePending())
 	steps = append(steps, a.step(store, "store the new values, and drop the groups that are empty"))
 	if w.Flow.EmitPeriod(a.Name) == 0 {

@@ -128,7 +128,7 @@ func (m Migration) rewrite(catalog program.Catalog) []ir.Step {
 			disputed := next.RefuseDisputed(next.Target, next.IsCurrent(), next.AggregateExpressions(a.Name)...)
 			steps = slices.Concat(steps, disputed, aggregate.Rebuild(next, a.Name))
 		} else if m.recomputes() {
-			steps = append(steps, aggregate.Follow(next, a.Name)...)
+			steps = slices.Concat(steps, aggregate.Select(next, a.Name), aggregate.Fold(next, a.Name))
 		}
 	}
 	return append(steps, ir.Ledger.Step(next.Meta.SetMeaning(&next.Flow.Meaning), "store the new meaning"))

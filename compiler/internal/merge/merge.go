@@ -22,11 +22,24 @@ func eventDetails(w *work.Space) []ir.Output {
 // Write stores what is tagged, and keeps the change log and the aggregates in step.
 // The counts go to the ledger with its own.
 func Write(w *work.Space, counts ...work.Counts) []ir.Step {
+	return append(Store(w, counts...), Fold(w)...)
+}
+
+// Store is the part of Write that reads the tagged rows.
+func Store(w *work.Space, counts ...work.Counts) []ir.Step {
 	steps := slices.Concat(Steps(w), LogChanges(w))
 	for _, a := range w.Plan.Aggregates {
-		steps = append(steps, aggregate.Follow(w, a.Name)...)
+		steps = append(steps, aggregate.Select(w, a.Name)...)
 	}
 	return append(steps, CountVersions(w, counts...))
+}
+
+// Fold is the rest of Write.
+func Fold(w *work.Space) (steps []ir.Step) {
+	for _, a := range w.Plan.Aggregates {
+		steps = append(steps, aggregate.Fold(w, a.Name)...)
+	}
+	return steps
 }
 
 // Steps writes the tagged rows to aux and to the target, and the delete markers that change.
@@ -44,6 +57,12 @@ func write(w *work.Space, before, after []ir.Step) []ir.Step {
 	leaves := ir.And(w.From(work.Aux).In(ir.Given), sameRow(w, s.Seq, e.Seq))
 	add := ir.InsertInto(w.Aux, ir.Where(w.Tagged.Rows(), w.GoesTo(work.Aux)), w.Keys.Outputs(),
 		ir.Set(s.Deleted, e.Deleted), w.Fields.Map(schema.Field.Given).As(w.Values), eventDetails(w))
+	if w.IsFirstBatch() {
+		return []ir.Step{
+			ir.MergeAux.Step(add, "add the no-op upserts and tombstones"),
+			ir.MergeTarget.Step(mergeTarget(w).New, "write the rows"),
+		}
+	}
 	aux := []ir.Step{
 		ir.MergeAux.Step(ir.Delete{From: w.Aux, Using: w.Tagged, Where: leaves},
 			"remove the aux rows that are promoted to the target or no longer needed"),
@@ -56,10 +75,15 @@ func write(w *work.Space, before, after []ir.Step) []ir.Step {
 
 // sameRow matches a stored row with the tagged row that it was gathered as.
 func sameRow(w *work.Space, stored, tagged ir.Tuple) ir.Expr {
-	if w.Event.Row.Exists() {
-		return w.RowID(ir.Written).Eq(w.Event.Row.In(ir.Given))
+	old, gathered := slices.Concat(w.Keys, stored).In(ir.Written), slices.Concat(w.Keys, tagged).In(ir.Given)
+	if !w.Event.Row.Exists() {
+		return old.Eq(gathered)
 	}
-	return ir.And(w.Keys.Match(ir.Written, ir.Given), stored.In(ir.Written).Eq(tagged.In(ir.Given)))
+	same := w.RowID(ir.Written).Eq(w.Event.Row.In(ir.Given))
+	if w.Plan.Locate == plan.ByAddress { // if a user has partitioned the table, each partition has the same addresses
+		return ir.And(same, old.Eq(gathered))
+	}
+	return same
 }
 
 func mergeTarget(w *work.Space) ir.Replace {

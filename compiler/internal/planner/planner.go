@@ -42,6 +42,7 @@ func Choose(l *schema.Layout, engine ir.Capabilities) plan.Plan {
 	p.Tag = planTag(l)
 	p.Reconcile = planReconcile(l)
 	p.Reconcile.Gather = chooseGather(l, p, engine)
+	chooseShortcuts(l, &p, engine)
 	p.MergeAux, p.MergeTarget = planMergeAux(l), planMergeTarget(l)
 	for _, a := range l.Aggregates {
 		p.Aggregates = append(p.Aggregates, planAggregate(l, a))
@@ -66,6 +67,9 @@ func ForAnyEngine(l *schema.Layout) plan.Plan {
 // chooseLocate picks how a stored row is found again, to be changed.
 func chooseLocate(l *schema.Layout, engine ir.Capabilities) plan.Strategy {
 	hidesRowID := func(c ir.Column) bool { return strings.EqualFold(c.Name, engine.RowID) }
+	if engine.RowAddress != "" {
+		return plan.ByAddress
+	}
 	if engine.RowID == "" || slices.ContainsFunc(l.Target.Columns, hidesRowID) {
 		return plan.ByKey
 	}
@@ -88,6 +92,33 @@ func chooseGather(l *schema.Layout, p plan.Plan, engine ir.Capabilities) plan.St
 		return plan.NarrowScan
 	}
 	return plan.FromAnchor
+}
+
+// chooseShortcuts picks the ways to do less than the general steps, where that gives the same.
+func chooseShortcuts(l *schema.Layout, p *plan.Plan, engine ir.Capabilities) {
+	if p.Reconcile.Gather == plan.Around {
+		p.Tag.Plain = plan.Pairs
+		if engine.WalksKeys {
+			p.Reconcile.LongKeys = plan.OneByOne
+		}
+	}
+	if !settlesOnlyTies(l) {
+		return
+	}
+	if engine.Locks && !l.Flow.Forgets { // without a lock, another writer's batch could come first
+		p.Reconcile.FirstBatch = plan.Nothing
+	}
+	if engine.WritesInQueries && l.History() { // whether a tie of SCD type 1 matters depends on the later events
+		p.Steps = plan.OneStatement
+	}
+}
+
+// settlesOnlyTies reports whether gathered events that do not tie are ready for tag, and only tag reads them.
+func settlesOnlyTies(l *schema.Layout) bool {
+	f := l.Flow
+	isChecked := f.Snapshots() || f.LogOrdered() || f.Source.ChecksClock
+	isChanged := len(l.Inheriting) > 0 || f.Truncating() || len(f.Horizon) > 0
+	return !isChecked && !isChanged && f.Output.Deleted == "" && !l.Scratch
 }
 
 // affectsOnlyNeighbours reports whether a late event can change only the versions next to it.

@@ -28,7 +28,7 @@ func compile(t *testing.T, d plan.Dialect, text string) plan.Plan {
 
 // Each gather has a step that no other has.
 var gatherSteps = map[plan.Strategy]string{
-	plan.Around:     "find each key's current row. If some",
+	plan.Around:     "find each key's current row. It is",
 	plan.ByEnd:      "gather the versions that ended at or after",
 	plan.NarrowScan: "take the keys that still have no anchor",
 	plan.FromAnchor: "gather the anchors, and the target rows after them",

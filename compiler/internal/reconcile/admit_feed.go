@@ -143,18 +143,20 @@ func admitFeed(w *work.Space) []ir.Step {
 	return []ir.Step{upserts, take(isDelete(w), deletion(w, w.Keys, inputSequence(w), w.In.Arrival, inputTime(w)), "")}
 }
 
-// dropForgottenEvents drops, and counts, the new events of the keys that forget has erased.
+func unwantedEvents(w *work.Space) *ir.Table {
+	return identityTable(w, "unwanted", "the events of forgotten keys")
+}
+
+// dropForgottenEvents drops the new events of the keys that forget has erased.
 func dropForgottenEvents(w *work.Space) []ir.Step {
 	if !w.Flow.Forgets {
 		return nil
 	}
-	unwanted := identityTable(w, "unwanted", "the events of forgotten keys")
-	digest := schema.KeyDigest(w.Keys.In("e"))
+	unwanted, digest := unwantedEvents(w), schema.KeyDigest(w.Keys.In("e"))
 	rows := ir.InnerJoin(w.Events.As("e"), w.Meta.Forgotten.As("f"), schema.ForgottenKey.In("f").Eq(digest))
 	return []ir.Step{
 		insert(unwanted, ir.SelectFrom(rows, w.Identity().In("e").Outputs()), "find the events of forgotten keys"),
 		step(deleteMatching(w.Events, unwanted, w.Identity()), "drop them"),
-		w.Tally("them", work.Counts{Rows: unwanted.Rows(), Columns: ir.Set(schema.CountForgotten, ir.Count())}),
 	}
 }
 

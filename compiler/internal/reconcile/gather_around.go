@@ -2,99 +2,156 @@ package reconcile
 
 import (
 	"slices"
+	"strconv"
 
 	"github.com/scd2c/scd2c/compiler/internal/work"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/sql/schema"
+	"github.com/scd2c/scd2c/plan"
 )
 
 // gatherAround lowers plan.Around. It adds a key's current row, and by index its stored events from just before its
 // late events to just after them. What lies between those and the current row is left out; tag sees such a gap by
-// the old ends and starts.
+// the old ends and starts. Only the current row of a plain key is an anchor, and it stays in Current for tag.
 func gatherAround(w *work.Space) []ir.Step {
-	e, first, auxSeq := w.Event, w.Stored.First[0], w.Stored.Seq[0]
 	r := newReach(w)
-	stored := func(t *ir.Table, alias string, conditions ...ir.Expr) ir.Relation {
-		return ir.Where(ir.InnerJoin(r.table.As("r"), t.As(alias), w.Keys.Match(alias, "r")), conditions...)
-	}
-	between := func(x, least, greatest ir.Expr) ir.Expr {
-		return ir.Test(ir.OpBetween, x, least.In("r"), greatest.In("r"))
-	}
-	inOrder := r.high.In("r").IsNull()
-	current := stored(w.Target, "t", first.In("t").Eq(r.current.In("r")))
-	closed := stored(w.Target, "t", ir.Not(inOrder),
-		between(first.In("t"), r.from.Else(r.low), r.to.Else(r.high)), ir.Not(w.IsCurrent()).In("t"))
-	aux := stored(w.Aux, "a", ir.Not(inOrder),
-		between(auxSeq.In("a"), r.auxFrom.Else(r.low), r.auxTo.Else(r.high)),
-		between(auxSeq.In("a"), r.from, r.to).Else(ir.True))
-	return []ir.Step{
-		step(r.find(w), "find each key's current row. If some new events, %s to %s, do not come after "+
-			"it, find the versions and the aux rows just before and just after those", r.low.Name, r.high.Name),
-		step(ir.InsertInto(w.Events, current, targetEvent(w, inOrder)),
-			"gather the current rows; one that comes before all of its key's new events is the anchor"),
-		step(ir.InsertInto(w.Events, closed, targetEvent(w, ir.False)),
-			"for a key without an anchor, gather the closed versions in reach"),
-		step(ir.InsertInto(w.Events, aux, auxEvent(w), ir.Set(e.OldFirst[0], r.from.In("r"))),
-			"and the aux rows in reach, with the start of the version that the earliest may belong to"),
-	}
+	others := ir.SelectFrom(ir.Where(w.Current.Rows(), w.From(work.Target)), w.Events.All().Outputs())
+	return slices.Concat([]ir.Step{
+		findCurrent(w),
+		step(r.find(), "find the versions and the aux rows just before and just after each key's late events"),
+		insert(w.Events, others, "gather the other current rows"),
+	}, r.gather(ir.Not(ir.Holds(r.long.In("r")))), r.gatherLongKeys())
 }
 
-// reach says, in sequences, which stored events of each touched key must be read.
+func findCurrent(w *work.Space) ir.Step {
+	e, first := w.Event, w.Stored.First
+	alone, start := w.WorkColumn("alone", ir.Boolean), w.WorkColumn("start", first[0].Type)
+	keys := w.Keys.In("e")
+	touched := ir.GroupBy(afterFirstBatch(w.Events.As("e")), keys, keys.Outputs(),
+		ir.Set(e.Seq[0], ir.Min(e.Seq[0].In("e"))), ir.Set(alone, ir.Count().Eq(ir.Int(1))))
+	latest := ir.InnerJoin(nil, w.Target.As("t"), w.Keys.Match("t", "k"))
+	if w.Plan.Steps == plan.OneStatement {
+		latest.Last = first.In("t")
+	} else { // in the join's own condition MySQL would run this look-up twice
+		lastStart := ir.Scalar(seek(w, w.Target, first[0], keys, ir.True, ir.Tuple.Descending))
+		touched.Outputs = append(touched.Outputs, ir.Set(start, lastStart)...)
+		latest.On = ir.And(latest.On, first[0].In("t").Eq(start.In("k")))
+	}
+	latest.Left = ir.With("touched_keys", touched).As("k")
+	plain := ir.And(alone.In("k"), w.Stored.Seq[0].In("t").Lt(e.Seq[0].In("k")))
+	return step(ir.InsertInto(w.Current, ir.Where(latest, w.IsCurrent().In("t")), targetEvent(w, plain)),
+		"find each key's current row. It is an anchor if the key is plain, with just one new event, after it")
+}
+
+// reach says, in sequences, which stored events must be read of each key that has late events, or no current row.
 type reach struct {
+	w              *work.Space
 	table          *ir.Table
-	current        ir.Expr // the start of its current version
-	low, high      ir.Expr // its earliest new event, and its latest late one; NULL if none is late
+	low, high      ir.Expr // the earliest and the latest of those events
 	from, to       ir.Expr // the starts of the versions just before low and just after high
 	auxFrom, auxTo ir.Expr // the same in aux
+	long           ir.Expr // under plan.OneByOne, the key has a long history, and its neighbours are not found yet
 }
+
+// longHistory is the number of rows from which walking a key's index costs more than statements for that key alone.
+const longHistory = 1000
 
 func newReach(w *work.Space) reach {
 	bound := func(name string) ir.Expr { return w.WorkColumn(name, w.Event.Seq[0].Type) }
 	r := reach{
-		current: bound("current"), low: bound("low"), high: bound("high"),
+		w: w, low: bound("low"), high: bound("high"),
 		from: bound("from"), to: bound("to"), auxFrom: bound("aux_from"), auxTo: bound("aux_to"),
 	}
-	r.table = schema.WorkTable("reach", "which stored events of each touched key must be read", w.Keys.Names(),
-		w.Indexed(w.Keys), w.Bounds(ir.Tuple{r.current, r.low, r.high, r.from, r.to, r.auxFrom, r.auxTo}))
+	if w.Plan.Reconcile.LongKeys == plan.OneByOne && !w.InScript { // a script cannot loop
+		r.long = w.WorkColumn("long", ir.Boolean)
+	}
+	r.table = schema.WorkTable("reach", "the neighbours of each key's late events", w.Keys.Names(), w.Indexed(w.Keys),
+		w.Bounds(ir.Tuple{r.low, r.high}), ir.Optional(r.long), w.Bounds(ir.Tuple{r.from, r.to, r.auxFrom, r.auxTo}))
 	return r
 }
 
-// find looks up the neighbours of each key's late events.
-func (r reach) find(w *work.Space) ir.Insert {
+func (r reach) find() ir.Insert {
+	w := r.w
 	keys, seq := w.Keys.In("e"), w.Event.Seq[0].In("e")
-	first, storedSeq := w.Stored.First[0], w.Stored.Seq[0]
-
-	// In the join's own condition MySQL would run the look-up twice.
-	lastStart := ir.Set(r.current, seek(w, w.Target, first, "e", ir.True, ir.Tuple.Descending))
-	events := ir.SelectFrom(afterFirstBatch(w.Events.As("e")), append(keys, seq).Outputs(), lastStart)
-	withCurrent := ir.LeftJoin(ir.With("new_events", events).As("e"), w.Target.As("t"),
-		w.Keys.Match("t", "e"), first.In("t").Eq(r.current.In("e")), w.IsCurrent().In("t"))
-	isLate := seq.Le(storedSeq.In("t").Else(seq))
-	touched := ir.GroupBy(withCurrent, keys, keys.Outputs(), ir.Set(r.current, ir.Max(first.In("t"))),
-		ir.Set(r.low, ir.Min(seq)), ir.Set(r.high, ir.Max(ir.When(isLate, seq))))
-
-	low, high := r.low.In("k"), r.high.In("k")
-	neighbours := func(t *ir.Table, column ir.Expr) ir.Tuple {
-		before := seek(w, t, column, "k", column.In(nearby).Lt(low), ir.Tuple.Descending)
-		after := seek(w, t, column, "k", column.In(nearby).Gt(high), ir.Tuple.Ascending)
-		return ir.Tuple{ir.When(high.NotNull(), before), ir.When(high.NotNull(), after)}
+	beside := ir.LeftJoin(w.Events.As("e"), w.Current.As("c"), w.Keys.Match("c", "e"))
+	late := ir.GroupBy(afterFirstBatch(beside, seq.Le(seq.In("c").Else(seq))), keys, keys.Outputs(),
+		ir.Set(r.low, ir.Min(seq)), ir.Set(r.high, ir.Max(seq)))
+	hasMany := func(t *ir.Table, column ir.Expr) ir.Expr {
+		farOn := seek(w, t, column, keys, ir.True, ir.Tuple.Ascending)
+		farOn.Offset = longHistory
+		return ir.Scalar(farOn).NotNull()
 	}
-	return ir.InsertInto(r.table, ir.With("touched_keys", touched).As("k"),
-		slices.Concat(w.Keys, ir.Tuple{r.current, r.low, r.high}).In("k").Outputs(),
-		neighbours(w.Target, first).As(ir.Tuple{r.from, r.to}),
-		neighbours(w.Aux, storedSeq).As(ir.Tuple{r.auxFrom, r.auxTo}))
+	isLong := ir.Or(hasMany(w.Target, w.Stored.First[0]), hasMany(w.Aux, w.Stored.Seq[0]))
+	late.Outputs = append(late.Outputs, ir.Set(r.long, isLong)...)
+	neighbours := r.neighbours(w.Keys.In("k"), r.low.In("k"), r.high.In("k"))
+	for i := range neighbours {
+		neighbours[i].Expr = ir.When(ir.Not(ir.Holds(r.long.In("k"))), neighbours[i].Expr)
+	}
+	return ir.InsertInto(r.table, ir.With("late_keys", late).As("k"),
+		ir.ColumnsOf(late.Outputs).In("k").Outputs(), neighbours)
+}
+
+func (r reach) neighbours(keys ir.Tuple, low, high ir.Expr) []ir.Output {
+	w := r.w
+	around := func(t *ir.Table, column ir.Expr) ir.Tuple {
+		before := seek(w, t, column, keys, column.In(nearby).Lt(low), ir.Tuple.Descending)
+		after := seek(w, t, column, keys, column.In(nearby).Gt(high), ir.Tuple.Ascending)
+		return ir.Tuple{ir.Scalar(before), ir.Scalar(after)}
+	}
+	return slices.Concat(around(w.Target, w.Stored.First[0]).As(ir.Tuple{r.from, r.to}),
+		around(w.Aux, w.Stored.Seq[0]).As(ir.Tuple{r.auxFrom, r.auxTo}))
+}
+
+// gather adds the stored events in reach, of the keys, read as r, for which a condition holds.
+func (r reach) gather(wanted ir.Expr) []ir.Step {
+	w := r.w
+	first, auxSeq := w.Stored.First[0].In("t"), w.Stored.Seq[0].In("a")
+	stored := func(t *ir.Table, alias string, conditions ...ir.Expr) ir.Relation {
+		return ir.Where(ir.InnerJoin(r.table.As("r"), t.As(alias), w.Keys.Match(alias, "r")), wanted,
+			ir.And(conditions...))
+	}
+	between := func(x, least, greatest ir.Expr) ir.Expr {
+		return ir.Test(ir.OpBetween, x, least.In("r"), greatest.In("r"))
+	}
+	isClosed := ir.Not(w.IsCurrent()).In("t")
+	closed := stored(w.Target, "t", between(first, r.from.Else(r.low), r.to.Else(r.high)), isClosed)
+	aux := stored(w.Aux, "a", between(auxSeq, r.auxFrom.Else(r.low), r.auxTo.Else(r.high)),
+		between(auxSeq, r.from, r.to).Else(ir.True))
+	return []ir.Step{
+		step(ir.InsertInto(w.Events, closed, targetEvent(w, ir.False)), "the closed versions in reach"),
+		step(ir.InsertInto(w.Events, aux, auxEvent(w), ir.Set(w.Event.OldFirst[0], r.from.In("r"))),
+			"and the aux rows in reach, with the start of the version that the earliest may belong to"),
+	}
+}
+
+// gatherLongKeys lowers plan.OneByOne. With one key in variables, the engine seeks where it would have walked.
+func (r reach) gatherLongKeys() []ir.Step {
+	if !r.long.Exists() {
+		return nil
+	}
+	w, columns := r.w, slices.Concat(r.w.Keys, ir.Tuple{r.low, r.high})
+	variables := make(ir.Tuple, len(columns))
+	for i, c := range columns {
+		variables[i] = ir.Var("long_"+strconv.Itoa(i+1), c.Type)
+	}
+	keys, bounds := variables[:len(w.Keys)], variables[len(w.Keys):]
+	find := ir.UpdateWhere(r.table, w.Keys.Eq(keys), r.neighbours(keys, bounds[0], bounds[1]))
+	return []ir.Step{step(ir.ForEach{
+		Rows:  ir.SelectFrom(ir.Where(r.table.Rows(), r.long), columns.As(variables)),
+		Steps: append([]ir.Step{step(find, "find the neighbours")}, r.gather(w.Keys.In("r").Eq(keys))...),
+	}, "do the same for each key that has a long history")}
 }
 
 // nearby is the alias under which seek reads its table.
 const nearby = "n"
 
-// seek gives a column of the first row, in the order of the table's index, among those of an outer row's key
-// for which a condition holds.
+// seek gives a column of the first row, in the order of the table's index, among those of one key for which a
+// condition holds.
 func seek(
-	w *work.Space, t *ir.Table, column ir.Expr, outer string, condition ir.Expr, order func(ir.Tuple) []ir.Order,
-) ir.Expr {
-	matching := ir.Where(t.As(nearby), w.Keys.Match(nearby, outer), condition)
+	w *work.Space, t *ir.Table, column ir.Expr, keys ir.Tuple, condition ir.Expr, order func(ir.Tuple) []ir.Order,
+) ir.Sort {
+	matching := ir.Where(t.As(nearby), w.Keys.In(nearby).Eq(keys), condition)
 	index := append(w.Keys.In(nearby), column.In(nearby)) // without the key MySQL would sort
 	rows := ir.SelectFrom(matching, ir.Tuple{column.In(nearby)}.Outputs())
-	return ir.Scalar(ir.Sort{Input: rows, Order: order(index), Limit: 1})
+	return ir.Sort{Input: rows, Order: order(index), Limit: 1}
 }

@@ -8,24 +8,37 @@ import (
 	"github.com/scd2c/scd2c/plan"
 )
 
-// Batch returns the steps that can refuse a batch, and those that complete its events afterwards.
-func Batch(w *work.Space) (check, complete []ir.Step) {
-	if w.Plan.Reconcile.Input == plan.ChangeFeed {
-		return slices.Concat(
-			checkDoubts(w), checkRows(w),
-			admitFeed(w), dropForgottenEvents(w), dropCompactedEvents(w), admitTruncates(w),
-			gather(w), dropStandIns(w),
-			settleTies(w), refuseMissingKeys(w), refuseUnordered(w), refuseOvertaken(w),
-			refuseConflicts(w), refuseRestarts(w),
-		), Inherit(w)
+// Steps is the phase of one batch.
+type Steps struct {
+	Check    []ir.Step // refuse or set aside bad rows
+	Gather   []ir.Step // leave one event for each key and sequence; under snapshots these too can refuse the batch
+	Refuse   []ir.Step // refuse it for what those events, or the losers, show
+	Complete []ir.Step // complete the events
+	Events   ir.Relation
+}
+
+// Batch lowers the phase.
+func Batch(w *work.Space) Steps {
+	s := Steps{Check: checkDoubts(w), Events: w.Events.Rows()}
+	if w.Plan.Reconcile.Input != plan.ChangeFeed {
+		snapshots := newSnapshotBatch(w)
+		s.Check = append(s.Check, checkSnapshots(w)...)
+		s.Gather = slices.Concat(snapshots.admit(), dropForgottenEvents(w), dropCompactedEvents(w), gather(w),
+			snapshots.settle(), settleTies(w), dropRepeatedStates(w))
+		s.Complete = append(storeAbsences(w), Inherit(w)...)
+		return s
 	}
-	snapshots := newSnapshotBatch(w)
-	return slices.Concat(
-		checkDoubts(w), checkSnapshots(w),
-		snapshots.admit(), dropForgottenEvents(w), dropCompactedEvents(w),
-		gather(w),
-		snapshots.settle(), settleTies(w), dropRepeatedStates(w),
-	), append(storeAbsences(w), Inherit(w)...)
+	s.Check = append(s.Check, checkRows(w)...)
+	if w.IsFirstBatch() {
+		s.Gather, s.Events = firstBatch(w)
+	} else {
+		s.Gather = slices.Concat(admitFeed(w), dropForgottenEvents(w), dropCompactedEvents(w), admitTruncates(w),
+			gather(w), dropStandIns(w), settleTies(w))
+	}
+	s.Refuse = slices.Concat(refuseMissingKeys(w), refuseUnordered(w), refuseOvertaken(w),
+		refuseConflicts(w), refuseRestarts(w))
+	s.Complete = Inherit(w)
+	return s
 }
 
 // All gathers every stored event, as verify and migrate need.

@@ -26,8 +26,9 @@ func apply(f *phasetest.Flow, batch int, rows string) error {
 	f.Exec(fmt.Sprintf(`SET VARIABLE scd2c_batch = %d; SET VARIABLE scd2c_content = 'digest';
 		DELETE FROM __scd2c_input; DELETE FROM __scd2c_events; DELETE FROM __scd2c_losers; DELETE FROM __scd2c_tagged;
 		INSERT INTO __scd2c_input (_arrival, id, v, n) SELECT row_number() OVER (), * FROM (VALUES %s)`, batch, rows))
-	check, complete := reconcile.Batch(f.Space)
-	return f.Run(slices.Concat(check, complete, tag.Steps(f.Space), merge.Steps(f.Space)))
+	steps := reconcile.Batch(f.Space)
+	return f.Run(slices.Concat(steps.Check, steps.Gather, steps.Refuse, steps.Complete,
+		tag.Steps(f.Space), merge.Steps(f.Space)))
 }
 
 func TestALateEventGathersFromItsAnchorAndInherits(t *testing.T) {

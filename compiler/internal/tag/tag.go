@@ -3,6 +3,7 @@
 //
 //	tag.go    which events are kept, and the strategy plan.Latest
 //	runs.go   plan.Runs: each event, late or not, is compared with the next, and equal ones make a version
+//	pairs.go  plan.Pairs: the same for a key with just one event, in order
 //	clock.go  the starts and ends of versions, where those are times
 //	gaps.go   the delete markers between versions
 package tag
@@ -16,8 +17,18 @@ import (
 )
 
 // Steps fills Tagged from the gathered events.
-func Steps(w *work.Space) []ir.Step {
-	return []ir.Step{place(w), Discard(w, w.Losers, "send the stored events that gave way nowhere")}
+func Steps(w *work.Space) []ir.Step { return StepsOver(w, w.Events.Rows()) }
+
+// StepsOver is Steps for events that have the columns of Events.
+func StepsOver(w *work.Space, events ir.Relation) (steps []ir.Step) {
+	if w.Plan.Tag.Plain == plan.Pairs {
+		steps, events = pairs(w)
+	}
+	steps = append(steps, place(w, events))
+	if w.IsFirstBatch() {
+		return steps
+	}
+	return append(steps, Discard(w, w.Losers, "send the stored events that gave way nowhere"))
 }
 
 // Placed gives each of some events, which have the columns of Events, the place where it belongs.
@@ -29,22 +40,28 @@ func Placed(w *work.Space, events ir.Relation) ir.Named {
 }
 
 // place keeps the events that are not where they belong.
-func place(w *work.Space) ir.Step {
+func place(w *work.Space, events ir.Relation) ir.Step {
 	e := w.Event
 	purpose, replaced := "send each key's latest event to the target, or to aux if it is a delete", e.Replaced
 	if w.Plan.Tag.Strategy == plan.Runs {
 		purpose = "send the last event of each run to the target, and all others to aux"
 		keepsStart := ir.Test(ir.OpSame, e.First.Row(), e.OldFirst.Row())
-		replaced = ir.Or(w.From(work.Anchor), ir.And(w.From(work.Target), w.GoesTo(work.Target), keepsStart))
+		replaced = ir.And(w.From(work.Target), w.GoesTo(work.Target), keepsStart)
+		if w.Plan.Tag.Plain != plan.Pairs { // which takes all anchors
+			replaced = ir.Or(w.From(work.Anchor), replaced)
+		}
 	}
 	outputs := slices.DeleteFunc(w.Tagged.All().Outputs(), func(o ir.Output) bool { return o.Name == e.Replaced.Name })
-	moving := ir.Where(Placed(w, w.Events.Rows()), moves(w))
+	moving := ir.Where(Placed(w, events), moves(w))
 	return ir.Tag.Step(ir.InsertInto(w.Tagged, moving, outputs, ir.Set(e.Replaced, replaced)),
 		"%s; keep only what changes", purpose)
 }
 
 // moves holds for a placed event that is stored otherwise, or not at all.
 func moves(w *work.Space) ir.Expr {
+	if w.IsFirstBatch() {
+		return ir.True
+	}
 	e := w.Event
 	now := slices.Concat(e.First, ir.Present(e.Start, e.End, e.Clock), w.Remembered().Values())
 	before := slices.Concat(e.OldFirst, ir.Present(e.OldStart, e.OldEnd, e.OldClock), w.Remembered().Map(w.Old))

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/internal/core/value"
 	"github.com/scd2c/scd2c/internal/sql/program"
 	"github.com/scd2c/scd2c/internal/sql/schema"
 	"github.com/scd2c/scd2c/plan"
@@ -40,6 +41,7 @@ type Space struct {
 	InScript bool
 
 	Events, Reach, Ties, Losers, Tagged *ir.Table
+	Current                             *ir.Table // under plan.Pairs
 }
 
 // EventColumns are the columns of the work tables, besides keys, values and flags.
@@ -104,6 +106,11 @@ func NewSpace(l *schema.Layout, p plan.Plan, options program.Options, use Use) *
 		w.Events.Reopenable = true
 		w.Aux.Reopenable = l.Scratch
 	}
+
+	if p.Tag.Plain == plan.Pairs {
+		w.Current = w.EventTable("current", "the current rows of the batch's keys")
+		w.Current.Key = l.Keys.Names()
+	}
 	w.Reach = schema.WorkTable("reach", "how far back each touched key must be read", l.Keys.Names(),
 		l.Indexed(l.Keys), l.Bounds(e.Anchor), ir.Required(e.AnchorOpen))
 	w.Ties = schema.WorkTable("ties", "the keys and sequences that several events share", ir.Names(l.Keys, e.Seq),
@@ -132,8 +139,9 @@ func (w *Space) nameEventColumns() {
 	if w.Absences != nil && w.Use != Asking {
 		e.Absent = column("absent", ir.Boolean)
 	}
-	if w.Plan.Locate == plan.ByRowID {
-		e.Row = column("row", ir.BigInt)
+
+	if (w.Plan.Locate == plan.ByRowID || w.Plan.Locate == plan.ByAddress) && !w.IsFirstBatch() {
+		e.Row = column("row", w.RowID("").Type)
 	}
 	if w.Flow.Timed() {
 		e.Time = column("time", shown)
@@ -164,10 +172,17 @@ func (w *Space) nameEventColumns() {
 	}
 }
 
-// RowID is that of the stored row that is read under an alias.
+// RowID is the id or the address of the stored row that is read under an alias.
 func (w *Space) RowID(alias string) ir.Expr {
-	return ir.Expr{Op: ir.OpRowID, Type: ir.BigInt, Name: "rowid", Of: alias}
+	id := ir.Expr{Op: ir.OpRowID, Type: ir.BigInt, Name: "rowid", Of: alias}
+	if w.Plan.Locate == plan.ByAddress {
+		id.Type = value.Address.Type()
+	}
+	return id
 }
+
+// IsFirstBatch reports whether the steps are only for a flow that has stored nothing.
+func (w *Space) IsFirstBatch() bool { return w.Plan.Reconcile.Gather == plan.Nothing }
 
 // Identity is the key of the tables that hold gathered events.
 func (w *Space) Identity() ir.Tuple {

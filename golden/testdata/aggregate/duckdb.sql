@@ -331,6 +331,30 @@ INSERT INTO "__scd2c_records_1"
 SELECT "id", 1 AS "_sign", "city" AS "_group_1", "spend" AS "_value_1", "spend" AS "_value_2", "spend" AS "_value_3"
 FROM "__scd2c_tagged" WHERE "_goes_to" = 'target' AND "_end" IS NULL;
 
+-- summary 2/2: count what the batch did
+UPDATE "people__scd2c_ledger" AS t
+SET "events" = s."events", "late" = s."late", "repeated" = s."repeated", "overruled" = s."overruled",
+  "opened" = s."opened", "closed" = s."closed", "corrected" = s."corrected"
+FROM (
+  WITH "input" AS (SELECT COUNT(*) AS "events", getvariable('scd2c_late') AS "late" FROM "__scd2c_input"),
+  "ties" AS (
+    SELECT COUNT(CASE WHEN "_fate" = 'repeat' THEN 1 END) AS "repeated",
+      COUNT(CASE WHEN "_fate" IN ('overruled', 'conflict') THEN 1 END) AS "overruled"
+    FROM "__scd2c_losers"),
+  "versions" AS (
+    SELECT GREATEST(
+      COUNT(CASE WHEN "_goes_to" = 'target' THEN 1 END) - COUNT(CASE WHEN "_origin" IN ('anchor', 'target') THEN 1 END),
+        0) AS "opened",
+      GREATEST(
+        COUNT(CASE WHEN "_goes_to" = 'target' AND "_end" IS NOT NULL THEN 1 END) -
+          COUNT(CASE WHEN "_old_end" IS NOT NULL THEN 1 END), 0) AS "closed",
+      COUNT(
+        CASE WHEN "_old_end" IS NOT NULL OR ("_origin" = 'target' AND "_goes_to" <> 'aux' AND NOT "_replaced")
+          THEN 1 END) AS "corrected"
+    FROM "__scd2c_tagged")
+  SELECT * FROM "input" JOIN "ties" ON TRUE JOIN "versions" ON TRUE) AS s
+WHERE t."batch" = getvariable('scd2c_batch');
+
 -- fold 1/8: by_city: see whether the holders of its values were never counted
 SET VARIABLE scd2c_unfilled = (
   WITH "counted" AS (SELECT "__scd2c_rows" FROM "by_city" WHERE "levels" > 0 LIMIT 1),
@@ -433,29 +457,5 @@ SELECT getvariable('scd2c_batch'), TRUE, a."__scd2c_group", a."city", a."total",
 FROM "by_city__scd2c_pending" AS p JOIN "by_city" AS a ON a."__scd2c_group" = p."__scd2c_group";
 -- log 4/4: by_city: nothing is waiting now
 DELETE FROM "by_city__scd2c_pending" AS t;
-
--- summary 2/2: count what the batch did
-UPDATE "people__scd2c_ledger" AS t
-SET "events" = s."events", "late" = s."late", "repeated" = s."repeated", "overruled" = s."overruled",
-  "opened" = s."opened", "closed" = s."closed", "corrected" = s."corrected"
-FROM (
-  WITH "input" AS (SELECT COUNT(*) AS "events", getvariable('scd2c_late') AS "late" FROM "__scd2c_input"),
-  "ties" AS (
-    SELECT COUNT(CASE WHEN "_fate" = 'repeat' THEN 1 END) AS "repeated",
-      COUNT(CASE WHEN "_fate" IN ('overruled', 'conflict') THEN 1 END) AS "overruled"
-    FROM "__scd2c_losers"),
-  "versions" AS (
-    SELECT GREATEST(
-      COUNT(CASE WHEN "_goes_to" = 'target' THEN 1 END) - COUNT(CASE WHEN "_origin" IN ('anchor', 'target') THEN 1 END),
-        0) AS "opened",
-      GREATEST(
-        COUNT(CASE WHEN "_goes_to" = 'target' AND "_end" IS NOT NULL THEN 1 END) -
-          COUNT(CASE WHEN "_old_end" IS NOT NULL THEN 1 END), 0) AS "closed",
-      COUNT(
-        CASE WHEN "_old_end" IS NOT NULL OR ("_origin" = 'target' AND "_goes_to" <> 'aux' AND NOT "_replaced")
-          THEN 1 END) AS "corrected"
-    FROM "__scd2c_tagged")
-  SELECT * FROM "input" JOIN "ties" ON TRUE JOIN "versions" ON TRUE) AS s
-WHERE t."batch" = getvariable('scd2c_batch');
 
 COMMIT;

@@ -33,7 +33,7 @@ WHERE ok IS NOT TRUE;
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 
--- prepare 1/27: refuse a table that is not this flow's, and a flow that has lost a table
+-- prepare 1/28: refuse a table that is not this flow's, and a flow that has lost a table
 INSERT INTO `__scd2c_refusal` (`message`) WITH `columns_found` AS (
   SELECT COUNT(CASE WHEN LOWER(`table_name`) = 'people__scd2c_flow' THEN 1 END) AS `flow`,
     COUNT(CASE WHEN LOWER(`table_name`) = 'people__scd2c_ledger' THEN 1 END) AS `ledger`,
@@ -60,11 +60,11 @@ SELECT CONCAT(`problem`,
 FROM `problems` WHERE `problem` IS NOT NULL LIMIT 1;
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
--- prepare 2/27: the flow's meaning, which later runs must share
+-- prepare 2/28: the flow's meaning, which later runs must share
 CREATE TABLE IF NOT EXISTS `people__scd2c_flow` (`format_version` BIGINT NOT NULL, `fingerprint` VARCHAR(64) NOT NULL,
   `meaning` LONGTEXT NOT NULL, `migration` LONGTEXT, PRIMARY KEY (`format_version`)) ENGINE=InnoDB
   COLLATE=utf8mb4_0900_bin;
--- prepare 3/27: if the flow is new, store its meaning
+-- prepare 3/28: if the flow is new, store its meaning
 INSERT INTO `people__scd2c_flow` (`format_version`, `fingerprint`, `meaning`)
 WITH `known` AS (SELECT COUNT(*) AS `meanings` FROM `people__scd2c_flow`)
 SELECT 3, '8e626638dc3b078f281e0480ed421bc621e1ed5c4b5c80e927c0430dc20c0f02',
@@ -78,7 +78,7 @@ SELECT 3, '8e626638dc3b078f281e0480ed421bc621e1ed5c4b5c80e927c0430dc20c0f02',
     '"of":{"text":"\\"spend\\""}},{"name":"levels","function":"count_distinct",'
     '"of":{"text":"\\"spend\\""}}],"logged":true}]}'
 FROM `known` WHERE `meanings` = 0;
--- prepare 4/27: refuse a flow whose stored meaning is another
+-- prepare 4/28: refuse a flow whose stored meaning is another
 INSERT INTO `__scd2c_refusal` (`message`)
 SELECT 'the stored meaning of people is not the one that this SQL was compiled for; run '
   'scd2c migrate, then compile again with --db' AS `__scd2c_message`
@@ -88,7 +88,7 @@ WHERE `migration` IS NOT NULL OR `format_version` > 3
 LIMIT 1;
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
--- prepare 5/27: refuse a flow that has lost another of its tables
+-- prepare 5/28: refuse a flow that has lost another of its tables
 INSERT INTO `__scd2c_refusal` (`message`) WITH `columns_found` AS (
   SELECT COUNT(CASE WHEN LOWER(`table_name`) = 'people__scd2c_ledger' THEN 1 END) AS `ledger`,
     COUNT(CASE WHEN LOWER(`table_name`) = 'by_city' THEN 1 END) AS `table_1`,
@@ -109,108 +109,113 @@ SELECT CONCAT(`problem`,
 FROM `problems` WHERE `problem` IS NOT NULL LIMIT 1;
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
--- prepare 6/27: upgrade a flow of an earlier format
+-- prepare 6/28: upgrade a flow of an earlier format
 UPDATE `people__scd2c_flow` AS t SET t.`format_version` = 3 WHERE t.`format_version` < 3;
--- prepare 7/27: one row for each version
+-- prepare 7/28: one row for each version
 CREATE TABLE IF NOT EXISTS `people` (`id` BIGINT NOT NULL, `city` LONGTEXT, `spend` DECIMAL(12,2),
   `__START_AT` BIGINT NOT NULL, `__END_AT` BIGINT, `__scd2c_seq` BIGINT NOT NULL, `__scd2c_batch` BIGINT NOT NULL,
   PRIMARY KEY (`id`, `__START_AT`), KEY (`__scd2c_batch`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
--- prepare 8/27: the events that the target does not show: no-op upserts and tombstones
+-- prepare 8/28: the events that the target does not show: no-op upserts and tombstones
 CREATE TABLE IF NOT EXISTS `people__scd2c_aux` (`id` BIGINT NOT NULL, `__scd2c_seq` BIGINT NOT NULL,
   `__scd2c_deleted` BOOLEAN NOT NULL, `city` LONGTEXT, `spend` DECIMAL(12,2), `__scd2c_batch` BIGINT NOT NULL,
   PRIMARY KEY (`id`, `__scd2c_seq`), KEY (`__scd2c_batch`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
--- prepare 9/27: an aggregate of the current rows
+-- prepare 9/28: an aggregate of the current rows
 CREATE TABLE IF NOT EXISTS `by_city` (`city` LONGTEXT, `total` DECIMAL(38,2), `top` DECIMAL(12,2), `levels` BIGINT,
   `__scd2c_group` VARCHAR(64) NOT NULL, `__scd2c_rows` BIGINT NOT NULL, `__scd2c_count_1` BIGINT,
   PRIMARY KEY (`__scd2c_group`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
--- prepare 10/27: the value last emitted for each group that has changed since
+-- prepare 10/28: the value last emitted for each group that has changed since
 CREATE TABLE IF NOT EXISTS `by_city__scd2c_pending` (`__scd2c_group` VARCHAR(64) NOT NULL,
   `__scd2c_existed` BOOLEAN NOT NULL, `city` LONGTEXT, `total` DECIMAL(38,2), `top` DECIMAL(12,2), `levels` BIGINT,
   PRIMARY KEY (`__scd2c_group`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
--- prepare 11/27: the emitted values, until every sink has them
+-- prepare 11/28: the emitted values, until every sink has them
 CREATE TABLE IF NOT EXISTS `by_city__scd2c_changes` (`__scd2c_batch` BIGINT NOT NULL,
   `__scd2c_group` VARCHAR(64) NOT NULL, `__scd2c_entering` BOOLEAN NOT NULL, `city` LONGTEXT, `total` DECIMAL(38,2),
   `top` DECIMAL(12,2), `levels` BIGINT, PRIMARY KEY (`__scd2c_batch`, `__scd2c_group`, `__scd2c_entering`))
   ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
--- prepare 12/27: how many rows hold each distinct value in each group
+-- prepare 12/28: how many rows hold each distinct value in each group
 CREATE TABLE IF NOT EXISTS `by_city__scd2c_distinct`
   (`__scd2c_value` VARCHAR(32) NOT NULL, `__scd2c_holders` BIGINT NOT NULL, PRIMARY KEY (`__scd2c_value`)) ENGINE=InnoDB
   COLLATE=utf8mb4_0900_bin;
--- prepare 13/27: the events that target and aux have dropped, for undo
+-- prepare 13/28: the events that target and aux have dropped, for undo
 CREATE TABLE IF NOT EXISTS `people__scd2c_undo` (`id` BIGINT NOT NULL, `__scd2c_seq` BIGINT NOT NULL,
   `__scd2c_batch` BIGINT NOT NULL, `__scd2c_arrival` BIGINT NOT NULL, `__scd2c_until` BIGINT NOT NULL,
   `__scd2c_repeats` BIGINT, `__scd2c_deleted` BOOLEAN, `city` LONGTEXT, `spend` DECIMAL(12,2),
   PRIMARY KEY (`id`, `__scd2c_seq`, `__scd2c_batch`, `__scd2c_arrival`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
--- prepare 14/27: up to which batch there are no undo records, and why
+-- prepare 14/28: up to which batch there are no undo records, and why
 CREATE TABLE IF NOT EXISTS `people__scd2c_undo_limits`
   (`reason` VARCHAR(9) NOT NULL, `batch` BIGINT NOT NULL, PRIMARY KEY (`reason`)) ENGINE=InnoDB
   COLLATE=utf8mb4_0900_bin;
--- prepare 15/27: how far each sink has come
+-- prepare 15/28: how far each sink has come
 CREATE TABLE IF NOT EXISTS `people__scd2c_sinks` (`name` VARCHAR(64) NOT NULL, `done_through` BIGINT NOT NULL,
   `destination` LONGTEXT NOT NULL, `aggregate` VARCHAR(64), `last_sent_batch` BIGINT, `pinned_batch` BIGINT,
   `partitions` BIGINT, `partitions_done` LONGTEXT, `failure` LONGTEXT, PRIMARY KEY (`name`)) ENGINE=InnoDB
   COLLATE=utf8mb4_0900_bin;
--- prepare 16/27: one row for each batch applied
+-- prepare 16/28: one row for each batch applied
 CREATE TABLE IF NOT EXISTS `people__scd2c_ledger` (`batch` BIGINT NOT NULL, `batch_id` VARCHAR(255) NOT NULL,
   `kind` VARCHAR(9) NOT NULL, `token` VARCHAR(64) NOT NULL, `applied_at` DATETIME(6) NOT NULL, `content` VARCHAR(64),
   `source` LONGTEXT, `only_for_sink` VARCHAR(64), `events` BIGINT, `skipped` BIGINT, `quarantined` BIGINT,
   `too_old` BIGINT, `forgotten` BIGINT, `repeated` BIGINT, `overruled` BIGINT, `late` BIGINT, `opened` BIGINT,
   `closed` BIGINT, `corrected` BIGINT, PRIMARY KEY (`batch`), UNIQUE (`batch_id`)) ENGINE=InnoDB
   COLLATE=utf8mb4_0900_bin;
--- prepare 17/27: note the last batch without undo records, once
+-- prepare 17/28: note the last batch without undo records, once
 INSERT INTO `people__scd2c_undo_limits` (`reason`, `batch`)
 WITH `so_far` AS (SELECT COALESCE(MAX(`batch`), 0) AS `last_batch` FROM `people__scd2c_ledger`)
 SELECT 'began', `last_batch` FROM `so_far`
 LEFT JOIN `people__scd2c_undo_limits` FORCE INDEX (PRIMARY) ON `reason` = 'began' WHERE `reason` IS NULL;
--- prepare 18/27: a work table for the batch as it came
+-- prepare 18/28: a work table for the batch as it came
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_input`;
 CREATE TEMPORARY TABLE `__scd2c_input` (`_arrival` BIGINT NOT NULL, `_problem` LONGTEXT, `id` BIGINT, `city` LONGTEXT,
   `spend` DECIMAL(12,2), `seq` BIGINT, PRIMARY KEY (`_arrival`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
--- prepare 19/27: a work table for the batch's events, and the stored ones that they can affect
+-- prepare 19/28: a work table for the batch's events, and the stored ones that they can affect
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_events`;
 CREATE TEMPORARY TABLE `__scd2c_events` (`id` BIGINT NOT NULL, `_seq` BIGINT NOT NULL,
   `_origin` ENUM('anchor', 'aux', 'new', 'target') NOT NULL, `_arrival` BIGINT NOT NULL, `_deleted` BOOLEAN NOT NULL,
   `city` LONGTEXT, `spend` DECIMAL(12,2), `_old_first` BIGINT, `_old_end` BIGINT,
   PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
--- prepare 20/27: a work table for which stored events of each touched key must be read
-DROP TEMPORARY TABLE IF EXISTS `__scd2c_reach`;
-CREATE TEMPORARY TABLE `__scd2c_reach` (`id` BIGINT NOT NULL, `_current` BIGINT, `_low` BIGINT, `_high` BIGINT,
-  `_from` BIGINT, `_to` BIGINT, `_aux_from` BIGINT, `_aux_to` BIGINT, PRIMARY KEY (`id`) USING BTREE)
+-- prepare 20/28: a work table for the current rows of the batch's keys
+DROP TEMPORARY TABLE IF EXISTS `__scd2c_current`;
+CREATE TEMPORARY TABLE `__scd2c_current` (`id` BIGINT NOT NULL, `_seq` BIGINT NOT NULL,
+  `_origin` ENUM('anchor', 'aux', 'new', 'target') NOT NULL, `_arrival` BIGINT NOT NULL, `_deleted` BOOLEAN NOT NULL,
+  `city` LONGTEXT, `spend` DECIMAL(12,2), `_old_first` BIGINT, `_old_end` BIGINT, PRIMARY KEY (`id`)) ENGINE=InnoDB
   COLLATE=utf8mb4_0900_bin;
--- prepare 21/27: a work table for the keys and sequences that several events share
+-- prepare 21/28: a work table for the neighbours of each key's late events
+DROP TEMPORARY TABLE IF EXISTS `__scd2c_reach`;
+CREATE TEMPORARY TABLE `__scd2c_reach` (`id` BIGINT NOT NULL, `_low` BIGINT, `_high` BIGINT, `_from` BIGINT,
+  `_to` BIGINT, `_aux_from` BIGINT, `_aux_to` BIGINT, PRIMARY KEY (`id`) USING BTREE) COLLATE=utf8mb4_0900_bin;
+-- prepare 22/28: a work table for the keys and sequences that several events share
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_ties`;
 CREATE TEMPORARY TABLE `__scd2c_ties`
   (`id` BIGINT NOT NULL, `_seq` BIGINT NOT NULL, PRIMARY KEY (`id`, `_seq`) USING BTREE) COLLATE=utf8mb4_0900_bin;
--- prepare 22/27: a work table for the events that give way to another
+-- prepare 23/28: a work table for the events that give way to another
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_losers`;
 CREATE TEMPORARY TABLE `__scd2c_losers` (`id` BIGINT NOT NULL, `_seq` BIGINT NOT NULL,
   `_origin` ENUM('anchor', 'aux', 'new', 'target') NOT NULL, `_arrival` BIGINT NOT NULL, `_deleted` BOOLEAN NOT NULL,
   `city` LONGTEXT, `spend` DECIMAL(12,2), `_old_first` BIGINT, `_old_end` BIGINT, `_fate` VARCHAR(9) NOT NULL,
   `_differences` LONGTEXT, `_rival` BIGINT, `_original` BIGINT, PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`))
   ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
--- prepare 23/27: a work table for the events that must be written or removed
+-- prepare 24/28: a work table for the events that must be written or removed
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_tagged`;
 CREATE TEMPORARY TABLE `__scd2c_tagged` (`id` BIGINT NOT NULL, `_seq` BIGINT NOT NULL,
   `_origin` ENUM('anchor', 'aux', 'new', 'target') NOT NULL, `_arrival` BIGINT NOT NULL, `_deleted` BOOLEAN NOT NULL,
   `city` LONGTEXT, `spend` DECIMAL(12,2), `_old_first` BIGINT, `_old_end` BIGINT, `_first` BIGINT, `_end` BIGINT,
   `_goes_to` ENUM('aux', 'nowhere', 'target') NOT NULL, `_replaced` BOOLEAN NOT NULL,
   PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
--- prepare 24/27: a work table for the rows that leave and enter the groups of by_city
+-- prepare 25/28: a work table for the rows that leave and enter the groups of by_city
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_records_1`;
 CREATE TEMPORARY TABLE `__scd2c_records_1` (`id` BIGINT NOT NULL, `_sign` INT NOT NULL, `_group_1` LONGTEXT,
   `_value_1` DECIMAL(12,2), `_value_2` DECIMAL(12,2), `_value_3` DECIMAL(12,2), PRIMARY KEY (`id`, `_sign`))
   ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
--- prepare 25/27: a work table for the distinct values of by_city whose holders change
+-- prepare 26/28: a work table for the distinct values of by_city whose holders change
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_recount_1`;
 CREATE TEMPORARY TABLE `__scd2c_recount_1` (`__scd2c_value` VARCHAR(32) NOT NULL, `__scd2c_holders` BIGINT NOT NULL,
   `_had` BIGINT NOT NULL, `_measure` INT NOT NULL, `_group_1` LONGTEXT, PRIMARY KEY (`__scd2c_value`)) ENGINE=InnoDB
   COLLATE=utf8mb4_0900_bin;
--- prepare 26/27: a work table for the new values of the groups of by_city
+-- prepare 27/28: a work table for the new values of the groups of by_city
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_folded_1`;
 CREATE TEMPORARY TABLE `__scd2c_folded_1` (`city` LONGTEXT, `total` DECIMAL(38,2), `top` DECIMAL(12,2), `levels` BIGINT,
   `__scd2c_group` VARCHAR(64) NOT NULL, `__scd2c_rows` BIGINT NOT NULL, `__scd2c_count_1` BIGINT, `_stale` BOOLEAN,
   PRIMARY KEY (`__scd2c_group`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
--- prepare 27/27: the batch's id, the digest of its content if it has one, and where it comes from
+-- prepare 28/28: the batch's id, the digest of its content if it has one, and where it comes from
 SET @scd2c_batch_id = CAST(UUID() AS CHAR);
 SET @scd2c_content = NULL;
 SET @scd2c_source = NULL;
@@ -225,7 +230,7 @@ INSERT INTO `people__scd2c_ledger` (`batch`, `batch_id`, `kind`, `token`, `appli
 SELECT @scd2c_batch, @scd2c_batch_id, 'events', SHA2(CAST(UUID() AS CHAR), 256), UTC_TIMESTAMP(6), @scd2c_content,
   @scd2c_source;
 
--- reconcile 1/9: refuse the batch if a row is bad
+-- reconcile 1/10: refuse the batch if a row is bad
 INSERT INTO `__scd2c_refusal` (`message`)
 SELECT CONCAT(
   CASE WHEN `_problem` IS NOT NULL THEN `_problem` WHEN `id` IS NULL THEN 'the key column "id" is NULL'
@@ -234,58 +239,55 @@ SELECT CONCAT(
 FROM `__scd2c_input` WHERE `_problem` IS NOT NULL OR `id` IS NULL OR `seq` IS NULL ORDER BY `_arrival` LIMIT 1;
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
--- reconcile 2/9: take the batch's upserts, and then any deletes without their values
+-- reconcile 2/10: take the batch's upserts, and then any deletes without their values
 INSERT INTO `__scd2c_events` (`id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `city`, `spend`)
 SELECT `id`, `seq`, 'new', `_arrival`, FALSE, `city`, `spend` FROM `__scd2c_input`;
--- reconcile 3/9: find each key's current row. If some new events, _low to _high, do not come after it, find the
--- versions and the aux rows just before and just after those
-INSERT INTO `__scd2c_reach` WITH `new_events` AS (
-  SELECT e.`id`, e.`_seq`,
+-- reconcile 3/10: find each key's current row. It is an anchor if the key is plain, with just one new event, after it
+INSERT INTO `__scd2c_current` WITH `touched_keys` AS (
+  SELECT e.`id`, MIN(e.`_seq`) AS `_seq`, COUNT(*) = 1 AS `_alone`,
     (SELECT n.`__START_AT` FROM `people` AS n WHERE n.`id` = e.`id` ORDER BY n.`id` DESC, n.`__START_AT` DESC LIMIT 1)
-      AS `_current`
-  FROM `__scd2c_events` AS e WHERE @scd2c_batch > 1),
-`touched_keys` AS (
-  SELECT e.`id`, MAX(t.`__START_AT`) AS `_current`, MIN(e.`_seq`) AS `_low`,
-    MAX(CASE WHEN e.`_seq` <= COALESCE(t.`__scd2c_seq`, e.`_seq`) THEN e.`_seq` END) AS `_high`
-  FROM `new_events` AS e
-  LEFT JOIN `people` AS t FORCE INDEX (PRIMARY)
-    ON t.`id` = e.`id` AND t.`__START_AT` = e.`_current` AND t.`__END_AT` IS NULL
-  GROUP BY e.`id`)
-SELECT k.*,
-  CASE WHEN k.`_high` IS NOT NULL THEN (SELECT n.`__START_AT` FROM `people` AS n
-    WHERE n.`id` = k.`id` AND n.`__START_AT` < k.`_low` ORDER BY n.`id` DESC, n.`__START_AT` DESC LIMIT 1) END
-    AS `_from`,
-  CASE WHEN k.`_high` IS NOT NULL THEN (SELECT n.`__START_AT` FROM `people` AS n
-    WHERE n.`id` = k.`id` AND n.`__START_AT` > k.`_high` ORDER BY n.`id`, n.`__START_AT` LIMIT 1) END AS `_to`,
-  CASE WHEN k.`_high` IS NOT NULL THEN (SELECT n.`__scd2c_seq` FROM `people__scd2c_aux` AS n
-    WHERE n.`id` = k.`id` AND n.`__scd2c_seq` < k.`_low` ORDER BY n.`id` DESC, n.`__scd2c_seq` DESC LIMIT 1) END
-    AS `_aux_from`,
-  CASE WHEN k.`_high` IS NOT NULL THEN (SELECT n.`__scd2c_seq` FROM `people__scd2c_aux` AS n
-    WHERE n.`id` = k.`id` AND n.`__scd2c_seq` > k.`_high` ORDER BY n.`id`, n.`__scd2c_seq` LIMIT 1) END AS `_aux_to`
-FROM `touched_keys` AS k;
--- reconcile 4/9: gather the current rows; one that comes before all of its key's new events is the anchor
-INSERT INTO `__scd2c_events`
-SELECT t.`id`, t.`__scd2c_seq` AS `_seq`, CASE WHEN r.`_high` IS NULL THEN 'anchor' ELSE 'target' END AS `_origin`,
+      AS `_start`
+  FROM `__scd2c_events` AS e WHERE @scd2c_batch > 1 GROUP BY e.`id`)
+SELECT t.`id`, t.`__scd2c_seq` AS `_seq`,
+  CASE WHEN k.`_alone` AND t.`__scd2c_seq` < k.`_seq` THEN 'anchor' ELSE 'target' END AS `_origin`,
   t.`__scd2c_batch` AS `_arrival`, FALSE AS `_deleted`, t.`city`, t.`spend`, t.`__START_AT` AS `_old_first`,
   t.`__END_AT` AS `_old_end`
-FROM `__scd2c_reach` AS r STRAIGHT_JOIN `people` AS t FORCE INDEX (PRIMARY) ON t.`id` = r.`id`
-WHERE t.`__START_AT` = r.`_current`;
--- reconcile 5/9: for a key without an anchor, gather the closed versions in reach
+FROM `touched_keys` AS k
+STRAIGHT_JOIN `people` AS t FORCE INDEX (PRIMARY) ON t.`id` = k.`id` AND t.`__START_AT` = k.`_start`
+WHERE t.`__END_AT` IS NULL;
+-- reconcile 4/10: find the versions and the aux rows just before and just after each key's late events
+INSERT INTO `__scd2c_reach` WITH `late_keys` AS (
+  SELECT e.`id`, MIN(e.`_seq`) AS `_low`, MAX(e.`_seq`) AS `_high` FROM `__scd2c_events` AS e
+  LEFT JOIN `__scd2c_current` AS c FORCE INDEX (PRIMARY) ON c.`id` = e.`id`
+  WHERE e.`_seq` <= COALESCE(c.`_seq`, e.`_seq`) AND @scd2c_batch > 1 GROUP BY e.`id`)
+SELECT k.*,
+  (SELECT n.`__START_AT` FROM `people` AS n WHERE n.`id` = k.`id` AND n.`__START_AT` < k.`_low`
+    ORDER BY n.`id` DESC, n.`__START_AT` DESC LIMIT 1) AS `_from`,
+  (SELECT n.`__START_AT` FROM `people` AS n WHERE n.`id` = k.`id` AND n.`__START_AT` > k.`_high`
+    ORDER BY n.`id`, n.`__START_AT` LIMIT 1) AS `_to`,
+  (SELECT n.`__scd2c_seq` FROM `people__scd2c_aux` AS n WHERE n.`id` = k.`id` AND n.`__scd2c_seq` < k.`_low`
+    ORDER BY n.`id` DESC, n.`__scd2c_seq` DESC LIMIT 1) AS `_aux_from`,
+  (SELECT n.`__scd2c_seq` FROM `people__scd2c_aux` AS n WHERE n.`id` = k.`id` AND n.`__scd2c_seq` > k.`_high`
+    ORDER BY n.`id`, n.`__scd2c_seq` LIMIT 1) AS `_aux_to`
+FROM `late_keys` AS k;
+-- reconcile 5/10: gather the other current rows
+INSERT INTO `__scd2c_events` SELECT * FROM `__scd2c_current` WHERE `_origin` = 'target';
+-- reconcile 6/10: the closed versions in reach
 INSERT INTO `__scd2c_events`
 SELECT t.`id`, t.`__scd2c_seq` AS `_seq`, 'target' AS `_origin`, t.`__scd2c_batch` AS `_arrival`, FALSE AS `_deleted`,
   t.`city`, t.`spend`, t.`__START_AT` AS `_old_first`, t.`__END_AT` AS `_old_end`
 FROM `__scd2c_reach` AS r STRAIGHT_JOIN `people` AS t FORCE INDEX (PRIMARY) ON t.`id` = r.`id`
-WHERE r.`_high` IS NOT NULL AND t.`__START_AT` BETWEEN COALESCE(r.`_from`, r.`_low`) AND COALESCE(r.`_to`, r.`_high`)
+WHERE t.`__START_AT` BETWEEN COALESCE(r.`_from`, r.`_low`) AND COALESCE(r.`_to`, r.`_high`)
   AND t.`__END_AT` IS NOT NULL;
--- reconcile 6/9: and the aux rows in reach, with the start of the version that the earliest may belong to
+-- reconcile 7/10: and the aux rows in reach, with the start of the version that the earliest may belong to
 INSERT INTO `__scd2c_events` (`id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `city`, `spend`, `_old_first`)
 SELECT a.`id`, a.`__scd2c_seq`, 'aux', a.`__scd2c_batch`, a.`__scd2c_deleted`, a.`city`, a.`spend`, r.`_from`
 FROM `__scd2c_reach` AS r STRAIGHT_JOIN `people__scd2c_aux` AS a FORCE INDEX (PRIMARY) ON a.`id` = r.`id`
-WHERE r.`_high` IS NOT NULL AND a.`__scd2c_seq` BETWEEN COALESCE(r.`_aux_from`, r.`_low`)
-  AND COALESCE(r.`_aux_to`, r.`_high`) AND COALESCE(a.`__scd2c_seq` BETWEEN r.`_from` AND r.`_to`, TRUE);
--- reconcile 7/9: find the events that share a key and a sequence
+WHERE a.`__scd2c_seq` BETWEEN COALESCE(r.`_aux_from`, r.`_low`) AND COALESCE(r.`_aux_to`, r.`_high`)
+  AND COALESCE(a.`__scd2c_seq` BETWEEN r.`_from` AND r.`_to`, TRUE);
+-- reconcile 8/10: find the events that share a key and a sequence
 INSERT INTO `__scd2c_ties` SELECT `id`, `_seq` FROM `__scd2c_events` GROUP BY `id`, `_seq` HAVING COUNT(*) > 1;
--- reconcile 8/9: take out the losers of each tie: a delete beats an upsert; else a stored event beats its repeat
+-- reconcile 9/10: take out the losers of each tie: a delete beats an upsert; else a stored event beats its repeat
 INSERT INTO `__scd2c_losers` WITH `ranked` AS (
   SELECT e.*, ROW_NUMBER() OVER tie AS `_rank`, e.`_deleted` = FIRST_VALUE(e.`_deleted`) OVER tie AS `_same_kind`,
     CONCAT_WS(', ', CASE WHEN NOT (e.`city` <=> FIRST_VALUE(e.`city`) OVER tie) THEN '"city"' END,
@@ -302,7 +304,7 @@ SELECT `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `city`, `spend`, `_old_f
 FROM `ranked` WHERE `_rank` > 1;
 DELETE t FROM `__scd2c_losers` AS s STRAIGHT_JOIN `__scd2c_events` AS t FORCE INDEX (PRIMARY)
 WHERE t.`id` = s.`id` AND t.`_seq` = s.`_seq` AND t.`_origin` = s.`_origin` AND t.`_arrival` = s.`_arrival`;
--- reconcile 9/9: refuse the batch if two upserts of a tie differ
+-- reconcile 10/10: refuse the batch if two upserts of a tie differ
 INSERT INTO `__scd2c_refusal` (`message`)
 SELECT CONCAT('two upserts for id = ', COALESCE(CAST(`id` AS CHAR), 'NULL'), ' at seq = ',
   COALESCE(CAST(`_seq` AS CHAR), 'NULL'), ' differ in ', `_differences`,
@@ -313,14 +315,32 @@ FROM `__scd2c_losers` WHERE `_fate` = 'conflict' ORDER BY `id`, `_seq`, `_origin
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 
--- tag 1/2: send the last event of each run to the target, and all others to aux; keep only what changes
-INSERT INTO `__scd2c_tagged` WITH `marked` AS (
+-- tag 1/3: a plain key's current row gets an end, or if nothing tracked changes it gives its place to the new event
+INSERT INTO `__scd2c_tagged`
+SELECT c.*, c.`_old_first` AS `_first`, e.`_seq` AS `_end`,
+  CASE WHEN e.`_deleted` OR NOT ((e.`city`, e.`spend`) <=> (c.`city`, c.`spend`)) THEN 'target' ELSE 'aux' END
+    AS `_goes_to`, TRUE AS `_replaced`
+FROM `__scd2c_events` AS e
+STRAIGHT_JOIN `__scd2c_current` AS c FORCE INDEX (PRIMARY) ON c.`id` = e.`id` AND c.`_origin` = 'anchor';
+INSERT INTO `__scd2c_tagged`
+SELECT e.*,
+  CASE WHEN e.`_deleted` OR NOT ((e.`city`, e.`spend`) <=> (c.`city`, c.`spend`)) THEN e.`_seq` ELSE c.`_old_first` END
+    AS `_first`, NULL AS `_end`, CASE WHEN NOT e.`_deleted` THEN 'target' ELSE 'aux' END AS `_goes_to`,
+  FALSE AS `_replaced`
+FROM `__scd2c_events` AS e
+STRAIGHT_JOIN `__scd2c_current` AS c FORCE INDEX (PRIMARY) ON c.`id` = e.`id` AND c.`_origin` = 'anchor';
+-- tag 2/3: send the last event of each run to the target, and all others to aux; keep only what changes
+INSERT INTO `__scd2c_tagged` WITH `other_keys` AS (
+  SELECT e.* FROM `__scd2c_events` AS e
+  LEFT JOIN `__scd2c_current` AS c FORCE INDEX (PRIMARY) ON c.`id` = e.`id` AND c.`_origin` = 'anchor'
+  WHERE c.`_origin` IS NULL),
+`marked` AS (
   SELECT *, LEAD(`_seq`) OVER by_key AS `_next`, LEAD(`_old_first`) OVER by_key AS `_next_old_first`,
     FIRST_VALUE(COALESCE(`_old_first`, `_seq`)) OVER by_key AS `_key_first`,
     `_deleted` OR COALESCE(LEAD(`_deleted`) OVER by_key, TRUE) OR NOT (`city` <=> LEAD(`city`) OVER by_key)
       OR NOT (`spend` <=> LEAD(`spend`) OVER by_key)
       OR COALESCE(`_old_end` < LEAD(`_seq`) OVER by_key, FALSE) AS `_ends_run`
-  FROM `__scd2c_events` WINDOW by_key AS (PARTITION BY `id` ORDER BY `_seq`)),
+  FROM `other_keys` WINDOW by_key AS (PARTITION BY `id` ORDER BY `_seq`)),
 `placed` AS (
   SELECT `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `city`, `spend`, `_old_first`, `_old_end`,
     COALESCE(LAG(CASE WHEN `_next_old_first` > `_seq` THEN `_next_old_first` ELSE `_next` END) OVER run_ends,
@@ -329,13 +349,12 @@ INSERT INTO `__scd2c_tagged` WITH `marked` AS (
     CASE WHEN `_next` <= `_old_end` THEN `_next` ELSE COALESCE(`_old_end`, `_next`) END AS `_end`
   FROM `marked` WINDOW run_ends AS (PARTITION BY `id` ORDER BY `_ends_run` DESC, `_seq`))
 SELECT `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `city`, `spend`, `_old_first`, `_old_end`, `_first`, `_end`,
-  `_goes_to`,
-  `_origin` = 'anchor' OR (`_origin` = 'target' AND `_goes_to` = 'target' AND `_first` <=> `_old_first`) AS `_replaced`
+  `_goes_to`, `_origin` = 'target' AND `_goes_to` = 'target' AND `_first` <=> `_old_first` AS `_replaced`
 FROM `placed`
 WHERE CASE WHEN `_origin` IN ('anchor', 'target')
   THEN `_goes_to` <> 'target' OR NOT ((`_first`, `_end`) <=> (`_old_first`, `_old_end`))
   WHEN `_origin` = 'aux' THEN `_goes_to` <> 'aux' ELSE TRUE END;
--- tag 2/2: send the stored events that gave way nowhere
+-- tag 3/3: send the stored events that gave way nowhere
 INSERT INTO `__scd2c_tagged`
   (`id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `city`, `spend`, `_old_first`, `_old_end`, `_goes_to`, `_replaced`)
 SELECT `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `city`, `spend`, `_old_first`, `_old_end`, 'nowhere', FALSE
@@ -398,6 +417,30 @@ FROM `__scd2c_tagged` WHERE `_origin` IN ('anchor', 'target') AND `_old_end` IS 
 INSERT INTO `__scd2c_records_1`
 SELECT `id`, 1 AS `_sign`, `city` AS `_group_1`, `spend` AS `_value_1`, `spend` AS `_value_2`, `spend` AS `_value_3`
 FROM `__scd2c_tagged` WHERE `_goes_to` = 'target' AND `_end` IS NULL;
+
+-- summary 2/2: count what the batch did
+UPDATE (
+  WITH `input` AS (SELECT COUNT(*) AS `events`, @scd2c_late AS `late` FROM `__scd2c_input`),
+  `ties` AS (
+    SELECT COUNT(CASE WHEN `_fate` = 'repeat' THEN 1 END) AS `repeated`,
+      COUNT(CASE WHEN `_fate` IN ('overruled', 'conflict') THEN 1 END) AS `overruled`
+    FROM `__scd2c_losers`),
+  `versions` AS (
+    SELECT GREATEST(
+      COUNT(CASE WHEN `_goes_to` = 'target' THEN 1 END) - COUNT(CASE WHEN `_origin` IN ('anchor', 'target') THEN 1 END),
+        0) AS `opened`,
+      GREATEST(
+        COUNT(CASE WHEN `_goes_to` = 'target' AND `_end` IS NOT NULL THEN 1 END) -
+          COUNT(CASE WHEN `_old_end` IS NOT NULL THEN 1 END), 0) AS `closed`,
+      COUNT(
+        CASE WHEN `_old_end` IS NOT NULL OR (`_origin` = 'target' AND `_goes_to` <> 'aux' AND NOT `_replaced`)
+          THEN 1 END) AS `corrected`
+    FROM `__scd2c_tagged`)
+  SELECT * FROM `input` STRAIGHT_JOIN `ties` ON TRUE STRAIGHT_JOIN `versions` ON TRUE) AS s
+STRAIGHT_JOIN `people__scd2c_ledger` AS t FORCE INDEX (PRIMARY)
+SET t.`events` = s.`events`, t.`late` = s.`late`, t.`repeated` = s.`repeated`, t.`overruled` = s.`overruled`,
+  t.`opened` = s.`opened`, t.`closed` = s.`closed`, t.`corrected` = s.`corrected`
+WHERE t.`batch` = @scd2c_batch;
 
 -- fold 1/8: by_city: see whether the holders of its values were never counted
 SET @scd2c_unfilled = (
@@ -512,30 +555,6 @@ FROM `by_city__scd2c_pending` AS p
 STRAIGHT_JOIN `by_city` AS a FORCE INDEX (PRIMARY) ON a.`__scd2c_group` = p.`__scd2c_group`;
 -- log 4/4: by_city: nothing is waiting now
 DELETE t FROM `by_city__scd2c_pending` AS t;
-
--- summary 2/2: count what the batch did
-UPDATE (
-  WITH `input` AS (SELECT COUNT(*) AS `events`, @scd2c_late AS `late` FROM `__scd2c_input`),
-  `ties` AS (
-    SELECT COUNT(CASE WHEN `_fate` = 'repeat' THEN 1 END) AS `repeated`,
-      COUNT(CASE WHEN `_fate` IN ('overruled', 'conflict') THEN 1 END) AS `overruled`
-    FROM `__scd2c_losers`),
-  `versions` AS (
-    SELECT GREATEST(
-      COUNT(CASE WHEN `_goes_to` = 'target' THEN 1 END) - COUNT(CASE WHEN `_origin` IN ('anchor', 'target') THEN 1 END),
-        0) AS `opened`,
-      GREATEST(
-        COUNT(CASE WHEN `_goes_to` = 'target' AND `_end` IS NOT NULL THEN 1 END) -
-          COUNT(CASE WHEN `_old_end` IS NOT NULL THEN 1 END), 0) AS `closed`,
-      COUNT(
-        CASE WHEN `_old_end` IS NOT NULL OR (`_origin` = 'target' AND `_goes_to` <> 'aux' AND NOT `_replaced`)
-          THEN 1 END) AS `corrected`
-    FROM `__scd2c_tagged`)
-  SELECT * FROM `input` STRAIGHT_JOIN `ties` ON TRUE STRAIGHT_JOIN `versions` ON TRUE) AS s
-STRAIGHT_JOIN `people__scd2c_ledger` AS t FORCE INDEX (PRIMARY)
-SET t.`events` = s.`events`, t.`late` = s.`late`, t.`repeated` = s.`repeated`, t.`overruled` = s.`overruled`,
-  t.`opened` = s.`opened`, t.`closed` = s.`closed`, t.`corrected` = s.`corrected`
-WHERE t.`batch` = @scd2c_batch;
 
 COMMIT;
 

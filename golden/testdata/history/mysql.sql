@@ -33,7 +33,7 @@ WHERE ok IS NOT TRUE;
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 
--- prepare 1/18: refuse a table that is not this flow's, and a flow that has lost a table
+-- prepare 1/19: refuse a table that is not this flow's, and a flow that has lost a table
 INSERT INTO `__scd2c_refusal` (`message`) WITH `columns_found` AS (
   SELECT COUNT(CASE WHEN LOWER(`table_name`) = 'people__scd2c_flow' THEN 1 END) AS `flow`,
     COUNT(CASE WHEN LOWER(`table_name`) = 'people__scd2c_ledger' THEN 1 END) AS `ledger`,
@@ -55,11 +55,11 @@ SELECT CONCAT(`problem`,
 FROM `problems` WHERE `problem` IS NOT NULL LIMIT 1;
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
--- prepare 2/18: the flow's meaning, which later runs must share
+-- prepare 2/19: the flow's meaning, which later runs must share
 CREATE TABLE IF NOT EXISTS `people__scd2c_flow` (`format_version` BIGINT NOT NULL, `fingerprint` VARCHAR(64) NOT NULL,
   `meaning` LONGTEXT NOT NULL, `migration` LONGTEXT, PRIMARY KEY (`format_version`)) ENGINE=InnoDB
   COLLATE=utf8mb4_0900_bin;
--- prepare 3/18: if the flow is new, store its meaning
+-- prepare 3/19: if the flow is new, store its meaning
 INSERT INTO `people__scd2c_flow` (`format_version`, `fingerprint`, `meaning`)
 WITH `known` AS (SELECT COUNT(*) AS `meanings` FROM `people__scd2c_flow`)
 SELECT 3, '26f5edfbb98c4f87bf4cd7ef88f4d11de2ab31a6348d5f0df4320646a45e6d86',
@@ -70,7 +70,7 @@ SELECT 3, '26f5edfbb98c4f87bf4cd7ef88f4d11de2ab31a6348d5f0df4320646a45e6d86',
     '"delete_when":{"text":"\\"op\\" = ''D''"},"output":{"start":"__START_AT",'
     '"end":"__END_AT"}}'
 FROM `known` WHERE `meanings` = 0;
--- prepare 4/18: refuse a flow whose stored meaning is another
+-- prepare 4/19: refuse a flow whose stored meaning is another
 INSERT INTO `__scd2c_refusal` (`message`)
 SELECT 'the stored meaning of people is not the one that this SQL was compiled for; run '
   'scd2c migrate, then compile again with --db' AS `__scd2c_message`
@@ -80,71 +80,76 @@ WHERE `migration` IS NOT NULL OR `format_version` > 3
 LIMIT 1;
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
--- prepare 5/18: upgrade a flow of an earlier format
+-- prepare 5/19: upgrade a flow of an earlier format
 UPDATE `people__scd2c_flow` AS t SET t.`format_version` = 3 WHERE t.`format_version` < 3;
--- prepare 6/18: one row for each version
+-- prepare 6/19: one row for each version
 CREATE TABLE IF NOT EXISTS `people` (`id` BIGINT NOT NULL, `name` LONGTEXT, `city` LONGTEXT,
   `__START_AT` BIGINT NOT NULL, `__END_AT` BIGINT, `__scd2c_seq` BIGINT NOT NULL, `__scd2c_batch` BIGINT NOT NULL,
   PRIMARY KEY (`id`, `__START_AT`), KEY (`__scd2c_batch`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
--- prepare 7/18: the events that the target does not show: no-op upserts and tombstones
+-- prepare 7/19: the events that the target does not show: no-op upserts and tombstones
 CREATE TABLE IF NOT EXISTS `people__scd2c_aux` (`id` BIGINT NOT NULL, `__scd2c_seq` BIGINT NOT NULL,
   `__scd2c_deleted` BOOLEAN NOT NULL, `name` LONGTEXT, `city` LONGTEXT, `__scd2c_batch` BIGINT NOT NULL,
   PRIMARY KEY (`id`, `__scd2c_seq`), KEY (`__scd2c_batch`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
--- prepare 8/18: the events that target and aux have dropped, for undo
+-- prepare 8/19: the events that target and aux have dropped, for undo
 CREATE TABLE IF NOT EXISTS `people__scd2c_undo` (`id` BIGINT NOT NULL, `__scd2c_seq` BIGINT NOT NULL,
   `__scd2c_batch` BIGINT NOT NULL, `__scd2c_arrival` BIGINT NOT NULL, `__scd2c_until` BIGINT NOT NULL,
   `__scd2c_repeats` BIGINT, `__scd2c_deleted` BOOLEAN, `name` LONGTEXT, `city` LONGTEXT,
   PRIMARY KEY (`id`, `__scd2c_seq`, `__scd2c_batch`, `__scd2c_arrival`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
--- prepare 9/18: up to which batch there are no undo records, and why
+-- prepare 9/19: up to which batch there are no undo records, and why
 CREATE TABLE IF NOT EXISTS `people__scd2c_undo_limits`
   (`reason` VARCHAR(9) NOT NULL, `batch` BIGINT NOT NULL, PRIMARY KEY (`reason`)) ENGINE=InnoDB
   COLLATE=utf8mb4_0900_bin;
--- prepare 10/18: one row for each batch applied
+-- prepare 10/19: one row for each batch applied
 CREATE TABLE IF NOT EXISTS `people__scd2c_ledger` (`batch` BIGINT NOT NULL, `batch_id` VARCHAR(255) NOT NULL,
   `kind` VARCHAR(9) NOT NULL, `token` VARCHAR(64) NOT NULL, `applied_at` DATETIME(6) NOT NULL, `content` VARCHAR(64),
   `source` LONGTEXT, `only_for_sink` VARCHAR(64), `events` BIGINT, `skipped` BIGINT, `quarantined` BIGINT,
   `too_old` BIGINT, `forgotten` BIGINT, `repeated` BIGINT, `overruled` BIGINT, `late` BIGINT, `opened` BIGINT,
   `closed` BIGINT, `corrected` BIGINT, PRIMARY KEY (`batch`), UNIQUE (`batch_id`)) ENGINE=InnoDB
   COLLATE=utf8mb4_0900_bin;
--- prepare 11/18: note the last batch without undo records, once
+-- prepare 11/19: note the last batch without undo records, once
 INSERT INTO `people__scd2c_undo_limits` (`reason`, `batch`)
 WITH `so_far` AS (SELECT COALESCE(MAX(`batch`), 0) AS `last_batch` FROM `people__scd2c_ledger`)
 SELECT 'began', `last_batch` FROM `so_far`
 LEFT JOIN `people__scd2c_undo_limits` FORCE INDEX (PRIMARY) ON `reason` = 'began' WHERE `reason` IS NULL;
--- prepare 12/18: a work table for the batch as it came
+-- prepare 12/19: a work table for the batch as it came
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_input`;
 CREATE TEMPORARY TABLE `__scd2c_input` (`_arrival` BIGINT NOT NULL, `_problem` LONGTEXT, `id` BIGINT, `name` LONGTEXT,
   `city` LONGTEXT, `seq` BIGINT, `op` LONGTEXT, PRIMARY KEY (`_arrival`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
--- prepare 13/18: a work table for the batch's events, and the stored ones that they can affect
+-- prepare 13/19: a work table for the batch's events, and the stored ones that they can affect
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_events`;
 CREATE TEMPORARY TABLE `__scd2c_events` (`id` BIGINT NOT NULL, `_seq` BIGINT NOT NULL,
   `_origin` ENUM('anchor', 'aux', 'new', 'target') NOT NULL, `_arrival` BIGINT NOT NULL, `_deleted` BOOLEAN NOT NULL,
   `name` LONGTEXT, `city` LONGTEXT, `_old_first` BIGINT, `_old_end` BIGINT,
   PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
--- prepare 14/18: a work table for which stored events of each touched key must be read
-DROP TEMPORARY TABLE IF EXISTS `__scd2c_reach`;
-CREATE TEMPORARY TABLE `__scd2c_reach` (`id` BIGINT NOT NULL, `_current` BIGINT, `_low` BIGINT, `_high` BIGINT,
-  `_from` BIGINT, `_to` BIGINT, `_aux_from` BIGINT, `_aux_to` BIGINT, PRIMARY KEY (`id`) USING BTREE)
+-- prepare 14/19: a work table for the current rows of the batch's keys
+DROP TEMPORARY TABLE IF EXISTS `__scd2c_current`;
+CREATE TEMPORARY TABLE `__scd2c_current` (`id` BIGINT NOT NULL, `_seq` BIGINT NOT NULL,
+  `_origin` ENUM('anchor', 'aux', 'new', 'target') NOT NULL, `_arrival` BIGINT NOT NULL, `_deleted` BOOLEAN NOT NULL,
+  `name` LONGTEXT, `city` LONGTEXT, `_old_first` BIGINT, `_old_end` BIGINT, PRIMARY KEY (`id`)) ENGINE=InnoDB
   COLLATE=utf8mb4_0900_bin;
--- prepare 15/18: a work table for the keys and sequences that several events share
+-- prepare 15/19: a work table for the neighbours of each key's late events
+DROP TEMPORARY TABLE IF EXISTS `__scd2c_reach`;
+CREATE TEMPORARY TABLE `__scd2c_reach` (`id` BIGINT NOT NULL, `_low` BIGINT, `_high` BIGINT, `_from` BIGINT,
+  `_to` BIGINT, `_aux_from` BIGINT, `_aux_to` BIGINT, PRIMARY KEY (`id`) USING BTREE) COLLATE=utf8mb4_0900_bin;
+-- prepare 16/19: a work table for the keys and sequences that several events share
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_ties`;
 CREATE TEMPORARY TABLE `__scd2c_ties`
   (`id` BIGINT NOT NULL, `_seq` BIGINT NOT NULL, PRIMARY KEY (`id`, `_seq`) USING BTREE) COLLATE=utf8mb4_0900_bin;
--- prepare 16/18: a work table for the events that give way to another
+-- prepare 17/19: a work table for the events that give way to another
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_losers`;
 CREATE TEMPORARY TABLE `__scd2c_losers` (`id` BIGINT NOT NULL, `_seq` BIGINT NOT NULL,
   `_origin` ENUM('anchor', 'aux', 'new', 'target') NOT NULL, `_arrival` BIGINT NOT NULL, `_deleted` BOOLEAN NOT NULL,
   `name` LONGTEXT, `city` LONGTEXT, `_old_first` BIGINT, `_old_end` BIGINT, `_fate` VARCHAR(9) NOT NULL,
   `_differences` LONGTEXT, `_rival` BIGINT, `_original` BIGINT, PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`))
   ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
--- prepare 17/18: a work table for the events that must be written or removed
+-- prepare 18/19: a work table for the events that must be written or removed
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_tagged`;
 CREATE TEMPORARY TABLE `__scd2c_tagged` (`id` BIGINT NOT NULL, `_seq` BIGINT NOT NULL,
   `_origin` ENUM('anchor', 'aux', 'new', 'target') NOT NULL, `_arrival` BIGINT NOT NULL, `_deleted` BOOLEAN NOT NULL,
   `name` LONGTEXT, `city` LONGTEXT, `_old_first` BIGINT, `_old_end` BIGINT, `_first` BIGINT, `_end` BIGINT,
   `_goes_to` ENUM('aux', 'nowhere', 'target') NOT NULL, `_replaced` BOOLEAN NOT NULL,
   PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
--- prepare 18/18: the batch's id, the digest of its content if it has one, and where it comes from
+-- prepare 19/19: the batch's id, the digest of its content if it has one, and where it comes from
 SET @scd2c_batch_id = CAST(UUID() AS CHAR);
 SET @scd2c_content = NULL;
 SET @scd2c_source = NULL;
@@ -159,7 +164,7 @@ INSERT INTO `people__scd2c_ledger` (`batch`, `batch_id`, `kind`, `token`, `appli
 SELECT @scd2c_batch, @scd2c_batch_id, 'events', SHA2(CAST(UUID() AS CHAR), 256), UTC_TIMESTAMP(6), @scd2c_content,
   @scd2c_source;
 
--- reconcile 1/9: refuse the batch if a row is bad
+-- reconcile 1/10: refuse the batch if a row is bad
 INSERT INTO `__scd2c_refusal` (`message`)
 SELECT CONCAT(
   CASE WHEN `_problem` IS NOT NULL THEN `_problem` WHEN `id` IS NULL THEN 'the key column "id" is NULL'
@@ -168,60 +173,57 @@ SELECT CONCAT(
 FROM `__scd2c_input` WHERE `_problem` IS NOT NULL OR `id` IS NULL OR `seq` IS NULL ORDER BY `_arrival` LIMIT 1;
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
--- reconcile 2/9: take the batch's upserts, and then any deletes without their values
+-- reconcile 2/10: take the batch's upserts, and then any deletes without their values
 INSERT INTO `__scd2c_events` (`id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`, `city`)
 SELECT `id`, `seq`, 'new', `_arrival`, FALSE, `name`, `city` FROM `__scd2c_input` WHERE NOT COALESCE(`op` = 'D', FALSE);
 INSERT INTO `__scd2c_events` (`id`, `_seq`, `_origin`, `_arrival`, `_deleted`)
 SELECT `id`, `seq`, 'new', `_arrival`, TRUE FROM `__scd2c_input` WHERE COALESCE(`op` = 'D', FALSE);
--- reconcile 3/9: find each key's current row. If some new events, _low to _high, do not come after it, find the
--- versions and the aux rows just before and just after those
-INSERT INTO `__scd2c_reach` WITH `new_events` AS (
-  SELECT e.`id`, e.`_seq`,
+-- reconcile 3/10: find each key's current row. It is an anchor if the key is plain, with just one new event, after it
+INSERT INTO `__scd2c_current` WITH `touched_keys` AS (
+  SELECT e.`id`, MIN(e.`_seq`) AS `_seq`, COUNT(*) = 1 AS `_alone`,
     (SELECT n.`__START_AT` FROM `people` AS n WHERE n.`id` = e.`id` ORDER BY n.`id` DESC, n.`__START_AT` DESC LIMIT 1)
-      AS `_current`
-  FROM `__scd2c_events` AS e WHERE @scd2c_batch > 1),
-`touched_keys` AS (
-  SELECT e.`id`, MAX(t.`__START_AT`) AS `_current`, MIN(e.`_seq`) AS `_low`,
-    MAX(CASE WHEN e.`_seq` <= COALESCE(t.`__scd2c_seq`, e.`_seq`) THEN e.`_seq` END) AS `_high`
-  FROM `new_events` AS e
-  LEFT JOIN `people` AS t FORCE INDEX (PRIMARY)
-    ON t.`id` = e.`id` AND t.`__START_AT` = e.`_current` AND t.`__END_AT` IS NULL
-  GROUP BY e.`id`)
-SELECT k.*,
-  CASE WHEN k.`_high` IS NOT NULL THEN (SELECT n.`__START_AT` FROM `people` AS n
-    WHERE n.`id` = k.`id` AND n.`__START_AT` < k.`_low` ORDER BY n.`id` DESC, n.`__START_AT` DESC LIMIT 1) END
-    AS `_from`,
-  CASE WHEN k.`_high` IS NOT NULL THEN (SELECT n.`__START_AT` FROM `people` AS n
-    WHERE n.`id` = k.`id` AND n.`__START_AT` > k.`_high` ORDER BY n.`id`, n.`__START_AT` LIMIT 1) END AS `_to`,
-  CASE WHEN k.`_high` IS NOT NULL THEN (SELECT n.`__scd2c_seq` FROM `people__scd2c_aux` AS n
-    WHERE n.`id` = k.`id` AND n.`__scd2c_seq` < k.`_low` ORDER BY n.`id` DESC, n.`__scd2c_seq` DESC LIMIT 1) END
-    AS `_aux_from`,
-  CASE WHEN k.`_high` IS NOT NULL THEN (SELECT n.`__scd2c_seq` FROM `people__scd2c_aux` AS n
-    WHERE n.`id` = k.`id` AND n.`__scd2c_seq` > k.`_high` ORDER BY n.`id`, n.`__scd2c_seq` LIMIT 1) END AS `_aux_to`
-FROM `touched_keys` AS k;
--- reconcile 4/9: gather the current rows; one that comes before all of its key's new events is the anchor
-INSERT INTO `__scd2c_events`
-SELECT t.`id`, t.`__scd2c_seq` AS `_seq`, CASE WHEN r.`_high` IS NULL THEN 'anchor' ELSE 'target' END AS `_origin`,
+      AS `_start`
+  FROM `__scd2c_events` AS e WHERE @scd2c_batch > 1 GROUP BY e.`id`)
+SELECT t.`id`, t.`__scd2c_seq` AS `_seq`,
+  CASE WHEN k.`_alone` AND t.`__scd2c_seq` < k.`_seq` THEN 'anchor' ELSE 'target' END AS `_origin`,
   t.`__scd2c_batch` AS `_arrival`, FALSE AS `_deleted`, t.`name`, t.`city`, t.`__START_AT` AS `_old_first`,
   t.`__END_AT` AS `_old_end`
-FROM `__scd2c_reach` AS r STRAIGHT_JOIN `people` AS t FORCE INDEX (PRIMARY) ON t.`id` = r.`id`
-WHERE t.`__START_AT` = r.`_current`;
--- reconcile 5/9: for a key without an anchor, gather the closed versions in reach
+FROM `touched_keys` AS k
+STRAIGHT_JOIN `people` AS t FORCE INDEX (PRIMARY) ON t.`id` = k.`id` AND t.`__START_AT` = k.`_start`
+WHERE t.`__END_AT` IS NULL;
+-- reconcile 4/10: find the versions and the aux rows just before and just after each key's late events
+INSERT INTO `__scd2c_reach` WITH `late_keys` AS (
+  SELECT e.`id`, MIN(e.`_seq`) AS `_low`, MAX(e.`_seq`) AS `_high` FROM `__scd2c_events` AS e
+  LEFT JOIN `__scd2c_current` AS c FORCE INDEX (PRIMARY) ON c.`id` = e.`id`
+  WHERE e.`_seq` <= COALESCE(c.`_seq`, e.`_seq`) AND @scd2c_batch > 1 GROUP BY e.`id`)
+SELECT k.*,
+  (SELECT n.`__START_AT` FROM `people` AS n WHERE n.`id` = k.`id` AND n.`__START_AT` < k.`_low`
+    ORDER BY n.`id` DESC, n.`__START_AT` DESC LIMIT 1) AS `_from`,
+  (SELECT n.`__START_AT` FROM `people` AS n WHERE n.`id` = k.`id` AND n.`__START_AT` > k.`_high`
+    ORDER BY n.`id`, n.`__START_AT` LIMIT 1) AS `_to`,
+  (SELECT n.`__scd2c_seq` FROM `people__scd2c_aux` AS n WHERE n.`id` = k.`id` AND n.`__scd2c_seq` < k.`_low`
+    ORDER BY n.`id` DESC, n.`__scd2c_seq` DESC LIMIT 1) AS `_aux_from`,
+  (SELECT n.`__scd2c_seq` FROM `people__scd2c_aux` AS n WHERE n.`id` = k.`id` AND n.`__scd2c_seq` > k.`_high`
+    ORDER BY n.`id`, n.`__scd2c_seq` LIMIT 1) AS `_aux_to`
+FROM `late_keys` AS k;
+-- reconcile 5/10: gather the other current rows
+INSERT INTO `__scd2c_events` SELECT * FROM `__scd2c_current` WHERE `_origin` = 'target';
+-- reconcile 6/10: the closed versions in reach
 INSERT INTO `__scd2c_events`
 SELECT t.`id`, t.`__scd2c_seq` AS `_seq`, 'target' AS `_origin`, t.`__scd2c_batch` AS `_arrival`, FALSE AS `_deleted`,
   t.`name`, t.`city`, t.`__START_AT` AS `_old_first`, t.`__END_AT` AS `_old_end`
 FROM `__scd2c_reach` AS r STRAIGHT_JOIN `people` AS t FORCE INDEX (PRIMARY) ON t.`id` = r.`id`
-WHERE r.`_high` IS NOT NULL AND t.`__START_AT` BETWEEN COALESCE(r.`_from`, r.`_low`) AND COALESCE(r.`_to`, r.`_high`)
+WHERE t.`__START_AT` BETWEEN COALESCE(r.`_from`, r.`_low`) AND COALESCE(r.`_to`, r.`_high`)
   AND t.`__END_AT` IS NOT NULL;
--- reconcile 6/9: and the aux rows in reach, with the start of the version that the earliest may belong to
+-- reconcile 7/10: and the aux rows in reach, with the start of the version that the earliest may belong to
 INSERT INTO `__scd2c_events` (`id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`, `city`, `_old_first`)
 SELECT a.`id`, a.`__scd2c_seq`, 'aux', a.`__scd2c_batch`, a.`__scd2c_deleted`, a.`name`, a.`city`, r.`_from`
 FROM `__scd2c_reach` AS r STRAIGHT_JOIN `people__scd2c_aux` AS a FORCE INDEX (PRIMARY) ON a.`id` = r.`id`
-WHERE r.`_high` IS NOT NULL AND a.`__scd2c_seq` BETWEEN COALESCE(r.`_aux_from`, r.`_low`)
-  AND COALESCE(r.`_aux_to`, r.`_high`) AND COALESCE(a.`__scd2c_seq` BETWEEN r.`_from` AND r.`_to`, TRUE);
--- reconcile 7/9: find the events that share a key and a sequence
+WHERE a.`__scd2c_seq` BETWEEN COALESCE(r.`_aux_from`, r.`_low`) AND COALESCE(r.`_aux_to`, r.`_high`)
+  AND COALESCE(a.`__scd2c_seq` BETWEEN r.`_from` AND r.`_to`, TRUE);
+-- reconcile 8/10: find the events that share a key and a sequence
 INSERT INTO `__scd2c_ties` SELECT `id`, `_seq` FROM `__scd2c_events` GROUP BY `id`, `_seq` HAVING COUNT(*) > 1;
--- reconcile 8/9: take out the losers of each tie: a delete beats an upsert; else a stored event beats its repeat
+-- reconcile 9/10: take out the losers of each tie: a delete beats an upsert; else a stored event beats its repeat
 INSERT INTO `__scd2c_losers` WITH `ranked` AS (
   SELECT e.*, ROW_NUMBER() OVER tie AS `_rank`, e.`_deleted` = FIRST_VALUE(e.`_deleted`) OVER tie AS `_same_kind`,
     CONCAT_WS(', ', CASE WHEN NOT (e.`name` <=> FIRST_VALUE(e.`name`) OVER tie) THEN '"name"' END,
@@ -238,7 +240,7 @@ SELECT `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`, `city`, `_old_fi
 FROM `ranked` WHERE `_rank` > 1;
 DELETE t FROM `__scd2c_losers` AS s STRAIGHT_JOIN `__scd2c_events` AS t FORCE INDEX (PRIMARY)
 WHERE t.`id` = s.`id` AND t.`_seq` = s.`_seq` AND t.`_origin` = s.`_origin` AND t.`_arrival` = s.`_arrival`;
--- reconcile 9/9: refuse the batch if two upserts of a tie differ
+-- reconcile 10/10: refuse the batch if two upserts of a tie differ
 INSERT INTO `__scd2c_refusal` (`message`)
 SELECT CONCAT('two upserts for id = ', COALESCE(CAST(`id` AS CHAR), 'NULL'), ' at seq = ',
   COALESCE(CAST(`_seq` AS CHAR), 'NULL'), ' differ in ', `_differences`,
@@ -249,13 +251,28 @@ FROM `__scd2c_losers` WHERE `_fate` = 'conflict' ORDER BY `id`, `_seq`, `_origin
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 
--- tag 1/2: send the last event of each run to the target, and all others to aux; keep only what changes
-INSERT INTO `__scd2c_tagged` WITH `marked` AS (
+-- tag 1/3: a plain key's current row gets an end, or if nothing tracked changes it gives its place to the new event
+INSERT INTO `__scd2c_tagged`
+SELECT c.*, c.`_old_first` AS `_first`, e.`_seq` AS `_end`,
+  CASE WHEN e.`_deleted` OR NOT (e.`name` <=> c.`name`) THEN 'target' ELSE 'aux' END AS `_goes_to`, TRUE AS `_replaced`
+FROM `__scd2c_events` AS e
+STRAIGHT_JOIN `__scd2c_current` AS c FORCE INDEX (PRIMARY) ON c.`id` = e.`id` AND c.`_origin` = 'anchor';
+INSERT INTO `__scd2c_tagged`
+SELECT e.*, CASE WHEN e.`_deleted` OR NOT (e.`name` <=> c.`name`) THEN e.`_seq` ELSE c.`_old_first` END AS `_first`,
+  NULL AS `_end`, CASE WHEN NOT e.`_deleted` THEN 'target' ELSE 'aux' END AS `_goes_to`, FALSE AS `_replaced`
+FROM `__scd2c_events` AS e
+STRAIGHT_JOIN `__scd2c_current` AS c FORCE INDEX (PRIMARY) ON c.`id` = e.`id` AND c.`_origin` = 'anchor';
+-- tag 2/3: send the last event of each run to the target, and all others to aux; keep only what changes
+INSERT INTO `__scd2c_tagged` WITH `other_keys` AS (
+  SELECT e.* FROM `__scd2c_events` AS e
+  LEFT JOIN `__scd2c_current` AS c FORCE INDEX (PRIMARY) ON c.`id` = e.`id` AND c.`_origin` = 'anchor'
+  WHERE c.`_origin` IS NULL),
+`marked` AS (
   SELECT *, LEAD(`_seq`) OVER by_key AS `_next`, LEAD(`_old_first`) OVER by_key AS `_next_old_first`,
     FIRST_VALUE(COALESCE(`_old_first`, `_seq`)) OVER by_key AS `_key_first`,
     `_deleted` OR COALESCE(LEAD(`_deleted`) OVER by_key, TRUE) OR NOT (`name` <=> LEAD(`name`) OVER by_key)
       OR COALESCE(`_old_end` < LEAD(`_seq`) OVER by_key, FALSE) AS `_ends_run`
-  FROM `__scd2c_events` WINDOW by_key AS (PARTITION BY `id` ORDER BY `_seq`)),
+  FROM `other_keys` WINDOW by_key AS (PARTITION BY `id` ORDER BY `_seq`)),
 `placed` AS (
   SELECT `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`, `city`, `_old_first`, `_old_end`,
     COALESCE(LAG(CASE WHEN `_next_old_first` > `_seq` THEN `_next_old_first` ELSE `_next` END) OVER run_ends,
@@ -264,13 +281,12 @@ INSERT INTO `__scd2c_tagged` WITH `marked` AS (
     CASE WHEN `_next` <= `_old_end` THEN `_next` ELSE COALESCE(`_old_end`, `_next`) END AS `_end`
   FROM `marked` WINDOW run_ends AS (PARTITION BY `id` ORDER BY `_ends_run` DESC, `_seq`))
 SELECT `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`, `city`, `_old_first`, `_old_end`, `_first`, `_end`,
-  `_goes_to`,
-  `_origin` = 'anchor' OR (`_origin` = 'target' AND `_goes_to` = 'target' AND `_first` <=> `_old_first`) AS `_replaced`
+  `_goes_to`, `_origin` = 'target' AND `_goes_to` = 'target' AND `_first` <=> `_old_first` AS `_replaced`
 FROM `placed`
 WHERE CASE WHEN `_origin` IN ('anchor', 'target')
   THEN `_goes_to` <> 'target' OR NOT ((`_first`, `_end`) <=> (`_old_first`, `_old_end`))
   WHEN `_origin` = 'aux' THEN `_goes_to` <> 'aux' ELSE TRUE END;
--- tag 2/2: send the stored events that gave way nowhere
+-- tag 3/3: send the stored events that gave way nowhere
 INSERT INTO `__scd2c_tagged`
   (`id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`, `city`, `_old_first`, `_old_end`, `_goes_to`, `_replaced`)
 SELECT `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`, `city`, `_old_first`, `_old_end`, 'nowhere', FALSE

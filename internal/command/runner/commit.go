@@ -41,6 +41,10 @@ func (a *attempt) split(ctx context.Context) (s slicing, err error) {
 			s.transactions *= 2
 		}
 	}
+	a.loader.Options.First, err = s.isFirst(ctx)
+	if err != nil {
+		return s, err
+	}
 	s.steps, err = a.loader.Steps(s.slices > 1)
 	if err != nil || s.slices == 1 || !a.flow().Snapshots() {
 		return s, err
@@ -48,6 +52,15 @@ func (a *attempt) split(ctx context.Context) (s slicing, err error) {
 	last, err := a.store().LastChange(ctx)
 	s.name = a.identity.SnapshotSlicesName(last)
 	return s, err
+}
+
+// isFirst asks the ledger, since another writer may have had the lock while this one reconnected.
+func (s slicing) isFirst(ctx context.Context) (bool, error) {
+	if s.session.State.LastBatch > 0 || s.slices > 1 || s.mode != durable {
+		return false, nil
+	}
+	last, err := s.store().LastBatch(ctx)
+	return last == 0, err
 }
 
 func (s slicing) isLast(slice int64) bool { return slice == s.transactions-1 }

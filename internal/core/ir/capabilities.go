@@ -29,6 +29,12 @@ type Capabilities struct {
 	SkipsBlocks bool
 	// RowID names a hidden column that identifies a row throughout a transaction, if there is one.
 	RowID string
+	// RowAddress names a hidden column that says where a row is stored, until the row changes, if there is one.
+	RowAddress string
+	// WritesInQueries is set if one statement can write several tables, from a WITH. Such an engine has lateral joins.
+	WritesInQueries bool
+	// WalksKeys is set if a look-up whose bounds come from another table's rows reads all the index entries of its key.
+	WalksKeys bool
 	// ReopensWorkTables is set if one statement may use a work table twice.
 	ReopensWorkTables bool
 	// BareOffsets is set if LAG and LEAD refuse a window that has a ROWS clause.

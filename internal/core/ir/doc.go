@@ -9,8 +9,8 @@
 // Verify holds every statement to the rules that all engines need: columns
 // resolve, types agree, and no work table is read twice in one statement.
 //
-// The nodes are in expr.go, relation.go, statement.go and table.go; tuple.go and the build files make them.
-// The rest ask questions of them: what an empty table makes pointless (empty.go), whose case is changed
+// The nodes are in expr.go, relation.go, statement.go, combined.go and table.go; tuple.go and the build files make
+// them. The rest ask questions of them: what an empty table makes pointless (empty.go), whose case is changed
 // (letters.go), and when a text is parsed (parse.go).
 //
 // The package imports only value.

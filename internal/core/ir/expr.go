@@ -11,7 +11,7 @@ const (
 	OpColumn   Op = "column"
 	OpLiteral  Op = "literal"
 	OpVariable Op = "variable" // a value of the batch, set before the statement runs
-	OpRowID    Op = "rowid"    // Capabilities.RowID of the row under an alias
+	OpRowID    Op = "rowid"    // Capabilities.RowID or RowAddress of the row under an alias
 	OpScalar   Op = "scalar"   // the one value of a query, which may read the row around it; NULL if it has no row
 )
 
@@ -94,6 +94,7 @@ const (
 	OpOverlong  Op = "overlong"  // whether text is longer than an index of the engine allows, given its share
 	OpLowerName Op = "lowername" // Lower for a column's name, on which engines need not agree
 	OpSeeks     Op = "seeks"     // Eq, which an emit.Fencer must answer from the index of the first argument
+	OpAmong     Op = "among"     // whether a row's address is among all those that a Scalar's query gives
 	OpRawBytes  Op = "rawbytes"  // a user's column as a blob
 	OpFloatText Op = "floattext" // RawText, in which a 32-bit float has the fewest digits that tell it from all others
 	OpAsFloat   Op = "asfloat"   // a double, rounded to 32 bits
@@ -180,7 +181,7 @@ func (e Expr) Walk(visit func(Expr)) {
 
 // Reads reports whether e has a column with the given alias.
 func (e Expr) Reads(alias string) (found bool) {
-	e.Walk(func(node Expr) { found = found || node.Op == OpColumn && node.Of == alias })
+	e.Walk(func(node Expr) { found = found || (node.Op == OpColumn || node.Op == OpRowID) && node.Of == alias })
 	return found
 }
 

@@ -30,6 +30,8 @@ type Join struct {
 	Left, Right Relation
 	On          Expr // absent for every pair
 	Outer       bool // keep the rows of Left that have no match
+	// Last, on an engine with WritesInQueries, keeps of the stored rows that match only the last in this order.
+	Last Tuple
 }
 
 // Filter keeps the rows for which Where is true.
@@ -63,11 +65,11 @@ type Window struct {
 // Union is all the rows of its inputs.
 type Union struct{ Inputs []Relation }
 
-// Sort orders a shaped relation, and keeps its first Limit rows if Limit is set.
+// Sort orders a shaped relation. If Limit is set, it keeps that many rows, after passing over Offset.
 type Sort struct {
-	Input Relation
-	Order []Order
-	Limit int
+	Input         Relation
+	Order         []Order
+	Limit, Offset int
 }
 
 func (Scan) inputs() []Relation        { return nil }

@@ -14,7 +14,7 @@ func (w Rewriter) Rows(r Relation) Relation {
 	case Named:
 		r = Named{was.Name, w.Rows(was.Input), was.Alias}
 	case Join:
-		r = Join{w.Rows(was.Left), w.Rows(was.Right), w.Expr(was.On), was.Outer}
+		r = Join{w.Rows(was.Left), w.Rows(was.Right), w.Expr(was.On), was.Outer, was.Last}
 	case Filter:
 		r = Filter{w.Rows(was.Input), w.Expr(was.Where)}
 	case Project:
@@ -24,7 +24,7 @@ func (w Rewriter) Rows(r Relation) Relation {
 	case Window:
 		r = Window{w.Rows(was.Input), was.Frames, w.Outputs(was.Outputs)}
 	case Sort:
-		r = Sort{w.Rows(was.Input), was.Order, was.Limit}
+		r = Sort{w.Rows(was.Input), was.Order, was.Limit, was.Offset}
 	case Union:
 		r = Union{mapped(was.Inputs, w.Rows)}
 	}

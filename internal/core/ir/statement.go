@@ -168,6 +168,7 @@ const (
 	Prepare     Phase = "prepare"
 	Read        Phase = "read"
 	Ledger      Phase = "ledger"
+	Apply       Phase = "apply" // a Combined, which has the next phases inside
 	Reconcile   Phase = "reconcile"
 	Tag         Phase = "tag"
 	MergeAux    Phase = "merge-aux"
@@ -206,13 +207,4 @@ type Program struct {
 	Transaction []Step
 	// After runs once the transaction is committed.
 	After []Step
-}
-
-// TablesOf lists the tables whose rows a statement reads or writes.
-func TablesOf(s Statement) []*Table {
-	read, written := s.Access()
-	if written == nil {
-		return Scanned(read)
-	}
-	return append(Scanned(read), written)
 }

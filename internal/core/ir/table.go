@@ -87,6 +87,16 @@ func (t *Table) All() Tuple {
 	return mapped(t.Columns, func(c Column) Expr { return Col(c.Name, c.Type) })
 }
 
+// Filled gives all of the table's columns, in its order: those among the outputs, and NULL for the others.
+func (t *Table) Filled(outputs []Output) []Output {
+	return mapped(t.Columns, func(c Column) Output {
+		if i := slices.IndexFunc(outputs, func(o Output) bool { return o.Name == c.Name }); i >= 0 {
+			return outputs[i]
+		}
+		return Null(c.Type).As(c.Name)
+	})
+}
+
 // As reads the table under an alias.
 func (t *Table) As(alias string) Scan { return Scan{Table: t, Alias: alias} }
 

@@ -71,6 +71,32 @@ func (v *verifier) statement(s Statement) {
 		v.shaped(s.Rows)
 	case Query:
 		v.shaped(s.Rows)
+	case ForEach:
+		v.shaped(s.Rows)
+		v.inside(s.Steps)
+	case Combined:
+		v.inside(s.Steps)
+		v.readsNoWrites(s)
+	}
+}
+
+func (v *verifier) inside(steps []Step) {
+	for _, step := range steps {
+		v.used = nil
+		v.statement(step.Statement)
+	}
+}
+
+func (v *verifier) readsNoWrites(c Combined) {
+	var written []*Table
+	for _, step := range c.Steps {
+		read, _ := step.Statement.Access()
+		for _, t := range Scanned(read) {
+			if !c.IsLocal(t) && slices.ContainsFunc(written, t.sameName) {
+				v.failf("%s is read after it is written", t)
+			}
+		}
+		written = append(written, Writes(step.Statement)...)
 	}
 }
 

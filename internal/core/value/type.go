@@ -26,6 +26,7 @@ const (
 	UUID
 	JSON
 	Blob
+	Address // of a stored row; only work tables have it
 )
 
 // MaxPrecision is the most digits in a decimal: DuckDB's limit, the lowest of the engines.
@@ -36,7 +37,7 @@ const MaxScale = 30
 
 var kindNames = [...]string{
 	"null", "boolean", "int", "bigint", "decimal", "double", "text",
-	"date", "time", "timestamp", "timestamptz", "uuid", "json", "blob",
+	"date", "time", "timestamp", "timestamptz", "uuid", "json", "blob", "address",
 }
 
 // Type is a column's type. It is comparable.

@@ -6,6 +6,7 @@
 //
 //   - dialect.go and call.go are what a dialect implements, and text.go has its helpers.
 //   - script.go, statement.go, query.go and expr.go print a statement as one long line, from the top down.
+//   - combined.go prints several steps as one statement.
 //   - tokens.go and layout.go break that line.
 //   - tree.go and tree_expr.go print steps as trees of operators, in no engine's SQL.
 //

@@ -24,7 +24,7 @@ func binding(e ir.Expr) int {
 		return logical
 	case ir.OpNot, ir.OpDiffers:
 		return negation
-	case ir.OpEq, ir.OpNe, ir.OpLt, ir.OpLe, ir.OpGt, ir.OpGe, ir.OpSame, ir.OpSeeks,
+	case ir.OpEq, ir.OpNe, ir.OpLt, ir.OpLe, ir.OpGt, ir.OpGe, ir.OpSame, ir.OpSeeks, ir.OpAmong,
 		ir.OpIsNull, ir.OpNotNull, ir.OpIn, ir.OpBetween, ir.OpLike:
 		return comparison
 	case ir.OpAdd, ir.OpSubtract, ir.OpMultiply, ir.OpDivide, ir.OpRemainder:
@@ -37,6 +37,11 @@ type printer struct {
 	Dialect
 	tables     []*ir.Table // those that the present query reads
 	byPosition bool        // the outputs go to a list of columns, and need no names
+	addresses  bool        // the outputs read the address of a row
+
+	// Within an ir.Combined.
+	outer []*ir.Table       // all that it uses
+	local map[string]string // what stands for each of its own tables and variables
 }
 
 // Expression prints one expression.
@@ -51,15 +56,18 @@ func (p printer) expr(e ir.Expr) string {
 	case e.Op == ir.OpColumn:
 		return p.Quote(e.Name)
 	case e.Op == ir.OpRowID:
-		return e.Of + "." + p.Capabilities().RowID
+		return e.Of + "." + cmp.Or(p.Capabilities().RowID, p.Capabilities().RowAddress)
 	case e.Op == ir.OpScalar:
 		return Block(p.query(*e.Query))
+
 	case e.IsConstant():
 		return p.literal(e.Value.Text, e.Type)
 	case e.Op == ir.OpLiteral && e.Type.Kind == 0:
 		return "NULL"
 	case e.Op == ir.OpParse:
 		return p.expr(ir.When(ir.Parses(e), ir.Call(ir.OpRead, e.Type, e.Args[0])))
+	case e.Op == ir.OpVariable && p.local[variablePrefix+e.Name] != "":
+		return p.local[variablePrefix+e.Name]
 	case e.Op == ir.OpVariable:
 		e.Name = variablePrefix + e.Name
 	case e.Op == ir.OpText: // its own type may say what the text holds, such as JSON
@@ -77,6 +85,7 @@ var standard = Templates{
 		ir.OpSame:          "@1 IS NOT DISTINCT FROM @2",
 		ir.OpDiffers:       "@1 IS DISTINCT FROM @2",
 		ir.OpSeeks:         "@1 = @2",
+		ir.OpAmong:         "@1 = ANY (ARRAY$2)", // as IN, it would be joined with a scan of the table
 		ir.OpRow:           "($*)",
 		ir.OpDivisor:       "NULLIF($1, 0)",
 		ir.OpCountDistinct: "COUNT(DISTINCT $1)",

@@ -9,8 +9,20 @@ import (
 // Fencer is a Dialect whose engine takes no hints. To have a stored table read
 // by its key, the SQL must take a shape that leaves the engine no other plan.
 type Fencer interface {
-	// Fence spells the right side of a join, with its condition. Table has the alias.
-	Fence(table, alias, on string) string
+	// Fence spells the right side of a join, from a query for the rows that match. Limited says that it has a LIMIT.
+	Fence(rows, alias string, limited bool) string
+}
+
+func (p printer) fence(j ir.Join, scan ir.Scan) string {
+	columns := "*"
+	if p.addresses {
+		columns = p.Capabilities().RowAddress + ", *"
+	}
+	rows := "SELECT " + columns + p.from(ir.Filter{Input: scan, Where: j.On})
+	if len(j.Last) > 0 {
+		rows += p.order(j.Last.Descending()) + " LIMIT 1"
+	}
+	return p.Dialect.(Fencer).Fence(rows, scan.Alias, len(j.Last) > 0)
 }
 
 // fencedScan is the right side of a join, if it must be fenced.
@@ -25,7 +37,7 @@ func (p printer) fencedScan(j ir.Join) (ir.Scan, bool) {
 func (p printer) behindFence(f ir.Filter) ir.Relation {
 	j, _ := f.Input.(ir.Join)
 	scan, isFenced := p.fencedScan(j)
-	if !isFenced || j.Outer {
+	if !isFenced || j.Outer || len(j.Last) > 0 {
 		return f
 	}
 	var outside []ir.Expr
@@ -54,11 +66,18 @@ func sought(from ir.Relation) []string {
 }
 
 // fencedWrite has the dialect spell, as OpSeeks, each equality between the written rows and the given ones.
-func (p printer) fencedWrite(t *ir.Table, where ir.Expr) ir.Expr {
+func (p printer) fencedWrite(t *ir.Table, given ir.Relation, where ir.Expr) ir.Expr {
 	if _, fences := p.Dialect.(Fencer); !fences || !seeksKey(t.As(ir.Written), where) {
 		return where
 	}
 	terms := slices.Clone(where.Terms())
+	if i := slices.IndexFunc(terms, isByAddress); i >= 0 { // the engine takes only a whole list of addresses
+		onlyGiven := slices.DeleteFunc(slices.Clone(terms), func(term ir.Expr) bool { return term.Reads(ir.Written) })
+		own, other, _ := equated(terms[i], ir.Written)
+		addresses := ir.SelectFrom(ir.Where(given, onlyGiven...), ir.Tuple{other}.Outputs())
+		terms[i] = ir.Test(ir.OpAmong, own, ir.Scalar(ir.Sort{Input: addresses}))
+		return ir.And(terms...)
+	}
 	for i, term := range terms {
 		if own, other, is := equated(term, ir.Written); is && other.Reads(ir.Given) {
 			terms[i] = ir.Test(ir.OpSeeks, own, other)
@@ -66,6 +85,8 @@ func (p printer) fencedWrite(t *ir.Table, where ir.Expr) ir.Expr {
 	}
 	return ir.And(terms...)
 }
+
+func isByAddress(term ir.Expr) bool { return term.Op == ir.OpEq && term.Args[0].Op == ir.OpRowID }
 
 // seeksKey reports whether a condition gives the first column of a stored table's key.
 func seeksKey(scan ir.Scan, condition ir.Expr) bool {

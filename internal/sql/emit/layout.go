@@ -61,14 +61,17 @@ func bestBreak(tokens []token) int {
 }
 
 // layOut breaks a statement into lines, and fills each as far as its structure allows. It changes only white space.
-func layOut(sql string) string {
-	if len(sql) < lineWidth && !strings.Contains(sql, "\n") {
+func layOut(sql string) string { return layOutAt(sql, 0, len(";")) }
+
+// layOutAt is layOut for a piece that starts at an indent, and has tail more characters after it.
+func layOutAt(sql string, indent, tail int) string {
+	if indent+len(sql)+tail <= lineWidth && !strings.Contains(sql, "\n") {
 		return sql
 	}
 	tokens, _ := tokenize(sql, "")
-	var p page
+	p := page{lineStart: -indent, indent: indent}
 	p.Grow(len(sql) + len(sql)/16)
-	p.write(tokens, 0, len(";"))
+	p.write(tokens, indent, tail)
 	return p.String()
 }
 

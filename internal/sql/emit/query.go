@@ -25,15 +25,15 @@ func (p printer) definitions(list []string, r ir.Relation) []string {
 		list = p.definitions(list, input)
 	}
 	if named, ok := r.(ir.Named); ok {
-		list = append(list, p.commonName(named)+" AS "+Block(p.selection(named.Input)))
+		list = append(list, p.commonName(named.Name)+" AS "+Block(p.selection(named.Input)))
 	}
 	return list
 }
 
 // commonName keeps a name such as "runs" from hiding a user's table of that name.
-func (p printer) commonName(named ir.Named) string {
-	name := named.Name
-	for slices.ContainsFunc(p.tables, func(t *ir.Table) bool { return strings.EqualFold(t.Name, name) }) {
+func (p printer) commonName(name string) string {
+	isHidden := func(t *ir.Table) bool { return strings.EqualFold(t.Name, name) }
+	for slices.ContainsFunc(p.tables, isHidden) || slices.ContainsFunc(p.outer, isHidden) {
 		name += "_"
 	}
 	return p.Quote(name)
@@ -60,6 +60,9 @@ func (p printer) selection(r ir.Relation) string {
 		if r.Limit > 0 {
 			text += " LIMIT " + strconv.Itoa(r.Limit)
 		}
+		if r.Offset > 0 {
+			text += " OFFSET " + strconv.Itoa(r.Offset)
+		}
 		return text
 	}
 	panic(fmt.Sprintf("emit: %T is not a shaped relation", r))
@@ -77,6 +80,7 @@ func (p printer) selectFrom(from ir.Relation, outputs []ir.Output, distinct bool
 	}
 	for i := range outputs {
 		o := &outputs[i]
+		p.addresses = p.addresses || o.Expr.Op == ir.OpRowID
 		item := p.expr(o.Expr)
 		if !p.byPosition && !passesOn(o) {
 			item += " AS " + p.Quote(o.Name)
@@ -177,7 +181,7 @@ func (p printer) rightSide(j ir.Join) string {
 	case !j.On.Exists():
 		return right + " ON TRUE"
 	case isFenced:
-		return p.Dialect.(Fencer).Fence(right, scan.Alias, p.expr(j.On))
+		return p.fence(j, scan)
 	case scan.Table != nil && len(scan.Table.Key) > 0:
 		right += p.Lookup()
 	}
@@ -189,10 +193,15 @@ func (p printer) source(r ir.Relation) string {
 		return p.table(scan.Table) + clause("AS", scan.Alias)
 	}
 	named := r.(ir.Named) // as ir.Verify demands
-	return p.commonName(named) + clause("AS", named.Alias)
+	return p.commonName(named.Name) + clause("AS", named.Alias)
 }
 
-func (p printer) table(t *ir.Table) string { return TableName(p.Dialect, t) }
+func (p printer) table(t *ir.Table) string {
+	if name := p.local[t.Name]; name != "" && t.Work {
+		return name
+	}
+	return TableName(p.Dialect, t)
+}
 
 // TableName spells a table's name.
 func TableName(d Dialect, t *ir.Table) string {

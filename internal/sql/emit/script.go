@@ -92,8 +92,10 @@ func (s *script) steps(steps []ir.Step) {
 		}
 		if check, ok := step.Statement.(ir.MustBeEmpty); ok {
 			s.statements(s.refusal(check))
-		} else {
-			s.statements(s.statement(step.Statement))
+			continue
+		}
+		for _, statement := range Statement(s.Dialect, step.Statement) {
+			s.add(statement, ";\n")
 		}
 	}
 }

@@ -12,7 +12,11 @@ const variablePrefix = "scd2c_"
 // Statement prints one statement, which may take more than one of SQL. A
 // MustBeEmpty is printed as its query, for a caller that can look at the result.
 func Statement(d Dialect, s ir.Statement) []string {
-	return each(printer{Dialect: d}.statement(s), layOut)
+	p := printer{Dialect: d}
+	if combined, is := s.(ir.Combined); is {
+		return []string{p.combined(combined)}
+	}
+	return each(p.statement(s), layOut)
 }
 
 func (p printer) statement(s ir.Statement) []string {
@@ -138,11 +142,11 @@ func (p printer) insert(s ir.Insert) string {
 }
 
 // where is the condition of a keyed write.
-func (p printer) where(t *ir.Table, e ir.Expr) string {
+func (p printer) where(t *ir.Table, given ir.Relation, e ir.Expr) string {
 	if !e.Exists() || e.Is(ir.True) {
 		return ""
 	}
-	return " WHERE " + p.expr(p.fencedWrite(t, e))
+	return " WHERE " + p.expr(p.fencedWrite(t, given, e))
 }
 
 // lookupFor asks for the key of a written table only where the condition starts with it.
@@ -169,26 +173,36 @@ func (p printer) given(rows ir.Relation) string {
 func (p printer) update(s ir.Update) string {
 	set := each(s.Set, func(o ir.Output) string { return p.Quote(o.Name) + " = " + p.expr(o.Expr) })
 	table := p.source(s.Table.As(ir.Written))
-	return p.Update(table, p.given(s.From), p.lookupFor(s.Table, s.Where), set, p.where(s.Table, s.Where))
+	return p.Update(table, p.given(s.From), p.lookupFor(s.Table, s.Where), set, p.where(s.Table, s.From, s.Where))
 }
 
 func (p printer) delete(s ir.Delete) string {
 	table := p.source(s.From.As(ir.Written))
-	return p.Delete(table, p.given(s.Given()), p.lookupFor(s.From, s.Where), p.where(s.From, s.Where))
+	return p.Delete(table, p.given(s.Given()), p.lookupFor(s.From, s.Where), p.where(s.From, s.Given(), s.Where))
 }
 
 func (p printer) replace(s ir.Replace) []string {
+	texts := each(p.apart(s), func(part ir.Statement) string { return p.statement(part)[0] })
+	texts[len(texts)-1] += p.overwrite(s)
+	return texts
+}
+
+func (p printer) overwrite(s ir.Replace) string {
 	isKey := func(name string) bool { return slices.Contains(s.New.Into.Key, name) }
-	overwrite := p.Overwrite(p.names(slices.DeleteFunc(outputNames(s.New.Rows), isKey)))
-	if overwrite == "" {
+	return p.Overwrite(p.names(slices.DeleteFunc(outputNames(s.New.Rows), isKey)))
+}
+
+// apart gives a replacement as a delete, perhaps an update, and an insert.
+func (p printer) apart(s ir.Replace) []ir.Statement {
+	if p.overwrite(s) == "" {
 		if !p.Capabilities().Indexes || !s.Amended.Exists() {
-			return []string{p.delete(s.Old), p.insert(s.New)}
+			return []ir.Statement{s.Old, s.New}
 		}
 		s.Overwritten = s.Amended.In(ir.Given) // a row that stays in place spares the index
 	}
 	remove, amend, add := s.InPlace()
 	if len(amend.Set) == 0 {
-		return []string{p.delete(remove), p.insert(add) + overwrite}
+		return []ir.Statement{remove, add}
 	}
-	return []string{p.delete(remove), p.update(amend), p.insert(add) + overwrite}
+	return []ir.Statement{remove, amend, add}
 }

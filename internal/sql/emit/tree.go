@@ -23,16 +23,21 @@ func Trees(program ir.Program) string {
 	for _, note := range program.Notes[1:] { // the first is about the script
 		t.line(1, "%s", note)
 	}
-	for _, step := range slices.Concat(program.Before, program.Transaction) {
-		if step.Phase != ir.Prepare && step.Phase != ir.Summary {
-			if step.Purpose != "" {
-				t.WriteString("\n")
-				t.line(1, "%s: %s", step.Phase, step.Purpose)
-			}
-			t.statement(2, step.Statement)
-		}
-	}
+	t.steps(slices.Concat(program.Before, program.Transaction))
 	return t.String()
+}
+
+func (t *tree) steps(steps []ir.Step) {
+	for _, step := range steps {
+		if step.Phase == ir.Prepare || step.Phase == ir.Summary {
+			continue
+		}
+		if step.Purpose != "" {
+			t.WriteString("\n")
+			t.line(1, "%s: %s", step.Phase, step.Purpose)
+		}
+		t.statement(2, step.Statement)
+	}
 }
 
 type tree struct{ strings.Builder }
@@ -66,6 +71,9 @@ func (t *tree) statement(depth int, s ir.Statement) {
 	case ir.Replace:
 		t.statement(depth, s.Old)
 		t.line(depth, "insert into %s", PlanName(written))
+	case ir.Combined:
+		t.steps(s.Steps)
+		return
 	case ir.Let:
 		t.line(depth, "let %s", spell(s.Variable))
 	case ir.MustBeEmpty:

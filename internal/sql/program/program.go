@@ -27,6 +27,7 @@ type Options struct {
 	SourceRowIDs  bool     // source.table has them, so that the engine can read it in parallel
 	BatchRows     int      // the most rows that one read by cursor takes; 0 for all
 	Split         bool     // a batch is split by key into slices, each a transaction
+	First         bool     // the flow has no batch yet
 	Retry         bool     // a batch is the rows that earlier ones set aside
 	LeftOut       []string // the versions to pass over, in a batch of several
 
