@@ -25,7 +25,7 @@ func groups() []group {
 			title: title, open: newDuckDB, shape: s, events: 30_000_000, keys: 300_000, batch: 10_000, recent: 100_000,
 		}
 	}
-	return []group{
+	merges := []group{
 		{shallow("PostgreSQL", newPostgres, 1_000_000, 20_000), []benchCase{
 			{"postgres/load", firstLoad(3, 1.6)},
 			{"postgres/follow", follower(15, 1)},
@@ -55,6 +55,8 @@ func groups() []group {
 		{nil, []benchCase{{"trino", trinoCluster}}},
 		{nil, []benchCase{{"compile", compileWide}}},
 	}
+	return slices.Concat(merges,
+		peerGroups("postgres", "PostgreSQL", newPostgres), peerGroups("duckdb", "DuckDB", newDuckDB))
 }
 
 func firstLoad(rounds int, target float64) func(*contest) []row {

@@ -79,10 +79,11 @@ func digest(columns, from string) (result string) {
 	return result
 }
 
+// digestInFile attaches the file under its own name, which SQLMesh's views hold.
 func digestInFile(file, columns, table string) string {
-	scratchSQL("ATTACH '" + file + "' AS attached (READ_ONLY)")
-	defer scratchSQL("DETACH attached")
-	return digest(columns, "attached."+table)
+	scratchSQL("ATTACH '" + file + "' AS bench (READ_ONLY)")
+	defer scratchSQL("DETACH bench")
+	return digest(columns, "bench."+table)
 }
 
 func mustAgree(what, got, want string) {

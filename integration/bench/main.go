@@ -27,6 +27,7 @@ var (
 	before  = flag.String("before", "", "another build, to time beside it against the merge")
 	folder  = flag.String("dir", "", "where to keep workloads and databases (default: the temporary folder)")
 	results = flag.String("results", "", "a file in which the rows of several calls add up")
+	toDocs  = flag.Bool("publish", false, "only write the results file's rows to the tables and the chart in docs")
 	profile = flag.Bool("profile", false, "apply batches in this process, and print the time of each statement")
 	client  = flag.String("as-client", "",
 		"only run standard input on this DuckDB file, as the benchmark does to time a merge")
@@ -37,6 +38,10 @@ func main() {
 	log.SetFlags(log.Ltime)
 	if *client != "" {
 		runInDuckDB(*client, string(must(io.ReadAll(os.Stdin))))
+		return
+	}
+	if *toDocs {
+		publish()
 		return
 	}
 	*folder = must(os.MkdirTemp(*folder, "scd2c-bench-"))

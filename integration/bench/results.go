@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"strings"
 )
 
 // samples are one for each round, and in seconds unless they are ratios.
@@ -57,7 +58,8 @@ type row struct {
 	Ours, Before samples
 	Against      string
 	Theirs       samples
-	Target       float64 // the highest ratio aimed for, or 0 for none
+	Target       float64  // the highest ratio aimed for, or 0 for none
+	Peers        []timing // of which Against is the fastest
 }
 
 func (r row) verdict() string {
@@ -75,8 +77,20 @@ func (r row) tableLine() string {
 		r.Work, r.Ours, r.Against, r.Theirs, r.Ours.over(r.Theirs).spread(), len(r.Ours), r.verdict())
 }
 
+func (r row) peersLine() string {
+	cells := make([]string, len(peerNames))
+	for _, peer := range r.Peers {
+		cells[slices.Index(peerNames, peer.Name)] = peer.Times.String()
+	}
+	return fmt.Sprintf("| %s | %s | %s | %s | %s |",
+		r.Work, r.Ours, strings.Join(cells, " | "), r.Ours.over(r.Theirs).spread(), r.verdict())
+}
+
 func (r row) String() string {
 	line := r.tableLine()
+	for _, peer := range r.Peers {
+		line += fmt.Sprintf("\n    %s: %s, rounds: %d", peer.Name, peer.Times, len(peer.Times))
+	}
 	if r.Before != nil {
 		line += fmt.Sprintf("\n    the other build: %s, ratio %s; this one takes %s of its time",
 			r.Before, r.Before.over(r.Theirs).spread(), r.Ours.over(r.Before).spread())
