@@ -26,7 +26,7 @@ func (p Plan) String() string {
 
 	r := p.Reconcile
 	page.stage("reconcile: check the batch, and put it beside the stored events that it can affect", r.Stage,
-		choice{"input", r.Input}, choice{"bad rows", r.BadRows}, choice{"filter", r.Filter},
+		choice{"input", r.Input}, choice{"keys", r.Keys}, choice{"bad rows", r.BadRows}, choice{"filter", r.Filter},
 		choice{"gather", r.Gather}, choice{"at first", r.FirstBatch}, choice{"long keys", r.LongKeys},
 		choice{"ties", r.Ties})
 	page.stage("tag: work out where each event belongs, and keep only those that move or change", p.Tag.Stage,

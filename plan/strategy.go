@@ -18,6 +18,8 @@ const (
 	ChangeFeed       Strategy = "change feed"
 	Snapshots        Strategy = "snapshots"
 	SnapshotSets     Strategy = "sets of snapshots"
+	AllKeys          Strategy = "all keys"
+	ChangedKeys      Strategy = "changed keys"
 	RefuseBatch      Strategy = "refuse"
 	Quarantine       Strategy = "quarantine"
 	OnArrival        Strategy = "on arrival"
@@ -69,6 +71,8 @@ var explanations = map[Strategy]string{
 	Snapshots:  "each row that differs from the target is an upsert, and each missing key is a delete",
 	SnapshotSets: "in one pass over all its snapshots, each row that differs from the one before is an upsert, " +
 		"and each missing key an absence",
+	AllKeys:          "list the snapshot's keys, to find those that are missing or repeated",
+	ChangedKeys:      "find the missing keys by a join with the input, and look for repeats only of those that change",
 	RefuseBatch:      "one bad row stops the batch, and nothing is written",
 	Quarantine:       "bad rows are set aside, and the others are applied",
 	OnArrival:        "an upsert that fails where is stored as a delete",

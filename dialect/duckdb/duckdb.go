@@ -30,7 +30,7 @@ func (dialect) Client() string { return "duckdb -bail FILE.duckdb < this.sql" }
 func (dialect) Capabilities() ir.Capabilities {
 	return ir.Capabilities{
 		Transactions: true, TemporaryTables: true, Variables: true, Locks: true,
-		Enums: true, SkipsBlocks: true, RowID: "rowid", ReopensWorkTables: true,
+		Enums: true, HashJoins: true, SkipsBlocks: true, RowID: "rowid", ReopensWorkTables: true,
 	}
 }
 

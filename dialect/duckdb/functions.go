@@ -62,6 +62,13 @@ func (d dialect) Spell(c emit.Call) string {
 		if c.Args[0].Type.Kind == value.Decimal && c.Type.Kind == value.Double {
 			return c.Fill("CAST(CAST($1 AS VARCHAR) AS $T)")
 		}
+	case ir.OpQuickHash:
+		for i, field := range c.Args {
+			if field.Type.Precision > 18 || field.Type.Kind == value.UUID { // it folds 128 bits so that -1 is 0
+				c.Texts[i] = emit.Cast(d, c.Texts[i], ir.Text)
+			}
+		}
+		return emit.Cast(d, emit.Function("hash", c.Texts[1:]...)+" >> 1", c.Type)
 	case ir.OpLists:
 		return lists(c)
 	}

@@ -37,6 +37,8 @@ var templates = emit.Templates{
 		ir.OpAsFloat:   "CAST(CAST($1 AS FLOAT) AS $T)",
 		ir.OpFinds:     "(@1 REGEXP @2)",
 		ir.OpOverlong:  "(CHAR_LENGTH($1) > $2)",
+		// LAST_DAY would warn of a day that there is not, and so abort an INSERT.
+		ir.OpRealDay: "(DAY($1) BETWEEN 1 AND ELT(MONTH($1), 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31) + 0)",
 	},
 	AsText: map[value.Kind]string{
 		value.Timestamp: timestampText, value.TimestampTZ: timestampText,

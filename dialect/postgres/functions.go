@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/scd2c/scd2c/internal/core/ir"
@@ -95,6 +96,8 @@ func (d dialect) Spell(c emit.Call) string {
 		if len(c.Args) > mostArguments {
 			return emit.Function("array_to_string", "ARRAY["+emit.List(c.Texts[1:])+"]", c.Texts[0])
 		}
+	case ir.OpQuickHash:
+		return quickHash(c)
 	case ir.OpLists:
 		return d.lists(c.Expr)
 	case ir.OpFits:
@@ -103,6 +106,24 @@ func (d dialect) Spell(c emit.Call) string {
 		}
 	}
 	return templates.Spell(c)
+}
+
+// unhashed is what a type's own hash leaves out: it folds 64 bits to 32, drops a sign, or takes 0 for NULL.
+var unhashed = map[value.Kind]string{
+	value.BigInt: "@1 >> 32", value.Decimal: "@1 < 0", value.Double: "@1 IS NULL", value.Time: "date_part('epoch', $1)",
+	value.Timestamp: "date_part('epoch', $1)", value.TimestampTZ: "date_part('epoch', $1)",
+}
+
+// quickHash takes the hashes that place rows in partitions, and so last from one version to the next. That of a row
+// only adds up those of its fields. It is mixed once more, or a total would not show values that have changed rows.
+func quickHash(c emit.Call) string {
+	fields := slices.Clone(c.Texts[1:])
+	for i, field := range c.Args[1:] {
+		if rest := unhashed[field.Type.Kind]; rest != "" {
+			fields = append(fields, strings.NewReplacer("@1", c.Atom(i+1), "$1", c.Texts[i+1]).Replace(rest))
+		}
+	}
+	return "hashint4extended(0, hash_record_extended(" + emit.Function("ROW", fields...) + ", 0))"
 }
 
 // lacksCollation holds for a text that comes from no column, and so has the database's collation.

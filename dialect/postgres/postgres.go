@@ -33,7 +33,7 @@ func (dialect) Client() string { return "psql -X -qAt -v ON_ERROR_STOP=1 DATABAS
 func (dialect) Capabilities() ir.Capabilities {
 	return ir.Capabilities{
 		Transactions: true, TemporaryTables: true, Variables: true, Locks: true,
-		MostColumns: 1600, Indexes: true, RowSecurity: true, RowAddress: "ctid", WritesInQueries: true,
+		MostColumns: 1600, Indexes: true, HashJoins: true, RowSecurity: true, RowAddress: "ctid", WritesInQueries: true,
 	}
 }
 

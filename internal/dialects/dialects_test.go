@@ -59,6 +59,7 @@ func operations() (all []ir.Expr) {
 		add(t, ir.Tuple{a, constant, b, ir.Null(t)}, ir.OpCaseOf)
 		add(t, ir.Tuple{a}, ir.OpMin, ir.OpMax, ir.OpCast)
 		add(ir.BigInt, ir.Tuple{a}, ir.OpCount, ir.OpCountDistinct)
+		add(ir.BigInt, ir.Tuple{id, a, b}, ir.OpQuickHash)
 		add(ir.Text, ir.Tuple{a}, ir.OpText, ir.OpRawText, ir.OpFloatText, ir.OpCast)
 		all = append(all, frame.Apply(ir.OpLag, a), frame.Apply(ir.OpLead, a), frame.Apply(ir.OpFirst, a),
 			frame.Apply(ir.OpMax, a))
@@ -84,6 +85,7 @@ func operations() (all []ir.Expr) {
 			add(t, ir.Tuple{ir.Str("week"), a}, ir.OpDateTrunc)
 			add(t, ir.Tuple{a, ir.Plus(id, id)}, ir.OpAddMicros)
 			add(ir.Instant, ir.Tuple{a}, ir.OpCast)
+			add(ir.Boolean, ir.Tuple{a}, ir.OpRealDay)
 		}
 	}
 	add(ir.Boolean, ir.Tuple{test, ir.Or(test, id.IsNull())}, ir.OpAnd, ir.OpOr)

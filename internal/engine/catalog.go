@@ -161,6 +161,18 @@ var floatType = regexp.MustCompile(`(?i)^(float|real)\b`)
 // IsFloat reports whether the column holds floats of 32 bits.
 func (c Column) IsFloat() bool { return floatType.MatchString(c.Declared) }
 
+// exactType leaves out the types that hold more than they say, such as nanoseconds, and those that print otherwise.
+var exactType = regexp.MustCompile(`(?i)^(boolean|uuid|jsonb|date|double( precision)?` +
+	`|(u?(tiny|small|medium|big)?int(eger)?|numeric|decimal)(\([\d,]+\))?( unsigned)?` +
+	`|(time|datetime|timestamp)(\([0-6]\))?( with(out)? time zone)?)$`)
+
+// CastsTo reports whether a cast gives each of the column's values as its text would, if it is in the type's range.
+func (c Column) CastsTo(t value.Type) bool {
+	widens := c.Type.WidensTo(t) && t != ir.Double && c.Type.Kind != value.Date
+	isAlike := c.Type == t || c.Type.IsTimestamp() && t.IsTimestamp()
+	return (widens || isAlike) && c.Type != ir.Text && exactType.MatchString(c.Declared)
+}
+
 // holding drops a text's length, so that the source can widen it, and takes a type that scd2c lacks as text.
 func holding(catalogType string) value.Type {
 	t, err := value.ParseType(strings.TrimSuffix(catalogType, " zerofill"))

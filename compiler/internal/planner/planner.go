@@ -41,6 +41,7 @@ func Choose(l *schema.Layout, engine ir.Capabilities) plan.Plan {
 	p.Source.UnderPolicies = f.Source.RowSecurity && engine.RowSecurity
 	p.Tag = planTag(l)
 	p.Reconcile = planReconcile(l)
+	p.Reconcile.Keys = chooseKeys(f, engine)
 	p.Reconcile.Gather = chooseGather(l, p, engine)
 	chooseShortcuts(l, &p, engine)
 	p.MergeAux, p.MergeTarget = planMergeAux(l), planMergeTarget(l)
@@ -56,8 +57,13 @@ func Choose(l *schema.Layout, engine ir.Capabilities) plan.Plan {
 // ForAnyEngine is the plan that is true everywhere: it leaves open what capabilities decide.
 func ForAnyEngine(l *schema.Layout) plan.Plan {
 	p := Choose(l, ir.Capabilities{})
-	able := Choose(l, ir.Capabilities{Indexes: true, SkipsBlocks: true, ReopensWorkTables: true, RowID: "rowid"})
+	able := Choose(l, ir.Capabilities{
+		Indexes: true, HashJoins: true, SkipsBlocks: true, ReopensWorkTables: true, RowID: "rowid",
+	})
 	p.Commit, p.Locate = plan.ByEngine, plan.ByEngine
+	if able.Reconcile.Keys != p.Reconcile.Keys {
+		p.Reconcile.Keys = plan.ByEngine
+	}
 	if able.Reconcile.Gather != p.Reconcile.Gather {
 		p.Reconcile.Gather = plan.ByEngine
 	}
@@ -74,6 +80,19 @@ func chooseLocate(l *schema.Layout, engine ir.Capabilities) plan.Strategy {
 		return plan.ByKey
 	}
 	return plan.ByRowID
+}
+
+// chooseKeys picks how a snapshot's missing and repeated keys are found.
+func chooseKeys(f *flow.Flow, engine ir.Capabilities) plan.Strategy {
+	// Two rows of a key could differ in such a column, and yet both be as the target shows it.
+	filtersUnstored := func(c flow.Column) bool { return !c.Stored && f.Where.Expr.Mentions(c.Name) }
+	switch {
+	case !f.Snapshots() || f.VersionFrom != "":
+		return ""
+	case engine.HashJoins && !slices.ContainsFunc(f.Columns, filtersUnstored):
+		return plan.ChangedKeys
+	}
+	return plan.AllKeys
 }
 
 // chooseGather picks how the stored events that a batch can affect are found.

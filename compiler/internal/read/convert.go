@@ -8,6 +8,7 @@ import (
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/value"
+	"github.com/scd2c/scd2c/internal/sql/program"
 	"github.com/scd2c/scd2c/internal/sql/schema"
 )
 
@@ -49,6 +50,18 @@ func (r Foreign) read(i int) ir.Expr {
 	longInteger := ir.Test(ir.OpFinds, text, ir.Str("^[+-]?[1-9][0-9]{14,16}[1-9]([.]0*)?$"))
 	rounded := ir.Test(ir.OpNe, ir.Call(ir.OpCast, ir.BigInt, typed), ir.Call(ir.OpRead, ir.BigInt, text))
 	return ir.If(ir.If(longInteger, rounded, tooLong), ir.Null(ir.Double), typed)
+}
+
+// isOrdinary holds for a value that surely fits, in a column that has its type. Any other is judged by its text.
+func isOrdinary(e ir.Expr) ir.Expr {
+	inRange := ir.Not(program.OutOfRange(e))
+	switch {
+	case e.Type == ir.Boolean: // which may be a small integer
+		return ir.Test(ir.OpIn, e, ir.True, ir.False)
+	case e.Type.IsMoment():
+		return ir.And(inRange, ir.Test(ir.OpRealDay, e))
+	}
+	return inRange
 }
 
 // keepWidened keeps an unchanged float from opening a version. Format 2 stored the float 0.1 of a table

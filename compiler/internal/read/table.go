@@ -22,8 +22,8 @@ import (
 	"github.com/scd2c/scd2c/internal/sql/schema"
 )
 
-// Foreign reads a user's table whose column types are not known. Each value
-// is taken as text and converted only if it fits, since a cast would round or cut it.
+// Foreign reads a user's table. A value is taken as text and converted only if it fits, since a cast would round or
+// cut it. Only the ordinary values of a column that is known to have its type need no more than the cast.
 type Foreign struct {
 	w       *work.Space
 	Table   *ir.Table
@@ -33,7 +33,7 @@ type Foreign struct {
 	isSource   bool // it is source.table, which the next field applies to
 	isCopy     bool // it is the work table that holds source.table as text
 	outOfRange flow.OutOfRange
-	exact      []string // the columns that need no conversion
+	exact      []string // the columns that have their type
 }
 
 // NewForeign describes a table and the columns to take from it.
@@ -50,26 +50,55 @@ func (r Foreign) raw(i int) ir.Expr {
 	return ir.Call(as.Op, as.Type, r.sources[i].In(ir.Given))
 }
 
-func (r Foreign) isExact(i int) bool { return slices.Contains(r.exact, r.columns[i].Name) }
-
-// asRead is the work column that holds a column as it was read.
-func (r Foreign) asRead(i int) ir.Expr {
-	if r.isExact(i) {
-		return r.w.WorkColumn("value_"+strconv.Itoa(i+1), r.columns[i].Type)
-	}
-	return r.w.WorkColumn("text_"+strconv.Itoa(i+1), schema.RawText(r.columns[i]).Type)
+func (r Foreign) isExact(i int) bool {
+	return slices.Contains(r.exact, r.columns[i].Name) && r.sources[i].Type == r.columns[i].Type
 }
 
-func (r Foreign) text(i int) ir.Expr {
+// asRead is the work columns that hold a column as it was read: its ordinary values if it is exact, and the text of
+// all others. One that would always be NULL is absent.
+func (r Foreign) asRead(i int) (ordinary, text ir.Expr) {
+	c, number := r.columns[i], strconv.Itoa(i+1)
 	if r.isExact(i) {
-		return schema.RawText(r.asRead(i))
+		ordinary = r.w.WorkColumn("value_"+number, c.Type)
 	}
-	return r.asRead(i)
+	if !r.isExact(i) || !isOrdinary(c).Is(ir.True) {
+		text = r.w.WorkColumn("text_"+number, schema.RawText(c).Type)
+	}
+	return ordinary, text
+}
+
+// text is that of a value which is not ordinary.
+func (r Foreign) text(i int) ir.Expr {
+	_, text := r.asRead(i)
+	return text
 }
 
 // unreadable holds where a column is NULL only because its value does not fit.
 func (r Foreign) unreadable(i int) ir.Expr {
-	return ir.And(r.columns[i].IsNull(), r.asRead(i).NotNull(), ir.Not(r.nulled(i)))
+	if takenAsIs(r.columns[i].Type) || !r.text(i).Exists() {
+		return ir.False
+	}
+	return ir.And(r.columns[i].IsNull(), r.text(i).NotNull(), ir.Not(r.nulled(i)))
+}
+
+// convert gives the outputs that fill a column's asRead, and from those its value and its text.
+func (r Foreign) convert(i int) (taken []ir.Output, converted, shown ir.Expr) {
+	t, source := r.columns[i].Type, r.sources[i].In(ir.Given)
+	ordinary, text := r.asRead(i)
+	if !text.Exists() {
+		return ir.Set(ordinary, source), program.Exactly(ordinary, t), schema.RawText(ordinary)
+	}
+	converted = text
+	if !takenAsIs(t) {
+		converted = ir.If(ir.Test(ir.OpFits, text, ir.Null(t)), r.read(i), r.clamped(i))
+	}
+	if !ordinary.Exists() {
+		return ir.Set(text, r.spelled(i)), converted, text
+	}
+	// MySQL would refuse to pass on a zero date as it is.
+	taken = append(ir.Set(ordinary, ir.When(isOrdinary(source), source)),
+		ir.Set(text, ir.If(isOrdinary(source), ir.Null(ir.Text), r.raw(i)))...)
+	return taken, ir.If(text.IsNull(), program.Exactly(ordinary, t), converted), text.Else(schema.RawText(ordinary))
 }
 
 // Converted gives the rows of from, which reads the table as s, with typed
@@ -81,22 +110,14 @@ func (r Foreign) Converted(
 	taken, typed := slices.Clone(also), ir.ColumnsOf(also).Outputs()
 	texts := make(ir.Tuple, len(r.columns))
 	for i, c := range r.columns {
-		asRead := r.asRead(i)
-		stored, converted := r.spelled(i), asRead
-		texts[i] = r.text(i)
-		if r.isExact(i) {
-			stored = ir.Call(ir.OpCast, c.Type, r.sources[i].In(ir.Given))
-			converted = ir.If(program.OutOfRange(asRead), r.clamped(i), asRead)
-		} else if !takenAsIs(c.Type) {
-			converted = ir.If(ir.Test(ir.OpFits, texts[i], ir.Null(c.Type)), r.read(i), r.clamped(i))
-		}
-		taken = append(taken, stored.As(asRead.Name))
-		typed = append(typed, asRead.As(asRead.Name), converted.As(c.Name))
+		asRead, converted, shown := r.convert(i)
+		taken, texts[i] = append(taken, asRead...), shown
+		typed = slices.Concat(typed, ir.ColumnsOf(asRead).Outputs(), ir.Set(c, converted))
 	}
 	problem, record = ir.Null(ir.Text), ir.Described(r.columns.Names(), texts)
-	for i, c := range slices.Backward(r.columns) {
-		if !takenAsIs(c.Type) {
-			problem = ir.If(r.unreadable(i), r.misfit(i), problem)
+	for i := range slices.Backward(r.columns) {
+		if unreadable := r.unreadable(i); !unreadable.Is(ir.False) {
+			problem = ir.If(unreadable, r.misfit(i), problem)
 		}
 	}
 
@@ -166,7 +187,7 @@ func underPolicies(w *work.Space, steps ...ir.Step) []ir.Step {
 func (r Foreign) skipIsUnsure() ir.Expr {
 	var unreadable []ir.Expr
 	for i, c := range r.columns {
-		if !takenAsIs(c.Type) && r.w.Flow.FeedsSkip(c.Name) {
+		if r.w.Flow.FeedsSkip(c.Name) {
 			unreadable = append(unreadable, r.unreadable(i))
 		}
 	}

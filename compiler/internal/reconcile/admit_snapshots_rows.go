@@ -6,7 +6,7 @@ import (
 	"github.com/scd2c/scd2c/compiler/internal/work"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/sql/program"
-	"github.com/scd2c/scd2c/internal/sql/schema"
+	"github.com/scd2c/scd2c/plan"
 )
 
 // This file turns the rows of snapshots into events: an upsert for a row that differs, and an absence for a key that
@@ -21,35 +21,87 @@ func (b *snapshotBatch) input() ir.Relation {
 }
 
 // listedRows keeps those of this slice that name a key, bad ones included.
-func (b *snapshotBatch) listedRows(wanted ir.Expr) ir.Relation {
-	return ir.Where(b.input(), ir.And(wanted, isListed(b.Space), inSlice(b.Space, b.Keys, b.listing)).In("i"))
+func (b *snapshotBatch) listedRows(input ir.Relation, wanted ir.Expr) ir.Relation {
+	return ir.Where(input, ir.And(wanted, isListed(b.Space), inSlice(b.Space, b.Keys, b.listing)).In("i"))
 }
 
 // takeOneVersion compares the input itself with the target, so that an unchanged row is never copied.
 func (b *snapshotBatch) takeOneVersion() []ir.Step {
 	w, keys, at := b.Space, b.Keys.In("i"), program.Version(b.Flow)
-	copies, good := w.WorkColumn("copies", ir.BigInt), ir.Count()
-	if quarantines(w) {
-		good = ir.CountIf(ir.Not(bad(w)).In("i"))
-	}
-	listed := keyTable(w, "listed", "the keys that the snapshot lists", w.Keys, ir.Required(copies))
-	counted := ir.GroupBy(b.listedRows(ir.True), keys, keys.Outputs(), ir.Set(copies, good))
-	repeated := ir.SelectFrom(ir.Where(listed.Rows(), copies.Gt(ir.Int(1))), w.Keys.Outputs())
-
 	own := ir.And(usable(w), inSlice(w, w.Keys, program.Slice))
-	says := slices.Concat(inputValues(w, w.Fields.Stated()), inputGaps(w), ir.Present(inputTime(w)))
-	rows, isNews := b.withShown(b.input(), keys, says.In("i"), b.appends.In("p"), ir.True)
-	upserts := ir.Where(rows, ir.And(own, ir.Not(isDelete(w))).In("i"), isNews)
-	steps := slices.Concat([]ir.Step{insert(listed, counted, "list the snapshot's keys")},
-		refuseDifferingRows(w, repeated), b.hold(listed.As("k"), at, copies.In("k").Eq(ir.Int(0))))
-	steps = append(steps, insert(w.Events, ir.SelectFrom(upserts, qualified(upsert(w), "i")),
-		"take an upsert for each row that the target does not already show"))
+	take, tookAbsences := b.takeUpserts(ir.And(own, ir.Not(isDelete(w))).In("i"))
+	steps := []ir.Step{take}
 	if !isDelete(w).Is(ir.False) {
 		ending := ir.Where(b.input(), ir.And(own, isDelete(w)).In("i"))
 		events := ir.SelectFrom(ending, deletion(w, keys, ir.Tuple{at}, w.In.Arrival.In("i"), w.VersionTime(at)))
 		steps = append(steps, insert(w.Events, events, "take a delete for each row that fails the filter"))
 	}
-	return slices.Concat(steps, []ir.Step{b.takeAbsences(listed.As("k"), ir.True)}, b.reachHeld())
+	listing, listed, copies := b.listKeys()
+	repeated := ir.SelectFrom(ir.Where(listed.Rows(), copies.Gt(ir.Int(1))), w.Keys.Outputs())
+	steps = slices.Concat(steps, listing, refuseDifferingRows(w, repeated),
+		b.hold(listed.As("k"), at, copies.In("k").Eq(ir.Int(0))))
+	switch {
+	case w.Plan.Reconcile.Keys == plan.AllKeys:
+		steps = append(steps, b.takeAbsences(listed.As("k"), ir.True, ir.True))
+	case !tookAbsences.Is(ir.True):
+		steps = append(steps, b.takeAbsences(w.In.Table.As("k"), isListed(w).In("k"), ir.Not(tookAbsences)))
+	}
+	return append(steps, b.reachHeld()...)
+}
+
+// takeUpserts takes the wanted rows that the target does not show. If tookAbsences holds, it has in the same join
+// taken all that takeAbsences would.
+func (b *snapshotBatch) takeUpserts(wanted ir.Expr) (_ ir.Step, tookAbsences ir.Expr) {
+	const purpose = "take an upsert for each row that the target does not already show"
+	w, e, event := b.Space, b.Event, qualified(upsert(b.Space), "i")
+	says := slices.Concat(inputValues(w, w.Fields.Stated()), inputGaps(w), ir.Present(inputTime(w)))
+	rows, isNews := b.withShown(b.input(), w.Keys.In("i"), says.In("i"), b.appends.In("p"))
+	if w.Plan.Reconcile.Keys == plan.AllKeys || !b.isOne() || b.auxMatters() || w.Options.Retry {
+		return insert(w.Events, ir.SelectFrom(ir.Where(rows, wanted, isNews), event), purpose), ir.False
+	}
+	tookAbsences, rows.Full = b.appends, true
+	if _, exact := b.isRowThen(); exact {
+		tookAbsences = ir.True
+	}
+	if !isListed(w).Is(ir.True) {
+		listed := ir.SelectFrom(ir.Where(w.In.Table.Rows(), isListed(w)), w.In.Table.All().Outputs())
+		rows.Left = ir.With("listed", listed).As("i")
+	}
+	isMissing := w.In.Arrival.In("i").IsNull()
+	for _, absent := range absence(w, w.Keys.In("t"), b.version(), ir.Int(0)) {
+		i := slices.IndexFunc(event, func(o ir.Output) bool { return o.Name == absent.Name })
+		if absent.Name != e.Origin.Name && absent.Name != e.Seq[0].Name {
+			event[i].Expr = ir.If(isMissing, absent.Expr, event[i].Expr)
+		}
+	}
+	taken := ir.If(isMissing, ir.And(tookAbsences, inSlice(w, w.Keys.In("t"), b.deleting)), ir.And(wanted, isNews))
+	return insert(w.Events, ir.SelectFrom(ir.Where(rows, taken), event),
+		purpose+", and a delete for each key that is missing"), tookAbsences
+}
+
+// listKeys counts the good rows of each key, or only of the keys that may have too many or none.
+func (b *snapshotBatch) listKeys() (steps []ir.Step, listed *ir.Table, copies ir.Expr) {
+	w, keys := b.Space, b.Keys.In("i")
+	copies, good := w.WorkColumn("copies", ir.BigInt), ir.Count()
+	if quarantines(w) {
+		good = ir.CountIf(ir.Not(bad(w)).In("i"))
+	}
+	listed = keyTable(w, "listed", "the keys that the snapshot lists", w.Keys, ir.Required(copies))
+	counted := ir.GroupBy(b.listedRows(b.input(), ir.True), keys, keys.Outputs(), ir.Set(copies, good))
+	if w.Plan.Reconcile.Keys == plan.AllKeys {
+		return []ir.Step{insert(listed, counted, "list the snapshot's keys")}, listed, copies
+	}
+	// If the rows of a key differ, one of them is an event by now, or else they are bad.
+	var doubtful ir.Relation = ir.With("changed", ir.DistinctFrom(w.Events.Rows(), w.Keys.Outputs())).As("d")
+	if quarantines(w) {
+		table := keyTable(w, "bad_keys", "the keys of the bad rows", w.Keys)
+		steps = []ir.Step{insert(table, ir.DistinctFrom(b.listedRows(b.input(), bad(w)), keys.Outputs()),
+			"find the keys that have a bad row")}
+		doubtful = table.As("d")
+	}
+	counted.Input = b.listedRows(ir.InnerJoin(b.input(), doubtful, w.Keys.Match("d", "i")), ir.True)
+	counted.Having = ir.Test(ir.OpNe, good, ir.Int(1))
+	return append(steps, insert(listed, counted, "list those of the keys that have not one good row")), listed, copies
 }
 
 // takeManyVersions first compares the batch's snapshots with each other. Only what differs meets the target.
@@ -59,12 +111,12 @@ func (b *snapshotBatch) takeManyVersions() []ir.Step {
 	lapses, identity := w.WorkColumn("lapses", w.Flow.Version), slices.Concat(w.Keys, e.Seq, ir.Tuple{e.Arrival})
 	changes := keyTable(w, "changes", "the rows that differ from the snapshot before, or that the next one lacks",
 		identity, ir.Optional(state(w)...), ir.Required(differs, twin, b.appends), ir.Optional(lapses))
-	badKeys := ir.With("bad_keys", ir.DistinctFrom(b.listedRows(bad(w)), ir.Set(b.name[0], b.version()),
+	badKeys := ir.With("bad_keys", ir.DistinctFrom(b.listedRows(b.input(), bad(w)), ir.Set(b.name[0], b.version()),
 		w.Keys.In("i").Outputs()))
 
 	says := slices.Concat(w.Fields.Stated().Values(), w.Flags, ir.Present(e.Time)).In("c")
-	rows, isNews := b.withShown(changes.As("c"), w.Keys.In("c"), says, b.appends.In("c"), ir.Not(e.Deleted.In("c")))
-	events := ir.SelectFrom(ir.Where(rows, differs.In("c"), isNews),
+	rows, isNews := b.withShown(changes.As("c"), w.Keys.In("c"), says, b.appends.In("c"))
+	events := ir.SelectFrom(ir.Where(rows, differs.In("c"), ir.Or(e.Deleted.In("c"), isNews)),
 		slices.Concat(identity, state(w)).In("c").Outputs(), ir.Set(e.Origin, ir.Str(work.New)))
 	lapsed := ir.SelectFrom(ir.Where(changes.Rows(), lapses.NotNull()), absence(w, w.Keys, lapses, ir.Int(-1)))
 	compare := insert(changes, b.compareWithNeighbours(differs, twin, lapses),
@@ -74,7 +126,7 @@ func (b *snapshotBatch) takeManyVersions() []ir.Step {
 			insert(w.Events, events,
 				"make it an event, unless it comes after all that is stored and the target shows it"),
 			insert(w.Events, lapsed, "note where the batch's next snapshot lacks a key"),
-			b.takeAbsences(changes.As("c"), ir.And(e.Seq[0].In("c").Eq(b.version()), differs.In("c"))),
+			b.takeAbsences(changes.As("c"), ir.And(e.Seq[0].In("c").Eq(b.version()), differs.In("c")), ir.True),
 		})
 }
 
@@ -94,7 +146,7 @@ func (b *snapshotBatch) compareWithNeighbours(differs, twin, lapses ir.Expr) ir.
 		varying, isGood = append(varying, ir.Set(isBad, ir.Not(usable(w)).In("i"))...), ir.Not(isBad)
 	}
 	own := slices.Concat(w.Keys.In("i"), ir.Tuple{b.version(), w.In.Arrival.In("i")})
-	rows := ir.With("copies", ir.SelectFrom(b.listedRows(ir.True), own.As(identity), varying,
+	rows := ir.With("copies", ir.SelectFrom(b.listedRows(b.input(), ir.True), own.As(identity), varying,
 		ir.Tuple{b.number, b.next, b.starts, b.appends}.In("p").Outputs()))
 
 	byKey := inOrder("by_key", w.Keys, ir.Tuple{b.number})
@@ -129,37 +181,46 @@ func (b *snapshotBatch) isRowThen() (holds ir.Expr, exact bool) {
 	return b.IsCurrent().In("t"), false
 }
 
-// withShown joins rows with the target row that already says what they do, and tells those that have none.
+// withShown joins rows with their keys' target rows, as t, and tells those that say something else. Since most target
+// rows are wanted, they are read as a query, which an engine may hash where it would look up the rows of a table.
 // Among several snapshots that spares only the rows of one that appends: elsewhere a later snapshot of the block may
 // retract a stored event, and only a key with a new event has its events gathered.
-func (b *snapshotBatch) withShown(rows ir.Relation, keys, says ir.Tuple, appends, isRow ir.Expr) (ir.Join, ir.Expr) {
+func (b *snapshotBatch) withShown(rows ir.Relation, keys, says ir.Tuple, appends ir.Expr) (ir.Join, ir.Expr) {
 	w, seq := b.Space, b.Stored.Seq[0]
 	nothingSince := appends
 	if b.isOne() {
 		nothingSince = seq.In("t").Le(b.version())
 	}
 	isRowThen, _ := b.isRowThen()
-	shows := allSame(says, slices.Concat(stated(w), ir.Present(w.Stored.Time)).In("t"))
-	shown := ir.LeftJoin(rows, w.Target.As("t"),
-		w.Keys.In("t").Eq(keys), isRow, isRowThen, w.IsVersion().In("t"), nothingSince, shows)
-	isNews := schema.Batch.In("t").IsNull()
+	shows := slices.Concat(stated(w), ir.Present(w.Stored.Time))
+	read := slices.Concat(w.Keys, ir.Tuple{seq}, shows).Row()
+	columns := slices.DeleteFunc(w.Target.All(), func(c ir.Expr) bool { return !read.Mentions(c.Name) })
+	then := ir.SelectFrom(ir.Where(w.Target.As("t"), isRowThen, w.IsVersion().In("t")), columns.In("t").Outputs())
+	shown := ir.LeftJoin(rows, ir.With("rows_then", then).As("t"), w.Keys.In("t").Eq(keys))
+	isNews := ir.Or(seq.In("t").IsNull(), ir.Not(nothingSince), anyDiffers(says, shows.In("t")))
 	if w.Absences == nil {
 		return shown, isNews
 	}
-	absentSince := ir.LeftJoin(shown, w.Absences.As("a"), w.Keys.Match("a", "t"), seq.In("a").Gt(seq.In("t")))
-	return absentSince, ir.Or(isNews, schema.Batch.In("a").NotNull())
+	absences := ir.With("absences", ir.SelectFrom(w.Absences.Rows(), w.Keys.Outputs(), ir.Set(seq, seq))).As("a")
+	absentSince := ir.LeftJoin(shown, absences, w.Keys.Match("a", "t"), seq.In("a").Gt(seq.In("t")))
+	return absentSince, ir.Or(isNews, seq.In("a").NotNull())
 }
 
-// takeAbsences adds an event for each stored key that the first snapshot of a block lacks. The snapshot has the keys
-// of those listed rows for which isListed holds.
-func (b *snapshotBatch) takeAbsences(listed ir.Scan, isListed ir.Expr) ir.Step {
+// auxMatters reports whether a snapshot may have something to say of a missing key that only aux holds.
+func (b *snapshotBatch) auxMatters() bool {
+	return !b.History() && !b.Prunes() || b.FiltersLate() || b.Absences != nil
+}
+
+// takeAbsences adds an event for each stored key that the first snapshot of a block lacks, if that is still needed.
+// The snapshot has the keys of those listed rows for which isListed holds.
+func (b *snapshotBatch) takeAbsences(listed ir.Scan, isListed, needed ir.Expr) ir.Step {
 	w, keys := b.Space, b.Keys.In("t")
 	mayHaveRow, exact := b.isRowThen()
 	if !exact {
 		mayHaveRow = ir.Or(mayHaveRow, ir.Not(b.appends.In("p")))
 	}
 	known, matters := ir.Relation(w.Target.As("t")), ir.And(mayHaveRow, w.IsVersion().In("t"))
-	if !w.History() && !w.Prunes() || w.FiltersLate() || w.Absences != nil { // what aux holds of a key matters too
+	if b.auxMatters() {
 		known, matters = w.StoredSequences().As("t"), ir.True
 	}
 	if !b.isOne() {
@@ -169,7 +230,7 @@ func (b *snapshotBatch) takeAbsences(listed ir.Scan, isListed ir.Expr) ir.Step {
 		known = ir.InnerJoin(known, b.waitingKeys().As("a"), w.Keys.Match("a", "t"))
 	}
 	missing := ir.Where(ir.LeftJoin(known, listed, w.Keys.Match(listed.Alias, "t"), isListed),
-		matters, w.Keys[0].In(listed.Alias).IsNull(), inSlice(w, keys, b.deleting))
+		needed, matters, w.Keys[0].In(listed.Alias).IsNull(), inSlice(w, keys, b.deleting))
 	events := ir.DistinctFrom(missing, absence(w, keys, b.version(), ir.Int(0)))
 	return insert(w.Events, events, "take an absence for each stored key that is not listed")
 }

@@ -55,7 +55,8 @@ func refuseEmptySnapshot(w *work.Space) []ir.Step {
 	}
 	good := ir.Var("good_rows", ir.BigInt)
 	lacking := ir.And(good.Eq(ir.Int(0)), ir.Not(program.AllowEmpty))
-	count := ir.AssignTotal(good, ir.Where(w.In.Table.Rows(), usable(w)), ir.Count())
+	rows := ir.SelectFrom(ir.Where(w.In.Table.Rows(), usable(w)), ir.Set(w.In.Arrival, w.In.Arrival))
+	count := ir.AssignTotal(good, ir.With("one_row", ir.Sort{Input: rows, Limit: 1}), ir.Count())
 	steps := []ir.Step{step(count, "refuse a snapshot without a good row")}
 	if quarantines(w) {
 		message := ir.Concat(ir.Str("every row of the snapshot is bad; in the first, "), firstMessage(defects(w)))

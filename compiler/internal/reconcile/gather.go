@@ -23,11 +23,8 @@ func gather(w *work.Space) []ir.Step {
 		list := insert(touched, ir.DistinctFrom(w.Events.Rows(), w.Keys.Outputs()), "list the batch's keys")
 		return append([]ir.Step{list}, gatherWhole(w, touched)...)
 	}
-	var events ir.Relation = w.Events.Rows() // a snapshot needs every key in reach, in the first batch too
-	if w.Plan.Reconcile.Input == plan.ChangeFeed {
-		events = afterFirstBatch(events)
-	}
-	return slices.Concat([]ir.Step{findAnchors(w, events)}, GatherStored(w), gatherAbsences(w))
+	anchors := findAnchors(w, afterFirstBatch(w.Events.Rows()))
+	return slices.Concat([]ir.Step{anchors}, GatherStored(w), gatherAbsences(w))
 }
 
 // afterFirstBatch filters rows, and spares a first load the search for stored events.

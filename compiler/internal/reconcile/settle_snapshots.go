@@ -102,6 +102,9 @@ func dropRepeatedStates(w *work.Space) []ir.Step {
 	given := append(stated(w), ir.Present(e.Time)...)
 	same := ir.And(asBefore(e.Deleted), ir.Or(e.Deleted, allSame(given, given.Map(around.Behind))),
 		ir.And(ir.Present(e.Absent).Map(asBefore)...))
+	if w.Flow.VersionFrom == "" && isDelete(w).Is(ir.False) { // the first batch has one upsert of each key
+		same = ir.And(work.Batch.Gt(ir.Int(1)), same)
+	}
 	// No later snapshot would bring an adopted event back.
 	adopted := ir.LeftJoin(around.Rows("compared", w.Events.All()).As("e"), w.Snapshots.As("v"),
 		w.SnapshotKey().In("v").Eq(snapshotOfEvent(w).In("e")), isAdopted.In("v"))

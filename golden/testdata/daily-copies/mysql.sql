@@ -401,11 +401,13 @@ FROM `copies` WHERE `_differs` ORDER BY `_arrival` LIMIT 1;
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 -- reconcile 8/26: make it an event, unless it comes after all that is stored and the target shows it
-INSERT INTO `__scd2c_events` (`shop`, `sku`, `_seq`, `_arrival`, `_deleted`, `count`, `_origin`)
+INSERT INTO `__scd2c_events` (`shop`, `sku`, `_seq`, `_arrival`, `_deleted`, `count`, `_origin`) WITH `rows_then`
+AS (
+  SELECT t.`shop`, t.`sku`, t.`count`, t.`__scd2c_seq` FROM `stock` AS t
+  WHERE t.`__END_AT` IS NULL AND NOT t.`is_deleted`)
 SELECT c.`shop`, c.`sku`, c.`_seq`, c.`_arrival`, c.`_deleted`, c.`count`, 'new' FROM `__scd2c_changes` AS c
-LEFT JOIN `stock` AS t FORCE INDEX (PRIMARY) ON t.`shop` = c.`shop` AND t.`sku` = c.`sku` AND NOT c.`_deleted`
-  AND t.`__END_AT` IS NULL AND NOT t.`is_deleted` AND c.`_appends` AND c.`count` <=> t.`count`
-WHERE c.`_differs` AND t.`__scd2c_batch` IS NULL;
+LEFT JOIN `rows_then` AS t ON t.`shop` = c.`shop` AND t.`sku` = c.`sku`
+WHERE c.`_differs` AND (c.`_deleted` OR t.`__scd2c_seq` IS NULL OR NOT c.`_appends` OR NOT (c.`count` <=> t.`count`));
 -- reconcile 9/26: note where the batch's next snapshot lacks a key
 INSERT INTO `__scd2c_events` (`shop`, `sku`, `_seq`, `_origin`, `_arrival`, `_deleted`)
 SELECT `shop`, `sku`, `_lapses`, 'new', -1, TRUE FROM `__scd2c_changes` WHERE `_lapses` IS NOT NULL;
@@ -417,8 +419,8 @@ LEFT JOIN `__scd2c_changes` AS c FORCE INDEX (PRIMARY)
   ON c.`shop` = t.`shop` AND c.`sku` = t.`sku` AND c.`_seq` = p.`__scd2c_version` AND c.`_differs`
 WHERE (t.`__END_AT` IS NULL OR NOT p.`_appends`) AND NOT t.`is_deleted` AND c.`shop` IS NULL;
 -- reconcile 11/26: find each key's anchor: its latest target row from before all of its new events
-INSERT INTO `__scd2c_reach`
-WITH `touched_keys` AS (SELECT `shop`, `sku`, MIN(`_seq`) AS `_seq` FROM `__scd2c_events` GROUP BY `shop`, `sku`)
+INSERT INTO `__scd2c_reach` WITH `touched_keys` AS (
+  SELECT `shop`, `sku`, MIN(`_seq`) AS `_seq` FROM `__scd2c_events` WHERE @scd2c_batch > 1 GROUP BY `shop`, `sku`)
 SELECT k.`shop`, k.`sku`, MAX(t.`__scd2c_seq`) AS `_anchor`,
   MAX(t.`__scd2c_seq` IS NOT NULL AND t.`__END_AT` IS NULL) AS `_anchor_open`
 FROM `touched_keys` AS k

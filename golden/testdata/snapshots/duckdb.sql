@@ -121,14 +121,14 @@ WHERE "reason" IS NULL;
 -- prepare 17/30: a work table for the batch as it came
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_input"
   ("_arrival" BIGINT NOT NULL, "_problem" VARCHAR, "id" BIGINT, "name" VARCHAR);
--- prepare 18/30: a work table for the keys that the snapshot lists
-CREATE OR REPLACE TEMPORARY TABLE "__scd2c_listed" ("id" BIGINT NOT NULL, "_copies" BIGINT NOT NULL);
--- prepare 19/30: a work table for the keys that the snapshot lists more than once
-CREATE OR REPLACE TEMPORARY TABLE "__scd2c_repeated" ("id" BIGINT NOT NULL);
--- prepare 20/30: a work table for the batch's events, and the stored ones that they can affect
+-- prepare 18/30: a work table for the batch's events, and the stored ones that they can affect
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_events" ("id" BIGINT NOT NULL, "_seq" DATE NOT NULL,
   "_origin" ENUM('anchor', 'aux', 'new', 'restored', 'target') NOT NULL, "_arrival" BIGINT NOT NULL,
   "_deleted" BOOLEAN NOT NULL, "name" VARCHAR, "_old_first" DATE, "_old_end" DATE, "_row" BIGINT);
+-- prepare 19/30: a work table for the keys that the snapshot lists
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_listed" ("id" BIGINT NOT NULL, "_copies" BIGINT NOT NULL);
+-- prepare 20/30: a work table for the keys that the snapshot lists more than once
+CREATE OR REPLACE TEMPORARY TABLE "__scd2c_repeated" ("id" BIGINT NOT NULL);
 -- prepare 21/30: a work table for how far back each touched key must be read
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_reach"
   ("id" BIGINT NOT NULL, "_anchor" DATE, "_anchor_open" BOOLEAN NOT NULL);
@@ -170,7 +170,7 @@ INSERT INTO "people__scd2c_ledger" ("batch", "batch_id", "kind", "token", "appli
 SELECT getvariable('scd2c_batch'), getvariable('scd2c_batch_id'), 'events', sha256(CAST(uuid() AS VARCHAR)),
   CAST(now() AS TIMESTAMPTZ), getvariable('scd2c_content'), getvariable('scd2c_source');
 
--- reconcile 1/21: refuse the batch if a row is bad
+-- reconcile 1/20: refuse the batch if a row is bad
 SET VARIABLE scd2c_refusal = (
   SELECT error(COALESCE("__scd2c_message", 'refused'))
   FROM (
@@ -178,8 +178,9 @@ SET VARIABLE scd2c_refusal = (
       CASE WHEN "_problem" IS NOT NULL THEN "_problem" WHEN "id" IS NULL THEN 'the key column "id" is NULL' END ||
         '; correct the row or the spec, or set on_bad_row: quarantine to apply the other rows') AS "__scd2c_message"
     FROM "__scd2c_input" WHERE "_problem" IS NOT NULL OR "id" IS NULL ORDER BY "_arrival" LIMIT 1));
--- reconcile 2/21: refuse a snapshot without a good row
-SET VARIABLE scd2c_good_rows = (SELECT COUNT(*) AS "good_rows" FROM "__scd2c_input");
+-- reconcile 2/20: refuse a snapshot without a good row
+SET VARIABLE scd2c_good_rows = (
+  WITH "one_row" AS (SELECT "_arrival" FROM "__scd2c_input" LIMIT 1) SELECT COUNT(*) AS "good_rows" FROM "one_row");
 SET VARIABLE scd2c_refusal = (
   SELECT error(COALESCE("__scd2c_message", 'refused'))
   FROM (
@@ -187,21 +188,37 @@ SET VARIABLE scd2c_refusal = (
     SELECT 'the snapshot is empty, so it would delete every key; if the table really is empty, '
       'run again with --allow-empty' AS "__scd2c_message"
     FROM "size" WHERE "_is_empty" LIMIT 1));
--- reconcile 3/21: if the snapshot is late, find the last stored one that it can affect
+-- reconcile 3/20: if the snapshot is late, find the last stored one that it can affect
 SET VARIABLE scd2c_last_affected_version = (
   SELECT COALESCE(
     MIN(CASE WHEN v."content" IS DISTINCT FROM 'adopted' AND h."__scd2c_version" IS NULL THEN v."__scd2c_version" END),
       MAX(v."__scd2c_version")) AS "last_affected_version"
   FROM "people__scd2c_snapshots" AS v LEFT JOIN "people__scd2c_held" AS h ON h."__scd2c_version" = v."__scd2c_version"
   WHERE v."__scd2c_version" > getvariable('scd2c_version'));
--- reconcile 4/21: remove any stored snapshot of the same version, and the keys that it held
+-- reconcile 4/20: remove any stored snapshot of the same version, and the keys that it held
 DELETE FROM "people__scd2c_snapshots" AS t WHERE t."__scd2c_version" = getvariable('scd2c_version');
 DELETE FROM "people__scd2c_held" AS t WHERE t."__scd2c_version" = getvariable('scd2c_version');
--- reconcile 5/21: list the snapshot's keys
-INSERT INTO "__scd2c_listed" SELECT i."id", COUNT(*) AS "_copies" FROM "__scd2c_input" AS i GROUP BY i."id";
--- reconcile 6/21: find the keys that are listed more than once
+-- reconcile 5/20: take an upsert for each row that the target does not already show, and a delete for each key that is
+-- missing
+INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "name") WITH "rows_then" AS (
+  SELECT t."id", t."name", t."__scd2c_seq" FROM "people" AS t
+  WHERE t."__START_AT" <= getvariable('scd2c_version')
+    AND (t."__END_AT" IS NULL OR t."__END_AT" > getvariable('scd2c_version')))
+SELECT CASE WHEN i."_arrival" IS NULL THEN t."id" ELSE i."id" END, getvariable('scd2c_version'), 'new',
+  CASE WHEN i."_arrival" IS NULL THEN 0 ELSE i."_arrival" END, CASE WHEN i."_arrival" IS NULL THEN TRUE ELSE FALSE END,
+  i."name"
+FROM "__scd2c_input" AS i FULL JOIN "rows_then" AS t ON t."id" = i."id"
+WHERE CASE WHEN i."_arrival" IS NULL THEN TRUE
+  ELSE t."__scd2c_seq" IS NULL OR NOT (t."__scd2c_seq" <= getvariable('scd2c_version'))
+    OR i."name" IS DISTINCT FROM t."name" END;
+-- reconcile 6/20: list those of the keys that have not one good row
+INSERT INTO "__scd2c_listed"
+WITH "changed" AS (SELECT DISTINCT "id" FROM "__scd2c_events")
+SELECT i."id", COUNT(*) AS "_copies" FROM "__scd2c_input" AS i JOIN "changed" AS d ON d."id" = i."id" GROUP BY i."id"
+HAVING COUNT(*) <> 1;
+-- reconcile 7/20: find the keys that are listed more than once
 INSERT INTO "__scd2c_repeated" SELECT "id" FROM "__scd2c_listed" WHERE "_copies" > 1;
--- reconcile 7/21: refuse the snapshot if the rows of such a key differ
+-- reconcile 8/20: refuse the snapshot if the rows of such a key differ
 SET VARIABLE scd2c_refusal = (
   SELECT error(COALESCE("__scd2c_message", 'refused'))
   FROM (
@@ -215,38 +232,25 @@ SET VARIABLE scd2c_refusal = (
         ' twice, with different values; remove one, add the column that tells them apart to '
         'keys, or set on_bad_row: quarantine to leave the key as it was') AS "__scd2c_message"
     FROM "copies" WHERE "_differs" ORDER BY "_arrival" LIMIT 1));
--- reconcile 8/21: take an upsert for each row that the target does not already show
-INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "name")
-SELECT i."id", getvariable('scd2c_version'), 'new', i."_arrival", FALSE, i."name" FROM "__scd2c_input" AS i
-LEFT JOIN "people" AS t ON t."id" = i."id" AND t."__START_AT" <= getvariable('scd2c_version')
-  AND (t."__END_AT" IS NULL OR t."__END_AT" > getvariable('scd2c_version'))
-  AND t."__scd2c_seq" <= getvariable('scd2c_version') AND i."name" IS NOT DISTINCT FROM t."name"
-WHERE t."__scd2c_batch" IS NULL;
--- reconcile 9/21: take an absence for each stored key that is not listed
-INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted")
-SELECT DISTINCT t."id", getvariable('scd2c_version'), 'new', 0, TRUE FROM "people" AS t
-LEFT JOIN "__scd2c_listed" AS k ON k."id" = t."id"
-WHERE t."__START_AT" <= getvariable('scd2c_version')
-  AND (t."__END_AT" IS NULL OR t."__END_AT" > getvariable('scd2c_version')) AND k."id" IS NULL;
--- reconcile 10/21: find each key's anchor: its latest target row from before all of its new events
-INSERT INTO "__scd2c_reach"
-WITH "touched_keys" AS (SELECT "id", MIN("_seq") AS "_seq" FROM "__scd2c_events" GROUP BY "id")
+-- reconcile 9/20: find each key's anchor: its latest target row from before all of its new events
+INSERT INTO "__scd2c_reach" WITH "touched_keys" AS (
+  SELECT "id", MIN("_seq") AS "_seq" FROM "__scd2c_events" WHERE getvariable('scd2c_batch') > 1 GROUP BY "id")
 SELECT k."id", MAX(t."__scd2c_seq") AS "_anchor",
   MAX(t."__scd2c_seq" IS NOT NULL AND t."__END_AT" IS NULL) AS "_anchor_open"
 FROM "touched_keys" AS k LEFT JOIN "people" AS t ON t."id" = k."id" AND t."__scd2c_seq" < k."_seq" GROUP BY k."id";
--- reconcile 11/21: gather the anchors, and the target rows after them
+-- reconcile 10/20: gather the anchors, and the target rows after them
 INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "_row", "name", "_old_first", "_old_end")
 SELECT t."id", t."__scd2c_seq",
   CASE WHEN t."__scd2c_seq" IS NOT DISTINCT FROM r."_anchor" THEN 'anchor' ELSE 'target' END, t."__scd2c_batch", FALSE,
   t.rowid, t."name", t."__START_AT", t."__END_AT"
 FROM "__scd2c_reach" AS r JOIN "people" AS t ON t."id" = r."id"
 WHERE r."_anchor" IS NULL OR t."__scd2c_seq" >= r."_anchor";
--- reconcile 12/21: gather the aux rows after the anchors; an anchor that is current has none
+-- reconcile 11/20: gather the aux rows after the anchors; an anchor that is current has none
 INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "_row", "name")
 SELECT a."id", a."__scd2c_seq", 'aux', a."__scd2c_batch", a."__scd2c_deleted", a.rowid, a."name"
 FROM "__scd2c_reach" AS r JOIN "people__scd2c_aux" AS a ON a."id" = r."id"
 WHERE NOT r."_anchor_open" AND (r."_anchor" IS NULL OR a."__scd2c_seq" > r."_anchor");
--- reconcile 13/21: find the next stored snapshot that speaks of each key that changes
+-- reconcile 12/20: find the next stored snapshot that speaks of each key that changes
 INSERT INTO "__scd2c_following" WITH "block_ends" AS (
   SELECT r."id", getvariable('scd2c_version') AS "_seq" FROM "__scd2c_reach" AS r
   WHERE getvariable('scd2c_last_affected_version') IS NOT NULL),
@@ -257,26 +261,26 @@ INSERT INTO "__scd2c_following" WITH "block_ends" AS (
   LEFT JOIN "people__scd2c_held" AS h ON h."__scd2c_version" = v."__scd2c_version" AND h."id" = e."id"
   WHERE h."__scd2c_version" IS NULL AND v."content" IS DISTINCT FROM 'adopted' GROUP BY e."id", e."_seq")
 SELECT DISTINCT "id", "__scd2c_version" AS "_seq" FROM "next_snapshots";
--- reconcile 14/21: work out what it said of each changed key
+-- reconcile 13/20: work out what it said of each changed key
 INSERT INTO "__scd2c_restored" WITH "latest_first" AS (
   SELECT n.*, COALESCE(b."_deleted", TRUE) AS "_deleted", b."name", ROW_NUMBER() OVER by_key AS "_rank"
   FROM "__scd2c_following" AS n
   LEFT JOIN "__scd2c_events" AS b ON b."id" = n."id" AND b."_origin" <> 'new' AND b."_seq" <= n."_seq"
   WINDOW by_key AS (PARTITION BY n."id", n."_seq" ORDER BY b."_seq" DESC))
 SELECT "id", "_seq", "_deleted", "name" FROM "latest_first" WHERE "_rank" = 1;
--- reconcile 15/21: add that as an event
+-- reconcile 14/20: add that as an event
 INSERT INTO "__scd2c_events" ("id", "_seq", "_deleted", "name", "_origin", "_arrival")
 SELECT *, 'restored', getvariable('scd2c_batch') FROM "__scd2c_restored";
--- reconcile 16/21: record the batch's snapshots
+-- reconcile 15/20: record the batch's snapshots
 INSERT INTO "people__scd2c_snapshots" ("__scd2c_version", "content")
 SELECT getvariable('scd2c_version'), getvariable('scd2c_content');
--- reconcile 17/21: for undo, note their batch
+-- reconcile 16/20: for undo, note their batch
 INSERT INTO "people__scd2c_origins" ("__scd2c_seq", "__scd2c_batch", "content")
 SELECT v."__scd2c_version", getvariable('scd2c_batch'), v."content" FROM "people__scd2c_snapshots" AS v
 WHERE v."__scd2c_version" = getvariable('scd2c_version');
--- reconcile 18/21: find the events that share a key and a sequence
+-- reconcile 17/20: find the events that share a key and a sequence
 INSERT INTO "__scd2c_ties" SELECT "id", "_seq" FROM "__scd2c_events" GROUP BY "id", "_seq" HAVING COUNT(*) > 1;
--- reconcile 19/21: take out the losers of each tie: the last to arrive wins, unless it repeats a stored event
+-- reconcile 18/20: take out the losers of each tie: the last to arrive wins, unless it repeats a stored event
 INSERT INTO "__scd2c_losers" WITH "ranked" AS (
   SELECT e.*, ROW_NUMBER() OVER tie AS "_rank", e."_deleted" = FIRST_VALUE(e."_deleted") OVER tie AS "_same_kind",
     CONCAT_WS(', ', CASE WHEN e."name" IS DISTINCT FROM FIRST_VALUE(e."name") OVER tie THEN '"name"' END)
@@ -297,7 +301,7 @@ SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "_old_first", "_
 FROM "keeping_stored_repeats" WHERE "_final_rank" > 1;
 DELETE FROM "__scd2c_events" AS t USING "__scd2c_losers" AS s
 WHERE t."id" = s."id" AND t."_seq" = s."_seq" AND t."_origin" = s."_origin" AND t."_arrival" = s."_arrival";
--- reconcile 20/21: take out the events that say the same as the one before
+-- reconcile 19/20: take out the events that say the same as the one before
 INSERT INTO "__scd2c_losers"
   ("id", "_seq", "_origin", "_arrival", "_deleted", "name", "_old_first", "_old_end", "_row", "_fate")
 WITH "compared" AS (
@@ -308,11 +312,11 @@ SELECT e."id", e."_seq", e."_origin", e."_arrival", e."_deleted", e."name", e."_
 FROM "compared" AS e
 LEFT JOIN "people__scd2c_snapshots" AS v
   ON v."__scd2c_version" = e."_seq" AND v."content" IS NOT DISTINCT FROM 'adopted'
-WHERE e."_deleted" = COALESCE(e."_previous_1", TRUE) AND (e."_deleted" OR e."name" IS NOT DISTINCT FROM e."_previous_2")
-  AND v."__scd2c_version" IS NULL;
+WHERE getvariable('scd2c_batch') > 1 AND e."_deleted" = COALESCE(e."_previous_1", TRUE)
+  AND (e."_deleted" OR e."name" IS NOT DISTINCT FROM e."_previous_2") AND v."__scd2c_version" IS NULL;
 DELETE FROM "__scd2c_events" AS t USING "__scd2c_losers" AS s
 WHERE t."id" = s."id" AND t."_seq" = s."_seq" AND t."_origin" = s."_origin" AND t."_arrival" = s."_arrival";
--- reconcile 21/21: refuse a snapshot that deletes too much
+-- reconcile 20/20: refuse a snapshot that deletes too much
 SET VARIABLE scd2c_refusal = (
   SELECT error(COALESCE("__scd2c_message", 'refused'))
   FROM (

@@ -148,20 +148,20 @@ DROP TEMPORARY TABLE IF EXISTS `__scd2c_input`;
 CREATE TEMPORARY TABLE `__scd2c_input`
   (`_arrival` BIGINT NOT NULL, `_problem` LONGTEXT, `id` BIGINT, `name` LONGTEXT, PRIMARY KEY (`_arrival`))
   ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
--- prepare 18/30: a work table for the keys that the snapshot lists
-DROP TEMPORARY TABLE IF EXISTS `__scd2c_listed`;
-CREATE TEMPORARY TABLE `__scd2c_listed`
-  (`id` BIGINT NOT NULL, `_copies` BIGINT NOT NULL, PRIMARY KEY (`id`) USING BTREE) COLLATE=utf8mb4_0900_bin;
--- prepare 19/30: a work table for the keys that the snapshot lists more than once
-DROP TEMPORARY TABLE IF EXISTS `__scd2c_repeated`;
-CREATE TEMPORARY TABLE `__scd2c_repeated` (`id` BIGINT NOT NULL, PRIMARY KEY (`id`) USING BTREE)
-  COLLATE=utf8mb4_0900_bin;
--- prepare 20/30: a work table for the batch's events, and the stored ones that they can affect
+-- prepare 18/30: a work table for the batch's events, and the stored ones that they can affect
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_events`;
 CREATE TEMPORARY TABLE `__scd2c_events` (`id` BIGINT NOT NULL, `_seq` DATE NOT NULL,
   `_origin` ENUM('anchor', 'aux', 'new', 'restored', 'target') NOT NULL, `_arrival` BIGINT NOT NULL,
   `_deleted` BOOLEAN NOT NULL, `name` LONGTEXT, `_old_first` DATE, `_old_end` DATE,
   PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
+-- prepare 19/30: a work table for the keys that the snapshot lists
+DROP TEMPORARY TABLE IF EXISTS `__scd2c_listed`;
+CREATE TEMPORARY TABLE `__scd2c_listed`
+  (`id` BIGINT NOT NULL, `_copies` BIGINT NOT NULL, PRIMARY KEY (`id`) USING BTREE) COLLATE=utf8mb4_0900_bin;
+-- prepare 20/30: a work table for the keys that the snapshot lists more than once
+DROP TEMPORARY TABLE IF EXISTS `__scd2c_repeated`;
+CREATE TEMPORARY TABLE `__scd2c_repeated` (`id` BIGINT NOT NULL, PRIMARY KEY (`id`) USING BTREE)
+  COLLATE=utf8mb4_0900_bin;
 -- prepare 21/30: a work table for how far back each touched key must be read
 DROP TEMPORARY TABLE IF EXISTS `__scd2c_reach`;
 CREATE TEMPORARY TABLE `__scd2c_reach`
@@ -223,7 +223,8 @@ FROM `__scd2c_input` WHERE `_problem` IS NOT NULL OR `id` IS NULL ORDER BY `_arr
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 -- reconcile 2/21: refuse a snapshot without a good row
-SET @scd2c_good_rows = (SELECT COUNT(*) AS `good_rows` FROM `__scd2c_input`);
+SET @scd2c_good_rows = (
+  WITH `one_row` AS (SELECT `_arrival` FROM `__scd2c_input` LIMIT 1) SELECT COUNT(*) AS `good_rows` FROM `one_row`);
 INSERT INTO `__scd2c_refusal` (`message`)
 WITH `size` AS (SELECT @scd2c_good_rows = 0 AND NOT @scd2c_allow_empty AS `_is_empty`)
 SELECT 'the snapshot is empty, so it would delete every key; if the table really is empty, '
@@ -242,11 +243,19 @@ SET @scd2c_last_affected_version = (
 -- reconcile 4/21: remove any stored snapshot of the same version, and the keys that it held
 DELETE t FROM `people__scd2c_snapshots` AS t WHERE t.`__scd2c_version` = CAST(@scd2c_version AS DATE);
 DELETE t FROM `people__scd2c_held` AS t WHERE t.`__scd2c_version` = CAST(@scd2c_version AS DATE);
--- reconcile 5/21: list the snapshot's keys
+-- reconcile 5/21: take an upsert for each row that the target does not already show
+INSERT INTO `__scd2c_events` (`id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`) WITH `rows_then` AS (
+  SELECT t.`id`, t.`name`, t.`__scd2c_seq` FROM `people` AS t
+  WHERE t.`__START_AT` <= CAST(@scd2c_version AS DATE)
+    AND (t.`__END_AT` IS NULL OR t.`__END_AT` > CAST(@scd2c_version AS DATE)))
+SELECT i.`id`, CAST(@scd2c_version AS DATE), 'new', i.`_arrival`, FALSE, i.`name` FROM `__scd2c_input` AS i
+LEFT JOIN `rows_then` AS t ON t.`id` = i.`id`
+WHERE t.`__scd2c_seq` IS NULL OR NOT (t.`__scd2c_seq` <= CAST(@scd2c_version AS DATE)) OR NOT (i.`name` <=> t.`name`);
+-- reconcile 6/21: list the snapshot's keys
 INSERT INTO `__scd2c_listed` SELECT i.`id`, COUNT(*) AS `_copies` FROM `__scd2c_input` AS i GROUP BY i.`id`;
--- reconcile 6/21: find the keys that are listed more than once
+-- reconcile 7/21: find the keys that are listed more than once
 INSERT INTO `__scd2c_repeated` SELECT `id` FROM `__scd2c_listed` WHERE `_copies` > 1;
--- reconcile 7/21: refuse the snapshot if the rows of such a key differ
+-- reconcile 8/21: refuse the snapshot if the rows of such a key differ
 INSERT INTO `__scd2c_refusal` (`message`) WITH `copies` AS (
   SELECT i.`id`, i.`_arrival`, FIRST_VALUE(i.`_arrival`) OVER by_key AS `_rival`,
     NOT (i.`name` <=> FIRST_VALUE(i.`name`) OVER by_key) AS `_differs`
@@ -258,13 +267,6 @@ SELECT CONCAT('the snapshot has the key id = ', COALESCE(CAST(`id` AS CHAR), 'NU
 FROM `copies` WHERE `_differs` ORDER BY `_arrival` LIMIT 1;
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
--- reconcile 8/21: take an upsert for each row that the target does not already show
-INSERT INTO `__scd2c_events` (`id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`)
-SELECT i.`id`, CAST(@scd2c_version AS DATE), 'new', i.`_arrival`, FALSE, i.`name` FROM `__scd2c_input` AS i
-LEFT JOIN `people` AS t FORCE INDEX (PRIMARY) ON t.`id` = i.`id` AND t.`__START_AT` <= CAST(@scd2c_version AS DATE)
-  AND (t.`__END_AT` IS NULL OR t.`__END_AT` > CAST(@scd2c_version AS DATE))
-  AND t.`__scd2c_seq` <= CAST(@scd2c_version AS DATE) AND i.`name` <=> t.`name`
-WHERE t.`__scd2c_batch` IS NULL;
 -- reconcile 9/21: take an absence for each stored key that is not listed
 INSERT INTO `__scd2c_events` (`id`, `_seq`, `_origin`, `_arrival`, `_deleted`)
 SELECT DISTINCT t.`id`, CAST(@scd2c_version AS DATE), 'new', 0, TRUE FROM `people` AS t
@@ -273,7 +275,7 @@ WHERE t.`__START_AT` <= CAST(@scd2c_version AS DATE)
   AND (t.`__END_AT` IS NULL OR t.`__END_AT` > CAST(@scd2c_version AS DATE)) AND k.`id` IS NULL;
 -- reconcile 10/21: find each key's anchor: its latest target row from before all of its new events
 INSERT INTO `__scd2c_reach`
-WITH `touched_keys` AS (SELECT `id`, MIN(`_seq`) AS `_seq` FROM `__scd2c_events` GROUP BY `id`)
+WITH `touched_keys` AS (SELECT `id`, MIN(`_seq`) AS `_seq` FROM `__scd2c_events` WHERE @scd2c_batch > 1 GROUP BY `id`)
 SELECT k.`id`, MAX(t.`__scd2c_seq`) AS `_anchor`,
   MAX(t.`__scd2c_seq` IS NOT NULL AND t.`__END_AT` IS NULL) AS `_anchor_open`
 FROM `touched_keys` AS k LEFT JOIN `people` AS t FORCE INDEX (PRIMARY) ON t.`id` = k.`id` AND t.`__scd2c_seq` < k.`_seq`
@@ -354,8 +356,8 @@ SELECT e.`id`, e.`_seq`, e.`_origin`, e.`_arrival`, e.`_deleted`, e.`name`, e.`_
 FROM `compared` AS e
 LEFT JOIN `people__scd2c_snapshots` AS v FORCE INDEX (PRIMARY)
   ON v.`__scd2c_version` = e.`_seq` AND v.`content` <=> 'adopted'
-WHERE e.`_deleted` = COALESCE(e.`_previous_1`, TRUE) AND (e.`_deleted` OR e.`name` <=> e.`_previous_2`)
-  AND v.`__scd2c_version` IS NULL;
+WHERE @scd2c_batch > 1 AND e.`_deleted` = COALESCE(e.`_previous_1`, TRUE)
+  AND (e.`_deleted` OR e.`name` <=> e.`_previous_2`) AND v.`__scd2c_version` IS NULL;
 DELETE t FROM `__scd2c_losers` AS s STRAIGHT_JOIN `__scd2c_events` AS t FORCE INDEX (PRIMARY)
 WHERE t.`id` = s.`id` AND t.`_seq` = s.`_seq` AND t.`_origin` = s.`_origin` AND t.`_arrival` = s.`_arrival`;
 -- reconcile 21/21: refuse a snapshot that deletes too much

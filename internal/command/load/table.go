@@ -51,13 +51,21 @@ func (in *Input) readTable(ctx context.Context) error {
 	if b.ID == "" && f.SeveralSnapshots() { // the plan compares its snapshots with the stored ones
 		content = ir.Str(fmt.Sprintf("%x", sha256.Sum256([]byte(rand.Text()))))
 	} else if b.ID != "" || f.Snapshots() {
-		content = schema.DigestOfRows(append(slices.Clone(in.input.Values), in.input.Record))
+		content = schema.QuickDigestOfRows(in.digested())
 	}
 	err = conn.Totals(ctx, in.input.Table.Rows(), engine.Int(ir.Count(), &in.Rows), engine.Text(content, &b.Content))
 	if err != nil || in.Rows > 0 || !byCursor {
 		return err
 	}
 	return cmp.Or(in.Commit(ctx, func() error { return conn.Run(ctx, steps.Advance, nil) }), ErrNothingNew)
+}
+
+func (l *Loader) digested() ir.Tuple { return append(slices.Clone(l.input.Values), l.input.Record) }
+
+// OldDigest is the content that formats 1 and 2 gave the table that has just been read.
+func (l *Loader) OldDigest(ctx context.Context) (digest string, err error) {
+	err = l.Session.Conn.Totals(ctx, l.input.Table.Rows(), engine.Text(schema.DigestOfRows(l.digested()), &digest))
+	return digest, err
 }
 
 // CheckTable holds the source table to the rules of a file's header, and describes its columns.
@@ -126,13 +134,12 @@ func (l *Loader) surveyTable(ctx context.Context, b *source.Batch) (textTimes ir
 	if len(f.Source.Mappings) > 0 {
 		o.SourceColumns = names
 	}
-	if s.DB.Embedded() && !f.Source.Elsewhere() {
-		o.ExactColumns = program.ExactColumns(f, columns)
-		if f.Source.Cursor == "" {
-			o.SourceRowIDs, err = s.Conn.HasRowIDs(ctx, f.Source.Table, columns)
-		}
+	if s.DB.Embedded() && !f.Source.Elsewhere() && f.Source.Cursor == "" {
+		o.SourceRowIDs, err = s.Conn.HasRowIDs(ctx, f.Source.Table, columns)
 	}
-	o.Floats = program.Floats{}
+	// A copy is text, and the types of another catalog only stand for those of its own system.
+	isTyped := !f.Source.Elsewhere() && !s.Conn.Capabilities().Catalogs
+	o.Floats, o.ExactColumns = program.Floats{}, nil
 	for _, c := range f.InputColumns() {
 		name := f.Source.Mappings.Of(c.Name).In(names)
 		i := slices.IndexFunc(described, func(d engine.Column) bool { return strings.EqualFold(d.Name, name) })
@@ -141,6 +148,9 @@ func (l *Loader) surveyTable(ctx context.Context, b *source.Batch) (textTimes ir
 		}
 		if err := checkZone(f.Source, c.Column, described[i]); err != nil {
 			return nil, err
+		}
+		if isTyped && described[i].CastsTo(c.Type) {
+			o.ExactColumns = append(o.ExactColumns, c.Name)
 		}
 		if described[i].Type == ir.Text && c.Type.IsTimestamp() {
 			textTimes = append(textTimes, ir.Col(name, ir.Text))

@@ -59,6 +59,10 @@ func (r *run) lookUp(ctx context.Context, b *source.Batch, digest string) (l loo
 		return l, nil
 	case !b.InDatabase:
 		l.identity = l.identity.DecodedFrom(f, b.Paths)
+	case b.ID != "" || !f.SeveralSnapshots():
+		if err := l.tryOldDigest(ctx); err != nil {
+			return l, err
+		}
 	}
 	if b.Unreplayable && !f.Snapshots() { // its id is made up, so the ledger cannot have it
 		l.id = b.ID
@@ -66,6 +70,38 @@ func (r *run) lookUp(ctx context.Context, b *source.Batch, digest string) (l loo
 	}
 	err = l.decide(ctx)
 	return l, err
+}
+
+// tryOldDigest gives a table the digest of formats 1 and 2, if a batch with its name or version has that.
+// It takes long, and so is worked out only if such a batch seems to have had other rows.
+func (l *lookup) tryOldDigest(ctx context.Context) error {
+	id := store.Identity{Name: l.identity.Name, Version: l.identity.Version}
+	entries, err := l.store().Candidates(ctx, id)
+	if err != nil {
+		return err
+	}
+	var contents []string
+	for _, e := range entries {
+		if id.Name != "" && e.Bears(id.Name) || id.HasOwnID(l.flow(), e) {
+			contents = append(contents, e.Content)
+		}
+	}
+	if id.OneVersion() != "" && !l.flow().SeveralSnapshots() { // its batch may have had another name
+		holder, known, err := l.holder(ctx)
+		if err != nil {
+			return err
+		} else if known {
+			contents = append(contents, holder)
+		}
+	}
+	if len(contents) == 0 || slices.ContainsFunc(contents, l.identity.SameInput) {
+		return nil
+	}
+	id.Digest, err = l.loader.OldDigest(ctx)
+	if slices.ContainsFunc(contents, id.SameInput) {
+		l.identity = id
+	}
+	return err
 }
 
 // lookUpFile is lookUp, but knows a file that came in as a part of a larger batch.

@@ -20,6 +20,8 @@ type Capabilities struct {
 	FoldsNames bool
 	// Indexes is set if the engine finds rows by their key, in its catalog too, where another scans the table.
 	Indexes bool
+	// HashJoins is set if two large tables join well without an index, also in a full outer join.
+	HashJoins bool
 	// LooseText is set if other tables usually compare text without regard to case.
 	LooseText bool
 	// Enums is set if a column's type can list its values.

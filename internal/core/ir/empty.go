@@ -18,7 +18,9 @@ func rowsNeed(r Relation) []*Table {
 	case Scan:
 		return []*Table{r.Table}
 	case Join:
-		if r.Outer {
+		if r.Full {
+			return nil
+		} else if r.Outer {
 			return rowsNeed(r.Left)
 		}
 		return slices.Concat(rowsNeed(r.Left), rowsNeed(r.Right))

@@ -98,6 +98,8 @@ const (
 	OpRawBytes  Op = "rawbytes"  // a user's column as a blob
 	OpFloatText Op = "floattext" // RawText, in which a 32-bit float has the fewest digits that tell it from all others
 	OpAsFloat   Op = "asfloat"   // a double, rounded to 32 bits
+	OpRealDay   Op = "realday"   // whether a user's date or timestamp is surely no such day as 2025-00-00
+	OpQuickHash Op = "quickhash" // the first argument, a bigint hash of the others; or the engine's own, if quicker
 )
 
 // Aggregate functions; Count, Sum and Max may also run over a window, from its first row to the current one.

@@ -30,6 +30,7 @@ type Join struct {
 	Left, Right Relation
 	On          Expr // absent for every pair
 	Outer       bool // keep the rows of Left that have no match
+	Full        bool // with Outer, keep those of Right too. On then has only equalities
 	// Last, on an engine with WritesInQueries, keeps of the stored rows that match only the last in this order.
 	Last Tuple
 }

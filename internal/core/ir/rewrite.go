@@ -14,7 +14,8 @@ func (w Rewriter) Rows(r Relation) Relation {
 	case Named:
 		r = Named{was.Name, w.Rows(was.Input), was.Alias}
 	case Join:
-		r = Join{w.Rows(was.Left), w.Rows(was.Right), w.Expr(was.On), was.Outer, was.Last}
+		was.Left, was.Right, was.On = w.Rows(was.Left), w.Rows(was.Right), w.Expr(was.On)
+		r = was
 	case Filter:
 		r = Filter{w.Rows(was.Input), w.Expr(was.Where)}
 	case Project:

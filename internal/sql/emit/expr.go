@@ -93,6 +93,8 @@ var standard = Templates{
 		ir.OpLowerName:     "LOWER($1)",
 		ir.OpList:          "CONCAT_WS($*)",
 		ir.OpAsFloat:       "CAST(CAST($1 AS REAL) AS $T)",
+		ir.OpRealDay:       "TRUE",
+		ir.OpQuickHash:     "@1",
 		ir.OpCast:          plainCast, ir.OpText: plainCast, ir.OpRead: plainCast, ir.OpRawBytes: plainCast,
 	},
 	Fits: map[value.Kind]string{value.Boolean: "(lower($1) IN ('true', 'false', '1', '0'))"},

@@ -166,7 +166,9 @@ func (p printer) from(r ir.Relation) string {
 	case ir.Filter:
 		return p.from(r.Input) + " WHERE " + p.expr(r.Where)
 	case ir.Join:
-		if r.Outer {
+		if r.Full {
+			return p.from(r.Left) + " FULL JOIN " + p.rightSide(r)
+		} else if r.Outer {
 			return p.from(r.Left) + " LEFT JOIN " + p.rightSide(r)
 		}
 		return p.from(r.Left) + " " + p.Join() + " " + p.rightSide(r)

@@ -117,7 +117,9 @@ func (t *tree) relation(depth int, r ir.Relation) {
 		t.line(depth, "filter %s", spell(r.Where))
 	case ir.Join:
 		kind, on := "join", " every pair"
-		if r.Outer {
+		if r.Full {
+			kind = "full join"
+		} else if r.Outer {
 			kind = "left join"
 		}
 		if r.On.Exists() {

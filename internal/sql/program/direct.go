@@ -30,17 +30,18 @@ func (in *Input) Direct(
 		if !widens || strings.EqualFold(c.Name, number.Name) {
 			return nil, irregular, false
 		}
-		read := ir.Call(ir.OpCast, c.Type, ir.Col(c.Name, given))
-		switch c.Type.Kind {
-		case value.Double:
-			read = ir.Call(ir.OpRead, c.Type, read)
-		case value.Decimal: // a file's bytes can hold more digits than its schema says
-			nines := strings.Repeat("9", c.Type.Precision) + "e-" + strconv.Itoa(c.Type.Scale)
-			odd = append(odd, outside(read, "-"+nines, nines))
-		}
+		read := Exactly(ir.Col(c.Name, given), c.Type)
 		outputs, odd = append(outputs, ir.Set(c, read)...), append(odd, OutOfRange(read))
 	}
 	return outputs, ir.Or(odd...), true
+}
+
+// Exactly gives a value that is not OutOfRange the type that it widens to.
+func Exactly(e ir.Expr, t value.Type) ir.Expr {
+	if t == ir.Double {
+		return ir.Call(ir.OpRead, t, ir.Call(ir.OpCast, t, e))
+	}
+	return ir.Call(ir.OpCast, t, e)
 }
 
 // OutOfRange holds for the values of an engine's type that scd2c's type of the same name does not have.
@@ -50,6 +51,9 @@ func OutOfRange(e ir.Expr) ir.Expr {
 		return outside(e, "0001-01-01", "9999-12-31")
 	case e.Type.Kind == value.Time:
 		return outside(e, "00:00:00", "23:59:59.999999")
+	case e.Type.Kind == value.Decimal: // a file's bytes can hold more digits than its schema says, and a table NaN
+		nines := strings.Repeat("9", e.Type.Precision) + "e-" + strconv.Itoa(e.Type.Scale)
+		return outside(e, "-"+nines, nines)
 	case e.Type.Kind == value.Double:
 		return outside(e, "-1.7e308", "1.7e308")
 	case e.Type.Kind == value.Text && e.Type.Length > 0:
@@ -83,18 +87,4 @@ func typeOf(columns []value.Column, name string) (_ value.Type, found bool) {
 		}
 	}
 	return value.Type{}, false
-}
-
-// ExactColumns are the input columns that a table of an embedded database holds in a type of their own kind, so that
-// they need not go through text. They are integers and dates: a catalog's timestamp may have nanoseconds, and a
-// server's date may be 2025-00-00.
-func ExactColumns(f *flow.Flow, table []value.Column) (names []string) {
-	for _, c := range f.InputColumns() {
-		given, found := typeOf(table, c.Name)
-		isExact := c.Type.IsInteger() || c.Type.Kind == value.Date
-		if found && isExact && !f.Source.Mappings.Has(c.Name) && given.WidensTo(c.Type) {
-			names = append(names, c.Name)
-		}
-	}
-	return names
 }

@@ -22,7 +22,7 @@ type Options struct {
 	FromTable bool // a batch is read from source.table, not loaded by the caller
 	// SourceColumns are those of source.table, if they are known. They decide among a column's from and default.
 	SourceColumns []string
-	ExactColumns  []string // what the function of that name gives, or nil
+	ExactColumns  []string // the input columns that it holds in their own types, if those are known
 	Floats        Floats   // its columns of 32-bit floats, if they are known
 	SourceRowIDs  bool     // source.table has them, so that the engine can read it in parallel
 	BatchRows     int      // the most rows that one read by cursor takes; 0 for all

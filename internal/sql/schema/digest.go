@@ -37,8 +37,18 @@ func SurrogateKey(key, first ir.Tuple) ir.Expr {
 }
 
 // DigestOfRows is an aggregate: a digest of the columns in all rows, whatever their order.
-func DigestOfRows(columns ir.Tuple) ir.Expr {
-	row := ir.Call(ir.OpHexValue, ir.BigInt, ir.Prefix(DigestOf(columns...), 15))
+func DigestOfRows(columns ir.Tuple) ir.Expr { return digestOfSum(rowHash(columns)) }
+
+// QuickDigestOfRows is DigestOfRows by the engine's own hash, if it has one that spares it spelling each value.
+func QuickDigestOfRows(columns ir.Tuple) ir.Expr {
+	return digestOfSum(ir.Call(ir.OpQuickHash, ir.BigInt, append(ir.Tuple{rowHash(columns)}, columns...)...))
+}
+
+func rowHash(columns ir.Tuple) ir.Expr {
+	return ir.Call(ir.OpHexValue, ir.BigInt, ir.Prefix(DigestOf(columns...), 15))
+}
+
+func digestOfSum(row ir.Expr) ir.Expr {
 	sum := ir.Call(ir.OpSum, value.DecimalType(value.MaxPrecision, 0), row).Else(ir.Int(0))
 	return ir.Call(ir.OpSHA256, ir.Text, sum.AsText())
 }
