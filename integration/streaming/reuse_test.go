@@ -76,7 +76,7 @@ func TestPreparedStatementsOutliveANewColumnAndALostConnection(t *testing.T) {
 		var notes rig.Transcript
 		options := engine.Options{Note: notes.Note, AfterStatement: func(sql string, _ time.Duration) error {
 			sql = strings.ReplaceAll(sql, "`", `"`)
-			if strings.HasPrefix(sql, `INSERT INTO "people__scd2c_ledger"`) && writes.Add(1) == 11 {
+			if strings.Contains(sql, `INSERT INTO "people__scd2c_ledger"`) && writes.Add(1) == 11 {
 				return driver.ErrBadConn
 			}
 			return nil

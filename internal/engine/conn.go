@@ -234,6 +234,9 @@ func (c *Conn) exec(ctx context.Context, step printed) error {
 	}
 	c.countUse(step)
 	rows, err := c.execCounting(ctx, statements...)
+	if combined, ok := step.Statement.(ir.Combined); ok && err == nil {
+		return c.countWritten(ctx, combined.Kept)
+	}
 	for _, written := range ir.Writes(step.Statement) {
 		_, inserts := step.Statement.(ir.Insert)
 		c.noteWrite(written, rows, inserts && err == nil)

@@ -100,6 +100,19 @@ func (c *Conn) noteWrite(t *ir.Table, rows int64, isExact bool) {
 	}
 }
 
+// countWritten is noteWrite after a statement that does not tell what it wrote to these tables.
+// Most often that is nothing, which spares several steps.
+func (c *Conn) countWritten(ctx context.Context, tables []*ir.Table) (err error) {
+	for _, t := range tables {
+		var rows int64
+		if err == nil && c.work[t.Name] != nil {
+			rows, err = c.Count(ctx, t.Rows())
+		}
+		c.noteWrite(t, rows, err == nil)
+	}
+	return err
+}
+
 // noteReshape comes before a table is made, altered or dropped.
 func (c *Conn) noteReshape(t *ir.Table) {
 	delete(c.work, t.Name)
