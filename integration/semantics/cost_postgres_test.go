@@ -85,8 +85,8 @@ func checkPostgresPlans(t *testing.T, f *rig.Flow) {
 			plans[0].Plan.walk(func(n planNode) {
 				if strings.HasSuffix(n.Type, "Scan") && (n.Relation == "dim" || n.Relation == "dim__scd2c_aux") {
 					lookups++
-					if !strings.Contains(n.Index+n.Recheck, "(id = ") {
-						t.Errorf("%s of %s, not by its key, in:\n%s", n.Type, n.Relation, statement)
+					if !strings.Contains(n.Index+n.Recheck, "(id = ") && n.Type != "Tid Scan" {
+						t.Errorf("%s of %s, not by its key or address, in:\n%s", n.Type, n.Relation, statement)
 					}
 				}
 			})

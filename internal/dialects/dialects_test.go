@@ -107,6 +107,7 @@ func operations() (all []ir.Expr) {
 	add(ir.BigInt, ir.Tuple{id, long}, ir.OpQuotient)
 	add(ir.Text, ir.Tuple{long.AsText(), ir.Str("-"), ir.Int(2)}, ir.OpSplitPart)
 	first := ir.Sort{Input: ir.SelectFrom(stored.Rows(), ir.Tuple{id}.Outputs()), Limit: 1}
+	add(ir.Boolean, ir.Tuple{id, ir.Scalar(first)}, ir.OpAmong)
 	other := &ir.Table{Schema: "Shop", Name: "Other"}
 	return append(all, ir.Scalar(first), ir.Count(), frame.RowNumber(), stored.Listed(), other.Listed(stored),
 		other.IsListedRow(), ir.CatalogColumn, ir.Expr{Op: ir.OpRowID, Of: "t", Name: "rowid"}, ir.Var("v", ir.Instant))
@@ -123,7 +124,9 @@ func statements() []ir.Statement {
 		return ir.Alter{Table: stored, Do: do, Column: stored.Columns[1], Was: "id", WasType: ir.BigInt,
 			Present: stored.All().Names()}
 	}
+	fill := ir.InsertInto(work, stored.Rows(), work.All().Outputs())
 	return []ir.Statement{
+		ir.Combine([]ir.Step{{Statement: fill}, {Statement: insert}}, nil),
 		ir.CreateSchema{Name: "shop"},
 		ir.Create{Table: everyType},
 		ir.CreateAs{Table: stored, Rows: rows},
