@@ -168,9 +168,12 @@ var exactType = regexp.MustCompile(`(?i)^(boolean|uuid|jsonb|date|double( precis
 
 // CastsTo reports whether a cast gives each of the column's values as its text would, if it is in the type's range.
 func (c Column) CastsTo(t value.Type) bool {
+	if declared, err := value.ParseType(c.Declared); c.Type == ir.Text {
+		return err == nil && t.Length > 0 && declared.WidensTo(t)
+	}
 	widens := c.Type.WidensTo(t) && t != ir.Double && c.Type.Kind != value.Date
 	isAlike := c.Type == t || c.Type.IsTimestamp() && t.IsTimestamp()
-	return (widens || isAlike) && c.Type != ir.Text && exactType.MatchString(c.Declared)
+	return (widens || isAlike) && exactType.MatchString(c.Declared)
 }
 
 // holding drops a text's length, so that the source can widen it, and takes a type that scd2c lacks as text.

@@ -54,14 +54,10 @@ func (r Foreign) read(i int) ir.Expr {
 
 // isOrdinary holds for a value that surely fits, in a column that has its type. Any other is judged by its text.
 func isOrdinary(e ir.Expr) ir.Expr {
-	inRange := ir.Not(program.OutOfRange(e))
-	switch {
-	case e.Type == ir.Boolean: // which may be a small integer
+	if e.Type == ir.Boolean { // which may be a small integer
 		return ir.Test(ir.OpIn, e, ir.True, ir.False)
-	case e.Type.IsMoment():
-		return ir.And(inRange, ir.Test(ir.OpRealDay, e))
 	}
-	return inRange
+	return ir.Not(program.OutOfRange(e))
 }
 
 // keepWidened keeps an unchanged float from opening a version. Format 2 stored the float 0.1 of a table

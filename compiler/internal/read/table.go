@@ -54,51 +54,66 @@ func (r Foreign) isExact(i int) bool {
 	return slices.Contains(r.exact, r.columns[i].Name) && r.sources[i].Type == r.columns[i].Type
 }
 
-// asRead is the work columns that hold a column as it was read: its ordinary values if it is exact, and the text of
-// all others. One that would always be NULL is absent.
-func (r Foreign) asRead(i int) (ordinary, text ir.Expr) {
+// asRead is the work columns that hold a column as it was read: as a value if it is exact, and else as text.
+// A moment can need both, since MySQL refuses to pass on a day that there is not.
+func (r Foreign) asRead(i int) (typed, text ir.Expr) {
 	c, number := r.columns[i], strconv.Itoa(i+1)
-	if r.isExact(i) {
-		ordinary = r.w.WorkColumn("value_"+number, c.Type)
+	if r.isExact(i) && c.Type.Kind != value.Text {
+		typed = r.w.WorkColumn("value_"+number, c.Type)
 	}
-	if !r.isExact(i) || !isOrdinary(c).Is(ir.True) {
+	if !typed.Exists() || c.Type.IsMoment() {
 		text = r.w.WorkColumn("text_"+number, schema.RawText(c).Type)
 	}
-	return ordinary, text
+	return typed, text
 }
 
-// text is that of a value which is not ordinary.
+// take fills those columns.
+func (r Foreign) take(i int) []ir.Output {
+	typed, text := r.asRead(i)
+	source, isTyped := r.sources[i].In(ir.Given), ir.True
+	if !typed.Exists() {
+		return ir.Set(text, r.spelled(i))
+	} else if text.Exists() {
+		isTyped = ir.Test(ir.OpRealDay, source)
+	}
+	return append(ir.Set(typed, ir.When(isTyped, source)), ir.Set(text, ir.If(isTyped, ir.Null(ir.Text), r.raw(i)))...)
+}
+
 func (r Foreign) text(i int) ir.Expr {
-	_, text := r.asRead(i)
-	return text
+	switch typed, text := r.asRead(i); {
+	case !typed.Exists():
+		return text
+	case !text.Exists():
+		return schema.RawText(typed)
+	default:
+		return text.Else(schema.RawText(typed))
+	}
+}
+
+// alwaysFits reports whether the flow's column holds any value of the table's.
+func (r Foreign) alwaysFits(i int) bool {
+	c := r.columns[i]
+	return takenAsIs(c.Type) || r.isExact(i) && (c.Type.Kind == value.Text || isOrdinary(c).Is(ir.True))
+}
+
+// converted is a column's value, or NULL if it does not fit.
+func (r Foreign) converted(i int) ir.Expr {
+	t, converted := r.columns[i].Type, r.text(i)
+	if !r.alwaysFits(i) {
+		converted = ir.If(ir.Test(ir.OpFits, converted, ir.Null(t)), r.read(i), r.clamped(i))
+	}
+	if typed, _ := r.asRead(i); typed.Exists() {
+		return ir.If(isOrdinary(typed), program.Exactly(typed, t), converted)
+	}
+	return converted
 }
 
 // unreadable holds where a column is NULL only because its value does not fit.
 func (r Foreign) unreadable(i int) ir.Expr {
-	if takenAsIs(r.columns[i].Type) || !r.text(i).Exists() {
+	if r.alwaysFits(i) {
 		return ir.False
 	}
 	return ir.And(r.columns[i].IsNull(), r.text(i).NotNull(), ir.Not(r.nulled(i)))
-}
-
-// convert gives the outputs that fill a column's asRead, and from those its value and its text.
-func (r Foreign) convert(i int) (taken []ir.Output, converted, shown ir.Expr) {
-	t, source := r.columns[i].Type, r.sources[i].In(ir.Given)
-	ordinary, text := r.asRead(i)
-	if !text.Exists() {
-		return ir.Set(ordinary, source), program.Exactly(ordinary, t), schema.RawText(ordinary)
-	}
-	converted = text
-	if !takenAsIs(t) {
-		converted = ir.If(ir.Test(ir.OpFits, text, ir.Null(t)), r.read(i), r.clamped(i))
-	}
-	if !ordinary.Exists() {
-		return ir.Set(text, r.spelled(i)), converted, text
-	}
-	// MySQL would refuse to pass on a zero date as it is.
-	taken = append(ir.Set(ordinary, ir.When(isOrdinary(source), source)),
-		ir.Set(text, ir.If(isOrdinary(source), ir.Null(ir.Text), r.raw(i)))...)
-	return taken, ir.If(text.IsNull(), program.Exactly(ordinary, t), converted), text.Else(schema.RawText(ordinary))
 }
 
 // Converted gives the rows of from, which reads the table as s, with typed
@@ -110,15 +125,12 @@ func (r Foreign) Converted(
 	taken, typed := slices.Clone(also), ir.ColumnsOf(also).Outputs()
 	texts := make(ir.Tuple, len(r.columns))
 	for i, c := range r.columns {
-		asRead, converted, shown := r.convert(i)
-		taken, texts[i] = append(taken, asRead...), shown
-		typed = slices.Concat(typed, ir.ColumnsOf(asRead).Outputs(), ir.Set(c, converted))
+		taken, texts[i] = append(taken, r.take(i)...), r.text(i)
+		typed = slices.Concat(typed, ir.ColumnsOf(r.take(i)).Outputs(), ir.Set(c, r.converted(i)))
 	}
 	problem, record = ir.Null(ir.Text), ir.Described(r.columns.Names(), texts)
 	for i := range slices.Backward(r.columns) {
-		if unreadable := r.unreadable(i); !unreadable.Is(ir.False) {
-			problem = ir.If(unreadable, r.misfit(i), problem)
-		}
+		problem = ir.If(r.unreadable(i), r.misfit(i), problem)
 	}
 
 	arrival := r.w.In.Arrival

@@ -176,7 +176,8 @@ func rowState(w *work.Space, version ir.Expr) []ir.Output {
 func (b *snapshotBatch) isRowThen() (holds ir.Expr, exact bool) {
 	s, at := b.Stored, b.version()
 	if b.isOne() && b.History() && !b.Clocked() && b.Absences == nil {
-		return ir.And(s.Start.Le(at), ir.Or(s.End.IsNull(), s.End.Gt(at))).In("t"), true
+		started := ir.Holds(s.Start.Le(at)) // in this form, no engine walks the whole of the primary key for it
+		return ir.And(started, ir.Or(s.End.IsNull(), s.End.Gt(at))).In("t"), true
 	}
 	return b.IsCurrent().In("t"), false
 }
