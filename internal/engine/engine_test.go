@@ -99,9 +99,9 @@ func TestOnlyASingleLineMayPassTheSizeOfAChunk(t *testing.T) {
 		t.Fatal(err)
 	}
 	long := strings.Repeat("x", 200_000)
-	spool := &Spool{File: file, Longest: len(long) + 1}
+	spool := &Spool{file: file, buffer: []byte("dd\n"), Longest: len(long) + 1}
 	defer spool.Close()
-	if _, err := file.WriteString("aa\nbb\ncc\n" + long + "\ndd\n"); err != nil {
+	if _, err := file.WriteString("aa\nbb\ncc\n" + long + "\n"); err != nil {
 		t.Fatal(err)
 	}
 	var chunks []string

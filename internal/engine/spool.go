@@ -2,8 +2,11 @@ package engine
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"fmt"
+	"io"
+	"slices"
 
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/scratch"
@@ -12,7 +15,10 @@ import (
 	"github.com/scd2c/scd2c/internal/sql/program"
 )
 
-// Spool holds rows on disk, in the form that the engine loads fastest. So
+// spoolBuffer is the most bytes that a spool keeps in memory, besides one row. A small batch needs no file.
+const spoolBuffer = 256 << 10
+
+// Spool holds rows, on disk if they are many, in the form that the engine loads fastest. So
 // memory stays bounded, and a load can be repeated without reading its source again.
 type Spool struct {
 	Rows int64
@@ -21,12 +27,12 @@ type Spool struct {
 	Table   *ir.Table
 	Dialect emit.Dialect
 	Conceal bool // see Options
-	File    *scratch.File
+
 	Longest int // the bytes of the longest row
 
 	driver Driver
-	out    *bufio.Writer
-	row    []byte
+	file   *scratch.File // nil until it is needed
+	buffer []byte        // the rows after those in the file
 }
 
 // NewSpool starts an empty spool for a table.
@@ -35,30 +41,60 @@ func (c *Conn) NewSpool(t *ir.Table) (*Spool, error) {
 	if conceal && c.Capabilities().RowsAsText {
 		return nil, program.ErrSecretAsText
 	}
-	file, err := scratch.Create()
-	if err != nil {
-		return nil, err
-	}
-	out := bufio.NewWriterSize(file, 256<<10)
-	return &Spool{Table: t, Dialect: c.dialect, Conceal: conceal, File: file, driver: c.db.driver, out: out}, nil
+	return &Spool{Table: t, Dialect: c.dialect, Conceal: conceal, driver: c.db.driver}, nil
 }
 
 // Add appends a row of canonical values, one for each column of the table.
 func (s *Spool) Add(row []value.Value) error {
-	s.row = s.driver.Encode(s.row[:0], s, row)
-	s.Rows, s.Longest = s.Rows+1, max(s.Longest, len(s.row))
-	_, err := s.out.Write(s.row)
+	before := len(s.buffer)
+	s.buffer = s.driver.Encode(s.buffer, s, row)
+	s.Rows, s.Longest = s.Rows+1, max(s.Longest, len(s.buffer)-before)
+	if len(s.buffer) < spoolBuffer {
+		return nil
+	}
+	return s.flush()
+}
+
+func (s *Spool) flush() (err error) {
+	if s.file == nil {
+		s.file, err = scratch.Create()
+		if err != nil {
+			return err
+		}
+	}
+	written, err := s.file.Write(s.buffer)
+	s.buffer = slices.Delete(s.buffer, 0, written)
 	return scratch.Explain(err)
 }
 
+// Lines reads the rows from the start.
+func (s *Spool) Lines() io.Reader {
+	if s.file == nil {
+		return bytes.NewReader(s.buffer)
+	}
+	return io.MultiReader(s.file.FromStart(), bytes.NewReader(s.buffer))
+}
+
+// Path names a file that has all the rows.
+func (s *Spool) Path() (string, error) {
+	if err := s.flush(); err != nil {
+		return "", err
+	}
+	return s.file.Path(), nil
+}
+
 // Close removes the rows.
-func (s *Spool) Close() { s.File.Discard() }
+func (s *Spool) Close() {
+	if s.file != nil {
+		s.file.Discard()
+	}
+}
 
 // EachChunk is for a driver that sends rows in the text of statements. It joins the lines with commas, up to a size
 // that only a single line may pass. Respell, if set, changes each line first.
 func (s *Spool) EachChunk(size int, respell func(line []byte) []byte, each func(chunk []byte) error) error {
 	var chunk []byte
-	lines := bufio.NewScanner(s.File.FromStart())
+	lines := bufio.NewScanner(s.Lines())
 	lines.Buffer(make([]byte, 64<<10), s.Longest+1)
 	for lines.Scan() {
 		line := lines.Bytes()
@@ -81,8 +117,8 @@ func (s *Spool) EachChunk(size int, respell func(line []byte) []byte, each func(
 
 // Load inserts the spooled rows into their table.
 func (c *Conn) Load(ctx context.Context, s *Spool) error {
-	if err := s.out.Flush(); err != nil || s.Rows == 0 {
-		return scratch.Explain(err)
+	if s.Rows == 0 {
+		return nil
 	}
 	err := s.driver.Load(ctx, c, s)
 	c.noteWrite(s.Table, s.Rows, err == nil)

@@ -44,7 +44,11 @@ func (f *file) Load(ctx context.Context, c *engine.Conn, s *engine.Spool) error 
 	for i, column := range s.Table.Columns {
 		columns[i] = fmt.Sprintf("'c%d': '%s'", i, s.Dialect.ColumnType(s.Table, column))
 	}
-	table, path := emit.TableName(s.Dialect, s.Table), s.Dialect.Literal(s.File.Path(), ir.Text)
+	file, err := s.Path()
+	if err != nil {
+		return err
+	}
+	table, path := emit.TableName(s.Dialect, s.Table), s.Dialect.Literal(file, ir.Text)
 	line := max(s.Longest+1024, 128<<10)
 	return c.ExecSQL(ctx, fmt.Sprintf(insert, table, path, emit.List(columns), line, max(4*line, 4<<20)))
 }

@@ -38,7 +38,7 @@ func (*server) Encode(dst []byte, s *engine.Spool, row []value.Value) []byte {
 func (*server) Load(ctx context.Context, c *engine.Conn, s *engine.Spool) error {
 	sql := "COPY " + emit.TableName(s.Dialect, s.Table) + " FROM STDIN"
 	return c.ExecRaw(ctx, sql, func(ctx context.Context, conn any) error {
-		_, err := conn.(*stdlib.Conn).Conn().PgConn().CopyFrom(ctx, s.File.FromStart(), sql)
+		_, err := conn.(*stdlib.Conn).Conn().PgConn().CopyFrom(ctx, s.Lines(), sql)
 		return err
 	})
 }
