@@ -152,3 +152,40 @@ func TestAFollowerLearnsOfAnUndo(t *testing.T) {
 		rig.Equal(t, "the copy", fmt.Sprintln(copied.Outcome, copied.Batch, copied.Undone), "skipped 2 true\n")
 	})
 }
+
+// The first rows of a large batch are loaded while the others are decoded. Its last has the first time to spell.
+func TestALargeBatchIsLoadedWholeWhereverItsConnectionIsLost(t *testing.T) {
+	rig.Slow(t)
+	rig.OnEachDriver(t)
+	t.Parallel()
+	const rows = 1000
+	loads := regexp.MustCompile("^(COPY|INSERT INTO) .__scd2c_input")
+	text := "id,seq,note,at\n"
+	for id := range rows - 1 {
+		text += fmt.Sprintf("%d,1,%s,\n", id, strings.Repeat("x", 1000))
+	}
+	text += fmt.Sprintf("%d,1,last,2025-03-04T10:00:00Z\n", rows)
+	rig.Each(t, func(t *testing.T, on string) {
+		f := rig.NewFlow(t, on, "{target: notes, keys: id, sequence_by: seq, "+
+			"columns: {id: int, seq: int, note: text, at: timestamptz}}")
+		f.Do("run", f.Write("first.csv", "id,seq,note,at\n-1,1,first,\n"))
+		for _, lostAt := range []int64{0, 1, 2, 4} {
+			var seen atomic.Int64
+			options := engine.Options{Wait: engine.DefaultWait}
+			options.AfterStatement = func(sql string, _ time.Duration) error {
+				if loads.MatchString(sql) && seen.Add(1) == lostAt {
+					return driver.ErrBadConn
+				}
+				return nil
+			}
+			var done runner.Summary
+			file := f.Write("large.csv", strings.ReplaceAll(text, ",1,", fmt.Sprintf(",%d,", 2+lostAt)))
+			job := runner.Job{Files: []string{file}, Report: func(s runner.Summary) { done = s }}
+			rig.Must(t, runner.Run(t.Context(), f.Config(options), job))
+			rig.Equal(t, "the events and the repeats", fmt.Sprint(done.Events, done.Repeated), fmt.Sprint(rows, 0))
+			if seen.Load() < 2 || seen.Load() <= lostAt {
+				t.Fatalf("only %d loads, with a failure at %d", seen.Load(), lostAt)
+			}
+		}
+	}, rig.Servers...)
+}

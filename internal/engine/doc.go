@@ -5,7 +5,7 @@
 //
 //   - driver.go is what each kind of database implements; address.go and errors.go help it to.
 //   - engine.go and conn.go connect, lock.go keeps other writers out, and transaction.go commits.
-//   - steps.go runs steps, query.go and row.go read rows, and spool.go loads them.
+//   - steps.go runs steps, query.go and row.go read rows, and spool.go and fill.go load them.
 //   - work.go keeps work tables from one batch to the next, and prepare.go statements.
 //   - catalog.go looks at tables, survey.go remembers what it saw, and upkeep.go tidies their files.
 //   - staged.go joins a connection to package staged, on an engine without transactions.

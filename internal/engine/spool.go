@@ -33,6 +33,7 @@ type Spool struct {
 	driver Driver
 	file   *scratch.File // nil until it is needed
 	buffer []byte        // the rows after those in the file
+	early  *earlyLoad    // see StartFill
 }
 
 // NewSpool starts an empty spool for a table.
@@ -52,6 +53,7 @@ func (s *Spool) Add(row []value.Value) error {
 	if len(s.buffer) < spoolBuffer {
 		return nil
 	}
+	s.loadEarly()
 	return s.flush()
 }
 
@@ -85,6 +87,7 @@ func (s *Spool) Path() (string, error) {
 
 // Close removes the rows.
 func (s *Spool) Close() {
+	s.Wait()
 	if s.file != nil {
 		s.file.Discard()
 	}

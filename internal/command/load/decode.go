@@ -71,7 +71,11 @@ func (in *Input) viewParquet(ctx context.Context) (viewed bool) {
 func (in *Input) decode(ctx context.Context, id string) (*engine.Spool, error) {
 	f := in.flow()
 	config, cells := in.reading(), make([]value.Value, 0, len(in.input.Table.Columns))
-	config.Spelled = func(c format.Column, s record.Spelling) error { return in.noteSpelling(ctx, c, s) }
+	var spool *engine.Spool
+	config.Spelled = func(c format.Column, s record.Spelling) error {
+		spool.Wait()
+		return in.noteSpelling(ctx, c, s)
+	}
 	if err := in.openFeed(ctx, id, &config); err != nil {
 		return nil, err
 	}
@@ -79,6 +83,7 @@ func (in *Input) decode(ctx context.Context, id string) (*engine.Spool, error) {
 	if err != nil {
 		return nil, err
 	}
+	in.Session.Conn.StartFill(ctx, spool)
 	add := func(input *program.Row) error { return spool.Add(in.input.Append(cells[:0], input)) }
 	in.Contexts = quarantine.Contexts{Epoch: f.Source.Epoch}
 	absent := absentMarker(f, config.Columns)

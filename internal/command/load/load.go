@@ -101,7 +101,8 @@ func (in *Input) Load(ctx context.Context, id string) (err error) {
 	conn := in.Session.Conn
 	in.Options.Doubts = nil
 	if in.batch.InDatabase {
-		if err := makeEmpty(ctx, conn, in.input.Table, 0); err != nil {
+		create := ir.Prepare.Step(ir.Create{Table: in.input.Table}, "")
+		if err := conn.MakeEmpty(ctx, engine.Room{}, create); err != nil {
 			return err
 		}
 		return in.readTable(ctx)
@@ -120,19 +121,8 @@ func (in *Input) Load(ctx context.Context, id string) (err error) {
 	in.Progress(in.batch, "loading", 0, 0)
 	doubts := in.feed.doubts
 	in.Options.Doubts = slices.Sorted(maps.Keys(doubts.kinds)) // for the batch's steps to settle
-	if err := loadSpool(ctx, conn, in.spool); err != nil || doubts.spool == nil {
+	if err := conn.Fill(ctx, in.spool); err != nil || doubts.spool == nil {
 		return err
 	}
-	return loadSpool(ctx, conn, doubts.spool)
-}
-
-func makeEmpty(ctx context.Context, conn *engine.Conn, t *ir.Table, rows int64) error {
-	return conn.MakeEmpty(ctx, engine.Room{Rows: rows}, ir.Prepare.Step(ir.Create{Table: t}, ""))
-}
-
-func loadSpool(ctx context.Context, conn *engine.Conn, rows *engine.Spool) error {
-	if err := makeEmpty(ctx, conn, rows.Table, rows.Rows); err != nil {
-		return err
-	}
-	return conn.Load(ctx, rows)
+	return conn.Fill(ctx, doubts.spool)
 }

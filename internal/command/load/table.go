@@ -264,5 +264,5 @@ func (l *Loader) copyTable(ctx context.Context, c *program.Copy, most int64) (co
 	if err != nil {
 		return 0, err
 	}
-	return spool.Rows, loadSpool(ctx, conn, spool)
+	return spool.Rows, conn.Fill(ctx, spool)
 }
