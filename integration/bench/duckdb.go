@@ -26,7 +26,7 @@ func (duckDB) settle()                     {}
 func (d duckDB) drop()                     { check(os.RemoveAll(d.dir)) }
 
 func openDuckDB(file string) *sql.DB {
-	db := must(sql.Open("duckdb", file+"?storage_compatibility_version=v1.4.0"))
+	db := must(sql.Open("duckdb", file+"?storage_compatibility_version=v1.2.0"))
 	db.SetMaxOpenConns(1)
 	return db
 }

@@ -90,7 +90,7 @@ func (d Database) URL(t T) *url.URL {
 // Close it before the flow runs on DuckDB, whose driver keeps one instance, with one configuration, for each file.
 func (d Database) Open(t T) *sql.DB {
 	t.Helper()
-	driver, source := "duckdb", d.Address+"?storage_compatibility_version=v1.4.0"
+	driver, source := "duckdb", d.Address+"?storage_compatibility_version=v1.2.0"
 	switch d.Engine {
 	case DuckDB:
 	case Postgres:

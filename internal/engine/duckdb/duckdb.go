@@ -26,8 +26,9 @@ import (
 )
 
 // storageVersion is the oldest DuckDB that can open the files made here. By
-// default DuckDB 2 writes a format that no 1.x reads.
-const storageVersion = "v1.4.0"
+// default DuckDB 2 writes a format that no 1.x reads. From v1.3 on, to read one text of a block is to unpack
+// all of that block's texts, and a batch wants few rows of many blocks.
+const storageVersion = "v1.2.0"
 
 // file is an embedded DuckDB database.
 type file struct {
