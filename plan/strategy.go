@@ -82,8 +82,8 @@ var explanations = map[Strategy]string{
 	Around:     "read each key's current row, and for a late event look up the stored events around it by index",
 	ByEnd: "read each key's current row, and for a late event the versions that have ended since, " +
 		"passing over the blocks of older ones",
-	NarrowScan: "read each key's current row; for a late event scan only keys and sequences to find the last " +
-		"version before it, and fetch the events from there on by row id",
+	NarrowScan: "read each key's current row; for a late event scan only keys and sequences, the recent blocks " +
+		"first, to find the last version before it, and fetch the events from there on by row id",
 	WholeKeys: "read all the stored events of each key in the batch",
 	Nothing:   "a flow's first batch goes from the input straight to tag",
 	OneByOne:  "look up the neighbours in a long history for each such key alone, so that the engine need not walk it",

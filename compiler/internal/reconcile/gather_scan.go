@@ -55,20 +55,46 @@ func gatherByNarrowScan(w *work.Space) []ir.Step {
 
 	closed := schema.WorkTable("closed", "where the closed versions of the keys without an anchor are",
 		ir.Names(w.Keys, s.Seq), w.Indexed(w.Keys, s.Seq), ir.Required(e.Row))
-	versions := ir.Where(ir.InnerJoin(unanchored.As("k"), w.Target.As("t"), w.Keys.Match("t", "k")),
-		ir.And(ir.Not(w.IsCurrent()), w.IsVersion()).In("t"))
-	list := ir.InsertInto(closed, versions, slices.Concat(w.Keys, s.Seq).In("t").Outputs(), ir.Set(e.Row, w.RowID("t")))
+	closed.Reopenable = true
 
 	listed, seq := ir.InnerJoin(w.Reach.As("r"), closed.As("c"), w.Keys.Match("c", "r")), s.Seq.In("c")
 	fetched := ir.InnerJoin(listed, w.Target.As("t"), w.RowID("t").Eq(e.Row.In("c")))
 	target := ir.InsertInto(w.Events, ir.Where(fetched, pastAnchor(w, seq, ir.OpGe)), targetEvent(w, isAnchor(w, seq)))
 	located := ir.With("located", ir.SelectFrom(auxInReach(w), ir.Set(e.Row, w.RowID("a")))).As("l")
 	aux := ir.InnerJoin(located, w.Aux.As("a"), w.RowID("a").Eq(e.Row.In("l")))
-	return []ir.Step{
-		insert(unanchored, earliest, "take the keys that still have no anchor, and find their closed versions"),
-		step(list, ""),
+	take := []ir.Step{insert(unanchored, earliest, "take the keys that still have no anchor")}
+	return append(append(take, listClosed(w, unanchored, closed)...),
 		anchorsAmong(w, unanchored.As("k"), closed, ir.False, ir.True),
 		step(target, "gather those anchors, and the closed versions after them"),
-		step(ir.InsertInto(w.Events, aux, auxEvent(w)), "gather the aux rows after them"),
+		step(ir.InsertInto(w.Events, aux, auxEvent(w)), "gather the aux rows after them"))
+}
+
+// listClosed finds the closed versions of some keys, back to their anchors at least. It first tries only the blocks of
+// recent ones. The ends of a key's versions never fall, so those that ended since any time are its latest.
+func listClosed(w *work.Space, unanchored, closed *ir.Table) []ir.Step {
+	e, s := w.Event, w.Stored
+	began := e.OldFirst[0].Else(e.Seq[0])
+	if w.Clocked() {
+		began = e.OldStart.Else(e.Time)
+	}
+	since := ir.Var("since", s.End.Type)
+	theirEvents := ir.InnerJoin(unanchored.As("k"), w.Events.As("e"), w.Keys.Match("e", "k"))
+	list := func(keys ir.Relation, wanted ir.Expr) ir.Insert {
+		versions := ir.Where(ir.InnerJoin(keys, w.Target.As("t"), w.Keys.Match("t", "k")),
+			ir.And(ir.Not(w.IsCurrent()), w.IsVersion(), wanted).In("t"))
+		return ir.InsertInto(closed, versions, slices.Concat(w.Keys, s.Seq).In("t").Outputs(),
+			ir.Set(e.Row, w.RowID("t")))
+	}
+	keys, seq := w.Keys.In("k"), s.Seq.In("c")
+	anchors := ir.LeftJoin(unanchored.As("k"), closed.As("c"),
+		w.Keys.Match("c", "k"), seq.Order(ir.OpLt, e.Seq.In("k")), ir.Not(w.IsReread(seq)))
+	others := ir.GroupBy(anchors, keys, keys.Outputs())
+	others.Having = ir.Max(e.Row.In("c")).IsNull()
+	isRecent := s.End.Ge(since)
+	return []ir.Step{
+		step(ir.AssignTotal(since, theirEvents, ir.Min(began.In("e"))),
+			"find their versions that ended lately, and the older ones of a key that has no anchor among those"),
+		step(list(unanchored.As("k"), isRecent), ""),
+		step(list(ir.With("other_keys", others).As("k"), ir.Not(ir.Holds(isRecent))), ""),
 	}
 }

@@ -206,7 +206,7 @@ INSERT INTO "people__scd2c_ledger" ("batch", "batch_id", "kind", "token", "appli
 SELECT getvariable('scd2c_batch'), getvariable('scd2c_batch_id'), 'events', sha256(CAST(uuid() AS VARCHAR)),
   CAST(now() AS TIMESTAMPTZ), getvariable('scd2c_content'), getvariable('scd2c_source');
 
--- reconcile 1/20: refuse the batch if a row is bad
+-- reconcile 1/21: refuse the batch if a row is bad
 SET VARIABLE scd2c_refusal = (
   SELECT error(COALESCE("__scd2c_message", 'refused'))
   FROM (
@@ -219,7 +219,7 @@ SET VARIABLE scd2c_refusal = (
     WHERE "_problem" IS NOT NULL OR ("id" IS NULL AND NOT COALESCE("_action" = 'truncate', FALSE))
       OR "_commit_time" IS NULL
     ORDER BY "_arrival" LIMIT 1));
--- reconcile 2/20: take the batch's upserts, and then any deletes without their values
+-- reconcile 2/21: take the batch's upserts, and then any deletes without their values
 INSERT INTO "__scd2c_events" ("id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival", "_deleted", "_time",
   "name", "city", "score", "__scd2c_inherited_2", "__scd2c_inherited_3")
 SELECT "id", "_epoch", "_position_1", COALESCE("_position_2", getvariable('scd2c_batch')),
@@ -233,7 +233,7 @@ INSERT INTO "__scd2c_events" ("id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_or
 SELECT "id", "_epoch", "_position_1", COALESCE("_position_2", getvariable('scd2c_batch')),
   COALESCE("_position_3", "_arrival"), 'new', "_arrival", TRUE, "_commit_time", FALSE, FALSE
 FROM "__scd2c_input" WHERE NOT COALESCE("_action" = 'truncate', FALSE) AND COALESCE("_action" = 'delete', FALSE);
--- reconcile 3/20: take the batch's truncates
+-- reconcile 3/21: take the batch's truncates
 INSERT INTO "__scd2c_truncates" WITH "truncating" AS (
   SELECT "_epoch" AS "_seq_1", "_position_1" AS "_seq_2",
     COALESCE("_position_2", getvariable('scd2c_batch')) AS "_seq_3", COALESCE("_position_3", "_arrival") AS "_seq_4",
@@ -244,23 +244,23 @@ GROUP BY "_seq_1", "_seq_2", "_seq_3", "_seq_4";
 INSERT INTO "people__scd2c_origins"
   ("__scd2c_seq_1", "__scd2c_seq_2", "__scd2c_seq_3", "__scd2c_seq_4", "__scd2c_time", "__scd2c_batch")
 SELECT "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_time", getvariable('scd2c_batch') FROM "__scd2c_truncates";
--- reconcile 4/20: but not those that are already stored
+-- reconcile 4/21: but not those that are already stored
 DELETE FROM "__scd2c_truncates" AS t USING "people__scd2c_truncates" AS s
 WHERE t."_seq_1" = s."__scd2c_seq_1" AND t."_seq_2" = s."__scd2c_seq_2" AND t."_seq_3" = s."__scd2c_seq_3"
   AND t."_seq_4" = s."__scd2c_seq_4" AND t."_time" <= s."__scd2c_time";
--- reconcile 5/20: store them
+-- reconcile 5/21: store them
 DELETE FROM "people__scd2c_truncates" AS t USING "__scd2c_truncates" AS s
 WHERE t."__scd2c_seq_1" = s."_seq_1" AND t."__scd2c_seq_2" = s."_seq_2" AND t."__scd2c_seq_3" = s."_seq_3"
   AND t."__scd2c_seq_4" = s."_seq_4";
 INSERT INTO "people__scd2c_truncates"
   ("__scd2c_seq_1", "__scd2c_seq_2", "__scd2c_seq_3", "__scd2c_seq_4", "__scd2c_time")
 SELECT "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_time" FROM "__scd2c_truncates";
--- reconcile 6/20: give each key in the target a stand-in for them, so that its events are gathered
+-- reconcile 6/21: give each key in the target a stand-in for them, so that its events are gathered
 INSERT INTO "__scd2c_events" ("id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival", "_deleted", "_time",
   "__scd2c_inherited_2", "__scd2c_inherited_3")
 SELECT DISTINCT t."id", c."_seq_1", c."_seq_2", c."_seq_3", c."_seq_4", 'truncate', 0, TRUE, c."_time", FALSE, FALSE
 FROM "__scd2c_truncates" AS c JOIN "people" AS t ON TRUE;
--- reconcile 7/20: gather the current rows of the batch's keys; one that comes before all of its key's new events is the
+-- reconcile 7/21: gather the current rows of the batch's keys; one that comes before all of its key's new events is the
 -- anchor
 INSERT INTO "__scd2c_events" ("id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival", "_deleted", "_time",
   "__scd2c_inherited_2", "__scd2c_inherited_3", "_row", "name", "city", "score", "_old_first_1", "_old_first_2",
@@ -277,17 +277,31 @@ SELECT t."id", t."__scd2c_seq_1", t."__scd2c_seq_2", t."__scd2c_seq_3", t."__scd
   t."city", t."score", t."__scd2c_first_1", t."__scd2c_first_2", t."__scd2c_first_3", t."__scd2c_first_4",
   t."__START_AT", t."__END_AT", t."__scd2c_clock"
 FROM "touched_keys" AS k JOIN "people" AS t ON t."id" = k."id" WHERE t."__END_AT" IS NULL;
--- reconcile 8/20: take the keys that still have no anchor, and find their closed versions
+-- reconcile 8/21: take the keys that still have no anchor
 INSERT INTO "__scd2c_unanchored" WITH "earliest_first" AS (
   SELECT e."id", e."_seq_1", e."_seq_2", e."_seq_3", e."_seq_4", ROW_NUMBER() OVER by_key AS "_rank"
   FROM "__scd2c_events" AS e LEFT JOIN "__scd2c_events" AS a ON a."id" = e."id" AND a."_origin" = 'anchor'
   WHERE a."_origin" IS NULL AND getvariable('scd2c_batch') > 1
   WINDOW by_key AS (PARTITION BY e."id" ORDER BY e."_seq_1", e."_seq_2", e."_seq_3", e."_seq_4"))
 SELECT "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4" FROM "earliest_first" WHERE "_rank" = 1;
+-- reconcile 9/21: find their versions that ended lately, and the older ones of a key that has no anchor among those
+SET VARIABLE scd2c_since = (
+  SELECT MIN(COALESCE(e."_old_start", e."_time")) AS "since" FROM "__scd2c_unanchored" AS k
+  JOIN "__scd2c_events" AS e ON e."id" = k."id");
 INSERT INTO "__scd2c_closed"
 SELECT t."id", t."__scd2c_seq_1", t."__scd2c_seq_2", t."__scd2c_seq_3", t."__scd2c_seq_4", t.rowid AS "_row"
-FROM "__scd2c_unanchored" AS k JOIN "people" AS t ON t."id" = k."id" WHERE t."__END_AT" IS NOT NULL;
--- reconcile 9/20: find each key's anchor: its latest target row from before all of its new events
+FROM "__scd2c_unanchored" AS k JOIN "people" AS t ON t."id" = k."id"
+WHERE t."__END_AT" IS NOT NULL AND t."__END_AT" >= getvariable('scd2c_since');
+INSERT INTO "__scd2c_closed" WITH "other_keys" AS (
+  SELECT k."id" FROM "__scd2c_unanchored" AS k
+  LEFT JOIN "__scd2c_closed" AS c ON c."id" = k."id"
+    AND (c."__scd2c_seq_1", c."__scd2c_seq_2", c."__scd2c_seq_3", c."__scd2c_seq_4") <
+      (k."_seq_1", k."_seq_2", k."_seq_3", k."_seq_4") AND c."__scd2c_seq_4" <> -3
+  GROUP BY k."id" HAVING MAX(c."_row") IS NULL)
+SELECT t."id", t."__scd2c_seq_1", t."__scd2c_seq_2", t."__scd2c_seq_3", t."__scd2c_seq_4", t.rowid AS "_row"
+FROM "other_keys" AS k JOIN "people" AS t ON t."id" = k."id"
+WHERE t."__END_AT" IS NOT NULL AND NOT COALESCE(t."__END_AT" >= getvariable('scd2c_since'), FALSE);
+-- reconcile 10/21: find each key's anchor: its latest target row from before all of its new events
 INSERT INTO "__scd2c_reach" WITH "latest_first" AS (
   SELECT k."id", t."__scd2c_seq_1" AS "_anchor_1", t."__scd2c_seq_2" AS "_anchor_2", t."__scd2c_seq_3" AS "_anchor_3",
     t."__scd2c_seq_4" AS "_anchor_4", FALSE AS "_anchor_open", ROW_NUMBER() OVER by_key AS "_rank"
@@ -298,7 +312,7 @@ INSERT INTO "__scd2c_reach" WITH "latest_first" AS (
   WINDOW by_key AS (PARTITION BY k."id"
     ORDER BY t."__scd2c_seq_1" DESC, t."__scd2c_seq_2" DESC, t."__scd2c_seq_3" DESC, t."__scd2c_seq_4" DESC))
 SELECT "id", "_anchor_1", "_anchor_2", "_anchor_3", "_anchor_4", "_anchor_open" FROM "latest_first" WHERE "_rank" = 1;
--- reconcile 10/20: gather those anchors, and the closed versions after them
+-- reconcile 11/21: gather those anchors, and the closed versions after them
 INSERT INTO "__scd2c_events" ("id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival", "_deleted", "_time",
   "__scd2c_inherited_2", "__scd2c_inherited_3", "_row", "name", "city", "score", "_old_first_1", "_old_first_2",
   "_old_first_3", "_old_first_4", "_old_start", "_old_end", "_old_clock")
@@ -312,7 +326,7 @@ FROM "__scd2c_reach" AS r JOIN "__scd2c_closed" AS c ON c."id" = r."id" JOIN "pe
 WHERE r."_anchor_1" IS NULL
   OR (c."__scd2c_seq_1", c."__scd2c_seq_2", c."__scd2c_seq_3", c."__scd2c_seq_4") >=
     (r."_anchor_1", r."_anchor_2", r."_anchor_3", r."_anchor_4");
--- reconcile 11/20: gather the aux rows after them
+-- reconcile 12/21: gather the aux rows after them
 INSERT INTO "__scd2c_events" ("id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival", "_deleted", "_time",
   "__scd2c_inherited_2", "__scd2c_inherited_3", "_row", "name", "city", "score")
 WITH "located" AS (
@@ -325,9 +339,9 @@ SELECT a."id", a."__scd2c_seq_1", a."__scd2c_seq_2", a."__scd2c_seq_3", a."__scd
   a."__scd2c_deleted", a."__scd2c_time", a."__scd2c_inherited_2", a."__scd2c_inherited_3", a.rowid, a."name", a."city",
   a."score"
 FROM "located" AS l JOIN "people__scd2c_aux" AS a ON a.rowid = l."_row";
--- reconcile 12/20: drop the stand-ins
+-- reconcile 13/21: drop the stand-ins
 DELETE FROM "__scd2c_events" AS t WHERE t."_origin" = 'truncate';
--- reconcile 13/20: find the keys that any truncate may affect
+-- reconcile 14/21: find the keys that any truncate may affect
 INSERT INTO "__scd2c_exposed" WITH "greatest" AS (
   SELECT MAX("__scd2c_seq_1") AS "_seq_1", MAX("__scd2c_seq_2") AS "_seq_2", MAX("__scd2c_seq_3") AS "_seq_3",
     MAX("__scd2c_seq_4") AS "_seq_4", MAX("__scd2c_time") AS "_time"
@@ -340,7 +354,7 @@ INSERT INTO "__scd2c_exposed" WITH "greatest" AS (
   FROM "greatest" AS c JOIN "__scd2c_events" AS e ON TRUE WHERE c."_seq_1" IS NOT NULL
   WINDOW by_key AS (PARTITION BY e."id" ORDER BY e."_seq_1", e."_seq_2", e."_seq_3", e."_seq_4", e."_time"))
 SELECT "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_time" FROM "ranked" WHERE "_rank" = 1 AND "_affected";
--- reconcile 14/20: add the deletes that truncates imply for them
+-- reconcile 15/21: add the deletes that truncates imply for them
 INSERT INTO "__scd2c_events" ("id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival", "_deleted", "_time",
   "__scd2c_inherited_2", "__scd2c_inherited_3")
 SELECT k."id", c."__scd2c_seq_1", c."__scd2c_seq_2", c."__scd2c_seq_3", c."__scd2c_seq_4", 'truncate', 0, TRUE,
@@ -349,11 +363,11 @@ FROM "__scd2c_exposed" AS k JOIN "people__scd2c_truncates" AS c ON TRUE
 WHERE (c."__scd2c_seq_1", c."__scd2c_seq_2", c."__scd2c_seq_3", c."__scd2c_seq_4") >
   (k."_seq_1", k."_seq_2", k."_seq_3", k."_seq_4")
   OR (k."_origin" <> 'anchor' AND (c."__scd2c_time" > k."_time" OR k."_seq_4" = -3));
--- reconcile 15/20: find the events that share a key and a sequence
+-- reconcile 16/21: find the events that share a key and a sequence
 INSERT INTO "__scd2c_ties"
 SELECT "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4" FROM "__scd2c_events"
 GROUP BY "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4" HAVING COUNT(*) > 1;
--- reconcile 16/20: take out the losers of each tie: a delete beats an upsert; else a stored event beats its repeat
+-- reconcile 17/21: take out the losers of each tie: a delete beats an upsert; else a stored event beats its repeat
 INSERT INTO "__scd2c_losers" WITH "ranked" AS (
   SELECT e.*, ROW_NUMBER() OVER tie AS "_rank", e."_deleted" = FIRST_VALUE(e."_deleted") OVER tie AS "_same_kind",
     CONCAT_WS(', ',
@@ -383,7 +397,7 @@ FROM "ranked" WHERE "_rank" > 1;
 DELETE FROM "__scd2c_events" AS t USING "__scd2c_losers" AS s
 WHERE t."id" = s."id" AND t."_seq_1" = s."_seq_1" AND t."_seq_2" = s."_seq_2" AND t."_seq_3" = s."_seq_3"
   AND t."_seq_4" = s."_seq_4" AND t."_origin" = s."_origin" AND t."_arrival" = s."_arrival";
--- reconcile 17/20: refuse the batch if two upserts of a tie differ
+-- reconcile 18/21: refuse the batch if two upserts of a tie differ
 SET VARIABLE scd2c_refusal = (
   SELECT error(COALESCE("__scd2c_message", 'refused'))
   FROM (
@@ -396,7 +410,7 @@ SET VARIABLE scd2c_refusal = (
         'later arrival win; if an earlier batch was wrong, scd2c undo takes it back') AS "__scd2c_message"
     FROM "__scd2c_losers" WHERE "_fate" = 'conflict'
     ORDER BY "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival" LIMIT 1));
--- reconcile 18/20: refuse the batch if a lower position has a clearly later commit time
+-- reconcile 19/21: refuse the batch if a lower position has a clearly later commit time
 SET VARIABLE scd2c_refusal = (
   SELECT error(COALESCE("__scd2c_message", 'refused'))
   FROM (
@@ -417,11 +431,11 @@ SET VARIABLE scd2c_refusal = (
     WHERE ("_origin" = 'new' OR "_next_arrival" IS NOT NULL) AND "_seq_3" < 2305843009213693952
       AND NOT ("_seq_4" IN (-3, -1, 9223372036854775807)) AND epoch_us("_time") - epoch_us("_next_time") > 300000000
     ORDER BY "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival" LIMIT 1));
--- reconcile 19/20: find the keys that have a value to inherit
+-- reconcile 20/21: find the keys that have a value to inherit
 INSERT INTO "__scd2c_gapped"
 SELECT DISTINCT "id" FROM "__scd2c_events"
 WHERE "_origin" <> 'anchor' AND ("__scd2c_inherited_2" OR "__scd2c_inherited_3");
--- reconcile 20/20: fill the gaps by carrying each given value forward, but not past a delete
+-- reconcile 21/21: fill the gaps by carrying each given value forward, but not past a delete
 INSERT INTO "__scd2c_filled_1" WITH "stretches_1" AS (
   SELECT e."id", e."_seq_1", e."_seq_2", e."_seq_3", e."_seq_4",
     e."_origin" <> 'anchor' AND (e."__scd2c_inherited_2" OR e."__scd2c_inherited_3") AS "_has_gap",
@@ -553,7 +567,7 @@ SELECT "id", "_deleted", CASE WHEN NOT "__scd2c_inherited_2" THEN "name" END,
   CASE WHEN NOT "__scd2c_inherited_3" THEN "city" END, "score", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_time",
   "__scd2c_inherited_2", "__scd2c_inherited_3",
   CASE WHEN "_origin" = 'new' THEN getvariable('scd2c_batch') ELSE "_arrival" END
-FROM "__scd2c_tagged" WHERE "_goes_to" = 'aux' ORDER BY "_seq_1";
+FROM "__scd2c_tagged" WHERE "_goes_to" = 'aux' ORDER BY "_time";
 
 -- merge-target 1/1: take out the rows that are demoted or changed, and write the new and changed ones
 DELETE FROM "people" AS t USING "__scd2c_tagged" AS s WHERE s."_origin" IN ('anchor', 'target') AND t.rowid = s."_row";

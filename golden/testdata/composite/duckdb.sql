@@ -141,7 +141,7 @@ INSERT INTO "stock__scd2c_ledger" ("batch", "batch_id", "kind", "token", "applie
 SELECT getvariable('scd2c_batch'), getvariable('scd2c_batch_id'), 'events', sha256(CAST(uuid() AS VARCHAR)),
   CAST(now() AS TIMESTAMPTZ), getvariable('scd2c_content'), getvariable('scd2c_source');
 
--- reconcile 1/9: refuse the batch if a row is bad
+-- reconcile 1/10: refuse the batch if a row is bad
 SET VARIABLE scd2c_refusal = (
   SELECT error(COALESCE("__scd2c_message", 'refused'))
   FROM (
@@ -158,10 +158,10 @@ SET VARIABLE scd2c_refusal = (
     WHERE "_problem" IS NOT NULL OR "shop" IS NULL OR "sku" IS NULL OR COALESCE(FALSE, FALSE) OR "day" IS NULL
       OR "n" IS NULL OR COALESCE("day" >= DATE '9999-12-31', FALSE)
     ORDER BY "_arrival" LIMIT 1));
--- reconcile 2/9: take the batch's upserts, and then any deletes without their values
+-- reconcile 2/10: take the batch's upserts, and then any deletes without their values
 INSERT INTO "__scd2c_events" ("shop", "sku", "_seq_1", "_seq_2", "_origin", "_arrival", "_deleted", "units", "day", "n")
 SELECT "shop", "sku", "day", "n", 'new', "_arrival", FALSE, "units", "day", "n" FROM "__scd2c_input";
--- reconcile 3/9: gather the current rows of the batch's keys; one that comes before all of its key's new events is the
+-- reconcile 3/10: gather the current rows of the batch's keys; one that comes before all of its key's new events is the
 -- anchor
 INSERT INTO "__scd2c_events" ("shop", "sku", "_seq_1", "_seq_2", "_origin", "_arrival", "_deleted", "_row", "units",
   "day", "n", "_old_first_1", "_old_first_2", "_old_end")
@@ -175,17 +175,30 @@ SELECT t."shop", t."sku", t."__scd2c_seq_1", t."__scd2c_seq_2",
   NULLIF(t."valid_to", DATE '9999-12-31')
 FROM "touched_keys" AS k JOIN "stock" AS t ON t."shop" = k."shop" AND t."sku" = k."sku"
 WHERE t."valid_to" = DATE '9999-12-31';
--- reconcile 4/9: take the keys that still have no anchor, and find their closed versions
+-- reconcile 4/10: take the keys that still have no anchor
 INSERT INTO "__scd2c_unanchored" WITH "earliest_first" AS (
   SELECT e."shop", e."sku", e."_seq_1", e."_seq_2", ROW_NUMBER() OVER by_key AS "_rank" FROM "__scd2c_events" AS e
   LEFT JOIN "__scd2c_events" AS a ON a."shop" = e."shop" AND a."sku" = e."sku" AND a."_origin" = 'anchor'
   WHERE a."_origin" IS NULL AND getvariable('scd2c_batch') > 1
   WINDOW by_key AS (PARTITION BY e."shop", e."sku" ORDER BY e."_seq_1", e."_seq_2"))
 SELECT "shop", "sku", "_seq_1", "_seq_2" FROM "earliest_first" WHERE "_rank" = 1;
+-- reconcile 5/10: find their versions that ended lately, and the older ones of a key that has no anchor among those
+SET VARIABLE scd2c_since = (
+  SELECT MIN(COALESCE(e."_old_first_1", e."_seq_1")) AS "since" FROM "__scd2c_unanchored" AS k
+  JOIN "__scd2c_events" AS e ON e."shop" = k."shop" AND e."sku" = k."sku");
 INSERT INTO "__scd2c_closed"
 SELECT t."shop", t."sku", t."__scd2c_seq_1", t."__scd2c_seq_2", t.rowid AS "_row" FROM "__scd2c_unanchored" AS k
-JOIN "stock" AS t ON t."shop" = k."shop" AND t."sku" = k."sku" WHERE t."valid_to" <> DATE '9999-12-31';
--- reconcile 5/9: find each key's anchor: its latest target row from before all of its new events
+JOIN "stock" AS t ON t."shop" = k."shop" AND t."sku" = k."sku"
+WHERE t."valid_to" <> DATE '9999-12-31' AND t."valid_to" >= getvariable('scd2c_since');
+INSERT INTO "__scd2c_closed" WITH "other_keys" AS (
+  SELECT k."shop", k."sku" FROM "__scd2c_unanchored" AS k
+  LEFT JOIN "__scd2c_closed" AS c
+    ON c."shop" = k."shop" AND c."sku" = k."sku" AND (c."__scd2c_seq_1", c."__scd2c_seq_2") < (k."_seq_1", k."_seq_2")
+  GROUP BY k."shop", k."sku" HAVING MAX(c."_row") IS NULL)
+SELECT t."shop", t."sku", t."__scd2c_seq_1", t."__scd2c_seq_2", t.rowid AS "_row" FROM "other_keys" AS k
+JOIN "stock" AS t ON t."shop" = k."shop" AND t."sku" = k."sku"
+WHERE t."valid_to" <> DATE '9999-12-31' AND NOT COALESCE(t."valid_to" >= getvariable('scd2c_since'), FALSE);
+-- reconcile 6/10: find each key's anchor: its latest target row from before all of its new events
 INSERT INTO "__scd2c_reach" WITH "latest_first" AS (
   SELECT k."shop", k."sku", t."__scd2c_seq_1" AS "_anchor_1", t."__scd2c_seq_2" AS "_anchor_2", FALSE AS "_anchor_open",
     ROW_NUMBER() OVER by_key AS "_rank"
@@ -194,7 +207,7 @@ INSERT INTO "__scd2c_reach" WITH "latest_first" AS (
     ON t."shop" = k."shop" AND t."sku" = k."sku" AND (t."__scd2c_seq_1", t."__scd2c_seq_2") < (k."_seq_1", k."_seq_2")
   WINDOW by_key AS (PARTITION BY k."shop", k."sku" ORDER BY t."__scd2c_seq_1" DESC, t."__scd2c_seq_2" DESC))
 SELECT "shop", "sku", "_anchor_1", "_anchor_2", "_anchor_open" FROM "latest_first" WHERE "_rank" = 1;
--- reconcile 6/9: gather those anchors, and the closed versions after them
+-- reconcile 7/10: gather those anchors, and the closed versions after them
 INSERT INTO "__scd2c_events" ("shop", "sku", "_seq_1", "_seq_2", "_origin", "_arrival", "_deleted", "_row", "units",
   "day", "n", "_old_first_1", "_old_first_2", "_old_end")
 SELECT t."shop", t."sku", t."__scd2c_seq_1", t."__scd2c_seq_2",
@@ -204,7 +217,7 @@ SELECT t."shop", t."sku", t."__scd2c_seq_1", t."__scd2c_seq_2",
 FROM "__scd2c_reach" AS r JOIN "__scd2c_closed" AS c ON c."shop" = r."shop" AND c."sku" = r."sku"
 JOIN "stock" AS t ON t.rowid = c."_row"
 WHERE r."_anchor_1" IS NULL OR (c."__scd2c_seq_1", c."__scd2c_seq_2") >= (r."_anchor_1", r."_anchor_2");
--- reconcile 7/9: gather the aux rows after them
+-- reconcile 8/10: gather the aux rows after them
 INSERT INTO "__scd2c_events"
   ("shop", "sku", "_seq_1", "_seq_2", "_origin", "_arrival", "_deleted", "_row", "units", "day", "n")
 WITH "located" AS (
@@ -215,11 +228,11 @@ WITH "located" AS (
 SELECT a."shop", a."sku", a."__scd2c_seq_1", a."__scd2c_seq_2", 'aux', a."__scd2c_batch", a."__scd2c_deleted", a.rowid,
   a."units", a."day", a."n"
 FROM "located" AS l JOIN "stock__scd2c_aux" AS a ON a.rowid = l."_row";
--- reconcile 8/9: find the events that share a key and a sequence
+-- reconcile 9/10: find the events that share a key and a sequence
 INSERT INTO "__scd2c_ties"
 SELECT "shop", "sku", "_seq_1", "_seq_2" FROM "__scd2c_events" GROUP BY "shop", "sku", "_seq_1", "_seq_2"
 HAVING COUNT(*) > 1;
--- reconcile 9/9: take out the losers of each tie: the last to arrive wins, unless it repeats a stored event
+-- reconcile 10/10: take out the losers of each tie: the last to arrive wins, unless it repeats a stored event
 INSERT INTO "__scd2c_losers" WITH "ranked" AS (
   SELECT e.*, ROW_NUMBER() OVER tie AS "_rank", e."_deleted" = FIRST_VALUE(e."_deleted") OVER tie AS "_same_kind",
     CONCAT_WS(', ', CASE WHEN e."units" IS DISTINCT FROM FIRST_VALUE(e."units") OVER tie THEN '"units"' END,

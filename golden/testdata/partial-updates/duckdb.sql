@@ -141,7 +141,7 @@ INSERT INTO "people__scd2c_ledger" ("batch", "batch_id", "kind", "token", "appli
 SELECT getvariable('scd2c_batch'), getvariable('scd2c_batch_id'), 'events', sha256(CAST(uuid() AS VARCHAR)),
   CAST(now() AS TIMESTAMPTZ), getvariable('scd2c_content'), getvariable('scd2c_source');
 
--- reconcile 1/12: refuse the batch if a row is bad
+-- reconcile 1/13: refuse the batch if a row is bad
 SET VARIABLE scd2c_refusal = (
   SELECT error(COALESCE("__scd2c_message", 'refused'))
   FROM (
@@ -152,10 +152,10 @@ SET VARIABLE scd2c_refusal = (
         '; correct the row or the spec, or set on_bad_row: quarantine to apply the other rows') AS "__scd2c_message"
     FROM "__scd2c_input" WHERE "_problem" IS NOT NULL OR "id" IS NULL OR "lsn" IS NULL OR "at" IS NULL
     ORDER BY "_arrival" LIMIT 1));
--- reconcile 2/12: take the batch's upserts, and then any deletes without their values
+-- reconcile 2/13: take the batch's upserts, and then any deletes without their values
 INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "_time", "city", "__scd2c_inherited_2")
 SELECT "id", "lsn", 'new', "_arrival", FALSE, "at", "city", "city" IS NULL FROM "__scd2c_input";
--- reconcile 3/12: gather the current rows of the batch's keys; one that comes before all of its key's new events is the
+-- reconcile 3/13: gather the current rows of the batch's keys; one that comes before all of its key's new events is the
 -- anchor
 INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "_time", "__scd2c_inherited_2", "_row",
   "city", "_old_first", "_old_start", "_old_end", "_old_clock")
@@ -165,19 +165,29 @@ SELECT t."id", t."__scd2c_seq", CASE WHEN t."__scd2c_seq" < k."_seq" THEN 'ancho
   FALSE, t."__scd2c_time", t."__scd2c_inherited_2", t.rowid, t."city", t."__scd2c_first", t."__START_AT", t."__END_AT",
   t."__scd2c_clock"
 FROM "touched_keys" AS k JOIN "people" AS t ON t."id" = k."id" WHERE t."__END_AT" IS NULL;
--- reconcile 4/12: take the keys that still have no anchor, and find their closed versions
+-- reconcile 4/13: take the keys that still have no anchor
 INSERT INTO "__scd2c_unanchored"
 SELECT e."id", MIN(e."_seq") AS "_seq" FROM "__scd2c_events" AS e
 LEFT JOIN "__scd2c_events" AS a ON a."id" = e."id" AND a."_origin" = 'anchor'
 WHERE a."_origin" IS NULL AND getvariable('scd2c_batch') > 1 GROUP BY e."id";
+-- reconcile 5/13: find their versions that ended lately, and the older ones of a key that has no anchor among those
+SET VARIABLE scd2c_since = (
+  SELECT MIN(COALESCE(e."_old_start", e."_time")) AS "since" FROM "__scd2c_unanchored" AS k
+  JOIN "__scd2c_events" AS e ON e."id" = k."id");
 INSERT INTO "__scd2c_closed"
 SELECT t."id", t."__scd2c_seq", t.rowid AS "_row" FROM "__scd2c_unanchored" AS k JOIN "people" AS t ON t."id" = k."id"
-WHERE t."__END_AT" IS NOT NULL;
--- reconcile 5/12: find each key's anchor: its latest target row from before all of its new events
+WHERE t."__END_AT" IS NOT NULL AND t."__END_AT" >= getvariable('scd2c_since');
+INSERT INTO "__scd2c_closed" WITH "other_keys" AS (
+  SELECT k."id" FROM "__scd2c_unanchored" AS k
+  LEFT JOIN "__scd2c_closed" AS c ON c."id" = k."id" AND c."__scd2c_seq" < k."_seq" GROUP BY k."id"
+  HAVING MAX(c."_row") IS NULL)
+SELECT t."id", t."__scd2c_seq", t.rowid AS "_row" FROM "other_keys" AS k JOIN "people" AS t ON t."id" = k."id"
+WHERE t."__END_AT" IS NOT NULL AND NOT COALESCE(t."__END_AT" >= getvariable('scd2c_since'), FALSE);
+-- reconcile 6/13: find each key's anchor: its latest target row from before all of its new events
 INSERT INTO "__scd2c_reach"
 SELECT k."id", MAX(t."__scd2c_seq") AS "_anchor", MAX(FALSE) AS "_anchor_open" FROM "__scd2c_unanchored" AS k
 LEFT JOIN "__scd2c_closed" AS t ON t."id" = k."id" AND t."__scd2c_seq" < k."_seq" GROUP BY k."id";
--- reconcile 6/12: gather those anchors, and the closed versions after them
+-- reconcile 7/13: gather those anchors, and the closed versions after them
 INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "_time", "__scd2c_inherited_2", "_row",
   "city", "_old_first", "_old_start", "_old_end", "_old_clock")
 SELECT t."id", t."__scd2c_seq",
@@ -186,7 +196,7 @@ SELECT t."id", t."__scd2c_seq",
   t."__scd2c_clock"
 FROM "__scd2c_reach" AS r JOIN "__scd2c_closed" AS c ON c."id" = r."id" JOIN "people" AS t ON t.rowid = c."_row"
 WHERE r."_anchor" IS NULL OR c."__scd2c_seq" >= r."_anchor";
--- reconcile 7/12: gather the aux rows after them
+-- reconcile 8/13: gather the aux rows after them
 INSERT INTO "__scd2c_events"
   ("id", "_seq", "_origin", "_arrival", "_deleted", "_time", "__scd2c_inherited_2", "_row", "city")
 WITH "located" AS (
@@ -195,9 +205,9 @@ WITH "located" AS (
 SELECT a."id", a."__scd2c_seq", 'aux', a."__scd2c_batch", a."__scd2c_deleted", a."__scd2c_time",
   a."__scd2c_inherited_2", a.rowid, a."city"
 FROM "located" AS l JOIN "people__scd2c_aux" AS a ON a.rowid = l."_row";
--- reconcile 8/12: find the events that share a key and a sequence
+-- reconcile 9/13: find the events that share a key and a sequence
 INSERT INTO "__scd2c_ties" SELECT "id", "_seq" FROM "__scd2c_events" GROUP BY "id", "_seq" HAVING COUNT(*) > 1;
--- reconcile 9/12: take out the losers of each tie: a delete beats an upsert; else a stored event beats its repeat
+-- reconcile 10/13: take out the losers of each tie: a delete beats an upsert; else a stored event beats its repeat
 INSERT INTO "__scd2c_losers" WITH "ranked" AS (
   SELECT e.*, ROW_NUMBER() OVER tie AS "_rank", e."_deleted" = FIRST_VALUE(e."_deleted") OVER tie AS "_same_kind",
     CONCAT_WS(', ',
@@ -220,7 +230,7 @@ SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "city", "_time", "__scd2
 FROM "ranked" WHERE "_rank" > 1;
 DELETE FROM "__scd2c_events" AS t USING "__scd2c_losers" AS s
 WHERE t."id" = s."id" AND t."_seq" = s."_seq" AND t."_origin" = s."_origin" AND t."_arrival" = s."_arrival";
--- reconcile 10/12: refuse the batch if two upserts of a tie differ
+-- reconcile 11/13: refuse the batch if two upserts of a tie differ
 SET VARIABLE scd2c_refusal = (
   SELECT error(COALESCE("__scd2c_message", 'refused'))
   FROM (
@@ -231,10 +241,10 @@ SET VARIABLE scd2c_refusal = (
         '; add a column that orders them to sequence_by, or set on_tie: last to let the '
         'later arrival win; if an earlier batch was wrong, scd2c undo takes it back') AS "__scd2c_message"
     FROM "__scd2c_losers" WHERE "_fate" = 'conflict' ORDER BY "id", "_seq", "_origin", "_arrival" LIMIT 1));
--- reconcile 11/12: find the keys that have a value to inherit
+-- reconcile 12/13: find the keys that have a value to inherit
 INSERT INTO "__scd2c_gapped"
 SELECT DISTINCT "id" FROM "__scd2c_events" WHERE "_origin" <> 'anchor' AND "__scd2c_inherited_2";
--- reconcile 12/12: fill the gaps by carrying each given value forward, but not past a delete
+-- reconcile 13/13: fill the gaps by carrying each given value forward, but not past a delete
 INSERT INTO "__scd2c_filled_1" WITH "stretches_1" AS (
   SELECT e."id", e."_seq", e."_origin" <> 'anchor' AND e."__scd2c_inherited_2" AS "_has_gap",
     CASE WHEN NOT e."__scd2c_inherited_2" OR e."_origin" = 'anchor' THEN e."city" END AS "city",

@@ -91,6 +91,9 @@ func (l *Layout) layOutEvents() {
 	l.Aux = l.beside("aux", "the events that the target does not show: no-op upserts and tombstones",
 		ir.Names(l.Keys, s.Seq), l.Indexed(l.Keys, s.Seq), ir.Required(s.Deleted), l.payload(), ir.Required(Batch))
 	l.Target.Cluster, l.Aux.Cluster = s.End.Name, s.Seq[0].Name
+	if l.Flow.LogOrdered() && s.Time.Exists() { // its sequence starts with the epoch, which seldom changes
+		l.Aux.Cluster = s.Time.Name
+	}
 	if l.Flow.Logged {
 		key := ir.Names(ir.Tuple{Batch}, l.Keys, s.First, ir.Tuple{Entering})
 		l.Changes = l.beside("changes", "the rows that left or entered the target, until every sink has them",
