@@ -32,6 +32,7 @@ type Conn struct {
 	work    map[string]*workTable // by name
 	steps   map[*ir.Step]printed
 	repeats map[string]repeated // by text
+	vacuum  string              // the setting that PaceVacuum has sent
 }
 
 // Dialect is that of the server at the other end.
@@ -94,7 +95,7 @@ func (c *Conn) drop() error {
 	c.forgetStatements()
 	clear(c.work)
 	link, reusable := c.link, !c.private && !c.inTransaction
-	c.link, c.view, c.inTransaction = nil, nil, false
+	c.link, c.view, c.inTransaction, c.vacuum = nil, nil, false, ""
 	if link.Close != nil {
 		return link.Close(reusable)
 	}

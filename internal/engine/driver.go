@@ -74,6 +74,8 @@ type File interface {
 	Held() time.Duration
 	// Renew starts that count again.
 	Renew()
+	// Vacuum is the setting that says whether saving the file also joins its small and its thinned blocks.
+	Vacuum(on bool) string
 	// ReadParquet is a query for the outputs of a Parquet file, and one that has a row if Conn.ViewParquet must
 	// not use it. Both are empty if the engine cannot read the file.
 	ReadParquet(d emit.Dialect, path string, outputs []ir.Output, irregular ir.Expr, maxBytes int) (rows, faults string)

@@ -23,6 +23,26 @@ func (c *Conn) Compact(ctx context.Context, lock *ir.Table, tables ...*ir.Table)
 	return nil
 }
 
+// Each batch leaves a small block at the end of a file's tables. To join those at every turn would write the same
+// rows many times. A large batch does not wait, since it may leave many deleted rows.
+const (
+	vacuumEvery        = 8
+	mostRowsUnvacuumed = 250_000
+)
+
+// PaceVacuum comes before a batch. Once a vacuum is due, it stays so until the file is closed.
+func (c *Conn) PaceVacuum(ctx context.Context, batch, rows int64) error {
+	if !c.Embedded() || c.vacuum == c.db.file.Vacuum(true) {
+		return nil
+	}
+	setting := c.db.file.Vacuum(batch%vacuumEvery == 0 || rows > mostRowsUnvacuumed)
+	if setting == c.vacuum {
+		return nil
+	}
+	c.vacuum = setting
+	return c.ExecSQL(ctx, setting)
+}
+
 // Purge takes what was deleted from some stored tables out of the engine's files. Work tables are lost.
 // The tables must exist, and the first is the target.
 func (c *Conn) Purge(ctx context.Context, tables ...*ir.Table) error {

@@ -183,6 +183,11 @@ func (s slicing) setUp(ctx context.Context, slice int64) error {
 		set(program.Slices, ir.Int(s.slices))
 		set(program.FirstBatch, first)
 	}
+	if s.mode == durable {
+		if err := conn.PaceVacuum(ctx, s.session.State.LastBatch+1+slice, s.input.Rows); err != nil {
+			return err
+		}
+	}
 	room := engine.Room{Rows: s.input.Rows, InMemory: s.inMemory()}
 	if err := conn.MakeEmpty(ctx, room, s.steps.Work...); err != nil {
 		return err

@@ -71,6 +71,14 @@ func (f *file) Renew() {
 	f.shared.heldSince = time.Now()
 }
 
+// Vacuum implements engine.File.
+func (*file) Vacuum(on bool) string {
+	if on {
+		return "RESET max_vacuum_tasks"
+	}
+	return "SET max_vacuum_tasks = 0"
+}
+
 // Open checks the path of a DuckDB file. It does not open the file.
 func Open(name string, options engine.Options) (engine.Driver, error) {
 	path, err := filepath.Abs(name)
