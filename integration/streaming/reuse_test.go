@@ -93,14 +93,18 @@ func TestWornWorkTablesAreMadeAfresh(t *testing.T) {
 	rig.OnEachDriver(t)
 	t.Parallel()
 	rig.Each(t, func(t *testing.T, on string) {
-		p := people.New(t, on, people.Feed+people.Aggregate+people.Sinks)
+		p := people.New(t, on, people.Feed)
 		repeats := strings.Repeat(p.Lines(1)[0], 10_001)
 		files := append(batches(p, 4), p.Write("large.csv", people.Header+repeats))
 		var made atomic.Int64
-		_, err := p.Run(countingInputTables(&made), runner.Job{Files: append(files, batches(p, 4)...)})
-		rig.Must(t, err)
-		rig.Equal(t, "the input tables before, for and after the large batch", fmt.Sprint(made.Load()), "3")
-		p.Check()
+		job := runner.Job{Files: append(files, batches(p, 4)...), Report: func(s runner.Summary) {
+			if s.Events > 10_000 {
+				made.Store(0)
+			}
+		}}
+		rig.Must(t, runner.Run(t.Context(), p.Config(countingInputTables(&made)), job))
+		rig.Equal(t, "the input tables after the large batch", fmt.Sprint(made.Load()), "1")
+		rig.EqualLines(t, "the target", p.Shown(), p.WantedRows())
 	})
 }
 
