@@ -60,15 +60,17 @@ func (c cursor) survey(passing ir.Relation) []ir.Step {
 
 	message := fmt.Sprintf("%s has rows that were never read, since their %s is below the cursor",
 		c.w.Flow.Source.Table, c.input().Name)
+	mayHaveFallen := c.rows(c.Settled.NotNull(), varPassing.Eq(ir.Int(0))) // each step may have to scan the table
 	return []ir.Step{
-		ir.Read.Step(ir.AssignTotal(fallen, c.rows(), ir.Max(c.column).Lt(c.Settled)),
+		ir.Read.Step(ir.AssignTotal(varBelow, below, ir.Count()),
+			"count the rows below the cursor, and those that it is about to pass"),
+		ir.Read.Step(ir.AssignTotal(varPassing, passing, ir.Count()), ""),
+		ir.Read.Step(ir.AssignTotal(fallen, mayHaveFallen, ir.Max(c.column).Lt(c.Settled)),
 			"refuse a table whose greatest value is below the cursor"),
 		ir.Read.Step(c.refuseRestart(ir.Where(once, fallen)), ""),
-		ir.Read.Step(ir.AssignTotal(varBelow, below, ir.Count()), "refuse one that has gained rows below the cursor"),
-		ir.Read.Step(ir.AssignTotal(remembered, ir.Where(c.w.Seen.Rows(), varCensus.IsNull()), ir.Count(c.seen)), ""),
+		ir.Read.Step(ir.AssignTotal(remembered, ir.Where(c.w.Seen.Rows(), varCensus.IsNull()), ir.Count(c.seen)),
+			"refuse one that has gained rows below the cursor"),
 		ir.Read.Step(ir.Refuse(grown, nil, fromStart, ir.Str(message)), ""),
-		ir.Read.Step(ir.AssignTotal(varPassing, passing, ir.Count()),
-			"count the rows that the cursor is about to pass"),
 	}
 }
 

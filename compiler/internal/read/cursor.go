@@ -62,7 +62,7 @@ func Cursor(w *work.Space) *program.Cursor {
 		return nil
 	}
 	c := newCursor(w)
-	passing := c.rows(c.from(c.Settled), c.column.Lt(c.Next))
+	passing := c.rows(ir.Test(ir.OpDiffers, c.Next, c.Settled), c.from(c.Settled), c.column.Lt(c.Next))
 	reread := ir.Or(c.Start.IsNull(), c.seen.IsNull(), c.seen.Ge(c.Start))
 	return &program.Cursor{
 		CursorVariables: c.CursorVariables,
