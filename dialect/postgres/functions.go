@@ -188,6 +188,10 @@ func (d dialect) openBound(or emit.Call) string {
 	case v.Type.Kind == value.Decimal:
 		least = "NUMERIC " + least
 	}
-	bound := strings.Replace(emit.Expression(d, v), "SELECT ", "", 1) // outside a subquery, the planner can estimate v
-	return or.Texts[1] + " OR " + emit.Expression(d, x) + " >= " + emit.Function("COALESCE", bound, least)
+	from := func(bound string) string {
+		return emit.Expression(d, x) + " >= " + emit.Function("COALESCE", bound, least)
+	}
+	// Outside a subquery the planner can estimate v, but a scan reads it anew for each row that gets so far.
+	once := emit.Expression(d, v)
+	return or.Texts[1] + " OR " + from(once) + " AND " + from(strings.Replace(once, "SELECT ", "", 1))
 }

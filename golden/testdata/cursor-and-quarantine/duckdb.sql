@@ -150,8 +150,19 @@ SET VARIABLE scd2c_census = (
 SET VARIABLE scd2c_recount = getvariable('scd2c_cursor') IS NULL OR getvariable('scd2c_census') IS NULL
   OR CAST(split_part(getvariable('scd2c_census'), ' ', 2) AS BIGINT) +
     ((CAST(split_part(getvariable('scd2c_census'), ' ', 1) AS BIGINT) - 100000) * 100) <= getvariable('scd2c_read_at');
--- read 5/10: refuse a table whose greatest value is below the cursor
-SET VARIABLE scd2c_fallen = (SELECT MAX(s."seq") < getvariable('scd2c_cursor') AS "fallen" FROM "changes" AS s);
+-- read 5/10: count the rows below the cursor, and those that it is about to pass
+SET VARIABLE scd2c_rows_below = (
+  SELECT COUNT(*) AS "rows_below" FROM "changes" AS s
+  WHERE getvariable('scd2c_recount') AND s."seq" < getvariable('scd2c_cursor'));
+SET VARIABLE scd2c_rows_passing = (
+  SELECT COUNT(*) AS "rows_passing" FROM "changes" AS s
+  WHERE getvariable('scd2c_next_cursor') IS DISTINCT FROM getvariable('scd2c_cursor')
+    AND (getvariable('scd2c_cursor') IS NULL OR s."seq" IS NULL OR s."seq" >= getvariable('scd2c_cursor'))
+    AND s."seq" < getvariable('scd2c_next_cursor'));
+-- read 6/10: refuse a table whose greatest value is below the cursor
+SET VARIABLE scd2c_fallen = (
+  SELECT MAX(s."seq") < getvariable('scd2c_cursor') AS "fallen" FROM "changes" AS s
+  WHERE getvariable('scd2c_cursor') IS NOT NULL AND getvariable('scd2c_rows_passing') = 0);
 SET VARIABLE scd2c_refusal = (
   SELECT error(COALESCE("__scd2c_message", 'refused'))
   FROM (
@@ -161,10 +172,7 @@ SET VARIABLE scd2c_refusal = (
       'events, so first raise it above the old values in the table, or the new rows count '
       'as earlier' AS "__scd2c_message"
     FROM "once" WHERE getvariable('scd2c_fallen') LIMIT 1));
--- read 6/10: refuse one that has gained rows below the cursor
-SET VARIABLE scd2c_rows_below = (
-  SELECT COUNT(*) AS "rows_below" FROM "changes" AS s
-  WHERE getvariable('scd2c_recount') AND s."seq" < getvariable('scd2c_cursor'));
+-- read 7/10: refuse one that has gained rows below the cursor
 SET VARIABLE scd2c_remembered = (
   SELECT COUNT("cursor_value") AS "remembered" FROM "people__scd2c_seen" WHERE getvariable('scd2c_census') IS NULL);
 SET VARIABLE scd2c_refusal = (
@@ -180,11 +188,6 @@ SET VARIABLE scd2c_refusal = (
       AND getvariable('scd2c_rows_below') > COALESCE(CAST(split_part(getvariable('scd2c_census'), ' ', 1) AS BIGINT),
         "events" - getvariable('scd2c_remembered'))
     LIMIT 1));
--- read 7/10: count the rows that the cursor is about to pass
-SET VARIABLE scd2c_rows_passing = (
-  SELECT COUNT(*) AS "rows_passing" FROM "changes" AS s
-  WHERE (getvariable('scd2c_cursor') IS NULL OR s."seq" IS NULL OR s."seq" >= getvariable('scd2c_cursor'))
-    AND s."seq" < getvariable('scd2c_next_cursor'));
 -- read 8/10: if the columns have changed, remember the old rows anew
 INSERT INTO "people__scd2c_seen" ("digest", "settled", "seen_at_micros", "cursor_value") WITH "ripe" AS (
   SELECT "cursor_value", MIN("seen_at_micros") AS "seen_at_micros" FROM "people__scd2c_seen"

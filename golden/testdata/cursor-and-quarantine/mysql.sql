@@ -196,8 +196,18 @@ SET @scd2c_recount = @scd2c_cursor IS NULL OR @scd2c_census IS NULL
       (
         CAST(SUBSTRING_INDEX(SUBSTRING_INDEX(CONCAT(@scd2c_census, REPEAT(' ', 1)), ' ', 1), ' ', -1) AS DECIMAL(19,0))
           - 100000) * 100) <= @scd2c_read_at;
--- read 5/10: refuse a table whose greatest value is below the cursor
-SELECT (SELECT MAX(s.`seq`) < @scd2c_cursor AS `fallen` FROM `changes` AS s) INTO @scd2c_fallen;
+-- read 5/10: count the rows below the cursor, and those that it is about to pass
+SELECT (SELECT COUNT(*) AS `rows_below` FROM `changes` AS s WHERE @scd2c_recount AND s.`seq` < @scd2c_cursor) INTO
+  @scd2c_rows_below;
+SELECT (
+  SELECT COUNT(*) AS `rows_passing` FROM `changes` AS s
+  WHERE NOT (@scd2c_next_cursor <=> @scd2c_cursor)
+    AND (@scd2c_cursor IS NULL OR s.`seq` IS NULL OR s.`seq` >= @scd2c_cursor) AND s.`seq` < @scd2c_next_cursor) INTO
+  @scd2c_rows_passing;
+-- read 6/10: refuse a table whose greatest value is below the cursor
+SELECT (
+  SELECT MAX(s.`seq`) < @scd2c_cursor AS `fallen` FROM `changes` AS s
+  WHERE @scd2c_cursor IS NOT NULL AND @scd2c_rows_passing = 0) INTO @scd2c_fallen;
 INSERT INTO `__scd2c_refusal` (`message`)
 WITH `once` AS (SELECT 1 AS `one`)
 SELECT 'changes has started again below the cursor: the rows that were last read are gone, '
@@ -207,9 +217,7 @@ SELECT 'changes has started again below the cursor: the rows that were last read
 FROM `once` WHERE @scd2c_fallen LIMIT 1;
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
--- read 6/10: refuse one that has gained rows below the cursor
-SELECT (SELECT COUNT(*) AS `rows_below` FROM `changes` AS s WHERE @scd2c_recount AND s.`seq` < @scd2c_cursor) INTO
-  @scd2c_rows_below;
+-- read 7/10: refuse one that has gained rows below the cursor
 SET @scd2c_remembered = (
   SELECT COUNT(`cursor_value`) AS `remembered` FROM `people__scd2c_seen` WHERE @scd2c_census IS NULL);
 INSERT INTO `__scd2c_refusal` (`message`) WITH `ever_read` AS (
@@ -225,11 +233,6 @@ WHERE @scd2c_rows_below > 0
 LIMIT 1;
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
--- read 7/10: count the rows that the cursor is about to pass
-SELECT (
-  SELECT COUNT(*) AS `rows_passing` FROM `changes` AS s
-  WHERE (@scd2c_cursor IS NULL OR s.`seq` IS NULL OR s.`seq` >= @scd2c_cursor) AND s.`seq` < @scd2c_next_cursor) INTO
-  @scd2c_rows_passing;
 -- read 8/10: if the columns have changed, remember the old rows anew
 INSERT INTO `people__scd2c_seen` (`digest`, `settled`, `seen_at_micros`, `cursor_value`) WITH `ripe` AS (
   SELECT `cursor_value`, MIN(`seen_at_micros`) AS `seen_at_micros` FROM `people__scd2c_seen`

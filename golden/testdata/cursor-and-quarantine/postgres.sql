@@ -17,7 +17,7 @@ SET client_encoding = UTF8; SET standard_conforming_strings = on; SET array_null
 SET TimeZone = UTC; SET DateStyle = ISO; SET extra_float_digits = 1; SET bytea_output = hex;
 SET default_transaction_isolation = 'read committed'; SET client_min_messages = warning;
 SET enable_nestloop = off; SET random_page_cost = 1; SET jit = off;
-SET work_mem = '64MB'; SET temp_buffers = '128MB'; SET IntervalStyle = postgres;
+SET work_mem = '64MB'; SET temp_buffers = '256MB'; SET IntervalStyle = postgres;
 SELECT FROM set_config('search_path',
   COALESCE((SELECT relnamespace::REGNAMESPACE::TEXT FROM pg_class WHERE oid = to_regclass('"people__scd2c_flow"')),
     quote_ident(current_schema())), false);
@@ -180,11 +180,27 @@ SELECT FROM set_config('scd2c.recount',
           CAST(
             CAST(CAST(split_part((SELECT (current_setting('scd2c.census')::TEXT[])[1]), ' ', 1) AS NUMERIC) AS BIGINT)
               AS BIGINT) - 100000) * 100) <= (SELECT (current_setting('scd2c.read_at')::BIGINT[])[1])]::TEXT, false);
--- read 5/10: refuse a table whose greatest value is below the cursor
+-- read 5/10: count the rows below the cursor, and those that it is about to pass
+SELECT FROM set_config('scd2c.rows_below',
+  ARRAY[(
+    SELECT COUNT(*) AS "rows_below" FROM "changes" AS s
+    WHERE (SELECT (current_setting('scd2c.recount')::BOOLEAN[])[1])
+      AND s."seq" < (SELECT (current_setting('scd2c.cursor')::BIGINT[])[1]))]::TEXT, false);
+SELECT FROM set_config('scd2c.rows_passing',
+  ARRAY[(
+    SELECT COUNT(*) AS "rows_passing" FROM "changes" AS s
+    WHERE (SELECT (current_setting('scd2c.next_cursor')::BIGINT[])[1]) IS DISTINCT FROM (
+      SELECT (current_setting('scd2c.cursor')::BIGINT[])[1])
+      AND (s."seq" IS NULL
+        OR s."seq" >= COALESCE((SELECT (current_setting('scd2c.cursor')::BIGINT[])[1]), -9223372036854775808)
+          AND s."seq" >= COALESCE(((current_setting('scd2c.cursor')::BIGINT[])[1]), -9223372036854775808))
+      AND s."seq" < (SELECT (current_setting('scd2c.next_cursor')::BIGINT[])[1]))]::TEXT, false);
+-- read 6/10: refuse a table whose greatest value is below the cursor
 SELECT FROM set_config('scd2c.fallen',
   ARRAY[(
-    SELECT MAX(s."seq") < (SELECT (current_setting('scd2c.cursor')::BIGINT[])[1]) AS "fallen"
-    FROM "changes" AS s)]::TEXT, false);
+    SELECT MAX(s."seq") < (SELECT (current_setting('scd2c.cursor')::BIGINT[])[1]) AS "fallen" FROM "changes" AS s
+    WHERE (SELECT (current_setting('scd2c.cursor')::BIGINT[])[1]) IS NOT NULL
+      AND (SELECT (current_setting('scd2c.rows_passing')::BIGINT[])[1]) = 0)]::TEXT, false);
 DO $$ DECLARE __scd2c_refusal TEXT; BEGIN FOR __scd2c_refusal IN (
   WITH "once" AS (SELECT 1 AS "one")
   SELECT 'changes has started again below the cursor: the rows that were last read are gone, '
@@ -193,12 +209,7 @@ DO $$ DECLARE __scd2c_refusal TEXT; BEGIN FOR __scd2c_refusal IN (
     'as earlier' AS "__scd2c_message"
   FROM "once" WHERE (SELECT (current_setting('scd2c.fallen')::BOOLEAN[])[1]) LIMIT 1) LOOP RAISE '%',
   __scd2c_refusal; END LOOP; END $$;
--- read 6/10: refuse one that has gained rows below the cursor
-SELECT FROM set_config('scd2c.rows_below',
-  ARRAY[(
-    SELECT COUNT(*) AS "rows_below" FROM "changes" AS s
-    WHERE (SELECT (current_setting('scd2c.recount')::BOOLEAN[])[1])
-      AND s."seq" < (SELECT (current_setting('scd2c.cursor')::BIGINT[])[1]))]::TEXT, false);
+-- read 7/10: refuse one that has gained rows below the cursor
 SELECT FROM set_config('scd2c.remembered',
   ARRAY[(
     SELECT COUNT("cursor_value") AS "remembered" FROM "people__scd2c_seen"
@@ -216,13 +227,6 @@ DO $$ DECLARE __scd2c_refusal TEXT; BEGIN FOR __scd2c_refusal IN (
       CAST(CAST(split_part((SELECT (current_setting('scd2c.census')::TEXT[])[1]), ' ', 1) AS NUMERIC) AS BIGINT),
         "events" - (SELECT (current_setting('scd2c.remembered')::BIGINT[])[1]))
   LIMIT 1) LOOP RAISE '%', __scd2c_refusal; END LOOP; END $$;
--- read 7/10: count the rows that the cursor is about to pass
-SELECT FROM set_config('scd2c.rows_passing',
-  ARRAY[(
-    SELECT COUNT(*) AS "rows_passing" FROM "changes" AS s
-    WHERE
-      (s."seq" IS NULL OR s."seq" >= COALESCE(((current_setting('scd2c.cursor')::BIGINT[])[1]), -9223372036854775808))
-      AND s."seq" < (SELECT (current_setting('scd2c.next_cursor')::BIGINT[])[1]))]::TEXT, false);
 -- read 8/10: if the columns have changed, remember the old rows anew
 INSERT INTO "people__scd2c_seen" ("digest", "settled", "seen_at_micros", "cursor_value") WITH "ripe" AS (
   SELECT "cursor_value", MIN("seen_at_micros") AS "seen_at_micros" FROM "people__scd2c_seen"
@@ -258,7 +262,9 @@ LEFT JOIN LATERAL (
             (CAST(length((CAST(s."seq" AS TEXT) COLLATE "C")) AS TEXT) || ':' || (CAST(s."seq" AS TEXT) COLLATE "C")),
               '-')), 'UTF8')), 'hex') OFFSET 0) AS seen ON TRUE
 WHERE split_part((SELECT (current_setting('scd2c.census')::TEXT[])[1]), ' ', 3) <> '6b39de1c71c71c9c'
-  AND (s."seq" IS NULL OR s."seq" >= COALESCE(((current_setting('scd2c.start')::BIGINT[])[1]), -9223372036854775808))
+  AND (s."seq" IS NULL
+    OR s."seq" >= COALESCE((SELECT (current_setting('scd2c.start')::BIGINT[])[1]), -9223372036854775808)
+      AND s."seq" >= COALESCE(((current_setting('scd2c.start')::BIGINT[])[1]), -9223372036854775808))
   AND seen."digest" IS NULL;
 -- read 9/10: read the rows of changes that are past the cursor and not seen yet, noting each value that does not fit
 -- its type
@@ -296,7 +302,9 @@ AS (
             COALESCE(
               (CAST(length((CAST(s."seq" AS TEXT) COLLATE "C")) AS TEXT) || ':' || (CAST(s."seq" AS TEXT) COLLATE "C")),
                 '-')), 'UTF8')), 'hex') OFFSET 0) AS seen ON TRUE
-  WHERE (s."seq" IS NULL OR s."seq" >= COALESCE(((current_setting('scd2c.start')::BIGINT[])[1]), -9223372036854775808))
+  WHERE (s."seq" IS NULL
+    OR s."seq" >= COALESCE((SELECT (current_setting('scd2c.start')::BIGINT[])[1]), -9223372036854775808)
+      AND s."seq" >= COALESCE(((current_setting('scd2c.start')::BIGINT[])[1]), -9223372036854775808))
     AND seen."digest" IS NULL),
 "typed" AS (
   SELECT "_cursor", "_digest", "_text_1",
@@ -353,8 +361,9 @@ DO $$ DECLARE __scd2c_refusal TEXT; BEGIN FOR __scd2c_refusal IN (
                 (CAST(length((CAST(s."seq" AS TEXT) COLLATE "C")) AS TEXT) || ':' ||
                   (CAST(s."seq" AS TEXT) COLLATE "C")), '-')), 'UTF8')), 'hex') OFFSET 0) AS seen ON TRUE
     WHERE (SELECT (current_setting('scd2c.suspect')::BOOLEAN[])[1])
-      AND
-        (s."seq" IS NULL OR s."seq" >= COALESCE(((current_setting('scd2c.start')::BIGINT[])[1]), -9223372036854775808)))
+      AND (s."seq" IS NULL
+        OR s."seq" >= COALESCE((SELECT (current_setting('scd2c.start')::BIGINT[])[1]), -9223372036854775808)
+          AND s."seq" >= COALESCE(((current_setting('scd2c.start')::BIGINT[])[1]), -9223372036854775808)))
   SELECT 'changes has started again below the cursor: the rows that were last read are gone, '
     'and seq has gone back; run --from-start reads the table again; seq also orders the '
     'events, so first raise it above the old values in the table, or the new rows count '

@@ -17,7 +17,7 @@ SET client_encoding = UTF8; SET standard_conforming_strings = on; SET array_null
 SET TimeZone = UTC; SET DateStyle = ISO; SET extra_float_digits = 1; SET bytea_output = hex;
 SET default_transaction_isolation = 'read committed'; SET client_min_messages = warning;
 SET enable_nestloop = off; SET random_page_cost = 1; SET jit = off;
-SET work_mem = '64MB'; SET temp_buffers = '128MB'; SET IntervalStyle = postgres;
+SET work_mem = '64MB'; SET temp_buffers = '256MB'; SET IntervalStyle = postgres;
 SELECT FROM set_config('search_path',
   COALESCE((SELECT relnamespace::REGNAMESPACE::TEXT FROM pg_class WHERE oid = to_regclass('"people__scd2c_flow"')),
     quote_ident(current_schema())), false);

@@ -202,7 +202,7 @@ DELETE FROM "people__scd2c_held" AS t WHERE t."__scd2c_version" = getvariable('s
 -- missing
 INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "name") WITH "rows_then" AS (
   SELECT t."id", t."name", t."__scd2c_seq" FROM "people" AS t
-  WHERE t."__START_AT" <= getvariable('scd2c_version')
+  WHERE COALESCE(t."__START_AT" <= getvariable('scd2c_version'), FALSE)
     AND (t."__END_AT" IS NULL OR t."__END_AT" > getvariable('scd2c_version')))
 SELECT CASE WHEN i."_arrival" IS NULL THEN t."id" ELSE i."id" END, getvariable('scd2c_version'), 'new',
   CASE WHEN i."_arrival" IS NULL THEN 0 ELSE i."_arrival" END, CASE WHEN i."_arrival" IS NULL THEN TRUE ELSE FALSE END,

@@ -246,7 +246,7 @@ DELETE t FROM `people__scd2c_held` AS t WHERE t.`__scd2c_version` = CAST(@scd2c_
 -- reconcile 5/21: take an upsert for each row that the target does not already show
 INSERT INTO `__scd2c_events` (`id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`) WITH `rows_then` AS (
   SELECT t.`id`, t.`name`, t.`__scd2c_seq` FROM `people` AS t
-  WHERE t.`__START_AT` <= CAST(@scd2c_version AS DATE)
+  WHERE COALESCE(t.`__START_AT` <= CAST(@scd2c_version AS DATE), FALSE)
     AND (t.`__END_AT` IS NULL OR t.`__END_AT` > CAST(@scd2c_version AS DATE)))
 SELECT i.`id`, CAST(@scd2c_version AS DATE), 'new', i.`_arrival`, FALSE, i.`name` FROM `__scd2c_input` AS i
 LEFT JOIN `rows_then` AS t ON t.`id` = i.`id`
@@ -271,7 +271,7 @@ UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 INSERT INTO `__scd2c_events` (`id`, `_seq`, `_origin`, `_arrival`, `_deleted`)
 SELECT DISTINCT t.`id`, CAST(@scd2c_version AS DATE), 'new', 0, TRUE FROM `people` AS t
 LEFT JOIN `__scd2c_listed` AS k FORCE INDEX (PRIMARY) ON k.`id` = t.`id`
-WHERE t.`__START_AT` <= CAST(@scd2c_version AS DATE)
+WHERE COALESCE(t.`__START_AT` <= CAST(@scd2c_version AS DATE), FALSE)
   AND (t.`__END_AT` IS NULL OR t.`__END_AT` > CAST(@scd2c_version AS DATE)) AND k.`id` IS NULL;
 -- reconcile 10/21: find each key's anchor: its latest target row from before all of its new events
 INSERT INTO `__scd2c_reach`
