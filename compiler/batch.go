@@ -10,7 +10,6 @@ import (
 	"github.com/scd2c/scd2c/compiler/internal/work"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/sql/program"
-	"github.com/scd2c/scd2c/internal/sql/schema"
 	"github.com/scd2c/scd2c/plan"
 )
 
@@ -19,7 +18,8 @@ func lowerBatch(loaded *work.Space) program.Batch {
 	derive, w := reconcile.Derive(loaded)
 	r := reconcile.Batch(w)
 	countLate, counts := reconcile.Counts(w)
-	tagging := slices.Concat(r.Complete, tag.StepsOver(w, r.Events), merge.FindMarkers(w, false), countLate)
+	write := slices.Concat(r.Complete, tag.StepsOver(w, r.Events), merge.FindMarkers(w, false), merge.KeepDropped(w),
+		merge.Store(w), countLate, []ir.Step{w.EnterCounted(append(counts, merge.Versions(w))...)})
 	b := program.Batch{
 		Input:    loaded.In,
 		Cursor:   read.Cursor(loaded),
@@ -29,18 +29,19 @@ func lowerBatch(loaded *work.Space) program.Batch {
 		Advance:  read.Advance(loaded),
 		Position: read.MovePosition(w),
 	}
-	undo, store, fold := merge.KeepDropped(w), merge.Store(w, counts...), merge.Fold(w)
+	number, fold := []ir.Step{w.Number()}, merge.Fold(w)
+	b.Check = slices.Concat(derive, r.Check)
+	if w.Plan.Steps != plan.OneStatement || w.IsFirstBatch() {
+		b.Check, r.Gather, r.Refuse = slices.Concat(b.Check, r.Gather, r.Refuse), nil, nil
+	}
+	after := slices.Concat(r.Refuse, fold)
 	if w.Plan.Steps == plan.OneStatement {
-		number, gather, after := []ir.Step{w.Number()}, r.Gather, slices.Concat(r.Refuse, undo, fold)
-		b.Check = slices.Concat(number, derive, r.Check)
-		if w.IsFirstBatch() {
-			b.Check, gather, after = slices.Concat(b.Check, gather, r.Refuse), nil, slices.Concat(undo, fold)
-		}
-		statement := ir.Combine(slices.Concat(number, gather, tagging, store), after)
-		b.Write = append([]ir.Step{ir.Apply.Step(statement, "the batch, in one statement")}, after...)
-	} else {
-		b.Check = slices.Concat(w.Enter(schema.Events), derive, r.Check, r.Gather, r.Refuse)
-		b.Write = slices.Concat(tagging, undo, store, fold)
+		statement := ir.Combine(slices.Concat(number, r.Gather, write), after)
+		write = []ir.Step{ir.Apply.Step(statement, "the batch, in one statement")}
+	}
+	b.Write = append(write, after...)
+	if ir.Uses(work.Batch, b.Check, b.Write, b.Release, b.Advance, b.Position) {
+		b.Check = append(number, b.Check...)
 	}
 	if w.Flow.Snapshots() {
 		b.Deletions = reconcile.Deletions(w)

@@ -18,15 +18,15 @@ const (
   columns: {id: bigint, name: text, city: text, email: text}}`
 )
 
-func withoutUndo(spec string) string { return "{keep_undo: 0, " + spec[1:] }
+// oneStatement bounds a transaction in which a single statement has the steps for ties and undo too.
+const oneStatement = 214
 
 func TestScriptsAndPlansAreShortEnoughToReview(t *testing.T) {
 	for _, c := range []struct {
 		spec                       string
 		transaction, whole, staged int
 	}{
-		{withoutUndo(sixColumns), 200, 350, 450}, {withoutUndo(fromDebezium), 400, 600, 850},
-		{sixColumns, 235, 385, 550}, {fromDebezium, 435, 670, 1050}, // with the tables and steps of the undo records
+		{sixColumns, 200, 350, 450}, {fromDebezium, 400, 600, 850},
 	} {
 		compiled, err := compiler.Compile("flow.yaml", []byte(c.spec))
 		if err != nil {
@@ -41,7 +41,11 @@ func TestScriptsAndPlansAreShortEnoughToReview(t *testing.T) {
 			if emit.Sealed(dialect).Open().Capabilities().Transactions {
 				most = c.whole
 				transaction := script[strings.Index(script, "\nBEGIN;\n"):strings.Index(script, "\nCOMMIT;\n")]
-				if lines := strings.Count(transaction, "\n") + 1; lines > c.transaction {
+				longest := c.transaction
+				if strings.Contains(transaction, "\nWITH\n") {
+					longest = oneStatement
+				}
+				if lines := strings.Count(transaction, "\n") + 1; lines > longest {
 					t.Errorf("%s, on %s: %d lines from BEGIN to COMMIT", compiled.Title, dialect.Name(), lines)
 				}
 			}

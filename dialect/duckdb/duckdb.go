@@ -45,14 +45,14 @@ func (dialect) Assign(variable, expression string, _ bool) string {
 }
 
 // Raise assigns, because a bare SELECT would print an empty table for each check that passes.
-func (d dialect) Raise(query, column string) []string {
-	failure := "(SELECT error(COALESCE(" + column + ", 'refused')) FROM " + emit.Block(query) + ")"
+func (d dialect) Raise(query string) []string {
+	failure := "[error(COALESCE(why, 'refused')) FOR why IN ARRAY" + emit.Block(query) + "]"
 	return []string{d.Assign("scd2c_refusal", failure, false)}
 }
 
 func (d dialect) Create(table *ir.Table, name string, definitions []string) []string {
 	if table.Guarded {
-		definitions = append(definitions, emit.Keys(d, table)...)
+		definitions = emit.WithKeys(d, table, definitions)
 	}
 	if table.Work {
 		return []string{"CREATE OR REPLACE TEMPORARY TABLE " + name + " " + emit.Block(emit.List(definitions))}

@@ -31,7 +31,7 @@ var templates = emit.Templates{
 		ir.OpMicros:    "TIMESTAMPDIFF(MICROSECOND, TIMESTAMP '1970-01-01 00:00:00', $1)",
 		ir.OpAddMicros: "TIMESTAMPADD(MICROSECOND, $2, $1)",
 		ir.OpNow:       "UTC_TIMESTAMP(6)",
-		ir.OpUnique:    "CAST(UUID() AS $T)",
+		ir.OpUnique:    "UUID()",
 		ir.OpRawText:   withRoom("CAST($1 AS $T)"),
 		ir.OpFloatText: withRoom(floatText()),
 		ir.OpAsFloat:   "CAST(CAST($1 AS FLOAT) AS $T)",
@@ -70,6 +70,10 @@ func (d dialect) Spell(c emit.Call) string {
 			return emit.Cast(d, "@"+c.Name, c.Type)
 		}
 		return "@" + c.Name
+	case ir.OpCase:
+		if len(c.Args) == 3 {
+			return emit.Function("IF", c.Texts...)
+		}
 	case ir.OpSplitPart:
 		return d.splitPart(c)
 	case ir.OpDateTrunc: // it counts whole units from the first day of the year 1, which is a Monday

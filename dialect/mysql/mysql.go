@@ -10,6 +10,7 @@ package mysql
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -132,23 +133,34 @@ func (d dialect) Allow(table *ir.Table) []string {
 }
 
 func (d dialect) Create(table *ir.Table, name string, definitions []string) []string {
-	keys, storage := emit.Keys(d, table), "ENGINE=InnoDB "
+	definitions, options := emit.WithKeys(d, table, definitions), ""
 	if d.innoDB && table.Work && fitsMemory(table) { // the session chooses its engine
-		keys[0], storage = keys[0]+" USING BTREE", ""
+		definitions[len(definitions)-1] += " USING BTREE"
+	} else if d.innoDB {
+		options = " ENGINE=InnoDB"
+	}
+	hasText := func(c ir.Column) bool { return d.CastType(c.Type) == "CHAR" }
+	if !table.Work || table.Scratch || slices.ContainsFunc(table.Columns, hasText) {
+		options += " COLLATE=" + d.collation
 	}
 	for _, index := range table.Indexes {
-		keys = append(keys, "KEY ("+d.Quote(index.Column)+")")
+		definitions = append(definitions, "KEY ("+d.Quote(index.Column)+")")
 	}
-	body := name + " " + emit.Block(emit.List(append(definitions, keys...))) + " " + storage + "COLLATE=" + d.collation
+	body := name + " " + emit.Block(emit.List(definitions)) + options
 	if table.Work {
-		return []string{d.Drop(table, name), "CREATE TEMPORARY TABLE " + body}
+		return []string{"CREATE TEMPORARY TABLE " + body}
 	}
 	return []string{"CREATE TABLE IF NOT EXISTS " + body}
 }
 
-func (dialect) Drop(table *ir.Table, name string) string {
+// Clear would commit without TEMPORARY.
+func (dialect) Clear(names []string) []string {
+	return []string{"DROP TEMPORARY TABLE IF EXISTS " + emit.List(names)}
+}
+
+func (d dialect) Drop(table *ir.Table, name string) string {
 	if table.Work {
-		return "DROP TEMPORARY TABLE IF EXISTS " + name // without TEMPORARY it would commit
+		return d.Clear([]string{name})[0]
 	}
 	return "DROP TABLE IF EXISTS " + name
 }

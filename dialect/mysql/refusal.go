@@ -16,7 +16,7 @@ func (d dialect) BeforeRaise() []string {
 	}
 }
 
-func (d dialect) Raise(query, _ string) []string {
+func (d dialect) Raise(query string) []string {
 	forbidden := "NULL"
 	if d.innoDB {
 		forbidden = "TRUE"

@@ -30,7 +30,7 @@ var templates = emit.Templates{
 		ir.OpDateTrunc: "CAST(date_trunc($*) AS $T)",
 		ir.OpMicros:    "CAST(EXTRACT(EPOCH FROM $1) * 1000000 AS $T)",
 		ir.OpAddMicros: "(@1 + CAST(@2 || ' microseconds' AS INTERVAL))", // a product would go through a double
-		ir.OpNow:       "CAST(statement_timestamp() AS $T)",
+		ir.OpNow:       "statement_timestamp()",
 		ir.OpUnique:    "CAST(gen_random_uuid() AS $T)",
 		ir.OpTableName: "@1", // names are always quoted, and so keep their case
 		ir.OpLength:    "length($1)",
@@ -133,7 +133,7 @@ func lacksCollation(e ir.Expr) bool { return isText(e.Type) && e.Op != ir.OpColu
 // arithmetic gives integers 64 bits, and makes a decimal overflow where its type ends, as NUMERIC itself never does.
 func arithmetic(c emit.Call) string {
 	switch {
-	case c.MayBeNarrow(ir.OpVariable):
+	case c.MayBeNarrow():
 		return c.Fill("CAST($1 AS BIGINT) $O @2")
 	case c.Type.Precision == value.MaxPrecision:
 		return c.Fill("CAST(@1 $O @2 AS $T)")

@@ -87,7 +87,7 @@ func (dialect) Assign(variable, expression string, _ bool) string {
 // setting gives a variable's name the dot that a custom setting needs.
 func setting(variable string) string { return "'" + strings.Replace(variable, "_", ".", 1) + "'" }
 
-func (dialect) Raise(query, _ string) []string {
+func (dialect) Raise(query string) []string {
 	loop := "FOR __scd2c_refusal IN (" + query + ") LOOP RAISE '%', __scd2c_refusal; END LOOP;"
 	return []string{block("DECLARE __scd2c_refusal TEXT; BEGIN " + loop + " END")}
 }
@@ -130,10 +130,10 @@ func (dialect) Allow(table *ir.Table) []string {
 
 func (d dialect) Create(table *ir.Table, name string, definitions []string) []string {
 	if table.Indexed() {
-		definitions = append(definitions, emit.Keys(d, table)...)
+		definitions = emit.WithKeys(d, table, definitions)
 	}
 	if table.Work {
-		return []string{d.Drop(table, name), "CREATE TEMPORARY TABLE " + name + " (" + emit.List(definitions) + ")"}
+		return []string{"CREATE TEMPORARY TABLE " + name + " (" + emit.List(definitions) + ")"}
 	}
 	create := d.Standard.Create(table, name, definitions)
 	for _, index := range table.Indexes {
@@ -143,9 +143,15 @@ func (d dialect) Create(table *ir.Table, name string, definitions []string) []st
 	return create
 }
 
-func (dialect) Drop(table *ir.Table, name string) string {
+func (dialect) Like(name string) string { return "LIKE " + name }
+
+func (dialect) Clear(names []string) []string {
+	return []string{"DROP TABLE IF EXISTS pg_temp." + strings.Join(names, ", pg_temp.")}
+}
+
+func (d dialect) Drop(table *ir.Table, name string) string {
 	if table.Work {
-		name = "pg_temp." + name
+		return d.Clear([]string{name})[0]
 	}
 	return "DROP TABLE IF EXISTS " + name
 }
@@ -164,7 +170,7 @@ func (dialect) Fence(rows, alias string, limited bool) string {
 	if !limited {
 		rows += " OFFSET 0"
 	}
-	return "LATERAL " + emit.Block(rows) + " AS " + alias + " ON TRUE"
+	return "LATERAL " + emit.Block(rows) + " AS " + alias
 }
 
 const (

@@ -44,11 +44,11 @@ var templates = emit.Templates{
 func (d dialect) Spell(c emit.Call) string {
 	switch c.Op {
 	case ir.OpLt, ir.OpLe, ir.OpGt, ir.OpGe:
-		if c.Args[0].Op == ir.OpRow { // a comparison of rows fails on reaching a NULL
-			return emit.Block(emit.Expression(d, ir.Tuple(c.Args[0].Args).Compare(c.Op, c.Args[1].Args)))
+		if c.Args[0].Op == ir.OpRow {
+			return emit.Expression(d, byFirstDifference(c.Op, c.Args[0].Args, c.Args[1].Args))
 		}
 	case ir.OpAdd, ir.OpSubtract, ir.OpMultiply:
-		if c.MayBeNarrow(ir.OpScalar) {
+		if c.MayBeNarrow() {
 			return c.Fill("CAST($1 AS BIGINT) $O @2")
 		}
 	case ir.OpQuotient: // by itself it does not report the overflow of the least bigint
@@ -98,6 +98,14 @@ func (d dialect) Spell(c emit.Call) string {
 		}
 	}
 	return templates.Spell(c)
+}
+
+// byFirstDifference compares two rows. The engine's own comparison fails on the NULLs of an outer join.
+func byFirstDifference(op ir.Op, a, b ir.Tuple) ir.Expr {
+	if len(a) == 1 {
+		return ir.Test(op, a[0], b[0])
+	}
+	return ir.If(ir.Not(a[0].Eq(b[0])), ir.Test(op, a[0], b[0]), byFirstDifference(op, a[1:], b[1:]))
 }
 
 // convert takes UTC where a cast would take the session's zone.

@@ -37,8 +37,8 @@ func (d dialect) Quote(name string) string { return d.Standard.Quote(strings.ToL
 func (dialect) Assign(string, string, bool) string { return "" }
 
 // Raise has the call at the top, since one whose column is unused is dropped.
-func (dialect) Raise(query, column string) []string {
-	return []string{"SELECT fail(COALESCE(" + column + ", 'refused')) FROM " + emit.Block(query)}
+func (dialect) Raise(query string) []string {
+	return []string{"SELECT fail(COALESCE(why, 'refused')) FROM " + emit.Block(query) + " AS r(why)"}
 }
 
 // Retype makes only the changes that Iceberg allows.

@@ -137,7 +137,7 @@ func startsWith(sql, start string) bool {
 }
 
 func entersLedger(sql string) bool {
-	return startsWith(sql, `INSERT INTO "people__scd2c_ledger"`)
+	return strings.Contains(strings.ReplaceAll(sql, "`", `"`), `INSERT INTO "people__scd2c_ledger"`)
 }
 
 // The first writer's connection is killed in the middle of a batch, which a second writer then applies.
@@ -193,7 +193,7 @@ func TestDeadlockIsRetried(t *testing.T) {
 			ballast += fmt.Sprintf(", (%d)", n+1)
 		}
 		// PostgreSQL rolls back the one that looks for a deadlock first.
-		rival := p.Begin(t, p.Pick("", ballast, "SET deadlock_timeout = '1h'"), "UPDATE people SET spend = spend + 1",
+		rival := p.Begin(t, p.Pick("", ballast, "SET deadlock_timeout = '1h'"), "UPDATE by_city SET top = top + 1",
 			p.Pick("", "CREATE TEMPORARY TABLE scratch (n INT) ENGINE = MEMORY",
 				"CREATE TEMPORARY TABLE scratch (n INT)"), "INSERT INTO scratch VALUES (1)")
 		var once sync.Once

@@ -169,7 +169,7 @@ func (m Migration) recompute() (steps []ir.Step) {
 			next.RefuseDisputed(next.Aux, ir.True, next.Filter))
 	}
 	return slices.Concat(steps, reconcile.All(next), tag.Steps(next), merge.FindMarkers(next, false),
-		merge.Steps(next), merge.LogChanges(next), []ir.Step{merge.CountVersions(next)}, m.deleteFiltered())
+		merge.Steps(next), merge.LogChanges(next), []ir.Step{next.Tally(merge.Versions(next))}, m.deleteFiltered())
 }
 
 // CallOff gives the tables their old form back, while the old meaning is still the stored one.

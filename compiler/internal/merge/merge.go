@@ -22,19 +22,19 @@ func eventDetails(w *work.Space) []ir.Output {
 // Write stores what is tagged, and keeps the change log and the aggregates in step.
 // The counts go to the ledger with its own.
 func Write(w *work.Space, counts ...work.Counts) []ir.Step {
-	return append(Store(w, counts...), Fold(w)...)
+	return slices.Concat(Store(w), []ir.Step{w.Tally(append(counts, Versions(w))...)}, Fold(w))
 }
 
-// Store is the part of Write that reads the tagged rows.
-func Store(w *work.Space, counts ...work.Counts) []ir.Step {
+// Store is the part of Write that hands on the tagged rows.
+func Store(w *work.Space) []ir.Step {
 	steps := slices.Concat(Steps(w), LogChanges(w))
 	for _, a := range w.Plan.Aggregates {
 		steps = append(steps, aggregate.Select(w, a.Name)...)
 	}
-	return append(steps, CountVersions(w, counts...))
+	return steps
 }
 
-// Fold is the rest of Write.
+// Fold is the last part of Write.
 func Fold(w *work.Space) (steps []ir.Step) {
 	for _, a := range w.Plan.Aggregates {
 		steps = append(steps, aggregate.Fold(w, a.Name)...)
@@ -133,21 +133,19 @@ func ListChanges(w *work.Space, into *ir.Table, phase ir.Phase, more []ir.Output
 	return steps
 }
 
-// CountVersions notes in the ledger by how much the history and its closed versions grew,
-// how many old rows late events changed, and other counts.
-func CountVersions(w *work.Space, others ...work.Counts) ir.Step {
+// Versions counts by how much the history and its closed versions grew, and how many old rows late events changed.
+func Versions(w *work.Space) work.Counts {
 	old, now := w.Leaving(), w.Entering()
 	columns := append(ir.Set(schema.CountOpened, ir.CountIf(now.In)), ir.Set(schema.CountClosed, ir.CountIf(old.In))...)
 	if w.History() {
 		growth := func(in, out ir.Expr) ir.Expr {
-			return ir.Call(ir.OpGreatest, ir.BigInt, ir.Minus(ir.CountIf(in), ir.CountIf(out)), ir.Int(0))
+			return ir.Call(ir.OpGreatest, ir.BigInt, ir.Minus(in, out), ir.Int(0))
 		}
 		// A current row that only gets an end, or a later event of its run, is in order.
 		movedOrLost := ir.And(w.From(work.Target), ir.Not(w.GoesTo(work.Aux)), ir.Not(w.Event.Replaced))
-		columns = slices.Concat(ir.Set(schema.CountOpened, growth(now.In, old.In)),
-			ir.Set(schema.CountClosed, growth(ir.And(now.In, now.End.NotNull()), old.End.NotNull())),
+		columns = slices.Concat(ir.Set(schema.CountOpened, growth(ir.CountIf(now.In), ir.CountIf(old.In))),
+			ir.Set(schema.CountClosed, growth(ir.Count(ir.When(now.In, now.End)), ir.Count(old.End))),
 			ir.Set(schema.CountCorrected, ir.CountIf(ir.Or(old.End.NotNull(), movedOrLost))))
 	}
-	versions := work.Counts{Name: "versions", Rows: w.Tagged.Rows(), Columns: columns}
-	return w.Tally("what the batch did", append(others, versions)...)
+	return work.Counts{Name: "versions", Rows: w.Tagged.Rows(), Columns: columns}
 }

@@ -46,31 +46,24 @@ func keep(w *work.Space, rows ir.Relation, arrival ir.Expr, what string) ir.Step
 
 // keepRepeats needs one narrow row for an event, however many batches in a row repeat it, as full exports do.
 func keepRepeats(w *work.Space) []ir.Step {
-	e, s, number, until := w.Event, w.Stored, schema.LedgerBatch, schema.UndoUntil
+	e, s, until := w.Event, w.Stored, schema.UndoUntil
 	repeats := e.Original.Lt(work.Batch)
-	kept := slices.Concat(w.Keys, s.Seq, ir.Tuple{schema.UndoRepeats})
-	loser := slices.Concat(w.Keys, e.Seq, ir.Tuple{e.Original})
+	record := slices.Concat(w.Keys, s.Seq, ir.Tuple{schema.UndoRepeats, until})
+	loser := slices.Concat(w.Keys, e.Seq, ir.Tuple{e.Original, e.Previous})
 
-	previous := w.WorkColumn("previous", ir.BigInt)
-	earlier := ir.Where(w.Meta.Ledger.Rows(), number.Lt(work.Batch), ir.OneOf(schema.LedgerKind, string(schema.Events)))
-	numbers := ir.SelectFrom(earlier, ir.Set(previous, number))
-	before := ir.With("batch_before", ir.Sort{Input: numbers, Order: ir.Tuple{number}.Descending(), Limit: 1})
-	repeated := ir.Where(ir.Join{Left: before, Right: w.Losers.Rows()}, repeats)
-	again := ir.DistinctFrom(repeated, loser.Outputs(), ir.Tuple{previous}.Outputs())
-	extend := ir.Update{
-		Table: w.Undo, From: ir.With("again", again).As(ir.Given), Set: ir.Set(until, work.Batch),
-		Where: ir.And(kept.In(ir.Written).Eq(loser.In(ir.Given)), until.In(ir.Written).Eq(previous.In(ir.Given))),
-	}
-
-	noted := ir.LeftJoin(w.Losers.As("l"), w.Undo.As("u"), kept.In("u").Eq(loser.In("l")), until.In("u").Eq(work.Batch))
+	noted := ir.LeftJoin(w.Losers.As("l"), w.Undo.As("u"), record.In("u").Eq(loser.In("l")))
 	unnoted := ir.DistinctFrom(ir.Where(noted, repeats.In("l"), schema.Batch.In("u").IsNull()),
-		w.Keys.In("l").Outputs(), e.Seq.In("l").As(s.Seq), ir.Set(schema.Batch, work.Batch),
-		ir.Set(schema.UndoArrival, schema.IsRepeat), ir.Set(until, work.Batch),
-		ir.Set(schema.UndoRepeats, e.Original.In("l")))
+		w.Keys.In("l").Outputs(), e.Seq.In("l").As(s.Seq), ir.Set(schema.UndoRepeats, e.Original.In("l")),
+		ir.Set(schema.UndoArrival, schema.IsRepeat), ir.Set(schema.Batch, work.Batch), ir.Set(until, work.Batch))
+	again := ir.With("again", ir.DistinctFrom(ir.Where(w.Losers.Rows(), repeats), loser.Outputs()))
+	extend := ir.Update{
+		Table: w.Undo, From: again.As(ir.Given), Set: ir.Set(until, work.Batch),
+		Where: record.In(ir.Written).Eq(loser.In(ir.Given)),
+	}
+	const purpose = "for undo, note which stored events this batch brought too; one row stands for adjacent batches"
 	return []ir.Step{
-		ir.MergeAux.Step(extend,
-			"for undo, note which stored events this batch brought too; one row stands for adjacent batches"),
-		ir.MergeAux.Step(ir.Insert{Into: w.Undo, Rows: unnoted}, ""),
+		ir.MergeAux.Step(ir.Insert{Into: w.Undo, Rows: unnoted}, purpose),
+		{Phase: ir.MergeAux, Statement: extend, Disjoint: true}, // the new rows already end with this batch
 	}
 }
 

@@ -15,13 +15,13 @@ func MovePosition(w *work.Space) []ir.Step {
 	}
 	positions, named := w.Meta.Positions, schema.PositionSource.Eq(program.PositionName)
 	expected := ir.Test(ir.OpIn, schema.PositionText, program.OldPosition, program.Position)
-	check := ir.Refuse(ir.Where(positions.Rows(), named, ir.Not(expected)), nil, "run only one",
+	check := ir.RefuseOne(ir.Where(positions.Rows(), named, ir.Not(expected)), "run only one",
 		ir.Str("another process has read on while this one had lost its connection"))
 	columns := ir.Tuple{schema.PositionSource, schema.PositionText}
-	row := ir.With("moved", ir.SelectFrom(nil, ir.Tuple{program.PositionName, program.Position}.As(columns)))
+	row := ir.Tuple{program.PositionName, program.Position}.As(columns)
 	return []ir.Step{
 		ir.Ledger.Step(check, "refuse the batch if another writer has moved the source's position"),
 		ir.Ledger.Step(ir.DeleteWhere(positions, named), "store the new position, so that it commits with the batch"),
-		ir.Ledger.Step(ir.InsertInto(positions, ir.Where(row, schema.PositionText.NotNull()), columns.Outputs()), ""),
+		ir.Ledger.Step(ir.InsertInto(positions, ir.Where(nil, program.Position.NotNull()), row), ""),
 	}
 }

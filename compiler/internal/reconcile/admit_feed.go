@@ -174,7 +174,7 @@ func dropCompactedEvents(w *work.Space) []ir.Step {
 	}
 	const what = "the events from before the last compaction"
 	return []ir.Step{
-		w.Tally(what, work.Counts{Rows: old, Columns: ir.Set(schema.CountTooOld, ir.Count())}),
+		step(ir.AssignTotal(tooOldEvents, old, ir.Count()), "count "+what),
 		step(ir.DeleteWhere(w.Events, tooOld), "drop "+what),
 	}
 }

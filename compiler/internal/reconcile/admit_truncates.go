@@ -38,10 +38,12 @@ func admitTruncates(w *work.Space) []ir.Step {
 	}
 	pairs := ir.Where(ir.Join{Left: cuts.As("c"), Right: w.Target.As("t")}, inSlice(w, w.Keys.In("t"), program.Slice))
 	replaced := s.Seq.In(ir.Written).Eq(e.Seq.In(ir.Given))
+	isFlag := func(o ir.Output) bool { return slices.Contains(w.Flags.Names(), o.Name) }
+	standIn := slices.DeleteFunc(impliedDelete(w, "t", e.Seq, e.Time), isFlag)
 	return append(steps,
 		step(ir.Delete{From: w.Truncates, Using: cuts, Where: replaced}, "store them"),
 		insert(w.Truncates, ir.SelectFrom(cuts.Rows(), stored), ""),
-		insert(w.Events, ir.DistinctFrom(pairs, impliedDelete(w, "t", e.Seq, e.Time)),
+		insert(w.Events, ir.DistinctFrom(pairs, standIn),
 			"give each key in the target a stand-in for them, so that its events are gathered"))
 }
 

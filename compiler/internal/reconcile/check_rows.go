@@ -166,7 +166,9 @@ func refuseInput(w *work.Space, condition ir.Expr, hint string, message ir.Expr)
 
 // checkRows refuses a batch with a bad row, or sets such rows aside.
 func checkRows(w *work.Space) []ir.Step {
-	isBad, reason := ir.And(kept(w), bad(w)), firstMessage(defects(w))
+	isBad, faults := ir.And(kept(w), bad(w)), defects(w)
+	faults[len(faults)-1].when = ir.True // the row is bad
+	reason := firstMessage(faults)
 	if !quarantines(w) {
 		if w.Options.FromTable {
 			table := "table " + w.Flow.Source.Table.String() + ": "

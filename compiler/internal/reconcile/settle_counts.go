@@ -6,6 +6,8 @@ import (
 	"github.com/scd2c/scd2c/internal/sql/schema"
 )
 
+var tooOldEvents = ir.Var("too_old", ir.BigInt)
+
 // Counts says how to count what became of the input rows. Its steps must run after tag.
 func Counts(w *work.Space) ([]ir.Step, []work.Counts) {
 	e := w.Event
@@ -13,6 +15,9 @@ func Counts(w *work.Space) ([]ir.Step, []work.Counts) {
 	read := append(ir.Set(schema.CountEvents, ir.Count()), ir.Set(schema.CountLate, late)...)
 	if !w.Flow.SkipWhen.IsZero() {
 		read = append(read, ir.Set(schema.CountSkipped, ir.CountIf(ir.Not(kept(w))))...)
+	}
+	if len(w.Flow.Horizon) > 0 {
+		read = append(read, ir.Set(schema.CountTooOld, tooOldEvents)...)
 	}
 	if quarantines(w) {
 		read = append(read, ir.Set(schema.CountQuarantined, ir.CountIf(ir.And(kept(w), bad(w))))...)
@@ -39,6 +44,6 @@ func countLate(w *work.Space) (steps []ir.Step, late ir.Expr) {
 	newest := ir.With("newest", w.Extreme(ir.OpMax, stored, w.Keys, e.Seq, e.Seq))
 	lateRows := ir.Where(ir.InnerJoin(newest.As("n"), w.Tagged.As("e"), w.Keys.Match("e", "n")),
 		w.From(work.New).In("e"), e.Seq.In("e").Order(ir.OpLt, e.Seq.In("n")))
-	return []ir.Step{ir.Summary.Step(ir.AssignTotal(late, lateRows, ir.Count()),
+	return []ir.Step{ir.Ledger.Step(ir.AssignTotal(late, lateRows, ir.Count()),
 		"count the late events: the new ones that come before a stored one")}, late
 }

@@ -17,9 +17,8 @@ func gives(w *work.Space, f schema.Field) ir.Expr {
 	return ir.Or(ir.Not(f.Inherited), w.From(work.Anchor))
 }
 
-func hasGap(w *work.Space, fields schema.Fields) ir.Expr {
-	flags := fields.Map(func(f schema.Field) ir.Expr { return f.Inherited })
-	return ir.And(ir.Not(w.From(work.Anchor)), ir.Or(flags...))
+func hasGap(fields schema.Fields) ir.Expr {
+	return ir.Or(fields.Map(func(f schema.Field) ir.Expr { return f.Inherited })...)
 }
 
 // isWholeRow holds for the gathered events whose derived values follow from what they have inherited.
@@ -52,12 +51,13 @@ func Inherit(w *work.Space) []ir.Step {
 		return nil
 	}
 	gapped := keyTable(w, "gapped", "the keys that have a value to inherit", w.Keys)
-	keys := ir.DistinctFrom(ir.Where(w.Events.Rows(), hasGap(w, w.Inheriting)), w.Keys.Outputs())
+	unfilled := ir.Where(w.Events.Rows(), ir.Not(w.From(work.Anchor)), hasGap(w.Inheriting))
+	keys := ir.DistinctFrom(unfilled, w.Keys.Outputs())
 	steps := []ir.Step{insert(gapped, keys, "find the keys that have a value to inherit")}
 	events := ir.InnerJoin(gapped.As("g"), w.Events.As("e"), w.Keys.Match("e", "g"))
 	place, gap := keyAndSequence(w), w.WorkColumn("has_gap", ir.Boolean)
 	for i, fields := range fieldsByFill(w) {
-		values, passed := fields.Values(), append(place.In("e").Outputs(), hasGap(w, fields).In("e").As(gap.Name))
+		values, passed := fields.Values(), append(place.In("e").Outputs(), hasGap(fields).In("e").As(gap.Name))
 		filled := keyTable(w, "filled_"+strconv.Itoa(i+1), "inherited values", place, ir.Optional(values...))
 		rows := ir.SelectFrom(ir.Where(carryForward(w, events, passed, fields, i+1), gap), filled.All().Outputs())
 		changes := ir.Test(ir.OpDiffers, values.In(ir.Written).Row(), values.In(ir.Given).Row())

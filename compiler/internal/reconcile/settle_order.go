@@ -113,7 +113,7 @@ func refuseRestarts(w *work.Space) []ir.Step {
 	if inLog {
 		order, hint = "the log position", "raise source.epoch by one for the newer events, or set source.restarts"
 	}
-	message := ir.Concat(ir.Str(order+" seems to have started again: for "), w.DescribedKey(),
+	message := ir.Concat(ir.Str(order+" seems to have started again: for "), w.DescribedEventKey(),
 		ir.Str(", an event committed at "), e.Time.AsText(),
 		ir.Str(" has a lower position than one committed at "), nextTime.AsText())
 	if inLog {
@@ -132,6 +132,6 @@ func refuseRestarts(w *work.Space) []ir.Step {
 	pairs := ir.With("in_order", frame.Over(ir.Where(w.Events.Rows(), ir.Not(isImplied(w))), outputs))
 	rows := ir.Where(pairs, ir.Or(w.From(work.New), nextArrival.NotNull()), wrong)
 	hint += "; if a clock stepped back, raise source.clock_skew"
-	return []ir.Step{step(ir.Refuse(rows, w.Identity(), hint, message, arrival, nextArrival),
+	return []ir.Step{step(ir.Refuse(rows, keyAndSequence(w), hint, message, arrival, nextArrival),
 		"refuse the batch if a lower position has a clearly later commit time")}
 }

@@ -112,7 +112,8 @@ func listLosers(w *work.Space) []ir.Step {
 	fate = ir.If(isImplied(w), ir.Str(redundant), ir.If(identical, ir.Str(repeats), fate))
 	losers := ir.SelectFrom(ir.Where(ranked, rank.Gt(ir.Int(1))), all.Outputs(), ir.Set(e.Fate, fate),
 		ir.Tuple{e.Differences, e.Rival}.Outputs(),
-		ir.Set(e.Original, ir.When(ir.And(identical, ir.Not(isImplied(w))), e.Original)))
+		ir.Set(e.Original, ir.When(ir.And(identical, ir.Not(isImplied(w))), e.Original)),
+		ir.Set(e.Previous, w.PreviousBatch()))
 	return append(compare, insert(w.Losers, losers, "take out the losers of each tie: "+rule))
 }
 
@@ -156,13 +157,18 @@ func compareTied(w *work.Space, tie *ir.Frame) (steps []ir.Step, rows ir.Relatio
 
 func listDifferences(w *work.Space, tie *ir.Frame, soFar ir.Expr, fields schema.Fields) ir.Expr {
 	winner := func(of ir.Expr) ir.Expr { return tie.Apply(ir.OpFirst, of) }
+	differs := func(of ir.Expr) ir.Expr { return ir.Test(ir.OpDiffers, of.In("e"), winner(of.In("e"))) }
 	listed := ir.Present(soFar)
 	for _, f := range fields {
 		if f.Retired && !w.Flow.Snapshots() {
 			continue
 		}
-		own := ir.Present(f.Given(), f.Inherited).In("e")
-		name := ir.When(anyDiffers(own, own.Map(winner)), ir.Str(strconv.Quote(f.Name)))
+		quoted := ir.Str(strconv.Quote(f.Name))
+		name := ir.When(differs(f.Value), quoted)
+		if f.Inherited.Exists() {
+			givesOther := ir.And(ir.Not(f.Inherited.In("e")), differs(f.Value))
+			name = ir.If(differs(f.Inherited), quoted, ir.When(givesOther, quoted))
+		}
 		if f.Since > 0 && !lastWins(w) {
 			had := ir.Or(w.From(work.New), w.Event.Arrival.Ge(ir.Int(f.Since))).In("e")
 			name = ir.When(ir.And(had, winner(had)), name) // ir.Verify allows one level of logic in this CASE
@@ -200,7 +206,7 @@ func refuseConflicts(w *work.Space) []ir.Step {
 			ir.Str("), and after the undo nothing would hide that"))
 		hint = "undo the batch that brought one of them too, or correct it there; scd2c explain lists the key's events"
 	}
-	message := ir.Concat(ir.Str("two upserts for "), w.DescribedKey(), ir.Str(" at "), w.DescribedSequence(e.Seq),
+	message := ir.Concat(ir.Str("two upserts for "), w.DescribedEventKey(), ir.Str(" at "), w.DescribedSequence(e.Seq),
 		ir.Str(" differ in "), e.Differences, whence)
 	check := ir.Refuse(rows, w.Identity(), hint, message, e.Rival, ir.When(w.From(work.New), e.Arrival))
 	return []ir.Step{step(check, "%s", purpose)}

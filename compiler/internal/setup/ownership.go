@@ -14,7 +14,15 @@ import (
 type census struct {
 	tables []*ir.Table
 	counts []ir.Output
-	cases  []ir.Expr // a condition, its message, the next condition, and so on
+	ledger ir.Expr // its count
+	faults []fault
+
+	foreign, lost ir.Expr // whether any table is another's, and whether any is missing
+}
+
+type fault struct {
+	when    ir.Expr
+	message string
 }
 
 func (c *census) count(name string, t *ir.Table, only ...ir.Expr) ir.Expr {
@@ -29,28 +37,34 @@ func none(count ir.Expr) ir.Expr { return count.Eq(ir.Int(0)) }
 func some(count ir.Expr) ir.Expr { return count.Gt(ir.Int(0)) }
 
 func (c *census) foreignIf(condition ir.Expr, what string) {
-	c.cases = append(c.cases, condition, ir.Str(what+" exists and is not this flow's"))
+	c.faults = append(c.faults, fault{condition, what + " exists and is not this flow's"})
+	c.foreign = ir.Or(c.foreign, condition)
 }
 
 // needs takes a table to be dropped if it has no columns while the ledger has.
-func (c *census) needs(t *ir.Table, columns, ledger ir.Expr) {
-	message := ir.Str("the flow's table " + t.String() + " has been dropped")
-	c.cases = append(c.cases, ir.And(none(columns), some(ledger)), message)
+func (c *census) needs(t *ir.Table, columns ir.Expr) {
+	message := "the flow's table " + t.String() + " has been dropped"
+	c.faults = append(c.faults, fault{ir.And(none(columns), some(c.ledger)), message})
+	c.lost = ir.Or(c.lost, none(columns))
 }
 
-// refuse fails with the message of the first case that holds.
+// refuse fails with the message of the first fault that it finds.
 func (c *census) refuse(hint string) ir.MustBeEmpty {
 	listed := ir.Where(ir.Catalog.Rows(), c.tables[0].Listed(c.tables[1:]...))
 	found := ir.With("columns_found", ir.GroupBy(listed, nil, c.counts))
-	problem, first := ir.Col("problem", ir.Text), ir.Call(ir.OpCase, ir.Text, append(c.cases, ir.Null(ir.Text))...)
-	problems := ir.With("problems", ir.SelectFrom(found, ir.Set(problem, first)))
-	return ir.Refuse(ir.Where(problems, problem.NotNull()), nil, hint, problem)
+	last := len(c.faults) - 1
+	message := ir.Str(c.faults[last].message)
+	for _, f := range slices.Backward(c.faults[:last]) {
+		message = ir.If(f.when, ir.Str(f.message), message)
+	}
+	return ir.RefuseOne(ir.Where(found, ir.Or(c.foreign, ir.And(some(c.ledger), c.lost))), hint, message)
 }
 
 // CheckOwnership refuses to write into a user's table, or to go on as if a dropped table had been empty.
 func CheckOwnership(w *work.Space) ir.Step {
 	var c census
-	meaning, ledger := c.count("flow", w.Meta.Flow), c.count("ledger", w.Meta.Ledger)
+	meaning := c.count("flow", w.Meta.Flow)
+	c.ledger = c.count("ledger", w.Meta.Ledger)
 	check := func(role string, t *ir.Table) ir.Expr {
 		columns := c.count(role, t)
 		if marker, named := schema.Marker(t); named {
@@ -60,13 +74,13 @@ func CheckOwnership(w *work.Space) ir.Step {
 		return columns
 	}
 	target, aux := check("target", w.Target), check("aux", w.Aux)
-	c.needs(w.Target, target, ledger)
-	c.needs(w.Aux, aux, ledger)
+	c.needs(w.Target, target)
+	c.needs(w.Aux, aux)
 	for i, a := range w.Aggregates {
 		check(fmt.Sprintf("aggregate_%d", i+1), a.Table)
 	}
 	if w.View != nil {
-		c.foreignIf(ir.And(some(c.count("view", w.View)), none(ledger)), "the table or view "+w.View.String())
+		c.foreignIf(ir.And(some(c.count("view", w.View)), none(c.ledger)), "the table or view "+w.View.String())
 	}
 	hint := "choose another name; scd2c adopt takes over an existing history, and scd2c reset starts a flow again"
 	return ir.Prepare.Step(c.refuse(hint), "refuse a table that is not this flow's, and a flow that has lost a table")
@@ -86,11 +100,13 @@ func CheckIntact(w *work.Space) []ir.Step {
 		return nil
 	}
 	var c census
-	ledger := c.count("ledger", w.Meta.Ledger)
+	c.ledger = c.count("ledger", w.Meta.Ledger)
 	for i, t := range tables {
-		c.needs(t, c.count(fmt.Sprintf("table_%d", i+1), t), ledger)
+		c.needs(t, c.count(fmt.Sprintf("table_%d", i+1), t))
 	}
-	hint := "restore it; an aggregate is made again if you take it out of the spec for one run, " +
-		"and scd2c reset starts the whole flow again"
+	hint := "restore it; scd2c reset starts the whole flow again"
+	if len(w.Aggregates) > 0 {
+		hint += ", and an aggregate is made again if you take it out of the spec for one run"
+	}
 	return []ir.Step{ir.Prepare.Step(c.refuse(hint), "refuse a flow that has lost another of its tables")}
 }

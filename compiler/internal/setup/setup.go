@@ -82,24 +82,25 @@ func upgrade(w *work.Space) []ir.Step {
 }
 
 func refuseOtherMeaning(w *work.Space) ir.Step {
-	other := ir.Or(schema.FlowMigration.NotNull(), differsFrom(&w.Flow.Meaning))
+	wrongFormat := ir.OpGt
 	if leavesUpgrade(w) {
-		other = ir.Or(other, schema.FlowFormat.Lt(ir.Int(schema.FormatVersion)))
+		wrongFormat = ir.OpNe
 	}
-	refuse := ir.Refuse(ir.Where(w.Meta.Flow.Rows(), other), nil, "run scd2c migrate, then compile again with --db",
+	other := ir.Or(schema.FlowMigration.NotNull(), differsFrom(&w.Flow.Meaning, wrongFormat))
+	refuse := ir.RefuseOne(ir.Where(w.Meta.Flow.Rows(), other), "run scd2c migrate, then compile again with --db",
 		ir.Str("the stored meaning of "+w.Flow.Target.String()+" is not the one that this SQL was compiled for"))
 	return ir.Prepare.Step(refuse, "refuse a flow whose stored meaning is another")
 }
 
-// differsFrom holds for a stored flow of another meaning, or of a format later than this program's.
-func differsFrom(m *flow.Meaning) ir.Expr {
-	isNewer := schema.FlowFormat.Gt(ir.Int(schema.FormatVersion))
-	return ir.Or(isNewer, ir.Not(schema.FlowFingerprint.Eq(ir.Str(m.Fingerprint()))))
+// differsFrom holds for a stored flow of another meaning, or of a format that compares so with this program's.
+func differsFrom(m *flow.Meaning, wrongFormat ir.Op) ir.Expr {
+	isWrong := ir.Test(wrongFormat, schema.FlowFormat, ir.Int(schema.FormatVersion))
+	return ir.Or(isWrong, ir.Not(schema.FlowFingerprint.Eq(ir.Str(m.Fingerprint()))))
 }
 
 // ExpectMeaning keeps a script that was saved for review from undoing a later change to the flow.
 func ExpectMeaning(w *work.Space, stored *flow.Meaning) ir.Step {
-	changed := ir.Where(w.Meta.Flow.Rows(), differsFrom(stored))
+	changed := ir.Where(w.Meta.Flow.Rows(), differsFrom(stored, ir.OpGt))
 	message := ir.Str("the flow " + w.Flow.Target.String() + " has changed since this SQL was printed")
 	return ir.Prepare.Step(ir.Refuse(changed, nil, "print the SQL again", message),
 		"refuse a flow that has changed since")

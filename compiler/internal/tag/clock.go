@@ -47,10 +47,10 @@ func (c clock) mark(events ir.Relation, byKey *ir.Frame, marks []ir.Output) ir.N
 // capRereads adds a time to the events: for a row that was read again, no later than the key's next change.
 func (c clock) capRereads(events ir.Relation, time ir.Expr) ir.Named {
 	e, byKey, reread := c.Event, c.ByKey(), c.IsReread(c.Event.Seq)
-	changes, change := c.WorkColumn("changes_before", ir.BigInt), ir.If(reread, ir.Int(0), ir.Int(1))
-	count := ir.Set(changes, ir.Minus(byKey.Apply(ir.OpSum, change), change))
+	changes, soFar := c.WorkColumn("change", ir.BigInt), byKey.Apply(ir.OpCount, ir.When(ir.Not(reread), ir.Int(1)))
+	count := ir.Set(changes, ir.Plus(soFar, ir.If(reread, ir.Int(1), ir.Int(0))))
 	counted := ir.With("counted", byKey.Over(events, c.Events.All().Outputs(), count))
-	// A change and the rereads just before it share that count.
+	// A change and the rereads just before it share that number.
 	partition := append(slices.Clone(c.Keys), changes)
 	stretch := &ir.Frame{Name: "change_first", Partition: partition, Order: ir.Tuple{reread}.Ascending()}
 	capped := ir.Call(ir.OpLowest, time.Type, e.Time, stretch.Apply(ir.OpFirst, ir.When(ir.Not(reread), e.Time)))
@@ -68,15 +68,15 @@ func (c clock) interval(marked ir.Named, byEnds *ir.Frame, first, next ir.Expr) 
 	if c.Plan.Tag.Times != plan.SnapshotClock {
 		end := c.notBefore(c.nextTime)
 		start := ofRunBefore(end, c.keyStart)
-		return marked, slices.Concat(ir.Set(e.Clock, e.Clock), ir.Set(e.Start, start), ir.Set(e.End, end))
+		return marked, slices.Concat(ir.Set(e.Start, start), ir.Set(e.End, end), ir.Set(e.Clock, e.Clock))
 	}
 	rows, stale := c.findStale(marked, byEnds, first)
 	end := c.notBefore(ir.If(stale, c.VersionTime(next), c.nextTime))
 	start := ofRunBefore(end, c.keyStart)
 	moved := ir.And(stale, ir.Not(c.VersionTime(next).Eq(c.nextTime)))
 	redated := ofRunBefore(ir.And(c.nextIsNew, ir.Or(moved, c.nextPostDated)), c.firstRedated)
-	return rows, slices.Concat(ir.Set(e.Clock, c.notBefore(start)), ir.Set(e.Start, start),
-		ir.Set(e.Redated, redated), ir.Set(e.End, end))
+	return rows, slices.Concat(ir.Set(e.Start, start), ir.Set(e.End, end), ir.Set(e.Clock, c.notBefore(start)),
+		ir.Set(e.Redated, redated))
 }
 
 // notBefore keeps a time from stepping back behind the key's clock. NULL stays NULL.

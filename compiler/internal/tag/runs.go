@@ -23,17 +23,17 @@ func runs(w *work.Space, events ir.Relation) ir.Named {
 	for i := range first {
 		first[i] = byEnds.Apply(ir.OpLag, b.nextRun[i]).Else(keyFirst[i])
 	}
-	placed := slices.Concat(w.Events.All().Outputs(), first.As(e.First), destination(w, ends, ir.False))
+	carried, place := append(w.Events.All().Outputs(), first.As(e.First)...), destination(w, ends, ir.False)
 	if w.Stored.Marker.Exists() {
-		placed = append(placed, next.Outputs()...)
+		place = append(place, next.Outputs()...)
 	}
 	if w.Plan.Tag.Times == plan.Sequence {
 		marked := ir.With("marked", byKey.Over(events, w.Events.All().Outputs(), marks))
-		return ir.With("placed", byEnds.Over(marked, placed, ir.Set(e.End, b.end)))
+		return ir.With("placed", byEnds.Over(marked, carried, ir.Set(e.End, b.end), place))
 	}
 	c := newClock(w)
 	marked, times := c.interval(c.mark(events, byKey, marks), byEnds, first[0], next[0])
-	return ir.With("placed", byEnds.Over(marked, placed, times))
+	return ir.With("placed", byEnds.Over(marked, carried, times, place))
 }
 
 // bounds says where an event's run ends, and where the one after it starts.

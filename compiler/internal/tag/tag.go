@@ -65,6 +65,10 @@ func moves(w *work.Space) ir.Expr {
 	e := w.Event
 	now := slices.Concat(e.First, ir.Present(e.Start, e.End, e.Clock), w.Remembered().Values())
 	before := slices.Concat(e.OldFirst, ir.Present(e.OldStart, e.OldEnd, e.OldClock), w.Remembered().Map(w.Old))
+	if w.Plan.Tag.Plain == plan.Pairs && !e.Rederived.Exists() { // no anchor comes here, and no value changes
+		shifts := ir.And(w.From(work.Target), ir.Test(ir.OpDiffers, now.Row(), before.Row()))
+		return ir.Or(ir.Not(e.GoesTo.Eq(e.Origin)), shifts)
+	}
 	targetDiffers := ir.Or(ir.Not(w.GoesTo(work.Target)), ir.Holds(e.Refilled), ir.Holds(e.Rederived))
 	if len(now) > 0 {
 		targetDiffers = ir.Or(targetDiffers, ir.Test(ir.OpDiffers, now.Row(), before.Row()))

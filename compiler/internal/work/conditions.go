@@ -94,13 +94,14 @@ func (w *Space) NoFlags() []ir.Output {
 	return w.Flags.Map(func(ir.Expr) ir.Expr { return ir.False }).As(w.Flags)
 }
 
-// DescribedKey spells an event's key for a message.
-func (w *Space) DescribedKey() ir.Expr { return ir.Described(w.Keys.Names(), w.Keys) }
+// DescribedKey spells a row's key for a message, and DescribedEventKey that of an event, which has no NULL.
+func (w *Space) DescribedKey() ir.Expr      { return ir.Described(w.Keys.Names(), w.Keys) }
+func (w *Space) DescribedEventKey() ir.Expr { return ir.DescribedNotNull(w.Keys.Names(), w.Keys) }
 
 // DescribedSequence spells a sequence for a message.
 func (w *Space) DescribedSequence(seq ir.Tuple) ir.Expr {
 	if w.Flow.LogOrdered() {
 		return ir.Concat(ir.Str("the log position "), ir.List("/", seq.Map(ir.Expr.AsText)...))
 	}
-	return ir.Described(w.Flow.SequenceNames(), seq)
+	return ir.DescribedNotNull(w.Flow.SequenceNames(), seq)
 }

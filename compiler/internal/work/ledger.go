@@ -6,7 +6,6 @@ import (
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/sql/program"
 	"github.com/scd2c/scd2c/internal/sql/schema"
-	"github.com/scd2c/scd2c/plan"
 )
 
 // Batch is the number of the batch that is being applied.
@@ -18,7 +17,14 @@ func (w *Space) Number() ir.Step {
 	return ir.Ledger.Step(ir.AssignTotal(Batch, w.Meta.Ledger.Rows(), next), "take the next batch number")
 }
 
-// Enter writes the batch's ledger row. Its key stops a second writer even if the lock is lost.
+// PreviousBatch is the number of the last batch of events in the ledger.
+func (w *Space) PreviousBatch() ir.Expr {
+	number := ir.Tuple{schema.LedgerBatch}
+	events := ir.Where(w.Meta.Ledger.Rows(), ir.OneOf(schema.LedgerKind, string(schema.Events)))
+	return ir.Scalar(ir.Sort{Input: ir.SelectFrom(events, number.Outputs()), Order: number.Descending(), Limit: 1})
+}
+
+// Enter writes the ledger row of a command. Its key stops a second writer even if the lock is lost.
 // Details fill more of its columns.
 func (w *Space) Enter(kind schema.Kind, details ...ir.Output) []ir.Step {
 	return []ir.Step{w.Number(), ir.Ledger.Step(ir.InsertInto(w.Meta.Ledger, nil, entry(kind, details...)),
@@ -40,33 +46,36 @@ func entry(kind schema.Kind, details ...ir.Output) []ir.Output {
 
 // Counts are aggregates over some rows, each named after its column in the ledger.
 type Counts struct {
-	Name    string // needed only beside other Counts
+	Name    string
 	Rows    ir.Relation
 	Columns []ir.Output
 }
 
-// Tally stores counts in the batch's ledger row. Under plan.OneStatement it writes that row.
-func (w *Space) Tally(what string, counts ...Counts) ir.Step {
-	var joined, totals ir.Relation
-	var columns ir.Tuple
+// totals is one row with all the counts.
+func totals(counts []Counts) (row ir.Relation, columns []ir.Output) {
 	for _, c := range counts {
-		totals, columns = ir.GroupBy(c.Rows, nil, c.Columns), append(columns, ir.ColumnsOf(c.Columns)...)
-		if joined == nil {
-			joined = ir.With(c.Name, totals)
+		if own := ir.With(c.Name, ir.GroupBy(c.Rows, nil, c.Columns)); row == nil {
+			row = own
 		} else {
-			joined = ir.Join{Left: joined, Right: ir.With(c.Name, totals)}
+			row = ir.Join{Left: row, Right: own}
 		}
+		columns = append(columns, ir.ColumnsOf(c.Columns).Outputs()...)
 	}
-	if w.Plan.Steps == plan.OneStatement {
+	return row, columns
+}
 
-		return ir.Ledger.Step(ir.InsertInto(w.Meta.Ledger, joined, entry(schema.Events), columns.Outputs()),
-			"enter the batch, and count %s", what)
-	}
-	if len(counts) > 1 {
-		totals = ir.SelectFrom(joined, columns.Outputs())
-	}
+// EnterCounted is Enter for a batch of events, whose row comes last.
+func (w *Space) EnterCounted(counts ...Counts) ir.Step {
+	row, columns := totals(counts)
+	return ir.Ledger.Step(ir.InsertInto(w.Meta.Ledger, row, entry(schema.Events), columns),
+		"enter the batch and its counts: the keys stop a second writer or go, and the token names it to sinks")
+}
+
+// Tally stores counts in the row that Enter has written.
+func (w *Space) Tally(counts ...Counts) ir.Step {
+	row, columns := totals(counts)
 	return ir.Summary.Step(ir.Update{
-		Table: w.Meta.Ledger, From: ir.Named{Name: "counts", Alias: ir.Given, Input: totals},
-		Where: schema.LedgerBatch.In(ir.Written).Eq(Batch), Set: columns.In(ir.Given).Outputs(),
-	}, "count %s", what)
+		Table: w.Meta.Ledger, From: ir.With("counts", ir.SelectFrom(row, columns)).As(ir.Given),
+		Where: schema.LedgerBatch.In(ir.Written).Eq(Batch), Set: ir.ColumnsOf(columns).In(ir.Given).Outputs(),
+	}, "count what the batch did")
 }

@@ -73,6 +73,7 @@ type EventColumns struct {
 	Differences ir.Expr // the columns in which it differs from the winner
 	Rival       ir.Expr // the winner's arrival, if that is new
 	Original    ir.Expr // the winner's batch, if the loser is an exact copy of it
+	Previous    ir.Expr // the batch of events before this one
 
 	// Where the undo records of a feed are read.
 	Place      ir.Expr // the event's schema.UndoArrival
@@ -116,10 +117,10 @@ func NewSpace(l *schema.Layout, p plan.Plan, options program.Options, use Use) *
 	w.Ties = schema.WorkTable("ties", "the keys and sequences that several events share", ir.Names(l.Keys, e.Seq),
 		l.Indexed(l.Keys, e.Seq))
 	w.Losers = w.EventTable("losers", "the events that give way to another",
-		ir.Required(e.Fate), ir.Optional(e.Differences, e.Rival, e.Original))
+		ir.Required(e.Fate), ir.Optional(e.Differences, e.Rival, e.Original, e.Previous))
 	w.Tagged = w.EventTable("tagged", "the events that must be written or removed",
-		l.Bounds(e.First, ir.Present(e.Start, e.End, e.Clock)), choice(e.GoesTo, Aux, Nowhere, Target),
-		ir.Required(e.Replaced), ir.Optional(e.Redated))
+		l.Bounds(e.First, ir.Present(e.Start, e.End, e.Clock)), ir.Optional(e.Redated),
+		choice(e.GoesTo, Aux, Nowhere, Target), ir.Required(e.Replaced))
 	return w
 }
 
@@ -162,7 +163,7 @@ func (w *Space) nameEventColumns() {
 	case w.Use != Applying:
 		e.Place, e.RepeatedBy = column("place", ir.BigInt), column("repeated_by", ir.BigInt)
 	case w.Undo != nil:
-		e.Original = column("original", ir.BigInt)
+		e.Original, e.Previous = column("original", ir.BigInt), column("previous", ir.BigInt)
 	}
 	if w.Use == Asking {
 		e.Refilled = (ir.Expr{})

@@ -27,41 +27,37 @@ CREATE TEMPORARY TABLE `__scd2c_refusal` (`message` LONGTEXT CHARACTER SET utf8m
 
 -- one writer at a time
 INSERT INTO `__scd2c_refusal` (`message`)
-SELECT 'another process is writing to this flow; try again when it has finished' AS `message`
-FROM (SELECT GET_LOCK(SHA2(LOWER(CONCAT('scd2c ', DATABASE(), '.people')), 224), 60) = 1 AS ok) AS attempt
-WHERE ok IS NOT TRUE;
+WITH attempt AS (SELECT GET_LOCK(SHA2(LOWER(CONCAT('scd2c ', DATABASE(), '.people')), 224), 60) = 1 AS ok)
+SELECT 'another process is writing to this flow; try again when it has finished' FROM attempt WHERE ok IS NOT TRUE;
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 
 -- prepare 1/28: refuse a table that is not this flow's, and a flow that has lost a table
 INSERT INTO `__scd2c_refusal` (`message`) WITH `columns_found` AS (
-  SELECT COUNT(CASE WHEN LOWER(`table_name`) = 'people__scd2c_flow' THEN 1 END) AS `flow`,
-    COUNT(CASE WHEN LOWER(`table_name`) = 'people__scd2c_ledger' THEN 1 END) AS `ledger`,
-    COUNT(CASE WHEN LOWER(`table_name`) = 'people' THEN 1 END) AS `target`,
-    COUNT(CASE WHEN LOWER(`table_name`) = 'people' AND `column_name` = '__scd2c_batch' THEN 1 END) AS `target_mark`,
-    COUNT(CASE WHEN LOWER(`table_name`) = 'people__scd2c_aux' THEN 1 END) AS `aux`,
-    COUNT(CASE WHEN LOWER(`table_name`) = 'by_city' THEN 1 END) AS `aggregate_1`,
-    COUNT(CASE WHEN LOWER(`table_name`) = 'by_city' AND `column_name` = '__scd2c_group' THEN 1 END)
-      AS `aggregate_1_mark`
+  SELECT COUNT(IF(LOWER(`table_name`) = 'people__scd2c_flow', 1, NULL)) AS `flow`,
+    COUNT(IF(LOWER(`table_name`) = 'people__scd2c_ledger', 1, NULL)) AS `ledger`,
+    COUNT(IF(LOWER(`table_name`) = 'people', 1, NULL)) AS `target`,
+    COUNT(IF(LOWER(`table_name`) = 'people' AND `column_name` = '__scd2c_batch', 1, NULL)) AS `target_mark`,
+    COUNT(IF(LOWER(`table_name`) = 'people__scd2c_aux', 1, NULL)) AS `aux`,
+    COUNT(IF(LOWER(`table_name`) = 'by_city', 1, NULL)) AS `aggregate_1`,
+    COUNT(IF(LOWER(`table_name`) = 'by_city' AND `column_name` = '__scd2c_group', 1, NULL)) AS `aggregate_1_mark`
   FROM `information_schema`.`columns`
   WHERE (table_schema = DATABASE()
-    AND table_name IN ('people__scd2c_flow', 'people__scd2c_ledger', 'people', 'people__scd2c_aux', 'by_city'))),
-`problems` AS (
-  SELECT CASE WHEN `target` > 0 AND (`target_mark` = 0 OR `flow` = 0)
-    THEN 'the table people exists and is not this flow''s'
-    WHEN `target` = 0 AND `ledger` > 0 THEN 'the flow''s table people has been dropped'
-    WHEN `aux` = 0 AND `ledger` > 0 THEN 'the flow''s table people__scd2c_aux has been dropped'
-    WHEN `aggregate_1` > 0 AND (`aggregate_1_mark` = 0 OR `flow` = 0)
-      THEN 'the table by_city exists and is not this flow''s' END AS `problem`
-  FROM `columns_found`)
-SELECT CONCAT(`problem`,
+    AND table_name IN ('people__scd2c_flow', 'people__scd2c_ledger', 'people', 'people__scd2c_aux', 'by_city')))
+SELECT CONCAT(CASE WHEN `target` > 0 AND (`target_mark` = 0 OR `flow` = 0)
+  THEN 'the table people exists and is not this flow''s'
+  WHEN `target` = 0 AND `ledger` > 0 THEN 'the flow''s table people has been dropped'
+  WHEN `aux` = 0 AND `ledger` > 0 THEN 'the flow''s table people__scd2c_aux has been dropped'
+  ELSE 'the table by_city exists and is not this flow''s' END,
   '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
-    'starts a flow again') AS `__scd2c_message`
-FROM `problems` WHERE `problem` IS NOT NULL LIMIT 1;
+    'starts a flow again')
+FROM `columns_found`
+WHERE (`target` > 0 AND (`target_mark` = 0 OR `flow` = 0))
+  OR (`aggregate_1` > 0 AND (`aggregate_1_mark` = 0 OR `flow` = 0)) OR (`ledger` > 0 AND (`target` = 0 OR `aux` = 0));
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 -- prepare 2/28: the flow's meaning, which later runs must share
-CREATE TABLE IF NOT EXISTS `people__scd2c_flow` (`format_version` BIGINT NOT NULL, `fingerprint` VARCHAR(64) NOT NULL,
+CREATE TABLE IF NOT EXISTS `people__scd2c_flow` (`format_version` BIGINT, `fingerprint` VARCHAR(64) NOT NULL,
   `meaning` LONGTEXT NOT NULL, `migration` LONGTEXT, PRIMARY KEY (`format_version`)) ENGINE=InnoDB
   COLLATE=utf8mb4_0900_bin;
 -- prepare 3/28: if the flow is new, store its meaning
@@ -81,177 +77,153 @@ FROM `known` WHERE `meanings` = 0;
 -- prepare 4/28: refuse a flow whose stored meaning is another
 INSERT INTO `__scd2c_refusal` (`message`)
 SELECT 'the stored meaning of people is not the one that this SQL was compiled for; run '
-  'scd2c migrate, then compile again with --db' AS `__scd2c_message`
+  'scd2c migrate, then compile again with --db'
 FROM `people__scd2c_flow`
 WHERE `migration` IS NOT NULL OR `format_version` > 3
-  OR `fingerprint` <> '8e626638dc3b078f281e0480ed421bc621e1ed5c4b5c80e927c0430dc20c0f02'
-LIMIT 1;
+  OR `fingerprint` <> '8e626638dc3b078f281e0480ed421bc621e1ed5c4b5c80e927c0430dc20c0f02';
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 -- prepare 5/28: refuse a flow that has lost another of its tables
 INSERT INTO `__scd2c_refusal` (`message`) WITH `columns_found` AS (
-  SELECT COUNT(CASE WHEN LOWER(`table_name`) = 'people__scd2c_ledger' THEN 1 END) AS `ledger`,
-    COUNT(CASE WHEN LOWER(`table_name`) = 'by_city' THEN 1 END) AS `table_1`,
-    COUNT(CASE WHEN LOWER(`table_name`) = 'by_city__scd2c_pending' THEN 1 END) AS `table_2`,
-    COUNT(CASE WHEN LOWER(`table_name`) = 'by_city__scd2c_changes' THEN 1 END) AS `table_3`
+  SELECT COUNT(IF(LOWER(`table_name`) = 'people__scd2c_ledger', 1, NULL)) AS `ledger`,
+    COUNT(IF(LOWER(`table_name`) = 'by_city', 1, NULL)) AS `table_1`,
+    COUNT(IF(LOWER(`table_name`) = 'by_city__scd2c_pending', 1, NULL)) AS `table_2`,
+    COUNT(IF(LOWER(`table_name`) = 'by_city__scd2c_changes', 1, NULL)) AS `table_3`
   FROM `information_schema`.`columns`
   WHERE (table_schema = DATABASE()
-    AND table_name IN ('people__scd2c_ledger', 'by_city', 'by_city__scd2c_pending', 'by_city__scd2c_changes'))),
-`problems` AS (
-  SELECT CASE WHEN `table_1` = 0 AND `ledger` > 0 THEN 'the flow''s table by_city has been dropped'
-    WHEN `table_2` = 0 AND `ledger` > 0 THEN 'the flow''s table by_city__scd2c_pending has been dropped'
-    WHEN `table_3` = 0 AND `ledger` > 0 THEN 'the flow''s table by_city__scd2c_changes has been dropped' END
-    AS `problem`
-  FROM `columns_found`)
-SELECT CONCAT(`problem`,
-  '; restore it; an aggregate is made again if you take it out of the spec for one run,'
-    ' and scd2c reset starts the whole flow again') AS `__scd2c_message`
-FROM `problems` WHERE `problem` IS NOT NULL LIMIT 1;
+    AND table_name IN ('people__scd2c_ledger', 'by_city', 'by_city__scd2c_pending', 'by_city__scd2c_changes')))
+SELECT CONCAT(CASE WHEN `table_1` = 0 AND `ledger` > 0 THEN 'the flow''s table by_city has been dropped'
+  WHEN `table_2` = 0 AND `ledger` > 0 THEN 'the flow''s table by_city__scd2c_pending has been dropped'
+  ELSE 'the flow''s table by_city__scd2c_changes has been dropped' END,
+  '; restore it; scd2c reset starts the whole flow again, and an aggregate is made '
+    'again if you take it out of the spec for one run')
+FROM `columns_found` WHERE `ledger` > 0 AND (`table_1` = 0 OR `table_2` = 0 OR `table_3` = 0);
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 -- prepare 6/28: upgrade a flow of an earlier format
 UPDATE `people__scd2c_flow` AS t SET t.`format_version` = 3 WHERE t.`format_version` < 3;
 -- prepare 7/28: one row for each version
-CREATE TABLE IF NOT EXISTS `people` (`id` BIGINT NOT NULL, `city` LONGTEXT, `spend` DECIMAL(12,2),
-  `__START_AT` BIGINT NOT NULL, `__END_AT` BIGINT, `__scd2c_seq` BIGINT NOT NULL, `__scd2c_batch` BIGINT NOT NULL,
-  PRIMARY KEY (`id`, `__START_AT`), KEY (`__scd2c_batch`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
+CREATE TABLE IF NOT EXISTS `people` (`id` BIGINT, `city` LONGTEXT, `spend` DECIMAL(12,2), `__START_AT` BIGINT,
+  `__END_AT` BIGINT, `__scd2c_seq` BIGINT NOT NULL, `__scd2c_batch` BIGINT NOT NULL, PRIMARY KEY (`id`, `__START_AT`),
+  KEY (`__scd2c_batch`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
 -- prepare 8/28: the events that the target does not show: no-op upserts and tombstones
-CREATE TABLE IF NOT EXISTS `people__scd2c_aux` (`id` BIGINT NOT NULL, `__scd2c_seq` BIGINT NOT NULL,
-  `__scd2c_deleted` BOOLEAN NOT NULL, `city` LONGTEXT, `spend` DECIMAL(12,2), `__scd2c_batch` BIGINT NOT NULL,
-  PRIMARY KEY (`id`, `__scd2c_seq`), KEY (`__scd2c_batch`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
+CREATE TABLE IF NOT EXISTS `people__scd2c_aux` (`id` BIGINT, `__scd2c_seq` BIGINT, `__scd2c_deleted` BOOLEAN NOT NULL,
+  `city` LONGTEXT, `spend` DECIMAL(12,2), `__scd2c_batch` BIGINT NOT NULL, PRIMARY KEY (`id`, `__scd2c_seq`),
+  KEY (`__scd2c_batch`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
 -- prepare 9/28: an aggregate of the current rows
 CREATE TABLE IF NOT EXISTS `by_city` (`city` LONGTEXT, `total` DECIMAL(38,2), `top` DECIMAL(12,2), `levels` BIGINT,
-  `__scd2c_group` VARCHAR(64) NOT NULL, `__scd2c_rows` BIGINT NOT NULL, `__scd2c_count_1` BIGINT,
-  PRIMARY KEY (`__scd2c_group`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
--- prepare 10/28: the value last emitted for each group that has changed since
-CREATE TABLE IF NOT EXISTS `by_city__scd2c_pending` (`__scd2c_group` VARCHAR(64) NOT NULL,
-  `__scd2c_existed` BOOLEAN NOT NULL, `city` LONGTEXT, `total` DECIMAL(38,2), `top` DECIMAL(12,2), `levels` BIGINT,
-  PRIMARY KEY (`__scd2c_group`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
--- prepare 11/28: the emitted values, until every sink has them
-CREATE TABLE IF NOT EXISTS `by_city__scd2c_changes` (`__scd2c_batch` BIGINT NOT NULL,
-  `__scd2c_group` VARCHAR(64) NOT NULL, `__scd2c_entering` BOOLEAN NOT NULL, `city` LONGTEXT, `total` DECIMAL(38,2),
-  `top` DECIMAL(12,2), `levels` BIGINT, PRIMARY KEY (`__scd2c_batch`, `__scd2c_group`, `__scd2c_entering`))
+  `__scd2c_group` VARCHAR(64), `__scd2c_rows` BIGINT NOT NULL, `__scd2c_count_1` BIGINT, PRIMARY KEY (`__scd2c_group`))
   ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
+-- prepare 10/28: the value last emitted for each group that has changed since
+CREATE TABLE IF NOT EXISTS `by_city__scd2c_pending` (`__scd2c_group` VARCHAR(64), `__scd2c_existed` BOOLEAN NOT NULL,
+  `city` LONGTEXT, `total` DECIMAL(38,2), `top` DECIMAL(12,2), `levels` BIGINT, PRIMARY KEY (`__scd2c_group`))
+  ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
+-- prepare 11/28: the emitted values, until every sink has them
+CREATE TABLE IF NOT EXISTS `by_city__scd2c_changes` (`__scd2c_batch` BIGINT, `__scd2c_group` VARCHAR(64),
+  `__scd2c_entering` BOOLEAN, `city` LONGTEXT, `total` DECIMAL(38,2), `top` DECIMAL(12,2), `levels` BIGINT,
+  PRIMARY KEY (`__scd2c_batch`, `__scd2c_group`, `__scd2c_entering`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
 -- prepare 12/28: how many rows hold each distinct value in each group
 CREATE TABLE IF NOT EXISTS `by_city__scd2c_distinct`
-  (`__scd2c_value` VARCHAR(32) NOT NULL, `__scd2c_holders` BIGINT NOT NULL, PRIMARY KEY (`__scd2c_value`)) ENGINE=InnoDB
+  (`__scd2c_value` VARCHAR(32), `__scd2c_holders` BIGINT NOT NULL, PRIMARY KEY (`__scd2c_value`)) ENGINE=InnoDB
   COLLATE=utf8mb4_0900_bin;
 -- prepare 13/28: the events that target and aux have dropped, for undo
-CREATE TABLE IF NOT EXISTS `people__scd2c_undo` (`id` BIGINT NOT NULL, `__scd2c_seq` BIGINT NOT NULL,
-  `__scd2c_batch` BIGINT NOT NULL, `__scd2c_arrival` BIGINT NOT NULL, `__scd2c_until` BIGINT NOT NULL,
-  `__scd2c_repeats` BIGINT, `__scd2c_deleted` BOOLEAN, `city` LONGTEXT, `spend` DECIMAL(12,2),
-  PRIMARY KEY (`id`, `__scd2c_seq`, `__scd2c_batch`, `__scd2c_arrival`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
+CREATE TABLE IF NOT EXISTS `people__scd2c_undo` (`id` BIGINT, `__scd2c_seq` BIGINT, `__scd2c_batch` BIGINT,
+  `__scd2c_arrival` BIGINT, `__scd2c_until` BIGINT NOT NULL, `__scd2c_repeats` BIGINT, `__scd2c_deleted` BOOLEAN,
+  `city` LONGTEXT, `spend` DECIMAL(12,2), PRIMARY KEY (`id`, `__scd2c_seq`, `__scd2c_batch`, `__scd2c_arrival`))
+  ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
 -- prepare 14/28: up to which batch there are no undo records, and why
 CREATE TABLE IF NOT EXISTS `people__scd2c_undo_limits`
-  (`reason` VARCHAR(9) NOT NULL, `batch` BIGINT NOT NULL, PRIMARY KEY (`reason`)) ENGINE=InnoDB
-  COLLATE=utf8mb4_0900_bin;
+  (`reason` VARCHAR(9), `batch` BIGINT NOT NULL, PRIMARY KEY (`reason`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
 -- prepare 15/28: how far each sink has come
-CREATE TABLE IF NOT EXISTS `people__scd2c_sinks` (`name` VARCHAR(64) NOT NULL, `done_through` BIGINT NOT NULL,
+CREATE TABLE IF NOT EXISTS `people__scd2c_sinks` (`name` VARCHAR(64), `done_through` BIGINT NOT NULL,
   `destination` LONGTEXT NOT NULL, `aggregate` VARCHAR(64), `last_sent_batch` BIGINT, `pinned_batch` BIGINT,
   `partitions` BIGINT, `partitions_done` LONGTEXT, `failure` LONGTEXT, PRIMARY KEY (`name`)) ENGINE=InnoDB
   COLLATE=utf8mb4_0900_bin;
 -- prepare 16/28: one row for each batch applied
-CREATE TABLE IF NOT EXISTS `people__scd2c_ledger` (`batch` BIGINT NOT NULL, `batch_id` VARCHAR(255) NOT NULL,
+CREATE TABLE IF NOT EXISTS `people__scd2c_ledger` (`batch` BIGINT, `batch_id` VARCHAR(255) NOT NULL,
   `kind` VARCHAR(9) NOT NULL, `token` VARCHAR(64) NOT NULL, `applied_at` DATETIME(6) NOT NULL, `content` VARCHAR(64),
   `source` LONGTEXT, `only_for_sink` VARCHAR(64), `events` BIGINT, `skipped` BIGINT, `quarantined` BIGINT,
   `too_old` BIGINT, `forgotten` BIGINT, `repeated` BIGINT, `overruled` BIGINT, `late` BIGINT, `opened` BIGINT,
-  `closed` BIGINT, `corrected` BIGINT, PRIMARY KEY (`batch`), UNIQUE (`batch_id`)) ENGINE=InnoDB
+  `closed` BIGINT, `corrected` BIGINT, UNIQUE (`batch_id`), PRIMARY KEY (`batch`)) ENGINE=InnoDB
   COLLATE=utf8mb4_0900_bin;
 -- prepare 17/28: note the last batch without undo records, once
 INSERT INTO `people__scd2c_undo_limits` (`reason`, `batch`)
 WITH `so_far` AS (SELECT COALESCE(MAX(`batch`), 0) AS `last_batch` FROM `people__scd2c_ledger`)
 SELECT 'began', `last_batch` FROM `so_far`
 LEFT JOIN `people__scd2c_undo_limits` FORCE INDEX (PRIMARY) ON `reason` = 'began' WHERE `reason` IS NULL;
+-- in case this session has made the work tables before
+DROP TEMPORARY TABLE IF EXISTS `__scd2c_input`, `__scd2c_events`, `__scd2c_current`, `__scd2c_reach`, `__scd2c_ties`,
+  `__scd2c_losers`, `__scd2c_tagged`, `__scd2c_records_1`, `__scd2c_recount_1`, `__scd2c_folded_1`;
 -- prepare 18/28: a work table for the batch as it came
-DROP TEMPORARY TABLE IF EXISTS `__scd2c_input`;
-CREATE TEMPORARY TABLE `__scd2c_input` (`_arrival` BIGINT NOT NULL, `_problem` LONGTEXT, `id` BIGINT, `city` LONGTEXT,
+CREATE TEMPORARY TABLE `__scd2c_input` (`_arrival` BIGINT, `_problem` LONGTEXT, `id` BIGINT, `city` LONGTEXT,
   `spend` DECIMAL(12,2), `seq` BIGINT, PRIMARY KEY (`_arrival`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
 -- prepare 19/28: a work table for the batch's events, and the stored ones that they can affect
-DROP TEMPORARY TABLE IF EXISTS `__scd2c_events`;
-CREATE TEMPORARY TABLE `__scd2c_events` (`id` BIGINT NOT NULL, `_seq` BIGINT NOT NULL,
-  `_origin` ENUM('anchor', 'aux', 'new', 'target') NOT NULL, `_arrival` BIGINT NOT NULL, `_deleted` BOOLEAN NOT NULL,
-  `city` LONGTEXT, `spend` DECIMAL(12,2), `_old_first` BIGINT, `_old_end` BIGINT,
-  PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
+CREATE TEMPORARY TABLE `__scd2c_events` (`id` BIGINT, `_seq` BIGINT, `_origin` ENUM('anchor', 'aux', 'new', 'target'),
+  `_arrival` BIGINT, `_deleted` BOOLEAN NOT NULL, `city` LONGTEXT, `spend` DECIMAL(12,2), `_old_first` BIGINT,
+  `_old_end` BIGINT, PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
 -- prepare 20/28: a work table for the current rows of the batch's keys
-DROP TEMPORARY TABLE IF EXISTS `__scd2c_current`;
-CREATE TEMPORARY TABLE `__scd2c_current` (`id` BIGINT NOT NULL, `_seq` BIGINT NOT NULL,
+CREATE TEMPORARY TABLE `__scd2c_current` (`id` BIGINT, `_seq` BIGINT NOT NULL,
   `_origin` ENUM('anchor', 'aux', 'new', 'target') NOT NULL, `_arrival` BIGINT NOT NULL, `_deleted` BOOLEAN NOT NULL,
   `city` LONGTEXT, `spend` DECIMAL(12,2), `_old_first` BIGINT, `_old_end` BIGINT, PRIMARY KEY (`id`)) ENGINE=InnoDB
   COLLATE=utf8mb4_0900_bin;
 -- prepare 21/28: a work table for the neighbours of each key's late events
-DROP TEMPORARY TABLE IF EXISTS `__scd2c_reach`;
-CREATE TEMPORARY TABLE `__scd2c_reach` (`id` BIGINT NOT NULL, `_low` BIGINT, `_high` BIGINT, `_from` BIGINT,
-  `_to` BIGINT, `_aux_from` BIGINT, `_aux_to` BIGINT, PRIMARY KEY (`id`) USING BTREE) COLLATE=utf8mb4_0900_bin;
+CREATE TEMPORARY TABLE `__scd2c_reach` (`id` BIGINT, `_low` BIGINT, `_high` BIGINT, `_from` BIGINT, `_to` BIGINT,
+  `_aux_from` BIGINT, `_aux_to` BIGINT, PRIMARY KEY (`id`) USING BTREE);
 -- prepare 22/28: a work table for the keys and sequences that several events share
-DROP TEMPORARY TABLE IF EXISTS `__scd2c_ties`;
-CREATE TEMPORARY TABLE `__scd2c_ties`
-  (`id` BIGINT NOT NULL, `_seq` BIGINT NOT NULL, PRIMARY KEY (`id`, `_seq`) USING BTREE) COLLATE=utf8mb4_0900_bin;
+CREATE TEMPORARY TABLE `__scd2c_ties` (`id` BIGINT, `_seq` BIGINT, PRIMARY KEY (`id`, `_seq`) USING BTREE);
 -- prepare 23/28: a work table for the events that give way to another
-DROP TEMPORARY TABLE IF EXISTS `__scd2c_losers`;
-CREATE TEMPORARY TABLE `__scd2c_losers` (`id` BIGINT NOT NULL, `_seq` BIGINT NOT NULL,
-  `_origin` ENUM('anchor', 'aux', 'new', 'target') NOT NULL, `_arrival` BIGINT NOT NULL, `_deleted` BOOLEAN NOT NULL,
-  `city` LONGTEXT, `spend` DECIMAL(12,2), `_old_first` BIGINT, `_old_end` BIGINT, `_fate` VARCHAR(9) NOT NULL,
-  `_differences` LONGTEXT, `_rival` BIGINT, `_original` BIGINT, PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`))
-  ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
+CREATE TEMPORARY TABLE `__scd2c_losers` (`id` BIGINT, `_seq` BIGINT, `_origin` ENUM('anchor', 'aux', 'new', 'target'),
+  `_arrival` BIGINT, `_deleted` BOOLEAN NOT NULL, `city` LONGTEXT, `spend` DECIMAL(12,2), `_old_first` BIGINT,
+  `_old_end` BIGINT, `_fate` VARCHAR(9) NOT NULL, `_differences` LONGTEXT, `_rival` BIGINT, `_original` BIGINT,
+  `_previous` BIGINT, PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
 -- prepare 24/28: a work table for the events that must be written or removed
-DROP TEMPORARY TABLE IF EXISTS `__scd2c_tagged`;
-CREATE TEMPORARY TABLE `__scd2c_tagged` (`id` BIGINT NOT NULL, `_seq` BIGINT NOT NULL,
-  `_origin` ENUM('anchor', 'aux', 'new', 'target') NOT NULL, `_arrival` BIGINT NOT NULL, `_deleted` BOOLEAN NOT NULL,
-  `city` LONGTEXT, `spend` DECIMAL(12,2), `_old_first` BIGINT, `_old_end` BIGINT, `_first` BIGINT, `_end` BIGINT,
-  `_goes_to` ENUM('aux', 'nowhere', 'target') NOT NULL, `_replaced` BOOLEAN NOT NULL,
-  PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
+CREATE TEMPORARY TABLE `__scd2c_tagged` (`id` BIGINT, `_seq` BIGINT, `_origin` ENUM('anchor', 'aux', 'new', 'target'),
+  `_arrival` BIGINT, `_deleted` BOOLEAN NOT NULL, `city` LONGTEXT, `spend` DECIMAL(12,2), `_old_first` BIGINT,
+  `_old_end` BIGINT, `_first` BIGINT, `_end` BIGINT, `_goes_to` ENUM('aux', 'nowhere', 'target') NOT NULL,
+  `_replaced` BOOLEAN NOT NULL, PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)) ENGINE=InnoDB
+  COLLATE=utf8mb4_0900_bin;
 -- prepare 25/28: a work table for the rows that leave and enter the groups of by_city
-DROP TEMPORARY TABLE IF EXISTS `__scd2c_records_1`;
-CREATE TEMPORARY TABLE `__scd2c_records_1` (`id` BIGINT NOT NULL, `_sign` INT NOT NULL, `_group_1` LONGTEXT,
-  `_value_1` DECIMAL(12,2), `_value_2` DECIMAL(12,2), `_value_3` DECIMAL(12,2), PRIMARY KEY (`id`, `_sign`))
-  ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
+CREATE TEMPORARY TABLE `__scd2c_records_1` (`id` BIGINT, `_sign` INT, `_group_1` LONGTEXT, `_value_1` DECIMAL(12,2),
+  `_value_2` DECIMAL(12,2), `_value_3` DECIMAL(12,2), PRIMARY KEY (`id`, `_sign`)) ENGINE=InnoDB
+  COLLATE=utf8mb4_0900_bin;
 -- prepare 26/28: a work table for the distinct values of by_city whose holders change
-DROP TEMPORARY TABLE IF EXISTS `__scd2c_recount_1`;
-CREATE TEMPORARY TABLE `__scd2c_recount_1` (`__scd2c_value` VARCHAR(32) NOT NULL, `__scd2c_holders` BIGINT NOT NULL,
+CREATE TEMPORARY TABLE `__scd2c_recount_1` (`__scd2c_value` VARCHAR(32), `__scd2c_holders` BIGINT NOT NULL,
   `_had` BIGINT NOT NULL, `_measure` INT NOT NULL, `_group_1` LONGTEXT, PRIMARY KEY (`__scd2c_value`)) ENGINE=InnoDB
   COLLATE=utf8mb4_0900_bin;
 -- prepare 27/28: a work table for the new values of the groups of by_city
-DROP TEMPORARY TABLE IF EXISTS `__scd2c_folded_1`;
 CREATE TEMPORARY TABLE `__scd2c_folded_1` (`city` LONGTEXT, `total` DECIMAL(38,2), `top` DECIMAL(12,2), `levels` BIGINT,
-  `__scd2c_group` VARCHAR(64) NOT NULL, `__scd2c_rows` BIGINT NOT NULL, `__scd2c_count_1` BIGINT, `_stale` BOOLEAN,
+  `__scd2c_group` VARCHAR(64), `__scd2c_rows` BIGINT NOT NULL, `__scd2c_count_1` BIGINT, `_stale` BOOLEAN,
   PRIMARY KEY (`__scd2c_group`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
 -- prepare 28/28: the batch's id, the digest of its content if it has one, and where it comes from
-SET @scd2c_batch_id = CAST(UUID() AS CHAR);
+SET @scd2c_batch_id = UUID();
 SET @scd2c_content = NULL;
 SET @scd2c_source = NULL;
 
 -- everything up to COMMIT happens whole or not at all
 BEGIN;
 
--- ledger 1/2: take the next batch number
-SET @scd2c_batch = (SELECT COALESCE(MAX(`batch`), 0) + 1 AS `batch` FROM `people__scd2c_ledger`);
--- ledger 2/2: enter the batch: the keys stop a second writer or a second go, and the token names it to sinks
-INSERT INTO `people__scd2c_ledger` (`batch`, `batch_id`, `kind`, `token`, `applied_at`, `content`, `source`)
-SELECT @scd2c_batch, @scd2c_batch_id, 'events', SHA2(CAST(UUID() AS CHAR), 256), UTC_TIMESTAMP(6), @scd2c_content,
-  @scd2c_source;
+-- ledger 1/3: take the next batch number
+SET @scd2c_batch = (SELECT COALESCE(MAX(`batch`), 0) + 1 FROM `people__scd2c_ledger`);
 
 -- reconcile 1/10: refuse the batch if a row is bad
 INSERT INTO `__scd2c_refusal` (`message`)
-SELECT CONCAT(
-  CASE WHEN `_problem` IS NOT NULL THEN `_problem` WHEN `id` IS NULL THEN 'the key column "id" is NULL'
-    WHEN `seq` IS NULL THEN 'the sequence column "seq" is NULL' END,
-    '; correct the row or the spec, or set on_bad_row: quarantine to apply the other rows') AS `__scd2c_message`
+SELECT CONCAT(CASE WHEN `_problem` IS NOT NULL THEN `_problem` WHEN `id` IS NULL THEN 'the key column "id" is NULL'
+  ELSE 'the sequence column "seq" is NULL' END,
+  '; correct the row or the spec, or set on_bad_row: quarantine to apply the other rows')
 FROM `__scd2c_input` WHERE `_problem` IS NOT NULL OR `id` IS NULL OR `seq` IS NULL ORDER BY `_arrival` LIMIT 1;
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 -- reconcile 2/10: take the batch's upserts, and then any deletes without their values
-INSERT INTO `__scd2c_events` (`id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `city`, `spend`)
-SELECT `id`, `seq`, 'new', `_arrival`, FALSE, `city`, `spend` FROM `__scd2c_input`;
+INSERT INTO `__scd2c_events`
+SELECT `id`, `seq`, 'new', `_arrival`, FALSE AS `_deleted`, `city`, `spend`, NULL, NULL FROM `__scd2c_input`;
 -- reconcile 3/10: find each key's current row. It is an anchor if the key is plain, with just one new event, after it
 INSERT INTO `__scd2c_current` WITH `touched_keys` AS (
   SELECT e.`id`, MIN(e.`_seq`) AS `_seq`, COUNT(*) = 1 AS `_alone`,
     (SELECT n.`__START_AT` FROM `people` AS n WHERE n.`id` = e.`id` ORDER BY n.`id` DESC, n.`__START_AT` DESC LIMIT 1)
       AS `_start`
   FROM `__scd2c_events` AS e WHERE @scd2c_batch > 1 GROUP BY e.`id`)
-SELECT t.`id`, t.`__scd2c_seq` AS `_seq`,
-  CASE WHEN k.`_alone` AND t.`__scd2c_seq` < k.`_seq` THEN 'anchor' ELSE 'target' END AS `_origin`,
-  t.`__scd2c_batch` AS `_arrival`, FALSE AS `_deleted`, t.`city`, t.`spend`, t.`__START_AT` AS `_old_first`,
-  t.`__END_AT` AS `_old_end`
+SELECT t.`id`, t.`__scd2c_seq`, IF(k.`_alone` AND t.`__scd2c_seq` < k.`_seq`, 'anchor', 'target') AS `_origin`,
+  t.`__scd2c_batch`, FALSE AS `_deleted`, t.`city`, t.`spend`, t.`__START_AT`, t.`__END_AT`
 FROM `touched_keys` AS k
 STRAIGHT_JOIN `people` AS t FORCE INDEX (PRIMARY) ON t.`id` = k.`id` AND t.`__START_AT` = k.`_start`
 WHERE t.`__END_AT` IS NULL;
@@ -274,14 +246,14 @@ FROM `late_keys` AS k;
 INSERT INTO `__scd2c_events` SELECT * FROM `__scd2c_current` WHERE `_origin` = 'target';
 -- reconcile 6/10: the closed versions in reach
 INSERT INTO `__scd2c_events`
-SELECT t.`id`, t.`__scd2c_seq` AS `_seq`, 'target' AS `_origin`, t.`__scd2c_batch` AS `_arrival`, FALSE AS `_deleted`,
-  t.`city`, t.`spend`, t.`__START_AT` AS `_old_first`, t.`__END_AT` AS `_old_end`
+SELECT t.`id`, t.`__scd2c_seq`, 'target', t.`__scd2c_batch`, FALSE AS `_deleted`, t.`city`, t.`spend`, t.`__START_AT`,
+  t.`__END_AT`
 FROM `__scd2c_reach` AS r STRAIGHT_JOIN `people` AS t FORCE INDEX (PRIMARY) ON t.`id` = r.`id`
 WHERE t.`__START_AT` BETWEEN COALESCE(r.`_from`, r.`_low`) AND COALESCE(r.`_to`, r.`_high`)
   AND t.`__END_AT` IS NOT NULL;
 -- reconcile 7/10: and the aux rows in reach, with the start of the version that the earliest may belong to
-INSERT INTO `__scd2c_events` (`id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `city`, `spend`, `_old_first`)
-SELECT a.`id`, a.`__scd2c_seq`, 'aux', a.`__scd2c_batch`, a.`__scd2c_deleted`, a.`city`, a.`spend`, r.`_from`
+INSERT INTO `__scd2c_events`
+SELECT a.`id`, a.`__scd2c_seq`, 'aux', a.`__scd2c_batch`, a.`__scd2c_deleted`, a.`city`, a.`spend`, r.`_from`, NULL
 FROM `__scd2c_reach` AS r STRAIGHT_JOIN `people__scd2c_aux` AS a FORCE INDEX (PRIMARY) ON a.`id` = r.`id`
 WHERE a.`__scd2c_seq` BETWEEN COALESCE(r.`_aux_from`, r.`_low`) AND COALESCE(r.`_aux_to`, r.`_high`)
   AND COALESCE(a.`__scd2c_seq` BETWEEN r.`_from` AND r.`_to`, TRUE);
@@ -290,43 +262,41 @@ INSERT INTO `__scd2c_ties` SELECT `id`, `_seq` FROM `__scd2c_events` GROUP BY `i
 -- reconcile 9/10: take out the losers of each tie: a delete beats an upsert; else a stored event beats its repeat
 INSERT INTO `__scd2c_losers` WITH `ranked` AS (
   SELECT e.*, ROW_NUMBER() OVER tie AS `_rank`, e.`_deleted` = FIRST_VALUE(e.`_deleted`) OVER tie AS `_same_kind`,
-    CONCAT_WS(', ', CASE WHEN NOT (e.`city` <=> FIRST_VALUE(e.`city`) OVER tie) THEN '"city"' END,
-      CASE WHEN NOT (e.`spend` <=> FIRST_VALUE(e.`spend`) OVER tie) THEN '"spend"' END) AS `_differences`,
-    FIRST_VALUE(CASE WHEN e.`_origin` = 'new' THEN e.`_arrival` END) OVER tie AS `_rival`,
-    FIRST_VALUE(CASE WHEN e.`_origin` = 'new' THEN @scd2c_batch ELSE e.`_arrival` END) OVER tie AS `_original`
+    CONCAT_WS(', ', IF(NOT (e.`city` <=> FIRST_VALUE(e.`city`) OVER tie), '"city"', NULL),
+      IF(NOT (e.`spend` <=> FIRST_VALUE(e.`spend`) OVER tie), '"spend"', NULL)) AS `_differences`,
+    FIRST_VALUE(IF(e.`_origin` = 'new', e.`_arrival`, NULL)) OVER tie AS `_rival`,
+    FIRST_VALUE(IF(e.`_origin` = 'new', @scd2c_batch, e.`_arrival`)) OVER tie AS `_original`
   FROM `__scd2c_ties` AS t
   STRAIGHT_JOIN `__scd2c_events` AS e FORCE INDEX (PRIMARY) ON e.`id` = t.`id` AND e.`_seq` = t.`_seq`
   WINDOW tie AS (PARTITION BY e.`id`, e.`_seq` ORDER BY e.`_deleted` DESC, e.`_origin` = 'new', e.`_arrival`))
 SELECT `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `city`, `spend`, `_old_first`, `_old_end`,
   CASE WHEN `_same_kind` AND `_differences` = '' THEN 'repeat' WHEN `_same_kind` THEN 'conflict' ELSE 'overruled' END
-    AS `_fate`, `_differences`, `_rival`,
-  CASE WHEN `_same_kind` AND `_differences` = '' THEN `_original` END AS `_original`
+    AS `_fate`, `_differences`, `_rival`, IF(`_same_kind` AND `_differences` = '', `_original`, NULL) AS `_original`,
+  (SELECT `batch` FROM `people__scd2c_ledger` WHERE `kind` = 'events' ORDER BY `batch` DESC LIMIT 1) AS `_previous`
 FROM `ranked` WHERE `_rank` > 1;
 DELETE t FROM `__scd2c_losers` AS s STRAIGHT_JOIN `__scd2c_events` AS t FORCE INDEX (PRIMARY)
 WHERE t.`id` = s.`id` AND t.`_seq` = s.`_seq` AND t.`_origin` = s.`_origin` AND t.`_arrival` = s.`_arrival`;
 -- reconcile 10/10: refuse the batch if two upserts of a tie differ
 INSERT INTO `__scd2c_refusal` (`message`)
-SELECT CONCAT('two upserts for id = ', COALESCE(CAST(`id` AS CHAR), 'NULL'), ' at seq = ',
-  COALESCE(CAST(`_seq` AS CHAR), 'NULL'), ' differ in ', `_differences`,
-  CASE WHEN `_origin` <> 'new' OR `_rival` IS NULL THEN ' (one came in an earlier batch)' ELSE '' END,
+SELECT CONCAT('two upserts for id = ', CAST(`id` AS CHAR), ' at seq = ', CAST(`_seq` AS CHAR), ' differ in ',
+  `_differences`, IF(`_origin` <> 'new' OR `_rival` IS NULL, ' (one came in an earlier batch)', ''),
   '; add a column that orders them to sequence_by, or set on_tie: last to let the '
-    'later arrival win; if an earlier batch was wrong, scd2c undo takes it back') AS `__scd2c_message`
+    'later arrival win; if an earlier batch was wrong, scd2c undo takes it back')
 FROM `__scd2c_losers` WHERE `_fate` = 'conflict' ORDER BY `id`, `_seq`, `_origin`, `_arrival` LIMIT 1;
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 
 -- tag 1/3: a plain key's current row gets an end, or if nothing tracked changes it gives its place to the new event
 INSERT INTO `__scd2c_tagged`
-SELECT c.*, c.`_old_first` AS `_first`, e.`_seq` AS `_end`,
-  CASE WHEN e.`_deleted` OR NOT ((e.`city`, e.`spend`) <=> (c.`city`, c.`spend`)) THEN 'target' ELSE 'aux' END
-    AS `_goes_to`, TRUE AS `_replaced`
+SELECT c.*, c.`_old_first`, e.`_seq`,
+  IF(e.`_deleted` OR NOT ((e.`city`, e.`spend`) <=> (c.`city`, c.`spend`)), 'target', 'aux') AS `_goes_to`,
+  TRUE AS `_replaced`
 FROM `__scd2c_events` AS e
 STRAIGHT_JOIN `__scd2c_current` AS c FORCE INDEX (PRIMARY) ON c.`id` = e.`id` AND c.`_origin` = 'anchor';
 INSERT INTO `__scd2c_tagged`
 SELECT e.*,
-  CASE WHEN e.`_deleted` OR NOT ((e.`city`, e.`spend`) <=> (c.`city`, c.`spend`)) THEN e.`_seq` ELSE c.`_old_first` END
-    AS `_first`, NULL AS `_end`, CASE WHEN NOT e.`_deleted` THEN 'target' ELSE 'aux' END AS `_goes_to`,
-  FALSE AS `_replaced`
+  IF(e.`_deleted` OR NOT ((e.`city`, e.`spend`) <=> (c.`city`, c.`spend`)), e.`_seq`, c.`_old_first`) AS `_first`, NULL,
+  IF(NOT e.`_deleted`, 'target', 'aux') AS `_goes_to`, FALSE AS `_replaced`
 FROM `__scd2c_events` AS e
 STRAIGHT_JOIN `__scd2c_current` AS c FORCE INDEX (PRIMARY) ON c.`id` = e.`id` AND c.`_origin` = 'anchor';
 -- tag 2/3: send the last event of each run to the target, and all others to aux; keep only what changes
@@ -343,59 +313,43 @@ INSERT INTO `__scd2c_tagged` WITH `other_keys` AS (
   FROM `other_keys` WINDOW by_key AS (PARTITION BY `id` ORDER BY `_seq`)),
 `placed` AS (
   SELECT `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `city`, `spend`, `_old_first`, `_old_end`,
-    COALESCE(LAG(CASE WHEN `_next_old_first` > `_seq` THEN `_next_old_first` ELSE `_next` END) OVER run_ends,
-      `_key_first`) AS `_first`,
-    CASE WHEN `_ends_run` AND NOT `_deleted` THEN 'target' ELSE 'aux' END AS `_goes_to`,
-    CASE WHEN `_next` <= `_old_end` THEN `_next` ELSE COALESCE(`_old_end`, `_next`) END AS `_end`
+    COALESCE(LAG(IF(`_next_old_first` > `_seq`, `_next_old_first`, `_next`)) OVER run_ends, `_key_first`) AS `_first`,
+    IF(`_next` <= `_old_end`, `_next`, COALESCE(`_old_end`, `_next`)) AS `_end`,
+    IF(`_ends_run` AND NOT `_deleted`, 'target', 'aux') AS `_goes_to`
   FROM `marked` WINDOW run_ends AS (PARTITION BY `id` ORDER BY `_ends_run` DESC, `_seq`))
-SELECT `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `city`, `spend`, `_old_first`, `_old_end`, `_first`, `_end`,
-  `_goes_to`, `_origin` = 'target' AND `_goes_to` = 'target' AND `_first` <=> `_old_first` AS `_replaced`
-FROM `placed`
-WHERE CASE WHEN `_origin` IN ('anchor', 'target')
-  THEN `_goes_to` <> 'target' OR NOT ((`_first`, `_end`) <=> (`_old_first`, `_old_end`))
-  WHEN `_origin` = 'aux' THEN `_goes_to` <> 'aux' ELSE TRUE END;
+SELECT *, `_origin` = 'target' AND `_goes_to` = 'target' AND `_first` <=> `_old_first` AS `_replaced` FROM `placed`
+WHERE `_goes_to` <> `_origin` OR (`_origin` = 'target' AND NOT ((`_first`, `_end`) <=> (`_old_first`, `_old_end`)));
 -- tag 3/3: send the stored events that gave way nowhere
 INSERT INTO `__scd2c_tagged`
-  (`id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `city`, `spend`, `_old_first`, `_old_end`, `_goes_to`, `_replaced`)
-SELECT `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `city`, `spend`, `_old_first`, `_old_end`, 'nowhere', FALSE
+SELECT `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `city`, `spend`, `_old_first`, `_old_end`, NULL, NULL,
+  'nowhere', FALSE AS `_replaced`
 FROM `__scd2c_losers` WHERE `_origin` IN ('target', 'aux');
 
--- summary 1/2: count the late events: the new ones that come before a stored one
-SET @scd2c_late = (
-  WITH `newest` AS (
-    SELECT `id`, MAX(`_seq`) AS `_seq` FROM `__scd2c_events` WHERE `_origin` IN ('target', 'aux') GROUP BY `id`)
-  SELECT COUNT(*) AS `late` FROM `newest` AS n
-  STRAIGHT_JOIN `__scd2c_tagged` AS e FORCE INDEX (PRIMARY) ON e.`id` = n.`id`
-  WHERE e.`_origin` = 'new' AND e.`_seq` < n.`_seq`);
-
 -- merge-aux 1/4: for undo, note which stored events this batch brought too; one row stands for adjacent batches
-UPDATE (
-  WITH `batch_before` AS (SELECT `batch` AS `_previous` FROM `people__scd2c_ledger`
-    WHERE `batch` < @scd2c_batch AND `kind` = 'events' ORDER BY `batch` DESC LIMIT 1)
-  SELECT DISTINCT `id`, `_seq`, `_original`, `_previous` FROM `batch_before` STRAIGHT_JOIN `__scd2c_losers` ON TRUE
-  WHERE `_original` < @scd2c_batch) AS s
+INSERT INTO `people__scd2c_undo`
+  (`id`, `__scd2c_seq`, `__scd2c_repeats`, `__scd2c_arrival`, `__scd2c_batch`, `__scd2c_until`)
+SELECT DISTINCT l.`id`, l.`_seq`, l.`_original`, -1, @scd2c_batch, @scd2c_batch FROM `__scd2c_losers` AS l
+LEFT JOIN `people__scd2c_undo` AS u FORCE INDEX (PRIMARY) ON u.`id` = l.`id` AND u.`__scd2c_seq` = l.`_seq`
+  AND u.`__scd2c_repeats` = l.`_original` AND u.`__scd2c_until` = l.`_previous`
+WHERE l.`_original` < @scd2c_batch AND u.`__scd2c_batch` IS NULL;
+UPDATE (SELECT DISTINCT `id`, `_seq`, `_original`, `_previous` FROM `__scd2c_losers` WHERE `_original` < @scd2c_batch)
+  AS s
 STRAIGHT_JOIN `people__scd2c_undo` AS t FORCE INDEX (PRIMARY) SET t.`__scd2c_until` = @scd2c_batch
 WHERE t.`id` = s.`id` AND t.`__scd2c_seq` = s.`_seq` AND t.`__scd2c_repeats` = s.`_original`
   AND t.`__scd2c_until` = s.`_previous`;
-INSERT INTO `people__scd2c_undo`
-  (`id`, `__scd2c_seq`, `__scd2c_batch`, `__scd2c_arrival`, `__scd2c_until`, `__scd2c_repeats`)
-SELECT DISTINCT l.`id`, l.`_seq`, @scd2c_batch, -1, @scd2c_batch, l.`_original` FROM `__scd2c_losers` AS l
-LEFT JOIN `people__scd2c_undo` AS u FORCE INDEX (PRIMARY) ON u.`id` = l.`id` AND u.`__scd2c_seq` = l.`_seq`
-  AND u.`__scd2c_repeats` = l.`_original` AND u.`__scd2c_until` = @scd2c_batch
-WHERE l.`_original` < @scd2c_batch AND u.`__scd2c_batch` IS NULL;
 -- merge-aux 2/4: for undo, keep the other events that gave way
 INSERT INTO `people__scd2c_undo`
   (`id`, `__scd2c_seq`, `__scd2c_batch`, `__scd2c_arrival`, `__scd2c_until`, `__scd2c_deleted`, `city`, `spend`)
-SELECT `id`, `_seq`, CASE WHEN `_origin` = 'new' THEN @scd2c_batch ELSE `_arrival` END,
-  CASE WHEN `_origin` = 'new' THEN `_arrival` ELSE 9223372036854775807 END, @scd2c_batch, `_deleted`, `city`, `spend`
+SELECT `id`, `_seq`, IF(`_origin` = 'new', @scd2c_batch, `_arrival`),
+  IF(`_origin` = 'new', `_arrival`, 9223372036854775807), @scd2c_batch, `_deleted`, `city`, `spend`
 FROM `__scd2c_losers` WHERE `_origin` IN ('target', 'aux') OR (`_origin` = 'new' AND `_original` IS NULL);
 -- merge-aux 3/4: remove the aux rows that are promoted to the target or no longer needed
 DELETE t FROM `__scd2c_tagged` AS s STRAIGHT_JOIN `people__scd2c_aux` AS t FORCE INDEX (PRIMARY)
 WHERE s.`_origin` = 'aux' AND t.`id` = s.`id` AND t.`__scd2c_seq` = s.`_seq`;
 -- merge-aux 4/4: add the no-op upserts and tombstones, and the rows demoted from the target
 INSERT INTO `people__scd2c_aux` (`id`, `__scd2c_deleted`, `city`, `spend`, `__scd2c_seq`, `__scd2c_batch`)
-SELECT `id`, `_deleted`, `city`, `spend`, `_seq`, CASE WHEN `_origin` = 'new' THEN @scd2c_batch ELSE `_arrival` END
-FROM `__scd2c_tagged` WHERE `_goes_to` = 'aux';
+SELECT `id`, `_deleted`, `city`, `spend`, `_seq`, IF(`_origin` = 'new', @scd2c_batch, `_arrival`) FROM `__scd2c_tagged`
+WHERE `_goes_to` = 'aux';
 
 -- merge-target 1/1: take out the rows that are demoted or changed, and write the new and changed ones
 DELETE t FROM `__scd2c_tagged` AS s STRAIGHT_JOIN `people` AS t FORCE INDEX (PRIMARY)
@@ -403,76 +357,70 @@ WHERE s.`_origin` IN ('anchor', 'target') AND t.`id` = s.`id` AND t.`__START_AT`
 UPDATE `__scd2c_tagged` AS s STRAIGHT_JOIN `people` AS t FORCE INDEX (PRIMARY) SET t.`__END_AT` = s.`_end`
 WHERE s.`_goes_to` = 'target' AND s.`_replaced` AND t.`id` = s.`id` AND t.`__START_AT` = s.`_old_first`;
 INSERT INTO `people` (`id`, `city`, `spend`, `__START_AT`, `__END_AT`, `__scd2c_seq`, `__scd2c_batch`)
-SELECT `id`, `city`, `spend`, `_first`, `_end`, `_seq`,
-  CASE WHEN `_origin` = 'new' THEN @scd2c_batch ELSE `_arrival` END
-FROM `__scd2c_tagged` WHERE `_goes_to` = 'target' AND NOT (`_goes_to` = 'target' AND `_replaced`)
+SELECT `id`, `city`, `spend`, `_first`, `_end`, `_seq`, IF(`_origin` = 'new', @scd2c_batch, `_arrival`)
+FROM `__scd2c_tagged` WHERE `_goes_to` = 'target' AND NOT `_replaced`
 ON DUPLICATE KEY UPDATE `city` = VALUES(`city`), `spend` = VALUES(`spend`), `__END_AT` = VALUES(`__END_AT`),
   `__scd2c_seq` = VALUES(`__scd2c_seq`), `__scd2c_batch` = VALUES(`__scd2c_batch`);
 
 -- select 1/2: by_city: a removal for each current row that left the target
 INSERT INTO `__scd2c_records_1`
-SELECT `id`, -1 AS `_sign`, `city` AS `_group_1`, `spend` AS `_value_1`, `spend` AS `_value_2`, `spend` AS `_value_3`
-FROM `__scd2c_tagged` WHERE `_origin` IN ('anchor', 'target') AND `_old_end` IS NULL;
+SELECT `id`, -1, `city`, `spend`, `spend`, `spend` FROM `__scd2c_tagged`
+WHERE `_origin` IN ('anchor', 'target') AND `_old_end` IS NULL;
 -- select 2/2: by_city: an addition for each that entered it
 INSERT INTO `__scd2c_records_1`
-SELECT `id`, 1 AS `_sign`, `city` AS `_group_1`, `spend` AS `_value_1`, `spend` AS `_value_2`, `spend` AS `_value_3`
-FROM `__scd2c_tagged` WHERE `_goes_to` = 'target' AND `_end` IS NULL;
+SELECT `id`, 1, `city`, `spend`, `spend`, `spend` FROM `__scd2c_tagged` WHERE `_goes_to` = 'target' AND `_end` IS NULL;
 
--- summary 2/2: count what the batch did
-UPDATE (
-  WITH `input` AS (SELECT COUNT(*) AS `events`, @scd2c_late AS `late` FROM `__scd2c_input`),
-  `ties` AS (
-    SELECT COUNT(CASE WHEN `_fate` = 'repeat' THEN 1 END) AS `repeated`,
-      COUNT(CASE WHEN `_fate` IN ('overruled', 'conflict') THEN 1 END) AS `overruled`
-    FROM `__scd2c_losers`),
-  `versions` AS (
-    SELECT GREATEST(
-      COUNT(CASE WHEN `_goes_to` = 'target' THEN 1 END) - COUNT(CASE WHEN `_origin` IN ('anchor', 'target') THEN 1 END),
-        0) AS `opened`,
-      GREATEST(
-        COUNT(CASE WHEN `_goes_to` = 'target' AND `_end` IS NOT NULL THEN 1 END) -
-          COUNT(CASE WHEN `_old_end` IS NOT NULL THEN 1 END), 0) AS `closed`,
-      COUNT(
-        CASE WHEN `_old_end` IS NOT NULL OR (`_origin` = 'target' AND `_goes_to` <> 'aux' AND NOT `_replaced`)
-          THEN 1 END) AS `corrected`
-    FROM `__scd2c_tagged`)
-  SELECT * FROM `input` STRAIGHT_JOIN `ties` ON TRUE STRAIGHT_JOIN `versions` ON TRUE) AS s
-STRAIGHT_JOIN `people__scd2c_ledger` AS t FORCE INDEX (PRIMARY)
-SET t.`events` = s.`events`, t.`late` = s.`late`, t.`repeated` = s.`repeated`, t.`overruled` = s.`overruled`,
-  t.`opened` = s.`opened`, t.`closed` = s.`closed`, t.`corrected` = s.`corrected`
-WHERE t.`batch` = @scd2c_batch;
+-- ledger 2/3: count the late events: the new ones that come before a stored one
+SET @scd2c_late = (
+  WITH `newest` AS (
+    SELECT `id`, MAX(`_seq`) AS `_seq` FROM `__scd2c_events` WHERE `_origin` IN ('target', 'aux') GROUP BY `id`)
+  SELECT COUNT(*) FROM `newest` AS n STRAIGHT_JOIN `__scd2c_tagged` AS e FORCE INDEX (PRIMARY) ON e.`id` = n.`id`
+  WHERE e.`_origin` = 'new' AND e.`_seq` < n.`_seq`);
+-- ledger 3/3: enter the batch and its counts: the keys stop a second writer or go, and the token names it to sinks
+INSERT INTO `people__scd2c_ledger` (`batch`, `batch_id`, `kind`, `token`, `applied_at`, `content`, `source`, `events`,
+  `late`, `repeated`, `overruled`, `opened`, `closed`, `corrected`)
+WITH `input` AS (SELECT COUNT(*) AS `events`, @scd2c_late AS `late` FROM `__scd2c_input`),
+`ties` AS (
+  SELECT COUNT(IF(`_fate` = 'repeat', 1, NULL)) AS `repeated`,
+    COUNT(IF(`_fate` IN ('overruled', 'conflict'), 1, NULL)) AS `overruled`
+  FROM `__scd2c_losers`),
+`versions` AS (
+  SELECT GREATEST(COUNT(IF(`_goes_to` = 'target', 1, NULL)) - COUNT(IF(`_origin` IN ('anchor', 'target'), 1, NULL)), 0)
+    AS `opened`,
+    GREATEST(COUNT(IF(`_goes_to` = 'target', `_end`, NULL)) - COUNT(`_old_end`), 0) AS `closed`,
+    COUNT(IF(`_old_end` IS NOT NULL OR (`_origin` = 'target' AND `_goes_to` <> 'aux' AND NOT `_replaced`), 1, NULL))
+      AS `corrected`
+  FROM `__scd2c_tagged`)
+SELECT @scd2c_batch, @scd2c_batch_id, 'events', SHA2(UUID(), 256), UTC_TIMESTAMP(6), @scd2c_content, @scd2c_source,
+  `events`, `late`, `repeated`, `overruled`, `opened`, `closed`, `corrected`
+FROM `input` STRAIGHT_JOIN `ties` ON TRUE STRAIGHT_JOIN `versions` ON TRUE;
 
 -- fold 1/8: by_city: see whether the holders of its values were never counted
 SET @scd2c_unfilled = (
   WITH `counted` AS (SELECT `__scd2c_rows` FROM `by_city` WHERE `levels` > 0 LIMIT 1),
   `held` AS (SELECT `__scd2c_holders` FROM `by_city__scd2c_distinct` LIMIT 1)
-  SELECT COUNT(*) AS `unfilled` FROM `counted` LEFT JOIN `held` ON TRUE WHERE `__scd2c_holders` IS NULL);
+  SELECT COUNT(*) FROM `counted` LEFT JOIN `held` ON TRUE WHERE `__scd2c_holders` IS NULL);
 -- fold 2/8: by_city: if so, count those of levels as they were before this batch
 INSERT INTO `by_city__scd2c_distinct` (`__scd2c_value`, `__scd2c_holders`) WITH `before_batch` AS (
   SELECT 1 AS `_sign`, `city` AS `_group_1`, `spend` AS `_value_1`, `spend` AS `_value_2`, `spend` AS `_value_3`
   FROM `people` WHERE @scd2c_unfilled > 0 AND `__END_AT` IS NULL
-  UNION ALL SELECT 0 - `_sign` AS `_sign`, `_group_1`, `_value_1`, `_value_2`, `_value_3` FROM `__scd2c_records_1`
+  UNION ALL SELECT 0 - `_sign`, `_group_1`, `_value_1`, `_value_2`, `_value_3` FROM `__scd2c_records_1`
   WHERE @scd2c_unfilled > 0)
-SELECT SUBSTRING(
-  SHA2(
-    CONCAT_WS(',', COALESCE(CAST(3 AS CHAR), '-'),
-      COALESCE(CONCAT(CAST(CHAR_LENGTH(`_group_1`) AS CHAR), ':', `_group_1`), '-'),
-      COALESCE(CAST(CAST(`_value_3` AS DECIMAL(38,2)) AS CHAR), '-')), 256), 1, 32), SUM(`_sign`)
+SELECT SUBSTRING(SHA2(CONCAT_WS(',', COALESCE(CAST(3 AS CHAR), '-'),
+  COALESCE(CONCAT(CAST(CHAR_LENGTH(`_group_1`) AS CHAR), ':', `_group_1`), '-'),
+  COALESCE(CAST(CAST(`_value_3` AS DECIMAL(38,2)) AS CHAR), '-')), 256), 1, 32), SUM(`_sign`)
 FROM `before_batch` WHERE `_value_3` IS NOT NULL
 GROUP BY IF(LENGTH(`_group_1`) > 4000, SHA2(`_group_1`, 256), ''), `_group_1`, `_value_3` HAVING SUM(`_sign`) <> 0;
 -- fold 3/8: by_city: apply the records to the holders of each value of levels
-INSERT INTO `__scd2c_recount_1` (`__scd2c_value`, `_group_1`, `_measure`, `_had`, `__scd2c_holders`) WITH `changes`
-AS (
-  SELECT SUBSTRING(
-    SHA2(
-      CONCAT_WS(',', COALESCE(CAST(3 AS CHAR), '-'),
-        COALESCE(CONCAT(CAST(CHAR_LENGTH(`_group_1`) AS CHAR), ':', `_group_1`), '-'),
-        COALESCE(CAST(CAST(`_value_3` AS DECIMAL(38,2)) AS CHAR), '-')), 256), 1, 32) AS `__scd2c_value`,
+INSERT INTO `__scd2c_recount_1` WITH `changes` AS (
+  SELECT SUBSTRING(SHA2(CONCAT_WS(',', COALESCE(CAST(3 AS CHAR), '-'),
+    COALESCE(CONCAT(CAST(CHAR_LENGTH(`_group_1`) AS CHAR), ':', `_group_1`), '-'),
+    COALESCE(CAST(CAST(`_value_3` AS DECIMAL(38,2)) AS CHAR), '-')), 256), 1, 32) AS `__scd2c_value`,
     SUM(`_sign`) AS `__scd2c_holders`, `_group_1`
   FROM `__scd2c_records_1` WHERE `_value_3` IS NOT NULL
   GROUP BY IF(LENGTH(`_group_1`) > 4000, SHA2(`_group_1`, 256), ''), `_group_1`, `_value_3` HAVING SUM(`_sign`) <> 0)
-SELECT c.`__scd2c_value`, c.`_group_1`, 3, COALESCE(d.`__scd2c_holders`, 0),
-  COALESCE(d.`__scd2c_holders`, 0) + c.`__scd2c_holders`
+SELECT c.`__scd2c_value`, COALESCE(d.`__scd2c_holders`, 0) + c.`__scd2c_holders` AS `__scd2c_holders`,
+  COALESCE(d.`__scd2c_holders`, 0) AS `_had`, 3, c.`_group_1`
 FROM `changes` AS c
 LEFT JOIN `by_city__scd2c_distinct` AS d FORCE INDEX (PRIMARY) ON d.`__scd2c_value` = c.`__scd2c_value`;
 -- fold 4/8: by_city: store the new numbers, and drop the values that nobody holds
@@ -483,35 +431,33 @@ SELECT `__scd2c_value`, `__scd2c_holders` FROM `__scd2c_recount_1` WHERE `__scd2
 ON DUPLICATE KEY UPDATE `__scd2c_holders` = VALUES(`__scd2c_holders`);
 -- fold 5/8: by_city: apply the records to their groups (total adds and subtracts; top is recomputed if its holder
 -- leaves; levels follows the values that come and go)
-INSERT INTO `__scd2c_folded_1`
-  (`city`, `__scd2c_group`, `__scd2c_rows`, `total`, `__scd2c_count_1`, `top`, `levels`, `_stale`)
-WITH `changes` AS (
+INSERT INTO `__scd2c_folded_1` WITH `changes` AS (
   SELECT `_group_1`,
     SHA2(COALESCE(CONCAT(CAST(CHAR_LENGTH(`_group_1`) AS CHAR), ':', `_group_1`), '-'), 256) AS `__scd2c_group`,
-    COUNT(CASE WHEN `_sign` = 1 THEN 1 END) - COUNT(CASE WHEN `_sign` = -1 THEN 1 END) AS `_rows`,
-    COUNT(CASE WHEN `_sign` = 1 THEN `_value_1` END) - COUNT(CASE WHEN `_sign` = -1 THEN `_value_1` END) AS `_count_1`,
-    COALESCE(CAST(SUM(CASE WHEN `_sign` = 1 THEN `_value_1` END) AS DECIMAL(38,2)), 0) -
-      COALESCE(CAST(SUM(CASE WHEN `_sign` = -1 THEN `_value_1` END) AS DECIMAL(38,2)), 0) AS `_sum_1`,
-    MAX(CASE WHEN `_sign` = 1 THEN `_value_2` END) AS `_added_2`,
-    MAX(CASE WHEN `_sign` = -1 THEN `_value_2` END) AS `_removed_2`
+    COUNT(IF(`_sign` = 1, 1, NULL)) - COUNT(IF(`_sign` = -1, 1, NULL)) AS `_rows`,
+    COUNT(IF(`_sign` = 1, `_value_1`, NULL)) - COUNT(IF(`_sign` = -1, `_value_1`, NULL)) AS `_count_1`,
+    COALESCE(CAST(SUM(IF(`_sign` = 1, `_value_1`, NULL)) AS DECIMAL(38,2)), 0) -
+      COALESCE(CAST(SUM(IF(`_sign` = -1, `_value_1`, NULL)) AS DECIMAL(38,2)), 0) AS `_sum_1`,
+    MAX(IF(`_sign` = 1, `_value_2`, NULL)) AS `_added_2`, MAX(IF(`_sign` = -1, `_value_2`, NULL)) AS `_removed_2`
   FROM `__scd2c_records_1` GROUP BY IF(LENGTH(`_group_1`) > 4000, SHA2(`_group_1`, 256), ''), `_group_1`),
 `values_gained` AS (
   SELECT SHA2(COALESCE(CONCAT(CAST(CHAR_LENGTH(`_group_1`) AS CHAR), ':', `_group_1`), '-'), 256) AS `__scd2c_group`,
-    COUNT(CASE WHEN `_measure` = 3 AND `_had` = 0 THEN 1 END) -
-      COUNT(CASE WHEN `_measure` = 3 AND `__scd2c_holders` = 0 THEN 1 END) AS `_gained_3`
+    COUNT(IF(`_measure` = 3 AND `_had` = 0, 1, NULL)) - COUNT(IF(`_measure` = 3 AND `__scd2c_holders` = 0, 1, NULL))
+      AS `_gained_3`
   FROM `__scd2c_recount_1` WHERE `_had` = 0 OR `__scd2c_holders` = 0
   GROUP BY IF(LENGTH(`_group_1`) > 4000, SHA2(`_group_1`, 256), ''), `_group_1`)
-SELECT c.`_group_1`, c.`__scd2c_group`, COALESCE(a.`__scd2c_rows`, 0) + c.`_rows`,
-  CASE WHEN COALESCE(a.`__scd2c_count_1`, 0) + c.`_count_1` > 0 THEN COALESCE(a.`total`, 0) + c.`_sum_1` END,
-  COALESCE(a.`__scd2c_count_1`, 0) + c.`_count_1`,
-  CASE WHEN a.`top` IS NULL OR c.`_added_2` >= a.`top` THEN c.`_added_2` ELSE a.`top` END,
-  COALESCE(a.`levels`, 0) + COALESCE(v.`_gained_3`, 0),
+SELECT c.`_group_1`,
+  IF(COALESCE(a.`__scd2c_count_1`, 0) + c.`_count_1` > 0, COALESCE(a.`total`, 0) + c.`_sum_1`, NULL) AS `total`,
+  IF(a.`top` IS NULL OR c.`_added_2` >= a.`top`, c.`_added_2`, a.`top`) AS `top`,
+  COALESCE(a.`levels`, 0) + COALESCE(v.`_gained_3`, 0) AS `levels`, c.`__scd2c_group`,
+  COALESCE(a.`__scd2c_rows`, 0) + c.`_rows` AS `__scd2c_rows`,
+  COALESCE(a.`__scd2c_count_1`, 0) + c.`_count_1` AS `__scd2c_count_1`,
   COALESCE(a.`__scd2c_rows`, 0) + c.`_rows` > 0 AND COALESCE(c.`_removed_2` = a.`top`, FALSE)
-    AND NOT COALESCE(c.`_added_2` >= a.`top`, FALSE)
+    AND NOT COALESCE(c.`_added_2` >= a.`top`, FALSE) AS `_stale`
 FROM `changes` AS c LEFT JOIN `by_city` AS a FORCE INDEX (PRIMARY) ON a.`__scd2c_group` = c.`__scd2c_group`
 LEFT JOIN `values_gained` AS v ON v.`__scd2c_group` = c.`__scd2c_group`;
 -- fold 6/8: by_city: count the groups that the records alone cannot settle
-SET @scd2c_stale_groups = (SELECT COUNT(*) AS `stale_groups` FROM `__scd2c_folded_1` WHERE `_stale`);
+SET @scd2c_stale_groups = (SELECT COUNT(*) FROM `__scd2c_folded_1` WHERE `_stale`);
 -- fold 7/8: by_city: if there are any, recompute them from the current rows
 UPDATE (
   WITH `current_rows` AS (
@@ -519,8 +465,7 @@ UPDATE (
     WHERE @scd2c_stale_groups > 0 AND `__END_AT` IS NULL)
   SELECT `_group_1` AS `city`,
     SHA2(COALESCE(CONCAT(CAST(CHAR_LENGTH(`_group_1`) AS CHAR), ':', `_group_1`), '-'), 256) AS `__scd2c_group`,
-    COUNT(*) AS `__scd2c_rows`,
-    CASE WHEN COUNT(`_value_1`) > 0 THEN CAST(SUM(`_value_1`) AS DECIMAL(38,2)) END AS `total`,
+    COUNT(*) AS `__scd2c_rows`, IF(COUNT(`_value_1`) > 0, CAST(SUM(`_value_1`) AS DECIMAL(38,2)), NULL) AS `total`,
     COUNT(`_value_1`) AS `__scd2c_count_1`, MAX(`_value_2`) AS `top`, COUNT(DISTINCT `_value_3`) AS `levels`
   FROM `current_rows` GROUP BY IF(LENGTH(`_group_1`) > 4000, SHA2(`_group_1`, 256), ''), `_group_1`) AS s
 STRAIGHT_JOIN `__scd2c_folded_1` AS t FORCE INDEX (PRIMARY) SET t.`top` = s.`top`

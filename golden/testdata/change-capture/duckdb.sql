@@ -18,28 +18,24 @@ SET TimeZone = 'UTC';
 SET preserve_insertion_order = false;
 
 -- prepare 1/29: refuse a table that is not this flow's, and a flow that has lost a table
-SET VARIABLE scd2c_refusal = (
-  SELECT error(COALESCE("__scd2c_message", 'refused'))
-  FROM (
-    WITH "columns_found" AS (
-      SELECT COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_flow' THEN 1 END) AS "flow",
-        COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_ledger' THEN 1 END) AS "ledger",
-        COUNT(CASE WHEN LOWER("table_name") = 'people' THEN 1 END) AS "target",
-        COUNT(CASE WHEN LOWER("table_name") = 'people' AND "column_name" = '__scd2c_batch' THEN 1 END) AS "target_mark",
-        COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_aux' THEN 1 END) AS "aux"
-      FROM "information_schema"."columns"
-      WHERE (table_catalog = current_database() AND lower(table_schema) = lower(current_schema())
-        AND lower(table_name) IN ('people__scd2c_flow', 'people__scd2c_ledger', 'people', 'people__scd2c_aux'))),
-    "problems" AS (
-      SELECT CASE WHEN "target" > 0 AND ("target_mark" = 0 OR "flow" = 0)
-        THEN 'the table people exists and is not this flow''s'
-        WHEN "target" = 0 AND "ledger" > 0 THEN 'the flow''s table people has been dropped'
-        WHEN "aux" = 0 AND "ledger" > 0 THEN 'the flow''s table people__scd2c_aux has been dropped' END AS "problem"
-      FROM "columns_found")
-    SELECT (
-      "problem" || '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
-        'starts a flow again') AS "__scd2c_message"
-    FROM "problems" WHERE "problem" IS NOT NULL LIMIT 1));
+SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
+  WITH "columns_found" AS (
+    SELECT COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_flow' THEN 1 END) AS "flow",
+      COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_ledger' THEN 1 END) AS "ledger",
+      COUNT(CASE WHEN LOWER("table_name") = 'people' THEN 1 END) AS "target",
+      COUNT(CASE WHEN LOWER("table_name") = 'people' AND "column_name" = '__scd2c_batch' THEN 1 END) AS "target_mark",
+      COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_aux' THEN 1 END) AS "aux"
+    FROM "information_schema"."columns"
+    WHERE (table_catalog = current_database() AND lower(table_schema) = lower(current_schema())
+      AND lower(table_name) IN ('people__scd2c_flow', 'people__scd2c_ledger', 'people', 'people__scd2c_aux')))
+  SELECT CASE WHEN "target" > 0 AND ("target_mark" = 0 OR "flow" = 0)
+    THEN 'the table people exists and is not this flow''s'
+    WHEN "target" = 0 AND "ledger" > 0 THEN 'the flow''s table people has been dropped'
+    ELSE 'the flow''s table people__scd2c_aux has been dropped' END ||
+    '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
+    'starts a flow again'
+  FROM "columns_found"
+  WHERE ("target" > 0 AND ("target_mark" = 0 OR "flow" = 0)) OR ("ledger" > 0 AND ("target" = 0 OR "aux" = 0)))];
 -- prepare 2/29: the flow's meaning, which later runs must share
 CREATE TABLE IF NOT EXISTS "people__scd2c_flow"
   ("format_version" BIGINT NOT NULL, "fingerprint" VARCHAR NOT NULL, "meaning" VARCHAR NOT NULL, "migration" VARCHAR);
@@ -55,34 +51,23 @@ SELECT 3, '4dab379da5179cfdfd4ed178fe91db16452b79dd8de26e9a641865445b9441bc',
     'TART_AT","end":"__END_AT"}}'
 FROM "known" WHERE "meanings" = 0;
 -- prepare 4/29: refuse a flow whose stored meaning is another
-SET VARIABLE scd2c_refusal = (
-  SELECT error(COALESCE("__scd2c_message", 'refused'))
-  FROM (
-    SELECT 'the stored meaning of people is not the one that this SQL was compiled for; run '
-      'scd2c migrate, then compile again with --db' AS "__scd2c_message"
-    FROM "people__scd2c_flow"
-    WHERE "migration" IS NOT NULL OR "format_version" > 3
-      OR "fingerprint" <> '4dab379da5179cfdfd4ed178fe91db16452b79dd8de26e9a641865445b9441bc' OR "format_version" < 3
-    LIMIT 1));
+SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
+  SELECT 'the stored meaning of people is not the one that this SQL was compiled for; run '
+    'scd2c migrate, then compile again with --db'
+  FROM "people__scd2c_flow"
+  WHERE "migration" IS NOT NULL OR "format_version" <> 3
+    OR "fingerprint" <> '4dab379da5179cfdfd4ed178fe91db16452b79dd8de26e9a641865445b9441bc')];
 -- prepare 5/29: refuse a flow that has lost another of its tables
-SET VARIABLE scd2c_refusal = (
-  SELECT error(COALESCE("__scd2c_message", 'refused'))
-  FROM (
-    WITH "columns_found" AS (
-      SELECT COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_ledger' THEN 1 END) AS "ledger",
-        COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_truncates' THEN 1 END) AS "table_1"
-      FROM "information_schema"."columns"
-      WHERE (table_catalog = current_database() AND lower(table_schema) = lower(current_schema())
-        AND lower(table_name) IN ('people__scd2c_ledger', 'people__scd2c_truncates'))),
-    "problems" AS (
-      SELECT
-        CASE WHEN "table_1" = 0 AND "ledger" > 0 THEN 'the flow''s table people__scd2c_truncates has been dropped' END
-        AS "problem"
-      FROM "columns_found")
-    SELECT (
-      "problem" || '; restore it; an aggregate is made again if you take it out of the spec for one run,'
-        ' and scd2c reset starts the whole flow again') AS "__scd2c_message"
-    FROM "problems" WHERE "problem" IS NOT NULL LIMIT 1));
+SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
+  WITH "columns_found" AS (
+    SELECT COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_ledger' THEN 1 END) AS "ledger",
+      COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_truncates' THEN 1 END) AS "table_1"
+    FROM "information_schema"."columns"
+    WHERE (table_catalog = current_database() AND lower(table_schema) = lower(current_schema())
+      AND lower(table_name) IN ('people__scd2c_ledger', 'people__scd2c_truncates')))
+  SELECT 'the flow''s table people__scd2c_truncates has been dropped; restore it; scd2c reset '
+    'starts the whole flow again'
+  FROM "columns_found" WHERE "ledger" > 0 AND "table_1" = 0)];
 -- prepare 6/29: one row for each version
 CREATE TABLE IF NOT EXISTS "people" ("id" BIGINT NOT NULL, "name" VARCHAR, "city" VARCHAR, "score" INTEGER,
   "__START_AT" TIMESTAMPTZ NOT NULL, "__END_AT" TIMESTAMPTZ, "__scd2c_first_1" BIGINT NOT NULL,
@@ -113,11 +98,11 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_undo_limits" ("reason" VARCHAR NOT NUL
 -- prepare 12/29: how far each source has been read
 CREATE TABLE IF NOT EXISTS "people__scd2c_positions" ("source" VARCHAR NOT NULL, "position" VARCHAR NOT NULL);
 -- prepare 13/29: one row for each batch applied
-CREATE TABLE IF NOT EXISTS "people__scd2c_ledger" ("batch" BIGINT NOT NULL, "batch_id" VARCHAR NOT NULL,
-  "kind" VARCHAR NOT NULL, "token" VARCHAR NOT NULL, "applied_at" TIMESTAMPTZ NOT NULL, "content" VARCHAR,
-  "source" VARCHAR, "only_for_sink" VARCHAR, "events" BIGINT, "skipped" BIGINT, "quarantined" BIGINT, "too_old" BIGINT,
+CREATE TABLE IF NOT EXISTS "people__scd2c_ledger" ("batch" BIGINT, "batch_id" VARCHAR NOT NULL, "kind" VARCHAR NOT NULL,
+  "token" VARCHAR NOT NULL, "applied_at" TIMESTAMPTZ NOT NULL, "content" VARCHAR, "source" VARCHAR,
+  "only_for_sink" VARCHAR, "events" BIGINT, "skipped" BIGINT, "quarantined" BIGINT, "too_old" BIGINT,
   "forgotten" BIGINT, "repeated" BIGINT, "overruled" BIGINT, "late" BIGINT, "opened" BIGINT, "closed" BIGINT,
-  "corrected" BIGINT, PRIMARY KEY ("batch"), UNIQUE ("batch_id"));
+  "corrected" BIGINT, UNIQUE ("batch_id"), PRIMARY KEY ("batch"));
 -- prepare 14/29: list what is stored without a record as from batch 0
 INSERT INTO "people__scd2c_origins"
   ("__scd2c_seq_1", "__scd2c_seq_2", "__scd2c_seq_3", "__scd2c_seq_4", "__scd2c_batch", "__scd2c_time")
@@ -171,7 +156,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_losers" ("id" BIGINT NOT NULL, "_seq_
   "__scd2c_inherited_2" BOOLEAN, "__scd2c_inherited_3" BOOLEAN, "_refilled" BOOLEAN, "_old_first_1" BIGINT,
   "_old_first_2" BIGINT, "_old_first_3" BIGINT, "_old_first_4" BIGINT, "_old_start" TIMESTAMPTZ, "_old_end" TIMESTAMPTZ,
   "_old_clock" TIMESTAMPTZ, "_row" BIGINT, "_fate" VARCHAR NOT NULL, "_differences" VARCHAR, "_rival" BIGINT,
-  "_original" BIGINT);
+  "_original" BIGINT, "_previous" BIGINT);
 -- prepare 25/29: a work table for the keys that have a value to inherit
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_gapped" ("id" BIGINT NOT NULL);
 -- prepare 26/29: a work table for inherited values
@@ -199,26 +184,19 @@ SET VARIABLE scd2c_position = CAST(NULL AS VARCHAR);
 -- everything up to COMMIT happens whole or not at all
 BEGIN;
 
--- ledger 1/4: take the next batch number
-SET VARIABLE scd2c_batch = (SELECT COALESCE(MAX("batch"), 0) + 1 AS "batch" FROM "people__scd2c_ledger");
--- ledger 2/4: enter the batch: the keys stop a second writer or a second go, and the token names it to sinks
-INSERT INTO "people__scd2c_ledger" ("batch", "batch_id", "kind", "token", "applied_at", "content", "source")
-SELECT getvariable('scd2c_batch'), getvariable('scd2c_batch_id'), 'events', sha256(CAST(uuid() AS VARCHAR)),
-  CAST(now() AS TIMESTAMPTZ), getvariable('scd2c_content'), getvariable('scd2c_source');
+-- ledger 1/5: take the next batch number
+SET VARIABLE scd2c_batch = (SELECT COALESCE(MAX("batch"), 0) + 1 FROM "people__scd2c_ledger");
 
 -- reconcile 1/21: refuse the batch if a row is bad
-SET VARIABLE scd2c_refusal = (
-  SELECT error(COALESCE("__scd2c_message", 'refused'))
-  FROM (
-    SELECT (
-      CASE WHEN "_problem" IS NOT NULL THEN "_problem"
-        WHEN "id" IS NULL AND NOT COALESCE("_action" = 'truncate', FALSE) THEN 'the key column "id" is NULL'
-        WHEN "_commit_time" IS NULL THEN 'the valid_time "_commit_time" is NULL' END ||
-        '; correct the row or the spec, or set on_bad_row: quarantine to apply the other rows') AS "__scd2c_message"
-    FROM "__scd2c_input"
-    WHERE "_problem" IS NOT NULL OR ("id" IS NULL AND NOT COALESCE("_action" = 'truncate', FALSE))
-      OR "_commit_time" IS NULL
-    ORDER BY "_arrival" LIMIT 1));
+SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
+  SELECT CASE WHEN "_problem" IS NOT NULL THEN "_problem"
+    WHEN "id" IS NULL AND NOT COALESCE("_action" = 'truncate', FALSE) THEN 'the key column "id" is NULL'
+    ELSE 'the valid_time "_commit_time" is NULL' END ||
+    '; correct the row or the spec, or set on_bad_row: quarantine to apply the other rows'
+  FROM "__scd2c_input"
+  WHERE "_problem" IS NOT NULL OR ("id" IS NULL AND NOT COALESCE("_action" = 'truncate', FALSE))
+    OR "_commit_time" IS NULL
+  ORDER BY "_arrival" LIMIT 1)];
 -- reconcile 2/21: take the batch's upserts, and then any deletes without their values
 INSERT INTO "__scd2c_events" ("id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival", "_deleted", "_time",
   "name", "city", "score", "__scd2c_inherited_2", "__scd2c_inherited_3")
@@ -243,7 +221,7 @@ SELECT "_seq_1", "_seq_2", "_seq_3", "_seq_4", MAX("_time") AS "_time" FROM "tru
 GROUP BY "_seq_1", "_seq_2", "_seq_3", "_seq_4";
 INSERT INTO "people__scd2c_origins"
   ("__scd2c_seq_1", "__scd2c_seq_2", "__scd2c_seq_3", "__scd2c_seq_4", "__scd2c_time", "__scd2c_batch")
-SELECT "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_time", getvariable('scd2c_batch') FROM "__scd2c_truncates";
+SELECT *, getvariable('scd2c_batch') FROM "__scd2c_truncates";
 -- reconcile 4/21: but not those that are already stored
 DELETE FROM "__scd2c_truncates" AS t USING "people__scd2c_truncates" AS s
 WHERE t."_seq_1" = s."__scd2c_seq_1" AND t."_seq_2" = s."__scd2c_seq_2" AND t."_seq_3" = s."__scd2c_seq_3"
@@ -254,28 +232,24 @@ WHERE t."__scd2c_seq_1" = s."_seq_1" AND t."__scd2c_seq_2" = s."_seq_2" AND t."_
   AND t."__scd2c_seq_4" = s."_seq_4";
 INSERT INTO "people__scd2c_truncates"
   ("__scd2c_seq_1", "__scd2c_seq_2", "__scd2c_seq_3", "__scd2c_seq_4", "__scd2c_time")
-SELECT "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_time" FROM "__scd2c_truncates";
+SELECT * FROM "__scd2c_truncates";
 -- reconcile 6/21: give each key in the target a stand-in for them, so that its events are gathered
-INSERT INTO "__scd2c_events" ("id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival", "_deleted", "_time",
-  "__scd2c_inherited_2", "__scd2c_inherited_3")
-SELECT DISTINCT t."id", c."_seq_1", c."_seq_2", c."_seq_3", c."_seq_4", 'truncate', 0, TRUE, c."_time", FALSE, FALSE
+INSERT INTO "__scd2c_events" ("id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival", "_deleted", "_time")
+SELECT DISTINCT t."id", c."_seq_1", c."_seq_2", c."_seq_3", c."_seq_4", 'truncate', 0, TRUE, c."_time"
 FROM "__scd2c_truncates" AS c JOIN "people" AS t ON TRUE;
 -- reconcile 7/21: gather the current rows of the batch's keys; one that comes before all of its key's new events is the
 -- anchor
-INSERT INTO "__scd2c_events" ("id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival", "_deleted", "_time",
-  "__scd2c_inherited_2", "__scd2c_inherited_3", "_row", "name", "city", "score", "_old_first_1", "_old_first_2",
-  "_old_first_3", "_old_first_4", "_old_start", "_old_end", "_old_clock")
-WITH "earliest_first" AS (
+INSERT INTO "__scd2c_events" WITH "earliest_first" AS (
   SELECT "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", ROW_NUMBER() OVER by_key AS "_rank" FROM "__scd2c_events"
   WHERE getvariable('scd2c_batch') > 1
   WINDOW by_key AS (PARTITION BY "id" ORDER BY "_seq_1", "_seq_2", "_seq_3", "_seq_4")),
 "touched_keys" AS (SELECT "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4" FROM "earliest_first" WHERE "_rank" = 1)
 SELECT t."id", t."__scd2c_seq_1", t."__scd2c_seq_2", t."__scd2c_seq_3", t."__scd2c_seq_4",
   CASE WHEN (t."__scd2c_seq_1", t."__scd2c_seq_2", t."__scd2c_seq_3", t."__scd2c_seq_4") <
-    (k."_seq_1", k."_seq_2", k."_seq_3", k."_seq_4") AND t."__scd2c_seq_4" <> -3 THEN 'anchor' ELSE 'target' END,
-  t."__scd2c_batch", FALSE, t."__scd2c_time", t."__scd2c_inherited_2", t."__scd2c_inherited_3", t.rowid, t."name",
-  t."city", t."score", t."__scd2c_first_1", t."__scd2c_first_2", t."__scd2c_first_3", t."__scd2c_first_4",
-  t."__START_AT", t."__END_AT", t."__scd2c_clock"
+    (k."_seq_1", k."_seq_2", k."_seq_3", k."_seq_4") AND t."__scd2c_seq_4" <> -3 THEN 'anchor' ELSE 'target' END
+    AS "_origin", t."__scd2c_batch", FALSE AS "_deleted", t."name", t."city", t."score", t."__scd2c_time",
+  t."__scd2c_inherited_2", t."__scd2c_inherited_3", NULL, t."__scd2c_first_1", t."__scd2c_first_2", t."__scd2c_first_3",
+  t."__scd2c_first_4", t."__START_AT", t."__END_AT", t."__scd2c_clock", t.rowid
 FROM "touched_keys" AS k JOIN "people" AS t ON t."id" = k."id" WHERE t."__END_AT" IS NULL;
 -- reconcile 8/21: take the keys that still have no anchor
 INSERT INTO "__scd2c_unanchored" WITH "earliest_first" AS (
@@ -286,10 +260,10 @@ INSERT INTO "__scd2c_unanchored" WITH "earliest_first" AS (
 SELECT "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4" FROM "earliest_first" WHERE "_rank" = 1;
 -- reconcile 9/21: find their versions that ended lately, and the older ones of a key that has no anchor among those
 SET VARIABLE scd2c_since = (
-  SELECT MIN(COALESCE(e."_old_start", e."_time")) AS "since" FROM "__scd2c_unanchored" AS k
+  SELECT MIN(COALESCE(e."_old_start", e."_time")) FROM "__scd2c_unanchored" AS k
   JOIN "__scd2c_events" AS e ON e."id" = k."id");
 INSERT INTO "__scd2c_closed"
-SELECT t."id", t."__scd2c_seq_1", t."__scd2c_seq_2", t."__scd2c_seq_3", t."__scd2c_seq_4", t.rowid AS "_row"
+SELECT t."id", t."__scd2c_seq_1", t."__scd2c_seq_2", t."__scd2c_seq_3", t."__scd2c_seq_4", t.rowid
 FROM "__scd2c_unanchored" AS k JOIN "people" AS t ON t."id" = k."id"
 WHERE t."__END_AT" IS NOT NULL AND t."__END_AT" >= getvariable('scd2c_since');
 INSERT INTO "__scd2c_closed" WITH "other_keys" AS (
@@ -298,7 +272,7 @@ INSERT INTO "__scd2c_closed" WITH "other_keys" AS (
     AND (c."__scd2c_seq_1", c."__scd2c_seq_2", c."__scd2c_seq_3", c."__scd2c_seq_4") <
       (k."_seq_1", k."_seq_2", k."_seq_3", k."_seq_4") AND c."__scd2c_seq_4" <> -3
   GROUP BY k."id" HAVING MAX(c."_row") IS NULL)
-SELECT t."id", t."__scd2c_seq_1", t."__scd2c_seq_2", t."__scd2c_seq_3", t."__scd2c_seq_4", t.rowid AS "_row"
+SELECT t."id", t."__scd2c_seq_1", t."__scd2c_seq_2", t."__scd2c_seq_3", t."__scd2c_seq_4", t.rowid
 FROM "other_keys" AS k JOIN "people" AS t ON t."id" = k."id"
 WHERE t."__END_AT" IS NOT NULL AND NOT COALESCE(t."__END_AT" >= getvariable('scd2c_since'), FALSE);
 -- reconcile 10/21: find each key's anchor: its latest target row from before all of its new events
@@ -313,31 +287,27 @@ INSERT INTO "__scd2c_reach" WITH "latest_first" AS (
     ORDER BY t."__scd2c_seq_1" DESC, t."__scd2c_seq_2" DESC, t."__scd2c_seq_3" DESC, t."__scd2c_seq_4" DESC))
 SELECT "id", "_anchor_1", "_anchor_2", "_anchor_3", "_anchor_4", "_anchor_open" FROM "latest_first" WHERE "_rank" = 1;
 -- reconcile 11/21: gather those anchors, and the closed versions after them
-INSERT INTO "__scd2c_events" ("id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival", "_deleted", "_time",
-  "__scd2c_inherited_2", "__scd2c_inherited_3", "_row", "name", "city", "score", "_old_first_1", "_old_first_2",
-  "_old_first_3", "_old_first_4", "_old_start", "_old_end", "_old_clock")
+INSERT INTO "__scd2c_events"
 SELECT t."id", t."__scd2c_seq_1", t."__scd2c_seq_2", t."__scd2c_seq_3", t."__scd2c_seq_4",
   CASE WHEN (c."__scd2c_seq_1", c."__scd2c_seq_2", c."__scd2c_seq_3", c."__scd2c_seq_4") IS NOT DISTINCT FROM
-    (r."_anchor_1", r."_anchor_2", r."_anchor_3", r."_anchor_4") THEN 'anchor' ELSE 'target' END, t."__scd2c_batch",
-  FALSE, t."__scd2c_time", t."__scd2c_inherited_2", t."__scd2c_inherited_3", t.rowid, t."name", t."city", t."score",
-  t."__scd2c_first_1", t."__scd2c_first_2", t."__scd2c_first_3", t."__scd2c_first_4", t."__START_AT", t."__END_AT",
-  t."__scd2c_clock"
+    (r."_anchor_1", r."_anchor_2", r."_anchor_3", r."_anchor_4") THEN 'anchor' ELSE 'target' END AS "_origin",
+  t."__scd2c_batch", FALSE AS "_deleted", t."name", t."city", t."score", t."__scd2c_time", t."__scd2c_inherited_2",
+  t."__scd2c_inherited_3", NULL, t."__scd2c_first_1", t."__scd2c_first_2", t."__scd2c_first_3", t."__scd2c_first_4",
+  t."__START_AT", t."__END_AT", t."__scd2c_clock", t.rowid
 FROM "__scd2c_reach" AS r JOIN "__scd2c_closed" AS c ON c."id" = r."id" JOIN "people" AS t ON t.rowid = c."_row"
 WHERE r."_anchor_1" IS NULL
   OR (c."__scd2c_seq_1", c."__scd2c_seq_2", c."__scd2c_seq_3", c."__scd2c_seq_4") >=
     (r."_anchor_1", r."_anchor_2", r."_anchor_3", r."_anchor_4");
 -- reconcile 12/21: gather the aux rows after them
-INSERT INTO "__scd2c_events" ("id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival", "_deleted", "_time",
-  "__scd2c_inherited_2", "__scd2c_inherited_3", "_row", "name", "city", "score")
-WITH "located" AS (
+INSERT INTO "__scd2c_events" WITH "located" AS (
   SELECT a.rowid AS "_row" FROM "__scd2c_reach" AS r JOIN "people__scd2c_aux" AS a ON a."id" = r."id"
   WHERE NOT r."_anchor_open"
     AND (r."_anchor_1" IS NULL
       OR (a."__scd2c_seq_1", a."__scd2c_seq_2", a."__scd2c_seq_3", a."__scd2c_seq_4") >
         (r."_anchor_1", r."_anchor_2", r."_anchor_3", r."_anchor_4")))
 SELECT a."id", a."__scd2c_seq_1", a."__scd2c_seq_2", a."__scd2c_seq_3", a."__scd2c_seq_4", 'aux', a."__scd2c_batch",
-  a."__scd2c_deleted", a."__scd2c_time", a."__scd2c_inherited_2", a."__scd2c_inherited_3", a.rowid, a."name", a."city",
-  a."score"
+  a."__scd2c_deleted", a."name", a."city", a."score", a."__scd2c_time", a."__scd2c_inherited_2",
+  a."__scd2c_inherited_3", NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, a.rowid
 FROM "located" AS l JOIN "people__scd2c_aux" AS a ON a.rowid = l."_row";
 -- reconcile 13/21: drop the stand-ins
 DELETE FROM "__scd2c_events" AS t WHERE t."_origin" = 'truncate';
@@ -355,10 +325,10 @@ INSERT INTO "__scd2c_exposed" WITH "greatest" AS (
   WINDOW by_key AS (PARTITION BY e."id" ORDER BY e."_seq_1", e."_seq_2", e."_seq_3", e."_seq_4", e."_time"))
 SELECT "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_time" FROM "ranked" WHERE "_rank" = 1 AND "_affected";
 -- reconcile 15/21: add the deletes that truncates imply for them
-INSERT INTO "__scd2c_events" ("id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival", "_deleted", "_time",
-  "__scd2c_inherited_2", "__scd2c_inherited_3")
-SELECT k."id", c."__scd2c_seq_1", c."__scd2c_seq_2", c."__scd2c_seq_3", c."__scd2c_seq_4", 'truncate', 0, TRUE,
-  c."__scd2c_time", FALSE, FALSE
+INSERT INTO "__scd2c_events"
+SELECT k."id", c."__scd2c_seq_1", c."__scd2c_seq_2", c."__scd2c_seq_3", c."__scd2c_seq_4", 'truncate', 0,
+  TRUE AS "_deleted", NULL, NULL, NULL, c."__scd2c_time", FALSE AS "__scd2c_inherited_2",
+  FALSE AS "__scd2c_inherited_3", NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL
 FROM "__scd2c_exposed" AS k JOIN "people__scd2c_truncates" AS c ON TRUE
 WHERE (c."__scd2c_seq_1", c."__scd2c_seq_2", c."__scd2c_seq_3", c."__scd2c_seq_4") >
   (k."_seq_1", k."_seq_2", k."_seq_3", k."_seq_4")
@@ -371,12 +341,10 @@ GROUP BY "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4" HAVING COUNT(*) > 1;
 INSERT INTO "__scd2c_losers" WITH "ranked" AS (
   SELECT e.*, ROW_NUMBER() OVER tie AS "_rank", e."_deleted" = FIRST_VALUE(e."_deleted") OVER tie AS "_same_kind",
     CONCAT_WS(', ',
-      CASE WHEN CASE WHEN NOT e."__scd2c_inherited_2" THEN e."name" END IS DISTINCT FROM
-        FIRST_VALUE(CASE WHEN NOT e."__scd2c_inherited_2" THEN e."name" END) OVER tie
-        OR e."__scd2c_inherited_2" IS DISTINCT FROM FIRST_VALUE(e."__scd2c_inherited_2") OVER tie THEN '"name"' END,
-      CASE WHEN CASE WHEN NOT e."__scd2c_inherited_3" THEN e."city" END IS DISTINCT FROM
-        FIRST_VALUE(CASE WHEN NOT e."__scd2c_inherited_3" THEN e."city" END) OVER tie
-        OR e."__scd2c_inherited_3" IS DISTINCT FROM FIRST_VALUE(e."__scd2c_inherited_3") OVER tie THEN '"city"' END,
+      CASE WHEN e."__scd2c_inherited_2" IS DISTINCT FROM FIRST_VALUE(e."__scd2c_inherited_2") OVER tie THEN '"name"'
+        WHEN NOT e."__scd2c_inherited_2" AND e."name" IS DISTINCT FROM FIRST_VALUE(e."name") OVER tie THEN '"name"' END,
+      CASE WHEN e."__scd2c_inherited_3" IS DISTINCT FROM FIRST_VALUE(e."__scd2c_inherited_3") OVER tie THEN '"city"'
+        WHEN NOT e."__scd2c_inherited_3" AND e."city" IS DISTINCT FROM FIRST_VALUE(e."city") OVER tie THEN '"city"' END,
       CASE WHEN e."score" IS DISTINCT FROM FIRST_VALUE(e."score") OVER tie THEN '"score"' END) AS "_differences",
     FIRST_VALUE(CASE WHEN e."_origin" = 'new' THEN e."_arrival" END) OVER tie AS "_rival",
     CASE WHEN e."_time" = FIRST_VALUE(e."_time") OVER tie
@@ -392,45 +360,39 @@ SELECT "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival", "_de
   "_old_first_4", "_old_start", "_old_end", "_old_clock", "_row",
   CASE WHEN "_origin" = 'truncate' THEN 'redundant' WHEN "_same_kind" AND "_differences" = '' THEN 'repeat'
     WHEN "_same_kind" THEN 'conflict' ELSE 'overruled' END AS "_fate", "_differences", "_rival",
-  CASE WHEN "_same_kind" AND "_differences" = '' AND "_origin" <> 'truncate' THEN "_original" END AS "_original"
+  CASE WHEN "_same_kind" AND "_differences" = '' AND "_origin" <> 'truncate' THEN "_original" END AS "_original",
+  (SELECT "batch" FROM "people__scd2c_ledger" WHERE "kind" = 'events' ORDER BY "batch" DESC LIMIT 1) AS "_previous"
 FROM "ranked" WHERE "_rank" > 1;
 DELETE FROM "__scd2c_events" AS t USING "__scd2c_losers" AS s
 WHERE t."id" = s."id" AND t."_seq_1" = s."_seq_1" AND t."_seq_2" = s."_seq_2" AND t."_seq_3" = s."_seq_3"
   AND t."_seq_4" = s."_seq_4" AND t."_origin" = s."_origin" AND t."_arrival" = s."_arrival";
 -- reconcile 18/21: refuse the batch if two upserts of a tie differ
-SET VARIABLE scd2c_refusal = (
-  SELECT error(COALESCE("__scd2c_message", 'refused'))
-  FROM (
-    SELECT (
-      'two upserts for id = ' || COALESCE(CAST("id" AS VARCHAR), 'NULL') || ' at the log position ' || CONCAT_WS('/',
-        CAST("_seq_1" AS VARCHAR), CAST("_seq_2" AS VARCHAR), CAST("_seq_3" AS VARCHAR), CAST("_seq_4" AS VARCHAR)) ||
-        ' differ in ' || "_differences" ||
-        CASE WHEN "_origin" <> 'new' OR "_rival" IS NULL THEN ' (one came in an earlier batch)' ELSE '' END ||
-        '; add a column that orders them to sequence_by, or set on_tie: last to let the '
-        'later arrival win; if an earlier batch was wrong, scd2c undo takes it back') AS "__scd2c_message"
-    FROM "__scd2c_losers" WHERE "_fate" = 'conflict'
-    ORDER BY "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival" LIMIT 1));
+SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
+  SELECT 'two upserts for id = ' || CAST("id" AS VARCHAR) || ' at the log position ' || CONCAT_WS('/',
+    CAST("_seq_1" AS VARCHAR), CAST("_seq_2" AS VARCHAR), CAST("_seq_3" AS VARCHAR), CAST("_seq_4" AS VARCHAR)) ||
+    ' differ in ' || "_differences" ||
+    CASE WHEN "_origin" <> 'new' OR "_rival" IS NULL THEN ' (one came in an earlier batch)' ELSE '' END ||
+    '; add a column that orders them to sequence_by, or set on_tie: last to let the '
+    'later arrival win; if an earlier batch was wrong, scd2c undo takes it back'
+  FROM "__scd2c_losers" WHERE "_fate" = 'conflict'
+  ORDER BY "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival" LIMIT 1)];
 -- reconcile 19/21: refuse the batch if a lower position has a clearly later commit time
-SET VARIABLE scd2c_refusal = (
-  SELECT error(COALESCE("__scd2c_message", 'refused'))
-  FROM (
-    WITH "in_order" AS (
-      SELECT "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival", "_time",
-        LEAD("_time") OVER in_epoch AS "_next_time",
-        LEAD(CASE WHEN "_origin" = 'new' THEN "_arrival" END) OVER in_epoch AS "_next_arrival"
-      FROM "__scd2c_events" WHERE "_origin" <> 'truncate'
-      WINDOW in_epoch AS (PARTITION BY "id", "_seq_1" ORDER BY "_seq_2", "_seq_3", "_seq_4"))
-    SELECT (
-      'the log position seems to have started again: for id = ' || COALESCE(CAST("id" AS VARCHAR), 'NULL') ||
-        ', an event committed at ' || strftime(CAST("_time" AS TIMESTAMP), '%Y-%m-%d %H:%M:%S.%f') ||
-        ' has a lower position than one committed at ' ||
-        strftime(CAST("_next_time" AS TIMESTAMP), '%Y-%m-%d %H:%M:%S.%f') ||
-        '; raise source.epoch by one for the newer events, or set source.restarts; if a '
-        'clock stepped back, raise source.clock_skew') AS "__scd2c_message"
-    FROM "in_order"
-    WHERE ("_origin" = 'new' OR "_next_arrival" IS NOT NULL) AND "_seq_3" < 2305843009213693952
-      AND NOT ("_seq_4" IN (-3, -1, 9223372036854775807)) AND epoch_us("_time") - epoch_us("_next_time") > 300000000
-    ORDER BY "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival" LIMIT 1));
+SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
+  WITH "in_order" AS (
+    SELECT "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival", "_time",
+      LEAD("_time") OVER in_epoch AS "_next_time",
+      LEAD(CASE WHEN "_origin" = 'new' THEN "_arrival" END) OVER in_epoch AS "_next_arrival"
+    FROM "__scd2c_events" WHERE "_origin" <> 'truncate'
+    WINDOW in_epoch AS (PARTITION BY "id", "_seq_1" ORDER BY "_seq_2", "_seq_3", "_seq_4"))
+  SELECT 'the log position seems to have started again: for id = ' || CAST("id" AS VARCHAR) ||
+    ', an event committed at ' || strftime(CAST("_time" AS TIMESTAMP), '%Y-%m-%d %H:%M:%S.%f') ||
+    ' has a lower position than one committed at ' || strftime(CAST("_next_time" AS TIMESTAMP), '%Y-%m-%d %H:%M:%S.%f')
+    || '; raise source.epoch by one for the newer events, or set source.restarts; if a '
+    'clock stepped back, raise source.clock_skew'
+  FROM "in_order"
+  WHERE ("_origin" = 'new' OR "_next_arrival" IS NOT NULL) AND "_seq_3" < 2305843009213693952
+    AND NOT ("_seq_4" IN (-3, -1, 9223372036854775807)) AND epoch_us("_time") - epoch_us("_next_time") > 300000000
+  ORDER BY "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4" LIMIT 1)];
 -- reconcile 20/21: find the keys that have a value to inherit
 INSERT INTO "__scd2c_gapped"
 SELECT DISTINCT "id" FROM "__scd2c_events"
@@ -438,7 +400,7 @@ WHERE "_origin" <> 'anchor' AND ("__scd2c_inherited_2" OR "__scd2c_inherited_3")
 -- reconcile 21/21: fill the gaps by carrying each given value forward, but not past a delete
 INSERT INTO "__scd2c_filled_1" WITH "stretches_1" AS (
   SELECT e."id", e."_seq_1", e."_seq_2", e."_seq_3", e."_seq_4",
-    e."_origin" <> 'anchor' AND (e."__scd2c_inherited_2" OR e."__scd2c_inherited_3") AS "_has_gap",
+    e."__scd2c_inherited_2" OR e."__scd2c_inherited_3" AS "_has_gap",
     CASE WHEN NOT e."__scd2c_inherited_2" OR e."_origin" = 'anchor' THEN e."name" END AS "name",
     SUM(CASE WHEN NOT e."__scd2c_inherited_2" OR e."_origin" = 'anchor' THEN 1 ELSE 0 END) OVER by_key AS "_stretch_1",
     CASE WHEN NOT e."__scd2c_inherited_3" OR e."_origin" = 'anchor' THEN e."city" END AS "city",
@@ -460,13 +422,12 @@ WHERE t."id" = s."id" AND t."_seq_1" = s."_seq_1" AND t."_seq_2" = s."_seq_2" AN
 -- tag 1/2: send the last event of each run to the target, and all others to aux; keep only what changes
 INSERT INTO "__scd2c_tagged" WITH "counted" AS (
   SELECT *,
-    SUM(CASE WHEN "_seq_4" = -3 THEN 0 ELSE 1 END) OVER by_key - CASE WHEN "_seq_4" = -3 THEN 0 ELSE 1 END
-      AS "_changes_before"
+    COUNT(CASE WHEN "_seq_4" <> -3 THEN 1 END) OVER by_key + CASE WHEN "_seq_4" = -3 THEN 1 ELSE 0 END AS "_change"
   FROM "__scd2c_events"
   WINDOW by_key AS (PARTITION BY "id" ORDER BY "_seq_1", "_seq_2", "_seq_3", "_seq_4" ROWS UNBOUNDED PRECEDING)),
 "capped" AS (
   SELECT *, least("_time", FIRST_VALUE(CASE WHEN "_seq_4" <> -3 THEN "_time" END) OVER change_first) AS "_capped_time"
-  FROM "counted" WINDOW change_first AS (PARTITION BY "id", "_changes_before" ORDER BY "_seq_4" = -3)),
+  FROM "counted" WINDOW change_first AS (PARTITION BY "id", "_change" ORDER BY "_seq_4" = -3)),
 "marked" AS (
   SELECT *, LEAD("_seq_1") OVER by_key AS "_next_1", LEAD("_seq_2") OVER by_key AS "_next_2",
     LEAD("_seq_3") OVER by_key AS "_next_3", LEAD("_seq_4") OVER by_key AS "_next_4",
@@ -490,17 +451,14 @@ INSERT INTO "__scd2c_tagged" WITH "counted" AS (
     COALESCE(LAG("_next_2") OVER run_ends, "_key_first_2") AS "_first_2",
     COALESCE(LAG("_next_3") OVER run_ends, "_key_first_3") AS "_first_3",
     COALESCE(LAG("_next_4") OVER run_ends, "_key_first_4") AS "_first_4",
-    CASE WHEN "_ends_run" AND NOT "_deleted" THEN 'target' WHEN "_origin" = 'truncate' THEN 'nowhere' ELSE 'aux' END
-      AS "_goes_to", "_clock",
     COALESCE(LAG(CASE WHEN "_next_time" < "_clock" THEN "_clock" ELSE "_next_time" END) OVER run_ends, "_key_start")
       AS "_start",
-    CASE WHEN "_next_time" < "_clock" THEN "_clock" ELSE "_next_time" END AS "_end"
+    CASE WHEN "_next_time" < "_clock" THEN "_clock" ELSE "_next_time" END AS "_end", "_clock",
+    CASE WHEN "_ends_run" AND NOT "_deleted" THEN 'target' WHEN "_origin" = 'truncate' THEN 'nowhere' ELSE 'aux' END
+      AS "_goes_to"
   FROM "marked"
   WINDOW run_ends AS (PARTITION BY "id" ORDER BY "_ends_run" DESC, "_seq_1", "_seq_2", "_seq_3", "_seq_4"))
-SELECT "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival", "_deleted", "name", "city", "score",
-  "_time", "__scd2c_inherited_2", "__scd2c_inherited_3", "_refilled", "_old_first_1", "_old_first_2", "_old_first_3",
-  "_old_first_4", "_old_start", "_old_end", "_old_clock", "_row", "_first_1", "_first_2", "_first_3", "_first_4",
-  "_start", "_end", "_clock", "_goes_to",
+SELECT *,
   "_origin" = 'anchor'
     OR ("_origin" = 'target' AND "_goes_to" = 'target'
       AND ("_first_1", "_first_2", "_first_3", "_first_4") IS NOT DISTINCT FROM
@@ -511,44 +469,30 @@ WHERE CASE WHEN "_origin" IN ('anchor', 'target') THEN "_goes_to" <> 'target' OR
     ("_old_first_1", "_old_first_2", "_old_first_3", "_old_first_4", "_old_start", "_old_end", "_old_clock")
   WHEN "_origin" = 'aux' THEN "_goes_to" <> 'aux' ELSE "_origin" = 'new' OR "_goes_to" <> 'nowhere' END;
 -- tag 2/2: send the stored events that gave way nowhere
-INSERT INTO "__scd2c_tagged" ("id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival", "_deleted", "name",
-  "city", "score", "_time", "__scd2c_inherited_2", "__scd2c_inherited_3", "_refilled", "_old_first_1", "_old_first_2",
-  "_old_first_3", "_old_first_4", "_old_start", "_old_end", "_old_clock", "_row", "_goes_to", "_replaced")
+INSERT INTO "__scd2c_tagged"
 SELECT "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival", "_deleted", "name", "city", "score",
   "_time", "__scd2c_inherited_2", "__scd2c_inherited_3", "_refilled", "_old_first_1", "_old_first_2", "_old_first_3",
-  "_old_first_4", "_old_start", "_old_end", "_old_clock", "_row", 'nowhere', FALSE
+  "_old_first_4", "_old_start", "_old_end", "_old_clock", "_row", NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'nowhere',
+  FALSE AS "_replaced"
 FROM "__scd2c_losers" WHERE "_origin" IN ('target', 'aux');
 
--- summary 1/2: count the late events: the new ones that come before a stored one
-SET VARIABLE scd2c_late = (
-  WITH "latest_first" AS (
-    SELECT "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", ROW_NUMBER() OVER by_key AS "_rank" FROM "__scd2c_events"
-    WHERE "_origin" IN ('target', 'aux')
-    WINDOW by_key AS (PARTITION BY "id" ORDER BY "_seq_1" DESC, "_seq_2" DESC, "_seq_3" DESC, "_seq_4" DESC)),
-  "newest" AS (SELECT "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4" FROM "latest_first" WHERE "_rank" = 1)
-  SELECT COUNT(*) AS "late" FROM "newest" AS n JOIN "__scd2c_tagged" AS e ON e."id" = n."id"
-  WHERE e."_origin" = 'new'
-    AND (e."_seq_1", e."_seq_2", e."_seq_3", e."_seq_4") < (n."_seq_1", n."_seq_2", n."_seq_3", n."_seq_4"));
-
 -- merge-aux 1/4: for undo, note which stored events this batch brought too; one row stands for adjacent batches
-UPDATE "people__scd2c_undo" AS t SET "__scd2c_until" = getvariable('scd2c_batch')
-FROM (
-  WITH "batch_before" AS (SELECT "batch" AS "_previous" FROM "people__scd2c_ledger"
-    WHERE "batch" < getvariable('scd2c_batch') AND "kind" = 'events' ORDER BY "batch" DESC LIMIT 1)
-  SELECT DISTINCT "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_original", "_previous" FROM "batch_before"
-  JOIN "__scd2c_losers" ON TRUE WHERE "_original" < getvariable('scd2c_batch')) AS s
-WHERE t."id" = s."id" AND t."__scd2c_seq_1" = s."_seq_1" AND t."__scd2c_seq_2" = s."_seq_2"
-  AND t."__scd2c_seq_3" = s."_seq_3" AND t."__scd2c_seq_4" = s."_seq_4" AND t."__scd2c_repeats" = s."_original"
-  AND t."__scd2c_until" = s."_previous";
 INSERT INTO "people__scd2c_undo" ("id", "__scd2c_seq_1", "__scd2c_seq_2", "__scd2c_seq_3", "__scd2c_seq_4",
-  "__scd2c_batch", "__scd2c_arrival", "__scd2c_until", "__scd2c_repeats")
-SELECT DISTINCT l."id", l."_seq_1", l."_seq_2", l."_seq_3", l."_seq_4", getvariable('scd2c_batch'), -1,
-  getvariable('scd2c_batch'), l."_original"
+  "__scd2c_repeats", "__scd2c_arrival", "__scd2c_batch", "__scd2c_until")
+SELECT DISTINCT l."id", l."_seq_1", l."_seq_2", l."_seq_3", l."_seq_4", l."_original", -1, getvariable('scd2c_batch'),
+  getvariable('scd2c_batch')
 FROM "__scd2c_losers" AS l
 LEFT JOIN "people__scd2c_undo" AS u ON u."id" = l."id" AND u."__scd2c_seq_1" = l."_seq_1"
   AND u."__scd2c_seq_2" = l."_seq_2" AND u."__scd2c_seq_3" = l."_seq_3" AND u."__scd2c_seq_4" = l."_seq_4"
-  AND u."__scd2c_repeats" = l."_original" AND u."__scd2c_until" = getvariable('scd2c_batch')
+  AND u."__scd2c_repeats" = l."_original" AND u."__scd2c_until" = l."_previous"
 WHERE l."_original" < getvariable('scd2c_batch') AND u."__scd2c_batch" IS NULL;
+UPDATE "people__scd2c_undo" AS t SET "__scd2c_until" = getvariable('scd2c_batch')
+FROM (
+  SELECT DISTINCT "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_original", "_previous" FROM "__scd2c_losers"
+  WHERE "_original" < getvariable('scd2c_batch')) AS s
+WHERE t."id" = s."id" AND t."__scd2c_seq_1" = s."_seq_1" AND t."__scd2c_seq_2" = s."_seq_2"
+  AND t."__scd2c_seq_3" = s."_seq_3" AND t."__scd2c_seq_4" = s."_seq_4" AND t."__scd2c_repeats" = s."_original"
+  AND t."__scd2c_until" = s."_previous";
 -- merge-aux 2/4: for undo, keep the other events that gave way
 INSERT INTO "people__scd2c_undo" ("id", "__scd2c_seq_1", "__scd2c_seq_2", "__scd2c_seq_3", "__scd2c_seq_4",
   "__scd2c_time", "__scd2c_inherited_2", "__scd2c_inherited_3", "__scd2c_batch", "__scd2c_arrival", "__scd2c_until",
@@ -579,42 +523,45 @@ SELECT "id", "name", "city", "score", "_first_1", "_first_2", "_first_3", "_firs
   CASE WHEN "_origin" = 'new' THEN getvariable('scd2c_batch') ELSE "_arrival" END
 FROM "__scd2c_tagged" WHERE "_goes_to" = 'target' ORDER BY "_end";
 
--- summary 2/2: count what the batch did
-UPDATE "people__scd2c_ledger" AS t
-SET "events" = s."events", "late" = s."late", "repeated" = s."repeated", "overruled" = s."overruled",
-  "opened" = s."opened", "closed" = s."closed", "corrected" = s."corrected"
-FROM (
-  WITH "input" AS (SELECT COUNT(*) AS "events", getvariable('scd2c_late') AS "late" FROM "__scd2c_input"),
-  "ties" AS (
-    SELECT COUNT(CASE WHEN "_fate" = 'repeat' THEN 1 END) AS "repeated",
-      COUNT(CASE WHEN "_fate" IN ('overruled', 'conflict') THEN 1 END) AS "overruled"
-    FROM "__scd2c_losers"),
-  "versions" AS (
-    SELECT GREATEST(
-      COUNT(CASE WHEN "_goes_to" = 'target' THEN 1 END) - COUNT(CASE WHEN "_origin" IN ('anchor', 'target') THEN 1 END),
-        0) AS "opened",
-      GREATEST(
-        COUNT(CASE WHEN "_goes_to" = 'target' AND "_end" IS NOT NULL THEN 1 END) -
-          COUNT(CASE WHEN "_old_end" IS NOT NULL THEN 1 END), 0) AS "closed",
-      COUNT(
-        CASE WHEN "_old_end" IS NOT NULL OR ("_origin" = 'target' AND "_goes_to" <> 'aux' AND NOT "_replaced")
-          THEN 1 END) AS "corrected"
-    FROM "__scd2c_tagged")
-  SELECT * FROM "input" JOIN "ties" ON TRUE JOIN "versions" ON TRUE) AS s
-WHERE t."batch" = getvariable('scd2c_batch');
-
--- ledger 3/4: refuse the batch if another writer has moved the source's position
-SET VARIABLE scd2c_refusal = (
-  SELECT error(COALESCE("__scd2c_message", 'refused'))
-  FROM (SELECT 'another process has read on while this one had lost its connection; run only one' AS "__scd2c_message"
-    FROM "people__scd2c_positions"
-    WHERE "source" = getvariable('scd2c_position_name')
-      AND NOT ("position" IN (getvariable('scd2c_old_position'), getvariable('scd2c_position')))
-    LIMIT 1));
--- ledger 4/4: store the new position, so that it commits with the batch
+-- ledger 2/5: count the late events: the new ones that come before a stored one
+SET VARIABLE scd2c_late = (
+  WITH "latest_first" AS (
+    SELECT "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", ROW_NUMBER() OVER by_key AS "_rank" FROM "__scd2c_events"
+    WHERE "_origin" IN ('target', 'aux')
+    WINDOW by_key AS (PARTITION BY "id" ORDER BY "_seq_1" DESC, "_seq_2" DESC, "_seq_3" DESC, "_seq_4" DESC)),
+  "newest" AS (SELECT "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4" FROM "latest_first" WHERE "_rank" = 1)
+  SELECT COUNT(*) FROM "newest" AS n JOIN "__scd2c_tagged" AS e ON e."id" = n."id"
+  WHERE e."_origin" = 'new'
+    AND (e."_seq_1", e."_seq_2", e."_seq_3", e."_seq_4") < (n."_seq_1", n."_seq_2", n."_seq_3", n."_seq_4"));
+-- ledger 3/5: enter the batch and its counts: the keys stop a second writer or go, and the token names it to sinks
+INSERT INTO "people__scd2c_ledger" ("batch", "batch_id", "kind", "token", "applied_at", "content", "source", "events",
+  "late", "repeated", "overruled", "opened", "closed", "corrected")
+WITH "input" AS (SELECT COUNT(*) AS "events", getvariable('scd2c_late') AS "late" FROM "__scd2c_input"),
+"ties" AS (
+  SELECT COUNT(CASE WHEN "_fate" = 'repeat' THEN 1 END) AS "repeated",
+    COUNT(CASE WHEN "_fate" IN ('overruled', 'conflict') THEN 1 END) AS "overruled"
+  FROM "__scd2c_losers"),
+"versions" AS (
+  SELECT GREATEST(COUNT(CASE WHEN "_goes_to" = 'target' THEN 1 END) -
+    COUNT(CASE WHEN "_origin" IN ('anchor', 'target') THEN 1 END), 0) AS "opened",
+    GREATEST(COUNT(CASE WHEN "_goes_to" = 'target' THEN "_end" END) - COUNT("_old_end"), 0) AS "closed",
+    COUNT(CASE WHEN "_old_end" IS NOT NULL OR ("_origin" = 'target' AND "_goes_to" <> 'aux' AND NOT "_replaced")
+      THEN 1 END) AS "corrected"
+  FROM "__scd2c_tagged")
+SELECT getvariable('scd2c_batch'), getvariable('scd2c_batch_id'), 'events', sha256(CAST(uuid() AS VARCHAR)),
+  CAST(now() AS TIMESTAMPTZ), getvariable('scd2c_content'), getvariable('scd2c_source'), "events", "late", "repeated",
+  "overruled", "opened", "closed", "corrected"
+FROM "input" JOIN "ties" ON TRUE JOIN "versions" ON TRUE;
+-- ledger 4/5: refuse the batch if another writer has moved the source's position
+SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
+  SELECT 'another process has read on while this one had lost its connection; run only one'
+  FROM "people__scd2c_positions"
+  WHERE "source" = getvariable('scd2c_position_name')
+    AND NOT ("position" IN (getvariable('scd2c_old_position'), getvariable('scd2c_position'))))];
+-- ledger 5/5: store the new position, so that it commits with the batch
 DELETE FROM "people__scd2c_positions" AS t WHERE t."source" = getvariable('scd2c_position_name');
 INSERT INTO "people__scd2c_positions" ("source", "position")
-WITH "moved" AS (SELECT getvariable('scd2c_position_name') AS "source", getvariable('scd2c_position') AS "position")
-SELECT * FROM "moved" WHERE "position" IS NOT NULL;
+SELECT getvariable('scd2c_position_name'), getvariable('scd2c_position')
+WHERE getvariable('scd2c_position') IS NOT NULL;
 
 COMMIT;

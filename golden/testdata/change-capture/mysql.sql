@@ -27,36 +27,33 @@ CREATE TEMPORARY TABLE `__scd2c_refusal` (`message` LONGTEXT CHARACTER SET utf8m
 
 -- one writer at a time
 INSERT INTO `__scd2c_refusal` (`message`)
-SELECT 'another process is writing to this flow; try again when it has finished' AS `message`
-FROM (SELECT GET_LOCK(SHA2(LOWER(CONCAT('scd2c ', DATABASE(), '.people')), 224), 60) = 1 AS ok) AS attempt
-WHERE ok IS NOT TRUE;
+WITH attempt AS (SELECT GET_LOCK(SHA2(LOWER(CONCAT('scd2c ', DATABASE(), '.people')), 224), 60) = 1 AS ok)
+SELECT 'another process is writing to this flow; try again when it has finished' FROM attempt WHERE ok IS NOT TRUE;
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 
 -- prepare 1/27: refuse a table that is not this flow's, and a flow that has lost a table
 INSERT INTO `__scd2c_refusal` (`message`) WITH `columns_found` AS (
-  SELECT COUNT(CASE WHEN LOWER(`table_name`) = 'people__scd2c_flow' THEN 1 END) AS `flow`,
-    COUNT(CASE WHEN LOWER(`table_name`) = 'people__scd2c_ledger' THEN 1 END) AS `ledger`,
-    COUNT(CASE WHEN LOWER(`table_name`) = 'people' THEN 1 END) AS `target`,
-    COUNT(CASE WHEN LOWER(`table_name`) = 'people' AND `column_name` = '__scd2c_batch' THEN 1 END) AS `target_mark`,
-    COUNT(CASE WHEN LOWER(`table_name`) = 'people__scd2c_aux' THEN 1 END) AS `aux`
+  SELECT COUNT(IF(LOWER(`table_name`) = 'people__scd2c_flow', 1, NULL)) AS `flow`,
+    COUNT(IF(LOWER(`table_name`) = 'people__scd2c_ledger', 1, NULL)) AS `ledger`,
+    COUNT(IF(LOWER(`table_name`) = 'people', 1, NULL)) AS `target`,
+    COUNT(IF(LOWER(`table_name`) = 'people' AND `column_name` = '__scd2c_batch', 1, NULL)) AS `target_mark`,
+    COUNT(IF(LOWER(`table_name`) = 'people__scd2c_aux', 1, NULL)) AS `aux`
   FROM `information_schema`.`columns`
   WHERE (table_schema = DATABASE()
-    AND table_name IN ('people__scd2c_flow', 'people__scd2c_ledger', 'people', 'people__scd2c_aux'))),
-`problems` AS (
-  SELECT CASE WHEN `target` > 0 AND (`target_mark` = 0 OR `flow` = 0)
-    THEN 'the table people exists and is not this flow''s'
-    WHEN `target` = 0 AND `ledger` > 0 THEN 'the flow''s table people has been dropped'
-    WHEN `aux` = 0 AND `ledger` > 0 THEN 'the flow''s table people__scd2c_aux has been dropped' END AS `problem`
-  FROM `columns_found`)
-SELECT CONCAT(`problem`,
+    AND table_name IN ('people__scd2c_flow', 'people__scd2c_ledger', 'people', 'people__scd2c_aux')))
+SELECT CONCAT(CASE WHEN `target` > 0 AND (`target_mark` = 0 OR `flow` = 0)
+  THEN 'the table people exists and is not this flow''s'
+  WHEN `target` = 0 AND `ledger` > 0 THEN 'the flow''s table people has been dropped'
+  ELSE 'the flow''s table people__scd2c_aux has been dropped' END,
   '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
-    'starts a flow again') AS `__scd2c_message`
-FROM `problems` WHERE `problem` IS NOT NULL LIMIT 1;
+    'starts a flow again')
+FROM `columns_found`
+WHERE (`target` > 0 AND (`target_mark` = 0 OR `flow` = 0)) OR (`ledger` > 0 AND (`target` = 0 OR `aux` = 0));
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 -- prepare 2/27: the flow's meaning, which later runs must share
-CREATE TABLE IF NOT EXISTS `people__scd2c_flow` (`format_version` BIGINT NOT NULL, `fingerprint` VARCHAR(64) NOT NULL,
+CREATE TABLE IF NOT EXISTS `people__scd2c_flow` (`format_version` BIGINT, `fingerprint` VARCHAR(64) NOT NULL,
   `meaning` LONGTEXT NOT NULL, `migration` LONGTEXT, PRIMARY KEY (`format_version`)) ENGINE=InnoDB
   COLLATE=utf8mb4_0900_bin;
 -- prepare 3/27: if the flow is new, store its meaning
@@ -73,79 +70,70 @@ FROM `known` WHERE `meanings` = 0;
 -- prepare 4/27: refuse a flow whose stored meaning is another
 INSERT INTO `__scd2c_refusal` (`message`)
 SELECT 'the stored meaning of people is not the one that this SQL was compiled for; run '
-  'scd2c migrate, then compile again with --db' AS `__scd2c_message`
+  'scd2c migrate, then compile again with --db'
 FROM `people__scd2c_flow`
-WHERE `migration` IS NOT NULL OR `format_version` > 3
-  OR `fingerprint` <> '4dab379da5179cfdfd4ed178fe91db16452b79dd8de26e9a641865445b9441bc' OR `format_version` < 3
-LIMIT 1;
+WHERE `migration` IS NOT NULL OR `format_version` <> 3
+  OR `fingerprint` <> '4dab379da5179cfdfd4ed178fe91db16452b79dd8de26e9a641865445b9441bc';
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 -- prepare 5/27: refuse a flow that has lost another of its tables
 INSERT INTO `__scd2c_refusal` (`message`) WITH `columns_found` AS (
-  SELECT COUNT(CASE WHEN LOWER(`table_name`) = 'people__scd2c_ledger' THEN 1 END) AS `ledger`,
-    COUNT(CASE WHEN LOWER(`table_name`) = 'people__scd2c_truncates' THEN 1 END) AS `table_1`
+  SELECT COUNT(IF(LOWER(`table_name`) = 'people__scd2c_ledger', 1, NULL)) AS `ledger`,
+    COUNT(IF(LOWER(`table_name`) = 'people__scd2c_truncates', 1, NULL)) AS `table_1`
   FROM `information_schema`.`columns`
-  WHERE (table_schema = DATABASE() AND table_name IN ('people__scd2c_ledger', 'people__scd2c_truncates'))),
-`problems` AS (
-  SELECT CASE WHEN `table_1` = 0 AND `ledger` > 0 THEN 'the flow''s table people__scd2c_truncates has been dropped' END
-    AS `problem`
-  FROM `columns_found`)
-SELECT CONCAT(`problem`,
-  '; restore it; an aggregate is made again if you take it out of the spec for one run,'
-    ' and scd2c reset starts the whole flow again') AS `__scd2c_message`
-FROM `problems` WHERE `problem` IS NOT NULL LIMIT 1;
+  WHERE (table_schema = DATABASE() AND table_name IN ('people__scd2c_ledger', 'people__scd2c_truncates')))
+SELECT 'the flow''s table people__scd2c_truncates has been dropped; restore it; scd2c reset '
+  'starts the whole flow again'
+FROM `columns_found` WHERE `ledger` > 0 AND `table_1` = 0;
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 -- prepare 6/27: one row for each version
-CREATE TABLE IF NOT EXISTS `people` (`id` BIGINT NOT NULL, `name` LONGTEXT, `city` LONGTEXT, `score` INT,
-  `__START_AT` DATETIME(6) NOT NULL, `__END_AT` DATETIME(6), `__scd2c_first_1` BIGINT NOT NULL,
-  `__scd2c_first_2` BIGINT NOT NULL, `__scd2c_first_3` BIGINT NOT NULL, `__scd2c_first_4` BIGINT NOT NULL,
-  `__scd2c_seq_1` BIGINT NOT NULL, `__scd2c_seq_2` BIGINT NOT NULL, `__scd2c_seq_3` BIGINT NOT NULL,
-  `__scd2c_seq_4` BIGINT NOT NULL, `__scd2c_time` DATETIME(6), `__scd2c_clock` DATETIME(6),
-  `__scd2c_inherited_2` BOOLEAN, `__scd2c_inherited_3` BOOLEAN, `__scd2c_batch` BIGINT NOT NULL,
+CREATE TABLE IF NOT EXISTS `people` (`id` BIGINT, `name` LONGTEXT, `city` LONGTEXT, `score` INT,
+  `__START_AT` DATETIME(6) NOT NULL, `__END_AT` DATETIME(6), `__scd2c_first_1` BIGINT, `__scd2c_first_2` BIGINT,
+  `__scd2c_first_3` BIGINT, `__scd2c_first_4` BIGINT, `__scd2c_seq_1` BIGINT NOT NULL, `__scd2c_seq_2` BIGINT NOT NULL,
+  `__scd2c_seq_3` BIGINT NOT NULL, `__scd2c_seq_4` BIGINT NOT NULL, `__scd2c_time` DATETIME(6),
+  `__scd2c_clock` DATETIME(6), `__scd2c_inherited_2` BOOLEAN, `__scd2c_inherited_3` BOOLEAN,
+  `__scd2c_batch` BIGINT NOT NULL,
   PRIMARY KEY (`id`, `__scd2c_first_1`, `__scd2c_first_2`, `__scd2c_first_3`, `__scd2c_first_4`), KEY (`__scd2c_batch`))
   ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
 -- prepare 7/27: the events that the target does not show: no-op upserts and tombstones
-CREATE TABLE IF NOT EXISTS `people__scd2c_aux` (`id` BIGINT NOT NULL, `__scd2c_seq_1` BIGINT NOT NULL,
-  `__scd2c_seq_2` BIGINT NOT NULL, `__scd2c_seq_3` BIGINT NOT NULL, `__scd2c_seq_4` BIGINT NOT NULL,
-  `__scd2c_deleted` BOOLEAN NOT NULL, `name` LONGTEXT, `city` LONGTEXT, `score` INT, `__scd2c_time` DATETIME(6),
-  `__scd2c_inherited_2` BOOLEAN, `__scd2c_inherited_3` BOOLEAN, `__scd2c_batch` BIGINT NOT NULL,
+CREATE TABLE IF NOT EXISTS `people__scd2c_aux` (`id` BIGINT, `__scd2c_seq_1` BIGINT, `__scd2c_seq_2` BIGINT,
+  `__scd2c_seq_3` BIGINT, `__scd2c_seq_4` BIGINT, `__scd2c_deleted` BOOLEAN NOT NULL, `name` LONGTEXT, `city` LONGTEXT,
+  `score` INT, `__scd2c_time` DATETIME(6), `__scd2c_inherited_2` BOOLEAN, `__scd2c_inherited_3` BOOLEAN,
+  `__scd2c_batch` BIGINT NOT NULL,
   PRIMARY KEY (`id`, `__scd2c_seq_1`, `__scd2c_seq_2`, `__scd2c_seq_3`, `__scd2c_seq_4`), KEY (`__scd2c_batch`))
   ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
 -- prepare 8/27: every truncate, since it also applies to events still to come
-CREATE TABLE IF NOT EXISTS `people__scd2c_truncates` (`__scd2c_seq_1` BIGINT NOT NULL, `__scd2c_seq_2` BIGINT NOT NULL,
-  `__scd2c_seq_3` BIGINT NOT NULL, `__scd2c_seq_4` BIGINT NOT NULL, `__scd2c_time` DATETIME(6),
+CREATE TABLE IF NOT EXISTS `people__scd2c_truncates` (`__scd2c_seq_1` BIGINT, `__scd2c_seq_2` BIGINT,
+  `__scd2c_seq_3` BIGINT, `__scd2c_seq_4` BIGINT, `__scd2c_time` DATETIME(6),
   PRIMARY KEY (`__scd2c_seq_1`, `__scd2c_seq_2`, `__scd2c_seq_3`, `__scd2c_seq_4`)) ENGINE=InnoDB
   COLLATE=utf8mb4_0900_bin;
 -- prepare 9/27: the events that target and aux have dropped, for undo
-CREATE TABLE IF NOT EXISTS `people__scd2c_undo` (`id` BIGINT NOT NULL, `__scd2c_seq_1` BIGINT NOT NULL,
-  `__scd2c_seq_2` BIGINT NOT NULL, `__scd2c_seq_3` BIGINT NOT NULL, `__scd2c_seq_4` BIGINT NOT NULL,
-  `__scd2c_batch` BIGINT NOT NULL, `__scd2c_arrival` BIGINT NOT NULL, `__scd2c_until` BIGINT NOT NULL,
-  `__scd2c_repeats` BIGINT, `__scd2c_deleted` BOOLEAN, `name` LONGTEXT, `city` LONGTEXT, `score` INT,
-  `__scd2c_time` DATETIME(6), `__scd2c_inherited_2` BOOLEAN, `__scd2c_inherited_3` BOOLEAN,
+CREATE TABLE IF NOT EXISTS `people__scd2c_undo` (`id` BIGINT, `__scd2c_seq_1` BIGINT, `__scd2c_seq_2` BIGINT,
+  `__scd2c_seq_3` BIGINT, `__scd2c_seq_4` BIGINT, `__scd2c_batch` BIGINT, `__scd2c_arrival` BIGINT,
+  `__scd2c_until` BIGINT NOT NULL, `__scd2c_repeats` BIGINT, `__scd2c_deleted` BOOLEAN, `name` LONGTEXT,
+  `city` LONGTEXT, `score` INT, `__scd2c_time` DATETIME(6), `__scd2c_inherited_2` BOOLEAN,
+  `__scd2c_inherited_3` BOOLEAN,
   PRIMARY KEY
     (`id`, `__scd2c_seq_1`, `__scd2c_seq_2`, `__scd2c_seq_3`, `__scd2c_seq_4`, `__scd2c_batch`, `__scd2c_arrival`))
   ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
 -- prepare 10/27: the batches that brought each truncate
-CREATE TABLE IF NOT EXISTS `people__scd2c_origins` (`__scd2c_seq_1` BIGINT NOT NULL, `__scd2c_seq_2` BIGINT NOT NULL,
-  `__scd2c_seq_3` BIGINT NOT NULL, `__scd2c_seq_4` BIGINT NOT NULL, `__scd2c_batch` BIGINT NOT NULL,
-  `__scd2c_time` DATETIME(6),
+CREATE TABLE IF NOT EXISTS `people__scd2c_origins` (`__scd2c_seq_1` BIGINT, `__scd2c_seq_2` BIGINT,
+  `__scd2c_seq_3` BIGINT, `__scd2c_seq_4` BIGINT, `__scd2c_batch` BIGINT, `__scd2c_time` DATETIME(6),
   PRIMARY KEY (`__scd2c_seq_1`, `__scd2c_seq_2`, `__scd2c_seq_3`, `__scd2c_seq_4`, `__scd2c_batch`)) ENGINE=InnoDB
   COLLATE=utf8mb4_0900_bin;
 -- prepare 11/27: up to which batch there are no undo records, and why
 CREATE TABLE IF NOT EXISTS `people__scd2c_undo_limits`
-  (`reason` VARCHAR(9) NOT NULL, `batch` BIGINT NOT NULL, PRIMARY KEY (`reason`)) ENGINE=InnoDB
-  COLLATE=utf8mb4_0900_bin;
+  (`reason` VARCHAR(9), `batch` BIGINT NOT NULL, PRIMARY KEY (`reason`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
 -- prepare 12/27: how far each source has been read
 CREATE TABLE IF NOT EXISTS `people__scd2c_positions`
-  (`source` VARCHAR(64) NOT NULL, `position` LONGTEXT NOT NULL, PRIMARY KEY (`source`)) ENGINE=InnoDB
-  COLLATE=utf8mb4_0900_bin;
+  (`source` VARCHAR(64), `position` LONGTEXT NOT NULL, PRIMARY KEY (`source`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
 -- prepare 13/27: one row for each batch applied
-CREATE TABLE IF NOT EXISTS `people__scd2c_ledger` (`batch` BIGINT NOT NULL, `batch_id` VARCHAR(255) NOT NULL,
+CREATE TABLE IF NOT EXISTS `people__scd2c_ledger` (`batch` BIGINT, `batch_id` VARCHAR(255) NOT NULL,
   `kind` VARCHAR(9) NOT NULL, `token` VARCHAR(64) NOT NULL, `applied_at` DATETIME(6) NOT NULL, `content` VARCHAR(64),
   `source` LONGTEXT, `only_for_sink` VARCHAR(64), `events` BIGINT, `skipped` BIGINT, `quarantined` BIGINT,
   `too_old` BIGINT, `forgotten` BIGINT, `repeated` BIGINT, `overruled` BIGINT, `late` BIGINT, `opened` BIGINT,
-  `closed` BIGINT, `corrected` BIGINT, PRIMARY KEY (`batch`), UNIQUE (`batch_id`)) ENGINE=InnoDB
+  `closed` BIGINT, `corrected` BIGINT, UNIQUE (`batch_id`), PRIMARY KEY (`batch`)) ENGINE=InnoDB
   COLLATE=utf8mb4_0900_bin;
 -- prepare 14/27: list what is stored without a record as from batch 0
 INSERT INTO `people__scd2c_origins`
@@ -161,65 +149,52 @@ INSERT INTO `people__scd2c_undo_limits` (`reason`, `batch`)
 WITH `so_far` AS (SELECT COALESCE(MAX(`batch`), 0) AS `last_batch` FROM `people__scd2c_ledger`)
 SELECT 'began', `last_batch` FROM `so_far`
 LEFT JOIN `people__scd2c_undo_limits` FORCE INDEX (PRIMARY) ON `reason` = 'began' WHERE `reason` IS NULL;
+-- in case this session has made the work tables before
+DROP TEMPORARY TABLE IF EXISTS `__scd2c_input`, `__scd2c_events`, `__scd2c_truncates`, `__scd2c_reach`,
+  `__scd2c_exposed`, `__scd2c_ties`, `__scd2c_losers`, `__scd2c_gapped`, `__scd2c_filled_1`, `__scd2c_tagged`;
 -- prepare 16/27: a work table for the batch as it came
-DROP TEMPORARY TABLE IF EXISTS `__scd2c_input`;
-CREATE TEMPORARY TABLE `__scd2c_input` (`_arrival` BIGINT NOT NULL, `_problem` LONGTEXT, `id` BIGINT, `name` LONGTEXT,
+CREATE TEMPORARY TABLE `__scd2c_input` (`_arrival` BIGINT, `_problem` LONGTEXT, `id` BIGINT, `name` LONGTEXT,
   `city` LONGTEXT, `score` INT, `_action` VARCHAR(9), `_commit_time` DATETIME(6), `_epoch` BIGINT, `_position_1` BIGINT,
   `_position_2` BIGINT, `_position_3` BIGINT, PRIMARY KEY (`_arrival`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
 -- prepare 17/27: a work table for the batch's events, and the stored ones that they can affect
-DROP TEMPORARY TABLE IF EXISTS `__scd2c_events`;
-CREATE TEMPORARY TABLE `__scd2c_events` (`id` BIGINT NOT NULL, `_seq_1` BIGINT NOT NULL, `_seq_2` BIGINT NOT NULL,
-  `_seq_3` BIGINT NOT NULL, `_seq_4` BIGINT NOT NULL,
-  `_origin` ENUM('anchor', 'aux', 'new', 'target', 'truncate') NOT NULL, `_arrival` BIGINT NOT NULL,
+CREATE TEMPORARY TABLE `__scd2c_events` (`id` BIGINT, `_seq_1` BIGINT, `_seq_2` BIGINT, `_seq_3` BIGINT,
+  `_seq_4` BIGINT, `_origin` ENUM('anchor', 'aux', 'new', 'target', 'truncate'), `_arrival` BIGINT,
   `_deleted` BOOLEAN NOT NULL, `name` LONGTEXT, `city` LONGTEXT, `score` INT, `_time` DATETIME(6),
   `__scd2c_inherited_2` BOOLEAN, `__scd2c_inherited_3` BOOLEAN, `_refilled` BOOLEAN, `_old_first_1` BIGINT,
   `_old_first_2` BIGINT, `_old_first_3` BIGINT, `_old_first_4` BIGINT, `_old_start` DATETIME(6), `_old_end` DATETIME(6),
   `_old_clock` DATETIME(6), PRIMARY KEY (`id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_arrival`))
   ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
 -- prepare 18/27: a work table for the batch's truncates
-DROP TEMPORARY TABLE IF EXISTS `__scd2c_truncates`;
-CREATE TEMPORARY TABLE `__scd2c_truncates` (`_seq_1` BIGINT NOT NULL, `_seq_2` BIGINT NOT NULL,
-  `_seq_3` BIGINT NOT NULL, `_seq_4` BIGINT NOT NULL, `_time` DATETIME(6),
-  PRIMARY KEY (`_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`) USING BTREE) COLLATE=utf8mb4_0900_bin;
+CREATE TEMPORARY TABLE `__scd2c_truncates` (`_seq_1` BIGINT, `_seq_2` BIGINT, `_seq_3` BIGINT, `_seq_4` BIGINT,
+  `_time` DATETIME(6), PRIMARY KEY (`_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`) USING BTREE);
 -- prepare 19/27: a work table for how far back each touched key must be read
-DROP TEMPORARY TABLE IF EXISTS `__scd2c_reach`;
-CREATE TEMPORARY TABLE `__scd2c_reach` (`id` BIGINT NOT NULL, `_anchor_1` BIGINT, `_anchor_2` BIGINT,
-  `_anchor_3` BIGINT, `_anchor_4` BIGINT, `_anchor_open` BOOLEAN NOT NULL, PRIMARY KEY (`id`) USING BTREE)
-  COLLATE=utf8mb4_0900_bin;
+CREATE TEMPORARY TABLE `__scd2c_reach` (`id` BIGINT, `_anchor_1` BIGINT, `_anchor_2` BIGINT, `_anchor_3` BIGINT,
+  `_anchor_4` BIGINT, `_anchor_open` BOOLEAN NOT NULL, PRIMARY KEY (`id`) USING BTREE);
 -- prepare 20/27: a work table for the first gathered event of each key that a truncate may affect
-DROP TEMPORARY TABLE IF EXISTS `__scd2c_exposed`;
-CREATE TEMPORARY TABLE `__scd2c_exposed` (`id` BIGINT NOT NULL, `_seq_1` BIGINT NOT NULL, `_seq_2` BIGINT NOT NULL,
+CREATE TEMPORARY TABLE `__scd2c_exposed` (`id` BIGINT, `_seq_1` BIGINT NOT NULL, `_seq_2` BIGINT NOT NULL,
   `_seq_3` BIGINT NOT NULL, `_seq_4` BIGINT NOT NULL, `_origin` VARCHAR(9), `_time` DATETIME(6),
   PRIMARY KEY (`id`) USING BTREE) COLLATE=utf8mb4_0900_bin;
 -- prepare 21/27: a work table for the keys and sequences that several events share
-DROP TEMPORARY TABLE IF EXISTS `__scd2c_ties`;
-CREATE TEMPORARY TABLE `__scd2c_ties` (`id` BIGINT NOT NULL, `_seq_1` BIGINT NOT NULL, `_seq_2` BIGINT NOT NULL,
-  `_seq_3` BIGINT NOT NULL, `_seq_4` BIGINT NOT NULL,
-  PRIMARY KEY (`id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`) USING BTREE) COLLATE=utf8mb4_0900_bin;
+CREATE TEMPORARY TABLE `__scd2c_ties` (`id` BIGINT, `_seq_1` BIGINT, `_seq_2` BIGINT, `_seq_3` BIGINT, `_seq_4` BIGINT,
+  PRIMARY KEY (`id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`) USING BTREE);
 -- prepare 22/27: a work table for the events that give way to another
-DROP TEMPORARY TABLE IF EXISTS `__scd2c_losers`;
-CREATE TEMPORARY TABLE `__scd2c_losers` (`id` BIGINT NOT NULL, `_seq_1` BIGINT NOT NULL, `_seq_2` BIGINT NOT NULL,
-  `_seq_3` BIGINT NOT NULL, `_seq_4` BIGINT NOT NULL,
-  `_origin` ENUM('anchor', 'aux', 'new', 'target', 'truncate') NOT NULL, `_arrival` BIGINT NOT NULL,
+CREATE TEMPORARY TABLE `__scd2c_losers` (`id` BIGINT, `_seq_1` BIGINT, `_seq_2` BIGINT, `_seq_3` BIGINT,
+  `_seq_4` BIGINT, `_origin` ENUM('anchor', 'aux', 'new', 'target', 'truncate'), `_arrival` BIGINT,
   `_deleted` BOOLEAN NOT NULL, `name` LONGTEXT, `city` LONGTEXT, `score` INT, `_time` DATETIME(6),
   `__scd2c_inherited_2` BOOLEAN, `__scd2c_inherited_3` BOOLEAN, `_refilled` BOOLEAN, `_old_first_1` BIGINT,
   `_old_first_2` BIGINT, `_old_first_3` BIGINT, `_old_first_4` BIGINT, `_old_start` DATETIME(6), `_old_end` DATETIME(6),
   `_old_clock` DATETIME(6), `_fate` VARCHAR(9) NOT NULL, `_differences` LONGTEXT, `_rival` BIGINT, `_original` BIGINT,
-  PRIMARY KEY (`id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_arrival`)) ENGINE=InnoDB
+  `_previous` BIGINT, PRIMARY KEY (`id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_arrival`)) ENGINE=InnoDB
   COLLATE=utf8mb4_0900_bin;
 -- prepare 23/27: a work table for the keys that have a value to inherit
-DROP TEMPORARY TABLE IF EXISTS `__scd2c_gapped`;
-CREATE TEMPORARY TABLE `__scd2c_gapped` (`id` BIGINT NOT NULL, PRIMARY KEY (`id`) USING BTREE) COLLATE=utf8mb4_0900_bin;
+CREATE TEMPORARY TABLE `__scd2c_gapped` (`id` BIGINT, PRIMARY KEY (`id`) USING BTREE);
 -- prepare 24/27: a work table for inherited values
-DROP TEMPORARY TABLE IF EXISTS `__scd2c_filled_1`;
-CREATE TEMPORARY TABLE `__scd2c_filled_1` (`id` BIGINT NOT NULL, `_seq_1` BIGINT NOT NULL, `_seq_2` BIGINT NOT NULL,
-  `_seq_3` BIGINT NOT NULL, `_seq_4` BIGINT NOT NULL, `name` LONGTEXT, `city` LONGTEXT,
-  PRIMARY KEY (`id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
+CREATE TEMPORARY TABLE `__scd2c_filled_1` (`id` BIGINT, `_seq_1` BIGINT, `_seq_2` BIGINT, `_seq_3` BIGINT,
+  `_seq_4` BIGINT, `name` LONGTEXT, `city` LONGTEXT, PRIMARY KEY (`id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`))
+  ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
 -- prepare 25/27: a work table for the events that must be written or removed
-DROP TEMPORARY TABLE IF EXISTS `__scd2c_tagged`;
-CREATE TEMPORARY TABLE `__scd2c_tagged` (`id` BIGINT NOT NULL, `_seq_1` BIGINT NOT NULL, `_seq_2` BIGINT NOT NULL,
-  `_seq_3` BIGINT NOT NULL, `_seq_4` BIGINT NOT NULL,
-  `_origin` ENUM('anchor', 'aux', 'new', 'target', 'truncate') NOT NULL, `_arrival` BIGINT NOT NULL,
+CREATE TEMPORARY TABLE `__scd2c_tagged` (`id` BIGINT, `_seq_1` BIGINT, `_seq_2` BIGINT, `_seq_3` BIGINT,
+  `_seq_4` BIGINT, `_origin` ENUM('anchor', 'aux', 'new', 'target', 'truncate'), `_arrival` BIGINT,
   `_deleted` BOOLEAN NOT NULL, `name` LONGTEXT, `city` LONGTEXT, `score` INT, `_time` DATETIME(6),
   `__scd2c_inherited_2` BOOLEAN, `__scd2c_inherited_3` BOOLEAN, `_refilled` BOOLEAN, `_old_first_1` BIGINT,
   `_old_first_2` BIGINT, `_old_first_3` BIGINT, `_old_first_4` BIGINT, `_old_start` DATETIME(6), `_old_end` DATETIME(6),
@@ -228,7 +203,7 @@ CREATE TEMPORARY TABLE `__scd2c_tagged` (`id` BIGINT NOT NULL, `_seq_1` BIGINT N
   `_replaced` BOOLEAN NOT NULL, PRIMARY KEY (`id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_arrival`))
   ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
 -- prepare 26/27: the batch's id, the digest of its content if it has one, and where it comes from
-SET @scd2c_batch_id = CAST(UUID() AS CHAR);
+SET @scd2c_batch_id = UUID();
 SET @scd2c_content = NULL;
 SET @scd2c_source = NULL;
 -- prepare 27/27: which of the source's positions the batch moves, from where, and to where; NULL for none
@@ -239,32 +214,28 @@ SET @scd2c_position = NULL;
 -- everything up to COMMIT happens whole or not at all
 BEGIN;
 
--- ledger 1/4: take the next batch number
-SET @scd2c_batch = (SELECT COALESCE(MAX(`batch`), 0) + 1 AS `batch` FROM `people__scd2c_ledger`);
--- ledger 2/4: enter the batch: the keys stop a second writer or a second go, and the token names it to sinks
-INSERT INTO `people__scd2c_ledger` (`batch`, `batch_id`, `kind`, `token`, `applied_at`, `content`, `source`)
-SELECT @scd2c_batch, @scd2c_batch_id, 'events', SHA2(CAST(UUID() AS CHAR), 256), UTC_TIMESTAMP(6), @scd2c_content,
-  @scd2c_source;
+-- ledger 1/5: take the next batch number
+SET @scd2c_batch = (SELECT COALESCE(MAX(`batch`), 0) + 1 FROM `people__scd2c_ledger`);
 
 -- reconcile 1/18: refuse the batch if a row is bad
 INSERT INTO `__scd2c_refusal` (`message`)
-SELECT CONCAT(
-  CASE WHEN `_problem` IS NOT NULL THEN `_problem`
-    WHEN `id` IS NULL AND NOT COALESCE(`_action` = 'truncate', FALSE) THEN 'the key column "id" is NULL'
-    WHEN `_commit_time` IS NULL THEN 'the valid_time "_commit_time" is NULL' END,
-    '; correct the row or the spec, or set on_bad_row: quarantine to apply the other rows') AS `__scd2c_message`
+SELECT CONCAT(CASE WHEN `_problem` IS NOT NULL THEN `_problem`
+  WHEN `id` IS NULL AND NOT COALESCE(`_action` = 'truncate', FALSE) THEN 'the key column "id" is NULL'
+  ELSE 'the valid_time "_commit_time" is NULL' END,
+  '; correct the row or the spec, or set on_bad_row: quarantine to apply the other rows')
 FROM `__scd2c_input`
 WHERE `_problem` IS NOT NULL OR (`id` IS NULL AND NOT COALESCE(`_action` = 'truncate', FALSE)) OR `_commit_time` IS NULL
 ORDER BY `_arrival` LIMIT 1;
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 -- reconcile 2/18: take the batch's upserts, and then any deletes without their values
-INSERT INTO `__scd2c_events` (`id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_arrival`, `_deleted`, `_time`,
-  `name`, `city`, `score`, `__scd2c_inherited_2`, `__scd2c_inherited_3`)
-SELECT `id`, `_epoch`, `_position_1`, COALESCE(`_position_2`, @scd2c_batch), COALESCE(`_position_3`, `_arrival`), 'new',
-  `_arrival`, FALSE, `_commit_time`, CASE WHEN NOT (`name` <=> '__debezium_unavailable_value') THEN `name` END,
-  CASE WHEN NOT (`city` <=> '__debezium_unavailable_value') THEN `city` END, `score`,
-  `name` <=> '__debezium_unavailable_value', `city` <=> '__debezium_unavailable_value'
+INSERT INTO `__scd2c_events`
+SELECT `id`, `_epoch`, `_position_1`, COALESCE(`_position_2`, @scd2c_batch) AS `_seq_3`,
+  COALESCE(`_position_3`, `_arrival`) AS `_seq_4`, 'new', `_arrival`, FALSE AS `_deleted`,
+  IF(NOT (`name` <=> '__debezium_unavailable_value'), `name`, NULL) AS `name`,
+  IF(NOT (`city` <=> '__debezium_unavailable_value'), `city`, NULL) AS `city`, `score`, `_commit_time`,
+  `name` <=> '__debezium_unavailable_value' AS `__scd2c_inherited_2`,
+  `city` <=> '__debezium_unavailable_value' AS `__scd2c_inherited_3`, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL
 FROM `__scd2c_input` WHERE NOT COALESCE(`_action` = 'truncate', FALSE) AND NOT COALESCE(`_action` = 'delete', FALSE);
 INSERT INTO `__scd2c_events` (`id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_arrival`, `_deleted`, `_time`,
   `__scd2c_inherited_2`, `__scd2c_inherited_3`)
@@ -280,7 +251,7 @@ SELECT `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, MAX(`_time`) AS `_time` FROM `tru
 GROUP BY `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`;
 INSERT INTO `people__scd2c_origins`
   (`__scd2c_seq_1`, `__scd2c_seq_2`, `__scd2c_seq_3`, `__scd2c_seq_4`, `__scd2c_time`, `__scd2c_batch`)
-SELECT `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_time`, @scd2c_batch FROM `__scd2c_truncates`;
+SELECT *, @scd2c_batch FROM `__scd2c_truncates`;
 -- reconcile 4/18: but not those that are already stored
 DELETE t FROM `people__scd2c_truncates` AS s STRAIGHT_JOIN `__scd2c_truncates` AS t FORCE INDEX (PRIMARY)
 WHERE t.`_seq_1` = s.`__scd2c_seq_1` AND t.`_seq_2` = s.`__scd2c_seq_2` AND t.`_seq_3` = s.`__scd2c_seq_3`
@@ -291,11 +262,10 @@ WHERE t.`__scd2c_seq_1` = s.`_seq_1` AND t.`__scd2c_seq_2` = s.`_seq_2` AND t.`_
   AND t.`__scd2c_seq_4` = s.`_seq_4`;
 INSERT INTO `people__scd2c_truncates`
   (`__scd2c_seq_1`, `__scd2c_seq_2`, `__scd2c_seq_3`, `__scd2c_seq_4`, `__scd2c_time`)
-SELECT `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_time` FROM `__scd2c_truncates`;
+SELECT * FROM `__scd2c_truncates`;
 -- reconcile 6/18: give each key in the target a stand-in for them, so that its events are gathered
-INSERT INTO `__scd2c_events` (`id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_arrival`, `_deleted`, `_time`,
-  `__scd2c_inherited_2`, `__scd2c_inherited_3`)
-SELECT DISTINCT t.`id`, c.`_seq_1`, c.`_seq_2`, c.`_seq_3`, c.`_seq_4`, 'truncate', 0, TRUE, c.`_time`, FALSE, FALSE
+INSERT INTO `__scd2c_events` (`id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_arrival`, `_deleted`, `_time`)
+SELECT DISTINCT t.`id`, c.`_seq_1`, c.`_seq_2`, c.`_seq_3`, c.`_seq_4`, 'truncate', 0, TRUE, c.`_time`
 FROM `__scd2c_truncates` AS c STRAIGHT_JOIN `people` AS t ON TRUE;
 -- reconcile 7/18: find each key's anchor: its latest target row from before all of its new events
 INSERT INTO `__scd2c_reach` WITH `earliest_first` AS (
@@ -314,24 +284,22 @@ INSERT INTO `__scd2c_reach` WITH `earliest_first` AS (
     ORDER BY t.`__scd2c_seq_1` DESC, t.`__scd2c_seq_2` DESC, t.`__scd2c_seq_3` DESC, t.`__scd2c_seq_4` DESC))
 SELECT `id`, `_anchor_1`, `_anchor_2`, `_anchor_3`, `_anchor_4`, `_anchor_open` FROM `latest_first` WHERE `_rank` = 1;
 -- reconcile 8/18: gather the anchors, and the target rows after them
-INSERT INTO `__scd2c_events` (`id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_arrival`, `_deleted`, `_time`,
-  `__scd2c_inherited_2`, `__scd2c_inherited_3`, `name`, `city`, `score`, `_old_first_1`, `_old_first_2`, `_old_first_3`,
-  `_old_first_4`, `_old_start`, `_old_end`, `_old_clock`)
+INSERT INTO `__scd2c_events`
 SELECT t.`id`, t.`__scd2c_seq_1`, t.`__scd2c_seq_2`, t.`__scd2c_seq_3`, t.`__scd2c_seq_4`,
-  CASE WHEN (t.`__scd2c_seq_1`, t.`__scd2c_seq_2`, t.`__scd2c_seq_3`, t.`__scd2c_seq_4`) <=>
-    (r.`_anchor_1`, r.`_anchor_2`, r.`_anchor_3`, r.`_anchor_4`) THEN 'anchor' ELSE 'target' END, t.`__scd2c_batch`,
-  FALSE, t.`__scd2c_time`, t.`__scd2c_inherited_2`, t.`__scd2c_inherited_3`, t.`name`, t.`city`, t.`score`,
-  t.`__scd2c_first_1`, t.`__scd2c_first_2`, t.`__scd2c_first_3`, t.`__scd2c_first_4`, t.`__START_AT`, t.`__END_AT`,
-  t.`__scd2c_clock`
+  IF((t.`__scd2c_seq_1`, t.`__scd2c_seq_2`, t.`__scd2c_seq_3`, t.`__scd2c_seq_4`) <=>
+    (r.`_anchor_1`, r.`_anchor_2`, r.`_anchor_3`, r.`_anchor_4`), 'anchor', 'target') AS `_origin`, t.`__scd2c_batch`,
+  FALSE AS `_deleted`, t.`name`, t.`city`, t.`score`, t.`__scd2c_time`, t.`__scd2c_inherited_2`,
+  t.`__scd2c_inherited_3`, NULL, t.`__scd2c_first_1`, t.`__scd2c_first_2`, t.`__scd2c_first_3`, t.`__scd2c_first_4`,
+  t.`__START_AT`, t.`__END_AT`, t.`__scd2c_clock`
 FROM `__scd2c_reach` AS r STRAIGHT_JOIN `people` AS t FORCE INDEX (PRIMARY) ON t.`id` = r.`id`
 WHERE r.`_anchor_1` IS NULL
   OR (t.`__scd2c_seq_1`, t.`__scd2c_seq_2`, t.`__scd2c_seq_3`, t.`__scd2c_seq_4`) >=
     (r.`_anchor_1`, r.`_anchor_2`, r.`_anchor_3`, r.`_anchor_4`);
 -- reconcile 9/18: gather the aux rows after the anchors; an anchor that is current has none
-INSERT INTO `__scd2c_events` (`id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_arrival`, `_deleted`, `_time`,
-  `__scd2c_inherited_2`, `__scd2c_inherited_3`, `name`, `city`, `score`)
+INSERT INTO `__scd2c_events`
 SELECT a.`id`, a.`__scd2c_seq_1`, a.`__scd2c_seq_2`, a.`__scd2c_seq_3`, a.`__scd2c_seq_4`, 'aux', a.`__scd2c_batch`,
-  a.`__scd2c_deleted`, a.`__scd2c_time`, a.`__scd2c_inherited_2`, a.`__scd2c_inherited_3`, a.`name`, a.`city`, a.`score`
+  a.`__scd2c_deleted`, a.`name`, a.`city`, a.`score`, a.`__scd2c_time`, a.`__scd2c_inherited_2`,
+  a.`__scd2c_inherited_3`, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL
 FROM `__scd2c_reach` AS r STRAIGHT_JOIN `people__scd2c_aux` AS a FORCE INDEX (PRIMARY) ON a.`id` = r.`id`
 WHERE NOT r.`_anchor_open`
   AND (r.`_anchor_1` IS NULL
@@ -353,10 +321,10 @@ INSERT INTO `__scd2c_exposed` WITH `greatest` AS (
   WINDOW by_key AS (PARTITION BY e.`id` ORDER BY e.`_seq_1`, e.`_seq_2`, e.`_seq_3`, e.`_seq_4`, e.`_time`))
 SELECT `id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_time` FROM `ranked` WHERE `_rank` = 1 AND `_affected`;
 -- reconcile 12/18: add the deletes that truncates imply for them
-INSERT INTO `__scd2c_events` (`id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_arrival`, `_deleted`, `_time`,
-  `__scd2c_inherited_2`, `__scd2c_inherited_3`)
-SELECT k.`id`, c.`__scd2c_seq_1`, c.`__scd2c_seq_2`, c.`__scd2c_seq_3`, c.`__scd2c_seq_4`, 'truncate', 0, TRUE,
-  c.`__scd2c_time`, FALSE, FALSE
+INSERT INTO `__scd2c_events`
+SELECT k.`id`, c.`__scd2c_seq_1`, c.`__scd2c_seq_2`, c.`__scd2c_seq_3`, c.`__scd2c_seq_4`, 'truncate', 0,
+  TRUE AS `_deleted`, NULL, NULL, NULL, c.`__scd2c_time`, FALSE AS `__scd2c_inherited_2`,
+  FALSE AS `__scd2c_inherited_3`, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL
 FROM `__scd2c_exposed` AS k STRAIGHT_JOIN `people__scd2c_truncates` AS c ON TRUE
 WHERE (c.`__scd2c_seq_1`, c.`__scd2c_seq_2`, c.`__scd2c_seq_3`, c.`__scd2c_seq_4`) >
   (k.`_seq_1`, k.`_seq_2`, k.`_seq_3`, k.`_seq_4`)
@@ -369,19 +337,14 @@ GROUP BY `id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4` HAVING COUNT(*) > 1;
 INSERT INTO `__scd2c_losers` WITH `ranked` AS (
   SELECT e.*, ROW_NUMBER() OVER tie AS `_rank`, e.`_deleted` = FIRST_VALUE(e.`_deleted`) OVER tie AS `_same_kind`,
     CONCAT_WS(', ',
-      CASE WHEN NOT (
-        CASE WHEN NOT e.`__scd2c_inherited_2` THEN e.`name` END <=>
-          FIRST_VALUE(CASE WHEN NOT e.`__scd2c_inherited_2` THEN e.`name` END) OVER tie)
-        OR NOT (e.`__scd2c_inherited_2` <=> FIRST_VALUE(e.`__scd2c_inherited_2`) OVER tie) THEN '"name"' END,
-      CASE WHEN NOT (
-        CASE WHEN NOT e.`__scd2c_inherited_3` THEN e.`city` END <=>
-          FIRST_VALUE(CASE WHEN NOT e.`__scd2c_inherited_3` THEN e.`city` END) OVER tie)
-        OR NOT (e.`__scd2c_inherited_3` <=> FIRST_VALUE(e.`__scd2c_inherited_3`) OVER tie) THEN '"city"' END,
-      CASE WHEN NOT (e.`score` <=> FIRST_VALUE(e.`score`) OVER tie) THEN '"score"' END) AS `_differences`,
-    FIRST_VALUE(CASE WHEN e.`_origin` = 'new' THEN e.`_arrival` END) OVER tie AS `_rival`,
-    CASE WHEN e.`_time` = FIRST_VALUE(e.`_time`) OVER tie
-      THEN FIRST_VALUE(CASE WHEN e.`_origin` = 'new' THEN @scd2c_batch ELSE e.`_arrival` END) OVER tie END
-      AS `_original`
+      CASE WHEN NOT (e.`__scd2c_inherited_2` <=> FIRST_VALUE(e.`__scd2c_inherited_2`) OVER tie) THEN '"name"'
+        WHEN NOT e.`__scd2c_inherited_2` AND NOT (e.`name` <=> FIRST_VALUE(e.`name`) OVER tie) THEN '"name"' END,
+      CASE WHEN NOT (e.`__scd2c_inherited_3` <=> FIRST_VALUE(e.`__scd2c_inherited_3`) OVER tie) THEN '"city"'
+        WHEN NOT e.`__scd2c_inherited_3` AND NOT (e.`city` <=> FIRST_VALUE(e.`city`) OVER tie) THEN '"city"' END,
+      IF(NOT (e.`score` <=> FIRST_VALUE(e.`score`) OVER tie), '"score"', NULL)) AS `_differences`,
+    FIRST_VALUE(IF(e.`_origin` = 'new', e.`_arrival`, NULL)) OVER tie AS `_rival`,
+    IF(e.`_time` = FIRST_VALUE(e.`_time`) OVER tie,
+      FIRST_VALUE(IF(e.`_origin` = 'new', @scd2c_batch, e.`_arrival`)) OVER tie, NULL) AS `_original`
   FROM `__scd2c_ties` AS t
   STRAIGHT_JOIN `__scd2c_events` AS e FORCE INDEX (PRIMARY) ON e.`id` = t.`id` AND e.`_seq_1` = t.`_seq_1`
     AND e.`_seq_2` = t.`_seq_2` AND e.`_seq_3` = t.`_seq_3` AND e.`_seq_4` = t.`_seq_4`
@@ -392,19 +355,19 @@ SELECT `id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_arrival`, `_de
   `_old_first_4`, `_old_start`, `_old_end`, `_old_clock`,
   CASE WHEN `_origin` = 'truncate' THEN 'redundant' WHEN `_same_kind` AND `_differences` = '' THEN 'repeat'
     WHEN `_same_kind` THEN 'conflict' ELSE 'overruled' END AS `_fate`, `_differences`, `_rival`,
-  CASE WHEN `_same_kind` AND `_differences` = '' AND `_origin` <> 'truncate' THEN `_original` END AS `_original`
+  IF(`_same_kind` AND `_differences` = '' AND `_origin` <> 'truncate', `_original`, NULL) AS `_original`,
+  (SELECT `batch` FROM `people__scd2c_ledger` WHERE `kind` = 'events' ORDER BY `batch` DESC LIMIT 1) AS `_previous`
 FROM `ranked` WHERE `_rank` > 1;
 DELETE t FROM `__scd2c_losers` AS s STRAIGHT_JOIN `__scd2c_events` AS t FORCE INDEX (PRIMARY)
 WHERE t.`id` = s.`id` AND t.`_seq_1` = s.`_seq_1` AND t.`_seq_2` = s.`_seq_2` AND t.`_seq_3` = s.`_seq_3`
   AND t.`_seq_4` = s.`_seq_4` AND t.`_origin` = s.`_origin` AND t.`_arrival` = s.`_arrival`;
 -- reconcile 15/18: refuse the batch if two upserts of a tie differ
 INSERT INTO `__scd2c_refusal` (`message`)
-SELECT CONCAT('two upserts for id = ', COALESCE(CAST(`id` AS CHAR), 'NULL'), ' at the log position ',
+SELECT CONCAT('two upserts for id = ', CAST(`id` AS CHAR), ' at the log position ',
   CONCAT_WS('/', CAST(`_seq_1` AS CHAR), CAST(`_seq_2` AS CHAR), CAST(`_seq_3` AS CHAR), CAST(`_seq_4` AS CHAR)),
-  ' differ in ', `_differences`,
-  CASE WHEN `_origin` <> 'new' OR `_rival` IS NULL THEN ' (one came in an earlier batch)' ELSE '' END,
+  ' differ in ', `_differences`, IF(`_origin` <> 'new' OR `_rival` IS NULL, ' (one came in an earlier batch)', ''),
   '; add a column that orders them to sequence_by, or set on_tie: last to let the '
-    'later arrival win; if an earlier batch was wrong, scd2c undo takes it back') AS `__scd2c_message`
+    'later arrival win; if an earlier batch was wrong, scd2c undo takes it back')
 FROM `__scd2c_losers` WHERE `_fate` = 'conflict'
 ORDER BY `id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_arrival` LIMIT 1;
 SELECT `message` FROM `__scd2c_refusal`;
@@ -413,20 +376,20 @@ UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 INSERT INTO `__scd2c_refusal` (`message`) WITH `in_order` AS (
   SELECT `id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_arrival`, `_time`,
     LEAD(`_time`) OVER in_epoch AS `_next_time`,
-    LEAD(CASE WHEN `_origin` = 'new' THEN `_arrival` END) OVER in_epoch AS `_next_arrival`
+    LEAD(IF(`_origin` = 'new', `_arrival`, NULL)) OVER in_epoch AS `_next_arrival`
   FROM `__scd2c_events` WHERE `_origin` <> 'truncate'
   WINDOW in_epoch AS (PARTITION BY `id`, `_seq_1` ORDER BY `_seq_2`, `_seq_3`, `_seq_4`))
-SELECT CONCAT('the log position seems to have started again: for id = ', COALESCE(CAST(`id` AS CHAR), 'NULL'),
-  ', an event committed at ', CAST(CAST(`_time` AS DATETIME(6)) AS CHAR),
-  ' has a lower position than one committed at ', CAST(CAST(`_next_time` AS DATETIME(6)) AS CHAR),
+SELECT CONCAT('the log position seems to have started again: for id = ', CAST(`id` AS CHAR), ', an event committed at ',
+  CAST(CAST(`_time` AS DATETIME(6)) AS CHAR), ' has a lower position than one committed at ',
+  CAST(CAST(`_next_time` AS DATETIME(6)) AS CHAR),
   '; raise source.epoch by one for the newer events, or set source.restarts; if a '
-    'clock stepped back, raise source.clock_skew') AS `__scd2c_message`
+    'clock stepped back, raise source.clock_skew')
 FROM `in_order`
 WHERE (`_origin` = 'new' OR `_next_arrival` IS NOT NULL) AND `_seq_3` < 2305843009213693952
   AND NOT (`_seq_4` IN (-3, -1, 9223372036854775807))
   AND TIMESTAMPDIFF(MICROSECOND, TIMESTAMP '1970-01-01 00:00:00', `_time`) -
     TIMESTAMPDIFF(MICROSECOND, TIMESTAMP '1970-01-01 00:00:00', `_next_time`) > 300000000
-ORDER BY `id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_arrival` LIMIT 1;
+ORDER BY `id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4` LIMIT 1;
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 -- reconcile 17/18: find the keys that have a value to inherit
@@ -436,11 +399,11 @@ WHERE `_origin` <> 'anchor' AND (`__scd2c_inherited_2` OR `__scd2c_inherited_3`)
 -- reconcile 18/18: fill the gaps by carrying each given value forward, but not past a delete
 INSERT INTO `__scd2c_filled_1` WITH `stretches_1` AS (
   SELECT e.`id`, e.`_seq_1`, e.`_seq_2`, e.`_seq_3`, e.`_seq_4`,
-    e.`_origin` <> 'anchor' AND (e.`__scd2c_inherited_2` OR e.`__scd2c_inherited_3`) AS `_has_gap`,
-    CASE WHEN NOT e.`__scd2c_inherited_2` OR e.`_origin` = 'anchor' THEN e.`name` END AS `name`,
-    SUM(CASE WHEN NOT e.`__scd2c_inherited_2` OR e.`_origin` = 'anchor' THEN 1 ELSE 0 END) OVER by_key AS `_stretch_1`,
-    CASE WHEN NOT e.`__scd2c_inherited_3` OR e.`_origin` = 'anchor' THEN e.`city` END AS `city`,
-    SUM(CASE WHEN NOT e.`__scd2c_inherited_3` OR e.`_origin` = 'anchor' THEN 1 ELSE 0 END) OVER by_key AS `_stretch_2`
+    e.`__scd2c_inherited_2` OR e.`__scd2c_inherited_3` AS `_has_gap`,
+    IF(NOT e.`__scd2c_inherited_2` OR e.`_origin` = 'anchor', e.`name`, NULL) AS `name`,
+    SUM(IF(NOT e.`__scd2c_inherited_2` OR e.`_origin` = 'anchor', 1, 0)) OVER by_key AS `_stretch_1`,
+    IF(NOT e.`__scd2c_inherited_3` OR e.`_origin` = 'anchor', e.`city`, NULL) AS `city`,
+    SUM(IF(NOT e.`__scd2c_inherited_3` OR e.`_origin` = 'anchor', 1, 0)) OVER by_key AS `_stretch_2`
   FROM `__scd2c_gapped` AS g STRAIGHT_JOIN `__scd2c_events` AS e FORCE INDEX (PRIMARY) ON e.`id` = g.`id`
   WINDOW by_key
     AS (PARTITION BY e.`id` ORDER BY e.`_seq_1`, e.`_seq_2`, e.`_seq_3`, e.`_seq_4` ROWS UNBOUNDED PRECEDING)),
@@ -458,28 +421,25 @@ WHERE t.`id` = s.`id` AND t.`_seq_1` = s.`_seq_1` AND t.`_seq_2` = s.`_seq_2` AN
 
 -- tag 1/2: send the last event of each run to the target, and all others to aux; keep only what changes
 INSERT INTO `__scd2c_tagged` WITH `counted` AS (
-  SELECT *,
-    SUM(CASE WHEN `_seq_4` = -3 THEN 0 ELSE 1 END) OVER by_key - CASE WHEN `_seq_4` = -3 THEN 0 ELSE 1 END
-      AS `_changes_before`
-  FROM `__scd2c_events`
+  SELECT *, COUNT(IF(`_seq_4` <> -3, 1, NULL)) OVER by_key + IF(`_seq_4` = -3, 1, 0) AS `_change` FROM `__scd2c_events`
   WINDOW by_key AS (PARTITION BY `id` ORDER BY `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4` ROWS UNBOUNDED PRECEDING)),
 `capped` AS (
   SELECT *,
-    LEAST(COALESCE(`_time`, FIRST_VALUE(CASE WHEN `_seq_4` <> -3 THEN `_time` END) OVER change_first),
-      COALESCE(FIRST_VALUE(CASE WHEN `_seq_4` <> -3 THEN `_time` END) OVER change_first, `_time`)) AS `_capped_time`
-  FROM `counted` WINDOW change_first AS (PARTITION BY `id`, `_changes_before` ORDER BY `_seq_4` = -3)),
+    LEAST(COALESCE(`_time`, FIRST_VALUE(IF(`_seq_4` <> -3, `_time`, NULL)) OVER change_first),
+      COALESCE(FIRST_VALUE(IF(`_seq_4` <> -3, `_time`, NULL)) OVER change_first, `_time`)) AS `_capped_time`
+  FROM `counted` WINDOW change_first AS (PARTITION BY `id`, `_change` ORDER BY `_seq_4` = -3)),
 `marked` AS (
   SELECT *, LEAD(`_seq_1`) OVER by_key AS `_next_1`, LEAD(`_seq_2`) OVER by_key AS `_next_2`,
     LEAD(`_seq_3`) OVER by_key AS `_next_3`, LEAD(`_seq_4`) OVER by_key AS `_next_4`,
-    FIRST_VALUE(CASE WHEN `_origin` = 'anchor' THEN `_old_first_1` ELSE `_seq_1` END) OVER by_key AS `_key_first_1`,
-    FIRST_VALUE(CASE WHEN `_origin` = 'anchor' THEN `_old_first_2` ELSE `_seq_2` END) OVER by_key AS `_key_first_2`,
-    FIRST_VALUE(CASE WHEN `_origin` = 'anchor' THEN `_old_first_3` ELSE `_seq_3` END) OVER by_key AS `_key_first_3`,
-    FIRST_VALUE(CASE WHEN `_origin` = 'anchor' THEN `_old_first_4` ELSE `_seq_4` END) OVER by_key AS `_key_first_4`,
+    FIRST_VALUE(IF(`_origin` = 'anchor', `_old_first_1`, `_seq_1`)) OVER by_key AS `_key_first_1`,
+    FIRST_VALUE(IF(`_origin` = 'anchor', `_old_first_2`, `_seq_2`)) OVER by_key AS `_key_first_2`,
+    FIRST_VALUE(IF(`_origin` = 'anchor', `_old_first_3`, `_seq_3`)) OVER by_key AS `_key_first_3`,
+    FIRST_VALUE(IF(`_origin` = 'anchor', `_old_first_4`, `_seq_4`)) OVER by_key AS `_key_first_4`,
     `_deleted` OR COALESCE(LEAD(`_deleted`) OVER by_key, TRUE) OR NOT (`name` <=> LEAD(`name`) OVER by_key)
       OR NOT (`city` <=> LEAD(`city`) OVER by_key) OR NOT (`score` <=> LEAD(`score`) OVER by_key) AS `_ends_run`,
-    MAX(CASE WHEN `_origin` = 'anchor' THEN `_old_clock` ELSE `_capped_time` END) OVER by_key AS `_clock`,
+    MAX(IF(`_origin` = 'anchor', `_old_clock`, `_capped_time`)) OVER by_key AS `_clock`,
     LEAD(`_capped_time`) OVER by_key AS `_next_time`,
-    FIRST_VALUE(CASE WHEN `_origin` = 'anchor' THEN `_old_start` ELSE `_capped_time` END) OVER by_key AS `_key_start`
+    FIRST_VALUE(IF(`_origin` = 'anchor', `_old_start`, `_capped_time`)) OVER by_key AS `_key_start`
   FROM `capped`
   WINDOW by_key AS (PARTITION BY `id` ORDER BY `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4` ROWS UNBOUNDED PRECEDING)),
 `placed` AS (
@@ -490,74 +450,53 @@ INSERT INTO `__scd2c_tagged` WITH `counted` AS (
     COALESCE(LAG(`_next_2`) OVER run_ends, `_key_first_2`) AS `_first_2`,
     COALESCE(LAG(`_next_3`) OVER run_ends, `_key_first_3`) AS `_first_3`,
     COALESCE(LAG(`_next_4`) OVER run_ends, `_key_first_4`) AS `_first_4`,
+    COALESCE(LAG(IF(`_next_time` < `_clock`, `_clock`, `_next_time`)) OVER run_ends, `_key_start`) AS `_start`,
+    IF(`_next_time` < `_clock`, `_clock`, `_next_time`) AS `_end`, `_clock`,
     CASE WHEN `_ends_run` AND NOT `_deleted` THEN 'target' WHEN `_origin` = 'truncate' THEN 'nowhere' ELSE 'aux' END
-      AS `_goes_to`, `_clock`,
-    COALESCE(LAG(CASE WHEN `_next_time` < `_clock` THEN `_clock` ELSE `_next_time` END) OVER run_ends, `_key_start`)
-      AS `_start`,
-    CASE WHEN `_next_time` < `_clock` THEN `_clock` ELSE `_next_time` END AS `_end`
+      AS `_goes_to`
   FROM `marked`
   WINDOW run_ends AS (PARTITION BY `id` ORDER BY `_ends_run` DESC, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`))
-SELECT `id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_arrival`, `_deleted`, `name`, `city`, `score`,
-  `_time`, `__scd2c_inherited_2`, `__scd2c_inherited_3`, `_refilled`, `_old_first_1`, `_old_first_2`, `_old_first_3`,
-  `_old_first_4`, `_old_start`, `_old_end`, `_old_clock`, `_first_1`, `_first_2`, `_first_3`, `_first_4`, `_start`,
-  `_end`, `_clock`, `_goes_to`,
+SELECT *,
   `_origin` = 'anchor'
     OR (`_origin` = 'target' AND `_goes_to` = 'target'
       AND (`_first_1`, `_first_2`, `_first_3`, `_first_4`) <=>
         (`_old_first_1`, `_old_first_2`, `_old_first_3`, `_old_first_4`)) AS `_replaced`
 FROM `placed`
 WHERE CASE WHEN `_origin` IN ('anchor', 'target') THEN `_goes_to` <> 'target' OR COALESCE(`_refilled`, FALSE)
-  OR NOT (
-    (`_first_1`, `_first_2`, `_first_3`, `_first_4`, `_start`, `_end`, `_clock`) <=>
-      (`_old_first_1`, `_old_first_2`, `_old_first_3`, `_old_first_4`, `_old_start`, `_old_end`, `_old_clock`))
+  OR NOT ((`_first_1`, `_first_2`, `_first_3`, `_first_4`, `_start`, `_end`, `_clock`) <=>
+    (`_old_first_1`, `_old_first_2`, `_old_first_3`, `_old_first_4`, `_old_start`, `_old_end`, `_old_clock`))
   WHEN `_origin` = 'aux' THEN `_goes_to` <> 'aux' ELSE `_origin` = 'new' OR `_goes_to` <> 'nowhere' END;
 -- tag 2/2: send the stored events that gave way nowhere
-INSERT INTO `__scd2c_tagged` (`id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_arrival`, `_deleted`, `name`,
-  `city`, `score`, `_time`, `__scd2c_inherited_2`, `__scd2c_inherited_3`, `_refilled`, `_old_first_1`, `_old_first_2`,
-  `_old_first_3`, `_old_first_4`, `_old_start`, `_old_end`, `_old_clock`, `_goes_to`, `_replaced`)
+INSERT INTO `__scd2c_tagged`
 SELECT `id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_arrival`, `_deleted`, `name`, `city`, `score`,
   `_time`, `__scd2c_inherited_2`, `__scd2c_inherited_3`, `_refilled`, `_old_first_1`, `_old_first_2`, `_old_first_3`,
-  `_old_first_4`, `_old_start`, `_old_end`, `_old_clock`, 'nowhere', FALSE
+  `_old_first_4`, `_old_start`, `_old_end`, `_old_clock`, NULL, NULL, NULL, NULL, NULL, NULL, NULL, 'nowhere',
+  FALSE AS `_replaced`
 FROM `__scd2c_losers` WHERE `_origin` IN ('target', 'aux');
 
--- summary 1/2: count the late events: the new ones that come before a stored one
-SET @scd2c_late = (
-  WITH `latest_first` AS (
-    SELECT `id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, ROW_NUMBER() OVER by_key AS `_rank` FROM `__scd2c_events`
-    WHERE `_origin` IN ('target', 'aux')
-    WINDOW by_key AS (PARTITION BY `id` ORDER BY `_seq_1` DESC, `_seq_2` DESC, `_seq_3` DESC, `_seq_4` DESC)),
-  `newest` AS (SELECT `id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4` FROM `latest_first` WHERE `_rank` = 1)
-  SELECT COUNT(*) AS `late` FROM `newest` AS n
-  STRAIGHT_JOIN `__scd2c_tagged` AS e FORCE INDEX (PRIMARY) ON e.`id` = n.`id`
-  WHERE e.`_origin` = 'new'
-    AND (e.`_seq_1`, e.`_seq_2`, e.`_seq_3`, e.`_seq_4`) < (n.`_seq_1`, n.`_seq_2`, n.`_seq_3`, n.`_seq_4`));
-
 -- merge-aux 1/4: for undo, note which stored events this batch brought too; one row stands for adjacent batches
+INSERT INTO `people__scd2c_undo` (`id`, `__scd2c_seq_1`, `__scd2c_seq_2`, `__scd2c_seq_3`, `__scd2c_seq_4`,
+  `__scd2c_repeats`, `__scd2c_arrival`, `__scd2c_batch`, `__scd2c_until`)
+SELECT DISTINCT l.`id`, l.`_seq_1`, l.`_seq_2`, l.`_seq_3`, l.`_seq_4`, l.`_original`, -1, @scd2c_batch, @scd2c_batch
+FROM `__scd2c_losers` AS l
+LEFT JOIN `people__scd2c_undo` AS u FORCE INDEX (PRIMARY) ON u.`id` = l.`id` AND u.`__scd2c_seq_1` = l.`_seq_1`
+  AND u.`__scd2c_seq_2` = l.`_seq_2` AND u.`__scd2c_seq_3` = l.`_seq_3` AND u.`__scd2c_seq_4` = l.`_seq_4`
+  AND u.`__scd2c_repeats` = l.`_original` AND u.`__scd2c_until` = l.`_previous`
+WHERE l.`_original` < @scd2c_batch AND u.`__scd2c_batch` IS NULL;
 UPDATE (
-  WITH `batch_before` AS (SELECT `batch` AS `_previous` FROM `people__scd2c_ledger`
-    WHERE `batch` < @scd2c_batch AND `kind` = 'events' ORDER BY `batch` DESC LIMIT 1)
-  SELECT DISTINCT `id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_original`, `_previous` FROM `batch_before`
-  STRAIGHT_JOIN `__scd2c_losers` ON TRUE WHERE `_original` < @scd2c_batch) AS s
+  SELECT DISTINCT `id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_original`, `_previous` FROM `__scd2c_losers`
+  WHERE `_original` < @scd2c_batch) AS s
 STRAIGHT_JOIN `people__scd2c_undo` AS t FORCE INDEX (PRIMARY) SET t.`__scd2c_until` = @scd2c_batch
 WHERE t.`id` = s.`id` AND t.`__scd2c_seq_1` = s.`_seq_1` AND t.`__scd2c_seq_2` = s.`_seq_2`
   AND t.`__scd2c_seq_3` = s.`_seq_3` AND t.`__scd2c_seq_4` = s.`_seq_4` AND t.`__scd2c_repeats` = s.`_original`
   AND t.`__scd2c_until` = s.`_previous`;
-INSERT INTO `people__scd2c_undo` (`id`, `__scd2c_seq_1`, `__scd2c_seq_2`, `__scd2c_seq_3`, `__scd2c_seq_4`,
-  `__scd2c_batch`, `__scd2c_arrival`, `__scd2c_until`, `__scd2c_repeats`)
-SELECT DISTINCT l.`id`, l.`_seq_1`, l.`_seq_2`, l.`_seq_3`, l.`_seq_4`, @scd2c_batch, -1, @scd2c_batch, l.`_original`
-FROM `__scd2c_losers` AS l
-LEFT JOIN `people__scd2c_undo` AS u FORCE INDEX (PRIMARY) ON u.`id` = l.`id` AND u.`__scd2c_seq_1` = l.`_seq_1`
-  AND u.`__scd2c_seq_2` = l.`_seq_2` AND u.`__scd2c_seq_3` = l.`_seq_3` AND u.`__scd2c_seq_4` = l.`_seq_4`
-  AND u.`__scd2c_repeats` = l.`_original` AND u.`__scd2c_until` = @scd2c_batch
-WHERE l.`_original` < @scd2c_batch AND u.`__scd2c_batch` IS NULL;
 -- merge-aux 2/4: for undo, keep the other events that gave way
 INSERT INTO `people__scd2c_undo` (`id`, `__scd2c_seq_1`, `__scd2c_seq_2`, `__scd2c_seq_3`, `__scd2c_seq_4`,
   `__scd2c_time`, `__scd2c_inherited_2`, `__scd2c_inherited_3`, `__scd2c_batch`, `__scd2c_arrival`, `__scd2c_until`,
   `__scd2c_deleted`, `name`, `city`, `score`)
 SELECT `id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_time`, `__scd2c_inherited_2`, `__scd2c_inherited_3`,
-  CASE WHEN `_origin` = 'new' THEN @scd2c_batch ELSE `_arrival` END,
-  CASE WHEN `_origin` = 'new' THEN `_arrival` ELSE 9223372036854775807 END, @scd2c_batch, `_deleted`,
-  CASE WHEN NOT `__scd2c_inherited_2` THEN `name` END, CASE WHEN NOT `__scd2c_inherited_3` THEN `city` END, `score`
+  IF(`_origin` = 'new', @scd2c_batch, `_arrival`), IF(`_origin` = 'new', `_arrival`, 9223372036854775807), @scd2c_batch,
+  `_deleted`, IF(NOT `__scd2c_inherited_2`, `name`, NULL), IF(NOT `__scd2c_inherited_3`, `city`, NULL), `score`
 FROM `__scd2c_losers` WHERE `_origin` IN ('target', 'aux') OR (`_origin` = 'new' AND `_original` IS NULL);
 -- merge-aux 3/4: remove the aux rows that are promoted to the target or no longer needed
 DELETE t FROM `__scd2c_tagged` AS s STRAIGHT_JOIN `people__scd2c_aux` AS t FORCE INDEX (PRIMARY)
@@ -566,9 +505,9 @@ WHERE s.`_origin` = 'aux' AND t.`id` = s.`id` AND t.`__scd2c_seq_1` = s.`_seq_1`
 -- merge-aux 4/4: add the no-op upserts and tombstones, and the rows demoted from the target
 INSERT INTO `people__scd2c_aux` (`id`, `__scd2c_deleted`, `name`, `city`, `score`, `__scd2c_seq_1`, `__scd2c_seq_2`,
   `__scd2c_seq_3`, `__scd2c_seq_4`, `__scd2c_time`, `__scd2c_inherited_2`, `__scd2c_inherited_3`, `__scd2c_batch`)
-SELECT `id`, `_deleted`, CASE WHEN NOT `__scd2c_inherited_2` THEN `name` END,
-  CASE WHEN NOT `__scd2c_inherited_3` THEN `city` END, `score`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_time`,
-  `__scd2c_inherited_2`, `__scd2c_inherited_3`, CASE WHEN `_origin` = 'new' THEN @scd2c_batch ELSE `_arrival` END
+SELECT `id`, `_deleted`, IF(NOT `__scd2c_inherited_2`, `name`, NULL), IF(NOT `__scd2c_inherited_3`, `city`, NULL),
+  `score`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_time`, `__scd2c_inherited_2`, `__scd2c_inherited_3`,
+  IF(`_origin` = 'new', @scd2c_batch, `_arrival`)
 FROM `__scd2c_tagged` WHERE `_goes_to` = 'aux';
 
 -- merge-target 1/1: take out the rows that are demoted or changed, and write the new and changed ones
@@ -587,8 +526,8 @@ INSERT INTO `people` (`id`, `name`, `city`, `score`, `__scd2c_first_1`, `__scd2c
   `__scd2c_seq_4`, `__scd2c_time`, `__scd2c_inherited_2`, `__scd2c_inherited_3`, `__scd2c_batch`)
 SELECT `id`, `name`, `city`, `score`, `_first_1`, `_first_2`, `_first_3`, `_first_4`, `_start`, `_end`, `_clock`,
   `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_time`, `__scd2c_inherited_2`, `__scd2c_inherited_3`,
-  CASE WHEN `_origin` = 'new' THEN @scd2c_batch ELSE `_arrival` END
-FROM `__scd2c_tagged` WHERE `_goes_to` = 'target' AND NOT (`_goes_to` = 'target' AND `_replaced`)
+  IF(`_origin` = 'new', @scd2c_batch, `_arrival`)
+FROM `__scd2c_tagged` WHERE `_goes_to` = 'target' AND NOT `_replaced`
 ON DUPLICATE KEY UPDATE `name` = VALUES(`name`), `city` = VALUES(`city`), `score` = VALUES(`score`),
   `__START_AT` = VALUES(`__START_AT`), `__END_AT` = VALUES(`__END_AT`), `__scd2c_clock` = VALUES(`__scd2c_clock`),
   `__scd2c_seq_1` = VALUES(`__scd2c_seq_1`), `__scd2c_seq_2` = VALUES(`__scd2c_seq_2`),
@@ -596,42 +535,44 @@ ON DUPLICATE KEY UPDATE `name` = VALUES(`name`), `city` = VALUES(`city`), `score
   `__scd2c_time` = VALUES(`__scd2c_time`), `__scd2c_inherited_2` = VALUES(`__scd2c_inherited_2`),
   `__scd2c_inherited_3` = VALUES(`__scd2c_inherited_3`), `__scd2c_batch` = VALUES(`__scd2c_batch`);
 
--- summary 2/2: count what the batch did
-UPDATE (
-  WITH `input` AS (SELECT COUNT(*) AS `events`, @scd2c_late AS `late` FROM `__scd2c_input`),
-  `ties` AS (
-    SELECT COUNT(CASE WHEN `_fate` = 'repeat' THEN 1 END) AS `repeated`,
-      COUNT(CASE WHEN `_fate` IN ('overruled', 'conflict') THEN 1 END) AS `overruled`
-    FROM `__scd2c_losers`),
-  `versions` AS (
-    SELECT GREATEST(
-      COUNT(CASE WHEN `_goes_to` = 'target' THEN 1 END) - COUNT(CASE WHEN `_origin` IN ('anchor', 'target') THEN 1 END),
-        0) AS `opened`,
-      GREATEST(
-        COUNT(CASE WHEN `_goes_to` = 'target' AND `_end` IS NOT NULL THEN 1 END) -
-          COUNT(CASE WHEN `_old_end` IS NOT NULL THEN 1 END), 0) AS `closed`,
-      COUNT(
-        CASE WHEN `_old_end` IS NOT NULL OR (`_origin` = 'target' AND `_goes_to` <> 'aux' AND NOT `_replaced`)
-          THEN 1 END) AS `corrected`
-    FROM `__scd2c_tagged`)
-  SELECT * FROM `input` STRAIGHT_JOIN `ties` ON TRUE STRAIGHT_JOIN `versions` ON TRUE) AS s
-STRAIGHT_JOIN `people__scd2c_ledger` AS t FORCE INDEX (PRIMARY)
-SET t.`events` = s.`events`, t.`late` = s.`late`, t.`repeated` = s.`repeated`, t.`overruled` = s.`overruled`,
-  t.`opened` = s.`opened`, t.`closed` = s.`closed`, t.`corrected` = s.`corrected`
-WHERE t.`batch` = @scd2c_batch;
-
--- ledger 3/4: refuse the batch if another writer has moved the source's position
+-- ledger 2/5: count the late events: the new ones that come before a stored one
+SET @scd2c_late = (
+  WITH `latest_first` AS (
+    SELECT `id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, ROW_NUMBER() OVER by_key AS `_rank` FROM `__scd2c_events`
+    WHERE `_origin` IN ('target', 'aux')
+    WINDOW by_key AS (PARTITION BY `id` ORDER BY `_seq_1` DESC, `_seq_2` DESC, `_seq_3` DESC, `_seq_4` DESC)),
+  `newest` AS (SELECT `id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4` FROM `latest_first` WHERE `_rank` = 1)
+  SELECT COUNT(*) FROM `newest` AS n STRAIGHT_JOIN `__scd2c_tagged` AS e FORCE INDEX (PRIMARY) ON e.`id` = n.`id`
+  WHERE e.`_origin` = 'new'
+    AND (e.`_seq_1`, e.`_seq_2`, e.`_seq_3`, e.`_seq_4`) < (n.`_seq_1`, n.`_seq_2`, n.`_seq_3`, n.`_seq_4`));
+-- ledger 3/5: enter the batch and its counts: the keys stop a second writer or go, and the token names it to sinks
+INSERT INTO `people__scd2c_ledger` (`batch`, `batch_id`, `kind`, `token`, `applied_at`, `content`, `source`, `events`,
+  `late`, `repeated`, `overruled`, `opened`, `closed`, `corrected`)
+WITH `input` AS (SELECT COUNT(*) AS `events`, @scd2c_late AS `late` FROM `__scd2c_input`),
+`ties` AS (
+  SELECT COUNT(IF(`_fate` = 'repeat', 1, NULL)) AS `repeated`,
+    COUNT(IF(`_fate` IN ('overruled', 'conflict'), 1, NULL)) AS `overruled`
+  FROM `__scd2c_losers`),
+`versions` AS (
+  SELECT GREATEST(COUNT(IF(`_goes_to` = 'target', 1, NULL)) - COUNT(IF(`_origin` IN ('anchor', 'target'), 1, NULL)), 0)
+    AS `opened`,
+    GREATEST(COUNT(IF(`_goes_to` = 'target', `_end`, NULL)) - COUNT(`_old_end`), 0) AS `closed`,
+    COUNT(IF(`_old_end` IS NOT NULL OR (`_origin` = 'target' AND `_goes_to` <> 'aux' AND NOT `_replaced`), 1, NULL))
+      AS `corrected`
+  FROM `__scd2c_tagged`)
+SELECT @scd2c_batch, @scd2c_batch_id, 'events', SHA2(UUID(), 256), UTC_TIMESTAMP(6), @scd2c_content, @scd2c_source,
+  `events`, `late`, `repeated`, `overruled`, `opened`, `closed`, `corrected`
+FROM `input` STRAIGHT_JOIN `ties` ON TRUE STRAIGHT_JOIN `versions` ON TRUE;
+-- ledger 4/5: refuse the batch if another writer has moved the source's position
 INSERT INTO `__scd2c_refusal` (`message`)
-SELECT 'another process has read on while this one had lost its connection; run only one' AS `__scd2c_message`
-FROM `people__scd2c_positions`
-WHERE `source` = @scd2c_position_name AND NOT (`position` IN (@scd2c_old_position, @scd2c_position)) LIMIT 1;
+SELECT 'another process has read on while this one had lost its connection; run only one' FROM `people__scd2c_positions`
+WHERE `source` = @scd2c_position_name AND NOT (`position` IN (@scd2c_old_position, @scd2c_position));
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
--- ledger 4/4: store the new position, so that it commits with the batch
+-- ledger 5/5: store the new position, so that it commits with the batch
 DELETE t FROM `people__scd2c_positions` AS t WHERE t.`source` = @scd2c_position_name;
 INSERT INTO `people__scd2c_positions` (`source`, `position`)
-WITH `moved` AS (SELECT @scd2c_position_name AS `source`, @scd2c_position AS `position`)
-SELECT * FROM `moved` WHERE `position` IS NOT NULL;
+SELECT @scd2c_position_name, @scd2c_position WHERE @scd2c_position IS NOT NULL;
 
 COMMIT;
 

@@ -9,29 +9,24 @@ SET TimeZone = 'UTC';
 SET preserve_insertion_order = false;
 
 -- prepare 1/16: refuse a table that is not this flow's, and a flow that has lost a table
-SET VARIABLE scd2c_refusal = (
-  SELECT error(COALESCE("__scd2c_message", 'refused'))
-  FROM (
-    WITH "columns_found" AS (
-      SELECT COUNT(CASE WHEN LOWER("table_name") = 'adopted__scd2c_flow' THEN 1 END) AS "flow",
-        COUNT(CASE WHEN LOWER("table_name") = 'adopted__scd2c_ledger' THEN 1 END) AS "ledger",
-        COUNT(CASE WHEN LOWER("table_name") = 'adopted' THEN 1 END) AS "target",
-        COUNT(CASE WHEN LOWER("table_name") = 'adopted' AND "column_name" = '__scd2c_batch' THEN 1 END)
-          AS "target_mark",
-        COUNT(CASE WHEN LOWER("table_name") = 'adopted__scd2c_aux' THEN 1 END) AS "aux"
-      FROM "information_schema"."columns"
-      WHERE (table_catalog = current_database() AND lower(table_schema) = lower(current_schema())
-        AND lower(table_name) IN ('adopted__scd2c_flow', 'adopted__scd2c_ledger', 'adopted', 'adopted__scd2c_aux'))),
-    "problems" AS (
-      SELECT CASE WHEN "target" > 0 AND ("target_mark" = 0 OR "flow" = 0)
-        THEN 'the table adopted exists and is not this flow''s'
-        WHEN "target" = 0 AND "ledger" > 0 THEN 'the flow''s table adopted has been dropped'
-        WHEN "aux" = 0 AND "ledger" > 0 THEN 'the flow''s table adopted__scd2c_aux has been dropped' END AS "problem"
-      FROM "columns_found")
-    SELECT (
-      "problem" || '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
-        'starts a flow again') AS "__scd2c_message"
-    FROM "problems" WHERE "problem" IS NOT NULL LIMIT 1));
+SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
+  WITH "columns_found" AS (
+    SELECT COUNT(CASE WHEN LOWER("table_name") = 'adopted__scd2c_flow' THEN 1 END) AS "flow",
+      COUNT(CASE WHEN LOWER("table_name") = 'adopted__scd2c_ledger' THEN 1 END) AS "ledger",
+      COUNT(CASE WHEN LOWER("table_name") = 'adopted' THEN 1 END) AS "target",
+      COUNT(CASE WHEN LOWER("table_name") = 'adopted' AND "column_name" = '__scd2c_batch' THEN 1 END) AS "target_mark",
+      COUNT(CASE WHEN LOWER("table_name") = 'adopted__scd2c_aux' THEN 1 END) AS "aux"
+    FROM "information_schema"."columns"
+    WHERE (table_catalog = current_database() AND lower(table_schema) = lower(current_schema())
+      AND lower(table_name) IN ('adopted__scd2c_flow', 'adopted__scd2c_ledger', 'adopted', 'adopted__scd2c_aux')))
+  SELECT CASE WHEN "target" > 0 AND ("target_mark" = 0 OR "flow" = 0)
+    THEN 'the table adopted exists and is not this flow''s'
+    WHEN "target" = 0 AND "ledger" > 0 THEN 'the flow''s table adopted has been dropped'
+    ELSE 'the flow''s table adopted__scd2c_aux has been dropped' END ||
+    '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
+    'starts a flow again'
+  FROM "columns_found"
+  WHERE ("target" > 0 AND ("target_mark" = 0 OR "flow" = 0)) OR ("ledger" > 0 AND ("target" = 0 OR "aux" = 0)))];
 -- prepare 2/16: the flow's meaning, which later runs must share
 CREATE TABLE IF NOT EXISTS "adopted__scd2c_flow"
   ("format_version" BIGINT NOT NULL, "fingerprint" VARCHAR NOT NULL, "meaning" VARCHAR NOT NULL, "migration" VARCHAR);
@@ -46,15 +41,12 @@ SELECT 3, '71db0a7c770c4a83aeede733dcfff0ad2ad116f2ad7e4ccbce5ef3c7155df8a7',
     '"output":{"start":"__START_AT","end":"__END_AT"}}'
 FROM "known" WHERE "meanings" = 0;
 -- prepare 4/16: refuse a flow whose stored meaning is another
-SET VARIABLE scd2c_refusal = (
-  SELECT error(COALESCE("__scd2c_message", 'refused'))
-  FROM (
-    SELECT 'the stored meaning of adopted is not the one that this SQL was compiled for; run '
-      'scd2c migrate, then compile again with --db' AS "__scd2c_message"
-    FROM "adopted__scd2c_flow"
-    WHERE "migration" IS NOT NULL OR "format_version" > 3
-      OR "fingerprint" <> '71db0a7c770c4a83aeede733dcfff0ad2ad116f2ad7e4ccbce5ef3c7155df8a7'
-    LIMIT 1));
+SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
+  SELECT 'the stored meaning of adopted is not the one that this SQL was compiled for; run '
+    'scd2c migrate, then compile again with --db'
+  FROM "adopted__scd2c_flow"
+  WHERE "migration" IS NOT NULL OR "format_version" > 3
+    OR "fingerprint" <> '71db0a7c770c4a83aeede733dcfff0ad2ad116f2ad7e4ccbce5ef3c7155df8a7')];
 -- prepare 5/16: upgrade a flow of an earlier format
 UPDATE "adopted__scd2c_flow" AS t SET "format_version" = 3 WHERE t."format_version" < 3;
 -- prepare 6/16: one row for each version
@@ -70,11 +62,11 @@ CREATE TABLE IF NOT EXISTS "adopted__scd2c_undo" ("id" BIGINT NOT NULL, "__scd2c
 -- prepare 9/16: up to which batch there are no undo records, and why
 CREATE TABLE IF NOT EXISTS "adopted__scd2c_undo_limits" ("reason" VARCHAR NOT NULL, "batch" BIGINT NOT NULL);
 -- prepare 10/16: one row for each batch applied
-CREATE TABLE IF NOT EXISTS "adopted__scd2c_ledger" ("batch" BIGINT NOT NULL, "batch_id" VARCHAR NOT NULL,
+CREATE TABLE IF NOT EXISTS "adopted__scd2c_ledger" ("batch" BIGINT, "batch_id" VARCHAR NOT NULL,
   "kind" VARCHAR NOT NULL, "token" VARCHAR NOT NULL, "applied_at" TIMESTAMPTZ NOT NULL, "content" VARCHAR,
   "source" VARCHAR, "only_for_sink" VARCHAR, "events" BIGINT, "skipped" BIGINT, "quarantined" BIGINT, "too_old" BIGINT,
   "forgotten" BIGINT, "repeated" BIGINT, "overruled" BIGINT, "late" BIGINT, "opened" BIGINT, "closed" BIGINT,
-  "corrected" BIGINT, PRIMARY KEY ("batch"), UNIQUE ("batch_id"));
+  "corrected" BIGINT, UNIQUE ("batch_id"), PRIMARY KEY ("batch"));
 -- prepare 11/16: note the last batch without undo records, once
 INSERT INTO "adopted__scd2c_undo_limits" ("reason", "batch")
 WITH "so_far" AS (SELECT COALESCE(MAX("batch"), 0) AS "last_batch" FROM "adopted__scd2c_ledger")
@@ -100,25 +92,23 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" ("id" BIGINT NOT NULL, "_seq"
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_losers" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL,
   "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL, "_arrival" BIGINT NOT NULL, "_deleted" BOOLEAN NOT NULL,
   "name" VARCHAR, "city" VARCHAR, "seq" BIGINT, "_old_first" BIGINT, "_old_end" BIGINT, "_fate" VARCHAR NOT NULL,
-  "_differences" VARCHAR, "_rival" BIGINT, "_original" BIGINT);
+  "_differences" VARCHAR, "_rival" BIGINT, "_original" BIGINT, "_previous" BIGINT);
 
 -- everything up to COMMIT happens whole or not at all
 BEGIN;
 
 -- ledger 1/2: take the next batch number
-SET VARIABLE scd2c_batch = (SELECT COALESCE(MAX("batch"), 0) + 1 AS "batch" FROM "adopted__scd2c_ledger");
+SET VARIABLE scd2c_batch = (SELECT COALESCE(MAX("batch"), 0) + 1 FROM "adopted__scd2c_ledger");
 -- ledger 2/2: enter the batch: the keys stop a second writer or a second go, and the token names it to sinks
 INSERT INTO "adopted__scd2c_ledger" ("batch", "batch_id", "kind", "token", "applied_at")
-SELECT getvariable('scd2c_batch'), ('scd2c adopt ' || CAST(getvariable('scd2c_batch') AS VARCHAR)), 'adopt',
+SELECT getvariable('scd2c_batch'), 'scd2c adopt ' || CAST(getvariable('scd2c_batch') AS VARCHAR), 'adopt',
   sha256(CAST(uuid() AS VARCHAR)), CAST(now() AS TIMESTAMPTZ);
 
 -- reconcile 1/10: refuse a flow that is not new
-SET VARIABLE scd2c_refusal = (
-  SELECT error(COALESCE("__scd2c_message", 'refused'))
-  FROM (
-    SELECT 'the flow adopted has batches already, and only a new flow can adopt; give the spec '
-      'another target, or scd2c reset this one' AS "__scd2c_message"
-    FROM "adopted__scd2c_ledger" WHERE "batch" > 1 LIMIT 1));
+SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
+  SELECT 'the flow adopted has batches already, and only a new flow can adopt; give the spec '
+    'another target, or scd2c reset this one'
+  FROM "adopted__scd2c_ledger" WHERE "batch" > 1 LIMIT 1)];
 
 -- read 1/1: read old
 INSERT INTO "__scd2c_adopted" WITH "source_rows" AS (
@@ -136,7 +126,7 @@ INSERT INTO "__scd2c_adopted" WITH "source_rows" AS (
     CASE WHEN (regexp_full_match("_text_5", '[+-]?[0-9]{1,30}([.]0*)?') AND TRY_CAST("_text_5" AS BIGINT) IS NOT NULL)
       THEN CAST("_text_5" AS BIGINT) END AS "valid_to", ROW_NUMBER() OVER as_read AS "_arrival"
   FROM "source_rows" WINDOW as_read AS ())
-SELECT "_arrival", "id", "name", "city", "valid_from" AS "seq", "valid_from" AS "_from", "valid_to" AS "_to",
+SELECT "_arrival", "id", "name", "city", "valid_from", "valid_from", "valid_to",
   CASE WHEN "id" IS NULL AND "_text_1" IS NOT NULL
     THEN ('column "id": "' || SUBSTRING("_text_1", 1, 80) || '" does not fit the type bigint')
     WHEN "valid_from" IS NULL AND "_text_4" IS NOT NULL
@@ -147,17 +137,12 @@ SELECT "_arrival", "id", "name", "city", "valid_from" AS "seq", "valid_from" AS 
 FROM "typed";
 
 -- reconcile 2/10: refuse a bad row
-SET VARIABLE scd2c_refusal = (
-  SELECT error(COALESCE("__scd2c_message", 'refused'))
-  FROM (
-    SELECT (
-      'table old, at id = ' || COALESCE(CAST("id" AS VARCHAR), 'NULL') || ': ' ||
-        COALESCE("_problem", 'a key or the start is NULL') || '; correct the old table, or the types in columns')
-      AS "__scd2c_message"
-    FROM "__scd2c_adopted" WHERE "_problem" IS NOT NULL OR "id" IS NULL OR "_from" IS NULL ORDER BY "_arrival"
-    LIMIT 1));
+SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
+  SELECT 'table old, at id = ' || COALESCE(CAST("id" AS VARCHAR), 'NULL') || ': ' ||
+    COALESCE("_problem", 'a key or the start is NULL') || '; correct the old table, or the types in columns'
+  FROM "__scd2c_adopted" WHERE "_problem" IS NOT NULL OR "id" IS NULL OR "_from" IS NULL ORDER BY "_arrival" LIMIT 1)];
 -- reconcile 3/10: find the unit of the starts and ends
-SET VARIABLE scd2c_grain = (SELECT MIN(1) AS "grain" FROM "__scd2c_adopted");
+SET VARIABLE scd2c_grain = (SELECT MIN(1) FROM "__scd2c_adopted");
 -- reconcile 4/10: order each key's versions, leaving out repeats and those of no length
 INSERT INTO "__scd2c_ordered" WITH "compared" AS (
   SELECT *,
@@ -175,53 +160,47 @@ FROM "compared" WHERE NOT "_is_repeat" WINDOW by_key AS (PARTITION BY "id" ORDER
 WITH "wrong" AS (
   SELECT DISTINCT "id" FROM "__scd2c_ordered"
   WHERE "_to" < "_from" OR "_next" < "_to" OR ("_to" IS NULL AND "_next" IS NOT NULL))
-SELECT ('id = ' || COALESCE(CAST("id" AS VARCHAR), 'NULL')) AS "__scd2c_key" FROM "wrong" ORDER BY "id" LIMIT 21;
+SELECT 'id = ' || COALESCE(CAST("id" AS VARCHAR), 'NULL') AS "__scd2c_key" FROM "wrong" ORDER BY "id" LIMIT 21;
 
 -- reconcile 5/10: refuse overlaps
-SET VARIABLE scd2c_refusal = (
-  SELECT error(COALESCE("__scd2c_message", 'refused'))
-  FROM (
-    SELECT (
-      'intervals overlap for id = ' || COALESCE(CAST("id" AS VARCHAR), 'NULL') ||
-        '; correct them in a copy of the table, and adopt that') AS "__scd2c_message"
-    FROM "__scd2c_ordered" WHERE "_to" < "_from" OR "_next" < "_to" OR ("_to" IS NULL AND "_next" IS NOT NULL)
-    ORDER BY "id" LIMIT 1));
+SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
+  SELECT 'intervals overlap for id = ' || COALESCE(CAST("id" AS VARCHAR), 'NULL') ||
+    '; correct them in a copy of the table, and adopt that'
+  FROM "__scd2c_ordered" WHERE "_to" < "_from" OR "_next" < "_to" OR ("_to" IS NULL AND "_next" IS NOT NULL)
+  ORDER BY "id" LIMIT 1)];
 -- reconcile 6/10: refuse a history in which all keys have ended
-SET VARIABLE scd2c_refusal = (
-  SELECT error(COALESCE("__scd2c_message", 'refused'))
-  FROM (
-    WITH "last_ends" AS (
-      SELECT MAX("_to") AS "_to" FROM "__scd2c_ordered" WHERE "_next" IS NULL
-      HAVING COUNT(*) = COUNT("_to") AND MAX("_to") IS NOT NULL)
-    SELECT (
-      'table old has no current row: its last keys end at ' || CAST("_to" AS VARCHAR) ||
-        '; if that stands for no end, give it as --open-end; if not, give a later one') AS "__scd2c_message"
-    FROM "last_ends" LIMIT 1));
+SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
+  WITH "last_ends" AS (
+    SELECT MAX("_to") AS "_to" FROM "__scd2c_ordered" WHERE "_next" IS NULL
+    HAVING COUNT(*) = COUNT("_to") AND MAX("_to") IS NOT NULL)
+  SELECT 'table old has no current row: its last keys end at ' || CAST("_to" AS VARCHAR) ||
+    '; if that stands for no end, give it as --open-end; if not, give a later one'
+  FROM "last_ends" LIMIT 1)];
 -- reconcile 7/10: refuse ends that seem to be inclusive
-SET VARIABLE scd2c_refusal = (
-  SELECT error(COALESCE("__scd2c_message", 'refused'))
-  FROM (
-    WITH "followed" AS (
-      SELECT "_from", "_to", LEAD("_from") OVER by_key AS "_next" FROM "__scd2c_adopted"
-      WINDOW by_key AS (PARTITION BY "id" ORDER BY "_from")),
-    "gaps" AS (SELECT MIN("_next" - "_to") AS "_least_gap" FROM "followed" WHERE "_next" > "_from")
-    SELECT 'in table old no version starts where the one before ends, so valid_to seems to be a '
-      'version''s last moment; if it is, give --inclusive-ends; if the keys really were '
-      'gone in between, give --inclusive-ends=false' AS "__scd2c_message"
-    FROM "gaps" WHERE "_least_gap" BETWEEN 1 AND getvariable('scd2c_grain') LIMIT 1));
+SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
+  WITH "followed" AS (
+    SELECT "_from", "_to", LEAD("_from") OVER by_key AS "_next" FROM "__scd2c_adopted"
+    WINDOW by_key AS (PARTITION BY "id" ORDER BY "_from")),
+  "gaps" AS (SELECT MIN("_next" - "_to") AS "_least_gap" FROM "followed" WHERE "_next" > "_from")
+  SELECT 'in table old no version starts where the one before ends, so valid_to seems to be a '
+    'version''s last moment; if it is, give --inclusive-ends; if the keys really were '
+    'gone in between, give --inclusive-ends=false'
+  FROM "gaps" WHERE "_least_gap" BETWEEN 1 AND getvariable('scd2c_grain') LIMIT 1)];
 -- reconcile 8/10: take an upsert at each version's start
-INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "seq")
-SELECT "id", "_from", 'new', "_arrival", FALSE, "name", "city", "seq" FROM "__scd2c_ordered" WHERE NOT "_deleted";
+INSERT INTO "__scd2c_events"
+SELECT "id", "_from", 'new', "_arrival", FALSE AS "_deleted", "name", "city", "seq", NULL, NULL FROM "__scd2c_ordered"
+WHERE NOT "_deleted";
 -- reconcile 9/10: take a delete for each row that marks one
-INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted")
-SELECT "id", "_from", 'new', "_arrival", TRUE FROM "__scd2c_ordered" WHERE "_deleted";
+INSERT INTO "__scd2c_events"
+SELECT "id", "_from", 'new', "_arrival", TRUE AS "_deleted", NULL, NULL, NULL, NULL, NULL FROM "__scd2c_ordered"
+WHERE "_deleted";
 -- reconcile 10/10: take a delete at the start of each gap
-INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted")
-SELECT "id", "_to", 'new', "_arrival", TRUE FROM "__scd2c_ordered"
+INSERT INTO "__scd2c_events"
+SELECT "id", "_to", 'new', "_arrival", TRUE AS "_deleted", NULL, NULL, NULL, NULL, NULL FROM "__scd2c_ordered"
 WHERE "_to" IS NOT NULL AND "_to" IS DISTINCT FROM "_next";
 
 -- summary 1/3: count the rows that have a length
-SET VARIABLE scd2c_lasting = (SELECT COUNT(*) AS "lasting" FROM "__scd2c_adopted" WHERE "_from" IS DISTINCT FROM "_to");
+SET VARIABLE scd2c_lasting = (SELECT COUNT(*) FROM "__scd2c_adopted" WHERE "_from" IS DISTINCT FROM "_to");
 -- summary 2/3: count the gaps between versions, the rows that mark one, those of them that end a version, all rows, and
 -- repeats
 SELECT COUNT(CASE WHEN "_to" < "_next" THEN 1 END) AS "a", COUNT(CASE WHEN "_deleted" THEN 1 END) AS "b",
@@ -238,11 +217,10 @@ INSERT INTO "__scd2c_tagged" WITH "marked" AS (
   FROM "__scd2c_events" WINDOW by_key AS (PARTITION BY "id" ORDER BY "_seq")),
 "placed" AS (
   SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "seq", "_old_first", "_old_end",
-    COALESCE(LAG("_next") OVER run_ends, "_key_first") AS "_first",
-    CASE WHEN "_ends_run" AND NOT "_deleted" THEN 'target' ELSE 'aux' END AS "_goes_to", "_next" AS "_end"
+    COALESCE(LAG("_next") OVER run_ends, "_key_first") AS "_first", "_next" AS "_end",
+    CASE WHEN "_ends_run" AND NOT "_deleted" THEN 'target' ELSE 'aux' END AS "_goes_to"
   FROM "marked" WINDOW run_ends AS (PARTITION BY "id" ORDER BY "_ends_run" DESC, "_seq"))
-SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "seq", "_old_first", "_old_end", "_first",
-  "_end", "_goes_to",
+SELECT *,
   "_origin" = 'anchor'
     OR ("_origin" = 'target' AND "_goes_to" = 'target' AND "_first" IS NOT DISTINCT FROM "_old_first") AS "_replaced"
 FROM "placed"
@@ -250,10 +228,9 @@ WHERE CASE WHEN "_origin" IN ('anchor', 'target')
   THEN "_goes_to" <> 'target' OR ("_first", "_end") IS DISTINCT FROM ("_old_first", "_old_end")
   WHEN "_origin" = 'aux' THEN "_goes_to" <> 'aux' ELSE TRUE END;
 -- tag 2/2: send the stored events that gave way nowhere
-INSERT INTO "__scd2c_tagged" ("id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "seq", "_old_first",
-  "_old_end", "_goes_to", "_replaced")
-SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "seq", "_old_first", "_old_end", 'nowhere',
-  FALSE
+INSERT INTO "__scd2c_tagged"
+SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "seq", "_old_first", "_old_end", NULL, NULL,
+  'nowhere', FALSE AS "_replaced"
 FROM "__scd2c_losers" WHERE "_origin" IN ('target', 'aux');
 
 -- merge-aux 1/2: remove the aux rows that are promoted to the target or no longer needed
@@ -281,15 +258,11 @@ FROM (
   WITH "old_rows" AS (
     SELECT COUNT(*) AS "events", COUNT(CASE WHEN "_from" = "_to" THEN 1 END) AS "skipped" FROM "__scd2c_adopted"),
   "versions" AS (
-    SELECT GREATEST(
-      COUNT(CASE WHEN "_goes_to" = 'target' THEN 1 END) - COUNT(CASE WHEN "_origin" IN ('anchor', 'target') THEN 1 END),
-        0) AS "opened",
-      GREATEST(
-        COUNT(CASE WHEN "_goes_to" = 'target' AND "_end" IS NOT NULL THEN 1 END) -
-          COUNT(CASE WHEN "_old_end" IS NOT NULL THEN 1 END), 0) AS "closed",
-      COUNT(
-        CASE WHEN "_old_end" IS NOT NULL OR ("_origin" = 'target' AND "_goes_to" <> 'aux' AND NOT "_replaced")
-          THEN 1 END) AS "corrected"
+    SELECT GREATEST(COUNT(CASE WHEN "_goes_to" = 'target' THEN 1 END) -
+      COUNT(CASE WHEN "_origin" IN ('anchor', 'target') THEN 1 END), 0) AS "opened",
+      GREATEST(COUNT(CASE WHEN "_goes_to" = 'target' THEN "_end" END) - COUNT("_old_end"), 0) AS "closed",
+      COUNT(CASE WHEN "_old_end" IS NOT NULL OR ("_origin" = 'target' AND "_goes_to" <> 'aux' AND NOT "_replaced")
+        THEN 1 END) AS "corrected"
     FROM "__scd2c_tagged")
   SELECT * FROM "old_rows" JOIN "versions" ON TRUE) AS s
 WHERE t."batch" = getvariable('scd2c_batch');

@@ -9,12 +9,10 @@ SET TimeZone = 'UTC';
 SET preserve_insertion_order = false;
 
 -- prepare 1/7: refuse a flow that has changed since
-SET VARIABLE scd2c_refusal = (
-  SELECT error(COALESCE("__scd2c_message", 'refused'))
-  FROM (SELECT 'the flow people has changed since this SQL was printed; print the SQL again' AS "__scd2c_message"
-    FROM "people__scd2c_flow"
-    WHERE "format_version" > 3 OR "fingerprint" <> '1cf38f5052358af9e2c7beea64e0f9f20e1c663e71fe8bf62e8a05b62038b1b7'
-    LIMIT 1));
+SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
+  SELECT 'the flow people has changed since this SQL was printed; print the SQL again' FROM "people__scd2c_flow"
+  WHERE "format_version" > 3 OR "fingerprint" <> '1cf38f5052358af9e2c7beea64e0f9f20e1c663e71fe8bf62e8a05b62038b1b7'
+  LIMIT 1)];
 -- prepare 2/7: the events that target and aux have dropped, for undo
 CREATE TABLE IF NOT EXISTS "people__scd2c_undo" ("id" BIGINT NOT NULL, "__scd2c_seq" BIGINT NOT NULL,
   "__scd2c_batch" BIGINT NOT NULL, "__scd2c_arrival" BIGINT NOT NULL, "__scd2c_until" BIGINT NOT NULL,
@@ -51,7 +49,7 @@ SET "format_version" = 3, "fingerprint" = 'e1a34ac4dd7e85420d57e13718395ecec285d
 -- reconcile 1/5: take each key from its last version that ended before the compaction
 INSERT INTO "__scd2c_reach" WITH "stored_events" AS (
   SELECT "id", "__scd2c_seq" AS "_seq", 'target' AS "_origin" FROM "people"
-  UNION ALL SELECT "id", "__scd2c_seq" AS "_seq", 'aux' AS "_origin" FROM "people__scd2c_aux"),
+  UNION ALL SELECT "id", "__scd2c_seq", 'aux' FROM "people__scd2c_aux"),
 "marked" AS (
   SELECT "id", "_seq", "_origin" = 'target' AND COALESCE(LEAD("_seq" < 1) OVER by_key, FALSE) AS "_settled"
   FROM "stored_events" WINDOW by_key AS (PARTITION BY "id" ORDER BY "_seq")),
@@ -62,15 +60,14 @@ INSERT INTO "__scd2c_reach" WITH "stored_events" AS (
 SELECT "id", "_anchor", "_anchor_open" FROM "latest_first" WHERE "_rank" = 1;
 -- reconcile 2/5: gather the anchors, and the target rows after them
 INSERT INTO "__scd2c_events"
-SELECT t."id", t."__scd2c_seq" AS "_seq",
+SELECT t."id", t."__scd2c_seq",
   CASE WHEN t."__scd2c_seq" IS NOT DISTINCT FROM r."_anchor" THEN 'anchor' ELSE 'target' END AS "_origin",
-  t."__scd2c_batch" AS "_arrival", FALSE AS "_deleted", t."name", t."city", t."seq", t."__START_AT" AS "_old_first",
-  t."__END_AT" AS "_old_end"
+  t."__scd2c_batch", FALSE AS "_deleted", t."name", t."city", t."seq", t."__START_AT", t."__END_AT"
 FROM "__scd2c_reach" AS r JOIN "people" AS t ON t."id" = r."id"
 WHERE r."_anchor" IS NULL OR t."__scd2c_seq" >= r."_anchor";
 -- reconcile 3/5: gather the aux rows after the anchors; an anchor that is current has none
-INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "seq")
-SELECT a."id", a."__scd2c_seq", 'aux', a."__scd2c_batch", a."__scd2c_deleted", a."name", a."city", a."seq"
+INSERT INTO "__scd2c_events"
+SELECT a."id", a."__scd2c_seq", 'aux', a."__scd2c_batch", a."__scd2c_deleted", a."name", a."city", a."seq", NULL, NULL
 FROM "__scd2c_reach" AS r JOIN "people__scd2c_aux" AS a ON a."id" = r."id"
 WHERE NOT r."_anchor_open" AND (r."_anchor" IS NULL OR a."__scd2c_seq" > r."_anchor");
 -- reconcile 4/5: take the old aux rows that add nothing to their neighbours
@@ -84,14 +81,14 @@ WHERE "_origin" = 'aux'
     OR ("_deleted" AND COALESCE("_previous_3", TRUE) AND "_seq" < 1));
 -- reconcile 5/5: take the aux rows before each key's anchor
 INSERT INTO "__scd2c_spent"
-SELECT a."id", a."__scd2c_seq" AS "_seq" FROM "__scd2c_reach" AS r JOIN "people__scd2c_aux" AS a ON a."id" = r."id"
+SELECT a."id", a."__scd2c_seq" FROM "__scd2c_reach" AS r JOIN "people__scd2c_aux" AS a ON a."id" = r."id"
 WHERE a."__scd2c_seq" < r."_anchor";
 
 -- merge-aux 1/2: drop them
 DELETE FROM "people__scd2c_aux" AS t USING "__scd2c_spent" AS s WHERE t."id" = s."id" AND t."__scd2c_seq" = s."_seq";
 
 -- ledger 2/3: take the last batch number
-SET VARIABLE scd2c_batch = (SELECT MAX("batch") AS "batch" FROM "people__scd2c_ledger");
+SET VARIABLE scd2c_batch = (SELECT MAX("batch") FROM "people__scd2c_ledger");
 -- ledger 3/3: note that the earlier batches can no longer be undone
 DELETE FROM "people__scd2c_undo_limits" AS t WHERE t."reason" = 'compacted';
 INSERT INTO "people__scd2c_undo_limits" ("reason", "batch") SELECT 'compacted', getvariable('scd2c_batch');

@@ -9,12 +9,10 @@ SET TimeZone = 'UTC';
 SET preserve_insertion_order = false;
 
 -- prepare 1/9: refuse a flow that has changed since
-SET VARIABLE scd2c_refusal = (
-  SELECT error(COALESCE("__scd2c_message", 'refused'))
-  FROM (SELECT 'the flow people has changed since this SQL was printed; print the SQL again' AS "__scd2c_message"
-    FROM "people__scd2c_flow"
-    WHERE "format_version" > 3 OR "fingerprint" <> '1cf38f5052358af9e2c7beea64e0f9f20e1c663e71fe8bf62e8a05b62038b1b7'
-    LIMIT 1));
+SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
+  SELECT 'the flow people has changed since this SQL was printed; print the SQL again' FROM "people__scd2c_flow"
+  WHERE "format_version" > 3 OR "fingerprint" <> '1cf38f5052358af9e2c7beea64e0f9f20e1c663e71fe8bf62e8a05b62038b1b7'
+  LIMIT 1)];
 -- prepare 2/9: digests of the keys that were erased
 CREATE TABLE IF NOT EXISTS "people__scd2c_forgotten" ("key_digest" VARCHAR NOT NULL);
 -- prepare 3/9: how far each source has been read
@@ -47,10 +45,10 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" ("id" BIGINT NOT NULL, "_seq"
 BEGIN;
 
 -- ledger 1/5: take the next batch number
-SET VARIABLE scd2c_batch = (SELECT COALESCE(MAX("batch"), 0) + 1 AS "batch" FROM "people__scd2c_ledger");
+SET VARIABLE scd2c_batch = (SELECT COALESCE(MAX("batch"), 0) + 1 FROM "people__scd2c_ledger");
 -- ledger 2/5: enter the batch: the keys stop a second writer or a second go, and the token names it to sinks
 INSERT INTO "people__scd2c_ledger" ("batch", "batch_id", "kind", "token", "applied_at")
-SELECT getvariable('scd2c_batch'), ('scd2c forget ' || CAST(getvariable('scd2c_batch') AS VARCHAR)), 'forget',
+SELECT getvariable('scd2c_batch'), 'scd2c forget ' || CAST(getvariable('scd2c_batch') AS VARCHAR), 'forget',
   sha256(CAST(uuid() AS VARCHAR)), CAST(now() AS TIMESTAMPTZ);
 -- ledger 3/5: note that batches must look out for forgotten keys
 UPDATE "people__scd2c_flow" AS t
@@ -72,22 +70,20 @@ SELECT
 INSERT INTO "__scd2c_reach" ("id", "_anchor_open") SELECT 1, FALSE;
 -- reconcile 2/3: gather the anchors, and the target rows after them
 INSERT INTO "__scd2c_events"
-SELECT t."id", t."__scd2c_seq" AS "_seq",
+SELECT t."id", t."__scd2c_seq",
   CASE WHEN t."__scd2c_seq" IS NOT DISTINCT FROM r."_anchor" THEN 'anchor' ELSE 'target' END AS "_origin",
-  t."__scd2c_batch" AS "_arrival", FALSE AS "_deleted", t."name", t."city", t."seq", t."__START_AT" AS "_old_first",
-  t."__END_AT" AS "_old_end"
+  t."__scd2c_batch", FALSE AS "_deleted", t."name", t."city", t."seq", t."__START_AT", t."__END_AT"
 FROM "__scd2c_reach" AS r JOIN "people" AS t ON t."id" = r."id"
 WHERE r."_anchor" IS NULL OR t."__scd2c_seq" >= r."_anchor";
 -- reconcile 3/3: gather the aux rows after the anchors; an anchor that is current has none
-INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "seq")
-SELECT a."id", a."__scd2c_seq", 'aux', a."__scd2c_batch", a."__scd2c_deleted", a."name", a."city", a."seq"
+INSERT INTO "__scd2c_events"
+SELECT a."id", a."__scd2c_seq", 'aux', a."__scd2c_batch", a."__scd2c_deleted", a."name", a."city", a."seq", NULL, NULL
 FROM "__scd2c_reach" AS r JOIN "people__scd2c_aux" AS a ON a."id" = r."id"
 WHERE NOT r."_anchor_open" AND (r."_anchor" IS NULL OR a."__scd2c_seq" > r."_anchor");
 
 -- tag 1/1: send them nowhere
-INSERT INTO "__scd2c_tagged" ("id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "seq", "_old_first",
-  "_old_end", "_goes_to", "_replaced")
-SELECT *, 'nowhere', FALSE FROM "__scd2c_events" WHERE "_origin" IN ('target', 'aux');
+INSERT INTO "__scd2c_tagged"
+SELECT *, NULL, NULL, 'nowhere', FALSE AS "_replaced" FROM "__scd2c_events" WHERE "_origin" IN ('target', 'aux');
 
 -- merge-aux 1/6: remove the aux rows that are promoted to the target or no longer needed
 DELETE FROM "people__scd2c_aux" AS t USING "__scd2c_tagged" AS s
@@ -109,16 +105,14 @@ FROM "__scd2c_tagged" WHERE "_goes_to" = 'target' ORDER BY "_end";
 -- summary 1/1: count what the batch did
 UPDATE "people__scd2c_ledger" AS t SET "opened" = s."opened", "closed" = s."closed", "corrected" = s."corrected"
 FROM (
-  SELECT GREATEST(
-    COUNT(CASE WHEN "_goes_to" = 'target' THEN 1 END) - COUNT(CASE WHEN "_origin" IN ('anchor', 'target') THEN 1 END),
-      0) AS "opened",
-    GREATEST(
-      COUNT(CASE WHEN "_goes_to" = 'target' AND "_end" IS NOT NULL THEN 1 END) -
-        COUNT(CASE WHEN "_old_end" IS NOT NULL THEN 1 END), 0) AS "closed",
-    COUNT(
-      CASE WHEN "_old_end" IS NOT NULL OR ("_origin" = 'target' AND "_goes_to" <> 'aux' AND NOT "_replaced") THEN 1 END)
-      AS "corrected"
-  FROM "__scd2c_tagged") AS s
+  WITH "versions" AS (
+    SELECT GREATEST(COUNT(CASE WHEN "_goes_to" = 'target' THEN 1 END) -
+      COUNT(CASE WHEN "_origin" IN ('anchor', 'target') THEN 1 END), 0) AS "opened",
+      GREATEST(COUNT(CASE WHEN "_goes_to" = 'target' THEN "_end" END) - COUNT("_old_end"), 0) AS "closed",
+      COUNT(CASE WHEN "_old_end" IS NOT NULL OR ("_origin" = 'target' AND "_goes_to" <> 'aux' AND NOT "_replaced")
+        THEN 1 END) AS "corrected"
+    FROM "__scd2c_tagged")
+  SELECT * FROM "versions") AS s
 WHERE t."batch" = getvariable('scd2c_batch');
 
 -- merge-aux 3/6: erase the message in people__scd2c_failure, which may quote the input

@@ -4,13 +4,11 @@ WITH "events" AS (
     9223372036854775807 AS "_place", FALSE AS "_deleted", CAST(NULL AS BIGINT) AS "_repeated_by", t."name", t."city",
     t."seq", 9223372036854775807 AS "__scd2c_until"
   FROM "people" AS t
-  UNION ALL SELECT a."id", a."__scd2c_seq" AS "_seq", 'aux' AS "_origin", a."__scd2c_batch" AS "_arrival",
-    9223372036854775807 AS "_place", a."__scd2c_deleted" AS "_deleted", CAST(NULL AS BIGINT) AS "_repeated_by",
-    a."name", a."city", a."seq", 9223372036854775807 AS "__scd2c_until"
+  UNION ALL SELECT a."id", a."__scd2c_seq", 'aux', a."__scd2c_batch", 9223372036854775807, a."__scd2c_deleted",
+    CAST(NULL AS BIGINT), a."name", a."city", a."seq", 9223372036854775807
   FROM "people__scd2c_aux" AS a
-  UNION ALL SELECT u."id", u."__scd2c_seq" AS "_seq", 'revived' AS "_origin", u."__scd2c_batch" AS "_arrival",
-    u."__scd2c_arrival" AS "_place", u."__scd2c_deleted" AS "_deleted", CAST(NULL AS BIGINT) AS "_repeated_by",
-    u."name", u."city", u."seq", u."__scd2c_until"
+  UNION ALL SELECT u."id", u."__scd2c_seq", 'revived', u."__scd2c_batch", u."__scd2c_arrival", u."__scd2c_deleted",
+    CAST(NULL AS BIGINT), u."name", u."city", u."seq", u."__scd2c_until"
   FROM "people__scd2c_undo" AS u WHERE u."__scd2c_arrival" >= 0),
 "repeated" AS (
   SELECT u."id", u."__scd2c_seq" AS "_seq", u."__scd2c_repeats" AS "_arrival", MIN(u."__scd2c_batch") AS "_repeated_by"
@@ -41,8 +39,8 @@ WITH "events" AS (
   FROM "winners" WINDOW by_key AS (PARTITION BY "id" ORDER BY "_seq")),
 "placed" AS (
   SELECT "id", "_seq", "_origin", "_arrival", "_place", "_deleted", "_repeated_by", "name", "city", "seq",
-    COALESCE(LAG("_next") OVER run_ends, "_key_first") AS "_first",
-    CASE WHEN "_ends_run" AND NOT "_deleted" THEN 'target' ELSE 'aux' END AS "_goes_to", "_next" AS "_end"
+    COALESCE(LAG("_next") OVER run_ends, "_key_first") AS "_first", "_next" AS "_end",
+    CASE WHEN "_ends_run" AND NOT "_deleted" THEN 'target' ELSE 'aux' END AS "_goes_to"
   FROM "marked" WINDOW run_ends AS (PARTITION BY "id" ORDER BY "_ends_run" DESC, "_seq")),
 "known" AS (
   SELECT "id", "name", "city", "seq", "_first" AS "__START_AT", "_end" AS "__END_AT" FROM "placed"

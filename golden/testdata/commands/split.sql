@@ -19,28 +19,24 @@ SET TimeZone = 'UTC';
 SET preserve_insertion_order = false;
 
 -- prepare 1/19: refuse a table that is not this flow's, and a flow that has lost a table
-SET VARIABLE scd2c_refusal = (
-  SELECT error(COALESCE("__scd2c_message", 'refused'))
-  FROM (
-    WITH "columns_found" AS (
-      SELECT COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_flow' THEN 1 END) AS "flow",
-        COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_ledger' THEN 1 END) AS "ledger",
-        COUNT(CASE WHEN LOWER("table_name") = 'people' THEN 1 END) AS "target",
-        COUNT(CASE WHEN LOWER("table_name") = 'people' AND "column_name" = '__scd2c_batch' THEN 1 END) AS "target_mark",
-        COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_aux' THEN 1 END) AS "aux"
-      FROM "information_schema"."columns"
-      WHERE (table_catalog = current_database() AND lower(table_schema) = lower(current_schema())
-        AND lower(table_name) IN ('people__scd2c_flow', 'people__scd2c_ledger', 'people', 'people__scd2c_aux'))),
-    "problems" AS (
-      SELECT CASE WHEN "target" > 0 AND ("target_mark" = 0 OR "flow" = 0)
-        THEN 'the table people exists and is not this flow''s'
-        WHEN "target" = 0 AND "ledger" > 0 THEN 'the flow''s table people has been dropped'
-        WHEN "aux" = 0 AND "ledger" > 0 THEN 'the flow''s table people__scd2c_aux has been dropped' END AS "problem"
-      FROM "columns_found")
-    SELECT (
-      "problem" || '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
-        'starts a flow again') AS "__scd2c_message"
-    FROM "problems" WHERE "problem" IS NOT NULL LIMIT 1));
+SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
+  WITH "columns_found" AS (
+    SELECT COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_flow' THEN 1 END) AS "flow",
+      COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_ledger' THEN 1 END) AS "ledger",
+      COUNT(CASE WHEN LOWER("table_name") = 'people' THEN 1 END) AS "target",
+      COUNT(CASE WHEN LOWER("table_name") = 'people' AND "column_name" = '__scd2c_batch' THEN 1 END) AS "target_mark",
+      COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_aux' THEN 1 END) AS "aux"
+    FROM "information_schema"."columns"
+    WHERE (table_catalog = current_database() AND lower(table_schema) = lower(current_schema())
+      AND lower(table_name) IN ('people__scd2c_flow', 'people__scd2c_ledger', 'people', 'people__scd2c_aux')))
+  SELECT CASE WHEN "target" > 0 AND ("target_mark" = 0 OR "flow" = 0)
+    THEN 'the table people exists and is not this flow''s'
+    WHEN "target" = 0 AND "ledger" > 0 THEN 'the flow''s table people has been dropped'
+    ELSE 'the flow''s table people__scd2c_aux has been dropped' END ||
+    '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
+    'starts a flow again'
+  FROM "columns_found"
+  WHERE ("target" > 0 AND ("target_mark" = 0 OR "flow" = 0)) OR ("ledger" > 0 AND ("target" = 0 OR "aux" = 0)))];
 -- prepare 2/19: the flow's meaning, which later runs must share
 CREATE TABLE IF NOT EXISTS "people__scd2c_flow"
   ("format_version" BIGINT NOT NULL, "fingerprint" VARCHAR NOT NULL, "meaning" VARCHAR NOT NULL, "migration" VARCHAR);
@@ -55,15 +51,12 @@ SELECT 3, '1cf38f5052358af9e2c7beea64e0f9f20e1c663e71fe8bf62e8a05b62038b1b7',
     '"output":{"start":"__START_AT","end":"__END_AT"}}'
 FROM "known" WHERE "meanings" = 0;
 -- prepare 4/19: refuse a flow whose stored meaning is another
-SET VARIABLE scd2c_refusal = (
-  SELECT error(COALESCE("__scd2c_message", 'refused'))
-  FROM (
-    SELECT 'the stored meaning of people is not the one that this SQL was compiled for; run '
-      'scd2c migrate, then compile again with --db' AS "__scd2c_message"
-    FROM "people__scd2c_flow"
-    WHERE "migration" IS NOT NULL OR "format_version" > 3
-      OR "fingerprint" <> '1cf38f5052358af9e2c7beea64e0f9f20e1c663e71fe8bf62e8a05b62038b1b7'
-    LIMIT 1));
+SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
+  SELECT 'the stored meaning of people is not the one that this SQL was compiled for; run '
+    'scd2c migrate, then compile again with --db'
+  FROM "people__scd2c_flow"
+  WHERE "migration" IS NOT NULL OR "format_version" > 3
+    OR "fingerprint" <> '1cf38f5052358af9e2c7beea64e0f9f20e1c663e71fe8bf62e8a05b62038b1b7')];
 -- prepare 5/19: upgrade a flow of an earlier format
 UPDATE "people__scd2c_flow" AS t SET "format_version" = 3 WHERE t."format_version" < 3;
 -- prepare 6/19: one row for each version
@@ -79,11 +72,11 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_undo" ("id" BIGINT NOT NULL, "__scd2c_
 -- prepare 9/19: up to which batch there are no undo records, and why
 CREATE TABLE IF NOT EXISTS "people__scd2c_undo_limits" ("reason" VARCHAR NOT NULL, "batch" BIGINT NOT NULL);
 -- prepare 10/19: one row for each batch applied
-CREATE TABLE IF NOT EXISTS "people__scd2c_ledger" ("batch" BIGINT NOT NULL, "batch_id" VARCHAR NOT NULL,
-  "kind" VARCHAR NOT NULL, "token" VARCHAR NOT NULL, "applied_at" TIMESTAMPTZ NOT NULL, "content" VARCHAR,
-  "source" VARCHAR, "only_for_sink" VARCHAR, "events" BIGINT, "skipped" BIGINT, "quarantined" BIGINT, "too_old" BIGINT,
+CREATE TABLE IF NOT EXISTS "people__scd2c_ledger" ("batch" BIGINT, "batch_id" VARCHAR NOT NULL, "kind" VARCHAR NOT NULL,
+  "token" VARCHAR NOT NULL, "applied_at" TIMESTAMPTZ NOT NULL, "content" VARCHAR, "source" VARCHAR,
+  "only_for_sink" VARCHAR, "events" BIGINT, "skipped" BIGINT, "quarantined" BIGINT, "too_old" BIGINT,
   "forgotten" BIGINT, "repeated" BIGINT, "overruled" BIGINT, "late" BIGINT, "opened" BIGINT, "closed" BIGINT,
-  "corrected" BIGINT, PRIMARY KEY ("batch"), UNIQUE ("batch_id"));
+  "corrected" BIGINT, UNIQUE ("batch_id"), PRIMARY KEY ("batch"));
 -- prepare 11/19: note the last batch without undo records, once
 INSERT INTO "people__scd2c_undo_limits" ("reason", "batch")
 WITH "so_far" AS (SELECT COALESCE(MAX("batch"), 0) AS "last_batch" FROM "people__scd2c_ledger")
@@ -105,7 +98,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_ties" ("id" BIGINT NOT NULL, "_seq" B
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_losers" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL,
   "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL, "_arrival" BIGINT NOT NULL, "_deleted" BOOLEAN NOT NULL,
   "name" VARCHAR, "city" VARCHAR, "seq" BIGINT, "_old_first" BIGINT, "_old_end" BIGINT, "_fate" VARCHAR NOT NULL,
-  "_differences" VARCHAR, "_rival" BIGINT, "_original" BIGINT);
+  "_differences" VARCHAR, "_rival" BIGINT, "_original" BIGINT, "_previous" BIGINT);
 -- prepare 17/19: a work table for the events that must be written or removed
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL,
   "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL, "_arrival" BIGINT NOT NULL, "_deleted" BOOLEAN NOT NULL,
@@ -124,25 +117,18 @@ SET VARIABLE scd2c_first_batch = CAST(NULL AS BIGINT);
 -- everything up to COMMIT happens whole or not at all
 BEGIN;
 
--- ledger 1/2: take the next batch number
-SET VARIABLE scd2c_batch = (SELECT COALESCE(MAX("batch"), 0) + 1 AS "batch" FROM "people__scd2c_ledger");
--- ledger 2/2: enter the batch: the keys stop a second writer or a second go, and the token names it to sinks
-INSERT INTO "people__scd2c_ledger" ("batch", "batch_id", "kind", "token", "applied_at", "content", "source")
-SELECT getvariable('scd2c_batch'), getvariable('scd2c_batch_id'), 'events', sha256(CAST(uuid() AS VARCHAR)),
-  CAST(now() AS TIMESTAMPTZ), getvariable('scd2c_content'), getvariable('scd2c_source');
+-- ledger 1/3: take the next batch number
+SET VARIABLE scd2c_batch = (SELECT COALESCE(MAX("batch"), 0) + 1 FROM "people__scd2c_ledger");
 
 -- reconcile 1/8: refuse the batch if a row is bad
-SET VARIABLE scd2c_refusal = (
-  SELECT error(COALESCE("__scd2c_message", 'refused'))
-  FROM (
-    SELECT (
-      CASE WHEN "_problem" IS NOT NULL THEN "_problem" WHEN "id" IS NULL THEN 'the key column "id" is NULL'
-        WHEN "seq" IS NULL THEN 'the sequence column "seq" is NULL' END ||
-        '; correct the row or the spec, or set on_bad_row: quarantine to apply the other rows') AS "__scd2c_message"
-    FROM "__scd2c_input" WHERE "_problem" IS NOT NULL OR "id" IS NULL OR "seq" IS NULL ORDER BY "_arrival" LIMIT 1));
+SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
+  SELECT CASE WHEN "_problem" IS NOT NULL THEN "_problem" WHEN "id" IS NULL THEN 'the key column "id" is NULL'
+    ELSE 'the sequence column "seq" is NULL' END ||
+    '; correct the row or the spec, or set on_bad_row: quarantine to apply the other rows'
+  FROM "__scd2c_input" WHERE "_problem" IS NOT NULL OR "id" IS NULL OR "seq" IS NULL ORDER BY "_arrival" LIMIT 1)];
 -- reconcile 2/8: take the batch's upserts, and then any deletes without their values
-INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "seq")
-SELECT "id", "seq", 'new', "_arrival", FALSE, "name", "city", "seq" FROM "__scd2c_input"
+INSERT INTO "__scd2c_events"
+SELECT "id", "seq", 'new', "_arrival", FALSE AS "_deleted", "name", "city", "seq", NULL, NULL FROM "__scd2c_input"
 WHERE CAST('0x' || SUBSTRING(sha256(COALESCE(CAST("id" AS VARCHAR), '-')), 1, 7) AS BIGINT) %
   getvariable('scd2c_slices') = getvariable('scd2c_slice');
 -- reconcile 3/8: find each key's anchor: its latest target row from before all of its new events
@@ -153,15 +139,14 @@ SELECT k."id", MAX(t."__scd2c_seq") AS "_anchor",
 FROM "touched_keys" AS k LEFT JOIN "people" AS t ON t."id" = k."id" AND t."__scd2c_seq" < k."_seq" GROUP BY k."id";
 -- reconcile 4/8: gather the anchors, and the target rows after them
 INSERT INTO "__scd2c_events"
-SELECT t."id", t."__scd2c_seq" AS "_seq",
+SELECT t."id", t."__scd2c_seq",
   CASE WHEN t."__scd2c_seq" IS NOT DISTINCT FROM r."_anchor" THEN 'anchor' ELSE 'target' END AS "_origin",
-  t."__scd2c_batch" AS "_arrival", FALSE AS "_deleted", t."name", t."city", t."seq", t."__START_AT" AS "_old_first",
-  t."__END_AT" AS "_old_end"
+  t."__scd2c_batch", FALSE AS "_deleted", t."name", t."city", t."seq", t."__START_AT", t."__END_AT"
 FROM "__scd2c_reach" AS r JOIN "people" AS t ON t."id" = r."id"
 WHERE r."_anchor" IS NULL OR t."__scd2c_seq" >= r."_anchor";
 -- reconcile 5/8: gather the aux rows after the anchors; an anchor that is current has none
-INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "seq")
-SELECT a."id", a."__scd2c_seq", 'aux', a."__scd2c_batch", a."__scd2c_deleted", a."name", a."city", a."seq"
+INSERT INTO "__scd2c_events"
+SELECT a."id", a."__scd2c_seq", 'aux', a."__scd2c_batch", a."__scd2c_deleted", a."name", a."city", a."seq", NULL, NULL
 FROM "__scd2c_reach" AS r JOIN "people__scd2c_aux" AS a ON a."id" = r."id"
 WHERE NOT r."_anchor_open" AND (r."_anchor" IS NULL OR a."__scd2c_seq" > r."_anchor");
 -- reconcile 6/8: find the events that share a key and a sequence
@@ -180,21 +165,19 @@ INSERT INTO "__scd2c_losers" WITH "ranked" AS (
 SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "seq", "_old_first", "_old_end",
   CASE WHEN "_same_kind" AND "_differences" = '' THEN 'repeat' WHEN "_same_kind" THEN 'conflict' ELSE 'overruled' END
     AS "_fate", "_differences", "_rival",
-  CASE WHEN "_same_kind" AND "_differences" = '' THEN "_original" END AS "_original"
+  CASE WHEN "_same_kind" AND "_differences" = '' THEN "_original" END AS "_original",
+  (SELECT "batch" FROM "people__scd2c_ledger" WHERE "kind" = 'events' ORDER BY "batch" DESC LIMIT 1) AS "_previous"
 FROM "ranked" WHERE "_rank" > 1;
 DELETE FROM "__scd2c_events" AS t USING "__scd2c_losers" AS s
 WHERE t."id" = s."id" AND t."_seq" = s."_seq" AND t."_origin" = s."_origin" AND t."_arrival" = s."_arrival";
 -- reconcile 8/8: refuse the batch if two upserts of a tie differ
-SET VARIABLE scd2c_refusal = (
-  SELECT error(COALESCE("__scd2c_message", 'refused'))
-  FROM (
-    SELECT (
-      'two upserts for id = ' || COALESCE(CAST("id" AS VARCHAR), 'NULL') || ' at seq = ' ||
-        COALESCE(CAST("_seq" AS VARCHAR), 'NULL') || ' differ in ' || "_differences" ||
-        CASE WHEN "_origin" <> 'new' OR "_rival" IS NULL THEN ' (one came in an earlier batch)' ELSE '' END ||
-        '; add a column that orders them to sequence_by, or set on_tie: last to let the '
-        'later arrival win; if an earlier batch was wrong, scd2c undo takes it back') AS "__scd2c_message"
-    FROM "__scd2c_losers" WHERE "_fate" = 'conflict' ORDER BY "id", "_seq", "_origin", "_arrival" LIMIT 1));
+SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
+  SELECT 'two upserts for id = ' || CAST("id" AS VARCHAR) || ' at seq = ' || CAST("_seq" AS VARCHAR) || ' differ in ' ||
+    "_differences" ||
+    CASE WHEN "_origin" <> 'new' OR "_rival" IS NULL THEN ' (one came in an earlier batch)' ELSE '' END ||
+    '; add a column that orders them to sequence_by, or set on_tie: last to let the '
+    'later arrival win; if an earlier batch was wrong, scd2c undo takes it back'
+  FROM "__scd2c_losers" WHERE "_fate" = 'conflict' ORDER BY "id", "_seq", "_origin", "_arrival" LIMIT 1)];
 
 -- tag 1/2: send the last event of each run to the target, and all others to aux; keep only what changes
 INSERT INTO "__scd2c_tagged" WITH "marked" AS (
@@ -205,11 +188,10 @@ INSERT INTO "__scd2c_tagged" WITH "marked" AS (
   FROM "__scd2c_events" WINDOW by_key AS (PARTITION BY "id" ORDER BY "_seq")),
 "placed" AS (
   SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "seq", "_old_first", "_old_end",
-    COALESCE(LAG("_next") OVER run_ends, "_key_first") AS "_first",
-    CASE WHEN "_ends_run" AND NOT "_deleted" THEN 'target' ELSE 'aux' END AS "_goes_to", "_next" AS "_end"
+    COALESCE(LAG("_next") OVER run_ends, "_key_first") AS "_first", "_next" AS "_end",
+    CASE WHEN "_ends_run" AND NOT "_deleted" THEN 'target' ELSE 'aux' END AS "_goes_to"
   FROM "marked" WINDOW run_ends AS (PARTITION BY "id" ORDER BY "_ends_run" DESC, "_seq"))
-SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "seq", "_old_first", "_old_end", "_first",
-  "_end", "_goes_to",
+SELECT *,
   "_origin" = 'anchor'
     OR ("_origin" = 'target' AND "_goes_to" = 'target' AND "_first" IS NOT DISTINCT FROM "_old_first") AS "_replaced"
 FROM "placed"
@@ -217,35 +199,25 @@ WHERE CASE WHEN "_origin" IN ('anchor', 'target')
   THEN "_goes_to" <> 'target' OR ("_first", "_end") IS DISTINCT FROM ("_old_first", "_old_end")
   WHEN "_origin" = 'aux' THEN "_goes_to" <> 'aux' ELSE TRUE END;
 -- tag 2/2: send the stored events that gave way nowhere
-INSERT INTO "__scd2c_tagged" ("id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "seq", "_old_first",
-  "_old_end", "_goes_to", "_replaced")
-SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "seq", "_old_first", "_old_end", 'nowhere',
-  FALSE
+INSERT INTO "__scd2c_tagged"
+SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "seq", "_old_first", "_old_end", NULL, NULL,
+  'nowhere', FALSE AS "_replaced"
 FROM "__scd2c_losers" WHERE "_origin" IN ('target', 'aux');
 
--- summary 1/2: count the late events: the new ones that come before a stored one
-SET VARIABLE scd2c_late = (
-  WITH "newest" AS (
-    SELECT "id", MAX("_seq") AS "_seq" FROM "__scd2c_events" WHERE "_origin" IN ('target', 'aux') GROUP BY "id")
-  SELECT COUNT(*) AS "late" FROM "newest" AS n JOIN "__scd2c_tagged" AS e ON e."id" = n."id"
-  WHERE e."_origin" = 'new' AND e."_seq" < n."_seq");
-
 -- merge-aux 1/4: for undo, note which stored events this batch brought too; one row stands for adjacent batches
+INSERT INTO "people__scd2c_undo"
+  ("id", "__scd2c_seq", "__scd2c_repeats", "__scd2c_arrival", "__scd2c_batch", "__scd2c_until")
+SELECT DISTINCT l."id", l."_seq", l."_original", -1, getvariable('scd2c_batch'), getvariable('scd2c_batch')
+FROM "__scd2c_losers" AS l
+LEFT JOIN "people__scd2c_undo" AS u ON u."id" = l."id" AND u."__scd2c_seq" = l."_seq"
+  AND u."__scd2c_repeats" = l."_original" AND u."__scd2c_until" = l."_previous"
+WHERE l."_original" < getvariable('scd2c_batch') AND u."__scd2c_batch" IS NULL;
 UPDATE "people__scd2c_undo" AS t SET "__scd2c_until" = getvariable('scd2c_batch')
 FROM (
-  WITH "batch_before" AS (SELECT "batch" AS "_previous" FROM "people__scd2c_ledger"
-    WHERE "batch" < getvariable('scd2c_batch') AND "kind" = 'events' ORDER BY "batch" DESC LIMIT 1)
-  SELECT DISTINCT "id", "_seq", "_original", "_previous" FROM "batch_before" JOIN "__scd2c_losers" ON TRUE
+  SELECT DISTINCT "id", "_seq", "_original", "_previous" FROM "__scd2c_losers"
   WHERE "_original" < getvariable('scd2c_batch')) AS s
 WHERE t."id" = s."id" AND t."__scd2c_seq" = s."_seq" AND t."__scd2c_repeats" = s."_original"
   AND t."__scd2c_until" = s."_previous";
-INSERT INTO "people__scd2c_undo"
-  ("id", "__scd2c_seq", "__scd2c_batch", "__scd2c_arrival", "__scd2c_until", "__scd2c_repeats")
-SELECT DISTINCT l."id", l."_seq", getvariable('scd2c_batch'), -1, getvariable('scd2c_batch'), l."_original"
-FROM "__scd2c_losers" AS l
-LEFT JOIN "people__scd2c_undo" AS u ON u."id" = l."id" AND u."__scd2c_seq" = l."_seq"
-  AND u."__scd2c_repeats" = l."_original" AND u."__scd2c_until" = getvariable('scd2c_batch')
-WHERE l."_original" < getvariable('scd2c_batch') AND u."__scd2c_batch" IS NULL;
 -- merge-aux 2/4: for undo, keep the other events that gave way
 INSERT INTO "people__scd2c_undo"
   ("id", "__scd2c_seq", "__scd2c_batch", "__scd2c_arrival", "__scd2c_until", "__scd2c_deleted", "name", "city", "seq")
@@ -270,30 +242,32 @@ SELECT "id", "name", "city", "seq", "_first", "_end", "_seq",
   CASE WHEN "_origin" = 'new' THEN getvariable('scd2c_batch') ELSE "_arrival" END
 FROM "__scd2c_tagged" WHERE "_goes_to" = 'target' ORDER BY "_end";
 
--- summary 2/2: count what the batch did
-UPDATE "people__scd2c_ledger" AS t
-SET "events" = s."events", "late" = s."late", "repeated" = s."repeated", "overruled" = s."overruled",
-  "opened" = s."opened", "closed" = s."closed", "corrected" = s."corrected"
-FROM (
-  WITH "input" AS (
-    SELECT COUNT(*) AS "events", getvariable('scd2c_late') AS "late" FROM "__scd2c_input"
-    WHERE getvariable('scd2c_slice') = 0),
-  "ties" AS (
-    SELECT COUNT(CASE WHEN "_fate" = 'repeat' THEN 1 END) AS "repeated",
-      COUNT(CASE WHEN "_fate" IN ('overruled', 'conflict') THEN 1 END) AS "overruled"
-    FROM "__scd2c_losers"),
-  "versions" AS (
-    SELECT GREATEST(
-      COUNT(CASE WHEN "_goes_to" = 'target' THEN 1 END) - COUNT(CASE WHEN "_origin" IN ('anchor', 'target') THEN 1 END),
-        0) AS "opened",
-      GREATEST(
-        COUNT(CASE WHEN "_goes_to" = 'target' AND "_end" IS NOT NULL THEN 1 END) -
-          COUNT(CASE WHEN "_old_end" IS NOT NULL THEN 1 END), 0) AS "closed",
-      COUNT(
-        CASE WHEN "_old_end" IS NOT NULL OR ("_origin" = 'target' AND "_goes_to" <> 'aux' AND NOT "_replaced")
-          THEN 1 END) AS "corrected"
-    FROM "__scd2c_tagged")
-  SELECT * FROM "input" JOIN "ties" ON TRUE JOIN "versions" ON TRUE) AS s
-WHERE t."batch" = getvariable('scd2c_batch');
+-- ledger 2/3: count the late events: the new ones that come before a stored one
+SET VARIABLE scd2c_late = (
+  WITH "newest" AS (
+    SELECT "id", MAX("_seq") AS "_seq" FROM "__scd2c_events" WHERE "_origin" IN ('target', 'aux') GROUP BY "id")
+  SELECT COUNT(*) FROM "newest" AS n JOIN "__scd2c_tagged" AS e ON e."id" = n."id"
+  WHERE e."_origin" = 'new' AND e."_seq" < n."_seq");
+-- ledger 3/3: enter the batch and its counts: the keys stop a second writer or go, and the token names it to sinks
+INSERT INTO "people__scd2c_ledger" ("batch", "batch_id", "kind", "token", "applied_at", "content", "source", "events",
+  "late", "repeated", "overruled", "opened", "closed", "corrected")
+WITH "input" AS (
+  SELECT COUNT(*) AS "events", getvariable('scd2c_late') AS "late" FROM "__scd2c_input"
+  WHERE getvariable('scd2c_slice') = 0),
+"ties" AS (
+  SELECT COUNT(CASE WHEN "_fate" = 'repeat' THEN 1 END) AS "repeated",
+    COUNT(CASE WHEN "_fate" IN ('overruled', 'conflict') THEN 1 END) AS "overruled"
+  FROM "__scd2c_losers"),
+"versions" AS (
+  SELECT GREATEST(COUNT(CASE WHEN "_goes_to" = 'target' THEN 1 END) -
+    COUNT(CASE WHEN "_origin" IN ('anchor', 'target') THEN 1 END), 0) AS "opened",
+    GREATEST(COUNT(CASE WHEN "_goes_to" = 'target' THEN "_end" END) - COUNT("_old_end"), 0) AS "closed",
+    COUNT(CASE WHEN "_old_end" IS NOT NULL OR ("_origin" = 'target' AND "_goes_to" <> 'aux' AND NOT "_replaced")
+      THEN 1 END) AS "corrected"
+  FROM "__scd2c_tagged")
+SELECT getvariable('scd2c_batch'), getvariable('scd2c_batch_id'), 'events', sha256(CAST(uuid() AS VARCHAR)),
+  CAST(now() AS TIMESTAMPTZ), getvariable('scd2c_content'), getvariable('scd2c_source'), "events", "late", "repeated",
+  "overruled", "opened", "closed", "corrected"
+FROM "input" JOIN "ties" ON TRUE JOIN "versions" ON TRUE;
 
 COMMIT;

@@ -9,12 +9,10 @@ SET TimeZone = 'UTC';
 SET preserve_insertion_order = false;
 
 -- prepare 1/13: refuse a flow that has changed since
-SET VARIABLE scd2c_refusal = (
-  SELECT error(COALESCE("__scd2c_message", 'refused'))
-  FROM (SELECT 'the flow people has changed since this SQL was printed; print the SQL again' AS "__scd2c_message"
-    FROM "people__scd2c_flow"
-    WHERE "format_version" > 3 OR "fingerprint" <> '1cf38f5052358af9e2c7beea64e0f9f20e1c663e71fe8bf62e8a05b62038b1b7'
-    LIMIT 1));
+SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
+  SELECT 'the flow people has changed since this SQL was printed; print the SQL again' FROM "people__scd2c_flow"
+  WHERE "format_version" > 3 OR "fingerprint" <> '1cf38f5052358af9e2c7beea64e0f9f20e1c663e71fe8bf62e8a05b62038b1b7'
+  LIMIT 1)];
 -- prepare 2/13: upgrade a flow of an earlier format
 UPDATE "people__scd2c_flow" AS t SET "format_version" = 3 WHERE t."format_version" < 3;
 -- prepare 3/13: the events that target and aux have dropped, for undo
@@ -63,17 +61,15 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_differences" ("id" BIGINT NOT NULL, "
 BEGIN;
 
 -- ledger 1/3: refuse a flow that has had another batch since
-SET VARIABLE scd2c_refusal = (
-  SELECT error(COALESCE("__scd2c_message", 'refused'))
-  FROM (
-    SELECT 'the flow people has had another batch since this SQL was printed; print the SQL '
-      'again' AS "__scd2c_message"
-    FROM "people__scd2c_ledger" WHERE "batch" > 1 LIMIT 1));
+SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
+  SELECT 'the flow people has had another batch since this SQL was printed; print the SQL '
+    'again'
+  FROM "people__scd2c_ledger" WHERE "batch" > 1 LIMIT 1)];
 -- ledger 2/3: take the next batch number
-SET VARIABLE scd2c_batch = (SELECT COALESCE(MAX("batch"), 0) + 1 AS "batch" FROM "people__scd2c_ledger");
+SET VARIABLE scd2c_batch = (SELECT COALESCE(MAX("batch"), 0) + 1 FROM "people__scd2c_ledger");
 -- ledger 3/3: enter the batch: the keys stop a second writer or a second go, and the token names it to sinks
 INSERT INTO "people__scd2c_ledger" ("batch", "batch_id", "kind", "token", "applied_at", "source")
-SELECT getvariable('scd2c_batch'), ('scd2c undo ' || CAST(getvariable('scd2c_batch') AS VARCHAR)), 'undo',
+SELECT getvariable('scd2c_batch'), 'scd2c undo ' || CAST(getvariable('scd2c_batch') AS VARCHAR), 'undo',
   sha256(CAST(uuid() AS VARCHAR)), CAST(now() AS TIMESTAMPTZ), '1';
 
 -- reconcile 1/11: find the keys that have a stored event from those batches
@@ -85,22 +81,22 @@ SELECT DISTINCT "id" FROM "their_keys";
 INSERT INTO "__scd2c_reach" ("id", "_anchor_open") SELECT "id", FALSE FROM "__scd2c_touched";
 -- reconcile 3/11: gather the anchors, and the target rows after them
 INSERT INTO "__scd2c_events"
-  ("id", "_seq", "_origin", "_arrival", "_deleted", "_place", "name", "city", "seq", "_old_first", "_old_end")
 SELECT t."id", t."__scd2c_seq",
-  CASE WHEN t."__scd2c_seq" IS NOT DISTINCT FROM r."_anchor" THEN 'anchor' ELSE 'target' END, t."__scd2c_batch", FALSE,
-  9223372036854775807, t."name", t."city", t."seq", t."__START_AT", t."__END_AT"
+  CASE WHEN t."__scd2c_seq" IS NOT DISTINCT FROM r."_anchor" THEN 'anchor' ELSE 'target' END AS "_origin",
+  t."__scd2c_batch", 9223372036854775807, FALSE AS "_deleted", NULL, t."name", t."city", t."seq", t."__START_AT",
+  t."__END_AT"
 FROM "__scd2c_reach" AS r JOIN "people" AS t ON t."id" = r."id"
 WHERE r."_anchor" IS NULL OR t."__scd2c_seq" >= r."_anchor";
 -- reconcile 4/11: gather the aux rows after the anchors; an anchor that is current has none
-INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "_place", "name", "city", "seq")
-SELECT a."id", a."__scd2c_seq", 'aux', a."__scd2c_batch", a."__scd2c_deleted", 9223372036854775807, a."name", a."city",
-  a."seq"
+INSERT INTO "__scd2c_events"
+SELECT a."id", a."__scd2c_seq", 'aux', a."__scd2c_batch", 9223372036854775807, a."__scd2c_deleted", NULL, a."name",
+  a."city", a."seq", NULL, NULL
 FROM "__scd2c_reach" AS r JOIN "people__scd2c_aux" AS a ON a."id" = r."id"
 WHERE NOT r."_anchor_open" AND (r."_anchor" IS NULL OR a."__scd2c_seq" > r."_anchor");
 -- reconcile 5/11: gather their events that had been dropped
-INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "_place", "name", "city", "seq")
-SELECT u."id", u."__scd2c_seq", 'revived', u."__scd2c_batch", u."__scd2c_deleted", u."__scd2c_arrival", u."name",
-  u."city", u."seq"
+INSERT INTO "__scd2c_events"
+SELECT u."id", u."__scd2c_seq", 'revived', u."__scd2c_batch", u."__scd2c_arrival", u."__scd2c_deleted", NULL, u."name",
+  u."city", u."seq", NULL, NULL
 FROM "__scd2c_reach" AS r JOIN "people__scd2c_undo" AS u ON u."id" = r."id" WHERE u."__scd2c_arrival" >= 0;
 -- reconcile 6/11: find the events that a batch which stays has repeated
 INSERT INTO "__scd2c_repeated"
@@ -114,15 +110,13 @@ GROUP BY u."id", u."__scd2c_seq", u."__scd2c_repeats";
 UPDATE "__scd2c_events" AS t SET "_repeated_by" = s."_repeated_by" FROM "__scd2c_repeated" AS s
 WHERE t."id" = s."id" AND t."_seq" = s."_seq" AND t."_arrival" = s."_arrival" AND t."_place" = 9223372036854775807;
 -- reconcile 7/11: take out the events of undone batches
-INSERT INTO "__scd2c_losers" ("id", "_seq", "_origin", "_arrival", "_place", "_deleted", "_repeated_by", "name", "city",
-  "seq", "_old_first", "_old_end", "_fate")
-SELECT *, 'undone' FROM "__scd2c_events" WHERE "_arrival" = 1;
+INSERT INTO "__scd2c_losers" SELECT *, 'undone', NULL, NULL FROM "__scd2c_events" WHERE "_arrival" = 1;
 DELETE FROM "__scd2c_events" AS t USING "__scd2c_losers" AS s
 WHERE t."id" = s."id" AND t."_seq" = s."_seq" AND t."_origin" = s."_origin" AND t."_arrival" = s."_arrival"
   AND t."_place" = s."_place";
 -- reconcile 8/11: bring back those that were repeated, as the other batch's
-INSERT INTO "__scd2c_events" ("id", "_seq", "_deleted", "name", "city", "seq", "_origin", "_arrival", "_place")
-SELECT "id", "_seq", "_deleted", "name", "city", "seq", 'revived', "_repeated_by", 9223372036854775806
+INSERT INTO "__scd2c_events"
+SELECT "id", "_seq", 'revived', "_repeated_by", 9223372036854775806, "_deleted", NULL, "name", "city", "seq", NULL, NULL
 FROM "__scd2c_losers" WHERE "_repeated_by" IS NOT NULL;
 -- reconcile 9/11: find the events that share a key and a sequence
 INSERT INTO "__scd2c_ties" SELECT "id", "_seq" FROM "__scd2c_events" GROUP BY "id", "_seq" HAVING COUNT(*) > 1;
@@ -144,16 +138,12 @@ DELETE FROM "__scd2c_events" AS t USING "__scd2c_losers" AS s
 WHERE t."id" = s."id" AND t."_seq" = s."_seq" AND t."_origin" = s."_origin" AND t."_arrival" = s."_arrival"
   AND t."_place" = s."_place";
 -- reconcile 11/11: refuse the batch if two upserts of a tie differ
-SET VARIABLE scd2c_refusal = (
-  SELECT error(COALESCE("__scd2c_message", 'refused'))
-  FROM (
-    SELECT (
-      'two upserts for id = ' || COALESCE(CAST("id" AS VARCHAR), 'NULL') || ' at seq = ' ||
-        COALESCE(CAST("_seq" AS VARCHAR), 'NULL') || ' differ in ' || "_differences" || ' (one is from batch ' ||
-        CAST("_arrival" AS VARCHAR) ||
-        '), and after the undo nothing would hide that; undo the batch that brought one of '
-        'them too, or correct it there; scd2c explain lists the key''s events') AS "__scd2c_message"
-    FROM "__scd2c_losers" WHERE "_fate" = 'conflict' ORDER BY "id", "_seq", "_origin", "_arrival", "_place" LIMIT 1));
+SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
+  SELECT 'two upserts for id = ' || CAST("id" AS VARCHAR) || ' at seq = ' || CAST("_seq" AS VARCHAR) || ' differ in ' ||
+    "_differences" || ' (one is from batch ' || CAST("_arrival" AS VARCHAR) ||
+    '), and after the undo nothing would hide that; undo the batch that brought one of '
+    'them too, or correct it there; scd2c explain lists the key''s events'
+  FROM "__scd2c_losers" WHERE "_fate" = 'conflict' ORDER BY "id", "_seq", "_origin", "_arrival", "_place" LIMIT 1)];
 
 -- tag 1/2: send the last event of each run to the target, and all others to aux; keep only what changes
 INSERT INTO "__scd2c_tagged" WITH "marked" AS (
@@ -164,11 +154,10 @@ INSERT INTO "__scd2c_tagged" WITH "marked" AS (
   FROM "__scd2c_events" WINDOW by_key AS (PARTITION BY "id" ORDER BY "_seq")),
 "placed" AS (
   SELECT "id", "_seq", "_origin", "_arrival", "_place", "_deleted", "_repeated_by", "name", "city", "seq", "_old_first",
-    "_old_end", COALESCE(LAG("_next") OVER run_ends, "_key_first") AS "_first",
-    CASE WHEN "_ends_run" AND NOT "_deleted" THEN 'target' ELSE 'aux' END AS "_goes_to", "_next" AS "_end"
+    "_old_end", COALESCE(LAG("_next") OVER run_ends, "_key_first") AS "_first", "_next" AS "_end",
+    CASE WHEN "_ends_run" AND NOT "_deleted" THEN 'target' ELSE 'aux' END AS "_goes_to"
   FROM "marked" WINDOW run_ends AS (PARTITION BY "id" ORDER BY "_ends_run" DESC, "_seq"))
-SELECT "id", "_seq", "_origin", "_arrival", "_place", "_deleted", "_repeated_by", "name", "city", "seq", "_old_first",
-  "_old_end", "_first", "_end", "_goes_to",
+SELECT *,
   "_origin" = 'anchor'
     OR ("_origin" = 'target' AND "_goes_to" = 'target' AND "_first" IS NOT DISTINCT FROM "_old_first") AS "_replaced"
 FROM "placed"
@@ -176,19 +165,19 @@ WHERE CASE WHEN "_origin" IN ('anchor', 'target')
   THEN "_goes_to" <> 'target' OR ("_first", "_end") IS DISTINCT FROM ("_old_first", "_old_end")
   WHEN "_origin" = 'aux' THEN "_goes_to" <> 'aux' ELSE TRUE END;
 -- tag 2/2: send the stored events that gave way nowhere
-INSERT INTO "__scd2c_tagged" ("id", "_seq", "_origin", "_arrival", "_place", "_deleted", "_repeated_by", "name", "city",
-  "seq", "_old_first", "_old_end", "_goes_to", "_replaced")
+INSERT INTO "__scd2c_tagged"
 SELECT "id", "_seq", "_origin", "_arrival", "_place", "_deleted", "_repeated_by", "name", "city", "seq", "_old_first",
-  "_old_end", 'nowhere', FALSE
+  "_old_end", NULL, NULL, 'nowhere', FALSE AS "_replaced"
 FROM "__scd2c_losers" WHERE "_origin" IN ('target', 'aux');
 
 -- summary 1/3: log the rows that left the target
-INSERT INTO "__scd2c_differences" ("__scd2c_entering", "id", "name", "city", "seq", "__START_AT", "__END_AT")
-SELECT FALSE, "id", "name", "city", "seq", "_old_first", "_old_end" FROM "__scd2c_tagged"
+INSERT INTO "__scd2c_differences"
+SELECT "id", "name", "city", "seq", "_old_first", "_old_end", FALSE AS "__scd2c_entering" FROM "__scd2c_tagged"
 WHERE "_origin" IN ('anchor', 'target');
 -- summary 2/3: log the rows that entered it
-INSERT INTO "__scd2c_differences" ("__scd2c_entering", "id", "name", "city", "seq", "__START_AT", "__END_AT")
-SELECT TRUE, "id", "name", "city", "seq", "_first", "_end" FROM "__scd2c_tagged" WHERE "_goes_to" = 'target';
+INSERT INTO "__scd2c_differences"
+SELECT "id", "name", "city", "seq", "_first", "_end", TRUE AS "__scd2c_entering" FROM "__scd2c_tagged"
+WHERE "_goes_to" = 'target';
 
 -- merge-aux 1/4: remove the records of the events that come back
 DELETE FROM "people__scd2c_undo" AS t USING "__scd2c_tagged" AS s
@@ -220,16 +209,14 @@ FROM "__scd2c_tagged" WHERE "_goes_to" = 'target' ORDER BY "_end";
 -- summary 3/3: count what the batch did
 UPDATE "people__scd2c_ledger" AS t SET "opened" = s."opened", "closed" = s."closed", "corrected" = s."corrected"
 FROM (
-  SELECT GREATEST(
-    COUNT(CASE WHEN "_goes_to" = 'target' THEN 1 END) - COUNT(CASE WHEN "_origin" IN ('anchor', 'target') THEN 1 END),
-      0) AS "opened",
-    GREATEST(
-      COUNT(CASE WHEN "_goes_to" = 'target' AND "_end" IS NOT NULL THEN 1 END) -
-        COUNT(CASE WHEN "_old_end" IS NOT NULL THEN 1 END), 0) AS "closed",
-    COUNT(
-      CASE WHEN "_old_end" IS NOT NULL OR ("_origin" = 'target' AND "_goes_to" <> 'aux' AND NOT "_replaced") THEN 1 END)
-      AS "corrected"
-  FROM "__scd2c_tagged") AS s
+  WITH "versions" AS (
+    SELECT GREATEST(COUNT(CASE WHEN "_goes_to" = 'target' THEN 1 END) -
+      COUNT(CASE WHEN "_origin" IN ('anchor', 'target') THEN 1 END), 0) AS "opened",
+      GREATEST(COUNT(CASE WHEN "_goes_to" = 'target' THEN "_end" END) - COUNT("_old_end"), 0) AS "closed",
+      COUNT(CASE WHEN "_old_end" IS NOT NULL OR ("_origin" = 'target' AND "_goes_to" <> 'aux' AND NOT "_replaced")
+        THEN 1 END) AS "corrected"
+    FROM "__scd2c_tagged")
+  SELECT * FROM "versions") AS s
 WHERE t."batch" = getvariable('scd2c_batch');
 
 COMMIT;

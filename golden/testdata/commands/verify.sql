@@ -21,7 +21,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_ties" ("id" BIGINT NOT NULL, "_seq" B
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_losers" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL,
   "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL, "_arrival" BIGINT NOT NULL, "_deleted" BOOLEAN NOT NULL,
   "name" VARCHAR, "city" VARCHAR, "seq" BIGINT, "_old_first" BIGINT, "_old_end" BIGINT, "_fate" VARCHAR NOT NULL,
-  "_differences" VARCHAR, "_rival" BIGINT, "_original" BIGINT);
+  "_differences" VARCHAR, "_rival" BIGINT, "_original" BIGINT, "_previous" BIGINT);
 -- prepare 5/5: a work table for the events that must be written or removed
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL,
   "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL, "_arrival" BIGINT NOT NULL, "_deleted" BOOLEAN NOT NULL,
@@ -34,7 +34,7 @@ BEGIN;
 -- verify 1/4: a key has more than one current row
 WITH "several" AS (SELECT "id" FROM "people" WHERE "__END_AT" IS NULL GROUP BY "id" HAVING COUNT(*) > 1),
 "wrong" AS (SELECT DISTINCT "id" FROM "several")
-SELECT ('id = ' || COALESCE(CAST("id" AS VARCHAR), 'NULL')) AS "__scd2c_key" FROM "wrong" ORDER BY "id" LIMIT 21;
+SELECT 'id = ' || COALESCE(CAST("id" AS VARCHAR), 'NULL') AS "__scd2c_key" FROM "wrong" ORDER BY "id" LIMIT 21;
 -- verify 2/4: intervals overlap, or end before they start
 WITH "intervals" AS (
   SELECT "id", "__START_AT" AS "_from", "__END_AT" AS "_to", LEAD("__START_AT") OVER by_key AS "_next" FROM "people"
@@ -42,27 +42,26 @@ WITH "intervals" AS (
 "wrong" AS (
   SELECT DISTINCT "id" FROM "intervals"
   WHERE "_to" < "_from" OR "_next" < "_to" OR ("_to" IS NULL AND "_next" IS NOT NULL))
-SELECT ('id = ' || COALESCE(CAST("id" AS VARCHAR), 'NULL')) AS "__scd2c_key" FROM "wrong" ORDER BY "id" LIMIT 21;
+SELECT 'id = ' || COALESCE(CAST("id" AS VARCHAR), 'NULL') AS "__scd2c_key" FROM "wrong" ORDER BY "id" LIMIT 21;
 -- verify 3/4: an open end, a current flag or a surrogate key is wrong
 WITH "wrong" AS (SELECT DISTINCT "id" FROM "people" WHERE "__END_AT" IS DISTINCT FROM "__END_AT")
-SELECT ('id = ' || COALESCE(CAST("id" AS VARCHAR), 'NULL')) AS "__scd2c_key" FROM "wrong" ORDER BY "id" LIMIT 21;
+SELECT 'id = ' || COALESCE(CAST("id" AS VARCHAR), 'NULL') AS "__scd2c_key" FROM "wrong" ORDER BY "id" LIMIT 21;
 
 -- reconcile 1/5: take every key, from its first event
 INSERT INTO "__scd2c_reach" ("id", "_anchor_open") WITH "stored_events" AS (
   SELECT "id", "__scd2c_seq" AS "_seq", 'target' AS "_origin" FROM "people"
-  UNION ALL SELECT "id", "__scd2c_seq" AS "_seq", 'aux' AS "_origin" FROM "people__scd2c_aux")
+  UNION ALL SELECT "id", "__scd2c_seq", 'aux' FROM "people__scd2c_aux")
 SELECT DISTINCT "id", FALSE FROM "stored_events";
 -- reconcile 2/5: gather the anchors, and the target rows after them
 INSERT INTO "__scd2c_events"
-SELECT t."id", t."__scd2c_seq" AS "_seq",
+SELECT t."id", t."__scd2c_seq",
   CASE WHEN t."__scd2c_seq" IS NOT DISTINCT FROM r."_anchor" THEN 'anchor' ELSE 'target' END AS "_origin",
-  t."__scd2c_batch" AS "_arrival", FALSE AS "_deleted", t."name", t."city", t."seq", t."__START_AT" AS "_old_first",
-  t."__END_AT" AS "_old_end"
+  t."__scd2c_batch", FALSE AS "_deleted", t."name", t."city", t."seq", t."__START_AT", t."__END_AT"
 FROM "__scd2c_reach" AS r JOIN "people" AS t ON t."id" = r."id"
 WHERE r."_anchor" IS NULL OR t."__scd2c_seq" >= r."_anchor";
 -- reconcile 3/5: gather the aux rows after the anchors; an anchor that is current has none
-INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "seq")
-SELECT a."id", a."__scd2c_seq", 'aux', a."__scd2c_batch", a."__scd2c_deleted", a."name", a."city", a."seq"
+INSERT INTO "__scd2c_events"
+SELECT a."id", a."__scd2c_seq", 'aux', a."__scd2c_batch", a."__scd2c_deleted", a."name", a."city", a."seq", NULL, NULL
 FROM "__scd2c_reach" AS r JOIN "people__scd2c_aux" AS a ON a."id" = r."id"
 WHERE NOT r."_anchor_open" AND (r."_anchor" IS NULL OR a."__scd2c_seq" > r."_anchor");
 -- reconcile 4/5: find the events that share a key and a sequence
@@ -81,7 +80,8 @@ INSERT INTO "__scd2c_losers" WITH "ranked" AS (
 SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "seq", "_old_first", "_old_end",
   CASE WHEN "_same_kind" AND "_differences" = '' THEN 'repeat' WHEN "_same_kind" THEN 'conflict' ELSE 'overruled' END
     AS "_fate", "_differences", "_rival",
-  CASE WHEN "_same_kind" AND "_differences" = '' THEN "_original" END AS "_original"
+  CASE WHEN "_same_kind" AND "_differences" = '' THEN "_original" END AS "_original",
+  (SELECT "batch" FROM "people__scd2c_ledger" WHERE "kind" = 'events' ORDER BY "batch" DESC LIMIT 1) AS "_previous"
 FROM "ranked" WHERE "_rank" > 1;
 DELETE FROM "__scd2c_events" AS t USING "__scd2c_losers" AS s
 WHERE t."id" = s."id" AND t."_seq" = s."_seq" AND t."_origin" = s."_origin" AND t."_arrival" = s."_arrival";
@@ -95,11 +95,10 @@ INSERT INTO "__scd2c_tagged" WITH "marked" AS (
   FROM "__scd2c_events" WINDOW by_key AS (PARTITION BY "id" ORDER BY "_seq")),
 "placed" AS (
   SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "seq", "_old_first", "_old_end",
-    COALESCE(LAG("_next") OVER run_ends, "_key_first") AS "_first",
-    CASE WHEN "_ends_run" AND NOT "_deleted" THEN 'target' ELSE 'aux' END AS "_goes_to", "_next" AS "_end"
+    COALESCE(LAG("_next") OVER run_ends, "_key_first") AS "_first", "_next" AS "_end",
+    CASE WHEN "_ends_run" AND NOT "_deleted" THEN 'target' ELSE 'aux' END AS "_goes_to"
   FROM "marked" WINDOW run_ends AS (PARTITION BY "id" ORDER BY "_ends_run" DESC, "_seq"))
-SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "seq", "_old_first", "_old_end", "_first",
-  "_end", "_goes_to",
+SELECT *,
   "_origin" = 'anchor'
     OR ("_origin" = 'target' AND "_goes_to" = 'target' AND "_first" IS NOT DISTINCT FROM "_old_first") AS "_replaced"
 FROM "placed"
@@ -107,14 +106,13 @@ WHERE CASE WHEN "_origin" IN ('anchor', 'target')
   THEN "_goes_to" <> 'target' OR ("_first", "_end") IS DISTINCT FROM ("_old_first", "_old_end")
   WHEN "_origin" = 'aux' THEN "_goes_to" <> 'aux' ELSE TRUE END;
 -- tag 2/2: send the stored events that gave way nowhere
-INSERT INTO "__scd2c_tagged" ("id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "seq", "_old_first",
-  "_old_end", "_goes_to", "_replaced")
-SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "seq", "_old_first", "_old_end", 'nowhere',
-  FALSE
+INSERT INTO "__scd2c_tagged"
+SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "seq", "_old_first", "_old_end", NULL, NULL,
+  'nowhere', FALSE AS "_replaced"
 FROM "__scd2c_losers" WHERE "_origin" IN ('target', 'aux');
 
 -- verify 4/4: the target and aux differ from a recomputation from the stored events
 WITH "wrong" AS (SELECT DISTINCT "id" FROM "__scd2c_tagged")
-SELECT ('id = ' || COALESCE(CAST("id" AS VARCHAR), 'NULL')) AS "__scd2c_key" FROM "wrong" ORDER BY "id" LIMIT 21;
+SELECT 'id = ' || COALESCE(CAST("id" AS VARCHAR), 'NULL') AS "__scd2c_key" FROM "wrong" ORDER BY "id" LIMIT 21;
 
 COMMIT;

@@ -18,28 +18,24 @@ SET TimeZone = 'UTC';
 SET preserve_insertion_order = false;
 
 -- prepare 1/20: refuse a table that is not this flow's, and a flow that has lost a table
-SET VARIABLE scd2c_refusal = (
-  SELECT error(COALESCE("__scd2c_message", 'refused'))
-  FROM (
-    WITH "columns_found" AS (
-      SELECT COUNT(CASE WHEN LOWER("table_name") = 'stock__scd2c_flow' THEN 1 END) AS "flow",
-        COUNT(CASE WHEN LOWER("table_name") = 'stock__scd2c_ledger' THEN 1 END) AS "ledger",
-        COUNT(CASE WHEN LOWER("table_name") = 'stock' THEN 1 END) AS "target",
-        COUNT(CASE WHEN LOWER("table_name") = 'stock' AND "column_name" = '__scd2c_batch' THEN 1 END) AS "target_mark",
-        COUNT(CASE WHEN LOWER("table_name") = 'stock__scd2c_aux' THEN 1 END) AS "aux"
-      FROM "information_schema"."columns"
-      WHERE (table_catalog = current_database() AND lower(table_schema) = lower(current_schema())
-        AND lower(table_name) IN ('stock__scd2c_flow', 'stock__scd2c_ledger', 'stock', 'stock__scd2c_aux'))),
-    "problems" AS (
-      SELECT CASE WHEN "target" > 0 AND ("target_mark" = 0 OR "flow" = 0)
-        THEN 'the table stock exists and is not this flow''s'
-        WHEN "target" = 0 AND "ledger" > 0 THEN 'the flow''s table stock has been dropped'
-        WHEN "aux" = 0 AND "ledger" > 0 THEN 'the flow''s table stock__scd2c_aux has been dropped' END AS "problem"
-      FROM "columns_found")
-    SELECT (
-      "problem" || '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
-        'starts a flow again') AS "__scd2c_message"
-    FROM "problems" WHERE "problem" IS NOT NULL LIMIT 1));
+SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
+  WITH "columns_found" AS (
+    SELECT COUNT(CASE WHEN LOWER("table_name") = 'stock__scd2c_flow' THEN 1 END) AS "flow",
+      COUNT(CASE WHEN LOWER("table_name") = 'stock__scd2c_ledger' THEN 1 END) AS "ledger",
+      COUNT(CASE WHEN LOWER("table_name") = 'stock' THEN 1 END) AS "target",
+      COUNT(CASE WHEN LOWER("table_name") = 'stock' AND "column_name" = '__scd2c_batch' THEN 1 END) AS "target_mark",
+      COUNT(CASE WHEN LOWER("table_name") = 'stock__scd2c_aux' THEN 1 END) AS "aux"
+    FROM "information_schema"."columns"
+    WHERE (table_catalog = current_database() AND lower(table_schema) = lower(current_schema())
+      AND lower(table_name) IN ('stock__scd2c_flow', 'stock__scd2c_ledger', 'stock', 'stock__scd2c_aux')))
+  SELECT CASE WHEN "target" > 0 AND ("target_mark" = 0 OR "flow" = 0)
+    THEN 'the table stock exists and is not this flow''s'
+    WHEN "target" = 0 AND "ledger" > 0 THEN 'the flow''s table stock has been dropped'
+    ELSE 'the flow''s table stock__scd2c_aux has been dropped' END ||
+    '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
+    'starts a flow again'
+  FROM "columns_found"
+  WHERE ("target" > 0 AND ("target_mark" = 0 OR "flow" = 0)) OR ("ledger" > 0 AND ("target" = 0 OR "aux" = 0)))];
 -- prepare 2/20: the flow's meaning, which later runs must share
 CREATE TABLE IF NOT EXISTS "stock__scd2c_flow"
   ("format_version" BIGINT NOT NULL, "fingerprint" VARCHAR NOT NULL, "meaning" VARCHAR NOT NULL, "migration" VARCHAR);
@@ -56,15 +52,12 @@ SELECT 3, '0fea2f3c44a9906d5918631d9b164eb9909b21ae4f48de700fb685b144f7dd34',
     '"current":"is_current","surrogate_key":"version_id"}}'
 FROM "known" WHERE "meanings" = 0;
 -- prepare 4/20: refuse a flow whose stored meaning is another
-SET VARIABLE scd2c_refusal = (
-  SELECT error(COALESCE("__scd2c_message", 'refused'))
-  FROM (
-    SELECT 'the stored meaning of stock is not the one that this SQL was compiled for; run '
-      'scd2c migrate, then compile again with --db' AS "__scd2c_message"
-    FROM "stock__scd2c_flow"
-    WHERE "migration" IS NOT NULL OR "format_version" > 3
-      OR "fingerprint" <> '0fea2f3c44a9906d5918631d9b164eb9909b21ae4f48de700fb685b144f7dd34'
-    LIMIT 1));
+SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
+  SELECT 'the stored meaning of stock is not the one that this SQL was compiled for; run '
+    'scd2c migrate, then compile again with --db'
+  FROM "stock__scd2c_flow"
+  WHERE "migration" IS NOT NULL OR "format_version" > 3
+    OR "fingerprint" <> '0fea2f3c44a9906d5918631d9b164eb9909b21ae4f48de700fb685b144f7dd34')];
 -- prepare 5/20: upgrade a flow of an earlier format
 UPDATE "stock__scd2c_flow" AS t SET "format_version" = 3 WHERE t."format_version" < 3;
 -- prepare 6/20: one row for each version
@@ -84,11 +77,11 @@ CREATE TABLE IF NOT EXISTS "stock__scd2c_undo" ("shop" INTEGER NOT NULL, "sku" V
 -- prepare 9/20: up to which batch there are no undo records, and why
 CREATE TABLE IF NOT EXISTS "stock__scd2c_undo_limits" ("reason" VARCHAR NOT NULL, "batch" BIGINT NOT NULL);
 -- prepare 10/20: one row for each batch applied
-CREATE TABLE IF NOT EXISTS "stock__scd2c_ledger" ("batch" BIGINT NOT NULL, "batch_id" VARCHAR NOT NULL,
-  "kind" VARCHAR NOT NULL, "token" VARCHAR NOT NULL, "applied_at" TIMESTAMPTZ NOT NULL, "content" VARCHAR,
-  "source" VARCHAR, "only_for_sink" VARCHAR, "events" BIGINT, "skipped" BIGINT, "quarantined" BIGINT, "too_old" BIGINT,
+CREATE TABLE IF NOT EXISTS "stock__scd2c_ledger" ("batch" BIGINT, "batch_id" VARCHAR NOT NULL, "kind" VARCHAR NOT NULL,
+  "token" VARCHAR NOT NULL, "applied_at" TIMESTAMPTZ NOT NULL, "content" VARCHAR, "source" VARCHAR,
+  "only_for_sink" VARCHAR, "events" BIGINT, "skipped" BIGINT, "quarantined" BIGINT, "too_old" BIGINT,
   "forgotten" BIGINT, "repeated" BIGINT, "overruled" BIGINT, "late" BIGINT, "opened" BIGINT, "closed" BIGINT,
-  "corrected" BIGINT, PRIMARY KEY ("batch"), UNIQUE ("batch_id"));
+  "corrected" BIGINT, UNIQUE ("batch_id"), PRIMARY KEY ("batch"));
 -- prepare 11/20: note the last batch without undo records, once
 INSERT INTO "stock__scd2c_undo_limits" ("reason", "batch")
 WITH "so_far" AS (SELECT COALESCE(MAX("batch"), 0) AS "last_batch" FROM "stock__scd2c_ledger")
@@ -119,7 +112,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_losers" ("shop" INTEGER NOT NULL, "sk
   "_seq_1" DATE NOT NULL, "_seq_2" INTEGER NOT NULL, "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL,
   "_arrival" BIGINT NOT NULL, "_deleted" BOOLEAN NOT NULL, "units" INTEGER, "day" DATE, "n" INTEGER,
   "_old_first_1" DATE, "_old_first_2" INTEGER, "_old_end" DATE, "_row" BIGINT, "_fate" VARCHAR NOT NULL,
-  "_differences" VARCHAR, "_rival" BIGINT, "_original" BIGINT);
+  "_differences" VARCHAR, "_rival" BIGINT, "_original" BIGINT, "_previous" BIGINT);
 -- prepare 19/20: a work table for the events that must be written or removed
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" ("shop" INTEGER NOT NULL, "sku" VARCHAR NOT NULL,
   "_seq_1" DATE NOT NULL, "_seq_2" INTEGER NOT NULL, "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL,
@@ -134,45 +127,35 @@ SET VARIABLE scd2c_source = CAST(NULL AS VARCHAR);
 -- everything up to COMMIT happens whole or not at all
 BEGIN;
 
--- ledger 1/2: take the next batch number
-SET VARIABLE scd2c_batch = (SELECT COALESCE(MAX("batch"), 0) + 1 AS "batch" FROM "stock__scd2c_ledger");
--- ledger 2/2: enter the batch: the keys stop a second writer or a second go, and the token names it to sinks
-INSERT INTO "stock__scd2c_ledger" ("batch", "batch_id", "kind", "token", "applied_at", "content", "source")
-SELECT getvariable('scd2c_batch'), getvariable('scd2c_batch_id'), 'events', sha256(CAST(uuid() AS VARCHAR)),
-  CAST(now() AS TIMESTAMPTZ), getvariable('scd2c_content'), getvariable('scd2c_source');
+-- ledger 1/3: take the next batch number
+SET VARIABLE scd2c_batch = (SELECT COALESCE(MAX("batch"), 0) + 1 FROM "stock__scd2c_ledger");
 
 -- reconcile 1/10: refuse the batch if a row is bad
-SET VARIABLE scd2c_refusal = (
-  SELECT error(COALESCE("__scd2c_message", 'refused'))
-  FROM (
-    SELECT (
-      CASE WHEN "_problem" IS NOT NULL THEN "_problem" WHEN "shop" IS NULL THEN 'the key column "shop" is NULL'
-        WHEN "sku" IS NULL THEN 'the key column "sku" is NULL'
-        WHEN COALESCE(FALSE, FALSE)
-          THEN 'the key column "sku" is longer than the 738 characters that this engine can index'
-        WHEN "day" IS NULL THEN 'the sequence column "day" is NULL'
-        WHEN "n" IS NULL THEN 'the sequence column "n" is NULL'
-        WHEN COALESCE("day" >= DATE '9999-12-31', FALSE) THEN 'its time is not before output.open_end, 9999-12-31' END
-        || '; correct the row or the spec, or set on_bad_row: quarantine to apply the other rows') AS "__scd2c_message"
-    FROM "__scd2c_input"
-    WHERE "_problem" IS NOT NULL OR "shop" IS NULL OR "sku" IS NULL OR COALESCE(FALSE, FALSE) OR "day" IS NULL
-      OR "n" IS NULL OR COALESCE("day" >= DATE '9999-12-31', FALSE)
-    ORDER BY "_arrival" LIMIT 1));
+SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
+  SELECT CASE WHEN "_problem" IS NOT NULL THEN "_problem" WHEN "shop" IS NULL THEN 'the key column "shop" is NULL'
+    WHEN "sku" IS NULL THEN 'the key column "sku" is NULL'
+    WHEN COALESCE(FALSE, FALSE) THEN 'the key column "sku" is longer than the 738 characters that this engine can index'
+    WHEN "day" IS NULL THEN 'the sequence column "day" is NULL' WHEN "n" IS NULL THEN 'the sequence column "n" is NULL'
+    ELSE 'its time is not before output.open_end, 9999-12-31' END ||
+    '; correct the row or the spec, or set on_bad_row: quarantine to apply the other rows'
+  FROM "__scd2c_input"
+  WHERE "_problem" IS NOT NULL OR "shop" IS NULL OR "sku" IS NULL OR COALESCE(FALSE, FALSE) OR "day" IS NULL
+    OR "n" IS NULL OR COALESCE("day" >= DATE '9999-12-31', FALSE)
+  ORDER BY "_arrival" LIMIT 1)];
 -- reconcile 2/10: take the batch's upserts, and then any deletes without their values
-INSERT INTO "__scd2c_events" ("shop", "sku", "_seq_1", "_seq_2", "_origin", "_arrival", "_deleted", "units", "day", "n")
-SELECT "shop", "sku", "day", "n", 'new', "_arrival", FALSE, "units", "day", "n" FROM "__scd2c_input";
+INSERT INTO "__scd2c_events"
+SELECT "shop", "sku", "day", "n", 'new', "_arrival", FALSE AS "_deleted", "units", "day", "n", NULL, NULL, NULL, NULL
+FROM "__scd2c_input";
 -- reconcile 3/10: gather the current rows of the batch's keys; one that comes before all of its key's new events is the
 -- anchor
-INSERT INTO "__scd2c_events" ("shop", "sku", "_seq_1", "_seq_2", "_origin", "_arrival", "_deleted", "_row", "units",
-  "day", "n", "_old_first_1", "_old_first_2", "_old_end")
-WITH "earliest_first" AS (
+INSERT INTO "__scd2c_events" WITH "earliest_first" AS (
   SELECT "shop", "sku", "_seq_1", "_seq_2", ROW_NUMBER() OVER by_key AS "_rank" FROM "__scd2c_events"
   WHERE getvariable('scd2c_batch') > 1 WINDOW by_key AS (PARTITION BY "shop", "sku" ORDER BY "_seq_1", "_seq_2")),
 "touched_keys" AS (SELECT "shop", "sku", "_seq_1", "_seq_2" FROM "earliest_first" WHERE "_rank" = 1)
 SELECT t."shop", t."sku", t."__scd2c_seq_1", t."__scd2c_seq_2",
-  CASE WHEN (t."__scd2c_seq_1", t."__scd2c_seq_2") < (k."_seq_1", k."_seq_2") THEN 'anchor' ELSE 'target' END,
-  t."__scd2c_batch", FALSE, t.rowid, t."units", t."day", t."n", t."valid_from", t."__scd2c_first_2",
-  NULLIF(t."valid_to", DATE '9999-12-31')
+  CASE WHEN (t."__scd2c_seq_1", t."__scd2c_seq_2") < (k."_seq_1", k."_seq_2") THEN 'anchor' ELSE 'target' END
+    AS "_origin", t."__scd2c_batch", FALSE AS "_deleted", t."units", t."day", t."n", t."valid_from",
+  t."__scd2c_first_2", NULLIF(t."valid_to", DATE '9999-12-31') AS "_old_end", t.rowid
 FROM "touched_keys" AS k JOIN "stock" AS t ON t."shop" = k."shop" AND t."sku" = k."sku"
 WHERE t."valid_to" = DATE '9999-12-31';
 -- reconcile 4/10: take the keys that still have no anchor
@@ -184,10 +167,10 @@ INSERT INTO "__scd2c_unanchored" WITH "earliest_first" AS (
 SELECT "shop", "sku", "_seq_1", "_seq_2" FROM "earliest_first" WHERE "_rank" = 1;
 -- reconcile 5/10: find their versions that ended lately, and the older ones of a key that has no anchor among those
 SET VARIABLE scd2c_since = (
-  SELECT MIN(COALESCE(e."_old_first_1", e."_seq_1")) AS "since" FROM "__scd2c_unanchored" AS k
+  SELECT MIN(COALESCE(e."_old_first_1", e."_seq_1")) FROM "__scd2c_unanchored" AS k
   JOIN "__scd2c_events" AS e ON e."shop" = k."shop" AND e."sku" = k."sku");
 INSERT INTO "__scd2c_closed"
-SELECT t."shop", t."sku", t."__scd2c_seq_1", t."__scd2c_seq_2", t.rowid AS "_row" FROM "__scd2c_unanchored" AS k
+SELECT t."shop", t."sku", t."__scd2c_seq_1", t."__scd2c_seq_2", t.rowid FROM "__scd2c_unanchored" AS k
 JOIN "stock" AS t ON t."shop" = k."shop" AND t."sku" = k."sku"
 WHERE t."valid_to" <> DATE '9999-12-31' AND t."valid_to" >= getvariable('scd2c_since');
 INSERT INTO "__scd2c_closed" WITH "other_keys" AS (
@@ -195,7 +178,7 @@ INSERT INTO "__scd2c_closed" WITH "other_keys" AS (
   LEFT JOIN "__scd2c_closed" AS c
     ON c."shop" = k."shop" AND c."sku" = k."sku" AND (c."__scd2c_seq_1", c."__scd2c_seq_2") < (k."_seq_1", k."_seq_2")
   GROUP BY k."shop", k."sku" HAVING MAX(c."_row") IS NULL)
-SELECT t."shop", t."sku", t."__scd2c_seq_1", t."__scd2c_seq_2", t.rowid AS "_row" FROM "other_keys" AS k
+SELECT t."shop", t."sku", t."__scd2c_seq_1", t."__scd2c_seq_2", t.rowid FROM "other_keys" AS k
 JOIN "stock" AS t ON t."shop" = k."shop" AND t."sku" = k."sku"
 WHERE t."valid_to" <> DATE '9999-12-31' AND NOT COALESCE(t."valid_to" >= getvariable('scd2c_since'), FALSE);
 -- reconcile 6/10: find each key's anchor: its latest target row from before all of its new events
@@ -208,25 +191,22 @@ INSERT INTO "__scd2c_reach" WITH "latest_first" AS (
   WINDOW by_key AS (PARTITION BY k."shop", k."sku" ORDER BY t."__scd2c_seq_1" DESC, t."__scd2c_seq_2" DESC))
 SELECT "shop", "sku", "_anchor_1", "_anchor_2", "_anchor_open" FROM "latest_first" WHERE "_rank" = 1;
 -- reconcile 7/10: gather those anchors, and the closed versions after them
-INSERT INTO "__scd2c_events" ("shop", "sku", "_seq_1", "_seq_2", "_origin", "_arrival", "_deleted", "_row", "units",
-  "day", "n", "_old_first_1", "_old_first_2", "_old_end")
+INSERT INTO "__scd2c_events"
 SELECT t."shop", t."sku", t."__scd2c_seq_1", t."__scd2c_seq_2",
   CASE WHEN (c."__scd2c_seq_1", c."__scd2c_seq_2") IS NOT DISTINCT FROM (r."_anchor_1", r."_anchor_2") THEN 'anchor'
-    ELSE 'target' END, t."__scd2c_batch", FALSE, t.rowid, t."units", t."day", t."n", t."valid_from",
-  t."__scd2c_first_2", NULLIF(t."valid_to", DATE '9999-12-31')
+    ELSE 'target' END AS "_origin", t."__scd2c_batch", FALSE AS "_deleted", t."units", t."day", t."n", t."valid_from",
+  t."__scd2c_first_2", NULLIF(t."valid_to", DATE '9999-12-31') AS "_old_end", t.rowid
 FROM "__scd2c_reach" AS r JOIN "__scd2c_closed" AS c ON c."shop" = r."shop" AND c."sku" = r."sku"
 JOIN "stock" AS t ON t.rowid = c."_row"
 WHERE r."_anchor_1" IS NULL OR (c."__scd2c_seq_1", c."__scd2c_seq_2") >= (r."_anchor_1", r."_anchor_2");
 -- reconcile 8/10: gather the aux rows after them
-INSERT INTO "__scd2c_events"
-  ("shop", "sku", "_seq_1", "_seq_2", "_origin", "_arrival", "_deleted", "_row", "units", "day", "n")
-WITH "located" AS (
+INSERT INTO "__scd2c_events" WITH "located" AS (
   SELECT a.rowid AS "_row" FROM "__scd2c_reach" AS r
   JOIN "stock__scd2c_aux" AS a ON a."shop" = r."shop" AND a."sku" = r."sku"
   WHERE NOT r."_anchor_open"
     AND (r."_anchor_1" IS NULL OR (a."__scd2c_seq_1", a."__scd2c_seq_2") > (r."_anchor_1", r."_anchor_2")))
-SELECT a."shop", a."sku", a."__scd2c_seq_1", a."__scd2c_seq_2", 'aux', a."__scd2c_batch", a."__scd2c_deleted", a.rowid,
-  a."units", a."day", a."n"
+SELECT a."shop", a."sku", a."__scd2c_seq_1", a."__scd2c_seq_2", 'aux', a."__scd2c_batch", a."__scd2c_deleted",
+  a."units", a."day", a."n", NULL, NULL, NULL, a.rowid
 FROM "located" AS l JOIN "stock__scd2c_aux" AS a ON a.rowid = l."_row";
 -- reconcile 9/10: find the events that share a key and a sequence
 INSERT INTO "__scd2c_ties"
@@ -256,7 +236,8 @@ INSERT INTO "__scd2c_losers" WITH "ranked" AS (
 SELECT "shop", "sku", "_seq_1", "_seq_2", "_origin", "_arrival", "_deleted", "units", "day", "n", "_old_first_1",
   "_old_first_2", "_old_end", "_row",
   CASE WHEN "_same_kind" AND "_differences" = '' THEN 'repeat' ELSE 'overruled' END AS "_fate", "_differences",
-  "_rival", CASE WHEN "_same_kind" AND "_differences" = '' THEN "_original" END AS "_original"
+  "_rival", CASE WHEN "_same_kind" AND "_differences" = '' THEN "_original" END AS "_original",
+  (SELECT "batch" FROM "stock__scd2c_ledger" WHERE "kind" = 'events' ORDER BY "batch" DESC LIMIT 1) AS "_previous"
 FROM "keeping_stored_repeats" WHERE "_final_rank" > 1;
 DELETE FROM "__scd2c_events" AS t USING "__scd2c_losers" AS s
 WHERE t."shop" = s."shop" AND t."sku" = s."sku" AND t."_seq_1" = s."_seq_1" AND t."_seq_2" = s."_seq_2"
@@ -273,11 +254,10 @@ INSERT INTO "__scd2c_tagged" WITH "marked" AS (
 "placed" AS (
   SELECT "shop", "sku", "_seq_1", "_seq_2", "_origin", "_arrival", "_deleted", "units", "day", "n", "_old_first_1",
     "_old_first_2", "_old_end", "_row", COALESCE(LAG("_next_1") OVER run_ends, "_key_first_1") AS "_first_1",
-    COALESCE(LAG("_next_2") OVER run_ends, "_key_first_2") AS "_first_2",
-    CASE WHEN "_ends_run" AND NOT "_deleted" THEN 'target' ELSE 'aux' END AS "_goes_to", "_next_1" AS "_end"
+    COALESCE(LAG("_next_2") OVER run_ends, "_key_first_2") AS "_first_2", "_next_1" AS "_end",
+    CASE WHEN "_ends_run" AND NOT "_deleted" THEN 'target' ELSE 'aux' END AS "_goes_to"
   FROM "marked" WINDOW run_ends AS (PARTITION BY "shop", "sku" ORDER BY "_ends_run" DESC, "_seq_1", "_seq_2"))
-SELECT "shop", "sku", "_seq_1", "_seq_2", "_origin", "_arrival", "_deleted", "units", "day", "n", "_old_first_1",
-  "_old_first_2", "_old_end", "_row", "_first_1", "_first_2", "_end", "_goes_to",
+SELECT *,
   "_origin" = 'anchor'
     OR ("_origin" = 'target' AND "_goes_to" = 'target'
       AND ("_first_1", "_first_2") IS NOT DISTINCT FROM ("_old_first_1", "_old_first_2")) AS "_replaced"
@@ -286,40 +266,26 @@ WHERE CASE WHEN "_origin" IN ('anchor', 'target') THEN "_goes_to" <> 'target'
   OR ("_first_1", "_first_2", "_end") IS DISTINCT FROM ("_old_first_1", "_old_first_2", "_old_end")
   WHEN "_origin" = 'aux' THEN "_goes_to" <> 'aux' ELSE TRUE END;
 -- tag 2/2: send the stored events that gave way nowhere
-INSERT INTO "__scd2c_tagged" ("shop", "sku", "_seq_1", "_seq_2", "_origin", "_arrival", "_deleted", "units", "day", "n",
-  "_old_first_1", "_old_first_2", "_old_end", "_row", "_goes_to", "_replaced")
+INSERT INTO "__scd2c_tagged"
 SELECT "shop", "sku", "_seq_1", "_seq_2", "_origin", "_arrival", "_deleted", "units", "day", "n", "_old_first_1",
-  "_old_first_2", "_old_end", "_row", 'nowhere', FALSE
+  "_old_first_2", "_old_end", "_row", NULL, NULL, NULL, 'nowhere', FALSE AS "_replaced"
 FROM "__scd2c_losers" WHERE "_origin" IN ('target', 'aux');
 
--- summary 1/2: count the late events: the new ones that come before a stored one
-SET VARIABLE scd2c_late = (
-  WITH "latest_first" AS (
-    SELECT "shop", "sku", "_seq_1", "_seq_2", ROW_NUMBER() OVER by_key AS "_rank" FROM "__scd2c_events"
-    WHERE "_origin" IN ('target', 'aux')
-    WINDOW by_key AS (PARTITION BY "shop", "sku" ORDER BY "_seq_1" DESC, "_seq_2" DESC)),
-  "newest" AS (SELECT "shop", "sku", "_seq_1", "_seq_2" FROM "latest_first" WHERE "_rank" = 1)
-  SELECT COUNT(*) AS "late" FROM "newest" AS n JOIN "__scd2c_tagged" AS e ON e."shop" = n."shop" AND e."sku" = n."sku"
-  WHERE e."_origin" = 'new' AND (e."_seq_1", e."_seq_2") < (n."_seq_1", n."_seq_2"));
-
 -- merge-aux 1/4: for undo, note which stored events this batch brought too; one row stands for adjacent batches
-UPDATE "stock__scd2c_undo" AS t SET "__scd2c_until" = getvariable('scd2c_batch')
-FROM (
-  WITH "batch_before" AS (SELECT "batch" AS "_previous" FROM "stock__scd2c_ledger"
-    WHERE "batch" < getvariable('scd2c_batch') AND "kind" = 'events' ORDER BY "batch" DESC LIMIT 1)
-  SELECT DISTINCT "shop", "sku", "_seq_1", "_seq_2", "_original", "_previous" FROM "batch_before"
-  JOIN "__scd2c_losers" ON TRUE WHERE "_original" < getvariable('scd2c_batch')) AS s
-WHERE t."shop" = s."shop" AND t."sku" = s."sku" AND t."__scd2c_seq_1" = s."_seq_1" AND t."__scd2c_seq_2" = s."_seq_2"
-  AND t."__scd2c_repeats" = s."_original" AND t."__scd2c_until" = s."_previous";
-INSERT INTO "stock__scd2c_undo" ("shop", "sku", "__scd2c_seq_1", "__scd2c_seq_2", "__scd2c_batch", "__scd2c_arrival",
-  "__scd2c_until", "__scd2c_repeats")
-SELECT DISTINCT l."shop", l."sku", l."_seq_1", l."_seq_2", getvariable('scd2c_batch'), -1, getvariable('scd2c_batch'),
-  l."_original"
+INSERT INTO "stock__scd2c_undo" ("shop", "sku", "__scd2c_seq_1", "__scd2c_seq_2", "__scd2c_repeats", "__scd2c_arrival",
+  "__scd2c_batch", "__scd2c_until")
+SELECT DISTINCT l."shop", l."sku", l."_seq_1", l."_seq_2", l."_original", -1, getvariable('scd2c_batch'),
+  getvariable('scd2c_batch')
 FROM "__scd2c_losers" AS l
 LEFT JOIN "stock__scd2c_undo" AS u ON u."shop" = l."shop" AND u."sku" = l."sku" AND u."__scd2c_seq_1" = l."_seq_1"
-  AND u."__scd2c_seq_2" = l."_seq_2" AND u."__scd2c_repeats" = l."_original"
-  AND u."__scd2c_until" = getvariable('scd2c_batch')
+  AND u."__scd2c_seq_2" = l."_seq_2" AND u."__scd2c_repeats" = l."_original" AND u."__scd2c_until" = l."_previous"
 WHERE l."_original" < getvariable('scd2c_batch') AND u."__scd2c_batch" IS NULL;
+UPDATE "stock__scd2c_undo" AS t SET "__scd2c_until" = getvariable('scd2c_batch')
+FROM (
+  SELECT DISTINCT "shop", "sku", "_seq_1", "_seq_2", "_original", "_previous" FROM "__scd2c_losers"
+  WHERE "_original" < getvariable('scd2c_batch')) AS s
+WHERE t."shop" = s."shop" AND t."sku" = s."sku" AND t."__scd2c_seq_1" = s."_seq_1" AND t."__scd2c_seq_2" = s."_seq_2"
+  AND t."__scd2c_repeats" = s."_original" AND t."__scd2c_until" = s."_previous";
 -- merge-aux 2/4: for undo, keep the other events that gave way
 INSERT INTO "stock__scd2c_undo" ("shop", "sku", "__scd2c_seq_1", "__scd2c_seq_2", "__scd2c_batch", "__scd2c_arrival",
   "__scd2c_until", "__scd2c_deleted", "units", "day", "n")
@@ -342,36 +308,39 @@ DELETE FROM "stock" AS t USING "__scd2c_tagged" AS s WHERE s."_origin" IN ('anch
 INSERT INTO "stock" ("shop", "sku", "units", "day", "n", "valid_from", "__scd2c_first_2", "valid_to", "is_current",
   "version_id", "__scd2c_seq_1", "__scd2c_seq_2", "__scd2c_batch")
 SELECT "shop", "sku", "units", "day", "n", "_first_1", "_first_2", COALESCE("_end", DATE '9999-12-31'), "_end" IS NULL,
-  SUBSTRING(
-    sha256(
-      CONCAT_WS(',', COALESCE(CAST("shop" AS VARCHAR), '-'),
-        COALESCE((CAST(length("sku") AS VARCHAR) || ':' || "sku"), '-'), COALESCE(CAST("_first_1" AS VARCHAR), '-'),
-        COALESCE(CAST("_first_2" AS VARCHAR), '-'))), 1, 32), "_seq_1", "_seq_2",
+  SUBSTRING(sha256(CONCAT_WS(',', COALESCE(CAST("shop" AS VARCHAR), '-'),
+    COALESCE((CAST(length("sku") AS VARCHAR) || ':' || "sku"), '-'), COALESCE(CAST("_first_1" AS VARCHAR), '-'),
+    COALESCE(CAST("_first_2" AS VARCHAR), '-'))), 1, 32), "_seq_1", "_seq_2",
   CASE WHEN "_origin" = 'new' THEN getvariable('scd2c_batch') ELSE "_arrival" END
 FROM "__scd2c_tagged" WHERE "_goes_to" = 'target' ORDER BY COALESCE("_end", DATE '9999-12-31');
 
--- summary 2/2: count what the batch did
-UPDATE "stock__scd2c_ledger" AS t
-SET "events" = s."events", "late" = s."late", "repeated" = s."repeated", "overruled" = s."overruled",
-  "opened" = s."opened", "closed" = s."closed", "corrected" = s."corrected"
-FROM (
-  WITH "input" AS (SELECT COUNT(*) AS "events", getvariable('scd2c_late') AS "late" FROM "__scd2c_input"),
-  "ties" AS (
-    SELECT COUNT(CASE WHEN "_fate" = 'repeat' THEN 1 END) AS "repeated",
-      COUNT(CASE WHEN "_fate" IN ('overruled', 'conflict') THEN 1 END) AS "overruled"
-    FROM "__scd2c_losers"),
-  "versions" AS (
-    SELECT GREATEST(
-      COUNT(CASE WHEN "_goes_to" = 'target' THEN 1 END) - COUNT(CASE WHEN "_origin" IN ('anchor', 'target') THEN 1 END),
-        0) AS "opened",
-      GREATEST(
-        COUNT(CASE WHEN "_goes_to" = 'target' AND "_end" IS NOT NULL THEN 1 END) -
-          COUNT(CASE WHEN "_old_end" IS NOT NULL THEN 1 END), 0) AS "closed",
-      COUNT(
-        CASE WHEN "_old_end" IS NOT NULL OR ("_origin" = 'target' AND "_goes_to" <> 'aux' AND NOT "_replaced")
-          THEN 1 END) AS "corrected"
-    FROM "__scd2c_tagged")
-  SELECT * FROM "input" JOIN "ties" ON TRUE JOIN "versions" ON TRUE) AS s
-WHERE t."batch" = getvariable('scd2c_batch');
+-- ledger 2/3: count the late events: the new ones that come before a stored one
+SET VARIABLE scd2c_late = (
+  WITH "latest_first" AS (
+    SELECT "shop", "sku", "_seq_1", "_seq_2", ROW_NUMBER() OVER by_key AS "_rank" FROM "__scd2c_events"
+    WHERE "_origin" IN ('target', 'aux')
+    WINDOW by_key AS (PARTITION BY "shop", "sku" ORDER BY "_seq_1" DESC, "_seq_2" DESC)),
+  "newest" AS (SELECT "shop", "sku", "_seq_1", "_seq_2" FROM "latest_first" WHERE "_rank" = 1)
+  SELECT COUNT(*) FROM "newest" AS n JOIN "__scd2c_tagged" AS e ON e."shop" = n."shop" AND e."sku" = n."sku"
+  WHERE e."_origin" = 'new' AND (e."_seq_1", e."_seq_2") < (n."_seq_1", n."_seq_2"));
+-- ledger 3/3: enter the batch and its counts: the keys stop a second writer or go, and the token names it to sinks
+INSERT INTO "stock__scd2c_ledger" ("batch", "batch_id", "kind", "token", "applied_at", "content", "source", "events",
+  "late", "repeated", "overruled", "opened", "closed", "corrected")
+WITH "input" AS (SELECT COUNT(*) AS "events", getvariable('scd2c_late') AS "late" FROM "__scd2c_input"),
+"ties" AS (
+  SELECT COUNT(CASE WHEN "_fate" = 'repeat' THEN 1 END) AS "repeated",
+    COUNT(CASE WHEN "_fate" IN ('overruled', 'conflict') THEN 1 END) AS "overruled"
+  FROM "__scd2c_losers"),
+"versions" AS (
+  SELECT GREATEST(COUNT(CASE WHEN "_goes_to" = 'target' THEN 1 END) -
+    COUNT(CASE WHEN "_origin" IN ('anchor', 'target') THEN 1 END), 0) AS "opened",
+    GREATEST(COUNT(CASE WHEN "_goes_to" = 'target' THEN "_end" END) - COUNT("_old_end"), 0) AS "closed",
+    COUNT(CASE WHEN "_old_end" IS NOT NULL OR ("_origin" = 'target' AND "_goes_to" <> 'aux' AND NOT "_replaced")
+      THEN 1 END) AS "corrected"
+  FROM "__scd2c_tagged")
+SELECT getvariable('scd2c_batch'), getvariable('scd2c_batch_id'), 'events', sha256(CAST(uuid() AS VARCHAR)),
+  CAST(now() AS TIMESTAMPTZ), getvariable('scd2c_content'), getvariable('scd2c_source'), "events", "late", "repeated",
+  "overruled", "opened", "closed", "corrected"
+FROM "input" JOIN "ties" ON TRUE JOIN "versions" ON TRUE;
 
 COMMIT;

@@ -16,28 +16,24 @@ SET TimeZone = 'UTC';
 SET preserve_insertion_order = false;
 
 -- prepare 1/19: refuse a table that is not this flow's, and a flow that has lost a table
-SET VARIABLE scd2c_refusal = (
-  SELECT error(COALESCE("__scd2c_message", 'refused'))
-  FROM (
-    WITH "columns_found" AS (
-      SELECT COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_flow' THEN 1 END) AS "flow",
-        COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_ledger' THEN 1 END) AS "ledger",
-        COUNT(CASE WHEN LOWER("table_name") = 'people' THEN 1 END) AS "target",
-        COUNT(CASE WHEN LOWER("table_name") = 'people' AND "column_name" = '__scd2c_batch' THEN 1 END) AS "target_mark",
-        COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_aux' THEN 1 END) AS "aux"
-      FROM "information_schema"."columns"
-      WHERE (table_catalog = current_database() AND lower(table_schema) = lower(current_schema())
-        AND lower(table_name) IN ('people__scd2c_flow', 'people__scd2c_ledger', 'people', 'people__scd2c_aux'))),
-    "problems" AS (
-      SELECT CASE WHEN "target" > 0 AND ("target_mark" = 0 OR "flow" = 0)
-        THEN 'the table people exists and is not this flow''s'
-        WHEN "target" = 0 AND "ledger" > 0 THEN 'the flow''s table people has been dropped'
-        WHEN "aux" = 0 AND "ledger" > 0 THEN 'the flow''s table people__scd2c_aux has been dropped' END AS "problem"
-      FROM "columns_found")
-    SELECT (
-      "problem" || '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
-        'starts a flow again') AS "__scd2c_message"
-    FROM "problems" WHERE "problem" IS NOT NULL LIMIT 1));
+SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
+  WITH "columns_found" AS (
+    SELECT COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_flow' THEN 1 END) AS "flow",
+      COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_ledger' THEN 1 END) AS "ledger",
+      COUNT(CASE WHEN LOWER("table_name") = 'people' THEN 1 END) AS "target",
+      COUNT(CASE WHEN LOWER("table_name") = 'people' AND "column_name" = '__scd2c_batch' THEN 1 END) AS "target_mark",
+      COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_aux' THEN 1 END) AS "aux"
+    FROM "information_schema"."columns"
+    WHERE (table_catalog = current_database() AND lower(table_schema) = lower(current_schema())
+      AND lower(table_name) IN ('people__scd2c_flow', 'people__scd2c_ledger', 'people', 'people__scd2c_aux')))
+  SELECT CASE WHEN "target" > 0 AND ("target_mark" = 0 OR "flow" = 0)
+    THEN 'the table people exists and is not this flow''s'
+    WHEN "target" = 0 AND "ledger" > 0 THEN 'the flow''s table people has been dropped'
+    ELSE 'the flow''s table people__scd2c_aux has been dropped' END ||
+    '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
+    'starts a flow again'
+  FROM "columns_found"
+  WHERE ("target" > 0 AND ("target_mark" = 0 OR "flow" = 0)) OR ("ledger" > 0 AND ("target" = 0 OR "aux" = 0)))];
 -- prepare 2/19: the flow's meaning, which later runs must share
 CREATE TABLE IF NOT EXISTS "people__scd2c_flow"
   ("format_version" BIGINT NOT NULL, "fingerprint" VARCHAR NOT NULL, "meaning" VARCHAR NOT NULL, "migration" VARCHAR);
@@ -51,15 +47,12 @@ SELECT 3, 'bd1f162b8d97b72d5589338b20092fac028c39bb8005ce3427e1f0b44161185d',
     '"output":{}}'
 FROM "known" WHERE "meanings" = 0;
 -- prepare 4/19: refuse a flow whose stored meaning is another
-SET VARIABLE scd2c_refusal = (
-  SELECT error(COALESCE("__scd2c_message", 'refused'))
-  FROM (
-    SELECT 'the stored meaning of people is not the one that this SQL was compiled for; run '
-      'scd2c migrate, then compile again with --db' AS "__scd2c_message"
-    FROM "people__scd2c_flow"
-    WHERE "migration" IS NOT NULL OR "format_version" > 3
-      OR "fingerprint" <> 'bd1f162b8d97b72d5589338b20092fac028c39bb8005ce3427e1f0b44161185d'
-    LIMIT 1));
+SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
+  SELECT 'the stored meaning of people is not the one that this SQL was compiled for; run '
+    'scd2c migrate, then compile again with --db'
+  FROM "people__scd2c_flow"
+  WHERE "migration" IS NOT NULL OR "format_version" > 3
+    OR "fingerprint" <> 'bd1f162b8d97b72d5589338b20092fac028c39bb8005ce3427e1f0b44161185d')];
 -- prepare 5/19: upgrade a flow of an earlier format
 UPDATE "people__scd2c_flow" AS t SET "format_version" = 3 WHERE t."format_version" < 3;
 -- prepare 6/19: each key's current row
@@ -75,28 +68,25 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_undo" ("id" BIGINT NOT NULL, "__scd2c_
 -- prepare 9/19: up to which batch there are no undo records, and why
 CREATE TABLE IF NOT EXISTS "people__scd2c_undo_limits" ("reason" VARCHAR NOT NULL, "batch" BIGINT NOT NULL);
 -- prepare 10/19: one row for each batch applied
-CREATE TABLE IF NOT EXISTS "people__scd2c_ledger" ("batch" BIGINT NOT NULL, "batch_id" VARCHAR NOT NULL,
-  "kind" VARCHAR NOT NULL, "token" VARCHAR NOT NULL, "applied_at" TIMESTAMPTZ NOT NULL, "content" VARCHAR,
-  "source" VARCHAR, "only_for_sink" VARCHAR, "events" BIGINT, "skipped" BIGINT, "quarantined" BIGINT, "too_old" BIGINT,
+CREATE TABLE IF NOT EXISTS "people__scd2c_ledger" ("batch" BIGINT, "batch_id" VARCHAR NOT NULL, "kind" VARCHAR NOT NULL,
+  "token" VARCHAR NOT NULL, "applied_at" TIMESTAMPTZ NOT NULL, "content" VARCHAR, "source" VARCHAR,
+  "only_for_sink" VARCHAR, "events" BIGINT, "skipped" BIGINT, "quarantined" BIGINT, "too_old" BIGINT,
   "forgotten" BIGINT, "repeated" BIGINT, "overruled" BIGINT, "late" BIGINT, "opened" BIGINT, "closed" BIGINT,
-  "corrected" BIGINT, PRIMARY KEY ("batch"), UNIQUE ("batch_id"));
+  "corrected" BIGINT, UNIQUE ("batch_id"), PRIMARY KEY ("batch"));
 -- prepare 11/19: note the last batch without undo records, once
 INSERT INTO "people__scd2c_undo_limits" ("reason", "batch")
 WITH "so_far" AS (SELECT COALESCE(MAX("batch"), 0) AS "last_batch" FROM "people__scd2c_ledger")
 SELECT 'began', "last_batch" FROM "so_far" LEFT JOIN "people__scd2c_undo_limits" ON "reason" = 'began'
 WHERE "reason" IS NULL;
 -- prepare 12/19: refuse a source column that the flow does not know
-SET VARIABLE scd2c_refusal = (
-  SELECT error(COALESCE("__scd2c_message", 'refused'))
-  FROM (
-    SELECT (
-      'table changes has the unknown column "' || CAST("column_name" AS VARCHAR) ||
-        '"; add it to columns, or set on_new_column: ignore') AS "__scd2c_message"
-    FROM "information_schema"."columns"
-    WHERE (table_catalog = current_database() AND lower(table_schema) = lower(current_schema())
-      AND lower(table_name) IN ('changes'))
-      AND NOT (LOWER(CAST("column_name" AS VARCHAR)) IN ('id', 'name', 'seq'))
-    ORDER BY CAST("column_name" AS VARCHAR) LIMIT 1));
+SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
+  SELECT 'table changes has the unknown column "' || CAST("column_name" AS VARCHAR) ||
+    '"; add it to columns, or set on_new_column: ignore'
+  FROM "information_schema"."columns"
+  WHERE (table_catalog = current_database() AND lower(table_schema) = lower(current_schema())
+    AND lower(table_name) IN ('changes'))
+    AND NOT (LOWER(CAST("column_name" AS VARCHAR)) IN ('id', 'name', 'seq'))
+  ORDER BY CAST("column_name" AS VARCHAR) LIMIT 1)];
 -- prepare 13/19: a work table for the batch as it came
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_input" ("_arrival" BIGINT NOT NULL, "_problem" VARCHAR, "_place" VARCHAR,
   "_record" VARCHAR, "id" BIGINT, "name" VARCHAR, "seq" BIGINT);
@@ -113,7 +103,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_ties" ("id" BIGINT NOT NULL, "_seq" B
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_losers" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL,
   "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL, "_arrival" BIGINT NOT NULL, "_deleted" BOOLEAN NOT NULL,
   "name" VARCHAR, "seq" BIGINT, "_row" BIGINT, "_fate" VARCHAR NOT NULL, "_differences" VARCHAR, "_rival" BIGINT,
-  "_original" BIGINT);
+  "_original" BIGINT, "_previous" BIGINT);
 -- prepare 18/19: a work table for the events that must be written or removed
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL,
   "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL, "_arrival" BIGINT NOT NULL, "_deleted" BOOLEAN NOT NULL,
@@ -125,7 +115,7 @@ SET VARIABLE scd2c_content = CAST(NULL AS VARCHAR);
 SET VARIABLE scd2c_source = 'table changes';
 
 -- read 1/1: read all of changes, noting each value that does not fit its type
-INSERT INTO "__scd2c_input" ("_arrival", "id", "name", "seq", "_problem", "_record") WITH "source_rows" AS (
+INSERT INTO "__scd2c_input" WITH "source_rows" AS (
   SELECT CAST(s."id" AS VARCHAR) AS "_text_1", CAST(s."name" AS VARCHAR) AS "_text_2",
     CAST(s."seq" AS VARCHAR) AS "_text_3"
   FROM "changes" AS s),
@@ -136,62 +126,55 @@ INSERT INTO "__scd2c_input" ("_arrival", "id", "name", "seq", "_problem", "_reco
     CASE WHEN (regexp_full_match("_text_3", '[+-]?[0-9]{1,30}([.]0*)?') AND TRY_CAST("_text_3" AS BIGINT) IS NOT NULL)
       THEN CAST("_text_3" AS BIGINT) END AS "seq", ROW_NUMBER() OVER as_read AS "_arrival"
   FROM "source_rows" WINDOW as_read AS ())
-SELECT "_arrival", "id", "name", "seq",
+SELECT "_arrival",
   CASE WHEN "id" IS NULL AND "_text_1" IS NOT NULL
     THEN ('column "id": "' || SUBSTRING("_text_1", 1, 80) || '" does not fit the type bigint')
     WHEN "seq" IS NULL AND "_text_3" IS NOT NULL
-      THEN ('column "seq": "' || SUBSTRING("_text_3", 1, 80) || '" does not fit the type bigint') END,
+      THEN ('column "seq": "' || SUBSTRING("_text_3", 1, 80) || '" does not fit the type bigint') END AS "_problem",
+  NULL,
   CASE WHEN CASE WHEN "id" IS NULL AND "_text_1" IS NOT NULL
     THEN ('column "id": "' || SUBSTRING("_text_1", 1, 80) || '" does not fit the type bigint')
     WHEN "seq" IS NULL AND "_text_3" IS NOT NULL
       THEN ('column "seq": "' || SUBSTRING("_text_3", 1, 80) || '" does not fit the type bigint') END IS NOT NULL
     THEN CONCAT_WS(', ', ('id = ' || COALESCE(('"' || "_text_1" || '"'), 'NULL')),
       ('name = ' || COALESCE(('"' || "_text_2" || '"'), 'NULL')),
-      ('seq = ' || COALESCE(('"' || "_text_3" || '"'), 'NULL'))) END
+      ('seq = ' || COALESCE(('"' || "_text_3" || '"'), 'NULL'))) END AS "_record", "id", "name", "seq"
 FROM "typed";
 
 -- everything up to COMMIT happens whole or not at all
 BEGIN;
 
--- ledger 1/2: take the next batch number
-SET VARIABLE scd2c_batch = (SELECT COALESCE(MAX("batch"), 0) + 1 AS "batch" FROM "people__scd2c_ledger");
--- ledger 2/2: enter the batch: the keys stop a second writer or a second go, and the token names it to sinks
-INSERT INTO "people__scd2c_ledger" ("batch", "batch_id", "kind", "token", "applied_at", "content", "source")
-SELECT getvariable('scd2c_batch'), getvariable('scd2c_batch_id'), 'events', sha256(CAST(uuid() AS VARCHAR)),
-  CAST(now() AS TIMESTAMPTZ), getvariable('scd2c_content'), getvariable('scd2c_source');
+-- ledger 1/3: take the next batch number
+SET VARIABLE scd2c_batch = (SELECT COALESCE(MAX("batch"), 0) + 1 FROM "people__scd2c_ledger");
 
 -- reconcile 1/8: refuse the batch if a row is bad
-SET VARIABLE scd2c_refusal = (
-  SELECT error(COALESCE("__scd2c_message", 'refused'))
-  FROM (
-    SELECT (
-      'table changes: ' || CASE WHEN "_problem" IS NOT NULL THEN "_problem"
-        WHEN "id" IS NULL THEN 'the key column "id" is NULL'
-        WHEN "seq" IS NULL THEN 'the sequence column "seq" is NULL' END || ', in the row ' || SUBSTRING(
-          COALESCE("_record",
-            CONCAT_WS(', ', ('id = ' || COALESCE(CAST("id" AS VARCHAR), 'NULL')),
-              ('name = ' || COALESCE(('"' || "name" || '"'), 'NULL')),
-              ('seq = ' || COALESCE(CAST("seq" AS VARCHAR), 'NULL')))), 1, 400) ||
-        '; correct the row or the spec, or set on_bad_row: quarantine to apply the other rows') AS "__scd2c_message"
-    FROM "__scd2c_input" WHERE "_problem" IS NOT NULL OR "id" IS NULL OR "seq" IS NULL ORDER BY "_arrival" LIMIT 1));
+SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
+  SELECT 'table changes: ' || CASE WHEN "_problem" IS NOT NULL THEN "_problem"
+    WHEN "id" IS NULL THEN 'the key column "id" is NULL' ELSE 'the sequence column "seq" is NULL' END || ', in the row '
+    || SUBSTRING(COALESCE("_record",
+      CONCAT_WS(', ', ('id = ' || COALESCE(CAST("id" AS VARCHAR), 'NULL')),
+        ('name = ' || COALESCE(('"' || "name" || '"'), 'NULL')),
+        ('seq = ' || COALESCE(CAST("seq" AS VARCHAR), 'NULL')))), 1, 400) ||
+    '; correct the row or the spec, or set on_bad_row: quarantine to apply the other rows'
+  FROM "__scd2c_input" WHERE "_problem" IS NOT NULL OR "id" IS NULL OR "seq" IS NULL ORDER BY "_arrival" LIMIT 1)];
 -- reconcile 2/8: take the batch's upserts, and then any deletes without their values
-INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "name", "seq")
-SELECT "id", "seq", 'new', "_arrival", FALSE, "name", "seq" FROM "__scd2c_input";
+INSERT INTO "__scd2c_events"
+SELECT "id", "seq", 'new', "_arrival", FALSE AS "_deleted", "name", "seq", NULL FROM "__scd2c_input";
 -- reconcile 3/8: find each key's anchor: its latest target row from before all of its new events
 INSERT INTO "__scd2c_reach" WITH "touched_keys" AS (
   SELECT "id", MIN("_seq") AS "_seq" FROM "__scd2c_events" WHERE getvariable('scd2c_batch') > 1 GROUP BY "id")
 SELECT k."id", MAX(t."__scd2c_seq") AS "_anchor", MAX(t."__scd2c_seq" IS NOT NULL) AS "_anchor_open"
 FROM "touched_keys" AS k LEFT JOIN "people" AS t ON t."id" = k."id" AND t."__scd2c_seq" < k."_seq" GROUP BY k."id";
 -- reconcile 4/8: gather the anchors, and the target rows after them
-INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "_row", "name", "seq")
+INSERT INTO "__scd2c_events"
 SELECT t."id", t."__scd2c_seq",
-  CASE WHEN t."__scd2c_seq" IS NOT DISTINCT FROM r."_anchor" THEN 'anchor' ELSE 'target' END, t."__scd2c_batch", FALSE,
-  t.rowid, t."name", t."seq"
+  CASE WHEN t."__scd2c_seq" IS NOT DISTINCT FROM r."_anchor" THEN 'anchor' ELSE 'target' END AS "_origin",
+  t."__scd2c_batch", FALSE AS "_deleted", t."name", t."seq", t.rowid
 FROM "__scd2c_reach" AS r JOIN "people" AS t ON t."id" = r."id"
 WHERE r."_anchor" IS NULL OR t."__scd2c_seq" >= r."_anchor";
 -- reconcile 5/8: gather the aux rows after the anchors; an anchor that is current has none
-INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "_row", "name", "seq")
-SELECT a."id", a."__scd2c_seq", 'aux', a."__scd2c_batch", a."__scd2c_deleted", a.rowid, a."name", a."seq"
+INSERT INTO "__scd2c_events"
+SELECT a."id", a."__scd2c_seq", 'aux', a."__scd2c_batch", a."__scd2c_deleted", a."name", a."seq", a.rowid
 FROM "__scd2c_reach" AS r JOIN "people__scd2c_aux" AS a ON a."id" = r."id"
 WHERE NOT r."_anchor_open" AND (r."_anchor" IS NULL OR a."__scd2c_seq" > r."_anchor");
 -- reconcile 6/8: find the events that share a key and a sequence
@@ -209,26 +192,24 @@ INSERT INTO "__scd2c_losers" WITH "ranked" AS (
 SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "seq", "_row",
   CASE WHEN "_same_kind" AND "_differences" = '' THEN 'repeat' WHEN "_same_kind" THEN 'conflict' ELSE 'overruled' END
     AS "_fate", "_differences", "_rival",
-  CASE WHEN "_same_kind" AND "_differences" = '' THEN "_original" END AS "_original"
+  CASE WHEN "_same_kind" AND "_differences" = '' THEN "_original" END AS "_original",
+  (SELECT "batch" FROM "people__scd2c_ledger" WHERE "kind" = 'events' ORDER BY "batch" DESC LIMIT 1) AS "_previous"
 FROM "ranked" WHERE "_rank" > 1;
 DELETE FROM "__scd2c_events" AS t USING "__scd2c_losers" AS s
 WHERE t."id" = s."id" AND t."_seq" = s."_seq" AND t."_origin" = s."_origin" AND t."_arrival" = s."_arrival";
 -- reconcile 8/8: refuse the batch if two upserts of a tie differ, unless later events supersede them
-SET VARIABLE scd2c_refusal = (
-  SELECT error(COALESCE("__scd2c_message", 'refused'))
-  FROM (
-    WITH "conflicts" AS (
-      SELECT l."id", l."_seq", l."_origin", l."_arrival", MAX(l."_differences") AS "_differences",
-        MAX(l."_rival") AS "_rival", COUNT(CASE WHEN e."_seq" > l."_seq" THEN 1 END) = 0 AS "_shows"
-      FROM "__scd2c_losers" AS l JOIN "__scd2c_events" AS e ON e."id" = l."id" AND e."_seq" >= l."_seq"
-      WHERE l."_fate" = 'conflict' GROUP BY l."id", l."_seq", l."_origin", l."_arrival")
-    SELECT (
-      'two upserts for id = ' || COALESCE(CAST("id" AS VARCHAR), 'NULL') || ' at seq = ' ||
-        COALESCE(CAST("_seq" AS VARCHAR), 'NULL') || ' differ in ' || "_differences" ||
-        CASE WHEN "_origin" <> 'new' OR "_rival" IS NULL THEN ' (one came in an earlier batch)' ELSE '' END ||
-        '; add a column that orders them to sequence_by, or set on_tie: last to let the '
-        'later arrival win; if an earlier batch was wrong, scd2c undo takes it back') AS "__scd2c_message"
-    FROM "conflicts" WHERE "_shows" ORDER BY "id", "_seq", "_origin", "_arrival" LIMIT 1));
+SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
+  WITH "conflicts" AS (
+    SELECT l."id", l."_seq", l."_origin", l."_arrival", MAX(l."_differences") AS "_differences",
+      MAX(l."_rival") AS "_rival", COUNT(CASE WHEN e."_seq" > l."_seq" THEN 1 END) = 0 AS "_shows"
+    FROM "__scd2c_losers" AS l JOIN "__scd2c_events" AS e ON e."id" = l."id" AND e."_seq" >= l."_seq"
+    WHERE l."_fate" = 'conflict' GROUP BY l."id", l."_seq", l."_origin", l."_arrival")
+  SELECT 'two upserts for id = ' || CAST("id" AS VARCHAR) || ' at seq = ' || CAST("_seq" AS VARCHAR) || ' differ in ' ||
+    "_differences" ||
+    CASE WHEN "_origin" <> 'new' OR "_rival" IS NULL THEN ' (one came in an earlier batch)' ELSE '' END ||
+    '; add a column that orders them to sequence_by, or set on_tie: last to let the '
+    'later arrival win; if an earlier batch was wrong, scd2c undo takes it back'
+  FROM "conflicts" WHERE "_shows" ORDER BY "id", "_seq", "_origin", "_arrival" LIMIT 1)];
 
 -- tag 1/2: send each key's latest event to the target, or to aux if it is a delete; keep only what changes
 INSERT INTO "__scd2c_tagged" WITH "placed" AS (
@@ -242,33 +223,23 @@ WHERE CASE WHEN "_origin" IN ('anchor', 'target') THEN "_goes_to" <> 'target'
   WHEN "_origin" = 'aux' THEN "_goes_to" <> 'aux' ELSE TRUE END;
 -- tag 2/2: send the stored events that gave way nowhere
 INSERT INTO "__scd2c_tagged"
-SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "seq", "_row", 'nowhere' AS "_goes_to",
-  FALSE AS "_replaced"
+SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "seq", "_row", 'nowhere', FALSE AS "_replaced"
 FROM "__scd2c_losers" WHERE "_origin" IN ('target', 'aux');
 
--- summary 1/2: count the late events: the new ones that come before a stored one
-SET VARIABLE scd2c_late = (
-  WITH "newest" AS (
-    SELECT "id", MAX("_seq") AS "_seq" FROM "__scd2c_events" WHERE "_origin" IN ('target', 'aux') GROUP BY "id")
-  SELECT COUNT(*) AS "late" FROM "newest" AS n JOIN "__scd2c_tagged" AS e ON e."id" = n."id"
-  WHERE e."_origin" = 'new' AND e."_seq" < n."_seq");
-
 -- merge-aux 1/5: for undo, note which stored events this batch brought too; one row stands for adjacent batches
+INSERT INTO "people__scd2c_undo"
+  ("id", "__scd2c_seq", "__scd2c_repeats", "__scd2c_arrival", "__scd2c_batch", "__scd2c_until")
+SELECT DISTINCT l."id", l."_seq", l."_original", -1, getvariable('scd2c_batch'), getvariable('scd2c_batch')
+FROM "__scd2c_losers" AS l
+LEFT JOIN "people__scd2c_undo" AS u ON u."id" = l."id" AND u."__scd2c_seq" = l."_seq"
+  AND u."__scd2c_repeats" = l."_original" AND u."__scd2c_until" = l."_previous"
+WHERE l."_original" < getvariable('scd2c_batch') AND u."__scd2c_batch" IS NULL;
 UPDATE "people__scd2c_undo" AS t SET "__scd2c_until" = getvariable('scd2c_batch')
 FROM (
-  WITH "batch_before" AS (SELECT "batch" AS "_previous" FROM "people__scd2c_ledger"
-    WHERE "batch" < getvariable('scd2c_batch') AND "kind" = 'events' ORDER BY "batch" DESC LIMIT 1)
-  SELECT DISTINCT "id", "_seq", "_original", "_previous" FROM "batch_before" JOIN "__scd2c_losers" ON TRUE
+  SELECT DISTINCT "id", "_seq", "_original", "_previous" FROM "__scd2c_losers"
   WHERE "_original" < getvariable('scd2c_batch')) AS s
 WHERE t."id" = s."id" AND t."__scd2c_seq" = s."_seq" AND t."__scd2c_repeats" = s."_original"
   AND t."__scd2c_until" = s."_previous";
-INSERT INTO "people__scd2c_undo"
-  ("id", "__scd2c_seq", "__scd2c_batch", "__scd2c_arrival", "__scd2c_until", "__scd2c_repeats")
-SELECT DISTINCT l."id", l."_seq", getvariable('scd2c_batch'), -1, getvariable('scd2c_batch'), l."_original"
-FROM "__scd2c_losers" AS l
-LEFT JOIN "people__scd2c_undo" AS u ON u."id" = l."id" AND u."__scd2c_seq" = l."_seq"
-  AND u."__scd2c_repeats" = l."_original" AND u."__scd2c_until" = getvariable('scd2c_batch')
-WHERE l."_original" < getvariable('scd2c_batch') AND u."__scd2c_batch" IS NULL;
 -- merge-aux 2/5: for undo, keep the other events that gave way
 INSERT INTO "people__scd2c_undo"
   ("id", "__scd2c_seq", "__scd2c_batch", "__scd2c_arrival", "__scd2c_until", "__scd2c_deleted", "name", "seq")
@@ -296,21 +267,27 @@ INSERT INTO "people" ("id", "name", "seq", "__scd2c_seq", "__scd2c_batch")
 SELECT "id", "name", "seq", "_seq", CASE WHEN "_origin" = 'new' THEN getvariable('scd2c_batch') ELSE "_arrival" END
 FROM "__scd2c_tagged" WHERE "_goes_to" = 'target';
 
--- summary 2/2: count what the batch did
-UPDATE "people__scd2c_ledger" AS t
-SET "events" = s."events", "late" = s."late", "repeated" = s."repeated", "overruled" = s."overruled",
-  "opened" = s."opened", "closed" = s."closed"
-FROM (
-  WITH "input" AS (SELECT COUNT(*) AS "events", getvariable('scd2c_late') AS "late" FROM "__scd2c_input"),
-  "ties" AS (
-    SELECT COUNT(CASE WHEN "_fate" = 'repeat' THEN 1 END) AS "repeated",
-      COUNT(CASE WHEN "_fate" IN ('overruled', 'conflict') THEN 1 END) AS "overruled"
-    FROM "__scd2c_losers"),
-  "versions" AS (
-    SELECT COUNT(CASE WHEN "_goes_to" = 'target' THEN 1 END) AS "opened",
-      COUNT(CASE WHEN "_origin" IN ('anchor', 'target') THEN 1 END) AS "closed"
-    FROM "__scd2c_tagged")
-  SELECT * FROM "input" JOIN "ties" ON TRUE JOIN "versions" ON TRUE) AS s
-WHERE t."batch" = getvariable('scd2c_batch');
+-- ledger 2/3: count the late events: the new ones that come before a stored one
+SET VARIABLE scd2c_late = (
+  WITH "newest" AS (
+    SELECT "id", MAX("_seq") AS "_seq" FROM "__scd2c_events" WHERE "_origin" IN ('target', 'aux') GROUP BY "id")
+  SELECT COUNT(*) FROM "newest" AS n JOIN "__scd2c_tagged" AS e ON e."id" = n."id"
+  WHERE e."_origin" = 'new' AND e."_seq" < n."_seq");
+-- ledger 3/3: enter the batch and its counts: the keys stop a second writer or go, and the token names it to sinks
+INSERT INTO "people__scd2c_ledger" ("batch", "batch_id", "kind", "token", "applied_at", "content", "source", "events",
+  "late", "repeated", "overruled", "opened", "closed")
+WITH "input" AS (SELECT COUNT(*) AS "events", getvariable('scd2c_late') AS "late" FROM "__scd2c_input"),
+"ties" AS (
+  SELECT COUNT(CASE WHEN "_fate" = 'repeat' THEN 1 END) AS "repeated",
+    COUNT(CASE WHEN "_fate" IN ('overruled', 'conflict') THEN 1 END) AS "overruled"
+  FROM "__scd2c_losers"),
+"versions" AS (
+  SELECT COUNT(CASE WHEN "_goes_to" = 'target' THEN 1 END) AS "opened",
+    COUNT(CASE WHEN "_origin" IN ('anchor', 'target') THEN 1 END) AS "closed"
+  FROM "__scd2c_tagged")
+SELECT getvariable('scd2c_batch'), getvariable('scd2c_batch_id'), 'events', sha256(CAST(uuid() AS VARCHAR)),
+  CAST(now() AS TIMESTAMPTZ), getvariable('scd2c_content'), getvariable('scd2c_source'), "events", "late", "repeated",
+  "overruled", "opened", "closed"
+FROM "input" JOIN "ties" ON TRUE JOIN "versions" ON TRUE;
 
 COMMIT;

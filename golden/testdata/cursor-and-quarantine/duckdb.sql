@@ -18,28 +18,24 @@ SET TimeZone = 'UTC';
 SET preserve_insertion_order = false;
 
 -- prepare 1/21: refuse a table that is not this flow's, and a flow that has lost a table
-SET VARIABLE scd2c_refusal = (
-  SELECT error(COALESCE("__scd2c_message", 'refused'))
-  FROM (
-    WITH "columns_found" AS (
-      SELECT COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_flow' THEN 1 END) AS "flow",
-        COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_ledger' THEN 1 END) AS "ledger",
-        COUNT(CASE WHEN LOWER("table_name") = 'people' THEN 1 END) AS "target",
-        COUNT(CASE WHEN LOWER("table_name") = 'people' AND "column_name" = '__scd2c_batch' THEN 1 END) AS "target_mark",
-        COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_aux' THEN 1 END) AS "aux"
-      FROM "information_schema"."columns"
-      WHERE (table_catalog = current_database() AND lower(table_schema) = lower(current_schema())
-        AND lower(table_name) IN ('people__scd2c_flow', 'people__scd2c_ledger', 'people', 'people__scd2c_aux'))),
-    "problems" AS (
-      SELECT CASE WHEN "target" > 0 AND ("target_mark" = 0 OR "flow" = 0)
-        THEN 'the table people exists and is not this flow''s'
-        WHEN "target" = 0 AND "ledger" > 0 THEN 'the flow''s table people has been dropped'
-        WHEN "aux" = 0 AND "ledger" > 0 THEN 'the flow''s table people__scd2c_aux has been dropped' END AS "problem"
-      FROM "columns_found")
-    SELECT (
-      "problem" || '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
-        'starts a flow again') AS "__scd2c_message"
-    FROM "problems" WHERE "problem" IS NOT NULL LIMIT 1));
+SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
+  WITH "columns_found" AS (
+    SELECT COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_flow' THEN 1 END) AS "flow",
+      COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_ledger' THEN 1 END) AS "ledger",
+      COUNT(CASE WHEN LOWER("table_name") = 'people' THEN 1 END) AS "target",
+      COUNT(CASE WHEN LOWER("table_name") = 'people' AND "column_name" = '__scd2c_batch' THEN 1 END) AS "target_mark",
+      COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_aux' THEN 1 END) AS "aux"
+    FROM "information_schema"."columns"
+    WHERE (table_catalog = current_database() AND lower(table_schema) = lower(current_schema())
+      AND lower(table_name) IN ('people__scd2c_flow', 'people__scd2c_ledger', 'people', 'people__scd2c_aux')))
+  SELECT CASE WHEN "target" > 0 AND ("target_mark" = 0 OR "flow" = 0)
+    THEN 'the table people exists and is not this flow''s'
+    WHEN "target" = 0 AND "ledger" > 0 THEN 'the flow''s table people has been dropped'
+    ELSE 'the flow''s table people__scd2c_aux has been dropped' END ||
+    '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
+    'starts a flow again'
+  FROM "columns_found"
+  WHERE ("target" > 0 AND ("target_mark" = 0 OR "flow" = 0)) OR ("ledger" > 0 AND ("target" = 0 OR "aux" = 0)))];
 -- prepare 2/21: the flow's meaning, which later runs must share
 CREATE TABLE IF NOT EXISTS "people__scd2c_flow"
   ("format_version" BIGINT NOT NULL, "fingerprint" VARCHAR NOT NULL, "meaning" VARCHAR NOT NULL, "migration" VARCHAR);
@@ -53,15 +49,12 @@ SELECT 3, 'f0e2d442b503a9c62270b7ebdb841c20266bdea051122f0f0fc796dbe4169a40',
     '\"seq\""}],"output":{"start":"__START_AT","end":"__END_AT"}}'
 FROM "known" WHERE "meanings" = 0;
 -- prepare 4/21: refuse a flow whose stored meaning is another
-SET VARIABLE scd2c_refusal = (
-  SELECT error(COALESCE("__scd2c_message", 'refused'))
-  FROM (
-    SELECT 'the stored meaning of people is not the one that this SQL was compiled for; run '
-      'scd2c migrate, then compile again with --db' AS "__scd2c_message"
-    FROM "people__scd2c_flow"
-    WHERE "migration" IS NOT NULL OR "format_version" > 3
-      OR "fingerprint" <> 'f0e2d442b503a9c62270b7ebdb841c20266bdea051122f0f0fc796dbe4169a40'
-    LIMIT 1));
+SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
+  SELECT 'the stored meaning of people is not the one that this SQL was compiled for; run '
+    'scd2c migrate, then compile again with --db'
+  FROM "people__scd2c_flow"
+  WHERE "migration" IS NOT NULL OR "format_version" > 3
+    OR "fingerprint" <> 'f0e2d442b503a9c62270b7ebdb841c20266bdea051122f0f0fc796dbe4169a40')];
 -- prepare 5/21: upgrade a flow of an earlier format
 UPDATE "people__scd2c_flow" AS t SET "format_version" = 3 WHERE t."format_version" < 3;
 -- prepare 6/21: one row for each version
@@ -85,28 +78,25 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_quarantine" ("batch" BIGINT NOT NULL, 
 -- prepare 12/21: how far each source has been read
 CREATE TABLE IF NOT EXISTS "people__scd2c_positions" ("source" VARCHAR NOT NULL, "position" VARCHAR NOT NULL);
 -- prepare 13/21: one row for each batch applied
-CREATE TABLE IF NOT EXISTS "people__scd2c_ledger" ("batch" BIGINT NOT NULL, "batch_id" VARCHAR NOT NULL,
-  "kind" VARCHAR NOT NULL, "token" VARCHAR NOT NULL, "applied_at" TIMESTAMPTZ NOT NULL, "content" VARCHAR,
-  "source" VARCHAR, "only_for_sink" VARCHAR, "events" BIGINT, "skipped" BIGINT, "quarantined" BIGINT, "too_old" BIGINT,
+CREATE TABLE IF NOT EXISTS "people__scd2c_ledger" ("batch" BIGINT, "batch_id" VARCHAR NOT NULL, "kind" VARCHAR NOT NULL,
+  "token" VARCHAR NOT NULL, "applied_at" TIMESTAMPTZ NOT NULL, "content" VARCHAR, "source" VARCHAR,
+  "only_for_sink" VARCHAR, "events" BIGINT, "skipped" BIGINT, "quarantined" BIGINT, "too_old" BIGINT,
   "forgotten" BIGINT, "repeated" BIGINT, "overruled" BIGINT, "late" BIGINT, "opened" BIGINT, "closed" BIGINT,
-  "corrected" BIGINT, PRIMARY KEY ("batch"), UNIQUE ("batch_id"));
+  "corrected" BIGINT, UNIQUE ("batch_id"), PRIMARY KEY ("batch"));
 -- prepare 14/21: note the last batch without undo records, once
 INSERT INTO "people__scd2c_undo_limits" ("reason", "batch")
 WITH "so_far" AS (SELECT COALESCE(MAX("batch"), 0) AS "last_batch" FROM "people__scd2c_ledger")
 SELECT 'began', "last_batch" FROM "so_far" LEFT JOIN "people__scd2c_undo_limits" ON "reason" = 'began'
 WHERE "reason" IS NULL;
 -- prepare 15/21: refuse a source column that the flow does not know
-SET VARIABLE scd2c_refusal = (
-  SELECT error(COALESCE("__scd2c_message", 'refused'))
-  FROM (
-    SELECT (
-      'table changes has the unknown column "' || CAST("column_name" AS VARCHAR) ||
-        '"; add it to columns, or set on_new_column: ignore') AS "__scd2c_message"
-    FROM "information_schema"."columns"
-    WHERE (table_catalog = current_database() AND lower(table_schema) = lower(current_schema())
-      AND lower(table_name) IN ('changes'))
-      AND NOT (LOWER(CAST("column_name" AS VARCHAR)) IN ('id', 'name', 'seq'))
-    ORDER BY CAST("column_name" AS VARCHAR) LIMIT 1));
+SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
+  SELECT 'table changes has the unknown column "' || CAST("column_name" AS VARCHAR) ||
+    '"; add it to columns, or set on_new_column: ignore'
+  FROM "information_schema"."columns"
+  WHERE (table_catalog = current_database() AND lower(table_schema) = lower(current_schema())
+    AND lower(table_name) IN ('changes'))
+    AND NOT (LOWER(CAST("column_name" AS VARCHAR)) IN ('id', 'name', 'seq'))
+  ORDER BY CAST("column_name" AS VARCHAR) LIMIT 1)];
 -- prepare 16/21: a work table for the batch as it came
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_input" ("_arrival" BIGINT NOT NULL, "_problem" VARCHAR, "_place" VARCHAR,
   "_record" VARCHAR, "id" BIGINT, "name" VARCHAR, "seq" BIGINT, "_digest" VARCHAR);
@@ -120,7 +110,7 @@ CREATE OR REPLACE TEMPORARY TABLE "__scd2c_ties" ("id" BIGINT NOT NULL, "_seq" B
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_losers" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL,
   "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL, "_arrival" BIGINT NOT NULL, "_deleted" BOOLEAN NOT NULL,
   "name" VARCHAR, "seq" BIGINT, "_old_first" BIGINT, "_old_end" BIGINT, "_row" BIGINT, "_fate" VARCHAR NOT NULL,
-  "_differences" VARCHAR, "_rival" BIGINT, "_original" BIGINT);
+  "_differences" VARCHAR, "_rival" BIGINT, "_original" BIGINT, "_previous" BIGINT);
 -- prepare 20/21: a work table for the events that must be written or removed
 CREATE OR REPLACE TEMPORARY TABLE "__scd2c_tagged" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL,
   "_origin" ENUM('anchor', 'aux', 'new', 'target') NOT NULL, "_arrival" BIGINT NOT NULL, "_deleted" BOOLEAN NOT NULL,
@@ -135,68 +125,61 @@ SET VARIABLE scd2c_source = 'table changes';
 SET VARIABLE scd2c_read_at = epoch_us(CAST(now() AS TIMESTAMPTZ));
 -- read 2/10: find the cursor, from which on the table is read
 SET VARIABLE scd2c_cursor = (
-  SELECT MAX("cursor_value") AS "cursor" FROM "people__scd2c_seen" WHERE "settled" AND "cursor_value" IS NOT NULL);
+  SELECT MAX("cursor_value") FROM "people__scd2c_seen" WHERE "settled" AND "cursor_value" IS NOT NULL);
 SET VARIABLE scd2c_start = getvariable('scd2c_cursor');
 -- read 3/10: find where it moves to: 1000 rows behind the last that was first seen over 5m0s ago
 SET VARIABLE scd2c_next_cursor = (
   WITH "latest" AS (SELECT "cursor_value" FROM "people__scd2c_seen"
     WHERE "cursor_value" IS NOT NULL AND ("settled" OR "seen_at_micros" + 300000000 < getvariable('scd2c_read_at'))
     ORDER BY "cursor_value" DESC LIMIT 1000)
-  SELECT COALESCE(CASE WHEN COUNT(*) = 1000 THEN MIN("cursor_value") END, getvariable('scd2c_cursor')) AS "next_cursor"
-  FROM "latest");
+  SELECT COALESCE(CASE WHEN COUNT(*) = 1000 THEN MIN("cursor_value") END, getvariable('scd2c_cursor')) FROM "latest");
 -- read 4/10: recall how many rows were below it, and see whether it is time to count them again
-SET VARIABLE scd2c_census = (
-  SELECT MAX("position") AS "census" FROM "people__scd2c_positions" WHERE "source" = 'cursor census');
+SET VARIABLE scd2c_census = (SELECT MAX("position") FROM "people__scd2c_positions" WHERE "source" = 'cursor census');
 SET VARIABLE scd2c_recount = getvariable('scd2c_cursor') IS NULL OR getvariable('scd2c_census') IS NULL
   OR CAST(split_part(getvariable('scd2c_census'), ' ', 2) AS BIGINT) +
     ((CAST(split_part(getvariable('scd2c_census'), ' ', 1) AS BIGINT) - 100000) * 100) <= getvariable('scd2c_read_at');
 -- read 5/10: count the rows below the cursor, and those that it is about to pass
 SET VARIABLE scd2c_rows_below = (
-  SELECT COUNT(*) AS "rows_below" FROM "changes" AS s
-  WHERE getvariable('scd2c_recount') AND s."seq" < getvariable('scd2c_cursor'));
+  SELECT COUNT(*) FROM "changes" AS s WHERE getvariable('scd2c_recount') AND s."seq" < getvariable('scd2c_cursor'));
 SET VARIABLE scd2c_rows_passing = (
-  SELECT COUNT(*) AS "rows_passing" FROM "changes" AS s
+  SELECT COUNT(*) FROM "changes" AS s
   WHERE getvariable('scd2c_next_cursor') IS DISTINCT FROM getvariable('scd2c_cursor')
     AND (getvariable('scd2c_cursor') IS NULL OR s."seq" IS NULL OR s."seq" >= getvariable('scd2c_cursor'))
     AND s."seq" < getvariable('scd2c_next_cursor'));
 -- read 6/10: refuse a table whose greatest value is below the cursor
 SET VARIABLE scd2c_fallen = (
-  SELECT MAX(s."seq") < getvariable('scd2c_cursor') AS "fallen" FROM "changes" AS s
+  SELECT MAX(s."seq") < getvariable('scd2c_cursor') FROM "changes" AS s
   WHERE getvariable('scd2c_cursor') IS NOT NULL AND getvariable('scd2c_rows_passing') = 0);
-SET VARIABLE scd2c_refusal = (
-  SELECT error(COALESCE("__scd2c_message", 'refused'))
-  FROM (
-    WITH "once" AS (SELECT 1 AS "one")
-    SELECT 'changes has started again below the cursor: the rows that were last read are gone, '
-      'and seq has gone back; run --from-start reads the table again; seq also orders the '
-      'events, so first raise it above the old values in the table, or the new rows count '
-      'as earlier' AS "__scd2c_message"
-    FROM "once" WHERE getvariable('scd2c_fallen') LIMIT 1));
+SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
+  WITH "once" AS (SELECT 1 AS "one")
+  SELECT 'changes has started again below the cursor: the rows that were last read are gone, '
+    'and seq has gone back; run --from-start reads the table again; seq also orders the '
+    'events, so first raise it above the old values in the table, or the new rows count '
+    'as earlier'
+  FROM "once" WHERE getvariable('scd2c_fallen') LIMIT 1)];
 -- read 7/10: refuse one that has gained rows below the cursor
 SET VARIABLE scd2c_remembered = (
-  SELECT COUNT("cursor_value") AS "remembered" FROM "people__scd2c_seen" WHERE getvariable('scd2c_census') IS NULL);
-SET VARIABLE scd2c_refusal = (
-  SELECT error(COALESCE("__scd2c_message", 'refused'))
-  FROM (
-    WITH "ever_read" AS (
-      SELECT CAST(SUM("events") AS BIGINT) AS "events" FROM "people__scd2c_ledger"
-      WHERE getvariable('scd2c_census') IS NULL AND getvariable('scd2c_cursor') IS NOT NULL)
-    SELECT 'changes has rows that were never read, since their seq is below the cursor; run '
-      '--from-start reads the table again' AS "__scd2c_message"
-    FROM "ever_read"
-    WHERE getvariable('scd2c_rows_below') > 0
-      AND getvariable('scd2c_rows_below') > COALESCE(CAST(split_part(getvariable('scd2c_census'), ' ', 1) AS BIGINT),
-        "events" - getvariable('scd2c_remembered'))
-    LIMIT 1));
+  SELECT COUNT("cursor_value") FROM "people__scd2c_seen" WHERE getvariable('scd2c_census') IS NULL);
+SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
+  WITH "ever_read" AS (
+    SELECT CAST(SUM("events") AS BIGINT) AS "events" FROM "people__scd2c_ledger"
+    WHERE getvariable('scd2c_census') IS NULL AND getvariable('scd2c_cursor') IS NOT NULL)
+  SELECT 'changes has rows that were never read, since their seq is below the cursor; run '
+    '--from-start reads the table again'
+  FROM "ever_read"
+  WHERE getvariable('scd2c_rows_below') > 0
+    AND getvariable('scd2c_rows_below') > COALESCE(CAST(split_part(getvariable('scd2c_census'), ' ', 1) AS BIGINT),
+      "events" - getvariable('scd2c_remembered'))
+  LIMIT 1)];
 -- read 8/10: if the columns have changed, remember the old rows anew
 INSERT INTO "people__scd2c_seen" ("digest", "settled", "seen_at_micros", "cursor_value") WITH "ripe" AS (
   SELECT "cursor_value", MIN("seen_at_micros") AS "seen_at_micros" FROM "people__scd2c_seen"
   WHERE "cursor_value" IS NOT NULL AND ("settled" OR "seen_at_micros" + 300000000 < getvariable('scd2c_read_at'))
   GROUP BY "cursor_value")
-SELECT DISTINCT sha256(
-  CONCAT_WS(',', COALESCE((CAST(length(CAST(s."id" AS VARCHAR)) AS VARCHAR) || ':' || CAST(s."id" AS VARCHAR)), '-'),
-    COALESCE((CAST(length(CAST(s."name" AS VARCHAR)) AS VARCHAR) || ':' || CAST(s."name" AS VARCHAR)), '-'),
-    COALESCE((CAST(length(CAST(s."seq" AS VARCHAR)) AS VARCHAR) || ':' || CAST(s."seq" AS VARCHAR)), '-'))), FALSE,
+SELECT DISTINCT sha256(CONCAT_WS(',',
+  COALESCE((CAST(length(CAST(s."id" AS VARCHAR)) AS VARCHAR) || ':' || CAST(s."id" AS VARCHAR)), '-'),
+  COALESCE((CAST(length(CAST(s."name" AS VARCHAR)) AS VARCHAR) || ':' || CAST(s."name" AS VARCHAR)), '-'),
+  COALESCE((CAST(length(CAST(s."seq" AS VARCHAR)) AS VARCHAR) || ':' || CAST(s."seq" AS VARCHAR)), '-'))), FALSE,
   r."seen_at_micros", r."cursor_value"
 FROM "changes" AS s JOIN "ripe" AS r ON r."cursor_value" = s."seq"
 LEFT JOIN "people__scd2c_seen" AS seen ON seen."digest" = sha256(
@@ -208,14 +191,12 @@ WHERE split_part(getvariable('scd2c_census'), ' ', 3) <> '6b39de1c71c71c9c'
   AND seen."digest" IS NULL;
 -- read 9/10: read the rows of changes that are past the cursor and not seen yet, noting each value that does not fit
 -- its type
-INSERT INTO "__scd2c_input" ("_arrival", "_digest", "id", "name", "seq", "_problem", "_record") WITH "source_rows"
-AS (
+INSERT INTO "__scd2c_input" WITH "source_rows" AS (
   SELECT s."seq" AS "_cursor",
-    sha256(
-      CONCAT_WS(',',
-        COALESCE((CAST(length(CAST(s."id" AS VARCHAR)) AS VARCHAR) || ':' || CAST(s."id" AS VARCHAR)), '-'),
-        COALESCE((CAST(length(CAST(s."name" AS VARCHAR)) AS VARCHAR) || ':' || CAST(s."name" AS VARCHAR)), '-'),
-        COALESCE((CAST(length(CAST(s."seq" AS VARCHAR)) AS VARCHAR) || ':' || CAST(s."seq" AS VARCHAR)), '-')))
+    sha256(CONCAT_WS(',',
+      COALESCE((CAST(length(CAST(s."id" AS VARCHAR)) AS VARCHAR) || ':' || CAST(s."id" AS VARCHAR)), '-'),
+      COALESCE((CAST(length(CAST(s."name" AS VARCHAR)) AS VARCHAR) || ':' || CAST(s."name" AS VARCHAR)), '-'),
+      COALESCE((CAST(length(CAST(s."seq" AS VARCHAR)) AS VARCHAR) || ':' || CAST(s."seq" AS VARCHAR)), '-')))
       AS "_digest", CAST(s."id" AS VARCHAR) AS "_text_1", CAST(s."name" AS VARCHAR) AS "_text_2",
     CAST(s."seq" AS VARCHAR) AS "_text_3"
   FROM "changes" AS s
@@ -232,63 +213,56 @@ AS (
     CASE WHEN (regexp_full_match("_text_3", '[+-]?[0-9]{1,30}([.]0*)?') AND TRY_CAST("_text_3" AS BIGINT) IS NOT NULL)
       THEN CAST("_text_3" AS BIGINT) END AS "seq", ROW_NUMBER() OVER as_read AS "_arrival"
   FROM "source_rows" WINDOW as_read AS (ORDER BY "_cursor"))
-SELECT "_arrival", "_digest", "id", "name", "seq",
+SELECT "_arrival",
   CASE WHEN "id" IS NULL AND "_text_1" IS NOT NULL
     THEN ('column "id": "' || SUBSTRING("_text_1", 1, 80) || '" does not fit the type bigint')
     WHEN "seq" IS NULL AND "_text_3" IS NOT NULL
-      THEN ('column "seq": "' || SUBSTRING("_text_3", 1, 80) || '" does not fit the type bigint') END,
+      THEN ('column "seq": "' || SUBSTRING("_text_3", 1, 80) || '" does not fit the type bigint') END AS "_problem",
+  NULL,
   CASE WHEN CASE WHEN "id" IS NULL AND "_text_1" IS NOT NULL
     THEN ('column "id": "' || SUBSTRING("_text_1", 1, 80) || '" does not fit the type bigint')
     WHEN "seq" IS NULL AND "_text_3" IS NOT NULL
       THEN ('column "seq": "' || SUBSTRING("_text_3", 1, 80) || '" does not fit the type bigint') END IS NOT NULL
     THEN CONCAT_WS(', ', ('id = ' || COALESCE(('"' || "_text_1" || '"'), 'NULL')),
       ('name = ' || COALESCE(('"' || "_text_2" || '"'), 'NULL')),
-      ('seq = ' || COALESCE(('"' || "_text_3" || '"'), 'NULL'))) END
+      ('seq = ' || COALESCE(('"' || "_text_3" || '"'), 'NULL'))) END AS "_record", "id", "name", "seq", "_digest"
 FROM "typed";
 -- read 10/10: refuse new rows among the old values, if none of the old rows is left
-SET VARIABLE scd2c_lowest_new = (SELECT MIN("seq") AS "lowest_new" FROM "__scd2c_input");
+SET VARIABLE scd2c_lowest_new = (SELECT MIN("seq") FROM "__scd2c_input");
 SET VARIABLE scd2c_suspect = (
-  SELECT getvariable('scd2c_lowest_new') <= COALESCE(
-    MAX(
-      CASE WHEN "cursor_value" IS NOT NULL
-        AND ("settled" OR "seen_at_micros" + 300000000 < getvariable('scd2c_read_at')) THEN "cursor_value" END),
-      MIN("cursor_value"))
+  SELECT getvariable('scd2c_lowest_new') <= COALESCE(MAX(CASE WHEN "cursor_value" IS NOT NULL
+    AND ("settled" OR "seen_at_micros" + 300000000 < getvariable('scd2c_read_at')) THEN "cursor_value" END),
+    MIN("cursor_value"))
     AND getvariable('scd2c_lowest_new') < MAX("cursor_value")
-    AND split_part(getvariable('scd2c_census'), ' ', 3) = '6b39de1c71c71c9c' AS "suspect"
+    AND split_part(getvariable('scd2c_census'), ' ', 3) = '6b39de1c71c71c9c'
   FROM "people__scd2c_seen");
-SET VARIABLE scd2c_refusal = (
-  SELECT error(COALESCE("__scd2c_message", 'refused'))
-  FROM (
-    WITH "still_there" AS (
-      SELECT COUNT(*) AS "survivors" FROM "changes" AS s
-      JOIN "people__scd2c_seen" AS seen ON seen."digest" = sha256(
-        CONCAT_WS(',',
-          COALESCE((CAST(length(CAST(s."id" AS VARCHAR)) AS VARCHAR) || ':' || CAST(s."id" AS VARCHAR)), '-'),
-          COALESCE((CAST(length(CAST(s."name" AS VARCHAR)) AS VARCHAR) || ':' || CAST(s."name" AS VARCHAR)), '-'),
-          COALESCE((CAST(length(CAST(s."seq" AS VARCHAR)) AS VARCHAR) || ':' || CAST(s."seq" AS VARCHAR)), '-')))
-      WHERE getvariable('scd2c_suspect')
-        AND (getvariable('scd2c_start') IS NULL OR s."seq" IS NULL OR s."seq" >= getvariable('scd2c_start')))
-    SELECT 'changes has started again below the cursor: the rows that were last read are gone, '
-      'and seq has gone back; run --from-start reads the table again; seq also orders the '
-      'events, so first raise it above the old values in the table, or the new rows count '
-      'as earlier' AS "__scd2c_message"
-    FROM "still_there" WHERE getvariable('scd2c_suspect') AND "survivors" = 0 LIMIT 1));
+SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
+  WITH "still_there" AS (
+    SELECT COUNT(*) AS "survivors" FROM "changes" AS s
+    JOIN "people__scd2c_seen" AS seen ON seen."digest" = sha256(
+      CONCAT_WS(',',
+        COALESCE((CAST(length(CAST(s."id" AS VARCHAR)) AS VARCHAR) || ':' || CAST(s."id" AS VARCHAR)), '-'),
+        COALESCE((CAST(length(CAST(s."name" AS VARCHAR)) AS VARCHAR) || ':' || CAST(s."name" AS VARCHAR)), '-'),
+        COALESCE((CAST(length(CAST(s."seq" AS VARCHAR)) AS VARCHAR) || ':' || CAST(s."seq" AS VARCHAR)), '-')))
+    WHERE getvariable('scd2c_suspect')
+      AND (getvariable('scd2c_start') IS NULL OR s."seq" IS NULL OR s."seq" >= getvariable('scd2c_start')))
+  SELECT 'changes has started again below the cursor: the rows that were last read are gone, '
+    'and seq has gone back; run --from-start reads the table again; seq also orders the '
+    'events, so first raise it above the old values in the table, or the new rows count '
+    'as earlier'
+  FROM "still_there" WHERE getvariable('scd2c_suspect') AND "survivors" = 0 LIMIT 1)];
 
 -- everything up to COMMIT happens whole or not at all
 BEGIN;
 
--- ledger 1/7: take the next batch number
-SET VARIABLE scd2c_batch = (SELECT COALESCE(MAX("batch"), 0) + 1 AS "batch" FROM "people__scd2c_ledger");
--- ledger 2/7: enter the batch: the keys stop a second writer or a second go, and the token names it to sinks
-INSERT INTO "people__scd2c_ledger" ("batch", "batch_id", "kind", "token", "applied_at", "content", "source")
-SELECT getvariable('scd2c_batch'), getvariable('scd2c_batch_id'), 'events', sha256(CAST(uuid() AS VARCHAR)),
-  CAST(now() AS TIMESTAMPTZ), getvariable('scd2c_content'), getvariable('scd2c_source');
+-- ledger 1/8: take the next batch number
+SET VARIABLE scd2c_batch = (SELECT COALESCE(MAX("batch"), 0) + 1 FROM "people__scd2c_ledger");
 
 -- reconcile 1/8: set each bad row aside, with its place and reason
 INSERT INTO "people__scd2c_quarantine" ("batch", "arrival", "place", "reason", "record", "key_digest")
 SELECT getvariable('scd2c_batch'), "_arrival", getvariable('scd2c_source'),
   CASE WHEN "_problem" IS NOT NULL THEN "_problem" WHEN "id" IS NULL THEN 'the key column "id" is NULL'
-    WHEN "seq" IS NULL THEN 'the sequence column "seq" is NULL' END,
+    ELSE 'the sequence column "seq" is NULL' END,
   COALESCE("_record",
     CONCAT_WS(', ', ('id = ' || COALESCE(CAST("id" AS VARCHAR), 'NULL')),
       ('name = ' || COALESCE(('"' || "name" || '"'), 'NULL')), ('seq = ' || COALESCE(CAST("seq" AS VARCHAR), 'NULL')))),
@@ -296,34 +270,29 @@ SELECT getvariable('scd2c_batch'), "_arrival", getvariable('scd2c_source'),
     COALESCE(CAST("id" AS VARCHAR), '-')))
 FROM "__scd2c_input" WHERE "_problem" IS NOT NULL OR "id" IS NULL OR "seq" IS NULL;
 -- reconcile 2/8: take the batch's upserts, and then any deletes without their values
-INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "name", "seq")
-SELECT "id", "seq", 'new', "_arrival", FALSE, "name", "seq" FROM "__scd2c_input"
+INSERT INTO "__scd2c_events"
+SELECT "id", "seq", 'new', "_arrival", FALSE AS "_deleted", "name", "seq", NULL, NULL, NULL FROM "__scd2c_input"
 WHERE NOT ("_problem" IS NOT NULL OR "id" IS NULL OR "seq" IS NULL);
 -- reconcile 3/8: gather the current rows of the batch's keys; one that comes before all of its key's new events is the
 -- anchor
-INSERT INTO "__scd2c_events"
-  ("id", "_seq", "_origin", "_arrival", "_deleted", "_row", "name", "seq", "_old_first", "_old_end")
-WITH "touched_keys" AS (
+INSERT INTO "__scd2c_events" WITH "touched_keys" AS (
   SELECT "id", MIN("_seq") AS "_seq" FROM "__scd2c_events" WHERE getvariable('scd2c_batch') > 1 GROUP BY "id")
-SELECT t."id", t."__scd2c_seq", CASE WHEN t."__scd2c_seq" < k."_seq" THEN 'anchor' ELSE 'target' END, t."__scd2c_batch",
-  FALSE, t.rowid, t."name", t."seq", t."__START_AT", t."__END_AT"
+SELECT t."id", t."__scd2c_seq", CASE WHEN t."__scd2c_seq" < k."_seq" THEN 'anchor' ELSE 'target' END AS "_origin",
+  t."__scd2c_batch", FALSE AS "_deleted", t."name", t."seq", t."__START_AT", t."__END_AT", t.rowid
 FROM "touched_keys" AS k JOIN "people" AS t ON t."id" = k."id" WHERE t."__END_AT" IS NULL;
 -- reconcile 4/8: for a key without an anchor, gather the versions that ended at or after its earliest new event
-INSERT INTO "__scd2c_events"
-  ("id", "_seq", "_origin", "_arrival", "_deleted", "_row", "name", "seq", "_old_first", "_old_end")
-WITH "unanchored_keys" AS (
+INSERT INTO "__scd2c_events" WITH "unanchored_keys" AS (
   SELECT "id", MIN("_seq") AS "_seq" FROM "__scd2c_events" WHERE getvariable('scd2c_batch') > 1 GROUP BY "id"
   HAVING COUNT(CASE WHEN "_origin" = 'anchor' THEN 1 END) = 0)
-SELECT t."id", t."__scd2c_seq", 'target', t."__scd2c_batch", FALSE, t.rowid, t."name", t."seq", t."__START_AT",
-  t."__END_AT"
+SELECT t."id", t."__scd2c_seq", 'target', t."__scd2c_batch", FALSE AS "_deleted", t."name", t."seq", t."__START_AT",
+  t."__END_AT", t.rowid
 FROM "unanchored_keys" AS k JOIN "people" AS t ON t."id" = k."id" AND t."__END_AT" >= k."_seq"
 WHERE t."__END_AT" IS NOT NULL;
 -- reconcile 5/8: and its aux rows, from the start of the earliest of those versions or events
-INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "_row", "name", "seq")
-WITH "unanchored_keys" AS (
+INSERT INTO "__scd2c_events" WITH "unanchored_keys" AS (
   SELECT "id", MIN(COALESCE("_old_first", "_seq")) AS "_seq" FROM "__scd2c_events" WHERE getvariable('scd2c_batch') > 1
   GROUP BY "id" HAVING COUNT(CASE WHEN "_origin" = 'anchor' THEN 1 END) = 0)
-SELECT a."id", a."__scd2c_seq", 'aux', a."__scd2c_batch", a."__scd2c_deleted", a.rowid, a."name", a."seq"
+SELECT a."id", a."__scd2c_seq", 'aux', a."__scd2c_batch", a."__scd2c_deleted", a."name", a."seq", NULL, NULL, a.rowid
 FROM "unanchored_keys" AS k JOIN "people__scd2c_aux" AS a ON a."id" = k."id" AND a."__scd2c_seq" >= k."_seq";
 -- reconcile 6/8: find the events that share a key and a sequence
 INSERT INTO "__scd2c_ties" SELECT "id", "_seq" FROM "__scd2c_events" GROUP BY "id", "_seq" HAVING COUNT(*) > 1;
@@ -340,21 +309,19 @@ INSERT INTO "__scd2c_losers" WITH "ranked" AS (
 SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "seq", "_old_first", "_old_end", "_row",
   CASE WHEN "_same_kind" AND "_differences" = '' THEN 'repeat' WHEN "_same_kind" THEN 'conflict' ELSE 'overruled' END
     AS "_fate", "_differences", "_rival",
-  CASE WHEN "_same_kind" AND "_differences" = '' THEN "_original" END AS "_original"
+  CASE WHEN "_same_kind" AND "_differences" = '' THEN "_original" END AS "_original",
+  (SELECT "batch" FROM "people__scd2c_ledger" WHERE "kind" = 'events' ORDER BY "batch" DESC LIMIT 1) AS "_previous"
 FROM "ranked" WHERE "_rank" > 1;
 DELETE FROM "__scd2c_events" AS t USING "__scd2c_losers" AS s
 WHERE t."id" = s."id" AND t."_seq" = s."_seq" AND t."_origin" = s."_origin" AND t."_arrival" = s."_arrival";
 -- reconcile 8/8: refuse the batch if two upserts of a tie differ
-SET VARIABLE scd2c_refusal = (
-  SELECT error(COALESCE("__scd2c_message", 'refused'))
-  FROM (
-    SELECT (
-      'two upserts for id = ' || COALESCE(CAST("id" AS VARCHAR), 'NULL') || ' at seq = ' ||
-        COALESCE(CAST("_seq" AS VARCHAR), 'NULL') || ' differ in ' || "_differences" ||
-        CASE WHEN "_origin" <> 'new' OR "_rival" IS NULL THEN ' (one came in an earlier batch)' ELSE '' END ||
-        '; add a column that orders them to sequence_by, or set on_tie: last to let the '
-        'later arrival win; if an earlier batch was wrong, scd2c undo takes it back') AS "__scd2c_message"
-    FROM "__scd2c_losers" WHERE "_fate" = 'conflict' ORDER BY "id", "_seq", "_origin", "_arrival" LIMIT 1));
+SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
+  SELECT 'two upserts for id = ' || CAST("id" AS VARCHAR) || ' at seq = ' || CAST("_seq" AS VARCHAR) || ' differ in ' ||
+    "_differences" ||
+    CASE WHEN "_origin" <> 'new' OR "_rival" IS NULL THEN ' (one came in an earlier batch)' ELSE '' END ||
+    '; add a column that orders them to sequence_by, or set on_tie: last to let the '
+    'later arrival win; if an earlier batch was wrong, scd2c undo takes it back'
+  FROM "__scd2c_losers" WHERE "_fate" = 'conflict' ORDER BY "id", "_seq", "_origin", "_arrival" LIMIT 1)];
 
 -- tag 1/2: send the last event of each run to the target, and all others to aux; keep only what changes
 INSERT INTO "__scd2c_tagged" WITH "marked" AS (
@@ -365,11 +332,10 @@ INSERT INTO "__scd2c_tagged" WITH "marked" AS (
   FROM "__scd2c_events" WINDOW by_key AS (PARTITION BY "id" ORDER BY "_seq")),
 "placed" AS (
   SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "seq", "_old_first", "_old_end", "_row",
-    COALESCE(LAG("_next") OVER run_ends, "_key_first") AS "_first",
-    CASE WHEN "_ends_run" AND NOT "_deleted" THEN 'target' ELSE 'aux' END AS "_goes_to", "_next" AS "_end"
+    COALESCE(LAG("_next") OVER run_ends, "_key_first") AS "_first", "_next" AS "_end",
+    CASE WHEN "_ends_run" AND NOT "_deleted" THEN 'target' ELSE 'aux' END AS "_goes_to"
   FROM "marked" WINDOW run_ends AS (PARTITION BY "id" ORDER BY "_ends_run" DESC, "_seq"))
-SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "seq", "_old_first", "_old_end", "_row", "_first",
-  "_end", "_goes_to",
+SELECT *,
   "_origin" = 'anchor'
     OR ("_origin" = 'target' AND "_goes_to" = 'target' AND "_first" IS NOT DISTINCT FROM "_old_first") AS "_replaced"
 FROM "placed"
@@ -377,35 +343,25 @@ WHERE CASE WHEN "_origin" IN ('anchor', 'target')
   THEN "_goes_to" <> 'target' OR ("_first", "_end") IS DISTINCT FROM ("_old_first", "_old_end")
   WHEN "_origin" = 'aux' THEN "_goes_to" <> 'aux' ELSE TRUE END;
 -- tag 2/2: send the stored events that gave way nowhere
-INSERT INTO "__scd2c_tagged" ("id", "_seq", "_origin", "_arrival", "_deleted", "name", "seq", "_old_first", "_old_end",
-  "_row", "_goes_to", "_replaced")
-SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "seq", "_old_first", "_old_end", "_row", 'nowhere',
-  FALSE
+INSERT INTO "__scd2c_tagged"
+SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "seq", "_old_first", "_old_end", "_row", NULL, NULL,
+  'nowhere', FALSE AS "_replaced"
 FROM "__scd2c_losers" WHERE "_origin" IN ('target', 'aux');
 
--- summary 1/2: count the late events: the new ones that come before a stored one
-SET VARIABLE scd2c_late = (
-  WITH "newest" AS (
-    SELECT "id", MAX("_seq") AS "_seq" FROM "__scd2c_events" WHERE "_origin" IN ('target', 'aux') GROUP BY "id")
-  SELECT COUNT(*) AS "late" FROM "newest" AS n JOIN "__scd2c_tagged" AS e ON e."id" = n."id"
-  WHERE e."_origin" = 'new' AND e."_seq" < n."_seq");
-
 -- merge-aux 1/4: for undo, note which stored events this batch brought too; one row stands for adjacent batches
+INSERT INTO "people__scd2c_undo"
+  ("id", "__scd2c_seq", "__scd2c_repeats", "__scd2c_arrival", "__scd2c_batch", "__scd2c_until")
+SELECT DISTINCT l."id", l."_seq", l."_original", -1, getvariable('scd2c_batch'), getvariable('scd2c_batch')
+FROM "__scd2c_losers" AS l
+LEFT JOIN "people__scd2c_undo" AS u ON u."id" = l."id" AND u."__scd2c_seq" = l."_seq"
+  AND u."__scd2c_repeats" = l."_original" AND u."__scd2c_until" = l."_previous"
+WHERE l."_original" < getvariable('scd2c_batch') AND u."__scd2c_batch" IS NULL;
 UPDATE "people__scd2c_undo" AS t SET "__scd2c_until" = getvariable('scd2c_batch')
 FROM (
-  WITH "batch_before" AS (SELECT "batch" AS "_previous" FROM "people__scd2c_ledger"
-    WHERE "batch" < getvariable('scd2c_batch') AND "kind" = 'events' ORDER BY "batch" DESC LIMIT 1)
-  SELECT DISTINCT "id", "_seq", "_original", "_previous" FROM "batch_before" JOIN "__scd2c_losers" ON TRUE
+  SELECT DISTINCT "id", "_seq", "_original", "_previous" FROM "__scd2c_losers"
   WHERE "_original" < getvariable('scd2c_batch')) AS s
 WHERE t."id" = s."id" AND t."__scd2c_seq" = s."_seq" AND t."__scd2c_repeats" = s."_original"
   AND t."__scd2c_until" = s."_previous";
-INSERT INTO "people__scd2c_undo"
-  ("id", "__scd2c_seq", "__scd2c_batch", "__scd2c_arrival", "__scd2c_until", "__scd2c_repeats")
-SELECT DISTINCT l."id", l."_seq", getvariable('scd2c_batch'), -1, getvariable('scd2c_batch'), l."_original"
-FROM "__scd2c_losers" AS l
-LEFT JOIN "people__scd2c_undo" AS u ON u."id" = l."id" AND u."__scd2c_seq" = l."_seq"
-  AND u."__scd2c_repeats" = l."_original" AND u."__scd2c_until" = getvariable('scd2c_batch')
-WHERE l."_original" < getvariable('scd2c_batch') AND u."__scd2c_batch" IS NULL;
 -- merge-aux 2/4: for undo, keep the other events that gave way
 INSERT INTO "people__scd2c_undo"
   ("id", "__scd2c_seq", "__scd2c_batch", "__scd2c_arrival", "__scd2c_until", "__scd2c_deleted", "name", "seq")
@@ -428,55 +384,54 @@ SELECT "id", "name", "seq", "_first", "_end", "_seq",
   CASE WHEN "_origin" = 'new' THEN getvariable('scd2c_batch') ELSE "_arrival" END
 FROM "__scd2c_tagged" WHERE "_goes_to" = 'target' ORDER BY "_end";
 
--- summary 2/2: count what the batch did
-UPDATE "people__scd2c_ledger" AS t
-SET "events" = s."events", "late" = s."late", "quarantined" = s."quarantined", "repeated" = s."repeated",
-  "overruled" = s."overruled", "opened" = s."opened", "closed" = s."closed", "corrected" = s."corrected"
-FROM (
-  WITH "input" AS (
-    SELECT COUNT(*) AS "events", getvariable('scd2c_late') AS "late",
-      COUNT(CASE WHEN "_problem" IS NOT NULL OR "id" IS NULL OR "seq" IS NULL THEN 1 END) AS "quarantined"
-    FROM "__scd2c_input"),
-  "ties" AS (
-    SELECT COUNT(CASE WHEN "_fate" = 'repeat' THEN 1 END) AS "repeated",
-      COUNT(CASE WHEN "_fate" IN ('overruled', 'conflict') THEN 1 END) AS "overruled"
-    FROM "__scd2c_losers"),
-  "versions" AS (
-    SELECT GREATEST(
-      COUNT(CASE WHEN "_goes_to" = 'target' THEN 1 END) - COUNT(CASE WHEN "_origin" IN ('anchor', 'target') THEN 1 END),
-        0) AS "opened",
-      GREATEST(
-        COUNT(CASE WHEN "_goes_to" = 'target' AND "_end" IS NOT NULL THEN 1 END) -
-          COUNT(CASE WHEN "_old_end" IS NOT NULL THEN 1 END), 0) AS "closed",
-      COUNT(
-        CASE WHEN "_old_end" IS NOT NULL OR ("_origin" = 'target' AND "_goes_to" <> 'aux' AND NOT "_replaced")
-          THEN 1 END) AS "corrected"
-    FROM "__scd2c_tagged")
-  SELECT * FROM "input" JOIN "ties" ON TRUE JOIN "versions" ON TRUE) AS s
-WHERE t."batch" = getvariable('scd2c_batch');
-
--- ledger 3/7: store how many rows are below the cursor
+-- ledger 2/8: count the late events: the new ones that come before a stored one
+SET VARIABLE scd2c_late = (
+  WITH "newest" AS (
+    SELECT "id", MAX("_seq") AS "_seq" FROM "__scd2c_events" WHERE "_origin" IN ('target', 'aux') GROUP BY "id")
+  SELECT COUNT(*) FROM "newest" AS n JOIN "__scd2c_tagged" AS e ON e."id" = n."id"
+  WHERE e."_origin" = 'new' AND e."_seq" < n."_seq");
+-- ledger 3/8: enter the batch and its counts: the keys stop a second writer or go, and the token names it to sinks
+INSERT INTO "people__scd2c_ledger" ("batch", "batch_id", "kind", "token", "applied_at", "content", "source", "events",
+  "late", "quarantined", "repeated", "overruled", "opened", "closed", "corrected")
+WITH "input" AS (
+  SELECT COUNT(*) AS "events", getvariable('scd2c_late') AS "late",
+    COUNT(CASE WHEN "_problem" IS NOT NULL OR "id" IS NULL OR "seq" IS NULL THEN 1 END) AS "quarantined"
+  FROM "__scd2c_input"),
+"ties" AS (
+  SELECT COUNT(CASE WHEN "_fate" = 'repeat' THEN 1 END) AS "repeated",
+    COUNT(CASE WHEN "_fate" IN ('overruled', 'conflict') THEN 1 END) AS "overruled"
+  FROM "__scd2c_losers"),
+"versions" AS (
+  SELECT GREATEST(COUNT(CASE WHEN "_goes_to" = 'target' THEN 1 END) -
+    COUNT(CASE WHEN "_origin" IN ('anchor', 'target') THEN 1 END), 0) AS "opened",
+    GREATEST(COUNT(CASE WHEN "_goes_to" = 'target' THEN "_end" END) - COUNT("_old_end"), 0) AS "closed",
+    COUNT(CASE WHEN "_old_end" IS NOT NULL OR ("_origin" = 'target' AND "_goes_to" <> 'aux' AND NOT "_replaced")
+      THEN 1 END) AS "corrected"
+  FROM "__scd2c_tagged")
+SELECT getvariable('scd2c_batch'), getvariable('scd2c_batch_id'), 'events', sha256(CAST(uuid() AS VARCHAR)),
+  CAST(now() AS TIMESTAMPTZ), getvariable('scd2c_content'), getvariable('scd2c_source'), "events", "late",
+  "quarantined", "repeated", "overruled", "opened", "closed", "corrected"
+FROM "input" JOIN "ties" ON TRUE JOIN "versions" ON TRUE;
+-- ledger 4/8: store how many rows are below the cursor
 DELETE FROM "people__scd2c_positions" AS t WHERE t."source" = 'cursor census';
 INSERT INTO "people__scd2c_positions" ("source", "position")
 SELECT 'cursor census',
   CONCAT_WS(' ',
-    CAST(
-      CASE WHEN getvariable('scd2c_recount') THEN getvariable('scd2c_rows_below')
-        ELSE CAST(split_part(getvariable('scd2c_census'), ' ', 1) AS BIGINT) END + CASE WHEN
-          getvariable('scd2c_next_cursor') IS DISTINCT FROM getvariable('scd2c_cursor')
-          THEN getvariable('scd2c_rows_passing') ELSE 0 END AS VARCHAR),
-    CAST(
-      CASE WHEN getvariable('scd2c_recount') THEN getvariable('scd2c_read_at')
-        ELSE CAST(split_part(getvariable('scd2c_census'), ' ', 2) AS BIGINT) END AS VARCHAR), '6b39de1c71c71c9c');
--- ledger 4/7: note by when this read had seen its rows
+    CAST(CASE WHEN getvariable('scd2c_recount') THEN getvariable('scd2c_rows_below')
+      ELSE CAST(split_part(getvariable('scd2c_census'), ' ', 1) AS BIGINT) END + CASE WHEN
+        getvariable('scd2c_next_cursor') IS DISTINCT FROM getvariable('scd2c_cursor')
+        THEN getvariable('scd2c_rows_passing') ELSE 0 END AS VARCHAR),
+    CAST(CASE WHEN getvariable('scd2c_recount') THEN getvariable('scd2c_read_at')
+      ELSE CAST(split_part(getvariable('scd2c_census'), ' ', 2) AS BIGINT) END AS VARCHAR), '6b39de1c71c71c9c');
+-- ledger 5/8: note by when this read had seen its rows
 SET VARIABLE scd2c_read_at = epoch_us(CAST(now() AS TIMESTAMPTZ));
--- ledger 5/7: remember the rows just read
+-- ledger 6/8: remember the rows just read
 INSERT INTO "people__scd2c_seen" ("digest", "seen_at_micros", "settled", "cursor_value")
 SELECT DISTINCT i."_digest", getvariable('scd2c_read_at'), FALSE, i."seq" FROM "__scd2c_input" AS i;
--- ledger 6/7: move the cursor
+-- ledger 7/8: move the cursor
 UPDATE "people__scd2c_seen" AS t SET "settled" = COALESCE(t."cursor_value" = getvariable('scd2c_next_cursor'), FALSE)
 WHERE t."settled" <> COALESCE(t."cursor_value" = getvariable('scd2c_next_cursor'), FALSE);
--- ledger 7/7: forget the rows that it has passed
+-- ledger 8/8: forget the rows that it has passed
 DELETE FROM "people__scd2c_seen" AS t WHERE t."cursor_value" < getvariable('scd2c_next_cursor');
 
 COMMIT;

@@ -24,14 +24,13 @@ SELECT FROM set_config('search_path',
 
 -- one writer at a time
 DO $$ DECLARE __scd2c_refusal TEXT; BEGIN FOR __scd2c_refusal IN (
-  SELECT 'another process is writing to this flow; try again when it has finished' AS "message"
-  FROM (
+  WITH attempt AS (
     SELECT EXISTS (
       SELECT FROM generate_series(1, 60) AS n
       WHERE CASE WHEN pg_sleep(LEAST(n - 1, 1)) IS NOT NULL
         THEN pg_try_advisory_lock(hashtextextended(concat('scd2c ', current_schema(), '.people'), 0)) END) AS ok)
-    AS attempt
-  WHERE ok IS NOT TRUE) LOOP RAISE '%', __scd2c_refusal; END LOOP; END $$;
+  SELECT 'another process is writing to this flow; try again when it has finished' FROM attempt WHERE ok IS NOT TRUE)
+  LOOP RAISE '%', __scd2c_refusal; END LOOP; END $$;
 
 -- prepare 1/18: refuse a table that is not this flow's, and a flow that has lost a table
 DO $$ DECLARE __scd2c_refusal TEXT; BEGIN FOR __scd2c_refusal IN (
@@ -44,21 +43,19 @@ DO $$ DECLARE __scd2c_refusal TEXT; BEGIN FOR __scd2c_refusal IN (
     FROM (
       SELECT attrelid, attname AS column_name, (SELECT relname FROM pg_class WHERE oid = attrelid) AS table_name
       FROM pg_attribute WHERE attnum > 0 AND NOT attisdropped) AS columns
-    WHERE (
-      attrelid IN (to_regclass('"people__scd2c_flow"'), to_regclass('"people__scd2c_ledger"'), to_regclass('"people"'),
-        to_regclass('"people__scd2c_aux"')))),
-  "problems" AS (
-    SELECT CASE WHEN "target" > 0 AND ("target_mark" = 0 OR "flow" = 0)
-      THEN 'the table people exists and is not this flow''s'
-      WHEN "target" = 0 AND "ledger" > 0 THEN 'the flow''s table people has been dropped'
-      WHEN "aux" = 0 AND "ledger" > 0 THEN 'the flow''s table people__scd2c_aux has been dropped' END AS "problem"
-    FROM "columns_found")
-  SELECT (
-    "problem" || '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
-      'starts a flow again') AS "__scd2c_message"
-  FROM "problems" WHERE "problem" IS NOT NULL LIMIT 1) LOOP RAISE '%', __scd2c_refusal; END LOOP; END $$;
+    WHERE (attrelid IN (to_regclass('"people__scd2c_flow"'), to_regclass('"people__scd2c_ledger"'),
+      to_regclass('"people"'), to_regclass('"people__scd2c_aux"'))))
+  SELECT CASE WHEN "target" > 0 AND ("target_mark" = 0 OR "flow" = 0)
+    THEN 'the table people exists and is not this flow''s'
+    WHEN "target" = 0 AND "ledger" > 0 THEN 'the flow''s table people has been dropped'
+    ELSE 'the flow''s table people__scd2c_aux has been dropped' END ||
+    '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
+    'starts a flow again'
+  FROM "columns_found"
+  WHERE ("target" > 0 AND ("target_mark" = 0 OR "flow" = 0)) OR ("ledger" > 0 AND ("target" = 0 OR "aux" = 0))) LOOP
+  RAISE '%', __scd2c_refusal; END LOOP; END $$;
 -- prepare 2/18: the flow's meaning, which later runs must share
-CREATE TABLE IF NOT EXISTS "people__scd2c_flow" ("format_version" BIGINT NOT NULL,
+CREATE TABLE IF NOT EXISTS "people__scd2c_flow" ("format_version" BIGINT,
   "fingerprint" VARCHAR(64) COLLATE "C" NOT NULL, "meaning" TEXT COLLATE "C" NOT NULL, "migration" TEXT COLLATE "C",
   PRIMARY KEY ("format_version"));
 -- prepare 3/18: if the flow is new, store its meaning
@@ -73,48 +70,45 @@ FROM "known" WHERE "meanings" = 0;
 -- prepare 4/18: refuse a flow whose stored meaning is another
 DO $$ DECLARE __scd2c_refusal TEXT; BEGIN FOR __scd2c_refusal IN (
   SELECT 'the stored meaning of people is not the one that this SQL was compiled for; run '
-    'scd2c migrate, then compile again with --db' AS "__scd2c_message"
+    'scd2c migrate, then compile again with --db'
   FROM "people__scd2c_flow"
   WHERE "migration" IS NOT NULL OR "format_version" > 3
-    OR "fingerprint" <> 'f0e2d442b503a9c62270b7ebdb841c20266bdea051122f0f0fc796dbe4169a40'
-  LIMIT 1) LOOP RAISE '%', __scd2c_refusal; END LOOP; END $$;
+    OR "fingerprint" <> 'f0e2d442b503a9c62270b7ebdb841c20266bdea051122f0f0fc796dbe4169a40') LOOP RAISE '%',
+  __scd2c_refusal; END LOOP; END $$;
 -- prepare 5/18: upgrade a flow of an earlier format
 UPDATE "people__scd2c_flow" AS t SET "format_version" = 3 WHERE t."format_version" < 3;
 -- prepare 6/18: one row for each version
-CREATE TABLE IF NOT EXISTS "people" ("id" BIGINT NOT NULL, "name" TEXT COLLATE "C", "seq" BIGINT,
-  "__START_AT" BIGINT NOT NULL, "__END_AT" BIGINT, "__scd2c_seq" BIGINT NOT NULL, "__scd2c_batch" BIGINT NOT NULL,
-  PRIMARY KEY ("id", "__START_AT"));
+CREATE TABLE IF NOT EXISTS "people" ("id" BIGINT, "name" TEXT COLLATE "C", "seq" BIGINT, "__START_AT" BIGINT,
+  "__END_AT" BIGINT, "__scd2c_seq" BIGINT NOT NULL, "__scd2c_batch" BIGINT NOT NULL, PRIMARY KEY ("id", "__START_AT"));
 CREATE INDEX IF NOT EXISTS "people__scd2c_batches" ON "people" ("__scd2c_batch");
 -- prepare 7/18: the events that the target does not show: no-op upserts and tombstones
-CREATE TABLE IF NOT EXISTS "people__scd2c_aux" ("id" BIGINT NOT NULL, "__scd2c_seq" BIGINT NOT NULL,
-  "__scd2c_deleted" BOOLEAN NOT NULL, "name" TEXT COLLATE "C", "seq" BIGINT, "__scd2c_batch" BIGINT NOT NULL,
-  PRIMARY KEY ("id", "__scd2c_seq"));
+CREATE TABLE IF NOT EXISTS "people__scd2c_aux" ("id" BIGINT, "__scd2c_seq" BIGINT, "__scd2c_deleted" BOOLEAN NOT NULL,
+  "name" TEXT COLLATE "C", "seq" BIGINT, "__scd2c_batch" BIGINT NOT NULL, PRIMARY KEY ("id", "__scd2c_seq"));
 CREATE INDEX IF NOT EXISTS "people__scd2c_aux_batches" ON "people__scd2c_aux" ("__scd2c_batch");
 -- prepare 8/18: digests of the source rows that the cursor may read again
-CREATE TABLE IF NOT EXISTS "people__scd2c_seen" ("digest" VARCHAR(64) COLLATE "C" NOT NULL,
-  "seen_at_micros" BIGINT NOT NULL, "settled" BOOLEAN NOT NULL, "cursor_value" BIGINT, PRIMARY KEY ("digest"));
+CREATE TABLE IF NOT EXISTS "people__scd2c_seen" ("digest" VARCHAR(64) COLLATE "C", "seen_at_micros" BIGINT NOT NULL,
+  "settled" BOOLEAN NOT NULL, "cursor_value" BIGINT, PRIMARY KEY ("digest"));
 -- prepare 9/18: the events that target and aux have dropped, for undo
-CREATE TABLE IF NOT EXISTS "people__scd2c_undo" ("id" BIGINT NOT NULL, "__scd2c_seq" BIGINT NOT NULL,
-  "__scd2c_batch" BIGINT NOT NULL, "__scd2c_arrival" BIGINT NOT NULL, "__scd2c_until" BIGINT NOT NULL,
-  "__scd2c_repeats" BIGINT, "__scd2c_deleted" BOOLEAN, "name" TEXT COLLATE "C", "seq" BIGINT,
-  PRIMARY KEY ("id", "__scd2c_seq", "__scd2c_batch", "__scd2c_arrival"));
+CREATE TABLE IF NOT EXISTS "people__scd2c_undo" ("id" BIGINT, "__scd2c_seq" BIGINT, "__scd2c_batch" BIGINT,
+  "__scd2c_arrival" BIGINT, "__scd2c_until" BIGINT NOT NULL, "__scd2c_repeats" BIGINT, "__scd2c_deleted" BOOLEAN,
+  "name" TEXT COLLATE "C", "seq" BIGINT, PRIMARY KEY ("id", "__scd2c_seq", "__scd2c_batch", "__scd2c_arrival"));
 -- prepare 10/18: up to which batch there are no undo records, and why
 CREATE TABLE IF NOT EXISTS "people__scd2c_undo_limits"
-  ("reason" VARCHAR(9) COLLATE "C" NOT NULL, "batch" BIGINT NOT NULL, PRIMARY KEY ("reason"));
+  ("reason" VARCHAR(9) COLLATE "C", "batch" BIGINT NOT NULL, PRIMARY KEY ("reason"));
 -- prepare 11/18: the bad rows that batches left out
-CREATE TABLE IF NOT EXISTS "people__scd2c_quarantine" ("batch" BIGINT NOT NULL, "arrival" BIGINT NOT NULL,
-  "place" TEXT COLLATE "C", "reason" TEXT COLLATE "C", "record" TEXT COLLATE "C", "key_digest" VARCHAR(64) COLLATE "C",
+CREATE TABLE IF NOT EXISTS "people__scd2c_quarantine" ("batch" BIGINT, "arrival" BIGINT, "place" TEXT COLLATE "C",
+  "reason" TEXT COLLATE "C", "record" TEXT COLLATE "C", "key_digest" VARCHAR(64) COLLATE "C",
   PRIMARY KEY ("batch", "arrival"));
 -- prepare 12/18: how far each source has been read
 CREATE TABLE IF NOT EXISTS "people__scd2c_positions"
-  ("source" VARCHAR(64) COLLATE "C" NOT NULL, "position" TEXT COLLATE "C" NOT NULL, PRIMARY KEY ("source"));
+  ("source" VARCHAR(64) COLLATE "C", "position" TEXT COLLATE "C" NOT NULL, PRIMARY KEY ("source"));
 -- prepare 13/18: one row for each batch applied
-CREATE TABLE IF NOT EXISTS "people__scd2c_ledger" ("batch" BIGINT NOT NULL,
-  "batch_id" VARCHAR(255) COLLATE "C" NOT NULL, "kind" VARCHAR(9) COLLATE "C" NOT NULL,
-  "token" VARCHAR(64) COLLATE "C" NOT NULL, "applied_at" TIMESTAMPTZ NOT NULL, "content" VARCHAR(64) COLLATE "C",
-  "source" TEXT COLLATE "C", "only_for_sink" VARCHAR(64) COLLATE "C", "events" BIGINT, "skipped" BIGINT,
-  "quarantined" BIGINT, "too_old" BIGINT, "forgotten" BIGINT, "repeated" BIGINT, "overruled" BIGINT, "late" BIGINT,
-  "opened" BIGINT, "closed" BIGINT, "corrected" BIGINT, PRIMARY KEY ("batch"), UNIQUE ("batch_id"));
+CREATE TABLE IF NOT EXISTS "people__scd2c_ledger" ("batch" BIGINT, "batch_id" VARCHAR(255) COLLATE "C" NOT NULL,
+  "kind" VARCHAR(9) COLLATE "C" NOT NULL, "token" VARCHAR(64) COLLATE "C" NOT NULL, "applied_at" TIMESTAMPTZ NOT NULL,
+  "content" VARCHAR(64) COLLATE "C", "source" TEXT COLLATE "C", "only_for_sink" VARCHAR(64) COLLATE "C",
+  "events" BIGINT, "skipped" BIGINT, "quarantined" BIGINT, "too_old" BIGINT, "forgotten" BIGINT, "repeated" BIGINT,
+  "overruled" BIGINT, "late" BIGINT, "opened" BIGINT, "closed" BIGINT, "corrected" BIGINT, UNIQUE ("batch_id"),
+  PRIMARY KEY ("batch"));
 -- prepare 14/18: note the last batch without undo records, once
 INSERT INTO "people__scd2c_undo_limits" ("reason", "batch")
 WITH "so_far" AS (SELECT COALESCE(MAX("batch"), 0) AS "last_batch" FROM "people__scd2c_ledger")
@@ -122,39 +116,38 @@ SELECT 'began', "last_batch" FROM "so_far" LEFT JOIN "people__scd2c_undo_limits"
 WHERE "reason" IS NULL;
 -- prepare 15/18: refuse a source column that the flow does not know
 DO $$ DECLARE __scd2c_refusal TEXT; BEGIN FOR __scd2c_refusal IN (
-  SELECT (
-    'table changes has the unknown column "' || (CAST("column_name" AS TEXT) COLLATE "C") ||
-      '"; add it to columns, or set on_new_column: ignore') AS "__scd2c_message"
+  SELECT 'table changes has the unknown column "' || (CAST("column_name" AS TEXT) COLLATE "C") ||
+    '"; add it to columns, or set on_new_column: ignore'
   FROM (
     SELECT attrelid, attname AS column_name, (SELECT relname FROM pg_class WHERE oid = attrelid) AS table_name
     FROM pg_attribute WHERE attnum > 0 AND NOT attisdropped) AS columns
   WHERE (attrelid IN (to_regclass('"changes"')))
     AND NOT (lower((CAST("column_name" AS TEXT) COLLATE "C") COLLATE "default") IN ('id', 'name', 'seq'))
   ORDER BY (CAST("column_name" AS TEXT) COLLATE "C") LIMIT 1) LOOP RAISE '%', __scd2c_refusal; END LOOP; END $$;
+-- in case this session has made the work tables before
+DROP TABLE IF EXISTS pg_temp."__scd2c_input", pg_temp."__scd2c_losers";
 -- prepare 16/18: a work table for the batch as it came
-DROP TABLE IF EXISTS pg_temp."__scd2c_input";
 CREATE TEMPORARY TABLE "__scd2c_input" ("_arrival" BIGINT NOT NULL, "_problem" TEXT COLLATE "C",
   "_place" TEXT COLLATE "C", "_record" TEXT COLLATE "C", "id" BIGINT, "name" TEXT COLLATE "C", "seq" BIGINT,
   "_digest" VARCHAR(64) COLLATE "C");
 -- prepare 17/18: a work table for the events that give way to another
-DROP TABLE IF EXISTS pg_temp."__scd2c_losers";
 CREATE TEMPORARY TABLE "__scd2c_losers" ("id" BIGINT NOT NULL, "_seq" BIGINT NOT NULL,
   "_origin" VARCHAR(9) COLLATE "C" NOT NULL, "_arrival" BIGINT NOT NULL, "_deleted" BOOLEAN NOT NULL,
   "name" TEXT COLLATE "C", "seq" BIGINT, "_old_first" BIGINT, "_old_end" BIGINT, "_row" TID,
-  "_fate" VARCHAR(9) COLLATE "C" NOT NULL, "_differences" TEXT COLLATE "C", "_rival" BIGINT, "_original" BIGINT);
+  "_fate" VARCHAR(9) COLLATE "C" NOT NULL, "_differences" TEXT COLLATE "C", "_rival" BIGINT, "_original" BIGINT,
+  "_previous" BIGINT);
 -- prepare 18/18: the batch's id, the digest of its content if it has one, and where it comes from
 SELECT FROM set_config('scd2c.batch_id', ARRAY[CAST(gen_random_uuid() AS TEXT)]::TEXT, false);
 SELECT FROM set_config('scd2c.content', ARRAY[CAST(NULL AS TEXT)]::TEXT, false);
 SELECT FROM set_config('scd2c.source', ARRAY['table changes']::TEXT, false);
 
 -- read 1/10: note when this read begins
-SELECT FROM set_config('scd2c.read_at',
-  ARRAY[CAST(EXTRACT(EPOCH FROM CAST(statement_timestamp() AS TIMESTAMPTZ)) * 1000000 AS BIGINT)]::TEXT, false);
+SELECT FROM
+  set_config('scd2c.read_at', ARRAY[CAST(EXTRACT(EPOCH FROM statement_timestamp()) * 1000000 AS BIGINT)]::TEXT, false);
 -- read 2/10: find the cursor, from which on the table is read
 SELECT FROM set_config('scd2c.cursor',
-  ARRAY[(
-    SELECT MAX("cursor_value") AS "cursor" FROM "people__scd2c_seen"
-    WHERE "settled" AND "cursor_value" IS NOT NULL)]::TEXT, false);
+  ARRAY[(SELECT MAX("cursor_value") FROM "people__scd2c_seen" WHERE "settled" AND "cursor_value" IS NOT NULL)]::TEXT,
+  false);
 SELECT FROM set_config('scd2c.start', ARRAY[(SELECT (current_setting('scd2c.cursor')::BIGINT[])[1])]::TEXT, false);
 -- read 3/10: find where it moves to: 1000 rows behind the last that was first seen over 5m0s ago
 SELECT FROM set_config('scd2c.next_cursor',
@@ -164,31 +157,27 @@ SELECT FROM set_config('scd2c.next_cursor',
         AND ("settled" OR "seen_at_micros" + 300000000 < (SELECT (current_setting('scd2c.read_at')::BIGINT[])[1]))
       ORDER BY "cursor_value" DESC LIMIT 1000)
     SELECT COALESCE(CASE WHEN COUNT(*) = 1000 THEN MIN("cursor_value") END,
-      (SELECT (current_setting('scd2c.cursor')::BIGINT[])[1])) AS "next_cursor"
+      (SELECT (current_setting('scd2c.cursor')::BIGINT[])[1]))
     FROM "latest")]::TEXT, false);
 -- read 4/10: recall how many rows were below it, and see whether it is time to count them again
 SELECT FROM set_config('scd2c.census',
-  ARRAY[(
-    SELECT MAX("position" COLLATE "C") AS "census" FROM "people__scd2c_positions"
-    WHERE "source" = 'cursor census')]::TEXT, false);
+  ARRAY[(SELECT MAX("position" COLLATE "C") FROM "people__scd2c_positions" WHERE "source" = 'cursor census')]::TEXT,
+  false);
 SELECT FROM set_config('scd2c.recount',
   ARRAY[(SELECT (current_setting('scd2c.cursor')::BIGINT[])[1]) IS NULL
     OR (SELECT (current_setting('scd2c.census')::TEXT[])[1]) IS NULL
     OR CAST(CAST(split_part((SELECT (current_setting('scd2c.census')::TEXT[])[1]), ' ', 2) AS NUMERIC) AS BIGINT) +
-      (
-        (
-          CAST(
-            CAST(CAST(split_part((SELECT (current_setting('scd2c.census')::TEXT[])[1]), ' ', 1) AS NUMERIC) AS BIGINT)
-              AS BIGINT) - 100000) * 100) <= (SELECT (current_setting('scd2c.read_at')::BIGINT[])[1])]::TEXT, false);
+      ((CAST(CAST(CAST(split_part((SELECT (current_setting('scd2c.census')::TEXT[])[1]), ' ', 1) AS NUMERIC) AS BIGINT)
+        AS BIGINT) - 100000) * 100) <= (SELECT (current_setting('scd2c.read_at')::BIGINT[])[1])]::TEXT, false);
 -- read 5/10: count the rows below the cursor, and those that it is about to pass
 SELECT FROM set_config('scd2c.rows_below',
   ARRAY[(
-    SELECT COUNT(*) AS "rows_below" FROM "changes" AS s
+    SELECT COUNT(*) FROM "changes" AS s
     WHERE (SELECT (current_setting('scd2c.recount')::BOOLEAN[])[1])
       AND s."seq" < (SELECT (current_setting('scd2c.cursor')::BIGINT[])[1]))]::TEXT, false);
 SELECT FROM set_config('scd2c.rows_passing',
   ARRAY[(
-    SELECT COUNT(*) AS "rows_passing" FROM "changes" AS s
+    SELECT COUNT(*) FROM "changes" AS s
     WHERE (SELECT (current_setting('scd2c.next_cursor')::BIGINT[])[1]) IS DISTINCT FROM (
       SELECT (current_setting('scd2c.cursor')::BIGINT[])[1])
       AND (s."seq" IS NULL
@@ -198,7 +187,7 @@ SELECT FROM set_config('scd2c.rows_passing',
 -- read 6/10: refuse a table whose greatest value is below the cursor
 SELECT FROM set_config('scd2c.fallen',
   ARRAY[(
-    SELECT MAX(s."seq") < (SELECT (current_setting('scd2c.cursor')::BIGINT[])[1]) AS "fallen" FROM "changes" AS s
+    SELECT MAX(s."seq") < (SELECT (current_setting('scd2c.cursor')::BIGINT[])[1]) FROM "changes" AS s
     WHERE (SELECT (current_setting('scd2c.cursor')::BIGINT[])[1]) IS NOT NULL
       AND (SELECT (current_setting('scd2c.rows_passing')::BIGINT[])[1]) = 0)]::TEXT, false);
 DO $$ DECLARE __scd2c_refusal TEXT; BEGIN FOR __scd2c_refusal IN (
@@ -206,13 +195,13 @@ DO $$ DECLARE __scd2c_refusal TEXT; BEGIN FOR __scd2c_refusal IN (
   SELECT 'changes has started again below the cursor: the rows that were last read are gone, '
     'and seq has gone back; run --from-start reads the table again; seq also orders the '
     'events, so first raise it above the old values in the table, or the new rows count '
-    'as earlier' AS "__scd2c_message"
+    'as earlier'
   FROM "once" WHERE (SELECT (current_setting('scd2c.fallen')::BOOLEAN[])[1]) LIMIT 1) LOOP RAISE '%',
   __scd2c_refusal; END LOOP; END $$;
 -- read 7/10: refuse one that has gained rows below the cursor
 SELECT FROM set_config('scd2c.remembered',
   ARRAY[(
-    SELECT COUNT("cursor_value") AS "remembered" FROM "people__scd2c_seen"
+    SELECT COUNT("cursor_value") FROM "people__scd2c_seen"
     WHERE (SELECT (current_setting('scd2c.census')::TEXT[])[1]) IS NULL)]::TEXT, false);
 DO $$ DECLARE __scd2c_refusal TEXT; BEGIN FOR __scd2c_refusal IN (
   WITH "ever_read" AS (
@@ -220,7 +209,7 @@ DO $$ DECLARE __scd2c_refusal TEXT; BEGIN FOR __scd2c_refusal IN (
     WHERE (SELECT (current_setting('scd2c.census')::TEXT[])[1]) IS NULL
       AND (SELECT (current_setting('scd2c.cursor')::BIGINT[])[1]) IS NOT NULL)
   SELECT 'changes has rows that were never read, since their seq is below the cursor; run '
-    '--from-start reads the table again' AS "__scd2c_message"
+    '--from-start reads the table again'
   FROM "ever_read"
   WHERE (SELECT (current_setting('scd2c.rows_below')::BIGINT[])[1]) > 0
     AND (SELECT (current_setting('scd2c.rows_below')::BIGINT[])[1]) > COALESCE(
@@ -233,34 +222,22 @@ INSERT INTO "people__scd2c_seen" ("digest", "settled", "seen_at_micros", "cursor
   WHERE "cursor_value" IS NOT NULL
     AND ("settled" OR "seen_at_micros" + 300000000 < (SELECT (current_setting('scd2c.read_at')::BIGINT[])[1]))
   GROUP BY "cursor_value")
-SELECT DISTINCT encode(
-  sha256(
-    convert_to(
-      CONCAT_WS(',',
-        COALESCE(
-          (CAST(length((CAST(s."id" AS TEXT) COLLATE "C")) AS TEXT) || ':' || (CAST(s."id" AS TEXT) COLLATE "C")), '-'),
-        COALESCE(
-          (CAST(length((CAST(s."name" AS TEXT) COLLATE "C")) AS TEXT) || ':' || (CAST(s."name" AS TEXT) COLLATE "C")),
-            '-'),
-        COALESCE(
-          (CAST(length((CAST(s."seq" AS TEXT) COLLATE "C")) AS TEXT) || ':' || (CAST(s."seq" AS TEXT) COLLATE "C")),
-            '-')), 'UTF8')), 'hex'), FALSE, r."seen_at_micros", r."cursor_value"
-FROM "changes" AS s JOIN "ripe" AS r ON r."cursor_value" = s."seq"
-LEFT JOIN LATERAL (
+SELECT DISTINCT encode(sha256(convert_to(CONCAT_WS(',',
+  COALESCE((CAST(length((CAST(s."id" AS TEXT) COLLATE "C")) AS TEXT) || ':' || (CAST(s."id" AS TEXT) COLLATE "C")),
+    '-'),
+  COALESCE((CAST(length((CAST(s."name" AS TEXT) COLLATE "C")) AS TEXT) || ':' || (CAST(s."name" AS TEXT) COLLATE "C")),
+    '-'),
+  COALESCE((CAST(length((CAST(s."seq" AS TEXT) COLLATE "C")) AS TEXT) || ':' || (CAST(s."seq" AS TEXT) COLLATE "C")),
+    '-')), 'UTF8')), 'hex'), FALSE, r."seen_at_micros", r."cursor_value"
+FROM "changes" AS s JOIN "ripe" AS r ON r."cursor_value" = s."seq" LEFT JOIN LATERAL (
   SELECT * FROM "people__scd2c_seen" AS seen
-  WHERE seen."digest" = encode(
-    sha256(
-      convert_to(
-        CONCAT_WS(',',
-          COALESCE(
-            (CAST(length((CAST(s."id" AS TEXT) COLLATE "C")) AS TEXT) || ':' || (CAST(s."id" AS TEXT) COLLATE "C")),
-              '-'),
-          COALESCE(
-            (CAST(length((CAST(s."name" AS TEXT) COLLATE "C")) AS TEXT) || ':' || (CAST(s."name" AS TEXT) COLLATE "C")),
-              '-'),
-          COALESCE(
-            (CAST(length((CAST(s."seq" AS TEXT) COLLATE "C")) AS TEXT) || ':' || (CAST(s."seq" AS TEXT) COLLATE "C")),
-              '-')), 'UTF8')), 'hex') OFFSET 0) AS seen ON TRUE
+  WHERE seen."digest" = encode(sha256(convert_to(CONCAT_WS(',',
+    COALESCE((CAST(length((CAST(s."id" AS TEXT) COLLATE "C")) AS TEXT) || ':' || (CAST(s."id" AS TEXT) COLLATE "C")),
+      '-'),
+    COALESCE((CAST(length((CAST(s."name" AS TEXT) COLLATE "C")) AS TEXT) || ':' ||
+      (CAST(s."name" AS TEXT) COLLATE "C")), '-'),
+    COALESCE((CAST(length((CAST(s."seq" AS TEXT) COLLATE "C")) AS TEXT) || ':' || (CAST(s."seq" AS TEXT) COLLATE "C")),
+      '-')), 'UTF8')), 'hex') OFFSET 0) AS seen ON TRUE
 WHERE split_part((SELECT (current_setting('scd2c.census')::TEXT[])[1]), ' ', 3) <> '6b39de1c71c71c9c'
   AND (s."seq" IS NULL
     OR s."seq" >= COALESCE((SELECT (current_setting('scd2c.start')::BIGINT[])[1]), -9223372036854775808)
@@ -268,40 +245,26 @@ WHERE split_part((SELECT (current_setting('scd2c.census')::TEXT[])[1]), ' ', 3) 
   AND seen."digest" IS NULL;
 -- read 9/10: read the rows of changes that are past the cursor and not seen yet, noting each value that does not fit
 -- its type
-INSERT INTO "__scd2c_input" ("_arrival", "_digest", "id", "name", "seq", "_problem", "_record") WITH "source_rows"
-AS (
+INSERT INTO "__scd2c_input" WITH "source_rows" AS (
   SELECT s."seq" AS "_cursor",
-    encode(
-      sha256(
-        convert_to(
-          CONCAT_WS(',',
-            COALESCE(
-              (CAST(length((CAST(s."id" AS TEXT) COLLATE "C")) AS TEXT) || ':' || (CAST(s."id" AS TEXT) COLLATE "C")),
-                '-'),
-            COALESCE(
-              (CAST(length((CAST(s."name" AS TEXT) COLLATE "C")) AS TEXT) || ':' ||
-                (CAST(s."name" AS TEXT) COLLATE "C")), '-'),
-            COALESCE(
-              (CAST(length((CAST(s."seq" AS TEXT) COLLATE "C")) AS TEXT) || ':' || (CAST(s."seq" AS TEXT) COLLATE "C")),
-                '-')), 'UTF8')), 'hex') AS "_digest",
+    encode(sha256(convert_to(CONCAT_WS(',',
+      COALESCE((CAST(length((CAST(s."id" AS TEXT) COLLATE "C")) AS TEXT) || ':' || (CAST(s."id" AS TEXT) COLLATE "C")),
+        '-'),
+      COALESCE((CAST(length((CAST(s."name" AS TEXT) COLLATE "C")) AS TEXT) || ':' ||
+        (CAST(s."name" AS TEXT) COLLATE "C")), '-'),
+      COALESCE((CAST(length((CAST(s."seq" AS TEXT) COLLATE "C")) AS TEXT) || ':' ||
+        (CAST(s."seq" AS TEXT) COLLATE "C")), '-')), 'UTF8')), 'hex') AS "_digest",
     (CAST(s."id" AS TEXT) COLLATE "C") AS "_text_1", (CAST(s."name" AS TEXT) COLLATE "C") AS "_text_2",
     (CAST(s."seq" AS TEXT) COLLATE "C") AS "_text_3"
-  FROM "changes" AS s
-  LEFT JOIN LATERAL (
+  FROM "changes" AS s LEFT JOIN LATERAL (
     SELECT * FROM "people__scd2c_seen" AS seen
-    WHERE seen."digest" = encode(
-      sha256(
-        convert_to(
-          CONCAT_WS(',',
-            COALESCE(
-              (CAST(length((CAST(s."id" AS TEXT) COLLATE "C")) AS TEXT) || ':' || (CAST(s."id" AS TEXT) COLLATE "C")),
-                '-'),
-            COALESCE(
-              (CAST(length((CAST(s."name" AS TEXT) COLLATE "C")) AS TEXT) || ':' ||
-                (CAST(s."name" AS TEXT) COLLATE "C")), '-'),
-            COALESCE(
-              (CAST(length((CAST(s."seq" AS TEXT) COLLATE "C")) AS TEXT) || ':' || (CAST(s."seq" AS TEXT) COLLATE "C")),
-                '-')), 'UTF8')), 'hex') OFFSET 0) AS seen ON TRUE
+    WHERE seen."digest" = encode(sha256(convert_to(CONCAT_WS(',',
+      COALESCE((CAST(length((CAST(s."id" AS TEXT) COLLATE "C")) AS TEXT) || ':' || (CAST(s."id" AS TEXT) COLLATE "C")),
+        '-'),
+      COALESCE((CAST(length((CAST(s."name" AS TEXT) COLLATE "C")) AS TEXT) || ':' ||
+        (CAST(s."name" AS TEXT) COLLATE "C")), '-'),
+      COALESCE((CAST(length((CAST(s."seq" AS TEXT) COLLATE "C")) AS TEXT) || ':' ||
+        (CAST(s."seq" AS TEXT) COLLATE "C")), '-')), 'UTF8')), 'hex') OFFSET 0) AS seen ON TRUE
   WHERE (s."seq" IS NULL
     OR s."seq" >= COALESCE((SELECT (current_setting('scd2c.start')::BIGINT[])[1]), -9223372036854775808)
       AND s."seq" >= COALESCE(((current_setting('scd2c.start')::BIGINT[])[1]), -9223372036854775808))
@@ -315,51 +278,42 @@ AS (
       THEN CAST("_text_3" AS NUMERIC) BETWEEN -9223372036854775808 AND 9223372036854775807 END
       THEN CAST(CAST("_text_3" AS NUMERIC) AS BIGINT) END AS "seq", ROW_NUMBER() OVER as_read AS "_arrival"
   FROM "source_rows" WINDOW as_read AS (ORDER BY "_cursor"))
-SELECT "_arrival", "_digest", "id", "name", "seq",
+SELECT "_arrival",
   CASE WHEN "id" IS NULL AND "_text_1" IS NOT NULL
     THEN ('column "id": "' || SUBSTRING("_text_1", 1, 80) || '" does not fit the type bigint')
     WHEN "seq" IS NULL AND "_text_3" IS NOT NULL
-      THEN ('column "seq": "' || SUBSTRING("_text_3", 1, 80) || '" does not fit the type bigint') END,
+      THEN ('column "seq": "' || SUBSTRING("_text_3", 1, 80) || '" does not fit the type bigint') END AS "_problem",
+  NULL,
   CASE WHEN CASE WHEN "id" IS NULL AND "_text_1" IS NOT NULL
     THEN ('column "id": "' || SUBSTRING("_text_1", 1, 80) || '" does not fit the type bigint')
     WHEN "seq" IS NULL AND "_text_3" IS NOT NULL
       THEN ('column "seq": "' || SUBSTRING("_text_3", 1, 80) || '" does not fit the type bigint') END IS NOT NULL
     THEN CONCAT_WS(', ', ('id = ' || COALESCE(('"' || "_text_1" || '"'), 'NULL')),
       ('name = ' || COALESCE(('"' || "_text_2" || '"'), 'NULL')),
-      ('seq = ' || COALESCE(('"' || "_text_3" || '"'), 'NULL'))) END
+      ('seq = ' || COALESCE(('"' || "_text_3" || '"'), 'NULL'))) END AS "_record", "id", "name", "seq", "_digest"
 FROM "typed";
 -- read 10/10: refuse new rows among the old values, if none of the old rows is left
-SELECT FROM
-  set_config('scd2c.lowest_new', ARRAY[(SELECT MIN("seq") AS "lowest_new" FROM "__scd2c_input")]::TEXT, false);
+SELECT FROM set_config('scd2c.lowest_new', ARRAY[(SELECT MIN("seq") FROM "__scd2c_input")]::TEXT, false);
 SELECT FROM set_config('scd2c.suspect',
   ARRAY[(
     SELECT (SELECT (current_setting('scd2c.lowest_new')::BIGINT[])[1]) <= COALESCE(
-      MAX(
-        CASE WHEN "cursor_value" IS NOT NULL
-          AND ("settled" OR "seen_at_micros" + 300000000 < (SELECT (current_setting('scd2c.read_at')::BIGINT[])[1]))
-          THEN "cursor_value" END), MIN("cursor_value"))
+      MAX(CASE WHEN "cursor_value" IS NOT NULL
+        AND ("settled" OR "seen_at_micros" + 300000000 < (SELECT (current_setting('scd2c.read_at')::BIGINT[])[1]))
+        THEN "cursor_value" END), MIN("cursor_value"))
       AND (SELECT (current_setting('scd2c.lowest_new')::BIGINT[])[1]) < MAX("cursor_value")
-      AND split_part((SELECT (current_setting('scd2c.census')::TEXT[])[1]), ' ', 3) = '6b39de1c71c71c9c' AS "suspect"
+      AND split_part((SELECT (current_setting('scd2c.census')::TEXT[])[1]), ' ', 3) = '6b39de1c71c71c9c'
     FROM "people__scd2c_seen")]::TEXT, false);
 DO $$ DECLARE __scd2c_refusal TEXT; BEGIN FOR __scd2c_refusal IN (
   WITH "still_there" AS (
-    SELECT COUNT(*) AS "survivors" FROM "changes" AS s
-    JOIN LATERAL (
+    SELECT COUNT(*) AS "survivors" FROM "changes" AS s CROSS JOIN LATERAL (
       SELECT * FROM "people__scd2c_seen" AS seen
-      WHERE seen."digest" = encode(
-        sha256(
-          convert_to(
-            CONCAT_WS(',',
-              COALESCE(
-                (CAST(length((CAST(s."id" AS TEXT) COLLATE "C")) AS TEXT) || ':' || (CAST(s."id" AS TEXT) COLLATE "C")),
-                  '-'),
-              COALESCE(
-                (
-                  CAST(length((CAST(s."name" AS TEXT) COLLATE "C")) AS TEXT) || ':' ||
-                    (CAST(s."name" AS TEXT) COLLATE "C")), '-'),
-              COALESCE(
-                (CAST(length((CAST(s."seq" AS TEXT) COLLATE "C")) AS TEXT) || ':' ||
-                  (CAST(s."seq" AS TEXT) COLLATE "C")), '-')), 'UTF8')), 'hex') OFFSET 0) AS seen ON TRUE
+      WHERE seen."digest" = encode(sha256(convert_to(CONCAT_WS(',',
+        COALESCE((CAST(length((CAST(s."id" AS TEXT) COLLATE "C")) AS TEXT) || ':' ||
+          (CAST(s."id" AS TEXT) COLLATE "C")), '-'),
+        COALESCE((CAST(length((CAST(s."name" AS TEXT) COLLATE "C")) AS TEXT) || ':' ||
+          (CAST(s."name" AS TEXT) COLLATE "C")), '-'),
+        COALESCE((CAST(length((CAST(s."seq" AS TEXT) COLLATE "C")) AS TEXT) || ':' ||
+          (CAST(s."seq" AS TEXT) COLLATE "C")), '-')), 'UTF8')), 'hex') OFFSET 0) AS seen
     WHERE (SELECT (current_setting('scd2c.suspect')::BOOLEAN[])[1])
       AND (s."seq" IS NULL
         OR s."seq" >= COALESCE((SELECT (current_setting('scd2c.start')::BIGINT[])[1]), -9223372036854775808)
@@ -367,7 +321,7 @@ DO $$ DECLARE __scd2c_refusal TEXT; BEGIN FOR __scd2c_refusal IN (
   SELECT 'changes has started again below the cursor: the rows that were last read are gone, '
     'and seq has gone back; run --from-start reads the table again; seq also orders the '
     'events, so first raise it above the old values in the table, or the new rows count '
-    'as earlier' AS "__scd2c_message"
+    'as earlier'
   FROM "still_there" WHERE (SELECT (current_setting('scd2c.suspect')::BOOLEAN[])[1]) AND "survivors" = 0 LIMIT 1) LOOP
   RAISE '%', __scd2c_refusal; END LOOP; END $$;
 
@@ -375,53 +329,49 @@ DO $$ DECLARE __scd2c_refusal TEXT; BEGIN FOR __scd2c_refusal IN (
 BEGIN;
 
 -- ledger 1/6: take the next batch number
-SELECT FROM set_config('scd2c.batch',
-  ARRAY[(SELECT CAST(COALESCE(MAX("batch"), 0) AS BIGINT) + 1 AS "batch" FROM "people__scd2c_ledger")]::TEXT, false);
+SELECT FROM
+  set_config('scd2c.batch', ARRAY[(SELECT COALESCE(MAX("batch"), 0) + 1 FROM "people__scd2c_ledger")]::TEXT, false);
 
 -- reconcile 1/2: set each bad row aside, with its place and reason
 INSERT INTO "people__scd2c_quarantine" ("batch", "arrival", "place", "reason", "record", "key_digest")
 SELECT (SELECT (current_setting('scd2c.batch')::BIGINT[])[1]), "_arrival",
   (SELECT (current_setting('scd2c.source')::TEXT[])[1]),
   CASE WHEN "_problem" IS NOT NULL THEN "_problem" WHEN "id" IS NULL THEN 'the key column "id" is NULL'
-    WHEN "seq" IS NULL THEN 'the sequence column "seq" is NULL' END,
+    ELSE 'the sequence column "seq" is NULL' END,
   COALESCE("_record",
     CONCAT_WS(', ', ('id = ' || COALESCE(CAST("id" AS TEXT), 'NULL')),
       ('name = ' || COALESCE(('"' || "name" || '"'), 'NULL')), ('seq = ' || COALESCE(CAST("seq" AS TEXT), 'NULL')))),
-  encode(
-    sha256(
-      convert_to(
-        CONCAT_WS(',', COALESCE((CAST(length('key') AS TEXT) || ':key'), '-'), COALESCE(CAST("id" AS TEXT), '-')),
-          'UTF8')), 'hex')
+  encode(sha256(convert_to(CONCAT_WS(',', COALESCE((CAST(length('key') AS TEXT) || ':key'), '-'),
+    COALESCE(CAST("id" AS TEXT), '-')), 'UTF8')), 'hex')
 FROM "__scd2c_input" WHERE "_problem" IS NOT NULL OR "id" IS NULL OR "seq" IS NULL;
 
 -- apply 1/1: the batch, in one statement
 WITH
 -- ledger: take the next batch number
-"batch" AS (SELECT CAST(COALESCE(MAX("batch"), 0) AS BIGINT) + 1 AS "batch" FROM "people__scd2c_ledger"),
+"batch" AS (SELECT COALESCE(MAX("batch"), 0) + 1 AS "batch" FROM "people__scd2c_ledger"),
+-- reconcile: take the batch's upserts, and then any deletes without their values
 "events" AS (
-  -- reconcile: take the batch's upserts, and then any deletes without their values
   SELECT "id", "seq" AS "_seq", 'new' AS "_origin", "_arrival", FALSE AS "_deleted", "name", "seq",
     CAST(NULL AS BIGINT) AS "_old_first", CAST(NULL AS BIGINT) AS "_old_end", CAST(NULL AS TID) AS "_row"
   FROM "__scd2c_input" WHERE NOT ("_problem" IS NOT NULL OR "id" IS NULL OR "seq" IS NULL)),
+-- reconcile: find each key's current row. It is an anchor if the key is plain, with just one new event, after it
+"touched_keys" AS (
+  SELECT e."id", MIN(e."_seq") AS "_seq", COUNT(*) = 1 AS "_alone" FROM "events" AS e WHERE (TABLE "batch") > 1
+  GROUP BY e."id"),
 "current" AS (
-  -- reconcile: find each key's current row. It is an anchor if the key is plain, with just one new event, after it
-  WITH "touched_keys" AS (
-    SELECT e."id", MIN(e."_seq") AS "_seq", COUNT(*) = 1 AS "_alone" FROM "events" AS e WHERE (TABLE "batch") > 1
-    GROUP BY e."id")
   SELECT t."id", t."__scd2c_seq" AS "_seq",
     CASE WHEN k."_alone" AND t."__scd2c_seq" < k."_seq" THEN 'anchor' ELSE 'target' END AS "_origin",
     t."__scd2c_batch" AS "_arrival", FALSE AS "_deleted", t."name", t."seq", t."__START_AT" AS "_old_first",
     t."__END_AT" AS "_old_end", t.ctid AS "_row"
   FROM "touched_keys" AS k
-  JOIN LATERAL (SELECT ctid, * FROM "people" AS t WHERE t."id" = k."id" ORDER BY t."__START_AT" DESC LIMIT 1) AS t
-    ON TRUE
+  CROSS JOIN LATERAL (SELECT ctid, * FROM "people" AS t WHERE t."id" = k."id" ORDER BY t."__START_AT" DESC LIMIT 1) AS t
   WHERE t."__END_AT" IS NULL),
+-- reconcile: find the versions and the aux rows just before and just after each key's late events
+"late_keys" AS (
+  SELECT e."id", MIN(e."_seq") AS "_low", MAX(e."_seq") AS "_high" FROM "events" AS e
+  LEFT JOIN "current" AS c ON c."id" = e."id" WHERE e."_seq" <= COALESCE(c."_seq", e."_seq") AND (TABLE "batch") > 1
+  GROUP BY e."id"),
 "reach" AS (
-  -- reconcile: find the versions and the aux rows just before and just after each key's late events
-  WITH "late_keys" AS (
-    SELECT e."id", MIN(e."_seq") AS "_low", MAX(e."_seq") AS "_high" FROM "events" AS e
-    LEFT JOIN "current" AS c ON c."id" = e."id" WHERE e."_seq" <= COALESCE(c."_seq", e."_seq") AND (TABLE "batch") > 1
-    GROUP BY e."id")
   SELECT k.*,
     (SELECT n."__START_AT" FROM "people" AS n WHERE n."id" = k."id" AND n."__START_AT" < k."_low"
       ORDER BY n."id" DESC, n."__START_AT" DESC LIMIT 1) AS "_from",
@@ -439,43 +389,58 @@ WITH
   -- reconcile: the closed versions in reach
   UNION ALL SELECT t."id", t."__scd2c_seq", 'target', t."__scd2c_batch", FALSE, t."name", t."seq", t."__START_AT",
     t."__END_AT", t.ctid
-  FROM "reach" AS r
-  JOIN LATERAL (
+  FROM "reach" AS r CROSS JOIN LATERAL (
     SELECT ctid, * FROM "people" AS t
     WHERE t."id" = r."id" AND t."__START_AT" BETWEEN COALESCE(r."_from", r."_low") AND COALESCE(r."_to", r."_high")
-      AND t."__END_AT" IS NOT NULL OFFSET 0) AS t ON TRUE
+      AND t."__END_AT" IS NOT NULL OFFSET 0) AS t
   -- reconcile: and the aux rows in reach, with the start of the version that the earliest may belong to
   UNION ALL SELECT a."id", a."__scd2c_seq", 'aux', a."__scd2c_batch", a."__scd2c_deleted", a."name", a."seq", r."_from",
     NULL, a.ctid
-  FROM "reach" AS r
-  JOIN LATERAL (
+  FROM "reach" AS r CROSS JOIN LATERAL (
     SELECT ctid, * FROM "people__scd2c_aux" AS a
     WHERE a."id" = r."id" AND a."__scd2c_seq" BETWEEN COALESCE(r."_aux_from", r."_low")
       AND COALESCE(r."_aux_to", r."_high") AND COALESCE(a."__scd2c_seq" BETWEEN r."_from" AND r."_to", TRUE) OFFSET 0)
-    AS a ON TRUE),
-"ties" AS (
-  -- reconcile: find the events that share a key and a sequence
-  SELECT "id", "_seq" FROM "events_2" GROUP BY "id", "_seq" HAVING COUNT(*) > 1),
+    AS a),
+-- reconcile: find the events that share a key and a sequence
+"ties" AS (SELECT "id", "_seq" FROM "events_2" GROUP BY "id", "_seq" HAVING COUNT(*) > 1),
+-- reconcile: take out the losers of each tie: a delete beats an upsert; else a stored event beats its repeat
+"ranked" AS (
+  SELECT e.*, ROW_NUMBER() OVER tie AS "_rank", e."_deleted" = FIRST_VALUE(e."_deleted") OVER tie AS "_same_kind",
+    CONCAT_WS(', ', CASE WHEN e."name" IS DISTINCT FROM FIRST_VALUE(e."name") OVER tie THEN '"name"' END,
+      CASE WHEN e."seq" IS DISTINCT FROM FIRST_VALUE(e."seq") OVER tie THEN '"seq"' END) AS "_differences",
+    FIRST_VALUE(CASE WHEN e."_origin" = 'new' THEN e."_arrival" END) OVER tie AS "_rival",
+    FIRST_VALUE(CASE WHEN e."_origin" = 'new' THEN (TABLE "batch") ELSE e."_arrival" END) OVER tie AS "_original"
+  FROM "ties" AS t JOIN "events_2" AS e ON e."id" = t."id" AND e."_seq" = t."_seq"
+  WINDOW tie AS (PARTITION BY e."id", e."_seq" ORDER BY e."_deleted" DESC, e."_origin" = 'new', e."_arrival")),
 "losers" AS (
-  -- reconcile: take out the losers of each tie: a delete beats an upsert; else a stored event beats its repeat
-  WITH "ranked" AS (
-    SELECT e.*, ROW_NUMBER() OVER tie AS "_rank", e."_deleted" = FIRST_VALUE(e."_deleted") OVER tie AS "_same_kind",
-      CONCAT_WS(', ', CASE WHEN e."name" IS DISTINCT FROM FIRST_VALUE(e."name") OVER tie THEN '"name"' END,
-        CASE WHEN e."seq" IS DISTINCT FROM FIRST_VALUE(e."seq") OVER tie THEN '"seq"' END) AS "_differences",
-      FIRST_VALUE(CASE WHEN e."_origin" = 'new' THEN e."_arrival" END) OVER tie AS "_rival",
-      FIRST_VALUE(CASE WHEN e."_origin" = 'new' THEN (TABLE "batch") ELSE e."_arrival" END) OVER tie AS "_original"
-    FROM "ties" AS t JOIN "events_2" AS e ON e."id" = t."id" AND e."_seq" = t."_seq"
-    WINDOW tie AS (PARTITION BY e."id", e."_seq" ORDER BY e."_deleted" DESC, e."_origin" = 'new', e."_arrival"))
   SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "seq", "_old_first", "_old_end", "_row",
     CASE WHEN "_same_kind" AND "_differences" = '' THEN 'repeat' WHEN "_same_kind" THEN 'conflict' ELSE 'overruled' END
       AS "_fate", "_differences", "_rival",
-    CASE WHEN "_same_kind" AND "_differences" = '' THEN "_original" END AS "_original"
+    CASE WHEN "_same_kind" AND "_differences" = '' THEN "_original" END AS "_original",
+    (SELECT "batch" FROM "people__scd2c_ledger" WHERE "kind" = 'events' ORDER BY "batch" DESC LIMIT 1) AS "_previous"
   FROM "ranked" WHERE "_rank" > 1),
 "events_3" AS (
   SELECT * FROM "events_2" AS t
   WHERE NOT EXISTS (
     SELECT FROM "losers" AS s
     WHERE t."id" = s."id" AND t."_seq" = s."_seq" AND t."_origin" = s."_origin" AND t."_arrival" = s."_arrival")),
+-- tag: send the last event of each run to the target, and all others to aux; keep only what changes
+"other_keys" AS (
+  SELECT e.* FROM "events_3" AS e LEFT JOIN "current" AS c ON c."id" = e."id" AND c."_origin" = 'anchor'
+  WHERE c."_origin" IS NULL),
+"marked" AS (
+  SELECT *, LEAD("_seq") OVER by_key AS "_next", LEAD("_old_first") OVER by_key AS "_next_old_first",
+    FIRST_VALUE(COALESCE("_old_first", "_seq")) OVER by_key AS "_key_first",
+    "_deleted" OR COALESCE(LEAD("_deleted") OVER by_key, TRUE) OR "name" IS DISTINCT FROM LEAD("name") OVER by_key
+      OR COALESCE("_old_end" < LEAD("_seq") OVER by_key, FALSE) AS "_ends_run"
+  FROM "other_keys" WINDOW by_key AS (PARTITION BY "id" ORDER BY "_seq")),
+"placed" AS (
+  SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "seq", "_old_first", "_old_end", "_row",
+    COALESCE(LAG(CASE WHEN "_next_old_first" > "_seq" THEN "_next_old_first" ELSE "_next" END) OVER run_ends,
+      "_key_first") AS "_first",
+    CASE WHEN "_next" <= "_old_end" THEN "_next" ELSE COALESCE("_old_end", "_next") END AS "_end",
+    CASE WHEN "_ends_run" AND NOT "_deleted" THEN 'target' ELSE 'aux' END AS "_goes_to"
+  FROM "marked" WINDOW run_ends AS (PARTITION BY "id" ORDER BY "_ends_run" DESC, "_seq")),
 "tagged" AS (
   -- tag: a plain key's current row gets an end, or if nothing tracked changes it gives its place to the new event
   SELECT c.*, c."_old_first" AS "_first", e."_seq" AS "_end",
@@ -486,69 +451,62 @@ WITH
     CASE WHEN e."_deleted" OR e."name" IS DISTINCT FROM c."name" THEN e."_seq" ELSE c."_old_first" END, NULL,
     CASE WHEN NOT e."_deleted" THEN 'target' ELSE 'aux' END, FALSE
   FROM "events_3" AS e JOIN "current" AS c ON c."id" = e."id" AND c."_origin" = 'anchor'
-  -- tag: send the last event of each run to the target, and all others to aux; keep only what changes
-  UNION ALL (
-    WITH "other_keys" AS (
-      SELECT e.* FROM "events_3" AS e LEFT JOIN "current" AS c ON c."id" = e."id" AND c."_origin" = 'anchor'
-      WHERE c."_origin" IS NULL),
-    "marked" AS (
-      SELECT *, LEAD("_seq") OVER by_key AS "_next", LEAD("_old_first") OVER by_key AS "_next_old_first",
-        FIRST_VALUE(COALESCE("_old_first", "_seq")) OVER by_key AS "_key_first",
-        "_deleted" OR COALESCE(LEAD("_deleted") OVER by_key, TRUE) OR "name" IS DISTINCT FROM LEAD("name") OVER by_key
-          OR COALESCE("_old_end" < LEAD("_seq") OVER by_key, FALSE) AS "_ends_run"
-      FROM "other_keys" WINDOW by_key AS (PARTITION BY "id" ORDER BY "_seq")),
-    "placed" AS (
-      SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "seq", "_old_first", "_old_end", "_row",
-        COALESCE(LAG(CASE WHEN "_next_old_first" > "_seq" THEN "_next_old_first" ELSE "_next" END) OVER run_ends,
-          "_key_first") AS "_first",
-        CASE WHEN "_ends_run" AND NOT "_deleted" THEN 'target' ELSE 'aux' END AS "_goes_to",
-        CASE WHEN "_next" <= "_old_end" THEN "_next" ELSE COALESCE("_old_end", "_next") END AS "_end"
-      FROM "marked" WINDOW run_ends AS (PARTITION BY "id" ORDER BY "_ends_run" DESC, "_seq"))
-    SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "seq", "_old_first", "_old_end", "_row", "_first",
-      "_end", "_goes_to", "_origin" = 'target' AND "_goes_to" = 'target' AND "_first" IS NOT DISTINCT FROM "_old_first"
-    FROM "placed"
-    WHERE CASE WHEN "_origin" IN ('anchor', 'target')
-      THEN "_goes_to" <> 'target' OR ("_first", "_end") IS DISTINCT FROM ("_old_first", "_old_end")
-      WHEN "_origin" = 'aux' THEN "_goes_to" <> 'aux' ELSE TRUE END)
+  UNION ALL SELECT *, "_origin" = 'target' AND "_goes_to" = 'target' AND "_first" IS NOT DISTINCT FROM "_old_first"
+  FROM "placed"
+  WHERE "_goes_to" <> "_origin"
+    OR ("_origin" = 'target' AND ("_first", "_end") IS DISTINCT FROM ("_old_first", "_old_end"))
   -- tag: send the stored events that gave way nowhere
   UNION ALL SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "seq", "_old_first", "_old_end", "_row",
     NULL, NULL, 'nowhere', FALSE
   FROM "losers" WHERE "_origin" IN ('target', 'aux')),
--- summary: count the late events: the new ones that come before a stored one
-"late" AS (
-  WITH "newest" AS (
-    SELECT "id", MAX("_seq") AS "_seq" FROM "events_3" WHERE "_origin" IN ('target', 'aux') GROUP BY "id")
-  SELECT COUNT(*) AS "late" FROM "newest" AS n JOIN "tagged" AS e ON e."id" = n."id"
-  WHERE e."_origin" = 'new' AND e."_seq" < n."_seq"),
+-- merge-aux: for undo, note which stored events this batch brought too; one row stands for adjacent batches
+"undo_added" AS (INSERT INTO "people__scd2c_undo"
+  ("id", "__scd2c_seq", "__scd2c_repeats", "__scd2c_arrival", "__scd2c_batch", "__scd2c_until")
+  SELECT DISTINCT l."id", l."_seq", l."_original", -1, (TABLE "batch"), (TABLE "batch") FROM "losers" AS l
+  LEFT JOIN LATERAL (
+    SELECT * FROM "people__scd2c_undo" AS u
+    WHERE u."id" = l."id" AND u."__scd2c_seq" = l."_seq" AND u."__scd2c_repeats" = l."_original"
+      AND u."__scd2c_until" = l."_previous" OFFSET 0) AS u ON TRUE
+  WHERE l."_original" < (TABLE "batch") AND u."__scd2c_batch" IS NULL),
+"undo_changed" AS (UPDATE "people__scd2c_undo" AS t SET "__scd2c_until" = (TABLE "batch")
+  FROM (SELECT DISTINCT "id", "_seq", "_original", "_previous" FROM "losers" WHERE "_original" < (TABLE "batch")) AS s
+  WHERE t."id" = ANY (ARRAY[s."id"]) AND t."__scd2c_seq" = ANY (ARRAY[s."_seq"])
+    AND t."__scd2c_repeats" = ANY (ARRAY[s."_original"]) AND t."__scd2c_until" = ANY (ARRAY[s."_previous"])),
+-- merge-aux: for undo, keep the other events that gave way
+"undo_added_2" AS (INSERT INTO "people__scd2c_undo"
+  ("id", "__scd2c_seq", "__scd2c_batch", "__scd2c_arrival", "__scd2c_until", "__scd2c_deleted", "name", "seq")
+  SELECT "id", "_seq", CASE WHEN "_origin" = 'new' THEN (TABLE "batch") ELSE "_arrival" END,
+    CASE WHEN "_origin" = 'new' THEN "_arrival" ELSE 9223372036854775807 END, (TABLE "batch"), "_deleted", "name", "seq"
+  FROM "losers" WHERE "_origin" IN ('target', 'aux') OR ("_origin" = 'new' AND "_original" IS NULL)),
 -- merge-aux: remove the aux rows that are promoted to the target or no longer needed
 "aux_removed" AS (DELETE FROM "people__scd2c_aux" AS t USING "tagged" AS s
-  WHERE s."_origin" = 'aux' AND t.ctid = ANY (ARRAY(SELECT s."_row" FROM "tagged" AS s WHERE s."_origin" = 'aux'))
-    AND t."id" = s."id" AND t."__scd2c_seq" = s."_seq" RETURNING 1),
+  WHERE s."_origin" = 'aux' AND t."id" = s."id" AND t."__scd2c_seq" = s."_seq"
+    AND t.ctid = ANY (ARRAY(SELECT s."_row" FROM "tagged" AS s WHERE s."_origin" = 'aux')) RETURNING 1),
 -- merge-aux: add the no-op upserts and tombstones, and the rows demoted from the target
 "aux_added" AS (INSERT INTO "people__scd2c_aux" ("id", "__scd2c_deleted", "name", "seq", "__scd2c_seq", "__scd2c_batch")
   SELECT "id", "_deleted", "name", "seq", "_seq", CASE WHEN "_origin" = 'new' THEN (TABLE "batch") ELSE "_arrival" END
   FROM "tagged" WHERE "_goes_to" = 'aux' AND (SELECT COUNT(*) FROM "aux_removed") >= 0),
 -- merge-target: take out the rows that are demoted or changed, and write the new and changed ones
 "target_removed" AS (DELETE FROM "people" AS t USING "tagged" AS s
-  WHERE s."_origin" IN ('anchor', 'target')
-    AND t.ctid = ANY (
-      ARRAY(
-        SELECT s."_row" FROM "tagged" AS s
-        WHERE s."_origin" IN ('anchor', 'target') AND NOT (s."_goes_to" = 'target' AND s."_replaced")))
-    AND t."id" = s."id" AND t."__START_AT" = s."_old_first"
-    AND NOT (s."_goes_to" = 'target' AND s."_replaced") RETURNING 1),
+  WHERE s."_origin" IN ('anchor', 'target') AND t."id" = s."id" AND t."__START_AT" = s."_old_first"
+    AND NOT (s."_goes_to" = 'target' AND s."_replaced")
+    AND t.ctid = ANY (ARRAY(
+      SELECT s."_row" FROM "tagged" AS s
+      WHERE s."_origin" IN ('anchor', 'target') AND NOT (s."_goes_to" = 'target' AND s."_replaced"))) RETURNING 1),
 "target_changed" AS (UPDATE "people" AS t SET "__END_AT" = s."_end" FROM "tagged" AS s
-  WHERE s."_goes_to" = 'target' AND s."_replaced"
-    AND t.ctid = ANY (ARRAY(SELECT s."_row" FROM "tagged" AS s WHERE s."_goes_to" = 'target' AND s."_replaced"))
-    AND t."id" = s."id" AND t."__START_AT" = s."_old_first"),
+  WHERE s."_goes_to" = 'target' AND s."_replaced" AND t."id" = s."id" AND t."__START_AT" = s."_old_first"
+    AND t.ctid = ANY (ARRAY(SELECT s."_row" FROM "tagged" AS s WHERE s."_goes_to" = 'target' AND s."_replaced"))),
 "target_added" AS (INSERT INTO "people" ("id", "name", "seq", "__START_AT", "__END_AT", "__scd2c_seq", "__scd2c_batch")
   SELECT "id", "name", "seq", "_first", "_end", "_seq",
     CASE WHEN "_origin" = 'new' THEN (TABLE "batch") ELSE "_arrival" END
-  FROM "tagged"
-  WHERE "_goes_to" = 'target' AND NOT ("_goes_to" = 'target' AND "_replaced")
-    AND (SELECT COUNT(*) FROM "target_removed") >= 0),
+  FROM "tagged" WHERE "_goes_to" = 'target' AND NOT "_replaced" AND (SELECT COUNT(*) FROM "target_removed") >= 0),
+-- ledger: count the late events: the new ones that come before a stored one
+"newest" AS (SELECT "id", MAX("_seq") AS "_seq" FROM "events_3" WHERE "_origin" IN ('target', 'aux') GROUP BY "id"),
+"late" AS (
+  SELECT COUNT(*) AS "late" FROM "newest" AS n JOIN "tagged" AS e ON e."id" = n."id"
+  WHERE e."_origin" = 'new' AND e."_seq" < n."_seq"),
 "kept" AS (INSERT INTO "__scd2c_losers" TABLE "losers")
--- ledger: enter the batch, and count what the batch did
+-- ledger: enter the batch and its counts: the keys stop a second writer or go, and the token names it to sinks
 INSERT INTO "people__scd2c_ledger" ("batch", "batch_id", "kind", "token", "applied_at", "content", "source", "events",
   "late", "quarantined", "repeated", "overruled", "opened", "closed", "corrected")
 WITH "input" AS (
@@ -560,85 +518,48 @@ WITH "input" AS (
     COUNT(CASE WHEN "_fate" IN ('overruled', 'conflict') THEN 1 END) AS "overruled"
   FROM "losers"),
 "versions" AS (
-  SELECT GREATEST(
-    COUNT(CASE WHEN "_goes_to" = 'target' THEN 1 END) - COUNT(CASE WHEN "_origin" IN ('anchor', 'target') THEN 1 END),
-      0) AS "opened",
-    GREATEST(
-      COUNT(CASE WHEN "_goes_to" = 'target' AND "_end" IS NOT NULL THEN 1 END) -
-        COUNT(CASE WHEN "_old_end" IS NOT NULL THEN 1 END), 0) AS "closed",
-    COUNT(
-      CASE WHEN "_old_end" IS NOT NULL OR ("_origin" = 'target' AND "_goes_to" <> 'aux' AND NOT "_replaced") THEN 1 END)
-      AS "corrected"
+  SELECT GREATEST(COUNT(CASE WHEN "_goes_to" = 'target' THEN 1 END) -
+    COUNT(CASE WHEN "_origin" IN ('anchor', 'target') THEN 1 END), 0) AS "opened",
+    GREATEST(COUNT(CASE WHEN "_goes_to" = 'target' THEN "_end" END) - COUNT("_old_end"), 0) AS "closed",
+    COUNT(CASE WHEN "_old_end" IS NOT NULL OR ("_origin" = 'target' AND "_goes_to" <> 'aux' AND NOT "_replaced")
+      THEN 1 END) AS "corrected"
   FROM "tagged")
 SELECT (TABLE "batch"), (SELECT (current_setting('scd2c.batch_id')::TEXT[])[1]), 'events',
-  encode(sha256(convert_to(CAST(gen_random_uuid() AS TEXT), 'UTF8')), 'hex'),
-  CAST(statement_timestamp() AS TIMESTAMPTZ), (SELECT (current_setting('scd2c.content')::TEXT[])[1]),
-  (SELECT (current_setting('scd2c.source')::TEXT[])[1]), "events", "late", "quarantined", "repeated", "overruled",
-  "opened", "closed", "corrected"
+  encode(sha256(convert_to(CAST(gen_random_uuid() AS TEXT), 'UTF8')), 'hex'), statement_timestamp(),
+  (SELECT (current_setting('scd2c.content')::TEXT[])[1]), (SELECT (current_setting('scd2c.source')::TEXT[])[1]),
+  "events", "late", "quarantined", "repeated", "overruled", "opened", "closed", "corrected"
 FROM "input" JOIN "ties" ON TRUE JOIN "versions" ON TRUE;
 
 -- reconcile 2/2: refuse the batch if two upserts of a tie differ
 DO $$ DECLARE __scd2c_refusal TEXT; BEGIN FOR __scd2c_refusal IN (
-  SELECT (
-    'two upserts for id = ' || COALESCE(CAST("id" AS TEXT), 'NULL') || ' at seq = ' ||
-      COALESCE(CAST("_seq" AS TEXT), 'NULL') || ' differ in ' || "_differences" ||
-      CASE WHEN "_origin" <> 'new' OR "_rival" IS NULL THEN ' (one came in an earlier batch)' ELSE '' END ||
-      '; add a column that orders them to sequence_by, or set on_tie: last to let the '
-      'later arrival win; if an earlier batch was wrong, scd2c undo takes it back') AS "__scd2c_message"
+  SELECT 'two upserts for id = ' || CAST("id" AS TEXT) || ' at seq = ' || CAST("_seq" AS TEXT) || ' differ in ' ||
+    "_differences" ||
+    CASE WHEN "_origin" <> 'new' OR "_rival" IS NULL THEN ' (one came in an earlier batch)' ELSE '' END ||
+    '; add a column that orders them to sequence_by, or set on_tie: last to let the '
+    'later arrival win; if an earlier batch was wrong, scd2c undo takes it back'
   FROM "__scd2c_losers" WHERE "_fate" = 'conflict' ORDER BY "id", "_seq", "_origin", "_arrival" LIMIT 1) LOOP RAISE '%',
   __scd2c_refusal; END LOOP; END $$;
-
--- merge-aux 1/2: for undo, note which stored events this batch brought too; one row stands for adjacent batches
-UPDATE "people__scd2c_undo" AS t SET "__scd2c_until" = (SELECT (current_setting('scd2c.batch')::BIGINT[])[1])
-FROM (
-  WITH "batch_before" AS (SELECT "batch" AS "_previous" FROM "people__scd2c_ledger"
-    WHERE "batch" < (SELECT (current_setting('scd2c.batch')::BIGINT[])[1]) AND "kind" = 'events' ORDER BY "batch" DESC
-    LIMIT 1)
-  SELECT DISTINCT "id", "_seq", "_original", "_previous" FROM "batch_before" JOIN "__scd2c_losers" ON TRUE
-  WHERE "_original" < (SELECT (current_setting('scd2c.batch')::BIGINT[])[1])) AS s
-WHERE t."id" = ANY (ARRAY[s."id"]) AND t."__scd2c_seq" = ANY (ARRAY[s."_seq"])
-  AND t."__scd2c_repeats" = ANY (ARRAY[s."_original"]) AND t."__scd2c_until" = ANY (ARRAY[s."_previous"]);
-INSERT INTO "people__scd2c_undo"
-  ("id", "__scd2c_seq", "__scd2c_batch", "__scd2c_arrival", "__scd2c_until", "__scd2c_repeats")
-SELECT DISTINCT l."id", l."_seq", (SELECT (current_setting('scd2c.batch')::BIGINT[])[1]), -1,
-  (SELECT (current_setting('scd2c.batch')::BIGINT[])[1]), l."_original"
-FROM "__scd2c_losers" AS l
-LEFT JOIN LATERAL (
-  SELECT * FROM "people__scd2c_undo" AS u
-  WHERE u."id" = l."id" AND u."__scd2c_seq" = l."_seq" AND u."__scd2c_repeats" = l."_original"
-    AND u."__scd2c_until" = (SELECT (current_setting('scd2c.batch')::BIGINT[])[1]) OFFSET 0) AS u ON TRUE
-WHERE l."_original" < (SELECT (current_setting('scd2c.batch')::BIGINT[])[1]) AND u."__scd2c_batch" IS NULL;
--- merge-aux 2/2: for undo, keep the other events that gave way
-INSERT INTO "people__scd2c_undo"
-  ("id", "__scd2c_seq", "__scd2c_batch", "__scd2c_arrival", "__scd2c_until", "__scd2c_deleted", "name", "seq")
-SELECT "id", "_seq",
-  CASE WHEN "_origin" = 'new' THEN (SELECT (current_setting('scd2c.batch')::BIGINT[])[1]) ELSE "_arrival" END,
-  CASE WHEN "_origin" = 'new' THEN "_arrival" ELSE 9223372036854775807 END,
-  (SELECT (current_setting('scd2c.batch')::BIGINT[])[1]), "_deleted", "name", "seq"
-FROM "__scd2c_losers" WHERE "_origin" IN ('target', 'aux') OR ("_origin" = 'new' AND "_original" IS NULL);
 
 -- ledger 2/6: store how many rows are below the cursor
 DELETE FROM "people__scd2c_positions" AS t WHERE t."source" = 'cursor census';
 INSERT INTO "people__scd2c_positions" ("source", "position")
 SELECT 'cursor census',
   CONCAT_WS(' ',
-    CAST(
-      CAST(
-        CASE WHEN (SELECT (current_setting('scd2c.recount')::BOOLEAN[])[1])
-          THEN (SELECT (current_setting('scd2c.rows_below')::BIGINT[])[1])
-          ELSE CAST(CAST(split_part((SELECT (current_setting('scd2c.census')::TEXT[])[1]), ' ', 1) AS NUMERIC)
-            AS BIGINT) END AS BIGINT) + CASE WHEN (SELECT (current_setting('scd2c.next_cursor')::BIGINT[])[1]) IS
-              DISTINCT FROM (SELECT (current_setting('scd2c.cursor')::BIGINT[])[1])
-              THEN (SELECT (current_setting('scd2c.rows_passing')::BIGINT[])[1]) ELSE 0 END AS TEXT),
-    CAST(
-      CASE WHEN (SELECT (current_setting('scd2c.recount')::BOOLEAN[])[1])
-        THEN (SELECT (current_setting('scd2c.read_at')::BIGINT[])[1])
-        ELSE
-          CAST(CAST(split_part((SELECT (current_setting('scd2c.census')::TEXT[])[1]), ' ', 2) AS NUMERIC) AS BIGINT) END
-        AS TEXT), '6b39de1c71c71c9c');
+    CAST(CASE WHEN (SELECT (current_setting('scd2c.recount')::BOOLEAN[])[1])
+      THEN (SELECT (current_setting('scd2c.rows_below')::BIGINT[])[1])
+      ELSE
+        CAST(CAST(split_part((SELECT (current_setting('scd2c.census')::TEXT[])[1]), ' ', 1) AS NUMERIC) AS BIGINT) END +
+      CASE WHEN (SELECT (current_setting('scd2c.next_cursor')::BIGINT[])[1]) IS DISTINCT FROM (
+        SELECT (current_setting('scd2c.cursor')::BIGINT[])[1])
+        THEN (SELECT (current_setting('scd2c.rows_passing')::BIGINT[])[1]) ELSE 0 END AS TEXT),
+    CAST(CASE WHEN (SELECT (current_setting('scd2c.recount')::BOOLEAN[])[1])
+      THEN (SELECT (current_setting('scd2c.read_at')::BIGINT[])[1])
+      ELSE
+        CAST(CAST(split_part((SELECT (current_setting('scd2c.census')::TEXT[])[1]), ' ', 2) AS NUMERIC) AS BIGINT) END
+      AS TEXT), '6b39de1c71c71c9c');
 -- ledger 3/6: note by when this read had seen its rows
-SELECT FROM set_config('scd2c.read_at',
-  ARRAY[CAST(EXTRACT(EPOCH FROM CAST(statement_timestamp() AS TIMESTAMPTZ)) * 1000000 AS BIGINT)]::TEXT, false);
+SELECT FROM
+  set_config('scd2c.read_at', ARRAY[CAST(EXTRACT(EPOCH FROM statement_timestamp()) * 1000000 AS BIGINT)]::TEXT, false);
 -- ledger 4/6: remember the rows just read
 INSERT INTO "people__scd2c_seen" ("digest", "seen_at_micros", "settled", "cursor_value")
 SELECT DISTINCT i."_digest", (SELECT (current_setting('scd2c.read_at')::BIGINT[])[1]), FALSE, i."seq"

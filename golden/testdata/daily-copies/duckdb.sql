@@ -19,32 +19,28 @@ SET TimeZone = 'UTC';
 SET preserve_insertion_order = false;
 
 -- prepare 1/38: refuse a table that is not this flow's, and a flow that has lost a table
-SET VARIABLE scd2c_refusal = (
-  SELECT error(COALESCE("__scd2c_message", 'refused'))
-  FROM (
-    WITH "columns_found" AS (
-      SELECT COUNT(CASE WHEN LOWER("table_name") = 'stock__scd2c_flow' THEN 1 END) AS "flow",
-        COUNT(CASE WHEN LOWER("table_name") = 'stock__scd2c_ledger' THEN 1 END) AS "ledger",
-        COUNT(CASE WHEN LOWER("table_name") = 'stock' THEN 1 END) AS "target",
-        COUNT(CASE WHEN LOWER("table_name") = 'stock' AND "column_name" = '__scd2c_batch' THEN 1 END) AS "target_mark",
-        COUNT(CASE WHEN LOWER("table_name") = 'stock__scd2c_aux' THEN 1 END) AS "aux",
-        COUNT(CASE WHEN LOWER("table_name") = 'stock_history' THEN 1 END) AS "view"
-      FROM "information_schema"."columns"
-      WHERE (table_catalog = current_database() AND lower(table_schema) = lower(current_schema())
-        AND lower(table_name) IN
-          ('stock__scd2c_flow', 'stock__scd2c_ledger', 'stock', 'stock__scd2c_aux', 'stock_history'))),
-    "problems" AS (
-      SELECT CASE WHEN "target" > 0 AND ("target_mark" = 0 OR "flow" = 0)
-        THEN 'the table stock exists and is not this flow''s'
-        WHEN "target" = 0 AND "ledger" > 0 THEN 'the flow''s table stock has been dropped'
-        WHEN "aux" = 0 AND "ledger" > 0 THEN 'the flow''s table stock__scd2c_aux has been dropped'
-        WHEN "view" > 0 AND "ledger" = 0 THEN 'the table or view stock_history exists and is not this flow''s' END
-        AS "problem"
-      FROM "columns_found")
-    SELECT (
-      "problem" || '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
-        'starts a flow again') AS "__scd2c_message"
-    FROM "problems" WHERE "problem" IS NOT NULL LIMIT 1));
+SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
+  WITH "columns_found" AS (
+    SELECT COUNT(CASE WHEN LOWER("table_name") = 'stock__scd2c_flow' THEN 1 END) AS "flow",
+      COUNT(CASE WHEN LOWER("table_name") = 'stock__scd2c_ledger' THEN 1 END) AS "ledger",
+      COUNT(CASE WHEN LOWER("table_name") = 'stock' THEN 1 END) AS "target",
+      COUNT(CASE WHEN LOWER("table_name") = 'stock' AND "column_name" = '__scd2c_batch' THEN 1 END) AS "target_mark",
+      COUNT(CASE WHEN LOWER("table_name") = 'stock__scd2c_aux' THEN 1 END) AS "aux",
+      COUNT(CASE WHEN LOWER("table_name") = 'stock_history' THEN 1 END) AS "view"
+    FROM "information_schema"."columns"
+    WHERE (table_catalog = current_database() AND lower(table_schema) = lower(current_schema())
+      AND lower(table_name) IN
+        ('stock__scd2c_flow', 'stock__scd2c_ledger', 'stock', 'stock__scd2c_aux', 'stock_history')))
+  SELECT CASE WHEN "target" > 0 AND ("target_mark" = 0 OR "flow" = 0)
+    THEN 'the table stock exists and is not this flow''s'
+    WHEN "target" = 0 AND "ledger" > 0 THEN 'the flow''s table stock has been dropped'
+    WHEN "aux" = 0 AND "ledger" > 0 THEN 'the flow''s table stock__scd2c_aux has been dropped'
+    ELSE 'the table or view stock_history exists and is not this flow''s' END ||
+    '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
+    'starts a flow again'
+  FROM "columns_found"
+  WHERE ("target" > 0 AND ("target_mark" = 0 OR "flow" = 0)) OR ("view" > 0 AND "ledger" = 0)
+    OR ("ledger" > 0 AND ("target" = 0 OR "aux" = 0)))];
 -- prepare 2/38: the flow's meaning, which later runs must share
 CREATE TABLE IF NOT EXISTS "stock__scd2c_flow"
   ("format_version" BIGINT NOT NULL, "fingerprint" VARCHAR NOT NULL, "meaning" VARCHAR NOT NULL, "migration" VARCHAR);
@@ -60,34 +56,25 @@ SELECT 3, '2aa779a55728f2dcde34c97607b731c62d1d8dfd57d5d6adcfa705c577dbdb71',
     '"deleted":"is_deleted"},"view":"stock_history"}'
 FROM "known" WHERE "meanings" = 0;
 -- prepare 4/38: refuse a flow whose stored meaning is another
-SET VARIABLE scd2c_refusal = (
-  SELECT error(COALESCE("__scd2c_message", 'refused'))
-  FROM (
-    SELECT 'the stored meaning of stock is not the one that this SQL was compiled for; run '
-      'scd2c migrate, then compile again with --db' AS "__scd2c_message"
-    FROM "stock__scd2c_flow"
-    WHERE "migration" IS NOT NULL OR "format_version" > 3
-      OR "fingerprint" <> '2aa779a55728f2dcde34c97607b731c62d1d8dfd57d5d6adcfa705c577dbdb71'
-    LIMIT 1));
+SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
+  SELECT 'the stored meaning of stock is not the one that this SQL was compiled for; run '
+    'scd2c migrate, then compile again with --db'
+  FROM "stock__scd2c_flow"
+  WHERE "migration" IS NOT NULL OR "format_version" > 3
+    OR "fingerprint" <> '2aa779a55728f2dcde34c97607b731c62d1d8dfd57d5d6adcfa705c577dbdb71')];
 -- prepare 5/38: refuse a flow that has lost another of its tables
-SET VARIABLE scd2c_refusal = (
-  SELECT error(COALESCE("__scd2c_message", 'refused'))
-  FROM (
-    WITH "columns_found" AS (
-      SELECT COUNT(CASE WHEN LOWER("table_name") = 'stock__scd2c_ledger' THEN 1 END) AS "ledger",
-        COUNT(CASE WHEN LOWER("table_name") = 'stock__scd2c_snapshots' THEN 1 END) AS "table_1",
-        COUNT(CASE WHEN LOWER("table_name") = 'stock__scd2c_held' THEN 1 END) AS "table_2"
-      FROM "information_schema"."columns"
-      WHERE (table_catalog = current_database() AND lower(table_schema) = lower(current_schema())
-        AND lower(table_name) IN ('stock__scd2c_ledger', 'stock__scd2c_snapshots', 'stock__scd2c_held'))),
-    "problems" AS (
-      SELECT CASE WHEN "table_1" = 0 AND "ledger" > 0 THEN 'the flow''s table stock__scd2c_snapshots has been dropped'
-        WHEN "table_2" = 0 AND "ledger" > 0 THEN 'the flow''s table stock__scd2c_held has been dropped' END AS "problem"
-      FROM "columns_found")
-    SELECT (
-      "problem" || '; restore it; an aggregate is made again if you take it out of the spec for one run,'
-        ' and scd2c reset starts the whole flow again') AS "__scd2c_message"
-    FROM "problems" WHERE "problem" IS NOT NULL LIMIT 1));
+SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
+  WITH "columns_found" AS (
+    SELECT COUNT(CASE WHEN LOWER("table_name") = 'stock__scd2c_ledger' THEN 1 END) AS "ledger",
+      COUNT(CASE WHEN LOWER("table_name") = 'stock__scd2c_snapshots' THEN 1 END) AS "table_1",
+      COUNT(CASE WHEN LOWER("table_name") = 'stock__scd2c_held' THEN 1 END) AS "table_2"
+    FROM "information_schema"."columns"
+    WHERE (table_catalog = current_database() AND lower(table_schema) = lower(current_schema())
+      AND lower(table_name) IN ('stock__scd2c_ledger', 'stock__scd2c_snapshots', 'stock__scd2c_held')))
+  SELECT CASE WHEN "table_1" = 0 AND "ledger" > 0 THEN 'the flow''s table stock__scd2c_snapshots has been dropped'
+    ELSE 'the flow''s table stock__scd2c_held has been dropped' END ||
+    '; restore it; scd2c reset starts the whole flow again'
+  FROM "columns_found" WHERE "ledger" > 0 AND ("table_1" = 0 OR "table_2" = 0))];
 -- prepare 6/38: upgrade a flow of an earlier format
 UPDATE "stock__scd2c_flow" AS t SET "format_version" = 3 WHERE t."format_version" < 3;
 -- prepare 7/38: one row for each version
@@ -113,11 +100,11 @@ CREATE TABLE IF NOT EXISTS "stock__scd2c_origins"
 -- prepare 13/38: up to which batch there are no undo records, and why
 CREATE TABLE IF NOT EXISTS "stock__scd2c_undo_limits" ("reason" VARCHAR NOT NULL, "batch" BIGINT NOT NULL);
 -- prepare 14/38: one row for each batch applied
-CREATE TABLE IF NOT EXISTS "stock__scd2c_ledger" ("batch" BIGINT NOT NULL, "batch_id" VARCHAR NOT NULL,
-  "kind" VARCHAR NOT NULL, "token" VARCHAR NOT NULL, "applied_at" TIMESTAMPTZ NOT NULL, "content" VARCHAR,
-  "source" VARCHAR, "only_for_sink" VARCHAR, "events" BIGINT, "skipped" BIGINT, "quarantined" BIGINT, "too_old" BIGINT,
+CREATE TABLE IF NOT EXISTS "stock__scd2c_ledger" ("batch" BIGINT, "batch_id" VARCHAR NOT NULL, "kind" VARCHAR NOT NULL,
+  "token" VARCHAR NOT NULL, "applied_at" TIMESTAMPTZ NOT NULL, "content" VARCHAR, "source" VARCHAR,
+  "only_for_sink" VARCHAR, "events" BIGINT, "skipped" BIGINT, "quarantined" BIGINT, "too_old" BIGINT,
   "forgotten" BIGINT, "repeated" BIGINT, "overruled" BIGINT, "late" BIGINT, "opened" BIGINT, "closed" BIGINT,
-  "corrected" BIGINT, PRIMARY KEY ("batch"), UNIQUE ("batch_id"));
+  "corrected" BIGINT, UNIQUE ("batch_id"), PRIMARY KEY ("batch"));
 -- prepare 15/38: the target without its hidden columns
 CREATE OR REPLACE VIEW "stock_history" AS SELECT "shop", "sku", "count", "__START_AT", "__END_AT", "is_deleted"
 FROM "stock";
@@ -200,8 +187,7 @@ SET VARIABLE scd2c_replace = FALSE;
 SET VARIABLE scd2c_allow_deletes = FALSE;
 
 -- read 1/1: read all of __scd2c_copy, noting each value that does not fit its type
-INSERT INTO "__scd2c_input" ("_arrival", "day", "shop", "sku", "count", "_problem", "_record") WITH "source_rows"
-AS (
+INSERT INTO "__scd2c_input" WITH "source_rows" AS (
   SELECT s."_number", s."_copy_problem", CAST(s."column_1" AS VARCHAR) AS "_text_1",
     CAST(s."column_2" AS VARCHAR) AS "_text_2", CAST(s."column_3" AS VARCHAR) AS "_text_3",
     CAST(s."column_4" AS VARCHAR) AS "_text_4"
@@ -219,23 +205,22 @@ AS (
     CASE WHEN (regexp_full_match("_text_4", '[+-]?[0-9]{1,30}([.]0*)?') AND TRY_CAST("_text_4" AS INTEGER) IS NOT NULL)
       THEN CAST("_text_4" AS INTEGER) END AS "count", ROW_NUMBER() OVER as_read AS "_arrival"
   FROM "source_rows" WINDOW as_read AS (ORDER BY "_number"))
-SELECT "_arrival", "day", "shop", "sku", "count",
+SELECT "_arrival",
   COALESCE("_copy_problem",
-    CASE WHEN "day" IS NULL AND "_text_1" IS NOT NULL THEN (
-      'column "day": "' || SUBSTRING("_text_1", 1, 80) ||
-        '" does not fit the type date (for infinity, zero dates and the like, set '
-        'source.out_of_range)')
+    CASE WHEN "day" IS NULL AND "_text_1" IS NOT NULL THEN ('column "day": "' || SUBSTRING("_text_1", 1, 80) ||
+      '" does not fit the type date (for infinity, zero dates and the like, set '
+      'source.out_of_range)')
       WHEN "shop" IS NULL AND "_text_2" IS NOT NULL
         THEN ('column "shop": "' || SUBSTRING("_text_2", 1, 80) || '" does not fit the type int')
       WHEN "sku" IS NULL AND "_text_3" IS NOT NULL
         THEN ('column "sku": "' || SUBSTRING("_text_3", 1, 80) || '" does not fit the type bigint')
       WHEN "count" IS NULL AND "_text_4" IS NOT NULL
-        THEN ('column "count": "' || SUBSTRING("_text_4", 1, 80) || '" does not fit the type int') END),
+        THEN ('column "count": "' || SUBSTRING("_text_4", 1, 80) || '" does not fit the type int') END) AS "_problem",
+  NULL,
   CASE WHEN COALESCE("_copy_problem",
-    CASE WHEN "day" IS NULL AND "_text_1" IS NOT NULL THEN (
-      'column "day": "' || SUBSTRING("_text_1", 1, 80) ||
-        '" does not fit the type date (for infinity, zero dates and the like, set '
-        'source.out_of_range)')
+    CASE WHEN "day" IS NULL AND "_text_1" IS NOT NULL THEN ('column "day": "' || SUBSTRING("_text_1", 1, 80) ||
+      '" does not fit the type date (for infinity, zero dates and the like, set '
+      'source.out_of_range)')
       WHEN "shop" IS NULL AND "_text_2" IS NOT NULL
         THEN ('column "shop": "' || SUBSTRING("_text_2", 1, 80) || '" does not fit the type int')
       WHEN "sku" IS NULL AND "_text_3" IS NOT NULL
@@ -245,35 +230,28 @@ SELECT "_arrival", "day", "shop", "sku", "count",
     THEN CONCAT_WS(', ', ('day = ' || COALESCE(('"' || "_text_1" || '"'), 'NULL')),
       ('shop = ' || COALESCE(('"' || "_text_2" || '"'), 'NULL')),
       ('sku = ' || COALESCE(('"' || "_text_3" || '"'), 'NULL')),
-      ('count = ' || COALESCE(('"' || "_text_4" || '"'), 'NULL'))) END
+      ('count = ' || COALESCE(('"' || "_text_4" || '"'), 'NULL'))) END AS "_record", "day", "shop", "sku", "count"
 FROM "typed";
 
 -- everything up to COMMIT happens whole or not at all
 BEGIN;
 
--- ledger 1/2: take the next batch number
-SET VARIABLE scd2c_batch = (SELECT COALESCE(MAX("batch"), 0) + 1 AS "batch" FROM "stock__scd2c_ledger");
--- ledger 2/2: enter the batch: the keys stop a second writer or a second go, and the token names it to sinks
-INSERT INTO "stock__scd2c_ledger" ("batch", "batch_id", "kind", "token", "applied_at", "content", "source")
-SELECT getvariable('scd2c_batch'), getvariable('scd2c_batch_id'), 'events', sha256(CAST(uuid() AS VARCHAR)),
-  CAST(now() AS TIMESTAMPTZ), getvariable('scd2c_content'), getvariable('scd2c_source');
+-- ledger 1/3: take the next batch number
+SET VARIABLE scd2c_batch = (SELECT COALESCE(MAX("batch"), 0) + 1 FROM "stock__scd2c_ledger");
 
 -- reconcile 1/26: refuse the batch if a row is bad
-SET VARIABLE scd2c_refusal = (
-  SELECT error(COALESCE("__scd2c_message", 'refused'))
-  FROM (
-    SELECT (
-      'table copies: ' || CASE WHEN "_problem" IS NOT NULL THEN "_problem"
-        WHEN "shop" IS NULL THEN 'the key column "shop" is NULL' WHEN "sku" IS NULL THEN 'the key column "sku" is NULL'
-        WHEN "day" IS NULL THEN 'the version column "day" is NULL' END || ', in the row ' || SUBSTRING(
-          COALESCE("_record",
-            CONCAT_WS(', ', ('day = ' || COALESCE(CAST("day" AS VARCHAR), 'NULL')),
-              ('shop = ' || COALESCE(CAST("shop" AS VARCHAR), 'NULL')),
-              ('sku = ' || COALESCE(CAST("sku" AS VARCHAR), 'NULL')),
-              ('count = ' || COALESCE(CAST("count" AS VARCHAR), 'NULL')))), 1, 400) ||
-        '; correct the row or the spec, or set on_bad_row: quarantine to apply the other rows') AS "__scd2c_message"
-    FROM "__scd2c_input" WHERE "_problem" IS NOT NULL OR "shop" IS NULL OR "sku" IS NULL OR "day" IS NULL
-    ORDER BY "_arrival" LIMIT 1));
+SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
+  SELECT 'table copies: ' || CASE WHEN "_problem" IS NOT NULL THEN "_problem"
+    WHEN "shop" IS NULL THEN 'the key column "shop" is NULL' WHEN "sku" IS NULL THEN 'the key column "sku" is NULL'
+    ELSE 'the version column "day" is NULL' END || ', in the row ' || SUBSTRING(
+      COALESCE("_record",
+        CONCAT_WS(', ', ('day = ' || COALESCE(CAST("day" AS VARCHAR), 'NULL')),
+          ('shop = ' || COALESCE(CAST("shop" AS VARCHAR), 'NULL')),
+          ('sku = ' || COALESCE(CAST("sku" AS VARCHAR), 'NULL')),
+          ('count = ' || COALESCE(CAST("count" AS VARCHAR), 'NULL')))), 1, 400) ||
+    '; correct the row or the spec, or set on_bad_row: quarantine to apply the other rows'
+  FROM "__scd2c_input" WHERE "_problem" IS NOT NULL OR "shop" IS NULL OR "sku" IS NULL OR "day" IS NULL
+  ORDER BY "_arrival" LIMIT 1)];
 -- reconcile 2/26: find the batch's earliest versions
 INSERT INTO "__scd2c_earliest"
 SELECT MIN("day") AS "__scd2c_version", "shop" FROM "__scd2c_input" GROUP BY "shop" HAVING COUNT(*) > 0;
@@ -284,9 +262,7 @@ INSERT INTO "__scd2c_snapshots" WITH "listed" AS (
   SELECT "__scd2c_version", "shop", CAST(SUM("_rows") AS BIGINT) AS "_rows", 1 AS "_incoming", 0 AS "_stored",
     CAST(NULL AS VARCHAR) AS "_content"
   FROM "listed" GROUP BY "__scd2c_version", "shop"
-  UNION ALL SELECT v."__scd2c_version", v."shop", 0 AS "_rows", 0 AS "_incoming", 1 AS "_stored",
-    v."content" AS "_content"
-  FROM "__scd2c_earliest" AS s
+  UNION ALL SELECT v."__scd2c_version", v."shop", 0, 0, 1, v."content" FROM "__scd2c_earliest" AS s
   JOIN "stock__scd2c_snapshots" AS v ON v."shop" = s."shop" AND v."__scd2c_version" >= s."__scd2c_version"),
 "all_snapshots" AS (
   SELECT "__scd2c_version", "shop", MAX("_rows") AS "_rows", MAX("_incoming") AS "_incoming",
@@ -326,32 +302,29 @@ FROM "compared" WHERE "_differs" OR "_lapses" IS NOT NULL;
 -- reconcile 6/26: find the keys that are listed more than once
 INSERT INTO "__scd2c_repeated" SELECT DISTINCT "shop", "sku" FROM "__scd2c_changes" WHERE "_twin";
 -- reconcile 7/26: refuse the snapshot if the rows of such a key differ
-SET VARIABLE scd2c_refusal = (
-  SELECT error(COALESCE("__scd2c_message", 'refused'))
-  FROM (
-    WITH "copies" AS (
-      SELECT i."shop", i."sku", i."day", i."_arrival", FIRST_VALUE(i."_arrival") OVER by_key AS "_rival",
-        i."count" IS DISTINCT FROM FIRST_VALUE(i."count") OVER by_key AS "_differs"
-      FROM "__scd2c_input" AS i JOIN "__scd2c_repeated" AS r ON r."shop" = i."shop" AND r."sku" = i."sku"
-      WHERE i."day" IS NOT NULL WINDOW by_key AS (PARTITION BY i."shop", i."sku", i."day" ORDER BY i."_arrival"))
-    SELECT (
-      'the snapshot has the key ' || CONCAT_WS(', ', ('shop = ' || COALESCE(CAST("shop" AS VARCHAR), 'NULL')),
-        ('sku = ' || COALESCE(CAST("sku" AS VARCHAR), 'NULL'))) ||
-        ' twice, with different values; remove one, add the column that tells them apart to '
-        'keys, or set on_bad_row: quarantine to leave the key as it was') AS "__scd2c_message"
-    FROM "copies" WHERE "_differs" ORDER BY "_arrival" LIMIT 1));
+SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
+  WITH "copies" AS (
+    SELECT i."shop", i."sku", i."day", i."_arrival", FIRST_VALUE(i."_arrival") OVER by_key AS "_rival",
+      i."count" IS DISTINCT FROM FIRST_VALUE(i."count") OVER by_key AS "_differs"
+    FROM "__scd2c_input" AS i JOIN "__scd2c_repeated" AS r ON r."shop" = i."shop" AND r."sku" = i."sku"
+    WHERE i."day" IS NOT NULL WINDOW by_key AS (PARTITION BY i."shop", i."sku", i."day" ORDER BY i."_arrival"))
+  SELECT 'the snapshot has the key ' || CONCAT_WS(', ', ('shop = ' || COALESCE(CAST("shop" AS VARCHAR), 'NULL')),
+    ('sku = ' || COALESCE(CAST("sku" AS VARCHAR), 'NULL'))) ||
+    ' twice, with different values; remove one, add the column that tells them apart to '
+    'keys, or set on_bad_row: quarantine to leave the key as it was'
+  FROM "copies" WHERE "_differs" ORDER BY "_arrival" LIMIT 1)];
 -- reconcile 8/26: make it an event, unless it comes after all that is stored and the target shows it
-INSERT INTO "__scd2c_events" ("shop", "sku", "_seq", "_arrival", "_deleted", "count", "_origin") WITH "rows_then"
-AS (
+INSERT INTO "__scd2c_events" WITH "rows_then" AS (
   SELECT t."shop", t."sku", t."count", t."__scd2c_seq" FROM "stock" AS t
   WHERE t."__END_AT" IS NULL AND NOT t."is_deleted")
-SELECT c."shop", c."sku", c."_seq", c."_arrival", c."_deleted", c."count", 'new' FROM "__scd2c_changes" AS c
-LEFT JOIN "rows_then" AS t ON t."shop" = c."shop" AND t."sku" = c."sku"
+SELECT c."shop", c."sku", c."_seq", 'new', c."_arrival", c."_deleted", c."count", NULL, NULL, NULL
+FROM "__scd2c_changes" AS c LEFT JOIN "rows_then" AS t ON t."shop" = c."shop" AND t."sku" = c."sku"
 WHERE c."_differs"
   AND (c."_deleted" OR t."__scd2c_seq" IS NULL OR NOT c."_appends" OR c."count" IS DISTINCT FROM t."count");
 -- reconcile 9/26: note where the batch's next snapshot lacks a key
-INSERT INTO "__scd2c_events" ("shop", "sku", "_seq", "_origin", "_arrival", "_deleted")
-SELECT "shop", "sku", "_lapses", 'new', -1, TRUE FROM "__scd2c_changes" WHERE "_lapses" IS NOT NULL;
+INSERT INTO "__scd2c_events"
+SELECT "shop", "sku", "_lapses", 'new', -1, TRUE AS "_deleted", NULL, NULL, NULL, NULL FROM "__scd2c_changes"
+WHERE "_lapses" IS NOT NULL;
 -- reconcile 10/26: take an absence for each stored key that is not listed
 INSERT INTO "__scd2c_events" ("shop", "sku", "_seq", "_origin", "_arrival", "_deleted")
 SELECT DISTINCT t."shop", t."sku", p."__scd2c_version", 'new', 0, TRUE FROM "stock" AS t
@@ -371,15 +344,14 @@ LEFT JOIN "stock" AS t
 GROUP BY k."shop", k."sku";
 -- reconcile 12/26: gather the anchors, and the target rows after them
 INSERT INTO "__scd2c_events"
-  ("shop", "sku", "_seq", "_origin", "_arrival", "_deleted", "_row", "count", "_old_first", "_old_end")
 SELECT t."shop", t."sku", t."__scd2c_seq",
-  CASE WHEN t."__scd2c_seq" IS NOT DISTINCT FROM r."_anchor" THEN 'anchor' ELSE 'target' END, t."__scd2c_batch", FALSE,
-  t.rowid, t."count", t."__START_AT", t."__END_AT"
+  CASE WHEN t."__scd2c_seq" IS NOT DISTINCT FROM r."_anchor" THEN 'anchor' ELSE 'target' END AS "_origin",
+  t."__scd2c_batch", FALSE AS "_deleted", t."count", t."__START_AT", t."__END_AT", t.rowid
 FROM "__scd2c_reach" AS r JOIN "stock" AS t ON t."shop" = r."shop" AND t."sku" = r."sku"
 WHERE (r."_anchor" IS NULL OR t."__scd2c_seq" >= r."_anchor") AND NOT t."is_deleted";
 -- reconcile 13/26: gather the aux rows after the anchors; an anchor that is current has none
-INSERT INTO "__scd2c_events" ("shop", "sku", "_seq", "_origin", "_arrival", "_deleted", "_row", "count")
-SELECT a."shop", a."sku", a."__scd2c_seq", 'aux', a."__scd2c_batch", a."__scd2c_deleted", a.rowid, a."count"
+INSERT INTO "__scd2c_events"
+SELECT a."shop", a."sku", a."__scd2c_seq", 'aux', a."__scd2c_batch", a."__scd2c_deleted", a."count", NULL, NULL, a.rowid
 FROM "__scd2c_reach" AS r JOIN "stock__scd2c_aux" AS a ON a."shop" = r."shop" AND a."sku" = r."sku"
 WHERE NOT r."_anchor_open" AND (r."_anchor" IS NULL OR a."__scd2c_seq" > r."_anchor");
 -- reconcile 14/26: find the next stored snapshot that speaks of each key that changes
@@ -402,17 +374,17 @@ INSERT INTO "__scd2c_restored" WITH "latest_first" AS (
   WINDOW by_key AS (PARTITION BY n."shop", n."sku", n."_seq" ORDER BY b."_seq" DESC))
 SELECT "shop", "sku", "_seq", "_deleted", "count" FROM "latest_first" WHERE "_rank" = 1;
 -- reconcile 16/26: add that as an event
-INSERT INTO "__scd2c_events" ("shop", "sku", "_seq", "_deleted", "count", "_origin", "_arrival")
-SELECT *, 'restored', getvariable('scd2c_batch') FROM "__scd2c_restored";
+INSERT INTO "__scd2c_events"
+SELECT "shop", "sku", "_seq", 'restored', getvariable('scd2c_batch'), "_deleted", "count", NULL, NULL, NULL
+FROM "__scd2c_restored";
 -- reconcile 17/26: find the snapshots that come again with other rows
 INSERT INTO "__scd2c_again" SELECT "__scd2c_version", "shop" FROM "__scd2c_snapshots" WHERE "_was_stored";
 INSERT INTO "__scd2c_altered" WITH "scopes" AS (
   SELECT DISTINCT "shop", CAST(NULL AS DATE) AS "_until" FROM "__scd2c_again"),
 "marked" AS (
   SELECT e."shop", e."sku", e."_seq", e."_origin",
-    CASE WHEN NOT e."_deleted" THEN sha256(
-      CONCAT_WS(',', COALESCE(CAST(e."_deleted" AS VARCHAR), '-'), COALESCE(CAST(e."count" AS VARCHAR), '-'))) END
-      AS "_digest", LEAD(e."_seq") OVER by_key AS "_until",
+    CASE WHEN NOT e."_deleted" THEN sha256(CONCAT_WS(',', COALESCE(CAST(e."_deleted" AS VARCHAR), '-'),
+      COALESCE(CAST(e."count" AS VARCHAR), '-'))) END AS "_digest", LEAD(e."_seq") OVER by_key AS "_until",
     MAX(CASE WHEN e."_origin" <> 'new' THEN e."_seq" END) OVER by_key AS "_last_stored",
     MAX(CASE WHEN e."_origin" = 'new' THEN e."_seq" END) OVER by_key AS "_last_new"
   FROM "scopes" AS s JOIN "__scd2c_events" AS e ON e."shop" = s."shop" WHERE e."_origin" <> 'restored'
@@ -432,14 +404,13 @@ LEFT JOIN "stock__scd2c_held" AS h
 WHERE p."_was_stored" AND e."_last_new" IS NOT NULL AND e."_new_digest" IS DISTINCT FROM e."_old_digest"
   AND h."__scd2c_version" IS NULL;
 -- reconcile 18/26: take out the events at those versions that no snapshot has now
-INSERT INTO "__scd2c_losers"
-  ("shop", "sku", "_seq", "_origin", "_arrival", "_deleted", "count", "_old_first", "_old_end", "_row", "_fate")
-WITH "marked" AS (
+INSERT INTO "__scd2c_losers" WITH "marked" AS (
   SELECT e.*, FIRST_VALUE(e."_origin" = 'new' AND h."__scd2c_version" IS NULL) OVER tie AS "_stays"
   FROM "__scd2c_events" AS e JOIN "__scd2c_snapshots" AS p ON p."__scd2c_version" = e."_seq" AND p."shop" = e."shop"
   LEFT JOIN "stock__scd2c_held" AS h ON h."__scd2c_version" = e."_seq" AND h."shop" = e."shop" AND h."sku" = e."sku"
   WINDOW tie AS (PARTITION BY e."shop", e."sku", e."_seq" ORDER BY e."_origin" = 'new' DESC))
-SELECT "shop", "sku", "_seq", "_origin", "_arrival", "_deleted", "count", "_old_first", "_old_end", "_row", 'redundant'
+SELECT "shop", "sku", "_seq", "_origin", "_arrival", "_deleted", "count", "_old_first", "_old_end", "_row", 'redundant',
+  NULL, NULL
 FROM "marked" WHERE NOT "_stays";
 DELETE FROM "__scd2c_events" AS t USING "__scd2c_losers" AS s
 WHERE t."shop" = s."shop" AND t."sku" = s."sku" AND t."_seq" = s."_seq" AND t."_origin" = s."_origin"
@@ -449,19 +420,16 @@ INSERT INTO "__scd2c_altered"
 SELECT DISTINCT "_seq" AS "__scd2c_version", "shop", 2 AS "_how" FROM "__scd2c_losers"
 WHERE "_origin" IN ('target', 'aux');
 -- reconcile 20/26: refuse the batch if there is one, unless it may replace them
-SET VARIABLE scd2c_refusal = (
-  SELECT error(COALESCE("__scd2c_message", 'refused'))
-  FROM (
-    SELECT (
-      'a snapshot of ' || CONCAT_WS(', ', ('version = ' || COALESCE(CAST(p."__scd2c_version" AS VARCHAR), 'NULL')),
-        ('shop = ' || COALESCE(CAST(p."shop" AS VARCHAR), 'NULL'))) ||
-        ' has been applied, with other rows; give --replace to put this one in its place; '
-        'all rows of one snapshot must come in one batch, so name all of its files') AS "__scd2c_message"
-    FROM "__scd2c_altered" AS a
-    JOIN "__scd2c_snapshots" AS p ON p."__scd2c_version" = a."__scd2c_version" AND p."shop" = a."shop"
-    WHERE a."_how" > 0 AND NOT getvariable('scd2c_replace')
-      AND NOT COALESCE(p."_content" LIKE 'part of %' ESCAPE '!', FALSE)
-    ORDER BY p."__scd2c_version", p."shop" LIMIT 1));
+SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
+  SELECT 'a snapshot of ' || CONCAT_WS(', ', ('version = ' || COALESCE(CAST(p."__scd2c_version" AS VARCHAR), 'NULL')),
+    ('shop = ' || COALESCE(CAST(p."shop" AS VARCHAR), 'NULL'))) ||
+    ' has been applied, with other rows; give --replace to put this one in its place; '
+    'all rows of one snapshot must come in one batch, so name all of its files'
+  FROM "__scd2c_altered" AS a
+  JOIN "__scd2c_snapshots" AS p ON p."__scd2c_version" = a."__scd2c_version" AND p."shop" = a."shop"
+  WHERE a."_how" > 0 AND NOT getvariable('scd2c_replace')
+    AND NOT COALESCE(p."_content" LIKE 'part of %' ESCAPE '!', FALSE)
+  ORDER BY p."__scd2c_version", p."shop" LIMIT 1)];
 -- reconcile 21/26: record the batch's snapshots
 INSERT INTO "stock__scd2c_snapshots" ("__scd2c_version", "shop", "content")
 WITH "altered_snapshots" AS (SELECT DISTINCT "__scd2c_version", "shop" FROM "__scd2c_altered")
@@ -504,13 +472,11 @@ DELETE FROM "__scd2c_events" AS t USING "__scd2c_losers" AS s
 WHERE t."shop" = s."shop" AND t."sku" = s."sku" AND t."_seq" = s."_seq" AND t."_origin" = s."_origin"
   AND t."_arrival" = s."_arrival";
 -- reconcile 25/26: take out the events that say the same as the one before
-INSERT INTO "__scd2c_losers"
-  ("shop", "sku", "_seq", "_origin", "_arrival", "_deleted", "count", "_old_first", "_old_end", "_row", "_fate")
-WITH "compared" AS (
+INSERT INTO "__scd2c_losers" WITH "compared" AS (
   SELECT *, LAG("_deleted") OVER by_key AS "_previous_1", LAG("count") OVER by_key AS "_previous_2"
   FROM "__scd2c_events" WINDOW by_key AS (PARTITION BY "shop", "sku" ORDER BY "_seq"))
 SELECT e."shop", e."sku", e."_seq", e."_origin", e."_arrival", e."_deleted", e."count", e."_old_first", e."_old_end",
-  e."_row", 'redundant'
+  e."_row", 'redundant', NULL, NULL
 FROM "compared" AS e
 LEFT JOIN "stock__scd2c_snapshots" AS v
   ON v."__scd2c_version" = e."_seq" AND v."shop" = e."shop" AND v."content" IS NOT DISTINCT FROM 'adopted'
@@ -520,35 +486,32 @@ DELETE FROM "__scd2c_events" AS t USING "__scd2c_losers" AS s
 WHERE t."shop" = s."shop" AND t."sku" = s."sku" AND t."_seq" = s."_seq" AND t."_origin" = s."_origin"
   AND t."_arrival" = s."_arrival";
 -- reconcile 26/26: refuse a snapshot that deletes too much
-SET VARIABLE scd2c_refusal = (
-  SELECT error(COALESCE("__scd2c_message", 'refused'))
-  FROM (
-    WITH "sizes" AS (
-      SELECT p."__scd2c_version", CAST(SUM(p."_rows") AS BIGINT) AS "__scd2c_rows",
-        COUNT(CASE WHEN v."content" IS DISTINCT FROM p."_content" THEN 1 END) AS "__scd2c_changed"
-      FROM "__scd2c_snapshots" AS p
-      JOIN "stock__scd2c_snapshots" AS v ON v."__scd2c_version" = p."__scd2c_version" AND v."shop" = p."shop"
-      GROUP BY p."__scd2c_version"),
-    "compared" AS (
-      SELECT "_seq", "_origin", "_deleted", COALESCE(LAG(NOT "_deleted") OVER by_key, FALSE) AS "_had_row"
-      FROM "__scd2c_events" WINDOW by_key AS (PARTITION BY "shop", "sku" ORDER BY "_seq")),
-    "changes" AS (
-      SELECT "_seq", COUNT(CASE WHEN "_deleted" AND "_had_row" AND "_origin" = 'new' THEN 1 END) AS "__scd2c_deletes",
-        COUNT(CASE WHEN NOT "_deleted" AND NOT "_had_row" THEN 1 END) AS "__scd2c_adds"
-      FROM "compared" GROUP BY "_seq"),
-    "deletions" AS (
-      SELECT s.*, COALESCE(c."__scd2c_deletes", 0) AS "__scd2c_deletes", COALESCE(c."__scd2c_adds", 0) AS "__scd2c_adds"
-      FROM "sizes" AS s LEFT JOIN "changes" AS c ON c."_seq" = s."__scd2c_version")
-    SELECT (
-      'the snapshot of version ' || CAST("__scd2c_version" AS VARCHAR) || ' would delete ' ||
-        CAST("__scd2c_deletes" AS VARCHAR) || ' of ' ||
-        CAST(("__scd2c_rows" - "__scd2c_adds") + "__scd2c_deletes" AS VARCHAR) ||
-        ' rows, and source.max_deletes is 20%; if the snapshot is whole, set the variable '
-        'allow_deletes') AS "__scd2c_message"
-    FROM "deletions"
-    WHERE "__scd2c_deletes" * 1000000 > (("__scd2c_rows" - "__scd2c_adds") + "__scd2c_deletes") * 200000
-      AND NOT getvariable('scd2c_allow_deletes')
-    ORDER BY "__scd2c_version" LIMIT 1));
+SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
+  WITH "sizes" AS (
+    SELECT p."__scd2c_version", CAST(SUM(p."_rows") AS BIGINT) AS "__scd2c_rows",
+      COUNT(CASE WHEN v."content" IS DISTINCT FROM p."_content" THEN 1 END) AS "__scd2c_changed"
+    FROM "__scd2c_snapshots" AS p
+    JOIN "stock__scd2c_snapshots" AS v ON v."__scd2c_version" = p."__scd2c_version" AND v."shop" = p."shop"
+    GROUP BY p."__scd2c_version"),
+  "compared" AS (
+    SELECT "_seq", "_origin", "_deleted", COALESCE(LAG(NOT "_deleted") OVER by_key, FALSE) AS "_had_row"
+    FROM "__scd2c_events" WINDOW by_key AS (PARTITION BY "shop", "sku" ORDER BY "_seq")),
+  "changes" AS (
+    SELECT "_seq", COUNT(CASE WHEN "_deleted" AND "_had_row" AND "_origin" = 'new' THEN 1 END) AS "__scd2c_deletes",
+      COUNT(CASE WHEN NOT "_deleted" AND NOT "_had_row" THEN 1 END) AS "__scd2c_adds"
+    FROM "compared" GROUP BY "_seq"),
+  "deletions" AS (
+    SELECT s.*, COALESCE(c."__scd2c_deletes", 0) AS "__scd2c_deletes", COALESCE(c."__scd2c_adds", 0) AS "__scd2c_adds"
+    FROM "sizes" AS s LEFT JOIN "changes" AS c ON c."_seq" = s."__scd2c_version")
+  SELECT 'the snapshot of version ' || CAST("__scd2c_version" AS VARCHAR) || ' would delete ' ||
+    CAST("__scd2c_deletes" AS VARCHAR) || ' of ' ||
+    CAST(("__scd2c_rows" - "__scd2c_adds") + "__scd2c_deletes" AS VARCHAR) ||
+    ' rows, and source.max_deletes is 20%; if the snapshot is whole, set the variable '
+    'allow_deletes'
+  FROM "deletions"
+  WHERE "__scd2c_deletes" * 1000000 > (("__scd2c_rows" - "__scd2c_adds") + "__scd2c_deletes") * 200000
+    AND NOT getvariable('scd2c_allow_deletes')
+  ORDER BY "__scd2c_version" LIMIT 1)];
 
 -- tag 1/5: send the last event of each run to the target, and all others to aux; keep only what changes
 INSERT INTO "__scd2c_tagged" WITH "marked" AS (
@@ -559,8 +522,8 @@ INSERT INTO "__scd2c_tagged" WITH "marked" AS (
   FROM "__scd2c_events" WINDOW by_key AS (PARTITION BY "shop", "sku" ORDER BY "_seq")),
 "placed" AS (
   SELECT "shop", "sku", "_seq", "_origin", "_arrival", "_deleted", "count", "_old_first", "_old_end", "_row",
-    COALESCE(LAG("_next") OVER run_ends, "_key_first") AS "_first",
-    CASE WHEN "_ends_run" AND NOT "_deleted" THEN 'target' ELSE 'aux' END AS "_goes_to", "_next", "_next" AS "_end"
+    COALESCE(LAG("_next") OVER run_ends, "_key_first") AS "_first", "_next" AS "_end",
+    CASE WHEN "_ends_run" AND NOT "_deleted" THEN 'target' ELSE 'aux' END AS "_goes_to", "_next"
   FROM "marked" WINDOW run_ends AS (PARTITION BY "shop", "sku" ORDER BY "_ends_run" DESC, "_seq"))
 SELECT "shop", "sku", "_seq", "_origin", "_arrival", "_deleted", "count", "_old_first", "_old_end", "_row", "_first",
   "_end", "_goes_to",
@@ -571,10 +534,9 @@ WHERE CASE WHEN "_origin" IN ('anchor', 'target')
   THEN "_goes_to" <> 'target' OR ("_first", "_end") IS DISTINCT FROM ("_old_first", "_old_end")
   WHEN "_origin" = 'aux' THEN "_goes_to" <> 'aux' ELSE "_origin" = 'new' OR "_goes_to" <> 'nowhere' END;
 -- tag 2/5: send the stored events that gave way nowhere
-INSERT INTO "__scd2c_tagged" ("shop", "sku", "_seq", "_origin", "_arrival", "_deleted", "count", "_old_first",
-  "_old_end", "_row", "_goes_to", "_replaced")
-SELECT "shop", "sku", "_seq", "_origin", "_arrival", "_deleted", "count", "_old_first", "_old_end", "_row", 'nowhere',
-  FALSE
+INSERT INTO "__scd2c_tagged"
+SELECT "shop", "sku", "_seq", "_origin", "_arrival", "_deleted", "count", "_old_first", "_old_end", "_row", NULL, NULL,
+  'nowhere', FALSE AS "_replaced"
 FROM "__scd2c_losers" WHERE "_origin" IN ('target', 'aux');
 -- tag 3/5: take the stored delete markers in reach
 INSERT INTO "__scd2c_all_markers"
@@ -590,28 +552,19 @@ INSERT INTO "__scd2c_all_markers" WITH "marked" AS (
   FROM "__scd2c_events" WINDOW by_key AS (PARTITION BY "shop", "sku" ORDER BY "_seq")),
 "placed" AS (
   SELECT "shop", "sku", "_seq", "_origin", "_arrival", "_deleted", "count", "_old_first", "_old_end", "_row",
-    COALESCE(LAG("_next") OVER run_ends, "_key_first") AS "_first",
-    CASE WHEN "_ends_run" AND NOT "_deleted" THEN 'target' ELSE 'aux' END AS "_goes_to", "_next", "_next" AS "_end"
+    COALESCE(LAG("_next") OVER run_ends, "_key_first") AS "_first", "_next" AS "_end",
+    CASE WHEN "_ends_run" AND NOT "_deleted" THEN 'target' ELSE 'aux' END AS "_goes_to", "_next"
   FROM "marked" WINDOW run_ends AS (PARTITION BY "shop", "sku" ORDER BY "_ends_run" DESC, "_seq")),
 "versions" AS (
   SELECT *, LEAD("_first") OVER by_key AS "_next_first", LEAD("_first") OVER by_key AS "_resumes" FROM "placed"
   WHERE "_goes_to" = 'target' WINDOW by_key AS (PARTITION BY "shop", "sku" ORDER BY "_seq"))
-SELECT "shop", "sku", "count", "_next" AS "__START_AT", "_resumes" AS "__END_AT", TRUE AS "is_deleted",
-  TRUE AS "__scd2c_entering"
-FROM "versions" WHERE "_end" IS NOT NULL AND "_next" IS DISTINCT FROM "_next_first";
+SELECT "shop", "sku", "count", "_next", "_resumes", TRUE AS "is_deleted", TRUE AS "__scd2c_entering" FROM "versions"
+WHERE "_end" IS NOT NULL AND "_next" IS DISTINCT FROM "_next_first";
 -- tag 5/5: keep those that differ
 INSERT INTO "__scd2c_markers"
 SELECT "shop", "sku", "count", "__START_AT", "__END_AT", "is_deleted",
   COUNT(CASE WHEN "__scd2c_entering" THEN 1 END) = 1 AS "__scd2c_entering"
 FROM "__scd2c_all_markers" GROUP BY "shop", "sku", "count", "__START_AT", "__END_AT", "is_deleted" HAVING COUNT(*) = 1;
-
--- summary 1/2: count the late events: the new ones that come before a stored one
-SET VARIABLE scd2c_late = (
-  WITH "newest" AS (
-    SELECT "shop", "sku", MAX("_seq") AS "_seq" FROM "__scd2c_events" WHERE "_origin" IN ('target', 'aux')
-    GROUP BY "shop", "sku")
-  SELECT COUNT(*) AS "late" FROM "newest" AS n JOIN "__scd2c_tagged" AS e ON e."shop" = n."shop" AND e."sku" = n."sku"
-  WHERE e."_origin" = 'new' AND e."_seq" < n."_seq");
 
 -- merge-aux 1/3: for undo, keep the other events that gave way
 INSERT INTO "stock__scd2c_undo"
@@ -641,28 +594,31 @@ INSERT INTO "stock" ("shop", "sku", "count", "__START_AT", "__END_AT", "is_delet
 SELECT "shop", "sku", "count", "__START_AT", "__END_AT", "is_deleted", "__START_AT", 0 FROM "__scd2c_markers"
 WHERE "__scd2c_entering" ORDER BY "__END_AT";
 
--- summary 2/2: count what the batch did
-UPDATE "stock__scd2c_ledger" AS t
-SET "events" = s."events", "late" = s."late", "repeated" = s."repeated", "overruled" = s."overruled",
-  "opened" = s."opened", "closed" = s."closed", "corrected" = s."corrected"
-FROM (
-  WITH "input" AS (SELECT COUNT(*) AS "events", getvariable('scd2c_late') AS "late" FROM "__scd2c_input"),
-  "ties" AS (
-    SELECT COUNT(CASE WHEN "_fate" = 'repeat' THEN 1 END) AS "repeated",
-      COUNT(CASE WHEN "_fate" IN ('overruled', 'conflict') THEN 1 END) AS "overruled"
-    FROM "__scd2c_losers"),
-  "versions" AS (
-    SELECT GREATEST(
-      COUNT(CASE WHEN "_goes_to" = 'target' THEN 1 END) - COUNT(CASE WHEN "_origin" IN ('anchor', 'target') THEN 1 END),
-        0) AS "opened",
-      GREATEST(
-        COUNT(CASE WHEN "_goes_to" = 'target' AND "_end" IS NOT NULL THEN 1 END) -
-          COUNT(CASE WHEN "_old_end" IS NOT NULL THEN 1 END), 0) AS "closed",
-      COUNT(
-        CASE WHEN "_old_end" IS NOT NULL OR ("_origin" = 'target' AND "_goes_to" <> 'aux' AND NOT "_replaced")
-          THEN 1 END) AS "corrected"
-    FROM "__scd2c_tagged")
-  SELECT * FROM "input" JOIN "ties" ON TRUE JOIN "versions" ON TRUE) AS s
-WHERE t."batch" = getvariable('scd2c_batch');
+-- ledger 2/3: count the late events: the new ones that come before a stored one
+SET VARIABLE scd2c_late = (
+  WITH "newest" AS (
+    SELECT "shop", "sku", MAX("_seq") AS "_seq" FROM "__scd2c_events" WHERE "_origin" IN ('target', 'aux')
+    GROUP BY "shop", "sku")
+  SELECT COUNT(*) FROM "newest" AS n JOIN "__scd2c_tagged" AS e ON e."shop" = n."shop" AND e."sku" = n."sku"
+  WHERE e."_origin" = 'new' AND e."_seq" < n."_seq");
+-- ledger 3/3: enter the batch and its counts: the keys stop a second writer or go, and the token names it to sinks
+INSERT INTO "stock__scd2c_ledger" ("batch", "batch_id", "kind", "token", "applied_at", "content", "source", "events",
+  "late", "repeated", "overruled", "opened", "closed", "corrected")
+WITH "input" AS (SELECT COUNT(*) AS "events", getvariable('scd2c_late') AS "late" FROM "__scd2c_input"),
+"ties" AS (
+  SELECT COUNT(CASE WHEN "_fate" = 'repeat' THEN 1 END) AS "repeated",
+    COUNT(CASE WHEN "_fate" IN ('overruled', 'conflict') THEN 1 END) AS "overruled"
+  FROM "__scd2c_losers"),
+"versions" AS (
+  SELECT GREATEST(COUNT(CASE WHEN "_goes_to" = 'target' THEN 1 END) -
+    COUNT(CASE WHEN "_origin" IN ('anchor', 'target') THEN 1 END), 0) AS "opened",
+    GREATEST(COUNT(CASE WHEN "_goes_to" = 'target' THEN "_end" END) - COUNT("_old_end"), 0) AS "closed",
+    COUNT(CASE WHEN "_old_end" IS NOT NULL OR ("_origin" = 'target' AND "_goes_to" <> 'aux' AND NOT "_replaced")
+      THEN 1 END) AS "corrected"
+  FROM "__scd2c_tagged")
+SELECT getvariable('scd2c_batch'), getvariable('scd2c_batch_id'), 'events', sha256(CAST(uuid() AS VARCHAR)),
+  CAST(now() AS TIMESTAMPTZ), getvariable('scd2c_content'), getvariable('scd2c_source'), "events", "late", "repeated",
+  "overruled", "opened", "closed", "corrected"
+FROM "input" JOIN "ties" ON TRUE JOIN "versions" ON TRUE;
 
 COMMIT;

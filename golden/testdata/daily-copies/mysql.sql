@@ -28,39 +28,36 @@ CREATE TEMPORARY TABLE `__scd2c_refusal` (`message` LONGTEXT CHARACTER SET utf8m
 
 -- one writer at a time
 INSERT INTO `__scd2c_refusal` (`message`)
-SELECT 'another process is writing to this flow; try again when it has finished' AS `message`
-FROM (SELECT GET_LOCK(SHA2(LOWER(CONCAT('scd2c ', DATABASE(), '.stock')), 224), 60) = 1 AS ok) AS attempt
-WHERE ok IS NOT TRUE;
+WITH attempt AS (SELECT GET_LOCK(SHA2(LOWER(CONCAT('scd2c ', DATABASE(), '.stock')), 224), 60) = 1 AS ok)
+SELECT 'another process is writing to this flow; try again when it has finished' FROM attempt WHERE ok IS NOT TRUE;
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 
 -- prepare 1/38: refuse a table that is not this flow's, and a flow that has lost a table
 INSERT INTO `__scd2c_refusal` (`message`) WITH `columns_found` AS (
-  SELECT COUNT(CASE WHEN LOWER(`table_name`) = 'stock__scd2c_flow' THEN 1 END) AS `flow`,
-    COUNT(CASE WHEN LOWER(`table_name`) = 'stock__scd2c_ledger' THEN 1 END) AS `ledger`,
-    COUNT(CASE WHEN LOWER(`table_name`) = 'stock' THEN 1 END) AS `target`,
-    COUNT(CASE WHEN LOWER(`table_name`) = 'stock' AND `column_name` = '__scd2c_batch' THEN 1 END) AS `target_mark`,
-    COUNT(CASE WHEN LOWER(`table_name`) = 'stock__scd2c_aux' THEN 1 END) AS `aux`,
-    COUNT(CASE WHEN LOWER(`table_name`) = 'stock_history' THEN 1 END) AS `view`
+  SELECT COUNT(IF(LOWER(`table_name`) = 'stock__scd2c_flow', 1, NULL)) AS `flow`,
+    COUNT(IF(LOWER(`table_name`) = 'stock__scd2c_ledger', 1, NULL)) AS `ledger`,
+    COUNT(IF(LOWER(`table_name`) = 'stock', 1, NULL)) AS `target`,
+    COUNT(IF(LOWER(`table_name`) = 'stock' AND `column_name` = '__scd2c_batch', 1, NULL)) AS `target_mark`,
+    COUNT(IF(LOWER(`table_name`) = 'stock__scd2c_aux', 1, NULL)) AS `aux`,
+    COUNT(IF(LOWER(`table_name`) = 'stock_history', 1, NULL)) AS `view`
   FROM `information_schema`.`columns`
   WHERE (table_schema = DATABASE()
-    AND table_name IN ('stock__scd2c_flow', 'stock__scd2c_ledger', 'stock', 'stock__scd2c_aux', 'stock_history'))),
-`problems` AS (
-  SELECT CASE WHEN `target` > 0 AND (`target_mark` = 0 OR `flow` = 0)
-    THEN 'the table stock exists and is not this flow''s'
-    WHEN `target` = 0 AND `ledger` > 0 THEN 'the flow''s table stock has been dropped'
-    WHEN `aux` = 0 AND `ledger` > 0 THEN 'the flow''s table stock__scd2c_aux has been dropped'
-    WHEN `view` > 0 AND `ledger` = 0 THEN 'the table or view stock_history exists and is not this flow''s' END
-    AS `problem`
-  FROM `columns_found`)
-SELECT CONCAT(`problem`,
+    AND table_name IN ('stock__scd2c_flow', 'stock__scd2c_ledger', 'stock', 'stock__scd2c_aux', 'stock_history')))
+SELECT CONCAT(CASE WHEN `target` > 0 AND (`target_mark` = 0 OR `flow` = 0)
+  THEN 'the table stock exists and is not this flow''s'
+  WHEN `target` = 0 AND `ledger` > 0 THEN 'the flow''s table stock has been dropped'
+  WHEN `aux` = 0 AND `ledger` > 0 THEN 'the flow''s table stock__scd2c_aux has been dropped'
+  ELSE 'the table or view stock_history exists and is not this flow''s' END,
   '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
-    'starts a flow again') AS `__scd2c_message`
-FROM `problems` WHERE `problem` IS NOT NULL LIMIT 1;
+    'starts a flow again')
+FROM `columns_found`
+WHERE (`target` > 0 AND (`target_mark` = 0 OR `flow` = 0)) OR (`view` > 0 AND `ledger` = 0)
+  OR (`ledger` > 0 AND (`target` = 0 OR `aux` = 0));
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 -- prepare 2/38: the flow's meaning, which later runs must share
-CREATE TABLE IF NOT EXISTS `stock__scd2c_flow` (`format_version` BIGINT NOT NULL, `fingerprint` VARCHAR(64) NOT NULL,
+CREATE TABLE IF NOT EXISTS `stock__scd2c_flow` (`format_version` BIGINT, `fingerprint` VARCHAR(64) NOT NULL,
   `meaning` LONGTEXT NOT NULL, `migration` LONGTEXT, PRIMARY KEY (`format_version`)) ENGINE=InnoDB
   COLLATE=utf8mb4_0900_bin;
 -- prepare 3/38: if the flow is new, store its meaning
@@ -77,68 +74,61 @@ FROM `known` WHERE `meanings` = 0;
 -- prepare 4/38: refuse a flow whose stored meaning is another
 INSERT INTO `__scd2c_refusal` (`message`)
 SELECT 'the stored meaning of stock is not the one that this SQL was compiled for; run '
-  'scd2c migrate, then compile again with --db' AS `__scd2c_message`
+  'scd2c migrate, then compile again with --db'
 FROM `stock__scd2c_flow`
 WHERE `migration` IS NOT NULL OR `format_version` > 3
-  OR `fingerprint` <> '2aa779a55728f2dcde34c97607b731c62d1d8dfd57d5d6adcfa705c577dbdb71'
-LIMIT 1;
+  OR `fingerprint` <> '2aa779a55728f2dcde34c97607b731c62d1d8dfd57d5d6adcfa705c577dbdb71';
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 -- prepare 5/38: refuse a flow that has lost another of its tables
 INSERT INTO `__scd2c_refusal` (`message`) WITH `columns_found` AS (
-  SELECT COUNT(CASE WHEN LOWER(`table_name`) = 'stock__scd2c_ledger' THEN 1 END) AS `ledger`,
-    COUNT(CASE WHEN LOWER(`table_name`) = 'stock__scd2c_snapshots' THEN 1 END) AS `table_1`,
-    COUNT(CASE WHEN LOWER(`table_name`) = 'stock__scd2c_held' THEN 1 END) AS `table_2`
+  SELECT COUNT(IF(LOWER(`table_name`) = 'stock__scd2c_ledger', 1, NULL)) AS `ledger`,
+    COUNT(IF(LOWER(`table_name`) = 'stock__scd2c_snapshots', 1, NULL)) AS `table_1`,
+    COUNT(IF(LOWER(`table_name`) = 'stock__scd2c_held', 1, NULL)) AS `table_2`
   FROM `information_schema`.`columns`
   WHERE (table_schema = DATABASE()
-    AND table_name IN ('stock__scd2c_ledger', 'stock__scd2c_snapshots', 'stock__scd2c_held'))),
-`problems` AS (
-  SELECT CASE WHEN `table_1` = 0 AND `ledger` > 0 THEN 'the flow''s table stock__scd2c_snapshots has been dropped'
-    WHEN `table_2` = 0 AND `ledger` > 0 THEN 'the flow''s table stock__scd2c_held has been dropped' END AS `problem`
-  FROM `columns_found`)
-SELECT CONCAT(`problem`,
-  '; restore it; an aggregate is made again if you take it out of the spec for one run,'
-    ' and scd2c reset starts the whole flow again') AS `__scd2c_message`
-FROM `problems` WHERE `problem` IS NOT NULL LIMIT 1;
+    AND table_name IN ('stock__scd2c_ledger', 'stock__scd2c_snapshots', 'stock__scd2c_held')))
+SELECT CONCAT(IF(`table_1` = 0 AND `ledger` > 0, 'the flow''s table stock__scd2c_snapshots has been dropped',
+  'the flow''s table stock__scd2c_held has been dropped'),
+  '; restore it; scd2c reset starts the whole flow again')
+FROM `columns_found` WHERE `ledger` > 0 AND (`table_1` = 0 OR `table_2` = 0);
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 -- prepare 6/38: upgrade a flow of an earlier format
 UPDATE `stock__scd2c_flow` AS t SET t.`format_version` = 3 WHERE t.`format_version` < 3;
 -- prepare 7/38: one row for each version
-CREATE TABLE IF NOT EXISTS `stock` (`shop` INT NOT NULL, `sku` BIGINT NOT NULL, `count` INT, `__START_AT` DATE NOT NULL,
-  `__END_AT` DATE, `is_deleted` BOOLEAN, `__scd2c_seq` DATE NOT NULL, `__scd2c_batch` BIGINT NOT NULL,
+CREATE TABLE IF NOT EXISTS `stock` (`shop` INT, `sku` BIGINT, `count` INT, `__START_AT` DATE, `__END_AT` DATE,
+  `is_deleted` BOOLEAN, `__scd2c_seq` DATE NOT NULL, `__scd2c_batch` BIGINT NOT NULL,
   PRIMARY KEY (`shop`, `sku`, `__START_AT`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
 -- prepare 8/38: the events that the target does not show: no-op upserts and tombstones
-CREATE TABLE IF NOT EXISTS `stock__scd2c_aux` (`shop` INT NOT NULL, `sku` BIGINT NOT NULL, `__scd2c_seq` DATE NOT NULL,
+CREATE TABLE IF NOT EXISTS `stock__scd2c_aux` (`shop` INT, `sku` BIGINT, `__scd2c_seq` DATE,
   `__scd2c_deleted` BOOLEAN NOT NULL, `count` INT, `__scd2c_batch` BIGINT NOT NULL,
   PRIMARY KEY (`shop`, `sku`, `__scd2c_seq`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
 -- prepare 9/38: the version of every snapshot applied
 CREATE TABLE IF NOT EXISTS `stock__scd2c_snapshots`
-  (`__scd2c_version` DATE NOT NULL, `shop` INT NOT NULL, `content` VARCHAR(64), PRIMARY KEY (`__scd2c_version`, `shop`))
-  ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
+  (`__scd2c_version` DATE, `shop` INT, `content` VARCHAR(64), PRIMARY KEY (`__scd2c_version`, `shop`)) ENGINE=InnoDB
+  COLLATE=utf8mb4_0900_bin;
 -- prepare 10/38: the keys whose row in a snapshot was quarantined, so that it says nothing of them
-CREATE TABLE IF NOT EXISTS `stock__scd2c_held` (`__scd2c_version` DATE NOT NULL, `shop` INT NOT NULL,
-  `sku` BIGINT NOT NULL, PRIMARY KEY (`__scd2c_version`, `shop`, `sku`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
+CREATE TABLE IF NOT EXISTS `stock__scd2c_held`
+  (`__scd2c_version` DATE, `shop` INT, `sku` BIGINT, PRIMARY KEY (`__scd2c_version`, `shop`, `sku`)) ENGINE=InnoDB
+  COLLATE=utf8mb4_0900_bin;
 -- prepare 11/38: the events that target and aux have dropped, for undo
-CREATE TABLE IF NOT EXISTS `stock__scd2c_undo` (`shop` INT NOT NULL, `sku` BIGINT NOT NULL, `__scd2c_seq` DATE NOT NULL,
-  `__scd2c_batch` BIGINT NOT NULL, `__scd2c_arrival` BIGINT NOT NULL, `__scd2c_until` BIGINT NOT NULL,
-  `__scd2c_repeats` BIGINT, `__scd2c_deleted` BOOLEAN, `count` INT,
-  PRIMARY KEY (`shop`, `sku`, `__scd2c_seq`, `__scd2c_batch`, `__scd2c_arrival`)) ENGINE=InnoDB
+CREATE TABLE IF NOT EXISTS `stock__scd2c_undo` (`shop` INT, `sku` BIGINT, `__scd2c_seq` DATE, `__scd2c_batch` BIGINT,
+  `__scd2c_arrival` BIGINT, `__scd2c_until` BIGINT NOT NULL, `__scd2c_repeats` BIGINT, `__scd2c_deleted` BOOLEAN,
+  `count` INT, PRIMARY KEY (`shop`, `sku`, `__scd2c_seq`, `__scd2c_batch`, `__scd2c_arrival`)) ENGINE=InnoDB
   COLLATE=utf8mb4_0900_bin;
 -- prepare 12/38: the batches that brought each snapshot
-CREATE TABLE IF NOT EXISTS `stock__scd2c_origins` (`__scd2c_seq` DATE NOT NULL, `shop` INT NOT NULL,
-  `__scd2c_batch` BIGINT NOT NULL, `content` VARCHAR(64), PRIMARY KEY (`__scd2c_seq`, `shop`, `__scd2c_batch`))
-  ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
+CREATE TABLE IF NOT EXISTS `stock__scd2c_origins` (`__scd2c_seq` DATE, `shop` INT, `__scd2c_batch` BIGINT,
+  `content` VARCHAR(64), PRIMARY KEY (`__scd2c_seq`, `shop`, `__scd2c_batch`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
 -- prepare 13/38: up to which batch there are no undo records, and why
 CREATE TABLE IF NOT EXISTS `stock__scd2c_undo_limits`
-  (`reason` VARCHAR(9) NOT NULL, `batch` BIGINT NOT NULL, PRIMARY KEY (`reason`)) ENGINE=InnoDB
-  COLLATE=utf8mb4_0900_bin;
+  (`reason` VARCHAR(9), `batch` BIGINT NOT NULL, PRIMARY KEY (`reason`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
 -- prepare 14/38: one row for each batch applied
-CREATE TABLE IF NOT EXISTS `stock__scd2c_ledger` (`batch` BIGINT NOT NULL, `batch_id` VARCHAR(255) NOT NULL,
+CREATE TABLE IF NOT EXISTS `stock__scd2c_ledger` (`batch` BIGINT, `batch_id` VARCHAR(255) NOT NULL,
   `kind` VARCHAR(9) NOT NULL, `token` VARCHAR(64) NOT NULL, `applied_at` DATETIME(6) NOT NULL, `content` VARCHAR(64),
   `source` LONGTEXT, `only_for_sink` VARCHAR(64), `events` BIGINT, `skipped` BIGINT, `quarantined` BIGINT,
   `too_old` BIGINT, `forgotten` BIGINT, `repeated` BIGINT, `overruled` BIGINT, `late` BIGINT, `opened` BIGINT,
-  `closed` BIGINT, `corrected` BIGINT, PRIMARY KEY (`batch`), UNIQUE (`batch_id`)) ENGINE=InnoDB
+  `closed` BIGINT, `corrected` BIGINT, UNIQUE (`batch_id`), PRIMARY KEY (`batch`)) ENGINE=InnoDB
   COLLATE=utf8mb4_0900_bin;
 -- prepare 15/38: the target without its hidden columns
 CREATE OR REPLACE VIEW `stock_history` AS SELECT `shop`, `sku`, `count`, `__START_AT`, `__END_AT`, `is_deleted`
@@ -154,96 +144,76 @@ INSERT INTO `stock__scd2c_undo_limits` (`reason`, `batch`)
 WITH `so_far` AS (SELECT COALESCE(MAX(`batch`), 0) AS `last_batch` FROM `stock__scd2c_ledger`)
 SELECT 'began', `last_batch` FROM `so_far`
 LEFT JOIN `stock__scd2c_undo_limits` FORCE INDEX (PRIMARY) ON `reason` = 'began' WHERE `reason` IS NULL;
+-- in case this session has made the work tables before
+DROP TEMPORARY TABLE IF EXISTS `__scd2c_copy`, `__scd2c_input`, `__scd2c_earliest`, `__scd2c_snapshots`,
+  `__scd2c_changes`, `__scd2c_repeated`, `__scd2c_events`, `__scd2c_reach`, `__scd2c_following`, `__scd2c_restored`,
+  `__scd2c_again`, `__scd2c_altered`, `__scd2c_losers`, `__scd2c_ties`, `__scd2c_tagged`, `__scd2c_all_markers`,
+  `__scd2c_markers`;
 -- prepare 18/38: a work table for the rows of copies, as text
-DROP TEMPORARY TABLE IF EXISTS `__scd2c_copy`;
-CREATE TEMPORARY TABLE `__scd2c_copy` (`_number` BIGINT NOT NULL, `_copy_problem` LONGTEXT, `column_1` LONGTEXT,
+CREATE TEMPORARY TABLE `__scd2c_copy` (`_number` BIGINT, `_copy_problem` LONGTEXT, `column_1` LONGTEXT,
   `column_2` LONGTEXT, `column_3` LONGTEXT, `column_4` LONGTEXT, PRIMARY KEY (`_number`)) ENGINE=InnoDB
   COLLATE=utf8mb4_0900_bin;
 -- prepare 19/38: a work table for the batch as it came
-DROP TEMPORARY TABLE IF EXISTS `__scd2c_input`;
-CREATE TEMPORARY TABLE `__scd2c_input` (`_arrival` BIGINT NOT NULL, `_problem` LONGTEXT, `_place` LONGTEXT,
-  `_record` LONGTEXT, `day` DATE, `shop` INT, `sku` BIGINT, `count` INT, PRIMARY KEY (`_arrival`)) ENGINE=InnoDB
-  COLLATE=utf8mb4_0900_bin;
+CREATE TEMPORARY TABLE `__scd2c_input` (`_arrival` BIGINT, `_problem` LONGTEXT, `_place` LONGTEXT, `_record` LONGTEXT,
+  `day` DATE, `shop` INT, `sku` BIGINT, `count` INT, PRIMARY KEY (`_arrival`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
 -- prepare 20/38: a work table for the batch's earliest version of each scope
-DROP TEMPORARY TABLE IF EXISTS `__scd2c_earliest`;
 CREATE TEMPORARY TABLE `__scd2c_earliest`
-  (`__scd2c_version` DATE NOT NULL, `shop` INT NOT NULL, PRIMARY KEY (`__scd2c_version`, `shop`) USING BTREE)
-  COLLATE=utf8mb4_0900_bin;
+  (`__scd2c_version` DATE, `shop` INT, PRIMARY KEY (`__scd2c_version`, `shop`) USING BTREE);
 -- prepare 21/38: a work table for the snapshots in the batch
-DROP TEMPORARY TABLE IF EXISTS `__scd2c_snapshots`;
-CREATE TEMPORARY TABLE `__scd2c_snapshots` (`__scd2c_version` DATE NOT NULL, `shop` INT NOT NULL,
-  `_number` BIGINT NOT NULL, `_rows` BIGINT NOT NULL, `_starts_block` BOOLEAN NOT NULL, `_ends_block` BOOLEAN NOT NULL,
+CREATE TEMPORARY TABLE `__scd2c_snapshots` (`__scd2c_version` DATE, `shop` INT, `_number` BIGINT NOT NULL,
+  `_rows` BIGINT NOT NULL, `_starts_block` BOOLEAN NOT NULL, `_ends_block` BOOLEAN NOT NULL,
   `_appends` BOOLEAN NOT NULL, `_was_stored` BOOLEAN NOT NULL, `_next` DATE, `_content` VARCHAR(64),
   PRIMARY KEY (`__scd2c_version`, `shop`) USING BTREE) COLLATE=utf8mb4_0900_bin;
 -- prepare 22/38: a work table for the rows that differ from the snapshot before, or that the next one lacks
-DROP TEMPORARY TABLE IF EXISTS `__scd2c_changes`;
-CREATE TEMPORARY TABLE `__scd2c_changes` (`shop` INT NOT NULL, `sku` BIGINT NOT NULL, `_seq` DATE NOT NULL,
-  `_arrival` BIGINT NOT NULL, `_deleted` BOOLEAN, `count` INT, `_differs` BOOLEAN NOT NULL, `_twin` BOOLEAN NOT NULL,
-  `_appends` BOOLEAN NOT NULL, `_lapses` DATE, PRIMARY KEY (`shop`, `sku`, `_seq`, `_arrival`) USING BTREE)
-  COLLATE=utf8mb4_0900_bin;
+CREATE TEMPORARY TABLE `__scd2c_changes` (`shop` INT, `sku` BIGINT, `_seq` DATE, `_arrival` BIGINT, `_deleted` BOOLEAN,
+  `count` INT, `_differs` BOOLEAN NOT NULL, `_twin` BOOLEAN NOT NULL, `_appends` BOOLEAN NOT NULL, `_lapses` DATE,
+  PRIMARY KEY (`shop`, `sku`, `_seq`, `_arrival`) USING BTREE);
 -- prepare 23/38: a work table for the keys that the snapshot lists more than once
-DROP TEMPORARY TABLE IF EXISTS `__scd2c_repeated`;
-CREATE TEMPORARY TABLE `__scd2c_repeated`
-  (`shop` INT NOT NULL, `sku` BIGINT NOT NULL, PRIMARY KEY (`shop`, `sku`) USING BTREE) COLLATE=utf8mb4_0900_bin;
+CREATE TEMPORARY TABLE `__scd2c_repeated` (`shop` INT, `sku` BIGINT, PRIMARY KEY (`shop`, `sku`) USING BTREE);
 -- prepare 24/38: a work table for the batch's events, and the stored ones that they can affect
-DROP TEMPORARY TABLE IF EXISTS `__scd2c_events`;
-CREATE TEMPORARY TABLE `__scd2c_events` (`shop` INT NOT NULL, `sku` BIGINT NOT NULL, `_seq` DATE NOT NULL,
-  `_origin` ENUM('anchor', 'aux', 'new', 'restored', 'target') NOT NULL, `_arrival` BIGINT NOT NULL,
-  `_deleted` BOOLEAN NOT NULL, `count` INT, `_old_first` DATE, `_old_end` DATE,
+CREATE TEMPORARY TABLE `__scd2c_events` (`shop` INT, `sku` BIGINT, `_seq` DATE,
+  `_origin` ENUM('anchor', 'aux', 'new', 'restored', 'target'), `_arrival` BIGINT, `_deleted` BOOLEAN NOT NULL,
+  `count` INT, `_old_first` DATE, `_old_end` DATE,
   PRIMARY KEY (`shop`, `sku`, `_seq`, `_origin`, `_arrival`) USING BTREE) COLLATE=utf8mb4_0900_bin;
 -- prepare 25/38: a work table for how far back each touched key must be read
-DROP TEMPORARY TABLE IF EXISTS `__scd2c_reach`;
-CREATE TEMPORARY TABLE `__scd2c_reach` (`shop` INT NOT NULL, `sku` BIGINT NOT NULL, `_anchor` DATE,
-  `_anchor_open` BOOLEAN NOT NULL, PRIMARY KEY (`shop`, `sku`) USING BTREE) COLLATE=utf8mb4_0900_bin;
+CREATE TEMPORARY TABLE `__scd2c_reach`
+  (`shop` INT, `sku` BIGINT, `_anchor` DATE, `_anchor_open` BOOLEAN NOT NULL, PRIMARY KEY (`shop`, `sku`) USING BTREE);
 -- prepare 26/38: a work table for the next version of each key that changes
-DROP TEMPORARY TABLE IF EXISTS `__scd2c_following`;
 CREATE TEMPORARY TABLE `__scd2c_following`
-  (`shop` INT NOT NULL, `sku` BIGINT NOT NULL, `_seq` DATE NOT NULL, PRIMARY KEY (`shop`, `sku`, `_seq`) USING BTREE)
-  COLLATE=utf8mb4_0900_bin;
+  (`shop` INT, `sku` BIGINT, `_seq` DATE, PRIMARY KEY (`shop`, `sku`, `_seq`) USING BTREE);
 -- prepare 27/38: a work table for what later snapshots said
-DROP TEMPORARY TABLE IF EXISTS `__scd2c_restored`;
-CREATE TEMPORARY TABLE `__scd2c_restored` (`shop` INT NOT NULL, `sku` BIGINT NOT NULL, `_seq` DATE NOT NULL,
-  `_deleted` BOOLEAN, `count` INT, PRIMARY KEY (`shop`, `sku`, `_seq`) USING BTREE) COLLATE=utf8mb4_0900_bin;
+CREATE TEMPORARY TABLE `__scd2c_restored` (`shop` INT, `sku` BIGINT, `_seq` DATE, `_deleted` BOOLEAN, `count` INT,
+  PRIMARY KEY (`shop`, `sku`, `_seq`) USING BTREE);
 -- prepare 28/38: a work table for the snapshots that come again
-DROP TEMPORARY TABLE IF EXISTS `__scd2c_again`;
 CREATE TEMPORARY TABLE `__scd2c_again`
-  (`__scd2c_version` DATE NOT NULL, `shop` INT NOT NULL, PRIMARY KEY (`__scd2c_version`, `shop`) USING BTREE)
-  COLLATE=utf8mb4_0900_bin;
+  (`__scd2c_version` DATE, `shop` INT, PRIMARY KEY (`__scd2c_version`, `shop`) USING BTREE);
 -- prepare 29/38: a work table for the stored snapshots that the batch changes
-DROP TEMPORARY TABLE IF EXISTS `__scd2c_altered`;
-CREATE TEMPORARY TABLE `__scd2c_altered` (`__scd2c_version` DATE NOT NULL, `shop` INT NOT NULL, `_how` BIGINT NOT NULL,
-  PRIMARY KEY (`__scd2c_version`, `shop`, `_how`) USING BTREE) COLLATE=utf8mb4_0900_bin;
+CREATE TEMPORARY TABLE `__scd2c_altered`
+  (`__scd2c_version` DATE, `shop` INT, `_how` BIGINT, PRIMARY KEY (`__scd2c_version`, `shop`, `_how`) USING BTREE);
 -- prepare 30/38: a work table for the events that give way to another
-DROP TEMPORARY TABLE IF EXISTS `__scd2c_losers`;
-CREATE TEMPORARY TABLE `__scd2c_losers` (`shop` INT NOT NULL, `sku` BIGINT NOT NULL, `_seq` DATE NOT NULL,
-  `_origin` ENUM('anchor', 'aux', 'new', 'restored', 'target') NOT NULL, `_arrival` BIGINT NOT NULL,
-  `_deleted` BOOLEAN NOT NULL, `count` INT, `_old_first` DATE, `_old_end` DATE, `_fate` VARCHAR(9) NOT NULL,
-  `_differences` LONGTEXT, `_rival` BIGINT, PRIMARY KEY (`shop`, `sku`, `_seq`, `_origin`, `_arrival`)) ENGINE=InnoDB
-  COLLATE=utf8mb4_0900_bin;
+CREATE TEMPORARY TABLE `__scd2c_losers` (`shop` INT, `sku` BIGINT, `_seq` DATE,
+  `_origin` ENUM('anchor', 'aux', 'new', 'restored', 'target'), `_arrival` BIGINT, `_deleted` BOOLEAN NOT NULL,
+  `count` INT, `_old_first` DATE, `_old_end` DATE, `_fate` VARCHAR(9) NOT NULL, `_differences` LONGTEXT,
+  `_rival` BIGINT, PRIMARY KEY (`shop`, `sku`, `_seq`, `_origin`, `_arrival`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
 -- prepare 31/38: a work table for the keys and sequences that several events share
-DROP TEMPORARY TABLE IF EXISTS `__scd2c_ties`;
 CREATE TEMPORARY TABLE `__scd2c_ties`
-  (`shop` INT NOT NULL, `sku` BIGINT NOT NULL, `_seq` DATE NOT NULL, PRIMARY KEY (`shop`, `sku`, `_seq`) USING BTREE)
-  COLLATE=utf8mb4_0900_bin;
+  (`shop` INT, `sku` BIGINT, `_seq` DATE, PRIMARY KEY (`shop`, `sku`, `_seq`) USING BTREE);
 -- prepare 32/38: a work table for the events that must be written or removed
-DROP TEMPORARY TABLE IF EXISTS `__scd2c_tagged`;
-CREATE TEMPORARY TABLE `__scd2c_tagged` (`shop` INT NOT NULL, `sku` BIGINT NOT NULL, `_seq` DATE NOT NULL,
-  `_origin` ENUM('anchor', 'aux', 'new', 'restored', 'target') NOT NULL, `_arrival` BIGINT NOT NULL,
-  `_deleted` BOOLEAN NOT NULL, `count` INT, `_old_first` DATE, `_old_end` DATE, `_first` DATE, `_end` DATE,
+CREATE TEMPORARY TABLE `__scd2c_tagged` (`shop` INT, `sku` BIGINT, `_seq` DATE,
+  `_origin` ENUM('anchor', 'aux', 'new', 'restored', 'target'), `_arrival` BIGINT, `_deleted` BOOLEAN NOT NULL,
+  `count` INT, `_old_first` DATE, `_old_end` DATE, `_first` DATE, `_end` DATE,
   `_goes_to` ENUM('aux', 'nowhere', 'target') NOT NULL, `_replaced` BOOLEAN NOT NULL,
   PRIMARY KEY (`shop`, `sku`, `_seq`, `_origin`, `_arrival`) USING BTREE) COLLATE=utf8mb4_0900_bin;
 -- prepare 33/38: a work table for the delete markers in reach, before the batch and after it
-DROP TEMPORARY TABLE IF EXISTS `__scd2c_all_markers`;
-CREATE TEMPORARY TABLE `__scd2c_all_markers` (`shop` INT NOT NULL, `sku` BIGINT NOT NULL, `count` INT,
-  `__START_AT` DATE NOT NULL, `__END_AT` DATE, `is_deleted` BOOLEAN, `__scd2c_entering` BOOLEAN NOT NULL,
-  PRIMARY KEY (`shop`, `sku`, `__START_AT`, `__scd2c_entering`) USING BTREE) COLLATE=utf8mb4_0900_bin;
+CREATE TEMPORARY TABLE `__scd2c_all_markers` (`shop` INT, `sku` BIGINT, `count` INT, `__START_AT` DATE, `__END_AT` DATE,
+  `is_deleted` BOOLEAN, `__scd2c_entering` BOOLEAN,
+  PRIMARY KEY (`shop`, `sku`, `__START_AT`, `__scd2c_entering`) USING BTREE);
 -- prepare 34/38: a work table for the delete markers that leave the target or enter it
-DROP TEMPORARY TABLE IF EXISTS `__scd2c_markers`;
-CREATE TEMPORARY TABLE `__scd2c_markers` (`shop` INT NOT NULL, `sku` BIGINT NOT NULL, `count` INT,
-  `__START_AT` DATE NOT NULL, `__END_AT` DATE, `is_deleted` BOOLEAN, `__scd2c_entering` BOOLEAN NOT NULL,
-  PRIMARY KEY (`shop`, `sku`, `__START_AT`, `__scd2c_entering`) USING BTREE) COLLATE=utf8mb4_0900_bin;
+CREATE TEMPORARY TABLE `__scd2c_markers` (`shop` INT, `sku` BIGINT, `count` INT, `__START_AT` DATE, `__END_AT` DATE,
+  `is_deleted` BOOLEAN, `__scd2c_entering` BOOLEAN,
+  PRIMARY KEY (`shop`, `sku`, `__START_AT`, `__scd2c_entering`) USING BTREE);
 -- prepare 35/38: the batch's id, the digest of its content if it has one, and where it comes from
-SET @scd2c_batch_id = CAST(UUID() AS CHAR);
+SET @scd2c_batch_id = UUID();
 SET @scd2c_content = NULL;
 SET @scd2c_source = 'table copies';
 -- prepare 36/38: whether it may be empty
@@ -254,8 +224,7 @@ SET @scd2c_replace = FALSE;
 SET @scd2c_allow_deletes = FALSE;
 
 -- read 1/1: read all of __scd2c_copy, noting each value that does not fit its type
-INSERT INTO `__scd2c_input` (`_arrival`, `day`, `shop`, `sku`, `count`, `_problem`, `_record`) WITH `source_rows`
-AS (
+INSERT INTO `__scd2c_input` WITH `source_rows` AS (
   SELECT s.`_number`, s.`_copy_problem`, CONCAT(CAST(s.`column_1` AS CHAR), TRIM(SPACE(16))) AS `_text_1`,
     CONCAT(CAST(s.`column_2` AS CHAR), TRIM(SPACE(16))) AS `_text_2`,
     CONCAT(CAST(s.`column_3` AS CHAR), TRIM(SPACE(16))) AS `_text_3`,
@@ -263,21 +232,21 @@ AS (
   FROM `__scd2c_copy` AS s),
 `typed` AS (
   SELECT `_number`, `_copy_problem`, `_text_1`,
-    CASE WHEN IF(`_text_1` REGEXP '^([0-9]{4}-(0[1-9]|1[0-2])-[0-3][0-9]([ T]00:00:00([.]0+)?)?)$'
+    IF(IF(`_text_1` REGEXP '^([0-9]{4}-(0[1-9]|1[0-2])-[0-3][0-9]([ T]00:00:00([.]0+)?)?)$'
       AND `_text_1` NOT REGEXP '[^ -~]|^0000|^0001-01-01.*[+].*[1-9]|^9999-12-31.+-.*[1-9]',
-      SUBSTRING(`_text_1`, 9, 2) + 0 BETWEEN 1 AND DAY(LAST_DAY(CONCAT(LEFT(`_text_1`, 8), '01'))), FALSE)
-      THEN CAST(LEFT(`_text_1`, 10) AS DATE) END AS `day`, `_text_2`,
-    CASE WHEN IF(`_text_2` REGEXP '^([+-]?[0-9]{1,30}([.]0*)?)$' AND `_text_2` NOT REGEXP '[^ -~]',
-      CAST(`_text_2` AS DECIMAL(38,0)) BETWEEN -2147483648 AND 2147483647, FALSE)
-      THEN CAST(`_text_2` AS DECIMAL(19,0)) END AS `shop`, `_text_3`,
-    CASE WHEN IF(`_text_3` REGEXP '^([+-]?[0-9]{1,30}([.]0*)?)$' AND `_text_3` NOT REGEXP '[^ -~]',
-      CAST(`_text_3` AS DECIMAL(38,0)) BETWEEN -9223372036854775808 AND 9223372036854775807, FALSE)
-      THEN CAST(`_text_3` AS DECIMAL(19,0)) END AS `sku`, `_text_4`,
-    CASE WHEN IF(`_text_4` REGEXP '^([+-]?[0-9]{1,30}([.]0*)?)$' AND `_text_4` NOT REGEXP '[^ -~]',
-      CAST(`_text_4` AS DECIMAL(38,0)) BETWEEN -2147483648 AND 2147483647, FALSE)
-      THEN CAST(`_text_4` AS DECIMAL(19,0)) END AS `count`, ROW_NUMBER() OVER as_read AS `_arrival`
+      SUBSTRING(`_text_1`, 9, 2) + 0 BETWEEN 1 AND DAY(LAST_DAY(CONCAT(LEFT(`_text_1`, 8), '01'))), FALSE),
+      CAST(LEFT(`_text_1`, 10) AS DATE), NULL) AS `day`, `_text_2`,
+    IF(IF(`_text_2` REGEXP '^([+-]?[0-9]{1,30}([.]0*)?)$' AND `_text_2` NOT REGEXP '[^ -~]',
+      CAST(`_text_2` AS DECIMAL(38,0)) BETWEEN -2147483648 AND 2147483647, FALSE), CAST(`_text_2` AS DECIMAL(19,0)),
+      NULL) AS `shop`, `_text_3`,
+    IF(IF(`_text_3` REGEXP '^([+-]?[0-9]{1,30}([.]0*)?)$' AND `_text_3` NOT REGEXP '[^ -~]',
+      CAST(`_text_3` AS DECIMAL(38,0)) BETWEEN -9223372036854775808 AND 9223372036854775807, FALSE),
+      CAST(`_text_3` AS DECIMAL(19,0)), NULL) AS `sku`, `_text_4`,
+    IF(IF(`_text_4` REGEXP '^([+-]?[0-9]{1,30}([.]0*)?)$' AND `_text_4` NOT REGEXP '[^ -~]',
+      CAST(`_text_4` AS DECIMAL(38,0)) BETWEEN -2147483648 AND 2147483647, FALSE), CAST(`_text_4` AS DECIMAL(19,0)),
+      NULL) AS `count`, ROW_NUMBER() OVER as_read AS `_arrival`
   FROM `source_rows` WINDOW as_read AS (ORDER BY `_number`))
-SELECT `_arrival`, `day`, `shop`, `sku`, `count`,
+SELECT `_arrival`,
   COALESCE(`_copy_problem`,
     CASE WHEN `day` IS NULL AND `_text_1` IS NOT NULL THEN CONCAT('column "day": "', SUBSTRING(`_text_1`, 1, 80),
       '" does not fit the type date (for infinity, zero dates and the like, set '
@@ -287,8 +256,9 @@ SELECT `_arrival`, `day`, `shop`, `sku`, `count`,
       WHEN `sku` IS NULL AND `_text_3` IS NOT NULL
         THEN CONCAT('column "sku": "', SUBSTRING(`_text_3`, 1, 80), '" does not fit the type bigint')
       WHEN `count` IS NULL AND `_text_4` IS NOT NULL
-        THEN CONCAT('column "count": "', SUBSTRING(`_text_4`, 1, 80), '" does not fit the type int') END),
-  CASE WHEN COALESCE(`_copy_problem`,
+        THEN CONCAT('column "count": "', SUBSTRING(`_text_4`, 1, 80), '" does not fit the type int') END) AS `_problem`,
+  NULL,
+  IF(COALESCE(`_copy_problem`,
     CASE WHEN `day` IS NULL AND `_text_1` IS NOT NULL THEN CONCAT('column "day": "', SUBSTRING(`_text_1`, 1, 80),
       '" does not fit the type date (for infinity, zero dates and the like, set '
         'source.out_of_range)')
@@ -297,36 +267,31 @@ SELECT `_arrival`, `day`, `shop`, `sku`, `count`,
       WHEN `sku` IS NULL AND `_text_3` IS NOT NULL
         THEN CONCAT('column "sku": "', SUBSTRING(`_text_3`, 1, 80), '" does not fit the type bigint')
       WHEN `count` IS NULL AND `_text_4` IS NOT NULL
-        THEN CONCAT('column "count": "', SUBSTRING(`_text_4`, 1, 80), '" does not fit the type int') END) IS NOT NULL
-    THEN CONCAT_WS(', ', CONCAT('day = ', COALESCE(CONCAT('"', `_text_1`, '"'), 'NULL')),
+        THEN CONCAT('column "count": "', SUBSTRING(`_text_4`, 1, 80), '" does not fit the type int') END) IS NOT NULL,
+    CONCAT_WS(', ', CONCAT('day = ', COALESCE(CONCAT('"', `_text_1`, '"'), 'NULL')),
       CONCAT('shop = ', COALESCE(CONCAT('"', `_text_2`, '"'), 'NULL')),
       CONCAT('sku = ', COALESCE(CONCAT('"', `_text_3`, '"'), 'NULL')),
-      CONCAT('count = ', COALESCE(CONCAT('"', `_text_4`, '"'), 'NULL'))) END
+      CONCAT('count = ', COALESCE(CONCAT('"', `_text_4`, '"'), 'NULL'))), NULL) AS `_record`, `day`, `shop`, `sku`,
+  `count`
 FROM `typed`;
 
 -- everything up to COMMIT happens whole or not at all
 BEGIN;
 
--- ledger 1/2: take the next batch number
-SET @scd2c_batch = (SELECT COALESCE(MAX(`batch`), 0) + 1 AS `batch` FROM `stock__scd2c_ledger`);
--- ledger 2/2: enter the batch: the keys stop a second writer or a second go, and the token names it to sinks
-INSERT INTO `stock__scd2c_ledger` (`batch`, `batch_id`, `kind`, `token`, `applied_at`, `content`, `source`)
-SELECT @scd2c_batch, @scd2c_batch_id, 'events', SHA2(CAST(UUID() AS CHAR), 256), UTC_TIMESTAMP(6), @scd2c_content,
-  @scd2c_source;
+-- ledger 1/3: take the next batch number
+SET @scd2c_batch = (SELECT COALESCE(MAX(`batch`), 0) + 1 FROM `stock__scd2c_ledger`);
 
 -- reconcile 1/26: refuse the batch if a row is bad
 INSERT INTO `__scd2c_refusal` (`message`)
 SELECT CONCAT('table copies: ',
   CASE WHEN `_problem` IS NOT NULL THEN `_problem` WHEN `shop` IS NULL THEN 'the key column "shop" is NULL'
-    WHEN `sku` IS NULL THEN 'the key column "sku" is NULL'
-    WHEN `day` IS NULL THEN 'the version column "day" is NULL' END, ', in the row ',
-  SUBSTRING(
-    COALESCE(`_record`,
-      CONCAT_WS(', ', CONCAT('day = ', COALESCE(CAST(`day` AS CHAR), 'NULL')),
-        CONCAT('shop = ', COALESCE(CAST(`shop` AS CHAR), 'NULL')),
-        CONCAT('sku = ', COALESCE(CAST(`sku` AS CHAR), 'NULL')),
-        CONCAT('count = ', COALESCE(CAST(`count` AS CHAR), 'NULL')))), 1, 400),
-  '; correct the row or the spec, or set on_bad_row: quarantine to apply the other rows') AS `__scd2c_message`
+    WHEN `sku` IS NULL THEN 'the key column "sku" is NULL' ELSE 'the version column "day" is NULL' END, ', in the row ',
+  SUBSTRING(COALESCE(`_record`,
+    CONCAT_WS(', ', CONCAT('day = ', COALESCE(CAST(`day` AS CHAR), 'NULL')),
+      CONCAT('shop = ', COALESCE(CAST(`shop` AS CHAR), 'NULL')),
+      CONCAT('sku = ', COALESCE(CAST(`sku` AS CHAR), 'NULL')),
+      CONCAT('count = ', COALESCE(CAST(`count` AS CHAR), 'NULL')))), 1, 400),
+  '; correct the row or the spec, or set on_bad_row: quarantine to apply the other rows')
 FROM `__scd2c_input` WHERE `_problem` IS NOT NULL OR `shop` IS NULL OR `sku` IS NULL OR `day` IS NULL
 ORDER BY `_arrival` LIMIT 1;
 SELECT `message` FROM `__scd2c_refusal`;
@@ -341,9 +306,7 @@ INSERT INTO `__scd2c_snapshots` WITH `listed` AS (
   SELECT `__scd2c_version`, `shop`, CAST(SUM(`_rows`) AS SIGNED) AS `_rows`, 1 AS `_incoming`, 0 AS `_stored`,
     NULL AS `_content`
   FROM `listed` GROUP BY `__scd2c_version`, `shop`
-  UNION ALL SELECT v.`__scd2c_version`, v.`shop`, 0 AS `_rows`, 0 AS `_incoming`, 1 AS `_stored`,
-    v.`content` AS `_content`
-  FROM `__scd2c_earliest` AS s
+  UNION ALL SELECT v.`__scd2c_version`, v.`shop`, 0, 0, 1, v.`content` FROM `__scd2c_earliest` AS s
   STRAIGHT_JOIN `stock__scd2c_snapshots` AS v FORCE INDEX (PRIMARY)
     ON v.`shop` = s.`shop` AND v.`__scd2c_version` >= s.`__scd2c_version`),
 `all_snapshots` AS (
@@ -351,8 +314,7 @@ INSERT INTO `__scd2c_snapshots` WITH `listed` AS (
     MAX(`_stored`) AS `_stored`, MAX(`_content`) AS `_content`
   FROM `both_sides` GROUP BY `__scd2c_version`, `shop`),
 `placed` AS (
-  SELECT *,
-    COALESCE(LAG(CASE WHEN `_incoming` = 1 THEN `_stored` END) OVER in_order, -1) < `_stored` AS `_starts_block`,
+  SELECT *, COALESCE(LAG(IF(`_incoming` = 1, `_stored`, NULL)) OVER in_order, -1) < `_stored` AS `_starts_block`,
     COALESCE(LEAD(`_incoming`) OVER in_order, 1) <> 1 AS `_ends_block`,
     MAX(`_stored`) OVER latest_first AS `_later_stored`
   FROM `all_snapshots`
@@ -379,7 +341,7 @@ INSERT INTO `__scd2c_changes` WITH `copies` AS (
     NOT (`count` <=> LAG(`count`) OVER by_key) OR `_starts_block`
       OR NOT (LAG(`_number`) OVER by_key <=> (`_number` - 1)) AS `_differs`,
     LAG(`_number`) OVER by_key <=> `_number` AS `_twin`, `_appends`,
-    CASE WHEN NOT COALESCE(LEAD(`_number`) OVER by_key <= `_number` + 1, FALSE) THEN `_next` END AS `_lapses`
+    IF(NOT COALESCE(LEAD(`_number`) OVER by_key <= `_number` + 1, FALSE), `_next`, NULL) AS `_lapses`
   FROM `copies` WINDOW by_key AS (PARTITION BY `shop`, `sku` ORDER BY `_number`))
 SELECT `shop`, `sku`, `_seq`, `_arrival`, FALSE AS `_deleted`, `count`, `_differs`, `_twin`, `_appends`, `_lapses`
 FROM `compared` WHERE `_differs` OR `_lapses` IS NOT NULL;
@@ -396,21 +358,21 @@ SELECT CONCAT('the snapshot has the key ',
   CONCAT_WS(', ', CONCAT('shop = ', COALESCE(CAST(`shop` AS CHAR), 'NULL')),
     CONCAT('sku = ', COALESCE(CAST(`sku` AS CHAR), 'NULL'))),
   ' twice, with different values; remove one, add the column that tells them apart to '
-    'keys, or set on_bad_row: quarantine to leave the key as it was') AS `__scd2c_message`
+    'keys, or set on_bad_row: quarantine to leave the key as it was')
 FROM `copies` WHERE `_differs` ORDER BY `_arrival` LIMIT 1;
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 -- reconcile 8/26: make it an event, unless it comes after all that is stored and the target shows it
-INSERT INTO `__scd2c_events` (`shop`, `sku`, `_seq`, `_arrival`, `_deleted`, `count`, `_origin`) WITH `rows_then`
-AS (
+INSERT INTO `__scd2c_events` WITH `rows_then` AS (
   SELECT t.`shop`, t.`sku`, t.`count`, t.`__scd2c_seq` FROM `stock` AS t
   WHERE t.`__END_AT` IS NULL AND NOT t.`is_deleted`)
-SELECT c.`shop`, c.`sku`, c.`_seq`, c.`_arrival`, c.`_deleted`, c.`count`, 'new' FROM `__scd2c_changes` AS c
+SELECT c.`shop`, c.`sku`, c.`_seq`, 'new', c.`_arrival`, c.`_deleted`, c.`count`, NULL, NULL FROM `__scd2c_changes` AS c
 LEFT JOIN `rows_then` AS t ON t.`shop` = c.`shop` AND t.`sku` = c.`sku`
 WHERE c.`_differs` AND (c.`_deleted` OR t.`__scd2c_seq` IS NULL OR NOT c.`_appends` OR NOT (c.`count` <=> t.`count`));
 -- reconcile 9/26: note where the batch's next snapshot lacks a key
-INSERT INTO `__scd2c_events` (`shop`, `sku`, `_seq`, `_origin`, `_arrival`, `_deleted`)
-SELECT `shop`, `sku`, `_lapses`, 'new', -1, TRUE FROM `__scd2c_changes` WHERE `_lapses` IS NOT NULL;
+INSERT INTO `__scd2c_events`
+SELECT `shop`, `sku`, `_lapses`, 'new', -1, TRUE AS `_deleted`, NULL, NULL, NULL FROM `__scd2c_changes`
+WHERE `_lapses` IS NOT NULL;
 -- reconcile 10/26: take an absence for each stored key that is not listed
 INSERT INTO `__scd2c_events` (`shop`, `sku`, `_seq`, `_origin`, `_arrival`, `_deleted`)
 SELECT DISTINCT t.`shop`, t.`sku`, p.`__scd2c_version`, 'new', 0, TRUE FROM `stock` AS t
@@ -429,15 +391,13 @@ LEFT JOIN `stock` AS t FORCE INDEX (PRIMARY)
 GROUP BY k.`shop`, k.`sku`;
 -- reconcile 12/26: gather the anchors, and the target rows after them
 INSERT INTO `__scd2c_events`
-SELECT t.`shop`, t.`sku`, t.`__scd2c_seq` AS `_seq`,
-  CASE WHEN t.`__scd2c_seq` <=> r.`_anchor` THEN 'anchor' ELSE 'target' END AS `_origin`,
-  t.`__scd2c_batch` AS `_arrival`, FALSE AS `_deleted`, t.`count`, t.`__START_AT` AS `_old_first`,
-  t.`__END_AT` AS `_old_end`
+SELECT t.`shop`, t.`sku`, t.`__scd2c_seq`, IF(t.`__scd2c_seq` <=> r.`_anchor`, 'anchor', 'target') AS `_origin`,
+  t.`__scd2c_batch`, FALSE AS `_deleted`, t.`count`, t.`__START_AT`, t.`__END_AT`
 FROM `__scd2c_reach` AS r STRAIGHT_JOIN `stock` AS t FORCE INDEX (PRIMARY) ON t.`shop` = r.`shop` AND t.`sku` = r.`sku`
 WHERE (r.`_anchor` IS NULL OR t.`__scd2c_seq` >= r.`_anchor`) AND NOT t.`is_deleted`;
 -- reconcile 13/26: gather the aux rows after the anchors; an anchor that is current has none
-INSERT INTO `__scd2c_events` (`shop`, `sku`, `_seq`, `_origin`, `_arrival`, `_deleted`, `count`)
-SELECT a.`shop`, a.`sku`, a.`__scd2c_seq`, 'aux', a.`__scd2c_batch`, a.`__scd2c_deleted`, a.`count`
+INSERT INTO `__scd2c_events`
+SELECT a.`shop`, a.`sku`, a.`__scd2c_seq`, 'aux', a.`__scd2c_batch`, a.`__scd2c_deleted`, a.`count`, NULL, NULL
 FROM `__scd2c_reach` AS r
 STRAIGHT_JOIN `stock__scd2c_aux` AS a FORCE INDEX (PRIMARY) ON a.`shop` = r.`shop` AND a.`sku` = r.`sku`
 WHERE NOT r.`_anchor_open` AND (r.`_anchor` IS NULL OR a.`__scd2c_seq` > r.`_anchor`);
@@ -462,24 +422,24 @@ INSERT INTO `__scd2c_restored` WITH `latest_first` AS (
   WINDOW by_key AS (PARTITION BY n.`shop`, n.`sku`, n.`_seq` ORDER BY b.`_seq` DESC))
 SELECT `shop`, `sku`, `_seq`, `_deleted`, `count` FROM `latest_first` WHERE `_rank` = 1;
 -- reconcile 16/26: add that as an event
-INSERT INTO `__scd2c_events` (`shop`, `sku`, `_seq`, `_deleted`, `count`, `_origin`, `_arrival`)
-SELECT *, 'restored', @scd2c_batch FROM `__scd2c_restored`;
+INSERT INTO `__scd2c_events`
+SELECT `shop`, `sku`, `_seq`, 'restored', @scd2c_batch, `_deleted`, `count`, NULL, NULL FROM `__scd2c_restored`;
 -- reconcile 17/26: find the snapshots that come again with other rows
 INSERT INTO `__scd2c_again` SELECT `__scd2c_version`, `shop` FROM `__scd2c_snapshots` WHERE `_was_stored`;
 INSERT INTO `__scd2c_altered` WITH `scopes` AS (SELECT DISTINCT `shop`, NULL AS `_until` FROM `__scd2c_again`),
 `marked` AS (
   SELECT e.`shop`, e.`sku`, e.`_seq`, e.`_origin`,
-    CASE WHEN NOT e.`_deleted` THEN SHA2(
-      CONCAT_WS(',', COALESCE(ELT((e.`_deleted`) + 1, 'false', 'true'), '-'), COALESCE(CAST(e.`count` AS CHAR), '-')),
-        256) END AS `_digest`, LEAD(e.`_seq`) OVER by_key AS `_until`,
-    MAX(CASE WHEN e.`_origin` <> 'new' THEN e.`_seq` END) OVER by_key AS `_last_stored`,
-    MAX(CASE WHEN e.`_origin` = 'new' THEN e.`_seq` END) OVER by_key AS `_last_new`
+    IF(NOT e.`_deleted`,
+      SHA2(CONCAT_WS(',', COALESCE(ELT((e.`_deleted`) + 1, 'false', 'true'), '-'),
+        COALESCE(CAST(e.`count` AS CHAR), '-')), 256), NULL) AS `_digest`, LEAD(e.`_seq`) OVER by_key AS `_until`,
+    MAX(IF(e.`_origin` <> 'new', e.`_seq`, NULL)) OVER by_key AS `_last_stored`,
+    MAX(IF(e.`_origin` = 'new', e.`_seq`, NULL)) OVER by_key AS `_last_new`
   FROM `scopes` AS s STRAIGHT_JOIN `__scd2c_events` AS e FORCE INDEX (PRIMARY) ON e.`shop` = s.`shop`
   WHERE e.`_origin` <> 'restored'
   WINDOW by_key AS (PARTITION BY e.`shop`, e.`sku` ORDER BY e.`_seq`, e.`_origin` = 'new' ROWS UNBOUNDED PRECEDING)),
 `compared` AS (
   SELECT `shop`, `sku`, `_seq`, `_until`, `_last_new`,
-    FIRST_VALUE(CASE WHEN `_origin` <> 'new' THEN `_digest` END) OVER since_stored AS `_old_digest`,
+    FIRST_VALUE(IF(`_origin` <> 'new', `_digest`, NULL)) OVER since_stored AS `_old_digest`,
     FIRST_VALUE(`_digest`) OVER since_new AS `_new_digest`
   FROM `marked`
   WINDOW since_stored AS (PARTITION BY `shop`, `sku`, `_last_stored` ORDER BY `_seq`, `_origin` = 'new'),
@@ -492,16 +452,15 @@ LEFT JOIN `stock__scd2c_held` AS h FORCE INDEX (PRIMARY)
 WHERE p.`_was_stored` AND e.`_last_new` IS NOT NULL AND NOT (e.`_new_digest` <=> e.`_old_digest`)
   AND h.`__scd2c_version` IS NULL;
 -- reconcile 18/26: take out the events at those versions that no snapshot has now
-INSERT INTO `__scd2c_losers`
-  (`shop`, `sku`, `_seq`, `_origin`, `_arrival`, `_deleted`, `count`, `_old_first`, `_old_end`, `_fate`)
-WITH `marked` AS (
+INSERT INTO `__scd2c_losers` WITH `marked` AS (
   SELECT e.*, FIRST_VALUE(e.`_origin` = 'new' AND h.`__scd2c_version` IS NULL) OVER tie AS `_stays`
   FROM `__scd2c_events` AS e
   STRAIGHT_JOIN `__scd2c_snapshots` AS p FORCE INDEX (PRIMARY) ON p.`__scd2c_version` = e.`_seq` AND p.`shop` = e.`shop`
   LEFT JOIN `stock__scd2c_held` AS h FORCE INDEX (PRIMARY)
     ON h.`__scd2c_version` = e.`_seq` AND h.`shop` = e.`shop` AND h.`sku` = e.`sku`
   WINDOW tie AS (PARTITION BY e.`shop`, e.`sku`, e.`_seq` ORDER BY e.`_origin` = 'new' DESC))
-SELECT `shop`, `sku`, `_seq`, `_origin`, `_arrival`, `_deleted`, `count`, `_old_first`, `_old_end`, 'redundant'
+SELECT `shop`, `sku`, `_seq`, `_origin`, `_arrival`, `_deleted`, `count`, `_old_first`, `_old_end`, 'redundant', NULL,
+  NULL
 FROM `marked` WHERE NOT `_stays`;
 DELETE t FROM `__scd2c_losers` AS s STRAIGHT_JOIN `__scd2c_events` AS t FORCE INDEX (PRIMARY)
 WHERE t.`shop` = s.`shop` AND t.`sku` = s.`sku` AND t.`_seq` = s.`_seq` AND t.`_origin` = s.`_origin`
@@ -516,7 +475,7 @@ SELECT CONCAT('a snapshot of ',
   CONCAT_WS(', ', CONCAT('version = ', COALESCE(CAST(p.`__scd2c_version` AS CHAR), 'NULL')),
     CONCAT('shop = ', COALESCE(CAST(p.`shop` AS CHAR), 'NULL'))),
   ' has been applied, with other rows; give --replace to put this one in its place; '
-    'all rows of one snapshot must come in one batch, so name all of its files') AS `__scd2c_message`
+    'all rows of one snapshot must come in one batch, so name all of its files')
 FROM `__scd2c_altered` AS a
 STRAIGHT_JOIN `__scd2c_snapshots` AS p FORCE INDEX (PRIMARY)
   ON p.`__scd2c_version` = a.`__scd2c_version` AND p.`shop` = a.`shop`
@@ -546,8 +505,8 @@ SELECT `shop`, `sku`, `_seq` FROM `__scd2c_events` GROUP BY `shop`, `sku`, `_seq
 -- reconcile 24/26: take out the losers of each tie: the last to arrive wins, unless it repeats a stored event
 INSERT INTO `__scd2c_losers` WITH `ranked` AS (
   SELECT e.*, ROW_NUMBER() OVER tie AS `_rank`, e.`_deleted` = FIRST_VALUE(e.`_deleted`) OVER tie AS `_same_kind`,
-    CONCAT_WS(', ', CASE WHEN NOT (e.`count` <=> FIRST_VALUE(e.`count`) OVER tie) THEN '"count"' END) AS `_differences`,
-    FIRST_VALUE(CASE WHEN e.`_origin` = 'new' THEN e.`_arrival` END) OVER tie AS `_rival`
+    CONCAT_WS(', ', IF(NOT (e.`count` <=> FIRST_VALUE(e.`count`) OVER tie), '"count"', NULL)) AS `_differences`,
+    FIRST_VALUE(IF(e.`_origin` = 'new', e.`_arrival`, NULL)) OVER tie AS `_rival`
   FROM `__scd2c_ties` AS t
   STRAIGHT_JOIN `__scd2c_events` AS e FORCE INDEX (PRIMARY)
     ON e.`shop` = t.`shop` AND e.`sku` = t.`sku` AND e.`_seq` = t.`_seq`
@@ -567,13 +526,11 @@ DELETE t FROM `__scd2c_losers` AS s STRAIGHT_JOIN `__scd2c_events` AS t FORCE IN
 WHERE t.`shop` = s.`shop` AND t.`sku` = s.`sku` AND t.`_seq` = s.`_seq` AND t.`_origin` = s.`_origin`
   AND t.`_arrival` = s.`_arrival`;
 -- reconcile 25/26: take out the events that say the same as the one before
-INSERT INTO `__scd2c_losers`
-  (`shop`, `sku`, `_seq`, `_origin`, `_arrival`, `_deleted`, `count`, `_old_first`, `_old_end`, `_fate`)
-WITH `compared` AS (
+INSERT INTO `__scd2c_losers` WITH `compared` AS (
   SELECT *, LAG(`_deleted`) OVER by_key AS `_previous_1`, LAG(`count`) OVER by_key AS `_previous_2`
   FROM `__scd2c_events` WINDOW by_key AS (PARTITION BY `shop`, `sku` ORDER BY `_seq`))
 SELECT e.`shop`, e.`sku`, e.`_seq`, e.`_origin`, e.`_arrival`, e.`_deleted`, e.`count`, e.`_old_first`, e.`_old_end`,
-  'redundant'
+  'redundant', NULL, NULL
 FROM `compared` AS e
 LEFT JOIN `stock__scd2c_snapshots` AS v FORCE INDEX (PRIMARY)
   ON v.`__scd2c_version` = e.`_seq` AND v.`shop` = e.`shop` AND v.`content` <=> 'adopted'
@@ -585,7 +542,7 @@ WHERE t.`shop` = s.`shop` AND t.`sku` = s.`sku` AND t.`_seq` = s.`_seq` AND t.`_
 -- reconcile 26/26: refuse a snapshot that deletes too much
 INSERT INTO `__scd2c_refusal` (`message`) WITH `sizes` AS (
   SELECT p.`__scd2c_version`, CAST(SUM(p.`_rows`) AS SIGNED) AS `__scd2c_rows`,
-    COUNT(CASE WHEN NOT (v.`content` <=> p.`_content`) THEN 1 END) AS `__scd2c_changed`
+    COUNT(IF(NOT (v.`content` <=> p.`_content`), 1, NULL)) AS `__scd2c_changed`
   FROM `__scd2c_snapshots` AS p
   STRAIGHT_JOIN `stock__scd2c_snapshots` AS v FORCE INDEX (PRIMARY)
     ON v.`__scd2c_version` = p.`__scd2c_version` AND v.`shop` = p.`shop`
@@ -594,8 +551,8 @@ INSERT INTO `__scd2c_refusal` (`message`) WITH `sizes` AS (
   SELECT `_seq`, `_origin`, `_deleted`, COALESCE(LAG(NOT `_deleted`) OVER by_key, FALSE) AS `_had_row`
   FROM `__scd2c_events` WINDOW by_key AS (PARTITION BY `shop`, `sku` ORDER BY `_seq`)),
 `changes` AS (
-  SELECT `_seq`, COUNT(CASE WHEN `_deleted` AND `_had_row` AND `_origin` = 'new' THEN 1 END) AS `__scd2c_deletes`,
-    COUNT(CASE WHEN NOT `_deleted` AND NOT `_had_row` THEN 1 END) AS `__scd2c_adds`
+  SELECT `_seq`, COUNT(IF(`_deleted` AND `_had_row` AND `_origin` = 'new', 1, NULL)) AS `__scd2c_deletes`,
+    COUNT(IF(NOT `_deleted` AND NOT `_had_row`, 1, NULL)) AS `__scd2c_adds`
   FROM `compared` GROUP BY `_seq`),
 `deletions` AS (
   SELECT s.*, COALESCE(c.`__scd2c_deletes`, 0) AS `__scd2c_deletes`, COALESCE(c.`__scd2c_adds`, 0) AS `__scd2c_adds`
@@ -603,7 +560,7 @@ INSERT INTO `__scd2c_refusal` (`message`) WITH `sizes` AS (
 SELECT CONCAT('the snapshot of version ', CAST(`__scd2c_version` AS CHAR), ' would delete ',
   CAST(`__scd2c_deletes` AS CHAR), ' of ', CAST((`__scd2c_rows` - `__scd2c_adds`) + `__scd2c_deletes` AS CHAR),
   ' rows, and source.max_deletes is 20%; if the snapshot is whole, set the variable '
-    'allow_deletes') AS `__scd2c_message`
+    'allow_deletes')
 FROM `deletions`
 WHERE `__scd2c_deletes` * 1000000 > ((`__scd2c_rows` - `__scd2c_adds`) + `__scd2c_deletes`) * 200000
   AND NOT @scd2c_allow_deletes
@@ -614,14 +571,14 @@ UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 -- tag 1/5: send the last event of each run to the target, and all others to aux; keep only what changes
 INSERT INTO `__scd2c_tagged` WITH `marked` AS (
   SELECT *, LEAD(`_seq`) OVER by_key AS `_next`,
-    FIRST_VALUE(CASE WHEN `_origin` = 'anchor' THEN `_old_first` ELSE `_seq` END) OVER by_key AS `_key_first`,
+    FIRST_VALUE(IF(`_origin` = 'anchor', `_old_first`, `_seq`)) OVER by_key AS `_key_first`,
     `_deleted` OR COALESCE(LEAD(`_deleted`) OVER by_key, TRUE)
       OR NOT (`count` <=> LEAD(`count`) OVER by_key) AS `_ends_run`
   FROM `__scd2c_events` WINDOW by_key AS (PARTITION BY `shop`, `sku` ORDER BY `_seq`)),
 `placed` AS (
   SELECT `shop`, `sku`, `_seq`, `_origin`, `_arrival`, `_deleted`, `count`, `_old_first`, `_old_end`,
-    COALESCE(LAG(`_next`) OVER run_ends, `_key_first`) AS `_first`,
-    CASE WHEN `_ends_run` AND NOT `_deleted` THEN 'target' ELSE 'aux' END AS `_goes_to`, `_next`, `_next` AS `_end`
+    COALESCE(LAG(`_next`) OVER run_ends, `_key_first`) AS `_first`, `_next` AS `_end`,
+    IF(`_ends_run` AND NOT `_deleted`, 'target', 'aux') AS `_goes_to`, `_next`
   FROM `marked` WINDOW run_ends AS (PARTITION BY `shop`, `sku` ORDER BY `_ends_run` DESC, `_seq`))
 SELECT `shop`, `sku`, `_seq`, `_origin`, `_arrival`, `_deleted`, `count`, `_old_first`, `_old_end`, `_first`, `_end`,
   `_goes_to`,
@@ -632,8 +589,8 @@ WHERE CASE WHEN `_origin` IN ('anchor', 'target')
   WHEN `_origin` = 'aux' THEN `_goes_to` <> 'aux' ELSE `_origin` = 'new' OR `_goes_to` <> 'nowhere' END;
 -- tag 2/5: send the stored events that gave way nowhere
 INSERT INTO `__scd2c_tagged`
-  (`shop`, `sku`, `_seq`, `_origin`, `_arrival`, `_deleted`, `count`, `_old_first`, `_old_end`, `_goes_to`, `_replaced`)
-SELECT `shop`, `sku`, `_seq`, `_origin`, `_arrival`, `_deleted`, `count`, `_old_first`, `_old_end`, 'nowhere', FALSE
+SELECT `shop`, `sku`, `_seq`, `_origin`, `_arrival`, `_deleted`, `count`, `_old_first`, `_old_end`, NULL, NULL,
+  'nowhere', FALSE AS `_replaced`
 FROM `__scd2c_losers` WHERE `_origin` IN ('target', 'aux');
 -- tag 3/5: take the stored delete markers in reach
 INSERT INTO `__scd2c_all_markers`
@@ -643,49 +600,39 @@ WHERE t.`is_deleted` AND (r.`_anchor` IS NULL OR t.`__scd2c_seq` > r.`_anchor`);
 -- tag 4/5: and one for each gap after a version
 INSERT INTO `__scd2c_all_markers` WITH `marked` AS (
   SELECT *, LEAD(`_seq`) OVER by_key AS `_next`,
-    FIRST_VALUE(CASE WHEN `_origin` = 'anchor' THEN `_old_first` ELSE `_seq` END) OVER by_key AS `_key_first`,
+    FIRST_VALUE(IF(`_origin` = 'anchor', `_old_first`, `_seq`)) OVER by_key AS `_key_first`,
     `_deleted` OR COALESCE(LEAD(`_deleted`) OVER by_key, TRUE)
       OR NOT (`count` <=> LEAD(`count`) OVER by_key) AS `_ends_run`
   FROM `__scd2c_events` WINDOW by_key AS (PARTITION BY `shop`, `sku` ORDER BY `_seq`)),
 `placed` AS (
   SELECT `shop`, `sku`, `_seq`, `_origin`, `_arrival`, `_deleted`, `count`, `_old_first`, `_old_end`,
-    COALESCE(LAG(`_next`) OVER run_ends, `_key_first`) AS `_first`,
-    CASE WHEN `_ends_run` AND NOT `_deleted` THEN 'target' ELSE 'aux' END AS `_goes_to`, `_next`, `_next` AS `_end`
+    COALESCE(LAG(`_next`) OVER run_ends, `_key_first`) AS `_first`, `_next` AS `_end`,
+    IF(`_ends_run` AND NOT `_deleted`, 'target', 'aux') AS `_goes_to`, `_next`
   FROM `marked` WINDOW run_ends AS (PARTITION BY `shop`, `sku` ORDER BY `_ends_run` DESC, `_seq`)),
 `versions` AS (
   SELECT *, LEAD(`_first`) OVER by_key AS `_next_first`, LEAD(`_first`) OVER by_key AS `_resumes` FROM `placed`
   WHERE `_goes_to` = 'target' WINDOW by_key AS (PARTITION BY `shop`, `sku` ORDER BY `_seq`))
-SELECT `shop`, `sku`, `count`, `_next` AS `__START_AT`, `_resumes` AS `__END_AT`, TRUE AS `is_deleted`,
-  TRUE AS `__scd2c_entering`
-FROM `versions` WHERE `_end` IS NOT NULL AND NOT (`_next` <=> `_next_first`);
+SELECT `shop`, `sku`, `count`, `_next`, `_resumes`, TRUE AS `is_deleted`, TRUE AS `__scd2c_entering` FROM `versions`
+WHERE `_end` IS NOT NULL AND NOT (`_next` <=> `_next_first`);
 -- tag 5/5: keep those that differ
 INSERT INTO `__scd2c_markers`
 SELECT `shop`, `sku`, `count`, `__START_AT`, `__END_AT`, `is_deleted`,
-  COUNT(CASE WHEN `__scd2c_entering` THEN 1 END) = 1 AS `__scd2c_entering`
+  COUNT(IF(`__scd2c_entering`, 1, NULL)) = 1 AS `__scd2c_entering`
 FROM `__scd2c_all_markers` GROUP BY `shop`, `sku`, `count`, `__START_AT`, `__END_AT`, `is_deleted` HAVING COUNT(*) = 1;
-
--- summary 1/2: count the late events: the new ones that come before a stored one
-SET @scd2c_late = (
-  WITH `newest` AS (
-    SELECT `shop`, `sku`, MAX(`_seq`) AS `_seq` FROM `__scd2c_events` WHERE `_origin` IN ('target', 'aux')
-    GROUP BY `shop`, `sku`)
-  SELECT COUNT(*) AS `late` FROM `newest` AS n
-  STRAIGHT_JOIN `__scd2c_tagged` AS e FORCE INDEX (PRIMARY) ON e.`shop` = n.`shop` AND e.`sku` = n.`sku`
-  WHERE e.`_origin` = 'new' AND e.`_seq` < n.`_seq`);
 
 -- merge-aux 1/3: for undo, keep the other events that gave way
 INSERT INTO `stock__scd2c_undo`
   (`shop`, `sku`, `__scd2c_seq`, `__scd2c_batch`, `__scd2c_arrival`, `__scd2c_until`, `__scd2c_deleted`, `count`)
-SELECT `shop`, `sku`, `_seq`, CASE WHEN `_origin` = 'new' THEN @scd2c_batch ELSE `_arrival` END, 9223372036854775807,
-  @scd2c_batch, `_deleted`, `count`
+SELECT `shop`, `sku`, `_seq`, IF(`_origin` = 'new', @scd2c_batch, `_arrival`), 9223372036854775807, @scd2c_batch,
+  `_deleted`, `count`
 FROM `__scd2c_losers` WHERE `_origin` IN ('target', 'aux');
 -- merge-aux 2/3: remove the aux rows that are promoted to the target or no longer needed
 DELETE t FROM `__scd2c_tagged` AS s STRAIGHT_JOIN `stock__scd2c_aux` AS t FORCE INDEX (PRIMARY)
 WHERE s.`_origin` = 'aux' AND t.`shop` = s.`shop` AND t.`sku` = s.`sku` AND t.`__scd2c_seq` = s.`_seq`;
 -- merge-aux 3/3: add the no-op upserts and tombstones, and the rows demoted from the target
 INSERT INTO `stock__scd2c_aux` (`shop`, `sku`, `__scd2c_deleted`, `count`, `__scd2c_seq`, `__scd2c_batch`)
-SELECT `shop`, `sku`, `_deleted`, `count`, `_seq`, CASE WHEN `_origin` = 'new' THEN @scd2c_batch ELSE `_arrival` END
-FROM `__scd2c_tagged` WHERE `_goes_to` = 'aux';
+SELECT `shop`, `sku`, `_deleted`, `count`, `_seq`, IF(`_origin` = 'new', @scd2c_batch, `_arrival`) FROM `__scd2c_tagged`
+WHERE `_goes_to` = 'aux';
 
 -- merge-target 1/3: take out the delete markers that change
 DELETE t FROM `__scd2c_markers` AS s STRAIGHT_JOIN `stock` AS t FORCE INDEX (PRIMARY)
@@ -698,9 +645,8 @@ UPDATE `__scd2c_tagged` AS s STRAIGHT_JOIN `stock` AS t FORCE INDEX (PRIMARY) SE
 WHERE s.`_goes_to` = 'target' AND s.`_replaced` AND t.`shop` = s.`shop` AND t.`sku` = s.`sku`
   AND t.`__START_AT` = s.`_old_first`;
 INSERT INTO `stock` (`shop`, `sku`, `count`, `__START_AT`, `__END_AT`, `is_deleted`, `__scd2c_seq`, `__scd2c_batch`)
-SELECT `shop`, `sku`, `count`, `_first`, `_end`, FALSE, `_seq`,
-  CASE WHEN `_origin` = 'new' THEN @scd2c_batch ELSE `_arrival` END
-FROM `__scd2c_tagged` WHERE `_goes_to` = 'target' AND NOT (`_goes_to` = 'target' AND `_replaced`)
+SELECT `shop`, `sku`, `count`, `_first`, `_end`, FALSE, `_seq`, IF(`_origin` = 'new', @scd2c_batch, `_arrival`)
+FROM `__scd2c_tagged` WHERE `_goes_to` = 'target' AND NOT `_replaced`
 ON DUPLICATE KEY UPDATE `count` = VALUES(`count`), `__END_AT` = VALUES(`__END_AT`), `is_deleted` = VALUES(`is_deleted`),
   `__scd2c_seq` = VALUES(`__scd2c_seq`), `__scd2c_batch` = VALUES(`__scd2c_batch`);
 -- merge-target 3/3: write the new delete markers
@@ -708,29 +654,32 @@ INSERT INTO `stock` (`shop`, `sku`, `count`, `__START_AT`, `__END_AT`, `is_delet
 SELECT `shop`, `sku`, `count`, `__START_AT`, `__END_AT`, `is_deleted`, `__START_AT`, 0 FROM `__scd2c_markers`
 WHERE `__scd2c_entering`;
 
--- summary 2/2: count what the batch did
-UPDATE (
-  WITH `input` AS (SELECT COUNT(*) AS `events`, @scd2c_late AS `late` FROM `__scd2c_input`),
-  `ties` AS (
-    SELECT COUNT(CASE WHEN `_fate` = 'repeat' THEN 1 END) AS `repeated`,
-      COUNT(CASE WHEN `_fate` IN ('overruled', 'conflict') THEN 1 END) AS `overruled`
-    FROM `__scd2c_losers`),
-  `versions` AS (
-    SELECT GREATEST(
-      COUNT(CASE WHEN `_goes_to` = 'target' THEN 1 END) - COUNT(CASE WHEN `_origin` IN ('anchor', 'target') THEN 1 END),
-        0) AS `opened`,
-      GREATEST(
-        COUNT(CASE WHEN `_goes_to` = 'target' AND `_end` IS NOT NULL THEN 1 END) -
-          COUNT(CASE WHEN `_old_end` IS NOT NULL THEN 1 END), 0) AS `closed`,
-      COUNT(
-        CASE WHEN `_old_end` IS NOT NULL OR (`_origin` = 'target' AND `_goes_to` <> 'aux' AND NOT `_replaced`)
-          THEN 1 END) AS `corrected`
-    FROM `__scd2c_tagged`)
-  SELECT * FROM `input` STRAIGHT_JOIN `ties` ON TRUE STRAIGHT_JOIN `versions` ON TRUE) AS s
-STRAIGHT_JOIN `stock__scd2c_ledger` AS t FORCE INDEX (PRIMARY)
-SET t.`events` = s.`events`, t.`late` = s.`late`, t.`repeated` = s.`repeated`, t.`overruled` = s.`overruled`,
-  t.`opened` = s.`opened`, t.`closed` = s.`closed`, t.`corrected` = s.`corrected`
-WHERE t.`batch` = @scd2c_batch;
+-- ledger 2/3: count the late events: the new ones that come before a stored one
+SET @scd2c_late = (
+  WITH `newest` AS (
+    SELECT `shop`, `sku`, MAX(`_seq`) AS `_seq` FROM `__scd2c_events` WHERE `_origin` IN ('target', 'aux')
+    GROUP BY `shop`, `sku`)
+  SELECT COUNT(*) FROM `newest` AS n
+  STRAIGHT_JOIN `__scd2c_tagged` AS e FORCE INDEX (PRIMARY) ON e.`shop` = n.`shop` AND e.`sku` = n.`sku`
+  WHERE e.`_origin` = 'new' AND e.`_seq` < n.`_seq`);
+-- ledger 3/3: enter the batch and its counts: the keys stop a second writer or go, and the token names it to sinks
+INSERT INTO `stock__scd2c_ledger` (`batch`, `batch_id`, `kind`, `token`, `applied_at`, `content`, `source`, `events`,
+  `late`, `repeated`, `overruled`, `opened`, `closed`, `corrected`)
+WITH `input` AS (SELECT COUNT(*) AS `events`, @scd2c_late AS `late` FROM `__scd2c_input`),
+`ties` AS (
+  SELECT COUNT(IF(`_fate` = 'repeat', 1, NULL)) AS `repeated`,
+    COUNT(IF(`_fate` IN ('overruled', 'conflict'), 1, NULL)) AS `overruled`
+  FROM `__scd2c_losers`),
+`versions` AS (
+  SELECT GREATEST(COUNT(IF(`_goes_to` = 'target', 1, NULL)) - COUNT(IF(`_origin` IN ('anchor', 'target'), 1, NULL)), 0)
+    AS `opened`,
+    GREATEST(COUNT(IF(`_goes_to` = 'target', `_end`, NULL)) - COUNT(`_old_end`), 0) AS `closed`,
+    COUNT(IF(`_old_end` IS NOT NULL OR (`_origin` = 'target' AND `_goes_to` <> 'aux' AND NOT `_replaced`), 1, NULL))
+      AS `corrected`
+  FROM `__scd2c_tagged`)
+SELECT @scd2c_batch, @scd2c_batch_id, 'events', SHA2(UUID(), 256), UTC_TIMESTAMP(6), @scd2c_content, @scd2c_source,
+  `events`, `late`, `repeated`, `overruled`, `opened`, `closed`, `corrected`
+FROM `input` STRAIGHT_JOIN `ties` ON TRUE STRAIGHT_JOIN `versions` ON TRUE;
 
 COMMIT;
 

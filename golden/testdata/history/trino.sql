@@ -29,11 +29,11 @@ CREATE OR REPLACE TABLE "people__scd2c_script_last_token" AS SELECT MAX("token")
 FROM "people__scd2c_claims" WHERE "lock_name" = 'people';
 CREATE OR REPLACE TABLE "people__scd2c_script_token" AS SELECT CAST(uuid() AS VARCHAR) AS "token";
 -- prepare 3/16: refuse to build on a commit that is unfinished
-SELECT fail(COALESCE("__scd2c_message", 'refused'))
-FROM (SELECT 'the flow''s last commit is unfinished; scd2c run finishes it' AS "__scd2c_message"
-  FROM "people__scd2c_claims" WHERE "lock_name" = 'people' AND NOT "done" LIMIT 1);
+SELECT fail(COALESCE(why, 'refused'))
+FROM (SELECT 'the flow''s last commit is unfinished; scd2c run finishes it' FROM "people__scd2c_claims"
+  WHERE "lock_name" = 'people' AND NOT "done" LIMIT 1) AS r(why);
 -- prepare 4/16: refuse a table that is not this flow's, and a flow that has lost a table
-SELECT fail(COALESCE("__scd2c_message", 'refused'))
+SELECT fail(COALESCE(why, 'refused'))
 FROM (
   WITH "columns_found" AS (
     SELECT COUNT(CASE WHEN "table_name" = 'people__scd2c_flow' THEN 1 END) AS "flow",
@@ -43,17 +43,16 @@ FROM (
       COUNT(CASE WHEN "table_name" = 'people__scd2c_aux' THEN 1 END) AS "aux"
     FROM "information_schema"."columns"
     WHERE (table_schema = current_schema
-      AND table_name IN ('people__scd2c_flow', 'people__scd2c_ledger', 'people', 'people__scd2c_aux'))),
-  "problems" AS (
-    SELECT CASE WHEN "target" > 0 AND ("target_mark" = 0 OR "flow" = 0)
-      THEN 'the table people exists and is not this flow''s'
-      WHEN "target" = 0 AND "ledger" > 0 THEN 'the flow''s table people has been dropped'
-      WHEN "aux" = 0 AND "ledger" > 0 THEN 'the flow''s table people__scd2c_aux has been dropped' END AS "problem"
-    FROM "columns_found")
-  SELECT CONCAT("problem",
+      AND table_name IN ('people__scd2c_flow', 'people__scd2c_ledger', 'people', 'people__scd2c_aux')))
+  SELECT CONCAT(CASE WHEN "target" > 0 AND ("target_mark" = 0 OR "flow" = 0)
+    THEN 'the table people exists and is not this flow''s'
+    WHEN "target" = 0 AND "ledger" > 0 THEN 'the flow''s table people has been dropped'
+    ELSE 'the flow''s table people__scd2c_aux has been dropped' END,
     CONCAT('; choose another name; scd2c adopt takes over an existing history, and scd2c reset ',
-      'starts a flow again')) AS "__scd2c_message"
-  FROM "problems" WHERE "problem" IS NOT NULL LIMIT 1);
+      'starts a flow again'))
+  FROM "columns_found"
+  WHERE ("target" > 0 AND ("target_mark" = 0 OR "flow" = 0)) OR ("ledger" > 0 AND ("target" = 0 OR "aux" = 0)))
+  AS r(why);
 -- prepare 5/16: the flow's meaning, which later runs must share
 CREATE TABLE IF NOT EXISTS "people__scd2c_flow"
   ("format_version" BIGINT NOT NULL, "fingerprint" VARCHAR NOT NULL, "meaning" VARCHAR NOT NULL, "migration" VARCHAR);
@@ -71,14 +70,13 @@ USING (
 WHEN NOT MATCHED
   THEN INSERT ("format_version", "fingerprint", "meaning") VALUES (s."format_version", s."fingerprint", s."meaning");
 -- prepare 7/16: refuse a flow whose stored meaning is another
-SELECT fail(COALESCE("__scd2c_message", 'refused'))
+SELECT fail(COALESCE(why, 'refused'))
 FROM (
   SELECT CONCAT('the stored meaning of people is not the one that this SQL was compiled for; run ',
-    'scd2c migrate, then compile again with --db') AS "__scd2c_message"
+    'scd2c migrate, then compile again with --db')
   FROM "people__scd2c_flow"
   WHERE "migration" IS NOT NULL OR "format_version" > 3
-    OR "fingerprint" <> '26f5edfbb98c4f87bf4cd7ef88f4d11de2ab31a6348d5f0df4320646a45e6d86'
-  LIMIT 1);
+    OR "fingerprint" <> '26f5edfbb98c4f87bf4cd7ef88f4d11de2ab31a6348d5f0df4320646a45e6d86') AS r(why);
 -- prepare 8/16: upgrade a flow of an earlier format
 UPDATE "people__scd2c_flow" SET "format_version" = 3 WHERE "format_version" < 3;
 -- prepare 9/16: one row for each version
@@ -112,33 +110,28 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_script_input" ("_arrival" BIGINT NOT N
 -- prepare 16/16: the batch's id, the digest of its content if it has one, and where it comes from
 CREATE OR REPLACE TABLE "people__scd2c_script_batch_id" AS SELECT CAST(uuid() AS VARCHAR) AS "batch_id";
 
--- ledger 1/2: take the next batch number
-CREATE OR REPLACE TABLE "people__scd2c_script_batch" AS SELECT
-  CAST(CAST(COALESCE(MAX("batch"), 0) AS BIGINT) + 1 AS BIGINT) AS "batch"
+-- ledger 1/3: take the next batch number
+CREATE OR REPLACE TABLE "people__scd2c_script_batch" AS SELECT COALESCE(MAX("batch"), 0) + 1 AS "batch"
 FROM "people__scd2c_ledger";
 
 -- reconcile 1/7: refuse the batch if a row is bad
-SELECT fail(COALESCE("__scd2c_message", 'refused'))
-FROM (
-  SELECT CONCAT(
-    CASE WHEN "_problem" IS NOT NULL THEN "_problem" WHEN "id" IS NULL THEN 'the key column "id" is NULL'
-      WHEN "seq" IS NULL THEN 'the sequence column "seq" is NULL' END,
-      '; correct the row or the spec, or set on_bad_row: quarantine to apply the other rows') AS "__scd2c_message"
+SELECT fail(COALESCE(why, 'refused'))
+FROM (SELECT CONCAT(CASE WHEN "_problem" IS NOT NULL THEN "_problem"
+  WHEN "id" IS NULL THEN 'the key column "id" is NULL' ELSE 'the sequence column "seq" is NULL' END,
+  '; correct the row or the spec, or set on_bad_row: quarantine to apply the other rows')
   FROM "people__scd2c_script_input" WHERE "_problem" IS NOT NULL OR "id" IS NULL OR "seq" IS NULL ORDER BY "_arrival"
-  LIMIT 1);
+  LIMIT 1) AS r(why);
 -- reconcile 2/7: take the batch's upserts, and then any deletes without their values
 CREATE OR REPLACE TABLE "people__scd2c_script_events" AS SELECT "id", "seq" AS "_seq", 'new' AS "_origin", "_arrival",
   FALSE AS "_deleted", "name", "city", CAST(NULL AS BIGINT) AS "_old_first", CAST(NULL AS BIGINT) AS "_old_end"
 FROM "people__scd2c_script_input" WHERE NOT COALESCE("op" = 'D', FALSE)
-UNION ALL SELECT "id", "seq" AS "_seq", 'new' AS "_origin", "_arrival", TRUE AS "_deleted",
-  CAST(NULL AS VARCHAR) AS "name", CAST(NULL AS VARCHAR) AS "city", CAST(NULL AS BIGINT) AS "_old_first",
-  CAST(NULL AS BIGINT) AS "_old_end"
-FROM "people__scd2c_script_input" WHERE COALESCE("op" = 'D', FALSE);
+UNION ALL SELECT "id", "seq", 'new', "_arrival", TRUE, NULL, NULL, NULL, NULL FROM "people__scd2c_script_input"
+WHERE COALESCE("op" = 'D', FALSE);
 -- reconcile 3/7: find each key's anchor: its latest target row from before all of its new events
 CREATE OR REPLACE TABLE "people__scd2c_script_reach" AS WITH "touched_keys" AS (
   SELECT "id", MIN("_seq") AS "_seq" FROM "people__scd2c_script_events"
   WHERE (SELECT "batch" FROM "people__scd2c_script_batch") > 1 GROUP BY "id")
-SELECT k."id", CAST(MAX(t."__scd2c_seq") AS BIGINT) AS "_anchor",
+SELECT k."id", MAX(t."__scd2c_seq") AS "_anchor",
   MAX(t."__scd2c_seq" IS NOT NULL AND t."__end_at" IS NULL) AS "_anchor_open"
 FROM "touched_keys" AS k LEFT JOIN "people" AS t ON t."id" = k."id" AND t."__scd2c_seq" < k."_seq" GROUP BY k."id";
 -- reconcile 4/7: gather the anchors, and the target rows after them; gather the aux rows after the anchors; an anchor
@@ -149,9 +142,7 @@ CREATE OR REPLACE TABLE "people__scd2c_script_events_2" AS SELECT t."id", t."__s
   t."__end_at" AS "_old_end"
 FROM "people__scd2c_script_reach" AS r JOIN "people" AS t ON t."id" = r."id"
 WHERE r."_anchor" IS NULL OR t."__scd2c_seq" >= r."_anchor"
-UNION ALL SELECT a."id", a."__scd2c_seq" AS "_seq", 'aux' AS "_origin", a."__scd2c_batch" AS "_arrival",
-  a."__scd2c_deleted" AS "_deleted", a."name", a."city", CAST(NULL AS BIGINT) AS "_old_first",
-  CAST(NULL AS BIGINT) AS "_old_end"
+UNION ALL SELECT a."id", a."__scd2c_seq", 'aux', a."__scd2c_batch", a."__scd2c_deleted", a."name", a."city", NULL, NULL
 FROM "people__scd2c_script_reach" AS r JOIN "people__scd2c_aux" AS a ON a."id" = r."id"
 WHERE NOT r."_anchor_open" AND (r."_anchor" IS NULL OR a."__scd2c_seq" > r."_anchor");
 -- reconcile 5/7: find the events that share a key and a sequence
@@ -166,25 +157,25 @@ CREATE OR REPLACE TABLE "people__scd2c_script_losers" AS WITH "events" AS (
       CONCAT_WS(', ', CASE WHEN e."name" IS DISTINCT FROM FIRST_VALUE(e."name") OVER tie THEN '"name"' END,
         CASE WHEN e."city" IS DISTINCT FROM FIRST_VALUE(e."city") OVER tie THEN '"city"' END) AS "_differences",
       FIRST_VALUE(CASE WHEN e."_origin" = 'new' THEN e."_arrival" END) OVER tie AS "_rival",
-      FIRST_VALUE(
-        CASE WHEN e."_origin" = 'new' THEN (SELECT "batch" FROM "people__scd2c_script_batch") ELSE e."_arrival" END)
-        OVER tie AS "_original"
+      FIRST_VALUE(CASE WHEN e."_origin" = 'new' THEN (SELECT "batch" FROM "people__scd2c_script_batch")
+        ELSE e."_arrival" END) OVER tie AS "_original"
     FROM "people__scd2c_script_ties" AS t JOIN "events" AS e ON e."id" = t."id" AND e."_seq" = t."_seq"
     WINDOW tie AS (PARTITION BY e."id", e."_seq" ORDER BY e."_deleted" DESC, e."_origin" = 'new', e."_arrival"))
 SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "_old_first", "_old_end",
   CASE WHEN "_same_kind" AND "_differences" = '' THEN 'repeat' WHEN "_same_kind" THEN 'conflict' ELSE 'overruled' END
     AS "_fate", "_differences", "_rival",
-  CAST(CASE WHEN "_same_kind" AND "_differences" = '' THEN "_original" END AS BIGINT) AS "_original"
+  CASE WHEN "_same_kind" AND "_differences" = '' THEN "_original" END AS "_original",
+  (SELECT "batch" FROM "people__scd2c_ledger" WHERE "kind" = 'events' ORDER BY "batch" DESC LIMIT 1) AS "_previous"
 FROM "ranked" WHERE "_rank" > 1;
 -- reconcile 7/7: refuse the batch if two upserts of a tie differ
-SELECT fail(COALESCE("__scd2c_message", 'refused'))
-FROM (
-  SELECT CONCAT('two upserts for id = ', COALESCE(CAST("id" AS VARCHAR), 'NULL'), ' at seq = ',
-    COALESCE(CAST("_seq" AS VARCHAR), 'NULL'), ' differ in ', "_differences",
-    CASE WHEN "_origin" <> 'new' OR "_rival" IS NULL THEN ' (one came in an earlier batch)' ELSE '' END,
-    CONCAT('; add a column that orders them to sequence_by, or set on_tie: last to let the ',
-      'later arrival win; if an earlier batch was wrong, scd2c undo takes it back')) AS "__scd2c_message"
-  FROM "people__scd2c_script_losers" WHERE "_fate" = 'conflict' ORDER BY "id", "_seq", "_origin", "_arrival" LIMIT 1);
+SELECT fail(COALESCE(why, 'refused'))
+FROM (SELECT CONCAT('two upserts for id = ', CAST("id" AS VARCHAR), ' at seq = ', CAST("_seq" AS VARCHAR),
+  ' differ in ', "_differences",
+  CASE WHEN "_origin" <> 'new' OR "_rival" IS NULL THEN ' (one came in an earlier batch)' ELSE '' END,
+  CONCAT('; add a column that orders them to sequence_by, or set on_tie: last to let the ',
+    'later arrival win; if an earlier batch was wrong, scd2c undo takes it back'))
+  FROM "people__scd2c_script_losers" WHERE "_fate" = 'conflict' ORDER BY "id", "_seq", "_origin", "_arrival" LIMIT 1)
+  AS r(why);
 CREATE OR REPLACE TABLE "people__scd2c_script_events_3" AS WITH "events" AS (
   SELECT * FROM "people__scd2c_script_events" UNION ALL SELECT * FROM "people__scd2c_script_events_2")
 SELECT t.* FROM "events" AS t
@@ -202,229 +193,103 @@ CREATE OR REPLACE TABLE "people__scd2c_script_tagged" AS WITH "marked" AS (
   FROM "people__scd2c_script_events_3" WINDOW by_key AS (PARTITION BY "id" ORDER BY "_seq")),
   "placed" AS (
     SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "_old_first", "_old_end",
-      COALESCE(LAG("_next") OVER run_ends, "_key_first") AS "_first",
-      CASE WHEN "_ends_run" AND NOT "_deleted" THEN 'target' ELSE 'aux' END AS "_goes_to", "_next" AS "_end"
+      COALESCE(LAG("_next") OVER run_ends, "_key_first") AS "_first", "_next" AS "_end",
+      CASE WHEN "_ends_run" AND NOT "_deleted" THEN 'target' ELSE 'aux' END AS "_goes_to"
     FROM "marked" WINDOW run_ends AS (PARTITION BY "id" ORDER BY "_ends_run" DESC, "_seq"))
-SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "_old_first", "_old_end", "_first", "_end",
-  "_goes_to",
+SELECT *,
   "_origin" = 'anchor'
     OR ("_origin" = 'target' AND "_goes_to" = 'target' AND "_first" IS NOT DISTINCT FROM "_old_first") AS "_replaced"
 FROM "placed"
 WHERE CASE WHEN "_origin" IN ('anchor', 'target')
   THEN "_goes_to" <> 'target' OR ("_first", "_end") IS DISTINCT FROM ("_old_first", "_old_end")
   WHEN "_origin" = 'aux' THEN "_goes_to" <> 'aux' ELSE TRUE END
-UNION ALL SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "_old_first", "_old_end",
-  CAST(NULL AS BIGINT) AS "_first", CAST(NULL AS BIGINT) AS "_end", 'nowhere' AS "_goes_to", FALSE AS "_replaced"
+UNION ALL SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "_old_first", "_old_end", NULL, NULL,
+  'nowhere', FALSE
 FROM "people__scd2c_script_losers" WHERE "_origin" IN ('target', 'aux');
 
--- summary 1/2: count the late events: the new ones that come before a stored one
+-- ledger 2/3: count the late events: the new ones that come before a stored one
 CREATE OR REPLACE TABLE "people__scd2c_script_late" AS WITH "newest" AS (
   SELECT "id", MAX("_seq") AS "_seq" FROM "people__scd2c_script_events_3" WHERE "_origin" IN ('target', 'aux')
   GROUP BY "id")
-SELECT CAST(COUNT(*) AS BIGINT) AS "late" FROM "newest" AS n JOIN "people__scd2c_script_tagged" AS e ON e."id" = n."id"
+SELECT COUNT(*) AS "late" FROM "newest" AS n JOIN "people__scd2c_script_tagged" AS e ON e."id" = n."id"
 WHERE e."_origin" = 'new' AND e."_seq" < n."_seq";
-
--- ledger 2/2: enter the batch: the keys stop a second writer or a second go, and the token names it to sinks
-CREATE OR REPLACE TABLE "people__scd2c_script_ledger" AS SELECT
-  CAST((SELECT "batch" FROM "people__scd2c_script_batch") AS BIGINT) AS "batch",
-  (SELECT "batch_id" FROM "people__scd2c_script_batch_id") AS "batch_id", 'events' AS "kind",
-  lower(to_hex(sha256(to_utf8(CAST(uuid() AS VARCHAR))))) AS "token",
-  at_timezone(current_timestamp(6), 'UTC') AS "applied_at", CAST(NULL AS VARCHAR) AS "content",
-  CAST(NULL AS VARCHAR) AS "source", CAST(NULL AS VARCHAR) AS "only_for_sink", CAST(NULL AS BIGINT) AS "events",
-  CAST(NULL AS BIGINT) AS "skipped", CAST(NULL AS BIGINT) AS "quarantined", CAST(NULL AS BIGINT) AS "too_old",
-  CAST(NULL AS BIGINT) AS "forgotten", CAST(NULL AS BIGINT) AS "repeated", CAST(NULL AS BIGINT) AS "overruled",
-  CAST(NULL AS BIGINT) AS "late", CAST(NULL AS BIGINT) AS "opened", CAST(NULL AS BIGINT) AS "closed",
-  CAST(NULL AS BIGINT) AS "corrected", FALSE AS "__scd2c_gone";
 
 -- merge-aux 1/2: for undo, note which stored events this batch brought too; one row stands for adjacent batches; for
 -- undo, keep the other events that gave way
-CREATE OR REPLACE TABLE "people__scd2c_script_undo" AS WITH "with_writes" AS (
-  SELECT stored."batch", stored."batch_id", stored."kind", stored."token", stored."applied_at", stored."content",
-    stored."source", stored."only_for_sink", stored."events", stored."skipped", stored."quarantined", stored."too_old",
-    stored."forgotten", stored."repeated", stored."overruled", stored."late", stored."opened", stored."closed",
-    stored."corrected"
-  FROM "people__scd2c_ledger" AS stored
-  UNION ALL SELECT "batch", "batch_id", "kind", "token", "applied_at", "content", "source", "only_for_sink", "events",
-    "skipped", "quarantined", "too_old", "forgotten", "repeated", "overruled", "late", "opened", "closed", "corrected"
-  FROM "people__scd2c_script_ledger" WHERE NOT "__scd2c_gone"),
-  "batch_before" AS (SELECT "batch" AS "_previous" FROM "with_writes"
-    WHERE "batch" < (SELECT "batch" FROM "people__scd2c_script_batch") AND "kind" = 'events' ORDER BY "batch" DESC
-    LIMIT 1),
-  "again" AS (
-    SELECT DISTINCT "id", "_seq", "_original", "_previous" FROM "batch_before"
-    JOIN "people__scd2c_script_losers" ON TRUE WHERE "_original" < (SELECT "batch" FROM "people__scd2c_script_batch")),
-  "with_writes_2" AS (
-    SELECT stored."batch", stored."batch_id", stored."kind", stored."token", stored."applied_at", stored."content",
-      stored."source", stored."only_for_sink", stored."events", stored."skipped", stored."quarantined",
-      stored."too_old", stored."forgotten", stored."repeated", stored."overruled", stored."late", stored."opened",
-      stored."closed", stored."corrected"
-    FROM "people__scd2c_ledger" AS stored
-    UNION ALL SELECT "batch", "batch_id", "kind", "token", "applied_at", "content", "source", "only_for_sink", "events",
-      "skipped", "quarantined", "too_old", "forgotten", "repeated", "overruled", "late", "opened", "closed", "corrected"
-    FROM "people__scd2c_script_ledger" WHERE NOT "__scd2c_gone"),
-  "batch_before_2" AS (SELECT "batch" AS "_previous" FROM "with_writes_2"
-    WHERE "batch" < (SELECT "batch" FROM "people__scd2c_script_batch") AND "kind" = 'events' ORDER BY "batch" DESC
-    LIMIT 1),
-  "again_2" AS (
-    SELECT DISTINCT "id", "_seq", "_original", "_previous" FROM "batch_before_2"
-    JOIN "people__scd2c_script_losers" ON TRUE WHERE "_original" < (SELECT "batch" FROM "people__scd2c_script_batch")),
-  "written" AS (
-    SELECT t."id", t."__scd2c_seq", t."__scd2c_batch", t."__scd2c_arrival",
-      CAST((SELECT "batch" FROM "people__scd2c_script_batch") AS BIGINT) AS "__scd2c_until", t."__scd2c_repeats",
-      t."__scd2c_deleted", t."name", t."city", FALSE AS "__scd2c_gone"
-    FROM "people__scd2c_undo" AS t
-    JOIN "again_2" AS s ON t."id" = s."id" AND t."__scd2c_seq" = s."_seq" AND t."__scd2c_repeats" = s."_original"
-      AND t."__scd2c_until" = s."_previous"),
-  "with_writes_3" AS (
-    SELECT stored."batch", stored."batch_id", stored."kind", stored."token", stored."applied_at", stored."content",
-      stored."source", stored."only_for_sink", stored."events", stored."skipped", stored."quarantined",
-      stored."too_old", stored."forgotten", stored."repeated", stored."overruled", stored."late", stored."opened",
-      stored."closed", stored."corrected"
-    FROM "people__scd2c_ledger" AS stored
-    UNION ALL SELECT "batch", "batch_id", "kind", "token", "applied_at", "content", "source", "only_for_sink", "events",
-      "skipped", "quarantined", "too_old", "forgotten", "repeated", "overruled", "late", "opened", "closed", "corrected"
-    FROM "people__scd2c_script_ledger" WHERE NOT "__scd2c_gone"),
-  "batch_before_3" AS (SELECT "batch" AS "_previous" FROM "with_writes_3"
-    WHERE "batch" < (SELECT "batch" FROM "people__scd2c_script_batch") AND "kind" = 'events' ORDER BY "batch" DESC
-    LIMIT 1),
-  "again_3" AS (
-    SELECT DISTINCT "id", "_seq", "_original", "_previous" FROM "batch_before_3"
-    JOIN "people__scd2c_script_losers" ON TRUE WHERE "_original" < (SELECT "batch" FROM "people__scd2c_script_batch")),
-  "written_2" AS (
-    SELECT t."id", t."__scd2c_seq", t."__scd2c_batch", t."__scd2c_arrival",
-      CAST((SELECT "batch" FROM "people__scd2c_script_batch") AS BIGINT) AS "__scd2c_until", t."__scd2c_repeats",
-      t."__scd2c_deleted", t."name", t."city", FALSE AS "__scd2c_gone"
-    FROM "people__scd2c_undo" AS t
-    JOIN "again_3" AS s ON t."id" = s."id" AND t."__scd2c_seq" = s."_seq" AND t."__scd2c_repeats" = s."_original"
-      AND t."__scd2c_until" = s."_previous"),
-  "with_writes_4" AS (
-    SELECT stored."id", stored."__scd2c_seq", stored."__scd2c_batch", stored."__scd2c_arrival", stored."__scd2c_until",
-      stored."__scd2c_repeats", stored."__scd2c_deleted", stored."name", stored."city"
-    FROM "people__scd2c_undo" AS stored
-    LEFT JOIN "written" AS outcome ON outcome."id" = stored."id" AND outcome."__scd2c_seq" = stored."__scd2c_seq"
-      AND outcome."__scd2c_batch" = stored."__scd2c_batch" AND outcome."__scd2c_arrival" = stored."__scd2c_arrival"
-    WHERE outcome."__scd2c_gone" IS NULL
-    UNION ALL SELECT "id", "__scd2c_seq", "__scd2c_batch", "__scd2c_arrival", "__scd2c_until", "__scd2c_repeats",
-      "__scd2c_deleted", "name", "city"
-    FROM "written_2" WHERE NOT "__scd2c_gone"),
-  "writes" AS (
-    SELECT t."id", t."__scd2c_seq", t."__scd2c_batch", t."__scd2c_arrival",
-      CAST((SELECT "batch" FROM "people__scd2c_script_batch") AS BIGINT) AS "__scd2c_until", t."__scd2c_repeats",
-      t."__scd2c_deleted", t."name", t."city", FALSE AS "__scd2c_gone", 1 AS "__scd2c_turn"
-    FROM "people__scd2c_undo" AS t
-    JOIN "again" AS s ON t."id" = s."id" AND t."__scd2c_seq" = s."_seq" AND t."__scd2c_repeats" = s."_original"
-      AND t."__scd2c_until" = s."_previous"
-    UNION ALL SELECT DISTINCT l."id", l."_seq" AS "__scd2c_seq",
-      CAST((SELECT "batch" FROM "people__scd2c_script_batch") AS BIGINT) AS "__scd2c_batch",
-      CAST(-1 AS BIGINT) AS "__scd2c_arrival",
-      CAST((SELECT "batch" FROM "people__scd2c_script_batch") AS BIGINT) AS "__scd2c_until",
-      l."_original" AS "__scd2c_repeats", CAST(NULL AS BOOLEAN) AS "__scd2c_deleted", CAST(NULL AS VARCHAR) AS "name",
-      CAST(NULL AS VARCHAR) AS "city", FALSE AS "__scd2c_gone", 2 AS "__scd2c_turn"
-    FROM "people__scd2c_script_losers" AS l
-    LEFT JOIN "with_writes_4" AS u ON u."id" = l."id" AND u."__scd2c_seq" = l."_seq"
-      AND u."__scd2c_repeats" = l."_original" AND u."__scd2c_until" = (SELECT "batch" FROM "people__scd2c_script_batch")
-    WHERE l."_original" < (SELECT "batch" FROM "people__scd2c_script_batch") AND u."__scd2c_batch" IS NULL
-    UNION ALL SELECT "id", "_seq" AS "__scd2c_seq",
-      CAST(
-        CASE WHEN "_origin" = 'new' THEN (SELECT "batch" FROM "people__scd2c_script_batch") ELSE "_arrival" END
-          AS BIGINT) AS "__scd2c_batch",
-      CAST(CASE WHEN "_origin" = 'new' THEN "_arrival" ELSE 9223372036854775807 END AS BIGINT) AS "__scd2c_arrival",
-      CAST((SELECT "batch" FROM "people__scd2c_script_batch") AS BIGINT) AS "__scd2c_until",
-      CAST(NULL AS BIGINT) AS "__scd2c_repeats", "_deleted" AS "__scd2c_deleted", "name", "city",
-      FALSE AS "__scd2c_gone", 3 AS "__scd2c_turn"
-    FROM "people__scd2c_script_losers"
-    WHERE "_origin" IN ('target', 'aux') OR ("_origin" = 'new' AND "_original" IS NULL)),
-  "ranked_writes" AS (
-    SELECT "id", "__scd2c_seq", "__scd2c_batch", "__scd2c_arrival", "__scd2c_until", "__scd2c_repeats",
-      "__scd2c_deleted", "name", "city", "__scd2c_gone", ROW_NUMBER() OVER last_first AS "__scd2c_rank"
-    FROM "writes"
-    WINDOW last_first
-      AS (PARTITION BY "id", "__scd2c_seq", "__scd2c_batch", "__scd2c_arrival" ORDER BY "__scd2c_turn" DESC))
-SELECT "id", "__scd2c_seq", "__scd2c_batch", "__scd2c_arrival", "__scd2c_until", "__scd2c_repeats", "__scd2c_deleted",
-  "name", "city", "__scd2c_gone"
-FROM "ranked_writes" WHERE "__scd2c_rank" = 1;
+CREATE OR REPLACE TABLE "people__scd2c_script_undo" AS WITH "again" AS (
+  SELECT DISTINCT "id", "_seq", "_original", "_previous" FROM "people__scd2c_script_losers"
+  WHERE "_original" < (SELECT "batch" FROM "people__scd2c_script_batch"))
+SELECT DISTINCT l."id", l."_seq" AS "__scd2c_seq",
+  (SELECT "batch" FROM "people__scd2c_script_batch") AS "__scd2c_batch", CAST(-1 AS BIGINT) AS "__scd2c_arrival",
+  (SELECT "batch" FROM "people__scd2c_script_batch") AS "__scd2c_until", l."_original" AS "__scd2c_repeats",
+  CAST(NULL AS BOOLEAN) AS "__scd2c_deleted", CAST(NULL AS VARCHAR) AS "name", CAST(NULL AS VARCHAR) AS "city",
+  FALSE AS "__scd2c_gone"
+FROM "people__scd2c_script_losers" AS l
+LEFT JOIN "people__scd2c_undo" AS u ON u."id" = l."id" AND u."__scd2c_seq" = l."_seq"
+  AND u."__scd2c_repeats" = l."_original" AND u."__scd2c_until" = l."_previous"
+WHERE l."_original" < (SELECT "batch" FROM "people__scd2c_script_batch") AND u."__scd2c_batch" IS NULL
+UNION ALL SELECT t."id", t."__scd2c_seq", t."__scd2c_batch", t."__scd2c_arrival",
+  (SELECT "batch" FROM "people__scd2c_script_batch"), t."__scd2c_repeats", t."__scd2c_deleted", t."name", t."city",
+  FALSE
+FROM "people__scd2c_undo" AS t
+JOIN "again" AS s ON t."id" = s."id" AND t."__scd2c_seq" = s."_seq" AND t."__scd2c_repeats" = s."_original"
+  AND t."__scd2c_until" = s."_previous"
+UNION ALL SELECT "id", "_seq",
+  CASE WHEN "_origin" = 'new' THEN (SELECT "batch" FROM "people__scd2c_script_batch") ELSE "_arrival" END,
+  CASE WHEN "_origin" = 'new' THEN "_arrival" ELSE 9223372036854775807 END,
+  (SELECT "batch" FROM "people__scd2c_script_batch"), NULL, "_deleted", "name", "city", FALSE
+FROM "people__scd2c_script_losers" WHERE "_origin" IN ('target', 'aux') OR ("_origin" = 'new' AND "_original" IS NULL);
 -- merge-aux 2/2: remove the aux rows that are promoted to the target or no longer needed; add the no-op upserts and
 -- tombstones, and the rows demoted from the target
 CREATE OR REPLACE TABLE "people__scd2c_script_aux" AS WITH "writes" AS (
-  SELECT DISTINCT s."id", s."_seq" AS "__scd2c_seq", CAST(NULL AS BOOLEAN) AS "__scd2c_deleted",
-    CAST(NULL AS VARCHAR) AS "name", CAST(NULL AS VARCHAR) AS "city", CAST(NULL AS BIGINT) AS "__scd2c_batch",
-    TRUE AS "__scd2c_gone", 1 AS "__scd2c_turn"
-  FROM "people__scd2c_script_tagged" AS s WHERE s."_origin" = 'aux' AND s."id" IS NOT NULL AND s."_seq" IS NOT NULL
-  UNION ALL SELECT "id", "_seq" AS "__scd2c_seq", "_deleted" AS "__scd2c_deleted", "name", "city",
-    CAST(
-      CASE WHEN "_origin" = 'new' THEN (SELECT "batch" FROM "people__scd2c_script_batch") ELSE "_arrival" END AS BIGINT)
+  SELECT "id", "_seq" AS "__scd2c_seq", "_deleted" AS "__scd2c_deleted", "name", "city",
+    CASE WHEN "_origin" = 'new' THEN (SELECT "batch" FROM "people__scd2c_script_batch") ELSE "_arrival" END
       AS "__scd2c_batch", FALSE AS "__scd2c_gone", 2 AS "__scd2c_turn"
-  FROM "people__scd2c_script_tagged" WHERE "_goes_to" = 'aux'),
+  FROM "people__scd2c_script_tagged" WHERE "_goes_to" = 'aux'
+  UNION ALL SELECT DISTINCT s."id", s."_seq", NULL, NULL, NULL, NULL, TRUE, 1 FROM "people__scd2c_script_tagged" AS s
+  WHERE s."_origin" = 'aux'),
   "ranked_writes" AS (
-    SELECT "id", "__scd2c_seq", "__scd2c_deleted", "name", "city", "__scd2c_batch", "__scd2c_gone",
-      ROW_NUMBER() OVER last_first AS "__scd2c_rank"
-    FROM "writes" WINDOW last_first AS (PARTITION BY "id", "__scd2c_seq" ORDER BY "__scd2c_turn" DESC))
-SELECT "id", "__scd2c_seq", "__scd2c_deleted", "name", "city", "__scd2c_batch", "__scd2c_gone" FROM "ranked_writes"
-WHERE "__scd2c_rank" = 1;
+    SELECT *, ROW_NUMBER() OVER last_first AS "__scd2c_rank" FROM "writes"
+    WINDOW last_first AS (PARTITION BY "id", "__scd2c_seq" ORDER BY "__scd2c_turn" DESC))
+SELECT * FROM "ranked_writes" WHERE "__scd2c_rank" = 1;
 
 -- merge-target 1/1: take out the rows that are demoted or changed, and write the new and changed ones
 CREATE OR REPLACE TABLE "people__scd2c_script_rows" AS WITH "writes" AS (
-  SELECT DISTINCT s."id", CAST(NULL AS VARCHAR) AS "name", CAST(NULL AS VARCHAR) AS "city",
-    s."_old_first" AS "__start_at", CAST(NULL AS BIGINT) AS "__end_at", CAST(NULL AS BIGINT) AS "__scd2c_seq",
-    CAST(NULL AS BIGINT) AS "__scd2c_batch", TRUE AS "__scd2c_gone", 1 AS "__scd2c_turn"
-  FROM "people__scd2c_script_tagged" AS s
-  WHERE s."_origin" IN ('anchor', 'target') AND s."id" IS NOT NULL AND s."_old_first" IS NOT NULL
-  UNION ALL SELECT "id", "name", "city", "_first" AS "__start_at", "_end" AS "__end_at", "_seq" AS "__scd2c_seq",
-    CAST(
-      CASE WHEN "_origin" = 'new' THEN (SELECT "batch" FROM "people__scd2c_script_batch") ELSE "_arrival" END AS BIGINT)
+  SELECT "id", "name", "city", "_first" AS "__start_at", "_end" AS "__end_at", "_seq" AS "__scd2c_seq",
+    CASE WHEN "_origin" = 'new' THEN (SELECT "batch" FROM "people__scd2c_script_batch") ELSE "_arrival" END
       AS "__scd2c_batch", FALSE AS "__scd2c_gone", 2 AS "__scd2c_turn"
-  FROM "people__scd2c_script_tagged" WHERE "_goes_to" = 'target'),
+  FROM "people__scd2c_script_tagged" WHERE "_goes_to" = 'target'
+  UNION ALL SELECT DISTINCT s."id", NULL, NULL, s."_old_first", NULL, NULL, NULL, TRUE, 1
+  FROM "people__scd2c_script_tagged" AS s WHERE s."_origin" IN ('anchor', 'target')),
   "ranked_writes" AS (
-    SELECT "id", "name", "city", "__start_at", "__end_at", "__scd2c_seq", "__scd2c_batch", "__scd2c_gone",
-      ROW_NUMBER() OVER last_first AS "__scd2c_rank"
-    FROM "writes" WINDOW last_first AS (PARTITION BY "id", "__start_at" ORDER BY "__scd2c_turn" DESC))
-SELECT "id", "name", "city", "__start_at", "__end_at", "__scd2c_seq", "__scd2c_batch", "__scd2c_gone"
-FROM "ranked_writes" WHERE "__scd2c_rank" = 1;
+    SELECT *, ROW_NUMBER() OVER last_first AS "__scd2c_rank" FROM "writes"
+    WINDOW last_first AS (PARTITION BY "id", "__start_at" ORDER BY "__scd2c_turn" DESC))
+SELECT * FROM "ranked_writes" WHERE "__scd2c_rank" = 1;
 
--- summary 2/2: count what the batch did
-CREATE OR REPLACE TABLE "people__scd2c_script_ledger_2" AS WITH "with_writes" AS (
-  SELECT stored."batch", stored."batch_id", stored."kind", stored."token", stored."applied_at", stored."content",
-    stored."source", stored."only_for_sink", stored."events", stored."skipped", stored."quarantined", stored."too_old",
-    stored."forgotten", stored."repeated", stored."overruled", stored."late", stored."opened", stored."closed",
-    stored."corrected"
-  FROM "people__scd2c_ledger" AS stored
-  UNION ALL SELECT "batch", "batch_id", "kind", "token", "applied_at", "content", "source", "only_for_sink", "events",
-    "skipped", "quarantined", "too_old", "forgotten", "repeated", "overruled", "late", "opened", "closed", "corrected"
-  FROM "people__scd2c_script_ledger" WHERE NOT "__scd2c_gone"),
-  "input" AS (
-    SELECT COUNT(*) AS "events", (SELECT "late" FROM "people__scd2c_script_late") AS "late"
-    FROM "people__scd2c_script_input"),
+-- ledger 3/3: enter the batch and its counts: the keys stop a second writer or go, and the token names it to sinks
+CREATE OR REPLACE TABLE "people__scd2c_script_ledger" AS WITH "input" AS (
+  SELECT COUNT(*) AS "events", (SELECT "late" FROM "people__scd2c_script_late") AS "late"
+  FROM "people__scd2c_script_input"),
   "ties" AS (
     SELECT COUNT(CASE WHEN "_fate" = 'repeat' THEN 1 END) AS "repeated",
       COUNT(CASE WHEN "_fate" IN ('overruled', 'conflict') THEN 1 END) AS "overruled"
     FROM "people__scd2c_script_losers"),
   "versions" AS (
-    SELECT GREATEST(
-      COUNT(CASE WHEN "_goes_to" = 'target' THEN 1 END) - COUNT(CASE WHEN "_origin" IN ('anchor', 'target') THEN 1 END),
-        0) AS "opened",
-      GREATEST(
-        COUNT(CASE WHEN "_goes_to" = 'target' AND "_end" IS NOT NULL THEN 1 END) -
-          COUNT(CASE WHEN "_old_end" IS NOT NULL THEN 1 END), 0) AS "closed",
-      COUNT(
-        CASE WHEN "_old_end" IS NOT NULL OR ("_origin" = 'target' AND "_goes_to" <> 'aux' AND NOT "_replaced")
-          THEN 1 END) AS "corrected"
-    FROM "people__scd2c_script_tagged"),
-  "counts" AS (SELECT * FROM "input" JOIN "ties" ON TRUE JOIN "versions" ON TRUE),
-  "writes" AS (
-    SELECT *, 1 AS "__scd2c_turn" FROM "people__scd2c_script_ledger"
-    UNION ALL SELECT t."batch", t."batch_id", t."kind", t."token", t."applied_at", t."content", t."source",
-      t."only_for_sink", s."events", t."skipped", t."quarantined", t."too_old", t."forgotten", s."repeated",
-      s."overruled", s."late", s."opened", s."closed", s."corrected", FALSE AS "__scd2c_gone", 2 AS "__scd2c_turn"
-    FROM "with_writes" AS t JOIN "counts" AS s ON t."batch" = (SELECT "batch" FROM "people__scd2c_script_batch")),
-  "ranked_writes" AS (
-    SELECT "batch", "batch_id", "kind", "token", "applied_at", "content", "source", "only_for_sink", "events",
-      "skipped", "quarantined", "too_old", "forgotten", "repeated", "overruled", "late", "opened", "closed",
-      "corrected", "__scd2c_gone", ROW_NUMBER() OVER last_first AS "__scd2c_rank"
-    FROM "writes" WINDOW last_first AS (PARTITION BY "batch" ORDER BY "__scd2c_turn" DESC))
-SELECT "batch", "batch_id", "kind", "token", "applied_at", "content", "source", "only_for_sink", "events", "skipped",
-  "quarantined", "too_old", "forgotten", "repeated", "overruled", "late", "opened", "closed", "corrected",
-  "__scd2c_gone"
-FROM "ranked_writes" WHERE "__scd2c_rank" = 1;
+    SELECT GREATEST(COUNT(CASE WHEN "_goes_to" = 'target' THEN 1 END) -
+      COUNT(CASE WHEN "_origin" IN ('anchor', 'target') THEN 1 END), 0) AS "opened",
+      GREATEST(COUNT(CASE WHEN "_goes_to" = 'target' THEN "_end" END) - COUNT("_old_end"), 0) AS "closed",
+      COUNT(CASE WHEN "_old_end" IS NOT NULL OR ("_origin" = 'target' AND "_goes_to" <> 'aux' AND NOT "_replaced")
+        THEN 1 END) AS "corrected"
+    FROM "people__scd2c_script_tagged")
+SELECT (SELECT "batch" FROM "people__scd2c_script_batch") AS "batch",
+  (SELECT "batch_id" FROM "people__scd2c_script_batch_id") AS "batch_id", 'events' AS "kind",
+  lower(to_hex(sha256(to_utf8(CAST(uuid() AS VARCHAR))))) AS "token",
+  at_timezone(current_timestamp(6), 'UTC') AS "applied_at", CAST(NULL AS VARCHAR) AS "content",
+  CAST(NULL AS VARCHAR) AS "source", CAST(NULL AS VARCHAR) AS "only_for_sink", "events",
+  CAST(NULL AS BIGINT) AS "skipped", CAST(NULL AS BIGINT) AS "quarantined", CAST(NULL AS BIGINT) AS "too_old",
+  CAST(NULL AS BIGINT) AS "forgotten", "repeated", "overruled", "late", "opened", "closed", "corrected",
+  FALSE AS "__scd2c_gone"
+FROM "input" JOIN "ties" ON TRUE JOIN "versions" ON TRUE;
 
 -- commit 1/6: the commit point: claim it, unless another writer has committed since the start, and list the outcomes
 -- for whoever finishes it
@@ -439,15 +304,13 @@ SET "commits" = "commits" + 1, "token" = (SELECT "token" FROM "people__scd2c_scr
     '{"table":"people","outcome":"people__scd2c_script_rows","key":["id","__START_AT"],',
     '"columns":["id","name","city","__START_AT","__END_AT","__scd2c_seq",',
     '"__scd2c_batch"],"replaces":true},{"table":"people__scd2c_ledger",',
-    '"outcome":"people__scd2c_script_ledger_2","key":["batch"],"columns":["batch",',
+    '"outcome":"people__scd2c_script_ledger","key":["batch"],"columns":["batch",',
     '"batch_id","kind","token","applied_at","content","source","only_for_sink","events",',
-    '"skipped","quarantined","too_old","forgotten","repeated","overruled","late",',
-    '"opened","closed","corrected"],"replaces":true}]')
+    '"skipped","quarantined","too_old","forgotten","repeated","overruled","late",', '"opened","closed","corrected"]}]')
 WHERE "lock_name" = 'people' AND "token" = (SELECT "last_token" FROM "people__scd2c_script_last_token") AND "done";
-SELECT fail(COALESCE("__scd2c_message", 'refused'))
-FROM (SELECT 'another process has written to the flow meanwhile; run the script again' AS "__scd2c_message"
-  FROM "people__scd2c_claims"
-  WHERE "lock_name" = 'people' AND "token" <> (SELECT "token" FROM "people__scd2c_script_token") LIMIT 1);
+SELECT fail(COALESCE(why, 'refused'))
+FROM (SELECT 'another process has written to the flow meanwhile; run the script again' FROM "people__scd2c_claims"
+  WHERE "lock_name" = 'people' AND "token" <> (SELECT "token" FROM "people__scd2c_script_token") LIMIT 1) AS r(why);
 -- commit 2/6: apply the outcome to people__scd2c_undo, while the claim is open
 MERGE INTO "people__scd2c_undo" AS t
 USING (
@@ -498,25 +361,19 @@ USING (
   WITH "open_claim" AS (
     SELECT TRUE AS "__scd2c_matched" FROM "people__scd2c_claims"
     WHERE "lock_name" = 'people' AND "token" = (SELECT "token" FROM "people__scd2c_script_token") AND NOT "done")
-  SELECT o.* FROM "people__scd2c_script_ledger_2" AS o JOIN "open_claim" ON TRUE) AS s ON t."batch" = s."batch"
-WHEN MATCHED AND s."__scd2c_gone" THEN DELETE
-WHEN MATCHED THEN UPDATE SET "batch_id" = s."batch_id", "kind" = s."kind", "token" = s."token",
-  "applied_at" = s."applied_at", "content" = s."content", "source" = s."source", "only_for_sink" = s."only_for_sink",
-  "events" = s."events", "skipped" = s."skipped", "quarantined" = s."quarantined", "too_old" = s."too_old",
-  "forgotten" = s."forgotten", "repeated" = s."repeated", "overruled" = s."overruled", "late" = s."late",
-  "opened" = s."opened", "closed" = s."closed", "corrected" = s."corrected"
-WHEN NOT MATCHED AND NOT s."__scd2c_gone" THEN INSERT ("batch", "batch_id", "kind", "token", "applied_at", "content",
-  "source", "only_for_sink", "events", "skipped", "quarantined", "too_old", "forgotten", "repeated", "overruled",
-  "late", "opened", "closed", "corrected") VALUES (s."batch", s."batch_id", s."kind", s."token", s."applied_at",
-    s."content", s."source", s."only_for_sink", s."events", s."skipped", s."quarantined", s."too_old", s."forgotten",
-    s."repeated", s."overruled", s."late", s."opened", s."closed", s."corrected");
+  SELECT o.* FROM "people__scd2c_script_ledger" AS o JOIN "open_claim" ON TRUE) AS s ON t."batch" = s."batch"
+WHEN NOT MATCHED THEN INSERT ("batch", "batch_id", "kind", "token", "applied_at", "content", "source", "only_for_sink",
+  "events", "skipped", "quarantined", "too_old", "forgotten", "repeated", "overruled", "late", "opened", "closed",
+  "corrected") VALUES (s."batch", s."batch_id", s."kind", s."token", s."applied_at", s."content", s."source",
+    s."only_for_sink", s."events", s."skipped", s."quarantined", s."too_old", s."forgotten", s."repeated",
+    s."overruled", s."late", s."opened", s."closed", s."corrected");
 -- commit 6/6: mark the claim as done, and drop the work tables
 UPDATE "people__scd2c_claims" SET "done" = TRUE
 WHERE "lock_name" = 'people' AND "token" = (SELECT "token" FROM "people__scd2c_script_token") AND NOT "done";
 DROP TABLE IF EXISTS "people__scd2c_script_undo";
 DROP TABLE IF EXISTS "people__scd2c_script_aux";
 DROP TABLE IF EXISTS "people__scd2c_script_rows";
-DROP TABLE IF EXISTS "people__scd2c_script_ledger_2";
+DROP TABLE IF EXISTS "people__scd2c_script_ledger";
 DROP TABLE IF EXISTS "people__scd2c_script_last_token";
 DROP TABLE IF EXISTS "people__scd2c_script_token";
 DROP TABLE IF EXISTS "people__scd2c_script_input";
@@ -530,4 +387,3 @@ DROP TABLE IF EXISTS "people__scd2c_script_losers";
 DROP TABLE IF EXISTS "people__scd2c_script_events_3";
 DROP TABLE IF EXISTS "people__scd2c_script_tagged";
 DROP TABLE IF EXISTS "people__scd2c_script_late";
-DROP TABLE IF EXISTS "people__scd2c_script_ledger";

@@ -18,28 +18,24 @@ SET TimeZone = 'UTC';
 SET preserve_insertion_order = false;
 
 -- prepare 1/30: refuse a table that is not this flow's, and a flow that has lost a table
-SET VARIABLE scd2c_refusal = (
-  SELECT error(COALESCE("__scd2c_message", 'refused'))
-  FROM (
-    WITH "columns_found" AS (
-      SELECT COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_flow' THEN 1 END) AS "flow",
-        COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_ledger' THEN 1 END) AS "ledger",
-        COUNT(CASE WHEN LOWER("table_name") = 'people' THEN 1 END) AS "target",
-        COUNT(CASE WHEN LOWER("table_name") = 'people' AND "column_name" = '__scd2c_batch' THEN 1 END) AS "target_mark",
-        COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_aux' THEN 1 END) AS "aux"
-      FROM "information_schema"."columns"
-      WHERE (table_catalog = current_database() AND lower(table_schema) = lower(current_schema())
-        AND lower(table_name) IN ('people__scd2c_flow', 'people__scd2c_ledger', 'people', 'people__scd2c_aux'))),
-    "problems" AS (
-      SELECT CASE WHEN "target" > 0 AND ("target_mark" = 0 OR "flow" = 0)
-        THEN 'the table people exists and is not this flow''s'
-        WHEN "target" = 0 AND "ledger" > 0 THEN 'the flow''s table people has been dropped'
-        WHEN "aux" = 0 AND "ledger" > 0 THEN 'the flow''s table people__scd2c_aux has been dropped' END AS "problem"
-      FROM "columns_found")
-    SELECT (
-      "problem" || '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
-        'starts a flow again') AS "__scd2c_message"
-    FROM "problems" WHERE "problem" IS NOT NULL LIMIT 1));
+SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
+  WITH "columns_found" AS (
+    SELECT COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_flow' THEN 1 END) AS "flow",
+      COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_ledger' THEN 1 END) AS "ledger",
+      COUNT(CASE WHEN LOWER("table_name") = 'people' THEN 1 END) AS "target",
+      COUNT(CASE WHEN LOWER("table_name") = 'people' AND "column_name" = '__scd2c_batch' THEN 1 END) AS "target_mark",
+      COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_aux' THEN 1 END) AS "aux"
+    FROM "information_schema"."columns"
+    WHERE (table_catalog = current_database() AND lower(table_schema) = lower(current_schema())
+      AND lower(table_name) IN ('people__scd2c_flow', 'people__scd2c_ledger', 'people', 'people__scd2c_aux')))
+  SELECT CASE WHEN "target" > 0 AND ("target_mark" = 0 OR "flow" = 0)
+    THEN 'the table people exists and is not this flow''s'
+    WHEN "target" = 0 AND "ledger" > 0 THEN 'the flow''s table people has been dropped'
+    ELSE 'the flow''s table people__scd2c_aux has been dropped' END ||
+    '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
+    'starts a flow again'
+  FROM "columns_found"
+  WHERE ("target" > 0 AND ("target_mark" = 0 OR "flow" = 0)) OR ("ledger" > 0 AND ("target" = 0 OR "aux" = 0)))];
 -- prepare 2/30: the flow's meaning, which later runs must share
 CREATE TABLE IF NOT EXISTS "people__scd2c_flow"
   ("format_version" BIGINT NOT NULL, "fingerprint" VARCHAR NOT NULL, "meaning" VARCHAR NOT NULL, "migration" VARCHAR);
@@ -53,35 +49,25 @@ SELECT 3, '64228faadff1ee073aab9bc8e69a12383eec9480b429f3088d513c2e236141b1',
     '"end":"__END_AT"}}'
 FROM "known" WHERE "meanings" = 0;
 -- prepare 4/30: refuse a flow whose stored meaning is another
-SET VARIABLE scd2c_refusal = (
-  SELECT error(COALESCE("__scd2c_message", 'refused'))
-  FROM (
-    SELECT 'the stored meaning of people is not the one that this SQL was compiled for; run '
-      'scd2c migrate, then compile again with --db' AS "__scd2c_message"
-    FROM "people__scd2c_flow"
-    WHERE "migration" IS NOT NULL OR "format_version" > 3
-      OR "fingerprint" <> '64228faadff1ee073aab9bc8e69a12383eec9480b429f3088d513c2e236141b1'
-    LIMIT 1));
+SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
+  SELECT 'the stored meaning of people is not the one that this SQL was compiled for; run '
+    'scd2c migrate, then compile again with --db'
+  FROM "people__scd2c_flow"
+  WHERE "migration" IS NOT NULL OR "format_version" > 3
+    OR "fingerprint" <> '64228faadff1ee073aab9bc8e69a12383eec9480b429f3088d513c2e236141b1')];
 -- prepare 5/30: refuse a flow that has lost another of its tables
-SET VARIABLE scd2c_refusal = (
-  SELECT error(COALESCE("__scd2c_message", 'refused'))
-  FROM (
-    WITH "columns_found" AS (
-      SELECT COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_ledger' THEN 1 END) AS "ledger",
-        COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_snapshots' THEN 1 END) AS "table_1",
-        COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_held' THEN 1 END) AS "table_2"
-      FROM "information_schema"."columns"
-      WHERE (table_catalog = current_database() AND lower(table_schema) = lower(current_schema())
-        AND lower(table_name) IN ('people__scd2c_ledger', 'people__scd2c_snapshots', 'people__scd2c_held'))),
-    "problems" AS (
-      SELECT CASE WHEN "table_1" = 0 AND "ledger" > 0 THEN 'the flow''s table people__scd2c_snapshots has been dropped'
-        WHEN "table_2" = 0 AND "ledger" > 0 THEN 'the flow''s table people__scd2c_held has been dropped' END
-        AS "problem"
-      FROM "columns_found")
-    SELECT (
-      "problem" || '; restore it; an aggregate is made again if you take it out of the spec for one run,'
-        ' and scd2c reset starts the whole flow again') AS "__scd2c_message"
-    FROM "problems" WHERE "problem" IS NOT NULL LIMIT 1));
+SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
+  WITH "columns_found" AS (
+    SELECT COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_ledger' THEN 1 END) AS "ledger",
+      COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_snapshots' THEN 1 END) AS "table_1",
+      COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_held' THEN 1 END) AS "table_2"
+    FROM "information_schema"."columns"
+    WHERE (table_catalog = current_database() AND lower(table_schema) = lower(current_schema())
+      AND lower(table_name) IN ('people__scd2c_ledger', 'people__scd2c_snapshots', 'people__scd2c_held')))
+  SELECT CASE WHEN "table_1" = 0 AND "ledger" > 0 THEN 'the flow''s table people__scd2c_snapshots has been dropped'
+    ELSE 'the flow''s table people__scd2c_held has been dropped' END ||
+    '; restore it; scd2c reset starts the whole flow again'
+  FROM "columns_found" WHERE "ledger" > 0 AND ("table_1" = 0 OR "table_2" = 0))];
 -- prepare 6/30: upgrade a flow of an earlier format
 UPDATE "people__scd2c_flow" AS t SET "format_version" = 3 WHERE t."format_version" < 3;
 -- prepare 7/30: one row for each version
@@ -104,11 +90,11 @@ CREATE TABLE IF NOT EXISTS "people__scd2c_origins"
 -- prepare 13/30: up to which batch there are no undo records, and why
 CREATE TABLE IF NOT EXISTS "people__scd2c_undo_limits" ("reason" VARCHAR NOT NULL, "batch" BIGINT NOT NULL);
 -- prepare 14/30: one row for each batch applied
-CREATE TABLE IF NOT EXISTS "people__scd2c_ledger" ("batch" BIGINT NOT NULL, "batch_id" VARCHAR NOT NULL,
-  "kind" VARCHAR NOT NULL, "token" VARCHAR NOT NULL, "applied_at" TIMESTAMPTZ NOT NULL, "content" VARCHAR,
-  "source" VARCHAR, "only_for_sink" VARCHAR, "events" BIGINT, "skipped" BIGINT, "quarantined" BIGINT, "too_old" BIGINT,
+CREATE TABLE IF NOT EXISTS "people__scd2c_ledger" ("batch" BIGINT, "batch_id" VARCHAR NOT NULL, "kind" VARCHAR NOT NULL,
+  "token" VARCHAR NOT NULL, "applied_at" TIMESTAMPTZ NOT NULL, "content" VARCHAR, "source" VARCHAR,
+  "only_for_sink" VARCHAR, "events" BIGINT, "skipped" BIGINT, "quarantined" BIGINT, "too_old" BIGINT,
   "forgotten" BIGINT, "repeated" BIGINT, "overruled" BIGINT, "late" BIGINT, "opened" BIGINT, "closed" BIGINT,
-  "corrected" BIGINT, PRIMARY KEY ("batch"), UNIQUE ("batch_id"));
+  "corrected" BIGINT, UNIQUE ("batch_id"), PRIMARY KEY ("batch"));
 -- prepare 15/30: list what is stored without a record as from batch 0
 INSERT INTO "people__scd2c_origins" ("__scd2c_seq", "__scd2c_batch", "content")
 SELECT s."__scd2c_version", 0, s."content" FROM "people__scd2c_snapshots" AS s
@@ -163,36 +149,26 @@ SET VARIABLE scd2c_allow_deletes = FALSE;
 -- everything up to COMMIT happens whole or not at all
 BEGIN;
 
--- ledger 1/2: take the next batch number
-SET VARIABLE scd2c_batch = (SELECT COALESCE(MAX("batch"), 0) + 1 AS "batch" FROM "people__scd2c_ledger");
--- ledger 2/2: enter the batch: the keys stop a second writer or a second go, and the token names it to sinks
-INSERT INTO "people__scd2c_ledger" ("batch", "batch_id", "kind", "token", "applied_at", "content", "source")
-SELECT getvariable('scd2c_batch'), getvariable('scd2c_batch_id'), 'events', sha256(CAST(uuid() AS VARCHAR)),
-  CAST(now() AS TIMESTAMPTZ), getvariable('scd2c_content'), getvariable('scd2c_source');
+-- ledger 1/3: take the next batch number
+SET VARIABLE scd2c_batch = (SELECT COALESCE(MAX("batch"), 0) + 1 FROM "people__scd2c_ledger");
 
 -- reconcile 1/20: refuse the batch if a row is bad
-SET VARIABLE scd2c_refusal = (
-  SELECT error(COALESCE("__scd2c_message", 'refused'))
-  FROM (
-    SELECT (
-      CASE WHEN "_problem" IS NOT NULL THEN "_problem" WHEN "id" IS NULL THEN 'the key column "id" is NULL' END ||
-        '; correct the row or the spec, or set on_bad_row: quarantine to apply the other rows') AS "__scd2c_message"
-    FROM "__scd2c_input" WHERE "_problem" IS NOT NULL OR "id" IS NULL ORDER BY "_arrival" LIMIT 1));
+SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
+  SELECT CASE WHEN "_problem" IS NOT NULL THEN "_problem" ELSE 'the key column "id" is NULL' END ||
+    '; correct the row or the spec, or set on_bad_row: quarantine to apply the other rows'
+  FROM "__scd2c_input" WHERE "_problem" IS NOT NULL OR "id" IS NULL ORDER BY "_arrival" LIMIT 1)];
 -- reconcile 2/20: refuse a snapshot without a good row
 SET VARIABLE scd2c_good_rows = (
-  WITH "one_row" AS (SELECT "_arrival" FROM "__scd2c_input" LIMIT 1) SELECT COUNT(*) AS "good_rows" FROM "one_row");
-SET VARIABLE scd2c_refusal = (
-  SELECT error(COALESCE("__scd2c_message", 'refused'))
-  FROM (
-    WITH "size" AS (SELECT getvariable('scd2c_good_rows') = 0 AND NOT getvariable('scd2c_allow_empty') AS "_is_empty")
-    SELECT 'the snapshot is empty, so it would delete every key; if the table really is empty, '
-      'run again with --allow-empty' AS "__scd2c_message"
-    FROM "size" WHERE "_is_empty" LIMIT 1));
+  WITH "one_row" AS (SELECT "_arrival" FROM "__scd2c_input" LIMIT 1) SELECT COUNT(*) FROM "one_row");
+SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
+  WITH "size" AS (SELECT getvariable('scd2c_good_rows') = 0 AND NOT getvariable('scd2c_allow_empty') AS "_is_empty")
+  SELECT 'the snapshot is empty, so it would delete every key; if the table really is empty, '
+    'run again with --allow-empty'
+  FROM "size" WHERE "_is_empty" LIMIT 1)];
 -- reconcile 3/20: if the snapshot is late, find the last stored one that it can affect
 SET VARIABLE scd2c_last_affected_version = (
-  SELECT COALESCE(
-    MIN(CASE WHEN v."content" IS DISTINCT FROM 'adopted' AND h."__scd2c_version" IS NULL THEN v."__scd2c_version" END),
-      MAX(v."__scd2c_version")) AS "last_affected_version"
+  SELECT COALESCE(MIN(CASE WHEN v."content" IS DISTINCT FROM 'adopted' AND h."__scd2c_version" IS NULL
+    THEN v."__scd2c_version" END), MAX(v."__scd2c_version"))
   FROM "people__scd2c_snapshots" AS v LEFT JOIN "people__scd2c_held" AS h ON h."__scd2c_version" = v."__scd2c_version"
   WHERE v."__scd2c_version" > getvariable('scd2c_version'));
 -- reconcile 4/20: remove any stored snapshot of the same version, and the keys that it held
@@ -200,13 +176,13 @@ DELETE FROM "people__scd2c_snapshots" AS t WHERE t."__scd2c_version" = getvariab
 DELETE FROM "people__scd2c_held" AS t WHERE t."__scd2c_version" = getvariable('scd2c_version');
 -- reconcile 5/20: take an upsert for each row that the target does not already show, and a delete for each key that is
 -- missing
-INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "name") WITH "rows_then" AS (
+INSERT INTO "__scd2c_events" WITH "rows_then" AS (
   SELECT t."id", t."name", t."__scd2c_seq" FROM "people" AS t
   WHERE COALESCE(t."__START_AT" <= getvariable('scd2c_version'), FALSE)
     AND (t."__END_AT" IS NULL OR t."__END_AT" > getvariable('scd2c_version')))
-SELECT CASE WHEN i."_arrival" IS NULL THEN t."id" ELSE i."id" END, getvariable('scd2c_version'), 'new',
-  CASE WHEN i."_arrival" IS NULL THEN 0 ELSE i."_arrival" END, CASE WHEN i."_arrival" IS NULL THEN TRUE ELSE FALSE END,
-  i."name"
+SELECT CASE WHEN i."_arrival" IS NULL THEN t."id" ELSE i."id" END AS "id", getvariable('scd2c_version'), 'new',
+  CASE WHEN i."_arrival" IS NULL THEN 0 ELSE i."_arrival" END AS "_arrival",
+  CASE WHEN i."_arrival" IS NULL THEN TRUE ELSE FALSE END AS "_deleted", i."name", NULL, NULL, NULL
 FROM "__scd2c_input" AS i FULL JOIN "rows_then" AS t ON t."id" = i."id"
 WHERE CASE WHEN i."_arrival" IS NULL THEN TRUE
   ELSE t."__scd2c_seq" IS NULL OR NOT (t."__scd2c_seq" <= getvariable('scd2c_version'))
@@ -219,19 +195,16 @@ HAVING COUNT(*) <> 1;
 -- reconcile 7/20: find the keys that are listed more than once
 INSERT INTO "__scd2c_repeated" SELECT "id" FROM "__scd2c_listed" WHERE "_copies" > 1;
 -- reconcile 8/20: refuse the snapshot if the rows of such a key differ
-SET VARIABLE scd2c_refusal = (
-  SELECT error(COALESCE("__scd2c_message", 'refused'))
-  FROM (
-    WITH "copies" AS (
-      SELECT i."id", i."_arrival", FIRST_VALUE(i."_arrival") OVER by_key AS "_rival",
-        i."name" IS DISTINCT FROM FIRST_VALUE(i."name") OVER by_key AS "_differs"
-      FROM "__scd2c_input" AS i JOIN "__scd2c_repeated" AS r ON r."id" = i."id"
-      WINDOW by_key AS (PARTITION BY i."id" ORDER BY i."_arrival"))
-    SELECT (
-      'the snapshot has the key id = ' || COALESCE(CAST("id" AS VARCHAR), 'NULL') ||
-        ' twice, with different values; remove one, add the column that tells them apart to '
-        'keys, or set on_bad_row: quarantine to leave the key as it was') AS "__scd2c_message"
-    FROM "copies" WHERE "_differs" ORDER BY "_arrival" LIMIT 1));
+SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
+  WITH "copies" AS (
+    SELECT i."id", i."_arrival", FIRST_VALUE(i."_arrival") OVER by_key AS "_rival",
+      i."name" IS DISTINCT FROM FIRST_VALUE(i."name") OVER by_key AS "_differs"
+    FROM "__scd2c_input" AS i JOIN "__scd2c_repeated" AS r ON r."id" = i."id"
+    WINDOW by_key AS (PARTITION BY i."id" ORDER BY i."_arrival"))
+  SELECT 'the snapshot has the key id = ' || COALESCE(CAST("id" AS VARCHAR), 'NULL') ||
+    ' twice, with different values; remove one, add the column that tells them apart to '
+    'keys, or set on_bad_row: quarantine to leave the key as it was'
+  FROM "copies" WHERE "_differs" ORDER BY "_arrival" LIMIT 1)];
 -- reconcile 9/20: find each key's anchor: its latest target row from before all of its new events
 INSERT INTO "__scd2c_reach" WITH "touched_keys" AS (
   SELECT "id", MIN("_seq") AS "_seq" FROM "__scd2c_events" WHERE getvariable('scd2c_batch') > 1 GROUP BY "id")
@@ -239,15 +212,15 @@ SELECT k."id", MAX(t."__scd2c_seq") AS "_anchor",
   MAX(t."__scd2c_seq" IS NOT NULL AND t."__END_AT" IS NULL) AS "_anchor_open"
 FROM "touched_keys" AS k LEFT JOIN "people" AS t ON t."id" = k."id" AND t."__scd2c_seq" < k."_seq" GROUP BY k."id";
 -- reconcile 10/20: gather the anchors, and the target rows after them
-INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "_row", "name", "_old_first", "_old_end")
+INSERT INTO "__scd2c_events"
 SELECT t."id", t."__scd2c_seq",
-  CASE WHEN t."__scd2c_seq" IS NOT DISTINCT FROM r."_anchor" THEN 'anchor' ELSE 'target' END, t."__scd2c_batch", FALSE,
-  t.rowid, t."name", t."__START_AT", t."__END_AT"
+  CASE WHEN t."__scd2c_seq" IS NOT DISTINCT FROM r."_anchor" THEN 'anchor' ELSE 'target' END AS "_origin",
+  t."__scd2c_batch", FALSE AS "_deleted", t."name", t."__START_AT", t."__END_AT", t.rowid
 FROM "__scd2c_reach" AS r JOIN "people" AS t ON t."id" = r."id"
 WHERE r."_anchor" IS NULL OR t."__scd2c_seq" >= r."_anchor";
 -- reconcile 11/20: gather the aux rows after the anchors; an anchor that is current has none
-INSERT INTO "__scd2c_events" ("id", "_seq", "_origin", "_arrival", "_deleted", "_row", "name")
-SELECT a."id", a."__scd2c_seq", 'aux', a."__scd2c_batch", a."__scd2c_deleted", a.rowid, a."name"
+INSERT INTO "__scd2c_events"
+SELECT a."id", a."__scd2c_seq", 'aux', a."__scd2c_batch", a."__scd2c_deleted", a."name", NULL, NULL, a.rowid
 FROM "__scd2c_reach" AS r JOIN "people__scd2c_aux" AS a ON a."id" = r."id"
 WHERE NOT r."_anchor_open" AND (r."_anchor" IS NULL OR a."__scd2c_seq" > r."_anchor");
 -- reconcile 12/20: find the next stored snapshot that speaks of each key that changes
@@ -269,8 +242,9 @@ INSERT INTO "__scd2c_restored" WITH "latest_first" AS (
   WINDOW by_key AS (PARTITION BY n."id", n."_seq" ORDER BY b."_seq" DESC))
 SELECT "id", "_seq", "_deleted", "name" FROM "latest_first" WHERE "_rank" = 1;
 -- reconcile 14/20: add that as an event
-INSERT INTO "__scd2c_events" ("id", "_seq", "_deleted", "name", "_origin", "_arrival")
-SELECT *, 'restored', getvariable('scd2c_batch') FROM "__scd2c_restored";
+INSERT INTO "__scd2c_events"
+SELECT "id", "_seq", 'restored', getvariable('scd2c_batch'), "_deleted", "name", NULL, NULL, NULL
+FROM "__scd2c_restored";
 -- reconcile 15/20: record the batch's snapshots
 INSERT INTO "people__scd2c_snapshots" ("__scd2c_version", "content")
 SELECT getvariable('scd2c_version'), getvariable('scd2c_content');
@@ -302,13 +276,11 @@ FROM "keeping_stored_repeats" WHERE "_final_rank" > 1;
 DELETE FROM "__scd2c_events" AS t USING "__scd2c_losers" AS s
 WHERE t."id" = s."id" AND t."_seq" = s."_seq" AND t."_origin" = s."_origin" AND t."_arrival" = s."_arrival";
 -- reconcile 19/20: take out the events that say the same as the one before
-INSERT INTO "__scd2c_losers"
-  ("id", "_seq", "_origin", "_arrival", "_deleted", "name", "_old_first", "_old_end", "_row", "_fate")
-WITH "compared" AS (
+INSERT INTO "__scd2c_losers" WITH "compared" AS (
   SELECT *, LAG("_deleted") OVER by_key AS "_previous_1", LAG("name") OVER by_key AS "_previous_2" FROM "__scd2c_events"
   WINDOW by_key AS (PARTITION BY "id" ORDER BY "_seq"))
 SELECT e."id", e."_seq", e."_origin", e."_arrival", e."_deleted", e."name", e."_old_first", e."_old_end", e."_row",
-  'redundant'
+  'redundant', NULL, NULL
 FROM "compared" AS e
 LEFT JOIN "people__scd2c_snapshots" AS v
   ON v."__scd2c_version" = e."_seq" AND v."content" IS NOT DISTINCT FROM 'adopted'
@@ -317,33 +289,30 @@ WHERE getvariable('scd2c_batch') > 1 AND e."_deleted" = COALESCE(e."_previous_1"
 DELETE FROM "__scd2c_events" AS t USING "__scd2c_losers" AS s
 WHERE t."id" = s."id" AND t."_seq" = s."_seq" AND t."_origin" = s."_origin" AND t."_arrival" = s."_arrival";
 -- reconcile 20/20: refuse a snapshot that deletes too much
-SET VARIABLE scd2c_refusal = (
-  SELECT error(COALESCE("__scd2c_message", 'refused'))
-  FROM (
-    WITH "sizes" AS (
-      SELECT getvariable('scd2c_version') AS "__scd2c_version", COUNT(*) AS "__scd2c_rows", 1 AS "__scd2c_changed"
-      FROM "__scd2c_input"),
-    "compared" AS (
-      SELECT "_seq", "_origin", "_deleted", COALESCE(LAG(NOT "_deleted") OVER by_key, FALSE) AS "_had_row"
-      FROM "__scd2c_events" WHERE getvariable('scd2c_batch') > 1 WINDOW by_key AS (PARTITION BY "id" ORDER BY "_seq")),
-    "changes" AS (
-      SELECT "_seq", COUNT(CASE WHEN "_deleted" AND "_had_row" AND "_origin" = 'new' THEN 1 END) AS "__scd2c_deletes",
-        COUNT(CASE WHEN NOT "_deleted" AND NOT "_had_row" THEN 1 END) AS "__scd2c_adds"
-      FROM "compared" GROUP BY "_seq"),
-    "deletions" AS (
-      SELECT s.*, COALESCE(c."__scd2c_deletes", 0) AS "__scd2c_deletes", COALESCE(c."__scd2c_adds", 0) AS "__scd2c_adds"
-      FROM "sizes" AS s LEFT JOIN "changes" AS c ON c."_seq" = s."__scd2c_version")
-    SELECT (
-      'the snapshot of version ' || CAST("__scd2c_version" AS VARCHAR) || ' would delete ' ||
-        CAST("__scd2c_deletes" AS VARCHAR) || ' of ' ||
-        CAST(("__scd2c_rows" - "__scd2c_adds") + "__scd2c_deletes" AS VARCHAR) ||
-        ' rows, and source.max_deletes is 50% by default; if the snapshot is whole, set the '
-        'variable allow_deletes') AS "__scd2c_message"
-    FROM "deletions"
-    WHERE ("__scd2c_rows" - "__scd2c_adds") + "__scd2c_deletes" >= 25
-      AND "__scd2c_deletes" * 2 > ("__scd2c_rows" - "__scd2c_adds") + "__scd2c_deletes"
-      AND NOT getvariable('scd2c_allow_deletes')
-    ORDER BY "__scd2c_version" LIMIT 1));
+SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
+  WITH "sizes" AS (
+    SELECT getvariable('scd2c_version') AS "__scd2c_version", COUNT(*) AS "__scd2c_rows", 1 AS "__scd2c_changed"
+    FROM "__scd2c_input"),
+  "compared" AS (
+    SELECT "_seq", "_origin", "_deleted", COALESCE(LAG(NOT "_deleted") OVER by_key, FALSE) AS "_had_row"
+    FROM "__scd2c_events" WHERE getvariable('scd2c_batch') > 1 WINDOW by_key AS (PARTITION BY "id" ORDER BY "_seq")),
+  "changes" AS (
+    SELECT "_seq", COUNT(CASE WHEN "_deleted" AND "_had_row" AND "_origin" = 'new' THEN 1 END) AS "__scd2c_deletes",
+      COUNT(CASE WHEN NOT "_deleted" AND NOT "_had_row" THEN 1 END) AS "__scd2c_adds"
+    FROM "compared" GROUP BY "_seq"),
+  "deletions" AS (
+    SELECT s.*, COALESCE(c."__scd2c_deletes", 0) AS "__scd2c_deletes", COALESCE(c."__scd2c_adds", 0) AS "__scd2c_adds"
+    FROM "sizes" AS s LEFT JOIN "changes" AS c ON c."_seq" = s."__scd2c_version")
+  SELECT 'the snapshot of version ' || CAST("__scd2c_version" AS VARCHAR) || ' would delete ' ||
+    CAST("__scd2c_deletes" AS VARCHAR) || ' of ' ||
+    CAST(("__scd2c_rows" - "__scd2c_adds") + "__scd2c_deletes" AS VARCHAR) ||
+    ' rows, and source.max_deletes is 50% by default; if the snapshot is whole, set the '
+    'variable allow_deletes'
+  FROM "deletions"
+  WHERE ("__scd2c_rows" - "__scd2c_adds") + "__scd2c_deletes" >= 25
+    AND "__scd2c_deletes" * 2 > ("__scd2c_rows" - "__scd2c_adds") + "__scd2c_deletes"
+    AND NOT getvariable('scd2c_allow_deletes')
+  ORDER BY "__scd2c_version" LIMIT 1)];
 
 -- tag 1/2: send the last event of each run to the target, and all others to aux; keep only what changes
 INSERT INTO "__scd2c_tagged" WITH "marked" AS (
@@ -354,11 +323,10 @@ INSERT INTO "__scd2c_tagged" WITH "marked" AS (
   FROM "__scd2c_events" WINDOW by_key AS (PARTITION BY "id" ORDER BY "_seq")),
 "placed" AS (
   SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "_old_first", "_old_end", "_row",
-    COALESCE(LAG("_next") OVER run_ends, "_key_first") AS "_first",
-    CASE WHEN "_ends_run" AND NOT "_deleted" THEN 'target' ELSE 'aux' END AS "_goes_to", "_next" AS "_end"
+    COALESCE(LAG("_next") OVER run_ends, "_key_first") AS "_first", "_next" AS "_end",
+    CASE WHEN "_ends_run" AND NOT "_deleted" THEN 'target' ELSE 'aux' END AS "_goes_to"
   FROM "marked" WINDOW run_ends AS (PARTITION BY "id" ORDER BY "_ends_run" DESC, "_seq"))
-SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "_old_first", "_old_end", "_row", "_first", "_end",
-  "_goes_to",
+SELECT *,
   "_origin" = 'anchor'
     OR ("_origin" = 'target' AND "_goes_to" = 'target' AND "_first" IS NOT DISTINCT FROM "_old_first") AS "_replaced"
 FROM "placed"
@@ -367,16 +335,9 @@ WHERE CASE WHEN "_origin" IN ('anchor', 'target')
   WHEN "_origin" = 'aux' THEN "_goes_to" <> 'aux' ELSE "_origin" = 'new' OR "_goes_to" <> 'nowhere' END;
 -- tag 2/2: send the stored events that gave way nowhere
 INSERT INTO "__scd2c_tagged"
-  ("id", "_seq", "_origin", "_arrival", "_deleted", "name", "_old_first", "_old_end", "_row", "_goes_to", "_replaced")
-SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "_old_first", "_old_end", "_row", 'nowhere', FALSE
+SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "_old_first", "_old_end", "_row", NULL, NULL, 'nowhere',
+  FALSE AS "_replaced"
 FROM "__scd2c_losers" WHERE "_origin" IN ('target', 'aux');
-
--- summary 1/2: count the late events: the new ones that come before a stored one
-SET VARIABLE scd2c_late = (
-  WITH "newest" AS (
-    SELECT "id", MAX("_seq") AS "_seq" FROM "__scd2c_events" WHERE "_origin" IN ('target', 'aux') GROUP BY "id")
-  SELECT COUNT(*) AS "late" FROM "newest" AS n JOIN "__scd2c_tagged" AS e ON e."id" = n."id"
-  WHERE e."_origin" = 'new' AND e."_seq" < n."_seq");
 
 -- merge-aux 1/3: for undo, keep the other events that gave way
 INSERT INTO "people__scd2c_undo"
@@ -398,28 +359,30 @@ SELECT "id", "name", "_first", "_end", "_seq",
   CASE WHEN "_origin" = 'new' THEN getvariable('scd2c_batch') ELSE "_arrival" END
 FROM "__scd2c_tagged" WHERE "_goes_to" = 'target' ORDER BY "_end";
 
--- summary 2/2: count what the batch did
-UPDATE "people__scd2c_ledger" AS t
-SET "events" = s."events", "late" = s."late", "repeated" = s."repeated", "overruled" = s."overruled",
-  "opened" = s."opened", "closed" = s."closed", "corrected" = s."corrected"
-FROM (
-  WITH "input" AS (SELECT COUNT(*) AS "events", getvariable('scd2c_late') AS "late" FROM "__scd2c_input"),
-  "ties" AS (
-    SELECT COUNT(CASE WHEN "_fate" = 'repeat' THEN 1 END) AS "repeated",
-      COUNT(CASE WHEN "_fate" IN ('overruled', 'conflict') THEN 1 END) AS "overruled"
-    FROM "__scd2c_losers"),
-  "versions" AS (
-    SELECT GREATEST(
-      COUNT(CASE WHEN "_goes_to" = 'target' THEN 1 END) - COUNT(CASE WHEN "_origin" IN ('anchor', 'target') THEN 1 END),
-        0) AS "opened",
-      GREATEST(
-        COUNT(CASE WHEN "_goes_to" = 'target' AND "_end" IS NOT NULL THEN 1 END) -
-          COUNT(CASE WHEN "_old_end" IS NOT NULL THEN 1 END), 0) AS "closed",
-      COUNT(
-        CASE WHEN "_old_end" IS NOT NULL OR ("_origin" = 'target' AND "_goes_to" <> 'aux' AND NOT "_replaced")
-          THEN 1 END) AS "corrected"
-    FROM "__scd2c_tagged")
-  SELECT * FROM "input" JOIN "ties" ON TRUE JOIN "versions" ON TRUE) AS s
-WHERE t."batch" = getvariable('scd2c_batch');
+-- ledger 2/3: count the late events: the new ones that come before a stored one
+SET VARIABLE scd2c_late = (
+  WITH "newest" AS (
+    SELECT "id", MAX("_seq") AS "_seq" FROM "__scd2c_events" WHERE "_origin" IN ('target', 'aux') GROUP BY "id")
+  SELECT COUNT(*) FROM "newest" AS n JOIN "__scd2c_tagged" AS e ON e."id" = n."id"
+  WHERE e."_origin" = 'new' AND e."_seq" < n."_seq");
+-- ledger 3/3: enter the batch and its counts: the keys stop a second writer or go, and the token names it to sinks
+INSERT INTO "people__scd2c_ledger" ("batch", "batch_id", "kind", "token", "applied_at", "content", "source", "events",
+  "late", "repeated", "overruled", "opened", "closed", "corrected")
+WITH "input" AS (SELECT COUNT(*) AS "events", getvariable('scd2c_late') AS "late" FROM "__scd2c_input"),
+"ties" AS (
+  SELECT COUNT(CASE WHEN "_fate" = 'repeat' THEN 1 END) AS "repeated",
+    COUNT(CASE WHEN "_fate" IN ('overruled', 'conflict') THEN 1 END) AS "overruled"
+  FROM "__scd2c_losers"),
+"versions" AS (
+  SELECT GREATEST(COUNT(CASE WHEN "_goes_to" = 'target' THEN 1 END) -
+    COUNT(CASE WHEN "_origin" IN ('anchor', 'target') THEN 1 END), 0) AS "opened",
+    GREATEST(COUNT(CASE WHEN "_goes_to" = 'target' THEN "_end" END) - COUNT("_old_end"), 0) AS "closed",
+    COUNT(CASE WHEN "_old_end" IS NOT NULL OR ("_origin" = 'target' AND "_goes_to" <> 'aux' AND NOT "_replaced")
+      THEN 1 END) AS "corrected"
+  FROM "__scd2c_tagged")
+SELECT getvariable('scd2c_batch'), getvariable('scd2c_batch_id'), 'events', sha256(CAST(uuid() AS VARCHAR)),
+  CAST(now() AS TIMESTAMPTZ), getvariable('scd2c_content'), getvariable('scd2c_source'), "events", "late", "repeated",
+  "overruled", "opened", "closed", "corrected"
+FROM "input" JOIN "ties" ON TRUE JOIN "versions" ON TRUE;
 
 COMMIT;

@@ -27,36 +27,33 @@ CREATE TEMPORARY TABLE `__scd2c_refusal` (`message` LONGTEXT CHARACTER SET utf8m
 
 -- one writer at a time
 INSERT INTO `__scd2c_refusal` (`message`)
-SELECT 'another process is writing to this flow; try again when it has finished' AS `message`
-FROM (SELECT GET_LOCK(SHA2(LOWER(CONCAT('scd2c ', DATABASE(), '.people')), 224), 60) = 1 AS ok) AS attempt
-WHERE ok IS NOT TRUE;
+WITH attempt AS (SELECT GET_LOCK(SHA2(LOWER(CONCAT('scd2c ', DATABASE(), '.people')), 224), 60) = 1 AS ok)
+SELECT 'another process is writing to this flow; try again when it has finished' FROM attempt WHERE ok IS NOT TRUE;
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 
 -- prepare 1/30: refuse a table that is not this flow's, and a flow that has lost a table
 INSERT INTO `__scd2c_refusal` (`message`) WITH `columns_found` AS (
-  SELECT COUNT(CASE WHEN LOWER(`table_name`) = 'people__scd2c_flow' THEN 1 END) AS `flow`,
-    COUNT(CASE WHEN LOWER(`table_name`) = 'people__scd2c_ledger' THEN 1 END) AS `ledger`,
-    COUNT(CASE WHEN LOWER(`table_name`) = 'people' THEN 1 END) AS `target`,
-    COUNT(CASE WHEN LOWER(`table_name`) = 'people' AND `column_name` = '__scd2c_batch' THEN 1 END) AS `target_mark`,
-    COUNT(CASE WHEN LOWER(`table_name`) = 'people__scd2c_aux' THEN 1 END) AS `aux`
+  SELECT COUNT(IF(LOWER(`table_name`) = 'people__scd2c_flow', 1, NULL)) AS `flow`,
+    COUNT(IF(LOWER(`table_name`) = 'people__scd2c_ledger', 1, NULL)) AS `ledger`,
+    COUNT(IF(LOWER(`table_name`) = 'people', 1, NULL)) AS `target`,
+    COUNT(IF(LOWER(`table_name`) = 'people' AND `column_name` = '__scd2c_batch', 1, NULL)) AS `target_mark`,
+    COUNT(IF(LOWER(`table_name`) = 'people__scd2c_aux', 1, NULL)) AS `aux`
   FROM `information_schema`.`columns`
   WHERE (table_schema = DATABASE()
-    AND table_name IN ('people__scd2c_flow', 'people__scd2c_ledger', 'people', 'people__scd2c_aux'))),
-`problems` AS (
-  SELECT CASE WHEN `target` > 0 AND (`target_mark` = 0 OR `flow` = 0)
-    THEN 'the table people exists and is not this flow''s'
-    WHEN `target` = 0 AND `ledger` > 0 THEN 'the flow''s table people has been dropped'
-    WHEN `aux` = 0 AND `ledger` > 0 THEN 'the flow''s table people__scd2c_aux has been dropped' END AS `problem`
-  FROM `columns_found`)
-SELECT CONCAT(`problem`,
+    AND table_name IN ('people__scd2c_flow', 'people__scd2c_ledger', 'people', 'people__scd2c_aux')))
+SELECT CONCAT(CASE WHEN `target` > 0 AND (`target_mark` = 0 OR `flow` = 0)
+  THEN 'the table people exists and is not this flow''s'
+  WHEN `target` = 0 AND `ledger` > 0 THEN 'the flow''s table people has been dropped'
+  ELSE 'the flow''s table people__scd2c_aux has been dropped' END,
   '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
-    'starts a flow again') AS `__scd2c_message`
-FROM `problems` WHERE `problem` IS NOT NULL LIMIT 1;
+    'starts a flow again')
+FROM `columns_found`
+WHERE (`target` > 0 AND (`target_mark` = 0 OR `flow` = 0)) OR (`ledger` > 0 AND (`target` = 0 OR `aux` = 0));
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 -- prepare 2/30: the flow's meaning, which later runs must share
-CREATE TABLE IF NOT EXISTS `people__scd2c_flow` (`format_version` BIGINT NOT NULL, `fingerprint` VARCHAR(64) NOT NULL,
+CREATE TABLE IF NOT EXISTS `people__scd2c_flow` (`format_version` BIGINT, `fingerprint` VARCHAR(64) NOT NULL,
   `meaning` LONGTEXT NOT NULL, `migration` LONGTEXT, PRIMARY KEY (`format_version`)) ENGINE=InnoDB
   COLLATE=utf8mb4_0900_bin;
 -- prepare 3/30: if the flow is new, store its meaning
@@ -71,67 +68,61 @@ FROM `known` WHERE `meanings` = 0;
 -- prepare 4/30: refuse a flow whose stored meaning is another
 INSERT INTO `__scd2c_refusal` (`message`)
 SELECT 'the stored meaning of people is not the one that this SQL was compiled for; run '
-  'scd2c migrate, then compile again with --db' AS `__scd2c_message`
+  'scd2c migrate, then compile again with --db'
 FROM `people__scd2c_flow`
 WHERE `migration` IS NOT NULL OR `format_version` > 3
-  OR `fingerprint` <> '64228faadff1ee073aab9bc8e69a12383eec9480b429f3088d513c2e236141b1'
-LIMIT 1;
+  OR `fingerprint` <> '64228faadff1ee073aab9bc8e69a12383eec9480b429f3088d513c2e236141b1';
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 -- prepare 5/30: refuse a flow that has lost another of its tables
 INSERT INTO `__scd2c_refusal` (`message`) WITH `columns_found` AS (
-  SELECT COUNT(CASE WHEN LOWER(`table_name`) = 'people__scd2c_ledger' THEN 1 END) AS `ledger`,
-    COUNT(CASE WHEN LOWER(`table_name`) = 'people__scd2c_snapshots' THEN 1 END) AS `table_1`,
-    COUNT(CASE WHEN LOWER(`table_name`) = 'people__scd2c_held' THEN 1 END) AS `table_2`
+  SELECT COUNT(IF(LOWER(`table_name`) = 'people__scd2c_ledger', 1, NULL)) AS `ledger`,
+    COUNT(IF(LOWER(`table_name`) = 'people__scd2c_snapshots', 1, NULL)) AS `table_1`,
+    COUNT(IF(LOWER(`table_name`) = 'people__scd2c_held', 1, NULL)) AS `table_2`
   FROM `information_schema`.`columns`
   WHERE (table_schema = DATABASE()
-    AND table_name IN ('people__scd2c_ledger', 'people__scd2c_snapshots', 'people__scd2c_held'))),
-`problems` AS (
-  SELECT CASE WHEN `table_1` = 0 AND `ledger` > 0 THEN 'the flow''s table people__scd2c_snapshots has been dropped'
-    WHEN `table_2` = 0 AND `ledger` > 0 THEN 'the flow''s table people__scd2c_held has been dropped' END AS `problem`
-  FROM `columns_found`)
-SELECT CONCAT(`problem`,
-  '; restore it; an aggregate is made again if you take it out of the spec for one run,'
-    ' and scd2c reset starts the whole flow again') AS `__scd2c_message`
-FROM `problems` WHERE `problem` IS NOT NULL LIMIT 1;
+    AND table_name IN ('people__scd2c_ledger', 'people__scd2c_snapshots', 'people__scd2c_held')))
+SELECT CONCAT(IF(`table_1` = 0 AND `ledger` > 0, 'the flow''s table people__scd2c_snapshots has been dropped',
+  'the flow''s table people__scd2c_held has been dropped'),
+  '; restore it; scd2c reset starts the whole flow again')
+FROM `columns_found` WHERE `ledger` > 0 AND (`table_1` = 0 OR `table_2` = 0);
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 -- prepare 6/30: upgrade a flow of an earlier format
 UPDATE `people__scd2c_flow` AS t SET t.`format_version` = 3 WHERE t.`format_version` < 3;
 -- prepare 7/30: one row for each version
-CREATE TABLE IF NOT EXISTS `people` (`id` BIGINT NOT NULL, `name` LONGTEXT, `__START_AT` DATE NOT NULL, `__END_AT` DATE,
+CREATE TABLE IF NOT EXISTS `people` (`id` BIGINT, `name` LONGTEXT, `__START_AT` DATE, `__END_AT` DATE,
   `__scd2c_seq` DATE NOT NULL, `__scd2c_batch` BIGINT NOT NULL, PRIMARY KEY (`id`, `__START_AT`)) ENGINE=InnoDB
   COLLATE=utf8mb4_0900_bin;
 -- prepare 8/30: the events that the target does not show: no-op upserts and tombstones
-CREATE TABLE IF NOT EXISTS `people__scd2c_aux` (`id` BIGINT NOT NULL, `__scd2c_seq` DATE NOT NULL,
-  `__scd2c_deleted` BOOLEAN NOT NULL, `name` LONGTEXT, `__scd2c_batch` BIGINT NOT NULL,
-  PRIMARY KEY (`id`, `__scd2c_seq`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
+CREATE TABLE IF NOT EXISTS `people__scd2c_aux` (`id` BIGINT, `__scd2c_seq` DATE, `__scd2c_deleted` BOOLEAN NOT NULL,
+  `name` LONGTEXT, `__scd2c_batch` BIGINT NOT NULL, PRIMARY KEY (`id`, `__scd2c_seq`)) ENGINE=InnoDB
+  COLLATE=utf8mb4_0900_bin;
 -- prepare 9/30: the version of every snapshot applied
 CREATE TABLE IF NOT EXISTS `people__scd2c_snapshots`
-  (`__scd2c_version` DATE NOT NULL, `content` VARCHAR(64), PRIMARY KEY (`__scd2c_version`)) ENGINE=InnoDB
+  (`__scd2c_version` DATE, `content` VARCHAR(64), PRIMARY KEY (`__scd2c_version`)) ENGINE=InnoDB
   COLLATE=utf8mb4_0900_bin;
 -- prepare 10/30: the keys whose row in a snapshot was quarantined, so that it says nothing of them
 CREATE TABLE IF NOT EXISTS `people__scd2c_held`
-  (`__scd2c_version` DATE NOT NULL, `id` BIGINT NOT NULL, PRIMARY KEY (`__scd2c_version`, `id`)) ENGINE=InnoDB
-  COLLATE=utf8mb4_0900_bin;
+  (`__scd2c_version` DATE, `id` BIGINT, PRIMARY KEY (`__scd2c_version`, `id`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
 -- prepare 11/30: the events that target and aux have dropped, for undo
-CREATE TABLE IF NOT EXISTS `people__scd2c_undo` (`id` BIGINT NOT NULL, `__scd2c_seq` DATE NOT NULL,
-  `__scd2c_batch` BIGINT NOT NULL, `__scd2c_arrival` BIGINT NOT NULL, `__scd2c_until` BIGINT NOT NULL,
-  `__scd2c_repeats` BIGINT, `__scd2c_deleted` BOOLEAN, `name` LONGTEXT,
-  PRIMARY KEY (`id`, `__scd2c_seq`, `__scd2c_batch`, `__scd2c_arrival`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
+CREATE TABLE IF NOT EXISTS `people__scd2c_undo` (`id` BIGINT, `__scd2c_seq` DATE, `__scd2c_batch` BIGINT,
+  `__scd2c_arrival` BIGINT, `__scd2c_until` BIGINT NOT NULL, `__scd2c_repeats` BIGINT, `__scd2c_deleted` BOOLEAN,
+  `name` LONGTEXT, PRIMARY KEY (`id`, `__scd2c_seq`, `__scd2c_batch`, `__scd2c_arrival`)) ENGINE=InnoDB
+  COLLATE=utf8mb4_0900_bin;
 -- prepare 12/30: the batches that brought each snapshot
-CREATE TABLE IF NOT EXISTS `people__scd2c_origins` (`__scd2c_seq` DATE NOT NULL, `__scd2c_batch` BIGINT NOT NULL,
-  `content` VARCHAR(64), PRIMARY KEY (`__scd2c_seq`, `__scd2c_batch`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
+CREATE TABLE IF NOT EXISTS `people__scd2c_origins`
+  (`__scd2c_seq` DATE, `__scd2c_batch` BIGINT, `content` VARCHAR(64), PRIMARY KEY (`__scd2c_seq`, `__scd2c_batch`))
+  ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
 -- prepare 13/30: up to which batch there are no undo records, and why
 CREATE TABLE IF NOT EXISTS `people__scd2c_undo_limits`
-  (`reason` VARCHAR(9) NOT NULL, `batch` BIGINT NOT NULL, PRIMARY KEY (`reason`)) ENGINE=InnoDB
-  COLLATE=utf8mb4_0900_bin;
+  (`reason` VARCHAR(9), `batch` BIGINT NOT NULL, PRIMARY KEY (`reason`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
 -- prepare 14/30: one row for each batch applied
-CREATE TABLE IF NOT EXISTS `people__scd2c_ledger` (`batch` BIGINT NOT NULL, `batch_id` VARCHAR(255) NOT NULL,
+CREATE TABLE IF NOT EXISTS `people__scd2c_ledger` (`batch` BIGINT, `batch_id` VARCHAR(255) NOT NULL,
   `kind` VARCHAR(9) NOT NULL, `token` VARCHAR(64) NOT NULL, `applied_at` DATETIME(6) NOT NULL, `content` VARCHAR(64),
   `source` LONGTEXT, `only_for_sink` VARCHAR(64), `events` BIGINT, `skipped` BIGINT, `quarantined` BIGINT,
   `too_old` BIGINT, `forgotten` BIGINT, `repeated` BIGINT, `overruled` BIGINT, `late` BIGINT, `opened` BIGINT,
-  `closed` BIGINT, `corrected` BIGINT, PRIMARY KEY (`batch`), UNIQUE (`batch_id`)) ENGINE=InnoDB
+  `closed` BIGINT, `corrected` BIGINT, UNIQUE (`batch_id`), PRIMARY KEY (`batch`)) ENGINE=InnoDB
   COLLATE=utf8mb4_0900_bin;
 -- prepare 15/30: list what is stored without a record as from batch 0
 INSERT INTO `people__scd2c_origins` (`__scd2c_seq`, `__scd2c_batch`, `content`)
@@ -143,59 +134,46 @@ INSERT INTO `people__scd2c_undo_limits` (`reason`, `batch`)
 WITH `so_far` AS (SELECT COALESCE(MAX(`batch`), 0) AS `last_batch` FROM `people__scd2c_ledger`)
 SELECT 'began', `last_batch` FROM `so_far`
 LEFT JOIN `people__scd2c_undo_limits` FORCE INDEX (PRIMARY) ON `reason` = 'began' WHERE `reason` IS NULL;
+-- in case this session has made the work tables before
+DROP TEMPORARY TABLE IF EXISTS `__scd2c_input`, `__scd2c_events`, `__scd2c_listed`, `__scd2c_repeated`, `__scd2c_reach`,
+  `__scd2c_following`, `__scd2c_restored`, `__scd2c_ties`, `__scd2c_losers`, `__scd2c_tagged`;
 -- prepare 17/30: a work table for the batch as it came
-DROP TEMPORARY TABLE IF EXISTS `__scd2c_input`;
 CREATE TEMPORARY TABLE `__scd2c_input`
-  (`_arrival` BIGINT NOT NULL, `_problem` LONGTEXT, `id` BIGINT, `name` LONGTEXT, PRIMARY KEY (`_arrival`))
-  ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
+  (`_arrival` BIGINT, `_problem` LONGTEXT, `id` BIGINT, `name` LONGTEXT, PRIMARY KEY (`_arrival`)) ENGINE=InnoDB
+  COLLATE=utf8mb4_0900_bin;
 -- prepare 18/30: a work table for the batch's events, and the stored ones that they can affect
-DROP TEMPORARY TABLE IF EXISTS `__scd2c_events`;
-CREATE TEMPORARY TABLE `__scd2c_events` (`id` BIGINT NOT NULL, `_seq` DATE NOT NULL,
-  `_origin` ENUM('anchor', 'aux', 'new', 'restored', 'target') NOT NULL, `_arrival` BIGINT NOT NULL,
-  `_deleted` BOOLEAN NOT NULL, `name` LONGTEXT, `_old_first` DATE, `_old_end` DATE,
-  PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
+CREATE TEMPORARY TABLE `__scd2c_events` (`id` BIGINT, `_seq` DATE,
+  `_origin` ENUM('anchor', 'aux', 'new', 'restored', 'target'), `_arrival` BIGINT, `_deleted` BOOLEAN NOT NULL,
+  `name` LONGTEXT, `_old_first` DATE, `_old_end` DATE, PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)) ENGINE=InnoDB
+  COLLATE=utf8mb4_0900_bin;
 -- prepare 19/30: a work table for the keys that the snapshot lists
-DROP TEMPORARY TABLE IF EXISTS `__scd2c_listed`;
-CREATE TEMPORARY TABLE `__scd2c_listed`
-  (`id` BIGINT NOT NULL, `_copies` BIGINT NOT NULL, PRIMARY KEY (`id`) USING BTREE) COLLATE=utf8mb4_0900_bin;
+CREATE TEMPORARY TABLE `__scd2c_listed` (`id` BIGINT, `_copies` BIGINT NOT NULL, PRIMARY KEY (`id`) USING BTREE);
 -- prepare 20/30: a work table for the keys that the snapshot lists more than once
-DROP TEMPORARY TABLE IF EXISTS `__scd2c_repeated`;
-CREATE TEMPORARY TABLE `__scd2c_repeated` (`id` BIGINT NOT NULL, PRIMARY KEY (`id`) USING BTREE)
-  COLLATE=utf8mb4_0900_bin;
+CREATE TEMPORARY TABLE `__scd2c_repeated` (`id` BIGINT, PRIMARY KEY (`id`) USING BTREE);
 -- prepare 21/30: a work table for how far back each touched key must be read
-DROP TEMPORARY TABLE IF EXISTS `__scd2c_reach`;
 CREATE TEMPORARY TABLE `__scd2c_reach`
-  (`id` BIGINT NOT NULL, `_anchor` DATE, `_anchor_open` BOOLEAN NOT NULL, PRIMARY KEY (`id`) USING BTREE)
-  COLLATE=utf8mb4_0900_bin;
+  (`id` BIGINT, `_anchor` DATE, `_anchor_open` BOOLEAN NOT NULL, PRIMARY KEY (`id`) USING BTREE);
 -- prepare 22/30: a work table for the next version of each key that changes
-DROP TEMPORARY TABLE IF EXISTS `__scd2c_following`;
-CREATE TEMPORARY TABLE `__scd2c_following`
-  (`id` BIGINT NOT NULL, `_seq` DATE NOT NULL, PRIMARY KEY (`id`, `_seq`) USING BTREE) COLLATE=utf8mb4_0900_bin;
+CREATE TEMPORARY TABLE `__scd2c_following` (`id` BIGINT, `_seq` DATE, PRIMARY KEY (`id`, `_seq`) USING BTREE);
 -- prepare 23/30: a work table for what later snapshots said
-DROP TEMPORARY TABLE IF EXISTS `__scd2c_restored`;
 CREATE TEMPORARY TABLE `__scd2c_restored`
-  (`id` BIGINT NOT NULL, `_seq` DATE NOT NULL, `_deleted` BOOLEAN, `name` LONGTEXT, PRIMARY KEY (`id`, `_seq`))
-  ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
--- prepare 24/30: a work table for the keys and sequences that several events share
-DROP TEMPORARY TABLE IF EXISTS `__scd2c_ties`;
-CREATE TEMPORARY TABLE `__scd2c_ties`
-  (`id` BIGINT NOT NULL, `_seq` DATE NOT NULL, PRIMARY KEY (`id`, `_seq`) USING BTREE) COLLATE=utf8mb4_0900_bin;
--- prepare 25/30: a work table for the events that give way to another
-DROP TEMPORARY TABLE IF EXISTS `__scd2c_losers`;
-CREATE TEMPORARY TABLE `__scd2c_losers` (`id` BIGINT NOT NULL, `_seq` DATE NOT NULL,
-  `_origin` ENUM('anchor', 'aux', 'new', 'restored', 'target') NOT NULL, `_arrival` BIGINT NOT NULL,
-  `_deleted` BOOLEAN NOT NULL, `name` LONGTEXT, `_old_first` DATE, `_old_end` DATE, `_fate` VARCHAR(9) NOT NULL,
-  `_differences` LONGTEXT, `_rival` BIGINT, PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)) ENGINE=InnoDB
+  (`id` BIGINT, `_seq` DATE, `_deleted` BOOLEAN, `name` LONGTEXT, PRIMARY KEY (`id`, `_seq`)) ENGINE=InnoDB
   COLLATE=utf8mb4_0900_bin;
+-- prepare 24/30: a work table for the keys and sequences that several events share
+CREATE TEMPORARY TABLE `__scd2c_ties` (`id` BIGINT, `_seq` DATE, PRIMARY KEY (`id`, `_seq`) USING BTREE);
+-- prepare 25/30: a work table for the events that give way to another
+CREATE TEMPORARY TABLE `__scd2c_losers` (`id` BIGINT, `_seq` DATE,
+  `_origin` ENUM('anchor', 'aux', 'new', 'restored', 'target'), `_arrival` BIGINT, `_deleted` BOOLEAN NOT NULL,
+  `name` LONGTEXT, `_old_first` DATE, `_old_end` DATE, `_fate` VARCHAR(9) NOT NULL, `_differences` LONGTEXT,
+  `_rival` BIGINT, PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
 -- prepare 26/30: a work table for the events that must be written or removed
-DROP TEMPORARY TABLE IF EXISTS `__scd2c_tagged`;
-CREATE TEMPORARY TABLE `__scd2c_tagged` (`id` BIGINT NOT NULL, `_seq` DATE NOT NULL,
-  `_origin` ENUM('anchor', 'aux', 'new', 'restored', 'target') NOT NULL, `_arrival` BIGINT NOT NULL,
-  `_deleted` BOOLEAN NOT NULL, `name` LONGTEXT, `_old_first` DATE, `_old_end` DATE, `_first` DATE, `_end` DATE,
+CREATE TEMPORARY TABLE `__scd2c_tagged` (`id` BIGINT, `_seq` DATE,
+  `_origin` ENUM('anchor', 'aux', 'new', 'restored', 'target'), `_arrival` BIGINT, `_deleted` BOOLEAN NOT NULL,
+  `name` LONGTEXT, `_old_first` DATE, `_old_end` DATE, `_first` DATE, `_end` DATE,
   `_goes_to` ENUM('aux', 'nowhere', 'target') NOT NULL, `_replaced` BOOLEAN NOT NULL,
   PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)) ENGINE=InnoDB COLLATE=utf8mb4_0900_bin;
 -- prepare 27/30: the batch's id, the digest of its content if it has one, and where it comes from
-SET @scd2c_batch_id = CAST(UUID() AS CHAR);
+SET @scd2c_batch_id = UUID();
 SET @scd2c_content = NULL;
 SET @scd2c_source = NULL;
 -- prepare 28/30: the snapshot's version
@@ -208,35 +186,30 @@ SET @scd2c_allow_deletes = FALSE;
 -- everything up to COMMIT happens whole or not at all
 BEGIN;
 
--- ledger 1/2: take the next batch number
-SET @scd2c_batch = (SELECT COALESCE(MAX(`batch`), 0) + 1 AS `batch` FROM `people__scd2c_ledger`);
--- ledger 2/2: enter the batch: the keys stop a second writer or a second go, and the token names it to sinks
-INSERT INTO `people__scd2c_ledger` (`batch`, `batch_id`, `kind`, `token`, `applied_at`, `content`, `source`)
-SELECT @scd2c_batch, @scd2c_batch_id, 'events', SHA2(CAST(UUID() AS CHAR), 256), UTC_TIMESTAMP(6), @scd2c_content,
-  @scd2c_source;
+-- ledger 1/3: take the next batch number
+SET @scd2c_batch = (SELECT COALESCE(MAX(`batch`), 0) + 1 FROM `people__scd2c_ledger`);
 
 -- reconcile 1/21: refuse the batch if a row is bad
 INSERT INTO `__scd2c_refusal` (`message`)
-SELECT CONCAT(CASE WHEN `_problem` IS NOT NULL THEN `_problem` WHEN `id` IS NULL THEN 'the key column "id" is NULL' END,
-  '; correct the row or the spec, or set on_bad_row: quarantine to apply the other rows') AS `__scd2c_message`
+SELECT CONCAT(IF(`_problem` IS NOT NULL, `_problem`, 'the key column "id" is NULL'),
+  '; correct the row or the spec, or set on_bad_row: quarantine to apply the other rows')
 FROM `__scd2c_input` WHERE `_problem` IS NOT NULL OR `id` IS NULL ORDER BY `_arrival` LIMIT 1;
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 -- reconcile 2/21: refuse a snapshot without a good row
 SET @scd2c_good_rows = (
-  WITH `one_row` AS (SELECT `_arrival` FROM `__scd2c_input` LIMIT 1) SELECT COUNT(*) AS `good_rows` FROM `one_row`);
+  WITH `one_row` AS (SELECT `_arrival` FROM `__scd2c_input` LIMIT 1) SELECT COUNT(*) FROM `one_row`);
 INSERT INTO `__scd2c_refusal` (`message`)
 WITH `size` AS (SELECT @scd2c_good_rows = 0 AND NOT @scd2c_allow_empty AS `_is_empty`)
 SELECT 'the snapshot is empty, so it would delete every key; if the table really is empty, '
-  'run again with --allow-empty' AS `__scd2c_message`
+  'run again with --allow-empty'
 FROM `size` WHERE `_is_empty` LIMIT 1;
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 -- reconcile 3/21: if the snapshot is late, find the last stored one that it can affect
 SET @scd2c_last_affected_version = (
-  SELECT COALESCE(
-    MIN(CASE WHEN NOT (v.`content` <=> 'adopted') AND h.`__scd2c_version` IS NULL THEN v.`__scd2c_version` END),
-      MAX(v.`__scd2c_version`)) AS `last_affected_version`
+  SELECT COALESCE(MIN(IF(NOT (v.`content` <=> 'adopted') AND h.`__scd2c_version` IS NULL, v.`__scd2c_version`, NULL)),
+    MAX(v.`__scd2c_version`))
   FROM `people__scd2c_snapshots` AS v
   LEFT JOIN `people__scd2c_held` AS h FORCE INDEX (PRIMARY) ON h.`__scd2c_version` = v.`__scd2c_version`
   WHERE v.`__scd2c_version` > CAST(@scd2c_version AS DATE));
@@ -244,12 +217,12 @@ SET @scd2c_last_affected_version = (
 DELETE t FROM `people__scd2c_snapshots` AS t WHERE t.`__scd2c_version` = CAST(@scd2c_version AS DATE);
 DELETE t FROM `people__scd2c_held` AS t WHERE t.`__scd2c_version` = CAST(@scd2c_version AS DATE);
 -- reconcile 5/21: take an upsert for each row that the target does not already show
-INSERT INTO `__scd2c_events` (`id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`) WITH `rows_then` AS (
+INSERT INTO `__scd2c_events` WITH `rows_then` AS (
   SELECT t.`id`, t.`name`, t.`__scd2c_seq` FROM `people` AS t
   WHERE COALESCE(t.`__START_AT` <= CAST(@scd2c_version AS DATE), FALSE)
     AND (t.`__END_AT` IS NULL OR t.`__END_AT` > CAST(@scd2c_version AS DATE)))
-SELECT i.`id`, CAST(@scd2c_version AS DATE), 'new', i.`_arrival`, FALSE, i.`name` FROM `__scd2c_input` AS i
-LEFT JOIN `rows_then` AS t ON t.`id` = i.`id`
+SELECT i.`id`, CAST(@scd2c_version AS DATE), 'new', i.`_arrival`, FALSE AS `_deleted`, i.`name`, NULL, NULL
+FROM `__scd2c_input` AS i LEFT JOIN `rows_then` AS t ON t.`id` = i.`id`
 WHERE t.`__scd2c_seq` IS NULL OR NOT (t.`__scd2c_seq` <= CAST(@scd2c_version AS DATE)) OR NOT (i.`name` <=> t.`name`);
 -- reconcile 6/21: list the snapshot's keys
 INSERT INTO `__scd2c_listed` SELECT i.`id`, COUNT(*) AS `_copies` FROM `__scd2c_input` AS i GROUP BY i.`id`;
@@ -263,7 +236,7 @@ INSERT INTO `__scd2c_refusal` (`message`) WITH `copies` AS (
   WINDOW by_key AS (PARTITION BY i.`id` ORDER BY i.`_arrival`))
 SELECT CONCAT('the snapshot has the key id = ', COALESCE(CAST(`id` AS CHAR), 'NULL'),
   ' twice, with different values; remove one, add the column that tells them apart to '
-    'keys, or set on_bad_row: quarantine to leave the key as it was') AS `__scd2c_message`
+    'keys, or set on_bad_row: quarantine to leave the key as it was')
 FROM `copies` WHERE `_differs` ORDER BY `_arrival` LIMIT 1;
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
@@ -282,16 +255,14 @@ FROM `touched_keys` AS k LEFT JOIN `people` AS t FORCE INDEX (PRIMARY) ON t.`id`
 GROUP BY k.`id`;
 -- reconcile 11/21: gather the anchors, and the target rows after them
 INSERT INTO `__scd2c_events`
-SELECT t.`id`, t.`__scd2c_seq` AS `_seq`,
-  CASE WHEN t.`__scd2c_seq` <=> r.`_anchor` THEN 'anchor' ELSE 'target' END AS `_origin`,
-  t.`__scd2c_batch` AS `_arrival`, FALSE AS `_deleted`, t.`name`, t.`__START_AT` AS `_old_first`,
-  t.`__END_AT` AS `_old_end`
+SELECT t.`id`, t.`__scd2c_seq`, IF(t.`__scd2c_seq` <=> r.`_anchor`, 'anchor', 'target') AS `_origin`, t.`__scd2c_batch`,
+  FALSE AS `_deleted`, t.`name`, t.`__START_AT`, t.`__END_AT`
 FROM `__scd2c_reach` AS r STRAIGHT_JOIN `people` AS t FORCE INDEX (PRIMARY) ON t.`id` = r.`id`
 WHERE r.`_anchor` IS NULL OR t.`__scd2c_seq` >= r.`_anchor`;
 -- reconcile 12/21: gather the aux rows after the anchors; an anchor that is current has none
-INSERT INTO `__scd2c_events` (`id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`)
-SELECT a.`id`, a.`__scd2c_seq`, 'aux', a.`__scd2c_batch`, a.`__scd2c_deleted`, a.`name` FROM `__scd2c_reach` AS r
-STRAIGHT_JOIN `people__scd2c_aux` AS a FORCE INDEX (PRIMARY) ON a.`id` = r.`id`
+INSERT INTO `__scd2c_events`
+SELECT a.`id`, a.`__scd2c_seq`, 'aux', a.`__scd2c_batch`, a.`__scd2c_deleted`, a.`name`, NULL, NULL
+FROM `__scd2c_reach` AS r STRAIGHT_JOIN `people__scd2c_aux` AS a FORCE INDEX (PRIMARY) ON a.`id` = r.`id`
 WHERE NOT r.`_anchor_open` AND (r.`_anchor` IS NULL OR a.`__scd2c_seq` > r.`_anchor`);
 -- reconcile 13/21: find the next stored snapshot that speaks of each key that changes
 INSERT INTO `__scd2c_following` WITH `block_ends` AS (
@@ -314,8 +285,8 @@ INSERT INTO `__scd2c_restored` WITH `latest_first` AS (
   WINDOW by_key AS (PARTITION BY n.`id`, n.`_seq` ORDER BY b.`_seq` DESC))
 SELECT `id`, `_seq`, `_deleted`, `name` FROM `latest_first` WHERE `_rank` = 1;
 -- reconcile 15/21: add that as an event
-INSERT INTO `__scd2c_events` (`id`, `_seq`, `_deleted`, `name`, `_origin`, `_arrival`)
-SELECT *, 'restored', @scd2c_batch FROM `__scd2c_restored`;
+INSERT INTO `__scd2c_events`
+SELECT `id`, `_seq`, 'restored', @scd2c_batch, `_deleted`, `name`, NULL, NULL FROM `__scd2c_restored`;
 -- reconcile 16/21: record the batch's snapshots
 INSERT INTO `people__scd2c_snapshots` (`__scd2c_version`, `content`)
 SELECT CAST(@scd2c_version AS DATE), @scd2c_content;
@@ -328,8 +299,8 @@ INSERT INTO `__scd2c_ties` SELECT `id`, `_seq` FROM `__scd2c_events` GROUP BY `i
 -- reconcile 19/21: take out the losers of each tie: the last to arrive wins, unless it repeats a stored event
 INSERT INTO `__scd2c_losers` WITH `ranked` AS (
   SELECT e.*, ROW_NUMBER() OVER tie AS `_rank`, e.`_deleted` = FIRST_VALUE(e.`_deleted`) OVER tie AS `_same_kind`,
-    CONCAT_WS(', ', CASE WHEN NOT (e.`name` <=> FIRST_VALUE(e.`name`) OVER tie) THEN '"name"' END) AS `_differences`,
-    FIRST_VALUE(CASE WHEN e.`_origin` = 'new' THEN e.`_arrival` END) OVER tie AS `_rival`
+    CONCAT_WS(', ', IF(NOT (e.`name` <=> FIRST_VALUE(e.`name`) OVER tie), '"name"', NULL)) AS `_differences`,
+    FIRST_VALUE(IF(e.`_origin` = 'new', e.`_arrival`, NULL)) OVER tie AS `_rival`
   FROM `__scd2c_ties` AS t
   STRAIGHT_JOIN `__scd2c_events` AS e FORCE INDEX (PRIMARY) ON e.`id` = t.`id` AND e.`_seq` = t.`_seq`
   WINDOW tie
@@ -347,12 +318,11 @@ FROM `keeping_stored_repeats` WHERE `_final_rank` > 1;
 DELETE t FROM `__scd2c_losers` AS s STRAIGHT_JOIN `__scd2c_events` AS t FORCE INDEX (PRIMARY)
 WHERE t.`id` = s.`id` AND t.`_seq` = s.`_seq` AND t.`_origin` = s.`_origin` AND t.`_arrival` = s.`_arrival`;
 -- reconcile 20/21: take out the events that say the same as the one before
-INSERT INTO `__scd2c_losers`
-  (`id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`, `_old_first`, `_old_end`, `_fate`)
-WITH `compared` AS (
+INSERT INTO `__scd2c_losers` WITH `compared` AS (
   SELECT *, LAG(`_deleted`) OVER by_key AS `_previous_1`, LAG(`name`) OVER by_key AS `_previous_2` FROM `__scd2c_events`
   WINDOW by_key AS (PARTITION BY `id` ORDER BY `_seq`))
-SELECT e.`id`, e.`_seq`, e.`_origin`, e.`_arrival`, e.`_deleted`, e.`name`, e.`_old_first`, e.`_old_end`, 'redundant'
+SELECT e.`id`, e.`_seq`, e.`_origin`, e.`_arrival`, e.`_deleted`, e.`name`, e.`_old_first`, e.`_old_end`, 'redundant',
+  NULL, NULL
 FROM `compared` AS e
 LEFT JOIN `people__scd2c_snapshots` AS v FORCE INDEX (PRIMARY)
   ON v.`__scd2c_version` = e.`_seq` AND v.`content` <=> 'adopted'
@@ -368,8 +338,8 @@ INSERT INTO `__scd2c_refusal` (`message`) WITH `sizes` AS (
   SELECT `_seq`, `_origin`, `_deleted`, COALESCE(LAG(NOT `_deleted`) OVER by_key, FALSE) AS `_had_row`
   FROM `__scd2c_events` WHERE @scd2c_batch > 1 WINDOW by_key AS (PARTITION BY `id` ORDER BY `_seq`)),
 `changes` AS (
-  SELECT `_seq`, COUNT(CASE WHEN `_deleted` AND `_had_row` AND `_origin` = 'new' THEN 1 END) AS `__scd2c_deletes`,
-    COUNT(CASE WHEN NOT `_deleted` AND NOT `_had_row` THEN 1 END) AS `__scd2c_adds`
+  SELECT `_seq`, COUNT(IF(`_deleted` AND `_had_row` AND `_origin` = 'new', 1, NULL)) AS `__scd2c_deletes`,
+    COUNT(IF(NOT `_deleted` AND NOT `_had_row`, 1, NULL)) AS `__scd2c_adds`
   FROM `compared` GROUP BY `_seq`),
 `deletions` AS (
   SELECT s.*, COALESCE(c.`__scd2c_deletes`, 0) AS `__scd2c_deletes`, COALESCE(c.`__scd2c_adds`, 0) AS `__scd2c_adds`
@@ -377,7 +347,7 @@ INSERT INTO `__scd2c_refusal` (`message`) WITH `sizes` AS (
 SELECT CONCAT('the snapshot of version ', CAST(`__scd2c_version` AS CHAR), ' would delete ',
   CAST(`__scd2c_deletes` AS CHAR), ' of ', CAST((`__scd2c_rows` - `__scd2c_adds`) + `__scd2c_deletes` AS CHAR),
   ' rows, and source.max_deletes is 50% by default; if the snapshot is whole, set the '
-    'variable allow_deletes') AS `__scd2c_message`
+    'variable allow_deletes')
 FROM `deletions`
 WHERE (`__scd2c_rows` - `__scd2c_adds`) + `__scd2c_deletes` >= 25
   AND `__scd2c_deletes` * 2 > (`__scd2c_rows` - `__scd2c_adds`) + `__scd2c_deletes` AND NOT @scd2c_allow_deletes
@@ -388,16 +358,16 @@ UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 -- tag 1/2: send the last event of each run to the target, and all others to aux; keep only what changes
 INSERT INTO `__scd2c_tagged` WITH `marked` AS (
   SELECT *, LEAD(`_seq`) OVER by_key AS `_next`,
-    FIRST_VALUE(CASE WHEN `_origin` = 'anchor' THEN `_old_first` ELSE `_seq` END) OVER by_key AS `_key_first`,
+    FIRST_VALUE(IF(`_origin` = 'anchor', `_old_first`, `_seq`)) OVER by_key AS `_key_first`,
     `_deleted` OR COALESCE(LEAD(`_deleted`) OVER by_key, TRUE)
       OR NOT (`name` <=> LEAD(`name`) OVER by_key) AS `_ends_run`
   FROM `__scd2c_events` WINDOW by_key AS (PARTITION BY `id` ORDER BY `_seq`)),
 `placed` AS (
   SELECT `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`, `_old_first`, `_old_end`,
-    COALESCE(LAG(`_next`) OVER run_ends, `_key_first`) AS `_first`,
-    CASE WHEN `_ends_run` AND NOT `_deleted` THEN 'target' ELSE 'aux' END AS `_goes_to`, `_next` AS `_end`
+    COALESCE(LAG(`_next`) OVER run_ends, `_key_first`) AS `_first`, `_next` AS `_end`,
+    IF(`_ends_run` AND NOT `_deleted`, 'target', 'aux') AS `_goes_to`
   FROM `marked` WINDOW run_ends AS (PARTITION BY `id` ORDER BY `_ends_run` DESC, `_seq`))
-SELECT `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`, `_old_first`, `_old_end`, `_first`, `_end`, `_goes_to`,
+SELECT *,
   `_origin` = 'anchor' OR (`_origin` = 'target' AND `_goes_to` = 'target' AND `_first` <=> `_old_first`) AS `_replaced`
 FROM `placed`
 WHERE CASE WHEN `_origin` IN ('anchor', 'target')
@@ -405,31 +375,23 @@ WHERE CASE WHEN `_origin` IN ('anchor', 'target')
   WHEN `_origin` = 'aux' THEN `_goes_to` <> 'aux' ELSE `_origin` = 'new' OR `_goes_to` <> 'nowhere' END;
 -- tag 2/2: send the stored events that gave way nowhere
 INSERT INTO `__scd2c_tagged`
-  (`id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`, `_old_first`, `_old_end`, `_goes_to`, `_replaced`)
-SELECT `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`, `_old_first`, `_old_end`, 'nowhere', FALSE
+SELECT `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`, `_old_first`, `_old_end`, NULL, NULL, 'nowhere',
+  FALSE AS `_replaced`
 FROM `__scd2c_losers` WHERE `_origin` IN ('target', 'aux');
-
--- summary 1/2: count the late events: the new ones that come before a stored one
-SET @scd2c_late = (
-  WITH `newest` AS (
-    SELECT `id`, MAX(`_seq`) AS `_seq` FROM `__scd2c_events` WHERE `_origin` IN ('target', 'aux') GROUP BY `id`)
-  SELECT COUNT(*) AS `late` FROM `newest` AS n
-  STRAIGHT_JOIN `__scd2c_tagged` AS e FORCE INDEX (PRIMARY) ON e.`id` = n.`id`
-  WHERE e.`_origin` = 'new' AND e.`_seq` < n.`_seq`);
 
 -- merge-aux 1/3: for undo, keep the other events that gave way
 INSERT INTO `people__scd2c_undo`
   (`id`, `__scd2c_seq`, `__scd2c_batch`, `__scd2c_arrival`, `__scd2c_until`, `__scd2c_deleted`, `name`)
-SELECT `id`, `_seq`, CASE WHEN `_origin` = 'new' THEN @scd2c_batch ELSE `_arrival` END, 9223372036854775807,
-  @scd2c_batch, `_deleted`, `name`
+SELECT `id`, `_seq`, IF(`_origin` = 'new', @scd2c_batch, `_arrival`), 9223372036854775807, @scd2c_batch, `_deleted`,
+  `name`
 FROM `__scd2c_losers` WHERE `_origin` IN ('target', 'aux');
 -- merge-aux 2/3: remove the aux rows that are promoted to the target or no longer needed
 DELETE t FROM `__scd2c_tagged` AS s STRAIGHT_JOIN `people__scd2c_aux` AS t FORCE INDEX (PRIMARY)
 WHERE s.`_origin` = 'aux' AND t.`id` = s.`id` AND t.`__scd2c_seq` = s.`_seq`;
 -- merge-aux 3/3: add the no-op upserts and tombstones, and the rows demoted from the target
 INSERT INTO `people__scd2c_aux` (`id`, `__scd2c_deleted`, `name`, `__scd2c_seq`, `__scd2c_batch`)
-SELECT `id`, `_deleted`, `name`, `_seq`, CASE WHEN `_origin` = 'new' THEN @scd2c_batch ELSE `_arrival` END
-FROM `__scd2c_tagged` WHERE `_goes_to` = 'aux';
+SELECT `id`, `_deleted`, `name`, `_seq`, IF(`_origin` = 'new', @scd2c_batch, `_arrival`) FROM `__scd2c_tagged`
+WHERE `_goes_to` = 'aux';
 
 -- merge-target 1/1: take out the rows that are demoted or changed, and write the new and changed ones
 DELETE t FROM `__scd2c_tagged` AS s STRAIGHT_JOIN `people` AS t FORCE INDEX (PRIMARY)
@@ -437,34 +399,35 @@ WHERE s.`_origin` IN ('anchor', 'target') AND t.`id` = s.`id` AND t.`__START_AT`
 UPDATE `__scd2c_tagged` AS s STRAIGHT_JOIN `people` AS t FORCE INDEX (PRIMARY) SET t.`__END_AT` = s.`_end`
 WHERE s.`_goes_to` = 'target' AND s.`_replaced` AND t.`id` = s.`id` AND t.`__START_AT` = s.`_old_first`;
 INSERT INTO `people` (`id`, `name`, `__START_AT`, `__END_AT`, `__scd2c_seq`, `__scd2c_batch`)
-SELECT `id`, `name`, `_first`, `_end`, `_seq`, CASE WHEN `_origin` = 'new' THEN @scd2c_batch ELSE `_arrival` END
-FROM `__scd2c_tagged` WHERE `_goes_to` = 'target' AND NOT (`_goes_to` = 'target' AND `_replaced`)
+SELECT `id`, `name`, `_first`, `_end`, `_seq`, IF(`_origin` = 'new', @scd2c_batch, `_arrival`) FROM `__scd2c_tagged`
+WHERE `_goes_to` = 'target' AND NOT `_replaced`
 ON DUPLICATE KEY UPDATE `name` = VALUES(`name`), `__END_AT` = VALUES(`__END_AT`), `__scd2c_seq` = VALUES(`__scd2c_seq`),
   `__scd2c_batch` = VALUES(`__scd2c_batch`);
 
--- summary 2/2: count what the batch did
-UPDATE (
-  WITH `input` AS (SELECT COUNT(*) AS `events`, @scd2c_late AS `late` FROM `__scd2c_input`),
-  `ties` AS (
-    SELECT COUNT(CASE WHEN `_fate` = 'repeat' THEN 1 END) AS `repeated`,
-      COUNT(CASE WHEN `_fate` IN ('overruled', 'conflict') THEN 1 END) AS `overruled`
-    FROM `__scd2c_losers`),
-  `versions` AS (
-    SELECT GREATEST(
-      COUNT(CASE WHEN `_goes_to` = 'target' THEN 1 END) - COUNT(CASE WHEN `_origin` IN ('anchor', 'target') THEN 1 END),
-        0) AS `opened`,
-      GREATEST(
-        COUNT(CASE WHEN `_goes_to` = 'target' AND `_end` IS NOT NULL THEN 1 END) -
-          COUNT(CASE WHEN `_old_end` IS NOT NULL THEN 1 END), 0) AS `closed`,
-      COUNT(
-        CASE WHEN `_old_end` IS NOT NULL OR (`_origin` = 'target' AND `_goes_to` <> 'aux' AND NOT `_replaced`)
-          THEN 1 END) AS `corrected`
-    FROM `__scd2c_tagged`)
-  SELECT * FROM `input` STRAIGHT_JOIN `ties` ON TRUE STRAIGHT_JOIN `versions` ON TRUE) AS s
-STRAIGHT_JOIN `people__scd2c_ledger` AS t FORCE INDEX (PRIMARY)
-SET t.`events` = s.`events`, t.`late` = s.`late`, t.`repeated` = s.`repeated`, t.`overruled` = s.`overruled`,
-  t.`opened` = s.`opened`, t.`closed` = s.`closed`, t.`corrected` = s.`corrected`
-WHERE t.`batch` = @scd2c_batch;
+-- ledger 2/3: count the late events: the new ones that come before a stored one
+SET @scd2c_late = (
+  WITH `newest` AS (
+    SELECT `id`, MAX(`_seq`) AS `_seq` FROM `__scd2c_events` WHERE `_origin` IN ('target', 'aux') GROUP BY `id`)
+  SELECT COUNT(*) FROM `newest` AS n STRAIGHT_JOIN `__scd2c_tagged` AS e FORCE INDEX (PRIMARY) ON e.`id` = n.`id`
+  WHERE e.`_origin` = 'new' AND e.`_seq` < n.`_seq`);
+-- ledger 3/3: enter the batch and its counts: the keys stop a second writer or go, and the token names it to sinks
+INSERT INTO `people__scd2c_ledger` (`batch`, `batch_id`, `kind`, `token`, `applied_at`, `content`, `source`, `events`,
+  `late`, `repeated`, `overruled`, `opened`, `closed`, `corrected`)
+WITH `input` AS (SELECT COUNT(*) AS `events`, @scd2c_late AS `late` FROM `__scd2c_input`),
+`ties` AS (
+  SELECT COUNT(IF(`_fate` = 'repeat', 1, NULL)) AS `repeated`,
+    COUNT(IF(`_fate` IN ('overruled', 'conflict'), 1, NULL)) AS `overruled`
+  FROM `__scd2c_losers`),
+`versions` AS (
+  SELECT GREATEST(COUNT(IF(`_goes_to` = 'target', 1, NULL)) - COUNT(IF(`_origin` IN ('anchor', 'target'), 1, NULL)), 0)
+    AS `opened`,
+    GREATEST(COUNT(IF(`_goes_to` = 'target', `_end`, NULL)) - COUNT(`_old_end`), 0) AS `closed`,
+    COUNT(IF(`_old_end` IS NOT NULL OR (`_origin` = 'target' AND `_goes_to` <> 'aux' AND NOT `_replaced`), 1, NULL))
+      AS `corrected`
+  FROM `__scd2c_tagged`)
+SELECT @scd2c_batch, @scd2c_batch_id, 'events', SHA2(UUID(), 256), UTC_TIMESTAMP(6), @scd2c_content, @scd2c_source,
+  `events`, `late`, `repeated`, `overruled`, `opened`, `closed`, `corrected`
+FROM `input` STRAIGHT_JOIN `ties` ON TRUE STRAIGHT_JOIN `versions` ON TRUE;
 
 COMMIT;
 

@@ -1,6 +1,7 @@
 package ir
 
 import (
+	"slices"
 	"strconv"
 
 	"github.com/scd2c/scd2c/internal/core/value"
@@ -64,6 +65,17 @@ func (e Expr) Is(constant Expr) bool {
 
 // IsConstant reports whether e is a literal other than NULL.
 func (e Expr) IsConstant() bool { return e.Op == OpLiteral && e.Value.Valid }
+
+// IsWide reports whether e is a bigint on every engine. Some give a small constant, and what comes of it, 32 bits.
+func (e Expr) IsWide() bool {
+	switch e.Op {
+	case OpColumn, OpVariable, OpScalar, OpCast, OpCount, OpMicros, OpAdd, OpSubtract, OpMultiply:
+		return e.Type == BigInt
+	case OpMin, OpMax, OpCoalesce, OpGreatest, OpCase:
+		return e.Type == BigInt && slices.ContainsFunc(e.Args, Expr.IsWide)
+	}
+	return false
+}
 
 // Eq is e = other.
 func (e Expr) Eq(other Expr) Expr { return Test(OpEq, e, other) }
@@ -246,14 +258,22 @@ func Widened(e Expr, to value.Type) Expr {
 }
 
 // Described spells values for a message: id = 7, name = "Ann".
-func Described(names []string, values Tuple) Expr {
+func Described(names []string, values Tuple) Expr { return described(names, values, true) }
+
+// DescribedNotNull is Described for values that are never NULL.
+func DescribedNotNull(names []string, values Tuple) Expr { return described(names, values, false) }
+
+func described(names []string, values Tuple, nullable bool) Expr {
 	texts := make([]Expr, len(values))
 	for i, v := range values {
 		shown := v.AsText()
 		if v.Type.Kind == value.Text {
 			shown = Concat(Str(`"`), shown, Str(`"`))
 		}
-		texts[i] = Concat(Str(names[i]+" = "), shown.Else(Str("NULL")))
+		if nullable {
+			shown = shown.Else(Str("NULL"))
+		}
+		texts[i] = Concat(Str(names[i]+" = "), shown)
 	}
 	if len(texts) == 1 {
 		return texts[0]

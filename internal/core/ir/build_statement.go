@@ -71,6 +71,11 @@ func Refuse(rows Relation, order Tuple, hint string, message Expr, arrivals ...E
 	return MustBeEmpty{Rows: Sort{Input: SelectFrom(rows, outputs), Order: order.Ascending(), Limit: 1}, Hint: hint}
 }
 
+// RefuseOne is Refuse for at most one row.
+func RefuseOne(row Relation, hint string, message Expr) MustBeEmpty {
+	return MustBeEmpty{Rows: SelectFrom(row, []Output{message.As("__scd2c_message")}), Hint: hint}
+}
+
 // ColumnsOf refers to outputs from outside their relation.
 func ColumnsOf(outputs []Output) Tuple {
 	return mapped(outputs, func(o Output) Expr { return Col(o.Name, o.Expr.Type) })

@@ -1,5 +1,7 @@
 package ir
 
+import "slices"
+
 // Rewriter makes a changed copy of a relation, from the bottom up. A nil function changes nothing.
 type Rewriter struct {
 	Relation func(Relation) Relation
@@ -45,6 +47,34 @@ func (w Rewriter) Expr(e Expr) Expr {
 	}
 	e.Args = Tuple(e.Args).Map(w.Expr)
 	return e
+}
+
+// Uses reports whether any of the steps needs a variable to be set. A Combined sets its own.
+func Uses(variable Expr, steps ...[]Step) (found bool) {
+	var search Rewriter
+	search.Leaf = func(e Expr) Expr {
+		if e.Op == OpScalar {
+			search.Rows(*e.Query)
+		}
+		found = found || e.Op == OpVariable && e.Name == variable.Name
+		return e
+	}
+	for _, step := range slices.Concat(steps...) {
+		switch s := step.Statement.(type) {
+		case Combined:
+			continue
+		case Update:
+			search.Expr(s.Where)
+			search.Outputs(s.Set)
+		case Delete:
+			search.Expr(s.Where)
+		}
+		read, _ := step.Statement.Access()
+		if search.Rows(read); found {
+			return true
+		}
+	}
+	return found
 }
 
 // Outputs rewrites the expressions of some outputs.

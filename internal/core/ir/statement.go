@@ -1,6 +1,7 @@
 package ir
 
 import (
+	"reflect"
 	"slices"
 
 	"github.com/scd2c/scd2c/internal/core/value"
@@ -109,7 +110,9 @@ func (r Replace) InPlace() (Delete, Update, Insert) {
 		update.Where = And(r.Amended.In(Given), And(sameRow...))
 		rows := r.New.Rows.(Project)
 		filter := rows.Input.(Filter)
-		rows.Input = Where(filter.Input, filter.Where, Not(r.Amended))
+		isKnown := func(term Expr) bool { return reflect.DeepEqual(term, filter.Where) }
+		rest := slices.DeleteFunc(slices.Clone(r.Amended.Terms()), isKnown)
+		rows.Input = Where(filter.Input, filter.Where, Not(And(rest...)))
 		r.New.Rows = rows
 	}
 	r.Old.Where = And(r.Old.Where, Not(r.Overwritten))
@@ -185,6 +188,8 @@ type Step struct {
 	Phase     Phase
 	Purpose   string // empty where that of the step before covers it
 	Statement Statement
+	// Disjoint is set if it neither needs nor changes a stored row that its transaction has written before.
+	Disjoint bool
 }
 
 // Name is the step's phase and purpose, for an error.

@@ -1,6 +1,7 @@
 package ir
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -254,13 +255,7 @@ func (v *verifier) expr(in scope, e Expr) {
 	case "":
 		v.failf("an expression is missing")
 	case OpColumn:
-		found := 0
-		for _, s := range slices.Concat(in, v.outer) {
-			if t, ok := s.types[e.Name]; ok && (e.Of == "" || e.Of == s.alias) && agree(t, e.Type) {
-				found++
-			}
-		}
-		if found != 1 {
+		if found := cmp.Or(in.count(e), v.outer.count(e)); found != 1 {
 			v.failf("column %s.%s of type %s is found %d times", e.Of, e.Name, e.Type, found)
 		}
 	case OpScalar:
@@ -273,6 +268,15 @@ func (v *verifier) expr(in scope, e Expr) {
 		}
 	}
 	v.each(in, e.Args)
+}
+
+func (in scope) count(column Expr) (found int) {
+	for _, s := range in {
+		if t, ok := s.types[column.Name]; ok && (column.Of == "" || column.Of == s.alias) && agree(t, column.Type) {
+			found++
+		}
+	}
+	return found
 }
 
 func agree(a, b value.Type) bool {

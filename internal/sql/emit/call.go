@@ -101,9 +101,6 @@ func (c Call) skippingNulls(function string) string {
 }
 
 // MayBeNarrow reports whether an engine that gives a small constant 32 bits may do this arithmetic in no more.
-// Value is the operator that gives it a value of the batch, whose type it knows.
-func (c Call) MayBeNarrow(value ir.Op) bool {
-	typed := []ir.Op{value, ir.OpColumn, ir.OpCast, ir.OpCount, ir.OpAdd, ir.OpSubtract, ir.OpMultiply}
-	isWide := func(e ir.Expr) bool { return e.Type == ir.BigInt && slices.Contains(typed, e.Op) }
-	return c.Type.IsInteger() && !slices.ContainsFunc(c.Args, isWide)
+func (c Call) MayBeNarrow() bool {
+	return c.Type.IsInteger() && !slices.ContainsFunc(c.Args, ir.Expr.IsWide)
 }

@@ -13,17 +13,19 @@ type combiner struct {
 	printer
 	ir.Combined
 	queries []string            // of the WITH so far, laid out
-	growing map[string][]string // by local table, the branches of the query that no step has read yet
+	growing map[string][]branch // by local table, the branches of the query that no step has read yet
 	removed map[string]string   // by stored table, the query that deletes from it
 	taken   map[string]int      // how often each name of a query was asked for
 }
 
+type branch struct{ heading, query string }
+
 func (p printer) combined(s ir.Combined) string {
 	p.local, p.outer = map[string]string{}, ir.TablesOf(s)
-	c := combiner{p, s, nil, map[string][]string{}, map[string]string{}, map[string]int{}}
+	c := combiner{p, s, nil, map[string][]branch{}, map[string]string{}, map[string]int{}}
 	last := s.Steps[len(s.Steps)-1]
 	for _, step := range s.Steps[:len(s.Steps)-1] {
-		c.add(step.Phase, heading(step), step.Statement)
+		c.add(heading(step), step.Statement)
 	}
 	for _, t := range s.Kept {
 		c.finish(t)
@@ -41,16 +43,22 @@ func heading(s ir.Step) string {
 	return comment(string(s.Phase) + ": " + s.Purpose)
 }
 
-func (c *combiner) add(phase ir.Phase, heading string, statement ir.Statement) {
+func (c *combiner) add(heading string, statement ir.Statement) {
 	c.finishInputs(statement)
 	_, written := statement.Access()
-	name := strings.TrimPrefix(string(phase), "merge-")
+	name := "target"
+	if written != nil {
+		if _, role, isOwn := strings.Cut(written.Name, "__"+variablePrefix); isOwn {
+			name = role
+		}
+	}
 	switch s := statement.(type) {
 	case ir.Let:
-		c.local[variablePrefix+s.Variable.Name] = "(TABLE " + c.define(heading, s.Variable.Name, c.query(s.Value)) + ")"
+		b := c.hoist(heading, s.Value, false)
+		c.local[variablePrefix+s.Variable.Name] = "(TABLE " + c.define(b.heading, s.Variable.Name, b.query) + ")"
 	case ir.Replace:
 		for _, part := range c.apart(s) {
-			c.add(phase, heading, part)
+			c.add(heading, part)
 			heading = ""
 		}
 	case ir.Update:
@@ -61,16 +69,19 @@ func (c *combiner) add(phase ir.Phase, heading string, statement ir.Statement) {
 			return
 		}
 		c.finish(written)
-		c.branch(written, heading, "SELECT * FROM "+c.source(written.As(ir.Written))+" WHERE "+c.stays(s))
+		c.grow(written, branch{heading, "SELECT * FROM " + c.source(written.As(ir.Written)) + " WHERE " + c.stays(s)})
 	case ir.Insert:
 		if !c.IsLocal(written) {
+			for _, t := range c.Local { // so that the writes come last
+				c.finish(t)
+			}
 			c.define(heading, name+"_added", c.insert(c.afterRemoval(s)))
 			return
 		}
 		if earlier := c.local[written.Name]; earlier != "" && c.growing[written.Name] == nil {
-			c.branch(written, "", "SELECT * FROM "+earlier)
+			c.grow(written, branch{query: "SELECT * FROM " + earlier})
 		}
-		c.branch(written, heading, c.aligned(s))
+		c.grow(written, c.aligned(heading, s))
 	}
 }
 
@@ -95,27 +106,34 @@ func (c *combiner) afterRemoval(s ir.Insert) ir.Insert {
 }
 
 // aligned prints the rows of an insert with all the columns of its table. The first branch names and types them.
-func (c *combiner) aligned(s ir.Insert) string {
-	p, outputs := c.printer, s.Into.Filled(ir.OutputsOf(s.Rows))
-	p.byPosition = c.growing[s.Into.Name] != nil
+func (c *combiner) aligned(heading string, s ir.Insert) branch {
+	outputs, byPosition := s.Into.Filled(ir.OutputsOf(s.Rows)), c.growing[s.Into.Name] != nil
 	for i, o := range outputs {
-		if p.byPosition && o.Expr.Is(ir.Null(o.Expr.Type)) {
+		if byPosition && o.Expr.Is(ir.Null(o.Expr.Type)) {
 			outputs[i].Expr = ir.Expr{Op: ir.OpLiteral}
 		}
 	}
-	query := p.query(ir.WithOutputs(s.Rows, outputs))
-	if p.byPosition && strings.HasPrefix(query, "WITH ") {
-		return Block(query)
-	}
-	return query
+	return c.hoist(heading, ir.WithOutputs(s.Rows, outputs), byPosition)
 }
 
-func (c *combiner) branch(t *ir.Table, heading, query string) {
-	if c.growing[t.Name] != nil {
-		query = "UNION ALL " + query
-	}
-	c.growing[t.Name] = append(c.growing[t.Name], indented(heading)+"  "+layOutAt(query, 2, len("),")))
+// hoist makes the named parts of some rows queries of the WITH, and prints the rest. The first takes the heading.
+func (c *combiner) hoist(heading string, rows ir.Relation, byPosition bool) branch {
+	rows = ir.Rewriter{Relation: func(r ir.Relation) ir.Relation {
+		named, isNamed := r.(ir.Named)
+		if !isNamed {
+			return r
+		}
+		named.Name = c.unique(named.Name)
+		c.queries = append(c.queries, heading+layOut(c.commonName(named.Name)+" AS "+Block(c.selection(named.Input))))
+		heading = ""
+		return named
+	}}.Rows(rows)
+	p := c.printer
+	p.byPosition = byPosition
+	return branch{heading, p.selection(rows)}
 }
+
+func (c *combiner) grow(t *ir.Table, b branch) { c.growing[t.Name] = append(c.growing[t.Name], b) }
 
 func indented(heading string) string {
 	if heading == "" {
@@ -133,22 +151,32 @@ func (c *combiner) finishInputs(s ir.Statement) {
 
 // finish adds a local table's query to the WITH, so that it can be read.
 func (c *combiner) finish(t *ir.Table) {
-	if branches := c.growing[t.Name]; branches != nil && t.Work {
-		name := c.name(strings.TrimPrefix(t.Name, "__"+variablePrefix))
-		c.queries = append(c.queries, name+" AS (\n"+strings.Join(branches, "\n")+")")
-		c.local[t.Name], c.growing[t.Name] = name, nil
+	branches, role := c.growing[t.Name], strings.TrimPrefix(t.Name, "__"+variablePrefix)
+	if branches == nil || !t.Work {
+		return
 	}
+	c.growing[t.Name] = nil
+	if len(branches) == 1 {
+		c.local[t.Name] = c.define(branches[0].heading, role, branches[0].query)
+		return
+	}
+	c.local[t.Name] = c.commonName(c.unique(role))
+	text, union := c.local[t.Name]+" AS (", ""
+	for _, b := range branches {
+		text, union = text+"\n"+indented(b.heading)+"  "+layOutAt(union+b.query, 2, len("),")), "UNION ALL "
+	}
+	c.queries = append(c.queries, text+")")
 }
 
 func (c *combiner) define(heading, name, query string) string {
-	name = c.name(name)
+	name = c.commonName(c.unique(name))
 	c.queries = append(c.queries, heading+layOut(name+" AS "+Block(query)))
 	return name
 }
 
-func (c *combiner) name(name string) string {
+func (c *combiner) unique(name string) string {
 	if c.taken[name]++; c.taken[name] > 1 {
 		name += "_" + strconv.Itoa(c.taken[name])
 	}
-	return c.commonName(name)
+	return name
 }

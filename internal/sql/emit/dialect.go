@@ -44,6 +44,10 @@ type Dialect interface {
 	ColumnType(table *ir.Table, c ir.Column) string
 	// Allow is the settings that the engine needs before it makes or alters such a table.
 	Allow(table *ir.Table) []string
+	// Like is a definition that stands for all the columns of another table, or empty if there is none.
+	Like(name string) string
+	// Clear removes any work tables of these names, unless Create replaces one by itself.
+	Clear(names []string) []string
 	// Create wraps a table's definitions in the statements that make it.
 	Create(table *ir.Table, name string, definitions []string) []string
 	Drop(table *ir.Table, name string) string
@@ -70,7 +74,7 @@ type Dialect interface {
 	// BeforeRaise is what a script runs once, outside any transaction, so that Raise works.
 	BeforeRaise() []string
 	// Raise fails if a query of at most one row gives one, and shows the text in its only column.
-	Raise(query, column string) []string
+	Raise(query string) []string
 }
 
 // Standard has the answers that most engines share. Its methods are described at Dialect.
@@ -83,6 +87,8 @@ func (Standard) GroupKeys(column string, _ value.Type) []string { return []strin
 func (Standard) Catalog() string                                { return `"information_schema"."columns"` }
 func (Standard) CreateSchema(name string) string                { return "CREATE SCHEMA IF NOT EXISTS " + name }
 func (Standard) Allow(*ir.Table) []string                       { return nil }
+func (Standard) Like(string) string                             { return "" }
+func (Standard) Clear([]string) []string                        { return nil }
 func (Standard) Drop(_ *ir.Table, name string) string           { return "DROP TABLE IF EXISTS " + name }
 func (Standard) Join() string                                   { return "JOIN" }
 func (Standard) Lookup() string                                 { return "" }

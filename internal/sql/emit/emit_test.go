@@ -23,7 +23,7 @@ func (plain) CastType(t value.Type) string               { return t.String() }
 func (plain) ColumnType(_ *ir.Table, c ir.Column) string { return c.Type.String() }
 func (plain) Retype(ir.Alter, string, string) string     { return "" }
 func (plain) Assign(variable, to string, _ bool) string  { return "SET " + variable + " = " + to }
-func (plain) Raise(query, _ string) []string             { return []string{"RAISE " + query} }
+func (plain) Raise(query string) []string                { return []string{"RAISE " + query} }
 func (plain) Spell(c Call) string {
 	return (&Templates{Ops: map[ir.Op]string{ir.OpQuotient: "f($1, @1, $2, '$O$')::$T"}}).Spell(c)
 }

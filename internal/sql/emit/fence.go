@@ -75,8 +75,8 @@ func (p printer) fencedWrite(t *ir.Table, given ir.Relation, where ir.Expr) ir.E
 		onlyGiven := slices.DeleteFunc(slices.Clone(terms), func(term ir.Expr) bool { return term.Reads(ir.Written) })
 		own, other, _ := equated(terms[i], ir.Written)
 		addresses := ir.SelectFrom(ir.Where(given, onlyGiven...), ir.Tuple{other}.Outputs())
-		terms[i] = ir.Test(ir.OpAmong, own, ir.Scalar(ir.Sort{Input: addresses}))
-		return ir.And(terms...)
+		among := ir.Test(ir.OpAmong, own, ir.Scalar(ir.Sort{Input: addresses}))
+		return ir.And(append(slices.Delete(terms, i, i+1), among)...)
 	}
 	for i, term := range terms {
 		if own, other, is := equated(term, ir.Written); is && other.Reads(ir.Given) {

@@ -1,6 +1,9 @@
 package emit
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 const (
 	lineWidth  = 120
@@ -22,8 +25,8 @@ var breaksBefore = map[string]int{
 	"WITH": beforeClause, "SELECT": beforeClause, "FROM": beforeClause, "LEFT": beforeClause, "JOIN": beforeClause,
 	"STRAIGHT_JOIN": beforeClause, "WHERE": beforeClause, "GROUP": beforeClause, "HAVING": beforeClause,
 	"WINDOW": beforeClause, "ORDER": beforeClause, "LIMIT": beforeClause, "UNION": beforeClause, "SET": beforeClause,
-	"USING": beforeClause, "WHEN": betweenItems, "ELSE": betweenItems, "ON": beforeOn, "THEN": beforeOn,
-	"OR": beforeOr, "AND": beforeAnd,
+	"USING": beforeClause, "CROSS": beforeClause, "WHEN": betweenItems, "ELSE": betweenItems, "ON": beforeOn,
+	"THEN": beforeOn, "OR": beforeOr, "AND": beforeAnd,
 }
 
 // breakAt rates the place before a token.
@@ -44,7 +47,7 @@ func breakAt(tokens []token, i int) int {
 		word == "ON" && (next == "DUPLICATE" || next == "CONFLICT"):
 		return beforeClause
 	case !listed, isCall, previous == "DISTINCT", previous == "LEFT", previous == "ALL", previous == "DELETE",
-		previous == "UPDATE" && word == "SET", word == "USING" && next == "BTREE":
+		previous == "CROSS", previous == "UPDATE" && word == "SET", word == "USING" && next == "BTREE":
 		return anywhere
 	}
 	return rank
@@ -83,7 +86,7 @@ type page struct {
 func (p *page) fits(width int) bool { return p.Len()-p.lineStart+width <= lineWidth }
 
 // Beyond deepestIndent nesting no longer shows, or the spaces would grow with the square of its depth.
-const deepestIndent = 30
+const deepestIndent = 20
 
 func (p *page) newLine(indent int) {
 	indent = min(indent, deepestIndent)
@@ -157,7 +160,7 @@ func (p *page) staysOnLine(piece []token, place int, afterBroken bool, indent, t
 		return true
 	case place == beforeOn && indent+width > lineWidth: // it must be broken in any case
 		return p.fits(lineWidth / 2)
-	case place < anywhere:
+	case place < anywhere && !slices.ContainsFunc(piece, func(t token) bool { return t.text == "LATERAL" }):
 		return false
 	}
 	// A bracket that must be broken anyway opens on this line.
@@ -183,7 +186,8 @@ func (p *page) open(tokens []token, tail int) {
 		after += len(t.closer)
 		indent := p.indent
 		overflows := t.closer == ")" && len(t.inside) > 0 && !p.fits(widthOf(t.inside)+after)
-		if overflows && (t.isQuery() || !p.fits(firstItemWidth(t.inside))) {
+		// A first item that is wider than half a line may as well be broken where it stands.
+		if overflows && (t.isQuery() || !p.fits(min(firstItemWidth(t.inside), lineWidth/2))) {
 			indent += 2
 			p.newLine(indent)
 		} else if bestBreak(t.inside) == beforeClause {

@@ -54,7 +54,9 @@ func (p printer) selection(r ir.Relation) string {
 		frames := each(r.Frames, func(f *ir.Frame) string { return p.frame(f, r.Outputs) })
 		return p.selectFrom(r.Input, r.Outputs, false) + " WINDOW " + List(frames)
 	case ir.Union:
-		return strings.Join(each(r.Inputs, p.selection), " UNION ALL ")
+		first := p.selection(r.Inputs[0])
+		p.byPosition = true
+		return strings.Join(append([]string{first}, each(r.Inputs[1:], p.selection)...), " UNION ALL ")
 	case ir.Sort:
 		text := p.selection(r.Input) + p.order(r.Order)
 		if r.Limit > 0 {
@@ -74,6 +76,12 @@ func (p printer) selectFrom(from ir.Relation, outputs []ir.Output, distinct bool
 	if distinct {
 		start += "DISTINCT "
 	}
+	if p.byPosition {
+		outputs = slices.Clone(outputs)
+		for i := range outputs {
+			outputs[i].Name = ""
+		}
+	}
 	var items []string
 	if star, n := wholeSource(outputs, from); n > 1 {
 		items, outputs = append(items, star), outputs[n:]
@@ -82,7 +90,10 @@ func (p printer) selectFrom(from ir.Relation, outputs []ir.Output, distinct bool
 		o := &outputs[i]
 		p.addresses = p.addresses || o.Expr.Op == ir.OpRowID
 		item := p.expr(o.Expr)
-		if !p.byPosition && !passesOn(o) {
+		if o.Expr.Op == ir.OpConcat && item[0] == '(' { // which only an operator beside it would need
+			item = item[1 : len(item)-1]
+		}
+		if o.Name != "" && !passesOn(o) {
 			item += " AS " + p.Quote(o.Name)
 		}
 		items = append(items, item)
@@ -90,13 +101,15 @@ func (p printer) selectFrom(from ir.Relation, outputs []ir.Output, distinct bool
 	return start + List(items) + p.from(from)
 }
 
-// passesOn reports whether an output is a column under its own name.
-func passesOn(o *ir.Output) bool { return o.Expr.Op == ir.OpColumn && o.Expr.Name == o.Name }
+// passesOn reports whether an output is a column under its own name, or under none.
+func passesOn(o *ir.Output) bool {
+	return o.Expr.Op == ir.OpColumn && (o.Name == o.Expr.Name || o.Name == "")
+}
 
 // wholeSource returns the * that stands for the first n outputs, if there is one.
 func wholeSource(outputs []ir.Output, from ir.Relation) (star string, n int) {
 	names, alias := columnsOf(from, outputs[0].Expr.Of), outputs[0].Expr.Of
-	isColumn := func(name string, o ir.Output) bool { return o.Name == name && passesOn(&o) && o.Expr.Of == alias }
+	isColumn := func(name string, o ir.Output) bool { return o.Expr.Name == name && passesOn(&o) && o.Expr.Of == alias }
 	if len(names) > len(outputs) || !slices.EqualFunc(names, outputs[:len(names)], isColumn) {
 		return "", 0
 	}
@@ -170,6 +183,8 @@ func (p printer) from(r ir.Relation) string {
 			return p.from(r.Left) + " FULL JOIN " + p.rightSide(r)
 		} else if r.Outer {
 			return p.from(r.Left) + " LEFT JOIN " + p.rightSide(r)
+		} else if scan, isFenced := p.fencedScan(r); isFenced {
+			return p.from(r.Left) + " CROSS JOIN " + p.fence(r, scan)
 		}
 		return p.from(r.Left) + " " + p.Join() + " " + p.rightSide(r)
 	}
@@ -183,7 +198,7 @@ func (p printer) rightSide(j ir.Join) string {
 	case !j.On.Exists():
 		return right + " ON TRUE"
 	case isFenced:
-		return p.fence(j, scan)
+		return p.fence(j, scan) + " ON TRUE"
 	case scan.Table != nil && len(scan.Table.Key) > 0:
 		right += p.Lookup()
 	}

@@ -31,10 +31,10 @@ func Script(d Dialect, program ir.Program) string {
 	s.paragraph("to refuse, a step puts its message here, prints it, and breaks a constraint", d.BeforeRaise()...)
 	lock, unlock := d.Lock(program.Target, scriptLockSeconds)
 	if lock != "" {
-		message, column := "another process is writing to this flow; try again when it has finished", d.Quote("message")
-		attempt := Block("SELECT "+lock+" AS ok") + " AS attempt" // so that it is evaluated once
-		refused := "SELECT " + Text(d, message) + " AS " + column + " FROM " + attempt + " WHERE ok IS NOT TRUE"
-		s.paragraph("one writer at a time", d.Raise(refused, column)...)
+		const message = "another process is writing to this flow; try again when it has finished"
+		attempt := "WITH attempt AS " + Block("SELECT "+lock+" AS ok") // so that it is evaluated once
+		refused := attempt + " SELECT " + Text(d, message) + " FROM attempt WHERE ok IS NOT TRUE"
+		s.paragraph("one writer at a time", d.Raise(refused)...)
 	}
 	s.steps(program.Before)
 	if len(program.Transaction) > 0 {
@@ -62,6 +62,7 @@ type script struct {
 	printer
 	pieces      []string // joined once, since a growing buffer would copy a wide flow's SQL many times
 	total, done map[ir.Phase]int
+	work        []*ir.Table // made since the last clear
 }
 
 func (s *script) add(pieces ...string) { s.pieces = append(s.pieces, pieces...) }
@@ -85,6 +86,10 @@ func (s *script) steps(steps []ir.Step) {
 		if i == 0 || step.Phase != steps[i-1].Phase {
 			s.add("\n")
 		}
+		work := workMadeBy(step)
+		if work != nil && (i == 0 || workMadeBy(steps[i-1]) == nil) {
+			s.clear(steps[i:])
+		}
 		if step.Purpose != "" {
 			s.done[step.Phase]++
 			number := fmt.Sprintf("%s %d/%d: ", step.Phase, s.done[step.Phase], s.total[step.Phase])
@@ -92,11 +97,34 @@ func (s *script) steps(steps []ir.Step) {
 		}
 		if check, ok := step.Statement.(ir.MustBeEmpty); ok {
 			s.statements(s.refusal(check))
-			continue
+		} else if work != nil {
+			s.statements(s.create(work, s.work...))
+			s.work = append(s.work, work)
+		} else {
+			for _, statement := range Statement(s.Dialect, step.Statement) {
+				s.add(statement, ";\n")
+			}
 		}
-		for _, statement := range Statement(s.Dialect, step.Statement) {
-			s.add(statement, ";\n")
-		}
+	}
+}
+
+func workMadeBy(step ir.Step) *ir.Table {
+	if create, is := step.Statement.(ir.Create); is && create.Table.Work {
+		return create.Table
+	}
+	return nil
+}
+
+// clear makes way, in one statement, for the work tables that the leading steps make.
+func (s *script) clear(steps []ir.Step) {
+	var names []string
+	s.work = nil
+	for ; len(steps) > 0 && workMadeBy(steps[0]) != nil; steps = steps[1:] {
+		names = append(names, s.table(workMadeBy(steps[0])))
+	}
+	if drops := s.Clear(names); len(drops) > 0 {
+		s.add(comment("in case this session has made the work tables before"))
+		s.statements(drops)
 	}
 }
 
@@ -107,5 +135,5 @@ func (p printer) refusal(check ir.MustBeEmpty) []string {
 	if len(message.Expr.Args) == 1 {
 		message.Expr = message.Expr.Args[0]
 	}
-	return p.Raise(p.query(ir.WithOutputs(check.Rows, []ir.Output{message})), p.Quote(message.Name))
+	return p.Raise(p.query(ir.WithOutputs(check.Rows, []ir.Output{message.Expr.As("")})))
 }

@@ -2,9 +2,12 @@ package emit
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/internal/core/value"
 )
 
 const variablePrefix = "scd2c_"
@@ -28,7 +31,10 @@ func (p printer) statement(s ir.Statement) []string {
 		if s.Table.View != nil {
 			return []string{"CREATE OR REPLACE VIEW " + p.table(s.Table) + " AS " + p.query(s.Table.View)}
 		}
-		return append(d.Allow(s.Table), p.create(s.Table)...)
+		if s.Table.Work {
+			return append(d.Clear([]string{p.table(s.Table)}), p.create(s.Table)...)
+		}
+		return p.create(s.Table)
 	case ir.CreateAs:
 		return []string{"CREATE OR REPLACE TABLE " + p.table(s.Table) + " AS " + p.query(s.Rows)}
 	case ir.Merge:
@@ -69,20 +75,35 @@ func (p printer) scalar(r ir.Relation) string {
 	if project, ok := r.(ir.Project); ok && project.Input == nil {
 		return p.expr(project.Outputs[0].Expr)
 	}
-	return Block(p.query(r))
+	return Block(p.unnamed(r).query(r))
+}
+
+// unnamed prints rows whose outputs are taken by their places. Only an order may still need their names.
+func (p printer) unnamed(rows ir.Relation) printer {
+	_, sorted := rows.(ir.Sort)
+	p.byPosition = !sorted
+	return p
 }
 
 func (p printer) names(names []string) []string { return each(names, p.Quote) }
 
-func (p printer) create(t *ir.Table) []string {
+// create may refer to an earlier table for the columns that a work table begins with.
+func (p printer) create(t *ir.Table, earlier ...*ir.Table) []string {
 	definitions := make([]string, len(t.Columns))
 	for i, c := range t.Columns {
 		definitions[i] = p.Quote(c.Name) + " " + p.columnType(t, c)
 		if c.Required {
-			definitions[i] += " NOT NULL"
+			definitions[i] += notNull
 		}
 	}
-	return p.Create(t, p.table(t), definitions)
+	for _, base := range earlier {
+		n, like := len(base.Columns), p.Like(p.table(base))
+		if like != "" && !t.Indexed() && n < len(t.Columns) && reflect.DeepEqual(base.Columns, t.Columns[:n]) {
+			definitions = append([]string{like}, definitions[n:]...)
+			break
+		}
+	}
+	return append(p.Allow(t), p.Create(t, p.table(t), definitions)...)
 }
 
 func (p printer) columnType(t *ir.Table, c ir.Column) string {
@@ -92,13 +113,20 @@ func (p printer) columnType(t *ir.Table, c ir.Column) string {
 	return Function("ENUM", each(c.Choices, func(choice string) string { return p.Literal(choice, c.Type) })...)
 }
 
-// Keys spells the constraints on a table's Key and Unique column.
-func Keys(d Dialect, t *ir.Table) []string {
-	keys := []string{Function("PRIMARY KEY ", each(t.Key, d.Quote)...)}
-	if t.Unique != "" {
-		keys = append(keys, "UNIQUE ("+d.Quote(t.Unique)+")")
+const notNull = " NOT NULL"
+
+// WithKeys adds to the definitions of a table's columns the constraint on its Unique column, and last its
+// primary key, which by itself forbids NULL.
+func WithKeys(d Dialect, t *ir.Table, definitions []string) []string {
+	for i, c := range t.Columns {
+		if slices.Contains(t.Key, c.Name) {
+			definitions[i] = strings.TrimSuffix(definitions[i], notNull)
+		}
 	}
-	return keys
+	if t.Unique != "" {
+		definitions = append(definitions, "UNIQUE ("+d.Quote(t.Unique)+")")
+	}
+	return append(definitions, Function("PRIMARY KEY ", each(t.Key, d.Quote)...))
 }
 
 func (p printer) alteration(s ir.Alter) string {
@@ -130,15 +158,42 @@ func outputNames(r ir.Relation) []string {
 func (p printer) insert(s ir.Insert) string {
 	names, rows := outputNames(s.Rows), s.Rows
 	start := "INSERT INTO " + p.table(s.Into) + " "
-	if !s.Into.Work || !slices.Equal(names, s.Into.All().Names()) {
-		start += Block(List(p.names(names))) + " "
-		_, sorted := rows.(ir.Sort) // its order may use the names
-		p.byPosition = !sorted
+	if outputs := inTableOrder(s); outputs != nil {
+		rows = ir.WithOutputs(rows, outputs)
+	} else if !s.Into.Work || !slices.Equal(names, s.Into.All().Names()) {
+		start, p = start+Block(List(p.names(names)))+" ", p.unnamed(rows)
 	}
 	if i := slices.Index(names, s.Into.Cluster); i >= 0 && p.Capabilities().SkipsBlocks {
-		rows = ir.Sort{Input: rows, Order: ir.Tuple{ir.OutputsOf(rows)[i].Expr}.Ascending()}
+		rows = ir.Sort{Input: rows, Order: ir.Tuple{ir.OutputsOf(s.Rows)[i].Expr}.Ascending()}
 	}
 	return start + p.query(rows)
+}
+
+// inTableOrder gives an insert into a work table an output for each column, unless a list of columns is shorter.
+// Only what is computed, or a bare TRUE or FALSE, is named.
+func inTableOrder(s ir.Insert) (outputs []ir.Output) {
+	rows, isProject := s.Rows.(ir.Project)
+	if !isProject || rows.Distinct || !s.Into.Work || s.Into.Scratch { // DISTINCT would make a NULL a text
+		return nil
+	}
+	given, saved := make(map[string]ir.Expr, len(rows.Outputs)), 0
+	for _, o := range rows.Outputs {
+		given[o.Name], saved = o.Expr, saved+len(o.Name)+len(`"", `)
+	}
+	for _, c := range s.Into.Columns {
+		switch e, has := given[c.Name]; {
+		case !has:
+			outputs, saved = append(outputs, ir.Null(value.Type{}).As("")), saved-len("NULL, ")
+		case len(e.Args) == 0 && e.Query == nil && !e.Is(ir.True) && !e.Is(ir.False):
+			outputs = append(outputs, e.As(""))
+		default:
+			outputs, saved = append(outputs, e.As(c.Name)), saved-len(c.Name)-len(` AS ""`)
+		}
+	}
+	if saved < 0 {
+		return nil
+	}
+	return outputs
 }
 
 // where is the condition of a keyed write.

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strconv"
 
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/core/value"
@@ -89,8 +88,7 @@ func (c *call) ensureClaim() {
 
 func (c *call) claim(listed []listing, base, token ir.Expr) {
 	text, _ := json.Marshal(listed) // it has only texts and booleans
-	done := ir.Lit(strconv.FormatBool(len(listed) == 0), ir.Boolean)
-	next := ir.Tuple{ir.Plus(claimNumber, ir.Int(1)), token, done, ir.Str(string(text))}
+	next := ir.Tuple{ir.Plus(claimNumber, ir.Int(1)), token, truth(len(listed) == 0), ir.Str(string(text))}
 	swap := ir.Update{
 		Table: c.table, Where: ir.And(c.isLock(), claimToken.Eq(base), claimDone),
 		Set: next.As(ir.Tuple{claimNumber, claimToken, claimDone, claimOutcomes}),

@@ -2,6 +2,7 @@ package staged
 
 import (
 	"slices"
+	"strconv"
 
 	"github.com/scd2c/scd2c/internal/core/ir"
 )
@@ -9,7 +10,8 @@ import (
 // The columns that an outcome has besides its table's.
 var (
 	gone       = ir.Col(reserved+"gone", ir.Boolean)
-	writeOrder = ir.Col(reserved+"turn", ir.BigInt) // orders the writes to one key, until only the last is left
+	writeOrder = ir.Col(reserved+"turn", ir.BigInt) // with rank, finds the last write to each key
+	rank       = ir.Col(reserved+"rank", ir.BigInt)
 )
 
 // outcome is what the open transaction has written to a stored table: for each key, its row or that it is gone.
@@ -18,6 +20,8 @@ type outcome struct {
 	stored   *ir.Table // the writes before the pending ones, or nil
 	writes   []pending
 	replaces bool // it has more than inserts
+	removes  bool
+	overlaps bool // it may have written a key twice
 }
 
 // layout is the columns of the outcome of a table.
@@ -43,35 +47,41 @@ func (s *Session) outcomeOf(t *ir.Table) *outcome {
 // collect adds a write to its table's outcome.
 func (c *call) collect(step ir.Step) {
 	read, t := step.Statement.Access()
-	var changes []ir.Relation
-	switch write := step.Statement.(type) {
-	case ir.Insert:
-		changes = append(changes, shapedLike(t, read))
-	case ir.Delete:
-		changes = append(changes, removedKeys(t, read, write.Where))
-	case ir.Update:
-		if slices.ContainsFunc(write.Set, func(o ir.Output) bool { return slices.Contains(t.Key, o.Name) }) {
-			changes = append(changes, removedKeys(t, read, write.Where))
-		}
-		changes = append(changes, ir.SelectFrom(matching(t, read, write.Where), assigned(write, ir.True)))
-	}
 	o := c.outcomeOf(t)
 	if o == nil {
 		o = &outcome{table: t}
 		c.outcomes = append(c.outcomes, o)
 	}
-	writes := make([]pending, len(changes))
-	for i, rows := range changes {
-		if outputs := ir.OutputsOf(rows); outputs[len(outputs)-1].Name != gone.Name {
-			rows = ir.WithOutputs(rows, slices.Concat(outputs, ir.Set(gone, ir.False)))
+	var removed, written ir.Relation
+	switch write := step.Statement.(type) {
+	case ir.Insert:
+		written = read
+	case ir.Delete:
+		removed = removedKeys(t, read, write.Where)
+	case ir.Update:
+		if slices.ContainsFunc(write.Set, func(o ir.Output) bool { return slices.Contains(t.Key, o.Name) }) {
+			removed = removedKeys(t, read, write.Where)
 		}
-		writes[i] = pending{step, shapedLike(layout(o.table), c.resolve(rows, o))}
+		written = ir.SelectFrom(matching(t, read, write.Where), assigned(write, ir.True))
+	}
+	removed, written = c.resolve(removed, step.Disjoint), c.resolve(written, step.Disjoint)
+	_, adds := step.Statement.(ir.Insert)
+	for i, rows := range []ir.Relation{removed, written} {
+		if rows == nil || c.err != nil {
+			continue
+		}
+		rows, isRemoval := shapedLike(o.table, rows), i == 0
+		rows = ir.WithOutputs(rows, slices.Concat(ir.OutputsOf(rows), ir.Set(gone, truth(isRemoval))))
+		o.overlaps = o.overlaps || o.removes || !o.isEmpty() && !adds && !step.Disjoint
+		o.replaces, o.removes = o.replaces || !adds, o.removes || isRemoval
+		o.writes = append(o.writes, pending{step, rows})
 		step.Purpose = ""
 	}
-	if _, adds := step.Statement.(ir.Insert); c.err == nil {
-		o.writes, o.replaces = append(o.writes, writes...), o.replaces || !adds
-	}
 }
+
+func truth(holds bool) ir.Expr { return ir.Lit(strconv.FormatBool(holds), ir.Boolean) }
+
+func (o *outcome) isEmpty() bool { return o.stored == nil && len(o.writes) == 0 }
 
 // matching is the rows that a keyed write changes.
 func matching(t *ir.Table, given ir.Relation, where ir.Expr) ir.Relation {
@@ -97,32 +107,9 @@ func removedKeys(t *ir.Table, given ir.Relation, where ir.Expr) ir.Relation {
 		}
 	}
 	if given == nil || len(ir.Present(slices.Clone(named)...)) < len(key) || ir.And(others...).Reads(ir.Written) {
-		return ir.DistinctFrom(matching(t, given, where), key.In(ir.Written).Outputs(), ir.Set(gone, ir.True))
+		return ir.DistinctFrom(matching(t, given, where), key.In(ir.Written).Outputs())
 	}
-	naming := ir.Where(given, append(others, named.Map(ir.Expr.NotNull)...)...)
-	return ir.DistinctFrom(naming, named.As(key), ir.Set(gone, ir.True))
-}
-
-// all lists what the outcome holds, in order, and the function that leaves the last write for each key.
-func (o *outcome) all() (writes []pending, last func(ir.Relation) ir.Relation) {
-	all := layout(o.table).All()
-	if o.stored != nil {
-		writes = append(writes, pending{rows: ir.SelectFrom(o.stored.Rows(), all.Outputs())})
-	}
-	writes = append(writes, o.writes...)
-	if !o.replaces || len(writes) == 1 {
-		return writes, func(rows ir.Relation) ir.Relation { return rows }
-	}
-	for i, p := range writes {
-		numbered := slices.Concat(ir.OutputsOf(p.rows), ir.Set(writeOrder, ir.Int(int64(i+1))))
-		writes[i].rows = ir.WithOutputs(p.rows, numbered)
-	}
-	frame := &ir.Frame{Name: "last_first", Partition: keyOf(o.table), Order: ir.Tuple{writeOrder}.Descending()}
-	rank := ir.Col(reserved+"rank", ir.BigInt)
-	return writes, func(rows ir.Relation) ir.Relation {
-		ranked := frame.Over(ir.With("writes", rows), all.Outputs(), ir.Set(rank, frame.RowNumber()))
-		return ir.SelectFrom(ir.Where(ir.With("ranked_writes", ranked), rank.Eq(ir.Int(1))), all.Outputs())
-	}
+	return ir.DistinctFrom(ir.Where(given, others...), named.As(key))
 }
 
 // settle computes an outcome.
@@ -130,36 +117,48 @@ func (c *call) settle(o *outcome) {
 	if len(o.writes) == 0 {
 		return
 	}
-	writes, last := o.all()
-	if table := c.store(layout(o.table), writes, last); c.err == nil {
+	like, writes := layout(o.table), o.writes
+	if o.stored != nil {
+		writes = append([]pending{{rows: ir.SelectFrom(o.stored.Rows(), like.All().Outputs())}}, writes...)
+	}
+	rows := unionOfPending(writes)
+	if o.overlaps && len(writes) > 1 {
+		rows = lastWrites(like, writes)
+		like.Columns = append(like.Columns, ir.Required(writeOrder, rank)...)
+	}
+	if table := c.store(like, writes, rows); c.err == nil {
 		o.stored, o.writes = table, nil
 	}
 }
 
+// lastWrites keeps the last of the writes to each key.
+func lastWrites(like *ir.Table, writes []pending) ir.Relation {
+	var all ir.Union
+	for i, p := range slices.Backward(writes) {
+		numbered := slices.Concat(ir.OutputsOf(p.rows), ir.Set(writeOrder, ir.Int(int64(i+1))))
+		all.Inputs = append(all.Inputs, ir.WithOutputs(p.rows, numbered))
+	}
+	frame := &ir.Frame{Name: "last_first", Partition: keyOf(like), Order: ir.Tuple{writeOrder}.Descending()}
+	columns := append(like.All(), writeOrder).Outputs()
+	ranked := ir.With("ranked_writes", frame.Over(ir.With("writes", all), columns, ir.Set(rank, frame.RowNumber())))
+	return ir.SelectFrom(ir.Where(ranked, rank.Eq(ir.Int(1))), columns, ir.Set(rank, rank))
+}
+
 // readStored is a stored table as the transaction sees it.
-// One pending write is not worth a table if it is only read to be written again.
-func (c *call) readStored(scan ir.Scan, writing *outcome) ir.Relation {
+func (c *call) readStored(scan ir.Scan) ir.Relation {
 	o := c.outcomeOf(scan.Table)
-	if o != nil && (o != writing || len(o.writes) > 1) {
+	if o != nil {
 		c.settle(o)
 	}
-	if o == nil || o.stored == nil && len(o.writes) == 0 {
+	if o == nil || o.stored == nil {
 		return scan
 	}
-	changes := func(alias string) ir.Relation {
-		if len(o.writes) == 0 {
-			return o.stored.As(alias)
-		}
-		writes, last := o.all()
-		return ir.Named{Name: "written", Input: last(unionOfPending(writes)), Alias: alias}
-	}
 	all := o.table.All()
-	var kept ir.Relation = o.table.As("stored")
+	var kept ir.Relation = o.table.As("t")
 	if o.replaces {
-		beside := ir.LeftJoin(kept, changes("outcome"), keyOf(o.table).Match("outcome", "stored"))
-		kept = ir.Where(beside, gone.In("outcome").IsNull())
+		kept = ir.Where(ir.LeftJoin(kept, o.stored.As("o"), keyOf(o.table).Match("o", "t")), gone.In("o").IsNull())
 	}
-	added := ir.SelectFrom(ir.Where(changes(""), ir.Not(gone)), all.Outputs())
-	both := ir.Union{Inputs: []ir.Relation{ir.SelectFrom(kept, all.In("stored").Outputs()), added}}
+	added := ir.SelectFrom(ir.Where(o.stored.Rows(), ir.Not(gone)), all.Outputs())
+	both := ir.Union{Inputs: []ir.Relation{ir.SelectFrom(kept, all.In("t").Outputs()), added}}
 	return ir.With("with_writes", both).As(scan.Alias)
 }

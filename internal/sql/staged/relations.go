@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/internal/core/value"
 )
 
 // matched marks the rows that an outer join has found.
@@ -65,13 +66,29 @@ func shapedLike(t *ir.Table, rows ir.Relation) ir.Relation {
 			e = given[at].Expr
 		}
 		// An engine's own type for a computed number may be wider or narrower than the column's.
-		isComputed := e.Op != ir.OpColumn && e.Op != ir.OpCast && !e.Is(ir.Null(c.Type))
-		if c.Type.IsNumber() && (e.Type != c.Type || isComputed) {
+		isTyped := e.Op == ir.OpColumn || e.Op == ir.OpCast || e.Is(ir.Null(c.Type)) || e.IsWide()
+		if c.Type.IsNumber() && (e.Type != c.Type || !isTyped) {
 			e = ir.Call(ir.OpCast, c.Type, e)
 		}
 		outputs[i] = e.As(c.Name)
 	}
 	return ir.WithOutputs(rows, outputs)
+}
+
+// withPlainNulls leaves the types of a union's columns to its first input.
+func withPlainNulls(rows ir.Relation) ir.Relation {
+	return ir.Rewriter{Relation: func(r ir.Relation) ir.Relation {
+		union, _ := r.(ir.Union)
+		for _, input := range union.Inputs[min(1, len(union.Inputs)):] {
+			outputs := ir.OutputsOf(input) // the rewriter's own copy
+			for i, o := range outputs {
+				if o.Expr.Is(ir.Null(o.Expr.Type)) {
+					outputs[i].Expr = ir.Null(value.Type{})
+				}
+			}
+		}
+		return r
+	}}.Rows(rows)
 }
 
 // unionOf is the rows of some real tables, which have the columns of like.

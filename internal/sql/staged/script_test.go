@@ -21,12 +21,18 @@ func addTo(t *ir.Table, where ...ir.Expr) ir.Insert {
 }
 
 // outline stages a transaction, and gives a line for each step that makes or changes something.
-func outline(t *testing.T, can ir.Capabilities, statements ...ir.Statement) (lines []string) {
+func outline(t *testing.T, can ir.Capabilities, statements ...ir.Statement) []string {
 	t.Helper()
-	p := ir.Program{Target: people, Before: []ir.Step{ir.Prepare.Step(ir.Create{Table: input}, "")}}
+	var steps []ir.Step
 	for _, statement := range statements {
-		p.Transaction = append(p.Transaction, ir.Tag.Step(statement, ""))
+		steps = append(steps, ir.Tag.Step(statement, ""))
 	}
+	return outlineSteps(t, can, steps)
+}
+
+func outlineSteps(t *testing.T, can ir.Capabilities, steps []ir.Step) (lines []string) {
+	t.Helper()
+	p := ir.Program{Target: people, Before: []ir.Step{ir.Prepare.Step(ir.Create{Table: input}, "")}, Transaction: steps}
 	script := Script(p, can)
 	if len(script.Transaction)+len(script.After) > 0 {
 		t.Errorf("steps are left for a transaction: %v", script.Transaction)
@@ -85,4 +91,15 @@ func TestAnEnginesOwnVariablesAreSetOnlyOnce(t *testing.T) {
 	set, add := ir.AssignTotal(most, input.Rows(), ir.Max(id)), addTo(people, id.Eq(most))
 	expect(t, outline(t, ir.Capabilities{Variables: true}, set, add, set, add)[1:6],
 		"let last_token", "let token", "let most", "let most_2", "make ~rows from [~input ~input]")
+}
+
+func TestOnlyADisjointWriteDoesWithoutTheWritesBefore(t *testing.T) {
+	rename := ir.UpdateWhere(people, id.Eq(ir.Int(1)), ir.Set(name, ir.Str("Bo")))
+	for disjoint, want := range map[bool][]string{
+		true:  {"make ~rows from [~input people]", "update claims"},
+		false: {"make ~rows from [~input]", "make ~rows_2 from [people ~rows ~rows]"},
+	} {
+		steps := []ir.Step{{Statement: addTo(people)}, {Statement: rename, Disjoint: disjoint}}
+		expect(t, outlineSteps(t, ir.Capabilities{}, steps)[3:5], want...)
+	}
 }

@@ -107,11 +107,11 @@ func (s *Session) Rows(ctx context.Context, rows ir.Relation) (ready ir.Relation
 	return ready, err
 }
 
-func (c *call) ready(rows ir.Relation) ir.Relation { return withDistinctNames(c.resolve(rows, nil)) }
+func (c *call) ready(rows ir.Relation) ir.Relation { return withDistinctNames(c.resolve(rows, false)) }
 
 // resolve replaces variables by their values, and tables by the real ones that hold their rows.
-// The result stays true until a stored table changes. The rows are for the outcome of writing, if that is set.
-func (c *call) resolve(rows ir.Relation, writing *outcome) ir.Relation {
+// The result stays true until a stored table changes. If disjoint is set, it lacks the transaction's writes.
+func (c *call) resolve(rows ir.Relation, disjoint bool) ir.Relation {
 	var resolver ir.Rewriter
 	resolver.Leaf = func(e ir.Expr) ir.Expr {
 		if e.Op == ir.OpScalar {
@@ -122,8 +122,8 @@ func (c *call) resolve(rows ir.Relation, writing *outcome) ir.Relation {
 	resolver.Relation = func(r ir.Relation) ir.Relation {
 		if scan, isScan := r.(ir.Scan); isScan && scan.Table.Work {
 			return c.readWork(scan)
-		} else if isScan {
-			return c.readStored(scan, writing)
+		} else if isScan && !disjoint {
+			return c.readStored(scan)
 		}
 		return r
 	}
@@ -142,7 +142,7 @@ func (s *Session) valueOf(e ir.Expr) ir.Expr {
 
 // let keeps a value as a constant. A script keeps it in a variable, or else in a table of one row.
 func (c *call) let(step ir.Step, let ir.Let) {
-	rows, name, t := c.resolve(let.Value, nil), let.Variable.Name, let.Variable.Type
+	rows, name, t := c.resolve(let.Value, false), let.Variable.Name, let.Variable.Type
 	set := ir.Null(t)
 	switch only, isProject := rows.(ir.Project); {
 	case isProject && only.Input == nil && only.Outputs[0].Expr.Op == ir.OpLiteral:
@@ -153,7 +153,7 @@ func (c *call) let(step ir.Step, let ir.Let) {
 		c.send(step)
 	case c.script:
 		like := &ir.Table{Name: name, Columns: ir.Optional(ir.Col(ir.OutputsOf(rows)[0].Name, t))}
-		table := c.store(like, []pending{{step, shapedLike(like, rows)}}, nil)
+		table := c.store(like, []pending{{step: step}}, shapedLike(like, rows))
 		set = ir.Scalar(ir.Sort{Input: ir.SelectFrom(table.Rows(), like.All().Outputs())})
 	default:
 		c.query(withDistinctNames(rows), func(row []value.Value) { set.Value = row[0] })

@@ -18,9 +18,6 @@ type pending struct {
 	rows ir.Relation
 }
 
-// shaping makes other rows of some.
-type shaping func(ir.Relation) ir.Relation
-
 // workTable is the union of some real tables and of some pending writes.
 type workTable struct {
 	*ir.Table
@@ -41,7 +38,7 @@ func (c *call) flush(w *workTable) {
 	if len(kept) == mostStored {
 		kept, writes = nil, append([]pending{{rows: unionOf(w.Table, kept)}}, writes...)
 	}
-	if table := c.store(w.Table, writes, nil); table != nil {
+	if table := c.store(w.Table, writes, unionOfPending(writes)); table != nil {
 		kept = append(kept, table)
 	}
 	if c.err == nil {
@@ -56,10 +53,9 @@ func (c *call) flushAll() {
 	}
 }
 
-// store computes the union of some writes as a new table, by way of finish if that is set.
-// It returns nil for no rows.
-func (c *call) store(like *ir.Table, writes []pending, finish shaping) *ir.Table {
-	table, rows := c.newTable(like), unionOfPending(writes)
+// store computes the rows that some writes come to, as a new table. It returns nil for no rows.
+func (c *call) store(like *ir.Table, writes []pending, rows ir.Relation) *ir.Table {
+	table := c.newTable(like)
 	if c.err != nil {
 		return nil
 	}
@@ -69,10 +65,7 @@ func (c *call) store(like *ir.Table, writes []pending, finish shaping) *ir.Table
 			purposes = append(purposes, p.step.Purpose)
 		}
 	}
-	if finish != nil {
-		rows = finish(rows)
-	}
-	create := ir.CreateAs{Table: table, Rows: withDistinctNames(rows)}
+	create := ir.CreateAs{Table: table, Rows: withDistinctNames(withPlainNulls(rows))}
 	step := writes[len(writes)-1].step.Phase.Step(create, "%s", strings.Join(purposes, "; "))
 	if written := c.send(step); c.err != nil {
 		c.err = fmt.Errorf("%s: %w", step.Name(), c.err)
@@ -162,7 +155,7 @@ func (c *call) writeWork(step ir.Step) {
 	case ir.Delete:
 		rows = afterDelete(write)
 	}
-	w, rows := c.workTable(t), c.resolve(rows, nil)
+	w, rows := c.workTable(t), c.resolve(rows, false)
 	if c.err != nil {
 		return
 	}
