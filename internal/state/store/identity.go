@@ -30,7 +30,7 @@ import (
 //	         ID+2, ID+3                     when it is applied again
 //	         ID#1/3, ID after 7#1/3         each slice but the last, of a feed and of a snapshot
 type Identity struct {
-	Digest  string // of the bytes, or of a table's rows
+	Digest  string // of the bytes, or of a table's rows: schema.QuickDigestOfRows, or DigestOfRows before format 3
 	Version string // of a snapshot, or AnyVersion if its rows have their own
 	// Name is the caller's or the source's own. A name stands for one input, and two names for two.
 	Name string
