@@ -27,7 +27,8 @@ type commands struct{ maintain.Commands }
 func (c commands) batchSpace(engine ir.Capabilities, options program.Options) *work.Space {
 	p := planner.Choose(c.Layout, engine)
 	if options.First && p.Reconcile.FirstBatch != "" {
-		p.Reconcile.Gather, p.Tag.Plain = p.Reconcile.FirstBatch, ""
+		p.Reconcile.Gather, p.Reconcile.InOrder = p.Reconcile.FirstBatch, ""
+		p.Tag.Plain, p.Tag.Windows = "", ""
 	}
 	if options.Split { // each slice has a trial, which must end before its writes
 		p.Steps = ""

@@ -53,6 +53,7 @@ type Reconcile struct {
 	// FirstBatch is Nothing if run spares a flow's first batch the gather, and LongKeys is OneByOne if it
 	// gathers some keys apart. Both are otherwise empty.
 	FirstBatch, LongKeys Strategy
+	InOrder              Strategy // HighWater, with the gather ByEnd; otherwise empty
 
 	Ties Strategy // DeleteWins, UpsertWins or LastWins
 	// DeleteTies settles a tie between a delete and an upsert.
@@ -65,6 +66,7 @@ type Tag struct {
 	Stage
 	Strategy Strategy // Runs or Latest
 	Plain    Strategy // Pairs, with the gather Around; otherwise empty
+	Windows  Strategy // AcrossKeys, with the gather ByEnd; empty if each key has its own
 	Times    Strategy // of Runs: Sequence, Clock, CappedClock or SnapshotClock
 }
 

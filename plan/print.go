@@ -28,9 +28,10 @@ func (p Plan) String() string {
 	page.stage("reconcile: check the batch, and put it beside the stored events that it can affect", r.Stage,
 		choice{"input", r.Input}, choice{"keys", r.Keys}, choice{"bad rows", r.BadRows}, choice{"filter", r.Filter},
 		choice{"gather", r.Gather}, choice{"at first", r.FirstBatch}, choice{"long keys", r.LongKeys},
-		choice{"ties", r.Ties})
+		choice{"in order", r.InOrder}, choice{"ties", r.Ties})
 	page.stage("tag: work out where each event belongs, and keep only those that move or change", p.Tag.Stage,
-		choice{"strategy", p.Tag.Strategy}, choice{"plain", p.Tag.Plain}, choice{"times", p.Tag.Times})
+		choice{"strategy", p.Tag.Strategy}, choice{"plain", p.Tag.Plain}, choice{"windows", p.Tag.Windows},
+		choice{"times", p.Tag.Times})
 	page.stage("merge-aux: keep the events that the target does not show", p.MergeAux.Stage,
 		choice{"strategy", p.MergeAux.Strategy})
 	page.stage("merge-target: write the rows that differ, and no others", p.MergeTarget.Stage,

@@ -32,6 +32,7 @@ const (
 	WholeKeys  Strategy = "whole keys"
 	Nothing    Strategy = "nothing"
 	OneByOne   Strategy = "one by one"
+	HighWater  Strategy = "high-water mark"
 
 	DeleteWins Strategy = "delete wins"
 	UpsertWins Strategy = "upsert wins"
@@ -40,6 +41,7 @@ const (
 	Runs          Strategy = "runs"
 	Latest        Strategy = "latest"
 	Pairs         Strategy = "pairs"
+	AcrossKeys    Strategy = "across keys"
 	Sequence      Strategy = "sequence"
 	Clock         Strategy = "clock"
 	CappedClock   Strategy = "capped clock"
@@ -85,6 +87,7 @@ var explanations = map[Strategy]string{
 	NarrowScan: "read each key's current row; for a late event scan only keys and sequences, the recent blocks " +
 		"first, to find the last version before it, and fetch the events from there on by row id",
 	WholeKeys: "read all the stored events of each key in the batch",
+	HighWater: "for a batch that comes after all stored events, run reads no closed version and no aux row",
 	Nothing:   "a flow's first batch goes from the input straight to tag",
 	OneByOne:  "look up the neighbours in a long history for each such key alone, so that the engine need not walk it",
 
@@ -94,11 +97,12 @@ var explanations = map[Strategy]string{
 		"and two different upserts stop the batch",
 	LastWins: "of events with one key and sequence, the last to arrive is kept",
 
-	Runs:     "adjacent upserts of a key with equal tracked values make one version, until the key's next event",
-	Latest:   "a key's latest event is its row, unless that is a delete",
-	Pairs:    "a key with one new event, after its current row, needs no sort: the two are compared",
-	Sequence: "a version starts at the sequence of its first event",
-	Clock:    "a version starts at the time of its first event, but never before an earlier event of its key",
+	Runs:       "adjacent upserts of a key with equal tracked values make one version, until the key's next event",
+	Latest:     "a key's latest event is its row, unless that is a delete",
+	Pairs:      "a key with one new event, after its current row, needs no sort: the two are compared",
+	AcrossKeys: "the events of all keys are sorted as one list, which is quicker here than a list for each key",
+	Sequence:   "a version starts at the sequence of its first event",
+	Clock:      "a version starts at the time of its first event, but never before an earlier event of its key",
 	CappedClock: "a version starts at its commit time, but never before an earlier event of its key; " +
 		"a row that a connector read again is no later than its key's next change",
 	SnapshotClock: "a version starts at its row's time, or at its snapshot's version if that time is no later " +

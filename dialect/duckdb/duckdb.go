@@ -31,6 +31,7 @@ func (dialect) Capabilities() ir.Capabilities {
 	return ir.Capabilities{
 		Transactions: true, TemporaryTables: true, Variables: true, Locks: true,
 		Enums: true, HashJoins: true, SkipsBlocks: true, RowID: "rowid", ReopensWorkTables: true,
+		CostlyPartitions: true,
 	}
 }
 

@@ -18,7 +18,7 @@ const (
 type printed struct {
 	ir.Step
 	sql        []string
-	needs      []*ir.Table // see ir.Needs
+	needs      []*ir.Table // see ir.Step.Needs
 	mayPrepare bool
 }
 
@@ -30,7 +30,7 @@ func (c *Conn) print(step ir.Step) printed {
 	read, written := s.Access()
 	// A user's table can change its shape at any time.
 	isOwn := !slices.ContainsFunc(ir.TablesOf(s), func(t *ir.Table) bool { return t.Foreign })
-	return printed{step, emit.Statement(c.dialect, s), ir.Needs(s), isOwn && (read != nil || written != nil)}
+	return printed{step, emit.Statement(c.dialect, s), step.Needs(), isOwn && (read != nil || written != nil)}
 }
 
 // printOnce knows a step by its address.
@@ -63,6 +63,12 @@ func (c *Conn) countUse(p printed) {
 	for _, text := range p.sql {
 		c.repeats[text] = repeated{c.repeats[text].uses + 1, c.repeats[text].prepared}
 	}
+}
+
+// ExecOften is ExecSQL for a text that later batches may send again, and that reads no user's table.
+func (c *Conn) ExecOften(ctx context.Context, text string) error {
+	c.countUse(printed{sql: []string{text}, mayPrepare: true})
+	return c.ExecSQL(ctx, text)
 }
 
 // prepared is nil for a text that has not come often enough.

@@ -62,6 +62,7 @@ func (c *Conn) MakeEmpty(ctx context.Context, room Room, steps ...ir.Step) error
 		}
 		kept.filled, kept.wear = false, kept.wear+leastWear
 	}
+	c.countUse(printed{sql: deletes, mayPrepare: true})
 	if err := c.execTogether(ctx, deletes); err != nil {
 		clear(c.work)
 		return fmt.Errorf("emptying the work tables: %w", err)

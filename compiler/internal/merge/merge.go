@@ -65,7 +65,7 @@ func write(w *work.Space, before, after []ir.Step) []ir.Step {
 	}
 	aux := []ir.Step{
 		ir.MergeAux.Step(ir.Delete{From: w.Aux, Using: w.Tagged, Where: leaves},
-			"remove the aux rows that are promoted to the target or no longer needed"),
+			"remove the aux rows that are promoted to the target or no longer needed").With(w.Behind),
 		ir.MergeAux.Step(add, "add the no-op upserts and tombstones, and the rows demoted from the target"),
 	}
 	target := ir.MergeTarget.Step(mergeTarget(w),

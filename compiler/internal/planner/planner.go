@@ -121,6 +121,12 @@ func chooseShortcuts(l *schema.Layout, p *plan.Plan, engine ir.Capabilities) {
 			p.Reconcile.LongKeys = plan.OneByOne
 		}
 	}
+	if p.Reconcile.Gather == plan.ByEnd {
+		p.Reconcile.InOrder = plan.HighWater
+		if engine.CostlyPartitions {
+			p.Tag.Windows = plan.AcrossKeys
+		}
+	}
 	if !settlesOnlyTies(l) {
 		return
 	}

@@ -15,7 +15,7 @@ func gather(w *work.Space) []ir.Step {
 	case plan.Around:
 		return gatherAround(w)
 	case plan.ByEnd:
-		return append([]ir.Step{gatherCurrent(w)}, gatherByEnd(w)...)
+		return slices.Concat(findBehind(w), []ir.Step{gatherCurrent(w)}, gatherByEnd(w))
 	case plan.NarrowScan:
 		return append([]ir.Step{gatherCurrent(w)}, gatherByNarrowScan(w)...)
 	case plan.WholeKeys:

@@ -23,6 +23,24 @@ func gatherCurrent(w *work.Space) ir.Step {
 			"one that comes before all of its key's new events is the anchor")
 }
 
+// findBehind lowers plan.HighWater, before any stored event is gathered. The mark is the greatest value that the
+// engine itself keeps of each column and block, so it holds whoever wrote last, and a batch above it scans nothing.
+func findBehind(w *work.Space) []ir.Step {
+	if w.Behind == nil {
+		return nil
+	}
+	seq, stored := w.Event.Seq[0], w.Stored.Seq[0]
+	earliest := ir.Var("earliest", seq.Type)
+	notBefore := func(t *ir.Table) ir.Relation {
+		return ir.SelectFrom(ir.Where(t.Rows(), stored.Ge(earliest)), ir.Set(seq, stored))
+	}
+	all := ir.SelectFrom(union("stored_events", notBefore(w.Target), notBefore(w.Aux)), ir.Set(seq, seq))
+	return []ir.Step{
+		step(ir.AssignTotal(earliest, w.Events.Rows(), ir.Min(seq)), "see if the batch comes after all that is stored"),
+		insert(w.Behind, ir.Sort{Input: all, Limit: 1}, ""),
+	}
+}
+
 // gatherByEnd lowers plan.ByEnd. Its comparisons let the engine skip the blocks that hold only older rows.
 func gatherByEnd(w *work.Space) []ir.Step {
 	e, s := w.Event, w.Stored
@@ -38,9 +56,10 @@ func gatherByEnd(w *work.Space) []ir.Step {
 		w.Keys.Match("a", "k"), s.Seq.In("a").Order(ir.OpGe, e.Seq.In("k")))
 	return []ir.Step{
 		step(ir.InsertInto(w.Events, closed, targetEvent(w, ir.False)),
-			"for a key without an anchor, gather the versions that ended at or after its earliest new event"),
+			"for a key without an anchor, gather the versions that ended at or after its earliest new event").
+			With(w.Behind),
 		step(ir.InsertInto(w.Events, aux, auxEvent(w)),
-			"and its aux rows, from the start of the earliest of those versions or events"),
+			"and its aux rows, from the start of the earliest of those versions or events").With(w.Behind),
 	}
 }
 

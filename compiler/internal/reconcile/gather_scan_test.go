@@ -48,3 +48,30 @@ func TestAnAnchorIsFoundWhereTimesAndSequencesDisagree(t *testing.T) {
 	f.Want("SELECT n, __START_AT, __END_AT FROM t WHERE id = 2",
 		"10 100 950", "15 950 950", "20 950 950", "30 950 950", "40 950 NULL")
 }
+
+func TestRunsDoNotJoinAcrossKeys(t *testing.T) {
+	t.Parallel()
+	f := scanning(t, plan.ByEnd, feed+"track: [v]\ndelete_when: v = 'gone'\n")
+	f.Must(apply(f, 1, "(1, 'a', 10), (1, 'a', 20), (2, 'a', 5), (2, 'a', 30), (3, 'gone', 1), (4, 'a', 2)"))
+	f.Must(apply(f, 2, "(1, 'a', 40), (2, 'a', 41), (3, 'a', 42), (4, 'a', 1), (5, 'a', 3)"))
+	f.Want("SELECT id, __START_AT, __END_AT, n FROM t",
+		"1 10 NULL 40", "2 5 NULL 41", "3 42 NULL 42", "4 1 NULL 2", "5 3 NULL 3")
+}
+
+func TestOnlyABatchThatIsBehindLooksForOlderRows(t *testing.T) {
+	t.Parallel()
+	const stored = "(1, 'a', 10), (1, 'b', 20), (2, 'a', 5), (2, 'gone', 30)"
+	for name, c := range map[string]struct{ stored, batch, behind string }{
+		"after all":            {stored, "(1, 'c', 31), (2, 'c', 32), (3, 'c', 33)", "0"},
+		"at the newest in aux": {stored, "(2, 'gone', 30), (1, 'c', 99)", "1"},
+		"at the newest shown":  {stored + ", (1, 'c', 40)", "(1, 'c', 40)", "1"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			f := scanning(t, plan.ByEnd, feed+"delete_when: v = 'gone'\n")
+			f.Must(apply(f, 1, c.stored))
+			f.Must(apply(f, 2, c.batch))
+			f.Want("SELECT count(*) FROM __scd2c_behind", c.behind)
+		})
+	}
+}

@@ -44,6 +44,9 @@ func countLate(w *work.Space) (steps []ir.Step, late ir.Expr) {
 	newest := ir.With("newest", w.Extreme(ir.OpMax, stored, w.Keys, e.Seq, e.Seq))
 	lateRows := ir.Where(ir.InnerJoin(newest.As("n"), w.Tagged.As("e"), w.Keys.Match("e", "n")),
 		w.From(work.New).In("e"), e.Seq.In("e").Order(ir.OpLt, e.Seq.In("n")))
-	return []ir.Step{ir.Ledger.Step(ir.AssignTotal(late, lateRows, ir.Count()),
-		"count the late events: the new ones that come before a stored one")}, late
+	if w.Behind != nil {
+		steps = append(steps, ir.Ledger.Step(ir.Assign(late, ir.Int(0)), "a batch in order has no late events"))
+	}
+	return append(steps, ir.Ledger.Step(ir.AssignTotal(late, lateRows, ir.Count()),
+		"count the late events: the new ones that come before a stored one").With(w.Behind)), late
 }

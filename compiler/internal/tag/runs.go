@@ -12,13 +12,12 @@ import (
 // The second sorts the marked ones first, so that each run finds its start just behind it: at the event that
 // follows the run before.
 func runs(w *work.Space, events ir.Relation) ir.Named {
-	e, byKey := w.Event, w.ByKey()
+	e, byKey := w.Event, runFrame(w, "by_key", nil)
 	next, keyFirst, ends := w.WorkSequence("next"), w.WorkSequence("key_first"), w.WorkColumn("ends_run", ir.Boolean)
 	b := findBounds(w, byKey, next)
 	marks := slices.Concat(b.lookAhead, b.keyFirst.As(keyFirst), ir.Set(ends, b.endsRun))
 
-	order := append(ir.Tuple{ends}.Descending(), e.Seq.Ascending()...)
-	byEnds := &ir.Frame{Name: "run_ends", Partition: w.Keys, Order: order}
+	byEnds := runFrame(w, "run_ends", ir.Tuple{ends}.Descending())
 	first := make(ir.Tuple, len(e.Seq))
 	for i := range first {
 		first[i] = byEnds.Apply(ir.OpLag, b.nextRun[i]).Else(keyFirst[i])
@@ -34,6 +33,14 @@ func runs(w *work.Space, events ir.Relation) ir.Named {
 	c := newClock(w)
 	marked, times := c.interval(c.mark(events, byKey, marks), byEnds, first[0], next[0])
 	return ir.With("placed", byEnds.Over(marked, carried, times, place))
+}
+
+// runFrame orders each key's events by some terms, and then by sequence.
+func runFrame(w *work.Space, name string, terms []ir.Order) *ir.Frame {
+	if w.Plan.Tag.Windows == plan.AcrossKeys {
+		return &ir.Frame{Name: name, Order: slices.Concat(terms, w.Keys.Ascending(), w.Event.Seq.Ascending())}
+	}
+	return &ir.Frame{Name: name, Partition: w.Keys, Order: slices.Concat(terms, w.Event.Seq.Ascending())}
 }
 
 // bounds says where an event's run ends, and where the one after it starts.
@@ -56,6 +63,13 @@ func findBounds(w *work.Space, byKey *ir.Frame, next ir.Tuple) bounds {
 	copy(b.keyFirst, e.OldFirst) // which may be absent
 	for i, seq := range e.Seq {
 		b.keyFirst[i] = byKey.Apply(ir.OpFirst, anchored(w, b.keyFirst[i], seq))
+	}
+	if w.Plan.Tag.Windows == plan.AcrossKeys {
+		// A key's last event ends a run, and the run after that is the next key's first.
+		sameKey, nextFirst := w.Keys.Map(ahead).Eq(w.Keys), w.WorkColumn("next_first", e.Seq[0].Type)
+		b.lookAhead = slices.Concat(ir.Set(next[0], ir.When(sameKey, ahead(e.Seq[0]))),
+			ir.Set(nextFirst, ahead(anchored(w, e.OldFirst[0], e.Seq[0]))))
+		b.endsRun, b.nextRun = ir.Or(b.endsRun, ir.Not(sameKey)), ir.Tuple{nextFirst}
 	}
 	if w.Plan.Reconcile.Gather != plan.Around {
 		return b

@@ -41,7 +41,9 @@ type Space struct {
 	InScript bool
 
 	Events, Reach, Ties, Losers, Tagged *ir.Table
-	Current                             *ir.Table // under plan.Pairs
+	// Behind exists under plan.HighWater. It stays empty if the batch comes after all stored events.
+	Behind  *ir.Table
+	Current *ir.Table // under plan.Pairs
 }
 
 // EventColumns are the columns of the work tables, besides keys, values and flags.
@@ -108,6 +110,10 @@ func NewSpace(l *schema.Layout, p plan.Plan, options program.Options, use Use) *
 		w.Aux.Reopenable = l.Scratch
 	}
 
+	if p.Reconcile.InOrder == plan.HighWater {
+		w.Behind = schema.WorkTable("behind", "a stored sequence that is not before all of the batch's", nil,
+			l.Indexed(e.Seq))
+	}
 	if p.Tag.Plain == plan.Pairs {
 		w.Current = w.EventTable("current", "the current rows of the batch's keys")
 		w.Current.Key = l.Keys.Names()

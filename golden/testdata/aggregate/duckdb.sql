@@ -225,16 +225,17 @@ SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
 
 -- tag 1/2: send the last event of each run to the target, and all others to aux; keep only what changes
 INSERT INTO "__scd2c_tagged" WITH "marked" AS (
-  SELECT *, LEAD("_seq") OVER by_key AS "_next",
+  SELECT *, CASE WHEN LEAD("id") OVER by_key = "id" THEN LEAD("_seq") OVER by_key END AS "_next",
+    LEAD(CASE WHEN "_origin" = 'anchor' THEN "_old_first" ELSE "_seq" END) OVER by_key AS "_next_first",
     FIRST_VALUE(CASE WHEN "_origin" = 'anchor' THEN "_old_first" ELSE "_seq" END) OVER by_key AS "_key_first",
     "_deleted" OR COALESCE(LEAD("_deleted") OVER by_key, TRUE) OR "city" IS DISTINCT FROM LEAD("city") OVER by_key
-      OR "spend" IS DISTINCT FROM LEAD("spend") OVER by_key AS "_ends_run"
-  FROM "__scd2c_events" WINDOW by_key AS (PARTITION BY "id" ORDER BY "_seq")),
+      OR "spend" IS DISTINCT FROM LEAD("spend") OVER by_key OR LEAD("id") OVER by_key <> "id" AS "_ends_run"
+  FROM "__scd2c_events" WINDOW by_key AS (ORDER BY "id", "_seq")),
 "placed" AS (
   SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "city", "spend", "_old_first", "_old_end", "_row",
-    COALESCE(LAG("_next") OVER run_ends, "_key_first") AS "_first", "_next" AS "_end",
+    COALESCE(LAG("_next_first") OVER run_ends, "_key_first") AS "_first", "_next" AS "_end",
     CASE WHEN "_ends_run" AND NOT "_deleted" THEN 'target' ELSE 'aux' END AS "_goes_to"
-  FROM "marked" WINDOW run_ends AS (PARTITION BY "id" ORDER BY "_ends_run" DESC, "_seq"))
+  FROM "marked" WINDOW run_ends AS (ORDER BY "_ends_run" DESC, "id", "_seq"))
 SELECT *,
   "_origin" = 'anchor'
     OR ("_origin" = 'target' AND "_goes_to" = 'target' AND "_first" IS NOT DISTINCT FROM "_old_first") AS "_replaced"

@@ -39,6 +39,8 @@ type Capabilities struct {
 	WalksKeys bool
 	// ReopensWorkTables is set if one statement may use a work table twice.
 	ReopensWorkTables bool
+	// CostlyPartitions is set if PARTITION BY takes milliseconds, however few the rows are.
+	CostlyPartitions bool
 	// BareOffsets is set if LAG and LEAD refuse a window that has a ROWS clause.
 	BareOffsets bool
 	// WorkInMemory is set if work tables can be made in a memory of limited size,

@@ -2,6 +2,20 @@ package ir
 
 import "slices"
 
+// With gives the step an OnlyWith.
+func (s Step) With(t *Table) Step {
+	s.OnlyWith = t
+	return s
+}
+
+// Needs is the statement's, and OnlyWith.
+func (s Step) Needs() []*Table {
+	if s.OnlyWith == nil {
+		return Needs(s.Statement)
+	}
+	return append(Needs(s.Statement), s.OnlyWith)
+}
+
 // Needs lists the tables of which any one, if it is empty, leaves a statement with nothing to do.
 func Needs(s Statement) []*Table {
 	switch read, written := s.Access(); s.(type) {

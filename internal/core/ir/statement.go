@@ -190,6 +190,8 @@ type Step struct {
 	Statement Statement
 	// Disjoint is set if it neither needs nor changes a stored row that its transaction has written before.
 	Disjoint bool
+	// OnlyWith, if set, is a work table without whose rows the step changes nothing, though it does not read them.
+	OnlyWith *Table
 }
 
 // Name is the step's phase and purpose, for an error.

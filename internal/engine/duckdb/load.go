@@ -50,7 +50,7 @@ func (f *file) Load(ctx context.Context, c *engine.Conn, s *engine.Spool) error 
 	}
 	table, path := emit.TableName(s.Dialect, s.Table), s.Dialect.Literal(file, ir.Text)
 	line := max(s.Longest+1024, 128<<10)
-	return c.ExecSQL(ctx, fmt.Sprintf(insert, table, path, emit.List(columns), line, max(4*line, 4<<20)))
+	return c.ExecOften(ctx, fmt.Sprintf(insert, table, path, emit.List(columns), line, max(4*line, 4<<20)))
 }
 
 // ReadParquet implements engine.File.
