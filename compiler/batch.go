@@ -18,7 +18,7 @@ func lowerBatch(loaded *work.Space) program.Batch {
 	derive, w := reconcile.Derive(loaded)
 	r := reconcile.Batch(w)
 	countLate, counts := reconcile.Counts(w)
-	write := slices.Concat(r.Complete, tag.StepsOver(w, r.Events), merge.FindMarkers(w, false), merge.KeepDropped(w),
+	write := slices.Concat(r.Complete, tag.Steps(w), merge.FindMarkers(w, false), merge.KeepDropped(w),
 		merge.Store(w), countLate, []ir.Step{w.EnterCounted(append(counts, merge.Versions(w))...)})
 	b := program.Batch{
 		Input:    loaded.In,
@@ -31,7 +31,7 @@ func lowerBatch(loaded *work.Space) program.Batch {
 	}
 	number, fold := []ir.Step{w.Number()}, merge.Fold(w)
 	b.Check = slices.Concat(derive, r.Check)
-	if w.Plan.Steps != plan.OneStatement || w.IsFirstBatch() {
+	if w.Plan.Steps != plan.OneStatement {
 		b.Check, r.Gather, r.Refuse = slices.Concat(b.Check, r.Gather, r.Refuse), nil, nil
 	}
 	after := slices.Concat(r.Refuse, fold)

@@ -28,7 +28,7 @@ func (c commands) batchSpace(engine ir.Capabilities, options program.Options) *w
 	p := planner.Choose(c.Layout, engine)
 	if options.First && p.Reconcile.FirstBatch != "" {
 		p.Reconcile.Gather, p.Reconcile.InOrder = p.Reconcile.FirstBatch, ""
-		p.Tag.Plain, p.Tag.Windows = "", ""
+		p.Tag.Plain, p.Tag.Windows, p.Steps = "", "", ""
 	}
 	if options.Split { // each slice has a trial, which must end before its writes
 		p.Steps = ""

@@ -67,8 +67,7 @@ func legend(w *work.Space) []string {
 		"@goes_to is where an event belongs, and @replaced marks an old row whose primary key a new row takes."
 	if w.History() {
 		text += " A run is adjacent upserts with equal tracked values, and lasts from @first to @end; " +
-			"the target held @old_first and @old_end. " +
-			"It starts at the @next of the run before it, or else at @key_first."
+			"the target held @old_first and @old_end."
 	}
 	return []string{strings.ReplaceAll(text, "@", w.WorkColumn("", ir.Text).Name)}
 }

@@ -136,6 +136,9 @@ func (d dialect) Create(table *ir.Table, name string, definitions []string) []st
 		return []string{"CREATE TEMPORARY TABLE " + name + " (" + emit.List(definitions) + ")"}
 	}
 	create := d.Standard.Create(table, name, definitions)
+	if table.Amended { // a row whose new form fits on its page needs no new index entries
+		create[0] += " WITH (fillfactor = 90)"
+	}
 	for _, index := range table.Indexes {
 		on := " ON " + name + " (" + d.Quote(index.Column) + ")"
 		create = append(create, "CREATE INDEX IF NOT EXISTS "+d.Quote(index.Name)+on)

@@ -41,7 +41,7 @@ func groups() []group {
 			{"mysql/batch", batches(11, 1.5)},
 		}},
 		{nil, []benchCase{{"mysql/hot-key", hotKey}}},
-		{shallow("DuckDB", newDuckDB, 1_000_000, 0), []benchCase{{"duckdb/follow", followerWithPauses(11, 2)}}},
+		{shallow("DuckDB", newDuckDB, 1_000_000, 0), []benchCase{{"duckdb/follow", followerOnAFile(11, 2)}}},
 		{shallow("DuckDB", newStockDuckDB, 10_000_000, 100_000), []benchCase{
 			{"duckdb/load", firstLoad(3, 1.75)},
 			{"duckdb/batch", batches(9, 1.6)},
@@ -75,13 +75,21 @@ func batches(rounds int, target float64) func(*contest) []row {
 }
 
 func follower(rounds int, target float64) func(*contest) []row {
-	return func(c *contest) []row { return followerWithPauses(rounds, target)(c)[:1] }
+	return func(c *contest) []row {
+		busy, _ := c.follow(rounds, target)
+		return []row{busy}
+	}
 }
 
-func followerWithPauses(rounds int, target float64) func(*contest) []row {
+// followerOnAFile also takes batches without a late event, which skip steps there, and those after a pause.
+func followerOnAFile(rounds int, target float64) func(*contest) []row {
 	return func(c *contest) []row {
+		c.neverLate = true
+		ordered, _ := c.follow(rounds, target)
+		c.neverLate = false
 		busy, afterPause := c.follow(rounds, target)
-		return []row{busy, afterPause}
+		ordered.Work, busy.Work = ordered.Work+", all in order", "the same, 10% late"
+		return []row{ordered, busy, afterPause}
 	}
 }
 

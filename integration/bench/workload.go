@@ -82,6 +82,7 @@ type workload struct {
 
 	recent       int // how many events back a late one can be, or 0 for anywhere in the history
 	neverDeletes bool
+	neverLate    bool
 	partial      bool // a third of the events from here on leave their score out
 }
 
@@ -125,6 +126,9 @@ func (w *workload) batch(size int) string {
 	keys, place := w.keys*105/100, fmt.Sprintf("(i + (hash(k) %% %[1]d)::BIGINT) %% %[1]d", w.events)
 	if w.recent > 0 {
 		keys, place = w.keys, fmt.Sprintf("i - 1 - (hash(k) %% %d)::BIGINT", w.recent)
+	}
+	if w.neverLate {
+		return w.write(size, anyKey(keys), inOrder)
 	}
 	late := fmt.Sprintf("(%s) * %d + 1 + i // %d %% %d", place, sequenceGap, w.events, sequenceGap-1)
 	return w.write(size, anyKey(keys), fmt.Sprintf("CASE WHEN i %% 10 = 0 THEN %s ELSE %s END", late, inOrder))

@@ -41,10 +41,27 @@ func TestAPlainKeyIsChangedRefreshedOrDeleted(t *testing.T) {
 	})
 }
 
+func TestAFirstBatchSettlesItsTies(t *testing.T) {
+	probeEach(t, gatherSpec, func(p *probe) {
+		conflict := p.Try("run", p.csv(gatherHeader+"|1,Ann,0,1,U|2,Bo,0,1,U|2,Cy,0,1,U"))
+		rig.Exits(p.t, conflict, 1, `two upserts for id = 2 at seq = 1 differ in "name"`)
+		const rows = "|1,Ann,0,1,U|2,Bo,0,1,U|2,Bo,0,2,U|2,Bo,0,2,U|2,Cy,0,3,U|2,,0,3,D|2,Di,0,4,U|1,Al,0,2,U"
+		rig.Contains(
+			p.t,
+			p.Do("run", p.csv(gatherHeader+rows)),
+			"8 events read, 0 late, 1 repeated",
+			"4 versions opened",
+		)
+		p.shows("id,name,note,seq,__START_AT,__END_AT|1,Ann,0,1,1,2|1,Al,0,2,2,|2,Bo,0,2,1,3|2,Di,0,4,4,")
+		p.Do("verify")
+	})
+}
+
 func TestPostgresWritesABatchInOneStatement(t *testing.T) {
 	writes := regexp.MustCompile(`(INSERT INTO|UPDATE|DELETE FROM) "dim(__scd2c_(aux|ledger))?"`)
 	probeEach(t, gatherSpec, func(p *probe) {
-		for _, rows := range []string{"1,Ann,0,10,U|2,Bo,0,10,U", "1,Al,0,20,U|2,Cy,0,5,U", "1,,0,20,D|2,Cy,0,5,U"} {
+		p.feed(gatherHeader + "|1,Ann,0,10,U|2,Bo,0,10,U")
+		for _, rows := range []string{"1,Al,0,20,U|2,Cy,0,5,U", "1,,0,20,D|2,Cy,0,5,U"} {
 			seen := statementsOf(p, p.csv(gatherHeader+"|"+rows), writes)
 			rig.Equal(p.t, "the statements that write", fmt.Sprint(len(seen)), "1")
 		}

@@ -133,17 +133,18 @@ func chooseShortcuts(l *schema.Layout, p *plan.Plan, engine ir.Capabilities) {
 	if engine.Locks && !l.Flow.Forgets { // without a lock, another writer's batch could come first
 		p.Reconcile.FirstBatch = plan.Nothing
 	}
-	if engine.WritesInQueries && l.History() { // whether a tie of SCD type 1 matters depends on the later events
+	if engine.WritesInQueries {
 		p.Steps = plan.OneStatement
 	}
 }
 
 // settlesOnlyTies reports whether gathered events that do not tie are ready for tag, and only tag reads them.
+// Under SCD type 1, whether a tie matters depends on the events after it.
 func settlesOnlyTies(l *schema.Layout) bool {
 	f := l.Flow
 	isChecked := f.Snapshots() || f.LogOrdered() || f.Source.ChecksClock
 	isChanged := len(l.Inheriting) > 0 || f.Truncating() || len(f.Horizon) > 0
-	return !isChecked && !isChanged && f.Output.Deleted == "" && !l.Scratch
+	return l.History() && !isChecked && !isChanged && f.Output.Deleted == "" && !l.Scratch
 }
 
 // affectsOnlyNeighbours reports whether a late event can change only the versions next to it.

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/scd2c/scd2c/compiler/internal/tag"
 	"github.com/scd2c/scd2c/compiler/internal/work"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/sql/schema"
@@ -12,14 +13,15 @@ import (
 
 // gatherAround lowers plan.Around. It adds a key's current row, and by index its stored events from just before its
 // late events to just after them. What lies between those and the current row is left out; tag sees such a gap by
-// the old ends and starts. Only the current row of a plain key is an anchor, and it stays in Current for tag.
+// the old ends and starts. Only the current row of a plain key is an anchor, and tag takes those keys at once.
 func gatherAround(w *work.Space) []ir.Step {
 	r := newReach(w)
 	others := ir.SelectFrom(ir.Where(w.Current.Rows(), w.From(work.Target)), w.Events.All().Outputs())
 	return slices.Concat([]ir.Step{
 		findCurrent(w),
 		step(r.find(), "find the versions and the aux rows just before and just after each key's late events"),
-		insert(w.Events, others, "gather the other current rows"),
+	}, tag.Pairs(w), []ir.Step{
+		insert(w.Events, others, "for the other keys, gather the current rows"),
 	}, r.gather(ir.Not(ir.Holds(r.long.In("r")))), r.gatherLongKeys())
 }
 
@@ -27,17 +29,18 @@ func findCurrent(w *work.Space) ir.Step {
 	e, first := w.Event, w.Stored.First
 	alone, start := w.WorkColumn("alone", ir.Boolean), w.WorkColumn("start", first[0].Type)
 	keys := w.Keys.In("e")
-	touched := ir.GroupBy(afterFirstBatch(w.Events.As("e")), keys, keys.Outputs(),
+	touched := ir.GroupBy(w.Events.As("e"), keys, keys.Outputs(),
 		ir.Set(e.Seq[0], ir.Min(e.Seq[0].In("e"))), ir.Set(alone, ir.Count().Eq(ir.Int(1))))
 	latest := ir.InnerJoin(nil, w.Target.As("t"), w.Keys.Match("t", "k"))
-	if w.Plan.Steps == plan.OneStatement {
+	if w.Plan.Steps == plan.OneStatement { // in the order of the index, each page of it is read once
 		latest.Last = first.In("t")
+		latest.Left = ir.With("touched_keys", ir.Sort{Input: touched, Order: keys.Ascending()}).As("k")
 	} else { // in the join's own condition MySQL would run this look-up twice
 		lastStart := ir.Scalar(seek(w, w.Target, first[0], keys, ir.True, ir.Tuple.Descending))
 		touched.Outputs = append(touched.Outputs, ir.Set(start, lastStart)...)
 		latest.On = ir.And(latest.On, first[0].In("t").Eq(start.In("k")))
+		latest.Left = ir.With("touched_keys", touched).As("k")
 	}
-	latest.Left = ir.With("touched_keys", touched).As("k")
 	plain := ir.And(alone.In("k"), w.Stored.Seq[0].In("t").Lt(e.Seq[0].In("k")))
 	return step(ir.InsertInto(w.Current, ir.Where(latest, w.IsCurrent().In("t")), targetEvent(w, plain)),
 		"find each key's current row. It is an anchor if the key is plain, with just one new event, after it")
@@ -74,7 +77,7 @@ func (r reach) find() ir.Insert {
 	w := r.w
 	keys, seq := w.Keys.In("e"), w.Event.Seq[0].In("e")
 	beside := ir.LeftJoin(w.Events.As("e"), w.Current.As("c"), w.Keys.Match("c", "e"))
-	late := ir.GroupBy(afterFirstBatch(beside, seq.Le(seq.In("c").Else(seq))), keys, keys.Outputs(),
+	late := ir.GroupBy(ir.Where(beside, seq.Le(seq.In("c").Else(seq))), keys, keys.Outputs(),
 		ir.Set(r.low, ir.Min(seq)), ir.Set(r.high, ir.Max(seq)))
 	hasMany := func(t *ir.Table, column ir.Expr) ir.Expr {
 		farOn := seek(w, t, column, keys, ir.True, ir.Tuple.Ascending)

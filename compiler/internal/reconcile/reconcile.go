@@ -14,12 +14,12 @@ type Steps struct {
 	Gather   []ir.Step // leave one event for each key and sequence; under snapshots these too can refuse the batch
 	Refuse   []ir.Step // refuse it for what those events, or the losers, show
 	Complete []ir.Step // complete the events
-	Events   ir.Relation
+
 }
 
 // Batch lowers the phase.
 func Batch(w *work.Space) Steps {
-	s := Steps{Check: checkDoubts(w), Events: w.Events.Rows()}
+	s := Steps{Check: checkDoubts(w)}
 	if w.Plan.Reconcile.Input != plan.ChangeFeed {
 		snapshots := newSnapshotBatch(w)
 		s.Check = append(s.Check, checkSnapshots(w)...)
@@ -30,7 +30,7 @@ func Batch(w *work.Space) Steps {
 	}
 	s.Check = append(s.Check, checkRows(w)...)
 	if w.IsFirstBatch() {
-		s.Gather, s.Events = firstBatch(w)
+		s.Gather = firstBatch(w)
 	} else {
 		s.Gather = slices.Concat(admitFeed(w), dropForgottenEvents(w), dropCompactedEvents(w), admitTruncates(w),
 			gather(w), dropStandIns(w), settleTies(w))

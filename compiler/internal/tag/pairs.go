@@ -6,9 +6,9 @@ import (
 	"github.com/scd2c/scd2c/internal/sql/schema"
 )
 
-// pairs lowers plan.Pairs: what runs would make of a key's current row and one event after it.
-// It also gives the events of the other keys.
-func pairs(w *work.Space) (steps []ir.Step, others ir.Relation) {
+// Pairs lowers plan.Pairs: what runs would make of a key's current row and one event after it.
+// Those events then leave Events.
+func Pairs(w *work.Space) []ir.Step {
 	e, all := w.Event, w.Events.All()
 	isPlain := ir.And(w.Keys.Match("c", "e"), w.From(work.Anchor).In("c"))
 	both := ir.InnerJoin(w.Events.As("e"), w.Current.As("c"), isPlain)
@@ -22,11 +22,11 @@ func pairs(w *work.Space) (steps []ir.Step, others ir.Relation) {
 			ir.Set(e.GoesTo, ir.If(shown, ir.Str(work.Target), ir.Str(work.Aux))), ir.Set(e.Replaced, replaced))
 	}
 	start, seq, isUpsert := e.OldFirst[0].In("c"), e.Seq[0].In("e"), ir.Not(e.Deleted.In("e"))
-	steps = []ir.Step{
+	paired := ir.And(w.Keys.Match(ir.Written, ir.Given), w.From(work.Anchor).In(ir.Given))
+	return []ir.Step{
 		ir.Tag.Step(placed("c", start, seq, endsRun, ir.True),
 			"a plain key's current row gets an end, or if nothing tracked changes it gives its place to the new event"),
 		ir.Tag.Step(placed("e", ir.If(endsRun, seq, start), ir.Null(seq.Type), isUpsert, ir.False), ""),
+		ir.Tag.Step(ir.Delete{From: w.Events, Using: w.Current, Where: paired}, ""),
 	}
-	unpaired := ir.Where(ir.LeftJoin(w.Events.As("e"), w.Current.As("c"), isPlain), e.Origin.In("c").IsNull())
-	return steps, ir.With("other_keys", ir.SelectFrom(unpaired, all.In("e").Outputs()))
 }

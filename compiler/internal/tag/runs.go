@@ -23,6 +23,7 @@ func runs(w *work.Space, events ir.Relation) ir.Named {
 		first[i] = byEnds.Apply(ir.OpLag, b.nextRun[i]).Else(keyFirst[i])
 	}
 	carried, place := append(w.Events.All().Outputs(), first.As(e.First)...), destination(w, ends, ir.False)
+	place = append(place, ir.Set(e.Tied, next.Eq(e.Seq))...)
 	if w.Stored.Marker.Exists() {
 		place = append(place, next.Outputs()...)
 	}

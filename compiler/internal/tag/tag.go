@@ -17,18 +17,8 @@ import (
 )
 
 // Steps fills Tagged from the gathered events.
-func Steps(w *work.Space) []ir.Step { return StepsOver(w, w.Events.Rows()) }
-
-// StepsOver is Steps for events that have the columns of Events.
-func StepsOver(w *work.Space, events ir.Relation) (steps []ir.Step) {
-	if w.Plan.Tag.Plain == plan.Pairs {
-		steps, events = pairs(w)
-	}
-	steps = append(steps, place(w, events))
-	if w.IsFirstBatch() {
-		return steps
-	}
-	return append(steps, Discard(w, w.Losers, "send the stored events that gave way nowhere"))
+func Steps(w *work.Space) []ir.Step {
+	return []ir.Step{Place(w, w.Events.Rows()), Discard(w, w.Losers, "send the stored events that gave way nowhere")}
 }
 
 // Placed gives each of some events, which have the columns of Events, the place where it belongs.
@@ -39,8 +29,8 @@ func Placed(w *work.Space, events ir.Relation) ir.Named {
 	return latest(w, events)
 }
 
-// place keeps the events that are not where they belong.
-func place(w *work.Space, events ir.Relation) ir.Step {
+// Place adds to Tagged those of some events that are not where they belong.
+func Place(w *work.Space, events ir.Relation) ir.Step {
 	e := w.Event
 	purpose, replaced := "send each key's latest event to the target, or to aux if it is a delete", e.Replaced
 	if w.Plan.Tag.Strategy == plan.Runs {

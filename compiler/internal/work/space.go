@@ -68,6 +68,7 @@ type EventColumns struct {
 	Start, End, Clock ir.Expr
 	GoesTo            ir.Expr
 	Redated           ir.Expr // a new row opened the version at its snapshot's version, not at its own time
+	Tied              ir.Expr // in a flow's first batch, the next event has the same sequence
 	Replaced          ir.Expr // a row with the same primary key is sure to enter the target
 
 	// Of the loser of a tie.
@@ -126,7 +127,7 @@ func NewSpace(l *schema.Layout, p plan.Plan, options program.Options, use Use) *
 		ir.Required(e.Fate), ir.Optional(e.Differences, e.Rival, e.Original, e.Previous))
 	w.Tagged = w.EventTable("tagged", "the events that must be written or removed",
 		l.Bounds(e.First, ir.Present(e.Start, e.End, e.Clock)), ir.Optional(e.Redated),
-		choice(e.GoesTo, Aux, Nowhere, Target), ir.Required(e.Replaced))
+		choice(e.GoesTo, Aux, Nowhere, Target), ir.Optional(e.Tied), ir.Required(e.Replaced))
 	return w
 }
 
@@ -147,7 +148,9 @@ func (w *Space) nameEventColumns() {
 		e.Absent = column("absent", ir.Boolean)
 	}
 
-	if (w.Plan.Locate == plan.ByRowID || w.Plan.Locate == plan.ByAddress) && !w.IsFirstBatch() {
+	if w.IsFirstBatch() {
+		e.Tied = column("tied", ir.Boolean)
+	} else if w.Plan.Locate == plan.ByRowID || w.Plan.Locate == plan.ByAddress {
 		e.Row = column("row", w.RowID("").Type)
 	}
 	if w.Flow.Timed() {

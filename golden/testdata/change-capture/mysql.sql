@@ -6,8 +6,7 @@
 -- latest target row from before all its new events, and stands for everything earlier. _arrival is a new event's place
 -- in the batch, or the batch that brought a stored one. In a tie, _rival is the winner's _arrival. _goes_to is where an
 -- event belongs, and _replaced marks an old row whose primary key a new row takes. A run is adjacent upserts with equal
--- tracked values, and lasts from _first to _end; the target held _old_first and _old_end. It starts at the _next of the
--- run before it, or else at _key_first.
+-- tracked values, and lasts from _first to _end; the target held _old_first and _old_end.
 --
 -- A client must stop at the first error:
 --   mysql --batch DATABASE < this.sql    (never with --force)

@@ -6,8 +6,7 @@
 -- latest target row from before all its new events, and stands for everything earlier. _arrival is a new event's place
 -- in the batch, or the batch that brought a stored one. In a tie, _rival is the winner's _arrival. _goes_to is where an
 -- event belongs, and _replaced marks an old row whose primary key a new row takes. A run is adjacent upserts with equal
--- tracked values, and lasts from _first to _end; the target held _old_first and _old_end. It starts at the _next of the
--- run before it, or else at _key_first.
+-- tracked values, and lasts from _first to _end; the target held _old_first and _old_end.
 --
 -- A client must stop at the first error:
 --   psql -X -qAt -v ON_ERROR_STOP=1 DATABASE < this.sql
@@ -79,7 +78,8 @@ DO $$ DECLARE __scd2c_refusal TEXT; BEGIN FOR __scd2c_refusal IN (
 UPDATE "people__scd2c_flow" AS t SET "format_version" = 3 WHERE t."format_version" < 3;
 -- prepare 6/18: one row for each version
 CREATE TABLE IF NOT EXISTS "people" ("id" BIGINT, "name" TEXT COLLATE "C", "seq" BIGINT, "__START_AT" BIGINT,
-  "__END_AT" BIGINT, "__scd2c_seq" BIGINT NOT NULL, "__scd2c_batch" BIGINT NOT NULL, PRIMARY KEY ("id", "__START_AT"));
+  "__END_AT" BIGINT, "__scd2c_seq" BIGINT NOT NULL, "__scd2c_batch" BIGINT NOT NULL, PRIMARY KEY ("id", "__START_AT"))
+WITH (fillfactor = 90);
 CREATE INDEX IF NOT EXISTS "people__scd2c_batches" ON "people" ("__scd2c_batch");
 -- prepare 7/18: the events that the target does not show: no-op upserts and tombstones
 CREATE TABLE IF NOT EXISTS "people__scd2c_aux" ("id" BIGINT, "__scd2c_seq" BIGINT, "__scd2c_deleted" BOOLEAN NOT NULL,
@@ -356,8 +356,7 @@ WITH
   FROM "__scd2c_input" WHERE NOT ("_problem" IS NOT NULL OR "id" IS NULL OR "seq" IS NULL)),
 -- reconcile: find each key's current row. It is an anchor if the key is plain, with just one new event, after it
 "touched_keys" AS (
-  SELECT e."id", MIN(e."_seq") AS "_seq", COUNT(*) = 1 AS "_alone" FROM "events" AS e WHERE (TABLE "batch") > 1
-  GROUP BY e."id"),
+  SELECT e."id", MIN(e."_seq") AS "_seq", COUNT(*) = 1 AS "_alone" FROM "events" AS e GROUP BY e."id" ORDER BY e."id"),
 "current" AS (
   SELECT t."id", t."__scd2c_seq" AS "_seq",
     CASE WHEN k."_alone" AND t."__scd2c_seq" < k."_seq" THEN 'anchor' ELSE 'target' END AS "_origin",
@@ -369,8 +368,7 @@ WITH
 -- reconcile: find the versions and the aux rows just before and just after each key's late events
 "late_keys" AS (
   SELECT e."id", MIN(e."_seq") AS "_low", MAX(e."_seq") AS "_high" FROM "events" AS e
-  LEFT JOIN "current" AS c ON c."id" = e."id" WHERE e."_seq" <= COALESCE(c."_seq", e."_seq") AND (TABLE "batch") > 1
-  GROUP BY e."id"),
+  LEFT JOIN "current" AS c ON c."id" = e."id" WHERE e."_seq" <= COALESCE(c."_seq", e."_seq") GROUP BY e."id"),
 "reach" AS (
   SELECT k.*,
     (SELECT n."__START_AT" FROM "people" AS n WHERE n."id" = k."id" AND n."__START_AT" < k."_low"
@@ -383,8 +381,9 @@ WITH
       ORDER BY n."id", n."__scd2c_seq" LIMIT 1) AS "_aux_to"
   FROM "late_keys" AS k),
 "events_2" AS (
-  SELECT * FROM "events"
-  -- reconcile: gather the other current rows
+  SELECT * FROM "events" AS t
+  WHERE NOT EXISTS (SELECT FROM "current" AS s WHERE t."id" = s."id" AND s."_origin" = 'anchor')
+  -- reconcile: for the other keys, gather the current rows
   UNION ALL SELECT * FROM "current" WHERE "_origin" = 'target'
   -- reconcile: the closed versions in reach
   UNION ALL SELECT t."id", t."__scd2c_seq", 'target', t."__scd2c_batch", FALSE, t."name", t."seq", t."__START_AT",
@@ -425,15 +424,12 @@ WITH
     SELECT FROM "losers" AS s
     WHERE t."id" = s."id" AND t."_seq" = s."_seq" AND t."_origin" = s."_origin" AND t."_arrival" = s."_arrival")),
 -- tag: send the last event of each run to the target, and all others to aux; keep only what changes
-"other_keys" AS (
-  SELECT e.* FROM "events_3" AS e LEFT JOIN "current" AS c ON c."id" = e."id" AND c."_origin" = 'anchor'
-  WHERE c."_origin" IS NULL),
 "marked" AS (
   SELECT *, LEAD("_seq") OVER by_key AS "_next", LEAD("_old_first") OVER by_key AS "_next_old_first",
     FIRST_VALUE(COALESCE("_old_first", "_seq")) OVER by_key AS "_key_first",
     "_deleted" OR COALESCE(LEAD("_deleted") OVER by_key, TRUE) OR "name" IS DISTINCT FROM LEAD("name") OVER by_key
       OR COALESCE("_old_end" < LEAD("_seq") OVER by_key, FALSE) AS "_ends_run"
-  FROM "other_keys" WINDOW by_key AS (PARTITION BY "id" ORDER BY "_seq")),
+  FROM "events_3" WINDOW by_key AS (PARTITION BY "id" ORDER BY "_seq")),
 "placed" AS (
   SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "seq", "_old_first", "_old_end", "_row",
     COALESCE(LAG(CASE WHEN "_next_old_first" > "_seq" THEN "_next_old_first" ELSE "_next" END) OVER run_ends,
@@ -446,11 +442,11 @@ WITH
   SELECT c.*, c."_old_first" AS "_first", e."_seq" AS "_end",
     CASE WHEN e."_deleted" OR e."name" IS DISTINCT FROM c."name" THEN 'target' ELSE 'aux' END AS "_goes_to",
     TRUE AS "_replaced"
-  FROM "events_3" AS e JOIN "current" AS c ON c."id" = e."id" AND c."_origin" = 'anchor'
+  FROM "events" AS e JOIN "current" AS c ON c."id" = e."id" AND c."_origin" = 'anchor'
   UNION ALL SELECT e.*,
     CASE WHEN e."_deleted" OR e."name" IS DISTINCT FROM c."name" THEN e."_seq" ELSE c."_old_first" END, NULL,
     CASE WHEN NOT e."_deleted" THEN 'target' ELSE 'aux' END, FALSE
-  FROM "events_3" AS e JOIN "current" AS c ON c."id" = e."id" AND c."_origin" = 'anchor'
+  FROM "events" AS e JOIN "current" AS c ON c."id" = e."id" AND c."_origin" = 'anchor'
   UNION ALL SELECT *, "_origin" = 'target' AND "_goes_to" = 'target' AND "_first" IS NOT DISTINCT FROM "_old_first"
   FROM "placed"
   WHERE "_goes_to" <> "_origin"
@@ -481,25 +477,26 @@ WITH
 -- merge-aux: remove the aux rows that are promoted to the target or no longer needed
 "aux_removed" AS (DELETE FROM "people__scd2c_aux" AS t USING "tagged" AS s
   WHERE s."_origin" = 'aux' AND t."id" = s."id" AND t."__scd2c_seq" = s."_seq"
-    AND t.ctid = ANY (ARRAY(SELECT s."_row" FROM "tagged" AS s WHERE s."_origin" = 'aux')) RETURNING 1),
+    AND t.ctid = ANY (ARRAY(SELECT "_row" FROM "tagged" WHERE "_origin" = 'aux')) RETURNING 1),
 -- merge-aux: add the no-op upserts and tombstones, and the rows demoted from the target
 "aux_added" AS (INSERT INTO "people__scd2c_aux" ("id", "__scd2c_deleted", "name", "seq", "__scd2c_seq", "__scd2c_batch")
   SELECT "id", "_deleted", "name", "seq", "_seq", CASE WHEN "_origin" = 'new' THEN (TABLE "batch") ELSE "_arrival" END
-  FROM "tagged" WHERE "_goes_to" = 'aux' AND (SELECT COUNT(*) FROM "aux_removed") >= 0),
+  FROM "tagged" WHERE "_goes_to" = 'aux' AND (SELECT COUNT(*) FROM "aux_removed") >= 0 ORDER BY "id"),
 -- merge-target: take out the rows that are demoted or changed, and write the new and changed ones
 "target_removed" AS (DELETE FROM "people" AS t USING "tagged" AS s
   WHERE s."_origin" IN ('anchor', 'target') AND t."id" = s."id" AND t."__START_AT" = s."_old_first"
     AND NOT (s."_goes_to" = 'target' AND s."_replaced")
     AND t.ctid = ANY (ARRAY(
-      SELECT s."_row" FROM "tagged" AS s
-      WHERE s."_origin" IN ('anchor', 'target') AND NOT (s."_goes_to" = 'target' AND s."_replaced"))) RETURNING 1),
+      SELECT "_row" FROM "tagged"
+      WHERE "_origin" IN ('anchor', 'target') AND NOT ("_goes_to" = 'target' AND "_replaced"))) RETURNING 1),
 "target_changed" AS (UPDATE "people" AS t SET "__END_AT" = s."_end" FROM "tagged" AS s
   WHERE s."_goes_to" = 'target' AND s."_replaced" AND t."id" = s."id" AND t."__START_AT" = s."_old_first"
-    AND t.ctid = ANY (ARRAY(SELECT s."_row" FROM "tagged" AS s WHERE s."_goes_to" = 'target' AND s."_replaced"))),
+    AND t.ctid = ANY (ARRAY(SELECT "_row" FROM "tagged" WHERE "_goes_to" = 'target' AND "_replaced"))),
 "target_added" AS (INSERT INTO "people" ("id", "name", "seq", "__START_AT", "__END_AT", "__scd2c_seq", "__scd2c_batch")
   SELECT "id", "name", "seq", "_first", "_end", "_seq",
     CASE WHEN "_origin" = 'new' THEN (TABLE "batch") ELSE "_arrival" END
-  FROM "tagged" WHERE "_goes_to" = 'target' AND NOT "_replaced" AND (SELECT COUNT(*) FROM "target_removed") >= 0),
+  FROM "tagged" WHERE "_goes_to" = 'target' AND NOT "_replaced" AND (SELECT COUNT(*) FROM "target_removed") >= 0
+  ORDER BY "id"),
 -- ledger: count the late events: the new ones that come before a stored one
 "newest" AS (SELECT "id", MAX("_seq") AS "_seq" FROM "events_3" WHERE "_origin" IN ('target', 'aux') GROUP BY "id"),
 "late" AS (

@@ -6,8 +6,7 @@
 -- latest target row from before all its new events, and stands for everything earlier. _arrival is a new event's place
 -- in the batch, or the batch that brought a stored one. In a tie, _rival is the winner's _arrival. _goes_to is where an
 -- event belongs, and _replaced marks an old row whose primary key a new row takes. A run is adjacent upserts with equal
--- tracked values, and lasts from _first to _end; the target held _old_first and _old_end. It starts at the _next of the
--- run before it, or else at _key_first.
+-- tracked values, and lasts from _first to _end; the target held _old_first and _old_end.
 --
 -- A client must stop at the first error:
 --   mariadb --batch DATABASE < this.sql    (never with --force)
@@ -109,8 +108,8 @@ WITH `so_far` AS (SELECT COALESCE(MAX(`batch`), 0) AS `last_batch` FROM `people_
 SELECT 'began', `last_batch` FROM `so_far`
 LEFT JOIN `people__scd2c_undo_limits` FORCE INDEX (PRIMARY) ON `reason` = 'began' WHERE `reason` IS NULL;
 -- in case this session has made the work tables before
-DROP TEMPORARY TABLE IF EXISTS `__scd2c_input`, `__scd2c_events`, `__scd2c_current`, `__scd2c_reach`, `__scd2c_ties`,
-  `__scd2c_losers`, `__scd2c_tagged`;
+DROP TEMPORARY TABLE IF EXISTS `__scd2c_input`, `__scd2c_events`, `__scd2c_current`, `__scd2c_reach`, `__scd2c_tagged`,
+  `__scd2c_ties`, `__scd2c_losers`;
 -- prepare 12/19: a work table for the batch as it came
 CREATE TEMPORARY TABLE `__scd2c_input` (`_arrival` BIGINT, `_problem` LONGTEXT, `id` BIGINT, `name` LONGTEXT,
   `city` LONGTEXT, `seq` BIGINT, `op` LONGTEXT, PRIMARY KEY (`_arrival`)) ENGINE=InnoDB COLLATE=utf8mb4_nopad_bin;
@@ -126,19 +125,19 @@ CREATE TEMPORARY TABLE `__scd2c_current` (`id` BIGINT, `_seq` BIGINT NOT NULL,
 -- prepare 15/19: a work table for the neighbours of each key's late events
 CREATE TEMPORARY TABLE `__scd2c_reach` (`id` BIGINT, `_low` BIGINT, `_high` BIGINT, `_from` BIGINT, `_to` BIGINT,
   `_aux_from` BIGINT, `_aux_to` BIGINT, PRIMARY KEY (`id`) USING BTREE);
--- prepare 16/19: a work table for the keys and sequences that several events share
-CREATE TEMPORARY TABLE `__scd2c_ties` (`id` BIGINT, `_seq` BIGINT, PRIMARY KEY (`id`, `_seq`) USING BTREE);
--- prepare 17/19: a work table for the events that give way to another
-CREATE TEMPORARY TABLE `__scd2c_losers` (`id` BIGINT, `_seq` BIGINT, `_origin` ENUM('anchor', 'aux', 'new', 'target'),
-  `_arrival` BIGINT, `_deleted` BOOLEAN NOT NULL, `name` LONGTEXT, `city` LONGTEXT, `_old_first` BIGINT,
-  `_old_end` BIGINT, `_fate` VARCHAR(9) NOT NULL, `_differences` LONGTEXT, `_rival` BIGINT, `_original` BIGINT,
-  `_previous` BIGINT, PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)) ENGINE=InnoDB COLLATE=utf8mb4_nopad_bin;
--- prepare 18/19: a work table for the events that must be written or removed
+-- prepare 16/19: a work table for the events that must be written or removed
 CREATE TEMPORARY TABLE `__scd2c_tagged` (`id` BIGINT, `_seq` BIGINT, `_origin` ENUM('anchor', 'aux', 'new', 'target'),
   `_arrival` BIGINT, `_deleted` BOOLEAN NOT NULL, `name` LONGTEXT, `city` LONGTEXT, `_old_first` BIGINT,
   `_old_end` BIGINT, `_first` BIGINT, `_end` BIGINT, `_goes_to` ENUM('aux', 'nowhere', 'target') NOT NULL,
   `_replaced` BOOLEAN NOT NULL, PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)) ENGINE=InnoDB
   COLLATE=utf8mb4_nopad_bin;
+-- prepare 17/19: a work table for the keys and sequences that several events share
+CREATE TEMPORARY TABLE `__scd2c_ties` (`id` BIGINT, `_seq` BIGINT, PRIMARY KEY (`id`, `_seq`) USING BTREE);
+-- prepare 18/19: a work table for the events that give way to another
+CREATE TEMPORARY TABLE `__scd2c_losers` (`id` BIGINT, `_seq` BIGINT, `_origin` ENUM('anchor', 'aux', 'new', 'target'),
+  `_arrival` BIGINT, `_deleted` BOOLEAN NOT NULL, `name` LONGTEXT, `city` LONGTEXT, `_old_first` BIGINT,
+  `_old_end` BIGINT, `_fate` VARCHAR(9) NOT NULL, `_differences` LONGTEXT, `_rival` BIGINT, `_original` BIGINT,
+  `_previous` BIGINT, PRIMARY KEY (`id`, `_seq`, `_origin`, `_arrival`)) ENGINE=InnoDB COLLATE=utf8mb4_nopad_bin;
 -- prepare 19/19: the batch's id, the digest of its content if it has one, and where it comes from
 SET @scd2c_batch_id = UUID();
 SET @scd2c_content = NULL;
@@ -170,7 +169,7 @@ INSERT INTO `__scd2c_current` WITH `touched_keys` AS (
   SELECT e.`id`, MIN(e.`_seq`) AS `_seq`, COUNT(*) = 1 AS `_alone`,
     (SELECT n.`__START_AT` FROM `people` AS n WHERE n.`id` = e.`id` ORDER BY n.`id` DESC, n.`__START_AT` DESC LIMIT 1)
       AS `_start`
-  FROM `__scd2c_events` AS e WHERE @scd2c_batch > 1 GROUP BY e.`id`)
+  FROM `__scd2c_events` AS e GROUP BY e.`id`)
 SELECT t.`id`, t.`__scd2c_seq`, IF(k.`_alone` AND t.`__scd2c_seq` < k.`_seq`, 'anchor', 'target') AS `_origin`,
   t.`__scd2c_batch`, FALSE AS `_deleted`, t.`name`, t.`city`, t.`__START_AT`, t.`__END_AT`
 FROM `touched_keys` AS k
@@ -180,7 +179,7 @@ WHERE t.`__END_AT` IS NULL;
 INSERT INTO `__scd2c_reach` WITH `late_keys` AS (
   SELECT e.`id`, MIN(e.`_seq`) AS `_low`, MAX(e.`_seq`) AS `_high` FROM `__scd2c_events` AS e
   LEFT JOIN `__scd2c_current` AS c FORCE INDEX (PRIMARY) ON c.`id` = e.`id`
-  WHERE e.`_seq` <= COALESCE(c.`_seq`, e.`_seq`) AND @scd2c_batch > 1 GROUP BY e.`id`)
+  WHERE e.`_seq` <= COALESCE(c.`_seq`, e.`_seq`) GROUP BY e.`id`)
 SELECT k.*,
   (SELECT n.`__START_AT` FROM `people` AS n WHERE n.`id` = k.`id` AND n.`__START_AT` < k.`_low`
     ORDER BY n.`id` DESC, n.`__START_AT` DESC LIMIT 1) AS `_from`,
@@ -191,7 +190,22 @@ SELECT k.*,
   (SELECT n.`__scd2c_seq` FROM `people__scd2c_aux` AS n WHERE n.`id` = k.`id` AND n.`__scd2c_seq` > k.`_high`
     ORDER BY n.`id`, n.`__scd2c_seq` LIMIT 1) AS `_aux_to`
 FROM `late_keys` AS k;
--- reconcile 5/10: gather the other current rows
+
+-- tag 1/3: a plain key's current row gets an end, or if nothing tracked changes it gives its place to the new event
+INSERT INTO `__scd2c_tagged`
+SELECT c.*, c.`_old_first`, e.`_seq`, IF(e.`_deleted` OR NOT (e.`name` <=> c.`name`), 'target', 'aux') AS `_goes_to`,
+  TRUE AS `_replaced`
+FROM `__scd2c_events` AS e
+STRAIGHT_JOIN `__scd2c_current` AS c FORCE INDEX (PRIMARY) ON c.`id` = e.`id` AND c.`_origin` = 'anchor';
+INSERT INTO `__scd2c_tagged`
+SELECT e.*, IF(e.`_deleted` OR NOT (e.`name` <=> c.`name`), e.`_seq`, c.`_old_first`) AS `_first`, NULL,
+  IF(NOT e.`_deleted`, 'target', 'aux') AS `_goes_to`, FALSE AS `_replaced`
+FROM `__scd2c_events` AS e
+STRAIGHT_JOIN `__scd2c_current` AS c FORCE INDEX (PRIMARY) ON c.`id` = e.`id` AND c.`_origin` = 'anchor';
+DELETE t FROM `__scd2c_current` AS s STRAIGHT_JOIN `__scd2c_events` AS t FORCE INDEX (PRIMARY)
+WHERE t.`id` = s.`id` AND s.`_origin` = 'anchor';
+
+-- reconcile 5/10: for the other keys, gather the current rows
 INSERT INTO `__scd2c_events` SELECT * FROM `__scd2c_current` WHERE `_origin` = 'target';
 -- reconcile 6/10: the closed versions in reach
 INSERT INTO `__scd2c_events`
@@ -235,28 +249,13 @@ FROM `__scd2c_losers` WHERE `_fate` = 'conflict' ORDER BY `id`, `_seq`, `_origin
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 
--- tag 1/3: a plain key's current row gets an end, or if nothing tracked changes it gives its place to the new event
-INSERT INTO `__scd2c_tagged`
-SELECT c.*, c.`_old_first`, e.`_seq`, IF(e.`_deleted` OR NOT (e.`name` <=> c.`name`), 'target', 'aux') AS `_goes_to`,
-  TRUE AS `_replaced`
-FROM `__scd2c_events` AS e
-STRAIGHT_JOIN `__scd2c_current` AS c FORCE INDEX (PRIMARY) ON c.`id` = e.`id` AND c.`_origin` = 'anchor';
-INSERT INTO `__scd2c_tagged`
-SELECT e.*, IF(e.`_deleted` OR NOT (e.`name` <=> c.`name`), e.`_seq`, c.`_old_first`) AS `_first`, NULL,
-  IF(NOT e.`_deleted`, 'target', 'aux') AS `_goes_to`, FALSE AS `_replaced`
-FROM `__scd2c_events` AS e
-STRAIGHT_JOIN `__scd2c_current` AS c FORCE INDEX (PRIMARY) ON c.`id` = e.`id` AND c.`_origin` = 'anchor';
 -- tag 2/3: send the last event of each run to the target, and all others to aux; keep only what changes
-INSERT INTO `__scd2c_tagged` WITH `other_keys` AS (
-  SELECT e.* FROM `__scd2c_events` AS e
-  LEFT JOIN `__scd2c_current` AS c FORCE INDEX (PRIMARY) ON c.`id` = e.`id` AND c.`_origin` = 'anchor'
-  WHERE c.`_origin` IS NULL),
-`marked` AS (
+INSERT INTO `__scd2c_tagged` WITH `marked` AS (
   SELECT *, LEAD(`_seq`) OVER by_key AS `_next`, LEAD(`_old_first`) OVER by_key AS `_next_old_first`,
     FIRST_VALUE(COALESCE(`_old_first`, `_seq`)) OVER by_key AS `_key_first`,
     `_deleted` OR COALESCE(LEAD(`_deleted`) OVER by_key, TRUE) OR NOT (`name` <=> LEAD(`name`) OVER by_key)
       OR COALESCE(`_old_end` < LEAD(`_seq`) OVER by_key, FALSE) AS `_ends_run`
-  FROM `other_keys` WINDOW by_key AS (PARTITION BY `id` ORDER BY `_seq`)),
+  FROM `__scd2c_events` WINDOW by_key AS (PARTITION BY `id` ORDER BY `_seq`)),
 `placed` AS (
   SELECT `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`, `city`, `_old_first`, `_old_end`,
     COALESCE(LAG(IF(`_next_old_first` > `_seq`, `_next_old_first`, `_next`)) OVER run_ends, `_key_first`) AS `_first`,

@@ -21,6 +21,7 @@ type Table struct {
 	View Relation
 	// Cluster names the column by which an engine that skips blocks should keep the rows in order.
 	Cluster string
+	Amended bool // most of its rows are changed in place, once
 	// Guarded tables have their Key, and their Unique column, enforced on every engine.
 	Guarded bool
 	Unique  string

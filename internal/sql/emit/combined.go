@@ -87,12 +87,12 @@ func (c *combiner) add(heading string, statement ir.Statement) {
 
 // stays holds for the rows that a delete leaves.
 func (c *combiner) stays(s ir.Delete) string {
-
 	return "NOT EXISTS " + Block("SELECT"+c.from(ir.Where(s.Given(), s.Where)))
 }
 
 // afterRemoval has an insert wait for the delete whose primary keys it may take.
 // The writes of one statement have no order, unless one reads the other's result.
+// It also sorts the rows, since the index takes them faster that way.
 func (c *combiner) afterRemoval(s ir.Insert) ir.Insert {
 	removed := c.removed[s.Into.Name]
 	if removed == "" {
@@ -102,7 +102,8 @@ func (c *combiner) afterRemoval(s ir.Insert) ir.Insert {
 	rows := s.Rows.(ir.Project)
 	filter := rows.Input.(ir.Filter)
 	rows.Input = ir.Where(filter.Input, filter.Where, ir.Var("removed", ir.BigInt).Ge(ir.Int(0)))
-	return ir.Insert{Into: s.Into, Rows: rows}
+	key, _ := s.Into.Column(s.Into.Key[0])
+	return ir.Insert{Into: s.Into, Rows: ir.Sort{Input: rows, Order: ir.Refer(key.Column).Ascending()}}
 }
 
 // aligned prints the rows of an insert with all the columns of its table. The first branch names and types them.

@@ -75,6 +75,7 @@ func (p printer) fencedWrite(t *ir.Table, given ir.Relation, where ir.Expr) ir.E
 		onlyGiven := slices.DeleteFunc(slices.Clone(terms), func(term ir.Expr) bool { return term.Reads(ir.Written) })
 		own, other, _ := equated(terms[i], ir.Written)
 		addresses := ir.SelectFrom(ir.Where(given, onlyGiven...), ir.Tuple{other}.Outputs())
+		addresses = withoutAlias.Rows(addresses).(ir.Project)
 		among := ir.Test(ir.OpAmong, own, ir.Scalar(ir.Sort{Input: addresses}))
 		return ir.And(append(slices.Delete(terms, i, i+1), among)...)
 	}
@@ -84,6 +85,17 @@ func (p printer) fencedWrite(t *ir.Table, given ir.Relation, where ir.Expr) ir.E
 		}
 	}
 	return ir.And(terms...)
+}
+
+// withoutAlias is for a query of one table.
+var withoutAlias = ir.Rewriter{
+	Leaf: func(e ir.Expr) ir.Expr { return e.In("") },
+	Relation: func(r ir.Relation) ir.Relation {
+		if scan, isScan := r.(ir.Scan); isScan {
+			return scan.Table.Rows()
+		}
+		return r
+	},
 }
 
 func isByAddress(term ir.Expr) bool { return term.Op == ir.OpEq && term.Args[0].Op == ir.OpRowID }

@@ -80,8 +80,12 @@ func (p printer) scalar(r ir.Relation) string {
 
 // unnamed prints rows whose outputs are taken by their places. Only an order may still need their names.
 func (p printer) unnamed(rows ir.Relation) printer {
-	_, sorted := rows.(ir.Sort)
-	p.byPosition = !sorted
+	sorted, _ := rows.(ir.Sort)
+	isNeeded := func(o ir.Output) bool {
+		mentions := func(key ir.Order) bool { return key.By.Mentions(o.Name) }
+		return !passesOn(&o) && slices.ContainsFunc(sorted.Order, mentions)
+	}
+	p.byPosition = !slices.ContainsFunc(ir.OutputsOf(rows), isNeeded)
 	return p
 }
 

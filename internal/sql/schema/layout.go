@@ -94,6 +94,7 @@ func (l *Layout) layOutEvents() {
 	if l.Flow.LogOrdered() && s.Time.Exists() { // its sequence starts with the epoch, which seldom changes
 		l.Aux.Cluster = s.Time.Name
 	}
+	l.Target.Amended = l.History()
 	if l.Flow.Logged {
 		key := ir.Names(ir.Tuple{Batch}, l.Keys, s.First, ir.Tuple{Entering})
 		l.Changes = l.beside("changes", "the rows that left or entered the target, until every sink has them",
