@@ -29,6 +29,9 @@ func lowerBatch(loaded *work.Space) program.Batch {
 		Advance:  read.Advance(loaded),
 		Position: read.MovePosition(w),
 	}
+	if w.Sifts() { // its read is one step
+		b.Read, b.Sifts = reconcile.Sift(w, read.Unchecked(w), b.Read[0]), true
+	}
 	number, fold := []ir.Step{w.Number()}, merge.Fold(w)
 	b.Check = slices.Concat(derive, r.Check)
 	if w.Plan.Steps != plan.OneStatement {
@@ -49,9 +52,10 @@ func lowerBatch(loaded *work.Space) program.Batch {
 	if w.Event.Redated.Exists() {
 		b.Redated = ir.Where(w.Tagged.Rows(), w.GoesTo(work.Target), w.Event.Redated)
 	}
+	differing, _ := w.Differing()
 	b.Work = slices.DeleteFunc(w.CreateTables(b.Check, b.Write, b.Release), func(s ir.Step) bool {
 		table := s.Statement.(ir.Create).Table
-		return table == loaded.In.Table || table == program.Doubts
+		return table == loaded.In.Table || table == program.Doubts || table.Name == differing.Name
 	})
 	return b
 }

@@ -46,7 +46,7 @@ type Source struct {
 type Reconcile struct {
 	Stage
 	Input   Strategy // ChangeFeed, Snapshots or SnapshotSets
-	Keys    Strategy // AllKeys or ChangedKeys, for snapshots of one version; otherwise empty
+	Keys    Strategy // AllKeys, ChangedKeys or ChangedRows, for snapshots of one version; otherwise empty
 	BadRows Strategy // RefuseBatch or Quarantine
 	Filter  Strategy // OnArrival or AfterInheritance; empty without where
 	Gather  Strategy // FromAnchor, Around, ByEnd, NarrowScan or WholeKeys

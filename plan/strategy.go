@@ -20,6 +20,7 @@ const (
 	SnapshotSets     Strategy = "sets of snapshots"
 	AllKeys          Strategy = "all keys"
 	ChangedKeys      Strategy = "changed keys"
+	ChangedRows      Strategy = "changed rows"
 	RefuseBatch      Strategy = "refuse"
 	Quarantine       Strategy = "quarantine"
 	OnArrival        Strategy = "on arrival"
@@ -75,6 +76,7 @@ var explanations = map[Strategy]string{
 		"and each missing key an absence",
 	AllKeys:          "list the snapshot's keys, to find those that are missing or repeated",
 	ChangedKeys:      "find the missing keys by a join with the input, and look for repeats only of those that change",
+	ChangedRows:      "run joins a table of the flow's types with the target, and copies only the rows that differ",
 	RefuseBatch:      "one bad row stops the batch, and nothing is written",
 	Quarantine:       "bad rows are set aside, and the others are applied",
 	OnArrival:        "an upsert that fails where is stored as a delete",

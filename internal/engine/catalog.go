@@ -125,9 +125,13 @@ func (c *Conn) HasRowIDs(ctx context.Context, name flow.TableName, columns []val
 	if id == "" || slices.ContainsFunc(columns, func(c value.Column) bool { return strings.EqualFold(c.Name, id) }) {
 		return false, nil
 	}
-	isTable := emit.Expression(c.dialect, schema.Foreign(name).Listed())
-	kinds, err := c.Texts(ctx, "SELECT table_type FROM information_schema.tables WHERE "+isTable)
-	return slices.Contains(kinds, "BASE TABLE"), err
+	return c.IsTable(ctx, name)
+}
+
+// IsTable reports whether a name is that of a user's table, and not of a view.
+func (c *Conn) IsTable(ctx context.Context, name flow.TableName) (bool, error) {
+	kinds, err := c.Texts(ctx, c.db.driver.IsTable(c.dialect, schema.Foreign(name)))
+	return len(kinds) > 0, err
 }
 
 // Dependents names the objects that keep some columns of a table from being dropped or retyped.

@@ -236,7 +236,7 @@ func (c *Conn) exec(ctx context.Context, step printed) error {
 	c.countUse(step)
 	rows, err := c.execCounting(ctx, statements...)
 	if combined, ok := step.Statement.(ir.Combined); ok && err == nil {
-		return c.countWritten(ctx, combined.Kept)
+		return c.countWritten(ctx, ir.Writes(combined))
 	}
 	for _, written := range ir.Writes(step.Statement) {
 		_, inserts := step.Statement.(ir.Insert)

@@ -38,6 +38,8 @@ type Driver interface {
 	// Dependents is the query for what keeps a table, or only a column of it, from being dropped or retyped:
 	// each object's name, and the column that it reads. It is empty if nothing can.
 	Dependents(d emit.Dialect, t *ir.Table, whole bool) string
+	// IsTable is a query that has a row if a name is that of a table which holds its own rows.
+	IsTable(d emit.Dialect, t *ir.Table) string
 	// ViewDefinition is the query for the text of a view.
 	ViewDefinition(d emit.Dialect, t *ir.Table) string
 	// WorkInMemory is the setting that says where later work tables go, on an engine with that capability.
@@ -57,6 +59,11 @@ func (Defaults) Dependents(emit.Dialect, *ir.Table, bool) string               {
 func (Defaults) WorkInMemory(bool) string                                      { return "" }
 func (Defaults) Compact(string, bool) []string                                 { return nil }
 func (Defaults) Purge(context.Context, *Conn, []*ir.Table) error               { return nil }
+
+func (Defaults) IsTable(d emit.Dialect, t *ir.Table) string {
+	return "SELECT table_type FROM information_schema.tables WHERE table_type = 'BASE TABLE' AND " +
+		emit.Expression(d, t.Listed())
+}
 
 func (Defaults) ViewDefinition(d emit.Dialect, t *ir.Table) string {
 	return "SELECT view_definition FROM information_schema.views WHERE " + emit.Expression(d, t.Listed())

@@ -42,6 +42,9 @@ func Choose(l *schema.Layout, engine ir.Capabilities) plan.Plan {
 	p.Tag = planTag(l)
 	p.Reconcile = planReconcile(l)
 	p.Reconcile.Keys = chooseKeys(f, engine)
+	if p.Reconcile.Keys == plan.ChangedKeys && engine.WritesInQueries && canSift(l, p) {
+		p.Reconcile.Keys = plan.ChangedRows
+	}
 	p.Reconcile.Gather = chooseGather(l, p, engine)
 	chooseShortcuts(l, &p, engine)
 	p.MergeAux, p.MergeTarget = planMergeAux(l), planMergeTarget(l)
@@ -93,6 +96,15 @@ func chooseKeys(f *flow.Flow, engine ir.Capabilities) plan.Strategy {
 		return plan.ChangedKeys
 	}
 	return plan.AllKeys
+}
+
+// canSift reports whether a source table's rows can be judged as they are read, and by the target alone.
+func canSift(l *schema.Layout, p plan.Plan) bool {
+	f := l.Flow
+	asRead := len(f.Derive) == 0 && f.SkipWhen.IsZero() && !f.Quarantine && !f.Source.RowSecurity &&
+		f.Source.OutOfRange == "" && !f.Source.Elsewhere()
+	byTarget := l.History() && !l.Clocked() && p.Reconcile.Filter != plan.AfterInheritance && l.Absences == nil
+	return f.Source.Table.Name != "" && !f.SeveralSnapshots() && asRead && byTarget
 }
 
 // chooseGather picks how the stored events that a batch can affect are found.

@@ -5,6 +5,7 @@
 //	table.go    takes the rows, and says what is wrong with each
 //	convert.go  turns a text into a value: floats, and times that are out of range
 //	copy.go     copies a table of another database as text
+//	sift.go     reads only the rows of a snapshot that differ from the target
 //	cursor.go   reads only what is new, and stores how far a source has been read
 //	census.go   refuses a table that has changed below its cursor
 //	compare.go  checks the current rows against the table
@@ -164,7 +165,9 @@ func Table(w *work.Space) []ir.Step {
 	var from ir.Relation = source.Table.As(ir.Given)
 	var before, after []ir.Step
 	purpose, limit := "read all of %s", 0
-	if w.In.Digest.Exists() {
+	if w.Sifts() {
+		from, purpose = differingRows(w), "read those keys' rows of %s"
+	} else if w.In.Digest.Exists() {
 		c := newCursor(w)
 		if !isCopied(w) {
 			order, also = ir.Tuple{c.column}, ir.Set(w.WorkColumn("cursor", c.column.Type), c.column)

@@ -29,8 +29,7 @@ func (b *snapshotBatch) listedRows(input ir.Relation, wanted ir.Expr) ir.Relatio
 func (b *snapshotBatch) takeOneVersion() []ir.Step {
 	w, keys, at := b.Space, b.Keys.In("i"), program.Version(b.Flow)
 	own := ir.And(usable(w), inSlice(w, w.Keys, program.Slice))
-	take, tookAbsences := b.takeUpserts(ir.And(own, ir.Not(isDelete(w))).In("i"))
-	steps := []ir.Step{take}
+	steps, tookAbsences := b.takeUpserts(ir.And(own, ir.Not(isDelete(w))).In("i"))
 	if !isDelete(w).Is(ir.False) {
 		ending := ir.Where(b.input(), ir.And(own, isDelete(w)).In("i"))
 		events := ir.SelectFrom(ending, deletion(w, keys, ir.Tuple{at}, w.In.Arrival.In("i"), w.VersionTime(at)))
@@ -51,13 +50,15 @@ func (b *snapshotBatch) takeOneVersion() []ir.Step {
 
 // takeUpserts takes the wanted rows that the target does not show. If tookAbsences holds, it has in the same join
 // taken all that takeAbsences would.
-func (b *snapshotBatch) takeUpserts(wanted ir.Expr) (_ ir.Step, tookAbsences ir.Expr) {
+func (b *snapshotBatch) takeUpserts(wanted ir.Expr) (_ []ir.Step, tookAbsences ir.Expr) {
+	if b.Sifts() {
+		return b.takeSifted(wanted), ir.True
+	}
 	const purpose = "take an upsert for each row that the target does not already show"
 	w, e, event := b.Space, b.Event, qualified(upsert(b.Space), "i")
-	says := slices.Concat(inputValues(w, w.Fields.Stated()), inputGaps(w), ir.Present(inputTime(w)))
-	rows, isNews := b.withShown(b.input(), w.Keys.In("i"), says.In("i"), b.appends.In("p"))
+	rows, isNews := b.withShown(b.input(), w.Keys.In("i"), rowSays(w).In("i"), b.appends.In("p"))
 	if w.Plan.Reconcile.Keys == plan.AllKeys || !b.isOne() || b.auxMatters() || w.Options.Retry {
-		return insert(w.Events, ir.SelectFrom(ir.Where(rows, wanted, isNews), event), purpose), ir.False
+		return []ir.Step{insert(w.Events, ir.SelectFrom(ir.Where(rows, wanted, isNews), event), purpose)}, ir.False
 	}
 	tookAbsences, rows.Full = b.appends, true
 	if _, exact := b.isRowThen(); exact {
@@ -75,8 +76,13 @@ func (b *snapshotBatch) takeUpserts(wanted ir.Expr) (_ ir.Step, tookAbsences ir.
 		}
 	}
 	taken := ir.If(isMissing, ir.And(tookAbsences, inSlice(w, w.Keys.In("t"), b.deleting)), ir.And(wanted, isNews))
-	return insert(w.Events, ir.SelectFrom(ir.Where(rows, taken), event),
-		purpose+", and a delete for each key that is missing"), tookAbsences
+	return []ir.Step{insert(w.Events, ir.SelectFrom(ir.Where(rows, taken), event),
+		purpose+", and a delete for each key that is missing")}, tookAbsences
+}
+
+// rowSays is what an input row is compared with the target by.
+func rowSays(w *work.Space) ir.Tuple {
+	return slices.Concat(inputValues(w, w.Fields.Stated()), inputGaps(w), ir.Present(inputTime(w)))
 }
 
 // listKeys counts the good rows of each key, or only of the keys that may have too many or none.

@@ -54,7 +54,7 @@ func refuseEmptySnapshot(w *work.Space) []ir.Step {
 		return nil
 	}
 	good := ir.Var("good_rows", ir.BigInt)
-	lacking := ir.And(good.Eq(ir.Int(0)), ir.Not(program.AllowEmpty))
+	lacking := ir.And(withUnchanged(w, good).Eq(ir.Int(0)), ir.Not(program.AllowEmpty))
 	rows := ir.SelectFrom(ir.Where(w.In.Table.Rows(), usable(w)), ir.Set(w.In.Arrival, w.In.Arrival))
 	count := ir.AssignTotal(good, ir.With("one_row", ir.Sort{Input: rows, Limit: 1}), ir.Count())
 	steps := []ir.Step{step(count, "refuse a snapshot without a good row")}

@@ -12,7 +12,7 @@ var tooOldEvents = ir.Var("too_old", ir.BigInt)
 func Counts(w *work.Space) ([]ir.Step, []work.Counts) {
 	e := w.Event
 	steps, late := countLate(w)
-	read := append(ir.Set(schema.CountEvents, ir.Count()), ir.Set(schema.CountLate, late)...)
+	read := append(ir.Set(schema.CountEvents, withUnchanged(w, ir.Count())), ir.Set(schema.CountLate, late)...)
 	if !w.Flow.SkipWhen.IsZero() {
 		read = append(read, ir.Set(schema.CountSkipped, ir.CountIf(ir.Not(kept(w))))...)
 	}

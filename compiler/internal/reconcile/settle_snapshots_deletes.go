@@ -33,7 +33,7 @@ func Deletions(w *work.Space) ir.Relation {
 func (b *snapshotBatch) sizes(as ir.Tuple) ir.Relation {
 	if b.isOne() {
 		rows := ir.Where(b.In.Table.Rows(), usable(b.Space), ir.Not(isDelete(b.Space)))
-		return ir.GroupBy(rows, nil, ir.Tuple{b.version(), ir.Count(), ir.Int(1)}.As(as))
+		return ir.GroupBy(rows, nil, ir.Tuple{b.version(), withUnchanged(b.Space, ir.Count()), ir.Int(1)}.As(as))
 	}
 	changed := ir.Test(ir.OpDiffers, schema.LedgerContent.In("v"), b.oldContent.In("p"))
 	size := ir.Tuple{b.version(), sum(b.rows.In("p")), ir.CountIf(changed)}

@@ -254,6 +254,16 @@ func (w *Space) CreateTables(steps ...[]ir.Step) (creates []ir.Step) {
 	return creates
 }
 
+// Sifts reports whether the input table gets only the rows of the keys in Differing.
+func (w *Space) Sifts() bool { return w.Options.Sift && w.Plan.Reconcile.Keys == plan.ChangedRows }
+
+// Differing lists the keys of which source.table says something else than the target, and marks those that it lacks.
+func (w *Space) Differing() (keys *ir.Table, isMissing ir.Expr) {
+	isMissing = w.WorkColumn("is_missing", ir.Boolean)
+	return schema.WorkTable("differing", "the keys that change", nil, ir.Required(w.Keys...),
+		ir.Required(isMissing)), isMissing
+}
+
 // Program wraps the steps of a command, and makes the work tables that its transaction needs.
 func (w *Space) Program(title string, before, transaction []ir.Step) ir.Program {
 	return ir.Program{

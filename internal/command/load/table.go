@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -47,11 +48,16 @@ func (in *Input) readTable(ctx context.Context) error {
 	if err := in.checkOffsets(ctx, textTimes, inRange); err != nil {
 		return err
 	}
+	if steps.Sifts {
+		_, err := conn.Find(ctx, program.Sifted.Rows(), engine.Int(program.SiftedRows, &in.Rows),
+			engine.Text(program.SiftedContent, &b.Content))
+		return err
+	}
 	content := ir.Str("")
 	if b.ID == "" && f.SeveralSnapshots() { // the plan compares its snapshots with the stored ones
 		content = ir.Str(fmt.Sprintf("%x", sha256.Sum256([]byte(rand.Text()))))
 	} else if b.ID != "" || f.Snapshots() {
-		content = schema.QuickDigestOfRows(in.digested())
+		content = schema.QuickDigestOfRows(in.input.Digested())
 	}
 	err = conn.Totals(ctx, in.input.Table.Rows(), engine.Int(ir.Count(), &in.Rows), engine.Text(content, &b.Content))
 	if err != nil || in.Rows > 0 || !byCursor {
@@ -60,11 +66,16 @@ func (in *Input) readTable(ctx context.Context) error {
 	return cmp.Or(in.Commit(ctx, func() error { return conn.Run(ctx, steps.Advance, nil) }), ErrNothingNew)
 }
 
-func (l *Loader) digested() ir.Tuple { return append(slices.Clone(l.input.Values), l.input.Record) }
+// ErrSifted says that the table must be read again without Options.Sift, since rows that were left out are needed.
+var ErrSifted = errors.New("only the changed rows of the table were read")
 
 // OldDigest is the content that formats 1 and 2 gave the table that has just been read.
 func (l *Loader) OldDigest(ctx context.Context) (digest string, err error) {
-	err = l.Session.Conn.Totals(ctx, l.input.Table.Rows(), engine.Text(schema.DigestOfRows(l.digested()), &digest))
+	if l.compiled.Sifts {
+		return "", ErrSifted
+	}
+	content := schema.DigestOfRows(l.input.Digested())
+	err = l.Session.Conn.Totals(ctx, l.input.Table.Rows(), engine.Text(content, &digest))
 	return digest, err
 }
 
@@ -151,6 +162,8 @@ func (l *Loader) surveyTable(ctx context.Context, b *source.Batch) (textTimes ir
 		}
 		if isTyped && described[i].CastsTo(c.Type) {
 			o.ExactColumns = append(o.ExactColumns, c.Name)
+		} else if c.Type != ir.Text {
+			o.Sift = false
 		}
 		if described[i].Type == ir.Text && c.Type.IsTimestamp() {
 			textTimes = append(textTimes, ir.Col(name, ir.Text))
@@ -161,6 +174,10 @@ func (l *Loader) surveyTable(ctx context.Context, b *source.Batch) (textTimes ir
 		if described[i].IsFloat() && c.Type == ir.Double && l.storesDouble(c.Name) {
 			o.Floats.Stored = append(o.Floats.Stored, c.Name)
 		}
+	}
+	o.Sift = o.Sift && len(o.Floats.Stored) == 0
+	if o.Sift { // the table is scanned several times, and a view may be costly, or give other rows each time
+		o.Sift, err = s.Conn.IsTable(ctx, f.Source.Table)
 	}
 	return textTimes, err
 }

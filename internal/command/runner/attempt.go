@@ -12,6 +12,7 @@ import (
 	"github.com/scd2c/scd2c/internal/command/load"
 	"github.com/scd2c/scd2c/internal/core/diag"
 	"github.com/scd2c/scd2c/internal/core/flow"
+	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/engine"
 	"github.com/scd2c/scd2c/internal/format/record"
 	"github.com/scd2c/scd2c/internal/source"
@@ -191,6 +192,34 @@ func (a *attempt) lookUpParts(ctx context.Context) (err error) {
 
 // load fills the input table. Only then has a table a content, by which it may be skipped.
 func (a *attempt) load(ctx context.Context) error {
+	if err := a.offerSift(ctx); err != nil {
+		return err
+	}
+	err := a.loadOnce(ctx)
+	if errors.Is(err, load.ErrSifted) {
+		a.loader.Options.Sift = false
+		err = a.loadOnce(ctx)
+	}
+	return err
+}
+
+// offerSift lets the read of a table compare it with the target, as that was at the snapshot's version.
+func (a *attempt) offerSift(ctx context.Context) error {
+	f := a.flow()
+	a.loader.Options.Sift = a.batch.InDatabase && f.Snapshots() && !f.SeveralSnapshots() && !a.job.Quarantined &&
+		a.mode == durable && a.session.State.HasBatches() && a.transactionRows() == 0 &&
+		a.session.Conn.Capabilities().WritesInQueries
+	if !a.loader.Options.Sift {
+		return nil
+	}
+	version, err := a.version()
+	if err != nil {
+		return err
+	}
+	return a.session.Conn.Assign(ctx, ir.Assign(program.Version(f), ir.Lit(version.Text, f.Version)))
+}
+
+func (a *attempt) loadOnce(ctx context.Context) error {
 	err := a.input.Load(ctx, a.id)
 	if errors.Is(err, record.ErrUnknownColumn) && a.flow().OnNewColumn == flow.AddNewColumns && a.mode != scratch {
 		if err := a.addColumns(ctx, a.batch); err != nil {

@@ -5,11 +5,11 @@ import "slices"
 // Combined is several steps in one statement, for an engine with WritesInQueries. The last is an Insert, and the
 // others are an Insert, Update, Delete, Replace or Let.
 //
-// The work tables that they write and the variables that they set exist only within it, and start empty.
+// The Local tables and the variables that they set exist only within it, and start empty.
 // Every other table is read as it was before the statement, so no step may read what an earlier one has written there.
 type Combined struct {
 	Steps []Step
-	Local []*Table // those work tables
+	Local []*Table // work tables that the steps write
 	Kept  []*Table // those of them whose rows also go to the real table
 }
 

@@ -31,6 +31,10 @@ func (*server) Dependents(d emit.Dialect, t *ir.Table, _ bool) string {
 		" ORDER BY 1"
 }
 
+func (*server) IsTable(d emit.Dialect, t *ir.Table) string {
+	return "SELECT relkind::TEXT FROM pg_class WHERE relkind IN ('r', 'p', 'm') AND oid = " + regclass(d, t)
+}
+
 // ViewDefinition does without the standard catalog, which shows it only to the view's owner.
 func (*server) ViewDefinition(d emit.Dialect, t *ir.Table) string {
 	return "SELECT pg_get_viewdef(" + regclass(d, t) + ")"

@@ -100,6 +100,9 @@ func (in *Input) diagnostics() ir.Tuple {
 	return ir.Tuple{in.Problem, in.Unsure, in.Location, in.Record}
 }
 
+// Digested is the columns from which a source table's content is worked out.
+func (in *Input) Digested() ir.Tuple { return append(slices.Clone(in.Values), in.Record) }
+
 // Lacks holds for a row that lacks the flow's column of that number, from 1.
 func (in *Input) Lacks(number int) ir.Expr {
 	return ir.Holds(ir.Call(ir.OpSubstring, ir.Text, in.Absent, ir.Int(int64(number)), ir.Int(1)).Eq(ir.Str("1")))

@@ -28,6 +28,7 @@ type Options struct {
 	BatchRows     int      // the most rows that one read by cursor takes; 0 for all
 	Split         bool     // a batch is split by key into slices, each a transaction
 	First         bool     // the flow has no batch yet
+	Sift          bool     // source.table is no view and needs no conversion, and Version is set before it is read
 	Retry         bool     // a batch is the rows that earlier ones set aside
 	LeftOut       []string // the versions to pass over, in a batch of several
 
@@ -40,6 +41,7 @@ type Batch struct {
 	Cursor *Cursor   // set if source.table is read by source.cursor
 	Copy   *Copy     // set if source.table is in another database
 	Read   []ir.Step // fills Input from source.table, before the transaction
+	Sifts  bool      // Read leaves out the rows that the target shows, and fills Sifted
 	Work   []ir.Step // makes the other work tables afresh, before the transaction
 	Check  []ir.Step // the steps of the transaction that can refuse the batch
 	// Deletions, for snapshots, gives a row of Deletion for each version, once Check has run.

@@ -3,6 +3,7 @@ package program
 import (
 	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/ir"
+	"github.com/scd2c/scd2c/internal/sql/schema"
 )
 
 // The variables of a batch of snapshots, besides its Version.
@@ -14,6 +15,13 @@ var (
 
 // Version is the variable that holds a snapshot's version.
 func Version(f *flow.Flow) ir.Expr { return ir.Var("version", f.Version) }
+
+// Sifted has one row of totals over a source table, of which the input table has only the rows that differ.
+var (
+	SiftedRows    = ir.Col("all_rows", ir.BigInt)
+	SiftedContent = ir.Col("content", ir.Text)
+	Sifted        = schema.WorkTable("sifted", "the table's totals", nil, ir.Required(SiftedRows, SiftedContent))
+)
 
 // What a stored content starts with, where it is no digest.
 const (
