@@ -5,7 +5,8 @@
 // Work tables have no statistics, so the planner is left no choice that could
 // go wrong without them. It joins work tables by hashing or merging, since
 // nested loops are off, and each lookup in a stored table is written so that
-// only a nested loop over its index can do it.
+// only a nested loop over its index can do it. Rows that change are fetched by
+// a list of their addresses.
 //
 // No insert overwrites, because ON CONFLICT slows every insert, and an update writes a new row in any case.
 //
@@ -141,6 +142,9 @@ func (d dialect) Create(table *ir.Table, name string, definitions []string) []st
 	}
 	for _, index := range table.Indexes {
 		on := " ON " + name + " (" + d.Quote(index.Column) + ")"
+		if index.Only.Exists() {
+			on += " WHERE " + emit.Expression(d, index.Only)
+		}
 		create = append(create, "CREATE INDEX IF NOT EXISTS "+d.Quote(index.Name)+on)
 	}
 	return create

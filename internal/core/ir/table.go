@@ -33,7 +33,10 @@ type Table struct {
 }
 
 // Index is an index on one column.
-type Index struct{ Name, Column string }
+type Index struct {
+	Name, Column string
+	Only         Expr // if set, an engine may leave out the rows for which it does not hold
+}
 
 // Column is a column of a Table.
 type Column struct {
