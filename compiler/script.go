@@ -26,6 +26,7 @@ func script(w *work.Space, section program.Section) ir.Program {
 		p.Before = setup.BeforeBatch(w)
 	}
 	b := lowerBatch(w)
+	p.ByAddress = w.Plan.Locate == plan.ByAddress
 	p.Notes = append([]string{usage(w)}, legend(w)...)
 	p.Transaction = slices.Concat(b.Check, reconcile.LimitDeletions(w, b.Deletions), b.Write, b.Advance, b.Position)
 	p.Before = slices.Concat(p.Before, setup.CheckSource(w), w.CreateTables(b.Read, p.Transaction),
@@ -59,14 +60,12 @@ func usage(w *work.Space) string {
 
 // legend explains the work tables' own columns.
 func legend(w *work.Space) []string {
-	text := "In the work tables, @origin says where an event comes from: the batch (new), the target, or aux. " +
-		"An anchor is a key's latest target row from before all its new events, " +
-		"and stands for everything earlier. " +
-		"@arrival is a new event's place in the batch, or the batch that brought a stored one. " +
-		"In a tie, @rival is the winner's @arrival. " +
+	text := "An event's @origin is the batch (new), the target, or aux. " +
+		"An anchor is a key's last target row before its new events, and stands for everything earlier. " +
+		"@arrival is a new event's place in the batch, or a stored one's batch. " +
 		"@goes_to is where an event belongs, and @replaced marks an old row whose primary key a new row takes."
 	if w.History() {
-		text += " A run is adjacent upserts with equal tracked values, and lasts from @first to @end; " +
+		text += " A run is adjacent upserts with equal tracked values, from @first to @end; " +
 			"the target held @old_first and @old_end."
 	}
 	return []string{strings.ReplaceAll(text, "@", w.WorkColumn("", ir.Text).Name)}

@@ -19,7 +19,7 @@ const (
 )
 
 // oneStatement bounds a transaction in which a single statement has the steps for ties and undo too.
-const oneStatement = 211
+const oneStatement = 213
 
 func TestScriptsAndPlansAreShortEnoughToReview(t *testing.T) {
 	for _, c := range []struct {

@@ -64,7 +64,8 @@ func (d dialect) Spell(c emit.Call) string {
 		}
 	case ir.OpQuickHash:
 		for i, field := range c.Args {
-			if field.Type.Precision > 18 || field.Type.Kind == value.UUID { // it folds 128 bits so that -1 is 0
+			// It folds 128 bits so that -1 is 0, and a decimal's hash would change with its precision.
+			if field.Type.Kind == value.Decimal || field.Type.Kind == value.UUID {
 				c.Texts[i] = emit.Cast(d, c.Texts[i], ir.Text)
 			}
 		}

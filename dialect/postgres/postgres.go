@@ -52,7 +52,7 @@ func (d dialect) Session(home *ir.Table) []string {
 		"SET TimeZone = UTC; SET DateStyle = ISO; SET extra_float_digits = 1; SET bytea_output = hex",
 		"SET default_transaction_isolation = 'read committed'; SET client_min_messages = warning",
 		"SET enable_nestloop = off; SET random_page_cost = 1; SET jit = off",
-		"SET work_mem = '64MB'; SET temp_buffers = '256MB'; SET IntervalStyle = postgres",
+		"SET work_mem = '64MB'; SET hash_mem_multiplier = 4; SET temp_buffers = '256MB'; SET IntervalStyle = postgres",
 		// Otherwise a name could find a table in one schema, and make one in another.
 		"SELECT FROM set_config('search_path', " + schema + ", false)",
 	}

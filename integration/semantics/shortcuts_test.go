@@ -83,6 +83,67 @@ func TestATargetMayBeNamedAfterAPartOfThatStatement(t *testing.T) {
 	}
 }
 
+func TestTheWritesOfThatStatementKeepAUsersConstraint(t *testing.T) {
+	probeEach(t, gatherSpec, func(p *probe) {
+		p.feed(gatherHeader + "|1,Ann,0,10,U|2,Bo,0,10,U")
+		p.Exec(p.t, `CREATE UNIQUE INDEX ON dim (id) WHERE "__END_AT" IS NULL`,
+			`ALTER TABLE dim ADD EXCLUDE USING gist (int4range(id, id, '[]') WITH &&,
+				int8range("__START_AT", "__END_AT") WITH &&)`)
+		p.feed(gatherHeader + "|1,Al,0,20,U|2,Bo,1,20,U")
+		p.feed(gatherHeader + "|1,Cy,0,15,U|2,Di,0,15,U")
+		p.shows("id,name,note,seq,__START_AT,__END_AT|1,Ann,0,10,10,15|1,Cy,0,15,15,20|1,Al,0,20,20,|" +
+			"2,Bo,0,10,10,15|2,Di,0,15,15,20|2,Bo,1,20,20,")
+	}, rig.Postgres)
+}
+
+// An update gives a row another address, even if it changes no value.
+func TestARowThatAnotherSessionMovesIsNotMissed(t *testing.T) {
+	for name, more := range map[string]string{"in one statement": "", "step by step": "ignore_null_updates: true\n"} {
+		t.Run(name, func(t *testing.T) {
+			probeEach(t, gatherSpec+more, func(p *probe) {
+				p.feed(gatherHeader + "|1,Ann,0,1,U")
+				other, file := p.Begin(p.t, "UPDATE dim SET name = name"), p.csv(gatherHeader+"|1,Al,0,2,U")
+				done := make(chan rig.Result)
+				go func() { done <- p.Try("run", file) }()
+				const waiting = "SELECT pid FROM pg_stat_activity WHERE wait_event = 'transactionid' " +
+					"AND datname = current_database()"
+				for len(p.Query(p.t, waiting)) == 0 {
+					time.Sleep(10 * time.Millisecond)
+				}
+				rig.Must(p.t, other.Commit())
+				rig.Exits(p.t, <-done, 0)
+				p.shows("id,name,note,seq,__START_AT,__END_AT|1,Ann,0,1,1,2|1,Al,0,2,2,")
+			}, rig.Postgres)
+		})
+	}
+}
+
+func TestATablesSnapshotIsStillSkippedOnceItsColumnsAreWider(t *testing.T) {
+	const spec = "target: dim\nkeys: id\nsource: {table: items, snapshots: true}\ncolumns: {id: int, n: %s, d: '%s'}\n"
+	probeEach(t, fmt.Sprintf(spec, "int", "decimal(4,1)"), func(p *probe) {
+		p.Exec(p.t, "CREATE TABLE items (id INT, n INT, d DECIMAL(4,1))", "INSERT INTO items VALUES (1, -1, -1.5)")
+		p.Do("run", "--at", "2025-01-01")
+		p.SetSpec(fmt.Sprintf(spec, "bigint", "decimal(20,1)"))
+		p.Do("migrate", "--yes")
+		rig.Contains(p.t, p.Do("run", "--at", "2025-01-01"), "skipped")
+	})
+}
+
+func TestTheWidestSnapshotCanInheritEveryValue(t *testing.T) {
+	var names []string
+	for i := range 449 {
+		names = append(names, fmt.Sprint("c", i))
+	}
+	spec := "target: dim\nkeys: id\nignore_null_updates: true\nsource: {snapshots: true, version_type: bigint}\n" +
+		"columns: {id: int, " + strings.Join(names, ": int, ") + ": int}\n"
+	probeEach(t, spec, func(p *probe) {
+		header := "id," + strings.Join(names, ",") + "\n"
+		p.Do("run", "--at", "1", p.Write("a.csv", header+"1"+strings.Repeat(",7", 449)+"\n"))
+		p.Do("run", "--at", "2", p.Write("b.csv", header+"1,8"+strings.Repeat(",", 448)+"\n"))
+		rig.Lists(p.t, p.Query(p.t, "SELECT c0 + c448 FROM dim ORDER BY c0"), "14", "15")
+	}, rig.Postgres)
+}
+
 // Each partition numbers its rows from the start, so here the two keys' rows have one address.
 func TestATargetThatAUserHasPartitionedStaysRight(t *testing.T) {
 	probeEach(t, gatherSpec, func(p *probe) {

@@ -3,10 +3,14 @@ package engine
 import (
 	"context"
 	"fmt"
+
+	"github.com/scd2c/scd2c/internal/sql/emit"
 )
 
 // Begin starts a transaction.
-func (c *Conn) Begin(ctx context.Context) error {
+func (c *Conn) Begin(ctx context.Context) error { return c.begin(ctx, false) }
+
+func (c *Conn) begin(ctx context.Context, isBatch bool) error {
 	if err := c.resume(ctx); err != nil {
 		return err
 	}
@@ -15,6 +19,9 @@ func (c *Conn) Begin(ctx context.Context) error {
 		return nil
 	}
 	c.inTransaction = true
+	if isBatch && c.Capabilities().RowAddress != "" {
+		return c.execTogether(ctx, []string{"BEGIN", emit.RepeatableRead})
+	}
 	return c.ExecSQL(ctx, "BEGIN")
 }
 
@@ -50,8 +57,15 @@ func (c *Conn) Rollback() {
 
 // Transaction runs f whole or not at all.
 func (c *Conn) Transaction(ctx context.Context, f func() error) error {
+	return c.transaction(ctx, false, f)
+}
+
+// Batch is Transaction for the steps of a batch, which find rows by their address on an engine that has those.
+func (c *Conn) Batch(ctx context.Context, f func() error) error { return c.transaction(ctx, true, f) }
+
+func (c *Conn) transaction(ctx context.Context, isBatch bool, f func() error) error {
 	defer c.Rollback()
-	if err := c.Begin(ctx); err != nil {
+	if err := c.begin(ctx, isBatch); err != nil {
 		return err
 	}
 	if err := f(); err != nil {

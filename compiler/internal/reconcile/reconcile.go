@@ -14,7 +14,6 @@ type Steps struct {
 	Gather   []ir.Step // leave one event for each key and sequence; under snapshots these too can refuse the batch
 	Refuse   []ir.Step // refuse it for what those events, or the losers, show
 	Complete []ir.Step // complete the events
-
 }
 
 // Batch lowers the phase.

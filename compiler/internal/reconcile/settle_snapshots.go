@@ -100,7 +100,7 @@ func dropRepeatedStates(w *work.Space) []ir.Step {
 	e, around := w.Event, w.Neighbours()
 	asBefore := func(flag ir.Expr) ir.Expr { return flag.Eq(around.Behind(flag).Else(ir.True)) }
 	given := append(stated(w), ir.Present(e.Time)...)
-	same := ir.And(asBefore(e.Deleted), ir.Or(e.Deleted, allSame(given, given.Map(around.Behind))),
+	same := ir.And(asBefore(e.Deleted), ir.Or(e.Deleted, ir.Not(around.Changes(given))),
 		ir.And(ir.Present(e.Absent).Map(asBefore)...))
 	if w.Flow.VersionFrom == "" && isDelete(w).Is(ir.False) { // the first batch has one upsert of each key
 		same = ir.And(work.Batch.Gt(ir.Int(1)), same)

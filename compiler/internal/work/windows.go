@@ -51,6 +51,14 @@ func (w *Space) Neighbours() *Neighbours {
 func (n *Neighbours) Ahead(of ir.Expr) ir.Expr  { return n.add("next_", ir.OpLead, of) }
 func (n *Neighbours) Behind(of ir.Expr) ir.Expr { return n.add("previous_", ir.OpLag, of) }
 
+// Changes holds where any of some values differs from that of the event before. It takes one column, however many.
+func (n *Neighbours) Changes(values ir.Tuple) ir.Expr {
+	before := values.Map(func(of ir.Expr) ir.Expr { return n.frame.Apply(ir.OpLag, of) })
+	column := n.w.WorkColumn("changes", ir.Boolean)
+	n.outputs = append(n.outputs, ir.Set(column, ir.Or(values.Each(ir.OpDiffers, before)...))...)
+	return column
+}
+
 func (n *Neighbours) add(prefix string, op ir.Op, of ir.Expr) ir.Expr {
 	column := n.w.WorkColumn(prefix+strconv.Itoa(len(n.outputs)+1), of.Type)
 	n.outputs = append(n.outputs, ir.Set(column, n.frame.Apply(op, of))...)

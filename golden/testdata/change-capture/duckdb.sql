@@ -2,11 +2,10 @@
 --
 -- scd2c run loads each batch into __scd2c_input, sets the variables, and runs these statements.
 --
--- In the work tables, _origin says where an event comes from: the batch (new), the target, or aux. An anchor is a key's
--- latest target row from before all its new events, and stands for everything earlier. _arrival is a new event's place
--- in the batch, or the batch that brought a stored one. In a tie, _rival is the winner's _arrival. _goes_to is where an
--- event belongs, and _replaced marks an old row whose primary key a new row takes. A run is adjacent upserts with equal
--- tracked values, and lasts from _first to _end; the target held _old_first and _old_end.
+-- An event's _origin is the batch (new), the target, or aux. An anchor is a key's last target row before its new
+-- events, and stands for everything earlier. _arrival is a new event's place in the batch, or a stored one's batch.
+-- _goes_to is where an event belongs, and _replaced marks an old row whose primary key a new row takes. A run is
+-- adjacent upserts with equal tracked values, from _first to _end; the target held _old_first and _old_end.
 --
 -- A client must stop at the first error:
 --   duckdb -bail FILE.duckdb < this.sql

@@ -3,11 +3,10 @@
 -- The table copies is in another database. scd2c run copies it into __scd2c_copy just before that is read, and runs
 -- these statements.
 --
--- In the work tables, _origin says where an event comes from: the batch (new), the target, or aux. An anchor is a key's
--- latest target row from before all its new events, and stands for everything earlier. _arrival is a new event's place
--- in the batch, or the batch that brought a stored one. In a tie, _rival is the winner's _arrival. _goes_to is where an
--- event belongs, and _replaced marks an old row whose primary key a new row takes. A run is adjacent upserts with equal
--- tracked values, and lasts from _first to _end; the target held _old_first and _old_end.
+-- An event's _origin is the batch (new), the target, or aux. An anchor is a key's last target row before its new
+-- events, and stands for everything earlier. _arrival is a new event's place in the batch, or a stored one's batch.
+-- _goes_to is where an event belongs, and _replaced marks an old row whose primary key a new row takes. A run is
+-- adjacent upserts with equal tracked values, from _first to _end; the target held _old_first and _old_end.
 --
 -- A client must stop at the first error:
 --   duckdb -bail FILE.duckdb < this.sql
@@ -472,15 +471,16 @@ WHERE t."shop" = s."shop" AND t."sku" = s."sku" AND t."_seq" = s."_seq" AND t."_
   AND t."_arrival" = s."_arrival";
 -- reconcile 25/26: take out the events that say the same as the one before
 INSERT INTO "__scd2c_losers" WITH "compared" AS (
-  SELECT *, LAG("_deleted") OVER by_key AS "_previous_1", LAG("count") OVER by_key AS "_previous_2"
+  SELECT *, LAG("_deleted") OVER by_key AS "_previous_1",
+    "count" IS DISTINCT FROM LAG("count") OVER by_key AS "_changes"
   FROM "__scd2c_events" WINDOW by_key AS (PARTITION BY "shop", "sku" ORDER BY "_seq"))
 SELECT e."shop", e."sku", e."_seq", e."_origin", e."_arrival", e."_deleted", e."count", e."_old_first", e."_old_end",
   e."_row", 'redundant', NULL, NULL
 FROM "compared" AS e
 LEFT JOIN "stock__scd2c_snapshots" AS v
   ON v."__scd2c_version" = e."_seq" AND v."shop" = e."shop" AND v."content" IS NOT DISTINCT FROM 'adopted'
-WHERE e."_deleted" = COALESCE(e."_previous_1", TRUE)
-  AND (e."_deleted" OR e."count" IS NOT DISTINCT FROM e."_previous_2") AND v."__scd2c_version" IS NULL;
+WHERE e."_deleted" = COALESCE(e."_previous_1", TRUE) AND (e."_deleted" OR NOT e."_changes")
+  AND v."__scd2c_version" IS NULL;
 DELETE FROM "__scd2c_events" AS t USING "__scd2c_losers" AS s
 WHERE t."shop" = s."shop" AND t."sku" = s."sku" AND t."_seq" = s."_seq" AND t."_origin" = s."_origin"
   AND t."_arrival" = s."_arrival";

@@ -2,11 +2,10 @@
 --
 -- scd2c run loads each batch into __scd2c_input, sets the variables, and runs these statements.
 --
--- In the work tables, _origin says where an event comes from: the batch (new), the target, or aux. An anchor is a key's
--- latest target row from before all its new events, and stands for everything earlier. _arrival is a new event's place
--- in the batch, or the batch that brought a stored one. In a tie, _rival is the winner's _arrival. _goes_to is where an
--- event belongs, and _replaced marks an old row whose primary key a new row takes. A run is adjacent upserts with equal
--- tracked values, and lasts from _first to _end; the target held _old_first and _old_end.
+-- An event's _origin is the batch (new), the target, or aux. An anchor is a key's last target row before its new
+-- events, and stands for everything earlier. _arrival is a new event's place in the batch, or a stored one's batch.
+-- _goes_to is where an event belongs, and _replaced marks an old row whose primary key a new row takes. A run is
+-- adjacent upserts with equal tracked values, from _first to _end; the target held _old_first and _old_end.
 --
 -- A client must stop at the first error:
 --   psql -X -qAt -v ON_ERROR_STOP=1 DATABASE < this.sql
@@ -16,7 +15,7 @@ SET client_encoding = UTF8; SET standard_conforming_strings = on; SET array_null
 SET TimeZone = UTC; SET DateStyle = ISO; SET extra_float_digits = 1; SET bytea_output = hex;
 SET default_transaction_isolation = 'read committed'; SET client_min_messages = warning;
 SET enable_nestloop = off; SET random_page_cost = 1; SET jit = off;
-SET work_mem = '64MB'; SET temp_buffers = '256MB'; SET IntervalStyle = postgres;
+SET work_mem = '64MB'; SET hash_mem_multiplier = 4; SET temp_buffers = '256MB'; SET IntervalStyle = postgres;
 SELECT FROM set_config('search_path',
   COALESCE((SELECT relnamespace::REGNAMESPACE::TEXT FROM pg_class WHERE oid = to_regclass('"people__scd2c_flow"')),
     quote_ident(current_schema())), false);
@@ -82,7 +81,7 @@ UPDATE "people__scd2c_flow" AS t SET "format_version" = 3 WHERE t."format_versio
 CREATE TABLE IF NOT EXISTS "people" ("id" BIGINT, "name" TEXT COLLATE "C", "city" TEXT COLLATE "C", "__START_AT" BIGINT,
   "__END_AT" BIGINT, "__scd2c_seq" BIGINT NOT NULL, "__scd2c_batch" BIGINT NOT NULL, PRIMARY KEY ("id", "__START_AT"))
 WITH (fillfactor = 90);
-CREATE INDEX IF NOT EXISTS "people__scd2c_batches" ON "people" ("__scd2c_batch");
+CREATE INDEX IF NOT EXISTS "people__scd2c_batches" ON "people" ("__scd2c_batch") WHERE "__scd2c_batch" > 1;
 -- prepare 7/14: the events that the target does not show: no-op upserts and tombstones
 CREATE TABLE IF NOT EXISTS "people__scd2c_aux" ("id" BIGINT, "__scd2c_seq" BIGINT, "__scd2c_deleted" BOOLEAN NOT NULL,
   "name" TEXT COLLATE "C", "city" TEXT COLLATE "C", "__scd2c_batch" BIGINT NOT NULL, PRIMARY KEY ("id", "__scd2c_seq"));
@@ -125,6 +124,7 @@ SELECT FROM set_config('scd2c.source', ARRAY[CAST(NULL AS TEXT)]::TEXT, false);
 
 -- everything up to COMMIT happens whole or not at all
 BEGIN;
+SET TRANSACTION ISOLATION LEVEL REPEATABLE READ;
 
 -- reconcile 1/2: refuse the batch if a row is bad
 DO $$ DECLARE __scd2c_refusal TEXT; BEGIN FOR __scd2c_refusal IN (
@@ -284,11 +284,12 @@ WITH
       WHERE "_origin" IN ('anchor', 'target') AND NOT ("_goes_to" = 'target' AND "_replaced"))) RETURNING 1),
 "target_changed" AS (UPDATE "people" AS t SET "__END_AT" = s."_end" FROM "tagged" AS s
   WHERE s."_goes_to" = 'target' AND s."_replaced" AND t."id" = s."id" AND t."__START_AT" = s."_old_first"
-    AND t.ctid = ANY (ARRAY(SELECT "_row" FROM "tagged" WHERE "_goes_to" = 'target' AND "_replaced"))),
+    AND t.ctid = ANY (ARRAY(SELECT "_row" FROM "tagged" WHERE "_goes_to" = 'target' AND "_replaced"))
+    AND (SELECT COUNT(*) FROM "target_removed") >= 0 RETURNING 1),
 "target_added" AS (INSERT INTO "people" ("id", "name", "city", "__START_AT", "__END_AT", "__scd2c_seq", "__scd2c_batch")
   SELECT "id", "name", "city", "_first", "_end", "_seq",
     CASE WHEN "_origin" = 'new' THEN (TABLE "batch") ELSE "_arrival" END
-  FROM "tagged" WHERE "_goes_to" = 'target' AND NOT "_replaced" AND (SELECT COUNT(*) FROM "target_removed") >= 0
+  FROM "tagged" WHERE "_goes_to" = 'target' AND NOT "_replaced" AND (SELECT COUNT(*) FROM "target_changed") >= 0
   ORDER BY "id"),
 -- ledger: count the late events: the new ones that come before a stored one
 "newest" AS (SELECT "id", MAX("_seq") AS "_seq" FROM "events_3" WHERE "_origin" IN ('target', 'aux') GROUP BY "id"),

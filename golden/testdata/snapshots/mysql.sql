@@ -2,11 +2,10 @@
 --
 -- scd2c run loads each batch into __scd2c_input, sets the variables, and runs these statements.
 --
--- In the work tables, _origin says where an event comes from: the batch (new), the target, or aux. An anchor is a key's
--- latest target row from before all its new events, and stands for everything earlier. _arrival is a new event's place
--- in the batch, or the batch that brought a stored one. In a tie, _rival is the winner's _arrival. _goes_to is where an
--- event belongs, and _replaced marks an old row whose primary key a new row takes. A run is adjacent upserts with equal
--- tracked values, and lasts from _first to _end; the target held _old_first and _old_end.
+-- An event's _origin is the batch (new), the target, or aux. An anchor is a key's last target row before its new
+-- events, and stands for everything earlier. _arrival is a new event's place in the batch, or a stored one's batch.
+-- _goes_to is where an event belongs, and _replaced marks an old row whose primary key a new row takes. A run is
+-- adjacent upserts with equal tracked values, from _first to _end; the target held _old_first and _old_end.
 --
 -- A client must stop at the first error:
 --   mysql --batch DATABASE < this.sql    (never with --force)
@@ -318,15 +317,15 @@ DELETE t FROM `__scd2c_losers` AS s STRAIGHT_JOIN `__scd2c_events` AS t FORCE IN
 WHERE t.`id` = s.`id` AND t.`_seq` = s.`_seq` AND t.`_origin` = s.`_origin` AND t.`_arrival` = s.`_arrival`;
 -- reconcile 20/21: take out the events that say the same as the one before
 INSERT INTO `__scd2c_losers` WITH `compared` AS (
-  SELECT *, LAG(`_deleted`) OVER by_key AS `_previous_1`, LAG(`name`) OVER by_key AS `_previous_2` FROM `__scd2c_events`
-  WINDOW by_key AS (PARTITION BY `id` ORDER BY `_seq`))
+  SELECT *, LAG(`_deleted`) OVER by_key AS `_previous_1`, NOT (`name` <=> LAG(`name`) OVER by_key) AS `_changes`
+  FROM `__scd2c_events` WINDOW by_key AS (PARTITION BY `id` ORDER BY `_seq`))
 SELECT e.`id`, e.`_seq`, e.`_origin`, e.`_arrival`, e.`_deleted`, e.`name`, e.`_old_first`, e.`_old_end`, 'redundant',
   NULL, NULL
 FROM `compared` AS e
 LEFT JOIN `people__scd2c_snapshots` AS v FORCE INDEX (PRIMARY)
   ON v.`__scd2c_version` = e.`_seq` AND v.`content` <=> 'adopted'
-WHERE @scd2c_batch > 1 AND e.`_deleted` = COALESCE(e.`_previous_1`, TRUE)
-  AND (e.`_deleted` OR e.`name` <=> e.`_previous_2`) AND v.`__scd2c_version` IS NULL;
+WHERE @scd2c_batch > 1 AND e.`_deleted` = COALESCE(e.`_previous_1`, TRUE) AND (e.`_deleted` OR NOT e.`_changes`)
+  AND v.`__scd2c_version` IS NULL;
 DELETE t FROM `__scd2c_losers` AS s STRAIGHT_JOIN `__scd2c_events` AS t FORCE INDEX (PRIMARY)
 WHERE t.`id` = s.`id` AND t.`_seq` = s.`_seq` AND t.`_origin` = s.`_origin` AND t.`_arrival` = s.`_arrival`;
 -- reconcile 21/21: refuse a snapshot that deletes too much

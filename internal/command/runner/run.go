@@ -200,7 +200,7 @@ func (r *run) transaction(ctx context.Context, write func() error) error {
 	if r.mode == dryRun {
 		return write()
 	}
-	return r.session.Conn.Transaction(ctx, write)
+	return r.session.Conn.Batch(ctx, write)
 }
 
 // outcome is that of a batch that is not skipped.

@@ -212,6 +212,7 @@ type Program struct {
 	Before []Step
 	// Transaction runs whole or not at all.
 	Transaction []Step
+	ByAddress   bool // it finds rows by Capabilities.RowAddress
 	// After runs once the transaction is committed.
 	After []Step
 }

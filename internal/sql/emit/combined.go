@@ -14,7 +14,7 @@ type combiner struct {
 	ir.Combined
 	queries []string            // of the WITH so far, laid out
 	growing map[string][]branch // by local table, the branches of the query that no step has read yet
-	removed map[string]string   // by stored table, the query that deletes from it
+	before  map[string]string   // by stored table, the last query that deleted or changed its rows
 	taken   map[string]int      // how often each name of a query was asked for
 }
 
@@ -62,10 +62,15 @@ func (c *combiner) add(heading string, statement ir.Statement) {
 			heading = ""
 		}
 	case ir.Update:
-		c.define(heading, name+"_changed", c.update(s))
+		if c.before[written.Name] == "" {
+			c.define(heading, name+"_changed", c.update(s))
+			return
+		}
+		update := c.update(s) + " AND " + c.expr(c.waitFor(written))
+		c.before[written.Name] = c.define(heading, name+"_changed", update+" RETURNING 1")
 	case ir.Delete:
 		if !c.IsLocal(written) {
-			c.removed[written.Name] = c.define(heading, name+"_removed", c.delete(s)+" RETURNING 1")
+			c.before[written.Name] = c.define(heading, name+"_removed", c.delete(s)+" RETURNING 1")
 			return
 		}
 		c.finish(written)
@@ -75,7 +80,7 @@ func (c *combiner) add(heading string, statement ir.Statement) {
 			for _, t := range c.Local { // so that the writes come last
 				c.finish(t)
 			}
-			c.define(heading, name+"_added", c.insert(c.afterRemoval(s)))
+			c.define(heading, name+"_added", c.insert(c.afterChanges(s)))
 			return
 		}
 		if earlier := c.local[written.Name]; earlier != "" && c.growing[written.Name] == nil {
@@ -90,18 +95,22 @@ func (c *combiner) stays(s ir.Delete) string {
 	return "NOT EXISTS " + Block("SELECT"+c.from(ir.Where(s.Given(), s.Where)))
 }
 
-// afterRemoval has an insert wait for the delete whose primary keys it may take.
-// The writes of one statement have no order, unless one reads the other's result.
-// It also sorts the rows, since the index takes them faster that way.
-func (c *combiner) afterRemoval(s ir.Insert) ir.Insert {
-	removed := c.removed[s.Into.Name]
-	if removed == "" {
+// waitFor always holds, but only once the earlier write to a table is done. The writes of one statement have no other
+// order, and a row may need the place of another, in the primary key or in a constraint of the user's.
+func (c *combiner) waitFor(t *ir.Table) ir.Expr {
+
+	c.local[variablePrefix+"written"] = "(SELECT COUNT(*) FROM " + c.before[t.Name] + ")"
+	return ir.Var("written", ir.BigInt).Ge(ir.Int(0))
+}
+
+// afterChanges has an insert wait for those. It also sorts the rows, since the index takes them faster that way.
+func (c *combiner) afterChanges(s ir.Insert) ir.Insert {
+	if c.before[s.Into.Name] == "" {
 		return s
 	}
-	c.local[variablePrefix+"removed"] = "(SELECT COUNT(*) FROM " + removed + ")"
 	rows := s.Rows.(ir.Project)
 	filter := rows.Input.(ir.Filter)
-	rows.Input = ir.Where(filter.Input, filter.Where, ir.Var("removed", ir.BigInt).Ge(ir.Int(0)))
+	rows.Input = ir.Where(filter.Input, filter.Where, c.waitFor(s.Into))
 	key, _ := s.Into.Column(s.Into.Key[0])
 	return ir.Insert{Into: s.Into, Rows: ir.Sort{Input: rows, Order: ir.Refer(key.Column).Ascending()}}
 }

@@ -59,7 +59,6 @@ func (p printer) expr(e ir.Expr) string {
 		return e.Of + "." + cmp.Or(p.Capabilities().RowID, p.Capabilities().RowAddress)
 	case e.Op == ir.OpScalar:
 		return Block(p.query(*e.Query))
-
 	case e.IsConstant():
 		return p.literal(e.Value.Text, e.Type)
 	case e.Op == ir.OpLiteral && e.Type.Kind == 0:

@@ -11,6 +11,10 @@ import (
 
 const scriptLockSeconds = 60
 
+// RepeatableRead starts a transaction that finds rows by their address. If another session changes such a row, and
+// so moves it, the transaction then fails where it would have missed the row.
+const RepeatableRead = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
+
 // Script prints a program for a reviewer to read and for the engine's own client to run.
 func Script(d Dialect, program ir.Program) string {
 	if can := d.Capabilities(); !can.Transactions {
@@ -39,6 +43,9 @@ func Script(d Dialect, program ir.Program) string {
 	s.steps(program.Before)
 	if len(program.Transaction) > 0 {
 		s.paragraph("everything up to COMMIT happens whole or not at all", "BEGIN")
+		if program.ByAddress {
+			s.statements([]string{RepeatableRead})
+		}
 		s.steps(program.Transaction)
 		s.add("\nCOMMIT;\n")
 	}

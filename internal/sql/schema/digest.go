@@ -41,7 +41,13 @@ func DigestOfRows(columns ir.Tuple) ir.Expr { return digestOfSum(rowHash(columns
 
 // QuickDigestOfRows is DigestOfRows by the engine's own hash, if it has one that spares it spelling each value.
 func QuickDigestOfRows(columns ir.Tuple) ir.Expr {
-	return digestOfSum(ir.Call(ir.OpQuickHash, ir.BigInt, append(ir.Tuple{rowHash(columns)}, columns...)...))
+	widest := columns.Map(func(column ir.Expr) ir.Expr { // so that the digest outlasts a migration from int
+		if column.Type.IsInteger() {
+			return ir.Widened(column, ir.BigInt)
+		}
+		return column
+	})
+	return digestOfSum(ir.Call(ir.OpQuickHash, ir.BigInt, append(ir.Tuple{rowHash(columns)}, widest...)...))
 }
 
 func rowHash(columns ir.Tuple) ir.Expr {
