@@ -50,7 +50,7 @@ type Reconcile struct {
 	BadRows Strategy // RefuseBatch or Quarantine
 	Filter  Strategy // OnArrival or AfterInheritance; empty without where
 	Gather  Strategy // FromAnchor, Around, ByEnd, NarrowScan or WholeKeys
-	// FirstBatch is Nothing if run spares a flow's first batch the gather, and LongKeys is OneByOne if it
+	// FirstBatch is NoGather if run spares a flow's first batch the gather, and LongKeys is OneByOne if it
 	// gathers some keys apart. Both are otherwise empty.
 	FirstBatch, LongKeys Strategy
 	InOrder              Strategy // HighWater, with the gather ByEnd; otherwise empty

@@ -31,7 +31,7 @@ const (
 	ByEnd      Strategy = "by end"
 	NarrowScan Strategy = "narrow scan"
 	WholeKeys  Strategy = "whole keys"
-	Nothing    Strategy = "nothing"
+	NoGather   Strategy = "no gather"
 	OneByOne   Strategy = "one by one"
 	HighWater  Strategy = "high-water mark"
 
@@ -67,8 +67,8 @@ var explanations = map[Strategy]string{
 		"write, and then merged; the next run finishes one that was cut short",
 	ByKey:        "a stored row that changes is found again by its key and sequence",
 	ByRowID:      "a stored row that changes is found again by the engine's row id",
-	ByAddress:    "a stored row that changes is found again where the engine keeps it, with no look-up in an index",
-	OneStatement: "a batch that is not split is one statement, with no work table but for ties and aggregates",
+	ByAddress:    "a stored row that changes is found again by its place in the table, and not by index",
+	OneStatement: "the phases are parts of one WITH, unless the batch is split or is the flow's first",
 
 	ChangeFeed: "each row is an event, which upserts or deletes its key",
 	Snapshots:  "each row that differs from the target is an upsert, and each missing key is a delete",
@@ -90,7 +90,7 @@ var explanations = map[Strategy]string{
 		"first, to find the last version before it, and fetch the events from there on by row id",
 	WholeKeys: "read all the stored events of each key in the batch",
 	HighWater: "for a batch that comes after all stored events, run reads no closed version and no aux row",
-	Nothing:   "a flow's first batch goes from the input straight to tag",
+	NoGather:  "run sends a flow's first batch from the input straight to tag",
 	OneByOne:  "look up the neighbours in a long history for each such key alone, so that the engine need not walk it",
 
 	DeleteWins: "of events with one key and sequence, a repeat is dropped, a delete beats an upsert, " +

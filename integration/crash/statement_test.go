@@ -149,6 +149,30 @@ func TestFailureInASplitSnapshot(t *testing.T) {
 	})
 }
 
+// On PostgreSQL the table is compared with the target before the transaction, and only its changed rows are read.
+func TestFailureAfterEveryStatementOfATablesSnapshot(t *testing.T) {
+	t.Parallel()
+	f := rig.NewFlow(t, rig.Postgres, "target: dim\nkeys: id\nsource: {table: items, snapshots: true}\n")
+	f.Exec(t, "CREATE TABLE items (id INT, n INT)", "INSERT INTO items VALUES (1, 0), (2, 0), (3, 0)")
+	f.Do("run", "--at", "1")
+	sweep, version := &rig.Sweep{}, 1
+	for more := true; more; more = sweep.At != "" {
+		version++
+		f.Exec(t, fmt.Sprintf("UPDATE items SET n = %d WHERE id = 1", version))
+		job := runner.Job{At: fmt.Sprint(version)}
+		if err := runner.Run(t.Context(), f.Config(sweep.Options()), job); !errors.Is(err, rig.ErrInjected) {
+			rig.Must(t, err)
+		}
+		f.Do("run", "--at", job.At)
+		const summary = `SELECT COUNT(*) || ' ' || SUM(n) FILTER (WHERE "__END_AT" IS NULL) FROM dim`
+		rig.Lists(t, f.Query(t, summary), fmt.Sprint(2+version, " ", version))
+	}
+	if sweep.Failures() < 10 {
+		t.Fatalf("only %d statements were seen", sweep.Failures())
+	}
+	f.Do("verify")
+}
+
 // A run that is retried from within must still set up and deliver every sink.
 func TestLostConnectionWhileAFlowOpens(t *testing.T) {
 	rig.OnEachDriver(t)

@@ -143,7 +143,7 @@ func chooseShortcuts(l *schema.Layout, p *plan.Plan, engine ir.Capabilities) {
 		return
 	}
 	if engine.Locks && !l.Flow.Forgets { // without a lock, another writer's batch could come first
-		p.Reconcile.FirstBatch = plan.Nothing
+		p.Reconcile.FirstBatch = plan.NoGather
 	}
 	if engine.WritesInQueries {
 		p.Steps = plan.OneStatement

@@ -59,7 +59,6 @@ func inReverse(name string, partition, by ir.Tuple) *ir.Frame {
 	return &ir.Frame{Name: name, Partition: partition, Order: by.Descending()}
 }
 
-func allSame(a, b ir.Tuple) ir.Expr    { return ir.And(a.Each(ir.OpSame, b)...) }
 func anyDiffers(a, b ir.Tuple) ir.Expr { return ir.Or(a.Each(ir.OpDiffers, b)...) }
 func oneIf(condition ir.Expr) ir.Expr  { return ir.If(condition, ir.Int(1), ir.Int(0)) }
 func some(condition ir.Expr) ir.Expr   { return ir.CountIf(condition).Gt(ir.Int(0)) }

@@ -8,7 +8,7 @@ import (
 	"github.com/scd2c/scd2c/internal/core/ir"
 )
 
-// firstBatch lowers plan.Nothing. The input goes straight to tag, whose sort also shows the ties.
+// firstBatch lowers plan.NoGather. The input goes straight to tag, whose sort also shows the ties.
 // Only the keys that have one come back to Events, and go the usual way from there.
 func firstBatch(w *work.Space) []ir.Step {
 	isUpsert := ir.Not(isDelete(w))

@@ -192,7 +192,7 @@ func (w *Space) RowID(alias string) ir.Expr {
 }
 
 // IsFirstBatch reports whether the steps are only for a flow that has stored nothing.
-func (w *Space) IsFirstBatch() bool { return w.Plan.Reconcile.Gather == plan.Nothing }
+func (w *Space) IsFirstBatch() bool { return w.Plan.Reconcile.Gather == plan.NoGather }
 
 // Identity is the key of the tables that hold gathered events.
 func (w *Space) Identity() ir.Tuple {
