@@ -185,7 +185,7 @@ func TestKeysWithLongHistoriesAreGatheredOneByOne(t *testing.T) {
 		alone := statementsOf(
 			p,
 			p.Write("late.csv", header+late.String()),
-			regexp.MustCompile(`^UPDATE .__scd2c_reach`),
+			regexp.MustCompile(`^SET @scd2c_long_from`),
 		)
 		rig.Equal(p.t, "the keys that were gathered alone", fmt.Sprint(len(alone)), "2")
 		atOnce := rig.NewFlow(p.t, p.Engine, spec)

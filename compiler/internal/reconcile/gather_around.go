@@ -22,7 +22,7 @@ func gatherAround(w *work.Space) []ir.Step {
 		step(r.find(), "find the versions and the aux rows just before and just after each key's late events"),
 	}, tag.Pairs(w), []ir.Step{
 		insert(w.Events, others, "for the other keys, gather the current rows"),
-	}, r.gather(ir.Not(ir.Holds(r.long.In("r")))), r.gatherLongKeys())
+	}, r.gather(r.inReach), r.gatherLongKeys())
 }
 
 func findCurrent(w *work.Space) ir.Step {
@@ -105,13 +105,18 @@ func (r reach) neighbours(keys ir.Tuple, low, high ir.Expr) []ir.Output {
 		around(w.Aux, w.Stored.Seq[0]).As(ir.Tuple{r.auxFrom, r.auxTo}))
 }
 
-// gather adds the stored events in reach, of the keys, read as r, for which a condition holds.
-func (r reach) gather(wanted ir.Expr) []ir.Step {
+// inReach joins a table, under an alias, to the keys whose neighbours are known, as r.
+func (r reach) inReach(t *ir.Table, alias string) (rows ir.Relation, wanted ir.Expr) {
+	return ir.InnerJoin(r.table.As("r"), t.As(alias), r.w.Keys.Match(alias, "r")), ir.Not(ir.Holds(r.long.In("r")))
+}
+
+// gather adds the stored events in reach, from the rows of some keys.
+func (r reach) gather(ofKeys func(t *ir.Table, alias string) (ir.Relation, ir.Expr)) []ir.Step {
 	w := r.w
 	first, auxSeq := w.Stored.First[0].In("t"), w.Stored.Seq[0].In("a")
 	stored := func(t *ir.Table, alias string, conditions ...ir.Expr) ir.Relation {
-		return ir.Where(ir.InnerJoin(r.table.As("r"), t.As(alias), w.Keys.Match(alias, "r")), wanted,
-			ir.And(conditions...))
+		rows, wanted := ofKeys(t, alias)
+		return ir.Where(rows, wanted, ir.And(conditions...))
 	}
 	between := func(x, least, greatest ir.Expr) ir.Expr {
 		return ir.Test(ir.OpBetween, x, least.In("r"), greatest.In("r"))
@@ -127,22 +132,28 @@ func (r reach) gather(wanted ir.Expr) []ir.Step {
 	}
 }
 
-// gatherLongKeys lowers plan.OneByOne. With one key in variables, the engine seeks where it would have walked.
+// gatherLongKeys lowers plan.OneByOne. With a key and its bounds in variables, the engine seeks where it would have walked.
 func (r reach) gatherLongKeys() []ir.Step {
 	if !r.long.Exists() {
 		return nil
 	}
-	w, columns := r.w, slices.Concat(r.w.Keys, ir.Tuple{r.low, r.high})
-	variables := make(ir.Tuple, len(columns))
-	for i, c := range columns {
-		variables[i] = ir.Var("long_"+strconv.Itoa(i+1), c.Type)
+	variable := func(column ir.Expr) ir.Expr { return ir.Var("long"+column.Name, column.Type) }
+	w, one, keys := r.w, r, make(ir.Tuple, len(r.w.Keys))
+	for i, key := range w.Keys {
+		keys[i] = ir.Var("long_key_"+strconv.Itoa(i+1), key.Type)
 	}
-	keys, bounds := variables[:len(w.Keys)], variables[len(w.Keys):]
-	find := ir.UpdateWhere(r.table, w.Keys.Eq(keys), r.neighbours(keys, bounds[0], bounds[1]))
-	return []ir.Step{step(ir.ForEach{
-		Rows:  ir.SelectFrom(ir.Where(r.table.Rows(), r.long), columns.As(variables)),
-		Steps: append([]ir.Step{step(find, "find the neighbours")}, r.gather(w.Keys.In("r").Eq(keys))...),
-	}, "do the same for each key that has a long history")}
+	for _, bound := range []*ir.Expr{&one.low, &one.high, &one.from, &one.to, &one.auxFrom, &one.auxTo} {
+		*bound = variable(*bound)
+	}
+	var steps []ir.Step
+	for _, o := range one.neighbours(keys, one.low, one.high) {
+		steps = append(steps, step(ir.Assign(ir.Var(o.Name, o.Expr.Type), o.Expr), ""))
+	}
+	ofKey := func(t *ir.Table, alias string) (ir.Relation, ir.Expr) { return t.As(alias), w.Keys.In(alias).Eq(keys) }
+	each := ir.SelectFrom(ir.Where(r.table.Rows(), r.long), w.Keys.As(keys),
+		ir.Set(one.low, r.low), ir.Set(one.high, r.high))
+	loop := ir.ForEach{Rows: each, Steps: append(steps, one.gather(ofKey)...)}
+	return []ir.Step{step(loop, "do the same for each key that has a long history")}
 }
 
 // nearby is the alias under which seek reads its table.
