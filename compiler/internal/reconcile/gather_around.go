@@ -132,7 +132,7 @@ func (r reach) gather(ofKeys func(t *ir.Table, alias string) (ir.Relation, ir.Ex
 	}
 }
 
-// gatherLongKeys lowers plan.OneByOne. With a key and its bounds in variables, the engine seeks where it would have walked.
+// gatherLongKeys lowers plan.OneByOne. With a key and its bounds in variables, the engine seeks instead of walking.
 func (r reach) gatherLongKeys() []ir.Step {
 	if !r.long.Exists() {
 		return nil
