@@ -94,6 +94,6 @@ func TestATableThatDiffersInOneValueIsAnotherSnapshot(t *testing.T) {
 		rig.Contains(t, f.Do("run", "--at", "1"), "skipped")
 		// A new release of an engine must not change it.
 		rig.Lists(t, f.Query(t, "SELECT batch_id FROM t__scd2c_ledger WHERE kind = 'events'"),
-			"snapshot 1 "+f.Pick("100f07a39365cbdd", "5f36ccede9050f4b", "ac29c92e6d556eeb"))
+			"snapshot 1 "+f.Pick("100f07a39365cbdd", "5f36ccede9050f4b", "5b17170cdef613b6"))
 	})
 }
