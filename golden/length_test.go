@@ -18,15 +18,16 @@ const (
   columns: {id: bigint, name: text, city: text, email: text}}`
 )
 
-// oneStatement bounds a transaction in which a single statement has the steps for ties and undo too.
-const oneStatement = 213
+func withoutUndo(spec string) string { return "{keep_undo: 0, " + spec[1:] }
 
 func TestScriptsAndPlansAreShortEnoughToReview(t *testing.T) {
 	for _, c := range []struct {
 		spec                       string
 		transaction, whole, staged int
+		oneStatement               int // the transaction, where a single statement has the steps for ties and undo too
 	}{
-		{sixColumns, 200, 350, 450}, {fromDebezium, 400, 600, 850},
+		{withoutUndo(sixColumns), 200, 350, 450, 200}, {withoutUndo(fromDebezium), 400, 600, 850, 200},
+		{sixColumns, 200, 350, 450, 213}, {fromDebezium, 400, 600, 850, 213},
 	} {
 		compiled, err := compiler.Compile("flow.yaml", []byte(c.spec))
 		if err != nil {
@@ -43,7 +44,7 @@ func TestScriptsAndPlansAreShortEnoughToReview(t *testing.T) {
 				transaction := script[strings.Index(script, "\nBEGIN;\n"):strings.Index(script, "\nCOMMIT;\n")]
 				longest := c.transaction
 				if strings.Contains(transaction, "\nWITH\n") {
-					longest = oneStatement
+					longest = c.oneStatement
 				}
 				if lines := strings.Count(transaction, "\n") + 1; lines > longest {
 					t.Errorf("%s, on %s: %d lines from BEGIN to COMMIT", compiled.Title, dialect.Name(), lines)

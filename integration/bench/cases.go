@@ -47,7 +47,7 @@ func groups() []group {
 			{"duckdb/batch", batches(9, 1.6)},
 		}},
 		{deep("DuckDB", narrow), []benchCase{
-			{"duckdb/deep", batches(11, 0.55)},
+			{"duckdb/deep", batches(11, 0.5)},
 			{"duckdb/deep-upkeep", upkeep},
 		}},
 		{deep("DuckDB, Debezium", narrow.asMessages()), []benchCase{{"duckdb/debezium", batches(9, 0.85)}}},
@@ -145,7 +145,7 @@ func upkeep(c *contest) []row {
 	mean := func(s samples) samples { return samples{s.sum() / float64(len(s))} }
 	return []row{{
 		Work: fmt.Sprintf("the same, mean of %d further batches", stride*len(r.Ours)),
-		Ours: mean(r.Ours), Against: "in-order merge", Theirs: mean(r.Theirs), Target: 0.55,
+		Ours: mean(r.Ours), Against: "in-order merge", Theirs: mean(r.Theirs), Target: 0.5,
 	}}
 }
 

@@ -3,6 +3,7 @@
 package aggregate_test
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/scd2c/scd2c/compiler/internal/aggregate"
@@ -20,13 +21,8 @@ func TestFoldingAgreesWithRebuilding(t *testing.T) {
 		f.Exec(`SET VARIABLE scd2c_batch = 1; DELETE FROM __scd2c_tagged; INSERT INTO __scd2c_tagged
 			(id, _seq, _origin, _arrival, _deleted, city, spend, _old_first, _first, _end, _goes_to, _replaced)
 			VALUES ` + rows)
-		f.Must(
-			f.Run(
-				append(
-					merge.Steps(f.Space),
-					append(aggregate.Select(f.Space, "cities"), aggregate.Fold(f.Space, "cities")...)...),
-			),
-		)
+		f.Must(f.Run(slices.Concat(merge.Steps(f.Space), aggregate.Select(f.Space, "cities"),
+			aggregate.Fold(f.Space, "cities"))))
 	}
 	const groups = "SELECT city, total, top, kinds FROM cities"
 	apply(`(1, 1, 'new', 1, false, 'Oslo', 9, NULL, 1, NULL, 'target', false),

@@ -126,8 +126,9 @@ func (r Foreign) Converted(
 	taken, typed := slices.Clone(also), ir.ColumnsOf(also).Outputs()
 	texts := make(ir.Tuple, len(r.columns))
 	for i, c := range r.columns {
-		taken, texts[i] = append(taken, r.take(i)...), r.text(i)
-		typed = slices.Concat(typed, ir.ColumnsOf(r.take(i)).Outputs(), ir.Set(c, r.converted(i)))
+		asRead := r.take(i)
+		taken, texts[i] = append(taken, asRead...), r.text(i)
+		typed = slices.Concat(typed, ir.ColumnsOf(asRead).Outputs(), ir.Set(c, r.converted(i)))
 	}
 	problem, record = ir.Null(ir.Text), ir.Described(r.columns.Names(), texts)
 	for i := range slices.Backward(r.columns) {

@@ -40,7 +40,7 @@ func withAnchors(w *work.Space, rows ir.Named) ir.Named {
 	isAnchor := isSettled(w, frame)
 	if w.HasRereads() { // the change that settled a reread may be among those events
 		settled := w.WorkColumn("settled", ir.BigInt)
-		rows = ir.With("judged", frame.Over(rows, all, ir.Set(settled, ir.If(isAnchor, ir.Int(1), ir.Int(0)))))
+		rows = ir.With("judged", frame.Over(rows, all, ir.Set(settled, oneIf(isAnchor))))
 		frame = &ir.Frame{Name: "newest_first", Partition: w.Keys, Order: e.Seq.Descending()}
 		isAnchor = ir.And(w.From(work.Target), frame.Apply(ir.OpMax, settled).Eq(ir.Int(1)))
 	}

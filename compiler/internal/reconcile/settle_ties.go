@@ -62,20 +62,6 @@ func arrivalOrder(w *work.Space, arrival ir.Expr) ir.Tuple {
 // settleTies leaves one event for each key and sequence, the deletes that truncates imply included.
 // Ties are rare, so they are found by counting, and only they pay for a comparison of all columns.
 func settleTies(w *work.Space) []ir.Step {
-	find := findTies(w, w.Events.Rows())
-	return slices.Concat(gatherTruncates(w), []ir.Step{find}, listLosers(w), []ir.Step{dropLosers(w)})
-}
-
-func findTies(w *work.Space, events ir.Relation) ir.Step {
-	place := keyAndSequence(w)
-	return insert(w.Ties, sharing(events, place, place), "find the events that share a key and a sequence")
-}
-
-func dropLosers(w *work.Space) ir.Step {
-	return step(deleteMatching(w.Events, w.Losers, w.Identity()), "")
-}
-
-func listLosers(w *work.Space) []ir.Step {
 	e, all, place := w.Event, w.Events.All(), keyAndSequence(w)
 	tie := &ir.Frame{Name: "tie", Partition: place.In("e"), Order: precedence(w, arrivalOrder(w, e.Arrival))}
 	own := func(of ir.Expr) ir.Expr { return of.In("e") }
@@ -114,7 +100,9 @@ func listLosers(w *work.Space) []ir.Step {
 		ir.Tuple{e.Differences, e.Rival}.Outputs(),
 		ir.Set(e.Original, ir.When(ir.And(identical, ir.Not(isImplied(w))), e.Original)),
 		ir.Set(e.Previous, w.PreviousBatch()))
-	return append(compare, insert(w.Losers, losers, "take out the losers of each tie: "+rule))
+	find := insert(w.Ties, sharing(w.Events.Rows(), place, place), "find the events that share a key and a sequence")
+	return slices.Concat(gatherTruncates(w), []ir.Step{find}, compare,
+		takeOut(w, losers, "take out the losers of each tie: "+rule))
 }
 
 // batchOfCopy is an event's batch, or NULL if a new event that does not differ from it in a tie may still hold
@@ -180,7 +168,7 @@ func listDifferences(w *work.Space, tie *ir.Frame, soFar ir.Expr, fields schema.
 
 // takeOut moves some gathered events, each with its fate, to the losers.
 func takeOut(w *work.Space, losers ir.Relation, purpose string) []ir.Step {
-	return []ir.Step{insert(w.Losers, losers, purpose), dropLosers(w)}
+	return []ir.Step{insert(w.Losers, losers, purpose), step(deleteMatching(w.Events, w.Losers, w.Identity()), "")}
 }
 
 // drop is takeOut for events that all have one fate.

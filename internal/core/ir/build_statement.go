@@ -61,10 +61,12 @@ func Totals(rows Relation, totals ...Expr) Query {
 	return Query{Rows: Aggregate{Input: rows, Outputs: outputs}}
 }
 
+const messageColumn = "__scd2c_message"
+
 // Refuse fails with the message of the first of rows, if there is one.
 // Arrivals number up to two input rows that are at fault.
 func Refuse(rows Relation, order Tuple, hint string, message Expr, arrivals ...Expr) MustBeEmpty {
-	outputs := []Output{message.As("__scd2c_message")}
+	outputs := []Output{message.As(messageColumn)}
 	for i, arrival := range arrivals {
 		outputs = append(outputs, arrival.As([]string{"__scd2c_row", "__scd2c_other_row"}[i]))
 	}
@@ -73,7 +75,7 @@ func Refuse(rows Relation, order Tuple, hint string, message Expr, arrivals ...E
 
 // RefuseOne is Refuse for at most one row.
 func RefuseOne(row Relation, hint string, message Expr) MustBeEmpty {
-	return MustBeEmpty{Rows: SelectFrom(row, []Output{message.As("__scd2c_message")}), Hint: hint}
+	return MustBeEmpty{Rows: SelectFrom(row, []Output{message.As(messageColumn)}), Hint: hint}
 }
 
 // ColumnsOf refers to outputs from outside their relation.

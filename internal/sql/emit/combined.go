@@ -98,7 +98,6 @@ func (c *combiner) stays(s ir.Delete) string {
 // waitFor always holds, but only once the earlier write to a table is done. The writes of one statement have no other
 // order, and a row may need the place of another, in the primary key or in a constraint of the user's.
 func (c *combiner) waitFor(t *ir.Table) ir.Expr {
-
 	c.local[variablePrefix+"written"] = "(SELECT COUNT(*) FROM " + c.before[t.Name] + ")"
 	return ir.Var("written", ir.BigInt).Ge(ir.Int(0))
 }
