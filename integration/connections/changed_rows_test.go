@@ -53,6 +53,7 @@ func TestUnchangedRowsOfATableStillCount(t *testing.T) {
 // The comparison sees values before they are checked.
 func TestABadValueInALaterSnapshotOfATableIsRefused(t *testing.T) {
 	t.Parallel()
+	rig.Need(t, rig.Postgres)
 	f := rig.NewFlow(t, rig.Postgres, "target: t\nkeys: [code, day]\nsource: {table: src, snapshots: true}\n")
 	f.Exec(t, "CREATE TABLE src (code TEXT, day DATE, price NUMERIC(4,2), seen TIMESTAMP, x FLOAT8)")
 	fill := func(change string) {

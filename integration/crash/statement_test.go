@@ -152,6 +152,7 @@ func TestFailureInASplitSnapshot(t *testing.T) {
 // On PostgreSQL the table is compared with the target before the transaction, and only its changed rows are read.
 func TestFailureAfterEveryStatementOfATablesSnapshot(t *testing.T) {
 	t.Parallel()
+	rig.Need(t, rig.Postgres)
 	f := rig.NewFlow(t, rig.Postgres, "target: dim\nkeys: id\nsource: {table: items, snapshots: true}\n")
 	f.Exec(t, "CREATE TABLE items (id INT, n INT)", "INSERT INTO items VALUES (1, 0), (2, 0), (3, 0)")
 	f.Do("run", "--at", "1")
