@@ -24,10 +24,9 @@ func TestScriptsAndPlansAreShortEnoughToReview(t *testing.T) {
 	for _, c := range []struct {
 		spec                       string
 		transaction, whole, staged int
-		oneStatement               int // the transaction, where a single statement has the steps for ties and undo too
 	}{
-		{withoutUndo(sixColumns), 200, 350, 450, 200}, {withoutUndo(fromDebezium), 400, 600, 850, 200},
-		{sixColumns, 200, 350, 450, 213}, {fromDebezium, 400, 600, 850, 213},
+		{withoutUndo(sixColumns), 200, 350, 450}, {withoutUndo(fromDebezium), 400, 600, 850},
+		{sixColumns, 200, 350, 450}, {fromDebezium, 400, 600, 850},
 	} {
 		compiled, err := compiler.Compile("flow.yaml", []byte(c.spec))
 		if err != nil {
@@ -41,12 +40,8 @@ func TestScriptsAndPlansAreShortEnoughToReview(t *testing.T) {
 			most := c.staged
 			if emit.Sealed(dialect).Open().Capabilities().Transactions {
 				most = c.whole
-				transaction := script[strings.Index(script, "\nBEGIN;\n"):strings.Index(script, "\nCOMMIT;\n")]
-				longest := c.transaction
-				if strings.Contains(transaction, "\nWITH\n") {
-					longest = c.oneStatement
-				}
-				if lines := strings.Count(transaction, "\n") + 1; lines > longest {
+				transaction := script[strings.Index(script, "\nBEGIN"):strings.Index(script, "\nCOMMIT;\n")]
+				if lines := strings.Count(transaction, "\n") + 1; lines > c.transaction {
 					t.Errorf("%s, on %s: %d lines from BEGIN to COMMIT", compiled.Title, dialect.Name(), lines)
 				}
 			}

@@ -19,10 +19,7 @@ func (c *Conn) begin(ctx context.Context, isBatch bool) error {
 		return nil
 	}
 	c.inTransaction = true
-	if isBatch && c.Capabilities().RowAddress != "" {
-		return c.execTogether(ctx, []string{"BEGIN", emit.RepeatableRead})
-	}
-	return c.ExecSQL(ctx, "BEGIN")
+	return c.ExecSQL(ctx, emit.Begin(isBatch && c.Capabilities().RowAddress != ""))
 }
 
 // Commit ends the transaction, and is not interrupted. After an error the outcome is unknown.

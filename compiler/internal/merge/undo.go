@@ -39,8 +39,8 @@ func KeepDropped(w *work.Space) []ir.Step {
 
 func keep(w *work.Space, rows ir.Relation, arrival ir.Expr, what string) ir.Step {
 	record := ir.InsertInto(w.Undo, rows, w.Keys.Outputs(), eventDetails(w),
-		ir.Set(schema.UndoArrival, arrival), ir.Set(schema.UndoUntil, work.Batch),
-		ir.Set(w.Stored.Deleted, w.Event.Deleted), w.Fields.Map(schema.Field.Given).As(w.Values))
+		ir.Set(w.Stored.Deleted, w.Event.Deleted), w.Fields.Map(schema.Field.Given).As(w.Values),
+		ir.Set(schema.UndoArrival, arrival), ir.Set(schema.UndoUntil, work.Batch))
 	return ir.MergeAux.Step(record, "for undo, keep %s", what)
 }
 

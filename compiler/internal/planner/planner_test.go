@@ -52,7 +52,7 @@ func TestThePlanIsTrueOfItsDialectsSQL(t *testing.T) {
 					t.Errorf("%s\non %s is planned %s, but its SQL disagrees about %s", text, d.Name(), want, gather)
 				}
 			}
-			if strings.Contains(sql, "\nBEGIN;\n") != (p.Commit == plan.OneTransaction) {
+			if strings.Contains(sql, "\nBEGIN") != (p.Commit == plan.OneTransaction) {
 				t.Errorf("on %s the commit is not %s", d.Name(), p.Commit)
 			}
 			if strings.Contains(sql, ".rowid") != (p.Locate == plan.ByRowID) {

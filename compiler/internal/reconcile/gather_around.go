@@ -28,18 +28,19 @@ func gatherAround(w *work.Space) []ir.Step {
 func findCurrent(w *work.Space) ir.Step {
 	e, first := w.Event, w.Stored.First
 	alone, start := w.WorkColumn("alone", ir.Boolean), w.WorkColumn("start", first[0].Type)
-	keys := w.Keys.In("e")
-	touched := ir.GroupBy(w.Events.As("e"), keys, keys.Outputs(),
-		ir.Set(e.Seq[0], ir.Min(e.Seq[0].In("e"))), ir.Set(alone, ir.Count().Eq(ir.Int(1))))
+	touched := func(alias string, more ...ir.Output) ir.Relation {
+		keys := w.Keys.In(alias)
+		return ir.GroupBy(w.Events.As(alias), keys, keys.Outputs(),
+			ir.Set(e.Seq[0], ir.Min(e.Seq[0].In(alias))), ir.Set(alone, ir.Count().Eq(ir.Int(1))), more)
+	}
 	latest := ir.InnerJoin(nil, w.Target.As("t"), w.Keys.Match("t", "k"))
 	if w.Plan.Steps == plan.OneStatement { // in the order of the index, each page of it is read once
 		latest.Last = first.In("t")
-		latest.Left = ir.With("touched_keys", ir.Sort{Input: touched, Order: keys.Ascending()}).As("k")
+		latest.Left = ir.With("touched", ir.Sort{Input: touched(""), Order: w.Keys.Ascending()}).As("k")
 	} else { // in the join's own condition MySQL would run this look-up twice
-		lastStart := ir.Scalar(seek(w, w.Target, first[0], keys, ir.True, ir.Tuple.Descending))
-		touched.Outputs = append(touched.Outputs, ir.Set(start, lastStart)...)
+		lastStart := ir.Scalar(seek(w, w.Target, first[0], w.Keys.In("e"), ir.True, ir.Tuple.Descending))
 		latest.On = ir.And(latest.On, first[0].In("t").Eq(start.In("k")))
-		latest.Left = ir.With("touched_keys", touched).As("k")
+		latest.Left = ir.With("touched", touched("e", lastStart.As(start.Name))).As("k")
 	}
 	plain := ir.And(alone.In("k"), w.Stored.Seq[0].In("t").Lt(e.Seq[0].In("k")))
 	return step(ir.InsertInto(w.Current, ir.Where(latest, w.IsCurrent().In("t")), targetEvent(w, plain)),

@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"github.com/scd2c/scd2c/compiler/internal/work"
+	"github.com/scd2c/scd2c/internal/core/flow"
 	"github.com/scd2c/scd2c/internal/core/ir"
 	"github.com/scd2c/scd2c/internal/sql/schema"
 	"github.com/scd2c/scd2c/plan"
@@ -78,10 +79,12 @@ func settleTies(w *work.Space) []ir.Step {
 		ir.Set(sameKind, kind.Map(own).Eq(kind.Map(winner))), ir.Set(e.Differences, differences),
 		ir.Set(e.Rival, winner(ir.When(w.From(work.New), e.Arrival))), ir.Set(e.Original, original)))
 
-	identical := ir.And(sameKind, e.Differences.Eq(ir.Str("")))
-	fate, rule := ir.If(sameKind, ir.Str(conflicts), ir.Str(overruled)), "a stored event beats its repeat"
+	sameValues := e.Differences.Eq(ir.Str(""))
+	identical, rule := ir.And(sameKind, sameValues), "a stored event beats its repeat"
+	fate := ir.If(ir.Not(sameKind), ir.Str(overruled), ir.If(sameValues, ir.Str(repeats), ir.Str(conflicts)))
 	if lastWins(w) {
-		fate, rule = ir.Str(overruled), "the last to arrive wins, unless it repeats a stored event"
+		fate = ir.If(identical, ir.Str(repeats), ir.Str(overruled))
+		rule = "the last to arrive wins, unless it repeats a stored event"
 		again := inReverse("tie", place, ir.Tuple{ir.And(identical, w.From(work.Target, work.Aux))})
 		again.Order = append(again.Order, ir.Order{By: rank})
 		rank = w.WorkColumn("final_rank", ir.BigInt)
@@ -95,7 +98,7 @@ func settleTies(w *work.Space) []ir.Step {
 	case plan.UpsertWins:
 		rule = "an upsert beats a delete; else " + rule
 	}
-	fate = ir.If(isImplied(w), ir.Str(redundant), ir.If(identical, ir.Str(repeats), fate))
+	fate = ir.If(isImplied(w), ir.Str(redundant), fate)
 	losers := ir.SelectFrom(ir.Where(ranked, rank.Gt(ir.Int(1))), all.Outputs(), ir.Set(e.Fate, fate),
 		ir.Tuple{e.Differences, e.Rival}.Outputs(),
 		ir.Set(e.Original, ir.When(ir.And(identical, ir.Not(isImplied(w))), e.Original)),
@@ -148,7 +151,7 @@ func listDifferences(w *work.Space, tie *ir.Frame, soFar ir.Expr, fields schema.
 	differs := func(of ir.Expr) ir.Expr { return ir.Test(ir.OpDiffers, of.In("e"), winner(of.In("e"))) }
 	listed := ir.Present(soFar)
 	for _, f := range fields {
-		if f.Retired && !w.Flow.Snapshots() {
+		if f.Retired && !w.Flow.Snapshots() || isSequence(w, f) {
 			continue
 		}
 		quoted := ir.Str(strconv.Quote(f.Name))
@@ -164,6 +167,13 @@ func listDifferences(w *work.Space, tie *ir.Frame, soFar ir.Expr, fields schema.
 		listed = append(listed, name)
 	}
 	return ir.List(", ", listed...)
+}
+
+// isSequence reports whether a field is a part of the sequence, and so the same throughout a tie.
+func isSequence(w *work.Space, f schema.Field) bool {
+	return slices.ContainsFunc(w.Flow.Sequence, func(s flow.Expression) bool {
+		return s.Expr.Op == ir.OpColumn && s.Expr.Name == f.Name
+	})
 }
 
 // takeOut moves some gathered events, each with its fate, to the losers.

@@ -23,8 +23,8 @@ SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
       COUNT(CASE WHEN LOWER("table_name") = 'people' THEN 1 END) AS "target",
       COUNT(CASE WHEN LOWER("table_name") = 'people' AND "column_name" = '__scd2c_batch' THEN 1 END) AS "target_mark",
       COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_aux' THEN 1 END) AS "aux"
-    FROM "information_schema"."columns"
-    WHERE (table_catalog = current_database() AND lower(table_schema) = lower(current_schema())
+    FROM "information_schema"."columns" WHERE (table_catalog = current_database()
+      AND lower(table_schema) = lower(current_schema())
       AND lower(table_name) IN ('people__scd2c_flow', 'people__scd2c_ledger', 'people', 'people__scd2c_aux')))
   SELECT CASE WHEN "target" > 0 AND ("target_mark" = 0 OR "flow" = 0)
     THEN 'the table people exists and is not this flow''s'
@@ -52,16 +52,15 @@ FROM "known" WHERE "meanings" = 0;
 SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
   SELECT 'the stored meaning of people is not the one that this SQL was compiled for; run '
     'scd2c migrate, then compile again with --db'
-  FROM "people__scd2c_flow"
-  WHERE "migration" IS NOT NULL OR "format_version" <> 3
+  FROM "people__scd2c_flow" WHERE "migration" IS NOT NULL OR "format_version" <> 3
     OR "fingerprint" <> '4dab379da5179cfdfd4ed178fe91db16452b79dd8de26e9a641865445b9441bc')];
 -- prepare 5/29: refuse a flow that has lost another of its tables
 SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
   WITH "columns_found" AS (
     SELECT COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_ledger' THEN 1 END) AS "ledger",
       COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_truncates' THEN 1 END) AS "table_1"
-    FROM "information_schema"."columns"
-    WHERE (table_catalog = current_database() AND lower(table_schema) = lower(current_schema())
+    FROM "information_schema"."columns" WHERE (table_catalog = current_database()
+      AND lower(table_schema) = lower(current_schema())
       AND lower(table_name) IN ('people__scd2c_ledger', 'people__scd2c_truncates')))
   SELECT 'the flow''s table people__scd2c_truncates has been dropped; restore it; scd2c reset '
     'starts the whole flow again'
@@ -191,8 +190,7 @@ SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
     WHEN "id" IS NULL AND NOT COALESCE("_action" = 'truncate', FALSE) THEN 'the key column "id" is NULL'
     ELSE 'the valid_time "_commit_time" is NULL' END ||
     '; correct the row or the spec, or set on_bad_row: quarantine to apply the other rows'
-  FROM "__scd2c_input"
-  WHERE "_problem" IS NOT NULL OR ("id" IS NULL AND NOT COALESCE("_action" = 'truncate', FALSE))
+  FROM "__scd2c_input" WHERE "_problem" IS NOT NULL OR ("id" IS NULL AND NOT COALESCE("_action" = 'truncate', FALSE))
     OR "_commit_time" IS NULL
   ORDER BY "_arrival" LIMIT 1)];
 -- reconcile 2/21: take the batch's upserts, and then any deletes without their values
@@ -338,9 +336,9 @@ GROUP BY "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4" HAVING COUNT(*) > 1;
 -- reconcile 17/21: take out the losers of each tie: a delete beats an upsert; else a stored event beats its repeat
 INSERT INTO "__scd2c_losers" WITH "ranked" AS (
   SELECT e.*, ROW_NUMBER() OVER tie AS "_rank", e."_deleted" = FIRST_VALUE(e."_deleted") OVER tie AS "_same_kind",
-    CONCAT_WS(', ',
-      CASE WHEN e."__scd2c_inherited_2" IS DISTINCT FROM FIRST_VALUE(e."__scd2c_inherited_2") OVER tie THEN '"name"'
-        WHEN NOT e."__scd2c_inherited_2" AND e."name" IS DISTINCT FROM FIRST_VALUE(e."name") OVER tie THEN '"name"' END,
+    CONCAT_WS(', ', CASE WHEN e."__scd2c_inherited_2" IS DISTINCT FROM FIRST_VALUE(e."__scd2c_inherited_2") OVER tie
+      THEN '"name"'
+      WHEN NOT e."__scd2c_inherited_2" AND e."name" IS DISTINCT FROM FIRST_VALUE(e."name") OVER tie THEN '"name"' END,
       CASE WHEN e."__scd2c_inherited_3" IS DISTINCT FROM FIRST_VALUE(e."__scd2c_inherited_3") OVER tie THEN '"city"'
         WHEN NOT e."__scd2c_inherited_3" AND e."city" IS DISTINCT FROM FIRST_VALUE(e."city") OVER tie THEN '"city"' END,
       CASE WHEN e."score" IS DISTINCT FROM FIRST_VALUE(e."score") OVER tie THEN '"score"' END) AS "_differences",
@@ -356,8 +354,8 @@ INSERT INTO "__scd2c_losers" WITH "ranked" AS (
 SELECT "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_origin", "_arrival", "_deleted", "name", "city", "score",
   "_time", "__scd2c_inherited_2", "__scd2c_inherited_3", "_refilled", "_old_first_1", "_old_first_2", "_old_first_3",
   "_old_first_4", "_old_start", "_old_end", "_old_clock", "_row",
-  CASE WHEN "_origin" = 'truncate' THEN 'redundant' WHEN "_same_kind" AND "_differences" = '' THEN 'repeat'
-    WHEN "_same_kind" THEN 'conflict' ELSE 'overruled' END AS "_fate", "_differences", "_rival",
+  CASE WHEN "_origin" = 'truncate' THEN 'redundant' WHEN NOT "_same_kind" THEN 'overruled'
+    WHEN "_differences" = '' THEN 'repeat' ELSE 'conflict' END AS "_fate", "_differences", "_rival",
   CASE WHEN "_same_kind" AND "_differences" = '' AND "_origin" <> 'truncate' THEN "_original" END AS "_original",
   (SELECT "batch" FROM "people__scd2c_ledger" WHERE "kind" = 'events' ORDER BY "batch" DESC LIMIT 1) AS "_previous"
 FROM "ranked" WHERE "_rank" > 1;
@@ -387,8 +385,7 @@ SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
     ' has a lower position than one committed at ' || strftime(CAST("_next_time" AS TIMESTAMP), '%Y-%m-%d %H:%M:%S.%f')
     || '; raise source.epoch by one for the newer events, or set source.restarts; if a '
     'clock stepped back, raise source.clock_skew'
-  FROM "in_order"
-  WHERE ("_origin" = 'new' OR "_next_arrival" IS NOT NULL) AND "_seq_3" < 2305843009213693952
+  FROM "in_order" WHERE ("_origin" = 'new' OR "_next_arrival" IS NOT NULL) AND "_seq_3" < 2305843009213693952
     AND NOT ("_seq_4" IN (-3, -1, 9223372036854775807)) AND epoch_us("_time") - epoch_us("_next_time") > 300000000
   ORDER BY "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4" LIMIT 1)];
 -- reconcile 20/21: find the keys that have a value to inherit
@@ -456,15 +453,14 @@ INSERT INTO "__scd2c_tagged" WITH "counted" AS (
       AS "_goes_to"
   FROM "marked"
   WINDOW run_ends AS (PARTITION BY "id" ORDER BY "_ends_run" DESC, "_seq_1", "_seq_2", "_seq_3", "_seq_4"))
-SELECT *,
-  "_origin" = 'anchor'
-    OR ("_origin" = 'target' AND "_goes_to" = 'target'
-      AND ("_first_1", "_first_2", "_first_3", "_first_4") IS NOT DISTINCT FROM
-        ("_old_first_1", "_old_first_2", "_old_first_3", "_old_first_4")) AS "_replaced"
-FROM "placed"
-WHERE CASE WHEN "_origin" IN ('anchor', 'target') THEN "_goes_to" <> 'target' OR COALESCE("_refilled", FALSE)
-  OR ("_first_1", "_first_2", "_first_3", "_first_4", "_start", "_end", "_clock") IS DISTINCT FROM
-    ("_old_first_1", "_old_first_2", "_old_first_3", "_old_first_4", "_old_start", "_old_end", "_old_clock")
+SELECT *, "_origin" = 'anchor'
+  OR ("_origin" = 'target' AND "_goes_to" = 'target'
+    AND ("_first_1", "_first_2", "_first_3", "_first_4") IS NOT DISTINCT FROM
+      ("_old_first_1", "_old_first_2", "_old_first_3", "_old_first_4")) AS "_replaced"
+FROM "placed" WHERE CASE WHEN "_origin" IN ('anchor', 'target')
+  THEN "_goes_to" <> 'target' OR COALESCE("_refilled", FALSE)
+    OR ("_first_1", "_first_2", "_first_3", "_first_4", "_start", "_end", "_clock") IS DISTINCT FROM
+      ("_old_first_1", "_old_first_2", "_old_first_3", "_old_first_4", "_old_start", "_old_end", "_old_clock")
   WHEN "_origin" = 'aux' THEN "_goes_to" <> 'aux' ELSE "_origin" = 'new' OR "_goes_to" <> 'nowhere' END;
 -- tag 2/2: send the stored events that gave way nowhere
 INSERT INTO "__scd2c_tagged"
@@ -493,12 +489,12 @@ WHERE t."id" = s."id" AND t."__scd2c_seq_1" = s."_seq_1" AND t."__scd2c_seq_2" =
   AND t."__scd2c_until" = s."_previous";
 -- merge-aux 2/4: for undo, keep the other events that gave way
 INSERT INTO "people__scd2c_undo" ("id", "__scd2c_seq_1", "__scd2c_seq_2", "__scd2c_seq_3", "__scd2c_seq_4",
-  "__scd2c_time", "__scd2c_inherited_2", "__scd2c_inherited_3", "__scd2c_batch", "__scd2c_arrival", "__scd2c_until",
-  "__scd2c_deleted", "name", "city", "score")
+  "__scd2c_time", "__scd2c_inherited_2", "__scd2c_inherited_3", "__scd2c_batch", "__scd2c_deleted", "name", "city",
+  "score", "__scd2c_arrival", "__scd2c_until")
 SELECT "id", "_seq_1", "_seq_2", "_seq_3", "_seq_4", "_time", "__scd2c_inherited_2", "__scd2c_inherited_3",
-  CASE WHEN "_origin" = 'new' THEN getvariable('scd2c_batch') ELSE "_arrival" END,
-  CASE WHEN "_origin" = 'new' THEN "_arrival" ELSE 9223372036854775807 END, getvariable('scd2c_batch'), "_deleted",
-  CASE WHEN NOT "__scd2c_inherited_2" THEN "name" END, CASE WHEN NOT "__scd2c_inherited_3" THEN "city" END, "score"
+  CASE WHEN "_origin" = 'new' THEN getvariable('scd2c_batch') ELSE "_arrival" END, "_deleted",
+  CASE WHEN NOT "__scd2c_inherited_2" THEN "name" END, CASE WHEN NOT "__scd2c_inherited_3" THEN "city" END, "score",
+  CASE WHEN "_origin" = 'new' THEN "_arrival" ELSE 9223372036854775807 END, getvariable('scd2c_batch')
 FROM "__scd2c_losers" WHERE "_origin" IN ('target', 'aux') OR ("_origin" = 'new' AND "_original" IS NULL);
 -- merge-aux 3/4: remove the aux rows that are promoted to the target or no longer needed
 DELETE FROM "people__scd2c_aux" AS t USING "__scd2c_tagged" AS s WHERE s."_origin" = 'aux' AND t.rowid = s."_row";
@@ -553,8 +549,7 @@ FROM "input" JOIN "ties" ON TRUE JOIN "versions" ON TRUE;
 -- ledger 4/5: refuse the batch if another writer has moved the source's position
 SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
   SELECT 'another process has read on while this one had lost its connection; run only one'
-  FROM "people__scd2c_positions"
-  WHERE "source" = getvariable('scd2c_position_name')
+  FROM "people__scd2c_positions" WHERE "source" = getvariable('scd2c_position_name')
     AND NOT ("position" IN (getvariable('scd2c_old_position'), getvariable('scd2c_position'))))];
 -- ledger 5/5: store the new position, so that it commits with the batch
 DELETE FROM "people__scd2c_positions" AS t WHERE t."source" = getvariable('scd2c_position_name');

@@ -37,8 +37,7 @@ INSERT INTO `__scd2c_refusal` (`message`) WITH `columns_found` AS (
     COUNT(IF(LOWER(`table_name`) = 'people', 1, NULL)) AS `target`,
     COUNT(IF(LOWER(`table_name`) = 'people' AND `column_name` = '__scd2c_batch', 1, NULL)) AS `target_mark`,
     COUNT(IF(LOWER(`table_name`) = 'people__scd2c_aux', 1, NULL)) AS `aux`
-  FROM `information_schema`.`columns`
-  WHERE (table_schema = DATABASE()
+  FROM `information_schema`.`columns` WHERE (table_schema = DATABASE()
     AND table_name IN ('people__scd2c_flow', 'people__scd2c_ledger', 'people', 'people__scd2c_aux')))
 SELECT CONCAT(CASE WHEN `target` > 0 AND (`target_mark` = 0 OR `flow` = 0)
   THEN 'the table people exists and is not this flow''s'
@@ -69,8 +68,7 @@ FROM `known` WHERE `meanings` = 0;
 INSERT INTO `__scd2c_refusal` (`message`)
 SELECT 'the stored meaning of people is not the one that this SQL was compiled for; run '
   'scd2c migrate, then compile again with --db'
-FROM `people__scd2c_flow`
-WHERE `migration` IS NOT NULL OR `format_version` <> 3
+FROM `people__scd2c_flow` WHERE `migration` IS NOT NULL OR `format_version` <> 3
   OR `fingerprint` <> '4dab379da5179cfdfd4ed178fe91db16452b79dd8de26e9a641865445b9441bc';
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
@@ -334,9 +332,9 @@ GROUP BY `id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4` HAVING COUNT(*) > 1;
 -- reconcile 14/18: take out the losers of each tie: a delete beats an upsert; else a stored event beats its repeat
 INSERT INTO `__scd2c_losers` WITH `ranked` AS (
   SELECT e.*, ROW_NUMBER() OVER tie AS `_rank`, e.`_deleted` = FIRST_VALUE(e.`_deleted`) OVER tie AS `_same_kind`,
-    CONCAT_WS(', ',
-      CASE WHEN NOT (e.`__scd2c_inherited_2` <=> FIRST_VALUE(e.`__scd2c_inherited_2`) OVER tie) THEN '"name"'
-        WHEN NOT e.`__scd2c_inherited_2` AND NOT (e.`name` <=> FIRST_VALUE(e.`name`) OVER tie) THEN '"name"' END,
+    CONCAT_WS(', ', CASE WHEN NOT (e.`__scd2c_inherited_2` <=> FIRST_VALUE(e.`__scd2c_inherited_2`) OVER tie)
+      THEN '"name"'
+      WHEN NOT e.`__scd2c_inherited_2` AND NOT (e.`name` <=> FIRST_VALUE(e.`name`) OVER tie) THEN '"name"' END,
       CASE WHEN NOT (e.`__scd2c_inherited_3` <=> FIRST_VALUE(e.`__scd2c_inherited_3`) OVER tie) THEN '"city"'
         WHEN NOT e.`__scd2c_inherited_3` AND NOT (e.`city` <=> FIRST_VALUE(e.`city`) OVER tie) THEN '"city"' END,
       IF(NOT (e.`score` <=> FIRST_VALUE(e.`score`) OVER tie), '"score"', NULL)) AS `_differences`,
@@ -351,8 +349,8 @@ INSERT INTO `__scd2c_losers` WITH `ranked` AS (
 SELECT `id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_origin`, `_arrival`, `_deleted`, `name`, `city`, `score`,
   `_time`, `__scd2c_inherited_2`, `__scd2c_inherited_3`, `_refilled`, `_old_first_1`, `_old_first_2`, `_old_first_3`,
   `_old_first_4`, `_old_start`, `_old_end`, `_old_clock`,
-  CASE WHEN `_origin` = 'truncate' THEN 'redundant' WHEN `_same_kind` AND `_differences` = '' THEN 'repeat'
-    WHEN `_same_kind` THEN 'conflict' ELSE 'overruled' END AS `_fate`, `_differences`, `_rival`,
+  CASE WHEN `_origin` = 'truncate' THEN 'redundant' WHEN NOT `_same_kind` THEN 'overruled'
+    WHEN `_differences` = '' THEN 'repeat' ELSE 'conflict' END AS `_fate`, `_differences`, `_rival`,
   IF(`_same_kind` AND `_differences` = '' AND `_origin` <> 'truncate', `_original`, NULL) AS `_original`,
   (SELECT `batch` FROM `people__scd2c_ledger` WHERE `kind` = 'events' ORDER BY `batch` DESC LIMIT 1) AS `_previous`
 FROM `ranked` WHERE `_rank` > 1;
@@ -382,8 +380,7 @@ SELECT CONCAT('the log position seems to have started again: for id = ', CAST(`i
   CAST(CAST(`_next_time` AS DATETIME(6)) AS CHAR),
   '; raise source.epoch by one for the newer events, or set source.restarts; if a '
     'clock stepped back, raise source.clock_skew')
-FROM `in_order`
-WHERE (`_origin` = 'new' OR `_next_arrival` IS NOT NULL) AND `_seq_3` < 2305843009213693952
+FROM `in_order` WHERE (`_origin` = 'new' OR `_next_arrival` IS NOT NULL) AND `_seq_3` < 2305843009213693952
   AND NOT (`_seq_4` IN (-3, -1, 9223372036854775807))
   AND TIMESTAMPDIFF(MICROSECOND, TIMESTAMP '1970-01-01 00:00:00', `_time`) -
     TIMESTAMPDIFF(MICROSECOND, TIMESTAMP '1970-01-01 00:00:00', `_next_time`) > 300000000
@@ -422,9 +419,8 @@ INSERT INTO `__scd2c_tagged` WITH `counted` AS (
   SELECT *, COUNT(IF(`_seq_4` <> -3, 1, NULL)) OVER by_key + IF(`_seq_4` = -3, 1, 0) AS `_change` FROM `__scd2c_events`
   WINDOW by_key AS (PARTITION BY `id` ORDER BY `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4` ROWS UNBOUNDED PRECEDING)),
 `capped` AS (
-  SELECT *,
-    LEAST(COALESCE(`_time`, FIRST_VALUE(IF(`_seq_4` <> -3, `_time`, NULL)) OVER change_first),
-      COALESCE(FIRST_VALUE(IF(`_seq_4` <> -3, `_time`, NULL)) OVER change_first, `_time`)) AS `_capped_time`
+  SELECT *, LEAST(COALESCE(`_time`, FIRST_VALUE(IF(`_seq_4` <> -3, `_time`, NULL)) OVER change_first),
+    COALESCE(FIRST_VALUE(IF(`_seq_4` <> -3, `_time`, NULL)) OVER change_first, `_time`)) AS `_capped_time`
   FROM `counted` WINDOW change_first AS (PARTITION BY `id`, `_change` ORDER BY `_seq_4` = -3)),
 `marked` AS (
   SELECT *, LEAD(`_seq_1`) OVER by_key AS `_next_1`, LEAD(`_seq_2`) OVER by_key AS `_next_2`,
@@ -454,15 +450,14 @@ INSERT INTO `__scd2c_tagged` WITH `counted` AS (
       AS `_goes_to`
   FROM `marked`
   WINDOW run_ends AS (PARTITION BY `id` ORDER BY `_ends_run` DESC, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`))
-SELECT *,
-  `_origin` = 'anchor'
-    OR (`_origin` = 'target' AND `_goes_to` = 'target'
-      AND (`_first_1`, `_first_2`, `_first_3`, `_first_4`) <=>
-        (`_old_first_1`, `_old_first_2`, `_old_first_3`, `_old_first_4`)) AS `_replaced`
-FROM `placed`
-WHERE CASE WHEN `_origin` IN ('anchor', 'target') THEN `_goes_to` <> 'target' OR COALESCE(`_refilled`, FALSE)
-  OR NOT ((`_first_1`, `_first_2`, `_first_3`, `_first_4`, `_start`, `_end`, `_clock`) <=>
-    (`_old_first_1`, `_old_first_2`, `_old_first_3`, `_old_first_4`, `_old_start`, `_old_end`, `_old_clock`))
+SELECT *, `_origin` = 'anchor'
+  OR (`_origin` = 'target' AND `_goes_to` = 'target'
+    AND (`_first_1`, `_first_2`, `_first_3`, `_first_4`) <=>
+      (`_old_first_1`, `_old_first_2`, `_old_first_3`, `_old_first_4`)) AS `_replaced`
+FROM `placed` WHERE CASE WHEN `_origin` IN ('anchor', 'target')
+  THEN `_goes_to` <> 'target' OR COALESCE(`_refilled`, FALSE)
+    OR NOT ((`_first_1`, `_first_2`, `_first_3`, `_first_4`, `_start`, `_end`, `_clock`) <=>
+      (`_old_first_1`, `_old_first_2`, `_old_first_3`, `_old_first_4`, `_old_start`, `_old_end`, `_old_clock`))
   WHEN `_origin` = 'aux' THEN `_goes_to` <> 'aux' ELSE `_origin` = 'new' OR `_goes_to` <> 'nowhere' END;
 -- tag 2/2: send the stored events that gave way nowhere
 INSERT INTO `__scd2c_tagged`
@@ -490,11 +485,12 @@ WHERE t.`id` = s.`id` AND t.`__scd2c_seq_1` = s.`_seq_1` AND t.`__scd2c_seq_2` =
   AND t.`__scd2c_until` = s.`_previous`;
 -- merge-aux 2/4: for undo, keep the other events that gave way
 INSERT INTO `people__scd2c_undo` (`id`, `__scd2c_seq_1`, `__scd2c_seq_2`, `__scd2c_seq_3`, `__scd2c_seq_4`,
-  `__scd2c_time`, `__scd2c_inherited_2`, `__scd2c_inherited_3`, `__scd2c_batch`, `__scd2c_arrival`, `__scd2c_until`,
-  `__scd2c_deleted`, `name`, `city`, `score`)
+  `__scd2c_time`, `__scd2c_inherited_2`, `__scd2c_inherited_3`, `__scd2c_batch`, `__scd2c_deleted`, `name`, `city`,
+  `score`, `__scd2c_arrival`, `__scd2c_until`)
 SELECT `id`, `_seq_1`, `_seq_2`, `_seq_3`, `_seq_4`, `_time`, `__scd2c_inherited_2`, `__scd2c_inherited_3`,
-  IF(`_origin` = 'new', @scd2c_batch, `_arrival`), IF(`_origin` = 'new', `_arrival`, 9223372036854775807), @scd2c_batch,
-  `_deleted`, IF(NOT `__scd2c_inherited_2`, `name`, NULL), IF(NOT `__scd2c_inherited_3`, `city`, NULL), `score`
+  IF(`_origin` = 'new', @scd2c_batch, `_arrival`), `_deleted`, IF(NOT `__scd2c_inherited_2`, `name`, NULL),
+  IF(NOT `__scd2c_inherited_3`, `city`, NULL), `score`, IF(`_origin` = 'new', `_arrival`, 9223372036854775807),
+  @scd2c_batch
 FROM `__scd2c_losers` WHERE `_origin` IN ('target', 'aux') OR (`_origin` = 'new' AND `_original` IS NULL);
 -- merge-aux 3/4: remove the aux rows that are promoted to the target or no longer needed
 DELETE t FROM `__scd2c_tagged` AS s STRAIGHT_JOIN `people__scd2c_aux` AS t FORCE INDEX (PRIMARY)

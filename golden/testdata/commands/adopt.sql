@@ -16,8 +16,8 @@ SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
       COUNT(CASE WHEN LOWER("table_name") = 'adopted' THEN 1 END) AS "target",
       COUNT(CASE WHEN LOWER("table_name") = 'adopted' AND "column_name" = '__scd2c_batch' THEN 1 END) AS "target_mark",
       COUNT(CASE WHEN LOWER("table_name") = 'adopted__scd2c_aux' THEN 1 END) AS "aux"
-    FROM "information_schema"."columns"
-    WHERE (table_catalog = current_database() AND lower(table_schema) = lower(current_schema())
+    FROM "information_schema"."columns" WHERE (table_catalog = current_database()
+      AND lower(table_schema) = lower(current_schema())
       AND lower(table_name) IN ('adopted__scd2c_flow', 'adopted__scd2c_ledger', 'adopted', 'adopted__scd2c_aux')))
   SELECT CASE WHEN "target" > 0 AND ("target_mark" = 0 OR "flow" = 0)
     THEN 'the table adopted exists and is not this flow''s'
@@ -44,8 +44,7 @@ FROM "known" WHERE "meanings" = 0;
 SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
   SELECT 'the stored meaning of adopted is not the one that this SQL was compiled for; run '
     'scd2c migrate, then compile again with --db'
-  FROM "adopted__scd2c_flow"
-  WHERE "migration" IS NOT NULL OR "format_version" > 3
+  FROM "adopted__scd2c_flow" WHERE "migration" IS NOT NULL OR "format_version" > 3
     OR "fingerprint" <> '71db0a7c770c4a83aeede733dcfff0ad2ad116f2ad7e4ccbce5ef3c7155df8a7')];
 -- prepare 5/16: upgrade a flow of an earlier format
 UPDATE "adopted__scd2c_flow" AS t SET "format_version" = 3 WHERE t."format_version" < 3;
@@ -117,11 +116,11 @@ INSERT INTO "__scd2c_adopted" WITH "source_rows" AS (
     CAST(s."valid_to" AS VARCHAR) AS "_text_5"
   FROM "old" AS s),
 "typed" AS (
-  SELECT "_text_1",
-    CASE WHEN (regexp_full_match("_text_1", '[+-]?[0-9]{1,30}([.]0*)?') AND TRY_CAST("_text_1" AS BIGINT) IS NOT NULL)
-      THEN CAST("_text_1" AS BIGINT) END AS "id", "_text_2", "_text_2" AS "name", "_text_3", "_text_3" AS "city",
-    "_text_4",
-    CASE WHEN (regexp_full_match("_text_4", '[+-]?[0-9]{1,30}([.]0*)?') AND TRY_CAST("_text_4" AS BIGINT) IS NOT NULL)
+  SELECT "_text_1", CASE WHEN
+    (regexp_full_match("_text_1", '[+-]?[0-9]{1,30}([.]0*)?') AND TRY_CAST("_text_1" AS BIGINT) IS NOT NULL)
+    THEN CAST("_text_1" AS BIGINT) END AS "id", "_text_2", "_text_2" AS "name", "_text_3", "_text_3" AS "city",
+    "_text_4", CASE WHEN
+      (regexp_full_match("_text_4", '[+-]?[0-9]{1,30}([.]0*)?') AND TRY_CAST("_text_4" AS BIGINT) IS NOT NULL)
       THEN CAST("_text_4" AS BIGINT) END AS "valid_from", "_text_5",
     CASE WHEN (regexp_full_match("_text_5", '[+-]?[0-9]{1,30}([.]0*)?') AND TRY_CAST("_text_5" AS BIGINT) IS NOT NULL)
       THEN CAST("_text_5" AS BIGINT) END AS "valid_to", ROW_NUMBER() OVER as_read AS "_arrival"
@@ -145,11 +144,10 @@ SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
 SET VARIABLE scd2c_grain = (SELECT MIN(1) FROM "__scd2c_adopted");
 -- reconcile 4/10: order each key's versions, leaving out repeats and those of no length
 INSERT INTO "__scd2c_ordered" WITH "compared" AS (
-  SELECT *,
-    "name" IS NOT DISTINCT FROM LAG("name") OVER by_key AND "city" IS NOT DISTINCT FROM LAG("city") OVER by_key
-      AND "seq" IS NOT DISTINCT FROM LAG("seq") OVER by_key AND "_from" IS NOT DISTINCT FROM LAG("_from") OVER by_key
-      AND "_to" IS NOT DISTINCT FROM LAG("_to") OVER by_key
-      AND "_deleted" IS NOT DISTINCT FROM LAG("_deleted") OVER by_key AS "_is_repeat"
+  SELECT *, "name" IS NOT DISTINCT FROM LAG("name") OVER by_key AND "city" IS NOT DISTINCT FROM LAG("city") OVER by_key
+    AND "seq" IS NOT DISTINCT FROM LAG("seq") OVER by_key AND "_from" IS NOT DISTINCT FROM LAG("_from") OVER by_key
+    AND "_to" IS NOT DISTINCT FROM LAG("_to") OVER by_key
+    AND "_deleted" IS NOT DISTINCT FROM LAG("_deleted") OVER by_key AS "_is_repeat"
   FROM "__scd2c_adopted" WHERE "_from" IS DISTINCT FROM "_to"
   WINDOW by_key AS (PARTITION BY "id" ORDER BY "_from", "_arrival"))
 SELECT "_arrival", "id", "name", "city", "seq", "_from", "_to", "_problem", "_deleted",
@@ -220,11 +218,9 @@ INSERT INTO "__scd2c_tagged" WITH "marked" AS (
     COALESCE(LAG("_next") OVER run_ends, "_key_first") AS "_first", "_next" AS "_end",
     CASE WHEN "_ends_run" AND NOT "_deleted" THEN 'target' ELSE 'aux' END AS "_goes_to"
   FROM "marked" WINDOW run_ends AS (PARTITION BY "id" ORDER BY "_ends_run" DESC, "_seq"))
-SELECT *,
-  "_origin" = 'anchor'
-    OR ("_origin" = 'target' AND "_goes_to" = 'target' AND "_first" IS NOT DISTINCT FROM "_old_first") AS "_replaced"
-FROM "placed"
-WHERE CASE WHEN "_origin" IN ('anchor', 'target')
+SELECT *, "_origin" = 'anchor'
+  OR ("_origin" = 'target' AND "_goes_to" = 'target' AND "_first" IS NOT DISTINCT FROM "_old_first") AS "_replaced"
+FROM "placed" WHERE CASE WHEN "_origin" IN ('anchor', 'target')
   THEN "_goes_to" <> 'target' OR ("_first", "_end") IS DISTINCT FROM ("_old_first", "_old_end")
   WHEN "_origin" = 'aux' THEN "_goes_to" <> 'aux' ELSE TRUE END;
 -- tag 2/2: send the stored events that gave way nowhere

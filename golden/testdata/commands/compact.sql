@@ -75,8 +75,7 @@ INSERT INTO "__scd2c_spent" WITH "marked" AS (
   SELECT "id", "_seq", "_origin", "_deleted", LEAD("_seq") OVER by_key AS "_next_1",
     LAG("_origin" = 'aux' AND NOT "_deleted") OVER by_key AS "_previous_2", LAG("_deleted") OVER by_key AS "_previous_3"
   FROM "__scd2c_events" WINDOW by_key AS (PARTITION BY "id" ORDER BY "_seq"))
-SELECT "id", "_seq" FROM "marked"
-WHERE "_origin" = 'aux'
+SELECT "id", "_seq" FROM "marked" WHERE "_origin" = 'aux'
   AND ((NOT "_deleted" AND "_previous_2" AND "_next_1" < 1)
     OR ("_deleted" AND COALESCE("_previous_3", TRUE) AND "_seq" < 1));
 -- reconcile 5/5: take the aux rows before each key's anchor

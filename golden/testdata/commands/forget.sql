@@ -59,8 +59,7 @@ SET "format_version" = 3, "fingerprint" = 'e2eb7db0eb7919fe84e19e34f7e3718217724
     '"type":"bigint","stored":true}],"keys":["id"],"sequence_by":[{"text":"\"seq\""}],'
     '"output":{"start":"__START_AT","end":"__END_AT"},"forgets":true}';
 -- ledger 4/5: keep a key's digest, to know its later events
-DELETE FROM "people__scd2c_forgotten" AS t
-WHERE t."key_digest" =
+DELETE FROM "people__scd2c_forgotten" AS t WHERE t."key_digest" =
   sha256(CONCAT_WS(',', COALESCE((CAST(length('key') AS VARCHAR) || ':key'), '-'), COALESCE(CAST(1 AS VARCHAR), '-')));
 INSERT INTO "people__scd2c_forgotten" ("key_digest")
 SELECT

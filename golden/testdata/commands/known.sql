@@ -12,8 +12,7 @@ WITH "events" AS (
   FROM "people__scd2c_undo" AS u WHERE u."__scd2c_arrival" >= 0),
 "repeated" AS (
   SELECT u."id", u."__scd2c_seq" AS "_seq", u."__scd2c_repeats" AS "_arrival", MIN(u."__scd2c_batch") AS "_repeated_by"
-  FROM "people__scd2c_undo" AS u
-  WHERE u."__scd2c_arrival" = -1 AND u."__scd2c_batch" BETWEEN u."__scd2c_batch"
+  FROM "people__scd2c_undo" AS u WHERE u."__scd2c_arrival" = -1 AND u."__scd2c_batch" BETWEEN u."__scd2c_batch"
     AND CASE WHEN u."__scd2c_until" > 1 THEN 1 ELSE u."__scd2c_until" END
   GROUP BY u."id", u."__scd2c_seq", u."__scd2c_repeats"),
 "received" AS (

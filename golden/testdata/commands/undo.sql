@@ -124,15 +124,14 @@ INSERT INTO "__scd2c_ties" SELECT "id", "_seq" FROM "__scd2c_events" GROUP BY "i
 INSERT INTO "__scd2c_losers" WITH "ranked" AS (
   SELECT e.*, ROW_NUMBER() OVER tie AS "_rank", e."_deleted" = FIRST_VALUE(e."_deleted") OVER tie AS "_same_kind",
     CONCAT_WS(', ', CASE WHEN e."name" IS DISTINCT FROM FIRST_VALUE(e."name") OVER tie THEN '"name"' END,
-      CASE WHEN e."city" IS DISTINCT FROM FIRST_VALUE(e."city") OVER tie THEN '"city"' END,
-      CASE WHEN e."seq" IS DISTINCT FROM FIRST_VALUE(e."seq") OVER tie THEN '"seq"' END) AS "_differences",
+      CASE WHEN e."city" IS DISTINCT FROM FIRST_VALUE(e."city") OVER tie THEN '"city"' END) AS "_differences",
     FIRST_VALUE(CASE WHEN e."_origin" = 'new' THEN e."_arrival" END) OVER tie AS "_rival"
   FROM "__scd2c_ties" AS t JOIN "__scd2c_events" AS e ON e."id" = t."id" AND e."_seq" = t."_seq"
   WINDOW tie AS (PARTITION BY e."id", e."_seq" ORDER BY e."_deleted" DESC, e."_arrival", e."_place" DESC))
 SELECT "id", "_seq", "_origin", "_arrival", "_place", "_deleted", "_repeated_by", "name", "city", "seq", "_old_first",
   "_old_end",
-  CASE WHEN "_same_kind" AND "_differences" = '' THEN 'repeat' WHEN "_same_kind" THEN 'conflict' ELSE 'overruled' END
-    AS "_fate", "_differences", "_rival"
+  CASE WHEN NOT "_same_kind" THEN 'overruled' WHEN "_differences" = '' THEN 'repeat' ELSE 'conflict' END AS "_fate",
+  "_differences", "_rival"
 FROM "ranked" WHERE "_rank" > 1;
 DELETE FROM "__scd2c_events" AS t USING "__scd2c_losers" AS s
 WHERE t."id" = s."id" AND t."_seq" = s."_seq" AND t."_origin" = s."_origin" AND t."_arrival" = s."_arrival"
@@ -157,11 +156,9 @@ INSERT INTO "__scd2c_tagged" WITH "marked" AS (
     "_old_end", COALESCE(LAG("_next") OVER run_ends, "_key_first") AS "_first", "_next" AS "_end",
     CASE WHEN "_ends_run" AND NOT "_deleted" THEN 'target' ELSE 'aux' END AS "_goes_to"
   FROM "marked" WINDOW run_ends AS (PARTITION BY "id" ORDER BY "_ends_run" DESC, "_seq"))
-SELECT *,
-  "_origin" = 'anchor'
-    OR ("_origin" = 'target' AND "_goes_to" = 'target' AND "_first" IS NOT DISTINCT FROM "_old_first") AS "_replaced"
-FROM "placed"
-WHERE CASE WHEN "_origin" IN ('anchor', 'target')
+SELECT *, "_origin" = 'anchor'
+  OR ("_origin" = 'target' AND "_goes_to" = 'target' AND "_first" IS NOT DISTINCT FROM "_old_first") AS "_replaced"
+FROM "placed" WHERE CASE WHEN "_origin" IN ('anchor', 'target')
   THEN "_goes_to" <> 'target' OR ("_first", "_end") IS DISTINCT FROM ("_old_first", "_old_end")
   WHEN "_origin" = 'aux' THEN "_goes_to" <> 'aux' ELSE TRUE END;
 -- tag 2/2: send the stored events that gave way nowhere
@@ -185,9 +182,9 @@ WHERE s."_origin" = 'revived' AND s."_goes_to" <> 'nowhere' AND t."id" = s."id" 
   AND t."__scd2c_batch" = s."_arrival" AND t."__scd2c_arrival" = s."_place";
 -- merge-aux 2/4: for undo, keep the other events that gave way
 INSERT INTO "people__scd2c_undo"
-  ("id", "__scd2c_seq", "__scd2c_batch", "__scd2c_arrival", "__scd2c_until", "__scd2c_deleted", "name", "city", "seq")
-SELECT "id", "_seq", CASE WHEN "_origin" = 'new' THEN getvariable('scd2c_batch') ELSE "_arrival" END,
-  9223372036854775807, getvariable('scd2c_batch'), "_deleted", "name", "city", "seq"
+  ("id", "__scd2c_seq", "__scd2c_batch", "__scd2c_deleted", "name", "city", "seq", "__scd2c_arrival", "__scd2c_until")
+SELECT "id", "_seq", CASE WHEN "_origin" = 'new' THEN getvariable('scd2c_batch') ELSE "_arrival" END, "_deleted",
+  "name", "city", "seq", 9223372036854775807, getvariable('scd2c_batch')
 FROM "__scd2c_losers" WHERE "_origin" IN ('target', 'aux');
 -- merge-aux 3/4: remove the aux rows that are promoted to the target or no longer needed
 DELETE FROM "people__scd2c_aux" AS t USING "__scd2c_tagged" AS s

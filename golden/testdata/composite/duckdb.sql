@@ -23,8 +23,8 @@ SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
       COUNT(CASE WHEN LOWER("table_name") = 'stock' THEN 1 END) AS "target",
       COUNT(CASE WHEN LOWER("table_name") = 'stock' AND "column_name" = '__scd2c_batch' THEN 1 END) AS "target_mark",
       COUNT(CASE WHEN LOWER("table_name") = 'stock__scd2c_aux' THEN 1 END) AS "aux"
-    FROM "information_schema"."columns"
-    WHERE (table_catalog = current_database() AND lower(table_schema) = lower(current_schema())
+    FROM "information_schema"."columns" WHERE (table_catalog = current_database()
+      AND lower(table_schema) = lower(current_schema())
       AND lower(table_name) IN ('stock__scd2c_flow', 'stock__scd2c_ledger', 'stock', 'stock__scd2c_aux')))
   SELECT CASE WHEN "target" > 0 AND ("target_mark" = 0 OR "flow" = 0)
     THEN 'the table stock exists and is not this flow''s'
@@ -53,8 +53,7 @@ FROM "known" WHERE "meanings" = 0;
 SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
   SELECT 'the stored meaning of stock is not the one that this SQL was compiled for; run '
     'scd2c migrate, then compile again with --db'
-  FROM "stock__scd2c_flow"
-  WHERE "migration" IS NOT NULL OR "format_version" > 3
+  FROM "stock__scd2c_flow" WHERE "migration" IS NOT NULL OR "format_version" > 3
     OR "fingerprint" <> '0fea2f3c44a9906d5918631d9b164eb9909b21ae4f48de700fb685b144f7dd34')];
 -- prepare 5/20: upgrade a flow of an earlier format
 UPDATE "stock__scd2c_flow" AS t SET "format_version" = 3 WHERE t."format_version" < 3;
@@ -136,9 +135,8 @@ SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
     WHEN "day" IS NULL THEN 'the sequence column "day" is NULL' WHEN "n" IS NULL THEN 'the sequence column "n" is NULL'
     ELSE 'its time is not before output.open_end, 9999-12-31' END ||
     '; correct the row or the spec, or set on_bad_row: quarantine to apply the other rows'
-  FROM "__scd2c_input"
-  WHERE "_problem" IS NOT NULL OR "shop" IS NULL OR "sku" IS NULL OR COALESCE(FALSE, FALSE) OR "day" IS NULL
-    OR "n" IS NULL OR COALESCE("day" >= DATE '9999-12-31', FALSE)
+  FROM "__scd2c_input" WHERE "_problem" IS NOT NULL OR "shop" IS NULL OR "sku" IS NULL OR COALESCE(FALSE, FALSE)
+    OR "day" IS NULL OR "n" IS NULL OR COALESCE("day" >= DATE '9999-12-31', FALSE)
   ORDER BY "_arrival" LIMIT 1)];
 -- reconcile 2/10: take the batch's upserts, and then any deletes without their values
 INSERT INTO "__scd2c_events"
@@ -213,9 +211,8 @@ HAVING COUNT(*) > 1;
 -- reconcile 10/10: take out the losers of each tie: the last to arrive wins, unless it repeats a stored event
 INSERT INTO "__scd2c_losers" WITH "ranked" AS (
   SELECT e.*, ROW_NUMBER() OVER tie AS "_rank", e."_deleted" = FIRST_VALUE(e."_deleted") OVER tie AS "_same_kind",
-    CONCAT_WS(', ', CASE WHEN e."units" IS DISTINCT FROM FIRST_VALUE(e."units") OVER tie THEN '"units"' END,
-      CASE WHEN e."day" IS DISTINCT FROM FIRST_VALUE(e."day") OVER tie THEN '"day"' END,
-      CASE WHEN e."n" IS DISTINCT FROM FIRST_VALUE(e."n") OVER tie THEN '"n"' END) AS "_differences",
+    CONCAT_WS(', ', CASE WHEN e."units" IS DISTINCT FROM FIRST_VALUE(e."units") OVER tie THEN '"units"' END)
+      AS "_differences",
     FIRST_VALUE(CASE WHEN e."_origin" = 'new' THEN e."_arrival" END) OVER tie AS "_rival",
     FIRST_VALUE(CASE WHEN e."_origin" = 'new' THEN getvariable('scd2c_batch') ELSE e."_arrival" END) OVER tie
       AS "_original"
@@ -255,13 +252,12 @@ INSERT INTO "__scd2c_tagged" WITH "marked" AS (
     COALESCE(LAG("_next_2") OVER run_ends, "_key_first_2") AS "_first_2", "_next_1" AS "_end",
     CASE WHEN "_ends_run" AND NOT "_deleted" THEN 'target' ELSE 'aux' END AS "_goes_to"
   FROM "marked" WINDOW run_ends AS (PARTITION BY "shop", "sku" ORDER BY "_ends_run" DESC, "_seq_1", "_seq_2"))
-SELECT *,
-  "_origin" = 'anchor'
-    OR ("_origin" = 'target' AND "_goes_to" = 'target'
-      AND ("_first_1", "_first_2") IS NOT DISTINCT FROM ("_old_first_1", "_old_first_2")) AS "_replaced"
-FROM "placed"
-WHERE CASE WHEN "_origin" IN ('anchor', 'target') THEN "_goes_to" <> 'target'
-  OR ("_first_1", "_first_2", "_end") IS DISTINCT FROM ("_old_first_1", "_old_first_2", "_old_end")
+SELECT *, "_origin" = 'anchor'
+  OR ("_origin" = 'target' AND "_goes_to" = 'target'
+    AND ("_first_1", "_first_2") IS NOT DISTINCT FROM ("_old_first_1", "_old_first_2")) AS "_replaced"
+FROM "placed" WHERE CASE WHEN "_origin" IN ('anchor', 'target')
+  THEN "_goes_to" <> 'target'
+    OR ("_first_1", "_first_2", "_end") IS DISTINCT FROM ("_old_first_1", "_old_first_2", "_old_end")
   WHEN "_origin" = 'aux' THEN "_goes_to" <> 'aux' ELSE TRUE END;
 -- tag 2/2: send the stored events that gave way nowhere
 INSERT INTO "__scd2c_tagged"
@@ -285,12 +281,11 @@ FROM (
 WHERE t."shop" = s."shop" AND t."sku" = s."sku" AND t."__scd2c_seq_1" = s."_seq_1" AND t."__scd2c_seq_2" = s."_seq_2"
   AND t."__scd2c_repeats" = s."_original" AND t."__scd2c_until" = s."_previous";
 -- merge-aux 2/4: for undo, keep the other events that gave way
-INSERT INTO "stock__scd2c_undo" ("shop", "sku", "__scd2c_seq_1", "__scd2c_seq_2", "__scd2c_batch", "__scd2c_arrival",
-  "__scd2c_until", "__scd2c_deleted", "units", "day", "n")
+INSERT INTO "stock__scd2c_undo" ("shop", "sku", "__scd2c_seq_1", "__scd2c_seq_2", "__scd2c_batch", "__scd2c_deleted",
+  "units", "day", "n", "__scd2c_arrival", "__scd2c_until")
 SELECT "shop", "sku", "_seq_1", "_seq_2",
-  CASE WHEN "_origin" = 'new' THEN getvariable('scd2c_batch') ELSE "_arrival" END,
-  CASE WHEN "_origin" = 'new' THEN "_arrival" ELSE 9223372036854775807 END, getvariable('scd2c_batch'), "_deleted",
-  "units", "day", "n"
+  CASE WHEN "_origin" = 'new' THEN getvariable('scd2c_batch') ELSE "_arrival" END, "_deleted", "units", "day", "n",
+  CASE WHEN "_origin" = 'new' THEN "_arrival" ELSE 9223372036854775807 END, getvariable('scd2c_batch')
 FROM "__scd2c_losers" WHERE "_origin" IN ('target', 'aux') OR ("_origin" = 'new' AND "_original" IS NULL);
 -- merge-aux 3/4: remove the aux rows that are promoted to the target or no longer needed
 DELETE FROM "stock__scd2c_aux" AS t USING "__scd2c_tagged" AS s WHERE s."_origin" = 'aux' AND t.rowid = s."_row";

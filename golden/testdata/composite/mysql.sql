@@ -37,8 +37,7 @@ INSERT INTO `__scd2c_refusal` (`message`) WITH `columns_found` AS (
     COUNT(IF(LOWER(`table_name`) = 'stock', 1, NULL)) AS `target`,
     COUNT(IF(LOWER(`table_name`) = 'stock' AND `column_name` = '__scd2c_batch', 1, NULL)) AS `target_mark`,
     COUNT(IF(LOWER(`table_name`) = 'stock__scd2c_aux', 1, NULL)) AS `aux`
-  FROM `information_schema`.`columns`
-  WHERE (table_schema = DATABASE()
+  FROM `information_schema`.`columns` WHERE (table_schema = DATABASE()
     AND table_name IN ('stock__scd2c_flow', 'stock__scd2c_ledger', 'stock', 'stock__scd2c_aux')))
 SELECT CONCAT(CASE WHEN `target` > 0 AND (`target_mark` = 0 OR `flow` = 0)
   THEN 'the table stock exists and is not this flow''s'
@@ -70,8 +69,7 @@ FROM `known` WHERE `meanings` = 0;
 INSERT INTO `__scd2c_refusal` (`message`)
 SELECT 'the stored meaning of stock is not the one that this SQL was compiled for; run '
   'scd2c migrate, then compile again with --db'
-FROM `stock__scd2c_flow`
-WHERE `migration` IS NOT NULL OR `format_version` > 3
+FROM `stock__scd2c_flow` WHERE `migration` IS NOT NULL OR `format_version` > 3
   OR `fingerprint` <> '0fea2f3c44a9906d5918631d9b164eb9909b21ae4f48de700fb685b144f7dd34';
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
@@ -159,9 +157,9 @@ SELECT CONCAT(CASE WHEN `_problem` IS NOT NULL THEN `_problem` WHEN `shop` IS NU
   WHEN `day` IS NULL THEN 'the sequence column "day" is NULL' WHEN `n` IS NULL THEN 'the sequence column "n" is NULL'
   ELSE 'its time is not before output.open_end, 9999-12-31' END,
   '; correct the row or the spec, or set on_bad_row: quarantine to apply the other rows')
-FROM `__scd2c_input`
-WHERE `_problem` IS NOT NULL OR `shop` IS NULL OR `sku` IS NULL OR COALESCE((CHAR_LENGTH(`sku`) > 738), FALSE)
-  OR `day` IS NULL OR `n` IS NULL OR COALESCE(`day` >= DATE '9999-12-31', FALSE)
+FROM `__scd2c_input` WHERE `_problem` IS NOT NULL OR `shop` IS NULL OR `sku` IS NULL
+  OR COALESCE((CHAR_LENGTH(`sku`) > 738), FALSE) OR `day` IS NULL OR `n` IS NULL
+  OR COALESCE(`day` >= DATE '9999-12-31', FALSE)
 ORDER BY `_arrival` LIMIT 1;
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
@@ -206,9 +204,7 @@ GROUP BY `shop`, IF(LENGTH(`sku`) > 4000, SHA2(`sku`, 256), ''), `sku`, `_seq_1`
 -- reconcile 7/7: take out the losers of each tie: the last to arrive wins, unless it repeats a stored event
 INSERT INTO `__scd2c_losers` WITH `ranked` AS (
   SELECT e.*, ROW_NUMBER() OVER tie AS `_rank`, e.`_deleted` = FIRST_VALUE(e.`_deleted`) OVER tie AS `_same_kind`,
-    CONCAT_WS(', ', IF(NOT (e.`units` <=> FIRST_VALUE(e.`units`) OVER tie), '"units"', NULL),
-      IF(NOT (e.`day` <=> FIRST_VALUE(e.`day`) OVER tie), '"day"', NULL),
-      IF(NOT (e.`n` <=> FIRST_VALUE(e.`n`) OVER tie), '"n"', NULL)) AS `_differences`,
+    CONCAT_WS(', ', IF(NOT (e.`units` <=> FIRST_VALUE(e.`units`) OVER tie), '"units"', NULL)) AS `_differences`,
     FIRST_VALUE(IF(e.`_origin` = 'new', e.`_arrival`, NULL)) OVER tie AS `_rival`,
     FIRST_VALUE(IF(e.`_origin` = 'new', @scd2c_batch, e.`_arrival`)) OVER tie AS `_original`
   FROM `__scd2c_ties` AS t
@@ -246,13 +242,10 @@ INSERT INTO `__scd2c_tagged` WITH `marked` AS (
     COALESCE(LAG(`_next_2`) OVER run_ends, `_key_first_2`) AS `_first_2`, `_next_1` AS `_end`,
     IF(`_ends_run` AND NOT `_deleted`, 'target', 'aux') AS `_goes_to`
   FROM `marked` WINDOW run_ends AS (PARTITION BY `shop`, `sku` ORDER BY `_ends_run` DESC, `_seq_1`, `_seq_2`))
-SELECT *,
-  `_origin` = 'anchor'
-    OR
-      (`_origin` = 'target' AND `_goes_to` = 'target' AND (`_first_1`, `_first_2`) <=> (`_old_first_1`, `_old_first_2`))
-      AS `_replaced`
-FROM `placed`
-WHERE CASE WHEN `_origin` IN ('anchor', 'target')
+SELECT *, `_origin` = 'anchor'
+  OR (`_origin` = 'target' AND `_goes_to` = 'target' AND (`_first_1`, `_first_2`) <=> (`_old_first_1`, `_old_first_2`))
+    AS `_replaced`
+FROM `placed` WHERE CASE WHEN `_origin` IN ('anchor', 'target')
   THEN `_goes_to` <> 'target' OR NOT ((`_first_1`, `_first_2`, `_end`) <=> (`_old_first_1`, `_old_first_2`, `_old_end`))
   WHEN `_origin` = 'aux' THEN `_goes_to` <> 'aux' ELSE TRUE END;
 -- tag 2/2: send the stored events that gave way nowhere
@@ -277,10 +270,10 @@ STRAIGHT_JOIN `stock__scd2c_undo` AS t FORCE INDEX (PRIMARY) SET t.`__scd2c_unti
 WHERE t.`shop` = s.`shop` AND t.`sku` = s.`sku` AND t.`__scd2c_seq_1` = s.`_seq_1` AND t.`__scd2c_seq_2` = s.`_seq_2`
   AND t.`__scd2c_repeats` = s.`_original` AND t.`__scd2c_until` = s.`_previous`;
 -- merge-aux 2/4: for undo, keep the other events that gave way
-INSERT INTO `stock__scd2c_undo` (`shop`, `sku`, `__scd2c_seq_1`, `__scd2c_seq_2`, `__scd2c_batch`, `__scd2c_arrival`,
-  `__scd2c_until`, `__scd2c_deleted`, `units`, `day`, `n`)
-SELECT `shop`, `sku`, `_seq_1`, `_seq_2`, IF(`_origin` = 'new', @scd2c_batch, `_arrival`),
-  IF(`_origin` = 'new', `_arrival`, 9223372036854775807), @scd2c_batch, `_deleted`, `units`, `day`, `n`
+INSERT INTO `stock__scd2c_undo` (`shop`, `sku`, `__scd2c_seq_1`, `__scd2c_seq_2`, `__scd2c_batch`, `__scd2c_deleted`,
+  `units`, `day`, `n`, `__scd2c_arrival`, `__scd2c_until`)
+SELECT `shop`, `sku`, `_seq_1`, `_seq_2`, IF(`_origin` = 'new', @scd2c_batch, `_arrival`), `_deleted`, `units`, `day`,
+  `n`, IF(`_origin` = 'new', `_arrival`, 9223372036854775807), @scd2c_batch
 FROM `__scd2c_losers` WHERE `_origin` IN ('target', 'aux') OR (`_origin` = 'new' AND `_original` IS NULL);
 -- merge-aux 3/4: remove the aux rows that are promoted to the target or no longer needed
 DELETE t FROM `__scd2c_tagged` AS s STRAIGHT_JOIN `stock__scd2c_aux` AS t FORCE INDEX (PRIMARY)

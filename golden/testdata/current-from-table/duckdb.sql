@@ -22,8 +22,8 @@ SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
       COUNT(CASE WHEN LOWER("table_name") = 'people' THEN 1 END) AS "target",
       COUNT(CASE WHEN LOWER("table_name") = 'people' AND "column_name" = '__scd2c_batch' THEN 1 END) AS "target_mark",
       COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_aux' THEN 1 END) AS "aux"
-    FROM "information_schema"."columns"
-    WHERE (table_catalog = current_database() AND lower(table_schema) = lower(current_schema())
+    FROM "information_schema"."columns" WHERE (table_catalog = current_database()
+      AND lower(table_schema) = lower(current_schema())
       AND lower(table_name) IN ('people__scd2c_flow', 'people__scd2c_ledger', 'people', 'people__scd2c_aux')))
   SELECT CASE WHEN "target" > 0 AND ("target_mark" = 0 OR "flow" = 0)
     THEN 'the table people exists and is not this flow''s'
@@ -49,8 +49,7 @@ FROM "known" WHERE "meanings" = 0;
 SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
   SELECT 'the stored meaning of people is not the one that this SQL was compiled for; run '
     'scd2c migrate, then compile again with --db'
-  FROM "people__scd2c_flow"
-  WHERE "migration" IS NOT NULL OR "format_version" > 3
+  FROM "people__scd2c_flow" WHERE "migration" IS NOT NULL OR "format_version" > 3
     OR "fingerprint" <> 'bd1f162b8d97b72d5589338b20092fac028c39bb8005ce3427e1f0b44161185d')];
 -- prepare 5/19: upgrade a flow of an earlier format
 UPDATE "people__scd2c_flow" AS t SET "format_version" = 3 WHERE t."format_version" < 3;
@@ -81,9 +80,8 @@ WHERE "reason" IS NULL;
 SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
   SELECT 'table changes has the unknown column "' || CAST("column_name" AS VARCHAR) ||
     '"; add it to columns, or set on_new_column: ignore'
-  FROM "information_schema"."columns"
-  WHERE (table_catalog = current_database() AND lower(table_schema) = lower(current_schema())
-    AND lower(table_name) IN ('changes'))
+  FROM "information_schema"."columns" WHERE (table_catalog = current_database()
+    AND lower(table_schema) = lower(current_schema()) AND lower(table_name) IN ('changes'))
     AND NOT (LOWER(CAST("column_name" AS VARCHAR)) IN ('id', 'name', 'seq'))
   ORDER BY CAST("column_name" AS VARCHAR) LIMIT 1)];
 -- prepare 13/19: a work table for the batch as it came
@@ -119,18 +117,16 @@ INSERT INTO "__scd2c_input" WITH "source_rows" AS (
     CAST(s."seq" AS VARCHAR) AS "_text_3"
   FROM "changes" AS s),
 "typed" AS (
-  SELECT "_text_1",
-    CASE WHEN (regexp_full_match("_text_1", '[+-]?[0-9]{1,30}([.]0*)?') AND TRY_CAST("_text_1" AS BIGINT) IS NOT NULL)
-      THEN CAST("_text_1" AS BIGINT) END AS "id", "_text_2", "_text_2" AS "name", "_text_3",
+  SELECT "_text_1", CASE WHEN
+    (regexp_full_match("_text_1", '[+-]?[0-9]{1,30}([.]0*)?') AND TRY_CAST("_text_1" AS BIGINT) IS NOT NULL)
+    THEN CAST("_text_1" AS BIGINT) END AS "id", "_text_2", "_text_2" AS "name", "_text_3",
     CASE WHEN (regexp_full_match("_text_3", '[+-]?[0-9]{1,30}([.]0*)?') AND TRY_CAST("_text_3" AS BIGINT) IS NOT NULL)
       THEN CAST("_text_3" AS BIGINT) END AS "seq", ROW_NUMBER() OVER as_read AS "_arrival"
   FROM "source_rows" WINDOW as_read AS ())
-SELECT "_arrival",
-  CASE WHEN "id" IS NULL AND "_text_1" IS NOT NULL
-    THEN ('column "id": "' || SUBSTRING("_text_1", 1, 80) || '" does not fit the type bigint')
-    WHEN "seq" IS NULL AND "_text_3" IS NOT NULL
-      THEN ('column "seq": "' || SUBSTRING("_text_3", 1, 80) || '" does not fit the type bigint') END AS "_problem",
-  NULL,
+SELECT "_arrival", CASE WHEN "id" IS NULL AND "_text_1" IS NOT NULL
+  THEN ('column "id": "' || SUBSTRING("_text_1", 1, 80) || '" does not fit the type bigint')
+  WHEN "seq" IS NULL AND "_text_3" IS NOT NULL
+    THEN ('column "seq": "' || SUBSTRING("_text_3", 1, 80) || '" does not fit the type bigint') END AS "_problem", NULL,
   CASE WHEN CASE WHEN "id" IS NULL AND "_text_1" IS NOT NULL
     THEN ('column "id": "' || SUBSTRING("_text_1", 1, 80) || '" does not fit the type bigint')
     WHEN "seq" IS NULL AND "_text_3" IS NOT NULL
@@ -181,17 +177,16 @@ INSERT INTO "__scd2c_ties" SELECT "id", "_seq" FROM "__scd2c_events" GROUP BY "i
 -- reconcile 7/8: take out the losers of each tie: a delete beats an upsert; else a stored event beats its repeat
 INSERT INTO "__scd2c_losers" WITH "ranked" AS (
   SELECT e.*, ROW_NUMBER() OVER tie AS "_rank", e."_deleted" = FIRST_VALUE(e."_deleted") OVER tie AS "_same_kind",
-    CONCAT_WS(', ', CASE WHEN e."name" IS DISTINCT FROM FIRST_VALUE(e."name") OVER tie THEN '"name"' END,
-      CASE WHEN e."seq" IS DISTINCT FROM FIRST_VALUE(e."seq") OVER tie THEN '"seq"' END) AS "_differences",
+    CONCAT_WS(', ', CASE WHEN e."name" IS DISTINCT FROM FIRST_VALUE(e."name") OVER tie THEN '"name"' END)
+      AS "_differences",
     FIRST_VALUE(CASE WHEN e."_origin" = 'new' THEN e."_arrival" END) OVER tie AS "_rival",
     FIRST_VALUE(CASE WHEN e."_origin" = 'new' THEN getvariable('scd2c_batch') ELSE e."_arrival" END) OVER tie
       AS "_original"
   FROM "__scd2c_ties" AS t JOIN "__scd2c_events" AS e ON e."id" = t."id" AND e."_seq" = t."_seq"
   WINDOW tie AS (PARTITION BY e."id", e."_seq" ORDER BY e."_deleted" DESC, e."_origin" = 'new', e."_arrival"))
 SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "seq", "_row",
-  CASE WHEN "_same_kind" AND "_differences" = '' THEN 'repeat' WHEN "_same_kind" THEN 'conflict' ELSE 'overruled' END
-    AS "_fate", "_differences", "_rival",
-  CASE WHEN "_same_kind" AND "_differences" = '' THEN "_original" END AS "_original",
+  CASE WHEN NOT "_same_kind" THEN 'overruled' WHEN "_differences" = '' THEN 'repeat' ELSE 'conflict' END AS "_fate",
+  "_differences", "_rival", CASE WHEN "_same_kind" AND "_differences" = '' THEN "_original" END AS "_original",
   (SELECT "batch" FROM "people__scd2c_ledger" WHERE "kind" = 'events' ORDER BY "batch" DESC LIMIT 1) AS "_previous"
 FROM "ranked" WHERE "_rank" > 1;
 DELETE FROM "__scd2c_events" AS t USING "__scd2c_losers" AS s
@@ -212,13 +207,11 @@ SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
 
 -- tag 1/2: send each key's latest event to the target, or to aux if it is a delete; keep only what changes
 INSERT INTO "__scd2c_tagged" WITH "placed" AS (
-  SELECT *,
-    CASE WHEN ROW_NUMBER() OVER newest_first = 1 AND NOT "_deleted" THEN 'target'
-      WHEN ROW_NUMBER() OVER newest_first <> 1 THEN 'nowhere' ELSE 'aux' END AS "_goes_to",
+  SELECT *, CASE WHEN ROW_NUMBER() OVER newest_first = 1 AND NOT "_deleted" THEN 'target'
+    WHEN ROW_NUMBER() OVER newest_first <> 1 THEN 'nowhere' ELSE 'aux' END AS "_goes_to",
     NOT FIRST_VALUE("_deleted") OVER newest_first AS "_replaced"
   FROM "__scd2c_events" WINDOW newest_first AS (PARTITION BY "id" ORDER BY "_seq" DESC))
-SELECT * FROM "placed"
-WHERE CASE WHEN "_origin" IN ('anchor', 'target') THEN "_goes_to" <> 'target'
+SELECT * FROM "placed" WHERE CASE WHEN "_origin" IN ('anchor', 'target') THEN "_goes_to" <> 'target'
   WHEN "_origin" = 'aux' THEN "_goes_to" <> 'aux' ELSE TRUE END;
 -- tag 2/2: send the stored events that gave way nowhere
 INSERT INTO "__scd2c_tagged"
@@ -241,16 +234,15 @@ WHERE t."id" = s."id" AND t."__scd2c_seq" = s."_seq" AND t."__scd2c_repeats" = s
   AND t."__scd2c_until" = s."_previous";
 -- merge-aux 2/5: for undo, keep the other events that gave way
 INSERT INTO "people__scd2c_undo"
-  ("id", "__scd2c_seq", "__scd2c_batch", "__scd2c_arrival", "__scd2c_until", "__scd2c_deleted", "name", "seq")
-SELECT "id", "_seq", CASE WHEN "_origin" = 'new' THEN getvariable('scd2c_batch') ELSE "_arrival" END,
-  CASE WHEN "_origin" = 'new' THEN "_arrival" ELSE 9223372036854775807 END, getvariable('scd2c_batch'), "_deleted",
-  "name", "seq"
+  ("id", "__scd2c_seq", "__scd2c_batch", "__scd2c_deleted", "name", "seq", "__scd2c_arrival", "__scd2c_until")
+SELECT "id", "_seq", CASE WHEN "_origin" = 'new' THEN getvariable('scd2c_batch') ELSE "_arrival" END, "_deleted",
+  "name", "seq", CASE WHEN "_origin" = 'new' THEN "_arrival" ELSE 9223372036854775807 END, getvariable('scd2c_batch')
 FROM "__scd2c_losers" WHERE "_origin" = 'new' AND "_original" IS NULL;
 -- merge-aux 3/5: for undo, keep the events that are superseded
 INSERT INTO "people__scd2c_undo"
-  ("id", "__scd2c_seq", "__scd2c_batch", "__scd2c_arrival", "__scd2c_until", "__scd2c_deleted", "name", "seq")
-SELECT "id", "_seq", CASE WHEN "_origin" = 'new' THEN getvariable('scd2c_batch') ELSE "_arrival" END,
-  9223372036854775807, getvariable('scd2c_batch'), "_deleted", "name", "seq"
+  ("id", "__scd2c_seq", "__scd2c_batch", "__scd2c_deleted", "name", "seq", "__scd2c_arrival", "__scd2c_until")
+SELECT "id", "_seq", CASE WHEN "_origin" = 'new' THEN getvariable('scd2c_batch') ELSE "_arrival" END, "_deleted",
+  "name", "seq", 9223372036854775807, getvariable('scd2c_batch')
 FROM "__scd2c_tagged" WHERE "_goes_to" = 'nowhere' AND "_origin" IN ('new', 'anchor', 'target', 'aux');
 -- merge-aux 4/5: remove the aux rows that are promoted to the target or no longer needed
 DELETE FROM "people__scd2c_aux" AS t USING "__scd2c_tagged" AS s WHERE s."_origin" = 'aux' AND t.rowid = s."_row";

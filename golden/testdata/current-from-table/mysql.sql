@@ -36,8 +36,7 @@ INSERT INTO `__scd2c_refusal` (`message`) WITH `columns_found` AS (
     COUNT(IF(LOWER(`table_name`) = 'people', 1, NULL)) AS `target`,
     COUNT(IF(LOWER(`table_name`) = 'people' AND `column_name` = '__scd2c_batch', 1, NULL)) AS `target_mark`,
     COUNT(IF(LOWER(`table_name`) = 'people__scd2c_aux', 1, NULL)) AS `aux`
-  FROM `information_schema`.`columns`
-  WHERE (table_schema = DATABASE()
+  FROM `information_schema`.`columns` WHERE (table_schema = DATABASE()
     AND table_name IN ('people__scd2c_flow', 'people__scd2c_ledger', 'people', 'people__scd2c_aux')))
 SELECT CONCAT(CASE WHEN `target` > 0 AND (`target_mark` = 0 OR `flow` = 0)
   THEN 'the table people exists and is not this flow''s'
@@ -66,8 +65,7 @@ FROM `known` WHERE `meanings` = 0;
 INSERT INTO `__scd2c_refusal` (`message`)
 SELECT 'the stored meaning of people is not the one that this SQL was compiled for; run '
   'scd2c migrate, then compile again with --db'
-FROM `people__scd2c_flow`
-WHERE `migration` IS NOT NULL OR `format_version` > 3
+FROM `people__scd2c_flow` WHERE `migration` IS NOT NULL OR `format_version` > 3
   OR `fingerprint` <> 'bd1f162b8d97b72d5589338b20092fac028c39bb8005ce3427e1f0b44161185d';
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
@@ -104,8 +102,7 @@ LEFT JOIN `people__scd2c_undo_limits` FORCE INDEX (PRIMARY) ON `reason` = 'began
 INSERT INTO `__scd2c_refusal` (`message`)
 SELECT CONCAT('table changes has the unknown column "', CONCAT(CAST(`column_name` AS CHAR), TRIM(SPACE(16))),
   '"; add it to columns, or set on_new_column: ignore')
-FROM `information_schema`.`columns`
-WHERE (table_schema = DATABASE() AND table_name = 'changes')
+FROM `information_schema`.`columns` WHERE (table_schema = DATABASE() AND table_name = 'changes')
   AND NOT (LOWER(CONCAT(CAST(`column_name` AS CHAR), TRIM(SPACE(16)))) IN ('id', 'name', 'seq'))
 ORDER BY CONCAT(CAST(`column_name` AS CHAR), TRIM(SPACE(16))) LIMIT 1;
 SELECT `message` FROM `__scd2c_refusal`;
@@ -147,21 +144,18 @@ INSERT INTO `__scd2c_input` WITH `source_rows` AS (
     CONCAT(CAST(s.`seq` AS CHAR), TRIM(SPACE(16))) AS `_text_3`
   FROM `changes` AS s),
 `typed` AS (
-  SELECT `_text_1`,
-    IF(IF(`_text_1` REGEXP '^([+-]?[0-9]{1,30}([.]0*)?)$' AND `_text_1` NOT REGEXP '[^ -~]',
-      CAST(`_text_1` AS DECIMAL(38,0)) BETWEEN -9223372036854775808 AND 9223372036854775807, FALSE),
-      CAST(`_text_1` AS DECIMAL(19,0)), NULL) AS `id`, `_text_2`, `_text_2` AS `name`, `_text_3`,
+  SELECT `_text_1`, IF(IF(`_text_1` REGEXP '^([+-]?[0-9]{1,30}([.]0*)?)$' AND `_text_1` NOT REGEXP '[^ -~]',
+    CAST(`_text_1` AS DECIMAL(38,0)) BETWEEN -9223372036854775808 AND 9223372036854775807, FALSE),
+    CAST(`_text_1` AS DECIMAL(19,0)), NULL) AS `id`, `_text_2`, `_text_2` AS `name`, `_text_3`,
     IF(IF(`_text_3` REGEXP '^([+-]?[0-9]{1,30}([.]0*)?)$' AND `_text_3` NOT REGEXP '[^ -~]',
       CAST(`_text_3` AS DECIMAL(38,0)) BETWEEN -9223372036854775808 AND 9223372036854775807, FALSE),
       CAST(`_text_3` AS DECIMAL(19,0)), NULL) AS `seq`, ROW_NUMBER() OVER as_read AS `_arrival`
   FROM `source_rows` WINDOW as_read AS ())
-SELECT `_arrival`,
-  CASE WHEN `id` IS NULL AND `_text_1` IS NOT NULL
-    THEN CONCAT('column "id": "', SUBSTRING(`_text_1`, 1, 80), '" does not fit the type bigint')
-    WHEN `seq` IS NULL AND `_text_3` IS NOT NULL
-      THEN CONCAT('column "seq": "', SUBSTRING(`_text_3`, 1, 80), '" does not fit the type bigint') END AS `_problem`,
-  NULL,
-  IF(CASE WHEN `id` IS NULL AND `_text_1` IS NOT NULL
+SELECT `_arrival`, CASE WHEN `id` IS NULL AND `_text_1` IS NOT NULL
+  THEN CONCAT('column "id": "', SUBSTRING(`_text_1`, 1, 80), '" does not fit the type bigint')
+  WHEN `seq` IS NULL AND `_text_3` IS NOT NULL
+    THEN CONCAT('column "seq": "', SUBSTRING(`_text_3`, 1, 80), '" does not fit the type bigint') END AS `_problem`,
+  NULL, IF(CASE WHEN `id` IS NULL AND `_text_1` IS NOT NULL
     THEN CONCAT('column "id": "', SUBSTRING(`_text_1`, 1, 80), '" does not fit the type bigint')
     WHEN `seq` IS NULL AND `_text_3` IS NOT NULL
       THEN CONCAT('column "seq": "', SUBSTRING(`_text_3`, 1, 80), '" does not fit the type bigint') END IS NOT NULL,
@@ -214,16 +208,15 @@ INSERT INTO `__scd2c_ties` SELECT `id`, `_seq` FROM `__scd2c_events` GROUP BY `i
 -- reconcile 7/8: take out the losers of each tie: a delete beats an upsert; else a stored event beats its repeat
 INSERT INTO `__scd2c_losers` WITH `ranked` AS (
   SELECT e.*, ROW_NUMBER() OVER tie AS `_rank`, e.`_deleted` = FIRST_VALUE(e.`_deleted`) OVER tie AS `_same_kind`,
-    CONCAT_WS(', ', IF(NOT (e.`name` <=> FIRST_VALUE(e.`name`) OVER tie), '"name"', NULL),
-      IF(NOT (e.`seq` <=> FIRST_VALUE(e.`seq`) OVER tie), '"seq"', NULL)) AS `_differences`,
+    CONCAT_WS(', ', IF(NOT (e.`name` <=> FIRST_VALUE(e.`name`) OVER tie), '"name"', NULL)) AS `_differences`,
     FIRST_VALUE(IF(e.`_origin` = 'new', e.`_arrival`, NULL)) OVER tie AS `_rival`,
     FIRST_VALUE(IF(e.`_origin` = 'new', @scd2c_batch, e.`_arrival`)) OVER tie AS `_original`
   FROM `__scd2c_ties` AS t
   STRAIGHT_JOIN `__scd2c_events` AS e FORCE INDEX (PRIMARY) ON e.`id` = t.`id` AND e.`_seq` = t.`_seq`
   WINDOW tie AS (PARTITION BY e.`id`, e.`_seq` ORDER BY e.`_deleted` DESC, e.`_origin` = 'new', e.`_arrival`))
 SELECT `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`, `seq`,
-  CASE WHEN `_same_kind` AND `_differences` = '' THEN 'repeat' WHEN `_same_kind` THEN 'conflict' ELSE 'overruled' END
-    AS `_fate`, `_differences`, `_rival`, IF(`_same_kind` AND `_differences` = '', `_original`, NULL) AS `_original`,
+  CASE WHEN NOT `_same_kind` THEN 'overruled' WHEN `_differences` = '' THEN 'repeat' ELSE 'conflict' END AS `_fate`,
+  `_differences`, `_rival`, IF(`_same_kind` AND `_differences` = '', `_original`, NULL) AS `_original`,
   (SELECT `batch` FROM `people__scd2c_ledger` WHERE `kind` = 'events' ORDER BY `batch` DESC LIMIT 1) AS `_previous`
 FROM `ranked` WHERE `_rank` > 1;
 DELETE t FROM `__scd2c_losers` AS s STRAIGHT_JOIN `__scd2c_events` AS t FORCE INDEX (PRIMARY)
@@ -245,13 +238,11 @@ UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 
 -- tag 1/2: send each key's latest event to the target, or to aux if it is a delete; keep only what changes
 INSERT INTO `__scd2c_tagged` WITH `placed` AS (
-  SELECT *,
-    CASE WHEN ROW_NUMBER() OVER newest_first = 1 AND NOT `_deleted` THEN 'target'
-      WHEN ROW_NUMBER() OVER newest_first <> 1 THEN 'nowhere' ELSE 'aux' END AS `_goes_to`,
+  SELECT *, CASE WHEN ROW_NUMBER() OVER newest_first = 1 AND NOT `_deleted` THEN 'target'
+    WHEN ROW_NUMBER() OVER newest_first <> 1 THEN 'nowhere' ELSE 'aux' END AS `_goes_to`,
     NOT FIRST_VALUE(`_deleted`) OVER newest_first AS `_replaced`
   FROM `__scd2c_events` WINDOW newest_first AS (PARTITION BY `id` ORDER BY `_seq` DESC))
-SELECT * FROM `placed`
-WHERE CASE WHEN `_origin` IN ('anchor', 'target') THEN `_goes_to` <> 'target'
+SELECT * FROM `placed` WHERE CASE WHEN `_origin` IN ('anchor', 'target') THEN `_goes_to` <> 'target'
   WHEN `_origin` = 'aux' THEN `_goes_to` <> 'aux' ELSE TRUE END;
 -- tag 2/2: send the stored events that gave way nowhere
 INSERT INTO `__scd2c_tagged`
@@ -272,15 +263,15 @@ WHERE t.`id` = s.`id` AND t.`__scd2c_seq` = s.`_seq` AND t.`__scd2c_repeats` = s
   AND t.`__scd2c_until` = s.`_previous`;
 -- merge-aux 2/5: for undo, keep the other events that gave way
 INSERT INTO `people__scd2c_undo`
-  (`id`, `__scd2c_seq`, `__scd2c_batch`, `__scd2c_arrival`, `__scd2c_until`, `__scd2c_deleted`, `name`, `seq`)
-SELECT `id`, `_seq`, IF(`_origin` = 'new', @scd2c_batch, `_arrival`),
-  IF(`_origin` = 'new', `_arrival`, 9223372036854775807), @scd2c_batch, `_deleted`, `name`, `seq`
+  (`id`, `__scd2c_seq`, `__scd2c_batch`, `__scd2c_deleted`, `name`, `seq`, `__scd2c_arrival`, `__scd2c_until`)
+SELECT `id`, `_seq`, IF(`_origin` = 'new', @scd2c_batch, `_arrival`), `_deleted`, `name`, `seq`,
+  IF(`_origin` = 'new', `_arrival`, 9223372036854775807), @scd2c_batch
 FROM `__scd2c_losers` WHERE `_origin` = 'new' AND `_original` IS NULL;
 -- merge-aux 3/5: for undo, keep the events that are superseded
 INSERT INTO `people__scd2c_undo`
-  (`id`, `__scd2c_seq`, `__scd2c_batch`, `__scd2c_arrival`, `__scd2c_until`, `__scd2c_deleted`, `name`, `seq`)
-SELECT `id`, `_seq`, IF(`_origin` = 'new', @scd2c_batch, `_arrival`), 9223372036854775807, @scd2c_batch, `_deleted`,
-  `name`, `seq`
+  (`id`, `__scd2c_seq`, `__scd2c_batch`, `__scd2c_deleted`, `name`, `seq`, `__scd2c_arrival`, `__scd2c_until`)
+SELECT `id`, `_seq`, IF(`_origin` = 'new', @scd2c_batch, `_arrival`), `_deleted`, `name`, `seq`, 9223372036854775807,
+  @scd2c_batch
 FROM `__scd2c_tagged` WHERE `_goes_to` = 'nowhere' AND `_origin` IN ('new', 'anchor', 'target', 'aux');
 -- merge-aux 4/5: remove the aux rows that are promoted to the target or no longer needed
 DELETE t FROM `__scd2c_tagged` AS s STRAIGHT_JOIN `people__scd2c_aux` AS t FORCE INDEX (PRIMARY)

@@ -23,8 +23,8 @@ SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
       COUNT(CASE WHEN LOWER("table_name") = 'people' THEN 1 END) AS "target",
       COUNT(CASE WHEN LOWER("table_name") = 'people' AND "column_name" = '__scd2c_batch' THEN 1 END) AS "target_mark",
       COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_aux' THEN 1 END) AS "aux"
-    FROM "information_schema"."columns"
-    WHERE (table_catalog = current_database() AND lower(table_schema) = lower(current_schema())
+    FROM "information_schema"."columns" WHERE (table_catalog = current_database()
+      AND lower(table_schema) = lower(current_schema())
       AND lower(table_name) IN ('people__scd2c_flow', 'people__scd2c_ledger', 'people', 'people__scd2c_aux')))
   SELECT CASE WHEN "target" > 0 AND ("target_mark" = 0 OR "flow" = 0)
     THEN 'the table people exists and is not this flow''s'
@@ -50,8 +50,7 @@ FROM "known" WHERE "meanings" = 0;
 SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
   SELECT 'the stored meaning of people is not the one that this SQL was compiled for; run '
     'scd2c migrate, then compile again with --db'
-  FROM "people__scd2c_flow"
-  WHERE "migration" IS NOT NULL OR "format_version" > 3
+  FROM "people__scd2c_flow" WHERE "migration" IS NOT NULL OR "format_version" > 3
     OR "fingerprint" <> 'f0e2d442b503a9c62270b7ebdb841c20266bdea051122f0f0fc796dbe4169a40')];
 -- prepare 5/21: upgrade a flow of an earlier format
 UPDATE "people__scd2c_flow" AS t SET "format_version" = 3 WHERE t."format_version" < 3;
@@ -90,9 +89,8 @@ WHERE "reason" IS NULL;
 SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
   SELECT 'table changes has the unknown column "' || CAST("column_name" AS VARCHAR) ||
     '"; add it to columns, or set on_new_column: ignore'
-  FROM "information_schema"."columns"
-  WHERE (table_catalog = current_database() AND lower(table_schema) = lower(current_schema())
-    AND lower(table_name) IN ('changes'))
+  FROM "information_schema"."columns" WHERE (table_catalog = current_database()
+    AND lower(table_schema) = lower(current_schema()) AND lower(table_name) IN ('changes'))
     AND NOT (LOWER(CAST("column_name" AS VARCHAR)) IN ('id', 'name', 'seq'))
   ORDER BY CAST("column_name" AS VARCHAR) LIMIT 1)];
 -- prepare 16/21: a work table for the batch as it came
@@ -140,8 +138,8 @@ SET VARIABLE scd2c_recount = getvariable('scd2c_cursor') IS NULL OR getvariable(
 SET VARIABLE scd2c_rows_below = (
   SELECT COUNT(*) FROM "changes" AS s WHERE getvariable('scd2c_recount') AND s."seq" < getvariable('scd2c_cursor'));
 SET VARIABLE scd2c_rows_passing = (
-  SELECT COUNT(*) FROM "changes" AS s
-  WHERE getvariable('scd2c_next_cursor') IS DISTINCT FROM getvariable('scd2c_cursor')
+  SELECT COUNT(*) FROM "changes" AS s WHERE getvariable('scd2c_next_cursor') IS DISTINCT FROM
+    getvariable('scd2c_cursor')
     AND (getvariable('scd2c_cursor') IS NULL OR s."seq" IS NULL OR s."seq" >= getvariable('scd2c_cursor'))
     AND s."seq" < getvariable('scd2c_next_cursor'));
 -- read 6/10: refuse a table whose greatest value is below the cursor
@@ -164,8 +162,7 @@ SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
     WHERE getvariable('scd2c_census') IS NULL AND getvariable('scd2c_cursor') IS NOT NULL)
   SELECT 'changes has rows that were never read, since their seq is below the cursor; run '
     '--from-start reads the table again'
-  FROM "ever_read"
-  WHERE getvariable('scd2c_rows_below') > 0
+  FROM "ever_read" WHERE getvariable('scd2c_rows_below') > 0
     AND getvariable('scd2c_rows_below') > COALESCE(CAST(split_part(getvariable('scd2c_census'), ' ', 1) AS BIGINT),
       "events" - getvariable('scd2c_remembered'))
   LIMIT 1)];
@@ -190,12 +187,11 @@ WHERE split_part(getvariable('scd2c_census'), ' ', 3) <> '6b39de1c71c71c9c'
 -- read 9/10: read the rows of changes that are past the cursor and not seen yet, noting each value that does not fit
 -- its type
 INSERT INTO "__scd2c_input" WITH "source_rows" AS (
-  SELECT s."seq" AS "_cursor",
-    sha256(CONCAT_WS(',',
-      COALESCE((CAST(length(CAST(s."id" AS VARCHAR)) AS VARCHAR) || ':' || CAST(s."id" AS VARCHAR)), '-'),
-      COALESCE((CAST(length(CAST(s."name" AS VARCHAR)) AS VARCHAR) || ':' || CAST(s."name" AS VARCHAR)), '-'),
-      COALESCE((CAST(length(CAST(s."seq" AS VARCHAR)) AS VARCHAR) || ':' || CAST(s."seq" AS VARCHAR)), '-')))
-      AS "_digest", CAST(s."id" AS VARCHAR) AS "_text_1", CAST(s."name" AS VARCHAR) AS "_text_2",
+  SELECT s."seq" AS "_cursor", sha256(CONCAT_WS(',',
+    COALESCE((CAST(length(CAST(s."id" AS VARCHAR)) AS VARCHAR) || ':' || CAST(s."id" AS VARCHAR)), '-'),
+    COALESCE((CAST(length(CAST(s."name" AS VARCHAR)) AS VARCHAR) || ':' || CAST(s."name" AS VARCHAR)), '-'),
+    COALESCE((CAST(length(CAST(s."seq" AS VARCHAR)) AS VARCHAR) || ':' || CAST(s."seq" AS VARCHAR)), '-')))
+    AS "_digest", CAST(s."id" AS VARCHAR) AS "_text_1", CAST(s."name" AS VARCHAR) AS "_text_2",
     CAST(s."seq" AS VARCHAR) AS "_text_3"
   FROM "changes" AS s
   LEFT JOIN "people__scd2c_seen" AS seen ON seen."digest" = sha256(
@@ -211,12 +207,10 @@ INSERT INTO "__scd2c_input" WITH "source_rows" AS (
     CASE WHEN (regexp_full_match("_text_3", '[+-]?[0-9]{1,30}([.]0*)?') AND TRY_CAST("_text_3" AS BIGINT) IS NOT NULL)
       THEN CAST("_text_3" AS BIGINT) END AS "seq", ROW_NUMBER() OVER as_read AS "_arrival"
   FROM "source_rows" WINDOW as_read AS (ORDER BY "_cursor"))
-SELECT "_arrival",
-  CASE WHEN "id" IS NULL AND "_text_1" IS NOT NULL
-    THEN ('column "id": "' || SUBSTRING("_text_1", 1, 80) || '" does not fit the type bigint')
-    WHEN "seq" IS NULL AND "_text_3" IS NOT NULL
-      THEN ('column "seq": "' || SUBSTRING("_text_3", 1, 80) || '" does not fit the type bigint') END AS "_problem",
-  NULL,
+SELECT "_arrival", CASE WHEN "id" IS NULL AND "_text_1" IS NOT NULL
+  THEN ('column "id": "' || SUBSTRING("_text_1", 1, 80) || '" does not fit the type bigint')
+  WHEN "seq" IS NULL AND "_text_3" IS NOT NULL
+    THEN ('column "seq": "' || SUBSTRING("_text_3", 1, 80) || '" does not fit the type bigint') END AS "_problem", NULL,
   CASE WHEN CASE WHEN "id" IS NULL AND "_text_1" IS NOT NULL
     THEN ('column "id": "' || SUBSTRING("_text_1", 1, 80) || '" does not fit the type bigint')
     WHEN "seq" IS NULL AND "_text_3" IS NOT NULL
@@ -261,9 +255,8 @@ INSERT INTO "people__scd2c_quarantine" ("batch", "arrival", "place", "reason", "
 SELECT getvariable('scd2c_batch'), "_arrival", getvariable('scd2c_source'),
   CASE WHEN "_problem" IS NOT NULL THEN "_problem" WHEN "id" IS NULL THEN 'the key column "id" is NULL'
     ELSE 'the sequence column "seq" is NULL' END,
-  COALESCE("_record",
-    CONCAT_WS(', ', ('id = ' || COALESCE(CAST("id" AS VARCHAR), 'NULL')),
-      ('name = ' || COALESCE(('"' || "name" || '"'), 'NULL')), ('seq = ' || COALESCE(CAST("seq" AS VARCHAR), 'NULL')))),
+  COALESCE("_record", CONCAT_WS(', ', ('id = ' || COALESCE(CAST("id" AS VARCHAR), 'NULL')),
+    ('name = ' || COALESCE(('"' || "name" || '"'), 'NULL')), ('seq = ' || COALESCE(CAST("seq" AS VARCHAR), 'NULL')))),
   sha256(CONCAT_WS(',', COALESCE((CAST(length('key') AS VARCHAR) || ':key'), '-'),
     COALESCE(CAST("id" AS VARCHAR), '-')))
 FROM "__scd2c_input" WHERE "_problem" IS NOT NULL OR "id" IS NULL OR "seq" IS NULL;
@@ -297,17 +290,16 @@ INSERT INTO "__scd2c_ties" SELECT "id", "_seq" FROM "__scd2c_events" GROUP BY "i
 -- reconcile 7/8: take out the losers of each tie: a delete beats an upsert; else a stored event beats its repeat
 INSERT INTO "__scd2c_losers" WITH "ranked" AS (
   SELECT e.*, ROW_NUMBER() OVER tie AS "_rank", e."_deleted" = FIRST_VALUE(e."_deleted") OVER tie AS "_same_kind",
-    CONCAT_WS(', ', CASE WHEN e."name" IS DISTINCT FROM FIRST_VALUE(e."name") OVER tie THEN '"name"' END,
-      CASE WHEN e."seq" IS DISTINCT FROM FIRST_VALUE(e."seq") OVER tie THEN '"seq"' END) AS "_differences",
+    CONCAT_WS(', ', CASE WHEN e."name" IS DISTINCT FROM FIRST_VALUE(e."name") OVER tie THEN '"name"' END)
+      AS "_differences",
     FIRST_VALUE(CASE WHEN e."_origin" = 'new' THEN e."_arrival" END) OVER tie AS "_rival",
     FIRST_VALUE(CASE WHEN e."_origin" = 'new' THEN getvariable('scd2c_batch') ELSE e."_arrival" END) OVER tie
       AS "_original"
   FROM "__scd2c_ties" AS t JOIN "__scd2c_events" AS e ON e."id" = t."id" AND e."_seq" = t."_seq"
   WINDOW tie AS (PARTITION BY e."id", e."_seq" ORDER BY e."_deleted" DESC, e."_origin" = 'new', e."_arrival"))
 SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "seq", "_old_first", "_old_end", "_row",
-  CASE WHEN "_same_kind" AND "_differences" = '' THEN 'repeat' WHEN "_same_kind" THEN 'conflict' ELSE 'overruled' END
-    AS "_fate", "_differences", "_rival",
-  CASE WHEN "_same_kind" AND "_differences" = '' THEN "_original" END AS "_original",
+  CASE WHEN NOT "_same_kind" THEN 'overruled' WHEN "_differences" = '' THEN 'repeat' ELSE 'conflict' END AS "_fate",
+  "_differences", "_rival", CASE WHEN "_same_kind" AND "_differences" = '' THEN "_original" END AS "_original",
   (SELECT "batch" FROM "people__scd2c_ledger" WHERE "kind" = 'events' ORDER BY "batch" DESC LIMIT 1) AS "_previous"
 FROM "ranked" WHERE "_rank" > 1;
 DELETE FROM "__scd2c_events" AS t USING "__scd2c_losers" AS s
@@ -334,11 +326,9 @@ INSERT INTO "__scd2c_tagged" WITH "marked" AS (
     COALESCE(LAG("_next_first") OVER run_ends, "_key_first") AS "_first", "_next" AS "_end",
     CASE WHEN "_ends_run" AND NOT "_deleted" THEN 'target' ELSE 'aux' END AS "_goes_to"
   FROM "marked" WINDOW run_ends AS (ORDER BY "_ends_run" DESC, "id", "_seq"))
-SELECT *,
-  "_origin" = 'anchor'
-    OR ("_origin" = 'target' AND "_goes_to" = 'target' AND "_first" IS NOT DISTINCT FROM "_old_first") AS "_replaced"
-FROM "placed"
-WHERE CASE WHEN "_origin" IN ('anchor', 'target')
+SELECT *, "_origin" = 'anchor'
+  OR ("_origin" = 'target' AND "_goes_to" = 'target' AND "_first" IS NOT DISTINCT FROM "_old_first") AS "_replaced"
+FROM "placed" WHERE CASE WHEN "_origin" IN ('anchor', 'target')
   THEN "_goes_to" <> 'target' OR ("_first", "_end") IS DISTINCT FROM ("_old_first", "_old_end")
   WHEN "_origin" = 'aux' THEN "_goes_to" <> 'aux' ELSE TRUE END;
 -- tag 2/2: send the stored events that gave way nowhere
@@ -363,10 +353,9 @@ WHERE t."id" = s."id" AND t."__scd2c_seq" = s."_seq" AND t."__scd2c_repeats" = s
   AND t."__scd2c_until" = s."_previous";
 -- merge-aux 2/4: for undo, keep the other events that gave way
 INSERT INTO "people__scd2c_undo"
-  ("id", "__scd2c_seq", "__scd2c_batch", "__scd2c_arrival", "__scd2c_until", "__scd2c_deleted", "name", "seq")
-SELECT "id", "_seq", CASE WHEN "_origin" = 'new' THEN getvariable('scd2c_batch') ELSE "_arrival" END,
-  CASE WHEN "_origin" = 'new' THEN "_arrival" ELSE 9223372036854775807 END, getvariable('scd2c_batch'), "_deleted",
-  "name", "seq"
+  ("id", "__scd2c_seq", "__scd2c_batch", "__scd2c_deleted", "name", "seq", "__scd2c_arrival", "__scd2c_until")
+SELECT "id", "_seq", CASE WHEN "_origin" = 'new' THEN getvariable('scd2c_batch') ELSE "_arrival" END, "_deleted",
+  "name", "seq", CASE WHEN "_origin" = 'new' THEN "_arrival" ELSE 9223372036854775807 END, getvariable('scd2c_batch')
 FROM "__scd2c_losers" WHERE "_origin" IN ('target', 'aux') OR ("_origin" = 'new' AND "_original" IS NULL);
 -- merge-aux 3/4: remove the aux rows that are promoted to the target or no longer needed
 DELETE FROM "people__scd2c_aux" AS t USING "__scd2c_tagged" AS s WHERE s."_origin" = 'aux' AND t.rowid = s."_row";
@@ -414,14 +403,13 @@ FROM "input" JOIN "ties" ON TRUE JOIN "versions" ON TRUE;
 -- ledger 4/8: store how many rows are below the cursor
 DELETE FROM "people__scd2c_positions" AS t WHERE t."source" = 'cursor census';
 INSERT INTO "people__scd2c_positions" ("source", "position")
-SELECT 'cursor census',
-  CONCAT_WS(' ',
-    CAST(CASE WHEN getvariable('scd2c_recount') THEN getvariable('scd2c_rows_below')
-      ELSE CAST(split_part(getvariable('scd2c_census'), ' ', 1) AS BIGINT) END + CASE WHEN
-        getvariable('scd2c_next_cursor') IS DISTINCT FROM getvariable('scd2c_cursor')
-        THEN getvariable('scd2c_rows_passing') ELSE 0 END AS VARCHAR),
-    CAST(CASE WHEN getvariable('scd2c_recount') THEN getvariable('scd2c_read_at')
-      ELSE CAST(split_part(getvariable('scd2c_census'), ' ', 2) AS BIGINT) END AS VARCHAR), '6b39de1c71c71c9c');
+SELECT 'cursor census', CONCAT_WS(' ',
+  CAST(CASE WHEN getvariable('scd2c_recount') THEN getvariable('scd2c_rows_below')
+    ELSE CAST(split_part(getvariable('scd2c_census'), ' ', 1) AS BIGINT) END + CASE WHEN
+      getvariable('scd2c_next_cursor') IS DISTINCT FROM getvariable('scd2c_cursor')
+      THEN getvariable('scd2c_rows_passing') ELSE 0 END AS VARCHAR),
+  CAST(CASE WHEN getvariable('scd2c_recount') THEN getvariable('scd2c_read_at')
+    ELSE CAST(split_part(getvariable('scd2c_census'), ' ', 2) AS BIGINT) END AS VARCHAR), '6b39de1c71c71c9c');
 -- ledger 5/8: note by when this read had seen its rows
 SET VARIABLE scd2c_read_at = epoch_us(CAST(now() AS TIMESTAMPTZ));
 -- ledger 6/8: remember the rows just read

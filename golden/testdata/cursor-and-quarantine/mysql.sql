@@ -37,8 +37,7 @@ INSERT INTO `__scd2c_refusal` (`message`) WITH `columns_found` AS (
     COUNT(IF(LOWER(`table_name`) = 'people', 1, NULL)) AS `target`,
     COUNT(IF(LOWER(`table_name`) = 'people' AND `column_name` = '__scd2c_batch', 1, NULL)) AS `target_mark`,
     COUNT(IF(LOWER(`table_name`) = 'people__scd2c_aux', 1, NULL)) AS `aux`
-  FROM `information_schema`.`columns`
-  WHERE (table_schema = DATABASE()
+  FROM `information_schema`.`columns` WHERE (table_schema = DATABASE()
     AND table_name IN ('people__scd2c_flow', 'people__scd2c_ledger', 'people', 'people__scd2c_aux')))
 SELECT CONCAT(CASE WHEN `target` > 0 AND (`target_mark` = 0 OR `flow` = 0)
   THEN 'the table people exists and is not this flow''s'
@@ -67,8 +66,7 @@ FROM `known` WHERE `meanings` = 0;
 INSERT INTO `__scd2c_refusal` (`message`)
 SELECT 'the stored meaning of people is not the one that this SQL was compiled for; run '
   'scd2c migrate, then compile again with --db'
-FROM `people__scd2c_flow`
-WHERE `migration` IS NOT NULL OR `format_version` > 3
+FROM `people__scd2c_flow` WHERE `migration` IS NOT NULL OR `format_version` > 3
   OR `fingerprint` <> 'f0e2d442b503a9c62270b7ebdb841c20266bdea051122f0f0fc796dbe4169a40';
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
@@ -116,8 +114,7 @@ LEFT JOIN `people__scd2c_undo_limits` FORCE INDEX (PRIMARY) ON `reason` = 'began
 INSERT INTO `__scd2c_refusal` (`message`)
 SELECT CONCAT('table changes has the unknown column "', CONCAT(CAST(`column_name` AS CHAR), TRIM(SPACE(16))),
   '"; add it to columns, or set on_new_column: ignore')
-FROM `information_schema`.`columns`
-WHERE (table_schema = DATABASE() AND table_name = 'changes')
+FROM `information_schema`.`columns` WHERE (table_schema = DATABASE() AND table_name = 'changes')
   AND NOT (LOWER(CONCAT(CAST(`column_name` AS CHAR), TRIM(SPACE(16)))) IN ('id', 'name', 'seq'))
 ORDER BY CONCAT(CAST(`column_name` AS CHAR), TRIM(SPACE(16))) LIMIT 1;
 SELECT `message` FROM `__scd2c_refusal`;
@@ -179,8 +176,7 @@ SET @scd2c_recount = @scd2c_cursor IS NULL OR @scd2c_census IS NULL
 -- read 5/10: count the rows below the cursor, and those that it is about to pass
 SELECT (SELECT COUNT(*) FROM `changes` AS s WHERE @scd2c_recount AND s.`seq` < @scd2c_cursor) INTO @scd2c_rows_below;
 SELECT (
-  SELECT COUNT(*) FROM `changes` AS s
-  WHERE NOT (@scd2c_next_cursor <=> @scd2c_cursor)
+  SELECT COUNT(*) FROM `changes` AS s WHERE NOT (@scd2c_next_cursor <=> @scd2c_cursor)
     AND (@scd2c_cursor IS NULL OR s.`seq` IS NULL OR s.`seq` >= @scd2c_cursor) AND s.`seq` < @scd2c_next_cursor) INTO
   @scd2c_rows_passing;
 -- read 6/10: refuse a table whose greatest value is below the cursor
@@ -203,8 +199,7 @@ INSERT INTO `__scd2c_refusal` (`message`) WITH `ever_read` AS (
   WHERE @scd2c_census IS NULL AND @scd2c_cursor IS NOT NULL)
 SELECT 'changes has rows that were never read, since their seq is below the cursor; run '
   '--from-start reads the table again'
-FROM `ever_read`
-WHERE @scd2c_rows_below > 0
+FROM `ever_read` WHERE @scd2c_rows_below > 0
   AND @scd2c_rows_below > COALESCE(CAST(SUBSTRING_INDEX(SUBSTRING_INDEX(CONCAT(@scd2c_census, REPEAT(' ', 1)), ' ', 1),
     ' ', -1) AS DECIMAL(19,0)), `events` - @scd2c_remembered)
 LIMIT 1;
@@ -224,9 +219,8 @@ SELECT DISTINCT SHA2(CONCAT_WS(',',
     CONCAT(CAST(s.`seq` AS CHAR), TRIM(SPACE(16)))), '-')), 256), FALSE, r.`seen_at_micros`, r.`cursor_value`
 FROM `changes` AS s STRAIGHT_JOIN `ripe` AS r ON r.`cursor_value` = s.`seq`
 LEFT JOIN `people__scd2c_seen` AS seen FORCE INDEX (PRIMARY) ON seen.`digest` = SHA2(
-  CONCAT_WS(',',
-    COALESCE(CONCAT(CAST(CHAR_LENGTH(CONCAT(CAST(s.`id` AS CHAR), TRIM(SPACE(16)))) AS CHAR), ':',
-      CONCAT(CAST(s.`id` AS CHAR), TRIM(SPACE(16)))), '-'),
+  CONCAT_WS(',', COALESCE(CONCAT(CAST(CHAR_LENGTH(CONCAT(CAST(s.`id` AS CHAR), TRIM(SPACE(16)))) AS CHAR), ':',
+    CONCAT(CAST(s.`id` AS CHAR), TRIM(SPACE(16)))), '-'),
     COALESCE(CONCAT(CAST(CHAR_LENGTH(CONCAT(CAST(s.`name` AS CHAR), TRIM(SPACE(16)))) AS CHAR), ':',
       CONCAT(CAST(s.`name` AS CHAR), TRIM(SPACE(16)))), '-'),
     COALESCE(CONCAT(CAST(CHAR_LENGTH(CONCAT(CAST(s.`seq` AS CHAR), TRIM(SPACE(16)))) AS CHAR), ':',
@@ -236,14 +230,13 @@ WHERE SUBSTRING_INDEX(SUBSTRING_INDEX(CONCAT(@scd2c_census, REPEAT(' ', 3)), ' '
 -- read 9/10: read the rows of changes that are past the cursor and not seen yet, noting each value that does not fit
 -- its type
 INSERT INTO `__scd2c_input` WITH `source_rows` AS (
-  SELECT s.`seq` AS `_cursor`,
-    SHA2(CONCAT_WS(',',
-      COALESCE(CONCAT(CAST(CHAR_LENGTH(CONCAT(CAST(s.`id` AS CHAR), TRIM(SPACE(16)))) AS CHAR), ':',
-        CONCAT(CAST(s.`id` AS CHAR), TRIM(SPACE(16)))), '-'),
-      COALESCE(CONCAT(CAST(CHAR_LENGTH(CONCAT(CAST(s.`name` AS CHAR), TRIM(SPACE(16)))) AS CHAR), ':',
-        CONCAT(CAST(s.`name` AS CHAR), TRIM(SPACE(16)))), '-'),
-      COALESCE(CONCAT(CAST(CHAR_LENGTH(CONCAT(CAST(s.`seq` AS CHAR), TRIM(SPACE(16)))) AS CHAR), ':',
-        CONCAT(CAST(s.`seq` AS CHAR), TRIM(SPACE(16)))), '-')), 256) AS `_digest`,
+  SELECT s.`seq` AS `_cursor`, SHA2(CONCAT_WS(',',
+    COALESCE(CONCAT(CAST(CHAR_LENGTH(CONCAT(CAST(s.`id` AS CHAR), TRIM(SPACE(16)))) AS CHAR), ':',
+      CONCAT(CAST(s.`id` AS CHAR), TRIM(SPACE(16)))), '-'),
+    COALESCE(CONCAT(CAST(CHAR_LENGTH(CONCAT(CAST(s.`name` AS CHAR), TRIM(SPACE(16)))) AS CHAR), ':',
+      CONCAT(CAST(s.`name` AS CHAR), TRIM(SPACE(16)))), '-'),
+    COALESCE(CONCAT(CAST(CHAR_LENGTH(CONCAT(CAST(s.`seq` AS CHAR), TRIM(SPACE(16)))) AS CHAR), ':',
+      CONCAT(CAST(s.`seq` AS CHAR), TRIM(SPACE(16)))), '-')), 256) AS `_digest`,
     CONCAT(CAST(s.`id` AS CHAR), TRIM(SPACE(16))) AS `_text_1`,
     CONCAT(CAST(s.`name` AS CHAR), TRIM(SPACE(16))) AS `_text_2`,
     CONCAT(CAST(s.`seq` AS CHAR), TRIM(SPACE(16))) AS `_text_3`
@@ -266,13 +259,11 @@ INSERT INTO `__scd2c_input` WITH `source_rows` AS (
       CAST(`_text_3` AS DECIMAL(38,0)) BETWEEN -9223372036854775808 AND 9223372036854775807, FALSE),
       CAST(`_text_3` AS DECIMAL(19,0)), NULL) AS `seq`, ROW_NUMBER() OVER as_read AS `_arrival`
   FROM `source_rows` WINDOW as_read AS (ORDER BY `_cursor`))
-SELECT `_arrival`,
-  CASE WHEN `id` IS NULL AND `_text_1` IS NOT NULL
-    THEN CONCAT('column "id": "', SUBSTRING(`_text_1`, 1, 80), '" does not fit the type bigint')
-    WHEN `seq` IS NULL AND `_text_3` IS NOT NULL
-      THEN CONCAT('column "seq": "', SUBSTRING(`_text_3`, 1, 80), '" does not fit the type bigint') END AS `_problem`,
-  NULL,
-  IF(CASE WHEN `id` IS NULL AND `_text_1` IS NOT NULL
+SELECT `_arrival`, CASE WHEN `id` IS NULL AND `_text_1` IS NOT NULL
+  THEN CONCAT('column "id": "', SUBSTRING(`_text_1`, 1, 80), '" does not fit the type bigint')
+  WHEN `seq` IS NULL AND `_text_3` IS NOT NULL
+    THEN CONCAT('column "seq": "', SUBSTRING(`_text_3`, 1, 80), '" does not fit the type bigint') END AS `_problem`,
+  NULL, IF(CASE WHEN `id` IS NULL AND `_text_1` IS NOT NULL
     THEN CONCAT('column "id": "', SUBSTRING(`_text_1`, 1, 80), '" does not fit the type bigint')
     WHEN `seq` IS NULL AND `_text_3` IS NOT NULL
       THEN CONCAT('column "seq": "', SUBSTRING(`_text_3`, 1, 80), '" does not fit the type bigint') END IS NOT NULL,
@@ -319,10 +310,9 @@ INSERT INTO `people__scd2c_quarantine` (`batch`, `arrival`, `place`, `reason`, `
 SELECT @scd2c_batch, `_arrival`, @scd2c_source,
   CASE WHEN `_problem` IS NOT NULL THEN `_problem` WHEN `id` IS NULL THEN 'the key column "id" is NULL'
     ELSE 'the sequence column "seq" is NULL' END,
-  COALESCE(`_record`,
-    CONCAT_WS(', ', CONCAT('id = ', COALESCE(CAST(`id` AS CHAR), 'NULL')),
-      CONCAT('name = ', COALESCE(CONCAT('"', `name`, '"'), 'NULL')),
-      CONCAT('seq = ', COALESCE(CAST(`seq` AS CHAR), 'NULL')))),
+  COALESCE(`_record`, CONCAT_WS(', ', CONCAT('id = ', COALESCE(CAST(`id` AS CHAR), 'NULL')),
+    CONCAT('name = ', COALESCE(CONCAT('"', `name`, '"'), 'NULL')),
+    CONCAT('seq = ', COALESCE(CAST(`seq` AS CHAR), 'NULL')))),
   SHA2(CONCAT_WS(',', COALESCE(CONCAT(CAST(CHAR_LENGTH('key') AS CHAR), ':key'), '-'),
     COALESCE(CAST(`id` AS CHAR), '-')), 256)
 FROM `__scd2c_input` WHERE `_problem` IS NOT NULL OR `id` IS NULL OR `seq` IS NULL;
@@ -331,24 +321,22 @@ INSERT INTO `__scd2c_events`
 SELECT `id`, `seq`, 'new', `_arrival`, FALSE AS `_deleted`, `name`, `seq`, NULL, NULL FROM `__scd2c_input`
 WHERE NOT (`_problem` IS NOT NULL OR `id` IS NULL OR `seq` IS NULL);
 -- reconcile 3/10: find each key's current row. It is an anchor if the key is plain, with just one new event, after it
-INSERT INTO `__scd2c_current` WITH `touched_keys` AS (
+INSERT INTO `__scd2c_current` WITH `touched` AS (
   SELECT e.`id`, MIN(e.`_seq`) AS `_seq`, COUNT(*) = 1 AS `_alone`,
     (SELECT n.`__START_AT` FROM `people` AS n WHERE n.`id` = e.`id` ORDER BY n.`id` DESC, n.`__START_AT` DESC LIMIT 1)
       AS `_start`
   FROM `__scd2c_events` AS e GROUP BY e.`id`)
 SELECT t.`id`, t.`__scd2c_seq`, IF(k.`_alone` AND t.`__scd2c_seq` < k.`_seq`, 'anchor', 'target') AS `_origin`,
   t.`__scd2c_batch`, FALSE AS `_deleted`, t.`name`, t.`seq`, t.`__START_AT`, t.`__END_AT`
-FROM `touched_keys` AS k
-STRAIGHT_JOIN `people` AS t FORCE INDEX (PRIMARY) ON t.`id` = k.`id` AND t.`__START_AT` = k.`_start`
+FROM `touched` AS k STRAIGHT_JOIN `people` AS t FORCE INDEX (PRIMARY) ON t.`id` = k.`id` AND t.`__START_AT` = k.`_start`
 WHERE t.`__END_AT` IS NULL;
 -- reconcile 4/10: find the versions and the aux rows just before and just after each key's late events
 INSERT INTO `__scd2c_reach` WITH `late_keys` AS (
   SELECT e.`id`, MIN(e.`_seq`) AS `_low`, MAX(e.`_seq`) AS `_high` FROM `__scd2c_events` AS e
   LEFT JOIN `__scd2c_current` AS c FORCE INDEX (PRIMARY) ON c.`id` = e.`id`
   WHERE e.`_seq` <= COALESCE(c.`_seq`, e.`_seq`) GROUP BY e.`id`)
-SELECT k.*,
-  (SELECT n.`__START_AT` FROM `people` AS n WHERE n.`id` = k.`id` AND n.`__START_AT` < k.`_low`
-    ORDER BY n.`id` DESC, n.`__START_AT` DESC LIMIT 1) AS `_from`,
+SELECT k.*, (SELECT n.`__START_AT` FROM `people` AS n WHERE n.`id` = k.`id` AND n.`__START_AT` < k.`_low`
+  ORDER BY n.`id` DESC, n.`__START_AT` DESC LIMIT 1) AS `_from`,
   (SELECT n.`__START_AT` FROM `people` AS n WHERE n.`id` = k.`id` AND n.`__START_AT` > k.`_high`
     ORDER BY n.`id`, n.`__START_AT` LIMIT 1) AS `_to`,
   (SELECT n.`__scd2c_seq` FROM `people__scd2c_aux` AS n WHERE n.`id` = k.`id` AND n.`__scd2c_seq` < k.`_low`
@@ -391,16 +379,15 @@ INSERT INTO `__scd2c_ties` SELECT `id`, `_seq` FROM `__scd2c_events` GROUP BY `i
 -- reconcile 9/10: take out the losers of each tie: a delete beats an upsert; else a stored event beats its repeat
 INSERT INTO `__scd2c_losers` WITH `ranked` AS (
   SELECT e.*, ROW_NUMBER() OVER tie AS `_rank`, e.`_deleted` = FIRST_VALUE(e.`_deleted`) OVER tie AS `_same_kind`,
-    CONCAT_WS(', ', IF(NOT (e.`name` <=> FIRST_VALUE(e.`name`) OVER tie), '"name"', NULL),
-      IF(NOT (e.`seq` <=> FIRST_VALUE(e.`seq`) OVER tie), '"seq"', NULL)) AS `_differences`,
+    CONCAT_WS(', ', IF(NOT (e.`name` <=> FIRST_VALUE(e.`name`) OVER tie), '"name"', NULL)) AS `_differences`,
     FIRST_VALUE(IF(e.`_origin` = 'new', e.`_arrival`, NULL)) OVER tie AS `_rival`,
     FIRST_VALUE(IF(e.`_origin` = 'new', @scd2c_batch, e.`_arrival`)) OVER tie AS `_original`
   FROM `__scd2c_ties` AS t
   STRAIGHT_JOIN `__scd2c_events` AS e FORCE INDEX (PRIMARY) ON e.`id` = t.`id` AND e.`_seq` = t.`_seq`
   WINDOW tie AS (PARTITION BY e.`id`, e.`_seq` ORDER BY e.`_deleted` DESC, e.`_origin` = 'new', e.`_arrival`))
 SELECT `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`, `seq`, `_old_first`, `_old_end`,
-  CASE WHEN `_same_kind` AND `_differences` = '' THEN 'repeat' WHEN `_same_kind` THEN 'conflict' ELSE 'overruled' END
-    AS `_fate`, `_differences`, `_rival`, IF(`_same_kind` AND `_differences` = '', `_original`, NULL) AS `_original`,
+  CASE WHEN NOT `_same_kind` THEN 'overruled' WHEN `_differences` = '' THEN 'repeat' ELSE 'conflict' END AS `_fate`,
+  `_differences`, `_rival`, IF(`_same_kind` AND `_differences` = '', `_original`, NULL) AS `_original`,
   (SELECT `batch` FROM `people__scd2c_ledger` WHERE `kind` = 'events' ORDER BY `batch` DESC LIMIT 1) AS `_previous`
 FROM `ranked` WHERE `_rank` > 1;
 DELETE t FROM `__scd2c_losers` AS s STRAIGHT_JOIN `__scd2c_events` AS t FORCE INDEX (PRIMARY)
@@ -450,9 +437,9 @@ WHERE t.`id` = s.`id` AND t.`__scd2c_seq` = s.`_seq` AND t.`__scd2c_repeats` = s
   AND t.`__scd2c_until` = s.`_previous`;
 -- merge-aux 2/4: for undo, keep the other events that gave way
 INSERT INTO `people__scd2c_undo`
-  (`id`, `__scd2c_seq`, `__scd2c_batch`, `__scd2c_arrival`, `__scd2c_until`, `__scd2c_deleted`, `name`, `seq`)
-SELECT `id`, `_seq`, IF(`_origin` = 'new', @scd2c_batch, `_arrival`),
-  IF(`_origin` = 'new', `_arrival`, 9223372036854775807), @scd2c_batch, `_deleted`, `name`, `seq`
+  (`id`, `__scd2c_seq`, `__scd2c_batch`, `__scd2c_deleted`, `name`, `seq`, `__scd2c_arrival`, `__scd2c_until`)
+SELECT `id`, `_seq`, IF(`_origin` = 'new', @scd2c_batch, `_arrival`), `_deleted`, `name`, `seq`,
+  IF(`_origin` = 'new', `_arrival`, 9223372036854775807), @scd2c_batch
 FROM `__scd2c_losers` WHERE `_origin` IN ('target', 'aux') OR (`_origin` = 'new' AND `_original` IS NULL);
 -- merge-aux 3/4: remove the aux rows that are promoted to the target or no longer needed
 DELETE t FROM `__scd2c_tagged` AS s STRAIGHT_JOIN `people__scd2c_aux` AS t FORCE INDEX (PRIMARY)
@@ -503,14 +490,13 @@ FROM `input` STRAIGHT_JOIN `ties` ON TRUE STRAIGHT_JOIN `versions` ON TRUE;
 -- ledger 4/8: store how many rows are below the cursor
 DELETE t FROM `people__scd2c_positions` AS t WHERE t.`source` = 'cursor census';
 INSERT INTO `people__scd2c_positions` (`source`, `position`)
-SELECT 'cursor census',
-  CONCAT_WS(' ',
-    CAST(IF(@scd2c_recount, @scd2c_rows_below,
-      CAST(SUBSTRING_INDEX(SUBSTRING_INDEX(CONCAT(@scd2c_census, REPEAT(' ', 1)), ' ', 1), ' ', -1) AS DECIMAL(19,0))) +
-      IF(NOT (@scd2c_next_cursor <=> @scd2c_cursor), @scd2c_rows_passing, 0) AS CHAR),
-    CAST(IF(@scd2c_recount, @scd2c_read_at,
-      CAST(SUBSTRING_INDEX(SUBSTRING_INDEX(CONCAT(@scd2c_census, REPEAT(' ', 2)), ' ', 2), ' ', -1) AS DECIMAL(19,0)))
-      AS CHAR), '6b39de1c71c71c9c');
+SELECT 'cursor census', CONCAT_WS(' ',
+  CAST(IF(@scd2c_recount, @scd2c_rows_below,
+    CAST(SUBSTRING_INDEX(SUBSTRING_INDEX(CONCAT(@scd2c_census, REPEAT(' ', 1)), ' ', 1), ' ', -1) AS DECIMAL(19,0))) +
+    IF(NOT (@scd2c_next_cursor <=> @scd2c_cursor), @scd2c_rows_passing, 0) AS CHAR),
+  CAST(IF(@scd2c_recount, @scd2c_read_at,
+    CAST(SUBSTRING_INDEX(SUBSTRING_INDEX(CONCAT(@scd2c_census, REPEAT(' ', 2)), ' ', 2), ' ', -1) AS DECIMAL(19,0)))
+    AS CHAR), '6b39de1c71c71c9c');
 -- ledger 5/8: note by when this read had seen its rows
 SET @scd2c_read_at = TIMESTAMPDIFF(MICROSECOND, TIMESTAMP '1970-01-01 00:00:00', UTC_TIMESTAMP(6));
 -- ledger 6/8: remember the rows just read

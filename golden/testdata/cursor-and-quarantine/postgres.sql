@@ -24,8 +24,7 @@ SELECT FROM set_config('search_path',
 DO $$ DECLARE __scd2c_refusal TEXT; BEGIN FOR __scd2c_refusal IN (
   WITH attempt AS (
     SELECT EXISTS (
-      SELECT FROM generate_series(1, 60) AS n
-      WHERE CASE WHEN pg_sleep(LEAST(n - 1, 1)) IS NOT NULL
+      SELECT FROM generate_series(1, 60) AS n WHERE CASE WHEN pg_sleep(LEAST(n - 1, 1)) IS NOT NULL
         THEN pg_try_advisory_lock(hashtextextended(concat('scd2c ', current_schema(), '.people'), 0)) END) AS ok)
   SELECT 'another process is writing to this flow; try again when it has finished' FROM attempt WHERE ok IS NOT TRUE)
   LOOP RAISE '%', __scd2c_refusal; END LOOP; END $$;
@@ -69,8 +68,7 @@ FROM "known" WHERE "meanings" = 0;
 DO $$ DECLARE __scd2c_refusal TEXT; BEGIN FOR __scd2c_refusal IN (
   SELECT 'the stored meaning of people is not the one that this SQL was compiled for; run '
     'scd2c migrate, then compile again with --db'
-  FROM "people__scd2c_flow"
-  WHERE "migration" IS NOT NULL OR "format_version" > 3
+  FROM "people__scd2c_flow" WHERE "migration" IS NOT NULL OR "format_version" > 3
     OR "fingerprint" <> 'f0e2d442b503a9c62270b7ebdb841c20266bdea051122f0f0fc796dbe4169a40') LOOP RAISE '%',
   __scd2c_refusal; END LOOP; END $$;
 -- prepare 5/18: upgrade a flow of an earlier format
@@ -171,14 +169,12 @@ SELECT FROM set_config('scd2c.recount',
 -- read 5/10: count the rows below the cursor, and those that it is about to pass
 SELECT FROM set_config('scd2c.rows_below',
   ARRAY[(
-    SELECT COUNT(*) FROM "changes" AS s
-    WHERE (SELECT (current_setting('scd2c.recount')::BOOLEAN[])[1])
+    SELECT COUNT(*) FROM "changes" AS s WHERE (SELECT (current_setting('scd2c.recount')::BOOLEAN[])[1])
       AND s."seq" < (SELECT (current_setting('scd2c.cursor')::BIGINT[])[1]))]::TEXT, false);
 SELECT FROM set_config('scd2c.rows_passing',
   ARRAY[(
-    SELECT COUNT(*) FROM "changes" AS s
-    WHERE (SELECT (current_setting('scd2c.next_cursor')::BIGINT[])[1]) IS DISTINCT FROM (
-      SELECT (current_setting('scd2c.cursor')::BIGINT[])[1])
+    SELECT COUNT(*) FROM "changes" AS s WHERE (SELECT (current_setting('scd2c.next_cursor')::BIGINT[])[1]) IS DISTINCT
+      FROM (SELECT (current_setting('scd2c.cursor')::BIGINT[])[1])
       AND (s."seq" IS NULL
         OR s."seq" >= COALESCE((SELECT (current_setting('scd2c.cursor')::BIGINT[])[1]), -9223372036854775808)
           AND s."seq" >= COALESCE(((current_setting('scd2c.cursor')::BIGINT[])[1]), -9223372036854775808))
@@ -209,8 +205,7 @@ DO $$ DECLARE __scd2c_refusal TEXT; BEGIN FOR __scd2c_refusal IN (
       AND (SELECT (current_setting('scd2c.cursor')::BIGINT[])[1]) IS NOT NULL)
   SELECT 'changes has rows that were never read, since their seq is below the cursor; run '
     '--from-start reads the table again'
-  FROM "ever_read"
-  WHERE (SELECT (current_setting('scd2c.rows_below')::BIGINT[])[1]) > 0
+  FROM "ever_read" WHERE (SELECT (current_setting('scd2c.rows_below')::BIGINT[])[1]) > 0
     AND (SELECT (current_setting('scd2c.rows_below')::BIGINT[])[1]) > COALESCE(
       CAST(CAST(split_part((SELECT (current_setting('scd2c.census')::TEXT[])[1]), ' ', 1) AS NUMERIC) AS BIGINT),
         "events" - (SELECT (current_setting('scd2c.remembered')::BIGINT[])[1]))
@@ -229,14 +224,14 @@ SELECT DISTINCT encode(sha256(convert_to(CONCAT_WS(',',
   COALESCE((CAST(length((CAST(s."seq" AS TEXT) COLLATE "C")) AS TEXT) || ':' || (CAST(s."seq" AS TEXT) COLLATE "C")),
     '-')), 'UTF8')), 'hex'), FALSE, r."seen_at_micros", r."cursor_value"
 FROM "changes" AS s JOIN "ripe" AS r ON r."cursor_value" = s."seq" LEFT JOIN LATERAL (
-  SELECT * FROM "people__scd2c_seen" AS seen
-  WHERE seen."digest" = encode(sha256(convert_to(CONCAT_WS(',',
-    COALESCE((CAST(length((CAST(s."id" AS TEXT) COLLATE "C")) AS TEXT) || ':' || (CAST(s."id" AS TEXT) COLLATE "C")),
-      '-'),
-    COALESCE((CAST(length((CAST(s."name" AS TEXT) COLLATE "C")) AS TEXT) || ':' ||
-      (CAST(s."name" AS TEXT) COLLATE "C")), '-'),
-    COALESCE((CAST(length((CAST(s."seq" AS TEXT) COLLATE "C")) AS TEXT) || ':' || (CAST(s."seq" AS TEXT) COLLATE "C")),
-      '-')), 'UTF8')), 'hex') OFFSET 0) AS seen ON TRUE
+  SELECT * FROM "people__scd2c_seen" AS seen WHERE seen."digest" = encode(
+    sha256(convert_to(CONCAT_WS(',',
+      COALESCE((CAST(length((CAST(s."id" AS TEXT) COLLATE "C")) AS TEXT) || ':' || (CAST(s."id" AS TEXT) COLLATE "C")),
+        '-'),
+      COALESCE((CAST(length((CAST(s."name" AS TEXT) COLLATE "C")) AS TEXT) || ':' ||
+        (CAST(s."name" AS TEXT) COLLATE "C")), '-'),
+      COALESCE((CAST(length((CAST(s."seq" AS TEXT) COLLATE "C")) AS TEXT) || ':' ||
+        (CAST(s."seq" AS TEXT) COLLATE "C")), '-')), 'UTF8')), 'hex') OFFSET 0) AS seen ON TRUE
 WHERE split_part((SELECT (current_setting('scd2c.census')::TEXT[])[1]), ' ', 3) <> '6b39de1c71c71c9c'
   AND (s."seq" IS NULL
     OR s."seq" >= COALESCE((SELECT (current_setting('scd2c.start')::BIGINT[])[1]), -9223372036854775808)
@@ -245,25 +240,24 @@ WHERE split_part((SELECT (current_setting('scd2c.census')::TEXT[])[1]), ' ', 3) 
 -- read 9/10: read the rows of changes that are past the cursor and not seen yet, noting each value that does not fit
 -- its type
 INSERT INTO "__scd2c_input" WITH "source_rows" AS (
-  SELECT s."seq" AS "_cursor",
-    encode(sha256(convert_to(CONCAT_WS(',',
-      COALESCE((CAST(length((CAST(s."id" AS TEXT) COLLATE "C")) AS TEXT) || ':' || (CAST(s."id" AS TEXT) COLLATE "C")),
-        '-'),
-      COALESCE((CAST(length((CAST(s."name" AS TEXT) COLLATE "C")) AS TEXT) || ':' ||
-        (CAST(s."name" AS TEXT) COLLATE "C")), '-'),
-      COALESCE((CAST(length((CAST(s."seq" AS TEXT) COLLATE "C")) AS TEXT) || ':' ||
-        (CAST(s."seq" AS TEXT) COLLATE "C")), '-')), 'UTF8')), 'hex') AS "_digest",
+  SELECT s."seq" AS "_cursor", encode(sha256(convert_to(CONCAT_WS(',',
+    COALESCE((CAST(length((CAST(s."id" AS TEXT) COLLATE "C")) AS TEXT) || ':' || (CAST(s."id" AS TEXT) COLLATE "C")),
+      '-'),
+    COALESCE((CAST(length((CAST(s."name" AS TEXT) COLLATE "C")) AS TEXT) || ':' ||
+      (CAST(s."name" AS TEXT) COLLATE "C")), '-'),
+    COALESCE((CAST(length((CAST(s."seq" AS TEXT) COLLATE "C")) AS TEXT) || ':' || (CAST(s."seq" AS TEXT) COLLATE "C")),
+      '-')), 'UTF8')), 'hex') AS "_digest",
     (CAST(s."id" AS TEXT) COLLATE "C") AS "_text_1", (CAST(s."name" AS TEXT) COLLATE "C") AS "_text_2",
     (CAST(s."seq" AS TEXT) COLLATE "C") AS "_text_3"
   FROM "changes" AS s LEFT JOIN LATERAL (
-    SELECT * FROM "people__scd2c_seen" AS seen
-    WHERE seen."digest" = encode(sha256(convert_to(CONCAT_WS(',',
-      COALESCE((CAST(length((CAST(s."id" AS TEXT) COLLATE "C")) AS TEXT) || ':' || (CAST(s."id" AS TEXT) COLLATE "C")),
-        '-'),
-      COALESCE((CAST(length((CAST(s."name" AS TEXT) COLLATE "C")) AS TEXT) || ':' ||
-        (CAST(s."name" AS TEXT) COLLATE "C")), '-'),
-      COALESCE((CAST(length((CAST(s."seq" AS TEXT) COLLATE "C")) AS TEXT) || ':' ||
-        (CAST(s."seq" AS TEXT) COLLATE "C")), '-')), 'UTF8')), 'hex') OFFSET 0) AS seen ON TRUE
+    SELECT * FROM "people__scd2c_seen" AS seen WHERE seen."digest" = encode(
+      sha256(convert_to(CONCAT_WS(',',
+        COALESCE((CAST(length((CAST(s."id" AS TEXT) COLLATE "C")) AS TEXT) || ':' ||
+          (CAST(s."id" AS TEXT) COLLATE "C")), '-'),
+        COALESCE((CAST(length((CAST(s."name" AS TEXT) COLLATE "C")) AS TEXT) || ':' ||
+          (CAST(s."name" AS TEXT) COLLATE "C")), '-'),
+        COALESCE((CAST(length((CAST(s."seq" AS TEXT) COLLATE "C")) AS TEXT) || ':' ||
+          (CAST(s."seq" AS TEXT) COLLATE "C")), '-')), 'UTF8')), 'hex') OFFSET 0) AS seen ON TRUE
   WHERE (s."seq" IS NULL
     OR s."seq" >= COALESCE((SELECT (current_setting('scd2c.start')::BIGINT[])[1]), -9223372036854775808)
       AND s."seq" >= COALESCE(((current_setting('scd2c.start')::BIGINT[])[1]), -9223372036854775808))
@@ -277,12 +271,10 @@ INSERT INTO "__scd2c_input" WITH "source_rows" AS (
       THEN CAST("_text_3" AS NUMERIC) BETWEEN -9223372036854775808 AND 9223372036854775807 END
       THEN CAST(CAST("_text_3" AS NUMERIC) AS BIGINT) END AS "seq", ROW_NUMBER() OVER as_read AS "_arrival"
   FROM "source_rows" WINDOW as_read AS (ORDER BY "_cursor"))
-SELECT "_arrival",
-  CASE WHEN "id" IS NULL AND "_text_1" IS NOT NULL
-    THEN ('column "id": "' || SUBSTRING("_text_1", 1, 80) || '" does not fit the type bigint')
-    WHEN "seq" IS NULL AND "_text_3" IS NOT NULL
-      THEN ('column "seq": "' || SUBSTRING("_text_3", 1, 80) || '" does not fit the type bigint') END AS "_problem",
-  NULL,
+SELECT "_arrival", CASE WHEN "id" IS NULL AND "_text_1" IS NOT NULL
+  THEN ('column "id": "' || SUBSTRING("_text_1", 1, 80) || '" does not fit the type bigint')
+  WHEN "seq" IS NULL AND "_text_3" IS NOT NULL
+    THEN ('column "seq": "' || SUBSTRING("_text_3", 1, 80) || '" does not fit the type bigint') END AS "_problem", NULL,
   CASE WHEN CASE WHEN "id" IS NULL AND "_text_1" IS NOT NULL
     THEN ('column "id": "' || SUBSTRING("_text_1", 1, 80) || '" does not fit the type bigint')
     WHEN "seq" IS NULL AND "_text_3" IS NOT NULL
@@ -305,14 +297,14 @@ SELECT FROM set_config('scd2c.suspect',
 DO $$ DECLARE __scd2c_refusal TEXT; BEGIN FOR __scd2c_refusal IN (
   WITH "still_there" AS (
     SELECT COUNT(*) AS "survivors" FROM "changes" AS s CROSS JOIN LATERAL (
-      SELECT * FROM "people__scd2c_seen" AS seen
-      WHERE seen."digest" = encode(sha256(convert_to(CONCAT_WS(',',
-        COALESCE((CAST(length((CAST(s."id" AS TEXT) COLLATE "C")) AS TEXT) || ':' ||
-          (CAST(s."id" AS TEXT) COLLATE "C")), '-'),
-        COALESCE((CAST(length((CAST(s."name" AS TEXT) COLLATE "C")) AS TEXT) || ':' ||
-          (CAST(s."name" AS TEXT) COLLATE "C")), '-'),
-        COALESCE((CAST(length((CAST(s."seq" AS TEXT) COLLATE "C")) AS TEXT) || ':' ||
-          (CAST(s."seq" AS TEXT) COLLATE "C")), '-')), 'UTF8')), 'hex') OFFSET 0) AS seen
+      SELECT * FROM "people__scd2c_seen" AS seen WHERE seen."digest" = encode(
+        sha256(convert_to(CONCAT_WS(',',
+          COALESCE((CAST(length((CAST(s."id" AS TEXT) COLLATE "C")) AS TEXT) || ':' ||
+            (CAST(s."id" AS TEXT) COLLATE "C")), '-'),
+          COALESCE((CAST(length((CAST(s."name" AS TEXT) COLLATE "C")) AS TEXT) || ':' ||
+            (CAST(s."name" AS TEXT) COLLATE "C")), '-'),
+          COALESCE((CAST(length((CAST(s."seq" AS TEXT) COLLATE "C")) AS TEXT) || ':' ||
+            (CAST(s."seq" AS TEXT) COLLATE "C")), '-')), 'UTF8')), 'hex') OFFSET 0) AS seen
     WHERE (SELECT (current_setting('scd2c.suspect')::BOOLEAN[])[1])
       AND (s."seq" IS NULL
         OR s."seq" >= COALESCE((SELECT (current_setting('scd2c.start')::BIGINT[])[1]), -9223372036854775808)
@@ -325,8 +317,7 @@ DO $$ DECLARE __scd2c_refusal TEXT; BEGIN FOR __scd2c_refusal IN (
   RAISE '%', __scd2c_refusal; END LOOP; END $$;
 
 -- everything up to COMMIT happens whole or not at all
-BEGIN;
-SET TRANSACTION ISOLATION LEVEL REPEATABLE READ;
+BEGIN ISOLATION LEVEL REPEATABLE READ;
 
 -- ledger 1/6: take the next batch number
 SELECT FROM
@@ -338,9 +329,8 @@ SELECT (SELECT (current_setting('scd2c.batch')::BIGINT[])[1]), "_arrival",
   (SELECT (current_setting('scd2c.source')::TEXT[])[1]),
   CASE WHEN "_problem" IS NOT NULL THEN "_problem" WHEN "id" IS NULL THEN 'the key column "id" is NULL'
     ELSE 'the sequence column "seq" is NULL' END,
-  COALESCE("_record",
-    CONCAT_WS(', ', ('id = ' || COALESCE(CAST("id" AS TEXT), 'NULL')),
-      ('name = ' || COALESCE(('"' || "name" || '"'), 'NULL')), ('seq = ' || COALESCE(CAST("seq" AS TEXT), 'NULL')))),
+  COALESCE("_record", CONCAT_WS(', ', ('id = ' || COALESCE(CAST("id" AS TEXT), 'NULL')),
+    ('name = ' || COALESCE(('"' || "name" || '"'), 'NULL')), ('seq = ' || COALESCE(CAST("seq" AS TEXT), 'NULL')))),
   encode(sha256(convert_to(CONCAT_WS(',', COALESCE((CAST(length('key') AS TEXT) || ':key'), '-'),
     COALESCE(CAST("id" AS TEXT), '-')), 'UTF8')), 'hex')
 FROM "__scd2c_input" WHERE "_problem" IS NOT NULL OR "id" IS NULL OR "seq" IS NULL;
@@ -355,14 +345,13 @@ WITH
     CAST(NULL AS BIGINT) AS "_old_first", CAST(NULL AS BIGINT) AS "_old_end", CAST(NULL AS TID) AS "_row"
   FROM "__scd2c_input" WHERE NOT ("_problem" IS NOT NULL OR "id" IS NULL OR "seq" IS NULL)),
 -- reconcile: find each key's current row. It is an anchor if the key is plain, with just one new event, after it
-"touched_keys" AS (
-  SELECT e."id", MIN(e."_seq") AS "_seq", COUNT(*) = 1 AS "_alone" FROM "events" AS e GROUP BY e."id" ORDER BY e."id"),
+"touched" AS (SELECT "id", MIN("_seq") AS "_seq", COUNT(*) = 1 AS "_alone" FROM "events" GROUP BY "id" ORDER BY "id"),
 "current" AS (
   SELECT t."id", t."__scd2c_seq" AS "_seq",
     CASE WHEN k."_alone" AND t."__scd2c_seq" < k."_seq" THEN 'anchor' ELSE 'target' END AS "_origin",
     t."__scd2c_batch" AS "_arrival", FALSE AS "_deleted", t."name", t."seq", t."__START_AT" AS "_old_first",
     t."__END_AT" AS "_old_end", t.ctid AS "_row"
-  FROM "touched_keys" AS k
+  FROM "touched" AS k
   CROSS JOIN LATERAL (SELECT ctid, * FROM "people" AS t WHERE t."id" = k."id" ORDER BY t."__START_AT" DESC LIMIT 1) AS t
   WHERE t."__END_AT" IS NULL),
 -- reconcile: find the versions and the aux rows just before and just after each key's late events
@@ -370,9 +359,8 @@ WITH
   SELECT e."id", MIN(e."_seq") AS "_low", MAX(e."_seq") AS "_high" FROM "events" AS e
   LEFT JOIN "current" AS c ON c."id" = e."id" WHERE e."_seq" <= COALESCE(c."_seq", e."_seq") GROUP BY e."id"),
 "reach" AS (
-  SELECT k.*,
-    (SELECT n."__START_AT" FROM "people" AS n WHERE n."id" = k."id" AND n."__START_AT" < k."_low"
-      ORDER BY n."id" DESC, n."__START_AT" DESC LIMIT 1) AS "_from",
+  SELECT k.*, (SELECT n."__START_AT" FROM "people" AS n WHERE n."id" = k."id" AND n."__START_AT" < k."_low"
+    ORDER BY n."id" DESC, n."__START_AT" DESC LIMIT 1) AS "_from",
     (SELECT n."__START_AT" FROM "people" AS n WHERE n."id" = k."id" AND n."__START_AT" > k."_high"
       ORDER BY n."id", n."__START_AT" LIMIT 1) AS "_to",
     (SELECT n."__scd2c_seq" FROM "people__scd2c_aux" AS n WHERE n."id" = k."id" AND n."__scd2c_seq" < k."_low"
@@ -389,38 +377,34 @@ WITH
   UNION ALL SELECT t."id", t."__scd2c_seq", 'target', t."__scd2c_batch", FALSE, t."name", t."seq", t."__START_AT",
     t."__END_AT", t.ctid
   FROM "reach" AS r CROSS JOIN LATERAL (
-    SELECT ctid, * FROM "people" AS t
-    WHERE t."id" = r."id" AND t."__START_AT" BETWEEN COALESCE(r."_from", r."_low") AND COALESCE(r."_to", r."_high")
-      AND t."__END_AT" IS NOT NULL OFFSET 0) AS t
+    SELECT ctid, * FROM "people" AS t WHERE t."id" = r."id" AND t."__START_AT" BETWEEN COALESCE(r."_from", r."_low")
+      AND COALESCE(r."_to", r."_high") AND t."__END_AT" IS NOT NULL OFFSET 0) AS t
   -- reconcile: and the aux rows in reach, with the start of the version that the earliest may belong to
   UNION ALL SELECT a."id", a."__scd2c_seq", 'aux', a."__scd2c_batch", a."__scd2c_deleted", a."name", a."seq", r."_from",
     NULL, a.ctid
   FROM "reach" AS r CROSS JOIN LATERAL (
-    SELECT ctid, * FROM "people__scd2c_aux" AS a
-    WHERE a."id" = r."id" AND a."__scd2c_seq" BETWEEN COALESCE(r."_aux_from", r."_low")
-      AND COALESCE(r."_aux_to", r."_high") AND COALESCE(a."__scd2c_seq" BETWEEN r."_from" AND r."_to", TRUE) OFFSET 0)
-    AS a),
+    SELECT ctid, * FROM "people__scd2c_aux" AS a WHERE a."id" = r."id"
+      AND a."__scd2c_seq" BETWEEN COALESCE(r."_aux_from", r."_low") AND COALESCE(r."_aux_to", r."_high")
+      AND COALESCE(a."__scd2c_seq" BETWEEN r."_from" AND r."_to", TRUE) OFFSET 0) AS a),
 -- reconcile: find the events that share a key and a sequence
 "ties" AS (SELECT "id", "_seq" FROM "events_2" GROUP BY "id", "_seq" HAVING COUNT(*) > 1),
 -- reconcile: take out the losers of each tie: a delete beats an upsert; else a stored event beats its repeat
 "ranked" AS (
   SELECT e.*, ROW_NUMBER() OVER tie AS "_rank", e."_deleted" = FIRST_VALUE(e."_deleted") OVER tie AS "_same_kind",
-    CONCAT_WS(', ', CASE WHEN e."name" IS DISTINCT FROM FIRST_VALUE(e."name") OVER tie THEN '"name"' END,
-      CASE WHEN e."seq" IS DISTINCT FROM FIRST_VALUE(e."seq") OVER tie THEN '"seq"' END) AS "_differences",
+    CONCAT_WS(', ', CASE WHEN e."name" IS DISTINCT FROM FIRST_VALUE(e."name") OVER tie THEN '"name"' END)
+      AS "_differences",
     FIRST_VALUE(CASE WHEN e."_origin" = 'new' THEN e."_arrival" END) OVER tie AS "_rival",
     FIRST_VALUE(CASE WHEN e."_origin" = 'new' THEN (TABLE "batch") ELSE e."_arrival" END) OVER tie AS "_original"
   FROM "ties" AS t JOIN "events_2" AS e ON e."id" = t."id" AND e."_seq" = t."_seq"
   WINDOW tie AS (PARTITION BY e."id", e."_seq" ORDER BY e."_deleted" DESC, e."_origin" = 'new', e."_arrival")),
 "losers" AS (
   SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "seq", "_old_first", "_old_end", "_row",
-    CASE WHEN "_same_kind" AND "_differences" = '' THEN 'repeat' WHEN "_same_kind" THEN 'conflict' ELSE 'overruled' END
-      AS "_fate", "_differences", "_rival",
-    CASE WHEN "_same_kind" AND "_differences" = '' THEN "_original" END AS "_original",
+    CASE WHEN NOT "_same_kind" THEN 'overruled' WHEN "_differences" = '' THEN 'repeat' ELSE 'conflict' END AS "_fate",
+    "_differences", "_rival", CASE WHEN "_same_kind" AND "_differences" = '' THEN "_original" END AS "_original",
     (SELECT "batch" FROM "people__scd2c_ledger" WHERE "kind" = 'events' ORDER BY "batch" DESC LIMIT 1) AS "_previous"
   FROM "ranked" WHERE "_rank" > 1),
 "events_3" AS (
-  SELECT * FROM "events_2" AS t
-  WHERE NOT EXISTS (
+  SELECT * FROM "events_2" AS t WHERE NOT EXISTS (
     SELECT FROM "losers" AS s
     WHERE t."id" = s."id" AND t."_seq" = s."_seq" AND t."_origin" = s."_origin" AND t."_arrival" = s."_arrival")),
 -- tag: send the last event of each run to the target, and all others to aux; keep only what changes
@@ -448,8 +432,7 @@ WITH
     CASE WHEN NOT e."_deleted" THEN 'target' ELSE 'aux' END, FALSE
   FROM "events" AS e JOIN "current" AS c ON c."id" = e."id" AND c."_origin" = 'anchor'
   UNION ALL SELECT *, "_origin" = 'target' AND "_goes_to" = 'target' AND "_first" IS NOT DISTINCT FROM "_old_first"
-  FROM "placed"
-  WHERE "_goes_to" <> "_origin"
+  FROM "placed" WHERE "_goes_to" <> "_origin"
     OR ("_origin" = 'target' AND ("_first", "_end") IS DISTINCT FROM ("_old_first", "_old_end"))
   -- tag: send the stored events that gave way nowhere
   UNION ALL SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "seq", "_old_first", "_old_end", "_row",
@@ -460,9 +443,8 @@ WITH
   ("id", "__scd2c_seq", "__scd2c_repeats", "__scd2c_arrival", "__scd2c_batch", "__scd2c_until")
   SELECT DISTINCT l."id", l."_seq", l."_original", -1, (TABLE "batch"), (TABLE "batch") FROM "losers" AS l
   LEFT JOIN LATERAL (
-    SELECT * FROM "people__scd2c_undo" AS u
-    WHERE u."id" = l."id" AND u."__scd2c_seq" = l."_seq" AND u."__scd2c_repeats" = l."_original"
-      AND u."__scd2c_until" = l."_previous" OFFSET 0) AS u ON TRUE
+    SELECT * FROM "people__scd2c_undo" AS u WHERE u."id" = l."id" AND u."__scd2c_seq" = l."_seq"
+      AND u."__scd2c_repeats" = l."_original" AND u."__scd2c_until" = l."_previous" OFFSET 0) AS u ON TRUE
   WHERE l."_original" < (TABLE "batch") AND u."__scd2c_batch" IS NULL),
 "undo_changed" AS (UPDATE "people__scd2c_undo" AS t SET "__scd2c_until" = (TABLE "batch")
   FROM (SELECT DISTINCT "id", "_seq", "_original", "_previous" FROM "losers" WHERE "_original" < (TABLE "batch")) AS s
@@ -470,9 +452,9 @@ WITH
     AND t."__scd2c_repeats" = ANY (ARRAY[s."_original"]) AND t."__scd2c_until" = ANY (ARRAY[s."_previous"])),
 -- merge-aux: for undo, keep the other events that gave way
 "undo_added_2" AS (INSERT INTO "people__scd2c_undo"
-  ("id", "__scd2c_seq", "__scd2c_batch", "__scd2c_arrival", "__scd2c_until", "__scd2c_deleted", "name", "seq")
-  SELECT "id", "_seq", CASE WHEN "_origin" = 'new' THEN (TABLE "batch") ELSE "_arrival" END,
-    CASE WHEN "_origin" = 'new' THEN "_arrival" ELSE 9223372036854775807 END, (TABLE "batch"), "_deleted", "name", "seq"
+  ("id", "__scd2c_seq", "__scd2c_batch", "__scd2c_deleted", "name", "seq", "__scd2c_arrival", "__scd2c_until")
+  SELECT "id", "_seq", CASE WHEN "_origin" = 'new' THEN (TABLE "batch") ELSE "_arrival" END, "_deleted", "name", "seq",
+    CASE WHEN "_origin" = 'new' THEN "_arrival" ELSE 9223372036854775807 END, (TABLE "batch")
   FROM "losers" WHERE "_origin" IN ('target', 'aux') OR ("_origin" = 'new' AND "_original" IS NULL)),
 -- merge-aux: remove the aux rows that are promoted to the target or no longer needed
 "aux_removed" AS (DELETE FROM "people__scd2c_aux" AS t USING "tagged" AS s
@@ -541,20 +523,17 @@ DO $$ DECLARE __scd2c_refusal TEXT; BEGIN FOR __scd2c_refusal IN (
 -- ledger 2/6: store how many rows are below the cursor
 DELETE FROM "people__scd2c_positions" AS t WHERE t."source" = 'cursor census';
 INSERT INTO "people__scd2c_positions" ("source", "position")
-SELECT 'cursor census',
-  CONCAT_WS(' ',
-    CAST(CASE WHEN (SELECT (current_setting('scd2c.recount')::BOOLEAN[])[1])
-      THEN (SELECT (current_setting('scd2c.rows_below')::BIGINT[])[1])
-      ELSE
-        CAST(CAST(split_part((SELECT (current_setting('scd2c.census')::TEXT[])[1]), ' ', 1) AS NUMERIC) AS BIGINT) END +
-      CASE WHEN (SELECT (current_setting('scd2c.next_cursor')::BIGINT[])[1]) IS DISTINCT FROM (
-        SELECT (current_setting('scd2c.cursor')::BIGINT[])[1])
-        THEN (SELECT (current_setting('scd2c.rows_passing')::BIGINT[])[1]) ELSE 0 END AS TEXT),
-    CAST(CASE WHEN (SELECT (current_setting('scd2c.recount')::BOOLEAN[])[1])
-      THEN (SELECT (current_setting('scd2c.read_at')::BIGINT[])[1])
-      ELSE
-        CAST(CAST(split_part((SELECT (current_setting('scd2c.census')::TEXT[])[1]), ' ', 2) AS NUMERIC) AS BIGINT) END
-      AS TEXT), '6b39de1c71c71c9c');
+SELECT 'cursor census', CONCAT_WS(' ',
+  CAST(CASE WHEN (SELECT (current_setting('scd2c.recount')::BOOLEAN[])[1])
+    THEN (SELECT (current_setting('scd2c.rows_below')::BIGINT[])[1])
+    ELSE CAST(CAST(split_part((SELECT (current_setting('scd2c.census')::TEXT[])[1]), ' ', 1) AS NUMERIC) AS BIGINT) END
+    + CASE WHEN (SELECT (current_setting('scd2c.next_cursor')::BIGINT[])[1]) IS DISTINCT FROM (
+      SELECT (current_setting('scd2c.cursor')::BIGINT[])[1])
+      THEN (SELECT (current_setting('scd2c.rows_passing')::BIGINT[])[1]) ELSE 0 END AS TEXT),
+  CAST(CASE WHEN (SELECT (current_setting('scd2c.recount')::BOOLEAN[])[1])
+    THEN (SELECT (current_setting('scd2c.read_at')::BIGINT[])[1])
+    ELSE CAST(CAST(split_part((SELECT (current_setting('scd2c.census')::TEXT[])[1]), ' ', 2) AS NUMERIC) AS BIGINT) END
+    AS TEXT), '6b39de1c71c71c9c');
 -- ledger 3/6: note by when this read had seen its rows
 SELECT FROM
   set_config('scd2c.read_at', ARRAY[CAST(EXTRACT(EPOCH FROM statement_timestamp()) * 1000000 AS BIGINT)]::TEXT, false);

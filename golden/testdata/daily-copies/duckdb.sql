@@ -25,8 +25,8 @@ SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
       COUNT(CASE WHEN LOWER("table_name") = 'stock' AND "column_name" = '__scd2c_batch' THEN 1 END) AS "target_mark",
       COUNT(CASE WHEN LOWER("table_name") = 'stock__scd2c_aux' THEN 1 END) AS "aux",
       COUNT(CASE WHEN LOWER("table_name") = 'stock_history' THEN 1 END) AS "view"
-    FROM "information_schema"."columns"
-    WHERE (table_catalog = current_database() AND lower(table_schema) = lower(current_schema())
+    FROM "information_schema"."columns" WHERE (table_catalog = current_database()
+      AND lower(table_schema) = lower(current_schema())
       AND lower(table_name) IN
         ('stock__scd2c_flow', 'stock__scd2c_ledger', 'stock', 'stock__scd2c_aux', 'stock_history')))
   SELECT CASE WHEN "target" > 0 AND ("target_mark" = 0 OR "flow" = 0)
@@ -36,8 +36,7 @@ SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
     ELSE 'the table or view stock_history exists and is not this flow''s' END ||
     '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
     'starts a flow again'
-  FROM "columns_found"
-  WHERE ("target" > 0 AND ("target_mark" = 0 OR "flow" = 0)) OR ("view" > 0 AND "ledger" = 0)
+  FROM "columns_found" WHERE ("target" > 0 AND ("target_mark" = 0 OR "flow" = 0)) OR ("view" > 0 AND "ledger" = 0)
     OR ("ledger" > 0 AND ("target" = 0 OR "aux" = 0)))];
 -- prepare 2/38: the flow's meaning, which later runs must share
 CREATE TABLE IF NOT EXISTS "stock__scd2c_flow"
@@ -57,8 +56,7 @@ FROM "known" WHERE "meanings" = 0;
 SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
   SELECT 'the stored meaning of stock is not the one that this SQL was compiled for; run '
     'scd2c migrate, then compile again with --db'
-  FROM "stock__scd2c_flow"
-  WHERE "migration" IS NOT NULL OR "format_version" > 3
+  FROM "stock__scd2c_flow" WHERE "migration" IS NOT NULL OR "format_version" > 3
     OR "fingerprint" <> '2aa779a55728f2dcde34c97607b731c62d1d8dfd57d5d6adcfa705c577dbdb71')];
 -- prepare 5/38: refuse a flow that has lost another of its tables
 SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
@@ -66,8 +64,8 @@ SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
     SELECT COUNT(CASE WHEN LOWER("table_name") = 'stock__scd2c_ledger' THEN 1 END) AS "ledger",
       COUNT(CASE WHEN LOWER("table_name") = 'stock__scd2c_snapshots' THEN 1 END) AS "table_1",
       COUNT(CASE WHEN LOWER("table_name") = 'stock__scd2c_held' THEN 1 END) AS "table_2"
-    FROM "information_schema"."columns"
-    WHERE (table_catalog = current_database() AND lower(table_schema) = lower(current_schema())
+    FROM "information_schema"."columns" WHERE (table_catalog = current_database()
+      AND lower(table_schema) = lower(current_schema())
       AND lower(table_name) IN ('stock__scd2c_ledger', 'stock__scd2c_snapshots', 'stock__scd2c_held')))
   SELECT CASE WHEN "table_1" = 0 AND "ledger" > 0 THEN 'the flow''s table stock__scd2c_snapshots has been dropped'
     ELSE 'the flow''s table stock__scd2c_held has been dropped' END ||
@@ -203,19 +201,17 @@ INSERT INTO "__scd2c_input" WITH "source_rows" AS (
     CASE WHEN (regexp_full_match("_text_4", '[+-]?[0-9]{1,30}([.]0*)?') AND TRY_CAST("_text_4" AS INTEGER) IS NOT NULL)
       THEN CAST("_text_4" AS INTEGER) END AS "count", ROW_NUMBER() OVER as_read AS "_arrival"
   FROM "source_rows" WINDOW as_read AS (ORDER BY "_number"))
-SELECT "_arrival",
-  COALESCE("_copy_problem",
-    CASE WHEN "day" IS NULL AND "_text_1" IS NOT NULL THEN ('column "day": "' || SUBSTRING("_text_1", 1, 80) ||
-      '" does not fit the type date (for infinity, zero dates and the like, set '
-      'source.out_of_range)')
-      WHEN "shop" IS NULL AND "_text_2" IS NOT NULL
-        THEN ('column "shop": "' || SUBSTRING("_text_2", 1, 80) || '" does not fit the type int')
-      WHEN "sku" IS NULL AND "_text_3" IS NOT NULL
-        THEN ('column "sku": "' || SUBSTRING("_text_3", 1, 80) || '" does not fit the type bigint')
-      WHEN "count" IS NULL AND "_text_4" IS NOT NULL
-        THEN ('column "count": "' || SUBSTRING("_text_4", 1, 80) || '" does not fit the type int') END) AS "_problem",
-  NULL,
-  CASE WHEN COALESCE("_copy_problem",
+SELECT "_arrival", COALESCE("_copy_problem",
+  CASE WHEN "day" IS NULL AND "_text_1" IS NOT NULL THEN ('column "day": "' || SUBSTRING("_text_1", 1, 80) ||
+    '" does not fit the type date (for infinity, zero dates and the like, set '
+    'source.out_of_range)')
+    WHEN "shop" IS NULL AND "_text_2" IS NOT NULL
+      THEN ('column "shop": "' || SUBSTRING("_text_2", 1, 80) || '" does not fit the type int')
+    WHEN "sku" IS NULL AND "_text_3" IS NOT NULL
+      THEN ('column "sku": "' || SUBSTRING("_text_3", 1, 80) || '" does not fit the type bigint')
+    WHEN "count" IS NULL AND "_text_4" IS NOT NULL
+      THEN ('column "count": "' || SUBSTRING("_text_4", 1, 80) || '" does not fit the type int') END) AS "_problem",
+  NULL, CASE WHEN COALESCE("_copy_problem",
     CASE WHEN "day" IS NULL AND "_text_1" IS NOT NULL THEN ('column "day": "' || SUBSTRING("_text_1", 1, 80) ||
       '" does not fit the type date (for infinity, zero dates and the like, set '
       'source.out_of_range)')
@@ -242,11 +238,10 @@ SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
   SELECT 'table copies: ' || CASE WHEN "_problem" IS NOT NULL THEN "_problem"
     WHEN "shop" IS NULL THEN 'the key column "shop" is NULL' WHEN "sku" IS NULL THEN 'the key column "sku" is NULL'
     ELSE 'the version column "day" is NULL' END || ', in the row ' || SUBSTRING(
-      COALESCE("_record",
-        CONCAT_WS(', ', ('day = ' || COALESCE(CAST("day" AS VARCHAR), 'NULL')),
-          ('shop = ' || COALESCE(CAST("shop" AS VARCHAR), 'NULL')),
-          ('sku = ' || COALESCE(CAST("sku" AS VARCHAR), 'NULL')),
-          ('count = ' || COALESCE(CAST("count" AS VARCHAR), 'NULL')))), 1, 400) ||
+      COALESCE("_record", CONCAT_WS(', ', ('day = ' || COALESCE(CAST("day" AS VARCHAR), 'NULL')),
+        ('shop = ' || COALESCE(CAST("shop" AS VARCHAR), 'NULL')),
+        ('sku = ' || COALESCE(CAST("sku" AS VARCHAR), 'NULL')),
+        ('count = ' || COALESCE(CAST("count" AS VARCHAR), 'NULL')))), 1, 400) ||
     '; correct the row or the spec, or set on_bad_row: quarantine to apply the other rows'
   FROM "__scd2c_input" WHERE "_problem" IS NOT NULL OR "shop" IS NULL OR "sku" IS NULL OR "day" IS NULL
   ORDER BY "_arrival" LIMIT 1)];
@@ -507,8 +502,7 @@ SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
     CAST(("__scd2c_rows" - "__scd2c_adds") + "__scd2c_deletes" AS VARCHAR) ||
     ' rows, and source.max_deletes is 20%; if the snapshot is whole, set the variable '
     'allow_deletes'
-  FROM "deletions"
-  WHERE "__scd2c_deletes" * 1000000 > (("__scd2c_rows" - "__scd2c_adds") + "__scd2c_deletes") * 200000
+  FROM "deletions" WHERE "__scd2c_deletes" * 1000000 > (("__scd2c_rows" - "__scd2c_adds") + "__scd2c_deletes") * 200000
     AND NOT getvariable('scd2c_allow_deletes')
   ORDER BY "__scd2c_version" LIMIT 1)];
 
@@ -525,11 +519,9 @@ INSERT INTO "__scd2c_tagged" WITH "marked" AS (
     CASE WHEN "_ends_run" AND NOT "_deleted" THEN 'target' ELSE 'aux' END AS "_goes_to", "_next"
   FROM "marked" WINDOW run_ends AS (PARTITION BY "shop", "sku" ORDER BY "_ends_run" DESC, "_seq"))
 SELECT "shop", "sku", "_seq", "_origin", "_arrival", "_deleted", "count", "_old_first", "_old_end", "_row", "_first",
-  "_end", "_goes_to",
-  "_origin" = 'anchor'
+  "_end", "_goes_to", "_origin" = 'anchor'
     OR ("_origin" = 'target' AND "_goes_to" = 'target' AND "_first" IS NOT DISTINCT FROM "_old_first") AS "_replaced"
-FROM "placed"
-WHERE CASE WHEN "_origin" IN ('anchor', 'target')
+FROM "placed" WHERE CASE WHEN "_origin" IN ('anchor', 'target')
   THEN "_goes_to" <> 'target' OR ("_first", "_end") IS DISTINCT FROM ("_old_first", "_old_end")
   WHEN "_origin" = 'aux' THEN "_goes_to" <> 'aux' ELSE "_origin" = 'new' OR "_goes_to" <> 'nowhere' END;
 -- tag 2/5: send the stored events that gave way nowhere
@@ -567,9 +559,9 @@ FROM "__scd2c_all_markers" GROUP BY "shop", "sku", "count", "__START_AT", "__END
 
 -- merge-aux 1/3: for undo, keep the other events that gave way
 INSERT INTO "stock__scd2c_undo"
-  ("shop", "sku", "__scd2c_seq", "__scd2c_batch", "__scd2c_arrival", "__scd2c_until", "__scd2c_deleted", "count")
+  ("shop", "sku", "__scd2c_seq", "__scd2c_batch", "__scd2c_deleted", "count", "__scd2c_arrival", "__scd2c_until")
 SELECT "shop", "sku", "_seq", CASE WHEN "_origin" = 'new' THEN getvariable('scd2c_batch') ELSE "_arrival" END,
-  9223372036854775807, getvariable('scd2c_batch'), "_deleted", "count"
+  "_deleted", "count", 9223372036854775807, getvariable('scd2c_batch')
 FROM "__scd2c_losers" WHERE "_origin" IN ('target', 'aux');
 -- merge-aux 2/3: remove the aux rows that are promoted to the target or no longer needed
 DELETE FROM "stock__scd2c_aux" AS t USING "__scd2c_tagged" AS s WHERE s."_origin" = 'aux' AND t.rowid = s."_row";

@@ -39,8 +39,7 @@ INSERT INTO `__scd2c_refusal` (`message`) WITH `columns_found` AS (
     COUNT(IF(LOWER(`table_name`) = 'stock' AND `column_name` = '__scd2c_batch', 1, NULL)) AS `target_mark`,
     COUNT(IF(LOWER(`table_name`) = 'stock__scd2c_aux', 1, NULL)) AS `aux`,
     COUNT(IF(LOWER(`table_name`) = 'stock_history', 1, NULL)) AS `view`
-  FROM `information_schema`.`columns`
-  WHERE (table_schema = DATABASE()
+  FROM `information_schema`.`columns` WHERE (table_schema = DATABASE()
     AND table_name IN ('stock__scd2c_flow', 'stock__scd2c_ledger', 'stock', 'stock__scd2c_aux', 'stock_history')))
 SELECT CONCAT(CASE WHEN `target` > 0 AND (`target_mark` = 0 OR `flow` = 0)
   THEN 'the table stock exists and is not this flow''s'
@@ -49,8 +48,7 @@ SELECT CONCAT(CASE WHEN `target` > 0 AND (`target_mark` = 0 OR `flow` = 0)
   ELSE 'the table or view stock_history exists and is not this flow''s' END,
   '; choose another name; scd2c adopt takes over an existing history, and scd2c reset '
     'starts a flow again')
-FROM `columns_found`
-WHERE (`target` > 0 AND (`target_mark` = 0 OR `flow` = 0)) OR (`view` > 0 AND `ledger` = 0)
+FROM `columns_found` WHERE (`target` > 0 AND (`target_mark` = 0 OR `flow` = 0)) OR (`view` > 0 AND `ledger` = 0)
   OR (`ledger` > 0 AND (`target` = 0 OR `aux` = 0));
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
@@ -73,8 +71,7 @@ FROM `known` WHERE `meanings` = 0;
 INSERT INTO `__scd2c_refusal` (`message`)
 SELECT 'the stored meaning of stock is not the one that this SQL was compiled for; run '
   'scd2c migrate, then compile again with --db'
-FROM `stock__scd2c_flow`
-WHERE `migration` IS NOT NULL OR `format_version` > 3
+FROM `stock__scd2c_flow` WHERE `migration` IS NOT NULL OR `format_version` > 3
   OR `fingerprint` <> '2aa779a55728f2dcde34c97607b731c62d1d8dfd57d5d6adcfa705c577dbdb71';
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
@@ -83,8 +80,7 @@ INSERT INTO `__scd2c_refusal` (`message`) WITH `columns_found` AS (
   SELECT COUNT(IF(LOWER(`table_name`) = 'stock__scd2c_ledger', 1, NULL)) AS `ledger`,
     COUNT(IF(LOWER(`table_name`) = 'stock__scd2c_snapshots', 1, NULL)) AS `table_1`,
     COUNT(IF(LOWER(`table_name`) = 'stock__scd2c_held', 1, NULL)) AS `table_2`
-  FROM `information_schema`.`columns`
-  WHERE (table_schema = DATABASE()
+  FROM `information_schema`.`columns` WHERE (table_schema = DATABASE()
     AND table_name IN ('stock__scd2c_ledger', 'stock__scd2c_snapshots', 'stock__scd2c_held')))
 SELECT CONCAT(IF(`table_1` = 0 AND `ledger` > 0, 'the flow''s table stock__scd2c_snapshots has been dropped',
   'the flow''s table stock__scd2c_held has been dropped'),
@@ -244,19 +240,17 @@ INSERT INTO `__scd2c_input` WITH `source_rows` AS (
       CAST(`_text_4` AS DECIMAL(38,0)) BETWEEN -2147483648 AND 2147483647, FALSE), CAST(`_text_4` AS DECIMAL(19,0)),
       NULL) AS `count`, ROW_NUMBER() OVER as_read AS `_arrival`
   FROM `source_rows` WINDOW as_read AS (ORDER BY `_number`))
-SELECT `_arrival`,
-  COALESCE(`_copy_problem`,
-    CASE WHEN `day` IS NULL AND `_text_1` IS NOT NULL THEN CONCAT('column "day": "', SUBSTRING(`_text_1`, 1, 80),
-      '" does not fit the type date (for infinity, zero dates and the like, set '
-        'source.out_of_range)')
-      WHEN `shop` IS NULL AND `_text_2` IS NOT NULL
-        THEN CONCAT('column "shop": "', SUBSTRING(`_text_2`, 1, 80), '" does not fit the type int')
-      WHEN `sku` IS NULL AND `_text_3` IS NOT NULL
-        THEN CONCAT('column "sku": "', SUBSTRING(`_text_3`, 1, 80), '" does not fit the type bigint')
-      WHEN `count` IS NULL AND `_text_4` IS NOT NULL
-        THEN CONCAT('column "count": "', SUBSTRING(`_text_4`, 1, 80), '" does not fit the type int') END) AS `_problem`,
-  NULL,
-  IF(COALESCE(`_copy_problem`,
+SELECT `_arrival`, COALESCE(`_copy_problem`,
+  CASE WHEN `day` IS NULL AND `_text_1` IS NOT NULL THEN CONCAT('column "day": "', SUBSTRING(`_text_1`, 1, 80),
+    '" does not fit the type date (for infinity, zero dates and the like, set '
+      'source.out_of_range)')
+    WHEN `shop` IS NULL AND `_text_2` IS NOT NULL
+      THEN CONCAT('column "shop": "', SUBSTRING(`_text_2`, 1, 80), '" does not fit the type int')
+    WHEN `sku` IS NULL AND `_text_3` IS NOT NULL
+      THEN CONCAT('column "sku": "', SUBSTRING(`_text_3`, 1, 80), '" does not fit the type bigint')
+    WHEN `count` IS NULL AND `_text_4` IS NOT NULL
+      THEN CONCAT('column "count": "', SUBSTRING(`_text_4`, 1, 80), '" does not fit the type int') END) AS `_problem`,
+  NULL, IF(COALESCE(`_copy_problem`,
     CASE WHEN `day` IS NULL AND `_text_1` IS NOT NULL THEN CONCAT('column "day": "', SUBSTRING(`_text_1`, 1, 80),
       '" does not fit the type date (for infinity, zero dates and the like, set '
         'source.out_of_range)')
@@ -427,9 +421,8 @@ INSERT INTO `__scd2c_again` SELECT `__scd2c_version`, `shop` FROM `__scd2c_snaps
 INSERT INTO `__scd2c_altered` WITH `scopes` AS (SELECT DISTINCT `shop`, NULL AS `_until` FROM `__scd2c_again`),
 `marked` AS (
   SELECT e.`shop`, e.`sku`, e.`_seq`, e.`_origin`,
-    IF(NOT e.`_deleted`,
-      SHA2(CONCAT_WS(',', COALESCE(ELT((e.`_deleted`) + 1, 'false', 'true'), '-'),
-        COALESCE(CAST(e.`count` AS CHAR), '-')), 256), NULL) AS `_digest`, LEAD(e.`_seq`) OVER by_key AS `_until`,
+    IF(NOT e.`_deleted`, SHA2(CONCAT_WS(',', COALESCE(ELT((e.`_deleted`) + 1, 'false', 'true'), '-'),
+      COALESCE(CAST(e.`count` AS CHAR), '-')), 256), NULL) AS `_digest`, LEAD(e.`_seq`) OVER by_key AS `_until`,
     MAX(IF(e.`_origin` <> 'new', e.`_seq`, NULL)) OVER by_key AS `_last_stored`,
     MAX(IF(e.`_origin` = 'new', e.`_seq`, NULL)) OVER by_key AS `_last_new`
   FROM `scopes` AS s STRAIGHT_JOIN `__scd2c_events` AS e FORCE INDEX (PRIMARY) ON e.`shop` = s.`shop`
@@ -559,8 +552,7 @@ SELECT CONCAT('the snapshot of version ', CAST(`__scd2c_version` AS CHAR), ' wou
   CAST(`__scd2c_deletes` AS CHAR), ' of ', CAST((`__scd2c_rows` - `__scd2c_adds`) + `__scd2c_deletes` AS CHAR),
   ' rows, and source.max_deletes is 20%; if the snapshot is whole, set the variable '
     'allow_deletes')
-FROM `deletions`
-WHERE `__scd2c_deletes` * 1000000 > ((`__scd2c_rows` - `__scd2c_adds`) + `__scd2c_deletes`) * 200000
+FROM `deletions` WHERE `__scd2c_deletes` * 1000000 > ((`__scd2c_rows` - `__scd2c_adds`) + `__scd2c_deletes`) * 200000
   AND NOT @scd2c_allow_deletes
 ORDER BY `__scd2c_version` LIMIT 1;
 SELECT `message` FROM `__scd2c_refusal`;
@@ -581,8 +573,7 @@ INSERT INTO `__scd2c_tagged` WITH `marked` AS (
 SELECT `shop`, `sku`, `_seq`, `_origin`, `_arrival`, `_deleted`, `count`, `_old_first`, `_old_end`, `_first`, `_end`,
   `_goes_to`,
   `_origin` = 'anchor' OR (`_origin` = 'target' AND `_goes_to` = 'target' AND `_first` <=> `_old_first`) AS `_replaced`
-FROM `placed`
-WHERE CASE WHEN `_origin` IN ('anchor', 'target')
+FROM `placed` WHERE CASE WHEN `_origin` IN ('anchor', 'target')
   THEN `_goes_to` <> 'target' OR NOT ((`_first`, `_end`) <=> (`_old_first`, `_old_end`))
   WHEN `_origin` = 'aux' THEN `_goes_to` <> 'aux' ELSE `_origin` = 'new' OR `_goes_to` <> 'nowhere' END;
 -- tag 2/5: send the stored events that gave way nowhere
@@ -620,9 +611,9 @@ FROM `__scd2c_all_markers` GROUP BY `shop`, `sku`, `count`, `__START_AT`, `__END
 
 -- merge-aux 1/3: for undo, keep the other events that gave way
 INSERT INTO `stock__scd2c_undo`
-  (`shop`, `sku`, `__scd2c_seq`, `__scd2c_batch`, `__scd2c_arrival`, `__scd2c_until`, `__scd2c_deleted`, `count`)
-SELECT `shop`, `sku`, `_seq`, IF(`_origin` = 'new', @scd2c_batch, `_arrival`), 9223372036854775807, @scd2c_batch,
-  `_deleted`, `count`
+  (`shop`, `sku`, `__scd2c_seq`, `__scd2c_batch`, `__scd2c_deleted`, `count`, `__scd2c_arrival`, `__scd2c_until`)
+SELECT `shop`, `sku`, `_seq`, IF(`_origin` = 'new', @scd2c_batch, `_arrival`), `_deleted`, `count`, 9223372036854775807,
+  @scd2c_batch
 FROM `__scd2c_losers` WHERE `_origin` IN ('target', 'aux');
 -- merge-aux 2/3: remove the aux rows that are promoted to the target or no longer needed
 DELETE t FROM `__scd2c_tagged` AS s STRAIGHT_JOIN `stock__scd2c_aux` AS t FORCE INDEX (PRIMARY)

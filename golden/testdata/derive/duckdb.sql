@@ -22,8 +22,8 @@ SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
       COUNT(CASE WHEN LOWER("table_name") = 'people' THEN 1 END) AS "target",
       COUNT(CASE WHEN LOWER("table_name") = 'people' AND "column_name" = '__scd2c_batch' THEN 1 END) AS "target_mark",
       COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_aux' THEN 1 END) AS "aux"
-    FROM "information_schema"."columns"
-    WHERE (table_catalog = current_database() AND lower(table_schema) = lower(current_schema())
+    FROM "information_schema"."columns" WHERE (table_catalog = current_database()
+      AND lower(table_schema) = lower(current_schema())
       AND lower(table_name) IN ('people__scd2c_flow', 'people__scd2c_ledger', 'people', 'people__scd2c_aux')))
   SELECT CASE WHEN "target" > 0 AND ("target_mark" = 0 OR "flow" = 0)
     THEN 'the table people exists and is not this flow''s'
@@ -53,8 +53,7 @@ FROM "known" WHERE "meanings" = 0;
 SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
   SELECT 'the stored meaning of people is not the one that this SQL was compiled for; run '
     'scd2c migrate, then compile again with --db'
-  FROM "people__scd2c_flow"
-  WHERE "migration" IS NOT NULL OR "format_version" > 3
+  FROM "people__scd2c_flow" WHERE "migration" IS NOT NULL OR "format_version" > 3
     OR "fingerprint" <> 'f8861f2ff5811ea3f7be3d52026531cca3202e1ec006d606bb42721c7ea6eb11')];
 -- prepare 5/21: upgrade a flow of an earlier format
 UPDATE "people__scd2c_flow" AS t SET "format_version" = 3 WHERE t."format_version" < 3;
@@ -126,17 +125,16 @@ SET VARIABLE scd2c_batch = (SELECT COALESCE(MAX("batch"), 0) + 1 FROM "people__s
 
 -- reconcile 1/9: derive columns, noting each row for which that cannot be done
 INSERT INTO "__scd2c_derived"
-SELECT "_arrival",
-  COALESCE("_problem",
-    CASE WHEN COALESCE(regexp_matches("email",
-      '[ȠȺ-ɎͰ-ͶͿϏ-Ϙϴ-ϿҊӀӅӉӍӶӺ-ԮႠ-ჍᎠ-ᏵᲉ-ᲿẞỺ-ỾℲↃⰀ-'
-        'ⳲꙀ-ꚚꜢ-Ꟶ𐐀-𐐧𐒰-𐓓𐕰-𐖕𐲀-𐲲𐵐-𐵥𑢠-𑢿𖹀-𖹟𖺠'
-        '-𖺸𞤀-𞤡]'), FALSE)
-      THEN 'the column "email" has a letter that LOWER changes differently on different engines'
-      WHEN "age" IS NOT NULL
-        AND NOT COALESCE((regexp_full_match("age", '[+-]?[0-9]{1,30}([.]0*)?')
-          AND TRY_CAST("age" AS BIGINT) IS NOT NULL), FALSE)
-        THEN ('derive "age": a value cannot be cast to bigint') END) AS "_problem", "_place", "_record", "id", "seq",
+SELECT "_arrival", COALESCE("_problem",
+  CASE WHEN COALESCE(regexp_matches("email",
+    '[ȠȺ-ɎͰ-ͶͿϏ-Ϙϴ-ϿҊӀӅӉӍӶӺ-ԮႠ-ჍᎠ-ᏵᲉ-ᲿẞỺ-ỾℲↃⰀ-'
+      'ⳲꙀ-ꚚꜢ-Ꟶ𐐀-𐐧𐒰-𐓓𐕰-𐖕𐲀-𐲲𐵐-𐵥𑢠-𑢿𖹀-𖹟𖺠'
+      '-𖺸𞤀-𞤡]'), FALSE)
+    THEN 'the column "email" has a letter that LOWER changes differently on different engines'
+    WHEN "age" IS NOT NULL
+      AND NOT COALESCE((regexp_full_match("age", '[+-]?[0-9]{1,30}([.]0*)?') AND TRY_CAST("age" AS BIGINT) IS NOT NULL),
+        FALSE)
+      THEN ('derive "age": a value cannot be cast to bigint') END) AS "_problem", "_place", "_record", "id", "seq",
   LOWER(trim("email", ' ')) AS "email",
   CASE WHEN (regexp_full_match("age", '[+-]?[0-9]{1,30}([.]0*)?') AND TRY_CAST("age" AS BIGINT) IS NOT NULL)
     THEN CAST("age" AS BIGINT) END AS "age", "ssn", "email", "age", sha256("ssn") AS "ssn_hash"
@@ -147,9 +145,8 @@ SELECT getvariable('scd2c_batch'), "_arrival",
   COALESCE("_place", (getvariable('scd2c_source') || ':' || CAST(("_arrival" // 262144) AS VARCHAR))),
   CASE WHEN "_problem" IS NOT NULL THEN "_problem" WHEN "id" IS NULL THEN 'the key column "id" is NULL'
     ELSE 'the sequence column "seq" is NULL' END,
-  COALESCE("_record",
-    ('(secrets withheld; correct the input, and run it with --again) id = ' ||
-      COALESCE(CAST("id" AS VARCHAR), 'NULL'))),
+  COALESCE("_record", ('(secrets withheld; correct the input, and run it with --again) id = ' ||
+    COALESCE(CAST("id" AS VARCHAR), 'NULL'))),
   sha256(CONCAT_WS(',', COALESCE((CAST(length('key') AS VARCHAR) || ':key'), '-'),
     COALESCE(CAST("id" AS VARCHAR), '-')))
 FROM "__scd2c_derived" WHERE "_problem" IS NOT NULL OR "id" IS NULL OR "seq" IS NULL;
@@ -180,8 +177,7 @@ INSERT INTO "__scd2c_ties" SELECT "id", "_seq" FROM "__scd2c_events" GROUP BY "i
 -- reconcile 8/9: take out the losers of each tie: a delete beats an upsert; else a stored event beats its repeat
 INSERT INTO "__scd2c_losers" WITH "ranked" AS (
   SELECT e.*, ROW_NUMBER() OVER tie AS "_rank", e."_deleted" = FIRST_VALUE(e."_deleted") OVER tie AS "_same_kind",
-    CONCAT_WS(', ', CASE WHEN e."seq" IS DISTINCT FROM FIRST_VALUE(e."seq") OVER tie THEN '"seq"' END,
-      CASE WHEN e."email" IS DISTINCT FROM FIRST_VALUE(e."email") OVER tie THEN '"email"' END,
+    CONCAT_WS(', ', CASE WHEN e."email" IS DISTINCT FROM FIRST_VALUE(e."email") OVER tie THEN '"email"' END,
       CASE WHEN e."age" IS DISTINCT FROM FIRST_VALUE(e."age") OVER tie THEN '"age"' END,
       CASE WHEN e."ssn_hash" IS DISTINCT FROM FIRST_VALUE(e."ssn_hash") OVER tie THEN '"ssn_hash"' END)
       AS "_differences",
@@ -191,9 +187,8 @@ INSERT INTO "__scd2c_losers" WITH "ranked" AS (
   FROM "__scd2c_ties" AS t JOIN "__scd2c_events" AS e ON e."id" = t."id" AND e."_seq" = t."_seq"
   WINDOW tie AS (PARTITION BY e."id", e."_seq" ORDER BY e."_deleted" DESC, e."_origin" = 'new', e."_arrival"))
 SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "seq", "email", "age", "ssn_hash", "_row",
-  CASE WHEN "_same_kind" AND "_differences" = '' THEN 'repeat' WHEN "_same_kind" THEN 'conflict' ELSE 'overruled' END
-    AS "_fate", "_differences", "_rival",
-  CASE WHEN "_same_kind" AND "_differences" = '' THEN "_original" END AS "_original",
+  CASE WHEN NOT "_same_kind" THEN 'overruled' WHEN "_differences" = '' THEN 'repeat' ELSE 'conflict' END AS "_fate",
+  "_differences", "_rival", CASE WHEN "_same_kind" AND "_differences" = '' THEN "_original" END AS "_original",
   (SELECT "batch" FROM "people__scd2c_ledger" WHERE "kind" = 'events' ORDER BY "batch" DESC LIMIT 1) AS "_previous"
 FROM "ranked" WHERE "_rank" > 1;
 DELETE FROM "__scd2c_events" AS t USING "__scd2c_losers" AS s
@@ -214,13 +209,11 @@ SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
 
 -- tag 1/2: send each key's latest event to the target, or to aux if it is a delete; keep only what changes
 INSERT INTO "__scd2c_tagged" WITH "placed" AS (
-  SELECT *,
-    CASE WHEN ROW_NUMBER() OVER newest_first = 1 AND NOT "_deleted" THEN 'target'
-      WHEN ROW_NUMBER() OVER newest_first <> 1 THEN 'nowhere' ELSE 'aux' END AS "_goes_to",
+  SELECT *, CASE WHEN ROW_NUMBER() OVER newest_first = 1 AND NOT "_deleted" THEN 'target'
+    WHEN ROW_NUMBER() OVER newest_first <> 1 THEN 'nowhere' ELSE 'aux' END AS "_goes_to",
     NOT FIRST_VALUE("_deleted") OVER newest_first AS "_replaced"
   FROM "__scd2c_events" WINDOW newest_first AS (PARTITION BY "id" ORDER BY "_seq" DESC))
-SELECT * FROM "placed"
-WHERE CASE WHEN "_origin" IN ('anchor', 'target') THEN "_goes_to" <> 'target'
+SELECT * FROM "placed" WHERE CASE WHEN "_origin" IN ('anchor', 'target') THEN "_goes_to" <> 'target'
   WHEN "_origin" = 'aux' THEN "_goes_to" <> 'aux' ELSE TRUE END;
 -- tag 2/2: send the stored events that gave way nowhere
 INSERT INTO "__scd2c_tagged"
@@ -243,17 +236,17 @@ FROM (
 WHERE t."id" = s."id" AND t."__scd2c_seq" = s."_seq" AND t."__scd2c_repeats" = s."_original"
   AND t."__scd2c_until" = s."_previous";
 -- merge-aux 2/5: for undo, keep the other events that gave way
-INSERT INTO "people__scd2c_undo" ("id", "__scd2c_seq", "__scd2c_batch", "__scd2c_arrival", "__scd2c_until",
-  "__scd2c_deleted", "seq", "email", "age", "ssn_hash")
-SELECT "id", "_seq", CASE WHEN "_origin" = 'new' THEN getvariable('scd2c_batch') ELSE "_arrival" END,
-  CASE WHEN "_origin" = 'new' THEN "_arrival" ELSE 9223372036854775807 END, getvariable('scd2c_batch'), "_deleted",
-  "seq", "email", "age", "ssn_hash"
+INSERT INTO "people__scd2c_undo" ("id", "__scd2c_seq", "__scd2c_batch", "__scd2c_deleted", "seq", "email", "age",
+  "ssn_hash", "__scd2c_arrival", "__scd2c_until")
+SELECT "id", "_seq", CASE WHEN "_origin" = 'new' THEN getvariable('scd2c_batch') ELSE "_arrival" END, "_deleted", "seq",
+  "email", "age", "ssn_hash", CASE WHEN "_origin" = 'new' THEN "_arrival" ELSE 9223372036854775807 END,
+  getvariable('scd2c_batch')
 FROM "__scd2c_losers" WHERE "_origin" = 'new' AND "_original" IS NULL;
 -- merge-aux 3/5: for undo, keep the events that are superseded
-INSERT INTO "people__scd2c_undo" ("id", "__scd2c_seq", "__scd2c_batch", "__scd2c_arrival", "__scd2c_until",
-  "__scd2c_deleted", "seq", "email", "age", "ssn_hash")
-SELECT "id", "_seq", CASE WHEN "_origin" = 'new' THEN getvariable('scd2c_batch') ELSE "_arrival" END,
-  9223372036854775807, getvariable('scd2c_batch'), "_deleted", "seq", "email", "age", "ssn_hash"
+INSERT INTO "people__scd2c_undo" ("id", "__scd2c_seq", "__scd2c_batch", "__scd2c_deleted", "seq", "email", "age",
+  "ssn_hash", "__scd2c_arrival", "__scd2c_until")
+SELECT "id", "_seq", CASE WHEN "_origin" = 'new' THEN getvariable('scd2c_batch') ELSE "_arrival" END, "_deleted", "seq",
+  "email", "age", "ssn_hash", 9223372036854775807, getvariable('scd2c_batch')
 FROM "__scd2c_tagged" WHERE "_goes_to" = 'nowhere' AND "_origin" IN ('new', 'anchor', 'target', 'aux');
 -- merge-aux 4/5: remove the aux rows that are promoted to the target or no longer needed
 DELETE FROM "people__scd2c_aux" AS t USING "__scd2c_tagged" AS s WHERE s."_origin" = 'aux' AND t.rowid = s."_row";

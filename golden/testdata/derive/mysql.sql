@@ -36,8 +36,7 @@ INSERT INTO `__scd2c_refusal` (`message`) WITH `columns_found` AS (
     COUNT(IF(LOWER(`table_name`) = 'people', 1, NULL)) AS `target`,
     COUNT(IF(LOWER(`table_name`) = 'people' AND `column_name` = '__scd2c_batch', 1, NULL)) AS `target_mark`,
     COUNT(IF(LOWER(`table_name`) = 'people__scd2c_aux', 1, NULL)) AS `aux`
-  FROM `information_schema`.`columns`
-  WHERE (table_schema = DATABASE()
+  FROM `information_schema`.`columns` WHERE (table_schema = DATABASE()
     AND table_name IN ('people__scd2c_flow', 'people__scd2c_ledger', 'people', 'people__scd2c_aux')))
 SELECT CONCAT(CASE WHEN `target` > 0 AND (`target_mark` = 0 OR `flow` = 0)
   THEN 'the table people exists and is not this flow''s'
@@ -70,8 +69,7 @@ FROM `known` WHERE `meanings` = 0;
 INSERT INTO `__scd2c_refusal` (`message`)
 SELECT 'the stored meaning of people is not the one that this SQL was compiled for; run '
   'scd2c migrate, then compile again with --db'
-FROM `people__scd2c_flow`
-WHERE `migration` IS NOT NULL OR `format_version` > 3
+FROM `people__scd2c_flow` WHERE `migration` IS NOT NULL OR `format_version` > 3
   OR `fingerprint` <> 'f8861f2ff5811ea3f7be3d52026531cca3202e1ec006d606bb42721c7ea6eb11';
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
@@ -155,17 +153,16 @@ SET @scd2c_batch = (SELECT COALESCE(MAX(`batch`), 0) + 1 FROM `people__scd2c_led
 
 -- reconcile 1/9: derive columns, noting each row for which that cannot be done
 INSERT INTO `__scd2c_derived`
-SELECT `_arrival`,
-  COALESCE(`_problem`,
-    CASE WHEN COALESCE((`email` REGEXP
-      '[ȠȺ-ɎͰ-ͶͿϏ-Ϙϴ-ϿҊӀӅӉӍӶӺ-ԮႠ-ჍᎠ-ᏵᲉ-ᲿẞỺ-ỾℲↃⰀ-'
-      'ⳲꙀ-ꚚꜢ-Ꟶ𐐀-𐐧𐒰-𐓓𐕰-𐖕𐲀-𐲲𐵐-𐵥𑢠-𑢿𖹀-𖹟𖺠'
-      '-𖺸𞤀-𞤡]'), FALSE)
-      THEN 'the column "email" has a letter that LOWER changes differently on different engines'
-      WHEN `age` IS NOT NULL
-        AND NOT COALESCE(IF(`age` REGEXP '^([+-]?[0-9]{1,30}([.]0*)?)$' AND `age` NOT REGEXP '[^ -~]',
-          CAST(`age` AS DECIMAL(38,0)) BETWEEN -9223372036854775808 AND 9223372036854775807, FALSE), FALSE)
-        THEN CONCAT('derive "age": a value cannot be cast to bigint') END) AS `_problem`, `_place`, `_record`, `id`,
+SELECT `_arrival`, COALESCE(`_problem`,
+  CASE WHEN COALESCE((`email` REGEXP
+    '[ȠȺ-ɎͰ-ͶͿϏ-Ϙϴ-ϿҊӀӅӉӍӶӺ-ԮႠ-ჍᎠ-ᏵᲉ-ᲿẞỺ-ỾℲↃⰀ-'
+    'ⳲꙀ-ꚚꜢ-Ꟶ𐐀-𐐧𐒰-𐓓𐕰-𐖕𐲀-𐲲𐵐-𐵥𑢠-𑢿𖹀-𖹟𖺠'
+    '-𖺸𞤀-𞤡]'), FALSE)
+    THEN 'the column "email" has a letter that LOWER changes differently on different engines'
+    WHEN `age` IS NOT NULL
+      AND NOT COALESCE(IF(`age` REGEXP '^([+-]?[0-9]{1,30}([.]0*)?)$' AND `age` NOT REGEXP '[^ -~]',
+        CAST(`age` AS DECIMAL(38,0)) BETWEEN -9223372036854775808 AND 9223372036854775807, FALSE), FALSE)
+      THEN CONCAT('derive "age": a value cannot be cast to bigint') END) AS `_problem`, `_place`, `_record`, `id`,
   `seq`, LOWER(TRIM(`email`)) AS `email`,
   IF(IF(`age` REGEXP '^([+-]?[0-9]{1,30}([.]0*)?)$' AND `age` NOT REGEXP '[^ -~]',
     CAST(`age` AS DECIMAL(38,0)) BETWEEN -9223372036854775808 AND 9223372036854775807, FALSE),
@@ -176,9 +173,8 @@ INSERT INTO `people__scd2c_quarantine` (`batch`, `arrival`, `place`, `reason`, `
 SELECT @scd2c_batch, `_arrival`, COALESCE(`_place`, CONCAT(@scd2c_source, ':', CAST((`_arrival` DIV 262144) AS CHAR))),
   CASE WHEN `_problem` IS NOT NULL THEN `_problem` WHEN `id` IS NULL THEN 'the key column "id" is NULL'
     ELSE 'the sequence column "seq" is NULL' END,
-  COALESCE(`_record`,
-    CONCAT('(secrets withheld; correct the input, and run it with --again) id = ',
-      COALESCE(CAST(`id` AS CHAR), 'NULL'))),
+  COALESCE(`_record`, CONCAT('(secrets withheld; correct the input, and run it with --again) id = ',
+    COALESCE(CAST(`id` AS CHAR), 'NULL'))),
   SHA2(CONCAT_WS(',', COALESCE(CONCAT(CAST(CHAR_LENGTH('key') AS CHAR), ':key'), '-'),
     COALESCE(CAST(`id` AS CHAR), '-')), 256)
 FROM `__scd2c_derived` WHERE `_problem` IS NOT NULL OR `id` IS NULL OR `seq` IS NULL;
@@ -208,8 +204,7 @@ INSERT INTO `__scd2c_ties` SELECT `id`, `_seq` FROM `__scd2c_events` GROUP BY `i
 -- reconcile 8/9: take out the losers of each tie: a delete beats an upsert; else a stored event beats its repeat
 INSERT INTO `__scd2c_losers` WITH `ranked` AS (
   SELECT e.*, ROW_NUMBER() OVER tie AS `_rank`, e.`_deleted` = FIRST_VALUE(e.`_deleted`) OVER tie AS `_same_kind`,
-    CONCAT_WS(', ', IF(NOT (e.`seq` <=> FIRST_VALUE(e.`seq`) OVER tie), '"seq"', NULL),
-      IF(NOT (e.`email` <=> FIRST_VALUE(e.`email`) OVER tie), '"email"', NULL),
+    CONCAT_WS(', ', IF(NOT (e.`email` <=> FIRST_VALUE(e.`email`) OVER tie), '"email"', NULL),
       IF(NOT (e.`age` <=> FIRST_VALUE(e.`age`) OVER tie), '"age"', NULL),
       IF(NOT (e.`ssn_hash` <=> FIRST_VALUE(e.`ssn_hash`) OVER tie), '"ssn_hash"', NULL)) AS `_differences`,
     FIRST_VALUE(IF(e.`_origin` = 'new', e.`_arrival`, NULL)) OVER tie AS `_rival`,
@@ -218,8 +213,8 @@ INSERT INTO `__scd2c_losers` WITH `ranked` AS (
   STRAIGHT_JOIN `__scd2c_events` AS e FORCE INDEX (PRIMARY) ON e.`id` = t.`id` AND e.`_seq` = t.`_seq`
   WINDOW tie AS (PARTITION BY e.`id`, e.`_seq` ORDER BY e.`_deleted` DESC, e.`_origin` = 'new', e.`_arrival`))
 SELECT `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `seq`, `email`, `age`, `ssn_hash`,
-  CASE WHEN `_same_kind` AND `_differences` = '' THEN 'repeat' WHEN `_same_kind` THEN 'conflict' ELSE 'overruled' END
-    AS `_fate`, `_differences`, `_rival`, IF(`_same_kind` AND `_differences` = '', `_original`, NULL) AS `_original`,
+  CASE WHEN NOT `_same_kind` THEN 'overruled' WHEN `_differences` = '' THEN 'repeat' ELSE 'conflict' END AS `_fate`,
+  `_differences`, `_rival`, IF(`_same_kind` AND `_differences` = '', `_original`, NULL) AS `_original`,
   (SELECT `batch` FROM `people__scd2c_ledger` WHERE `kind` = 'events' ORDER BY `batch` DESC LIMIT 1) AS `_previous`
 FROM `ranked` WHERE `_rank` > 1;
 DELETE t FROM `__scd2c_losers` AS s STRAIGHT_JOIN `__scd2c_events` AS t FORCE INDEX (PRIMARY)
@@ -241,13 +236,11 @@ UPDATE `__scd2c_refusal` SET `refused` = TRUE;
 
 -- tag 1/2: send each key's latest event to the target, or to aux if it is a delete; keep only what changes
 INSERT INTO `__scd2c_tagged` WITH `placed` AS (
-  SELECT *,
-    CASE WHEN ROW_NUMBER() OVER newest_first = 1 AND NOT `_deleted` THEN 'target'
-      WHEN ROW_NUMBER() OVER newest_first <> 1 THEN 'nowhere' ELSE 'aux' END AS `_goes_to`,
+  SELECT *, CASE WHEN ROW_NUMBER() OVER newest_first = 1 AND NOT `_deleted` THEN 'target'
+    WHEN ROW_NUMBER() OVER newest_first <> 1 THEN 'nowhere' ELSE 'aux' END AS `_goes_to`,
     NOT FIRST_VALUE(`_deleted`) OVER newest_first AS `_replaced`
   FROM `__scd2c_events` WINDOW newest_first AS (PARTITION BY `id` ORDER BY `_seq` DESC))
-SELECT * FROM `placed`
-WHERE CASE WHEN `_origin` IN ('anchor', 'target') THEN `_goes_to` <> 'target'
+SELECT * FROM `placed` WHERE CASE WHEN `_origin` IN ('anchor', 'target') THEN `_goes_to` <> 'target'
   WHEN `_origin` = 'aux' THEN `_goes_to` <> 'aux' ELSE TRUE END;
 -- tag 2/2: send the stored events that gave way nowhere
 INSERT INTO `__scd2c_tagged`
@@ -268,16 +261,16 @@ STRAIGHT_JOIN `people__scd2c_undo` AS t FORCE INDEX (PRIMARY) SET t.`__scd2c_unt
 WHERE t.`id` = s.`id` AND t.`__scd2c_seq` = s.`_seq` AND t.`__scd2c_repeats` = s.`_original`
   AND t.`__scd2c_until` = s.`_previous`;
 -- merge-aux 2/5: for undo, keep the other events that gave way
-INSERT INTO `people__scd2c_undo` (`id`, `__scd2c_seq`, `__scd2c_batch`, `__scd2c_arrival`, `__scd2c_until`,
-  `__scd2c_deleted`, `seq`, `email`, `age`, `ssn_hash`)
-SELECT `id`, `_seq`, IF(`_origin` = 'new', @scd2c_batch, `_arrival`),
-  IF(`_origin` = 'new', `_arrival`, 9223372036854775807), @scd2c_batch, `_deleted`, `seq`, `email`, `age`, `ssn_hash`
+INSERT INTO `people__scd2c_undo` (`id`, `__scd2c_seq`, `__scd2c_batch`, `__scd2c_deleted`, `seq`, `email`, `age`,
+  `ssn_hash`, `__scd2c_arrival`, `__scd2c_until`)
+SELECT `id`, `_seq`, IF(`_origin` = 'new', @scd2c_batch, `_arrival`), `_deleted`, `seq`, `email`, `age`, `ssn_hash`,
+  IF(`_origin` = 'new', `_arrival`, 9223372036854775807), @scd2c_batch
 FROM `__scd2c_losers` WHERE `_origin` = 'new' AND `_original` IS NULL;
 -- merge-aux 3/5: for undo, keep the events that are superseded
-INSERT INTO `people__scd2c_undo` (`id`, `__scd2c_seq`, `__scd2c_batch`, `__scd2c_arrival`, `__scd2c_until`,
-  `__scd2c_deleted`, `seq`, `email`, `age`, `ssn_hash`)
-SELECT `id`, `_seq`, IF(`_origin` = 'new', @scd2c_batch, `_arrival`), 9223372036854775807, @scd2c_batch, `_deleted`,
-  `seq`, `email`, `age`, `ssn_hash`
+INSERT INTO `people__scd2c_undo` (`id`, `__scd2c_seq`, `__scd2c_batch`, `__scd2c_deleted`, `seq`, `email`, `age`,
+  `ssn_hash`, `__scd2c_arrival`, `__scd2c_until`)
+SELECT `id`, `_seq`, IF(`_origin` = 'new', @scd2c_batch, `_arrival`), `_deleted`, `seq`, `email`, `age`, `ssn_hash`,
+  9223372036854775807, @scd2c_batch
 FROM `__scd2c_tagged` WHERE `_goes_to` = 'nowhere' AND `_origin` IN ('new', 'anchor', 'target', 'aux');
 -- merge-aux 4/5: remove the aux rows that are promoted to the target or no longer needed
 DELETE t FROM `__scd2c_tagged` AS s STRAIGHT_JOIN `people__scd2c_aux` AS t FORCE INDEX (PRIMARY)

@@ -23,8 +23,8 @@ SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
       COUNT(CASE WHEN LOWER("table_name") = 'people' THEN 1 END) AS "target",
       COUNT(CASE WHEN LOWER("table_name") = 'people' AND "column_name" = '__scd2c_batch' THEN 1 END) AS "target_mark",
       COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_aux' THEN 1 END) AS "aux"
-    FROM "information_schema"."columns"
-    WHERE (table_catalog = current_database() AND lower(table_schema) = lower(current_schema())
+    FROM "information_schema"."columns" WHERE (table_catalog = current_database()
+      AND lower(table_schema) = lower(current_schema())
       AND lower(table_name) IN ('people__scd2c_flow', 'people__scd2c_ledger', 'people', 'people__scd2c_aux')))
   SELECT CASE WHEN "target" > 0 AND ("target_mark" = 0 OR "flow" = 0)
     THEN 'the table people exists and is not this flow''s'
@@ -52,8 +52,7 @@ FROM "known" WHERE "meanings" = 0;
 SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
   SELECT 'the stored meaning of people is not the one that this SQL was compiled for; run '
     'scd2c migrate, then compile again with --db'
-  FROM "people__scd2c_flow"
-  WHERE "migration" IS NOT NULL OR "format_version" > 3
+  FROM "people__scd2c_flow" WHERE "migration" IS NOT NULL OR "format_version" > 3
     OR "fingerprint" <> '26f5edfbb98c4f87bf4cd7ef88f4d11de2ab31a6348d5f0df4320646a45e6d86')];
 -- prepare 5/17: upgrade a flow of an earlier format
 UPDATE "people__scd2c_flow" AS t SET "format_version" = 3 WHERE t."format_version" < 3;
@@ -157,9 +156,8 @@ INSERT INTO "__scd2c_losers" WITH "ranked" AS (
   FROM "__scd2c_ties" AS t JOIN "__scd2c_events" AS e ON e."id" = t."id" AND e."_seq" = t."_seq"
   WINDOW tie AS (PARTITION BY e."id", e."_seq" ORDER BY e."_deleted" DESC, e."_origin" = 'new', e."_arrival"))
 SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "_old_first", "_old_end", "_row",
-  CASE WHEN "_same_kind" AND "_differences" = '' THEN 'repeat' WHEN "_same_kind" THEN 'conflict' ELSE 'overruled' END
-    AS "_fate", "_differences", "_rival",
-  CASE WHEN "_same_kind" AND "_differences" = '' THEN "_original" END AS "_original",
+  CASE WHEN NOT "_same_kind" THEN 'overruled' WHEN "_differences" = '' THEN 'repeat' ELSE 'conflict' END AS "_fate",
+  "_differences", "_rival", CASE WHEN "_same_kind" AND "_differences" = '' THEN "_original" END AS "_original",
   (SELECT "batch" FROM "people__scd2c_ledger" WHERE "kind" = 'events' ORDER BY "batch" DESC LIMIT 1) AS "_previous"
 FROM "ranked" WHERE "_rank" > 1;
 DELETE FROM "__scd2c_events" AS t USING "__scd2c_losers" AS s
@@ -186,11 +184,9 @@ INSERT INTO "__scd2c_tagged" WITH "marked" AS (
     COALESCE(LAG("_next_first") OVER run_ends, "_key_first") AS "_first", "_next" AS "_end",
     CASE WHEN "_ends_run" AND NOT "_deleted" THEN 'target' ELSE 'aux' END AS "_goes_to"
   FROM "marked" WINDOW run_ends AS (ORDER BY "_ends_run" DESC, "id", "_seq"))
-SELECT *,
-  "_origin" = 'anchor'
-    OR ("_origin" = 'target' AND "_goes_to" = 'target' AND "_first" IS NOT DISTINCT FROM "_old_first") AS "_replaced"
-FROM "placed"
-WHERE CASE WHEN "_origin" IN ('anchor', 'target')
+SELECT *, "_origin" = 'anchor'
+  OR ("_origin" = 'target' AND "_goes_to" = 'target' AND "_first" IS NOT DISTINCT FROM "_old_first") AS "_replaced"
+FROM "placed" WHERE CASE WHEN "_origin" IN ('anchor', 'target')
   THEN "_goes_to" <> 'target' OR ("_first", "_end") IS DISTINCT FROM ("_old_first", "_old_end")
   WHEN "_origin" = 'aux' THEN "_goes_to" <> 'aux' ELSE TRUE END;
 -- tag 2/2: send the stored events that gave way nowhere
@@ -215,10 +211,9 @@ WHERE t."id" = s."id" AND t."__scd2c_seq" = s."_seq" AND t."__scd2c_repeats" = s
   AND t."__scd2c_until" = s."_previous";
 -- merge-aux 2/4: for undo, keep the other events that gave way
 INSERT INTO "people__scd2c_undo"
-  ("id", "__scd2c_seq", "__scd2c_batch", "__scd2c_arrival", "__scd2c_until", "__scd2c_deleted", "name", "city")
-SELECT "id", "_seq", CASE WHEN "_origin" = 'new' THEN getvariable('scd2c_batch') ELSE "_arrival" END,
-  CASE WHEN "_origin" = 'new' THEN "_arrival" ELSE 9223372036854775807 END, getvariable('scd2c_batch'), "_deleted",
-  "name", "city"
+  ("id", "__scd2c_seq", "__scd2c_batch", "__scd2c_deleted", "name", "city", "__scd2c_arrival", "__scd2c_until")
+SELECT "id", "_seq", CASE WHEN "_origin" = 'new' THEN getvariable('scd2c_batch') ELSE "_arrival" END, "_deleted",
+  "name", "city", CASE WHEN "_origin" = 'new' THEN "_arrival" ELSE 9223372036854775807 END, getvariable('scd2c_batch')
 FROM "__scd2c_losers" WHERE "_origin" IN ('target', 'aux') OR ("_origin" = 'new' AND "_original" IS NULL);
 -- merge-aux 3/4: remove the aux rows that are promoted to the target or no longer needed
 DELETE FROM "people__scd2c_aux" AS t USING "__scd2c_tagged" AS s WHERE s."_origin" = 'aux' AND t.rowid = s."_row";

@@ -37,8 +37,7 @@ INSERT INTO `__scd2c_refusal` (`message`) WITH `columns_found` AS (
     COUNT(IF(LOWER(`table_name`) = 'people', 1, NULL)) AS `target`,
     COUNT(IF(LOWER(`table_name`) = 'people' AND `column_name` = '__scd2c_batch', 1, NULL)) AS `target_mark`,
     COUNT(IF(LOWER(`table_name`) = 'people__scd2c_aux', 1, NULL)) AS `aux`
-  FROM `information_schema`.`columns`
-  WHERE (table_schema = DATABASE()
+  FROM `information_schema`.`columns` WHERE (table_schema = DATABASE()
     AND table_name IN ('people__scd2c_flow', 'people__scd2c_ledger', 'people', 'people__scd2c_aux')
     AND (@@lower_case_table_names
       OR BINARY table_name IN ('people__scd2c_flow', 'people__scd2c_ledger', 'people', 'people__scd2c_aux'))))
@@ -71,8 +70,7 @@ FROM `known` WHERE `meanings` = 0;
 INSERT INTO `__scd2c_refusal` (`message`)
 SELECT 'the stored meaning of people is not the one that this SQL was compiled for; run '
   'scd2c migrate, then compile again with --db'
-FROM `people__scd2c_flow`
-WHERE `migration` IS NOT NULL OR `format_version` > 3
+FROM `people__scd2c_flow` WHERE `migration` IS NOT NULL OR `format_version` > 3
   OR `fingerprint` <> '26f5edfbb98c4f87bf4cd7ef88f4d11de2ab31a6348d5f0df4320646a45e6d86';
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
@@ -164,24 +162,22 @@ INSERT INTO `__scd2c_events`
 SELECT `id`, `seq`, 'new', `_arrival`, TRUE AS `_deleted`, NULL, NULL, NULL, NULL FROM `__scd2c_input`
 WHERE COALESCE(`op` = 'D', FALSE);
 -- reconcile 3/10: find each key's current row. It is an anchor if the key is plain, with just one new event, after it
-INSERT INTO `__scd2c_current` WITH `touched_keys` AS (
+INSERT INTO `__scd2c_current` WITH `touched` AS (
   SELECT e.`id`, MIN(e.`_seq`) AS `_seq`, COUNT(*) = 1 AS `_alone`,
     (SELECT n.`__START_AT` FROM `people` AS n WHERE n.`id` = e.`id` ORDER BY n.`id` DESC, n.`__START_AT` DESC LIMIT 1)
       AS `_start`
   FROM `__scd2c_events` AS e GROUP BY e.`id`)
 SELECT t.`id`, t.`__scd2c_seq`, IF(k.`_alone` AND t.`__scd2c_seq` < k.`_seq`, 'anchor', 'target') AS `_origin`,
   t.`__scd2c_batch`, FALSE AS `_deleted`, t.`name`, t.`city`, t.`__START_AT`, t.`__END_AT`
-FROM `touched_keys` AS k
-STRAIGHT_JOIN `people` AS t FORCE INDEX (PRIMARY) ON t.`id` = k.`id` AND t.`__START_AT` = k.`_start`
+FROM `touched` AS k STRAIGHT_JOIN `people` AS t FORCE INDEX (PRIMARY) ON t.`id` = k.`id` AND t.`__START_AT` = k.`_start`
 WHERE t.`__END_AT` IS NULL;
 -- reconcile 4/10: find the versions and the aux rows just before and just after each key's late events
 INSERT INTO `__scd2c_reach` WITH `late_keys` AS (
   SELECT e.`id`, MIN(e.`_seq`) AS `_low`, MAX(e.`_seq`) AS `_high` FROM `__scd2c_events` AS e
   LEFT JOIN `__scd2c_current` AS c FORCE INDEX (PRIMARY) ON c.`id` = e.`id`
   WHERE e.`_seq` <= COALESCE(c.`_seq`, e.`_seq`) GROUP BY e.`id`)
-SELECT k.*,
-  (SELECT n.`__START_AT` FROM `people` AS n WHERE n.`id` = k.`id` AND n.`__START_AT` < k.`_low`
-    ORDER BY n.`id` DESC, n.`__START_AT` DESC LIMIT 1) AS `_from`,
+SELECT k.*, (SELECT n.`__START_AT` FROM `people` AS n WHERE n.`id` = k.`id` AND n.`__START_AT` < k.`_low`
+  ORDER BY n.`id` DESC, n.`__START_AT` DESC LIMIT 1) AS `_from`,
   (SELECT n.`__START_AT` FROM `people` AS n WHERE n.`id` = k.`id` AND n.`__START_AT` > k.`_high`
     ORDER BY n.`id`, n.`__START_AT` LIMIT 1) AS `_to`,
   (SELECT n.`__scd2c_seq` FROM `people__scd2c_aux` AS n WHERE n.`id` = k.`id` AND n.`__scd2c_seq` < k.`_low`
@@ -232,8 +228,8 @@ INSERT INTO `__scd2c_losers` WITH `ranked` AS (
   STRAIGHT_JOIN `__scd2c_events` AS e FORCE INDEX (PRIMARY) ON e.`id` = t.`id` AND e.`_seq` = t.`_seq`
   WINDOW tie AS (PARTITION BY e.`id`, e.`_seq` ORDER BY e.`_deleted` DESC, e.`_origin` = 'new', e.`_arrival`))
 SELECT `id`, `_seq`, `_origin`, `_arrival`, `_deleted`, `name`, `city`, `_old_first`, `_old_end`,
-  CASE WHEN `_same_kind` AND `_differences` = '' THEN 'repeat' WHEN `_same_kind` THEN 'conflict' ELSE 'overruled' END
-    AS `_fate`, `_differences`, `_rival`, IF(`_same_kind` AND `_differences` = '', `_original`, NULL) AS `_original`,
+  CASE WHEN NOT `_same_kind` THEN 'overruled' WHEN `_differences` = '' THEN 'repeat' ELSE 'conflict' END AS `_fate`,
+  `_differences`, `_rival`, IF(`_same_kind` AND `_differences` = '', `_original`, NULL) AS `_original`,
   (SELECT `batch` FROM `people__scd2c_ledger` WHERE `kind` = 'events' ORDER BY `batch` DESC LIMIT 1) AS `_previous`
 FROM `ranked` WHERE `_rank` > 1;
 DELETE t FROM `__scd2c_losers` AS s STRAIGHT_JOIN `__scd2c_events` AS t FORCE INDEX (PRIMARY)
@@ -283,9 +279,9 @@ WHERE t.`id` = s.`id` AND t.`__scd2c_seq` = s.`_seq` AND t.`__scd2c_repeats` = s
   AND t.`__scd2c_until` = s.`_previous`;
 -- merge-aux 2/4: for undo, keep the other events that gave way
 INSERT INTO `people__scd2c_undo`
-  (`id`, `__scd2c_seq`, `__scd2c_batch`, `__scd2c_arrival`, `__scd2c_until`, `__scd2c_deleted`, `name`, `city`)
-SELECT `id`, `_seq`, IF(`_origin` = 'new', @scd2c_batch, `_arrival`),
-  IF(`_origin` = 'new', `_arrival`, 9223372036854775807), @scd2c_batch, `_deleted`, `name`, `city`
+  (`id`, `__scd2c_seq`, `__scd2c_batch`, `__scd2c_deleted`, `name`, `city`, `__scd2c_arrival`, `__scd2c_until`)
+SELECT `id`, `_seq`, IF(`_origin` = 'new', @scd2c_batch, `_arrival`), `_deleted`, `name`, `city`,
+  IF(`_origin` = 'new', `_arrival`, 9223372036854775807), @scd2c_batch
 FROM `__scd2c_losers` WHERE `_origin` IN ('target', 'aux') OR (`_origin` = 'new' AND `_original` IS NULL);
 -- merge-aux 3/4: remove the aux rows that are promoted to the target or no longer needed
 DELETE t FROM `__scd2c_tagged` AS s STRAIGHT_JOIN `people__scd2c_aux` AS t FORCE INDEX (PRIMARY)

@@ -24,8 +24,7 @@ SELECT FROM set_config('search_path',
 DO $$ DECLARE __scd2c_refusal TEXT; BEGIN FOR __scd2c_refusal IN (
   WITH attempt AS (
     SELECT EXISTS (
-      SELECT FROM generate_series(1, 60) AS n
-      WHERE CASE WHEN pg_sleep(LEAST(n - 1, 1)) IS NOT NULL
+      SELECT FROM generate_series(1, 60) AS n WHERE CASE WHEN pg_sleep(LEAST(n - 1, 1)) IS NOT NULL
         THEN pg_try_advisory_lock(hashtextextended(concat('scd2c ', current_schema(), '.people'), 0)) END) AS ok)
   SELECT 'another process is writing to this flow; try again when it has finished' FROM attempt WHERE ok IS NOT TRUE)
   LOOP RAISE '%', __scd2c_refusal; END LOOP; END $$;
@@ -71,8 +70,7 @@ FROM "known" WHERE "meanings" = 0;
 DO $$ DECLARE __scd2c_refusal TEXT; BEGIN FOR __scd2c_refusal IN (
   SELECT 'the stored meaning of people is not the one that this SQL was compiled for; run '
     'scd2c migrate, then compile again with --db'
-  FROM "people__scd2c_flow"
-  WHERE "migration" IS NOT NULL OR "format_version" > 3
+  FROM "people__scd2c_flow" WHERE "migration" IS NOT NULL OR "format_version" > 3
     OR "fingerprint" <> '26f5edfbb98c4f87bf4cd7ef88f4d11de2ab31a6348d5f0df4320646a45e6d86') LOOP RAISE '%',
   __scd2c_refusal; END LOOP; END $$;
 -- prepare 5/14: upgrade a flow of an earlier format
@@ -123,8 +121,7 @@ SELECT FROM set_config('scd2c.content', ARRAY[CAST(NULL AS TEXT)]::TEXT, false);
 SELECT FROM set_config('scd2c.source', ARRAY[CAST(NULL AS TEXT)]::TEXT, false);
 
 -- everything up to COMMIT happens whole or not at all
-BEGIN;
-SET TRANSACTION ISOLATION LEVEL REPEATABLE READ;
+BEGIN ISOLATION LEVEL REPEATABLE READ;
 
 -- reconcile 1/2: refuse the batch if a row is bad
 DO $$ DECLARE __scd2c_refusal TEXT; BEGIN FOR __scd2c_refusal IN (
@@ -146,14 +143,13 @@ WITH
   UNION ALL SELECT "id", "seq", 'new', "_arrival", TRUE, NULL, NULL, NULL, NULL, NULL FROM "__scd2c_input"
   WHERE COALESCE("op" = 'D', FALSE)),
 -- reconcile: find each key's current row. It is an anchor if the key is plain, with just one new event, after it
-"touched_keys" AS (
-  SELECT e."id", MIN(e."_seq") AS "_seq", COUNT(*) = 1 AS "_alone" FROM "events" AS e GROUP BY e."id" ORDER BY e."id"),
+"touched" AS (SELECT "id", MIN("_seq") AS "_seq", COUNT(*) = 1 AS "_alone" FROM "events" GROUP BY "id" ORDER BY "id"),
 "current" AS (
   SELECT t."id", t."__scd2c_seq" AS "_seq",
     CASE WHEN k."_alone" AND t."__scd2c_seq" < k."_seq" THEN 'anchor' ELSE 'target' END AS "_origin",
     t."__scd2c_batch" AS "_arrival", FALSE AS "_deleted", t."name", t."city", t."__START_AT" AS "_old_first",
     t."__END_AT" AS "_old_end", t.ctid AS "_row"
-  FROM "touched_keys" AS k
+  FROM "touched" AS k
   CROSS JOIN LATERAL (SELECT ctid, * FROM "people" AS t WHERE t."id" = k."id" ORDER BY t."__START_AT" DESC LIMIT 1) AS t
   WHERE t."__END_AT" IS NULL),
 -- reconcile: find the versions and the aux rows just before and just after each key's late events
@@ -161,9 +157,8 @@ WITH
   SELECT e."id", MIN(e."_seq") AS "_low", MAX(e."_seq") AS "_high" FROM "events" AS e
   LEFT JOIN "current" AS c ON c."id" = e."id" WHERE e."_seq" <= COALESCE(c."_seq", e."_seq") GROUP BY e."id"),
 "reach" AS (
-  SELECT k.*,
-    (SELECT n."__START_AT" FROM "people" AS n WHERE n."id" = k."id" AND n."__START_AT" < k."_low"
-      ORDER BY n."id" DESC, n."__START_AT" DESC LIMIT 1) AS "_from",
+  SELECT k.*, (SELECT n."__START_AT" FROM "people" AS n WHERE n."id" = k."id" AND n."__START_AT" < k."_low"
+    ORDER BY n."id" DESC, n."__START_AT" DESC LIMIT 1) AS "_from",
     (SELECT n."__START_AT" FROM "people" AS n WHERE n."id" = k."id" AND n."__START_AT" > k."_high"
       ORDER BY n."id", n."__START_AT" LIMIT 1) AS "_to",
     (SELECT n."__scd2c_seq" FROM "people__scd2c_aux" AS n WHERE n."id" = k."id" AND n."__scd2c_seq" < k."_low"
@@ -180,17 +175,15 @@ WITH
   UNION ALL SELECT t."id", t."__scd2c_seq", 'target', t."__scd2c_batch", FALSE, t."name", t."city", t."__START_AT",
     t."__END_AT", t.ctid
   FROM "reach" AS r CROSS JOIN LATERAL (
-    SELECT ctid, * FROM "people" AS t
-    WHERE t."id" = r."id" AND t."__START_AT" BETWEEN COALESCE(r."_from", r."_low") AND COALESCE(r."_to", r."_high")
-      AND t."__END_AT" IS NOT NULL OFFSET 0) AS t
+    SELECT ctid, * FROM "people" AS t WHERE t."id" = r."id" AND t."__START_AT" BETWEEN COALESCE(r."_from", r."_low")
+      AND COALESCE(r."_to", r."_high") AND t."__END_AT" IS NOT NULL OFFSET 0) AS t
   -- reconcile: and the aux rows in reach, with the start of the version that the earliest may belong to
   UNION ALL SELECT a."id", a."__scd2c_seq", 'aux', a."__scd2c_batch", a."__scd2c_deleted", a."name", a."city",
     r."_from", NULL, a.ctid
   FROM "reach" AS r CROSS JOIN LATERAL (
-    SELECT ctid, * FROM "people__scd2c_aux" AS a
-    WHERE a."id" = r."id" AND a."__scd2c_seq" BETWEEN COALESCE(r."_aux_from", r."_low")
-      AND COALESCE(r."_aux_to", r."_high") AND COALESCE(a."__scd2c_seq" BETWEEN r."_from" AND r."_to", TRUE) OFFSET 0)
-    AS a),
+    SELECT ctid, * FROM "people__scd2c_aux" AS a WHERE a."id" = r."id"
+      AND a."__scd2c_seq" BETWEEN COALESCE(r."_aux_from", r."_low") AND COALESCE(r."_aux_to", r."_high")
+      AND COALESCE(a."__scd2c_seq" BETWEEN r."_from" AND r."_to", TRUE) OFFSET 0) AS a),
 -- reconcile: find the events that share a key and a sequence
 "ties" AS (SELECT "id", "_seq" FROM "events_2" GROUP BY "id", "_seq" HAVING COUNT(*) > 1),
 -- reconcile: take out the losers of each tie: a delete beats an upsert; else a stored event beats its repeat
@@ -204,14 +197,12 @@ WITH
   WINDOW tie AS (PARTITION BY e."id", e."_seq" ORDER BY e."_deleted" DESC, e."_origin" = 'new', e."_arrival")),
 "losers" AS (
   SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "_old_first", "_old_end", "_row",
-    CASE WHEN "_same_kind" AND "_differences" = '' THEN 'repeat' WHEN "_same_kind" THEN 'conflict' ELSE 'overruled' END
-      AS "_fate", "_differences", "_rival",
-    CASE WHEN "_same_kind" AND "_differences" = '' THEN "_original" END AS "_original",
+    CASE WHEN NOT "_same_kind" THEN 'overruled' WHEN "_differences" = '' THEN 'repeat' ELSE 'conflict' END AS "_fate",
+    "_differences", "_rival", CASE WHEN "_same_kind" AND "_differences" = '' THEN "_original" END AS "_original",
     (SELECT "batch" FROM "people__scd2c_ledger" WHERE "kind" = 'events' ORDER BY "batch" DESC LIMIT 1) AS "_previous"
   FROM "ranked" WHERE "_rank" > 1),
 "events_3" AS (
-  SELECT * FROM "events_2" AS t
-  WHERE NOT EXISTS (
+  SELECT * FROM "events_2" AS t WHERE NOT EXISTS (
     SELECT FROM "losers" AS s
     WHERE t."id" = s."id" AND t."_seq" = s."_seq" AND t."_origin" = s."_origin" AND t."_arrival" = s."_arrival")),
 -- tag: send the last event of each run to the target, and all others to aux; keep only what changes
@@ -239,8 +230,7 @@ WITH
     CASE WHEN NOT e."_deleted" THEN 'target' ELSE 'aux' END, FALSE
   FROM "events" AS e JOIN "current" AS c ON c."id" = e."id" AND c."_origin" = 'anchor'
   UNION ALL SELECT *, "_origin" = 'target' AND "_goes_to" = 'target' AND "_first" IS NOT DISTINCT FROM "_old_first"
-  FROM "placed"
-  WHERE "_goes_to" <> "_origin"
+  FROM "placed" WHERE "_goes_to" <> "_origin"
     OR ("_origin" = 'target' AND ("_first", "_end") IS DISTINCT FROM ("_old_first", "_old_end"))
   -- tag: send the stored events that gave way nowhere
   UNION ALL SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "_old_first", "_old_end", "_row",
@@ -251,9 +241,8 @@ WITH
   ("id", "__scd2c_seq", "__scd2c_repeats", "__scd2c_arrival", "__scd2c_batch", "__scd2c_until")
   SELECT DISTINCT l."id", l."_seq", l."_original", -1, (TABLE "batch"), (TABLE "batch") FROM "losers" AS l
   LEFT JOIN LATERAL (
-    SELECT * FROM "people__scd2c_undo" AS u
-    WHERE u."id" = l."id" AND u."__scd2c_seq" = l."_seq" AND u."__scd2c_repeats" = l."_original"
-      AND u."__scd2c_until" = l."_previous" OFFSET 0) AS u ON TRUE
+    SELECT * FROM "people__scd2c_undo" AS u WHERE u."id" = l."id" AND u."__scd2c_seq" = l."_seq"
+      AND u."__scd2c_repeats" = l."_original" AND u."__scd2c_until" = l."_previous" OFFSET 0) AS u ON TRUE
   WHERE l."_original" < (TABLE "batch") AND u."__scd2c_batch" IS NULL),
 "undo_changed" AS (UPDATE "people__scd2c_undo" AS t SET "__scd2c_until" = (TABLE "batch")
   FROM (SELECT DISTINCT "id", "_seq", "_original", "_previous" FROM "losers" WHERE "_original" < (TABLE "batch")) AS s
@@ -261,10 +250,9 @@ WITH
     AND t."__scd2c_repeats" = ANY (ARRAY[s."_original"]) AND t."__scd2c_until" = ANY (ARRAY[s."_previous"])),
 -- merge-aux: for undo, keep the other events that gave way
 "undo_added_2" AS (INSERT INTO "people__scd2c_undo"
-  ("id", "__scd2c_seq", "__scd2c_batch", "__scd2c_arrival", "__scd2c_until", "__scd2c_deleted", "name", "city")
-  SELECT "id", "_seq", CASE WHEN "_origin" = 'new' THEN (TABLE "batch") ELSE "_arrival" END,
-    CASE WHEN "_origin" = 'new' THEN "_arrival" ELSE 9223372036854775807 END, (TABLE "batch"), "_deleted", "name",
-    "city"
+  ("id", "__scd2c_seq", "__scd2c_batch", "__scd2c_deleted", "name", "city", "__scd2c_arrival", "__scd2c_until")
+  SELECT "id", "_seq", CASE WHEN "_origin" = 'new' THEN (TABLE "batch") ELSE "_arrival" END, "_deleted", "name", "city",
+    CASE WHEN "_origin" = 'new' THEN "_arrival" ELSE 9223372036854775807 END, (TABLE "batch")
   FROM "losers" WHERE "_origin" IN ('target', 'aux') OR ("_origin" = 'new' AND "_original" IS NULL)),
 -- merge-aux: remove the aux rows that are promoted to the target or no longer needed
 "aux_removed" AS (DELETE FROM "people__scd2c_aux" AS t USING "tagged" AS s

@@ -39,8 +39,7 @@ FROM (
       COUNT(CASE WHEN "table_name" = 'people' THEN 1 END) AS "target",
       COUNT(CASE WHEN "table_name" = 'people' AND "column_name" = '__scd2c_batch' THEN 1 END) AS "target_mark",
       COUNT(CASE WHEN "table_name" = 'people__scd2c_aux' THEN 1 END) AS "aux"
-    FROM "information_schema"."columns"
-    WHERE (table_schema = current_schema
+    FROM "information_schema"."columns" WHERE (table_schema = current_schema
       AND table_name IN ('people__scd2c_flow', 'people__scd2c_ledger', 'people', 'people__scd2c_aux')))
   SELECT CONCAT(CASE WHEN "target" > 0 AND ("target_mark" = 0 OR "flow" = 0)
     THEN 'the table people exists and is not this flow''s'
@@ -72,8 +71,7 @@ SELECT fail(COALESCE(why, 'refused'))
 FROM (
   SELECT CONCAT('the stored meaning of people is not the one that this SQL was compiled for; run ',
     'scd2c migrate, then compile again with --db')
-  FROM "people__scd2c_flow"
-  WHERE "migration" IS NOT NULL OR "format_version" > 3
+  FROM "people__scd2c_flow" WHERE "migration" IS NOT NULL OR "format_version" > 3
     OR "fingerprint" <> '26f5edfbb98c4f87bf4cd7ef88f4d11de2ab31a6348d5f0df4320646a45e6d86') AS r(why);
 -- prepare 8/16: upgrade a flow of an earlier format
 UPDATE "people__scd2c_flow" SET "format_version" = 3 WHERE "format_version" < 3;
@@ -160,9 +158,8 @@ CREATE OR REPLACE TABLE "people__scd2c_script_losers" AS WITH "events" AS (
     FROM "people__scd2c_script_ties" AS t JOIN "events" AS e ON e."id" = t."id" AND e."_seq" = t."_seq"
     WINDOW tie AS (PARTITION BY e."id", e."_seq" ORDER BY e."_deleted" DESC, e."_origin" = 'new', e."_arrival"))
 SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "_old_first", "_old_end",
-  CASE WHEN "_same_kind" AND "_differences" = '' THEN 'repeat' WHEN "_same_kind" THEN 'conflict' ELSE 'overruled' END
-    AS "_fate", "_differences", "_rival",
-  CASE WHEN "_same_kind" AND "_differences" = '' THEN "_original" END AS "_original",
+  CASE WHEN NOT "_same_kind" THEN 'overruled' WHEN "_differences" = '' THEN 'repeat' ELSE 'conflict' END AS "_fate",
+  "_differences", "_rival", CASE WHEN "_same_kind" AND "_differences" = '' THEN "_original" END AS "_original",
   (SELECT "batch" FROM "people__scd2c_ledger" WHERE "kind" = 'events' ORDER BY "batch" DESC LIMIT 1) AS "_previous"
 FROM "ranked" WHERE "_rank" > 1;
 -- reconcile 7/7: refuse the batch if two upserts of a tie differ
@@ -194,11 +191,9 @@ CREATE OR REPLACE TABLE "people__scd2c_script_tagged" AS WITH "marked" AS (
       COALESCE(LAG("_next") OVER run_ends, "_key_first") AS "_first", "_next" AS "_end",
       CASE WHEN "_ends_run" AND NOT "_deleted" THEN 'target' ELSE 'aux' END AS "_goes_to"
     FROM "marked" WINDOW run_ends AS (PARTITION BY "id" ORDER BY "_ends_run" DESC, "_seq"))
-SELECT *,
-  "_origin" = 'anchor'
-    OR ("_origin" = 'target' AND "_goes_to" = 'target' AND "_first" IS NOT DISTINCT FROM "_old_first") AS "_replaced"
-FROM "placed"
-WHERE CASE WHEN "_origin" IN ('anchor', 'target')
+SELECT *, "_origin" = 'anchor'
+  OR ("_origin" = 'target' AND "_goes_to" = 'target' AND "_first" IS NOT DISTINCT FROM "_old_first") AS "_replaced"
+FROM "placed" WHERE CASE WHEN "_origin" IN ('anchor', 'target')
   THEN "_goes_to" <> 'target' OR ("_first", "_end") IS DISTINCT FROM ("_old_first", "_old_end")
   WHEN "_origin" = 'aux' THEN "_goes_to" <> 'aux' ELSE TRUE END
 UNION ALL SELECT "id", "_seq", "_origin", "_arrival", "_deleted", "name", "city", "_old_first", "_old_end", NULL, NULL,

@@ -23,8 +23,8 @@ SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
       COUNT(CASE WHEN LOWER("table_name") = 'people' THEN 1 END) AS "target",
       COUNT(CASE WHEN LOWER("table_name") = 'people' AND "column_name" = '__scd2c_batch' THEN 1 END) AS "target_mark",
       COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_aux' THEN 1 END) AS "aux"
-    FROM "information_schema"."columns"
-    WHERE (table_catalog = current_database() AND lower(table_schema) = lower(current_schema())
+    FROM "information_schema"."columns" WHERE (table_catalog = current_database()
+      AND lower(table_schema) = lower(current_schema())
       AND lower(table_name) IN ('people__scd2c_flow', 'people__scd2c_ledger', 'people', 'people__scd2c_aux')))
   SELECT CASE WHEN "target" > 0 AND ("target_mark" = 0 OR "flow" = 0)
     THEN 'the table people exists and is not this flow''s'
@@ -50,8 +50,7 @@ FROM "known" WHERE "meanings" = 0;
 SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
   SELECT 'the stored meaning of people is not the one that this SQL was compiled for; run '
     'scd2c migrate, then compile again with --db'
-  FROM "people__scd2c_flow"
-  WHERE "migration" IS NOT NULL OR "format_version" > 3
+  FROM "people__scd2c_flow" WHERE "migration" IS NOT NULL OR "format_version" > 3
     OR "fingerprint" <> '64228faadff1ee073aab9bc8e69a12383eec9480b429f3088d513c2e236141b1')];
 -- prepare 5/30: refuse a flow that has lost another of its tables
 SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
@@ -59,8 +58,8 @@ SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
     SELECT COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_ledger' THEN 1 END) AS "ledger",
       COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_snapshots' THEN 1 END) AS "table_1",
       COUNT(CASE WHEN LOWER("table_name") = 'people__scd2c_held' THEN 1 END) AS "table_2"
-    FROM "information_schema"."columns"
-    WHERE (table_catalog = current_database() AND lower(table_schema) = lower(current_schema())
+    FROM "information_schema"."columns" WHERE (table_catalog = current_database()
+      AND lower(table_schema) = lower(current_schema())
       AND lower(table_name) IN ('people__scd2c_ledger', 'people__scd2c_snapshots', 'people__scd2c_held')))
   SELECT CASE WHEN "table_1" = 0 AND "ledger" > 0 THEN 'the flow''s table people__scd2c_snapshots has been dropped'
     ELSE 'the flow''s table people__scd2c_held has been dropped' END ||
@@ -306,8 +305,7 @@ SET VARIABLE scd2c_refusal = [error(COALESCE(why, 'refused')) FOR why IN ARRAY(
     CAST(("__scd2c_rows" - "__scd2c_adds") + "__scd2c_deletes" AS VARCHAR) ||
     ' rows, and source.max_deletes is 50% by default; if the snapshot is whole, set the '
     'variable allow_deletes'
-  FROM "deletions"
-  WHERE ("__scd2c_rows" - "__scd2c_adds") + "__scd2c_deletes" >= 25
+  FROM "deletions" WHERE ("__scd2c_rows" - "__scd2c_adds") + "__scd2c_deletes" >= 25
     AND "__scd2c_deletes" * 2 > ("__scd2c_rows" - "__scd2c_adds") + "__scd2c_deletes"
     AND NOT getvariable('scd2c_allow_deletes')
   ORDER BY "__scd2c_version" LIMIT 1)];
@@ -324,11 +322,9 @@ INSERT INTO "__scd2c_tagged" WITH "marked" AS (
     COALESCE(LAG("_next") OVER run_ends, "_key_first") AS "_first", "_next" AS "_end",
     CASE WHEN "_ends_run" AND NOT "_deleted" THEN 'target' ELSE 'aux' END AS "_goes_to"
   FROM "marked" WINDOW run_ends AS (PARTITION BY "id" ORDER BY "_ends_run" DESC, "_seq"))
-SELECT *,
-  "_origin" = 'anchor'
-    OR ("_origin" = 'target' AND "_goes_to" = 'target' AND "_first" IS NOT DISTINCT FROM "_old_first") AS "_replaced"
-FROM "placed"
-WHERE CASE WHEN "_origin" IN ('anchor', 'target')
+SELECT *, "_origin" = 'anchor'
+  OR ("_origin" = 'target' AND "_goes_to" = 'target' AND "_first" IS NOT DISTINCT FROM "_old_first") AS "_replaced"
+FROM "placed" WHERE CASE WHEN "_origin" IN ('anchor', 'target')
   THEN "_goes_to" <> 'target' OR ("_first", "_end") IS DISTINCT FROM ("_old_first", "_old_end")
   WHEN "_origin" = 'aux' THEN "_goes_to" <> 'aux' ELSE "_origin" = 'new' OR "_goes_to" <> 'nowhere' END;
 -- tag 2/2: send the stored events that gave way nowhere
@@ -339,9 +335,9 @@ FROM "__scd2c_losers" WHERE "_origin" IN ('target', 'aux');
 
 -- merge-aux 1/3: for undo, keep the other events that gave way
 INSERT INTO "people__scd2c_undo"
-  ("id", "__scd2c_seq", "__scd2c_batch", "__scd2c_arrival", "__scd2c_until", "__scd2c_deleted", "name")
-SELECT "id", "_seq", CASE WHEN "_origin" = 'new' THEN getvariable('scd2c_batch') ELSE "_arrival" END,
-  9223372036854775807, getvariable('scd2c_batch'), "_deleted", "name"
+  ("id", "__scd2c_seq", "__scd2c_batch", "__scd2c_deleted", "name", "__scd2c_arrival", "__scd2c_until")
+SELECT "id", "_seq", CASE WHEN "_origin" = 'new' THEN getvariable('scd2c_batch') ELSE "_arrival" END, "_deleted",
+  "name", 9223372036854775807, getvariable('scd2c_batch')
 FROM "__scd2c_losers" WHERE "_origin" IN ('target', 'aux');
 -- merge-aux 2/3: remove the aux rows that are promoted to the target or no longer needed
 DELETE FROM "people__scd2c_aux" AS t USING "__scd2c_tagged" AS s WHERE s."_origin" = 'aux' AND t.rowid = s."_row";

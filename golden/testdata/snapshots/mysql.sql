@@ -37,8 +37,7 @@ INSERT INTO `__scd2c_refusal` (`message`) WITH `columns_found` AS (
     COUNT(IF(LOWER(`table_name`) = 'people', 1, NULL)) AS `target`,
     COUNT(IF(LOWER(`table_name`) = 'people' AND `column_name` = '__scd2c_batch', 1, NULL)) AS `target_mark`,
     COUNT(IF(LOWER(`table_name`) = 'people__scd2c_aux', 1, NULL)) AS `aux`
-  FROM `information_schema`.`columns`
-  WHERE (table_schema = DATABASE()
+  FROM `information_schema`.`columns` WHERE (table_schema = DATABASE()
     AND table_name IN ('people__scd2c_flow', 'people__scd2c_ledger', 'people', 'people__scd2c_aux')))
 SELECT CONCAT(CASE WHEN `target` > 0 AND (`target_mark` = 0 OR `flow` = 0)
   THEN 'the table people exists and is not this flow''s'
@@ -67,8 +66,7 @@ FROM `known` WHERE `meanings` = 0;
 INSERT INTO `__scd2c_refusal` (`message`)
 SELECT 'the stored meaning of people is not the one that this SQL was compiled for; run '
   'scd2c migrate, then compile again with --db'
-FROM `people__scd2c_flow`
-WHERE `migration` IS NOT NULL OR `format_version` > 3
+FROM `people__scd2c_flow` WHERE `migration` IS NOT NULL OR `format_version` > 3
   OR `fingerprint` <> '64228faadff1ee073aab9bc8e69a12383eec9480b429f3088d513c2e236141b1';
 SELECT `message` FROM `__scd2c_refusal`;
 UPDATE `__scd2c_refusal` SET `refused` = TRUE;
@@ -77,8 +75,7 @@ INSERT INTO `__scd2c_refusal` (`message`) WITH `columns_found` AS (
   SELECT COUNT(IF(LOWER(`table_name`) = 'people__scd2c_ledger', 1, NULL)) AS `ledger`,
     COUNT(IF(LOWER(`table_name`) = 'people__scd2c_snapshots', 1, NULL)) AS `table_1`,
     COUNT(IF(LOWER(`table_name`) = 'people__scd2c_held', 1, NULL)) AS `table_2`
-  FROM `information_schema`.`columns`
-  WHERE (table_schema = DATABASE()
+  FROM `information_schema`.`columns` WHERE (table_schema = DATABASE()
     AND table_name IN ('people__scd2c_ledger', 'people__scd2c_snapshots', 'people__scd2c_held')))
 SELECT CONCAT(IF(`table_1` = 0 AND `ledger` > 0, 'the flow''s table people__scd2c_snapshots has been dropped',
   'the flow''s table people__scd2c_held has been dropped'),
@@ -346,8 +343,7 @@ SELECT CONCAT('the snapshot of version ', CAST(`__scd2c_version` AS CHAR), ' wou
   CAST(`__scd2c_deletes` AS CHAR), ' of ', CAST((`__scd2c_rows` - `__scd2c_adds`) + `__scd2c_deletes` AS CHAR),
   ' rows, and source.max_deletes is 50% by default; if the snapshot is whole, set the '
     'variable allow_deletes')
-FROM `deletions`
-WHERE (`__scd2c_rows` - `__scd2c_adds`) + `__scd2c_deletes` >= 25
+FROM `deletions` WHERE (`__scd2c_rows` - `__scd2c_adds`) + `__scd2c_deletes` >= 25
   AND `__scd2c_deletes` * 2 > (`__scd2c_rows` - `__scd2c_adds`) + `__scd2c_deletes` AND NOT @scd2c_allow_deletes
 ORDER BY `__scd2c_version` LIMIT 1;
 SELECT `message` FROM `__scd2c_refusal`;
@@ -367,8 +363,7 @@ INSERT INTO `__scd2c_tagged` WITH `marked` AS (
   FROM `marked` WINDOW run_ends AS (PARTITION BY `id` ORDER BY `_ends_run` DESC, `_seq`))
 SELECT *,
   `_origin` = 'anchor' OR (`_origin` = 'target' AND `_goes_to` = 'target' AND `_first` <=> `_old_first`) AS `_replaced`
-FROM `placed`
-WHERE CASE WHEN `_origin` IN ('anchor', 'target')
+FROM `placed` WHERE CASE WHEN `_origin` IN ('anchor', 'target')
   THEN `_goes_to` <> 'target' OR NOT ((`_first`, `_end`) <=> (`_old_first`, `_old_end`))
   WHEN `_origin` = 'aux' THEN `_goes_to` <> 'aux' ELSE `_origin` = 'new' OR `_goes_to` <> 'nowhere' END;
 -- tag 2/2: send the stored events that gave way nowhere
@@ -379,9 +374,9 @@ FROM `__scd2c_losers` WHERE `_origin` IN ('target', 'aux');
 
 -- merge-aux 1/3: for undo, keep the other events that gave way
 INSERT INTO `people__scd2c_undo`
-  (`id`, `__scd2c_seq`, `__scd2c_batch`, `__scd2c_arrival`, `__scd2c_until`, `__scd2c_deleted`, `name`)
-SELECT `id`, `_seq`, IF(`_origin` = 'new', @scd2c_batch, `_arrival`), 9223372036854775807, @scd2c_batch, `_deleted`,
-  `name`
+  (`id`, `__scd2c_seq`, `__scd2c_batch`, `__scd2c_deleted`, `name`, `__scd2c_arrival`, `__scd2c_until`)
+SELECT `id`, `_seq`, IF(`_origin` = 'new', @scd2c_batch, `_arrival`), `_deleted`, `name`, 9223372036854775807,
+  @scd2c_batch
 FROM `__scd2c_losers` WHERE `_origin` IN ('target', 'aux');
 -- merge-aux 2/3: remove the aux rows that are promoted to the target or no longer needed
 DELETE t FROM `__scd2c_tagged` AS s STRAIGHT_JOIN `people__scd2c_aux` AS t FORCE INDEX (PRIMARY)

@@ -158,8 +158,10 @@ func (p *page) staysOnLine(piece []token, place int, afterBroken bool, indent, t
 		return false
 	case p.fits(1 + width):
 		return true
-	case place == beforeOn && indent+width > lineWidth: // it must be broken in any case
+	case (place == beforeOn || word == "WHERE") && indent+width > lineWidth: // it must be broken in any case
 		return p.fits(lineWidth / 2)
+	case place == betweenItems && indent+width > lineWidth && p.fits(lineWidth*3/4):
+		return true
 	case place < anywhere && !slices.ContainsFunc(piece, func(t token) bool { return t.text == "LATERAL" }):
 		return false
 	}

@@ -11,9 +11,14 @@ import (
 
 const scriptLockSeconds = 60
 
-// RepeatableRead starts a transaction that finds rows by their address. If another session changes such a row, and
-// so moves it, the transaction then fails where it would have missed the row.
-const RepeatableRead = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
+// Begin starts a transaction. One that finds rows by their address must fail if another session changes such a row,
+// and so moves it, where it would else have missed the row.
+func Begin(byAddress bool) string {
+	if byAddress {
+		return "BEGIN ISOLATION LEVEL REPEATABLE READ"
+	}
+	return "BEGIN"
+}
 
 // Script prints a program for a reviewer to read and for the engine's own client to run.
 func Script(d Dialect, program ir.Program) string {
@@ -42,10 +47,7 @@ func Script(d Dialect, program ir.Program) string {
 	}
 	s.steps(program.Before)
 	if len(program.Transaction) > 0 {
-		s.paragraph("everything up to COMMIT happens whole or not at all", "BEGIN")
-		if program.ByAddress {
-			s.statements([]string{RepeatableRead})
-		}
+		s.paragraph("everything up to COMMIT happens whole or not at all", Begin(program.ByAddress))
 		s.steps(program.Transaction)
 		s.add("\nCOMMIT;\n")
 	}
